@@ -1,0 +1,78 @@
+cmake_minimum_required(VERSION 3.16)
+project(stowplan VERSION 0.1.0 LANGUAGES C)
+
+option(STOW_WERROR "Treat warnings as errors" OFF)
+option(STOW_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(STOW_TESTS "Build the tests, which need cmocka" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+# Assertions stay on: they guard the promise that no node is overfilled, and cost nothing measurable.
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g")
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Scores must round as kube-scheduler's do, so no fused multiply-add.
+add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wpedantic -Wshadow -Wconversion
+                    -Wformat=2 -Wstrict-prototypes -Wvla -Wno-missing-field-initializers)
+add_compile_definitions(_DEFAULT_SOURCE)
+if(STOW_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(STOW_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(XXHASH REQUIRED libxxhash)
+pkg_check_modules(PARSERS REQUIRED IMPORTED_TARGET yajl yaml-0.1 zlib)
+
+# A target for each folder of src/. It sees its own headers and those of the layers that it names,
+# and no others, so an include that points the wrong way does not compile.
+function(layer name)
+  file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/kernels\\.c$")
+  add_library(${name} OBJECT ${sources})
+  set(view ${CMAKE_BINARY_DIR}/layers/${name})
+  file(MAKE_DIRECTORY ${view})
+  file(CREATE_LINK ${CMAKE_SOURCE_DIR}/src/${name} ${view}/${name} SYMBOLIC)
+  target_include_directories(${name} PUBLIC ${view} include)
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+function(vector_path name lanes)
+  add_library(kernels_${name} OBJECT src/engine/kernels.c)
+  target_link_libraries(kernels_${name} PRIVATE engine)
+  target_compile_definitions(kernels_${name} PRIVATE
+    KERNELS=kernels_${name} KERNELS_NAME="${name}" VECTOR_LANES=${lanes})
+  target_compile_options(kernels_${name} PRIVATE ${ARGN})
+  target_link_libraries(libstowplan PRIVATE kernels_${name})
+endfunction()
+
+layer(base)
+layer(engine base)
+layer(rules engine)
+layer(share engine)
+layer(api rules share)
+target_include_directories(base PRIVATE ${XXHASH_INCLUDE_DIRS})
+
+add_library(libstowplan STATIC)
+set_target_properties(libstowplan PROPERTIES OUTPUT_NAME stowplan)
+target_include_directories(libstowplan PUBLIC include)
+target_link_libraries(libstowplan PRIVATE base engine rules share api m)
+vector_path(portable 2)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  vector_path(avx2 4 -mavx2)
+  vector_path(avx512 8 -mavx512f -mavx512dq)
+endif()
+
+#PROGRAM
+
+if(STOW_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

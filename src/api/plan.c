@@ -1,0 +1,91 @@
+/* The public plan: a trial run of the placement loop, copied out before it is rolled back. */
+#include "share/plan.h"
+
+#include "api/handle.h"
+#include "engine/transaction.h"
+
+struct stow_plan {
+    struct arena names;
+    VEC(stow_decision) decisions;
+};
+
+static bool copy_name(stow_plan *plan, const char *atom, const char **out)
+{
+    char *copy = arena_take(&plan->names, atom_size(atom));
+    *out = copy ? memcpy(copy, atom, atom_size(atom)) : NULL;
+    return copy != NULL;
+}
+
+static stow_status record(stow_plan *out, const struct cluster *engine, task_id id, node_id from)
+{
+    const struct task *task = task_at(engine, id);
+    stow_decision decision = {0};
+    bool ok = copy_name(out, task->name, &decision.task) &&
+              (task->node == NO_NODE ||
+               copy_name(out, engine->nodes[task->node].def->name, &decision.node)) &&
+              (from == NO_NODE ||
+               copy_name(out, engine->nodes[from].def->name, &decision.evicted_from)) &&
+              vec_push(&out->decisions, decision);
+    return ok ? STOW_OK : STOW_ENOMEM;
+}
+
+static int by_arrival(const void *a, const void *b)
+{
+    return ORDER(((const struct waiter *)a)->arrival, ((const struct waiter *)b)->arrival);
+}
+
+/* `asked` only remembers who was pending, since the plan forgets those that it places. */
+static stow_status run(stow_plan *out, struct plan *plan, struct plan *asked)
+{
+    const struct cluster *engine = plan->cluster;
+    for (task_id id = 0; id < engine->tasks.count; id++) {
+        if (task_at(engine, id)->group && task_at(engine, id)->node == NO_NODE) {
+            TRY(plan_add(plan, id));
+            TRY(plan_add(asked, id));
+        }
+    }
+    TRY(plan_settle(plan));
+    vec_sort(&asked->waiting, by_arrival);
+    EACH_IN (i, &asked->waiting)
+        TRY(record(out, engine, asked->waiting.at[i].task, NO_NODE));
+    EACH_IN (i, &plan->evictions)
+        TRY(record(out, engine, plan->evictions.at[i].task, plan->evictions.at[i].node));
+    return STOW_OK;
+}
+
+stow_status stow_plan_create(stow_plan **out, stow_cluster *cluster, stow_error *err)
+{
+    handle_enter(cluster);
+    struct plan plan = {.cluster = cluster->engine}, asked = plan;
+    *out = calloc(1, sizeof **out);
+    struct transaction trial = transaction_begin(cluster->engine);
+    stow_status status = *out ? run(*out, &plan, &asked) : STOW_ENOMEM;
+    transaction_rollback(cluster->engine, trial);
+    plan_free(&plan);
+    plan_free(&asked);
+    status = handle_explain(cluster, status, "make a plan", err);
+    if (status != STOW_OK) {
+        stow_plan_free(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+void stow_plan_free(stow_plan *plan)
+{
+    if (!plan)
+        return;
+    arena_free(&plan->names);
+    vec_free(&plan->decisions);
+    free(plan);
+}
+
+size_t stow_plan_count(const stow_plan *plan)
+{
+    return plan->decisions.count;
+}
+
+const stow_decision *stow_plan_decision(const stow_plan *plan, size_t index)
+{
+    return index < plan->decisions.count ? &plan->decisions.at[index] : NULL;
+}

@@ -1,0 +1,15 @@
+/* The engine's one question: which node is best for this task? */
+#ifndef ENGINE_CHOOSE_H
+#define ENGINE_CHOOSE_H
+
+#include "engine/shape.h"
+
+/* Of all the nodes where the pending task fits, the one with the highest total score, and of
+ * those the lowest id; NO_NODE if it fits nowhere. A node that it holds wins unscored if it fits
+ * there. Changes nothing but the cache. */
+stow_status choose_node(struct cluster *cluster, task_id task, node_id *out);
+
+/* Binds a task to a node where it fits, with the grants that it needs, and drops its hold. */
+stow_status choose_accept(struct cluster *cluster, task_id task, node_id node);
+
+#endif

@@ -1,0 +1,135 @@
+/* The state of a cluster, and the calls that change it.
+ *
+ * Other modules read these structures and never write them. A call that fails changes nothing.
+ * Inside a transaction (transaction.h) every call here can be undone. */
+#ifndef ENGINE_CLUSTER_H
+#define ENGINE_CLUSTER_H
+
+#include "engine/cache.h"
+#include "engine/group.h"
+#include "engine/journal.h"
+#include "engine/kernels.h"
+
+enum {
+    BLOCK_NODES = 64, /* columns are padded to whole blocks; one word of a set covers a block */
+    MAX_RESOURCES = 1024,
+    MAX_NODES = 1 << 24,
+};
+
+struct resource {
+    const char *name;
+    int64_t number;
+    int64_t *capacity, *used; /* by node; `used` may exceed `capacity` */
+    int64_t largest;          /* no entry of either column has ever been greater */
+};
+
+struct node {
+    const struct node_def *def; /* NULL in a vacant slot */
+    task_id first_task;
+    uint32_t task_count, hold_count;
+};
+
+struct task_links {
+    task_id previous, next;
+};
+
+struct task {
+    const char *name;
+    struct group *group; /* NULL in a vacant slot */
+    LIST(char) budgets;
+    LIST(struct grant) grants;
+    int64_t started, hold_expires;
+    uint64_t arrival; /* grows with each task added, and breaks ties between tasks */
+    node_id node, held_node;
+    struct task_links on_node, in_group; /* while it is bound */
+    bool leaving, replaceable;
+    bool removed; /* by a transaction that is still open */
+};
+
+struct cluster {
+    struct atoms atoms;
+    const struct kernels *kernels;
+    int64_t now; /* on the clock of the holds; the caller's to set */
+
+    struct node *nodes;
+    uint64_t *present;
+    uint32_t node_count, block_count, block_room;
+    uint32_t first_open_block; /* no vacant slot lies before it */
+    struct map node_by_name;
+    VEC(struct resource *) resources;
+    struct map resource_by_name;
+    struct map topologies; /* key -> struct topology */
+    struct file_index *files;
+
+    VEC(struct task) tasks;
+    task_id first_vacant_task;
+    uint64_t arrivals;
+    int64_t lowest_priority; /* no bound task's is lower */
+    struct groups groups;
+    VEC(task_id) holders;
+    struct map grants;  /* purpose or item -> struct grant_use */
+    struct map budgets; /* name -> evictions still allowed */
+    uint64_t budget_changes;
+
+    VEC(struct undo) undo;
+    uint32_t transaction_depth;
+    struct journal journal;
+    struct cache cache;
+};
+
+#define EACH_TASK_ON(id, cluster, node)                                                            \
+    for (task_id id = (cluster)->nodes[node].first_task; (id) != NO_TASK;                          \
+         (id) = (cluster)->tasks.at[id].on_node.next)
+
+/* Lent until the next task_add(). */
+static inline const struct task *task_at(const struct cluster *cluster, task_id id)
+{
+    return &cluster->tasks.at[id];
+}
+
+static inline const struct spec *task_spec(const struct cluster *cluster, task_id id)
+{
+    return cluster->tasks.at[id].group->spec;
+}
+
+/* Node ids are below this. */
+static inline uint32_t cluster_span(const struct cluster *cluster)
+{
+    return cluster->block_count * BLOCK_NODES;
+}
+
+/* NULL when memory runs out. */
+struct cluster *cluster_create(const struct kernels *kernels);
+void cluster_free(struct cluster *cluster);
+
+/* Frees every atom that the cluster does not use and the caller has not just marked, along with
+ * all caches. No transaction may be open. */
+void cluster_collect(struct cluster *cluster);
+
+/* The number of the resource with this name, which is added if new. */
+stow_status cluster_resource(struct cluster *cluster, const char *name, int64_t *out);
+
+/* Adds a node in the lowest vacant slot, or replaces the one of the same name. `out` may be NULL. */
+stow_status node_put(struct cluster *cluster, const struct node_def *def, node_id *out);
+/* STOW_EBUSY while tasks or holds are on it. */
+stow_status node_remove(struct cluster *cluster, node_id node);
+node_id node_find(const struct cluster *cluster, const char *name);
+
+/* A new task is pending. */
+stow_status task_add(struct cluster *cluster, const struct task_def *def, task_id *out);
+/* Unbinds it and drops its hold as needed. */
+stow_status task_remove(struct cluster *cluster, task_id id);
+/* Records that a pending task is on `node`, fit or not. STOW_ERANGE if an amount overflows. */
+stow_status task_bind(struct cluster *cluster, task_id id, node_id node, LIST(struct grant) grants);
+stow_status task_unbind(struct cluster *cluster, task_id id);
+/* Keeps room on `node` for a pending task, until `expires`, from all that do not outrank it.
+ * NO_NODE drops the hold. */
+stow_status task_hold(struct cluster *cluster, task_id id, node_id node, int64_t expires);
+
+stow_status budget_set(struct cluster *cluster, const char *name, int64_t allowed);
+int64_t budget_left(const struct cluster *cluster, const char *name);
+
+/* The grant that bound tasks hold for this purpose or of this item, or NULL. */
+const struct grant *grant_find(const struct cluster *cluster, const void *purpose_or_item);
+
+#endif

@@ -1,0 +1,44 @@
+/* The arithmetic of the pass over nodes. kernels.c is compiled once for each instruction set, and
+ * every path gives the same results to the bit.
+ *
+ * A kernel reads and writes whole vectors: `lanes` rounded up to LANE_GROUP. */
+#ifndef ENGINE_KERNELS_H
+#define ENGINE_KERNELS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    LANE_GROUP = 8
+};
+
+/* The scoring kernels divide in doubles, which floors exactly while amounts times 100 stay below
+ * 2^53. Callers use integers when a column or a request reaches this. */
+#define EXACT_AMOUNT_LIMIT (INT64_C(1) << 45)
+
+/* One resource on some nodes, with a task's share on top. */
+struct usage {
+    const int64_t *capacity, *used;
+    int64_t extra, weight;
+};
+
+struct kernels {
+    const char *name;
+    /* The lanes where `extra` more fits. Bits past `lanes` are arbitrary. */
+    uint64_t (*fit)(const struct usage *usage, size_t lanes);
+    /* Adds `weight` times the weighted mean of the whole percentages free, or used. */
+    void (*allocation)(const struct usage *usages, size_t count, bool by_used, double weight,
+                       double *totals, size_t lanes);
+    /* Adds `weight` times 100 (1 - half the gap between the shares used of two resources). */
+    void (*balance)(const struct usage usages[2], double weight, double *totals, size_t lanes);
+    /* The first lane with the highest score among `members` of a block, which is not empty. */
+    unsigned (*best)(const double *scores, uint64_t members);
+};
+
+/* The paths that this processor can run, fastest first; NULL past the last. */
+const struct kernels *kernels_available(size_t index);
+/* The named path, or the fastest for NULL. NULL if it is unknown or cannot run here. */
+const struct kernels *kernels_choose(const char *name);
+
+#endif

@@ -1,0 +1,163 @@
+#include "engine/prepare.h"
+
+#include "engine/nodeset.h"
+
+struct shape_draft {
+    VEC(struct filter) filters;
+    VEC(struct score) scores;
+    VEC(struct input) inputs;
+    struct shape shape;
+    bool failed;
+};
+
+const void *prepare_checked(struct preparation *p, const void *made)
+{
+    p->draft->failed |= !made;
+    return made;
+}
+
+void *prepare_array(struct preparation *p, size_t count, size_t item_size)
+{
+    void *array = arena_array(&p->cluster->cache.arena, count, item_size);
+    prepare_checked(p, array);
+    return array;
+}
+
+const uint64_t *prepare_nodes(struct preparation *p, matcher wanted)
+{
+    return prepare_checked(p, p->cluster->atoms.failed ? NULL : nodeset_of(p->cluster, wanted));
+}
+
+const struct counter *prepare_counter(struct preparation *p, struct counter_def def)
+{
+    return prepare_checked(p, counter_get(p->cluster, def));
+}
+
+const struct node_values *prepare_values(struct preparation *p, const void *subject,
+                                         values_filler *fill)
+{
+    struct cluster *cluster = p->cluster;
+    const void *key = cache_key(&cluster->atoms, p->use->rule, subject);
+    if (cluster->atoms.failed)
+        return NULL;
+    struct node_values *values = map_get(&cluster->cache.entries, key);
+    if (values)
+        return values;
+    values = prepare_array(p, 1, sizeof *values);
+    int32_t *of = prepare_array(p, cluster_span(cluster), sizeof *of);
+    if (!values || !of || !fill(cluster, subject, of))
+        return prepare_checked(p, NULL);
+    int32_t lowest = 0, highest = 0;
+    for (node_id node = 0, end = cluster_span(cluster); node < end; node++) {
+        lowest = of[node] < lowest ? of[node] : lowest;
+        highest = of[node] > highest ? of[node] : highest;
+    }
+    *values = (struct node_values){lowest || highest ? of : NULL, lowest, highest};
+    return prepare_checked(p, map_put(&cluster->cache.entries, key, values) ? values : NULL);
+}
+
+static uint64_t narrow_to_set(const struct filter *filter, const struct batch *batch, uint64_t live)
+{
+    const uint64_t *nodes = filter->state;
+    if (!batch->listed)
+        return live & nodes[batch->first / BLOCK_NODES];
+    uint64_t members = 0;
+    for (size_t lane = 0; lane < batch->lanes; lane++)
+        members |= (uint64_t)bits_has(nodes, batch->listed[lane]) << lane;
+    return live & members;
+}
+
+void add_filter(struct preparation *p, struct filter filter)
+{
+    struct shape_draft *draft = p->draft;
+    filter.use = p->use;
+    filter.joint = filter.joint && draft->filters.count &&
+                   draft->filters.at[draft->filters.count - 1].use->name == p->use->name;
+    draft->shape.has_relative_filter |= filter.relative;
+    draft->shape.reads_tasks |= !filter.is_request && filter.narrow != narrow_to_set;
+    draft->shape.has_grants |= filter.assign != NULL;
+    draft->failed |= !vec_push(&draft->filters, filter);
+}
+
+void add_set_filter(struct preparation *p, const uint64_t *nodes, struct filter filter)
+{
+    if (!nodes || nodes == p->cluster->present)
+        return;
+    filter.narrow = narrow_to_set;
+    filter.state = nodes;
+    add_filter(p, filter);
+}
+
+void add_score(struct preparation *p, struct score score)
+{
+    score.use = p->use;
+    score.weight = (double)p->use->weight;
+    p->draft->shape.has_relative_score |= score.relative != NULL;
+    p->draft->failed |= !vec_push(&p->draft->scores, score);
+}
+
+static void add_input(struct preparation *p, struct input input)
+{
+    EACH_IN (i, &p->draft->inputs)
+        if (memcmp(&p->draft->inputs.at[i], &input, sizeof input) == 0)
+            return;
+    p->draft->failed |= !vec_push(&p->draft->inputs, input);
+}
+
+void reads_set(struct preparation *p, const uint64_t *nodes)
+{
+    if (nodes && nodes != p->cluster->present)
+        add_input(p, (struct input){.set = nodes});
+}
+
+void reads_values(struct preparation *p, const struct node_values *values)
+{
+    if (values && values->of)
+        add_input(p, (struct input){.values = values});
+}
+
+void reads_counter(struct preparation *p, const struct counter *counter)
+{
+    if (counter)
+        add_input(p, (struct input){.counter = counter});
+}
+
+void reads_everything(struct preparation *p)
+{
+    p->draft->shape.reads_everything = true;
+}
+
+static void *keep(struct preparation *p, const void *items, size_t count, size_t item_size)
+{
+    void *kept = prepare_array(p, count, item_size);
+    return kept && count ? memcpy(kept, items, count * item_size) : kept;
+}
+
+stow_status prepare_shape(struct cluster *cluster, const struct group *group,
+                          LIST(struct term) terms, struct shape **out)
+{
+    const struct spec *spec = group->spec;
+    struct shape_draft draft = {.shape.spec = spec};
+    struct preparation p = {cluster, spec, group->labels, terms, NULL, NULL, &draft};
+    EACH (i, spec->profile->rules) {
+        p.use = spec->profile->rules[i];
+        size_t clause = (size_t)p.use->clause;
+        p.clause = clause < list_count(spec->clauses) ? spec->clauses[clause] : NULL;
+        size_t filters_before = draft.filters.count;
+        p.use->rule->prepare(&p);
+        if (draft.filters.count > filters_before)
+            draft.shape.filter_input_count = draft.inputs.count;
+    }
+    struct shape *shape = &draft.shape;
+    shape->filter_count = draft.filters.count;
+    shape->score_count = draft.scores.count;
+    shape->input_count = draft.inputs.count;
+    shape->filters = keep(&p, draft.filters.at, draft.filters.count, sizeof *shape->filters);
+    shape->scores = keep(&p, draft.scores.at, draft.scores.count, sizeof *shape->scores);
+    shape->inputs = keep(&p, draft.inputs.at, draft.inputs.count, sizeof *shape->inputs);
+    *out = keep(&p, shape, 1, sizeof *shape);
+    vec_free(&draft.filters);
+    vec_free(&draft.scores);
+    vec_free(&draft.inputs);
+    return atoms_check(&cluster->atoms) != STOW_OK || draft.failed ? STOW_ENOMEM : STOW_OK;
+}

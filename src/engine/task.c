@@ -1,0 +1,225 @@
+/* Tasks: adding, binding and holding. A bind is the hot path: it touches the node's columns, two
+ * linked lists, the counters that match and the journal, and allocates nothing of its own. */
+#include "base/error.h"
+#include "engine/counter.h"
+#include "engine/undo.h"
+
+#include <assert.h>
+
+stow_status task_add(struct cluster *cluster, const struct task_def *def, task_id *out)
+{
+    bool reuse = cluster->first_vacant_task != NO_TASK;
+    if (!reuse && cluster->tasks.count == NO_TASK)
+        return STOW_ERANGE;
+    if (!undo_reserve(cluster, 1) ||
+        (!reuse && !vec_reserve(&cluster->tasks, cluster->tasks.count + 1)))
+        return STOW_ENOMEM;
+    struct group *group = group_join(&cluster->groups, &cluster->atoms, def->spec, def->labels);
+    if (!group)
+        return STOW_ENOMEM;
+    task_id id = reuse ? cluster->first_vacant_task : (task_id)cluster->tasks.count++;
+    if (reuse)
+        cluster->first_vacant_task = cluster->tasks.at[id].on_node.next;
+    cluster->tasks.at[id] = (struct task){
+        .name = def->name,
+        .group = group,
+        .budgets = def->budgets,
+        .started = def->started,
+        .arrival = cluster->arrivals++,
+        .node = NO_NODE,
+        .held_node = NO_NODE,
+        .leaving = def->leaving,
+        .replaceable = def->replaceable,
+    };
+    undo_log(cluster, (struct undo){.kind = UNDO_ADD, .task = id});
+    *out = id;
+    return STOW_OK;
+}
+
+void apply_release(struct cluster *cluster, task_id id)
+{
+    struct task *task = &cluster->tasks.at[id];
+    group_leave(&cluster->groups, task->group);
+    *task = (struct task){.node = NO_NODE, .on_node.next = cluster->first_vacant_task};
+    cluster->first_vacant_task = id;
+}
+
+stow_status task_remove(struct cluster *cluster, task_id id)
+{
+    if (!undo_reserve(cluster, 3))
+        return STOW_ENOMEM;
+    /* With their undo entries reserved, these two cannot fail. */
+    if (cluster->tasks.at[id].node != NO_NODE)
+        TRY(task_unbind(cluster, id));
+    TRY(task_hold(cluster, id, NO_NODE, 0));
+    undo_log(cluster, (struct undo){.kind = UNDO_REMOVE, .task = id});
+    cluster->tasks.at[id].removed = true;
+    if (!cluster->transaction_depth)
+        apply_release(cluster, id);
+    return STOW_OK;
+}
+
+static struct task_links *links_of(struct cluster *cluster, task_id id, bool on_node)
+{
+    return on_node ? &cluster->tasks.at[id].on_node : &cluster->tasks.at[id].in_group;
+}
+
+static void link_task(struct cluster *cluster, task_id *first, task_id id, bool on_node)
+{
+    *links_of(cluster, id, on_node) = (struct task_links){NO_TASK, *first};
+    if (*first != NO_TASK)
+        links_of(cluster, *first, on_node)->previous = id;
+    *first = id;
+}
+
+static void unlink_task(struct cluster *cluster, task_id *first, task_id id, bool on_node)
+{
+    struct task_links links = *links_of(cluster, id, on_node);
+    if (links.previous == NO_TASK)
+        *first = links.next;
+    else
+        links_of(cluster, links.previous, on_node)->next = links.next;
+    if (links.next != NO_TASK)
+        links_of(cluster, links.next, on_node)->previous = links.previous;
+}
+
+static void charge(struct cluster *cluster, node_id node, const struct amount *amounts, int sign)
+{
+    EACH_VALUE (i, amounts) {
+        struct resource *resource = cluster->resources.at[amounts[i].resource];
+        resource->used[node] += sign * amounts[i].value;
+        if (resource->largest < resource->used[node])
+            resource->largest = resource->used[node];
+    }
+}
+
+static bool overflows(const struct cluster *cluster, node_id node, const struct amount *amounts)
+{
+    EACH_VALUE (i, amounts)
+        if (cluster->resources.at[amounts[i].resource]->used[node] > INT64_MAX - amounts[i].value)
+            return true;
+    return false;
+}
+
+/* An entry outlives its last holder, until the next collection, so that a rollback finds it. */
+static bool reserve_grant_use(struct cluster *cluster, const void *key)
+{
+    if (!key || map_get(&cluster->grants, key))
+        return true;
+    struct grant_use *use = calloc(1, sizeof *use);
+    if (use && map_put(&cluster->grants, key, use))
+        return true;
+    free(use);
+    return false;
+}
+
+static void count_grants(struct cluster *cluster, LIST(struct grant) grants, int sign)
+{
+    EACH (i, grants) {
+        const void *keys[] = {grants[i]->purpose, grants[i]->item};
+        for (size_t k = 0; k < COUNT_OF(keys) && keys[k]; k++) {
+            struct grant_use *use = map_get(&cluster->grants, keys[k]);
+            use->grant = grants[i];
+            use->holders += (size_t)sign;
+        }
+    }
+}
+
+const struct grant *grant_find(const struct cluster *cluster, const void *purpose_or_item)
+{
+    const struct grant_use *use = map_get(&cluster->grants, purpose_or_item);
+    return use && use->holders ? use->grant : NULL;
+}
+
+static void account(struct cluster *cluster, const struct task *task, int sign)
+{
+    charge(cluster, task->node, task->group->spec->requests, sign);
+    charge(cluster, task->node, task->group->spec->charges, sign);
+    count_grants(cluster, task->grants, sign);
+    cluster->nodes[task->node].task_count += (uint32_t)sign;
+    counters_follow(cluster, task->group->labels, task->node, sign);
+    journal_add(&cluster->journal, task->node);
+}
+
+void apply_bind(struct cluster *cluster, task_id id, node_id node, LIST(struct grant) grants)
+{
+    struct task *task = &cluster->tasks.at[id];
+    task->node = node;
+    task->grants = grants;
+    link_task(cluster, &cluster->nodes[node].first_task, id, true);
+    link_task(cluster, &task->group->first_bound, id, false);
+    if (cluster->lowest_priority > task->group->spec->priority)
+        cluster->lowest_priority = task->group->spec->priority;
+    account(cluster, task, 1);
+}
+
+void apply_unbind(struct cluster *cluster, task_id id)
+{
+    struct task *task = &cluster->tasks.at[id];
+    account(cluster, task, -1);
+    unlink_task(cluster, &cluster->nodes[task->node].first_task, id, true);
+    unlink_task(cluster, &task->group->first_bound, id, false);
+    task->node = NO_NODE;
+    task->grants = NULL;
+}
+
+stow_status task_bind(struct cluster *cluster, task_id id, node_id node, LIST(struct grant) grants)
+{
+    const struct spec *spec = task_spec(cluster, id);
+    assert(task_at(cluster, id)->node == NO_NODE && cluster->nodes[node].def);
+    if (overflows(cluster, node, spec->requests) || overflows(cluster, node, spec->charges))
+        return STOW_ERANGE;
+    if (!undo_reserve(cluster, 1))
+        return STOW_ENOMEM;
+    EACH (i, grants)
+        if (!reserve_grant_use(cluster, grants[i]->purpose) ||
+            !reserve_grant_use(cluster, grants[i]->item))
+            return STOW_ENOMEM;
+    undo_log(cluster, (struct undo){.kind = UNDO_BIND, .task = id});
+    apply_bind(cluster, id, node, grants);
+    return STOW_OK;
+}
+
+stow_status task_unbind(struct cluster *cluster, task_id id)
+{
+    const struct task *task = task_at(cluster, id);
+    assert(task->node != NO_NODE);
+    if (!undo_reserve(cluster, 1))
+        return STOW_ENOMEM;
+    undo_log(cluster, (struct undo){UNDO_UNBIND, id, task->node, task->grants, 0});
+    apply_unbind(cluster, id);
+    return STOW_OK;
+}
+
+void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expires)
+{
+    struct task *task = &cluster->tasks.at[id];
+    if (task->held_node != NO_NODE) {
+        size_t i = 0;
+        while (cluster->holders.at[i] != id)
+            i++;
+        cluster->holders.at[i] = cluster->holders.at[--cluster->holders.count];
+        cluster->nodes[task->held_node].hold_count--;
+        journal_add(&cluster->journal, task->held_node);
+    }
+    task->held_node = node;
+    task->hold_expires = expires;
+    if (node != NO_NODE) {
+        vec_put(&cluster->holders, id);
+        cluster->nodes[node].hold_count++;
+        journal_add(&cluster->journal, node);
+    }
+}
+
+stow_status task_hold(struct cluster *cluster, task_id id, node_id node, int64_t expires)
+{
+    const struct task *task = task_at(cluster, id);
+    if (node == NO_NODE && task->held_node == NO_NODE)
+        return STOW_OK;
+    if (!undo_reserve(cluster, 1) ||
+        (node != NO_NODE && !vec_reserve(&cluster->holders, cluster->holders.count + 1)))
+        return STOW_ENOMEM;
+    undo_log(cluster, (struct undo){UNDO_HOLD, id, task->held_node, NULL, task->hold_expires});
+    apply_hold(cluster, id, node, expires);
+    return STOW_OK;
+}

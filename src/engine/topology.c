@@ -1,0 +1,128 @@
+#include "engine/topology.h"
+
+static void resize_domain(struct topology *topology, uint32_t domain, node_id node, int sign)
+{
+    struct domain *entry = &topology->domains.at[domain];
+    topology->lone_domains -= entry->node_count == 1;
+    topology->shared_domains -= entry->node_count > 1;
+    entry->node_count += (uint32_t)sign;
+    entry->link ^= node;
+    topology->lone_domains += entry->node_count == 1;
+    topology->shared_domains += entry->node_count > 1;
+    if (!entry->node_count) {
+        map_remove(&topology->by_value, MAP_KEY(entry->value));
+        *entry = (struct domain){.link = topology->first_unused};
+        topology->first_unused = domain;
+    }
+}
+
+static uint32_t domain_for(struct topology *topology, const void *value)
+{
+    if (!vec_reserve(&topology->domains, topology->domains.count + 1))
+        return NO_DOMAIN;
+    struct map_slot *slot = map_slot(&topology->by_value, MAP_KEY(value));
+    if (!slot)
+        return NO_DOMAIN;
+    if (slot->number == NO_DOMAIN) {
+        uint32_t domain = topology->first_unused;
+        if (domain == NO_DOMAIN)
+            domain = (uint32_t)topology->domains.count++;
+        else
+            topology->first_unused = topology->domains.at[domain].link;
+        topology->domains.at[domain] = (struct domain){.value = value};
+        slot->number = domain;
+    }
+    return (uint32_t)slot->number;
+}
+
+static const void *value_of(struct topology *topology, const struct node_def *def)
+{
+    if (!def || !topology->key)
+        return def ? topology : NULL;
+    const void *value = NULL;
+    EACH (i, def->labels) {
+        if (def->labels[i]->key != topology->key)
+            continue;
+        if (value)
+            topology->has_many_values = true;
+        else
+            value = def->labels[i]->value;
+    }
+    return value;
+}
+
+static bool follow(struct topology *topology, node_id node, const struct node_def *def)
+{
+    const void *value = value_of(topology, def);
+    uint32_t old = topology->domain_of[node];
+    if (topology->domains.at[old].value == value)
+        return true;
+    if (old != NO_DOMAIN)
+        resize_domain(topology, old, node, -1);
+    uint32_t domain = value ? domain_for(topology, value) : NO_DOMAIN;
+    topology->domain_of[node] = domain;
+    if (domain != NO_DOMAIN)
+        resize_domain(topology, domain, node, 1);
+    return !value || domain != NO_DOMAIN;
+}
+
+static void topology_free(struct topology *topology)
+{
+    free(topology->domain_of);
+    vec_free(&topology->domains);
+    map_free(&topology->by_value);
+    free(topology);
+}
+
+const struct topology *topology_get(struct cluster *cluster, const char *key)
+{
+    const void *map_key = key ? (const void *)key : cluster;
+    struct topology *topology = map_get(&cluster->topologies, map_key);
+    if (topology)
+        return topology;
+    topology = calloc(1, sizeof *topology);
+    if (!topology)
+        return NULL;
+    topology->key = key;
+    bool ok = array_extend(&topology->domain_of, 0, cluster->block_room,
+                           BLOCK_NODES * sizeof(uint32_t)) &&
+              vec_push(&topology->domains, (struct domain){0});
+    for (node_id node = 0; ok && node < cluster_span(cluster); node++)
+        ok = follow(topology, node, cluster->nodes[node].def);
+    if (ok && map_put(&cluster->topologies, map_key, topology))
+        return topology;
+    topology_free(topology);
+    return NULL;
+}
+
+bool topologies_extend(struct cluster *cluster, uint32_t new_block_room)
+{
+    const struct map_slot *slot;
+    for (size_t cursor = 0; (slot = map_next(&cluster->topologies, &cursor));) {
+        struct topology *topology = slot->pointer;
+        if (!array_extend(&topology->domain_of, cluster->block_room, new_block_room,
+                          BLOCK_NODES * sizeof(uint32_t)))
+            return false;
+    }
+    return true;
+}
+
+void topologies_follow(struct cluster *cluster, node_id node)
+{
+    const struct map_slot *slot;
+    for (size_t cursor = 0; (slot = map_next(&cluster->topologies, &cursor));) {
+        if (!follow(slot->pointer, node, cluster->nodes[node].def)) {
+            /* This may be a rollback, which cannot fail. They are built again on demand. */
+            topologies_free(cluster);
+            return;
+        }
+    }
+}
+
+void topologies_free(struct cluster *cluster)
+{
+    const struct map_slot *slot;
+    for (size_t cursor = 0; (slot = map_next(&cluster->topologies, &cursor));)
+        topology_free(slot->pointer);
+    map_free(&cluster->topologies);
+}

@@ -1,0 +1,34 @@
+/* The candidates for one choice, and the last step of every choice: add the relative scores and
+ * take the best. The arrays are sized for the whole cluster, so choosing allocates nothing. */
+#ifndef ENGINE_WORKSPACE_H
+#define ENGINE_WORKSPACE_H
+
+#include "engine/shape.h"
+
+struct workspace {
+    size_t count;
+    node_id *nodes;
+    uint32_t *sizes;
+    double *totals, *raw;
+    uint64_t *barred; /* nodes that holds close to the task being placed; otherwise empty */
+    uint8_t *seen;    /* by domain; all zero between uses */
+};
+
+stow_status workspace_ensure(struct cluster *cluster);
+
+static inline void workspace_add(struct workspace *work, node_id node, uint32_t size, double total)
+{
+    work->nodes[work->count] = node;
+    work->sizes[work->count] = size;
+    work->totals[work->count++] = total;
+}
+
+static inline struct field workspace_field(struct workspace *work)
+{
+    return (struct field){work->count, work->nodes, work->sizes, work->raw, work};
+}
+
+/* The candidate with the highest total, and of those the lowest id. NO_NODE if there are none. */
+node_id workspace_winner(struct workspace *work, const struct shape *shape);
+
+#endif

@@ -1,0 +1,48 @@
+/* Prefers nodes whose resources would be used to the same degree: 100 (1 - the standard deviation
+ * of the shares used). A task that asks for none of them is not scored. */
+#include "rules/scaled_values.h"
+#include "rules/sizing.h"
+
+#include <math.h>
+
+static double deviation(const struct sizing *sizing, node_id node)
+{
+    double shares[MAX_SCORED_RESOURCES], sum = 0, squares = 0;
+    size_t count = 0;
+    for (size_t i = 0; i < sizing->count; i++) {
+        const struct usage *usage = &sizing->resources[i].usage;
+        if (usage->capacity[node])
+            sum += shares[count++] =
+                (double)usage_capped(usage, node) / (double)usage->capacity[node];
+    }
+    if (count <= 2)
+        return count == 2 ? fabs((shares[0] - shares[1]) / 2) : 0;
+    double mean = sum / (double)count;
+    for (size_t i = 0; i < count; i++)
+        squares += (shares[i] - mean) * (shares[i] - mean);
+    return sqrt(squares / (double)count);
+}
+
+static void score_nodes(const struct score *score, const struct batch *batch, double *totals)
+{
+    const struct sizing *sizing = score->state;
+    if (sizing->count != 2 || !sizing_suits_kernels(sizing)) {
+        for (size_t lane = 0; lane < batch->lanes; lane++)
+            totals[lane] +=
+                score->weight * whole_part((1 - deviation(sizing, batch_node(batch, lane))) * 100);
+        return;
+    }
+    struct gathered room[2];
+    struct usage usages[2] = {batch_usage(batch, sizing->resources[0].usage, &room[0]),
+                              batch_usage(batch, sizing->resources[1].usage, &room[1])};
+    batch->cluster->kernels->balance(usages, score->weight, totals, batch->lanes);
+}
+
+static void prepare(struct preparation *p)
+{
+    const struct sizing *sizing = sizing_prepare(p);
+    if (sizing && sizing->asks_for_any)
+        add_score(p, (struct score){.local = score_nodes, .state = sizing});
+}
+
+const struct rule balance_score_rule = {prepare};
