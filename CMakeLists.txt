@@ -70,7 +70,21 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   vector_path(avx512 8 -mavx512f -mavx512dq)
 endif()
 
-#PROGRAM
+layer(util base)
+layer(naive rules util)
+layer(doc util PkgConfig::PARSERS)
+layer(report util PkgConfig::PARSERS)
+layer(kube doc rules share)
+layer(ask kube)
+layer(bench ask naive)
+layer(cli bench report)
+target_include_directories(kube PRIVATE ${XXHASH_INCLUDE_DIRS})
+
+# All but main(), for the tests to link as well.
+add_library(program STATIC)
+target_link_libraries(program PUBLIC util naive doc report kube ask bench libstowplan)
+add_executable(stowplan)
+target_link_libraries(stowplan PRIVATE cli program)
 
 if(STOW_TESTS)
   enable_testing()

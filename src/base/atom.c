@@ -125,6 +125,19 @@ const void *list_end(struct atoms *atoms, size_t begin)
     return atom_record(atoms, atoms->open_lists.at + begin, count * sizeof(void *), count);
 }
 
+const void *list_end_sorted(struct atoms *atoms, size_t begin,
+                            int (*compare)(const void *, const void *))
+{
+    const void **items = atoms->open_lists.at;
+    for (size_t i = begin + 1; i < atoms->open_lists.count; i++) {
+        if (compare(&items[i - 1], &items[i]) > 0) {
+            qsort(items + begin, atoms->open_lists.count - begin, sizeof *items, compare);
+            break;
+        }
+    }
+    return list_end(atoms, begin);
+}
+
 const void *list_of_one(struct atoms *atoms, const void *item)
 {
     return atom_record(atoms, &item, sizeof item, 1);

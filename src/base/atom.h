@@ -64,6 +64,9 @@ void list_add_all(struct atoms *atoms, const void *list);
 /* Adds `item` unless the list begun at `begin` has it. */
 void list_add_once(struct atoms *atoms, size_t begin, const void *item);
 const void *list_end(struct atoms *atoms, size_t begin);
+/* `compare` is as for qsort. */
+const void *list_end_sorted(struct atoms *atoms, size_t begin,
+                            int (*compare)(const void *, const void *));
 const void *list_of_one(struct atoms *atoms, const void *item);
 const void *list_join(struct atoms *atoms, const void *first, const void *second);
 

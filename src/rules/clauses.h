@@ -117,6 +117,7 @@ struct need {
     const char *purpose;
     LIST(struct stock) stocks;
     matcher can_make, has_room;
+    int64_t is_shared; /* one that is made will reach all of `can_make`, not just its node */
 };
 
 struct spread {

@@ -46,7 +46,7 @@ stow_status kubernetes_profile(struct cluster *cluster, struct profile_table *ou
 
         {"TaintToleration",    &taint_score_rule,      .weight = 3, .clause = CLAUSE_TOLERATIONS, .settings = taints},
         {"NodeAffinity",       &preference_score_rule, .weight = 2, .clause = CLAUSE_PREFERENCES},
-        {"NodeResourcesFit",   &allocation_score_rule, .weight = 1, .clause = CLAUSE_SIZE, .settings = scored},
+        {"NodeResourcesFit",   &allocation_score_rule, .weight = 1, .settings = scored},
         {"PodTopologySpread",  &spread_score_rule,     .weight = 2, .clause = CLAUSE_SOFT_SPREAD},
         {"InterPodAffinity",   &affinity_score_rule,   .weight = 2, .settings = affinity},
         {"NodeResourcesBalancedAllocation", &balance_score_rule, .weight = 1, .settings = scored},

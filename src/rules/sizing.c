@@ -3,7 +3,7 @@
 const struct sizing *sizing_prepare(struct preparation *p)
 {
     const struct allocation_settings *settings = p->use->settings;
-    const struct amount *size = p->clause ? p->clause : p->spec->requests;
+    const struct amount *size = p->use->clause == CLAUSE_NONE ? p->spec->requests : p->clause;
     struct sizing *sizing = prepare_array(
         p, 1, sizeof *sizing + list_count(settings->resources) * sizeof *sizing->resources);
     if (!sizing)

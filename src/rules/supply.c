@@ -99,8 +99,9 @@ static void assign(const struct filter *filter, struct cluster *cluster, node_id
         if (!grant && need->item) {
             grant = ATOM(atoms, 3, struct grant, need->need->purpose, need->item->name,
                          need->stock->reach);
+        } else if (!grant && need->need->is_shared) {
+            grant = ATOM(atoms, 3, struct grant, need->need->purpose, NULL, need->need->can_make);
         } else if (!grant) {
-            /* Where a new one will reach is not known until it is made. */
             matcher here = matcher_of(atoms, require_value(atoms, atom_private(atoms, KEY_NAME),
                                                            cluster->nodes[node].def->name));
             grant = ATOM(atoms, 3, struct grant, need->need->purpose, NULL, here);

@@ -1,0 +1,231 @@
+#include "ask/place.h"
+
+#include "ask/rollout.h"
+#include "engine/transaction.h"
+
+struct question {
+    struct stage stage;
+    struct change_list changes;
+    VEC(struct rollout) rollouts;
+    struct answer *answer;
+    struct map refusals; /* shape -> its place in `answer->unplaced`, plus one */
+    uint64_t refusals_era;
+};
+
+static stow_status submit_pending(struct stage *stage)
+{
+    const struct pod_list *pending = world_pending(stage->kube);
+    EACH_IN (i, pending)
+        TRY(stage_submit(stage, pending->at[i]));
+    return STOW_OK;
+}
+
+static stow_status settle(struct stage *stage)
+{
+    stow_status status = plan_settle(&stage->plan);
+    must_hold(status != STOW_ENOMEM);
+    if (status != STOW_OK)
+        return error_set(stage->err, status, "the requests on one node add up to more than 64 bits hold");
+    return STOW_OK;
+}
+
+/* A proposal is not to blame for what happens without it. */
+static stow_status mark_stuck_anyway(struct kube *kube, stow_error *err)
+{
+    struct stage stage = {kube, {.cluster = kube->cluster}, .err = err};
+    struct transaction trial = transaction_begin(kube->cluster);
+    stow_status status = submit_pending(&stage);
+    if (status == STOW_OK)
+        status = settle(&stage);
+    EACH_IN (i, &stage.plan.evictions) {
+        struct pod *victim = world_pod(kube, stage.plan.evictions.at[i].task);
+        victim->was_stuck = world_node_of(kube, victim) == NO_NODE;
+    }
+    EACH_IN (i, &kube->pending)
+        kube->pending.at[i]->was_stuck = world_node_of(kube, kube->pending.at[i]) == NO_NODE;
+    transaction_rollback(kube->cluster, trial);
+    plan_free(&stage.plan);
+    return status;
+}
+
+static stow_status run(struct question *q)
+{
+    struct stage *stage = &q->stage;
+    TRY(submit_pending(stage));
+    EACH_IN (i, &q->changes)
+        must_push(&q->rollouts, rollout_begin(stage, &q->changes.at[i]));
+    for (bool first = true;; first = false) {
+        bool moved = false;
+        EACH_IN (i, &q->rollouts)
+            TRY(rollout_advance(stage, &q->rollouts.at[i], &moved));
+        if (!moved && !first)
+            return STOW_OK;
+        TRY(settle(stage));
+    }
+}
+
+enum doubt ask_note_doubts(struct kube *kube, const struct pod *pod, bool fits)
+{
+    const char *reason;
+    enum doubt doubt = world_doubt(kube, pod, &reason);
+    EACH (i, pod->translation->assumed)
+        kube_assume(kube, pod->translation->assumed[i]);
+    if (doubt != NO_DOUBT)
+        kube_note_unknown(kube, kube_describe(kube, pod->source ? pod->source : &pod->object), reason);
+    return doubt == YES_IS_UNSURE && !fits ? NO_DOUBT : doubt;
+}
+
+static void add_unplaced(struct question *q, const struct pod *pod, bool counts)
+{
+    struct kube *kube = q->stage.kube;
+    struct shape *shape = NULL;
+    if (kube->cluster->node_count && task_at(kube->cluster, pod->task)->held_node == NO_NODE)
+        must_succeed(shape_of(kube->cluster, pod->task, &shape));
+    if (q->refusals_era != kube->cluster->cache.era)
+        map_free(&q->refusals);
+    q->refusals_era = kube->cluster->cache.era;
+    const struct map_slot *known = map_find(&q->refusals, MAP_KEY(shape));
+    struct refusal refusal = known ? q->answer->unplaced.at[known->number - 1].refusal
+                                   : message_refusal(kube, pod, false);
+    must_push(&q->answer->unplaced, (struct unplaced){pod, refusal, counts});
+    if (shape)
+        ((struct map_slot *)must(map_slot(&q->refusals, MAP_KEY(shape))))->number =
+            (int64_t)q->answer->unplaced.count;
+}
+
+static void judge_pod(struct question *q, const struct pod *pod)
+{
+    struct kube *kube = q->stage.kube;
+    node_id node = world_node_of(kube, pod);
+    if (world_is_gated(pod)) {
+        must_push(&q->answer->unplaced, (struct unplaced){pod, {message_gated(kube, pod)}, false});
+        return;
+    }
+    const char *reason;
+    enum doubt doubt = world_doubt(kube, pod, &reason);
+    bool is_bystander = kube->has_proposals && !pod->source && (pod->was_stuck || node != NO_NODE);
+    if (doubt != NO_DOUBT && is_bystander) {
+        kube_assume(kube, atom_format(kube->atoms, "the pending pod %s is taken not to matter, though it cannot be judged: %s",
+                                      pod->object.key, reason));
+        return;
+    }
+    if (doubt != NO_DOUBT || pod->translation->assumed)
+        doubt = ask_note_doubts(kube, pod, node != NO_NODE);
+    if (doubt >= YES_IS_UNSURE)
+        return;
+    if (node != NO_NODE)
+        must_push(&q->answer->placed, (struct placement){pod, node});
+    else
+        add_unplaced(q, pod, !pod->was_stuck);
+}
+
+static void judge_rollout(struct question *q, const struct rollout *rollout)
+{
+    struct kube *kube = q->stage.kube;
+    const struct change *change = rollout->change;
+    size_t unplaced_before = q->answer->unplaced.count;
+    for (size_t i = 0; i < rollout->created; i++)
+        judge_pod(q, change->fresh.at[i]);
+    /* If what it waits for cannot be judged, neither can the pods that follow. */
+    const char *reason;
+    if (!rollout->refusal && rollout->waiting.count &&
+        world_doubt(kube, rollout->waiting.at[0], &reason) == ALL_IS_UNSURE) {
+        ask_note_doubts(kube, rollout->waiting.at[0], false);
+        return;
+    }
+    if (rollout->created < change->fresh.count) {
+        struct refusal refusal = {rollout_explain(kube, rollout)};
+        for (size_t i = rollout->created; i < change->fresh.count; i++)
+            must_push(&q->answer->unplaced, (struct unplaced){change->fresh.at[i], refusal, true});
+    }
+    size_t left = 0;
+    EACH_IN (i, &change->old)
+        left += change->old.at[i] && !change->old.at[i]->stopped;
+    if (!left || q->answer->unplaced.count == unplaced_before)
+        return;
+    struct text text = {0};
+    text_add(&text, "the rollout of %s stalls with %zu old pod%s left", kube_describe(kube, change->object),
+             left, plural(left));
+    if (change->pace == WITH_SURGE)
+        text_add(&text, ": with maxSurge %zu and maxUnavailable %zu, no more may stop until a new one runs",
+                 change->max_surge, change->max_unavailable);
+    must_push(&q->answer->stalled, text_finish(&text, kube->atoms));
+}
+
+static void judge_eviction(struct question *q, const struct eviction *eviction)
+{
+    struct kube *kube = q->stage.kube;
+    const struct pod *pod = world_pod(kube, eviction->task), *by = world_pod(kube, eviction->preemptor);
+    struct evicted evicted = {pod, by, eviction->node, world_node_of(kube, pod)};
+    const char *reason;
+    bool comes_back = task_at(kube->cluster, eviction->task)->replaceable && !pod->object.terminating && !pod->stopped;
+    bool is_sure = world_doubt(kube, by, &reason) < YES_IS_UNSURE &&
+                   (!comes_back || ask_note_doubts(kube, pod, evicted.moved_to != NO_NODE) < YES_IS_UNSURE);
+    /* A victim with no controller is lost. That counts only against a proposal. */
+    bool is_lost = comes_back || (kube->has_proposals && !pod->object.terminating && !pod->stopped);
+    evicted.counts = evicted.moved_to == NO_NODE && is_lost && is_sure && !pod->was_stuck;
+    must_push(&q->answer->evicted, evicted);
+    if (!store_shows(&kube->store, KIND_DISRUPTION_BUDGET))
+        kube_assume(kube, atom_text(kube->atoms, "the dump holds no PodDisruptionBudgets, so victims "
+                                                 "are chosen without any"));
+}
+
+static void judge(struct question *q)
+{
+    struct kube *kube = q->stage.kube;
+    struct answer *answer = q->answer;
+    EACH_IN (i, &kube->pending)
+        if (!kube->pending.at[i]->stopped)
+            judge_pod(q, kube->pending.at[i]);
+    EACH_IN (i, &q->rollouts)
+        judge_rollout(q, &q->rollouts.at[i]);
+    EACH_IN (i, &q->stage.plan.evictions)
+        judge_eviction(q, &q->stage.plan.evictions.at[i]);
+    bool no = false;
+    EACH_IN (i, &answer->unplaced)
+        no |= answer->unplaced.at[i].counts;
+    EACH_IN (i, &answer->evicted)
+        no |= answer->evicted.at[i].counts;
+    answer->verdict = no ? VERDICT_NO : kube->unknown.count ? VERDICT_UNKNOWN : VERDICT_YES;
+}
+
+static stow_status ask(struct question *q)
+{
+    struct kube *kube = q->stage.kube;
+    if (kube->has_proposals) {
+        if (kube->pending.count)
+            TRY(mark_stuck_anyway(kube, q->stage.err));
+        TRY(world_apply_proposals(kube, q->stage.err));
+        TRY(reconcile_all(kube, &q->changes, q->stage.err));
+    }
+    /* The transaction keeps the ids of stopped pods from being used again. */
+    struct transaction all = transaction_begin(kube->cluster);
+    stow_status status = run(q);
+    if (status == STOW_OK)
+        judge(q);
+    return transaction_end(kube->cluster, all, status);
+}
+
+stow_status ask_place(struct kube *kube, struct answer *out, stow_error *err)
+{
+    *out = (struct answer){0};
+    struct question q = {.stage = {kube, {.cluster = kube->cluster}, .err = err}, .answer = out};
+    stow_status status = ask(&q);
+    out->stopped = q.stage.stopped;
+    EACH_IN (i, &q.rollouts)
+        rollout_free(&q.rollouts.at[i]);
+    vec_free(&q.rollouts);
+    change_list_free(&q.changes);
+    map_free(&q.refusals);
+    plan_free(&q.stage.plan);
+    return status;
+}
+
+void answer_free(struct answer *answer)
+{
+    vec_free(&answer->placed);
+    vec_free(&answer->unplaced);
+    vec_free(&answer->evicted);
+    vec_free(&answer->stopped);
+    vec_free(&answer->stalled);
+}

@@ -1,0 +1,35 @@
+/* Carries out a change as its controller would, a step at a time, between runs of the plan. A pod
+ * is taken to be ready as soon as it is placed, and gone as soon as it is stopped. */
+#ifndef ASK_ROLLOUT_H
+#define ASK_ROLLOUT_H
+
+#include "kube/reconcile.h"
+#include "share/plan.h"
+
+/* What all the rollouts of one question share. */
+struct stage {
+    struct kube *kube;
+    struct plan plan;
+    struct pod_list stopped; /* bound pods that the proposal removed */
+    stow_error *err;
+};
+
+/* Adds a pod to the engine and, unless it is gated, to the plan. */
+stow_status stage_submit(struct stage *stage, struct pod *pod);
+
+struct rollout {
+    const struct change *change;
+    size_t created, retired;  /* from the front of `fresh` and of `old` */
+    struct pod_list waiting;  /* kept or created, and without a node */
+    const char *refusal;      /* why the next pod cannot be created */
+};
+
+/* Stops the surplus. Call it for every change before advancing any. */
+struct rollout rollout_begin(struct stage *stage, const struct change *change);
+/* Does all that the controller could do now, and sets `*moved` if that was anything. */
+stow_status rollout_advance(struct stage *stage, struct rollout *rollout, bool *moved);
+/* Why the pods from `fresh[created]` on were never created. */
+const char *rollout_explain(struct kube *kube, const struct rollout *rollout);
+void rollout_free(struct rollout *rollout);
+
+#endif

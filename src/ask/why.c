@@ -1,0 +1,186 @@
+#include "ask/why.h"
+
+#include "kube/expand.h"
+#include "kube/lineage.h"
+#include "kube/quota.h"
+#include "kube/reconcile.h"
+#include "util/nearest.h"
+
+/* Later ones are better matches. */
+enum match {
+    NO_MATCH,
+    RUNNING_POD_OF_WORKLOAD,
+    PENDING_POD_OF_WORKLOAD,
+    SAME_NAME,
+    SAME_KEY,
+};
+
+struct search {
+    struct kube *kube;
+    const char *name, *key;
+    bool any_namespace;
+    struct pod *found, *rival;
+    const struct change *change; /* that would create `found` */
+    enum match match;
+    struct nearest nearest;
+};
+
+static bool is_named(const struct search *search, const char *key)
+{
+    return key && (key == search->key || (search->any_namespace && text_is(strchr(key, '/') + 1, search->name)));
+}
+
+static void consider(struct search *search, struct pod *pod, const struct change *change)
+{
+    enum kind kind;
+    enum match match = NO_MATCH;
+    if (is_named(search, pod->object.key))
+        match = pod->object.key == search->key ? SAME_KEY : SAME_NAME;
+    else if (search->match < PENDING_POD_OF_WORKLOAD && !pod->finished && pod->object.owner &&
+             strstr(pod->object.owner, search->name) &&
+             is_named(search, lineage_top_owner(search->kube, pod, &kind)))
+        match = pod->node ? RUNNING_POD_OF_WORKLOAD : PENDING_POD_OF_WORKLOAD;
+    if (match == SAME_NAME && search->match == SAME_NAME && pod->object.key != search->found->object.key)
+        search->rival = pod;
+    if (match > search->match) {
+        search->found = pod;
+        search->change = change;
+        search->match = match;
+    }
+}
+
+static void suggest(struct search *search, struct pod *pod, const struct change *change)
+{
+    (void)change;
+    const char *before = search->nearest.best;
+    nearest_offer(&search->nearest, strchr(search->name, '/') ? pod->object.key : object_name(&pod->object));
+    if (search->nearest.best != before)
+        search->rival = pod;
+}
+
+/* Proposed pods come first, so that one wins over the pod that it replaces. */
+static void each_pod(struct search *search, const struct change_list *changes,
+                     void (*visit)(struct search *, struct pod *, const struct change *))
+{
+    EACH_IN (i, changes)
+        EACH_IN (j, &changes->at[i].fresh)
+            visit(search, changes->at[i].fresh.at[j], &changes->at[i]);
+    EACH_OBJECT (struct pod, pod, &search->kube->store, KIND_POD)
+        visit(search, pod, NULL);
+}
+
+static stow_status find(struct search *search, const struct change_list *changes, stow_error *err)
+{
+    each_pod(search, changes, consider);
+    if (search->match == SAME_NAME && search->rival)
+        return error_set(err, STOW_EINVAL, "there is a pod %s in several namespaces, such as %s and %s",
+                         search->name, search->found->object.key, search->rival->object.key);
+    if (search->found && search->found->finished)
+        return error_set(err, STOW_EINVAL, "%s has finished, and needs no node", search->found->object.key);
+    if (search->found)
+        return STOW_OK;
+    each_pod(search, changes, suggest);
+    if (search->rival)
+        return error_set(err, STOW_ENOENT, "there is no pod %s; did you mean %s?", search->name,
+                         search->rival->object.key);
+    return error_set(err, STOW_ENOENT, "there is no pod %s", search->name);
+}
+
+static int compare_nodes(const void *left, const void *right)
+{
+    const struct node_judgement *a = left, *b = right;
+    if (!a->reasons != !b->reasons)
+        return a->reasons ? 1 : -1;
+    return a->total != b->total ? ORDER(b->total, a->total) : ORDER(a->node, b->node);
+}
+
+static void judge_nodes(struct kube *kube, struct judgement *out)
+{
+    struct shape *shape;
+    must_succeed(shape_of(kube->cluster, out->pod->task, &shape));
+    must_succeed(scorecard_make(&out->card, kube->cluster, shape));
+    out->shape = shape;
+    size_t column = 0;
+    for (node_id node = 0; node < cluster_span(kube->cluster); node++) {
+        struct node_judgement judged = {node, NULL, column, 0};
+        if (!kube->cluster->nodes[node].def)
+            continue;
+        if (column < out->card.node_count && out->card.nodes[column] == node) {
+            for (size_t i = 0; i < shape->score_count; i++)
+                judged.total += judgement_score(out, &judged, i);
+            column++;
+        } else {
+            judged.reasons = message_reasons(kube, shape, node);
+        }
+        must_push(&out->nodes, judged);
+    }
+    vec_sort(&out->nodes, compare_nodes);
+}
+
+static stow_status judge(struct kube *kube, struct pod *pod, const struct change *change,
+                         struct judgement *out, stow_error *err)
+{
+    const char *refusal = NULL;
+    const struct pod *replaced = change ? store_get(&kube->store, KIND_POD, pod->object.key) : NULL;
+    if (replaced && replaced->task != NO_TASK) {
+        quota_release_pod(kube, replaced);
+        must_succeed(task_unbind(kube->cluster, replaced->task));
+    }
+    if (change) {
+        refusal = change->refusal ? change->refusal : quota_admit_pod(kube, pod);
+        expand_claims(kube, pod);
+    }
+    if (pod->task == NO_TASK)
+        TRY(world_add_pod(kube, pod, err));
+    else
+        must_succeed(task_unbind(kube->cluster, pod->task));
+    out->pod = pod;
+    if (kube->cluster->node_count)
+        judge_nodes(kube, out);
+
+    bool fits = out->card.node_count > 0;
+    if (refusal) {
+        out->refusal.message = atom_format(kube->atoms, "would not be created: %s", refusal);
+    } else if (world_is_gated(pod)) {
+        out->refusal.message = message_gated(kube, pod);
+    } else if (!fits) {
+        must_succeed(preempt_find(kube->cluster, pod->task, &out->preemption));
+        out->refusal = message_refusal(kube, pod, out->preemption.node != NO_NODE);
+    }
+    bool is_sure = ask_note_doubts(kube, pod, fits) < ALL_IS_UNSURE || refusal || world_is_gated(pod);
+    out->verdict = out->refusal.message && is_sure ? VERDICT_NO
+                   : kube->unknown.count           ? VERDICT_UNKNOWN
+                                                   : VERDICT_YES;
+    return STOW_OK;
+}
+
+stow_status ask_why(struct kube *kube, const char *name, const char *namespace,
+                    struct judgement *out, stow_error *err)
+{
+    *out = (struct judgement){.preemption.node = NO_NODE};
+    bool has_namespace = strchr(name, '/');
+    struct search search = {
+        .kube = kube,
+        .name = name,
+        .key = kube_key(kube, has_namespace ? NULL : namespace ? namespace : "default", name),
+        .any_namespace = !has_namespace && !namespace,
+        .nearest.typed = name,
+    };
+    struct change_list changes = {0};
+    stow_status status = world_apply_proposals(kube, err);
+    if (status == STOW_OK)
+        status = reconcile_all(kube, &changes, err);
+    if (status == STOW_OK)
+        status = find(&search, &changes, err);
+    if (status == STOW_OK)
+        status = judge(kube, search.found, search.change, out, err);
+    change_list_free(&changes);
+    return status;
+}
+
+void judgement_free(struct judgement *judgement)
+{
+    scorecard_free(&judgement->card);
+    vec_free(&judgement->nodes);
+    preemption_free(&judgement->preemption);
+}

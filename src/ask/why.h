@@ -1,0 +1,39 @@
+/* Why does this pod fit, or not, on each node? It is judged against the bound pods alone. */
+#ifndef ASK_WHY_H
+#define ASK_WHY_H
+
+#include "ask/place.h"
+#include "engine/verdict.h"
+#include "share/preempt.h"
+
+struct node_judgement {
+    node_id node;
+    LIST(char) reasons; /* NULL if the pod fits */
+    size_t column;      /* where it fits, its place in the scorecard */
+    double total;
+};
+
+struct judgement {
+    const struct pod *pod;
+    enum verdict verdict;
+    struct refusal refusal; /* its message is NULL if nothing stands in the way */
+    const struct shape *shape;
+    struct scorecard card;
+    VEC(struct node_judgement) nodes; /* feasible ones first, the best first; then by name */
+    struct preemption preemption;     /* what would make room, if it fits nowhere */
+};
+
+/* Call once, after world_build(). `name` is "namespace/pod", or a pod in `namespace`, which may be
+ * NULL for any. A workload's name stands for one of its pods, a pending one if it has any. */
+stow_status ask_why(struct kube *kube, const char *name, const char *namespace,
+                    struct judgement *out, stow_error *err);
+void judgement_free(struct judgement *judgement);
+
+/* The weighted score of a feasible node under one of the shape's scores. */
+static inline double judgement_score(const struct judgement *judgement,
+                                     const struct node_judgement *node, size_t score)
+{
+    return judgement->card.scores[score * judgement->card.node_count + node->column];
+}
+
+#endif

@@ -1,0 +1,29 @@
+/* The clusters that `bench kubernetes` times, written as the dumps that kubectl would print, so
+ * that the same bytes can be given to kube-scheduler. */
+#ifndef BENCH_SCENARIO_H
+#define BENCH_SCENARIO_H
+
+#include "util/text.h"
+
+enum pod_style {
+    PLAIN_REPLICAS,    /* pods with no controller, so nothing spreads them */
+    OWNED_REPLICAS,    /* of ReplicaSets, so default spreading scores them */
+    LABELLED_REPLICAS, /* the same, each with a label of its own */
+    ZONE_SPREAD,
+    HOST_ANTI_AFFINITY,
+    ALL_DIFFERENT,
+    PREEMPTORS, /* on nodes that pods of lower priority fill */
+};
+
+struct scenario {
+    const char *name;
+    enum pod_style style;
+    unsigned nodes, pods, workloads; /* the workloads' pods arrive interleaved */
+};
+
+/* NULL past the last. */
+const struct scenario *scenario_at(size_t index);
+/* The same bytes every time. */
+void scenario_write(const struct scenario *scenario, struct text *out);
+
+#endif

@@ -1,0 +1,51 @@
+/* The command line. Flags are one table; each command names those that it takes. */
+#ifndef CLI_OPTIONS_H
+#define CLI_OPTIONS_H
+
+#include "engine/kernels.h"
+#include "util/text.h"
+
+enum {
+    EXIT_BAD_INPUT = 2
+};
+
+enum output {
+    OUTPUT_TABLE,
+    OUTPUT_WIDE,
+    OUTPUT_JSON,
+};
+
+struct words {
+    const char **at;
+    size_t count, room;
+};
+
+struct options {
+    struct words arguments, clusters, proposals, ignored_kinds;
+    const char *namespace, *config, *case_glob, *inputs_folder;
+    const struct kernels *kernels;
+    int64_t now;
+    long repeats;
+    enum output output;
+    bool has_now, stats, help;
+};
+
+struct command {
+    const char *name, *summary;
+    const char *argument; /* what its one argument is called, or NULL if it takes none */
+    const char *flags;    /* their long names, separated by spaces */
+    const char *about, *examples;
+    /* Returns the exit status. For EXIT_BAD_INPUT it has filled in `err` and printed nothing. */
+    int (*run)(const struct options *options, stow_error *err);
+};
+
+extern const struct command place_command, why_command, top_command, bench_command;
+
+#define OFFLINE_FLAGS "cluster filename namespace config profile ignore-kind output now stats"
+
+stow_status options_parse(struct options *out, const struct command *command, char **words,
+                          stow_error *err);
+void options_free(struct options *options);
+void options_print_flags(const struct command *command);
+
+#endif

@@ -1,0 +1,296 @@
+#include "doc/builder.h"
+
+#include "util/text.h"
+
+static const char merge_key[] = "<<";
+
+bool doc_is_true(const struct doc *boolean)
+{
+    return text_among(boolean->text, "true True TRUE yes Yes YES on On ON");
+}
+
+bool builder_fail(struct builder *b, const char *format, ...)
+{
+    if (b->status != STOW_OK)
+        return false;
+    struct text cause = {0};
+    va_list args;
+    va_start(args, format);
+    text_add_list(&cause, format, args);
+    va_end(args);
+    b->status = error_set(b->sink->err, STOW_EINVAL, "%s:%u: %s", b->file, b->line, cause.at);
+    vec_free(&cause);
+    return false;
+}
+
+bool builder_fail_too_deep(struct builder *b)
+{
+    return builder_fail(b, "nested more than %d deep", DOC_MAX_DEPTH);
+}
+
+bool builder_count_bytes(struct builder *b, size_t bytes)
+{
+    b->bytes_in_object += bytes;
+    return b->bytes_in_object <= DOC_MAX_OBJECT_BYTES ||
+           builder_fail(b, "one object is larger than %d MiB", DOC_MAX_OBJECT_BYTES >> 20);
+}
+
+static const char *copy_text(struct builder *b, const char *text, size_t length)
+{
+    char *copy = must(arena_take(b->arena, length + 1));
+    memcpy(copy, text, length);
+    copy[length] = '\0';
+    return copy;
+}
+
+static bool opens_items(const struct builder *b, const char *key, size_t length)
+{
+    return b->depth == 1 && key && length == 5 && memcmp(key, "items", 5) == 0;
+}
+
+bool builder_keeps(struct builder *b, const char *key, size_t length)
+{
+    const struct doc_filter *filter = b->frames[b->depth - 1].filter;
+    b->next_filter = NULL;
+    if (!filter || !filter->children)
+        return true;
+    for (const struct doc_filter *child = filter->children; child->key; child++) {
+        if (child->key_length == length && *child->key == *key &&
+            memcmp(child->key, key, length) == 0) {
+            b->next_filter = child;
+            return !child->drop;
+        }
+    }
+    return !filter->drop_unlisted;
+}
+
+bool builder_key(struct builder *b, const char *key, size_t length)
+{
+    b->key = b->next_filter ? b->next_filter->key : copy_text(b, key, length);
+    b->key_length = (uint32_t)length;
+    b->key_line = b->line;
+    return true;
+}
+
+bool builder_merge_key(struct builder *b)
+{
+    b->frames[b->depth - 1].has_merge = true;
+    b->key = merge_key;
+    b->key_length = 2;
+    b->key_line = b->line;
+    return true;
+}
+
+static struct doc *add_node(struct builder *b, enum doc_type type)
+{
+    if (++b->values > DOC_MAX_OBJECT_VALUES) {
+        builder_fail(b, "one object has more than %d values", DOC_MAX_OBJECT_VALUES);
+        return NULL;
+    }
+    if (!b->depth)
+        b->arena = &b->document;
+    struct doc *node = must(arena_take(b->arena, sizeof *node));
+    *node = (struct doc){.key = b->key,
+                         .key_length = b->key ? b->key_length : 0,
+                         .line = b->key ? b->key_line : b->line,
+                         .type = type};
+    b->key = NULL;
+    struct frame *parent = b->depth ? &b->frames[b->depth - 1] : NULL;
+    if (parent && !parent->streams) {
+        *parent->tail = node;
+        parent->tail = &node->next;
+        parent->node->length++;
+    }
+    return node;
+}
+
+static bool hand_over(struct builder *b, const struct doc *object, const struct doc *list)
+{
+    if (object->type != DOC_NULL)
+        b->status = b->sink->object(b->sink->context, b->file, object, list);
+    return b->status == STOW_OK;
+}
+
+static bool finish_item(struct builder *b, const struct doc *item)
+{
+    const struct doc *list = b->had_items ? b->frames[0].node : NULL;
+    b->values = b->bytes_in_object = 0;
+    if (list && item->type == DOC_MAP && !doc_get(item, "kind") && !doc_get(list, "kind")) {
+        must_push(&b->kindless, item);
+        return true;
+    }
+    bool ok = hand_over(b, item, list);
+    if (!b->kindless.count)
+        arena_reset(&b->items);
+    return ok;
+}
+
+static bool finish_list(struct builder *b, const struct doc *list)
+{
+    /* kubectl prints "kind" after the items, and YAML has no closing bracket to miss. */
+    const struct doc *kind = doc_get(list, "kind");
+    if (b->is_yaml && doc_get(list, "apiVersion") &&
+        !(kind && kind->type == DOC_TEXT && text_ends(kind->text, "List")))
+        return builder_fail(b, "the list ends without its \"kind: List\"; is the file cut short?");
+    EACH_IN (i, &b->kindless)
+        if (!hand_over(b, b->kindless.at[i], list))
+            return false;
+    if (b->sink->list_end)
+        b->status = b->sink->list_end(b->sink->context, b->file, list);
+    return b->status == STOW_OK;
+}
+
+static bool finish_document(struct builder *b, const struct doc *root)
+{
+    bool ok = b->had_items ? finish_list(b, root) : root->type == DOC_LIST || hand_over(b, root, NULL);
+    b->values = b->bytes_in_object = b->kindless.count = 0;
+    b->had_items = false;
+    arena_reset(&b->document);
+    arena_reset(&b->items);
+    return ok;
+}
+
+static inline bool finish_node(struct builder *b, const struct doc *node)
+{
+    if (!b->depth)
+        return finish_document(b, node);
+    return !b->frames[b->depth - 1].streams || finish_item(b, node);
+}
+
+bool builder_scalar(struct builder *b, enum doc_type type, const char *text, size_t length)
+{
+    /* Go prints an empty typed list's items as null. */
+    if (type == DOC_NULL && opens_items(b, b->key, b->key_length))
+        b->had_items = true;
+    struct doc *node = add_node(b, type);
+    if (!node)
+        return false;
+    node->text = copy_text(b, text, length);
+    node->length = (uint32_t)length;
+    return finish_node(b, node);
+}
+
+bool builder_open(struct builder *b, enum doc_type type)
+{
+    if (b->depth == DOC_MAX_DEPTH)
+        return builder_fail_too_deep(b);
+    bool is_items = type == DOC_LIST && opens_items(b, b->key, b->key_length);
+    const struct doc_filter *filter = b->sink->filter;
+    if (b->depth && !is_items)
+        filter = b->key ? b->next_filter : b->frames[b->depth - 1].filter;
+    struct doc *node = add_node(b, type);
+    if (!node)
+        return false;
+    bool streams = is_items || (type == DOC_LIST && !b->depth);
+    b->frames[b->depth++] = (struct frame){node, &node->first, filter, streams, false};
+    b->had_items |= is_items;
+    if (streams)
+        b->arena = &b->items;
+    return true;
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    const struct doc *a = *(const struct doc *const *)left, *b = *(const struct doc *const *)right;
+    if (a->key_length != b->key_length)
+        return ORDER(a->key_length, b->key_length);
+    return memcmp(a->key, b->key, a->key_length);
+}
+
+struct ranked_child {
+    struct doc *node;
+    size_t position;
+};
+
+static int compare_ranked(const void *left, const void *right)
+{
+    const struct ranked_child *a = left, *b = right;
+    int order = compare_keys(&a->node, &b->node);
+    return order ? order : ORDER(a->position, b->position);
+}
+
+/* The children by key, and in their own order where keys are equal. */
+static struct ranked_child *sorted_children(const struct doc *map)
+{
+    struct ranked_child *sorted = must_array(map->length, struct ranked_child);
+    size_t count = 0;
+    for (struct doc *child = map->first; child; child = child->next, count++)
+        sorted[count] = (struct ranked_child){child, count};
+    qsort(sorted, count, sizeof *sorted, compare_ranked);
+    return sorted;
+}
+
+static const struct doc *find_duplicate(const struct doc *map)
+{
+    const struct doc *found = NULL;
+    if (map->length <= 32) {
+        for (const struct doc *a = map->first; a; a = a->next)
+            for (const struct doc *b = a->next; b; b = b->next)
+                if (a->key_length == b->key_length && *a->key == *b->key && !compare_keys(&a, &b))
+                    return b;
+        return NULL;
+    }
+    struct ranked_child *sorted = sorted_children(map);
+    for (size_t i = 1; i < map->length && !found; i++)
+        if (!compare_keys(&sorted[i - 1].node, &sorted[i].node))
+            found = sorted[i].node;
+    free(sorted);
+    return found;
+}
+
+/* The map's own keys win, then those of earlier sources. */
+static bool merge(struct builder *b, const struct frame *frame)
+{
+    struct doc *map = frame->node, **link = &map->first;
+    while ((*link)->key != merge_key)
+        link = &(*link)->next;
+    struct doc *value = *link;
+    *link = value->next;
+    value->next = NULL;
+    map->length--;
+    for (struct doc *source = value->type == DOC_LIST ? value->first : value; source;
+         source = source->next) {
+        if (source->type != DOC_MAP)
+            return builder_fail(b, "\"<<\" needs a map or a list of maps");
+        while (*link)
+            link = &(*link)->next;
+        *link = source->first;
+        map->length += source->length;
+    }
+    struct ranked_child *sorted = sorted_children(map);
+    size_t count = map->length;
+    link = &map->first;
+    map->length = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i && !compare_keys(&sorted[i - 1].node, &sorted[i].node))
+            continue;
+        *link = sorted[i].node;
+        link = &sorted[i].node->next;
+        map->length++;
+    }
+    *link = NULL;
+    free(sorted);
+    return true;
+}
+
+bool builder_close(struct builder *b)
+{
+    const struct frame *frame = &b->frames[--b->depth];
+    const struct doc *twice = frame->node->type == DOC_MAP ? find_duplicate(frame->node) : NULL;
+    if (twice) {
+        b->line = twice->line;
+        return builder_fail(b, "the key \"%.80s\" appears twice in one map", twice->key);
+    }
+    if (frame->has_merge && !merge(b, frame))
+        return false;
+    if (frame->streams)
+        b->arena = &b->document;
+    return finish_node(b, frame->node);
+}
+
+void builder_free(struct builder *b)
+{
+    arena_free(&b->document);
+    arena_free(&b->items);
+    vec_free(&b->kindless);
+}

@@ -1,0 +1,55 @@
+/* Turns a parser's events into trees for a sink. It enforces the limits, and refuses duplicate
+ * keys. Each call returns false once there is an error, which is then in `status`. */
+#ifndef DOC_BUILDER_H
+#define DOC_BUILDER_H
+
+#include "doc/doc.h"
+#include "util/must.h"
+
+struct frame {
+    struct doc *node, **tail;
+    const struct doc_filter *filter;
+    bool streams; /* its children are handed over one by one */
+    bool has_merge;
+};
+
+/* Set `sink`, `file` and `is_yaml`, and zero the rest. */
+struct builder {
+    const struct doc_sink *sink;
+    const char *file;
+    bool is_yaml;
+    stow_status status;
+    uint32_t line;          /* of the event at hand; the parser's to set */
+    size_t bytes_in_object; /* the parser adds to it through builder_count_bytes() */
+
+    struct frame frames[DOC_MAX_DEPTH];
+    size_t depth, values;
+    const char *key;
+    uint32_t key_length, key_line;
+    const struct doc_filter *next_filter;
+    struct arena document, items, *arena;
+    bool had_items;
+    VEC(const struct doc *) kindless; /* items that wait for their list's kind */
+};
+
+bool builder_fail(struct builder *b, const char *format, ...) PRINTF_LIKE(2, 3);
+bool builder_count_bytes(struct builder *b, size_t bytes);
+bool builder_fail_too_deep(struct builder *b);
+
+/* Whether the next value is a map's and has no key yet. */
+static inline bool builder_wants_key(const struct builder *b)
+{
+    return b->depth && b->frames[b->depth - 1].node->type == DOC_MAP && !b->key;
+}
+
+/* Whether the filter keeps this key. If not, the parser may skip it and its value. */
+bool builder_keeps(struct builder *b, const char *key, size_t length);
+bool builder_key(struct builder *b, const char *key, size_t length);
+/* YAML's "<<": its value is a map, or a list of them, that gives defaults to the present one. */
+bool builder_merge_key(struct builder *b);
+bool builder_scalar(struct builder *b, enum doc_type type, const char *text, size_t length);
+bool builder_open(struct builder *b, enum doc_type type);
+bool builder_close(struct builder *b);
+void builder_free(struct builder *b);
+
+#endif

@@ -1,0 +1,84 @@
+/* JSON and YAML as a stream of small trees, one for each object.
+ *
+ * A file holds one or more documents. A document that is a list, or a map with a list under
+ * "items", is taken apart, so memory does not grow with the file. */
+#ifndef DOC_DOC_H
+#define DOC_DOC_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stowplan/status.h>
+#include <string.h>
+
+enum {
+    DOC_MAX_DEPTH = 200,
+    DOC_MAX_OBJECT_BYTES = 16 << 20,
+    DOC_MAX_OBJECT_VALUES = 1000000,
+};
+
+enum doc_type {
+    DOC_NULL,
+    DOC_BOOL,
+    DOC_NUMBER,
+    DOC_TEXT,
+    DOC_LIST,
+    DOC_MAP,
+};
+
+struct doc {
+    const char *key; /* NULL unless its parent is a map */
+    struct doc *next;
+    union {
+        struct doc *first; /* of a list or map */
+        const char *text;  /* of a scalar, as written; ends with a NUL, and may hold others */
+    };
+    uint32_t key_length;
+    uint32_t length; /* of the text, or the number of children */
+    uint32_t line;
+    enum doc_type type;
+};
+
+/* The child of a map, or NULL. `map` may be NULL or no map. */
+static inline const struct doc *doc_get(const struct doc *map, const char *key)
+{
+    size_t length = strlen(key);
+    for (const struct doc *child = map && map->type == DOC_MAP ? map->first : NULL; child;
+         child = child->next)
+        if (child->key_length == length && memcmp(child->key, key, length) == 0)
+            return child;
+    return NULL;
+}
+
+bool doc_is_true(const struct doc *boolean);
+
+/* Which keys of a map are worth a place in the tree; for a list, of the maps in it. This is only a
+ * hint for speed: a reader may keep more. */
+struct doc_filter {
+    const char *key;
+    uint32_t key_length;
+    bool drop;
+    bool drop_unlisted;                /* among its children */
+    const struct doc_filter *children; /* ends with a NULL key; NULL keeps everything */
+};
+
+struct doc_sink {
+    /* Called for each object; the trees are lent. `list` is the map that it is an item of, without
+     * its items, or NULL. It has its "kind" unless the file gives none or the item has its own. */
+    stow_status (*object)(void *context, const char *file, const struct doc *object,
+                          const struct doc *list);
+    /* Optional: a map's items are over. `list` is whole, apart from them. */
+    stow_status (*list_end)(void *context, const char *file, const struct doc *list);
+    /* Optional. `total` is 0 when it is not known. */
+    void (*progress)(const char *file, uint64_t done, uint64_t total);
+    const struct doc_filter *filter;
+    void *context;
+    stow_error *err;
+};
+
+/* Reads a file, which may be gzipped; a folder, with all below it; or "-" for standard input. */
+stow_status doc_read_path(const char *path, const struct doc_sink *sink);
+/* `name` stands for the file in errors. */
+stow_status doc_read_text(const char *name, const char *text, size_t length,
+                          const struct doc_sink *sink);
+
+#endif

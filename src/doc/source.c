@@ -1,0 +1,122 @@
+/* Opens files and folders, and hands each file to the parser for its syntax. */
+#include "doc/source.h"
+
+#include "util/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    CHUNK_BYTES = 1 << 20
+};
+
+bool source_fill(struct source *source)
+{
+    if (source->next < source->end || !source->file)
+        return source->next < source->end;
+    struct builder *b = source->builder;
+    int count = gzread(source->file, source->buffer, CHUNK_BYTES), code;
+    if (count <= 0) {
+        const char *cause = gzerror(source->file, &code), *after_name = strstr(cause, ": ");
+        return code != Z_OK &&
+               builder_fail(b, "cannot read on: %s", after_name ? after_name + 2 : cause);
+    }
+    source->next = source->buffer;
+    source->end = source->buffer + count;
+    if (b->sink->progress)
+        b->sink->progress(b->file, (uint64_t)gzoffset(source->file), source->file_bytes);
+    return true;
+}
+
+/* JSON is YAML too, so only speed and concatenated documents ride on this. Text with a byte-order
+ * mark goes to libyaml, which decodes it. */
+static bool looks_like_json(const char *at, const char *end)
+{
+    bool opened = false;
+    for (; at < end && (isspace((unsigned char)*at) || *at == '{' || *at == '['); at++)
+        opened |= !isspace((unsigned char)*at);
+    return opened && (at == end || *at == '"' || *at == '}' || *at == ']');
+}
+
+static stow_status parse(struct source *source, const char *name, const struct doc_sink *sink)
+{
+    struct builder builder = {.sink = sink, .file = name, .line = 1};
+    source->builder = &builder;
+    if (source_fill(source)) {
+        builder.is_yaml = !looks_like_json(source->next, source->end);
+        (builder.is_yaml ? yaml_parse : json_parse)(source);
+    }
+    source->builder = NULL;
+    builder_free(&builder);
+    return builder.status;
+}
+
+stow_status doc_read_text(const char *name, const char *text, size_t length,
+                          const struct doc_sink *sink)
+{
+    return parse(&(struct source){.next = text, .end = text + length}, name, sink);
+}
+
+/* Takes charge of `fd`. */
+static stow_status read_file(int fd, const char *name, const struct doc_sink *sink)
+{
+    if (fd < 0)
+        return error_set(sink->err, STOW_ENOENT, "%s: %s", name, strerror(errno));
+    struct stat info;
+    struct source source = {.file = must(gzdopen(fd, "rb")), .buffer = must(malloc(CHUNK_BYTES))};
+    if (fstat(fd, &info) == 0 && S_ISREG(info.st_mode))
+        source.file_bytes = (uint64_t)info.st_size;
+    stow_status status = parse(&source, name, sink);
+    gzclose(source.file);
+    free(source.buffer);
+    return status;
+}
+
+static bool has_data_suffix(const char *name)
+{
+    static const char *const suffixes[] = {".json",    ".jsonl",    ".yaml",    ".yml",
+                                           ".json.gz", ".jsonl.gz", ".yaml.gz", ".yml.gz"};
+    size_t length = strlen(name);
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        if (length > strlen(suffixes[i]) &&
+            strcasecmp(name + length - strlen(suffixes[i]), suffixes[i]) == 0)
+            return true;
+    return false;
+}
+
+static int by_name(const FTSENT **a, const FTSENT **b)
+{
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static stow_status read_folder(const char *path, const struct doc_sink *sink)
+{
+    FTS *walk = must(fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL, by_name));
+    stow_status status = STOW_OK;
+    for (FTSENT *entry; status == STOW_OK && (entry = fts_read(walk));) {
+        if (entry->fts_level && entry->fts_name[0] == '.')
+            fts_set(walk, entry, FTS_SKIP);
+        else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR)
+            status = error_set(sink->err, STOW_ENOENT, "%s: %s", entry->fts_path,
+                               strerror(entry->fts_errno));
+        else if ((entry->fts_info == FTS_F || entry->fts_info == FTS_SLNONE) &&
+                 has_data_suffix(entry->fts_name))
+            status = read_file(open(entry->fts_path, O_RDONLY | O_CLOEXEC), entry->fts_path, sink);
+    }
+    fts_close(walk);
+    return status;
+}
+
+stow_status doc_read_path(const char *path, const struct doc_sink *sink)
+{
+    struct stat info;
+    if (text_is(path, "-"))
+        return read_file(dup(STDIN_FILENO), "standard input", sink);
+    if (stat(path, &info) == 0 && S_ISDIR(info.st_mode))
+        return read_folder(path, sink);
+    return read_file(open(path, O_RDONLY | O_CLOEXEC), path, sink);
+}

@@ -1,0 +1,186 @@
+/* Profiles and their sets of plugins. A plugin is on at an extension point if that point enables
+ * it, or if `multiPoint` leaves it on and the point does not disable it. */
+#include "kube/config.h"
+
+#include "kube/config_args.h"
+
+static const char other_known_plugins[] =
+    "SchedulingGates PrioritySort DefaultPreemption DefaultBinder DynamicResources";
+
+static const char extension_points[] =
+    "multiPoint preEnqueue queueSort preFilter filter postFilter preScore score reserve permit "
+    "preBind bind postBind";
+
+static const struct doc *listed(struct reader *r, const struct doc *plugins, const char *point,
+                                const char *list, const char *plugin)
+{
+    EACH_ITEM (item, r, field_map(r, plugins, point), list)
+        if (text_is(field_view(r, item, "name"), plugin))
+            return item;
+    return NULL;
+}
+
+/* `weight` is left alone unless the configuration names the plugin. */
+static bool is_on(struct reader *r, const struct doc *plugins, const char *point,
+                  const char *plugin, int64_t *weight)
+{
+    const char *const levels[] = {point, "multiPoint"};
+    for (size_t i = 0; i < COUNT_OF(levels); i++) {
+        const struct doc *entry = listed(r, plugins, levels[i], "enabled", plugin);
+        if (entry && weight && !(*weight = field_count(r, entry, "weight", 0)))
+            *weight = 1;
+        if (entry || listed(r, plugins, levels[i], "disabled", plugin) ||
+            listed(r, plugins, levels[i], "disabled", "*"))
+            return entry != NULL;
+    }
+    return true;
+}
+
+static const char *find_unknown_plugin(struct reader *r, const struct doc *plugins,
+                                       const struct profile_table *table)
+{
+    for (const struct doc *point = plugins ? plugins->first : NULL; point; point = point->next) {
+        field_expect_only(r, value_of_type(r, point, DOC_MAP), "enabled disabled");
+        EACH_ITEM (item, r, point, "enabled") {
+            const char *name = field_required_text(r, item, "name");
+            bool known = text_among(name, other_known_plugins);
+            for (size_t i = 0; i < table->count; i++)
+                known |= text_is(name, table->rows[i].name);
+            if (!known)
+                return atom_format(r->atoms, "its profile enables the plugin %s, which stowplan "
+                                   "does not model", name);
+        }
+    }
+    return NULL;
+}
+
+static void add_profile(struct reader *r, const struct doc *doc)
+{
+    struct kube *kube = r->kube;
+    const struct doc *plugins = field_map(r, doc, "plugins");
+    field_expect_only(r, doc, "schedulerName percentageOfNodesToScore plugins pluginConfig");
+    field_expect_only(r, plugins, extension_points);
+    struct profile_table table;
+    must_succeed(kubernetes_profile(kube->cluster, &table));
+    for (struct profile_row *row = table.rows; row < table.rows + table.count; row++)
+        if (row->clause != CLAUSE_PRECONDITIONS)
+            row->disabled = row->weight ? !is_on(r, plugins, "score", row->name, &row->weight)
+                                        : !is_on(r, plugins, "filter", row->name, NULL);
+    if (!is_on(r, plugins, "postFilter", "DefaultPreemption", NULL))
+        table.eviction = NULL;
+
+    const char *name = field_text(r, doc, "schedulerName");
+    struct kube_profile profile = {
+        .name = name ? name : atom_text(r->atoms, "default-scheduler"),
+        .has_gates = is_on(r, plugins, "preEnqueue", "SchedulingGates", NULL),
+        .has_devices = is_on(r, plugins, "postFilter", "DynamicResources", NULL),
+        .unmodelled = find_unknown_plugin(r, plugins, &table),
+    };
+    config_read_args(r, doc, &profile, &table);
+    profile.engine = profile_make(r->atoms, &table);
+    EACH_IN (i, &kube->profiles)
+        if (kube->profiles.at[i].name == profile.name)
+            field_fail(r, doc, "two profiles are named \"%.80s\"", profile.name);
+    must_push(&kube->profiles, profile);
+}
+
+/* An extender that lists resources is asked only about pods that use one. */
+static void apply_extender(struct reader *r, const struct doc *extender, struct kube_profile *profile)
+{
+    if (!field_first(r, extender, "managedResources", DOC_LIST))
+        profile->unmodelled =
+            atom_text(r->atoms, "the configuration has an extender, which stowplan cannot ask");
+    EACH_ITEM (item, r, extender, "managedResources") {
+        LIST(char) one = list_of_one(r->atoms, field_required_text(r, item, "name"));
+        profile->extender_resources = list_join(r->atoms, profile->extender_resources, one);
+        if (field_bool(r, item, "ignoredByScheduler"))
+            profile->ignored_resources = list_join(r->atoms, profile->ignored_resources, one);
+    }
+}
+
+static void read_configuration(struct reader *r, const struct doc *doc)
+{
+    struct kube *kube = r->kube;
+    r->is_strict = true;
+    field_expect_only(r, doc,
+                      "apiVersion kind parallelism leaderElection clientConnection enableProfiling "
+                      "enableContentionProfiling percentageOfNodesToScore podInitialBackoffSeconds "
+                      "podMaxBackoffSeconds profiles extenders delayCacheUntilActive");
+    kube->profiles.count = 0;
+    EACH_ITEM (profile, r, doc, "profiles")
+        add_profile(r, profile);
+    if (!kube->profiles.count)
+        add_profile(r, NULL);
+    EACH_IN (i, &kube->profiles) {
+        struct kube_profile *profile = &kube->profiles.at[i];
+        EACH_ITEM (extender, r, doc, "extenders")
+            apply_extender(r, extender, profile);
+        if (r->unknown_field)
+            profile->unmodelled = atom_format(r->atoms, "the configuration %s", r->unknown_field);
+    }
+}
+
+void config_use_default(struct kube *kube)
+{
+    read_configuration(&(struct reader){.kube = kube, .atoms = kube->atoms}, NULL);
+}
+
+struct search {
+    struct kube *kube;
+    stow_error *err;
+    size_t found;
+};
+
+static stow_status on_object(void *context, const char *file, const struct doc *doc,
+                             const struct doc *list)
+{
+    (void)list;
+    struct search *search = context;
+    struct reader r = {search->kube, search->kube->atoms, file, search->err};
+    const char *kind = field_view(&r, doc, "kind");
+    if (text_is(kind, "KubeSchedulerConfiguration")) {
+        if (search->found++)
+            field_fail(&r, doc, "this is a second KubeSchedulerConfiguration");
+        read_configuration(&r, doc);
+    } else if (text_is(kind, "ConfigMap")) {
+        struct doc_sink sink = {.object = on_object, .context = search, .err = search->err};
+        EACH_ENTRY (entry, &r, doc, "data")
+            if (value_view(&r, entry) && strstr(entry->text, "KubeSchedulerConfiguration"))
+                TRY(doc_read_text(atom_format(r.atoms, "%s (data.%s)", file, entry->key),
+                                  entry->text, entry->length, &sink));
+    }
+    return r.failed ? STOW_EINVAL : STOW_OK;
+}
+
+stow_status config_load(struct kube *kube, const char *path, stow_error *err)
+{
+    struct search search = {kube, err, 0};
+    TRY(doc_read_path(path, &(struct doc_sink){.object = on_object, .context = &search, .err = err}));
+    if (!search.found)
+        return error_set(err, STOW_EINVAL,
+                         "%s: there is no KubeSchedulerConfiguration in it, bare or in a ConfigMap",
+                         path);
+    return STOW_OK;
+}
+
+const struct kube_profile *config_profile(const struct kube *kube, const char *scheduler)
+{
+    const struct kube_profile *fallback = &kube->profiles.at[0];
+    if (kube->profiles.count == 1)
+        return fallback;
+    EACH_IN (i, &kube->profiles) {
+        if (kube->profiles.at[i].name == scheduler)
+            return &kube->profiles.at[i];
+        if (text_is(kube->profiles.at[i].name, "default-scheduler"))
+            fallback = &kube->profiles.at[i];
+    }
+    return fallback;
+}
+
+bool config_filters_with(const struct kube_profile *profile, const char *plugin)
+{
+    EACH (i, profile->engine->rules)
+        if (!profile->engine->rules[i]->weight && text_is(profile->engine->rules[i]->name, plugin))
+            return true;
+    return false;
+}

@@ -1,0 +1,30 @@
+/* A KubeSchedulerConfiguration, as profiles for the engine. */
+#ifndef KUBE_CONFIG_H
+#define KUBE_CONFIG_H
+
+#include "kube/kube.h"
+
+struct kube_profile {
+    const char *name;
+    const struct profile *engine;
+    matcher added_nodes;
+    LIST(struct preference) added_preferences;
+    LIST(struct pod_spread) default_spreads;
+    bool spreads_are_built_in; /* those do not require a node to have every key */
+    LIST(char) ignored_resources;
+    LIST(char) ignored_groups;
+    bool has_gates, has_devices;
+    const char *unmodelled;        /* why we cannot tell where any of its pods go, or NULL */
+    LIST(char) extender_resources; /* the same, for pods that ask for one of these */
+};
+
+void config_use_default(struct kube *kube);
+/* Reads a configuration, bare or in its ConfigMap, in place of the present one. */
+stow_status config_load(struct kube *kube, const char *path, stow_error *err);
+
+/* The profile with this scheduler name, or else "default-scheduler", or else the first. */
+const struct kube_profile *config_profile(const struct kube *kube, const char *scheduler);
+/* Whether a profile filters with the named plugin. */
+bool config_filters_with(const struct kube_profile *profile, const char *plugin);
+
+#endif

@@ -1,0 +1,236 @@
+#include "kube/field.h"
+
+#include "util/nearest.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+void field_fail(struct reader *r, const struct doc *at, const char *format, ...)
+{
+    if (r->failed)
+        return;
+    struct text cause = {0};
+    va_list args;
+    va_start(args, format);
+    text_add_list(&cause, format, args);
+    va_end(args);
+    error_set(r->err, STOW_EINVAL, "%s:%u: %s", r->file, at ? at->line : 1, cause.at);
+    vec_free(&cause);
+    r->failed = true;
+}
+
+static const char *name_of(const struct doc *value)
+{
+    return value->key ? value->key : "the item";
+}
+
+bool field_wrong_type(struct reader *r, const struct doc *value, enum doc_type wanted)
+{
+    static const char *const names[] = {"null", "true or false", "a number", "text", "a list", "a map"};
+    if (value->type >= DOC_LIST || value->type == DOC_NULL)
+        field_fail(r, value, "%.80s is %s, where %s belongs", name_of(value), names[value->type],
+                   names[wanted]);
+    else if (wanted == DOC_TEXT)
+        field_fail(r, value, "%.80s is %.80s, where text belongs; put it in quotes", name_of(value),
+                   value->text);
+    else
+        field_fail(r, value, "%.80s is \"%.80s\", where %s belongs%s", name_of(value), value->text,
+                   names[wanted], value->type == DOC_TEXT && wanted < DOC_TEXT ? ", without quotes" : "");
+    return false;
+}
+
+const struct doc *value_of_type(struct reader *r, const struct doc *value, enum doc_type type)
+{
+    if (!value || value->type == DOC_NULL)
+        return NULL;
+    return value->type == type || field_wrong_type(r, value, type) ? value : NULL;
+}
+
+const char *value_view(struct reader *r, const struct doc *value)
+{
+    if (!value_of_type(r, value, DOC_TEXT) || !value->length)
+        return NULL;
+    if (!memchr(value->text, '\0', value->length))
+        return value->text;
+    field_fail(r, value, "%.80s \"%.80s...\" holds a NUL character", name_of(value), value->text);
+    return NULL;
+}
+
+const char *value_text(struct reader *r, const struct doc *value)
+{
+    return value_view(r, value) ? atom_text_of_length(r->atoms, value->text, value->length)
+                                : atom_text(r->atoms, "");
+}
+
+const char *entry_key(struct reader *r, const struct doc *entry)
+{
+    if (entry->key_length && !memchr(entry->key, '\0', entry->key_length))
+        return atom_text_of_length(r->atoms, entry->key, entry->key_length);
+    field_fail(r, entry, "the key \"%.80s\" is empty or holds a NUL character", entry->key);
+    return atom_text(r->atoms, "?");
+}
+
+int64_t value_integer(struct reader *r, const struct doc *value, int64_t fallback, int64_t least,
+                      int64_t most)
+{
+    if (!value_of_type(r, value, DOC_NUMBER))
+        return fallback;
+    char *end;
+    errno = 0;
+    long long number = strtoll(value->text, &end, 0);
+    if (*end == '.')
+        end += 1 + strspn(end + 1, "0");
+    if (!*end && !errno && number >= least && number <= most)
+        return number;
+    field_fail(r, value, "%.80s is %.80s, where a whole number from %" PRId64 " to %" PRId64 " belongs",
+               name_of(value), value->text, least, most);
+    return fallback;
+}
+
+millis value_quantity(struct reader *r, const struct doc *value)
+{
+    if (!value || value->type == DOC_NULL)
+        return 0;
+    bool is_cpu = text_is(value->key, "cpu");
+    const char *text = value->type == DOC_NUMBER ? value->text : value_view(r, value);
+    millis parsed = 0;
+    stow_status status = quantity_parse(text ? text : "", &parsed);
+    if (status == STOW_EINVAL)
+        field_fail(r, value, "%.80s \"%.80s\" is not a quantity; try %s", name_of(value),
+                   text ? text : "", is_cpu ? "\"2\" or \"500m\"" : "\"2\", \"512Mi\" or \"1G\"");
+    else if (status != STOW_OK || (is_cpu && parsed > INT64_MAX))
+        field_fail(r, value, "%.80s \"%.80s\" is %s", name_of(value), text,
+                   text && *text == '-' ? "negative" : "too large: it overflows 64 bits");
+    return r->failed ? 0 : parsed;
+}
+
+const struct doc *field_required(struct reader *r, const struct doc *parent, const char *key)
+{
+    const struct doc *value = doc_get(parent, key);
+    if (value && value->type != DOC_NULL && (value->type != DOC_TEXT || value->length))
+        return value;
+    field_fail(r, parent, "%.80s lacks \"%s\"", parent && parent->key ? parent->key : "the item", key);
+    return NULL;
+}
+
+const char *field_required_text(struct reader *r, const struct doc *parent, const char *key)
+{
+    return value_text(r, field_required(r, parent, key));
+}
+
+LIST(char) field_texts(struct reader *r, const struct doc *parent, const char *key)
+{
+    size_t begin = list_begin(r->atoms);
+    for (const struct doc *item = field_first(r, parent, key, DOC_LIST); item; item = item->next)
+        list_add(r->atoms, value_text(r, item));
+    return list_end(r->atoms, begin);
+}
+
+bool field_bool(struct reader *r, const struct doc *parent, const char *key)
+{
+    const struct doc *value = field_of_type(r, parent, key, DOC_BOOL);
+    return value && doc_is_true(value);
+}
+
+int field_choice(struct reader *r, const struct doc *parent, const char *key, const char *words,
+                 int fallback)
+{
+    const struct doc *value = doc_get(parent, key);
+    if (!value_view(r, value))
+        return fallback;
+    int position = 0;
+    for (const char *word = words; *word; position++) {
+        size_t length = strcspn(word, " ");
+        if (length == value->length && memcmp(word, value->text, length) == 0)
+            return position;
+        word += length + (word[length] == ' ');
+    }
+    field_fail(r, value, "%s \"%.80s\" is not one of: %s", key, value->text, words);
+    return fallback;
+}
+
+/* Reads `count` digits and then one of `followers`, if any are given. */
+static bool take_digits(const char **text, int count, const char *followers, int64_t *out)
+{
+    for (*out = 0; count--; ++*text) {
+        if (**text < '0' || **text > '9')
+            return false;
+        *out = *out * 10 + (**text - '0');
+    }
+    return !followers || (**text && strchr(followers, *(*text)++));
+}
+
+bool time_parse(const char *text, int64_t *out)
+{
+    int64_t year, month, day, hour, minute, second, zone_hours = 0, zone_minutes = 0;
+    if (!take_digits(&text, 4, "-", &year) || !take_digits(&text, 2, "-", &month) ||
+        !take_digits(&text, 2, "Tt ", &day) || !take_digits(&text, 2, ":", &hour) ||
+        !take_digits(&text, 2, ":", &minute) || !take_digits(&text, 2, NULL, &second))
+        return false;
+    if (*text == '.')
+        text += 1 + strspn(text + 1, "0123456789");
+    char zone = *text;
+    if (!zone || !strchr("Zz+-", *text++))
+        return false;
+    if ((zone == '+' || zone == '-') &&
+        (!take_digits(&text, 2, ":", &zone_hours) || !take_digits(&text, 2, NULL, &zone_minutes)))
+        return false;
+    /* Counting from March puts the leap day last. */
+    int64_t years = year - (month <= 2), months = (month + 9) % 12;
+    int64_t days = years * 365 + years / 4 - years / 100 + years / 400 + (153 * months + 2) / 5 +
+                   day - 719469;
+    *out = ((days * 24 + hour) * 60 + minute) * 60 + second +
+           (zone == '-' ? 60 : -60) * (zone_hours * 60 + zone_minutes);
+    return !*text && month >= 1 && month <= 12 && day >= 1 && day <= 31 && hour < 24 && minute < 60;
+}
+
+int64_t field_time(struct reader *r, const struct doc *parent, const char *key, int64_t fallback)
+{
+    const struct doc *value = doc_get(parent, key);
+    int64_t seconds = fallback;
+    if (value_view(r, value) && !time_parse(value->text, &seconds))
+        field_fail(r, value, "%s \"%.80s\" is not a time like 2026-01-31T12:00:00Z", key, value->text);
+    return seconds;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp((*(const struct quantity *const *)a)->name,
+                  (*(const struct quantity *const *)b)->name);
+}
+
+quantities field_quantities(struct reader *r, const struct doc *parent, const char *key)
+{
+    size_t begin = list_begin(r->atoms);
+    EACH_ENTRY (entry, r, parent, key)
+        list_add(r->atoms, quantity_make(r->atoms, entry_key(r, entry), value_quantity(r, entry)));
+    return list_end_sorted(r->atoms, begin, by_name);
+}
+
+int64_t field_bytes(struct reader *r, const struct doc *parent, const char *key)
+{
+    return (int64_t)((value_quantity(r, doc_get(parent, key)) + 999) / 1000);
+}
+
+void field_expect_only(struct reader *r, const struct doc *map, const char *known)
+{
+    if (!r->is_strict || r->unknown_field || !map)
+        return;
+    const struct doc *entry = map->first;
+    while (entry && text_among(entry->key, known))
+        entry = entry->next;
+    if (!entry)
+        return;
+    struct nearest nearest = {.typed = entry->key};
+    for (const char *word = known; *word; word += strspn(word, " ")) {
+        int length = (int)strcspn(word, " ");
+        nearest_offer(&nearest, atom_format(r->atoms, "%.*s", length, word));
+        word += length;
+    }
+    struct text reason = {0};
+    text_add(&reason, "has the field \"%.80s\" (%s:%u), which Kubernetes 1.34 does not have there",
+             entry->key, r->file, entry->line);
+    if (nearest.best)
+        text_add(&reason, "; did you mean \"%s\"?", nearest.best);
+    r->unknown_field = text_finish(&reason, r->atoms);
+}

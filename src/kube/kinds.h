@@ -1,0 +1,30 @@
+/* The kinds that we read, and those that we know to be of no concern. */
+#ifndef KUBE_KINDS_H
+#define KUBE_KINDS_H
+
+#include "kube/field.h"
+
+/* All of them, for `kubectl get`. */
+#define KUBE_DUMP_KINDS \
+    "nodes,pods,ns,svc,rc,rs,deploy,sts,ds,jobs,cj,pc,runtimeclasses,pdb,limits,quota," \
+    "pvc,pv,sc,csinodes,csidrivers,csistoragecapacities,volumeattachments"
+
+struct kind_info {
+    const char *name, *group, *plural;
+    bool namespaced;
+    size_t size;
+    /* Fills in what follows the struct object at `into`, which is already read. */
+    void (*read)(struct reader *r, const struct doc *doc, void *into);
+};
+
+const struct kind_info *kind_info(enum kind kind);
+/* KIND_OTHER if we do not read it. A NULL `api_version` matches any. */
+enum kind kind_find(const char *name, const char *api_version);
+bool kind_runs_no_pods(const char *name, const char *api_version);
+
+static inline bool kind_is_workload(enum kind kind)
+{
+    return kind >= KIND_DEPLOYMENT && kind <= KIND_CRON_JOB;
+}
+
+#endif

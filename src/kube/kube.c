@@ -1,0 +1,111 @@
+#include "kube/kube.h"
+
+#include "kube/config.h"
+#include "kube/kinds.h"
+
+struct kube *kube_create(const struct kernels *kernels)
+{
+    struct kube *kube = must_array(1, struct kube);
+    kube->cluster = must(cluster_create(kernels));
+    struct atoms *atoms = kube->atoms = &kube->cluster->atoms;
+    atoms->on_failure = out_of_memory;
+    kube->names.cpu = atom_text(atoms, "cpu");
+    kube->names.memory = atom_text(atoms, "memory");
+    kube->names.pods = atom_text(atoms, "pods");
+    kube->names.hostname = atom_text(atoms, "kubernetes.io/hostname");
+    kube->names.zone = atom_text(atoms, "topology.kubernetes.io/zone");
+    kube->names.sized_cpu = atom_private(atoms, "sized cpu");
+    kube->names.sized_memory = atom_private(atoms, "sized memory");
+    kube->names.namespace = atom_private(atoms, "namespace");
+    kube->names.terminating = atom_private(atoms, "terminating");
+    kube->names.name = atom_private(atoms, KEY_NAME);
+    kube->names.taints = atom_private(atoms, KEY_TAINTS);
+    kube->names.cordon = atom_private(atoms, KEY_CORDON);
+    kube->nothing = selector_of_nothing(atoms);
+    kube->score_defaults =
+        list_join(atoms, list_of_one(atoms, quantity_make(atoms, kube->names.cpu, 100)),
+                  list_of_one(atoms, quantity_make(atoms, kube->names.memory, (millis)(200 << 20) * 1000)));
+    config_use_default(kube);
+    return kube;
+}
+
+void kube_free(struct kube *kube)
+{
+    if (!kube)
+        return;
+    store_free(&kube->store);
+    EACH_IN (i, &kube->proposals)
+        free(kube->proposals.at[i]);
+    vec_free(&kube->proposals);
+    vec_free(&kube->profiles);
+    selector_index_free(&kube->services);
+    selector_index_free(&kube->budgets);
+    vec_free(&kube->namespaces);
+    vec_free(&kube->unsure_terms);
+    map_free(&kube->limited_drivers);
+    map_free(&kube->translations);
+    map_free(&kube->stocks);
+    map_free(&kube->reservations);
+    map_free(&kube->quota_ledgers);
+    vec_free(&kube->pod_of_task);
+    vec_free(&kube->pending);
+    arena_free(&kube->arena);
+    vec_free(&kube->unknown);
+    vec_free(&kube->assumed);
+    map_free(&kube->noted);
+    cluster_free(kube->cluster);
+    free(kube);
+}
+
+static bool is_news(struct kube *kube, const void *key)
+{
+    struct map_slot *slot = must(map_slot(&kube->noted, MAP_KEY(key)));
+    return !slot->number++;
+}
+
+void kube_note_unknown(struct kube *kube, const char *object, const char *reason)
+{
+    if (is_news(kube, ATOM(kube->atoms, 2, struct finding, object, reason)))
+        must_push(&kube->unknown, (struct finding){object, reason});
+}
+
+void kube_assume(struct kube *kube, const char *text)
+{
+    if (text && is_news(kube, text))
+        must_push(&kube->assumed, text);
+}
+
+stow_status kube_fail_too_large(struct kube *kube, const struct object *object, stow_error *err)
+{
+    if (kube->cluster->resources.count == MAX_RESOURCES)
+        return error_set(err, STOW_ERANGE, "%s:%u: with %s there are more than %d kinds of resource",
+                         object->file, object->line, kube_describe(kube, object), MAX_RESOURCES);
+    return error_set(err, STOW_ERANGE, "%s:%u: with %s, a sum of requests overflows 64 bits",
+                     object->file, object->line, kube_describe(kube, object));
+}
+
+const char *kube_key(struct kube *kube, const char *namespace, const char *name)
+{
+    if (!namespace)
+        return atom_text(kube->atoms, name);
+    char key[512];
+    size_t prefix = strlen(namespace), length = prefix + 1 + strlen(name);
+    if (length >= sizeof key)
+        return atom_format(kube->atoms, "%s/%s", namespace, name);
+    memcpy(key, namespace, prefix + 1);
+    key[prefix] = '/';
+    memcpy(key + prefix + 1, name, length - prefix);
+    return atom_text_of_length(kube->atoms, key, length);
+}
+
+const char *kube_describe(struct kube *kube, const struct object *object)
+{
+    return atom_format(kube->atoms, "%s %s", kind_info(object->kind)->name, object->key);
+}
+
+const char *kube_how_to_add(struct kube *kube, enum kind kind)
+{
+    const struct kind_info *info = kind_info(kind);
+    return atom_format(kube->atoms, "add the output of: kubectl get %s%s -o json", info->plural,
+                       info->namespaced ? " -A" : "");
+}

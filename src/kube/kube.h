@@ -1,0 +1,71 @@
+/* A Kubernetes cluster: its objects, its scheduler's configuration, and the engine's view of it.
+ *
+ *   load.h      files -> objects in the store
+ *   world.h     objects -> the engine's nodes and tasks
+ *   reconcile.h a proposed workload -> pods to stop and to create
+ *   message.h   the engine's verdicts -> kube-scheduler's words
+ *
+ * Running out of memory ends the program here; only the library returns that as an error. */
+#ifndef KUBE_KUBE_H
+#define KUBE_KUBE_H
+
+#include "kube/store.h"
+
+/* Something that the input leaves open. */
+struct finding {
+    const char *object, *reason;
+};
+
+struct pod_list {
+    struct pod **at;
+    size_t count, room;
+};
+
+struct kube {
+    struct cluster *cluster;
+    struct atoms *atoms; /* the cluster's */
+    struct store store;
+    struct object_list proposals; /* in the order given, until they are applied */
+    bool has_proposals;           /* some were asked about, of whatever kind */
+    VEC(struct kube_profile) profiles;
+
+    struct {
+        const char *cpu, *memory, *pods, *hostname, *zone;
+        const char *sized_cpu, *sized_memory; /* resources: requests with the score's defaults */
+        const char *namespace, *terminating, *name, *taints, *cordon; /* private label keys */
+    } names;
+    selector nothing;
+    quantities score_defaults; /* what a container that asks for nothing counts as, in scores */
+
+    struct selector_index services, budgets;
+    VEC(const char *) namespaces; /* all that hold pods or would, sorted */
+    VEC(selector) unsure_terms;   /* pods that anti-affinity may repel, by namespaces not dumped */
+    struct map limited_drivers;   /* the CSI drivers that some node has a limit for */
+    struct map reservations;      /* claim key -> the struct volume that is reserved for it */
+    struct map translations, stocks, quota_ledgers; /* memos, whose values are in `arena` */
+    struct pod_list pod_of_task, pending;
+    struct arena arena;
+
+    VEC(struct finding) unknown;
+    VEC(const char *) assumed;
+    struct map noted;
+};
+
+/* Has the default profile. */
+struct kube *kube_create(const struct kernels *kernels);
+void kube_free(struct kube *kube);
+
+/* Each is recorded once, however often it is noted. `reason` and `text` are atoms. */
+void kube_note_unknown(struct kube *kube, const char *object, const char *reason);
+void kube_assume(struct kube *kube, const char *text);
+
+/* For an object whose amounts the engine refused. Returns STOW_ERANGE. */
+stow_status kube_fail_too_large(struct kube *kube, const struct object *object, stow_error *err);
+
+const char *kube_key(struct kube *kube, const char *namespace, const char *name);
+/* "Deployment shop/web" */
+const char *kube_describe(struct kube *kube, const struct object *object);
+/* "add the output of: kubectl get ..." */
+const char *kube_how_to_add(struct kube *kube, enum kind kind);
+
+#endif

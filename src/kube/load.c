@@ -1,0 +1,221 @@
+#include "kube/load.h"
+
+#include "kube/kinds.h"
+#include "kube/projection.h"
+
+struct loader {
+    struct kube *kube;
+    const struct load_options *options;
+    stow_error *err;
+    size_t documents;
+};
+
+struct type {
+    const char *kind, *api_version;
+};
+
+/* The items of a typed list, such as a PodList, need not repeat their type. */
+static struct type item_type(struct reader *r, const struct doc *list)
+{
+    const char *kind = field_view(r, list, "kind");
+    if (!kind || !text_ends(kind, "List") || text_is(kind, "List"))
+        return (struct type){0};
+    return (struct type){atom_format(r->atoms, "%.*s", (int)strlen(kind) - 4, kind),
+                         field_view(r, list, "apiVersion")};
+}
+
+static void read_owner(struct reader *r, const struct doc *metadata, struct object *object)
+{
+    EACH_ITEM (owner, r, metadata, "ownerReferences") {
+        if (!field_bool(r, owner, "controller"))
+            continue;
+        object->owner_kind =
+            (uint8_t)kind_find(field_view(r, owner, "kind"), field_view(r, owner, "apiVersion"));
+        const char *name = field_view(r, owner, "name");
+        object->owner = kube_key(r->kube, object->namespace, name ? name : "");
+    }
+}
+
+static struct object read_header(const struct loader *loader, struct reader *r,
+                                 const struct doc *doc, enum kind kind)
+{
+    const struct doc *metadata = field_map(r, doc, "metadata");
+    const char *name = field_view(r, metadata, "name");
+    const char *prefix = field_view(r, metadata, "generateName");
+    struct object object = {.kind = (uint8_t)kind,
+                            .file = atom_text(r->atoms, r->file),
+                            .line = doc->line,
+                            .proposed = loader->options->proposed};
+    if (!name && prefix && object.proposed)
+        name = atom_format(r->atoms, "%s%zu", prefix, r->kube->proposals.count);
+    if (!name)
+        field_fail(r, metadata ? metadata : doc, "this %s has no metadata.name", kind_info(kind)->name);
+    if (kind_info(kind)->namespaced && !(object.namespace = field_text(r, metadata, "namespace")))
+        object.namespace =
+            atom_text(r->atoms, loader->options->namespace ? loader->options->namespace : "default");
+    object.key = kube_key(r->kube, object.namespace, name ? name : "");
+    if (object.proposed)
+        return object;
+    const char *version = field_view(r, metadata, "resourceVersion");
+    object.version = version ? strtoull(version, NULL, 10) : 0;
+    object.created = field_time(r, metadata, "creationTimestamp", 0);
+    object.terminating = field_view(r, metadata, "deletionTimestamp") != NULL;
+    read_owner(r, metadata, &object);
+    return object;
+}
+
+static bool holds_containers(const struct doc *doc)
+{
+    for (const struct doc *child = doc->type >= DOC_LIST ? doc->first : NULL; child;
+         child = child->next)
+        if ((child->type == DOC_LIST && text_is(child->key, "containers")) || holds_containers(child))
+            return true;
+    return false;
+}
+
+static void note_other_kind(const struct loader *loader, struct reader *r, const struct doc *doc,
+                            struct type type)
+{
+    if (kind_runs_no_pods(type.kind, type.api_version))
+        return;
+    for (size_t i = 0; i < loader->options->ignored_kind_count; i++)
+        if (strcasecmp(loader->options->ignored_kinds[i], type.kind) == 0)
+            return;
+    const struct doc *metadata = field_map(r, doc, "metadata");
+    const char *name = field_view(r, metadata, "name");
+    const char *key = kube_key(r->kube, field_view(r, metadata, "namespace"), name ? name : "");
+    const char *version = type.api_version ? type.api_version : "no apiVersion";
+    kube_note_unknown(
+        r->kube, atom_format(r->atoms, "%s %s", type.kind, key),
+        holds_containers(doc)
+            ? atom_format(r->atoms, "holds a pod template, but its kind is not known (%s)", version)
+            : atom_format(r->atoms,
+                          "its kind is not known (%s); if it runs no pods, pass --ignore-kind %s",
+                          version, type.kind));
+}
+
+static void keep(const struct loader *loader, struct reader *r, const struct doc *doc,
+                 enum kind kind, bool deleted)
+{
+    struct store *store = &loader->kube->store;
+    struct object *object = must(calloc(1, kind_info(kind)->size));
+    *object = read_header(loader, r, doc, kind);
+    kind_info(kind)->read(r, doc, object);
+    const struct object *old = store_get(store, kind, object->key);
+    bool is_stale = old && object->version && old->version > object->version;
+    if (r->failed || is_stale || deleted) {
+        if (!r->failed && !is_stale)
+            store_remove(store, kind, object->key);
+        free(object);
+    } else if (object->proposed) {
+        must_push(&loader->kube->proposals, object);
+    } else {
+        store_put(store, object);
+    }
+}
+
+static void fail_as_no_object(struct reader *r, const struct doc *doc)
+{
+    if (doc->type >= DOC_LIST)
+        field_fail(r, doc, "this is not a Kubernetes object: it has no \"kind\"");
+    else if (text_begins(doc->text, "NAME"))
+        field_fail(r, doc, "\"%.30s...\" is kubectl's table; run it again with -o json", doc->text);
+    else
+        field_fail(r, doc, "\"%.60s\" is text, not a Kubernetes object; save kubectl's output with -o json",
+                   doc->text);
+}
+
+static void take(const struct loader *loader, struct reader *r, const struct doc *doc,
+                 const struct doc *list, bool deleted)
+{
+    struct type type = {field_view(r, doc, "kind"), field_view(r, doc, "apiVersion")};
+    const struct doc *watched = type.kind ? NULL : field_map(r, doc, "object");
+    if (watched) {
+        const char *event = field_view(r, doc, "type");
+        if (!text_is(event, "BOOKMARK"))
+            take(loader, r, watched, NULL, text_is(event, "DELETED"));
+        return;
+    }
+    if (!type.kind && doc->type == DOC_MAP)
+        type = item_type(r, list);
+    if (!type.kind) {
+        fail_as_no_object(r, doc);
+    } else if (text_ends(type.kind, "List") && doc_get(doc, "items")) {
+        EACH_ITEM (item, r, doc, "items")
+            take(loader, r, item, doc, false);
+    } else if (text_is(type.kind, "Status")) {
+        field_fail(r, doc, "this is an error from the API server: %.200s",
+                   value_text(r, doc_get(doc, "message")));
+    } else if (text_among(type.kind, "Table PartialObjectMetadata")) {
+        field_fail(r, doc, "a %s lacks what scheduling needs; ask for whole objects", type.kind);
+    } else if (kind_find(type.kind, type.api_version) != KIND_OTHER) {
+        keep(loader, r, doc, kind_find(type.kind, type.api_version), deleted);
+    } else if (loader->options->proposed) {
+        note_other_kind(loader, r, doc, type);
+    }
+}
+
+static struct reader reader_for(struct loader *loader, const char *file)
+{
+    loader->documents++;
+    loader->kube->has_proposals |= loader->options->proposed;
+    return (struct reader){loader->kube, loader->kube->atoms, file, loader->err};
+}
+
+static stow_status on_object(void *loader, const char *file, const struct doc *doc,
+                             const struct doc *list)
+{
+    struct reader r = reader_for(loader, file);
+    take(loader, &r, doc, list, false);
+    return r.failed ? STOW_EINVAL : STOW_OK;
+}
+
+static stow_status on_list_end(void *context, const char *file, const struct doc *list)
+{
+    struct loader *loader = context;
+    struct reader r = reader_for(loader, file);
+    struct type type = item_type(&r, list);
+    enum kind kind = kind_find(type.kind, type.api_version);
+    if (kind == KIND_OTHER || loader->options->proposed)
+        return r.failed ? STOW_EINVAL : STOW_OK;
+    /* The pages of a list may come in any order, and only the last has no "continue". */
+    struct shelf *shelf = &loader->kube->store.shelves[kind];
+    shelf->was_listed = true;
+    if (field_view(&r, field_map(&r, list, "metadata"), "continue"))
+        shelf->has_page = true;
+    else
+        shelf->has_last_page = true;
+    return r.failed ? STOW_EINVAL : STOW_OK;
+}
+
+static struct doc_sink sink_for(struct loader *loader)
+{
+    return (struct doc_sink){
+        .object = on_object,
+        .list_end = on_list_end,
+        .progress = loader->options->progress,
+        .filter = loader->options->proposed ? NULL : &kube_projection,
+        .context = loader,
+        .err = loader->err,
+    };
+}
+
+stow_status kube_load_path(struct kube *kube, const char *path, const struct load_options *options,
+                           stow_error *err)
+{
+    struct loader loader = {kube, options, err, 0};
+    struct doc_sink sink = sink_for(&loader);
+    TRY(doc_read_path(path, &sink));
+    if (!loader.documents)
+        return error_set(err, STOW_EINVAL, "%s: there are no objects in it",
+                         text_is(path, "-") ? "standard input" : path);
+    return STOW_OK;
+}
+
+stow_status kube_load_text(struct kube *kube, const char *name, const char *text, size_t length,
+                           const struct load_options *options, stow_error *err)
+{
+    struct loader loader = {kube, options, err, 0};
+    struct doc_sink sink = sink_for(&loader);
+    return doc_read_text(name, text, length, &sink);
+}

@@ -1,0 +1,23 @@
+/* Reading Kubernetes objects from files, in any of the forms that kubectl and the API print. */
+#ifndef KUBE_LOAD_H
+#define KUBE_LOAD_H
+
+#include "doc/doc.h"
+#include "kube/kube.h"
+
+struct load_options {
+    bool proposed;         /* into `proposals`, not the store */
+    const char *namespace; /* for objects that name none; NULL is "default" */
+    const char *const *ignored_kinds;
+    size_t ignored_kind_count;
+    void (*progress)(const char *file, uint64_t done, uint64_t total);
+};
+
+/* Of two objects with one key, that with the higher resourceVersion stays, or else the later.
+ * After an error the store holds part of the input, and is good only for freeing. */
+stow_status kube_load_path(struct kube *kube, const char *path, const struct load_options *options,
+                           stow_error *err);
+stow_status kube_load_text(struct kube *kube, const char *name, const char *text, size_t length,
+                           const struct load_options *options, stow_error *err);
+
+#endif

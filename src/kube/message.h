@@ -1,0 +1,20 @@
+/* The engine's verdicts in kube-scheduler's words. Every result is an atom. */
+#ifndef KUBE_MESSAGE_H
+#define KUBE_MESSAGE_H
+
+#include "engine/shape.h"
+#include "kube/world.h"
+
+struct refusal {
+    const char *message; /* as in the pod's PodScheduled condition */
+    LIST(char) hints;    /* the amounts behind it */
+};
+
+/* For a pending pod that fits nowhere. With `can_preempt`, the message has no part on preemption. */
+struct refusal message_refusal(struct kube *kube, const struct pod *pod, bool can_preempt);
+const char *message_gated(struct kube *kube, const struct pod *pod);
+
+/* Every reason that the node refuses the shape for, with taints named; NULL if it fits. */
+LIST(char) message_reasons(struct kube *kube, const struct shape *shape, node_id node);
+
+#endif

@@ -1,0 +1,207 @@
+/* The Kubernetes objects that scheduling reads. Each is one flat allocation that begins with
+ * struct object; whatever it points to is an atom. */
+#ifndef KUBE_OBJECTS_H
+#define KUBE_OBJECTS_H
+
+#include "kube/pod_spec.h"
+
+enum kind {
+    KIND_NONE,
+    KIND_POD,
+    KIND_NODE,
+    KIND_NAMESPACE,
+    KIND_SERVICE,
+    KIND_DEPLOYMENT,
+    KIND_REPLICA_SET,
+    KIND_REPLICATION_CONTROLLER,
+    KIND_STATEFUL_SET,
+    KIND_DAEMON_SET,
+    KIND_JOB,
+    KIND_CRON_JOB,
+    KIND_PRIORITY_CLASS,
+    KIND_RUNTIME_CLASS,
+    KIND_DISRUPTION_BUDGET,
+    KIND_LIMIT_RANGE,
+    KIND_RESOURCE_QUOTA,
+    KIND_CLAIM,
+    KIND_VOLUME,
+    KIND_STORAGE_CLASS,
+    KIND_CSI_NODE,
+    KIND_CSI_DRIVER,
+    KIND_STORAGE_CAPACITY,
+    KIND_VOLUME_ATTACHMENT,
+    KIND_COUNT,
+    KIND_OTHER = KIND_COUNT, /* only as an owner */
+};
+
+struct object {
+    const char *key; /* "namespace/name", or the name */
+    const char *namespace;
+    const char *owner; /* the key of its controller, or NULL */
+    const char *file;
+    uint64_t version;
+    int64_t created; /* seconds since 1970; 0 if unknown */
+    uint32_t line;
+    uint8_t kind, owner_kind;
+    bool proposed, terminating;
+};
+
+static inline const char *object_name(const struct object *object)
+{
+    return object->namespace ? object->key + atom_size(object->namespace) : object->key;
+}
+
+struct pod {
+    struct object object;
+    const struct pod_spec *spec;
+    label_list labels; /* with its namespace, and whether it is terminating */
+    const char *node, *nominated_node;
+    int64_t started;
+    bool finished, unready, is_mirror;
+
+    /* Of a pod that a proposal would create: */
+    const struct object *source;
+    selector siblings; /* its controller's selector, where default spreading uses that */
+
+    /* While it is in the engine: */
+    task_id task;
+    const struct translation *translation;
+    bool stopped;   /* by a proposal */
+    bool was_stuck; /* it has no node even without the proposal */
+};
+
+struct kube_node {
+    struct object object;
+    label_list labels; /* with its name, taints and cordon */
+    quantities allocatable;
+    LIST(struct file) images;
+};
+
+struct kube_namespace {
+    struct object object;
+    label_list labels;
+    bool injects_sidecars, selects_nodes;
+};
+
+struct service {
+    struct object object;
+    selector pods;
+};
+
+struct count_or_percent {
+    int32_t value;
+    bool is_percent;
+};
+
+enum strategy {
+    ROLLING_UPDATE,
+    RECREATE,
+    ON_DELETE,
+};
+
+/* Any kind that makes pods from a template. */
+struct workload {
+    struct object object;
+    const struct pod_spec *spec;
+    label_list labels; /* the template's, with the namespace */
+    selector pods;
+    LIST(struct claim_template) claim_templates;
+    uint64_t fingerprint; /* of the whole template, less the API server's defaults */
+    int32_t replicas;     /* -1 if unset; for a Job, how many pods run at once */
+    int32_t first_ordinal, partition, completions, succeeded;
+    struct count_or_percent max_surge, max_unavailable;
+    enum strategy strategy;
+    bool is_ordered, is_indexed, is_paused, is_finished, runs_alone;
+};
+
+struct priority_class {
+    struct object object;
+    int64_t value;
+    bool is_default, never_preempts;
+};
+
+struct runtime_class {
+    struct object object;
+    quantities overhead;
+    selector node_selector;
+    LIST(struct toleration) tolerations;
+};
+
+struct disruption_budget {
+    struct object object;
+    selector pods;
+    LIST(char) disrupted; /* keys of pods that it has counted already */
+    int64_t allowed;
+};
+
+struct limit {
+    const char *type;
+    quantities min, max, default_limits, default_requests, max_ratio;
+};
+
+struct limit_range {
+    struct object object;
+    LIST(struct limit) limits;
+};
+
+struct resource_quota {
+    struct object object;
+    quantities hard, used;
+    selector scopes; /* over labels that stand for a pod's scopes */
+};
+
+enum access_mode {
+    READ_WRITE_ONCE = 1,
+    READ_ONLY_MANY = 2,
+    READ_WRITE_MANY = 4,
+    READ_WRITE_ONCE_POD = 8,
+};
+
+struct claim {
+    struct object object;
+    const struct claim_spec *spec;
+    const char *volume, *selected_node;
+    const char *refusal; /* of a proposed claim that admission would not let in */
+    bool is_bound, is_lost;
+};
+
+struct volume {
+    struct object object;
+    label_list labels;
+    const struct claim_spec *spec; /* what it offers */
+    matcher reach;
+    const char *claim; /* the key of the claim that it is reserved for */
+    const char *driver, *handle;
+    bool is_available, is_released;
+};
+
+struct storage_class {
+    struct object object;
+    const char *provisioner;
+    matcher allowed_nodes;
+    bool waits_for_consumer, is_default;
+};
+
+struct csi_node {
+    struct object object;
+    LIST(struct pool) limits; /* one for each driver that has a limit */
+};
+
+struct csi_driver {
+    struct object object;
+    bool tracks_capacity;
+};
+
+struct storage_capacity {
+    struct object object;
+    const char *class_name;
+    selector nodes;
+    int64_t largest_volume;
+};
+
+struct volume_attachment {
+    struct object object;
+    const char *driver, *node, *volume;
+};
+
+#endif

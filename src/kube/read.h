@@ -1,0 +1,52 @@
+/* The readers of each kind (see struct kind_info), and the parts that several share. */
+#ifndef KUBE_READ_H
+#define KUBE_READ_H
+
+#include "kube/field.h"
+
+typedef void object_reader(struct reader *r, const struct doc *doc, void *into);
+
+object_reader read_pod, read_node;
+object_reader read_deployment, read_replica_set, read_stateful_set, read_daemon_set, read_job,
+    read_cron_job;
+object_reader read_namespace, read_service, read_priority_class, read_runtime_class,
+    read_disruption_budget, read_limit_range, read_resource_quota;
+object_reader read_claim, read_volume, read_storage_class, read_csi_node, read_csi_driver,
+    read_storage_capacity, read_volume_attachment;
+
+/* Adds the labels of `metadata` to the open list. */
+void add_labels(struct reader *r, const struct doc *metadata);
+label_list read_labels(struct reader *r, const struct doc *metadata);
+/* A pod's or template's, with the namespace. */
+label_list read_pod_labels(struct reader *r, const struct doc *metadata, const struct object *of);
+
+/* A map of labels that must all be present. */
+selector read_label_map(struct reader *r, const struct doc *parent, const char *key);
+/* A LabelSelector. Absent, it matches nothing; empty, it is NULL and matches everything. */
+selector read_selector(struct reader *r, const struct doc *parent, const char *key);
+/* A NodeSelectorTerm. An empty or malformed one matches nothing. */
+selector read_node_term(struct reader *r, const struct doc *term);
+/* A NodeSelector. Absent, it is NULL and matches everything. */
+matcher read_node_selector(struct reader *r, const struct doc *parent, const char *key);
+/* The `preferredDuringSchedulingIgnoredDuringExecution` of a NodeAffinity. */
+LIST(struct preference) read_preferences(struct reader *r, const struct doc *node_affinity);
+LIST(struct toleration) read_tolerations(struct reader *r, const struct doc *parent);
+LIST(struct pod_term) read_pod_terms(struct reader *r, const struct doc *affinity);
+LIST(struct pod_spread) read_spreads(struct reader *r, const struct doc *parent, const char *key);
+
+/* With the API server's defaults. `holder` is a pod or a template; `status` may be NULL. */
+struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const struct doc *status);
+LIST(struct pod_volume) read_pod_volumes(struct reader *r, const struct doc *spec);
+/* `holder` is a claim or a template for one. */
+const struct claim_spec *read_claim_spec(struct reader *r, const struct doc *holder);
+
+/* Equal for two templates that differ only in what the API server fills in. */
+uint64_t template_fingerprint(const struct doc *template);
+
+/* The CSI driver that has taken over an in-tree provisioner, or the name itself. */
+const char *csi_driver_of(struct atoms *atoms, const char *provisioner);
+
+#define REQUIRED_AFFINITY "requiredDuringSchedulingIgnoredDuringExecution"
+#define PREFERRED_AFFINITY "preferredDuringSchedulingIgnoredDuringExecution"
+
+#endif

@@ -1,0 +1,51 @@
+/* Nodes. Their name, taints and cordon become labels under private keys, for the rules. */
+#include "kube/read.h"
+
+static LIST(struct taint) read_taints(struct reader *r, const struct doc *spec)
+{
+    size_t begin = list_begin(r->atoms);
+    EACH_ITEM (item, r, spec, "taints") {
+        bool soft = field_choice(r, item, "effect", "NoSchedule NoExecute PreferNoSchedule", 0) == 2;
+        list_add(r->atoms, ATOM(r->atoms, 3, struct taint, field_required_text(r, item, "key"),
+                                value_text(r, doc_get(item, "value")),
+                                field_required_text(r, item, "effect"), soft));
+    }
+    return list_end(r->atoms, begin);
+}
+
+static LIST(struct taint) cordon(struct atoms *atoms)
+{
+    return list_of_one(atoms, ATOM(atoms, 3, struct taint,
+                                   atom_text(atoms, "node.kubernetes.io/unschedulable"),
+                                   atom_text(atoms, ""), atom_text(atoms, "NoSchedule"), false));
+}
+
+static LIST(struct file) read_images(struct reader *r, const struct doc *status)
+{
+    size_t begin = list_begin(r->atoms);
+    EACH_ITEM (item, r, status, "images") {
+        int64_t bytes = value_integer(r, doc_get(item, "sizeBytes"), 0, 0, INT64_MAX);
+        for (const struct doc *name = field_first(r, item, "names", DOC_LIST); name; name = name->next)
+            list_add(r->atoms, ATOM(r->atoms, 1, struct file, value_text(r, name), bytes));
+    }
+    return list_end(r->atoms, begin);
+}
+
+void read_node(struct reader *r, const struct doc *doc, void *into)
+{
+    struct kube_node *node = into;
+    struct atoms *atoms = r->atoms;
+    const struct doc *spec = field_map(r, doc, "spec"), *status = field_map(r, doc, "status");
+    LIST(struct taint) taints = read_taints(r, spec);
+    size_t begin = list_begin(atoms);
+    add_labels(r, field_map(r, doc, "metadata"));
+    list_add(atoms, label_make(atoms, r->kube->names.name, node->object.key));
+    if (taints)
+        list_add(atoms, label_make(atoms, r->kube->names.taints, taints));
+    if (field_bool(r, spec, "unschedulable"))
+        list_add(atoms, label_make(atoms, r->kube->names.cordon, cordon(atoms)));
+    node->labels = list_end(atoms, begin);
+    node->allocatable =
+        field_quantities(r, status, field_map(r, status, "allocatable") ? "allocatable" : "capacity");
+    node->images = read_images(r, status);
+}

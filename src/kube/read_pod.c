@@ -1,0 +1,203 @@
+/* Pods and pod templates, with the API server's defaults. Those leave a dumped pod as it is, so
+ * one reader serves dumps and manifests. */
+#include "kube/read.h"
+
+static const char pod_spec_fields[] =
+    "containers initContainers volumes affinity tolerations nodeSelector nodeName priority "
+    "priorityClassName preemptionPolicy schedulerName restartPolicy dnsPolicy securityContext "
+    "serviceAccount serviceAccountName terminationGracePeriodSeconds enableServiceLinks "
+    "topologySpreadConstraints activeDeadlineSeconds automountServiceAccountToken dnsConfig "
+    "ephemeralContainers hostAliases hostIPC hostNetwork hostPID hostUsers hostname "
+    "hostnameOverride imagePullSecrets os overhead readinessGates resourceClaims resources "
+    "runtimeClassName schedulingGates setHostnameAsFQDN shareProcessNamespace subdomain";
+
+static const char container_fields[] =
+    "name image resources ports restartPolicy restartPolicyRules args command env envFrom "
+    "imagePullPolicy lifecycle livenessProbe readinessProbe startupProbe resizePolicy "
+    "securityContext stdin stdinOnce tty terminationMessagePath terminationMessagePolicy "
+    "volumeDevices volumeMounts workingDir";
+
+static const struct doc *find_item(struct reader *r, const struct doc *parent, const char *list,
+                                   const char *key, const char *wanted)
+{
+    EACH_ITEM (item, r, parent, list)
+        if (text_is(field_view(r, item, key), wanted))
+            return item;
+    return NULL;
+}
+
+/* While a resize is under way a container holds the greater of its old and new sizes. */
+static quantities with_resize(struct reader *r, const struct container *container,
+                              const struct doc *status)
+{
+    const char *list = container->role == APP_CONTAINER ? "containerStatuses" : "initContainerStatuses";
+    const struct doc *own = find_item(r, status, list, "name", container->name);
+    const struct doc *actual = field_map(r, own, "resources");
+    if (!actual || container->role == INIT_CONTAINER)
+        return container->requests;
+    quantities held = quantities_merge(r->atoms, field_quantities(r, actual, "requests"),
+                                       field_quantities(r, own, "allocatedResources"), KEEP_GREATER);
+    if (held == container->requests)
+        return held;
+    const struct doc *pending = find_item(r, status, "conditions", "type", "PodResizePending");
+    if (text_is(field_view(r, pending, "reason"), "Infeasible"))
+        return held;
+    return quantities_merge(r->atoms, container->requests, held, KEEP_GREATER);
+}
+
+static void add_container(struct reader *r, const struct doc *doc, bool is_init,
+                          const struct doc *status)
+{
+    const struct doc *resources = field_map(r, doc, "resources");
+    field_expect_only(r, doc, container_fields);
+    field_expect_only(r, resources, "requests limits claims");
+    struct container container = {
+        .name = value_text(r, doc_get(doc, "name")),
+        .image = value_text(r, doc_get(doc, "image")),
+        .limits = field_quantities(r, resources, "limits"),
+        .role = APP_CONTAINER,
+    };
+    if (is_init)
+        container.role = text_is(field_view(r, doc, "restartPolicy"), "Always") ? SIDECAR : INIT_CONTAINER;
+    container.requests = quantities_merge(r->atoms, field_quantities(r, resources, "requests"),
+                                          container.limits, KEEP_FIRST);
+    if (status)
+        container.requests = with_resize(r, &container, status);
+    list_add(r->atoms, atom_record(r->atoms, &container, sizeof container, 4));
+}
+
+static void add_ports(struct reader *r, const struct doc *container, bool host_network)
+{
+    EACH_ITEM (item, r, container, "ports") {
+        int64_t port = value_integer(r, doc_get(item, "hostPort"), 0, 0, 65535);
+        if (!port && host_network)
+            port = value_integer(r, doc_get(item, "containerPort"), 0, 0, 65535);
+        if (!port)
+            continue;
+        const char *protocol = field_text(r, item, "protocol");
+        const char *address = field_text(r, item, "hostIP");
+        list_add(r->atoms, ATOM(r->atoms, 2, struct host_port,
+                                protocol ? protocol : atom_text(r->atoms, "TCP"),
+                                text_is(address, "0.0.0.0") ? NULL : address, port));
+    }
+}
+
+static void read_containers(struct reader *r, const struct doc *doc, const struct doc *status,
+                            struct pod_spec *spec)
+{
+    size_t begin = list_begin(r->atoms);
+    EACH_ITEM (item, r, doc, "initContainers")
+        add_container(r, item, true, status);
+    EACH_ITEM (item, r, doc, "containers")
+        add_container(r, item, false, status);
+    spec->containers = list_end(r->atoms, begin);
+    if (doc && !field_first(r, doc, "containers", DOC_LIST))
+        field_fail(r, doc, "the pod's spec has no containers");
+
+    EACH_ITEM (item, r, doc, "initContainers")
+        if (text_is(field_view(r, item, "restartPolicy"), "Always"))
+            add_ports(r, item, spec->host_network);
+    EACH_ITEM (item, r, doc, "containers")
+        add_ports(r, item, spec->host_network);
+    spec->ports = list_end(r->atoms, begin);
+}
+
+static quantities only_pod_level(struct reader *r, quantities list, bool with_huge_pages)
+{
+    size_t begin = list_begin(r->atoms);
+    EACH (i, list)
+        if (text_among(list[i]->name, "cpu memory") ||
+            (with_huge_pages && text_begins(list[i]->name, "hugepages-")))
+            list_add(r->atoms, list[i]);
+    return list_end(r->atoms, begin);
+}
+
+static void read_pod_level_resources(struct reader *r, const struct doc *resources,
+                                     struct pod_spec *spec)
+{
+    field_expect_only(r, resources, "requests limits claims");
+    spec->requests = only_pod_level(r, field_quantities(r, resources, "requests"), true);
+    spec->limits = only_pod_level(r, field_quantities(r, resources, "limits"), true);
+    if (!spec->limits)
+        return;
+    quantities total = containers_total(r->atoms, spec->containers, false, NULL);
+    quantities defaults =
+        quantities_merge(r->atoms, only_pod_level(r, total, false), spec->limits, KEEP_FIRST);
+    spec->requests = quantities_merge(r->atoms, spec->requests, defaults, KEEP_FIRST);
+}
+
+static const char *find_unmodelled(struct reader *r, const struct doc *holder, const struct doc *doc)
+{
+    const struct doc *metadata = field_map(r, holder, "metadata");
+    const struct doc *annotations = field_map(r, metadata, "annotations");
+    if (field_first(r, doc, "resourceClaims", DOC_LIST))
+        return atom_text(r->atoms, "claims devices through dynamic resource allocation, which "
+                                   "stowplan does not model");
+    if (doc_get(annotations, "scheduling.k8s.io/group-name") ||
+        doc_get(annotations, "yunikorn.apache.org/task-group-name") ||
+        doc_get(field_map(r, metadata, "labels"), "scheduling.x-k8s.io/pod-group"))
+        return atom_text(r->atoms, "belongs to a gang, which stowplan does not model");
+    return r->unknown_field;
+}
+
+struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const struct doc *status)
+{
+    const struct doc *doc = value_of_type(r, field_required(r, holder, "spec"), DOC_MAP);
+    const struct doc *affinity = field_map(r, doc, "affinity");
+    const struct doc *node_affinity = field_map(r, affinity, "nodeAffinity");
+    const struct doc *priority = field_of_type(r, doc, "priority", DOC_NUMBER);
+    field_expect_only(r, doc, pod_spec_fields);
+    field_expect_only(r, affinity, "nodeAffinity podAffinity podAntiAffinity");
+    field_expect_only(r, node_affinity, REQUIRED_AFFINITY " " PREFERRED_AFFINITY);
+    struct pod_spec spec = {
+        .overhead = field_quantities(r, doc, "overhead"),
+        .volumes = read_pod_volumes(r, doc),
+        .node_selector = read_label_map(r, doc, "nodeSelector"),
+        .required_nodes = read_node_selector(r, node_affinity, REQUIRED_AFFINITY),
+        .preferences = read_preferences(r, node_affinity),
+        .tolerations = read_tolerations(r, doc),
+        .terms = read_pod_terms(r, affinity),
+        .spreads = read_spreads(r, doc, "topologySpreadConstraints"),
+        .scheduler = field_text(r, doc, "schedulerName"),
+        .priority_class = field_text(r, doc, "priorityClassName"),
+        .runtime_class = field_text(r, doc, "runtimeClassName"),
+        .demanded_node = field_text(r, doc, "nodeName"),
+        .priority = value_integer(r, priority, 0, INT32_MIN, INT32_MAX),
+        .has_priority = priority != NULL,
+        .never_preempts = field_choice(r, doc, "preemptionPolicy", "PreemptLowerPriority Never", 0),
+        .host_network = field_bool(r, doc, "hostNetwork"),
+        .has_deadline = field_of_type(r, doc, "activeDeadlineSeconds", DOC_NUMBER) != NULL,
+    };
+    read_containers(r, doc, status, &spec);
+    read_pod_level_resources(r, field_map(r, doc, "resources"), &spec);
+    size_t begin = list_begin(r->atoms);
+    EACH_ITEM (gate, r, doc, "schedulingGates")
+        list_add(r->atoms, field_required_text(r, gate, "name"));
+    spec.gates = list_end(r->atoms, begin);
+    spec.unmodelled = find_unmodelled(r, holder, doc);
+    return spec;
+}
+
+void read_pod(struct reader *r, const struct doc *doc, void *into)
+{
+    struct pod *pod = into;
+    const struct doc *metadata = field_map(r, doc, "metadata");
+    const struct doc *status = pod->object.proposed ? NULL : field_map(r, doc, "status");
+    if (!pod->object.proposed)
+        pod->node = field_text(r, field_map(r, doc, "spec"), "nodeName");
+    r->is_strict = !pod->node;
+
+    struct pod_spec spec = read_pod_spec(r, doc, pod->node ? status : NULL);
+    if (pod->node)
+        spec.demanded_node = NULL;
+    pod->labels = read_pod_labels(r, metadata, &pod->object);
+    pod->spec = pod_spec_fold_label_keys(r->atoms, pod_spec_make(r->atoms, &spec), pod->labels);
+    pod->task = NO_TASK;
+    pod->nominated_node = field_text(r, status, "nominatedNodeName");
+    pod->started = field_time(r, status, "startTime", INT64_MAX);
+    pod->finished = text_among(field_view(r, status, "phase"), "Succeeded Failed");
+    const struct doc *ready = find_item(r, status, "conditions", "type", "Ready");
+    pod->unready = text_is(field_view(r, ready, "status"), "False");
+    pod->is_mirror = pod->object.owner_kind == KIND_NODE ||
+                     doc_get(field_map(r, metadata, "annotations"), "kubernetes.io/config.mirror");
+}

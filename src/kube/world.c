@@ -1,0 +1,302 @@
+#include "kube/world.h"
+
+#include "engine/files.h"
+#include "engine/topology.h"
+#include "kube/kinds.h"
+#include "kube/storage.h"
+
+static selector in_own_namespace(struct kube *kube, selector pods, const struct object *object)
+{
+    const void *here = require_value(kube->atoms, kube->names.namespace, object->namespace);
+    return list_join(kube->atoms, pods, list_of_one(kube->atoms, here));
+}
+
+/* Everything that translations look things up in, and their memos. */
+static void index_objects(struct kube *kube)
+{
+    struct store *store = &kube->store;
+    selector_index_free(&kube->services);
+    map_free(&kube->reservations);
+    map_free(&kube->translations);
+    map_free(&kube->stocks);
+    EACH_OBJECT (struct service, service, store, KIND_SERVICE)
+        if (service->pods)
+            must_hold(selector_index_add(
+                &kube->services, in_own_namespace(kube, service->pods, &service->object), service));
+    EACH_OBJECT (struct volume, volume, store, KIND_VOLUME)
+        if (volume->claim && !volume->is_released)
+            must_hold(map_put(&kube->reservations, volume->claim, volume));
+}
+
+static void index_budgets(struct kube *kube)
+{
+    EACH_OBJECT (struct disruption_budget, budget, &kube->store, KIND_DISRUPTION_BUDGET) {
+        /* To preemption, unlike a drain, an empty selector matches nothing. */
+        if (!budget->pods)
+            continue;
+        must_hold(selector_index_add(&kube->budgets,
+                                     in_own_namespace(kube, budget->pods, &budget->object), budget));
+        must_succeed(budget_set(kube->cluster, budget->object.key, budget->allowed));
+    }
+}
+
+static void list_namespaces(struct kube *kube)
+{
+    struct map seen = {0};
+    const struct object_list *lists[] = {store_list(&kube->store, KIND_POD), &kube->proposals};
+    for (size_t l = 0; l < COUNT_OF(lists); l++) {
+        EACH_IN (i, lists[l]) {
+            const struct object *object = lists[l]->at[i];
+            if (object->kind != KIND_POD && !kind_is_workload(object->kind))
+                continue;
+            if (!map_get(&seen, object->namespace))
+                must_push(&kube->namespaces, object->namespace);
+            must_hold(map_put(&seen, object->namespace, object));
+        }
+    }
+    vec_sort(&kube->namespaces, text_order);
+    map_free(&seen);
+}
+
+/* Volumes that are attached count against a node's limit even when no pod uses them. */
+static void attach_standing_volumes(struct kube *kube)
+{
+    struct atoms *atoms = kube->atoms;
+    EACH_OBJECT (struct volume_attachment, attachment, &kube->store, KIND_VOLUME_ATTACHMENT) {
+        struct csi_node *node = store_get(&kube->store, KIND_CSI_NODE, attachment->node);
+        const struct volume *volume = store_get(&kube->store, KIND_VOLUME, attachment->volume);
+        if (!node || !volume || !volume->handle)
+            continue;
+        size_t begin = list_begin(atoms);
+        EACH (i, node->limits) {
+            struct pool pool = *node->limits[i];
+            if (pool.name == attachment->driver && !list_has(pool.standing, volume->handle))
+                pool.standing = list_join(atoms, pool.standing, list_of_one(atoms, volume->handle));
+            list_add(atoms, atom_record(atoms, &pool, sizeof pool, 2));
+        }
+        node->limits = list_end(atoms, begin);
+    }
+}
+
+static stow_status put_node(struct kube *kube, const struct kube_node *node, stow_error *err)
+{
+    struct atoms *atoms = kube->atoms;
+    struct amount_list capacity = {0};
+    stow_status status = STOW_OK;
+    EACH (i, node->allocatable) {
+        const struct quantity *quantity = node->allocatable[i];
+        if (status == STOW_OK && (quantity->name == kube->names.pods || resource_is_tracked(quantity->name)))
+            status = translate_amount(kube, quantity->name, quantity_millis(quantity), &capacity);
+    }
+    struct node_def def = {node->object.key, node->labels,
+                           amounts_make(atoms, capacity.at, capacity.count), node->images};
+    vec_free(&capacity);
+    const struct csi_node *csi = store_get(&kube->store, KIND_CSI_NODE, node->object.key);
+    if (csi && csi->limits) {
+        const struct label *pools = label_make(atoms, atom_private(atoms, KEY_POOLS), csi->limits);
+        def.labels = list_join(atoms, def.labels, list_of_one(atoms, pools));
+        EACH (i, csi->limits)
+            must_hold(map_put(&kube->limited_drivers, csi->limits[i]->name, kube));
+    }
+    if (status == STOW_OK)
+        status = node_put(kube->cluster, atom_record(atoms, &def, sizeof def, 4), NULL);
+    must_hold(status != STOW_ENOMEM);
+    return status == STOW_OK ? STOW_OK : kube_fail_too_large(kube, &node->object, err);
+}
+
+/* The columns of the labels that nearly every pod's rules read are part of the cluster. */
+static void index_nodes(struct kube *kube)
+{
+    const char *const keys[] = {kube->names.name, kube->names.hostname, kube->names.zone,
+                                kube->names.taints, kube->names.cordon};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        must_hold(topology_get(kube->cluster, keys[i]));
+    must_hold(files_get(kube->cluster));
+}
+
+struct budget_search {
+    struct kube *kube;
+    const struct pod *pod;
+};
+
+static void add_budget(void *found, void *context)
+{
+    const struct disruption_budget *budget = found;
+    const struct budget_search *search = context;
+    const struct pod *pod = search->pod;
+    bool is_unlabelled = pod->labels[0]->key == search->kube->names.namespace;
+    if (!is_unlabelled && !list_has(budget->disrupted, pod->object.key))
+        list_add(search->kube->atoms, budget->object.key);
+}
+
+stow_status world_add_pod(struct kube *kube, struct pod *pod, stow_error *err)
+{
+    TRY(translate_pod(kube, pod, &pod->translation, err));
+    size_t begin = list_begin(kube->atoms);
+    selector_index_visit(&kube->budgets, pod->labels, add_budget, &(struct budget_search){kube, pod});
+    struct task_def def = {
+        .name = pod->object.key,
+        .spec = pod->translation->spec,
+        .labels = pod->labels,
+        .budgets = list_end(kube->atoms, begin),
+        .started = pod->started,
+        .leaving = pod->object.terminating,
+        .replaceable = pod->object.owner && !pod->is_mirror,
+    };
+    must_succeed(task_add(kube->cluster, &def, &pod->task));
+    if (pod->task == kube->pod_of_task.count)
+        must_push(&kube->pod_of_task, pod);
+    kube->pod_of_task.at[pod->task] = pod;
+    return STOW_OK;
+}
+
+static stow_status bind_pod(struct kube *kube, struct pod *pod, stow_error *err)
+{
+    node_id node = node_find(kube->cluster, pod->node);
+    if (node != NO_NODE) {
+        TRY(world_add_pod(kube, pod, err));
+        stow_status status = task_bind(kube->cluster, pod->task, node, NULL);
+        return status == STOW_OK ? STOW_OK : kube_fail_too_large(kube, &pod->object, err);
+    }
+    /* A pod that is being deleted may well outlast its node. */
+    if (store_shows(&kube->store, KIND_NODE) && !pod->object.terminating)
+        kube_note_unknown(kube, atom_format(kube->atoms, "Node %s", pod->node),
+                          atom_format(kube->atoms, "pods run on it, but it is not in the dump; %s",
+                                      kube_how_to_add(kube, KIND_NODE)));
+    return STOW_OK;
+}
+
+static void note_gaps(struct kube *kube)
+{
+    for (enum kind kind = KIND_POD; kind < KIND_COUNT; kind++)
+        if (kube->store.shelves[kind].has_page && !kube->store.shelves[kind].has_last_page)
+            kube_note_unknown(kube, atom_format(kube->atoms, "%sList", kind_info(kind)->name),
+                              atom_format(kube->atoms, "it is one page of a longer list; %s",
+                                          kube_how_to_add(kube, kind)));
+    if (!store_shows(&kube->store, KIND_POD))
+        kube_assume(kube, atom_text(kube->atoms, "the dump holds no pods, so every node is taken to be empty"));
+}
+
+static struct object *take_proposal(struct kube *kube, size_t index)
+{
+    struct object *object = kube->proposals.at[index];
+    kube->proposals.at[index] = NULL;
+    return object;
+}
+
+static void close_gaps(struct object_list *list)
+{
+    size_t kept = 0;
+    EACH_IN (i, list)
+        if (list->at[i])
+            list->at[kept++] = list->at[i];
+    list->count = kept;
+}
+
+static void keep_last_of_each_proposal(struct kube *kube)
+{
+    struct map seen[KIND_COUNT] = {0};
+    for (size_t i = kube->proposals.count; i--;) {
+        const struct object *object = kube->proposals.at[i];
+        if (map_get(&seen[object->kind], object->key))
+            free(take_proposal(kube, i));
+        else
+            must_hold(map_put(&seen[object->kind], object->key, object));
+    }
+    for (size_t i = 0; i < KIND_COUNT; i++)
+        map_free(&seen[i]);
+    close_gaps(&kube->proposals);
+}
+
+stow_status world_build(struct kube *kube, stow_error *err)
+{
+    keep_last_of_each_proposal(kube);
+    /* Bound pods' terms must know the namespaces that proposals bring. */
+    EACH_IN (i, &kube->proposals)
+        if (kube->proposals.at[i]->kind == KIND_NAMESPACE)
+            store_put(&kube->store, take_proposal(kube, i));
+    close_gaps(&kube->proposals);
+    list_namespaces(kube);
+    index_objects(kube);
+    index_budgets(kube);
+    attach_standing_volumes(kube);
+    note_gaps(kube);
+    EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
+        TRY(put_node(kube, node, err));
+    index_nodes(kube);
+    EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
+        if (pod->object.created > kube->cluster->now)
+            kube->cluster->now = pod->object.created;
+        if (pod->finished)
+            continue;
+        if (pod->node)
+            TRY(bind_pod(kube, pod, err));
+        else if (!pod->object.terminating)
+            must_push(&kube->pending, pod);
+    }
+    return STOW_OK;
+}
+
+stow_status world_apply_proposals(struct kube *kube, stow_error *err)
+{
+    EACH_IN (i, &kube->proposals) {
+        enum kind kind = kube->proposals.at[i]->kind;
+        if (kind == KIND_POD || kind == KIND_CLAIM || kind_is_workload(kind))
+            continue;
+        struct object *object = take_proposal(kube, i);
+        /* A budget has no effect until its controller fills it in, and a volume keeps its claim. */
+        if (kind == KIND_DISRUPTION_BUDGET || (kind == KIND_VOLUME && store_get(&kube->store, kind, object->key))) {
+            free(object);
+            continue;
+        }
+        store_put(&kube->store, object);
+        if (kind == KIND_NODE)
+            TRY(put_node(kube, (const struct kube_node *)object, err));
+    }
+    close_gaps(&kube->proposals);
+    index_objects(kube);
+    EACH_IN (i, &kube->proposals)
+        if (kube->proposals.at[i]->kind == KIND_CLAIM)
+            storage_add_claim(kube, (struct claim *)take_proposal(kube, i));
+    close_gaps(&kube->proposals);
+    return STOW_OK;
+}
+
+static int by_age(const void *left, const void *right)
+{
+    const struct object *a = *(const struct object *const *)left, *b = *(const struct object *const *)right;
+    return a->created != b->created ? ORDER(a->created, b->created) : strcmp(a->key, b->key);
+}
+
+const struct pod_list *world_pending(struct kube *kube)
+{
+    for (size_t i = 1; i < kube->pending.count; i++) {
+        if (kube->pending.at[i - 1]->object.created > kube->pending.at[i]->object.created) {
+            vec_sort(&kube->pending, by_age);
+            break;
+        }
+    }
+    return &kube->pending;
+}
+
+enum doubt world_doubt(struct kube *kube, const struct pod *pod, const char **reason)
+{
+    *reason = pod->translation->doubt_reason;
+    if (!kube->cluster->node_count && !store_shows(&kube->store, KIND_NODE)) {
+        *reason = atom_format(kube->atoms, "the dump holds no nodes; %s", kube_how_to_add(kube, KIND_NODE));
+        return ALL_IS_UNSURE;
+    }
+    EACH_IN (i, &kube->unsure_terms) {
+        if (pod->translation->doubt < YES_IS_UNSURE && selector_matches(kube->unsure_terms.at[i], pod->labels)) {
+            *reason = atom_format(kube->atoms, "another pod's anti-affinity may select its namespace, "
+                                  "which is not in the dump; %s", kube_how_to_add(kube, KIND_NAMESPACE));
+            return YES_IS_UNSURE;
+        }
+    }
+    return pod->translation->doubt;
+}
+
+bool world_is_gated(const struct pod *pod)
+{
+    return pod->spec->gates && pod->translation->profile->has_gates;
+}

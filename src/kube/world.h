@@ -1,0 +1,40 @@
+/* Puts a cluster's objects into the engine. */
+#ifndef KUBE_WORLD_H
+#define KUBE_WORLD_H
+
+#include "kube/translate.h"
+
+/* Call once, when everything is loaded: adds the nodes and the bound pods. */
+stow_status world_build(struct kube *kube, stow_error *err);
+
+/* Puts the proposed objects that run no pods (classes, claims, nodes and so on) in place. Pods and
+ * workloads stay in `proposals`, the last of each name. */
+stow_status world_apply_proposals(struct kube *kube, stow_error *err);
+
+/* The dump's pods that wait for a node, oldest first and then by name. */
+const struct pod_list *world_pending(struct kube *kube);
+
+/* Adds a pod as a pending task, and sets its `task` and `translation`. */
+stow_status world_add_pod(struct kube *kube, struct pod *pod, stow_error *err);
+
+/* How far an answer about a pod in the engine can be trusted, and why. */
+enum doubt world_doubt(struct kube *kube, const struct pod *pod, const char **reason);
+bool world_is_gated(const struct pod *pod);
+
+static inline struct pod *world_pod(const struct kube *kube, task_id task)
+{
+    return kube->pod_of_task.at[task];
+}
+
+static inline const char *world_node_name(const struct kube *kube, node_id node)
+{
+    return node == NO_NODE ? NULL : kube->cluster->nodes[node].def->name;
+}
+
+/* Where the pod is in the engine now; NO_NODE if it is pending, or not there. */
+static inline node_id world_node_of(const struct kube *kube, const struct pod *pod)
+{
+    return pod->task == NO_TASK ? NO_NODE : task_at(kube->cluster, pod->task)->node;
+}
+
+#endif

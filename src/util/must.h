@@ -1,0 +1,32 @@
+/* The program's answer to running out of memory: say so and exit. Never used by the library. */
+#ifndef UTIL_MUST_H
+#define UTIL_MUST_H
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/vec.h"
+
+_Noreturn void out_of_memory(void);
+
+static inline void must_hold(bool ok)
+{
+    if (!ok)
+        out_of_memory();
+}
+
+static inline void *must(void *memory)
+{
+    must_hold(memory != NULL);
+    return memory;
+}
+
+/* For a library call that can fail for no other reason. */
+static inline void must_succeed(stow_status status)
+{
+    must_hold(status == STOW_OK);
+}
+
+#define must_push(v, ...) must_hold(vec_push(v, __VA_ARGS__))
+#define must_array(count, type) ((type *)must(calloc((size_t)(count) + 1, sizeof(type))))
+
+#endif
