@@ -86,6 +86,9 @@ target_link_libraries(program PUBLIC util naive doc report kube ask bench libsto
 add_executable(stowplan)
 target_link_libraries(stowplan PRIVATE cli program)
 
+add_executable(bare_yajl EXCLUDE_FROM_ALL tools/bare_yajl.c)
+target_link_libraries(bare_yajl PRIVATE PkgConfig::PARSERS)
+
 if(STOW_TESTS)
   enable_testing()
   add_subdirectory(tests)

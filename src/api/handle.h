@@ -21,7 +21,8 @@ struct atoms *handle_enter(stow_cluster *cluster);
 stow_status handle_explain(stow_cluster *cluster, stow_status status, const char *doing,
                            stow_error *err);
 
-stow_status handle_find_node(stow_cluster *cluster, const char *name, node_id *out, stow_error *err);
+stow_status handle_find_node(stow_cluster *cluster, const char *name, node_id *out,
+                             stow_error *err);
 stow_status handle_amounts(stow_cluster *cluster, const stow_amount *list, const char *owner,
                            const struct amount **out, stow_error *err);
 /* Adds to the open list that began at `begin`. A NULL value reads as "". */

@@ -13,7 +13,8 @@ static LIST(struct taint) make_taints(struct atoms *atoms, const stow_label *lis
 stow_status stow_node_put(stow_cluster *cluster, const stow_node *node, stow_error *err)
 {
     if (node->size != sizeof *node || !node->name)
-        return error_set(err, STOW_EINVAL, "a node needs a name, and sizeof(stow_node) as its size");
+        return error_set(err, STOW_EINVAL,
+                         "a node needs a name, and sizeof(stow_node) as its size");
     struct atoms *atoms = handle_enter(cluster);
     struct node_def def = {0};
     TRY(handle_amounts(cluster, node->capacity, node->name, &def.capacity, err));

@@ -7,12 +7,14 @@ static selector make_selector(struct atoms *atoms, const stow_label *list)
     size_t begin = list_begin(atoms);
     for (; list && list->key; list++) {
         const char *key = atom_text(atoms, list->key);
-        list_add(atoms, require_value(atoms, key, atom_text(atoms, list->value ? list->value : "")));
+        list_add(atoms,
+                 require_value(atoms, key, atom_text(atoms, list->value ? list->value : "")));
     }
     return list_end(atoms, begin);
 }
 
-static LIST(struct spread) make_spreads(struct atoms *atoms, const stow_spread *list, selector nodes)
+static LIST(struct spread) make_spreads(struct atoms *atoms, const stow_spread *list,
+                                        selector nodes)
 {
     for (const stow_spread *s = list; s && s->topology_key; s++)
         nodes = selector_with_key(atoms, nodes, atom_text(atoms, s->topology_key));
@@ -71,7 +73,8 @@ static stow_status add(stow_cluster *cluster, const struct task_def *def, node_i
 stow_status stow_task_add(stow_cluster *cluster, const stow_task *task, stow_error *err)
 {
     if (task->size != sizeof *task || !task->name)
-        return error_set(err, STOW_EINVAL, "a task needs a name, and sizeof(stow_task) as its size");
+        return error_set(err, STOW_EINVAL,
+                         "a task needs a name, and sizeof(stow_task) as its size");
     for (const stow_spread *s = task->spread; s && s->topology_key; s++)
         if (s->max_skew < 1)
             return error_set(err, STOW_EINVAL, "%s: max_skew is below 1", task->name);

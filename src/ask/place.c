@@ -25,7 +25,8 @@ static stow_status settle(struct stage *stage)
     stow_status status = plan_settle(&stage->plan);
     must_hold(status != STOW_ENOMEM);
     if (status != STOW_OK)
-        return error_set(stage->err, status, "the requests on one node add up to more than 64 bits hold");
+        return error_set(stage->err, status,
+                         "the requests on one node add up to more than 64 bits hold");
     return STOW_OK;
 }
 
@@ -71,7 +72,8 @@ enum doubt ask_note_doubts(struct kube *kube, const struct pod *pod, bool fits)
     EACH (i, pod->translation->assumed)
         kube_assume(kube, pod->translation->assumed[i]);
     if (doubt != NO_DOUBT)
-        kube_note_unknown(kube, kube_describe(kube, pod->source ? pod->source : &pod->object), reason);
+        kube_note_unknown(kube, kube_describe(kube, pod->source ? pod->source : &pod->object),
+                          reason);
     return doubt == YES_IS_UNSURE && !fits ? NO_DOUBT : doubt;
 }
 
@@ -105,8 +107,11 @@ static void judge_pod(struct question *q, const struct pod *pod)
     enum doubt doubt = world_doubt(kube, pod, &reason);
     bool is_bystander = kube->has_proposals && !pod->source && (pod->was_stuck || node != NO_NODE);
     if (doubt != NO_DOUBT && is_bystander) {
-        kube_assume(kube, atom_format(kube->atoms, "the pending pod %s is taken not to matter, though it cannot be judged: %s",
-                                      pod->object.key, reason));
+        kube_assume(
+            kube,
+            atom_format(kube->atoms,
+                        "the pending pod %s is taken not to matter, though it cannot be judged: %s",
+                        pod->object.key, reason));
         return;
     }
     if (doubt != NO_DOUBT || pod->translation->assumed)
@@ -144,30 +149,36 @@ static void judge_rollout(struct question *q, const struct rollout *rollout)
     if (!left || q->answer->unplaced.count == unplaced_before)
         return;
     struct text text = {0};
-    text_add(&text, "the rollout of %s stalls with %zu old pod%s left", kube_describe(kube, change->object),
-             left, plural(left));
+    text_add(&text, "the rollout of %s stalls with %zu old pod%s left",
+             kube_describe(kube, change->object), left, plural(left));
     if (change->pace == WITH_SURGE)
-        text_add(&text, ": with maxSurge %zu and maxUnavailable %zu, no more may stop until a new one runs",
-                 change->max_surge, change->max_unavailable);
+        text_add(
+            &text,
+            ": with maxSurge %zu and maxUnavailable %zu, no more may stop until a new one runs",
+            change->max_surge, change->max_unavailable);
     must_push(&q->answer->stalled, text_finish(&text, kube->atoms));
 }
 
 static void judge_eviction(struct question *q, const struct eviction *eviction)
 {
     struct kube *kube = q->stage.kube;
-    const struct pod *pod = world_pod(kube, eviction->task), *by = world_pod(kube, eviction->preemptor);
+    const struct pod *pod = world_pod(kube, eviction->task),
+                     *by = world_pod(kube, eviction->preemptor);
     struct evicted evicted = {pod, by, eviction->node, world_node_of(kube, pod)};
     const char *reason;
-    bool comes_back = task_at(kube->cluster, eviction->task)->replaceable && !pod->object.terminating && !pod->stopped;
-    bool is_sure = world_doubt(kube, by, &reason) < YES_IS_UNSURE &&
-                   (!comes_back || ask_note_doubts(kube, pod, evicted.moved_to != NO_NODE) < YES_IS_UNSURE);
+    bool comes_back = task_at(kube->cluster, eviction->task)->replaceable &&
+                      !pod->object.terminating && !pod->stopped;
+    bool is_sure =
+        world_doubt(kube, by, &reason) < YES_IS_UNSURE &&
+        (!comes_back || ask_note_doubts(kube, pod, evicted.moved_to != NO_NODE) < YES_IS_UNSURE);
     /* A victim with no controller is lost. That counts only against a proposal. */
     bool is_lost = comes_back || (kube->has_proposals && !pod->object.terminating && !pod->stopped);
     evicted.counts = evicted.moved_to == NO_NODE && is_lost && is_sure && !pod->was_stuck;
     must_push(&q->answer->evicted, evicted);
     if (!store_shows(&kube->store, KIND_DISRUPTION_BUDGET))
-        kube_assume(kube, atom_text(kube->atoms, "the dump holds no PodDisruptionBudgets, so victims "
-                                                 "are chosen without any"));
+        kube_assume(kube,
+                    atom_text(kube->atoms, "the dump holds no PodDisruptionBudgets, so victims "
+                                           "are chosen without any"));
 }
 
 static void judge(struct question *q)

@@ -11,7 +11,8 @@ stow_status stage_submit(struct stage *stage, struct pod *pod)
     if (world_is_gated(pod))
         return STOW_OK;
     if (pod->nominated_node)
-        must_succeed(task_hold(cluster, pod->task, node_find(cluster, pod->nominated_node), INT64_MAX));
+        must_succeed(
+            task_hold(cluster, pod->task, node_find(cluster, pod->nominated_node), INT64_MAX));
     must_succeed(plan_add(&stage->plan, pod->task));
     return STOW_OK;
 }
@@ -72,7 +73,8 @@ static stow_status advance_with_surge(struct stage *stage, struct rollout *rollo
         total -= rollout->refusal != NULL;
     }
     for (; rollout->retired < change->old.count &&
-           total + change->max_unavailable > desired + rollout->waiting.count; total--)
+           total + change->max_unavailable > desired + rollout->waiting.count;
+         total--)
         stop(stage, change->old.at[rollout->retired++]);
     return STOW_OK;
 }
@@ -119,7 +121,8 @@ const char *rollout_explain(struct kube *kube, const struct rollout *rollout)
 {
     if (rollout->refusal)
         return atom_format(kube->atoms, "would not be created: %s", rollout->refusal);
-    return atom_format(kube->atoms, "would not be created: its controller waits for %s, which fits nowhere",
+    return atom_format(kube->atoms,
+                       "would not be created: its controller waits for %s, which fits nowhere",
                        rollout->waiting.count ? rollout->waiting.at[0]->object.key : "a pod");
 }
 

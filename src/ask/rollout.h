@@ -19,9 +19,9 @@ stow_status stage_submit(struct stage *stage, struct pod *pod);
 
 struct rollout {
     const struct change *change;
-    size_t created, retired;  /* from the front of `fresh` and of `old` */
-    struct pod_list waiting;  /* kept or created, and without a node */
-    const char *refusal;      /* why the next pod cannot be created */
+    size_t created, retired; /* from the front of `fresh` and of `old` */
+    struct pod_list waiting; /* kept or created, and without a node */
+    const char *refusal;     /* why the next pod cannot be created */
 };
 
 /* Stops the surplus. Call it for every change before advancing any. */

@@ -27,7 +27,8 @@ struct search {
 
 static bool is_named(const struct search *search, const char *key)
 {
-    return key && (key == search->key || (search->any_namespace && text_is(strchr(key, '/') + 1, search->name)));
+    return key && (key == search->key ||
+                   (search->any_namespace && text_is(strchr(key, '/') + 1, search->name)));
 }
 
 static void consider(struct search *search, struct pod *pod, const struct change *change)
@@ -40,7 +41,8 @@ static void consider(struct search *search, struct pod *pod, const struct change
              strstr(pod->object.owner, search->name) &&
              is_named(search, lineage_top_owner(search->kube, pod, &kind)))
         match = pod->node ? RUNNING_POD_OF_WORKLOAD : PENDING_POD_OF_WORKLOAD;
-    if (match == SAME_NAME && search->match == SAME_NAME && pod->object.key != search->found->object.key)
+    if (match == SAME_NAME && search->match == SAME_NAME &&
+        pod->object.key != search->found->object.key)
         search->rival = pod;
     if (match > search->match) {
         search->found = pod;
@@ -53,7 +55,8 @@ static void suggest(struct search *search, struct pod *pod, const struct change 
 {
     (void)change;
     const char *before = search->nearest.best;
-    nearest_offer(&search->nearest, strchr(search->name, '/') ? pod->object.key : object_name(&pod->object));
+    nearest_offer(&search->nearest,
+                  strchr(search->name, '/') ? pod->object.key : object_name(&pod->object));
     if (search->nearest.best != before)
         search->rival = pod;
 }
@@ -73,10 +76,12 @@ static stow_status find(struct search *search, const struct change_list *changes
 {
     each_pod(search, changes, consider);
     if (search->match == SAME_NAME && search->rival)
-        return error_set(err, STOW_EINVAL, "there is a pod %s in several namespaces, such as %s and %s",
-                         search->name, search->found->object.key, search->rival->object.key);
+        return error_set(err, STOW_EINVAL,
+                         "there is a pod %s in several namespaces, such as %s and %s", search->name,
+                         search->found->object.key, search->rival->object.key);
     if (search->found && search->found->finished)
-        return error_set(err, STOW_EINVAL, "%s has finished, and needs no node", search->found->object.key);
+        return error_set(err, STOW_EINVAL, "%s has finished, and needs no node",
+                         search->found->object.key);
     if (search->found)
         return STOW_OK;
     each_pod(search, changes, suggest);
@@ -147,7 +152,8 @@ static stow_status judge(struct kube *kube, struct pod *pod, const struct change
         must_succeed(preempt_find(kube->cluster, pod->task, &out->preemption));
         out->refusal = message_refusal(kube, pod, out->preemption.node != NO_NODE);
     }
-    bool is_sure = ask_note_doubts(kube, pod, fits) < ALL_IS_UNSURE || refusal || world_is_gated(pod);
+    bool is_sure =
+        ask_note_doubts(kube, pod, fits) < ALL_IS_UNSURE || refusal || world_is_gated(pod);
     out->verdict = out->refusal.message && is_sure ? VERDICT_NO
                    : kube->unknown.count           ? VERDICT_UNKNOWN
                                                    : VERDICT_YES;
@@ -162,7 +168,11 @@ stow_status ask_why(struct kube *kube, const char *name, const char *namespace,
     struct search search = {
         .kube = kube,
         .name = name,
-        .key = kube_key(kube, has_namespace ? NULL : namespace ? namespace : "default", name),
+        .key = kube_key(kube,
+                        has_namespace ? NULL
+                        : namespace   ? namespace
+                                      : "default",
+                        name),
         .any_namespace = !has_namespace && !namespace,
         .nearest.typed = name,
     };

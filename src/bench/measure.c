@@ -9,7 +9,8 @@ enum {
     CHECKED_CHOICES = 12
 };
 
-static bool twin_agrees(const struct cluster *cluster, const struct placement *placement, size_t victim_count)
+static bool twin_agrees(const struct cluster *cluster, const struct placement *placement,
+                        size_t victim_count)
 {
     node_id chosen = naive_choose(cluster, placement->pod->task);
     if (chosen != NO_NODE || !victim_count)
@@ -22,7 +23,8 @@ static bool twin_agrees(const struct cluster *cluster, const struct placement *p
 }
 
 /* Undoes the plan from its end, asking the naive twin about a sample of the choices on the way. */
-static const char *find_fault(const struct scenario *scenario, struct kube *kube, const struct answer *answer)
+static const char *find_fault(const struct scenario *scenario, struct kube *kube,
+                              const struct answer *answer)
 {
     struct cluster *cluster = kube->cluster;
     if (answer->placed.count != scenario->pods)
@@ -36,11 +38,13 @@ static const char *find_fault(const struct scenario *scenario, struct kube *kube
         const struct placement *placement = &answer->placed.at[i];
         size_t victim_count = 0;
         must_succeed(task_unbind(cluster, placement->pod->task));
-        for (; evictions && answer->evicted.at[evictions - 1].preemptor == placement->pod; victim_count++) {
+        for (; evictions && answer->evicted.at[evictions - 1].preemptor == placement->pod;
+             victim_count++) {
             const struct evicted *evicted = &answer->evicted.at[--evictions];
             must_succeed(task_bind(cluster, evicted->pod->task, evicted->from, NULL));
         }
-        if ((answer->placed.count - 1 - i) % stride == 0 && !twin_agrees(cluster, placement, victim_count))
+        if ((answer->placed.count - 1 - i) % stride == 0 &&
+            !twin_agrees(cluster, placement, victim_count))
             return "the naive twin chose otherwise";
     }
     return NULL;
@@ -51,7 +55,8 @@ static int ascending(const void *a, const void *b)
     return ORDER(*(const double *)a, *(const double *)b);
 }
 
-struct measurement measure(const struct scenario *scenario, const struct kernels *kernels, size_t repeats)
+struct measurement measure(const struct scenario *scenario, const struct kernels *kernels,
+                           size_t repeats)
 {
     struct text dump = {0};
     scenario_write(scenario, &dump);
@@ -60,7 +65,8 @@ struct measurement measure(const struct scenario *scenario, const struct kernels
     for (size_t run = 0; run < repeats && !fault; run++) {
         struct kube *kube = kube_create(kernels);
         struct answer answer = {0};
-        stow_status status = kube_load_text(kube, scenario->name, dump.at, dump.count, &(struct load_options){0}, NULL);
+        stow_status status = kube_load_text(kube, scenario->name, dump.at, dump.count,
+                                            &(struct load_options){0}, NULL);
         if (status == STOW_OK)
             status = world_build(kube, NULL);
         double start = clock_seconds();
@@ -75,8 +81,8 @@ struct measurement measure(const struct scenario *scenario, const struct kernels
         kube_free(kube);
     }
     qsort(seconds, repeats, sizeof *seconds, ascending);
-    struct measurement result = {(seconds[(repeats - 1) / 2] + seconds[repeats / 2]) / 2, seconds[0],
-                                 seconds[repeats - 1], fault};
+    struct measurement result = {(seconds[(repeats - 1) / 2] + seconds[repeats / 2]) / 2,
+                                 seconds[0], seconds[repeats - 1], fault};
     free(seconds);
     vec_free(&dump);
     return result;

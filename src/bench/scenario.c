@@ -49,14 +49,16 @@ static void write_bound_pods(struct writer *w, unsigned node, struct machine mac
     unsigned count = 2 + draw(w, 4) + (full ? 2 : 0);
     unsigned cpu_percent = full ? 97 : 10 + draw(w, 61), memory_percent = 10 + draw(w, 61);
     for (unsigned i = 0; i < count; i++) {
-        text_add(w->out,
-                 ",\n{\"apiVersion\":\"v1\",\"kind\":\"Pod\",\"metadata\":{\"name\":\"old-%06u-%u\","
-                 "\"namespace\":\"default\",\"labels\":{\"app\":\"old-%u\"}},"
-                 "\"spec\":{\"nodeName\":\"node-%06u\",",
-                 node, i, draw(w, 200), node);
+        text_add(
+            w->out,
+            ",\n{\"apiVersion\":\"v1\",\"kind\":\"Pod\",\"metadata\":{\"name\":\"old-%06u-%u\","
+            "\"namespace\":\"default\",\"labels\":{\"app\":\"old-%u\"}},"
+            "\"spec\":{\"nodeName\":\"node-%06u\",",
+            node, i, draw(w, 200), node);
         write_containers(w, machine.cpus * 10 * cpu_percent / count,
                          machine.gibibytes * 1024 * memory_percent / 100 / count);
-        text_add(w->out, "},\"status\":{\"phase\":\"Running\",\"startTime\":\"2026-01-01T%02u:%02u:00Z\"}}",
+        text_add(w->out,
+                 "},\"status\":{\"phase\":\"Running\",\"startTime\":\"2026-01-01T%02u:%02u:00Z\"}}",
                  draw(w, 24), draw(w, 60));
     }
 }
@@ -66,7 +68,8 @@ static void write_node(struct writer *w, unsigned node)
 {
     struct machine machine = machines[draw(w, COUNT_OF(machines))];
     text_add(w->out,
-             ",\n{\"apiVersion\":\"v1\",\"kind\":\"Node\",\"metadata\":{\"name\":\"node-%06u\",\"labels\":{"
+             ",\n{\"apiVersion\":\"v1\",\"kind\":\"Node\",\"metadata\":{\"name\":\"node-%06u\","
+             "\"labels\":{"
              "\"kubernetes.io/hostname\":\"node-%06u\",\"kubernetes.io/os\":\"linux\","
              "\"topology.kubernetes.io/zone\":\"zone-%u\"}},\"spec\":{%s},\"status\":{",
              node, node, node % 3,
@@ -84,11 +87,12 @@ static bool has_controller(enum pod_style style)
 
 static void write_replica_set(struct writer *w, unsigned app)
 {
-    text_add(w->out,
-             ",\n{\"apiVersion\":\"apps/v1\",\"kind\":\"ReplicaSet\",\"metadata\":{\"name\":\"app-%u\","
-             "\"namespace\":\"default\"},\"spec\":{\"selector\":{\"matchLabels\":{\"app\":\"app-%u\"}},"
-             "\"template\":{\"metadata\":{\"labels\":{\"app\":\"app-%u\"}},\"spec\":{",
-             app, app, app);
+    text_add(
+        w->out,
+        ",\n{\"apiVersion\":\"apps/v1\",\"kind\":\"ReplicaSet\",\"metadata\":{\"name\":\"app-%u\","
+        "\"namespace\":\"default\"},\"spec\":{\"selector\":{\"matchLabels\":{\"app\":\"app-%u\"}},"
+        "\"template\":{\"metadata\":{\"labels\":{\"app\":\"app-%u\"}},\"spec\":{",
+        app, app, app);
     write_containers(w, 100, 128);
     text_add(w->out, "}}}}");
 }
@@ -97,15 +101,19 @@ static void write_pending_spec(struct writer *w, unsigned pod, unsigned app)
 {
     enum pod_style style = w->scenario->style;
     if (style == ZONE_SPREAD)
-        text_add(w->out,
-                 "\"topologySpreadConstraints\":[{\"maxSkew\":1,\"whenUnsatisfiable\":\"DoNotSchedule\","
-                 "\"topologyKey\":\"topology.kubernetes.io/zone\","
-                 "\"labelSelector\":{\"matchLabels\":{\"app\":\"app-%u\"}}}],", app);
+        text_add(
+            w->out,
+            "\"topologySpreadConstraints\":[{\"maxSkew\":1,\"whenUnsatisfiable\":\"DoNotSchedule\","
+            "\"topologyKey\":\"topology.kubernetes.io/zone\","
+            "\"labelSelector\":{\"matchLabels\":{\"app\":\"app-%u\"}}}],",
+            app);
     if (style == HOST_ANTI_AFFINITY)
-        text_add(w->out,
-                 "\"affinity\":{\"podAntiAffinity\":{\"requiredDuringSchedulingIgnoredDuringExecution\":"
-                 "[{\"topologyKey\":\"kubernetes.io/hostname\","
-                 "\"labelSelector\":{\"matchLabels\":{\"app\":\"app-%u\"}}}]}},", app);
+        text_add(
+            w->out,
+            "\"affinity\":{\"podAntiAffinity\":{\"requiredDuringSchedulingIgnoredDuringExecution\":"
+            "[{\"topologyKey\":\"kubernetes.io/hostname\","
+            "\"labelSelector\":{\"matchLabels\":{\"app\":\"app-%u\"}}}]}},",
+            app);
     if (style == PREEMPTORS) {
         text_add(w->out, "\"priorityClassName\":\"urgent\",\"priority\":1000,");
         write_containers(w, 4000 + 100 * app, 1024);
@@ -121,14 +129,16 @@ static void write_pending_pod(struct writer *w, unsigned pod)
     unsigned app = pod % w->scenario->workloads;
     text_add(w->out,
              ",\n{\"apiVersion\":\"v1\",\"kind\":\"Pod\",\"metadata\":{\"name\":\"new-%06u\","
-             "\"namespace\":\"default\",\"labels\":{\"app\":\"app-%u\"", pod, app);
+             "\"namespace\":\"default\",\"labels\":{\"app\":\"app-%u\"",
+             pod, app);
     if (w->scenario->style == LABELLED_REPLICAS)
         text_add(w->out, ",\"instance\":\"new-%06u\"", pod);
     text_add(w->out, "}");
     if (has_controller(w->scenario->style))
         text_add(w->out,
                  ",\"ownerReferences\":[{\"apiVersion\":\"apps/v1\",\"kind\":\"ReplicaSet\","
-                 "\"name\":\"app-%u\",\"uid\":\"app-%u\",\"controller\":true}]", app, app);
+                 "\"name\":\"app-%u\",\"uid\":\"app-%u\",\"controller\":true}]",
+                 app, app);
     text_add(w->out, "},\"spec\":{");
     write_pending_spec(w, pod, app);
     text_add(w->out, "}}");

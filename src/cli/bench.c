@@ -70,8 +70,8 @@ static void print_table(const struct options *options, const struct results *res
         table_cell(&table, m->fault ? BAD : GOOD, "%s", m->fault ? m->fault : "ok");
     }
     table_finish(&table, &terminal, options->output == OUTPUT_TABLE);
-    terminal_say(&terminal, FAINT, 0, "%ld run%s of each, from cold, on the %s path.", options->repeats,
-                 plural((size_t)options->repeats), options->kernels->name);
+    terminal_say(&terminal, FAINT, 0, "%ld run%s of each, from cold, on the %s path.",
+                 options->repeats, plural((size_t)options->repeats), options->kernels->name);
 }
 
 static int run_cases(const struct options *options, struct results *results, stow_error *err)
@@ -84,7 +84,8 @@ static int run_cases(const struct options *options, struct results *results, sto
             continue;
         }
         if (shows_progress)
-            (void)fprintf(stderr, "%td of %zu: %s", r - results->at + 1, results->count, r->scenario->name);
+            (void)fprintf(stderr, "%td of %zu: %s", r - results->at + 1, results->count,
+                          r->scenario->name);
         r->measured = measure(r->scenario, options->kernels, (size_t)options->repeats);
         all_ok &= !r->measured.fault;
         if (shows_progress)
@@ -98,7 +99,8 @@ static int run_cases(const struct options *options, struct results *results, sto
 static int run(const struct options *options, stow_error *err)
 {
     if (!text_is(options->arguments.at[0], "kubernetes")) {
-        error_set(err, STOW_EINVAL, "the suite \"%s\" is not one of: kubernetes", options->arguments.at[0]);
+        error_set(err, STOW_EINVAL, "the suite \"%s\" is not one of: kubernetes",
+                  options->arguments.at[0]);
         return EXIT_BAD_INPUT;
     }
     struct results results = {0};
@@ -107,7 +109,8 @@ static int run(const struct options *options, stow_error *err)
         if (!options->case_glob || fnmatch(options->case_glob, scenario->name, 0) == 0)
             must_push(&results, (struct result){.scenario = scenario});
     if (!results.count) {
-        error_set(err, STOW_EINVAL, "no case matches \"%s\"; try one like \"*spread*\"", options->case_glob);
+        error_set(err, STOW_EINVAL, "no case matches \"%s\"; try one like \"*spread*\"",
+                  options->case_glob);
         return EXIT_BAD_INPUT;
     }
     int status = run_cases(options, &results, err);
@@ -122,7 +125,8 @@ const struct command bench_command = {
     .flags = "case repeat save-inputs output",
     .about = "Times `place` on generated clusters of mixed, partly filled nodes, and checks each\n"
              "result against a naive scheduler. The one suite is: kubernetes.\n",
-    .examples = "  stowplan bench kubernetes\n"
-                "  STOWPLAN_VECTOR=portable stowplan bench kubernetes --case '*different' -o json\n",
+    .examples =
+        "  stowplan bench kubernetes\n"
+        "  STOWPLAN_VECTOR=portable stowplan bench kubernetes --case '*different' -o json\n",
     .run = run,
 };

@@ -14,7 +14,8 @@ static const char how_to_dump[] = "Save the cluster with:\n"
                                   "  kubectl get -A -o json > cluster.json \\\n"
                                   "    " KUBE_DUMP_KINDS "\n";
 
-static const char exit_statuses[] = "Exit status: 0 yes, 1 no, 2 bad input or usage, 3 cannot tell.\n";
+static const char exit_statuses[] =
+    "Exit status: 0 yes, 1 no, 2 bad input or usage, 3 cannot tell.\n";
 
 static void print_help(FILE *file)
 {
@@ -33,8 +34,9 @@ static void print_help(FILE *file)
 
 static void print_command_help(const struct command *command)
 {
-    printf("Usage: stowplan %s [FLAGS]%s%s\n\n%s\nFlags:\n", command->name, command->argument ? " " : "",
-           command->argument ? command->argument : "", command->about);
+    printf("Usage: stowplan %s [FLAGS]%s%s\n\n%s\nFlags:\n", command->name,
+           command->argument ? " " : "", command->argument ? command->argument : "",
+           command->about);
     options_print_flags(command);
     printf("\nExamples:\n%s\n", command->examples);
     if (text_among("cluster", command->flags))
@@ -71,13 +73,15 @@ static int run(char **words, stow_error *err)
     struct nearest nearest = {.typed = name};
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (text_is(name, commands[i]->name))
-            return run_command(commands[i], wants_help ? (char *[]){"--help", NULL} : words + 1, err);
+            return run_command(commands[i], wants_help ? (char *[]){"--help", NULL} : words + 1,
+                               err);
         nearest_offer(&nearest, commands[i]->name);
     }
     if (nearest.best && *name != '-')
         error_set(err, STOW_EINVAL, "there is no command %s; did you mean %s?", name, nearest.best);
     else
-        error_set(err, STOW_EINVAL, "%s is not a command, and one must come first; see: stowplan --help", name);
+        error_set(err, STOW_EINVAL,
+                  "%s is not a command, and one must come first; see: stowplan --help", name);
     return EXIT_BAD_INPUT;
 }
 

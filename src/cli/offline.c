@@ -33,7 +33,8 @@ static stow_status check_paths(const struct options *options, stow_error *err)
     EACH_IN (i, &options->proposals)
         from_stdin += text_is(options->proposals.at[i], "-");
     if (!options->clusters.count)
-        return error_set(err, STOW_EINVAL, "give the cluster with -c; stowplan --help says how to save one");
+        return error_set(err, STOW_EINVAL,
+                         "give the cluster with -c; stowplan --help says how to save one");
     if (from_stdin > 1)
         return error_set(err, STOW_EINVAL, "standard input (-) can be read only once");
     return STOW_OK;
@@ -49,7 +50,8 @@ static stow_status load(struct kube *kube, const struct options *options, stow_e
         .namespace = options->namespace,
         .ignored_kinds = options->ignored_kinds.at,
         .ignored_kind_count = options->ignored_kinds.count,
-        .progress = isatty(STDERR_FILENO) && !text_is(getenv("TERM"), "dumb") ? show_progress : NULL,
+        .progress =
+            isatty(STDERR_FILENO) && !text_is(getenv("TERM"), "dumb") ? show_progress : NULL,
     };
     /* Proposals are small and more often wrong, so they go first. */
     EACH_IN (i, &options->proposals)
@@ -103,7 +105,8 @@ bool offline_has_room(const struct offline *offline, size_t rows)
 void offline_say_more(const struct offline *offline, size_t rows)
 {
     if (!offline->is_wide && rows > TABLE_ROWS)
-        terminal_say(&offline->terminal, FAINT, 0, "... and %zu more; -o wide lists all", rows - TABLE_ROWS);
+        terminal_say(&offline->terminal, FAINT, 0, "... and %zu more; -o wide lists all",
+                     rows - TABLE_ROWS);
 }
 
 void offline_say_refusal(const struct offline *offline, size_t indent, struct refusal refusal)
@@ -123,7 +126,9 @@ static void print_unknown(const struct offline *offline)
     const struct kube *kube = offline->kube;
     struct grouping groups = {0};
     EACH_IN (i, &kube->unknown)
-        grouping_add(&groups, offline->is_wide ? &kube->unknown.at[i] : (const void *)kube->unknown.at[i].reason,
+        grouping_add(&groups,
+                     offline->is_wide ? &kube->unknown.at[i]
+                                      : (const void *)kube->unknown.at[i].reason,
                      i, kube->unknown.at[i].object);
     terminal_blank_line(&offline->terminal);
     terminal_say(&offline->terminal, BOLD, 0, "Cannot tell:");
@@ -131,7 +136,8 @@ static void print_unknown(const struct offline *offline)
         struct text names = {0};
         sample_write(&groups.rows.at[i].names, offline->terminal.width - 2, &names);
         terminal_say(&offline->terminal, UNSURE, 2, "%s", names.at);
-        terminal_say(&offline->terminal, PLAIN, 4, "%s", kube->unknown.at[groups.rows.at[i].first].reason);
+        terminal_say(&offline->terminal, PLAIN, 4, "%s",
+                     kube->unknown.at[groups.rows.at[i].first].reason);
         vec_free(&names);
     }
     offline_say_more(offline, groups.rows.count);
@@ -150,7 +156,8 @@ void offline_print_notes(const struct offline *offline)
     offline_say_more(offline, kube->assumed.count);
     if (offline->options->stats)
         terminal_say(&offline->terminal, FAINT, 0, "Loaded in %.3f s; answered in %.6f s (%s).",
-                     offline->load_seconds, offline->place_seconds, offline->options->kernels->name);
+                     offline->load_seconds, offline->place_seconds,
+                     offline->options->kernels->name);
 }
 
 void offline_write_notes(const struct offline *offline, json_writer *json)

@@ -102,14 +102,16 @@ static stow_status set(struct options *out, enum flag_id id, const char *value, 
     case REPEAT:
         out->repeats = strtol(value, &end, 10);
         if (*end || out->repeats < 1 || out->repeats > 1000)
-            return error_set(err, STOW_EINVAL, "--repeat \"%s\" is not a number from 1 to 1000", value);
+            return error_set(err, STOW_EINVAL, "--repeat \"%s\" is not a number from 1 to 1000",
+                             value);
         break;
     case OUTPUT:
         return set_output(out, value, err);
     case NOW:
         out->has_now = time_parse(value, &out->now);
         if (!out->has_now)
-            return error_set(err, STOW_EINVAL, "--now \"%s\" is not a time like 2026-01-31T12:00:00Z", value);
+            return error_set(err, STOW_EINVAL,
+                             "--now \"%s\" is not a time like 2026-01-31T12:00:00Z", value);
         break;
     default:
         *(id == STATS ? &out->stats : &out->help) = true;
@@ -129,8 +131,8 @@ static stow_status fail_as_unknown(const struct command *command, const char *wo
     if (nearest.best)
         return error_set(err, STOW_EINVAL, "%s has no flag %.*s; did you mean --%s?", command->name,
                          length, word, nearest.best);
-    return error_set(err, STOW_EINVAL, "%s has no flag %.*s; see: stowplan %s --help", command->name,
-                     length, word, command->name);
+    return error_set(err, STOW_EINVAL, "%s has no flag %.*s; see: stowplan %s --help",
+                     command->name, length, word, command->name);
 }
 
 /* What follows the flag's name in `word`, or NULL if it is another flag. Unlike getopt_long, this
@@ -170,7 +172,8 @@ static stow_status choose_kernels(struct options *out, stow_error *err)
     struct text paths = {0};
     for (size_t i = 0; kernels_available(i); i++)
         text_add(&paths, "%s%s", i ? ", " : "", kernels_available(i)->name);
-    error_set(err, STOW_EINVAL, "STOWPLAN_VECTOR is \"%s\"; this processor can run: %s", forced, paths.at);
+    error_set(err, STOW_EINVAL, "STOWPLAN_VECTOR is \"%s\"; this processor can run: %s", forced,
+              paths.at);
     vec_free(&paths);
     return STOW_EINVAL;
 }
@@ -189,7 +192,8 @@ stow_status options_parse(struct options *out, const struct command *command, ch
     }
     size_t wanted = command->argument != NULL;
     if (!out->help && out->arguments.count > wanted)
-        return error_set(err, STOW_EINVAL, "%s does not expect \"%s\"; each file needs its own -c or -f",
+        return error_set(err, STOW_EINVAL,
+                         "%s does not expect \"%s\"; each file needs its own -c or -f",
                          command->name, out->arguments.at[wanted]);
     if (!out->help && out->arguments.count < wanted)
         return error_set(err, STOW_EINVAL, "%s needs a %s; see: stowplan %s --help", command->name,

@@ -63,7 +63,8 @@ static const char *row_name(const struct offline *offline, const struct group_ro
 {
     if (row->names.count == 1)
         return first->object.key;
-    return atom_format(offline->kube->atoms, "%s (%zu pods)", family_of(offline, first), row->names.count);
+    return atom_format(offline->kube->atoms, "%s (%zu pods)", family_of(offline, first),
+                       row->names.count);
 }
 
 static const void *pair(const struct offline *offline, const void *a, const void *b)
@@ -93,9 +94,11 @@ static void print_placed(const struct offline *offline, const struct answer *ans
             const struct name_sample *on = &nodes.at[i].rows.at[j].names;
             sample_add(&sample, on->count == 1 || j >= COUNT_OF(sample.first)
                                     ? on->first[0]
-                                    : atom_format(offline->kube->atoms, "%s (%zu)", on->first[0], on->count));
+                                    : atom_format(offline->kube->atoms, "%s (%zu)", on->first[0],
+                                                  on->count));
         }
-        table_cell(&table, PLAIN, "%s", row_name(offline, family, answer->placed.at[family->first].pod));
+        table_cell(&table, PLAIN, "%s",
+                   row_name(offline, family, answer->placed.at[family->first].pod));
         table_cell_sample(&table, PLAIN, &sample, offline->terminal.width / 2);
         grouping_free(&nodes.at[i]);
     }
@@ -122,7 +125,8 @@ static void print_unplaced(const struct offline *offline, const struct answer *a
     }
     for (size_t i = 0; i < groups.rows.count && offline_has_room(offline, i); i++) {
         const struct unplaced *first = &answer->unplaced.at[groups.rows.at[i].first];
-        terminal_say(&offline->terminal, counts ? BAD : PLAIN, 2, "%s", row_name(offline, &groups.rows.at[i], first->pod));
+        terminal_say(&offline->terminal, counts ? BAD : PLAIN, 2, "%s",
+                     row_name(offline, &groups.rows.at[i], first->pod));
         offline_say_refusal(offline, 4, first->refusal);
     }
     offline_say_more(offline, groups.rows.count);
@@ -181,7 +185,9 @@ static void print_verdict(const struct offline *offline, const struct answer *an
     if (!counts.count && verdict == VERDICT_YES)
         text_add(&counts, "there is nothing to place");
     terminal_say(&offline->terminal, verdict_tone(verdict), 0, "%s%s%s.",
-                 verdict == VERDICT_YES ? "Yes" : verdict == VERDICT_NO ? "No" : "Cannot tell",
+                 verdict == VERDICT_YES  ? "Yes"
+                 : verdict == VERDICT_NO ? "No"
+                                         : "Cannot tell",
                  counts.count ? ": " : "", text_view(&counts));
     vec_free(&counts);
 }

@@ -24,7 +24,8 @@ static bool is_anywhere(const struct cluster *cluster, const int64_t *column)
 
 static int by_name(const void *a, const void *b)
 {
-    return strcmp((*(const struct resource *const *)a)->name, (*(const struct resource *const *)b)->name);
+    return strcmp((*(const struct resource *const *)a)->name,
+                  (*(const struct resource *const *)b)->name);
 }
 
 /* A table leaves out the built-in resources that nothing asks for. */
@@ -46,13 +47,15 @@ static void choose_resources(struct top *top, bool all)
             ((all || strchr(resource->name, '/')) && is_anywhere(top->cluster, resource->capacity)))
             must_push(&top->resources, resource);
     }
-    qsort(top->resources.at + fixed, top->resources.count - fixed, sizeof(struct resource *), by_name);
+    qsort(top->resources.at + fixed, top->resources.count - fixed, sizeof(struct resource *),
+          by_name);
 }
 
 static void add_node(const struct top *top, struct fill *fills, node_id node)
 {
     EACH_IN (i, &top->resources) {
-        int64_t used = top->resources.at[i]->used[node], capacity = top->resources.at[i]->capacity[node];
+        int64_t used = top->resources.at[i]->used[node],
+                capacity = top->resources.at[i]->capacity[node];
         double share = capacity ? (double)used / (double)capacity : used ? 2 : 0;
         fills[i].requested += used;
         fills[i].allocatable += capacity;
@@ -120,8 +123,8 @@ static void write_json(const struct top *top)
     free(total);
 }
 
-static void add_fill_cells(const struct top *top, struct text_table *table, const struct fill *fills,
-                           bool is_group)
+static void add_fill_cells(const struct top *top, struct text_table *table,
+                           const struct fill *fills, bool is_group)
 {
     EACH_IN (i, &top->resources) {
         const char *name = top->resources.at[i]->name;
@@ -133,8 +136,11 @@ static void add_fill_cells(const struct top *top, struct text_table *table, cons
             text_add(&text, " %.0f%%", 100 * (double)fill->requested / (double)fill->allocatable);
         if (is_group && fill->fullest > 1)
             text_add(&text, "!");
-        table_cell(table, fill->fullest > 1 ? BAD : !is_group && fill->fullest >= 0.9 ? UNSURE : PLAIN, "%s",
-                   fill->requested || fill->allocatable ? text.at : "-");
+        table_cell(table,
+                   fill->fullest > 1                   ? BAD
+                   : !is_group && fill->fullest >= 0.9 ? UNSURE
+                                                       : PLAIN,
+                   "%s", fill->requested || fill->allocatable ? text.at : "-");
         vec_free(&text);
     }
 }
@@ -151,7 +157,10 @@ static void add_state_cell(const struct top *top, struct text_table *table, node
         if (text.count && text_is(taints[i]->key, "node.kubernetes.io/unschedulable"))
             continue;
         text_separate(&text, ",");
-        text_add(&text, "%s", top->offline->is_wide ? taint_text(top, taints[i]) : slash ? slash + 1 : taints[i]->key);
+        text_add(&text, "%s",
+                 top->offline->is_wide ? taint_text(top, taints[i])
+                 : slash               ? slash + 1
+                                       : taints[i]->key);
     }
     table_cell(table, FAINT, "%s", text_view(&text));
     vec_free(&text);
@@ -164,7 +173,9 @@ static const void *likeness(const struct top *top, node_id node)
     size_t begin = list_begin(kube->atoms);
     EACH_IN (i, &top->resources) {
         const struct resource *resource = top->resources.at[i];
-        list_add(kube->atoms, atom_text(kube->atoms, amount_format(resource->name, resource->capacity[node]).text));
+        list_add(
+            kube->atoms,
+            atom_text(kube->atoms, amount_format(resource->name, resource->capacity[node]).text));
     }
     list_add(kube->atoms, node_label(top, node, kube->names.taints));
     list_add(kube->atoms, node_label(top, node, kube->names.cordon));
@@ -177,13 +188,18 @@ static void print_table(const struct top *top)
     size_t columns = top->resources.count, nodes = top->cluster->node_count;
     bool groups = !offline->is_wide && nodes > TABLE_ROWS, any_over = false;
     struct grouping alike = {0};
-    struct fill *fills = must_array((nodes + 1) * columns, struct fill), *total = fills + nodes * columns;
+    struct fill *fills = must_array((nodes + 1) * columns, struct fill),
+                *total = fills + nodes * columns;
     for (node_id node = 0; node < nodes; node++) {
         const char *name = world_node_name(offline->kube, node);
-        add_node(top, fills + columns * grouping_add(&alike, groups ? likeness(top, node) : name, node, name), node);
+        add_node(top,
+                 fills + columns *
+                             grouping_add(&alike, groups ? likeness(top, node) : name, node, name),
+                 node);
         add_node(top, total, node);
     }
-    struct text_table table = table_with(groups ? "NODES\tCPU\tMEMORY\tPODS" : "NODE\tCPU\tMEMORY\tPODS");
+    struct text_table table =
+        table_with(groups ? "NODES\tCPU\tMEMORY\tPODS" : "NODE\tCPU\tMEMORY\tPODS");
     EACH_IN (i, &top->resources) {
         any_over |= total[i].fullest > 1;
         if (i >= 3)
@@ -208,7 +224,8 @@ static void print_table(const struct top *top)
     terminal_blank_line(&offline->terminal);
     terminal_say(&offline->terminal, PLAIN, 0, "Requested/allocatable%s. %zu pod%s pending.%s",
                  offline->kube->has_proposals ? ", once the proposal is placed" : "", top->pending,
-                 plural(top->pending), any_over ? " A \"!\" marks nodes of which some are over capacity." : "");
+                 plural(top->pending),
+                 any_over ? " A \"!\" marks nodes of which some are over capacity." : "");
     offline_print_notes(offline);
     grouping_free(&alike);
     free(fills);
@@ -228,7 +245,8 @@ static int answer_top(struct offline *offline, stow_error *err)
     }
     if (!kube->cluster->node_count && !store_shows(&kube->store, KIND_NODE))
         kube_note_unknown(kube, atom_text(kube->atoms, "NodeList"),
-                          atom_format(kube->atoms, "the dump holds no nodes; %s", kube_how_to_add(kube, KIND_NODE)));
+                          atom_format(kube->atoms, "the dump holds no nodes; %s",
+                                      kube_how_to_add(kube, KIND_NODE)));
     offline_stop_clock(offline);
     choose_resources(&top, offline->options->output != OUTPUT_TABLE);
     (offline->options->output == OUTPUT_JSON ? write_json : print_table)(&top);

@@ -20,7 +20,8 @@ static void write_node(const struct offline *offline, const struct judgement *ju
         json_open_map(json, "scores");
         for (size_t i = 0; i < judgement->shape->score_count; i++)
             if (judgement->card.applies[i])
-                json_real(json, judgement->shape->scores[i].use->name, judgement_score(judgement, node, i));
+                json_real(json, judgement->shape->scores[i].use->name,
+                          judgement_score(judgement, node, i));
         json_close_map(json);
     }
     json_close_map(json);
@@ -62,7 +63,8 @@ static void add_duration(struct text *text, int64_t seconds)
     } units[] = {{86400, "days"}, {3600, "hours"}, {60, "minutes"}};
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         if (seconds >= 2 * units[i].seconds) {
-            text_add(text, " It has waited %lld %s.", (long long)(seconds / units[i].seconds), units[i].name);
+            text_add(text, " It has waited %lld %s.", (long long)(seconds / units[i].seconds),
+                     units[i].name);
             return;
         }
     }
@@ -75,9 +77,12 @@ static void print_verdict(const struct offline *offline, const struct judgement 
     enum verdict verdict = judgement->verdict;
     struct text text = {0};
     text_add(&text, "%s: %s%s fits on %zu of %u node%s.",
-             verdict == VERDICT_YES ? "Yes" : verdict == VERDICT_NO ? "No" : "Cannot tell",
+             verdict == VERDICT_YES  ? "Yes"
+             : verdict == VERDICT_NO ? "No"
+                                     : "Cannot tell",
              verdict == VERDICT_UNKNOWN ? "by what could be checked, " : "", pod->object.key,
-             judgement->card.node_count, kube->cluster->node_count, plural(kube->cluster->node_count));
+             judgement->card.node_count, kube->cluster->node_count,
+             plural(kube->cluster->node_count));
     if (pod->node)
         text_add(&text, " It runs on %s, and is judged as if it were pending.", pod->node);
     else if (pod->object.created)
@@ -138,13 +143,16 @@ static void print_feasible(const struct offline *offline, const struct judgement
         const struct node_judgement *node = &judgement->nodes.at[i];
         EACH_IN (j, &shown)
             scores[j] = judgement_score(judgement, node, shown.at[j]);
-        const void *key = atom_record(offline->kube->atoms, scores, (shown.count + 1) * sizeof *scores, 0);
-        grouping_add(&alike, offline->is_wide ? node : key, i, world_node_name(offline->kube, node->node));
+        const void *key =
+            atom_record(offline->kube->atoms, scores, (shown.count + 1) * sizeof *scores, 0);
+        grouping_add(&alike, offline->is_wide ? node : key, i,
+                     world_node_name(offline->kube, node->node));
     }
     size_t left = judgement->card.node_count;
     for (size_t i = 0; i < alike.rows.count && (offline->is_wide || i < BEST_ROWS); i++) {
         const struct node_judgement *node = &judgement->nodes.at[alike.rows.at[i].first];
-        table_cell_sample(&table, i ? PLAIN : GOOD, &alike.rows.at[i].names, offline->terminal.width / 2);
+        table_cell_sample(&table, i ? PLAIN : GOOD, &alike.rows.at[i].names,
+                          offline->terminal.width / 2);
         table_cell(&table, PLAIN, "%g", node->total);
         EACH_IN (j, &shown)
             table_cell(&table, PLAIN, "%g", judgement_score(judgement, node, shown.at[j]));
@@ -153,7 +161,8 @@ static void print_feasible(const struct offline *offline, const struct judgement
     terminal_blank_line(&offline->terminal);
     table_finish(&table, &offline->terminal, !offline->is_wide);
     if (left)
-        terminal_say(&offline->terminal, FAINT, 0, "... and %zu more node%s; -o wide lists all", left, plural(left));
+        terminal_say(&offline->terminal, FAINT, 0, "... and %zu more node%s; -o wide lists all",
+                     left, plural(left));
     grouping_free(&alike);
     vec_free(&shown);
     free(scores);
@@ -183,7 +192,8 @@ static void print_refusing(const struct offline *offline, const struct judgement
         terminal_say(&offline->terminal, BAD, 2, "%s", names.at);
         EACH (j, reasons)
             terminal_say(&offline->terminal, PLAIN, 4, "%s",
-                         reasons[j] + (text_begins(reasons[j], "node(s) ") ? strlen("node(s) ") : 0));
+                         reasons[j] +
+                             (text_begins(reasons[j], "node(s) ") ? strlen("node(s) ") : 0));
         vec_free(&names);
     }
     offline_say_more(offline, alike.rows.count);
@@ -204,7 +214,8 @@ static int answer_why(struct offline *offline, stow_error *err)
 {
     const struct options *options = offline->options;
     struct judgement judgement;
-    stow_status status = ask_why(offline->kube, options->arguments.at[0], options->namespace, &judgement, err);
+    stow_status status =
+        ask_why(offline->kube, options->arguments.at[0], options->namespace, &judgement, err);
     offline_stop_clock(offline);
     if (status == STOW_OK)
         (options->output == OUTPUT_JSON ? write_json : print_tables)(offline, &judgement);

@@ -142,7 +142,8 @@ static bool finish_list(struct builder *b, const struct doc *list)
 
 static bool finish_document(struct builder *b, const struct doc *root)
 {
-    bool ok = b->had_items ? finish_list(b, root) : root->type == DOC_LIST || hand_over(b, root, NULL);
+    bool ok =
+        b->had_items ? finish_list(b, root) : root->type == DOC_LIST || hand_over(b, root, NULL);
     b->values = b->bytes_in_object = b->kindless.count = 0;
     b->had_items = false;
     arena_reset(&b->document);

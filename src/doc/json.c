@@ -68,7 +68,8 @@ static int on_string(void *json, const unsigned char *text, size_t length)
 static int on_key(void *context, const unsigned char *key, size_t length)
 {
     struct json *json = context;
-    if (json->skipping || (json->skipping = !builder_keeps(json->builder, (const char *)key, length)))
+    if (json->skipping ||
+        (json->skipping = !builder_keeps(json->builder, (const char *)key, length)))
         return true;
     note_line(json);
     return builder_key(json->builder, (const char *)key, length);
@@ -79,7 +80,8 @@ static inline int on_open(struct json *json, enum doc_type type)
     if (json->skipping && ++json->skip_depth + json->builder->depth <= DOC_MAX_DEPTH)
         return true;
     note_line(json);
-    return json->skipping ? builder_fail_too_deep(json->builder) : builder_open(json->builder, type);
+    return json->skipping ? builder_fail_too_deep(json->builder)
+                          : builder_open(json->builder, type);
 }
 
 static int on_map(void *json)
@@ -122,8 +124,9 @@ static void fail_with_syntax_error(struct json *json, const struct source *sourc
 
 static void parse_document(struct source *source)
 {
-    static const yajl_callbacks callbacks = {on_null, on_boolean, NULL,     NULL,    on_number, on_string,
-                                             on_map,  on_key,     on_close, on_list, on_close};
+    static const yajl_callbacks callbacks = {on_null,   on_boolean, NULL,    NULL,
+                                             on_number, on_string,  on_map,  on_key,
+                                             on_close,  on_list,    on_close};
     struct builder *b = source->builder;
     struct json json = {.builder = b};
     json.parser = must(yajl_alloc(&callbacks, NULL, &json));

@@ -109,7 +109,8 @@ void cluster_collect(struct cluster *cluster);
 /* The number of the resource with this name, which is added if new. */
 stow_status cluster_resource(struct cluster *cluster, const char *name, int64_t *out);
 
-/* Adds a node in the lowest vacant slot, or replaces the one of the same name. `out` may be NULL. */
+/* Adds a node in the lowest vacant slot, or replaces the one of the same name. `out` may be NULL.
+ */
 stow_status node_put(struct cluster *cluster, const struct node_def *def, node_id *out);
 /* STOW_EBUSY while tasks or holds are on it. */
 stow_status node_remove(struct cluster *cluster, node_id node);

@@ -78,7 +78,8 @@ static struct group *create(struct groups *groups, struct atoms *atoms, const st
         free(group);
         return NULL;
     }
-    *group = (struct group){.key = key, .spec = key->spec, .labels = labels, .first_bound = NO_TASK};
+    *group =
+        (struct group){.key = key, .spec = key->spec, .labels = labels, .first_bound = NO_TASK};
     EACH (i, labels) {
         if (!post(groups, group, i)) {
             discard(groups, group, i);

@@ -16,7 +16,8 @@ struct amount {
     int64_t value;    /* never negative */
 };
 
-#define EACH_VALUE(i, amounts) for (size_t i = 0, i##_end = amounts_count(amounts); (i) < i##_end; (i)++)
+#define EACH_VALUE(i, amounts)                                                                     \
+    for (size_t i = 0, i##_end = amounts_count(amounts); (i) < i##_end; (i)++)
 
 static inline size_t amounts_count(const struct amount *amounts)
 {
@@ -70,7 +71,7 @@ struct rule_use {
 };
 
 struct profile {
-    LIST(struct rule_use) rules; /* filters report in this order; scores are summed */
+    LIST(struct rule_use) rules;            /* filters report in this order; scores are summed */
     const struct eviction_policy *eviction; /* NULL: no preemption */
 };
 

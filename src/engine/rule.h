@@ -61,9 +61,9 @@ struct filter {
     int64_t reason;
     const void *subject;
     int64_t amount;
-    bool curable;       /* by evicting tasks from the node */
+    bool curable;        /* by evicting tasks from the node */
     lane_test *in_reach; /* optional: the lanes where `curable` holds */
-    bool joint;         /* reports together with the filter before it, not only if that passes */
+    bool joint;          /* reports together with the filter before it, not only if that passes */
     bool relative;
     bool is_request; /* it checks that one of the spec's requests fits, and no more */
     /* Optional: adds the grants for `node` to the open list of the cluster's atoms. */

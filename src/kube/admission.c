@@ -20,8 +20,9 @@ static void refuse(struct admission *a, const char *why)
 static void cannot_tell(struct admission *a, const char *what, const char *name, enum kind kind)
 {
     a->spec.may_fit_anyway = true;
-    a->spec.unmodelled = atom_format(a->atoms, "needs the %s %s, and the dump holds none at all; %s",
-                                     what, name, kube_how_to_add(a->kube, kind));
+    a->spec.unmodelled =
+        atom_format(a->atoms, "needs the %s %s, and the dump holds none at all; %s", what, name,
+                    kube_how_to_add(a->kube, kind));
 }
 
 static void fill_container_defaults(struct admission *a, const struct limit *limit)
@@ -37,12 +38,12 @@ static void fill_container_defaults(struct admission *a, const struct limit *lim
 }
 
 /* `sign` is 1 for a maximum, which needs a limit, and -1 for a minimum, which needs a request. */
-static void check_bound(struct admission *a, const struct limit *limit, const struct quantity *bound,
-                        int sign, const quantities sides[2])
+static void check_bound(struct admission *a, const struct limit *limit,
+                        const struct quantity *bound, int sign, const quantities sides[2])
 {
     static const char *const side_names[] = {"request", "limit"};
-    const char *rule = atom_format(a->atoms, "%s %s usage per %s is %s", sign > 0 ? "maximum" : "minimum",
-                                   bound->name, limit->type,
+    const char *rule = atom_format(a->atoms, "%s %s usage per %s is %s",
+                                   sign > 0 ? "maximum" : "minimum", bound->name, limit->type,
                                    quantity_format(bound->name, quantity_millis(bound)).text);
     int needed = sign > 0;
     if (!quantities_find(sides[needed], bound->name))
@@ -69,11 +70,12 @@ static void check_limit(struct admission *a, const struct limit *limit, quantiti
         double request = (double)quantity_millis(quantities_find(requests, name));
         double own_limit = (double)quantity_millis(quantities_find(limits, name));
         if (request <= 0 || own_limit <= 0 || own_limit / request > most)
-            refuse(a, atom_format(a->atoms, "%s max limit to request ratio per %s is %g, but %s", name,
-                                  limit->type, most,
-                                  request > 0 && own_limit > 0
-                                      ? atom_format(a->atoms, "provided ratio is %f", own_limit / request)
-                                      : "no request or no limit is specified"));
+            refuse(a, atom_format(
+                          a->atoms, "%s max limit to request ratio per %s is %g, but %s", name,
+                          limit->type, most,
+                          request > 0 && own_limit > 0
+                              ? atom_format(a->atoms, "provided ratio is %f", own_limit / request)
+                              : "no request or no limit is specified"));
     }
 }
 
@@ -112,12 +114,17 @@ static void validate_resources(struct admission *a)
             const struct quantity *request = container->requests[j];
             const struct quantity *limit = quantities_find(container->limits, request->name);
             if (!resource_is_tracked(request->name))
-                refuse(a, atom_format(a->atoms, "container %s asks for \"%s\", which must be a standard "
-                                      "resource type or fully qualified", container->name, request->name));
+                refuse(a, atom_format(a->atoms,
+                                      "container %s asks for \"%s\", which must be a standard "
+                                      "resource type or fully qualified",
+                                      container->name, request->name));
             else if (limit && quantity_millis(request) > quantity_millis(limit))
-                refuse(a, atom_format(a->atoms, "container %s requests %s, which must be less than or equal to %s limit of %s",
+                refuse(a, atom_format(a->atoms,
+                                      "container %s requests %s, which must be less than or equal "
+                                      "to %s limit of %s",
                                       container->name,
-                                      quantity_format(request->name, quantity_millis(request)).text, request->name,
+                                      quantity_format(request->name, quantity_millis(request)).text,
+                                      request->name,
                                       quantity_format(limit->name, quantity_millis(limit)).text));
         }
     }
@@ -187,8 +194,12 @@ static void apply_runtime_class(struct admission *a)
         EACH (j, a->spec.node_selector)
             if (class->node_selector[i]->key == a->spec.node_selector[j]->key &&
                 class->node_selector[i] != a->spec.node_selector[j])
-                refuse(a, atom_format(a->atoms, "conflict: the RuntimeClass %s selects another value of the node label %s",
-                                      name, class->node_selector[i]->key));
+                refuse(
+                    a,
+                    atom_format(
+                        a->atoms,
+                        "conflict: the RuntimeClass %s selects another value of the node label %s",
+                        name, class->node_selector[i]->key));
     a->spec.overhead = class->overhead;
     a->spec.node_selector = list_join(a->atoms, a->spec.node_selector, class->node_selector);
     a->spec.tolerations = list_join(a->atoms, a->spec.tolerations, class->tolerations);
@@ -215,20 +226,30 @@ static void note_what_is_hidden(struct admission *a, const char *name)
     struct kube *kube = a->kube;
     const struct kube_namespace *namespace = store_get(&kube->store, KIND_NAMESPACE, name);
     if (!store_shows(&kube->store, KIND_LIMIT_RANGE))
-        kube_assume(kube, atom_text(a->atoms, "the dump holds no LimitRanges, so none is taken to apply"));
+        kube_assume(
+            kube, atom_text(a->atoms, "the dump holds no LimitRanges, so none is taken to apply"));
     if (!store_shows(&kube->store, KIND_RESOURCE_QUOTA))
-        kube_assume(kube, atom_text(a->atoms, "the dump holds no ResourceQuotas, so none is taken to apply"));
+        kube_assume(kube, atom_text(a->atoms,
+                                    "the dump holds no ResourceQuotas, so none is taken to apply"));
     if (!namespace && store_shows(&kube->store, KIND_NAMESPACE))
-        kube_assume(kube, atom_format(a->atoms, "the namespace %s does not exist, and is taken to be created first", name));
+        kube_assume(kube,
+                    atom_format(a->atoms,
+                                "the namespace %s does not exist, and is taken to be created first",
+                                name));
     if (namespace && namespace->injects_sidecars)
-        kube_assume(kube, atom_format(a->atoms, "the namespace %s is marked for sidecar injection; "
-                                      "sidecars that its webhook adds are not counted", name));
+        kube_assume(kube, atom_format(a->atoms,
+                                      "the namespace %s is marked for sidecar injection; "
+                                      "sidecars that its webhook adds are not counted",
+                                      name));
     if (namespace && namespace->selects_nodes && !a->spec.unmodelled)
-        a->spec.unmodelled = atom_format(a->atoms, "the namespace %s has a node selector of its own, "
-                                         "which stowplan does not model", name);
+        a->spec.unmodelled = atom_format(a->atoms,
+                                         "the namespace %s has a node selector of its own, "
+                                         "which stowplan does not model",
+                                         name);
 }
 
-struct admitted admission_admit(struct kube *kube, const struct pod_spec *spec, const char *namespace)
+struct admitted admission_admit(struct kube *kube, const struct pod_spec *spec,
+                                const char *namespace)
 {
     struct admission a = {kube, kube->atoms, *spec, NULL};
     note_what_is_hidden(&a, namespace);

@@ -9,7 +9,8 @@ struct admitted {
     const char *refusal; /* why the pod would never exist, or NULL */
 };
 
-struct admitted admission_admit(struct kube *kube, const struct pod_spec *spec, const char *namespace);
+struct admitted admission_admit(struct kube *kube, const struct pod_spec *spec,
+                                const char *namespace);
 
 /* Just the priority, for a dumped pod that names a class and has none. */
 const struct pod_spec *admission_set_priority(struct kube *kube, const struct pod_spec *spec);

@@ -47,8 +47,10 @@ static const char *find_unknown_plugin(struct reader *r, const struct doc *plugi
             for (size_t i = 0; i < table->count; i++)
                 known |= text_is(name, table->rows[i].name);
             if (!known)
-                return atom_format(r->atoms, "its profile enables the plugin %s, which stowplan "
-                                   "does not model", name);
+                return atom_format(r->atoms,
+                                   "its profile enables the plugin %s, which stowplan "
+                                   "does not model",
+                                   name);
         }
     }
     return NULL;
@@ -85,7 +87,8 @@ static void add_profile(struct reader *r, const struct doc *doc)
 }
 
 /* An extender that lists resources is asked only about pods that use one. */
-static void apply_extender(struct reader *r, const struct doc *extender, struct kube_profile *profile)
+static void apply_extender(struct reader *r, const struct doc *extender,
+                           struct kube_profile *profile)
 {
     if (!field_first(r, extender, "managedResources", DOC_LIST))
         profile->unmodelled =
@@ -155,7 +158,8 @@ static stow_status on_object(void *context, const char *file, const struct doc *
 stow_status config_load(struct kube *kube, const char *path, stow_error *err)
 {
     struct search search = {kube, err, 0};
-    TRY(doc_read_path(path, &(struct doc_sink){.object = on_object, .context = &search, .err = err}));
+    TRY(doc_read_path(path,
+                      &(struct doc_sink){.object = on_object, .context = &search, .err = err}));
     if (!search.found)
         return error_set(err, STOW_EINVAL,
                          "%s: there is no KubeSchedulerConfiguration in it, bare or in a ConfigMap",

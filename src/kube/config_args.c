@@ -27,7 +27,8 @@ static void add_scored(struct reader *r, const char *name, int64_t weight, bool 
         list_add(r->atoms, atom_record(r->atoms, &scored, sizeof scored, 0));
 }
 
-static LIST(struct scored_resource) read_scored(struct reader *r, const struct doc *parent, bool sized)
+static LIST(struct scored_resource) read_scored(struct reader *r, const struct doc *parent,
+                                                bool sized)
 {
     size_t begin = list_begin(r->atoms), count = 0;
     EACH_ITEM (item, r, parent, "resources") {
@@ -66,12 +67,14 @@ static void read_fit(struct reader *r, const struct doc *args, struct kube_profi
                      struct profile_table *table)
 {
     const struct doc *strategy = field_map(r, args, "scoringStrategy");
-    field_expect_only(r, args, "apiVersion kind ignoredResources ignoredResourceGroups scoringStrategy");
+    field_expect_only(r, args,
+                      "apiVersion kind ignoredResources ignoredResourceGroups scoringStrategy");
     field_expect_only(r, strategy, "type resources requestedToCapacityRatio");
     struct allocation_settings settings = {
         .resources = read_scored(r, strategy, true),
-        .strategy = field_choice(r, strategy, "type",
-                                 "LeastAllocated MostAllocated RequestedToCapacityRatio", PREFER_FREE),
+        .strategy =
+            field_choice(r, strategy, "type",
+                         "LeastAllocated MostAllocated RequestedToCapacityRatio", PREFER_FREE),
     };
     if (settings.strategy == FOLLOW_CURVE)
         settings.curve = read_curve(r, strategy);

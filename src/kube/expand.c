@@ -6,7 +6,8 @@
 #include <stdio.h>
 
 /* Puts the label first, and drops any other with its key. */
-static label_list with_label(struct kube *kube, label_list labels, const char *key, const char *value)
+static label_list with_label(struct kube *kube, label_list labels, const char *key,
+                             const char *value)
 {
     const struct label *added = label_make(kube->atoms, atom_text(kube->atoms, key), value);
     size_t begin = list_begin(kube->atoms);
@@ -20,8 +21,8 @@ static label_list with_label(struct kube *kube, label_list labels, const char *k
 struct admitted expand_admit(struct kube *kube, const struct workload *workload)
 {
     static const char *const daemon_taints[] = {
-        "node.kubernetes.io/disk-pressure", "node.kubernetes.io/memory-pressure",
-        "node.kubernetes.io/pid-pressure", "node.kubernetes.io/unschedulable",
+        "node.kubernetes.io/disk-pressure",       "node.kubernetes.io/memory-pressure",
+        "node.kubernetes.io/pid-pressure",        "node.kubernetes.io/unschedulable",
         "node.kubernetes.io/network-unavailable", /* only on the host's network */
     };
     const struct pod_spec *spec = workload->spec;
@@ -34,12 +35,13 @@ struct admitted expand_admit(struct kube *kube, const struct workload *workload)
 static const char *revision(struct kube *kube, const struct workload *workload,
                             const struct pod *sibling, const char *key)
 {
-    const char *shared = sibling ? labels_value(sibling->labels, atom_text(kube->atoms, key)) : NULL;
+    const char *shared =
+        sibling ? labels_value(sibling->labels, atom_text(kube->atoms, key)) : NULL;
     return shared ? shared : atom_format(kube->atoms, "%016" PRIx64, workload->fingerprint);
 }
 
-struct mould mould_make(struct kube *kube, const struct workload *workload, struct admitted admitted,
-                        const struct pod *sibling)
+struct mould mould_make(struct kube *kube, const struct workload *workload,
+                        struct admitted admitted, const struct pod *sibling)
 {
     struct atoms *atoms = kube->atoms;
     struct mould mould = {workload, admitted, workload->labels};
@@ -52,13 +54,14 @@ struct mould mould_make(struct kube *kube, const struct workload *workload, stru
         const char *hash = revision(kube, workload, sibling, key);
         mould.labels = with_label(kube, mould.labels, key, hash);
         if (!sibling || labels_value(sibling->labels, key))
-            mould.siblings =
-                list_join(atoms, mould.siblings, list_of_one(atoms, require_value(atoms, key, hash)));
+            mould.siblings = list_join(atoms, mould.siblings,
+                                       list_of_one(atoms, require_value(atoms, key, hash)));
     } else if (kind == KIND_STATEFUL_SET || kind == KIND_DAEMON_SET) {
         const char *key = "controller-revision-hash";
         mould.labels = with_label(kube, mould.labels, key, revision(kube, workload, sibling, key));
     } else if (kind == KIND_JOB || kind == KIND_CRON_JOB) {
-        const char *uid = sibling ? revision(kube, workload, sibling, "controller-uid") : workload->object.key;
+        const char *uid =
+            sibling ? revision(kube, workload, sibling, "controller-uid") : workload->object.key;
         mould.labels = with_label(kube, mould.labels, "job-name", name);
         mould.labels = with_label(kube, mould.labels, "batch.kubernetes.io/job-name", name);
         mould.labels = with_label(kube, mould.labels, "controller-uid", uid);
@@ -73,9 +76,14 @@ static struct pod *make_pod(struct kube *kube, const struct mould *mould, const 
     const struct object *source = &mould->workload->object;
     struct pod *pod = must(arena_take(&kube->arena, sizeof *pod));
     *pod = (struct pod){
-        .object = {.key = key, .namespace = source->namespace, .owner = source->key,
-                   .file = source->file, .line = source->line, .kind = KIND_POD,
-                   .owner_kind = source->kind, .proposed = true},
+        .object = {.key = key,
+                   .namespace = source->namespace,
+                   .owner = source->key,
+                   .file = source->file,
+                   .line = source->line,
+                   .kind = KIND_POD,
+                   .owner_kind = source->kind,
+                   .proposed = true},
         .spec = pod_spec_fold_label_keys(kube->atoms, spec, labels),
         .labels = labels,
         .started = INT64_MAX,
@@ -117,7 +125,8 @@ struct pod *expand_replica(struct kube *kube, struct mould *mould)
     return make_pod(kube, mould, key, mould->admitted.spec, labels);
 }
 
-static const char *claim_name(struct kube *kube, const struct claim_template *template, const char *pod)
+static const char *claim_name(struct kube *kube, const struct claim_template *template,
+                              const char *pod)
 {
     return atom_format(kube->atoms, "%s-%s", template->name, pod);
 }
@@ -129,14 +138,16 @@ struct pod *expand_ordinal(struct kube *kube, const struct mould *mould, int64_t
     const char *key = numbered_key(kube, set->object.key, (size_t)ordinal);
     const char *name = atom_text(atoms, key + atom_size(set->object.namespace));
     label_list labels = with_label(kube, mould->labels, "statefulset.kubernetes.io/pod-name", name);
-    labels = with_label(kube, labels, "apps.kubernetes.io/pod-index", atom_text(atoms, strrchr(key, '-') + 1));
+    labels = with_label(kube, labels, "apps.kubernetes.io/pod-index",
+                        atom_text(atoms, strrchr(key, '-') + 1));
 
     struct pod_spec spec = *mould->admitted.spec;
     size_t begin = list_begin(atoms);
     EACH (i, set->claim_templates)
-        list_add(atoms, pod_volume_make(atoms, &(struct pod_volume){
-                                                   .name = set->claim_templates[i]->name,
-                                                   .claim = claim_name(kube, set->claim_templates[i], name)}));
+        list_add(atoms, pod_volume_make(
+                            atoms, &(struct pod_volume){
+                                       .name = set->claim_templates[i]->name,
+                                       .claim = claim_name(kube, set->claim_templates[i], name)}));
     EACH (i, spec.volumes) {
         bool replaced = false;
         EACH (j, set->claim_templates)
@@ -151,8 +162,10 @@ struct pod *expand_ordinal(struct kube *kube, const struct mould *mould, int64_t
 struct pod *expand_daemon(struct kube *kube, const struct mould *mould, const char *node)
 {
     struct pod_spec spec = *mould->admitted.spec;
-    spec.required_nodes = matcher_of(kube->atoms, require_value(kube->atoms, kube->names.name, node));
-    return make_pod(kube, mould, atom_format(kube->atoms, "%s-%s", mould->workload->object.key, node),
+    spec.required_nodes =
+        matcher_of(kube->atoms, require_value(kube->atoms, kube->names.name, node));
+    return make_pod(kube, mould,
+                    atom_format(kube->atoms, "%s-%s", mould->workload->object.key, node),
                     pod_spec_make(kube->atoms, &spec), mould->labels);
 }
 

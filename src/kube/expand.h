@@ -14,8 +14,8 @@ struct mould {
 };
 
 /* `sibling` is a running pod of the same template, whose revision new pods share, or NULL. */
-struct mould mould_make(struct kube *kube, const struct workload *workload, struct admitted admitted,
-                        const struct pod *sibling);
+struct mould mould_make(struct kube *kube, const struct workload *workload,
+                        struct admitted admitted, const struct pod *sibling);
 
 /* Named "workload-N", with the next N that no dumped pod has. */
 struct pod *expand_replica(struct kube *kube, struct mould *mould);

@@ -26,7 +26,8 @@ static const char *name_of(const struct doc *value)
 
 bool field_wrong_type(struct reader *r, const struct doc *value, enum doc_type wanted)
 {
-    static const char *const names[] = {"null", "true or false", "a number", "text", "a list", "a map"};
+    static const char *const names[] = {"null", "true or false", "a number",
+                                        "text", "a list",        "a map"};
     if (value->type >= DOC_LIST || value->type == DOC_NULL)
         field_fail(r, value, "%.80s is %s, where %s belongs", name_of(value), names[value->type],
                    names[wanted]);
@@ -35,7 +36,8 @@ bool field_wrong_type(struct reader *r, const struct doc *value, enum doc_type w
                    value->text);
     else
         field_fail(r, value, "%.80s is \"%.80s\", where %s belongs%s", name_of(value), value->text,
-                   names[wanted], value->type == DOC_TEXT && wanted < DOC_TEXT ? ", without quotes" : "");
+                   names[wanted],
+                   value->type == DOC_TEXT && wanted < DOC_TEXT ? ", without quotes" : "");
     return false;
 }
 
@@ -82,7 +84,8 @@ int64_t value_integer(struct reader *r, const struct doc *value, int64_t fallbac
         end += 1 + strspn(end + 1, "0");
     if (!*end && !errno && number >= least && number <= most)
         return number;
-    field_fail(r, value, "%.80s is %.80s, where a whole number from %" PRId64 " to %" PRId64 " belongs",
+    field_fail(r, value,
+               "%.80s is %.80s, where a whole number from %" PRId64 " to %" PRId64 " belongs",
                name_of(value), value->text, least, most);
     return fallback;
 }
@@ -109,7 +112,8 @@ const struct doc *field_required(struct reader *r, const struct doc *parent, con
     const struct doc *value = doc_get(parent, key);
     if (value && value->type != DOC_NULL && (value->type != DOC_TEXT || value->length))
         return value;
-    field_fail(r, parent, "%.80s lacks \"%s\"", parent && parent->key ? parent->key : "the item", key);
+    field_fail(r, parent, "%.80s lacks \"%s\"", parent && parent->key ? parent->key : "the item",
+               key);
     return NULL;
 }
 
@@ -177,8 +181,8 @@ bool time_parse(const char *text, int64_t *out)
         return false;
     /* Counting from March puts the leap day last. */
     int64_t years = year - (month <= 2), months = (month + 9) % 12;
-    int64_t days = years * 365 + years / 4 - years / 100 + years / 400 + (153 * months + 2) / 5 +
-                   day - 719469;
+    int64_t days =
+        years * 365 + years / 4 - years / 100 + years / 400 + (153 * months + 2) / 5 + day - 719469;
     *out = ((days * 24 + hour) * 60 + minute) * 60 + second +
            (zone == '-' ? 60 : -60) * (zone_hours * 60 + zone_minutes);
     return !*text && month >= 1 && month <= 12 && day >= 1 && day <= 31 && hour < 24 && minute < 60;
@@ -189,7 +193,8 @@ int64_t field_time(struct reader *r, const struct doc *parent, const char *key, 
     const struct doc *value = doc_get(parent, key);
     int64_t seconds = fallback;
     if (value_view(r, value) && !time_parse(value->text, &seconds))
-        field_fail(r, value, "%s \"%.80s\" is not a time like 2026-01-31T12:00:00Z", key, value->text);
+        field_fail(r, value, "%s \"%.80s\" is not a time like 2026-01-31T12:00:00Z", key,
+                   value->text);
     return seconds;
 }
 

@@ -15,8 +15,8 @@ struct reader {
     const char *file;
     stow_error *err;
     bool failed;
-    bool is_strict;             /* note fields that we do not know */
-    const char *unknown_field;  /* the first such */
+    bool is_strict;            /* note fields that we do not know */
+    const char *unknown_field; /* the first such */
 };
 
 void field_fail(struct reader *r, const struct doc *at, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -5,8 +5,8 @@
 #include "kube/field.h"
 
 /* All of them, for `kubectl get`. */
-#define KUBE_DUMP_KINDS \
-    "nodes,pods,ns,svc,rc,rs,deploy,sts,ds,jobs,cj,pc,runtimeclasses,pdb,limits,quota," \
+#define KUBE_DUMP_KINDS                                                                            \
+    "nodes,pods,ns,svc,rc,rs,deploy,sts,ds,jobs,cj,pc,runtimeclasses,pdb,limits,quota,"            \
     "pvc,pv,sc,csinodes,csidrivers,csistoragecapacities,volumeattachments"
 
 struct kind_info {

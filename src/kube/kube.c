@@ -22,9 +22,9 @@ struct kube *kube_create(const struct kernels *kernels)
     kube->names.taints = atom_private(atoms, KEY_TAINTS);
     kube->names.cordon = atom_private(atoms, KEY_CORDON);
     kube->nothing = selector_of_nothing(atoms);
-    kube->score_defaults =
-        list_join(atoms, list_of_one(atoms, quantity_make(atoms, kube->names.cpu, 100)),
-                  list_of_one(atoms, quantity_make(atoms, kube->names.memory, (millis)(200 << 20) * 1000)));
+    kube->score_defaults = list_join(
+        atoms, list_of_one(atoms, quantity_make(atoms, kube->names.cpu, 100)),
+        list_of_one(atoms, quantity_make(atoms, kube->names.memory, (millis)(200 << 20) * 1000)));
     config_use_default(kube);
     return kube;
 }
@@ -78,8 +78,9 @@ void kube_assume(struct kube *kube, const char *text)
 stow_status kube_fail_too_large(struct kube *kube, const struct object *object, stow_error *err)
 {
     if (kube->cluster->resources.count == MAX_RESOURCES)
-        return error_set(err, STOW_ERANGE, "%s:%u: with %s there are more than %d kinds of resource",
-                         object->file, object->line, kube_describe(kube, object), MAX_RESOURCES);
+        return error_set(err, STOW_ERANGE,
+                         "%s:%u: with %s there are more than %d kinds of resource", object->file,
+                         object->line, kube_describe(kube, object), MAX_RESOURCES);
     return error_set(err, STOW_ERANGE, "%s:%u: with %s, a sum of requests overflows 64 bits",
                      object->file, object->line, kube_describe(kube, object));
 }

@@ -87,7 +87,8 @@ static bool belongs_to(struct kube *kube, const struct pod *pod, const struct wo
     enum kind kind = pod->object.owner_kind;
     if (kind == workload->object.kind && pod->object.owner == workload->object.key)
         return true;
-    if (lineage_top_owner(kube, pod, &kind) != workload->object.key || kind != workload->object.kind)
+    if (lineage_top_owner(kube, pod, &kind) != workload->object.key ||
+        kind != workload->object.kind)
         return false;
     return kind != KIND_DEPLOYMENT || workload->pods == kube->nothing ||
            store_get(&kube->store, KIND_REPLICA_SET, pod->object.owner) ||
@@ -137,7 +138,8 @@ bool pod_looks_like(struct kube *kube, const struct pod *pod, const struct pod_s
            has_all(own->volumes, spec->volumes) && declared == list_count(spec->tolerations) &&
            own->requests == spec->requests && own->ports == spec->ports &&
            own->node_selector == spec->node_selector && own->preferences == spec->preferences &&
-           (own->required_nodes == spec->required_nodes || pod->object.owner_kind == KIND_DAEMON_SET) &&
+           (own->required_nodes == spec->required_nodes ||
+            pod->object.owner_kind == KIND_DAEMON_SET) &&
            own->terms == spec->terms && own->spreads == spec->spreads &&
            own->priority == spec->priority && own->runtime_class == spec->runtime_class;
 }
@@ -148,16 +150,18 @@ bool lineage_is_current(struct kube *kube, const struct workload *workload,
     enum kind kind = workload->object.kind;
     if (kind == KIND_REPLICA_SET || kind == KIND_REPLICATION_CONTROLLER)
         return true; /* these never replace a pod for its template */
-    const struct workload *known[] = {store_get(&kube->store, pod->object.owner_kind, pod->object.owner),
-                                      store_get(&kube->store, kind, workload->object.key)};
+    const struct workload *known[] = {
+        store_get(&kube->store, pod->object.owner_kind, pod->object.owner),
+        store_get(&kube->store, kind, workload->object.key)};
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (known[i] && known[i]->fingerprint)
             return known[i]->fingerprint == workload->fingerprint;
     if (!pod_looks_like(kube, pod, admitted, workload->labels))
         return false;
-    kube_assume(kube, atom_format(kube->atoms,
-                                  "the dump lacks %s, so its template is taken to be unchanged, since its "
-                                  "pods have the same images and scheduling fields; %s",
-                                  kube_describe(kube, &workload->object), kube_how_to_add(kube, kind)));
+    kube_assume(
+        kube, atom_format(kube->atoms,
+                          "the dump lacks %s, so its template is taken to be unchanged, since its "
+                          "pods have the same images and scheduling fields; %s",
+                          kube_describe(kube, &workload->object), kube_how_to_add(kube, kind)));
     return true;
 }

@@ -49,10 +49,11 @@ static struct object read_header(const struct loader *loader, struct reader *r,
     if (!name && prefix && object.proposed)
         name = atom_format(r->atoms, "%s%zu", prefix, r->kube->proposals.count);
     if (!name)
-        field_fail(r, metadata ? metadata : doc, "this %s has no metadata.name", kind_info(kind)->name);
+        field_fail(r, metadata ? metadata : doc, "this %s has no metadata.name",
+                   kind_info(kind)->name);
     if (kind_info(kind)->namespaced && !(object.namespace = field_text(r, metadata, "namespace")))
-        object.namespace =
-            atom_text(r->atoms, loader->options->namespace ? loader->options->namespace : "default");
+        object.namespace = atom_text(
+            r->atoms, loader->options->namespace ? loader->options->namespace : "default");
     object.key = kube_key(r->kube, object.namespace, name ? name : "");
     if (object.proposed)
         return object;
@@ -68,7 +69,8 @@ static bool holds_containers(const struct doc *doc)
 {
     for (const struct doc *child = doc->type >= DOC_LIST ? doc->first : NULL; child;
          child = child->next)
-        if ((child->type == DOC_LIST && text_is(child->key, "containers")) || holds_containers(child))
+        if ((child->type == DOC_LIST && text_is(child->key, "containers")) ||
+            holds_containers(child))
             return true;
     return false;
 }
@@ -121,7 +123,8 @@ static void fail_as_no_object(struct reader *r, const struct doc *doc)
     else if (text_begins(doc->text, "NAME"))
         field_fail(r, doc, "\"%.30s...\" is kubectl's table; run it again with -o json", doc->text);
     else
-        field_fail(r, doc, "\"%.60s\" is text, not a Kubernetes object; save kubectl's output with -o json",
+        field_fail(r, doc,
+                   "\"%.60s\" is text, not a Kubernetes object; save kubectl's output with -o json",
                    doc->text);
 }
 

@@ -19,7 +19,8 @@ static const char *const reason_texts[REASON_COUNT] = {
     [REASON_NO_VOLUME] = "node(s) didn't find available persistent volumes to bind",
     [REASON_NO_STORAGE] = "node(s) did not have enough free storage",
     [REASON_VOLUME_ZONE] = "node(s) had no available volume zone",
-    [REASON_SPREAD_KEY] = "node(s) didn't match pod topology spread constraints (missing required label)",
+    [REASON_SPREAD_KEY] =
+        "node(s) didn't match pod topology spread constraints (missing required label)",
     [REASON_SPREAD] = "node(s) didn't match pod topology spread constraints",
     [REASON_AFFINITY] = "node(s) didn't match pod affinity rules",
     [REASON_ANTI_AFFINITY] = "node(s) didn't match pod anti-affinity rules",
@@ -47,8 +48,10 @@ LIST(char) message_reasons(struct kube *kube, const struct shape *shape, node_id
         const char *text = reason_text(kube, f);
         if (f->reason == REASON_TAINT) {
             const struct taint *taint = taint_first_barring(
-                labels_value(kube->cluster->nodes[node].def->labels, kube->names.taints), f->subject);
-            text = atom_format(kube->atoms, "node(s) had untolerated taint {%s: %s}", taint->key, taint->value);
+                labels_value(kube->cluster->nodes[node].def->labels, kube->names.taints),
+                f->subject);
+            text = atom_format(kube->atoms, "node(s) had untolerated taint {%s: %s}", taint->key,
+                               taint->value);
         }
         list_add_once(kube->atoms, begin, text);
     }
@@ -90,7 +93,8 @@ static void add_sentence(struct kube *kube, struct text *out, const struct shape
     vec_free(&tally);
 }
 
-static void add_preemption(struct kube *kube, struct text *out, const struct shape *shape, task_id task)
+static void add_preemption(struct kube *kube, struct text *out, const struct shape *shape,
+                           task_id task)
 {
     text_add(out, "preemption: ");
     if (!shape->spec->may_preempt) {
@@ -129,8 +133,7 @@ static node_id roomiest_node(struct cluster *cluster, const struct shape *shape,
     return best;
 }
 
-static void add_shortage(struct kube *kube, const struct shape *shape,
-                         const struct filter *filter)
+static void add_shortage(struct kube *kube, const struct shape *shape, const struct filter *filter)
 {
     const struct resource *resource = filter->subject;
     const char *name = resource->name;
@@ -140,7 +143,8 @@ static void add_shortage(struct kube *kube, const struct shape *shape,
     int64_t room = resource->capacity[node] - resource->used[node];
     if (room >= filter->amount)
         return;
-    struct amount_text needed = amount_format(name, filter->amount), most = amount_format(name, room);
+    struct amount_text needed = amount_format(name, filter->amount),
+                       most = amount_format(name, room);
     if (text_is(needed.text, most.text)) { /* rounding hides the gap */
         needed = quantity_format(name, (millis)filter->amount * 1000);
         most = quantity_format(name, (millis)room * 1000);

@@ -10,7 +10,8 @@ struct refusal {
     LIST(char) hints;    /* the amounts behind it */
 };
 
-/* For a pending pod that fits nowhere. With `can_preempt`, the message has no part on preemption. */
+/* For a pending pod that fits nowhere. With `can_preempt`, the message has no part on preemption.
+ */
 struct refusal message_refusal(struct kube *kube, const struct pod *pod, bool can_preempt);
 const char *message_gated(struct kube *kube, const struct pod *pod);
 

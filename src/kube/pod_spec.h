@@ -65,9 +65,9 @@ struct pod_volume {
     const char *name;
     const char *claim;
     const struct claim_spec *ephemeral;
-    LIST(char) disks;   /* the disk's names; two uses clash if they share one */
+    LIST(char) disks;            /* the disk's names; two uses clash if they share one */
     const char *driver, *handle; /* for an inline disk that a CSI driver attaches */
-    int64_t shareable;  /* mounted read-only, of a type that allows sharing that way */
+    int64_t shareable;           /* mounted read-only, of a type that allows sharing that way */
 };
 
 struct pod_spec {

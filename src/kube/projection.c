@@ -1,10 +1,22 @@
 /* An item's kind may come after its other fields, so one filter serves every kind. */
 #include "kube/projection.h"
 
-#define KEEP(key) {key, sizeof(key) - 1, false, false, NULL}
-#define DROP(key) {key, sizeof(key) - 1, true, false, NULL}
-#define ONLY(key, children) {key, sizeof(key) - 1, false, true, children}
-#define ALL_BUT(key, children) {key, sizeof(key) - 1, false, false, children}
+#define KEEP(key)                                                                                  \
+    {                                                                                              \
+        key, sizeof(key) - 1, false, false, NULL                                                   \
+    }
+#define DROP(key)                                                                                  \
+    {                                                                                              \
+        key, sizeof(key) - 1, true, false, NULL                                                    \
+    }
+#define ONLY(key, children)                                                                        \
+    {                                                                                              \
+        key, sizeof(key) - 1, false, true, children                                                \
+    }
+#define ALL_BUT(key, children)                                                                     \
+    {                                                                                              \
+        key, sizeof(key) - 1, false, false, children                                               \
+    }
 
 static const struct doc_filter annotations[] = {
     KEEP("kubernetes.io/config.mirror"),
@@ -78,7 +90,10 @@ static const struct doc_filter condition[] = {KEEP("type"), KEEP("status"), KEEP
 static const struct doc_filter requests[] = {KEEP("requests"), {0}};
 
 static const struct doc_filter container_status[] = {
-    KEEP("name"), ONLY("resources", requests), KEEP("allocatedResources"), {0},
+    KEEP("name"),
+    ONLY("resources", requests),
+    KEEP("allocatedResources"),
+    {0},
 };
 
 static const struct doc_filter status[] = {

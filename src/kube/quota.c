@@ -37,15 +37,17 @@ static struct charge charge_of_pod(struct kube *kube, const struct pod_spec *pod
     const char *const scopes[] = {
         pod->has_deadline ? "Terminating" : "NotTerminating",
         asks_for_compute(kube, charge.requests) || asks_for_compute(kube, charge.limits)
-            ? "NotBestEffort" : "BestEffort",
+            ? "NotBestEffort"
+            : "BestEffort",
         crosses ? "CrossNamespacePodAffinity" : NULL,
         pod->priority_class ? "PriorityClass" : NULL,
     };
     size_t begin = list_begin(atoms);
     for (size_t i = 0; i < COUNT_OF(scopes); i++)
         if (scopes[i])
-            list_add(atoms, label_make(atoms, atom_text(atoms, scopes[i]),
-                                       pod->priority_class ? pod->priority_class : kube->names.pods));
+            list_add(atoms,
+                     label_make(atoms, atom_text(atoms, scopes[i]),
+                                pod->priority_class ? pod->priority_class : kube->names.pods));
     charge.scopes = list_end(atoms, begin);
     return charge;
 }
@@ -90,7 +92,8 @@ static void book(struct ledgers *ledgers, const struct charge *charge, int sign)
                 ledger->used[i] += sign * usage(charge, ledger->quota->hard[i]->name);
 }
 
-static const struct charge *pod_charge(struct kube *kube, struct ledgers *ledgers, const struct pod *pod)
+static const struct charge *pod_charge(struct kube *kube, struct ledgers *ledgers,
+                                       const struct pod *pod)
 {
     if (ledgers->last.pod != pod->spec)
         ledgers->last = charge_of_pod(kube, pod->spec);
@@ -146,7 +149,9 @@ static const char *find_unstated(struct kube *kube, const struct resource_quota 
         const char *resource = text_ends(name, "cpu") ? kube->names.cpu : kube->names.memory;
         EACH (c, pod->containers) {
             const struct container *container = pod->containers[c];
-            if (!quantities_find(text_begins(name, "limits.") ? container->limits : container->requests, resource))
+            if (!quantities_find(text_begins(name, "limits.") ? container->limits
+                                                              : container->requests,
+                                 resource))
                 return atom_format(kube->atoms, "failed quota: %s: must specify %s for: %s",
                                    object_name(&quota->object), name, container->name);
         }
@@ -154,7 +159,8 @@ static const char *find_unstated(struct kube *kube, const struct resource_quota 
     return NULL;
 }
 
-static const char *find_excess(struct kube *kube, const struct ledger *ledger, const struct charge *charge)
+static const char *find_excess(struct kube *kube, const struct ledger *ledger,
+                               const struct charge *charge)
 {
     quantities hard = ledger->quota->hard;
     struct text parts[3] = {0};
@@ -162,13 +168,15 @@ static const char *find_excess(struct kube *kube, const struct ledger *ledger, c
         millis values[] = {usage(charge, hard[i]->name), ledger->used[i], quantity_millis(hard[i])};
         for (size_t p = 0; values[0] && values[0] + values[1] > values[2] && p < 3; p++) {
             text_separate(&parts[p], ",");
-            text_add(&parts[p], "%s=%s", hard[i]->name, quantity_format(hard[i]->name, values[p]).text);
+            text_add(&parts[p], "%s=%s", hard[i]->name,
+                     quantity_format(hard[i]->name, values[p]).text);
         }
     }
     const char *refusal = NULL;
     if (parts[0].count)
-        refusal = atom_format(kube->atoms, "exceeded quota: %s, requested: %s, used: %s, limited: %s",
-                              object_name(&ledger->quota->object), parts[0].at, parts[1].at, parts[2].at);
+        refusal =
+            atom_format(kube->atoms, "exceeded quota: %s, requested: %s, used: %s, limited: %s",
+                        object_name(&ledger->quota->object), parts[0].at, parts[1].at, parts[2].at);
     for (size_t p = 0; p < 3; p++)
         vec_free(&parts[p]);
     return refusal;
@@ -176,7 +184,8 @@ static const char *find_excess(struct kube *kube, const struct ledger *ledger, c
 
 static const char *admit(struct kube *kube, struct ledgers *ledgers, const struct charge *charge)
 {
-    for (const struct ledger *ledger = ledgers->at; ledger < ledgers->at + ledgers->count; ledger++) {
+    for (const struct ledger *ledger = ledgers->at; ledger < ledgers->at + ledgers->count;
+         ledger++) {
         if (!selector_matches(ledger->quota->scopes, charge->scopes))
             continue;
         const char *refusal = charge->pod ? find_unstated(kube, ledger->quota, charge->pod) : NULL;
@@ -195,7 +204,8 @@ const char *quota_admit_pod(struct kube *kube, const struct pod *pod)
 
 const char *quota_admit_claim(struct kube *kube, const struct claim *claim)
 {
-    return admit(kube, ledgers_of(kube, claim->object.namespace), &(struct charge){.claim = claim->spec});
+    return admit(kube, ledgers_of(kube, claim->object.namespace),
+                 &(struct charge){.claim = claim->spec});
 }
 
 void quota_release_pod(struct kube *kube, const struct pod *pod)

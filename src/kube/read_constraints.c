@@ -10,9 +10,9 @@ LIST(struct preference) read_preferences(struct reader *r, const struct doc *nod
 {
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (item, r, node_affinity, PREFERRED_AFFINITY)
-        list_add(r->atoms, ATOM(r->atoms, 1, struct preference,
-                                read_node_term(r, field_map(r, item, "preference")),
-                                read_weight(r, item)));
+        list_add(r->atoms,
+                 ATOM(r->atoms, 1, struct preference,
+                      read_node_term(r, field_map(r, item, "preference")), read_weight(r, item)));
     return list_end(r->atoms, begin);
 }
 
@@ -88,7 +88,8 @@ LIST(struct pod_spread) read_spreads(struct reader *r, const struct doc *parent,
             .label_keys = read_label_keys(r, item),
             .max_skew = value_integer(r, field_required(r, item, "maxSkew"), 1, 1, INT32_MAX),
             .min_domains = value_integer(r, doc_get(item, "minDomains"), 1, 1, INT32_MAX),
-            .is_hard = field_choice(r, item, "whenUnsatisfiable", "ScheduleAnyway DoNotSchedule", 1),
+            .is_hard =
+                field_choice(r, item, "whenUnsatisfiable", "ScheduleAnyway DoNotSchedule", 1),
             .honors_affinity = field_choice(r, item, "nodeAffinityPolicy", "Ignore Honor", 1),
             .honors_taints = field_choice(r, item, "nodeTaintsPolicy", "Ignore Honor", 0),
         };

@@ -5,7 +5,8 @@ static LIST(struct taint) read_taints(struct reader *r, const struct doc *spec)
 {
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (item, r, spec, "taints") {
-        bool soft = field_choice(r, item, "effect", "NoSchedule NoExecute PreferNoSchedule", 0) == 2;
+        bool soft =
+            field_choice(r, item, "effect", "NoSchedule NoExecute PreferNoSchedule", 0) == 2;
         list_add(r->atoms, ATOM(r->atoms, 3, struct taint, field_required_text(r, item, "key"),
                                 value_text(r, doc_get(item, "value")),
                                 field_required_text(r, item, "effect"), soft));
@@ -25,7 +26,8 @@ static LIST(struct file) read_images(struct reader *r, const struct doc *status)
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (item, r, status, "images") {
         int64_t bytes = value_integer(r, doc_get(item, "sizeBytes"), 0, 0, INT64_MAX);
-        for (const struct doc *name = field_first(r, item, "names", DOC_LIST); name; name = name->next)
+        for (const struct doc *name = field_first(r, item, "names", DOC_LIST); name;
+             name = name->next)
             list_add(r->atoms, ATOM(r->atoms, 1, struct file, value_text(r, name), bytes));
     }
     return list_end(r->atoms, begin);
@@ -45,7 +47,7 @@ void read_node(struct reader *r, const struct doc *doc, void *into)
     if (field_bool(r, spec, "unschedulable"))
         list_add(atoms, label_make(atoms, r->kube->names.cordon, cordon(atoms)));
     node->labels = list_end(atoms, begin);
-    node->allocatable =
-        field_quantities(r, status, field_map(r, status, "allocatable") ? "allocatable" : "capacity");
+    node->allocatable = field_quantities(
+        r, status, field_map(r, status, "allocatable") ? "allocatable" : "capacity");
     node->images = read_images(r, status);
 }

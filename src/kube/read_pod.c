@@ -30,13 +30,15 @@ static const struct doc *find_item(struct reader *r, const struct doc *parent, c
 static quantities with_resize(struct reader *r, const struct container *container,
                               const struct doc *status)
 {
-    const char *list = container->role == APP_CONTAINER ? "containerStatuses" : "initContainerStatuses";
+    const char *list =
+        container->role == APP_CONTAINER ? "containerStatuses" : "initContainerStatuses";
     const struct doc *own = find_item(r, status, list, "name", container->name);
     const struct doc *actual = field_map(r, own, "resources");
     if (!actual || container->role == INIT_CONTAINER)
         return container->requests;
-    quantities held = quantities_merge(r->atoms, field_quantities(r, actual, "requests"),
-                                       field_quantities(r, own, "allocatedResources"), KEEP_GREATER);
+    quantities held =
+        quantities_merge(r->atoms, field_quantities(r, actual, "requests"),
+                         field_quantities(r, own, "allocatedResources"), KEEP_GREATER);
     if (held == container->requests)
         return held;
     const struct doc *pending = find_item(r, status, "conditions", "type", "PodResizePending");
@@ -58,7 +60,8 @@ static void add_container(struct reader *r, const struct doc *doc, bool is_init,
         .role = APP_CONTAINER,
     };
     if (is_init)
-        container.role = text_is(field_view(r, doc, "restartPolicy"), "Always") ? SIDECAR : INIT_CONTAINER;
+        container.role =
+            text_is(field_view(r, doc, "restartPolicy"), "Always") ? SIDECAR : INIT_CONTAINER;
     container.requests = quantities_merge(r->atoms, field_quantities(r, resources, "requests"),
                                           container.limits, KEEP_FIRST);
     if (status)
@@ -126,7 +129,8 @@ static void read_pod_level_resources(struct reader *r, const struct doc *resourc
     spec->requests = quantities_merge(r->atoms, spec->requests, defaults, KEEP_FIRST);
 }
 
-static const char *find_unmodelled(struct reader *r, const struct doc *holder, const struct doc *doc)
+static const char *find_unmodelled(struct reader *r, const struct doc *holder,
+                                   const struct doc *doc)
 {
     const struct doc *metadata = field_map(r, holder, "metadata");
     const struct doc *annotations = field_map(r, metadata, "annotations");

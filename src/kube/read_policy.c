@@ -8,12 +8,14 @@ void read_namespace(struct reader *r, const struct doc *doc, void *into)
     const struct doc *labels = field_map(r, metadata, "labels");
     const struct doc *annotations = field_map(r, metadata, "annotations");
     namespace->labels = read_labels(r, metadata);
-    namespace->injects_sidecars = text_is(field_view(r, labels, "istio-injection"), "enabled") ||
-                                  doc_get(labels, "istio.io/rev") ||
-                                  text_is(field_view(r, labels, "kuma.io/sidecar-injection"), "enabled") ||
-                                  text_is(field_view(r, annotations, "linkerd.io/inject"), "enabled");
-    namespace->selects_nodes = field_view(r, annotations, "openshift.io/node-selector") ||
-                               field_view(r, annotations, "scheduler.alpha.kubernetes.io/node-selector");
+    namespace->injects_sidecars =
+        text_is(field_view(r, labels, "istio-injection"), "enabled") ||
+        doc_get(labels, "istio.io/rev") ||
+        text_is(field_view(r, labels, "kuma.io/sidecar-injection"), "enabled") ||
+        text_is(field_view(r, annotations, "linkerd.io/inject"), "enabled");
+    namespace->selects_nodes =
+        field_view(r, annotations, "openshift.io/node-selector") ||
+        field_view(r, annotations, "scheduler.alpha.kubernetes.io/node-selector");
 }
 
 void read_service(struct reader *r, const struct doc *doc, void *into)
@@ -27,7 +29,8 @@ void read_priority_class(struct reader *r, const struct doc *doc, void *into)
     struct priority_class *class = into;
     class->value = value_integer(r, doc_get(doc, "value"), 0, INT32_MIN, INT32_MAX);
     class->is_default = field_bool(r, doc, "globalDefault");
-    class->never_preempts = field_choice(r, doc, "preemptionPolicy", "PreemptLowerPriority Never", 0);
+    class->never_preempts =
+        field_choice(r, doc, "preemptionPolicy", "PreemptLowerPriority Never", 0);
 }
 
 void read_runtime_class(struct reader *r, const struct doc *doc, void *into)
@@ -64,8 +67,8 @@ void read_limit_range(struct reader *r, const struct doc *doc, void *into)
             .max_ratio = field_quantities(r, item, "maxLimitRequestRatio"),
         };
         if (text_is(limit.type, "Container")) {
-            limit.default_limits =
-                quantities_merge(atoms, field_quantities(r, item, "default"), limit.max, KEEP_FIRST);
+            limit.default_limits = quantities_merge(atoms, field_quantities(r, item, "default"),
+                                                    limit.max, KEEP_FIRST);
             limit.default_requests = quantities_merge(
                 atoms, field_quantities(r, item, "defaultRequest"),
                 quantities_merge(atoms, limit.default_limits, limit.min, KEEP_FIRST), KEEP_FIRST);
@@ -90,8 +93,9 @@ void read_resource_quota(struct reader *r, const struct doc *doc, void *into)
         static const enum test tests[] = {TEST_IN, TEST_NOT_IN, TEST_ANY, TEST_NOT_ANY};
         const char *scope = field_required_text(r, item, "scopeName");
         int op = field_choice(r, item, "operator", "In NotIn Exists DoesNotExist", 2);
-        list_add(atoms, op < 2 ? require_values(atoms, scope, tests[op], field_texts(r, item, "values"))
-                               : require_test(atoms, scope, tests[op], NULL, NULL));
+        list_add(atoms,
+                 op < 2 ? require_values(atoms, scope, tests[op], field_texts(r, item, "values"))
+                        : require_test(atoms, scope, tests[op], NULL, NULL));
     }
     quota->scopes = list_end(atoms, begin);
 }

@@ -93,7 +93,8 @@ static const struct requirement *read_expression(struct reader *r, const struct 
     } else if (list_count(values) != 1) {
         field_fail(r, expression, "the operators Gt and Lt take exactly one value");
     } else if (*values[0] != '-' && *values[0] != '+') { /* a sign makes it no label value */
-        return require_test(r->atoms, key, TEST_ANY, op == GREATER ? is_greater : is_less, values[0]);
+        return require_test(r->atoms, key, TEST_ANY, op == GREATER ? is_greater : is_less,
+                            values[0]);
     }
     return r->kube->nothing[0];
 }

@@ -10,7 +10,8 @@ static const struct in_tree {
     {"gcePersistentDisk", "pdName", "kubernetes.io/gce-pd", "pd.csi.storage.gke.io", true, true},
     {"azureDisk", "diskURI", "kubernetes.io/azure-disk", "disk.csi.azure.com", false, false},
     {"cinder", "volumeID", "kubernetes.io/cinder", "cinder.csi.openstack.org", false, false},
-    {"portworxVolume", "volumeID", "kubernetes.io/portworx-volume", "pxd.portworx.com", false, false},
+    {"portworxVolume", "volumeID", "kubernetes.io/portworx-volume", "pxd.portworx.com", false,
+     false},
     {"iscsi", "iqn", NULL, NULL, true, true},
 };
 
@@ -60,7 +61,8 @@ const struct claim_spec *read_claim_spec(struct reader *r, const struct doc *hol
 {
     const struct doc *spec = field_map(r, holder, "spec");
     struct claim_spec terms = read_terms(r, holder);
-    terms.bytes = field_bytes(r, field_map(r, field_map(r, spec, "resources"), "requests"), "storage");
+    terms.bytes =
+        field_bytes(r, field_map(r, field_map(r, spec, "resources"), "requests"), "storage");
     if (field_map(r, spec, "selector"))
         terms.volumes = read_selector(r, spec, "selector");
     return atom_record(r->atoms, &terms, sizeof terms, 3);
@@ -72,7 +74,8 @@ static LIST(char) rbd_names(struct reader *r, const struct doc *rbd)
     LIST(char) monitors = field_texts(r, rbd, "monitors");
     size_t begin = list_begin(r->atoms);
     EACH (i, monitors)
-        list_add(r->atoms, atom_format(r->atoms, "rbd %s %s %s", monitors[i], pool ? pool : "rbd", image));
+        list_add(r->atoms,
+                 atom_format(r->atoms, "rbd %s %s %s", monitors[i], pool ? pool : "rbd", image));
     return list_end(r->atoms, begin);
 }
 

@@ -9,8 +9,8 @@ static const struct doc *required_map(struct reader *r, const struct doc *parent
 /* A dump may leave a controller's template out: it is only read to compare a proposal with. */
 static void read_template(struct reader *r, const struct doc *spec, struct workload *workload)
 {
-    const struct doc *template =
-        workload->object.proposed ? required_map(r, spec, "template") : field_map(r, spec, "template");
+    const struct doc *template = workload->object.proposed ? required_map(r, spec, "template")
+                                                           : field_map(r, spec, "template");
     workload->replicas = (int32_t)field_count(r, spec, "replicas", -1);
     workload->labels = read_pod_labels(r, field_map(r, template, "metadata"), &workload->object);
     if (!template)
@@ -34,11 +34,12 @@ static const struct doc *read_common(struct reader *r, const struct doc *doc,
     if (workload->object.kind != KIND_REPLICATION_CONTROLLER)
         workload->pods = read_selector(r, spec, "selector");
     else if (!(workload->pods = read_label_map(r, spec, "selector")))
-        workload->pods = read_label_map(
-            r, field_map(r, field_map(r, spec, "template"), "metadata"), "labels");
+        workload->pods =
+            read_label_map(r, field_map(r, field_map(r, spec, "template"), "metadata"), "labels");
     if (workload->object.proposed && workload->pods != r->kube->nothing &&
         !selector_matches(workload->pods, workload->labels))
-        field_fail(r, doc_get(spec, "selector"), "the selector does not match the template's labels");
+        field_fail(r, doc_get(spec, "selector"),
+                   "the selector does not match the template's labels");
     return spec;
 }
 
@@ -66,7 +67,8 @@ static const struct doc *read_strategy(struct reader *r, const struct doc *strat
     workload->max_surge = read_count(r, rolling, "maxSurge", workload->max_surge);
     workload->max_unavailable = read_count(r, rolling, "maxUnavailable", workload->max_unavailable);
     if (workload->object.proposed && !workload->max_surge.value && !workload->max_unavailable.value)
-        field_fail(r, rolling, "maxSurge and maxUnavailable are both 0, so no pod could be replaced");
+        field_fail(r, rolling,
+                   "maxSurge and maxUnavailable are both 0, so no pod could be replaced");
     return rolling;
 }
 

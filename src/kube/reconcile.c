@@ -29,8 +29,10 @@ static size_t desired_count(const struct reconciler *r)
 {
     const struct workload *workload = r->workload, *existing = r->existing;
     size_t running = r->change->kept.count + r->outdated.count;
-    if (workload->object.kind == KIND_JOB && existing && existing->fingerprint == workload->fingerprint) {
-        int64_t left = existing->is_finished ? 0 : (int64_t)workload->completions - existing->succeeded;
+    if (workload->object.kind == KIND_JOB && existing &&
+        existing->fingerprint == workload->fingerprint) {
+        int64_t left =
+            existing->is_finished ? 0 : (int64_t)workload->completions - existing->succeeded;
         return (size_t)(left < 0 ? 0 : left < workload->replicas ? left : workload->replicas);
     }
     if (workload->replicas >= 0)
@@ -56,7 +58,8 @@ static void reconcile_replicas(struct reconciler *r)
 
     if (workload->object.kind == KIND_CRON_JOB && !workload->runs_alone)
         return; /* a run of the old template goes on beside the new */
-    if (workload->object.kind != KIND_DEPLOYMENT || workload->strategy == RECREATE || !r->outdated.count) {
+    if (workload->object.kind != KIND_DEPLOYMENT || workload->strategy == RECREATE ||
+        !r->outdated.count) {
         append(&change->surplus, &r->outdated);
         return;
     }
@@ -70,7 +73,8 @@ static void reconcile_replicas(struct reconciler *r)
 
 /* Moves each pod to its slot, or to the surplus if it has none or the slot is taken. */
 static void sort_into_slots(struct reconciler *r, struct pod_list *pods, struct pod **slots,
-                            size_t (*slot_of)(const struct reconciler *, const struct pod *), size_t count)
+                            size_t (*slot_of)(const struct reconciler *, const struct pod *),
+                            size_t count)
 {
     for (size_t i = pods->count; i--;) {
         size_t slot = slot_of(r, pods->at[i]);
@@ -100,7 +104,8 @@ static void reconcile_stateful_set(struct reconciler *r)
     struct change *change = r->change;
     size_t count = desired_count(r);
     int64_t first = r->workload->first_ordinal;
-    struct pod **current = must_array(count, struct pod *), **outdated = must_array(count, struct pod *);
+    struct pod **current = must_array(count, struct pod *),
+               **outdated = must_array(count, struct pod *);
     sort_into_slots(r, &change->kept, current, ordinal_slot, count);
     sort_into_slots(r, &r->outdated, outdated, ordinal_slot, count);
     change->pace = ONE_BY_ONE;
@@ -132,7 +137,8 @@ static size_t node_slot(const struct reconciler *r, const struct pod *pod)
 static bool may_keep_running(const struct pod_spec *spec, LIST(struct taint) taints)
 {
     EACH (i, taints)
-        if (text_is(taints[i]->effect, "NoExecute") && !taint_is_tolerated(taints[i], spec->tolerations))
+        if (text_is(taints[i]->effect, "NoExecute") &&
+            !taint_is_tolerated(taints[i], spec->tolerations))
             return false;
     return true;
 }
@@ -148,7 +154,8 @@ static void reconcile_daemon(struct reconciler *r, const struct node_def *node, 
     bool starts = belongs && !current && !taint_first_barring(taints, spec->tolerations);
     if (current)
         must_push(belongs ? &change->kept : &change->surplus, current);
-    if (outdated && !(starts && change->pace == NEW_FIRST && outdated->node && !outdated->unready)) {
+    if (outdated &&
+        !(starts && change->pace == NEW_FIRST && outdated->node && !outdated->unready)) {
         must_push(&change->surplus, outdated);
         outdated = NULL;
     }
@@ -163,7 +170,8 @@ static void reconcile_daemon_set(struct reconciler *r)
 {
     const struct cluster *cluster = r->kube->cluster;
     size_t span = cluster_span(cluster);
-    struct pod **current = must_array(span, struct pod *), **outdated = must_array(span, struct pod *);
+    struct pod **current = must_array(span, struct pod *),
+               **outdated = must_array(span, struct pod *);
     sort_into_slots(r, &r->change->kept, current, node_slot, span);
     sort_into_slots(r, &r->outdated, outdated, node_slot, span);
     if (r->workload->strategy == ROLLING_UPDATE && r->workload->max_surge.value)
@@ -174,10 +182,12 @@ static void reconcile_daemon_set(struct reconciler *r)
             reconcile_daemon(r, cluster->nodes[node].def, wanted, current[node], outdated[node]);
     const char *name = kube_describe(r->kube, &r->workload->object);
     if (!cluster->node_count && !store_shows(&r->kube->store, KIND_NODE))
-        kube_note_unknown(r->kube, name, atom_format(r->kube->atoms, "the dump holds no nodes; %s",
-                                                     kube_how_to_add(r->kube, KIND_NODE)));
+        kube_note_unknown(r->kube, name,
+                          atom_format(r->kube->atoms, "the dump holds no nodes; %s",
+                                      kube_how_to_add(r->kube, KIND_NODE)));
     else if (!r->change->kept.count && !r->change->fresh.count)
-        kube_assume(r->kube, atom_format(r->kube->atoms, "%s selects no node, and so runs no pod", name));
+        kube_assume(r->kube,
+                    atom_format(r->kube->atoms, "%s selects no node, and so runs no pod", name));
     free(current);
     free(outdated);
 }
@@ -186,7 +196,8 @@ static void reconcile_workload(struct kube *kube, const struct lineage *lineage,
                                const struct workload *workload, struct change *change)
 {
     struct reconciler r = {kube, workload,
-                           store_get(&kube->store, workload->object.kind, workload->object.key), change};
+                           store_get(&kube->store, workload->object.kind, workload->object.key),
+                           change};
     struct admitted admitted = expand_admit(kube, workload);
     struct pod_list pods = {0};
     lineage_pods(kube, lineage, workload, &pods);
@@ -198,10 +209,13 @@ static void reconcile_workload(struct kube *kube, const struct lineage *lineage,
     r.mould = mould_make(kube, workload, admitted, change->kept.count ? change->kept.at[0] : NULL);
     change->refusal = admitted.refusal;
     if (workload->is_paused || (workload->strategy == ON_DELETE && r.outdated.count))
-        kube_assume(kube, atom_format(kube->atoms, workload->is_paused
-                                          ? "%s is paused or suspended, and is checked as if it were resumed"
-                                          : "%s is updated OnDelete, and is checked as if its pods were deleted",
-                                      kube_describe(kube, &workload->object)));
+        kube_assume(
+            kube,
+            atom_format(kube->atoms,
+                        workload->is_paused
+                            ? "%s is paused or suspended, and is checked as if it were resumed"
+                            : "%s is updated OnDelete, and is checked as if its pods were deleted",
+                        kube_describe(kube, &workload->object)));
     if (workload->object.kind == KIND_STATEFUL_SET)
         reconcile_stateful_set(&r);
     else if (workload->object.kind == KIND_DAEMON_SET)
@@ -243,10 +257,11 @@ static stow_status check_size(struct kube *kube, stow_error *err)
         else if (count < 0)
             count = existing && existing->replicas > 0 ? existing->replicas : 1;
         if ((total += count) > MAX_PROPOSED_PODS)
-            return error_set(err, STOW_ERANGE,
-                             "%s:%u: with the %lld replicas of %s, the proposal has more than %d pods",
-                             object->file, object->line, (long long)count,
-                             kube_describe(kube, object), MAX_PROPOSED_PODS);
+            return error_set(
+                err, STOW_ERANGE,
+                "%s:%u: with the %lld replicas of %s, the proposal has more than %d pods",
+                object->file, object->line, (long long)count, kube_describe(kube, object),
+                MAX_PROPOSED_PODS);
     }
     return STOW_OK;
 }

@@ -9,10 +9,10 @@ enum {
 };
 
 enum pace {
-    AT_ONCE,     /* `old` is empty */
-    WITH_SURGE,  /* a Deployment's rolling update, within `max_surge` and `max_unavailable` */
-    ONE_BY_ONE,  /* fresh[i] replaces old[i], which may be NULL, once all before it run */
-    NEW_FIRST,   /* old[i], which may be NULL, stops once fresh[i] runs */
+    AT_ONCE,    /* `old` is empty */
+    WITH_SURGE, /* a Deployment's rolling update, within `max_surge` and `max_unavailable` */
+    ONE_BY_ONE, /* fresh[i] replaces old[i], which may be NULL, once all before it run */
+    NEW_FIRST,  /* old[i], which may be NULL, stops once fresh[i] runs */
 };
 
 struct change {

@@ -9,13 +9,15 @@ const struct storage_class *storage_class_of(const struct kube *kube, const stru
 
 bool storage_can_provision(const struct storage_class *class)
 {
-    return class && class->provisioner && !text_is(class->provisioner, "kubernetes.io/no-provisioner");
+    return class && class->provisioner &&
+           !text_is(class->provisioner, "kubernetes.io/no-provisioner");
 }
 
 static bool is_large_enough_and_alike(const struct volume *volume, const struct claim_spec *wanted)
 {
     return volume->spec->bytes >= wanted->bytes && volume->spec->is_block == wanted->is_block &&
-           volume->spec->attributes_class == wanted->attributes_class && !volume->object.terminating;
+           volume->spec->attributes_class == wanted->attributes_class &&
+           !volume->object.terminating;
 }
 
 static bool is_free_for(const struct volume *volume, const struct claim_spec *wanted)
@@ -55,7 +57,8 @@ static LIST(struct stock) free_stocks(struct kube *kube, const struct claim_spec
     EACH_OBJECT (struct volume, volume, &kube->store, KIND_VOLUME) {
         if (!is_free_for(volume, wanted))
             continue;
-        struct map_slot *slot = volume->reach ? must(map_slot(&numbers, MAP_KEY(volume->reach))) : NULL;
+        struct map_slot *slot =
+            volume->reach ? must(map_slot(&numbers, MAP_KEY(volume->reach))) : NULL;
         if (slot && !slot->number)
             slot->number = (int64_t)numbers.count;
         must_push(&offers, (struct offer){slot ? (size_t)slot->number : 0, volume});
@@ -95,7 +98,8 @@ LIST(struct stock) storage_stocks(struct kube *kube, const struct claim *claim)
     return stocks;
 }
 
-matcher storage_room(struct kube *kube, const struct claim *claim, const struct storage_class *class)
+matcher storage_room(struct kube *kube, const struct claim *claim,
+                     const struct storage_class *class)
 {
     const struct csi_driver *driver = store_get(&kube->store, KIND_CSI_DRIVER, class->provisioner);
     if (!driver || !driver->tracks_capacity || !claim->spec->bytes)
@@ -103,7 +107,8 @@ matcher storage_room(struct kube *kube, const struct claim *claim, const struct 
     size_t begin = list_begin(kube->atoms);
     list_add(kube->atoms, kube->nothing);
     EACH_OBJECT (struct storage_capacity, capacity, &kube->store, KIND_STORAGE_CAPACITY)
-        if (capacity->class_name == class->object.key && capacity->largest_volume >= claim->spec->bytes)
+        if (capacity->class_name == class->object.key &&
+            capacity->largest_volume >= claim->spec->bytes)
             list_add(kube->atoms, capacity->nodes);
     return list_end(kube->atoms, begin);
 }

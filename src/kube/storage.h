@@ -12,7 +12,8 @@ bool storage_can_provision(const struct storage_class *class);
  * reserved for the claim is the only one. */
 LIST(struct stock) storage_stocks(struct kube *kube, const struct claim *claim);
 /* The nodes for which the class has capacity to make the claim's volume. */
-matcher storage_room(struct kube *kube, const struct claim *claim, const struct storage_class *class);
+matcher storage_room(struct kube *kube, const struct claim *claim,
+                     const struct storage_class *class);
 
 /* Takes charge of a claim that a proposal makes, unless it exists: gives it the default class and
  * binds it if that would happen at once. */

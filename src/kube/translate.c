@@ -69,7 +69,8 @@ static bool is_ignored(const struct kube_profile *profile, const char *name)
     return list_has(profile->ignored_resources, name);
 }
 
-static void add_amount(struct translator *t, const char *name, millis value, struct amount_list *list)
+static void add_amount(struct translator *t, const char *name, millis value,
+                       struct amount_list *list)
 {
     if (value && t->status == STOW_OK)
         t->status = translate_amount(t->kube, name, value, list);
@@ -82,13 +83,15 @@ static const struct amount *finish_amounts(struct translator *t, struct amount_l
     return amounts;
 }
 
-static void add_sized(struct translator *t, quantities total, bool with_others, struct amount_list *list)
+static void add_sized(struct translator *t, quantities total, bool with_others,
+                      struct amount_list *list)
 {
     const struct kube *kube = t->kube;
     EACH (i, total) {
         const char *name = total[i]->name;
         if (name == kube->names.cpu || name == kube->names.memory)
-            add_amount(t, name == kube->names.cpu ? kube->names.sized_cpu : kube->names.sized_memory,
+            add_amount(t,
+                       name == kube->names.cpu ? kube->names.sized_cpu : kube->names.sized_memory,
                        quantity_millis(total[i]), list);
         else if (with_others && resource_is_tracked(name))
             add_amount(t, name, quantity_millis(total[i]), list);
@@ -102,8 +105,9 @@ static void translate_sizes(struct translator *t, quantities total)
 {
     const struct pod_spec *pod = t->pod;
     quantities defaults = t->kube->score_defaults;
-    quantities incoming = quantities_merge(
-        t->atoms, containers_total(t->atoms, pod->containers, false, defaults), pod->overhead, ADD_UP);
+    quantities incoming =
+        quantities_merge(t->atoms, containers_total(t->atoms, pod->containers, false, defaults),
+                         pod->overhead, ADD_UP);
     struct amount_list size = {0};
     add_sized(t, incoming, true, &size);
     t->draft.clauses[CLAUSE_SIZE] = finish_amounts(t, &size);
@@ -131,8 +135,9 @@ static void translate_requests(struct translator *t)
             add_amount(t, name, quantity_millis(total[i]),
                        is_ignored(profile, name) ? &t->charges : &requests);
         if (list_has(profile->extender_resources, name))
-            translator_doubt(t, YES_IS_UNSURE,
-                             atom_format(t->atoms, "an extender, which stowplan cannot ask, manages %s", name));
+            translator_doubt(
+                t, YES_IS_UNSURE,
+                atom_format(t->atoms, "an extender, which stowplan cannot ask, manages %s", name));
     }
     t->draft.requests = finish_amounts(t, &requests);
     translate_sizes(t, total);
@@ -175,9 +180,10 @@ static void translate_nodes(struct translator *t)
     translate_named_nodes(t);
     t->draft.clauses[CLAUSE_TOLERATIONS] = pod->tolerations;
     if (pod->demanded_node)
-        translator_require(t, CLAUSE_NODE_NAME,
-                           matcher_of(t->atoms, require_value(t->atoms, t->kube->names.name, pod->demanded_node)),
-                           REASON_NODE_NAME);
+        translator_require(
+            t, CLAUSE_NODE_NAME,
+            matcher_of(t->atoms, require_value(t->atoms, t->kube->names.name, pod->demanded_node)),
+            REASON_NODE_NAME);
     translator_require(t, CLAUSE_NODE_MATCH, t->result.profile->added_nodes, REASON_PROFILE_MATCH);
     translator_require(t, CLAUSE_NODE_MATCH, pod_spec_nodes(t->atoms, pod), REASON_NODE_MATCH);
     t->draft.clauses[CLAUSE_PREFERENCES] =
@@ -194,7 +200,8 @@ static void translate_ports(struct translator *t)
         const struct host_port *port = t->pod->ports[i];
         const char *any = atom_format(atoms, "%s/%" PRId64, port->protocol, port->port);
         const char *everywhere = atom_format(atoms, "%s on all", any);
-        const char *own = port->address ? atom_format(atoms, "%s at %s", any, port->address) : everywhere;
+        const char *own =
+            port->address ? atom_format(atoms, "%s at %s", any, port->address) : everywhere;
         translator_mark(t, "port", any);
         translator_mark(t, "port", own);
         clashes = list_join(atoms, clashes, list_of_one(atoms, port->address ? own : any));
@@ -202,8 +209,10 @@ static void translate_ports(struct translator *t)
     }
     if (!clashes)
         return;
-    selector rivals = list_of_one(atoms, require_values(atoms, atom_private(atoms, "port"), TEST_IN, clashes));
-    translator_add(t, CLAUSE_PORTS, ATOM(atoms, 2, struct exclusion, rivals, t->kube->names.name, REASON_PORT));
+    selector rivals =
+        list_of_one(atoms, require_values(atoms, atom_private(atoms, "port"), TEST_IN, clashes));
+    translator_add(t, CLAUSE_PORTS,
+                   ATOM(atoms, 2, struct exclusion, rivals, t->kube->names.name, REASON_PORT));
 }
 
 static void translate_images(struct translator *t)
@@ -267,7 +276,8 @@ struct sibling_search {
 static void add_service(void *service, void *context)
 {
     struct sibling_search *search = context;
-    search->found = list_join(search->atoms, search->found, ((const struct service *)service)->pods);
+    search->found =
+        list_join(search->atoms, search->found, ((const struct service *)service)->pods);
 }
 
 /* Upstream's DefaultSelector: the selectors of the pod's Services and of its controller. */

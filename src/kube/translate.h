@@ -51,7 +51,8 @@ void translator_doubt(struct translator *t, enum doubt doubt, const char *reason
 void translator_assume(struct translator *t, const char *text);
 /* Appends to a clause that is a list. */
 void translator_add(struct translator *t, enum clause clause, const void *item);
-void translator_require(struct translator *t, enum clause clause, matcher nodes, enum reason reason);
+void translator_require(struct translator *t, enum clause clause, matcher nodes,
+                        enum reason reason);
 void translator_mark(struct translator *t, const char *key, const void *value);
 
 void translate_terms(struct translator *t);

@@ -43,11 +43,13 @@ static LIST(char) namespaces_that_are(struct translator *t, selector wanted, enu
     return list_end(t->atoms, begin);
 }
 
-static void note_unsure_namespaces(struct translator *t, const struct pod_term *term, LIST(char) unsure)
+static void note_unsure_namespaces(struct translator *t, const struct pod_term *term,
+                                   LIST(char) unsure)
 {
     struct kube *kube = t->kube;
     const char *reason = atom_format(
-        t->atoms, "pod affinity selects namespaces by label, and the dump lacks the namespace %s; %s",
+        t->atoms,
+        "pod affinity selects namespaces by label, and the dump lacks the namespace %s; %s",
         unsure[0], kube_how_to_add(kube, KIND_NAMESPACE));
     if (term->kind == TERM_PREFER) {
         translator_assume(t, reason);
@@ -66,7 +68,8 @@ static selector term_selector(struct translator *t, const struct pod_term *term)
 {
     if (!term->has_namespace_selector)
         return in_namespaces(t, term->pods,
-                             term->namespaces ? term->namespaces : list_of_one(t->atoms, t->namespace));
+                             term->namespaces ? term->namespaces
+                                              : list_of_one(t->atoms, t->namespace));
     selector wanted = term->namespace_selector;
     if (!wanted)
         return term->pods;
@@ -80,7 +83,8 @@ static selector term_selector(struct translator *t, const struct pod_term *term)
                                    "kube-scheduler 1.34 takes to select every namespace; this "
                                    "answer follows the documented meaning"));
     return in_namespaces(
-        t, term->pods, list_join(t->atoms, term->namespaces, namespaces_that_are(t, wanted, SELECTED)));
+        t, term->pods,
+        list_join(t->atoms, term->namespaces, namespaces_that_are(t, wanted, SELECTED)));
 }
 
 void translate_terms(struct translator *t)
@@ -127,9 +131,10 @@ static const struct spread *make_spread(struct translator *t, const struct pod_s
         .by_node = !from->is_hard && from->topology == kube->names.hostname,
     };
     /* In upstream's countPodsMatchSelector an empty selector counts nothing. */
-    spread.counted = pods ? with(t, in_namespaces(t, pods, list_of_one(atoms, t->namespace)),
-                                 require_test(atoms, kube->names.terminating, TEST_NOT_ANY, NULL, NULL))
-                          : kube->nothing;
+    spread.counted =
+        pods ? with(t, in_namespaces(t, pods, list_of_one(atoms, t->namespace)),
+                    require_test(atoms, kube->names.terminating, TEST_NOT_ANY, NULL, NULL))
+             : kube->nothing;
     return atom_record(atoms, &spread, sizeof spread, 4);
 }
 
@@ -145,11 +150,13 @@ void translate_spreads(struct translator *t, selector siblings)
         size_t begin = list_begin(t->atoms);
         EACH (i, spreads)
             if (spreads[i]->is_hard == hard)
-                list_add(t->atoms, make_spread(t, spreads[i], own ? spreads[i]->pods : siblings, keyed));
+                list_add(t->atoms,
+                         make_spread(t, spreads[i], own ? spreads[i]->pods : siblings, keyed));
         LIST(struct spread) made = list_end(t->atoms, begin);
         if (hard)
             t->draft.clauses[CLAUSE_HARD_SPREAD] = made;
         else if (made)
-            t->draft.clauses[CLAUSE_SOFT_SPREAD] = ATOM(t->atoms, 2, struct soft_spread, made, keyed);
+            t->draft.clauses[CLAUSE_SOFT_SPREAD] =
+                ATOM(t->atoms, 2, struct soft_spread, made, keyed);
     }
 }

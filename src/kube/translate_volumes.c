@@ -55,11 +55,11 @@ static void attach(struct volumes *v, const char *driver, const char *unit)
         attachment->units = list_join(t->atoms, attachment->units, list_of_one(t->atoms, unit));
 }
 
-static void exclude(struct translator *t, const char *mark, const void *values, const char *topology,
-                    enum reason reason)
+static void exclude(struct translator *t, const char *mark, const void *values,
+                    const char *topology, enum reason reason)
 {
-    selector rivals =
-        list_of_one(t->atoms, require_values(t->atoms, atom_private(t->atoms, mark), TEST_IN, values));
+    selector rivals = list_of_one(
+        t->atoms, require_values(t->atoms, atom_private(t->atoms, mark), TEST_IN, values));
     translator_add(t, CLAUSE_DISKS, ATOM(t->atoms, 2, struct exclusion, rivals, topology, reason));
 }
 
@@ -96,21 +96,25 @@ static void require_zones(struct translator *t, const struct volume *volume)
 {
     struct atoms *atoms = t->atoms;
     for (size_t i = 0; volume->labels && i < COUNT_OF(zone_keys); i++) {
-        const char *key = atom_text(atoms, zone_keys[i]), *newer = atom_text(atoms, zone_keys[i | 2]);
+        const char *key = atom_text(atoms, zone_keys[i]),
+                   *newer = atom_text(atoms, zone_keys[i | 2]);
         const char *value = labels_value(volume->labels, key);
         LIST(char) zones = value ? split_zones(atoms, value) : NULL;
         if (!zones || list_has(zones, atom_text(atoms, "")))
             continue;
         size_t alternatives = list_begin(atoms);
         list_add(atoms, list_of_one(atoms, require_values(atoms, key, TEST_IN, zones)));
-        list_add(atoms, list_join(atoms,
-                                  list_of_one(atoms, require_test(atoms, key, TEST_NOT_ANY, NULL, NULL)),
-                                  list_of_one(atoms, require_values(atoms, newer, TEST_IN, zones))));
+        list_add(atoms,
+                 list_join(atoms,
+                           list_of_one(atoms, require_test(atoms, key, TEST_NOT_ANY, NULL, NULL)),
+                           list_of_one(atoms, require_values(atoms, newer, TEST_IN, zones))));
         size_t none = list_begin(atoms);
         for (size_t k = 0; k < COUNT_OF(zone_keys); k++)
-            list_add(atoms, require_test(atoms, atom_text(atoms, zone_keys[k]), TEST_NOT_ANY, NULL, NULL));
+            list_add(atoms,
+                     require_test(atoms, atom_text(atoms, zone_keys[k]), TEST_NOT_ANY, NULL, NULL));
         list_add(atoms, list_end(atoms, none));
-        translator_require(t, CLAUSE_VOLUME_ZONE, list_end(atoms, alternatives), REASON_VOLUME_ZONE);
+        translator_require(t, CLAUSE_VOLUME_ZONE, list_end(atoms, alternatives),
+                           REASON_VOLUME_ZONE);
     }
 }
 
@@ -123,7 +127,8 @@ static void use_bound_claim(struct volumes *v, const struct claim *claim, bool i
         if (!is_ephemeral)
             require_zones(t, volume);
     } else if (need_kind(t, KIND_VOLUME, atom_format(t->atoms, "the volume %s", claim->volume))) {
-        fail(v, VOLUME_ABSENT, atom_format(t->atoms, "persistentvolume \"%s\" not found", claim->volume));
+        fail(v, VOLUME_ABSENT,
+             atom_format(t->atoms, "persistentvolume \"%s\" not found", claim->volume));
     }
 }
 
@@ -139,13 +144,16 @@ static void use_unbound_claim(struct volumes *v, const struct claim *claim)
         must_push(&v->waiting, claim);
     } else if (claim->object.proposed && !claim->volume && storage_can_provision(class)) {
         translator_require(t, CLAUSE_VOLUME_REACH, class->allowed_nodes, REASON_VOLUME_REACH);
-        translator_assume(t, atom_format(t->atoms, "the class %s makes a volume before its pod is "
-                                         "placed; the pod's node is taken to reach it", class_name));
+        translator_assume(t, atom_format(t->atoms,
+                                         "the class %s makes a volume before its pod is "
+                                         "placed; the pod's node is taken to reach it",
+                                         class_name));
     } else if (class || claim->volume || (class_name ? !*class_name : !claim->object.proposed) ||
                need_kind(t, KIND_STORAGE_CLASS,
                          class_name ? atom_format(t->atoms, "the storage class %s", class_name)
                                     : "the default storage class")) {
-        fail(v, CLAIM_UNBOUND, atom_text(t->atoms, "pod has unbound immediate PersistentVolumeClaims"));
+        fail(v, CLAIM_UNBOUND,
+             atom_text(t->atoms, "pod has unbound immediate PersistentVolumeClaims"));
     }
 }
 
@@ -170,20 +178,28 @@ static void use_claim(struct volumes *v, const char *name, bool is_ephemeral)
             return;
         if (is_ephemeral)
             fail(v, CLAIM_UNUSABLE,
-                 atom_format(atoms, "waiting for ephemeral volume controller to create the "
-                             "persistentvolumeclaim \"%s\"", name));
+                 atom_format(atoms,
+                             "waiting for ephemeral volume controller to create the "
+                             "persistentvolumeclaim \"%s\"",
+                             name));
         else
-            fail(v, CLAIM_ABSENT, atom_format(atoms, "persistentvolumeclaim \"%s\" not found", name));
+            fail(v, CLAIM_ABSENT,
+                 atom_format(atoms, "persistentvolumeclaim \"%s\" not found", name));
         return;
     }
     if (claim->refusal)
-        fail(v, CLAIM_ABSENT, atom_format(atoms, "persistentvolumeclaim \"%s\" is forbidden: %s", name, claim->refusal));
+        fail(v, CLAIM_ABSENT,
+             atom_format(atoms, "persistentvolumeclaim \"%s\" is forbidden: %s", name,
+                         claim->refusal));
     else if (claim->is_lost)
         fail(v, CLAIM_UNUSABLE,
-             atom_format(atoms, "persistentvolumeclaim \"%s\" bound to non-existent persistentvolume \"%s\"",
-                         name, claim->volume ? claim->volume : ""));
+             atom_format(
+                 atoms,
+                 "persistentvolumeclaim \"%s\" bound to non-existent persistentvolume \"%s\"", name,
+                 claim->volume ? claim->volume : ""));
     else if (claim->object.terminating)
-        fail(v, CLAIM_UNUSABLE, atom_format(atoms, "persistentvolumeclaim \"%s\" is being deleted", name));
+        fail(v, CLAIM_UNUSABLE,
+             atom_format(atoms, "persistentvolumeclaim \"%s\" is being deleted", name));
     if (!is_ephemeral && claim->spec->access_modes & READ_WRITE_ONCE_POD) {
         translator_mark(t, "sole use", key);
         exclude(t, "sole use", list_of_one(atoms, key), NULL, REASON_SOLE_USE);
@@ -199,29 +215,32 @@ static void add_need(struct translator *t, const struct claim *claim)
 {
     struct kube *kube = t->kube;
     const struct storage_class *class = storage_class_of(kube, claim);
-    struct need need = {.purpose = claim->object.key, .can_make = list_of_one(t->atoms, kube->nothing)};
+    struct need need = {.purpose = claim->object.key,
+                        .can_make = list_of_one(t->atoms, kube->nothing)};
     if (claim->selected_node)
-        translator_require(t, CLAUSE_VOLUME_REACH,
-                           matcher_of(t->atoms, require_value(t->atoms, kube->names.name, claim->selected_node)),
-                           REASON_NO_VOLUME);
+        need.promised =
+            matcher_of(t->atoms, require_value(t->atoms, kube->names.name, claim->selected_node));
     else
         need.stocks = storage_stocks(kube, claim);
     if (storage_can_provision(class)) {
         need.can_make = class->allowed_nodes;
         need.has_room = storage_room(kube, claim, class);
     } else if (!need.stocks) {
-        need_kind(t, KIND_VOLUME, atom_format(t->atoms, "a volume of the class %s", class->object.key));
+        need_kind(t, KIND_VOLUME,
+                  atom_format(t->atoms, "a volume of the class %s", class->object.key));
     }
     if (need.has_room)
-        need_kind(t, KIND_STORAGE_CAPACITY, atom_format(t->atoms, "room in the class %s", class->object.key));
+        need_kind(t, KIND_STORAGE_CAPACITY,
+                  atom_format(t->atoms, "room in the class %s", class->object.key));
     need.is_shared = (claim->spec->access_modes & (READ_ONLY_MANY | READ_WRITE_MANY)) != 0;
-    translator_add(t, CLAUSE_NEEDS, atom_record(t->atoms, &need, sizeof need, 4));
+    translator_add(t, CLAUSE_NEEDS, atom_record(t->atoms, &need, sizeof need, 5));
 }
 
 /* Those with a node chosen come first, then the smallest. */
 static int compare_claims(const void *left, const void *right)
 {
-    const struct claim *a = *(const struct claim *const *)left, *b = *(const struct claim *const *)right;
+    const struct claim *a = *(const struct claim *const *)left,
+                       *b = *(const struct claim *const *)right;
     if (!a->selected_node != !b->selected_node)
         return a->selected_node ? -1 : 1;
     return a->spec->bytes != b->spec->bytes ? ORDER(a->spec->bytes, b->spec->bytes)
@@ -239,15 +258,18 @@ static void finish(struct volumes *v)
         /* The space keeps this resource's name apart from any that a pod could request. */
         const char *uses = atom_format(t->atoms, "uses of %s", attachment->pool);
         if (t->status == STOW_OK)
-            t->status = translate_amount(t->kube, uses, (millis)list_count(attachment->units) * 1000, &t->charges);
+            t->status = translate_amount(t->kube, uses,
+                                         (millis)list_count(attachment->units) * 1000, &t->charges);
         if (t->status != STOW_OK)
             break;
         attachment->resource = t->charges.at[t->charges.count - 1].resource;
-        translator_add(t, CLAUSE_ATTACHMENTS, atom_record(t->atoms, attachment, sizeof *attachment, 2));
+        translator_add(t, CLAUSE_ATTACHMENTS,
+                       atom_record(t->atoms, attachment, sizeof *attachment, 2));
     }
     for (size_t i = 0; i < FAILURE_COUNT && !t->precondition; i++)
-        if (i == CLAIM_ABSENT || config_filters_with(t->result.profile,
-                                                     i == VOLUME_ABSENT ? "VolumeZone" : "VolumeBinding"))
+        if (i == CLAIM_ABSENT ||
+            config_filters_with(t->result.profile,
+                                i == VOLUME_ABSENT ? "VolumeZone" : "VolumeBinding"))
             t->precondition = v->failures[i];
     vec_free(&v->waiting);
     vec_free(&v->attachments);

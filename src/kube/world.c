@@ -34,8 +34,8 @@ static void index_budgets(struct kube *kube)
         /* To preemption, unlike a drain, an empty selector matches nothing. */
         if (!budget->pods)
             continue;
-        must_hold(selector_index_add(&kube->budgets,
-                                     in_own_namespace(kube, budget->pods, &budget->object), budget));
+        must_hold(selector_index_add(
+            &kube->budgets, in_own_namespace(kube, budget->pods, &budget->object), budget));
         must_succeed(budget_set(kube->cluster, budget->object.key, budget->allowed));
     }
 }
@@ -85,7 +85,8 @@ static stow_status put_node(struct kube *kube, const struct kube_node *node, sto
     stow_status status = STOW_OK;
     EACH (i, node->allocatable) {
         const struct quantity *quantity = node->allocatable[i];
-        if (status == STOW_OK && (quantity->name == kube->names.pods || resource_is_tracked(quantity->name)))
+        if (status == STOW_OK &&
+            (quantity->name == kube->names.pods || resource_is_tracked(quantity->name)))
             status = translate_amount(kube, quantity->name, quantity_millis(quantity), &capacity);
     }
     struct node_def def = {node->object.key, node->labels,
@@ -133,7 +134,8 @@ stow_status world_add_pod(struct kube *kube, struct pod *pod, stow_error *err)
 {
     TRY(translate_pod(kube, pod, &pod->translation, err));
     size_t begin = list_begin(kube->atoms);
-    selector_index_visit(&kube->budgets, pod->labels, add_budget, &(struct budget_search){kube, pod});
+    selector_index_visit(&kube->budgets, pod->labels, add_budget,
+                         &(struct budget_search){kube, pod});
     struct task_def def = {
         .name = pod->object.key,
         .spec = pod->translation->spec,
@@ -174,7 +176,8 @@ static void note_gaps(struct kube *kube)
                               atom_format(kube->atoms, "it is one page of a longer list; %s",
                                           kube_how_to_add(kube, kind)));
     if (!store_shows(&kube->store, KIND_POD))
-        kube_assume(kube, atom_text(kube->atoms, "the dump holds no pods, so every node is taken to be empty"));
+        kube_assume(kube, atom_text(kube->atoms,
+                                    "the dump holds no pods, so every node is taken to be empty"));
 }
 
 static struct object *take_proposal(struct kube *kube, size_t index)
@@ -245,7 +248,8 @@ stow_status world_apply_proposals(struct kube *kube, stow_error *err)
             continue;
         struct object *object = take_proposal(kube, i);
         /* A budget has no effect until its controller fills it in, and a volume keeps its claim. */
-        if (kind == KIND_DISRUPTION_BUDGET || (kind == KIND_VOLUME && store_get(&kube->store, kind, object->key))) {
+        if (kind == KIND_DISRUPTION_BUDGET ||
+            (kind == KIND_VOLUME && store_get(&kube->store, kind, object->key))) {
             free(object);
             continue;
         }
@@ -264,7 +268,8 @@ stow_status world_apply_proposals(struct kube *kube, stow_error *err)
 
 static int by_age(const void *left, const void *right)
 {
-    const struct object *a = *(const struct object *const *)left, *b = *(const struct object *const *)right;
+    const struct object *a = *(const struct object *const *)left,
+                        *b = *(const struct object *const *)right;
     return a->created != b->created ? ORDER(a->created, b->created) : strcmp(a->key, b->key);
 }
 
@@ -283,13 +288,17 @@ enum doubt world_doubt(struct kube *kube, const struct pod *pod, const char **re
 {
     *reason = pod->translation->doubt_reason;
     if (!kube->cluster->node_count && !store_shows(&kube->store, KIND_NODE)) {
-        *reason = atom_format(kube->atoms, "the dump holds no nodes; %s", kube_how_to_add(kube, KIND_NODE));
+        *reason = atom_format(kube->atoms, "the dump holds no nodes; %s",
+                              kube_how_to_add(kube, KIND_NODE));
         return ALL_IS_UNSURE;
     }
     EACH_IN (i, &kube->unsure_terms) {
-        if (pod->translation->doubt < YES_IS_UNSURE && selector_matches(kube->unsure_terms.at[i], pod->labels)) {
-            *reason = atom_format(kube->atoms, "another pod's anti-affinity may select its namespace, "
-                                  "which is not in the dump; %s", kube_how_to_add(kube, KIND_NAMESPACE));
+        if (pod->translation->doubt < YES_IS_UNSURE &&
+            selector_matches(kube->unsure_terms.at[i], pod->labels)) {
+            *reason = atom_format(kube->atoms,
+                                  "another pod's anti-affinity may select its namespace, "
+                                  "which is not in the dump; %s",
+                                  kube_how_to_add(kube, KIND_NAMESPACE));
             return YES_IS_UNSURE;
         }
     }

@@ -136,8 +136,9 @@ node_id naive_preempt(const struct cluster *cluster, task_id task, struct task_i
     bool is_settled = cheapest.count > 0;
     for (node_id node = 0; !is_settled && node < cluster_span(cluster); node++) {
         struct victim_list victims = victims_on(&naive, node, false);
-        if (victims.count && (!cheapest.count || is_cheaper(policy->price(victims.at, victims.count),
-                                                            policy->price(cheapest.at, cheapest.count)))) {
+        if (victims.count &&
+            (!cheapest.count || is_cheaper(policy->price(victims.at, victims.count),
+                                           policy->price(cheapest.at, cheapest.count)))) {
             vec_free(&cheapest);
             cheapest = victims;
             best = node;

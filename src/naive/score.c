@@ -29,7 +29,8 @@ static void scale_by_highest(const struct scoring *s, bool reversed)
 static void taints(const struct scoring *s)
 {
     for (size_t i = 0; i < s->count; i++) {
-        LIST(struct taint) list = labels_value(naive_labels(s->naive, s->nodes[i]), s->use->settings);
+        LIST(struct taint) list =
+            labels_value(naive_labels(s->naive, s->nodes[i]), s->use->settings);
         EACH (j, list)
             s->out[i] += list[j]->soft && !taint_is_tolerated(list[j], s->clause);
     }
@@ -48,13 +49,16 @@ static void preferences(const struct scoring *s)
 
 static int64_t asked(const struct scoring *s, const struct scored_resource *resource)
 {
-    return amounts_value(s->use->clause == CLAUSE_NONE ? s->spec->requests : s->clause, resource->used_of);
+    return amounts_value(s->use->clause == CLAUSE_NONE ? s->spec->requests : s->clause,
+                         resource->used_of);
 }
 
 /* Returns the capacity, or 0 if the resource is left out. */
-static int64_t measure(const struct scoring *s, const struct scored_resource *resource, node_id node, wide *used)
+static int64_t measure(const struct scoring *s, const struct scored_resource *resource,
+                       node_id node, wide *used)
 {
-    int64_t capacity = amounts_value(s->naive->cluster->nodes[node].def->capacity, resource->capacity_of);
+    int64_t capacity =
+        amounts_value(s->naive->cluster->nodes[node].def->capacity, resource->capacity_of);
     *used = (wide)naive_used(s->naive, node, resource->used_of) + asked(s, resource);
     if (*used > capacity)
         *used = capacity;
@@ -84,7 +88,8 @@ static void allocation(const struct scoring *s)
             int64_t capacity = measure(s, settings->resources[r], s->nodes[i], &used);
             if (!capacity)
                 continue;
-            int64_t score = (int64_t)((settings->strategy == PREFER_FREE ? capacity - used : used) * 100 / capacity);
+            int64_t score = (int64_t)((settings->strategy == PREFER_FREE ? capacity - used : used) *
+                                      100 / capacity);
             score = curved ? curve_at(settings->curve, score) : score;
             sum += score * settings->resources[r]->weight;
             weights += score || !curved ? settings->resources[r]->weight : 0;
@@ -112,12 +117,14 @@ static void balance(const struct scoring *s)
         for (size_t r = 0; count > 2 && r < count; r++)
             deviation += (shares[r] - sum / (double)count) * (shares[r] - sum / (double)count);
         if (count >= 2)
-            deviation = count == 2 ? fabs((shares[0] - shares[1]) / 2) : sqrt(deviation / (double)count);
+            deviation =
+                count == 2 ? fabs((shares[0] - shares[1]) / 2) : sqrt(deviation / (double)count);
         s->out[i] = (int64_t)((1 - deviation) * 100);
     }
 }
 
-static double spread_weight(const struct scoring *s, const struct soft_spread *clause, const struct spread *spread)
+static double spread_weight(const struct scoring *s, const struct soft_spread *clause,
+                            const struct spread *spread)
 {
     struct map domains = {0};
     for (size_t i = 0; i < s->count; i++) {
@@ -134,10 +141,15 @@ static double spread_weight(const struct scoring *s, const struct soft_spread *c
 static int64_t spread_count(const struct scoring *s, const struct spread *spread, node_id node)
 {
     if (!spread->by_node)
-        return naive_count_at(s->naive, (struct naive_question){spread, spread->counted, NULL, spread->topology, spread->scope}, node);
+        return naive_count_at(
+            s->naive,
+            (struct naive_question){spread, spread->counted, NULL, spread->topology, spread->scope},
+            node);
     int64_t count = 0;
     EACH_IN (t, &s->naive->on_node[node])
-        count += selector_matches(spread->counted, task_at(s->naive->cluster, s->naive->on_node[node].at[t])->group->labels);
+        count += selector_matches(
+            spread->counted,
+            task_at(s->naive->cluster, s->naive->on_node[node].at[t])->group->labels);
     return count;
 }
 
@@ -152,7 +164,8 @@ static void spreading(const struct scoring *s)
         double weight = spread_weight(s, clause, spread);
         for (size_t i = 0; i < s->count; i++)
             if (labels_value(naive_labels(s->naive, s->nodes[i]), spread->topology))
-                sums[i] += (double)spread_count(s, spread, s->nodes[i]) * weight + (double)(spread->max_skew - 1);
+                sums[i] += (double)spread_count(s, spread, s->nodes[i]) * weight +
+                           (double)(spread->max_skew - 1);
     }
     int64_t lowest = INT64_MAX, highest = 0;
     for (size_t i = 0; i < s->count; i++) {
@@ -162,7 +175,9 @@ static void spreading(const struct scoring *s)
         highest = s->out[i] > highest ? s->out[i] : highest;
     }
     for (size_t i = 0; i < s->count; i++)
-        s->out[i] = s->out[i] < 0 ? 0 : highest ? 100 * (highest + lowest - s->out[i]) / highest : 100;
+        s->out[i] = s->out[i] < 0 ? 0
+                    : highest     ? 100 * (highest + lowest - s->out[i]) / highest
+                                  : 100;
     free(sums);
 }
 
@@ -179,18 +194,28 @@ static void affinity(const struct scoring *s)
         EACH (t, own)
             if (own[t]->kind == TERM_PREFER)
                 s->out[i] += own[t]->weight *
-                             naive_count_at(s->naive, (struct naive_question){&own[t], own[t]->selector, .key = own[t]->topology}, s->nodes[i]);
+                             naive_count_at(s->naive,
+                                            (struct naive_question){&own[t], own[t]->selector,
+                                                                    .key = own[t]->topology},
+                                            s->nodes[i]);
         EACH_IN (t, theirs) {
             const struct term *term = theirs->at[t];
-            int64_t factor = term->kind == TERM_JOIN ? settings->join_weight : term->kind == TERM_PREFER;
-            s->out[i] += factor * term->weight *
-                         naive_count_at(s->naive, (struct naive_question){term, .term = term, .key = term->topology}, s->nodes[i]);
+            int64_t factor =
+                term->kind == TERM_JOIN ? settings->join_weight : term->kind == TERM_PREFER;
+            s->out[i] +=
+                factor * term->weight *
+                naive_count_at(s->naive,
+                               (struct naive_question){term, .term = term, .key = term->topology},
+                               s->nodes[i]);
         }
         lowest = s->out[i] < lowest ? s->out[i] : lowest;
         highest = s->out[i] > highest ? s->out[i] : highest;
     }
     for (size_t i = 0; i < s->count; i++)
-        s->out[i] = highest > lowest ? (int64_t)(100 * ((double)(s->out[i] - lowest) / (double)(highest - lowest))) : 0;
+        s->out[i] =
+            highest > lowest
+                ? (int64_t)(100 * ((double)(s->out[i] - lowest) / (double)(highest - lowest)))
+                : 0;
 }
 
 static const struct file *find_file(const struct cluster *cluster, node_id node, const char *name)
@@ -220,7 +245,9 @@ static void locality(const struct scoring *s)
     }
     int64_t least = INT64_C(23) << 20, most = (INT64_C(1000) << 20) * (int64_t)list_count(names);
     for (size_t i = 0; names && i < s->count; i++)
-        s->out[i] = s->out[i] < least ? 0 : s->out[i] > most ? 100 : 100 * (s->out[i] - least) / (most - least);
+        s->out[i] = s->out[i] < least  ? 0
+                    : s->out[i] > most ? 100
+                                       : 100 * (s->out[i] - least) / (most - least);
 }
 
 void naive_score(struct naive *naive, const node_id *nodes, size_t count, int64_t *totals)
@@ -229,16 +256,22 @@ void naive_score(struct naive *naive, const node_id *nodes, size_t count, int64_
         const struct rule *rule;
         void (*twin)(const struct scoring *);
     } twins[] = {
-        {&taint_score_rule, taints}, {&preference_score_rule, preferences},
+        {&taint_score_rule, taints},          {&preference_score_rule, preferences},
         {&allocation_score_rule, allocation}, {&balance_score_rule, balance},
-        {&spread_score_rule, spreading}, {&affinity_score_rule, affinity},
+        {&spread_score_rule, spreading},      {&affinity_score_rule, affinity},
         {&locality_score_rule, locality},
     };
     const struct spec *spec = task_spec(naive->cluster, naive->task);
     memset(totals, 0, count * sizeof *totals);
     EACH (r, spec->profile->rules) {
         const struct rule_use *use = spec->profile->rules[r];
-        struct scoring s = {naive, spec, use, spec_clause(spec, use->clause), nodes, count, must_array(count, int64_t)};
+        struct scoring s = {naive,
+                            spec,
+                            use,
+                            spec_clause(spec, use->clause),
+                            nodes,
+                            count,
+                            must_array(count, int64_t)};
         for (size_t t = 0; t < COUNT_OF(twins); t++)
             if (twins[t].rule == use->rule)
                 twins[t].twin(&s);

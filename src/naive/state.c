@@ -106,8 +106,8 @@ const struct naive_counts *naive_count(struct naive *naive, struct naive_questio
 
 int64_t naive_count_at(struct naive *naive, struct naive_question question, node_id node)
 {
-    const struct map_slot *slot =
-        map_find(&naive_count(naive, question)->by_value, MAP_KEY(value_at(naive, question.key, node)));
+    const struct map_slot *slot = map_find(&naive_count(naive, question)->by_value,
+                                           MAP_KEY(value_at(naive, question.key, node)));
     return slot ? slot->number : 0;
 }
 
@@ -115,7 +115,8 @@ const struct naive_terms *naive_terms_about(struct naive *naive)
 {
     label_list labels = task_at(naive->cluster, naive->task)->group->labels;
     for (task_id id = 0; !naive->has_terms && id < naive->cluster->tasks.count; id++) {
-        LIST(struct term) terms = naive->node_of[id] == NO_NODE ? NULL : task_spec(naive->cluster, id)->terms;
+        LIST(struct term) terms =
+            naive->node_of[id] == NO_NODE ? NULL : task_spec(naive->cluster, id)->terms;
         EACH (i, terms) {
             bool known = false;
             EACH_IN (j, &naive->terms)

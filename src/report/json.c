@@ -10,7 +10,8 @@ static void print(void *file, const char *text, size_t length)
     size_t start = 0;
     for (size_t at = 0; at < length; at++) {
         unsigned code;
-        size_t bytes = (unsigned char)text[at] >= 0x7f ? control_length(text + at, length - at, &code) : 0;
+        size_t bytes =
+            (unsigned char)text[at] >= 0x7f ? control_length(text + at, length - at, &code) : 0;
         if (!bytes)
             continue;
         (void)fprintf(file, "%.*s\\u%04x", (int)(at - start), text + start, code);

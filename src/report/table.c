@@ -15,7 +15,8 @@ void table_cell(struct text_table *table, enum tone tone, const char *format, ..
     must_push(&table->cells, (struct cell){text.at, tone});
 }
 
-void table_cell_sample(struct text_table *table, enum tone tone, const struct name_sample *names, size_t room)
+void table_cell_sample(struct text_table *table, enum tone tone, const struct name_sample *names,
+                       size_t room)
 {
     struct text text = {0};
     sample_write(names, room, &text);
@@ -48,8 +49,8 @@ static void narrow_to(size_t *widths, size_t count, size_t room)
     }
 }
 
-static void print_row(const struct terminal *terminal, const struct cell *cells, const size_t *widths,
-                      size_t count)
+static void print_row(const struct terminal *terminal, const struct cell *cells,
+                      const size_t *widths, size_t count)
 {
     while (count && !*cells[count - 1].text)
         count--;
@@ -57,7 +58,8 @@ static void print_row(const struct terminal *terminal, const struct cell *cells,
         size_t columns = terminal_measure(cells[i].text);
         terminal_put(terminal, cells[i].tone, cells[i].text, widths[i]);
         if (i + 1 < count)
-            (void)fprintf(terminal->file, "%*s", (int)(GAP + (columns < widths[i] ? widths[i] - columns : 0)), "");
+            (void)fprintf(terminal->file, "%*s",
+                          (int)(GAP + (columns < widths[i] ? widths[i] - columns : 0)), "");
     }
     terminal_blank_line(terminal);
 }

@@ -16,8 +16,10 @@ struct cell {
     enum tone tone;
 };
 
-void table_cell(struct text_table *table, enum tone tone, const char *format, ...) PRINTF_LIKE(3, 4);
-void table_cell_sample(struct text_table *table, enum tone tone, const struct name_sample *names, size_t room);
+void table_cell(struct text_table *table, enum tone tone, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+void table_cell_sample(struct text_table *table, enum tone tone, const struct name_sample *names,
+                       size_t room);
 /* Starts a table from headings that are separated by tabs. */
 struct text_table table_with(const char *headings);
 /* Prints the table, if it has any rows, and frees it. With `fit`, the widest columns are cut. */

@@ -48,8 +48,10 @@ static size_t walk(FILE *file, const char *text, size_t length, size_t from, siz
     size_t column = 0;
     for (size_t at = 0; at < length;) {
         unsigned code;
-        size_t control = control_length(text + at, length - at, &code), bytes = control ? control : 1;
-        while (!control && at + bytes < length && (text[at] & 0xc0) == 0xc0 && (text[at + bytes] & 0xc0) == 0x80)
+        size_t control = control_length(text + at, length - at, &code),
+               bytes = control ? control : 1;
+        while (!control && at + bytes < length && (text[at] & 0xc0) == 0xc0 &&
+               (text[at + bytes] & 0xc0) == 0x80)
             bytes++;
         size_t end = column + (control ? ESCAPE_COLUMNS : 1);
         if (file && column >= from && end <= to) {

@@ -49,10 +49,9 @@ static void prepare_join(struct preparation *p, LIST(struct term) terms)
         struct counter_def def = {.selector = all, .topology = terms[i]->topology};
         reads_counter(p, company->counters[company->count++] = prepare_counter(p, def));
     }
-    add_filter(p, (struct filter){.narrow = narrow,
-                                  .state = company,
-                                  .reason = REASON_AFFINITY,
-                                  .relative = true});
+    add_filter(
+        p, (struct filter){
+               .narrow = narrow, .state = company, .reason = REASON_AFFINITY, .relative = true});
 }
 
 static void prepare(struct preparation *p)

@@ -44,7 +44,8 @@ static void score_nodes(const struct score *score, const struct batch *batch, do
     int64_t strategy = sizing->settings->strategy;
     if (strategy == FOLLOW_CURVE || !sizing_suits_kernels(sizing)) {
         for (size_t lane = 0; lane < batch->lanes; lane++)
-            totals[lane] += score->weight * (double)score_in_integers(sizing, batch_node(batch, lane));
+            totals[lane] +=
+                score->weight * (double)score_in_integers(sizing, batch_node(batch, lane));
         return;
     }
     struct gathered room[MAX_SCORED_RESOURCES];

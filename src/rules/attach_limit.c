@@ -13,7 +13,8 @@ struct limit_check {
 static LIST(char) units_of(const struct cluster *cluster, task_id task, const struct filter *filter)
 {
     const struct limit_check *check = filter->state;
-    LIST(struct attachment) attachments = spec_clause(task_spec(cluster, task), filter->use->clause);
+    LIST(struct attachment) attachments =
+        spec_clause(task_spec(cluster, task), filter->use->clause);
     EACH (i, attachments)
         if (attachments[i]->pool == check->wanted->pool)
             return attachments[i]->units;

@@ -27,15 +27,15 @@ enum clause {
 
 enum reason {
     REASON_NONE,
-    REASON_STATED,     /* subject: the dialect's own text, which is about the task and no node */
-    REASON_NOT_NAMED,  /* the task lists nodes by name, and this is not one */
+    REASON_STATED,    /* subject: the dialect's own text, which is about the task and no node */
+    REASON_NOT_NAMED, /* the task lists nodes by name, and this is not one */
     REASON_CORDONED,
     REASON_NODE_NAME,
-    REASON_TAINT,      /* subject: the tolerations */
+    REASON_TAINT, /* subject: the tolerations */
     REASON_NODE_MATCH,
     REASON_PROFILE_MATCH,
     REASON_PORT,
-    REASON_RESOURCE,   /* subject: the struct resource; amount: the request */
+    REASON_RESOURCE, /* subject: the struct resource; amount: the request */
     REASON_DISK,
     REASON_SOLE_USE,
     REASON_ATTACH_LIMIT,
@@ -117,6 +117,7 @@ struct need {
     const char *purpose;
     LIST(struct stock) stocks;
     matcher can_make, has_room;
+    matcher promised;  /* the node, if one is chosen already */
     int64_t is_shared; /* one that is made will reach all of `can_make`, not just its node */
 };
 

@@ -39,8 +39,9 @@ static bool fill(struct cluster *cluster, const void *subject, int32_t *values)
     }
     for (node_id node = 0, end = cluster_span(cluster); node < end; node++)
         if (bytes[node] > LEAST_THAT_COUNTS)
-            values[node] = (int32_t)(100 * ((bytes[node] < most ? bytes[node] : most) - LEAST_THAT_COUNTS) /
-                                     (most - LEAST_THAT_COUNTS));
+            values[node] =
+                (int32_t)(100 * ((bytes[node] < most ? bytes[node] : most) - LEAST_THAT_COUNTS) /
+                          (most - LEAST_THAT_COUNTS));
     free(bytes);
     return true;
 }

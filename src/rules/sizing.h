@@ -14,7 +14,8 @@ struct sizing {
     } resources[];
 };
 
-/* The task's share is its clause, or its requests if the profile names none. NULL when memory runs out. */
+/* The task's share is its clause, or its requests if the profile names none. NULL when memory runs
+ * out. */
 const struct sizing *sizing_prepare(struct preparation *p);
 
 /* Whether all amounts are small enough for the kernels. */

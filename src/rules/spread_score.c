@@ -46,8 +46,9 @@ static bool score_field(const struct score *score, const struct field *field, do
     }
     for (size_t i = 0; i < field->count; i++)
         if (raw[i] >= 0)
-            totals[i] += score->weight *
-                         (highest > 0 ? whole_part(100 * (highest + lowest - raw[i]) / highest) : 100);
+            totals[i] +=
+                score->weight *
+                (highest > 0 ? whole_part(100 * (highest + lowest - raw[i]) / highest) : 100);
     return true;
 }
 

@@ -64,11 +64,11 @@ static enum reason solve(const struct cluster *cluster, const struct supply *sup
         struct prepared_need *need = &supply->needs[i];
         need->item = NULL;
         const struct grant *granted = grant_find(cluster, need->need->purpose);
-        if (granted) {
-            if (!matcher_matches(granted->reach, cluster->nodes[node].def->labels))
-                return REASON_NO_VOLUME;
+        matcher reach = granted ? granted->reach : need->need->promised;
+        if (reach && !matcher_matches(reach, cluster->nodes[node].def->labels))
+            return REASON_NO_VOLUME;
+        if (granted)
             continue;
-        }
         pick_item(cluster, supply, i, node);
         if (need->item || first_failure != REASON_NONE)
             continue;

@@ -5,7 +5,8 @@
 
 static struct waiter waiter_of(const struct cluster *cluster, task_id task)
 {
-    return (struct waiter){task_spec(cluster, task)->priority, task_at(cluster, task)->arrival, task};
+    return (struct waiter){task_spec(cluster, task)->priority, task_at(cluster, task)->arrival,
+                           task};
 }
 
 static int compare_waiters(const void *left, const void *right)
@@ -45,7 +46,8 @@ static stow_status evict(struct plan *plan, task_id victim, task_id preemptor, s
     struct cluster *cluster = plan->cluster;
     const struct task *task = task_at(cluster, victim);
     bool was_running = !bits_has(plan->placed.at, victim);
-    if (was_running && !vec_push(&plan->evictions, (struct eviction){victim, preemptor, task->node}))
+    if (was_running &&
+        !vec_push(&plan->evictions, (struct eviction){victim, preemptor, task->node}))
         return STOW_ENOMEM;
     if (was_running && !task->leaving)
         EACH (i, task->budgets)

@@ -89,7 +89,8 @@ static node_id cheaper(const struct price_list *list, node_id a, node_id b)
     return a;
 }
 
-static stow_status refresh_block(struct price_list *list, struct victim_search *search, node_id index)
+static stow_status refresh_block(struct price_list *list, struct victim_search *search,
+                                 node_id index)
 {
     struct price_block *block = &list->blocks[index];
     const struct eviction_policy *policy = search->shape->spec->profile->eviction;

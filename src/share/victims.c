@@ -30,7 +30,8 @@ static stow_status list_candidates(struct victim_search *search, node_id node)
         int64_t priority = task->group->spec->priority;
         if (priority > highest || (search->only_leaving && !task->leaving))
             continue;
-        vec_put(&search->victims, (struct victim){id, false, priority, task->started, task->arrival, task->grants});
+        vec_put(&search->victims,
+                (struct victim){id, false, priority, task->started, task->arrival, task->grants});
         search->met_budgets |= task->budgets != NULL;
     }
     /* The list has the newest first, and old tasks tend to rank first. */
@@ -69,8 +70,8 @@ static stow_status trial_begin(struct trial *trial)
 {
     struct victim_search *search = trial->search;
     const struct shape *shape = search->shape;
-    trial->on_paper = !shape->reads_tasks && !search->refusals &&
-                      !search->cluster->nodes[trial->node].hold_count;
+    trial->on_paper =
+        !shape->reads_tasks && !search->refusals && !search->cluster->nodes[trial->node].hold_count;
     if (!trial->on_paper)
         return STOW_OK;
     if (!vec_reserve(&search->spare, shape->filter_count))
@@ -82,7 +83,8 @@ static stow_status trial_begin(struct trial *trial)
         const struct resource *resource = shape->filters[i].subject;
         /* A request beyond the capacity is hopeless and never gets here, so this cannot wrap. */
         int64_t room = resource->capacity[trial->node] - shape->filters[i].amount;
-        vec_put(&search->spare, (struct amount){resource->number, room - resource->used[trial->node]});
+        vec_put(&search->spare,
+                (struct amount){resource->number, room - resource->used[trial->node]});
     }
     return STOW_OK;
 }

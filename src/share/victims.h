@@ -10,12 +10,12 @@ struct victim_search {
     struct cluster *cluster;
     const struct shape *shape;
     task_id task;
-    bool only_leaving; /* consider only tasks that are on their way out */
+    bool only_leaving;  /* consider only tasks that are on their way out */
     uint32_t *refusals; /* optional: tallies why a node refuses even with every candidate gone */
 
     VEC(struct victim) victims; /* of the node searched last, the most important first */
     bool met_budgets;           /* some candidate there had a budget */
-    VEC(struct amount) spare; /* what a trial on paper leaves of each request; may be negative */
+    VEC(struct amount) spare;   /* what a trial on paper leaves of each request; may be negative */
 };
 
 enum victim_outcome {

@@ -1,0 +1,48 @@
+# CMake does the building; this file has the commands that people type.
+
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+C_FILES = $(shell find include src tests tools examples -name '*.[ch]')
+
+.PHONY: all demo test lint format race load-bench clean
+
+all:
+	@tools/install-packages.sh --check build
+	@cmake -S . -B build --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
+	@cmake --build build -j $(JOBS) -- --no-print-directory
+
+# The example has a pod that fits nowhere, so the answer is "no": exit status 1.
+demo:
+	@tools/install-packages.sh build
+	@$(MAKE) --no-print-directory all
+	build/stowplan place -c examples/cluster.yaml || test $$? = 1
+
+test:
+	@tools/install-packages.sh build test
+	@$(MAKE) --no-print-directory all CMAKE_FLAGS="-DSTOW_TESTS=ON $(CMAKE_FLAGS)"
+	@python3 -B tools/control_plane.py
+	cd build && ctest --output-on-failure
+
+lint:
+	@tools/install-packages.sh build test lint
+	@cmake -S . -B build --log-level=WARNING -DSTOW_TESTS=ON >/dev/null
+	clang-format --dry-run -Werror $(C_FILES)
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 8 clang-tidy -p build --quiet
+	black --check --quiet tools tests
+	flake8 tools tests
+	mypy tools
+	shellcheck .ci/run tools/*.sh
+
+format:
+	clang-format -i $(C_FILES)
+	black --quiet tools tests
+
+race: all
+	tools/race.py
+
+load-bench: all
+	@cmake --build build --target bare_yajl -- --no-print-directory
+	tools/load_bench.py build
+
+clean:
+	rm -rf build build-*

@@ -1,0 +1,157 @@
+"""The command line, and what people and scripts read."""
+
+import os
+import pty
+import re
+import shlex
+import subprocess
+
+from support import PROGRAM, ROOT, Case, answer, node, pod, pod_spec, run, workload
+
+EXAMPLE = ROOT / "examples" / "cluster.yaml"
+
+
+class UsageTest(Case):
+    def test_mistakes_get_the_nearest_match(self):
+        cases = [
+            (["plase"], "did you mean place?"),
+            (["place", "--clutser", "x"], "did you mean --cluster?"),
+            (["place", "--clus=x"], "did you mean --cluster?"),
+            (["why", "-c", EXAMPLE, "ml/reprot"], "did you mean ml/report?"),
+            (["why", "-c", EXAMPLE, "shop/report"], "did you mean ml/report?"),
+            (["why", "-c", EXAMPLE, "trian"], "did you mean ml/train?"),
+            (["why", "-c", EXAMPLE], "needs a POD"),
+            (["place"], "give the cluster with -c"),
+            (["place", "-c"], "needs a PATH"),
+            (["place", "-c", "-", "-f", "-"], "only once"),
+            (["place", "-c", EXAMPLE, "-o", "yaml"], "table, wide, json"),
+            (["place", "-c", EXAMPLE, "--now", "today"], "not a time"),
+            (["bench", "kubernetes", "--case", "nothing"], "no case matches"),
+        ]
+        for arguments, expected in cases:
+            with self.subTest(arguments):
+                done = run(*arguments)
+                self.assertEqual((done.returncode, done.stdout), (2, ""))
+                self.assertIn(expected, done.stderr)
+
+    def test_help_and_the_readme_give_the_same_kubectl_command(self):
+        kinds = re.search(r"nodes,pods,\S+", run("--help").stdout)[0]
+        self.assertIn(kinds, (ROOT / "README.md").read_text())
+        for command in ("place", "why", "top"):
+            self.assertRegex(
+                run(command, "--help").stdout, rf"(?s)Examples:\n  stowplan {command} .*{kinds}"
+            )
+
+    def test_the_vector_path_can_be_forced(self):
+        portable = {"STOWPLAN_VECTOR": "portable"}
+        self.assertIn("(portable)", run("--version", env=portable).stdout)
+        self.assertEqual(
+            answer("place", "-c", EXAMPLE, env=portable), answer("place", "-c", EXAMPLE)
+        )
+        self.assertIn(
+            "can run: ", run("place", "-c", EXAMPLE, env={"STOWPLAN_VECTOR": "abacus"}).stderr
+        )
+
+    def test_the_docs_show_real_output(self):
+        shown = 0
+        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+            for command, output in re.findall(
+                r"^\$ build/stowplan (.*)\n((?:(?!\$ |```).*\n)*)", page.read_text(), re.M
+            ):
+                with self.subTest(command):
+                    arguments = [
+                        ROOT / word if word.startswith("examples/") else word
+                        for word in shlex.split(command)
+                    ]
+                    self.assertEqual(run(*arguments).stdout.strip(), output.strip())
+                    shown += 1
+        self.assertGreater(shown, 2)
+
+
+class OutputTest(Case):
+    def test_the_json_of_place(self):
+        result = answer("place", "-c", EXAMPLE, "--stats")
+        self.assertEqual(
+            list(result),
+            [
+                "verdict",
+                "placed",
+                "unplaced",
+                "evicted",
+                "stopped",
+                "stalled",
+                "unknown",
+                "assumed",
+                "stats",
+            ],
+        )
+        self.assertEqual(list(result["stats"]), ["load_seconds", "place_seconds"])
+        self.assertEqual(result["unplaced"][0]["hints"], ["needs 4 CPU; the most free is 2, on n1"])
+
+    def test_why_lists_every_rule_that_fails(self):
+        cluster = [
+            node("a", "1", taints=[{"key": "gpu", "value": "true", "effect": "NoSchedule"}]),
+            node("b"),
+            pod("p", "2"),
+        ]
+        result = self.why("p", cluster)
+        self.assertEqual((result["verdict"], result["message"]), ("yes", ""))
+        self.assertEqual(result["nodes"][0]["score"], sum(result["nodes"][0]["scores"].values()))
+        self.assertEqual(
+            result["nodes"][1]["reasons"],
+            ["node(s) had untolerated taint {gpu: true}", "Insufficient cpu"],
+        )
+
+    def test_why_finds_proposed_pods_by_their_workload_and_names_victims(self):
+        cluster = [node("a"), pod("low", "4", nodeName="a")]
+        result = self.why(
+            "default/w", cluster, [workload("Deployment", "w", 2, pod_spec(priority=5))]
+        )
+        self.assertEqual((result["task"], result["verdict"]), ("default/w-0", "no"))
+        self.assertEqual(result["preemption"], {"node": "a", "victims": ["default/low"]})
+
+    def test_top_counts_as_the_scheduler_does(self):
+        done = {**pod("done", nodeName="a"), "status": {"phase": "Succeeded"}}
+        cluster = [node("a"), done, pod("p", "250m", nodeName="a"), pod("waiting", "9")]
+        result = answer("top", *self.inputs(cluster))
+        self.assertEqual(
+            (result["nodes"][0]["requested"], result["pending"]),
+            ({"cpu": 250, "memory": 0, "pods": 1}, 1),
+        )
+        self.assertEqual(
+            answer("top", *self.inputs(cluster, [pod("new")]))["total"]["requested"]["cpu"], 1250
+        )
+
+    def test_tables_stay_short_and_narrow_on_a_large_cluster(self):
+        nodes = [
+            node(f"ip-10-0-{i}.some-rather-long-region-name.compute.internal", str(2 + i % 3))
+            for i in range(2000)
+        ]
+        flags = self.inputs(nodes, [workload("Deployment", "w", 3000, pod_spec("3"))])
+        for command in (["place"], ["top"], ["why", "w"]):
+            with self.subTest(command):
+                lines = run(*command, *flags, env={"COLUMNS": "80"}).stdout.splitlines()
+                self.assertTrue(3 < len(lines) < 25 and max(map(len, lines)) <= 80, lines)
+                self.assertGreater(
+                    len(run(*command, *flags, "-o", "wide").stdout.splitlines()), 2000
+                )
+
+    def test_colour_is_for_terminals_only(self):
+        def on_a_terminal(**environment):
+            ours, theirs = pty.openpty()
+            subprocess.run(
+                [PROGRAM, "place", "-c", EXAMPLE],
+                stdout=theirs,
+                env={"TERM": "xterm", **environment},
+            )
+            os.close(theirs)
+            with open(ours, "rb", buffering=0) as screen:
+                return screen.read(4096)
+
+        self.assertIn(b"\x1b[31mNo", on_a_terminal())
+        self.assertNotIn(b"\x1b", on_a_terminal(NO_COLOR="1"))
+        self.assertNotIn("\x1b", run("place", "-c", EXAMPLE).stdout)
+
+    def test_every_kind_of_benchmark_checks_out(self):
+        cases = answer("bench", "kubernetes", "--case", "5000 nodes *", "--repeat", "1")["cases"]
+        self.assertEqual([case["ok"] for case in cases], [True] * 8)

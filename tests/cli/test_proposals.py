@@ -1,0 +1,212 @@
+"""What -f expands to, what admission does to it, and what the verdict is about."""
+
+from support import Case, make, node, owned_by, placed, pod, pod_spec, unplaced, workload
+
+NODES = [node("a"), node("b"), node("c")]
+
+
+class ExpansionTest(Case):
+    def test_each_kind_gives_its_pods(self):
+        cases = [
+            (pod("w"), ["w"]),
+            (workload("Deployment", "w"), ["w-0"]),
+            (workload("Deployment", "w", 0), []),
+            (workload("ReplicaSet", "w", 2), ["w-0", "w-1"]),
+            (workload("ReplicationController", "w", 2), ["w-0", "w-1"]),
+            (workload("StatefulSet", "w", 2, ordinals={"start": 5}), ["w-5", "w-6"]),
+            (workload("DaemonSet", "w"), ["w-a", "w-b", "w-c"]),
+            (workload("Job", "w", parallelism=5, completions=2), ["w-0", "w-1"]),
+            (workload("CronJob", "w", parallelism=2), ["w-0", "w-1"]),
+        ]
+        for proposal, names in cases:
+            with self.subTest(proposal["kind"]):
+                result = self.place(NODES, [proposal])
+                self.assertEqual(
+                    (result["verdict"], list(placed(result))),
+                    ("yes", [f"default/{n}" for n in names]),
+                )
+
+    def test_replicas_are_spread_by_default(self):
+        nodes = [node("large", "64"), node("small", "32")]
+        self.assertEqual(
+            set(placed(self.place(nodes, [workload("Deployment", "w", 2)])).values()),
+            {"large", "small"},
+        )
+
+    def test_the_namespace_flag_fills_in_only_what_is_missing(self):
+        result = self.place(
+            NODES, [pod("bare", namespace=None), pod("own", namespace="x")], flags=["-n", "shop"]
+        )
+        self.assertEqual(list(placed(result)), ["shop/bare", "x/own"])
+
+    def test_a_daemon_set_skips_nodes_that_it_does_not_select_but_must_fit_the_rest(self):
+        nodes = [
+            node("cordoned", unschedulable=True),
+            node("full", "500m"),
+            node("tainted", taints=[{"key": "k", "effect": "NoSchedule"}]),
+        ]
+        result = self.place(nodes, [workload("DaemonSet", "d")])
+        self.assertEqual(placed(result), {"default/d-cordoned": "cordoned"})
+        self.assertIn("1 Insufficient cpu", unplaced(result)["default/d-full"])
+        self.assertEqual(len(result["unplaced"]), 1)
+
+    def test_host_network_makes_container_ports_host_ports(self):
+        spec = pod_spec(hostNetwork=True)
+        spec["containers"][0]["ports"] = [{"containerPort": 80}]
+        self.assertEqual(
+            list(unplaced(self.place(NODES, [workload("Deployment", "w", 4, spec)]))),
+            ["default/w-3"],
+        )
+
+    def test_other_kinds(self):
+        widget = {
+            "apiVersion": "example.com/v1",
+            "kind": "Widget",
+            "metadata": {"name": "w", "namespace": "ml"},
+        }
+        foreign_job = {**workload("Job", "j"), "apiVersion": "batch.volcano.sh/v1alpha1"}
+        quiet = [{"apiVersion": "v1", "kind": "ConfigMap"}, make("Service", "s", spec={})]
+        self.assertEqual(self.place(NODES, quiet)["verdict"], "yes")
+        result = self.place(NODES, [widget, foreign_job])
+        self.assertEqual(
+            [entry["object"] for entry in result["unknown"]], ["Widget ml/w", "Job default/j"]
+        )
+        self.assertIn("holds a pod template", result["unknown"][1]["reason"])
+        self.assertEqual(
+            self.place(NODES, [widget], flags=["--ignore-kind", "Widget"])["verdict"], "yes"
+        )
+        self.assertEqual(self.place(NODES, [widget, pod("big", "9")])["verdict"], "no")
+
+    def test_a_misspelt_field_is_not_a_yes(self):
+        result = self.place(NODES, [pod("p", nodeselector={"a": "b"})])
+        self.assertEqual((result["verdict"], result["placed"]), ("unknown", []))
+        self.assertIn('did you mean "nodeSelector"', result["unknown"][0]["reason"])
+
+    def test_rules_that_are_not_modelled(self):
+        claims = {"resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": "t"}]}
+        self.assertEqual(self.place(NODES, [pod("p", **claims)])["verdict"], "unknown")
+        self.assertEqual(self.place(NODES, [pod("p", "9", **claims)])["verdict"], "no")
+        self.assertEqual(
+            self.place([*NODES, pod("p", labels={"scheduling.x-k8s.io/pod-group": "g"})])[
+                "verdict"
+            ],
+            "unknown",
+        )
+
+
+class AdmissionTest(Case):
+    def test_limit_range_defaults_and_bounds(self):
+        limits = make(
+            "LimitRange",
+            "l",
+            "default",
+            spec={"limits": [{"type": "Container", "max": {"cpu": "3"}}]},
+        )
+        result = self.place([*NODES, limits], [workload("Deployment", "w", 4, pod_spec(None))])
+        self.assertEqual(list(unplaced(result)), ["default/w-3"])
+        result = self.place([*NODES, limits], [pod("p", "3500m")])
+        self.assertIn(
+            "maximum cpu usage per Container is 3, but request is 3500m",
+            unplaced(result)["default/p"],
+        )
+
+    def test_quota_counts_running_pods(self):
+        quota = make("ResourceQuota", "q", "default", spec={"hard": {"requests.cpu": "3"}})
+        result = self.place(
+            [*NODES, quota, pod("old", nodeName="a")], [workload("Deployment", "w", 3)]
+        )
+        self.assertEqual(len(result["placed"]), 2)
+        self.assertIn(
+            "exceeded quota: q, requested: requests.cpu=1, used: requests.cpu=3",
+            unplaced(result)["default/w-2"],
+        )
+
+    def test_a_missing_class_is_a_no_only_if_the_dump_has_classes(self):
+        for field, other in [
+            ("priorityClassName", make("PriorityClass", "other", value=1)),
+            ("runtimeClassName", make("RuntimeClass", "other", handler="x")),
+        ]:
+            proposal = [pod("p", **{field: "special"})]
+            self.assertIn("kubectl get", self.place(NODES, proposal)["unknown"][0]["reason"])
+            self.assertEqual(self.place([*NODES, other], proposal)["verdict"], "no")
+            own = {**other, "metadata": {"name": "special"}}
+            self.assertEqual(self.place(NODES, [*proposal, own])["verdict"], "yes")
+
+    def test_what_the_dump_cannot_show_is_said(self):
+        mesh = make("Namespace", "default", labels={"istio-injection": "enabled"})
+        assumed = " ".join(self.place([*NODES, mesh], [pod("p")])["assumed"])
+        for part in ("LimitRanges", "ResourceQuotas", "sidecar injection", "no pods"):
+            self.assertIn(part, assumed)
+
+
+class VerdictTest(Case):
+    def test_a_pod_that_was_stuck_does_not_count_against_a_proposal(self):
+        cluster = [*NODES, pod("stuck", "9")]
+        self.assertEqual(self.place(cluster)["verdict"], "no")
+        result = self.place(cluster, [pod("p")])
+        self.assertEqual((result["verdict"], list(unplaced(result))), ("yes", ["default/stuck"]))
+
+    def test_a_proposal_that_takes_a_pending_pods_room_is_a_no(self):
+        result = self.place([node("a"), pod("waiting", "3")], [pod("p", "3", priority=5)])
+        self.assertEqual((result["verdict"], list(unplaced(result))), ("no", ["default/waiting"]))
+
+    def test_gated_pods_never_count(self):
+        result = self.place([*NODES, pod("g", "9", schedulingGates=[{"name": "a"}, {"name": "b"}])])
+        self.assertEqual(
+            (result["verdict"], unplaced(result)),
+            ("yes", {"default/g": "waiting for scheduling gates: [a b]"}),
+        )
+
+    def test_victims(self):
+        victim, urgent = pod("low", "2", nodeName="a"), pod("urgent", "4", priority=9)
+        owned = owned_by(pod("low", "2", nodeName="a"), "ReplicaSet", "r")
+        cases = [
+            ("moves", [node("a"), node("b", "2"), owned], [urgent], "yes", "b"),
+            ("is stranded", [node("a"), owned], [urgent], "no", None),
+            ("has no controller", [node("a"), node("b", "2"), victim], [urgent], "no", None),
+            ("has none, and nothing is proposed", [node("a"), victim, urgent], None, "yes", None),
+        ]
+        for name, cluster, proposal, verdict, moved_to in cases:
+            with self.subTest(name):
+                result = self.place(cluster, proposal)
+                evicted = [
+                    {
+                        "task": "default/low",
+                        "node": "a",
+                        "for": "default/urgent",
+                        "moved_to": moved_to,
+                    }
+                ]
+                self.assertEqual(
+                    (result["verdict"], result["evicted"], result["unplaced"]),
+                    (verdict, evicted, []),
+                )
+                self.assertEqual(placed(result), {"default/urgent": "a"})
+
+    def test_a_nominated_pod_gets_the_node_that_its_victim_is_leaving(self):
+        leaving = pod("leaving", "4", nodeName="b")
+        leaving["metadata"]["deletionTimestamp"] = "2030-01-01T00:00:00Z"
+        nominated = {**pod("z", "4", priority=9), "status": {"nominatedNodeName": "b"}}
+        result = self.place(
+            [node("a"), node("b"), pod("cheap", "4", nodeName="a", priority=-9), leaving, nominated]
+        )
+        self.assertEqual(
+            (placed(result), result["evicted"][0]["task"]), ({"default/z": "b"}, "default/leaving")
+        )
+
+    def test_a_nomination_holds_room_against_an_older_pod(self):
+        nominated = {**pod("z", "3"), "status": {"nominatedNodeName": "a"}}
+        self.assertEqual(
+            placed(self.place([node("a"), pod("earlier", "3"), nominated])), {"default/z": "a"}
+        )
+
+    def test_a_pod_is_tried_again_once_its_companion_is_placed(self):
+        term = {
+            "topologyKey": "kubernetes.io/hostname",
+            "labelSelector": {"matchLabels": {"app": "db"}},
+        }
+        near = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+        nodes = placed(
+            self.place([*NODES, pod("app", affinity=near), pod("db", labels={"app": "db"})])
+        )
+        self.assertEqual(nodes["default/app"], nodes["default/db"])

@@ -1,0 +1,143 @@
+"""Proposals for workloads that exist already."""
+
+from support import Case, avoid, make, node, placed, pod, pod_spec, unplaced, workload
+
+NAMES = ["a", "b", "c"]
+NODES = [node(name) for name in NAMES]
+
+
+def running(kind, template, **spec):
+    """A workload named w with a pod on each node."""
+    owner = ("ReplicaSet", "w-abc") if kind == "Deployment" else (kind, "w")
+    pods = [pod(f"w-{i}", labels={"app": "w"}, owner=owner) for i in range(3)]
+    for each, name in zip(pods, NAMES):
+        each["spec"] = {**template, "nodeName": name}
+    return [workload(kind, "w", None if kind == "DaemonSet" else 3, template, **spec), *pods]
+
+
+def rolling(**limits):
+    return {"rollingUpdate": limits}
+
+
+class RolloutTest(Case):
+    def outcome(self, cluster, proposal):
+        result = self.place([*NODES, *cluster], [proposal])
+        return result["verdict"], len(result["placed"]), len(result["stopped"])
+
+    def test_an_unchanged_template_only_has_its_count_reconciled(self):
+        for kind in ("Deployment", "ReplicaSet", "StatefulSet"):
+            cluster = running(kind, pod_spec("2"))
+            for replicas, expected in [
+                (3, ("yes", 0, 0)),
+                (None, ("yes", 0, 0)),
+                (1, ("yes", 0, 2)),
+                (6, ("yes", 3, 0)),
+                (7, ("no", 3, 0)),
+            ]:
+                with self.subTest(kind, replicas=replicas):
+                    self.assertEqual(
+                        self.outcome(cluster, workload(kind, "w", replicas, pod_spec("2"))),
+                        expected,
+                    )
+
+    def test_anti_affinity_with_no_spare_node(self):
+        cluster = running("Deployment", pod_spec(affinity=avoid("w")))
+        newer = pod_spec(image="app:2", affinity=avoid("w"))
+        result = self.place([*NODES, *cluster], [workload("Deployment", "w", 3, newer)])
+        self.assertEqual((result["verdict"], len(result["unplaced"])), ("no", 3))
+        self.assertIn("maxSurge 1 and maxUnavailable 0", result["stalled"][0])
+        self.assertEqual(
+            self.outcome([*cluster, node("spare")], workload("Deployment", "w", 3, newer)),
+            ("yes", 3, 3),
+        )
+        for strategy in (
+            rolling(maxUnavailable=1),
+            rolling(maxUnavailable="34%", maxSurge=0),
+            {"type": "Recreate"},
+        ):
+            with self.subTest(strategy):
+                self.assertEqual(
+                    self.outcome(cluster, workload("Deployment", "w", 3, newer, strategy=strategy)),
+                    ("yes", 3, 3),
+                )
+
+    def test_a_change_that_scheduling_does_not_read_still_rolls_out(self):
+        newer = pod_spec("3")
+        newer["containers"][0]["env"] = [{"name": "MODE", "value": "fast"}]
+        self.assertEqual(
+            self.outcome(
+                running("Deployment", pod_spec("3")), workload("Deployment", "w", 3, newer)
+            ),
+            ("no", 0, 0),
+        )
+
+    def test_without_the_controller_in_the_dump_pods_are_compared_and_that_is_said(self):
+        pods = running("Deployment", pod_spec("3"))[1:]
+        result = self.place([*NODES, *pods], [workload("Deployment", "w", 3, pod_spec("3"))])
+        self.assertEqual((result["verdict"], result["placed"]), ("yes", []))
+        self.assertIn("kubectl get deployments", " ".join(result["assumed"]))
+        self.assertEqual(
+            self.outcome(pods, workload("Deployment", "w", 3, pod_spec("3", "app:2"))), ("no", 0, 0)
+        )
+
+    def test_a_quota_can_stall_a_surge(self):
+        cluster = [
+            *running("Deployment", pod_spec()),
+            make("ResourceQuota", "q", "default", spec={"hard": {"pods": "3"}}),
+        ]
+        newer = pod_spec(image="app:2")
+        self.assertEqual(self.outcome(cluster, workload("Deployment", "w", 3, newer)), ("no", 0, 0))
+        self.assertEqual(
+            self.outcome(
+                cluster, workload("Deployment", "w", 3, newer, strategy=rolling(maxUnavailable=1))
+            ),
+            ("yes", 3, 3),
+        )
+
+    def test_a_stateful_set_updates_from_the_top_and_stops_at_the_first_failure(self):
+        cluster = running("StatefulSet", pod_spec("3"))
+        self.assertEqual(
+            self.outcome(cluster, workload("StatefulSet", "w", 3, pod_spec("4"))), ("yes", 3, 3)
+        )
+        partitioned = workload(
+            "StatefulSet", "w", 3, pod_spec("4"), updateStrategy=rolling(partition=2)
+        )
+        self.assertEqual(
+            list(placed(self.place([*NODES, *cluster], [partitioned]))), ["default/w-2"]
+        )
+        result = self.place([*NODES, *cluster], [workload("StatefulSet", "w", 3, pod_spec("5"))])
+        self.assertEqual(result["stopped"], [{"task": "default/w-2", "node": "c"}])
+        self.assertIn("waits for default/w-2", unplaced(result)["default/w-1"])
+
+    def test_a_daemon_set_needs_room_for_two_only_with_a_surge(self):
+        cluster = running("DaemonSet", pod_spec("3"))
+        self.assertEqual(self.outcome([*cluster, node("new")], cluster[0]), ("yes", 1, 0))
+        self.assertEqual(
+            self.outcome(cluster, workload("DaemonSet", "w", None, pod_spec("4"))), ("yes", 3, 3)
+        )
+        surge = rolling(maxSurge=1, maxUnavailable=0)
+        self.assertEqual(
+            self.outcome(
+                cluster, workload("DaemonSet", "w", None, pod_spec("2"), updateStrategy=surge)
+            ),
+            ("no", 0, 0),
+        )
+        self.assertEqual(
+            self.outcome(
+                cluster, workload("DaemonSet", "w", None, pod_spec("1"), updateStrategy=surge)
+            ),
+            ("yes", 3, 3),
+        )
+
+    def test_a_job_that_has_finished_is_not_run_again(self):
+        job = workload("Job", "j")
+        done = {**job, "status": {"conditions": [{"type": "Complete", "status": "True"}]}}
+        self.assertEqual(self.outcome([done], job), ("yes", 0, 0))
+        self.assertEqual(
+            self.outcome([done], workload("Job", "j", template=pod_spec("2"))), ("yes", 1, 0)
+        )
+
+    def test_a_pod_is_replaced_and_not_added(self):
+        cluster = [pod(name, "3", nodeName=name) for name in NAMES]
+        self.assertEqual(self.outcome(cluster, pod("a", "3")), ("yes", 0, 0))
+        self.assertEqual(self.outcome(cluster, pod("a", "4")), ("yes", 1, 1))

@@ -1,0 +1,73 @@
+"""Other people's dumps and manifests, which the project does not ship.
+
+STOWPLAN_PUBLIC names the folder that holds them.
+"""
+
+import os
+from pathlib import Path
+
+from support import Case, answer, make, node, unplaced
+
+PUBLIC = Path(os.environ["STOWPLAN_PUBLIC"])
+NOT_MODELLED = [
+    "dra-cel-selector",
+    "kuberay-volcano",
+    "spark-yunikorn",
+    "lws-vllm-gpu",
+    "volcano-job",
+]
+MANIFESTS = [
+    "online-boutique",
+    "node-exporter-daemonset",
+    "ingress-nginx",
+    "istio-native-sidecar",
+    "istio-loki",
+]
+
+
+class PublicTest(Case):
+    def answers(self, *flags):
+        """The answer, which must be the same for the files as Windows saves them."""
+        result = answer("place", *flags)
+        for encoding in ("utf-8-sig", "utf-16"):
+            saved = [
+                self.save(flag.name, flag.read_text().replace("\n", "\r\n").encode(encoding))
+                if isinstance(flag, Path) and flag.parent == PUBLIC
+                else flag
+                for flag in flags
+            ]
+            self.assertEqual(answer("place", *saved), result)
+        return result
+
+    def test_the_recorded_message_is_reproduced(self):
+        result = self.answers("-c", PUBLIC / "v1.34-nodes.yaml", "-c", PUBLIC / "v1.34-pods.yaml")
+        expected = (
+            "0/1 nodes are available: 1 node(s) didn't match Pod's node affinity/selector. no new claims to deallocate,"
+            " preemption: 0/1 nodes are available: 1 Preemption is not helpful for scheduling."
+        )
+        self.assertEqual((list(unplaced(result).values()), result["unknown"]), ([expected], []))
+
+    def test_node_lists_give_definite_answers(self):
+        for nodes in ("aks-nodes.json", "mixed-nodes.json"):
+            result = self.answers("-c", PUBLIC / nodes, "-c", PUBLIC / "pending-gpu-pod.json")
+            self.assertIn("Insufficient nvidia.com/gpu", result["unplaced"][0]["message"])
+            self.assertEqual((result["verdict"], result["unknown"]), ("no", []))
+
+    def test_manifests(self):
+        default = {"storageclass.kubernetes.io/is-default-class": "true"}
+        storage = make(
+            "StorageClass",
+            "s",
+            annotations=default,
+            provisioner="p",
+            volumeBindingMode="WaitForFirstConsumer",
+        )
+        cluster = self.save(
+            "cluster.json",
+            [storage, *(node(n, "16", {"kubernetes.io/os": "linux"}) for n in "abc")],
+        )
+        for name in MANIFESTS + NOT_MODELLED:
+            with self.subTest(name):
+                result = self.answers("-c", cluster, "-f", PUBLIC / f"{name}.yaml")
+                self.assertEqual(result["verdict"], "yes" if name in MANIFESTS else "unknown")
+                self.assertEqual(bool(result["placed"]), name in MANIFESTS)

@@ -1,0 +1,26 @@
+/* What the C tests share: cmocka, and seeded random numbers. */
+#ifndef TESTS_SUPPORT_H
+#define TESTS_SUPPORT_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#define TEST(name) static void name(void **state __attribute__((unused)))
+
+static inline uint32_t draw(uint64_t *seed, size_t below)
+{
+    *seed = *seed * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (uint32_t)((*seed >> 33) % below);
+}
+
+static inline bool chance(uint64_t *seed, uint32_t percent)
+{
+    return draw(seed, 100) < percent;
+}
+
+#endif

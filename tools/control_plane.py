@@ -1,0 +1,307 @@
+"""A throw-away Kubernetes control plane on loopback, for tests and benchmarks.
+
+It runs the real etcd, kube-apiserver and, on request, kube-scheduler and kube-controller-manager.
+No kubelet runs, so the admission plugins that wait for one are off, and a bound pod goes away
+only when it is deleted with no grace period. etcd has no authentication: never use this for more.
+"""
+
+import http.client
+import json
+import os
+import secrets
+import shutil
+import socket
+import ssl
+import subprocess
+import tempfile
+import threading
+import time
+from pathlib import Path
+from typing import Any, Callable, Optional, TypeVar
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+PACKAGES = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd"]
+HOW_TO_GET = (
+    "the tests against the real Kubernetes need micromamba, mamba or conda on PATH"
+    " (https://conda-forge.org/download/), to fetch it from conda-forge"
+)
+
+# kind -> (API prefix, plural)
+KINDS = {
+    "Namespace": ("api/v1", "namespaces"),
+    "Node": ("api/v1", "nodes"),
+    "Pod": ("api/v1", "pods"),
+    "Service": ("api/v1", "services"),
+    "ReplicationController": ("api/v1", "replicationcontrollers"),
+    "LimitRange": ("api/v1", "limitranges"),
+    "ResourceQuota": ("api/v1", "resourcequotas"),
+    "PersistentVolume": ("api/v1", "persistentvolumes"),
+    "PersistentVolumeClaim": ("api/v1", "persistentvolumeclaims"),
+    "Deployment": ("apis/apps/v1", "deployments"),
+    "ReplicaSet": ("apis/apps/v1", "replicasets"),
+    "StatefulSet": ("apis/apps/v1", "statefulsets"),
+    "DaemonSet": ("apis/apps/v1", "daemonsets"),
+    "Job": ("apis/batch/v1", "jobs"),
+    "CronJob": ("apis/batch/v1", "cronjobs"),
+    "PriorityClass": ("apis/scheduling.k8s.io/v1", "priorityclasses"),
+    "RuntimeClass": ("apis/node.k8s.io/v1", "runtimeclasses"),
+    "PodDisruptionBudget": ("apis/policy/v1", "poddisruptionbudgets"),
+    "StorageClass": ("apis/storage.k8s.io/v1", "storageclasses"),
+    "CSINode": ("apis/storage.k8s.io/v1", "csinodes"),
+    "CSIDriver": ("apis/storage.k8s.io/v1", "csidrivers"),
+    "CSIStorageCapacity": ("apis/storage.k8s.io/v1", "csistoragecapacities"),
+    "VolumeAttachment": ("apis/storage.k8s.io/v1", "volumeattachments"),
+}
+
+
+class ApiError(Exception):
+    """The API server refused a request; the argument is its message."""
+
+
+def find_peers() -> Optional[Path]:
+    """The folder with the real programs, fetched on first use. None with no conda to fetch by."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    prefix = cache / "stowplan" / "peers"
+    if not all((prefix / "bin" / name).exists() for name in ("kube-scheduler", "kubectl", "etcd")):
+        conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+        if not conda:
+            return None
+        print(f"Fetching {' '.join(PACKAGES)} from conda-forge into {prefix}", flush=True)
+        command = [conda, "create", "-y", "-q", "-p", str(prefix), "--override-channels"]
+        subprocess.run([*command, "-c", "conda-forge", *PACKAGES], check=True)
+    return prefix / "bin"
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def wait_for(
+    what: str, check: Callable[[], Optional[T]], seconds: float = 60, longest_pause: float = 0.25
+) -> T:
+    """Polls until `check` returns something true, and returns that."""
+    deadline = time.monotonic() + seconds
+    pause = 0.005
+    while not (result := check()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting for {what}")
+        time.sleep(pause)
+        pause = min(pause * 1.5, longest_pause)
+    return result
+
+
+def path_of(obj: Json, with_name: bool = True) -> str:
+    prefix, plural = KINDS[obj["kind"]]
+    namespace = obj["metadata"].get("namespace")
+    scope = f"/namespaces/{namespace}" if namespace else ""
+    return f"/{prefix}{scope}/{plural}" + (f"/{obj['metadata']['name']}" if with_name else "")
+
+
+class ControlPlane:
+    """Use it in a `with`, which stops every process that it started."""
+
+    def __init__(self, peers: Path) -> None:
+        self.peers = peers
+        self.folder = Path(tempfile.mkdtemp(prefix="stowplan-peer-"))
+        self.kubeconfig = self.folder / "kubeconfig"
+        self.token = secrets.token_hex(16)
+        self.port = free_port()
+        self.scheduler_port = 0
+        self.processes: dict[str, subprocess.Popen[bytes]] = {}
+        self.local = threading.local()
+        self.connections: list[http.client.HTTPSConnection] = []
+
+    def __enter__(self) -> "ControlPlane":
+        try:
+            self._start_api_server()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for connection in self.connections:
+            connection.close()
+        for name in reversed(list(self.processes)):
+            self.stop(name)
+        shutil.rmtree(self.folder)
+
+    def log_of(self, program: str) -> Path:
+        return self.folder / f"{program}.log"
+
+    def start(self, program: str, *flags: str) -> None:
+        with self.log_of(program).open("wb") as log:
+            self.processes[program] = subprocess.Popen(
+                [str(self.peers / program), *flags],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    def stop(self, program: str) -> None:
+        process = self.processes.pop(program)
+        process.kill()
+        process.wait()
+
+    def _wait_until_ready(self, program: str, port: int, path: str) -> None:
+        def ready() -> bool:
+            if self.processes[program].poll() is not None:
+                raise RuntimeError(f"{program} exited:\n{self.log_of(program).read_text()[-2000:]}")
+            try:
+                return bool(self.fetch("GET", path, port=port))
+            except (OSError, ApiError):
+                return False
+
+        wait_for(program, ready, 120)
+
+    def _start_api_server(self) -> None:
+        client, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+        key, tokens = self.folder / "sa.key", self.folder / "tokens.csv"
+        subprocess.run(["openssl", "genrsa", "-out", str(key)], check=True, capture_output=True)
+        tokens.write_text(f"{self.token},admin,admin,system:masters\n")
+        self.start(
+            "etcd",
+            f"--data-dir={self.folder / 'etcd'}",
+            f"--listen-client-urls={client}",
+            f"--advertise-client-urls={client}",
+            f"--listen-peer-urls={peer}",
+            f"--initial-advertise-peer-urls={peer}",
+            f"--initial-cluster=default={peer}",
+        )
+        self.start(
+            "kube-apiserver",
+            f"--etcd-servers={client}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            f"--secure-port={self.port}",
+            f"--cert-dir={self.folder}",
+            "--endpoint-reconciler-type=none",
+            "--service-cluster-ip-range=10.0.0.0/16",
+            f"--token-auth-file={tokens}",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            f"--service-account-key-file={key}",
+            f"--service-account-signing-key-file={key}",
+            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+        )
+        cluster = {
+            "server": f"https://127.0.0.1:{self.port}",
+            "certificate-authority": str(self.folder / "apiserver.crt"),
+        }
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "local", "cluster": cluster}],
+            "users": [{"name": "local", "user": {"token": self.token}}],
+            "contexts": [{"name": "local", "context": {"cluster": "local", "user": "local"}}],
+            "current-context": "local",
+        }
+        self.kubeconfig.write_text(json.dumps(config))
+        self._wait_until_ready("kube-apiserver", self.port, "/readyz")
+        self._wait_until_ready("kube-apiserver", self.port, "/api/v1/namespaces/default")
+
+    def start_scheduler(self, settings: Json, *flags: str) -> Path:
+        """`settings` are fields of a KubeSchedulerConfiguration, whose file is returned."""
+        config = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "leaderElection": {"leaderElect": False},
+            **settings,
+        }
+        config.setdefault("clientConnection", {})["kubeconfig"] = str(self.kubeconfig)
+        path = self.folder / "scheduler.json"
+        path.write_text(json.dumps(config))
+        self.scheduler_port = free_port()
+        self.start(
+            "kube-scheduler",
+            f"--config={path}",
+            "--bind-address=127.0.0.1",
+            f"--secure-port={self.scheduler_port}",
+            "--authorization-always-allow-paths=/readyz,/metrics",
+            *flags,
+        )
+        self._wait_until_ready("kube-scheduler", self.scheduler_port, "/readyz")
+        return path
+
+    def start_controllers(self, *controllers: str) -> None:
+        self.start(
+            "kube-controller-manager",
+            f"--kubeconfig={self.kubeconfig}",
+            f"--controllers={','.join(controllers)}",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--kube-api-qps=500",
+            "--kube-api-burst=500",
+        )
+
+    def _connect(self, port: int) -> http.client.HTTPSConnection:
+        # Both servers make their own certificates, and are ours, on loopback.
+        context = ssl.create_default_context()
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+        connection = http.client.HTTPSConnection("127.0.0.1", port, timeout=120, context=context)
+        self.connections.append(connection)
+        return connection
+
+    def fetch(self, method: str, path: str, body: Optional[Json] = None, port: int = 0) -> bytes:
+        port = port or self.port
+        connections = self.local.__dict__.setdefault("by_port", {})
+        connection = connections.pop(port, None) or self._connect(port)
+        patch = "application/merge-patch+json"
+        headers = {"Content-Type": patch if method == "PATCH" else "application/json"}
+        if port == self.port:
+            headers["Authorization"] = f"Bearer {self.token}"
+        connection.request(method, path, json.dumps(body).encode() if body else None, headers)
+        response = connection.getresponse()
+        data: bytes = response.read()
+        connections[port] = connection
+        if response.status >= 400:
+            raise ApiError(json.loads(data)["message"] if data[:1] == b"{" else data.decode())
+        return data
+
+    def call(self, method: str, path: str, body: Optional[Json] = None) -> Json:
+        result: Json = json.loads(self.fetch(method, path, body))
+        return result
+
+    def create(self, obj: Json) -> Json:
+        """Creates an object, and then its status, which the API server ignores on most kinds."""
+        created = self.call("POST", path_of(obj, with_name=False), obj)
+        if "status" in obj and obj["kind"] != "Node":
+            return self.set_status(obj, obj["status"])
+        return created
+
+    def set_status(self, obj: Json, status: Json) -> Json:
+        return self.call("PATCH", path_of(obj) + "/status", {"status": status})
+
+    def get(self, obj: Json) -> Json:
+        return self.call("GET", path_of(obj))
+
+    def delete(self, obj: Json, grace_seconds: int = 0) -> None:
+        self.fetch("DELETE", path_of(obj), {"gracePeriodSeconds": grace_seconds})
+
+    def raw_list(self, kind: str, query: str = "") -> bytes:
+        return self.fetch("GET", "/{}/{}?{}".format(*KINDS[kind], query))
+
+    def items(self, kind: str, query: str = "") -> list[Json]:
+        return [{"kind": kind, **item} for item in json.loads(self.raw_list(kind, query))["items"]]
+
+    def kubectl(self, *arguments: str, stdin: str = "") -> str:
+        command = [
+            str(self.peers / "kubectl"),
+            f"--kubeconfig={self.kubeconfig}",
+            f"--cache-dir={self.folder / 'kubectl'}",
+            *arguments,
+        ]
+        done = subprocess.run(command, input=stdin, capture_output=True, text=True)
+        if done.returncode:
+            raise ApiError(done.stderr)
+        return done.stdout
+
+
+if __name__ == "__main__":
+    if not find_peers():
+        print(f"Skipping some tests: {HOW_TO_GET}.")

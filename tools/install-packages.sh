@@ -1,0 +1,40 @@
+#!/bin/sh
+# Installs the Debian or Ubuntu packages that are missing for some purposes: build, test, lint.
+# With --check it only says what is missing. On other systems it says nothing can be checked.
+set -eu
+
+check_only=false
+wanted=
+for word in "$@"; do
+    case $word in
+    --check) check_only=true ;;
+    build) wanted="$wanted gcc libc6-dev cmake pkg-config libyajl-dev libyaml-dev zlib1g-dev libxxhash-dev" ;;
+    test) wanted="$wanted libcmocka-dev python3 openssl" ;;
+    lint) wanted="$wanted clang clang-format clang-tidy black flake8 mypy shellcheck" ;;
+    *) echo "usage: $0 [--check] build|test|lint..." >&2 && exit 2 ;;
+    esac
+done
+
+if ! command -v apt-get >/dev/null; then
+    $check_only || echo "This is not Debian or Ubuntu; make sure that you have the likes of:$wanted"
+    exit 0
+fi
+
+missing=
+for package in $wanted; do
+    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
+        missing="$missing $package"
+done
+[ -n "$missing" ] || exit 0
+
+if $check_only; then
+    echo "These packages are not installed:$missing. If the build fails, \"make demo\" installs them." >&2
+    exit 0
+fi
+
+echo "Installing:$missing"
+as_root=
+[ "$(id -u)" = 0 ] || as_root=sudo
+$as_root apt-get update -qq
+# shellcheck disable=SC2086 # a list of words
+$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
