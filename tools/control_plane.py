@@ -22,6 +22,7 @@ from typing import Any, Callable, Optional, TypeVar
 Json = dict[str, Any]
 T = TypeVar("T")
 
+IDLE_SECONDS = 20
 PACKAGES = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd"]
 HOW_TO_GET = (
     "the tests against the real Kubernetes need micromamba, mamba or conda on PATH"
@@ -65,7 +66,7 @@ def find_peers() -> Optional[Path]:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     prefix = cache / "stowplan" / "peers"
     if not all((prefix / "bin" / name).exists() for name in ("kube-scheduler", "kubectl", "etcd")):
-        conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+        conda = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
         if not conda:
             return None
         print(f"Fetching {' '.join(PACKAGES)} from conda-forge into {prefix}", flush=True)
@@ -206,7 +207,7 @@ class ControlPlane:
 
     def start_scheduler(self, settings: Json, *flags: str) -> Path:
         """`settings` are fields of a KubeSchedulerConfiguration, whose file is returned."""
-        config = {
+        config: Json = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
             "kind": "KubeSchedulerConfiguration",
             "leaderElection": {"leaderElect": False},
@@ -250,7 +251,9 @@ class ControlPlane:
     def fetch(self, method: str, path: str, body: Optional[Json] = None, port: int = 0) -> bytes:
         port = port or self.port
         connections = self.local.__dict__.setdefault("by_port", {})
-        connection = connections.pop(port, None) or self._connect(port)
+        connection, last_used = connections.pop(port, None) or (self._connect(port), 0)
+        if time.monotonic() - last_used > IDLE_SECONDS:
+            connection.close()  # the server may have; the next request opens it again
         patch = "application/merge-patch+json"
         headers = {"Content-Type": patch if method == "PATCH" else "application/json"}
         if port == self.port:
@@ -258,7 +261,7 @@ class ControlPlane:
         connection.request(method, path, json.dumps(body).encode() if body else None, headers)
         response = connection.getresponse()
         data: bytes = response.read()
-        connections[port] = connection
+        connections[port] = (connection, time.monotonic())
         if response.status >= 400:
             raise ApiError(json.loads(data)["message"] if data[:1] == b"{" else data.decode())
         return data

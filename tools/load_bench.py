@@ -85,7 +85,7 @@ def pod(rng: random.Random, workload: int, node_name: str) -> Json:
             "readOnly": True,
         }
     ]
-    app = {**container("app", workload), "volumeMounts": mounts}
+    app: Json = {**container("app", workload), "volumeMounts": mounts}
     sources = [
         {"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}},
         {"configMap": {"items": [{"key": "ca.crt", "path": "ca.crt"}], "name": "kube-root-ca.crt"}},

@@ -51,36 +51,48 @@ bool key_layout_make(struct key_layout *layout, const struct shape *shape)
     return true;
 }
 
-static bool is_lone(const struct topology *topology, uint32_t domain)
+static void add_domains(const struct key_part *part, const struct batch *batch, uint64_t *keys)
 {
-    if (!topology->shared_domains)
-        return domain != NO_DOMAIN;
-    return topology->lone_domains && topology->domains.at[domain].node_count == 1;
+    const struct topology *topology = part->input->counter->topology;
+    for (size_t lane = 0; lane < batch->lanes; lane++) {
+        uint32_t domain = topology->domain_of[batch_node(batch, lane)];
+        if (!topology->lone_domains || topology->domains.at[domain].node_count > 1)
+            keys[lane] |= (uint64_t)domain << part->shift;
+    }
 }
 
-static bool apply_part(const struct key_part *part, const struct batch *batch, uint64_t *keys)
+static bool add_counts(const struct key_part *part, const struct batch *batch, uint64_t *keys)
 {
-    const struct input *input = part->input;
-    const struct counter *counter = input->counter;
-    uint64_t all_counts = 0;
+    const struct counter *counter = part->input->counter;
+    const struct topology *topology = counter->topology;
+    uint64_t all = 0;
     for (size_t lane = 0; lane < batch->lanes; lane++) {
-        node_id node = batch_node(batch, lane);
-        uint64_t value = 0;
-        if (part->kind == PART_SET) {
-            value = bits_has(input->set, node);
-        } else if (part->kind == PART_VALUE) {
-            value = (uint64_t)((int64_t)input->values->of[node] - input->values->lowest);
-        } else {
-            uint32_t domain = counter_domain(counter, node);
-            bool lone = is_lone(counter->topology, domain);
-            if (part->kind == PART_SHARED_DOMAIN)
-                value = lone ? 0 : domain;
-            else if (lone)
-                all_counts |= value = (uint64_t)counter_in(counter, domain) + 1;
-        }
+        uint32_t domain = topology->domain_of[batch_node(batch, lane)];
+        bool lone = topology->shared_domains ? topology->domains.at[domain].node_count == 1
+                                             : domain != NO_DOMAIN;
+        uint64_t value = lone ? (uint64_t)counter_in(counter, domain) + 1 : 0;
         keys[lane] |= value << part->shift;
+        all |= value;
     }
-    return all_counts < BIT(COUNT_BITS);
+    return all < BIT(COUNT_BITS);
+}
+
+static bool apply_part(struct key_part part, struct batch batch, uint64_t *keys)
+{
+    const struct input input = *part.input;
+    if (part.kind == PART_LONE_COUNT)
+        return add_counts(&part, &batch, keys);
+    if (part.kind == PART_SHARED_DOMAIN) {
+        add_domains(&part, &batch, keys);
+        return true;
+    }
+    for (size_t lane = 0; lane < batch.lanes; lane++) {
+        node_id node = batch_node(&batch, lane);
+        int64_t value = input.set ? bits_has(input.set, node)
+                                  : (int64_t)input.values->of[node] - input.values->lowest;
+        keys[lane] |= (uint64_t)value << part.shift;
+    }
+    return true;
 }
 
 bool key_layout_apply(const struct key_layout *layout, const struct batch *batch, uint64_t *keys)
@@ -88,7 +100,7 @@ bool key_layout_apply(const struct key_layout *layout, const struct batch *batch
     for (size_t lane = 0; lane < batch->lanes; lane++)
         keys[lane] = 1;
     for (size_t i = 0; i < layout->count; i++)
-        if (!apply_part(&layout->parts[i], batch, keys))
+        if (!apply_part(layout->parts[i], *batch, keys))
             return false;
     return true;
 }

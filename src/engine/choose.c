@@ -8,6 +8,8 @@
 #include "engine/transaction.h"
 #include "engine/workspace.h"
 
+#include <math.h>
+
 struct barred {
     node_id *at;
     size_t count, room;
@@ -23,10 +25,13 @@ static void pass(struct cluster *cluster, const struct shape *shape)
         uint64_t feasible = shape_filter(shape, ALL_STEPS, &batch, open);
         if (!feasible)
             continue;
-        double scores[BLOCK_NODES];
+        _Alignas(64) double scores[BLOCK_NODES];
         shape_score(shape, &batch, scores);
-        if (!shape->has_relative_score)
-            feasible = BIT(cluster->kernels->best(scores, feasible));
+        if (!shape->has_relative_score) {
+            double to_beat = work->count ? work->totals[work->count - 1] : -INFINITY;
+            unsigned lane = cluster->kernels->best(scores, feasible, to_beat);
+            feasible = lane == NO_LANE ? 0 : BIT(lane);
+        }
         EACH_BIT (lane, feasible)
             workspace_add(work, batch.first + (node_id)lane, 1, scores[lane]);
     }
@@ -60,7 +65,7 @@ static node_id best_node(struct cluster *cluster, struct shape *shape, const str
     if (!comes_often || shape->reads_everything || shape->too_many_buckets ||
         !ranking_nominate(cluster, shape, barred->at, barred->count))
         pass(cluster, shape);
-    return workspace_winner(cluster->cache.workspace, shape);
+    return workspace_winner(cluster, shape);
 }
 
 stow_status choose_node(struct cluster *cluster, task_id task, node_id *out)

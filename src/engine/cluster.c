@@ -33,8 +33,7 @@ void cluster_free(struct cluster *cluster)
     files_drop(cluster);
     groups_free(&cluster->groups);
     EACH_IN (i, &cluster->resources) {
-        free(cluster->resources.at[i]->capacity);
-        free(cluster->resources.at[i]->used);
+        free(cluster->resources.at[i]->memory);
         free(cluster->resources.at[i]);
     }
     const struct map_slot *slot;

@@ -21,6 +21,7 @@ struct resource {
     int64_t number;
     int64_t *capacity, *used; /* by node; `used` may exceed `capacity` */
     int64_t largest;          /* no entry of either column has ever been greater */
+    void *memory;
 };
 
 struct node {

@@ -6,7 +6,7 @@
 enum {
     /* An array is used once it would take no more than about this many entries for each domain
      * that has tasks, or is small anyway. */
-    DENSE_RATIO = 64,
+    DENSE_RATIO = 128,
     DENSE_ANYWAY = 256,
 };
 
@@ -34,6 +34,7 @@ static bool add_sparse(struct counter *counter, uint32_t domain, int sign)
     if (!slot)
         return false;
     slot->number += sign;
+    counter->occupied[domain / 64 % COUNTER_SIEVE_WORDS] |= BIT(domain);
     if (!slot->number)
         map_remove(&counter->sparse, domain);
     return counter->sparse.count * DENSE_RATIO + DENSE_ANYWAY < counter->topology->domains.count ||

@@ -5,7 +5,12 @@
 #ifndef ENGINE_COUNTER_H
 #define ENGINE_COUNTER_H
 
+#include "base/bits.h"
 #include "engine/topology.h"
+
+enum {
+    COUNTER_SIEVE_WORDS = 32
+};
 
 struct counter_def {
     selector selector;
@@ -19,6 +24,8 @@ struct counter {
     const uint64_t *scope;
     int32_t *dense; /* by domain; NULL while `sparse` is in use */
     struct map sparse;
+    uint64_t occupied[COUNTER_SIEVE_WORDS]; /* domains that ever had a task, folded: spares most
+                                               lookups */
     int64_t total;
     uint64_t changes;
 
@@ -41,6 +48,8 @@ static inline int32_t counter_in(const struct counter *counter, uint32_t domain)
 {
     if (counter->dense)
         return counter->dense[domain];
+    if (!(counter->occupied[domain / 64 % COUNTER_SIEVE_WORDS] & BIT(domain)))
+        return 0;
     const struct map_slot *slot = map_find(&counter->sparse, domain);
     return slot ? (int32_t)slot->number : 0;
 }

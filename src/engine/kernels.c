@@ -1,82 +1,17 @@
-/* Written once with the compiler's vector types. The build defines KERNELS (the symbol),
- * KERNELS_NAME and VECTOR_LANES, and turns off contraction into fused multiply-adds. */
+/* Written once, in the operations of vector.h. The build defines KERNELS (the symbol),
+ * KERNELS_NAME and VECTOR_LANES, and turns off contraction into fused multiply-adds.
+ *
+ * Each kernel is several short loops over the block, not one long one: the processor overlaps the
+ * divisions of short ones. */
 #include "engine/kernels.h"
 
+#include "engine/vector.h"
+
 #include <math.h>
-#include <string.h>
 
-typedef double reals __attribute__((vector_size(VECTOR_LANES * 8)));
-typedef int64_t wholes __attribute__((vector_size(VECTOR_LANES * 8)));
-typedef uint64_t words __attribute__((vector_size(VECTOR_LANES * 8)));
-typedef int32_t narrow_wholes __attribute__((vector_size(VECTOR_LANES * 4)));
-
-static inline wholes load_wholes(const int64_t *from)
-{
-    wholes value;
-    memcpy(&value, from, sizeof value);
-    return value;
-}
-
-static inline reals load_reals(const double *from)
-{
-    reals value;
-    memcpy(&value, from, sizeof value);
-    return value;
-}
-
-static inline void add_to(double *totals, reals value)
-{
-    value += load_reals(totals);
-    memcpy(totals, &value, sizeof value);
-}
-
-static inline reals splat(double value)
-{
-    return (reals){0} + value;
-}
-
-/* For 0 to 2^52: the integer becomes the mantissa of a double. Before AVX-512 there is no
- * instruction for this conversion. */
-static inline reals to_reals(wholes value)
-{
-    return (reals)(value | (wholes)splat(0x1p52)) - 0x1p52;
-}
-
-static inline reals truncated(reals value)
-{
-    return __builtin_convertvector(__builtin_convertvector(value, narrow_wholes), reals);
-}
-
-static inline reals pick(wholes condition, reals if_true, reals if_false)
-{
-    return (reals)((condition & (wholes)if_true) | (~condition & (wholes)if_false));
-}
-
-static inline reals lesser(reals a, reals b)
-{
-    return pick((wholes)(a < b), a, b);
-}
-
-static inline reals greater(reals a, reals b)
-{
-    return pick((wholes)(a > b), a, b);
-}
-
-static inline words first_lane_bits(void)
-{
-    static const uint64_t bits[LANE_GROUP] = {1, 2, 4, 8, 16, 32, 64, 128};
-    words value;
-    memcpy(&value, bits, sizeof value);
-    return value;
-}
-
-static inline uint64_t union_of(words value)
-{
-    uint64_t all = 0;
-    for (int i = 0; i < VECTOR_LANES; i++)
-        all |= value[i];
-    return all;
-}
+enum {
+    MAX_VECTORS = 64 / VECTOR_LANES
+};
 
 static uint64_t fit(const struct usage *usage, size_t lanes)
 {
@@ -89,63 +24,95 @@ static uint64_t fit(const struct usage *usage, size_t lanes)
     return ~union_of(short_lanes);
 }
 
+static inline reals capacity_at(struct usage usage, size_t vector)
+{
+    return to_reals(load_wholes(usage.capacity + vector * VECTOR_LANES));
+}
+
+/* With the task's share, and at most the capacity. */
+static inline reals used_at(struct usage usage, size_t vector, reals capacity)
+{
+    return lesser(to_reals(load_wholes(usage.used + vector * VECTOR_LANES) + usage.extra),
+                  capacity);
+}
+
+/* The weights of the resources that each node has, and at least 1. */
+static reals weights_at(const struct usage *usages, size_t count, size_t vector)
+{
+    reals weights = {0};
+    for (size_t r = 0; r < count; r++)
+        weights += lesser(capacity_at(usages[r], vector), splat(1)) * (double)usages[r].weight;
+    return greater(weights, splat(1));
+}
+
 static void allocation(const struct usage *usages, size_t count, bool by_used, double weight,
                        double *totals, size_t lanes)
 {
-    for (size_t i = 0; i < lanes; i += VECTOR_LANES) {
-        reals sum = {0}, weights = {0};
-        for (const struct usage *usage = usages; usage < usages + count; usage++) {
-            reals capacity = to_reals(load_wholes(usage->capacity + i));
-            reals used = lesser(to_reals(load_wholes(usage->used + i) + usage->extra), capacity);
+    size_t vectors = (lanes + VECTOR_LANES - 1) / VECTOR_LANES;
+    reals sums[MAX_VECTORS], smallest = splat(1);
+    double all_weights = 0;
+    if (!count)
+        return;
+    for (size_t r = 0; r < count; r++) {
+        struct usage usage = usages[r];
+        all_weights += (double)usage.weight;
+        for (size_t v = 0; v < vectors; v++) {
+            reals capacity = capacity_at(usage, v), used = used_at(usage, v, capacity);
             reals part = by_used ? used : capacity - used;
-            reals share = splat((double)usage->weight);
-            sum += truncated(part * 100 / greater(capacity, splat(1))) * share;
-            weights += pick((wholes)(capacity > 0), share, splat(0));
+            reals score =
+                truncated(part * 100 / greater(capacity, splat(1))) * (double)usage.weight;
+            sums[v] = r ? sums[v] + score : score;
+            smallest = lesser(smallest, capacity);
         }
-        add_to(totals + i, truncated(sum / greater(weights, splat(1))) * weight);
+    }
+    /* The sums are small whole numbers, so half a unit absorbs the error of a reciprocal. */
+    double reciprocal = 1 / all_weights;
+    bool some_lack_one = union_of((words)(smallest == 0));
+    for (size_t v = 0; v < vectors; v++) {
+        reals mean =
+            some_lack_one ? sums[v] / weights_at(usages, count, v) : (sums[v] + 0.5) * reciprocal;
+        add_to(totals + v * VECTOR_LANES, truncated(mean) * weight);
     }
 }
 
 static void balance(const struct usage usages[2], double weight, double *totals, size_t lanes)
 {
-    for (size_t i = 0; i < lanes; i += VECTOR_LANES) {
-        reals shares[2];
-        wholes has_both = ~(wholes){0};
-        for (int r = 0; r < 2; r++) {
-            reals capacity = to_reals(load_wholes(usages[r].capacity + i));
-            reals used = to_reals(load_wholes(usages[r].used + i) + usages[r].extra);
-            shares[r] = lesser(used, capacity) / greater(capacity, splat(1));
-            has_both &= (wholes)(capacity > 0);
-        }
-        reals gap = (reals)((wholes)(shares[0] - shares[1]) & INT64_MAX & has_both);
-        add_to(totals + i, truncated((1 - gap / 2) * 100) * weight);
+    size_t vectors = (lanes + VECTOR_LANES - 1) / VECTOR_LANES;
+    struct usage first = usages[0], second = usages[1];
+    reals gaps[MAX_VECTORS];
+    for (size_t v = 0; v < vectors; v++) {
+        reals a = capacity_at(first, v), b = capacity_at(second, v);
+        reals gap = used_at(first, v, a) / greater(a, splat(1)) -
+                    used_at(second, v, b) / greater(b, splat(1));
+        /* A node that lacks either has no gap, and one that has both has a capacity of 1 or more.
+         */
+        gaps[v] = lesser((reals)((wholes)gap & INT64_MAX), lesser(a, b));
     }
+    for (size_t v = 0; v < vectors; v++)
+        add_to(totals + v * VECTOR_LANES, truncated((1 - gaps[v] / 2) * 100) * weight);
 }
 
-static unsigned best(const double *scores, uint64_t members)
+static unsigned best(const double *scores, uint64_t members, double to_beat)
 {
-    enum {
-        VECTORS = 64 / VECTOR_LANES
-    };
-    reals tops[VECTORS];
+    reals tops[MAX_VECTORS];
     words bits = first_lane_bits();
 #pragma GCC unroll 32
-    for (size_t v = 0; v < VECTORS; v++, bits <<= VECTOR_LANES)
+    for (size_t v = 0; v < MAX_VECTORS; v++, bits <<= VECTOR_LANES)
         tops[v] = pick((wholes)((bits & members) == 0), splat(-INFINITY),
                        load_reals(scores + v * VECTOR_LANES));
 #pragma GCC unroll 5
-    for (size_t half = VECTORS / 2; half; half /= 2)
+    for (size_t half = MAX_VECTORS / 2; half; half /= 2)
 #pragma GCC unroll 16
         for (size_t v = 0; v < half; v++)
             tops[v] = greater(tops[v], tops[v + half]);
-    double top = tops[0][0];
-    for (int i = 1; i < VECTOR_LANES; i++)
-        top = tops[0][i] > top ? tops[0][i] : top;
+    double top = highest_of(tops[0]);
+    if (top <= to_beat)
+        return NO_LANE;
 
     words at_top = {0};
     bits = first_lane_bits();
 #pragma GCC unroll 32
-    for (size_t v = 0; v < VECTORS; v++, bits <<= VECTOR_LANES)
+    for (size_t v = 0; v < MAX_VECTORS; v++, bits <<= VECTOR_LANES)
         at_top |= bits & (words)(load_reals(scores + v * VECTOR_LANES) == top);
     return (unsigned)__builtin_ctzll(union_of(at_top) & members);
 }

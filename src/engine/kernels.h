@@ -10,7 +10,8 @@
 #include <stdint.h>
 
 enum {
-    LANE_GROUP = 8
+    LANE_GROUP = 8,
+    NO_LANE = 64,
 };
 
 /* The scoring kernels divide in doubles, which floors exactly while amounts times 100 stay below
@@ -32,8 +33,9 @@ struct kernels {
                        double *totals, size_t lanes);
     /* Adds `weight` times 100 (1 - half the gap between the shares used of two resources). */
     void (*balance)(const struct usage usages[2], double weight, double *totals, size_t lanes);
-    /* The first lane with the highest score among `members` of a block, which is not empty. */
-    unsigned (*best)(const double *scores, uint64_t members);
+    /* The first lane with the highest score among `members` of a block, or NO_LANE if that is not
+     * above `to_beat`. */
+    unsigned (*best)(const double *scores, uint64_t members, double to_beat);
 };
 
 /* The paths that this processor can run, fastest first; NULL past the last. */

@@ -8,11 +8,26 @@
 #include "engine/topology.h"
 #include "engine/undo.h"
 
+/* Both columns are one allocation, aligned so that no vector straddles two cache lines. */
 static bool extend_columns(struct resource *resource, size_t blocks, size_t new_blocks)
 {
-    size_t block_bytes = BLOCK_NODES * sizeof(int64_t);
-    return array_extend(&resource->capacity, blocks, new_blocks, block_bytes) &&
-           array_extend(&resource->used, blocks, new_blocks, block_bytes);
+    enum {
+        LINE_BYTES = 64
+    };
+    size_t count = new_blocks * BLOCK_NODES;
+    char *memory = calloc(2 * count * sizeof(int64_t) + LINE_BYTES, 1);
+    if (!memory)
+        return false;
+    int64_t *capacity = (int64_t *)(void *)(memory + -(uintptr_t)memory % LINE_BYTES);
+    if (blocks) {
+        memcpy(capacity, resource->capacity, blocks * BLOCK_NODES * sizeof *capacity);
+        memcpy(capacity + count, resource->used, blocks * BLOCK_NODES * sizeof *capacity);
+    }
+    free(resource->memory);
+    resource->memory = memory;
+    resource->capacity = capacity;
+    resource->used = capacity + count;
+    return true;
 }
 
 stow_status cluster_resource(struct cluster *cluster, const char *name, int64_t *out)
@@ -31,7 +46,6 @@ stow_status cluster_resource(struct cluster *cluster, const char *name, int64_t 
     if (!resource)
         return STOW_ENOMEM;
     if (!extend_columns(resource, 0, cluster->block_room)) {
-        free(resource->capacity);
         free(resource);
         return STOW_ENOMEM;
     }

@@ -14,7 +14,7 @@ enum {
 };
 
 struct leader {
-    double score;
+    int64_t rank; /* the score as an integer that orders alike, so that a match needs no branch */
     node_id node;
 };
 
@@ -37,7 +37,14 @@ struct ranking {
     struct key_layout layout;
 };
 
-static const struct leader nobody = {-INFINITY, NO_NODE};
+static const struct leader nobody = {INT64_MIN, NO_NODE};
+
+static inline struct leader leader_of(double score, node_id node)
+{
+    int64_t bits;
+    memcpy(&bits, &score, sizeof bits);
+    return (struct leader){bits < 0 ? -(bits & INT64_MAX) : bits, node};
+}
 
 static void ranking_free(struct table *table)
 {
@@ -88,10 +95,11 @@ static inline uint16_t bucket_for(struct ranking *ranking, uint64_t key)
     return slot ? (uint16_t)slot->number : add_bucket(ranking, key);
 }
 
-/* The left one holds the lower ids, so it wins a tie. */
-static inline struct leader play(const struct leader *tree, size_t parent)
+/* Whether the sibling of the entry `at` beats `own`. The left holds the lower ids, and wins a tie.
+ */
+static inline bool sibling_wins(const struct leader *tree, size_t at, struct leader own)
 {
-    return tree[2 * parent + (tree[2 * parent + 1].score > tree[2 * parent].score)];
+    return tree[at ^ 1].rank + (int64_t)(at & 1) > own.rank;
 }
 
 static struct leader lead_block(const struct ranking *ranking, const struct bucket *bucket,
@@ -101,18 +109,22 @@ static struct leader lead_block(const struct ranking *ranking, const struct buck
     if (!members)
         return nobody;
     const double *scores = ranking->scores + block * BLOCK_NODES;
-    unsigned lane = members & (members - 1) ? ranking->cluster->kernels->best(scores, members)
-                                            : (unsigned)__builtin_ctzll(members);
-    return (struct leader){scores[lane], (node_id)(block * BLOCK_NODES + lane)};
+    unsigned lane = members & (members - 1)
+                        ? ranking->cluster->kernels->best(scores, members, -INFINITY)
+                        : (unsigned)__builtin_ctzll(members);
+    return leader_of(scores[lane], (node_id)(block * BLOCK_NODES + lane));
 }
 
 static void set_leaf(const struct ranking *ranking, struct bucket *bucket, size_t block,
                      struct leader leader)
 {
-    size_t at = ranking->leaf_count + block;
-    bucket->tree[at] = leader;
-    for (at /= 2; at; at /= 2)
-        bucket->tree[at] = play(bucket->tree, at);
+    struct leader *tree = bucket->tree;
+    for (size_t at = ranking->leaf_count + block; at; at /= 2) {
+        tree[at] = leader;
+        int64_t swap = -(int64_t)sibling_wins(tree, at, leader);
+        leader.rank ^= (leader.rank ^ tree[at ^ 1].rank) & swap;
+        leader.node ^= (leader.node ^ tree[at ^ 1].node) & (node_id)swap;
+    }
 }
 
 static void leave(struct ranking *ranking, node_id node)
@@ -140,9 +152,10 @@ static void enter(struct ranking *ranking, node_id node, uint16_t index, double 
     size_t block = node / BLOCK_NODES;
     struct leader leader = bucket->tree[ranking->leaf_count + block];
     ranking->scores[node] = score;
-    if (score > leader.score || (score == leader.score && node < leader.node))
-        set_leaf(ranking, bucket, block, (struct leader){score, node});
-    else if (node == leader.node && score != leader.score)
+    struct leader own = leader_of(score, node);
+    if (own.rank + (node < leader.node) > leader.rank)
+        set_leaf(ranking, bucket, block, own);
+    else if (node == leader.node && own.rank != leader.rank)
         set_leaf(ranking, bucket, block, lead_block(ranking, bucket, block));
 }
 
@@ -227,7 +240,8 @@ static bool fill(struct ranking *ranking, const struct shape *shape)
             bucket->size += bits_count(bucket->members[block]);
         }
         for (size_t at = ranking->leaf_count - 1; at; at--)
-            bucket->tree[at] = play(bucket->tree, at);
+            bucket->tree[at] =
+                bucket->tree[2 * at + sibling_wins(bucket->tree, 2 * at, bucket->tree[2 * at])];
     }
     return true;
 }
@@ -256,7 +270,8 @@ static void nominate(const struct ranking *ranking, const struct shape *shape)
     EACH_IN (i, &ranking->buckets) {
         const struct bucket *bucket = &ranking->buckets.at[i];
         if (bucket->size)
-            workspace_add(work, bucket->tree[1].node, bucket->size, bucket->tree[1].score);
+            workspace_add(work, bucket->tree[1].node, bucket->size,
+                          ranking->scores[bucket->tree[1].node]);
     }
     if (!shape->has_relative_filter)
         return;

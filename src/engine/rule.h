@@ -46,7 +46,7 @@ static inline struct usage batch_usage(const struct batch *batch, struct usage w
         room->used[i] = whole.used[batch->listed[i]];
     }
     for (; i % LANE_GROUP; i++)
-        room->capacity[i] = room->used[i] = 0;
+        room->capacity[i] = room->used[i] = 1;
     return (struct usage){room->capacity, room->used, whole.extra, whole.weight};
 }
 
@@ -77,7 +77,7 @@ struct field {
     const node_id *nodes;
     const uint32_t *sizes; /* how many nodes each stands for */
     double *raw;           /* `count` entries for a score's own use */
-    struct workspace *workspace;
+    const struct cluster *cluster;
 };
 
 /* Each adds its weighted score to `totals`. With neither, the score is `constant` everywhere. */

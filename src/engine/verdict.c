@@ -74,7 +74,7 @@ bool verdict_refuses(struct cluster *cluster, const struct filter *filter, node_
 
 static bool score_all(struct cluster *cluster, const struct score *score, double *out)
 {
-    struct field field = workspace_field(cluster->cache.workspace);
+    struct field field = workspace_field(cluster);
     if (score->relative)
         return score->relative(score, &field, out);
     for (size_t i = 0; i < field.count; i++) {

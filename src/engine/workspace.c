@@ -22,11 +22,12 @@ stow_status workspace_ensure(struct cluster *cluster)
     return STOW_OK;
 }
 
-node_id workspace_winner(struct workspace *work, const struct shape *shape)
+node_id workspace_winner(const struct cluster *cluster, const struct shape *shape)
 {
+    struct workspace *work = cluster->cache.workspace;
     if (work->count <= 1)
         return work->count ? work->nodes[0] : NO_NODE;
-    struct field field = workspace_field(work);
+    struct field field = workspace_field(cluster);
     for (size_t i = 0; i < shape->score_count; i++)
         if (shape->scores[i].relative)
             shape->scores[i].relative(&shape->scores[i], &field, work->totals);
@@ -44,8 +45,13 @@ node_id workspace_winner(struct workspace *work, const struct shape *shape)
 uint32_t field_count_domains(const struct field *field, const struct topology *topology,
                              const uint64_t *among)
 {
-    uint8_t *seen = field->workspace->seen;
+    uint8_t *seen = field->cluster->cache.workspace->seen;
     uint32_t count = 0;
+    if (topology->lone_domains == field->cluster->node_count && among == field->cluster->present) {
+        for (size_t i = 0; i < field->count; i++)
+            count += field->sizes[i];
+        return count;
+    }
     for (size_t i = 0; i < field->count; i++) {
         uint32_t domain = topology->domain_of[field->nodes[i]];
         if (seen[domain] || !bits_has(among, field->nodes[i]))

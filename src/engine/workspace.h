@@ -23,12 +23,13 @@ static inline void workspace_add(struct workspace *work, node_id node, uint32_t 
     work->totals[work->count++] = total;
 }
 
-static inline struct field workspace_field(struct workspace *work)
+static inline struct field workspace_field(const struct cluster *cluster)
 {
-    return (struct field){work->count, work->nodes, work->sizes, work->raw, work};
+    const struct workspace *work = cluster->cache.workspace;
+    return (struct field){work->count, work->nodes, work->sizes, work->raw, cluster};
 }
 
 /* The candidate with the highest total, and of those the lowest id. NO_NODE if there are none. */
-node_id workspace_winner(struct workspace *work, const struct shape *shape);
+node_id workspace_winner(const struct cluster *cluster, const struct shape *shape);
 
 #endif

@@ -16,9 +16,10 @@ struct columns {
 static struct usage random_usage(uint64_t *seed, struct columns *columns)
 {
     struct usage usage = {columns->capacity, columns->used, draw(seed, 3), 1 + draw(seed, 100)};
+    bool some_lack_it = chance(seed, 30);
     for (size_t i = 0; i < LANES; i++) {
         int64_t wide = (int64_t)draw(seed, 1U << 30) << 15 | draw(seed, 1U << 15);
-        columns->capacity[i] = chance(seed, 10) ? 0 : wide >> draw(seed, 44);
+        columns->capacity[i] = some_lack_it && chance(seed, 10) ? 0 : (wide >> draw(seed, 44)) + 1;
         /* Next to a whole percentage, on either side, or over capacity. */
         columns->used[i] = columns->capacity[i] * draw(seed, 102) / 100 + draw(seed, 2);
         if (columns->used[i] >= EXACT_AMOUNT_LIMIT)
@@ -104,7 +105,9 @@ TEST(best_takes_the_first_of_the_highest_members)
                 members |= UINT64_C(1) << i;
                 expected = expected == LANES || scores[i] > scores[expected] ? i : expected;
             }
-            assert_int_equal(kernels_available(path)->best(scores, members), expected);
+            assert_int_equal(kernels_available(path)->best(scores, members, -INFINITY), expected);
+            assert_int_equal(kernels_available(path)->best(scores, members, scores[expected]),
+                             NO_LANE);
         }
     }
 }

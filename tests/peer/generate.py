@@ -91,6 +91,9 @@ class Generator:
     def claim(self, namespace, name):
         """The claim, and the volume that it is bound to if there is one."""
         state = self.pick(*["bound"] * 7, "sole", "sole", *["waiting"] * 6, "odd")
+        if state == "sole":
+            # Upstream's preemption confuses such claims by name across namespaces; we do not.
+            name = f"{name}-{namespace}"
         modes = ["ReadWriteOncePod" if state == "sole" else "ReadWriteOnce"]
         spec = claim_spec(self.pick("1Gi", "4Gi", "10Gi"), modes, storageClassName="plain")
         claim = make("PersistentVolumeClaim", name, namespace, spec=spec)
