@@ -2,6 +2,8 @@
  * sits in the slot and a miss touches no atom. */
 #include "base/atom.h"
 
+#include "base/bytes.h"
+
 #include <assert.h>
 #include <string.h>
 
@@ -55,7 +57,7 @@ const void *atom_record(struct atoms *atoms, const void *record, size_t size, si
     for (; atoms->slots[i].header; i = (i + 1) & (atoms->room - 1)) {
         const struct atom_header *header = atoms->slots[i].header;
         if (atoms->slots[i].hash == hash && header->size == size && header->links == links &&
-            memcmp(header + 1, record, size) == 0)
+            bytes_equal(header + 1, record, size))
             return header + 1;
     }
     struct atom_header *header = malloc(sizeof *header + size);

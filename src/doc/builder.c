@@ -1,5 +1,6 @@
 #include "doc/builder.h"
 
+#include "base/bytes.h"
 #include "util/text.h"
 
 static const char merge_key[] = "<<";
@@ -35,7 +36,7 @@ bool builder_count_bytes(struct builder *b, size_t bytes)
            builder_fail(b, "one object is larger than %d MiB", DOC_MAX_OBJECT_BYTES >> 20);
 }
 
-static const char *copy_text(struct builder *b, const char *text, size_t length)
+static inline const char *copy_text(struct builder *b, const char *text, size_t length)
 {
     char *copy = must(arena_take(b->arena, length + 1));
     memcpy(copy, text, length);
@@ -55,8 +56,7 @@ bool builder_keeps(struct builder *b, const char *key, size_t length)
     if (!filter || !filter->children)
         return true;
     for (const struct doc_filter *child = filter->children; child->key; child++) {
-        if (child->key_length == length && *child->key == *key &&
-            memcmp(child->key, key, length) == 0) {
+        if (child->key_length == length && bytes_equal(child->key, key, length)) {
             b->next_filter = child;
             return !child->drop;
         }
@@ -81,7 +81,7 @@ bool builder_merge_key(struct builder *b)
     return true;
 }
 
-static struct doc *add_node(struct builder *b, enum doc_type type)
+static inline struct doc *add_node(struct builder *b, enum doc_type type)
 {
     if (++b->values > DOC_MAX_OBJECT_VALUES) {
         builder_fail(b, "one object has more than %d values", DOC_MAX_OBJECT_VALUES);
@@ -227,7 +227,7 @@ static const struct doc *find_duplicate(const struct doc *map)
     if (map->length <= 32) {
         for (const struct doc *a = map->first; a; a = a->next)
             for (const struct doc *b = a->next; b; b = b->next)
-                if (a->key_length == b->key_length && *a->key == *b->key && !compare_keys(&a, &b))
+                if (a->key_length == b->key_length && bytes_equal(a->key, b->key, a->key_length))
                     return b;
         return NULL;
     }

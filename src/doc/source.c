@@ -11,7 +11,10 @@
 #include <unistd.h>
 
 enum {
-    CHUNK_BYTES = 1 << 20
+    /* Small chunks leave the processor's cache to the readers. But yajl scans a token again with
+     * each chunk that it spans, so chunks grow while one object goes on. */
+    SMALL_CHUNK_BYTES = 64 << 10,
+    CHUNK_BYTES = 1 << 20,
 };
 
 bool source_fill(struct source *source)
@@ -19,7 +22,8 @@ bool source_fill(struct source *source)
     if (source->next < source->end || !source->file)
         return source->next < source->end;
     struct builder *b = source->builder;
-    int count = gzread(source->file, source->buffer, CHUNK_BYTES), code;
+    unsigned wanted = b->bytes_in_object > SMALL_CHUNK_BYTES ? CHUNK_BYTES : SMALL_CHUNK_BYTES;
+    int count = gzread(source->file, source->buffer, wanted), code;
     if (count <= 0) {
         const char *cause = gzerror(source->file, &code), *after_name = strstr(cause, ": ");
         return code != Z_OK &&

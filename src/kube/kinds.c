@@ -85,8 +85,9 @@ const struct kind_info *kind_info(enum kind kind)
 
 enum kind kind_find(const char *name, const char *api_version)
 {
-    for (enum kind kind = KIND_POD; kind < KIND_COUNT; kind++)
-        if (text_is(name, kinds[kind].name) && is_in_group(api_version, kinds[kind].group))
+    for (enum kind kind = KIND_POD; name && kind < KIND_COUNT; kind++)
+        if (*name == *kinds[kind].name && text_is(name, kinds[kind].name) &&
+            is_in_group(api_version, kinds[kind].group))
             return kind;
     return KIND_OTHER;
 }

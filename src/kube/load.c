@@ -141,7 +141,10 @@ static void take(const struct loader *loader, struct reader *r, const struct doc
     }
     if (!type.kind && doc->type == DOC_MAP)
         type = item_type(r, list);
-    if (!type.kind) {
+    enum kind kind = kind_find(type.kind, type.api_version);
+    if (kind != KIND_OTHER) {
+        keep(loader, r, doc, kind, deleted);
+    } else if (!type.kind) {
         fail_as_no_object(r, doc);
     } else if (text_ends(type.kind, "List") && doc_get(doc, "items")) {
         EACH_ITEM (item, r, doc, "items")
@@ -151,8 +154,6 @@ static void take(const struct loader *loader, struct reader *r, const struct doc
                    value_text(r, doc_get(doc, "message")));
     } else if (text_among(type.kind, "Table PartialObjectMetadata")) {
         field_fail(r, doc, "a %s lacks what scheduling needs; ask for whole objects", type.kind);
-    } else if (kind_find(type.kind, type.api_version) != KIND_OTHER) {
-        keep(loader, r, doc, kind_find(type.kind, type.api_version), deleted);
     } else if (loader->options->proposed) {
         note_other_kind(loader, r, doc, type);
     }

@@ -22,24 +22,28 @@ void *store_get(const struct store *store, enum kind kind, const char *key)
     return kind < KIND_COUNT ? map_get(&store->shelves[kind].by_key, key) : NULL;
 }
 
-static int by_key(const void *a, const void *b)
-{
-    return strcmp((*(struct object *const *)a)->key, (*(struct object *const *)b)->key);
-}
+struct sort_key {
+    const char *key; /* beside the object, so that comparing does not visit that */
+    struct object *object;
+};
 
 const struct object_list *store_list(struct store *store, enum kind kind)
 {
     struct shelf *shelf = &store->shelves[kind];
     if (shelf->is_sorted)
         return &shelf->sorted;
-    must_hold(vec_reserve(&shelf->sorted, shelf->by_key.count + 1));
-    shelf->sorted.count = 0;
+    size_t count = 0;
+    struct sort_key *keys = must_array(shelf->by_key.count, struct sort_key);
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&shelf->by_key, &cursor));)
-        vec_put(&shelf->sorted, slot->pointer);
-    shelf->sorted.at[shelf->sorted.count] = NULL;
-    vec_sort(&shelf->sorted, by_key);
+        keys[count++] = (struct sort_key){map_key_pointer(slot), slot->pointer};
+    qsort(keys, count, sizeof *keys, text_order);
+    must_hold(vec_reserve(&shelf->sorted, count + 1));
+    for (size_t i = 0; i <= count; i++) /* the last is NULL */
+        shelf->sorted.at[i] = keys[i].object;
+    shelf->sorted.count = count;
     shelf->is_sorted = true;
+    free(keys);
     return &shelf->sorted;
 }
 
