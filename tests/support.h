@@ -15,7 +15,7 @@
 static inline uint32_t draw(uint64_t *seed, size_t below)
 {
     *seed = *seed * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    return (uint32_t)((*seed >> 33) % below);
+    return (uint32_t)(((*seed >> 32) * below) >> 32);
 }
 
 static inline bool chance(uint64_t *seed, uint32_t percent)

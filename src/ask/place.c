@@ -91,8 +91,7 @@ static void add_unplaced(struct question *q, const struct pod *pod, bool counts)
                                    : message_refusal(kube, pod, false);
     must_push(&q->answer->unplaced, (struct unplaced){pod, refusal, counts});
     if (shape)
-        ((struct map_slot *)must(map_slot(&q->refusals, MAP_KEY(shape))))->number =
-            (int64_t)q->answer->unplaced.count;
+        must_slot(&q->refusals, shape)->number = (int64_t)q->answer->unplaced.count;
 }
 
 static void judge_pod(struct question *q, const struct pod *pod)

@@ -182,7 +182,7 @@ stow_status ask_why(struct kube *kube, const char *name, const char *namespace,
         status = reconcile_all(kube, &changes, err);
     if (status == STOW_OK)
         status = find(&search, &changes, err);
-    if (status == STOW_OK)
+    if (status == STOW_OK && search.found)
         status = judge(kube, search.found, search.change, out, err);
     change_list_free(&changes);
     return status;

@@ -39,7 +39,7 @@ static inline size_t atom_size(const void *atom)
 
 static inline size_t list_count(const void *list)
 {
-    return atom_size(list) / sizeof(void *);
+    return list ? atom_size(list) / sizeof(void *) : 0;
 }
 
 bool list_has(const void *list, const void *item);

@@ -1,5 +1,7 @@
 #include "bench/scenario.h"
 
+#include <assert.h>
+
 static const struct scenario scenarios[] = {
     {"5000 nodes 3000 plain replicas", PLAIN_REPLICAS, 5000, 3000, 10},
     {"5000 nodes 3000 default spread", OWNED_REPLICAS, 5000, 3000, 10},
@@ -146,6 +148,7 @@ static void write_pending_pod(struct writer *w, unsigned pod)
 
 void scenario_write(const struct scenario *scenario, struct text *out)
 {
+    assert(scenario->workloads);
     struct writer w = {scenario, out, 1};
     text_add(out, "{\"apiVersion\":\"v1\",\"kind\":\"List\",\"items\":[\n"
                   "{\"apiVersion\":\"scheduling.k8s.io/v1\",\"kind\":\"PriorityClass\","

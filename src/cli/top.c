@@ -47,8 +47,9 @@ static void choose_resources(struct top *top, bool all)
             ((all || strchr(resource->name, '/')) && is_anywhere(top->cluster, resource->capacity)))
             must_push(&top->resources, resource);
     }
-    qsort(top->resources.at + fixed, top->resources.count - fixed, sizeof(struct resource *),
-          by_name);
+    if (top->resources.count > fixed)
+        qsort(top->resources.at + fixed, top->resources.count - fixed, sizeof(struct resource *),
+              by_name);
 }
 
 static void add_node(const struct top *top, struct fill *fills, node_id node)

@@ -3,6 +3,8 @@
 #include "base/bytes.h"
 #include "util/text.h"
 
+#include <assert.h>
+
 static const char merge_key[] = "<<";
 
 bool doc_is_true(const struct doc *boolean)
@@ -243,9 +245,10 @@ static const struct doc *find_duplicate(const struct doc *map)
 static bool merge(struct builder *b, const struct frame *frame)
 {
     struct doc *map = frame->node, **link = &map->first;
-    while ((*link)->key != merge_key)
+    while (*link && (*link)->key != merge_key)
         link = &(*link)->next;
     struct doc *value = *link;
+    assert(value);
     *link = value->next;
     value->next = NULL;
     map->length--;

@@ -125,7 +125,7 @@ static bool record_and_deliver(struct yaml *yaml, struct event event, const yaml
         return true;
     const struct open_anchor *open = &yaml->open_anchors[yaml->open_anchor_count - 1];
     if (open->depth == b->depth) {
-        struct map_slot *slot = must(map_slot(&yaml->anchors, MAP_KEY(open->name)));
+        struct map_slot *slot = must_slot(&yaml->anchors, open->name);
         slot->number = (int64_t)open->first_event;
         yaml->open_anchor_count--;
     }

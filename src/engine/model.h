@@ -21,7 +21,7 @@ struct amount {
 
 static inline size_t amounts_count(const struct amount *amounts)
 {
-    return atom_size(amounts) / sizeof *amounts;
+    return amounts ? atom_size(amounts) / sizeof *amounts : 0;
 }
 
 static inline const struct amount *amounts_make(struct atoms *atoms, const struct amount *array,

@@ -106,11 +106,10 @@ static bool reserve_grant_use(struct cluster *cluster, const void *key)
 {
     if (!key || map_get(&cluster->grants, key))
         return true;
-    struct grant_use *use = calloc(1, sizeof *use);
-    if (use && map_put(&cluster->grants, key, use))
-        return true;
-    free(use);
-    return false;
+    struct grant_use *use = map_reserve(&cluster->grants, 1) ? calloc(1, sizeof *use) : NULL;
+    if (use)
+        map_slot(&cluster->grants, MAP_KEY(key))->pointer = use;
+    return use != NULL;
 }
 
 static void count_grants(struct cluster *cluster, LIST(struct grant) grants, int sign)

@@ -59,7 +59,7 @@ void kube_free(struct kube *kube)
 
 static bool is_news(struct kube *kube, const void *key)
 {
-    struct map_slot *slot = must(map_slot(&kube->noted, MAP_KEY(key)));
+    struct map_slot *slot = must_slot(&kube->noted, key);
     return !slot->number++;
 }
 

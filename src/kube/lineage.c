@@ -23,7 +23,7 @@ const char *lineage_top_owner(struct kube *kube, const struct pod *pod, enum kin
 
 static void file_under(struct lineage *lineage, const char *owner, struct pod *pod)
 {
-    struct map_slot *slot = must(map_slot(&lineage->by_owner, MAP_KEY(owner)));
+    struct map_slot *slot = must_slot(&lineage->by_owner, owner);
     if (!slot->pointer)
         slot->pointer = must_array(1, struct pod_list);
     must_push((struct pod_list *)slot->pointer, pod);
@@ -105,7 +105,7 @@ void lineage_pods(struct kube *kube, const struct lineage *lineage, const struct
         struct pod *pod = filed->at[i];
         if (!belongs_to(kube, pod, workload))
             continue;
-        struct map_slot *count = pod->node ? must(map_slot(&on_node, MAP_KEY(pod->node))) : NULL;
+        struct map_slot *count = pod->node ? must_slot(&on_node, pod->node) : NULL;
         must_push(&ranked, (struct ranked_pod){pod, count ? count->number++ : 0});
     }
     vec_sort(&ranked, compare_for_deletion);

@@ -12,8 +12,8 @@ static const char *const reason_texts[REASON_COUNT] = {
     [REASON_PROFILE_MATCH] = "node(s) didn't match scheduler-enforced node affinity",
     [REASON_PORT] = "node(s) didn't have free ports for the requested pod ports",
     [REASON_DISK] = "node(s) had no available disk",
-    [REASON_SOLE_USE] = "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod "
-                        "access mode already in-use by another pod",
+    [REASON_SOLE_USE] = ("node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod "
+                         "access mode already in-use by another pod"),
     [REASON_ATTACH_LIMIT] = "node(s) exceed max volume count",
     [REASON_VOLUME_REACH] = "node(s) didn't match PersistentVolume's node affinity",
     [REASON_NO_VOLUME] = "node(s) didn't find available persistent volumes to bind",

@@ -57,8 +57,7 @@ static LIST(struct stock) free_stocks(struct kube *kube, const struct claim_spec
     EACH_OBJECT (struct volume, volume, &kube->store, KIND_VOLUME) {
         if (!is_free_for(volume, wanted))
             continue;
-        struct map_slot *slot =
-            volume->reach ? must(map_slot(&numbers, MAP_KEY(volume->reach))) : NULL;
+        struct map_slot *slot = volume->reach ? must_slot(&numbers, volume->reach) : NULL;
         if (slot && !slot->number)
             slot->number = (int64_t)numbers.count;
         must_push(&offers, (struct offer){slot ? (size_t)slot->number : 0, volume});

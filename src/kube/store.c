@@ -3,7 +3,7 @@
 void store_put(struct store *store, struct object *object)
 {
     struct shelf *shelf = &store->shelves[object->kind];
-    struct map_slot *slot = must(map_slot(&shelf->by_key, MAP_KEY(object->key)));
+    struct map_slot *slot = must_slot(&shelf->by_key, object->key);
     free(slot->pointer);
     slot->pointer = object;
     shelf->is_sorted = false;

@@ -142,7 +142,7 @@ static void use_unbound_claim(struct volumes *v, const struct claim *claim)
             if (v->waiting.at[i] == claim)
                 return;
         must_push(&v->waiting, claim);
-    } else if (claim->object.proposed && !claim->volume && storage_can_provision(class)) {
+    } else if (class && claim->object.proposed && !claim->volume && storage_can_provision(class)) {
         translator_require(t, CLAUSE_VOLUME_REACH, class->allowed_nodes, REASON_VOLUME_REACH);
         translator_assume(t, atom_format(t->atoms,
                                          "the class %s makes a volume before its pod is "

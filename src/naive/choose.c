@@ -76,7 +76,7 @@ static struct victim_list candidates_on(const struct naive *naive, node_id node,
         }
         LIST(char) budgets = task_at(cluster, list.at[i].task)->budgets;
         EACH (b, budgets) {
-            struct map_slot *slot = must(map_slot(&spent, MAP_KEY(budgets[b])));
+            struct map_slot *slot = must_slot(&spent, budgets[b]);
             list.at[i].breaks_budget |= ++slot->number > budget_left(cluster, budgets[b]);
         }
     }

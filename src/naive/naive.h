@@ -46,7 +46,7 @@ void naive_score(struct naive *naive, const node_id *nodes, size_t count, int64_
 /* As choose_node(). */
 node_id naive_choose(const struct cluster *cluster, task_id task);
 /* As preempt_find(). The victims come in the policy's order; the caller frees them. */
-node_id naive_preempt(const struct cluster *cluster, task_id task, struct task_ids *victims);
+node_id naive_preempt(const struct cluster *cluster, task_id task, struct task_ids *out);
 
 /* The first node on which the tasks request more of something than it has, or NO_NODE. */
 node_id naive_find_overfilled(const struct cluster *cluster);

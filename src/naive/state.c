@@ -77,7 +77,7 @@ static void count_node(const struct naive *naive, struct naive_question question
             return;
     if (!value)
         return;
-    struct map_slot *slot = must(map_slot(&counts->by_value, MAP_KEY(value)));
+    struct map_slot *slot = must_slot(&counts->by_value, value);
     EACH_IN (i, &naive->on_node[node]) {
         const struct group *group = task_at(naive->cluster, naive->on_node[node].at[i])->group;
         bool counted = question.term ? list_has(group->spec->terms, question.term)
@@ -93,7 +93,7 @@ const struct naive_counts *naive_count(struct naive *naive, struct naive_questio
     if (counts)
         return counts;
     counts = must_array(1, struct naive_counts);
-    must_hold(map_put(&naive->counts, question.name, counts));
+    must_slot(&naive->counts, question.name)->pointer = counts;
     for (node_id node = 0; node < cluster_span(naive->cluster); node++)
         if (naive->cluster->nodes[node].def)
             count_node(naive, question, node, counts);

@@ -24,7 +24,7 @@ void sample_write(const struct name_sample *sample, size_t room, struct text *ou
 
 size_t grouping_add(struct grouping *grouping, const void *key, size_t index, const char *name)
 {
-    struct map_slot *slot = must(map_slot(&grouping->by_key, MAP_KEY(key)));
+    struct map_slot *slot = must_slot(&grouping->by_key, key);
     if (!slot->number) {
         must_push(&grouping->rows, (struct group_row){.first = index});
         slot->number = (int64_t)grouping->rows.count;

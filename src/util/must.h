@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/map.h"
 #include "base/vec.h"
 
 _Noreturn void out_of_memory(void);
@@ -24,6 +25,11 @@ static inline void *must(void *memory)
 static inline void must_succeed(stow_status status)
 {
     must_hold(status == STOW_OK);
+}
+
+static inline struct map_slot *must_slot(struct map *map, const void *key)
+{
+    return must(map_slot(map, MAP_KEY(key)));
 }
 
 #define must_push(v, ...) must_hold(vec_push(v, __VA_ARGS__))
