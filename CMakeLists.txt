@@ -50,7 +50,7 @@ function(vector_path name lanes)
   target_compile_definitions(kernels_${name} PRIVATE
     KERNELS=kernels_${name} KERNELS_NAME="${name}" VECTOR_LANES=${lanes})
   target_compile_options(kernels_${name} PRIVATE ${ARGN})
-  target_link_libraries(libstowplan PRIVATE kernels_${name})
+  target_link_libraries(internals PRIVATE kernels_${name})
 endfunction()
 
 layer(base)
@@ -60,15 +60,22 @@ layer(share engine)
 layer(api rules share)
 target_include_directories(base PRIVATE ${XXHASH_INCLUDE_DIRS})
 
-add_library(libstowplan STATIC)
-set_target_properties(libstowplan PROPERTIES OUTPUT_NAME stowplan)
-target_include_directories(libstowplan PUBLIC include)
-target_link_libraries(libstowplan PRIVATE base engine rules share api m)
+add_library(internals STATIC)
+target_link_libraries(internals PRIVATE base engine rules share api m)
 vector_path(portable 2)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   vector_path(avx2 4 -mavx2)
   vector_path(avx512 8 -mavx512f -mavx512dq)
 endif()
+
+# The library that others link is one object, in which every name but the stow_ ones is local.
+add_custom_command(OUTPUT stowplan.o DEPENDS internals
+  COMMAND ${CMAKE_LINKER} -r --whole-archive $<TARGET_FILE:internals> -o stowplan.o
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden stowplan.o)
+add_library(libstowplan STATIC stowplan.o)
+set_target_properties(libstowplan PROPERTIES OUTPUT_NAME stowplan LINKER_LANGUAGE C)
+target_include_directories(libstowplan PUBLIC include)
+target_link_libraries(libstowplan PRIVATE m)
 
 layer(util base)
 layer(naive rules util)
@@ -82,7 +89,7 @@ target_include_directories(kube PRIVATE ${XXHASH_INCLUDE_DIRS})
 
 # All but main(), for the tests to link as well.
 add_library(program STATIC)
-target_link_libraries(program PUBLIC util naive doc report kube ask bench libstowplan)
+target_link_libraries(program PUBLIC util naive doc report kube ask bench internals)
 add_executable(stowplan)
 target_link_libraries(stowplan PRIVATE cli program)
 

@@ -46,6 +46,7 @@ KINDS = {
     "DaemonSet": ("apis/apps/v1", "daemonsets"),
     "Job": ("apis/batch/v1", "jobs"),
     "CronJob": ("apis/batch/v1", "cronjobs"),
+    "HorizontalPodAutoscaler": ("apis/autoscaling/v2", "horizontalpodautoscalers"),
     "PriorityClass": ("apis/scheduling.k8s.io/v1", "priorityclasses"),
     "RuntimeClass": ("apis/node.k8s.io/v1", "runtimeclasses"),
     "PodDisruptionBudget": ("apis/policy/v1", "poddisruptionbudgets"),

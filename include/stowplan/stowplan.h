@@ -4,9 +4,11 @@
  * clock, starts no thread and has no global state: use one thread for each cluster. Inputs are
  * copied. A call that fails changes nothing, and explains itself in `err`, which may be NULL.
  *
- * Tasks are judged as by kube-scheduler's default profile, on every node. The resources "cpu" and
- * "memory" are scored; any other only has to fit. Equal scores go to the node in the lowest slot,
- * which is the order of adding until a node is removed. */
+ * Every node is judged, by kube-scheduler's filters and scores. The resources "cpu" and "memory"
+ * are scored; any other only has to fit. Nothing is implied: to limit or spread tasks by number,
+ * have each request one of some resource. A cluster can name 1,024 resources in its lifetime.
+ * Equal scores go to the node in the lowest slot, which is the order of adding until a node is
+ * removed. */
 #ifndef STOWPLAN_STOWPLAN_H
 #define STOWPLAN_STOWPLAN_H
 
@@ -24,7 +26,8 @@ extern "C" {
 typedef struct stow_cluster stow_cluster;
 typedef struct stow_plan stow_plan;
 
-/* The lists below end with an entry whose first field is NULL. A NULL list is empty. */
+/* The lists below end with an entry whose first field is NULL. A NULL list is empty, and an
+ * empty selector matches everything. */
 
 typedef struct stow_amount {
     const char *resource;
@@ -105,7 +108,8 @@ typedef struct stow_decision {
 STOW_API stow_status stow_plan_create(stow_plan **out, stow_cluster *cluster, stow_error *err);
 STOW_API void stow_plan_free(stow_plan *plan);
 
-/* The pending tasks come first, in order of adding, then the evicted ones. */
+/* The pending tasks come first, in order of adding, then the evicted ones, each of which the
+ * plan tries to place again. */
 STOW_API size_t stow_plan_count(const stow_plan *plan);
 /* Lent until the plan is freed. NULL past the last. */
 STOW_API const stow_decision *stow_plan_decision(const stow_plan *plan, size_t index);

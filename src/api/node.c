@@ -10,7 +10,7 @@ static LIST(struct taint) make_taints(struct atoms *atoms, const stow_label *lis
     return list_end(atoms, begin);
 }
 
-stow_status stow_node_put(stow_cluster *cluster, const stow_node *node, stow_error *err)
+static stow_status put(stow_cluster *cluster, const stow_node *node, stow_error *err)
 {
     if (node->size != sizeof *node || !node->name)
         return error_set(err, STOW_EINVAL,
@@ -33,6 +33,15 @@ stow_status stow_node_put(stow_cluster *cluster, const stow_node *node, stow_err
     if (status == STOW_OK)
         status = node_put(cluster->engine, made, NULL);
     return handle_explain(cluster, status, "add a node", err);
+}
+
+stow_status stow_node_put(stow_cluster *cluster, const stow_node *node, stow_error *err)
+{
+    size_t resources = cluster->engine->resources.count;
+    stow_status status = put(cluster, node, err);
+    if (status != STOW_OK)
+        cluster_forget_resources(cluster->engine, resources);
+    return status;
 }
 
 stow_status stow_node_remove(stow_cluster *cluster, const char *name, stow_error *err)

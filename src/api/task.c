@@ -70,7 +70,7 @@ static stow_status add(stow_cluster *cluster, const struct task_def *def, node_i
     return STOW_OK;
 }
 
-stow_status stow_task_add(stow_cluster *cluster, const stow_task *task, stow_error *err)
+static stow_status describe_and_add(stow_cluster *cluster, const stow_task *task, stow_error *err)
 {
     if (task->size != sizeof *task || !task->name)
         return error_set(err, STOW_EINVAL,
@@ -96,6 +96,15 @@ stow_status stow_task_add(stow_cluster *cluster, const stow_task *task, stow_err
     struct transaction both = transaction_begin(cluster->engine);
     stow_status status = transaction_end(cluster->engine, both, add(cluster, &def, node));
     return handle_explain(cluster, status, "add a task", err);
+}
+
+stow_status stow_task_add(stow_cluster *cluster, const stow_task *task, stow_error *err)
+{
+    size_t resources = cluster->engine->resources.count;
+    stow_status status = describe_and_add(cluster, task, err);
+    if (status != STOW_OK)
+        cluster_forget_resources(cluster->engine, resources);
+    return status;
 }
 
 static stow_status find_task(stow_cluster *cluster, const char *name, task_id *out, stow_error *err)

@@ -104,7 +104,8 @@ static void judge_pod(struct question *q, const struct pod *pod)
     }
     const char *reason;
     enum doubt doubt = world_doubt(kube, pod, &reason);
-    bool is_bystander = kube->has_proposals && !pod->source && (pod->was_stuck || node != NO_NODE);
+    bool is_bystander =
+        kube->has_proposals && !pod->source && !pod->is_kept && (pod->was_stuck || node != NO_NODE);
     if (doubt != NO_DOUBT && is_bystander) {
         kube_assume(
             kube,
@@ -120,32 +121,33 @@ static void judge_pod(struct question *q, const struct pod *pod)
     if (node != NO_NODE)
         must_push(&q->answer->placed, (struct placement){pod, node});
     else
-        add_unplaced(q, pod, !pod->was_stuck);
+        add_unplaced(q, pod, !pod->was_stuck || pod->is_kept);
 }
 
 static void judge_rollout(struct question *q, const struct rollout *rollout)
 {
     struct kube *kube = q->stage.kube;
     const struct change *change = rollout->change;
-    size_t unplaced_before = q->answer->unplaced.count;
     for (size_t i = 0; i < rollout->created; i++)
         judge_pod(q, change->fresh.at[i]);
     /* If what it waits for cannot be judged, neither can the pods that follow. */
     const char *reason;
-    if (!rollout->refusal && rollout->waiting.count &&
-        world_doubt(kube, rollout->waiting.at[0], &reason) == ALL_IS_UNSURE) {
-        ask_note_doubts(kube, rollout->waiting.at[0], false);
+    const struct pod *blocker = rollout_blocker(rollout);
+    bool counts = !blocker || !world_is_gated(blocker);
+    if (blocker && counts && world_doubt(kube, blocker, &reason) == ALL_IS_UNSURE) {
+        ask_note_doubts(kube, blocker, false);
         return;
     }
     if (rollout->created < change->fresh.count) {
         struct refusal refusal = {rollout_explain(kube, rollout)};
         for (size_t i = rollout->created; i < change->fresh.count; i++)
-            must_push(&q->answer->unplaced, (struct unplaced){change->fresh.at[i], refusal, true});
+            must_push(&q->answer->unplaced,
+                      (struct unplaced){change->fresh.at[i], refusal, counts});
     }
     size_t left = 0;
     EACH_IN (i, &change->old)
         left += change->old.at[i] && !change->old.at[i]->stopped;
-    if (!left || q->answer->unplaced.count == unplaced_before)
+    if (!left || !counts)
         return;
     struct text text = {0};
     text_add(&text, "the rollout of %s stalls with %zu old pod%s left",

@@ -39,7 +39,7 @@ static stow_status create_next(struct stage *stage, struct rollout *rollout)
         return STOW_OK;
     expand_claims(stage->kube, pod);
     TRY(stage_submit(stage, pod));
-    if (rollout->change->pace != AT_ONCE && !world_is_gated(pod))
+    if (rollout->change->pace != AT_ONCE)
         must_push(&rollout->waiting, pod);
     rollout->created++;
     return STOW_OK;
@@ -55,9 +55,15 @@ struct rollout rollout_begin(struct stage *stage, const struct change *change)
     struct rollout rollout = {.change = change};
     EACH_IN (i, &change->surplus)
         stop(stage, change->surplus.at[i]);
-    EACH_IN (i, &change->kept)
-        if (!change->kept.at[i]->node && !world_is_gated(change->kept.at[i]))
+    EACH_IN (i, &change->kept) {
+        change->kept.at[i]->is_kept = true;
+        if (!change->kept.at[i]->node)
             must_push(&rollout.waiting, change->kept.at[i]);
+    }
+    /* An ordered StatefulSet waits even for a pod that it is about to replace. */
+    for (size_t i = 0; change->is_ordered && i < change->old.count; i++)
+        if (change->old.at[i] && !change->old.at[i]->node)
+            must_push(&rollout.waiting, change->old.at[i]);
     return rollout;
 }
 
@@ -117,13 +123,24 @@ stow_status rollout_advance(struct stage *stage, struct rollout *rollout, bool *
     return STOW_OK;
 }
 
+const struct pod *rollout_blocker(const struct rollout *rollout)
+{
+    if (rollout->refusal || !rollout->waiting.count)
+        return NULL;
+    EACH_IN (i, &rollout->waiting)
+        if (!world_is_gated(rollout->waiting.at[i]))
+            return rollout->waiting.at[i];
+    return rollout->waiting.at[0];
+}
+
 const char *rollout_explain(struct kube *kube, const struct rollout *rollout)
 {
-    if (rollout->refusal)
-        return atom_format(kube->atoms, "would not be created: %s", rollout->refusal);
-    return atom_format(kube->atoms,
-                       "would not be created: its controller waits for %s, which fits nowhere",
-                       rollout->waiting.count ? rollout->waiting.at[0]->object.key : "a pod");
+    const struct pod *blocker = rollout_blocker(rollout);
+    if (!blocker)
+        return atom_format(kube->atoms, "would not be created: %s",
+                           rollout->refusal ? rollout->refusal : "its rollout stalls");
+    return atom_format(kube->atoms, "would not be created: its controller waits for %s, which %s",
+                       blocker->object.key, world_is_gated(blocker) ? "is gated" : "fits nowhere");
 }
 
 void rollout_free(struct rollout *rollout)

@@ -28,6 +28,8 @@ struct rollout {
 struct rollout rollout_begin(struct stage *stage, const struct change *change);
 /* Does all that the controller could do now, and sets `*moved` if that was anything. */
 stow_status rollout_advance(struct stage *stage, struct rollout *rollout, bool *moved);
+/* The pod that the controller waits for, a gated one only if all are; or NULL. */
+const struct pod *rollout_blocker(const struct rollout *rollout);
 /* Why the pods from `fresh[created]` on were never created. */
 const char *rollout_explain(struct kube *kube, const struct rollout *rollout);
 void rollout_free(struct rollout *rollout);

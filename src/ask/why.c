@@ -1,5 +1,6 @@
 #include "ask/why.h"
 
+#include "engine/choose.h"
 #include "kube/expand.h"
 #include "kube/lineage.h"
 #include "kube/quota.h"
@@ -122,24 +123,60 @@ static void judge_nodes(struct kube *kube, struct judgement *out)
     vec_sort(&out->nodes, compare_nodes);
 }
 
+static void take_away(struct kube *kube, const struct pod *pod)
+{
+    if (!pod || world_node_of(kube, pod) == NO_NODE)
+        return;
+    quota_release_pod(kube, pod);
+    must_succeed(task_unbind(kube->cluster, pod->task));
+}
+
+/* Takes away what the change would stop before it creates the pod. */
+static void make_way(struct kube *kube, const struct change *change, const struct pod *pod)
+{
+    EACH_IN (i, &change->surplus)
+        take_away(kube, change->surplus.at[i]);
+    for (size_t i = 0;
+         change->pace == WITH_SURGE && i < change->max_unavailable && i < change->old.count; i++)
+        take_away(kube, change->old.at[i]);
+    take_away(kube, store_get(&kube->store, KIND_POD, pod->object.key));
+}
+
+/* A DaemonSet's pods differ, and the one worth explaining is one that fits nowhere. */
+static stow_status prefer_a_failure(struct search *search, stow_error *err)
+{
+    struct kube *kube = search->kube;
+    EACH_IN (i, &search->change->fresh) {
+        struct pod *pod = search->change->fresh.at[i];
+        node_id node;
+        expand_claims(kube, pod);
+        TRY(world_add_pod(kube, pod, err));
+        must_succeed(choose_node(kube->cluster, pod->task, &node));
+        if (node == NO_NODE) {
+            search->found = pod;
+            break;
+        }
+    }
+    return STOW_OK;
+}
+
 static stow_status judge(struct kube *kube, struct pod *pod, const struct change *change,
                          struct judgement *out, stow_error *err)
 {
     const char *refusal = NULL;
-    const struct pod *replaced = change ? store_get(&kube->store, KIND_POD, pod->object.key) : NULL;
-    if (replaced && replaced->task != NO_TASK) {
-        quota_release_pod(kube, replaced);
-        must_succeed(task_unbind(kube->cluster, replaced->task));
-    }
     if (change) {
         refusal = change->refusal ? change->refusal : quota_admit_pod(kube, pod);
         expand_claims(kube, pod);
     }
     if (pod->task == NO_TASK)
         TRY(world_add_pod(kube, pod, err));
-    else
+    else if (world_node_of(kube, pod) != NO_NODE)
         must_succeed(task_unbind(kube->cluster, pod->task));
     out->pod = pod;
+    EACH_IN (i, &kube->pending)
+        if (kube->pending.at[i]->nominated_node && kube->pending.at[i] != pod)
+            kube_assume(kube, atom_text(kube->atoms, "room that other pending pods are nominated "
+                                                     "for is taken to be free; place counts it"));
     if (kube->cluster->node_count)
         judge_nodes(kube, out);
 
@@ -182,6 +219,12 @@ stow_status ask_why(struct kube *kube, const char *name, const char *namespace,
         status = reconcile_all(kube, &changes, err);
     if (status == STOW_OK)
         status = find(&search, &changes, err);
+    if (status == STOW_OK && search.found && search.change) {
+        make_way(kube, search.change, search.found);
+        if (search.match == PENDING_POD_OF_WORKLOAD &&
+            search.change->object->kind == KIND_DAEMON_SET)
+            status = prefer_a_failure(&search, err);
+    }
     if (status == STOW_OK && search.found)
         status = judge(kube, search.found, search.change, out, err);
     change_list_free(&changes);

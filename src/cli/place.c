@@ -127,6 +127,12 @@ static void print_unplaced(const struct offline *offline, const struct answer *a
         const struct unplaced *first = &answer->unplaced.at[groups.rows.at[i].first];
         terminal_say(&offline->terminal, counts ? BAD : PLAIN, 2, "%s",
                      row_name(offline, &groups.rows.at[i], first->pod));
+        if (groups.rows.at[i].names.count > 1 && first->pod->object.owner_kind == KIND_DAEMON_SET) {
+            struct text names = {0};
+            sample_write(&groups.rows.at[i].names, offline->terminal.width - 4, &names);
+            terminal_say(&offline->terminal, FAINT, 4, "%s", names.at);
+            vec_free(&names);
+        }
         offline_say_refusal(offline, 4, first->refusal);
     }
     offline_say_more(offline, groups.rows.count);

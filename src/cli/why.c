@@ -76,7 +76,10 @@ static void print_verdict(const struct offline *offline, const struct judgement 
     const struct pod *pod = judgement->pod;
     enum verdict verdict = judgement->verdict;
     struct text text = {0};
-    text_add(&text, "%s: %s%s fits on %zu of %u node%s.",
+    bool is_barred = verdict == VERDICT_NO && judgement->card.node_count;
+    text_add(&text,
+             is_barred ? "%s: %s%s is held back, though it would fit on %zu of %u node%s."
+                       : "%s: %s%s fits on %zu of %u node%s.",
              verdict == VERDICT_YES  ? "Yes"
              : verdict == VERDICT_NO ? "No"
                                      : "Cannot tell",

@@ -44,7 +44,7 @@ static stow_status find_barred(struct cluster *cluster, const struct shape *shap
     EACH_IN (i, &cluster->holders) {
         node_id node = task_at(cluster, cluster->holders.at[i])->held_node;
         bool admitted;
-        if (bits_has(set, node))
+        if (bits_has(set, node) || !hold_binds(cluster, cluster->holders.at[i], task))
             continue;
         TRY(holds_admit(cluster, shape, task, node, &admitted));
         if (admitted)

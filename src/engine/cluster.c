@@ -32,10 +32,7 @@ void cluster_free(struct cluster *cluster)
     topologies_free(cluster);
     files_drop(cluster);
     groups_free(&cluster->groups);
-    EACH_IN (i, &cluster->resources) {
-        free(cluster->resources.at[i]->memory);
-        free(cluster->resources.at[i]);
-    }
+    cluster_forget_resources(cluster, 0);
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&cluster->grants, &cursor));)
         free(slot->pointer);

@@ -26,7 +26,7 @@ struct resource {
 
 struct node {
     const struct node_def *def; /* NULL in a vacant slot */
-    task_id first_task;
+    task_id first_task, first_holder;
     uint32_t task_count, hold_count;
 };
 
@@ -43,6 +43,7 @@ struct task {
     uint64_t arrival; /* grows with each task added, and breaks ties between tasks */
     node_id node, held_node;
     struct task_links on_node, in_group; /* while it is bound */
+    task_id next_holder;                 /* of its held node */
     bool leaving, replaceable;
     bool removed; /* by a transaction that is still open */
 };
@@ -70,7 +71,7 @@ struct cluster {
     VEC(task_id) holders;
     struct map grants;  /* purpose or item -> struct grant_use */
     struct map budgets; /* name -> evictions still allowed */
-    uint64_t budget_changes;
+    uint64_t budget_changes, grant_changes;
 
     VEC(struct undo) undo;
     uint32_t transaction_depth;
@@ -109,6 +110,9 @@ void cluster_collect(struct cluster *cluster);
 
 /* The number of the resource with this name, which is added if new. */
 stow_status cluster_resource(struct cluster *cluster, const char *name, int64_t *out);
+
+/* Takes back the resources added since there were `count`. Nothing may have used them. */
+void cluster_forget_resources(struct cluster *cluster, size_t count);
 
 /* Adds a node in the lowest vacant slot, or replaces the one of the same name. `out` may be NULL.
  */

@@ -3,18 +3,19 @@
 #include "base/error.h"
 #include "engine/transaction.h"
 
+bool hold_binds(const struct cluster *cluster, task_id owner, task_id asker)
+{
+    const struct task *task = task_at(cluster, owner);
+    return owner != asker && task->node == NO_NODE && task->hold_expires > cluster->now &&
+           task->group->spec->priority >= task_spec(cluster, asker)->priority;
+}
+
 stow_status holds_impose(struct cluster *cluster, task_id asker, node_id node)
 {
-    if (!cluster->nodes[node].hold_count)
-        return STOW_OK;
-    EACH_IN (i, &cluster->holders) {
-        task_id id = cluster->holders.at[i];
-        const struct task *owner = task_at(cluster, id);
-        if (id != asker && owner->held_node == node && owner->node == NO_NODE &&
-            owner->hold_expires > cluster->now &&
-            owner->group->spec->priority >= task_spec(cluster, asker)->priority)
+    for (task_id id = cluster->nodes[node].first_holder; id != NO_TASK;
+         id = task_at(cluster, id)->next_holder)
+        if (hold_binds(cluster, id, asker))
             TRY(task_bind(cluster, id, node, NULL));
-    }
     return STOW_OK;
 }
 

@@ -5,6 +5,8 @@
 
 #include "engine/shape.h"
 
+bool hold_binds(const struct cluster *cluster, task_id owner, task_id asker);
+
 /* Binds the owners whose holds on `node` bind `asker`, inside the caller's transaction. */
 stow_status holds_impose(struct cluster *cluster, task_id asker, node_id node);
 

@@ -56,6 +56,16 @@ stow_status cluster_resource(struct cluster *cluster, const char *name, int64_t 
     return STOW_OK;
 }
 
+void cluster_forget_resources(struct cluster *cluster, size_t count)
+{
+    while (cluster->resources.count > count) {
+        struct resource *resource = cluster->resources.at[--cluster->resources.count];
+        map_remove(&cluster->resource_by_name, MAP_KEY(resource->name));
+        free(resource->memory);
+        free(resource);
+    }
+}
+
 static stow_status add_block(struct cluster *cluster)
 {
     if (cluster_span(cluster) == MAX_NODES)
@@ -74,7 +84,8 @@ static stow_status add_block(struct cluster *cluster)
         cluster->block_room = new_room;
     }
     for (node_id i = 0; i < BLOCK_NODES; i++)
-        cluster->nodes[cluster_span(cluster) + i].first_task = NO_TASK;
+        cluster->nodes[cluster_span(cluster) + i] =
+            (struct node){.first_task = NO_TASK, .first_holder = NO_TASK};
     cluster->block_count++;
     return STOW_OK;
 }

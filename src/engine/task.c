@@ -120,6 +120,7 @@ static void count_grants(struct cluster *cluster, LIST(struct grant) grants, int
             struct grant_use *use = map_get(&cluster->grants, keys[k]);
             use->grant = grants[i];
             use->holders += (size_t)sign;
+            cluster->grant_changes++;
         }
     }
 }
@@ -198,6 +199,10 @@ void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expir
         while (cluster->holders.at[i] != id)
             i++;
         cluster->holders.at[i] = cluster->holders.at[--cluster->holders.count];
+        task_id *link = &cluster->nodes[task->held_node].first_holder;
+        while (*link != id)
+            link = &cluster->tasks.at[*link].next_holder;
+        *link = task->next_holder;
         cluster->nodes[task->held_node].hold_count--;
         journal_add(&cluster->journal, task->held_node);
     }
@@ -205,6 +210,8 @@ void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expir
     task->hold_expires = expires;
     if (node != NO_NODE) {
         vec_put(&cluster->holders, id);
+        task->next_holder = cluster->nodes[node].first_holder;
+        cluster->nodes[node].first_holder = id;
         cluster->nodes[node].hold_count++;
         journal_add(&cluster->journal, node);
     }

@@ -2,6 +2,7 @@
  * resources that follows them. */
 #include "kube/admission.h"
 
+#include "kube/caveats.h"
 #include "kube/translate.h"
 
 struct admission {
@@ -95,12 +96,18 @@ static void check_limits(struct admission *a, LIST(struct limit) limits)
     }
 }
 
-static void apply_limit_ranges(struct admission *a, const char *namespace)
+static LIST(struct limit) limits_in(struct kube *kube, const char *namespace)
 {
     LIST(struct limit) limits = NULL;
-    EACH_OBJECT (struct limit_range, range, &a->kube->store, KIND_LIMIT_RANGE)
+    EACH_OBJECT (struct limit_range, range, &kube->store, KIND_LIMIT_RANGE)
         if (range->object.namespace == namespace)
-            limits = list_join(a->atoms, limits, range->limits);
+            limits = list_join(kube->atoms, limits, range->limits);
+    return limits;
+}
+
+static void apply_limit_ranges(struct admission *a, const char *namespace)
+{
+    LIST(struct limit) limits = limits_in(a->kube, namespace);
     EACH (i, limits)
         fill_container_defaults(a, limits[i]);
     check_limits(a, limits);
@@ -108,6 +115,13 @@ static void apply_limit_ranges(struct admission *a, const char *namespace)
 
 static void validate_resources(struct admission *a)
 {
+    quantities total = containers_total(a->atoms, a->spec.containers, false, NULL);
+    EACH (i, a->spec.requests) {
+        const char *name = a->spec.requests[i]->name;
+        if (quantity_millis(quantities_find(total, name)) > quantity_millis(a->spec.requests[i]))
+            refuse(a, atom_format(a->atoms,
+                                  "its containers request more %s than the pod as a whole", name));
+    }
     EACH (i, a->spec.containers) {
         const struct container *container = a->spec.containers[i];
         EACH (j, container->requests) {
@@ -221,38 +235,27 @@ const struct pod_spec *admission_tolerate(struct kube *kube, const struct pod_sp
     return pod_spec_make(atoms, &draft);
 }
 
-static void note_what_is_hidden(struct admission *a, const char *name)
+const char *admission_check_claim(struct kube *kube, const struct claim *claim)
 {
-    struct kube *kube = a->kube;
-    const struct kube_namespace *namespace = store_get(&kube->store, KIND_NAMESPACE, name);
-    if (!store_shows(&kube->store, KIND_LIMIT_RANGE))
-        kube_assume(
-            kube, atom_text(a->atoms, "the dump holds no LimitRanges, so none is taken to apply"));
-    if (!store_shows(&kube->store, KIND_RESOURCE_QUOTA))
-        kube_assume(kube, atom_text(a->atoms,
-                                    "the dump holds no ResourceQuotas, so none is taken to apply"));
-    if (!namespace && store_shows(&kube->store, KIND_NAMESPACE))
-        kube_assume(kube,
-                    atom_format(a->atoms,
-                                "the namespace %s does not exist, and is taken to be created first",
-                                name));
-    if (namespace && namespace->injects_sidecars)
-        kube_assume(kube, atom_format(a->atoms,
-                                      "the namespace %s is marked for sidecar injection; "
-                                      "sidecars that its webhook adds are not counted",
-                                      name));
-    if (namespace && namespace->selects_nodes && !a->spec.unmodelled)
-        a->spec.unmodelled = atom_format(a->atoms,
-                                         "the namespace %s has a node selector of its own, "
-                                         "which stowplan does not model",
-                                         name);
+    struct admission a = {kube, kube->atoms};
+    const char *storage = atom_text(a.atoms, "storage");
+    quantities size =
+        list_of_one(a.atoms, quantity_make(a.atoms, storage, (millis)claim->spec->bytes * 1000));
+    LIST(struct limit) limits = limits_in(kube, claim->object.namespace);
+    EACH (i, limits)
+        if (text_is(limits[i]->type, "PersistentVolumeClaim"))
+            check_limit(&a, limits[i], size, size);
+    return a.refusal;
 }
 
 struct admitted admission_admit(struct kube *kube, const struct pod_spec *spec,
                                 const char *namespace)
 {
     struct admission a = {kube, kube->atoms, *spec, NULL};
-    note_what_is_hidden(&a, namespace);
+    const struct object *home = store_get(&kube->store, KIND_NAMESPACE, namespace);
+    if (home && home->terminating)
+        refuse(&a, atom_format(a.atoms, "the namespace %s is being terminated", namespace));
+    caveats_of_namespace(kube, namespace, &a.spec);
     apply_limit_ranges(&a, namespace);
     set_priority(&a);
     if (spec->runtime_class)

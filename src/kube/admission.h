@@ -12,6 +12,9 @@ struct admitted {
 struct admitted admission_admit(struct kube *kube, const struct pod_spec *spec,
                                 const char *namespace);
 
+/* Why a LimitRange refuses a new claim, or NULL. */
+const char *admission_check_claim(struct kube *kube, const struct claim *claim);
+
 /* Just the priority, for a dumped pod that names a class and has none. */
 const struct pod_spec *admission_set_priority(struct kube *kube, const struct pod_spec *spec);
 

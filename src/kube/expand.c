@@ -37,7 +37,9 @@ static const char *revision(struct kube *kube, const struct workload *workload,
 {
     const char *shared =
         sibling ? labels_value(sibling->labels, atom_text(kube->atoms, key)) : NULL;
-    return shared ? shared : atom_format(kube->atoms, "%016" PRIx64, workload->fingerprint);
+    return shared ? shared
+                  : atom_format(kube->atoms, "%016" PRIx64 "%s", workload->fingerprint,
+                                workload->restarted_at ? "r" : "");
 }
 
 struct mould mould_make(struct kube *kube, const struct workload *workload,

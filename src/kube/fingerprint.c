@@ -12,7 +12,7 @@ static const struct {
 } filled_in[] = {
     {"creationTimestamp", NULL},
     {"pod-template-hash", NULL},
-    {"kubectl.kubernetes.io/restartedAt", NULL},
+    {RESTARTED_AT, NULL}, /* compared apart, since `kubectl apply` leaves it be */
     {"controller-uid", NULL},
     {"job-name", NULL},
     {"batch.kubernetes.io/controller-uid", NULL},
@@ -55,10 +55,11 @@ static bool is_default_pull_policy(const struct doc *container, const char *poli
 
 static bool is_filled_in(const struct doc *parent, const struct doc *value)
 {
-    if (value->type == DOC_NULL || (value->type == DOC_TEXT && !value->length))
-        return true;
     if (!value->key)
         return false;
+    /* An empty field is absent, but an empty label is not. */
+    if (value->type == DOC_NULL || !value->length)
+        return !text_among(parent->key, "labels annotations nodeSelector matchLabels");
     if (text_is(value->key, "imagePullPolicy"))
         return is_default_pull_policy(parent, value->text);
     if (text_is(value->key, "restartPolicy"))
@@ -75,6 +76,8 @@ static bool is_filled_in(const struct doc *parent, const struct doc *value)
 static uint64_t hash_scalar(const struct doc *parent, const struct doc *value, uint64_t path)
 {
     millis number = 0;
+    if (value->type == DOC_NULL)
+        return XXH3_64bits_withSeed("", 0, path);
     if (value->type == DOC_BOOL)
         number = doc_is_true(value);
     else if (text_among(parent->key, "requests limits overhead") ||
@@ -87,7 +90,15 @@ static uint64_t hash_scalar(const struct doc *parent, const struct doc *value, u
     return XXH3_64bits_withSeed(&number, sizeof number, path);
 }
 
-/* The sum of a hash of each scalar with its path, so an empty map or list adds nothing. */
+static bool means_something_empty(const struct doc *container)
+{
+    return !container->key ||
+           (container->type == DOC_MAP &&
+            text_among(container->key,
+                       "labelSelector namespaceSelector selector " REQUIRED_AFFINITY));
+}
+
+/* The sum of a hash of each scalar with its path, so most empty maps and lists add nothing. */
 static uint64_t hash_children(const struct doc *parent, uint64_t path)
 {
     uint64_t sum = 0, position = 0;
@@ -96,7 +107,7 @@ static uint64_t hash_children(const struct doc *parent, uint64_t path)
         uint64_t own = key ? XXH3_64bits_withSeed(key, strlen(key), path)
                            : XXH3_64bits_withSeed(&position, sizeof position, path);
         if (child->type >= DOC_LIST)
-            sum += hash_children(child, own);
+            sum += hash_children(child, own) + (means_something_empty(child) ? own : 0);
         else if (!is_filled_in(parent, child))
             sum += hash_scalar(parent, child, own);
     }

@@ -6,7 +6,7 @@
 
 /* All of them, for `kubectl get`. */
 #define KUBE_DUMP_KINDS                                                                            \
-    "nodes,pods,ns,svc,rc,rs,deploy,sts,ds,jobs,cj,pc,runtimeclasses,pdb,limits,quota,"            \
+    "nodes,pods,ns,svc,rc,rs,deploy,sts,ds,jobs,cj,hpa,pc,runtimeclasses,pdb,limits,quota,"        \
     "pvc,pv,sc,csinodes,csidrivers,csistoragecapacities,volumeattachments"
 
 struct kind_info {

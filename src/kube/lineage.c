@@ -155,8 +155,9 @@ bool lineage_is_current(struct kube *kube, const struct workload *workload,
         store_get(&kube->store, kind, workload->object.key)};
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (known[i] && known[i]->fingerprint)
-            return known[i]->fingerprint == workload->fingerprint;
-    if (!pod_looks_like(kube, pod, admitted, workload->labels))
+            return known[i]->fingerprint == workload->fingerprint &&
+                   (!workload->restarted_at || workload->restarted_at == known[i]->restarted_at);
+    if (workload->restarted_at || !pod_looks_like(kube, pod, admitted, workload->labels))
         return false;
     kube_assume(
         kube, atom_format(kube->atoms,

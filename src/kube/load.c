@@ -142,6 +142,10 @@ static void take(const struct loader *loader, struct reader *r, const struct doc
     if (!type.kind && doc->type == DOC_MAP)
         type = item_type(r, list);
     enum kind kind = kind_find(type.kind, type.api_version);
+    /* Kubernetes 1.34 serves no alpha or beta version of the kinds that we read. */
+    if (loader->options->proposed && type.api_version &&
+        (strstr(type.api_version, "beta") || strstr(type.api_version, "alpha")))
+        kind = KIND_OTHER;
     if (kind != KIND_OTHER) {
         keep(loader, r, doc, kind, deleted);
     } else if (!type.kind) {

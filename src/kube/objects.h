@@ -18,6 +18,7 @@ enum kind {
     KIND_DAEMON_SET,
     KIND_JOB,
     KIND_CRON_JOB,
+    KIND_AUTOSCALER,
     KIND_PRIORITY_CLASS,
     KIND_RUNTIME_CLASS,
     KIND_DISRUPTION_BUDGET,
@@ -67,6 +68,7 @@ struct pod {
     task_id task;
     const struct translation *translation;
     bool stopped;   /* by a proposal */
+    bool is_kept;   /* by a proposed workload, and so part of the proposal */
     bool was_stuck; /* it has no node even without the proposal */
 };
 
@@ -80,7 +82,7 @@ struct kube_node {
 struct kube_namespace {
     struct object object;
     label_list labels;
-    bool injects_sidecars, selects_nodes;
+    bool injects_sidecars, selects_nodes, enforces_security;
 };
 
 struct service {
@@ -106,12 +108,20 @@ struct workload {
     label_list labels; /* the template's, with the namespace */
     selector pods;
     LIST(struct claim_template) claim_templates;
+    const char *restarted_at;
     uint64_t fingerprint; /* of the whole template, less the API server's defaults */
     int32_t replicas;     /* -1 if unset; for a Job, how many pods run at once */
     int32_t first_ordinal, partition, completions, succeeded;
     struct count_or_percent max_surge, max_unavailable;
     enum strategy strategy;
     bool is_ordered, is_indexed, is_paused, is_finished, runs_alone;
+};
+
+struct autoscaler {
+    struct object object;
+    const char *target; /* a key */
+    enum kind target_kind;
+    int32_t min_replicas;
 };
 
 struct priority_class {

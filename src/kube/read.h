@@ -8,7 +8,7 @@ typedef void object_reader(struct reader *r, const struct doc *doc, void *into);
 
 object_reader read_pod, read_node;
 object_reader read_deployment, read_replica_set, read_stateful_set, read_daemon_set, read_job,
-    read_cron_job;
+    read_cron_job, read_autoscaler;
 object_reader read_namespace, read_service, read_priority_class, read_runtime_class,
     read_disruption_budget, read_limit_range, read_resource_quota;
 object_reader read_claim, read_volume, read_storage_class, read_csi_node, read_csi_driver,
@@ -46,6 +46,7 @@ uint64_t template_fingerprint(const struct doc *template);
 /* The CSI driver that has taken over an in-tree provisioner, or the name itself. */
 const char *csi_driver_of(struct atoms *atoms, const char *provisioner);
 
+#define RESTARTED_AT "kubectl.kubernetes.io/restartedAt"
 #define REQUIRED_AFFINITY "requiredDuringSchedulingIgnoredDuringExecution"
 #define PREFERRED_AFFINITY "preferredDuringSchedulingIgnoredDuringExecution"
 

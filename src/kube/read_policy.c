@@ -13,6 +13,8 @@ void read_namespace(struct reader *r, const struct doc *doc, void *into)
         doc_get(labels, "istio.io/rev") ||
         text_is(field_view(r, labels, "kuma.io/sidecar-injection"), "enabled") ||
         text_is(field_view(r, annotations, "linkerd.io/inject"), "enabled");
+    namespace->enforces_security = text_among(
+        field_view(r, labels, "pod-security.kubernetes.io/enforce"), "baseline restricted");
     namespace->selects_nodes =
         field_view(r, annotations, "openshift.io/node-selector") ||
         field_view(r, annotations, "scheduler.alpha.kubernetes.io/node-selector");

@@ -1,4 +1,5 @@
 /* The controllers that make pods from a template. */
+#include "kube/kinds.h"
 #include "kube/read.h"
 
 static const struct doc *required_map(struct reader *r, const struct doc *parent, const char *key)
@@ -16,6 +17,8 @@ static void read_template(struct reader *r, const struct doc *spec, struct workl
     if (!template)
         return;
     workload->fingerprint = template_fingerprint(template);
+    workload->restarted_at = field_text(
+        r, field_map(r, field_map(r, template, "metadata"), "annotations"), RESTARTED_AT);
     if (workload->object.proposed) {
         r->is_strict = true;
         struct pod_spec draft = read_pod_spec(r, template, NULL);
@@ -146,4 +149,16 @@ void read_cron_job(struct reader *r, const struct doc *doc, void *into)
     read_job(r, required_map(r, spec, "jobTemplate"), into);
     workload->is_paused |= field_bool(r, spec, "suspend");
     workload->runs_alone = field_choice(r, spec, "concurrencyPolicy", "Allow Forbid Replace", 0);
+}
+
+void read_autoscaler(struct reader *r, const struct doc *doc, void *into)
+{
+    struct autoscaler *autoscaler = into;
+    const struct doc *spec = field_map(r, doc, "spec"),
+                     *target = field_map(r, spec, "scaleTargetRef");
+    autoscaler->target =
+        kube_key(r->kube, autoscaler->object.namespace, value_text(r, doc_get(target, "name")));
+    autoscaler->target_kind =
+        kind_find(field_view(r, target, "kind"), field_view(r, target, "apiVersion"));
+    autoscaler->min_replicas = (int32_t)field_count(r, spec, "minReplicas", 1);
 }

@@ -1,6 +1,8 @@
 #include "kube/reconcile.h"
 
+#include "kube/caveats.h"
 #include "kube/expand.h"
+#include "kube/kinds.h"
 #include "kube/lineage.h"
 #include "kube/world.h"
 
@@ -56,8 +58,6 @@ static void reconcile_replicas(struct reconciler *r)
     for (size_t i = kept->count; i < desired; i++)
         must_push(&change->fresh, expand_replica(r->kube, &r->mould));
 
-    if (workload->object.kind == KIND_CRON_JOB && !workload->runs_alone)
-        return; /* a run of the old template goes on beside the new */
     if (workload->object.kind != KIND_DEPLOYMENT || workload->strategy == RECREATE ||
         !r->outdated.count) {
         append(&change->surplus, &r->outdated);
@@ -103,6 +103,7 @@ static void reconcile_stateful_set(struct reconciler *r)
 {
     struct change *change = r->change;
     size_t count = desired_count(r);
+    bool has_old_template = r->outdated.count > 0;
     int64_t first = r->workload->first_ordinal;
     struct pod **current = must_array(count, struct pod *),
                **outdated = must_array(count, struct pod *);
@@ -115,6 +116,11 @@ static void reconcile_stateful_set(struct reconciler *r)
             must_push(&change->kept, current[i] ? current[i] : outdated[i]);
         else if (!outdated[i])
             add_step(change, NULL, expand_ordinal(r->kube, &r->mould, first + (int64_t)i));
+        if (has_old_template && !current[i] && !outdated[i] && i < (size_t)r->workload->partition)
+            kube_note_unknown(
+                r->kube, kube_describe(r->kube, &r->workload->object),
+                atom_text(r->kube->atoms,
+                          "gains pods below its partition, which would get its old template"));
     }
     for (size_t i = count; i-- > (size_t)r->workload->partition;)
         if (outdated[i])
@@ -200,7 +206,9 @@ static void reconcile_workload(struct kube *kube, const struct lineage *lineage,
                            change};
     struct admitted admitted = expand_admit(kube, workload);
     struct pod_list pods = {0};
-    lineage_pods(kube, lineage, workload, &pods);
+    /* A CronJob's next run goes beside those under way, unless it runs alone. */
+    if (workload->object.kind != KIND_CRON_JOB || workload->runs_alone)
+        lineage_pods(kube, lineage, workload, &pods);
     EACH_IN (i, &pods) {
         bool is_current = lineage_is_current(kube, workload, admitted.spec, pods.at[i]);
         struct pod_list *list = is_current ? &change->kept : &r.outdated;
@@ -208,20 +216,13 @@ static void reconcile_workload(struct kube *kube, const struct lineage *lineage,
     }
     r.mould = mould_make(kube, workload, admitted, change->kept.count ? change->kept.at[0] : NULL);
     change->refusal = admitted.refusal;
-    if (workload->is_paused || (workload->strategy == ON_DELETE && r.outdated.count))
-        kube_assume(
-            kube,
-            atom_format(kube->atoms,
-                        workload->is_paused
-                            ? "%s is paused or suspended, and is checked as if it were resumed"
-                            : "%s is updated OnDelete, and is checked as if its pods were deleted",
-                        kube_describe(kube, &workload->object)));
     if (workload->object.kind == KIND_STATEFUL_SET)
         reconcile_stateful_set(&r);
     else if (workload->object.kind == KIND_DAEMON_SET)
         reconcile_daemon_set(&r);
     else
         reconcile_replicas(&r);
+    caveats_of_change(kube, workload, r.existing, change);
     vec_free(&pods);
     vec_free(&r.outdated);
 }
@@ -242,6 +243,32 @@ static void reconcile_pod(struct kube *kube, struct pod *pod, struct change *cha
     if (existing && !existing->finished)
         must_push(&change->surplus, existing);
     must_push(&change->fresh, pod);
+}
+
+/* An autoscaler raises its target to its minimum, unless the target is scaled to zero. */
+static void apply_autoscaler(struct kube *kube, const struct autoscaler *autoscaler)
+{
+    const struct workload *existing =
+        kind_is_workload(autoscaler->target_kind)
+            ? store_get(&kube->store, autoscaler->target_kind, autoscaler->target)
+            : NULL;
+    int32_t count = existing && existing->replicas >= 0 ? existing->replicas : 1;
+    EACH_IN (i, &kube->proposals) {
+        const struct object *object = kube->proposals.at[i];
+        if (object->key != autoscaler->target || object->kind != autoscaler->target_kind ||
+            !kind_is_workload(object->kind))
+            continue;
+        struct workload *target = (struct workload *)kube->proposals.at[i];
+        count = target->replicas >= 0 ? target->replicas : count;
+        if (count && count < autoscaler->min_replicas)
+            target->replicas = autoscaler->min_replicas;
+        return;
+    }
+    if (autoscaler->object.proposed && count && count < autoscaler->min_replicas)
+        kube_note_unknown(kube, kube_describe(kube, &autoscaler->object),
+                          atom_format(kube->atoms,
+                                      "may add replicas to %s; add its manifest with -f",
+                                      autoscaler->target));
 }
 
 static stow_status check_size(struct kube *kube, stow_error *err)
@@ -268,6 +295,8 @@ static stow_status check_size(struct kube *kube, stow_error *err)
 
 stow_status reconcile_all(struct kube *kube, struct change_list *out, stow_error *err)
 {
+    EACH_OBJECT (struct autoscaler, autoscaler, &kube->store, KIND_AUTOSCALER)
+        apply_autoscaler(kube, autoscaler);
     TRY(check_size(kube, err));
     struct lineage lineage = lineage_make(kube);
     EACH_IN (i, &kube->proposals) {

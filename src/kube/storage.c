@@ -1,5 +1,6 @@
 #include "kube/storage.h"
 
+#include "kube/admission.h"
 #include "kube/quota.h"
 
 const struct storage_class *storage_class_of(const struct kube *kube, const struct claim *claim)
@@ -144,7 +145,11 @@ void storage_add_claim(struct kube *kube, struct claim *claim)
     }
     if (!claim->spec->class_name)
         set_default_class(kube, claim);
-    claim->refusal = quota_admit_claim(kube, claim);
+    if (!(claim->refusal = admission_check_claim(kube, claim)))
+        claim->refusal = quota_admit_claim(kube, claim);
+    if (claim->refusal && !claim->object.owner)
+        kube_note_unknown(kube, kube_describe(kube, &claim->object),
+                          atom_format(kube->atoms, "would not be created: %s", claim->refusal));
     const struct storage_class *class = storage_class_of(kube, claim);
     struct volume *volume = store_get(&kube->store, KIND_VOLUME, claim->volume);
     if (!claim->volume && !(class && class->waits_for_consumer))

@@ -187,11 +187,13 @@ static void use_claim(struct volumes *v, const char *name, bool is_ephemeral)
                  atom_format(atoms, "persistentvolumeclaim \"%s\" not found", name));
         return;
     }
-    if (claim->refusal)
+    if (claim->refusal) {
         fail(v, CLAIM_ABSENT,
              atom_format(atoms, "persistentvolumeclaim \"%s\" is forbidden: %s", name,
                          claim->refusal));
-    else if (claim->is_lost)
+        return;
+    }
+    if (claim->is_lost)
         fail(v, CLAIM_UNUSABLE,
              atom_format(
                  atoms,

@@ -2,6 +2,7 @@
 
 #include "engine/files.h"
 #include "engine/topology.h"
+#include "kube/caveats.h"
 #include "kube/kinds.h"
 #include "kube/storage.h"
 
@@ -211,13 +212,31 @@ static void keep_last_of_each_proposal(struct kube *kube)
     close_gaps(&kube->proposals);
 }
 
+/* Applying a manifest leaves alone the labels that it does not mention. */
+static void apply_namespace(struct kube *kube, struct kube_namespace *proposed)
+{
+    const struct kube_namespace *old =
+        store_get(&kube->store, KIND_NAMESPACE, proposed->object.key);
+    if (old) {
+        EACH (i, old->labels)
+            if (!labels_value(proposed->labels, old->labels[i]->key))
+                proposed->labels = list_join(kube->atoms, proposed->labels,
+                                             list_of_one(kube->atoms, old->labels[i]));
+        proposed->object.terminating = old->object.terminating;
+        proposed->injects_sidecars |= old->injects_sidecars;
+        proposed->selects_nodes |= old->selects_nodes;
+        proposed->enforces_security |= old->enforces_security;
+    }
+    store_put(&kube->store, &proposed->object);
+}
+
 stow_status world_build(struct kube *kube, stow_error *err)
 {
     keep_last_of_each_proposal(kube);
     /* Bound pods' terms must know the namespaces that proposals bring. */
     EACH_IN (i, &kube->proposals)
         if (kube->proposals.at[i]->kind == KIND_NAMESPACE)
-            store_put(&kube->store, take_proposal(kube, i));
+            apply_namespace(kube, (struct kube_namespace *)take_proposal(kube, i));
     close_gaps(&kube->proposals);
     list_namespaces(kube);
     index_objects(kube);
@@ -254,8 +273,10 @@ stow_status world_apply_proposals(struct kube *kube, stow_error *err)
             continue;
         }
         store_put(&kube->store, object);
-        if (kind == KIND_NODE)
-            TRY(put_node(kube, (const struct kube_node *)object, err));
+        if (kind != KIND_NODE)
+            continue;
+        caveats_of_node(kube, (const struct kube_node *)object);
+        TRY(put_node(kube, (const struct kube_node *)object, err));
     }
     close_gaps(&kube->proposals);
     index_objects(kube);

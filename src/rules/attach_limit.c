@@ -58,6 +58,8 @@ static uint64_t narrow(const struct filter *filter, const struct batch *batch, u
     EACH_BIT (lane, live) {
         node_id node = batch_node(batch, lane);
         LIST(struct pool) pools = check->pools->domains.at[check->pools->domain_of[node]].value;
+        if (!pools)
+            continue;
         EACH (i, pools)
             if (pools[i]->name == check->wanted->pool &&
                 !within_limit(batch->cluster, filter, node, pools[i]))

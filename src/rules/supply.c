@@ -6,8 +6,15 @@
 #include "engine/nodeset.h"
 #include "rules/rules.h"
 
-struct stock_link {
+/* Items go smallest first, so those that are taken pile up at the front. */
+struct shelf {
     const struct stock *stock;
+    size_t first_free;
+    uint64_t as_of; /* the cluster's `grant_changes` */
+};
+
+struct stock_link {
+    struct shelf *shelf;
     const struct stock_link *next;
 };
 
@@ -39,19 +46,33 @@ static bool is_smaller(const struct item *a, const struct item *b)
     return a->size != b->size ? a->size < b->size : strcmp(a->name, b->name) < 0;
 }
 
+static size_t first_free(const struct cluster *cluster, struct shelf *shelf)
+{
+    LIST(struct item) items = shelf->stock->items;
+    if (shelf->as_of == cluster->grant_changes)
+        return shelf->first_free;
+    shelf->as_of = cluster->grant_changes;
+    shelf->first_free = 0;
+    while (shelf->first_free < list_count(items) &&
+           grant_find(cluster, items[shelf->first_free]->name))
+        shelf->first_free++;
+    return shelf->first_free;
+}
+
 static void pick_item(const struct cluster *cluster, const struct supply *supply, size_t index,
                       node_id node)
 {
     struct prepared_need *need = &supply->needs[index];
     const struct stock_link *link = need->stocks_at ? need->stocks_at[node] : NULL;
     for (; link; link = link->next) {
-        EACH (i, link->stock->items) {
-            const struct item *item = link->stock->items[i];
+        const struct stock *stock = link->shelf->stock;
+        for (size_t i = first_free(cluster, link->shelf); i < list_count(stock->items); i++) {
+            const struct item *item = stock->items[i];
             if (need->item && !is_smaller(item, need->item))
                 break;
             if (is_free(cluster, supply, index, item)) {
                 need->item = item;
-                need->stock = link->stock;
+                need->stock = stock;
             }
         }
     }
@@ -120,14 +141,16 @@ static const struct stock_link **index_stocks(struct preparation *p, LIST(struct
     stocks_at = prepare_array(p, cluster_span(cluster), sizeof(struct stock_link *));
     uint64_t *reach = prepare_array(p, cluster->block_count, sizeof *reach);
     EACH (i, stocks) {
-        if (!stocks_at || !reach || !nodeset_compute(cluster, stocks[i]->reach, reach))
+        struct shelf *shelf = prepare_array(p, 1, sizeof *shelf);
+        if (!stocks_at || !reach || !shelf || !nodeset_compute(cluster, stocks[i]->reach, reach))
             return NULL;
+        shelf->stock = stocks[i];
         for (size_t block = 0; block < cluster->block_count; block++) {
             EACH_BIT (lane, reach[block]) {
                 struct stock_link *link = prepare_array(p, 1, sizeof *link);
                 if (!link)
                     return NULL;
-                *link = (struct stock_link){stocks[i], stocks_at[block * BLOCK_NODES + lane]};
+                *link = (struct stock_link){shelf, stocks_at[block * BLOCK_NODES + lane]};
                 stocks_at[block * BLOCK_NODES + lane] = link;
             }
         }

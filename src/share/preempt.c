@@ -1,5 +1,7 @@
 /* A shape keeps the price of each node and the cheapest node of each block. The journal says which
- * prices are out of date, so the next replica pays only for what changed. */
+ * prices are out of date, so the next replica pays only for what changed. A filter that counts
+ * across nodes, such as a zone spread, is the exception: a change to its count outdates them all.
+ */
 #include "share/preempt.h"
 
 #include "base/error.h"

@@ -43,6 +43,13 @@ static stow_status build_step(stow_cluster *c, int step, stow_error *err)
     return step == 10 ? stow_task_remove(c, "gone", err) : stow_node_remove(c, "spare", err);
 }
 
+/* The library has a function of this name too. That this links shows that it keeps its own. */
+int list_add(void);
+int list_add(void)
+{
+    return 0;
+}
+
 static const char expected_plan[] = "web-0>b web-1>a train>gpu old:a>- ";
 
 static void describe(stow_plan *plan, char *out, size_t size)
@@ -102,6 +109,11 @@ TEST(mistakes_are_explained_and_change_nothing)
     assert_int_equal(stow_task_bind(c, "old", "nowhere", NULL), STOW_ENOENT);
     assert_int_equal(stow_node_remove(c, "a", &err), STOW_EBUSY);
     assert_int_equal(stow_node_put(c, NODE(NULL), &err), STOW_EINVAL);
+    for (int i = 0; i < 1100; i++) {
+        char resource[20];
+        (void)snprintf(resource, sizeof resource, "unused-%d", i);
+        assert_int_equal(stow_task_add(c, TASK("old", AMOUNTS({resource, 1})), NULL), STOW_EEXIST);
+    }
     expect_plan(c);
     stow_cluster_free(c);
     stow_cluster_options options = {sizeof options, "abacus"};

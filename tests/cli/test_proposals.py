@@ -1,6 +1,18 @@
 """What -f expands to, what admission does to it, and what the verdict is about."""
 
-from support import Case, make, node, owned_by, placed, pod, pod_spec, unplaced, workload
+from support import (
+    Case,
+    claim_spec,
+    make,
+    node,
+    owned_by,
+    placed,
+    pod,
+    pod_spec,
+    unplaced,
+    uses_claims,
+    workload,
+)
 
 NODES = [node("a"), node("b"), node("c")]
 
@@ -137,6 +149,84 @@ class AdmissionTest(Case):
         assumed = " ".join(self.place([*NODES, mesh], [pod("p")])["assumed"])
         for part in ("LimitRanges", "ResourceQuotas", "sidecar injection", "no pods"):
             self.assertIn(part, assumed)
+
+
+class BeyondTheSchedulerTest(Case):
+    def test_an_autoscalers_minimum_is_the_count(self):
+        target = {"kind": "Deployment", "name": "w"}
+        scaler = make(
+            "HorizontalPodAutoscaler",
+            "w",
+            "default",
+            spec={"scaleTargetRef": target, "minReplicas": 13},
+        )
+        result = self.place(NODES, [workload("Deployment", "w"), scaler])
+        self.assertEqual((result["verdict"], len(result["placed"])), ("no", 12))
+        self.assertEqual(
+            self.place([*NODES, workload("Deployment", "w", 2)], [scaler])["verdict"], "unknown"
+        )
+
+    def test_verdicts(self):
+        closing = make("Namespace", "default")
+        closing["metadata"]["deletionTimestamp"] = "2030-01-01T00:00:00Z"
+        secured = make(
+            "Namespace", "default", labels={"pod-security.kubernetes.io/enforce": "baseline"}
+        )
+        small = make(
+            "LimitRange",
+            "l",
+            "default",
+            spec={"limits": [{"type": "PersistentVolumeClaim", "max": {"storage": "1Mi"}}]},
+        )
+        claim = make("PersistentVolumeClaim", "c", "default", spec=claim_spec())
+        daemon = pod("d", nodeName="a", owner=("DaemonSet", "d"))
+        cases = [
+            ("a terminating namespace", [closing], [pod("p")], "no"),
+            ("Pod Security and a plain pod", [secured], [pod("p")], "yes"),
+            (
+                "Pod Security and the host's network",
+                [secured],
+                [make("Namespace", "default"), pod("p", hostNetwork=True)],
+                "unknown",
+            ),
+            ("a claim that is too large", [small], [claim], "unknown"),
+            ("and a pod that needs it", [small], [claim, pod("p", volumes=uses_claims("c"))], "no"),
+            (
+                "containers larger than their pod",
+                [],
+                [pod("p", "64", resources={"requests": {"cpu": "1"}})],
+                "no",
+            ),
+            (
+                "a version that is not served",
+                [],
+                [{**workload("Deployment", "w"), "apiVersion": "apps/v1beta1"}],
+                "unknown",
+            ),
+            ("a new node", [], [node("new", "9"), pod("p", "9")], "yes"),
+            (
+                "a new node beside DaemonSets",
+                [daemon],
+                [node("new", "9"), pod("p", "9")],
+                "unknown",
+            ),
+            (
+                "a new NoExecute taint",
+                [daemon],
+                [node("a", taints=[{"key": "k", "effect": "NoExecute"}])],
+                "unknown",
+            ),
+        ]
+        for name, cluster, proposal, verdict in cases:
+            with self.subTest(name):
+                self.assertEqual(self.place([*NODES, *cluster], proposal)["verdict"], verdict)
+
+    def test_sharing_a_read_write_once_claim_is_called_out(self):
+        claim = make("PersistentVolumeClaim", "c", "default", spec=claim_spec())
+        result = self.place(
+            [*NODES, claim], [workload("Deployment", "w", 2, pod_spec(volumes=uses_claims("c")))]
+        )
+        self.assertIn("ReadWriteOnce claim default/c", " ".join(result["assumed"]))
 
 
 class VerdictTest(Case):

@@ -1,6 +1,6 @@
 """Proposals for workloads that exist already."""
 
-from support import Case, avoid, make, node, placed, pod, pod_spec, unplaced, workload
+from support import REQUIRED, Case, avoid, make, node, placed, pod, pod_spec, unplaced, workload
 
 NAMES = ["a", "b", "c"]
 NODES = [node(name) for name in NAMES]
@@ -141,3 +141,72 @@ class RolloutTest(Case):
         cluster = [pod(name, "3", nodeName=name) for name in NAMES]
         self.assertEqual(self.outcome(cluster, pod("a", "3")), ("yes", 0, 0))
         self.assertEqual(self.outcome(cluster, pod("a", "4")), ("yes", 1, 1))
+
+    def test_empty_values_that_mean_something_are_changes(self):
+        cluster = running("Deployment", pod_spec("3", affinity=avoid("x")))
+        changes = [
+            {"nodeSelector": {"role": ""}, "affinity": avoid("x")},
+            {"affinity": avoid("x", namespaceSelector={})},
+            {"affinity": {**avoid("x"), "nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [{}]}}}},
+        ]
+        for change in changes:
+            with self.subTest(change):
+                self.assertEqual(
+                    self.outcome(cluster, workload("Deployment", "w", 3, pod_spec("3", **change))),
+                    ("no", 0, 0),
+                )
+
+    def test_a_restart_is_a_rollout_but_an_old_one_is_not(self):
+        cluster, restarted = running("Deployment", pod_spec("3")), workload(
+            "Deployment", "w", 3, pod_spec("3")
+        )
+        restarted["spec"]["template"]["metadata"]["annotations"] = {
+            "kubectl.kubernetes.io/restartedAt": "now"
+        }
+        self.assertEqual(self.outcome(cluster, restarted), ("no", 0, 0))
+        self.assertEqual(self.outcome([restarted, *cluster[1:]], cluster[0]), ("yes", 0, 0))
+
+    def test_the_proposed_workloads_own_stuck_pods_count(self):
+        stuck = pod("w-3", "3", {"app": "w"}, owner=("ReplicaSet", "w-abc"))
+        cluster = [*running("Deployment", pod_spec("3")), stuck]
+        self.assertEqual(
+            self.outcome(cluster, workload("Deployment", "w", 4, pod_spec("3"))), ("no", 0, 0)
+        )
+        self.assertEqual(
+            self.outcome(cluster, workload("Deployment", "w", 3, pod_spec("3"))), ("yes", 0, 0)
+        )
+
+    def test_an_ordered_stateful_set_waits_for_a_stuck_pod_of_the_old_template(self):
+        stuck = pod("w-0", "9", {"app": "w"}, owner=("StatefulSet", "w"))
+        cluster = [workload("StatefulSet", "w", 1, pod_spec("9")), stuck]
+        self.assertEqual(self.outcome(cluster, workload("StatefulSet", "w", 1)), ("no", 0, 0))
+        self.assertEqual(
+            self.outcome(cluster, workload("StatefulSet", "w", 1, podManagementPolicy="Parallel")),
+            ("yes", 1, 0),
+        )
+
+    def test_a_gated_template_frees_no_room(self):
+        gated = workload("Deployment", "w", 3, pod_spec(schedulingGates=[{"name": "g"}]))
+        self.assertEqual(self.outcome(running("Deployment", pod_spec()), gated), ("yes", 0, 0))
+
+    def test_what_the_api_server_or_controller_would_do_otherwise_cannot_be_told(self):
+        cluster = running("StatefulSet", pod_spec())
+        below = workload(
+            "StatefulSet", "w", 5, pod_spec("500m"), updateStrategy=rolling(partition=5)
+        )
+        claims = workload(
+            "StatefulSet", "w", 3, volumeClaimTemplates=[{"metadata": {"name": "data"}}]
+        )
+        for proposal in (below, claims):
+            self.assertEqual(self.outcome(cluster, proposal)[0], "unknown")
+
+    def test_why_agrees_with_place_on_what_stops_first(self):
+        recreated = workload("Deployment", "w", 3, pod_spec("4"), strategy={"type": "Recreate"})
+        self.assertEqual(
+            self.why("w", [*NODES, *running("Deployment", pod_spec("3"))], [recreated])["verdict"],
+            "yes",
+        )
+        result = self.why(
+            "d", [*NODES, pod("big", "4", nodeName="b")], [workload("DaemonSet", "d")]
+        )
+        self.assertEqual((result["task"], result["verdict"]), ("default/d-b", "no"))
