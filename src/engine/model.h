@@ -32,7 +32,7 @@ static inline const struct amount *amounts_make(struct atoms *atoms, const struc
 
 static inline int64_t amounts_value(const struct amount *amounts, int64_t resource)
 {
-    EACH_VALUE (i, amounts)
+    for (size_t i = 0; amounts && i < amounts_count(amounts); i++)
         if (amounts[i].resource == resource)
             return amounts[i].value;
     return 0;

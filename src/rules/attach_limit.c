@@ -75,7 +75,7 @@ static void prepare(struct preparation *p)
         const char *key = atom_private(&p->cluster->atoms, KEY_POOLS);
         const struct topology *pools = key ? topology_get(p->cluster, key) : NULL;
         struct limit_check *check = prepare_array(p, 1, sizeof *check);
-        if (!prepare_checked(p, pools) || !check || !pools->by_value.count)
+        if (!prepare_checked(p, pools) || !pools || !check || !pools->by_value.count)
             return;
         const struct resource *uses = p->cluster->resources.at[attachments[i]->resource];
         *check = (struct limit_check){attachments[i], pools, uses->used};
