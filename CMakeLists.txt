@@ -30,6 +30,7 @@ endif()
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(XXHASH REQUIRED libxxhash)
 pkg_check_modules(PARSERS REQUIRED IMPORTED_TARGET yajl yaml-0.1 zlib)
+pkg_check_modules(NETWORK REQUIRED IMPORTED_TARGET libcurl>=7.80 libcrypto libmicrohttpd)
 
 # A target for each folder of src/. It sees its own headers and those of the layers that it names,
 # and no others, so an include that points the wrong way does not compile.
@@ -80,21 +81,26 @@ target_link_libraries(libstowplan PRIVATE m)
 layer(util base)
 layer(naive rules util)
 layer(doc util PkgConfig::PARSERS)
-layer(report util PkgConfig::PARSERS)
+layer(report doc)
 layer(kube doc rules share)
 layer(ask kube)
 layer(bench ask naive)
-layer(cli bench report)
+layer(net report PkgConfig::NETWORK)
+layer(live net kube)
+layer(daemon live)
+layer(cli bench daemon)
 target_include_directories(kube PRIVATE ${XXHASH_INCLUDE_DIRS})
 
 # All but main(), for the tests to link as well.
 add_library(program STATIC)
-target_link_libraries(program PUBLIC util naive doc report kube ask bench internals)
+target_link_libraries(program PUBLIC util naive doc report kube ask bench net live daemon internals)
 add_executable(stowplan)
 target_link_libraries(stowplan PRIVATE cli program)
 
 add_executable(bare_yajl EXCLUDE_FROM_ALL tools/bare_yajl.c)
 target_link_libraries(bare_yajl PRIVATE PkgConfig::PARSERS)
+add_executable(bare_client EXCLUDE_FROM_ALL tools/bare_client.c)
+target_link_libraries(bare_client PRIVATE PkgConfig::NETWORK)
 
 if(STOW_TESTS)
   enable_testing()

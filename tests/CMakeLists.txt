@@ -15,6 +15,7 @@ unit_test(kernels program engine/kernels_test.c)
 unit_test(history program engine/history_test.c engine/universe.c)
 unit_test(memory program engine/memory_test.c engine/universe.c failing_alloc.c)
 unit_test(values program kube/values_test.c)
+unit_test(follow program kube/follow_test.c)
 unit_test(api libstowplan api/api_test.c failing_alloc.c)
 
 add_executable(embed ../examples/embed.c)

@@ -235,5 +235,5 @@ void judgement_free(struct judgement *judgement)
 {
     scorecard_free(&judgement->card);
     vec_free(&judgement->nodes);
-    preemption_free(&judgement->preemption);
+    decision_free(&judgement->preemption);
 }

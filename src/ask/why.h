@@ -20,7 +20,7 @@ struct judgement {
     const struct shape *shape;
     struct scorecard card;
     VEC(struct node_judgement) nodes; /* feasible ones first, the best first; then by name */
-    struct preemption preemption;     /* what would make room, if it fits nowhere */
+    struct decision preemption;       /* what would make room, if it fits nowhere */
 };
 
 /* Call once, after world_build(). `name` is "namespace/pod", or a pod in `namespace`, which may be

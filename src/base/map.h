@@ -61,6 +61,12 @@ bool map_put(struct map *map, const void *key, const void *value);
 void map_remove(struct map *map, uint64_t key);
 /* The first slot in use at or after `*cursor`, which starts at 0. */
 struct map_slot *map_next(const struct map *map, size_t *cursor);
+/* The same for a map whose values are pointers other than NULL. */
+static inline void *map_next_pointer(const struct map *map, size_t *cursor)
+{
+    const struct map_slot *slot = map_next(map, cursor);
+    return slot ? slot->pointer : NULL;
+}
 void map_free(struct map *map);
 
 #endif

@@ -7,12 +7,13 @@
 #include <errno.h>
 #include <stowplan/stowplan.h>
 
-static const struct command *const commands[] = {&place_command, &why_command, &top_command,
-                                                 &bench_command};
+static const struct command *const commands[] = {&place_command,    &why_command, &top_command,
+                                                 &snapshot_command, &run_command, &bench_command};
 
-static const char how_to_dump[] = "Save the cluster with:\n"
-                                  "  kubectl get -A -o json > cluster.json \\\n"
-                                  "    " KUBE_DUMP_KINDS "\n";
+static const char how_to_dump[] =
+    "Save the cluster with \"stowplan snapshot > cluster.json\", or with:\n"
+    "  kubectl get -A -o json > cluster.json \\\n"
+    "    " KUBE_DUMP_KINDS "\n";
 
 static const char exit_statuses[] =
     "Exit status: 0 yes, 1 no, 2 bad input or usage, 3 cannot tell.\n";
@@ -22,7 +23,7 @@ static void print_help(FILE *file)
     (void)fprintf(file, "stowplan decides which node runs each pod, as kube-scheduler would.\n\n"
                         "Usage: stowplan COMMAND [FLAGS]\n\nCommands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        (void)fprintf(file, "  %-7s %s\n", commands[i]->name, commands[i]->summary);
+        (void)fprintf(file, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     (void)fprintf(file,
                   "\n%s\nExamples:\n"
                   "  stowplan place -c cluster.json\n"
@@ -41,10 +42,11 @@ static void print_command_help(const struct command *command)
     printf("\nExamples:\n%s\n", command->examples);
     if (text_among("cluster", command->flags))
         printf("%s\n", how_to_dump);
-    printf("%s", exit_statuses);
+    printf("%s", text_among("output", command->flags) ? exit_statuses
+                                                      : "Exit status: 0, or 2 for a failure.\n");
 }
 
-static int run_command(const struct command *command, char **words, stow_error *err)
+static int dispatch(const struct command *command, char **words, stow_error *err)
 {
     struct options options;
     int status = options_parse(&options, command, words, err) == STOW_OK ? 0 : EXIT_BAD_INPUT;
@@ -73,8 +75,7 @@ static int run(char **words, stow_error *err)
     struct nearest nearest = {.typed = name};
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (text_is(name, commands[i]->name))
-            return run_command(commands[i], wants_help ? (char *[]){"--help", NULL} : words + 1,
-                               err);
+            return dispatch(commands[i], wants_help ? (char *[]){"--help", NULL} : words + 1, err);
         nearest_offer(&nearest, commands[i]->name);
     }
     if (nearest.best && *name != '-')

@@ -1,6 +1,7 @@
 #include "cli/offline.h"
 
 #include "kube/load.h"
+#include "live/fetch.h"
 #include "util/clock.h"
 
 #include <unistd.h>
@@ -25,6 +26,11 @@ static void show_progress(const char *file, uint64_t done, uint64_t total)
     (void)fputs("\033[K", stderr);
 }
 
+static bool is_live(const struct options *options)
+{
+    return options->kubeconfig || options->context;
+}
+
 static stow_status check_paths(const struct options *options, stow_error *err)
 {
     size_t from_stdin = text_is(options->config, "-");
@@ -32,22 +38,40 @@ static stow_status check_paths(const struct options *options, stow_error *err)
         from_stdin += text_is(options->clusters.at[i], "-");
     EACH_IN (i, &options->proposals)
         from_stdin += text_is(options->proposals.at[i], "-");
-    if (!options->clusters.count)
+    if (!options->clusters.count && !is_live(options))
         return error_set(err, STOW_EINVAL,
-                         "give the cluster with -c; stowplan --help says how to save one");
+                         "give the cluster with -c, or a live one with --kubeconfig or --context; "
+                         "stowplan --help says how to save one");
+    if (options->clusters.count && is_live(options))
+        return error_set(
+            err, STOW_EINVAL,
+            "give one cluster: a saved one with -c, or a live one with --kubeconfig or --context");
     if (from_stdin > 1)
         return error_set(err, STOW_EINVAL, "standard input (-) can be read only once");
     return STOW_OK;
 }
 
-static stow_status load(struct kube *kube, const struct options *options, stow_error *err)
+static stow_status on_page(void *kube, enum kind kind, const char *name, const char *text,
+                           size_t length, stow_error *err)
 {
-    TRY(check_paths(options, err));
+    (void)kind;
+    return kube_load_text(kube, name, text, length, &(struct load_options){.is_from_server = true},
+                          err);
+}
+
+/* `client` is NULL unless the cluster is a live one. */
+static stow_status load_from(struct offline *offline, struct client *client, stow_error *err)
+{
+    const struct options *options = offline->options;
+    struct kube *kube = offline->kube;
+    offline->namespace = options->namespace || !client
+                             ? options->namespace
+                             : atom_text(kube->atoms, client->config.namespace);
     if (options->config)
         TRY(config_load(kube, options->config, err));
     struct load_options how = {
         .proposed = true,
-        .namespace = options->namespace,
+        .namespace = offline->namespace,
         .ignored_kinds = options->ignored_kinds.at,
         .ignored_kind_count = options->ignored_kinds.count,
         .progress =
@@ -59,10 +83,26 @@ static stow_status load(struct kube *kube, const struct options *options, stow_e
     how.proposed = false;
     EACH_IN (i, &options->clusters)
         TRY(kube_load_path(kube, options->clusters.at[i], &how, err));
+    if (client)
+        TRY(fetch_cluster(client, (struct fetch){on_page, kube}, err));
     TRY(world_build(kube, err));
-    if (options->has_now)
+    if (options->now != NO_TIME)
         kube->cluster->now = options->now;
     return STOW_OK;
+}
+
+static stow_status load(struct offline *offline, stow_error *err)
+{
+    const struct options *options = offline->options;
+    TRY(check_paths(options, err));
+    if (!is_live(options))
+        return load_from(offline, NULL, err);
+    struct client client;
+    stow_status status = client_open(&client, options->kubeconfig, options->context, err);
+    if (status == STOW_OK)
+        status = load_from(offline, &client, err);
+    client_close(&client);
+    return status;
 }
 
 int offline_run(const struct options *options, int (*answer)(struct offline *, stow_error *),
@@ -72,7 +112,7 @@ int offline_run(const struct options *options, int (*answer)(struct offline *, s
     struct offline offline = {options, kube_create(options->kernels), terminal_open(stdout),
                               options->output == OUTPUT_WIDE};
     progress.next_at = start + 0.5;
-    stow_status status = load(offline.kube, options, err);
+    stow_status status = load(&offline, err);
     if (progress.is_shown)
         (void)fputs("\r\033[K", stderr);
     offline.loaded_at = clock_seconds();

@@ -17,6 +17,7 @@ struct offline {
     struct kube *kube;
     struct terminal terminal;
     bool is_wide;
+    const char *namespace; /* from -n or the kubeconfig's context, or NULL */
     double loaded_at, load_seconds, place_seconds;
 };
 

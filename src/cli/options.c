@@ -1,122 +1,154 @@
 #include "cli/options.h"
 
-#include "kube/field.h"
 #include "util/nearest.h"
+#include "util/timestamp.h"
 
+#include <ctype.h>
 #include <stdio.h>
 
-enum flag_id {
-    CLUSTER,
-    FILENAME,
-    NAMESPACE,
-    CONFIG,
-    PROFILE,
-    IGNORE_KIND,
-    CASE,
-    REPEAT,
-    SAVE_INPUTS,
-    OUTPUT,
-    NOW,
-    STATS,
-    HELP,
-    FLAG_COUNT
+/* How a flag's value is read, and so the type of its member of struct options. */
+enum reading {
+    AS_TEXT,
+    AS_TEXTS,
+    AS_SWITCH, /* takes no value but "=true" or "=false" */
+    AS_COUNT,
+    AS_SECONDS,
+    AS_TIME,
+    AS_OUTPUT,
+    AS_PROFILE,
 };
 
+#define INTO(member, reading) offsetof(struct options, member), reading
+
+/* clang-format off */
 static const struct flag {
     char letter;
-    const char *name, *value, *help;
-} flags[FLAG_COUNT] = {
-    [CLUSTER] = {'c', "cluster", "PATH", "the cluster as it is: a file, a folder or -; repeatable"},
-    [FILENAME] = {'f', "filename", "PATH", "what you propose, in the same forms; repeatable"},
-    [NAMESPACE] = {'n', "namespace", "NAME", "for objects that name none (default: default)"},
-    [CONFIG] = {0, "config", "PATH", "a KubeSchedulerConfiguration, or its ConfigMap"},
-    [PROFILE] = {0, "profile", "NAME", "the rules to follow: kubernetes"},
-    [IGNORE_KIND] = {0, "ignore-kind", "KIND", "a kind in -f that runs no pods; repeatable"},
-    [CASE] = {0, "case", "GLOB", "run only the cases whose names match"},
-    [REPEAT] = {0, "repeat", "COUNT", "runs of each case, for the median (default: 5)"},
-    [SAVE_INPUTS] = {0, "save-inputs", "DIR", "write each case's cluster there, and run nothing"},
-    [OUTPUT] = {'o', "output", "FORMAT", "table (default), wide or json"},
-    [NOW] = {0, "now", "TIME", "the present (default: when the newest pod was made)"},
-    [STATS] = {0, "stats", NULL, "add timings"},
-    [HELP] = {'h', "help", NULL, "show this help"},
+    const char *name, *value;
+    unsigned offset;
+    enum reading reading;
+    const char *help;
+} flags[] = {
+    {'c', "cluster", "PATH", INTO(clusters, AS_TEXTS),
+     "the cluster as it is: a file, a folder or -; repeatable"},
+    {0, "kubeconfig", "PATH", INTO(kubeconfig, AS_TEXT), "a live cluster, by this kubeconfig"},
+    {0, "context", "NAME", INTO(context, AS_TEXT), "a live cluster, by this context"},
+    {'f', "filename", "PATH", INTO(proposals, AS_TEXTS),
+     "what you propose, in the same forms as -c; repeatable"},
+    {'n', "namespace", "NAME", INTO(namespace, AS_TEXT),
+     "for objects that name none (default: default)"},
+    {0, "config", "PATH", INTO(config, AS_TEXT), "a KubeSchedulerConfiguration, or its ConfigMap"},
+    {0, "profile", "NAME", INTO(profile, AS_PROFILE), "the rules to follow: kubernetes"},
+    {0, "ignore-kind", "KIND", INTO(ignored_kinds, AS_TEXTS),
+     "a kind in -f that runs no pods; repeatable"},
+    {0, "scheduler-name", "NAME", INTO(scheduler_names, AS_TEXTS),
+     "whose pods to take (default: stowplan); repeatable"},
+    {0, "shadow", NULL, INTO(shadow, AS_SWITCH), "write nothing, and judge another scheduler"},
+    {0, "listen", "ADDRESS", INTO(listen, AS_TEXT),
+     "for probes and metrics (default: 127.0.0.1:10269)"},
+    {0, "verbose", NULL, INTO(verbose, AS_SWITCH), "log each pod, and every repeated warning"},
+    {0, "leader-elect", NULL, INTO(leader_elect, AS_SWITCH),
+     "take turns by a Lease; =false for a single replica"},
+    {0, "leader-elect-lease-duration", "DURATION", INTO(lease_seconds, AS_SECONDS),
+     "how long standbys wait for a renewal (default: 15s)"},
+    {0, "leader-elect-renew-deadline", "DURATION", INTO(renew_seconds, AS_SECONDS),
+     "how long the leader binds without one (default: 10s)"},
+    {0, "leader-elect-retry-period", "DURATION", INTO(retry_seconds, AS_SECONDS),
+     "how often each tries (default: 2s)"},
+    {0, "leader-elect-resource-name", "NAME", INTO(lease_name, AS_TEXT),
+     "of the Lease (default: the first scheduler name)"},
+    {0, "leader-elect-resource-namespace", "NAME", INTO(lease_namespace, AS_TEXT),
+     "of the Lease (default: kube-system)"},
+    {0, "case", "GLOB", INTO(case_glob, AS_TEXT), "run only the cases whose names match"},
+    {0, "repeat", "COUNT", INTO(repeats, AS_COUNT),
+     "runs of each case, for the median (default: 5)"},
+    {0, "save-inputs", "DIR", INTO(inputs_folder, AS_TEXT),
+     "write each case's cluster there, and run nothing"},
+    {'o', "output", "FORMAT", INTO(output, AS_OUTPUT), "table (default), wide or json"},
+    {0, "now", "TIME", INTO(now, AS_TIME), "the present (default: when the newest pod was made)"},
+    {0, "stats", NULL, INTO(stats, AS_SWITCH), "add timings"},
+    {'h', "help", NULL, INTO(help, AS_SWITCH), "show this help"},
 };
+/* clang-format on */
 
-static bool takes(const struct command *command, enum flag_id id)
+static const struct options defaults = {.now = NO_TIME,
+                                        .repeats = 5,
+                                        .leader_elect = true,
+                                        .lease_namespace = "kube-system",
+                                        .lease_seconds = 15,
+                                        .renew_seconds = 10,
+                                        .retry_seconds = 2};
+
+/* The next flag that the command takes, after `flag`, which may be NULL. */
+static const struct flag *next_flag(const struct command *command, const struct flag *flag)
 {
-    return id == HELP || text_among(flags[id].name, command->flags);
+    for (flag = flag ? flag + 1 : flags; flag < flags + COUNT_OF(flags); flag++)
+        if (flag->letter == 'h' || text_among(flag->name, command->flags))
+            return flag;
+    return NULL;
 }
 
 void options_print_flags(const struct command *command)
 {
-    for (enum flag_id id = 0; id < FLAG_COUNT; id++) {
-        const struct flag *flag = &flags[id];
-        if (!takes(command, id))
-            continue;
+    enum {
+        COLUMN = 25
+    };
+    for (const struct flag *flag = NULL; (flag = next_flag(command, flag));) {
         int width = flag->letter ? printf("  -%c, ", flag->letter) : printf("      ");
-        width += printf("--%s %s", flag->name, flag->value ? flag->value : "");
-        printf("%*s%s\n", 25 - width, "", flag->help);
+        width +=
+            printf("--%s%s%s", flag->name, flag->value ? " " : "", flag->value ? flag->value : "");
+        printf("%s%*s%s\n", width < COLUMN ? "" : "\n", width < COLUMN ? COLUMN - width : COLUMN,
+               "", flag->help);
     }
 }
 
-static stow_status set_output(struct options *out, const char *value, stow_error *err)
+static bool read_output(const char *value, enum output *out)
 {
     static const char *const formats[] = {"table", "wide", "json"};
-    for (enum output format = 0; format < COUNT_OF(formats); format++) {
-        if (text_is(value, formats[format])) {
-            out->output = format;
-            return STOW_OK;
-        }
-    }
-    return error_set(err, STOW_EINVAL, "--output \"%s\" is not one of: table, wide, json", value);
+    for (*out = 0; *out < COUNT_OF(formats); (*out)++)
+        if (text_is(value, formats[*out]))
+            return true;
+    return false;
 }
 
-static stow_status set(struct options *out, enum flag_id id, const char *value, stow_error *err)
+/* As Go writes them: "500ms", "15s", "1m30s". */
+static bool read_seconds(const char *value, double *out)
+{
+    *out = 0;
+    for (char *end; *value; value = end + 1) {
+        double number = strtod(value, &end);
+        if (!isdigit((unsigned char)*value) || !*end || !strchr("hms", *end))
+            return false;
+        bool is_milli = text_begins(end, "ms");
+        *out += number * (is_milli ? 1e-3 : *end == 'h' ? 3600 : *end == 'm' ? 60 : 1);
+        end += is_milli;
+    }
+    return *out >= 0.01 && *out <= 3600;
+}
+
+/* Returns what the value should have been, or NULL. */
+static const char *read_value(enum reading reading, const char *value, void *into)
 {
     char *end;
-    switch (id) {
-    case CLUSTER:
-        must_push(&out->clusters, value);
-        break;
-    case FILENAME:
-        must_push(&out->proposals, value);
-        break;
-    case IGNORE_KIND:
-        must_push(&out->ignored_kinds, value);
-        break;
-    case NAMESPACE:
-        out->namespace = value;
-        break;
-    case CONFIG:
-        out->config = value;
-        break;
-    case CASE:
-        out->case_glob = value;
-        break;
-    case SAVE_INPUTS:
-        out->inputs_folder = value;
-        break;
-    case PROFILE:
-        if (!text_is(value, "kubernetes"))
-            return error_set(err, STOW_EINVAL, "--profile \"%s\" is not one of: kubernetes", value);
-        break;
-    case REPEAT:
-        out->repeats = strtol(value, &end, 10);
-        if (*end || out->repeats < 1 || out->repeats > 1000)
-            return error_set(err, STOW_EINVAL, "--repeat \"%s\" is not a number from 1 to 1000",
-                             value);
-        break;
-    case OUTPUT:
-        return set_output(out, value, err);
-    case NOW:
-        out->has_now = time_parse(value, &out->now);
-        if (!out->has_now)
-            return error_set(err, STOW_EINVAL,
-                             "--now \"%s\" is not a time like 2026-01-31T12:00:00Z", value);
-        break;
+    switch (reading) {
+    case AS_TEXTS:
+        must_push((struct words *)into, value);
+        return NULL;
+    case AS_SWITCH:
+        *(bool *)into = text_is(value, "true");
+        return text_among(value, "true false") ? NULL : "true or false";
+    case AS_COUNT:
+        *(long *)into = strtol(value, &end, 10);
+        return *end || *(long *)into < 1 || *(long *)into > 1000 ? "a number from 1 to 1000" : NULL;
+    case AS_SECONDS:
+        return read_seconds(value, into) ? NULL : "a duration like 15s, from 10ms to 1h";
+    case AS_TIME:
+        return time_parse(value, into) ? NULL : "a time like 2026-01-31T12:00:00Z";
+    case AS_OUTPUT:
+        return read_output(value, into) ? NULL : "one of: table, wide, json";
     default:
-        *(id == STATS ? &out->stats : &out->help) = true;
+        *(const char **)into = value;
+        return reading == AS_TEXT || text_is(value, "kubernetes") ? NULL : "one of: kubernetes";
     }
-    return STOW_OK;
 }
 
 static stow_status fail_as_unknown(const struct command *command, const char *word, stow_error *err)
@@ -125,9 +157,8 @@ static stow_status fail_as_unknown(const struct command *command, const char *wo
     int length = (int)strcspn(word, "="), dashes = (int)strspn(word, "-");
     (void)snprintf(typed, sizeof typed, "%.*s", length - dashes, word + dashes);
     struct nearest nearest = {.typed = typed};
-    for (enum flag_id id = 0; id < FLAG_COUNT; id++)
-        if (takes(command, id))
-            nearest_offer(&nearest, flags[id].name);
+    for (const struct flag *flag = NULL; (flag = next_flag(command, flag));)
+        nearest_offer(&nearest, flag->name);
     if (nearest.best)
         return error_set(err, STOW_EINVAL, "%s has no flag %.*s; did you mean --%s?", command->name,
                          length, word, nearest.best);
@@ -149,18 +180,17 @@ static stow_status take_flag(struct options *out, const struct command *command,
                              stow_error *err)
 {
     const char *word = **words, *rest = NULL;
-    enum flag_id id = 0;
-    while (id < FLAG_COUNT && !(takes(command, id) && (rest = after_name(&flags[id], word))))
-        id++;
+    const struct flag *flag = NULL;
+    while (!rest && (flag = next_flag(command, flag)))
+        rest = after_name(flag, word);
     if (!rest)
         return fail_as_unknown(command, word, err);
-    if (!flags[id].value)
-        return *rest ? error_set(err, STOW_EINVAL, "--%s takes no value", flags[id].name)
-                     : set(out, id, "", err);
-    const char *value = *rest ? rest + (*rest == '=') : *++*words;
-    if (!value || !*value)
-        return error_set(err, STOW_EINVAL, "--%s needs a %s", flags[id].name, flags[id].value);
-    return set(out, id, value, err);
+    const char *value = *rest ? rest + (*rest == '=') : flag->value ? *++*words : "true";
+    if (flag->value && (!value || !*value))
+        return error_set(err, STOW_EINVAL, "--%s needs a %s", flag->name, flag->value);
+    const char *wanted = read_value(flag->reading, value, (char *)out + flag->offset);
+    return wanted ? error_set(err, STOW_EINVAL, "--%s \"%s\" is not %s", flag->name, value, wanted)
+                  : STOW_OK;
 }
 
 static stow_status choose_kernels(struct options *out, stow_error *err)
@@ -181,7 +211,7 @@ static stow_status choose_kernels(struct options *out, stow_error *err)
 stow_status options_parse(struct options *out, const struct command *command, char **words,
                           stow_error *err)
 {
-    *out = (struct options){.repeats = 5};
+    *out = defaults;
     for (bool flags_ended = false; *words; words++) {
         if (flags_ended || **words != '-' || !(*words)[1])
             must_push(&out->arguments, *words);
@@ -192,9 +222,12 @@ stow_status options_parse(struct options *out, const struct command *command, ch
     }
     size_t wanted = command->argument != NULL;
     if (!out->help && out->arguments.count > wanted)
-        return error_set(err, STOW_EINVAL,
-                         "%s does not expect \"%s\"; each file needs its own -c or -f",
-                         command->name, out->arguments.at[wanted]);
+        return error_set(
+            err, STOW_EINVAL, "%s does not expect \"%s\"%s", command->name,
+            out->arguments.at[wanted],
+            text_among(out->arguments.at[wanted], "true false") ? "; join it to its flag with ="
+            : text_among("cluster", command->flags) ? "; each file needs its own -c or -f"
+                                                    : "");
     if (!out->help && out->arguments.count < wanted)
         return error_set(err, STOW_EINVAL, "%s needs a %s; see: stowplan %s --help", command->name,
                          command->argument, command->name);
@@ -207,4 +240,5 @@ void options_free(struct options *options)
     vec_free(&options->clusters);
     vec_free(&options->proposals);
     vec_free(&options->ignored_kinds);
+    vec_free(&options->scheduler_names);
 }

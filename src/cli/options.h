@@ -20,14 +20,18 @@ struct words {
     size_t count, room;
 };
 
+#define NO_TIME INT64_MIN
+
 struct options {
-    struct words arguments, clusters, proposals, ignored_kinds;
-    const char *namespace, *config, *case_glob, *inputs_folder;
+    struct words arguments, clusters, proposals, ignored_kinds, scheduler_names;
+    const char *kubeconfig, *context, *namespace, *config, *profile, *case_glob, *inputs_folder;
+    const char *listen, *lease_name, *lease_namespace;
     const struct kernels *kernels;
-    int64_t now;
+    double lease_seconds, renew_seconds, retry_seconds;
+    int64_t now; /* or NO_TIME */
     long repeats;
     enum output output;
-    bool has_now, stats, help;
+    bool leader_elect, shadow, verbose, stats, help;
 };
 
 struct command {
@@ -39,9 +43,11 @@ struct command {
     int (*run)(const struct options *options, stow_error *err);
 };
 
-extern const struct command place_command, why_command, top_command, bench_command;
+extern const struct command place_command, why_command, top_command, snapshot_command, run_command,
+    bench_command;
 
-#define OFFLINE_FLAGS "cluster filename namespace config profile ignore-kind output now stats"
+#define OFFLINE_FLAGS                                                                              \
+    "cluster kubeconfig context filename namespace config profile ignore-kind output now stats"
 
 stow_status options_parse(struct options *out, const struct command *command, char **words,
                           stow_error *err);

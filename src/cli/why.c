@@ -30,7 +30,7 @@ static void write_node(const struct offline *offline, const struct judgement *ju
 static void write_json(const struct offline *offline, const struct judgement *judgement)
 {
     const struct refusal *refusal = &judgement->refusal;
-    const struct preemption *preemption = &judgement->preemption;
+    const struct decision *preemption = &judgement->preemption;
     json_writer *json = json_begin(stdout);
     json_text(json, "task", judgement->pod->object.key);
     json_text(json, "verdict", verdict_name(judgement->verdict));
@@ -218,7 +218,7 @@ static int answer_why(struct offline *offline, stow_error *err)
     const struct options *options = offline->options;
     struct judgement judgement;
     stow_status status =
-        ask_why(offline->kube, options->arguments.at[0], options->namespace, &judgement, err);
+        ask_why(offline->kube, options->arguments.at[0], offline->namespace, &judgement, err);
     offline_stop_clock(offline);
     if (status == STOW_OK)
         (options->output == OUTPUT_JSON ? write_json : print_tables)(offline, &judgement);

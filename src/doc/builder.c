@@ -7,11 +7,6 @@
 
 static const char merge_key[] = "<<";
 
-bool doc_is_true(const struct doc *boolean)
-{
-    return text_among(boolean->text, "true True TRUE yes Yes YES on On ON");
-}
-
 bool builder_fail(struct builder *b, const char *format, ...)
 {
     if (b->status != STOW_OK)
@@ -38,14 +33,6 @@ bool builder_count_bytes(struct builder *b, size_t bytes)
            builder_fail(b, "one object is larger than %d MiB", DOC_MAX_OBJECT_BYTES >> 20);
 }
 
-static inline const char *copy_text(struct builder *b, const char *text, size_t length)
-{
-    char *copy = must(arena_take(b->arena, length + 1));
-    memcpy(copy, text, length);
-    copy[length] = '\0';
-    return copy;
-}
-
 static bool opens_items(const struct builder *b, const char *key, size_t length)
 {
     return b->depth == 1 && key && length == 5 && memcmp(key, "items", 5) == 0;
@@ -68,7 +55,7 @@ bool builder_keeps(struct builder *b, const char *key, size_t length)
 
 bool builder_key(struct builder *b, const char *key, size_t length)
 {
-    b->key = b->next_filter ? b->next_filter->key : copy_text(b, key, length);
+    b->key = b->next_filter ? b->next_filter->key : must_copy(b->arena, key, length);
     b->key_length = (uint32_t)length;
     b->key_line = b->line;
     return true;
@@ -168,7 +155,7 @@ bool builder_scalar(struct builder *b, enum doc_type type, const char *text, siz
     struct doc *node = add_node(b, type);
     if (!node)
         return false;
-    node->text = copy_text(b, text, length);
+    node->text = must_copy(b->arena, text, length);
     node->length = (uint32_t)length;
     return finish_node(b, node);
 }

@@ -5,6 +5,8 @@
 #ifndef DOC_DOC_H
 #define DOC_DOC_H
 
+#include "base/arena.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <stowplan/status.h>
@@ -49,7 +51,23 @@ static inline const struct doc *doc_get(const struct doc *map, const char *key)
     return NULL;
 }
 
+/* The text under a key; NULL if it is absent, empty or no text. */
+static inline const char *doc_text(const struct doc *map, const char *key)
+{
+    const struct doc *value = doc_get(map, key);
+    return value && value->type == DOC_TEXT && value->length ? value->text : NULL;
+}
+
+/* The items of the list under a key; none if it is no list. */
+#define EACH_DOC(item, map, key)                                                                   \
+    for (const struct doc *                                                                        \
+             item##_list = doc_get(map, key),                                                      \
+            *item = item##_list && item##_list->type == DOC_LIST ? item##_list->first : NULL;      \
+         item; (item) = (item)->next)
+
 bool doc_is_true(const struct doc *boolean);
+/* A tree that outlives the call that lent it. */
+struct doc *doc_copy(struct arena *arena, const struct doc *doc);
 
 /* Which keys of a map are worth a place in the tree; for a list, of the maps in it. This is only a
  * hint for speed: a reader may keep more. */
@@ -61,6 +79,13 @@ struct doc_filter {
     const struct doc_filter *children; /* ends with a NULL key; NULL keeps everything */
 };
 
+/* clang-format off */
+#define KEEP(key) {key, sizeof(key) - 1, false, false, NULL}
+#define DROP(key) {key, sizeof(key) - 1, true, false, NULL}
+#define ONLY(key, children) {key, sizeof(key) - 1, false, true, children}
+#define ALL_BUT(key, children) {key, sizeof(key) - 1, false, false, children}
+/* clang-format on */
+
 struct doc_sink {
     /* Called for each object; the trees are lent. `list` is the map that it is an item of, without
      * its items, or NULL. It has its "kind" unless the file gives none or the item has its own. */
@@ -71,6 +96,7 @@ struct doc_sink {
     /* Optional. `total` is 0 when it is not known. */
     void (*progress)(const char *file, uint64_t done, uint64_t total);
     const struct doc_filter *filter;
+    bool skips_any_depth; /* what the filter drops from JSON may nest past the limit */
     void *context;
     stow_error *err;
 };
@@ -80,5 +106,7 @@ stow_status doc_read_path(const char *path, const struct doc_sink *sink);
 /* `name` stands for the file in errors. */
 stow_status doc_read_text(const char *name, const char *text, size_t length,
                           const struct doc_sink *sink);
+/* The last object of a short text, in `arena`; NULL if there is none, or the text is malformed. */
+const struct doc *doc_parse(struct arena *arena, const char *text, size_t length);
 
 #endif

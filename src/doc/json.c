@@ -77,7 +77,8 @@ static int on_key(void *context, const unsigned char *key, size_t length)
 
 static inline int on_open(struct json *json, enum doc_type type)
 {
-    if (json->skipping && ++json->skip_depth + json->builder->depth <= DOC_MAX_DEPTH)
+    if (json->skipping && (++json->skip_depth + json->builder->depth <= DOC_MAX_DEPTH ||
+                           json->builder->sink->skips_any_depth))
         return true;
     note_line(json);
     return json->skipping ? builder_fail_too_deep(json->builder)

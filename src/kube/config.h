@@ -4,18 +4,19 @@
 
 #include "kube/kube.h"
 
+/* Its atoms come first. */
 struct kube_profile {
     const char *name;
     const struct profile *engine;
     matcher added_nodes;
     LIST(struct preference) added_preferences;
     LIST(struct pod_spread) default_spreads;
-    bool spreads_are_built_in; /* those do not require a node to have every key */
     LIST(char) ignored_resources;
     LIST(char) ignored_groups;
-    bool has_gates, has_devices;
     const char *unmodelled;        /* why we cannot tell where any of its pods go, or NULL */
     LIST(char) extender_resources; /* the same, for pods that ask for one of these */
+    bool spreads_are_built_in;     /* those do not require a node to have every key */
+    bool has_gates, has_devices;
 };
 
 void config_use_default(struct kube *kube);

@@ -1,6 +1,7 @@
 #include "kube/field.h"
 
 #include "util/nearest.h"
+#include "util/timestamp.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -14,7 +15,10 @@ void field_fail(struct reader *r, const struct doc *at, const char *format, ...)
     va_start(args, format);
     text_add_list(&cause, format, args);
     va_end(args);
-    error_set(r->err, STOW_EINVAL, "%s:%u: %s", r->file, at ? at->line : 1, cause.at);
+    if (r->file)
+        error_set(r->err, STOW_EINVAL, "%s:%u: %s", r->file, at ? at->line : 1, cause.at);
+    else
+        error_set(r->err, STOW_EINVAL, "%s", cause.at);
     vec_free(&cause);
     r->failed = true;
 }
@@ -153,41 +157,6 @@ int field_choice(struct reader *r, const struct doc *parent, const char *key, co
     return fallback;
 }
 
-/* Reads `count` digits and then one of `followers`, if any are given. */
-static bool take_digits(const char **text, int count, const char *followers, int64_t *out)
-{
-    for (*out = 0; count--; ++*text) {
-        if (**text < '0' || **text > '9')
-            return false;
-        *out = *out * 10 + (**text - '0');
-    }
-    return !followers || (**text && strchr(followers, *(*text)++));
-}
-
-bool time_parse(const char *text, int64_t *out)
-{
-    int64_t year, month, day, hour, minute, second, zone_hours = 0, zone_minutes = 0;
-    if (!take_digits(&text, 4, "-", &year) || !take_digits(&text, 2, "-", &month) ||
-        !take_digits(&text, 2, "Tt ", &day) || !take_digits(&text, 2, ":", &hour) ||
-        !take_digits(&text, 2, ":", &minute) || !take_digits(&text, 2, NULL, &second))
-        return false;
-    if (*text == '.')
-        text += 1 + strspn(text + 1, "0123456789");
-    char zone = *text;
-    if (!zone || !strchr("Zz+-", *text++))
-        return false;
-    if ((zone == '+' || zone == '-') &&
-        (!take_digits(&text, 2, ":", &zone_hours) || !take_digits(&text, 2, NULL, &zone_minutes)))
-        return false;
-    /* Counting from March puts the leap day last. */
-    int64_t years = year - (month <= 2), months = (month + 9) % 12;
-    int64_t days =
-        years * 365 + years / 4 - years / 100 + years / 400 + (153 * months + 2) / 5 + day - 719469;
-    *out = ((days * 24 + hour) * 60 + minute) * 60 + second +
-           (zone == '-' ? 60 : -60) * (zone_hours * 60 + zone_minutes);
-    return !*text && month >= 1 && month <= 12 && day >= 1 && day <= 31 && hour < 24 && minute < 60;
-}
-
 int64_t field_time(struct reader *r, const struct doc *parent, const char *key, int64_t fallback)
 {
     const struct doc *value = doc_get(parent, key);
@@ -233,8 +202,10 @@ void field_expect_only(struct reader *r, const struct doc *map, const char *know
         word += length;
     }
     struct text reason = {0};
-    text_add(&reason, "has the field \"%.80s\" (%s:%u), which Kubernetes 1.34 does not have there",
-             entry->key, r->file, entry->line);
+    text_add(&reason, "has the field \"%.80s\"", entry->key);
+    if (r->file)
+        text_add(&reason, " (%s:%u)", r->file, entry->line);
+    text_add(&reason, ", which Kubernetes 1.34 does not have there");
     if (nearest.best)
         text_add(&reason, "; did you mean \"%s\"?", nearest.best);
     r->unknown_field = text_finish(&reason, r->atoms);

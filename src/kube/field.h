@@ -12,7 +12,7 @@
 struct reader {
     struct kube *kube;
     struct atoms *atoms;
-    const char *file;
+    const char *file; /* NULL for an object from the API server */
     stow_error *err;
     bool failed;
     bool is_strict;            /* note fields that we do not know */
@@ -103,8 +103,5 @@ int64_t field_bytes(struct reader *r, const struct doc *parent, const char *key)
 
 /* In strict reading, notes the first key of `map` that is not among `known`. */
 void field_expect_only(struct reader *r, const struct doc *map, const char *known);
-
-/* Parses an RFC 3339 time. */
-bool time_parse(const char *text, int64_t *out);
 
 #endif

@@ -1,7 +1,8 @@
 /* Tells whether a manifest's pod template is the one that the cluster has.
  *
  * The hash ignores the order of keys, and whatever the API server or a controller fills in. When
- * it errs, it calls a template changed, and a rollout is checked that would not happen. */
+ * it errs, it calls a template changed, and a rollout is checked that would not happen. Snapshots
+ * store these hashes, so a change to the method needs a new version of their format. */
 #include "kube/read.h"
 
 #define XXH_INLINE_ALL

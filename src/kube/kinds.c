@@ -2,32 +2,36 @@
 
 #include "kube/read.h"
 
+#define LAYOUT(type, last_atom)                                                                    \
+    sizeof(struct type),                                                                           \
+        (offsetof(struct type, last_atom) - sizeof(struct object)) / sizeof(void *) + 1
+
 /* clang-format off */
 static const struct kind_info kinds[KIND_COUNT] = {
-    [KIND_POD] = {"Pod", "", "pods", true, sizeof(struct pod), read_pod},
-    [KIND_NODE] = {"Node", "", "nodes", false, sizeof(struct kube_node), read_node},
-    [KIND_NAMESPACE] = {"Namespace", "", "namespaces", false, sizeof(struct kube_namespace), read_namespace},
-    [KIND_SERVICE] = {"Service", "", "services", true, sizeof(struct service), read_service},
-    [KIND_DEPLOYMENT] = {"Deployment", "apps", "deployments", true, sizeof(struct workload), read_deployment},
-    [KIND_REPLICA_SET] = {"ReplicaSet", "apps", "replicasets", true, sizeof(struct workload), read_replica_set},
-    [KIND_REPLICATION_CONTROLLER] = {"ReplicationController", "", "replicationcontrollers", true, sizeof(struct workload), read_replica_set},
-    [KIND_STATEFUL_SET] = {"StatefulSet", "apps", "statefulsets", true, sizeof(struct workload), read_stateful_set},
-    [KIND_DAEMON_SET] = {"DaemonSet", "apps", "daemonsets", true, sizeof(struct workload), read_daemon_set},
-    [KIND_JOB] = {"Job", "batch", "jobs", true, sizeof(struct workload), read_job},
-    [KIND_CRON_JOB] = {"CronJob", "batch", "cronjobs", true, sizeof(struct workload), read_cron_job},
-    [KIND_AUTOSCALER] = {"HorizontalPodAutoscaler", "autoscaling", "horizontalpodautoscalers", true, sizeof(struct autoscaler), read_autoscaler},
-    [KIND_PRIORITY_CLASS] = {"PriorityClass", "scheduling.k8s.io", "priorityclasses", false, sizeof(struct priority_class), read_priority_class},
-    [KIND_RUNTIME_CLASS] = {"RuntimeClass", "node.k8s.io", "runtimeclasses", false, sizeof(struct runtime_class), read_runtime_class},
-    [KIND_DISRUPTION_BUDGET] = {"PodDisruptionBudget", "policy", "poddisruptionbudgets", true, sizeof(struct disruption_budget), read_disruption_budget},
-    [KIND_LIMIT_RANGE] = {"LimitRange", "", "limitranges", true, sizeof(struct limit_range), read_limit_range},
-    [KIND_RESOURCE_QUOTA] = {"ResourceQuota", "", "resourcequotas", true, sizeof(struct resource_quota), read_resource_quota},
-    [KIND_CLAIM] = {"PersistentVolumeClaim", "", "persistentvolumeclaims", true, sizeof(struct claim), read_claim},
-    [KIND_VOLUME] = {"PersistentVolume", "", "persistentvolumes", false, sizeof(struct volume), read_volume},
-    [KIND_STORAGE_CLASS] = {"StorageClass", "storage.k8s.io", "storageclasses", false, sizeof(struct storage_class), read_storage_class},
-    [KIND_CSI_NODE] = {"CSINode", "storage.k8s.io", "csinodes", false, sizeof(struct csi_node), read_csi_node},
-    [KIND_CSI_DRIVER] = {"CSIDriver", "storage.k8s.io", "csidrivers", false, sizeof(struct csi_driver), read_csi_driver},
-    [KIND_STORAGE_CAPACITY] = {"CSIStorageCapacity", "storage.k8s.io", "csistoragecapacities", true, sizeof(struct storage_capacity), read_storage_capacity},
-    [KIND_VOLUME_ATTACHMENT] = {"VolumeAttachment", "storage.k8s.io", "volumeattachments", false, sizeof(struct volume_attachment), read_volume_attachment},
+    [KIND_POD] = {"Pod", "v1", "pods", true, LAYOUT(pod, reads), read_pod},
+    [KIND_NODE] = {"Node", "v1", "nodes", false, LAYOUT(kube_node, images), read_node},
+    [KIND_NAMESPACE] = {"Namespace", "v1", "namespaces", false, LAYOUT(kube_namespace, labels), read_namespace},
+    [KIND_SERVICE] = {"Service", "v1", "services", true, LAYOUT(service, pods), read_service},
+    [KIND_DEPLOYMENT] = {"Deployment", "apps/v1", "deployments", true, LAYOUT(workload, restarted_at), read_deployment},
+    [KIND_REPLICA_SET] = {"ReplicaSet", "apps/v1", "replicasets", true, LAYOUT(workload, restarted_at), read_replica_set},
+    [KIND_REPLICATION_CONTROLLER] = {"ReplicationController", "v1", "replicationcontrollers", true, LAYOUT(workload, restarted_at), read_replica_set},
+    [KIND_STATEFUL_SET] = {"StatefulSet", "apps/v1", "statefulsets", true, LAYOUT(workload, restarted_at), read_stateful_set},
+    [KIND_DAEMON_SET] = {"DaemonSet", "apps/v1", "daemonsets", true, LAYOUT(workload, restarted_at), read_daemon_set},
+    [KIND_JOB] = {"Job", "batch/v1", "jobs", true, LAYOUT(workload, restarted_at), read_job},
+    [KIND_CRON_JOB] = {"CronJob", "batch/v1", "cronjobs", true, LAYOUT(workload, restarted_at), read_cron_job},
+    [KIND_AUTOSCALER] = {"HorizontalPodAutoscaler", "autoscaling/v2", "horizontalpodautoscalers", true, LAYOUT(autoscaler, target), read_autoscaler},
+    [KIND_PRIORITY_CLASS] = {"PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", false, sizeof(struct priority_class), 0, read_priority_class},
+    [KIND_RUNTIME_CLASS] = {"RuntimeClass", "node.k8s.io/v1", "runtimeclasses", false, LAYOUT(runtime_class, tolerations), read_runtime_class},
+    [KIND_DISRUPTION_BUDGET] = {"PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", true, LAYOUT(disruption_budget, disrupted), read_disruption_budget},
+    [KIND_LIMIT_RANGE] = {"LimitRange", "v1", "limitranges", true, LAYOUT(limit_range, limits), read_limit_range},
+    [KIND_RESOURCE_QUOTA] = {"ResourceQuota", "v1", "resourcequotas", true, LAYOUT(resource_quota, scopes), read_resource_quota},
+    [KIND_CLAIM] = {"PersistentVolumeClaim", "v1", "persistentvolumeclaims", true, LAYOUT(claim, refusal), read_claim},
+    [KIND_VOLUME] = {"PersistentVolume", "v1", "persistentvolumes", false, LAYOUT(volume, handle), read_volume},
+    [KIND_STORAGE_CLASS] = {"StorageClass", "storage.k8s.io/v1", "storageclasses", false, LAYOUT(storage_class, allowed_nodes), read_storage_class},
+    [KIND_CSI_NODE] = {"CSINode", "storage.k8s.io/v1", "csinodes", false, LAYOUT(csi_node, limits), read_csi_node},
+    [KIND_CSI_DRIVER] = {"CSIDriver", "storage.k8s.io/v1", "csidrivers", false, sizeof(struct csi_driver), 0, read_csi_driver},
+    [KIND_STORAGE_CAPACITY] = {"CSIStorageCapacity", "storage.k8s.io/v1", "csistoragecapacities", true, LAYOUT(storage_capacity, nodes), read_storage_capacity},
+    [KIND_VOLUME_ATTACHMENT] = {"VolumeAttachment", "storage.k8s.io/v1", "volumeattachments", false, LAYOUT(volume_attachment, volume), read_volume_attachment},
 };
 /* clang-format on */
 
@@ -69,13 +73,16 @@ static const struct {
     {"traefik.io", NULL},
 };
 
-static bool is_in_group(const char *api_version, const char *group)
+static size_t group_length(const char *api_version)
 {
-    if (!api_version)
-        return true;
     const char *slash = strchr(api_version, '/');
-    size_t length = slash ? (size_t)(slash - api_version) : 0;
-    return strlen(group) == length && memcmp(api_version, group, length) == 0;
+    return slash ? (size_t)(slash - api_version) : 0;
+}
+
+static bool is_in_group(const char *api_version, const char *group, size_t length)
+{
+    return !api_version ||
+           (group_length(api_version) == length && memcmp(api_version, group, length) == 0);
 }
 
 const struct kind_info *kind_info(enum kind kind)
@@ -87,7 +94,8 @@ enum kind kind_find(const char *name, const char *api_version)
 {
     for (enum kind kind = KIND_POD; name && kind < KIND_COUNT; kind++)
         if (*name == *kinds[kind].name && text_is(name, kinds[kind].name) &&
-            is_in_group(api_version, kinds[kind].group))
+            is_in_group(api_version, kinds[kind].api_version,
+                        group_length(kinds[kind].api_version)))
             return kind;
     return KIND_OTHER;
 }
@@ -95,7 +103,8 @@ enum kind kind_find(const char *name, const char *api_version)
 bool kind_runs_no_pods(const char *name, const char *api_version)
 {
     for (size_t i = 0; i < COUNT_OF(podless); i++)
-        if (is_in_group(api_version ? api_version : "v1", podless[i].group) &&
+        if (is_in_group(api_version ? api_version : "v1", podless[i].group,
+                        strlen(podless[i].group)) &&
             (!podless[i].kinds || text_among(name, podless[i].kinds)))
             return true;
     return false;

@@ -10,9 +10,10 @@
     "pvc,pv,sc,csinodes,csidrivers,csistoragecapacities,volumeattachments"
 
 struct kind_info {
-    const char *name, *group, *plural;
+    const char *name, *api_version, *plural;
     bool namespaced;
     size_t size;
+    size_t atom_count; /* right after its struct object */
     /* Fills in what follows the struct object at `into`, which is already read. */
     void (*read)(struct reader *r, const struct doc *doc, void *into);
 };

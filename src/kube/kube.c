@@ -46,6 +46,8 @@ void kube_free(struct kube *kube)
     map_free(&kube->translations);
     map_free(&kube->stocks);
     map_free(&kube->reservations);
+    map_free(&kube->node_attachments);
+    map_free(&kube->volume_attachments);
     map_free(&kube->quota_ledgers);
     vec_free(&kube->pod_of_task);
     vec_free(&kube->pending);
@@ -77,12 +79,13 @@ void kube_assume(struct kube *kube, const char *text)
 
 stow_status kube_fail_too_large(struct kube *kube, const struct object *object, stow_error *err)
 {
+    const char *place =
+        object->file ? atom_format(kube->atoms, "%s:%u: ", object->file, object->line) : "";
     if (kube->cluster->resources.count == MAX_RESOURCES)
-        return error_set(err, STOW_ERANGE,
-                         "%s:%u: with %s there are more than %d kinds of resource", object->file,
-                         object->line, kube_describe(kube, object), MAX_RESOURCES);
-    return error_set(err, STOW_ERANGE, "%s:%u: with %s, a sum of requests overflows 64 bits",
-                     object->file, object->line, kube_describe(kube, object));
+        return error_set(err, STOW_ERANGE, "%swith %s there are more than %d kinds of resource",
+                         place, kube_describe(kube, object), MAX_RESOURCES);
+    return error_set(err, STOW_ERANGE, "%swith %s, a sum of requests overflows 64 bits", place,
+                     kube_describe(kube, object));
 }
 
 const char *kube_key(struct kube *kube, const char *namespace, const char *name)
@@ -97,6 +100,11 @@ const char *kube_key(struct kube *kube, const char *namespace, const char *name)
     key[prefix] = '/';
     memcpy(key + prefix + 1, name, length - prefix);
     return atom_text_of_length(kube->atoms, key, length);
+}
+
+const char *kube_any(struct kube *kube, enum kind kind)
+{
+    return atom_private(kube->atoms, kind_info(kind)->name);
 }
 
 const char *kube_describe(struct kube *kube, const struct object *object)

@@ -2,6 +2,7 @@
  *
  *   load.h      files -> objects in the store
  *   world.h     objects -> the engine's nodes and tasks
+ *   follow.h    the same, change by change, for a live cluster
  *   reconcile.h a proposed workload -> pods to stop and to create
  *   message.h   the engine's verdicts -> kube-scheduler's words
  *
@@ -42,7 +43,10 @@ struct kube {
     VEC(selector) unsure_terms;   /* pods that anti-affinity may repel, by namespaces not dumped */
     struct map limited_drivers;   /* the CSI drivers that some node has a limit for */
     struct map reservations;      /* claim key -> the struct volume that is reserved for it */
-    struct map translations, stocks, quota_ledgers; /* memos, whose values are in `arena` */
+    struct map node_attachments,
+        volume_attachments;          /* name -> keys of VolumeAttachments, as a list */
+    struct map translations, stocks; /* memos */
+    struct map quota_ledgers;        /* in `arena` */
     struct pod_list pod_of_task, pending;
     struct arena arena;
 
@@ -63,6 +67,8 @@ void kube_assume(struct kube *kube, const char *text);
 stow_status kube_fail_too_large(struct kube *kube, const struct object *object, stow_error *err);
 
 const char *kube_key(struct kube *kube, const char *namespace, const char *name);
+/* Stands for every object of a kind, and equals no key. */
+const char *kube_any(struct kube *kube, enum kind kind);
 /* "Deployment shop/web" */
 const char *kube_describe(struct kube *kube, const struct object *object);
 /* "add the output of: kubectl get ..." */

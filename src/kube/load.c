@@ -2,6 +2,8 @@
 
 #include "kube/kinds.h"
 #include "kube/projection.h"
+#include "kube/read.h"
+#include "kube/snapshot.h"
 
 struct loader {
     struct kube *kube;
@@ -22,47 +24,6 @@ static struct type item_type(struct reader *r, const struct doc *list)
         return (struct type){0};
     return (struct type){atom_format(r->atoms, "%.*s", (int)strlen(kind) - 4, kind),
                          field_view(r, list, "apiVersion")};
-}
-
-static void read_owner(struct reader *r, const struct doc *metadata, struct object *object)
-{
-    EACH_ITEM (owner, r, metadata, "ownerReferences") {
-        if (!field_bool(r, owner, "controller"))
-            continue;
-        object->owner_kind =
-            (uint8_t)kind_find(field_view(r, owner, "kind"), field_view(r, owner, "apiVersion"));
-        const char *name = field_view(r, owner, "name");
-        object->owner = kube_key(r->kube, object->namespace, name ? name : "");
-    }
-}
-
-static struct object read_header(const struct loader *loader, struct reader *r,
-                                 const struct doc *doc, enum kind kind)
-{
-    const struct doc *metadata = field_map(r, doc, "metadata");
-    const char *name = field_view(r, metadata, "name");
-    const char *prefix = field_view(r, metadata, "generateName");
-    struct object object = {.kind = (uint8_t)kind,
-                            .file = atom_text(r->atoms, r->file),
-                            .line = doc->line,
-                            .proposed = loader->options->proposed};
-    if (!name && prefix && object.proposed)
-        name = atom_format(r->atoms, "%s%zu", prefix, r->kube->proposals.count);
-    if (!name)
-        field_fail(r, metadata ? metadata : doc, "this %s has no metadata.name",
-                   kind_info(kind)->name);
-    if (kind_info(kind)->namespaced && !(object.namespace = field_text(r, metadata, "namespace")))
-        object.namespace = atom_text(
-            r->atoms, loader->options->namespace ? loader->options->namespace : "default");
-    object.key = kube_key(r->kube, object.namespace, name ? name : "");
-    if (object.proposed)
-        return object;
-    const char *version = field_view(r, metadata, "resourceVersion");
-    object.version = version ? strtoull(version, NULL, 10) : 0;
-    object.created = field_time(r, metadata, "creationTimestamp", 0);
-    object.terminating = field_view(r, metadata, "deletionTimestamp") != NULL;
-    read_owner(r, metadata, &object);
-    return object;
 }
 
 static bool holds_containers(const struct doc *doc)
@@ -100,9 +61,8 @@ static void keep(const struct loader *loader, struct reader *r, const struct doc
                  enum kind kind, bool deleted)
 {
     struct store *store = &loader->kube->store;
-    struct object *object = must(calloc(1, kind_info(kind)->size));
-    *object = read_header(loader, r, doc, kind);
-    kind_info(kind)->read(r, doc, object);
+    struct object *object =
+        read_object(r, doc, kind, loader->options->namespace, loader->options->proposed);
     const struct object *old = store_get(store, kind, object->key);
     bool is_stale = old && object->version && old->version > object->version;
     if (r->failed || is_stale || deleted) {
@@ -182,6 +142,8 @@ static stow_status on_list_end(void *context, const char *file, const struct doc
 {
     struct loader *loader = context;
     struct reader r = reader_for(loader, file);
+    if (!loader->options->proposed)
+        snapshot_read_header(&r, list);
     struct type type = item_type(&r, list);
     enum kind kind = kind_find(type.kind, type.api_version);
     if (kind == KIND_OTHER || loader->options->proposed)
@@ -203,6 +165,7 @@ static struct doc_sink sink_for(struct loader *loader)
         .list_end = on_list_end,
         .progress = loader->options->progress,
         .filter = loader->options->proposed ? NULL : &kube_projection,
+        .skips_any_depth = loader->options->is_from_server,
         .context = loader,
         .err = loader->err,
     };

@@ -7,6 +7,7 @@
 
 struct load_options {
     bool proposed;         /* into `proposals`, not the store */
+    bool is_from_server;   /* whose managedFields nest without limit */
     const char *namespace; /* for objects that name none; NULL is "default" */
     const char *const *ignored_kinds;
     size_t ignored_kind_count;

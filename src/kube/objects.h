@@ -1,5 +1,5 @@
 /* The Kubernetes objects that scheduling reads. Each is one flat allocation that begins with
- * struct object; whatever it points to is an atom. */
+ * struct object, and goes on with its atoms and then its numbers. */
 #ifndef KUBE_OBJECTS_H
 #define KUBE_OBJECTS_H
 
@@ -40,11 +40,14 @@ struct object {
     const char *namespace;
     const char *owner; /* the key of its controller, or NULL */
     const char *file;
+    const char *uid; /* only in a cluster that is followed live */
     uint64_t version;
     int64_t created; /* seconds since 1970; 0 if unknown */
     uint32_t line;
     uint8_t kind, owner_kind;
     bool proposed, terminating;
+    bool is_unreadable; /* in part; only a cluster that is followed live keeps such objects */
+    bool is_unlisted;   /* the list that is being read has not shown it yet */
 };
 
 static inline const char *object_name(const struct object *object)
@@ -52,21 +55,29 @@ static inline const char *object_name(const struct object *object)
     return object->namespace ? object->key + atom_size(object->namespace) : object->key;
 }
 
+/* Why a pod is not scheduled, as its status says. An atom. */
+struct pod_condition {
+    const char *reason, *message;
+};
+
 struct pod {
     struct object object;
     const struct pod_spec *spec;
     label_list labels; /* with its namespace, and whether it is terminating */
     const char *node, *nominated_node;
-    int64_t started;
+    const struct pod_condition *unscheduled;
+    const struct translation *translation; /* while it is in the engine */
+    const char *held_node;                 /* see follow.h */
+    const void *const *reads;              /* see follow.h */
+    int64_t started, generation;
+    task_id task;
     bool finished, unready, is_mirror;
+    bool is_waiting, is_assumed, is_told_to_leave; /* see follow.h */
 
     /* Of a pod that a proposal would create: */
     const struct object *source;
     selector siblings; /* its controller's selector, where default spreading uses that */
 
-    /* While it is in the engine: */
-    task_id task;
-    const struct translation *translation;
     bool stopped;   /* by a proposal */
     bool is_kept;   /* by a proposed workload, and so part of the proposal */
     bool was_stuck; /* it has no node even without the proposal */

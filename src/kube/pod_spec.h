@@ -87,6 +87,7 @@ struct pod_spec {
     const char *unmodelled;    /* why we cannot tell where it may go, or NULL */
     int64_t priority, has_priority, never_preempts, host_network, has_deadline;
     int64_t may_fit_anyway; /* what is unmodelled could also turn a no into a yes */
+    int64_t fills_node;     /* its size is not known, so it leaves no room for another pod */
 };
 
 const struct pod_volume *pod_volume_make(struct atoms *atoms, const struct pod_volume *draft);

@@ -1,25 +1,11 @@
 /* An item's kind may come after its other fields, so one filter serves every kind. */
 #include "kube/projection.h"
 
-#define KEEP(key)                                                                                  \
-    {                                                                                              \
-        key, sizeof(key) - 1, false, false, NULL                                                   \
-    }
-#define DROP(key)                                                                                  \
-    {                                                                                              \
-        key, sizeof(key) - 1, true, false, NULL                                                    \
-    }
-#define ONLY(key, children)                                                                        \
-    {                                                                                              \
-        key, sizeof(key) - 1, false, true, children                                                \
-    }
-#define ALL_BUT(key, children)                                                                     \
-    {                                                                                              \
-        key, sizeof(key) - 1, false, false, children                                               \
-    }
+#include "kube/read.h"
 
-static const struct doc_filter annotations[] = {
+const struct doc_filter kube_annotations[] = {
     KEEP("kubernetes.io/config.mirror"),
+    KEEP(RESTARTED_AT),
     KEEP("pv.kubernetes.io/bind-completed"),
     KEEP("volume.kubernetes.io/selected-node"),
     KEEP("volume.beta.kubernetes.io/storage-class"),
@@ -44,9 +30,11 @@ static const struct doc_filter metadata[] = {
     KEEP("resourceVersion"),
     KEEP("creationTimestamp"),
     KEEP("deletionTimestamp"),
+    KEEP("uid"),
+    KEEP("generation"),
     KEEP("generateName"),
     KEEP("continue"),
-    ONLY("annotations", annotations),
+    ONLY("annotations", kube_annotations),
     ONLY("ownerReferences", owner),
     {0},
 };
@@ -86,7 +74,9 @@ static const struct doc_filter spec[] = {
     {0},
 };
 
-static const struct doc_filter condition[] = {KEEP("type"), KEEP("status"), KEEP("reason"), {0}};
+static const struct doc_filter condition[] = {
+    KEEP("type"), KEEP("status"), KEEP("reason"), KEEP("message"), {0},
+};
 static const struct doc_filter requests[] = {KEEP("requests"), {0}};
 
 static const struct doc_filter container_status[] = {

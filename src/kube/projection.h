@@ -5,5 +5,7 @@
 #include "doc/doc.h"
 
 extern const struct doc_filter kube_projection;
+/* Every annotation of an object that a reader looks at. */
+extern const struct doc_filter kube_annotations[];
 
 #endif

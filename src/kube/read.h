@@ -4,6 +4,11 @@
 
 #include "kube/field.h"
 
+/* The caller's to free, and whole only if the reader has not failed. `namespace` is for an object
+ * that names none; NULL is "default". */
+struct object *read_object(struct reader *r, const struct doc *doc, enum kind kind,
+                           const char *namespace, bool proposed);
+
 typedef void object_reader(struct reader *r, const struct doc *doc, void *into);
 
 object_reader read_pod, read_node;
@@ -34,6 +39,9 @@ LIST(struct toleration) read_tolerations(struct reader *r, const struct doc *par
 LIST(struct pod_term) read_pod_terms(struct reader *r, const struct doc *affinity);
 LIST(struct pod_spread) read_spreads(struct reader *r, const struct doc *parent, const char *key);
 
+/* Every field that Kubernetes has there, separated by spaces. */
+extern const char pod_spec_fields[], container_fields[];
+
 /* With the API server's defaults. `holder` is a pod or a template; `status` may be NULL. */
 struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const struct doc *status);
 LIST(struct pod_volume) read_pod_volumes(struct reader *r, const struct doc *spec);
@@ -47,6 +55,8 @@ uint64_t template_fingerprint(const struct doc *template);
 const char *csi_driver_of(struct atoms *atoms, const char *provisioner);
 
 #define RESTARTED_AT "kubectl.kubernetes.io/restartedAt"
+/* On a template that a snapshot has cut down: its fingerprint when it was whole, in hexadecimal. */
+#define SAVED_FINGERPRINT "stowplan/fingerprint"
 #define REQUIRED_AFFINITY "requiredDuringSchedulingIgnoredDuringExecution"
 #define PREFERRED_AFFINITY "preferredDuringSchedulingIgnoredDuringExecution"
 

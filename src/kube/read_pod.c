@@ -2,7 +2,7 @@
  * one reader serves dumps and manifests. */
 #include "kube/read.h"
 
-static const char pod_spec_fields[] =
+const char pod_spec_fields[] =
     "containers initContainers volumes affinity tolerations nodeSelector nodeName priority "
     "priorityClassName preemptionPolicy schedulerName restartPolicy dnsPolicy securityContext "
     "serviceAccount serviceAccountName terminationGracePeriodSeconds enableServiceLinks "
@@ -11,7 +11,7 @@ static const char pod_spec_fields[] =
     "hostnameOverride imagePullSecrets os overhead readinessGates resourceClaims resources "
     "runtimeClassName schedulingGates setHostnameAsFQDN shareProcessNamespace subdomain";
 
-static const char container_fields[] =
+const char container_fields[] =
     "name image resources ports restartPolicy restartPolicyRules args command env envFrom "
     "imagePullPolicy lifecycle livenessProbe readinessProbe startupProbe resizePolicy "
     "securityContext stdin stdinOnce tty terminationMessagePath terminationMessagePolicy "
@@ -182,6 +182,17 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
     return spec;
 }
 
+static void read_scheduling_status(struct reader *r, const struct doc *metadata,
+                                   const struct doc *status, struct pod *pod)
+{
+    const struct doc *scheduled = find_item(r, status, "conditions", "type", "PodScheduled");
+    if (text_is(field_view(r, scheduled, "status"), "False"))
+        pod->unscheduled =
+            ATOM(r->atoms, 2, struct pod_condition, field_text(r, scheduled, "reason"),
+                 field_text(r, scheduled, "message"));
+    pod->generation = value_integer(r, doc_get(metadata, "generation"), 0, 0, INT64_MAX);
+}
+
 void read_pod(struct reader *r, const struct doc *doc, void *into)
 {
     struct pod *pod = into;
@@ -202,6 +213,8 @@ void read_pod(struct reader *r, const struct doc *doc, void *into)
     pod->finished = text_among(field_view(r, status, "phase"), "Succeeded Failed");
     const struct doc *ready = find_item(r, status, "conditions", "type", "Ready");
     pod->unready = text_is(field_view(r, ready, "status"), "False");
+    if (!pod->node)
+        read_scheduling_status(r, metadata, status, pod);
     pod->is_mirror = pod->object.owner_kind == KIND_NODE ||
                      doc_get(field_map(r, metadata, "annotations"), "kubernetes.io/config.mirror");
 }

@@ -16,9 +16,11 @@ static void read_template(struct reader *r, const struct doc *spec, struct workl
     workload->labels = read_pod_labels(r, field_map(r, template, "metadata"), &workload->object);
     if (!template)
         return;
-    workload->fingerprint = template_fingerprint(template);
-    workload->restarted_at = field_text(
-        r, field_map(r, field_map(r, template, "metadata"), "annotations"), RESTARTED_AT);
+    const struct doc *annotations = field_map(r, field_map(r, template, "metadata"), "annotations");
+    const char *saved = field_view(r, annotations, SAVED_FINGERPRINT);
+    workload->fingerprint = saved && !workload->object.proposed ? strtoull(saved, NULL, 16)
+                                                                : template_fingerprint(template);
+    workload->restarted_at = field_text(r, annotations, RESTARTED_AT);
     if (workload->object.proposed) {
         r->is_strict = true;
         struct pod_spec draft = read_pod_spec(r, template, NULL);

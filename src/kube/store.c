@@ -10,11 +10,17 @@ void store_put(struct store *store, struct object *object)
     shelf->was_listed |= !object->proposed;
 }
 
-void store_remove(struct store *store, enum kind kind, const char *key)
+struct object *store_take(struct store *store, enum kind kind, const char *key)
 {
-    free(store_get(store, kind, key));
+    struct object *object = store_get(store, kind, key);
     map_remove(&store->shelves[kind].by_key, MAP_KEY(key));
     store->shelves[kind].is_sorted = false;
+    return object;
+}
+
+void store_remove(struct store *store, enum kind kind, const char *key)
+{
+    free(store_take(store, kind, key));
 }
 
 void *store_get(const struct store *store, enum kind kind, const char *key)

@@ -21,6 +21,8 @@ struct store {
 
 /* Takes charge of `object`, and frees the one that it replaces. */
 void store_put(struct store *store, struct object *object);
+/* Hands the object, if there is one, back to the caller. */
+struct object *store_take(struct store *store, enum kind kind, const char *key);
 void store_remove(struct store *store, enum kind kind, const char *key);
 /* NULL if there is none. */
 void *store_get(const struct store *store, enum kind kind, const char *key);

@@ -18,6 +18,12 @@ void translator_assume(struct translator *t, const char *text)
     t->result.assumed = list_join(t->atoms, t->result.assumed, list_of_one(t->atoms, text));
 }
 
+void translator_read(struct translator *t, const char *key)
+{
+    if (key && !list_has(t->result.reads, key))
+        t->result.reads = list_join(t->atoms, t->result.reads, list_of_one(t->atoms, key));
+}
+
 void translator_add(struct translator *t, enum clause clause, const void *item)
 {
     if (!list_has(t->draft.clauses[clause], item))
@@ -69,11 +75,24 @@ static bool is_ignored(const struct kube_profile *profile, const char *name)
     return list_has(profile->ignored_resources, name);
 }
 
+/* Pods alone must not use up the engine's resources, so past a point, all the names that no node
+ * has offered are one. */
 static void add_amount(struct translator *t, const char *name, millis value,
                        struct amount_list *list)
 {
-    if (value && t->status == STOW_OK)
-        t->status = translate_amount(t->kube, name, value, list);
+    const struct cluster *cluster = t->kube->cluster;
+    if (!value || t->status != STOW_OK)
+        return;
+    if (cluster->resources.count >= MAX_RESOURCES / 4 && resource_is_tracked(name) &&
+        !map_find(&cluster->resource_by_name, MAP_KEY(name))) {
+        translator_read(t, name);
+        name = atom_text(t->atoms, "resources that no node has");
+        value = 1;
+        EACH_IN (i, list)
+            if (cluster->resources.at[list->at[i].resource]->name == name)
+                return;
+    }
+    t->status = translate_amount(t->kube, name, value, list);
 }
 
 static const struct amount *finish_amounts(struct translator *t, struct amount_list *list)
@@ -128,7 +147,8 @@ static void translate_requests(struct translator *t)
     const struct kube_profile *profile = t->result.profile;
     quantities total = pod_spec_total(t->atoms, t->pod, false, NULL);
     struct amount_list requests = {0};
-    add_amount(t, t->kube->names.pods, 1000, &requests);
+    add_amount(t, t->kube->names.pods, (millis)(t->pod->fills_node ? UINT32_MAX : 1) * 1000,
+               &requests);
     EACH (i, total) {
         const char *name = total[i]->name;
         if (resource_is_tracked(name))
@@ -246,11 +266,15 @@ static stow_status translate(struct kube *kube, const struct translation_key *ke
                                   .may_preempt = !t.pod->never_preempts};
     translator_doubt(&t, t.pod->may_fit_anyway ? ALL_IS_UNSURE : YES_IS_UNSURE, t.pod->unmodelled);
     translator_doubt(&t, YES_IS_UNSURE, profile->unmodelled);
-    EACH (i, profile->default_spreads)
-        if (key->lacks_controller && profile->default_spreads[i]->is_hard)
+    EACH (i, profile->default_spreads) {
+        if (!profile->default_spreads[i]->is_hard)
+            continue;
+        translator_read(&t, kube_any(kube, KIND_SERVICE));
+        if (key->lacks_controller)
             translator_doubt(&t, YES_IS_UNSURE,
                              atom_format(t.atoms, "default spreading needs its controller; %s",
                                          kube_how_to_add(kube, (enum kind)key->lacks_controller)));
+    }
     translate_requests(&t);
     translate_nodes(&t);
     translate_ports(&t);
@@ -309,10 +333,10 @@ stow_status translate_pod(struct kube *kube, const struct pod *pod, const struct
     *out = map_get(&kube->translations, atom);
     if (*out)
         return STOW_OK;
-    struct translation *made = must(arena_take(&kube->arena, sizeof *made));
-    if (translate(kube, &key, made) != STOW_OK)
+    struct translation made;
+    if (translate(kube, &key, &made) != STOW_OK)
         return kube_fail_too_large(kube, &pod->object, err);
-    must_hold(map_put(&kube->translations, atom, made));
-    *out = made;
+    *out = atom_record(kube->atoms, &made, sizeof made, 4);
+    must_hold(map_put(&kube->translations, atom, *out));
     return STOW_OK;
 }

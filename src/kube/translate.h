@@ -12,15 +12,18 @@ enum doubt {
     ALL_IS_UNSURE,
 };
 
+/* An atom. */
 struct translation {
     const struct spec *spec;
-    const struct kube_profile *profile;
-    enum doubt doubt;
     const char *doubt_reason;
     LIST(char) assumed;
+    /* The keys of the objects that it looked for, and kube_any() of the kinds that it searched. */
+    const void *const *reads;
+    const struct kube_profile *profile;
+    int64_t doubt; /* enum doubt */
 };
 
-/* Lives as long as `kube`. Fails if the pod's amounts overflow. */
+/* Fails if the pod's amounts overflow. */
 stow_status translate_pod(struct kube *kube, const struct pod *pod, const struct translation **out,
                           stow_error *err);
 
@@ -49,6 +52,8 @@ struct translator {
 
 void translator_doubt(struct translator *t, enum doubt doubt, const char *reason);
 void translator_assume(struct translator *t, const char *text);
+/* `key` may be NULL. */
+void translator_read(struct translator *t, const char *key);
 /* Appends to a clause that is a list. */
 void translator_add(struct translator *t, enum clause clause, const void *item);
 void translator_require(struct translator *t, enum clause clause, matcher nodes,

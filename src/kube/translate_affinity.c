@@ -73,6 +73,7 @@ static selector term_selector(struct translator *t, const struct pod_term *term)
     selector wanted = term->namespace_selector;
     if (!wanted)
         return term->pods;
+    translator_read(t, kube_any(t->kube, KIND_NAMESPACE));
     LIST(char) unsure = namespaces_that_are(t, wanted, UNSURE);
     if (unsure)
         note_unsure_namespaces(t, term, unsure);

@@ -43,6 +43,7 @@ static void attach(struct volumes *v, const char *driver, const char *unit)
     if (driver && !store_shows(&t->kube->store, KIND_CSI_NODE))
         translator_assume(t, atom_text(t->atoms, "the dump holds no CSINodes, so no node is taken "
                                                  "to limit its attached volumes"));
+    translator_read(t, driver);
     if (!map_get(&t->kube->limited_drivers, driver))
         return;
     size_t i = 0;
@@ -173,6 +174,7 @@ static void use_claim(struct volumes *v, const char *name, bool is_ephemeral)
     struct atoms *atoms = t->atoms;
     const char *key = kube_key(t->kube, t->namespace, name);
     const struct claim *claim = store_get(&t->kube->store, KIND_CLAIM, key);
+    translator_read(t, key);
     if (!claim) {
         if (!need_kind(t, KIND_CLAIM, atom_format(atoms, "the claim %s", key)))
             return;
@@ -187,6 +189,9 @@ static void use_claim(struct volumes *v, const char *name, bool is_ephemeral)
                  atom_format(atoms, "persistentvolumeclaim \"%s\" not found", name));
         return;
     }
+    translator_read(t, claim->volume);
+    if (!claim->is_bound || !store_get(&t->kube->store, KIND_VOLUME, claim->volume))
+        translator_read(t, claim->spec->class_name);
     if (claim->refusal) {
         fail(v, CLAIM_ABSENT,
              atom_format(atoms, "persistentvolumeclaim \"%s\" is forbidden: %s", name,
@@ -219,6 +224,9 @@ static void add_need(struct translator *t, const struct claim *claim)
     const struct storage_class *class = storage_class_of(kube, claim);
     struct need need = {.purpose = claim->object.key,
                         .can_make = list_of_one(t->atoms, kube->nothing)};
+    translator_read(t, class->provisioner);
+    translator_read(t, kube_any(kube, KIND_VOLUME));
+    translator_read(t, kube_any(kube, KIND_STORAGE_CAPACITY));
     if (claim->selected_node)
         need.promised =
             matcher_of(t->atoms, require_value(t->atoms, kube->names.name, claim->selected_node));

@@ -3,43 +3,9 @@
 #include "engine/files.h"
 #include "engine/topology.h"
 #include "kube/caveats.h"
+#include "kube/index.h"
 #include "kube/kinds.h"
 #include "kube/storage.h"
-
-static selector in_own_namespace(struct kube *kube, selector pods, const struct object *object)
-{
-    const void *here = require_value(kube->atoms, kube->names.namespace, object->namespace);
-    return list_join(kube->atoms, pods, list_of_one(kube->atoms, here));
-}
-
-/* Everything that translations look things up in, and their memos. */
-static void index_objects(struct kube *kube)
-{
-    struct store *store = &kube->store;
-    selector_index_free(&kube->services);
-    map_free(&kube->reservations);
-    map_free(&kube->translations);
-    map_free(&kube->stocks);
-    EACH_OBJECT (struct service, service, store, KIND_SERVICE)
-        if (service->pods)
-            must_hold(selector_index_add(
-                &kube->services, in_own_namespace(kube, service->pods, &service->object), service));
-    EACH_OBJECT (struct volume, volume, store, KIND_VOLUME)
-        if (volume->claim && !volume->is_released)
-            must_hold(map_put(&kube->reservations, volume->claim, volume));
-}
-
-static void index_budgets(struct kube *kube)
-{
-    EACH_OBJECT (struct disruption_budget, budget, &kube->store, KIND_DISRUPTION_BUDGET) {
-        /* To preemption, unlike a drain, an empty selector matches nothing. */
-        if (!budget->pods)
-            continue;
-        must_hold(selector_index_add(
-            &kube->budgets, in_own_namespace(kube, budget->pods, &budget->object), budget));
-        must_succeed(budget_set(kube->cluster, budget->object.key, budget->allowed));
-    }
-}
 
 static void list_namespaces(struct kube *kube)
 {
@@ -60,32 +26,37 @@ static void list_namespaces(struct kube *kube)
 }
 
 /* Volumes that are attached count against a node's limit even when no pod uses them. */
-static void attach_standing_volumes(struct kube *kube)
+static LIST(struct pool) with_standing_volumes(struct kube *kube, const struct csi_node *node)
 {
     struct atoms *atoms = kube->atoms;
-    EACH_OBJECT (struct volume_attachment, attachment, &kube->store, KIND_VOLUME_ATTACHMENT) {
-        struct csi_node *node = store_get(&kube->store, KIND_CSI_NODE, attachment->node);
-        const struct volume *volume = store_get(&kube->store, KIND_VOLUME, attachment->volume);
-        if (!node || !volume || !volume->handle)
-            continue;
+    LIST(char) attachments = map_get(&kube->node_attachments, node->object.key);
+    size_t pools = list_begin(atoms);
+    EACH (i, node->limits) {
         size_t begin = list_begin(atoms);
-        EACH (i, node->limits) {
-            struct pool pool = *node->limits[i];
-            if (pool.name == attachment->driver && !list_has(pool.standing, volume->handle))
-                pool.standing = list_join(atoms, pool.standing, list_of_one(atoms, volume->handle));
-            list_add(atoms, atom_record(atoms, &pool, sizeof pool, 2));
+        EACH (j, attachments) {
+            const struct volume_attachment *attachment =
+                store_get(&kube->store, KIND_VOLUME_ATTACHMENT, attachments[j]);
+            const struct volume *volume = store_get(&kube->store, KIND_VOLUME, attachment->volume);
+            if (volume && volume->handle && attachment->driver == node->limits[i]->name)
+                list_add_once(atoms, begin, volume->handle);
         }
-        node->limits = list_end(atoms, begin);
+        struct pool pool = *node->limits[i];
+        pool.standing = list_end(atoms, begin);
+        list_add(atoms, atom_record(atoms, &pool, sizeof pool, 2));
     }
+    return list_end(atoms, pools);
 }
 
-static stow_status put_node(struct kube *kube, const struct kube_node *node, stow_error *err)
+stow_status world_put_node(struct kube *kube, const struct kube_node *node, stow_error *err)
 {
     struct atoms *atoms = kube->atoms;
+    const struct csi_node *csi = store_get(&kube->store, KIND_CSI_NODE, node->object.key);
+    bool is_known = !node->object.is_unreadable && !(csi && csi->object.is_unreadable);
+    quantities allocatable = is_known ? node->allocatable : NULL;
     struct amount_list capacity = {0};
     stow_status status = STOW_OK;
-    EACH (i, node->allocatable) {
-        const struct quantity *quantity = node->allocatable[i];
+    EACH (i, allocatable) {
+        const struct quantity *quantity = allocatable[i];
         if (status == STOW_OK &&
             (quantity->name == kube->names.pods || resource_is_tracked(quantity->name)))
             status = translate_amount(kube, quantity->name, quantity_millis(quantity), &capacity);
@@ -93,12 +64,10 @@ static stow_status put_node(struct kube *kube, const struct kube_node *node, sto
     struct node_def def = {node->object.key, node->labels,
                            amounts_make(atoms, capacity.at, capacity.count), node->images};
     vec_free(&capacity);
-    const struct csi_node *csi = store_get(&kube->store, KIND_CSI_NODE, node->object.key);
     if (csi && csi->limits) {
-        const struct label *pools = label_make(atoms, atom_private(atoms, KEY_POOLS), csi->limits);
+        const struct label *pools =
+            label_make(atoms, atom_private(atoms, KEY_POOLS), with_standing_volumes(kube, csi));
         def.labels = list_join(atoms, def.labels, list_of_one(atoms, pools));
-        EACH (i, csi->limits)
-            must_hold(map_put(&kube->limited_drivers, csi->limits[i]->name, kube));
     }
     if (status == STOW_OK)
         status = node_put(kube->cluster, atom_record(atoms, &def, sizeof def, 4), NULL);
@@ -131,25 +100,35 @@ static void add_budget(void *found, void *context)
         list_add(search->kube->atoms, budget->object.key);
 }
 
-stow_status world_add_pod(struct kube *kube, struct pod *pod, stow_error *err)
+struct task_def world_task_def(struct kube *kube, const struct pod *pod)
 {
-    TRY(translate_pod(kube, pod, &pod->translation, err));
     size_t begin = list_begin(kube->atoms);
     selector_index_visit(&kube->budgets, pod->labels, add_budget,
                          &(struct budget_search){kube, pod});
-    struct task_def def = {
+    return (struct task_def){
         .name = pod->object.key,
         .spec = pod->translation->spec,
         .labels = pod->labels,
         .budgets = list_end(kube->atoms, begin),
         .started = pod->started,
-        .leaving = pod->object.terminating,
+        .leaving = pod->object.terminating || pod->is_told_to_leave,
         .replaceable = pod->object.owner && !pod->is_mirror,
     };
-    must_succeed(task_add(kube->cluster, &def, &pod->task));
+}
+
+void world_add_task(struct kube *kube, struct pod *pod, const struct task_def *def)
+{
+    must_succeed(task_add(kube->cluster, def, &pod->task));
     if (pod->task == kube->pod_of_task.count)
         must_push(&kube->pod_of_task, pod);
     kube->pod_of_task.at[pod->task] = pod;
+}
+
+stow_status world_add_pod(struct kube *kube, struct pod *pod, stow_error *err)
+{
+    TRY(translate_pod(kube, pod, &pod->translation, err));
+    struct task_def def = world_task_def(kube, pod);
+    world_add_task(kube, pod, &def);
     return STOW_OK;
 }
 
@@ -239,12 +218,12 @@ stow_status world_build(struct kube *kube, stow_error *err)
             apply_namespace(kube, (struct kube_namespace *)take_proposal(kube, i));
     close_gaps(&kube->proposals);
     list_namespaces(kube);
-    index_objects(kube);
-    index_budgets(kube);
-    attach_standing_volumes(kube);
+    index_rebuild(kube);
+    EACH_OBJECT (struct disruption_budget, budget, &kube->store, KIND_DISRUPTION_BUDGET)
+        must_succeed(budget_set(kube->cluster, budget->object.key, budget->allowed));
     note_gaps(kube);
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
-        TRY(put_node(kube, node, err));
+        TRY(world_put_node(kube, node, err));
     index_nodes(kube);
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
         if (pod->object.created > kube->cluster->now)
@@ -276,10 +255,10 @@ stow_status world_apply_proposals(struct kube *kube, stow_error *err)
         if (kind != KIND_NODE)
             continue;
         caveats_of_node(kube, (const struct kube_node *)object);
-        TRY(put_node(kube, (const struct kube_node *)object, err));
+        TRY(world_put_node(kube, (const struct kube_node *)object, err));
     }
     close_gaps(&kube->proposals);
-    index_objects(kube);
+    index_rebuild(kube);
     EACH_IN (i, &kube->proposals)
         if (kube->proposals.at[i]->kind == KIND_CLAIM)
             storage_add_claim(kube, (struct claim *)take_proposal(kube, i));
@@ -323,7 +302,7 @@ enum doubt world_doubt(struct kube *kube, const struct pod *pod, const char **re
             return YES_IS_UNSURE;
         }
     }
-    return pod->translation->doubt;
+    return (enum doubt)pod->translation->doubt;
 }
 
 bool world_is_gated(const struct pod *pod)

@@ -16,6 +16,12 @@ const struct pod_list *world_pending(struct kube *kube);
 
 /* Adds a pod as a pending task, and sets its `task` and `translation`. */
 stow_status world_add_pod(struct kube *kube, struct pod *pod, stow_error *err);
+/* Its two halves, for a pod that has its translation. */
+struct task_def world_task_def(struct kube *kube, const struct pod *pod);
+void world_add_task(struct kube *kube, struct pod *pod, const struct task_def *def);
+
+/* Adds or replaces a node. One that is unreadable has no room. */
+stow_status world_put_node(struct kube *kube, const struct kube_node *node, stow_error *err);
 
 /* How far an answer about a pod in the engine can be trusted, and why. */
 enum doubt world_doubt(struct kube *kube, const struct pod *pod, const char **reason);

@@ -5,7 +5,7 @@
 #include <yajl/yajl_gen.h>
 
 /* yajl escapes what JSON requires. JSON is often printed, so the other controls go too. */
-static void print(void *file, const char *text, size_t length)
+static void escape(yajl_print_t put, void *out, const char *text, size_t length)
 {
     size_t start = 0;
     for (size_t at = 0; at < length; at++) {
@@ -14,10 +14,32 @@ static void print(void *file, const char *text, size_t length)
             (unsigned char)text[at] >= 0x7f ? control_length(text + at, length - at, &code) : 0;
         if (!bytes)
             continue;
-        (void)fprintf(file, "%.*s\\u%04x", (int)(at - start), text + start, code);
+        char spelled[16];
+        put(out, text + start, at - start);
+        put(out, spelled, (size_t)snprintf(spelled, sizeof spelled, "\\u%04x", code));
         start = at + bytes;
     }
-    (void)fwrite(text + start, 1, length - start, file);
+    put(out, text + start, length - start);
+}
+
+static void put_in_file(void *file, const char *text, size_t length)
+{
+    (void)fwrite(text, 1, length, file);
+}
+
+static void put_in_text(void *buffer, const char *text, size_t length)
+{
+    text_append(buffer, text, length);
+}
+
+static void print_to_file(void *file, const char *text, size_t length)
+{
+    escape(put_in_file, file, text, length);
+}
+
+static void print_to_text(void *buffer, const char *text, size_t length)
+{
+    escape(put_in_text, buffer, text, length);
 }
 
 static void put_text(json_writer *json, const char *text)
@@ -31,7 +53,15 @@ json_writer *json_begin(FILE *file)
     json_writer *json = must(yajl_gen_alloc(NULL));
     yajl_gen_config(json, yajl_gen_beautify, 1);
     yajl_gen_config(json, yajl_gen_indent_string, "  ");
-    yajl_gen_config(json, yajl_gen_print_callback, print, file);
+    yajl_gen_config(json, yajl_gen_print_callback, print_to_file, file);
+    yajl_gen_map_open(json);
+    return json;
+}
+
+json_writer *json_begin_line(struct text *text)
+{
+    json_writer *json = must(yajl_gen_alloc(NULL));
+    yajl_gen_config(json, yajl_gen_print_callback, print_to_text, text);
     yajl_gen_map_open(json);
     return json;
 }
@@ -76,8 +106,7 @@ void json_text(json_writer *json, const char *key, const char *text)
 void json_texts(json_writer *json, const char *key, const char *const *texts, size_t count)
 {
     if (!count) { /* yajl would spread an empty list over three lines */
-        put_text(json, key);
-        yajl_gen_number(json, "[]", 2);
+        json_literal(json, key, "[]");
         return;
     }
     json_open_list(json, key);
@@ -95,13 +124,37 @@ void json_integer(json_writer *json, const char *key, int64_t value)
 void json_real(json_writer *json, const char *key, double value)
 {
     char text[32];
-    int length = snprintf(text, sizeof text, "%.9g", value);
+    (void)snprintf(text, sizeof text, "%.9g", value);
+    json_literal(json, key, text);
+}
+
+void json_literal(json_writer *json, const char *key, const char *literal)
+{
     put_text(json, key);
-    yajl_gen_number(json, text, (size_t)length);
+    yajl_gen_number(json, literal, strlen(literal));
 }
 
 void json_bool(json_writer *json, const char *key, bool value)
 {
     put_text(json, key);
     yajl_gen_bool(json, value);
+}
+
+void json_doc(json_writer *json, const char *key, const struct doc *doc)
+{
+    if (!doc || doc->type == DOC_NULL) {
+        json_text(json, key, NULL);
+    } else if (doc->type == DOC_BOOL) {
+        json_bool(json, key, doc_is_true(doc));
+    } else if (doc->type == DOC_NUMBER) {
+        json_literal(json, key, doc->text);
+    } else if (doc->type == DOC_TEXT) {
+        put_text(json, key);
+        yajl_gen_string(json, (const unsigned char *)doc->text, doc->length);
+    } else {
+        (doc->type == DOC_MAP ? json_open_map : json_open_list)(json, key);
+        for (const struct doc *child = doc->first; child; child = child->next)
+            json_doc(json, child->key, child);
+        (doc->type == DOC_MAP ? json_close_map : json_close_list)(json);
+    }
 }

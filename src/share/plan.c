@@ -57,36 +57,23 @@ static stow_status evict(struct plan *plan, task_id victim, task_id preemptor, s
     return comes_back ? requeue(plan, victim, untried) : STOW_OK;
 }
 
-static stow_status drop_lesser_holds(struct cluster *cluster, node_id node, int64_t priority)
-{
-    for (size_t i = cluster->holders.count; i--;) {
-        task_id owner = cluster->holders.at[i];
-        if (task_at(cluster, owner)->held_node == node &&
-            task_spec(cluster, owner)->priority < priority)
-            TRY(task_hold(cluster, owner, NO_NODE, 0));
-    }
-    return STOW_OK;
-}
-
 /* `changed` says whether the cluster did, which may help a task that failed before. */
 static stow_status attempt(struct plan *plan, task_id task, size_t untried, bool *changed)
 {
     struct cluster *cluster = plan->cluster;
-    node_id node;
-    TRY(choose_node(cluster, task, &node));
+    TRY(decide(cluster, task, &plan->decision));
+    node_id node = plan->decision.node;
     if (node == NO_NODE) {
-        TRY(preempt_find(cluster, task, &plan->preemption));
-        node = plan->preemption.node;
-        if (node == NO_NODE) {
-            /* As upstream, a preemption that finds nothing gives up the node that it had won. */
-            *changed = task_spec(cluster, task)->may_preempt &&
-                       task_at(cluster, task)->held_node != NO_NODE;
-            return *changed ? task_hold(cluster, task, NO_NODE, 0) : STOW_OK;
-        }
-        EACH_IN (i, &plan->preemption.victims)
-            TRY(evict(plan, plan->preemption.victims.at[i], task, untried));
-        TRY(drop_lesser_holds(cluster, node, task_spec(cluster, task)->priority));
+        /* As upstream, a preemption that finds nothing gives up the node that it had won. */
+        *changed =
+            task_spec(cluster, task)->may_preempt && task_at(cluster, task)->held_node != NO_NODE;
+        return *changed ? task_hold(cluster, task, NO_NODE, 0) : STOW_OK;
     }
+    EACH_IN (i, &plan->decision.victims)
+        TRY(evict(plan, plan->decision.victims.at[i], task, untried));
+    for (task_id lesser; plan->decision.victims.count &&
+                         (lesser = preempt_lesser_holder(cluster, task, node)) != NO_TASK;)
+        TRY(task_hold(cluster, lesser, NO_NODE, 0));
     *changed = true;
     bits_add(plan->placed.at, task);
     return choose_accept(cluster, task, node);
@@ -133,5 +120,5 @@ void plan_free(struct plan *plan)
     vec_free(&plan->waiting);
     vec_free(&plan->evictions);
     vec_free(&plan->placed);
-    preemption_free(&plan->preemption);
+    decision_free(&plan->decision);
 }

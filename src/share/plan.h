@@ -25,7 +25,7 @@ struct plan {
     VEC(struct waiter) waiting;
     VEC(struct eviction) evictions;
     VEC(uint64_t) placed; /* a set of the tasks that this plan has bound */
-    struct preemption preemption;
+    struct decision decision;
 };
 
 stow_status plan_add(struct plan *plan, task_id pending);

@@ -5,6 +5,7 @@
 #include "share/preempt.h"
 
 #include "base/error.h"
+#include "engine/choose.h"
 #include "engine/verdict.h"
 
 struct price_block {
@@ -132,7 +133,7 @@ static stow_status cheapest_node(struct victim_search *search, struct shape *sha
     return STOW_OK;
 }
 
-static stow_status find(struct victim_search *search, struct shape *shape, struct preemption *out)
+static stow_status find(struct victim_search *search, struct shape *shape, struct decision *out)
 {
     enum victim_outcome outcome = VICTIMS_NONE;
     node_id node = task_at(search->cluster, search->task)->held_node;
@@ -163,12 +164,17 @@ static bool outranks_any(const struct cluster *cluster, const struct spec *spec)
     return policy && cluster->lowest_priority <= spec->priority - policy->priority_gap;
 }
 
-stow_status preempt_find(struct cluster *cluster, task_id task, struct preemption *out)
+bool preempt_is_possible(const struct cluster *cluster, const struct spec *spec)
+{
+    return spec->may_preempt && outranks_any(cluster, spec);
+}
+
+stow_status preempt_find(struct cluster *cluster, task_id task, struct decision *out)
 {
     const struct spec *spec = task_spec(cluster, task);
     out->node = NO_NODE;
     out->victims.count = 0;
-    if (!cluster->node_count || !spec->may_preempt || !outranks_any(cluster, spec))
+    if (!cluster->node_count || !preempt_is_possible(cluster, spec))
         return STOW_OK;
     struct shape *shape;
     TRY(shape_of(cluster, task, &shape));
@@ -178,9 +184,24 @@ stow_status preempt_find(struct cluster *cluster, task_id task, struct preemptio
     return status;
 }
 
-void preemption_free(struct preemption *preemption)
+stow_status decide(struct cluster *cluster, task_id task, struct decision *out)
 {
-    vec_free(&preemption->victims);
+    out->victims.count = 0;
+    TRY(choose_node(cluster, task, &out->node));
+    return out->node == NO_NODE ? preempt_find(cluster, task, out) : STOW_OK;
+}
+
+void decision_free(struct decision *decision)
+{
+    vec_free(&decision->victims);
+}
+
+task_id preempt_lesser_holder(const struct cluster *cluster, task_id task, node_id node)
+{
+    task_id id = cluster->nodes[node].first_holder;
+    while (id != NO_TASK && task_spec(cluster, id)->priority >= task_spec(cluster, task)->priority)
+        id = task_at(cluster, id)->next_holder;
+    return id;
 }
 
 stow_status preempt_tally(struct cluster *cluster, const struct shape *shape, task_id task,

@@ -32,6 +32,15 @@ static inline struct map_slot *must_slot(struct map *map, const void *key)
     return must(map_slot(map, MAP_KEY(key)));
 }
 
+/* A copy of `length` bytes, with a NUL after them. */
+static inline char *must_copy(struct arena *arena, const char *bytes, size_t length)
+{
+    char *copy = must(arena_take(arena, length + 1));
+    memcpy(copy, bytes, length);
+    copy[length] = '\0';
+    return copy;
+}
+
 #define must_push(v, ...) must_hold(vec_push(v, __VA_ARGS__))
 #define must_array(count, type) ((type *)must(calloc((size_t)(count) + 1, sizeof(type))))
 

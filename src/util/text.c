@@ -25,6 +25,14 @@ void text_add(struct text *text, const char *format, ...)
     va_end(args);
 }
 
+void text_append(struct text *text, const char *bytes, size_t length)
+{
+    must_hold(vec_reserve(text, text->count + length + 1));
+    memcpy(text->at + text->count, bytes, length);
+    text->count += length;
+    text->at[text->count] = '\0';
+}
+
 void text_separate(struct text *text, const char *separator)
 {
     if (text->count)
@@ -46,6 +54,28 @@ const char *atom_format(struct atoms *atoms, const char *format, ...)
     text_add_list(&text, format, args);
     va_end(args);
     return text_finish(&text, atoms);
+}
+
+char *arena_format(struct arena *arena, const char *format, ...)
+{
+    struct text text = {0};
+    va_list args;
+    va_start(args, format);
+    text_add_list(&text, format, args);
+    va_end(args);
+    char *copy = must_copy(arena, text.at, text.count);
+    vec_free(&text);
+    return copy;
+}
+
+size_t text_clip(const char *text, size_t most)
+{
+    size_t length = strcspn(text, "\r\n");
+    if (length <= most)
+        return length;
+    while (most && (text[most] & 0xc0) == 0x80)
+        most--;
+    return most;
 }
 
 bool text_ends(const char *text, const char *suffix)

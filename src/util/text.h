@@ -14,6 +14,7 @@ struct text {
 
 void text_add(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
 void text_add_list(struct text *text, const char *format, va_list args) PRINTF_LIKE(2, 0);
+void text_append(struct text *text, const char *bytes, size_t length);
 /* Adds `separator` unless the buffer is empty. */
 void text_separate(struct text *text, const char *separator);
 
@@ -27,6 +28,8 @@ static inline const char *text_view(const struct text *text)
 const char *text_finish(struct text *text, struct atoms *atoms);
 const char *atom_format(struct atoms *atoms, const char *format, ...) PRINTF_LIKE(2, 3);
 
+char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
+
 static inline bool text_is(const char *text, const char *wanted)
 {
     return text && strcmp(text, wanted) == 0;
@@ -37,6 +40,8 @@ static inline bool text_begins(const char *text, const char *prefix)
     return text && strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* The length of as much of the first line as fits in `most` bytes, in whole characters. */
+size_t text_clip(const char *text, size_t most);
 bool text_ends(const char *text, const char *suffix);
 /* Whether `word` is among the `words`, which are separated by single spaces. */
 bool text_among(const char *word, const char *words);

@@ -1,5 +1,6 @@
 /* The map against an array, and atoms through a collection. */
 #include "../support.h"
+#include "base/heap.h"
 #include "base/map.h"
 #include "util/text.h"
 
@@ -50,10 +51,30 @@ TEST(no_text_equals_a_private_name)
     atoms_free(&atoms);
 }
 
+TEST(the_heap_agrees_with_a_scan)
+{
+    struct heap heap = {0};
+    struct heap_entry entries[100] = {0};
+    uint64_t seed = 1;
+    for (uint64_t step = 0; step < 20000; step++) {
+        struct heap_entry *entry = &entries[draw(&seed, COUNT_OF(entries))], *least = NULL;
+        heap_remove(heap.count && chance(&seed, 10) ? heap_first(&heap) : entry);
+        if (!entry->heap && chance(&seed, 70))
+            assert_true(heap_add(&heap, entry, (int64_t)draw(&seed, 20) - 10, step));
+        for (entry = entries; entry < entries + COUNT_OF(entries); entry++)
+            if (entry->heap && (!least || entry->rank < least->rank ||
+                                (entry->rank == least->rank && entry->order < least->order)))
+                least = entry;
+        assert_ptr_equal(heap_first(&heap), least);
+    }
+    vec_free(&heap);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_map_agrees_with_an_array),
+        cmocka_unit_test(the_heap_agrees_with_a_scan),
         cmocka_unit_test(a_sweep_keeps_what_is_marked_and_what_that_links_to),
         cmocka_unit_test(no_text_equals_a_private_name),
     };

@@ -87,7 +87,7 @@ static void check_scorecard(struct history *h, task_id id)
 static node_id preempt(struct history *h, task_id id)
 {
     struct cluster *cluster = h->u.cluster;
-    struct preemption found = {0};
+    struct decision found = {0};
     struct task_ids expected;
     EXPECT(h, preempt_find(cluster, id, &found) == STOW_OK);
     EXPECT(h, found.node == naive_preempt(cluster, id, &expected));
@@ -98,7 +98,7 @@ static node_id preempt(struct history *h, task_id id)
     }
     seen.preempted += expected.count > 0;
     vec_free(&expected);
-    preemption_free(&found);
+    decision_free(&found);
     return found.node;
 }
 

@@ -1,6 +1,7 @@
 /* Quantities and times. */
 #include "../support.h"
 #include "kube/field.h"
+#include "util/timestamp.h"
 
 TEST(quantities_parse_exactly)
 {

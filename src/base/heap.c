@@ -1,0 +1,46 @@
+#include "base/heap.h"
+
+static bool precedes(const struct heap_entry *a, const struct heap_entry *b)
+{
+    return a->rank != b->rank ? a->rank < b->rank : a->order < b->order;
+}
+
+static void put(struct heap *heap, size_t index, struct heap_entry *entry)
+{
+    heap->at[index] = entry;
+    entry->index = index;
+}
+
+/* Moves the hole at `index` to where `entry` belongs, and fills it. */
+static void settle(struct heap *heap, size_t index, struct heap_entry *entry)
+{
+    for (; index && precedes(entry, heap->at[(index - 1) / 2]); index = (index - 1) / 2)
+        put(heap, index, heap->at[(index - 1) / 2]);
+    for (size_t child; (child = 2 * index + 1) < heap->count; index = child) {
+        child += child + 1 < heap->count && precedes(heap->at[child + 1], heap->at[child]);
+        if (!precedes(heap->at[child], entry))
+            break;
+        put(heap, index, heap->at[child]);
+    }
+    put(heap, index, entry);
+}
+
+bool heap_add(struct heap *heap, struct heap_entry *entry, int64_t rank, uint64_t order)
+{
+    if (!vec_push(heap, entry))
+        return false;
+    *entry = (struct heap_entry){rank, order, heap};
+    settle(heap, heap->count - 1, entry);
+    return true;
+}
+
+void heap_remove(struct heap_entry *entry)
+{
+    struct heap *heap = entry->heap;
+    if (!heap)
+        return;
+    struct heap_entry *last = heap->at[--heap->count];
+    if (last != entry)
+        settle(heap, entry->index, last);
+    entry->heap = NULL;
+}

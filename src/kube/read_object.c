@@ -1,0 +1,52 @@
+/* What all objects have: their metadata. */
+#include "kube/kinds.h"
+#include "kube/read.h"
+
+static void read_owner(struct reader *r, const struct doc *metadata, struct object *object)
+{
+    EACH_ITEM (owner, r, metadata, "ownerReferences") {
+        if (!field_bool(r, owner, "controller"))
+            continue;
+        object->owner_kind =
+            (uint8_t)kind_find(field_view(r, owner, "kind"), field_view(r, owner, "apiVersion"));
+        const char *name = field_view(r, owner, "name");
+        object->owner = kube_key(r->kube, object->namespace, name ? name : "");
+    }
+}
+
+static struct object read_header(struct reader *r, const struct doc *doc, enum kind kind,
+                                 const char *namespace, bool proposed)
+{
+    const struct doc *metadata = field_map(r, doc, "metadata");
+    const char *name = field_view(r, metadata, "name");
+    const char *prefix = field_view(r, metadata, "generateName");
+    struct object object = {.kind = (uint8_t)kind,
+                            .file = atom_text(r->atoms, r->file),
+                            .line = doc->line,
+                            .proposed = proposed};
+    if (!name && prefix && object.proposed)
+        name = atom_format(r->atoms, "%s%zu", prefix, r->kube->proposals.count);
+    if (!name)
+        field_fail(r, metadata ? metadata : doc, "this %s has no metadata.name",
+                   kind_info(kind)->name);
+    if (kind_info(kind)->namespaced && !(object.namespace = field_text(r, metadata, "namespace")))
+        object.namespace = atom_text(r->atoms, namespace ? namespace : "default");
+    object.key = kube_key(r->kube, object.namespace, name ? name : "");
+    if (object.proposed)
+        return object;
+    const char *version = field_view(r, metadata, "resourceVersion");
+    object.version = version ? strtoull(version, NULL, 10) : 0;
+    object.created = field_time(r, metadata, "creationTimestamp", 0);
+    object.terminating = field_view(r, metadata, "deletionTimestamp") != NULL;
+    read_owner(r, metadata, &object);
+    return object;
+}
+
+struct object *read_object(struct reader *r, const struct doc *doc, enum kind kind,
+                           const char *namespace, bool proposed)
+{
+    struct object *object = must(calloc(1, kind_info(kind)->size));
+    *object = read_header(r, doc, kind, namespace, proposed);
+    kind_info(kind)->read(r, doc, object);
+    return object;
+}

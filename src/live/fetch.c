@@ -1,0 +1,120 @@
+#include "live/fetch.h"
+
+#include "doc/doc.h"
+#include "kube/kinds.h"
+#include "live/paths.h"
+#include "net/channel.h"
+
+enum {
+    PAGE_SECONDS = 70,
+    MOST_TRIES = 5,
+};
+
+struct pager {
+    struct fetch fetch;
+    struct channel channel;
+    enum kind kind;
+    struct text name, next;
+    unsigned tries;
+    bool has_page, is_done;
+    stow_status status;
+    stow_error *err;
+};
+
+static stow_status skip_item(void *context, const char *file, const struct doc *object,
+                             const struct doc *list)
+{
+    (void)context, (void)file, (void)object, (void)list;
+    return STOW_OK;
+}
+
+static stow_status note_next(void *context, const char *file, const struct doc *list)
+{
+    (void)file;
+    struct pager *pager = context;
+    const char *next = doc_text(doc_get(list, "metadata"), "continue");
+    pager->next.count = 0;
+    text_add(&pager->next, "%s", next ? next : "");
+    pager->has_page = true;
+    return STOW_OK;
+}
+
+static stow_status take_page(struct pager *pager, const char *text, size_t length)
+{
+    static const struct doc_filter next[] = {KEEP("continue"), {0}};
+    static const struct doc_filter head[] = {
+        KEEP("kind"), KEEP("items"), ONLY("metadata", next), {0}};
+    struct doc_sink sink = {.object = skip_item,
+                            .list_end = note_next,
+                            .filter = &(struct doc_filter)ONLY("", head),
+                            .skips_any_depth = true,
+                            .context = pager};
+    pager->has_page = false;
+    if (doc_read_text("", text, length, &sink) != STOW_OK || !pager->has_page)
+        return error_set(pager->err, STOW_EINVAL, "%s: the reply is not a Kubernetes list",
+                         pager->name.at);
+    pager->is_done = !pager->next.count;
+    return pager->fetch.on_page(pager->fetch.context, pager->kind, pager->name.at, text, length,
+                                pager->err);
+}
+
+static stow_status take_empty_list(struct pager *pager)
+{
+    struct text list = {0};
+    text_add(&list, "{\"kind\": \"%sList\", \"items\": []}", kind_info(pager->kind)->name);
+    stow_status status = take_page(pager, list.at, list.count);
+    vec_free(&list);
+    return status;
+}
+
+static void on_reply(void *context, const struct reply *reply)
+{
+    struct pager *pager = context;
+    bool is_optional = pager->kind != KIND_POD && pager->kind != KIND_NODE && !pager->next.count;
+    bool may_pass = reply->was_sent && reply->status != 401 && (reply->pause || reply->fault);
+    pager->tries = may_pass ? pager->tries + 1 : 0;
+    if (reply_is_ok(reply))
+        pager->status = take_page(pager, reply->body, reply->length);
+    else if (reply->status == 404 && is_optional)
+        pager->status = take_empty_list(pager);
+    else if (reply->status == 403 && is_optional)
+        pager->is_done = true;
+    else if (!may_pass || pager->tries == MOST_TRIES)
+        pager->status = error_set(pager->err, STOW_EINVAL, "%s: %s", pager->name.at,
+                                  reply_describe(reply).text);
+}
+
+static void fetch_kind(struct pager *pager, struct client *client)
+{
+    struct text path = {0};
+    pager->name.count = pager->next.count = 0;
+    text_add(&pager->name, "%s", client->config.server);
+    path_of_kind(&pager->name, pager->kind);
+    for (pager->is_done = false; !pager->is_done && pager->status == STOW_OK;) {
+        if (channel_has_room(&pager->channel)) {
+            path.count = 0;
+            path_of_page(&path, pager->kind, text_view(&pager->next));
+            channel_send(&pager->channel, &(struct request){.path = path.at,
+                                                            .timeout_seconds = PAGE_SECONDS,
+                                                            .wants_gzip = true,
+                                                            .on_reply = on_reply,
+                                                            .context = pager});
+        }
+        loop_wait(&client->loop);
+        credentials_step(&client->credentials);
+        channel_step(&pager->channel);
+    }
+    vec_free(&path);
+}
+
+stow_status fetch_cluster(struct client *client, struct fetch fetch, stow_error *err)
+{
+    struct pager pager = {.fetch = fetch, .err = err};
+    channel_open(&pager.channel, client, 1);
+    for (pager.kind = KIND_POD; pager.kind < KIND_COUNT; pager.kind++)
+        fetch_kind(&pager, client);
+    channel_close(&pager.channel);
+    vec_free(&pager.name);
+    vec_free(&pager.next);
+    return pager.status;
+}

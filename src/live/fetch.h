@@ -1,0 +1,19 @@
+/* Reads a whole cluster once, for the commands that only look. */
+#ifndef LIVE_FETCH_H
+#define LIVE_FETCH_H
+
+#include "kube/objects.h"
+#include "net/client.h"
+
+struct fetch {
+    /* Each page of each list, as the server sent it. `name` is for errors. */
+    stow_status (*on_page)(void *context, enum kind kind, const char *name, const char *text,
+                           size_t length, stow_error *err);
+    void *context;
+};
+
+/* Pods come first, so that what they refer to is in the later lists. A kind that the server does
+ * not serve is an empty list. One that we may not list is left out, unless it is pods or nodes. */
+stow_status fetch_cluster(struct client *client, struct fetch fetch, stow_error *err);
+
+#endif

@@ -1,0 +1,81 @@
+#include "live/mirror.h"
+
+#include "report/log.h"
+
+#include <math.h>
+
+enum {
+    LONGEST_LAPSE_SECONDS = 30
+};
+
+void mirror_open(struct mirror *mirror, struct client *client, struct kube *kube,
+                 struct follow_hooks hooks)
+{
+    *mirror = (struct mirror){.current_at = -INFINITY};
+    follow_begin(&mirror->follower, kube, hooks);
+    EACH_KIND (kind)
+        feed_open(&mirror->feeds[*kind], client, &mirror->follower, *kind);
+}
+
+void mirror_close(struct mirror *mirror)
+{
+    EACH_KIND (kind)
+        feed_close(&mirror->feeds[*kind]);
+    follow_free(&mirror->follower);
+}
+
+/* The busy kinds are the first to find a dead path to the server, and the others share it. */
+static void share_silence(struct mirror *mirror)
+{
+    uint64_t silences = mirror->feeds[KIND_POD].silences + mirror->feeds[KIND_NODE].silences;
+    if (silences == mirror->silences)
+        return;
+    mirror->silences = silences;
+    EACH_KIND (kind)
+        if (*kind != KIND_POD && mirror->feeds[*kind].is_current)
+            feed_reconnect(&mirror->feeds[*kind], "another watch went silent");
+}
+
+static void say_change(const struct mirror *mirror)
+{
+    const struct shelf *shelves = mirror->follower.kube->store.shelves;
+    json_writer *json = mirror->is_current
+                            ? log_begin(LEVEL_INFO, "in step with the cluster")
+                            : log_begin(LEVEL_WARNING, "out of step with the cluster");
+    if (!json)
+        return;
+    json_integer(json, "nodes", (int64_t)shelves[KIND_NODE].by_key.count);
+    json_integer(json, "pods", (int64_t)shelves[KIND_POD].by_key.count);
+    log_end(json);
+}
+
+void mirror_step(struct mirror *mirror)
+{
+    double now = mirror->feeds[KIND_POD].channel.client->loop.now;
+    struct feed *pods = &mirror->feeds[KIND_POD];
+    feed_step(pods);
+    pods->trusted_at = pods->is_current ? fmin(pods->trusted_at, now) : INFINITY;
+    bool is_unsure = false; /* of a kind that the server may or may not have */
+    EACH_KIND (kind) {
+        struct feed *feed = &mirror->feeds[*kind];
+        feed->trusted_at = pods->trusted_at;
+        if (feed != pods)
+            feed_step(feed);
+        is_unsure |= feed->was_absent && !feed->is_current;
+    }
+    share_silence(mirror);
+    /* Pods and nodes say what room there is. A short lapse in another kind is like any watch's lag.
+     */
+    bool is_current = pods->is_current && mirror->feeds[KIND_NODE].is_current && !is_unsure;
+    EACH_KIND (kind)
+        is_current &= now - mirror->feeds[*kind].current_at < LONGEST_LAPSE_SECONDS;
+    if (is_current)
+        mirror->current_at = now;
+    if (is_current != mirror->is_current) {
+        mirror->is_current = is_current;
+        say_change(mirror);
+    }
+    follow_refresh(&mirror->follower);
+    if (follow_collection_is_due(&mirror->follower))
+        follow_collect(&mirror->follower);
+}

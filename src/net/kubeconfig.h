@@ -1,0 +1,40 @@
+/* Where a cluster's API server is and how to prove who we are, as kubectl would find them. */
+#ifndef NET_KUBECONFIG_H
+#define NET_KUBECONFIG_H
+
+#include "util/text.h"
+
+/* Given in place, or in a file that may be replaced while we run. Either or both may be NULL. */
+struct material {
+    const char *text, *path;
+};
+
+/* A program that prints an ExecCredential. Its lists end with NULL. */
+struct plugin {
+    const char *api_version, *install_hint;
+    VEC(const char *) words;     /* the command and its arguments; empty if there is no plugin */
+    VEC(const char *) variables; /* "NAME=value" */
+    bool is_interactive;
+};
+
+struct kubeconfig {
+    struct arena arena; /* holds every text here */
+    const char *server; /* a URL with no user and no final slash: fit for a log */
+    const char *base;   /* the same, with the name to expect on the server's certificate */
+    const char *route;  /* if those differ, for CURLOPT_CONNECT_TO */
+    const char *proxy;  /* NULL: as the environment says; "": none */
+    const char *namespace;
+    bool skips_verifying;
+    struct material authority, certificate, key, token;
+    const char *username, *password;
+    struct plugin plugin;
+    VEC(const char *) headers;
+};
+
+/* With no `path`: the files in $KUBECONFIG, or ~/.kube/config, or the pod's service account. With
+ * no `context`, the current one. No error quotes a secret. Free `out` even after one. */
+stow_status kubeconfig_load(struct kubeconfig *out, const char *path, const char *context,
+                            stow_error *err);
+void kubeconfig_free(struct kubeconfig *config);
+
+#endif

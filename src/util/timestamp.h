@@ -1,0 +1,21 @@
+/* RFC 3339 times. */
+#ifndef UTIL_TIMESTAMP_H
+#define UTIL_TIMESTAMP_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* To whole seconds since 1970. */
+bool time_parse(const char *text, int64_t *out);
+
+/* The wall clock, in microseconds since 1970. */
+int64_t time_micros(void);
+
+/* "2026-01-31T12:00:00.000000Z": the API server insists on six digits in some fields, and takes
+ * them in all. */
+struct time_text {
+    char text[40];
+};
+struct time_text time_format(int64_t micros);
+
+#endif
