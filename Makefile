@@ -4,7 +4,7 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 C_FILES = $(shell find include src tests tools examples -name '*.[ch]')
 
-.PHONY: all demo test lint format race load-bench clean
+.PHONY: all demo demo-live test lint format race live-race load-bench growth-bench clean
 
 all:
 	@tools/install-packages.sh --check build
@@ -17,6 +17,11 @@ demo:
 	@$(MAKE) --no-print-directory all
 	build/stowplan place -c examples/cluster.yaml || test $$? = 1
 
+demo-live:
+	@tools/install-packages.sh build test
+	@$(MAKE) --no-print-directory all
+	@python3 -B tools/demo_live.py
+
 test:
 	@tools/install-packages.sh build test
 	@$(MAKE) --no-print-directory all CMAKE_FLAGS="-DSTOW_TESTS=ON $(CMAKE_FLAGS)"
@@ -26,19 +31,26 @@ test:
 lint:
 	@tools/install-packages.sh build test lint
 	@cmake -S . -B build --log-level=WARNING -DSTOW_TESTS=ON >/dev/null
-	clang-format --dry-run -Werror $(C_FILES)
-	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 8 clang-tidy -p build --quiet
+	@clang-format --dry-run -Werror $(C_FILES)
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 8 clang-tidy -p build --quiet
 	black --check --quiet tools tests
 	flake8 tools tests
 	mypy tools
 	shellcheck .ci/run tools/*.sh
 
 format:
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 	black --quiet tools tests
 
 race: all
 	tools/race.py
+
+live-race: all
+	@cmake --build build --target bare_client -- --no-print-directory
+	tools/live_race.py
+
+growth-bench: all
+	tools/growth_bench.py
 
 load-bench: all
 	@cmake --build build --target bare_yajl -- --no-print-directory

@@ -16,6 +16,7 @@ import subprocess
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Callable, Optional, TypeVar
 
@@ -55,6 +56,8 @@ KINDS = {
     "CSIDriver": ("apis/storage.k8s.io/v1", "csidrivers"),
     "CSIStorageCapacity": ("apis/storage.k8s.io/v1", "csistoragecapacities"),
     "VolumeAttachment": ("apis/storage.k8s.io/v1", "volumeattachments"),
+    "Event": ("apis/events.k8s.io/v1", "events"),
+    "Lease": ("apis/coordination.k8s.io/v1", "leases"),
 }
 
 
@@ -103,13 +106,43 @@ def path_of(obj: Json, with_name: bool = True) -> str:
     return f"/{prefix}{scope}/{plural}" + (f"/{obj['metadata']['name']}" if with_name else "")
 
 
-class ControlPlane:
-    """Use it in a `with`, which stops every process that it started."""
+def make_certificate(path: Path, subject: str, *extensions: str) -> Path:
+    """One that signs itself. Its key is beside it, with the suffix .key."""
+    command = ["openssl", "req", "-x509", "-nodes", "-days", "2", "-subj", subject]
+    command += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
+    command += ["-out", str(path), "-keyout", str(path.with_suffix(".key"))]
+    subprocess.run(
+        [*command, *(f"-addext={e}" for e in extensions)], check=True, capture_output=True
+    )
+    return path
 
-    def __init__(self, peers: Path) -> None:
+
+def kubeconfig_of(cluster: Json, user: Json) -> Json:
+    return {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "local", "cluster": cluster}],
+        "users": [{"name": "local", "user": user}],
+        "contexts": [{"name": "local", "context": {"cluster": "local", "user": "local"}}],
+        "current-context": "local",
+    }
+
+
+class ControlPlane:
+    """Use it in a `with`, which stops every process that it started.
+
+    What matches `audited`, the rules of an audit policy, is recorded in the file `audit_log`.
+    """
+
+    def __init__(self, peers: Path, audited: Optional[list[Json]] = None) -> None:
         self.peers = peers
+        self.audited = audited
+        self.server_flags: list[str] = []
         self.folder = Path(tempfile.mkdtemp(prefix="stowplan-peer-"))
         self.kubeconfig = self.folder / "kubeconfig"
+        self.audit_log = self.folder / "audit.log"
+        self.certificate = self.folder / "apiserver.crt"
+        self.client_certificate = self.folder / "client.crt"
         self.token = secrets.token_hex(16)
         self.port = free_port()
         self.scheduler_port = 0
@@ -119,7 +152,7 @@ class ControlPlane:
 
     def __enter__(self) -> "ControlPlane":
         try:
-            self._start_api_server()
+            self._start()
         except BaseException:
             self.__exit__()
             raise
@@ -160,7 +193,7 @@ class ControlPlane:
 
         wait_for(program, ready, 120)
 
-    def _start_api_server(self) -> None:
+    def _start(self) -> None:
         client, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
         key, tokens = self.folder / "sa.key", self.folder / "tokens.csv"
         subprocess.run(["openssl", "genrsa", "-out", str(key)], check=True, capture_output=True)
@@ -174,8 +207,9 @@ class ControlPlane:
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
         )
-        self.start(
-            "kube-apiserver",
+        make_certificate(self.client_certificate, "/CN=admin/O=system:masters")
+        self.server_flags = [
+            f"--client-ca-file={self.client_certificate}",
             f"--etcd-servers={client}",
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
@@ -189,22 +223,36 @@ class ControlPlane:
             f"--service-account-key-file={key}",
             f"--service-account-signing-key-file={key}",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
-        )
-        cluster = {
-            "server": f"https://127.0.0.1:{self.port}",
-            "certificate-authority": str(self.folder / "apiserver.crt"),
-        }
-        config = {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{"name": "local", "cluster": cluster}],
-            "users": [{"name": "local", "user": {"token": self.token}}],
-            "contexts": [{"name": "local", "context": {"cluster": "local", "user": "local"}}],
-            "current-context": "local",
-        }
-        self.kubeconfig.write_text(json.dumps(config))
+        ]
+        if self.audited:
+            rules = [{"level": "Metadata", **rule} for rule in self.audited]
+            policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules}
+            path = self.folder / "audit-policy.json"
+            path.write_text(json.dumps({**policy, "omitStages": ["RequestReceived"]}))
+            self.server_flags += [
+                f"--audit-policy-file={path}",
+                f"--audit-log-path={self.audit_log}",
+            ]
+            self.server_flags.append("--audit-log-maxsize=100000")  # MB: one file
+            self.audit_log.touch()
+        self.write_kubeconfig(self.kubeconfig, {"token": self.token})
+        self.start_api_server()
+
+    def start_api_server(self) -> None:
+        """Again, after stop("kube-apiserver")."""
+        self.local = threading.local()
+        self.start("kube-apiserver", *self.server_flags)
         self._wait_until_ready("kube-apiserver", self.port, "/readyz")
         self._wait_until_ready("kube-apiserver", self.port, "/api/v1/namespaces/default")
+
+    def write_kubeconfig(self, path: Path, user: Json, port: int = 0) -> Path:
+        """`port` is that of a proxy."""
+        cluster = {
+            "server": f"https://127.0.0.1:{port or self.port}",
+            "certificate-authority": str(self.certificate),
+        }
+        path.write_text(json.dumps(kubeconfig_of(cluster, user)))
+        return path
 
     def start_scheduler(self, settings: Json, *flags: str) -> Path:
         """`settings` are fields of a KubeSchedulerConfiguration, whose file is returned."""
@@ -277,6 +325,17 @@ class ControlPlane:
         if "status" in obj and obj["kind"] != "Node":
             return self.set_status(obj, obj["status"])
         return created
+
+    def create_all(self, objects: list[Json]) -> None:
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(self.create, objects))
+
+    def delete_all(self, objects: list[Json]) -> None:
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(self.delete, objects))
+
+    def patch(self, obj: Json, **change: object) -> Json:
+        return self.call("PATCH", path_of(obj), change)
 
     def set_status(self, obj: Json, status: Json) -> Json:
         return self.call("PATCH", path_of(obj) + "/status", {"status": status})

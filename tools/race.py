@@ -14,7 +14,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from control_plane import HOW_TO_GET, ControlPlane, Json, find_peers, wait_for
@@ -30,16 +29,6 @@ def bench(*flags: str) -> bytes:
 
 def is_pending(obj: Json) -> bool:
     return obj["kind"] == "Pod" and "nodeName" not in obj["spec"]
-
-
-def create_all(plane: ControlPlane, objects: list[Json]) -> None:
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(plane.create, objects))
-
-
-def delete_all(plane: ControlPlane, objects: list[Json]) -> None:
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(plane.delete, objects))
 
 
 def peer_seconds_per_pod(plane: ControlPlane, pods: list[Json], preempts: bool) -> float:
@@ -58,14 +47,14 @@ def peer_seconds_per_pod(plane: ControlPlane, pods: list[Json], preempts: bool) 
     plane.stop("kube-scheduler")
     bound = {pod["metadata"]["name"] for pod in plane.items("Pod", "fieldSelector=spec.nodeName!=")}
     again = [pod for pod in pods if pod["metadata"]["name"] in bound]
-    delete_all(plane, again)
-    create_all(plane, again)
+    plane.delete_all(again)
+    plane.create_all(again)
     return seconds
 
 
 def race(plane: ControlPlane, name: str, workload: list[Json], rounds: int) -> None:
     pods = [obj for obj in workload if is_pending(obj)]
-    create_all(plane, workload)
+    plane.create_all(workload)
     preempts = "preempt" in name
     theirs, ours = [], []
     for _ in range(1 if preempts else rounds):
@@ -77,7 +66,7 @@ def race(plane: ControlPlane, name: str, workload: list[Json], rounds: int) -> N
         f" | {statistics.median(ratios):.0f} | {ratios[0]:.0f} to {ratios[-1]:.0f} |",
         flush=True,
     )
-    delete_all(plane, workload)
+    plane.delete_all(workload)
 
 
 def main() -> int:
@@ -102,7 +91,7 @@ def main() -> int:
     print("| Case | kube-scheduler, µs | stowplan, µs | Ratio | Range |\n|---|--:|--:|--:|--:|")
     for cluster, cases in by_cluster.items():
         with ControlPlane(peers) as plane:
-            create_all(plane, json.loads(cluster))
+            plane.create_all(json.loads(cluster))
             for name, workload in cases.items():
                 race(plane, name, workload, arguments.rounds)
     return 0

@@ -1,0 +1,91 @@
+"""Proxies that go wrong on purpose, between stowplan and the real API server."""
+
+import http.client
+import socket
+import socketserver
+import ssl
+import threading
+from contextlib import closing, suppress
+
+from mock_api import Server
+
+
+class Proxy(Server):
+    """Sees each request, so it speaks HTTP/1.1. `intercept` may answer one, and then returns True."""
+
+    def __init__(self, plane):
+        self.plane = plane
+        self.intercept = lambda request: False
+        self.trust = ssl.create_default_context(cafile=plane.certificate)
+        super().__init__(plane.certificate)
+
+    def connect(self, request):
+        server = http.client.HTTPSConnection("127.0.0.1", self.plane.port, context=self.trust)
+        server.request(request.command, request.path, request.body or None, dict(request.headers))
+        return closing(server)
+
+    def apply_silently(self, request):
+        """Returns the server's status, which the client does not get."""
+        with self.connect(request) as server:
+            return server.getresponse().status
+
+    def forward(self, request, passes=lambda data: True):
+        with self.connect(request) as server:
+            response = server.getresponse()
+            if "watch" not in request.query or response.status != 200:
+                kept = ("Retry-After", "Content-Encoding")
+                headers = {k: v for k, v in response.getheaders() if k in kept}
+                return request.reply(response.status, response.read(), headers)
+            request.begin_stream()
+            while data := response.read1():
+                if passes(data):
+                    request.stream(data)
+            request.stream(b"")
+
+    def answer(self, request):
+        if not self.intercept(request):
+            self.forward(request)
+
+
+class Wire(socketserver.ThreadingTCPServer):
+    """Passes bytes, so HTTP/2 gets through. Use it in a `with`."""
+
+    daemon_threads = True
+    request_queue_size = 256
+
+    def __init__(self, plane):
+        super().__init__(("127.0.0.1", 0), None)
+        self.plane = plane
+        self.server_port = self.server_address[1]
+        self.open, self.deaf = set(), set()
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.cut()
+        self.server_close()
+
+    def pump(self, source, sink):
+        with suppress(OSError):
+            while data := source.recv(1 << 16):
+                if sink not in self.deaf:
+                    sink.sendall(data)
+        with suppress(OSError):
+            sink.shutdown(socket.SHUT_RDWR)
+
+    def finish_request(self, client, _):
+        with socket.create_connection(("127.0.0.1", self.plane.port)) as server:
+            for end in client, server:
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self.open.add(client)
+            threading.Thread(target=self.pump, args=(client, server), daemon=True).start()
+            self.pump(server, client)
+
+    def lose_replies(self):
+        """On the connections that are open now, requests still arrive but nothing comes back."""
+        self.deaf = set(self.open)
+
+    def cut(self):
+        for client in list(self.open):
+            with suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)

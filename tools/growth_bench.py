@@ -1,0 +1,87 @@
+#!/usr/bin/env python3
+"""Takes `stowplan run` through many pod lifetimes, and prints its resident memory along the way.
+
+A stand-in API server feeds its watches. Every pod has a new name, label and selectors; some bring a
+Service, a budget, a namespace or a node of their own, and every tenth fits nowhere. Each is deleted
+some time after stowplan has bound it or said why not.
+"""
+
+import argparse
+import json
+import queue
+import tempfile
+from collections import deque
+from pathlib import Path
+from typing import Iterator
+
+from control_plane import Json, kubeconfig_of
+from mock_api import MockApi
+from replica import Replica, memory_mib
+
+NODES, ALIVE, UNDECIDED = 200, 2000, 200
+HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
+
+
+def node(name: str, zone: int) -> Json:
+    return {
+        "kind": "Node",
+        "metadata": {"name": name, "labels": {HOST: name, ZONE: f"z{zone % 3}"}},
+        "status": {"allocatable": {"cpu": "64", "memory": "256Gi", "pods": "110"}},
+    }
+
+
+def objects_of(number: int) -> list[Json]:
+    """The pod comes last."""
+    name, namespace = f"pod-{number}", f"team-{number // 1000}"
+    labels = {"job": f"job-{number // 2}", f"key-{number}": "yes"}
+    selector = {"matchLabels": {"job": labels["job"]}}
+    cpu = f"{100 + number % 400}m" if number % 10 else "1000"
+    spread: Json = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule"}
+    term = {"topologyKey": HOST, "labelSelector": selector}
+    spec = {
+        "schedulerName": "stowplan",
+        "containers": [{"name": "a", "image": name, "resources": {"requests": {"cpu": cpu}}}],
+        "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}},
+        "topologySpreadConstraints": [{**spread, "labelSelector": selector}],
+    }
+    made: list[tuple[str, Json]] = [("Pod", spec)]
+    if number % 50 == 1:
+        made.insert(0, ("Service", {"selector": selector["matchLabels"]}))
+        made.insert(0, ("PodDisruptionBudget", {"selector": selector}))
+    head = {"name": name, "namespace": namespace, "labels": labels}
+    extra = [node(f"node-for-{name}", number)] if number % 500 == 0 else []
+    return extra + [{"kind": kind, "metadata": {**head}, "spec": body} for kind, body in made]
+
+
+def resident_sizes(lifetimes: int, samples: int) -> Iterator[tuple[int, float]]:
+    """Lifetimes so far, and MiB."""
+    with MockApi() as api, tempfile.TemporaryDirectory() as folder:
+        kubeconfig = Path(folder) / "kubeconfig"
+        kubeconfig.write_text(json.dumps(kubeconfig_of({"server": api.url}, {})))
+        api.put(*(node(f"node-{i}", i) for i in range(NODES)))
+        decided: queue.SimpleQueue[Json] = queue.SimpleQueue()
+        api.on_write = decided.put
+        alive: deque[list[Json]] = deque()
+        with Replica("--kubeconfig", kubeconfig, "--leader-elect=false") as replica:
+            replica.wait_for("in step with the cluster")
+            for number in range(1, lifetimes + 1):
+                if number > UNDECIDED:
+                    decided.get(timeout=60)
+                alive.append(objects_of(number))
+                api.put(*alive[-1])
+                for obj in alive.popleft() if len(alive) > ALIVE else []:
+                    api.delete(obj)
+                if number % (lifetimes // samples) == 0:
+                    yield number, memory_mib(replica.process.pid)
+            replica.stop()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--lifetimes", type=int, default=1_000_000)
+    for number, size in resident_sizes(parser.parse_args().lifetimes, 20):
+        print(f"{number:>9} pods: {size:.1f} MiB", flush=True)
+
+
+if __name__ == "__main__":
+    main()
