@@ -3,6 +3,7 @@
 
 #include "api/handle.h"
 #include "engine/transaction.h"
+#include "share/line.h"
 
 struct stow_plan {
     struct arena names;
@@ -34,20 +35,20 @@ static int by_arrival(const void *a, const void *b)
     return ORDER(((const struct waiter *)a)->arrival, ((const struct waiter *)b)->arrival);
 }
 
-/* `asked` only remembers who was pending, since the plan forgets those that it places. */
-static stow_status run(stow_plan *out, struct plan *plan, struct plan *asked)
+static stow_status run(stow_plan *out, struct plan *plan, struct waiter_list *asked)
 {
-    const struct cluster *engine = plan->cluster;
+    const struct cluster *engine = plan->share->cluster;
     for (task_id id = 0; id < engine->tasks.count; id++) {
         if (task_at(engine, id)->group && task_at(engine, id)->node == NO_NODE) {
             TRY(plan_add(plan, id));
-            TRY(plan_add(asked, id));
+            if (!vec_push(asked, waiter_of(engine, id)))
+                return STOW_ENOMEM;
         }
     }
     TRY(plan_settle(plan));
-    vec_sort(&asked->waiting, by_arrival);
-    EACH_IN (i, &asked->waiting)
-        TRY(record(out, engine, asked->waiting.at[i].task, NO_NODE));
+    vec_sort(asked, by_arrival);
+    EACH_IN (i, asked)
+        TRY(record(out, engine, asked->at[i].task, NO_NODE));
     EACH_IN (i, &plan->evictions)
         TRY(record(out, engine, plan->evictions.at[i].task, plan->evictions.at[i].node));
     return STOW_OK;
@@ -56,13 +57,18 @@ static stow_status run(stow_plan *out, struct plan *plan, struct plan *asked)
 stow_status stow_plan_create(stow_plan **out, stow_cluster *cluster, stow_error *err)
 {
     handle_enter(cluster);
-    struct plan plan = {.cluster = cluster->engine}, asked = plan;
+    struct share share;
+    struct plan plan = {&share};
+    struct waiter_list asked = {0};
+    stow_status status = share_open(&share, cluster->engine);
     *out = calloc(1, sizeof **out);
     struct transaction trial = transaction_begin(cluster->engine);
-    stow_status status = *out ? run(*out, &plan, &asked) : STOW_ENOMEM;
+    if (status == STOW_OK)
+        status = *out ? run(*out, &plan, &asked) : STOW_ENOMEM;
     transaction_rollback(cluster->engine, trial);
     plan_free(&plan);
-    plan_free(&asked);
+    share_close(&share);
+    vec_free(&asked);
     status = handle_explain(cluster, status, "make a plan", err);
     if (status != STOW_OK) {
         stow_plan_free(*out);

@@ -1,6 +1,7 @@
 #include "ask/place.h"
 
 #include "ask/rollout.h"
+#include "batch/explain.h"
 #include "engine/transaction.h"
 
 struct question {
@@ -8,7 +9,7 @@ struct question {
     struct change_list changes;
     VEC(struct rollout) rollouts;
     struct answer *answer;
-    struct map refusals; /* shape -> its place in `answer->unplaced`, plus one */
+    struct map refusals; /* a shape, a job or both -> a place in `answer->unplaced`, plus one */
     uint64_t refusals_era;
 };
 
@@ -33,7 +34,8 @@ static stow_status settle(struct stage *stage)
 /* A proposal is not to blame for what happens without it. */
 static stow_status mark_stuck_anyway(struct kube *kube, stow_error *err)
 {
-    struct stage stage = {kube, {.cluster = kube->cluster}, .err = err};
+    struct stage stage = {kube, {&kube->share}, .err = err};
+    batcher_start_afresh(batcher_of(kube));
     struct transaction trial = transaction_begin(kube->cluster);
     stow_status status = submit_pending(&stage);
     if (status == STOW_OK)
@@ -77,21 +79,38 @@ enum doubt ask_note_doubts(struct kube *kube, const struct pod *pod, bool fits)
     return doubt == YES_IS_UNSURE && !fits ? NO_DOUBT : doubt;
 }
 
+/* Pods of one shape in one job wait for the same reason. NULL if this one is like no other. */
+static const void *likeness(struct question *q, const struct pod *pod)
+{
+    struct cluster *cluster = q->stage.kube->cluster;
+    struct shape *shape = NULL;
+    if (cluster->node_count && task_at(cluster, pod->task)->held_node == NO_NODE)
+        must_succeed(shape_of(cluster, pod->task, &shape));
+    if (q->refusals_era != cluster->cache.era)
+        map_free(&q->refusals);
+    q->refusals_era = cluster->cache.era;
+    const void *both[] = {shape, pod->enrolment.role};
+    return shape && both[1] ? atom_record(&cluster->atoms, both, sizeof both, 0) : shape;
+}
+
 static void add_unplaced(struct question *q, const struct pod *pod, bool counts)
 {
     struct kube *kube = q->stage.kube;
-    struct shape *shape = NULL;
-    if (kube->cluster->node_count && task_at(kube->cluster, pod->task)->held_node == NO_NODE)
-        must_succeed(shape_of(kube->cluster, pod->task, &shape));
-    if (q->refusals_era != kube->cluster->cache.era)
-        map_free(&q->refusals);
-    q->refusals_era = kube->cluster->cache.era;
-    const struct map_slot *known = map_find(&q->refusals, MAP_KEY(shape));
-    struct refusal refusal = known ? q->answer->unplaced.at[known->number - 1].refusal
-                                   : message_refusal(kube, pod, false);
-    must_push(&q->answer->unplaced, (struct unplaced){pod, refusal, counts});
-    if (shape)
-        must_slot(&q->refusals, shape)->number = (int64_t)q->answer->unplaced.count;
+    const void *key = likeness(q, pod), *job = share_job_of(&kube->share, pod->task);
+    const struct map_slot *known = map_find(&q->refusals, MAP_KEY(job));
+    known = known ? known : map_find(&q->refusals, MAP_KEY(key));
+    struct explanation explanation = {0};
+    if (known)
+        explanation.refusal = q->answer->unplaced.at[known->number - 1].refusal;
+    else if (explain_is_needed(kube, pod))
+        explanation = explain_wait(kube, pod);
+    if (!explanation.refusal.message)
+        explanation.refusal = message_refusal(kube, pod, false);
+    must_push(&q->answer->unplaced, (struct unplaced){pod, explanation.refusal, counts});
+    key = explanation.is_of_whole_job ? job : key;
+    if (key && !known)
+        must_slot(&q->refusals, key)->number = (int64_t)q->answer->unplaced.count;
+    map_free(&explanation.fitting);
 }
 
 static void judge_pod(struct question *q, const struct pod *pod)
@@ -182,6 +201,20 @@ static void judge_eviction(struct question *q, const struct eviction *eviction)
                                            "are chosen without any"));
 }
 
+/* Its operator would wait for it, and make no pods. */
+static void note_groups_left_out(struct kube *kube)
+{
+    struct batcher *b = batcher_of(kube);
+    for (enum kind kind = KIND_VOLCANO_GROUP; kind <= KIND_PLUGIN_GROUP; kind++) {
+        EACH_OBJECT (struct object, group, &kube->store, kind) {
+            struct job *job =
+                group->proposed ? jobs_find(b, FROM_GROUP, kind, group->key, true)->job : NULL;
+            if (job && !job->progress.is_admitted && job_is_empty(job))
+                kube_note_unknown(kube, kube_describe(kube, group), explain_job(kube, job));
+        }
+    }
+}
+
 static void judge(struct question *q)
 {
     struct kube *kube = q->stage.kube;
@@ -193,6 +226,7 @@ static void judge(struct question *q)
         judge_rollout(q, &q->rollouts.at[i]);
     EACH_IN (i, &q->stage.plan.evictions)
         judge_eviction(q, &q->stage.plan.evictions.at[i]);
+    note_groups_left_out(kube);
     bool no = false;
     EACH_IN (i, &answer->unplaced)
         no |= answer->unplaced.at[i].counts;
@@ -210,6 +244,7 @@ static stow_status ask(struct question *q)
         TRY(world_apply_proposals(kube, q->stage.err));
         TRY(reconcile_all(kube, &q->changes, q->stage.err));
     }
+    batcher_start_afresh(batcher_of(kube));
     /* The transaction keeps the ids of stopped pods from being used again. */
     struct transaction all = transaction_begin(kube->cluster);
     stow_status status = run(q);
@@ -221,7 +256,7 @@ static stow_status ask(struct question *q)
 stow_status ask_place(struct kube *kube, struct answer *out, stow_error *err)
 {
     *out = (struct answer){0};
-    struct question q = {.stage = {kube, {.cluster = kube->cluster}, .err = err}, .answer = out};
+    struct question q = {.stage = {kube, {&kube->share}, .err = err}, .answer = out};
     stow_status status = ask(&q);
     out->stopped = q.stage.stopped;
     EACH_IN (i, &q.rollouts)
@@ -231,6 +266,14 @@ stow_status ask_place(struct kube *kube, struct answer *out, stow_error *err)
     map_free(&q.refusals);
     plan_free(&q.stage.plan);
     return status;
+}
+
+stow_status ask_demand(struct kube *kube, stow_error *err)
+{
+    batcher_start_afresh(batcher_of(kube));
+    EACH_IN (i, &kube->pending)
+        TRY(world_add_pod(kube, kube->pending.at[i], err));
+    return STOW_OK;
 }
 
 void answer_free(struct answer *answer)

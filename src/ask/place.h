@@ -42,6 +42,9 @@ struct answer {
 stow_status ask_place(struct kube *kube, struct answer *out, stow_error *err);
 void answer_free(struct answer *answer);
 
+/* In place of ask_place(): counts the pending pods in their queues, and places none. */
+stow_status ask_demand(struct kube *kube, stow_error *err);
+
 /* Records what is unsure or assumed about a pod in the engine, given whether it has a node. */
 enum doubt ask_note_doubts(struct kube *kube, const struct pod *pod, bool fits);
 

@@ -1,10 +1,14 @@
 #include "ask/why.h"
 
+#include "batch/explain.h"
 #include "engine/choose.h"
+#include "engine/transaction.h"
 #include "kube/expand.h"
 #include "kube/lineage.h"
 #include "kube/quota.h"
 #include "kube/reconcile.h"
+#include "share/line.h"
+#include "share/turn.h"
 #include "util/nearest.h"
 
 /* Later ones are better matches. */
@@ -160,8 +164,67 @@ static stow_status prefer_a_failure(struct search *search, stow_error *err)
     return STOW_OK;
 }
 
+static stow_status add_companion(struct kube *kube, struct pod *pod, stow_error *err)
+{
+    if (pod->task == NO_TASK)
+        TRY(world_add_pod(kube, pod, err));
+    if (!world_is_gated(pod))
+        must_succeed(line_add(&kube->share, pod->task, false));
+    return STOW_OK;
+}
+
+/* The other waiting pods take no room, but they make up gangs, and the demand of queues. */
+static stow_status add_company(struct kube *kube, struct pod *pod,
+                               const struct change_list *changes, stow_error *err)
+{
+    batcher_start_afresh(batcher_of(kube));
+    EACH_IN (i, &kube->pending)
+        TRY(add_companion(kube, kube->pending.at[i], err));
+    EACH_IN (i, changes) {
+        EACH_IN (j, &changes->at[i].fresh) {
+            struct pod *fresh = changes->at[i].fresh.at[j];
+            if (fresh == pod || changes->at[i].refusal || quota_admit_pod(kube, fresh))
+                continue;
+            expand_claims(kube, fresh);
+            TRY(add_companion(kube, fresh, err));
+        }
+    }
+    return add_companion(kube, pod, err);
+}
+
+/* Returns whether the pod's turn would place it as things are. */
+static bool foresee_preemption(struct kube *kube, struct judgement *out)
+{
+    struct attempt attempt = {&kube->share};
+    struct transaction trial = transaction_begin(kube->cluster);
+    must_hold(turn_foresee(&attempt, out->pod->task, true) != STOW_ENOMEM);
+    EACH_IN (i, &attempt.evicted) {
+        must_push(&out->preemption.victims, attempt.evicted.at[i].task);
+        out->preemption.node = world_node_of(kube, out->pod);
+    }
+    if (attempt.evicted.count && out->preemption.node == NO_NODE)
+        out->preemption.node = attempt.placed.at[0].node;
+    bool is_placed = !attempt.obstacle.kind && !attempt.evicted.count;
+    transaction_rollback(kube->cluster, trial);
+    attempt_free(&attempt);
+    return is_placed;
+}
+
+static void judge_turn(struct kube *kube, struct judgement *out)
+{
+    struct job *job = share_job_of(&kube->share, out->pod->task);
+    out->job = job->account.name;
+    out->queue = job->account.parent->account.name;
+    if (foresee_preemption(kube, out))
+        return;
+    struct explanation explanation = explain_wait(kube, out->pod);
+    out->refusal = explanation.refusal;
+    out->blocker = explanation.blocker;
+    map_free(&explanation.fitting);
+}
+
 static stow_status judge(struct kube *kube, struct pod *pod, const struct change *change,
-                         struct judgement *out, stow_error *err)
+                         const struct change_list *changes, struct judgement *out, stow_error *err)
 {
     const char *refusal = NULL;
     if (change) {
@@ -177,15 +240,26 @@ static stow_status judge(struct kube *kube, struct pod *pod, const struct change
         if (kube->pending.at[i]->nominated_node && kube->pending.at[i] != pod)
             kube_assume(kube, atom_text(kube->atoms, "room that other pending pods are nominated "
                                                      "for is taken to be free; place counts it"));
+    bool takes_turns = !refusal && !world_is_gated(pod) &&
+                       (kube->share.job_count || explain_is_needed(kube, pod) ||
+                        store_shows(&kube->store, KIND_VOLCANO_GROUP) ||
+                        store_shows(&kube->store, KIND_PLUGIN_GROUP));
+    if (takes_turns) {
+        TRY(add_company(kube, pod, changes, err));
+        share_refresh(&kube->share);
+        takes_turns = explain_is_needed(kube, pod);
+    }
+    if (takes_turns)
+        judge_turn(kube, out);
     if (kube->cluster->node_count)
         judge_nodes(kube, out);
 
-    bool fits = out->card.node_count > 0;
+    bool fits = out->card.node_count > 0 && !out->refusal.message;
     if (refusal) {
         out->refusal.message = atom_format(kube->atoms, "would not be created: %s", refusal);
     } else if (world_is_gated(pod)) {
         out->refusal.message = message_gated(kube, pod);
-    } else if (!fits) {
+    } else if (!fits && !takes_turns) {
         must_succeed(preempt_find(kube->cluster, pod->task, &out->preemption));
         out->refusal = message_refusal(kube, pod, out->preemption.node != NO_NODE);
     }
@@ -226,7 +300,7 @@ stow_status ask_why(struct kube *kube, const char *name, const char *namespace,
             status = prefer_a_failure(&search, err);
     }
     if (status == STOW_OK && search.found)
-        status = judge(kube, search.found, search.change, out, err);
+        status = judge(kube, search.found, search.change, &changes, out, err);
     change_list_free(&changes);
     return status;
 }

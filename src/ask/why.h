@@ -19,8 +19,9 @@ struct judgement {
     struct refusal refusal; /* its message is NULL if nothing stands in the way */
     const struct shape *shape;
     struct scorecard card;
-    VEC(struct node_judgement) nodes; /* feasible ones first, the best first; then by name */
-    struct decision preemption;       /* what would make room, if it fits nowhere */
+    VEC(struct node_judgement) nodes;  /* feasible ones first, the best first; then by name */
+    const char *job, *queue, *blocker; /* each may be NULL */
+    struct decision preemption;        /* what would make room, if it fits nowhere */
 };
 
 /* Call once, after world_build(). `name` is "namespace/pod", or a pod in `namespace`, which may be

@@ -1,7 +1,10 @@
 #include "base/heap.h"
 
-static bool precedes(const struct heap_entry *a, const struct heap_entry *b)
+static bool precedes(const struct heap *heap, const struct heap_entry *a,
+                     const struct heap_entry *b)
 {
+    if (heap->precedes)
+        return heap->precedes(a, b);
     return a->rank != b->rank ? a->rank < b->rank : a->order < b->order;
 }
 
@@ -14,11 +17,11 @@ static void put(struct heap *heap, size_t index, struct heap_entry *entry)
 /* Moves the hole at `index` to where `entry` belongs, and fills it. */
 static void settle(struct heap *heap, size_t index, struct heap_entry *entry)
 {
-    for (; index && precedes(entry, heap->at[(index - 1) / 2]); index = (index - 1) / 2)
+    for (; index && precedes(heap, entry, heap->at[(index - 1) / 2]); index = (index - 1) / 2)
         put(heap, index, heap->at[(index - 1) / 2]);
     for (size_t child; (child = 2 * index + 1) < heap->count; index = child) {
-        child += child + 1 < heap->count && precedes(heap->at[child + 1], heap->at[child]);
-        if (!precedes(heap->at[child], entry))
+        child += child + 1 < heap->count && precedes(heap, heap->at[child + 1], heap->at[child]);
+        if (!precedes(heap, heap->at[child], entry))
             break;
         put(heap, index, heap->at[child]);
     }

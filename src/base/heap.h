@@ -18,6 +18,8 @@ struct heap_entry {
 struct heap {
     struct heap_entry **at;
     size_t count, room;
+    /* Optional: a total order, in place of rank and order. */
+    bool (*precedes)(const struct heap_entry *a, const struct heap_entry *b);
 };
 
 #define OWNER_OF(entry, type, member) ((type *)(void *)((char *)(entry)-offsetof(type, member)))

@@ -1,8 +1,10 @@
 #include "bench/measure.h"
 
 #include "ask/place.h"
+#include "batch/batcher.h"
 #include "kube/load.h"
 #include "naive/naive.h"
+#include "naive/tree.h"
 #include "util/clock.h"
 
 enum {
@@ -22,6 +24,20 @@ static bool twin_agrees(const struct cluster *cluster, const struct placement *p
     return agrees;
 }
 
+static bool passes_a_limit(const struct share *share)
+{
+    size_t seen = 0;
+    EACH_CHILD (child, &share->root) {
+        const struct amount *limit = child->is_job || seen++ >= CHECKED_CHOICES
+                                         ? NULL
+                                         : ((const struct queue *)child)->def.limit;
+        EACH_VALUE (i, limit)
+            if (naive_use(share, child, limit[i].resource, false) > limit[i].value)
+                return true;
+    }
+    return false;
+}
+
 /* Undoes the plan from its end, asking the naive twin about a sample of the choices on the way. */
 static const char *find_fault(const struct scenario *scenario, struct kube *kube,
                               const struct answer *answer)
@@ -33,6 +49,8 @@ static const char *find_fault(const struct scenario *scenario, struct kube *kube
         return "a node is overfilled";
     if ((answer->evicted.count > 0) != (scenario->style == PREEMPTORS))
         return "preemption did not happen just where it should";
+    if (scenario->style == GANGS) /* the answer does not show the order in which they were placed */
+        return passes_a_limit(&kube->share) ? "a queue is over its limit" : NULL;
     size_t evictions = answer->evicted.count, stride = scenario->pods / CHECKED_CHOICES + 1;
     for (size_t i = answer->placed.count; i--;) {
         const struct placement *placement = &answer->placed.at[i];
@@ -65,6 +83,9 @@ struct measurement measure(const struct scenario *scenario, const struct kernels
     for (size_t run = 0; run < repeats && !fault; run++) {
         struct kube *kube = kube_create(kernels);
         struct answer answer = {0};
+        struct config_request config = {.profile = scenario->style == GANGS ? "volcano" : NULL,
+                                        .reserve_after = UNSET};
+        must_succeed(batcher_configure(batcher_create(kube), config, NULL));
         stow_status status = kube_load_text(kube, scenario->name, dump.at, dump.count,
                                             &(struct load_options){0}, NULL);
         if (status == STOW_OK)

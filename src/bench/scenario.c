@@ -13,6 +13,13 @@ static const struct scenario scenarios[] = {
     {"50000 nodes 20000 flat", OWNED_REPLICAS, 50000, 20000, 5},
     {"5000 nodes 20000 flat own labels", LABELLED_REPLICAS, 5000, 20000, 5},
     {"50000 nodes 20000 flat own labels", LABELLED_REPLICAS, 50000, 20000, 5},
+    {"5000 nodes 100000 pods alone", PLAIN_REPLICAS, 5000, 100000, 10},
+    {"5000 nodes 100000 pods in gangs of 8 in 1000 queues", GANGS, 5000, 100000, 10},
+};
+
+enum {
+    GANG_SIZE = 8,
+    QUEUES = 1000,
 };
 
 const struct scenario *scenario_at(size_t index)
@@ -55,8 +62,9 @@ static void write_bound_pods(struct writer *w, unsigned node, struct machine mac
             w->out,
             ",\n{\"apiVersion\":\"v1\",\"kind\":\"Pod\",\"metadata\":{\"name\":\"old-%06u-%u\","
             "\"namespace\":\"default\",\"labels\":{\"app\":\"old-%u\"}},"
-            "\"spec\":{\"nodeName\":\"node-%06u\",",
-            node, i, draw(w, 200), node);
+            "\"spec\":{\"nodeName\":\"node-%06u\",%s",
+            node, i, draw(w, 200), node,
+            w->scenario->style == GANGS ? "\"schedulerName\":\"default-scheduler\"," : "");
         write_containers(w, machine.cpus * 10 * cpu_percent / count,
                          machine.gibibytes * 1024 * memory_percent / 100 / count);
         text_add(w->out,
@@ -128,7 +136,8 @@ static void write_pending_spec(struct writer *w, unsigned pod, unsigned app)
 
 static void write_pending_pod(struct writer *w, unsigned pod)
 {
-    unsigned app = pod % w->scenario->workloads;
+    bool is_member = w->scenario->style == GANGS;
+    unsigned app = (is_member ? pod / GANG_SIZE : pod) % w->scenario->workloads;
     text_add(w->out,
              ",\n{\"apiVersion\":\"v1\",\"kind\":\"Pod\",\"metadata\":{\"name\":\"new-%06u\","
              "\"namespace\":\"default\",\"labels\":{\"app\":\"app-%u\"",
@@ -136,6 +145,9 @@ static void write_pending_pod(struct writer *w, unsigned pod)
     if (w->scenario->style == LABELLED_REPLICAS)
         text_add(w->out, ",\"instance\":\"new-%06u\"", pod);
     text_add(w->out, "}");
+    if (is_member)
+        text_add(w->out, ",\"annotations\":{\"scheduling.k8s.io/group-name\":\"gang-%05u\"}",
+                 pod / GANG_SIZE);
     if (has_controller(w->scenario->style))
         text_add(w->out,
                  ",\"ownerReferences\":[{\"apiVersion\":\"apps/v1\",\"kind\":\"ReplicaSet\","
@@ -144,6 +156,21 @@ static void write_pending_pod(struct writer *w, unsigned pod)
     text_add(w->out, "},\"spec\":{");
     write_pending_spec(w, pod, app);
     text_add(w->out, "}}");
+}
+
+static void write_queues_and_groups(struct writer *w)
+{
+    static const char head[] = ",\n{\"apiVersion\":\"scheduling.volcano.sh/v1beta1\",\"kind\":";
+    for (unsigned queue = 0; queue < QUEUES; queue++)
+        text_add(w->out,
+                 "%s\"Queue\",\"metadata\":{\"name\":\"queue-%u\"},"
+                 "\"spec\":{\"weight\":%u,\"capability\":{\"cpu\":\"200\"}}}",
+                 head, queue, 1 + draw(w, 4));
+    for (unsigned gang = 0; gang < w->scenario->pods / GANG_SIZE; gang++)
+        text_add(w->out,
+                 "%s\"PodGroup\",\"metadata\":{\"name\":\"gang-%05u\"},"
+                 "\"spec\":{\"minMember\":%d,\"queue\":\"queue-%u\"}}",
+                 head, gang, GANG_SIZE, draw(w, QUEUES));
 }
 
 void scenario_write(const struct scenario *scenario, struct text *out)
@@ -157,6 +184,8 @@ void scenario_write(const struct scenario *scenario, struct text *out)
         write_replica_set(&w, app);
     for (unsigned node = 0; node < scenario->nodes; node++)
         write_node(&w, node);
+    if (scenario->style == GANGS)
+        write_queues_and_groups(&w);
     for (unsigned pod = 0; pod < scenario->pods; pod++)
         write_pending_pod(&w, pod);
     text_add(out, "\n]}\n");

@@ -13,6 +13,7 @@ enum pod_style {
     HOST_ANTI_AFFINITY,
     ALL_DIFFERENT,
     PREEMPTORS, /* on nodes that pods of lower priority fill */
+    GANGS,      /* plain replicas in PodGroups and Queues, under the profile volcano */
 };
 
 struct scenario {

@@ -2,7 +2,9 @@
 
 #include "kube/load.h"
 #include "live/fetch.h"
+#include "live/gauge.h"
 #include "util/clock.h"
+#include "util/timestamp.h"
 
 #include <unistd.h>
 
@@ -67,8 +69,8 @@ static stow_status load_from(struct offline *offline, struct client *client, sto
     offline->namespace = options->namespace || !client
                              ? options->namespace
                              : atom_text(kube->atoms, client->config.namespace);
-    if (options->config)
-        TRY(config_load(kube, options->config, err));
+    struct batcher *batcher = batcher_create(kube);
+    TRY(batcher_configure(batcher, options_config(options), err));
     struct load_options how = {
         .proposed = true,
         .namespace = offline->namespace,
@@ -83,12 +85,13 @@ static stow_status load_from(struct offline *offline, struct client *client, sto
     how.proposed = false;
     EACH_IN (i, &options->clusters)
         TRY(kube_load_path(kube, options->clusters.at[i], &how, err));
-    if (client)
+    if (client) {
         TRY(fetch_cluster(client, (struct fetch){on_page, kube}, err));
-    TRY(world_build(kube, err));
-    if (options->now != NO_TIME)
-        kube->cluster->now = options->now;
-    return STOW_OK;
+        gauge_read_once(client, batcher);
+    }
+    kube->has_now = options->now != NO_TIME || client;
+    kube->cluster->now = options->now != NO_TIME ? options->now : time_micros() / 1000000;
+    return world_build(kube, err);
 }
 
 static stow_status load(struct offline *offline, stow_error *err)

@@ -3,7 +3,7 @@
 #include "util/nearest.h"
 #include "util/timestamp.h"
 
-#include <ctype.h>
+#include <math.h>
 #include <stdio.h>
 
 /* How a flag's value is read, and so the type of its member of struct options. */
@@ -13,6 +13,7 @@ enum reading {
     AS_SWITCH, /* takes no value but "=true" or "=false" */
     AS_COUNT,
     AS_SECONDS,
+    AS_WAIT,
     AS_TIME,
     AS_OUTPUT,
     AS_PROFILE,
@@ -36,8 +37,14 @@ static const struct flag {
      "what you propose, in the same forms as -c; repeatable"},
     {'n', "namespace", "NAME", INTO(namespace, AS_TEXT),
      "for objects that name none (default: default)"},
-    {0, "config", "PATH", INTO(config, AS_TEXT), "a KubeSchedulerConfiguration, or its ConfigMap"},
-    {0, "profile", "NAME", INTO(profile, AS_PROFILE), "the rules to follow: kubernetes"},
+    {0, "config", "PATH", INTO(config, AS_TEXT), 
+     "kube-scheduler's, Volcano's or YuniKorn's configuration"},
+    {0, "profile", "NAME", INTO(profile, AS_PROFILE), 
+     "kubernetes, volcano or yunikorn (default: by --config)"},
+    {0, "reserve-after", "DURATION", INTO(reserve_after, AS_WAIT),
+     "when a job reserves room: 60s, but off for kubernetes"},
+    {0, "gang-timeout", "DURATION", INTO(gang_seconds, AS_SECONDS),
+     "how long a gang may be half bound (default: 60s)"},
     {0, "ignore-kind", "KIND", INTO(ignored_kinds, AS_TEXTS),
      "a kind in -f that runs no pods; repeatable"},
     {0, "scheduler-name", "NAME", INTO(scheduler_names, AS_TEXTS),
@@ -64,13 +71,15 @@ static const struct flag {
     {0, "save-inputs", "DIR", INTO(inputs_folder, AS_TEXT),
      "write each case's cluster there, and run nothing"},
     {'o', "output", "FORMAT", INTO(output, AS_OUTPUT), "table (default), wide or json"},
-    {0, "now", "TIME", INTO(now, AS_TIME), "the present (default: when the newest pod was made)"},
+    {0, "now", "TIME", INTO(now, AS_TIME), "the present (default: the newest time in the input)"},
     {0, "stats", NULL, INTO(stats, AS_SWITCH), "add timings"},
     {'h', "help", NULL, INTO(help, AS_SWITCH), "show this help"},
 };
 /* clang-format on */
 
 static const struct options defaults = {.now = NO_TIME,
+                                        .reserve_after = UNSET,
+                                        .gang_seconds = 60,
                                         .repeats = 5,
                                         .leader_elect = true,
                                         .lease_namespace = "kube-system",
@@ -110,19 +119,12 @@ static bool read_output(const char *value, enum output *out)
     return false;
 }
 
-/* As Go writes them: "500ms", "15s", "1m30s". */
-static bool read_seconds(const char *value, double *out)
+static bool read_wait(const char *value, int64_t *out)
 {
-    *out = 0;
-    for (char *end; *value; value = end + 1) {
-        double number = strtod(value, &end);
-        if (!isdigit((unsigned char)*value) || !*end || !strchr("hms", *end))
-            return false;
-        bool is_milli = text_begins(end, "ms");
-        *out += number * (is_milli ? 1e-3 : *end == 'h' ? 3600 : *end == 'm' ? 60 : 1);
-        end += is_milli;
-    }
-    return *out >= 0.01 && *out <= 3600;
+    double seconds;
+    bool is_duration = duration_parse(value, &seconds);
+    *out = is_duration ? (int64_t)ceil(seconds) : NEVER;
+    return is_duration || text_is(value, "off");
 }
 
 /* Returns what the value should have been, or NULL. */
@@ -140,14 +142,20 @@ static const char *read_value(enum reading reading, const char *value, void *int
         *(long *)into = strtol(value, &end, 10);
         return *end || *(long *)into < 1 || *(long *)into > 1000 ? "a number from 1 to 1000" : NULL;
     case AS_SECONDS:
-        return read_seconds(value, into) ? NULL : "a duration like 15s, from 10ms to 1h";
+        return duration_parse(value, into) && *(double *)into >= 0.01 && *(double *)into <= 3600
+                   ? NULL
+                   : "a duration like 15s, from 10ms to 1h";
+    case AS_WAIT:
+        return read_wait(value, into) ? NULL : "a duration like 60s, or off";
     case AS_TIME:
         return time_parse(value, into) ? NULL : "a time like 2026-01-31T12:00:00Z";
     case AS_OUTPUT:
         return read_output(value, into) ? NULL : "one of: table, wide, json";
     default:
         *(const char **)into = value;
-        return reading == AS_TEXT || text_is(value, "kubernetes") ? NULL : "one of: kubernetes";
+        return reading == AS_TEXT || text_among(value, FLAVOUR_NAMES)
+                   ? NULL
+                   : "one of: kubernetes, volcano, yunikorn";
     }
 }
 
@@ -232,6 +240,11 @@ stow_status options_parse(struct options *out, const struct command *command, ch
         return error_set(err, STOW_EINVAL, "%s needs a %s; see: stowplan %s --help", command->name,
                          command->argument, command->name);
     return choose_kernels(out, err);
+}
+
+struct config_request options_config(const struct options *options)
+{
+    return (struct config_request){options->config, options->profile, options->reserve_after};
 }
 
 void options_free(struct options *options)

@@ -2,6 +2,7 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
+#include "batch/config.h"
 #include "engine/kernels.h"
 #include "util/text.h"
 
@@ -27,8 +28,9 @@ struct options {
     const char *kubeconfig, *context, *namespace, *config, *profile, *case_glob, *inputs_folder;
     const char *listen, *lease_name, *lease_namespace;
     const struct kernels *kernels;
-    double lease_seconds, renew_seconds, retry_seconds;
-    int64_t now; /* or NO_TIME */
+    double lease_seconds, renew_seconds, retry_seconds, gang_seconds;
+    int64_t now;           /* or NO_TIME */
+    int64_t reserve_after; /* as in struct config_request */
     long repeats;
     enum output output;
     bool leader_elect, shadow, verbose, stats, help;
@@ -47,10 +49,12 @@ extern const struct command place_command, why_command, top_command, snapshot_co
     bench_command;
 
 #define OFFLINE_FLAGS                                                                              \
-    "cluster kubeconfig context filename namespace config profile ignore-kind output now stats"
+    "cluster kubeconfig context filename namespace config profile reserve-after ignore-kind "      \
+    "output now stats"
 
 stow_status options_parse(struct options *out, const struct command *command, char **words,
                           stow_error *err);
+struct config_request options_config(const struct options *options);
 void options_free(struct options *options);
 void options_print_flags(const struct command *command);
 

@@ -1,7 +1,6 @@
 /* `stowplan run`: from flags to a daemon. */
 #include "cli/options.h"
 #include "daemon/daemon.h"
-#include "kube/config.h"
 #include "report/log.h"
 
 #include <ctype.h>
@@ -31,12 +30,6 @@ static stow_status choose_names(struct kube *kube, const struct options *options
         list_add(kube->atoms,
                  atom_text(kube->atoms, options->shadow ? "default-scheduler" : "stowplan"));
     *out = list_end(kube->atoms, begin);
-    for (size_t i = 0; !options->shadow && i < list_count(*out); i++) {
-        const char *unmodelled = config_profile(kube, (*out)[i])->unmodelled;
-        if (unmodelled)
-            return error_set(err, STOW_EINVAL, "%s: no pod could be scheduled: %s", options->config,
-                             unmodelled);
-    }
     return STOW_OK;
 }
 
@@ -60,9 +53,12 @@ static stow_status check_election(const struct lease_settings *election, stow_er
 static stow_status serve(struct kube *kube, const struct options *options, stow_error *err)
 {
     struct daemon_settings settings = {.listen = options->listen, .is_shadow = options->shadow};
-    if (options->config)
-        TRY(config_load(kube, options->config, err));
     TRY(choose_names(kube, options, &settings.names, err));
+    settings.gang_seconds = options->gang_seconds;
+    settings.config = options_config(options);
+    settings.config.must_serve = options->shadow ? NULL : settings.names;
+    batcher_create(kube)->scheduler_names = settings.names;
+    TRY(batcher_configure(batcher_of(kube), settings.config, err));
     struct lease_settings election = {
         options->lease_namespace, options->lease_name ? options->lease_name : settings.names[0],
         options->lease_seconds, options->renew_seconds, options->retry_seconds};
@@ -88,7 +84,8 @@ static int run(const struct options *options, stow_error *err)
 const struct command run_command = {
     .name = "run",
     .summary = "Be the scheduler of a live cluster",
-    .flags = "kubeconfig context config scheduler-name shadow listen verbose leader-elect "
+    .flags = "kubeconfig context config profile reserve-after gang-timeout scheduler-name shadow "
+             "listen verbose leader-elect "
              "leader-elect-lease-duration leader-elect-renew-deadline leader-elect-retry-period "
              "leader-elect-resource-name leader-elect-resource-namespace",
     .about = "Binds the pods whose schedulerName is ours, until SIGTERM or SIGINT. It finds the\n"

@@ -48,9 +48,9 @@ static stow_status on_page(void *context, enum kind kind, const char *name, cons
 static void print(const struct saver *saver)
 {
     struct text kinds = {0};
-    for (enum kind kind = KIND_POD; kind < KIND_COUNT; kind++) {
+    EACH_DUMPED_KIND (kind) {
         if (saver->was_listed[kind])
-            text_add(&kinds, "%s\"%s\"", kinds.count ? "," : "", kind_info(kind)->name);
+            text_add(&kinds, "%s\"%s\"", kinds.count ? "," : "", kind_label(kind));
         else
             (void)fprintf(stderr, "stowplan: left out %s, which you may not list\n",
                           kind_info(kind)->plural);

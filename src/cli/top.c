@@ -1,5 +1,5 @@
 /* stowplan top */
-#include "cli/offline.h"
+#include "cli/top_queues.h"
 
 /* What some nodes hold of one resource. */
 struct fill {
@@ -118,6 +118,7 @@ static void write_json(const struct top *top)
     json_open_map(json, "total");
     write_fills(top, total, json);
     json_close_map(json);
+    top_write_queues(top->offline, json);
     json_integer(json, "pending", (int64_t)top->pending);
     offline_write_notes(top->offline, json);
     json_end(json);
@@ -227,6 +228,7 @@ static void print_table(const struct top *top)
                  offline->kube->has_proposals ? ", once the proposal is placed" : "", top->pending,
                  plural(top->pending),
                  any_over ? " A \"!\" marks nodes of which some are over capacity." : "");
+    top_print_queues(offline);
     offline_print_notes(offline);
     grouping_free(&alike);
     free(fills);
@@ -243,7 +245,10 @@ static int answer_top(struct offline *offline, stow_error *err)
         answer_free(&answer);
         if (status != STOW_OK)
             return EXIT_BAD_INPUT;
+    } else if (ask_demand(kube, err) != STOW_OK) {
+        return EXIT_BAD_INPUT;
     }
+    share_refresh(&kube->share);
     if (!kube->cluster->node_count && !store_shows(&kube->store, KIND_NODE))
         kube_note_unknown(kube, atom_text(kube->atoms, "NodeList"),
                           atom_format(kube->atoms, "the dump holds no nodes; %s",
@@ -262,11 +267,12 @@ static int run(const struct options *options, stow_error *err)
 
 const struct command top_command = {
     .name = "top",
-    .summary = "What does each node hold?",
+    .summary = "What does each node and queue hold?",
     .flags = OFFLINE_FLAGS,
     .about = "Shows what the pods on each node request, as the scheduler counts it, against what\n"
-             "the node can give. Like nodes share a row when there are many. With -f, it shows\n"
-             "the cluster once the proposal and the pending pods are placed.\n",
+             "the node can give. Like nodes share a row when there are many. Queues follow,\n"
+             "with their use against their guarantees and limits. With -f, it shows the cluster\n"
+             "once the proposal and the pending pods are placed.\n",
     .examples = "  stowplan top -c cluster.json\n"
                 "  stowplan top -c cluster.json -f deployment.yaml -o wide\n",
     .run = run,

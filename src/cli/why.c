@@ -36,6 +36,9 @@ static void write_json(const struct offline *offline, const struct judgement *ju
     json_text(json, "verdict", verdict_name(judgement->verdict));
     json_text(json, "message", refusal->message ? refusal->message : "");
     json_texts(json, "hints", refusal->hints, list_count(refusal->hints));
+    json_text(json, "job", judgement->job);
+    json_text(json, "queue", judgement->queue);
+    json_text(json, "blocked_by", judgement->blocker);
     json_open_list(json, "nodes");
     EACH_IN (i, &judgement->nodes)
         write_node(offline, judgement, &judgement->nodes.at[i], json);
@@ -86,6 +89,8 @@ static void print_verdict(const struct offline *offline, const struct judgement 
              verdict == VERDICT_UNKNOWN ? "by what could be checked, " : "", pod->object.key,
              judgement->card.node_count, kube->cluster->node_count,
              plural(kube->cluster->node_count));
+    if (judgement->queue)
+        text_add(&text, " It is in the queue %s.", judgement->queue);
     if (pod->node)
         text_add(&text, " It runs on %s, and is judged as if it were pending.", pod->node);
     else if (pod->object.created)
@@ -99,7 +104,9 @@ static void print_verdict(const struct offline *offline, const struct judgement 
         text_add(&text, "%s", task_at(kube->cluster, judgement->preemption.victims.at[i])->name);
     }
     if (text.count)
-        terminal_say(&offline->terminal, UNSURE, 2, "It can preempt: on %s, by evicting %s.",
+        terminal_say(&offline->terminal, UNSURE, 2,
+                     judgement->job ? "Its job can preempt: it gets %s, by evicting %s."
+                                    : "It can preempt: on %s, by evicting %s.",
                      world_node_name(kube, judgement->preemption.node), text.at);
     vec_free(&text);
 }
@@ -120,7 +127,8 @@ static const char *short_name(const char *plugin)
         {"TaintToleration", "TAINTS"},   {"NodeAffinity", "NODE-AFF"},
         {"NodeResourcesFit", "FIT"},     {"PodTopologySpread", "SPREAD"},
         {"InterPodAffinity", "POD-AFF"}, {"NodeResourcesBalancedAllocation", "BALANCE"},
-        {"ImageLocality", "IMAGES"},
+        {"ImageLocality", "IMAGES"},     {"MostAllocated", "PACK"},
+        {"binpack", "BINPACK"},          {"usage", "USAGE"},
     };
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (text_is(plugin, names[i][0]))

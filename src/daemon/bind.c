@@ -17,7 +17,7 @@ static const double after_success_seconds = 30, after_conflict_seconds = 1,
 static void await_watch(struct scheduler *s, struct ticket *ticket, double seconds)
 {
     feed_expect_news(&s->mirror->feeds[KIND_POD]);
-    queue_rest(s->queue, ticket, seconds);
+    backlog_rest(s->backlog, ticket, seconds);
 }
 
 static void on_bind_reply(struct scheduler *s, struct ticket *ticket, const struct reply *reply)
@@ -27,14 +27,14 @@ static void on_bind_reply(struct scheduler *s, struct ticket *ticket, const stru
     if (status / 100 == 2) {
         await_watch(s, ticket, after_success_seconds);
     } else if (status == 409 || status == 404) {
-        queue_rest(s->queue, ticket, after_conflict_seconds);
+        backlog_rest(s->backlog, ticket, after_conflict_seconds);
     } else if (!reply->was_sent || status == 429 || status == 401) {
         LOG(LEVEL_WARNING, "a bind must wait", "pod", pod->object.key, "error",
             reply_describe(reply).text);
         /* The node is held, so that no lesser pod takes it, and is checked again before the next
          * try. */
-        queue_start_over(s->queue, ticket, pod->node);
-        queue_rest(s->queue, ticket, reply->pause);
+        backlog_start_over(s->backlog, ticket, pod->node);
+        backlog_rest(s->backlog, ticket, reply->pause);
     } else if (status == 400 || status == 403 || status == 422) {
         scheduler_fail(
             s, ticket,
@@ -47,8 +47,8 @@ static void on_bind_reply(struct scheduler *s, struct ticket *ticket, const stru
             events_add(&s->events, EVENT_FAILED, pod, pod->spec->scheduler,
                        atom_format(s->kube->atoms, "Binding failed: %s", ticket->bind_error));
         /* A pod whose binds always end so must not keep the server busy. */
-        queue_rest(
-            s->queue, ticket,
+        backlog_rest(
+            s->backlog, ticket,
             fmax(fmax(after_silence_seconds, reply->pause), backoff(ticket->failures++, 10)));
     }
 }
@@ -81,7 +81,7 @@ static void on_fence_reply(struct scheduler *s, struct ticket *ticket, const str
     }
     LOG(LEVEL_WARNING, "cannot fence a bind", "pod", ticket->pod->object.key, "error",
         reply_describe(reply).text);
-    queue_rest(s->queue, ticket, reply->pause ? reply->pause : after_fence_seconds);
+    backlog_rest(s->backlog, ticket, reply->pause ? reply->pause : after_fence_seconds);
 }
 
 void bind_fence(struct scheduler *s, struct ticket *ticket)
@@ -97,7 +97,7 @@ void bind_fence(struct scheduler *s, struct ticket *ticket)
     const struct pod_condition *condition =
         ATOM(atoms, 2, struct pod_condition, atom_text(atoms, "SchedulerError"), message);
     s->fences++;
-    queue_take(s->queue, ticket);
+    backlog_take(s->backlog, ticket);
     scheduler_send(s, ticket, status_patch(s, pod, condition, pod->nominated_node),
                    (struct write){&s->writer.binds, "PATCH", BODY_STRATEGIC_PATCH}, on_fence_reply);
 }

@@ -24,12 +24,12 @@ enum progress {
 static void on_reply(struct scheduler *s, struct ticket *ticket, const struct reply *reply)
 {
     if (reply->status / 100 == 2) {
-        queue_wake(s->queue, ticket);
+        backlog_wake(s->backlog, ticket);
         return;
     }
     ticket->receipts.count--;
     if (reply->pause || reply->status == 409 || reply->status == 404)
-        queue_rest(s->queue, ticket, fmax(reply->pause, after_conflict_seconds));
+        backlog_rest(s->backlog, ticket, fmax(reply->pause, after_conflict_seconds));
     else
         scheduler_fail(
             s, ticket,
@@ -61,7 +61,7 @@ static json_writer *begin_patch(struct scheduler *s, struct ticket *ticket,
 
 static enum progress send_patch(struct scheduler *s, struct ticket *ticket, json_writer *json)
 {
-    queue_take(s->queue, ticket);
+    backlog_take(s->backlog, ticket);
     scheduler_send(s, ticket, json, (struct write){&s->writer.binds, "PATCH", BODY_MERGE_PATCH},
                    on_reply);
     return PROGRESS_WRITING;
@@ -128,8 +128,8 @@ void claims_advance(struct scheduler *s, struct ticket *ticket)
         case PROGRESS_WRITING:
             return;
         case PROGRESS_OVERTAKEN:
-            queue_start_over(s->queue, ticket, pod->node);
-            queue_rest(s->queue, ticket, after_conflict_seconds);
+            backlog_start_over(s->backlog, ticket, pod->node);
+            backlog_rest(s->backlog, ticket, after_conflict_seconds);
             return;
         case PROGRESS_REFUSED:
             scheduler_fail(
@@ -140,9 +140,9 @@ void claims_advance(struct scheduler *s, struct ticket *ticket)
         }
     }
     if (!awaited)
-        queue_start_over(s->queue, ticket, pod->node);
-    else if (s->queue->loop->now - ticket->duty_began_at < LONGEST_WAIT_SECONDS)
-        queue_rest(s->queue, ticket, POLL_SECONDS);
+        backlog_start_over(s->backlog, ticket, pod->node);
+    else if (s->backlog->loop->now - ticket->duty_began_at < LONGEST_WAIT_SECONDS)
+        backlog_rest(s->backlog, ticket, POLL_SECONDS);
     else
         scheduler_fail(s, ticket,
                        atom_format(atoms,
@@ -153,7 +153,7 @@ void claims_advance(struct scheduler *s, struct ticket *ticket)
 void claims_begin(struct scheduler *s, struct ticket *ticket)
 {
     ticket->duty = DUTY_CLAIMS;
-    ticket->duty_began_at = s->queue->loop->now;
+    ticket->duty_began_at = s->backlog->loop->now;
     ticket->receipts.count = 0;
     LOG(LEVEL_DEBUG, "binding volumes", "pod", ticket->pod->object.key, "node", ticket->pod->node);
     claims_advance(s, ticket);

@@ -29,20 +29,21 @@ static void on_pod_changes(void *context, struct pod *old, struct pod *fresh)
 
 static void on_pod_refreshed(void *context, struct pod *pod)
 {
-    queue_pod_refreshed(&((struct daemon *)context)->queue, pod);
+    backlog_pod_refreshed(&((struct daemon *)context)->backlog, pod);
 }
 
 static void on_unreadable(void *context, const struct object *object, const char *cause)
 {
     ((struct daemon *)context)->unreadable++;
-    LOG(LEVEL_ERROR, "cannot read an object", "kind", kind_info(object->kind)->name, "object",
+    LOG(LEVEL_ERROR, "cannot read an object", "kind", kind_label(object->kind), "object",
         object->key, "error", cause);
 }
 
 static void on_mark(void *context)
 {
     const struct daemon *d = context;
-    queue_mark(&d->queue);
+    backlog_mark(&d->backlog);
+    atom_mark(d->mirror.gauge.settings);
     if (d->settings.is_shadow)
         shadow_mark(&d->shadow);
     else
@@ -72,8 +73,8 @@ static int on_request(void *context, const char *path, struct text *body)
 static void enter(struct daemon *d, enum daemon_state state)
 {
     d->state = state;
-    d->state_ends_at = d->client->loop.now + stopping_seconds[state];
-    loop_wake_by(&d->client->loop, 0);
+    d->state_ends_at = d->client->loop->now + stopping_seconds[state];
+    loop_wake_by(d->client->loop, 0);
 }
 
 static void on_signal(struct listener *listener, int fd, uint32_t events)
@@ -83,6 +84,10 @@ static void on_signal(struct listener *listener, int fd, uint32_t events)
     struct signalfd_siginfo info;
     if (read(fd, &info, sizeof info) != sizeof info)
         return;
+    if (info.ssi_signo == SIGHUP) {
+        d->reload.is_asked = true;
+        return;
+    }
     LOG(LEVEL_INFO, "stopping", "signal", info.ssi_signo == SIGINT ? "SIGINT" : "SIGTERM");
     d->scheduler.is_stopping = true;
     enter(d, d->state == DAEMON_RUNNING && !d->settings.is_shadow ? DAEMON_FINISHING_BINDS
@@ -92,7 +97,7 @@ static void on_signal(struct listener *listener, int fd, uint32_t events)
 static void go_on_stopping(struct daemon *d)
 {
     const struct scheduler *s = &d->scheduler;
-    bool is_late = loop_is_due(&d->client->loop, d->state_ends_at);
+    bool is_late = loop_is_due(d->client->loop, d->state_ends_at);
     if (d->state == DAEMON_FINISHING_BINDS) {
         if (!scheduler_has_open_binds(s)) {
             enter(d, DAEMON_FINISHING_CHORES);
@@ -114,6 +119,7 @@ static void go_on_stopping(struct daemon *d)
 static void step(struct daemon *d)
 {
     credentials_step(&d->client->credentials);
+    reload_step(&d->reload, &d->mirror.follower, d->client->loop);
     mirror_step(&d->mirror);
     if (d->settings.is_shadow) {
         shadow_step(&d->shadow);
@@ -121,7 +127,7 @@ static void step(struct daemon *d)
     }
     bool campaigns =
         d->state == DAEMON_RUNNING || (d->state < DAEMON_RELEASING && d->scheduler.is_leading);
-    lead_step(&d->lead, campaigns, d->queue.tickets.count > 0);
+    lead_step(&d->lead, campaigns, d->backlog.tickets.count > 0);
     scheduler_step(&d->scheduler, &d->lead);
     if (d->state != DAEMON_RUNNING)
         go_on_stopping(d);
@@ -143,14 +149,16 @@ static void say_started(const struct daemon *d, const struct server *server)
 static void open_parts(struct daemon *d, struct kube *kube)
 {
     kube->cluster->cache.budget_bytes = CACHE_BYTES;
+    reload_open(&d->reload, d->settings.config);
     mirror_open(&d->mirror, d->client, kube,
                 (struct follow_hooks){on_pod_changes, on_pod_refreshed, on_unreadable, on_mark, d});
-    d->queue = (struct queue){&d->mirror.follower, &d->client->loop, d->settings.names};
+    d->backlog = (struct backlog){&d->mirror.follower, d->client->loop, d->settings.names};
     if (d->settings.is_shadow) {
-        shadow_open(&d->shadow, &d->mirror, &d->queue);
+        shadow_open(&d->shadow, &d->mirror, &d->backlog);
     } else {
         lead_open(&d->lead, d->client, &d->mirror, d->settings.election);
-        scheduler_open(&d->scheduler, d->client, &d->mirror, &d->queue);
+        scheduler_open(&d->scheduler, d->client, &d->mirror, &d->backlog);
+        groups_open(&d->scheduler, d->settings.gang_seconds);
     }
 }
 
@@ -164,7 +172,7 @@ static void close_parts(struct daemon *d)
         scheduler_close(&d->scheduler);
         lead_close(&d->lead);
     }
-    queue_free(&d->queue);
+    backlog_free(&d->backlog);
     mirror_close(&d->mirror);
 }
 
@@ -174,9 +182,10 @@ static int catch_signals(struct daemon *d)
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     int fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    loop_listen(&d->client->loop, fd, EPOLLIN, &d->signals);
+    loop_listen(d->client->loop, fd, EPOLLIN, &d->signals);
     return fd;
 }
 
@@ -184,7 +193,7 @@ stow_status daemon_run(struct kube *kube, struct client *client, struct daemon_s
                        stow_error *err)
 {
     struct daemon d = {settings, client, .signals = {on_signal}, .started_micros = time_micros()};
-    struct server server = {.loop = &client->loop, .on_request = on_request, .context = &d};
+    struct server server = {.loop = client->loop, .on_request = on_request, .context = &d};
     TRY(server_open(&server, settings.listen, err));
     int signals = catch_signals(&d);
     say_started(&d, &server);
@@ -192,7 +201,7 @@ stow_status daemon_run(struct kube *kube, struct client *client, struct daemon_s
     while (d.state != DAEMON_STOPPED) {
         step(&d);
         server_step(&server);
-        loop_wait(&client->loop);
+        loop_wait(client->loop);
     }
     server_close(&server);
     close_parts(&d);

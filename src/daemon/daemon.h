@@ -1,12 +1,13 @@
 /* `stowplan run`: one thread, which waits for its sockets and then gives each part a step.
  *
- *   API server -> mirror -> queue -> scheduler -> writer -> API server
- *                                 -> shadow
+ *   API server -> mirror -> backlog -> scheduler -> writer -> API server
+ *                                   -> shadow
  *
  * Replies and events only change state; requests are sent from the steps. */
 #ifndef DAEMON_DAEMON_H
 #define DAEMON_DAEMON_H
 
+#include "daemon/reload.h"
 #include "daemon/scheduler.h"
 #include "daemon/shadow.h"
 
@@ -14,6 +15,8 @@ struct daemon_settings {
     LIST(char) names;                      /* of the schedulers whose pods are ours */
     const struct lease_settings *election; /* NULL for none */
     const char *listen;                    /* "host:port"; NULL for the default */
+    struct config_request config;          /* as it has been loaded */
+    double gang_seconds;
     bool is_shadow;
 };
 
@@ -29,11 +32,12 @@ struct daemon {
     struct daemon_settings settings;
     struct client *client;
     struct mirror mirror;
-    struct queue queue;
+    struct backlog backlog;
     struct lead lead;           /* unless it is a shadow */
     struct scheduler scheduler; /* the same */
     struct shadow shadow;       /* only then */
 
+    struct reload reload;
     struct listener signals;
     enum daemon_state state;
     double state_ends_at;

@@ -13,12 +13,13 @@ enum {
 };
 
 static const double open_bind_seconds = 0.05;
+static const char released[] = "Released, because the rest of its gang could not be bound";
 
 struct pending_eviction {
     const char *key, *uid, *preemptor, *preemptor_uid, *scheduler_name, *node; /* atoms */
     struct scheduler *scheduler;
     struct heap_entry turn;
-    bool is_marked;
+    bool is_marked, is_firm;
     unsigned failures;
 };
 
@@ -30,9 +31,9 @@ static struct pod *victim_of(const struct pending_eviction *e)
 
 static void try_in(struct pending_eviction *e, double seconds)
 {
-    struct queue *queue = e->scheduler->queue;
-    agenda_put(&e->scheduler->evictions, &e->turn, queue->loop->now + seconds, ++queue->serial);
-    loop_wake_by(queue->loop, queue->loop->now + seconds);
+    struct backlog *backlog = e->scheduler->backlog;
+    agenda_put(&e->scheduler->evictions, &e->turn, backlog->loop->now + seconds, ++backlog->serial);
+    loop_wake_by(backlog->loop, backlog->loop->now + seconds);
 }
 
 static void finish(struct pending_eviction *e)
@@ -59,9 +60,11 @@ static void on_reply(void *context, const struct reply *reply)
         struct scheduler *s = e->scheduler;
         struct pod gone = {.object = {.key = e->key, .uid = e->uid}};
         events_add(&s->events, EVENT_PREEMPTED, &gone, e->scheduler_name,
-                   atom_format(s->kube->atoms, "Preempted by pod %s on node %s", e->preemptor_uid,
-                               e->node));
-        LOG(LEVEL_INFO, "preempted", "pod", e->key, "node", e->node, "for", e->preemptor);
+                   e->preemptor ? atom_format(s->kube->atoms, "Preempted by pod %s on node %s",
+                                              e->preemptor_uid, e->node)
+                                : atom_text(s->kube->atoms, released));
+        LOG(LEVEL_INFO, e->preemptor ? "preempted" : "released", "pod", e->key, "node", e->node,
+            "for", e->preemptor);
         finish(e);
     } else if (reply->status / 100 == 2) {
         e->is_marked = true;
@@ -86,9 +89,10 @@ static void send_mark(struct scheduler *s, struct pending_eviction *e, const str
     json_text(json, "type", "DisruptionTarget");
     json_text(json, "status", "True");
     json_text(json, "reason", "PreemptionByScheduler");
-    json_text(json, "message",
-              atom_format(s->kube->atoms, "%s: preempting to accommodate a higher priority pod",
-                          e->scheduler_name));
+    json_text(
+        json, "message",
+        atom_format(s->kube->atoms, "%s: %s", e->scheduler_name,
+                    e->preemptor ? "preempting to accommodate a higher priority pod" : released));
     json_text(json, "lastTransitionTime", time_format(time_micros()).text);
     json_close_map(json);
     json_close_list(json);
@@ -109,42 +113,43 @@ static void send_delete(struct scheduler *s, struct pending_eviction *e, const s
 
 static bool is_wanted(const struct scheduler *s, const struct pending_eviction *e)
 {
-    const struct ticket *ticket = queue_find(s->queue, e->preemptor);
-    return ticket && ticket->pod->object.uid == e->preemptor_uid && !ticket->pod->is_assumed &&
-           ticket->pod->held_node == e->node;
+    const struct ticket *ticket = backlog_find(s->backlog, e->preemptor);
+    /* A turn may evict on other nodes than the one that it takes. */
+    const struct pod *pod =
+        ticket && ticket->pod->object.uid == e->preemptor_uid ? ticket->pod : NULL;
+    return e->is_firm || (pod && !pod->is_assumed && pod->held_node &&
+                          (pod->held_node == e->node || pod->is_in_line));
 }
 
 void evict_step(struct scheduler *s)
 {
-    for (struct heap_entry *due;
-         (due = agenda_due(&s->evictions, s->queue->loop)) && channel_has_room(&s->writer.binds);) {
+    for (struct heap_entry *due; (due = agenda_due(&s->evictions, s->backlog->loop)) &&
+                                 channel_has_room(&s->writer.binds);) {
         struct pending_eviction *e = OWNER_OF(due, struct pending_eviction, turn);
         const struct pod *victim = victim_of(e);
         heap_remove(due);
-        if (victim && !victim->object.terminating && is_wanted(s, e))
+        if (victim && victim->is_assumed) /* a pod that turns out not to be bound is not deleted */
+            try_in(e, open_bind_seconds);
+        else if (victim && victim->node && !victim->object.terminating && is_wanted(s, e))
             (e->is_marked ? send_delete : send_mark)(s, e, victim);
         else
             cancel(e);
     }
 }
 
-static void tell_to_leave(struct scheduler *s, struct pod *victim, const struct pod *preemptor)
+void evict_pod(struct scheduler *s, struct pod *victim, const struct pod *preemptor, bool is_firm)
 {
-    struct cluster *cluster = s->kube->cluster;
-    /* Until its controller says so, the next preemption must not count on the same allowance. */
-    LIST(char) budgets = task_at(cluster, victim->task)->budgets;
-    EACH (i, budgets)
-        must_succeed(budget_set(cluster, budgets[i], budget_left(cluster, budgets[i]) - 1));
     victim->is_told_to_leave = true;
     follow_sync(&s->mirror->follower, victim);
     struct pending_eviction *e = must(malloc(sizeof *e));
     *e = (struct pending_eviction){victim->object.key,
                                    victim->object.uid,
-                                   preemptor->object.key,
-                                   preemptor->object.uid,
-                                   preemptor->spec->scheduler,
+                                   preemptor ? preemptor->object.key : NULL,
+                                   preemptor ? preemptor->object.uid : NULL,
+                                   (preemptor ? preemptor : victim)->spec->scheduler,
                                    victim->node,
-                                   s};
+                                   s,
+                                   .is_firm = is_firm};
     must_hold(map_put(&s->victims, e, e));
     try_in(e, 0);
 }
@@ -156,11 +161,11 @@ static bool wait_for_assumed(struct scheduler *s, struct ticket *ticket)
         const struct pod *victim = world_pod(s->kube, s->decision.victims.at[i]);
         if (!victim->is_assumed)
             continue;
-        struct ticket *lesser = queue_find(s->queue, victim->object.key);
+        struct ticket *lesser = backlog_find(s->backlog, victim->object.key);
         if (lesser->duty == DUTY_CLAIMS)
-            queue_start_over(s->queue, lesser, NULL);
+            backlog_start_over(s->backlog, lesser, NULL);
         else
-            queue_rest(s->queue, ticket, open_bind_seconds);
+            backlog_rest(s->backlog, ticket, open_bind_seconds);
         return true;
     }
     return false;
@@ -178,7 +183,10 @@ void evict_for(struct scheduler *s, struct ticket *ticket)
     EACH_IN (i, &s->decision.victims) {
         task_id victim = s->decision.victims.at[i];
         if (!task_at(cluster, victim)->leaving) {
-            tell_to_leave(s, world_pod(s->kube, victim), pod);
+            /* Until its controller says so, the next preemption must not count on that allowance.
+             */
+            must_succeed(attempt_spend_budgets(cluster, victim, 1));
+            evict_pod(s, world_pod(s->kube, victim), pod, false);
             told++;
         }
     }
@@ -186,8 +194,9 @@ void evict_for(struct scheduler *s, struct ticket *ticket)
         histogram_add(&s->victim_counts, (double)told);
     for (task_id lesser;
          (lesser = preempt_lesser_holder(cluster, pod->task, s->decision.node)) != NO_TASK;)
-        queue_start_over(s->queue, queue_find(s->queue, task_at(cluster, lesser)->name), NULL);
-    queue_park(s->queue, ticket);
+        backlog_start_over(s->backlog, backlog_find(s->backlog, task_at(cluster, lesser)->name),
+                           NULL);
+    backlog_park(s->backlog, ticket);
 }
 
 void evict_cancel_all(struct scheduler *s)

@@ -1,5 +1,5 @@
 /* Where tickets are parked. A lot lives while it has a ticket or a scout. */
-#include "daemon/queue.h"
+#include "daemon/backlog.h"
 
 #include "kube/message.h"
 #include "share/vigil.h"
@@ -31,31 +31,31 @@ static struct ticket *first_of(const struct lot *lot)
     return OWNER_OF(heap_first(&lot->tickets), struct ticket, turn);
 }
 
-static void send_scout(struct queue *queue, struct lot *lot)
+static void send_scout(struct backlog *backlog, struct lot *lot)
 {
     heap_remove(&lot->review);
     lot->scout = first_of(lot);
-    queue_add_ready(queue, lot->scout);
+    backlog_add_ready(backlog, lot->scout);
 }
 
-static void note_reviewed(struct queue *queue, struct lot *lot)
+static void note_reviewed(struct backlog *backlog, struct lot *lot)
 {
     heap_remove(&lot->review);
-    must_hold(heap_add(&queue->reviews, &lot->review, (int64_t)queue->follower->changes,
-                       ++queue->serial));
+    must_hold(heap_add(&backlog->reviews, &lot->review, (int64_t)backlog->follower->changes,
+                       ++backlog->serial));
 }
 
-void lots_leave(struct queue *queue, struct ticket *ticket)
+void lots_leave(struct backlog *backlog, struct ticket *ticket)
 {
     struct lot *lot = ticket->lot;
     if (!lot)
         return;
     ticket->lot = NULL;
-    queue->parked--;
+    backlog->parked--;
     if (lot->scout == ticket && lot->tickets.count) {
-        send_scout(queue, lot);
+        send_scout(backlog, lot);
     } else if (!lot->tickets.count && (!lot->scout || lot->scout == ticket)) {
-        map_remove(&queue->lots, MAP_KEY(lot->key));
+        map_remove(&backlog->lots, MAP_KEY(lot->key));
         heap_remove(&lot->review);
         vec_free(&lot->tickets);
         free(lot);
@@ -67,19 +67,19 @@ bool lots_is_misplaced(const struct ticket *ticket)
     return ticket->lot && ticket->lot->key->translation != ticket->pod->translation;
 }
 
-void queue_park(struct queue *queue, struct ticket *ticket)
+void backlog_park(struct backlog *backlog, struct ticket *ticket)
 {
-    struct kube *kube = queue->follower->kube;
+    struct kube *kube = backlog->follower->kube;
     const struct pod *pod = ticket->pod;
     const struct lot_key *key = ATOM(kube->atoms, 3, struct lot_key, pod->translation, pod->labels,
                                      pod->held_node ? pod->object.key : NULL);
     heap_remove(&ticket->turn);
     if (ticket->lot && ticket->lot->key != key)
-        lots_leave(queue, ticket);
-    struct map_slot *slot = must_slot(&queue->lots, key);
+        lots_leave(backlog, ticket);
+    struct map_slot *slot = must_slot(&backlog->lots, key);
     struct lot *lot = slot->pointer = slot->pointer ? slot->pointer : must(calloc(1, sizeof *lot));
     lot->key = key;
-    queue->parked += !ticket->lot;
+    backlog->parked += !ticket->lot;
     ticket->lot = lot;
     must_hold(heap_add(&lot->tickets, &ticket->turn, 0, ticket->order));
     if (lot->scout == ticket)
@@ -87,64 +87,64 @@ void queue_park(struct queue *queue, struct ticket *ticket)
     if (lot->scout)
         return;
     must_succeed(vigil_begin(&lot->vigil, kube->cluster, pod->task));
-    note_reviewed(queue, lot);
+    note_reviewed(backlog, lot);
 }
 
-static bool is_unseen(const struct queue *queue, const struct heap_entry *review)
+static bool is_unseen(const struct backlog *backlog, const struct heap_entry *review)
 {
-    return review && review->heap && (uint64_t)review->rank != queue->follower->changes;
+    return review && review->heap && (uint64_t)review->rank != backlog->follower->changes;
 }
 
-static void review(struct queue *queue, struct lot *lot)
+static void review(struct backlog *backlog, struct lot *lot)
 {
     bool helped;
-    must_succeed(vigil_check(&lot->vigil, queue->follower->kube->cluster, first_of(lot)->pod->task,
-                             &helped));
+    must_succeed(vigil_check(&lot->vigil, backlog->follower->kube->cluster,
+                             first_of(lot)->pod->task, &helped));
     if (helped)
-        send_scout(queue, lot);
+        send_scout(backlog, lot);
     else
-        note_reviewed(queue, lot);
+        note_reviewed(backlog, lot);
 }
 
-void lots_review(struct queue *queue)
+void lots_review(struct backlog *backlog)
 {
-    if (!is_unseen(queue, heap_first(&queue->reviews)))
+    if (!is_unseen(backlog, heap_first(&backlog->reviews)))
         return;
     double began = loop_clock(), now = began;
-    double credit = fmin(queue->review_credit + (now - queue->credited_at) * review_share,
+    double credit = fmin(backlog->review_credit + (now - backlog->credited_at) * review_share,
                          longest_review_seconds);
-    while (now - began < credit && is_unseen(queue, heap_first(&queue->reviews))) {
-        review(queue, OWNER_OF(heap_first(&queue->reviews), struct lot, review));
+    while (now - began < credit && is_unseen(backlog, heap_first(&backlog->reviews))) {
+        review(backlog, OWNER_OF(heap_first(&backlog->reviews), struct lot, review));
         now = loop_clock();
     }
-    queue->review_credit = credit - (now - began);
-    queue->credited_at = now;
-    if (is_unseen(queue, heap_first(&queue->reviews)))
-        loop_wake_by(queue->loop, now + (0.001 - queue->review_credit) / review_share);
+    backlog->review_credit = credit - (now - began);
+    backlog->credited_at = now;
+    if (is_unseen(backlog, heap_first(&backlog->reviews)))
+        loop_wake_by(backlog->loop, now + (0.001 - backlog->review_credit) / review_share);
 }
 
-const struct pod_condition *queue_explain(struct queue *queue, const struct ticket *ticket)
+const struct pod_condition *backlog_explain(struct backlog *backlog, const struct ticket *ticket)
 {
-    struct kube *kube = queue->follower->kube;
+    struct kube *kube = backlog->follower->kube;
     struct lot *lot = ticket->lot;
-    if (is_unseen(queue, &lot->review))
-        review(queue, lot);
+    if (is_unseen(backlog, &lot->review))
+        review(backlog, lot);
     if (lot->scout)
         return NULL;
-    if (!lot->explanation || lot->explained_at != queue->follower->changes) {
+    if (!lot->explanation || lot->explained_at != backlog->follower->changes) {
         const char *message =
             message_refusal(kube, ticket->pod, ticket->pod->held_node != NULL).message;
         lot->explanation = ATOM(kube->atoms, 2, struct pod_condition,
                                 atom_text(kube->atoms, "Unschedulable"), message);
-        lot->explained_at = queue->follower->changes;
+        lot->explained_at = backlog->follower->changes;
     }
     return lot->explanation;
 }
 
-void lots_mark(const struct queue *queue)
+void lots_mark(const struct backlog *backlog)
 {
     const struct lot *lot;
-    for (size_t cursor = 0; (lot = map_next_pointer(&queue->lots, &cursor));) {
+    for (size_t cursor = 0; (lot = map_next_pointer(&backlog->lots, &cursor));) {
         atom_mark(lot->key);
         atom_mark(lot->explanation);
     }

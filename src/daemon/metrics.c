@@ -48,18 +48,19 @@ static void histogram(struct page *page, const char *name, const char *help,
              name, values->count, name, values->sum, name, values->count);
 }
 
-static void write_queue(struct page *page, const struct queue *queue)
+static void write_backlog(struct page *page, const struct backlog *backlog)
 {
-    size_t resting = 0, assumed = 0;
-    EACH_TICKET (ticket, queue) {
+    size_t resting = 0, refused = backlog->parked, assumed = 0;
+    EACH_TICKET (ticket, backlog) {
         assumed += ticket->pod->is_assumed;
-        resting += !ticket->pod->is_assumed && ticket->turn.heap == &queue->resting;
+        refused += ticket->pod->is_in_line && ticket->complaint;
+        resting += !ticket->pod->is_assumed && ticket->turn.heap == &backlog->resting;
     }
     begin(page, "gauge", "scheduler_pending_pods", "Pods that wait for a decision, by queue.");
-    labelled(page, "queue", "active", queue->tickets.count - assumed - resting - queue->parked);
+    labelled(page, "queue", "active", backlog->tickets.count - assumed - resting - refused);
     labelled(page, "queue", "backoff", resting);
-    labelled(page, "queue", "gated", queue->gated);
-    labelled(page, "queue", "unschedulable", queue->parked);
+    labelled(page, "queue", "gated", backlog->gated);
+    labelled(page, "queue", "unschedulable", refused);
     single(page, "gauge", "stowplan_assumed_pods",
            "Pods that have their room, and are not yet seen bound.", (double)assumed);
 }
@@ -68,7 +69,7 @@ static void write_scheduler(struct page *page, const struct daemon *d)
 {
     static const char *const results[RESULT_COUNT] = {"scheduled", "unschedulable", "error"};
     const struct scheduler *s = &d->scheduler;
-    write_queue(page, &d->queue);
+    write_backlog(page, &d->backlog);
     begin(page, "counter", "scheduler_schedule_attempts_total",
           "Attempts to schedule pods, by result.");
     EACH (i, d->settings.names)
@@ -118,11 +119,11 @@ static void write_mirror(struct page *page, const struct daemon *d)
            "Whether the watches are current enough to decide by.", mirror->is_current);
     begin(page, "gauge", "stowplan_objects", "Objects held, by kind.");
     EACH_KIND (kind)
-        labelled(page, "kind", kind_info(*kind)->name,
+        labelled(page, "kind", kind_label(*kind),
                  mirror->follower.kube->store.shelves[*kind].by_key.count);
     begin(page, "counter", "stowplan_lists_total", "Full lists, by kind.");
     EACH_KIND (kind)
-        labelled(page, "kind", kind_info(*kind)->name, mirror->feeds[*kind].lists);
+        labelled(page, "kind", kind_label(*kind), mirror->feeds[*kind].lists);
     single(page, "counter", "stowplan_unreadable_objects_total",
            "Versions of objects that could not be read.", (double)d->unreadable);
     begin(page, "counter", "rest_client_requests_total", "Requests to the API server, by status.");
@@ -145,6 +146,20 @@ static double resident_bytes(void)
     return second ? strtod(second, NULL) * (double)sysconf(_SC_PAGESIZE) : 0;
 }
 
+static void write_sources(struct page *page, const struct daemon *d)
+{
+    begin(page, "counter", "stowplan_config_reloads_total",
+          "Changes to the configuration, by result.");
+    labelled(page, "result", "applied", d->reload.applied);
+    labelled(page, "result", "refused", d->reload.refused);
+    if (!d->mirror.gauge.settings)
+        return;
+    single(page, "gauge", "stowplan_measured_nodes", "Nodes whose CPU and memory load are fresh.",
+           (double)d->mirror.gauge.measured);
+    single(page, "counter", "stowplan_load_query_failures_total", "Queries for load that failed.",
+           (double)d->mirror.gauge.failures);
+}
+
 void daemon_write_metrics(const struct daemon *daemon, struct text *out)
 {
     struct page page = {out};
@@ -152,6 +167,7 @@ void daemon_write_metrics(const struct daemon *daemon, struct text *out)
         write_shadow(&page, &daemon->shadow);
     else
         write_scheduler(&page, daemon);
+    write_sources(&page, daemon);
     write_mirror(&page, daemon);
     begin(&page, "gauge", "stowplan_build_info", "The version, in a label.");
     labelled(&page, "version", STOW_VERSION, 1);

@@ -11,13 +11,14 @@ enum {
 static const double slice_seconds = 0.005;
 
 void scheduler_open(struct scheduler *s, struct client *client, struct mirror *mirror,
-                    struct queue *queue)
+                    struct backlog *backlog)
 {
     *s = (struct scheduler){.kube = mirror->follower.kube,
                             .mirror = mirror,
-                            .queue = queue,
+                            .backlog = backlog,
                             .attempts =
-                                must(calloc(list_count(queue->names) + 1, sizeof *s->attempts)),
+                                must(calloc(list_count(backlog->names) + 1, sizeof *s->attempts)),
+                            .turn = {{&mirror->follower.kube->share}, .defers = true},
                             .algorithm_seconds.least = 1e-6,
                             .pod_seconds.least = 1e-3,
                             .victim_counts.least = 1};
@@ -36,6 +37,9 @@ void scheduler_close(struct scheduler *s)
     vec_free(&s->evictions);
     map_free(&s->victims);
     decision_free(&s->decision);
+    turn_free(&s->turn);
+    map_free(&s->explained.is.fitting);
+    groups_close(s);
     free((void *)s->attempts);
 }
 
@@ -43,6 +47,8 @@ void scheduler_mark(const struct scheduler *s)
 {
     events_mark(&s->events);
     evict_mark(s);
+    groups_mark_records(s);
+    atom_mark(s->explained.is.refusal.message);
 }
 
 /* Its key is only compared, so it need not outlive a collection. */
@@ -56,7 +62,7 @@ struct errand {
 static void on_errand_reply(void *context, const struct reply *reply)
 {
     struct errand *errand = context;
-    struct ticket *ticket = queue_find(errand->scheduler->queue, errand->key);
+    struct ticket *ticket = backlog_find(errand->scheduler->backlog, errand->key);
     if (ticket && ticket->epoch == errand->epoch)
         errand->on_reply(errand->scheduler, ticket, reply);
     free(errand);
@@ -75,7 +81,7 @@ void scheduler_send(struct scheduler *s, const struct ticket *ticket, json_write
 static void note_bound(struct scheduler *s, const struct ticket *ticket, const struct pod *pod)
 {
     s->attempts[ticket->name][RESULT_SCHEDULED]++;
-    histogram_add(&s->pod_seconds, s->queue->loop->now - ticket->opened_at);
+    histogram_add(&s->pod_seconds, s->backlog->loop->now - ticket->opened_at);
     events_add(&s->events, EVENT_SCHEDULED, pod, pod->spec->scheduler, pod->node);
     LOG(LEVEL_DEBUG, "bound", "pod", pod->object.key, "node", pod->node);
 }
@@ -83,10 +89,11 @@ static void note_bound(struct scheduler *s, const struct ticket *ticket, const s
 void scheduler_pod_changes(struct scheduler *s, struct pod *old, struct pod *fresh)
 {
     if (old && fresh && old->is_assumed && old->node == fresh->node)
-        note_bound(s, queue_find(s->queue, old->object.key), fresh);
-    struct ticket *ticket = queue_pod_changes(s->queue, old, fresh);
+        note_bound(s, backlog_find(s->backlog, old->object.key), fresh);
+    struct ticket *ticket = backlog_pod_changes(s->backlog, old, fresh);
     if (ticket && (ticket->complaint || ticket->lot))
         status_note(s, ticket);
+    groups_note_pod(s, fresh ? fresh : old);
 }
 
 void scheduler_fail(struct scheduler *s, struct ticket *ticket, const char *message)
@@ -100,8 +107,11 @@ void scheduler_fail(struct scheduler *s, struct ticket *ticket, const char *mess
             message);
     ticket->complaint = complaint;
     s->attempts[ticket->name][RESULT_ERROR]++;
-    queue_start_over(s->queue, ticket, NULL);
-    queue_rest(s->queue, ticket, backoff(4 + ++ticket->failures, LONGEST_BACKOFF_SECONDS));
+    /* Its gang has been given that room, and may be bound already. */
+    const struct role *role = ticket->pod->task == NO_TASK ? NULL : ticket->pod->enrolment.role;
+    bool keeps_node = role && role->job->staying > 1 && job_is_gang(role->job);
+    backlog_start_over(s->backlog, ticket, keeps_node ? ticket->pod->node : NULL);
+    backlog_rest(s->backlog, ticket, backoff(4 + ++ticket->failures, LONGEST_BACKOFF_SECONDS));
     status_note(s, ticket);
 }
 
@@ -116,9 +126,20 @@ static bool refuse_in_doubt(struct scheduler *s, struct ticket *ticket)
             s, ticket,
             atom_format(s->kube->atoms, "stowplan cannot tell where this pod may run: %s", reason));
     } else { /* the doubt may be only an object that is late on another watch */
-        queue_rest(s->queue, ticket, backoff(++ticket->failures, 1));
+        backlog_start_over(s->backlog, ticket, ticket->pod->held_node);
+        backlog_rest(s->backlog, ticket, backoff(++ticket->failures, 1));
     }
     return true;
+}
+
+static void begin_binding(struct scheduler *s, struct ticket *ticket)
+{
+    task_id task = ticket->pod->task;
+    backlog_take(s->backlog, ticket);
+    if (task == NO_TASK) /* its node has gone */
+        backlog_start_over(s->backlog, ticket, NULL);
+    else
+        (task_at(s->kube->cluster, task)->grants ? claims_begin : bind_send)(s, ticket);
 }
 
 static void decide_on(struct scheduler *s, struct ticket *ticket)
@@ -130,16 +151,19 @@ static void decide_on(struct scheduler *s, struct ticket *ticket)
     follow_sync(follower, pod);
     if (refuse_in_doubt(s, ticket))
         return;
+    if (turns_concern(s, ticket)) {
+        turns_join(s, ticket);
+        return;
+    }
     if (preempt_is_possible(cluster, pod->translation->spec))
         follow_refresh_budgets(follower);
     must_succeed(decide(cluster, pod->task, &s->decision));
     histogram_add(&s->algorithm_seconds, loop_clock() - began);
 
     if (s->decision.node != NO_NODE && !s->decision.victims.count) {
-        queue_take(s->queue, ticket);
         ticket->complaint = NULL;
         follow_assume(follower, pod, s->decision.node);
-        (task_at(cluster, pod->task)->grants ? claims_begin : bind_send)(s, ticket);
+        begin_binding(s, ticket);
         return;
     }
     s->attempts[ticket->name][RESULT_UNSCHEDULABLE]++;
@@ -148,26 +172,39 @@ static void decide_on(struct scheduler *s, struct ticket *ticket)
     } else {
         pod->held_node = NULL;
         follow_sync(follower, pod);
-        queue_park(s->queue, ticket);
+        backlog_park(s->backlog, ticket);
     }
     status_note(s, ticket);
+}
+
+/* Returns whether there was anything to do. */
+static bool take_one_turn(struct scheduler *s)
+{
+    struct ticket *ticket = backlog_next(s->backlog);
+    bool is_rival = ticket && ticket->duty == DUTY_DECIDE && !turns_concern(s, ticket);
+    if ((!ticket || is_rival) && !s->is_stopping && turns_take(s, ticket))
+        return true;
+    if (!ticket)
+        return false;
+    if (ticket->duty == DUTY_FENCE)
+        bind_fence(s, ticket);
+    else if (ticket->duty == DUTY_BIND) /* even when stopping, or its gang would be half bound */
+        begin_binding(s, ticket);
+    else if (s->is_stopping)
+        backlog_take(s->backlog, ticket);
+    else if (ticket->duty == DUTY_CLAIMS)
+        claims_advance(s, ticket);
+    else
+        decide_on(s, ticket);
+    return true;
 }
 
 static void take_turns(struct scheduler *s)
 {
     double until = loop_clock() + slice_seconds;
-    for (struct ticket *ticket;
-         (ticket = queue_next(s->queue)) && channel_has_room(&s->writer.binds);) {
-        if (ticket->duty == DUTY_FENCE)
-            bind_fence(s, ticket);
-        else if (s->is_stopping)
-            queue_take(s->queue, ticket);
-        else if (ticket->duty == DUTY_CLAIMS)
-            claims_advance(s, ticket);
-        else
-            decide_on(s, ticket);
+    while (channel_has_room(&s->writer.binds) && take_one_turn(s)) {
         if (loop_clock() > until) {
-            loop_wake_by(s->queue->loop, 0);
+            loop_wake_by(s->backlog->loop, 0);
             return;
         }
     }
@@ -177,42 +214,45 @@ static void take_turns(struct scheduler *s)
 static void take_over(struct scheduler *s)
 {
     evict_cancel_all(s);
-    EACH_TICKET (ticket, s->queue) {
+    EACH_TICKET (ticket, s->backlog) {
         ticket->complaint = NULL;
         ticket->announced = ticket->pod->unscheduled;
         if (ticket->duty != DUTY_FENCE)
-            queue_start_over(s->queue, ticket, ticket->pod->nominated_node);
+            backlog_start_over(s->backlog, ticket, ticket->pod->nominated_node);
     }
 }
 
 void scheduler_step(struct scheduler *s, const struct lead *lead)
 {
     writer_step(&s->writer, lead->acts_until, lead->passes_at);
+    groups_sweep(s);
     bool was_leading = s->is_leading;
     s->is_leading = lead->state == LEAD_LEADING;
     if (s->is_leading && !was_leading)
         take_over(s);
     if (!s->is_leading || !s->mirror->is_current)
         return;
-    queue_step(s->queue);
+    backlog_step(s->backlog);
     if (!s->is_stopping)
         evict_step(s);
     take_turns(s);
     /* Autoscalers wait for conditions, so those never stop altogether. */
-    bool is_busy = queue_next(s->queue) || s->writer.binds.in_flight > BUSY_BINDS;
+    bool is_busy = backlog_next(s->backlog) || s->writer.binds.in_flight > BUSY_BINDS;
     status_step(s, is_busy ? 1 : CHORE_WIDTH);
+    groups_step(s, is_busy ? 1 : CHORE_WIDTH);
+    queues_step(s, is_busy ? 1 : CHORE_WIDTH);
     if (!is_busy)
         events_send(&s->events);
     writer_step(&s->writer, lead->acts_until, lead->passes_at);
-    queue_step(s->queue); /* for what this turn has changed */
-    if (queue_next(s->queue) && channel_has_room(&s->writer.binds))
-        loop_wake_by(s->queue->loop, 0);
+    backlog_step(s->backlog); /* for what this turn has changed */
+    if (backlog_next(s->backlog) && channel_has_room(&s->writer.binds))
+        loop_wake_by(s->backlog->loop, 0);
 }
 
 bool scheduler_has_open_binds(const struct scheduler *s)
 {
-    EACH_TICKET (ticket, s->queue)
-        if (ticket->duty == DUTY_FENCE)
+    EACH_TICKET (ticket, s->backlog)
+        if (ticket->duty == DUTY_FENCE || ticket->duty == DUTY_BIND)
             return true;
     return s->writer.binds.in_flight;
 }

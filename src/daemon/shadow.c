@@ -16,10 +16,10 @@ enum {
 
 static const double look_seconds = 0.05, slice_seconds = 0.005;
 
-void shadow_open(struct shadow *shadow, struct mirror *mirror, struct queue *queue)
+void shadow_open(struct shadow *shadow, struct mirror *mirror, struct backlog *backlog)
 {
-    *shadow = (struct shadow){mirror->follower.kube, mirror, queue, .score_gaps.least = 1,
-                              .next_summary_at = queue->loop->now + SUMMARY_SECONDS};
+    *shadow = (struct shadow){mirror->follower.kube, mirror, backlog, .score_gaps.least = 1,
+                              .next_summary_at = backlog->loop->now + SUMMARY_SECONDS};
 }
 
 static uint64_t findings(const struct shadow *shadow)
@@ -31,7 +31,7 @@ static void summarise(struct shadow *shadow)
 {
     const struct histogram *gaps = &shadow->score_gaps;
     shadow->summarised = findings(shadow);
-    shadow->next_summary_at = shadow->queue->loop->now + SUMMARY_SECONDS;
+    shadow->next_summary_at = shadow->backlog->loop->now + SUMMARY_SECONDS;
     json_writer *json = log_begin(LEVEL_INFO, "shadow summary");
     if (!json)
         return;
@@ -107,7 +107,7 @@ static void judge(struct shadow *shadow, struct pod *pod, const char *node_name)
         note_gap(shadow, pod, shape, node);
     } else {
         must_push(&shadow->suspects,
-                  (struct suspect){pod->object.key, pod->object.uid, shadow->queue->loop->now});
+                  (struct suspect){pod->object.key, pod->object.uid, shadow->backlog->loop->now});
     }
 }
 
@@ -115,10 +115,10 @@ void shadow_pod_changes(struct shadow *shadow, struct pod *old, struct pod *fres
 {
     if (old && fresh && old->is_waiting && fresh->node)
         judge(shadow, old, fresh->node);
-    struct ticket *ticket = queue_pod_changes(shadow->queue, old, fresh);
+    struct ticket *ticket = backlog_pod_changes(shadow->backlog, old, fresh);
     if (fresh && ticket && fresh->held_node != fresh->nominated_node) {
         fresh->held_node = fresh->nominated_node;
-        queue_wake(shadow->queue, ticket);
+        backlog_wake(shadow->backlog, ticket);
     }
 }
 
@@ -153,7 +153,7 @@ static bool fits_beside_promised(const struct shadow *shadow, const struct pod *
 {
     struct cluster *cluster = shadow->kube->cluster;
     struct transaction trial = transaction_begin(cluster);
-    EACH_TICKET (ticket, shadow->queue) {
+    EACH_TICKET (ticket, shadow->backlog) {
         node_id node = promised_node(shadow->kube, ticket->pod);
         if (node != NO_NODE)
             must_hold(task_bind(cluster, ticket->pod->task, node, NULL) != STOW_ENOMEM);
@@ -176,7 +176,7 @@ static bool look_at(struct shadow *shadow, const struct suspect *suspect)
         shadow->feasible++;
         return true;
     }
-    if (shadow->queue->loop->now - suspect->seen_at < SUSPECT_SECONDS)
+    if (shadow->backlog->loop->now - suspect->seen_at < SUSPECT_SECONDS)
         return false;
     shadow->infeasible++;
     json_writer *json = log_begin(LEVEL_INFO, "infeasible bind");
@@ -191,7 +191,7 @@ static bool look_at(struct shadow *shadow, const struct suspect *suspect)
 
 static void look_at_suspects(struct shadow *shadow)
 {
-    struct loop *loop = shadow->queue->loop;
+    struct loop *loop = shadow->backlog->loop;
     if (!shadow->suspects.count || !loop_is_due(loop, shadow->next_look_at))
         return;
     size_t kept = 0;
@@ -207,26 +207,27 @@ static void look_at_suspects(struct shadow *shadow)
 static void try_to_place(struct shadow *shadow, struct ticket *ticket)
 {
     struct pod *pod = ticket->pod;
-    double now = shadow->queue->loop->now;
+    double now = shadow->backlog->loop->now;
     const char *doubt;
     node_id node;
     follow_sync(&shadow->mirror->follower, pod);
-    if (ticket->is_reported || world_doubt(shadow->kube, pod, &doubt) >= YES_IS_UNSURE) {
-        queue_take(shadow->queue, ticket);
+    if (ticket->is_reported || pod->enrolment.role ||
+        world_doubt(shadow->kube, pod, &doubt) >= YES_IS_UNSURE) {
+        backlog_take(shadow->backlog, ticket);
         return;
     }
     must_succeed(choose_node(shadow->kube->cluster, pod->task, &node));
     if (node == NO_NODE) {
         ticket->duty_began_at = 0;
-        queue_park(shadow->queue, ticket);
+        backlog_park(shadow->backlog, ticket);
     } else if (!ticket->duty_began_at || now - ticket->duty_began_at < PATIENCE_SECONDS) {
         ticket->duty_began_at = ticket->duty_began_at ? ticket->duty_began_at : now;
-        queue_rest(shadow->queue, ticket,
-                   ticket->duty_began_at + PATIENCE_SECONDS - now + look_seconds);
+        backlog_rest(shadow->backlog, ticket,
+                     ticket->duty_began_at + PATIENCE_SECONDS - now + look_seconds);
     } else {
         shadow->placeable++;
         ticket->is_reported = true;
-        queue_take(shadow->queue, ticket);
+        backlog_take(shadow->backlog, ticket);
         LOG(LEVEL_INFO, "a pending pod could be placed", "pod", pod->object.key, "node",
             world_node_name(shadow->kube, node), "status",
             pod->unscheduled ? pod->unscheduled->message : NULL);
@@ -235,16 +236,16 @@ static void try_to_place(struct shadow *shadow, struct ticket *ticket)
 
 void shadow_step(struct shadow *shadow)
 {
-    struct loop *loop = shadow->queue->loop;
+    struct loop *loop = shadow->backlog->loop;
     if (findings(shadow) != shadow->summarised && loop_is_due(loop, shadow->next_summary_at))
         summarise(shadow);
     if (!shadow->mirror->is_current)
         return;
     look_at_suspects(shadow);
-    queue_step(shadow->queue);
+    backlog_step(shadow->backlog);
     for (double until = loop_clock() + slice_seconds;
-         queue_next(shadow->queue) && loop_clock() < until;)
-        try_to_place(shadow, queue_next(shadow->queue));
-    if (queue_next(shadow->queue))
+         backlog_next(shadow->backlog) && loop_clock() < until;)
+        try_to_place(shadow, backlog_next(shadow->backlog));
+    if (backlog_next(shadow->backlog))
         loop_wake_by(loop, 0);
 }

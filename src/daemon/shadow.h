@@ -2,8 +2,8 @@
 #ifndef DAEMON_SHADOW_H
 #define DAEMON_SHADOW_H
 
+#include "daemon/backlog.h"
 #include "daemon/histogram.h"
-#include "daemon/queue.h"
 #include "live/mirror.h"
 
 /* A bind that did not fit when we saw it. Its texts are atoms. */
@@ -15,7 +15,7 @@ struct suspect {
 struct shadow {
     struct kube *kube;
     struct mirror *mirror;
-    struct queue *queue;
+    struct backlog *backlog;
     VEC(struct suspect) suspects;
     double next_look_at, next_summary_at;
     uint64_t summarised;
@@ -26,11 +26,11 @@ struct shadow {
     struct histogram score_gaps;
 };
 
-void shadow_open(struct shadow *shadow, struct mirror *mirror, struct queue *queue);
+void shadow_open(struct shadow *shadow, struct mirror *mirror, struct backlog *backlog);
 /* Logs a last summary. */
 void shadow_close(struct shadow *shadow);
 void shadow_mark(const struct shadow *shadow);
-/* For the follower's hook; it tells the queue. */
+/* For the follower's hook; it tells the backlog. */
 void shadow_pod_changes(struct shadow *shadow, struct pod *old, struct pod *fresh);
 void shadow_step(struct shadow *shadow);
 

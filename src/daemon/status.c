@@ -19,13 +19,19 @@ static const double slice_seconds = 0.002;
 
 static void look_again_in(struct scheduler *s, struct ticket *ticket, double seconds)
 {
-    agenda_put(&s->untold, &ticket->telling, s->queue->loop->now + seconds, ticket->order);
+    agenda_put(&s->untold, &ticket->telling, s->backlog->loop->now + seconds, ticket->order);
 }
 
 void status_note(struct scheduler *s, struct ticket *ticket)
 {
-    if (!ticket->telling.heap || (double)ticket->telling.rank > s->queue->loop->now * 1e6)
+    if (!ticket->telling.heap || (double)ticket->telling.rank > s->backlog->loop->now * 1e6)
         look_again_in(s, ticket, 0);
+}
+
+void status_note_in(struct scheduler *s, struct ticket *ticket, double seconds)
+{
+    if (!ticket->telling.heap)
+        look_again_in(s, ticket, seconds);
 }
 
 json_writer *status_patch(struct scheduler *s, const struct pod *pod,
@@ -38,6 +44,11 @@ json_writer *status_patch(struct scheduler *s, const struct pod *pod,
     json_open_map(json, "status");
     if (nominated_node != pod->nominated_node)
         json_text(json, "nominatedNodeName", nominated_node);
+    if (condition && text_is(condition->reason, REASON_TIMED_OUT)) {
+        json_text(json, "phase", "Failed");
+        json_text(json, "reason", condition->reason);
+        json_text(json, "message", condition->message);
+    }
     if (condition) {
         json_open_list(json, "conditions");
         json_open_map(json, NULL);
@@ -83,7 +94,10 @@ static void tell(struct scheduler *s, struct ticket *ticket)
     ticket->is_telling = false;
     if (is_done)
         return;
-    if (ticket->lot && !(ticket->complaint = queue_explain(s->queue, ticket))) {
+    if (ticket->lot || pod->is_in_line)
+        ticket->complaint =
+            ticket->lot ? backlog_explain(s->backlog, ticket) : turns_explain(s, ticket);
+    if ((ticket->lot || pod->is_in_line) && !ticket->complaint) {
         look_again_in(s, ticket, 1);
         return;
     }
@@ -92,6 +106,7 @@ static void tell(struct scheduler *s, struct ticket *ticket)
         return;
     if (complaint != ticket->announced)
         events_add(&s->events, EVENT_FAILED, pod, pod->spec->scheduler, complaint->message);
+    groups_note_pod(s, pod);
     ticket->announced = complaint;
     ticket->is_telling = true;
     look_again_in(s, ticket, REPLY_SECONDS);
@@ -101,21 +116,26 @@ static void tell(struct scheduler *s, struct ticket *ticket)
 
 static void sweep(struct scheduler *s)
 {
-    struct queue *queue = s->queue;
-    if (s->swept_changes == queue->follower->changes || !queue->parked ||
-        !loop_is_due(queue->loop, s->next_sweep_at))
+    struct backlog *backlog = s->backlog;
+    bool has_refused = backlog->parked || s->kube->share.parked.count;
+    if (s->swept_changes == backlog->follower->changes || !has_refused ||
+        !loop_is_due(backlog->loop, s->next_sweep_at))
         return;
-    s->swept_changes = queue->follower->changes;
+    s->swept_changes = backlog->follower->changes;
     s->next_sweep_at =
-        queue->loop->now + fmax(LEAST_SWEEP_SECONDS, (double)queue->parked * sweep_seconds_per_pod);
-    EACH_TICKET (ticket, queue)
-        if (ticket->lot && !ticket->telling.heap)
-            status_note(s, ticket);
+        backlog->loop->now +
+        fmax(LEAST_SWEEP_SECONDS, (double)backlog->tickets.count * sweep_seconds_per_pod);
+    EACH_TICKET (ticket, backlog) {
+        if (!ticket->lot && !(ticket->pod->is_in_line && ticket->complaint))
+            continue;
+        ticket->is_telling = false; /* what is on its way may be out of date */
+        status_note_in(s, ticket, 0);
+    }
 }
 
 void status_step(struct scheduler *s, size_t most)
 {
-    struct loop *loop = s->queue->loop;
+    struct loop *loop = s->backlog->loop;
     struct channel *chores = &s->writer.chores;
     sweep(s);
     double until = 0;

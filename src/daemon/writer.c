@@ -48,7 +48,7 @@ void writer_send(struct writer *writer, json_writer *body, struct write write)
     json_end(body);
     /* The server gives the request up before another leader can begin. */
     double seconds =
-        fmin(0.8 * (writer->passes_at - write.channel->client->loop.now), LONGEST_WRITE_SECONDS);
+        fmin(0.8 * (writer->passes_at - write.channel->client->loop->now), LONGEST_WRITE_SECONDS);
     text_add(&writer->path, "?timeout=%ldms", lround(fmax(seconds * 1e3, 1)));
     channel_send(write.channel, &(struct request){.method = write.method,
                                                   .path = writer->path.at,

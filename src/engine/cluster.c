@@ -15,6 +15,7 @@ struct cluster *cluster_create(const struct kernels *kernels)
     cluster->kernels = kernels;
     cluster->first_vacant_task = NO_TASK;
     cluster->lowest_priority = INT64_MAX;
+    cluster->firm_priority = INT64_MIN;
     cluster->cache.budget_bytes = DEFAULT_CACHE_BYTES;
     cluster->groups.term_key = atom_private(&cluster->atoms, "term");
     if (!cluster->groups.term_key) {

@@ -16,11 +16,15 @@ enum {
     MAX_NODES = 1 << 24,
 };
 
+/* Wide enough for a sum over a whole cluster. */
+__extension__ typedef __int128 wide;
+
 struct resource {
     const char *name;
     int64_t number;
     int64_t *capacity, *used; /* by node; `used` may exceed `capacity` */
     int64_t largest;          /* no entry of either column has ever been greater */
+    wide total_capacity, total_used;
     void *memory;
 };
 
@@ -39,19 +43,32 @@ struct task {
     struct group *group; /* NULL in a vacant slot */
     LIST(char) budgets;
     LIST(struct grant) grants;
-    int64_t started, hold_expires;
+    struct owner *owner;
+    int64_t started, created, precedence, hold_expires;
     uint64_t arrival; /* grows with each task added, and breaks ties between tasks */
     node_id node, held_node;
     struct task_links on_node, in_group; /* while it is bound */
-    task_id next_holder;                 /* of its held node */
+    struct task_links of_owner;
+    task_id next_holder; /* of its held node */
+    uint8_t traits;
     bool leaving, replaceable;
     bool removed; /* by a transaction that is still open */
+};
+
+enum task_state {
+    TASK_EXISTS,
+    TASK_IS_BOUND,
+    TASK_HOLDS,
 };
 
 struct cluster {
     struct atoms atoms;
     const struct kernels *kernels;
     int64_t now; /* on the clock of the holds; the caller's to set */
+    /* A hold of an owned task that never expires binds as if it had at least this priority. */
+    int64_t firm_priority;
+    /* An owned task enters (+1) or leaves (-1) a state, also in a rollback. It cannot fail. */
+    void (*on_owned)(const struct task *task, enum task_state state, int sign);
 
     struct node *nodes;
     uint64_t *present;
@@ -71,7 +88,7 @@ struct cluster {
     VEC(task_id) holders;
     struct map grants;  /* purpose or item -> struct grant_use */
     struct map budgets; /* name -> evictions still allowed */
-    uint64_t budget_changes, grant_changes;
+    uint64_t budget_changes, grant_changes, node_changes;
 
     VEC(struct undo) undo;
     uint32_t transaction_depth;
@@ -82,6 +99,11 @@ struct cluster {
 #define EACH_TASK_ON(id, cluster, node)                                                            \
     for (task_id id = (cluster)->nodes[node].first_task; (id) != NO_TASK;                          \
          (id) = (cluster)->tasks.at[id].on_node.next)
+
+/* With those that an open transaction has removed. */
+#define EACH_TASK_OF(id, cluster, owner)                                                           \
+    for (task_id id = (owner)->first_task; (id) != NO_TASK;                                        \
+         (id) = (cluster)->tasks.at[id].of_owner.next)
 
 /* Lent until the next task_add(). */
 static inline const struct task *task_at(const struct cluster *cluster, task_id id)

@@ -10,11 +10,14 @@ struct victim {
     int64_t priority, started;
     uint64_t arrival;
     LIST(struct grant) grants;
+    /* Set by a judge (share/victims.h): */
+    int64_t standing; /* a higher one is spared first, whatever the priorities */
+    bool is_vital;    /* others must go with it */
 };
 
 /* Compared entry by entry; the node with the lowest wins, and of those the lowest id. */
 struct price {
-    int64_t entries[5];
+    int64_t entries[6];
 };
 
 struct eviction_policy {

@@ -3,11 +3,18 @@
 #include "base/error.h"
 #include "engine/transaction.h"
 
+bool hold_outranks(const struct cluster *cluster, task_id owner, int64_t priority)
+{
+    const struct task *task = task_at(cluster, owner);
+    return task->group->spec->priority >= priority ||
+           (task->owner && task->hold_expires == NEVER && cluster->firm_priority >= priority);
+}
+
 bool hold_binds(const struct cluster *cluster, task_id owner, task_id asker)
 {
     const struct task *task = task_at(cluster, owner);
     return owner != asker && task->node == NO_NODE && task->hold_expires > cluster->now &&
-           task->group->spec->priority >= task_spec(cluster, asker)->priority;
+           hold_outranks(cluster, owner, task_spec(cluster, asker)->priority);
 }
 
 stow_status holds_impose(struct cluster *cluster, task_id asker, node_id node)

@@ -5,6 +5,8 @@
 
 #include "engine/shape.h"
 
+/* Whether the owner's hold ranks as high as this priority. */
+bool hold_outranks(const struct cluster *cluster, task_id owner, int64_t priority);
 bool hold_binds(const struct cluster *cluster, task_id owner, task_id asker);
 
 /* Binds the owners whose holds on `node` bind `asker`, inside the caller's transaction. */

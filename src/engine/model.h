@@ -96,6 +96,22 @@ struct grant {
     matcher reach;    /* the nodes where it can be used */
 };
 
+/* Embedded in whatever keeps account of some tasks. The engine lists them here, and reports what
+ * happens to them (`on_owned` in cluster.h). */
+struct owner {
+    task_id first_task;
+};
+
+enum trait {
+    TRAIT_PINNED = 1,    /* it stays as long as its node does */
+    TRAIT_LASTING = 2,   /* it is not expected to finish */
+    TRAIT_RELUCTANT = 4, /* the last choice of victim */
+    TRAIT_PROTECTED = 8, /* never a victim */
+    TRAIT_STAND_IN = 16, /* it only holds room, for a task that does not exist yet */
+};
+
+#define NEVER INT64_MAX
+
 struct task_def {
     const char *name;
     const struct spec *spec;
@@ -104,6 +120,12 @@ struct task_def {
     int64_t started;    /* any clock; INT64_MAX if it has not */
     bool leaving;       /* already told to stop */
     bool replaceable;   /* it comes back as pending when evicted */
+
+    /* Optional, and read only by src/share: */
+    uint8_t traits;
+    struct owner *owner;
+    int64_t created;    /* on the cluster's clock; 0 if not known */
+    int64_t precedence; /* among its job's tasks of one priority, the lowest goes first */
 };
 
 #endif

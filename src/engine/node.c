@@ -104,8 +104,11 @@ static stow_status find_vacant_slot(struct cluster *cluster, node_id *out)
 
 static void vacate(struct cluster *cluster, node_id node, const struct node_def *old)
 {
-    EACH_VALUE (i, old->capacity)
-        cluster->resources.at[old->capacity[i].resource]->capacity[node] = 0;
+    EACH_VALUE (i, old->capacity) {
+        struct resource *resource = cluster->resources.at[old->capacity[i].resource];
+        resource->total_capacity -= resource->capacity[node];
+        resource->capacity[node] = 0;
+    }
     map_remove(&cluster->node_by_name, MAP_KEY(old->name));
     bits_remove(cluster->present, node);
     cluster->node_count--;
@@ -117,6 +120,7 @@ static void occupy(struct cluster *cluster, node_id node, const struct node_def 
 {
     EACH_VALUE (i, def->capacity) {
         struct resource *resource = cluster->resources.at[def->capacity[i].resource];
+        resource->total_capacity += (wide)def->capacity[i].value - resource->capacity[node];
         resource->capacity[node] = def->capacity[i].value;
         if (resource->largest < def->capacity[i].value)
             resource->largest = def->capacity[i].value;
@@ -135,6 +139,7 @@ void apply_node(struct cluster *cluster, node_id node, const struct node_def *de
     if (def)
         occupy(cluster, node, def);
     cluster->nodes[node].def = def;
+    cluster->node_changes++;
     topologies_follow(cluster, node);
     files_follow(cluster, node, old ? old->files : NULL);
     journal_add(&cluster->journal, node);

@@ -6,6 +6,41 @@
 
 #include <assert.h>
 
+#define ON_NODE offsetof(struct task, on_node)
+#define IN_GROUP offsetof(struct task, in_group)
+#define OF_OWNER offsetof(struct task, of_owner)
+
+static struct task_links *links_of(struct cluster *cluster, task_id id, size_t list)
+{
+    return (struct task_links *)(void *)((char *)&cluster->tasks.at[id] + list);
+}
+
+static void link_task(struct cluster *cluster, task_id *first, task_id id, size_t list)
+{
+    *links_of(cluster, id, list) = (struct task_links){NO_TASK, *first};
+    if (*first != NO_TASK)
+        links_of(cluster, *first, list)->previous = id;
+    *first = id;
+}
+
+static void unlink_task(struct cluster *cluster, task_id *first, task_id id, size_t list)
+{
+    struct task_links links = *links_of(cluster, id, list);
+    if (links.previous == NO_TASK)
+        *first = links.next;
+    else
+        links_of(cluster, links.previous, list)->next = links.next;
+    if (links.next != NO_TASK)
+        links_of(cluster, links.next, list)->previous = links.previous;
+}
+
+static void tell_owner(const struct cluster *cluster, const struct task *task,
+                       enum task_state state, int sign)
+{
+    if (task->owner)
+        cluster->on_owned(task, state, sign);
+}
+
 stow_status task_add(struct cluster *cluster, const struct task_def *def, task_id *out)
 {
     bool reuse = cluster->first_vacant_task != NO_TASK;
@@ -24,21 +59,36 @@ stow_status task_add(struct cluster *cluster, const struct task_def *def, task_i
         .name = def->name,
         .group = group,
         .budgets = def->budgets,
+        .owner = def->owner,
         .started = def->started,
+        .created = def->created,
+        .precedence = def->precedence,
+        .traits = def->traits,
         .arrival = cluster->arrivals++,
         .node = NO_NODE,
         .held_node = NO_NODE,
         .leaving = def->leaving,
         .replaceable = def->replaceable,
     };
+    if (def->owner)
+        link_task(cluster, &def->owner->first_task, id, OF_OWNER);
+    tell_owner(cluster, task_at(cluster, id), TASK_EXISTS, 1);
     undo_log(cluster, (struct undo){.kind = UNDO_ADD, .task = id});
     *out = id;
     return STOW_OK;
 }
 
+void apply_removed(struct cluster *cluster, task_id id, bool removed)
+{
+    cluster->tasks.at[id].removed = removed;
+    tell_owner(cluster, task_at(cluster, id), TASK_EXISTS, removed ? -1 : 1);
+}
+
 void apply_release(struct cluster *cluster, task_id id)
 {
     struct task *task = &cluster->tasks.at[id];
+    if (task->owner)
+        unlink_task(cluster, &task->owner->first_task, id, OF_OWNER);
     group_leave(&cluster->groups, task->group);
     *task = (struct task){.node = NO_NODE, .on_node.next = cluster->first_vacant_task};
     cluster->first_vacant_task = id;
@@ -53,41 +103,19 @@ stow_status task_remove(struct cluster *cluster, task_id id)
         TRY(task_unbind(cluster, id));
     TRY(task_hold(cluster, id, NO_NODE, 0));
     undo_log(cluster, (struct undo){.kind = UNDO_REMOVE, .task = id});
-    cluster->tasks.at[id].removed = true;
+    apply_removed(cluster, id, true);
     if (!cluster->transaction_depth)
         apply_release(cluster, id);
     return STOW_OK;
-}
-
-static struct task_links *links_of(struct cluster *cluster, task_id id, bool on_node)
-{
-    return on_node ? &cluster->tasks.at[id].on_node : &cluster->tasks.at[id].in_group;
-}
-
-static void link_task(struct cluster *cluster, task_id *first, task_id id, bool on_node)
-{
-    *links_of(cluster, id, on_node) = (struct task_links){NO_TASK, *first};
-    if (*first != NO_TASK)
-        links_of(cluster, *first, on_node)->previous = id;
-    *first = id;
-}
-
-static void unlink_task(struct cluster *cluster, task_id *first, task_id id, bool on_node)
-{
-    struct task_links links = *links_of(cluster, id, on_node);
-    if (links.previous == NO_TASK)
-        *first = links.next;
-    else
-        links_of(cluster, links.previous, on_node)->next = links.next;
-    if (links.next != NO_TASK)
-        links_of(cluster, links.next, on_node)->previous = links.previous;
 }
 
 static void charge(struct cluster *cluster, node_id node, const struct amount *amounts, int sign)
 {
     EACH_VALUE (i, amounts) {
         struct resource *resource = cluster->resources.at[amounts[i].resource];
-        resource->used[node] += sign * amounts[i].value;
+        int64_t change = sign * amounts[i].value;
+        resource->used[node] += change;
+        resource->total_used += change;
         if (resource->largest < resource->used[node])
             resource->largest = resource->used[node];
     }
@@ -139,6 +167,7 @@ static void account(struct cluster *cluster, const struct task *task, int sign)
     cluster->nodes[task->node].task_count += (uint32_t)sign;
     counters_follow(cluster, task->group->labels, task->node, sign);
     journal_add(&cluster->journal, task->node);
+    tell_owner(cluster, task, TASK_IS_BOUND, sign);
 }
 
 void apply_bind(struct cluster *cluster, task_id id, node_id node, LIST(struct grant) grants)
@@ -146,8 +175,8 @@ void apply_bind(struct cluster *cluster, task_id id, node_id node, LIST(struct g
     struct task *task = &cluster->tasks.at[id];
     task->node = node;
     task->grants = grants;
-    link_task(cluster, &cluster->nodes[node].first_task, id, true);
-    link_task(cluster, &task->group->first_bound, id, false);
+    link_task(cluster, &cluster->nodes[node].first_task, id, ON_NODE);
+    link_task(cluster, &task->group->first_bound, id, IN_GROUP);
     if (cluster->lowest_priority > task->group->spec->priority)
         cluster->lowest_priority = task->group->spec->priority;
     account(cluster, task, 1);
@@ -157,8 +186,8 @@ void apply_unbind(struct cluster *cluster, task_id id)
 {
     struct task *task = &cluster->tasks.at[id];
     account(cluster, task, -1);
-    unlink_task(cluster, &cluster->nodes[task->node].first_task, id, true);
-    unlink_task(cluster, &task->group->first_bound, id, false);
+    unlink_task(cluster, &cluster->nodes[task->node].first_task, id, ON_NODE);
+    unlink_task(cluster, &task->group->first_bound, id, IN_GROUP);
     task->node = NO_NODE;
     task->grants = NULL;
 }
@@ -205,6 +234,7 @@ void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expir
         *link = task->next_holder;
         cluster->nodes[task->held_node].hold_count--;
         journal_add(&cluster->journal, task->held_node);
+        tell_owner(cluster, task, TASK_HOLDS, -1);
     }
     task->held_node = node;
     task->hold_expires = expires;
@@ -214,6 +244,7 @@ void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expir
         cluster->nodes[node].first_holder = id;
         cluster->nodes[node].hold_count++;
         journal_add(&cluster->journal, node);
+        tell_owner(cluster, task, TASK_HOLDS, 1);
     }
 }
 

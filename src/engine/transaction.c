@@ -28,10 +28,11 @@ static void revert(struct cluster *cluster, const struct undo *entry)
         apply_node(cluster, entry->node, entry->atom);
         break;
     case UNDO_ADD:
+        apply_removed(cluster, entry->task, true);
         apply_release(cluster, entry->task);
         break;
     case UNDO_REMOVE:
-        cluster->tasks.at[entry->task].removed = false;
+        apply_removed(cluster, entry->task, false);
         break;
     case UNDO_BIND:
         apply_unbind(cluster, entry->task);

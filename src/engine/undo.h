@@ -45,7 +45,8 @@ void apply_bind(struct cluster *cluster, task_id id, node_id node, LIST(struct g
 void apply_unbind(struct cluster *cluster, task_id id);
 void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expires);
 void apply_budget(struct cluster *cluster, const char *name, int64_t allowed);
-/* Frees the slot of a task that is neither bound nor holding. */
+void apply_removed(struct cluster *cluster, task_id id, bool removed);
+/* Frees the slot of a task that is removed. */
 void apply_release(struct cluster *cluster, task_id id);
 
 #endif

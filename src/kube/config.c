@@ -101,7 +101,7 @@ static void apply_extender(struct reader *r, const struct doc *extender,
     }
 }
 
-static void read_configuration(struct reader *r, const struct doc *doc)
+void config_read(struct reader *r, const struct doc *doc)
 {
     struct kube *kube = r->kube;
     r->is_strict = true;
@@ -123,48 +123,12 @@ static void read_configuration(struct reader *r, const struct doc *doc)
     }
 }
 
-void config_use_default(struct kube *kube)
+struct kube_profile config_default_profile(struct kube *kube, struct profile_table *table)
 {
-    read_configuration(&(struct reader){.kube = kube, .atoms = kube->atoms}, NULL);
-}
-
-struct search {
-    struct kube *kube;
-    stow_error *err;
-    size_t found;
-};
-
-static stow_status on_object(void *context, const char *file, const struct doc *doc,
-                             const struct doc *list)
-{
-    (void)list;
-    struct search *search = context;
-    struct reader r = {search->kube, search->kube->atoms, file, search->err};
-    const char *kind = field_view(&r, doc, "kind");
-    if (text_is(kind, "KubeSchedulerConfiguration")) {
-        if (search->found++)
-            field_fail(&r, doc, "this is a second KubeSchedulerConfiguration");
-        read_configuration(&r, doc);
-    } else if (text_is(kind, "ConfigMap")) {
-        struct doc_sink sink = {.object = on_object, .context = search, .err = search->err};
-        EACH_ENTRY (entry, &r, doc, "data")
-            if (value_view(&r, entry) && strstr(entry->text, "KubeSchedulerConfiguration"))
-                TRY(doc_read_text(atom_format(r.atoms, "%s (data.%s)", file, entry->key),
-                                  entry->text, entry->length, &sink));
-    }
-    return r.failed ? STOW_EINVAL : STOW_OK;
-}
-
-stow_status config_load(struct kube *kube, const char *path, stow_error *err)
-{
-    struct search search = {kube, err, 0};
-    TRY(doc_read_path(path,
-                      &(struct doc_sink){.object = on_object, .context = &search, .err = err}));
-    if (!search.found)
-        return error_set(err, STOW_EINVAL,
-                         "%s: there is no KubeSchedulerConfiguration in it, bare or in a ConfigMap",
-                         path);
-    return STOW_OK;
+    struct kube_profile profile = {atom_text(kube->atoms, "default-scheduler"), .has_gates = true};
+    must_succeed(kubernetes_profile(kube->cluster, table));
+    config_read_args(&(struct reader){kube, kube->atoms}, NULL, &profile, table);
+    return profile;
 }
 
 const struct kube_profile *config_profile(const struct kube *kube, const char *scheduler)

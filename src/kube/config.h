@@ -2,7 +2,8 @@
 #ifndef KUBE_CONFIG_H
 #define KUBE_CONFIG_H
 
-#include "kube/kube.h"
+#include "kube/field.h"
+#include "rules/profiles.h"
 
 /* Its atoms come first. */
 struct kube_profile {
@@ -19,9 +20,10 @@ struct kube_profile {
     bool has_gates, has_devices;
 };
 
-void config_use_default(struct kube *kube);
-/* Reads a configuration, bare or in its ConfigMap, in place of the present one. */
-stow_status config_load(struct kube *kube, const char *path, stow_error *err);
+/* In place of the present profiles. NULL is the default configuration. */
+void config_read(struct reader *r, const struct doc *doc);
+/* The default profile, for another dialect to edit: all but `engine`, which it makes of `table`. */
+struct kube_profile config_default_profile(struct kube *kube, struct profile_table *table);
 
 /* The profile with this scheduler name, or else "default-scheduler", or else the first. */
 const struct kube_profile *config_profile(const struct kube *kube, const char *scheduler);

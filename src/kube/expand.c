@@ -5,9 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* Puts the label first, and drops any other with its key. */
-static label_list with_label(struct kube *kube, label_list labels, const char *key,
-                             const char *value)
+label_list expand_label(struct kube *kube, label_list labels, const char *key, const char *value)
 {
     const struct label *added = label_make(kube->atoms, atom_text(kube->atoms, key), value);
     size_t begin = list_begin(kube->atoms);
@@ -54,28 +52,28 @@ struct mould mould_make(struct kube *kube, const struct workload *workload,
     if (kind == KIND_DEPLOYMENT) {
         const char *key = atom_text(atoms, "pod-template-hash");
         const char *hash = revision(kube, workload, sibling, key);
-        mould.labels = with_label(kube, mould.labels, key, hash);
+        mould.labels = expand_label(kube, mould.labels, key, hash);
         if (!sibling || labels_value(sibling->labels, key))
             mould.siblings = list_join(atoms, mould.siblings,
                                        list_of_one(atoms, require_value(atoms, key, hash)));
     } else if (kind == KIND_STATEFUL_SET || kind == KIND_DAEMON_SET) {
         const char *key = "controller-revision-hash";
-        mould.labels = with_label(kube, mould.labels, key, revision(kube, workload, sibling, key));
+        mould.labels =
+            expand_label(kube, mould.labels, key, revision(kube, workload, sibling, key));
     } else if (kind == KIND_JOB || kind == KIND_CRON_JOB) {
         const char *uid =
             sibling ? revision(kube, workload, sibling, "controller-uid") : workload->object.key;
-        mould.labels = with_label(kube, mould.labels, "job-name", name);
-        mould.labels = with_label(kube, mould.labels, "batch.kubernetes.io/job-name", name);
-        mould.labels = with_label(kube, mould.labels, "controller-uid", uid);
-        mould.labels = with_label(kube, mould.labels, "batch.kubernetes.io/controller-uid", uid);
+        mould.labels = expand_label(kube, mould.labels, "job-name", name);
+        mould.labels = expand_label(kube, mould.labels, "batch.kubernetes.io/job-name", name);
+        mould.labels = expand_label(kube, mould.labels, "controller-uid", uid);
+        mould.labels = expand_label(kube, mould.labels, "batch.kubernetes.io/controller-uid", uid);
     }
     return mould;
 }
 
-static struct pod *make_pod(struct kube *kube, const struct mould *mould, const char *key,
-                            const struct pod_spec *spec, label_list labels)
+struct pod *expand_named(struct kube *kube, const struct object *source, const char *key,
+                         const struct pod_spec *spec, label_list labels)
 {
-    const struct object *source = &mould->workload->object;
     struct pod *pod = must(arena_take(&kube->arena, sizeof *pod));
     *pod = (struct pod){
         .object = {.key = key,
@@ -90,9 +88,17 @@ static struct pod *make_pod(struct kube *kube, const struct mould *mould, const 
         .labels = labels,
         .started = INT64_MAX,
         .source = source,
-        .siblings = mould->siblings,
         .task = NO_TASK,
     };
+    return pod;
+}
+
+static struct pod *make_pod(struct kube *kube, const struct mould *mould, const char *key,
+                            const struct pod_spec *spec, label_list labels)
+{
+    struct pod *pod = expand_named(kube, &mould->workload->object, key, spec, labels);
+    pod->object.annotations = mould->workload->pod_annotations;
+    pod->siblings = mould->siblings;
     return pod;
 }
 
@@ -122,8 +128,8 @@ struct pod *expand_replica(struct kube *kube, struct mould *mould)
     while (store_get(&kube->store, KIND_POD, key));
     label_list labels = mould->labels;
     if (mould->workload->is_indexed)
-        labels = with_label(kube, labels, "batch.kubernetes.io/job-completion-index",
-                            atom_text(kube->atoms, strrchr(key, '-') + 1));
+        labels = expand_label(kube, labels, "batch.kubernetes.io/job-completion-index",
+                              atom_text(kube->atoms, strrchr(key, '-') + 1));
     return make_pod(kube, mould, key, mould->admitted.spec, labels);
 }
 
@@ -139,9 +145,10 @@ struct pod *expand_ordinal(struct kube *kube, const struct mould *mould, int64_t
     const struct workload *set = mould->workload;
     const char *key = numbered_key(kube, set->object.key, (size_t)ordinal);
     const char *name = atom_text(atoms, key + atom_size(set->object.namespace));
-    label_list labels = with_label(kube, mould->labels, "statefulset.kubernetes.io/pod-name", name);
-    labels = with_label(kube, labels, "apps.kubernetes.io/pod-index",
-                        atom_text(atoms, strrchr(key, '-') + 1));
+    label_list labels =
+        expand_label(kube, mould->labels, "statefulset.kubernetes.io/pod-name", name);
+    labels = expand_label(kube, labels, "apps.kubernetes.io/pod-index",
+                          atom_text(atoms, strrchr(key, '-') + 1));
 
     struct pod_spec spec = *mould->admitted.spec;
     size_t begin = list_begin(atoms);

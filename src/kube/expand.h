@@ -24,6 +24,12 @@ struct pod *expand_ordinal(struct kube *kube, const struct mould *mould, int64_t
 /* A DaemonSet's pod, pinned to its node and named after it. */
 struct pod *expand_daemon(struct kube *kube, const struct mould *mould, const char *node);
 
+/* A pod of any `source`, as it is described. */
+struct pod *expand_named(struct kube *kube, const struct object *source, const char *key,
+                         const struct pod_spec *spec, label_list labels);
+/* Puts the label first, and drops any other with its key. */
+label_list expand_label(struct kube *kube, label_list labels, const char *key, const char *value);
+
 /* Admission for a workload's template, with what its controller adds first. */
 struct admitted expand_admit(struct kube *kube, const struct workload *workload);
 

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 
 void field_fail(struct reader *r, const struct doc *at, const char *format, ...)
 {
@@ -186,27 +187,77 @@ int64_t field_bytes(struct reader *r, const struct doc *parent, const char *key)
     return (int64_t)((value_quantity(r, doc_get(parent, key)) + 999) / 1000);
 }
 
-void field_expect_only(struct reader *r, const struct doc *map, const char *known)
+/* The first entry of `map` that is not among `known`, or NULL. `hint` is "" or a guess at it. */
+static const struct doc *find_unknown(struct reader *r, const struct doc *map, const char *known,
+                                      const char **hint)
 {
-    if (!r->is_strict || r->unknown_field || !map)
-        return;
-    const struct doc *entry = map->first;
+    const struct doc *entry = map && map->type == DOC_MAP ? map->first : NULL;
     while (entry && text_among(entry->key, known))
         entry = entry->next;
-    if (!entry)
-        return;
-    struct nearest nearest = {.typed = entry->key};
+    if (entry)
+        *hint = field_guess(r, entry->key, known);
+    return entry;
+}
+
+const char *field_guess(struct reader *r, const char *typed, const char *known)
+{
+    struct nearest nearest = {.typed = typed};
     for (const char *word = known; *word; word += strspn(word, " ")) {
         int length = (int)strcspn(word, " ");
         nearest_offer(&nearest, atom_format(r->atoms, "%.*s", length, word));
         word += length;
     }
+    return nearest.best ? atom_format(r->atoms, "; did you mean \"%s\"?", nearest.best) : "";
+}
+
+void field_expect_only(struct reader *r, const struct doc *map, const char *known)
+{
+    const char *hint;
+    const struct doc *entry =
+        r->is_strict && !r->unknown_field ? find_unknown(r, map, known, &hint) : NULL;
+    if (!entry)
+        return;
     struct text reason = {0};
     text_add(&reason, "has the field \"%.80s\"", entry->key);
     if (r->file)
         text_add(&reason, " (%s:%u)", r->file, entry->line);
-    text_add(&reason, ", which Kubernetes 1.34 does not have there");
-    if (nearest.best)
-        text_add(&reason, "; did you mean \"%s\"?", nearest.best);
+    text_add(&reason, ", which Kubernetes 1.34 does not have there%s", hint);
     r->unknown_field = text_finish(&reason, r->atoms);
+}
+
+void field_allow_only(struct reader *r, const struct doc *map, const char *known)
+{
+    const char *hint;
+    const struct doc *entry = find_unknown(r, map, known, &hint);
+    if (entry)
+        field_fail(r, entry, "there is no field \"%.80s\" here%s", entry->key, hint);
+}
+
+const char *value_scalar(struct reader *r, const struct doc *value)
+{
+    return value && (value->type == DOC_BOOL || value->type == DOC_NUMBER) ? value->text
+                                                                           : value_view(r, value);
+}
+
+double value_real(struct reader *r, const struct doc *value, double fallback, double least,
+                  double most)
+{
+    const char *text = value_scalar(r, value);
+    char *end;
+    double number = text ? strtod(text, &end) : fallback;
+    if (!text || (!*end && number >= least && number <= most))
+        return number;
+    field_fail(r, value, "%.80s is \"%.80s\", where a number from %.10g to %.10g belongs",
+               name_of(value), text, least, most);
+    return fallback;
+}
+
+int64_t value_seconds(struct reader *r, const struct doc *value, int64_t fallback)
+{
+    const char *text = value_scalar(r, value);
+    double seconds = (double)fallback;
+    if (text && !duration_parse(text, &seconds))
+        field_fail(r, value, "%.80s \"%.80s\" is not a duration like 30s or 1m30s", name_of(value),
+                   text);
+    return r->failed ? fallback : (int64_t)ceil(seconds);
 }

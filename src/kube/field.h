@@ -67,6 +67,13 @@ const char *entry_key(struct reader *r, const struct doc *entry);
 int64_t value_integer(struct reader *r, const struct doc *value, int64_t fallback, int64_t least,
                       int64_t most);
 millis value_quantity(struct reader *r, const struct doc *value);
+/* For configurations, which take these three with or without quotes. The first is as value_view().
+ */
+const char *value_scalar(struct reader *r, const struct doc *value);
+double value_real(struct reader *r, const struct doc *value, double fallback, double least,
+                  double most);
+/* A duration, rounded up. */
+int64_t value_seconds(struct reader *r, const struct doc *value, int64_t fallback);
 
 static inline const char *field_view(struct reader *r, const struct doc *parent, const char *key)
 {
@@ -103,5 +110,9 @@ int64_t field_bytes(struct reader *r, const struct doc *parent, const char *key)
 
 /* In strict reading, notes the first key of `map` that is not among `known`. */
 void field_expect_only(struct reader *r, const struct doc *map, const char *known);
+/* The same, as a fault. */
+void field_allow_only(struct reader *r, const struct doc *map, const char *known);
+/* "", or the end of a message that offers the nearest of `known`. */
+const char *field_guess(struct reader *r, const char *typed, const char *known);
 
 #endif

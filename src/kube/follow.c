@@ -1,6 +1,7 @@
 /* What a change to an object of each kind does. */
 #include "kube/follow.h"
 
+#include "kube/extension.h"
 #include "kube/index.h"
 #include "kube/kinds.h"
 #include "kube/read.h"
@@ -13,6 +14,8 @@ const enum kind follow_kinds[] = {
     KIND_REPLICA_SET,
     KIND_REPLICATION_CONTROLLER,
     KIND_STATEFUL_SET,
+    KIND_JOB,
+    KIND_PRIORITY_CLASS,
     KIND_DISRUPTION_BUDGET,
     KIND_CLAIM,
     KIND_VOLUME,
@@ -21,6 +24,9 @@ const enum kind follow_kinds[] = {
     KIND_CSI_DRIVER,
     KIND_STORAGE_CAPACITY,
     KIND_VOLUME_ATTACHMENT,
+    KIND_VOLCANO_GROUP,
+    KIND_PLUGIN_GROUP,
+    KIND_QUEUE,
     KIND_NONE,
 };
 
@@ -71,9 +77,11 @@ static void remove_node(struct follower *f, node_id node)
     struct pod_list pods = {0};
     EACH_TASK_ON (id, cluster, node)
         must_push(&pods, world_pod(f->kube, id));
-    for (task_id id = cluster->nodes[node].first_holder; id != NO_TASK;
-         id = task_at(cluster, id)->next_holder)
-        must_push(&pods, world_pod(f->kube, id));
+    for (task_id id; (id = cluster->nodes[node].first_holder) != NO_TASK;) {
+        if (world_pod(f->kube, id))
+            must_push(&pods, world_pod(f->kube, id));
+        must_succeed(task_hold(cluster, id, NO_NODE, 0));
+    }
     EACH_IN (i, &pods)
         follow_drop_pod(f, pods.at[i]);
     must_succeed(node_remove(cluster, node));
@@ -85,7 +93,7 @@ static void remove_node(struct follower *f, node_id node)
     vec_free(&pods);
 }
 
-static void sync_node(struct follower *f, const char *name)
+void follow_sync_node(struct follower *f, const char *name)
 {
     struct kube *kube = f->kube;
     struct kube_node *node = store_get(&kube->store, KIND_NODE, name);
@@ -113,7 +121,7 @@ static void sync_nodes_attached_to(struct follower *f, const char *volume)
     EACH (i, keys) {
         const struct volume_attachment *attachment =
             store_get(&f->kube->store, KIND_VOLUME_ATTACHMENT, keys[i]);
-        sync_node(f, attachment->node);
+        follow_sync_node(f, attachment->node);
     }
 }
 
@@ -173,11 +181,14 @@ static void replace_pod(struct follower *f, struct pod *old, struct pod *fresh)
         count_pod_in(f, fresh->object.namespace);
     if (old && fresh) {
         fresh->is_waiting = old->is_waiting;
+        fresh->is_in_line = old->is_in_line;
         fresh->is_told_to_leave = old->is_told_to_leave;
         fresh->held_node = old->held_node;
     }
     if (f->hooks.pod_changes)
         f->hooks.pod_changes(f->hooks.context, old, fresh);
+    extension_count(f->kube, old, -1);
+    extension_count(f->kube, fresh, 1);
     if (!fresh) {
         must_slot(&f->namespaces, old->object.namespace)->number--;
         forget_namespace_if_gone(f, old->object.namespace);
@@ -199,16 +210,20 @@ static void announce(struct follower *f, const struct object *object, bool has_c
     switch (object->kind) {
     case KIND_NODE:
     case KIND_CSI_NODE:
-        sync_node(f, object->key);
+        follow_sync_node(f, object->key);
         return;
     case KIND_VOLUME_ATTACHMENT:
-        sync_node(f, ((const struct volume_attachment *)object)->node);
+        follow_sync_node(f, ((const struct volume_attachment *)object)->node);
         return;
     case KIND_NAMESPACE:
         forget_namespace_if_gone(f, object->key);
         note_namespaces_changed(f);
         return;
     case KIND_DISRUPTION_BUDGET:
+    case KIND_JOB:
+    case KIND_VOLCANO_GROUP:
+    case KIND_PLUGIN_GROUP:
+    case KIND_QUEUE:
         return;
     case KIND_SERVICE:
     case KIND_REPLICA_SET:
@@ -267,6 +282,7 @@ static void replace_other(struct follower *f, struct object *old, struct object 
     }
     if (old)
         announce(f, old, false);
+    extension_note_change(kube, any->kind, any->key);
     free(old);
     f->changes++;
 }
@@ -292,7 +308,7 @@ static bool is_no_news(const struct object *old, const struct object *fresh)
         return false;
     if (old->kind == KIND_POD)
         return old->version == fresh->version;
-    return old->terminating == fresh->terminating &&
+    return old->terminating == fresh->terminating && old->annotations == fresh->annotations &&
            memcmp(old + 1, fresh + 1, kind_info(old->kind)->size - sizeof *old) == 0;
 }
 
@@ -308,7 +324,8 @@ uint64_t follow_take(struct follower *f, enum kind kind, const struct doc *doc, 
     if (r.failed && !deleted)
         follow_give_up(f, fresh, err.message);
     /* For the other kinds, absence is the safe reading: a pod that needs one waits. */
-    bool is_kept = !r.failed || kind == KIND_POD || kind == KIND_NODE || kind == KIND_CSI_NODE;
+    bool is_kept = !r.failed || kind == KIND_POD || kind == KIND_NODE || kind == KIND_CSI_NODE ||
+                   kind_is_custom(kind);
     if (old && !deleted && !is_kept &&
         (kind == KIND_VOLUME_ATTACHMENT || kind == KIND_DISRUPTION_BUDGET)) {
         old->is_unlisted = false; /* these only forbid, so the last good version stays */

@@ -5,8 +5,9 @@
  * order, and the engine ends as world_build() would leave it.
  *
  * A pod with no node is a task only if the caller sets `is_waiting`. The caller may also set
- * `held_node` and `is_told_to_leave`, and then calls follow_sync(). These last while the pod's UID
- * does. An assumption, unlike them, lasts for one version of the pod.
+ * `is_in_line` (share/line.h), `held_node` and `is_told_to_leave`, and then calls follow_sync().
+ * These last while the pod's UID does. An assumption, unlike them, lasts for one version of the
+ * pod.
  *
  * Nothing here fails. What cannot be read or counted is kept so that it takes all the room that it
  * might: a pod fills its node, and a node has no room. */
@@ -59,9 +60,14 @@ void follow_refresh(struct follower *f);
 bool follow_refresh_budgets(struct follower *f);
 /* Makes the engine agree with one pod, and with all that it reads. */
 void follow_sync(struct follower *f, struct pod *pod);
+void follow_sync_node(struct follower *f, const char *name);
+/* Every node and pod, after a change to the configuration. */
+void follow_sync_all(struct follower *f);
 
 /* Counts a waiting pod on a node where it fits, with the volumes that it would get there. */
 void follow_assume(struct follower *f, struct pod *pod, node_id node);
+/* The same, for one whose task a turn has bound. */
+void follow_note_assumed(struct follower *f, struct pod *pod, node_id node);
 void follow_release(struct follower *f, struct pod *pod);
 
 /* Frees the atoms that nothing uses any more. It is due once they have grown by half. */

@@ -2,6 +2,7 @@
  */
 #include "kube/follow.h"
 
+#include "kube/extension.h"
 #include "kube/index.h"
 #include "kube/kinds.h"
 
@@ -35,6 +36,11 @@ static void mark_objects(const struct store *store, enum kind kind)
 void follow_collect(struct follower *f)
 {
     struct kube *kube = f->kube;
+    if (kube->extension)
+        kube->extension->collect(kube->extension);
+    queue_mark(&kube->share.root);
+    mark_keys(&kube->loads);
+    atom_mark(kube->load_label);
     for (enum kind kind = KIND_POD; kind < KIND_COUNT; kind++)
         mark_objects(&kube->store, kind);
     EACH_IN (i, &kube->profiles)

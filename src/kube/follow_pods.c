@@ -2,6 +2,10 @@
 #include "kube/follow.h"
 
 #include "engine/choose.h"
+#include "kube/extension.h"
+#include "kube/index.h"
+#include "share/line.h"
+#include "share/reserve.h"
 
 static void set_reads(struct follower *f, struct pod *pod, const void *const *reads)
 {
@@ -51,7 +55,8 @@ void follow_drop_pod(struct follower *f, struct pod *pod)
 static bool is_described_by(const struct task *task, const struct task_def *def)
 {
     return task->group->spec == def->spec && task->budgets == def->budgets &&
-           task->started == def->started && task->leaving == def->leaving;
+           task->started == def->started && task->leaving == def->leaving &&
+           task->owner == def->owner && task->traits == def->traits;
 }
 
 /* `node` is NO_NODE for a pod that waits. */
@@ -59,7 +64,7 @@ static stow_status put_task(struct follower *f, struct pod *pod, node_id node, s
 {
     struct kube *kube = f->kube;
     struct cluster *cluster = kube->cluster;
-    TRY(translate_pod(kube, pod, &pod->translation, err));
+    TRY(world_translate(kube, pod, err));
     struct task_def def = world_task_def(kube, pod);
     const struct task *task = pod->task == NO_TASK ? NULL : task_at(cluster, pod->task);
     LIST(struct grant) grants = task && pod->is_assumed ? task->grants : NULL;
@@ -70,8 +75,13 @@ static stow_status put_task(struct follower *f, struct pod *pod, node_id node, s
         if (node != NO_NODE && task_bind(cluster, pod->task, node, grants) != STOW_OK)
             return kube_fail_too_large(kube, &pod->object, err);
     }
+    if (pod->is_in_line && node == NO_NODE && !line_has(&kube->share, pod->task))
+        must_succeed(line_add(&kube->share, pod->task, false));
+    if (!pod->is_in_line && line_has(&kube->share, pod->task))
+        line_remove(&kube->share, pod->task);
     node_id held = pod->node ? NO_NODE : node_find(cluster, pod->held_node);
-    if (held != task_at(cluster, pod->task)->held_node) {
+    bool keeps_reservation = pod->is_in_line && task_is_reserving(task_at(cluster, pod->task));
+    if (held != task_at(cluster, pod->task)->held_node && !keeps_reservation) {
         must_succeed(task_hold(cluster, pod->task, held, INT64_MAX));
         f->changes++;
     }
@@ -98,11 +108,17 @@ void follow_assume(struct follower *f, struct pod *pod, node_id node)
 {
     stow_status status = choose_accept(f->kube->cluster, pod->task, node);
     must_hold(status != STOW_ENOMEM);
-    pod->node = world_node_name(f->kube, node);
-    pod->is_assumed = true;
-    f->changes++;
+    follow_note_assumed(f, pod, node);
     if (status != STOW_OK) /* a resource that need not fit has overflowed */
         follow_sync(f, pod);
+}
+
+void follow_note_assumed(struct follower *f, struct pod *pod, node_id node)
+{
+    pod->node = world_node_name(f->kube, node);
+    pod->is_assumed = true;
+    pod->is_in_line = false;
+    f->changes++;
 }
 
 void follow_release(struct follower *f, struct pod *pod)
@@ -154,4 +170,20 @@ bool follow_refresh_budgets(struct follower *f)
     }
     map_free(&f->stale_budgets);
     return true;
+}
+
+void follow_sync_all(struct follower *f)
+{
+    struct kube *kube = f->kube;
+    index_forget_memos(kube);
+    EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
+        follow_sync_node(f, node->object.key);
+    EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
+        extension_count(kube, pod, -1);
+        extension_count(kube, pod, 1);
+        follow_sync(f, pod);
+        if (pod->is_waiting && f->hooks.pod_refreshed)
+            f->hooks.pod_refreshed(f->hooks.context, pod);
+    }
+    f->changes++;
 }

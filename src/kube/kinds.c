@@ -32,6 +32,11 @@ static const struct kind_info kinds[KIND_COUNT] = {
     [KIND_CSI_DRIVER] = {"CSIDriver", "storage.k8s.io/v1", "csidrivers", false, sizeof(struct csi_driver), 0, read_csi_driver},
     [KIND_STORAGE_CAPACITY] = {"CSIStorageCapacity", "storage.k8s.io/v1", "csistoragecapacities", true, LAYOUT(storage_capacity, nodes), read_storage_capacity},
     [KIND_VOLUME_ATTACHMENT] = {"VolumeAttachment", "storage.k8s.io/v1", "volumeattachments", false, LAYOUT(volume_attachment, volume), read_volume_attachment},
+    [KIND_VOLCANO_GROUP] = {"PodGroup", "scheduling.volcano.sh/v1beta1", "podgroups", true, LAYOUT(pod_group, unmodelled), read_pod_group, "PodGroup.scheduling.volcano.sh"},
+    [KIND_PLUGIN_GROUP] = {"PodGroup", "scheduling.x-k8s.io/v1alpha1", "podgroups", true, LAYOUT(pod_group, unmodelled), read_pod_group, "PodGroup.scheduling.x-k8s.io"},
+    [KIND_QUEUE] = {"Queue", "scheduling.volcano.sh/v1beta1", "queues", false, LAYOUT(kube_queue, guarantee), read_queue, "Queue.scheduling.volcano.sh"},
+    [KIND_VOLCANO_JOB] = {"Job", "batch.volcano.sh/v1alpha1", "jobs", true, LAYOUT(ensemble, priority_class), read_volcano_job, "Job.batch.volcano.sh"},
+    [KIND_LEADER_WORKER_SET] = {"LeaderWorkerSet", "leaderworkerset.x-k8s.io/v1", "leaderworkersets", true, LAYOUT(ensemble, priority_class), read_leader_worker_set},
 };
 /* clang-format on */
 
@@ -53,6 +58,7 @@ static const struct {
     {"discovery.k8s.io", NULL},
     {"events.k8s.io", NULL},
     {"flowcontrol.apiserver.k8s.io", NULL},
+    {"kueue.x-k8s.io", "ClusterQueue LocalQueue ResourceFlavor WorkloadPriorityClass Cohort"},
     {"networking.k8s.io", NULL},
     {"rbac.authorization.k8s.io", NULL},
     {"resource.k8s.io", NULL},
@@ -88,6 +94,11 @@ static bool is_in_group(const char *api_version, const char *group, size_t lengt
 const struct kind_info *kind_info(enum kind kind)
 {
     return &kinds[kind];
+}
+
+const char *kind_label(enum kind kind)
+{
+    return kinds[kind].label ? kinds[kind].label : kinds[kind].name;
 }
 
 enum kind kind_find(const char *name, const char *api_version)

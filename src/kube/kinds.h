@@ -16,9 +16,12 @@ struct kind_info {
     size_t atom_count; /* right after its struct object */
     /* Fills in what follows the struct object at `into`, which is already read. */
     void (*read)(struct reader *r, const struct doc *doc, void *into);
+    const char *label; /* where its name is not its own */
 };
 
 const struct kind_info *kind_info(enum kind kind);
+/* A name that no other kind has. */
+const char *kind_label(enum kind kind);
 /* KIND_OTHER if we do not read it. A NULL `api_version` matches any. */
 enum kind kind_find(const char *name, const char *api_version);
 bool kind_runs_no_pods(const char *name, const char *api_version);
@@ -27,5 +30,23 @@ static inline bool kind_is_workload(enum kind kind)
 {
     return kind >= KIND_DEPLOYMENT && kind <= KIND_CRON_JOB;
 }
+
+static inline bool kind_is_custom(enum kind kind)
+{
+    return kind >= KIND_VOLCANO_GROUP && kind < KIND_COUNT;
+}
+
+static inline bool kind_is_ensemble(enum kind kind)
+{
+    return kind >= KIND_VOLCANO_JOB && kind < KIND_COUNT;
+}
+
+static inline bool kind_runs_pods(enum kind kind)
+{
+    return kind == KIND_POD || kind_is_workload(kind) || kind_is_ensemble(kind);
+}
+
+/* The kinds that a whole dump has. */
+#define EACH_DUMPED_KIND(kind) for (enum kind kind = KIND_POD; (kind) < KIND_VOLCANO_JOB; (kind)++)
 
 #endif

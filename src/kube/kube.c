@@ -1,7 +1,9 @@
 #include "kube/kube.h"
 
 #include "kube/config.h"
+#include "kube/extension.h"
 #include "kube/kinds.h"
+#include "kube/loads.h"
 
 struct kube *kube_create(const struct kernels *kernels)
 {
@@ -9,6 +11,8 @@ struct kube *kube_create(const struct kernels *kernels)
     kube->cluster = must(cluster_create(kernels));
     struct atoms *atoms = kube->atoms = &kube->cluster->atoms;
     atoms->on_failure = out_of_memory;
+    must_succeed(share_open(&kube->share, kube->cluster));
+    kube->load_label = atom_text(atoms, "instance");
     kube->names.cpu = atom_text(atoms, "cpu");
     kube->names.memory = atom_text(atoms, "memory");
     kube->names.pods = atom_text(atoms, "pods");
@@ -25,7 +29,7 @@ struct kube *kube_create(const struct kernels *kernels)
     kube->score_defaults = list_join(
         atoms, list_of_one(atoms, quantity_make(atoms, kube->names.cpu, 100)),
         list_of_one(atoms, quantity_make(atoms, kube->names.memory, (millis)(200 << 20) * 1000)));
-    config_use_default(kube);
+    config_read(&(struct reader){kube, atoms}, NULL);
     return kube;
 }
 
@@ -33,6 +37,10 @@ void kube_free(struct kube *kube)
 {
     if (!kube)
         return;
+    if (kube->extension)
+        kube->extension->release(kube->extension);
+    share_close(&kube->share);
+    loads_free(kube);
     store_free(&kube->store);
     EACH_IN (i, &kube->proposals)
         free(kube->proposals.at[i]);
@@ -104,7 +112,15 @@ const char *kube_key(struct kube *kube, const char *namespace, const char *name)
 
 const char *kube_any(struct kube *kube, enum kind kind)
 {
-    return atom_private(kube->atoms, kind_info(kind)->name);
+    return atom_private(kube->atoms, kind_label(kind));
+}
+
+const char *kube_label(label_list labels, const char *key)
+{
+    EACH (i, labels)
+        if (*labels[i]->key == *key && strcmp(labels[i]->key, key) == 0)
+            return labels[i]->value;
+    return NULL;
 }
 
 const char *kube_describe(struct kube *kube, const struct object *object)
@@ -115,6 +131,6 @@ const char *kube_describe(struct kube *kube, const struct object *object)
 const char *kube_how_to_add(struct kube *kube, enum kind kind)
 {
     const struct kind_info *info = kind_info(kind);
-    return atom_format(kube->atoms, "add the output of: kubectl get %s%s -o json", info->plural,
-                       info->namespaced ? " -A" : "");
+    return atom_format(kube->atoms, "add the output of: kubectl get %s%s%s -o json", info->plural,
+                       info->label ? strchr(info->label, '.') : "", info->namespaced ? " -A" : "");
 }

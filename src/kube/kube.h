@@ -4,6 +4,7 @@
  *   world.h     objects -> the engine's nodes and tasks
  *   follow.h    the same, change by change, for a live cluster
  *   reconcile.h a proposed workload -> pods to stop and to create
+ *   extension.h what src/batch adds: queues, gangs and measured load
  *   message.h   the engine's verdicts -> kube-scheduler's words
  *
  * Running out of memory ends the program here; only the library returns that as an error. */
@@ -11,6 +12,7 @@
 #define KUBE_KUBE_H
 
 #include "kube/store.h"
+#include "share/tree.h"
 
 /* Something that the input leaves open. */
 struct finding {
@@ -26,9 +28,18 @@ struct kube {
     struct cluster *cluster;
     struct atoms *atoms; /* the cluster's */
     struct store store;
+    struct share share;
+    struct extension *extension;  /* optional */
     struct object_list proposals; /* in the order given, until they are applied */
     bool has_proposals;           /* some were asked about, of whatever kind */
-    VEC(struct kube_profile) profiles;
+    bool has_now;                 /* the cluster's clock is set, and is not to be inferred */
+    bool gangs_every_set;         /* a LeaderWorkerSet's groups are gangs, whatever its scheduler */
+    struct profile_list {
+        struct kube_profile *at;
+        size_t count, room;
+    } profiles;
+    struct map loads;       /* node name -> struct load */
+    const char *load_label; /* in Prometheus's series, the label that names the node */
 
     struct {
         const char *cpu, *memory, *pods, *hostname, *zone;
@@ -69,6 +80,8 @@ stow_status kube_fail_too_large(struct kube *kube, const struct object *object, 
 const char *kube_key(struct kube *kube, const char *namespace, const char *name);
 /* Stands for every object of a kind, and equals no key. */
 const char *kube_any(struct kube *kube, enum kind kind);
+/* The value of a label or an annotation, by a key that need not be an atom; NULL if it has none. */
+const char *kube_label(label_list labels, const char *key);
 /* "Deployment shop/web" */
 const char *kube_describe(struct kube *kube, const struct object *object);
 /* "add the output of: kubectl get ..." */

@@ -1,6 +1,7 @@
 #include "kube/load.h"
 
 #include "kube/kinds.h"
+#include "kube/loads.h"
 #include "kube/projection.h"
 #include "kube/read.h"
 #include "kube/snapshot.h"
@@ -101,10 +102,13 @@ static void take(const struct loader *loader, struct reader *r, const struct doc
     }
     if (!type.kind && doc->type == DOC_MAP)
         type = item_type(r, list);
+    if (!loader->options->proposed && loads_take(r, doc, type.kind, NO_LOAD_KIND))
+        return;
     enum kind kind = kind_find(type.kind, type.api_version);
     /* Kubernetes 1.34 serves no alpha or beta version of the kinds that we read. */
-    if (loader->options->proposed && type.api_version &&
-        (strstr(type.api_version, "beta") || strstr(type.api_version, "alpha")))
+    bool is_retired = !kind_is_custom(kind) && type.api_version &&
+                      (strstr(type.api_version, "beta") || strstr(type.api_version, "alpha"));
+    if (loader->options->proposed ? is_retired : kind_is_ensemble(kind))
         kind = KIND_OTHER;
     if (kind != KIND_OTHER) {
         keep(loader, r, doc, kind, deleted);

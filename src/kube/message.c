@@ -25,6 +25,8 @@ static const char *const reason_texts[REASON_COUNT] = {
     [REASON_AFFINITY] = "node(s) didn't match pod affinity rules",
     [REASON_ANTI_AFFINITY] = "node(s) didn't match pod anti-affinity rules",
     [REASON_REPELLED] = "node(s) didn't satisfy existing pods anti-affinity rules",
+    [REASON_CPU_LOAD] = "the CPU load of the node exceeds the upper limit.",
+    [REASON_MEMORY_LOAD] = "the memory load of the node exceeds the upper limit.",
 };
 
 static const char *reason_text(struct kube *kube, const struct filter *filter)

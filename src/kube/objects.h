@@ -31,6 +31,11 @@ enum kind {
     KIND_CSI_DRIVER,
     KIND_STORAGE_CAPACITY,
     KIND_VOLUME_ATTACHMENT,
+    KIND_VOLCANO_GROUP, /* the first that a cluster has only by a CustomResourceDefinition */
+    KIND_PLUGIN_GROUP,
+    KIND_QUEUE,
+    KIND_VOLCANO_JOB, /* the first that is read only as a proposal */
+    KIND_LEADER_WORKER_SET,
     KIND_COUNT,
     KIND_OTHER = KIND_COUNT, /* only as an owner */
 };
@@ -38,7 +43,8 @@ enum kind {
 struct object {
     const char *key; /* "namespace/name", or the name */
     const char *namespace;
-    const char *owner; /* the key of its controller, or NULL */
+    const char *owner;      /* the key of its controller, or NULL */
+    label_list annotations; /* only those about queues and gangs */
     const char *file;
     const char *uid; /* only in a cluster that is followed live */
     uint64_t version;
@@ -60,6 +66,13 @@ struct pod_condition {
     const char *reason, *message;
 };
 
+/* What the extension (extension.h) makes of a pod, beyond its translation. */
+struct enrolment {
+    struct role *role; /* NULL if it is in no job */
+    uint8_t traits;
+    bool is_unmeasured; /* its node's load does not show it yet */
+};
+
 struct pod {
     struct object object;
     const struct pod_spec *spec;
@@ -71,8 +84,10 @@ struct pod {
     const void *const *reads;              /* see follow.h */
     int64_t started, generation;
     task_id task;
-    bool finished, unready, is_mirror;
-    bool is_waiting, is_assumed, is_told_to_leave; /* see follow.h */
+    bool finished, has_failed, is_running, unready, is_mirror;
+    struct enrolment enrolment;
+    struct role *finished_in; /* where the extension has counted it */
+    bool is_waiting, is_in_line, is_assumed, is_told_to_leave; /* see follow.h */
 
     /* Of a pod that a proposal would create: */
     const struct object *source;
@@ -85,8 +100,8 @@ struct pod {
 
 struct kube_node {
     struct object object;
-    label_list labels; /* with its name, taints and cordon */
-    quantities allocatable;
+    label_list labels;               /* with its name, taints and cordon */
+    quantities allocatable, machine; /* the second is its whole CPU and memory */
     LIST(struct file) images;
 };
 
@@ -117,6 +132,7 @@ struct workload {
     struct object object;
     const struct pod_spec *spec;
     label_list labels; /* the template's, with the namespace */
+    label_list pod_annotations;
     selector pods;
     LIST(struct claim_template) claim_templates;
     const char *restarted_at;
@@ -223,6 +239,47 @@ struct storage_capacity {
 struct volume_attachment {
     struct object object;
     const char *driver, *node, *volume;
+};
+
+/* A role's part of a PodGroup's minimum. An atom. */
+struct role_minimum {
+    const char *role;
+    int64_t members;
+};
+
+/* Volcano's, or scheduler-plugins'. */
+struct pod_group {
+    struct object object;
+    const char *queue, *priority_class, *phase;
+    quantities min_resources;
+    LIST(struct role_minimum) roles;
+    const char *unmodelled;
+    int64_t min_members, running, succeeded, failed;
+};
+
+struct kube_queue {
+    struct object object;
+    const char *parent, *state;
+    quantities capability, deserved, guarantee;
+    int64_t weight, priority;
+    bool is_reclaimable;
+};
+
+/* Pods of one template in an ensemble. An atom. */
+struct ensemble_part {
+    const char *name;
+    const struct pod_spec *spec;
+    label_list labels, annotations;
+    int64_t replicas, min_members;
+};
+
+/* A workload whose pods have fixed names and several templates: Volcano's Job, a LeaderWorkerSet.
+ */
+struct ensemble {
+    struct object object;
+    LIST(struct ensemble_part) parts;
+    const char *queue, *priority_class;
+    int64_t copies, min_members; /* each copy of the parts is a gang */
 };
 
 #endif

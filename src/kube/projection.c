@@ -1,6 +1,7 @@
 /* An item's kind may come after its other fields, so one filter serves every kind. */
 #include "kube/projection.h"
 
+#include "kube/annotations.h"
 #include "kube/read.h"
 
 const struct doc_filter kube_annotations[] = {
@@ -11,11 +12,10 @@ const struct doc_filter kube_annotations[] = {
     KEEP("volume.beta.kubernetes.io/storage-class"),
     KEEP("storageclass.kubernetes.io/is-default-class"),
     KEEP("storageclass.beta.kubernetes.io/is-default-class"),
-    KEEP("scheduling.k8s.io/group-name"),
-    KEEP("yunikorn.apache.org/task-group-name"),
     KEEP("linkerd.io/inject"),
     KEEP("scheduler.alpha.kubernetes.io/node-selector"),
     KEEP("openshift.io/node-selector"),
+    EACH_BATCH_ANNOTATION(KEEP),
     {0},
 };
 
@@ -100,20 +100,21 @@ static const struct doc_filter status[] = {
     KEEP("disruptedPods"),
     KEEP("used"),
     KEEP("succeeded"),
+    KEEP("running"),
+    KEEP("failed"),
+    KEEP("state"),
     {0},
 };
 
+/* Of a reply of Prometheus, and so nothing of a ConfigMap or a Secret. */
+static const struct doc_filter data[] = {KEEP("resultType"), KEEP("result"), {0}};
+
 static const struct doc_filter object[] = {
-    KEEP("apiVersion"),
-    KEEP("kind"),
-    ONLY("metadata", metadata),
-    ALL_BUT("spec", spec),
-    ONLY("status", status),
-    ALL_BUT("object", object), /* of a watch event */
-    DROP("data"),
-    DROP("binaryData"),
-    DROP("stringData"),
-    {0},
+    KEEP("apiVersion"),         KEEP("kind"),
+    ONLY("metadata", metadata), ALL_BUT("spec", spec),
+    ONLY("status", status),     ALL_BUT("object", object), /* of a watch event */
+    ONLY("data", data),         DROP("binaryData"),
+    DROP("stringData"),         {0},
 };
 
 const struct doc_filter kube_projection = ALL_BUT("", object);

@@ -18,10 +18,15 @@ object_reader read_namespace, read_service, read_priority_class, read_runtime_cl
     read_disruption_budget, read_limit_range, read_resource_quota;
 object_reader read_claim, read_volume, read_storage_class, read_csi_node, read_csi_driver,
     read_storage_capacity, read_volume_attachment;
+object_reader read_pod_group, read_queue, read_volcano_job, read_leader_worker_set;
 
 /* Adds the labels of `metadata` to the open list. */
 void add_labels(struct reader *r, const struct doc *metadata);
 label_list read_labels(struct reader *r, const struct doc *metadata);
+/* Those of annotations.h. */
+label_list read_annotations(struct reader *r, const struct doc *metadata);
+/* Why a hard network topology in `spec` cannot be judged, or NULL if there is none. */
+const char *read_network_topology(struct reader *r, const struct doc *spec);
 /* A pod's or template's, with the namespace. */
 label_list read_pod_labels(struct reader *r, const struct doc *metadata, const struct object *of);
 

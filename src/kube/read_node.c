@@ -49,5 +49,11 @@ void read_node(struct reader *r, const struct doc *doc, void *into)
     node->labels = list_end(atoms, begin);
     node->allocatable = field_quantities(
         r, status, field_map(r, status, "allocatable") ? "allocatable" : "capacity");
+    quantities capacity = quantities_merge(atoms, field_quantities(r, status, "capacity"),
+                                           node->allocatable, KEEP_FIRST);
+    EACH (i, capacity)
+        if (capacity[i]->name == r->kube->names.cpu || capacity[i]->name == r->kube->names.memory)
+            list_add(atoms, capacity[i]);
+    node->machine = list_end(atoms, begin);
     node->images = read_images(r, status);
 }

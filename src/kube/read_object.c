@@ -1,4 +1,5 @@
 /* What all objects have: their metadata. */
+#include "kube/annotations.h"
 #include "kube/kinds.h"
 #include "kube/read.h"
 
@@ -12,6 +13,18 @@ static void read_owner(struct reader *r, const struct doc *metadata, struct obje
         const char *name = field_view(r, owner, "name");
         object->owner = kube_key(r->kube, object->namespace, name ? name : "");
     }
+}
+
+label_list read_annotations(struct reader *r, const struct doc *metadata)
+{
+    static const struct doc_filter kept[] = {EACH_BATCH_ANNOTATION(KEEP)};
+    size_t begin = list_begin(r->atoms);
+    EACH_ENTRY (entry, r, metadata, "annotations")
+        for (size_t i = 0; i < COUNT_OF(kept); i++)
+            if (entry->key_length == kept[i].key_length && text_is(entry->key, kept[i].key) &&
+                value_view(r, entry))
+                list_add(r->atoms, label_make(r->atoms, entry_key(r, entry), value_text(r, entry)));
+    return list_end(r->atoms, begin);
 }
 
 static struct object read_header(struct reader *r, const struct doc *doc, enum kind kind,
@@ -32,6 +45,7 @@ static struct object read_header(struct reader *r, const struct doc *doc, enum k
     if (kind_info(kind)->namespaced && !(object.namespace = field_text(r, metadata, "namespace")))
         object.namespace = atom_text(r->atoms, namespace ? namespace : "default");
     object.key = kube_key(r->kube, object.namespace, name ? name : "");
+    object.annotations = read_annotations(r, metadata);
     if (object.proposed)
         return object;
     const char *version = field_view(r, metadata, "resourceVersion");

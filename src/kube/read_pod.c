@@ -129,18 +129,11 @@ static void read_pod_level_resources(struct reader *r, const struct doc *resourc
     spec->requests = quantities_merge(r->atoms, spec->requests, defaults, KEEP_FIRST);
 }
 
-static const char *find_unmodelled(struct reader *r, const struct doc *holder,
-                                   const struct doc *doc)
+static const char *find_unmodelled(struct reader *r, const struct doc *doc)
 {
-    const struct doc *metadata = field_map(r, holder, "metadata");
-    const struct doc *annotations = field_map(r, metadata, "annotations");
     if (field_first(r, doc, "resourceClaims", DOC_LIST))
         return atom_text(r->atoms, "claims devices through dynamic resource allocation, which "
                                    "stowplan does not model");
-    if (doc_get(annotations, "scheduling.k8s.io/group-name") ||
-        doc_get(annotations, "yunikorn.apache.org/task-group-name") ||
-        doc_get(field_map(r, metadata, "labels"), "scheduling.x-k8s.io/pod-group"))
-        return atom_text(r->atoms, "belongs to a gang, which stowplan does not model");
     return r->unknown_field;
 }
 
@@ -178,7 +171,7 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
     EACH_ITEM (gate, r, doc, "schedulingGates")
         list_add(r->atoms, field_required_text(r, gate, "name"));
     spec.gates = list_end(r->atoms, begin);
-    spec.unmodelled = find_unmodelled(r, holder, doc);
+    spec.unmodelled = find_unmodelled(r, doc);
     return spec;
 }
 
@@ -210,7 +203,10 @@ void read_pod(struct reader *r, const struct doc *doc, void *into)
     pod->task = NO_TASK;
     pod->nominated_node = field_text(r, status, "nominatedNodeName");
     pod->started = field_time(r, status, "startTime", INT64_MAX);
-    pod->finished = text_among(field_view(r, status, "phase"), "Succeeded Failed");
+    const char *phase = field_view(r, status, "phase");
+    pod->is_running = text_is(phase, "Running");
+    pod->has_failed = text_is(phase, "Failed");
+    pod->finished = pod->has_failed || text_is(phase, "Succeeded");
     const struct doc *ready = find_item(r, status, "conditions", "type", "Ready");
     pod->unready = text_is(field_view(r, ready, "status"), "False");
     if (!pod->node)

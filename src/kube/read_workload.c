@@ -16,6 +16,7 @@ static void read_template(struct reader *r, const struct doc *spec, struct workl
     workload->labels = read_pod_labels(r, field_map(r, template, "metadata"), &workload->object);
     if (!template)
         return;
+    workload->pod_annotations = read_annotations(r, field_map(r, template, "metadata"));
     const struct doc *annotations = field_map(r, field_map(r, template, "metadata"), "annotations");
     const char *saved = field_view(r, annotations, SAVED_FINGERPRINT);
     workload->fingerprint = saved && !workload->object.proposed ? strtoull(saved, NULL, 16)

@@ -1,6 +1,7 @@
 #include "kube/reconcile.h"
 
 #include "kube/caveats.h"
+#include "kube/ensemble.h"
 #include "kube/expand.h"
 #include "kube/kinds.h"
 #include "kube/lineage.h"
@@ -276,7 +277,10 @@ static stow_status check_size(struct kube *kube, stow_error *err)
     int64_t total = 0;
     EACH_IN (i, &kube->proposals) {
         const struct object *object = kube->proposals.at[i];
-        int64_t count = object->kind == KIND_POD ? 1 : ((const struct workload *)object)->replicas;
+        int64_t count = object->kind == KIND_POD ? 1
+                        : kind_is_ensemble(object->kind)
+                            ? ensemble_size((const struct ensemble *)object)
+                            : ((const struct workload *)object)->replicas;
         const struct workload *existing =
             count < 0 ? store_get(&kube->store, object->kind, object->key) : NULL;
         if (object->kind == KIND_DAEMON_SET)
@@ -304,6 +308,8 @@ stow_status reconcile_all(struct kube *kube, struct change_list *out, stow_error
         struct change change = {.object = object};
         if (object->kind == KIND_POD)
             reconcile_pod(kube, (struct pod *)object, &change);
+        else if (kind_is_ensemble(object->kind))
+            ensemble_reconcile(kube, (const struct ensemble *)object, &change);
         else
             reconcile_workload(kube, &lineage, (const struct workload *)object, &change);
         must_push(out, change);

@@ -14,11 +14,9 @@ void snapshot_read_header(struct reader *r, const struct doc *list)
         field_fail(r, header, "this snapshot has format %d, which needs a newer stowplan",
                    (int)format);
     LIST(char) kinds = field_texts(r, header, "kinds");
-    EACH (i, kinds) {
-        enum kind kind = kind_find(kinds[i], NULL);
-        if (kind != KIND_OTHER)
-            r->kube->store.shelves[kind].was_listed = true;
-    }
+    EACH (i, kinds)
+        EACH_DUMPED_KIND (kind)
+            r->kube->store.shelves[kind].was_listed |= text_is(kinds[i], kind_label(kind));
 }
 
 /* clang-format off */
@@ -75,7 +73,11 @@ FIELDS(spec,
        KEEP("limits"), KEEP("hard"), KEEP("scopes"), KEEP("scopeSelector"),
        CLAIM_TERMS, DISKS, KEEP("capacity"), KEEP("nodeAffinity"), ONLY("claimRef", reference),
        ONLY("drivers", driver), KEEP("storageCapacity"),
-       KEEP("attacher"), KEEP("nodeName"), ONLY("source", source));
+       KEEP("attacher"), KEEP("nodeName"), ONLY("source", source),
+       KEEP("minMember"), KEEP("minTaskMember"), KEEP("minResources"), KEEP("queue"),
+       KEEP("priorityClassName"), KEEP("networkTopology"), KEEP("subGroupPolicy"),
+       KEEP("weight"), KEEP("capability"), KEEP("deserved"), KEEP("guarantee"), KEEP("reclaimable"),
+       KEEP("priority"), KEEP("parent"));
 
 FIELDS(condition, KEEP("type"), KEEP("status"), KEEP("reason"));
 FIELDS(container_status, KEEP("name"), KEEP("resources"), KEEP("allocatedResources"));
@@ -83,7 +85,7 @@ FIELDS(status, KEEP("phase"), KEEP("startTime"), KEEP("nominatedNodeName"),
        ONLY("conditions", condition), ONLY("containerStatuses", container_status),
        ONLY("initContainerStatuses", container_status), KEEP("allocatable"), KEEP("capacity"),
        KEEP("images"), KEEP("disruptionsAllowed"), KEEP("disruptedPods"), KEEP("used"),
-       KEEP("succeeded"));
+       KEEP("succeeded"), KEEP("state"));
 
 FIELDS(whole_pod, ONLY("metadata", metadata), ONLY("spec", pod_spec), ONLY("status", status));
 FIELDS(whole_other, ONLY("metadata", metadata), ONLY("spec", spec), ONLY("status", status),

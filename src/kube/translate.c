@@ -75,16 +75,37 @@ static bool is_ignored(const struct kube_profile *profile, const char *name)
     return list_has(profile->ignored_resources, name);
 }
 
-/* Pods alone must not use up the engine's resources, so past a point, all the names that no node
- * has offered are one. */
+/* Only nodes may use up the engine's resources. Past a point, all other new names are one. */
+static bool is_one_too_many(const struct cluster *cluster, const char *name)
+{
+    return cluster->resources.count >= MAX_RESOURCES / 4 && resource_is_tracked(name) &&
+           !map_find(&cluster->resource_by_name, MAP_KEY(name));
+}
+
+const struct amount *translate_bounds(struct kube *kube, quantities bounds)
+{
+    struct amount_list list = {0};
+    EACH (i, bounds) {
+        const char *name = bounds[i]->name;
+        millis value = quantity_millis(bounds[i]), most = (millis)INT64_MAX * 1000;
+        most = name == kube->names.cpu ? INT64_MAX : most;
+        if ((name == kube->names.pods || resource_is_tracked(name)) &&
+            !is_one_too_many(kube->cluster, name))
+            must_hold(translate_amount(kube, name, value < most ? value : most, &list) !=
+                      STOW_ENOMEM);
+    }
+    const struct amount *amounts = amounts_make(kube->atoms, list.at, list.count);
+    vec_free(&list);
+    return amounts;
+}
+
 static void add_amount(struct translator *t, const char *name, millis value,
                        struct amount_list *list)
 {
     const struct cluster *cluster = t->kube->cluster;
     if (!value || t->status != STOW_OK)
         return;
-    if (cluster->resources.count >= MAX_RESOURCES / 4 && resource_is_tracked(name) &&
-        !map_find(&cluster->resource_by_name, MAP_KEY(name))) {
+    if (is_one_too_many(cluster, name)) {
         translator_read(t, name);
         name = atom_text(t->atoms, "resources that no node has");
         value = 1;
@@ -251,6 +272,7 @@ struct translation_key {
     const char *namespace;
     selector siblings;
     const char *name; /* only if it names the pod's claims */
+    struct amendment amendment;
     int64_t lacks_controller;
 };
 
@@ -258,14 +280,21 @@ static stow_status translate(struct kube *kube, const struct translation_key *ke
                              struct translation *out)
 {
     struct translator t = {kube, kube->atoms, key->spec, key->namespace};
+    const struct amendment *amendment = &key->amendment;
     if (!t.pod->has_priority && t.pod->priority_class)
         t.pod = admission_set_priority(kube, t.pod);
     const struct kube_profile *profile = t.result.profile = config_profile(kube, t.pod->scheduler);
     t.draft = (struct spec_draft){.profile = profile->engine,
-                                  .priority = t.pod->priority,
+                                  .priority = amendment->has_priority ? amendment->priority
+                                                                      : t.pod->priority,
                                   .may_preempt = !t.pod->never_preempts};
     translator_doubt(&t, t.pod->may_fit_anyway ? ALL_IS_UNSURE : YES_IS_UNSURE, t.pod->unmodelled);
     translator_doubt(&t, YES_IS_UNSURE, profile->unmodelled);
+    translator_doubt(&t, (enum doubt)amendment->doubt, amendment->doubt_reason);
+    if (amendment->assumed)
+        translator_assume(&t, amendment->assumed);
+    EACH_VALUE (i, amendment->charges)
+        must_push(&t.charges, amendment->charges[i]);
     EACH (i, profile->default_spreads) {
         if (!profile->default_spreads[i]->is_hard)
             continue;
@@ -320,16 +349,16 @@ static void find_siblings(struct kube *kube, const struct pod *pod, struct trans
     key->siblings = search.found;
 }
 
-stow_status translate_pod(struct kube *kube, const struct pod *pod, const struct translation **out,
-                          stow_error *err)
+stow_status translate_pod(struct kube *kube, const struct pod *pod, struct amendment amendment,
+                          const struct translation **out, stow_error *err)
 {
-    struct translation_key key = {pod->spec, pod->object.namespace};
+    struct translation_key key = {pod->spec, pod->object.namespace, .amendment = amendment};
     if (!pod->spec->spreads)
         find_siblings(kube, pod, &key);
     EACH (i, pod->spec->volumes)
         if (pod->spec->volumes[i]->ephemeral)
             key.name = atom_text(kube->atoms, object_name(&pod->object));
-    const void *atom = atom_record(kube->atoms, &key, sizeof key, 4);
+    const void *atom = atom_record(kube->atoms, &key, sizeof key, 7);
     *out = map_get(&kube->translations, atom);
     if (*out)
         return STOW_OK;

@@ -23,9 +23,16 @@ struct translation {
     int64_t doubt; /* enum doubt */
 };
 
+/* What the extension changes in a pod's translation. All zeros is nothing. */
+struct amendment {
+    const char *doubt_reason, *assumed;
+    const struct amount *charges;
+    int64_t doubt, priority, has_priority;
+};
+
 /* Fails if the pod's amounts overflow. */
-stow_status translate_pod(struct kube *kube, const struct pod *pod, const struct translation **out,
-                          stow_error *err);
+stow_status translate_pod(struct kube *kube, const struct pod *pod, struct amendment amendment,
+                          const struct translation **out, stow_error *err);
 
 /* Resource lists in the engine's units, without the names that the scheduler does not track. */
 struct amount_list {
@@ -35,6 +42,8 @@ struct amount_list {
 stow_status translate_amount(struct kube *kube, const char *name, millis value,
                              struct amount_list *list);
 bool resource_is_tracked(const char *name);
+/* For a limit or a minimum. What is too large is capped. */
+const struct amount *translate_bounds(struct kube *kube, quantities bounds);
 
 /* The rest is shared by the files that translate a part of a pod. */
 

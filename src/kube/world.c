@@ -3,8 +3,10 @@
 #include "engine/files.h"
 #include "engine/topology.h"
 #include "kube/caveats.h"
+#include "kube/extension.h"
 #include "kube/index.h"
 #include "kube/kinds.h"
+#include "kube/loads.h"
 #include "kube/storage.h"
 
 static void list_namespaces(struct kube *kube)
@@ -14,7 +16,7 @@ static void list_namespaces(struct kube *kube)
     for (size_t l = 0; l < COUNT_OF(lists); l++) {
         EACH_IN (i, lists[l]) {
             const struct object *object = lists[l]->at[i];
-            if (object->kind != KIND_POD && !kind_is_workload(object->kind))
+            if (!kind_runs_pods(object->kind))
                 continue;
             if (!map_get(&seen, object->namespace))
                 must_push(&kube->namespaces, object->namespace);
@@ -61,6 +63,8 @@ stow_status world_put_node(struct kube *kube, const struct kube_node *node, stow
             (quantity->name == kube->names.pods || resource_is_tracked(quantity->name)))
             status = translate_amount(kube, quantity->name, quantity_millis(quantity), &capacity);
     }
+    if (kube->extension && is_known)
+        kube->extension->add_capacity(kube->extension, node, &capacity);
     struct node_def def = {node->object.key, node->labels,
                            amounts_make(atoms, capacity.at, capacity.count), node->images};
     vec_free(&capacity);
@@ -100,6 +104,21 @@ static void add_budget(void *found, void *context)
         list_add(search->kube->atoms, budget->object.key);
 }
 
+static uint8_t traits_by_owner(const struct pod *pod)
+{
+    enum kind kind = pod->object.owner_kind;
+    return pod->is_mirror || kind == KIND_DAEMON_SET              ? TRAIT_PINNED
+           : kind >= KIND_DEPLOYMENT && kind <= KIND_STATEFUL_SET ? TRAIT_LASTING
+                                                                  : 0;
+}
+
+stow_status world_translate(struct kube *kube, struct pod *pod, stow_error *err)
+{
+    struct amendment amendment =
+        kube->extension ? kube->extension->enrol(kube->extension, pod) : (struct amendment){0};
+    return translate_pod(kube, pod, amendment, &pod->translation, err);
+}
+
 struct task_def world_task_def(struct kube *kube, const struct pod *pod)
 {
     size_t begin = list_begin(kube->atoms);
@@ -113,20 +132,28 @@ struct task_def world_task_def(struct kube *kube, const struct pod *pod)
         .started = pod->started,
         .leaving = pod->object.terminating || pod->is_told_to_leave,
         .replaceable = pod->object.owner && !pod->is_mirror,
+        .traits = pod->enrolment.traits | traits_by_owner(pod),
+        .owner = pod->enrolment.role ? &pod->enrolment.role->owner : NULL,
+        .created = pod->object.created,
+        /* Its own priority counts even where its gang has one. Offline, arrival tells the age. */
+        .precedence = -pod->spec->priority * (INT64_C(1) << 31) +
+                      (pod->is_waiting ? pod->object.created % (INT64_C(1) << 31) : 0),
     };
 }
 
 void world_add_task(struct kube *kube, struct pod *pod, const struct task_def *def)
 {
+    if (def->owner)
+        must_succeed(job_expect(pod->enrolment.role->job, def->spec->requests));
     must_succeed(task_add(kube->cluster, def, &pod->task));
-    if (pod->task == kube->pod_of_task.count)
+    while (pod->task >= kube->pod_of_task.count)
         must_push(&kube->pod_of_task, pod);
     kube->pod_of_task.at[pod->task] = pod;
 }
 
 stow_status world_add_pod(struct kube *kube, struct pod *pod, stow_error *err)
 {
-    TRY(translate_pod(kube, pod, &pod->translation, err));
+    TRY(world_translate(kube, pod, err));
     struct task_def def = world_task_def(kube, pod);
     world_add_task(kube, pod, &def);
     return STOW_OK;
@@ -209,9 +236,21 @@ static void apply_namespace(struct kube *kube, struct kube_namespace *proposed)
     store_put(&kube->store, &proposed->object);
 }
 
+static int64_t latest_time(struct kube *kube)
+{
+    static const enum kind timed[] = {KIND_POD, KIND_VOLCANO_GROUP, KIND_PLUGIN_GROUP};
+    int64_t latest = loads_newest(kube);
+    for (size_t i = 0; i < COUNT_OF(timed); i++)
+        EACH_OBJECT (struct object, object, &kube->store, timed[i])
+            latest = object->created > latest ? object->created : latest;
+    return latest;
+}
+
 stow_status world_build(struct kube *kube, stow_error *err)
 {
     keep_last_of_each_proposal(kube);
+    if (!kube->has_now)
+        kube->cluster->now = latest_time(kube);
     /* Bound pods' terms must know the namespaces that proposals bring. */
     EACH_IN (i, &kube->proposals)
         if (kube->proposals.at[i]->kind == KIND_NAMESPACE)
@@ -222,12 +261,13 @@ stow_status world_build(struct kube *kube, stow_error *err)
     EACH_OBJECT (struct disruption_budget, budget, &kube->store, KIND_DISRUPTION_BUDGET)
         must_succeed(budget_set(kube->cluster, budget->object.key, budget->allowed));
     note_gaps(kube);
+    if (kube->extension)
+        kube->extension->begin(kube->extension);
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
         TRY(world_put_node(kube, node, err));
     index_nodes(kube);
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
-        if (pod->object.created > kube->cluster->now)
-            kube->cluster->now = pod->object.created;
+        extension_count(kube, pod, 1);
         if (pod->finished)
             continue;
         if (pod->node)
@@ -238,11 +278,22 @@ stow_status world_build(struct kube *kube, stow_error *err)
     return STOW_OK;
 }
 
+/* `old` may be NULL. */
+static void keep_status(struct object *object, const struct object *old)
+{
+    if (old && object->kind == KIND_QUEUE)
+        ((struct kube_queue *)object)->state = ((const struct kube_queue *)old)->state;
+    if (old && (object->kind == KIND_VOLCANO_GROUP || object->kind == KIND_PLUGIN_GROUP)) {
+        ((struct pod_group *)object)->phase = ((const struct pod_group *)old)->phase;
+        object->created = old->created;
+    }
+}
+
 stow_status world_apply_proposals(struct kube *kube, stow_error *err)
 {
     EACH_IN (i, &kube->proposals) {
         enum kind kind = kube->proposals.at[i]->kind;
-        if (kind == KIND_POD || kind == KIND_CLAIM || kind_is_workload(kind))
+        if (kind == KIND_CLAIM || kind_runs_pods(kind))
             continue;
         struct object *object = take_proposal(kube, i);
         /* A budget has no effect until its controller fills it in, and a volume keeps its claim. */
@@ -251,7 +302,9 @@ stow_status world_apply_proposals(struct kube *kube, stow_error *err)
             free(object);
             continue;
         }
+        keep_status(object, store_get(&kube->store, kind, object->key));
         store_put(&kube->store, object);
+        extension_note_change(kube, kind, object->key);
         if (kind != KIND_NODE)
             continue;
         caveats_of_node(kube, (const struct kube_node *)object);

@@ -16,7 +16,8 @@ const struct pod_list *world_pending(struct kube *kube);
 
 /* Adds a pod as a pending task, and sets its `task` and `translation`. */
 stow_status world_add_pod(struct kube *kube, struct pod *pod, stow_error *err);
-/* Its two halves, for a pod that has its translation. */
+/* Its three steps. */
+stow_status world_translate(struct kube *kube, struct pod *pod, stow_error *err);
 struct task_def world_task_def(struct kube *kube, const struct pod *pod);
 void world_add_task(struct kube *kube, struct pod *pod, const struct task_def *def);
 
@@ -27,9 +28,11 @@ stow_status world_put_node(struct kube *kube, const struct kube_node *node, stow
 enum doubt world_doubt(struct kube *kube, const struct pod *pod, const char **reason);
 bool world_is_gated(const struct pod *pod);
 
+/* NULL for a stand-in. */
 static inline struct pod *world_pod(const struct kube *kube, task_id task)
 {
-    return kube->pod_of_task.at[task];
+    return task_at(kube->cluster, task)->traits & TRAIT_STAND_IN ? NULL
+                                                                 : kube->pod_of_task.at[task];
 }
 
 static inline const char *world_node_name(const struct kube *kube, node_id node)

@@ -23,7 +23,7 @@ static const double instant_seconds = 0.25;
 
 static struct loop *loop_of(const struct feed *feed)
 {
-    return &feed->channel.client->loop;
+    return feed->channel.client->loop;
 }
 
 static bool is_vital(enum kind kind)
@@ -57,7 +57,7 @@ static void fail(struct feed *feed, const struct reply *reply)
     fall_behind(feed);
     feed->next_at =
         loop_of(feed)->now + fmax(reply->pause, backoff(++feed->failures, LONGEST_BACKOFF_SECONDS));
-    LOG(LEVEL_WARNING, "cannot follow a kind", "kind", kind_info(feed->kind)->name, "error",
+    LOG(LEVEL_WARNING, "cannot follow a kind", "kind", kind_label(feed->kind), "error",
         feed->trouble.message[0] ? feed->trouble.message : reply_describe(reply).text);
 }
 
@@ -97,7 +97,7 @@ static void end_list(struct feed *feed, enum feed_state state, bool is_current)
         LOG(LEVEL_INFO,
             state == FEED_ABSENT ? "a kind is not served, and counts as empty"
                                  : "a kind is now served",
-            "kind", kind_info(feed->kind)->name);
+            "kind", kind_label(feed->kind));
     feed->state = state;
     feed->was_absent = state == FEED_ABSENT;
     feed->is_current = is_current;
@@ -242,7 +242,7 @@ static void send_next(struct feed *feed)
     } else {
         path_of_page(&path, feed->kind, text_view(&feed->next_page));
     }
-    if (feed->kind == KIND_POD && !asks_goal)
+    if (feed->kind == KIND_POD && !asks_goal && !feed->wants_finished)
         text_add(&path,
                  "&fieldSelector=status.phase%%21%%3DSucceeded%%2Cstatus.phase%%21%%3DFailed");
     request.path = path.at;

@@ -32,12 +32,13 @@ struct feed {
     stow_error trouble;    /* that the watch at hand reported */
     bool has_expired;      /* and it was a 410 */
 
-    bool is_current;    /* as far as we can know, nothing is missing */
-    double current_at;  /* when that was last so; -INFINITY before the first list */
-    uint64_t goal;      /* the version to catch up to; 0 until it has been asked for */
-    bool was_absent;    /* as the log last said */
-    bool has_news;      /* the watch at hand has had an event */
-    double missing_at;  /* when the present run of 404s began, or 0 */
+    bool is_current;     /* as far as we can know, nothing is missing */
+    double current_at;   /* when that was last so; -INFINITY before the first list */
+    uint64_t goal;       /* the version to catch up to; 0 until it has been asked for */
+    bool wants_finished; /* pods too; the owner's to set, who then lists again */
+    bool was_absent;     /* as the log last said */
+    bool has_news;       /* the watch at hand has had an event */
+    double missing_at;   /* when the present run of 404s began, or 0 */
     double trusted_at;  /* since when the pods have been current, or INFINITY; the owner's to set */
     double paged_at;    /* when a page last came */
     double expected_by; /* when the watch must have said something, or 0 */

@@ -61,7 +61,9 @@ static stow_status take_page(struct pager *pager, const char *text, size_t lengt
 static stow_status take_empty_list(struct pager *pager)
 {
     struct text list = {0};
-    text_add(&list, "{\"kind\": \"%sList\", \"items\": []}", kind_info(pager->kind)->name);
+    const struct kind_info *info = kind_info(pager->kind);
+    text_add(&list, "{\"apiVersion\": \"%s\", \"kind\": \"%sList\", \"items\": []}",
+             info->api_version, info->name);
     stow_status status = take_page(pager, list.at, list.count);
     vec_free(&list);
     return status;
@@ -100,7 +102,7 @@ static void fetch_kind(struct pager *pager, struct client *client)
                                                             .on_reply = on_reply,
                                                             .context = pager});
         }
-        loop_wait(&client->loop);
+        loop_wait(client->loop);
         credentials_step(&client->credentials);
         channel_step(&pager->channel);
     }
@@ -111,8 +113,10 @@ stow_status fetch_cluster(struct client *client, struct fetch fetch, stow_error 
 {
     struct pager pager = {.fetch = fetch, .err = err};
     channel_open(&pager.channel, client, 1);
-    for (pager.kind = KIND_POD; pager.kind < KIND_COUNT; pager.kind++)
+    EACH_DUMPED_KIND (kind) {
+        pager.kind = kind;
         fetch_kind(&pager, client);
+    }
     channel_close(&pager.channel);
     vec_free(&pager.name);
     vec_free(&pager.next);

@@ -18,7 +18,7 @@ static const double catching_up_seconds = 0.3, idle_seconds = 2;
 
 static struct loop *loop_of(const struct lead *lead)
 {
-    return &lead->channel.client->loop;
+    return lead->channel.client->loop;
 }
 
 void lead_open(struct lead *lead, struct client *client, struct mirror *mirror,
@@ -29,7 +29,7 @@ void lead_open(struct lead *lead, struct client *client, struct mirror *mirror,
     if (election)
         lease_open(&lead->lease, client, *election);
     else
-        lead->next_at = client->loop.now + settling_seconds;
+        lead->next_at = client->loop->now + settling_seconds;
 }
 
 void lead_close(struct lead *lead)

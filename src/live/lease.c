@@ -9,7 +9,7 @@
 
 static struct loop *loop_of(const struct lease *lease)
 {
-    return &lease->channel.client->loop;
+    return lease->channel.client->loop;
 }
 
 static void replace(struct text *text, const char *with)

@@ -1,6 +1,7 @@
 #include "live/mirror.h"
 
 #include "report/log.h"
+#include "util/timestamp.h"
 
 #include <math.h>
 
@@ -13,6 +14,7 @@ void mirror_open(struct mirror *mirror, struct client *client, struct kube *kube
 {
     *mirror = (struct mirror){.current_at = -INFINITY};
     follow_begin(&mirror->follower, kube, hooks);
+    mirror->gauge = (struct gauge){client, batcher_of(kube)};
     EACH_KIND (kind)
         feed_open(&mirror->feeds[*kind], client, &mirror->follower, *kind);
 }
@@ -21,6 +23,7 @@ void mirror_close(struct mirror *mirror)
 {
     EACH_KIND (kind)
         feed_close(&mirror->feeds[*kind]);
+    gauge_close(&mirror->gauge);
     follow_free(&mirror->follower);
 }
 
@@ -34,6 +37,42 @@ static void share_silence(struct mirror *mirror)
     EACH_KIND (kind)
         if (*kind != KIND_POD && mirror->feeds[*kind].is_current)
             feed_reconnect(&mirror->feeds[*kind], "another watch went silent");
+}
+
+/* A gang's members count when they have succeeded. Until there is a gang, such pods are only
+ * weight. */
+static void ask_for_finished(struct mirror *mirror)
+{
+    const struct kube *kube = mirror->follower.kube;
+    struct feed *pods = &mirror->feeds[KIND_POD];
+    if (pods->wants_finished || pods->state != FEED_WATCHING ||
+        batcher_of(kube)->config.flavour == FLAVOUR_YUNIKORN ||
+        !(kube->share.gang_count || kube->store.shelves[KIND_VOLCANO_GROUP].by_key.count))
+        return;
+    pods->wants_finished = true;
+    feed_list_again(pods);
+}
+
+/* What jobs' objects say of their pods reaches those here. */
+static void refresh_jobs(struct mirror *mirror)
+{
+    struct batcher *b = batcher_of(mirror->follower.kube);
+    struct pod_list pods = {0};
+    batcher_refresh(b);
+    while (b->stale_jobs.count) {
+        struct batch_job *job = map_get(&b->jobs, b->stale_jobs.at[--b->stale_jobs.count]);
+        if (!job)
+            continue;
+        job->is_stale = false;
+        EACH_MEMBER (id, job->job)
+            if (world_pod(b->kube, id))
+                must_push(&pods, world_pod(b->kube, id));
+    }
+    EACH_IN (i, &pods)
+        follow_sync(&mirror->follower, pods.at[i]);
+    vec_free(&pods);
+    if (b->orphans.count)
+        loop_wake_by(mirror->gauge.api->loop, mirror->gauge.api->loop->now + 0.5);
 }
 
 static void say_change(const struct mirror *mirror)
@@ -51,8 +90,9 @@ static void say_change(const struct mirror *mirror)
 
 void mirror_step(struct mirror *mirror)
 {
-    double now = mirror->feeds[KIND_POD].channel.client->loop.now;
+    double now = mirror->feeds[KIND_POD].channel.client->loop->now;
     struct feed *pods = &mirror->feeds[KIND_POD];
+    mirror->follower.kube->cluster->now = time_micros() / 1000000;
     feed_step(pods);
     pods->trusted_at = pods->is_current ? fmin(pods->trusted_at, now) : INFINITY;
     bool is_unsure = false; /* of a kind that the server may or may not have */
@@ -64,9 +104,12 @@ void mirror_step(struct mirror *mirror)
         is_unsure |= feed->was_absent && !feed->is_current;
     }
     share_silence(mirror);
+    ask_for_finished(mirror);
+    gauge_step(&mirror->gauge, &mirror->follower);
     /* Pods and nodes say what room there is. A short lapse in another kind is like any watch's lag.
      */
-    bool is_current = pods->is_current && mirror->feeds[KIND_NODE].is_current && !is_unsure;
+    bool is_current = pods->is_current && mirror->feeds[KIND_NODE].is_current && !is_unsure &&
+                      mirror->gauge.has_tried;
     EACH_KIND (kind)
         is_current &= now - mirror->feeds[*kind].current_at < LONGEST_LAPSE_SECONDS;
     if (is_current)
@@ -75,6 +118,7 @@ void mirror_step(struct mirror *mirror)
         mirror->is_current = is_current;
         say_change(mirror);
     }
+    refresh_jobs(mirror);
     follow_refresh(&mirror->follower);
     if (follow_collection_is_due(&mirror->follower))
         follow_collect(&mirror->follower);

@@ -3,11 +3,13 @@
 #define LIVE_MIRROR_H
 
 #include "live/feed.h"
+#include "live/gauge.h"
 
 struct mirror {
     struct follower follower;
     struct feed feeds[KIND_COUNT]; /* only those of `follow_kinds` are open */
-    bool is_current;               /* enough to decide by */
+    struct gauge gauge;
+    bool is_current;   /* enough to decide by */
     double current_at; /* when that was last so; -INFINITY until every kind has synced */
     uint64_t silences;
 };

@@ -8,7 +8,7 @@ enum {
     PAGE_OBJECTS = 500
 };
 
-static void add_escaped(struct text *path, const char *text, size_t length)
+void path_add_escaped(struct text *path, const char *text, size_t length)
 {
     char *escaped = must(curl_easy_escape(NULL, text, (int)length));
     text_add(path, "%s", escaped);
@@ -33,10 +33,10 @@ void path_of_object(struct text *path, enum kind kind, const char *key)
     add_prefix(path, kind);
     if (slash) {
         text_add(path, "/namespaces/");
-        add_escaped(path, key, (size_t)(slash - key));
+        path_add_escaped(path, key, (size_t)(slash - key));
     }
     text_add(path, "/%s/", kind_info(kind)->plural);
-    add_escaped(path, name, strlen(name));
+    path_add_escaped(path, name, strlen(name));
 }
 
 void path_of_page(struct text *path, enum kind kind, const char *next)
@@ -45,6 +45,6 @@ void path_of_page(struct text *path, enum kind kind, const char *next)
     text_add(path, "?limit=%d", PAGE_OBJECTS);
     if (*next) {
         text_add(path, "&continue=");
-        add_escaped(path, next, strlen(next));
+        path_add_escaped(path, next, strlen(next));
     }
 }

@@ -11,5 +11,7 @@ void path_of_kind(struct text *path, enum kind kind);
 void path_of_object(struct text *path, enum kind kind, const char *key);
 /* One page of a consistent list. `next` is the last page's "continue", or empty for the first. */
 void path_of_page(struct text *path, enum kind kind, const char *next);
+/* Adds a value for a query. */
+void path_add_escaped(struct text *path, const char *text, size_t length);
 
 #endif

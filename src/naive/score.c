@@ -3,8 +3,6 @@
 
 #include <math.h>
 
-__extension__ typedef __int128 wide;
-
 struct scoring {
     struct naive *naive;
     const struct spec *spec;

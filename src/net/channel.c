@@ -116,11 +116,11 @@ static int on_socket(CURL *easy, curl_socket_t fd, int what, void *context, void
         if (channel->sockets.at[i] == fd)
             channel->sockets.at[i] = channel->sockets.at[--channel->sockets.count];
     if (what == CURL_POLL_REMOVE) {
-        loop_forget(&channel->client->loop, fd);
+        loop_forget(channel->client->loop, fd);
         return 0;
     }
     must_push(&channel->sockets, fd);
-    loop_listen(&channel->client->loop, fd,
+    loop_listen(channel->client->loop, fd,
                 (what & CURL_POLL_IN ? EPOLLIN : 0U) | (what & CURL_POLL_OUT ? EPOLLOUT : 0U),
                 &channel->listener);
     return 0;
@@ -199,7 +199,7 @@ static void finish(struct channel *channel, struct transfer *t, const char *faul
                           text_view(&t->received),
                           t->received.count,
                           pause_after(channel, t, status)};
-    struct loop *loop = &channel->client->loop;
+    struct loop *loop = channel->client->loop;
     if (reply.pause > 0)
         loop->now = loop_clock(); /* a pause runs from the reply, which may come late in a turn */
     channel->client->replies[status]++;
@@ -222,7 +222,7 @@ void channel_abort(struct channel *channel, const char *why)
             curl_multi_remove_handle(channel->multi, t->easy);
     curl_multi_cleanup(channel->multi);
     while (channel->sockets.count)
-        loop_forget(&channel->client->loop, channel->sockets.at[--channel->sockets.count]);
+        loop_forget(channel->client->loop, channel->sockets.at[--channel->sockets.count]);
     start_afresh(channel);
     EACH_SLOT (t, channel)
         if (t->request.on_reply)
@@ -244,7 +244,7 @@ void channel_close(struct channel *channel)
 static struct transfer *free_slot(struct channel *channel)
 {
     EACH_SLOT (t, channel)
-        if (!t->request.on_reply && loop_is_due(&channel->client->loop, t->rests_until))
+        if (!t->request.on_reply && loop_is_due(channel->client->loop, t->rests_until))
             return t;
     return NULL;
 }
@@ -261,7 +261,7 @@ void channel_send(struct channel *channel, const struct request *request)
     transfer_prepare(t, channel->client);
     t->request = *request;
     t->was_sent = false;
-    t->sent_at = channel->client->loop.now;
+    t->sent_at = channel->client->loop->now;
     t->fault[0] = '\0';
     if (!t->headers[request->body_type])
         t->headers[request->body_type] = client_headers(channel->client, request->body_type);
@@ -280,7 +280,7 @@ void channel_send(struct channel *channel, const struct request *request)
     }
     must_hold(curl_multi_add_handle(channel->multi, t->easy) == CURLM_OK);
     channel->in_flight++;
-    loop_wake_by(&channel->client->loop, 0);
+    loop_wake_by(channel->client->loop, 0);
 }
 
 static const char *fault_of(const struct transfer *t, CURLcode code)
@@ -318,7 +318,7 @@ void channel_step(struct channel *channel)
 {
     if (!channel->in_flight)
         return;
-    struct loop *loop = &channel->client->loop;
+    struct loop *loop = channel->client->loop;
     if (loop_is_due(loop, channel->curl_due_at)) {
         channel->curl_due_at = INFINITY;
         drive(channel, CURL_SOCKET_TIMEOUT, 0);

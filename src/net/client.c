@@ -6,18 +6,26 @@
 stow_status client_open(struct client *client, const char *kubeconfig, const char *context,
                         stow_error *err)
 {
-    *client = (struct client){.old_sigpipe = signal(SIGPIPE, SIG_IGN)};
+    *client = (struct client){&client->own_loop, .old_sigpipe = signal(SIGPIPE, SIG_IGN)};
     must_hold(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK);
-    TRY(loop_open(&client->loop, err));
+    TRY(loop_open(client->loop, err));
     TRY(kubeconfig_load(&client->config, kubeconfig, context, err));
-    return credentials_open(&client->credentials, &client->config, &client->loop, err);
+    return credentials_open(&client->credentials, &client->config, client->loop, err);
+}
+
+stow_status client_open_beside(struct client *client, struct client *first, stow_error *err)
+{
+    client->loop = first->loop;
+    return credentials_open(&client->credentials, &client->config, client->loop, err);
 }
 
 void client_close(struct client *client)
 {
     credentials_close(&client->credentials);
     kubeconfig_free(&client->config);
-    loop_close(&client->loop);
+    if (client->loop != &client->own_loop)
+        return;
+    loop_close(client->loop);
     curl_global_cleanup();
     (void)signal(SIGPIPE, client->old_sigpipe);
 }

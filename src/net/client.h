@@ -18,7 +18,8 @@ enum {
 };
 
 struct client {
-    struct loop loop;
+    struct loop *loop; /* its own, or that of the client that it is beside */
+    struct loop own_loop;
     struct kubeconfig config;
     struct credentials credentials;
     uint64_t replies[STATUS_COUNT]; /* by HTTP status; 0 for requests that got none */
@@ -29,6 +30,9 @@ struct client {
  * even after an error. */
 stow_status client_open(struct client *client, const char *kubeconfig, const char *context,
                         stow_error *err);
+/* For another server, on the loop of `first`. The caller has zeroed `client` and filled in its
+ * `config`. */
+stow_status client_open_beside(struct client *client, struct client *first, stow_error *err);
 void client_close(struct client *client);
 
 /* Sets all that says where the server is, whom to trust and who we are, but for the headers.

@@ -261,6 +261,11 @@ stow_status kubeconfig_load(struct kubeconfig *out, const char *path, const char
     return status;
 }
 
+bool kubeconfig_set_server(struct kubeconfig *config, const char *url)
+{
+    return set_server(config, url, NULL);
+}
+
 void kubeconfig_free(struct kubeconfig *config)
 {
     vec_free(&config->plugin.words);

@@ -35,6 +35,8 @@ struct kubeconfig {
  * no `context`, the current one. No error quotes a secret. Free `out` even after one. */
 stow_status kubeconfig_load(struct kubeconfig *out, const char *path, const char *context,
                             stow_error *err);
+/* For a server that no kubeconfig describes. `config` is all zeros. False if it is no URL. */
+bool kubeconfig_set_server(struct kubeconfig *config, const char *url);
 void kubeconfig_free(struct kubeconfig *config);
 
 #endif

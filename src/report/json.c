@@ -124,7 +124,7 @@ void json_integer(json_writer *json, const char *key, int64_t value)
 void json_real(json_writer *json, const char *key, double value)
 {
     char text[32];
-    (void)snprintf(text, sizeof text, "%.9g", value);
+    (void)snprintf(text, sizeof text, "%.15g", value);
     json_literal(json, key, text);
 }
 

@@ -2,8 +2,6 @@
  * the percentage used, or of a curve over that. A resource that the node lacks is left out. */
 #include "rules/sizing.h"
 
-__extension__ typedef __int128 wide;
-
 static int64_t on_curve(LIST(struct curve_point) curve, int64_t percent)
 {
     EACH (i, curve) {

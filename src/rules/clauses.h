@@ -48,6 +48,8 @@ enum reason {
     REASON_AFFINITY,
     REASON_ANTI_AFFINITY, /* subject: the topology key */
     REASON_REPELLED,      /* by another task's anti-affinity; subject: the topology key */
+    REASON_CPU_LOAD,
+    REASON_MEMORY_LOAD,
     REASON_COUNT
 };
 

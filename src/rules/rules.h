@@ -14,6 +14,7 @@ extern const struct rule attach_limit_rule;
 extern const struct rule supply_rule;
 extern const struct rule spread_rule;
 extern const struct rule affinity_rule;
+extern const struct rule load_rule; /* settings: struct load_settings */
 
 /* Scores, each from 0 to 100 before its weight */
 extern const struct rule taint_score_rule; /* settings: as for taint_rule */
@@ -23,6 +24,8 @@ extern const struct rule spread_score_rule;
 extern const struct rule affinity_score_rule; /* settings: struct affinity_settings */
 extern const struct rule balance_score_rule;  /* settings: struct allocation_settings */
 extern const struct rule locality_score_rule;
+extern const struct rule fullness_score_rule; /* settings: struct fullness_settings */
+extern const struct rule load_score_rule;     /* settings: struct load_settings */
 
 enum {
     MAX_SCORED_RESOURCES = 16
@@ -48,6 +51,38 @@ enum allocation_strategy {
     PREFER_FREE,
     PREFER_USED,
     FOLLOW_CURVE,
+};
+
+struct weighed_resource {
+    int64_t resource;
+    double weight;
+};
+
+struct fullness_settings {
+    LIST(struct weighed_resource) resources;
+    int64_t prefers_free;
+    int64_t with_task; /* as the node would be, and only in what the task asks for */
+};
+
+enum {
+    LOAD_CPU,
+    LOAD_MEMORY,
+    LOAD_KINDS
+};
+
+/* A node's measured load is its capacity of a resource that no task asks for: this for each
+ * percent, plus one, so that 0 is unknown. */
+#define LOAD_PERCENT INT64_C(10000000000)
+
+struct load_settings {
+    struct load_part {
+        int64_t measured;
+        /* Tasks that are too new to show in the measure charge an estimate to each of these. The
+         * capacity of the first is the whole machine. The second counts on a node that is busy. */
+        int64_t usual, risky;
+        int64_t weight, most; /* the threshold, in those units */
+    } parts[LOAD_KINDS];
+    double busy; /* from this fraction on */
 };
 
 struct affinity_settings {

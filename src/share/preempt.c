@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "engine/choose.h"
+#include "engine/hold.h"
 #include "engine/verdict.h"
 
 struct price_block {
@@ -18,7 +19,7 @@ struct price_block {
 struct price_list {
     struct table table;
     uint64_t position; /* in the journal */
-    uint64_t budget_changes, counter_changes;
+    uint64_t budget_changes, counter_changes, judge;
     struct price *prices;
     struct price_block *blocks;
 };
@@ -64,9 +65,13 @@ static void mark_node(struct price_list *list, node_id node)
     list->blocks[node / BLOCK_NODES].stale |= BIT(node);
 }
 
-static void mark_stale(struct price_list *list, struct cluster *cluster, const struct shape *shape)
+static void mark_stale(struct price_list *list, const struct victim_search *search)
 {
-    bool all = shape->reads_everything || list->counter_changes != counter_changes(shape) ||
+    struct cluster *cluster = search->cluster;
+    const struct shape *shape = search->shape;
+    uint64_t judge = search->judge ? search->judge->serial : 0;
+    bool all = list->judge != judge || shape->reads_everything ||
+               list->counter_changes != counter_changes(shape) ||
                !journal_reaches(&cluster->journal, list->position);
     bool budgets = list->budget_changes != cluster->budget_changes;
     for (size_t block = 0; (all || budgets) && block < cluster->block_count; block++)
@@ -78,6 +83,7 @@ static void mark_stale(struct price_list *list, struct cluster *cluster, const s
         mark_node(list, task_at(cluster, cluster->holders.at[i])->held_node);
     list->position = journal_bookmark(&cluster->journal);
     list->budget_changes = cluster->budget_changes;
+    list->judge = judge;
 }
 
 /* `b` has the higher id, or one of them is NO_NODE. */
@@ -96,7 +102,6 @@ static stow_status refresh_block(struct price_list *list, struct victim_search *
                                  node_id index)
 {
     struct price_block *block = &list->blocks[index];
-    const struct eviction_policy *policy = search->shape->spec->profile->eviction;
     block->priced &= ~block->stale;
     block->budgeted &= ~block->stale;
     EACH_BIT (lane, block->stale & search->cluster->present[index]) {
@@ -106,7 +111,7 @@ static stow_status refresh_block(struct price_list *list, struct victim_search *
         block->budgeted |= search->met_budgets ? BIT(lane) : 0;
         if (outcome == VICTIMS_FOUND) {
             block->priced |= BIT(lane);
-            list->prices[node] = policy->price(search->victims.at, search->victims.count);
+            list->prices[node] = search->price;
         }
     }
     block->stale = 0;
@@ -116,20 +121,40 @@ static stow_status refresh_block(struct price_list *list, struct victim_search *
     return STOW_OK;
 }
 
-static stow_status cheapest_node(struct victim_search *search, struct shape *shape, node_id *out)
+static stow_status cheapest_node(struct price_list *list, struct victim_search *search,
+                                 node_id *out)
+{
+    *out = NO_NODE;
+    for (node_id block = 0; block < search->cluster->block_count; block++) {
+        if (list->blocks[block].stale)
+            TRY(refresh_block(list, search, block));
+        *out = cheaper(list, *out, list->blocks[block].cheapest);
+    }
+    return STOW_OK;
+}
+
+/* A judge's price also depends on evictions elsewhere, so the winner's is checked. */
+static stow_status search_all(struct victim_search *search, struct shape *shape, node_id *node,
+                              enum victim_outcome *outcome)
 {
     struct cluster *cluster = search->cluster;
     struct price_list *list = (struct price_list *)shape->evictions;
     if (!list && !(list = price_list_create(cluster, shape)))
         return STOW_ENOMEM;
     table_touch(&cluster->cache, &list->table, cluster_span(cluster) * sizeof *list->prices);
-    mark_stale(list, cluster, shape);
-    *out = NO_NODE;
-    for (node_id block = 0; block < cluster->block_count; block++) {
-        if (list->blocks[block].stale)
-            TRY(refresh_block(list, search, block));
-        *out = cheaper(list, *out, list->blocks[block].cheapest);
+    mark_stale(list, search);
+    for (;; mark_node(list, *node)) {
+        *outcome = VICTIMS_NONE;
+        TRY(cheapest_node(list, search, node));
+        if (*node == NO_NODE)
+            break;
+        TRY(victims_find(search, *node, outcome));
+        if (*outcome == VICTIMS_FOUND &&
+            memcmp(&search->price, &list->prices[*node], sizeof search->price) == 0)
+            break;
     }
+    /* The trials moved the counters, and moved them back. */
+    list->counter_changes = counter_changes(shape);
     return STOW_OK;
 }
 
@@ -141,13 +166,8 @@ static stow_status find(struct victim_search *search, struct shape *shape, struc
     if (node != NO_NODE)
         TRY(victims_find(search, node, &outcome));
     search->only_leaving = false;
-    if (outcome != VICTIMS_FOUND) {
-        TRY(cheapest_node(search, shape, &node));
-        if (node != NO_NODE)
-            TRY(victims_find(search, node, &outcome));
-        /* The trials moved the counters, and moved them back. */
-        ((struct price_list *)shape->evictions)->counter_changes = counter_changes(shape);
-    }
+    if (outcome != VICTIMS_FOUND)
+        TRY(search_all(search, shape, &node, &outcome));
     if (outcome != VICTIMS_FOUND)
         return STOW_OK;
     if (!vec_reserve(&out->victims, search->victims.count))
@@ -169,19 +189,25 @@ bool preempt_is_possible(const struct cluster *cluster, const struct spec *spec)
     return spec->may_preempt && outranks_any(cluster, spec);
 }
 
-stow_status preempt_find(struct cluster *cluster, task_id task, struct decision *out)
+stow_status preempt_find_judged(struct cluster *cluster, task_id task, struct victim_judge *judge,
+                                struct decision *out)
 {
-    const struct spec *spec = task_spec(cluster, task);
     out->node = NO_NODE;
     out->victims.count = 0;
-    if (!cluster->node_count || !preempt_is_possible(cluster, spec))
+    if (!cluster->node_count || (!judge && !preempt_is_possible(cluster, task_spec(cluster, task))))
         return STOW_OK;
     struct shape *shape;
     TRY(shape_of(cluster, task, &shape));
-    struct victim_search search = {.cluster = cluster, .shape = shape, .task = task};
+    struct victim_search search = {
+        .cluster = cluster, .shape = shape, .task = task, .judge = judge};
     stow_status status = find(&search, shape, out);
     victim_search_free(&search);
     return status;
+}
+
+stow_status preempt_find(struct cluster *cluster, task_id task, struct decision *out)
+{
+    return preempt_find_judged(cluster, task, NULL, out);
 }
 
 stow_status decide(struct cluster *cluster, task_id task, struct decision *out)
@@ -199,7 +225,9 @@ void decision_free(struct decision *decision)
 task_id preempt_lesser_holder(const struct cluster *cluster, task_id task, node_id node)
 {
     task_id id = cluster->nodes[node].first_holder;
-    while (id != NO_TASK && task_spec(cluster, id)->priority >= task_spec(cluster, task)->priority)
+    while (id != NO_TASK &&
+           (task_spec(cluster, id)->priority >= task_spec(cluster, task)->priority ||
+            hold_binds(cluster, id, task)))
         id = task_at(cluster, id)->next_holder;
     return id;
 }

@@ -21,6 +21,9 @@ bool preempt_is_possible(const struct cluster *cluster, const struct spec *spec)
 /* Finds the cheapest of all nodes, and changes nothing but the cache. If the task holds a node and
  * needs only tasks that are leaving it anyway, that node is the answer. */
 stow_status preempt_find(struct cluster *cluster, task_id task, struct decision *out);
+/* The same, with a judge in place of the profile's policy. */
+stow_status preempt_find_judged(struct cluster *cluster, task_id task, struct victim_judge *judge,
+                                struct decision *out);
 
 /* A preemptor takes a node from the lesser tasks that hold it. Returns one of those, or NO_TASK. */
 task_id preempt_lesser_holder(const struct cluster *cluster, task_id task, node_id node);

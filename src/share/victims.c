@@ -18,21 +18,29 @@ static void sort_by_rank(const struct eviction_policy *policy, struct victim *vi
     }
 }
 
+static bool may_go(const struct victim_search *search, struct victim *victim)
+{
+    const struct spec *spec = search->shape->spec;
+    if (!search->judge)
+        return victim->priority <= spec->priority - spec->profile->eviction->priority_gap;
+    EACH_IN (i, &search->spared)
+        if (search->spared.at[i] == victim->task)
+            return false;
+    return search->judge->consider(search->judge, victim);
+}
+
 static stow_status list_candidates(struct victim_search *search, node_id node)
 {
     const struct cluster *cluster = search->cluster;
-    const struct spec *spec = search->shape->spec;
-    int64_t highest = spec->priority - spec->profile->eviction->priority_gap;
+    search->victims.count = 0;
     if (!vec_reserve(&search->victims, cluster->nodes[node].task_count))
         return STOW_ENOMEM;
     EACH_TASK_ON (id, cluster, node) {
-        const struct task *task = task_at(cluster, id);
-        int64_t priority = task->group->spec->priority;
-        if (priority > highest || (search->only_leaving && !task->leaving))
+        struct victim victim = victim_of_task(cluster, id);
+        if ((search->only_leaving && !task_at(cluster, id)->leaving) || !may_go(search, &victim))
             continue;
-        vec_put(&search->victims,
-                (struct victim){id, false, priority, task->started, task->arrival, task->grants});
-        search->met_budgets |= task->budgets != NULL;
+        vec_put(&search->victims, victim);
+        search->met_budgets |= task_at(cluster, id)->budgets != NULL;
     }
     /* The list has the newest first, and old tasks tend to rank first. */
     for (size_t i = 0, j = search->victims.count; i + 1 < j; i++, j--) {
@@ -40,7 +48,8 @@ static stow_status list_candidates(struct victim_search *search, node_id node)
         search->victims.at[i] = search->victims.at[j - 1];
         search->victims.at[j - 1] = swapped;
     }
-    sort_by_rank(spec->profile->eviction, search->victims.at, search->victims.count);
+    sort_by_rank(search->judge ? &search->judge->policy : search->shape->spec->profile->eviction,
+                 search->victims.at, search->victims.count);
     return STOW_OK;
 }
 
@@ -159,16 +168,9 @@ static stow_status hold_trial(struct victim_search *search, node_id node, enum v
     return reprieve(&trial, false);
 }
 
-stow_status victims_find(struct victim_search *search, node_id node, enum victim_outcome *out)
+static stow_status find_fewest(struct victim_search *search, node_id node, enum victim_outcome *out)
 {
     struct cluster *cluster = search->cluster;
-    bool curable;
-    search->victims.count = 0;
-    search->met_budgets = false;
-    *out = VICTIMS_NO_HELP;
-    TRY(verdict_tally_node(cluster, search->shape, search->task, node, NULL, &curable));
-    if (!curable)
-        return STOW_OK;
     *out = VICTIMS_NONE;
     TRY(list_candidates(search, node));
     if (!search->victims.count)
@@ -181,8 +183,35 @@ stow_status victims_find(struct victim_search *search, node_id node, enum victim
     return status == STOW_OK ? shape_check(cluster) : status;
 }
 
+stow_status victims_find(struct victim_search *search, node_id node, enum victim_outcome *out)
+{
+    bool curable;
+    search->victims.count = search->spared.count = 0;
+    search->met_budgets = false;
+    *out = VICTIMS_NO_HELP;
+    TRY(verdict_tally_node(search->cluster, search->shape, search->task, node, NULL, &curable));
+    while (curable) {
+        TRY(find_fewest(search, node, out));
+        const struct victim *victims = search->victims.at;
+        size_t count = search->victims.count;
+        if (*out != VICTIMS_FOUND)
+            break;
+        if (!search->judge) {
+            search->price = search->shape->spec->profile->eviction->price(victims, count);
+            break;
+        }
+        size_t objection = search->judge->object(search->judge, victims, count, &search->price);
+        if (objection == count)
+            break;
+        if (!vec_push(&search->spared, victims[objection].task))
+            return STOW_ENOMEM;
+    }
+    return STOW_OK;
+}
+
 void victim_search_free(struct victim_search *search)
 {
     vec_free(&search->victims);
+    vec_free(&search->spared);
     vec_free(&search->spare);
 }

@@ -5,6 +5,18 @@
 #include "engine/eviction.h"
 #include "engine/shape.h"
 
+/* Takes the place of a profile's policy where who may go depends on more than priority. */
+struct victim_judge {
+    struct eviction_policy policy; /* only for its order */
+    uint64_t serial;               /* not 0; prices are kept while it stays the same */
+    /* Whether this one could go, taken alone. */
+    bool (*consider)(struct victim_judge *judge, struct victim *victim);
+    /* The index of one that cannot go along with those after it. If there is none, `count`, and
+     * the price of all. */
+    size_t (*object)(struct victim_judge *judge, const struct victim *victims, size_t count,
+                     struct price *price);
+};
+
 /* One preemptor's search. Zero the rest; release it with victim_search_free(). */
 struct victim_search {
     struct cluster *cluster;
@@ -12,10 +24,13 @@ struct victim_search {
     task_id task;
     bool only_leaving;  /* consider only tasks that are on their way out */
     uint32_t *refusals; /* optional: tallies why a node refuses even with every candidate gone */
+    struct victim_judge *judge; /* optional */
 
     VEC(struct victim) victims; /* of the node searched last, the most important first */
-    bool met_budgets;           /* some candidate there had a budget */
-    VEC(struct amount) spare;   /* what a trial on paper leaves of each request; may be negative */
+    struct price price;
+    VEC(task_id) spared;      /* there, on the judge's objection */
+    bool met_budgets;         /* some candidate there had a budget */
+    VEC(struct amount) spare; /* what a trial on paper leaves of each request; may be negative */
 };
 
 enum victim_outcome {
@@ -26,8 +41,17 @@ enum victim_outcome {
 };
 
 /* Takes every candidate off the node, then puts back each that leaves room: those that would
- * break a budget first, and the more important first. The cluster is left as it was. */
+ * break a budget first, and the more important first. If the judge objects to one of the
+ * rest, it starts over without that one. The cluster is left as it was. */
 stow_status victims_find(struct victim_search *search, node_id node, enum victim_outcome *out);
+
+static inline struct victim victim_of_task(const struct cluster *cluster, task_id id)
+{
+    const struct task *task = task_at(cluster, id);
+    return (struct victim){
+        id, false, task->group->spec->priority, task->started, task->arrival, task->grants};
+}
+
 void victim_search_free(struct victim_search *search);
 
 #endif

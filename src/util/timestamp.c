@@ -1,6 +1,7 @@
 #include "util/timestamp.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -54,4 +55,22 @@ struct time_text time_format(int64_t micros)
                              gmtime_r(&(time_t){micros / 1000000}, &parts));
     (void)snprintf(out.text + length, sizeof out.text - length, ".%06dZ", (int)(micros % 1000000));
     return out;
+}
+
+bool duration_parse(const char *text, double *out)
+{
+    *out = 0;
+    if (strcmp(text, "0") == 0)
+        return true;
+    for (const char *at = text; *at; at++) {
+        size_t digits = strspn(at, "0123456789.");
+        char *end;
+        double number = strtod(at, &end);
+        if (!digits || end != at + digits || !*end || !strchr("hms", *end))
+            return false;
+        bool is_milli = strncmp(end, "ms", 2) == 0;
+        *out += number * (is_milli ? 1e-3 : *end == 'h' ? 3600 : *end == 'm' ? 60 : 1);
+        at = end + is_milli;
+    }
+    return *text && *out < 3.2e9;
 }

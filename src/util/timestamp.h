@@ -8,6 +8,9 @@
 /* To whole seconds since 1970. */
 bool time_parse(const char *text, int64_t *out);
 
+/* As Go writes them: "500ms", "15s", "1m30s", "0". To seconds; false beyond a hundred years. */
+bool duration_parse(const char *text, double *out);
+
 /* The wall clock, in microseconds since 1970. */
 int64_t time_micros(void);
 

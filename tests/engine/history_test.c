@@ -259,19 +259,22 @@ TEST(a_plan_overfills_nothing_and_leaves_nothing_that_fits)
         for (uint32_t i = 0; i < h.u.node_names; i++)
             EXPECT(&h, node_put(cluster, universe_node(&h.u, i), NULL) == STOW_OK);
         for (; h.step < 3; h.step++) {
-            struct plan plan = {.cluster = cluster};
+            struct share share;
+            struct plan plan = {&share};
+            EXPECT(&h, share_open(&share, cluster) == STOW_OK);
             for (int i = 0; i < 25; i++)
                 EXPECT(&h,
                        plan_add(&plan, new_task(&h, draw(&h.u.seed, UNIVERSE_SPECS))) == STOW_OK);
             EXPECT(&h, plan_settle(&plan) == STOW_OK);
             EXPECT(&h, naive_find_overfilled(cluster) == NO_NODE);
-            EACH_IN (i, &plan.waiting)
-                EXPECT(&h, naive_choose(cluster, plan.waiting.at[i].task) == NO_NODE);
+            EACH_IN (i, &share.loose.parked)
+                EXPECT(&h, naive_choose(cluster, share.loose.parked.at[i].task) == NO_NODE);
             for (const struct eviction *e = plan.evictions.at;
                  e && e < plan.evictions.at + plan.evictions.count; e++)
                 EXPECT(&h, task_spec(cluster, e->task)->priority <
                                task_spec(cluster, e->preemptor)->priority);
             plan_free(&plan);
+            share_close(&share);
         }
         cluster_free(cluster);
     }

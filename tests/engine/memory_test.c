@@ -64,11 +64,15 @@ static stow_status act(struct cluster *cluster, const struct script *script, str
 static stow_status try_and_roll_back(struct cluster *cluster, const struct script *script,
                                      node_id *outcome)
 {
-    struct plan plan = {.cluster = cluster};
+    struct share share;
+    struct plan plan = {&share};
+    stow_status status = share_open(&share, cluster);
     struct transaction trial = transaction_begin(cluster);
-    stow_status status = act(cluster, script, &plan, outcome);
+    if (status == STOW_OK)
+        status = act(cluster, script, &plan, outcome);
     transaction_rollback(cluster, trial);
     plan_free(&plan);
+    share_close(&share);
     return status;
 }
 

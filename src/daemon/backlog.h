@@ -3,12 +3,13 @@
  *   ready -> taken (a request is on its way) -> closed (the pod is bound or gone)
  *         -> resting (until a time)          -> ready
  *         -> parked (until a change helps)   -> ready
+ *         -> in line (share/line.h, if it has a job or queues bear on it) -> ready to be bound
  *
  * Pods that the rules cannot tell apart are parked in one lot, under one vigil. When that sees a
  * chance, the lot sends its first ticket as a scout; each scout that gets somewhere sends the next.
  * So room for one pod costs two attempts, however many wait. */
-#ifndef DAEMON_QUEUE_H
-#define DAEMON_QUEUE_H
+#ifndef DAEMON_BACKLOG_H
+#define DAEMON_BACKLOG_H
 
 #include "base/heap.h"
 #include "kube/follow.h"
@@ -17,6 +18,7 @@
 /* What its next turn is for. */
 enum duty {
     DUTY_DECIDE,
+    DUTY_BIND,   /* a turn has assumed it on a node */
     DUTY_CLAIMS, /* it is assumed on a node, and its volumes are being bound */
     DUTY_FENCE,  /* it is assumed on a node, and we have not seen what became of the bind */
 };
@@ -46,11 +48,12 @@ struct ticket {
     struct heap_entry telling;
     const struct pod_condition *complaint; /* why it waits; NULL if we have not said */
     const struct pod_condition *announced; /* in an Event */
+    int obstacle;                          /* of its last turn in line */
     unsigned telling_failures;
     bool is_telling; /* the complaint has been sent, and not yet seen */
 };
 
-struct queue {
+struct backlog {
     struct follower *follower;
     struct loop *loop;
     LIST(char) names; /* the scheduler names that we answer to */
@@ -65,51 +68,51 @@ struct queue {
 };
 
 /* Needs `follower`, `loop` and `names`, and the rest zero. */
-void queue_free(struct queue *queue);
-void queue_mark(const struct queue *queue);
+void backlog_free(struct backlog *backlog);
+void backlog_mark(const struct backlog *backlog);
 
 /* For the follower's hooks of these names. Returns the ticket of `fresh`, if it has one. */
-struct ticket *queue_pod_changes(struct queue *queue, struct pod *old, struct pod *fresh);
-void queue_pod_refreshed(struct queue *queue, const struct pod *pod);
+struct ticket *backlog_pod_changes(struct backlog *backlog, struct pod *old, struct pod *fresh);
+void backlog_pod_refreshed(struct backlog *backlog, const struct pod *pod);
 
 /* Readies those that have rested, and the scouts of lots that a change has helped. */
-void queue_step(struct queue *queue);
+void backlog_step(struct backlog *backlog);
 
 /* Each of these takes the ticket from wherever it was. */
-void queue_take(struct queue *queue, struct ticket *ticket);
-void queue_wake(struct queue *queue, struct ticket *ticket);
-void queue_rest(struct queue *queue, struct ticket *ticket, double seconds);
+void backlog_take(struct backlog *backlog, struct ticket *ticket);
+void backlog_wake(struct backlog *backlog, struct ticket *ticket);
+void backlog_rest(struct backlog *backlog, struct ticket *ticket, double seconds);
 /* It has just failed to fit. */
-void queue_park(struct queue *queue, struct ticket *ticket);
+void backlog_park(struct backlog *backlog, struct ticket *ticket);
 /* Releases what it had assumed, holds `node` or with NULL nothing, and is ready to be decided. */
-void queue_start_over(struct queue *queue, struct ticket *ticket, const char *node);
+void backlog_start_over(struct backlog *backlog, struct ticket *ticket, const char *node);
 
 /* Why a parked ticket fits nowhere. NULL if it may fit by now, which a scout is finding out. */
-const struct pod_condition *queue_explain(struct queue *queue, const struct ticket *ticket);
+const struct pod_condition *backlog_explain(struct backlog *backlog, const struct ticket *ticket);
 
-static inline struct ticket *queue_find(const struct queue *queue, const char *key)
+static inline struct ticket *backlog_find(const struct backlog *backlog, const char *key)
 {
-    return map_get(&queue->tickets, key);
+    return map_get(&backlog->tickets, key);
 }
 
-static inline struct ticket *queue_next(const struct queue *queue)
+static inline struct ticket *backlog_next(const struct backlog *backlog)
 {
-    struct heap_entry *first = heap_first(&queue->ready);
+    struct heap_entry *first = heap_first(&backlog->ready);
     return first ? OWNER_OF(first, struct ticket, turn) : NULL;
 }
 
 /* Tickets may not be opened or closed meanwhile. */
-#define EACH_TICKET(ticket, queue)                                                                 \
+#define EACH_TICKET(ticket, backlog)                                                               \
     for (struct ticket *ticket = NULL, **ticket##_once = &(ticket); ticket##_once;                 \
          ticket##_once = NULL)                                                                     \
         for (size_t ticket##_cursor = 0;                                                           \
-             ((ticket) = map_next_pointer(&(queue)->tickets, &ticket##_cursor));)
+             ((ticket) = map_next_pointer(&(backlog)->tickets, &ticket##_cursor));)
 
-/* Between queue.c and lots.c. */
-void queue_add_ready(struct queue *queue, struct ticket *ticket);
-void lots_leave(struct queue *queue, struct ticket *ticket);
-void lots_review(struct queue *queue);
+/* Between backlog.c and lots.c. */
+void backlog_add_ready(struct backlog *backlog, struct ticket *ticket);
+void lots_leave(struct backlog *backlog, struct ticket *ticket);
+void lots_review(struct backlog *backlog);
 bool lots_is_misplaced(const struct ticket *ticket);
-void lots_mark(const struct queue *queue);
+void lots_mark(const struct backlog *backlog);
 
 #endif

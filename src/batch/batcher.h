@@ -1,0 +1,130 @@
+/* Volcano's and YuniKorn's view of a Kubernetes cluster: which job each pod is in, which queue each
+ * job is in, and how loaded each node is. It is the kube's extension, and keeps the kube's queue
+ * tree in step with the objects.
+ *
+ *   config.h    the configuration      volcano_queues.c  Queues
+ *   jobs.c      pods' jobs             yunikorn.h        YuniKorn's queues and gangs
+ *   usage.c     measured load          explain.h         obstacles, in words */
+#ifndef BATCH_BATCHER_H
+#define BATCH_BATCHER_H
+
+#include "batch/config.h"
+#include "kube/extension.h"
+#include "kube/world.h"
+
+enum origin {
+    FROM_GROUP,       /* a PodGroup, whether or not it exists */
+    FROM_OWNER,       /* Volcano's, implied by a controller or a lone pod */
+    FROM_APPLICATION, /* YuniKorn's */
+};
+
+/* The pod that speaks for its job: the oldest, or that with task groups. Its atoms come first. */
+struct founder {
+    const char *namespace, *key;
+    label_list labels, annotations, owner_annotations;
+    int64_t created, priority;
+    bool never_preempts;
+};
+
+/* Its atoms come first. */
+struct batch_job {
+    const void *id;         /* its key in the batcher */
+    const char *key;        /* of its PodGroup, owner or application */
+    const char *refusal;    /* why none of its pods may run, or NULL */
+    const char *unmodelled; /* why we cannot tell, or NULL */
+    const char *assumed;
+    struct founder founder;
+    struct job *job;
+    enum origin origin;
+    enum kind kind; /* of its PodGroup or owner */
+    bool is_unsure_either_way, has_priority, is_stale, is_orphan;
+    bool is_foreign;           /* another scheduler has some of its pods; the daemon's to set */
+    uint32_t finished, failed; /* pods */
+};
+
+struct batcher {
+    struct extension extension;
+    struct kube *kube;
+    struct batch_config config;
+    struct map jobs, queues, caps;
+    struct map refusals; /* queue name -> why it takes no jobs */
+    bool are_queues_stale;
+    VEC(struct queue *) found_caps;
+
+    /* For a live cluster: */
+    LIST(char) scheduler_names;
+    VEC(const void *) stale_jobs; /* ids of those whose pods must be translated again */
+    VEC(const void *) orphans;    /* and of those that wait to see their owner */
+    int64_t orphans_seen_at;
+};
+
+#define EACH_BATCH_JOB(job, b)                                                                     \
+    for (struct batch_job *job = NULL, **job##_once = &(job); job##_once; job##_once = NULL)       \
+        for (size_t job##_cursor = 0; ((job) = map_next_pointer(&(b)->jobs, &job##_cursor));)
+
+/* Becomes the kube's extension, and goes with it. Call it before any object is put in the engine.
+ */
+struct batcher *batcher_create(struct kube *kube);
+/* After an error, nothing has changed. In a live cluster, follow_sync_all() must follow. */
+stow_status batcher_configure(struct batcher *b, struct config_request request, stow_error *err);
+/* Call before taking turns. */
+void batcher_refresh(struct batcher *b);
+/* For a question about a dump: empties the lines, and forgets what earlier turns have decided. */
+void batcher_start_afresh(struct batcher *b);
+
+static inline struct batcher *batcher_of(const struct kube *kube)
+{
+    return (struct batcher *)kube->extension;
+}
+
+/* NULL for the loose job. */
+static inline struct batch_job *batch_job_of(const struct job *job)
+{
+    return job->context;
+}
+
+/* NULL if it has none. */
+static inline const struct pod_group *batch_job_group(const struct batcher *b,
+                                                      const struct batch_job *job)
+{
+    return job->origin == FROM_GROUP ? store_get(&b->kube->store, job->kind, job->key) : NULL;
+}
+
+/* The job of the PodGroup that the pod names, or NULL. */
+struct batch_job *batch_group_of(struct batcher *b, const struct pod *pod);
+/* "PodGroup ml/train" */
+const char *batch_job_describe(struct batcher *b, const struct batch_job *job);
+
+enum {
+    LOAD_LIFE_SECONDS = 5 * 60
+};
+
+/* Whether the node's measured load cannot show this pod yet. */
+bool usage_misses(const struct batcher *b, const struct pod *pod);
+
+/* The rest is between the files of this module. */
+
+/* It is made under the root if it is new. */
+struct queue *batch_queue(struct batcher *b, const char *name);
+/* Does nothing if nothing changes. */
+void batch_define_queue(struct batcher *b, struct queue *queue, struct queue_def def);
+
+/* The pod's role, in a job that is made if it is new; NULL if it is in none. */
+struct role *jobs_role_of(struct batcher *b, const struct pod *pod);
+/* NULL if there is none, unless it `creates`. */
+struct batch_job *jobs_find(struct batcher *b, enum origin origin, enum kind kind, const char *key,
+                            bool creates);
+void jobs_define(struct batcher *b, struct batch_job *job);
+void jobs_start_afresh(struct batcher *b, struct batch_job *job);
+void jobs_drop(struct batcher *b, struct batch_job *job);
+
+void volcano_define_queues(struct batcher *b);
+/* Sets the queue in `def`, and the job's refusal if that is closed to it. */
+void volcano_define_job(struct batcher *b, struct batch_job *job, const char *name,
+                        struct job_def *def);
+
+void usage_add_capacity(struct batcher *b, const struct kube_node *node,
+                        struct amount_list *capacity);
+const struct amount *usage_estimate(struct batcher *b, const struct pod *pod);
+
+#endif

@@ -1,0 +1,25 @@
+/* Why a waiting pod's turn would fail, in words and amounts. */
+#ifndef BATCH_EXPLAIN_H
+#define BATCH_EXPLAIN_H
+
+#include "batch/batcher.h"
+#include "kube/message.h"
+#include "share/limits.h"
+
+struct explanation {
+    enum obstacle_kind kind; /* NO_OBSTACLE if it would be placed; then the rest is empty */
+    struct refusal refusal;
+    const char *blocker; /* the queue or job that is in the way; NULL if only nodes are */
+    bool more_nodes_would_help;
+    bool is_of_whole_job; /* it holds for every pod that waits in the job */
+    struct map fitting;   /* a set of the keys of the members that would have had room */
+};
+
+/* Whether the pod's answer depends on more than the nodes. */
+bool explain_is_needed(const struct kube *kube, const struct pod *pod);
+/* The pod is in line. Release `fitting`. */
+struct explanation explain_wait(struct kube *kube, const struct pod *pod);
+/* Why the job is not admitted; NULL if it would be. */
+const char *explain_job(struct kube *kube, struct job *job);
+
+#endif

@@ -1,0 +1,24 @@
+/* Reads the configuration again when its file changes, or on request. One that is bad is refused,
+ * and the old one stays. */
+#ifndef DAEMON_RELOAD_H
+#define DAEMON_RELOAD_H
+
+#include "batch/config.h"
+#include "kube/follow.h"
+#include "net/loop.h"
+
+struct reload {
+    struct config_request request;
+    struct file_stamp {
+        int64_t inode, size, seconds, nanoseconds;
+    } loaded, seen;
+    double next_at;
+    bool is_asked; /* the owner's to set */
+    uint64_t applied, refused;
+};
+
+/* `request` has just been loaded. */
+void reload_open(struct reload *reload, struct config_request request);
+void reload_step(struct reload *reload, struct follower *follower, struct loop *loop);
+
+#endif

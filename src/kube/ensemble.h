@@ -1,0 +1,13 @@
+/* What the controllers of Volcano's Job and of the LeaderWorkerSet make: pods, and their PodGroups.
+ */
+#ifndef KUBE_ENSEMBLE_H
+#define KUBE_ENSEMBLE_H
+
+#include "kube/reconcile.h"
+
+/* In pods; it does not overflow. */
+int64_t ensemble_size(const struct ensemble *ensemble);
+/* Puts the PodGroups in the store. */
+void ensemble_reconcile(struct kube *kube, const struct ensemble *ensemble, struct change *change);
+
+#endif

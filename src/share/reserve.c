@@ -1,0 +1,189 @@
+#include "share/reserve.h"
+
+#include "base/bits.h"
+#include "base/error.h"
+#include "engine/transaction.h"
+#include "share/line.h"
+
+static size_t slot_of(const struct task *task)
+{
+    return task_is_reserving(task) ? (size_t)(RESERVED_UNTIL(0) - task->hold_expires)
+                                   : MAX_RESERVATIONS;
+}
+
+static size_t own_slot(const struct attempt *a)
+{
+    size_t slot = MAX_RESERVATIONS;
+    for (size_t i = 0; slot == MAX_RESERVATIONS && i < a->members.count; i++)
+        slot = slot_of(task_at(a->share->cluster, a->members.at[i].task));
+    return slot;
+}
+
+static stow_status drop(struct cluster *cluster, uint64_t slots, bool *changed)
+{
+    for (size_t i = cluster->holders.count; i--;) {
+        task_id id = cluster->holders.at[i];
+        if (slots & BIT(slot_of(task_at(cluster, id)))) {
+            TRY(task_hold(cluster, id, NO_NODE, 0));
+            *changed = true;
+        }
+    }
+    return STOW_OK;
+}
+
+stow_status reserve_cancel(struct attempt *a, bool *changed)
+{
+    size_t slot = own_slot(a);
+    return slot == MAX_RESERVATIONS ? STOW_OK : drop(a->share->cluster, BIT(slot), changed);
+}
+
+static bool is_senior(const struct reservation *a, const struct reservation *b)
+{
+    if (a->priority != b->priority)
+        return a->priority > b->priority;
+    return a->created != b->created ? a->created < b->created : a->serial < b->serial;
+}
+
+/* A gang has waited since it had all its members. */
+static struct reservation seniority_of(const struct attempt *a)
+{
+    const struct cluster *cluster = a->share->cluster;
+    struct reservation own = {a->members.at[0].priority, 0, cluster->now, a->members.at[0].arrival};
+    for (size_t i = 0; i < a->members.count && (!i || i < a->job->def.min_members); i++) {
+        int64_t created = task_at(cluster, a->members.at[i].task)->created;
+        own.created = created > own.created ? created : own.created;
+    }
+    return own;
+}
+
+static bool is_overdue(const struct attempt *a, const struct reservation *own)
+{
+    int64_t wait = a->share->policy.reserve_after, deadline = a->job->def.deadline;
+    int64_t due = own->created && wait != NEVER ? own->created + wait : NEVER;
+    due = deadline && deadline < due ? deadline : due;
+    if (due > a->share->cluster->now)
+        line_wake_by(a->share, due);
+    return due <= a->share->cluster->now;
+}
+
+/* Holds where the attempt has put its members, and undoes the rest of it. */
+static stow_status hold_instead(struct attempt *a, size_t slot)
+{
+    struct cluster *cluster = a->share->cluster;
+    struct transaction trial = transaction_begin(cluster);
+    stow_status status = attempt_run(a, BY_WAITING);
+    transaction_rollback(cluster, trial);
+    TRY(status);
+    EACH_IN (i, &a->placed)
+        TRY(task_hold(cluster, a->placed.at[i].task, a->placed.at[i].node, RESERVED_UNTIL(slot)));
+    return STOW_OK;
+}
+
+/* `juniors` is a set of slots, which are given up if this one can be made. */
+static stow_status make(struct attempt *a, struct reservation own, size_t slot, uint64_t juniors,
+                        bool *changed)
+{
+    struct cluster *cluster = a->share->cluster;
+    const struct obstacle obstacle = a->obstacle;
+    bool displaced = false;
+    struct transaction all = transaction_begin(cluster);
+    stow_status status = drop(cluster, juniors, &displaced);
+    if (status == STOW_OK)
+        status = hold_instead(a, slot);
+    own.holds = a->placed.count;
+    a->obstacle = obstacle;
+    a->placed.count = a->evicted.count = 0;
+    if (status != STOW_OK || !own.holds) {
+        transaction_rollback(cluster, all);
+        return status;
+    }
+    transaction_commit(cluster);
+    a->share->reservations[slot] = own;
+    a->share->version++;
+    *changed |= displaced;
+    return STOW_OK;
+}
+
+stow_status reserve_if_due(struct attempt *a, bool *changed)
+{
+    struct share *share = a->share;
+    const struct cluster *cluster = share->cluster;
+    struct reservation own = seniority_of(a);
+    if (!is_overdue(a, &own))
+        return reserve_cancel(a, changed);
+    size_t holds[MAX_RESERVATIONS + 1] = {0}, slot = own_slot(a);
+    EACH_IN (i, &cluster->holders)
+        holds[slot_of(task_at(cluster, cluster->holders.at[i]))]++;
+    int64_t wait = share->policy.reserve_after, period = wait != NEVER && wait > 1 ? wait : 60;
+    if (slot < MAX_RESERVATIONS) {
+        const struct reservation *old = &share->reservations[slot];
+        if (holds[slot] == old->holds && old->made_at + period > cluster->now) {
+            line_wake_by(share, old->made_at + period);
+            return STOW_OK;
+        }
+        TRY(reserve_cancel(a, changed));
+        holds[slot] = 0;
+    }
+    uint64_t open = 0;
+    for (size_t i = 0; i < MAX_RESERVATIONS; i++)
+        open |= !holds[i] || is_senior(&own, &share->reservations[i]) ? BIT(i) : 0;
+    if (!open)
+        return STOW_OK;
+    slot = (size_t)__builtin_ctzll(open);
+    TRY(make(a, own, slot, open, changed));
+    if (own_slot(a) == slot)
+        line_wake_by(share, cluster->now + period);
+    return STOW_OK;
+}
+
+static bool must_yield(const struct attempt *a, const struct reservation *own, task_id holder)
+{
+    const struct task *task = task_at(a->share->cluster, holder);
+    const struct job *job = share_job_of(a->share, holder);
+    if (!task_is_reserving(task) || !task->owner || slot_of(task) == own_slot(a))
+        return false;
+    bool is_lesser = job->account.parent == a->job->account.parent
+                         ? is_senior(own, &a->share->reservations[slot_of(task)])
+                         : !limits_entitlement(job, task->group->spec->requests, 0);
+    /* A nominee may have evicted to respect it. */
+    return is_lesser && !claimant_meets_nominee(a->job, a->members.at[0].task, task->held_node);
+}
+
+stow_status reserve_lift_lesser(struct attempt *a, struct move_list *lifted)
+{
+    struct cluster *cluster = a->share->cluster;
+    const struct amount *requests = task_spec(cluster, a->members.at[0].task)->requests;
+    int times = a->is_gang ? (int)a->job->def.min_members : 1;
+    lifted->count = 0;
+    if (!cluster->holders.count || a->share->policy.preemption == PREEMPT_ANYWHERE ||
+        !limits_entitlement_unclaimed(a->job, requests, times))
+        return STOW_OK;
+    struct reservation own = seniority_of(a);
+    EACH_IN (i, &cluster->holders) {
+        task_id id = cluster->holders.at[i];
+        const struct task *task = task_at(cluster, id);
+        if (must_yield(a, &own, id) &&
+            !vec_push(lifted, (struct move){id, task->held_node, (task_id)slot_of(task)}))
+            return STOW_ENOMEM;
+    }
+    EACH_IN (i, lifted)
+        TRY(task_hold(cluster, lifted->at[i].task, NO_NODE, 0));
+    if (limits_entitlement(a->job, requests, times))
+        return STOW_OK;
+    stow_status status = reserve_restore(a, lifted);
+    lifted->count = 0;
+    return status;
+}
+
+stow_status reserve_restore(const struct attempt *a, const struct move_list *lifted)
+{
+    EACH_IN (i, lifted) {
+        bool is_taken = false;
+        for (size_t p = 0; a->evicted.count && p < a->placed.count; p++)
+            is_taken |= a->placed.at[p].node == lifted->at[i].node;
+        if (!is_taken)
+            TRY(task_hold(a->share->cluster, lifted->at[i].task, lifted->at[i].node,
+                          RESERVED_UNTIL(lifted->at[i].preemptor)));
+    }
+    return STOW_OK;
+}
