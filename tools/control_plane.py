@@ -5,6 +5,7 @@ No kubelet runs, so the admission plugins that wait for one are off, and a bound
 only when it is deleted with no grace period. etcd has no authentication: never use this for more.
 """
 
+import contextlib
 import http.client
 import json
 import os
@@ -56,6 +57,8 @@ KINDS = {
     "CSIDriver": ("apis/storage.k8s.io/v1", "csidrivers"),
     "CSIStorageCapacity": ("apis/storage.k8s.io/v1", "csistoragecapacities"),
     "VolumeAttachment": ("apis/storage.k8s.io/v1", "volumeattachments"),
+    "PodGroup": ("apis/scheduling.volcano.sh/v1beta1", "podgroups"),
+    "Queue": ("apis/scheduling.volcano.sh/v1beta1", "queues"),
     "Event": ("apis/events.k8s.io/v1", "events"),
     "Lease": ("apis/coordination.k8s.io/v1", "leases"),
 }
@@ -80,9 +83,11 @@ def find_peers() -> Optional[Path]:
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    """Below those that the kernel hands out, so that no connection takes it before its server."""
+    while True:
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", 12000 + secrets.randbelow(20000)))
+            return int(probe.getsockname()[1])
 
 
 def wait_for(
@@ -101,6 +106,8 @@ def wait_for(
 
 def path_of(obj: Json, with_name: bool = True) -> str:
     prefix, plural = KINDS[obj["kind"]]
+    if "/" in obj.get("apiVersion", ""):  # two kinds are named PodGroup
+        prefix = f"apis/{obj['apiVersion']}"
     namespace = obj["metadata"].get("namespace")
     scope = f"/namespaces/{namespace}" if namespace else ""
     return f"/{prefix}{scope}/{plural}" + (f"/{obj['metadata']['name']}" if with_name else "")

@@ -2,7 +2,8 @@
 """Races `stowplan run` against kube-scheduler and a bare client, on a real API server.
 
 rate: each drains the same backlog, in turns. latency: pods come at 50 a second. idle: 10,000 pods
-fit nowhere. Times are the API server's own, from its audit log, so that no observer slows it down.
+fit nowhere. gangs: our own rate with and without them.
+Times are the API server's own, from its audit log, so that no observer slows it down.
 """
 
 import argparse
@@ -17,11 +18,12 @@ from pathlib import Path
 from typing import Iterator, NamedTuple
 
 from control_plane import HOW_TO_GET, ControlPlane, Json, find_peers, path_of, wait_for
-from replica import PROGRAM, Replica, cpu_seconds, install, memory_mib
+from replica import PROGRAM, Replica, cpu_seconds, install, install_crds, memory_mib
 
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 CASES = ["plain", "zone spread", "host anti-affinity"]
 BARE, OURS, PEER, LIMITED = "bare client", "stowplan", "kube-scheduler", "kube-scheduler, default"
+VOLCANO, GANG_SIZE, QUEUES = "scheduling.volcano.sh/v1beta1", 8, 100
 AUDITED = [
     {
         "verbs": ["create"],
@@ -54,8 +56,16 @@ def pod(number: int, case: str, contender: str, cpu: str = "100m") -> Json:
     if case == "host anti-affinity":
         terms = {"requiredDuringSchedulingIgnoredDuringExecution": [{**term, "topologyKey": HOST}]}
         spec["affinity"] = {"podAntiAffinity": terms}
-    head = {"name": f"pod-{number}", "namespace": "default", "labels": labels}
+    head: Json = {"name": f"pod-{number}", "namespace": "default", "labels": labels}
+    if case == "gangs":
+        head["annotations"] = {"scheduling.k8s.io/group-name": f"gang-{number // GANG_SIZE}"}
     return {"kind": "Pod", "metadata": head, "spec": spec}
+
+
+def pod_group(number: int) -> Json:
+    head = {"name": f"gang-{number}", "namespace": "default"}
+    spec = {"minMember": GANG_SIZE, "queue": f"queue-{number % QUEUES}"}
+    return {"apiVersion": VOLCANO, "kind": "PodGroup", "metadata": head, "spec": spec}
 
 
 class Audit:
@@ -103,10 +113,10 @@ class Arena:
         plane.create_all([node(i) for i in range(nodes)])
 
     @contextmanager
-    def running(self, contender: str) -> Iterator[int]:
+    def running(self, contender: str, *flags: str) -> Iterator[int]:
         """Yields its process id."""
         if contender == OURS:
-            with Replica("--kubeconfig", self.kubeconfig) as replica:
+            with Replica("--kubeconfig", self.kubeconfig, *flags) as replica:
                 replica.wait_for("leading")
                 yield replica.process.pid
                 replica.stop()
@@ -138,21 +148,22 @@ class Arena:
 
     def drain(self, contender: str, case: str, count: int) -> Drained:
         pods = [pod(i, case, contender) for i in range(count)]
-        self.plane.create_all(pods)
+        groups = [pod_group(i) for i in range(count // GANG_SIZE if case == "gangs" else 0)]
+        self.plane.create_all(groups + pods)
         audit = Audit(self.plane.audit_log)
         costs = [0.0, 0.0, 0.0]
         if contender == BARE:
             self.bind_barely()
             audit.wait_for(b"/binding", count)
         else:
-            with self.running(contender) as pid:
+            with self.running(contender, *(["--profile=volcano"] if groups else [])) as pid:
                 audit.wait_for(b"/binding", count)
                 costs[0] = cpu_seconds(pid)
                 audit.wait_for(b"/events", count)
                 costs[1:] = cpu_seconds(pid), memory_mib(pid, "VmHWM")
         binds = audit.times("binding").values()
         last_event = max(audit.times("events").values(), default=min(binds))
-        self.plane.delete_all(pods)
+        self.plane.delete_all(groups + pods)
         return Drained((count - 1) / (max(binds) - min(binds)), last_event - min(binds), *costs)
 
     def latencies(self, contender: str, count: int) -> list[float]:
@@ -196,6 +207,20 @@ def race_rates(arena: Arena, cases: list[str], pods: int, rounds: int) -> None:
             print(f"  {Drained._fields[field]}, ours over {other}'s: {spread_of(ratios)}")
 
 
+def race_gangs(arena: Arena, pods: int, rounds: int) -> None:
+    install_crds(arena.plane)
+    queue = {"apiVersion": VOLCANO, "kind": "Queue", "spec": {}}
+    arena.plane.create_all([{**queue, "metadata": {"name": f"queue-{i}"}} for i in range(QUEUES)])
+    runs: dict[str, list[Drained]] = {"plain": [], "gangs": []}
+    for turn in range(rounds):
+        for case in list(runs)[:: -1 if turn % 2 else 1]:
+            runs[case].append(arena.drain(OURS, case, pods - pods % GANG_SIZE))
+    for case, its_runs in runs.items():
+        print_row(case, OURS, its_runs)
+    ratios = [gangs.rate / plain.rate for plain, gangs in zip(*runs.values())]
+    print(f"  rate, gangs over plain: {spread_of(ratios)}")
+
+
 def race_latencies(arena: Arena, rounds: int) -> None:
     found: dict[str, list[float]] = {OURS: [], PEER: []}
     for _ in range(rounds):
@@ -220,7 +245,7 @@ def measure_idle(arena: Arena) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parts = ["rate", "default", "latency", "idle"]
+    parts = ["rate", "default", "latency", "idle", "gangs"]
     parser.add_argument("--part", action="append", choices=parts, help="default: all")
     parser.add_argument("--case", action="append", choices=CASES, help="default: all")
     parser.add_argument("--nodes", type=int, default=5000)
@@ -242,6 +267,8 @@ def main() -> int:
             race_latencies(arena, arguments.rounds)
         if "idle" in parts:
             measure_idle(arena)
+        if "gangs" in parts:
+            race_gangs(arena, arguments.pods, arguments.rounds)
     return 0
 
 

@@ -170,7 +170,7 @@ class MockApi(Server):
             request.reply(self._write_pod(key, parts[-1], json.loads(request.body)), {})
         elif parts[-1] == "events":
             request.reply(201, {})
-        elif parts[-1] not in KIND_OF:
+        elif parts[-1] not in KIND_OF or "scheduling.x-k8s.io" in parts:
             request.reply(404, {})
         else:
             (self._watch if "watch" in request.query else self._list)(request, KIND_OF[parts[-1]])

@@ -24,6 +24,11 @@ def install(plane: ControlPlane) -> str:
     return plane.kubectl("create", "token", "stowplan", "-n", "kube-system", "--duration=24h")
 
 
+def install_crds(plane: ControlPlane) -> None:
+    plane.kubectl("apply", "-f", str(MANIFEST.with_name("crds.yaml")))
+    plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
+
+
 def cpu_seconds(pid: int) -> float:
     fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

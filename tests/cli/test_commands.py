@@ -154,4 +154,4 @@ class OutputTest(Case):
 
     def test_every_kind_of_benchmark_checks_out(self):
         cases = answer("bench", "kubernetes", "--case", "5000 nodes *", "--repeat", "1")["cases"]
-        self.assertEqual([case["ok"] for case in cases], [True] * 8)
+        self.assertEqual([case["ok"] for case in cases], [True] * 10)

@@ -76,7 +76,7 @@ class ExpansionTest(Case):
             "kind": "Widget",
             "metadata": {"name": "w", "namespace": "ml"},
         }
-        foreign_job = {**workload("Job", "j"), "apiVersion": "batch.volcano.sh/v1alpha1"}
+        foreign_job = {**workload("Job", "j"), "apiVersion": "batch.example/v1"}
         quiet = [{"apiVersion": "v1", "kind": "ConfigMap"}, make("Service", "s", spec={})]
         self.assertEqual(self.place(NODES, quiet)["verdict"], "yes")
         result = self.place(NODES, [widget, foreign_job])

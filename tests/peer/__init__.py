@@ -1,5 +1,6 @@
 """Tests against the real kube-apiserver, kube-scheduler and kube-controller-manager."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -17,13 +18,15 @@ def control_plane(audited=None):
     return ControlPlane(find_peers() or skip(HOW_TO_GET), audited)
 
 
-def promtool():
+def debian_program(name, *packages):
     """From PATH, or else unpacked from Debian's package, since installing that starts a server."""
-    folder = find_peers().parent.parent / "promtool"
+    folder = find_peers().parent.parent / "debian"
     folder.mkdir(exist_ok=True)
     search = f"{os.environ['PATH']}:{folder}/usr/bin"
-    for package in "promtool", "prometheus":
-        if not shutil.which("promtool", path=search):
-            unpack = f"apt-get download {package} && dpkg -x *.deb . && rm *.deb"
-            subprocess.run(unpack, shell=True, cwd=folder, capture_output=True)
-    return shutil.which("promtool", path=search) or skip("this test needs promtool on PATH")
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for package in name, *packages:
+            if not shutil.which(name, path=search):
+                unpack = f"apt-get download {package} && dpkg -x *.deb . && rm *.deb"
+                subprocess.run(unpack, shell=True, cwd=folder, capture_output=True)
+    return shutil.which(name, path=search) or skip(f"this test needs {name} on PATH")

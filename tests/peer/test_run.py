@@ -5,7 +5,7 @@ import subprocess
 import threading
 import time
 
-from peer import promtool
+from peer import debian_program
 from peer.live import QUICK_LEASE, LiveCase, condition_of, ours
 from peer.proxies import Proxy
 from support import HOST, avoid, claim_spec, make, node, pod, uses_claims
@@ -192,7 +192,10 @@ class DutyTest(LiveCase):
         for replica in leader, self.start("--shadow"):
             text = replica.get("/metrics")[1]
             done = subprocess.run(
-                [promtool(), "check", "metrics"], input=text, text=True, capture_output=True
+                [debian_program("promtool", "prometheus"), "check", "metrics"],
+                input=text,
+                text=True,
+                capture_output=True,
             )
             self.assertEqual((done.returncode, done.stdout + done.stderr), (0, ""))
         self.assertEqual(leader.metrics()["scheduler_pod_scheduling_sli_duration_seconds_count"], 1)

@@ -1,0 +1,130 @@
+"""Writing the objects and configurations of Volcano and YuniKorn."""
+
+import json
+from datetime import datetime, timedelta
+
+from support import DATA, make, node, pod
+
+GPU = "nvidia.com/gpu"
+GROUP = "scheduling.k8s.io/group-name"
+YUNIKORN = "yunikorn.apache.org/"
+CPU_LOAD = "the CPU load of the node exceeds the upper limit."
+MEMORY_LOAD = "the memory load of the node exceeds the upper limit."
+
+# For each node: CPU and memory in percent, the sample's age in seconds, and what must come of it.
+USAGE_FILTERS = {
+    "n1": (81, 60, 0, [CPU_LOAD]),
+    "n2": (60, 81, 0, [MEMORY_LOAD]),
+    "n3": (80, 79, 0, []),
+    "n4": (90, 81, 360, []),
+    "n5": (90, 81, None, []),
+}
+# The scores are with the weights 1:1, and with 2:8.
+USAGE_SCORES = {
+    "n1": (30, 50, 0, (300, 270)),
+    "n2": (60, 50, 0, (225, 240)),
+    "n3": (60, 80, 0, (150, 120)),
+    "n4": (10, 20, 360, (0, 0)),
+    "n5": (0, 0, None, (0, 0)),
+}
+
+
+def moment(seconds):
+    return f"{datetime(2026, 1, 1) + timedelta(seconds=seconds):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def at(seconds, obj):
+    obj["metadata"]["creationTimestamp"] = moment(seconds)
+    return obj
+
+
+def annotated(obj, **annotations):
+    obj["metadata"].setdefault("annotations", {}).update(annotations)
+    return obj
+
+
+def queue(name, **spec):
+    return make("Queue", name, spec=spec)
+
+
+def group(name, least=1, **spec):
+    return make("PodGroup", name, "default", spec={"minMember": least, **spec})
+
+
+def member(of, number, cpu="1", role=None, **spec):
+    roles = {"volcano.sh/task-spec": role} if role else {}
+    return annotated(pod(f"{of}-{number}", cpu, **spec), **{GROUP: of}, **roles)
+
+
+def gang(name, size, cpu="1", least=None, group_spec=None, **spec):
+    members = [member(name, number, cpu, **spec) for number in range(size)]
+    return [group(name, least or size, **(group_spec or {})), *members]
+
+
+def job_in(queue_name, name, size, cpu="1", least=1, **spec):
+    return gang(name, size, cpu, least, {"queue": queue_name}, **spec)
+
+
+def volcano(actions="enqueue, allocate", *plugins, **more):
+    """A plugin is a name, or a whole entry."""
+    listed = ["priority", "gang", "conformance", "predicates", *plugins]
+    entries = [{"name": plugin} if isinstance(plugin, str) else plugin for plugin in listed]
+    return {"actions": actions, "tiers": [{"plugins": entries}], **more}
+
+
+def usage(cpu_weight=1, memory_weight=1, **more):
+    weights = {"usage.weight": 5, "cpu.weight": cpu_weight, "memory.weight": memory_weight}
+    arguments = {**weights, "thresholds": {"cpu": 80, "mem": 80}}
+    return {"name": "usage", "arguments": arguments, **more}
+
+
+def usage_node(name):
+    return node(name, "4", extra={"memory": "8Gi", "pods": "10"})
+
+
+def prometheus_reply(values, now, label="instance"):
+    """`values` has a percentage and an age for each node. One with no age is left out."""
+    series = [
+        {"metric": {label: name}, "value": [now - age, str(percent)]}
+        for name, (percent, age) in values.items()
+        if age is not None
+    ]
+    return {"status": "success", "data": {"resultType": "vector", "result": series}}
+
+
+def yunikorn(*queues, acl="*", **partition):
+    root = {"name": "root", "submitacl": acl, "queues": list(queues)}
+    return {"partitions": [{"name": "default", "queues": [root], **partition}]}
+
+
+def application(app, size, cpu="1", queue_name=None, user=None, groups=(), first=0, **spec):
+    labels = {"applicationId": app, **({"queue": queue_name} if queue_name else {})}
+    pods = [pod(f"{app}-{number}", cpu, labels, **spec) for number in range(first, first + size)]
+    info = json.dumps({"user": user, "groups": list(groups)})
+    return [annotated(made, **{YUNIKORN + "user.info": info}) if user else made for made in pods]
+
+
+def with_task_groups(obj, own, parameters=None, **groups):
+    """Each group is a count of members and their CPUs."""
+    listed = [
+        {"name": name, "minMember": count, "minResource": {"cpu": cpu}}
+        for name, (count, cpu) in groups.items()
+    ]
+    notes = {"task-group-name": own, "task-groups": json.dumps(listed) if groups else None}
+    notes["schedulingPolicyParameters"] = parameters
+    return annotated(obj, **{YUNIKORN + key: text for key, text in notes.items() if text})
+
+
+def recorded_cases():
+    """Yields the path of each case of data/batch, and its right answer."""
+    for name, expected in json.loads((DATA / "batch" / "expected.json").read_text()).items():
+        yield DATA / "batch" / name, expected
+
+
+def check_recorded(test, expected, placed, unplaced, evicted):
+    test.assertEqual(set(placed), set(expected["placed"]))
+    for task, where in placed.items():
+        test.assertIn(where, expected["placed"][task])
+    test.assertEqual(set(unplaced), set(expected["unplaced"]))
+    test.assertEqual(len(evicted), expected["evicted"]["count"])
+    test.assertLessEqual(set(evicted), set(expected["evicted"]["among"]))
