@@ -26,13 +26,13 @@ test:
 	@tools/install-packages.sh build test
 	@$(MAKE) --no-print-directory all CMAKE_FLAGS="-DSTOW_TESTS=ON $(CMAKE_FLAGS)"
 	@python3 -B tools/control_plane.py
-	cd build && ctest --output-on-failure
+	cd build && ctest --output-on-failure -j $(JOBS)
 
 lint:
 	@tools/install-packages.sh build test lint
-	@cmake -S . -B build --log-level=WARNING -DSTOW_TESTS=ON >/dev/null
+	@cmake -S . -B build-lint --log-level=WARNING -DSTOW_TESTS=ON >/dev/null
 	@clang-format --dry-run -Werror $(C_FILES)
-	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 8 clang-tidy -p build --quiet
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 8 clang-tidy -p build-lint --quiet
 	black --check --quiet tools tests
 	flake8 tools tests
 	mypy tools
