@@ -3,6 +3,7 @@
 #include "ask/rollout.h"
 #include "batch/explain.h"
 #include "engine/transaction.h"
+#include "share/recall.h"
 
 struct question {
     struct stage stage;
@@ -13,22 +14,26 @@ struct question {
     uint64_t refusals_era;
 };
 
+static stow_status check_sums(stow_status status, stow_error *err)
+{
+    must_hold(status != STOW_ENOMEM);
+    return status == STOW_OK
+               ? STOW_OK
+               : error_set(err, status,
+                           "the requests on one node add up to more than 64 bits hold");
+}
+
 static stow_status submit_pending(struct stage *stage)
 {
     const struct pod_list *pending = world_pending(stage->kube);
     EACH_IN (i, pending)
         TRY(stage_submit(stage, pending->at[i]));
-    return STOW_OK;
+    return check_sums(recall_holds(&stage->kube->share), stage->err);
 }
 
 static stow_status settle(struct stage *stage)
 {
-    stow_status status = plan_settle(&stage->plan);
-    must_hold(status != STOW_ENOMEM);
-    if (status != STOW_OK)
-        return error_set(stage->err, status,
-                         "the requests on one node add up to more than 64 bits hold");
-    return STOW_OK;
+    return check_sums(plan_settle(&stage->plan), stage->err);
 }
 
 /* A proposal is not to blame for what happens without it. */
@@ -271,9 +276,8 @@ stow_status ask_place(struct kube *kube, struct answer *out, stow_error *err)
 stow_status ask_demand(struct kube *kube, stow_error *err)
 {
     batcher_start_afresh(batcher_of(kube));
-    EACH_IN (i, &kube->pending)
-        TRY(world_add_pod(kube, kube->pending.at[i], err));
-    return STOW_OK;
+    struct stage stage = {kube, {&kube->share}, .err = err};
+    return submit_pending(&stage);
 }
 
 void answer_free(struct answer *answer)

@@ -8,6 +8,7 @@
 #include "kube/quota.h"
 #include "kube/reconcile.h"
 #include "share/line.h"
+#include "share/recall.h"
 #include "share/turn.h"
 #include "util/nearest.h"
 
@@ -173,13 +174,15 @@ static stow_status add_companion(struct kube *kube, struct pod *pod, stow_error 
     return STOW_OK;
 }
 
-/* The other waiting pods take no room, but they make up gangs, and the demand of queues. */
+/* The other waiting pods take only the room that is held for them. They also make up gangs, and the
+ * demand of queues. */
 static stow_status add_company(struct kube *kube, struct pod *pod,
                                const struct change_list *changes, stow_error *err)
 {
     batcher_start_afresh(batcher_of(kube));
     EACH_IN (i, &kube->pending)
         TRY(add_companion(kube, kube->pending.at[i], err));
+    must_hold(recall_holds(&kube->share) != STOW_ENOMEM);
     EACH_IN (i, changes) {
         EACH_IN (j, &changes->at[i].fresh) {
             struct pod *fresh = changes->at[i].fresh.at[j];

@@ -295,6 +295,8 @@ void batcher_start_afresh(struct batcher *b)
     if (b->config.load && !kube->loads.count)
         kube_assume(kube, atom_text(kube->atoms, "the input has no measured load, so the usage "
                                                  "plugin passes every node and scores it 0"));
+    else if (b->config.load)
+        usage_note_gaps(b);
     batcher_refresh(b);
     for (enum kind kind = KIND_VOLCANO_GROUP; kind <= KIND_PLUGIN_GROUP; kind++)
         EACH_OBJECT (struct object, group, &kube->store, kind)

@@ -99,6 +99,8 @@ enum {
     LOAD_LIFE_SECONDS = 5 * 60
 };
 
+/* Says under "assumed" how many nodes have no fresh sample. */
+void usage_note_gaps(struct batcher *b);
 /* Whether the node's measured load cannot show this pod yet. */
 bool usage_misses(const struct batcher *b, const struct pod *pod);
 

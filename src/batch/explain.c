@@ -146,7 +146,7 @@ static void add_nodes(struct explainer *e, task_id task)
     bool is_plain = !e->job && e->b->config.flavour == FLAVOUR_KUBERNETES &&
                     task_at(kube->cluster, task)->held_node == NO_NODE;
     struct refusal refusal = message_refusal(kube, &failing, !is_plain);
-    const char *hold = find_hold(kube, task);
+    const char *hold = e->out->hold = find_hold(kube, task);
     text_add(&e->text, "%s", refusal.message);
     e->out->refusal.hints = hold ? list_of_one(kube->atoms, hold) : refusal.hints;
     e->out->more_nodes_would_help = true;

@@ -10,6 +10,7 @@ struct explanation {
     enum obstacle_kind kind; /* NO_OBSTACLE if it would be placed; then the rest is empty */
     struct refusal refusal;
     const char *blocker; /* the queue or job that is in the way; NULL if only nodes are */
+    const char *hold;    /* the hint that names a hold which keeps it from a node, or NULL */
     bool more_nodes_would_help;
     bool is_of_whole_job; /* it holds for every pod that waits in the job */
     struct map fitting;   /* a set of the keys of the members that would have had room */

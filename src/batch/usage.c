@@ -37,6 +37,31 @@ void usage_add_capacity(struct batcher *b, const struct kube_node *node,
     }
 }
 
+void usage_note_gaps(struct batcher *b)
+{
+    struct kube *kube = b->kube;
+    size_t unnamed = 0, stale = 0;
+    EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE) {
+        const struct load *load = loads_find(kube, node->object.key);
+        unnamed += !load;
+        stale += load && kube->cluster->now - LOAD_LIFE_SECONDS >
+                             wide_min(load->of[LOAD_CPU].taken, load->of[LOAD_MEMORY].taken);
+    }
+    if (unnamed)
+        kube_assume(
+            kube, atom_format(
+                      kube->atoms,
+                      "no sample of load names %zu of the nodes, so the usage plugin passes those; "
+                      "for Prometheus, the name is taken from the label %s (prometheus.nodeLabel)",
+                      unnamed, kube->load_label));
+    if (stale)
+        kube_assume(kube,
+                    atom_format(kube->atoms,
+                                "the CPU or memory load of %zu of the nodes is missing or over "
+                                "five minutes old, so the usage plugin does not count it",
+                                stale));
+}
+
 bool usage_misses(const struct batcher *b, const struct pod *pod)
 {
     const struct load *load = loads_find(b->kube, pod->node);

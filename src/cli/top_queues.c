@@ -56,9 +56,12 @@ static struct queue_list list_queues(const struct kube *kube)
 /* UNSET where there is nothing to show. */
 static wide value_in(const struct queue *queue, const struct stake *stake, enum column column)
 {
-    wide values[COLUMN_COUNT] = {stake->of[USED], stake->of[ASKED] - stake_staying(stake),
-                                 stake->of[HELD], stake->guarantee,
-                                 stake->deserved, UNSET};
+    wide values[COLUMN_COUNT] = {stake->of[USED],
+                                 stake->of[ASKED] - stake_staying(stake),
+                                 stake->of[HELD] + stake->of[CLAIMED],
+                                 stake->guarantee,
+                                 stake->deserved,
+                                 UNSET};
     EACH_VALUE (i, queue->def.limit)
         if (queue->def.limit[i].resource == stake->resource)
             values[COLUMN_LIMIT] = queue->def.limit[i].value;

@@ -1,8 +1,8 @@
 /* A record for each gang and PodGroup. When its job changes it is looked at, at most once a second:
  * its status is written if that differs, and a gang that stays half bound is released.
  *
- * Only a gang that has never been whole is released. A PodGroup's phase remembers that across a
- * restart. */
+ * Only a gang that has never been whole is released. After a restart that is one whose
+ * missing members already existed when the first was bound; any other may have lost a member. */
 #include "daemon/agenda.h"
 #include "daemon/scheduler.h"
 #include "report/log.h"
@@ -28,6 +28,7 @@ struct group_record {
 /* The pods of one job. */
 struct census {
     uint32_t bound, running, assumed, waiting;
+    int64_t first_bound_at;
     bool is_progressing; /* one waits for its volumes or its victims */
     const char *complaint;
 };
@@ -98,13 +99,15 @@ void groups_mark_records(const struct scheduler *s)
 
 static struct census census_of(const struct scheduler *s, const struct job *job)
 {
-    struct census census = {0};
+    struct census census = {.first_bound_at = NEVER};
     EACH_MEMBER (id, job) {
         const struct pod *pod = world_pod(s->kube, id);
         const struct ticket *ticket = pod ? backlog_find(s->backlog, pod->object.key) : NULL;
         if (!pod || task_at(s->kube->cluster, id)->leaving)
             continue;
         census.bound += !ticket;
+        if (!ticket && pod->bound_at < census.first_bound_at)
+            census.first_bound_at = pod->bound_at;
         census.running += pod->is_running;
         census.assumed += pod->is_assumed;
         census.waiting += ticket != NULL;
@@ -129,6 +132,17 @@ static void release(struct scheduler *s, const struct job *job)
     vec_free(&bound);
 }
 
+static bool has_its_first_members(const struct scheduler *s, const struct job *job,
+                                  const struct census *census)
+{
+    uint32_t count = 0;
+    EACH_MEMBER (id, job) {
+        const struct task *task = task_at(s->kube->cluster, id);
+        count += !task->leaving && task->created <= census->first_bound_at;
+    }
+    return count + job->finished >= job->def.min_members;
+}
+
 static void mind_gang(struct group_record *record, const struct batch_job *job,
                       const struct pod_group *group, const struct census *census)
 {
@@ -139,9 +153,10 @@ static void mind_gang(struct group_record *record, const struct batch_job *job,
     record->was_whole = census->bound + job->job->finished &&
                         (record->was_whole || is_whole ||
                          (group && text_among(group->phase, "Running Unknown Completed Finished")));
-    record->was_ours = census->assumed || (record->was_ours && census->bound);
-    if (record->was_whole || !census->bound || !(census->waiting || record->was_ours) ||
-        !job_is_gang(job->job) ||
+    bool is_first_try = has_its_first_members(s, job->job, census);
+    record->was_ours = (census->assumed && is_first_try) || (record->was_ours && census->bound);
+    if (record->was_whole || !census->bound || !job_is_gang(job->job) ||
+        !(record->was_ours || (census->waiting && is_first_try)) ||
         (job->origin == FROM_GROUP && (!group || group->object.is_unreadable))) {
         record->half_bound_at = 0;
         return;

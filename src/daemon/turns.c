@@ -139,15 +139,20 @@ static bool has_come(struct scheduler *s, int64_t time)
     return time <= s->kube->cluster->now;
 }
 
+/* Whether time alone calls for a round. If it will, the loop wakes for it. */
+static bool is_timely(struct scheduler *s)
+{
+    const struct heap_entry *hold = heap_first(&s->kube->share.holding);
+    return has_come(s, s->kube->share.wake_at) || (hold && has_come(s, hold->rank));
+}
+
 /* Returns whether turns may be taken. */
 static bool keep_round(struct scheduler *s)
 {
     struct share *share = &s->kube->share;
     struct round *round = &s->round;
     struct loop *loop = s->backlog->loop;
-    const struct heap_entry *hold = heap_first(&share->holding);
-    bool is_timely = has_come(s, share->wake_at) || (hold && has_come(s, hold->rank));
-    if (!is_timely && !round->has_changed && round->changes == s->mirror->follower.changes)
+    if (!is_timely(s) && !round->has_changed && round->changes == s->mirror->follower.changes)
         return true;
     double due_at = round->began_at + round->wasted_seconds / failure_share;
     if (!loop_is_due(loop, due_at))
@@ -183,6 +188,8 @@ bool turns_take(struct scheduler *s, const struct ticket *rival)
     double began = loop_clock();
     struct job *job = line_next(share);
     s->round.is_over |= !job;
+    if (!job && is_timely(s))
+        loop_wake_by(s->backlog->loop, s->backlog->loop->now + longest_courtesy_seconds);
     if (!job || !goes_before(s, job, rival))
         return false;
     struct transaction all = transaction_begin(s->kube->cluster);
@@ -231,7 +238,10 @@ const struct pod_condition *turns_explain(struct scheduler *s, const struct tick
                          : !why->more_nodes_would_help                     ? "WaitingInQueue"
                          : map_get(&why->fitting, pod->object.key)         ? "Schedulable"
                                                                            : "Unschedulable";
+    const char *message =
+        why->hold ? atom_format(s->kube->atoms, "%s Note that %s.", why->refusal.message, why->hold)
+                  : why->refusal.message;
     return why->kind ? ATOM(s->kube->atoms, 2, struct pod_condition,
-                            atom_text(s->kube->atoms, reason), why->refusal.message)
+                            atom_text(s->kube->atoms, reason), message)
                      : NULL;
 }

@@ -83,6 +83,7 @@ struct pod {
     const char *held_node;                 /* see follow.h */
     const void *const *reads;              /* see follow.h */
     int64_t started, generation;
+    int64_t bound_at; /* 0 if that is not known */
     task_id task;
     bool finished, has_failed, is_running, unready, is_mirror;
     struct enrolment enrolment;

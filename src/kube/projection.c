@@ -75,7 +75,7 @@ static const struct doc_filter spec[] = {
 };
 
 static const struct doc_filter condition[] = {
-    KEEP("type"), KEEP("status"), KEEP("reason"), KEEP("message"), {0},
+    KEEP("type"), KEEP("status"), KEEP("reason"), KEEP("message"), KEEP("lastTransitionTime"), {0},
 };
 static const struct doc_filter requests[] = {KEEP("requests"), {0}};
 

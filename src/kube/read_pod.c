@@ -211,6 +211,9 @@ void read_pod(struct reader *r, const struct doc *doc, void *into)
     pod->unready = text_is(field_view(r, ready, "status"), "False");
     if (!pod->node)
         read_scheduling_status(r, metadata, status, pod);
+    else
+        pod->bound_at = field_time(r, find_item(r, status, "conditions", "type", "PodScheduled"),
+                                   "lastTransitionTime", 0);
     pod->is_mirror = pod->object.owner_kind == KIND_NODE ||
                      doc_get(field_map(r, metadata, "annotations"), "kubernetes.io/config.mirror");
 }

@@ -10,7 +10,8 @@
 /* Those that are leaving go first, then what close relatives have borrowed, then distant ones. */
 enum standing {
     STANDING_RECLAIMED = 1,
-    STANDING_OUTRANKED = STANDING_RECLAIMED + MAX_QUEUE_DEPTH,
+    STANDING_STRAYED = STANDING_RECLAIMED + MAX_QUEUE_DEPTH, /* not on what we chiefly need */
+    STANDING_OUTRANKED = STANDING_STRAYED + MAX_QUEUE_DEPTH,
     STANDING_RELUCTANT = 2 * STANDING_OUTRANKED,
 };
 
@@ -89,6 +90,7 @@ static enum ground ground_for(const struct claimant *c, task_id victim, bool is_
     bool is_mate = job == c->job && job != &share->loose;
     if (c->only_waits) /* not where it would make a nominee's evictions useless */
         return (is_mate && !task->leaving && job_is_forming(job)) || task->traits & TRAIT_PINNED ||
+                       (task->traits & TRAIT_LASTING && !task->leaving) ||
                        claimant_meets_nominee(c->job, NO_TASK, task->node)
                    ? NO_GROUND
                    : GROUND_WAITING;
@@ -125,19 +127,42 @@ bool victim_breaks_gang(const struct task *victim)
            job_is_short(role->job);
 }
 
+/* Whether the victim's queue is beyond what it deserves of the claimant's dominant resource. */
+static bool has_borrowed_our_need(const struct claimant *c, task_id victim)
+{
+    const struct queue *queue = share_job_of(c->job->share, victim)->account.parent;
+    const struct stake *stake = stake_of(&queue->account, c->dominant);
+    return stake && stake_staying(stake) > wide_max(stake->deserved, 0);
+}
+
+static int64_t dominant_resource(const struct cluster *cluster, const struct amount *requests)
+{
+    int64_t found = 0;
+    double most = 0;
+    EACH_VALUE (i, requests) {
+        wide whole = cluster->resources.at[requests[i].resource]->total_capacity;
+        if (whole && (double)requests[i].value / (double)whole > most) {
+            most = (double)requests[i].value / (double)whole;
+            found = requests[i].resource;
+        }
+    }
+    return found;
+}
+
 static bool consider(struct victim_judge *judge, struct victim *victim)
 {
     const struct claimant *c = (const struct claimant *)judge;
     const struct task *task = task_at(c->job->share->cluster, victim->task);
     enum ground ground = claimant_ground(c, victim->task);
     if (ground == GROUND_WAITING) {
-        victim->standing = !task->leaving && task->traits & TRAIT_LASTING;
         victim->priority = 0;
     } else if (ground != NO_GROUND && ground != GROUND_LEAVING) {
         uint32_t distance =
             c->job->account.parent->depth - meeting_point(c->job, victim->task)->depth;
         victim->standing =
-            (ground == GROUND_RECLAIM ? STANDING_RECLAIMED + distance : STANDING_OUTRANKED) +
+            (ground != GROUND_RECLAIM                 ? STANDING_OUTRANKED
+             : has_borrowed_our_need(c, victim->task) ? STANDING_RECLAIMED + distance
+                                                      : STANDING_STRAYED + distance) +
             (task->traits & TRAIT_RELUCTANT ? STANDING_RELUCTANT : 0);
         victim->is_vital = victim_breaks_gang(task);
     }
@@ -252,11 +277,9 @@ static bool pretend_evicted(struct claimant *c, task_id victim, struct price *pr
 static struct price price_of_waiting(const struct victim *victims, size_t count)
 {
     struct price price = {{[VICTIM_COUNT] = (int64_t)count, [START] = INT64_MIN}};
-    for (size_t i = 0; i < count; i++) {
-        price.entries[TOP_STANDING] += victims[i].standing;
+    for (size_t i = 0; i < count; i++)
         if (price.entries[START] < victims[i].started)
             price.entries[START] = victims[i].started;
-    }
     return price;
 }
 
@@ -336,6 +359,7 @@ stow_status claimant_begin(struct claimant *claim, struct share *share, task_id 
         (is_narrow ? queue->lowest_priority : cluster->lowest_priority) < spec->priority;
     claim->by_share = is_bold && policy->evens_jobs && queue->running > (job->present > 0);
     claim->entitled = is_bold && policy->reclaims ? useful_entitlement(job, spec) : 0;
+    claim->dominant = dominant_resource(cluster, spec->requests);
     *has_hope = claim->by_priority || claim->by_share || claim->entitled;
     int64_t since = asker->created            ? asker->created
                     : task_is_stand_in(asker) ? job->def.created

@@ -23,6 +23,7 @@ struct claimant {
     struct job *job;
     const struct spec *spec;
     uint64_t entitled; /* as limits_entitlement() */
+    int64_t dominant;  /* the resource of which it asks for the largest part of the cluster */
     bool only_waits, by_priority, by_share;
     VEC(task_id) pretended;
 };

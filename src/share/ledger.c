@@ -1,6 +1,12 @@
 /* The sums of accounts. A change to a task costs a few additions at each level above it. */
 #include "share/ledger.h"
 
+#include "share/stand_in.h"
+
+enum {
+    DESERTED_SECONDS = 10 /* for which stand-ins outlast the last real member */
+};
+
 bool ledger_ensure(struct share *share, struct account *account, int64_t resource)
 {
     if (stake_of(account, resource))
@@ -75,6 +81,8 @@ void ledger_follow(const struct task *task, enum task_state state, int sign)
     struct job *job = task_role(task)->job;
     if (state == TASK_EXISTS && !task->leaving)
         add_requests(task, ASKED, sign);
+    if (state == TASK_EXISTS && !task_is_stand_in(task) && !(job->members += (uint32_t)sign))
+        job->deserted_at = job->share->cluster->now;
     if (state == TASK_HOLDS)
         add_requests(task, CLAIMED, sign);
     if (state == TASK_IS_BOUND) {
@@ -132,10 +140,11 @@ void ledger_settle(struct job *job)
         holds |= stake->of[HELD] > 0;
     }
     heap_remove(&job->holding);
+    int64_t ends_at = job->def.has_stand_ins && !job->members ? job->deserted_at + DESERTED_SECONDS
+                      : job->def.patience ? progress->alive_at + job->def.patience
+                                          : NEVER;
     if (holds) /* its place in the heap was reserved with the job */
-        heap_add(&job->share->holding, &job->holding,
-                 job->def.patience ? progress->alive_at + job->def.patience : NEVER,
-                 job->account.serial);
+        heap_add(&job->share->holding, &job->holding, ends_at, job->account.serial);
 }
 
 wide share_pool(const struct share *share, int64_t resource)

@@ -3,7 +3,7 @@
 #include "base/bits.h"
 #include "engine/hold.h"
 
-static bool is_under(const struct job *job, const struct queue *queue)
+bool limits_cover(const struct job *job, const struct queue *queue)
 {
     for (const struct queue *above = job->account.parent; above; above = above->account.parent)
         if (above == queue)
@@ -18,7 +18,7 @@ static void discount_lesser_holds(const struct job *job, int64_t priority, struc
     EACH_IN (i, holding) {
         const struct job *other = OWNER_OF(holding->at[i], struct job, holding);
         wide held = other == job ? 0 : account_sum(&other->account, o->resource, HELD);
-        if (!held || !is_under(other, o->queue))
+        if (!held || !limits_cover(other, o->queue))
             continue;
         if (other->def.priority < priority)
             o->held -= held;
@@ -55,6 +55,13 @@ static wide claimed_by_others(const struct asking *a, const struct stake *stake)
     return stake->of[CLAIMED] - (holds ? a->amount.value : 0);
 }
 
+static bool is_nominee(const struct cluster *cluster, task_id id)
+{
+    return task_at(cluster, id)->held_node != NO_NODE &&
+           task_at(cluster, id)->hold_expires == NEVER;
+}
+
+/* One that has evicted for its room comes before any that only reserves. */
 static void discount_lesser_claims(const struct asking *a, struct obstacle *o)
 {
     struct share *share = a->job->share;
@@ -63,9 +70,39 @@ static void discount_lesser_claims(const struct asking *a, struct obstacle *o)
         task_id holder = cluster->holders.at[i];
         const struct job *other = share_job_of(share, holder);
         bool is_own = holder == a->task || (other == a->job && job_is_forming(other));
-        if (!is_own && is_under(other, o->queue) && !hold_outranks(cluster, holder, a->priority))
+        if (!is_own && limits_cover(other, o->queue) &&
+            (!hold_outranks(cluster, holder, a->priority) ||
+             (is_nominee(cluster, a->task) && !is_nominee(cluster, holder))))
             o->held -= amounts_value(task_spec(cluster, holder)->requests, o->resource);
     }
+}
+
+/* Whether another job runs under the queue, or is nominated to. */
+static bool has_company(const struct asking *a, const struct queue *queue,
+                        const struct stake *stake)
+{
+    const struct job *job = a->job;
+    const struct cluster *cluster = job->share->cluster;
+    bool found = of_others(job, stake, USED) > 0;
+    for (size_t i = 0; !found && stake->of[CLAIMED] && i < cluster->holders.count; i++) {
+        const struct job *other = share_job_of(job->share, cluster->holders.at[i]);
+        found = is_nominee(cluster, cluster->holders.at[i]) &&
+                (other != job || !job_is_gang(job)) && cluster->holders.at[i] != a->task &&
+                limits_cover(other, queue);
+    }
+    return found;
+}
+
+/* A fair share may be less than the least that a job can run with. So it does not limit the minimum
+ * of a job that has its queue to itself. */
+static wide limit_for(const struct asking *a, const struct queue *queue, const struct stake *stake)
+{
+    const struct job *job = a->job;
+    uint32_t members = job->staying + (a->counting != COUNT_AS_PLACED);
+    bool is_alone = stake->limit != stake->ceiling &&
+                    (members <= 1 || members <= job->def.min_members) &&
+                    (a->counting == COUNT_OWN_JOB || !has_company(a, queue, stake));
+    return is_alone ? stake->ceiling : stake->limit;
 }
 
 /* At the root, the nodes themselves see to all but the room that is held on none of them. */
@@ -75,7 +112,8 @@ static bool is_barred_by(const struct asking *a, const struct queue *queue, stru
     int64_t resource = a->amount.resource;
     const struct stake *stake = stake_of(&queue->account, resource);
     bool is_root = queue == &share->root;
-    if (!stake || (is_root ? !stake->of[HELD] : stake->limit == UNSET))
+    wide limit = stake && !is_root ? limit_for(a, queue, stake) : UNSET;
+    if (!stake || (is_root ? !stake->of[HELD] : limit == UNSET))
         return false;
     const struct resource *whole = share->cluster->resources.at[resource];
     /* One with a claim may have evicted to respect the holds, and nobody may take that room back.
@@ -92,7 +130,7 @@ static bool is_barred_by(const struct asking *a, const struct queue *queue, stru
                           : stake->of[USED],
         .held = held + claimed,
         .need = a->counting == COUNT_AS_PLACED ? 0 : a->amount.value,
-        .limit = is_root ? whole->total_capacity : stake->limit,
+        .limit = is_root ? whole->total_capacity : limit,
     };
     if (is_passed(&found) && held)
         discount_lesser_holds(a->job, a->priority, &found);
@@ -185,7 +223,7 @@ static wide lesser_use(struct job *job, const struct queue *queue, int64_t resou
         const struct task *task = task_at(cluster, id);
         if (task->node != NO_NODE && task->group->spec->priority < job->def.priority &&
             !(task->traits & TRAIT_PROTECTED) &&
-            is_under(share_job_of(share, id), anywhere ? queue : own))
+            limits_cover(share_job_of(share, id), anywhere ? queue : own))
             found += amounts_value(task->group->spec->requests, resource);
     }
     return found;

@@ -35,6 +35,9 @@ bool limits_bar_task(struct share *share, task_id task, enum counting counting,
 bool limits_bar_start(const struct job *job, struct obstacle *out);
 bool limits_bar_admission(struct job *job, struct obstacle *out);
 
+/* Whether the queue is above the job, or one of its caps. */
+bool limits_cover(const struct job *job, const struct queue *queue);
+
 /* A set of depths: under its ancestor at each of those, the job's side would stay within what it
  * deserves of the resources in `amounts`, with `times` times as much added. */
 uint64_t limits_entitlement(const struct job *job, const struct amount *amounts, int times);

@@ -66,6 +66,17 @@ static bool is_overdue(const struct attempt *a, const struct reservation *own)
     return due <= a->share->cluster->now;
 }
 
+bool reserve_is_due(const struct attempt *a)
+{
+    struct reservation own = seniority_of(a);
+    return is_overdue(a, &own);
+}
+
+bool reserve_is_made(const struct attempt *a)
+{
+    return own_slot(a) < MAX_RESERVATIONS;
+}
+
 /* Holds where the attempt has put its members, and undoes the rest of it. */
 static stow_status hold_instead(struct attempt *a, size_t slot)
 {
@@ -111,12 +122,16 @@ stow_status reserve_if_due(struct attempt *a, bool *changed)
     struct reservation own = seniority_of(a);
     if (!is_overdue(a, &own))
         return reserve_cancel(a, changed);
+    if (a->obstacle.kind == OBSTACLE_LIMIT && a->obstacle.queue != &share->root)
+        own.barred_by = a->obstacle.queue;
     size_t holds[MAX_RESERVATIONS + 1] = {0}, slot = own_slot(a);
     EACH_IN (i, &cluster->holders)
         holds[slot_of(task_at(cluster, cluster->holders.at[i]))]++;
     int64_t wait = share->policy.reserve_after, period = wait != NEVER && wait > 1 ? wait : 60;
     if (slot < MAX_RESERVATIONS) {
-        const struct reservation *old = &share->reservations[slot];
+        struct reservation *old = &share->reservations[slot];
+        *changed |= own.barred_by && !old->barred_by;
+        old->barred_by = own.barred_by;
         if (holds[slot] == old->holds && old->made_at + period > cluster->now) {
             line_wake_by(share, old->made_at + period);
             return STOW_OK;
@@ -136,17 +151,44 @@ stow_status reserve_if_due(struct attempt *a, bool *changed)
     return STOW_OK;
 }
 
+/* Whether the holder would only borrow. Where nothing is reclaimed, a queue's only job never does.
+ */
+static bool is_borrower(const struct job *job, const struct task *holder)
+{
+    return (job->share->policy.reclaims || job->account.parent->running > 1) &&
+           !limits_entitlement(job, holder->group->spec->requests, 0);
+}
+
+/* `own` is NULL to ask only whether the holder waits for a limit that the attempt is not under. */
 static bool must_yield(const struct attempt *a, const struct reservation *own, task_id holder)
 {
     const struct task *task = task_at(a->share->cluster, holder);
     const struct job *job = share_job_of(a->share, holder);
-    if (!task_is_reserving(task) || !task->owner || slot_of(task) == own_slot(a))
+    if (!task_is_reserving(task) || !task->owner)
         return false;
-    bool is_lesser = job->account.parent == a->job->account.parent
-                         ? is_senior(own, &a->share->reservations[slot_of(task)])
-                         : !limits_entitlement(job, task->group->spec->requests, 0);
+    const struct reservation *other = &a->share->reservations[slot_of(task)];
+    bool yields = !own ? other->barred_by && !limits_cover(a->job, other->barred_by)
+                  : job->account.parent == a->job->account.parent
+                      ? is_senior(own, other) && slot_of(task) != own_slot(a)
+                      : is_borrower(job, task);
     /* A nominee may have evicted to respect it. */
-    return is_lesser && !claimant_meets_nominee(a->job, a->members.at[0].task, task->held_node);
+    return yields && !claimant_meets_nominee(a->job, a->members.at[0].task, task->held_node);
+}
+
+static stow_status lift(struct attempt *a, const struct reservation *own, struct move_list *lifted)
+{
+    struct cluster *cluster = a->share->cluster;
+    size_t before = lifted->count;
+    EACH_IN (i, &cluster->holders) {
+        task_id id = cluster->holders.at[i];
+        const struct task *task = task_at(cluster, id);
+        if (must_yield(a, own, id) &&
+            !vec_push(lifted, (struct move){id, task->held_node, (task_id)slot_of(task)}))
+            return STOW_ENOMEM;
+    }
+    for (size_t i = before; i < lifted->count; i++)
+        TRY(task_hold(cluster, lifted->at[i].task, NO_NODE, 0));
+    return STOW_OK;
 }
 
 stow_status reserve_lift_lesser(struct attempt *a, struct move_list *lifted)
@@ -155,24 +197,18 @@ stow_status reserve_lift_lesser(struct attempt *a, struct move_list *lifted)
     const struct amount *requests = task_spec(cluster, a->members.at[0].task)->requests;
     int times = a->is_gang ? (int)a->job->def.min_members : 1;
     lifted->count = 0;
-    if (!cluster->holders.count || a->share->policy.preemption == PREEMPT_ANYWHERE ||
-        !limits_entitlement_unclaimed(a->job, requests, times))
+    if (!cluster->holders.count)
         return STOW_OK;
-    struct reservation own = seniority_of(a);
-    EACH_IN (i, &cluster->holders) {
-        task_id id = cluster->holders.at[i];
-        const struct task *task = task_at(cluster, id);
-        if (must_yield(a, &own, id) &&
-            !vec_push(lifted, (struct move){id, task->held_node, (task_id)slot_of(task)}))
-            return STOW_ENOMEM;
+    if (a->share->policy.preemption != PREEMPT_ANYWHERE &&
+        limits_entitlement_unclaimed(a->job, requests, times)) {
+        struct reservation own = seniority_of(a);
+        TRY(lift(a, &own, lifted));
+        if (!limits_entitlement(a->job, requests, times)) {
+            TRY(reserve_restore(a, lifted));
+            lifted->count = 0;
+        }
     }
-    EACH_IN (i, lifted)
-        TRY(task_hold(cluster, lifted->at[i].task, NO_NODE, 0));
-    if (limits_entitlement(a->job, requests, times))
-        return STOW_OK;
-    stow_status status = reserve_restore(a, lifted);
-    lifted->count = 0;
-    return status;
+    return lift(a, NULL, lifted);
 }
 
 stow_status reserve_restore(const struct attempt *a, const struct move_list *lifted)

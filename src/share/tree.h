@@ -163,6 +163,8 @@ struct job {
     struct job_progress progress; /* the caller may change it, and then calls job_wake() */
     VEC(struct role *) roles;
     uint32_t staying, present; /* the latter are bound or hold a node */
+    uint32_t members;          /* its tasks, less stand-ins */
+    int64_t deserted_at;       /* when the last of those went */
     uint32_t finished;         /* the caller's: the sum over its roles */
     int64_t lowest_priority;
     void *context; /* the caller's */
@@ -194,7 +196,8 @@ struct share_policy {
 struct reservation {
     int64_t priority, created, made_at;
     uint64_t serial;
-    size_t holds; /* 0 in a free slot */
+    size_t holds;          /* 0 in a free slot */
+    const void *barred_by; /* the queue whose limit it waits for, if any; only to compare */
 };
 
 struct share {

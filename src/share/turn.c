@@ -13,8 +13,7 @@ static bool is_barred(const struct job *job)
     return job->def.is_barred || (job->progress.is_late && job->def.fails_when_late);
 }
 
-/* Returns whether the job may not even try. */
-static bool is_held_back(struct job *job, struct obstacle *out)
+bool turn_is_held_back(struct job *job, struct obstacle *out)
 {
     if (is_barred(job)) {
         *out = (struct obstacle){OBSTACLE_BARRED};
@@ -140,8 +139,7 @@ static bool runs_out_of_patience(const struct attempt *a)
 {
     struct job *job = a->job;
     int64_t now = a->share->cluster->now;
-    if (!a->is_gang || !job->def.has_stand_ins || !job->def.patience ||
-        !(a->fitted || job->staying))
+    if (!a->is_gang || !job->def.has_stand_ins || !job->def.patience || !a->fitted)
         return false;
     if (!job->progress.partly_fit_at)
         job->progress.partly_fit_at = now;
@@ -151,21 +149,15 @@ static bool runs_out_of_patience(const struct attempt *a)
     return job->progress.is_late = job->progress.partly_fit_at && ends_at <= now;
 }
 
-static bool is_any_reserving(const struct attempt *a)
-{
-    EACH_IN (i, &a->members)
-        if (task_is_reserving(task_at(a->share->cluster, a->members.at[i].task)))
-            return true;
-    return false;
-}
-
 static stow_status fail(struct turn *turn)
 {
     struct attempt *a = &turn->attempt;
     struct job *job = a->job;
     bool lacks_room = a->obstacle.kind == OBSTACLE_NODES || a->obstacle.kind == OBSTACLE_LIMIT;
     TRY(drop_nominations(turn));
-    if (lacks_room && runs_out_of_patience(a)) {
+    bool has_started = stand_ins_resume(job); /* so it has nothing to wait for, or to be late for */
+    job->progress.is_formed |= has_started;
+    if (has_started || (lacks_room && runs_out_of_patience(a))) {
         TRY(reserve_cancel(a, &turn->changed));
         job_wake(job);
         return stand_ins_dismiss(job);
@@ -178,7 +170,7 @@ static stow_status fail(struct turn *turn)
                                   : refuse_task(turn, job, a->members.at[0].task));
     TRY(lacks_room ? reserve_if_due(a, &turn->changed) : reserve_cancel(a, &turn->changed));
     TRY(judge_prospects(turn));
-    return a->is_gang && !is_any_reserving(a) ? stand_ins_dismiss(job) : STOW_OK;
+    return a->is_gang && !reserve_is_made(a) ? stand_ins_dismiss(job) : STOW_OK;
 }
 
 static stow_status hold_instead(struct cluster *cluster, const struct move *member)
@@ -246,7 +238,7 @@ stow_status turn_take(struct turn *turn)
     a->obstacle.kind = NO_OBSTACLE;
     if (!job)
         return STOW_OK;
-    if (is_held_back(job, &a->obstacle)) {
+    if (turn_is_held_back(job, &a->obstacle)) {
         if (job->def.deadline > a->share->cluster->now)
             line_wake_by(a->share, job->def.deadline);
         TRY(refuse_job(turn, job));
@@ -262,7 +254,7 @@ stow_status turn_take(struct turn *turn)
     TRY(attempt_prepare(a, job, line_first(job) ? line_first(job)->task : NO_TASK));
     if (!a->obstacle.kind) {
         TRY(reserve_lift_lesser(a, &turn->lifted));
-        TRY(attempt_run(a, BY_EVICTING));
+        TRY(attempt_run(a, stand_ins_resume(job) ? AS_IT_IS : BY_EVICTING));
         TRY(reserve_restore(a, &turn->lifted));
     }
     return a->obstacle.kind ? fail(turn) : succeed(turn);
@@ -302,7 +294,7 @@ stow_status turn_foresee(struct attempt *a, task_id task, bool evicts)
     set_hopeless(job, was_hopeless);
     a->members.count = a->placed.count = a->evicted.count = 0;
     a->is_gang = false;
-    if (is_held_back(job, &a->obstacle))
+    if (turn_is_held_back(job, &a->obstacle))
         return STOW_OK;
     a->obstacle.kind = NO_OBSTACLE;
     if (task == NO_TASK)
@@ -310,6 +302,10 @@ stow_status turn_foresee(struct attempt *a, task_id task, bool evicts)
     TRY(attempt_prepare(a, job, task));
     if (a->obstacle.kind)
         return STOW_OK;
+    struct move_list lifted = {0};
+    stow_status status = reserve_lift_lesser(a, &lifted);
+    vec_free(&lifted);
+    TRY(status);
     return evicts ? attempt_run(a, BY_EVICTING) : attempt_leave_open(a);
 }
 

@@ -27,6 +27,9 @@ task_id turn_preemptor(const struct turn *turn, const struct move *victim);
  * With `evicts` it is as attempt_run(), and otherwise as attempt_leave_open(). */
 stow_status turn_foresee(struct attempt *a, task_id task, bool evicts);
 
+/* Whether the job may not even try, and why. */
+bool turn_is_held_back(struct job *job, struct obstacle *out);
+
 /* Whether a loose task needs turns. If not, decide() gives the same answer. */
 bool turn_is_needed(const struct share *share, const struct spec *spec);
 

@@ -319,6 +319,13 @@ class UsageTest(VolcanoCase):
         reply = self.save("reply.json", prometheus_reply({"a": (1, 0)}, NOW))
         self.assertRegex(run("top", "-c", reply).stderr, r"reply.json:\d+: .*CPU or memory")
 
+    def test_samples_that_are_stale_or_name_no_node_are_pointed_out(self):
+        reply = prometheus_reply({"10.0.0.1:9100": (95, 0), "n2": (95, 301)}, NOW)
+        cluster, flags = [usage_node("n1"), usage_node("n2")], ["-c", self.save("cpu.json", reply)]
+        assumed = self.ask("place", cluster, volcano("allocate", usage()), *flags)["assumed"]
+        self.assertRegex(assumed[1], "names 1 of the nodes.*prometheus.nodeLabel")
+        self.assertIn("load of 1 of the nodes is missing or over five minutes old", assumed[2])
+
 
 class ConfigTest(VolcanoCase):
     def test_in_its_config_map_as_windows_saves_it(self):

@@ -17,6 +17,7 @@ from peer.generate import Generator
 from support import Case, answer, first_sentence
 from control_plane import KINDS, ApiError, wait_for
 
+BUILT_IN_KINDS = [kind for kind, (prefix, _) in KINDS.items() if "volcano" not in prefix]
 CHANGING_KINDS = ["Pod", "PersistentVolume", "PersistentVolumeClaim"]
 SETTLE_SECONDS = 0.08  # nothing shows when the scheduler's informers have caught up
 
@@ -158,7 +159,7 @@ class DifferentialTest(Case):
         }
         config = plane.start_scheduler(settings, "--vmodule=schedule_one=10,binder=4")
         oracle = Oracle(plane)
-        self.dump(plane, KINDS)
+        self.dump(plane, BUILT_IN_KINDS)
         for number in range(pod_count):
             while True:
                 pod = generator.pod(f"probe-{number:03}")

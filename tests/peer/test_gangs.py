@@ -171,6 +171,18 @@ class GangTest(BatchCase):
         self.status_of(group("g"), phase="Unknown")
         self.settles_on({"g": 2}, 3)
 
+    def test_nor_is_one_that_has_no_status_to_say_so(self):
+        labels = {"scheduling.x-k8s.io/pod-group": "g"}
+        self.create(node("a"), {**group("g", 2), "apiVersion": "scheduling.x-k8s.io/v1alpha1"})
+        self.create(pod("g-0", labels=labels), pod("g-1", labels=labels))
+        replica = self.lead()
+        self.settles_on({"g": 2}, 1.1)  # times are in whole seconds
+        replica.stop()
+        self.plane.delete(pod("g-1"))
+        self.create(pod("g-2", "9", labels=labels))
+        self.lead("--gang-timeout=1s")
+        self.settles_on({"g": 1}, 3)
+
     def test_a_snapshot_keeps_queues_and_groups(self):
         self.create(node("a"), queue("q", capability={"cpu": "2"}), *job_in("q", "g", 3, least=3))
         saved = self.save(
@@ -226,7 +238,7 @@ class ConfigurationTest(BatchCase):
         self.node_of(pod("spark-0"))
         self.create(*application("other", 2))
         self.settles_on({"spark": 1, "other": 1}, 0)
-        self.refusal_of(pod("other-1"))
+        self.refusal_of(pod("other-1"), "the room on a is held for application default/spark")
         self.create(with_task_groups(application("spark", 1, first=1)[0], "executor"))
         self.settles_on({"spark": 2, "other": 1}, 1)
         self.settles_on({"spark": 2, "other": 2}, 0)
@@ -243,3 +255,21 @@ class ConfigurationTest(BatchCase):
         self.refusal_of(pod("soft-0"), "a member of the task group executor")
         self.node_of(pod("soft-0"))
         self.status_of(pod("hard-0"), phase="Failed", reason="ResourceReservationTimeout")
+
+    def test_task_groups_do_not_outlast_their_application(self):
+        self.lead("--profile=yunikorn")
+        self.create(node("a"), self.spark("spark", None))
+        self.node_of(pod("spark-0"))
+        self.create(*application("other", 1, "4"))
+        self.plane.set_status(pod("spark-0"), {"phase": "Failed"})
+        self.assertEqual(self.node_of(pod("other-0")), "a")
+
+    def test_a_successor_fails_no_pod_of_a_gang_that_has_started(self):
+        replica = self.lead("--profile=yunikorn")
+        self.create(node("a"), self.spark("spark", "gangSchedulingStyle=Hard"))
+        self.node_of(pod("spark-0"))
+        replica.stop()
+        self.create(pod("took-it", "2", nodeName="a"))
+        self.create(with_task_groups(application("spark", 1, first=1)[0], "executor"))
+        self.lead("--profile=yunikorn")
+        self.assertEqual(self.node_of(pod("spark-1")), "a")
