@@ -28,7 +28,7 @@ void usage_add_capacity(struct batcher *b, const struct kube_node *node,
         must_push(capacity, (struct amount){part->usual, in_units(kind, machine)});
         if (!sample || !sample->taken ||
             b->kube->cluster->now - sample->taken > LOAD_LIFE_SECONDS ||
-            (sample->is_amount && !machine))
+            (sample->is_amount && machine <= 0))
             continue;
         double percent = sample->is_amount ? 100 * sample->value / machine : sample->value;
         percent = fmin(fmax(percent, 0), 100);

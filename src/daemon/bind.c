@@ -81,7 +81,7 @@ static void on_fence_reply(struct scheduler *s, struct ticket *ticket, const str
     }
     LOG(LEVEL_WARNING, "cannot fence a bind", "pod", ticket->pod->object.key, "error",
         reply_describe(reply).text);
-    backlog_rest(s->backlog, ticket, reply->pause ? reply->pause : after_fence_seconds);
+    backlog_rest(s->backlog, ticket, reply->pause > 0 ? reply->pause : after_fence_seconds);
 }
 
 void bind_fence(struct scheduler *s, struct ticket *ticket)

@@ -28,7 +28,7 @@ static void on_reply(struct scheduler *s, struct ticket *ticket, const struct re
         return;
     }
     ticket->receipts.count--;
-    if (reply->pause || reply->status == 409 || reply->status == 404)
+    if (reply->pause > 0 || reply->status == 409 || reply->status == 404)
         backlog_rest(s->backlog, ticket, fmax(reply->pause, after_conflict_seconds));
     else
         scheduler_fail(

@@ -65,7 +65,7 @@ static void on_reply(void *context, const struct reply *reply)
     sending->events = NULL;
     if (reply->status / 100 == 2 || reply->status == 409) {
         events->sent++;
-    } else if (reply->pause) {
+    } else if (reply->pause > 0) {
         push(events, sending->event);
     } else {
         events->dropped++;

@@ -161,7 +161,7 @@ static void mind_gang(struct group_record *record, const struct batch_job *job,
         record->half_bound_at = 0;
         return;
     }
-    if (!record->half_bound_at || census->is_progressing)
+    if (record->half_bound_at == 0 || census->is_progressing)
         record->half_bound_at = now;
     if (now < record->half_bound_at + s->gang_seconds) {
         look_at_time(record, record->half_bound_at + s->gang_seconds);

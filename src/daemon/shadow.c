@@ -220,8 +220,8 @@ static void try_to_place(struct shadow *shadow, struct ticket *ticket)
     if (node == NO_NODE) {
         ticket->duty_began_at = 0;
         backlog_park(shadow->backlog, ticket);
-    } else if (!ticket->duty_began_at || now - ticket->duty_began_at < PATIENCE_SECONDS) {
-        ticket->duty_began_at = ticket->duty_began_at ? ticket->duty_began_at : now;
+    } else if (ticket->duty_began_at == 0 || now - ticket->duty_began_at < PATIENCE_SECONDS) {
+        ticket->duty_began_at = ticket->duty_began_at > 0 ? ticket->duty_began_at : now;
         backlog_rest(shadow->backlog, ticket,
                      ticket->duty_began_at + PATIENCE_SECONDS - now + look_seconds);
     } else {

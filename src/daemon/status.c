@@ -141,7 +141,7 @@ void status_step(struct scheduler *s, size_t most)
     double until = 0;
     for (struct heap_entry *due; chores->in_flight < most && (due = agenda_due(&s->untold, loop)) &&
                                  channel_has_room(chores);) {
-        until = until ? until : loop_clock() + slice_seconds;
+        until = until > 0 ? until : loop_clock() + slice_seconds;
         tell(s, OWNER_OF(due, struct ticket, telling));
         if (loop_clock() > until) {
             loop_wake_by(loop, 0);

@@ -110,7 +110,7 @@ static void end_list(struct feed *feed, enum feed_state state, bool is_current)
 static void on_missing(struct feed *feed)
 {
     double now = loop_of(feed)->now;
-    if (!feed->missing_at)
+    if (feed->missing_at == 0)
         feed->missing_at = now;
     bool vanishes = feed->lists && !feed->was_absent;
     if (feed->trusted_at > feed->sent_at ||
@@ -144,7 +144,7 @@ static void on_page(void *context, const struct reply *reply)
                      is_first && loop_clock() - feed->sent_at < instant_seconds);
         return;
     }
-    if (!reply->pause) /* the page may have expired */
+    if (reply->pause == 0) /* the page may have expired */
         begin_list(feed);
     fail(feed, reply);
 }
@@ -257,11 +257,11 @@ void feed_step(struct feed *feed)
 {
     struct loop *loop = loop_of(feed);
     channel_step(&feed->channel);
-    if (feed->expected_by && loop_is_due(loop, feed->expected_by)) {
+    if (feed->expected_by > 0 && loop_is_due(loop, feed->expected_by)) {
         feed->silences++;
         feed_reconnect(feed, "the watch is silent about a change of ours");
     }
-    if (feed->missing_at && feed->trusted_at == INFINITY) {
+    if (feed->missing_at > 0 && feed->trusted_at == INFINITY) {
         if (feed->state == FEED_ABSENT)
             begin_list(feed);
         feed->next_at = 0;
@@ -291,7 +291,7 @@ void feed_list_again(struct feed *feed)
 
 void feed_expect_news(struct feed *feed)
 {
-    if (!feed->expected_by && feed->is_current)
+    if (feed->expected_by == 0 && feed->is_current)
         feed->expected_by = loop_of(feed)->now + GRACE_SECONDS;
 }
 

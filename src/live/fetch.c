@@ -73,7 +73,7 @@ static void on_reply(void *context, const struct reply *reply)
 {
     struct pager *pager = context;
     bool is_optional = pager->kind != KIND_POD && pager->kind != KIND_NODE && !pager->next.count;
-    bool may_pass = reply->was_sent && reply->status != 401 && (reply->pause || reply->fault);
+    bool may_pass = reply->was_sent && reply->status != 401 && (reply->pause > 0 || reply->fault);
     pager->tries = may_pass ? pager->tries + 1 : 0;
     if (reply_is_ok(reply))
         pager->status = take_page(pager, reply->body, reply->length);

@@ -18,7 +18,7 @@ static double load_of(const struct cluster *cluster, const struct load_settings 
         load += (double)p->weight * (part < 1 ? part : 1);
         weights += (double)p->weight;
     }
-    return weights ? load / weights : 1;
+    return weights > 0 ? load / weights : 1;
 }
 
 static void score_nodes(const struct score *score, const struct batch *batch, double *totals)
