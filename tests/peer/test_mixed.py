@@ -39,6 +39,23 @@ class MixedCase(LiveCase):
         self.generator = Generator(int(os.environ.get("STOWPLAN_SEED", "1")))
         self.create_valid(map(plain_if_free, self.generator.cluster()))
 
+    def start_binder(self):
+        """Its first pass marks some claims as lost, which must not come between a bind and its
+        judgement."""
+
+        def look():
+            return self.plane.items("PersistentVolumeClaim")
+
+        looks = [look()]
+        self.plane.start_controllers("persistentvolume-binder")
+
+        def is_done():
+            time.sleep(1)
+            looks.append(look())
+            return looks[0] != looks[-1] == looks[-2]
+
+        wait_for("the binder's first pass", is_done)
+
     def churn(self, count):
         """Pods come in bursts, and others go."""
         for burst in range(count // 20):
@@ -59,7 +76,7 @@ class MixedCase(LiveCase):
 
 class ShadowTest(MixedCase):
     def test_it_agrees_with_kube_scheduler_and_writes_nothing(self):
-        self.plane.start_controllers("persistentvolume-binder")
+        self.start_binder()
         shadow = self.start("--shadow")
         shadow.wait_for("in step with the cluster")
         self.plane.start_scheduler({"clientConnection": {"qps": 1000, "burst": 1000}})
@@ -88,7 +105,7 @@ class ShadowTest(MixedCase):
 
 class RunTest(MixedCase):
     def test_after_churn_the_daemon_says_what_the_planner_does(self):
-        self.plane.start_controllers("persistentvolume-binder")
+        self.start_binder()
         shadow = self.start("--shadow")
         replica = self.lead("--scheduler-name=default-scheduler", "--leader-elect=false")
         self.churn(PODS)
