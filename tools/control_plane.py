@@ -351,7 +351,12 @@ class ControlPlane:
         return self.call("GET", path_of(obj))
 
     def delete(self, obj: Json, grace_seconds: int = 0) -> None:
-        self.fetch("DELETE", path_of(obj), {"gracePeriodSeconds": grace_seconds})
+        """A controller or a scheduler may have got there first."""
+        try:
+            self.fetch("DELETE", path_of(obj), {"gracePeriodSeconds": grace_seconds})
+        except ApiError as error:
+            if not str(error).endswith("not found"):
+                raise
 
     def raw_list(self, kind: str, query: str = "") -> bytes:
         return self.fetch("GET", "/{}/{}?{}".format(*KINDS[kind], query))
