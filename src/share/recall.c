@@ -24,7 +24,7 @@ static stow_status reserve_if_stuck(struct attempt *a)
     struct transaction trial = transaction_begin(a->share->cluster);
     stow_status status = attempt_run(a, AS_IT_IS);
     transaction_rollback(a->share->cluster, trial);
-    bool changed;
+    bool changed = false;
     return status == STOW_OK && a->obstacle.kind ? reserve_if_due(a, &changed) : status;
 }
 
