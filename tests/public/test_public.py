@@ -13,8 +13,6 @@ NOT_MODELLED = [
     "dra-cel-selector",
     "kuberay-volcano",
     "spark-yunikorn",
-    "lws-vllm-gpu",
-    "volcano-job",
 ]
 MANIFESTS = [
     "online-boutique",
@@ -22,6 +20,7 @@ MANIFESTS = [
     "ingress-nginx",
     "istio-native-sidecar",
     "istio-loki",
+    "volcano-job",
 ]
 
 
@@ -71,3 +70,6 @@ class PublicTest(Case):
                 result = self.answers("-c", cluster, "-f", PUBLIC / f"{name}.yaml")
                 self.assertEqual(result["verdict"], "yes" if name in MANIFESTS else "unknown")
                 self.assertEqual(bool(result["placed"]), name in MANIFESTS)
+        result = self.answers("-c", cluster, "-f", PUBLIC / "lws-vllm-gpu.yaml")
+        self.assertEqual((result["verdict"], result["placed"]), ("no", []))
+        self.assertIn("nvidia.com/gpu", result["unplaced"][0]["message"])
