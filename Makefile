@@ -26,6 +26,7 @@ test:
 	@tools/install-packages.sh build test
 	@$(MAKE) --no-print-directory all CMAKE_FLAGS="-DSTOW_TESTS=ON $(CMAKE_FLAGS)"
 	@python3 -B tools/control_plane.py
+	@python3 -B tools/nomad_server.py
 	cd build && ctest --output-on-failure -j $(JOBS)
 
 lint:

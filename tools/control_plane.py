@@ -27,8 +27,8 @@ T = TypeVar("T")
 IDLE_SECONDS = 20
 PACKAGES = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd"]
 HOW_TO_GET = (
-    "the tests against the real Kubernetes need micromamba, mamba or conda on PATH"
-    " (https://conda-forge.org/download/), to fetch it from conda-forge"
+    "the tests against the real peers need micromamba, mamba or conda on PATH"
+    " (https://conda-forge.org/download/), to fetch them from conda-forge"
 )
 
 # kind -> (API prefix, plural)
@@ -68,18 +68,22 @@ class ApiError(Exception):
     """The API server refused a request; the argument is its message."""
 
 
-def find_peers() -> Optional[Path]:
-    """The folder with the real programs, fetched on first use. None with no conda to fetch by."""
+def fetch_programs(folder: str, packages: list[str], programs: list[str]) -> Optional[Path]:
+    """Where conda-forge's programs are, fetched on first use. None with no conda to fetch by."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    prefix = cache / "stowplan" / "peers"
-    if not all((prefix / "bin" / name).exists() for name in ("kube-scheduler", "kubectl", "etcd")):
+    prefix = cache / "stowplan" / folder
+    if not all((prefix / "bin" / name).exists() for name in programs):
         conda = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
         if not conda:
             return None
-        print(f"Fetching {' '.join(PACKAGES)} from conda-forge into {prefix}", flush=True)
+        print(f"Fetching {' '.join(packages)} from conda-forge into {prefix}", flush=True)
         command = [conda, "create", "-y", "-q", "-p", str(prefix), "--override-channels"]
-        subprocess.run([*command, "-c", "conda-forge", *PACKAGES], check=True)
+        subprocess.run([*command, "-c", "conda-forge", *packages], check=True)
     return prefix / "bin"
+
+
+def find_peers() -> Optional[Path]:
+    return fetch_programs("peers", PACKAGES, ["kube-scheduler", "kubectl", "etcd"])
 
 
 def free_port() -> int:

@@ -1,0 +1,136 @@
+"""Writing Nomad's objects, in the forms that its API prints."""
+
+import itertools
+
+import support
+
+DATA = support.DATA / "nomad"
+SERIAL = itertools.count(1)
+
+
+def new_id():
+    return f"{next(SERIAL):08x}-0000-4000-8000-000000000000"
+
+
+def node(name, speeds=(3500,) * 4, memory=32000, meta=None, resources=None, **fields):
+    address = {"Alias": "default", "Address": "192.0.2.1", "Family": "ipv4"}
+    cores = [{"ID": i, "Grade": True, "BaseSpeed": speed} for i, speed in enumerate(speeds)]
+    return {
+        "ID": new_id(),
+        "Name": name,
+        "Datacenter": "dc-1",
+        "NodePool": "default",
+        "Status": "ready",
+        "Attributes": {"kernel.name": "linux", "nomad.version": "1.11.3"},
+        "Meta": meta or {},
+        "Drivers": {"exec": {"Detected": True, "Healthy": True}},
+        "NodeResources": {
+            "Processors": {"Topology": {"Cores": cores}},
+            "Memory": {"MemoryMB": memory},
+            "Disk": {"DiskMB": 102400},
+            "Networks": [{"Mode": "host", "Device": "eth0", "IP": "192.0.2.1", "MBits": 1000}],
+            "NodeNetworks": [{"Mode": "host", "Device": "eth0", "Addresses": [address]}],
+            **(resources or {}),
+        },
+        "ReservedResources": {
+            "Cpu": {"CpuShares": 100},
+            "Memory": {"MemoryMB": 256},
+            "Disk": {"DiskMB": 4096},
+            "Networks": {"ReservedHostPorts": "22"},
+        },
+        **fields,
+    }
+
+
+def devices(model, count, vendor="nvidia", **attributes):
+    instances = [{"ID": f"{model}-{i}", "Healthy": True} for i in range(count)]
+    group = {"Vendor": vendor, "Type": "gpu", "Name": model, "Instances": instances}
+    return {**group, "Attributes": attributes}
+
+
+def task(name="main", cpu=1000, memory=1000, resources=None, **fields):
+    size = {"CPU": cpu, "MemoryMB": memory, **(resources or {})}
+    config = {"command": "/bin/date"}
+    return {"Name": name, "Driver": "exec", "Config": config, "Resources": size, **fields}
+
+
+def group(name="web", count=1, cpu=1000, memory=1000, resources=None, **fields):
+    return {"Name": name, "Count": count, "Tasks": [task("main", cpu, memory, resources)], **fields}
+
+
+def job(name, *groups, **fields):
+    return {"ID": name, "Name": name, "TaskGroups": list(groups) or [group()], **fields}
+
+
+def rule(left, operator="=", right="", **fields):
+    return {"LTarget": left, "Operand": operator, "RTarget": right, **fields}
+
+
+def ports(*static, dynamic=0, **fields):
+    fixed = [{"Label": f"s{value}", "Value": value, **fields} for value in static]
+    free = [{"Label": f"d{i}", **fields} for i in range(dynamic)]
+    return [{"ReservedPorts": fixed, "DynamicPorts": free}]
+
+
+def config(algorithm="binpack", preempts=True):
+    kinds = "System", "SysBatch", "Service", "Batch"
+    preemption = {f"{kind}SchedulerEnabled": preempts or kind == "System" for kind in kinds}
+    return {"SchedulerAlgorithm": algorithm, "PreemptionConfig": preemption}
+
+
+def allocation(of_job, index, on_node, group_name=None, cores=None, **fields):
+    """As the scheduler would write it. `cores` is the CPU of the tasks that reserve cores."""
+    spec = next(g for g in of_job["TaskGroups"] if group_name in (None, g["Name"]))
+    address = on_node["NodeResources"]["NodeNetworks"][0]["Addresses"][0]["Address"]
+    network = (spec.get("Networks") or [{}])[0]
+    values = [port["Value"] for port in network.get("ReservedPorts", [])]
+    values += [20000 + index for _ in network.get("DynamicPorts", [])]
+    tasks = {}
+    for each in spec["Tasks"]:
+        size = each["Resources"]
+        cpu = cores if size.get("Cores") else {"CpuShares": size["CPU"]}
+        tasks[each["Name"]] = {"Cpu": cpu, "Memory": {"MemoryMB": size["MemoryMB"]}}
+        for request in size.get("Devices", []):
+            held = on_node["NodeResources"]["Devices"][0]
+            ids = [unit["ID"] for unit in held["Instances"][index:][: request["Count"]]]
+            tasks[each["Name"]]["Devices"] = [{**held, "DeviceIDs": ids}]
+    shared = {
+        "DiskMB": spec.get("EphemeralDisk", {}).get("SizeMB", 300),
+        "Ports": [{"Value": value, "HostIP": address} for value in values],
+    }
+    lifecycles = {each["Name"]: each.get("Lifecycle") for each in spec["Tasks"]}
+    return {
+        "ID": new_id(),
+        "Name": f"{of_job['ID']}.{spec['Name']}[{index}]",
+        "JobID": of_job["ID"],
+        "Job": of_job,
+        "TaskGroup": spec["Name"],
+        "NodeID": on_node["ID"],
+        "DesiredStatus": "run",
+        "ClientStatus": "running",
+        "AllocatedResources": {"Tasks": tasks, "TaskLifecycles": lifecycles, "Shared": shared},
+        **fields,
+    }
+
+
+def pruned(value):
+    """Without what Go would print as a zero value."""
+    if not isinstance(value, dict):
+        return value
+    return {key: kept for key, item in value.items() if (kept := pruned(item))}
+
+
+class Case(support.Case):
+    def inputs(self, nodes, *proposals, allocations=(), jobs=(), settings=None):
+        state = {"Allocs": list(allocations), "Jobs": list(jobs), "Nodes": nodes}
+        flags = ["-c", self.save("state.json", state)]
+        flags += ["-c", self.save("config.json", settings or config(preempts=False))]
+        for i, proposal in enumerate(proposals):
+            flags += ["-f", self.save(f"job-{i}.json", {"Job": proposal})]
+        return flags
+
+    def place(self, nodes, *proposals, **state):
+        return support.answer("place", *self.inputs(nodes, *proposals, **state))
+
+    def why(self, name, nodes, *proposals, **state):
+        return support.answer("why", name, *self.inputs(nodes, *proposals, **state))
