@@ -237,7 +237,7 @@ static void judge(struct question *q)
         no |= answer->unplaced.at[i].counts;
     EACH_IN (i, &answer->evicted)
         no |= answer->evicted.at[i].counts;
-    answer->verdict = no ? VERDICT_NO : kube->unknown.count ? VERDICT_UNKNOWN : VERDICT_YES;
+    answer->verdict = notes_verdict(&kube->notes, no);
 }
 
 static stow_status ask(struct question *q)

@@ -4,13 +4,6 @@
 
 #include "kube/message.h"
 
-/* The values are the exit statuses. */
-enum verdict {
-    VERDICT_YES = 0,
-    VERDICT_NO = 1,
-    VERDICT_UNKNOWN = 3,
-};
-
 struct placement {
     const struct pod *pod;
     node_id node;
@@ -28,7 +21,7 @@ struct evicted {
     bool counts;
 };
 
-/* With `kube->unknown` and `kube->assumed`. Pods come in the order in which they were submitted. */
+/* With `kube->notes`. Pods come in the order in which they were submitted. */
 struct answer {
     enum verdict verdict;
     VEC(struct placement) placed;

@@ -268,9 +268,7 @@ static stow_status judge(struct kube *kube, struct pod *pod, const struct change
     }
     bool is_sure =
         ask_note_doubts(kube, pod, fits) < ALL_IS_UNSURE || refusal || world_is_gated(pod);
-    out->verdict = out->refusal.message && is_sure ? VERDICT_NO
-                   : kube->unknown.count           ? VERDICT_UNKNOWN
-                                                   : VERDICT_YES;
+    out->verdict = notes_verdict(&kube->notes, out->refusal.message && is_sure);
     return STOW_OK;
 }
 

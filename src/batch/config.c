@@ -18,7 +18,7 @@ bool switch_is_on(struct reader *r, const struct doc *parent, const char *name)
 int64_t config_resource(struct reader *r, const struct doc *at, const char *name)
 {
     int64_t number = 0;
-    if (cluster_resource(r->kube->cluster, name, &number) != STOW_OK)
+    if (cluster_resource(kube_of(r)->cluster, name, &number) != STOW_OK)
         field_fail(r, at, "there are more than %d kinds of resource", MAX_RESOURCES);
     return number;
 }

@@ -240,8 +240,8 @@ static void read_binpack(struct volcano *v)
     LIST(char) others =
         split_commas(v->r, value_view(v->r, argument(v, plugin, "binpack.resources")));
     size_t begin = list_begin(atoms);
-    add_packed(v, plugin, v->r->kube->names.cpu, "binpack.cpu");
-    add_packed(v, plugin, v->r->kube->names.memory, "binpack.memory");
+    add_packed(v, plugin, kube_of(v->r)->names.cpu, "binpack.cpu");
+    add_packed(v, plugin, kube_of(v->r)->names.memory, "binpack.memory");
     EACH (i, others)
         if (!text_among(others[i], "cpu memory"))
             add_packed(v, plugin, others[i], atom_format(atoms, "binpack.resources.%s", others[i]));
@@ -255,7 +255,7 @@ void volcano_config_read(struct reader *r, const struct doc *doc, struct batch_c
 {
     struct arena arena = {0};
     struct volcano v = {r, doc ? doc : doc_parse(&arena, built_in, strlen(built_in)), out};
-    v.profile = config_default_profile(r->kube, &v.table);
+    v.profile = config_default_profile(kube_of(r), &v.table);
     read_actions(&v);
     read_plugin_list(&v);
     read_policy(&v);
@@ -266,6 +266,6 @@ void volcano_config_read(struct reader *r, const struct doc *doc, struct batch_c
         usage_config_read(r, plugin_named(&v, "usage"), &v.table, out);
         out->metrics = metrics_config_read(r, field_map(r, doc, "metrics"), &v.profile);
     }
-    batch_config_install(r->kube, v.profile, &v.table, &out->policy);
+    batch_config_install(kube_of(r), v.profile, &v.table, &out->policy);
     arena_free(&arena);
 }

@@ -15,9 +15,9 @@ static const char *excess(const struct reader *r, const struct amount *small,
 {
     EACH_VALUE (i, small) {
         EACH_VALUE (j, large) {
-            const char *name = r->kube->cluster->resources.at[small[i].resource]->name;
+            const char *name = kube_of(r)->cluster->resources.at[small[i].resource]->name;
             if (small[i].resource == large[j].resource && small[i].value > large[j].value)
-                return name == r->kube->names.cpu ? "vcore" : name;
+                return name == kube_of(r)->names.cpu ? "vcore" : name;
         }
     }
     return NULL;

@@ -25,7 +25,7 @@ static const char *scalar_atom(struct reader *r, const struct doc *parent, const
 
 static const char *resource_name(struct reader *r, const struct doc *entry)
 {
-    return text_is(entry->key, "vcore") ? r->kube->names.cpu : entry_key(r, entry);
+    return text_is(entry->key, "vcore") ? kube_of(r)->names.cpu : entry_key(r, entry);
 }
 
 /* Digits and a suffix. Only vcore, which is held in thousandths, may have "m". */
@@ -62,7 +62,7 @@ static const struct amount *read_amounts(struct reader *r, const struct doc *par
         if (text_is(entry->key, "cpu"))
             field_fail(r, entry, "YuniKorn calls CPU \"vcore\", and would ignore \"cpu\"");
         must_push(&list, (struct amount){config_resource(r, entry, name),
-                                         read_quantity(r, entry, name == r->kube->names.cpu)});
+                                         read_quantity(r, entry, name == kube_of(r)->names.cpu)});
     }
     const struct amount *amounts = amounts_make(r->atoms, list.at, list.count);
     vec_free(&list);
@@ -268,7 +268,7 @@ static void read_node_order(struct reader *r, const struct doc *policy, struct p
         list_add(r->atoms, ATOM(r->atoms, 0, struct weighed_resource,
                                 config_resource(r, entry, resource_name(r, entry)),
                                 value_real(r, entry, 1, 0, 1e9)));
-    const char *const defaults[] = {r->kube->names.cpu, r->kube->names.memory};
+    const char *const defaults[] = {kube_of(r)->names.cpu, kube_of(r)->names.memory};
     for (size_t i = 0;
          !field_first(r, policy, "resourceweights", DOC_MAP) && i < COUNT_OF(defaults); i++)
         list_add(r->atoms, ATOM(r->atoms, 0, struct weighed_resource,
@@ -307,7 +307,7 @@ void yunikorn_config_read(struct reader *r, const struct doc *doc, struct batch_
 {
     struct arena arena = {0};
     struct profile_table table;
-    struct kube_profile profile = config_default_profile(r->kube, &table);
+    struct kube_profile profile = config_default_profile(kube_of(r), &table);
     const struct doc *partition =
         default_partition(r, doc ? doc : doc_parse(&arena, built_in, strlen(built_in)));
     const struct doc *preemption = field_map(r, partition, "preemption");
@@ -338,6 +338,6 @@ void yunikorn_config_read(struct reader *r, const struct doc *doc, struct batch_
                                         .budgets_are_hard = true,
                                         .overcommit = 1,
                                         .reserve_after = DEFAULT_RESERVE_SECONDS};
-    batch_config_install(r->kube, profile, &table, &out->policy);
+    batch_config_install(kube_of(r), profile, &table, &out->policy);
     arena_free(&arena);
 }

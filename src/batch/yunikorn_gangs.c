@@ -46,7 +46,7 @@ static void read_task_group(struct reader *r, const struct doc *group, struct ba
     struct role *role = must(job_role(job->job, name));
     if (role->min_members)
         field_fail(r, group, "two task groups are named \"%.80s\"", name);
-    else if (translate_pod(r->kube, &pod, (struct amendment){0}, &pod.translation, r->err) !=
+    else if (translate_pod(kube_of(r), &pod, (struct amendment){0}, &pod.translation, r->err) !=
              STOW_OK)
         r->failed = true;
     role->stand_in = !r->failed && pod.translation ? pod.translation->spec : NULL;

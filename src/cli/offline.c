@@ -168,11 +168,11 @@ static void print_unknown(const struct offline *offline)
 {
     const struct kube *kube = offline->kube;
     struct grouping groups = {0};
-    EACH_IN (i, &kube->unknown)
+    EACH_IN (i, &kube->notes.unknown)
         grouping_add(&groups,
-                     offline->is_wide ? &kube->unknown.at[i]
-                                      : (const void *)kube->unknown.at[i].reason,
-                     i, kube->unknown.at[i].object);
+                     offline->is_wide ? &kube->notes.unknown.at[i]
+                                      : (const void *)kube->notes.unknown.at[i].reason,
+                     i, kube->notes.unknown.at[i].object);
     terminal_blank_line(&offline->terminal);
     terminal_say(&offline->terminal, BOLD, 0, "Cannot tell:");
     for (size_t i = 0; i < groups.rows.count && offline_has_room(offline, i); i++) {
@@ -180,7 +180,7 @@ static void print_unknown(const struct offline *offline)
         sample_write(&groups.rows.at[i].names, offline->terminal.width - 2, &names);
         terminal_say(&offline->terminal, UNSURE, 2, "%s", names.at);
         terminal_say(&offline->terminal, PLAIN, 4, "%s",
-                     kube->unknown.at[groups.rows.at[i].first].reason);
+                     kube->notes.unknown.at[groups.rows.at[i].first].reason);
         vec_free(&names);
     }
     offline_say_more(offline, groups.rows.count);
@@ -190,13 +190,13 @@ static void print_unknown(const struct offline *offline)
 void offline_print_notes(const struct offline *offline)
 {
     const struct kube *kube = offline->kube;
-    if (kube->unknown.count)
+    if (kube->notes.unknown.count)
         print_unknown(offline);
-    if (kube->assumed.count || offline->options->stats)
+    if (kube->notes.assumed.count || offline->options->stats)
         terminal_blank_line(&offline->terminal);
-    for (size_t i = 0; i < kube->assumed.count && offline_has_room(offline, i); i++)
-        terminal_say(&offline->terminal, FAINT, 0, "Assumed: %s", kube->assumed.at[i]);
-    offline_say_more(offline, kube->assumed.count);
+    for (size_t i = 0; i < kube->notes.assumed.count && offline_has_room(offline, i); i++)
+        terminal_say(&offline->terminal, FAINT, 0, "Assumed: %s", kube->notes.assumed.at[i]);
+    offline_say_more(offline, kube->notes.assumed.count);
     if (offline->options->stats)
         terminal_say(&offline->terminal, FAINT, 0, "Loaded in %.3f s; answered in %.6f s (%s).",
                      offline->load_seconds, offline->place_seconds,
@@ -207,14 +207,14 @@ void offline_write_notes(const struct offline *offline, json_writer *json)
 {
     const struct kube *kube = offline->kube;
     json_open_list(json, "unknown");
-    EACH_IN (i, &kube->unknown) {
+    EACH_IN (i, &kube->notes.unknown) {
         json_open_map(json, NULL);
-        json_text(json, "object", kube->unknown.at[i].object);
-        json_text(json, "reason", kube->unknown.at[i].reason);
+        json_text(json, "object", kube->notes.unknown.at[i].object);
+        json_text(json, "reason", kube->notes.unknown.at[i].reason);
         json_close_map(json);
     }
     json_close_list(json);
-    json_texts(json, "assumed", kube->assumed.at, kube->assumed.count);
+    json_texts(json, "assumed", kube->notes.assumed.at, kube->notes.assumed.count);
     if (!offline->options->stats)
         return;
     json_open_map(json, "stats");

@@ -257,7 +257,7 @@ static int answer_top(struct offline *offline, stow_error *err)
     choose_resources(&top, offline->options->output != OUTPUT_TABLE);
     (offline->options->output == OUTPUT_JSON ? write_json : print_table)(&top);
     vec_free(&top.resources);
-    return kube->unknown.count ? VERDICT_UNKNOWN : VERDICT_YES;
+    return kube->notes.unknown.count ? VERDICT_UNKNOWN : VERDICT_YES;
 }
 
 static int run(const struct options *options, stow_error *err)

@@ -65,7 +65,7 @@ static node_id best_node(struct cluster *cluster, struct shape *shape, const str
     if (!comes_often || shape->reads_everything || shape->too_many_buckets ||
         !ranking_nominate(cluster, shape, barred->at, barred->count))
         pass(cluster, shape);
-    return workspace_winner(cluster, shape);
+    return workspace_winner(cluster, shape, 0);
 }
 
 stow_status choose_node(struct cluster *cluster, task_id task, node_id *out)

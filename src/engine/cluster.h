@@ -116,6 +116,9 @@ static inline const struct spec *task_spec(const struct cluster *cluster, task_i
     return cluster->tasks.at[id].group->spec;
 }
 
+/* What the task is charged of a resource, with its grants. */
+int64_t task_amount(const struct cluster *cluster, task_id id, int64_t resource);
+
 /* Node ids are below this. */
 static inline uint32_t cluster_span(const struct cluster *cluster)
 {
@@ -142,6 +145,11 @@ stow_status node_put(struct cluster *cluster, const struct node_def *def, node_i
 /* STOW_EBUSY while tasks or holds are on it. */
 stow_status node_remove(struct cluster *cluster, node_id node);
 node_id node_find(const struct cluster *cluster, const char *name);
+/* Outdates what is cached about a node, after a change that the engine cannot see. */
+static inline void node_touch(struct cluster *cluster, node_id node)
+{
+    journal_add(&cluster->journal, node);
+}
 
 /* A new task is pending. */
 stow_status task_add(struct cluster *cluster, const struct task_def *def, task_id *out);

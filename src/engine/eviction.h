@@ -13,6 +13,7 @@ struct victim {
     /* Set by a judge (share/victims.h): */
     int64_t standing; /* a higher one is spared first, whatever the priorities */
     bool is_vital;    /* others must go with it */
+    double handicap;  /* added to its distance from what is needed */
 };
 
 /* Compared entry by entry; the node with the lowest wins, and of those the lowest id. */

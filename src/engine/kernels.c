@@ -92,6 +92,39 @@ static void balance(const struct usage usages[2], double weight, double *totals,
         add_to(totals + v * VECTOR_LANES, truncated((1 - gaps[v] / 2) * 100) * weight);
 }
 
+/* For -20 to 20, within 1e-14 of its size. libm's exp10 is scalar, and differs between systems. */
+static inline reals ten_to_the(reals power)
+{
+    const double rounder = 0x1.8p52; /* adding it leaves the nearest whole number in the low bits */
+    reals twos = power * 3.321928094887362, rounded = twos + rounder;
+    reals x = (twos - (rounded - rounder)) * M_LN2, x2 = x * x, x4 = x2 * x2;
+    reals low = (1 + x) + x2 * (1.0 / 2 + x * (1.0 / 6));
+    reals middle = (1.0 / 24 + x * (1.0 / 120)) + x2 * (1.0 / 720 + x * (1.0 / 5040));
+    reals high = (1.0 / 40320 + x * (1.0 / 362880)) + x2 * (1.0 / 3628800 + x * (1.0 / 39916800));
+    return (reals)((words)(low + x4 * (middle + x4 * high)) + ((words)rounded << 52));
+}
+
+/* The share is negative on a node that would be over its capacity. */
+static inline reals free_share(struct usage usage, size_t vector)
+{
+    reals used = to_reals(load_wholes(usage.used + vector * VECTOR_LANES) + usage.extra);
+    return greater(1 - used / greater(capacity_at(usage, vector), splat(1)), splat(-20));
+}
+
+static void packing(const struct usage usages[2], bool by_used, double weight, double *totals,
+                    size_t lanes)
+{
+    size_t vectors = (lanes + VECTOR_LANES - 1) / VECTOR_LANES;
+    reals sums[MAX_VECTORS];
+    for (size_t v = 0; v < vectors; v++)
+        sums[v] = ten_to_the(free_share(usages[0], v));
+    for (size_t v = 0; v < vectors; v++) {
+        reals sum = sums[v] + ten_to_the(free_share(usages[1], v));
+        reals score = by_used ? 20 - sum : sum - 2;
+        add_to(totals + v * VECTOR_LANES, lesser(greater(score, splat(0)), splat(18)) * (weight / 18));
+    }
+}
+
 static unsigned best(const double *scores, uint64_t members, double to_beat)
 {
     reals tops[MAX_VECTORS];
@@ -118,4 +151,4 @@ static unsigned best(const double *scores, uint64_t members, double to_beat)
 }
 
 extern const struct kernels KERNELS;
-const struct kernels KERNELS = {KERNELS_NAME, fit, allocation, balance, best};
+const struct kernels KERNELS = {KERNELS_NAME, fit, allocation, balance, packing, best};

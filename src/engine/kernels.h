@@ -33,6 +33,10 @@ struct kernels {
                        double *totals, size_t lanes);
     /* Adds `weight` times 100 (1 - half the gap between the shares used of two resources). */
     void (*balance)(const struct usage usages[2], double weight, double *totals, size_t lanes);
+    /* Adds `weight` times a number from 0 to 1: with T the sum over two resources of 10 to the
+     * power of the share left free, (20 - T) / 18 if `by_used`, or else (T - 2) / 18. */
+    void (*packing)(const struct usage usages[2], bool by_used, double weight, double *totals,
+                    size_t lanes);
     /* The first lane with the highest score among `members` of a block, or NO_LANE if that is not
      * above `to_beat`. */
     unsigned (*best)(const double *scores, uint64_t members, double to_beat);

@@ -73,6 +73,9 @@ struct rule_use {
 struct profile {
     LIST(struct rule_use) rules;            /* filters report in this order; scores are summed */
     const struct eviction_policy *eviction; /* NULL: no preemption */
+    /* A node's total is the mean of its terms: every local score, and the relative ones that are
+     * not 0 there. */
+    int64_t averages;
 };
 
 /* Everything the rules read of a task, apart from its labels. */
@@ -89,11 +92,13 @@ struct spec {
 };
 
 /* Something handed to a task along with its node, such as a volume. With the node, a task's
- * grants are its assignment. Tasks that share a `purpose` share the grant. */
+ * grants are its assignment. Tasks that share a `purpose` share the grant. One with no purpose is
+ * a part of the node itself, such as a port, and is found only through the tasks there. */
 struct grant {
     const char *purpose;
     const void *item; /* serves one purpose at a time; NULL if it is made on demand */
     matcher reach;    /* the nodes where it can be used */
+    const struct amount *charges; /* to the node, on top of the spec's */
 };
 
 /* Embedded in whatever keeps account of some tasks. The engine lists them here, and reports what

@@ -73,7 +73,7 @@ static size_t ranking_bytes(const struct ranking *ranking)
 static uint16_t add_bucket(struct ranking *ranking, uint64_t key)
 {
     size_t count = ranking->buckets.count;
-    ranking->overflowed = count == MAX_BUCKETS || count > ranking->cluster->node_count / 8 + 16;
+    ranking->overflowed = count == MAX_BUCKETS || count > ranking->cluster->node_count / 4 + 16;
     if (ranking->overflowed || !vec_reserve(&ranking->buckets, count + 1) ||
         !map_reserve(&ranking->bucket_by_key, 1))
         return NO_BUCKET;

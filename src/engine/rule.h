@@ -78,6 +78,7 @@ struct field {
     const uint32_t *sizes; /* how many nodes each stands for */
     double *raw;           /* `count` entries for a score's own use */
     const struct cluster *cluster;
+    double *terms; /* under a profile that averages, a score adds one wherever it is not 0 */
 };
 
 /* Each adds its weighted score to `totals`. With neither, the score is `constant` everywhere. */

@@ -121,6 +121,16 @@ static void charge(struct cluster *cluster, node_id node, const struct amount *a
     }
 }
 
+int64_t task_amount(const struct cluster *cluster, task_id id, int64_t resource)
+{
+    const struct task *task = task_at(cluster, id);
+    int64_t sum = amounts_value(task->group->spec->requests, resource) +
+                  amounts_value(task->group->spec->charges, resource);
+    EACH (i, task->grants)
+        sum += amounts_value(task->grants[i]->charges, resource);
+    return sum;
+}
+
 static bool overflows(const struct cluster *cluster, node_id node, const struct amount *amounts)
 {
     EACH_VALUE (i, amounts)
@@ -140,9 +150,11 @@ static bool reserve_grant_use(struct cluster *cluster, const void *key)
     return use != NULL;
 }
 
-static void count_grants(struct cluster *cluster, LIST(struct grant) grants, int sign)
+static void account_grants(struct cluster *cluster, const struct task *task, int sign)
 {
+    LIST(struct grant) grants = task->grants;
     EACH (i, grants) {
+        charge(cluster, task->node, grants[i]->charges, sign);
         const void *keys[] = {grants[i]->purpose, grants[i]->item};
         for (size_t k = 0; k < COUNT_OF(keys) && keys[k]; k++) {
             struct grant_use *use = map_get(&cluster->grants, keys[k]);
@@ -163,7 +175,7 @@ static void account(struct cluster *cluster, const struct task *task, int sign)
 {
     charge(cluster, task->node, task->group->spec->requests, sign);
     charge(cluster, task->node, task->group->spec->charges, sign);
-    count_grants(cluster, task->grants, sign);
+    account_grants(cluster, task, sign);
     cluster->nodes[task->node].task_count += (uint32_t)sign;
     counters_follow(cluster, task->group->labels, task->node, sign);
     journal_add(&cluster->journal, task->node);
@@ -201,8 +213,8 @@ stow_status task_bind(struct cluster *cluster, task_id id, node_id node, LIST(st
     if (!undo_reserve(cluster, 1))
         return STOW_ENOMEM;
     EACH (i, grants)
-        if (!reserve_grant_use(cluster, grants[i]->purpose) ||
-            !reserve_grant_use(cluster, grants[i]->item))
+        if (grants[i]->purpose && (!reserve_grant_use(cluster, grants[i]->purpose) ||
+                                   !reserve_grant_use(cluster, grants[i]->item)))
             return STOW_ENOMEM;
     undo_log(cluster, (struct undo){.kind = UNDO_BIND, .task = id});
     apply_bind(cluster, id, node, grants);

@@ -89,13 +89,20 @@ static bool score_all(struct cluster *cluster, const struct score *score, double
 stow_status scorecard_make(struct scorecard *card, struct cluster *cluster,
                            const struct shape *shape)
 {
+    return scorecard_make_for(card, cluster, shape, NULL);
+}
+
+stow_status scorecard_make_for(struct scorecard *card, struct cluster *cluster,
+                               const struct shape *shape, const uint64_t *nodes)
+{
     struct workspace *work = cluster->cache.workspace;
     work->count = 0;
     for (node_id block = 0; block < cluster->block_count; block++) {
         struct batch batch = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
-        EACH_BIT (lane, shape_filter(shape, ALL_STEPS, &batch, cluster->present[block]))
+        EACH_BIT (lane, nodes ? nodes[block] : shape_filter(shape, ALL_STEPS, &batch, cluster->present[block]))
             workspace_add(work, batch_node(&batch, lane), 1, 0);
     }
+    memset(work->terms, 0, work->count * sizeof *work->terms);
     *card = (struct scorecard){
         .node_count = work->count,
         .nodes = calloc(work->count + 1, sizeof *card->nodes),

@@ -25,6 +25,9 @@ struct scorecard {
 
 stow_status scorecard_make(struct scorecard *card, struct cluster *cluster,
                            const struct shape *shape);
+/* The same for the nodes of a set, fit or not. */
+stow_status scorecard_make_for(struct scorecard *card, struct cluster *cluster,
+                               const struct shape *shape, const uint64_t *nodes);
 void scorecard_free(struct scorecard *card);
 
 #endif

@@ -1,5 +1,7 @@
 #include "engine/workspace.h"
 
+#include <math.h>
+
 stow_status workspace_ensure(struct cluster *cluster)
 {
     if (cluster->cache.workspace)
@@ -14,19 +16,53 @@ stow_status workspace_ensure(struct cluster *cluster)
     work->sizes = arena_take(arena, span * sizeof *work->sizes);
     work->totals = arena_take(arena, span * sizeof *work->totals);
     work->raw = arena_take(arena, span * sizeof *work->raw);
+    work->means = arena_take(arena, span * sizeof *work->means);
+    work->terms = arena_take(arena, span * sizeof *work->terms);
     work->barred = arena_array(arena, cluster->block_count, sizeof *work->barred);
     work->seen = arena_array(arena, span + 1, sizeof *work->seen);
-    if (!work->nodes || !work->sizes || !work->totals || !work->raw || !work->barred || !work->seen)
+    if (!work->nodes || !work->sizes || !work->totals || !work->raw || !work->means || !work->terms || !work->barred || !work->seen)
         return STOW_ENOMEM;
     cluster->cache.workspace = work;
     return STOW_OK;
 }
 
-node_id workspace_winner(const struct cluster *cluster, const struct shape *shape)
+/* Rounding can level two means that a ranking has told apart by their local totals. */
+static node_id highest_mean(const struct cluster *cluster, const struct shape *shape, size_t terms)
+{
+    struct workspace *work = cluster->cache.workspace;
+    struct field field = workspace_field(cluster);
+    double *means = work->means, *totals = work->totals;
+    for (size_t i = 0; i < shape->score_count; i++)
+        terms += !shape->scores[i].relative;
+    for (size_t i = 0; i < field.count; i++) {
+        means[i] = totals[i];
+        field.terms[i] = (double)terms;
+    }
+    for (size_t i = 0; i < shape->score_count; i++)
+        if (shape->scores[i].relative)
+            shape->scores[i].relative(&shape->scores[i], &field, means);
+    double top = -INFINITY;
+    for (size_t i = 0; i < field.count; i++) {
+        means[i] /= field.terms[i];
+        top = means[i] > top ? means[i] : top;
+    }
+    size_t best = 0;
+    while (means[best] != top)
+        best++;
+    for (size_t i = best + 1; i < field.count; i++)
+        if (means[i] == top && (totals[i] != totals[best] ? totals[i] > totals[best]
+                                                          : field.nodes[i] < field.nodes[best]))
+            best = i;
+    return field.nodes[best];
+}
+
+node_id workspace_winner(const struct cluster *cluster, const struct shape *shape, size_t more_terms)
 {
     struct workspace *work = cluster->cache.workspace;
     if (work->count <= 1)
         return work->count ? work->nodes[0] : NO_NODE;
+    if (shape->spec->profile->averages)
+        return highest_mean(cluster, shape, more_terms);
     struct field field = workspace_field(cluster);
     for (size_t i = 0; i < shape->score_count; i++)
         if (shape->scores[i].relative)

@@ -10,6 +10,7 @@ struct workspace {
     node_id *nodes;
     uint32_t *sizes;
     double *totals, *raw;
+    double *means, *terms; /* for a profile that averages */
     uint64_t *barred; /* nodes that holds close to the task being placed; otherwise empty */
     uint8_t *seen;    /* by domain; all zero between uses */
 };
@@ -26,10 +27,12 @@ static inline void workspace_add(struct workspace *work, node_id node, uint32_t 
 static inline struct field workspace_field(const struct cluster *cluster)
 {
     const struct workspace *work = cluster->cache.workspace;
-    return (struct field){work->count, work->nodes, work->sizes, work->raw, cluster};
+    return (struct field){work->count, work->nodes, work->sizes, work->raw, cluster, work->terms};
 }
 
-/* The candidate with the highest total, and of those the lowest id. NO_NODE if there are none. */
-node_id workspace_winner(const struct cluster *cluster, const struct shape *shape);
+/* The candidate with the highest total, and of those the lowest id. NO_NODE if there are none.
+ * Under a profile that averages, the candidates' totals hold `more_terms` beside the shape's local
+ * scores, and they break a tie between means. */
+node_id workspace_winner(const struct cluster *cluster, const struct shape *shape, size_t more_terms);
 
 #endif

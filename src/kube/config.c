@@ -58,7 +58,7 @@ static const char *find_unknown_plugin(struct reader *r, const struct doc *plugi
 
 static void add_profile(struct reader *r, const struct doc *doc)
 {
-    struct kube *kube = r->kube;
+    struct kube *kube = kube_of(r);
     const struct doc *plugins = field_map(r, doc, "plugins");
     field_expect_only(r, doc, "schedulerName percentageOfNodesToScore plugins pluginConfig");
     field_expect_only(r, plugins, extension_points);
@@ -103,7 +103,7 @@ static void apply_extender(struct reader *r, const struct doc *extender,
 
 void config_read(struct reader *r, const struct doc *doc)
 {
-    struct kube *kube = r->kube;
+    struct kube *kube = kube_of(r);
     r->is_strict = true;
     field_expect_only(r, doc,
                       "apiVersion kind parallelism leaderElection clientConnection enableProfiling "

@@ -13,7 +13,7 @@ static const struct doc *args_of(struct reader *r, const struct doc *profile, co
 /* `sized`: count CPU and memory with the defaults for containers that ask for none. */
 static void add_scored(struct reader *r, const char *name, int64_t weight, bool sized)
 {
-    const struct kube *kube = r->kube;
+    const struct kube *kube = kube_of(r);
     const char *used = name;
     if (sized && (name == kube->names.cpu || name == kube->names.memory))
         used = name == kube->names.cpu ? kube->names.sized_cpu : kube->names.sized_memory;
@@ -40,8 +40,8 @@ static LIST(struct scored_resource) read_scored(struct reader *r, const struct d
                    value_integer(r, doc_get(item, "weight"), 1, 0, 100), sized);
     }
     if (!count) {
-        add_scored(r, r->kube->names.cpu, 1, sized);
-        add_scored(r, r->kube->names.memory, 1, sized);
+        add_scored(r, kube_of(r)->names.cpu, 1, sized);
+        add_scored(r, kube_of(r)->names.memory, 1, sized);
     }
     return list_end(r->atoms, begin);
 }
@@ -102,8 +102,8 @@ static void read_default_spreads(struct reader *r, const struct doc *args,
     if (profile->default_spreads)
         field_fail(r, args, "defaultConstraints needs \"defaultingType: List\"");
     size_t begin = list_begin(r->atoms);
-    list_add(r->atoms, built_in_spread(r, r->kube->names.hostname, 3));
-    list_add(r->atoms, built_in_spread(r, r->kube->names.zone, 5));
+    list_add(r->atoms, built_in_spread(r, kube_of(r)->names.hostname, 3));
+    list_add(r->atoms, built_in_spread(r, kube_of(r)->names.zone, 5));
     profile->default_spreads = list_end(r->atoms, begin);
 }
 

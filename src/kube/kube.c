@@ -60,29 +60,9 @@ void kube_free(struct kube *kube)
     vec_free(&kube->pod_of_task);
     vec_free(&kube->pending);
     arena_free(&kube->arena);
-    vec_free(&kube->unknown);
-    vec_free(&kube->assumed);
-    map_free(&kube->noted);
+    notes_free(&kube->notes);
     cluster_free(kube->cluster);
     free(kube);
-}
-
-static bool is_news(struct kube *kube, const void *key)
-{
-    struct map_slot *slot = must_slot(&kube->noted, key);
-    return !slot->number++;
-}
-
-void kube_note_unknown(struct kube *kube, const char *object, const char *reason)
-{
-    if (is_news(kube, ATOM(kube->atoms, 2, struct finding, object, reason)))
-        must_push(&kube->unknown, (struct finding){object, reason});
-}
-
-void kube_assume(struct kube *kube, const char *text)
-{
-    if (text && is_news(kube, text))
-        must_push(&kube->assumed, text);
 }
 
 stow_status kube_fail_too_large(struct kube *kube, const struct object *object, stow_error *err)

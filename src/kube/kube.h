@@ -13,11 +13,7 @@
 
 #include "kube/store.h"
 #include "share/tree.h"
-
-/* Something that the input leaves open. */
-struct finding {
-    const char *object, *reason;
-};
+#include "util/answer.h"
 
 struct pod_list {
     struct pod **at;
@@ -61,18 +57,22 @@ struct kube {
     struct pod_list pod_of_task, pending;
     struct arena arena;
 
-    VEC(struct finding) unknown;
-    VEC(const char *) assumed;
-    struct map noted;
+    struct notes notes;
 };
 
 /* Has the default profile. */
 struct kube *kube_create(const struct kernels *kernels);
 void kube_free(struct kube *kube);
 
-/* Each is recorded once, however often it is noted. `reason` and `text` are atoms. */
-void kube_note_unknown(struct kube *kube, const char *object, const char *reason);
-void kube_assume(struct kube *kube, const char *text);
+static inline void kube_note_unknown(struct kube *kube, const char *object, const char *reason)
+{
+    notes_add_unknown(&kube->notes, kube->atoms, object, reason);
+}
+
+static inline void kube_assume(struct kube *kube, const char *text)
+{
+    notes_assume(&kube->notes, text);
+}
 
 /* For an object whose amounts the engine refused. Returns STOW_ERANGE. */
 stow_status kube_fail_too_large(struct kube *kube, const struct object *object, stow_error *err);

@@ -47,10 +47,10 @@ static void note_other_kind(const struct loader *loader, struct reader *r, const
             return;
     const struct doc *metadata = field_map(r, doc, "metadata");
     const char *name = field_view(r, metadata, "name");
-    const char *key = kube_key(r->kube, field_view(r, metadata, "namespace"), name ? name : "");
+    const char *key = kube_key(kube_of(r), field_view(r, metadata, "namespace"), name ? name : "");
     const char *version = type.api_version ? type.api_version : "no apiVersion";
     kube_note_unknown(
-        r->kube, atom_format(r->atoms, "%s %s", type.kind, key),
+        kube_of(r), atom_format(r->atoms, "%s %s", type.kind, key),
         holds_containers(doc)
             ? atom_format(r->atoms, "holds a pod template, but its kind is not known (%s)", version)
             : atom_format(r->atoms,

@@ -28,7 +28,7 @@ static void take_node_metrics(struct reader *r, const struct doc *doc)
         struct sample sample = {(double)value_quantity(r, value),
                                 field_time(r, doc, "timestamp", 0), true};
         if (value_scalar(r, value) && !r->failed)
-            put(r->kube, node, kind, sample);
+            put(kube_of(r), node, kind, sample);
     }
 }
 
@@ -41,7 +41,7 @@ static void take_metric_value(struct reader *r, const struct doc *doc)
                             field_time(r, doc, "timestamp", 0)};
     if (kind != NO_LOAD_KIND && value_scalar(r, value) && !r->failed &&
         text_is(field_view(r, about, "kind"), "Node"))
-        put(r->kube, field_view(r, about, "name"), kind, sample);
+        put(kube_of(r), field_view(r, about, "name"), kind, sample);
 }
 
 static size_t kind_of_series(struct reader *r, const struct doc *series, const struct doc *labels)
@@ -62,7 +62,7 @@ static void take_series(struct reader *r, const struct doc *series, size_t kind)
 {
     const struct doc *labels = field_map(r, series, "metric");
     const struct doc *time = field_first(r, series, "value", DOC_LIST);
-    const char *node = field_view(r, labels, r->kube->load_label);
+    const char *node = field_view(r, labels, kube_of(r)->load_label);
     const char *text = time ? value_scalar(r, time->next) : NULL;
     char *end;
     double percent = text ? strtod(text, &end) : NAN;
@@ -72,7 +72,7 @@ static void take_series(struct reader *r, const struct doc *series, size_t kind)
     if (r->failed || !node || !text || *end || !isfinite(percent))
         return;
     /* A node's name has no colon, so that begins the exporter's port. */
-    put(r->kube, atom_format(r->atoms, "%.*s", (int)strcspn(node, ":"), node), kind, sample);
+    put(kube_of(r), atom_format(r->atoms, "%.*s", (int)strcspn(node, ":"), node), kind, sample);
 }
 
 bool loads_take(struct reader *r, const struct doc *doc, const char *type, size_t kind)
@@ -85,7 +85,7 @@ bool loads_take(struct reader *r, const struct doc *doc, const char *type, size_
         take_metric_value(r, doc);
     } else if (text_is(status, "error") && doc_get(doc, "errorType")) {
         if (r->file)
-            kube_assume(r->kube, atom_format(r->atoms,
+            kube_assume(kube_of(r), atom_format(r->atoms,
                                              "%s is a query that failed, so that load is "
                                              "not known",
                                              r->file));

@@ -5,11 +5,6 @@
 #include "engine/shape.h"
 #include "kube/world.h"
 
-struct refusal {
-    const char *message; /* as in the pod's PodScheduled condition */
-    LIST(char) hints;    /* the amounts behind it */
-};
-
 /* For a pending pod that fits nowhere. With `can_preempt`, the message has no part on preemption.
  */
 struct refusal message_refusal(struct kube *kube, const struct pod *pod, bool can_preempt);

@@ -41,18 +41,18 @@ void read_node(struct reader *r, const struct doc *doc, void *into)
     LIST(struct taint) taints = read_taints(r, spec);
     size_t begin = list_begin(atoms);
     add_labels(r, field_map(r, doc, "metadata"));
-    list_add(atoms, label_make(atoms, r->kube->names.name, node->object.key));
+    list_add(atoms, label_make(atoms, kube_of(r)->names.name, node->object.key));
     if (taints)
-        list_add(atoms, label_make(atoms, r->kube->names.taints, taints));
+        list_add(atoms, label_make(atoms, kube_of(r)->names.taints, taints));
     if (field_bool(r, spec, "unschedulable"))
-        list_add(atoms, label_make(atoms, r->kube->names.cordon, cordon(atoms)));
+        list_add(atoms, label_make(atoms, kube_of(r)->names.cordon, cordon(atoms)));
     node->labels = list_end(atoms, begin);
     node->allocatable = field_quantities(
         r, status, field_map(r, status, "allocatable") ? "allocatable" : "capacity");
     quantities capacity = quantities_merge(atoms, field_quantities(r, status, "capacity"),
                                            node->allocatable, KEEP_FIRST);
     EACH (i, capacity)
-        if (capacity[i]->name == r->kube->names.cpu || capacity[i]->name == r->kube->names.memory)
+        if (capacity[i]->name == kube_of(r)->names.cpu || capacity[i]->name == kube_of(r)->names.memory)
             list_add(atoms, capacity[i]);
     node->machine = list_end(atoms, begin);
     node->images = read_images(r, status);

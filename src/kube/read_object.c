@@ -11,7 +11,7 @@ static void read_owner(struct reader *r, const struct doc *metadata, struct obje
         object->owner_kind =
             (uint8_t)kind_find(field_view(r, owner, "kind"), field_view(r, owner, "apiVersion"));
         const char *name = field_view(r, owner, "name");
-        object->owner = kube_key(r->kube, object->namespace, name ? name : "");
+        object->owner = kube_key(kube_of(r), object->namespace, name ? name : "");
     }
 }
 
@@ -38,13 +38,13 @@ static struct object read_header(struct reader *r, const struct doc *doc, enum k
                             .line = doc->line,
                             .proposed = proposed};
     if (!name && prefix && object.proposed)
-        name = atom_format(r->atoms, "%s%zu", prefix, r->kube->proposals.count);
+        name = atom_format(r->atoms, "%s%zu", prefix, kube_of(r)->proposals.count);
     if (!name)
         field_fail(r, metadata ? metadata : doc, "this %s has no metadata.name",
                    kind_info(kind)->name);
     if (kind_info(kind)->namespaced && !(object.namespace = field_text(r, metadata, "namespace")))
         object.namespace = atom_text(r->atoms, namespace ? namespace : "default");
-    object.key = kube_key(r->kube, object.namespace, name ? name : "");
+    object.key = kube_key(kube_of(r), object.namespace, name ? name : "");
     object.annotations = read_annotations(r, metadata);
     if (object.proposed)
         return object;

@@ -52,7 +52,7 @@ void read_disruption_budget(struct reader *r, const struct doc *doc, void *into)
     budget->allowed = field_count(r, status, "disruptionsAllowed", 0);
     size_t begin = list_begin(r->atoms);
     EACH_ENTRY (entry, r, status, "disruptedPods")
-        list_add(r->atoms, kube_key(r->kube, budget->object.namespace, entry_key(r, entry)));
+        list_add(r->atoms, kube_key(kube_of(r), budget->object.namespace, entry_key(r, entry)));
     budget->disrupted = list_end(r->atoms, begin);
 }
 

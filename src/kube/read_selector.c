@@ -24,7 +24,7 @@ label_list read_labels(struct reader *r, const struct doc *metadata)
 
 label_list read_pod_labels(struct reader *r, const struct doc *metadata, const struct object *of)
 {
-    const struct kube *kube = r->kube;
+    const struct kube *kube = kube_of(r);
     size_t begin = list_begin(r->atoms);
     add_labels(r, metadata);
     list_add(r->atoms, label_make(r->atoms, kube->names.namespace, of->namespace));
@@ -96,14 +96,14 @@ static const struct requirement *read_expression(struct reader *r, const struct 
         return require_test(r->atoms, key, TEST_ANY, op == GREATER ? is_greater : is_less,
                             values[0]);
     }
-    return r->kube->nothing[0];
+    return kube_of(r)->nothing[0];
 }
 
 selector read_selector(struct reader *r, const struct doc *parent, const char *key)
 {
     const struct doc *map = field_map(r, parent, key);
     if (!map)
-        return r->kube->nothing;
+        return kube_of(r)->nothing;
     field_expect_only(r, map, "matchLabels matchExpressions");
     size_t begin = list_begin(r->atoms);
     list_add_all(r->atoms, read_label_map(r, map, "matchLabels"));
@@ -125,10 +125,10 @@ selector read_node_term(struct reader *r, const struct doc *term)
         field_choice(r, item, "key", "metadata.name", 0);
         if (list_count(field_texts(r, item, "values")) != 1)
             field_fail(r, item, "matchFields takes exactly one value");
-        list_add(r->atoms, read_expression(r, item, r->kube->names.name, "In NotIn"));
+        list_add(r->atoms, read_expression(r, item, kube_of(r)->names.name, "In NotIn"));
     }
     selector all = list_end(r->atoms, begin);
-    return all ? all : r->kube->nothing;
+    return all ? all : kube_of(r)->nothing;
 }
 
 matcher read_node_selector(struct reader *r, const struct doc *parent, const char *key)
@@ -141,5 +141,5 @@ matcher read_node_selector(struct reader *r, const struct doc *parent, const cha
     EACH_ITEM (term, r, map, "nodeSelectorTerms")
         list_add(r->atoms, read_node_term(r, term));
     matcher terms = list_end(r->atoms, begin);
-    return terms ? terms : list_of_one(r->atoms, r->kube->nothing);
+    return terms ? terms : list_of_one(r->atoms, kube_of(r)->nothing);
 }

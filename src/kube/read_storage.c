@@ -137,7 +137,7 @@ void read_volume(struct reader *r, const struct doc *doc, void *into)
     volume->labels = read_labels(r, field_map(r, doc, "metadata"));
     volume->reach = read_node_selector(r, field_map(r, spec, "nodeAffinity"), "required");
     if (claim)
-        volume->claim = kube_key(r->kube, value_text(r, doc_get(claim, "namespace")),
+        volume->claim = kube_key(kube_of(r), value_text(r, doc_get(claim, "namespace")),
                                  value_text(r, doc_get(claim, "name")));
     if (csi) {
         volume->driver = field_text(r, csi, "driver");
@@ -169,7 +169,7 @@ void read_storage_class(struct reader *r, const struct doc *doc, void *into)
             list_add(atoms, require_values(atoms, field_required_text(r, item, "key"), TEST_IN,
                                            field_texts(r, item, "values")));
         selector all = list_end(atoms, begin);
-        list_add(atoms, all ? all : r->kube->nothing);
+        list_add(atoms, all ? all : kube_of(r)->nothing);
     }
     class->allowed_nodes = list_end(atoms, terms);
 }

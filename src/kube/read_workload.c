@@ -42,7 +42,7 @@ static const struct doc *read_common(struct reader *r, const struct doc *doc,
     else if (!(workload->pods = read_label_map(r, spec, "selector")))
         workload->pods =
             read_label_map(r, field_map(r, field_map(r, spec, "template"), "metadata"), "labels");
-    if (workload->object.proposed && workload->pods != r->kube->nothing &&
+    if (workload->object.proposed && workload->pods != kube_of(r)->nothing &&
         !selector_matches(workload->pods, workload->labels))
         field_fail(r, doc_get(spec, "selector"),
                    "the selector does not match the template's labels");
@@ -160,7 +160,7 @@ void read_autoscaler(struct reader *r, const struct doc *doc, void *into)
     const struct doc *spec = field_map(r, doc, "spec"),
                      *target = field_map(r, spec, "scaleTargetRef");
     autoscaler->target =
-        kube_key(r->kube, autoscaler->object.namespace, value_text(r, doc_get(target, "name")));
+        kube_key(kube_of(r), autoscaler->object.namespace, value_text(r, doc_get(target, "name")));
     autoscaler->target_kind =
         kind_find(field_view(r, target, "kind"), field_view(r, target, "apiVersion"));
     autoscaler->min_replicas = (int32_t)field_count(r, spec, "minReplicas", 1);

@@ -16,7 +16,7 @@ void snapshot_read_header(struct reader *r, const struct doc *list)
     LIST(char) kinds = field_texts(r, header, "kinds");
     EACH (i, kinds)
         EACH_DUMPED_KIND (kind)
-            r->kube->store.shelves[kind].was_listed |= text_is(kinds[i], kind_label(kind));
+            kube_of(r)->store.shelves[kind].was_listed |= text_is(kinds[i], kind_label(kind));
 }
 
 /* clang-format off */

@@ -231,6 +231,19 @@ static enum naive_fit affinity(struct naive *naive, const struct rule_use *use, 
     return NAIVE_FITS;
 }
 
+static enum naive_fit caps(struct naive *naive, const struct rule_use *use, const void *clause,
+                           node_id node)
+{
+    (void)use;
+    LIST(struct cap) list = clause;
+    EACH (i, list) {
+        struct naive_question kin = {list[i], list[i]->counted, .key = list[i]->topology};
+        if (naive_count_at(naive, kin, node) >= list[i]->most)
+            return NAIVE_HOPELESS;
+    }
+    return NAIVE_FITS;
+}
+
 enum naive_fit naive_filter(struct naive *naive, node_id node)
 {
     static const struct {
@@ -245,6 +258,7 @@ enum naive_fit naive_filter(struct naive *naive, node_id node)
         {&supply_rule, supplies},
         {&spread_rule, spreads},
         {&affinity_rule, affinity},
+        {&cap_rule, caps},
     };
     const struct spec *spec = task_spec(naive->cluster, naive->task);
     EACH (i, spec->profile->rules) {

@@ -59,6 +59,9 @@ int64_t naive_used(const struct naive *naive, node_id node, int64_t resource)
     EACH_IN (i, &naive->on_node[node]) {
         const struct spec *spec = task_spec(naive->cluster, naive->on_node[node].at[i]);
         used += amounts_value(spec->requests, resource) + amounts_value(spec->charges, resource);
+        LIST(struct grant) grants = task_at(naive->cluster, naive->on_node[node].at[i])->grants;
+        EACH (j, grants)
+            used += amounts_value(grants[j]->charges, resource);
     }
     return used;
 }

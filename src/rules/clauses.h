@@ -142,6 +142,40 @@ struct preference {
     int64_t weight;
 };
 
+/* A domain may hold at most so many matching tasks. Nodes that lack the key pass. */
+struct cap {
+    selector counted;
+    const char *topology;
+    int64_t most, reason;
+};
+
+/* What a task would take of the first packed resource on one node, beyond its request. */
+struct surcharge {
+    int64_t (*at)(const struct cluster *cluster, node_id node, int64_t argument);
+    int64_t argument;
+};
+
+/* One of `wanted` tasks that would rather not share a domain. */
+struct crowding {
+    selector counted;
+    const char *topology;
+    int64_t wanted;
+};
+
+struct quota {
+    const void *value; /* of the topology's key */
+    double tasks;
+};
+
+/* How matching tasks should be divided among domains: by quotas, or with none, evenly. */
+struct dispersal {
+    selector counted;
+    const char *topology;
+    LIST(struct quota) quotas;
+    double rest;   /* the quota that all other domains share; negative if they have none */
+    double weight; /* only with quotas */
+};
+
 /* A spec before it is made an atom. */
 struct spec_draft {
     const struct profile *profile;

@@ -1,4 +1,4 @@
-/* Each request above zero must fit in what the node has free. */
+/* Each request above zero must fit in what the node has free. A clause names other amounts. */
 #include "rules/rules.h"
 
 static uint64_t narrow(const struct filter *filter, const struct batch *batch, uint64_t live)
@@ -23,7 +23,7 @@ static uint64_t would_fit_alone(const struct filter *filter, const struct batch 
 
 static void prepare(struct preparation *p)
 {
-    const struct amount *requests = p->spec->requests;
+    const struct amount *requests = p->clause ? p->clause : p->spec->requests;
     EACH_VALUE (i, requests) {
         if (!requests[i].value)
             continue;

@@ -1,27 +1,12 @@
 /* Prefers nodes that match more of the task's weighted selectors. */
-#include "engine/nodeset.h"
+#include "rules/preference_values.h"
 #include "rules/rules.h"
 #include "rules/scaled_values.h"
-
-static bool fill(struct cluster *cluster, const void *subject, int32_t *values)
-{
-    LIST(struct preference) preferences = subject;
-    EACH (i, preferences) {
-        matcher wanted = list_of_one(&cluster->atoms, preferences[i]->nodes);
-        const uint64_t *nodes = wanted ? nodeset_of(cluster, wanted) : NULL;
-        if (!nodes)
-            return false;
-        for (size_t block = 0; block < cluster->block_count; block++)
-            EACH_BIT (lane, nodes[block])
-                values[block * BLOCK_NODES + lane] += (int32_t)preferences[i]->weight;
-    }
-    return true;
-}
 
 static void prepare(struct preparation *p)
 {
     if (p->clause)
-        add_scaled_score(p, prepare_values(p, p->clause, fill), false);
+        add_scaled_score(p, preference_values(p), false);
 }
 
 const struct rule preference_score_rule = {prepare};

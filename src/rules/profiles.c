@@ -16,5 +16,5 @@ const struct profile *profile_make(struct atoms *atoms, const struct profile_tab
             list_add(atoms, ATOM(atoms, 2, struct rule_use, atom_text(atoms, row->name),
                                  row->settings, row->rule, row->clause, row->reason, row->weight));
     LIST(struct rule_use) rules = list_end(atoms, begin);
-    return ATOM(atoms, 1, struct profile, rules, table->eviction);
+    return ATOM(atoms, 1, struct profile, rules, table->eviction, table->averages);
 }

@@ -13,8 +13,7 @@ enum {
 struct profile_row {
     const char *name;
     const struct rule *rule;
-    enum clause clause;
-    enum reason reason;
+    int clause, reason; /* of clauses.h, or a dialect's own */
     int64_t weight; /* 0 for a filter */
     const void *settings;
     bool disabled;
@@ -24,6 +23,7 @@ struct profile_table {
     struct profile_row rows[MAX_PROFILE_ROWS];
     size_t count;
     const struct eviction_policy *eviction;
+    bool averages;
 };
 
 /* The first row that uses `rule`, or NULL. */

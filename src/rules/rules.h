@@ -15,6 +15,14 @@ extern const struct rule supply_rule;
 extern const struct rule spread_rule;
 extern const struct rule affinity_rule;
 extern const struct rule load_rule; /* settings: struct load_settings */
+extern const struct rule cap_rule; /* clause: LIST(struct cap) */
+
+/* Terms of a mean, mostly from -1 to 1 */
+extern const struct rule packing_term_rule; /* settings: struct packing_settings; clause: struct surcharge */
+extern const struct rule liking_term_rule;    /* clause: LIST(struct preference) */
+extern const struct rule crowding_term_rule;  /* clause: struct crowding */
+extern const struct rule penalty_term_rule;   /* clause: a matcher */
+extern const struct rule dispersal_term_rule; /* clause: LIST(struct dispersal) */
 
 /* Scores, each from 0 to 100 before its weight */
 extern const struct rule taint_score_rule; /* settings: as for taint_rule */
@@ -51,6 +59,12 @@ enum allocation_strategy {
     PREFER_FREE,
     PREFER_USED,
     FOLLOW_CURVE,
+};
+
+/* Amounts of both resources must stay below 2^52. */
+struct packing_settings {
+    int64_t resources[2];
+    int64_t prefers_free;
 };
 
 struct weighed_resource {

@@ -8,6 +8,7 @@
 #include "engine/choose.h"
 #include "engine/hold.h"
 #include "engine/verdict.h"
+#include "engine/workspace.h"
 
 struct price_block {
     uint64_t priced;   /* nodes where eviction works */
@@ -121,6 +122,19 @@ static stow_status refresh_block(struct price_list *list, struct victim_search *
     return STOW_OK;
 }
 
+static node_id best_scored(const struct price_list *list, const struct victim_search *search)
+{
+    struct workspace *work = search->cluster->cache.workspace;
+    work->count = 0;
+    for (node_id block = 0; block < search->cluster->block_count; block++) {
+        EACH_BIT (lane, list->blocks[block].priced) {
+            node_id node = block * BLOCK_NODES + (node_id)lane;
+            workspace_add(work, node, 1, price_as_total(&list->prices[node]));
+        }
+    }
+    return workspace_winner(search->cluster, search->shape, 1);
+}
+
 static stow_status cheapest_node(struct price_list *list, struct victim_search *search,
                                  node_id *out)
 {
@@ -130,6 +144,8 @@ static stow_status cheapest_node(struct price_list *list, struct victim_search *
             TRY(refresh_block(list, search, block));
         *out = cheaper(list, *out, list->blocks[block].cheapest);
     }
+    if (search->judge && search->judge->term)
+        *out = best_scored(list, search);
     return STOW_OK;
 }
 

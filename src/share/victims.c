@@ -6,6 +6,7 @@
 #include "engine/hold.h"
 #include "engine/transaction.h"
 #include "engine/verdict.h"
+#include "share/nearness.h"
 
 static void sort_by_rank(const struct eviction_policy *policy, struct victim *victims, size_t count)
 {
@@ -176,7 +177,8 @@ static stow_status find_fewest(struct victim_search *search, node_id node, enum 
     if (!search->victims.count)
         return STOW_OK;
     struct transaction transaction = transaction_begin(cluster);
-    stow_status status = hold_trial(search, node, out);
+    stow_status status = search->judge && search->judge->term ? nearness_choose(search, node, out)
+                                                              : hold_trial(search, node, out);
     transaction_rollback(cluster, transaction);
     if (*out == VICTIMS_FOUND && !search->victims.count)
         *out = VICTIMS_NOT_ENOUGH;
@@ -200,6 +202,8 @@ stow_status victims_find(struct victim_search *search, node_id node, enum victim
             search->price = search->shape->spec->profile->eviction->price(victims, count);
             break;
         }
+        if (search->judge->term)
+            break;
         size_t objection = search->judge->object(search->judge, victims, count, &search->price);
         if (objection == count)
             break;
@@ -214,4 +218,5 @@ void victim_search_free(struct victim_search *search)
     vec_free(&search->victims);
     vec_free(&search->spared);
     vec_free(&search->spare);
+    vec_free(&search->terms);
 }

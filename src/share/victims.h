@@ -15,6 +15,9 @@ struct victim_judge {
      * the price of all. */
     size_t (*object)(struct victim_judge *judge, const struct victim *victims, size_t count,
                      struct price *price);
+    /* In place of `object`, for a profile that averages: victims are chosen as in share/nearness.h,
+     * and the node by its scores, with this as one more term. */
+    double (*term)(const struct victim *victims, size_t count);
 };
 
 /* One preemptor's search. Zero the rest; release it with victim_search_free(). */
@@ -31,6 +34,7 @@ struct victim_search {
     VEC(task_id) spared;      /* there, on the judge's objection */
     bool met_budgets;         /* some candidate there had a budget */
     VEC(struct amount) spare; /* what a trial on paper leaves of each request; may be negative */
+    VEC(double) terms;        /* for a judge with a term: each of the shape's local scores there */
 };
 
 enum victim_outcome {
@@ -44,6 +48,14 @@ enum victim_outcome {
  * break a budget first, and the more important first. If the judge objects to one of the
  * rest, it starts over without that one. The cluster is left as it was. */
 stow_status victims_find(struct victim_search *search, node_id node, enum victim_outcome *out);
+
+/* Under a judge with a term, a price is the sum of that and the node's local scores. */
+static inline double price_as_total(const struct price *price)
+{
+    double total;
+    memcpy(&total, price->entries, sizeof total);
+    return total;
+}
 
 static inline struct victim victim_of_task(const struct cluster *cluster, task_id id)
 {

@@ -1,0 +1,33 @@
+/* A domain may hold only so many matching tasks. Evicting is no cure: they are the task's kin. */
+#include "rules/rules.h"
+
+static uint64_t narrow(const struct filter *filter, const struct batch *batch, uint64_t live)
+{
+    const struct counter *counter = filter->state;
+    if (counter->total < filter->amount)
+        return live;
+    uint64_t full = 0;
+    EACH_BIT (lane, live)
+        full |= (uint64_t)(counter_at(counter, batch_node(batch, lane)) >= filter->amount) << lane;
+    return live & ~full;
+}
+
+static void prepare(struct preparation *p)
+{
+    LIST(struct cap) caps = p->clause;
+    EACH (i, caps) {
+        const struct counter *counter =
+            prepare_counter(p, (struct counter_def){caps[i]->counted, caps[i]->topology});
+        bool relative = counter && counter->topology->shared_domains;
+        if (relative)
+            reads_counter(p, counter);
+        add_filter(p, (struct filter){.narrow = narrow,
+                                      .state = counter,
+                                      .reason = caps[i]->reason,
+                                      .subject = counter,
+                                      .amount = caps[i]->most,
+                                      .relative = relative});
+    }
+}
+
+const struct rule cap_rule = {prepare};
