@@ -120,6 +120,22 @@ def pruned(value):
     return {key: kept for key, item in value.items() if (kept := pruned(item))}
 
 
+def failures(result):
+    """The metrics of each group that failed, by its bare name."""
+    return comparable(
+        {entry["group"].rsplit(".", 1)[1]: entry["metrics"] for entry in result["failed"]}
+    )
+
+
+def comparable(failed):
+    """Nomad's FailedTGAllocs, without what is no count."""
+    omitted = "AllocationTime", "NodePool", "ScoreMetaData", "Scores"
+    return {
+        name: pruned({k: v for k, v in metrics.items() if k not in omitted})
+        for name, metrics in (failed or {}).items()
+    }
+
+
 class Case(support.Case):
     def inputs(self, nodes, *proposals, allocations=(), jobs=(), settings=None):
         state = {"Allocs": list(allocations), "Jobs": list(jobs), "Nodes": nodes}
@@ -134,3 +150,15 @@ class Case(support.Case):
 
     def why(self, name, nodes, *proposals, **state):
         return support.answer("why", name, *self.inputs(nodes, *proposals, **state))
+
+    def assert_scores(self, judged, scores, preempts=False):
+        """`scores` has, by node, the final score and the terms as Nomad's metrics print them."""
+        rows = {row["node"]: row for row in judged["nodes"]}
+        for name, expected in scores.items():
+            row = rows[name]["preemption"] if preempts else rows[name]
+            self.assertIn("score", row, (name, row))
+            ours = {"final": row["score"], **row["scores"]}
+            for term in {*expected, *ours} - {"node"}:
+                value = expected.get(term, 0)
+                delta = 1e-11 * max(1, abs(value))
+                self.assertAlmostEqual(ours.get(term, 0), value, delta=delta, msg=(row, expected))

@@ -114,13 +114,19 @@ static stow_status read_requested(struct kube *kube, struct config_request reque
     while (request.profile && asked < FLAVOUR_YUNIKORN &&
            !text_is(request.profile, flavour_names[asked]))
         asked++;
-    if (!request.path) {
+    if (request.profile && !text_among(request.profile, FLAVOUR_NAMES))
+        return error_set(err, STOW_EINVAL, "the profile %s is not one for Kubernetes",
+                         request.profile);
+    struct search search = {kube, out, err};
+    if (request.path)
+        TRY(doc_read_path(request.path, &(struct doc_sink){.object = on_object,
+                                                           .rival = request.rival,
+                                                           .context = &search,
+                                                           .err = err}));
+    if (!request.path || (!search.found && request.rival && request.rival->files)) {
         read_as(&(struct reader){kube, kube->atoms, .err = err}, NULL, asked, out);
         return STOW_OK;
     }
-    struct search search = {kube, out, err};
-    TRY(doc_read_path(request.path,
-                      &(struct doc_sink){.object = on_object, .context = &search, .err = err}));
     if (!search.found)
         return error_set(err, STOW_EINVAL,
                          "%s: there is no KubeSchedulerConfiguration in it, nor Volcano's "

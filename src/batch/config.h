@@ -45,7 +45,7 @@ struct batch_config {
 
     enum flavour flavour;
     struct share_policy policy;
-    enum criterion queue_order[MAX_CRITERIA], job_order[MAX_CRITERIA];
+    enum order_by queue_order[MAX_CRITERIA], job_order[MAX_CRITERIA];
     enum {
         FLAT_QUEUES,
         QUEUES_BY_PARENT,
@@ -62,6 +62,7 @@ struct config_request {
     int64_t reserve_after;      /* seconds, NEVER, or UNSET for the profile's own */
     LIST(char)
     must_serve; /* scheduler names whose profiles may have nothing that is not modelled */
+    struct doc_rival *rival; /* optional: may take the file, and then the defaults apply */
 };
 
 /* Fills in `out`, and replaces the kube's profiles. After an error those are as they were. */

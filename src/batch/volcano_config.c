@@ -93,7 +93,7 @@ static void read_plugin_list(struct volcano *v)
 {
     static const struct {
         const char *plugin;
-        enum criterion criterion;
+        enum order_by criterion;
     } orders[MAX_CRITERIA] = {
         {"priority", BY_PRIORITY}, {"gang", BY_FORMING}, {"sla", BY_DEADLINE}, {"drf", BY_SHARE}};
     struct reader *r = v->r;

@@ -1,6 +1,7 @@
 /* stowplan: finds the command, runs it, and reports bad input. */
 #include "cli/options.h"
 #include "kube/kinds.h"
+#include "nomad/load.h"
 #include "report/terminal.h"
 #include "util/nearest.h"
 
@@ -13,14 +14,15 @@ static const struct command *const commands[] = {&place_command,    &why_command
 static const char how_to_dump[] =
     "Save the cluster with \"stowplan snapshot > cluster.json\", or with:\n"
     "  kubectl get -A -o json > cluster.json \\\n"
-    "    " KUBE_DUMP_KINDS "\n";
+    "    " KUBE_DUMP_KINDS "\n"
+    "For Nomad: " NOMAD_HOW_TO_SAVE "\n";
 
 static const char exit_statuses[] =
     "Exit status: 0 yes, 1 no, 2 bad input or usage, 3 cannot tell.\n";
 
 static void print_help(FILE *file)
 {
-    (void)fprintf(file, "stowplan decides which node runs each pod, as kube-scheduler would.\n\n"
+    (void)fprintf(file, "stowplan decides which node runs each task, for Kubernetes and Nomad.\n\n"
                         "Usage: stowplan COMMAND [FLAGS]\n\nCommands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         (void)fprintf(file, "  %-9s %s\n", commands[i]->name, commands[i]->summary);

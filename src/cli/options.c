@@ -38,9 +38,9 @@ static const struct flag {
     {'n', "namespace", "NAME", INTO(namespace, AS_TEXT),
      "for objects that name none (default: default)"},
     {0, "config", "PATH", INTO(config, AS_TEXT), 
-     "kube-scheduler's, Volcano's or YuniKorn's configuration"},
+     "of kube-scheduler, Volcano, YuniKorn or Nomad"},
     {0, "profile", "NAME", INTO(profile, AS_PROFILE), 
-     "kubernetes, volcano or yunikorn (default: by --config)"},
+     "kubernetes, nomad, volcano or yunikorn"},
     {0, "reserve-after", "DURATION", INTO(reserve_after, AS_WAIT),
      "when a job reserves room: 60s, but off for kubernetes"},
     {0, "gang-timeout", "DURATION", INTO(gang_seconds, AS_SECONDS),
@@ -153,9 +153,9 @@ static const char *read_value(enum reading reading, const char *value, void *int
         return read_output(value, into) ? NULL : "one of: table, wide, json";
     default:
         *(const char **)into = value;
-        return reading == AS_TEXT || text_among(value, FLAVOUR_NAMES)
+        return reading == AS_TEXT || text_among(value, FLAVOUR_NAMES " nomad")
                    ? NULL
-                   : "one of: kubernetes, volcano, yunikorn";
+                   : "one of: kubernetes, nomad, volcano, yunikorn";
     }
 }
 

@@ -38,8 +38,22 @@ static bool opens_items(const struct builder *b, const char *key, size_t length)
     return b->depth == 1 && key && length == 5 && memcmp(key, "items", 5) == 0;
 }
 
+static void choose_sink(struct builder *b, const char *key, size_t length)
+{
+    struct doc_rival *rival = b->sink->rival;
+    b->had_key = true;
+    if (!rival || !rival->claims_key(key, length))
+        return;
+    rival->files++;
+    b->sink = rival->sink;
+    for (size_t i = 0; i < b->depth; i++)
+        b->frames[i].filter = b->sink->filter;
+}
+
 bool builder_keeps(struct builder *b, const char *key, size_t length)
 {
+    if (!b->had_key)
+        choose_sink(b, key, length);
     const struct doc_filter *filter = b->frames[b->depth - 1].filter;
     b->next_filter = NULL;
     if (!filter || !filter->children)
@@ -55,6 +69,8 @@ bool builder_keeps(struct builder *b, const char *key, size_t length)
 
 bool builder_key(struct builder *b, const char *key, size_t length)
 {
+    if (!b->had_key)
+        choose_sink(b, key, length);
     b->key = b->next_filter ? b->next_filter->key : must_copy(b->arena, key, length);
     b->key_length = (uint32_t)length;
     b->key_line = b->line;
@@ -104,7 +120,9 @@ static bool finish_item(struct builder *b, const struct doc *item)
 {
     const struct doc *list = b->had_items ? b->frames[0].node : NULL;
     b->values = b->bytes_in_object = 0;
-    if (list && item->type == DOC_MAP && !doc_get(item, "kind") && !doc_get(list, "kind")) {
+    if (b->sink->streamed) {
+        list = b->frames[b->depth - 1].node;
+    } else if (list && item->type == DOC_MAP && !doc_get(item, "kind") && !doc_get(list, "kind")) {
         must_push(&b->kindless, item);
         return true;
     }
@@ -131,6 +149,8 @@ static bool finish_list(struct builder *b, const struct doc *list)
 
 static bool finish_document(struct builder *b, const struct doc *root)
 {
+    if (b->sink->rival && root->type == DOC_LIST && !b->had_key && b->values)
+        b->sink->rival->empty_lists++;
     bool ok =
         b->had_items ? finish_list(b, root) : root->type == DOC_LIST || hand_over(b, root, NULL);
     b->values = b->bytes_in_object = b->kindless.count = 0;
@@ -165,13 +185,15 @@ bool builder_open(struct builder *b, enum doc_type type)
     if (b->depth == DOC_MAX_DEPTH)
         return builder_fail_too_deep(b);
     bool is_items = type == DOC_LIST && opens_items(b, b->key, b->key_length);
+    bool streams = is_items || (type == DOC_LIST && !b->depth) ||
+                   (type == DOC_LIST && b->depth == 1 && b->key && b->sink->streamed &&
+                    text_among(b->key, b->sink->streamed));
     const struct doc_filter *filter = b->sink->filter;
-    if (b->depth && !is_items)
+    if (b->depth && !streams)
         filter = b->key ? b->next_filter : b->frames[b->depth - 1].filter;
     struct doc *node = add_node(b, type);
     if (!node)
         return false;
-    bool streams = is_items || (type == DOC_LIST && !b->depth);
     b->frames[b->depth++] = (struct frame){node, &node->first, filter, streams, false};
     b->had_items |= is_items;
     if (streams)

@@ -28,7 +28,7 @@ struct builder {
     uint32_t key_length, key_line;
     const struct doc_filter *next_filter;
     struct arena document, items, *arena;
-    bool had_items;
+    bool had_items, had_key;
     VEC(const struct doc *) kindless; /* items that wait for their list's kind */
 };
 

@@ -86,6 +86,26 @@ struct doc_filter {
 #define ALL_BUT(key, children) {key, sizeof(key) - 1, false, false, children}
 /* clang-format on */
 
+/* A reader for the files that are not meant for a sink, told by how they begin. */
+struct doc_rival {
+    const struct doc_sink *sink;
+    /* Whether `sink` takes a file whose first key is this. */
+    bool (*claims_key)(const char *key, size_t length);
+    /* Whether a file that begins so is for `convert`, which gets up to DOC_MAX_OBJECT_BYTES of it.
+     * In a folder, files with one of `suffixes` are read if it is. */
+    bool (*claims_start)(const char *start, size_t length);
+    stow_status (*convert)(const struct doc_sink *sink, const char *file, const char *text,
+                           size_t length);
+    const char *suffixes;
+    size_t files;       /* taken so far */
+    size_t empty_lists; /* files that hold only "[]", and might be either's */
+};
+
+static inline size_t doc_rival_count(const struct doc_rival *rival)
+{
+    return rival ? rival->files + rival->empty_lists : 0;
+}
+
 struct doc_sink {
     /* Called for each object; the trees are lent. `list` is the map that it is an item of, without
      * its items, or NULL. It has its "kind" unless the file gives none or the item has its own. */
@@ -97,13 +117,18 @@ struct doc_sink {
     void (*progress)(const char *file, uint64_t done, uint64_t total);
     const struct doc_filter *filter;
     bool skips_any_depth; /* what the filter drops from JSON may nest past the limit */
+    bool holds_secrets;   /* no error may quote the text around a fault */
+    /* Optional: more keys like "items", separated by spaces. For their items `list` is the list. */
+    const char *streamed;
+    struct doc_rival *rival; /* optional */
     void *context;
     stow_error *err;
 };
 
 /* Reads a file, which may be gzipped; a folder, with all below it; or "-" for standard input. */
 stow_status doc_read_path(const char *path, const struct doc_sink *sink);
-/* `name` stands for the file in errors. */
+/* `name` stands for the file in errors. The descriptor is closed. */
+stow_status doc_read_descriptor(const char *name, int fd, const struct doc_sink *sink);
 stow_status doc_read_text(const char *name, const char *text, size_t length,
                           const struct doc_sink *sink);
 /* The last object of a short text, in `arena`; NULL if there is none, or the text is malformed. */

@@ -183,7 +183,8 @@ void field_allow_only(struct reader *r, const struct doc *map, const char *known
 {
     const struct doc *entry = field_not_among(map, known);
     if (entry)
-        field_fail(r, entry, "there is no field \"%.80s\" here%s", entry->key, field_guess(r, entry->key, known));
+        field_fail(r, entry, "there is no field \"%.80s\" here%s", entry->key,
+                   field_guess(r, entry->key, known));
 }
 
 const char *value_scalar(struct reader *r, const struct doc *value)

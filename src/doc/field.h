@@ -1,7 +1,7 @@
 /* Typed access to the fields of an object.
  *
- * As for a server written in Go, a field that is null or "" is absent, and a parent that is absent has
- * no fields. The first fault is recorded with its place; calls after it still return something
+ * As for a server written in Go, a field that is null or "" is absent, and a parent that is absent
+ * has no fields. The first fault is recorded with its place; calls after it still return something
  * harmless, so a reader runs straight through and its caller checks `failed` once. */
 #ifndef DOC_FIELD_H
 #define DOC_FIELD_H

@@ -118,8 +118,12 @@ static void fail_with_syntax_error(struct json *json, const struct source *sourc
     int length = 0;
     while (near + length < source->end && length < 50 && !strchr("\r\n", near[length]))
         length++;
-    builder_fail(json->builder, "not valid JSON near '%.*s': %.*s", length, near,
-                 (int)strcspn(cause, "\n"), cause);
+    int cause_length = (int)strcspn(cause, "\n");
+    if (json->builder->sink->holds_secrets)
+        builder_fail(json->builder, "not valid JSON: %.*s", cause_length, cause);
+    else
+        builder_fail(json->builder, "not valid JSON near '%.*s': %.*s", length, near, cause_length,
+                     cause);
     yajl_free_error(json->parser, message);
 }
 

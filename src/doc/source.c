@@ -46,11 +46,27 @@ static bool looks_like_json(const char *at, const char *end)
     return opened && (at == end || *at == '"' || *at == '}' || *at == ']');
 }
 
+static void convert(struct source *source, struct doc_rival *rival)
+{
+    struct builder *b = source->builder;
+    struct text whole = {0};
+    rival->files++;
+    for (; whole.count < DOC_MAX_OBJECT_BYTES && source_fill(source); source->next = source->end)
+        text_append(&whole, source->next, (size_t)(source->end - source->next));
+    if (b->status == STOW_OK)
+        b->status = rival->convert(rival->sink, b->file, whole.at, whole.count);
+    vec_free(&whole);
+}
+
 static stow_status parse(struct source *source, const char *name, const struct doc_sink *sink)
 {
     struct builder builder = {.sink = sink, .file = name, .line = 1};
     source->builder = &builder;
-    if (source_fill(source)) {
+    bool has_bytes = source_fill(source);
+    if (has_bytes && sink->rival &&
+        sink->rival->claims_start(source->next, (size_t)(source->end - source->next))) {
+        convert(source, sink->rival);
+    } else if (has_bytes && !source->is_only_for_rival) {
         builder.is_yaml = !looks_like_json(source->next, source->end);
         (builder.is_yaml ? yaml_parse : json_parse)(source);
     }
@@ -65,13 +81,15 @@ stow_status doc_read_text(const char *name, const char *text, size_t length,
     return parse(&(struct source){.next = text, .end = text + length}, name, sink);
 }
 
-/* Takes charge of `fd`. */
-static stow_status read_file(int fd, const char *name, const struct doc_sink *sink)
+static stow_status read_file(const char *name, int fd, const struct doc_sink *sink,
+                             bool is_only_for_rival)
 {
     if (fd < 0)
         return error_set(sink->err, STOW_ENOENT, "%s: %s", name, strerror(errno));
     struct stat info;
-    struct source source = {.file = must(gzdopen(fd, "rb")), .buffer = must(malloc(CHUNK_BYTES))};
+    struct source source = {.file = must(gzdopen(fd, "rb")),
+                            .buffer = must(malloc(CHUNK_BYTES)),
+                            .is_only_for_rival = is_only_for_rival};
     if (fstat(fd, &info) == 0 && S_ISREG(info.st_mode))
         source.file_bytes = (uint64_t)info.st_size;
     stow_status status = parse(&source, name, sink);
@@ -80,16 +98,29 @@ static stow_status read_file(int fd, const char *name, const struct doc_sink *si
     return status;
 }
 
-static bool has_data_suffix(const char *name)
+stow_status doc_read_descriptor(const char *name, int fd, const struct doc_sink *sink)
 {
-    static const char *const suffixes[] = {".json",    ".jsonl",    ".yaml",    ".yml",
-                                           ".json.gz", ".jsonl.gz", ".yaml.gz", ".yml.gz"};
-    size_t length = strlen(name);
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-        if (length > strlen(suffixes[i]) &&
-            strcasecmp(name + length - strlen(suffixes[i]), suffixes[i]) == 0)
+    return read_file(name, fd, sink, false);
+}
+
+static bool has_suffix(const char *name, const char *suffixes)
+{
+    for (size_t length = strlen(name), size; *suffixes;
+         suffixes += size + (suffixes[size] == ' ')) {
+        size = strcspn(suffixes, " ");
+        if (length > size && strncasecmp(name + length - size, suffixes, size) == 0)
             return true;
+    }
     return false;
+}
+
+static stow_status read_entry(const FTSENT *entry, const struct doc_sink *sink)
+{
+    bool is_data =
+        has_suffix(entry->fts_name, ".json .jsonl .yaml .yml .json.gz .jsonl.gz .yaml.gz .yml.gz");
+    if (!is_data && !(sink->rival && has_suffix(entry->fts_name, sink->rival->suffixes)))
+        return STOW_OK;
+    return read_file(entry->fts_path, open(entry->fts_path, O_RDONLY | O_CLOEXEC), sink, !is_data);
 }
 
 static int by_name(const FTSENT **a, const FTSENT **b)
@@ -107,9 +138,8 @@ static stow_status read_folder(const char *path, const struct doc_sink *sink)
         else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR)
             status = error_set(sink->err, STOW_ENOENT, "%s: %s", entry->fts_path,
                                strerror(entry->fts_errno));
-        else if ((entry->fts_info == FTS_F || entry->fts_info == FTS_SLNONE) &&
-                 has_data_suffix(entry->fts_name))
-            status = read_file(open(entry->fts_path, O_RDONLY | O_CLOEXEC), entry->fts_path, sink);
+        else if (entry->fts_info == FTS_F || entry->fts_info == FTS_SLNONE)
+            status = read_entry(entry, sink);
     }
     fts_close(walk);
     return status;
@@ -119,8 +149,8 @@ stow_status doc_read_path(const char *path, const struct doc_sink *sink)
 {
     struct stat info;
     if (text_is(path, "-"))
-        return read_file(dup(STDIN_FILENO), "standard input", sink);
+        return doc_read_descriptor("standard input", dup(STDIN_FILENO), sink);
     if (stat(path, &info) == 0 && S_ISDIR(info.st_mode))
         return read_folder(path, sink);
-    return read_file(open(path, O_RDONLY | O_CLOEXEC), path, sink);
+    return doc_read_descriptor(path, open(path, O_RDONLY | O_CLOEXEC), sink);
 }

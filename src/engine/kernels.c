@@ -121,7 +121,8 @@ static void packing(const struct usage usages[2], bool by_used, double weight, d
     for (size_t v = 0; v < vectors; v++) {
         reals sum = sums[v] + ten_to_the(free_share(usages[1], v));
         reals score = by_used ? 20 - sum : sum - 2;
-        add_to(totals + v * VECTOR_LANES, lesser(greater(score, splat(0)), splat(18)) * (weight / 18));
+        add_to(totals + v * VECTOR_LANES,
+               lesser(greater(score, splat(0)), splat(18)) * (weight / 18));
     }
 }
 

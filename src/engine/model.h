@@ -96,8 +96,8 @@ struct spec {
  * a part of the node itself, such as a port, and is found only through the tasks there. */
 struct grant {
     const char *purpose;
-    const void *item; /* serves one purpose at a time; NULL if it is made on demand */
-    matcher reach;    /* the nodes where it can be used */
+    const void *item;             /* serves one purpose at a time; NULL if it is made on demand */
+    matcher reach;                /* the nodes where it can be used */
     const struct amount *charges; /* to the node, on top of the spec's */
 };
 

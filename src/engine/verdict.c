@@ -99,7 +99,8 @@ stow_status scorecard_make_for(struct scorecard *card, struct cluster *cluster,
     work->count = 0;
     for (node_id block = 0; block < cluster->block_count; block++) {
         struct batch batch = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
-        EACH_BIT (lane, nodes ? nodes[block] : shape_filter(shape, ALL_STEPS, &batch, cluster->present[block]))
+        EACH_BIT (lane, nodes ? nodes[block]
+                              : shape_filter(shape, ALL_STEPS, &batch, cluster->present[block]))
             workspace_add(work, batch_node(&batch, lane), 1, 0);
     }
     memset(work->terms, 0, work->count * sizeof *work->terms);

@@ -20,7 +20,8 @@ stow_status workspace_ensure(struct cluster *cluster)
     work->terms = arena_take(arena, span * sizeof *work->terms);
     work->barred = arena_array(arena, cluster->block_count, sizeof *work->barred);
     work->seen = arena_array(arena, span + 1, sizeof *work->seen);
-    if (!work->nodes || !work->sizes || !work->totals || !work->raw || !work->means || !work->terms || !work->barred || !work->seen)
+    if (!work->nodes || !work->sizes || !work->totals || !work->raw || !work->means ||
+        !work->terms || !work->barred || !work->seen)
         return STOW_ENOMEM;
     cluster->cache.workspace = work;
     return STOW_OK;
@@ -56,7 +57,8 @@ static node_id highest_mean(const struct cluster *cluster, const struct shape *s
     return field.nodes[best];
 }
 
-node_id workspace_winner(const struct cluster *cluster, const struct shape *shape, size_t more_terms)
+node_id workspace_winner(const struct cluster *cluster, const struct shape *shape,
+                         size_t more_terms)
 {
     struct workspace *work = cluster->cache.workspace;
     if (work->count <= 1)

@@ -11,8 +11,8 @@ struct workspace {
     uint32_t *sizes;
     double *totals, *raw;
     double *means, *terms; /* for a profile that averages */
-    uint64_t *barred; /* nodes that holds close to the task being placed; otherwise empty */
-    uint8_t *seen;    /* by domain; all zero between uses */
+    uint64_t *barred;      /* nodes that holds close to the task being placed; otherwise empty */
+    uint8_t *seen;         /* by domain; all zero between uses */
 };
 
 stow_status workspace_ensure(struct cluster *cluster);
@@ -33,6 +33,7 @@ static inline struct field workspace_field(const struct cluster *cluster)
 /* The candidate with the highest total, and of those the lowest id. NO_NODE if there are none.
  * Under a profile that averages, the candidates' totals hold `more_terms` beside the shape's local
  * scores, and they break a tie between means. */
-node_id workspace_winner(const struct cluster *cluster, const struct shape *shape, size_t more_terms);
+node_id workspace_winner(const struct cluster *cluster, const struct shape *shape,
+                         size_t more_terms);
 
 #endif

@@ -10,8 +10,8 @@ millis value_quantity(struct reader *r, const struct doc *value)
     millis parsed = 0;
     stow_status status = quantity_parse(text ? text : "", &parsed);
     if (status == STOW_EINVAL)
-        field_fail(r, value, "%.80s \"%.80s\" is not a quantity; try %s", name,
-                   text ? text : "", is_cpu ? "\"2\" or \"500m\"" : "\"2\", \"512Mi\" or \"1G\"");
+        field_fail(r, value, "%.80s \"%.80s\" is not a quantity; try %s", name, text ? text : "",
+                   is_cpu ? "\"2\" or \"500m\"" : "\"2\", \"512Mi\" or \"1G\"");
     else if (status != STOW_OK || (is_cpu && parsed > INT64_MAX))
         field_fail(r, value, "%.80s \"%.80s\" is %s", name, text,
                    text && *text == '-' ? "negative" : "too large: it overflows 64 bits");
@@ -47,6 +47,7 @@ void field_expect_only(struct reader *r, const struct doc *map, const char *know
     text_add(&reason, "has the field \"%.80s\"", entry->key);
     if (r->file)
         text_add(&reason, " (%s:%u)", r->file, entry->line);
-    text_add(&reason, ", which Kubernetes 1.34 does not have there%s", field_guess(r, entry->key, known));
+    text_add(&reason, ", which Kubernetes 1.34 does not have there%s",
+             field_guess(r, entry->key, known));
     r->unknown_field = text_finish(&reason, r->atoms);
 }

@@ -24,6 +24,7 @@ struct kube {
     struct cluster *cluster;
     struct atoms *atoms; /* the cluster's */
     struct store store;
+    size_t documents; /* read so far */
     struct share share;
     struct extension *extension;  /* optional */
     struct object_list proposals; /* in the order given, until they are applied */

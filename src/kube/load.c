@@ -10,7 +10,6 @@ struct loader {
     struct kube *kube;
     const struct load_options *options;
     stow_error *err;
-    size_t documents;
 };
 
 struct type {
@@ -129,7 +128,7 @@ static void take(const struct loader *loader, struct reader *r, const struct doc
 
 static struct reader reader_for(struct loader *loader, const char *file)
 {
-    loader->documents++;
+    loader->kube->documents++;
     loader->kube->has_proposals |= loader->options->proposed;
     return (struct reader){loader->kube, loader->kube->atoms, file, loader->err};
 }
@@ -170,6 +169,7 @@ static struct doc_sink sink_for(struct loader *loader)
         .progress = loader->options->progress,
         .filter = loader->options->proposed ? NULL : &kube_projection,
         .skips_any_depth = loader->options->is_from_server,
+        .rival = loader->options->rival,
         .context = loader,
         .err = loader->err,
     };
@@ -178,10 +178,11 @@ static struct doc_sink sink_for(struct loader *loader)
 stow_status kube_load_path(struct kube *kube, const char *path, const struct load_options *options,
                            stow_error *err)
 {
-    struct loader loader = {kube, options, err, 0};
+    struct loader loader = {kube, options, err};
     struct doc_sink sink = sink_for(&loader);
+    size_t before = kube->documents + doc_rival_count(options->rival);
     TRY(doc_read_path(path, &sink));
-    if (!loader.documents)
+    if (kube->documents + doc_rival_count(options->rival) == before)
         return error_set(err, STOW_EINVAL, "%s: there are no objects in it",
                          text_is(path, "-") ? "standard input" : path);
     return STOW_OK;
@@ -190,7 +191,7 @@ stow_status kube_load_path(struct kube *kube, const char *path, const struct loa
 stow_status kube_load_text(struct kube *kube, const char *name, const char *text, size_t length,
                            const struct load_options *options, stow_error *err)
 {
-    struct loader loader = {kube, options, err, 0};
+    struct loader loader = {kube, options, err};
     struct doc_sink sink = sink_for(&loader);
     return doc_read_text(name, text, length, &sink);
 }

@@ -52,7 +52,8 @@ void read_node(struct reader *r, const struct doc *doc, void *into)
     quantities capacity = quantities_merge(atoms, field_quantities(r, status, "capacity"),
                                            node->allocatable, KEEP_FIRST);
     EACH (i, capacity)
-        if (capacity[i]->name == kube_of(r)->names.cpu || capacity[i]->name == kube_of(r)->names.memory)
+        if (capacity[i]->name == kube_of(r)->names.cpu ||
+            capacity[i]->name == kube_of(r)->names.memory)
             list_add(atoms, capacity[i]);
     node->machine = list_end(atoms, begin);
     node->images = read_images(r, status);

@@ -100,7 +100,9 @@ static double dispersal(const struct asking *a)
         const struct naive_counts *counts = naive_count(
             a->naive, (struct naive_question){list[i], list[i]->counted, .key = list[i]->topology});
         const void *value = labels_value(naive_labels(a->naive, a->node), list[i]->topology);
-        sum += !value ? -1 : list[i]->quotas ? by_quota(list[i], counts, value) : evenly(counts, value);
+        sum += !value            ? -1
+               : list[i]->quotas ? by_quota(list[i], counts, value)
+                                 : evenly(counts, value);
     }
     return sum ? sum : NAN;
 }

@@ -27,14 +27,16 @@ static inline double evenness(int32_t count, int32_t least, int32_t most)
 
 static void add_even(const struct counter *counter, const struct field *field)
 {
-    int32_t least = counter->least ? counter->least : 1, most = (int32_t)counter->histogram.count - 1;
+    int32_t least = counter->least ? counter->least : 1,
+            most = (int32_t)counter->histogram.count - 1;
     while (counter->total && !counter->histogram.at[least])
         least++;
     while (most && !counter->histogram.at[most])
         most--;
     for (size_t i = 0; i < field->count; i++) {
         uint32_t domain = counter_domain(counter, field->nodes[i]);
-        field->raw[i] += domain == NO_DOMAIN ? -1 : evenness(counter_in(counter, domain), least, most);
+        field->raw[i] +=
+            domain == NO_DOMAIN ? -1 : evenness(counter_in(counter, domain), least, most);
     }
 }
 
@@ -48,7 +50,8 @@ static void score_quotas(const struct divided *divided)
         double quota = slot ? dispersal->quotas[slot - 1]->tasks : dispersal->rest;
         int64_t count = slot ? counter_in(divided->counter, divided->domain_of[slot - 1]) : rest;
         rest -= count;
-        divided->scores[slot] = quota > 0   ? (quota - (double)(count + 1)) / quota * dispersal->weight
+        divided->scores[slot] = quota > 0
+                                    ? (quota - (double)(count + 1)) / quota * dispersal->weight
                                 : quota < 0 ? -1
                                             : NAN;
         lowest = fmin(lowest, divided->scores[slot]);
@@ -109,7 +112,8 @@ static void prepare(struct preparation *p)
     all->count = count;
     EACH (i, dispersals) {
         const struct dispersal *dispersal = dispersals[i];
-        struct counter_def def = {dispersal->counted, dispersal->topology, NULL, !dispersal->quotas};
+        struct counter_def def = {dispersal->counted, dispersal->topology, NULL,
+                                  !dispersal->quotas};
         all->at[i] = (struct divided){dispersal, prepare_counter(p, def)};
         reads_counter(p, all->at[i].counter);
         if (all->at[i].counter && dispersal->quotas)

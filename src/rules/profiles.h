@@ -14,7 +14,7 @@ struct profile_row {
     const char *name;
     const struct rule *rule;
     int clause, reason; /* of clauses.h, or a dialect's own */
-    int64_t weight; /* 0 for a filter */
+    int64_t weight;     /* 0 for a filter */
     const void *settings;
     bool disabled;
 };

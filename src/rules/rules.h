@@ -15,10 +15,11 @@ extern const struct rule supply_rule;
 extern const struct rule spread_rule;
 extern const struct rule affinity_rule;
 extern const struct rule load_rule; /* settings: struct load_settings */
-extern const struct rule cap_rule; /* clause: LIST(struct cap) */
+extern const struct rule cap_rule;  /* clause: LIST(struct cap) */
 
 /* Terms of a mean, mostly from -1 to 1 */
-extern const struct rule packing_term_rule; /* settings: struct packing_settings; clause: struct surcharge */
+extern const struct rule
+    packing_term_rule; /* settings: struct packing_settings; clause: struct surcharge */
 extern const struct rule liking_term_rule;    /* clause: LIST(struct preference) */
 extern const struct rule crowding_term_rule;  /* clause: struct crowding */
 extern const struct rule penalty_term_rule;   /* clause: a matcher */

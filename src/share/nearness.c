@@ -76,8 +76,10 @@ static double distance(const struct choice *choice, size_t first, size_t index)
     double squares = 0;
     EACH_VALUE (i, requests) {
         int64_t resource = requests[i].resource;
-        double need = (double)(requests[i].value - size_of(choice, first, choice->chosen, resource));
-        double gap = need > 0 ? (need - (double)size_of(choice, index, index + 1, resource)) / need : 0;
+        double need =
+            (double)(requests[i].value - size_of(choice, first, choice->chosen, resource));
+        double gap =
+            need > 0 ? (need - (double)size_of(choice, index, index + 1, resource)) / need : 0;
         squares += gap * gap;
     }
     return sqrt(squares);
@@ -88,7 +90,8 @@ static size_t nearest_of_the_lowest(const struct choice *choice, size_t first)
     const struct victim *victims = choice->search->victims.at;
     size_t last = choice->search->victims.count - 1, best = last;
     double least = INFINITY;
-    for (size_t i = last + 1; i-- > choice->chosen && victims[i].priority == victims[last].priority;) {
+    for (size_t i = last + 1;
+         i-- > choice->chosen && victims[i].priority == victims[last].priority;) {
         double own = distance(choice, first, i) + victims[i].handicap;
         best = own < least ? i : best;
         least = fmin(least, own);
@@ -146,7 +149,8 @@ stow_status nearness_choose(struct victim_search *search, node_id node, enum vic
     search->victims.count = choice.chosen;
     if (*out != VICTIMS_FOUND || !choice.chosen)
         return STOW_OK;
-    double total = score_locally(search, node) + search->judge->term(search->victims.at, choice.chosen);
+    double total =
+        score_locally(search, node) + search->judge->term(search->victims.at, choice.chosen);
     search->price = (struct price){{0}};
     memcpy(search->price.entries, &total, sizeof total);
     return STOW_OK;

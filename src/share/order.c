@@ -162,7 +162,7 @@ static double unmet_share(const struct share *share, const struct account *accou
 }
 
 static int64_t key_under(const struct share *share, const struct account *account,
-                         enum criterion criterion)
+                         enum order_by criterion)
 {
     const struct job *job = account->is_job ? (const struct job *)account : NULL;
     switch (criterion) {

@@ -49,7 +49,7 @@ struct stake {
     int64_t children[2], given[2]; /* see order.c */
 };
 
-enum criterion {
+enum order_by {
     BY_AGE, /* always the last */
     BY_PRIORITY,
     BY_SHARE,
@@ -90,7 +90,7 @@ struct queue_def {
     int64_t priority;      /* is added to that of the job that is next, unless it hides that */
     int64_t preempt_delay; /* how long a task waits before it may evict */
     uint32_t max_running;  /* jobs; 0 for any number */
-    enum criterion order[MAX_CRITERIA]; /* of its children */
+    enum order_by order[MAX_CRITERIA]; /* of its children */
     bool hides_priority;
     bool is_fence;    /* its tasks evict none outside it */
     bool is_shielded; /* its tasks are not reclaimed from outside it */

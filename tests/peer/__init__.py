@@ -8,10 +8,15 @@ import unittest
 
 import support  # noqa: F401 (puts the tools on the path)
 from control_plane import HOW_TO_GET, ControlPlane, find_peers
+from nomad_server import NomadServer, find_nomad
 
 
 def skip(reason):
     raise (AssertionError if os.environ.get("CI") else unittest.SkipTest)(reason)
+
+
+def nomad_server():
+    return NomadServer(find_nomad() or skip(HOW_TO_GET))
 
 
 def control_plane(audited=None):

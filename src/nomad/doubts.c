@@ -1,0 +1,133 @@
+#include "nomad/doubts.h"
+
+#include "nomad/conditions.h"
+#include "nomad/load.h"
+
+#define SAVE "give a snapshot (" NOMAD_HOW_TO_SAVE ")"
+
+static const char no_nodes[] = "the input holds no nodes; " SAVE;
+static const char no_resources[] =
+    "some nodes are listed without their resources; " SAVE ", or /v1/nodes?resources=true";
+static const char no_sizes[] = "some allocations are listed without their resources; " SAVE
+                               ", or /v1/allocations?resources=true&namespace=*";
+
+static const char *first_attribute(LIST(struct criterion) criteria, const char *found)
+{
+    for (size_t i = 0; !found && i < list_count(criteria); i++)
+        found = side_is_attribute(criteria[i]->left)    ? criteria[i]->left
+                : side_is_attribute(criteria[i]->right) ? criteria[i]->right
+                                                        : NULL;
+    return found;
+}
+
+static const char *attribute_read_by(const struct nomad_group *group)
+{
+    const char *found = first_attribute(group->job->constraints, NULL);
+    found = first_attribute(group->affinities, first_attribute(group->constraints, found));
+    EACH (i, group->spreads)
+        found = !found && side_is_attribute(group->spreads[i]->attribute)
+                    ? group->spreads[i]->attribute
+                    : found;
+    return found;
+}
+
+static bool lacks_attributes(const struct host_kind *kind, const struct nomad_group *group)
+{
+    (void)group;
+    return kind->lacks_attributes;
+}
+
+static bool lacks_hardware(const struct host_kind *kind, const struct nomad_group *group)
+{
+    (void)group;
+    return !kind->hardware;
+}
+
+static bool has_dynamic_volume(const struct host_kind *kind, const struct nomad_group *group)
+{
+    EACH (i, kind->volumes) {
+        const struct host_volume *volume = kind->volumes[i];
+        EACH (j, group->volumes)
+            if (volume->is_dynamic && volume->name == group->volumes[j]->name)
+                return true;
+        EACH (j, group->volumes_per_alloc)
+            if (volume->is_dynamic && text_begins(volume->name, group->volumes_per_alloc[j]->name))
+                return true;
+    }
+    return false;
+}
+
+/* Among the nodes that the group could use; or among all, if it is NULL. */
+static bool any_node(const struct nomad *nomad, const struct nomad_group *group,
+                     bool (*test)(const struct host_kind *, const struct nomad_group *))
+{
+    EACH_IN (i, &nomad->nodes)
+        if (test(&nomad->nodes.at[i]->kind, group) &&
+            (!group || kind_serves(&nomad->nodes.at[i]->kind, group->job)))
+            return true;
+    return false;
+}
+
+static bool note_if(struct nomad *nomad, const char *object, bool applies, const char *reason)
+{
+    if (applies)
+        notes_add_unknown(&nomad->notes, nomad->atoms, atom_text(nomad->atoms, object),
+                          atom_text(nomad->atoms, reason));
+    return applies;
+}
+
+void doubts_note_success(struct nomad *nomad, const struct nomad_group *group)
+{
+    const char *attribute = nomad->has_bare_nodes ? attribute_read_by(group) : NULL;
+    if (attribute && any_node(nomad, group, lacks_attributes))
+        note_if(
+            nomad, group->key, true,
+            atom_format(nomad->atoms,
+                        "it reads %s, and a list of nodes lacks their attributes and meta; " SAVE
+                        ", or each /v1/node/ID",
+                        attribute));
+    note_if(nomad, group->key, group->doubt, group->doubt);
+    note_if(nomad, group->key, nomad->unsized_allocs, no_sizes);
+    note_if(nomad, group->key,
+            (group->volumes || group->volumes_per_alloc) &&
+                any_node(nomad, group, has_dynamic_volume),
+            "it mounts a dynamic host volume, whose state and claims the input lacks");
+    if (job_is_per_node(group->job))
+        note_if(nomad, group->key, any_node(nomad, group, lacks_hardware), no_resources);
+}
+
+static bool has_unseen_version(const struct nomad *nomad, const struct nomad_group *group)
+{
+    const struct roster *roster = map_get(&nomad->roster_by_key, group->job->key);
+    for (size_t i = 0; roster->is_proposed && i < roster->allocs.count; i++) {
+        const struct nomad_alloc *alloc = roster->allocs.at[i];
+        if (!alloc->group && alloc->group_name == group->name && alloc->status == CLIENT_ACTIVE)
+            return true;
+    }
+    return false;
+}
+
+bool doubts_note_failure(struct nomad *nomad, const struct nomad_group *group)
+{
+    const char *key = group->key;
+    bool reads_meta = false;
+    EACH (i, group->ports)
+        reads_meta |= side_is_attribute(group->ports[i]->network);
+    return note_if(nomad, key, !nomad->shows_nodes, no_nodes) ||
+           note_if(nomad, key, any_node(nomad, group, lacks_hardware), no_resources) ||
+           note_if(nomad, key, reads_meta && any_node(nomad, group, lacks_attributes),
+                   "its host network is named by meta, which a list of nodes lacks; " SAVE) ||
+           note_if(nomad, key, nomad->unranked_allocs && nomad->config.preempts[group->job->type],
+                   "it may preempt, but a list of allocations lacks their priorities; add "
+                   "/v1/jobs?namespace=*") ||
+           note_if(nomad, key, has_unseen_version(nomad, group),
+                   "its allocations might be updated in place, but the input lacks the job that "
+                   "they run; add the output of: nomad job inspect");
+}
+
+void doubts_note_fill(struct nomad *nomad)
+{
+    note_if(nomad, "Nodes", !nomad->shows_nodes, no_nodes);
+    note_if(nomad, "Nodes", any_node(nomad, NULL, lacks_hardware), no_resources);
+    note_if(nomad, "Allocs", nomad->unsized_allocs, no_sizes);
+}

@@ -1,0 +1,168 @@
+#include "nomad/load.h"
+
+#include "nomad/convert.h"
+#include "nomad/read.h"
+
+#include <ctype.h>
+#include <unistd.h>
+
+/* The lists of `nomad operator snapshot state`. Only the first three are read. */
+#define STATE_LISTS                                                                                \
+    "Allocs Jobs Nodes ACLPolicies ACLTokens CSIPlugins CSIVolumes Deployments Evals Indexes "     \
+    "JobSummaries JobVersions PeriodicLaunches RootKeys ScalingEvents ScalingPolicies "            \
+    "SnapshotMeta"
+
+/* Secrets never reach a tree, and nor does most of the bulk. */
+static const struct doc_filter object_fields[] = {
+    DROP("SecretID"),      DROP("SignedIdentities"), DROP("ACLTokens"), DROP("ACLPolicies"),
+    DROP("RootKeys"),      DROP("CSIVolumes"),       DROP("Payload"),   DROP("VaultToken"),
+    DROP("ConsulToken"),   DROP("Events"),           DROP("Metrics"),   DROP("TaskStates"),
+    DROP("TaskResources"), DROP("SharedResources"),  DROP("Resources"), {0},
+};
+static const struct doc_filter projection = ALL_BUT("", object_fields);
+
+static void read_config(struct reader *r, const struct doc *doc)
+{
+    static const char *const switches[JOB_TYPE_COUNT] = {
+        "ServiceSchedulerEnabled", "BatchSchedulerEnabled", "SystemSchedulerEnabled",
+        "SysBatchSchedulerEnabled"};
+    struct nomad_config *config = &nomad_of(r)->config;
+    const struct doc *preemption = field_map(r, doc, "PreemptionConfig");
+    if (config->is_final)
+        return;
+    config->is_given = true;
+    config->spreads = field_choice(r, doc, "SchedulerAlgorithm", "binpack spread", 0);
+    for (size_t i = 0; preemption && i < JOB_TYPE_COUNT; i++)
+        config->preempts[i] = field_bool(r, preemption, switches[i]);
+}
+
+static void read_job(const struct nomad_loader *loader, struct reader *r, const struct doc *doc)
+{
+    r->is_strict = loader->proposed;
+    const struct nomad_job *job = nomad_read_job(r, doc, loader->namespace);
+    if (loader->proposed)
+        must_push(&loader->nomad->proposals, job);
+    else
+        nomad_keep_job(loader->nomad, job, true);
+}
+
+static bool has_any(const struct doc *doc, const char *keys)
+{
+    for (const struct doc *field = doc->first; field; field = field->next)
+        if (text_among(field->key, keys))
+            return true;
+    return false;
+}
+
+static void read_state_object(struct reader *r, const struct doc *doc)
+{
+    struct nomad *nomad = nomad_of(r);
+    if (doc_get(doc, "NodeID") && doc_get(doc, "TaskGroup")) {
+        nomad_read_alloc(r, doc);
+    } else if (doc_get(doc, "Datacenter") &&
+               has_any(doc, "NodeResources Attributes Drivers Status")) {
+        nomad_read_node(r, doc);
+    } else if (doc_get(doc, "SchedulerConfig")) {
+        read_config(r, field_map(r, doc, "SchedulerConfig"));
+    } else if (has_any(doc, "SchedulerAlgorithm PreemptionConfig")) {
+        read_config(r, doc);
+    } else if (doc_get(doc, "SchedulerConfiguration")) {
+        must_slot(&nomad->pools, field_required_text(r, doc, "Name"));
+    } else if (has_any(doc, "Nodes Allocs Jobs")) {
+        nomad->shows_nodes |= doc_get(doc, "Nodes") != NULL;
+        nomad->shows_allocs |= doc_get(doc, "Allocs") != NULL;
+    } else if (doc_get(doc, "Allocations") && doc_get(doc, "Summary")) {
+        field_fail(r, doc, "a job's status lacks what scheduling needs; save: nomad job inspect");
+    } else if (!has_any(doc, "TriggeredBy JobSpecModifyIndex Summary Quota")) {
+        field_fail(r, doc,
+                   "this is not a Kubernetes object, which has a \"kind\", nor a node, allocation, "
+                   "job or scheduler configuration of Nomad's");
+    }
+}
+
+static void take(const struct nomad_loader *loader, struct reader *r, const struct doc *doc)
+{
+    const struct doc *wrapped = doc_get(doc, "NodeID") ? NULL : field_in_any_case(doc, "Job");
+    const struct doc *groups = field_in_any_case(doc, "TaskGroups");
+    if (doc->type != DOC_MAP)
+        field_wrong_type(r, doc, DOC_MAP);
+    else if (wrapped && value_of_type(r, wrapped, DOC_MAP))
+        read_job(loader, r, wrapped);
+    else if ((groups && !doc_get(doc, "JobID")) || doc_get(doc, "JobSummary"))
+        read_job(loader, r, doc);
+    else if (loader->proposed)
+        field_fail(r, doc,
+                   "this is not a Kubernetes object, which has a \"kind\", nor a Nomad job, which "
+                   "has \"TaskGroups\"; the cluster's state goes after -c");
+    else
+        read_state_object(r, doc);
+}
+
+static stow_status on_object(void *context, const char *file, const struct doc *doc,
+                             const struct doc *list)
+{
+    struct nomad_loader *loader = context;
+    struct reader r = {loader->nomad, loader->nomad->atoms, file, loader->err};
+    const char *section = list ? list->key : NULL;
+    if (section && loader->proposed)
+        field_fail(&r, doc, "this is a cluster's state, which goes after -c");
+    else if (text_is(section, "Nodes"))
+        nomad_read_node(&r, doc);
+    else if (text_is(section, "Allocs"))
+        nomad_read_alloc(&r, doc);
+    else if (text_is(section, "Jobs"))
+        read_job(loader, &r, doc);
+    else if (!section)
+        take(loader, &r, doc);
+    return r.failed ? STOW_EINVAL : STOW_OK;
+}
+
+/* Go prints a field by its name, which begins with a capital. Kubernetes never does. */
+static bool claims_key(const char *key, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (!isalnum((unsigned char)key[i]))
+            return false;
+    return length && (isupper((unsigned char)*key) || (length == 3 && !memcmp(key, "job", 3)));
+}
+
+struct doc_rival *nomad_loader_rival(struct nomad_loader *loader)
+{
+    loader->sink = (struct doc_sink){.object = on_object,
+                                     .progress = loader->progress,
+                                     .filter = &projection,
+                                     .holds_secrets = true,
+                                     .streamed = STATE_LISTS,
+                                     .context = loader,
+                                     .err = loader->err};
+    loader->rival = (struct doc_rival){&loader->sink, claims_key, convert_is_needed,
+                                       convert_and_read, ".nomad .hcl .snap"};
+    return &loader->rival;
+}
+
+stow_status nomad_check_path(const char *path, stow_error *err)
+{
+    static const char *const databases[] = {"server/raft/raft.db", "raft/raft.db", "raft.db",
+                                            "client/state.db"};
+    bool is_data = text_ends(path, "raft.db");
+    struct text file = {0};
+    for (size_t i = 0; i < COUNT_OF(databases); i++, file.count = 0) {
+        text_add(&file, "%s/%s", path, databases[i]);
+        is_data |= access(file.at, F_OK) == 0;
+    }
+    vec_free(&file);
+    return !is_data ? STOW_OK
+                    : error_set(err, STOW_EINVAL,
+                                "%s: a Nomad agent's data directory is not read; save a snapshot "
+                                "with \"" NOMAD_HOW_TO_SAVE "\", and give that",
+                                path);
+}
+
+stow_status nomad_load_path(struct nomad_loader *loader, const char *path)
+{
+    TRY(nomad_check_path(path, loader->err));
+    struct doc_rival *rival = nomad_loader_rival(loader);
+    struct doc_sink sink = loader->sink;
+    sink.rival = rival;
+    return doc_read_path(path, &sink);
+}

@@ -1,0 +1,234 @@
+#include "nomad/reconcile.h"
+
+#include "engine/transaction.h"
+#include "engine/verdict.h"
+#include "nomad/conditions.h"
+#include "nomad/explain.h"
+
+struct reconciler {
+    struct nomad_plan *plan;
+    struct nomad *nomad;
+    struct roster *roster;
+    struct nomad_group *group;
+    int64_t count;
+    struct alloc_list kept;     /* hold their names */
+    struct alloc_list outdated; /* of those, the ones to replace */
+    struct map ended;           /* name -> the failed or displaced allocation that had it */
+};
+
+/* What tells a group's allocations apart: the index, or for a system job the node. Never 0. */
+static uint64_t name_of(const struct reconciler *c, const struct nomad_alloc *alloc)
+{
+    return 1 + (job_is_per_node(c->group->job) ? alloc->node : (uint64_t)alloc->index);
+}
+
+static bool is_displaced(const struct nomad *nomad, const struct nomad_alloc *alloc)
+{
+    return alloc->is_migrating ||
+           (alloc->node != NO_NODE && text_is(nomad->nodes.at[alloc->node]->kind.state, "down"));
+}
+
+static bool is_current(const struct reconciler *c, const struct nomad_alloc *alloc)
+{
+    return alloc->group && alloc->group->digest == c->group->digest;
+}
+
+/* Finished work stays finished, until the job is submitted again. */
+static bool is_settled(const struct reconciler *c, const struct nomad_alloc *alloc)
+{
+    if (c->roster->is_proposed)
+        return false;
+    if (alloc->status == CLIENT_COMPLETE)
+        return job_is_batch(c->group->job);
+    return alloc->status == CLIENT_FAILED &&
+           (int64_t)list_count(alloc->shunned) > c->group->reschedules;
+}
+
+static void sort_out(struct reconciler *c)
+{
+    EACH_IN (i, &c->roster->allocs) {
+        struct nomad_alloc *alloc = c->roster->allocs.at[i];
+        if (alloc->group_name != c->group->name || alloc->fate > FATE_UPDATED ||
+            alloc->is_leaving || alloc->has_successor)
+            continue;
+        if (alloc_is_live(alloc) && c->roster->is_proposed && alloc->is_canary &&
+            !is_current(c, alloc)) {
+            plan_stop(c->plan, alloc);
+        } else if (alloc_is_live(alloc) ? !is_displaced(c->nomad, alloc) : is_settled(c, alloc)) {
+            must_push(&c->kept, alloc);
+        } else {
+            if (alloc_is_live(alloc) && c->roster->is_proposed)
+                plan_stop(c->plan, alloc);
+            ((struct map_slot *)must(map_slot(&c->ended, name_of(c, alloc))))->pointer = alloc;
+        }
+    }
+}
+
+/* Nomad does not ask whether the node is still open, or in the job's pool. */
+static bool could_stay(struct reconciler *c, struct nomad_alloc *alloc)
+{
+    struct cluster *cluster = c->nomad->cluster;
+    struct nomad_alloc trial = {c->roster, .group = c->group, .index = alloc->index};
+    struct transaction transaction = transaction_begin(cluster);
+    must_succeed(task_unbind(cluster, alloc->task));
+    translate_planned(c->nomad, &trial);
+    const struct shape *shape = translate_shape(c->nomad, &trial);
+    bool fits = true;
+    for (const struct filter *f = shape->filters; fits && f < shape->filters + shape->filter_count;
+         f++)
+        fits = f->reason == OUTSIDE_BY_STATE || f->reason == OUTSIDE_BY_POOL ||
+               !verdict_refuses(cluster, f, alloc->node);
+    transaction_rollback(cluster, transaction);
+    return fits;
+}
+
+/* False if it must be replaced instead. */
+static bool update_in_place(struct reconciler *c, struct nomad_alloc *alloc)
+{
+    struct nomad *nomad = c->nomad;
+    if (!is_current(c, alloc))
+        return false;
+    if (translate_group(nomad, alloc->group, alloc->index, NULL) ==
+        translate_group(nomad, c->group, alloc->index, NULL))
+        return true;
+    if (alloc->task != NO_TASK && !could_stay(c, alloc))
+        return false;
+    alloc->group = c->group;
+    alloc->fate = FATE_UPDATED;
+    if (alloc->task != NO_TASK) {
+        LIST(struct grant) grants = task_at(nomad->cluster, alloc->task)->grants;
+        translate_remove(nomad, alloc);
+        translate_running(nomad, alloc);
+        must_succeed(task_bind(nomad->cluster, alloc->task, alloc->node, grants));
+    }
+    return true;
+}
+
+static void want_missing(struct reconciler *c, int64_t index, uint64_t name, node_id node)
+{
+    const struct map_slot *ended = map_find(&c->ended, name);
+    struct nomad_alloc *want =
+        plan_want(c->plan, c->roster, c->group, index, ended ? ended->pointer : NULL);
+    want->node = node;
+}
+
+static int by_index(const void *left, const void *right)
+{
+    const struct nomad_alloc *a = *(struct nomad_alloc *const *)left,
+                             *b = *(struct nomad_alloc *const *)right;
+    return a->index != b->index           ? ORDER(a->index, b->index)
+           : a->is_canary != b->is_canary ? ORDER(b->is_canary, a->is_canary)
+                                          : ORDER(a->task, b->task);
+}
+
+/* Canaries that run already are promoted, and the highest indexes go. Returns those canaries. */
+static int64_t trim(struct reconciler *c)
+{
+    int64_t canaries = 0;
+    size_t count = 0;
+    vec_sort(&c->kept, by_index);
+    EACH_IN (i, &c->kept) {
+        struct nomad_alloc *alloc = c->kept.at[i];
+        canaries += alloc->is_canary;
+        if ((int64_t)count < c->count && (!count || c->kept.at[count - 1]->index != alloc->index))
+            c->kept.at[count++] = alloc;
+        else if (c->roster->is_proposed)
+            plan_stop(c->plan, alloc);
+    }
+    c->kept.count = count;
+    return canaries;
+}
+
+/* The lowest index from `*index` on that nothing kept has; `*at` is a cursor in those. */
+static int64_t next_free_index(const struct reconciler *c, int64_t *index, size_t *at)
+{
+    for (; *at < c->kept.count && c->kept.at[*at]->index <= *index; ++*at)
+        *index += c->kept.at[*at]->index == *index;
+    return (*index)++;
+}
+
+static void reconcile_counted(struct reconciler *c)
+{
+    int64_t canaries = c->group->canaries - trim(c), index = 0;
+    for (size_t i = 0; c->roster->is_proposed && i < c->kept.count; i++)
+        if (!update_in_place(c, c->kept.at[i]))
+            must_push(&c->outdated, c->kept.at[i]);
+    canaries = c->outdated.count ? canaries : 0;
+
+    /* Canaries take the names of what they will replace, then free ones. */
+    size_t replaced = 0, at = 0;
+    for (; canaries > 0 && replaced < c->outdated.count; canaries--, replaced++)
+        plan_want(c->plan, c->roster, c->group, c->outdated.at[replaced]->index,
+                  c->outdated.at[replaced])
+            ->is_canary = true;
+    for (int64_t missing = c->count - (int64_t)c->kept.count; missing > 0 || canaries > 0;
+         missing--) {
+        int64_t own = next_free_index(c, &index, &at);
+        want_missing(c, own, 1 + (uint64_t)own, NO_NODE);
+        c->roster->agenda.at[c->roster->agenda.count - 1]->is_canary = canaries-- > 0;
+    }
+    for (; replaced < c->outdated.count; replaced++)
+        plan_want(c->plan, c->roster, c->group, c->outdated.at[replaced]->index,
+                  c->outdated.at[replaced]);
+}
+
+/* Returns whether the node is served. One on a node that is merely closed is left alone. */
+static bool reconcile_on_node(struct reconciler *c, struct nomad_alloc *alloc)
+{
+    if (!c->roster->is_proposed || alloc->node == NO_NODE)
+        return true;
+    struct host_kind kind = c->nomad->nodes.at[alloc->node]->kind;
+    bool is_closed = kind.state;
+    kind.state = NULL;
+    if (!c->count || !kind_serves(&kind, c->group->job))
+        plan_stop(c->plan, alloc);
+    else if (!is_closed && !update_in_place(c, alloc))
+        plan_want(c->plan, c->roster, c->group, 0, alloc)->node = alloc->node;
+    return alloc->fate != FATE_STOPPED;
+}
+
+static void reconcile_per_node(struct reconciler *c)
+{
+    struct nomad *nomad = c->nomad;
+    bool *is_served = must_array(nomad->nodes.count, bool);
+    EACH_IN (i, &c->kept)
+        if (reconcile_on_node(c, c->kept.at[i]) && c->kept.at[i]->node != NO_NODE)
+            is_served[c->kept.at[i]->node] = true;
+    struct nomad_alloc trial = {c->roster, .group = c->group};
+    translate_planned(nomad, &trial);
+    for (node_id node = 0; c->count && node < nomad->nodes.count; node++) {
+        if (is_served[node])
+            continue;
+        const struct filter *refusing =
+            explain_first_refusal(nomad->cluster, translate_shape(nomad, &trial), node);
+        if (!refusing || reason_is_exhaustion(refusing->reason))
+            want_missing(c, 0, 1 + (uint64_t)node, node);
+    }
+    translate_remove(nomad, &trial);
+    /* This one stands for them all, and fails if no node has the group in the end. */
+    if (c->count && c->roster->is_proposed)
+        plan_want(c->plan, c->roster, c->group, 0, NULL);
+    free(is_served);
+}
+
+void nomad_reconcile(struct nomad_plan *plan, struct roster *roster)
+{
+    const struct nomad_job *job = roster->job;
+    EACH_IN (i, &roster->agenda)
+        if (roster->agenda.at[i]->fate == FATE_WAITS)
+            roster->agenda.at[i]->fate = FATE_DROPPED;
+    roster->agenda.count = 0;
+    for (size_t i = 0; roster->is_proposed && i < roster->allocs.count; i++)
+        if (alloc_is_live(roster->allocs.at[i]) &&
+            !job_group(job, roster->allocs.at[i]->group_name))
+            plan_stop(plan, roster->allocs.at[i]);
+    for (struct nomad_group *group = job->groups; group < job->groups + job->group_count; group++) {
+        struct reconciler c = {plan, plan->nomad, roster, group,
+                               job->is_stopped ? 0 : group->count};
+        sort_out(&c);
+        (job_is_per_node(job) ? reconcile_per_node : reconcile_counted)(&c);
+        vec_free(&c.kept);
+        vec_free(&c.outdated);
+        map_free(&c.ended);
+    }
+}

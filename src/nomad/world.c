@@ -1,0 +1,210 @@
+#include "nomad/world.h"
+
+#include "nomad/translate.h"
+#include "util/nearest.h"
+
+#include <inttypes.h>
+
+#define DRIVER_PREFIX "${attr.driver."
+
+/* An attribute speaks for a driver that the node says nothing else about. */
+static LIST(char) all_drivers(struct atoms *atoms, const struct nomad_node *node)
+{
+    size_t begin = list_begin(atoms);
+    list_add_all(atoms, node->kind.drivers);
+    EACH (i, node->attributes) {
+        const struct label *attribute = node->attributes[i];
+        const char *name = text_begins(attribute->key, DRIVER_PREFIX)
+                               ? attribute->key + strlen(DRIVER_PREFIX)
+                               : NULL;
+        if (!name || strchr(name, '.') || !text_among(attribute->value, "1 t T true True TRUE"))
+            continue;
+        name = atom_format(atoms, "%.*s", (int)strlen(name) - 1, name);
+        if (!list_has(node->known_drivers, name))
+            list_add(atoms, name);
+    }
+    return list_end_sorted(atoms, begin, text_order);
+}
+
+static label_list labels_of(struct nomad *nomad, struct nomad_node *node)
+{
+    struct atoms *atoms = nomad->atoms;
+    const char *const fields[][2] = {{"${node.datacenter}", node->kind.datacenter},
+                                     {"${node.class}", node->kind.node_class},
+                                     {"${node.pool}", node->kind.pool},
+                                     {"${node.unique.name}", node->name},
+                                     {"${node.unique.id}", node->id}};
+    node->kind.drivers = all_drivers(atoms, node);
+    node->kind.lacks_attributes = node->attributes_version < 0;
+    size_t begin = list_begin(atoms);
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        list_add(atoms, label_make(atoms, atom_text(atoms, fields[i][0]), fields[i][1]));
+    list_add_all(atoms, node->attributes);
+    struct host host = {atom_record(atoms, &node->kind, sizeof node->kind, 7), node->addresses,
+                        list_end(atoms, begin)};
+    list_add(atoms, label_make(atoms, nomad->keys.host, atom_record(atoms, &host, sizeof host, 3)));
+    list_add(atoms, label_make(atoms, nomad->keys.kind, host.kind));
+    list_add_all(atoms, host.targets);
+    return list_end(atoms, begin);
+}
+
+static stow_status capacity_of(struct nomad *nomad, const struct nomad_node *node,
+                               const struct amount **out)
+{
+    const struct hardware *hardware =
+        node->kind.hardware ? node->kind.hardware : &(struct hardware){0};
+    struct amount amounts[MAX_RESOURCES];
+    size_t count = 0;
+    amounts[count++] = (struct amount){nomad->resources.cpu, hardware->capacity.cpu};
+    amounts[count++] = (struct amount){nomad->resources.memory, hardware->capacity.memory};
+    amounts[count++] = (struct amount){nomad->resources.disk, hardware->capacity.disk};
+    amounts[count++] = (struct amount){nomad->resources.slots,
+                                       node->max_allocs ? node->max_allocs : NO_ALLOC_LIMIT};
+    amounts[count++] =
+        (struct amount){nomad->resources.cores, (int64_t)list_count(hardware->cores)};
+    EACH (i, hardware->devices) {
+        int64_t resource;
+        TRY(cluster_resource(nomad->cluster, hardware->devices[i]->name, &resource));
+        size_t at = 0;
+        while (at < count && amounts[at].resource != resource)
+            at++;
+        if (at == count)
+            amounts[count++] = (struct amount){resource};
+        amounts[at].value += (int64_t)list_count(hardware->devices[i]->healthy);
+    }
+    *out = amounts_make(nomad->atoms, amounts, count);
+    return STOW_OK;
+}
+
+static int by_name(const void *left, const void *right)
+{
+    const struct nomad_node *a = *(struct nomad_node *const *)left,
+                            *b = *(struct nomad_node *const *)right;
+    return a->name != b->name ? strcmp(a->name, b->name) : strcmp(a->id, b->id);
+}
+
+static stow_status add_nodes(struct nomad *nomad, stow_error *err)
+{
+    vec_sort(&nomad->nodes, by_name);
+    EACH_IN (i, &nomad->nodes) {
+        struct nomad_node *node = nomad->nodes.at[i];
+        bool is_shared = (i && nomad->nodes.at[i - 1]->name == node->name) ||
+                         (i + 1 < nomad->nodes.count && nomad->nodes.at[i + 1]->name == node->name);
+        node->shown =
+            is_shared ? atom_format(nomad->atoms, "%s/%.8s", node->name, node->id) : node->name;
+        struct node_def def = {node->id, labels_of(nomad, node)};
+        if (capacity_of(nomad, node, &def.capacity) != STOW_OK)
+            return error_set(err, STOW_ERANGE, "the node %s: there are too many models of device",
+                             node->name);
+        must_succeed(
+            node_put(nomad->cluster, atom_record(nomad->atoms, &def, sizeof def, 4), NULL));
+        must_slot(&nomad->pools, node->kind.pool);
+        nomad->has_slots |= node->max_allocs > 0;
+        nomad->has_bare_nodes |= node->kind.lacks_attributes != 0;
+    }
+    nomad_index_nodes(nomad);
+    return STOW_OK;
+}
+
+void nomad_index_nodes(struct nomad *nomad)
+{
+    must_hold(topology_get(nomad->cluster, nomad->keys.kind) &&
+              topology_get(nomad->cluster, nomad->keys.host));
+}
+
+static int by_job_and_index(const void *left, const void *right)
+{
+    const struct nomad_alloc *a = *(struct nomad_alloc *const *)left,
+                             *b = *(struct nomad_alloc *const *)right;
+    return a->roster != b->roster           ? strcmp(a->roster->key, b->roster->key)
+           : a->group_name != b->group_name ? strcmp(a->group_name, b->group_name)
+           : a->index != b->index           ? ORDER(a->index, b->index)
+                                            : strcmp(a->id, b->id);
+}
+
+static stow_status add_allocs(struct nomad *nomad, stow_error *err)
+{
+    size_t strays = 0;
+    vec_sort(&nomad->allocs, by_job_and_index);
+    EACH_IN (i, &nomad->allocs) {
+        struct nomad_alloc *alloc = nomad->allocs.at[i];
+        const struct nomad_job *job = alloc->roster->job;
+        must_push(&alloc->roster->allocs, alloc);
+        if (!alloc->group && job && job->version == alloc->job_version)
+            alloc->group = job_group(job, alloc->group_name);
+        alloc->node = node_find(nomad->cluster, alloc->node_id);
+        strays += alloc->status == CLIENT_ACTIVE && alloc->node == NO_NODE;
+        if (alloc->status != CLIENT_ACTIVE || alloc->node == NO_NODE)
+            continue;
+        nomad->unsized_allocs += !alloc->has_size;
+        nomad->unranked_allocs += !job;
+        translate_running(nomad, alloc);
+        if (task_bind(nomad->cluster, alloc->task, alloc->node, alloc->grants) != STOW_OK)
+            return error_set(err, STOW_ERANGE, "the allocations on %s are too large to add up",
+                             nomad_node_name(nomad, alloc->node));
+    }
+    if (strays)
+        notes_assume(&nomad->notes,
+                     atom_format(nomad->atoms,
+                                 "%zu allocation%s on nodes that the input lacks will keep running",
+                                 strays, plural(strays)));
+    return STOW_OK;
+}
+
+static stow_status check_proposal(struct nomad *nomad, const struct nomad_job *job, stow_error *err)
+{
+    int64_t highest = 100;
+    EACH_IN (i, &nomad->rosters)
+        if (nomad->rosters.at[i]->job && nomad->rosters.at[i]->job->priority > highest)
+            highest = nomad->rosters.at[i]->job->priority;
+    if (job->priority > highest)
+        return error_set(err, STOW_EINVAL,
+                         "%s: the job %s has the priority %" PRId64
+                         ", and no job in the cluster shows that more than %" PRId64 " is allowed",
+                         job->origin, job->key, job->priority, highest);
+    const struct roster *roster = map_get(&nomad->roster_by_key, job->key);
+    if (roster && roster->job && roster->job->type != job->type)
+        return error_set(err, STOW_EINVAL, "%s: the job %s exists, and its type cannot be changed",
+                         job->origin, job->key);
+    if (text_among(job->pool, "default all") || map_find(&nomad->pools, MAP_KEY(job->pool)) ||
+        !nomad->nodes.count)
+        return STOW_OK;
+    struct nearest nearest = {.typed = job->pool};
+    EACH_IN (i, &nomad->nodes)
+        nearest_offer(&nearest, nomad->nodes.at[i]->kind.pool);
+    return error_set(
+        err, STOW_EINVAL,
+        "%s: the job %s is in the node pool \"%.80s\", which the cluster does not show%s",
+        job->origin, job->key, job->pool,
+        nearest.best ? atom_format(nomad->atoms, "; did you mean \"%s\"?", nearest.best) : "");
+}
+
+static int by_key(const void *a, const void *b)
+{
+    return strcmp((*(struct roster *const *)a)->key, (*(struct roster *const *)b)->key);
+}
+
+static void assume(struct nomad *nomad, bool applies, const char *text)
+{
+    if (applies)
+        notes_assume(&nomad->notes, atom_text(nomad->atoms, text));
+}
+
+stow_status nomad_build(struct nomad *nomad, stow_error *err)
+{
+    vec_sort(&nomad->rosters, by_key);
+    TRY(add_nodes(nomad, err));
+    nomad->profile = nomad_profile(nomad);
+    TRY(add_allocs(nomad, err));
+    EACH_IN (i, &nomad->proposals)
+        TRY(check_proposal(nomad, nomad->proposals.at[i], err));
+    assume(nomad, !nomad->shows_allocs,
+           "the nodes are empty; add the output of: nomad operator api "
+           "'/v1/allocations?resources=true&namespace=*'");
+    assume(nomad, !nomad->config.is_given,
+           "the scheduler packs, and preempts for system jobs only; add the output of: nomad "
+           "operator scheduler get-config -json");
+    assume(nomad, nomad->has_bare_nodes,
+           "no node from a list has node_max_allocs, which lists leave out");
+    return STOW_OK;
+}

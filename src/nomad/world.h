@@ -1,0 +1,14 @@
+/* The objects that were read, as the engine's nodes and bound tasks. */
+#ifndef NOMAD_WORLD_H
+#define NOMAD_WORLD_H
+
+#include "nomad/nomad.h"
+
+/* Call once, when all is loaded. It fails for a proposal that the servers would refuse. Nodes get
+ * their ids in the order of their names, which breaks ties. */
+stow_status nomad_build(struct nomad *nomad, stow_error *err);
+
+/* Indexes the nodes by what every job asks of them. nomad_build() does this. */
+void nomad_index_nodes(struct nomad *nomad);
+
+#endif
