@@ -137,7 +137,7 @@ class Differential(nomad.Case):
             if a["EvalID"] == evaluation["ID"]
         ]
         if evaluation["Status"] == "failed":
-            self.seen["plans that overfilled a node"] += 1
+            self.seen["evaluations that Nomad gave up"] += 1
             return
         for allocation in sorted(made, key=lambda a: a["Name"]):
             self.check_step(job, state, allocation)

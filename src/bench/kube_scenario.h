@@ -1,7 +1,7 @@
 /* The clusters that `bench kubernetes` times, written as the dumps that kubectl would print, so
  * that the same bytes can be given to kube-scheduler. */
-#ifndef BENCH_SCENARIO_H
-#define BENCH_SCENARIO_H
+#ifndef BENCH_KUBE_SCENARIO_H
+#define BENCH_KUBE_SCENARIO_H
 
 #include "util/text.h"
 

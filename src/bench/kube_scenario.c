@@ -1,4 +1,6 @@
-#include "bench/scenario.h"
+#include "bench/kube_scenario.h"
+
+#include "bench/suite.h"
 
 #include <assert.h>
 
@@ -39,8 +41,7 @@ struct writer {
 
 static unsigned draw(struct writer *w, unsigned below)
 {
-    w->random = w->random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    return (unsigned)(w->random >> 33) % below;
+    return bench_draw(&w->random, below);
 }
 
 static void write_containers(struct writer *w, unsigned millicores, unsigned mebibytes)

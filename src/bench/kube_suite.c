@@ -1,15 +1,14 @@
-#include "bench/measure.h"
-
+/* One whole `place` on a newly loaded cluster. */
 #include "ask/place.h"
 #include "batch/batcher.h"
+#include "bench/kube_scenario.h"
+#include "bench/suite.h"
 #include "kube/load.h"
 #include "naive/naive.h"
 #include "naive/tree.h"
 #include "util/clock.h"
 
-enum {
-    CHECKED_CHOICES = 12
-};
+#include <stdio.h>
 
 static bool twin_agrees(const struct cluster *cluster, const struct placement *placement,
                         size_t victim_count)
@@ -68,20 +67,14 @@ static const char *find_fault(const struct scenario *scenario, struct kube *kube
     return NULL;
 }
 
-static int ascending(const void *a, const void *b)
+static stow_status measure(const struct bench_case *which, struct bench_run *run, stow_error *err)
 {
-    return ORDER(*(const double *)a, *(const double *)b);
-}
-
-struct measurement measure(const struct scenario *scenario, const struct kernels *kernels,
-                           size_t repeats)
-{
+    (void)err;
+    const struct scenario *scenario = scenario_at(which->index);
     struct text dump = {0};
     scenario_write(scenario, &dump);
-    double *seconds = must_array(repeats, double);
-    const char *fault = NULL;
-    for (size_t run = 0; run < repeats && !fault; run++) {
-        struct kube *kube = kube_create(kernels);
+    for (size_t i = 0; i < run->repeats && !run->fault; i++) {
+        struct kube *kube = kube_create(run->kernels);
         struct answer answer = {0};
         struct config_request config = {.profile = scenario->style == GANGS ? "volcano" : NULL,
                                         .reserve_after = UNSET};
@@ -90,21 +83,38 @@ struct measurement measure(const struct scenario *scenario, const struct kernels
                                             &(struct load_options){0}, NULL);
         if (status == STOW_OK)
             status = world_build(kube, NULL);
+
         double start = clock_seconds();
         if (status == STOW_OK)
             status = ask_place(kube, &answer, NULL);
-        seconds[run] = clock_seconds() - start;
+        run->seconds[i] = clock_seconds() - start;
+
         if (status != STOW_OK)
-            fault = "the scenario could not be read";
-        else if (run + 1 == repeats)
-            fault = find_fault(scenario, kube, &answer);
+            run->fault = "the scenario could not be read";
+        else if (i + 1 == run->repeats)
+            run->fault = find_fault(scenario, kube, &answer);
         answer_free(&answer);
         kube_free(kube);
     }
-    qsort(seconds, repeats, sizeof *seconds, ascending);
-    struct measurement result = {(seconds[(repeats - 1) / 2] + seconds[repeats / 2]) / 2,
-                                 seconds[0], seconds[repeats - 1], fault};
-    free(seconds);
     vec_free(&dump);
-    return result;
+    return STOW_OK;
 }
+
+static bool describe(struct bench_case *out)
+{
+    const struct scenario *scenario = scenario_at(out->index);
+    if (!scenario)
+        return false;
+    (void)snprintf(out->name, sizeof out->name, "%s", scenario->name);
+    out->nodes = scenario->nodes;
+    out->tasks = scenario->pods;
+    return true;
+}
+
+static void write_case(const struct bench_case *which, struct text *cluster, struct text *proposal)
+{
+    (void)proposal;
+    scenario_write(scenario_at(which->index), cluster);
+}
+
+const struct suite kubernetes_suite = {"kubernetes", false, describe, write_case, measure};

@@ -1,0 +1,20 @@
+/* The clusters and jobs of Nomad's scheduler benchmark, written as its API would print them. */
+#ifndef BENCH_NOMAD_SCENARIO_H
+#define BENCH_NOMAD_SCENARIO_H
+
+#include "util/text.h"
+
+struct nomad_scenario {
+    unsigned nodes, racks, allocs;
+    bool spreads;
+    bool is_mixed; /* no two nodes need be of one size */
+    bool is_example;
+};
+
+/* False past the last. */
+bool nomad_scenario_at(size_t index, bool is_mixed, struct nomad_scenario *out);
+void nomad_scenario_write_nodes(const struct nomad_scenario *scenario, struct text *out);
+/* Jobs with different serials share nothing but their sizes. */
+void nomad_scenario_write_job(const struct nomad_scenario *scenario, size_t serial, struct text *out);
+
+#endif
