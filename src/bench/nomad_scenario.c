@@ -23,7 +23,8 @@ static void write_cores(unsigned count, unsigned speed, struct text *out)
 {
     text_add(out, "\"Processors\":{\"Topology\":{\"Cores\":[");
     for (unsigned core = 0; core < count; core++)
-        text_add(out, "%s{\"ID\":%u,\"Grade\":true,\"BaseSpeed\":%u}", core ? "," : "", core, speed);
+        text_add(out, "%s{\"ID\":%u,\"Grade\":true,\"BaseSpeed\":%u}", core ? "," : "", core,
+                 speed);
     text_add(out, "]}}");
 }
 
@@ -39,11 +40,15 @@ void nomad_scenario_write_nodes(const struct nomad_scenario *scenario, struct te
             memory = (16000U << bench_draw(&seed, 4)) - bench_draw(&seed, 1000);
         }
         text_add(out,
-                 "%s\n{\"ID\":\"%08x-be7c-4000-8000-000000000000\",\"Name\":\"bench-%05u\",\"Datacenter\":\"dc-%u\","
+                 "%s\n{\"ID\":\"%08x-be7c-4000-8000-000000000000\",\"Name\":\"bench-%05u\","
+                 "\"Datacenter\":\"dc-%u\","
                  "\"NodePool\":\"default\",\"NodeClass\":\"linux-medium-pci\",\"Status\":\"ready\","
-                 "\"Attributes\":{\"kernel.name\":\"linux\",\"arch\":\"x86\",\"nomad.version\":\"1.11.3\",\"driver.exec\":\"1\"},"
-                 "\"Meta\":{\"rack\":\"r%u\"},\"Drivers\":{\"exec\":{\"Detected\":true,\"Healthy\":true}},"
-                 "\"ReservedResources\":{\"Cpu\":{\"CpuShares\":100},\"Memory\":{\"MemoryMB\":256},\"Disk\":{\"DiskMB\":4096}},"
+                 "\"Attributes\":{\"kernel.name\":\"linux\",\"arch\":\"x86\",\"nomad.version\":\"1."
+                 "11.3\",\"driver.exec\":\"1\"},"
+                 "\"Meta\":{\"rack\":\"r%u\"},\"Drivers\":{\"exec\":{\"Detected\":true,\"Healthy\":"
+                 "true}},"
+                 "\"ReservedResources\":{\"Cpu\":{\"CpuShares\":100},\"Memory\":{\"MemoryMB\":256},"
+                 "\"Disk\":{\"DiskMB\":4096}},"
                  "\"NodeResources\":{\"Memory\":{\"MemoryMB\":%u},\"Disk\":{\"DiskMB\":102400},"
                  "\"Networks\":[{\"Mode\":\"host\",\"Device\":\"eth0\",\"MBits\":1000}],",
                  i ? "," : "", i, i, 1 + i % 2, i % scenario->racks, memory);
@@ -53,13 +58,16 @@ void nomad_scenario_write_nodes(const struct nomad_scenario *scenario, struct te
     text_add(out, "\n]}\n");
 }
 
-void nomad_scenario_write_job(const struct nomad_scenario *scenario, size_t serial, struct text *out)
+void nomad_scenario_write_job(const struct nomad_scenario *scenario, size_t serial,
+                              struct text *out)
 {
     text_add(out,
-             "{\"Job\":{\"ID\":\"stowplan-bench-%zu\",\"Type\":\"service\",\"Datacenters\":[\"dc-1\",\"dc-2\"],"
-             "\"Constraints\":[{\"LTarget\":\"${attr.kernel.name}\",\"Operand\":\"=\",\"RTarget\":\"linux\"}],"
-             "\"Spreads\":[%s],\"TaskGroups\":[{\"Name\":\"web\",\"Count\":%u,\"EphemeralDisk\":{\"SizeMB\":150},"
-             "\"Update\":{\"MaxParallel\":0},\"Tasks\":[{\"Name\":\"web\",\"Driver\":\"exec\",\"Config\":{\"command\":\"/bin/date\"},"
+             "{\"Job\":{\"ID\":\"stowplan-bench-%zu\",\"Type\":\"service\",\"Datacenters\":[\"dc-"
+             "1\",\"dc-2\"],"
+             "\"Spreads\":[%s],\"TaskGroups\":[{\"Name\":\"web\",\"Count\":%u,\"EphemeralDisk\":{"
+             "\"SizeMB\":150},"
+             "\"Update\":{\"MaxParallel\":0},\"Tasks\":[{\"Name\":\"web\",\"Driver\":\"exec\","
+             "\"Config\":{\"command\":\"/bin/date\"},"
              "\"Resources\":{\"CPU\":6000,\"MemoryMB\":6000}}]}]}}\n",
              serial, scenario->spreads ? "{\"Attribute\":\"${meta.rack}\"}" : "", scenario->allocs);
 }

@@ -15,6 +15,7 @@ struct nomad_scenario {
 bool nomad_scenario_at(size_t index, bool is_mixed, struct nomad_scenario *out);
 void nomad_scenario_write_nodes(const struct nomad_scenario *scenario, struct text *out);
 /* Jobs with different serials share nothing but their sizes. */
-void nomad_scenario_write_job(const struct nomad_scenario *scenario, size_t serial, struct text *out);
+void nomad_scenario_write_job(const struct nomad_scenario *scenario, size_t serial,
+                              struct text *out);
 
 #endif

@@ -32,7 +32,8 @@ static const char *find_fault(const struct nomad_scenario *scenario, const struc
         return "not every allocation was placed";
     if (was_sound && naive_find_overfilled(cluster) != NO_NODE)
         return "a node is overfilled";
-    if (scenario->spreads && !scenario->is_mixed && cluster->node_count == scenario->nodes && !is_even(scenario, plan))
+    if (scenario->spreads && !scenario->is_mixed && cluster->node_count == scenario->nodes &&
+        !is_even(scenario, plan))
         return "the racks are not even";
     for (size_t i = plan->made.count, stride = i / CHECKED_CHOICES; i--;) {
         const struct nomad_alloc *alloc = plan->made.at[i];
@@ -45,7 +46,8 @@ static const char *find_fault(const struct nomad_scenario *scenario, const struc
 
 static stow_status read_text(struct nomad_loader *loader, struct text *text)
 {
-    stow_status status = doc_read_text("the scenario", text->at, text->count, nomad_loader_rival(loader)->sink);
+    stow_status status =
+        doc_read_text("the scenario", text->at, text->count, nomad_loader_rival(loader)->sink);
     vec_free(text);
     return status;
 }
@@ -103,8 +105,9 @@ static bool describe(struct bench_case *out)
     if (s.is_example)
         (void)snprintf(out->name, sizeof out->name, "BenchmarkSchedulerExample");
     else
-        (void)snprintf(out->name, sizeof out->name, "%u %snodes %u racks %u allocs %sspread", s.nodes,
-                       is_mixed ? "mixed " : "", s.racks, s.allocs, s.spreads ? "" : "no ");
+        (void)snprintf(out->name, sizeof out->name, "%u %snodes %u racks %u allocs %sspread",
+                       s.nodes, is_mixed ? "mixed " : "", s.racks, s.allocs,
+                       s.spreads ? "" : "no ");
     out->nodes = s.nodes;
     out->tasks = s.allocs;
     return true;

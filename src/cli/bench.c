@@ -59,10 +59,12 @@ static int ascending(const void *a, const void *b)
 static stow_status measure(const struct options *options, struct result *r, stow_error *err)
 {
     size_t repeats = (size_t)options->repeats;
-    struct bench_run run = {options->kernels, options->clusters.at, options->clusters.count, repeats, must_array(repeats, double)};
+    struct bench_run run = {options->kernels, options->clusters.at, options->clusters.count,
+                            repeats, must_array(repeats, double)};
     stow_status status = r->of.suite->measure(&r->of, &run, err);
     qsort(run.seconds, repeats, sizeof *run.seconds, ascending);
-    *r = (struct result){r->of, (run.seconds[(repeats - 1) / 2] + run.seconds[repeats / 2]) / 2, run.seconds[0], run.seconds[repeats - 1], run.fault};
+    *r = (struct result){r->of, (run.seconds[(repeats - 1) / 2] + run.seconds[repeats / 2]) / 2,
+                         run.seconds[0], run.seconds[repeats - 1], run.fault};
     free(run.seconds);
     return status;
 }
@@ -104,13 +106,17 @@ static void print_table(const struct options *options, const struct results *res
                  options->repeats, plural((size_t)options->repeats), options->kernels->name);
 }
 
-static stow_status run_cases(const struct options *options, struct results *results, stow_error *err)
+static stow_status run_cases(const struct options *options, struct results *results,
+                             stow_error *err)
 {
     bool shows_progress = isatty(STDERR_FILENO);
     for (struct result *r = results->at; r < results->at + results->count; r++) {
         if (shows_progress)
-            (void)fprintf(stderr, "%td of %zu: %s", r - results->at + 1, results->count, r->of.name);
-        stow_status status = options->inputs_folder ? save_inputs(&r->of, options->inputs_folder, err) : measure(options, r, err);
+            (void)fprintf(stderr, "%td of %zu: %s", r - results->at + 1, results->count,
+                          r->of.name);
+        stow_status status = options->inputs_folder
+                                 ? save_inputs(&r->of, options->inputs_folder, err)
+                                 : measure(options, r, err);
         if (shows_progress)
             (void)fputs("\r\033[K", stderr);
         TRY(status);
@@ -126,23 +132,29 @@ static stow_status choose_cases(const struct options *options, struct results *o
     for (size_t i = 0; i < COUNT_OF(suites); i++)
         which.suite = text_is(options->arguments.at[0], suites[i]->name) ? suites[i] : which.suite;
     if (!which.suite)
-        return error_set(err, STOW_EINVAL, "the suite \"%s\" is not one of: " SUITE_NAMES, options->arguments.at[0]);
+        return error_set(err, STOW_EINVAL, "the suite \"%s\" is not one of: " SUITE_NAMES,
+                         options->arguments.at[0]);
     EACH_IN (i, &options->clusters) {
         if (!which.suite->takes_states)
             return error_set(err, STOW_EINVAL, "the suite %s takes no -c", which.suite->name);
         if (text_is(options->clusters.at[i], "-"))
-            return error_set(err, STOW_EINVAL, "each case reads -c again, so it cannot be standard input");
+            return error_set(err, STOW_EINVAL,
+                             "each case reads -c again, so it cannot be standard input");
     }
     for (; which.suite->describe(&which); which.index++)
         if (!options->case_glob || fnmatch(options->case_glob, which.name, 0) == 0)
             must_push(out, (struct result){which});
-    return out->count ? STOW_OK : error_set(err, STOW_EINVAL, "no case matches \"%s\"; try one like \"*spread*\"", options->case_glob);
+    return out->count
+               ? STOW_OK
+               : error_set(err, STOW_EINVAL, "no case matches \"%s\"; try one like \"*spread*\"",
+                           options->case_glob);
 }
 
 static int run(const struct options *options, stow_error *err)
 {
     struct results results = {0};
-    bool ran = choose_cases(options, &results, err) == STOW_OK && results.count && run_cases(options, &results, err) == STOW_OK;
+    bool ran = choose_cases(options, &results, err) == STOW_OK && results.count &&
+               run_cases(options, &results, err) == STOW_OK;
     bool any_fault = false;
     EACH_IN (i, &results)
         any_fault |= results.at[i].fault != NULL;

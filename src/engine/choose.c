@@ -94,6 +94,15 @@ stow_status choose_node(struct cluster *cluster, task_id task, node_id *out)
     return status == STOW_OK ? shape_check(cluster) : status;
 }
 
+stow_status choose_foresee(struct cluster *cluster, task_id task)
+{
+    struct shape *shape;
+    TRY(shape_of(cluster, task, &shape));
+    shape->was_asked = true;
+    shape->asked_at = cluster->journal.head;
+    return STOW_OK;
+}
+
 stow_status choose_accept(struct cluster *cluster, task_id task, node_id node)
 {
     struct shape *shape;

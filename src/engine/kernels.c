@@ -151,5 +151,36 @@ static unsigned best(const double *scores, uint64_t members, double to_beat)
     return (unsigned)__builtin_ctzll(union_of(at_top) & members);
 }
 
+static uint32_t highest_mean(double *sums, double *terms, double *second, uint32_t *ids,
+                             size_t count)
+{
+    for (; count % VECTOR_LANES; count++) {
+        sums[count] = second[count] = -INFINITY;
+        terms[count] = 1;
+        ids[count] = 0;
+    }
+    reals nothing = splat(-INFINITY), top = nothing, top_second = nothing, top_id = nothing;
+    for (size_t i = 0; i < count; i += VECTOR_LANES) {
+        reals mean = load_reals(sums + i) / load_reals(terms + i);
+        memcpy(sums + i, &mean, sizeof mean);
+        top = greater(top, mean);
+    }
+    top = splat(highest_of(top));
+    for (size_t i = 0; i < count; i += VECTOR_LANES) {
+        reals tied = pick((wholes)(load_reals(sums + i) == top), load_reals(second + i), nothing);
+        memcpy(sums + i, &tied, sizeof tied);
+        top_second = greater(top_second, tied);
+    }
+    top_second = splat(highest_of(top_second));
+    for (size_t i = 0; i < count; i += VECTOR_LANES) {
+        narrow_wholes own;
+        memcpy(&own, ids + i, sizeof own);
+        top_id = greater(top_id, pick((wholes)(load_reals(sums + i) == top_second),
+                                      -__builtin_convertvector(own, reals), nothing));
+    }
+    return (uint32_t)-highest_of(top_id);
+}
+
 extern const struct kernels KERNELS;
-const struct kernels KERNELS = {KERNELS_NAME, fit, allocation, balance, packing, best};
+const struct kernels KERNELS = {KERNELS_NAME, fit,  allocation,  balance,
+                                packing,      best, highest_mean};

@@ -40,6 +40,11 @@ struct kernels {
     /* The first lane with the highest score among `members` of a block, or NO_LANE if that is not
      * above `to_beat`. */
     unsigned (*best)(const double *scores, uint64_t members, double to_beat);
+
+    /* Of `count` candidates, the one with the highest sum for each term; then the highest `second`;
+     * then the lowest id, which is returned. It overwrites `sums`, and pads every array. */
+    uint32_t (*highest_mean)(double *sums, double *terms, double *second, uint32_t *ids,
+                             size_t count);
 };
 
 /* The paths that this processor can run, fastest first; NULL past the last. */

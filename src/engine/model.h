@@ -49,6 +49,7 @@ struct node_def {
     label_list labels;
     const struct amount *capacity;
     LIST(struct file) files;
+    int64_t has_unique_keys; /* optional: a promise about its labels, which speeds up indexing */
 };
 
 /* A task's stance on other tasks, which it keeps once it runs: it bears on any newcomer that

@@ -19,6 +19,7 @@ struct leader {
 };
 
 struct bucket {
+    struct leader root; /* a copy, so that nominating reads no tree */
     uint32_t size;
     uint64_t *members;   /* by block */
     struct leader *tree; /* entry 1 is the root; the leaves begin at `leaf_count` */
@@ -44,6 +45,14 @@ static inline struct leader leader_of(double score, node_id node)
     int64_t bits;
     memcpy(&bits, &score, sizeof bits);
     return (struct leader){bits < 0 ? -(bits & INT64_MAX) : bits, node};
+}
+
+static inline double score_of(struct leader leader)
+{
+    int64_t bits = leader.rank < 0 ? -leader.rank | INT64_MIN : leader.rank;
+    double score;
+    memcpy(&score, &bits, sizeof score);
+    return score;
 }
 
 static void ranking_free(struct table *table)
@@ -125,6 +134,7 @@ static void set_leaf(const struct ranking *ranking, struct bucket *bucket, size_
         leader.rank ^= (leader.rank ^ tree[at ^ 1].rank) & swap;
         leader.node ^= (leader.node ^ tree[at ^ 1].node) & (node_id)swap;
     }
+    bucket->root = tree[1];
 }
 
 static void leave(struct ranking *ranking, node_id node)
@@ -217,6 +227,7 @@ static bool fill_block(struct ranking *ranking, const struct shape *shape, node_
             return false;
         ranking->bucket_of[batch.first + lane] = index;
         ranking->buckets.at[index].members[block] |= BIT(lane);
+        ranking->buckets.at[index].size++;
     }
     return true;
 }
@@ -235,13 +246,12 @@ static bool fill(struct ranking *ranking, const struct shape *shape)
             return false;
     EACH_IN (i, &ranking->buckets) {
         struct bucket *bucket = &ranking->buckets.at[i];
-        for (size_t block = 0; block < cluster->block_count; block++) {
+        for (size_t block = 0; block < cluster->block_count; block++)
             bucket->tree[ranking->leaf_count + block] = lead_block(ranking, bucket, block);
-            bucket->size += bits_count(bucket->members[block]);
-        }
         for (size_t at = ranking->leaf_count - 1; at; at--)
             bucket->tree[at] =
                 bucket->tree[2 * at + sibling_wins(bucket->tree, 2 * at, bucket->tree[2 * at])];
+        bucket->root = bucket->tree[1];
     }
     return true;
 }
@@ -266,13 +276,13 @@ static struct ranking *build(struct cluster *cluster, struct shape *shape)
 static void nominate(const struct ranking *ranking, const struct shape *shape)
 {
     struct workspace *work = ranking->cluster->cache.workspace;
-    work->count = 0;
-    EACH_IN (i, &ranking->buckets) {
-        const struct bucket *bucket = &ranking->buckets.at[i];
+    struct workspace own = *work; /* no store can alias a copy */
+    own.count = 0;
+    for (const struct bucket *bucket = ranking->buckets.at, *end = bucket + ranking->buckets.count;
+         bucket < end; bucket++)
         if (bucket->size)
-            workspace_add(work, bucket->tree[1].node, bucket->size,
-                          ranking->scores[bucket->tree[1].node]);
-    }
+            workspace_add(&own, bucket->root.node, bucket->size, score_of(bucket->root));
+    work->count = own.count;
     if (!shape->has_relative_filter)
         return;
     size_t count = work->count;

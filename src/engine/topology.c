@@ -1,6 +1,6 @@
 #include "engine/topology.h"
 
-static void resize_domain(struct topology *topology, uint32_t domain, node_id node, int sign)
+static inline void resize_domain(struct topology *topology, uint32_t domain, node_id node, int sign)
 {
     struct domain *entry = &topology->domains.at[domain];
     topology->lone_domains -= entry->node_count == 1;
@@ -16,37 +16,48 @@ static void resize_domain(struct topology *topology, uint32_t domain, node_id no
     }
 }
 
-static uint32_t domain_for(struct topology *topology, const void *value)
+static uint32_t add_domain(struct topology *topology, const void *value)
 {
     if (!vec_reserve(&topology->domains, topology->domains.count + 1))
         return NO_DOMAIN;
     struct map_slot *slot = map_slot(&topology->by_value, MAP_KEY(value));
     if (!slot)
         return NO_DOMAIN;
-    if (slot->number == NO_DOMAIN) {
-        uint32_t domain = topology->first_unused;
-        if (domain == NO_DOMAIN)
-            domain = (uint32_t)topology->domains.count++;
-        else
-            topology->first_unused = topology->domains.at[domain].link;
-        topology->domains.at[domain] = (struct domain){.value = value};
-        slot->number = domain;
-    }
-    return (uint32_t)slot->number;
+    uint32_t domain = topology->first_unused;
+    if (domain == NO_DOMAIN)
+        domain = (uint32_t)topology->domains.count++;
+    else
+        topology->first_unused = topology->domains.at[domain].link;
+    topology->domains.at[domain] = (struct domain){.value = value};
+    slot->number = domain;
+    return domain;
 }
 
-static const void *value_of(struct topology *topology, const struct node_def *def)
+static inline bool enter(struct topology *topology, node_id node, const void *value)
+{
+    const struct map_slot *known = map_find(&topology->by_value, MAP_KEY(value));
+    uint32_t domain = known ? (uint32_t)known->number : add_domain(topology, value);
+    topology->domain_of[node] = domain;
+    if (domain != NO_DOMAIN)
+        resize_domain(topology, domain, node, 1);
+    return domain != NO_DOMAIN;
+}
+
+static inline const void *value_of(struct topology *topology, const struct node_def *def)
 {
     if (!def || !topology->key)
         return def ? topology : NULL;
+    size_t usual = topology->usual_place;
+    if (def->has_unique_keys && usual < list_count(def->labels) &&
+        def->labels[usual]->key == topology->key)
+        return def->labels[usual]->value;
     const void *value = NULL;
     EACH (i, def->labels) {
         if (def->labels[i]->key != topology->key)
             continue;
-        if (value)
-            topology->has_many_values = true;
-        else
-            value = def->labels[i]->value;
+        topology->has_many_values |= value != NULL;
+        topology->usual_place = i;
+        value = value ? value : def->labels[i]->value;
     }
     return value;
 }
@@ -59,11 +70,26 @@ static bool follow(struct topology *topology, node_id node, const struct node_de
         return true;
     if (old != NO_DOMAIN)
         resize_domain(topology, old, node, -1);
-    uint32_t domain = value ? domain_for(topology, value) : NO_DOMAIN;
-    topology->domain_of[node] = domain;
-    if (domain != NO_DOMAIN)
-        resize_domain(topology, domain, node, 1);
-    return !value || domain != NO_DOMAIN;
+    topology->domain_of[node] = NO_DOMAIN;
+    return !value || enter(topology, node, value);
+}
+
+/* A node's value is three pointers away, so each step is taken for a whole block at once: the
+ * cache misses then overlap. */
+static bool fill_block(struct topology *topology, const struct node *nodes, node_id first)
+{
+    const void *values[BLOCK_NODES];
+    for (size_t i = 0; i < BLOCK_NODES; i++)
+        if (nodes[i].def && nodes[i].def->labels) {
+            __builtin_prefetch(nodes[i].def->labels - 1);
+            __builtin_prefetch(nodes[i].def->labels + topology->usual_place);
+        }
+    for (size_t i = 0; i < BLOCK_NODES; i++)
+        values[i] = value_of(topology, nodes[i].def);
+    for (node_id i = 0; i < BLOCK_NODES; i++)
+        if (values[i] && !enter(topology, first + i, values[i]))
+            return false;
+    return true;
 }
 
 static void topology_free(struct topology *topology)
@@ -87,8 +113,9 @@ const struct topology *topology_get(struct cluster *cluster, const char *key)
     bool ok = array_extend(&topology->domain_of, 0, cluster->block_room,
                            BLOCK_NODES * sizeof(uint32_t)) &&
               vec_push(&topology->domains, (struct domain){0});
-    for (node_id node = 0; ok && node < cluster_span(cluster); node++)
-        ok = follow(topology, node, cluster->nodes[node].def);
+    for (size_t block = 0; ok && block < cluster->block_count; block++)
+        ok = fill_block(topology, cluster->nodes + block * BLOCK_NODES,
+                        (node_id)block * BLOCK_NODES);
     if (ok && map_put(&cluster->topologies, map_key, topology))
         return topology;
     topology_free(topology);

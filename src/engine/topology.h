@@ -24,6 +24,7 @@ struct topology {
     uint32_t *domain_of;        /* by node; a node with several values goes by its first */
     VEC(struct domain) domains; /* NO_DOMAIN is a placeholder */
     struct map by_value;
+    size_t usual_place; /* of the key among a node's labels, when it was last found */
     uint32_t first_unused;
     uint32_t lone_domains, shared_domains; /* with one node, and with more */
     bool has_many_values;                  /* some node has had several */

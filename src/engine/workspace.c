@@ -32,29 +32,17 @@ static node_id highest_mean(const struct cluster *cluster, const struct shape *s
 {
     struct workspace *work = cluster->cache.workspace;
     struct field field = workspace_field(cluster);
-    double *means = work->means, *totals = work->totals;
     for (size_t i = 0; i < shape->score_count; i++)
         terms += !shape->scores[i].relative;
-    for (size_t i = 0; i < field.count; i++) {
-        means[i] = totals[i];
-        field.terms[i] = (double)terms;
-    }
+    memcpy(work->means, work->totals, field.count * sizeof *work->means);
+    for (size_t i = 0; i < field.count; i += LANE_GROUP)
+        for (size_t lane = 0; lane < LANE_GROUP; lane++)
+            field.terms[i + lane] = (double)terms;
     for (size_t i = 0; i < shape->score_count; i++)
         if (shape->scores[i].relative)
-            shape->scores[i].relative(&shape->scores[i], &field, means);
-    double top = -INFINITY;
-    for (size_t i = 0; i < field.count; i++) {
-        means[i] /= field.terms[i];
-        top = means[i] > top ? means[i] : top;
-    }
-    size_t best = 0;
-    while (means[best] != top)
-        best++;
-    for (size_t i = best + 1; i < field.count; i++)
-        if (means[i] == top && (totals[i] != totals[best] ? totals[i] > totals[best]
-                                                          : field.nodes[i] < field.nodes[best]))
-            best = i;
-    return field.nodes[best];
+            shape->scores[i].relative(&shape->scores[i], &field, work->means);
+    return cluster->kernels->highest_mean(work->means, field.terms, work->totals, work->nodes,
+                                          field.count);
 }
 
 node_id workspace_winner(const struct cluster *cluster, const struct shape *shape,

@@ -59,20 +59,20 @@ static bool lacks_a_driver(const void *kind, const void *operand)
     return false;
 }
 
-static bool lacks_devices(const void *kind, const void *asks)
+static bool lacks_devices(const void *host, const void *asks)
 {
-    return !devices_suffice(((const struct host_kind *)kind)->hardware, asks);
+    return !devices_suffice(((const struct host *)host)->hardware, asks);
 }
 
 static bool lacks_the_network(const void *kind, const void *mode)
 {
-    const struct hardware *hardware = ((const struct host_kind *)kind)->hardware;
-    return hardware && !list_has(hardware->network_modes, mode);
+    const struct host_kind *own = kind;
+    return !own->lacks_hardware && !list_has(own->network_modes, mode);
 }
 
 static bool lacks_the_host_network(const void *host, const void *ask)
 {
-    return ((const struct host *)host)->kind->hardware && !ports_address(host, ask);
+    return !((const struct host *)host)->kind->lacks_hardware && !ports_address(host, ask);
 }
 
 static bool lacks_the_volume(const void *kind, const void *operand)
@@ -175,7 +175,7 @@ LIST(struct condition) conditions_of_group(struct nomad *nomad, const struct nom
     refuse_if(nomad, kind, lacks_a_driver, group->drivers, FILTERED_BY_DRIVERS);
     add_constraints(nomad, group->constraints, FILTERED_BY_GROUP);
     if (group->devices)
-        refuse_if(nomad, kind, lacks_devices, group->devices, FILTERED_BY_DEVICES);
+        refuse_if(nomad, nomad->keys.host, lacks_devices, group->devices, FILTERED_BY_DEVICES);
     refuse_if(nomad, kind, lacks_the_network,
               text_is(group->network_mode, "none") ? atom_text(atoms, "host") : group->network_mode,
               FILTERED_BY_NETWORK);

@@ -13,7 +13,7 @@ static bool is_free(const struct cluster *cluster, node_id node, const struct ho
 static const struct host_core *next_free(const struct cluster *cluster, node_id node, size_t *index)
 {
     const struct hardware *hardware =
-        cluster->nodes[node].def ? host_at(cluster, node)->kind->hardware : NULL;
+        cluster->nodes[node].def ? host_at(cluster, node)->hardware : NULL;
     while (hardware && *index < list_count(hardware->cores))
         if (is_free(cluster, node, hardware->cores[(*index)++]))
             return hardware->cores[*index - 1];

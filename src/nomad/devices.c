@@ -124,14 +124,9 @@ static bool serve_all(struct handout *out, LIST(struct device_ask) asks)
     return true;
 }
 
-static LIST(struct device_group) groups_of(const struct host *host)
-{
-    return host->kind->hardware ? host->kind->hardware->devices : NULL;
-}
-
 bool devices_suffice(const struct hardware *hardware, LIST(struct device_ask) asks)
 {
-    return hardware && serve_all(&(struct handout){hardware->devices}, asks);
+    return hardware->devices && serve_all(&(struct handout){hardware->devices}, asks);
 }
 
 static void mark_taken(struct handout *out, const struct holding *held)
@@ -150,9 +145,9 @@ static void mark_taken(struct handout *out, const struct holding *held)
 static bool solve(struct cluster *cluster, node_id node, LIST(struct device_ask) asks, bool grants,
                   int64_t *liking)
 {
-    if (!cluster->nodes[node].def || !groups_of(host_at(cluster, node)))
+    if (!cluster->nodes[node].def || !host_at(cluster, node)->hardware->devices)
         return false;
-    struct handout out = {groups_of(host_at(cluster, node)), grants ? cluster : NULL, true};
+    struct handout out = {host_at(cluster, node)->hardware->devices, grants ? cluster : NULL, true};
     EACH_HOLDING (held, cluster, node)
         if (held->type == HOLDS_DEVICE)
             mark_taken(&out, held);

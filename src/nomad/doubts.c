@@ -40,7 +40,7 @@ static bool lacks_attributes(const struct host_kind *kind, const struct nomad_gr
 static bool lacks_hardware(const struct host_kind *kind, const struct nomad_group *group)
 {
     (void)group;
-    return !kind->hardware;
+    return kind->lacks_hardware;
 }
 
 static bool has_dynamic_volume(const struct host_kind *kind, const struct nomad_group *group)

@@ -17,6 +17,7 @@ struct evaluation {
     struct roster *roster;
     struct nomad_judge judge;
     struct map failures; /* by group */
+    const struct nomad_group *foreseen;
 };
 
 static struct failure *fail(struct evaluation *e, struct nomad_alloc *alloc)
@@ -91,6 +92,10 @@ static node_id find_anywhere(struct evaluation *e, const struct nomad_alloc *all
         alloc->group->is_sticky && alloc->predecessor ? alloc->predecessor->node : NO_NODE;
     if (node != NO_NODE && shape_fits(cluster, translate_shape(e->nomad, alloc), node))
         return node;
+    if (e->foreseen != alloc->group && alloc->group->count > 2 && e->roster->agenda.count > 2 &&
+        cluster->node_count)
+        must_succeed(choose_foresee(cluster, alloc->task));
+    e->foreseen = alloc->group;
     must_succeed(choose_node(cluster, alloc->task, &node));
     if (node != NO_NODE || !nomad_may_preempt(e->nomad, alloc->group->job))
         return node;

@@ -96,7 +96,7 @@ static const void *computed_class(struct atoms *atoms, const struct host *host)
     EACH (i, host->targets)
         if (!is_unique(host->targets[i]->key))
             list_add(atoms, host->targets[i]);
-    LIST(struct device_group) devices = host->kind->hardware ? host->kind->hardware->devices : NULL;
+    LIST(struct device_group) devices = host->hardware->devices;
     EACH (i, devices) {
         list_add(atoms, devices[i]->name);
         list_add_all(atoms, devices[i]->attributes);

@@ -43,7 +43,6 @@ struct device_group {
 struct hardware {
     LIST(struct host_core) cores; /* those that can be reserved, by ID */
     LIST(struct device_group) devices;
-    LIST(char) network_modes;
     struct footprint capacity; /* less what is reserved */
     struct port_range dynamic_ports;
 };
@@ -60,12 +59,13 @@ struct host_kind {
     const char *state;  /* NULL if it takes allocations; else "down", "draining" and so on */
     LIST(char) drivers; /* the healthy ones */
     LIST(struct host_volume) volumes;
-    const struct hardware *hardware; /* NULL if the input does not show it */
-    int64_t lacks_attributes;
+    LIST(char) network_modes;
+    int64_t lacks_attributes, lacks_hardware; /* in the input */
 };
 
 struct host {
     const struct host_kind *kind;
+    const struct hardware *hardware;
     LIST(struct host_address) addresses;
     label_list targets; /* "${meta.rack}" and the like -> text */
 };
@@ -75,6 +75,7 @@ struct nomad_node {
     const char *id, *name;
     const char *shown; /* its name, with the start of its ID if another has the same */
     struct host_kind kind;
+    struct hardware hardware;
     LIST(char) known_drivers;
     LIST(struct host_address) addresses;
     label_list attributes; /* with its meta */

@@ -61,7 +61,7 @@ struct port_search {
 static int64_t lowest_free(struct port_search *search, const struct cluster *cluster, node_id node,
                            const struct host_address *address)
 {
-    struct port_range range = host_at(cluster, node)->kind->hardware->dynamic_ports;
+    struct port_range range = host_at(cluster, node)->hardware->dynamic_ports;
     memset(search->taken, 0, sizeof search->taken);
     EACH_HOLDING (held, cluster, node)
         if (held->type == HOLDS_PORT && held->of == address->address)
@@ -103,7 +103,7 @@ static bool has_plenty(const struct cluster *cluster, node_id node, size_t wante
     const struct host *host = host_at(cluster, node);
     if (!host->addresses)
         return true;
-    struct port_range range = host->kind->hardware->dynamic_ports;
+    struct port_range range = host->hardware->dynamic_ports;
     int64_t left = range.last - range.first + 1 - (int64_t)wanted;
     EACH_TASK_ON (id, cluster, node)
         left -= (int64_t)list_count(task_at(cluster, id)->grants);

@@ -73,7 +73,7 @@ bool nomad_outranks_any(const struct nomad *nomad, const struct nomad_job *job);
 extern const struct rule ports_rule, devices_rule, devices_term_rule;
 extern const struct rule cores_rule, cores_cpu_rule; /* settings: amounts of CPU, then of cores */
 
-/* Whether it could serve them if it were idle. `hardware` may be NULL. */
+/* Whether it could serve them if it were idle. */
 bool devices_suffice(const struct hardware *hardware, LIST(struct device_ask) asks);
 /* The host's first address in the port's network, or NULL. */
 const struct host_address *ports_address(const struct host *host, const struct port_ask *ask);

@@ -147,8 +147,8 @@ static int64_t left_over(int64_t whole, int64_t reserved)
     return whole > reserved ? whole - reserved : 0;
 }
 
-static const struct hardware *read_hardware(struct reader *r, const struct doc *node,
-                                            const struct doc *resources)
+static struct hardware read_hardware(struct reader *r, const struct doc *node,
+                                     const struct doc *resources)
 {
     const struct doc *reserved = field_map(r, node, "ReservedResources");
     const struct doc *reserved_cpu = field_map(r, reserved, "Cpu");
@@ -164,11 +164,7 @@ static const struct hardware *read_hardware(struct reader *r, const struct doc *
     int64_t first = value_integer(r, doc_get(resources, "MinDynamicPort"), 0, 0, MAX_PORT);
     int64_t last = value_integer(r, doc_get(resources, "MaxDynamicPort"), 0, 0, MAX_PORT);
     hardware.dynamic_ports = (struct port_range){first ? first : 20000, last ? last : 32000};
-    size_t begin = list_begin(r->atoms);
-    EACH_ITEM (network, r, resources, "Networks")
-        list_add_once(r->atoms, begin, field_text_or(r, network, "Mode", "host"));
-    hardware.network_modes = list_end(r->atoms, begin);
-    return atom_record(r->atoms, &hardware, sizeof hardware, 3);
+    return hardware;
 }
 
 static void add_targets(struct reader *r, const struct doc *node, const char *field,
@@ -257,7 +253,11 @@ void nomad_read_node(struct reader *r, const struct doc *doc)
     int64_t detail = 2 * version + (doc_get(resources, "Processors") != NULL);
     if (resources && detail >= node->hardware_version) {
         node->hardware_version = detail;
-        node->kind.hardware = read_hardware(r, doc, resources);
+        node->hardware = read_hardware(r, doc, resources);
+        size_t begin = list_begin(r->atoms);
+        EACH_ITEM (network, r, resources, "Networks")
+            list_add_once(r->atoms, begin, field_text_or(r, network, "Mode", "host"));
+        node->kind.network_modes = list_end(r->atoms, begin);
         node->addresses = read_addresses(r, doc, resources);
     }
 }

@@ -36,13 +36,15 @@ static label_list labels_of(struct nomad *nomad, struct nomad_node *node)
                                      {"${node.unique.id}", node->id}};
     node->kind.drivers = all_drivers(atoms, node);
     node->kind.lacks_attributes = node->attributes_version < 0;
+    node->kind.lacks_hardware = node->hardware_version < 0;
     size_t begin = list_begin(atoms);
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         list_add(atoms, label_make(atoms, atom_text(atoms, fields[i][0]), fields[i][1]));
     list_add_all(atoms, node->attributes);
-    struct host host = {atom_record(atoms, &node->kind, sizeof node->kind, 7), node->addresses,
-                        list_end(atoms, begin)};
-    list_add(atoms, label_make(atoms, nomad->keys.host, atom_record(atoms, &host, sizeof host, 3)));
+    struct host host = {atom_record(atoms, &node->kind, sizeof node->kind, 7),
+                        atom_record(atoms, &node->hardware, sizeof node->hardware, 2),
+                        node->addresses, list_end(atoms, begin)};
+    list_add(atoms, label_make(atoms, nomad->keys.host, atom_record(atoms, &host, sizeof host, 4)));
     list_add(atoms, label_make(atoms, nomad->keys.kind, host.kind));
     list_add_all(atoms, host.targets);
     return list_end(atoms, begin);
@@ -51,8 +53,7 @@ static label_list labels_of(struct nomad *nomad, struct nomad_node *node)
 static stow_status capacity_of(struct nomad *nomad, const struct nomad_node *node,
                                const struct amount **out)
 {
-    const struct hardware *hardware =
-        node->kind.hardware ? node->kind.hardware : &(struct hardware){0};
+    const struct hardware *hardware = &node->hardware;
     struct amount amounts[MAX_RESOURCES];
     size_t count = 0;
     amounts[count++] = (struct amount){nomad->resources.cpu, hardware->capacity.cpu};
@@ -92,7 +93,7 @@ static stow_status add_nodes(struct nomad *nomad, stow_error *err)
                          (i + 1 < nomad->nodes.count && nomad->nodes.at[i + 1]->name == node->name);
         node->shown =
             is_shared ? atom_format(nomad->atoms, "%s/%.8s", node->name, node->id) : node->name;
-        struct node_def def = {node->id, labels_of(nomad, node)};
+        struct node_def def = {node->id, labels_of(nomad, node), .has_unique_keys = true};
         if (capacity_of(nomad, node, &def.capacity) != STOW_OK)
             return error_set(err, STOW_ERANGE, "the node %s: there are too many models of device",
                              node->name);

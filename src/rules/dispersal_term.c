@@ -33,10 +33,15 @@ static void add_even(const struct counter *counter, const struct field *field)
         least++;
     while (most && !counter->histogram.at[most])
         most--;
+    /* Placing evenly keeps nearly every count at one of these. */
+    const double usual[] = {evenness(0, least, most), evenness(least, least, most),
+                            evenness(least + 1, least, most)};
     for (size_t i = 0; i < field->count; i++) {
         uint32_t domain = counter_domain(counter, field->nodes[i]);
-        field->raw[i] +=
-            domain == NO_DOMAIN ? -1 : evenness(counter_in(counter, domain), least, most);
+        int32_t count = counter_in(counter, domain), place = count ? count - least + 1 : 0;
+        field->raw[i] += domain == NO_DOMAIN ? -1
+                         : place <= 2        ? usual[place]
+                                             : evenness(count, least, most);
     }
 }
 
@@ -80,9 +85,11 @@ static bool score_field(const struct score *score, const struct field *field, do
         else
             add_even(divided->counter, field);
     }
-    for (size_t i = 0; i < field->count; i++) {
-        totals[i] += score->weight * field->raw[i];
-        field->terms[i] += field->raw[i] != 0;
+    double weight = score->weight, *terms = field->terms;
+    const double *raw = field->raw;
+    for (size_t i = 0, count = field->count; i < count; i++) {
+        totals[i] += weight * raw[i];
+        terms[i] += raw[i] != 0 ? 1.0 : 0.0;
     }
     return true;
 }

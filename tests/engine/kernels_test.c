@@ -112,10 +112,61 @@ TEST(best_takes_the_first_of_the_highest_members)
     }
 }
 
+TEST(packing_is_the_same_on_every_path_and_close_to_pow)
+{
+    for (uint64_t round = 0, seed = 1; round < 2000; round++) {
+        struct columns columns[2];
+        struct usage usages[] = {random_usage(&seed, &columns[0]),
+                                 random_usage(&seed, &columns[1])};
+        double first[LANES] = {0};
+        kernels_available(0)->packing(usages, round % 2, 1, first, LANES);
+        for (size_t path = 1; kernels_available(path); path++) {
+            double other[LANES] = {0};
+            kernels_available(path)->packing(usages, round % 2, 1, other, LANES);
+            assert_memory_equal(first, other, sizeof first);
+        }
+        for (size_t i = 0; i < LANES; i++) {
+            double sum = 0;
+            for (size_t r = 0; r < 2; r++)
+                sum += pow(10, 1 - (double)(usages[r].used[i] + usages[r].extra) /
+                                       fmax(1, (double)usages[r].capacity[i]));
+            assert_true(fabs(first[i] - fmin(18, fmax(0, round % 2 ? 20 - sum : sum - 2)) / 18) <
+                        1e-13);
+        }
+    }
+}
+
+TEST(the_highest_mean_wins_and_then_the_second_and_the_lowest_id)
+{
+    for (size_t path = 0; kernels_available(path); path++) {
+        for (uint64_t round = 0, seed = 1; round < 3000; round++) {
+            double sums[LANES], terms[LANES], second[LANES];
+            uint32_t ids[LANES];
+            size_t count = 1 + draw(&seed, LANES), best = 0;
+            for (size_t i = 0; i < count; i++) {
+                sums[i] = (double)draw(&seed, 4) - 2;
+                terms[i] = 1 + draw(&seed, 2);
+                second[i] = draw(&seed, 2);
+                ids[i] = draw(&seed, 1U << 24);
+                double lead = sums[i] / terms[i] - sums[best] / terms[best];
+                if (lead                        ? lead > 0
+                    : second[i] != second[best] ? second[i] > second[best]
+                                                : ids[i] < ids[best])
+                    best = i;
+            }
+            uint32_t expected = ids[best];
+            assert_int_equal(kernels_available(path)->highest_mean(sums, terms, second, ids, count),
+                             expected);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(scores_are_exact),
+        cmocka_unit_test(packing_is_the_same_on_every_path_and_close_to_pow),
+        cmocka_unit_test(the_highest_mean_wins_and_then_the_second_and_the_lowest_id),
         cmocka_unit_test(fit_is_exact_up_to_the_largest_amounts),
         cmocka_unit_test(best_takes_the_first_of_the_highest_members),
     };
