@@ -123,11 +123,18 @@ static stow_status run(const struct conversion *c, const struct doc_sink *sink)
 static stow_status fail_with_command(const char *file, bool is_state, const char *cause,
                                      stow_error *err)
 {
-    return error_set(err, STOW_EINVAL, "%s: this is %s, and %s; convert it with: nomad %s %s > %s",
-                     file, is_state ? "a binary Nomad snapshot" : "a Nomad job in HCL", cause,
-                     is_state ? "operator snapshot state" : "job run -output",
-                     text_is(file, "standard input") ? "FILE" : file,
-                     is_state ? "state.json" : "job.json");
+    struct text word = {0};
+    bool is_plain = true;
+    for (const char *at = text_is(file, "standard input") ? "FILE" : file; *at; at++) {
+        is_plain &= isalnum((unsigned char)*at) || strchr("./_-", *at);
+        text_append(&word, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
+    }
+    error_set(err, STOW_EINVAL, "%s: this is %s, and %s; convert it with: nomad %s %s%s%s > %s",
+              file, is_state ? "a binary Nomad snapshot" : "a Nomad job in HCL", cause,
+              is_state ? "operator snapshot state" : "job run -output", is_plain ? "" : "'",
+              text_view(&word), is_plain ? "" : "'", is_state ? "state.json" : "job.json");
+    vec_free(&word);
+    return STOW_EINVAL;
 }
 
 stow_status convert_and_read(const struct doc_sink *sink, const char *file, const char *text,

@@ -26,6 +26,7 @@ static const struct {
     {"Identity", "Audience", NULL},
     {"Identity", "Name", "default"},
     {"NUMA", "Affinity", "none"},
+    {"Proxy", "Expose", NULL},
     {"Resources", "CPU", NULL}, /* see hash_task() */
     {"Resources", "MemoryMB", "300"},
     {"SidecarService", "Port", NULL},
@@ -75,7 +76,9 @@ static uint64_t hash_of(const struct doc *value, const char *block, bool is_exac
         (!is_exact && (!value->length || is_default(block, value) || is_added(block, value))))
         return 0;
     if (value->type < DOC_LIST)
-        return XXH3_64bits(value->text, value->length);
+        return !is_exact && text_is(value->key, "ChangeSignal")
+                   ? keyed(value->text, 1, false)
+                   : XXH3_64bits(value->text, value->length);
     is_exact |= value->key && text_among(value->key, "Config Env Meta GetterOptions GetterHeaders");
     uint64_t hash = 0;
     for (const struct doc *child = value->first; child; child = child->next) {
