@@ -4,7 +4,7 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 C_FILES = $(shell find include src tests tools examples -name '*.[ch]')
 
-.PHONY: all demo demo-live test lint format race live-race load-bench growth-bench clean
+.PHONY: all demo demo-live test lint format race nomad-race live-race load-bench growth-bench clean
 
 all:
 	@tools/install-packages.sh --check build
@@ -45,6 +45,9 @@ format:
 
 race: all
 	tools/race.py
+
+nomad-race: all
+	tools/nomad_race.py
 
 live-race: all
 	@cmake --build build --target bare_client -- --no-print-directory

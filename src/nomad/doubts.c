@@ -76,24 +76,28 @@ static bool note_if(struct nomad *nomad, const char *object, bool applies, const
     return applies;
 }
 
-void doubts_note_success(struct nomad *nomad, const struct nomad_group *group)
+bool doubts_note_success(struct nomad *nomad, const struct nomad_group *group)
 {
-    const char *attribute = nomad->has_bare_nodes ? attribute_read_by(group) : NULL;
-    if (attribute && any_node(nomad, group, lacks_attributes))
+    const char *key = group->key,
+               *attribute = nomad->has_bare_nodes ? attribute_read_by(group) : NULL;
+    bool is_unsure = attribute && any_node(nomad, group, lacks_attributes);
+    if (is_unsure)
         note_if(
-            nomad, group->key, true,
+            nomad, key, true,
             atom_format(nomad->atoms,
                         "it reads %s, and a list of nodes lacks their attributes and meta; " SAVE
                         ", or each /v1/node/ID",
                         attribute));
-    note_if(nomad, group->key, group->doubt, group->doubt);
-    note_if(nomad, group->key, nomad->unsized_allocs, no_sizes);
-    note_if(nomad, group->key,
-            (group->volumes || group->volumes_per_alloc) &&
-                any_node(nomad, group, has_dynamic_volume),
-            "it mounts a dynamic host volume, whose state and claims the input lacks");
-    if (job_is_per_node(group->job))
-        note_if(nomad, group->key, any_node(nomad, group, lacks_hardware), no_resources);
+    is_unsure |= note_if(nomad, key, group->doubt, group->doubt);
+    is_unsure |= note_if(nomad, key, nomad->unsized_allocs, no_sizes);
+    is_unsure |= note_if(nomad, key,
+                         (group->volumes || group->volumes_per_alloc) &&
+                             any_node(nomad, group, has_dynamic_volume),
+                         "it mounts a dynamic host volume, whose state and claims the input lacks");
+    return note_if(nomad, key,
+                   job_is_per_node(group->job) && any_node(nomad, group, lacks_hardware),
+                   no_resources) ||
+           is_unsure;
 }
 
 static bool has_unseen_version(const struct nomad *nomad, const struct nomad_group *group)

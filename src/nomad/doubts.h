@@ -4,8 +4,8 @@
 
 #include "nomad/nomad.h"
 
-/* Records why the group might not fit where it was placed, if there is a reason. */
-void doubts_note_success(struct nomad *nomad, const struct nomad_group *group);
+/* Records why the group might not fit where it was placed. False if there is no reason. */
+bool doubts_note_success(struct nomad *nomad, const struct nomad_group *group);
 /* Records why it might fit after all. False if there is no reason. */
 bool doubts_note_failure(struct nomad *nomad, const struct nomad_group *group);
 /* Records what keeps the nodes' fill from being known. */

@@ -6,7 +6,7 @@
 struct viewer {
     struct nomad *nomad;
     struct plan_view *view;
-    struct map seen; /* groups and shortfalls; for a shortfall, whether it is certain */
+    struct map seen; /* groups and shortfalls; 1 if it is certain, -1 if not */
     bool is_no;
 };
 
@@ -30,10 +30,12 @@ static bool replaces_a_victim(const struct nomad_alloc *alloc)
     return alloc->predecessor && alloc->predecessor->successor == alloc;
 }
 
-static void note_success(struct viewer *v, const struct nomad_alloc *alloc)
+static bool is_surely_placed(struct viewer *v, const struct nomad_alloc *alloc)
 {
-    if (is_new(v, alloc->group))
-        doubts_note_success(v->nomad, alloc->group);
+    struct map_slot *slot = must_slot(&v->seen, alloc->group);
+    if (!slot->number)
+        slot->number = doubts_note_success(v->nomad, alloc->group) ? -1 : 1;
+    return slot->number > 0;
 }
 
 /* Returns whether it makes the answer a no. */
@@ -51,9 +53,7 @@ static bool note_failure(struct viewer *v, const struct nomad_alloc *alloc)
 static void add_made(struct viewer *v, const struct nomad_alloc *alloc)
 {
     if (alloc->fate <= FATE_STOPPED) {
-        if (alloc->counts)
-            note_success(v, alloc);
-        if (!replaces_a_victim(alloc))
+        if ((!alloc->counts || is_surely_placed(v, alloc)) && !replaces_a_victim(alloc))
             add_row(v, &v->view->placed, alloc);
         if (alloc->fate == FATE_STOPPED)
             add_row(v, &v->view->stopped, alloc);
@@ -103,9 +103,7 @@ void nomad_plan_view(struct nomad_plan *plan, struct plan_view *out)
             add_victim(&v, plan->evicted.at[i]);
     EACH_IN (i, &nomad->allocs) {
         const struct nomad_alloc *alloc = nomad->allocs.at[i];
-        if (alloc->fate == FATE_UPDATED)
-            note_success(&v, alloc);
-        if (alloc->fate == FATE_UPDATED || alloc->fate == FATE_STOPPED)
+        if (alloc->fate == FATE_UPDATED ? is_surely_placed(&v, alloc) : alloc->fate == FATE_STOPPED)
             add_row(&v, alloc->fate == FATE_UPDATED ? &out->updated : &out->stopped, alloc);
         if (alloc->fate == FATE_STOPPED && alloc->roster->is_proposed && !alloc->group &&
             job_group(alloc->roster->job, alloc->group_name))

@@ -20,7 +20,7 @@ class UsageTest(Case):
             (["why", "-c", EXAMPLE, "ml/reprot"], "did you mean ml/report?"),
             (["why", "-c", EXAMPLE, "shop/report"], "did you mean ml/report?"),
             (["why", "-c", EXAMPLE, "trian"], "did you mean ml/train?"),
-            (["why", "-c", EXAMPLE], "needs a POD"),
+            (["why", "-c", EXAMPLE], "needs a TASK"),
             (["place"], "give the cluster with -c"),
             (["place", "-c"], "needs a PATH"),
             (["place", "-c", "-", "-f", "-"], "only once"),

@@ -250,7 +250,7 @@ class Doubts(nomad.Case):
         }
         for word, each in groups.items():
             for result in self.place([host], job("j", each)), self.why("j", [host], job("j", each)):
-                self.assertEqual(result["verdict"], "unknown")
+                self.assertEqual((result["verdict"], result.get("placed", [])), ("unknown", []))
                 self.assertIn(word, result["unknown"][0]["reason"])
 
     def test_a_definite_no_outranks_it(self):

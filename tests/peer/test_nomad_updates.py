@@ -83,6 +83,7 @@ class Updates(nomad.Case):
 
     def snapshot(self):
         path = self.folder / "state.snap"
+        path.unlink(missing_ok=True)
         self.server.call("command", "operator", "snapshot", "save", str(path))
         path = self.save(
             "state.json", self.server.call("command", "operator", "snapshot", "state", str(path))
