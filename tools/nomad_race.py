@@ -53,15 +53,16 @@ def race(server: NomadServer, suite: str, name: str, job: Json, rounds: int) -> 
         ours.append(case["seconds"])
     peer, own = statistics.median(theirs), statistics.median(ours)
     print(f"| {name} | {peer * 1e3:,.0f} | {own * 1e3:.2f} | {peer / own:,.0f} |", flush=True)
-    return peer / own
+    return float(peer / own)
 
 
 def race_suite(programs: Path, suite: str, glob: str, rounds: int) -> None:
     cases = json.loads(bench(suite, "--case", glob, "--repeat", "1"))["cases"]
     ratios = {}
     print("| Case | Nomad, ms | stowplan, ms | Ratio |\n|---|---|---|---|")
-    for _, alike in itertools.groupby(cases, lambda case: case["name"].split(" racks")[0]):
-        names = [case["name"] for case in alike]
+    all_names: list[str] = [case["name"] for case in cases]
+    for _, alike in itertools.groupby(all_names, lambda name: name.split(" racks")[0]):
+        names = list(alike)
         with NomadServer(programs) as server:
             server.register(inputs(suite, names[0])[0])
             for name in names:

@@ -35,7 +35,7 @@ static const char *find_fault(const struct nomad_scenario *scenario, const struc
     if (scenario->spreads && !scenario->is_mixed && cluster->node_count == scenario->nodes &&
         !is_even(scenario, plan))
         return "the racks are not even";
-    for (size_t i = plan->made.count, stride = i / CHECKED_CHOICES; i--;) {
+    for (size_t i = plan->made.count, stride = i / CHECKED_CHOICES + 1; i--;) {
         const struct nomad_alloc *alloc = plan->made.at[i];
         must_succeed(task_unbind(cluster, alloc->task));
         if (i % stride == stride - 1 && naive_shortfall(cluster, alloc->task, alloc->node) > 1e-12)

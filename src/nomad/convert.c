@@ -21,12 +21,13 @@ static bool is_snapshot(const char *start, size_t length)
 
 static const char *skip_comments(const char *at)
 {
-    for (at += text_begins(at, "\xef\xbb\xbf") ? 3 : 0;;) {
+    for (at += strncmp(at, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;;) {
+        const char *end;
         at += strspn(at, " \t\r\n");
-        if (*at == '#' || text_begins(at, "//"))
+        if (*at == '#' || strncmp(at, "//", 2) == 0)
             at += strcspn(at, "\n");
-        else if (text_begins(at, "/*") && strstr(at + 2, "*/"))
-            at = strstr(at + 2, "*/") + 2;
+        else if (strncmp(at, "/*", 2) == 0 && (end = strstr(at + 2, "*/")))
+            at = end + 2;
         else
             return at;
     }
@@ -57,7 +58,7 @@ bool convert_is_needed(const char *start, size_t length)
         return is_snapshot(start, length);
     struct text text = {0};
     text_append(&text, start, length);
-    bool is_job = is_hcl_job(text.at);
+    bool is_job = is_hcl_job(text_view(&text));
     vec_free(&text);
     return is_job;
 }

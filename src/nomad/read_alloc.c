@@ -99,7 +99,7 @@ static void read_standing(struct reader *r, const struct doc *doc, struct nomad_
     const char *name = field_view(r, doc, "Name"), *bracket = name ? strrchr(name, '[') : NULL;
     int status =
         field_choice(r, doc, "ClientStatus", "running complete failed lost pending unknown", 0);
-    alloc->index = bracket ? strtoul(bracket + 1, NULL, 10) & INT32_MAX : 0;
+    alloc->index = bracket ? strtoll(bracket + 1, NULL, 10) & INT32_MAX : 0;
     alloc->status = status > CLIENT_LOST ? CLIENT_ACTIVE : (enum client_status)status;
     alloc->is_leaving = field_choice(r, doc, "DesiredStatus", "run stop evict", 0) > 0;
     alloc->is_migrating = field_bool(r, field_map(r, doc, "DesiredTransition"), "Migrate");
