@@ -120,10 +120,10 @@ static stow_status read_requested(struct kube *kube, struct config_request reque
     struct search search = {kube, out, err};
     if (request.path)
         TRY(doc_read_path(request.path, &(struct doc_sink){.object = on_object,
-                                                           .rival = request.rival,
+                                                           .detour = request.detour,
                                                            .context = &search,
                                                            .err = err}));
-    if (!request.path || (!search.found && request.rival && request.rival->files)) {
+    if (!request.path || (!search.found && request.detour && request.detour->files)) {
         read_as(&(struct reader){kube, kube->atoms, .err = err}, NULL, asked, out);
         return STOW_OK;
     }

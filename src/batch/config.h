@@ -62,7 +62,7 @@ struct config_request {
     int64_t reserve_after;      /* seconds, NEVER, or UNSET for the profile's own */
     LIST(char)
     must_serve; /* scheduler names whose profiles may have nothing that is not modelled */
-    struct doc_rival *rival; /* optional: may take the file, and then the defaults apply */
+    struct doc_detour *detour; /* optional: may take the file, and then the defaults apply */
 };
 
 /* Fills in `out`, and replaces the kube's profiles. After an error those are as they were. */

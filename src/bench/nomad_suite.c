@@ -47,7 +47,7 @@ static const char *find_fault(const struct nomad_scenario *scenario, const struc
 static stow_status read_text(struct nomad_loader *loader, struct text *text)
 {
     stow_status status =
-        doc_read_text("the scenario", text->at, text->count, nomad_loader_rival(loader)->sink);
+        doc_read_text("the scenario", text->at, text->count, nomad_loader_detour(loader)->sink);
     vec_free(text);
     return status;
 }

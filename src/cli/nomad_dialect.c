@@ -109,8 +109,8 @@ static void write_node(const struct offline *offline, node_id node, json_writer 
 static bool is_shown(const struct offline *offline, const struct resource *resource)
 {
     const struct nomad *nomad = offline->nomad;
-    if (offline->options->output != OUTPUT_TABLE)
-        return true;
+    if (offline->options->output != OUTPUT_TABLE || resource->number == nomad->resources.ports)
+        return resource->number != nomad->resources.ports;
     if (resource->number != nomad->resources.disk)
         return resource->number != nomad->resources.cores || resource->total_used;
     for (node_id node = 0; node < nomad->nodes.count; node++)

@@ -82,11 +82,11 @@ static stow_status load_paths(struct loading *l, const struct words *paths, bool
     l->how.proposed = l->nomad.proposed = proposed;
     EACH_IN (i, paths) {
         const char *name = text_is(paths->at[i], "-") ? "standard input" : paths->at[i];
-        size_t before = kube->documents + l->how.rival->files;
+        size_t before = kube->documents + l->how.detour->files;
         TRY(kube_load_path(kube, paths->at[i], &l->how, err));
-        bool is_empty = kube->documents + l->how.rival->files == before;
+        bool is_empty = kube->documents + l->how.detour->files == before;
         l->for_kube = !l->for_kube && kube->documents ? name : l->for_kube;
-        l->for_nomad = !l->for_nomad && l->how.rival->files ? name : l->for_nomad;
+        l->for_nomad = !l->for_nomad && l->how.detour->files ? name : l->for_nomad;
         l->empty = !l->empty && is_empty ? name : l->empty;
         if (is_empty && proposed)
             return error_set(err, STOW_EINVAL, "%s: there are no objects in it", name);
@@ -99,14 +99,14 @@ static stow_status configure(struct loading *l, struct batcher *batcher, stow_er
     const struct options *options = l->offline->options;
     struct nomad_config *nomad = &l->offline->nomad->config;
     struct config_request request = options_config(options);
-    request.rival = l->how.rival;
+    request.detour = l->how.detour;
     if (options->profile)
         *(text_is(options->profile, "nomad") ? &l->for_nomad : &l->for_kube) = "--profile";
     request.profile = l->for_nomad ? NULL : request.profile;
     TRY(batcher_configure(batcher, request, err));
     if (options->config)
-        *(l->how.rival->files ? &l->for_nomad : &l->for_kube) = options->config;
-    if (l->how.rival->files && !nomad->is_given)
+        *(l->how.detour->files ? &l->for_nomad : &l->for_kube) = options->config;
+    if (l->how.detour->files && !nomad->is_given)
         return error_set(err, STOW_EINVAL,
                          "%s: there is no scheduler configuration in it; Nomad's is printed by: "
                          "nomad operator scheduler get-config -json",
@@ -147,7 +147,10 @@ static stow_status load_from(struct offline *offline, struct client *client, sto
             isatty(STDERR_FILENO) && !text_is(getenv("TERM"), "dumb") ? show_progress : NULL,
     };
     l.nomad = (struct nomad_loader){offline->nomad, false, offline->namespace, l.how.progress, err};
-    l.how.rival = nomad_loader_rival(&l.nomad);
+    const char *nomad_namespace = getenv("NOMAD_NAMESPACE");
+    if (!l.nomad.namespace && nomad_namespace && *nomad_namespace && *nomad_namespace != '*')
+        l.nomad.namespace = nomad_namespace;
+    l.how.detour = nomad_loader_detour(&l.nomad);
     struct batcher *batcher = batcher_create(kube);
     TRY(configure(&l, batcher, err));
     /* Proposals are small and more often wrong, so they go first. */

@@ -176,12 +176,15 @@ static void print_verdict(const struct offline *offline, const struct plan_view 
         {failed, "cannot be placed"},
         {stranded, "evicted with nowhere to go"},
         {view->placed.count, "placed"},
-        {view->evicted.count - stranded, "evicted"},
+        {view->evicted.count - stranded, stranded ? "more evicted" : "evicted"},
         {view->updated.count, "updated in place"},
         {view->stopped.count, "replaced or scaled away"},
         {view->unplaced.count - failed, "not counted"},
     };
     struct text counts = {0};
+    if (view->verdict == VERDICT_YES && !view->placed.count && !view->evicted.count &&
+        !view->updated.count && !view->stopped.count)
+        text_add(&counts, "there is nothing to place");
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         if (parts[i].count && counts.count)
             text_add(&counts, ", %zu %s", parts[i].count, parts[i].what);
@@ -189,8 +192,6 @@ static void print_verdict(const struct offline *offline, const struct plan_view 
             text_add(&counts, "%zu %s%s %s", parts[i].count, offline->dialect->task_noun,
                      plural(parts[i].count), parts[i].what);
     }
-    if (!counts.count && view->verdict == VERDICT_YES)
-        text_add(&counts, "there is nothing to place");
     terminal_say(&offline->terminal, verdict_tone(view->verdict), 0, "%s%s%s.",
                  verdict_word(view->verdict), counts.count ? ": " : "", text_view(&counts));
     vec_free(&counts);

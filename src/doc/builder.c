@@ -40,12 +40,12 @@ static bool opens_items(const struct builder *b, const char *key, size_t length)
 
 static void choose_sink(struct builder *b, const char *key, size_t length)
 {
-    struct doc_rival *rival = b->sink->rival;
+    struct doc_detour *detour = b->sink->detour;
     b->had_key = true;
-    if (!rival || !rival->claims_key(key, length))
+    if (!detour || !detour->claims_key(key, length))
         return;
-    rival->files++;
-    b->sink = rival->sink;
+    detour->files++;
+    b->sink = detour->sink;
     for (size_t i = 0; i < b->depth; i++)
         b->frames[i].filter = b->sink->filter;
 }
@@ -149,8 +149,8 @@ static bool finish_list(struct builder *b, const struct doc *list)
 
 static bool finish_document(struct builder *b, const struct doc *root)
 {
-    if (b->sink->rival && root->type == DOC_LIST && !b->had_key && b->values)
-        b->sink->rival->empty_lists++;
+    if (b->sink->detour && root->type == DOC_LIST && !b->had_key && b->values)
+        b->sink->detour->empty_lists++;
     bool ok =
         b->had_items ? finish_list(b, root) : root->type == DOC_LIST || hand_over(b, root, NULL);
     b->values = b->bytes_in_object = b->kindless.count = 0;

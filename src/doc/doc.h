@@ -87,7 +87,7 @@ struct doc_filter {
 /* clang-format on */
 
 /* A reader for the files that are not meant for a sink, told by how they begin. */
-struct doc_rival {
+struct doc_detour {
     const struct doc_sink *sink;
     /* Whether `sink` takes a file whose first key is this. */
     bool (*claims_key)(const char *key, size_t length);
@@ -101,9 +101,9 @@ struct doc_rival {
     size_t empty_lists; /* files that hold only "[]", and might be either's */
 };
 
-static inline size_t doc_rival_count(const struct doc_rival *rival)
+static inline size_t doc_detour_count(const struct doc_detour *detour)
 {
-    return rival ? rival->files + rival->empty_lists : 0;
+    return detour ? detour->files + detour->empty_lists : 0;
 }
 
 struct doc_sink {
@@ -120,7 +120,7 @@ struct doc_sink {
     bool holds_secrets;   /* no error may quote the text around a fault */
     /* Optional: more keys like "items", separated by spaces. For their items `list` is the list. */
     const char *streamed;
-    struct doc_rival *rival; /* optional */
+    struct doc_detour *detour; /* optional */
     void *context;
     stow_error *err;
 };

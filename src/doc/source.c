@@ -46,15 +46,15 @@ static bool looks_like_json(const char *at, const char *end)
     return opened && (at == end || *at == '"' || *at == '}' || *at == ']');
 }
 
-static void convert(struct source *source, struct doc_rival *rival)
+static void convert(struct source *source, struct doc_detour *detour)
 {
     struct builder *b = source->builder;
     struct text whole = {0};
-    rival->files++;
+    detour->files++;
     for (; whole.count < DOC_MAX_OBJECT_BYTES && source_fill(source); source->next = source->end)
         text_append(&whole, source->next, (size_t)(source->end - source->next));
     if (b->status == STOW_OK)
-        b->status = rival->convert(rival->sink, b->file, whole.at, whole.count);
+        b->status = detour->convert(detour->sink, b->file, whole.at, whole.count);
     vec_free(&whole);
 }
 
@@ -63,10 +63,10 @@ static stow_status parse(struct source *source, const char *name, const struct d
     struct builder builder = {.sink = sink, .file = name, .line = 1};
     source->builder = &builder;
     bool has_bytes = source_fill(source);
-    if (has_bytes && sink->rival &&
-        sink->rival->claims_start(source->next, (size_t)(source->end - source->next))) {
-        convert(source, sink->rival);
-    } else if (has_bytes && !source->is_only_for_rival) {
+    if (has_bytes && sink->detour &&
+        sink->detour->claims_start(source->next, (size_t)(source->end - source->next))) {
+        convert(source, sink->detour);
+    } else if (has_bytes && !source->is_only_for_detour) {
         builder.is_yaml = !looks_like_json(source->next, source->end);
         (builder.is_yaml ? yaml_parse : json_parse)(source);
     }
@@ -82,14 +82,14 @@ stow_status doc_read_text(const char *name, const char *text, size_t length,
 }
 
 static stow_status read_file(const char *name, int fd, const struct doc_sink *sink,
-                             bool is_only_for_rival)
+                             bool is_only_for_detour)
 {
     if (fd < 0)
         return error_set(sink->err, STOW_ENOENT, "%s: %s", name, strerror(errno));
     struct stat info;
     struct source source = {.file = must(gzdopen(fd, "rb")),
                             .buffer = must(malloc(CHUNK_BYTES)),
-                            .is_only_for_rival = is_only_for_rival};
+                            .is_only_for_detour = is_only_for_detour};
     if (fstat(fd, &info) == 0 && S_ISREG(info.st_mode))
         source.file_bytes = (uint64_t)info.st_size;
     stow_status status = parse(&source, name, sink);
@@ -118,7 +118,7 @@ static stow_status read_entry(const FTSENT *entry, const struct doc_sink *sink)
 {
     bool is_data =
         has_suffix(entry->fts_name, ".json .jsonl .yaml .yml .json.gz .jsonl.gz .yaml.gz .yml.gz");
-    if (!is_data && !(sink->rival && has_suffix(entry->fts_name, sink->rival->suffixes)))
+    if (!is_data && !(sink->detour && has_suffix(entry->fts_name, sink->detour->suffixes)))
         return STOW_OK;
     return read_file(entry->fts_path, open(entry->fts_path, O_RDONLY | O_CLOEXEC), sink, !is_data);
 }

@@ -12,7 +12,7 @@ struct source {
     gzFile file; /* NULL for a text */
     char *buffer;
     uint64_t file_bytes;
-    bool is_only_for_rival;
+    bool is_only_for_detour;
 };
 
 /* Makes sure that a byte is at hand. False at the end, or on an error, which the builder gets. */

@@ -169,7 +169,7 @@ static struct doc_sink sink_for(struct loader *loader)
         .progress = loader->options->progress,
         .filter = loader->options->proposed ? NULL : &kube_projection,
         .skips_any_depth = loader->options->is_from_server,
-        .rival = loader->options->rival,
+        .detour = loader->options->detour,
         .context = loader,
         .err = loader->err,
     };
@@ -180,9 +180,9 @@ stow_status kube_load_path(struct kube *kube, const char *path, const struct loa
 {
     struct loader loader = {kube, options, err};
     struct doc_sink sink = sink_for(&loader);
-    size_t before = kube->documents + doc_rival_count(options->rival);
+    size_t before = kube->documents + doc_detour_count(options->detour);
     TRY(doc_read_path(path, &sink));
-    if (kube->documents + doc_rival_count(options->rival) == before)
+    if (kube->documents + doc_detour_count(options->detour) == before)
         return error_set(err, STOW_EINVAL, "%s: there are no objects in it",
                          text_is(path, "-") ? "standard input" : path);
     return STOW_OK;

@@ -12,7 +12,7 @@ struct load_options {
     const char *const *ignored_kinds;
     size_t ignored_kind_count;
     void (*progress)(const char *file, uint64_t done, uint64_t total);
-    struct doc_rival *rival; /* optional */
+    struct doc_detour *detour; /* optional */
 };
 
 /* Of two objects with one key, that with the higher resourceVersion stays, or else the later.

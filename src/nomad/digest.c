@@ -1,6 +1,6 @@
 /* Tells whether a change to a group replaces its allocations. Only a hash is kept, since these
  * fields hold environments and templates. It ignores the order of keys, and what the server fills
- * in. When it errs it sees a change, and a rollout is checked that would not happen. */
+ * in. */
 #include "nomad/read.h"
 
 #define XXH_INLINE_ALL
@@ -31,6 +31,8 @@ static const struct {
     {"Resources", "MemoryMB", "300"},
     {"SidecarService", "Port", NULL},
     {"Templates", "ChangeMode", "restart"},
+    {"Templates", "Gid", "-1"},
+    {"Templates", "Uid", "-1"},
     {"Templates", "LeftDelim", "{{"},
     {"Templates", "Perms", "0644"},
     {"Templates", "RightDelim", "}}"},
@@ -58,7 +60,7 @@ static bool is_added(const char *block, const struct doc *item)
     const char *label = doc_text(item, "Label"), *name = doc_text(item, "Name");
     return text_begins(label, "connect-") || text_begins(label, "svc_") ||
            (text_is(block, "Identities") &&
-            (text_begins(name, "vault_") || text_begins(name, "consul")));
+            text_among(name ? name : "", "vault_default consul_default"));
 }
 
 static uint64_t keyed(const char *key, uint64_t hash, bool is_exact)
@@ -79,6 +81,8 @@ static uint64_t hash_of(const struct doc *value, const char *block, bool is_exac
         return !is_exact && text_is(value->key, "ChangeSignal")
                    ? keyed(value->text, 1, false)
                    : XXH3_64bits(value->text, value->length);
+    if (is_exact && !value->length)
+        return value->type;
     is_exact |= value->key && text_among(value->key, "Config Env Meta GetterOptions GetterHeaders");
     uint64_t hash = 0;
     for (const struct doc *child = value->first; child; child = child->next) {
@@ -140,4 +144,42 @@ uint64_t digest_of_group(struct reader *r, const struct doc *job, const struct d
             text_begins(field_view(r, task, "Kind"), "connect-native"))
             parts[2] += hash_task(r, task, field_bool(r, restart, "RenderTemplates"));
     return XXH3_64bits(parts, sizeof parts);
+}
+
+struct statements {
+    uint64_t *at;
+    size_t count, room;
+};
+
+static void add_statements(const struct doc *value, uint64_t path, struct statements *out)
+{
+    if (value->type < DOC_LIST) {
+        if (value->type != DOC_NULL && value->length && !is_default("", value))
+            must_push(out, XXH3_64bits_withSeed(value->text, value->length, path));
+        return;
+    }
+    size_t index = 0;
+    for (const struct doc *child = value->first; child; child = child->next, index++)
+        add_statements(child,
+                       child->key ? keyed(child->key, path, false)
+                                  : XXH3_64bits_withSeed(&index, sizeof index, path),
+                       out);
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+const uint64_t *digest_statements(struct reader *r, const struct doc *job)
+{
+    struct statements all = {0};
+    for (const struct doc *field = job->first; field; field = field->next)
+        if (!text_among(field->key, "Status StatusDescription Stable Version SubmitTime "
+                                    "CreateIndex ModifyIndex JobModifyIndex"))
+            add_statements(field, keyed(field->key, 1, false), &all);
+    vec_sort(&all, ascending);
+    const uint64_t *atom = atom_record(r->atoms, all.at, all.count * sizeof *all.at, 0);
+    vec_free(&all);
+    return atom;
 }

@@ -129,6 +129,18 @@ bool doubts_note_failure(struct nomad *nomad, const struct nomad_group *group)
                    "they run; add the output of: nomad job inspect");
 }
 
+void doubts_note_queued(struct nomad *nomad, const struct nomad_job *job)
+{
+    if (nomad->proposals.count)
+        notes_assume(
+            &nomad->notes,
+            atom_format(nomad->atoms, "the queued allocations of %s stay blocked", job->key));
+    else
+        note_if(nomad, job->key, true,
+                "it has queued allocations, but a list of jobs lacks what they ask for; add the "
+                "output of: nomad job inspect");
+}
+
 void doubts_note_fill(struct nomad *nomad)
 {
     note_if(nomad, "Nodes", !nomad->shows_nodes, no_nodes);

@@ -8,6 +8,8 @@
 bool doubts_note_success(struct nomad *nomad, const struct nomad_group *group);
 /* Records why it might fit after all. False if there is no reason. */
 bool doubts_note_failure(struct nomad *nomad, const struct nomad_group *group);
+/* For an entry of a list of jobs that says that some of its allocations wait. */
+void doubts_note_queued(struct nomad *nomad, const struct nomad_job *job);
 /* Records what keeps the nodes' fill from being known. */
 void doubts_note_fill(struct nomad *nomad);
 

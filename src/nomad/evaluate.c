@@ -2,7 +2,7 @@
 
 #include "engine/choose.h"
 #include "nomad/explain.h"
-#include "nomad/reconcile.h"
+#include "nomad/preemption.h"
 
 /* A group that has failed in this evaluation. */
 struct failure {

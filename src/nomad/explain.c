@@ -2,16 +2,23 @@
 
 #include "engine/verdict.h"
 #include "nomad/conditions.h"
+#include "nomad/preemption.h"
 
 #include <inttypes.h>
 
 const struct filter *explain_first_refusal(struct cluster *cluster, const struct shape *shape,
                                            node_id node)
 {
-    for (const struct filter *f = shape->filters; f < shape->filters + shape->filter_count; f++)
-        if (verdict_refuses(cluster, f, node))
+    const struct filter *request = NULL;
+    for (const struct filter *f = shape->filters; f < shape->filters + shape->filter_count; f++) {
+        bool comes_last = f->is_request && f->use->clause != NOMAD_SLOT;
+        if ((comes_last && request) || !verdict_refuses(cluster, f, node))
+            continue;
+        if (!comes_last)
             return f;
-    return NULL;
+        request = f;
+    }
+    return request;
 }
 
 static const char *property_key(struct atoms *atoms, const struct counter *counter, node_id node)
@@ -23,7 +30,8 @@ static const char *property_key(struct atoms *atoms, const struct counter *count
                        counter_at(counter, node));
 }
 
-const char *explain_key(struct nomad *nomad, const struct filter *filter, node_id node)
+/* Nomad's key for a refusal, such as "missing drivers" or "memory". */
+static const char *explain_key(struct nomad *nomad, const struct filter *filter, node_id node)
 {
     static const char *const fixed[] = {
         [OUTSIDE_BY_POOL] = "in another node pool",
@@ -55,7 +63,7 @@ const char *explain_key(struct nomad *nomad, const struct filter *filter, node_i
     case FILTERED_BY_NO_PROPERTY:
         return atom_format(atoms, "missing property \"%s\"", criterion->left);
     case FILTERED_BY_PROPERTY:
-        return property_key(atoms, filter->subject, node);
+        return property_key(atoms, filter->state, node);
     case EXHAUSTED_OF_PORT:
         return atom_format(atoms, "network: reserved port collision %s=%" PRId64, port->label,
                            port->number);
@@ -128,6 +136,8 @@ static void note_room(struct census *census, const struct filter *filter, node_i
 {
     const struct resource *resource = filter->subject;
     if (filter->reason != REASON_RESOURCE || (size_t)resource->number >= COUNT_OF(census->roomiest))
+        return;
+    if (host_at(census->nomad->cluster, node)->kind->lacks_hardware)
         return;
     struct roomiest *best = &census->roomiest[resource->number];
     int64_t room = resource->capacity[node] - resource->used[node];

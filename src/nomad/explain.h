@@ -50,9 +50,7 @@ struct shortfall *census_finish(struct census *census, int64_t unplaced);
 /* NULL if the shape fits. */
 const struct filter *explain_first_refusal(struct cluster *cluster, const struct shape *shape,
                                            node_id node);
-/* Nomad's key for a refusal, such as "missing drivers" or "memory". */
-const char *explain_key(struct nomad *nomad, const struct filter *filter, node_id node);
-/* The same as a phrase, with the amounts behind it. */
+/* A refusal as a phrase. */
 const char *explain_reason(struct nomad *nomad, const struct filter *filter, node_id node);
 
 #endif

@@ -70,7 +70,8 @@ static void read_state_object(struct reader *r, const struct doc *doc)
         must_slot(&nomad->pools, field_required_text(r, doc, "Name"));
     } else if (has_any(doc, "Nodes Allocs Jobs")) {
         nomad->shows_nodes |= doc_get(doc, "Nodes") != NULL;
-        nomad->shows_allocs |= doc_get(doc, "Allocs") != NULL;
+        nomad->shows_all_allocs |= doc_get(doc, "Allocs") != NULL;
+        nomad->shows_allocs |= nomad->shows_all_allocs;
     } else if (doc_get(doc, "Allocations") && doc_get(doc, "Summary")) {
         field_fail(r, doc, "a job's status lacks what scheduling needs; save: nomad job inspect");
     } else if (!has_any(doc, "TriggeredBy JobSpecModifyIndex Summary Quota")) {
@@ -126,7 +127,7 @@ static bool claims_key(const char *key, size_t length)
     return length && (isupper((unsigned char)*key) || (length == 3 && !memcmp(key, "job", 3)));
 }
 
-struct doc_rival *nomad_loader_rival(struct nomad_loader *loader)
+struct doc_detour *nomad_loader_detour(struct nomad_loader *loader)
 {
     loader->sink = (struct doc_sink){.object = on_object,
                                      .progress = loader->progress,
@@ -135,9 +136,9 @@ struct doc_rival *nomad_loader_rival(struct nomad_loader *loader)
                                      .streamed = STATE_LISTS,
                                      .context = loader,
                                      .err = loader->err};
-    loader->rival = (struct doc_rival){&loader->sink, claims_key, convert_is_needed,
-                                       convert_and_read, ".nomad .hcl .snap"};
-    return &loader->rival;
+    loader->detour = (struct doc_detour){&loader->sink, claims_key, convert_is_needed,
+                                         convert_and_read, ".nomad .hcl .snap"};
+    return &loader->detour;
 }
 
 stow_status nomad_check_path(const char *path, stow_error *err)
@@ -161,8 +162,8 @@ stow_status nomad_check_path(const char *path, stow_error *err)
 stow_status nomad_load_path(struct nomad_loader *loader, const char *path)
 {
     TRY(nomad_check_path(path, loader->err));
-    struct doc_rival *rival = nomad_loader_rival(loader);
+    struct doc_detour *detour = nomad_loader_detour(loader);
     struct doc_sink sink = loader->sink;
-    sink.rival = rival;
+    sink.detour = detour;
     return doc_read_path(path, &sink);
 }

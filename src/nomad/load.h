@@ -5,7 +5,7 @@
 #include "doc/doc.h"
 #include "nomad/nomad.h"
 
-/* Set the first five, and call nomad_loader_rival(). */
+/* Set the first five, and call nomad_loader_detour(). */
 struct nomad_loader {
     struct nomad *nomad;
     bool proposed;
@@ -14,12 +14,12 @@ struct nomad_loader {
     stow_error *err;
 
     struct doc_sink sink;
-    struct doc_rival rival;
+    struct doc_detour detour;
 };
 
 /* Takes Nomad's files from another sink. Of two copies of
  * an object, each part comes from the newer one that has it. */
-struct doc_rival *nomad_loader_rival(struct nomad_loader *loader);
+struct doc_detour *nomad_loader_detour(struct nomad_loader *loader);
 
 /* Reads a file, a folder or "-" that can only be Nomad's. */
 stow_status nomad_load_path(struct nomad_loader *loader, const char *path);

@@ -24,6 +24,7 @@ struct nomad *nomad_create(const struct kernels *kernels)
     nomad->resources.disk = add_resource(nomad, "disk");
     nomad->resources.slots = add_resource(nomad, "allocs");
     nomad->resources.cores = add_resource(nomad, "cores");
+    nomad->resources.ports = add_resource(nomad, "ports");
     nomad->keys.host = atom_private(atoms, "host");
     nomad->keys.kind = atom_private(atoms, "kind");
     nomad->keys.job = atom_private(atoms, "job");
@@ -49,6 +50,7 @@ void nomad_free(struct nomad *nomad)
     map_free(&nomad->node_by_id);
     map_free(&nomad->alloc_by_id);
     map_free(&nomad->roster_by_key);
+    map_free(&nomad->proposed);
     map_free(&nomad->job_versions);
     map_free(&nomad->pools);
     notes_free(&nomad->notes);

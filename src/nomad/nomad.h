@@ -4,9 +4,10 @@
  *   world.h      nodes and allocations -> the engine's nodes and tasks
  *   translate.h  a task group -> a spec, under the profile of profile.h
  *   reconcile.h  a job and its allocations -> what to stop, update and place
- *   planner.h    placing those, and whatever they preempt
+ *   evaluate.h   placing those, and preempting
+ *   plan.h       both in turn, for every job and victim
  *   explain.h    the engine's verdicts -> Nomad's metrics and words
- *   judge.h      one allocation on every node
+ *   why.h        one allocation on every node
  *
  * Running out of memory ends the program here. */
 #ifndef NOMAD_NOMAD_H
@@ -35,16 +36,18 @@ struct nomad {
     VEC(struct roster *) rosters;
     VEC(const struct nomad_job *) proposals;
     struct map node_by_id, alloc_by_id, roster_by_key;
+    struct map proposed;     /* the keys of the proposals */
     struct map job_versions; /* those that allocations run */
     struct map pools;        /* the names of all that the input shows */
     bool shows_nodes, shows_allocs;
+    bool shows_all_allocs;                  /* as a snapshot does */
     bool has_slots;                         /* some node limits its number of allocations */
     bool has_bare_nodes;                    /* some lack attributes */
     size_t unsized_allocs, unranked_allocs; /* which hold room, with no size or priority shown */
 
     const struct profile *profile;
     struct {
-        int64_t cpu, memory, disk, cores, slots;
+        int64_t cpu, memory, disk, cores, slots, ports;
     } resources;
     struct {
         const char *host, *kind;                             /* of nodes */

@@ -135,7 +135,7 @@ struct nomad_group {
     LIST(struct host_volume) volumes_per_alloc; /* whose names take the allocation's index */
     const char *doubt;                          /* why it may not fit where we say it does */
     uint64_t digest;                            /* of all that cannot be updated in place */
-    bool is_sticky;
+    bool is_sticky, is_rolling;
 
     /* Memos */
     const struct spec *spec;
@@ -159,6 +159,9 @@ struct nomad_job {
     struct nomad_group *groups;
     size_t group_count; /* 0 for an entry of a list of jobs */
     int64_t priority, version, modified;
+    int64_t queued; /* allocations, as a list of jobs tells */
+    /* An atom: a hash of each field that is set, ascending. Only of a job that is proposed. */
+    const uint64_t *statements;
     enum job_type type;
     bool is_stopped, is_dead;
     bool is_launcher; /* periodic or parameterized: only its children run */

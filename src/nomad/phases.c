@@ -4,11 +4,16 @@
 void phases_add(struct reader *r, struct phases *phases, const struct doc *lifecycle,
                 struct footprint size)
 {
+    enum {
+        POSTSTART,
+        PRESTART,
+        POSTSTOP
+    };
     struct footprint *phase = &phases->main;
-    int hook = field_choice(r, lifecycle, "Hook", "poststart prestart poststop", 0);
-    if (hook == 1)
+    int hook = field_choice(r, lifecycle, "Hook", "poststart prestart poststop", POSTSTART);
+    if (hook == PRESTART)
         phase = field_bool(r, lifecycle, "Sidecar") ? &phases->sidecars : &phases->prestart;
-    else if (hook == 2)
+    else if (hook == POSTSTOP)
         phase = &phases->poststop;
     phase->cpu += size.cpu;
     phase->memory += size.memory;

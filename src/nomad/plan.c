@@ -1,42 +1,8 @@
 #include "nomad/plan.h"
 
+#include "nomad/doubts.h"
 #include "nomad/evaluate.h"
 #include "nomad/reconcile.h"
-#include "nomad/translate.h"
-
-struct nomad_alloc *plan_want(struct nomad_plan *plan, struct roster *roster,
-                              struct nomad_group *group, int64_t index,
-                              struct nomad_alloc *predecessor)
-{
-    struct nomad *nomad = plan->nomad;
-    struct nomad_alloc *alloc = must(arena_take(&nomad->arena, sizeof *alloc));
-    *alloc = (struct nomad_alloc){
-        roster,
-        NULL,
-        group->name,
-        group,
-        index,
-        NO_TASK,
-        NO_NODE,
-        FATE_WAITS,
-        .shunned = predecessor && !job_is_per_node(group->job) ? predecessor->shunned : NULL,
-        .counts = roster->is_proposed || !nomad->proposals.count,
-        .predecessor = predecessor};
-    must_push(&plan->made, alloc);
-    must_push(&roster->agenda, alloc);
-    if (!roster->is_waiting)
-        must_push(&plan->waiting, roster);
-    roster->is_waiting = true;
-    roster->tried_at = UINT64_MAX;
-    return alloc;
-}
-
-void plan_stop(struct nomad_plan *plan, struct nomad_alloc *alloc)
-{
-    translate_remove(plan->nomad, alloc);
-    alloc->fate = alloc->id || alloc->is_canary ? FATE_STOPPED : FATE_DROPPED;
-    plan->departures++;
-}
 
 static struct roster *next_to_try(struct nomad_plan *plan)
 {
@@ -85,17 +51,17 @@ void nomad_plan_job(struct nomad_plan *plan, const struct nomad_job *job)
 void nomad_plan_demand(struct nomad_plan *plan)
 {
     struct nomad *nomad = plan->nomad;
-    struct map proposed = {0};
-    EACH_IN (i, &nomad->proposals)
-        must_slot(&proposed, nomad->proposals.at[i]->key);
-    for (size_t i = 0; nomad->shows_allocs && i < nomad->rosters.count; i++) {
+    EACH_IN (i, &nomad->rosters) {
         struct roster *roster = nomad->rosters.at[i];
         const struct nomad_job *job = roster->job;
-        if (roster->is_listed && !job->is_stopped && !job->is_launcher &&
-            !(job->is_dead && job_is_batch(job)) && !map_find(&proposed, MAP_KEY(roster->key)))
+        if (!roster->is_listed || job->is_stopped || job->is_launcher ||
+            (job->is_dead && job_is_batch(job)) || map_find(&nomad->proposed, MAP_KEY(roster->key)))
+            continue;
+        if (job->queued)
+            doubts_note_queued(nomad, job);
+        if (nomad->shows_allocs)
             nomad_reconcile(plan, roster);
     }
-    map_free(&proposed);
 }
 
 size_t nomad_plan_waiting(const struct nomad_plan *plan)

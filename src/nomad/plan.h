@@ -3,23 +3,8 @@
 #ifndef NOMAD_PLAN_H
 #define NOMAD_PLAN_H
 
-#include "nomad/nomad.h"
-#include "share/preempt.h"
+#include "nomad/agenda.h"
 #include "util/view.h"
-
-struct alloc_list {
-    struct nomad_alloc **at;
-    size_t count, room;
-};
-
-/* Set `nomad` and zero the rest. */
-struct nomad_plan {
-    struct nomad *nomad;
-    struct alloc_list made, evicted;
-    VEC(struct roster *) waiting; /* those with an agenda */
-    uint64_t departures, evaluations;
-    struct decision decision;
-};
 
 /* Call once, after nomad_build(). First come the allocations that the cluster's own jobs lack, by
  * priority, then each proposal in turn. Victims are placed again, and so is what failed before
@@ -35,14 +20,5 @@ void nomad_plan_free(struct nomad_plan *plan);
 
 /* Also records the doubts. A task's source is its allocation, and a failure is a shortfall. */
 void nomad_plan_view(struct nomad_plan *plan, struct plan_view *out);
-
-/* The rest is for reconciling. */
-
-/* Puts an allocation on the roster's agenda. It takes the place of `predecessor`, if there is one.
- */
-struct nomad_alloc *plan_want(struct nomad_plan *plan, struct roster *roster,
-                              struct nomad_group *group, int64_t index,
-                              struct nomad_alloc *predecessor);
-void plan_stop(struct nomad_plan *plan, struct nomad_alloc *alloc);
 
 #endif

@@ -25,6 +25,7 @@ static void add_row(struct viewer *v, struct task_rows *rows, const struct nomad
                                       alloc->group ? alloc->group->key : NULL, alloc});
 }
 
+/* Only a victim is told its successor. */
 static bool replaces_a_victim(const struct nomad_alloc *alloc)
 {
     return alloc->predecessor && alloc->predecessor->successor == alloc;
@@ -52,7 +53,7 @@ static bool note_failure(struct viewer *v, const struct nomad_alloc *alloc)
 
 static void add_made(struct viewer *v, const struct nomad_alloc *alloc)
 {
-    if (alloc->fate <= FATE_STOPPED) {
+    if (alloc_is_kept(alloc) || alloc->fate == FATE_STOPPED) {
         if ((!alloc->counts || is_surely_placed(v, alloc)) && !replaces_a_victim(alloc))
             add_row(v, &v->view->placed, alloc);
         if (alloc->fate == FATE_STOPPED)
@@ -65,7 +66,7 @@ static void add_made(struct viewer *v, const struct nomad_alloc *alloc)
                                             alloc->shortfall->refusal, counts,
                                             alloc->node != NO_NODE});
         const char *stall = alloc->is_canary ? "cannot start its canaries, and its deployment waits"
-                            : alloc->predecessor && alloc->predecessor->fate <= FATE_UPDATED &&
+                            : alloc->predecessor && alloc_is_kept(alloc->predecessor) &&
                                     alloc->predecessor->task != NO_TASK
                                 ? "cannot be rolled out, and old allocations keep running"
                                 : NULL;
@@ -86,7 +87,7 @@ static void add_victim(struct viewer *v, const struct nomad_alloc *victim)
               (struct evicted_row){
                   nomad_alloc_name(nomad, victim), nomad_node_name(nomad, victim->node),
                   nomad_alloc_name(nomad, victim->preemptor),
-                  heir && heir->fate <= FATE_UPDATED ? nomad_node_name(nomad, heir->node) : NULL,
+                  heir && alloc_is_kept(heir) ? nomad_node_name(nomad, heir->node) : NULL,
                   atom_text(nomad->atoms, is_stranded ? "fits nowhere" : "leaving anyway"),
                   is_stranded && heir->counts});
 }

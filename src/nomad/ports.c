@@ -98,15 +98,13 @@ static bool solve(struct port_search *search, const struct cluster *cluster, nod
 }
 
 /* Whether the range is wider than all that could be taken of it, as it nearly always is. */
-static bool has_plenty(const struct cluster *cluster, node_id node, size_t wanted)
+static bool has_plenty(const struct cluster *cluster, node_id node, int64_t taken)
 {
     const struct host *host = host_at(cluster, node);
     if (!host->addresses)
         return true;
     struct port_range range = host->hardware->dynamic_ports;
-    int64_t left = range.last - range.first + 1 - (int64_t)wanted;
-    EACH_TASK_ON (id, cluster, node)
-        left -= (int64_t)list_count(task_at(cluster, id)->grants);
+    int64_t left = range.last - range.first + 1 - taken;
     EACH (i, host->addresses) {
         EACH (j, host->addresses[i]->reserved) {
             const struct port_range *reserved = host->addresses[i]->reserved[j];
@@ -120,9 +118,11 @@ static uint64_t narrow_dynamic(const struct filter *filter, const struct batch *
                                uint64_t live)
 {
     struct port_search *search = (struct port_search *)filter->state;
+    const struct amount *port = filter->use->settings;
+    const int64_t *held = batch->cluster->resources.at[port->resource]->used;
     EACH_BIT (lane, live) {
         node_id node = batch_node(batch, lane);
-        if (!has_plenty(batch->cluster, node, list_count(search->asks)) &&
+        if (!has_plenty(batch->cluster, node, held[node] + (int64_t)list_count(search->asks)) &&
             !solve(search, batch->cluster, node))
             live &= ~BIT(lane);
     }
@@ -134,7 +134,7 @@ static void assign(const struct filter *filter, struct cluster *cluster, node_id
     struct port_search *search = (struct port_search *)filter->state;
     solve(search, cluster, node);
     EACH (i, search->asks)
-        holding_grant(&cluster->atoms, search->found[i], NULL, 0);
+        holding_grant(&cluster->atoms, search->found[i], filter->use->settings, 1);
 }
 
 static void prepare(struct preparation *p)

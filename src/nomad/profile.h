@@ -4,7 +4,6 @@
 
 #include "nomad/nomad.h"
 #include "rules/rules.h"
-#include "share/victims.h"
 
 enum nomad_clause {
     NOMAD_CONDITIONS = 1, /* LIST(struct condition) */
@@ -36,7 +35,7 @@ enum nomad_reason {
     FILTERED_BY_VOLUMES,
     FILTERED_BY_DISTINCT_HOSTS,
     FILTERED_BY_NO_PROPERTY, /* subject: the criterion */
-    FILTERED_BY_PROPERTY,    /* subject: the counter */
+    FILTERED_BY_PROPERTY,    /* state: the counter */
     EXHAUSTED_OF_PORT,       /* subject: the port_ask */
     EXHAUSTED_OF_DYNAMIC_PORTS,
     EXHAUSTED_OF_DEVICES,
@@ -56,21 +55,8 @@ static inline bool reason_is_exhaustion(int64_t reason)
 
 const struct profile *nomad_profile(struct nomad *nomad);
 
-/* Who may be preempted for one evaluation of one job. */
-struct nomad_judge {
-    struct victim_judge judge;
-    const struct nomad *nomad;
-    const struct roster *roster;
-    struct map evictions; /* group key -> how many of it have gone */
-};
-
-/* `serial` is new for each evaluation. Free `evictions` afterwards. */
-struct nomad_judge nomad_judge_make(const struct nomad *nomad, const struct roster *roster,
-                                    uint64_t serial);
-bool nomad_may_preempt(const struct nomad *nomad, const struct nomad_job *job);
-bool nomad_outranks_any(const struct nomad *nomad, const struct nomad_job *job);
-
-extern const struct rule ports_rule, devices_rule, devices_term_rule;
+extern const struct rule ports_rule; /* settings: what one port is charged */
+extern const struct rule devices_rule, devices_term_rule;
 extern const struct rule cores_rule, cores_cpu_rule; /* settings: amounts of CPU, then of cores */
 
 /* Whether it could serve them if it were idle. */

@@ -69,5 +69,10 @@ LIST(struct criterion) implied_constraints(struct reader *r, const struct doc *g
 /* Of all in a group that cannot be updated in place. It is the same for a job as submitted and as
  * the server stores it. */
 uint64_t digest_of_group(struct reader *r, const struct doc *job, const struct doc *group);
+/* For struct nomad_job. */
+const uint64_t *digest_statements(struct reader *r, const struct doc *job);
+
+/* Rejects what the server would. */
+void check_group(struct reader *r, const struct doc *doc, const struct nomad_group *group);
 
 #endif

@@ -10,7 +10,7 @@ static void add_ports(struct reader *r, const struct doc *parent, const char *ke
                       (struct holding){address ? address : field_text_or(r, port, "HostIP", ""),
                                        NULL, HOLDS_PORT,
                                        value_integer(r, doc_get(port, "Value"), 0, 0, MAX_PORT)},
-                      NULL, 0);
+                      &(struct amount){nomad_of(r)->resources.ports, 1}, 1);
 }
 
 static void add_network_ports(struct reader *r, const struct doc *parent)
@@ -97,10 +97,11 @@ static const struct nomad_job *read_own_job(struct reader *r, const struct doc *
 static void read_standing(struct reader *r, const struct doc *doc, struct nomad_alloc *alloc)
 {
     const char *name = field_view(r, doc, "Name"), *bracket = name ? strrchr(name, '[') : NULL;
-    int status =
-        field_choice(r, doc, "ClientStatus", "running complete failed lost pending unknown", 0);
+    static const enum client_status statuses[] = {CLIENT_ACTIVE,   CLIENT_ACTIVE, CLIENT_ACTIVE,
+                                                  CLIENT_COMPLETE, CLIENT_FAILED, CLIENT_LOST};
     alloc->index = bracket ? strtoll(bracket + 1, NULL, 10) & INT32_MAX : 0;
-    alloc->status = status > CLIENT_LOST ? CLIENT_ACTIVE : (enum client_status)status;
+    alloc->status = statuses[field_choice(r, doc, "ClientStatus",
+                                          "pending running unknown complete failed lost", 0)];
     alloc->is_leaving = field_choice(r, doc, "DesiredStatus", "run stop evict", 0) > 0;
     alloc->is_migrating = field_bool(r, field_map(r, doc, "DesiredTransition"), "Migrate");
     alloc->is_canary = field_bool(r, field_map(r, doc, "DeploymentStatus"), "Canary");

@@ -175,8 +175,10 @@ static void read_policies(struct reader *r, const struct doc *job, const struct 
                              *const migrate[] = {"Migrate", "Migrate"},
                              *const reschedule[] = {"Reschedule", "ReschedulePolicy"};
     bool is_service = group->job->type == JOB_SERVICE;
-    if (is_service &&
-        value_integer(r, inherited(r, job, doc, update, "MaxParallel"), 1, 0, INT32_MAX))
+    group->is_rolling =
+        is_service &&
+        value_integer(r, inherited(r, job, doc, update, "MaxParallel"), 1, 0, INT32_MAX);
+    if (group->is_rolling)
         group->canaries =
             value_integer(r, inherited(r, job, doc, update, "Canary"), 0, 0, UINT16_MAX);
     group->max_parallel =
@@ -190,18 +192,6 @@ static void read_policies(struct reader *r, const struct doc *job, const struct 
     const struct doc *disk = field_map(r, doc, "EphemeralDisk");
     group->size.disk = field_amount(r, disk, "SizeMB", 300);
     group->is_sticky = field_bool(r, disk, "Sticky") || field_bool(r, disk, "Migrate");
-}
-
-static void check_group(struct reader *r, const struct doc *doc, const struct nomad_group *group)
-{
-    if (!group->tasks)
-        reject(r, doc, "the group \"%.80s\" has no Tasks", group->name);
-    if (!job_is_per_node(group->job))
-        return;
-    if (group->affinities || group->spreads)
-        reject(r, doc, "a system job cannot have %s", group->spreads ? "a spread" : "an affinity");
-    if (group->count > 1)
-        reject(r, doc, "the group \"%.80s\" of a system job has a count above 1", group->name);
 }
 
 void nomad_read_group(struct reader *r, const struct doc *job, const struct doc *doc,
@@ -236,5 +226,6 @@ void nomad_read_group(struct reader *r, const struct doc *job, const struct doc 
         group->constraints = implied_constraints(r, doc, group->constraints);
     group->constraints = list_join(atoms, group->constraints, d.task_constraints);
     group->digest = digest_of_group(r, job, doc);
-    check_group(r, doc, group);
+    if (r->is_strict)
+        check_group(r, doc, group);
 }

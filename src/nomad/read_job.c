@@ -62,6 +62,12 @@ struct nomad_job *nomad_read_job(struct reader *r, const struct doc *doc, const 
     if (job->is_launcher && !job_is_batch(job))
         reject(r, doc, "only a batch or sysbatch job can be periodic or parameterized");
     read_groups(r, doc, job);
+    EACH_ENTRY (group, r, field_map(r, doc, "JobSummary"), "Summary")
+        job->queued += field_count(r, group, "Queued", 0);
+    if (r->is_strict)
+        must_slot(&nomad_of(r)->proposed, job->key);
+    if (doc->type == DOC_MAP && map_find(&nomad_of(r)->proposed, MAP_KEY(job->key)))
+        job->statements = digest_statements(r, doc);
     r->folds_case = folded;
     return job;
 }

@@ -11,9 +11,11 @@ struct reconciler {
     struct roster *roster;
     struct nomad_group *group;
     int64_t count;
-    struct alloc_list kept;     /* hold their names */
-    struct alloc_list outdated; /* of those, the ones to replace */
-    struct map ended;           /* name -> the failed or displaced allocation that had it */
+    struct alloc_list kept;           /* hold their names */
+    struct alloc_list outdated;       /* of those, the ones to replace */
+    const struct nomad_job *compared; /* a memo, with the next */
+    bool is_restated;
+    struct map ended; /* name -> the failed or displaced allocation that had it */
 };
 
 /* What tells a group's allocations apart: the index, or for a system job the node. Never 0. */
@@ -33,23 +35,62 @@ static bool is_current(const struct reconciler *c, const struct nomad_alloc *all
     return alloc->group && alloc->group->digest == c->group->digest;
 }
 
-/* Finished work stays finished, until the job is submitted again. */
-static bool is_settled(const struct reconciler *c, const struct nomad_alloc *alloc)
+/* The server adds fields, so all that we can ask is that it has every one that is submitted. */
+static bool restates(struct nomad *nomad, const struct nomad_job *job, const struct nomad_job *old)
+{
+    size_t count = atom_size(old->statements) / sizeof(uint64_t), at = 0;
+    for (size_t i = 0; i < atom_size(job->statements) / sizeof(uint64_t); i++) {
+        while (at < count && old->statements[at] < job->statements[i])
+            at++;
+        if (at == count || old->statements[at] != job->statements[i])
+            return false;
+    }
+    for (size_t i = 0; i < job->group_count; i++) {
+        struct nomad_group *own = &job->groups[i], *other = job_group(old, own->name);
+        if (!other || own->count != other->count || own->digest != other->digest ||
+            translate_group(nomad, own, 0, NULL) != translate_group(nomad, other, 0, NULL))
+            return false;
+    }
+    return job->group_count == old->group_count && job->is_stopped == old->is_stopped;
+}
+
+/* Whether the proposal, if there is one, differs from the job that the allocation runs. */
+static bool is_affected(struct reconciler *c, const struct nomad_alloc *alloc)
+{
+    if (!c->roster->is_proposed || !alloc->group)
+        return c->roster->is_proposed;
+    if (c->compared != alloc->group->job)
+        c->is_restated = restates(c->nomad, c->group->job, c->compared = alloc->group->job);
+    return !c->is_restated;
+}
+
+static void assume_unchanged(const struct reconciler *c, const char *consequence)
 {
     if (c->roster->is_proposed)
+        notes_assume(&c->nomad->notes,
+                     atom_format(c->nomad->atoms, "%s is unchanged; any change would %s",
+                                 c->roster->key, consequence));
+}
+
+/* Finished work stays finished, until the job changes. */
+static bool is_settled(struct reconciler *c, const struct nomad_alloc *alloc)
+{
+    bool is_over = alloc->status == CLIENT_COMPLETE
+                       ? job_is_batch(c->group->job) && !c->group->job->is_launcher
+                       : alloc->status == CLIENT_FAILED &&
+                             (int64_t)list_count(alloc->shunned) > c->group->reschedules;
+    if (!is_over || is_affected(c, alloc))
         return false;
-    if (alloc->status == CLIENT_COMPLETE)
-        return job_is_batch(c->group->job);
-    return alloc->status == CLIENT_FAILED &&
-           (int64_t)list_count(alloc->shunned) > c->group->reschedules;
+    assume_unchanged(c, "run its finished allocations again");
+    return true;
 }
 
 static void sort_out(struct reconciler *c)
 {
     EACH_IN (i, &c->roster->allocs) {
         struct nomad_alloc *alloc = c->roster->allocs.at[i];
-        if (alloc->group_name != c->group->name || alloc->fate > FATE_UPDATED ||
-            alloc->is_leaving || alloc->has_successor)
+        if (alloc->group_name != c->group->name || !alloc_is_kept(alloc) || alloc->is_leaving ||
+            alloc->has_successor)
             continue;
         if (alloc_is_live(alloc) && c->roster->is_proposed && alloc->is_canary &&
             !is_current(c, alloc)) {
@@ -64,7 +105,7 @@ static void sort_out(struct reconciler *c)
     }
 }
 
-/* Nomad does not ask whether the node is still open, or in the job's pool. */
+/* Nomad does not ask whether the node is still open. */
 static bool could_stay(struct reconciler *c, struct nomad_alloc *alloc)
 {
     struct cluster *cluster = c->nomad->cluster;
@@ -76,8 +117,7 @@ static bool could_stay(struct reconciler *c, struct nomad_alloc *alloc)
     bool fits = true;
     for (const struct filter *f = shape->filters; fits && f < shape->filters + shape->filter_count;
          f++)
-        fits = f->reason == OUTSIDE_BY_STATE || f->reason == OUTSIDE_BY_POOL ||
-               !verdict_refuses(cluster, f, alloc->node);
+        fits = f->reason == OUTSIDE_BY_STATE || !verdict_refuses(cluster, f, alloc->node);
     transaction_rollback(cluster, transaction);
     return fits;
 }
@@ -86,13 +126,15 @@ static bool could_stay(struct reconciler *c, struct nomad_alloc *alloc)
 static bool update_in_place(struct reconciler *c, struct nomad_alloc *alloc)
 {
     struct nomad *nomad = c->nomad;
-    if (!is_current(c, alloc))
-        return false;
-    if (translate_group(nomad, alloc->group, alloc->index, NULL) ==
-        translate_group(nomad, c->group, alloc->index, NULL))
+    bool can_stay = is_current(c, alloc) && (alloc->task == NO_TASK || could_stay(c, alloc));
+    if (!is_affected(c, alloc)) {
+        if (!can_stay)
+            assume_unchanged(c, "replace its allocations on nodes that no longer suit it");
         return true;
-    if (alloc->task != NO_TASK && !could_stay(c, alloc))
+    }
+    if (!can_stay)
         return false;
+    alloc->size = c->group->size; /* a task's lifecycle may have changed */
     alloc->group = c->group;
     alloc->fate = FATE_UPDATED;
     if (alloc->task != NO_TASK) {
@@ -110,6 +152,11 @@ static void want_missing(struct reconciler *c, int64_t index, uint64_t name, nod
     struct nomad_alloc *want =
         plan_want(c->plan, c->roster, c->group, index, ended ? ended->pointer : NULL);
     want->node = node;
+}
+
+static struct nomad_alloc *want_instead_of(struct reconciler *c, struct nomad_alloc *old)
+{
+    return plan_want(c->plan, c->roster, c->group, old->index, old);
 }
 
 static int by_index(const void *left, const void *right)
@@ -154,13 +201,14 @@ static void reconcile_counted(struct reconciler *c)
         if (!update_in_place(c, c->kept.at[i]))
             must_push(&c->outdated, c->kept.at[i]);
     canaries = c->outdated.count ? canaries : 0;
+    size_t replaced = 0, at = 0;
+    /* In a rolling update, new allocations use up max_parallel first. */
+    for (; !c->group->is_rolling && replaced < c->outdated.count; replaced++)
+        want_instead_of(c, c->outdated.at[replaced]);
 
     /* Canaries take the names of what they will replace, then free ones. */
-    size_t replaced = 0, at = 0;
     for (; canaries > 0 && replaced < c->outdated.count; canaries--, replaced++)
-        plan_want(c->plan, c->roster, c->group, c->outdated.at[replaced]->index,
-                  c->outdated.at[replaced])
-            ->is_canary = true;
+        want_instead_of(c, c->outdated.at[replaced])->is_canary = true;
     for (int64_t missing = c->count - (int64_t)c->kept.count; missing > 0 || canaries > 0;
          missing--) {
         int64_t own = next_free_index(c, &index, &at);
@@ -168,22 +216,19 @@ static void reconcile_counted(struct reconciler *c)
         c->roster->agenda.at[c->roster->agenda.count - 1]->is_canary = canaries-- > 0;
     }
     for (; replaced < c->outdated.count; replaced++)
-        plan_want(c->plan, c->roster, c->group, c->outdated.at[replaced]->index,
-                  c->outdated.at[replaced]);
+        want_instead_of(c, c->outdated.at[replaced]);
 }
 
-/* Returns whether the node is served. One on a node that is merely closed is left alone. */
+/* Returns whether the node is served. A change stops even the one on a node that is only closed. */
 static bool reconcile_on_node(struct reconciler *c, struct nomad_alloc *alloc)
 {
     if (!c->roster->is_proposed || alloc->node == NO_NODE)
         return true;
-    struct host_kind kind = c->nomad->nodes.at[alloc->node]->kind;
-    bool is_closed = kind.state;
-    kind.state = NULL;
-    if (!c->count || !kind_serves(&kind, c->group->job))
+    const struct host_kind *kind = &c->nomad->nodes.at[alloc->node]->kind;
+    if (is_affected(c, alloc) && (!c->count || !kind_serves(kind, c->group->job)))
         plan_stop(c->plan, alloc);
-    else if (!is_closed && !update_in_place(c, alloc))
-        plan_want(c->plan, c->roster, c->group, 0, alloc)->node = alloc->node;
+    else if (!update_in_place(c, alloc))
+        want_instead_of(c, alloc)->node = alloc->node;
     return alloc->fate != FATE_STOPPED;
 }
 

@@ -2,10 +2,11 @@
 
 #include "engine/choose.h"
 #include "engine/verdict.h"
+#include "nomad/agenda.h"
 #include "nomad/doubts.h"
 #include "nomad/explain.h"
 #include "nomad/lookup.h"
-#include "nomad/reconcile.h"
+#include "nomad/preemption.h"
 
 #include <math.h>
 
@@ -65,6 +66,9 @@ static void take_place_of_namesakes(struct inquiry *q)
             q->view->standing =
                 atom_format(q->nomad->atoms, "It runs on %s, and is judged as if it were pending.",
                             nomad_node_name(q->nomad, old->node));
+        else if (old->status == CLIENT_COMPLETE)
+            q->view->standing =
+                atom_text(q->nomad->atoms, "It has finished, and is judged as if it were pending.");
         translate_remove(q->nomad, old);
     }
 }

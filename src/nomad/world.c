@@ -202,6 +202,13 @@ stow_status nomad_build(struct nomad *nomad, stow_error *err)
     assume(nomad, !nomad->shows_allocs,
            "the nodes are empty; add the output of: nomad operator api "
            "'/v1/allocations?resources=true&namespace=*'");
+    size_t empty = 0;
+    EACH_IN (node, &nomad->nodes)
+        empty += !nomad->nodes.at[node]->kind.state && !nomad->cluster->nodes[node].task_count;
+    assume(nomad, empty && nomad->allocs.count && !nomad->shows_all_allocs,
+           atom_format(nomad->atoms,
+                       "%zu ready node%s with no allocation in the input %s really empty", empty,
+                       plural(empty), empty == 1 ? "is" : "are"));
     assume(nomad, !nomad->config.is_given,
            "the scheduler packs, and preempts for system jobs only; add the output of: nomad "
            "operator scheduler get-config -json");

@@ -12,22 +12,26 @@ static uint64_t narrow(const struct filter *filter, const struct batch *batch, u
     return live & ~full;
 }
 
+void add_cap_filter(struct preparation *p, const struct cap *cap)
+{
+    const struct counter *counter =
+        prepare_counter(p, (struct counter_def){cap->counted, cap->topology});
+    bool relative = counter && counter->topology->shared_domains;
+    if (relative)
+        reads_counter(p, counter);
+    add_filter(p, (struct filter){.narrow = narrow,
+                                  .state = counter,
+                                  .reason = cap->reason,
+                                  .subject = cap->topology,
+                                  .amount = cap->most,
+                                  .relative = relative});
+}
+
 static void prepare(struct preparation *p)
 {
     LIST(struct cap) caps = p->clause;
-    EACH (i, caps) {
-        const struct counter *counter =
-            prepare_counter(p, (struct counter_def){caps[i]->counted, caps[i]->topology});
-        bool relative = counter && counter->topology->shared_domains;
-        if (relative)
-            reads_counter(p, counter);
-        add_filter(p, (struct filter){.narrow = narrow,
-                                      .state = counter,
-                                      .reason = caps[i]->reason,
-                                      .subject = counter,
-                                      .amount = caps[i]->most,
-                                      .relative = relative});
-    }
+    EACH (i, caps)
+        add_cap_filter(p, caps[i]);
 }
 
 const struct rule cap_rule = {prepare};

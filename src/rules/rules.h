@@ -17,6 +17,9 @@ extern const struct rule affinity_rule;
 extern const struct rule load_rule; /* settings: struct load_settings */
 extern const struct rule cap_rule;  /* clause: LIST(struct cap) */
 
+/* One of its filters. The state is the counter, and the subject the topology's key. */
+void add_cap_filter(struct preparation *p, const struct cap *cap);
+
 /* Terms of a mean, mostly from -1 to 1 */
 extern const struct rule
     packing_term_rule; /* settings: struct packing_settings; clause: struct surcharge */

@@ -64,6 +64,22 @@ class Forms(nomad.Case):
             )
             self.assertEqual(support.run("top", *state).returncode, 3)
 
+    def test_what_lists_leave_out_is_said(self):
+        flags = flags_for("nodes", "allocations-list", "jobs-list")
+        self.assertEqual(
+            [row["object"] for row in support.answer("place", *flags)["unknown"]],
+            ["default/toobig"],
+        )
+        one = json.loads(gzip.decompress((DATA / "allocations-list.json.gz").read_bytes()))[:1]
+        result = support.answer(
+            "place",
+            *flags_for("nodes"),
+            "-c",
+            self.save("one.json", json.dumps(one)),
+            *proposal("train"),
+        )
+        self.assertIn("4 ready nodes with no allocation", result["assumed"][0])
+
     def test_preemption_needs_the_priorities(self):
         flags = [
             *flags_for("nodes", "allocations-list"),
@@ -189,6 +205,13 @@ class Faults(nomad.Case):
             r"job-0.json:\d+: Count is -1": job("j", group(count=-1)),
             "add up to more than 50000": job("j", group(count=50001)),
             "less than 10 MB": job("j", group(memory=9)),
+            "outside its scaling bounds": job("j", group(count=3, Scaling={"Min": 1, "Max": 2})),
+            "MemoryMaxMB below": job("j", group(resources={"MemoryMaxMB": 500})),
+            "ephemeral disk must exceed": job("j", group(EphemeralDisk={"SizeMB": 100})),
+            "volume that its group lacks": job(
+                "j", group(Tasks=[nomad.task(VolumeMounts=[{"Volume": "v"}])])
+            ),
+            "two tasks named": job("j", group(Tasks=[nomad.task(), nomad.task()])),
             "two groups named": job("j", group(), group()),
             "has no Tasks": job("j", group(Tasks=[])),
             'lacks "Driver"': job("j", group(Tasks=[{"Name": "t"}])),

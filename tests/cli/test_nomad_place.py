@@ -178,14 +178,66 @@ class Updates(nomad.Case):
             result = self.place(self.nodes, job("k", group(cpu=8000)), allocations=leaving)
             self.assertEqual(result["verdict"], verdict)
 
-    def test_finished_batch_work_runs_again_only_when_it_is_proposed(self):
+    def test_finished_batch_work_runs_again_only_when_the_job_changes(self):
         batch = {**self.job, "Type": "batch"}
         state = {
             "jobs": [batch],
             "allocations": running(batch, *self.nodes, ClientStatus="complete"),
         }
-        self.assertEqual(self.place(self.nodes, **state)["placed"], [])
-        self.assertEqual(len(self.place(self.nodes, batch, **state)["placed"]), 2)
+        for proposals, placed in ([], 0), ([batch], 0), ([{**batch, "Priority": 60}], 2):
+            self.assertEqual(len(self.place(self.nodes, *proposals, **state)["placed"]), placed)
+
+    def test_a_new_pool_replaces(self):
+        nodes = [*self.nodes, node("c", NodePool="other")]
+        result = self.place(nodes, {**self.job, "NodePool": "other"}, **self.state)
+        self.assertEqual((result["verdict"], result["updated"]), ("no", []))
+
+    def test_an_update_in_place_takes_its_new_size(self):
+        def with_helper(sidecar):
+            helper = nomad.task(
+                "helper", memory=10000, Lifecycle={"Hook": "prestart", "Sidecar": sidecar}
+            )
+            return job("j", group(Tasks=[nomad.task(memory=10000), helper]))
+
+        state = running(with_helper(False), self.nodes[0])
+        result = self.place(
+            self.nodes[:1], with_helper(True), job("k", group(memory=20000)), allocations=state
+        )
+        self.assertEqual(
+            (names(result["updated"]), names(result["unplaced"])), (["j.web[0]"], ["k.web[0]"])
+        )
+
+    def test_any_change_replaces_what_runs_on_a_node_that_has_drifted(self):
+        picky = job("j", Constraints=[rule("${meta.disk}", "=", "ssd")])
+        state = running(picky, self.nodes[0])
+        self.assertIn(
+            "any change would", self.place(self.nodes, picky, allocations=state)["assumed"][0]
+        )
+        changed = copy.deepcopy(picky)
+        changed["TaskGroups"][0]["Tasks"][0]["KillTimeout"] = 9000000000
+        self.assertEqual(self.place(self.nodes, changed, allocations=state)["verdict"], "no")
+
+    def test_without_a_rolling_update_the_old_ones_go_first(self):
+        old = job("j", group(count=2, cpu=6000))
+        for parallel, verdict in (0, "yes"), (1, "no"):
+            smaller = job("j", group(count=4, cpu=3000, Update={"MaxParallel": parallel}))
+            result = self.place(
+                self.nodes[:1], smaller, allocations=running(old, *self.nodes[:1] * 2)
+            )
+            self.assertEqual(result["verdict"], verdict)
+
+    def test_a_change_stops_a_system_allocation_on_a_closed_node(self):
+        nodes, system = [node("a"), node("b", SchedulingEligibility="ineligible")], job(
+            "j", Type="system"
+        )
+        state = [allocation(system, 0, each) for each in nodes]
+        for priority, stopped in (50, []), (60, ["j.web[0]@b"]):
+            result = self.place(
+                nodes,
+                {**system, "Priority": priority},
+                allocations=[{**a, "Job": {**system, "Priority": 50}} for a in state],
+            )
+            self.assertEqual(names(result["stopped"]), stopped)
 
 
 class Preemption(nomad.Case):

@@ -33,6 +33,10 @@ CHANGES = [
     {GROUP + "RestartPolicy": {"Attempts": 5}},
     {GROUP + "RestartPolicy": {"RenderTemplates": True}},
     {TASK + "User": "nobody"},
+    {TASK + "Leader": True},
+    {TASK + "Config.args": []},
+    {"NodePool": "all"},
+    {"NodePool": "elsewhere"},
     {TASK + "KillTimeout": 9000000000},
     {TASK + "LogConfig": {"MaxFiles": 3}},
     {TASK + "LogConfig": {"Disabled": True}},
@@ -109,17 +113,18 @@ class Updates(nomad.Case):
                     (len(ours["placed"]), len(ours["stopped"])),
                     (theirs["Place"] + replaced, theirs["Stop"] + replaced),
                 )
-                self.assertLessEqual(len(ours["updated"]), theirs["InPlaceUpdate"])
+                self.assertEqual(len(ours["updated"]), theirs["InPlaceUpdate"])
 
     def test_a_service_is_scaled_updated_in_place_or_replaced(self):
         group = nomad.group(count=4, Update={"MaxParallel": 0})
+        self.server.register(self.add_nodes("elsewhere", 1))
         self.compare(nomad.job("service", group, NodePool="service"), CHANGES)
 
     def test_a_system_job(self):
         """Its plan's annotations count nodes that it has already, so each change is really run."""
         self.server.register(self.add_nodes("system", 4))
         for number, change in enumerate([*CHANGES[:6], {GROUP + "Name": "renamed"}]):
-            group = nomad.group(Update={"MaxParallel": 0})
+            group = nomad.group(Update={"MaxParallel": 4})
             base = nomad.job(f"system-{number}", group, Type="system", NodePool="system")
             self.start(base)
             job = changed(base, change)
@@ -197,4 +202,4 @@ class Updates(nomad.Case):
         self.assertEqual(
             [row["task"][:17] for row in result["unplaced"]], ["default/lossy.web"] * 2
         )
-        self.server.purge("lossy")
+        self.server.settle(self.server.send("DELETE", "/v1/job/lossy?purge=true")["EvalID"])
