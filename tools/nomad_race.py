@@ -81,7 +81,7 @@ def race_suite(programs: Path, suite: str, glob: str, rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suite", action="append", choices=["nomad", "nomad-mixed"])
-    parser.add_argument("--case", default=SAMPLE, help="a glob; '*' takes about 20 minutes")
+    parser.add_argument("--case", default=SAMPLE, help="a glob; '*' takes half an hour")
     parser.add_argument("--rounds", type=int, default=3, help="of each case without spread")
     options = parser.parse_args()
     programs = find_nomad() or sys.exit(HOW_TO_GET)
