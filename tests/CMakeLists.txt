@@ -20,12 +20,23 @@ unit_test(sharing program share/sharing_test.c share/grove.c)
 unit_test(values program kube/values_test.c)
 unit_test(follow program kube/follow_test.c)
 unit_test(api libstowplan api/api_test.c failing_alloc.c)
+unit_test(offer_vectors libstowplan mesos/vectors_test.c mesos/market.c)
+unit_test(offer_calls libstowplan mesos/calls_test.c mesos/market.c)
+unit_test(offer_history program mesos/history_test.c mesos/books.c failing_alloc.c)
+unit_test(aurora_vectors libstowplan aurora/vectors_test.c)
+unit_test(aurora_history program aurora/history_test.c failing_alloc.c)
 
 add_executable(embed ../examples/embed.c)
 target_link_libraries(embed PRIVATE libstowplan)
 add_test(NAME example COMMAND embed)
 set_tests_properties(example PROPERTIES
   PASS_REGULAR_EXPRESSION "^web-0: n1\nweb-1: n2\nweb-2: fits nowhere\n$")
+
+add_executable(two_level ../examples/two_level.c)
+target_link_libraries(two_level PRIVATE libstowplan)
+add_test(NAME two_level_example COMMAND two_level)
+set_tests_properties(two_level_example PROPERTIES PASS_REGULAR_EXPRESSION
+    "services runs cpus:2.mem:1024 on n1.*services runs cpus:2.mem:1024 on n3.*held back by: rack")
 
 # Each Python file is a test, labelled with its folder.
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cli/test_*.py peer/test_*.py)

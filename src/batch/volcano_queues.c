@@ -21,7 +21,7 @@ static struct queue_def def_under(const struct batcher *b, struct queue *parent,
 
 /* "root/eng/prod" with the weights "1/2/8". The last step stands for the queue itself. */
 static struct queue *parent_by_path(struct batcher *b, const struct kube_queue *queue,
-                                    int64_t *weight)
+                                    double *weight)
 {
     const char *path = kube_label(queue->object.annotations, VOLCANO_PATH);
     const char *weights = kube_label(queue->object.annotations, VOLCANO_WEIGHTS);
@@ -29,7 +29,7 @@ static struct queue *parent_by_path(struct batcher *b, const struct kube_queue *
     for (const char *step = path ? strchr(path, '/') : NULL; step;) {
         weights = weights ? strchr(weights, '/') : NULL;
         double own = weights ? strtod(++weights, NULL) : 1;
-        *weight = own >= 1 ? (int64_t)(own < MAX_QUEUE_WEIGHT ? own + 0.5 : MAX_QUEUE_WEIGHT) : 1;
+        *weight = own >= 1 ? (int)(own < MAX_QUEUE_WEIGHT ? own + 0.5 : MAX_QUEUE_WEIGHT) : 1;
         if (!(step = strchr(step + 1, '/')))
             break;
         if (parent->depth + 2 >= MAX_QUEUE_DEPTH)
@@ -56,7 +56,7 @@ static void define(struct batcher *b, const struct kube_queue *queue, bool has_q
     struct queue *own = batch_queue(b, queue->object.key), *root = &kube->share.root;
     struct queue_def def = def_under(b, root, has_queues);
     const char *parent = parent_name(b, queue);
-    def.weight = queue->weight ? queue->weight : 1;
+    def.weight = queue->weight ? (double)queue->weight : 1;
     bool is_too_deep = false;
     if (b->config.hierarchy == QUEUES_BY_PATH)
         is_too_deep = !(def.parent = parent_by_path(b, queue, &def.weight));

@@ -69,7 +69,7 @@ static const struct flag {
     {0, "repeat", "COUNT", INTO(repeats, AS_COUNT),
      "runs of each case, for the median (default: 5)"},
     {0, "save-inputs", "DIR", INTO(inputs_folder, AS_TEXT),
-     "write each case's cluster there, and run nothing"},
+     "write the cases' inputs there, and run nothing"},
     {'o', "output", "FORMAT", INTO(output, AS_OUTPUT), "table (default), wide or json"},
     {0, "now", "TIME", INTO(now, AS_TIME), "the present (default: the newest time in the input)"},
     {0, "stats", NULL, INTO(stats, AS_SWITCH), "add timings"},

@@ -100,7 +100,7 @@ void top_write_queues(const struct offline *offline, json_writer *json)
                   !parent                ? NULL
                   : parent->account.name ? parent->account.name
                                          : "root");
-        json_integer(json, "weight", queue->def.weight);
+        json_integer(json, "weight", (int64_t)queue->def.weight);
         json_integer(json, "running_jobs", queue->running);
         json_text(json, "refusal",
                   map_get(&batcher_of(offline->kube)->refusals, queue->account.name));

@@ -151,6 +151,17 @@ static inline void node_touch(struct cluster *cluster, node_id node)
     journal_add(&cluster->journal, node);
 }
 
+/* Counts what is in use on a node outside any task, such as an offer; a negative amount takes it
+ * back. No transaction undoes it. */
+static inline void node_lend(struct cluster *cluster, node_id node, struct amount amount)
+{
+    struct resource *resource = cluster->resources.at[amount.resource];
+    resource->used[node] += amount.value;
+    resource->total_used += amount.value;
+    if (resource->largest < resource->used[node])
+        resource->largest = resource->used[node];
+}
+
 /* A new task is pending. */
 stow_status task_add(struct cluster *cluster, const struct task_def *def, task_id *out);
 /* Unbinds it and drops its hold as needed. */

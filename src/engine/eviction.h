@@ -11,9 +11,10 @@ struct victim {
     uint64_t arrival;
     LIST(struct grant) grants;
     /* Set by a judge (share/victims.h): */
-    int64_t standing; /* a higher one is spared first, whatever the priorities */
-    bool is_vital;    /* others must go with it */
-    double handicap;  /* added to its distance from what is needed */
+    int64_t standing;   /* a higher one is spared first, whatever the priorities */
+    bool is_vital;      /* others must go with it */
+    const void *detail; /* for its own order */
+    double handicap;    /* added to its distance from what is needed */
 };
 
 /* Compared entry by entry; the node with the lowest wins, and of those the lowest id. */

@@ -91,5 +91,5 @@ double naive_share(const struct share *share, const struct account *account)
     }
     if (measure == OF_DESERVED)
         return most < 0 ? 1 : most;
-    return account->is_job ? most : most / (double)((const struct queue *)account)->def.weight;
+    return account->is_job ? most : most / ((const struct queue *)account)->def.weight;
 }

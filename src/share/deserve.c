@@ -23,7 +23,7 @@ static wide stated(const struct amount *amounts, int64_t resource)
 static wide portion(const struct queue *queue, const struct stake *stake, wide level)
 {
     wide most = wide_min(stake->ceiling, stake->of[DEMAND]);
-    wide fair = wide_min((level * queue->def.weight) >> LEVEL_BITS, most);
+    wide fair = wide_min((level * (int64_t)queue->def.weight) >> LEVEL_BITS, most);
     return stake->of[DEMAND] ? wide_max(fair, stake->guarantee) : 0;
 }
 

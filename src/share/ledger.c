@@ -39,6 +39,13 @@ static void add_requests(const struct task *task, enum figure figure, int sign)
     }
 }
 
+void job_lend(struct job *job, struct amount amount)
+{
+    stake_of(&job->account, amount.resource)->of[USED] += amount.value;
+    add_above(&job->account, amount.resource, USED, amount.value);
+    order_touch(job->share, &job->account);
+}
+
 static void add_running(struct account *account, int64_t count)
 {
     for (struct queue *queue = account->parent; queue; queue = queue->account.parent)
@@ -161,7 +168,8 @@ double account_dominant_share(const struct share *share, const struct account *a
         const struct stake *stake = &account->stakes.at[i];
         wide whole = share->cluster->resources.at[stake->resource]->total_capacity;
         wide used = stake_staying(stake);
-        double part = whole ? (double)used / (double)whole : used > 0;
+        double part = whole ? wide_as_real(used) / wide_as_real(whole)
+                            : used > 0 && !share->policy.only_orders;
         most = part > most ? part : most;
     }
     return most;

@@ -94,7 +94,7 @@ const struct waiter *line_first(struct job *job)
 
 bool line_has_business(struct job *job)
 {
-    return line_first(job) || !job->progress.is_admitted || stand_ins_resume(job);
+    return job->bids || line_first(job) || !job->progress.is_admitted || stand_ins_resume(job);
 }
 
 struct job *line_next(struct share *share)

@@ -75,13 +75,13 @@ static double queue_share(const struct share *share, const struct queue *queue)
 {
     enum measure measure = share->policy.measure;
     if (measure == OF_CLUSTER)
-        return account_dominant_share(share, &queue->account) / (double)queue->def.weight;
+        return account_dominant_share(share, &queue->account) / queue->def.weight;
     double most = -1;
     EACH_IN (i, &queue->account.stakes) {
         const struct stake *stake = &queue->account.stakes.at[i];
         double part = -1;
         if (measure == HIERARCHICAL)
-            part = hierarchical_use(share, &queue->account, stake) / (double)queue->def.weight;
+            part = hierarchical_use(share, &queue->account, stake) / queue->def.weight;
         else if (measure == OF_GUARANTEE)
             part = fraction(stake_staying(stake), nearest_bound(share, queue, stake));
         else if (stake->deserved != UNSET)
@@ -176,6 +176,8 @@ static int64_t key_under(const struct share *share, const struct account *accoun
         return job && job->def.deadline ? job->def.deadline : NEVER;
     case BY_DEMAND:
         return -bits_of(unmet_share(share, account));
+    case BY_GRANTS:
+        return account->grants;
     default:
         return 0;
     }
@@ -236,7 +238,7 @@ void share_refresh(struct share *share)
         touch_below(share, &share->root, true);
     }
     for (struct account *account = share->first_stale; account; account = account->next_stale) {
-        if (!account->is_job || account == &share->loose.account)
+        if (!account->is_job || account == &share->loose.account || share->policy.only_orders)
             continue;
         ledger_settle((struct job *)account);
         if (share->on_job_change)
@@ -244,7 +246,7 @@ void share_refresh(struct share *share)
     }
     if (share->policy.measure == HIERARCHICAL)
         note_exhausted(share);
-    if (share->are_amounts_stale)
+    if (share->are_amounts_stale && !share->policy.only_orders)
         deserve_all(share);
     if (share->are_queues_stale)
         touch_below(share, &share->root, false);

@@ -56,6 +56,7 @@ enum order_by {
     BY_FORMING, /* a job that lacks its minimum first */
     BY_DEADLINE,
     BY_DEMAND, /* more first */
+    BY_GRANTS, /* fewer first */
 };
 
 struct account {
@@ -64,6 +65,7 @@ struct account {
     VEC(struct stake) stakes;
     struct account *previous_sibling, *next_sibling, *next_stale;
     bool is_job, is_stale;
+    int64_t grants; /* how often it has been lent something */
 
     /* As of the last order_refresh(): */
     struct heap_entry turn, by_share; /* in its parent's heaps, while it has something to try */
@@ -71,7 +73,7 @@ struct account {
     int64_t priority, age;
     double share;
     bool is_urgent;
-    uint64_t serial;
+    uint64_t serial; /* breaks the last tie */
 };
 
 /* What a queue's share is a share of. A job's is always of the cluster. */
@@ -86,10 +88,10 @@ enum measure {
 struct queue_def {
     struct queue *parent; /* NULL for the root, and for a cap */
     const struct amount *limit, *deserved, *guarantee;
-    int64_t weight;        /* 1 to MAX_QUEUE_WEIGHT */
-    int64_t priority;      /* is added to that of the job that is next, unless it hides that */
-    int64_t preempt_delay; /* how long a task waits before it may evict */
-    uint32_t max_running;  /* jobs; 0 for any number */
+    double weight;    /* up to MAX_QUEUE_WEIGHT, and whole where deserved amounts are derived */
+    int64_t priority; /* is added to that of the job that is next, unless it hides that */
+    int64_t preempt_delay;             /* how long a task waits before it may evict */
+    uint32_t max_running;              /* jobs; 0 for any number */
     enum order_by order[MAX_CRITERIA]; /* of its children */
     bool hides_priority;
     bool is_fence;    /* its tasks evict none outside it */
@@ -106,6 +108,7 @@ struct queue {
     size_t user_count;               /* of a cap */
     uint32_t depth, running;
     int64_t lowest_priority; /* no task bound right under it has had a lower one */
+    void *context;           /* the caller's */
 };
 
 struct role {
@@ -172,6 +175,7 @@ struct job {
     struct waiter_list waiting, parked; /* the first is a heap */
     struct heap_entry parking, holding;
     bool is_parked, is_doomed;
+    bool bids; /* the caller's, who then calls job_wake(): it is in the order, tasks or none */
 };
 
 struct share_policy {
@@ -189,7 +193,8 @@ struct share_policy {
     bool deserved_is_limit;
     bool keeps_guarantees_free;
     bool admits_all;
-    double overcommit;     /* the multiple of the cluster that admission may promise; 0 for any */
+    bool only_orders;  /* no queue has bounds, and a resource that no node has counts for nothing */
+    double overcommit; /* the multiple of the cluster that admission may promise; 0 for any */
     int64_t reserve_after; /* NEVER for no reservations */
 };
 
@@ -251,6 +256,9 @@ stow_status job_define(struct job *job, struct job_def def);
 struct role *job_role(struct job *job, const char *name);
 /* Call before a task with these requests joins the job. */
 stow_status job_expect(struct job *job, const struct amount *requests);
+/* Counts what the job holds outside any task, such as an offer; a negative amount takes it back.
+ * The job must expect the resource. */
+void job_lend(struct job *job, struct amount amount);
 /* Gives it another try in this round. */
 void job_wake(struct job *job);
 bool job_is_empty(const struct job *job);
@@ -295,6 +303,11 @@ static inline wide account_sum(const struct account *account, int64_t resource, 
 static inline wide stake_staying(const struct stake *stake)
 {
     return stake->of[USED] - stake->of[LEAVING];
+}
+
+static inline double wide_as_real(wide value)
+{
+    return value == (int64_t)value ? (double)(int64_t)value : (double)value; /* which is a call */
 }
 
 static inline wide wide_min(wide a, wide b)

@@ -185,12 +185,28 @@ static stow_status find_fewest(struct victim_search *search, node_id node, enum 
     return status == STOW_OK ? shape_check(cluster) : status;
 }
 
+static stow_status find_enough(struct victim_search *search, node_id node, enum victim_outcome *out)
+{
+    TRY(list_candidates(search, node));
+    size_t all = search->victims.count, count = 1;
+    while (count <= all &&
+           !search->judge->suffice(search->judge, node, search->victims.at + all - count, count))
+        count++;
+    *out = !all ? VICTIMS_NONE : count > all ? VICTIMS_NOT_ENOUGH : VICTIMS_FOUND;
+    if (*out == VICTIMS_FOUND)
+        memmove(search->victims.at, search->victims.at + all - count,
+                (search->victims.count = count) * sizeof *search->victims.at);
+    return STOW_OK;
+}
+
 stow_status victims_find(struct victim_search *search, node_id node, enum victim_outcome *out)
 {
     bool curable;
     search->victims.count = search->spared.count = 0;
     search->met_budgets = false;
     *out = VICTIMS_NO_HELP;
+    if (search->judge && search->judge->suffice)
+        return find_enough(search, node, out);
     TRY(verdict_tally_node(search->cluster, search->shape, search->task, node, NULL, &curable));
     while (curable) {
         TRY(find_fewest(search, node, out));

@@ -18,6 +18,10 @@ struct victim_judge {
     /* In place of `object`, for a profile that averages: victims are chosen as in share/nearness.h,
      * and the node by its scores, with this as one more term. */
     double (*term)(const struct victim *victims, size_t count);
+    /* In place of all that: victims go in the policy's order, the last first, until this says that
+     * they are enough. It alone says whether the task then fits, and there is no price. */
+    bool (*suffice)(struct victim_judge *judge, node_id node, const struct victim *victims,
+                    size_t count);
 };
 
 /* One preemptor's search. Zero the rest; release it with victim_search_free(). */

@@ -126,7 +126,7 @@ TEST(weights_divide_what_is_in_demand)
                 &g,
                 (struct queue_def){.limit = grove_amounts(&g, i ? -1 : cases[c].limit, -1),
                                    .guarantee = grove_amounts(&g, i ? -1 : cases[c].guarantee, -1),
-                                   .weight = cases[c].weight[i]},
+                                   .weight = (double)cases[c].weight[i]},
                 1, 0, (size_t)cases[c].demand[i]);
         settle(&g);
         for (size_t i = 0; i < 3; i++)

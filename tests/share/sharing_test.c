@@ -47,7 +47,7 @@ static void grow(struct history *h, struct queue *parent, uint32_t depth)
 {
     struct grove *g = &h->g;
     for (int64_t count = 2 + roll(h, 2); count--;) {
-        struct queue_def def = {parent, .weight = 1 + roll(h, 3)};
+        struct queue_def def = {parent, .weight = 1 + (double)roll(h, 3)};
         def.limit = grove_amounts(g, maybe(h, 3, 24), maybe(h, 4, 8));
         def.deserved = grove_amounts(g, maybe(h, 1, 16 / depth), maybe(h, 2, 6));
         def.guarantee = grove_amounts(g, maybe(h, 4, 6), maybe(h, 6, 3));

@@ -1,0 +1,265 @@
+/* The order stands still during a visit, and what is free only shrinks. So a client that is
+ * skipped once stays skipped, and there are two ways to find the next that is not.
+ *
+ * Usually it is at the front, so we walk the tree's heaps from their tops. Where filters,
+ * reservations or capabilities rule out most clients, we work out the set of the others, a word at
+ * a time, and sort only those. */
+#include "mesos/cycle.h"
+#include "share/ledger.h"
+
+#include <string.h>
+
+enum {
+    PATIENCE = 6 /* clients that a walk skips before it gives way to the set */
+};
+
+bool visit_has_hope(struct offer_cycle *cycle)
+{
+    return cycle->agent->free && (cycle->allocator->class_sizes[CLIENTS_WITH_MINIMUM] ||
+                                  offer_could_suffice(cycle, false));
+}
+
+static stow_status try_client(struct offer_cycle *cycle, struct offer_client *client, bool *took)
+{
+    bundle offer = offer_for(cycle, client);
+    client->visited_at = cycle->moment;
+    *took = offer;
+    return offer                             ? offer_make(cycle, client, offer)
+           : cycle->allocator->atoms->failed ? STOW_ENOMEM
+                                             : STOW_OK;
+}
+
+struct walk {
+    struct offer_cycle *cycle;
+    int patience;
+    bool is_cut_short;
+};
+
+/* The frontier above `base` has the entries whose parents in the heap have been taken. */
+static const struct heap_entry *take_next(struct offer_cycle *cycle, size_t base)
+{
+    const struct heap_entry **at = cycle->frontier.at;
+    size_t best = base;
+    for (size_t i = base + 1; i < cycle->frontier.count; i++)
+        best = order_precedes(at[i], at[best]) ? i : best;
+    const struct heap_entry *next = at[best];
+    at[best] = at[--cycle->frontier.count];
+    for (size_t child = 2 * next->index + 1;
+         child <= 2 * next->index + 2 && child < next->heap->count; child++)
+        vec_put(&cycle->frontier, next->heap->at[child]);
+    return next;
+}
+
+static stow_status walk_queue(struct walk *walk, const struct queue *queue)
+{
+    struct offer_cycle *cycle = walk->cycle;
+    size_t base = cycle->frontier.count;
+    if (queue->ready.count)
+        vec_put(&cycle->frontier, heap_first(&queue->ready));
+    while (cycle->frontier.count > base && !walk->is_cut_short) {
+        const struct account *account = OWNER_OF(take_next(cycle, base), struct account, turn);
+        bool took;
+        if (!account->is_job) {
+            TRY(walk_queue(walk, (const struct queue *)account));
+            continue;
+        }
+        TRY(try_client(cycle, ((const struct job *)account)->context, &took));
+        walk->is_cut_short =
+            took ? !cycle->agent->free || !offer_could_suffice(cycle, true) : !--walk->patience;
+    }
+    cycle->frontier.count = base;
+    return STOW_OK;
+}
+
+static inline int compare_siblings(const struct account *a, const struct account *b)
+{
+    return a->share != b->share     ? ORDER(a->share, b->share)
+           : a->grants != b->grants ? ORDER(a->grants, b->grants)
+                                    : ORDER(a->serial, b->serial);
+}
+
+static int compare_roles(const struct queue *a, const struct queue *b)
+{
+    while (a->account.parent != b->account.parent) {
+        uint32_t depth = a->depth;
+        a = depth >= b->depth ? a->account.parent : a;
+        b = b->depth >= depth ? b->account.parent : b;
+    }
+    return compare_siblings(&a->account, &b->account);
+}
+
+/* A draw is 0 under a sorter that makes none. */
+static inline int compare_clients(const struct offer_client *a, const struct offer_client *b)
+{
+    if (a->role == b->role)
+        return a->draw != b->draw ? ORDER(a->draw, b->draw)
+                                  : compare_siblings(&a->job->account, &b->job->account);
+    return a->role->draw != b->role->draw ? ORDER(a->role->draw, b->role->draw)
+                                          : compare_roles(a->role->own, b->role->own);
+}
+
+static int in_order(const void *a, const void *b)
+{
+    return compare_clients(*(struct offer_client *const *)a, *(struct offer_client *const *)b);
+}
+
+static void add_class(struct offer_cycle *cycle, enum client_class class)
+{
+    const stow_allocator *a = cycle->allocator;
+    for (size_t i = 0; a->class_sizes[class] && i < cycle->mask.count; i++)
+        cycle->mask.at[i] |= a->classes[class].at[i];
+}
+
+static void add_clients_under(struct offer_cycle *cycle, const struct queue *queue)
+{
+    EACH_CHILD (child, queue) {
+        const struct offer_client *client =
+            child->is_job ? ((const struct job *)child)->context : NULL;
+        if (!client)
+            add_clients_under(cycle, (const struct queue *)child);
+        else if (client->wants)
+            bits_add(cycle->mask.at, client->slot);
+    }
+}
+
+/* Whether it has more to give than limits count, so that a role at its limit may want it. */
+static bool is_unusual(const stow_allocator *a, bundle free)
+{
+    EACH (i, free) {
+        if (!portion_is_plain(free[i]))
+            return true;
+        for (size_t m = 0; !portion_is_scalar(free[i]) && m < list_count(a->minimum); m++)
+            if (amounts_value(a->minimum[m], free[i]->resource))
+                return true;
+    }
+    return false;
+}
+
+/* At least every client that could be offered something. */
+static void make_mask(struct offer_cycle *cycle)
+{
+    const stow_allocator *a = cycle->allocator;
+    const struct offer_agent *agent = cycle->agent;
+    memset(cycle->mask.at, 0, cycle->mask.count * sizeof *cycle->mask.at);
+    if (offer_could_suffice(cycle, true)) {
+        add_class(cycle, is_unusual(a, agent->free) ? CLIENTS_WANTING : CLIENTS_BIDDING);
+    } else {
+        add_class(cycle, CLIENTS_WITH_MINIMUM);
+        EACH (i, agent->free) {
+            const stow_resource *shown = &agent->free[i]->shown;
+            if (shown->role)
+                add_clients_under(
+                    cycle, ((const struct offer_role *)map_get(&a->roles, shown->role))->queue);
+            else if (shown->revocable)
+                add_class(cycle, CLIENTS_FOR_REVOCABLE);
+        }
+    }
+    for (size_t i = 0; agent->has_gpus && !a->options.offers_gpus_to_all && i < cycle->mask.count;
+         i++)
+        cycle->mask.at[i] &= a->classes[CLIENTS_FOR_GPUS].at[i];
+    EACH_IN (r, &agent->refusals) {
+        const struct offer_refusal *refusal = agent->refusals.at[r];
+        for (size_t i = 0; refusal->covers && i < refusal->clients.count; i++)
+            cycle->mask.at[i] &= ~refusal->clients.at[i];
+    }
+}
+
+static inline void add_candidate(struct offer_cycle *cycle, struct offer_client *client)
+{
+    if (client->visited_at != cycle->moment)
+        vec_put(&cycle->candidates, client);
+}
+
+static void draw_lots(struct offer_cycle *cycle)
+{
+    const stow_allocator_options *options = &cycle->allocator->options;
+    EACH_IN (i, &cycle->candidates) {
+        struct offer_client *client = cycle->candidates.at[i];
+        struct offer_role *role = client->role;
+        if (options->framework_sorter == STOW_SORT_RANDOM && role->wanting > 1)
+            client->draw = cycle_draw(cycle->seed, cycle->agent, client->birth, 1);
+        if (options->role_sorter == STOW_SORT_RANDOM && role->drawn_at != cycle->moment)
+            role->draw = cycle_draw(cycle->seed, cycle->agent, role->birth, role->chance);
+        role->drawn_at = cycle->moment;
+    }
+}
+
+static void gather(struct offer_cycle *cycle, const struct offer_role *only)
+{
+    cycle->candidates.count = 0;
+    for (size_t i = 0; only && i < only->clients.count; i++)
+        if (only->clients.at[i]->wants)
+            add_candidate(cycle, only->clients.at[i]);
+    if (only)
+        return;
+    make_mask(cycle);
+    EACH_IN (word, &cycle->mask)
+        EACH_BIT (bit, cycle->mask.at[word])
+            add_candidate(cycle, cycle->allocator->slots.at[word * 64 + bit].client);
+}
+
+static struct offer_client *take_first(struct offer_cycle *cycle)
+{
+    struct offer_client **at = cycle->candidates.at, *first;
+    size_t best = 0;
+    for (size_t i = 1; i < cycle->candidates.count; i++)
+        best = compare_clients(at[i], at[best]) < 0 ? i : best;
+    first = at[best];
+    at[best] = at[--cycle->candidates.count];
+    return first;
+}
+
+/* The first few mostly take it all, and finding those needs no sort. */
+static stow_status try_candidates(struct offer_cycle *cycle)
+{
+    bool took;
+    for (int i = 0; i < PATIENCE / 2 && cycle->candidates.count; i++) {
+        TRY(try_client(cycle, take_first(cycle), &took));
+        if (took && !visit_has_hope(cycle))
+            return STOW_OK;
+    }
+    size_t kept = 0;
+    EACH_IN (i, &cycle->candidates)
+        if (offer_for(cycle, cycle->candidates.at[i]))
+            cycle->candidates.at[kept++] = cycle->candidates.at[i];
+    cycle->candidates.count = kept;
+    vec_sort(&cycle->candidates, in_order);
+    for (size_t i = 0; i < kept && visit_has_hope(cycle); i++)
+        TRY(try_client(cycle, cycle->candidates.at[i], &took));
+    return cycle->allocator->atoms->failed ? STOW_ENOMEM : STOW_OK;
+}
+
+/* Whether the front of the order is a likely place, and the heaps have all who could take some. */
+static bool is_worth_walking(struct offer_cycle *cycle, const struct offer_role *only)
+{
+    const stow_allocator *a = cycle->allocator;
+    size_t bidding = a->class_sizes[CLIENTS_BIDDING];
+    EACH_IN (i, &cycle->agent->refusals) {
+        const struct offer_refusal *refusal = cycle->agent->refusals.at[i];
+        if (!only && refusal->covers && refusal->client_count + 2 * (size_t)PATIENCE > bidding &&
+            bidding > PATIENCE)
+            return false;
+    }
+    return (bidding == a->class_sizes[CLIENTS_WANTING] || !is_unusual(a, cycle->agent->free)) &&
+           offer_could_suffice(cycle, true);
+}
+
+stow_status visit_clients(struct offer_cycle *cycle, const struct offer_role *only)
+{
+    const stow_allocator *a = cycle->allocator;
+    bool is_random = a->options.framework_sorter == STOW_SORT_RANDOM ||
+                     (a->options.role_sorter == STOW_SORT_RANDOM && !only);
+    if (!is_random && is_worth_walking(cycle, only)) {
+        struct walk walk = {cycle, PATIENCE};
+        cycle->frontier.count = 0;
+        TRY(walk_queue(&walk, only ? only->own : &a->share.root));
+        if (!walk.is_cut_short)
+            return STOW_OK;
+    }
+    if (!visit_has_hope(cycle))
+        return STOW_OK;
+    gather(cycle, only);
+    if (is_random)
+        draw_lots(cycle);
+    return try_candidates(cycle);
+}
