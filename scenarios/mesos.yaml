@@ -84,7 +84,7 @@ cases:
         agents: [1000, 5000, 10000, 20000, 30000, 50000]
       - frameworks: [1, 50, 100, 200, 500, 1000, 3000, 6000]
         cycles: [2, 100, 200, 400, 1000, 2000, 6000, 12000]
-    routine: [2, 21]
+    routine: [2, 4]
     frameworks_first: true
     answer: decline
     refuse_seconds: 2147483647
@@ -106,7 +106,7 @@ cases:
     sweep: &sizes
       - *agents
       - frameworks: [1, 50, 100, 200, 500, 1000, 3000, 6000]
-    routine: [2, 21, 47]
+    routine: [2, 12, 21]
     frameworks_first: true
     answer: decline
     suppress_percent: 20
@@ -122,7 +122,7 @@ cases:
 
   - name: AllocatorBacklog
     sweep: *sizes
-    routine: [2, 21, 47]
+    routine: [2, 12, 21]
     frameworks_first: true
     answer: keep
     revive: true

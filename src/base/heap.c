@@ -14,17 +14,22 @@ static void put(struct heap *heap, size_t index, struct heap_entry *entry)
     entry->index = index;
 }
 
-/* Moves the hole at `index` to where `entry` belongs, and fills it. */
+static inline size_t first_child(const struct heap *heap, size_t index)
+{
+    size_t left = 2 * index + 1;
+    return left + (left + 1 < heap->count && precedes(heap, heap->at[left + 1], heap->at[left]));
+}
+
+/* Moves the hole at `index` to where `entry` belongs, and fills it. What sinks at all mostly sinks
+ * far, so the hole goes to the bottom and comes back, which takes half the comparisons. */
 static void settle(struct heap *heap, size_t index, struct heap_entry *entry)
 {
+    size_t child = first_child(heap, index);
+    if (child < heap->count && precedes(heap, heap->at[child], entry))
+        for (; child < heap->count; index = child, child = first_child(heap, index))
+            put(heap, index, heap->at[child]);
     for (; index && precedes(heap, entry, heap->at[(index - 1) / 2]); index = (index - 1) / 2)
         put(heap, index, heap->at[(index - 1) / 2]);
-    for (size_t child; (child = 2 * index + 1) < heap->count; index = child) {
-        child += child + 1 < heap->count && precedes(heap, heap->at[child + 1], heap->at[child]);
-        if (!precedes(heap, heap->at[child], entry))
-            break;
-        put(heap, index, heap->at[child]);
-    }
     put(heap, index, entry);
 }
 
@@ -46,4 +51,9 @@ void heap_remove(struct heap_entry *entry)
     if (last != entry)
         settle(heap, entry->index, last);
     entry->heap = NULL;
+}
+
+void heap_mend(struct heap_entry *entry)
+{
+    settle(entry->heap, entry->index, entry);
 }

@@ -28,6 +28,8 @@ struct heap {
 bool heap_add(struct heap *heap, struct heap_entry *entry, int64_t rank, uint64_t order);
 /* From whichever heap it is in, if any. */
 void heap_remove(struct heap_entry *entry);
+/* Call after what orders an entry that is in a heap has changed. */
+void heap_mend(struct heap_entry *entry);
 
 static inline struct heap_entry *heap_first(const struct heap *heap)
 {

@@ -92,6 +92,14 @@ static bool fill_block(struct topology *topology, const struct node *nodes, node
     return true;
 }
 
+/* If each node of the first block has a value of its own, the rest probably do. */
+static bool expect_rest(struct topology *topology, size_t nodes)
+{
+    return topology->lone_domains < BLOCK_NODES ||
+           (vec_reserve(&topology->domains, nodes + 1) &&
+            map_reserve(&topology->by_value, nodes - BLOCK_NODES));
+}
+
 static void topology_free(struct topology *topology)
 {
     free(topology->domain_of);
@@ -114,7 +122,8 @@ const struct topology *topology_get(struct cluster *cluster, const char *key)
                            BLOCK_NODES * sizeof(uint32_t)) &&
               vec_push(&topology->domains, (struct domain){0});
     for (size_t block = 0; ok && block < cluster->block_count; block++)
-        ok = fill_block(topology, cluster->nodes + block * BLOCK_NODES,
+        ok = (block != 1 || expect_rest(topology, cluster->node_count)) &&
+             fill_block(topology, cluster->nodes + block * BLOCK_NODES,
                         (node_id)block * BLOCK_NODES);
     if (ok && map_put(&cluster->topologies, map_key, topology))
         return topology;

@@ -30,8 +30,12 @@ static void enlist(struct offer_cycle *cycle, node_id node)
 static void choose_agents(struct offer_cycle *cycle, bool all)
 {
     stow_allocator *a = cycle->allocator;
-    for (node_id node = 0; a->wakes_all && node < a->agents.count; node++)
-        agent_wake(a, node);
+    if (a->wakes_all || (all && a->awake.count > a->agents.count / 4)) {
+        a->awake.count = 0; /* and they are listed again in the order of memory */
+        for (node_id node = 0; node < a->agents.count; node++)
+            if ((a->agents.at[node].is_awake |= a->wakes_all))
+                vec_put(&a->awake, node);
+    }
     cycle->agents.count = 0;
     EACH_IN (i, all ? &a->awake : &a->triggered)
         enlist(cycle, (all ? &a->awake : &a->triggered)->at[i]);
@@ -169,23 +173,33 @@ static stow_status visit(struct offer_cycle *cycle, node_id node)
     return status;
 }
 
-/* Agents come in no order, so each step to their filters is fetched a few turns ahead. */
-static void look_ahead(const struct offer_cycle *cycle, size_t turn)
+/* Agents come in no order, so each step to their filters is fetched a few turns ahead. Unless it is
+ * inlined, gcc sees no effect and drops the call. */
+__attribute__((always_inline)) static inline void look_ahead(const struct offer_cycle *cycle,
+                                                             size_t turn)
 {
-    const struct offer_agent *agents = cycle->allocator->agents.at;
+    const stow_allocator *a = cycle->allocator;
     const struct shuffled *next = cycle->order.at + turn;
-    if (turn + 8 >= cycle->agents.count)
+    if (turn + 4 >= cycle->agents.count)
         return;
-    __builtin_prefetch(&agents[next[8].node]);
-    __builtin_prefetch(&agents[next[8].node].birth);
-    __builtin_prefetch(agents[next[6].node].holdings.at);
-    __builtin_prefetch(agents[next[6].node].refusals.at);
-    if (agents[next[4].node].refusals.count)
-        __builtin_prefetch(agents[next[4].node].refusals.at[0]);
-    if (agents[next[2].node].refusals.count) {
-        __builtin_prefetch(agents[next[2].node].refusals.at[0]->clients.at);
-        __builtin_prefetch((const char *)agents[next[2].node].refusals.at[0]->clients.at + 64);
+    const struct offer_agent *first = &a->agents.at[next[4].node],
+                             *second = &a->agents.at[next[3].node],
+                             *third = &a->agents.at[next[2].node],
+                             *fourth = &a->agents.at[next[1].node];
+    __builtin_prefetch(first);
+    __builtin_prefetch(&first->birth);
+    __builtin_prefetch(second->holdings.at);
+    __builtin_prefetch(second->holdings.at ? second->holdings.at + second->holdings.count : NULL);
+    __builtin_prefetch(second->refusals.at);
+    EACH (i, third->free)
+        __builtin_prefetch(&a->cluster->resources.at[third->free[i]->resource]->used[next[2].node]);
+    if (third->refusals.count) {
+        __builtin_prefetch(third->refusals.at[0]);
+        __builtin_prefetch(&third->refusals.at[0]->client_count);
     }
+    const struct client_set *set = fourth->refusals.count ? &fourth->refusals.at[0]->clients : NULL;
+    for (size_t i = 0; set && i < set->count && i < 24; i += 8)
+        __builtin_prefetch(set->at + i);
 }
 
 static stow_status run_stage(struct offer_cycle *cycle, enum stage stage)

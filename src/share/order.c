@@ -183,22 +183,43 @@ static int64_t key_under(const struct share *share, const struct account *accoun
     }
 }
 
+static bool overwrite(int64_t *word, int64_t value)
+{
+    bool differs = *word != value;
+    *word = value;
+    return differs;
+}
+
+/* Returns whether it has changed. */
+static bool write_key(const struct share *share, struct account *account)
+{
+    const enum order_by *order = account->parent->def.order;
+    bool changed = overwrite(&account->key[0], !account->is_urgent);
+    for (size_t i = 0; i < MAX_CRITERIA; i++)
+        changed |= overwrite(&account->key[i + 1], key_under(share, account, order[i]));
+    changed |= overwrite(&account->key[MAX_CRITERIA + 1], account->age ? account->age : NEVER);
+    return changed;
+}
+
 static void reorder(struct share *share, struct account *account)
 {
     struct queue *parent = account->parent;
-    order_withdraw(share, account);
+    if (share->gives_parts)
+        order_withdraw(share, account);
     bool is_open = account->is_job ? describe_job((struct job *)account)
                                    : describe_queue(share, (struct queue *)account);
     if (share->policy.measure == HIERARCHICAL)
         give_parts(share, account, is_open);
-    if (!is_open)
+    if (!is_open) {
+        heap_remove(&account->turn);
         return;
-    account->key[0] = !account->is_urgent;
-    for (size_t i = 0; i < MAX_CRITERIA; i++)
-        account->key[i + 1] = key_under(share, account, parent->def.order[i]);
-    account->key[MAX_CRITERIA + 1] = account->age ? account->age : NEVER;
+    }
+    bool has_moved = write_key(share, account);
     /* The heaps have room for every child. */
-    heap_add(&parent->ready, &account->turn, 0, 0);
+    if (!account->turn.heap)
+        heap_add(&parent->ready, &account->turn, 0, 0);
+    else if (has_moved)
+        heap_mend(&account->turn);
     if (share->policy.measure == HIERARCHICAL)
         heap_add(&parent->ready_by_share, &account->by_share, bits_of(account->share),
                  account->serial);

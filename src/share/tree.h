@@ -40,12 +40,12 @@ enum figure {
 
 /* An account's line for one resource. Its parent has a line for it too. */
 struct stake {
+    int64_t resource;
+    int64_t guarantee; /* of a queue */
     wide of[FIGURE_COUNT];
     /* Of a queue; each may be UNSET. The limit is its ceiling or, if the policy says so, what it
      * deserves. */
     wide ceiling, limit, deserved;
-    int64_t guarantee;
-    int64_t resource;
     int64_t children[2], given[2]; /* see order.c */
 };
 

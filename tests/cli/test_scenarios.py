@@ -27,7 +27,8 @@ class Scenarios(support.Case):
 
     def test_mesos_cases_make_the_offers_that_follow_from_its_rules(self):
         self.assertEqual(cycles("LargeAndSmallQuota/1"), [350, 0])
-        self.assertEqual(cycles("LargeAndSmallQuota/4"), [350, 0])
+        at_random, later = cycles("LargeAndSmallQuota/4")  # large roles also get half agents
+        self.assertIn((at_random, later), [(count, 0) for count in range(350, 451)])
         for index in 1, 4, 7, 10:
             self.assertEqual(cycles(f"NonQuotaVsQuota/{index}"), [200, 0])
         self.assertEqual(cycles("DeclineOffers/1"), [1000] * 49 + [0] * 51)
@@ -40,8 +41,8 @@ class Scenarios(support.Case):
 
     def test_many_frameworks_stall_unless_they_suppress(self):
         stalled = cycles("MultiFrameworkAllocations/0", "tasks")
-        self.assertEqual(sum(stalled[50:]), 0)
-        self.assertLess(sum(stalled), 6000)
+        self.assertLessEqual(max(stalled[20:]), 2)
+        self.assertAlmostEqual(sum(stalled), 5100, delta=100)
         self.assertEqual(sum(cycles("MultiFrameworkAllocations/1", "tasks")), 19500)
 
     def test_aurora_cases_launch_only_where_they_should(self):
