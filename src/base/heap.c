@@ -1,5 +1,9 @@
 #include "base/heap.h"
 
+enum {
+    CACHED_ENTRIES = 512 /* the top of a heap is always at hand */
+};
+
 static bool precedes(const struct heap *heap, const struct heap_entry *a,
                      const struct heap_entry *b)
 {
@@ -16,7 +20,11 @@ static void put(struct heap *heap, size_t index, struct heap_entry *entry)
 
 static inline size_t first_child(const struct heap *heap, size_t index)
 {
-    size_t left = 2 * index + 1;
+    size_t left = 2 * index + 1, below = 2 * left + 1;
+    for (size_t i = below; below >= CACHED_ENTRIES && i < below + 4 && i < heap->count; i++) {
+        __builtin_prefetch(heap->at[i]);
+        __builtin_prefetch((const char *)heap->at[i] + 64); /* where an owner keeps its key */
+    }
     return left + (left + 1 < heap->count && precedes(heap, heap->at[left + 1], heap->at[left]));
 }
 

@@ -67,9 +67,9 @@ bundle agent_free_without(stow_allocator *a, const struct offer_agent *agent, bu
     return bundle_subtract(a->atoms, total, all_held(a, agent, framework));
 }
 
-void agent_release(struct offer_agent *agent)
+void agent_release(stow_allocator *a, struct offer_agent *agent)
 {
-    filters_end_on_agent(agent);
+    filters_end_on_agent(a, agent);
     vec_free(&agent->holdings);
 }
 
@@ -149,7 +149,7 @@ static void take_on(stow_allocator *a, node_id node, const struct node_def *def,
         return;
     }
     if (agent->attributes != def->labels)
-        filters_end_on_agent(agent);
+        filters_end_on_agent(a, agent);
     agent->id = def->name;
     agent->attributes = def->labels;
     agent->total = total;
@@ -218,7 +218,7 @@ static stow_status remove_agent(stow_allocator *a, const char *id, stow_error *e
     agent_set_free(a, node, NULL);
     count_reservations(a, agent->total, -1);
     tidy_reserving_roles(a, agent->total);
-    agent_release(agent);
+    agent_release(a, agent);
     *agent = (struct offer_agent){.is_awake = agent->is_awake, .is_triggered = agent->is_triggered};
     a->wakes_all |= a->quotas > 0;
     return STOW_OK;

@@ -33,6 +33,8 @@ static stow_status set_up(stow_allocator *a, stow_error *err)
                                                                      : OF_CLUSTER,
                                                       .only_orders = true,
                                                       .reserve_after = NEVER});
+    a->share.on_reorder = client_note_standing;
+    a->share.context = a;
     TRY(queue_define(&a->share, &a->share.root,
                      (struct queue_def){.weight = 1, .order = {BY_SHARE, BY_GRANTS}}));
     TRY(minimum_parse(a, options->minimum, &a->minimum, err));
@@ -74,7 +76,7 @@ void stow_allocator_free(stow_allocator *a)
     if (!a)
         return;
     EACH_IN (i, &a->agents)
-        agent_release(&a->agents.at[i]);
+        agent_release(a, &a->agents.at[i]);
     EACH_IN (i, &a->slots) {
         if (a->slots.at[i].client)
             vec_free(&a->slots.at[i].client->haunts);
@@ -96,6 +98,7 @@ void stow_allocator_free(stow_allocator *a)
     cluster_free(a->cluster);
     vec_free(&a->agents);
     vec_free(&a->slots);
+    vec_free(&a->standings);
     vec_free(&a->vacant_slots);
     vec_free(&a->expiries);
     vec_free(&a->awake);

@@ -29,7 +29,7 @@ static bool make_room(stow_allocator *a, struct offer_framework *framework, stru
         if (!client_set_cover(&a->classes[i], (uint32_t)a->slots.count))
             return false;
     return count < MAX_CLIENTS && vec_reserve(&a->slots, count) &&
-           vec_reserve(&a->vacant_slots, count) &&
+           vec_reserve(&a->standings, count) && vec_reserve(&a->vacant_slots, count) &&
            vec_reserve(&framework->clients, framework->clients.count + 1) &&
            vec_reserve(&role->clients, role->clients.count + 1);
 }
@@ -54,6 +54,7 @@ struct offer_client *client_ensure(stow_allocator *a, struct offer_framework *fr
     if (!a->vacant_slots.count) {
         vec_put(&a->vacant_slots, (uint32_t)a->slots.count);
         vec_put(&a->slots, (struct client_slot){0});
+        a->standings.count++;
     }
     *client = (struct offer_client){job,
                                     framework,
@@ -62,6 +63,7 @@ struct offer_client *client_ensure(stow_allocator *a, struct offer_framework *fr
                                     .birth = ++a->moment,
                                     .place_in_role = role->clients.count};
     a->slots.at[client->slot].client = client;
+    a->standings.at[client->slot] = (struct standing){0, role, client};
     vec_put(&role->clients, client);
     vec_put(&framework->clients, client);
     a->are_names_stale = true;
@@ -114,6 +116,14 @@ void client_classify(stow_allocator *a, struct offer_client *client)
         client->job->bids = bids;
         job_wake(client->job);
     }
+}
+
+void client_note_standing(void *allocator, const struct job *job)
+{
+    const struct offer_client *client = job->context;
+    if (client)
+        ((stow_allocator *)allocator)->standings.at[client->slot].place =
+            (wide)rank_of(job->account.share) << 64 | tie_break(&job->account);
 }
 
 void client_tidy(stow_allocator *a, struct offer_client *client)

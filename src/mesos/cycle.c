@@ -86,10 +86,7 @@ static void enqueue_if_lacking(struct offer_cycle *cycle, struct offer_role *rol
         return;
     double key =
         cycle->allocator->options.role_sorter == STOW_SORT_RANDOM ? role->draw : account->share;
-    int64_t rank;
-    memcpy(&rank, &key, sizeof rank);
-    heap_add(&cycle->lacking, &role->lacking, rank & INT64_MAX,
-             (uint64_t)account->grants << 26 | account->serial);
+    heap_add(&cycle->lacking, &role->lacking, rank_of(key), tie_break(account));
 }
 
 static void list_lacking(struct offer_cycle *cycle)

@@ -38,7 +38,8 @@ struct offer_cycle {
     node_id node;
     struct offer_agent *agent;
     uint64_t moment;
-    VEC(struct offer_client *) granted, candidates;
+    VEC(struct offer_client *) granted;
+    VEC(struct standing *) candidates;
     VEC(const struct heap_entry *) frontier;
     struct client_set mask;
     VEC(int64_t) values; /* by portion of what is free */

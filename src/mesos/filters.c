@@ -30,8 +30,13 @@ static void admit(struct offer_refusal *refusal, uint32_t slot)
     bits_add(refusal->clients.at, slot);
 }
 
+static bool is_void(const stow_allocator *a, struct offer_filter filter)
+{
+    return filter.moment < a->slots.at[filter.slot].cleared_at;
+}
+
 /* Drops the void filters, and those that are over by `now`. Returns when to look again. */
-static int64_t sift(const stow_allocator *a, struct offer_refusal *refusal, int64_t now)
+static int64_t sift(stow_allocator *a, struct offer_refusal *refusal, int64_t now)
 {
     size_t kept = 0;
     int64_t next = INT64_MAX;
@@ -39,9 +44,12 @@ static int64_t sift(const stow_allocator *a, struct offer_refusal *refusal, int6
     refusal->client_count = 0;
     EACH_IN (i, &refusal->filters) {
         struct offer_filter filter = refusal->filters.at[i];
-        if (filter.moment < a->slots.at[filter.slot].cleared_at ||
-            (filter.expires <= now && filter.moment < a->last_cycle_at))
+        if (is_void(a, filter))
             continue;
+        if (filter.expires <= now && filter.moment < a->last_cycle_at) {
+            a->slots.at[filter.slot].filters--;
+            continue;
+        }
         refusal->filters.at[kept++] = filter;
         admit(refusal, filter.slot);
         next = filter.expires < next ? filter.expires : next;
@@ -84,6 +92,7 @@ stow_status filters_add(stow_allocator *a, node_id node, const struct offer_clie
         return STOW_ENOMEM;
     }
     admit(refusal, client->slot);
+    a->slots.at[client->slot].filters++;
     if (!refusal->expiry.heap || expires < refusal->expiry.rank) {
         heap_remove(&refusal->expiry);
         heap_add(&a->expiries, &refusal->expiry, expires, 0);
@@ -94,6 +103,7 @@ stow_status filters_add(stow_allocator *a, node_id node, const struct offer_clie
 void filters_end_of_client(stow_allocator *a, struct offer_client *client)
 {
     a->slots.at[client->slot].cleared_at = ++a->filter_moment;
+    a->slots.at[client->slot].filters = 0;
     EACH_IN (i, &client->haunts) {
         struct offer_agent *agent = &a->agents.at[client->haunts.at[i]];
         for (size_t r = agent->refusals.count; r--;) {
@@ -107,10 +117,14 @@ void filters_end_of_client(stow_allocator *a, struct offer_client *client)
     }
 }
 
-void filters_end_on_agent(struct offer_agent *agent)
+void filters_end_on_agent(stow_allocator *a, struct offer_agent *agent)
 {
-    EACH_IN (i, &agent->refusals)
-        release(agent->refusals.at[i]);
+    EACH_IN (r, &agent->refusals) {
+        struct offer_refusal *refusal = agent->refusals.at[r];
+        EACH_IN (i, &refusal->filters)
+            a->slots.at[refusal->filters.at[i].slot].filters -= !is_void(a, refusal->filters.at[i]);
+        release(refusal);
+    }
     vec_free(&agent->refusals);
 }
 

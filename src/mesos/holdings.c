@@ -46,11 +46,12 @@ static bool is_haunted(const struct offer_agent *agent, const struct offer_clien
     return holding_find(agent, client);
 }
 
-/* Makes room for one more, by first forgetting the agents that it has nothing to do with. */
+/* Makes room for one more. If most are stale, it first forgets those. */
 static bool make_room_to_haunt(stow_allocator *a, struct offer_client *client)
 {
-    if (client->haunts.count < client->haunts.room)
-        return true;
+    if (client->haunts.count < client->haunts.room ||
+        client->haunts.count <= 2 * (client->holdings + a->slots.at[client->slot].filters))
+        return vec_reserve(&client->haunts, client->haunts.count + 1);
     size_t kept = 0;
     uint64_t moment = ++a->moment;
     EACH_IN (i, &client->haunts) {
@@ -60,7 +61,7 @@ static bool make_room_to_haunt(stow_allocator *a, struct offer_client *client)
         agent->seen_at = moment;
     }
     client->haunts.count = kept;
-    return vec_reserve(&client->haunts, 2 * kept + 4);
+    return vec_reserve(&client->haunts, kept + 1);
 }
 
 static bool make_room(stow_allocator *a, struct offer_agent *agent, struct offer_client *client,

@@ -67,7 +67,6 @@ struct offer_client {
     minimum minimum;
     matcher constraints;
     uint64_t birth, visited_at, listed_at;
-    double draw;
     size_t holdings, place_in_role;
     VEC(node_id) haunts; /* every agent where it holds or filters something, and some more */
 };
@@ -123,6 +122,14 @@ enum client_class {
 struct client_slot {
     struct offer_client *client; /* NULL if it is vacant */
     uint64_t cleared_at;         /* filters from before this moment are ended */
+    size_t filters;              /* that are not */
+};
+
+/* What it takes to sort clients, kept close together. */
+struct standing {
+    wide place; /* in its role */
+    struct offer_role *role;
+    struct offer_client *client;
 };
 
 struct node_list {
@@ -142,6 +149,7 @@ struct stow_allocator {
     struct map roles, frameworks;   /* by name */
     struct map guaranteed;          /* the roles with a guarantee, by name */
     VEC(struct client_slot) slots;
+    VEC(struct standing) standings; /* by slot */
     VEC(uint32_t) vacant_slots;
     struct client_set classes[CLIENT_CLASS_COUNT];
     size_t class_sizes[CLIENT_CLASS_COUNT];
@@ -165,6 +173,19 @@ struct stow_allocator {
     struct offer_cycle *scratch;
 };
 
+/* Siblings go by a key that is not negative, which is a share or a draw, and then by these. */
+static inline uint64_t tie_break(const struct account *account)
+{
+    return (uint64_t)account->grants << 26 | account->serial;
+}
+
+static inline int64_t rank_of(double key)
+{
+    int64_t bits;
+    memcpy(&bits, &key, sizeof bits);
+    return bits & INT64_MAX;
+}
+
 /* allocator.c. Every public call is `return allocator_leave(a, work(allocator_enter(a)), ...)`. */
 stow_allocator *allocator_enter(stow_allocator *a);
 stow_status allocator_leave(stow_allocator *a, stow_status status, stow_error *err);
@@ -184,7 +205,7 @@ void agent_set_free(stow_allocator *a, node_id node, bundle free);
 /* What would be free of `total`, if `framework`, which may be NULL, held nothing there. */
 bundle agent_free_without(stow_allocator *a, const struct offer_agent *agent, bundle total,
                           const struct offer_framework *framework);
-void agent_release(struct offer_agent *agent);
+void agent_release(stow_allocator *a, struct offer_agent *agent);
 
 /* roles.c */
 /* Makes it and its ancestors as needed. NULL when memory runs out. */
@@ -221,6 +242,8 @@ struct offer_client *client_ensure(stow_allocator *a, struct offer_framework *fr
                                    const char *role);
 /* Call after anything that its classes depend on has changed. */
 void client_classify(stow_allocator *a, struct offer_client *client);
+/* For the tree's on_reorder. */
+void client_note_standing(void *allocator, const struct job *job);
 /* Frees it if it is not subscribed and holds nothing. */
 void client_tidy(stow_allocator *a, struct offer_client *client);
 
@@ -244,7 +267,7 @@ void holding_drop(stow_allocator *a, node_id node, struct offer_holding *holding
 stow_status filters_add(stow_allocator *a, node_id node, const struct offer_client *client,
                         bundle refused, int64_t expires);
 void filters_end_of_client(stow_allocator *a, struct offer_client *client);
-void filters_end_on_agent(struct offer_agent *agent);
+void filters_end_on_agent(stow_allocator *a, struct offer_agent *agent);
 void filters_expire(stow_allocator *a, int64_t now);
 
 /* cycle.c */

@@ -10,7 +10,9 @@
 #include <string.h>
 
 enum {
-    PATIENCE = 6 /* clients that a walk skips before it gives way to the set */
+    PATIENCE = 6,    /* clients that a walk skips before it gives way to the set, without filters */
+    SKIP_COST = 120, /* in members of the set */
+    FEW = 3,         /* candidates that are picked one by one before the rest are sorted */
 };
 
 bool visit_has_hope(struct offer_cycle *cycle)
@@ -21,7 +23,7 @@ bool visit_has_hope(struct offer_cycle *cycle)
 
 static stow_status try_client(struct offer_cycle *cycle, struct offer_client *client, bool *took)
 {
-    bundle offer = offer_for(cycle, client);
+    bundle offer = client->visited_at == cycle->moment ? NULL : offer_for(cycle, client);
     client->visited_at = cycle->moment;
     *took = offer;
     return offer                             ? offer_make(cycle, client, offer)
@@ -31,7 +33,7 @@ static stow_status try_client(struct offer_cycle *cycle, struct offer_client *cl
 
 struct walk {
     struct offer_cycle *cycle;
-    int patience;
+    size_t patience;
     bool is_cut_short;
 };
 
@@ -71,36 +73,29 @@ static stow_status walk_queue(struct walk *walk, const struct queue *queue)
     return STOW_OK;
 }
 
-static inline int compare_siblings(const struct account *a, const struct account *b)
+/* A draw is 0 under a sorter that makes none. */
+static bool role_precedes(const struct offer_role *one, const struct offer_role *other)
 {
-    return a->share != b->share     ? ORDER(a->share, b->share)
-           : a->grants != b->grants ? ORDER(a->grants, b->grants)
-                                    : ORDER(a->serial, b->serial);
-}
-
-static int compare_roles(const struct queue *a, const struct queue *b)
-{
+    if (one->draw != other->draw)
+        return one->draw < other->draw;
+    const struct queue *a = one->own, *b = other->own;
     while (a->account.parent != b->account.parent) {
         uint32_t depth = a->depth;
         a = depth >= b->depth ? a->account.parent : a;
         b = b->depth >= depth ? b->account.parent : b;
     }
-    return compare_siblings(&a->account, &b->account);
+    return a->account.share != b->account.share ? a->account.share < b->account.share
+                                                : tie_break(&a->account) < tie_break(&b->account);
 }
 
-/* A draw is 0 under a sorter that makes none. */
-static inline int compare_clients(const struct offer_client *a, const struct offer_client *b)
+static inline bool precedes(const struct standing *a, const struct standing *b)
 {
-    if (a->role == b->role)
-        return a->draw != b->draw ? ORDER(a->draw, b->draw)
-                                  : compare_siblings(&a->job->account, &b->job->account);
-    return a->role->draw != b->role->draw ? ORDER(a->role->draw, b->role->draw)
-                                          : compare_roles(a->role->own, b->role->own);
+    return a->role == b->role ? a->place < b->place : role_precedes(a->role, b->role);
 }
 
 static int in_order(const void *a, const void *b)
 {
-    return compare_clients(*(struct offer_client *const *)a, *(struct offer_client *const *)b);
+    return precedes(*(struct standing *const *)a, *(struct standing *const *)b) ? -1 : 1;
 }
 
 static void add_class(struct offer_cycle *cycle, enum client_class class)
@@ -164,20 +159,15 @@ static void make_mask(struct offer_cycle *cycle)
     }
 }
 
-static inline void add_candidate(struct offer_cycle *cycle, struct offer_client *client)
-{
-    if (client->visited_at != cycle->moment)
-        vec_put(&cycle->candidates, client);
-}
-
 static void draw_lots(struct offer_cycle *cycle)
 {
     const stow_allocator_options *options = &cycle->allocator->options;
     EACH_IN (i, &cycle->candidates) {
-        struct offer_client *client = cycle->candidates.at[i];
-        struct offer_role *role = client->role;
+        struct standing *standing = cycle->candidates.at[i];
+        struct offer_role *role = standing->role;
         if (options->framework_sorter == STOW_SORT_RANDOM && role->wanting > 1)
-            client->draw = cycle_draw(cycle->seed, cycle->agent, client->birth, 1);
+            standing->place =
+                rank_of(cycle_draw(cycle->seed, cycle->agent, standing->client->birth, 1));
         if (options->role_sorter == STOW_SORT_RANDOM && role->drawn_at != cycle->moment)
             role->draw = cycle_draw(cycle->seed, cycle->agent, role->birth, role->chance);
         role->drawn_at = cycle->moment;
@@ -186,62 +176,69 @@ static void draw_lots(struct offer_cycle *cycle)
 
 static void gather(struct offer_cycle *cycle, const struct offer_role *only)
 {
-    cycle->candidates.count = 0;
-    for (size_t i = 0; only && i < only->clients.count; i++)
-        if (only->clients.at[i]->wants)
-            add_candidate(cycle, only->clients.at[i]);
-    if (only)
-        return;
-    make_mask(cycle);
-    EACH_IN (word, &cycle->mask)
-        EACH_BIT (bit, cycle->mask.at[word])
-            add_candidate(cycle, cycle->allocator->slots.at[word * 64 + bit].client);
+    struct standing *standings = cycle->allocator->standings.at, **end = cycle->candidates.at;
+    if (only) {
+        EACH_IN (i, &only->clients)
+            if (only->clients.at[i]->wants)
+                *end++ = &standings[only->clients.at[i]->slot];
+    } else {
+        make_mask(cycle);
+        EACH_IN (word, &cycle->mask)
+            EACH_BIT (bit, cycle->mask.at[word])
+                *end++ = &standings[word * 64 + bit];
+    }
+    cycle->candidates.count = (size_t)(end - cycle->candidates.at);
 }
 
 static struct offer_client *take_first(struct offer_cycle *cycle)
 {
-    struct offer_client **at = cycle->candidates.at, *first;
-    size_t best = 0;
-    for (size_t i = 1; i < cycle->candidates.count; i++)
-        best = compare_clients(at[i], at[best]) < 0 ? i : best;
-    first = at[best];
-    at[best] = at[--cycle->candidates.count];
-    return first;
+    struct standing **at = cycle->candidates.at, first = *at[0];
+    size_t best = 0, count = cycle->candidates.count--;
+    for (size_t i = 1; i < count; i++)
+        if (__builtin_expect_with_probability(precedes(at[i], &first), true, 0.001))
+            first = *at[best = i]; /* as a branch, so that no comparison waits for the last */
+    at[best] = at[count - 1];
+    return first.client;
 }
 
 /* The first few mostly take it all, and finding those needs no sort. */
 static stow_status try_candidates(struct offer_cycle *cycle)
 {
     bool took;
-    for (int i = 0; i < PATIENCE / 2 && cycle->candidates.count; i++) {
+    for (int i = 0; i < FEW && cycle->candidates.count; i++) {
         TRY(try_client(cycle, take_first(cycle), &took));
         if (took && !visit_has_hope(cycle))
             return STOW_OK;
     }
     size_t kept = 0;
     EACH_IN (i, &cycle->candidates)
-        if (offer_for(cycle, cycle->candidates.at[i]))
+        if (offer_for(cycle, cycle->candidates.at[i]->client))
             cycle->candidates.at[kept++] = cycle->candidates.at[i];
     cycle->candidates.count = kept;
     vec_sort(&cycle->candidates, in_order);
     for (size_t i = 0; i < kept && visit_has_hope(cycle); i++)
-        TRY(try_client(cycle, cycle->candidates.at[i], &took));
+        TRY(try_client(cycle, cycle->candidates.at[i]->client, &took));
     return cycle->allocator->atoms->failed ? STOW_ENOMEM : STOW_OK;
 }
 
-/* Whether the front of the order is a likely place, and the heaps have all who could take some. */
-static bool is_worth_walking(struct offer_cycle *cycle, const struct offer_role *only)
+/* How many clients a walk may skip. 0 if the set is likely to be quicker, or the heaps lack some
+ * who could take something. */
+static size_t patience_for(struct offer_cycle *cycle, const struct offer_role *only)
 {
     const stow_allocator *a = cycle->allocator;
-    size_t bidding = a->class_sizes[CLIENTS_BIDDING];
+    size_t bidding = a->class_sizes[CLIENTS_BIDDING], filtered = 0;
+    if ((bidding != a->class_sizes[CLIENTS_WANTING] && is_unusual(a, cycle->agent->free)) ||
+        !offer_could_suffice(cycle, true))
+        return 0;
     EACH_IN (i, &cycle->agent->refusals) {
         const struct offer_refusal *refusal = cycle->agent->refusals.at[i];
-        if (!only && refusal->covers && refusal->client_count + 2 * (size_t)PATIENCE > bidding &&
-            bidding > PATIENCE)
-            return false;
+        if (refusal->covers && refusal->client_count > filtered)
+            filtered = refusal->client_count;
     }
-    return (bidding == a->class_sizes[CLIENTS_WANTING] || !is_unusual(a, cycle->agent->free)) &&
-           offer_could_suffice(cycle, true);
+    if (only || bidding <= PATIENCE)
+        return PATIENCE;
+    size_t rest = bidding > filtered ? bidding - filtered : 0, skips = filtered / (rest + 1);
+    return skips * SKIP_COST > rest ? 0 : PATIENCE + 3 * skips;
 }
 
 stow_status visit_clients(struct offer_cycle *cycle, const struct offer_role *only)
@@ -249,8 +246,8 @@ stow_status visit_clients(struct offer_cycle *cycle, const struct offer_role *on
     const stow_allocator *a = cycle->allocator;
     bool is_random = a->options.framework_sorter == STOW_SORT_RANDOM ||
                      (a->options.role_sorter == STOW_SORT_RANDOM && !only);
-    if (!is_random && is_worth_walking(cycle, only)) {
-        struct walk walk = {cycle, PATIENCE};
+    struct walk walk = {cycle, is_random ? 0 : patience_for(cycle, only)};
+    if (walk.patience) {
         cycle->frontier.count = 0;
         TRY(walk_queue(&walk, only ? only->own : &a->share.root));
         if (!walk.is_cut_short)

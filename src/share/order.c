@@ -281,6 +281,8 @@ void share_refresh(struct share *share)
             if (!account->parent)
                 continue;
             reorder(share, account);
+            if (share->on_reorder && account->is_job)
+                share->on_reorder(share->context, (struct job *)account);
             order_touch(share, &account->parent->account);
         }
     }

@@ -68,12 +68,12 @@ struct account {
     int64_t grants; /* how often it has been lent something */
 
     /* As of the last order_refresh(): */
-    struct heap_entry turn, by_share; /* in its parent's heaps, while it has something to try */
+    struct heap_entry by_share, turn; /* in its parent's heaps, while it has something to try */
     int64_t key[MAX_CRITERIA + 2];
-    int64_t priority, age;
-    double share;
-    bool is_urgent;
     uint64_t serial; /* breaks the last tie */
+    double share;
+    int64_t priority, age;
+    bool is_urgent;
 };
 
 /* What a queue's share is a share of. A job's is always of the cluster. */
@@ -214,6 +214,8 @@ struct share {
     uint64_t serial;
     /* Optional: the job's tasks or progress have changed. It may only take note. */
     void (*on_job_change)(void *context, struct job *job);
+    /* Optional: the job's share and place in the order are now up to date. The same holds. */
+    void (*on_reorder)(void *context, const struct job *job);
     void *context;
 
     struct account *first_stale;
