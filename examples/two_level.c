@@ -50,7 +50,7 @@ static void run_services(void)
     stow_aurora_events events;
     check(stow_aurora_schedule(aurora, now, 10, &events, &err));
     for (size_t i = 0; i < events.count; i++)
-        if (events.at[i].action == STOW_LAUNCH)
+        if (events.at[i].action == STOW_ACTION_LAUNCH)
             answer("services", events.at[i].host, "cpus:2;mem:1024");
 }
 

@@ -23,11 +23,11 @@ typedef struct stow_aurora_resources {
 /* Among offers of one mode, which is tried first: the one on the host in the lowest slot, which is
  * the order of adding until a host is removed; or the one with the least of something. */
 typedef enum stow_aurora_order {
-    STOW_BY_HOST = 0,
-    STOW_BY_CPU = 1,
-    STOW_BY_RAM = 2,
-    STOW_BY_DISK = 3,
-    STOW_BY_REVOCABLE_CPU = 4,
+    STOW_OFFERS_BY_HOST = 0,
+    STOW_OFFERS_BY_CPU = 1,
+    STOW_OFFERS_BY_RAM = 2,
+    STOW_OFFERS_BY_DISK = 3,
+    STOW_OFFERS_BY_REVOCABLE_CPU = 4,
 } stow_aurora_order;
 
 /* For the numbers, 0 stands for the default. */
@@ -51,10 +51,10 @@ STOW_API void stow_aurora_free(stow_aurora *aurora);
 /* Hosts and offers */
 
 typedef enum stow_aurora_mode {
-    STOW_MODE_NONE = 0,
-    STOW_MODE_SCHEDULED = 1,
-    STOW_MODE_DRAINING = 2,
-    STOW_MODE_DRAINED = 3,
+    STOW_MAINTENANCE_NONE = 0,
+    STOW_MAINTENANCE_SCHEDULED = 1,
+    STOW_MAINTENANCE_DRAINING = 2,
+    STOW_MAINTENANCE_DRAINED = 3,
 } stow_aurora_mode;
 
 typedef struct stow_aurora_host {
@@ -90,7 +90,7 @@ typedef enum stow_aurora_tier {
 
 /* With `values`, which end with NULL, the host must have one of them, or if `negated`, none. The
  * attribute "dedicated" takes one value: the job's role or "*", and optionally "/" and more.
- * With no values it is a limit on the job's tasks for each value of the attribute. */
+ * If `values` is NULL it is a limit on the job's tasks for each value of the attribute. */
 typedef struct stow_aurora_constraint {
     const char *attribute;
     const char *const *values;
@@ -125,9 +125,9 @@ STOW_API stow_status stow_aurora_task_remove(stow_aurora *aurora, stow_aurora_ta
 /* Scheduling */
 
 typedef enum stow_aurora_action {
-    STOW_LAUNCH = 0,     /* accept the host's offer for the task */
-    STOW_PREEMPT = 1,    /* kill the task; its host is now reserved for another group */
-    STOW_SLOT_FOUND = 2, /* nothing to do yet: the task's group could preempt on the host */
+    STOW_ACTION_LAUNCH = 0,     /* accept the host's offer for the task */
+    STOW_ACTION_PREEMPT = 1,    /* kill the task; its host is now reserved for another group */
+    STOW_ACTION_SLOT_FOUND = 2, /* nothing to do yet: the task's group could preempt on the host */
 } stow_aurora_action;
 
 typedef struct stow_aurora_event {
@@ -166,6 +166,7 @@ typedef enum stow_veto_type {
     STOW_VETO_CONSTRAINT = 2,
     STOW_VETO_LIMIT = 3,
     STOW_VETO_RESOURCES = 4,
+    STOW_VETO_RESERVED = 5, /* the task would fit, but another group has preempted here */
 } stow_veto_type;
 
 /* A static veto holds for as long as the offer and the host stay as they are. */
@@ -183,7 +184,7 @@ typedef struct stow_vetoes {
     struct stow_veto {
         stow_veto_type type;
         int32_t score;
-        const char *subject; /* the attribute, the mode or the resource */
+        const char *subject; /* the attribute, the mode, the resource or the host */
     } at[5];
 } stow_vetoes;
 

@@ -23,8 +23,9 @@ typedef struct stow_allocator stow_allocator;
 typedef enum stow_sorter {
     STOW_SORT_DRF = 0, /* a role's share is the plain sum of all below it, as in Mesos */
     STOW_SORT_RANDOM = 1,
-    /* For roles only. A role is not held back by what a child has of something else. A framework
-     * that wants nothing must suppress its offers, or it keeps its role first in line. */
+    /* For roles only. A role is not held back by what a child has of something else. It must
+     * know who is blocked: give each subscription its smallest task as its `minimum`, and suppress
+     * those that want nothing. Any other keeps its role first in line. */
     STOW_SORT_HIERARCHICAL_DRF = 2,
 } stow_sorter;
 
@@ -37,7 +38,7 @@ typedef struct stow_allocator_options {
     const char *minimum;
     const char *const *unshared; /* the names of resources that count in no share */
     bool offers_gpus_to_all;     /* or agents with "gpus" are only for STOW_GPU_RESOURCES */
-    /* For STOW_MATCHES. It must give the same answer each time. */
+    /* For STOW_ATTRIBUTE_MATCHES. It must give the same answer each time. */
     bool (*matches)(const char *pattern, const char *text, void *context);
     void *context;
 } stow_allocator_options;
@@ -58,7 +59,9 @@ typedef struct stow_agent {
 
 STOW_API stow_status stow_agent_add(stow_allocator *allocator, const stow_agent *agent,
                                     stow_error *err);
-/* Nothing is taken back, even if it now has less than is held. New attributes end its filters. */
+/* Nothing is taken back, even if it now has less than is held: answer those offers, and end those
+ * tasks. What is held under an old reservation counts against the new one until it is returned.
+ * New attributes end its filters. */
 STOW_API stow_status stow_agent_update(stow_allocator *allocator, const stow_agent *agent,
                                        stow_error *err);
 /* An inactive agent is not offered, but counts in the cluster's total. */
@@ -69,15 +72,15 @@ STOW_API stow_status stow_agent_remove(stow_allocator *allocator, const char *id
 
 /* Frameworks */
 
-typedef enum stow_test {
-    STOW_EXISTS = 0,
-    STOW_EQUALS = 1,
-    STOW_MATCHES = 2,
-} stow_test;
+typedef enum stow_attribute_test {
+    STOW_ATTRIBUTE_EXISTS = 0,
+    STOW_ATTRIBUTE_EQUALS = 1,
+    STOW_ATTRIBUTE_MATCHES = 2,
+} stow_attribute_test;
 
 typedef struct stow_offer_constraint {
     const char *attribute;
-    stow_test test;
+    stow_attribute_test test;
     const char *value;
     bool negated;
     bool or_else; /* it begins another group; an agent must meet all of one group */
@@ -104,7 +107,8 @@ typedef struct stow_framework {
 
 STOW_API stow_status stow_framework_add(stow_allocator *allocator, const stow_framework *framework,
                                         stow_error *err);
-/* A role that it drops is charged until its resources are returned. */
+/* Each role's `suppressed` is set anew. One that it drops is charged until its resources are
+ * returned. */
 STOW_API stow_status stow_framework_update(stow_allocator *allocator,
                                            const stow_framework *framework, stow_error *err);
 /* An inactive framework gets no offers, keeps its share, and loses its filters. */
@@ -145,13 +149,18 @@ typedef struct stow_resource {
     int64_t revocable;
 } stow_resource;
 
+/* All that is on offer to a framework in a role on an agent. It replaces any earlier offer there
+ * that has not been answered. */
 typedef struct stow_offer {
     const char *agent, *role;
     const stow_resource *const *resources;
     size_t resource_count;
+    const stow_resource *const *added; /* the part that this cycle gave */
+    size_t added_count;
 } stow_offer;
 
-/* The offers are lent for the call. It may call anything but a cycle or stow_allocator_free(). */
+/* The offers are lent for the call. It may call anything but a cycle or stow_allocator_free();
+ * offers that a removal ends are then not delivered. */
 typedef void stow_offer_callback(const char *framework, const stow_offer *offers, size_t count,
                                  void *context);
 
@@ -179,7 +188,8 @@ typedef struct stow_holder {
 STOW_API stow_status stow_offer_answer(stow_allocator *allocator, stow_holder holder,
                                        const char *used, int64_t now_ms, int64_t refuse_ms,
                                        stow_error *err);
-/* Records free resources as in use, such as by the tasks that an agent comes back with. */
+/* Records free resources as in use, such as by the tasks that an agent comes back with. The
+ * framework need not have the role any more. */
 STOW_API stow_status stow_resources_claim(stow_allocator *allocator, stow_holder holder,
                                           const char *resources, stow_error *err);
 /* Returns resources that were in use. */

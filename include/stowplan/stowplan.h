@@ -3,6 +3,7 @@
  * Describe nodes and tasks to a cluster, then ask for a plan. The library does no I/O, reads no
  * clock, starts no thread and has no global state: use one thread for each cluster. Inputs are
  * copied. A call that fails changes nothing, and explains itself in `err`, which may be NULL.
+ * A pointer to a handle, a struct or a result may be NULL only where that is said.
  *
  * Every node is judged, by kube-scheduler's filters and scores. The resources "cpu" and "memory"
  * are scored; any other only has to fit. Nothing is implied: to limit or spread tasks by number,

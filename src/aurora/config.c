@@ -22,12 +22,18 @@ static stow_status check(const stow_aurora_config *config, int64_t *needs, stow_
     if (!aurora_read_resources(&config->resources, needs))
         return error_set(err, STOW_EINVAL,
                          "the job %.200s has an amount that is not from 0 to 2^40", config->name);
-    for (const stow_aurora_constraint *c = config->constraints; c && c->attribute; c++)
+    for (const stow_aurora_constraint *c = config->constraints; c && c->attribute; c++) {
+        if (c->values ? !*c->values || c->limit : c->negated)
+            return error_set(err, STOW_EINVAL,
+                             "the job %.200s: the constraint on %.200s needs either some values, "
+                             "which may be negated, or a limit",
+                             config->name, c->attribute);
         if (strcmp(c->attribute, "dedicated") == 0 && !is_dedicated_to(c, config->role))
             return error_set(err, STOW_EINVAL,
                              "the job %.200s: a dedicated constraint takes one value, of the role "
                              "%.200s or of \"*\"",
                              config->name, config->role);
+    }
     return STOW_OK;
 }
 

@@ -47,7 +47,8 @@ static uint64_t narrow_by_mode(const struct filter *filter, const struct batch *
 {
     const struct aurora_host *hosts = ((const struct asker *)filter->state)->aurora->hosts.at;
     EACH_BIT (lane, live)
-        live &= hosts[batch_node(batch, lane)].mode >= STOW_MODE_DRAINING ? ~BIT(lane) : UINT64_MAX;
+        live &= hosts[batch_node(batch, lane)].mode >= STOW_MAINTENANCE_DRAINING ? ~BIT(lane)
+                                                                                 : UINT64_MAX;
     return live;
 }
 

@@ -120,8 +120,9 @@ static stow_status store_slot(stow_aurora *a, const struct victim_search *search
     EACH_IN (i, &search->victims)
         vec_put(&slot.victims, aurora_task_name(a, search->victims.at[i].task));
     vec_put(&group->slots, slot);
-    vec_put(&a->events, (stow_aurora_event){STOW_SLOT_FOUND, aurora_task_name(a, search->task),
-                                            a->cluster->nodes[host].def->name});
+    vec_put(&a->events,
+            (stow_aurora_event){STOW_ACTION_SLOT_FOUND, aurora_task_name(a, search->task),
+                                a->cluster->nodes[host].def->name});
     return STOW_OK;
 }
 
@@ -176,6 +177,9 @@ stow_status aurora_search(stow_aurora *a, int64_t now)
     vec_sort(&runners, by_serial);
     if (runners.count)
         memcpy(pool, a->cluster->present, pool_bytes);
+    for (size_t i = 0; runners.count && i < a->reservations.count; i++)
+        bits_remove(pool,
+                    OWNER_OF(a->reservations.at[i], struct aurora_group, reservation)->reserved);
     while (status == STOW_OK && runners.count) {
         size_t left = 0;
         for (size_t i = 0; status == STOW_OK && i < runners.count; i++) {
@@ -216,7 +220,7 @@ static stow_status try_slot(stow_aurora *a, struct seeker *seeker, const struct 
     struct aurora_group *group = a->tasks.at[seeker->search.task].group;
     enum victim_outcome outcome = VICTIMS_NONE;
     seeker->judge.slot = slot;
-    if (a->cluster->nodes[slot->host].def &&
+    if (a->cluster->nodes[slot->host].def && !a->hosts.at[slot->host].reserved_for &&
         aurora_pass_constraints(seeker->search.shape,
                                 &(struct batch){a->cluster, &slot->host, 0, 1}, 1))
         TRY(victims_find(&seeker->search, slot->host, &outcome));
@@ -227,10 +231,9 @@ static stow_status try_slot(stow_aurora *a, struct seeker *seeker, const struct 
     for (size_t i = seeker->search.victims.count; i--;) {
         task_id victim = seeker->search.victims.at[i].task;
         a->tasks.at[victim].is_preempting = true;
-        vec_put(&a->events, (stow_aurora_event){STOW_PREEMPT, aurora_task_name(a, victim),
+        vec_put(&a->events, (stow_aurora_event){STOW_ACTION_PREEMPT, aurora_task_name(a, victim),
                                                 a->cluster->nodes[slot->host].def->name});
     }
-    aurora_end_reservation_of_host(a, slot->host);
     a->hosts.at[group->reserved = slot->host].reserved_for = group->serial;
     heap_add(&a->reservations, &group->reservation, now + a->options.reservation_ms, group->serial);
     node_touch(a->cluster, slot->host);

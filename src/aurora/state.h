@@ -101,7 +101,7 @@ enum aurora_clause {
 };
 
 enum {
-    AURORA_LACKS_OFFER = STOW_VETO_RESOURCES + 1, /* or the host is reserved for another group */
+    AURORA_LACKS_OFFER = STOW_VETO_RESERVED, /* or that */
 };
 
 static inline stow_aurora_task aurora_task_name(const stow_aurora *a, task_id id)

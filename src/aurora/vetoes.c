@@ -38,16 +38,20 @@ static stow_vetoes judge(stow_aurora *a, const struct shape *shape, task_id id, 
             verdict_refuses(a->cluster, f, node))
             first = f;
     if (first) {
-        const char *mode = host->mode == STOW_MODE_DRAINED ? "drained" : "draining";
+        const char *mode = host->mode == STOW_MAINTENANCE_DRAINED ? "drained" : "draining";
         vetoes.at[vetoes.count++] =
             (struct stow_veto){(stow_veto_type)first->reason, scores[first->reason],
                                first->subject ? first->subject : mode};
     } else {
         add_shortfalls(host, a->tasks.at[id].group->config, &vetoes);
     }
-    vetoes.group = !vetoes.count                          ? STOW_VETOES_EMPTY
-                   : vetoes.at[0].type == STOW_VETO_LIMIT ? STOW_VETOES_DYNAMIC
-                                                          : STOW_VETOES_STATIC;
+    if (!vetoes.count && host->reserved_for && host->reserved_for != a->tasks.at[id].group->serial)
+        vetoes.at[vetoes.count++] = (struct stow_veto){STOW_VETO_RESERVED, 0, vetoes.host};
+    bool is_dynamic =
+        vetoes.at[0].type == STOW_VETO_LIMIT || vetoes.at[0].type == STOW_VETO_RESERVED;
+    vetoes.group = !vetoes.count ? STOW_VETOES_EMPTY
+                   : is_dynamic  ? STOW_VETOES_DYNAMIC
+                                 : STOW_VETOES_STATIC;
     return vetoes;
 }
 

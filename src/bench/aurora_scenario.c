@@ -80,6 +80,8 @@ void aurora_scenario_read(struct reader *r, const struct doc *doc, struct bench_
     s->operation =
         (enum aurora_operation)field_choice(r, doc, "operation", "attempt search preempt", 0);
     s->published = value_real(r, doc_get(doc, "published"), 0, 1e-6, 1e9);
+    if (s->siblings + s->victims > out->nodes + 1)
+        field_fail(r, doc_get(doc, "victims"), "siblings and victims add up to more than 1");
     if (s->changes && !s->siblings && !s->victims)
         field_fail(r, doc_get(doc, "changes"),
                    "a change ends a running task, and there are no siblings or victims");

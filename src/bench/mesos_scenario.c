@@ -144,12 +144,12 @@ static void read_published(struct reader *r, const struct doc *doc, size_t index
 {
     EACH_ITEM (item, r, doc, "published") {
         field_allow_only(r, item, "case add_agents add_frameworks cycle empty_cycle");
-        if ((size_t)field_count(r, item, "case", 0) != index)
-            continue;
-        out->published.add_agents = value_real(r, doc_get(item, "add_agents"), 0, 0, 1e9);
-        out->published.add_frameworks = value_real(r, doc_get(item, "add_frameworks"), 0, 0, 1e9);
-        out->published.cycle = value_real(r, doc_get(item, "cycle"), 0, 0, 1e9);
-        out->published.empty_cycle = value_real(r, doc_get(item, "empty_cycle"), 0, 0, 1e9);
+        struct mesos_scenario other,
+            *to = (size_t)field_count(r, item, "case", 0) == index ? out : &other;
+        to->published.add_agents = value_real(r, doc_get(item, "add_agents"), 0, 0, 1e9);
+        to->published.add_frameworks = value_real(r, doc_get(item, "add_frameworks"), 0, 0, 1e9);
+        to->published.cycle = value_real(r, doc_get(item, "cycle"), 0, 0, 1e9);
+        to->published.empty_cycle = value_real(r, doc_get(item, "empty_cycle"), 0, 0, 1e9);
     }
 }
 

@@ -234,7 +234,8 @@ static stow_status run_cycles(struct pass *p, const char **fault)
         fault = NULL;
     struct player *loud = p->players;
     for (size_t i = 0; i < s->cycles && (s->answer != ANSWER_LAUNCH || p->unlaunched); i++) {
-        for (size_t n = s->framework_count * s->suppress_percent / 100; n && loud->id; n--)
+        while (loud->id && (size_t)(loud - p->players) <
+                               s->framework_count * s->suppress_percent * (i + 1) / 100)
             TRY(stow_framework_suppress(p->allocator, loud++->id, NULL, p->err));
         bool is_sampled = i < 2 || i == s->cycles * 49 / 100 || i + 1 == s->cycles;
         TRY(run_cycle(p, is_sampled ? fault : NULL));

@@ -64,7 +64,7 @@ static bundle all_held(stow_allocator *a, const struct offer_agent *agent,
 bundle agent_free_without(stow_allocator *a, const struct offer_agent *agent, bundle total,
                           const struct offer_framework *framework)
 {
-    return bundle_subtract(a->atoms, total, all_held(a, agent, framework));
+    return bundle_left(a->atoms, total, all_held(a, agent, framework));
 }
 
 void agent_release(stow_allocator *a, struct offer_agent *agent)
@@ -166,7 +166,7 @@ static void take_on(stow_allocator *a, node_id node, const struct node_def *def,
 
 static stow_status put(stow_allocator *a, const stow_agent *agent, bool is_new, stow_error *err)
 {
-    if (agent->size != sizeof *agent || !agent->id)
+    if (agent->size != sizeof *agent || !agent->id || !*agent->id)
         return error_set(err, STOW_EINVAL,
                          "an agent needs an id, and sizeof(stow_agent) as its size");
     node_id node;
@@ -178,9 +178,15 @@ static stow_status put(stow_allocator *a, const stow_agent *agent, bool is_new, 
     const struct node_def *def = NULL;
     TRY(bundle_parse(a->cluster, agent->resources, "the agent's resources", &total, err));
     bundle held = is_new ? NULL : all_held(a, &a->agents.at[node], NULL),
-           free = bundle_subtract(a->atoms, total, held);
+           free = bundle_left(a->atoms, total, held);
+    const char *repeated = bundle_name_with_repeats(a->atoms, total);
+    if (repeated)
+        return error_set(err, STOW_EINVAL,
+                         "the agent %.200s has the same %.200s under two reservations", agent->id,
+                         repeated);
     TRY(make_def(a, agent, total, &def, err));
-    stow_status status = make_room(a, total) ? node_put(a->cluster, def, &node) : STOW_ENOMEM;
+    stow_status status =
+        def && make_room(a, total) ? node_put(a->cluster, def, &node) : STOW_ENOMEM;
     if (status == STOW_OK)
         take_on(a, node, def, total, held, free);
     else

@@ -158,6 +158,42 @@ bundle bundle_subtract(struct atoms *atoms, bundle a, bundle b)
     return a == b ? NULL : !a || !b ? a : merge(atoms, a, b, false);
 }
 
+/* Of the portions of one name and kind, which differ in their reservations. */
+static bool are_alike(const struct portion *a, const struct portion *b)
+{
+    return a && b && a->resource == b->resource && kind_of(a) == kind_of(b);
+}
+
+bundle bundle_left(struct atoms *atoms, bundle total, bundle held)
+{
+    bundle left = bundle_subtract(atoms, total, held), excess = bundle_subtract(atoms, held, total);
+    EACH (e, excess) {
+        const struct portion *owed = excess[e];
+        size_t begin = list_begin(atoms);
+        EACH (i, left) {
+            const struct portion *kept = left[i];
+            if (are_alike(owed, kept)) {
+                kept = combine(atoms, kept, owed, false);
+                owed = combine(atoms, owed, left[i], false);
+            }
+            if (kept)
+                list_add(atoms, kept);
+        }
+        left = list_end(atoms, begin);
+    }
+    return left;
+}
+
+const char *bundle_name_with_repeats(struct atoms *atoms, bundle all)
+{
+    EACH (i, all)
+        for (size_t j = i + 1;
+             !portion_is_scalar(all[i]) && j < list_count(all) && are_alike(all[i], all[j]); j++)
+            if (combine(atoms, all[i], all[j], false) != all[i])
+                return all[i]->shown.name;
+    return NULL;
+}
+
 static bool portion_contains(const stow_resource *whole, const stow_resource *part)
 {
     if (!whole->ranges && !whole->items)

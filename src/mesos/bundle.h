@@ -39,6 +39,10 @@ const struct portion *portion_of_items(struct atoms *atoms, const struct portion
 bundle bundle_add(struct atoms *atoms, bundle a, bundle b);
 /* What `a` lacks of `b` is ignored. */
 bundle bundle_subtract(struct atoms *atoms, bundle a, bundle b);
+/* The same, but what is held beyond one reservation is taken from the others. */
+bundle bundle_left(struct atoms *atoms, bundle total, bundle held);
+/* One that has the same member under two reservations, or NULL. */
+const char *bundle_name_with_repeats(struct atoms *atoms, bundle all);
 bool bundle_contains(bundle whole, bundle part);
 
 /* `what` names the text in errors. NULL is empty. New names become resources of the cluster. */

@@ -30,8 +30,8 @@ static stow_status parse_constraints(stow_allocator *a, const stow_offer_constra
     selector group = NULL;
     *out = NULL;
     for (const stow_offer_constraint *c = list; c && c->attribute; c++) {
-        if (c->test > STOW_MATCHES || (c->test != STOW_EXISTS && !c->value) ||
-            (c->test == STOW_MATCHES && !a->options.matches))
+        if (c->test > STOW_ATTRIBUTE_MATCHES || (c->test != STOW_ATTRIBUTE_EXISTS && !c->value) ||
+            (c->test == STOW_ATTRIBUTE_MATCHES && !a->options.matches))
             return error_set(
                 err, STOW_EINVAL,
                 "the constraint on %.200s lacks a known test, its value, or the option `matches`",
@@ -39,9 +39,10 @@ static stow_status parse_constraints(stow_allocator *a, const stow_offer_constra
         const char *key = atom_text(atoms, c->attribute), *value = atom_text(atoms, c->value);
         enum test any = c->negated ? TEST_NOT_ANY : TEST_ANY;
         const struct requirement *requirement =
-            c->test == STOW_EQUALS ? require_values(atoms, key, c->negated ? TEST_NOT_IN : TEST_IN,
-                                                    list_of_one(atoms, value))
-            : c->test == STOW_EXISTS
+            c->test == STOW_ATTRIBUTE_EQUALS
+                ? require_values(atoms, key, c->negated ? TEST_NOT_IN : TEST_IN,
+                                 list_of_one(atoms, value))
+            : c->test == STOW_ATTRIBUTE_EXISTS
                 ? require_test(atoms, key, any, NULL, NULL)
                 : require_test(atoms, key, any, fits_pattern,
                                ATOM(atoms, 1, struct pattern, value, &a->options));
@@ -121,9 +122,12 @@ static stow_status subscribe(stow_allocator *a, struct offer_framework *framewor
 
 static stow_status check(const stow_framework *framework, stow_error *err)
 {
-    if (framework->size != sizeof *framework || !framework->id)
+    if (framework->size != sizeof *framework || !framework->id || !*framework->id)
         return error_set(err, STOW_EINVAL,
                          "a framework needs an id, and sizeof(stow_framework) as its size");
+    if (framework->capabilities > (STOW_GPU_RESOURCES | STOW_REVOCABLE_RESOURCES))
+        return error_set(err, STOW_EINVAL, "the framework %.200s has an unknown capability",
+                         framework->id);
     return STOW_OK;
 }
 

@@ -127,6 +127,7 @@ void holding_drop(stow_allocator *a, node_id node, struct offer_holding *holding
     charge(a, node, holding->client, holding->offered, -1);
     charge(a, node, holding->client, holding->used, -1);
     holding->offered = holding->used = NULL;
+    a->has_dropped = true;
     forget_if_empty(a, &a->agents.at[node], holding);
 }
 

@@ -126,8 +126,8 @@ stow_status offer_make(struct offer_cycle *cycle, struct offer_client *client, b
     struct offer_framework *framework = client->framework;
     const struct offer_holding *old = holding_find(cycle->agent, client);
     bool is_new = !old || old->offered_in != a->cycles;
-    bundle whole = bundle_add(
-        a->atoms, is_new ? NULL : (bundle)cycle->made.at[old->offer].offer.resources, offer);
+    bundle added =
+        bundle_add(a->atoms, is_new ? NULL : (bundle)cycle->made.at[old->offer].offer.added, offer);
     size_t count = cycle->made.count + 1;
     if (!vec_reserve(&cycle->made, count) || !vec_reserve(&cycle->delivery, count) ||
         !vec_reserve(&cycle->recipients, cycle->recipients.count + 1) ||
@@ -143,9 +143,9 @@ stow_status offer_make(struct offer_cycle *cycle, struct offer_client *client, b
         if (!framework->offer_count++)
             vec_put(&cycle->recipients, (struct recipient){framework->id, framework});
     }
-    cycle->made.at[holding->offer] =
-        (struct made_offer){framework,
-                            {cycle->agent->id, client->role->name,
-                             (const stow_resource *const *)whole, list_count(whole)}};
+    cycle->made.at[holding->offer] = (struct made_offer){
+        framework,
+        {cycle->agent->id, client->role->name, (const stow_resource *const *)holding->offered,
+         list_count(holding->offered), (const stow_resource *const *)added, list_count(added)}};
     return STOW_OK;
 }

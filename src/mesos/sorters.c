@@ -27,7 +27,7 @@ static int by_name(const void *a, const void *b)
 static stow_status number_by_name(stow_allocator *a)
 {
     struct account_list all = {0};
-    if (!vec_reserve(&all, a->slots.count + 2 * a->roles.count))
+    if (!vec_reserve(&all, a->slots.count + 2 * a->roles.count) || !all.at)
         return STOW_ENOMEM;
     list_under(&a->share.root, &all);
     vec_sort(&all, by_name);

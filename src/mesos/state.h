@@ -164,6 +164,7 @@ struct stow_allocator {
     struct heap expiries;
     struct node_list awake, triggered; /* each has room for every agent; some entries are stale */
     bool wakes_all, triggers_all, is_paused, is_delivering;
+    bool has_dropped; /* a holding, since delivery began */
     bool are_names_stale, is_exhaustion_stale;
     uint64_t moment;        /* counts events, for births and for marks */
     uint64_t filter_moment; /* counts those that bear on filters */
@@ -237,9 +238,9 @@ static inline int64_t role_room(const struct offer_role *role, int64_t resource)
 
 /* clients.c */
 struct offer_client *client_find(const struct offer_framework *framework, const char *role);
-/* A new one is not subscribed. NULL when memory runs out. */
+/* In the role of that name. A new one is not subscribed. NULL when memory runs out. */
 struct offer_client *client_ensure(stow_allocator *a, struct offer_framework *framework,
-                                   const char *role);
+                                   const char *name);
 /* Call after anything that its classes depend on has changed. */
 void client_classify(stow_allocator *a, struct offer_client *client);
 /* For the tree's on_reorder. */

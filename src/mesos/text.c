@@ -187,7 +187,7 @@ static const char *parse_item(struct cluster *cluster, char *item, struct portio
     char *role = strchr(item, '(');
     if (role && take_suffix(role, ")")) {
         *role++ = '\0';
-        if (role_fault(role = trim(role)))
+        if (role_fault(role = trim(role)) || strpbrk(role, "()"))
             return "is reserved for something that is no role's name";
         like->shown.role = strcmp(role, "*") == 0 ? NULL : atom_text(atoms, role);
     }
@@ -243,6 +243,9 @@ static const char *add_to_bundle(struct atoms *atoms, const struct portion *like
     (void)like;
     if (item)
         *(bundle *)sum = bundle_add(atoms, *(bundle *)sum, list_of_one(atoms, item));
+    EACH (i, *(bundle *)sum)
+        if ((*(bundle *)sum)[i]->quantity > MAX_SCALAR)
+            return "brings the sum above 10^12";
     return NULL;
 }
 

@@ -35,7 +35,7 @@ static bool is_vetoed(const struct question *q, node_id node, const int64_t *res
     EACH (i, config->values)
         is_dedicated |= text_is(config->values[i]->key, "dedicated");
     if ((labels_value(labels, q->aurora->dedicated) && !is_dedicated) ||
-        q->aurora->hosts.at[node].mode >= STOW_MODE_DRAINING ||
+        q->aurora->hosts.at[node].mode >= STOW_MAINTENANCE_DRAINING ||
         !selector_matches(config->values, labels))
         return true;
     EACH (l, config->limits) {
@@ -58,9 +58,10 @@ static bool comes_before(const stow_aurora *a, node_id one, node_id other)
 {
     const struct aurora_host *x = &a->hosts.at[one], *y = &a->hosts.at[other];
     stow_aurora_order order = a->options.offer_order;
-    size_t key = order == STOW_BY_REVOCABLE_CPU ? DIMENSION_REVOCABLE_CPU : (size_t)order - 1;
+    size_t key =
+        order == STOW_OFFERS_BY_REVOCABLE_CPU ? DIMENSION_REVOCABLE_CPU : (size_t)order - 1;
     return x->mode != y->mode ? x->mode < y->mode
-                              : order != STOW_BY_HOST && x->offer[key] < y->offer[key];
+                              : order != STOW_OFFERS_BY_HOST && x->offer[key] < y->offer[key];
 }
 
 node_id naive_first_fit(const stow_aurora *a, task_id task)
@@ -123,7 +124,7 @@ node_id naive_first_slot(const stow_aurora *a, task_id task, const uint64_t *tak
     node_id node = 0;
     while (node < cluster_span(a->cluster) &&
            !(a->cluster->nodes[node].def && !(taken && bits_has(taken, node)) &&
-             (*victims = victims_needed(&q, node))))
+             !a->hosts.at[node].reserved_for && (*victims = victims_needed(&q, node))))
         node++;
     map_free(&q.siblings);
     return node < cluster_span(a->cluster) ? node : NO_NODE;

@@ -99,12 +99,14 @@ static void take_stock(struct run *run, node_id node)
     stow_allocator *a = run->allocator;
     const struct offer_agent *agent = &a->agents.at[node];
     run->free[node] = agent->total;
+    bundle all = NULL;
     EACH_IN (i, &agent->holdings) {
         bundle held =
             bundle_add(a->atoms, agent->holdings.at[i].offered, agent->holdings.at[i].used);
         charge(map_get(&run->parties, agent->holdings.at[i].client), held);
-        run->free[node] = bundle_subtract(a->atoms, run->free[node], held);
+        all = bundle_add(a->atoms, all, held);
     }
+    run->free[node] = bundle_left(a->atoms, run->free[node], all);
     count_available(run, run->free[node], 1);
     EACH (i, agent->total) {
         const struct portion *portion = agent->total[i];
@@ -413,7 +415,7 @@ void naive_take_offers(const char *framework, const stow_offer *offers, size_t c
     for (size_t i = 0; i < count; i++)
         must_push((struct naive_offers *)context,
                   (struct naive_offer){framework, offers[i].role, offers[i].agent,
-                                       (bundle)offers[i].resources});
+                                       (bundle)offers[i].added});
 }
 
 bool naive_offers_equal(struct naive_offers *a, struct naive_offers *b)

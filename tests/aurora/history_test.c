@@ -134,7 +134,7 @@ static void attempt(stow_aurora_task task)
     node_id expected = naive_first_fit(h.a, id);
     if (!did(stow_aurora_attempt(armed(), task, h.now, &events, NULL), STOW_OK))
         return;
-    bool launches = events.count && events.at[0].action == STOW_LAUNCH;
+    bool launches = events.count && events.at[0].action == STOW_ACTION_LAUNCH;
     assert_int_equal(launches ? node_of(events.at) : NO_NODE, expected);
     if (events.count && !launches)
         check_victims(config, events);
@@ -162,7 +162,7 @@ static void search(void)
             slot++;
         assert_int_equal(slot->victims.count, victims);
         bits_add(taken, node_of(e));
-        counts[STOW_SLOT_FOUND]++;
+        counts[STOW_ACTION_SLOT_FOUND]++;
     }
     EACH_IN (i, &h.a->due) {
         const struct aurora_group *group = OWNER_OF(h.a->due.at[i], struct aurora_group, due);

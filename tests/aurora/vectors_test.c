@@ -53,8 +53,8 @@ static stow_aurora_task run_on(const char *host, stow_aurora_task task)
 
 static const char *vetoes(stow_aurora_task task, const char *host)
 {
-    static const char *const types[] = {"dedicated", "maintenance", "constraint", "limit",
-                                        "resources"};
+    static const char *const types[] = {"dedicated", "maintenance", "constraint",
+                                        "limit",     "resources",   "reserved"};
     static const char *const groups[] = {"none", "static", "dynamic"};
     static char text[200];
     stow_vetoes found;
@@ -104,13 +104,13 @@ TEST(a_shortfall_is_scored_with_the_overhead)
 TEST(dedication_comes_before_maintenance)
 {
     OPEN(0);
-    HOST("db", STOW_MODE_DRAINING, {"dedicated", "db/x"});
+    HOST("db", STOW_MAINTENANCE_DRAINING, {"dedicated", "db/x"});
     put_host("plain", 0, NULL);
     const stow_aurora_constraint *rules = RULES({"dedicated", AMONG("db/x")});
     stow_aurora_task task = TASK("db", "j", {0}, rules);
     assert_string_equal(vetoes(TASK("db", "j", {0}), "db"), "static, dedicated dedicated 1000000");
     assert_string_equal(vetoes(task, "db"), "static, maintenance draining 100000");
-    HOST("db", STOW_MODE_SCHEDULED, {"dedicated", "db/x"});
+    HOST("db", STOW_MAINTENANCE_SCHEDULED, {"dedicated", "db/x"});
     assert_string_equal(vetoes(task, "db"), "none");
     assert_string_equal(vetoes(task, "plain"), "static, constraint dedicated 10000");
     stow_error err;
@@ -287,11 +287,36 @@ TEST(slots_and_reservations_last_their_time)
         OFFER("h", {1000});
         stow_aurora_task other = TASK("r", "other", {1000});
         assert_string_equal(attempt(other, 379), "");
+        assert_string_equal(vetoes(other, NULL), "dynamic, reserved h 0");
         if (lands) {
             assert_string_equal(attempt(task, 379), "launch h");
             OFFER("h", {1000});
         }
         assert_string_equal(attempt(other, 380 - lands), "launch h");
+    }
+}
+
+TEST(no_group_takes_over_a_reservation)
+{
+    for (int finds_slot_first = 0; finds_slot_first < 2; finds_slot_first++) {
+        OPEN(0);
+        put_host("h", 0, NULL);
+        run_on("h", TASK("r", "large", {4000}));
+        run_on("h", TASK("r", "small", {1000}));
+        stow_aurora_task low = finds_slot_first ? TASK("r", "low", {1000}, .priority = 1) : 0;
+        OK(stow_aurora_search_slots(a, 180000, &events, NULL));
+        assert_int_equal(events.count, finds_slot_first);
+        stow_aurora_task high = TASK("r", "high", {4000}, .tier = STOW_TIER_PREFERRED);
+        OK(stow_aurora_search_slots(a, 180000, &events, NULL));
+        OK(stow_aurora_attempt(a, high, 180000, &events, NULL));
+        assert_int_equal(events.at->action, STOW_ACTION_PREEMPT);
+        low = low ? low : TASK("r", "low", {1000}, .priority = 1);
+        OK(stow_aurora_search_slots(a, 240000, &events, NULL));
+        assert_int_equal(events.count, 0);
+        assert_string_equal(attempt(low, 240), "");
+        OFFER("h", {4000});
+        assert_string_equal(attempt(low, 241), "");
+        assert_string_equal(attempt(high, 241), "launch h");
     }
 }
 
@@ -313,7 +338,7 @@ TEST(failures_back_off_up_to_a_minute)
 TEST(the_nearest_fit_has_the_lowest_score)
 {
     OPEN(0);
-    put_host("drained", STOW_MODE_DRAINED, NULL);
+    put_host("drained", STOW_MAINTENANCE_DRAINED, NULL);
     put_host("small", 0, NULL);
     put_host("near", 0, NULL);
     OFFER("drained", {9000});
@@ -334,6 +359,12 @@ TEST(bad_calls_are_refused)
     assert_int_equal(stow_aurora_offer_put(a, "h", &(stow_aurora_offer){{-1}}, &err), STOW_EINVAL);
     assert_int_equal(stow_aurora_task_assign(a, task, "h", &err), STOW_EINVAL);
     assert_int_equal(stow_aurora_schedule(a, -1, 1, &events, &err), STOW_EINVAL);
+    const stow_aurora_constraint *bad[] = {RULES({"rack", AMONG("r"), .limit = 1}),
+                                           RULES({"rack", (const char *[]){NULL}}),
+                                           RULES({"rack", .negated = true})};
+    for (size_t i = 0; i < 3; i++)
+        assert_int_equal(stow_aurora_tasks_add(a, CONFIG("r", "j", {1}, bad[i]), 1, 0, NULL, &err),
+                         STOW_EINVAL);
     OK(stow_aurora_task_remove(a, task, NULL));
     TASK("r", "j", {1000});
     assert_int_equal(stow_aurora_task_remove(a, task, &err), STOW_ENOENT);
@@ -354,6 +385,7 @@ int main(void)
         cmocka_unit_test(a_revocable_victim_frees_no_cpu),
         cmocka_unit_test(groups_take_turns_of_five),
         cmocka_unit_test(slots_and_reservations_last_their_time),
+        cmocka_unit_test(no_group_takes_over_a_reservation),
         cmocka_unit_test(failures_back_off_up_to_a_minute),
         cmocka_unit_test(the_nearest_fit_has_the_lowest_score),
         cmocka_unit_test(bad_calls_are_refused),

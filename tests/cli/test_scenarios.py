@@ -95,6 +95,8 @@ class Scenarios(support.Case):
             ("mesos", framework(guarantees="cpus:1"), "cannot have a quota"),
             ("aurora", {**AURORA, "offer": {"cpu": 8}}, 'no field "cpu"'),
             ("aurora", {**AURORA, "changes": 1}, "no siblings or victims"),
+            ("aurora", {**AURORA, "siblings": 0.8, "victims": 0.8}, "add up to more than 1"),
+            ("mesos", {**MESOS, "published": [{"case": 7, "cycle": "x"}]}, '"x"'),
             ("nomad", MESOS, "not one of: mesos aurora"),
         ]:
             with self.subTest(cause):

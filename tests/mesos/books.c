@@ -78,7 +78,13 @@ struct goods books_held(const struct books *books, unsigned agent)
 
 struct goods books_free(const struct books *books, unsigned agent)
 {
-    return goods_minus(books->totals[agent], books_held(books, agent));
+    struct goods total = books->totals[agent], held = books_held(books, agent);
+    struct goods free = goods_minus(total, held), excess = goods_minus(held, total), moved = {0};
+    for (enum kind k = CPUS; k <= MEM; k++) {
+        moved.of[k] = excess.of[CPUS_OF_A + k];
+        moved.of[CPUS_OF_A + k] = excess.of[k];
+    }
+    return goods_minus(free, moved);
 }
 
 int64_t books_consumed(const struct books *books, unsigned quota_role, enum kind kind)

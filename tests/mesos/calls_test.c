@@ -56,6 +56,10 @@ TEST(bad_resource_text_names_the_place_and_the_cause)
         {"cpus(eng:1", "unbalanced"},
         {"bugs:{a,a}", "has a member twice"},
         {"cpus(a//b):1", "no role's name"},
+        {"cpus(a)(b):1", "no role's name"},
+        {"cpus:1e12;cpus:1", "brings the sum above"},
+        {"ports:[80-90];ports(a):[90-91]", "the same ports under two reservations"},
+        {"bugs(a):{x,y};bugs(b):{y}", "the same bugs under two reservations"},
     };
     stow_allocator *a = MARKET(0);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
@@ -165,10 +169,11 @@ static bool begins_with(const char *pattern, const char *text, void *context)
 TEST(constraints_and_capabilities_hide_agents)
 {
     stow_allocator *a = MARKET(.matches = begins_with);
-    const stow_offer_constraint constraints[] = {{"zone", STOW_MATCHES, "eu"},
-                                                 {"spot", STOW_EXISTS, .negated = true},
-                                                 {"zone", STOW_EQUALS, "us-1", .or_else = true},
-                                                 {0}};
+    const stow_offer_constraint constraints[] = {
+        {"zone", STOW_ATTRIBUTE_MATCHES, "eu"},
+        {"spot", STOW_ATTRIBUTE_EXISTS, .negated = true},
+        {"zone", STOW_ATTRIBUTE_EQUALS, "us-1", .or_else = true},
+        {0}};
     OK(stow_framework_add(a, FRAMEWORK("f", 0, {"*", .constraints = constraints}), NULL));
     const stow_label attributes[][3] = {{{"zone", "eu-1"}},
                                         {{"zone", "eu-2"}, {"spot"}},
@@ -217,6 +222,52 @@ TEST(a_callback_may_change_anything)
     assert_int_equal(market.count, 1);
 }
 
+TEST(what_is_held_is_not_offered_again_under_a_new_reservation)
+{
+    stow_allocator *a = MARKET(0);
+    add_agent("n", "cpus:4;ports:[80-81]");
+    add_framework("f", "web");
+    claim("f", "web", "n", "cpus:3;ports:[80-80]");
+    OK(stow_framework_suppress(a, "f", NULL, NULL));
+    add_framework("g", "eng");
+    OK(stow_agent_update(a, AGENT("n", "cpus(eng):4;ports(eng):[80-81]"), NULL));
+    assert_string_equal(cycle(), "g@n=cpus(eng):1;ports(eng):[81-81]");
+    OK(stow_resources_release(a, (stow_holder){"f", "web", "n"}, "cpus:2;ports:[80-80]", NULL));
+    assert_string_equal(cycle(), "g@n=cpus(eng):2;ports(eng):[80-80]");
+    assert_string_equal(market.offers->whole, "cpus(eng):3;ports(eng):[80-81]");
+    OK(stow_agent_update(a, AGENT("n", "cpus:5;ports:[80-82]"), NULL));
+    assert_string_equal(cycle(), "g@n=cpus:1;ports:[82-82]");
+}
+
+static void renew_everything(const char *framework, const stow_offer *offers, size_t count,
+                             void *calls)
+{
+    const char *other = strcmp(offers->agent, "n1") ? "n1" : "n2";
+    assert_int_equal(count, 1);
+    if (++*(int *)calls == 1) {
+        OK(stow_agent_remove(market.allocator, other, NULL));
+        add_agent(other, "cpus:1");
+    } else {
+        other = strcmp(framework, "a") ? "a" : "b";
+        OK(stow_framework_remove(market.allocator, other, NULL));
+        add_framework(other, "*");
+    }
+}
+
+TEST(an_offer_is_not_delivered_to_a_successor_of_the_same_name)
+{
+    for (int before = 0; before < 2; before++) {
+        int calls = before;
+        stow_allocator *a = MARKET(0);
+        add_framework("a", "*");
+        add_framework("b", "*");
+        add_agent("n1", "cpus:1");
+        add_agent("n2", "cpus:1");
+        OK(stow_allocator_cycle(a, 0, renew_everything, &calls, NULL));
+        assert_int_equal(calls, before + 1);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -229,6 +280,8 @@ int main(void)
         cmocka_unit_test(a_pause_drops_what_would_have_been_flushed),
         cmocka_unit_test(constraints_and_capabilities_hide_agents),
         cmocka_unit_test(a_callback_may_change_anything),
+        cmocka_unit_test(what_is_held_is_not_offered_again_under_a_new_reservation),
+        cmocka_unit_test(an_offer_is_not_delivered_to_a_successor_of_the_same_name),
     };
     return cmocka_run_group_tests(tests, NULL, market_close);
 }

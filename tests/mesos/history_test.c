@@ -108,7 +108,7 @@ static void put_framework(unsigned f)
 {
     static const char *const minimums[] = {"", "cpus:2;mem:64", "ports:2|gpus:1", "bugs:1"};
     static const stow_offer_constraint constraints[][2] = {
-        {{"rack", STOW_EQUALS, "1"}}, {{"rack", STOW_EXISTS, .negated = true}}};
+        {{"rack", STOW_ATTRIBUTE_EQUALS, "1"}}, {{"rack", STOW_ATTRIBUTE_EXISTS, .negated = true}}};
     stow_subscription roles[3] = {0};
     unsigned role = draw(&h.seed, ROLES);
     for (unsigned i = 0, count = 1 + chance(&h.seed, 30); i < count; i++)
@@ -279,7 +279,7 @@ static void check_totals(void)
         struct goods own = books_held(&h.books, n), all = h.books.totals[n];
         held += own.of[CPUS] + own.of[CPUS_OF_A] + own.of[REVOCABLE_CPUS];
         total += all.of[CPUS] + all.of[CPUS_OF_A] + all.of[REVOCABLE_CPUS];
-        free += goods_minus(all, own).of[CPUS];
+        free += books_free(&h.books, n).of[CPUS];
     }
     const struct stake *stake = stake_of(&h.a->share.root.account, cpus);
     assert_int_equal(stake ? (int64_t)stake->of[USED] : 0, held);

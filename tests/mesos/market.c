@@ -48,7 +48,9 @@ static void take(const char *framework, const stow_offer *offers, size_t count, 
         (void)snprintf(seen->framework, sizeof seen->framework, "%s", framework);
         (void)snprintf(seen->role, sizeof seen->role, "%s", offers[i].role);
         (void)snprintf(seen->agent, sizeof seen->agent, "%s", offers[i].agent);
-        stow_offer_format(&offers[i], seen->resources, sizeof seen->resources);
+        stow_offer added = {.resources = offers[i].added, offers[i].added_count};
+        stow_offer_format(&added, seen->resources, sizeof seen->resources);
+        stow_offer_format(&offers[i], seen->whole, sizeof seen->whole);
     }
 }
 

@@ -15,7 +15,7 @@
 #define AGENT(...) (&(stow_agent){sizeof(stow_agent), __VA_ARGS__})
 
 struct seen_offer {
-    char framework[16], role[16], agent[16], resources[160];
+    char framework[16], role[16], agent[16], resources[160], whole[160];
 };
 
 /* There is one at a time. */
