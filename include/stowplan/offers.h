@@ -79,9 +79,8 @@ typedef enum stow_attribute_test {
 } stow_attribute_test;
 
 typedef struct stow_offer_constraint {
-    const char *attribute;
+    const char *attribute, *value;
     stow_attribute_test test;
-    const char *value;
     bool negated;
     bool or_else; /* it begins another group; an agent must meet all of one group */
 } stow_offer_constraint;

@@ -200,9 +200,10 @@ static stow_status run_steps(struct pass *p, struct bench_steps *out, const char
     return run_step(p, "changing", p->scenario->changes, true, out, fault);
 }
 
-static stow_status run_pass(const struct bench_case *which, struct bench_steps *out,
-                            const char **fault, stow_error *err)
+static stow_status run_pass(const struct bench_case *which, struct bench_run *run,
+                            struct bench_steps *out, const char **fault, stow_error *err)
 {
+    (void)run;
     struct pass p = {which->settings, .err = err};
     TRY(stow_aurora_create(&p.aurora, &p.scenario->options, err));
     p.pending = must_array(p.scenario->pending_tasks, stow_aurora_task);
@@ -215,13 +216,5 @@ static stow_status run_pass(const struct bench_case *which, struct bench_steps *
     return status;
 }
 
-static stow_status measure(const struct bench_case *which, struct bench_run *run, stow_error *err)
-{
-    return bench_measure_passes(which, run_pass, run, err);
-}
-
-const struct suite aurora_suite = {"aurora",
-                                   .measure = measure,
-                                   aurora_scenario,
-                                   {"launched", "preempted", "slots"},
-                                   aurora_scenario_read};
+const struct suite aurora_suite = {
+    "aurora", aurora_scenario, aurora_scenario_read, run_pass, {"launched", "preempted", "slots"}};

@@ -1,40 +1,37 @@
 #include "bench/kube_scenario.h"
 
-#include "bench/suite.h"
-
 #include <assert.h>
-
-static const struct scenario scenarios[] = {
-    {"5000 nodes 3000 plain replicas", PLAIN_REPLICAS, 5000, 3000, 10},
-    {"5000 nodes 3000 default spread", OWNED_REPLICAS, 5000, 3000, 10},
-    {"5000 nodes 3000 zone spread", ZONE_SPREAD, 5000, 3000, 10},
-    {"5000 nodes 3000 host anti-affinity", HOST_ANTI_AFFINITY, 5000, 3000, 10},
-    {"5000 nodes 3000 all different", ALL_DIFFERENT, 5000, 3000, 10},
-    {"5000 nodes 300 preemptors", PREEMPTORS, 5000, 300, 10},
-    {"5000 nodes 20000 flat", OWNED_REPLICAS, 5000, 20000, 5},
-    {"50000 nodes 20000 flat", OWNED_REPLICAS, 50000, 20000, 5},
-    {"5000 nodes 20000 flat own labels", LABELLED_REPLICAS, 5000, 20000, 5},
-    {"50000 nodes 20000 flat own labels", LABELLED_REPLICAS, 50000, 20000, 5},
-    {"5000 nodes 100000 pods alone", PLAIN_REPLICAS, 5000, 100000, 10},
-    {"5000 nodes 100000 pods in gangs of 8 in 1000 queues", GANGS, 5000, 100000, 10},
-};
 
 enum {
     GANG_SIZE = 8,
     QUEUES = 1000,
+    MAX_NODES_AND_PODS = 200000,
 };
 
-const struct scenario *scenario_at(size_t index)
+void kube_scenario_read(struct reader *r, const struct doc *doc, struct bench_case *out)
 {
-    return index < COUNT_OF(scenarios) ? &scenarios[index] : NULL;
+    struct kube_scenario *s = scenario_array(r, 0, sizeof *s);
+    field_allow_only(r, doc, SCENARIO_CASE_KEYS " nodes pods workloads kind");
+    *s = (struct kube_scenario){
+        (enum pod_style)field_choice(
+            r, doc, "kind",
+            "plain owned labelled zone-spread anti-affinity different preemptors gangs", 0),
+        (unsigned)value_integer(r, field_required(r, doc, "nodes"), 1, 1, MAX_NODES_AND_PODS),
+        (unsigned)value_integer(r, field_required(r, doc, "pods"), 1, 1, MAX_NODES_AND_PODS),
+        (unsigned)value_integer(r, doc_get(doc, "workloads"), 10, 1, 100),
+    };
+    if (s->style == GANGS && s->pods % GANG_SIZE)
+        field_fail(r, doc_get(doc, "pods"), "gangs take a multiple of 8 pods");
+    out->settings = s;
+    out->nodes = s->nodes;
 }
 
-static const struct machine {
+static const struct hardware {
     unsigned cpus, gibibytes;
 } machines[] = {{8, 32}, {16, 64}, {16, 128}, {32, 64}, {32, 128}, {64, 256}};
 
 struct writer {
-    const struct scenario *scenario;
+    const struct kube_scenario *scenario;
     struct text *out;
     uint64_t random;
 };
@@ -53,7 +50,7 @@ static void write_containers(struct writer *w, unsigned millicores, unsigned meb
 }
 
 /* Two to five pods take 10% to 70% of the node; for preemption, four to seven take nearly all. */
-static void write_bound_pods(struct writer *w, unsigned node, struct machine machine)
+static void write_bound_pods(struct writer *w, unsigned node, struct hardware machine)
 {
     bool full = w->scenario->style == PREEMPTORS;
     unsigned count = 2 + draw(w, 4) + (full ? 2 : 0);
@@ -77,7 +74,7 @@ static void write_bound_pods(struct writer *w, unsigned node, struct machine mac
 /* One node in twenty is tainted. */
 static void write_node(struct writer *w, unsigned node)
 {
-    struct machine machine = machines[draw(w, COUNT_OF(machines))];
+    struct hardware machine = machines[draw(w, COUNT_OF(machines))];
     text_add(w->out,
              ",\n{\"apiVersion\":\"v1\",\"kind\":\"Node\",\"metadata\":{\"name\":\"node-%06u\","
              "\"labels\":{"
@@ -174,7 +171,7 @@ static void write_queues_and_groups(struct writer *w)
                  head, gang, GANG_SIZE, draw(w, QUEUES));
 }
 
-void scenario_write(const struct scenario *scenario, struct text *out)
+void kube_scenario_write(const struct kube_scenario *scenario, struct text *out)
 {
     assert(scenario->workloads);
     struct writer w = {scenario, out, 1};

@@ -3,7 +3,7 @@
 #ifndef BENCH_KUBE_SCENARIO_H
 #define BENCH_KUBE_SCENARIO_H
 
-#include "util/text.h"
+#include "bench/scenario.h"
 
 enum pod_style {
     PLAIN_REPLICAS,    /* pods with no controller, so nothing spreads them */
@@ -16,15 +16,13 @@ enum pod_style {
     GANGS,      /* plain replicas in PodGroups and Queues, under the profile volcano */
 };
 
-struct scenario {
-    const char *name;
+struct kube_scenario {
     enum pod_style style;
     unsigned nodes, pods, workloads; /* the workloads' pods arrive interleaved */
 };
 
-/* NULL past the last. */
-const struct scenario *scenario_at(size_t index);
+void kube_scenario_read(struct reader *r, const struct doc *doc, struct bench_case *out);
 /* The same bytes every time. */
-void scenario_write(const struct scenario *scenario, struct text *out);
+void kube_scenario_write(const struct kube_scenario *scenario, struct text *out);
 
 #endif

@@ -2,13 +2,10 @@
 #include "ask/place.h"
 #include "batch/batcher.h"
 #include "bench/kube_scenario.h"
-#include "bench/suite.h"
 #include "kube/load.h"
 #include "naive/naive.h"
 #include "naive/tree.h"
 #include "util/clock.h"
-
-#include <stdio.h>
 
 static bool twin_agrees(const struct cluster *cluster, const struct placement *placement,
                         size_t victim_count)
@@ -38,7 +35,7 @@ static bool passes_a_limit(const struct share *share)
 }
 
 /* Undoes the plan from its end, asking the naive twin about a sample of the choices on the way. */
-static const char *find_fault(const struct scenario *scenario, struct kube *kube,
+static const char *find_fault(const struct kube_scenario *scenario, struct kube *kube,
                               const struct answer *answer)
 {
     struct cluster *cluster = kube->cluster;
@@ -67,54 +64,47 @@ static const char *find_fault(const struct scenario *scenario, struct kube *kube
     return NULL;
 }
 
-static stow_status measure(const struct bench_case *which, struct bench_run *run, stow_error *err)
-{
-    (void)err;
-    const struct scenario *scenario = scenario_at(which->index);
-    struct text dump = {0};
-    scenario_write(scenario, &dump);
-    for (size_t i = 0; i < run->repeats && !run->fault; i++) {
-        struct kube *kube = kube_create(run->kernels);
-        struct answer answer = {0};
-        struct config_request config = {.profile = scenario->style == GANGS ? "volcano" : NULL,
-                                        .reserve_after = UNSET};
-        must_succeed(batcher_configure(batcher_create(kube), config, NULL));
-        stow_status status = kube_load_text(kube, scenario->name, dump.at, dump.count,
-                                            &(struct load_options){0}, NULL);
-        if (status == STOW_OK)
-            status = world_build(kube, NULL);
-
-        double start = clock_seconds();
-        if (status == STOW_OK)
-            status = ask_place(kube, &answer, NULL);
-        run->seconds[i] = clock_seconds() - start;
-
-        if (status != STOW_OK)
-            run->fault = "the scenario could not be read";
-        else if (i + 1 == run->repeats)
-            run->fault = find_fault(scenario, kube, &answer);
-        answer_free(&answer);
-        kube_free(kube);
-    }
-    vec_free(&dump);
-    return STOW_OK;
-}
-
-static bool describe(struct bench_case *out)
-{
-    const struct scenario *scenario = scenario_at(out->index);
-    if (!scenario)
-        return false;
-    (void)snprintf(out->name, sizeof out->name, "%s", scenario->name);
-    out->nodes = scenario->nodes;
-    out->tasks = scenario->pods;
-    return true;
-}
-
 static void write_case(const struct bench_case *which, struct text *cluster, struct text *proposal)
 {
     (void)proposal;
-    scenario_write(scenario_at(which->index), cluster);
+    kube_scenario_write(which->settings, cluster);
 }
 
-const struct suite kubernetes_suite = {"kubernetes", false, describe, write_case, measure};
+static void release(void *dump)
+{
+    vec_free((struct text *)dump);
+    free(dump);
+}
+
+static stow_status run_pass(const struct bench_case *which, struct bench_run *run,
+                            struct bench_steps *out, const char **fault, stow_error *err)
+{
+    const struct kube_scenario *scenario = which->settings;
+    if (!run->kept)
+        kube_scenario_write(scenario, run->kept = must_array(1, struct text));
+    const struct text *dump = run->kept;
+    struct kube *kube = kube_create(run->kernels);
+    struct answer answer = {0};
+    struct config_request config = {.profile = scenario->style == GANGS ? "volcano" : NULL,
+                                    .reserve_after = UNSET};
+    must_succeed(batcher_configure(batcher_create(kube), config, NULL));
+    stow_status status =
+        kube_load_text(kube, which->name, dump->at, dump->count, &(struct load_options){0}, err);
+    if (status == STOW_OK)
+        status = world_build(kube, err);
+
+    double start = clock_seconds();
+    if (status == STOW_OK)
+        status = ask_place(kube, &answer, err);
+    must_push(out, (struct bench_step){"place", scenario->pods,
+                                       (clock_seconds() - start) / scenario->pods});
+
+    if (status == STOW_OK && fault)
+        *fault = find_fault(scenario, kube, &answer);
+    answer_free(&answer);
+    kube_free(kube);
+    return status;
+}
+
+const struct suite kubernetes_suite = {"kubernetes", kubernetes_scenario, kube_scenario_read,
+                                       run_pass,     .release = release,  write_case};

@@ -243,9 +243,10 @@ static stow_status run_cycles(struct pass *p, const char **fault)
     return STOW_OK;
 }
 
-static stow_status run_pass(const struct bench_case *which, struct bench_steps *out,
-                            const char **fault, stow_error *err)
+static stow_status run_pass(const struct bench_case *which, struct bench_run *run,
+                            struct bench_steps *out, const char **fault, stow_error *err)
 {
+    (void)run;
     struct pass p = {which->settings, .err = err, .steps = out};
     TRY(stow_allocator_create(&p.allocator, &p.scenario->options, err));
     make_cast(&p, which->nodes);
@@ -263,10 +264,5 @@ static stow_status run_pass(const struct bench_case *which, struct bench_steps *
     return status;
 }
 
-static stow_status measure(const struct bench_case *which, struct bench_run *run, stow_error *err)
-{
-    return bench_measure_passes(which, run_pass, run, err);
-}
-
 const struct suite mesos_suite = {
-    "mesos", .measure = measure, mesos_scenario, {"offers", "tasks"}, mesos_scenario_read};
+    "mesos", mesos_scenario, mesos_scenario_read, run_pass, {"offers", "tasks"}};

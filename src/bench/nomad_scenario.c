@@ -1,22 +1,24 @@
 #include "bench/nomad_scenario.h"
 
-#include "bench/suite.h"
+enum {
+    MAX_COUNT = 200000
+};
 
-static const unsigned node_counts[] = {1000, 5000, 10000}, rack_counts[] = {10, 25, 50, 75},
-                      alloc_counts[] = {300, 600, 900, 1200};
-
-bool nomad_scenario_at(size_t index, bool is_mixed, struct nomad_scenario *out)
+void nomad_scenario_read(struct reader *r, const struct doc *doc, struct bench_case *out)
 {
-    size_t per_racks = 2 * COUNT_OF(alloc_counts), per_nodes = per_racks * COUNT_OF(rack_counts);
-    size_t count = is_mixed ? per_nodes : per_nodes * COUNT_OF(node_counts);
-    if (index >= count) {
-        *out = (struct nomad_scenario){5000, 100, 600, true, .is_example = true};
-        return index == count && !is_mixed;
-    }
-    *out = (struct nomad_scenario){is_mixed ? 5000 : node_counts[index / per_nodes],
-                                   rack_counts[index % per_nodes / per_racks],
-                                   alloc_counts[index % per_racks / 2], index % 2 == 0, is_mixed};
-    return true;
+    struct nomad_scenario *s = scenario_array(r, 0, sizeof *s);
+    field_allow_only(r, doc, SCENARIO_CASE_KEYS " nodes racks allocs spread mixed");
+    *s = (struct nomad_scenario){
+        (unsigned)value_integer(r, field_required(r, doc, "nodes"), 1, 1, MAX_COUNT),
+        (unsigned)value_integer(r, doc_get(doc, "racks"), 1, 1, MAX_COUNT),
+        (unsigned)value_integer(r, field_required(r, doc, "allocs"), 1, 1, 50000),
+        field_bool(r, doc, "spread"),
+        field_bool(r, doc, "mixed"),
+    };
+    if (s->racks > s->nodes)
+        field_fail(r, doc_get(doc, "racks"), "there are more racks than nodes");
+    out->settings = s;
+    out->nodes = s->nodes;
 }
 
 static void write_cores(unsigned count, unsigned speed, struct text *out)

@@ -2,17 +2,15 @@
 #ifndef BENCH_NOMAD_SCENARIO_H
 #define BENCH_NOMAD_SCENARIO_H
 
-#include "util/text.h"
+#include "bench/scenario.h"
 
 struct nomad_scenario {
     unsigned nodes, racks, allocs;
     bool spreads;
     bool is_mixed; /* no two nodes need be of one size */
-    bool is_example;
 };
 
-/* False past the last. */
-bool nomad_scenario_at(size_t index, bool is_mixed, struct nomad_scenario *out);
+void nomad_scenario_read(struct reader *r, const struct doc *doc, struct bench_case *out);
 void nomad_scenario_write_nodes(const struct nomad_scenario *scenario, struct text *out);
 /* Jobs with different serials share nothing but their sizes. */
 void nomad_scenario_write_job(const struct nomad_scenario *scenario, size_t serial,

@@ -1,14 +1,11 @@
 /* One evaluation of a job that the cluster has never seen: reconciling it, and placing it all. */
 #include "bench/nomad_scenario.h"
-#include "bench/suite.h"
 #include "engine/transaction.h"
 #include "naive/naive.h"
 #include "nomad/load.h"
 #include "nomad/plan.h"
 #include "nomad/world.h"
 #include "util/clock.h"
-
-#include <stdio.h>
 
 static bool is_even(const struct nomad_scenario *scenario, const struct nomad_plan *plan)
 {
@@ -52,74 +49,59 @@ static stow_status read_text(struct nomad_loader *loader, struct text *text)
     return status;
 }
 
-static stow_status measure_on(struct nomad *nomad, const struct nomad_scenario *scenario,
-                              struct bench_run *run, stow_error *err)
+/* The nodes are loaded once, and each pass brings a job of its own. */
+static stow_status load_nodes(const struct nomad_scenario *scenario, struct bench_run *run,
+                              stow_error *err)
 {
-    struct nomad_loader loader = {nomad, .err = err};
+    struct nomad_loader loader = {run->kept = nomad_create(run->kernels), .err = err};
     struct text text = {0};
     for (size_t i = 0; i < run->state_count; i++)
         TRY(nomad_load_path(&loader, run->states[i]));
     nomad_scenario_write_nodes(scenario, &text);
     TRY(read_text(&loader, &text));
-    TRY(nomad_build(nomad, err));
-    bool was_sound = naive_find_overfilled(nomad->cluster) == NO_NODE;
+    return nomad_build(run->kept, err);
+}
 
-    loader.proposed = true;
-    for (size_t i = 0; i < run->repeats && !run->fault; i++) {
-        nomad_scenario_write_job(scenario, i, &text);
-        TRY(read_text(&loader, &text));
-        cache_clear(&nomad->cluster->cache);
-        topologies_free(nomad->cluster);
-        nomad_index_nodes(nomad);
-        struct nomad_plan plan = {nomad};
-        struct transaction transaction = transaction_begin(nomad->cluster);
+static stow_status run_pass(const struct bench_case *which, struct bench_run *run,
+                            struct bench_steps *out, const char **fault, stow_error *err)
+{
+    const struct nomad_scenario *scenario = which->settings;
+    if (!run->kept)
+        TRY(load_nodes(scenario, run, err));
+    struct nomad *nomad = run->kept;
+    bool was_sound = fault && naive_find_overfilled(nomad->cluster) == NO_NODE;
+    struct text text = {0};
+    size_t serial = nomad->proposals.count;
+    nomad_scenario_write_job(scenario, serial, &text);
+    TRY(read_text(&(struct nomad_loader){nomad, .proposed = true, .err = err}, &text));
+    cache_clear(&nomad->cluster->cache);
+    topologies_free(nomad->cluster);
+    nomad_index_nodes(nomad);
+    struct nomad_plan plan = {nomad};
+    struct transaction transaction = transaction_begin(nomad->cluster);
 
-        double start = clock_seconds();
-        nomad_plan_job(&plan, nomad->proposals.at[i]);
-        run->seconds[i] = clock_seconds() - start;
+    double start = clock_seconds();
+    nomad_plan_job(&plan, nomad->proposals.at[serial]);
+    must_push(out, (struct bench_step){"place", scenario->allocs,
+                                       (clock_seconds() - start) / scenario->allocs});
 
-        if (i + 1 == run->repeats)
-            run->fault = find_fault(scenario, &plan, was_sound);
-        transaction_rollback(nomad->cluster, transaction);
-        nomad_plan_free(&plan);
-    }
+    if (fault)
+        *fault = find_fault(scenario, &plan, was_sound);
+    transaction_rollback(nomad->cluster, transaction);
+    nomad_plan_free(&plan);
     return STOW_OK;
 }
 
-static stow_status measure(const struct bench_case *which, struct bench_run *run, stow_error *err)
+static void release(void *nomad)
 {
-    struct nomad_scenario scenario;
-    nomad_scenario_at(which->index, which->suite == &nomad_mixed_suite, &scenario);
-    struct nomad *nomad = nomad_create(run->kernels);
-    stow_status status = measure_on(nomad, &scenario, run, err);
     nomad_free(nomad);
-    return status;
-}
-
-static bool describe(struct bench_case *out)
-{
-    bool is_mixed = out->suite == &nomad_mixed_suite;
-    struct nomad_scenario s;
-    if (!nomad_scenario_at(out->index, is_mixed, &s))
-        return false;
-    if (s.is_example)
-        (void)snprintf(out->name, sizeof out->name, "BenchmarkSchedulerExample");
-    else
-        (void)snprintf(out->name, sizeof out->name, "%u %snodes %u racks %u allocs %sspread",
-                       s.nodes, is_mixed ? "mixed " : "", s.racks, s.allocs,
-                       s.spreads ? "" : "no ");
-    out->nodes = s.nodes;
-    out->tasks = s.allocs;
-    return true;
 }
 
 static void write_case(const struct bench_case *which, struct text *cluster, struct text *proposal)
 {
-    struct nomad_scenario scenario;
-    nomad_scenario_at(which->index, which->suite == &nomad_mixed_suite, &scenario);
-    nomad_scenario_write_nodes(&scenario, cluster);
-    nomad_scenario_write_job(&scenario, which->index, proposal);
+    nomad_scenario_write_nodes(which->settings, cluster);
+    nomad_scenario_write_job(which->settings, which->index, proposal);
 }
 
-const struct suite nomad_suite = {"nomad", true, describe, write_case, measure};
-const struct suite nomad_mixed_suite = {"nomad-mixed", true, describe, write_case, measure};
+const struct suite nomad_suite = {
+    "nomad", nomad_scenario, nomad_scenario_read, run_pass, .release = release, write_case, true};

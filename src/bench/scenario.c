@@ -1,8 +1,5 @@
 #include "bench/scenario.h"
 
-#include <stdio.h>
-#include <unistd.h>
-
 enum {
     FORMAT = 1,
     MAX_CASES = 1000,
@@ -11,7 +8,7 @@ enum {
 };
 
 struct reading {
-    struct reader reader;
+    struct reader *r;
     struct scenario *scenario;
     const struct suite *suite;
     size_t values;
@@ -47,9 +44,9 @@ static struct doc parameters_at(struct reading *reading, const struct doc *doc, 
             for (size_t i = index / count % list->length; i; i--)
                 value = value->next;
             if (doc_get(&map, list->key) || value->type >= DOC_LIST)
-                field_fail(&reading->reader, value,
-                           "%.80s must be in the sweep once, with plain values", list->key);
-            *tail = scenario_array(&reading->reader, 0, sizeof **tail);
+                field_fail(reading->r, value, "%.80s must be in the sweep once, with plain values",
+                           list->key);
+            *tail = scenario_array(reading->r, 0, sizeof **tail);
             **tail = *value;
             (*tail)->key = list->key;
             (*tail)->key_length = list->key_length;
@@ -64,8 +61,7 @@ static struct doc parameters_at(struct reading *reading, const struct doc *doc, 
 static void substitute(struct reading *reading, struct doc *doc, const struct doc *parameters)
 {
     if (++reading->values > MAX_VALUES)
-        field_fail(&reading->reader, doc,
-                   "with its sweeps, the file has more than 2,000,000 values");
+        field_fail(reading->r, doc, "with its sweeps, the file has more than 2,000,000 values");
     for (struct doc *child = doc->type >= DOC_LIST ? doc->first : NULL; child; child = child->next)
         substitute(reading, child, parameters);
     if (doc->type != DOC_TEXT || *doc->text != '$')
@@ -75,7 +71,7 @@ static void substitute(struct reading *reading, struct doc *doc, const struct do
         *doc = (struct doc){doc->key,      doc->next,   .text = value->text, doc->key_length,
                             value->length, value->line, value->type};
     else
-        field_fail(&reading->reader, doc, "%.80s is not in the case's sweep", doc->text);
+        field_fail(reading->r, doc, "%.80s is not in the case's sweep", doc->text);
 }
 
 static const char *describe(struct reader *r, const struct doc *parameters)
@@ -89,6 +85,27 @@ static const char *describe(struct reader *r, const struct doc *parameters)
     return text.count ? text_finish(&text, r->atoms) : NULL;
 }
 
+/* With each "{key}" of the sweep filled in. NULL if it has none. */
+static const char *fill_in(struct reader *r, const char *name, const struct doc *parameters)
+{
+    struct text text = {0};
+    bool has_any = false;
+    while (*name) {
+        const struct doc *value = parameters->first;
+        while (value && !(*name == '{' && text_begins(name + 1, value->key) &&
+                          name[strlen(value->key) + 1] == '}'))
+            value = value->next;
+        text_add(&text, "%.*s", value ? MAX_NAME : 1,
+                 !value                    ? name
+                 : value->type == DOC_NULL ? "none"
+                                           : value->text);
+        name += value ? strlen(value->key) + 2 : 1;
+        has_any |= value != NULL;
+    }
+    const char *filled = text_finish(&text, r->atoms);
+    return has_any ? filled : NULL;
+}
+
 static bool is_routine(struct reader *r, const struct doc *doc, size_t index, size_t count)
 {
     bool is_listed = !field_of_type(r, doc, "routine", DOC_LIST);
@@ -99,7 +116,7 @@ static bool is_routine(struct reader *r, const struct doc *doc, size_t index, si
 
 static void read_cases(struct reading *reading, const struct doc *doc)
 {
-    struct reader *r = &reading->reader;
+    struct reader *r = reading->r;
     struct scenario *scenario = reading->scenario;
     const char *name = field_required_text(r, doc, "name");
     size_t count = measure_sweep(r, doc);
@@ -111,62 +128,36 @@ static void read_cases(struct reading *reading, const struct doc *doc)
         struct doc parameters = parameters_at(reading, doc, i, count),
                    *own = doc_copy(&scenario->arena, doc);
         struct bench_case made = {reading->suite, i, .is_large = !is_routine(r, doc, i, count)};
-        if (parameters.first)
-            (void)snprintf(made.name, sizeof made.name, "%.70s/%u", name, (unsigned)i % MAX_CASES);
-        else
-            (void)snprintf(made.name, sizeof made.name, "%.70s", name);
+        made.name = fill_in(r, name, &parameters);
+        made.parameters = made.name ? NULL : describe(r, &parameters);
+        if (!made.name)
+            made.name = made.parameters ? atom_format(r->atoms, "%s/%zu", name, i) : name;
         EACH_IN (other, &scenario->cases)
             if (text_is(scenario->cases.at[other].name, made.name))
                 field_fail(r, doc, "there is a case %s already", made.name);
         substitute(reading, own, &parameters);
         if (r->failed)
             return;
-        made.parameters = describe(r, &parameters);
+        made.repeats = (size_t)value_integer(r, doc_get(own, "repeat"), USUAL_REPEATS, 1, 1000);
         reading->suite->read(r, own, &made);
         must_push(&scenario->cases, made);
     }
 }
 
-static stow_status read_object(void *context, const char *file, const struct doc *object,
-                               const struct doc *list)
+void scenario_read(struct reader *r, const struct doc *object, struct scenario *out)
 {
-    (void)list;
-    struct reading *reading = context;
-    struct reader *r = &reading->reader;
-    r->file = file;
-    if (reading->suite || !doc_get(object, "format"))
+    r->dialect = out;
+    if (!doc_get(object, "format"))
         field_fail(r, object, "a scenario is one map, with a format, a suite and cases");
     int64_t format = field_count(r, object, "format", 0);
     if (format != FORMAT)
         field_fail(r, doc_get(object, "format"),
                    "the format is %d, and this stowplan reads format %d", (int)format, FORMAT);
     field_allow_only(r, object, "format suite cases");
-    reading->suite = suite_named(field_required_text(r, object, "suite"));
-    field_choice(r, object, "suite", "mesos aurora", 0);
+    struct reading reading = {r, out, suite_named(field_required_text(r, object, "suite"))};
+    field_choice(r, object, "suite", SUITE_NAMES, 0);
     EACH_ITEM (item, r, object, "cases")
-        read_cases(reading, item);
-    return r->failed ? STOW_EINVAL : STOW_OK;
-}
-
-stow_status scenario_load(struct scenario *scenario, const char *suite_or_path, stow_error *err)
-{
-    const struct suite *suite = suite_named(suite_or_path);
-    if (suite && suite->describe) {
-        for (struct bench_case which = {suite}; suite->describe(&which); which.index++)
-            must_push(&scenario->cases, which);
-        return STOW_OK;
-    }
-    if (!suite && !text_is(suite_or_path, "-") && access(suite_or_path, F_OK) != 0)
-        return error_set(err, STOW_EINVAL, "\"%s\" is no file, and not one of: " SUITE_NAMES,
-                         suite_or_path);
-    scenario->scratch = must(cluster_create(kernels_choose(NULL)));
-    struct reading reading = {{scenario, &scenario->scratch->atoms, .err = err}, scenario};
-    struct doc_sink sink = {read_object, .context = &reading, .err = err};
-    TRY(suite ? doc_read_text(suite->name, suite->scenario, strlen(suite->scenario), &sink)
-              : doc_read_path(suite_or_path, &sink));
-    must_succeed(atoms_check(reading.reader.atoms));
-    return scenario->cases.count ? STOW_OK
-                                 : error_set(err, STOW_EINVAL, "%s has no cases", suite_or_path);
+        read_cases(&reading, item);
 }
 
 void scenario_free(struct scenario *scenario)

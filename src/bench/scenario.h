@@ -6,7 +6,7 @@
 #include "engine/cluster.h"
 
 /* The keys of a case that its suite leaves to us. */
-#define SCENARIO_CASE_KEYS "name sweep routine"
+#define SCENARIO_CASE_KEYS "name sweep routine repeat"
 
 /* All zeros is empty. */
 struct scenario {
@@ -15,8 +15,8 @@ struct scenario {
     struct cluster *scratch; /* for its atoms, and to check resources against */
 };
 
-/* A suite's own cases, or else those of the file with that path. */
-stow_status scenario_load(struct scenario *scenario, const char *suite_or_path, stow_error *err);
+/* The reader's atoms are the scratch cluster's, which the caller has made. */
+void scenario_read(struct reader *r, const struct doc *object, struct scenario *out);
 void scenario_free(struct scenario *scenario);
 
 /* Zeroed memory that lasts as long as the scenario that is being read. */

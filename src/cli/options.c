@@ -12,6 +12,7 @@ enum reading {
     AS_TEXTS,
     AS_SWITCH, /* takes no value but "=true" or "=false" */
     AS_COUNT,
+    AS_MANY,
     AS_SECONDS,
     AS_WAIT,
     AS_TIME,
@@ -48,7 +49,7 @@ static const struct flag {
     {0, "ignore-kind", "KIND", INTO(ignored_kinds, AS_TEXTS),
      "a kind in -f that runs no pods; repeatable"},
     {0, "scheduler-name", "NAME", INTO(scheduler_names, AS_TEXTS),
-     "whose pods to take (default: stowplan); repeatable"},
+     "to run as (default: stowplan), or to race; repeatable"},
     {0, "shadow", NULL, INTO(shadow, AS_SWITCH), "write nothing, and judge another scheduler"},
     {0, "listen", "ADDRESS", INTO(listen, AS_TEXT),
      "for probes and metrics (default: 127.0.0.1:10269)"},
@@ -67,7 +68,14 @@ static const struct flag {
      "of the Lease (default: kube-system)"},
     {0, "case", "GLOB", INTO(case_glob, AS_TEXT), "run only the cases whose names match"},
     {0, "repeat", "COUNT", INTO(repeats, AS_COUNT),
-     "runs of each case, for the median (default: 5)"},
+     "timed runs of each case (default: 5; 1 live)"},
+    {0, "compare", "FILE", INTO(compared, AS_TEXT), "show what has changed since these results"},
+    {0, "out", "DIR", INTO(out_folder, AS_TEXT), "write results.json, charts and report.html there"},
+    {0, "scenarios", "NAMES", INTO(scenarios, AS_TEXT),
+     "live: some of throughput,e2e_perf,node_fairness"},
+    {0, "preload", NULL, INTO(preload, AS_SWITCH), "live: create all the pods before the race starts"},
+    {0, "nodes", "COUNT", INTO(nodes, AS_MANY), "live: create synthetic nodes, and use only those"},
+    {0, "cleanup", NULL, INTO(cleanup, AS_SWITCH), "live: only remove what killed races have left"},
     {0, "save-inputs", "DIR", INTO(inputs_folder, AS_TEXT),
      "write the cases' inputs there, and run nothing"},
     {'o', "output", "FORMAT", INTO(output, AS_OUTPUT), "table (default), wide or json"},
@@ -80,7 +88,6 @@ static const struct flag {
 static const struct options defaults = {.now = NO_TIME,
                                         .reserve_after = UNSET,
                                         .gang_seconds = 60,
-                                        .repeats = 5,
                                         .leader_elect = true,
                                         .lease_namespace = "kube-system",
                                         .lease_seconds = 15,
@@ -119,6 +126,13 @@ static bool read_output(const char *value, enum output *out)
     return false;
 }
 
+static bool read_count(const char *value, long most, long *out)
+{
+    char *end;
+    *out = strtol(value, &end, 10);
+    return !*end && *out >= 1 && *out <= most;
+}
+
 static bool read_wait(const char *value, int64_t *out)
 {
     double seconds;
@@ -130,7 +144,6 @@ static bool read_wait(const char *value, int64_t *out)
 /* Returns what the value should have been, or NULL. */
 static const char *read_value(enum reading reading, const char *value, void *into)
 {
-    char *end;
     switch (reading) {
     case AS_TEXTS:
         must_push((struct words *)into, value);
@@ -139,8 +152,9 @@ static const char *read_value(enum reading reading, const char *value, void *int
         *(bool *)into = text_is(value, "true");
         return text_among(value, "true false") ? NULL : "true or false";
     case AS_COUNT:
-        *(long *)into = strtol(value, &end, 10);
-        return *end || *(long *)into < 1 || *(long *)into > 1000 ? "a number from 1 to 1000" : NULL;
+        return read_count(value, 1000, into) ? NULL : "a number from 1 to 1000";
+    case AS_MANY:
+        return read_count(value, 100000, into) ? NULL : "a number from 1 to 100000";
     case AS_SECONDS:
         return duration_parse(value, into) && *(double *)into >= 0.01 && *(double *)into <= 3600
                    ? NULL

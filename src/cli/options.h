@@ -26,14 +26,14 @@ struct words {
 struct options {
     struct words arguments, clusters, proposals, ignored_kinds, scheduler_names;
     const char *kubeconfig, *context, *namespace, *config, *profile, *case_glob, *inputs_folder;
-    const char *listen, *lease_name, *lease_namespace;
+    const char *listen, *lease_name, *lease_namespace, *compared, *out_folder, *scenarios;
     const struct kernels *kernels;
     double lease_seconds, renew_seconds, retry_seconds, gang_seconds;
     int64_t now;           /* or NO_TIME */
     int64_t reserve_after; /* as in struct config_request */
-    long repeats;
+    long repeats, nodes;   /* 0 if not given */
     enum output output;
-    bool leader_elect, shadow, verbose, stats, help;
+    bool leader_elect, shadow, verbose, stats, help, preload, cleanup;
 };
 
 struct command {

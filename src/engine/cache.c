@@ -1,6 +1,6 @@
 #include "engine/cache.h"
 
-#include "engine/counter.h"
+#include "engine/search.h"
 
 struct cache_key {
     const void *subject;
@@ -23,6 +23,8 @@ void cache_clear(struct cache *cache)
         return;
     while (cache->newest_table)
         table_drop(cache, cache->newest_table);
+    search_free(cache->search);
+    cache->search = NULL;
     counters_free(cache);
     map_free(&cache->entries);
     arena_free(&cache->arena);

@@ -32,6 +32,8 @@ struct cache {
     struct table *newest_table, *oldest_table;
     size_t table_bytes;
     struct workspace *workspace;
+    struct search *search;
+    bool always_searches; /* for tests: on any cluster, and at any cost */
 };
 
 /* A key for `entries`. `maker` is any address that belongs to the caller alone. */

@@ -1,10 +1,12 @@
 /* A shape seen for the first time, or seldom, gets a pass over the columns. One that comes back
- * before much has changed gets a ranking. Both give the same node. */
+ * before much has changed gets a ranking. On a large cluster a search of the atlas stands in for
+ * both, for as long as it is cheaper. All three give the same node. */
 #include "engine/choose.h"
 
 #include "base/error.h"
 #include "engine/hold.h"
 #include "engine/ranking.h"
+#include "engine/search.h"
 #include "engine/transaction.h"
 #include "engine/workspace.h"
 
@@ -62,6 +64,10 @@ static node_id best_node(struct cluster *cluster, struct shape *shape, const str
         shape->was_asked && cluster->journal.head - shape->asked_at <= ranking_patience(cluster);
     shape->was_asked = true;
     shape->asked_at = cluster->journal.head;
+    shape->search_debt = comes_often ? shape->search_debt : 0;
+    node_id found;
+    if (!(comes_often && shape->ranking) && search_best(cluster, shape, &found))
+        return found;
     if (!comes_often || shape->reads_everything || shape->too_many_buckets ||
         !ranking_nominate(cluster, shape, barred->at, barred->count))
         pass(cluster, shape);

@@ -28,6 +28,17 @@ static inline node_id journal_node(const struct journal *journal, uint64_t posit
     return journal->nodes[position % JOURNAL_LENGTH];
 }
 
+/* Writes up to `room` nodes from `*position` on, less direct repeats, and returns how many. */
+static inline size_t journal_read(const struct journal *journal, uint64_t *position, node_id *nodes,
+                                  size_t room)
+{
+    size_t count = 0;
+    for (; count < room && *position < journal->head; ++*position)
+        if (!count || nodes[count - 1] != journal_node(journal, *position))
+            nodes[count++] = journal_node(journal, *position);
+    return count;
+}
+
 static inline bool journal_reaches(const struct journal *journal, uint64_t position)
 {
     return journal->high_mark - position <= JOURNAL_LENGTH;

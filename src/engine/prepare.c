@@ -6,6 +6,7 @@ struct shape_draft {
     VEC(struct filter) filters;
     VEC(struct score) scores;
     VEC(struct input) inputs;
+    struct usage axes[MAX_AXES];
     struct shape shape;
     bool failed;
 };
@@ -74,7 +75,7 @@ void add_filter(struct preparation *p, struct filter filter)
     filter.joint = filter.joint && draft->filters.count &&
                    draft->filters.at[draft->filters.count - 1].use->name == p->use->name;
     draft->shape.has_relative_filter |= filter.relative;
-    draft->shape.reads_tasks |= !filter.is_request && filter.narrow != narrow_to_set;
+    draft->shape.reads_tasks |= !filter.is_request && !filter.is_set;
     draft->shape.has_grants |= filter.assign != NULL;
     draft->failed |= !vec_push(&draft->filters, filter);
 }
@@ -85,6 +86,7 @@ void add_set_filter(struct preparation *p, const uint64_t *nodes, struct filter 
         return;
     filter.narrow = narrow_to_set;
     filter.state = nodes;
+    filter.is_set = true;
     add_filter(p, filter);
 }
 
@@ -93,7 +95,23 @@ void add_score(struct preparation *p, struct score score)
     score.use = p->use;
     score.weight = (double)p->use->weight;
     p->draft->shape.has_relative_score |= score.relative != NULL;
+    p->draft->shape.is_bounded &=
+        !score.relative && (!score.local || (score.bound && p->use->weight >= 0 &&
+                                             p->use->weight <= MAX_BOUNDED_WEIGHT));
     p->draft->failed |= !vec_push(&p->draft->scores, score);
+}
+
+size_t add_axis(struct preparation *p, struct usage usage)
+{
+    struct usage *axes = p->draft->axes;
+    size_t *count = &p->draft->shape.axis_count, i = 0;
+    usage.weight = 0;
+    while (i < *count && memcmp(&axes[i], &usage, sizeof usage) != 0)
+        i++;
+    if (i == *count && i < MAX_AXES)
+        axes[(*count)++] = usage;
+    p->draft->shape.is_bounded &= i < MAX_AXES;
+    return i;
 }
 
 static void add_input(struct preparation *p, struct input input)
@@ -137,7 +155,7 @@ stow_status prepare_shape(struct cluster *cluster, const struct group *group,
                           LIST(struct term) terms, struct shape **out)
 {
     const struct spec *spec = group->spec;
-    struct shape_draft draft = {.shape.spec = spec};
+    struct shape_draft draft = {.shape = {spec, .is_bounded = !spec->profile->averages}};
     struct preparation p = {cluster, spec, group->labels, terms, NULL, NULL, &draft};
     EACH (i, spec->profile->rules) {
         p.use = spec->profile->rules[i];
@@ -155,6 +173,8 @@ stow_status prepare_shape(struct cluster *cluster, const struct group *group,
     shape->filters = keep(&p, draft.filters.at, draft.filters.count, sizeof *shape->filters);
     shape->scores = keep(&p, draft.scores.at, draft.scores.count, sizeof *shape->scores);
     shape->inputs = keep(&p, draft.inputs.at, draft.inputs.count, sizeof *shape->inputs);
+    shape->axes = keep(&p, draft.axes, shape->axis_count, sizeof *shape->axes);
+    shape->is_bounded &= shape->axis_count && !shape->reads_everything;
     *out = keep(&p, shape, 1, sizeof *shape);
     vec_free(&draft.filters);
     vec_free(&draft.scores);

@@ -200,12 +200,7 @@ static bool catch_up(struct ranking *ranking, const struct shape *shape)
         return false;
     while (ranking->position < journal->head) {
         node_id nodes[BLOCK_NODES];
-        size_t count = 0;
-        for (; count < BLOCK_NODES && ranking->position < journal->head; ranking->position++) {
-            node_id node = journal_node(journal, ranking->position);
-            if (!count || nodes[count - 1] != node)
-                nodes[count++] = node;
-        }
+        size_t count = journal_read(journal, &ranking->position, nodes, BLOCK_NODES);
         if (!rescore(ranking, shape, nodes, count))
             return false;
     }

@@ -65,7 +65,8 @@ struct filter {
     lane_test *in_reach; /* optional: the lanes where `curable` holds */
     bool joint;          /* reports together with the filter before it, not only if that passes */
     bool relative;
-    bool is_request; /* it checks that one of the spec's requests fits, and no more */
+    bool is_request; /* it checks that `amount` of the resource `subject` fits, and no more */
+    bool is_set;     /* set by add_set_filter() */
     /* Optional: adds the grants for `node` to the open list of the cluster's atoms. */
     void (*assign)(const struct filter *filter, struct cluster *cluster, node_id node);
     const struct rule_use *use; /* set by the engine */
@@ -81,11 +82,26 @@ struct field {
     double *terms; /* under a profile that averages, a score adds one wherever it is not 0 */
 };
 
+enum {
+    SPAN_LANES = 32,
+    MAX_AXES = 4,
+    MAX_BOUNDED_WEIGHT = 1000,
+};
+
+/* For some sets of nodes, one in each lane: the range of the share of each axis that would be in
+ * use with the task, up to 1. It is wide enough to cover the rounding of a few steps in floats. */
+struct spans {
+    float least[MAX_AXES][SPAN_LANES], most[MAX_AXES][SPAN_LANES];
+};
+
 /* Each adds its weighted score to `totals`. With neither, the score is `constant` everywhere. */
 struct score {
     void (*local)(const struct score *score, const struct batch *batch, double *totals);
     /* Returns false if it has nothing to say, which explanations leave out. */
     bool (*relative)(const struct score *score, const struct field *field, double *totals);
+    /* Optional, for a local score in whole numbers up to 100: adds at least what any node of each
+     * lane would get. A shape whose scores all have this needs no pass. */
+    void (*bound)(const struct score *score, const struct spans *spans, int32_t *totals);
     double constant;
     const void *state;
     double weight;              /* set by the engine */
@@ -131,6 +147,10 @@ void add_filter(struct preparation *p, struct filter filter);
 /* A filter that passes the nodes of a set. Leave `narrow` and `state` unset. */
 void add_set_filter(struct preparation *p, const uint64_t *nodes, struct filter filter);
 void add_score(struct preparation *p, struct score score);
+
+/* Makes the share in use of whole columns an axis for bounds. Returns its number, or MAX_AXES.
+ * Nodes with none of it need no thought: while there is one, no bound is asked for. */
+size_t add_axis(struct preparation *p, struct usage usage);
 
 /* The inputs of relative steps. Reading a counter covers its count and its domain. */
 void reads_set(struct preparation *p, const uint64_t *nodes);

@@ -24,10 +24,14 @@ struct shape {
     size_t filter_input_count; /* filters read no input past this many */
     bool has_relative_filter, has_relative_score, has_grants;
     bool reads_everything;
+    bool is_bounded; /* every score that differs between nodes has a bound, over these: */
+    const struct usage *axes;
+    size_t axis_count;
     bool reads_tasks; /* some filter reads more of the bound tasks than their amounts */
 
     bool was_asked, too_many_buckets;
-    uint64_t asked_at; /* a position in the journal */
+    uint64_t asked_at;    /* a position in the journal */
+    uint64_t search_debt; /* what searching has lately cost beyond a ranking */
     struct table *ranking, *evictions;
 };
 

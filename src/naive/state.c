@@ -136,13 +136,19 @@ node_id naive_find_overfilled(const struct cluster *cluster)
 {
     struct naive naive = naive_create(cluster, NO_TASK);
     node_id found = NO_NODE;
-    for (task_id id = 0; found == NO_NODE && id < cluster->tasks.count; id++) {
-        node_id node = naive.node_of[id];
-        const struct amount *requests = node == NO_NODE ? NULL : task_spec(cluster, id)->requests;
-        EACH_VALUE (i, requests)
-            if (naive_used(&naive, node, requests[i].resource) >
-                amounts_value(cluster->nodes[node].def->capacity, requests[i].resource))
-                found = node;
+    for (node_id node = 0; found == NO_NODE && node < cluster_span(cluster); node++) {
+        uint64_t judged[MAX_RESOURCES / 64] = {0};
+        EACH_IN (t, &naive.on_node[node]) {
+            const struct amount *requests = task_spec(cluster, naive.on_node[node].at[t])->requests;
+            EACH_VALUE (i, requests) {
+                int64_t resource = requests[i].resource;
+                if (!bits_has(judged, (size_t)resource) &&
+                    naive_used(&naive, node, resource) >
+                        amounts_value(cluster->nodes[node].def->capacity, resource))
+                    found = node;
+                bits_add(judged, (size_t)resource);
+            }
+        }
     }
     naive_free(&naive);
     return found;

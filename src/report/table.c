@@ -75,8 +75,13 @@ void table_finish(struct text_table *table, const struct terminal *terminal, boo
         narrow_to(widths, count, terminal->width);
     for (size_t i = 0; table->cells.count > count && i < table->cells.count; i += count)
         print_row(terminal, &table->cells.at[i], widths, count);
+    table_free(table);
+    free(widths);
+}
+
+void table_free(struct text_table *table)
+{
     EACH_IN (i, &table->cells)
         free(table->cells.at[i].text);
     vec_free(&table->cells);
-    free(widths);
 }

@@ -24,5 +24,6 @@ void table_cell_sample(struct text_table *table, enum tone tone, const struct na
 struct text_table table_with(const char *headings);
 /* Prints the table, if it has any rows, and frees it. With `fit`, the widest columns are cut. */
 void table_finish(struct text_table *table, const struct terminal *terminal, bool fit);
+void table_free(struct text_table *table);
 
 #endif

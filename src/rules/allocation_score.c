@@ -54,9 +54,33 @@ static void score_nodes(const struct score *score, const struct batch *batch, do
                                         score->weight, totals, batch->lanes);
 }
 
+static void bound(const struct score *score, const struct spans *spans, int32_t *restrict totals)
+{
+    const struct sizing *sizing = score->state;
+    bool by_used = sizing->settings->strategy == PREFER_USED;
+    float sums[SPAN_LANES] = {0}, weights = 0, base = by_used ? 0 : 100,
+          slope = by_used ? 100 : -100;
+    for (const struct sized *r = sizing->resources; r < sizing->resources + sizing->count; r++) {
+        const float *shares = by_used ? spans->most[r->axis] : spans->least[r->axis];
+        float weight = (float)r->usage.weight;
+        weights += weight;
+        for (size_t i = 0; i < SPAN_LANES; i++)
+            sums[i] += (float)(int32_t)(base + slope * shares[i]) * weight;
+    }
+    float reciprocal = 1 / weights, weight = (float)score->weight;
+    for (size_t i = 0; i < SPAN_LANES; i++)
+        totals[i] += (int32_t)((float)(int32_t)((sums[i] + 0.5F) * reciprocal) * weight);
+}
+
 static void prepare(struct preparation *p)
 {
-    add_score(p, (struct score){.local = score_nodes, .state = sizing_prepare(p)});
+    const struct sizing *sizing = sizing_prepare(p);
+    int64_t weights = 0;
+    for (size_t i = 0; sizing && i < sizing->count; i++)
+        weights += sizing->resources[i].usage.weight;
+    bool is_bounded =
+        weights > 0 && weights <= MAX_BOUNDED_WEIGHT && sizing->settings->strategy != FOLLOW_CURVE;
+    add_score(p, (struct score){score_nodes, .bound = is_bounded ? bound : NULL, .state = sizing});
 }
 
 const struct rule allocation_score_rule = {prepare};

@@ -38,11 +38,25 @@ static void score_nodes(const struct score *score, const struct batch *batch, do
     batch->cluster->kernels->balance(usages, score->weight, totals, batch->lanes);
 }
 
+static void bound(const struct score *score, const struct spans *spans, int32_t *restrict totals)
+{
+    const struct sizing *sizing = score->state;
+    size_t a = sizing->resources[0].axis, b = sizing->resources[1].axis;
+    float weight = (float)score->weight;
+    for (size_t i = 0; i < SPAN_LANES; i++) {
+        float above = spans->least[a][i] - spans->most[b][i];
+        float below = spans->least[b][i] - spans->most[a][i], gap = above > below ? above : below;
+        int32_t whole = (int32_t)(100 - 50 * gap);
+        totals[i] += (int32_t)((float)(whole < 100 ? whole : 100) * weight);
+    }
+}
+
 static void prepare(struct preparation *p)
 {
     const struct sizing *sizing = sizing_prepare(p);
     if (sizing && sizing->asks_for_any)
-        add_score(p, (struct score){.local = score_nodes, .state = sizing});
+        add_score(p, (struct score){score_nodes, .bound = sizing->count == 2 ? bound : NULL,
+                                    .state = sizing});
 }
 
 const struct rule balance_score_rule = {prepare};

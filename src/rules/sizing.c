@@ -17,11 +17,9 @@ const struct sizing *sizing_prepare(struct preparation *p)
         const struct resource *capacity = p->cluster->resources.at[scored->capacity_of];
         const struct resource *used = p->cluster->resources.at[scored->used_of];
         sizing->asks_for_any |= extra > 0;
-        sizing->resources[sizing->count++] = (struct sized){
-            {capacity->capacity, used->used, extra, scored->weight},
-            &capacity->largest,
-            &used->largest,
-        };
+        struct usage usage = {capacity->capacity, used->used, extra, scored->weight};
+        sizing->resources[sizing->count++] =
+            (struct sized){usage, &capacity->largest, &used->largest, add_axis(p, usage)};
     }
     return sizing;
 }

@@ -11,6 +11,7 @@ struct sizing {
     struct sized {
         struct usage usage; /* whole columns */
         const int64_t *largest_capacity, *largest_used;
+        size_t axis;
     } resources[];
 };
 

@@ -170,9 +170,9 @@ TEST(constraints_and_capabilities_hide_agents)
 {
     stow_allocator *a = MARKET(.matches = begins_with);
     const stow_offer_constraint constraints[] = {
-        {"zone", STOW_ATTRIBUTE_MATCHES, "eu"},
-        {"spot", STOW_ATTRIBUTE_EXISTS, .negated = true},
-        {"zone", STOW_ATTRIBUTE_EQUALS, "us-1", .or_else = true},
+        {"zone", "eu", STOW_ATTRIBUTE_MATCHES},
+        {"spot", NULL, STOW_ATTRIBUTE_EXISTS, .negated = true},
+        {"zone", "us-1", STOW_ATTRIBUTE_EQUALS, .or_else = true},
         {0}};
     OK(stow_framework_add(a, FRAMEWORK("f", 0, {"*", .constraints = constraints}), NULL));
     const stow_label attributes[][3] = {{{"zone", "eu-1"}},

@@ -108,7 +108,8 @@ static void put_framework(unsigned f)
 {
     static const char *const minimums[] = {"", "cpus:2;mem:64", "ports:2|gpus:1", "bugs:1"};
     static const stow_offer_constraint constraints[][2] = {
-        {{"rack", STOW_ATTRIBUTE_EQUALS, "1"}}, {{"rack", STOW_ATTRIBUTE_EXISTS, .negated = true}}};
+        {{"rack", "1", STOW_ATTRIBUTE_EQUALS}},
+        {{"rack", NULL, STOW_ATTRIBUTE_EXISTS, .negated = true}}};
     stow_subscription roles[3] = {0};
     unsigned role = draw(&h.seed, ROLES);
     for (unsigned i = 0, count = 1 + chance(&h.seed, 30); i < count; i++)

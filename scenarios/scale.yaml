@@ -1,0 +1,32 @@
+# Fills a cluster with jobs, and then ends and starts them at that level. Copy this, edit it, and run
+# `stowplan bench FILE`.
+format: 1
+suite: scale
+cases:
+  # A tail of 0.7 gives jobs of 40 tasks on average. The smallest cluster has smaller jobs, so that
+  # it too sees 10,000 shapes.
+  - name: "{nodes} nodes"
+    sweep:
+      - nodes: [10000, 100000, 1000000]
+        tail: [1.1, 0.7, 0.7]
+        repeat: [5, 3, 1]
+    repeat: $repeat
+    nodes: $nodes
+    job_tail: $tail
+    largest_job: 5000
+    tasks_per_node: 10
+    churn_per_node: 2
+    fullness: 0.9
+    zones: 3
+    dedicated: 0.05
+    spread: 0.17
+    anti_affinity: 0.17
+    machines:
+      - {cpus: 8, memory_gib: 32}
+      - {cpus: 16, memory_gib: 64}
+      - {cpus: 16, memory_gib: 128}
+      - {cpus: 32, memory_gib: 64}
+      - {cpus: 32, memory_gib: 128}
+      - {cpus: 48, memory_gib: 384}
+      - {cpus: 64, memory_gib: 256}
+      - {cpus: 96, memory_gib: 384}

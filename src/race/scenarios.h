@@ -1,0 +1,48 @@
+/* What each scenario makes of its heats. */
+#ifndef RACE_SCENARIOS_H
+#define RACE_SCENARIOS_H
+
+#include "race/heat.h"
+#include "race/tree.h"
+
+/* The nodes that count, with what they have and have given out of one resource. */
+struct census {
+    struct atoms atoms;
+    struct map by_name;
+    VEC(struct census_node) nodes;
+    const char *resource;
+};
+
+struct census_node {
+    double allocatable, requested; /* in the engine's units */
+};
+
+/* One case, while it runs. */
+struct contest {
+    const struct race_case *of;
+    struct venue *venue;
+    struct tree *tree;
+    struct arena arena;
+    struct entrant entrant;   /* the present one */
+    bool is_shared;           /* among several schedulers */
+    VEC(struct series) lines; /* of throughput */
+    struct text tables[2];    /* of the schedulers so far */
+    struct census census;     /* of node_fairness */
+    double request;           /* of each of its pods */
+};
+
+/* Each adds the branches of a heat that is over, at `depth`. */
+void throughput_take(struct contest *contest, const struct heat *heat, int depth);
+void stages_take(struct contest *contest, const struct heat *heat, int depth);
+void fairness_take(struct contest *contest, const struct heat *heat, int depth);
+
+/* After all the heats. */
+void throughput_draw(struct contest *contest, size_t pods);
+/* Before each heat: fills in the entrant's request. On a failure, it writes the branch's name. */
+bool fairness_prepare(struct contest *contest, const char **step);
+
+/* Those of the plan's selector that are ready and schedulable. With a `resource`, also its sums. */
+bool census_take(struct census *census, struct venue *venue, const char *resource);
+void census_free(struct census *census);
+
+#endif

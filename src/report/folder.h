@@ -1,0 +1,13 @@
+/* Writing files into a folder that may not exist yet. */
+#ifndef REPORT_FOLDER_H
+#define REPORT_FOLDER_H
+
+#include "util/text.h"
+
+/* With its parents. */
+stow_status folder_create(const char *folder, stow_error *err);
+/* Creates the folder too. Spaces and slashes in `name` become dashes. */
+stow_status folder_save(const char *folder, const char *name, const struct text *content,
+                        stow_error *err);
+
+#endif

@@ -1,0 +1,12 @@
+/* Text in SVG and HTML. Everything that came from input goes in through here. */
+#ifndef REPORT_MARKUP_H
+#define REPORT_MARKUP_H
+
+#include "util/text.h"
+
+/* Safe in an element and in a quoted attribute. Control characters are spelled out. */
+void markup_add(struct text *out, const char *text);
+/* `open` is a tag's name and attributes, and is not escaped. */
+void markup_element(struct text *out, const char *open, const char *text);
+
+#endif
