@@ -31,6 +31,13 @@ static void insert(struct atom_slot *slots, size_t room, struct atom_slot slot)
     slots[i] = slot;
 }
 
+/* A table that has outgrown the processor's caches is packed closer: one miss costs more than a few
+ * more probes. */
+static inline bool is_full(const struct atoms *atoms)
+{
+    return 4 * atoms->count >= (atoms->room >> 21 ? 3 : 2) * atoms->room;
+}
+
 static bool grow(struct atoms *atoms)
 {
     size_t room = atoms->room ? atoms->room * 2 : 256;
@@ -50,7 +57,7 @@ const void *atom_record(struct atoms *atoms, const void *record, size_t size, si
 {
     if (!size)
         return NULL;
-    if (size > INT32_MAX || (2 * atoms->count >= atoms->room && !grow(atoms)))
+    if (size > INT32_MAX || (is_full(atoms) && !grow(atoms)))
         return fail(atoms);
     uint64_t hash = XXH3_64bits(record, size);
     size_t i = hash & (atoms->room - 1);

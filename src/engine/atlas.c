@@ -10,6 +10,8 @@ enum {
     BATCH = 16,     /* nodes whose moves wait for memory together */
     SIZE_STEP = 20, /* of a float's bits: sizes within an eighth share a part of the curve */
     SHARE_STEPS = 4095,
+    MOST_STALE = 256,    /* pages, so that they are mended while they are at hand */
+    LEAST_MEAN_LEAF = 6, /* nodes; with fewer, it is built again */
 };
 
 struct entry {
@@ -38,7 +40,6 @@ static struct page *page_create(struct atlas *atlas, unsigned level)
         return NULL;
     page->level = (uint8_t)level;
     page->below = level ? (struct branches *)(void *)(page->rows + rows_at(atlas, level)) : NULL;
-    atlas->bytes += page_bytes(atlas, level);
     atlas->leaf_count += !level;
     return page;
 }
@@ -47,14 +48,15 @@ static void page_free(struct atlas *atlas, struct page *page)
 {
     for (size_t i = 0; page->level && i < page->count; i++)
         page_free(atlas, page->below->pages[i]);
-    atlas->bytes -= page_bytes(atlas, page->level);
     atlas->leaf_count -= !page->level;
     free(page);
 }
 
-static void atlas_free(struct table *table)
+void atlas_free(struct atlas *atlas)
 {
-    struct atlas *atlas = (struct atlas *)table;
+    if (!atlas)
+        return;
+    free(atlas->shares);
     if (atlas->root)
         page_free(atlas, atlas->root);
     free(atlas->leaf_of);
@@ -85,7 +87,12 @@ static uint64_t key_of(const struct atlas *atlas, const struct entry *node)
     return mix(1, kind) << 48 | curve << 24 | node->first;
 }
 
-static void describe(const struct atlas *atlas, node_id node, struct entry *out)
+static inline float share_of(struct usage axis, node_id node)
+{
+    return (float)axis.used[node] / (float)axis.capacity[node];
+}
+
+static void describe(struct atlas *atlas, node_id node, struct entry *out)
 {
     const struct legend *legend = &atlas->legend;
     out->page = NULL;
@@ -94,9 +101,9 @@ static void describe(const struct atlas *atlas, node_id node, struct entry *out)
     for (size_t i = 0; i < legend->set_count; i++)
         out->sets |= (uint32_t)bits_has(legend->sets[i], node) << i;
     for (size_t axis = 0; axis < legend->axis_count; axis++) {
-        double unit = 1 / (double)legend->axes[axis].capacity[node];
-        out->values[2 * axis] = (float)((double)legend->axes[axis].used[node] * unit);
-        out->values[2 * axis + 1] = (float)unit;
+        out->values[2 * axis] = share_of(legend->axes[axis], node);
+        out->values[2 * axis + 1] = 1 / (float)legend->axes[axis].capacity[node];
+        atlas->shares[node * legend->axis_count + axis] = out->values[2 * axis];
     }
     out->key = key_of(atlas, out);
 }
@@ -342,46 +349,59 @@ static bool file_nodes(struct atlas *atlas, const node_id *nodes, size_t count)
     return true;
 }
 
-void atlas_build(struct cluster *cluster, const struct legend *legend, struct table **owner)
+static bool is_as_filed(const struct atlas *atlas, node_id node)
+{
+    const struct legend *legend = &atlas->legend;
+    for (size_t axis = 0; axis < legend->axis_count; axis++)
+        if (atlas->shares[node * legend->axis_count + axis] != share_of(legend->axes[axis], node))
+            return false;
+    return atlas->leaf_of[node];
+}
+
+static bool file_all_that_changed(const struct cluster *cluster, struct atlas *atlas)
+{
+    node_id nodes[BATCH];
+    size_t count = 0;
+    for (node_id block = 0; block < cluster->block_count; block++) {
+        EACH_BIT (lane, cluster->present[block]) {
+            nodes[count] = block * BLOCK_NODES + (node_id)lane;
+            if (is_as_filed(atlas, nodes[count]) || ++count < BATCH)
+                continue;
+            if (!file_nodes(atlas, nodes, count))
+                return false;
+            count = 0;
+        }
+    }
+    return file_nodes(atlas, nodes, count);
+}
+
+struct atlas *atlas_build(struct cluster *cluster, const struct legend *legend)
 {
     struct atlas *atlas = calloc(1, sizeof *atlas);
     if (!atlas)
-        return;
-    *atlas =
-        (struct atlas){.table.release = atlas_free, *legend, journal_bookmark(&cluster->journal)};
+        return NULL;
+    *atlas = (struct atlas){*legend, journal_bookmark(&cluster->journal)};
     atlas->leaf_of = calloc(cluster_span(cluster), sizeof(struct page *));
-    atlas->bytes = cluster_span(cluster) * sizeof(struct page *);
+    atlas->shares = calloc(cluster_span(cluster), legend->axis_count * sizeof *atlas->shares);
     atlas->root = page_create(atlas, 0);
-    bool ok = atlas->leaf_of && atlas->root;
-    for (node_id first = 0; ok && first < cluster_span(cluster); first += BATCH) {
-        node_id nodes[BATCH];
-        size_t count = 0;
-        for (node_id node = first; node < first + BATCH; node++)
-            if (cluster->nodes[node].def)
-                nodes[count++] = node;
-        ok = file_nodes(atlas, nodes, count);
-    }
-    if (!ok || !settle(atlas)) {
-        atlas_free(&atlas->table);
-        return;
-    }
-    table_adopt(&cluster->cache, &atlas->table, owner);
-    table_touch(&cluster->cache, &atlas->table, atlas->bytes);
+    if (atlas->leaf_of && atlas->shares && atlas->root && file_all_that_changed(cluster, atlas) &&
+        settle(atlas))
+        return atlas;
+    atlas_free(atlas);
+    return NULL;
 }
 
-void atlas_catch_up(struct cluster *cluster, struct atlas *atlas)
+bool atlas_catch_up(struct cluster *cluster, struct atlas *atlas)
 {
     struct journal *journal = &cluster->journal;
-    bool ok = journal_reaches(journal, atlas->position) &&
-              atlas->leaf_count <= cluster->node_count / 4 + SPAN_LANES;
-    while (ok && atlas->position < journal->head) {
+    bool is_near = journal_reaches(journal, atlas->position),
+         ok = is_near || file_all_that_changed(cluster, atlas);
+    while (ok && is_near && atlas->position < journal->head) {
         node_id nodes[BATCH];
         size_t count = journal_read(journal, &atlas->position, nodes, BATCH);
-        ok = file_nodes(atlas, nodes, count) && (atlas->stale.count < 256 || settle(atlas));
+        ok = file_nodes(atlas, nodes, count) && (atlas->stale.count < MOST_STALE || settle(atlas));
     }
-    journal_bookmark(journal);
-    if (ok && settle(atlas))
-        table_touch(&cluster->cache, &atlas->table, atlas->bytes);
-    else
-        table_drop(&cluster->cache, &atlas->table);
+    atlas->position = journal_bookmark(journal);
+    return ok && settle(atlas) &&
+           atlas->leaf_count <= cluster->node_count / LEAST_MEAN_LEAF + SPAN_LANES;
 }

@@ -14,7 +14,7 @@ enum {
 /* What an atlas tells of each node: its share of some resources in use, and which sets it is in. */
 struct legend {
     struct usage axes[MAX_AXES]; /* only their columns count */
-    const uint64_t *sets[MAX_ATLAS_SETS];
+    uint64_t *sets[MAX_ATLAS_SETS];
     size_t axis_count, set_count;
 };
 
@@ -37,19 +37,21 @@ struct branches {
 };
 
 struct atlas {
-    struct table table;
     struct legend legend;
     uint64_t position; /* in the journal */
     struct page *root;
     struct page **leaf_of; /* by node */
-    size_t leaf_count, bytes;
+    float *shares;         /* by node and axis, as filed */
+    size_t leaf_count;
     VEC(struct page *) stale;
 };
 
-/* Stores it at `owner`, unless memory runs out. Every node must have some of each axis. */
-void atlas_build(struct cluster *cluster, const struct legend *legend, struct table **owner);
-/* Follows the journal, or drops the atlas if it cannot. Pages that were lent end. */
-void atlas_catch_up(struct cluster *cluster, struct atlas *atlas);
+/* NULL when memory runs out. Every node must have some of each axis, and the legend's sets must
+ * outlast it. */
+struct atlas *atlas_build(struct cluster *cluster, const struct legend *legend);
+/* Pages that were lent end. If it returns false, the atlas is good only for freeing. */
+bool atlas_catch_up(struct cluster *cluster, struct atlas *atlas);
+void atlas_free(struct atlas *atlas);
 
 static inline const float (*page_highs(const struct atlas *atlas,
                                        const struct page *page))[SPAN_LANES]

@@ -23,8 +23,7 @@ void cache_clear(struct cache *cache)
         return;
     while (cache->newest_table)
         table_drop(cache, cache->newest_table);
-    search_free(cache->search);
-    cache->search = NULL;
+    search_forget_shapes(cache->search);
     counters_free(cache);
     map_free(&cache->entries);
     arena_free(&cache->arena);
@@ -36,6 +35,8 @@ void cache_clear(struct cache *cache)
 void cache_free(struct cache *cache)
 {
     cache_clear(cache);
+    search_free(cache->search);
+    cache->search = NULL;
     map_free(&cache->entries);
 }
 

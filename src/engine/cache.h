@@ -40,7 +40,9 @@ struct cache {
 const void *cache_key(struct atoms *atoms, const void *maker, const void *subject);
 
 bool cache_is_over_budget(const struct cache *cache);
+/* All but the atlas, which takes longer to build and holds no atom. */
 void cache_clear(struct cache *cache);
+/* That too, as when a node changes. The cache can be used again. */
 void cache_free(struct cache *cache);
 
 /* Takes charge of `table`, and stores it at `owner`. */

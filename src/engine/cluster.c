@@ -79,7 +79,6 @@ void cluster_collect(struct cluster *cluster)
     EACH_IN (i, &cluster->tasks) {
         const struct task *task = &cluster->tasks.at[i];
         atom_mark(task->name);
-        atom_mark(task->budgets);
         atom_mark(task->grants);
     }
     const struct map_slot *slot;

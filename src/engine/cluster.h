@@ -41,7 +41,6 @@ struct task_links {
 struct task {
     const char *name;
     struct group *group; /* NULL in a vacant slot */
-    LIST(char) budgets;
     LIST(struct grant) grants;
     struct owner *owner;
     int64_t started, created, precedence, hold_expires;

@@ -3,6 +3,7 @@
 struct group_key {
     const struct spec *spec;
     label_list labels;
+    LIST(char) budgets;
 };
 
 static label_list all_labels(const struct groups *groups, struct atoms *atoms,
@@ -78,8 +79,11 @@ static struct group *create(struct groups *groups, struct atoms *atoms, const st
         free(group);
         return NULL;
     }
-    *group =
-        (struct group){.key = key, .spec = key->spec, .labels = labels, .first_bound = NO_TASK};
+    *group = (struct group){.key = key,
+                            .spec = key->spec,
+                            .labels = labels,
+                            .budgets = key->budgets,
+                            .first_bound = NO_TASK};
     EACH (i, labels) {
         if (!post(groups, group, i)) {
             discard(groups, group, i);
@@ -89,10 +93,10 @@ static struct group *create(struct groups *groups, struct atoms *atoms, const st
     return group;
 }
 
-struct group *group_join(struct groups *groups, struct atoms *atoms, const struct spec *spec,
-                         label_list labels)
+struct group *group_join(struct groups *groups, struct atoms *atoms, const struct task_def *def)
 {
-    const struct group_key *key = ATOM(atoms, 2, struct group_key, spec, labels);
+    const struct group_key *key =
+        ATOM(atoms, 3, struct group_key, def->spec, def->labels, def->budgets);
     if (atoms_check(atoms) != STOW_OK)
         return NULL;
     struct group *group = map_get(&groups->by_key, key);

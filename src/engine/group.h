@@ -1,4 +1,4 @@
-/* Groups: the tasks that have one spec and one list of labels.
+/* Groups: the tasks that have one spec, one list of labels, and the same budgets.
  *
  * Both sides of selector matching are indexed here. Postings lead from a label to the groups that
  * have it, so a new selector scans no tasks; the term index leads from labels to the terms that
@@ -20,6 +20,7 @@ struct group {
     const struct spec *spec;
     /* The task's own, the spec's marks, and one under `term_key` for each of its terms. */
     label_list labels;
+    LIST(char) budgets;
     uint32_t task_count;
     task_id first_bound;
     struct shape *shape; /* a memo, good while `shape_era` is the cache's */
@@ -38,8 +39,7 @@ struct groups {
 typedef void group_visitor(const struct group *group, void *context);
 
 /* NULL when memory runs out. */
-struct group *group_join(struct groups *groups, struct atoms *atoms, const struct spec *spec,
-                         label_list labels);
+struct group *group_join(struct groups *groups, struct atoms *atoms, const struct task_def *def);
 void group_leave(struct groups *groups, struct group *group);
 /* Calls `visit` once for each group that `wanted` matches, in no fixed order. */
 void groups_visit(const struct groups *groups, selector wanted, group_visitor *visit,

@@ -70,7 +70,7 @@ static stow_status add_block(struct cluster *cluster)
 {
     if (cluster_span(cluster) == MAX_NODES)
         return STOW_ERANGE;
-    cache_clear(&cluster->cache); /* it points into the columns */
+    cache_free(&cluster->cache); /* it points into the columns */
     if (cluster->block_count == cluster->block_room) {
         uint32_t room = cluster->block_room, new_room = room + room / 2 + 1;
         if (!array_extend(&cluster->nodes, room, new_room, BLOCK_NODES * sizeof(struct node)) ||
@@ -133,7 +133,7 @@ static void occupy(struct cluster *cluster, node_id node, const struct node_def 
 void apply_node(struct cluster *cluster, node_id node, const struct node_def *def)
 {
     const struct node_def *old = cluster->nodes[node].def;
-    cache_clear(&cluster->cache);
+    cache_free(&cluster->cache);
     if (old)
         vacate(cluster, node, old);
     if (def)

@@ -31,8 +31,9 @@ struct lead {
 };
 
 struct search {
-    struct legend wanted; /* by the shapes so far; the atlas may have only the first of each */
-    struct table *atlas;
+    struct legend wanted;   /* by the shapes so far; the atlas may have only the first of each */
+    struct map set_numbers; /* a shape's set -> the place of its copy in the legend */
+    struct atlas *atlas;
     uint64_t passes;
     bool is_barred; /* some node has none of an axis */
 
@@ -103,8 +104,7 @@ static void span_axis(const struct search *s, const struct page *page, size_t ax
                       struct spans *restrict spans, int32_t *restrict open)
 {
     const float(*lows)[SPAN_LANES] = page->rows + 2 * s->axes[axis],
-          (*highs)[SPAN_LANES] =
-              page_highs((const struct atlas *)s->atlas, page) + 2 * s->axes[axis];
+          (*highs)[SPAN_LANES] = page_highs(s->atlas, page) + 2 * s->axes[axis];
     const float margin = 3e-6F, extra = (float)s->shape->axes[axis].extra;
     int32_t may_overflow = s->must_fit >> axis & 1 ? 0 : -1;
     for (size_t i = 0; i < SPAN_LANES; i++) {
@@ -117,7 +117,7 @@ static void span_axis(const struct search *s, const struct page *page, size_t ax
 
 static void open_page(struct search *s, const struct page *page)
 {
-    PAGE_PREFETCH((const struct atlas *)s->atlas, page);
+    PAGE_PREFETCH(s->atlas, page);
     if ((s->failed |= !vec_reserve(&s->opened, s->opened.count + 1)))
         return;
     const struct shape *shape = s->shape;
@@ -251,16 +251,23 @@ static size_t want_axis(struct legend *legend, struct usage axis)
     return i;
 }
 
-static size_t want_set(struct legend *legend, const uint64_t *set, size_t words)
+/* The same, with MAX_ATLAS_SETS. */
+static size_t want_set(struct search *s, const uint64_t *set)
 {
-    size_t i = 0;
-    while (i < legend->set_count && legend->sets[i] != set)
+    struct legend *legend = &s->wanted;
+    const struct map_slot *known = map_find(&s->set_numbers, MAP_KEY(set));
+    if (known)
+        return (size_t)known->number;
+    size_t i = 0, bytes = s->cluster->block_count * sizeof *set;
+    while (i < legend->set_count && memcmp(legend->sets[i], set, bytes) != 0)
         i++;
-    for (i = i < legend->set_count ? i : 0; i < legend->set_count && legend->sets[i] != set &&
-                                            memcmp(legend->sets[i], set, words * sizeof *set) != 0;)
-        i++;
-    if (i == legend->set_count && i < MAX_ATLAS_SETS)
-        legend->sets[legend->set_count++] = set;
+    uint64_t *copy = i == legend->set_count && i < MAX_ATLAS_SETS ? malloc(bytes) : NULL;
+    if (copy)
+        legend->sets[legend->set_count++] = memcpy(copy, set, bytes);
+    i = i < legend->set_count ? i : MAX_ATLAS_SETS;
+    struct map_slot *slot = map_slot(&s->set_numbers, MAP_KEY(set));
+    if (slot)
+        slot->number = (int64_t)i;
     return i;
 }
 
@@ -273,8 +280,7 @@ static bool look_up(struct search *s, const struct shape *shape)
         if ((s->axes[axis] = want_axis(&s->wanted, shape->axes[axis])) == MAX_AXES)
             return false;
     for (const struct filter *f = shape->filters; f < shape->filters + shape->filter_count; f++) {
-        size_t set =
-            f->is_set ? want_set(&s->wanted, f->state, s->cluster->block_count) : MAX_ATLAS_SETS;
+        size_t set = f->is_set ? want_set(s, f->state) : MAX_ATLAS_SETS;
         s->sets |= (uint32_t)BIT(set);
         const struct resource *resource = f->is_request ? f->subject : NULL;
         for (size_t axis = 0; resource && axis < shape->axis_count; axis++)
@@ -288,7 +294,7 @@ static bool look_up(struct search *s, const struct shape *shape)
 
 static bool atlas_suits(const struct search *s, const struct shape *shape)
 {
-    const struct atlas *atlas = (const struct atlas *)s->atlas;
+    const struct atlas *atlas = s->atlas;
     for (size_t axis = 0; atlas && axis < shape->axis_count; axis++)
         if (s->axes[axis] >= atlas->legend.axis_count)
             return false;
@@ -298,12 +304,10 @@ static bool atlas_suits(const struct search *s, const struct shape *shape)
 static void build_atlas(struct search *s)
 {
     s->passes = 0;
-    if (s->atlas)
-        table_drop(&s->cluster->cache, s->atlas);
+    atlas_free(s->atlas);
     for (size_t axis = 0; axis < s->wanted.axis_count; axis++)
         s->is_barred |= !all_have_some(s->cluster, s->wanted.axes[axis].capacity);
-    if (!s->is_barred)
-        atlas_build(s->cluster, &s->wanted, &s->atlas);
+    s->atlas = s->is_barred ? NULL : atlas_build(s->cluster, &s->wanted);
 }
 
 static bool begin(struct search *s, const struct shape *shape)
@@ -311,9 +315,9 @@ static bool begin(struct search *s, const struct shape *shape)
     s->shape = NULL;
     if (s->is_barred || !look_up(s, shape))
         return false;
-    if (atlas_suits(s, shape))
-        atlas_catch_up(s->cluster, (struct atlas *)s->atlas);
-    else if (++s->passes >= PASSES_FOR_ATLAS || s->cluster->cache.always_searches)
+    if (atlas_suits(s, shape)
+            ? !atlas_catch_up(s->cluster, s->atlas)
+            : ++s->passes >= PASSES_FOR_ATLAS || s->cluster->cache.always_searches)
         build_atlas(s);
     if (!atlas_suits(s, shape))
         return false;
@@ -322,21 +326,33 @@ static bool begin(struct search *s, const struct shape *shape)
     s->answer = NO_NODE;
     s->opened.count = s->frontier.count = s->parked.count = 0;
     s->failed = false;
-    open_page(s, ((const struct atlas *)s->atlas)->root);
+    open_page(s, s->atlas->root);
     return true;
 }
 
 static bool can_go_on(const struct search *s, const struct shape *shape)
 {
-    const struct atlas *atlas = (const struct atlas *)s->atlas;
+    const struct atlas *atlas = s->atlas;
     const struct journal *journal = &s->cluster->journal;
     return s->shape == shape && atlas && journal->high_mark - atlas->position < JOURNAL_LENGTH / 2;
+}
+
+void search_forget_shapes(struct search *search)
+{
+    if (!search)
+        return;
+    search->shape = NULL;
+    map_free(&search->set_numbers);
 }
 
 void search_free(struct search *search)
 {
     if (!search)
         return;
+    atlas_free(search->atlas);
+    for (size_t i = 0; i < search->wanted.set_count; i++)
+        free(search->wanted.sets[i]);
+    map_free(&search->set_numbers);
     vec_free(&search->opened);
     vec_free(&search->frontier);
     vec_free(&search->parked);

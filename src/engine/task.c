@@ -49,7 +49,7 @@ stow_status task_add(struct cluster *cluster, const struct task_def *def, task_i
     if (!undo_reserve(cluster, 1) ||
         (!reuse && !vec_reserve(&cluster->tasks, cluster->tasks.count + 1)))
         return STOW_ENOMEM;
-    struct group *group = group_join(&cluster->groups, &cluster->atoms, def->spec, def->labels);
+    struct group *group = group_join(&cluster->groups, &cluster->atoms, def);
     if (!group)
         return STOW_ENOMEM;
     task_id id = reuse ? cluster->first_vacant_task : (task_id)cluster->tasks.count++;
@@ -58,7 +58,6 @@ stow_status task_add(struct cluster *cluster, const struct task_def *def, task_i
     cluster->tasks.at[id] = (struct task){
         .name = def->name,
         .group = group,
-        .budgets = def->budgets,
         .owner = def->owner,
         .started = def->started,
         .created = def->created,

@@ -54,7 +54,7 @@ void follow_drop_pod(struct follower *f, struct pod *pod)
 
 static bool is_described_by(const struct task *task, const struct task_def *def)
 {
-    return task->group->spec == def->spec && task->budgets == def->budgets &&
+    return task->group->spec == def->spec && task->group->budgets == def->budgets &&
            task->started == def->started && task->leaving == def->leaving &&
            task->owner == def->owner && task->traits == def->traits;
 }

@@ -74,7 +74,7 @@ static struct victim_list candidates_on(const struct naive *naive, node_id node,
                 list.at[j] = earlier;
             }
         }
-        LIST(char) budgets = task_at(cluster, list.at[i].task)->budgets;
+        LIST(char) budgets = task_at(cluster, list.at[i].task)->group->budgets;
         EACH (b, budgets) {
             struct map_slot *slot = must_slot(&spent, budgets[b]);
             list.at[i].breaks_budget |= ++slot->number > budget_left(cluster, budgets[b]);

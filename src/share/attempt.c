@@ -59,8 +59,9 @@ stow_status attempt_prepare(struct attempt *a, struct job *job, task_id task)
 stow_status attempt_spend_budgets(struct cluster *cluster, task_id victim, int count)
 {
     const struct task *task = task_at(cluster, victim);
-    for (size_t i = 0; !task->leaving && i < list_count(task->budgets); i++)
-        TRY(budget_set(cluster, task->budgets[i], budget_left(cluster, task->budgets[i]) - count));
+    for (size_t i = 0; !task->leaving && i < list_count(task->group->budgets); i++)
+        TRY(budget_set(cluster, task->group->budgets[i],
+                       budget_left(cluster, task->group->budgets[i]) - count));
     return STOW_OK;
 }
 

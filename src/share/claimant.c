@@ -200,11 +200,11 @@ static bool breaks_guarantee(const struct claimant *c, task_id victim)
 static bool breaks_budget(const struct claimant *c)
 {
     const struct cluster *cluster = c->job->share->cluster;
-    LIST(char) budgets = task_at(cluster, c->pretended.at[c->pretended.count - 1])->budgets;
+    LIST(char) budgets = task_at(cluster, c->pretended.at[c->pretended.count - 1])->group->budgets;
     EACH (b, budgets) {
         int64_t left = budget_left(cluster, budgets[b]);
         EACH_IN (i, &c->pretended)
-            left -= list_has(task_at(cluster, c->pretended.at[i])->budgets, budgets[b]);
+            left -= list_has(task_at(cluster, c->pretended.at[i])->group->budgets, budgets[b]);
         if (left < 0)
             return true;
     }

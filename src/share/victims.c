@@ -41,7 +41,7 @@ static stow_status list_candidates(struct victim_search *search, node_id node)
         if ((search->only_leaving && !task_at(cluster, id)->leaving) || !may_go(search, &victim))
             continue;
         vec_put(&search->victims, victim);
-        search->met_budgets |= task_at(cluster, id)->budgets != NULL;
+        search->met_budgets |= task_at(cluster, id)->group->budgets != NULL;
     }
     /* The list has the newest first, and old tasks tend to rank first. */
     for (size_t i = 0, j = search->victims.count; i + 1 < j; i++, j--) {
@@ -59,11 +59,12 @@ static void mark_budget_breakers(struct victim_search *search)
 {
     const struct cluster *cluster = search->cluster;
     EACH_IN (i, &search->victims) {
-        LIST(char) budgets = task_at(cluster, search->victims.at[i].task)->budgets;
+        LIST(char) budgets = task_at(cluster, search->victims.at[i].task)->group->budgets;
         EACH (b, budgets) {
             int64_t left = budget_left(cluster, budgets[b]);
             for (size_t j = 0; j < i && left > 0; j++)
-                left -= list_has(task_at(cluster, search->victims.at[j].task)->budgets, budgets[b]);
+                left -= list_has(task_at(cluster, search->victims.at[j].task)->group->budgets,
+                                 budgets[b]);
             search->victims.at[i].breaks_budget |= left <= 0;
         }
     }

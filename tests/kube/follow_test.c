@@ -214,7 +214,7 @@ static void describe_all(struct kube *kube, bool scores, struct text *out)
             continue;
         if (!pod->node)
             describe(kube, pod, scores, out);
-        LIST(char) budgets = pod->node ? task_at(kube->cluster, pod->task)->budgets : NULL;
+        LIST(char) budgets = pod->node ? task_at(kube->cluster, pod->task)->group->budgets : NULL;
         int64_t sum = 0;
         EACH (i, budgets)
             sum += 100 + budget_left(kube->cluster, budgets[i]);
