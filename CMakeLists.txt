@@ -16,7 +16,8 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # Scores must round as kube-scheduler's do, so no fused multiply-add.
-add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wpedantic -Wshadow -Wconversion
+add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math
+                    -Wall -Wextra -Wpedantic -Wshadow -Wconversion
                     -Wformat=2 -Wstrict-prototypes -Wvla -Wno-missing-field-initializers)
 add_compile_definitions(_DEFAULT_SOURCE)
 if(STOW_WERROR)

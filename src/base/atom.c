@@ -10,8 +10,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-struct atom_slot {
-    uint64_t hash;
+struct __attribute__((packed, aligned(4))) atom_slot {
+    uint32_t hash;
     struct atom_header *header;
 };
 
@@ -23,12 +23,30 @@ static const void *fail(struct atoms *atoms)
     return NULL;
 }
 
-static void insert(struct atom_slot *slots, size_t room, struct atom_slot slot)
+/* Files again what is in the first `old_room` slots; with `sweeps`, only what is marked. Going
+ * round from an empty slot, no atom is placed behind one that has yet to move. */
+static void refile(struct atoms *atoms, size_t old_room, bool sweeps)
 {
-    size_t i = slot.hash & (room - 1);
-    while (slots[i].header)
-        i = (i + 1) & (room - 1);
-    slots[i] = slot;
+    size_t start = 0;
+    while (atoms->slots[start].header)
+        start++;
+    for (size_t step = 1; step < old_room; step++) {
+        struct atom_slot *slot = &atoms->slots[(start + step) & (old_room - 1)], taken = *slot;
+        slot->header = NULL;
+        if (!taken.header)
+            continue;
+        if (sweeps && !taken.header->marked) {
+            free(taken.header);
+            atoms->count--;
+            continue;
+        }
+        if (sweeps)
+            taken.header->marked = 0;
+        size_t i = taken.hash & (atoms->room - 1);
+        while (atoms->slots[i].header)
+            i = (i + 1) & (atoms->room - 1);
+        atoms->slots[i] = taken;
+    }
 }
 
 /* A table that has outgrown the processor's caches is packed closer: one miss costs more than a few
@@ -40,16 +58,11 @@ static inline bool is_full(const struct atoms *atoms)
 
 static bool grow(struct atoms *atoms)
 {
-    size_t room = atoms->room ? atoms->room * 2 : 256;
-    struct atom_slot *slots = calloc(room, sizeof *slots);
-    if (!slots)
+    size_t old_room = atoms->room, room = old_room ? old_room * 2 : 256;
+    if (room - 1 > UINT32_MAX || !array_extend(&atoms->slots, old_room, room, sizeof *atoms->slots))
         return false;
-    for (size_t i = 0; i < atoms->room; i++)
-        if (atoms->slots[i].header)
-            insert(slots, room, atoms->slots[i]);
-    free(atoms->slots);
-    atoms->slots = slots;
     atoms->room = room;
+    refile(atoms, old_room, false);
     return true;
 }
 
@@ -59,7 +72,7 @@ const void *atom_record(struct atoms *atoms, const void *record, size_t size, si
         return NULL;
     if (size > INT32_MAX || (is_full(atoms) && !grow(atoms)))
         return fail(atoms);
-    uint64_t hash = XXH3_64bits(record, size);
+    uint32_t hash = (uint32_t)XXH3_64bits(record, size);
     size_t i = hash & (atoms->room - 1);
     for (; atoms->slots[i].header; i = (i + 1) & (atoms->room - 1)) {
         const struct atom_header *header = atoms->slots[i].header;
@@ -183,26 +196,8 @@ void atom_mark(const void *atom)
 
 void atoms_sweep(struct atoms *atoms)
 {
-    if (!atoms->count)
-        return;
-    /* Going round from an empty slot, each survivor lands at or before where it was. */
-    size_t start = 0;
-    while (atoms->slots[start].header)
-        start++;
-    for (size_t step = 1; step < atoms->room; step++) {
-        struct atom_slot *slot = &atoms->slots[(start + step) & (atoms->room - 1)];
-        struct atom_slot taken = *slot;
-        slot->header = NULL;
-        if (!taken.header)
-            continue;
-        if (taken.header->marked) {
-            taken.header->marked = 0;
-            insert(atoms->slots, atoms->room, taken);
-        } else {
-            free(taken.header);
-            atoms->count--;
-        }
-    }
+    if (atoms->count)
+        refile(atoms, atoms->room, true);
 }
 
 void atoms_free(struct atoms *atoms)

@@ -2,6 +2,7 @@
 #include "base/map.h"
 
 #include "base/bits.h"
+#include "base/vec.h"
 
 #include <stdlib.h>
 
@@ -23,6 +24,7 @@ bool map_reserve(struct map *map, size_t extra)
     grown.slots = calloc(grown.room, sizeof *grown.slots);
     if (!grown.slots)
         return false;
+    array_advise(grown.slots, grown.room * sizeof *grown.slots);
     for (size_t i = 0; i < map->room; i++)
         if (map->slots[i].key)
             *probe(&grown, map->slots[i].key) = map->slots[i];

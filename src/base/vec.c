@@ -1,6 +1,23 @@
 #include "base/vec.h"
 
+#include <malloc.h>
+#include <stdint.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    LARGE_BYTES = 4 << 20
+};
+
+/* All of its mapping, since realloc() would have to copy one that is advised in part. */
+void array_advise(void *array, size_t bytes)
+{
+    if (!array || bytes < LARGE_BYTES)
+        return;
+    size_t before = (uintptr_t)array % (size_t)sysconf(_SC_PAGESIZE);
+    (void)madvise((char *)array - before, before + malloc_usable_size(array), MADV_HUGEPAGE);
+}
 
 static char *resize(void *array_address, size_t count, size_t item_size)
 {
@@ -10,6 +27,7 @@ static char *resize(void *array_address, size_t count, size_t item_size)
     char *array;
     memcpy(&array, array_address, sizeof array);
     array = realloc(array, bytes ? bytes : 1);
+    array_advise(array, bytes);
     if (array)
         memcpy(array_address, &array, sizeof array);
     return array;

@@ -31,4 +31,8 @@ bool vec_grow(void *array_address, size_t *room, size_t want, size_t item_size);
 /* Extends the array at `array_address` from `count` items to `new_count`, the new ones zeroed. */
 bool array_extend(void *array_address, size_t count, size_t new_count, size_t item_size);
 
+/* For what malloc() gave: asks for huge pages if it is large. Random access to a large array
+ * otherwise waits on page tables. */
+void array_advise(void *array, size_t bytes);
+
 #endif

@@ -130,7 +130,7 @@ static const char *find_hold(struct kube *kube, task_id task)
             return atom_format(
                 kube->atoms, "the room on %s is %s for %s",
                 world_node_name(kube, holder->held_node),
-                task_is_reserving(holder) ? "reserved" : "held",
+                task_is_reserving(kube->cluster, holder) ? "reserved" : "held",
                 world_pod(kube, cluster->holders.at[i])
                     ? holder->name
                     : batch_job_describe(batcher_of(kube), batch_job_of(task_role(holder)->job)));

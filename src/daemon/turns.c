@@ -42,7 +42,9 @@ static void adopt_hold(struct scheduler *s, task_id id)
     const struct task *task = task_at(s->kube->cluster, id);
     if (!ticket)
         return;
-    const char *node = task_is_reserving(task) ? NULL : world_node_name(s->kube, task->held_node);
+    const char *node = task_is_reserving(s->kube->cluster, task)
+                           ? NULL
+                           : world_node_name(s->kube, task->held_node);
     if (node != ticket->pod->held_node && task->node == NO_NODE) {
         s->mirror->follower.changes++;
         status_note(s, ticket);

@@ -322,7 +322,7 @@ static bool file_nodes(struct atlas *atlas, const node_id *nodes, size_t count)
         describe(atlas, nodes[i], &entries[i]);
         pages[i] = atlas->root;
         if (atlas->leaf_of[nodes[i]])
-            PAGE_PREFETCH(atlas, atlas->leaf_of[nodes[i]]);
+            page_prefetch(atlas, atlas->leaf_of[nodes[i]], 0);
     }
     for (unsigned level = atlas->root->level; level; level--) {
         for (size_t i = 0; i < count; i++) {
@@ -333,7 +333,7 @@ static bool file_nodes(struct atlas *atlas, const node_id *nodes, size_t count)
                 __builtin_prefetch(wanted + at);
             __builtin_prefetch(pages[i]);
             if (!wanted)
-                PAGE_PREFETCH(atlas, pages[i]);
+                page_prefetch(atlas, pages[i], 0);
         }
     }
     size_t leaves = atlas->leaf_count;

@@ -59,11 +59,13 @@ static inline const float (*page_highs(const struct atlas *atlas,
     return page->rows + (page->level ? 2 * atlas->legend.axis_count : 0);
 }
 
-/* Starts to fetch all of a leaf, or as much of another page. */
-#define PAGE_PREFETCH(atlas, page)                                                                 \
-    for (size_t at_ = 0,                                                                           \
-                end_ = sizeof *(page) + 2 * (atlas)->legend.axis_count * sizeof *(page)->rows;     \
-         at_ < end_ + 64; at_ += 64)                                                               \
-    __builtin_prefetch((const char *)(page) + at_)
+/* Starts to fetch the entries of a page at that level. Unless it is inlined, gcc drops the call. */
+__attribute__((always_inline)) static inline void
+page_prefetch(const struct atlas *atlas, const struct page *page, unsigned level)
+{
+    size_t bytes = sizeof *page + (level ? 4 : 2) * atlas->legend.axis_count * sizeof *page->rows;
+    for (size_t at = 0; at < bytes + 48; at += 64)
+        __builtin_prefetch((const char *)page + at);
+}
 
 #endif

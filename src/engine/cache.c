@@ -14,7 +14,8 @@ const void *cache_key(struct atoms *atoms, const void *maker, const void *subjec
 
 bool cache_is_over_budget(const struct cache *cache)
 {
-    return cache->arena.bytes + cache->counter_bytes > cache->budget_bytes;
+    return cache->arena.bytes + cache->counter_bytes >
+           cache->workspace_bytes + cache->budget_bytes / 2;
 }
 
 void cache_clear(struct cache *cache)

@@ -2,7 +2,7 @@
  * and rankings. No answer depends on what is here.
  *
  * Small things share an arena and go all at once, when a node changes or they pass their budget.
- * The large per-node tables of shapes have a budget of the same size and go oldest first. */
+ * The large per-node tables of shapes have a budget of twice the size and go oldest first. */
 #ifndef ENGINE_CACHE_H
 #define ENGINE_CACHE_H
 
@@ -32,6 +32,7 @@ struct cache {
     struct table *newest_table, *oldest_table;
     size_t table_bytes;
     struct workspace *workspace;
+    size_t workspace_bytes; /* of the arena's, which no clearing would save */
     struct search *search;
     bool always_searches; /* for tests: on any cluster, and at any cost */
 };

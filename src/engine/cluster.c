@@ -40,6 +40,8 @@ void cluster_free(struct cluster *cluster)
     vec_free(&cluster->resources);
     vec_free(&cluster->tasks);
     vec_free(&cluster->holders);
+    map_free(&cluster->hold_expiries);
+    map_free(&cluster->next_holders);
     vec_free(&cluster->undo);
     map_free(&cluster->resource_by_name);
     map_free(&cluster->node_by_name);

@@ -38,20 +38,20 @@ struct task_links {
     task_id previous, next;
 };
 
+/* There may be ten million, so what few have is kept apart. */
 struct task {
     const char *name;
     struct group *group; /* NULL in a vacant slot */
     LIST(struct grant) grants;
     struct owner *owner;
-    int64_t started, created, precedence, hold_expires;
-    uint64_t arrival; /* grows with each task added, and breaks ties between tasks */
+    int64_t started, created, precedence;
+    uint64_t arrival : 56; /* grows with each task added, and breaks ties between tasks */
+    uint8_t traits : 5;
+    bool leaving : 1, replaceable : 1;
+    bool removed : 1; /* by a transaction that is still open */
     node_id node, held_node;
     struct task_links on_node, in_group; /* while it is bound */
     struct task_links of_owner;
-    task_id next_holder; /* of its held node */
-    uint8_t traits;
-    bool leaving, replaceable;
-    bool removed; /* by a transaction that is still open */
 };
 
 enum task_state {
@@ -85,8 +85,9 @@ struct cluster {
     int64_t lowest_priority; /* no bound task's is lower */
     struct groups groups;
     VEC(task_id) holders;
-    struct map grants;  /* purpose or item -> struct grant_use */
-    struct map budgets; /* name -> evictions still allowed */
+    struct map hold_expiries, next_holders; /* by a holder's id plus one */
+    struct map grants;                      /* purpose or item -> struct grant_use */
+    struct map budgets;                     /* name -> evictions still allowed */
     uint64_t budget_changes, grant_changes, node_changes;
 
     VEC(struct undo) undo;
@@ -113,6 +114,21 @@ static inline const struct task *task_at(const struct cluster *cluster, task_id 
 static inline const struct spec *task_spec(const struct cluster *cluster, task_id id)
 {
     return cluster->tasks.at[id].group->spec;
+}
+
+/* 0 if it holds no node. */
+static inline int64_t task_hold_expiry(const struct cluster *cluster, const struct task *task)
+{
+    return task->held_node == NO_NODE
+               ? 0
+               : map_find(&cluster->hold_expiries, (uint64_t)(task - cluster->tasks.at) + 1)
+                     ->number;
+}
+
+/* Of the node that it holds. */
+static inline task_id task_next_holder(const struct cluster *cluster, task_id id)
+{
+    return (task_id)map_find(&cluster->next_holders, (uint64_t)id + 1)->number;
 }
 
 /* What the task is charged of a resource, with its grants. */

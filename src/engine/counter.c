@@ -71,23 +71,35 @@ static void add(struct cache *cache, struct counter *counter, node_id node, int 
         cache->spoiled = true;
 }
 
-static bool count_domains(const struct cluster *cluster, struct counter *counter)
+/* How many have a node in the counter's scope; -1 when memory runs out. */
+static int64_t domains_in_scope(struct cluster *cluster, const struct counter *counter)
 {
     const struct topology *topology = counter->topology;
-    counter->domain_count = topology->lone_domains + topology->shared_domains;
-    if (counter->scope != cluster->present) {
-        uint8_t *seen = calloc(topology->domains.count, 1);
-        if (!seen)
-            return false;
-        for (size_t block = 0; block < cluster->block_count; block++)
-            EACH_BIT (i, counter->scope[block])
-                seen[topology->domain_of[block * BLOCK_NODES + i]] = 1;
-        counter->domain_count = 0;
-        for (size_t domain = NO_DOMAIN + 1; domain < topology->domains.count; domain++)
-            counter->domain_count += seen[domain];
-        free(seen);
-    }
-    return vec_push(&counter->histogram, counter->domain_count);
+    if (counter->scope == cluster->present)
+        return topology->lone_domains + topology->shared_domains;
+    const void *key = cache_key(&cluster->atoms, counter->scope, topology->key);
+    const struct map_slot *known = map_find(&cluster->cache.entries, MAP_KEY(key));
+    if (known)
+        return known->number;
+    uint8_t *seen = key ? calloc(topology->domains.count, 1) : NULL;
+    if (!seen)
+        return -1;
+    for (size_t block = 0; block < cluster->block_count; block++)
+        EACH_BIT (i, counter->scope[block])
+            seen[topology->domain_of[block * BLOCK_NODES + i]] = 1;
+    int64_t count = 0;
+    for (size_t domain = NO_DOMAIN + 1; domain < topology->domains.count; domain++)
+        count += seen[domain];
+    free(seen);
+    struct map_slot *slot = map_slot(&cluster->cache.entries, MAP_KEY(key));
+    return slot ? slot->number = count : -1;
+}
+
+static bool count_domains(struct cluster *cluster, struct counter *counter)
+{
+    int64_t count = domains_in_scope(cluster, counter);
+    counter->domain_count = (uint32_t)count;
+    return count >= 0 && vec_push(&counter->histogram, counter->domain_count);
 }
 
 struct census {

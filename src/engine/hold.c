@@ -7,20 +7,22 @@ bool hold_outranks(const struct cluster *cluster, task_id owner, int64_t priorit
 {
     const struct task *task = task_at(cluster, owner);
     return task->group->spec->priority >= priority ||
-           (task->owner && task->hold_expires == NEVER && cluster->firm_priority >= priority);
+           (task->owner && task_hold_expiry(cluster, task) == NEVER &&
+            cluster->firm_priority >= priority);
 }
 
 bool hold_binds(const struct cluster *cluster, task_id owner, task_id asker)
 {
     const struct task *task = task_at(cluster, owner);
-    return owner != asker && task->node == NO_NODE && task->hold_expires > cluster->now &&
+    return owner != asker && task->node == NO_NODE &&
+           task_hold_expiry(cluster, task) > cluster->now &&
            hold_outranks(cluster, owner, task_spec(cluster, asker)->priority);
 }
 
 stow_status holds_impose(struct cluster *cluster, task_id asker, node_id node)
 {
     for (task_id id = cluster->nodes[node].first_holder; id != NO_TASK;
-         id = task_at(cluster, id)->next_holder)
+         id = task_next_holder(cluster, id))
         if (hold_binds(cluster, id, asker))
             TRY(task_bind(cluster, id, node, NULL));
     return STOW_OK;

@@ -18,6 +18,7 @@ static bool extend_columns(struct resource *resource, size_t blocks, size_t new_
     char *memory = calloc(2 * count * sizeof(int64_t) + LINE_BYTES, 1);
     if (!memory)
         return false;
+    array_advise(memory, 2 * count * sizeof(int64_t));
     int64_t *capacity = (int64_t *)(void *)(memory + -(uintptr_t)memory % LINE_BYTES);
     if (blocks) {
         memcpy(capacity, resource->capacity, blocks * BLOCK_NODES * sizeof *capacity);

@@ -117,7 +117,6 @@ static void span_axis(const struct search *s, const struct page *page, size_t ax
 
 static void open_page(struct search *s, const struct page *page)
 {
-    PAGE_PREFETCH(s->atlas, page);
     if ((s->failed |= !vec_reserve(&s->opened, s->opened.count + 1)))
         return;
     const struct shape *shape = s->shape;
@@ -185,9 +184,31 @@ static bool unpark(struct search *s)
     return true;
 }
 
+/* Starts to fetch what the next step will read, and what a bind would. */
+__attribute__((always_inline)) static inline void look_ahead(const struct search *s)
+{
+    if (!s->frontier.count)
+        return;
+    struct lead lead = s->frontier.at[0];
+    const struct page *page = lead.opened == NOT_A_PAGE ? NULL : s->opened.at[lead.opened].page;
+    if (page && page->level) {
+        page_prefetch(s->atlas, page->below->pages[lead.rank % SPAN_LANES], page->level - 1U);
+        return;
+    }
+    node_id node = node_of(lead.rank);
+    const struct amount *requests = s->shape->spec->requests;
+    EACH_VALUE (i, requests) {
+        const struct resource *resource = s->cluster->resources.at[requests[i].resource];
+        __builtin_prefetch(&resource->capacity[node]);
+        __builtin_prefetch(&resource->used[node]);
+    }
+    __builtin_prefetch(&s->cluster->nodes[node]);
+}
+
 /* Takes the top of the frontier. Returns NO_NODE unless that settles it. */
 static node_id step(struct search *s)
 {
+    look_ahead(s);
     struct lead lead = pop(s);
     size_t lane = lead.rank % SPAN_LANES;
     if (lead.opened != NOT_A_PAGE) {
@@ -382,6 +403,7 @@ bool search_best(struct cluster *cluster, struct shape *shape, node_id *out)
     shape->search_debt += s->work;
     shape->search_debt -= shape->search_debt < RANKED_WORK ? shape->search_debt : RANKED_WORK;
     *out = s->answer;
+    look_ahead(s);
     bool is_settled = !s->failed && (s->answer != NO_NODE || !s->frontier.count);
     s->shape = is_settled ? shape : NULL;
     return is_settled;

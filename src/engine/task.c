@@ -62,8 +62,8 @@ stow_status task_add(struct cluster *cluster, const struct task_def *def, task_i
         .started = def->started,
         .created = def->created,
         .precedence = def->precedence,
-        .traits = def->traits,
-        .arrival = cluster->arrivals++,
+        .traits = def->traits & 31U,
+        .arrival = cluster->arrivals++ & (UINT64_MAX >> 8),
         .node = NO_NODE,
         .held_node = NO_NODE,
         .leaving = def->leaving,
@@ -231,27 +231,38 @@ stow_status task_unbind(struct cluster *cluster, task_id id)
     return STOW_OK;
 }
 
+static void drop_hold(struct cluster *cluster, task_id id, struct node *node)
+{
+    size_t i = 0;
+    while (cluster->holders.at[i] != id)
+        i++;
+    cluster->holders.at[i] = cluster->holders.at[--cluster->holders.count];
+    task_id before = node->first_holder, after = task_next_holder(cluster, id);
+    while (before != id && task_next_holder(cluster, before) != id)
+        before = task_next_holder(cluster, before);
+    if (before == id)
+        node->first_holder = after;
+    else
+        map_find(&cluster->next_holders, (uint64_t)before + 1)->number = after;
+    map_remove(&cluster->next_holders, (uint64_t)id + 1);
+    map_remove(&cluster->hold_expiries, (uint64_t)id + 1);
+    node->hold_count--;
+}
+
 void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expires)
 {
     struct task *task = &cluster->tasks.at[id];
     if (task->held_node != NO_NODE) {
-        size_t i = 0;
-        while (cluster->holders.at[i] != id)
-            i++;
-        cluster->holders.at[i] = cluster->holders.at[--cluster->holders.count];
-        task_id *link = &cluster->nodes[task->held_node].first_holder;
-        while (*link != id)
-            link = &cluster->tasks.at[*link].next_holder;
-        *link = task->next_holder;
-        cluster->nodes[task->held_node].hold_count--;
+        drop_hold(cluster, id, &cluster->nodes[task->held_node]);
         journal_add(&cluster->journal, task->held_node);
         tell_owner(cluster, task, TASK_HOLDS, -1);
     }
     task->held_node = node;
-    task->hold_expires = expires;
     if (node != NO_NODE) {
         vec_put(&cluster->holders, id);
-        task->next_holder = cluster->nodes[node].first_holder;
+        map_slot(&cluster->hold_expiries, (uint64_t)id + 1)->number = expires;
+        map_slot(&cluster->next_holders, (uint64_t)id + 1)->number =
+            cluster->nodes[node].first_holder;
         cluster->nodes[node].first_holder = id;
         cluster->nodes[node].hold_count++;
         journal_add(&cluster->journal, node);
@@ -265,9 +276,12 @@ stow_status task_hold(struct cluster *cluster, task_id id, node_id node, int64_t
     if (node == NO_NODE && task->held_node == NO_NODE)
         return STOW_OK;
     if (!undo_reserve(cluster, 1) ||
-        (node != NO_NODE && !vec_reserve(&cluster->holders, cluster->holders.count + 1)))
+        (node != NO_NODE &&
+         !(vec_reserve(&cluster->holders, cluster->holders.count + 1) &&
+           map_reserve(&cluster->hold_expiries, 1) && map_reserve(&cluster->next_holders, 1))))
         return STOW_ENOMEM;
-    undo_log(cluster, (struct undo){UNDO_HOLD, id, task->held_node, NULL, task->hold_expires});
+    undo_log(cluster,
+             (struct undo){UNDO_HOLD, id, task->held_node, NULL, task_hold_expiry(cluster, task)});
     apply_hold(cluster, id, node, expires);
     return STOW_OK;
 }

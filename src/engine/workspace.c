@@ -7,7 +7,7 @@ stow_status workspace_ensure(struct cluster *cluster)
     if (cluster->cache.workspace)
         return STOW_OK;
     struct arena *arena = &cluster->cache.arena;
-    size_t span = cluster_span(cluster);
+    size_t span = cluster_span(cluster), before = arena->bytes;
     struct workspace *work = arena_array(arena, 1, sizeof *work);
     if (!work)
         return STOW_ENOMEM;
@@ -24,6 +24,7 @@ stow_status workspace_ensure(struct cluster *cluster)
         !work->terms || !work->barred || !work->seen)
         return STOW_ENOMEM;
     cluster->cache.workspace = work;
+    cluster->cache.workspace_bytes = arena->bytes - before;
     return STOW_OK;
 }
 

@@ -80,7 +80,8 @@ static stow_status put_task(struct follower *f, struct pod *pod, node_id node, s
     if (!pod->is_in_line && line_has(&kube->share, pod->task))
         line_remove(&kube->share, pod->task);
     node_id held = pod->node ? NO_NODE : node_find(cluster, pod->held_node);
-    bool keeps_reservation = pod->is_in_line && task_is_reserving(task_at(cluster, pod->task));
+    bool keeps_reservation =
+        pod->is_in_line && task_is_reserving(cluster, task_at(cluster, pod->task));
     if (held != task_at(cluster, pod->task)->held_node && !keeps_reservation) {
         must_succeed(task_hold(cluster, pod->task, held, INT64_MAX));
         f->changes++;

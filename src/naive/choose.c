@@ -8,7 +8,7 @@ static void move_holders(struct naive *naive, node_id node, node_id to)
         task_id id = cluster->holders.at[i];
         const struct task *owner = task_at(cluster, id);
         if (id != naive->task && owner->held_node == node && owner->node == NO_NODE &&
-            owner->hold_expires > cluster->now &&
+            task_hold_expiry(cluster, owner) > cluster->now &&
             task_spec(cluster, id)->priority >= task_spec(cluster, naive->task)->priority)
             naive_move(naive, id, to);
     }

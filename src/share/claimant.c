@@ -74,8 +74,8 @@ bool claimant_meets_nominee(const struct job *job, task_id asker, node_id node)
 {
     const struct cluster *cluster = job->share->cluster;
     for (task_id id = cluster->nodes[node].first_holder; id != NO_TASK;
-         id = task_at(cluster, id)->next_holder)
-        if (task_at(cluster, id)->hold_expires == NEVER && id != asker &&
+         id = task_next_holder(cluster, id))
+        if (task_hold_expiry(cluster, task_at(cluster, id)) == NEVER && id != asker &&
             !(share_job_of(job->share, id) == job && job_is_forming(job)))
             return true;
     return false;
@@ -371,7 +371,7 @@ stow_status claimant_begin(struct claimant *claim, struct share *share, task_id 
         claim->entitled = 0;
     }
     /* Its victims may be on their way out. */
-    *has_hope |= asker->held_node != NO_NODE && asker->hold_expires == NEVER;
+    *has_hope |= asker->held_node != NO_NODE && task_hold_expiry(cluster, asker) == NEVER;
     return STOW_OK;
 }
 

@@ -58,7 +58,7 @@ static wide claimed_by_others(const struct asking *a, const struct stake *stake)
 static bool is_nominee(const struct cluster *cluster, task_id id)
 {
     return task_at(cluster, id)->held_node != NO_NODE &&
-           task_at(cluster, id)->hold_expires == NEVER;
+           task_hold_expiry(cluster, task_at(cluster, id)) == NEVER;
 }
 
 /* One that has evicted for its room comes before any that only reserves. */

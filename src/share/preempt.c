@@ -244,7 +244,7 @@ task_id preempt_lesser_holder(const struct cluster *cluster, task_id task, node_
     while (id != NO_TASK &&
            (task_spec(cluster, id)->priority >= task_spec(cluster, task)->priority ||
             hold_binds(cluster, id, task)))
-        id = task_at(cluster, id)->next_holder;
+        id = task_next_holder(cluster, id);
     return id;
 }
 

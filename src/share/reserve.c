@@ -5,17 +5,18 @@
 #include "engine/transaction.h"
 #include "share/line.h"
 
-static size_t slot_of(const struct task *task)
+static size_t slot_of(const struct cluster *cluster, const struct task *task)
 {
-    return task_is_reserving(task) ? (size_t)(RESERVED_UNTIL(0) - task->hold_expires)
-                                   : MAX_RESERVATIONS;
+    return task_is_reserving(cluster, task)
+               ? (size_t)(RESERVED_UNTIL(0) - task_hold_expiry(cluster, task))
+               : MAX_RESERVATIONS;
 }
 
 static size_t own_slot(const struct attempt *a)
 {
     size_t slot = MAX_RESERVATIONS;
     for (size_t i = 0; slot == MAX_RESERVATIONS && i < a->members.count; i++)
-        slot = slot_of(task_at(a->share->cluster, a->members.at[i].task));
+        slot = slot_of(a->share->cluster, task_at(a->share->cluster, a->members.at[i].task));
     return slot;
 }
 
@@ -23,7 +24,7 @@ static stow_status drop(struct cluster *cluster, uint64_t slots, bool *changed)
 {
     for (size_t i = cluster->holders.count; i--;) {
         task_id id = cluster->holders.at[i];
-        if (slots & BIT(slot_of(task_at(cluster, id)))) {
+        if (slots & BIT(slot_of(cluster, task_at(cluster, id)))) {
             TRY(task_hold(cluster, id, NO_NODE, 0));
             *changed = true;
         }
@@ -126,7 +127,7 @@ stow_status reserve_if_due(struct attempt *a, bool *changed)
         own.barred_by = a->obstacle.queue;
     size_t holds[MAX_RESERVATIONS + 1] = {0}, slot = own_slot(a);
     EACH_IN (i, &cluster->holders)
-        holds[slot_of(task_at(cluster, cluster->holders.at[i]))]++;
+        holds[slot_of(cluster, task_at(cluster, cluster->holders.at[i]))]++;
     int64_t wait = share->policy.reserve_after, period = wait != NEVER && wait > 1 ? wait : 60;
     if (slot < MAX_RESERVATIONS) {
         struct reservation *old = &share->reservations[slot];
@@ -164,12 +165,12 @@ static bool must_yield(const struct attempt *a, const struct reservation *own, t
 {
     const struct task *task = task_at(a->share->cluster, holder);
     const struct job *job = share_job_of(a->share, holder);
-    if (!task_is_reserving(task) || !task->owner)
+    if (!task_is_reserving(a->share->cluster, task) || !task->owner)
         return false;
-    const struct reservation *other = &a->share->reservations[slot_of(task)];
+    const struct reservation *other = &a->share->reservations[slot_of(a->share->cluster, task)];
     bool yields = !own ? other->barred_by && !limits_cover(a->job, other->barred_by)
                   : job->account.parent == a->job->account.parent
-                      ? is_senior(own, other) && slot_of(task) != own_slot(a)
+                      ? is_senior(own, other) && slot_of(a->share->cluster, task) != own_slot(a)
                       : is_borrower(job, task);
     /* A nominee may have evicted to respect it. */
     return yields && !claimant_meets_nominee(a->job, a->members.at[0].task, task->held_node);
@@ -183,7 +184,7 @@ static stow_status lift(struct attempt *a, const struct reservation *own, struct
         task_id id = cluster->holders.at[i];
         const struct task *task = task_at(cluster, id);
         if (must_yield(a, own, id) &&
-            !vec_push(lifted, (struct move){id, task->held_node, (task_id)slot_of(task)}))
+            !vec_push(lifted, (struct move){id, task->held_node, (task_id)slot_of(cluster, task)}))
             return STOW_ENOMEM;
     }
     for (size_t i = before; i < lifted->count; i++)

@@ -11,10 +11,10 @@
 /* The expiry of a hold tells its reservation's slot. */
 #define RESERVED_UNTIL(slot) (NEVER - 1 - (int64_t)(slot))
 
-static inline bool task_is_reserving(const struct task *task)
+static inline bool task_is_reserving(const struct cluster *cluster, const struct task *task)
 {
-    return task->held_node != NO_NODE && task->hold_expires != NEVER &&
-           task->hold_expires > RESERVED_UNTIL(MAX_RESERVATIONS);
+    return task->held_node != NO_NODE && task_hold_expiry(cluster, task) != NEVER &&
+           task_hold_expiry(cluster, task) > RESERVED_UNTIL(MAX_RESERVATIONS);
 }
 
 /* Whether the attempt's members have waited long enough, and whether they have a reservation. */

@@ -66,7 +66,7 @@ static stow_status drop_nominations(struct turn *turn)
     struct cluster *cluster = a->share->cluster;
     EACH_IN (i, &a->members) {
         const struct task *task = task_at(cluster, a->members.at[i].task);
-        if (task->held_node == NO_NODE || task_is_reserving(task) ||
+        if (task->held_node == NO_NODE || task_is_reserving(cluster, task) ||
             !(task->owner || task->group->spec->may_preempt))
             continue;
         TRY(task_hold(cluster, a->members.at[i].task, NO_NODE, 0));

@@ -350,12 +350,9 @@ class Bench(nomad.Case):
 
     def test_on_top_of_a_state_and_on_mixed_nodes(self):
         state = ["-c", nomad.DATA / "snapshot-state.json.gz"]
-        for flags in ["nomad", "--case", "*Example", *state], [
-            "nomad-mixed",
-            "--case",
-            "* 10 racks 300 *",
-        ]:
-            self.assertTrue(all(case["ok"] for case in support.answer("bench", *flags)["cases"]))
+        for flags in ["*Example", *state], ["* mixed nodes 10 racks 300 *"]:
+            cases = support.answer("bench", "nomad", "--case", *flags)["cases"]
+            self.assertTrue(all(case["ok"] for case in cases))
 
     def test_saved_inputs_give_the_same_plan(self):
         support.run(
@@ -366,5 +363,5 @@ class Bench(nomad.Case):
             "--save-inputs",
             self.folder,
         )
-        proposal, state = sorted(self.folder.iterdir())
+        proposal, state = sorted(self.folder.glob("*.json"))
         self.assertEqual(len(support.answer("place", "-c", state, "-f", proposal)["placed"]), 300)

@@ -97,7 +97,11 @@ class Scenarios(support.Case):
             ("aurora", {**AURORA, "changes": 1}, "no siblings or victims"),
             ("aurora", {**AURORA, "siblings": 0.8, "victims": 0.8}, "add up to more than 1"),
             ("mesos", {**MESOS, "published": [{"case": 7, "cycle": "x"}]}, '"x"'),
-            ("nomad", MESOS, "not one of: mesos aurora"),
+            ("borg", MESOS, "not one of: kubernetes nomad mesos aurora scale"),
+            ("kubernetes", {"name": "x", "nodes": 5, "pods": 9, "kind": "gangs"}, "multiple of 8"),
+            ("nomad", {"name": "x", "nodes": 5, "racks": 6, "allocs": 1}, "more racks than"),
+            ("scale", {"name": "x", "nodes": 5}, 'lacks "machines"'),
+            ("scale", {"name": "x", "nodes": 10**7}, "from 1 to 4000000"),
         ]:
             with self.subTest(cause):
                 done = run("bench", self.file(suite, case))

@@ -23,7 +23,7 @@ struct history {
 
 /* A history that never reached these would prove little. */
 static struct {
-    size_t ranked, placed, preempted, refused;
+    size_t ranked, searched, placed, preempted, refused;
 } seen;
 
 #define EXPECT(h, condition)                                                                       \
@@ -111,6 +111,7 @@ static void place(struct history *h, task_id id)
     EXPECT(h, node == naive_choose(cluster, id));
     EXPECT(h, shape_of(cluster, id, &shape) == STOW_OK);
     seen.ranked += shape->ranking != NULL;
+    seen.searched += h->u.is_bounded && shape->is_bounded;
     if (chance(&h->u.seed, 10))
         check_scorecard(h, id);
     if (node == NO_NODE)
@@ -203,6 +204,8 @@ static void run_history(uint64_t seed, const struct kernels *kernels)
     static const uint32_t sizes[] = {4, 12, 40, 150};
     struct history h = {universe_create(seed, kernels, sizes[seed % COUNT_OF(sizes)]), seed};
     struct cluster *cluster = h.u.cluster;
+    if (seed % 3 == 0)
+        universe_bound(&h.u);
     if (seed % 5 == 0)
         cluster->cache.budget_bytes = 100000;
     for (uint32_t i = 0; i < h.u.node_names - h.u.node_names / 8; i++)
@@ -227,9 +230,11 @@ TEST(histories_agree_with_the_twin_on_every_path)
         for (uint64_t seed = 1; seed <= seeds; seed++)
             run_history(seed + path * seeds, kernels_available(path));
     }
-    print_message("%zu placed (%zu by a ranking, %zu by preemption), %zu refused\n", seen.placed,
-                  seen.ranked, seen.preempted, seen.refused);
-    assert_true(seen.ranked > 100 && seen.preempted > 100 && seen.refused > 100);
+    print_message(
+        "%zu placed (%zu by a ranking, %zu by a search, %zu by preemption), %zu refused\n",
+        seen.placed, seen.ranked, seen.searched, seen.preempted, seen.refused);
+    assert_true(seen.ranked > 100 && seen.searched > 100 && seen.preempted > 100 &&
+                seen.refused > 100);
 }
 
 /* With more nodes than a counter keeps in an array, and more changes than the journal holds. */

@@ -22,6 +22,8 @@ struct script {
 static struct universe set_up(uint64_t seed, struct script *script)
 {
     struct universe u = universe_create(seed, kernels_choose(NULL), NODES);
+    if (seed % 2)
+        universe_bound(&u);
     for (uint32_t i = 0; i < NODES; i++)
         must_succeed(node_put(u.cluster, universe_node(&u, i), NULL));
     for (uint32_t i = 0; i < 3 * NODES; i++) {

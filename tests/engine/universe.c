@@ -26,7 +26,7 @@ static LIST(struct taint) taints(struct universe *u)
     size_t begin = list_begin(atoms);
     while (chance(&u->seed, 20))
         list_add(atoms, ATOM(atoms, 3, struct taint, .key = numbered(u, "taint", 3),
-                             .soft = chance(&u->seed, 50)));
+                             .soft = chance(&u->seed, 50) && !u->is_bounded));
     return list_end(atoms, begin);
 }
 
@@ -55,14 +55,14 @@ const struct node_def *universe_node(struct universe *u, uint32_t number)
                  label_make(atoms, atom_private(atoms, KEY_POOLS), list_of_one(atoms, pool)));
     }
     def.labels = list_end(atoms, begin);
-    while (chance(seed, 50))
+    while (!u->is_bounded && chance(seed, 50))
         list_add(atoms, ATOM(atoms, 1, struct file, numbered(u, "image", 4),
                              (int64_t)draw(seed, 3000) << 20));
     def.files = list_end(atoms, begin);
     struct amount capacity[] = {{u->cpu, INT64_C(2000) << draw(seed, 3)},
-                                {u->memory, u->memory_unit * draw(seed, 40)},
+                                {u->memory, u->memory_unit * (draw(seed, 40) + u->is_bounded)},
                                 {u->slots, 2 + draw(seed, 12)},
-                                {u->gpu, draw(seed, 3)}};
+                                {u->gpu, draw(seed, 3) + u->is_bounded}};
     def.capacity = amounts_make(atoms, capacity, COUNT_OF(capacity));
     return atom_record(atoms, &def, sizeof def, 4);
 }
@@ -128,7 +128,9 @@ static LIST(struct term) terms(struct universe *u)
     size_t begin = list_begin(atoms);
     while (chance(&u->seed, 30)) {
         struct term term = {.selector = task_selector(u), .weight = 1};
-        term.kind = chance(&u->seed, 50) ? TERM_PREFER : draw(&u->seed, 2);
+        term.kind = u->is_bounded          ? TERM_AVOID
+                    : chance(&u->seed, 50) ? TERM_PREFER
+                                           : draw(&u->seed, 2);
         term.topology = term.kind == TERM_AVOID && chance(&u->seed, 70) ? atom_text(atoms, "host")
                                                                         : topology(u);
         if (term.kind == TERM_PREFER)
@@ -199,11 +201,11 @@ const struct spec *universe_spec(struct universe *u, const struct profile *profi
     draft.clauses[CLAUSE_TOLERATIONS] =
         list_of_one(atoms, ATOM(atoms, 3, struct toleration, numbered(u, "taint", 4)));
     draft.clauses[CLAUSE_HARD_SPREAD] = spreads(u, 25, false);
-    LIST(struct spread) soft = spreads(u, 45, true);
+    LIST(struct spread) soft = spreads(u, u->is_bounded ? 10 : 45, true);
     if (soft)
         draft.clauses[CLAUSE_SOFT_SPREAD] =
             ATOM(atoms, 2, struct soft_spread, soft, node_matcher(u, 20));
-    if (chance(seed, 30)) {
+    if (!u->is_bounded && chance(seed, 30)) {
         selector preferred = node_selector(u);
         draft.clauses[CLAUSE_PREFERENCES] =
             list_of_one(atoms, ATOM(atoms, 1, struct preference, preferred, 1 + draw(seed, 100)));
@@ -257,7 +259,8 @@ static const struct profile *random_profile(struct universe *u)
     settings.curve = list_end(atoms, begin);
     const void *made = atom_record(atoms, &settings, sizeof settings, 2);
     profile_row_of(&table, &allocation_score_rule)->settings = made;
-    profile_row_of(&table, &balance_score_rule)->settings = made;
+    if (!u->is_bounded || list_count(settings.resources) == 2)
+        profile_row_of(&table, &balance_score_rule)->settings = made;
     return profile_make(atoms, &table);
 }
 
@@ -274,6 +277,14 @@ struct universe universe_create(uint64_t seed, const struct kernels *kernels, ui
     for (size_t i = 0; i < UNIVERSE_SPECS; i++)
         u.specs[i] = universe_spec(&u, profile);
     return u;
+}
+
+void universe_bound(struct universe *u)
+{
+    u->is_bounded = u->cluster->cache.always_searches = true;
+    const struct profile *profile = random_profile(u);
+    for (size_t i = 0; i < UNIVERSE_SPECS; i++)
+        u->specs[i] = universe_spec(u, profile);
 }
 
 void universe_collect(struct universe *u)

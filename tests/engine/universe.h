@@ -16,10 +16,13 @@ struct universe {
     int64_t memory_unit; /* sometimes too large for the kernels */
     int64_t cpu, memory, gpu, slots, volume_uses;
     const struct spec *specs[UNIVERSE_SPECS];
+    bool is_bounded;
 };
 
 /* The cluster is empty. */
 struct universe universe_create(uint64_t seed, const struct kernels *kernels, uint32_t node_names);
+/* Before it has nodes: leaves out the scores that have no bound, and searches wherever it can. */
+void universe_bound(struct universe *u);
 /* Frees the atoms that neither the cluster nor the universe uses. */
 void universe_collect(struct universe *u);
 

@@ -268,7 +268,8 @@ static bool tick(struct history *h)
     for (size_t turns = 0; take_turn(h, &changed); turns++)
         EXPECT(h, turns < 2000);
     for (task_id id = 0; id < cluster->tasks.count; id++) {
-        seen.reserved += task_at(cluster, id)->group && task_is_reserving(task_at(cluster, id));
+        seen.reserved +=
+            task_at(cluster, id)->group && task_is_reserving(cluster, task_at(cluster, id));
         changed |= task_at(cluster, id)->leaving;
         if (task_at(cluster, id)->leaving && roll(h, 3))
             grove_replace(&h->g, id, NO_NODE);

@@ -1,0 +1,97 @@
+"""What `bench` does with results: its JSON, comparing, the charts and the page."""
+
+import json
+import xml.etree.ElementTree as ElementTree
+
+import support
+from support import answer, run
+
+MARKUP = "<script>alert('&')</script>\x1b[2J"
+MACHINES = [{"cpus": 8, "memory_gib": 32}, {"cpus": 64, "memory_gib": 128}]
+
+
+def labels_in(path):
+    return [text.text for text in ElementTree.parse(path).iterfind(".//{*}text")]
+
+
+class Results(support.Case):
+    def scenario(self, suite, *cases):
+        return self.save("scenario.json", {"format": 1, "suite": suite, "cases": cases})
+
+    def stored(self, name, **cases):
+        """Each case is its fastest, median and slowest seconds, and its repeats."""
+        keys = "fastest_seconds", "seconds", "slowest_seconds", "repeats"
+        listed = [{"name": k, "ok": True, **dict(zip(keys, v))} for k, v in cases.items()]
+        return self.save(name, {"results_format": 1, "suite": "kubernetes", "cases": listed})
+
+    def test_results_record_the_machine_and_open_again_unchanged(self):
+        out = self.folder / "new" / "folder"
+        result = answer("bench", "mesos", "--case", "Multi*/1", "--repeat", "3", "--out", out)
+        self.assertGreater(result["machine"]["cores"], 0)
+        self.assertIn(result["build"]["vector_path"], run("--version").stdout)
+        (case,) = result["cases"]
+        self.assertTrue(0 < case["fastest_seconds"] <= case["seconds"] <= case["slowest_seconds"])
+        self.assertEqual((case["repeats"], case["peak_bytes"] > 10**6), (3, True))
+        self.assertEqual(json.loads((out / "results.json").read_text()), result)
+        self.assertEqual(answer("bench", out / "results.json"), result)
+        self.assertIn("Milliseconds", labels_in(out / "cycles-case0.svg"))
+
+    def test_only_a_change_beyond_the_noise_counts(self):
+        usual = 0.9, 1, 1.1, 5
+        old = self.stored("old.json", a=usual, b=usual, c=usual, d=(1, 1, 1, 5), e=usual)
+        new = self.stored(
+            "new.json",
+            a=(1.2, 1.3, 1.4, 5),
+            b=(0.4, 0.5, 0.6, 5),
+            c=(1, 2, 3, 5),
+            d=(1.05, 1.05, 1.05, 5),
+            e=(2, 2, 2, 1),
+            f=usual,
+        )
+        self.assertEqual(
+            [case.get("change") for case in answer("bench", new, "--compare", old)["cases"]],
+            ["slower", "faster", "same", "same", "unsure", None],
+        )
+        self.assertRegex(run("bench", new, "--compare", old).stdout, r"a .* slower \(\+30%\)")
+
+    def test_names_stay_text(self):
+        path = self.scenario("kubernetes", {"name": MARKUP, "nodes": 20, "pods": 5})
+        done = run("bench", path, "--out", self.folder, "-o", "wide")
+        self.assertEqual((done.returncode, "\x1b" in done.stdout), (0, False))
+        self.assertIn(MARKUP.replace("\x1b", "\\u001b"), labels_in(self.folder / "cases.svg"))
+        page = (self.folder / "report.html").read_text()
+        self.assertNotRegex(page, r"<script|src=|href=")
+        self.assertIn("<svg", page)
+
+    def test_a_failed_check_gives_status_1(self):
+        done = run("bench", self.scenario("nomad", {"name": "x", "nodes": 2, "allocs": 50}))
+        self.assertEqual(done.returncode, 1)
+        self.assertIn("not every allocation", done.stdout)
+
+    def test_scale_fills_and_churns_exactly(self):
+        rules = {"spread": 0.2, "anti_affinity": 0.2, "dedicated": 0.05, "largest_job": 200}
+        case = {"name": "x", "nodes": 4200, "machines": MACHINES, "repeat": 1, **rules}
+        (found,) = answer("bench", self.scenario("scale", case))["cases"]
+        fill, churn = found["steps"]
+        self.assertEqual(
+            (found["ok"], fill["operations"], churn["operations"]), (True, 42000, 8400)
+        )
+        self.assertAlmostEqual(churn["percent_full"], 90, delta=2)
+        self.assertTrue(0 < churn["p50_seconds"] < churn["p99_seconds"])
+
+    def test_what_cannot_work_is_refused_before_anything_runs(self):
+        newer = self.save("newer.json", {"results_format": 2})
+        for flags, cause in [
+            (
+                ["--compare", self.scenario("nomad", {"name": "x", "nodes": 1, "allocs": 1})],
+                "no results",
+            ),
+            (["--compare", newer], "reads format 1"),
+            (["--compare", self.folder / "absent.json"], "No such file"),
+            (["--out", newer / "below"], "cannot write in the folder"),
+            (["--preload"], "the suite scale takes no --preload"),
+        ]:
+            with self.subTest(cause):
+                done = run("bench", "scale", *flags)
+                self.assertEqual((done.returncode, done.stdout), (2, ""))
+                self.assertIn(cause, done.stderr)
