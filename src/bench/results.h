@@ -53,7 +53,7 @@ struct bench_results {
 /* One that only places tasks is shown on one line. */
 static inline bool bench_result_is_plain(const struct bench_result *result)
 {
-    return result->steps.count == 1 && !result->count_names[0] && !result->steps.at->p99_seconds;
+    return result->steps.count == 1 && !result->count_names[0];
 }
 
 static inline bool bench_result_has_steps(const struct bench_result *result)

@@ -5,6 +5,8 @@
 
 #include <ctype.h>
 
+#define PACE "\tA SECOND\tP50\tP99"
+
 enum {
     MAX_CYCLE_ROWS = 50,
     FOLDED_ROWS = 10,
@@ -43,6 +45,13 @@ static void add_time(struct text_table *table, enum tone tone, double seconds, d
                    seconds / ours);
 }
 
+static void add_pace(struct text_table *table, const struct bench_step *step)
+{
+    table_cell(table, PLAIN, "%.0f", step->seconds > 0 ? 1 / step->seconds : 0);
+    add_time(table, PLAIN, step->p50_seconds, 0);
+    add_time(table, PLAIN, step->p99_seconds, 0);
+}
+
 static void add_change(struct text_table *table, const struct bench_result *r)
 {
     const char *change = bench_result_change(r);
@@ -61,7 +70,10 @@ struct text_table table_of_cases(const struct bench_results *results)
 {
     struct columns has = columns_of(results->at, results->count);
     struct text headings = {0};
-    text_add(&headings, "CASE\tMEDIAN\tRANGE%s%s%s%s\tRESULT", has.per_task ? "\tPER TASK" : "",
+    text_add(&headings, "CASE\tMEDIAN\tRANGE%s%s%s%s\tRESULT",
+             !has.per_task ? ""
+             : has.latency ? PACE
+                           : "\tPER TASK",
              has.peak ? "\tPEAK" : "", has.peer ? "\tPEER" : "",
              results->before ? "\tBEFORE\tCHANGE" : "");
     struct text_table table = table_with(headings.at);
@@ -74,8 +86,12 @@ struct text_table table_of_cases(const struct bench_results *results)
                        100 * r->slowest / r->median - 100);
         else
             table_cell(&table, FAINT, "one run");
-        if (has.per_task)
-            add_time(&table, PLAIN, bench_result_is_plain(r) ? r->steps.at->seconds : 0, 0);
+        const struct bench_step *only =
+            bench_result_is_plain(r) ? r->steps.at : &(struct bench_step){0};
+        if (has.per_task && has.latency)
+            add_pace(&table, only);
+        else if (has.per_task)
+            add_time(&table, PLAIN, only->seconds, 0);
         if (has.peak)
             table_cell(&table, PLAIN, "%.0f MB", (double)r->peak_bytes / 1e6);
         if (has.peer)
@@ -101,11 +117,8 @@ static void add_row(struct text_table *table, const struct bench_result *r, stru
     }
     sum.seconds /= (double)count;
     add_time(table, PLAIN, sum.seconds, 0);
-    if (has.latency) {
-        table_cell(table, PLAIN, "%.0f", sum.seconds > 0 ? 1 / sum.seconds : 0);
-        add_time(table, PLAIN, sum.p50_seconds, 0);
-        add_time(table, PLAIN, sum.p99_seconds, 0);
-    }
+    if (has.latency)
+        add_pace(table, &sum);
     for (size_t i = 0; i < STEP_COUNTS && r->count_names[i]; i++)
         table_cell(table, PLAIN, "%zu", sum.counts[i]);
     if (has.twin)
@@ -117,7 +130,7 @@ static void add_row(struct text_table *table, const struct bench_result *r, stru
 static struct text_table begin_steps(const struct bench_result *r, struct columns has)
 {
     struct text headings = {0};
-    text_add(&headings, "STEP\tTIME%s", has.latency ? "\tA SECOND\tP50\tP99" : "");
+    text_add(&headings, "STEP\tTIME%s", has.latency ? PACE : "");
     for (size_t i = 0; i < STEP_COUNTS && r->count_names[i]; i++) {
         text_add(&headings, "\t");
         for (const char *at = r->count_names[i]; *at; at++)

@@ -190,7 +190,7 @@ static void print(const struct options *options, const struct bench_results *res
         terminal_blank_line(&terminal);
     }
     struct text_table cases = table_of_cases(results);
-    table_finish(&cases, &terminal, fit);
+    table_finish(&cases, &terminal, false);
     text.count = 0;
     describe_method(&text, results);
     terminal_say(&terminal, FAINT, 0, "%s", text.at);

@@ -10,7 +10,7 @@ enum {
     LETTER = 7, /* a generous width */
     ROW = 22,
     MAX_LABEL = 64,
-    MAX_MARKS = 40, /* on one line */
+    MAX_MARKS = 20, /* on one line */
 };
 
 /* Okabe and Ito's, less the yellow, which is faint on white. */
@@ -109,40 +109,49 @@ static double tick_step(double most)
     return power * (most <= 8 * power ? 1 : most <= 16 * power ? 2 : most <= 40 * power ? 5 : 10);
 }
 
+static double x_of(const struct chart *chart, const struct series *series, size_t point)
+{
+    return chart->first_x + (double)point * (series->step ? series->step : 1);
+}
+
 static void add_line(struct text *out, const struct chart *chart, size_t index, struct frame frame,
                      double x_scale, double y_scale)
 {
+    static const char *const dashes[] = {"none", "7 4", "2 3"};
     const struct series *series = &chart->series[index];
-    text_add(out, "<polyline fill='none' stroke='%s' stroke-width='2' points='",
-             colours[index % COUNT_OF(colours)]);
+    text_add(out,
+             "<polyline fill='none' stroke='%s' stroke-width='2' stroke-dasharray='%s' points='",
+             colours[index % COUNT_OF(colours)], dashes[index % COUNT_OF(dashes)]);
     for (size_t i = 0; i < series->count; i++)
-        text_add(out, "%.1f,%.1f ", frame.left + (chart->first_x + (double)i) * x_scale,
+        text_add(out, "%.1f,%.1f ", frame.left + x_of(chart, series, i) * x_scale,
                  frame.bottom - series->values[i] * y_scale);
     text_add(out, "'/>\n");
-    for (size_t i = 0; i < series->count; i += series->count / MAX_MARKS + 1)
-        add_mark(out, index, frame.left + (chart->first_x + (double)i) * x_scale,
+    size_t stride = series->count / MAX_MARKS + 1;
+    for (size_t i = (series->count - 1) % stride; i < series->count; i += stride)
+        add_mark(out, index, frame.left + x_of(chart, series, i) * x_scale,
                  frame.bottom - series->values[i] * y_scale);
 }
 
 void chart_lines(struct text *out, const struct chart *chart)
 {
-    double most_x = 1, most_y = 0;
+    double least_step = chart->series->step ? chart->series->step : 1, most_x = least_step,
+           most_y = 0;
     bool is_whole = true;
     for (const struct series *s = chart->series; s < chart->series + chart->series_count; s++) {
-        most_x = fmax(most_x, chart->first_x + (double)s->count - 1);
+        most_x = fmax(most_x, x_of(chart, s, s->count - 1));
         for (size_t i = 0; i < s->count; i++) {
             most_y = fmax(most_y, s->values[i]);
             is_whole &= s->values[i] == floor(s->values[i]);
         }
     }
     most_y = most_y > 1e-30 ? most_y : 1;
-    double x_step = fmax(tick_step(most_x), 1), y_step = fmax(tick_step(most_y), is_whole);
+    double x_step = fmax(tick_step(most_x), least_step), y_step = fmax(tick_step(most_y), is_whole);
     int x_ticks = (int)ceil(most_x / x_step), y_ticks = (int)ceil(most_y / y_step);
     struct frame frame = {76, add_legend(NULL, chart, SIDE), SIDE - 24, SIDE - 50};
     char label[32];
     begin(out, chart, SIDE, SIDE);
     for (int i = 0; i <= x_ticks; i++) {
-        (void)snprintf(label, sizeof label, "%.0f", i * x_step);
+        (void)snprintf(label, sizeof label, "%.7g", i * x_step);
         add_x_tick(out, frame, frame.left + (frame.right - frame.left) * i / x_ticks, label);
     }
     for (int i = 0; i <= y_ticks; i++) {

@@ -1,4 +1,4 @@
-/* Charts as SVG, which can stand in a file or in a page. Series differ in colour and in mark. */
+/* Charts as SVG, which can stand in a file or in a page. Series differ in colour, mark and dash. */
 #ifndef REPORT_CHART_H
 #define REPORT_CHART_H
 
@@ -6,16 +6,17 @@
 
 struct series {
     const char *name;
-    const double *values; /* not negative */
-    size_t count;
+    const double *values;       /* not negative */
+    size_t count;               /* at least 1 */
     const double *lows, *highs; /* optional, for dots: a range around each */
+    double step;                /* optional, for lines: between points, in place of 1 */
 };
 
 struct chart {
     const char *title, *x_label, *y_label;
     const struct series *series;
     size_t series_count;
-    double first_x;          /* for lines, whose points are 1 apart */
+    double first_x;          /* for lines */
     const char *const *rows; /* for dots: the name of each value */
 };
 
