@@ -4,7 +4,7 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 C_FILES = $(shell find include src tests tools examples -name '*.[ch]')
 
-.PHONY: all demo demo-live test lint format race nomad-race live-race load-bench growth-bench clean
+.PHONY: all demo demo-live test lint format bench bench-full clean
 
 all:
 	@tools/install-packages.sh --check build
@@ -43,22 +43,12 @@ format:
 	@clang-format -i $(C_FILES)
 	black --quiet tools tests
 
-race: all
-	tools/race.py
-
-nomad-race: all
-	tools/nomad_race.py
-
-live-race: all
-	@cmake --build build --target bare_client -- --no-print-directory
-	tools/live_race.py
-
-growth-bench: all
-	tools/growth_bench.py
-
-load-bench: all
-	@cmake --build build --target bare_yajl -- --no-print-directory
-	tools/load_bench.py build
+# PARTS="nomad scale" runs only those.
+bench bench-full:
+	@tools/install-packages.sh build test
+	@$(MAKE) --no-print-directory all
+	@cmake --build build --target bare_client bare_yajl -- --no-print-directory
+	@PYTHONPATH=tools python3 -B -m bench $(if $(findstring full,$@),--full) $(PARTS)
 
 clean:
 	rm -rf build build-*

@@ -8,7 +8,7 @@ import unittest
 
 from support import Case, answer, claim_spec, make, node, pod, run, uses_claims
 from control_plane import kubeconfig_of, make_certificate, wait_for
-from growth_bench import resident_sizes
+from bench.growth import resident_sizes
 from mock_api import MockApi
 from replica import Replica
 

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Races `stowplan bench kubernetes` against the real kube-scheduler, on the same input.
 
 kube-scheduler's figure is the mean of its scheduler_scheduling_algorithm_duration_seconds, with
@@ -7,24 +6,26 @@ the pending pods are there before it starts, and its client is slowed to a trick
 pod onto its node and goes on to the next, as it always does. The two take turns, round by round.
 """
 
-import argparse
 import json
 import re
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from bench.sheet import Sheet, bench, bench_case, ratios, spread
 from control_plane import HOW_TO_GET, ControlPlane, Json, find_peers, wait_for
 
-PROGRAM = Path(__file__).resolve().parent.parent / "build" / "stowplan"
 ALGORITHM = "scheduler_scheduling_algorithm_duration_seconds"
-
-
-def bench(*flags: str) -> bytes:
-    command = [str(PROGRAM), "bench", "kubernetes", "-o", "json", *flags]
-    return subprocess.run(command, check=True, capture_output=True).stdout
+CASES = {  # the end of a case's name -> what its pods are called, and the ratio that we aim for
+    "3000 plain replicas": ("Replicas", 500),
+    "3000 default spread": ("Default spreading", 500),
+    "3000 zone spread": ("Zone spread", 500),
+    "3000 host anti-affinity": ("Host anti-affinity", 500),
+    "3000 all different": ("All different", 50),
+    "300 preemptors": ("Preemptors", 0),
+}
+SAMPLE = ["3000 plain replicas", "3000 zone spread", "3000 all different"]
 
 
 def is_pending(obj: Json) -> bool:
@@ -52,50 +53,43 @@ def peer_seconds_per_pod(plane: ControlPlane, pods: list[Json], preempts: bool) 
     return seconds
 
 
-def race(plane: ControlPlane, name: str, workload: list[Json], rounds: int) -> None:
+def race(sheet: Sheet, plane: ControlPlane, name: str, workload: list[Json]) -> None:
+    title, goal = CASES[name]
     pods = [obj for obj in workload if is_pending(obj)]
     plane.create_all(workload)
     preempts = "preempt" in name
-    theirs, ours = [], []
-    for _ in range(1 if preempts else rounds):
+    theirs, runs = [], []
+    for _ in range(1 if preempts else 3):
         theirs.append(peer_seconds_per_pod(plane, pods, preempts))
-        ours.append(json.loads(bench("--case", name))["cases"][0]["seconds_per_task"])
-    ratios = sorted(peer / own for peer, own in zip(theirs, ours))
-    print(
-        f"| {name} | {statistics.median(theirs) * 1e6:.0f} | {statistics.median(ours) * 1e6:.2f}"
-        f" | {statistics.median(ratios):.0f} | {ratios[0]:.0f} to {ratios[-1]:.0f} |",
-        flush=True,
-    )
+        runs.append(bench_case("kubernetes", f"5000 nodes {name}"))
     plane.delete_all(workload)
+    ours = [run["seconds_per_task"] for run in runs]
+    row = {
+        "Pods": title,
+        "kube-scheduler, µs": statistics.median(theirs) * 1e6,
+        "stowplan, µs": statistics.median(ours) * 1e6,
+        "Ratio": spread(ratios(theirs, ours)),
+    }
+    sheet.add_row("kubernetes", row)
+    sheet.add_race(title, runs, "kube-scheduler", [seconds * len(pods) for seconds in theirs])
+    if goal:
+        sheet.at_least(f"{title}: speed over kube-scheduler's", goal, ratios(theirs, ours))
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--case", default="5000 nodes 300*", help="a glob of bench's cases")
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
-    peers = find_peers()
-    if not peers:
-        print(HOW_TO_GET, file=sys.stderr)
-        return 2
+def measure(sheet: Sheet) -> None:
+    peers = find_peers() or sys.exit(HOW_TO_GET)
     # Cases that have the same nodes and bound pods share a control plane.
     by_cluster: dict[str, dict[str, list[Json]]] = {}
-    with tempfile.TemporaryDirectory() as folder:
-        bench("--case", arguments.case, "--save-inputs", folder)
-        for case in json.loads(bench("--case", arguments.case, "--repeat", "1"))["cases"]:
-            path = Path(folder) / f"{case['name'].replace(' ', '-')}.json"
+    for name in CASES if sheet.full else SAMPLE:
+        with tempfile.TemporaryDirectory() as folder:
+            bench("kubernetes", "--case", f"5000 nodes {name}", "--save-inputs", folder)
+            (path,) = Path(folder).glob("*.json")
             items = json.loads(path.read_text())["items"]
-            fixed = [o for o in items if not is_pending(o) and o["kind"] != "ReplicaSet"]
-            rest = [o for o in items if is_pending(o) or o["kind"] == "ReplicaSet"]
-            by_cluster.setdefault(json.dumps(fixed), {})[case["name"]] = rest
-    print("| Case | kube-scheduler, µs | stowplan, µs | Ratio | Range |\n|---|--:|--:|--:|--:|")
+        fixed = [o for o in items if not is_pending(o) and o["kind"] != "ReplicaSet"]
+        rest = [o for o in items if is_pending(o) or o["kind"] == "ReplicaSet"]
+        by_cluster.setdefault(json.dumps(fixed), {})[name] = rest
     for cluster, cases in by_cluster.items():
         with ControlPlane(peers) as plane:
             plane.create_all(json.loads(cluster))
             for name, workload in cases.items():
-                race(plane, name, workload, arguments.rounds)
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+                race(sheet, plane, name, workload)

@@ -1,23 +1,13 @@
-#!/usr/bin/env python3
-"""Times loading a large dump against a bare yajl parse of the same file, taking turns.
+"""Writes a dump of 5,000 nodes and 150,000 pods with what real pods carry: environment, probes,
+mounts, a projected token, conditions and container statuses."""
 
-The dump has 5,000 nodes and 150,000 pods with what real pods carry: environment, probes, mounts,
-a projected token, conditions and container statuses. It is written to the folder given, once.
-"""
-
-import argparse
 import json
-import os
 import random
-import statistics
-import subprocess
-import time
 from pathlib import Path
 from typing import Iterator
 
 from control_plane import Json
 
-BUILD = Path(__file__).resolve().parent.parent / "build"
 NODES, WORKLOADS, REPLICAS = 5000, 3000, 50
 WHEN = "2026-01-13T18:38:44Z"
 
@@ -217,41 +207,3 @@ def write_dump(path: Path, indent: int) -> None:
             out.write(("," if number else "") + margin + text.replace("\n", margin))
         out.write('], "kind": "List", "metadata": {"resourceVersion": ""}}\n')
     partial.rename(path)
-
-
-def timed(*command: object) -> tuple[float, float]:
-    """Seconds from start to exit, and the peak resident memory in MB."""
-    start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, process.args)
-    return time.perf_counter() - start, usage.ru_maxrss / 1e3
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--indent", type=int, default=4, help="kubectl's is 4; the API server's 0")
-    arguments = parser.parse_args()
-    dump = arguments.folder / f"large-dump-{arguments.indent}.json"
-    if not dump.exists():
-        write_dump(dump, arguments.indent)
-    bare, ours, peaks = [], [], []
-    for _ in range(arguments.rounds):
-        bare.append(timed(BUILD / "bare_yajl", dump)[0])
-        seconds, peak = timed(BUILD / "stowplan", "place", "-c", dump)
-        ours.append(seconds)
-        peaks.append(peak)
-    ratios = sorted(own / base for own, base in zip(ours, bare))
-    print(
-        f"{dump.stat().st_size / 1e9:.2f} GB: yajl {statistics.median(bare):.2f} s,"
-        f" stowplan {statistics.median(ours):.2f} s in {max(peaks):.0f} MB;"
-        f" ratio {statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
-    )
-
-
-if __name__ == "__main__":
-    main()

@@ -1,12 +1,10 @@
-#!/usr/bin/env python3
-"""Takes `stowplan run` through many pod lifetimes, and prints its resident memory along the way.
+"""Takes `stowplan run` through many pod lifetimes, and reads its resident memory along the way.
 
 A stand-in API server feeds its watches. Every pod has a new name, label and selectors; some bring a
 Service, a budget, a namespace or a node of their own, and every tenth fits nowhere. Each is deleted
 some time after stowplan has bound it or said why not.
 """
 
-import argparse
 import json
 import queue
 import tempfile
@@ -14,6 +12,7 @@ from collections import deque
 from pathlib import Path
 from typing import Iterator
 
+from bench.sheet import Sheet
 from control_plane import Json, kubeconfig_of
 from mock_api import MockApi
 from replica import Replica, memory_mib
@@ -76,12 +75,7 @@ def resident_sizes(lifetimes: int, samples: int) -> Iterator[tuple[int, float]]:
             replica.stop()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--lifetimes", type=int, default=1_000_000)
-    for number, size in resident_sizes(parser.parse_args().lifetimes, 20):
-        print(f"{number:>9} pods: {size:.1f} MiB", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def measure(sheet: Sheet) -> None:
+    sizes = [size for _, size in resident_sizes(1_000_000, 10)]
+    name = "Live: memory after a million pod lifetimes over that after 100,000"
+    sheet.at_most(name, 1.05, [sizes[-1] / sizes[0]])

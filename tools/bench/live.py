@@ -1,12 +1,9 @@
-#!/usr/bin/env python3
 """Races `stowplan run` against kube-scheduler and a bare client, on a real API server.
 
-rate: each drains the same backlog, in turns. latency: pods come at 50 a second. idle: 10,000 pods
-fit nowhere. gangs: our own rate with and without them.
+They drain the same backlog in turns, and then take pods that come at 50 a second.
 Times are the API server's own, from its audit log, so that no observer slows it down.
 """
 
-import argparse
 import json
 import statistics
 import subprocess
@@ -17,11 +14,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Iterator, NamedTuple
 
+from bench.sheet import Sheet, ratios
 from control_plane import HOW_TO_GET, ControlPlane, Json, find_peers, path_of, wait_for
 from replica import PROGRAM, Replica, cpu_seconds, install, install_crds, memory_mib
 
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
-CASES = ["plain", "zone spread", "host anti-affinity"]
+NODES, PODS, IDLE_SECONDS = 5000, 3000, 60
+GOALS = {"plain": 2, "zone spread": 5, "host anti-affinity": 5}  # rates over kube-scheduler's
 BARE, OURS, PEER, LIMITED = "bare client", "stowplan", "kube-scheduler", "kube-scheduler, default"
 VOLCANO, GANG_SIZE, QUEUES = "scheduling.volcano.sh/v1beta1", 8, 100
 AUDITED = [
@@ -181,96 +180,81 @@ class Arena:
         return sorted((at - created[name]) * 1e3 for name, at in audit.times("binding").items())
 
 
-def spread_of(ratios: list[float]) -> str:
-    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-
-
-def print_row(case: str, contender: str, runs: list[Drained]) -> None:
-    rate, seconds, early, whole, peak = (statistics.median(column) for column in zip(*runs))
-    costs = f"{seconds:.1f} | {early:.2f} | {whole:.2f} | {peak:.0f}" if whole else " | | |"
-    print(f"| {case} | {contender} | {rate:.0f} | {costs} |", flush=True)
-
-
-def race_rates(arena: Arena, cases: list[str], pods: int, rounds: int) -> None:
-    print(
-        "| Pods | Scheduler | Binds/s | Last Event, s | CPU to last bind, s | CPU to last Event, s | Peak MiB |"
+def add_row(sheet: Sheet, case: str, contender: str, runs: list[Drained]) -> None:
+    rate, *costs = (statistics.median(column) for column in zip(*runs))
+    headings = "Last Event, s", "CPU to last bind, s", "To last Event, s", "Peak MiB"
+    shown = {heading: cost or "" for heading, cost in zip(headings, costs)}
+    sheet.add_row(
+        "live", {"Pods": case.capitalize(), "Scheduler": contender, "Binds a second": rate, **shown}
     )
-    for case in cases:
-        runs: dict[str, list[Drained]] = {BARE: [], OURS: [], PEER: []}
-        for turn in range(rounds):
-            for contender in list(runs)[:: -1 if turn % 2 else 1]:
-                runs[contender].append(arena.drain(contender, case, pods))
-        for contender, its_runs in runs.items():
-            print_row(case, contender, its_runs)
-        for other, field in (BARE, 0), (PEER, 0), (PEER, 3), (PEER, 4):
-            ratios = [own[field] / its[field] for own, its in zip(runs[OURS], runs[other])]
-            print(f"  {Drained._fields[field]}, ours over {other}'s: {spread_of(ratios)}")
 
 
-def race_gangs(arena: Arena, pods: int, rounds: int) -> None:
+def take_turns(sheet: Sheet, arena: Arena, entrants: list[tuple[str, str]]) -> list[list[Drained]]:
+    """An entrant is a contender and a case. Every other round goes backwards."""
+    runs: dict[tuple[str, str], list[Drained]] = {entrant: [] for entrant in entrants}
+    for turn in range(5 if sheet.full else 3):
+        for entrant in entrants[:: -1 if turn % 2 else 1]:
+            runs[entrant].append(arena.drain(*entrant, PODS))
+    return list(runs.values())
+
+
+def compare(ours: list[Drained], theirs: list[Drained], field: str) -> list[float]:
+    return ratios(*([getattr(run, field) for run in runs] for runs in (ours, theirs)))
+
+
+def race_rates(sheet: Sheet, arena: Arena, case: str) -> None:
+    contenders = [BARE, OURS, PEER]
+    bare, ours, peer = runs = take_turns(sheet, arena, [(each, case) for each in contenders])
+    for contender, its_runs in zip(contenders, runs):
+        add_row(sheet, case, contender, its_runs)
+    name = f"Live, {case}:"
+    sheet.at_least(f"{name} rate over the bare client's", 0.85, compare(ours, bare, "rate"))
+    sheet.at_least(f"{name} rate over kube-scheduler's", GOALS[case], compare(ours, peer, "rate"))
+    sheet.at_most(f"{name} CPU over its CPU", 0.1, compare(ours, peer, "cpu_to_events"))
+    sheet.at_most(f"{name} memory over its memory", 0.25, compare(ours, peer, "peak_mib"))
+
+
+def race_gangs(sheet: Sheet, arena: Arena) -> None:
     install_crds(arena.plane)
     queue = {"apiVersion": VOLCANO, "kind": "Queue", "spec": {}}
     arena.plane.create_all([{**queue, "metadata": {"name": f"queue-{i}"}} for i in range(QUEUES)])
-    runs: dict[str, list[Drained]] = {"plain": [], "gangs": []}
-    for turn in range(rounds):
-        for case in list(runs)[:: -1 if turn % 2 else 1]:
-            runs[case].append(arena.drain(OURS, case, pods - pods % GANG_SIZE))
-    for case, its_runs in runs.items():
-        print_row(case, OURS, its_runs)
-    ratios = [gangs.rate / plain.rate for plain, gangs in zip(*runs.values())]
-    print(f"  rate, gangs over plain: {spread_of(ratios)}")
+    plain, gangs = take_turns(sheet, arena, [(OURS, "plain"), (OURS, "gangs")])
+    add_row(sheet, "gangs", OURS, gangs)
+    sheet.at_least("Live, gangs: rate over plain pods'", 0.8, compare(gangs, plain, "rate"))
 
 
-def race_latencies(arena: Arena, rounds: int) -> None:
+def race_latencies(sheet: Sheet, arena: Arena) -> None:
     found: dict[str, list[float]] = {OURS: [], PEER: []}
-    for _ in range(rounds):
+    for _ in range(3):
         for contender, so_far in found.items():
             so_far += arena.latencies(contender, 500)
-    for contender, values in found.items():
-        cuts = statistics.quantiles(values, n=100)
-        print(f"{contender}: p50 {cuts[49]:.2f} ms, p99 {cuts[98]:.2f} ms", flush=True)
+    ours, theirs = (statistics.quantiles(values, n=100) for values in found.values())
+    for contender, cuts in (OURS, ours), (PEER, theirs):
+        sheet.add_row("latency", {"Scheduler": contender, "p50, ms": cuts[49], "p99, ms": cuts[98]})
+    for cut in 50, 99:
+        ratio = ours[cut - 1] / theirs[cut - 1]
+        sheet.at_most(f"Live: p{cut} latency over kube-scheduler's", 1, [ratio])
 
 
-def measure_idle(arena: Arena) -> None:
+def measure_idle(sheet: Sheet, arena: Arena) -> None:
     pods = [pod(i, "plain", OURS, cpu=f"{33000 + i}m") for i in range(10000)]
     arena.plane.create_all(pods)
     audit = Audit(arena.plane.audit_log)
     with arena.running(OURS) as pid:
         audit.wait_for(b"/events", len(pods))
         before = cpu_seconds(pid)
-        time.sleep(120)
-        print(f"idle: {(cpu_seconds(pid) - before) / 120:.2%} of a core, {memory_mib(pid):.0f} MiB")
-    arena.plane.delete_all(pods)
+        time.sleep(IDLE_SECONDS)
+        percent = (cpu_seconds(pid) - before) / IDLE_SECONDS * 100
+    sheet.at_most("Live: percent of a core while 10,000 pods fit nowhere", 1, [percent])
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parts = ["rate", "default", "latency", "idle", "gangs"]
-    parser.add_argument("--part", action="append", choices=parts, help="default: all")
-    parser.add_argument("--case", action="append", choices=CASES, help="default: all")
-    parser.add_argument("--nodes", type=int, default=5000)
-    parser.add_argument("--pods", type=int, default=3000)
-    parser.add_argument("--rounds", type=int, default=5)
-    arguments = parser.parse_args()
-    parts = arguments.part or parts
-    peers = find_peers()
-    if not peers:
-        print(HOW_TO_GET, file=sys.stderr)
-        return 2
-    with ControlPlane(peers, AUDITED) as plane:
-        arena = Arena(plane, arguments.nodes)
-        if "rate" in parts:
-            race_rates(arena, arguments.case or CASES, arguments.pods, arguments.rounds)
-        if "default" in parts:
-            print_row("plain", LIMITED, [arena.drain(LIMITED, "plain", arguments.pods)])
-        if "latency" in parts:
-            race_latencies(arena, arguments.rounds)
-        if "idle" in parts:
-            measure_idle(arena)
-        if "gangs" in parts:
-            race_gangs(arena, arguments.pods, arguments.rounds)
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+def measure(sheet: Sheet) -> None:
+    with ControlPlane(find_peers() or sys.exit(HOW_TO_GET), AUDITED) as plane:
+        arena = Arena(plane, NODES)
+        for case in GOALS if sheet.full else ["plain"]:
+            race_rates(sheet, arena, case)
+        if sheet.full:
+            add_row(sheet, "plain", LIMITED, [arena.drain(LIMITED, "plain", PODS)])
+            race_gangs(sheet, arena)
+            race_latencies(sheet, arena)
+            measure_idle(sheet, arena)

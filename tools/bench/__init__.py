@@ -1,0 +1,1 @@
+"""Measures the figures of docs/performance.md. Each part is a module with a `measure`."""

@@ -1,0 +1,93 @@
+"""Runs stowplan in turns with the real kube-scheduler and the real Nomad, and checks its targets.
+
+Each part leaves its figures in build/bench. A missed target is shown, and is no failure.
+"""
+
+import argparse
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import Callable
+
+from bench import growth, kubernetes, live, load, nomad, suites, two_level
+from bench.page import Tables, markdown, with_tables
+from bench.sheet import BUILD, ROOT, Sheet, bench
+
+PARTS: dict[str, Callable[[Sheet], None]] = {
+    "kubernetes": kubernetes.measure,
+    "sizes": suites.measure_sizes,
+    "vectors": suites.measure_vectors,
+    "load": load.measure,
+    "live": live.measure,
+    "growth": growth.measure,
+    "nomad": nomad.measure,
+    "mesos": two_level.measure_mesos,
+    "aurora": two_level.measure_aurora,
+    "scale": suites.measure_scale,
+}
+SAMPLED = ["kubernetes", "sizes", "live", "nomad", "aurora"]
+
+
+def gather(sheets: list[Sheet]) -> Tables:
+    tables: Tables = {}
+    for sheet in sheets:
+        for name, (headings, *rows) in sheet.tables.items():
+            tables.setdefault(name, [headings]).extend(rows)
+    return tables
+
+
+def draw(sheets: list[Sheet], folder: Path) -> Tables:
+    """Has `stowplan bench` write its chart and report of the races; gives the machine's table."""
+    results = bench("nomad", "--case", "BenchmarkSchedulerExample", "--repeat", "1")
+    cases = [case for sheet in sheets for case in sheet.cases]
+    if cases:
+        races = folder / "races.json"
+        races.write_text(json.dumps({**results, "suite": "races", "cases": cases}))
+        bench(str(races), "--out", str(folder))
+        print(f"The races are drawn in {folder / 'report.html'}")
+    machine, build = results["machine"], results["build"]
+    row = machine["processor"], str(machine["cores"]), build["vector_path"], build["compiler"]
+    return {"machine": [["Processor", "Cores", "Vector path", "Compiler"], list(row)]}
+
+
+def publish(tables: Tables, folder: Path) -> None:
+    page = ROOT / "docs" / "performance.md"
+    page.write_text(with_tables(page.read_text(encoding="utf-8"), tables), encoding="utf-8")
+    shutil.copyfile(folder / "cases.svg", page.with_name("races.svg"))
+    print(f"Wrote {page}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python3 -m bench", description=__doc__)
+    parser.add_argument(
+        "--full", action="store_true", help="every case; once all parts have run, write the docs"
+    )
+    parser.add_argument(
+        "parts",
+        nargs="*",
+        metavar="PART",
+        help=f"run just these, and keep the others' figures: {', '.join(PARTS)}",
+    )
+    options = parser.parse_args()
+    for name in set(options.parts) - set(PARTS):
+        parser.error(f"there is no part {name!r}; there are {', '.join(PARTS)}")
+    folder = BUILD / "bench" / ("full" if options.full else "sample")
+    folder.mkdir(parents=True, exist_ok=True)
+    files = {name: folder / f"{name}.json" for name in PARTS}
+    for name in options.parts or (PARTS if options.full else SAMPLED):
+        print(name, flush=True)
+        sheet = Sheet(options.full)
+        PARTS[name](sheet)
+        files[name].write_text(json.dumps(asdict(sheet)))
+    sheets = [Sheet(**json.loads(file.read_text())) for file in files.values() if file.exists()]
+    tables = gather(sheets)
+    for table in sorted(tables, key=lambda name: name == "targets"):
+        print(f"\n{markdown(tables[table])}")
+    tables.update(draw(sheets, folder))
+    if options.full and len(sheets) == len(PARTS):
+        publish(tables, folder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+"""Times loading a large dump against a bare yajl parse of the same file, taking turns."""
+
+import os
+import statistics
+import subprocess
+import time
+
+from bench.dump import write_dump
+from bench.sheet import BUILD, Sheet, ratios, spread
+
+FORMS = {4: "Indented, as kubectl writes", 0: "Compact, as the API server writes"}
+
+
+def timed(*command: object) -> tuple[float, float]:
+    """Seconds from start to exit, and the peak resident memory in MB."""
+    start = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return time.perf_counter() - start, usage.ru_maxrss / 1e3
+
+
+def measure(sheet: Sheet) -> None:
+    """The dumps take minutes to write, and stay in the build folder."""
+    for indent, form in FORMS.items():
+        dump = BUILD / f"large-dump-{indent}.json"
+        if not dump.exists():
+            write_dump(dump, indent)
+        bare, ours, peaks = [], [], []
+        for _ in range(5):
+            bare.append(timed(BUILD / "bare_yajl", dump)[0])
+            seconds, peak = timed(BUILD / "stowplan", "place", "-c", dump)
+            ours.append(seconds)
+            peaks.append(peak)
+        row = {
+            "Form": form,
+            "Size, GB": dump.stat().st_size / 1e9,
+            "yajl, s": statistics.median(bare),
+            "stowplan, s": statistics.median(ours),
+            "Ratio": spread(ratios(ours, bare)),
+        }
+        sheet.add_row("load", row)
+        name = f"Loading {form.partition(',')[0].lower()} JSON:"
+        sheet.at_most(f"{name} time over yajl's", 1.5, ratios(ours, bare))
+        sheet.at_most(f"{name} peak MB", 300, [max(peaks)])

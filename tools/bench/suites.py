@@ -1,0 +1,81 @@
+"""Sets the cases of `stowplan bench` against each other: sizes, gangs, vector paths and scale."""
+
+import itertools
+import os
+import statistics
+import subprocess
+
+from bench.sheet import BUILD, Sheet, bench, bench_case, ratios, spread, step_of
+
+ROUNDS = 5
+PAIRS = [  # a case, a harder one, and how many times as much that may cost a pod
+    ("Replicas", "5000 nodes 20000 flat", "50000 nodes 20000 flat", 2),
+    (
+        "Replicas with labels of their own",
+        "5000 nodes 20000 flat own labels",
+        "50000 nodes 20000 flat own labels",
+        2,
+    ),
+    ("100,000 pods", "* 100000 pods alone", "* 100000 pods in gangs *", 5),
+]
+
+
+def measure_sizes(sheet: Sheet) -> None:
+    for title, easy, hard, goal in PAIRS:
+        rounds = [
+            [bench_case("kubernetes", name)["seconds_per_task"] for name in (easy, hard)]
+            for _ in range(ROUNDS)
+        ]
+        before, after = zip(*rounds)
+        change = "in gangs of 8 in 1,000 queues" if "gangs" in hard else "on ten times the nodes"
+        row = {
+            "Pods": title,
+            "µs a pod": statistics.median(before) * 1e6,
+            "And": change,
+            "µs": statistics.median(after) * 1e6,
+        }
+        sheet.add_row("sizes", row)
+        sheet.at_most(f"{title}: times the cost {change}", goal, ratios(after, before))
+
+
+def forcing(path: str) -> dict[str, str]:
+    return {**os.environ, "STOWPLAN_VECTOR": path}
+
+
+def can_run(path: str) -> bool:
+    version = subprocess.check_output([BUILD / "stowplan", "--version"], env=forcing(path))
+    return path.encode() in version
+
+
+def measure_vectors(sheet: Sheet) -> None:
+    times: dict[str, list[float]] = {p: [] for p in ("portable", "avx2", "avx512") if can_run(p)}
+    for _, path in itertools.product(range(ROUNDS), times):
+        results = bench("kubernetes", "--case", "*all different", environment=forcing(path))
+        times[path].append(results["cases"][0]["seconds_per_task"])
+    for path, own in times.items():
+        row = {
+            "Path": f"`{path}`",
+            "µs a pod": statistics.median(own) * 1e6,
+            "Ratio to portable": spread(ratios(times["portable"], own)),
+        }
+        sheet.add_row("vectors", row)
+
+
+def measure_scale(sheet: Sheet) -> None:
+    for case in bench("scale", "--repeat", "3")["cases"]:
+        fill, churn = step_of(case, "fill"), step_of(case, "churn")
+        row = {
+            "Nodes": f"{case['nodes']:,}",
+            "Shapes": f"{fill['shapes']:,}",
+            "Fill, µs": fill["seconds"] * 1e6,
+            "Churn, µs": churn["seconds"] * 1e6,
+            "p50, µs": churn["p50_seconds"] * 1e6,
+            "p99, µs": churn["p99_seconds"] * 1e6,
+            "Twin, µs": fill["twin_seconds"] * 1e6,
+            "Peak MB": case["peak_bytes"] / 1e6,
+        }
+        sheet.add_row("scale", row)
+    name = "A million nodes:"
+    sheet.at_least(f"{name} placements a second, filling", 250_000, [1 / fill["seconds"]])
+    sheet.at_least(f"{name} the same under churn", 250_000, [1 / churn["seconds"]])
+    sheet.at_most(f"{name} peak MB", 2000, [case["peak_bytes"] / 1e6])

@@ -1,0 +1,98 @@
+"""Sets `stowplan bench mesos` and `aurora` against the published times and the naive twin."""
+
+import statistics
+from typing import Sequence
+
+from bench.sheet import Sheet, bench, bench_case, figure, ratios, step_of
+from control_plane import Json
+
+AURORA = {  # a case -> what the page calls it
+    "InsufficientResourcesScheduling": "Insufficient resources",
+    "ValueConstraintMismatchScheduling": "Value mismatch",
+    "LimitConstraintMismatchScheduling": "Limit mismatch",
+    "ClusterFullUtilization": "Cluster full",
+    "FillCluster": "Fill cluster",
+    "PreemptorSlotSearch/3": "Slot search for 1,000 tasks",
+    "PreemptorSlotSearchWithVictims/3": "The same, with victims",
+    "PreemptAndLaunch": "Preempt and launch ten",
+}
+AURORA_GOALS = [
+    ("FillCluster", "warm", 1000),
+    ("LimitConstraintMismatchScheduling", "cold", 100),
+    ("PreemptorSlotSearch/3", "cold", 100),
+]
+SPAN = 200
+
+
+def cycles_of(case: Json) -> list[Json]:
+    return [step for step in case["steps"] if step["name"] == "cycle"]
+
+
+def speeds(steps: Sequence[Json], baseline: str) -> list[float]:
+    return [step[baseline] / step["seconds"] for step in steps if baseline in step]
+
+
+def speed(steps: Sequence[Json], baseline: str) -> str:
+    found = speeds(steps, baseline)
+    return figure(statistics.median(found)) if found else ""
+
+
+def add_cycles(sheet: Sheet, title: str, steps: Sequence[Json]) -> None:
+    row = {
+        "Cycle": title,
+        "Ours, ms": statistics.median(step["seconds"] for step in steps) * 1e3,
+        "Ratio to published": speed(steps, "published_seconds"),
+        "To the twin": speed(steps, "twin_seconds"),
+    }
+    sheet.add_row("mesos", row)
+
+
+def measure_quota(sheet: Sheet) -> None:
+    rounds = [
+        [cycles_of(bench_case("mesos", f"LargeAndSmallQuota/{size}")) for size in (2, 6)]
+        for _ in range(3)
+    ]
+    first, idle = zip(*(small for small, _ in rounds))
+    larger = [large[0] for _, large in rounds]
+    add_cycles(sheet, "`LargeAndSmallQuota/2`: 3,000 agents and roles", first)
+    add_cycles(sheet, "The next, with nothing changed", idle)
+    add_cycles(sheet, "`LargeAndSmallQuota/6`: 30,000 of each", larger)
+    name = "Mesos's quota cycle:"
+    sheet.at_least(f"{name} speed over published", 1000, speeds(first, "published_seconds"))
+    growth = ratios(*([step["seconds"] for step in steps] for steps in (larger, first)))
+    sheet.at_most(f"{name} times the cost at ten times the size", 20, growth)
+
+
+def measure_mesos(sheet: Sheet) -> None:
+    measure_quota(sheet)
+    case = bench_case("mesos", "DeclineOffers/21", "--repeat", "1")
+    cycles = [cycle for cycle in cycles_of(case) if cycle["offers"]]
+    spans = [cycles[first : first + SPAN] for first in range(0, len(cycles), SPAN)]
+    for number, span in enumerate(spans):
+        title = "Cycles" if number else "`DeclineOffers/21`: 10,000 by 1,000, cycles"
+        add_cycles(sheet, f"{title} {number * SPAN + 1} to {number * SPAN + len(span)}", span)
+    found = [statistics.median(speeds(span, "published_seconds")) for span in spans]
+    sheet.at_least("`DeclineOffers`, first cycles: speed over published", 100, found[:1])
+    sheet.at_least("`DeclineOffers`, slowest span: speed over published", 100, [min(found)])
+
+
+def describe(steps: list[Json]) -> str:
+    published, twin = (speed(steps, key) or "none" for key in ("published_seconds", "twin_seconds"))
+    return f"{figure(statistics.median(s['seconds'] for s in steps) * 1e6)} ({published}; {twin})"
+
+
+def measure_aurora(sheet: Sheet) -> None:
+    rounds = [{case["name"]: case for case in bench("aurora")["cases"]} for _ in range(3)]
+
+    def steps(name: str, step: str) -> list[Json]:
+        return [step_of(cases[name], step) for cases in rounds]
+
+    for name, title in AURORA.items():
+        cells = {step.capitalize(): describe(steps(name, step)) for step in ("cold", "warm")}
+        changed = describe(steps(name, "changing"))
+        sheet.add_row("aurora", {"Operation": title, **cells, "After a change": changed})
+    for name, step, goal in AURORA_GOALS:
+        found = speeds(steps(name, step), "published_seconds")
+        sheet.at_least(
+            f"Aurora's {AURORA[name].lower()}, {step}: speed over published", goal, found
+        )
