@@ -17,12 +17,13 @@ static double amount_in(const struct doc *resources, const char *resource)
                : 0;
 }
 
-/* NULL if it does not count. */
-static struct census_node *node_named(struct census *census, const char *name)
+/* Some nodes do not count. */
+static void add_request(struct census *census, const char *node, double amount)
 {
     const struct map_slot *slot =
-        map_find(&census->by_name, MAP_KEY(atom_text(&census->atoms, name)));
-    return slot ? &census->nodes.at[slot->number] : NULL;
+        map_find(&census->by_name, MAP_KEY(atom_text(&census->atoms, node)));
+    if (slot)
+        census->nodes.at[slot->number].requested += amount;
 }
 
 struct counting {
@@ -52,12 +53,12 @@ static void take_pod(void *context, const struct doc *pod)
 {
     struct census *census = context;
     const struct doc *spec = doc_get(pod, "spec");
-    struct census_node *node = node_named(census, doc_text(spec, "nodeName"));
-    if (!node || text_among(doc_text(doc_get(pod, "status"), "phase"), "Succeeded Failed"))
+    if (text_among(doc_text(doc_get(pod, "status"), "phase"), "Succeeded Failed"))
         return;
+    double amount = 0;
     EACH_DOC (container, spec, "containers")
-        node->requested +=
-            amount_in(doc_get(doc_get(container, "resources"), "requests"), census->resource);
+        amount += amount_in(doc_get(doc_get(container, "resources"), "requests"), census->resource);
+    add_request(census, doc_text(spec, "nodeName"), amount);
 }
 
 bool census_take(struct census *census, struct venue *venue, const char *resource)
@@ -133,13 +134,9 @@ static double *count_buckets(struct contest *contest, const struct heat *heat, s
     struct census *census = &contest->census;
     double *counts = must(arena_array(&contest->arena, BUCKETS * slots, sizeof *counts));
     for (size_t slot = 0; slot < slots; slot++) {
-        EACH_IN (i, &heat->pods) {
-            struct census_node *node = heat_slot(heat, &heat->pods.at[i], STAGE_SCHEDULED) == slot
-                                           ? node_named(census, heat->pods.at[i].node)
-                                           : NULL;
-            if (node)
-                node->requested += contest->request;
-        }
+        EACH_IN (i, &heat->pods)
+            if (heat_slot(heat, &heat->pods.at[i], STAGE_SCHEDULED) == slot)
+                add_request(census, heat->pods.at[i].node, contest->request);
         EACH_IN (i, &census->nodes)
             if (census->nodes.at[i].allocatable)
                 counts[bucket_of(&census->nodes.at[i]) * slots + slot]++;
