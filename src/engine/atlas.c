@@ -95,9 +95,7 @@ static inline float share_of(struct usage axis, node_id node)
 static void describe(struct atlas *atlas, node_id node, struct entry *out)
 {
     const struct legend *legend = &atlas->legend;
-    out->page = NULL;
-    out->first = node;
-    out->sets = 0;
+    *out = (struct entry){.first = node};
     for (size_t i = 0; i < legend->set_count; i++)
         out->sets |= (uint32_t)bits_has(legend->sets[i], node) << i;
     for (size_t axis = 0; axis < legend->axis_count; axis++) {
@@ -215,7 +213,7 @@ static bool split(struct atlas *atlas, struct page *page)
     struct page *upper = page_create(atlas, page->level);
     if (!upper)
         return false;
-    struct entry all[SPAN_LANES];
+    struct entry all[SPAN_LANES] = {0};
     for (size_t i = 0; i < SPAN_LANES; i++) {
         get(atlas, page, i, &all[i]);
         all[i].key = page->level ? all[i].key : key_of(atlas, &all[i]);
@@ -261,7 +259,7 @@ static void begin_at(struct page *page, uint64_t key)
 
 static void take_out(struct atlas *atlas, struct page *page, size_t lane)
 {
-    struct entry last;
+    struct entry last = {0};
     get(atlas, page, --page->count, &last);
     if (lane != page->count)
         put(atlas, page, lane, &last);
@@ -313,6 +311,15 @@ static bool add_node(struct atlas *atlas, const struct entry *node, struct page 
     return outdate(atlas, leaf);
 }
 
+/* They are found without a look at the page. */
+__attribute__((always_inline)) static inline void branches_prefetch(const struct atlas *atlas,
+                                                                    const struct page *page)
+{
+    __builtin_prefetch(page);
+    for (size_t at = 0; at <= sizeof(struct branches); at += 64)
+        __builtin_prefetch((const char *)(page->rows + rows_at(atlas, 1)) + at);
+}
+
 /* Each step is taken for all of them at once, so that their cache misses overlap. */
 static bool file_nodes(struct atlas *atlas, const node_id *nodes, size_t count)
 {
@@ -327,12 +334,9 @@ static bool file_nodes(struct atlas *atlas, const node_id *nodes, size_t count)
     for (unsigned level = atlas->root->level; level; level--) {
         for (size_t i = 0; i < count; i++) {
             pages[i] = child_for(pages[i], entries[i].key);
-            const char *wanted =
-                level > 1 ? (const char *)(pages[i]->rows + rows_at(atlas, 1)) : NULL;
-            for (size_t at = 0; wanted && at <= sizeof(struct branches); at += 64)
-                __builtin_prefetch(wanted + at);
-            __builtin_prefetch(pages[i]);
-            if (!wanted)
+            if (level > 1)
+                branches_prefetch(atlas, pages[i]);
+            else
                 page_prefetch(atlas, pages[i], 0);
         }
     }

@@ -255,7 +255,7 @@ static bool all_have_some(const struct cluster *cluster, const int64_t *capacity
 {
     for (node_id block = 0; block < cluster->block_count; block++)
         EACH_BIT (i, cluster->present[block])
-            if (!capacity[block * BLOCK_NODES + i])
+            if (!capacity[(size_t)block * BLOCK_NODES + i])
                 return false;
     return true;
 }

@@ -124,9 +124,11 @@ class BatchCase(LiveCase):
         time.sleep(seconds)
         self.assertEqual(self.bound(), before)
 
-    def status_of(self, obj, **wanted):
+    def status_of(self, obj, condition=None, **wanted):
         def found():
             status = self.plane.get(obj).get("status", {})
+            if condition and [c["type"] for c in status.get("conditions", [])] != [condition]:
+                return None
             return all(status.get(key) == value for key, value in wanted.items()) and status
 
         return wait_for(f"the status {wanted}", found, 30)

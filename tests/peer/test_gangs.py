@@ -58,14 +58,10 @@ class GangTest(BatchCase):
         self.create(member("g", 2))
         reasons = [self.refusal_of(member("g", i), "room for 2")["reason"] for i in range(3)]
         self.assertEqual(sorted(reasons), ["Schedulable", "Schedulable", "Unschedulable"])
-        self.assertEqual(
-            self.status_of(group("g"), phase="Inqueue")["conditions"][0]["type"], "Unschedulable"
-        )
+        self.status_of(group("g"), "Unschedulable", phase="Inqueue")
         self.assertEqual(self.bound(), {})
         self.create(node("b", "1"))
-        self.assertEqual(
-            self.status_of(group("g"), phase="Running")["conditions"][0]["type"], "Scheduled"
-        )
+        self.status_of(group("g"), "Scheduled", phase="Running")
         for number, phase in enumerate(["Running", "Succeeded", "Running"]):
             self.plane.set_status(member("g", number), {"phase": phase})
         self.status_of(group("g"), phase="Running", running=2, succeeded=1)
@@ -85,7 +81,7 @@ class GangTest(BatchCase):
         self.create(second, pod("other", "2"))
         self.assertIn(
             "3 held for PodGroup default/first",
-            self.status_of(second, phase="Pending")["conditions"][0]["message"],
+            self.status_of(second, "Unschedulable", phase="Pending")["conditions"][0]["message"],
         )
         self.refusal_of(pod("other"), "held for PodGroup default/first")
         self.create(member("first", 0, "3"))
