@@ -20,19 +20,34 @@ int waiter_order(const void *left, const void *right)
                                             : ORDER(a->arrival, b->arrival);
 }
 
-static bool push(struct waiter_list *heap, struct waiter waiter)
+static void close_up(struct waiter_line *line)
 {
-    if (!vec_push(heap, waiter))
+    line->count -= line->gone;
+    memmove(line->at, line->at + line->gone, line->count * sizeof *line->at);
+    line->gone = 0;
+}
+
+static bool push(struct waiter_line *line, struct waiter waiter)
+{
+    if (!vec_push(line, waiter))
         return false;
-    size_t at = heap->count - 1;
-    for (; at && waiter_order(&waiter, &heap->at[(at - 1) / 2]) < 0; at = (at - 1) / 2)
-        heap->at[at] = heap->at[(at - 1) / 2];
-    heap->at[at] = waiter;
+    if (line->count == 1 ||
+        (!line->is_heap && waiter_order(&line->at[line->count - 2], &waiter) < 0)) {
+        line->is_heap = false;
+        return true;
+    }
+    if (line->gone)
+        close_up(line); /* what is sorted is a heap */
+    line->is_heap = true;
+    size_t at = line->count - 1;
+    for (; at && waiter_order(&waiter, &line->at[(at - 1) / 2]) < 0; at = (at - 1) / 2)
+        line->at[at] = line->at[(at - 1) / 2];
+    line->at[at] = waiter;
     return true;
 }
 
 /* The last one nearly always belongs at the bottom, so the hole goes there first. */
-static void pop(struct waiter_list *heap)
+static void pop_heap(struct waiter_line *heap)
 {
     struct waiter last = heap->at[--heap->count];
     size_t at = 0;
@@ -44,6 +59,14 @@ static void pop(struct waiter_list *heap)
     for (; at && waiter_order(&last, &heap->at[(at - 1) / 2]) < 0; at = (at - 1) / 2)
         heap->at[at] = heap->at[(at - 1) / 2];
     heap->at[at] = last;
+}
+
+static void pop(struct waiter_line *line)
+{
+    if (line->is_heap)
+        pop_heap(line);
+    else if (2 * ++line->gone >= line->count)
+        close_up(line);
 }
 
 bool line_has(const struct share *share, task_id task)
@@ -87,9 +110,10 @@ void line_remove(struct share *share, task_id task)
 
 const struct waiter *line_first(struct job *job)
 {
-    while (job->waiting.count && !is_current(job->share, job->waiting.at))
-        pop(&job->waiting);
-    return job->waiting.count ? job->waiting.at : NULL;
+    struct waiter_line *line = &job->waiting;
+    while (line->count && !is_current(job->share, &line->at[line->gone]))
+        pop(line);
+    return line->count ? &line->at[line->gone] : NULL;
 }
 
 bool line_has_business(struct job *job)
@@ -122,7 +146,7 @@ static void note_parked(struct job *job)
 
 stow_status line_park_first(struct job *job)
 {
-    if (!vec_push(&job->parked, job->waiting.at[0]))
+    if (!vec_push(&job->parked, job->waiting.at[job->waiting.gone]))
         return STOW_ENOMEM;
     pop(&job->waiting);
     note_parked(job);
@@ -178,7 +202,7 @@ static void clear_under(struct queue *queue)
             continue;
         }
         struct job *job = (struct job *)child;
-        job->waiting.count = job->parked.count = 0;
+        job->waiting.count = job->waiting.gone = job->parked.count = 0;
         heap_remove(&job->parking);
         job_wake(job);
     }

@@ -99,12 +99,32 @@ static node_id cheaper(const struct price_list *list, node_id a, node_id b)
     return a;
 }
 
+/* Walks the nodes' lists of tasks side by side, so that their cache misses overlap. */
+__attribute__((always_inline)) static inline void fetch_tasks(const struct cluster *cluster,
+                                                              node_id block, uint64_t lanes)
+{
+    task_id next[BLOCK_NODES];
+    size_t count = 0;
+    EACH_BIT (lane, lanes)
+        next[count++] = cluster->nodes[(size_t)block * BLOCK_NODES + lane].first_task;
+    for (size_t left = 0; count > 1; count = left, left = 0) {
+        for (size_t i = 0; i < count; i++) {
+            if (next[i] == NO_TASK)
+                continue;
+            const struct task *task = task_at(cluster, next[i]);
+            __builtin_prefetch(task->group);
+            next[left++] = task->on_node.next;
+        }
+    }
+}
+
 static stow_status refresh_block(struct price_list *list, struct victim_search *search,
                                  node_id index)
 {
     struct price_block *block = &list->blocks[index];
     block->priced &= ~block->stale;
     block->budgeted &= ~block->stale;
+    fetch_tasks(search->cluster, index, block->stale & search->cluster->present[index]);
     EACH_BIT (lane, block->stale & search->cluster->present[index]) {
         node_id node = index * BLOCK_NODES + (node_id)lane;
         enum victim_outcome outcome;

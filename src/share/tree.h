@@ -147,6 +147,14 @@ struct waiter_list {
     size_t count, room;
 };
 
+/* Most come in their order, and then this is a plain queue. Otherwise it is a heap. */
+struct waiter_line {
+    struct waiter *at;
+    size_t count, room;
+    size_t gone; /* from the front of a queue; under half of `count` */
+    bool is_heap;
+};
+
 /* What a job has been through. All zeros is a new one. */
 struct job_progress {
     bool is_admitted;
@@ -172,7 +180,8 @@ struct job {
     int64_t lowest_priority;
     void *context; /* the caller's */
 
-    struct waiter_list waiting, parked; /* the first is a heap */
+    struct waiter_line waiting;
+    struct waiter_list parked;
     struct heap_entry parking, holding;
     bool is_parked, is_doomed;
     bool bids; /* the caller's, who then calls job_wake(): it is in the order, tasks or none */

@@ -122,7 +122,8 @@ static stow_status judge_prospects(struct turn *turn)
 {
     struct attempt *a = &turn->attempt;
     struct job *job = a->job;
-    bool is_alone = a->is_gang || job->parked.count + job->waiting.count == turn->refused.count;
+    bool is_alone = a->is_gang || job->parked.count + job->waiting.count - job->waiting.gone ==
+                                      turn->refused.count;
     if (!a->share->policy.derives_deserved || job == &a->share->loose || !is_alone ||
         job->progress.is_hopeless || a->obstacle.kind == OBSTACLE_RUNNING)
         return STOW_OK;
