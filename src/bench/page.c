@@ -77,8 +77,8 @@ static void draw_cases(struct text *svg, const struct bench_results *results)
     if (results->before)
         series[shown++] = (struct series){"Before", before, count};
     chart_dots(svg, &(struct chart){by_task ? "Time to place a task" : "Time of each case",
-                                    "Median and range; each line is ten times the last", NULL,
-                                    series, shown, .rows = rows});
+                                    "Median and range, on a logarithmic scale", NULL, series, shown,
+                                    .rows = rows});
     arena_free(&arena);
 }
 

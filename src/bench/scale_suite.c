@@ -13,7 +13,7 @@ enum {
 };
 
 enum {
-    TWIN_SAMPLES = 8,      /* of each step */
+    TWIN_SAMPLES = 16,     /* of each step */
     MAX_REFUSALS = 100000, /* in a row, which end a step: nothing fits any more */
 };
 
@@ -28,9 +28,10 @@ struct pass {
     VEC(double) latencies; /* under churn */
 };
 
-static bool twin_is_due(const struct pass *p)
+/* Every other sample waits for a job's first task, whose search starts cold. */
+static bool twin_is_due(const struct pass *p, bool is_first)
 {
-    return p->fault && p->samples < TWIN_SAMPLES &&
+    return p->fault && p->samples < TWIN_SAMPLES && (is_first || p->samples % 2) &&
            2 * p->step.operations * TWIN_SAMPLES >= (2 * p->samples + 1) * p->goal;
 }
 
@@ -44,7 +45,7 @@ static void ask_twin(struct pass *p, task_id task, node_id chosen)
 }
 
 /* NO_TASK if it fits nowhere. */
-static task_id place(struct pass *p, const struct task_def *def)
+static task_id place(struct pass *p, const struct task_def *def, bool is_first)
 {
     struct cluster *cluster = p->world.cluster;
     double began = p->churns ? clock_seconds() : 0;
@@ -52,7 +53,7 @@ static task_id place(struct pass *p, const struct task_def *def)
     node_id node;
     must_succeed(task_add(cluster, def, &task));
     must_succeed(choose_node(cluster, task, &node));
-    if (twin_is_due(p))
+    if (twin_is_due(p, is_first))
         ask_twin(p, task, node);
     must_succeed(node == NO_NODE ? task_remove(cluster, task) : choose_accept(cluster, task, node));
     if (p->churns)
@@ -67,7 +68,7 @@ static void start_job(struct pass *p)
     p->step.counts[JOBS]++;
     p->step.counts[SHAPES] += !must_slot(&p->specs, job.task.spec)->number++;
     for (size_t i = 0; i < job.size && p->step.operations < p->goal; i++) {
-        task_id task = place(p, &job.task);
+        task_id task = place(p, &job.task, !i);
         p->refusals = task == NO_TASK ? p->refusals + 1 : 0;
         if (task == NO_TASK) {
             p->step.counts[REFUSED]++;
@@ -106,6 +107,8 @@ static void run_step(struct pass *p, const char *name, double per_node, struct b
             end_job(p);
         start_job(p);
     }
+    if (p->fault && !*p->fault && p->step.operations < p->goal)
+        *p->fault = "it ended early, since no more jobs fit";
     if (!p->step.operations)
         return;
     p->step.seconds = (clock_seconds() - began) / (double)p->step.operations;

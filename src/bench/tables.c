@@ -56,8 +56,8 @@ static void add_change(struct text_table *table, const struct bench_result *r)
 {
     const char *change = bench_result_change(r);
     add_time(table, FAINT, change ? r->before->median : 0, 0);
-    if (!change)
-        table_cell(table, FAINT, "new");
+    if (!change || text_is(change, "unlike"))
+        table_cell(table, FAINT, "%s", change ? change : "-");
     else
         table_cell(table,
                    text_is(change, "slower")   ? BAD
@@ -85,7 +85,7 @@ struct text_table table_of_cases(const struct bench_results *results)
             table_cell(&table, FAINT, "-%.0f%% +%.0f%%", 100 - 100 * r->fastest / r->median,
                        100 * r->slowest / r->median - 100);
         else
-            table_cell(&table, FAINT, "one run");
+            table_cell(&table, FAINT, "%s", r->repeats ? "one run" : "-");
         const struct bench_step *only =
             bench_result_is_plain(r) ? r->steps.at : &(struct bench_step){0};
         if (has.per_task && has.latency)

@@ -197,11 +197,32 @@ static void print(const struct options *options, const struct bench_results *res
     vec_free(&text);
 }
 
+static stow_status check_folder(const char *folder, struct bench_input *in, stow_error *err)
+{
+    if (text_is(in->results.suite, "live") &&
+        access(arena_format(&in->results.arena, "%s/report.html", folder), F_OK) == 0)
+        return error_set(err, STOW_EINVAL,
+                         "%s has a report already, and a race's results lack its charts; choose "
+                         "another folder",
+                         folder);
+    return folder_create(folder, err);
+}
+
+/* A failure becomes a result, so that what was measured is still printed. */
+static void save(struct bench_results *results, const struct race_report *report)
+{
+    stow_error err;
+    if (results_save(results, text_view(&report->markup), report->folder, &err) != STOW_OK)
+        must_push(results, (struct bench_result){
+                               "files", .fault = arena_format(&results->arena, "%s", err.message)});
+}
+
 static stow_status produce(const struct options *o, struct bench_input *in,
                            const struct bench_results *old, stow_error *err)
 {
     struct race_report report = {o->out_folder};
-    stow_status status = o->out_folder ? folder_create(o->out_folder, err) : STOW_OK;
+    stow_status status =
+        o->out_folder && !in->is_race ? check_folder(o->out_folder, in, err) : STOW_OK;
     if (!in->is_results)
         in->results.machine = machine_describe(&in->results.arena, o->kernels->name);
     if (status == STOW_OK && in->is_race)
@@ -215,14 +236,14 @@ static stow_status produce(const struct options *o, struct bench_input *in,
     if (status == STOW_OK) {
         if (old)
             results_compare(&in->results, old);
+        if (report.folder) /* first, since printing to a closed pipe ends the process */
+            save(&in->results, &report);
         if (o->output == OUTPUT_JSON) {
             results_write(&in->results, stdout);
         } else {
             (void)fputs(text_view(&report.text), stdout);
             print(o, &in->results);
         }
-        if (report.folder)
-            status = results_save(&in->results, text_view(&report.markup), report.folder, err);
     }
     vec_free(&report.text);
     vec_free(&report.markup);

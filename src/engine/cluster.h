@@ -167,7 +167,7 @@ static inline void node_touch(struct cluster *cluster, node_id node)
 }
 
 /* Counts what is in use on a node outside any task, such as an offer; a negative amount takes it
- * back. No transaction undoes it. */
+ * back. No transaction undoes it and the journal misses it, so choose_node() must not follow. */
 static inline void node_lend(struct cluster *cluster, node_id node, struct amount amount)
 {
     struct resource *resource = cluster->resources.at[amount.resource];

@@ -7,6 +7,7 @@
 #include <strings.h>
 #include <wordexp.h>
 
+#define SPEC_KEYS "hostNetwork containers tolerations nodeSelector"
 #define CONTAINER_KEYS "name image command args workingDir imagePullPolicy env ports resources"
 #define INNER_KEYS "name value containerPort hostPort protocol"
 #define TOLERATION_KEYS "key operator value effect tolerationSeconds"
@@ -60,6 +61,17 @@ static const struct doc *read_texts(struct reader *r, const struct doc *parent, 
     return copy;
 }
 
+/* Of its key. */
+static const char *spelling_among(struct reader *r, const struct doc *entry, const char *keys)
+{
+    for (const char *key = keys; *key; key += strcspn(key, " ") + (strchr(key, ' ') != NULL))
+        if (strcspn(key, " ") == entry->key_length &&
+            strncasecmp(key, entry->key, entry->key_length) == 0)
+            return arena_format(arena_of(r), "%.*s", (int)entry->key_length, key);
+    field_fail(r, entry, "%.80s is not supported here; these are: %s", entry->key, keys);
+    return entry->key;
+}
+
 static void respell(struct reader *r, struct doc *value, const char *keys)
 {
     bool is_number = text_among(value->key, "containerPort hostPort tolerationSeconds");
@@ -68,15 +80,7 @@ static void respell(struct reader *r, struct doc *value, const char *keys)
     if (value->type < DOC_LIST || text_is(value->key, "resources"))
         return;
     for (struct doc *child = value->first; child; child = child->next) {
-        const char *key = keys;
-        while (child->key && *key &&
-               (strcspn(key, " ") != child->key_length ||
-                strncasecmp(key, child->key, child->key_length) != 0))
-            key += strcspn(key, " ") + (strchr(key, ' ') != NULL);
-        if (child->key && !*key)
-            field_fail(r, child, "%.80s is not supported here; these are: %s", child->key, keys);
-        else if (child->key)
-            child->key = arena_format(arena_of(r), "%.*s", (int)child->key_length, key);
+        child->key = child->key ? spelling_among(r, child, keys) : NULL;
         respell(r, child, child->key ? INNER_KEYS : keys);
     }
 }
@@ -122,6 +126,12 @@ static void read_common(struct reader *r, const struct doc *common, struct race_
     out->annotations = read_texts(
         r, field_map(r, field_map(r, common, "podtemplatespec"), "objectmeta"), "annotations");
     const struct doc *spec = field_map(r, common, "podspec");
+    for (const struct doc *entry = spec ? spec->first : NULL; entry; entry = entry->next)
+        spelling_among(r, entry, SPEC_KEYS);
+    const struct doc *containers = field_of_type(r, spec, "containers", DOC_LIST);
+    if (containers && containers->length > 1)
+        field_fail(r, containers, "podspec has %u containers, and a race's pods have one",
+                   containers->length);
     out->has_host_network = field_bool(r, spec, "hostnetwork");
     out->container = read_part(
         r, value_of_type(r, field_first(r, spec, "containers", DOC_LIST), DOC_MAP), CONTAINER_KEYS);

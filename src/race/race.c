@@ -14,7 +14,8 @@ struct race {
 /* One scheduler's figures, by round. */
 struct tally {
     double *seconds, *p50, *p99;
-    size_t pods;
+    size_t pods, rounds;
+    const char *fault;
 };
 
 static stow_status choose_cases(struct race_plan *plan, const char *scenarios, stow_error *err)
@@ -70,6 +71,19 @@ static stow_status check_schedulers(const struct race_options *options, const st
                              race_kind_names[of->kind]);
 }
 
+static bool try_case(struct venue *venue, const struct race_case *of)
+{
+    size_t count;
+    struct contest contest = {of, venue,
+                              .entrant = {of, *schedulers_of(venue->options, of, &count),
+                                          of->requests, of->request_count}};
+    bool ok = (of->kind != NODE_FAIRNESS || fairness_foresee(&contest)) &&
+              objects_try(venue, &contest.entrant);
+    census_free(&contest.census);
+    arena_free(&contest.arena);
+    return ok;
+}
+
 /* All that can be known to be wrong before anything is created. */
 static stow_status check_with_server(struct race *race, stow_error *err)
 {
@@ -82,17 +96,13 @@ static stow_status check_with_server(struct race *race, stow_error *err)
         return error_set(err, STOW_EINVAL, "%s: %s", venue->client.config.server,
                          venue->trouble.message);
     if (!race->nodes)
-        return error_set(
-            err, STOW_EINVAL,
-            "%s has no node that is ready, schedulable and selected; --nodes creates some",
-            venue->client.config.server);
+        return error_set(err, STOW_EINVAL,
+                         "%s has no node that is ready, schedulable, selected and tolerated; "
+                         "--nodes creates some",
+                         venue->client.config.server);
     EACH_IN (i, &venue->plan->cases) {
         const struct race_case *of = &venue->plan->cases.at[i];
-        size_t count;
-        struct entrant entrant = {of, *schedulers_of(venue->options, of, &count),
-                                  of->requests ? of->requests : &(struct race_request){1, 1},
-                                  of->requests ? of->request_count : 1};
-        if (!objects_try(venue, &entrant))
+        if (!try_case(venue, of))
             return error_set(err, STOW_EINVAL, "%s, case %zu: %s", race_kind_names[of->kind],
                              of->index, venue->trouble.message);
     }
@@ -105,25 +115,35 @@ static const char *name_of(struct race *race, const struct race_case *of, const 
                         scheduler);
 }
 
-static bool fail(struct race *race, const char *name, int depth, const char *step)
+/* Returns the fault. */
+static const char *fail(struct race *race, int depth, const char *step)
 {
-    const char *why = race->venue.trouble.message;
-    tree_fail(&race->tree, depth, step, why);
-    must_push(race->results,
-              (struct bench_result){
-                  name, .fault = arena_format(&race->results->arena, "%s: %s", step, why),
-                  (unsigned)race->nodes});
-    return false;
+    tree_fail(&race->tree, depth, step, race->venue.trouble.message);
+    return arena_format(&race->results->arena, "%s: %s", step, race->venue.trouble.message);
 }
 
+static void fail_with_nodes(struct race *race, const char *step)
+{
+    must_push(race->results, (struct bench_result){"nodes", .fault = fail(race, 0, step)});
+}
+
+/* Of the rounds that it finished. */
 static void record(struct race *race, const char *name, struct tally *tally)
 {
-    struct bench_result result = {name, .nodes = (unsigned)race->nodes};
-    bench_result_time(&result, tally->seconds, race->rounds);
-    must_push(&result.steps,
-              (struct bench_step){"bind", tally->pods, result.median / (double)tally->pods,
-                                  .p50_seconds = bench_median(tally->p50, race->rounds),
-                                  bench_median(tally->p99, race->rounds)});
+    const struct race_options *options = race->venue.options;
+    struct bench_result result = {
+        name,
+        arena_format(&race->results->arena, "%s, on %s nodes",
+                     options->preloads ? "preloaded" : "as created",
+                     options->synthetic_nodes ? "synthetic" : "the cluster's"),
+        tally->fault, (unsigned)race->nodes};
+    if (tally->rounds) {
+        bench_result_time(&result, tally->seconds, tally->rounds);
+        must_push(&result.steps,
+                  (struct bench_step){"bind", tally->pods, result.median / (double)tally->pods,
+                                      .p50_seconds = bench_median(tally->p50, tally->rounds),
+                                      bench_median(tally->p99, tally->rounds)});
+    }
     must_push(race->results, result);
 }
 
@@ -166,18 +186,19 @@ static bool run_heat(struct race *race, struct contest *contest, struct tally *t
         tally->p50[round] = pace.p50;
         tally->p99[round] = pace.p99;
         tally->pods = heat.pods.count;
-        if (is_shown) {
+        tally->rounds++;
+        if (is_shown)
             report_heat(contest, &heat, pace, 2 + has_branch);
-            record(race, name, tally);
-        }
     } else {
-        fail(race, name, 2 + has_branch, step);
+        tally->fault = fail(race, 2 + has_branch, step);
     }
     if (venue_is_interrupted())
         venue_say("Removing what the race created. Another Ctrl-C leaves it for --cleanup.");
     race->is_over = !sweep_pods(venue, venue->run, heat.has_kubelets);
     heat_free(&heat);
-    return race->is_over ? fail(race, name, 2 + (is_shown && has_branch), "cleanup app") : ok;
+    if (race->is_over)
+        tally->fault = fail(race, 2 + (is_shown && has_branch), "cleanup app");
+    return !tally->fault;
 }
 
 static bool run_case(struct race *race, const struct race_case *of)
@@ -198,6 +219,8 @@ static bool run_case(struct race *race, const struct race_case *of)
         contest.entrant.scheduler = schedulers[turn % count];
         ok = run_heat(race, &contest, &tallies[turn % count], turn / count);
     }
+    for (size_t i = 0; i < count && (tallies[i].rounds || tallies[i].fault); i++)
+        record(race, name_of(race, of, schedulers[i]), &tallies[i]);
     if (contest.lines.count)
         throughput_draw(&contest, tallies->pods);
     census_free(&contest.census);
@@ -226,16 +249,18 @@ static void run_all(struct race *race)
 {
     struct venue *venue = &race->venue;
     size_t synthetic = venue->options->synthetic_nodes;
-    venue_say("Loading %s, in the namespace %s, on %zu %snodes. All that this creates has the "
+    venue_say("Loading %s, in the namespace %s, on %zu %snodes%s. All that this creates has the "
               "label " RUN_LABEL "=%s.",
               venue->client.config.server, venue->plan->namespace, race->nodes,
-              synthetic ? "synthetic " : "", venue->run);
+              synthetic ? "synthetic " : "",
+              venue->plan->node_selector && !synthetic ? " and any others that its pods fit" : "",
+              venue->run);
     if (objects_create_nodes(venue))
         run_cases(race);
     else
-        fail(race, "nodes", 0, "init nodes");
+        fail_with_nodes(race, "init nodes");
     if (synthetic && !sweep_nodes(venue, venue->run))
-        fail(race, "nodes", 0, "cleanup nodes");
+        fail_with_nodes(race, "cleanup nodes");
     if (race->tree.trouble.message[0])
         must_push(race->results, (struct bench_result){
                                      "files", .fault = arena_format(&race->results->arena, "%s",

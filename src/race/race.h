@@ -3,7 +3,8 @@
  *   plan.c      reading conf.yaml           heat.c       one scheduler on one case, by a watch
  *   venue.c     requests, and Ctrl-C        throughput.c, stages.c, fairness.c   the scenarios
  *   objects.c   what we create              tree.c       the results tree, tables and files
- *   sweep.c     removing it again           race.c       all of it in turn */
+ *   sweep.c     removing it again           census.c     the nodes that count
+ *   race.c      all of it in turn */
 #ifndef RACE_RACE_H
 #define RACE_RACE_H
 

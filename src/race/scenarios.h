@@ -2,20 +2,9 @@
 #ifndef RACE_SCENARIOS_H
 #define RACE_SCENARIOS_H
 
+#include "race/census.h"
 #include "race/heat.h"
 #include "race/tree.h"
-
-/* The nodes that count, with what they have and have given out of one resource. */
-struct census {
-    struct atoms atoms;
-    struct map by_name;
-    VEC(struct census_node) nodes;
-    const char *resource;
-};
-
-struct census_node {
-    double allocatable, requested; /* in the engine's units */
-};
 
 /* One case, while it runs. */
 struct contest {
@@ -40,9 +29,7 @@ void fairness_take(struct contest *contest, const struct heat *heat, int depth);
 void throughput_draw(struct contest *contest, size_t pods);
 /* Before each heat: fills in the entrant's request. On a failure, it writes the branch's name. */
 bool fairness_prepare(struct contest *contest, const char **step);
-
-/* Those of the plan's selector that are ready and schedulable. With a `resource`, also its sums. */
-bool census_take(struct census *census, struct venue *venue, const char *resource);
-void census_free(struct census *census);
+/* The same, before anything is created. */
+bool fairness_foresee(struct contest *contest);
 
 #endif

@@ -16,6 +16,7 @@ enum {
 /* Okabe and Ito's, less the yellow, which is faint on white. */
 static const char *const colours[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
                                       "#e69f00", "#56b4e9", "#000000"};
+static const char *const dashes[] = {"none", "7 4", "2 3"};
 static const char *const marks[] = {"m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0", "m-3.5-3.5h7v7h-7z",
                                     "m0-5l4.5 8h-9z", "m0-5l5 5l-5 5l-5-5z", "m0 5l4.5-8h-9z"};
 
@@ -61,16 +62,21 @@ static void add_rule(struct text *out, struct frame ends, const char *colour)
 /* Under the title, in as many lines as it takes. Returns where it ends. */
 static double add_legend(struct text *out, const struct chart *chart, double width)
 {
-    double x = 20, y = 50;
+    double x = 20, y = 50, key = chart->rows ? 10 : 36;
     for (size_t i = 0; i < chart->series_count; i++) {
-        double own = add_name(NULL, 0, 0, "", chart->series[i].name) + 30;
+        double own = add_name(NULL, 0, 0, "", chart->series[i].name) + key + 20;
         if (x > 20 && x + own > width) {
             x = 20;
             y += 18;
         }
+        if (out && !chart->rows)
+            text_add(
+                out,
+                "<path d='M%.1f %.1fh%.0f' stroke='%s' stroke-width='2' stroke-dasharray='%s'/>\n",
+                x, y - 4, key, colours[i % COUNT_OF(colours)], dashes[i % COUNT_OF(dashes)]);
         if (out)
-            add_mark(out, i, x + 5, y - 4);
-        add_name(out, x + 15, y, "", chart->series[i].name);
+            add_mark(out, i, x + key / 2, y - 4);
+        add_name(out, x + key + 5, y, "", chart->series[i].name);
         x += own;
     }
     return y + 18;
@@ -117,7 +123,6 @@ static double x_of(const struct chart *chart, const struct series *series, size_
 static void add_line(struct text *out, const struct chart *chart, size_t index, struct frame frame,
                      double x_scale, double y_scale)
 {
-    static const char *const dashes[] = {"none", "7 4", "2 3"};
     const struct series *series = &chart->series[index];
     text_add(out,
              "<polyline fill='none' stroke='%s' stroke-width='2' stroke-dasharray='%s' points='",
@@ -168,16 +173,23 @@ void chart_lines(struct text *out, const struct chart *chart)
     end(out, chart, frame);
 }
 
+/* A short axis also has lines at 2 and 5, and a tall chart has its labels on top as well. */
 static void add_decades(struct text *out, struct frame frame, int first, int last)
 {
     static const char *const units[] = {"ns", "µs", "ms", "s"};
+    static const double factors[] = {1, 2, 5};
+    double scale = (frame.right - frame.left) / (last - first);
     for (int decade = first; decade <= last; decade++) {
         int unit = decade < -9 ? 0 : decade >= 0 ? 3 : (decade + 9) / 3;
-        char label[32];
-        (void)snprintf(label, sizeof label, "%g %s", pow(10, decade + 9 - 3 * unit), units[unit]);
-        add_x_tick(out, frame,
-                   frame.left + (frame.right - frame.left) * (decade - first) / (last - first),
-                   label);
+        for (size_t i = 0; i < (last - first <= 2 && decade < last ? COUNT_OF(factors) : 1); i++) {
+            char label[32];
+            double x = frame.left + scale * (decade - first + log10(factors[i]));
+            (void)snprintf(label, sizeof label, "%g %s",
+                           factors[i] * pow(10, decade + 9 - 3 * unit), units[unit]);
+            add_x_tick(out, frame, x, label);
+            if (frame.bottom - frame.top > SIDE)
+                add_label(out, x, frame.top - 4, "text-anchor='middle'", label);
+        }
     }
 }
 

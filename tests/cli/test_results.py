@@ -1,6 +1,8 @@
 """What `bench` does with results: its JSON, comparing, the charts and the page."""
 
 import json
+import os
+import subprocess
 import xml.etree.ElementTree as ElementTree
 
 import support
@@ -54,6 +56,32 @@ class Results(support.Case):
         )
         self.assertRegex(run("bench", new, "--compare", old).stdout, r"a .* slower \(\+30%\)")
 
+    def test_other_work_and_failed_work_get_no_verdict(self):
+        def results(name, *changes):
+            case = {"ok": True, "seconds": 1, "nodes": 5, "steps": [{"operations": 6}]}
+            cases = [{**case, "name": str(i), **change} for i, change in enumerate(changes)]
+            return self.save(name, {"results_format": 1, "suite": "live", "cases": cases})
+
+        others = {"nodes": 6}, {"steps": [{"operations": 60}]}, {"parameters": "preloaded"}
+        new = results("new.json", {}, *others, {"ok": False})
+        done = run("bench", new, "--compare", results("old.json", *[{}] * 5), "-o", "json")
+        self.assertEqual(
+            [case.get("change") for case in json.loads(done.stdout)["cases"]],
+            ["same", "unlike", "unlike", "unlike", None],
+        )
+
+    def test_neither_a_closed_pipe_nor_a_bad_folder_loses_results(self):
+        many = self.stored("many.json", **{f"case {i}": (1, 1, 1, 5) for i in range(500)})
+        reader, writer = os.pipe()
+        os.close(reader)
+        subprocess.run([support.PROGRAM, "bench", many, "--out", self.folder], stdout=writer)
+        os.close(writer)
+        self.assertEqual(len(answer("bench", self.folder / "results.json")["cases"]), 500)
+        (self.folder / "bad" / "results.json").mkdir(parents=True)
+        done = run("bench", many, "--out", self.folder / "bad", "-o", "wide")
+        self.assertEqual(done.returncode, 1)
+        self.assertRegex(done.stdout, r"case 499 .*\nfiles .*Is a directory")
+
     def test_names_stay_text(self):
         path = self.scenario("kubernetes", {"name": MARKUP, "nodes": 20, "pods": 5})
         done = run("bench", path, "--out", self.folder, "-o", "wide")
@@ -78,6 +106,12 @@ class Results(support.Case):
         )
         self.assertAlmostEqual(churn["percent_full"], 90, delta=2)
         self.assertTrue(0 < churn["p50_seconds"] < churn["p99_seconds"])
+
+    def test_a_fill_that_stops_short_fails(self):
+        machines = [{"cpus": 4096, "memory_gib": 1}, {"cpus": 64, "memory_gib": 256}]
+        case = {"name": "x", "nodes": 50, "machines": machines, "repeat": 1, "churn_per_node": 0}
+        done = run("bench", self.scenario("scale", case), "-o", "wide")
+        self.assertEqual((done.returncode, "no more jobs fit" in done.stdout), (1, True), done)
 
     def test_what_cannot_work_is_refused_before_anything_runs(self):
         newer = self.save("newer.json", {"results_format": 2})

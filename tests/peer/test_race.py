@@ -42,6 +42,8 @@ class Race(LiveCase):
 
     def conf(self, scheduler="default-scheduler", kind="throughput", request=REQUEST, **common):
         case = {"schedulerName": scheduler, "requestConfigs": [request]}
+        if kind == "node_fairness":
+            case = {"numPodsPerNode": 2, "allocatePercentage": 80, **request}
         scenario = {"schedulerNames": [scheduler], "cases": [case]}
         return self.save("conf.json", {"common": common, "scenarios": {kind: scenario}})
 
@@ -96,6 +98,8 @@ class Race(LiveCase):
         self.assertEqual(re.search(r"bucket-6 .* (\d+) \|\n", table)[1], "5")
         cases = json.loads((self.out / "results.json").read_text())["cases"]
         self.assertEqual([c["steps"][0]["operations"] for c in cases], [120, 120, 10, 20, 20])
+        again = run("bench", self.out / "results.json", "--out", self.out)
+        self.assertEqual((again.returncode, "has a report already" in again.stderr), (2, True))
         self.assert_nothing_left()
 
     def test_stages_that_a_kubelet_reports_are_timed(self):
@@ -129,6 +133,29 @@ class Race(LiveCase):
         self.assertRegex(done.stdout, r"test app \[FAILED\] \(after 4 s, 4 of 6 .*Insufficient cpu")
         self.assert_nothing_left()
 
+    def test_rounds_before_a_failure_are_kept(self):
+        names = "--scheduler-name=default-scheduler", "--scheduler-name=absent"
+        flags = self.flags(*names, "--repeat=3", "-o", "json")
+        cases = json.loads(run("bench", self.conf(maxwaitseconds=4), *flags).stdout)["cases"]
+        self.assertEqual([(c["ok"], c["repeats"]) for c in cases], [(True, 1), (False, 0)])
+
+    def test_fairness_counts_only_nodes_that_its_pods_can_use(self):
+        self.plane.kubectl("taint", "node", "n0", "theirs:NoSchedule")
+        self.plane.kubectl("taint", "node", "n1", "ours=yes:NoSchedule")
+        self.plane.kubectl("label", "node", "n0", "n1", "n2", "pool=a")
+        spec = {"tolerations": [{"key": "ours", "value": "yes"}]}
+        for settings, words in [
+            ({"podspec": {**spec, "nodeselector": {"pool": "a"}}}, r"latency.*\(4 pods in"),
+            (
+                {"podspec": spec, "nodeselector": "pool=a"},
+                "[12] of 4 pods are on nodes that do not",
+            ),
+        ]:
+            conf = self.conf(kind="node_fairness", request={"resourceName": "cpu"}, **settings)
+            done = run("bench", conf, *self.flags())
+            self.assertEqual(done.returncode, 0, done)
+            self.assertRegex(done.stdout, words)
+
     def test_ctrl_c_leaves_nothing(self):
         process = self.stuck_race()
         process.send_signal(signal.SIGINT)
@@ -145,12 +172,18 @@ class Race(LiveCase):
 
     def test_a_bad_configuration_creates_nothing(self):
         container = {"name": "c", "image": "i", "volumemounts": []}
+        misspelt = {"kind": "node_fairness", "request": {"resourceName": "cpuu"}}
         for settings, flags, cause in [
             ({"request": {"numPods": 5}}, [], r"conf\.json:\d+: the case has 0 pods"),
             ({"request": {**REQUEST, "limitResources": {"cpu": "1x"}}}, [], "no quantity"),
             ({"request": {**REQUEST, "limitResources": {"cpu": "1m"}}}, [], "less than or equal"),
             ({"request": {**REQUEST, "priorityClass": "none"}}, [], "no PriorityClass"),
             ({"podspec": {"containers": [container]}}, [], "volumemounts is not supported"),
+            ({"podspec": {"containers": [container] * 2}}, [], "has 2 containers"),
+            ({"podspec": {"affinity": {}}}, [], "affinity is not supported"),
+            ({"podspec": {"NodeSelector": {"a": "b"}}}, [], "has no node that is ready"),
+            (misspelt, [], "no node has any cpuu"),
+            (misspelt, ["--nodes=2"], "no synthetic node has any cpuu"),
             ({"namespace": "absent"}, [], '"absent" not found'),
             ({"nodeselector": "pool=none"}, [], "has no node that is ready"),
             ({"kind": "speed"}, [], 'no field "speed"'),
@@ -161,6 +194,7 @@ class Race(LiveCase):
                 done = run("bench", self.conf(**settings), *self.flags(*flags))
                 self.assertEqual((done.returncode, done.stdout), (2, ""))
                 self.assertRegex(done.stderr, cause)
+        self.assertFalse(self.out.exists())
         self.assert_nothing_left()
 
     @unittest.skipUnless(

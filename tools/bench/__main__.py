@@ -13,6 +13,7 @@ from typing import Callable
 from bench import growth, kubernetes, live, load, nomad, suites, two_level
 from bench.page import Tables, markdown, with_tables
 from bench.sheet import BUILD, ROOT, Sheet, bench
+from control_plane import Json
 
 PARTS: dict[str, Callable[[Sheet], None]] = {
     "kubernetes": kubernetes.measure,
@@ -37,18 +38,19 @@ def gather(sheets: list[Sheet]) -> Tables:
     return tables
 
 
-def draw(sheets: list[Sheet], folder: Path) -> Tables:
-    """Has `stowplan bench` write its chart and report of the races; gives the machine's table."""
-    results = bench("nomad", "--case", "BenchmarkSchedulerExample", "--repeat", "1")
+def draw(sheets: list[Sheet], sample: Json, folder: Path) -> None:
+    """Has `stowplan bench` write its chart and report of the races."""
     cases = [case for sheet in sheets for case in sheet.cases]
     if cases:
         races = folder / "races.json"
-        races.write_text(json.dumps({**results, "suite": "races", "cases": cases}))
+        races.write_text(json.dumps({**sample, "suite": "races", "cases": cases}))
         bench(str(races), "--out", str(folder))
         print(f"The races are drawn in {folder / 'report.html'}")
+
+
+def machine_of(results: Json) -> list[str]:
     machine, build = results["machine"], results["build"]
-    row = machine["processor"], str(machine["cores"]), build["vector_path"], build["compiler"]
-    return {"machine": [["Processor", "Cores", "Vector path", "Compiler"], list(row)]}
+    return [machine["processor"], str(machine["cores"]), build["vector_path"], build["compiler"]]
 
 
 def publish(tables: Tables, folder: Path) -> None:
@@ -74,17 +76,21 @@ def main() -> None:
         parser.error(f"there is no part {name!r}; there are {', '.join(PARTS)}")
     folder = BUILD / "bench" / ("full" if options.full else "sample")
     folder.mkdir(parents=True, exist_ok=True)
+    sample = bench("nomad", "--case", "BenchmarkSchedulerExample", "--repeat", "1")
+    machine = machine_of(sample)
     files = {name: folder / f"{name}.json" for name in PARTS}
     for name in options.parts or (PARTS if options.full else SAMPLED):
         print(name, flush=True)
-        sheet = Sheet(options.full)
+        sheet = Sheet(options.full, machine)
         PARTS[name](sheet)
         files[name].write_text(json.dumps(asdict(sheet)))
     sheets = [Sheet(**json.loads(file.read_text())) for file in files.values() if file.exists()]
+    sheets = [sheet for sheet in sheets if sheet.machine == machine]
     tables = gather(sheets)
     for table in sorted(tables, key=lambda name: name == "targets"):
         print(f"\n{markdown(tables[table])}")
-    tables.update(draw(sheets, folder))
+    draw(sheets, sample, folder)
+    tables["machine"] = [["Processor", "Cores", "Vector path", "Compiler"], machine]
     if options.full and len(sheets) == len(PARTS):
         publish(tables, folder)
 

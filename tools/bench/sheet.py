@@ -49,6 +49,7 @@ def ratios(over: Sequence[float], under: Sequence[float]) -> list[float]:
 @dataclass
 class Sheet:
     full: bool
+    machine: list[str] = field(default_factory=list)
     tables: dict[str, list[list[str]]] = field(default_factory=dict)  # headings come first
     cases: list[Json] = field(default_factory=list)
 
