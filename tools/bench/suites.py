@@ -1,6 +1,7 @@
 """Sets the cases of `stowplan bench` against each other: sizes, gangs, vector paths and scale."""
 
 import itertools
+import json
 import os
 import statistics
 import subprocess
@@ -8,6 +9,7 @@ import subprocess
 from bench.sheet import BUILD, Sheet, bench, bench_case, ratios, spread, step_of
 
 ROUNDS = 5
+PASSES = {"name": "Too few nodes for the search", "nodes": 4000, "pods": 3000, "kind": "different"}
 PAIRS = [  # a case, a harder one, and how many times as much that may cost a pod
     ("Replicas", "5000 nodes 20000 flat", "50000 nodes 20000 flat", 2),
     (
@@ -49,8 +51,10 @@ def can_run(path: str) -> bool:
 
 def measure_vectors(sheet: Sheet) -> None:
     times: dict[str, list[float]] = {p: [] for p in ("portable", "avx2", "avx512") if can_run(p)}
+    scenario = BUILD / "bench" / "one-pass-each.json"
+    scenario.write_text(json.dumps({"format": 1, "suite": "kubernetes", "cases": [PASSES]}))
     for _, path in itertools.product(range(ROUNDS), times):
-        results = bench("kubernetes", "--case", "*all different", environment=forcing(path))
+        results = bench(str(scenario), environment=forcing(path))
         times[path].append(results["cases"][0]["seconds_per_task"])
     for path, own in times.items():
         row = {
