@@ -175,8 +175,8 @@ static stow_status run_step(struct pass *p, const char *name, size_t operations,
 {
     double published = p->scenario->published, samples = 0;
     size_t stride = operations / TWIN_SAMPLES + 1;
-    p->step =
-        (struct bench_step){name, operations, .published_seconds = published ? 1 / published : 0};
+    p->step = (struct bench_step){name, operations,
+                                  .published_seconds = published > 0 ? 1 / published : 0};
     double began = clock_seconds();
     for (size_t i = 0; i < operations; i++) {
         if (changes)
@@ -188,7 +188,7 @@ static stow_status run_step(struct pass *p, const char *name, size_t operations,
     if (!operations)
         return STOW_OK;
     p->step.seconds = (clock_seconds() - began) / (double)operations;
-    p->step.twin_seconds /= samples ? samples : 1;
+    p->step.twin_seconds /= samples > 0 ? samples : 1;
     must_push(out, p->step);
     return STOW_OK;
 }

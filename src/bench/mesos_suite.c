@@ -64,7 +64,7 @@ static stow_status set_up_roles(struct pass *p)
         for (const stow_subscription *s = player->roles; s->role; s++) {
             if (f->guarantees || f->limits)
                 TRY(stow_role_set_quota(p->allocator, s->role, f->guarantees, f->limits, p->err));
-            if (f->weight)
+            if (f->weight > 0)
                 TRY(stow_role_set_weight(p->allocator, s->role, f->weight, p->err));
         }
     }

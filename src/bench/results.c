@@ -26,7 +26,7 @@ void bench_result_time(struct bench_result *result, double *seconds, size_t repe
 
 static void write_figure(json_writer *json, const char *key, double figure)
 {
-    if (figure)
+    if (figure != 0)
         json_real(json, key, figure);
 }
 

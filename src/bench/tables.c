@@ -36,9 +36,9 @@ static struct columns columns_of(const struct bench_result *results, size_t coun
 /* With how many times ours it is, unless `ours` is 0. */
 static void add_time(struct text_table *table, enum tone tone, double seconds, double ours)
 {
-    if (!seconds)
+    if (seconds == 0)
         table_cell(table, tone, "-");
-    else if (!ours)
+    else if (ours == 0)
         table_cell(table, tone, "%s", duration_format(seconds).text);
     else
         table_cell(table, tone, "%s (%.*fx)", duration_format(seconds).text, seconds < 10 * ours,
@@ -113,7 +113,7 @@ static void add_row(struct text_table *table, const struct bench_result *r, stru
         sum.seconds += step->seconds;
         for (size_t i = 0; i < STEP_COUNTS; i++)
             sum.counts[i] += step->counts[i];
-        sampled = step->twin_seconds ? step : sampled;
+        sampled = step->twin_seconds > 0 ? step : sampled;
     }
     sum.seconds /= (double)count;
     add_time(table, PLAIN, sum.seconds, 0);

@@ -72,13 +72,13 @@ static const char *parse_scalar(const char *at, int64_t *out)
     }
     if (!digits || *at)
         return "is not a number, [ranges] or {a set}";
-    long double scaled = !value         ? 0
+    long double scaled = value == 0     ? 0
                          : exponent < 0 ? value / powl(10, -exponent)
                                         : value * powl(10, exponent);
     if (!(scaled <= MAX_SCALAR))
         return "is more than 10^12";
     *out = llroundl(scaled);
-    return value && !*out ? "is less than the smallest amount, 0.001" : NULL;
+    return value != 0 && !*out ? "is less than the smallest amount, 0.001" : NULL;
 }
 
 static bool parse_bound(const char **at, uint64_t *out)

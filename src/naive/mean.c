@@ -43,7 +43,7 @@ static double crowding(const struct asking *a)
         return NAN;
     struct naive_question kin = {clause, clause->counted, .key = clause->topology};
     double count = (double)naive_count_at(a->naive, kin, a->node);
-    return count ? -(count + 1) / (double)clause->wanted : NAN;
+    return count != 0 ? -(count + 1) / (double)clause->wanted : NAN;
 }
 
 static double penalty(const struct asking *a)
@@ -65,7 +65,7 @@ static double evenly(const struct naive_counts *counts, const void *value)
         least = slot->number ? fmin(least, (double)slot->number) : least;
         most = fmax(most, (double)slot->number);
     }
-    if (!own)
+    if (own == 0)
         return most / least;
     if (own != least)
         return (least - own) / least;
@@ -79,7 +79,7 @@ static double by_quota(const struct dispersal *d, const struct naive_counts *cou
     EACH (i, d->quotas) {
         double own = count_of(counts, d->quotas[i]->value), wanted = d->quotas[i]->tasks;
         rest -= own;
-        lowest = wanted ? fmin(lowest, (wanted - (own + 1)) / wanted * d->weight) : lowest;
+        lowest = wanted != 0 ? fmin(lowest, (wanted - (own + 1)) / wanted * d->weight) : lowest;
         if (d->quotas[i]->value == value) {
             quota = wanted;
             count = own;
@@ -88,7 +88,7 @@ static double by_quota(const struct dispersal *d, const struct naive_counts *cou
     if (d->rest > 0)
         lowest = fmin(lowest, (d->rest - (rest + 1)) / d->rest * d->weight);
     if (quota <= 0)
-        return quota ? -1 : lowest;
+        return quota != 0 ? -1 : lowest;
     return (quota - ((count < 0 ? rest : count) + 1)) / quota * d->weight;
 }
 
@@ -104,7 +104,7 @@ static double dispersal(const struct asking *a)
                : list[i]->quotas ? by_quota(list[i], counts, value)
                                  : evenly(counts, value);
     }
-    return sum ? sum : NAN;
+    return sum != 0 ? sum : NAN;
 }
 
 double naive_mean(struct naive *naive, node_id node)

@@ -84,7 +84,7 @@ static void score(struct inquiry *q, struct node_row *row, node_id node,
         bool is_local = !q->shape->scores[i].relative;
         double value = search && is_local ? search->terms.at[i]
                                           : q->card.scores[i * q->card.node_count + node];
-        scores[i] = is_local || value ? value : NAN;
+        scores[i] = is_local || value != 0 ? value : NAN;
     }
     scores[count] = search && !job_is_per_node(q->alloc.group->job)
                         ? search->judge->term(search->victims.at, search->victims.count)

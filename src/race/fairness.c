@@ -25,11 +25,11 @@ bool fairness_prepare(struct contest *contest, const char **step)
         free += census->nodes.at[i].allocatable - census->nodes.at[i].requested;
     }
     contest->request = floor(free * (double)of->percentage / (100 * (double)pods));
-    *step = all ? *step : "Unknown resource name";
+    *step = all > 0 ? *step : "Unknown resource name";
     if (contest->request < 1)
         return venue_fail(contest->venue,
-                          all ? "too little %s is free to share among the pods"
-                              : "no node has any %s",
+                          all > 0 ? "too little %s is free to share among the pods"
+                                  : "no node has any %s",
                           of->resource);
     const char *amount = arena_format(&contest->arena, "%.0f%s", contest->request,
                                       text_is(of->resource, "cpu") ? "m" : "");
@@ -77,7 +77,7 @@ static double *count_buckets(struct contest *contest, const struct heat *heat, s
             if (heat_slot(heat, &heat->pods.at[i], STAGE_SCHEDULED) == slot)
                 *strays += !census_charge(census, heat->pods.at[i].node, contest->request);
         EACH_IN (i, &census->nodes)
-            if (census->nodes.at[i].allocatable)
+            if (census->nodes.at[i].allocatable > 0)
                 counts[bucket_of(&census->nodes.at[i]) * slots + slot]++;
     }
     return counts;

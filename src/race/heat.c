@@ -15,11 +15,11 @@ const char *const stage_names[STAGE_COUNT] = {"PodCreated",  "PodScheduled", "Po
 
 static void reach(struct heat *heat, struct runner *pod, enum stage stage, bool has)
 {
-    if (!has || pod->at[stage])
+    if (!has || pod->at[stage] > 0)
         return;
     pod->at[stage] = loop_clock();
     heat->reached[stage]++;
-    heat->began = heat->began ? heat->began : pod->at[stage];
+    heat->began = heat->began > 0 ? heat->began : pod->at[stage];
     heat->has_kubelets |= stage == STAGE_STARTED;
 }
 
@@ -57,7 +57,7 @@ static void take_pod(struct heat *heat, const struct doc *object, bool is_gone)
         bool holds = text_is(doc_text(condition, "status"), "True");
         for (enum stage stage = STAGE_INITIALIZED; stage < STAGE_COUNT; stage++)
             reach(heat, pod, stage, holds && text_is(type, stage_names[stage]));
-        if (!holds && pod->at[STAGE_CREATED] &&
+        if (!holds && pod->at[STAGE_CREATED] > 0 &&
             text_is(doc_text(condition, "reason"), "Unschedulable"))
             heat->refusal = atom_text(&heat->atoms, doc_text(condition, "message"));
     }
@@ -92,7 +92,7 @@ static bool on_line(void *context, const char *line, size_t length)
 static void on_watch_end(void *context, const struct reply *reply)
 {
     struct heat *heat = context;
-    if (reply_is_ok(reply) || !heat->watch_at)
+    if (reply_is_ok(reply) || heat->watch_at == 0)
         return;
     venue_say("The watch broke, so some times will be late: %s", reply_describe(reply).text);
     heat->watch_at = loop_clock() + 1;
@@ -199,7 +199,7 @@ bool heat_run(struct heat *heat, struct venue *venue, const struct entrant *entr
     channel_abort(&venue->watch, "the heat is over");
     size_t kept = 0;
     EACH_IN (i, &heat->pods)
-        if (!heat->pods.at[i].is_gone && heat->pods.at[i].at[STAGE_SCHEDULED])
+        if (!heat->pods.at[i].is_gone && heat->pods.at[i].at[STAGE_SCHEDULED] > 0)
             heat->pods.at[kept++] = heat->pods.at[i];
     heat->pods.count = kept;
     return ok && (kept || venue_fail(venue, "its pods were removed by someone else"));
@@ -217,11 +217,11 @@ double *heat_distribution(const struct heat *heat, enum stage stage, size_t *slo
 {
     *slots = 1;
     EACH_IN (i, &heat->pods)
-        if (heat->pods.at[i].at[stage] && heat_slot(heat, &heat->pods.at[i], stage) >= *slots)
+        if (heat->pods.at[i].at[stage] > 0 && heat_slot(heat, &heat->pods.at[i], stage) >= *slots)
             *slots = heat_slot(heat, &heat->pods.at[i], stage) + 1;
     double *counts = must_array(*slots, double);
     EACH_IN (i, &heat->pods)
-        if (heat->pods.at[i].at[stage])
+        if (heat->pods.at[i].at[stage] > 0)
             counts[heat_slot(heat, &heat->pods.at[i], stage)]++;
     return counts;
 }

@@ -10,8 +10,8 @@ static struct text_table table_of_times(const struct heat *heat)
     EACH_IN (i, &heat->pods) {
         const double *at = heat->pods.at[i].at;
         for (enum stage to = STAGE_SCHEDULED; to < STAGE_COUNT; to++) {
-            double step = at[to - 1] && at[to] ? fmax(at[to] - at[to - 1], 0) : 0;
-            counts[to] += at[to - 1] && at[to];
+            double step = at[to - 1] > 0 && at[to] > 0 ? fmax(at[to] - at[to - 1], 0) : 0;
+            counts[to] += at[to - 1] > 0 && at[to] > 0;
             totals[to] += step;
             all += step;
         }
@@ -20,9 +20,9 @@ static struct text_table table_of_times(const struct heat *heat)
         table_cell(&table, PLAIN, "%s", stage_names[to - 1]);
         table_cell(&table, PLAIN, "%s", stage_names[to]);
         table_cell(&table, PLAIN, "%.0f", counts[to]);
-        for (int i = 0; !counts[to] && i < 3; i++)
+        for (int i = 0; counts[to] == 0 && i < 3; i++)
             table_cell(&table, PLAIN, "not seen");
-        if (!counts[to])
+        if (counts[to] == 0)
             continue;
         table_cell(&table, PLAIN, "%.0fms", totals[to] * 1e3);
         table_cell(&table, PLAIN, "%.1fms", totals[to] * 1e3 / counts[to]);
@@ -45,7 +45,7 @@ static struct text_table table_of_rates(const struct heat *heat)
         }
         table_cell(&table, PLAIN, "%s", stage_names[stage]);
         table_cell(&table, PLAIN, "%.0f", most);
-        table_cell(&table, PLAIN, "%.2f", sum ? sum / seconds : 0);
+        table_cell(&table, PLAIN, "%.2f", sum > 0 ? sum / seconds : 0);
         table_cell(&table, PLAIN, "%.0f", sum);
         free(counts);
     }
@@ -70,7 +70,7 @@ static void log_pods(const struct heat *heat, size_t last_to_show)
     }
     vec_sort(&pods, latest_first);
     for (size_t i = 0; i < last_to_show && i < pods.count; i++) {
-        enum stage stage = pods.at[i].at[STAGE_READY] ? STAGE_READY : STAGE_SCHEDULED;
+        enum stage stage = pods.at[i].at[STAGE_READY] > 0 ? STAGE_READY : STAGE_SCHEDULED;
         venue_say("  Among the last: %s on %s, %s after %.0f ms", pods.at[i].name, pods.at[i].node,
                   stage_names[stage], 1e3 * (pods.at[i].at[stage] - heat->began));
     }

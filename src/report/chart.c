@@ -117,7 +117,7 @@ static double tick_step(double most)
 
 static double x_of(const struct chart *chart, const struct series *series, size_t point)
 {
-    return chart->first_x + (double)point * (series->step ? series->step : 1);
+    return chart->first_x + (double)point * (series->step > 0 ? series->step : 1);
 }
 
 static void add_line(struct text *out, const struct chart *chart, size_t index, struct frame frame,
@@ -139,7 +139,7 @@ static void add_line(struct text *out, const struct chart *chart, size_t index, 
 
 void chart_lines(struct text *out, const struct chart *chart)
 {
-    double least_step = chart->series->step ? chart->series->step : 1, most_x = least_step,
+    double least_step = chart->series->step > 0 ? chart->series->step : 1, most_x = least_step,
            most_y = 0;
     bool is_whole = true;
     for (const struct series *s = chart->series; s < chart->series + chart->series_count; s++) {
@@ -206,7 +206,8 @@ void chart_dots(struct text *out, const struct chart *chart)
             most = fmax(most, s->lows ? fmax(s->highs[row], s->values[row]) : s->values[row]);
         }
     }
-    int first = most ? (int)floor(log10(least)) : 0, last = most ? (int)floor(log10(most)) + 1 : 1;
+    int first = most > 0 ? (int)floor(log10(least)) : 0,
+        last = most > 0 ? (int)floor(log10(most)) + 1 : 1;
     double width = fmax(margin + 28 + fmax(420, 52 * (last - first)) + 30, SIDE),
            top = add_legend(NULL, chart, width);
     struct frame frame = {margin + 28, top, width - 30, top + ROW * (double)all->count};

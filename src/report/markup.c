@@ -9,7 +9,7 @@ void markup_add(struct text *out, const char *text)
         size_t length = control_length(text, (size_t)(end - text), &code);
         if (text_begins(text, "\xef\xbf\xbe") ||
             text_begins(text, "\xef\xbf\xbf")) { /* not in XML */
-            code = 0xfffe + (text[2] & 1U);
+            code = 0xfffe + ((unsigned char)text[2] & 1U);
             length = 3;
         }
         if (length)

@@ -149,7 +149,7 @@ TEST(the_highest_mean_wins_and_then_the_second_and_the_lowest_id)
                 second[i] = draw(&seed, 2);
                 ids[i] = draw(&seed, 1U << 24);
                 double lead = sums[i] / terms[i] - sums[best] / terms[best];
-                if (lead                        ? lead > 0
+                if (lead != 0                   ? lead > 0
                     : second[i] != second[best] ? second[i] > second[best]
                                                 : ids[i] < ids[best])
                     best = i;

@@ -47,7 +47,7 @@ struct queue *grove_queue(struct grove *g, struct queue_def def)
 {
     struct queue *queue = must(queue_create(&g->share, NULL));
     def.parent = def.parent ? def.parent : &g->share.root;
-    def.weight = def.weight ? def.weight : 1;
+    def.weight = def.weight > 0 ? def.weight : 1;
     def.hides_priority = true;
     def.order[0] = BY_PRIORITY;
     def.order[1] = BY_SHARE;
