@@ -72,26 +72,35 @@ class Audit:
 
     def __init__(self, path: Path) -> None:
         self.path, self.offset = path, path.stat().st_size
-        self.text = b""
+        self.lines: list[bytes] = []
 
-    def count(self, word: bytes) -> int:
+    def read_on(self) -> list[bytes]:
+        """Takes in the whole lines that are new, and returns them."""
         with self.path.open("rb") as file:
-            file.seek(self.offset + len(self.text))
-            self.text += file.read()
-        return sum(word in line and b'"code":201' in line for line in self.text.splitlines())
+            file.seek(self.offset)
+            text = file.read()
+        self.offset += text.rfind(b"\n") + 1
+        fresh = [line for line in text.split(b"\n")[:-1] if b'"code":201' in line]
+        self.lines += fresh
+        return fresh
 
     def wait_for(self, word: bytes, count: int) -> None:
-        wait_for(word.decode(), lambda: self.count(word) >= count, 600, longest_pause=0.25)
+        """Looks at each line once, since it shares the cores with the race."""
+        seen = sum(word in line for line in self.lines)
+
+        def is_enough() -> bool:
+            nonlocal seen
+            seen += sum(word in line for line in self.read_on())
+            return seen >= count
+
+        wait_for(word.decode(), is_enough, 600)
 
     def times(self, what: str, field: str = "stageTimestamp") -> dict[str, float]:
         """`what` is "pods", "binding" or "events"; the keys are names."""
         found = {}
-        for entry in map(json.loads, self.text.split(b"\n")[:-1]):
+        for entry in map(json.loads, self.lines):
             ref = entry["objectRef"]
-            if (
-                ref.get("subresource", ref["resource"]) == what
-                and entry["responseStatus"]["code"] == 201
-            ):
+            if ref.get("subresource", ref["resource"]) == what:
                 found[ref["name"]] = datetime.fromisoformat(entry[field][:-1]).timestamp()
         return found
 
