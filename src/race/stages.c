@@ -10,8 +10,9 @@ static struct text_table table_of_times(const struct heat *heat)
     EACH_IN (i, &heat->pods) {
         const double *at = heat->pods.at[i].at;
         for (enum stage to = STAGE_SCHEDULED; to < STAGE_COUNT; to++) {
-            double step = at[to - 1] > 0 && at[to] > 0 ? fmax(at[to] - at[to - 1], 0) : 0;
-            counts[to] += at[to - 1] > 0 && at[to] > 0;
+            bool saw_both = at[to - 1] > 0 && at[to] > 0;
+            double step = saw_both ? fmax(at[to] - at[to - 1], 0) : 0;
+            counts[to] += saw_both;
             totals[to] += step;
             all += step;
         }

@@ -115,9 +115,14 @@ static double tick_step(double most)
     return power * (most <= 8 * power ? 1 : most <= 16 * power ? 2 : most <= 40 * power ? 5 : 10);
 }
 
+static double step_of(const struct series *series)
+{
+    return series->step > 0 ? series->step : 1;
+}
+
 static double x_of(const struct chart *chart, const struct series *series, size_t point)
 {
-    return chart->first_x + (double)point * (series->step > 0 ? series->step : 1);
+    return chart->first_x + (double)point * step_of(series);
 }
 
 static void add_line(struct text *out, const struct chart *chart, size_t index, struct frame frame,
@@ -139,8 +144,7 @@ static void add_line(struct text *out, const struct chart *chart, size_t index, 
 
 void chart_lines(struct text *out, const struct chart *chart)
 {
-    double least_step = chart->series->step > 0 ? chart->series->step : 1, most_x = least_step,
-           most_y = 0;
+    double least_step = step_of(chart->series), most_x = least_step, most_y = 0;
     bool is_whole = true;
     for (const struct series *s = chart->series; s < chart->series + chart->series_count; s++) {
         most_x = fmax(most_x, x_of(chart, s, s->count - 1));
