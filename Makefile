@@ -37,6 +37,7 @@ lint:
 	black --check --quiet tools tests
 	flake8 tools tests
 	mypy tools
+	eslint web
 	shellcheck .ci/run tools/*.sh
 
 format:

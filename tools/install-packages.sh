@@ -10,8 +10,8 @@ for word in "$@"; do
     --check) check_only=true ;;
     build) wanted="$wanted gcc libc6-dev make cmake pkg-config libyajl-dev libyaml-dev zlib1g-dev libxxhash-dev
         libcurl4-openssl-dev libssl-dev libmicrohttpd-dev libpcre2-dev" ;;
-    test) wanted="$wanted libcmocka-dev python3 openssl iproute2" ;;
-    lint) wanted="$wanted clang clang-format clang-tidy black flake8 mypy shellcheck" ;;
+    test) wanted="$wanted libcmocka-dev python3 openssl iproute2 chromium" ;;
+    lint) wanted="$wanted clang clang-format clang-tidy black flake8 mypy shellcheck eslint" ;;
     *) echo "usage: $0 [--check] build|test|lint..." >&2 && exit 2 ;;
     esac
 done

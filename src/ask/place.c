@@ -1,76 +1,16 @@
 #include "ask/place.h"
 
-#include "ask/rollout.h"
 #include "batch/explain.h"
 #include "engine/transaction.h"
-#include "share/recall.h"
 
 struct question {
-    struct stage stage;
-    struct change_list changes;
-    VEC(struct rollout) rollouts;
+    struct kube *kube;
     struct answer *answer;
+    bool in_words;
+    bool is_move;        /* then every loss counts, and nothing is a bystander */
     struct map refusals; /* a shape, a job or both -> a place in `answer->unplaced`, plus one */
     uint64_t refusals_era;
 };
-
-static stow_status check_sums(stow_status status, stow_error *err)
-{
-    must_hold(status != STOW_ENOMEM);
-    return status == STOW_OK
-               ? STOW_OK
-               : error_set(err, status,
-                           "the requests on one node add up to more than 64 bits hold");
-}
-
-static stow_status submit_pending(struct stage *stage)
-{
-    const struct pod_list *pending = world_pending(stage->kube);
-    EACH_IN (i, pending)
-        TRY(stage_submit(stage, pending->at[i]));
-    return check_sums(recall_holds(&stage->kube->share), stage->err);
-}
-
-static stow_status settle(struct stage *stage)
-{
-    return check_sums(plan_settle(&stage->plan), stage->err);
-}
-
-/* A proposal is not to blame for what happens without it. */
-static stow_status mark_stuck_anyway(struct kube *kube, stow_error *err)
-{
-    struct stage stage = {kube, {&kube->share}, .err = err};
-    batcher_start_afresh(batcher_of(kube));
-    struct transaction trial = transaction_begin(kube->cluster);
-    stow_status status = submit_pending(&stage);
-    if (status == STOW_OK)
-        status = settle(&stage);
-    EACH_IN (i, &stage.plan.evictions) {
-        struct pod *victim = world_pod(kube, stage.plan.evictions.at[i].task);
-        victim->was_stuck = world_node_of(kube, victim) == NO_NODE;
-    }
-    EACH_IN (i, &kube->pending)
-        kube->pending.at[i]->was_stuck = world_node_of(kube, kube->pending.at[i]) == NO_NODE;
-    transaction_rollback(kube->cluster, trial);
-    plan_free(&stage.plan);
-    return status;
-}
-
-static stow_status run(struct question *q)
-{
-    struct stage *stage = &q->stage;
-    TRY(submit_pending(stage));
-    EACH_IN (i, &q->changes)
-        must_push(&q->rollouts, rollout_begin(stage, &q->changes.at[i]));
-    for (bool first = true;; first = false) {
-        bool moved = false;
-        EACH_IN (i, &q->rollouts)
-            TRY(rollout_advance(stage, &q->rollouts.at[i], &moved));
-        if (!moved && !first)
-            return STOW_OK;
-        TRY(settle(stage));
-    }
-}
 
 enum doubt ask_note_doubts(struct kube *kube, const struct pod *pod, bool fits)
 {
@@ -87,7 +27,7 @@ enum doubt ask_note_doubts(struct kube *kube, const struct pod *pod, bool fits)
 /* Pods of one shape in one job wait for the same reason. NULL if this one is like no other. */
 static const void *likeness(struct question *q, const struct pod *pod)
 {
-    struct cluster *cluster = q->stage.kube->cluster;
+    struct cluster *cluster = q->kube->cluster;
     struct shape *shape = NULL;
     if (cluster->node_count && task_at(cluster, pod->task)->held_node == NO_NODE)
         must_succeed(shape_of(cluster, pod->task, &shape));
@@ -100,7 +40,11 @@ static const void *likeness(struct question *q, const struct pod *pod)
 
 static void add_unplaced(struct question *q, const struct pod *pod, bool counts)
 {
-    struct kube *kube = q->stage.kube;
+    struct kube *kube = q->kube;
+    if (!q->in_words) {
+        must_push(&q->answer->unplaced, (struct unplaced){pod, .counts = counts});
+        return;
+    }
     const void *key = likeness(q, pod), *job = share_job_of(&kube->share, pod->task);
     const struct map_slot *known = map_find(&q->refusals, MAP_KEY(job));
     known = known ? known : map_find(&q->refusals, MAP_KEY(key));
@@ -120,7 +64,7 @@ static void add_unplaced(struct question *q, const struct pod *pod, bool counts)
 
 static void judge_pod(struct question *q, const struct pod *pod)
 {
-    struct kube *kube = q->stage.kube;
+    struct kube *kube = q->kube;
     node_id node = world_node_of(kube, pod);
     if (world_is_gated(pod)) {
         must_push(&q->answer->unplaced, (struct unplaced){pod, {message_gated(kube, pod)}, false});
@@ -128,8 +72,8 @@ static void judge_pod(struct question *q, const struct pod *pod)
     }
     const char *reason;
     enum doubt doubt = world_doubt(kube, pod, &reason);
-    bool is_bystander =
-        kube->has_proposals && !pod->source && !pod->is_kept && (pod->was_stuck || node != NO_NODE);
+    bool is_bystander = !q->is_move && kube->has_proposals && !pod->source && !pod->is_kept &&
+                        (pod->was_stuck || node != NO_NODE);
     if (doubt != NO_DOUBT && is_bystander) {
         kube_assume(
             kube,
@@ -150,7 +94,7 @@ static void judge_pod(struct question *q, const struct pod *pod)
 
 static void judge_rollout(struct question *q, const struct rollout *rollout)
 {
-    struct kube *kube = q->stage.kube;
+    struct kube *kube = q->kube;
     const struct change *change = rollout->change;
     for (size_t i = 0; i < rollout->created; i++)
         judge_pod(q, change->fresh.at[i]);
@@ -163,7 +107,7 @@ static void judge_rollout(struct question *q, const struct rollout *rollout)
         return;
     }
     if (rollout->created < change->fresh.count) {
-        struct refusal refusal = {rollout_explain(kube, rollout)};
+        struct refusal refusal = rollout_explain(kube, rollout);
         for (size_t i = rollout->created; i < change->fresh.count; i++)
             must_push(&q->answer->unplaced,
                       (struct unplaced){change->fresh.at[i], refusal, counts});
@@ -184,21 +128,25 @@ static void judge_rollout(struct question *q, const struct rollout *rollout)
     must_push(&q->answer->stalled, text_finish(&text, kube->atoms));
 }
 
+bool ask_is_lost(const struct kube *kube, const struct pod *victim, bool is_to_blame)
+{
+    return !victim->object.terminating && !victim->stopped && victim->task != NO_TASK &&
+           (is_to_blame || task_at(kube->cluster, victim->task)->replaceable);
+}
+
 static void judge_eviction(struct question *q, const struct eviction *eviction)
 {
-    struct kube *kube = q->stage.kube;
+    struct kube *kube = q->kube;
     const struct pod *pod = world_pod(kube, eviction->task),
                      *by = world_pod(kube, eviction->preemptor);
     struct evicted evicted = {pod, by, eviction->node, world_node_of(kube, pod)};
     const char *reason;
-    bool comes_back = task_at(kube->cluster, eviction->task)->replaceable &&
-                      !pod->object.terminating && !pod->stopped;
+    bool comes_back = ask_is_lost(kube, pod, false);
     bool is_sure =
         world_doubt(kube, by, &reason) < YES_IS_UNSURE &&
         (!comes_back || ask_note_doubts(kube, pod, evicted.moved_to != NO_NODE) < YES_IS_UNSURE);
-    /* A victim with no controller is lost. That counts only against a proposal. */
-    bool is_lost = comes_back || (kube->has_proposals && !pod->object.terminating && !pod->stopped);
-    evicted.counts = evicted.moved_to == NO_NODE && is_lost && is_sure && !pod->was_stuck;
+    evicted.counts = evicted.moved_to == NO_NODE && is_sure && (q->is_move || !pod->was_stuck) &&
+                     ask_is_lost(kube, pod, q->is_move || kube->has_proposals);
     must_push(&q->answer->evicted, evicted);
     if (!store_shows(&kube->store, KIND_DISRUPTION_BUDGET))
         kube_assume(kube,
@@ -220,64 +168,65 @@ static void note_groups_left_out(struct kube *kube)
     }
 }
 
-static void judge(struct question *q)
+static void conclude(struct question *q, const struct plan *plan)
 {
-    struct kube *kube = q->stage.kube;
     struct answer *answer = q->answer;
-    EACH_IN (i, &kube->pending)
-        if (!kube->pending.at[i]->stopped)
-            judge_pod(q, kube->pending.at[i]);
-    EACH_IN (i, &q->rollouts)
-        judge_rollout(q, &q->rollouts.at[i]);
-    EACH_IN (i, &q->stage.plan.evictions)
-        judge_eviction(q, &q->stage.plan.evictions.at[i]);
-    note_groups_left_out(kube);
+    EACH_IN (i, &plan->evictions)
+        judge_eviction(q, &plan->evictions.at[i]);
     bool no = false;
     EACH_IN (i, &answer->unplaced)
         no |= answer->unplaced.at[i].counts;
     EACH_IN (i, &answer->evicted)
         no |= answer->evicted.at[i].counts;
-    answer->verdict = notes_verdict(&kube->notes, no);
+    if (!q->is_move)
+        note_groups_left_out(q->kube);
+    answer->verdict = notes_verdict(&q->kube->notes, no);
+    map_free(&q->refusals);
 }
 
-static stow_status ask(struct question *q)
+void ask_judge_play(const struct play *play, bool in_words, struct answer *out)
 {
-    struct kube *kube = q->stage.kube;
-    if (kube->has_proposals) {
-        if (kube->pending.count)
-            TRY(mark_stuck_anyway(kube, q->stage.err));
-        TRY(world_apply_proposals(kube, q->stage.err));
-        TRY(reconcile_all(kube, &q->changes, q->stage.err));
+    struct kube *kube = play->stage.kube;
+    struct question q = {kube, out, in_words};
+    *out = (struct answer){0};
+    EACH_IN (i, &kube->pending)
+        if (!kube->pending.at[i]->stopped)
+            judge_pod(&q, kube->pending.at[i]);
+    EACH_IN (i, &play->rollouts)
+        judge_rollout(&q, &play->rollouts.at[i]);
+    EACH_IN (i, &play->stage.stopped)
+        must_push(&out->stopped, play->stage.stopped.at[i]);
+    conclude(&q, &play->stage.plan);
+}
+
+void ask_judge_move(const struct stage *stage, const struct mover_list *movers, bool in_words,
+                    struct answer *out)
+{
+    struct question q = {stage->kube, out, in_words, true};
+    *out = (struct answer){0};
+    for (const struct mover *m = movers->at; m && m < movers->at + movers->count; m++) {
+        if (m->refusal)
+            must_push(&out->unplaced,
+                      (struct unplaced){m->pod, message_not_created(q.kube, m->refusal), true});
+        else
+            judge_pod(&q, m->pod);
     }
-    batcher_start_afresh(batcher_of(kube));
-    /* The transaction keeps the ids of stopped pods from being used again. */
-    struct transaction all = transaction_begin(kube->cluster);
-    stow_status status = run(q);
-    if (status == STOW_OK)
-        judge(q);
-    return transaction_end(kube->cluster, all, status);
+    conclude(&q, &stage->plan);
 }
 
 stow_status ask_place(struct kube *kube, struct answer *out, stow_error *err)
 {
+    struct play play;
     *out = (struct answer){0};
-    struct question q = {.stage = {kube, {&kube->share}, .err = err}, .answer = out};
-    stow_status status = ask(&q);
-    out->stopped = q.stage.stopped;
-    EACH_IN (i, &q.rollouts)
-        rollout_free(&q.rollouts.at[i]);
-    vec_free(&q.rollouts);
-    change_list_free(&q.changes);
-    map_free(&q.refusals);
-    plan_free(&q.stage.plan);
+    stow_status status = play_prepare(&play, kube, err);
+    struct transaction all = transaction_begin(kube->cluster);
+    if (status == STOW_OK)
+        status = play_run(&play);
+    if (status == STOW_OK)
+        ask_judge_play(&play, true, out);
+    transaction_end(kube->cluster, all, status);
+    play_free(&play);
     return status;
-}
-
-stow_status ask_demand(struct kube *kube, stow_error *err)
-{
-    batcher_start_afresh(batcher_of(kube));
-    struct stage stage = {kube, {&kube->share}, .err = err};
-    return submit_pending(&stage);
 }
 
 void answer_free(struct answer *answer)

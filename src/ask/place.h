@@ -2,6 +2,7 @@
 #ifndef ASK_PLACE_H
 #define ASK_PLACE_H
 
+#include "ask/play.h"
 #include "kube/message.h"
 
 struct placement {
@@ -35,9 +36,27 @@ struct answer {
 stow_status ask_place(struct kube *kube, struct answer *out, stow_error *err);
 void answer_free(struct answer *answer);
 
-/* In place of ask_place(): counts the pending pods in their queues, and places none. */
-stow_status ask_demand(struct kube *kube, stow_error *err);
+/* Refusals have messages only if they are to be `in_words`. */
+void ask_judge_play(const struct play *play, bool in_words, struct answer *out);
 
+/* The replacement of a pod that has lost its node. */
+struct mover {
+    struct pod *pod;
+    const char *refusal; /* why it would not be created */
+    struct guard *guard; /* the budget that it gives back once it has a node */
+};
+
+struct mover_list {
+    struct mover *at;
+    size_t count, room;
+};
+
+void ask_judge_move(const struct stage *stage, const struct mover_list *movers, bool in_words,
+                    struct answer *out);
+
+/* Whether it matters if the victim gets no new node. One with no controller matters only where the
+ * question `is_to_blame` for its eviction. */
+bool ask_is_lost(const struct kube *kube, const struct pod *victim, bool is_to_blame);
 /* Records what is unsure or assumed about a pod in the engine, given whether it has a node. */
 enum doubt ask_note_doubts(struct kube *kube, const struct pod *pod, bool fits);
 

@@ -1,8 +1,8 @@
 #include "ask/rollout.h"
 
 #include "kube/expand.h"
+#include "kube/message.h"
 #include "kube/quota.h"
-#include "kube/world.h"
 
 stow_status stage_submit(struct stage *stage, struct pod *pod)
 {
@@ -21,13 +21,12 @@ static void stop(struct stage *stage, struct pod *pod)
 {
     if (!pod || pod->stopped)
         return;
+    TRAIL(&stage->kube->trail, pod->stopped);
     pod->stopped = true;
     quota_release_pod(stage->kube, pod);
     if (pod->node)
         must_push(&stage->stopped, pod);
-    if (pod->task != NO_TASK)
-        must_succeed(task_remove(stage->kube->cluster, pod->task));
-    pod->task = NO_TASK;
+    world_remove_pod(stage->kube, pod);
 }
 
 /* Sets `rollout->refusal` and creates nothing if admission objects. */
@@ -133,14 +132,15 @@ const struct pod *rollout_blocker(const struct rollout *rollout)
     return rollout->waiting.at[0];
 }
 
-const char *rollout_explain(struct kube *kube, const struct rollout *rollout)
+struct refusal rollout_explain(struct kube *kube, const struct rollout *rollout)
 {
     const struct pod *blocker = rollout_blocker(rollout);
     if (!blocker)
-        return atom_format(kube->atoms, "would not be created: %s",
-                           rollout->refusal ? rollout->refusal : "its rollout stalls");
-    return atom_format(kube->atoms, "would not be created: its controller waits for %s, which %s",
-                       blocker->object.key, world_is_gated(blocker) ? "is gated" : "fits nowhere");
+        return message_not_created(kube,
+                                   rollout->refusal ? rollout->refusal : "its rollout stalls");
+    return message_not_created(
+        kube, atom_format(kube->atoms, "its controller waits for %s, which %s", blocker->object.key,
+                          world_is_gated(blocker) ? "is gated" : "fits nowhere"));
 }
 
 void rollout_free(struct rollout *rollout)

@@ -31,7 +31,7 @@ stow_status rollout_advance(struct stage *stage, struct rollout *rollout, bool *
 /* The pod that the controller waits for, a gated one only if all are; or NULL. */
 const struct pod *rollout_blocker(const struct rollout *rollout);
 /* Why the pods from `fresh[created]` on were never created. */
-const char *rollout_explain(struct kube *kube, const struct rollout *rollout);
+struct refusal rollout_explain(struct kube *kube, const struct rollout *rollout);
 void rollout_free(struct rollout *rollout);
 
 #endif

@@ -136,8 +136,7 @@ static void take_away(struct kube *kube, const struct pod *pod)
     must_succeed(task_unbind(kube->cluster, pod->task));
 }
 
-/* Takes away what the change would stop before it creates the pod. */
-static void make_way(struct kube *kube, const struct change *change, const struct pod *pod)
+void ask_make_way(struct kube *kube, const struct change *change, const struct pod *pod)
 {
     EACH_IN (i, &change->surplus)
         take_away(kube, change->surplus.at[i]);
@@ -239,6 +238,7 @@ static stow_status judge(struct kube *kube, struct pod *pod, const struct change
     else if (world_node_of(kube, pod) != NO_NODE)
         must_succeed(task_unbind(kube->cluster, pod->task));
     out->pod = pod;
+    out->change = change;
     EACH_IN (i, &kube->pending)
         if (kube->pending.at[i]->nominated_node && kube->pending.at[i] != pod)
             kube_assume(kube, atom_text(kube->atoms, "room that other pending pods are nominated "
@@ -259,7 +259,7 @@ static stow_status judge(struct kube *kube, struct pod *pod, const struct change
 
     bool fits = out->card.node_count > 0 && !out->refusal.message;
     if (refusal) {
-        out->refusal.message = atom_format(kube->atoms, "would not be created: %s", refusal);
+        out->refusal = message_not_created(kube, refusal);
     } else if (world_is_gated(pod)) {
         out->refusal.message = message_gated(kube, pod);
     } else if (!fits && !takes_turns) {
@@ -272,9 +272,10 @@ static stow_status judge(struct kube *kube, struct pod *pod, const struct change
     return STOW_OK;
 }
 
-stow_status ask_why(struct kube *kube, const char *name, const char *namespace,
+stow_status ask_why(const struct play *play, const char *name, const char *namespace,
                     struct judgement *out, stow_error *err)
 {
+    struct kube *kube = play->stage.kube;
     *out = (struct judgement){.preemption.node = NO_NODE};
     bool has_namespace = strchr(name, '/');
     struct search search = {
@@ -288,22 +289,16 @@ stow_status ask_why(struct kube *kube, const char *name, const char *namespace,
         .any_namespace = !has_namespace && !namespace,
         .nearest.typed = name,
     };
-    struct change_list changes = {0};
-    stow_status status = world_apply_proposals(kube, err);
-    if (status == STOW_OK)
-        status = reconcile_all(kube, &changes, err);
-    if (status == STOW_OK)
-        status = find(&search, &changes, err);
-    if (status == STOW_OK && search.found && search.change) {
-        make_way(kube, search.change, search.found);
+    TRY(find(&search, &play->changes, err));
+    if (search.found && search.change) {
+        ask_make_way(kube, search.change, search.found);
         if (search.match == PENDING_POD_OF_WORKLOAD &&
             search.change->object->kind == KIND_DAEMON_SET)
-            status = prefer_a_failure(&search, err);
+            TRY(prefer_a_failure(&search, err));
     }
-    if (status == STOW_OK && search.found)
-        status = judge(kube, search.found, search.change, &changes, out, err);
-    change_list_free(&changes);
-    return status;
+    TRAIL(&kube->trail, kube->share.reservations);
+    return search.found ? judge(kube, search.found, search.change, &play->changes, out, err)
+                        : STOW_OK;
 }
 
 void judgement_free(struct judgement *judgement)

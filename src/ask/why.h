@@ -15,6 +15,7 @@ struct node_judgement {
 
 struct judgement {
     const struct pod *pod;
+    const struct change *change; /* that would create it, or NULL */
     enum verdict verdict;
     struct refusal refusal; /* its message is NULL if nothing stands in the way */
     const struct shape *shape;
@@ -24,11 +25,14 @@ struct judgement {
     struct decision preemption;        /* what would make room, if it fits nowhere */
 };
 
-/* Call once, after world_build(). `name` is "namespace/pod", or a pod in `namespace`, which may be
+/* In place of play_run(). `name` is "namespace/pod", or a pod in `namespace`, which may be
  * NULL for any. A workload's name stands for one of its pods, a pending one if it has any. */
-stow_status ask_why(struct kube *kube, const char *name, const char *namespace,
+stow_status ask_why(const struct play *play, const char *name, const char *namespace,
                     struct judgement *out, stow_error *err);
 void judgement_free(struct judgement *judgement);
+
+/* Takes away what the change would stop before it creates the pod. */
+void ask_make_way(struct kube *kube, const struct change *change, const struct pod *pod);
 
 /* The weighted score of a feasible node under one of the shape's scores. */
 static inline double judgement_score(const struct judgement *judgement,

@@ -259,6 +259,7 @@ static void release(struct extension *self)
     map_free(&b->caps);
     map_free(&b->refusals);
     vec_free(&b->found_caps);
+    vec_free(&b->touched);
     vec_free(&b->stale_jobs);
     vec_free(&b->orphans);
     free(b);
@@ -304,4 +305,34 @@ void batcher_start_afresh(struct batcher *b)
     line_clear(&kube->share);
     EACH_BATCH_JOB (job, b)
         jobs_start_afresh(b, job);
+}
+
+static void note_touched(void *context, struct job *shared)
+{
+    struct batch_job *job = batch_job_of(shared);
+    if (job && !job->is_touched)
+        must_push(&((struct batcher *)context)->touched, job);
+    if (job)
+        job->is_touched = true;
+}
+
+void batcher_start_again(struct batcher *b)
+{
+    struct share *share = &b->kube->share;
+    if (!share->on_job_change) {
+        share->on_job_change = note_touched;
+        share->context = b;
+        batcher_start_afresh(b);
+    }
+    line_empty(&share->loose);
+    if (!share->job_count)
+        return;
+    share_refresh(share);
+    EACH_IN (i, &b->touched) {
+        line_empty(b->touched.at[i]->job);
+        jobs_start_afresh(b, b->touched.at[i]);
+    }
+    share_refresh(share);
+    while (b->touched.count)
+        b->touched.at[--b->touched.count]->is_touched = false;
 }

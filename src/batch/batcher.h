@@ -37,7 +37,7 @@ struct batch_job {
     struct job *job;
     enum origin origin;
     enum kind kind; /* of its PodGroup or owner */
-    bool is_unsure_either_way, has_priority, is_stale, is_orphan;
+    bool is_unsure_either_way, has_priority, is_stale, is_orphan, is_touched;
     bool is_foreign;           /* another scheduler has some of its pods; the daemon's to set */
     uint32_t finished, failed; /* pods */
 };
@@ -50,6 +50,7 @@ struct batcher {
     struct map refusals; /* queue name -> why it takes no jobs */
     bool are_queues_stale;
     VEC(struct queue *) found_caps;
+    VEC(struct batch_job *) touched; /* since batcher_start_again() */
 
     /* For a live cluster: */
     LIST(char) scheduler_names;
@@ -71,6 +72,8 @@ stow_status batcher_configure(struct batcher *b, struct config_request request, 
 void batcher_refresh(struct batcher *b);
 /* For a question about a dump: empties the lines, and forgets what earlier turns have decided. */
 void batcher_start_afresh(struct batcher *b);
+/* The same, at a cost in step with the jobs that have changed since it was last called. */
+void batcher_start_again(struct batcher *b);
 
 static inline struct batcher *batcher_of(const struct kube *kube)
 {

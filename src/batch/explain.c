@@ -149,6 +149,8 @@ static void add_nodes(struct explainer *e, task_id task)
     const char *hold = e->out->hold = find_hold(kube, task);
     text_add(&e->text, "%s", refusal.message);
     e->out->refusal.hints = hold ? list_of_one(kube->atoms, hold) : refusal.hints;
+    e->out->refusal.cause =
+        hold ? atom_text(kube->atoms, "room is held for others") : refusal.cause;
     e->out->more_nodes_would_help = true;
 }
 
@@ -206,6 +208,20 @@ static void put_into_words(struct explainer *e)
     }
 }
 
+static const char *cause_of(const struct explainer *e)
+{
+    struct atoms *atoms = e->b->kube->atoms;
+    switch (e->obstacle->kind) {
+    case OBSTACLE_MEMBERS:
+        return atom_text(atoms, "its gang lacks members");
+    case OBSTACLE_ADMISSION:
+    case OBSTACLE_LIMIT:
+        return atom_format(atoms, "no more %s in %s", resource_name(e), e->out->blocker);
+    default:
+        return e->out->refusal.cause;
+    }
+}
+
 /* Of a pod, or else of a job. */
 static struct explanation explain(struct kube *kube, const struct pod *pod, struct job *whole)
 {
@@ -226,6 +242,7 @@ static struct explanation explain(struct kube *kube, const struct pod *pod, stru
     if (out.kind) {
         put_into_words(&e);
         out.refusal.message = text_finish(&e.text, kube->atoms);
+        out.refusal.cause = cause_of(&e);
     }
     for (size_t i = 0; out.kind && i < attempt.placed.count; i++)
         if (world_pod(kube, attempt.placed.at[i].task))

@@ -1,62 +1,9 @@
 /* Kubernetes's answers, as the views that the commands print. */
+#include "ask/scene.h"
 #include "ask/why.h"
 #include "cli/top_queues.h"
-#include "kube/lineage.h"
 
 #include <math.h>
-
-static const char *family_of(struct kube *kube, const struct pod *pod)
-{
-    enum kind kind;
-    const char *owner = lineage_top_owner(kube, pod, &kind);
-    return owner && !pod->is_mirror ? owner : pod->object.key;
-}
-
-static void view_answer(struct kube *kube, const struct answer *answer, struct plan_view *out)
-{
-    out->verdict = answer->verdict;
-    EACH_IN (i, &answer->placed) {
-        const struct pod *pod = answer->placed.at[i].pod;
-        must_push(&out->placed, (struct task_row){pod->object.key,
-                                                  world_node_name(kube, answer->placed.at[i].node),
-                                                  family_of(kube, pod)});
-    }
-    EACH_IN (i, &answer->unplaced) {
-        const struct unplaced *unplaced = &answer->unplaced.at[i];
-        const struct pod *pod = unplaced->pod;
-        must_push(&out->unplaced, (struct unplaced_row){pod->object.key, family_of(kube, pod),
-                                                        unplaced->refusal, unplaced->counts,
-                                                        pod->object.owner_kind == KIND_DAEMON_SET});
-    }
-    EACH_IN (i, &answer->evicted) {
-        const struct evicted *evicted = &answer->evicted.at[i];
-        const struct pod *pod = evicted->pod;
-        const char *end = pod->object.terminating || pod->stopped ? "leaving anyway"
-                          : pod->object.owner                     ? "fits nowhere"
-                                                                  : "no controller";
-        must_push(&out->evicted,
-                  (struct evicted_row){pod->object.key, world_node_name(kube, evicted->from),
-                                       evicted->preemptor->object.key,
-                                       world_node_name(kube, evicted->moved_to),
-                                       atom_text(kube->atoms, end), evicted->counts});
-    }
-    EACH_IN (i, &answer->stopped)
-        must_push(&out->stopped, (struct task_row){answer->stopped.at[i]->object.key,
-                                                   answer->stopped.at[i]->node});
-    EACH_IN (i, &answer->stalled)
-        must_push(&out->stalled, answer->stalled.at[i]);
-}
-
-static stow_status place(struct offline *offline, struct plan_view *out, stow_error *err)
-{
-    struct answer answer;
-    stow_status status = ask_place(offline->kube, &answer, err);
-    offline_stop_clock(offline);
-    if (status == STOW_OK)
-        view_answer(offline->kube, &answer, out);
-    answer_free(&answer);
-    return status;
-}
 
 static const char *standing_of(struct kube *kube, const struct pod *pod)
 {
@@ -106,12 +53,14 @@ static void view_judgement(struct kube *kube, const struct judgement *j, struct 
 
 static stow_status why(struct offline *offline, struct why_view *out, stow_error *err)
 {
+    struct kube_scene *ks = kube_scene_of(offline->scene);
     struct judgement judgement;
-    stow_status status = ask_why(offline->kube, offline->options->arguments.at[0],
-                                 offline->namespace, &judgement, err);
-    offline_stop_clock(offline);
+    stow_status status =
+        ask_why(&ks->play, offline->options->arguments.at[0], offline->namespace, &judgement, err);
     if (status == STOW_OK)
         view_judgement(offline->kube, &judgement, out);
+    ks->focus = judgement.pod;
+    ks->focus_change = judgement.change;
     judgement_free(&judgement);
     return status;
 }
@@ -145,11 +94,6 @@ static void choose_resources(const struct kube *kube, struct top_view *top, bool
               by_name);
 }
 
-static const char *node_name(const struct offline *offline, node_id node)
-{
-    return world_node_name(offline->kube, node);
-}
-
 static const void *node_label(const struct kube *kube, node_id node, const char *key)
 {
     return labels_value(kube->cluster->nodes[node].def->labels, key);
@@ -170,7 +114,7 @@ static const char *node_state(const struct offline *offline, node_id node, bool 
         text_add(&text, "cordoned");
     EACH (i, taints) {
         const char *slash = strrchr(taints[i]->key, '/');
-        if (text.count && text_is(taints[i]->key, "node.kubernetes.io/unschedulable"))
+        if (text.count && text_is(taints[i]->key, TAINT_UNSCHEDULABLE))
             continue;
         text_separate(&text, ",");
         text_add(&text, "%s",
@@ -194,36 +138,26 @@ static void write_node(const struct offline *offline, node_id node, json_writer 
 
 static stow_status top(struct offline *offline, struct top_view *out, stow_error *err)
 {
+    (void)err; /* the play has it */
     struct kube *kube = offline->kube;
     *out = (struct top_view){kube->cluster,
                              .headings = "CPU\tMEMORY\tPODS",
                              .state_heading = "TAINTS",
                              .legend = "Requested/allocatable",
                              .pending = kube->pending.count,
-                             node_name,
-                             node_state,
                              amount_format,
                              write_node,
-                             top_write_queues,
-                             top_print_queues};
-    if (kube->has_proposals) {
-        struct answer answer;
-        stow_status status = ask_place(kube, &answer, err);
-        out->pending = answer.unplaced.count;
-        answer_free(&answer);
-        TRY(status);
-    } else {
-        TRY(ask_demand(kube, err));
-    }
+                             top_write_queues};
+    if (!kube->has_proposals)
+        TRY(play_demand(&kube_scene_of(offline->scene)->play));
     share_refresh(&kube->share);
     if (!kube->cluster->node_count && !store_shows(&kube->store, KIND_NODE))
         kube_note_unknown(kube, atom_text(kube->atoms, "NodeList"),
                           atom_format(kube->atoms, "the dump holds no nodes; %s",
                                       kube_how_to_add(kube, KIND_NODE)));
-    offline_stop_clock(offline);
-    choose_resources(kube, out, offline->options->output != OUTPUT_TABLE);
+    choose_resources(kube, out, offline->is_wide || offline->options->output == OUTPUT_JSON);
     return STOW_OK;
 }
 
-const struct dialect kube_dialect = {"pod", "Gated or stuck already, and not counted:", place, why,
-                                     top};
+const struct dialect kube_dialect = {
+    "pod", "Gated or stuck already, and not counted:", why, top, node_state, top_print_queues};

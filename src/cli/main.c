@@ -8,8 +8,9 @@
 #include <errno.h>
 #include <stowplan/stowplan.h>
 
-static const struct command *const commands[] = {&place_command,    &why_command, &top_command,
-                                                 &snapshot_command, &run_command, &bench_command};
+static const struct command *const commands[] = {
+    &place_command, &why_command,      &top_command,      &drain_command, &lose_command,
+    &size_command,  &headroom_command, &snapshot_command, &run_command,   &bench_command};
 
 static const char how_to_dump[] =
     "Save the cluster with \"stowplan snapshot > cluster.json\", or with:\n"
@@ -30,7 +31,8 @@ static void print_help(FILE *file)
                   "\n%s\nExamples:\n"
                   "  stowplan place -c cluster.json\n"
                   "  stowplan place -c cluster.json -f deployment.yaml\n"
-                  "  stowplan why -c cluster.json shop/cart-0\n\n"
+                  "  stowplan why -c cluster.json shop/cart-0\n"
+                  "  stowplan lose -c cluster.json --each zone -o html > report.html\n\n"
                   "%sFor a command's flags: stowplan COMMAND --help. Also: stowplan --version.\n",
                   how_to_dump, exit_statuses);
 }

@@ -2,25 +2,13 @@
 #include "cli/offline.h"
 #include "nomad/doubts.h"
 #include "nomad/explain.h"
+#include "nomad/scene.h"
 #include "nomad/why.h"
-
-static stow_status place(struct offline *offline, struct plan_view *out, stow_error *err)
-{
-    (void)err;
-    struct nomad_plan plan = {offline->nomad};
-    nomad_plan_all(&plan);
-    offline_stop_clock(offline);
-    nomad_plan_view(&plan, out);
-    nomad_plan_free(&plan);
-    return STOW_OK;
-}
 
 static stow_status why(struct offline *offline, struct why_view *out, stow_error *err)
 {
-    stow_status status =
-        nomad_why(offline->nomad, offline->options->arguments.at[0], offline->namespace, out, err);
-    offline_stop_clock(offline);
-    return status;
+    return nomad_why(offline->nomad, offline->options->arguments.at[0], offline->namespace, out,
+                     &nomad_scene_of(offline->scene)->focus, err);
 }
 
 static void write_task(const struct offline *offline, const void *source, json_writer *json)
@@ -73,11 +61,6 @@ static void write_failure(const void *failure, json_writer *json)
     json_close_map(json);
 }
 
-static const char *node_name(const struct offline *offline, node_id node)
-{
-    return nomad_node_name(offline->nomad, node);
-}
-
 static const char *node_state(const struct offline *offline, node_id node, bool in_full)
 {
     const struct host_kind *kind = &offline->nomad->nodes.at[node]->kind;
@@ -109,7 +92,8 @@ static void write_node(const struct offline *offline, node_id node, json_writer 
 static bool is_shown(const struct offline *offline, const struct resource *resource)
 {
     const struct nomad *nomad = offline->nomad;
-    if (offline->options->output != OUTPUT_TABLE || resource->number == nomad->resources.ports)
+    if (offline->is_wide || offline->options->output == OUTPUT_JSON ||
+        resource->number == nomad->resources.ports)
         return resource->number != nomad->resources.ports;
     if (resource->number != nomad->resources.disk)
         return resource->number != nomad->resources.cores || resource->total_used;
@@ -132,23 +116,13 @@ static stow_status top(struct offline *offline, struct top_view *out, stow_error
                              "POOL/DATACENTER",
                              "Allocated/capacity in MHz and MB",
                              0,
-                             node_name,
-                             node_state,
                              whole_number,
                              write_node};
-    struct nomad_plan plan = {nomad};
-    if (offline->has_proposals) {
-        struct plan_view view;
-        nomad_plan_all(&plan);
-        nomad_plan_view(&plan, &view);
-        plan_view_free(&view);
-    } else {
-        nomad_plan_demand(&plan);
-    }
-    out->pending = nomad_plan_waiting(&plan);
-    nomad_plan_free(&plan);
+    struct nomad_plan *plan = &nomad_scene_of(offline->scene)->plan;
+    if (!offline->has_proposals)
+        nomad_plan_demand(plan);
+    out->pending = nomad_plan_waiting(plan);
     doubts_note_fill(nomad);
-    offline_stop_clock(offline);
 
     const int64_t first[] = {nomad->resources.cpu, nomad->resources.memory, nomad->resources.slots,
                              nomad->resources.disk, nomad->resources.cores};
@@ -159,4 +133,5 @@ static stow_status top(struct offline *offline, struct top_view *out, stow_error
 }
 
 const struct dialect nomad_dialect = {
-    "allocation", "Blocked already, and not counted:", place, why, top, write_task, write_failure};
+    "allocation", "Blocked already, and not counted:", why, top, node_state, NULL, write_task,
+    write_failure};

@@ -1,11 +1,72 @@
 /* The parts that all answers have. */
 #include "cli/offline.h"
 
+#include "cli/plan_rows.h"
+#include "future/trial.h"
 #include "util/clock.h"
 
-void offline_stop_clock(struct offline *offline)
+bool offline_stop_clock(struct offline *offline)
 {
-    offline->place_seconds = clock_seconds() - offline->loaded_at;
+    offline->place_seconds = clock_seconds() - offline->loaded_at - offline->scene->rerun_seconds;
+    return offline->scene->status == STOW_OK;
+}
+
+void offline_mark(struct offline *offline, const char *node, enum mark mark)
+{
+    struct map_slot *slot =
+        node && offline->terminal.markup ? must_slot(&offline->marks, node) : NULL;
+    if (slot && slot->number < mark)
+        slot->number = mark;
+}
+
+stow_status offline_play_first(struct offline *offline, struct plan_view *proposal, stow_error *err)
+{
+    struct scene *scene = offline->scene;
+    struct outcome outcome = {0};
+    *proposal = (struct plan_view){VERDICT_YES};
+    if (!scene->cluster->node_count)
+        return error_set(err, STOW_EINVAL,
+                         "the input holds no nodes; stowplan --help says how to save a cluster");
+    if (offline->has_proposals) {
+        play_judged(scene, proposal);
+        return scene->status;
+    }
+    scene->ops->play(scene, &outcome);
+    if (outcome.placed.count)
+        notes_assume(offline->notes,
+                     atom_format(offline->atoms, "what is pending and fits is placed first: %s",
+                                 offline_tasks(offline, outcome.placed.count)));
+    outcome_free(&outcome);
+    return scene->status;
+}
+
+enum verdict offline_verdict(const struct offline *offline, const struct plan_view *proposal,
+                             bool is_no)
+{
+    return notes_verdict(offline->notes, is_no || proposal->verdict == VERDICT_NO);
+}
+
+void offline_print_proposal(const struct offline *offline, const struct plan_view *proposal)
+{
+    if (proposal->verdict != VERDICT_NO)
+        return;
+    offline_say_heading(
+        offline, "The proposal itself fails, and this is about the part of it that is placed.");
+    plan_print_evicted(offline, proposal);
+    plan_print_unplaced(offline, proposal, true, "Not placed, for the proposal:");
+}
+
+void offline_write_proposal(const struct offline *offline, json_writer *json,
+                            const struct plan_view *proposal)
+{
+    if (!offline->has_proposals) {
+        json_text(json, "proposal", NULL);
+        return;
+    }
+    json_open_map(json, "proposal");
+    json_text(json, "verdict", verdict_name(proposal->verdict));
+    plan_write(offline, json, proposal);
+    json_close_map(json);
 }
 
 const char *verdict_name(enum verdict verdict)
@@ -23,16 +84,73 @@ enum tone verdict_tone(enum verdict verdict)
     return verdict == VERDICT_YES ? GOOD : verdict == VERDICT_NO ? BAD : UNSURE;
 }
 
+void offline_say_verdict(const struct offline *offline, enum verdict verdict,
+                         bool is_order_dependent, const char *format, ...)
+{
+    struct text text = {0};
+    va_list args;
+    va_start(args, format);
+    text_add_list(&text, format, args);
+    va_end(args);
+    terminal_say(&offline->terminal, verdict_tone(verdict), 0, "%s%s%s.", verdict_word(verdict),
+                 text.count ? ": " : "", text_view(&text));
+    if (is_order_dependent && verdict == VERDICT_YES)
+        terminal_say(
+            &offline->terminal, UNSURE, 0,
+            "Warning: this depends on order. A scheduler that meets the %ss in another, or "
+            "chooses other nodes, may not do as well.",
+            offline->dialect->task_noun);
+    vec_free(&text);
+}
+
+json_writer *offline_begin_json(enum verdict verdict, bool is_order_dependent)
+{
+    json_writer *json = json_begin(stdout);
+    json_text(json, "verdict", verdict_name(verdict));
+    json_bool(json, "order_dependent", is_order_dependent && verdict == VERDICT_YES);
+    return json;
+}
+
+void offline_say_heading(const struct offline *offline, const char *format, ...)
+{
+    struct text text = {0};
+    va_list args;
+    va_start(args, format);
+    text_add_list(&text, format, args);
+    va_end(args);
+    terminal_blank_line(&offline->terminal);
+    terminal_say(&offline->terminal, BOLD, 0, "%s", text_view(&text));
+    vec_free(&text);
+}
+
+const char *offline_tasks(const struct offline *offline, size_t count)
+{
+    return atom_format(offline->atoms, "%zu %s%s", count, offline->dialect->task_noun,
+                       plural(count));
+}
+
+const char *offline_names(const struct offline *offline, const struct name_sample *names)
+{
+    struct text text = {0};
+    sample_write(names, offline->terminal.width - 4, &text);
+    return text_finish(&text, offline->atoms);
+}
+
+static size_t most_rows(const struct offline *offline)
+{
+    return offline->is_wide ? SIZE_MAX : offline->terminal.markup ? PAGE_ROWS : TABLE_ROWS;
+}
+
 bool offline_has_room(const struct offline *offline, size_t rows)
 {
-    return offline->is_wide || rows < TABLE_ROWS;
+    return rows < most_rows(offline);
 }
 
 void offline_say_more(const struct offline *offline, size_t rows)
 {
-    if (!offline->is_wide && rows > TABLE_ROWS)
+    if (rows > most_rows(offline))
         terminal_say(&offline->terminal, FAINT, 0, "... and %zu more; -o wide lists all",
-                     rows - TABLE_ROWS);
+                     rows - most_rows(offline));
 }
 
 void offline_say_refusal(const struct offline *offline, size_t indent, struct refusal refusal)
@@ -81,8 +199,9 @@ void offline_print_notes(const struct offline *offline)
         terminal_say(&offline->terminal, FAINT, 0, "Assumed: %s", notes->assumed.at[i]);
     offline_say_more(offline, notes->assumed.count);
     if (offline->options->stats)
-        terminal_say(&offline->terminal, FAINT, 0, "Loaded in %.3f s; answered in %.6f s (%s).",
-                     offline->load_seconds, offline->place_seconds,
+        terminal_say(&offline->terminal, FAINT, 0,
+                     "Loaded in %.3f s; answered in %.6f s; reruns took %.6f s (%s).",
+                     offline->load_seconds, offline->place_seconds, offline->scene->rerun_seconds,
                      offline->options->kernels->name);
 }
 
@@ -103,5 +222,6 @@ void offline_write_notes(const struct offline *offline, json_writer *json)
     json_open_map(json, "stats");
     json_real(json, "load_seconds", offline->load_seconds);
     json_real(json, "place_seconds", offline->place_seconds);
+    json_real(json, "rerun_seconds", offline->scene->rerun_seconds);
     json_close_map(json);
 }

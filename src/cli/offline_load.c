@@ -1,11 +1,15 @@
 /* Reading the input, and telling its dialect by what it holds. */
 #include "cli/offline.h"
 
+#include "ask/scene.h"
+#include "cli/page.h"
+#include "future/trial.h"
 #include "kube/load.h"
 #include "kube/world.h"
 #include "live/fetch.h"
 #include "live/gauge.h"
 #include "nomad/load.h"
+#include "nomad/scene.h"
 #include "nomad/world.h"
 #include "util/clock.h"
 #include "util/timestamp.h"
@@ -184,6 +188,26 @@ static stow_status load(struct offline *offline, stow_error *err)
     return status;
 }
 
+static int ask(struct offline *offline, int (*answer)(struct offline *, stow_error *),
+               stow_error *err)
+{
+    enum {
+        CACHE_FACTOR = 8 /* a question may go through every shape in the cluster, many times */
+    };
+    struct scene *scene = offline->scene = offline->dialect == &nomad_dialect
+                                               ? nomad_scene_open(offline->nomad)
+                                               : kube_scene_open(offline->kube, err);
+    int exit_status = EXIT_BAD_INPUT;
+    scene->cluster->cache.budget_bytes *= CACHE_FACTOR;
+    trial_begin(scene); /* it never ends, so that what the answer keeps stays on the trail */
+    if (scene->status == STOW_OK)
+        exit_status = offline->options->output == OUTPUT_HTML ? page_answer(offline, answer, err)
+                                                              : answer(offline, err);
+    scene->ops->release(scene);
+    map_free(&offline->marks);
+    return exit_status;
+}
+
 int offline_run(const struct options *options, int (*answer)(struct offline *, stow_error *),
                 stow_error *err)
 {
@@ -193,6 +217,7 @@ int offline_run(const struct options *options, int (*answer)(struct offline *, s
                               &kube_dialect,
                               kube,
                               nomad_create(options->kernels),
+                              NULL,
                               kube->atoms,
                               &kube->notes,
                               .terminal = terminal_open(stdout),
@@ -203,7 +228,7 @@ int offline_run(const struct options *options, int (*answer)(struct offline *, s
         (void)fputs("\r\033[K", stderr);
     offline.loaded_at = clock_seconds();
     offline.load_seconds = offline.loaded_at - start;
-    int exit_status = status == STOW_OK ? answer(&offline, err) : EXIT_BAD_INPUT;
+    int exit_status = status == STOW_OK ? ask(&offline, answer, err) : EXIT_BAD_INPUT;
     kube_free(kube);
     nomad_free(offline.nomad);
     return exit_status;

@@ -13,6 +13,7 @@ enum reading {
     AS_SWITCH, /* takes no value but "=true" or "=false" */
     AS_COUNT,
     AS_MANY,
+    AS_ANY_NUMBER,
     AS_SECONDS,
     AS_WAIT,
     AS_TIME,
@@ -78,7 +79,17 @@ static const struct flag {
     {0, "cleanup", NULL, INTO(cleanup, AS_SWITCH), "live: only remove what killed races have left"},
     {0, "save-inputs", "DIR", INTO(inputs_folder, AS_TEXT),
      "write the cases' inputs there, and run nothing"},
-    {'o', "output", "FORMAT", INTO(output, AS_OUTPUT), "table (default), wide or json"},
+    {'l', "selector", "SELECTOR", INTO(selector, AS_TEXT), "the nodes with these labels, as for kubectl"},
+    {0, "waves", NULL, INTO(waves, AS_SWITCH), "plan batches, each of which comes back empty"},
+    {0, "consolidate", NULL, INTO(consolidate, AS_SWITCH), "find nodes that can all go for good"},
+    {0, "each", "node|LABEL", INTO(each, AS_TEXT), "each node in turn, or each value of a label"},
+    {0, "like", "NODE", INTO(like, AS_TEXTS), "add nodes like this one; repeatable"},
+    {0, "node-types", "FILE", INTO(node_types, AS_TEXT), "add nodes of these types, at the least price"},
+    {0, "survive", "node|LABEL", INTO(survive, AS_TEXT), "also pass: stowplan lose --each node|LABEL"},
+    {0, "deleted", NULL, INTO(deleted, AS_SWITCH), "lost nodes are deleted, and not just unreachable"},
+    {0, "max-nodes", "COUNT", INTO(max_nodes, AS_ANY_NUMBER), "say no if it takes more than this"},
+    {0, "at-least", "COUNT", INTO(at_least, AS_ANY_NUMBER), "say no unless this many more fit"},
+    {'o', "output", "FORMAT", INTO(output, AS_OUTPUT), "table (default), wide, json or html"},
     {0, "now", "TIME", INTO(now, AS_TIME), "the present (default: the newest time in the input)"},
     {0, "stats", NULL, INTO(stats, AS_SWITCH), "add timings"},
     {'h', "help", NULL, INTO(help, AS_SWITCH), "show this help"},
@@ -88,6 +99,8 @@ static const struct flag {
 static const struct options defaults = {.now = NO_TIME,
                                         .reserve_after = UNSET,
                                         .gang_seconds = 60,
+                                        .max_nodes = -1,
+                                        .at_least = -1,
                                         .leader_elect = true,
                                         .lease_namespace = "kube-system",
                                         .lease_seconds = 15,
@@ -119,18 +132,18 @@ void options_print_flags(const struct command *command)
 
 static bool read_output(const char *value, enum output *out)
 {
-    static const char *const formats[] = {"table", "wide", "json"};
+    static const char *const formats[] = {"table", "wide", "json", "html"};
     for (*out = 0; *out < COUNT_OF(formats); (*out)++)
         if (text_is(value, formats[*out]))
             return true;
     return false;
 }
 
-static bool read_count(const char *value, long most, long *out)
+static bool read_count(const char *value, long least, long most, long *out)
 {
     char *end;
     *out = strtol(value, &end, 10);
-    return !*end && *out >= 1 && *out <= most;
+    return !*end && *out >= least && *out <= most;
 }
 
 static bool read_wait(const char *value, int64_t *out)
@@ -152,9 +165,11 @@ static const char *read_value(enum reading reading, const char *value, void *int
         *(bool *)into = text_is(value, "true");
         return text_among(value, "true false") ? NULL : "true or false";
     case AS_COUNT:
-        return read_count(value, 1000, into) ? NULL : "a number from 1 to 1000";
+        return read_count(value, 1, 1000, into) ? NULL : "a number from 1 to 1000";
     case AS_MANY:
-        return read_count(value, 100000, into) ? NULL : "a number from 1 to 100000";
+        return read_count(value, 1, 100000, into) ? NULL : "a number from 1 to 100000";
+    case AS_ANY_NUMBER:
+        return read_count(value, 0, 100000, into) ? NULL : "a number from 0 to 100000";
     case AS_SECONDS:
         return duration_parse(value, into) && *(double *)into >= 0.01 && *(double *)into <= 3600
                    ? NULL
@@ -164,7 +179,7 @@ static const char *read_value(enum reading reading, const char *value, void *int
     case AS_TIME:
         return time_parse(value, into) ? NULL : "a time like 2026-01-31T12:00:00Z";
     case AS_OUTPUT:
-        return read_output(value, into) ? NULL : "one of: table, wide, json";
+        return read_output(value, into) ? NULL : "one of: table, wide, json, html";
     default:
         *(const char **)into = value;
         return reading == AS_TEXT || text_among(value, FLAVOUR_NAMES " nomad")
@@ -243,14 +258,18 @@ stow_status options_parse(struct options *out, const struct command *command, ch
             TRY(take_flag(out, command, &words, err));
     }
     size_t wanted = command->argument != NULL;
-    if (!out->help && out->arguments.count > wanted)
+    if (out->output == OUTPUT_HTML && !text_among("filename", command->flags))
+        return error_set(err, STOW_EINVAL, "%s writes its page with --out, and not with -o html",
+                         command->name);
+    if (!out->help && out->arguments.count > wanted &&
+        !text_ends(wanted ? command->argument : "", "...]"))
         return error_set(
             err, STOW_EINVAL, "%s does not expect \"%s\"%s", command->name,
             out->arguments.at[wanted],
             text_among(out->arguments.at[wanted], "true false") ? "; join it to its flag with ="
             : text_among("cluster", command->flags) ? "; each file needs its own -c or -f"
                                                     : "");
-    if (!out->help && out->arguments.count < wanted)
+    if (!out->help && out->arguments.count < wanted && *command->argument != '[')
         return error_set(err, STOW_EINVAL, "%s needs a %s; see: stowplan %s --help", command->name,
                          command->argument, command->name);
     return choose_kernels(out, err);
@@ -268,4 +287,5 @@ void options_free(struct options *options)
     vec_free(&options->proposals);
     vec_free(&options->ignored_kinds);
     vec_free(&options->scheduler_names);
+    vec_free(&options->like);
 }

@@ -1,5 +1,6 @@
 /* stowplan top */
 #include "cli/offline.h"
+#include "future/trial.h"
 
 /* What some nodes hold of one resource. */
 struct fill {
@@ -50,7 +51,7 @@ static void write_json(const struct offline *offline, const struct top_view *top
         add_node(top, own, node);
         add_node(top, total, node);
         json_open_map(json, NULL);
-        json_text(json, "node", top->node_name(offline, node));
+        json_text(json, "node", offline->scene->ops->node_name(offline->scene, node));
         write_fills(top, own, json);
         top->write_node(offline, node, json);
         json_close_map(json);
@@ -100,7 +101,7 @@ static const void *likeness(const struct offline *offline, const struct top_view
                  atom_text(offline->atoms, top->format(top->resources.at[i]->name,
                                                        top->resources.at[i]->capacity[node])
                                                .text));
-    list_add(offline->atoms, top->state(offline, node, true));
+    list_add(offline->atoms, offline->dialect->node_state(offline, node, true));
     return list_end(offline->atoms, begin);
 }
 
@@ -112,12 +113,15 @@ static void print_table(const struct offline *offline, const struct top_view *to
     struct fill *fills = must_array((nodes + 1) * columns, struct fill),
                 *total = fills + nodes * columns;
     for (node_id node = 0; node < nodes; node++) {
-        const char *name = top->node_name(offline, node);
+        const char *name = offline->scene->ops->node_name(offline->scene, node);
         size_t row = grouping_add(&alike, groups ? likeness(offline, top, node) : name, node, name);
         add_node(top, fills + columns * row, node);
         add_node(top, total, node);
     }
 
+    if (offline->terminal.markup) /* a page begins with a headline */
+        terminal_say(&offline->terminal, PLAIN, 0, "%zu node%s, and %s pending.", nodes,
+                     plural(nodes), offline_tasks(offline, top->pending));
     struct text_table table =
         table_with(atom_format(offline->atoms, "NODE%s\t%s", groups ? "S" : "", top->headings));
     EACH_IN (i, &top->resources) {
@@ -135,7 +139,8 @@ static void print_table(const struct offline *offline, const struct top_view *to
             table_cell(&table, PLAIN, "%s", names->first[0]);
         add_fill_cells(top, &table, fills + i * columns, names->count > 1);
         table_cell(&table, FAINT, "%s",
-                   top->state(offline, (node_id)alike.rows.at[i].first, offline->is_wide));
+                   offline->dialect->node_state(offline, (node_id)alike.rows.at[i].first,
+                                                offline->is_wide));
     }
     table_cell(&table, BOLD, "All %zu", nodes);
     add_fill_cells(top, &table, total, true);
@@ -148,8 +153,8 @@ static void print_table(const struct offline *offline, const struct top_view *to
                  offline->has_proposals ? ", once the proposal is placed" : "", top->pending,
                  offline->dialect->task_noun, plural(top->pending),
                  any_over ? " A \"!\" marks nodes of which some are over capacity." : "");
-    if (top->print_queues)
-        top->print_queues(offline);
+    if (offline->dialect->print_queues && !offline->terminal.markup) /* a page has them anyway */
+        offline->dialect->print_queues(offline);
     offline_print_notes(offline);
     grouping_free(&alike);
     free(fills);
@@ -158,7 +163,19 @@ static void print_table(const struct offline *offline, const struct top_view *to
 static int answer_top(struct offline *offline, stow_error *err)
 {
     struct top_view top = {0};
-    stow_status status = offline->dialect->top(offline, &top, err);
+    struct scene *scene = offline->scene;
+    struct outcome outcome = {0};
+    struct plan_view view = {0};
+    if (offline->has_proposals)
+        scene->ops->play(scene, &outcome);
+    if (offline->has_proposals && scene->status == STOW_OK)
+        scene->ops->describe(scene, false, &view);
+    stow_status status =
+        scene->status == STOW_OK ? offline->dialect->top(offline, &top, err) : scene->status;
+    offline_stop_clock(offline);
+    top.pending = offline->has_proposals ? view.unplaced.count : top.pending;
+    outcome_free(&outcome);
+    plan_view_free(&view);
     if (status == STOW_OK)
         (offline->options->output == OUTPUT_JSON ? write_json : print_table)(offline, &top);
     vec_free(&top.resources);

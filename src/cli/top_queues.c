@@ -152,6 +152,7 @@ static void add_row(const struct offline *offline, struct text_table *table,
 
 void top_print_queues(const struct offline *offline)
 {
+    share_refresh(&offline->kube->share);
     struct queue_list queues = list_queues(offline->kube);
     struct text_table table =
         table_with("QUEUE\tRESOURCE\tUSED\tPENDING\tHELD\tGUARANTEE\tDESERVED\tLIMIT");

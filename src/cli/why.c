@@ -1,5 +1,6 @@
 /* stowplan why */
-#include "cli/offline.h"
+#include "cli/causes.h"
+#include "cli/fixes.h"
 
 #include <math.h>
 
@@ -36,7 +37,8 @@ static void write_node(const struct why_view *view, const struct node_row *node,
     json_close_map(json);
 }
 
-static void write_json(const struct offline *offline, const struct why_view *view)
+static void write_json(const struct offline *offline, const struct why_view *view,
+                       const struct fixes *fixes)
 {
     json_writer *json = json_begin(stdout);
     json_text(json, "task", view->task);
@@ -60,6 +62,7 @@ static void write_json(const struct offline *offline, const struct why_view *vie
         json_texts(json, "victims", view->victims, list_count(view->victims));
         json_close_map(json);
     }
+    fixes_write(offline, json, fixes);
     offline_write_notes(offline, json);
     json_end(json);
 }
@@ -208,9 +211,11 @@ static void print_refusing(const struct offline *offline, const struct why_view 
     grouping_free(&alike);
 }
 
-static void print_tables(const struct offline *offline, const struct why_view *view)
+static void print_tables(const struct offline *offline, const struct why_view *view,
+                         const struct fixes *fixes)
 {
     print_verdict(offline, view);
+    fixes_print(offline, fixes);
     if (view->feasible)
         print_feasible(offline, view);
     if (view->feasible < view->nodes.count)
@@ -221,28 +226,42 @@ static void print_tables(const struct offline *offline, const struct why_view *v
 static int answer_why(struct offline *offline, stow_error *err)
 {
     struct why_view view = {0};
+    struct trial trial = trial_begin(offline->scene);
     stow_status status = offline->dialect->why(offline, &view, err);
-    if (status == STOW_OK)
-        (offline->options->output == OUTPUT_JSON ? write_json : print_tables)(offline, &view);
+    trial_undo(offline->scene, trial);
+    struct fixes fixes = status == STOW_OK && view.verdict == VERDICT_NO
+                             ? fixes_find(offline->scene)
+                             : (struct fixes){0};
+    bool is_sound = offline_stop_clock(offline) && status == STOW_OK;
+    if (is_sound)
+        (offline->options->output == OUTPUT_JSON ? write_json : print_tables)(offline, &view,
+                                                                              &fixes);
+    for (size_t i = 0; i < view.feasible; i++)
+        offline_mark(offline, view.nodes.at[i].node, MARK_SUITS);
+    fixes_free(&fixes);
     why_view_free(&view);
-    return status == STOW_OK ? (int)view.verdict : EXIT_BAD_INPUT;
+    return is_sound ? (int)view.verdict : EXIT_BAD_INPUT;
 }
 
 static int run(const struct options *options, stow_error *err)
 {
-    return offline_run(options, answer_why, err);
+    return offline_run(options, options->arguments.count ? answer_why : causes_answer, err);
 }
 
 const struct command why_command = {
     .name = "why",
-    .summary = "Why is this pod or allocation pending, node by node?",
-    .argument = "TASK",
+    .summary = "Why is this pending, node by node, and which tested change fixes it?",
+    .argument = "[TASK]",
     .flags = OFFLINE_FLAGS,
-    .about = "Judges one task against those that run, on every node: its scores where it fits,\n"
-             "and every rule that fails where it does not. TASK is NAMESPACE/NAME or NAME. The\n"
-             "name of a workload stands for one of its pods, a pending one if there is any. For\n"
-             "Nomad it is JOB, JOB.GROUP, JOB.GROUP[INDEX] or the ID of an allocation.\n",
-    .examples = "  stowplan why -c cluster.json ml/train-7\n"
+    .about =
+        "Judges one task against those that run, on every node: its scores where it fits,\n"
+        "and every rule that fails where it does not. Then it tries changes that would let it\n"
+        "in. With no TASK, it groups all that stays pending by cause.\n\n"
+        "TASK is NAMESPACE/NAME or NAME. The name of a workload stands for one of its pods,\n"
+        "a pending one if there is any. For Nomad it is JOB, JOB.GROUP, JOB.GROUP[INDEX] or\n"
+        "the ID of an allocation.\n",
+    .examples = "  stowplan why -c cluster.json\n"
+                "  stowplan why -c cluster.json ml/train-7\n"
                 "  stowplan why -c cluster.json -f deployment.yaml shop/cart -o wide\n"
                 "  stowplan why -c state.snap -f web.nomad.hcl web.frontend\n",
     .run = run,

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "engine/hold.h"
 #include "engine/ranking.h"
+#include "engine/sample.h"
 #include "engine/search.h"
 #include "engine/transaction.h"
 #include "engine/workspace.h"
@@ -93,7 +94,8 @@ stow_status choose_node(struct cluster *cluster, task_id task, node_id *out)
     struct barred barred = {0};
     stow_status status = find_barred(cluster, shape, task, &barred);
     if (status == STOW_OK)
-        *out = best_node(cluster, shape, &barred);
+        *out = cluster->chance.sample ? sample_best(cluster, shape, task_at(cluster, task)->arrival)
+                                      : best_node(cluster, shape, &barred);
     EACH_IN (i, &barred)
         bits_remove(cluster->cache.workspace->barred, barred.at[i]);
     vec_free(&barred);

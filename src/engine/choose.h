@@ -6,7 +6,8 @@
 
 /* Of all the nodes where the pending task fits, the one with the highest total score, and of
  * those the lowest id; NO_NODE if it fits nowhere. A node that it holds wins unscored if it fits
- * there. Changes nothing but the cache. */
+ * there. Changes nothing but the cache. The cluster's `chance` can make it a lesser node that fits.
+ */
 stow_status choose_node(struct cluster *cluster, task_id task, node_id *out);
 
 /* Says that many tasks like this one are about to be asked about, which spares the first a pass. */

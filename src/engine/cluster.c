@@ -49,6 +49,7 @@ void cluster_free(struct cluster *cluster)
     map_free(&cluster->budgets);
     free(cluster->nodes);
     free(cluster->present);
+    free(cluster->shut);
     atoms_free(&cluster->atoms);
     free(cluster);
 }

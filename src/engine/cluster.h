@@ -60,17 +60,26 @@ enum task_state {
     TASK_HOLDS,
 };
 
+/* The liberties that other schedulers take. All zeros is none. */
+struct chance {
+    uint32_t sample;       /* a choice is among about this many of the nodes that fit */
+    uint64_t seed;         /* with a sample: ties, and the order of tasks, are drawn from it */
+    bool ignores_priority; /* in that order, as when tasks arrive one by one */
+};
+
 struct cluster {
     struct atoms atoms;
     const struct kernels *kernels;
-    int64_t now; /* on the clock of the holds; the caller's to set */
+    int64_t now;          /* on the clock of the holds; the caller's to set */
+    struct chance chance; /* the same */
     /* A hold of an owned task that never expires binds as if it had at least this priority. */
     int64_t firm_priority;
     /* An owned task enters (+1) or leaves (-1) a state, also in a rollback. It cannot fail. */
     void (*on_owned)(const struct task *task, enum task_state state, int sign);
 
     struct node *nodes;
-    uint64_t *present;
+    uint64_t *present, *shut;
+    int64_t shut_reason; /* 0 while no node may be shut */
     uint32_t node_count, block_count, block_room;
     uint32_t first_open_block; /* no vacant slot lies before it */
     struct map node_by_name;
@@ -160,6 +169,10 @@ stow_status node_put(struct cluster *cluster, const struct node_def *def, node_i
 /* STOW_EBUSY while tasks or holds are on it. */
 stow_status node_remove(struct cluster *cluster, node_id node);
 node_id node_find(const struct cluster *cluster, const char *name);
+/* Lets nodes be shut. One that is refuses every task, for this reason. */
+void cluster_allow_shutting(struct cluster *cluster, int64_t reason);
+/* Unlike a change to its definition, this keeps the cache. */
+stow_status node_shut(struct cluster *cluster, node_id node, bool is_shut);
 /* Outdates what is cached about a node, after a change that the engine cannot see. */
 static inline void node_touch(struct cluster *cluster, node_id node)
 {

@@ -8,6 +8,8 @@
 #include "engine/topology.h"
 #include "engine/undo.h"
 
+#include <assert.h>
+
 /* Both columns are one allocation, aligned so that no vector straddles two cache lines. */
 static bool extend_columns(struct resource *resource, size_t blocks, size_t new_blocks)
 {
@@ -75,7 +77,8 @@ static stow_status add_block(struct cluster *cluster)
     if (cluster->block_count == cluster->block_room) {
         uint32_t room = cluster->block_room, new_room = room + room / 2 + 1;
         if (!array_extend(&cluster->nodes, room, new_room, BLOCK_NODES * sizeof(struct node)) ||
-            !array_extend(&cluster->present, room, new_room, sizeof(uint64_t)))
+            !array_extend(&cluster->present, room, new_room, sizeof(uint64_t)) ||
+            !array_extend(&cluster->shut, room, new_room, sizeof(uint64_t)))
             return STOW_ENOMEM;
         EACH_IN (i, &cluster->resources)
             if (!extend_columns(cluster->resources.at[i], room, new_room))
@@ -174,6 +177,31 @@ stow_status node_remove(struct cluster *cluster, node_id node)
     if (cluster->nodes[node].task_count || cluster->nodes[node].hold_count)
         return STOW_EBUSY;
     return set_node(cluster, node, NULL);
+}
+
+void cluster_allow_shutting(struct cluster *cluster, int64_t reason)
+{
+    if (cluster->shut_reason != reason)
+        cache_clear(&cluster->cache);
+    cluster->shut_reason = reason;
+}
+
+void apply_shut(struct cluster *cluster, node_id node, bool is_shut)
+{
+    (is_shut ? bits_add : bits_remove)(cluster->shut, node);
+    journal_add(&cluster->journal, node);
+}
+
+stow_status node_shut(struct cluster *cluster, node_id node, bool is_shut)
+{
+    assert(cluster->shut_reason);
+    if (!undo_reserve(cluster, 1))
+        return STOW_ENOMEM;
+    undo_log(
+        cluster,
+        (struct undo){.kind = UNDO_SHUT, .node = node, .number = bits_has(cluster->shut, node)});
+    apply_shut(cluster, node, is_shut);
+    return STOW_OK;
 }
 
 node_id node_find(const struct cluster *cluster, const char *name)

@@ -57,15 +57,26 @@ const struct node_values *prepare_values(struct preparation *p, const void *subj
     return prepare_checked(p, map_put(&cluster->cache.entries, key, values) ? values : NULL);
 }
 
-static uint64_t narrow_to_set(const struct filter *filter, const struct batch *batch, uint64_t live)
+static inline uint64_t lanes_in(const uint64_t *nodes, const struct batch *batch)
 {
-    const uint64_t *nodes = filter->state;
     if (!batch->listed)
-        return live & nodes[batch->first / BLOCK_NODES];
+        return nodes[batch->first / BLOCK_NODES];
     uint64_t members = 0;
     for (size_t lane = 0; lane < batch->lanes; lane++)
         members |= (uint64_t)bits_has(nodes, batch->listed[lane]) << lane;
-    return live & members;
+    return members;
+}
+
+static uint64_t narrow_to_set(const struct filter *filter, const struct batch *batch, uint64_t live)
+{
+    return live & lanes_in(filter->state, batch);
+}
+
+static uint64_t narrow_to_open(const struct filter *filter, const struct batch *batch,
+                               uint64_t live)
+{
+    (void)filter;
+    return live & ~lanes_in(batch->cluster->shut, batch);
 }
 
 void add_filter(struct preparation *p, struct filter filter)
@@ -157,6 +168,11 @@ stow_status prepare_shape(struct cluster *cluster, const struct group *group,
     const struct spec *spec = group->spec;
     struct shape_draft draft = {.shape = {spec, .is_bounded = !spec->profile->averages}};
     struct preparation p = {cluster, spec, group->labels, terms, NULL, NULL, &draft};
+    static const struct rule_use no_rule;
+    if (cluster->shut_reason)
+        draft.failed = !vec_push(&draft.filters, (struct filter){.narrow = narrow_to_open,
+                                                                 .reason = cluster->shut_reason,
+                                                                 .use = &no_rule});
     EACH (i, spec->profile->rules) {
         p.use = spec->profile->rules[i];
         size_t clause = (size_t)p.use->clause;

@@ -27,6 +27,9 @@ static void revert(struct cluster *cluster, const struct undo *entry)
     case UNDO_NODE:
         apply_node(cluster, entry->node, entry->atom);
         break;
+    case UNDO_SHUT:
+        apply_shut(cluster, entry->node, entry->number != 0);
+        break;
     case UNDO_ADD:
         apply_removed(cluster, entry->task, true);
         apply_release(cluster, entry->task);

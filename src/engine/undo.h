@@ -10,6 +10,7 @@
 struct undo {
     enum {
         UNDO_NODE,
+        UNDO_SHUT,
         UNDO_ADD,
         UNDO_REMOVE,
         UNDO_BIND,
@@ -20,7 +21,7 @@ struct undo {
     task_id task;
     node_id node;
     const void *atom; /* the old definition, the old grants or the budget's name */
-    int64_t number;   /* the old expiry or allowance */
+    int64_t number;   /* the old expiry or allowance, or whether the node was shut */
 };
 
 struct grant_use {
@@ -41,6 +42,7 @@ static inline void undo_log(struct cluster *cluster, struct undo entry)
 }
 
 void apply_node(struct cluster *cluster, node_id node, const struct node_def *def);
+void apply_shut(struct cluster *cluster, node_id node, bool is_shut);
 void apply_bind(struct cluster *cluster, task_id id, node_id node, LIST(struct grant) grants);
 void apply_unbind(struct cluster *cluster, task_id id);
 void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expires);

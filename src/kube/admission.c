@@ -235,6 +235,14 @@ const struct pod_spec *admission_tolerate(struct kube *kube, const struct pod_sp
     return pod_spec_make(atoms, &draft);
 }
 
+const char *admission_check_limits(struct kube *kube, const struct pod_spec *spec,
+                                   const char *namespace)
+{
+    struct admission a = {kube, kube->atoms, *spec};
+    check_limits(&a, limits_in(kube, namespace));
+    return a.refusal;
+}
+
 const char *admission_check_claim(struct kube *kube, const struct claim *claim)
 {
     struct admission a = {kube, kube->atoms};
@@ -263,6 +271,6 @@ struct admitted admission_admit(struct kube *kube, const struct pod_spec *spec,
     validate_resources(&a);
     spec = pod_spec_make(a.atoms, &a.spec);
     spec = admission_tolerate(kube, spec, "node.kubernetes.io/not-ready", "NoExecute");
-    spec = admission_tolerate(kube, spec, "node.kubernetes.io/unreachable", "NoExecute");
+    spec = admission_tolerate(kube, spec, TAINT_UNREACHABLE, "NoExecute");
     return (struct admitted){spec, a.refusal};
 }

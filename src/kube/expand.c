@@ -20,7 +20,7 @@ struct admitted expand_admit(struct kube *kube, const struct workload *workload)
 {
     static const char *const daemon_taints[] = {
         "node.kubernetes.io/disk-pressure",       "node.kubernetes.io/memory-pressure",
-        "node.kubernetes.io/pid-pressure",        "node.kubernetes.io/unschedulable",
+        "node.kubernetes.io/pid-pressure",        TAINT_UNSCHEDULABLE,
         "node.kubernetes.io/network-unavailable", /* only on the host's network */
     };
     const struct pod_spec *spec = workload->spec;
@@ -178,8 +178,8 @@ struct pod *expand_daemon(struct kube *kube, const struct mould *mould, const ch
                     pod_spec_make(kube->atoms, &spec), mould->labels);
 }
 
-static void add_claim(struct kube *kube, const struct pod *pod, const char *name,
-                      const struct claim_spec *spec)
+void expand_claim(struct kube *kube, const struct pod *pod, const char *name,
+                  const struct claim_spec *spec)
 {
     struct claim *claim = must_array(1, struct claim);
     claim->object = pod->object;
@@ -191,13 +191,13 @@ static void add_claim(struct kube *kube, const struct pod *pod, const char *name
 
 void expand_claims(struct kube *kube, const struct pod *pod)
 {
-    const char *name = object_name(&pod->object);
+    const char *name = pod_claim_stem(pod);
     LIST(struct pod_volume) volumes = pod->spec->volumes;
     EACH (i, volumes)
         if (volumes[i]->ephemeral)
-            add_claim(kube, pod, atom_format(kube->atoms, "%s-%s", name, volumes[i]->name),
-                      volumes[i]->ephemeral);
-    if (pod->source->kind != KIND_STATEFUL_SET)
+            expand_claim(kube, pod, atom_format(kube->atoms, "%s-%s", name, volumes[i]->name),
+                         volumes[i]->ephemeral);
+    if (!pod->source || pod->source->kind != KIND_STATEFUL_SET)
         return;
     LIST(struct claim_template) templates = ((const struct workload *)pod->source)->claim_templates;
     if (templates && !store_shows(&kube->store, KIND_CLAIM)) {
@@ -208,5 +208,5 @@ void expand_claims(struct kube *kube, const struct pod *pod)
                                                  "pods are taken to get new ones"));
     }
     EACH (i, templates)
-        add_claim(kube, pod, claim_name(kube, templates[i], name), templates[i]->spec);
+        expand_claim(kube, pod, claim_name(kube, templates[i], name), templates[i]->spec);
 }

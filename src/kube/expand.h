@@ -35,5 +35,7 @@ struct admitted expand_admit(struct kube *kube, const struct workload *workload)
 
 /* Creates the claims that a new pod brings with it, unless they exist. */
 void expand_claims(struct kube *kube, const struct pod *pod);
+void expand_claim(struct kube *kube, const struct pod *pod, const char *name,
+                  const struct claim_spec *spec);
 
 #endif

@@ -45,6 +45,10 @@ void kube_free(struct kube *kube)
     EACH_IN (i, &kube->proposals)
         free(kube->proposals.at[i]);
     vec_free(&kube->proposals);
+    EACH_IN (i, &kube->proposed_budgets)
+        free(kube->proposed_budgets.at[i]);
+    vec_free(&kube->proposed_budgets);
+    trail_free(&kube->trail);
     vec_free(&kube->profiles);
     selector_index_free(&kube->services);
     selector_index_free(&kube->budgets);
@@ -74,6 +78,13 @@ stow_status kube_fail_too_large(struct kube *kube, const struct object *object, 
                          place, kube_describe(kube, object), MAX_RESOURCES);
     return error_set(err, STOW_ERANGE, "%swith %s, a sum of requests overflows 64 bits", place,
                      kube_describe(kube, object));
+}
+
+const struct taint *kube_taint(struct kube *kube, const char *key, const char *effect)
+{
+    struct atoms *atoms = kube->atoms;
+    return ATOM(atoms, 3, struct taint, atom_text(atoms, key), atom_text(atoms, ""),
+                atom_text(atoms, effect), false);
 }
 
 const char *kube_key(struct kube *kube, const char *namespace, const char *name)

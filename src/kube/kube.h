@@ -14,6 +14,7 @@
 #include "kube/store.h"
 #include "share/tree.h"
 #include "util/answer.h"
+#include "util/trail.h"
 
 struct pod_list {
     struct pod **at;
@@ -26,11 +27,12 @@ struct kube {
     struct store store;
     size_t documents; /* read so far */
     struct share share;
-    struct extension *extension;  /* optional */
-    struct object_list proposals; /* in the order given, until they are applied */
-    bool has_proposals;           /* some were asked about, of whatever kind */
-    bool has_now;                 /* the cluster's clock is set, and is not to be inferred */
-    bool gangs_every_set;         /* a LeaderWorkerSet's groups are gangs, whatever its scheduler */
+    struct extension *extension;         /* optional */
+    struct object_list proposals;        /* in the order given, until they are applied */
+    struct object_list proposed_budgets; /* which only a drain heeds */
+    bool has_proposals;                  /* some were asked about, of whatever kind */
+    bool has_now;                        /* the cluster's clock is set, and is not to be inferred */
+    bool gangs_every_set; /* a LeaderWorkerSet's groups are gangs, whatever its scheduler */
     struct profile_list {
         struct kube_profile *at;
         size_t count, room;
@@ -59,6 +61,7 @@ struct kube {
     struct arena arena;
 
     struct notes notes;
+    struct trail trail;
 };
 
 /* Has the default profile. */
@@ -83,6 +86,8 @@ const char *kube_key(struct kube *kube, const char *namespace, const char *name)
 const char *kube_any(struct kube *kube, enum kind kind);
 /* The value of a label or an annotation, by a key that need not be an atom; NULL if it has none. */
 const char *kube_label(label_list labels, const char *key);
+/* With no value. */
+const struct taint *kube_taint(struct kube *kube, const char *key, const char *effect);
 /* "Deployment shop/web" */
 const char *kube_describe(struct kube *kube, const struct object *object);
 /* "add the output of: kubectl get ..." */

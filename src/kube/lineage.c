@@ -21,6 +21,13 @@ const char *lineage_top_owner(struct kube *kube, const struct pod *pod, enum kin
     return atom_format(kube->atoms, "%.*s", (int)(dash - owner), owner);
 }
 
+const char *lineage_family(struct kube *kube, const struct pod *pod)
+{
+    enum kind kind;
+    const char *owner = lineage_top_owner(kube, pod, &kind);
+    return owner && !pod->is_mirror ? owner : pod->object.key;
+}
+
 static void file_under(struct lineage *lineage, const char *owner, struct pod *pod)
 {
     struct map_slot *slot = must_slot(&lineage->by_owner, owner);

@@ -27,4 +27,7 @@ bool pod_looks_like(struct kube *kube, const struct pod *pod, const struct pod_s
 /* The controller at the top: a ReplicaSet's Deployment, a Job's CronJob. NULL if it has none. */
 const char *lineage_top_owner(struct kube *kube, const struct pod *pod, enum kind *kind);
 
+/* The name under which a pod is folded with its replicas. */
+const char *lineage_family(struct kube *kube, const struct pod *pod);
+
 #endif

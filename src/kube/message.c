@@ -160,6 +160,24 @@ static void add_shortage(struct kube *kube, const struct shape *shape, const str
     list_add(kube->atoms, text_finish(&hint, kube->atoms));
 }
 
+/* What most nodes have run out of. If none has got that far, the last rule to refuse any. */
+static const struct filter *main_refusal(const struct shape *shape, const uint32_t *refusals)
+{
+    const struct filter *found = NULL;
+    uint32_t most = 0;
+    for (size_t i = 0; i < shape->filter_count; i++) {
+        const struct filter *f = &shape->filters[i];
+        if (refusals[i] && f->reason == REASON_STATED)
+            return f;
+        uint32_t weight = f->is_set || !f->use->name ? 0 : refusals[i];
+        if (weight > most || (refusals[i] && !most)) {
+            found = f;
+            most = weight;
+        }
+    }
+    return found;
+}
+
 struct refusal message_refusal(struct kube *kube, const struct pod *pod, bool can_preempt)
 {
     struct cluster *cluster = kube->cluster;
@@ -172,8 +190,10 @@ struct refusal message_refusal(struct kube *kube, const struct pod *pod, bool ca
 
     struct text message = {0};
     text_add(&message, "0/%u nodes are available: ", cluster->node_count);
-    if (shape->filter_count && shape->filters[0].reason == REASON_STATED)
-        text_add(&message, "%s.", (const char *)shape->filters[0].subject);
+    const struct filter *foremost = main_refusal(shape, refusals);
+    const char *cause = foremost ? reason_text(kube, foremost) : NULL;
+    if (foremost && foremost->reason == REASON_STATED)
+        text_add(&message, "%s.", cause);
     else
         add_sentence(kube, &message, shape, refusals, (struct tally){0});
     bool tried_preemption = shape->spec->profile->eviction && !can_preempt;
@@ -188,7 +208,17 @@ struct refusal message_refusal(struct kube *kube, const struct pod *pod, bool ca
         if (refusals[i] && shape->filters[i].is_request)
             add_shortage(kube, shape, &shape->filters[i]);
     free(refusals);
-    return (struct refusal){text_finish(&message, kube->atoms), list_end(kube->atoms, hints)};
+    return (struct refusal){text_finish(&message, kube->atoms), list_end(kube->atoms, hints),
+                            cause};
+}
+
+struct refusal message_not_created(struct kube *kube, const char *why)
+{
+    const char *message = atom_format(kube->atoms, "would not be created: %s", why);
+    const char *amounts = strstr(message, ", requested: ");
+    return (struct refusal){
+        message, NULL,
+        amounts ? atom_format(kube->atoms, "%.*s", (int)(amounts - message), message) : NULL};
 }
 
 const char *message_gated(struct kube *kube, const struct pod *pod)

@@ -8,6 +8,8 @@
 /* For a pending pod that fits nowhere. With `can_preempt`, the message has no part on preemption.
  */
 struct refusal message_refusal(struct kube *kube, const struct pod *pod, bool can_preempt);
+/* For a pod that admission, or its controller, holds back. */
+struct refusal message_not_created(struct kube *kube, const char *why);
 const char *message_gated(struct kube *kube, const struct pod *pod);
 
 /* Every reason that the node refuses the shape for, with taints named; NULL if it fits. */

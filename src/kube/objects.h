@@ -85,7 +85,7 @@ struct pod {
     int64_t started, generation;
     int64_t bound_at; /* 0 if that is not known */
     task_id task;
-    bool finished, has_failed, is_running, unready, is_mirror;
+    bool finished, has_failed, is_running, is_starting, unready, is_mirror;
     struct enrolment enrolment;
     struct role *finished_in; /* where the extension has counted it */
     bool is_waiting, is_in_line, is_assumed, is_told_to_leave; /* see follow.h */
@@ -94,10 +94,19 @@ struct pod {
     const struct object *source;
     selector siblings; /* its controller's selector, where default spreading uses that */
 
+    /* Of a copy of another pod: */
+    const char *came_from; /* the node of the one that it replaces */
+    const char *new_name;  /* that its own claims are named after, if it has any */
+
     bool stopped;   /* by a proposal */
     bool is_kept;   /* by a proposed workload, and so part of the proposal */
     bool was_stuck; /* it has no node even without the proposal */
 };
+
+static inline const char *pod_claim_stem(const struct pod *pod)
+{
+    return pod->new_name ? pod->new_name : object_name(&pod->object);
+}
 
 struct kube_node {
     struct object object;
@@ -122,6 +131,11 @@ struct count_or_percent {
     bool is_percent;
 };
 
+static inline int64_t count_of_total(struct count_or_percent count, int64_t total, bool round_up)
+{
+    return count.is_percent ? (count.value * total + (round_up ? 99 : 0)) / 100 : count.value;
+}
+
 enum strategy {
     ROLLING_UPDATE,
     RECREATE,
@@ -131,8 +145,8 @@ enum strategy {
 /* Any kind that makes pods from a template. */
 struct workload {
     struct object object;
-    const struct pod_spec *spec;
-    label_list labels; /* the template's, with the namespace */
+    const struct pod_spec *spec; /* in a dump, only where pods may have to be made from it */
+    label_list labels;           /* the template's, with the namespace */
     label_list pod_annotations;
     selector pods;
     LIST(struct claim_template) claim_templates;
@@ -149,7 +163,7 @@ struct autoscaler {
     struct object object;
     const char *target; /* a key */
     enum kind target_kind;
-    int32_t min_replicas;
+    int32_t min_replicas, max_replicas;
 };
 
 struct priority_class {
@@ -168,8 +182,10 @@ struct runtime_class {
 struct disruption_budget {
     struct object object;
     selector pods;
-    LIST(char) disrupted; /* keys of pods that it has counted already */
-    int64_t allowed;
+    LIST(char) disrupted;              /* keys of pods that it has counted already */
+    int64_t allowed, healthy, desired; /* as its status says */
+    struct count_or_percent min_available, max_unavailable; /* -1 if unset */
+    bool has_status, frees_the_unready;
 };
 
 struct limit {

@@ -48,19 +48,19 @@ static const struct doc_filter container[] = {
 };
 
 static const struct doc_filter volume[] = {
-    KEEP("name"),     DROP("projected"), DROP("configMap"),   DROP("secret"),
-    DROP("emptyDir"), DROP("hostPath"),  DROP("downwardAPI"), {0},
-};
-
-static const struct doc_filter toleration[] = {
-    KEEP("key"), KEEP("operator"), KEEP("effect"), DROP("tolerationSeconds"), {0},
+    KEEP("name"),
+    DROP("projected"),
+    DROP("configMap"),
+    DROP("secret"),
+    DROP("hostPath"),
+    DROP("downwardAPI"),
+    {0},
 };
 
 static const struct doc_filter spec[] = {
     ONLY("containers", container),
     ONLY("initContainers", container),
     ALL_BUT("volumes", volume),
-    ALL_BUT("tolerations", toleration),
     DROP("dnsPolicy"),
     DROP("enableServiceLinks"),
     DROP("restartPolicy"),
@@ -98,6 +98,8 @@ static const struct doc_filter status[] = {
     KEEP("images"),
     KEEP("disruptionsAllowed"),
     KEEP("disruptedPods"),
+    KEEP("currentHealthy"),
+    KEEP("desiredHealthy"),
     KEEP("used"),
     KEEP("succeeded"),
     KEEP("running"),

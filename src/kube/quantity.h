@@ -40,6 +40,11 @@ quantities quantities_merge(struct atoms *atoms, quantities first, quantities se
 /* The engine's amount: millicores for CPU, otherwise whole units, rounded up. */
 millis quantity_in_engine_units(const char *name, millis value);
 
+static inline millis amount_in_millis(const char *name, int64_t amount)
+{
+    return (millis)amount * (text_is(name, "cpu") ? 1 : 1000);
+}
+
 /* As people write it: "2.5", "250m", "1.5Gi". `amount` is in the engine's units. */
 struct amount_text {
     char text[32];

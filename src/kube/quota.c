@@ -92,6 +92,15 @@ static void book(struct ledgers *ledgers, const struct charge *charge, int sign)
                 ledger->used[i] += sign * usage(charge, ledger->quota->hard[i]->name);
 }
 
+static void book_on_trail(struct kube *kube, struct ledgers *ledgers, const struct charge *charge,
+                          int sign)
+{
+    for (struct ledger *ledger = ledgers->at; ledger < ledgers->at + ledgers->count; ledger++)
+        EACH (i, ledger->quota->hard)
+            TRAIL(&kube->trail, ledger->used[i]);
+    book(ledgers, charge, sign);
+}
+
 static const struct charge *pod_charge(struct kube *kube, struct ledgers *ledgers,
                                        const struct pod *pod)
 {
@@ -192,7 +201,7 @@ static const char *admit(struct kube *kube, struct ledgers *ledgers, const struc
         if (refusal || (refusal = find_excess(kube, ledger, charge)))
             return refusal;
     }
-    book(ledgers, charge, 1);
+    book_on_trail(kube, ledgers, charge, 1);
     return NULL;
 }
 
@@ -212,5 +221,5 @@ void quota_release_pod(struct kube *kube, const struct pod *pod)
 {
     struct ledgers *ledgers = ledgers_of(kube, pod->object.namespace);
     if (ledgers->count)
-        book(ledgers, pod_charge(kube, ledgers, pod), -1);
+        book_on_trail(kube, ledgers, pod_charge(kube, ledgers, pod), -1);
 }

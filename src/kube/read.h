@@ -30,6 +30,8 @@ const char *read_network_topology(struct reader *r, const struct doc *spec);
 /* A pod's or template's, with the namespace. */
 label_list read_pod_labels(struct reader *r, const struct doc *metadata, const struct object *of);
 
+struct count_or_percent read_count(struct reader *r, const struct doc *parent, const char *key,
+                                   struct count_or_percent fallback);
 /* A map of labels that must all be present. */
 selector read_label_map(struct reader *r, const struct doc *parent, const char *key);
 /* A LabelSelector. Absent, it matches nothing; empty, it is NULL and matches everything. */

@@ -14,13 +14,6 @@ static LIST(struct taint) read_taints(struct reader *r, const struct doc *spec)
     return list_end(r->atoms, begin);
 }
 
-static LIST(struct taint) cordon(struct atoms *atoms)
-{
-    return list_of_one(atoms, ATOM(atoms, 3, struct taint,
-                                   atom_text(atoms, "node.kubernetes.io/unschedulable"),
-                                   atom_text(atoms, ""), atom_text(atoms, "NoSchedule"), false));
-}
-
 static LIST(struct file) read_images(struct reader *r, const struct doc *status)
 {
     size_t begin = list_begin(r->atoms);
@@ -45,7 +38,9 @@ void read_node(struct reader *r, const struct doc *doc, void *into)
     if (taints)
         list_add(atoms, label_make(atoms, kube_of(r)->names.taints, taints));
     if (field_bool(r, spec, "unschedulable"))
-        list_add(atoms, label_make(atoms, kube_of(r)->names.cordon, cordon(atoms)));
+        list_add(atoms, label_make(atoms, kube_of(r)->names.cordon,
+                                   list_of_one(atoms, kube_taint(kube_of(r), TAINT_UNSCHEDULABLE,
+                                                                 "NoSchedule"))));
     node->labels = list_end(atoms, begin);
     node->allocatable = field_quantities(
         r, status, field_map(r, status, "allocatable") ? "allocatable" : "capacity");

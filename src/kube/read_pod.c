@@ -137,6 +137,17 @@ static const char *find_unmodelled(struct reader *r, const struct doc *doc)
     return r->unknown_field;
 }
 
+/* The taint manager heeds the first toleration that matches. */
+static bool outstays(struct reader *r, const struct doc *doc)
+{
+    EACH_ITEM (item, r, doc, "tolerations") {
+        const char *key = field_view(r, item, "key"), *effect = field_view(r, item, "effect");
+        if ((!key || text_is(key, TAINT_UNREACHABLE)) && (!effect || text_is(effect, "NoExecute")))
+            return !field_of_type(r, item, "tolerationSeconds", DOC_NUMBER);
+    }
+    return false;
+}
+
 struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const struct doc *status)
 {
     const struct doc *doc = value_of_type(r, field_required(r, holder, "spec"), DOC_MAP);
@@ -164,7 +175,10 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
         .never_preempts = field_choice(r, doc, "preemptionPolicy", "PreemptLowerPriority Never", 0),
         .host_network = field_bool(r, doc, "hostNetwork"),
         .has_deadline = field_of_type(r, doc, "activeDeadlineSeconds", DOC_NUMBER) != NULL,
+        .outstays = outstays(r, doc),
     };
+    EACH_ITEM (volume, r, doc, "volumes")
+        spec.has_local_data |= doc_get(volume, "emptyDir") != NULL;
     read_containers(r, doc, status, &spec);
     read_pod_level_resources(r, field_map(r, doc, "resources"), &spec);
     size_t begin = list_begin(r->atoms);
@@ -198,6 +212,10 @@ void read_pod(struct reader *r, const struct doc *doc, void *into)
     struct pod_spec spec = read_pod_spec(r, doc, pod->node ? status : NULL);
     if (pod->node)
         spec.demanded_node = NULL;
+    if (pod->node && pod->object.owner_kind == KIND_DAEMON_SET &&
+        !spec.required_nodes) /* a dump cut down */
+        spec.required_nodes =
+            matcher_of(r->atoms, require_value(r->atoms, kube_of(r)->names.name, pod->node));
     pod->labels = read_pod_labels(r, metadata, &pod->object);
     pod->spec = pod_spec_fold_label_keys(r->atoms, pod_spec_make(r->atoms, &spec), pod->labels);
     pod->task = NO_TASK;
@@ -205,6 +223,7 @@ void read_pod(struct reader *r, const struct doc *doc, void *into)
     pod->started = field_time(r, status, "startTime", INT64_MAX);
     const char *phase = field_view(r, status, "phase");
     pod->is_running = text_is(phase, "Running");
+    pod->is_starting = text_is(phase, "Pending");
     pod->has_failed = text_is(phase, "Failed");
     pod->finished = pod->has_failed || text_is(phase, "Succeeded");
     const struct doc *ready = find_item(r, status, "conditions", "type", "Ready");

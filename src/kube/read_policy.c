@@ -48,8 +48,17 @@ void read_disruption_budget(struct reader *r, const struct doc *doc, void *into)
 {
     struct disruption_budget *budget = into;
     const struct doc *status = field_map(r, doc, "status");
-    budget->pods = read_selector(r, field_map(r, doc, "spec"), "selector");
+    const struct doc *spec = field_map(r, doc, "spec");
+    const struct count_or_percent unset = {-1};
+    budget->pods = read_selector(r, spec, "selector");
+    budget->min_available = read_count(r, spec, "minAvailable", unset);
+    budget->max_unavailable = read_count(r, spec, "maxUnavailable", unset);
+    budget->frees_the_unready =
+        text_is(field_view(r, spec, "unhealthyPodEvictionPolicy"), "AlwaysAllow");
+    budget->has_status = !budget->object.proposed && doc_get(status, "disruptionsAllowed");
     budget->allowed = field_count(r, status, "disruptionsAllowed", 0);
+    budget->healthy = field_count(r, status, "currentHealthy", 0);
+    budget->desired = field_count(r, status, "desiredHealthy", 0);
     size_t begin = list_begin(r->atoms);
     EACH_ENTRY (entry, r, status, "disruptedPods")
         list_add(r->atoms, kube_key(kube_of(r), budget->object.namespace, entry_key(r, entry)));

@@ -7,7 +7,14 @@ static const struct doc *required_map(struct reader *r, const struct doc *parent
     return value_of_type(r, field_required(r, parent, key), DOC_MAP);
 }
 
-/* A dump may leave a controller's template out: it is only read to compare a proposal with. */
+static const struct pod_spec *read_template_spec(struct reader *r, const struct doc *template)
+{
+    r->is_strict = true;
+    struct pod_spec draft = read_pod_spec(r, template, NULL);
+    return pod_spec_make(r->atoms, &draft);
+}
+
+/* A dump may leave a controller's template out, or cut it down. Few questions need it. */
 static void read_template(struct reader *r, const struct doc *spec, struct workload *workload)
 {
     const struct doc *template = workload->object.proposed ? required_map(r, spec, "template")
@@ -22,10 +29,13 @@ static void read_template(struct reader *r, const struct doc *spec, struct workl
     workload->fingerprint = saved && !workload->object.proposed ? strtoull(saved, NULL, 16)
                                                                 : template_fingerprint(template);
     workload->restarted_at = field_text(r, annotations, RESTARTED_AT);
+    enum kind kind = workload->object.kind;
     if (workload->object.proposed) {
-        r->is_strict = true;
-        struct pod_spec draft = read_pod_spec(r, template, NULL);
-        workload->spec = pod_spec_make(r->atoms, &draft);
+        workload->spec = read_template_spec(r, template);
+    } else if (kind <= KIND_DAEMON_SET && (kind != KIND_REPLICA_SET || !workload->object.owner)) {
+        struct reader aside = {r->dialect, r->atoms, r->file, &(stow_error){0}};
+        const struct pod_spec *made = read_template_spec(&aside, template);
+        workload->spec = aside.failed ? NULL : made;
     }
 }
 
@@ -49,8 +59,8 @@ static const struct doc *read_common(struct reader *r, const struct doc *doc,
     return spec;
 }
 
-static struct count_or_percent read_count(struct reader *r, const struct doc *parent,
-                                          const char *key, struct count_or_percent fallback)
+struct count_or_percent read_count(struct reader *r, const struct doc *parent, const char *key,
+                                   struct count_or_percent fallback)
 {
     const struct doc *value = doc_get(parent, key);
     if (!value || value->type == DOC_NULL)
@@ -164,4 +174,5 @@ void read_autoscaler(struct reader *r, const struct doc *doc, void *into)
     autoscaler->target_kind =
         kind_find(field_view(r, target, "kind"), field_view(r, target, "apiVersion"));
     autoscaler->min_replicas = (int32_t)field_count(r, spec, "minReplicas", 1);
+    autoscaler->max_replicas = (int32_t)field_count(r, spec, "maxReplicas", -1);
 }

@@ -21,12 +21,6 @@ static void append(struct pod_list *to, const struct pod_list *from)
         must_push(to, from->at[i]);
 }
 
-static size_t resolve(struct count_or_percent count, size_t total, bool round_up)
-{
-    size_t value = (size_t)count.value;
-    return count.is_percent ? (value * total + (round_up ? 99 : 0)) / 100 : value;
-}
-
 /* A manifest that leaves the count out, for an autoscaler to set, keeps the present one. */
 static size_t desired_count(const struct reconciler *r)
 {
@@ -65,8 +59,9 @@ static void reconcile_replicas(struct reconciler *r)
         return;
     }
     change->pace = WITH_SURGE;
-    change->max_surge = resolve(workload->max_surge, desired, true);
-    change->max_unavailable = resolve(workload->max_unavailable, desired, false);
+    change->max_surge = (size_t)count_of_total(workload->max_surge, (int64_t)desired, true);
+    change->max_unavailable =
+        (size_t)count_of_total(workload->max_unavailable, (int64_t)desired, false);
     if (!change->max_surge && !change->max_unavailable)
         change->max_unavailable = 1;
     append(&change->old, &r->outdated);

@@ -85,7 +85,7 @@ FIELDS(status, KEEP("phase"), KEEP("startTime"), KEEP("nominatedNodeName"),
        ONLY("conditions", condition), ONLY("containerStatuses", container_status),
        ONLY("initContainerStatuses", container_status), KEEP("allocatable"), KEEP("capacity"),
        KEEP("images"), KEEP("disruptionsAllowed"), KEEP("disruptedPods"), KEEP("used"),
-       KEEP("succeeded"), KEEP("state"));
+       KEEP("currentHealthy"), KEEP("desiredHealthy"), KEEP("succeeded"), KEEP("state"));
 
 FIELDS(whole_pod, ONLY("metadata", metadata), ONLY("spec", pod_spec), ONLY("status", status));
 FIELDS(whole_other, ONLY("metadata", metadata), ONLY("spec", spec), ONLY("status", status),

@@ -137,6 +137,14 @@ static struct volume *smallest_match(struct kube *kube, const struct claim *clai
     return best ? store_get(&kube->store, KIND_VOLUME, best->name) : NULL;
 }
 
+static void take_claim_back(void *context, const void *key)
+{
+    struct kube *kube = context;
+    if (((const struct claim *)store_get(&kube->store, KIND_CLAIM, key))->is_bound)
+        map_free(&kube->stocks);
+    store_remove(&kube->store, KIND_CLAIM, key);
+}
+
 void storage_add_claim(struct kube *kube, struct claim *claim)
 {
     if (store_get(&kube->store, KIND_CLAIM, claim->object.key)) {
@@ -158,8 +166,10 @@ void storage_add_claim(struct kube *kube, struct claim *claim)
     if (volume && (!volume->claim || volume->claim == claim->object.key) && !volume->is_released) {
         claim->volume = volume->object.key;
         claim->is_bound = true;
+        TRAIL(&kube->trail, volume->claim);
         volume->claim = claim->object.key;
         map_free(&kube->stocks);
     }
+    trail_on_undo(&kube->trail, take_claim_back, kube, claim->object.key);
     store_put(&kube->store, &claim->object);
 }

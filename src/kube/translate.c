@@ -357,7 +357,7 @@ stow_status translate_pod(struct kube *kube, const struct pod *pod, struct amend
         find_siblings(kube, pod, &key);
     EACH (i, pod->spec->volumes)
         if (pod->spec->volumes[i]->ephemeral)
-            key.name = atom_text(kube->atoms, object_name(&pod->object));
+            key.name = atom_text(kube->atoms, pod_claim_stem(pod));
     const void *atom = atom_record(kube->atoms, &key, sizeof key, 7);
     *out = map_get(&kube->translations, atom);
     if (*out)

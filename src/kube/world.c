@@ -145,10 +145,19 @@ void world_add_task(struct kube *kube, struct pod *pod, const struct task_def *d
 {
     if (def->owner)
         must_succeed(job_expect(pod->enrolment.role->job, def->spec->requests));
+    TRAIL(&kube->trail, pod->task);
     must_succeed(task_add(kube->cluster, def, &pod->task));
     while (pod->task >= kube->pod_of_task.count)
         must_push(&kube->pod_of_task, pod);
     kube->pod_of_task.at[pod->task] = pod;
+}
+
+void world_remove_pod(struct kube *kube, struct pod *pod)
+{
+    TRAIL(&kube->trail, pod->task);
+    if (pod->task != NO_TASK)
+        must_succeed(task_remove(kube->cluster, pod->task));
+    pod->task = NO_TASK;
 }
 
 stow_status world_add_pod(struct kube *kube, struct pod *pod, stow_error *err)
@@ -297,8 +306,11 @@ stow_status world_apply_proposals(struct kube *kube, stow_error *err)
             continue;
         struct object *object = take_proposal(kube, i);
         /* A budget has no effect until its controller fills it in, and a volume keeps its claim. */
-        if (kind == KIND_DISRUPTION_BUDGET ||
-            (kind == KIND_VOLUME && store_get(&kube->store, kind, object->key))) {
+        if (kind == KIND_DISRUPTION_BUDGET) {
+            must_push(&kube->proposed_budgets, object);
+            continue;
+        }
+        if (kind == KIND_VOLUME && store_get(&kube->store, kind, object->key)) {
             free(object);
             continue;
         }

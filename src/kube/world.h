@@ -20,6 +20,8 @@ stow_status world_add_pod(struct kube *kube, struct pod *pod, stow_error *err);
 stow_status world_translate(struct kube *kube, struct pod *pod, stow_error *err);
 struct task_def world_task_def(struct kube *kube, const struct pod *pod);
 void world_add_task(struct kube *kube, struct pod *pod, const struct task_def *def);
+/* Removes its task, if it has one. */
+void world_remove_pod(struct kube *kube, struct pod *pod);
 
 /* Adds or replaces a node. One that is unreadable has no room. */
 stow_status world_put_node(struct kube *kube, const struct kube_node *node, stow_error *err);

@@ -17,6 +17,7 @@ struct nomad_plan {
     VEC(struct roster *) waiting; /* those with an agenda */
     uint64_t departures, evaluations;
     struct decision decision;
+    bool is_move; /* it only replaces allocations that have lost their nodes */
 };
 
 /* Puts an allocation on the roster's agenda. It takes the place of `predecessor`, if there is one.
@@ -25,6 +26,9 @@ struct nomad_alloc *plan_want(struct nomad_plan *plan, struct roster *roster,
                               struct nomad_group *group, int64_t index,
                               struct nomad_alloc *predecessor);
 void plan_stop(struct nomad_plan *plan, struct nomad_alloc *alloc);
+
+/* The group that its replacement would be of, or NULL. Its job must be known. */
+struct nomad_group *alloc_current_group(struct nomad *nomad, const struct nomad_alloc *alloc);
 
 /* Whether the plan leaves it on a node, or has put it on one. */
 static inline bool alloc_is_kept(const struct nomad_alloc *alloc)

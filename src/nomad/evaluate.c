@@ -33,26 +33,11 @@ static struct failure *fail(struct evaluation *e, struct nomad_alloc *alloc)
     return failure;
 }
 
-/* All that a list of allocations tells of a group is its size. */
-static struct nomad_group *group_like(struct nomad *nomad, const struct nomad_alloc *alloc)
-{
-    struct nomad_group *group = NOMAD_NEW(nomad, struct nomad_group);
-    *group = (struct nomad_group){
-        alloc->roster->job,
-        alloc->group_name,
-        atom_format(nomad->atoms, "%s.%s", alloc->roster->key, alloc->group_name),
-        .count = 1,
-        .size = alloc->size,
-        .network_mode = atom_text(nomad->atoms, "host"),
-        .doubt = "it was preempted and placed again by its size alone; add the output of: nomad "
-                 "job inspect"};
-    return group;
-}
-
 static void evict(struct evaluation *e, struct nomad_alloc *victim, struct nomad_alloc *preemptor)
 {
     const struct nomad_job *job = victim->roster->job;
     bool is_wanted = alloc_is_live(victim) && !job->is_stopped;
+    TRAIL(&e->nomad->trail, *victim);
     EACH_IN (i, &victim->roster->agenda) /* its replacement may be waiting already */
         if (victim->roster->agenda.at[i]->predecessor == victim &&
             victim->roster->agenda.at[i]->fate == FATE_WAITS)
@@ -63,8 +48,7 @@ static void evict(struct evaluation *e, struct nomad_alloc *victim, struct nomad
     must_push(&e->plan->evicted, victim);
     if (victim->group)
         must_slot(&e->judge.evictions, victim->group->key)->number++;
-    struct nomad_group *group =
-        job->group_count ? job_group(job, victim->group_name) : group_like(e->nomad, victim);
+    struct nomad_group *group = alloc_current_group(e->nomad, victim);
     if (is_wanted && group && !victim->successor) {
         victim->successor = plan_want(e->plan, victim->roster, group, victim->index, victim);
         victim->successor->node = job_is_per_node(job) ? victim->node : NO_NODE;

@@ -52,7 +52,7 @@ static const char *explain_key(struct nomad *nomad, const struct filter *filter,
     const struct port_ask *port = filter->subject;
     switch (filter->reason) {
     case OUTSIDE_BY_STATE:
-        return host_at(nomad->cluster, node)->kind->state;
+        return filter->is_set ? host_at(nomad->cluster, node)->kind->state : nomad->shut_state;
     case FILTERED_BY_JOB:
     case FILTERED_BY_GROUP:
         return atom_format(atoms, "%s %s %s", criterion->left, criterion->operator_name,
@@ -197,13 +197,33 @@ static LIST(struct named_count) take_counts(struct atoms *atoms, struct map *cou
     return list_end_sorted(atoms, begin, by_name);
 }
 
+/* What most nodes have run out of. If none has got that far, the commonest constraint. */
+static const char *main_cause(struct atoms *atoms, LIST(struct named_count) reasons,
+                              LIST(struct named_count) dimensions)
+{
+    LIST(struct named_count) all = list_join(atoms, dimensions, reasons);
+    size_t best = 0;
+    int64_t most = 0;
+    EACH (i, all) {
+        bool is_room = i < list_count(dimensions) || text_begins(all[i]->name, "distinct_");
+        int64_t weight = all[i]->count + (is_room ? MAX_NODES : 0);
+        best = weight > most ? i : best;
+        most = weight > most ? weight : most;
+    }
+    return !all ? NULL
+                : atom_format(atoms,
+                              best < list_count(dimensions) ? "Dimension \"%s\" exhausted"
+                                                            : "Constraint \"%s\"",
+                              all[best]->name);
+}
+
 /* The lines of `nomad job plan`, but for classes, and with every node's real reason. */
-static const char *make_message(struct census *census, const struct shortfall *sums)
+static const char *make_message(struct census *census, const struct shortfall *sums,
+                                LIST(struct named_count) reasons)
 {
     enum {
         MOST_REASONS = 8
     };
-    LIST(struct named_count) reasons = take_counts(census->nomad->atoms, &census->reasons);
     LIST(struct named_count) dimensions = sums->metrics[DIMENSION_EXHAUSTED];
     struct text text = {0};
     if (!sums->evaluated)
@@ -281,7 +301,10 @@ struct shortfall *census_finish(struct census *census, int64_t unplaced)
     sums->lacks_memory = census->roomiest[nomad->resources.memory].asked;
     for (size_t i = 0; i < METRIC_COUNT; i++)
         sums->metrics[i] = take_counts(nomad->atoms, &census->metrics[i]);
-    sums->refusal = (struct refusal){make_message(census, sums), make_hints(census)};
+    LIST(struct named_count) reasons = take_counts(nomad->atoms, &census->reasons);
+    sums->refusal =
+        (struct refusal){make_message(census, sums, reasons), make_hints(census),
+                         main_cause(nomad->atoms, reasons, sums->metrics[DIMENSION_EXHAUSTED])};
     map_free(&census->refused_classes);
     return sums;
 }

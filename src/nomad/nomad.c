@@ -54,6 +54,7 @@ void nomad_free(struct nomad *nomad)
     map_free(&nomad->job_versions);
     map_free(&nomad->pools);
     notes_free(&nomad->notes);
+    trail_free(&nomad->trail);
     patterns_free(nomad->patterns);
     arena_free(&nomad->arena);
     cluster_free(nomad->cluster);

@@ -8,6 +8,7 @@
  *   plan.h       both in turn, for every job and victim
  *   explain.h    the engine's verdicts -> Nomad's metrics and words
  *   why.h        one allocation on every node
+ *   scene.h      what-if questions
  *
  * Running out of memory ends the program here. */
 #ifndef NOMAD_NOMAD_H
@@ -16,6 +17,7 @@
 #include "engine/cluster.h"
 #include "nomad/objects.h"
 #include "util/answer.h"
+#include "util/trail.h"
 
 struct nomad_config {
     bool is_given, spreads;
@@ -28,6 +30,8 @@ struct nomad {
     struct atoms *atoms; /* the cluster's */
     struct arena arena;
     struct notes notes;
+    struct trail trail;
+    const char *shut_state; /* what a node that is shut is said to be */
     struct patterns *patterns;
     struct nomad_config config;
 
@@ -42,6 +46,7 @@ struct nomad {
     bool shows_nodes, shows_allocs;
     bool shows_all_allocs;                  /* as a snapshot does */
     bool has_slots;                         /* some node limits its number of allocations */
+    bool has_new_nodes;                     /* some are only imagined */
     bool has_bare_nodes;                    /* some lack attributes */
     size_t unsized_allocs, unranked_allocs; /* which hold room, with no size or priority shown */
 

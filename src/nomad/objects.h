@@ -119,6 +119,7 @@ struct nomad_group {
     const char *name;
     const char *key; /* namespace/job.group */
     int64_t count, canaries;
+    int64_t max_count;    /* by its scaling policy; -1 if it has none */
     int64_t max_parallel; /* of its migrations */
     int64_t reschedules;  /* how often a failed allocation is replaced */
     struct footprint size;
@@ -136,6 +137,7 @@ struct nomad_group {
     const char *doubt;                          /* why it may not fit where we say it does */
     uint64_t digest;                            /* of all that cannot be updated in place */
     bool is_sticky, is_rolling;
+    bool stays_lost; /* it is not replaced while its node cannot be reached */
 
     /* Memos */
     const struct spec *spec;
@@ -246,9 +248,11 @@ struct nomad_alloc {
 /* A job, with its allocations of every version. */
 struct roster {
     const char *key;
+    uint64_t serial;             /* its place among all, by key */
     const struct nomad_job *job; /* the newest version that is known, or NULL */
     bool is_listed;              /* the input has the job itself, and not only its allocations */
     bool is_proposed, is_waiting;
+    bool is_complete; /* as the input has it, it lacks nothing */
     VEC(struct nomad_alloc *) allocs;
     VEC(struct nomad_alloc *) agenda; /* what the plan is to place, in order */
     uint64_t tried_at;                /* the plan's count of departures at the last try */

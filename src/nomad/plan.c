@@ -1,8 +1,21 @@
 #include "nomad/plan.h"
 
+#include "base/mix.h"
 #include "nomad/doubts.h"
 #include "nomad/evaluate.h"
 #include "nomad/reconcile.h"
+
+/* A system job is on a new node before any other, whatever their priorities. */
+static int64_t urgency(const struct nomad_plan *plan, const struct roster *roster)
+{
+    const struct nomad *nomad = plan->nomad;
+    const struct chance *chance = &nomad->cluster->chance;
+    int64_t priority = nomad->has_new_nodes && job_is_per_node(roster->job) ? INT32_MAX
+                       : chance->ignores_priority                           ? 0
+                                                                            : roster->job->priority;
+    return priority * (INT64_C(1) << 20) +
+           (chance->seed ? (int64_t)(mix(chance->seed, roster->serial) >> 44) : 0);
+}
 
 static struct roster *next_to_try(struct nomad_plan *plan)
 {
@@ -14,7 +27,7 @@ static struct roster *next_to_try(struct nomad_plan *plan)
             continue;
         plan->waiting.at[left++] = roster;
         if (roster->tried_at != plan->departures &&
-            (!best || roster->job->priority > best->job->priority))
+            (!best || urgency(plan, roster) > urgency(plan, best)))
             best = roster;
     }
     plan->waiting.count = left;
@@ -28,7 +41,7 @@ static void evaluate(struct nomad_plan *plan, struct roster *roster)
     nomad_evaluate(plan, roster);
 }
 
-static void settle(struct nomad_plan *plan)
+void nomad_plan_settle(struct nomad_plan *plan)
 {
     for (struct roster *roster; (roster = next_to_try(plan));)
         evaluate(plan, roster);
@@ -38,6 +51,8 @@ void nomad_plan_job(struct nomad_plan *plan, const struct nomad_job *job)
 {
     struct nomad *nomad = plan->nomad;
     struct roster *roster = nomad_roster(nomad, job->key);
+    TRAIL(&nomad->trail, roster->job);
+    TRAIL(&nomad->trail, roster->is_proposed);
     roster->job = job;
     roster->is_proposed = true;
     if (job->is_launcher)
@@ -45,7 +60,7 @@ void nomad_plan_job(struct nomad_plan *plan, const struct nomad_job *job)
                      atom_format(nomad->atoms, "%s is launched once, now", job->key));
     nomad_reconcile(plan, roster);
     evaluate(plan, roster);
-    settle(plan);
+    nomad_plan_settle(plan);
 }
 
 void nomad_plan_demand(struct nomad_plan *plan)
@@ -59,8 +74,10 @@ void nomad_plan_demand(struct nomad_plan *plan)
             continue;
         if (job->queued)
             doubts_note_queued(nomad, job);
-        if (nomad->shows_allocs)
+        if (nomad->shows_allocs && !roster->is_complete) {
             nomad_reconcile(plan, roster);
+            roster->is_complete = !roster->is_waiting && !job_is_per_node(job);
+        }
     }
 }
 
@@ -76,9 +93,16 @@ void nomad_plan_all(struct nomad_plan *plan)
 {
     struct nomad *nomad = plan->nomad;
     nomad_plan_demand(plan);
-    settle(plan);
-    EACH_IN (i, &nomad->proposals)
-        nomad_plan_job(plan, nomad->proposals.at[i]);
+    nomad_plan_settle(plan);
+    /* Versions of one job keep their order. */
+    size_t count = nomad->proposals.count, seed = nomad->cluster->chance.seed;
+    bool is_shuffled = seed && nomad->proposed.count == count;
+    for (size_t i = 0; i < count; i++)
+        nomad_plan_job(
+            plan,
+            nomad->proposals
+                .at[!is_shuffled ? i
+                                 : (mix(seed, 0) % count + (seed % 2 ? count - i : i)) % count]);
 }
 
 void nomad_plan_free(struct nomad_plan *plan)

@@ -6,12 +6,14 @@
 #include "nomad/agenda.h"
 #include "util/view.h"
 
-/* Call once, after nomad_build(). First come the allocations that the cluster's own jobs lack, by
- * priority, then each proposal in turn. Victims are placed again, and so is what failed before
- * whenever room is freed. */
+/* Call after nomad_build(), and again only once it is undone. First come the allocations that the
+ * cluster's own jobs lack, by priority, then each proposal in turn. Victims are placed again, and
+ * so is what failed before whenever room is freed. */
 void nomad_plan_all(struct nomad_plan *plan);
 /* In its place: only finds what the cluster's own jobs lack. */
 void nomad_plan_demand(struct nomad_plan *plan);
+/* Evaluates the jobs that have an agenda, until nothing changes. */
+void nomad_plan_settle(struct nomad_plan *plan);
 /* How many allocations still need a node. */
 size_t nomad_plan_waiting(const struct nomad_plan *plan);
 /* One more job, on top of the plan so far. */

@@ -7,7 +7,7 @@ struct viewer {
     struct nomad *nomad;
     struct plan_view *view;
     struct map seen; /* groups and shortfalls; 1 if it is certain, -1 if not */
-    bool is_no;
+    bool is_move, is_no;
 };
 
 static bool is_new(struct viewer *v, const void *thing)
@@ -21,8 +21,10 @@ static void add_row(struct viewer *v, struct task_rows *rows, const struct nomad
 {
     const char *node =
         alloc->node == NO_NODE ? alloc->node_id : nomad_node_name(v->nomad, alloc->node);
-    must_push(rows, (struct task_row){nomad_alloc_name(v->nomad, alloc), node,
-                                      alloc->group ? alloc->group->key : NULL, alloc});
+    must_push(rows, (struct task_row){
+                        nomad_alloc_name(v->nomad, alloc), node,
+                        alloc->group ? alloc->group->key : NULL, v->is_move ? NULL : alloc,
+                        v->is_move ? nomad_node_name(v->nomad, alloc->predecessor->node) : NULL});
 }
 
 /* Only a victim is told its successor. */
@@ -95,14 +97,14 @@ static void add_victim(struct viewer *v, const struct nomad_alloc *victim)
 void nomad_plan_view(struct nomad_plan *plan, struct plan_view *out)
 {
     struct nomad *nomad = plan->nomad;
-    struct viewer v = {nomad, out};
+    struct viewer v = {nomad, out, .is_move = plan->is_move};
     *out = (struct plan_view){0};
     EACH_IN (i, &plan->made)
         add_made(&v, plan->made.at[i]);
     EACH_IN (i, &plan->evicted)
         if (!replaces_a_victim(plan->evicted.at[i]))
             add_victim(&v, plan->evicted.at[i]);
-    EACH_IN (i, &nomad->allocs) {
+    for (size_t i = 0; !plan->is_move && i < nomad->allocs.count; i++) {
         const struct nomad_alloc *alloc = nomad->allocs.at[i];
         if (alloc->fate == FATE_UPDATED ? is_surely_placed(&v, alloc) : alloc->fate == FATE_STOPPED)
             add_row(&v, alloc->fate == FATE_UPDATED ? &out->updated : &out->stopped, alloc);

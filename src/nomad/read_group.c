@@ -189,6 +189,11 @@ static void read_policies(struct reader *r, const struct doc *job, const struct 
                              ? INT64_MAX
                              : value_integer(r, inherited(r, job, doc, reschedule, "Attempts"),
                                              !is_service, 0, INT32_MAX);
+    const struct doc *replace =
+        field_of_type(r, field_map(r, doc, "Disconnect"), "Replace", DOC_BOOL);
+    group->stays_lost =
+        (replace && !doc_is_true(replace)) || field_bool(r, doc, "PreventRescheduleOnLost");
+    group->max_count = field_count(r, field_map(r, doc, "Scaling"), "Max", -1);
     const struct doc *disk = field_map(r, doc, "EphemeralDisk");
     group->size.disk = field_amount(r, disk, "SizeMB", 300);
     group->is_sticky = field_bool(r, disk, "Sticky") || field_bool(r, disk, "Migrate");

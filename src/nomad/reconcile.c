@@ -134,6 +134,7 @@ static bool update_in_place(struct reconciler *c, struct nomad_alloc *alloc)
     }
     if (!can_stay)
         return false;
+    TRAIL(&nomad->trail, *alloc);
     alloc->size = c->group->size; /* a task's lifecycle may have changed */
     alloc->group = c->group;
     alloc->fate = FATE_UPDATED;

@@ -69,6 +69,7 @@ static void take_place_of_namesakes(struct inquiry *q)
         else if (old->status == CLIENT_COMPLETE)
             q->view->standing =
                 atom_text(q->nomad->atoms, "It has finished, and is judged as if it were pending.");
+        TRAIL(&q->nomad->trail, old->task);
         translate_remove(q->nomad, old);
     }
 }
@@ -205,11 +206,14 @@ static void conclude(struct inquiry *q)
 }
 
 stow_status nomad_why(struct nomad *nomad, const char *name, const char *namespace,
-                      struct why_view *out, stow_error *err)
+                      struct why_view *out, struct nomad_alloc *judged, stow_error *err)
 {
     *out = (struct why_view){0};
-    EACH_IN (i, &nomad->proposals)
-        nomad_roster(nomad, nomad->proposals.at[i]->key)->job = nomad->proposals.at[i];
+    EACH_IN (i, &nomad->proposals) {
+        struct roster *roster = nomad_roster(nomad, nomad->proposals.at[i]->key);
+        TRAIL(&nomad->trail, roster->job);
+        roster->job = nomad->proposals.at[i];
+    }
     struct meaning meant;
     TRY(nomad_lookup(nomad, name, namespace, &meant, err));
     struct nomad_group *group = meant.group ? meant.group : most_telling(nomad, meant.roster);
@@ -225,5 +229,6 @@ stow_status nomad_why(struct nomad *nomad, const char *name, const char *namespa
         judge_nodes(&q);
     conclude(&q);
     translate_remove(nomad, &q.alloc);
+    *judged = q.alloc;
     return STOW_OK;
 }

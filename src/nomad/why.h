@@ -5,10 +5,10 @@
 #include "nomad/nomad.h"
 #include "util/view.h"
 
-/* Call once, after nomad_build(). `name` is a job, a job.group or a job.group[index], with or
- * without its namespace, or the ID of an allocation. `namespace` may be NULL for any. The view's
+/* Call it in a trial, after nomad_build(). `name` is a job, a job.group or a job.group[index], with
+ * or without its namespace, or the ID of an allocation. `namespace` may be NULL for any. The view's
  * failure is a shortfall. */
 stow_status nomad_why(struct nomad *nomad, const char *name, const char *namespace,
-                      struct why_view *out, stow_error *err);
+                      struct why_view *out, struct nomad_alloc *judged, stow_error *err);
 
 #endif

@@ -84,6 +84,14 @@ static int by_name(const void *left, const void *right)
     return a->name != b->name ? strcmp(a->name, b->name) : strcmp(a->id, b->id);
 }
 
+stow_status nomad_put_node(struct nomad *nomad, struct nomad_node *node)
+{
+    struct node_def def = {node->id, labels_of(nomad, node), .has_unique_keys = true};
+    TRY(capacity_of(nomad, node, &def.capacity));
+    must_succeed(node_put(nomad->cluster, atom_record(nomad->atoms, &def, sizeof def, 4), NULL));
+    return STOW_OK;
+}
+
 static stow_status add_nodes(struct nomad *nomad, stow_error *err)
 {
     vec_sort(&nomad->nodes, by_name);
@@ -93,12 +101,9 @@ static stow_status add_nodes(struct nomad *nomad, stow_error *err)
                          (i + 1 < nomad->nodes.count && nomad->nodes.at[i + 1]->name == node->name);
         node->shown =
             is_shared ? atom_format(nomad->atoms, "%s/%.8s", node->name, node->id) : node->name;
-        struct node_def def = {node->id, labels_of(nomad, node), .has_unique_keys = true};
-        if (capacity_of(nomad, node, &def.capacity) != STOW_OK)
+        if (nomad_put_node(nomad, node) != STOW_OK)
             return error_set(err, STOW_ERANGE, "the node %s: there are too many models of device",
                              node->name);
-        must_succeed(
-            node_put(nomad->cluster, atom_record(nomad->atoms, &def, sizeof def, 4), NULL));
         must_slot(&nomad->pools, node->kind.pool);
         nomad->has_slots |= node->max_allocs > 0;
         nomad->has_bare_nodes |= node->kind.lacks_attributes != 0;
@@ -194,6 +199,8 @@ static void assume(struct nomad *nomad, bool applies, const char *text)
 stow_status nomad_build(struct nomad *nomad, stow_error *err)
 {
     vec_sort(&nomad->rosters, by_key);
+    EACH_IN (i, &nomad->rosters)
+        nomad->rosters.at[i]->serial = i;
     TRY(add_nodes(nomad, err));
     nomad->profile = nomad_profile(nomad);
     TRY(add_allocs(nomad, err));

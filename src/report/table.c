@@ -1,5 +1,7 @@
 #include "report/table.h"
 
+#include "report/markup.h"
+
 enum {
     GAP = 2,
     NARROWEST_COLUMN = 12,
@@ -64,7 +66,20 @@ static void print_row(const struct terminal *terminal, const struct cell *cells,
     terminal_blank_line(terminal);
 }
 
-void table_finish(struct text_table *table, const struct terminal *terminal, bool fit)
+static void add_markup(const struct text_table *table, struct text *out)
+{
+    text_add(out, "<table>\n");
+    EACH_IN (i, &table->cells) {
+        char open[32];
+        (void)snprintf(open, sizeof open, "%s class=\"%s\"", i < table->column_count ? "th" : "td",
+                       tone_name(table->cells.at[i].tone));
+        text_add(out, "%s", i % table->column_count ? "" : "<tr>");
+        markup_element(out, open, table->cells.at[i].text);
+    }
+    text_add(out, "</table>\n");
+}
+
+static void print_rows(const struct text_table *table, const struct terminal *terminal, bool fit)
 {
     size_t count = table->column_count, *widths = must_array(count, size_t);
     EACH_IN (i, &table->cells) {
@@ -73,10 +88,18 @@ void table_finish(struct text_table *table, const struct terminal *terminal, boo
     }
     if (fit)
         narrow_to(widths, count, terminal->width);
-    for (size_t i = 0; table->cells.count > count && i < table->cells.count; i += count)
+    for (size_t i = 0; i < table->cells.count; i += count)
         print_row(terminal, &table->cells.at[i], widths, count);
-    table_free(table);
     free(widths);
+}
+
+void table_finish(struct text_table *table, const struct terminal *terminal, bool fit)
+{
+    if (table->cells.count > table->column_count && terminal->markup)
+        add_markup(table, terminal->markup);
+    else if (table->cells.count > table->column_count)
+        print_rows(table, terminal, fit);
+    table_free(table);
 }
 
 void table_free(struct text_table *table)

@@ -1,5 +1,7 @@
 #include "report/terminal.h"
 
+#include "report/markup.h"
+
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -8,6 +10,12 @@ enum {
     NARROWEST = 40,
     ESCAPE_COLUMNS = 6, /* \u001b */
 };
+
+const char *tone_name(enum tone tone)
+{
+    static const char *const names[] = {"plain", "bold", "faint", "good", "bad", "unsure"};
+    return names[tone];
+}
 
 struct terminal terminal_open(FILE *file)
 {
@@ -93,17 +101,19 @@ void terminal_put(const struct terminal *terminal, enum tone tone, const char *t
     set_tone(terminal, tone, false);
 }
 
-void terminal_say(const struct terminal *terminal, enum tone tone, size_t indent,
-                  const char *format, ...)
+static void add_element(const struct terminal *terminal, const char *tag, enum tone tone,
+                        size_t indent, const char *text)
 {
-    struct text text = {0};
-    va_list args;
-    va_start(args, format);
-    text_add_list(&text, format, args);
-    va_end(args);
+    char open[64];
+    (void)snprintf(open, sizeof open, "%s class=\"%s in%zu\"", tag, tone_name(tone), indent);
+    markup_element(terminal->markup, open, text);
+}
+
+static void wrap(const struct terminal *terminal, enum tone tone, size_t indent, const char *text)
+{
     size_t column = 0;
     set_tone(terminal, tone, true);
-    for (const char *word = text_view(&text); *word; word += strspn(word, " ")) {
+    for (const char *word = text; *word; word += strspn(word, " ")) {
         /* A command is kept on one line, so that it can be copied. */
         size_t length = text_begins(word, "kubectl get ") ? strlen(word) : strcspn(word, " ");
         size_t columns = walk(NULL, word, length, 0, 0);
@@ -119,10 +129,36 @@ void terminal_say(const struct terminal *terminal, enum tone tone, size_t indent
     }
     set_tone(terminal, tone, false);
     (void)fputc('\n', terminal->file);
+}
+
+void terminal_say(const struct terminal *terminal, enum tone tone, size_t indent,
+                  const char *format, ...)
+{
+    struct text text = {0};
+    va_list args;
+    va_start(args, format);
+    text_add_list(&text, format, args);
+    va_end(args);
+    if (terminal->markup)
+        add_element(terminal, tone == BOLD && !indent ? "h3" : "p", tone, indent, text_view(&text));
+    else
+        wrap(terminal, tone, indent, text_view(&text));
     vec_free(&text);
+}
+
+void terminal_show(const struct terminal *terminal, size_t indent, const char *text)
+{
+    if (terminal->markup) {
+        add_element(terminal, "pre", PLAIN, indent, text);
+        return;
+    }
+    (void)fprintf(terminal->file, "%*s", (int)indent, "");
+    terminal_put(terminal, FAINT, text, SIZE_MAX);
+    terminal_blank_line(terminal);
 }
 
 void terminal_blank_line(const struct terminal *terminal)
 {
-    (void)fputc('\n', terminal->file);
+    if (!terminal->markup)
+        (void)fputc('\n', terminal->file);
 }

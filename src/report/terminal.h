@@ -16,10 +16,14 @@ enum tone {
     UNSURE,
 };
 
+/* For a class in HTML. */
+const char *tone_name(enum tone tone);
+
 struct terminal {
     FILE *file;
     size_t width;
     bool has_colour;
+    struct text *markup; /* if it is set, paragraphs and tables go there instead, as HTML */
 };
 
 /* Colour only on a terminal, and not with NO_COLOR. The width is the terminal's, or COLUMNS. */
@@ -35,6 +39,8 @@ void terminal_put(const struct terminal *terminal, enum tone tone, const char *t
 /* A paragraph, wrapped at spaces, with every line indented. */
 void terminal_say(const struct terminal *terminal, enum tone tone, size_t indent,
                   const char *format, ...) PRINTF_LIKE(4, 5);
+/* One line to be copied, however long. */
+void terminal_show(const struct terminal *terminal, size_t indent, const char *text);
 void terminal_blank_line(const struct terminal *terminal);
 
 #endif

@@ -3,13 +3,19 @@
 #include "share/line.h"
 
 #include "base/error.h"
+#include "base/mix.h"
 #include "share/ledger.h"
 #include "share/stand_in.h"
 
 struct waiter waiter_of(const struct cluster *cluster, task_id task)
 {
     const struct task *at = task_at(cluster, task);
-    return (struct waiter){at->group->spec->priority, at->precedence, at->arrival, task};
+    struct waiter waiter = {at->group->spec->priority, at->precedence, at->arrival, task};
+    if (cluster->chance.seed) {
+        waiter.priority = cluster->chance.ignores_priority ? 0 : waiter.priority;
+        waiter.precedence = (int64_t)(mix(~cluster->chance.seed, at->arrival) >> 1);
+    }
+    return waiter;
 }
 
 int waiter_order(const void *left, const void *right)
@@ -194,17 +200,32 @@ stow_status line_begin_round(struct share *share)
     return STOW_OK;
 }
 
+static void unlist(struct share *share, const struct waiter *waiter)
+{
+    if (waiter->task < share->listed.count &&
+        share->listed.at[waiter->task] >> 1 == waiter->arrival + 1)
+        share->listed.at[waiter->task] = 0;
+}
+
+void line_empty(struct job *job)
+{
+    struct share *share = job->share;
+    for (size_t i = job->waiting.gone; i < job->waiting.count; i++)
+        unlist(share, &job->waiting.at[i]);
+    EACH_IN (i, &job->parked)
+        unlist(share, &job->parked.at[i]);
+    job->waiting.count = job->waiting.gone = job->parked.count = 0;
+    heap_remove(&job->parking);
+    job_wake(job);
+}
+
 static void clear_under(struct queue *queue)
 {
     EACH_CHILD (child, queue) {
-        if (!child->is_job) {
+        if (child->is_job)
+            line_empty((struct job *)child);
+        else
             clear_under((struct queue *)child);
-            continue;
-        }
-        struct job *job = (struct job *)child;
-        job->waiting.count = job->waiting.gone = job->parked.count = 0;
-        heap_remove(&job->parking);
-        job_wake(job);
     }
 }
 

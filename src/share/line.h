@@ -24,6 +24,7 @@ const struct waiter *line_first(struct job *job);
 bool line_has_business(struct job *job);
 stow_status line_park_first(struct job *job);
 void line_park(struct job *job);
+void line_empty(struct job *job);
 /* Empties every line. */
 void line_clear(struct share *share);
 

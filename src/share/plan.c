@@ -54,6 +54,13 @@ stow_status plan_settle(struct plan *plan)
     return STOW_OK;
 }
 
+void plan_reset(struct plan *plan)
+{
+    plan->evictions.count = 0;
+    if (plan->placed.count)
+        memset(plan->placed.at, 0, plan->placed.count * sizeof *plan->placed.at);
+}
+
 void plan_free(struct plan *plan)
 {
     vec_free(&plan->evictions);

@@ -27,6 +27,8 @@ stow_status plan_add(struct plan *plan, task_id pending);
  * nowhere are tried again for as long as others make progress, and are left waiting for the next
  * call. */
 stow_status plan_settle(struct plan *plan);
+/* Forgets what it has done, after a rollback. The lines are the caller's to empty. */
+void plan_reset(struct plan *plan);
 void plan_free(struct plan *plan);
 
 #endif

@@ -19,6 +19,16 @@ void notes_assume(struct notes *notes, const char *text)
         must_push(&notes->assumed, text);
 }
 
+void notes_rewind(struct notes *notes, struct atoms *atoms, struct notes_mark mark)
+{
+    while (notes->unknown.count > mark.unknown) {
+        const struct finding *last = &notes->unknown.at[--notes->unknown.count];
+        map_remove(&notes->noted, MAP_KEY(atom_record(atoms, last, sizeof *last, 2)));
+    }
+    while (notes->assumed.count > mark.assumed)
+        map_remove(&notes->noted, MAP_KEY(notes->assumed.at[--notes->assumed.count]));
+}
+
 void notes_free(struct notes *notes)
 {
     vec_free(&notes->unknown);

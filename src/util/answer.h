@@ -14,7 +14,13 @@ enum verdict {
 struct refusal {
     const char *message; /* in the words of the dialect's own scheduler */
     LIST(char) hints;    /* the amounts behind it */
+    const char *cause;   /* the main one, in a few words; NULL if the message is that short */
 };
+
+static inline const char *refusal_cause(struct refusal refusal)
+{
+    return refusal.cause ? refusal.cause : refusal.message;
+}
 
 /* Something that the input leaves open. */
 struct finding {
@@ -32,6 +38,18 @@ void notes_add_unknown(struct notes *notes, struct atoms *atoms, const char *obj
                        const char *reason);
 /* `text` may be NULL. */
 void notes_assume(struct notes *notes, const char *text);
+
+struct notes_mark {
+    size_t unknown, assumed;
+};
+
+static inline struct notes_mark notes_mark(const struct notes *notes)
+{
+    return (struct notes_mark){notes->unknown.count, notes->assumed.count};
+}
+
+/* Takes back those made since the mark. */
+void notes_rewind(struct notes *notes, struct atoms *atoms, struct notes_mark mark);
 void notes_free(struct notes *notes);
 
 /* A definite no outranks what cannot be told. */

@@ -33,6 +33,17 @@ void text_append(struct text *text, const char *bytes, size_t length)
     text->at[text->count] = '\0';
 }
 
+void text_add_word(struct text *text, const char *word)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./=:";
+    const char *quote = *word && !word[strspn(word, plain)] ? "" : "'";
+    text_add(text, "%s", quote);
+    for (; *word; word++)
+        text_append(text, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+    text_add(text, "%s", quote);
+}
+
 void text_separate(struct text *text, const char *separator)
 {
     if (text->count)

@@ -15,6 +15,8 @@ struct text {
 void text_add(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
 void text_add_list(struct text *text, const char *format, va_list args) PRINTF_LIKE(2, 0);
 void text_append(struct text *text, const char *bytes, size_t length);
+/* As one word of a shell command. */
+void text_add_word(struct text *text, const char *word);
 /* Adds `separator` unless the buffer is empty. */
 void text_separate(struct text *text, const char *separator);
 

@@ -9,6 +9,7 @@ struct task_row {
     const char *task, *node;
     const char *family; /* the name under which it is folded with its replicas */
     const void *source; /* the dialect's own record of it */
+    const char *from;   /* the node that it had to leave, or NULL */
 };
 
 struct unplaced_row {
@@ -31,6 +32,7 @@ struct task_rows {
 
 struct plan_view {
     enum verdict verdict;
+    bool is_order_dependent;
     struct task_rows placed, stopped, updated; /* the last, in place */
     VEC(struct unplaced_row) unplaced;
     VEC(struct evicted_row) evicted;

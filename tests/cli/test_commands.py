@@ -20,7 +20,7 @@ class UsageTest(Case):
             (["why", "-c", EXAMPLE, "ml/reprot"], "did you mean ml/report?"),
             (["why", "-c", EXAMPLE, "shop/report"], "did you mean ml/report?"),
             (["why", "-c", EXAMPLE, "trian"], "did you mean ml/train?"),
-            (["why", "-c", EXAMPLE], "needs a TASK"),
+            (["bench"], "needs a SUITE"),
             (["place"], "give the cluster with -c"),
             (["place", "-c"], "needs a PATH"),
             (["place", "-c", "-", "-f", "-"], "only once"),
@@ -75,6 +75,7 @@ class OutputTest(Case):
             list(result),
             [
                 "verdict",
+                "order_dependent",
                 "placed",
                 "unplaced",
                 "evicted",
@@ -85,7 +86,7 @@ class OutputTest(Case):
                 "stats",
             ],
         )
-        self.assertEqual(list(result["stats"]), ["load_seconds", "place_seconds"])
+        self.assertEqual(list(result["stats"]), ["load_seconds", "place_seconds", "rerun_seconds"])
         self.assertEqual(result["unplaced"][0]["hints"], ["needs 4 CPU; the most free is 2, on n1"])
 
     def test_why_lists_every_rule_that_fails(self):

@@ -133,6 +133,7 @@ class FollowTest(MockCase):
             node("a"), *(pod(f"p{i}", "0") for i in range(50)), pod("gone", "4", nodeName="a")
         )
         self.start().wait_for("in step with the cluster")
+        wait_for("the watch", lambda: "Pod" in list(self.api.watchers.values()), 30)
         with self.api.lock:
             self.api.objects["Pod"].clear()
             self.api.history.clear()

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Callable
 
-from bench import growth, kubernetes, live, load, nomad, suites, two_level
+from bench import futures, growth, kubernetes, live, load, nomad, suites, two_level
 from bench.page import Tables, markdown, with_tables
 from bench.sheet import BUILD, ROOT, Sheet, bench
 from control_plane import Json
@@ -20,6 +20,7 @@ PARTS: dict[str, Callable[[Sheet], None]] = {
     "sizes": suites.measure_sizes,
     "vectors": suites.measure_vectors,
     "load": load.measure,
+    "futures": futures.measure,
     "live": live.measure,
     "growth": growth.measure,
     "nomad": nomad.measure,

@@ -6,6 +6,7 @@ import random
 from pathlib import Path
 from typing import Iterator
 
+from bench.sheet import BUILD
 from control_plane import Json
 
 NODES, WORKLOADS, REPLICAS = 5000, 3000, 50
@@ -207,3 +208,11 @@ def write_dump(path: Path, indent: int) -> None:
             out.write(("," if number else "") + margin + text.replace("\n", margin))
         out.write('], "kind": "List", "metadata": {"resourceVersion": ""}}\n')
     partial.rename(path)
+
+
+def large_dump(indent: int) -> Path:
+    """It takes minutes to write, and stays in the build folder."""
+    path = BUILD / f"large-dump-{indent}.json"
+    if not path.exists():
+        write_dump(path, indent)
+    return path

@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import time
 
-from bench.dump import write_dump
+from bench.dump import large_dump
 from bench.sheet import BUILD, Sheet, ratios, spread
 
 FORMS = {4: "Indented, as kubectl writes", 0: "Compact, as the API server writes"}
@@ -23,11 +23,8 @@ def timed(*command: object) -> tuple[float, float]:
 
 
 def measure(sheet: Sheet) -> None:
-    """The dumps take minutes to write, and stay in the build folder."""
     for indent, form in FORMS.items():
-        dump = BUILD / f"large-dump-{indent}.json"
-        if not dump.exists():
-            write_dump(dump, indent)
+        dump = large_dump(indent)
         bare, ours, peaks = [], [], []
         for _ in range(5):
             bare.append(timed(BUILD / "bare_yajl", dump)[0])

@@ -1,0 +1,251 @@
+/* Pods that lose their nodes, and the copies that their controllers make of them. */
+#include "ask/scene.h"
+
+#include "batch/batcher.h"
+#include "future/trial.h"
+#include "kube/expand.h"
+#include "kube/quota.h"
+
+/* A departure frees room in a queue, and changes counts across nodes. It frees none on an open
+ * node.
+ */
+static bool is_wakeful(struct kube_scene *ks, const struct pod *pod)
+{
+    const struct shape *shape = scene_shape(&ks->scene, pod->task);
+    return pod->enrolment.role || shape->has_relative_filter || shape->reads_everything;
+}
+
+void kube_expect(struct scene *scene, enum leaving how)
+{
+    struct kube_scene *ks = kube_scene_of(scene);
+    cluster_allow_shutting(scene->cluster, how == DRAINED ? REASON_CORDONED : REASON_TAINT);
+    ks->wakeful = 0;
+    EACH_IN (i, &ks->rivals) {
+        struct pod *pod = ks->rivals.at[i];
+        if (!is_wakeful(ks, pod))
+            continue;
+        ks->rivals.at[i] = ks->rivals.at[ks->wakeful];
+        ks->rivals.at[ks->wakeful++] = pod;
+    }
+    if (how != DRAINED)
+        return;
+    guards_count(&ks->guards, &ks->play);
+    if (!store_shows(&ks->kube->store, KIND_DISRUPTION_BUDGET))
+        kube_assume(ks->kube,
+                    atom_text(scene->atoms, "the dump holds no PodDisruptionBudgets, so none "
+                                            "of the cluster's is taken to apply"));
+}
+
+void kube_close(struct scene *scene, node_id node, enum leaving how)
+{
+    struct kube *kube = kube_scene_of(scene)->kube;
+    label_list labels = scene->cluster->nodes[node].def->labels;
+    size_t begin = list_begin(kube->atoms);
+    list_add_all(kube->atoms, labels_value(labels, kube->names.taints));
+    list_add_once(
+        kube->atoms, begin,
+        kube_taint(kube, how == DRAINED ? TAINT_UNSCHEDULABLE : TAINT_UNREACHABLE, "NoSchedule"));
+    if (how == UNREACHABLE)
+        list_add_once(kube->atoms, begin, kube_taint(kube, TAINT_UNREACHABLE, "NoExecute"));
+    kube_scene_retaint(kube_scene_of(scene), node, list_end(kube->atoms, begin),
+                       how == DRAINED || labels_value(labels, kube->names.cordon));
+}
+
+static bool spreads_by_taints(const struct pod *pod)
+{
+    LIST(struct pod_spread) spreads =
+        pod->spec->spreads ? pod->spec->spreads : pod->translation->profile->default_spreads;
+    EACH (i, spreads)
+        if (spreads[i]->is_hard && spreads[i]->honors_taints)
+            return true;
+    return false;
+}
+
+bool kube_minds_closing(struct scene *scene)
+{
+    struct kube_scene *ks = kube_scene_of(scene);
+    EACH_IN (i, &ks->movers)
+        if (!ks->movers.at[i].refusal && spreads_by_taints(ks->movers.at[i].pod))
+            return true;
+    const struct plan *plan = &ks->play.stage.plan;
+    EACH_IN (i, &plan->evictions)
+        if (spreads_by_taints(world_pod(ks->kube, plan->evictions.at[i].task)))
+            return true;
+    return false;
+}
+
+static bool tolerates(const struct pod *pod, const char *key, const char *effect)
+{
+    EACH (i, pod->spec->tolerations) {
+        const struct toleration *own = pod->spec->tolerations[i];
+        if ((!own->effect || text_is(own->effect, effect)) && (!own->key || text_is(own->key, key)))
+            return true;
+    }
+    return false;
+}
+
+struct tenant kube_tenant(struct scene *scene, task_id id, enum leaving how)
+{
+    const struct task *task = task_at(scene->cluster, id);
+    const struct pod *pod = world_pod(kube_scene_of(scene)->kube, id);
+    if (task->leaving || task->traits & TRAIT_PINNED)
+        return (struct tenant){task->traits & TRAIT_PINNED ? TENURE_PINNED : TENURE_ENDING};
+    uint64_t concerns = how == DRAINED && pod->spec->has_local_data ? BIT(CONCERN_LOCAL_DATA) : 0;
+    if (!task->replaceable)
+        return (struct tenant){TENURE_BARE, (unsigned)(concerns | BIT(CONCERN_BARE))};
+    if (how == UNREACHABLE && pod->object.owner_kind == KIND_STATEFUL_SET)
+        concerns |= BIT(CONCERN_NEEDS_FORCE);
+    else if (how == UNREACHABLE && pod->spec->outstays)
+        concerns |= BIT(CONCERN_OUTSTAYS);
+    if (how != DELETED &&
+        tolerates(pod, how == DRAINED ? TAINT_UNSCHEDULABLE : TAINT_UNREACHABLE, "NoSchedule"))
+        concerns |= BIT(CONCERN_RETURNS);
+    return (struct tenant){TENURE_REPLACED, (unsigned)concerns};
+}
+
+void kube_begin_move(struct scene *scene, bool wakes_all)
+{
+    struct kube_scene *ks = kube_scene_of(scene);
+    struct kube *kube = ks->kube;
+    TRAIL(&kube->trail, kube->share.reservations);
+    batcher_start_again(batcher_of(kube));
+    plan_reset(&ks->play.stage.plan);
+    ks->has_moved = true;
+    ks->movers.count = 0;
+    ks->guards.move++;
+    for (size_t i = 0; i < (wakes_all ? ks->rivals.count : ks->wakeful); i++)
+        if (ks->rivals.at[i]->task != NO_TASK && world_node_of(kube, ks->rivals.at[i]) == NO_NODE)
+            must_succeed(plan_add(&ks->play.stage.plan, ks->rivals.at[i]->task));
+}
+
+const char *kube_permit(struct scene *scene, task_id task, bool *is_contended)
+{
+    struct kube_scene *ks = kube_scene_of(scene);
+    return guards_permit(&ks->guards, ks->kube, world_pod(ks->kube, task), &ks->last_spent,
+                         is_contended);
+}
+
+/* No kubelet confirms that it has ended, so it goes on repelling pods and holding its claims. Only
+ * spreading looks past it. */
+static void leave_terminating(struct kube_scene *ks, const struct pod *old, node_id node)
+{
+    struct kube *kube = ks->kube;
+    struct pod *ghost = kube_scene_copy(ks, old);
+    const struct label *mark =
+        label_make(kube->atoms, kube->names.terminating, kube->names.terminating);
+    ghost->object.terminating = true;
+    ghost->translation = old->translation;
+    world_add_task(
+        kube, ghost,
+        &(struct task_def){old->object.key, old->translation->spec,
+                           list_join(kube->atoms, old->labels, list_of_one(kube->atoms, mark)),
+                           .leaving = true});
+    must_succeed(task_bind(kube->cluster, ghost->task, node, NULL));
+}
+
+/* The volumes that the play chose or made for the pod exist by now. */
+static const struct spec *tied_to_volumes(struct kube *kube, const struct spec *spec,
+                                          LIST(struct grant) grants, node_id node)
+{
+    struct atoms *atoms = kube->atoms;
+    const char *zone = labels_value(kube->cluster->nodes[node].def->labels, kube->names.zone);
+    const void *clauses[CLAUSE_COUNT];
+    memcpy(clauses, spec->clauses, sizeof clauses);
+    size_t begin = list_begin(atoms);
+    list_add_all(atoms, clauses[CLAUSE_VOLUME_REACH]);
+    EACH (i, grants) {
+        matcher reach = grants[i]->reach;
+        if (reach && !grants[i]->item) {
+            reach = zone
+                        ? list_join(atoms, reach,
+                                    matcher_of(atoms, require_value(atoms, kube->names.zone, zone)))
+                        : NULL;
+            kube_assume(kube,
+                        atom_text(atoms, "a volume that is yet to be made can be used throughout "
+                                         "the zone of its pod's first node, and nowhere else"));
+        }
+        if (reach)
+            list_add_once(atoms, begin,
+                          ATOM(atoms, 2, struct condition, reach, NULL, REASON_VOLUME_REACH));
+    }
+    clauses[CLAUSE_VOLUME_REACH] = list_end(atoms, begin);
+    struct spec tied = *spec;
+    tied.clauses = atom_record(atoms, clauses, sizeof clauses, CLAUSE_COUNT);
+    return atom_record(atoms, &tied, sizeof tied, 7);
+}
+
+/* Ephemeral volumes are made anew, and only claims from other sources tie it down. */
+static LIST(struct grant) renew_ephemeral(struct kube *kube, struct pod *pod,
+                                          LIST(struct grant) grants)
+{
+    size_t ephemeral = 0;
+    EACH (i, pod->spec->volumes)
+        ephemeral += pod->spec->volumes[i]->ephemeral != NULL;
+    if (!ephemeral)
+        return grants;
+    const char *stem =
+        atom_format(kube->atoms, "%s-", kube_key(kube, pod->object.namespace, pod_claim_stem(pod)));
+    pod->new_name = atom_format(kube->atoms, "%s.next", pod_claim_stem(pod));
+    pod->source = pod->source && pod->source->kind == KIND_STATEFUL_SET ? NULL : pod->source;
+    expand_claims(kube, pod);
+    size_t begin = list_begin(kube->atoms);
+    EACH (i, grants)
+        if (!text_begins(grants[i]->purpose, stem))
+            list_add(kube->atoms, grants[i]);
+    return list_end(kube->atoms, begin);
+}
+
+static void add_replacement(struct kube_scene *ks, const struct pod *old, node_id node,
+                            LIST(struct grant) grants)
+{
+    struct kube *kube = ks->kube;
+    struct mover mover = {kube_scene_copy(ks, old), .guard = ks->last_spent};
+    struct pod *pod = mover.pod;
+    pod->came_from = world_node_name(kube, node);
+    if (!(mover.refusal = quota_admit_pod(kube, pod))) {
+        grants = renew_ephemeral(kube, pod, grants);
+        if (!kube_scene_check(ks, world_translate(kube, pod, ks->scene.err)))
+            return;
+        struct task_def def = world_task_def(kube, pod);
+        def.spec = grants ? tied_to_volumes(kube, def.spec, grants, node) : def.spec;
+        world_add_task(kube, pod, &def);
+        must_succeed(plan_add(&ks->play.stage.plan, pod->task));
+    }
+    must_push(&ks->movers, mover);
+}
+
+void kube_displace(struct scene *scene, task_id task, enum leaving how)
+{
+    struct kube_scene *ks = kube_scene_of(scene);
+    struct pod *old = world_pod(ks->kube, task);
+    struct tenant tenant = kube_tenant(scene, task, how);
+    node_id node = task_at(scene->cluster, task)->node;
+    LIST(struct grant) grants = task_at(scene->cluster, task)->grants;
+    quota_release_pod(ks->kube, old);
+    world_remove_pod(ks->kube, old);
+    if (how == UNREACHABLE &&
+        !(tenant.concerns & (BIT(CONCERN_NEEDS_FORCE) | BIT(CONCERN_OUTSTAYS))))
+        leave_terminating(ks, old, node);
+    if (tenant.tenure == TENURE_REPLACED)
+        add_replacement(ks, old, node, grants);
+    ks->last_spent = NULL;
+}
+
+void kube_settle(struct scene *scene, struct outcome *out)
+{
+    struct kube_scene *ks = kube_scene_of(scene);
+    outcome_clear(out);
+    if (!kube_scene_check(ks, play_settle(&ks->play)))
+        return;
+    out->rivals = ks->wakeful;
+    EACH_IN (i, &ks->movers) {
+        struct mover *mover = &ks->movers.at[i];
+        kube_scene_tally(ks, mover->pod, true, out);
+        if (mover->guard && world_node_of(ks->kube, mover->pod) != NO_NODE) {
+            TRAIL(scene->trail, mover->guard->allowed);
+            mover->guard->allowed++;
+            mover->guard = NULL;
+        }
+    }
+    kube_scene_tally_victims(ks, true, out);
+}

@@ -1,0 +1,94 @@
+#include "ask/play.h"
+
+#include "batch/batcher.h"
+#include "engine/transaction.h"
+#include "share/recall.h"
+
+static stow_status check_sums(stow_status status, stow_error *err)
+{
+    must_hold(status != STOW_ENOMEM);
+    return status == STOW_OK
+               ? STOW_OK
+               : error_set(err, status,
+                           "the requests on one node add up to more than 64 bits hold");
+}
+
+stow_status play_demand(struct play *play)
+{
+    struct stage *stage = &play->stage;
+    struct kube *kube = stage->kube;
+    TRAIL(&kube->trail, kube->share.reservations);
+    batcher_start_afresh(batcher_of(kube));
+    plan_reset(&stage->plan);
+    const struct pod_list *pending = world_pending(kube);
+    EACH_IN (i, pending)
+        TRY(stage_submit(stage, pending->at[i]));
+    return check_sums(recall_holds(&kube->share), stage->err);
+}
+
+stow_status play_settle(struct play *play)
+{
+    return check_sums(plan_settle(&play->stage.plan), play->stage.err);
+}
+
+static void forget_rollouts(struct play *play)
+{
+    while (play->rollouts.count)
+        rollout_free(&play->rollouts.at[--play->rollouts.count]);
+    play->stage.stopped.count = 0;
+}
+
+stow_status play_run(struct play *play)
+{
+    struct stage *stage = &play->stage;
+    forget_rollouts(play);
+    TRY(play_demand(play));
+    EACH_IN (i, &play->changes)
+        must_push(&play->rollouts, rollout_begin(stage, &play->changes.at[i]));
+    for (bool first = true;; first = false) {
+        bool moved = false;
+        EACH_IN (i, &play->rollouts)
+            TRY(rollout_advance(stage, &play->rollouts.at[i], &moved));
+        if (!moved && !first)
+            return STOW_OK;
+        TRY(play_settle(play));
+    }
+}
+
+/* A proposal is not to blame for what happens without it. */
+static stow_status mark_stuck_anyway(struct play *play)
+{
+    struct kube *kube = play->stage.kube;
+    struct transaction trial = transaction_begin(kube->cluster);
+    size_t mark = trail_begin(&kube->trail);
+    stow_status status = play_run(play);
+    EACH_IN (i, &play->stage.plan.evictions) {
+        struct pod *victim = world_pod(kube, play->stage.plan.evictions.at[i].task);
+        victim->was_stuck = world_node_of(kube, victim) == NO_NODE;
+    }
+    EACH_IN (i, &kube->pending)
+        kube->pending.at[i]->was_stuck = world_node_of(kube, kube->pending.at[i]) == NO_NODE;
+    transaction_rollback(kube->cluster, trial);
+    trail_undo(&kube->trail, mark);
+    return status;
+}
+
+stow_status play_prepare(struct play *play, struct kube *kube, stow_error *err)
+{
+    *play = (struct play){{kube, {&kube->share}, .err = err}};
+    if (!kube->has_proposals)
+        return STOW_OK;
+    if (kube->pending.count)
+        TRY(mark_stuck_anyway(play));
+    TRY(world_apply_proposals(kube, err));
+    return reconcile_all(kube, &play->changes, err);
+}
+
+void play_free(struct play *play)
+{
+    forget_rollouts(play);
+    vec_free(&play->rollouts);
+    change_list_free(&play->changes);
+    vec_free(&play->stage.stopped);
+    plan_free(&play->stage.plan);
+}

@@ -1,0 +1,23 @@
+/* Placing all that is pending, and rolling out all that is proposed. */
+#ifndef ASK_PLAY_H
+#define ASK_PLAY_H
+
+#include "ask/rollout.h"
+
+struct play {
+    struct stage stage;
+    struct change_list changes;
+    VEC(struct rollout) rollouts;
+};
+
+/* Call once, after world_build(). Release it with play_free(), whatever this returns. */
+stow_status play_prepare(struct play *play, struct kube *kube, stow_error *err);
+/* Call it inside a transaction, which keeps the ids of stopped pods from being used again. Once
+ * that and the kube's trail are undone, it can run again. */
+stow_status play_run(struct play *play);
+stow_status play_settle(struct play *play);
+/* In place of play_run(): counts the pending pods in their queues, and places none. */
+stow_status play_demand(struct play *play);
+void play_free(struct play *play);
+
+#endif

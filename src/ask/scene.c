@@ -1,0 +1,283 @@
+#include "ask/scene.h"
+
+#include "engine/choose.h"
+#include "kube/lineage.h"
+
+bool kube_scene_check(struct kube_scene *ks, stow_status status)
+{
+    ks->scene.status = ks->scene.status == STOW_OK ? status : ks->scene.status;
+    return status == STOW_OK;
+}
+
+struct pod *kube_scene_copy(struct kube_scene *ks, const struct pod *pod)
+{
+    struct pod fresh = {pod->object,
+                        pod->spec,
+                        pod->labels,
+                        .started = INT64_MAX,
+                        .task = NO_TASK,
+                        .is_mirror = pod->is_mirror,
+                        .source = pod->source,
+                        .siblings = pod->siblings,
+                        .new_name = pod->new_name};
+    fresh.object.proposed = true;
+    fresh.object.created = ks->kube->cluster->now;
+    return trail_copy(&ks->kube->trail, &fresh, sizeof fresh);
+}
+
+void kube_scene_retaint(struct kube_scene *ks, node_id node, LIST(struct taint) taints,
+                        bool is_cordoned)
+{
+    struct kube *kube = ks->kube;
+    struct atoms *atoms = kube->atoms;
+    struct node_def def = *kube->cluster->nodes[node].def;
+    size_t begin = list_begin(atoms);
+    EACH (i, def.labels)
+        if (def.labels[i]->key != kube->names.taints && def.labels[i]->key != kube->names.cordon)
+            list_add(atoms, def.labels[i]);
+    if (taints)
+        list_add(atoms, label_make(atoms, kube->names.taints, taints));
+    if (is_cordoned)
+        list_add(atoms, label_make(atoms, kube->names.cordon,
+                                   list_of_one(atoms, kube_taint(kube, TAINT_UNSCHEDULABLE,
+                                                                 "NoSchedule"))));
+    def.labels = list_end(atoms, begin);
+    must_succeed(node_put(kube->cluster, atom_record(atoms, &def, sizeof def, 4), NULL));
+}
+
+void kube_scene_tally(struct kube_scene *ks, const struct pod *pod, bool is_asked,
+                      struct outcome *out)
+{
+    if (world_node_of(ks->kube, pod) != NO_NODE)
+        must_push(&out->placed, pod->task);
+    else if (pod->task == NO_TASK || !world_is_gated(pod))
+        must_push(&out->missed, (struct miss){pod->object.key, pod->task, is_asked});
+}
+
+void kube_scene_tally_victims(struct kube_scene *ks, bool is_to_blame, struct outcome *out)
+{
+    const struct plan *plan = &ks->play.stage.plan;
+    out->departures += plan->evictions.count;
+    EACH_IN (i, &plan->evictions) {
+        const struct pod *victim = world_pod(ks->kube, plan->evictions.at[i].task);
+        if (ask_is_lost(ks->kube, victim, is_to_blame))
+            kube_scene_tally(ks, victim, ks->has_moved || !victim->was_stuck, out);
+    }
+}
+
+static void play(struct scene *scene, struct outcome *out)
+{
+    struct kube_scene *ks = kube_scene_of(scene);
+    struct kube *kube = ks->kube;
+    out->placed.count = out->missed.count = out->rivals = ks->rivals.count = 0;
+    ks->has_moved = false;
+    if (!kube_scene_check(ks, play_run(&ks->play)))
+        return;
+    out->departures = ks->play.stage.stopped.count;
+    EACH_IN (i, &kube->pending) {
+        const struct pod *pod = kube->pending.at[i];
+        if (!pod->stopped)
+            kube_scene_tally(ks, pod, !kube->has_proposals || pod->is_kept, out);
+    }
+    EACH_IN (i, &ks->play.rollouts) {
+        const struct rollout *rollout = &ks->play.rollouts.at[i];
+        const struct pod *blocker = rollout_blocker(rollout);
+        size_t count =
+            blocker && world_is_gated(blocker) ? rollout->created : rollout->change->fresh.count;
+        for (size_t n = 0; n < count; n++)
+            kube_scene_tally(ks, rollout->change->fresh.at[n], true, out);
+    }
+    kube_scene_tally_victims(ks, kube->has_proposals, out);
+    EACH_IN (i, &out->missed) {
+        task_id task = out->missed.at[i].id;
+        if (task != NO_TASK &&
+            (!world_pod(kube, task)->node || task_at(kube->cluster, task)->replaceable))
+            must_push(&ks->rivals, world_pod(kube, task));
+    }
+}
+
+static void view_evictions(struct kube *kube, const struct answer *answer, struct plan_view *out)
+{
+    EACH_IN (i, &answer->evicted) {
+        const struct evicted *evicted = &answer->evicted.at[i];
+        const struct pod *pod = evicted->pod;
+        const char *end = pod->object.terminating || pod->stopped ? "leaving anyway"
+                          : pod->object.owner                     ? "fits nowhere"
+                                                                  : "no controller";
+        must_push(&out->evicted,
+                  (struct evicted_row){pod->object.key, world_node_name(kube, evicted->from),
+                                       evicted->preemptor->object.key,
+                                       world_node_name(kube, evicted->moved_to),
+                                       atom_text(kube->atoms, end), evicted->counts});
+    }
+}
+
+/* Working a family out takes longer than placing a pod. */
+static const char *family_of(struct kube_scene *ks, const struct pod *pod)
+{
+    if (!pod->object.owner || pod->is_mirror)
+        return pod->object.key;
+    struct map_slot *slot = must_slot(&ks->families, pod->object.owner);
+    return slot->constant ? slot->constant : (slot->constant = lineage_family(ks->kube, pod));
+}
+
+static void describe(struct scene *scene, bool in_words, struct plan_view *out)
+{
+    struct kube_scene *ks = kube_scene_of(scene);
+    struct kube *kube = ks->kube;
+    struct answer answer;
+    if (ks->has_moved)
+        ask_judge_move(&ks->play.stage, &ks->movers, in_words, &answer);
+    else
+        ask_judge_play(&ks->play, in_words, &answer);
+    *out = (struct plan_view){answer.verdict};
+    EACH_IN (i, &answer.placed) {
+        const struct pod *pod = answer.placed.at[i].pod;
+        must_push(&out->placed, (struct task_row){pod->object.key,
+                                                  world_node_name(kube, answer.placed.at[i].node),
+                                                  family_of(ks, pod), .from = pod->came_from});
+    }
+    EACH_IN (i, &answer.unplaced) {
+        const struct unplaced *unplaced = &answer.unplaced.at[i];
+        const struct pod *pod = unplaced->pod;
+        must_push(&out->unplaced, (struct unplaced_row){pod->object.key, family_of(ks, pod),
+                                                        unplaced->refusal, unplaced->counts,
+                                                        pod->object.owner_kind == KIND_DAEMON_SET});
+    }
+    view_evictions(kube, &answer, out);
+    EACH_IN (i, &answer.stopped)
+        must_push(&out->stopped,
+                  (struct task_row){answer.stopped.at[i]->object.key, answer.stopped.at[i]->node});
+    EACH_IN (i, &answer.stalled)
+        must_push(&out->stalled, answer.stalled.at[i]);
+    answer_free(&answer);
+}
+
+static const char *node_name(struct scene *scene, node_id node)
+{
+    return world_node_name(kube_scene_of(scene)->kube, node);
+}
+
+static const char *task_name(struct scene *scene, task_id task)
+{
+    return task_at(scene->cluster, task)->name;
+}
+
+static const char *label_key(struct scene *scene, const char *typed)
+{
+    return atom_text(scene->atoms, typed);
+}
+
+static const char *amount_text(struct scene *scene, struct amount amount)
+{
+    const char *name = scene->cluster->resources.at[amount.resource]->name;
+    return atom_text(scene->atoms,
+                     quantity_format(name, amount_in_millis(name, amount.value)).text);
+}
+
+static bool parse_amount(struct scene *scene, const char *name, const char *text,
+                         struct amount *out)
+{
+    struct amount_list list = {0};
+    millis value;
+    bool is_valid = (resource_is_tracked(name) || text_is(name, "pods")) &&
+                    quantity_parse(text, &value) == STOW_OK &&
+                    translate_amount(kube_scene_of(scene)->kube, name, value, &list) == STOW_OK;
+    *out = is_valid ? list.at[0] : (struct amount){0};
+    vec_free(&list);
+    return is_valid;
+}
+
+static task_id lift(struct scene *scene, task_id task)
+{
+    must_succeed(attempt_spend_budgets(scene->cluster, task, 1));
+    must_succeed(task_unbind(scene->cluster, task));
+    return task;
+}
+
+static void land(struct scene *scene, task_id task, node_id node)
+{
+    must_succeed(choose_accept(scene->cluster, task, node));
+}
+
+static void release(struct scene *scene)
+{
+    struct kube_scene *ks = kube_scene_of(scene);
+    play_free(&ks->play);
+    guards_free(&ks->guards);
+    attempt_free(&ks->attempt);
+    map_free(&ks->families);
+    vec_free(&ks->rivals);
+    vec_free(&ks->movers);
+    vec_free(&ks->daemons);
+    vec_free(&ks->subjects);
+    free(ks);
+}
+
+static const struct scene_ops ops = {
+    release,
+    node_name,
+    task_name,
+    label_key,
+    amount_text,
+    parse_amount,
+    play,
+    describe,
+    kube_expect,
+    kube_close,
+    kube_minds_closing,
+    kube_tenant,
+    kube_begin_move,
+    kube_permit,
+    kube_displace,
+    kube_settle,
+    {
+        [CONCERN_BARE] = "has no controller, so it will not come back; kubectl drain needs --force",
+        [CONCERN_LOCAL_DATA] =
+            "loses the data in its emptyDir; kubectl drain needs --delete-emptydir-data",
+        [CONCERN_NEEDS_FORCE] =
+            "is a StatefulSet's, so it is not replaced until someone forces it: by "
+            "deleting the pod with --force, or the node, or tainting that out-of-service",
+        [CONCERN_OUTSTAYS] =
+            "tolerates an unreachable node for ever, so it is not replaced until someone "
+            "deletes it or the node",
+        [CONCERN_RETURNS] =
+            "tolerates the node's taint, so its replacement may be sent straight back",
+    },
+    kube_check_type,
+    kube_add_node,
+    kube_list_scalables,
+    kube_add_replica,
+    kube_subjects,
+    kube_list_remedies,
+    kube_apply,
+    kube_word,
+    kube_probe,
+    kube_is_cordoned,
+    kube_uncordon,
+    kube_can_move,
+    lift,
+    land,
+};
+
+struct scene *kube_scene_open(struct kube *kube, stow_error *err)
+{
+    enum {
+        FEWEST_COMPARED = 100 /* upstream's minFeasibleNodesToFind */
+    };
+    struct kube_scene *ks = must_array(0, struct kube_scene);
+    ks->scene = (struct scene){&ops,
+                               kube->cluster,
+                               kube->atoms,
+                               &kube->trail,
+                               &kube->notes,
+                               kube->names.zone,
+                               atom_text(kube->atoms, "node-role.kubernetes.io/control-plane"),
+                               FEWEST_COMPARED,
+                               kube->has_proposals,
+                               .err = err};
+    ks->kube = kube;
+    ks->attempt.share = &kube->share;
+    kube_scene_check(ks, play_prepare(&ks->play, kube, err));
+    return &ks->scene;
+}

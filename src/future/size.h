@@ -1,0 +1,38 @@
+/* How many more nodes make everything fit? A search, whose every step is a play on a cluster with
+ * those nodes. It starts from the input as it was loaded. */
+#ifndef FUTURE_SIZE_H
+#define FUTURE_SIZE_H
+
+#include "future/node_types.h"
+#include "future/vacate.h"
+
+enum {
+    MAX_NEW_NODES = 10000 /* of one type */
+};
+
+struct size_goal {
+    struct node_type_list types; /* if there are none, the search infers some */
+    size_t most_types;           /* to infer */
+    bool enlarges;
+    const struct map *excused; /* optional: a set of the tasks that need not fit */
+    bool survives;             /* the loss of any one region of the next */
+    struct division division;
+    enum leaving how;
+};
+
+struct new_node_list {
+    struct new_node *at;
+    size_t count, room;
+};
+
+struct sizing {
+    struct new_node_list nodes; /* they point into the goal's types */
+    size_t left;                /* failures that no number of nodes was found to mend */
+};
+
+struct sizing size_search(struct scene *scene, struct size_goal *goal);
+
+/* Adds the nodes, before a play. Returns their ids. */
+struct node_list size_add_nodes(struct scene *scene, const struct new_node_list *nodes);
+
+#endif

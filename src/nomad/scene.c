@@ -1,0 +1,212 @@
+#include "nomad/scene.h"
+
+#include "future/trial.h"
+#include "nomad/translate.h"
+
+#include <inttypes.h>
+
+static void start_plan(struct nomad_scene *ns, bool is_move)
+{
+    ns->plan.made.count = ns->plan.evicted.count = ns->plan.waiting.count = 0;
+    ns->plan.departures = ns->displaced = ns->unknown_jobs.count = 0;
+    ns->plan.is_move = is_move;
+}
+
+/* An evaluation takes back the task of what fails. The first of each group gets one again. */
+static void tally(struct nomad_scene *ns, struct outcome *out)
+{
+    const struct nomad_group *last = NULL;
+    outcome_clear(out);
+    out->departures = ns->plan.departures - ns->displaced;
+    EACH_IN (i, &ns->plan.made) {
+        struct nomad_alloc *alloc = ns->plan.made.at[i];
+        if (alloc_is_kept(alloc) && alloc->task != NO_TASK)
+            must_push(&out->placed, alloc->task);
+        if (alloc->fate != FATE_WAITS)
+            continue;
+        if (alloc->group != last && !job_is_per_node(alloc->group->job))
+            translate_planned(ns->nomad, alloc);
+        last = alloc->group;
+        must_push(&out->missed,
+                  (struct miss){nomad_alloc_name(ns->nomad, alloc), alloc->task, alloc->counts});
+    }
+}
+
+static void play(struct scene *scene, struct outcome *out)
+{
+    struct nomad_scene *ns = nomad_scene_of(scene);
+    start_plan(ns, false);
+    nomad_plan_all(&ns->plan);
+    tally(ns, out);
+}
+
+static void describe(struct scene *scene, bool in_words, struct plan_view *out)
+{
+    (void)in_words;
+    struct nomad_scene *ns = nomad_scene_of(scene);
+    EACH_IN (i, &ns->unknown_jobs)
+        notes_add_unknown(scene->notes, scene->atoms, ns->unknown_jobs.at[i],
+                          atom_text(scene->atoms,
+                                    "its allocations must move, but the input lacks the job; "
+                                    "add the output of: nomad job inspect"));
+    nomad_plan_view(&ns->plan, out);
+}
+
+/* No departure frees room on an open node, so what is blocked stays blocked. */
+static void expect(struct scene *scene, enum leaving how)
+{
+    struct nomad_scene *ns = nomad_scene_of(scene);
+    cluster_allow_shutting(scene->cluster, OUTSIDE_BY_STATE);
+    ns->nomad->shut_state = atom_text(scene->atoms, how == DRAINED ? "draining" : "down");
+    EACH_IN (i, &ns->plan.waiting) {
+        ns->plan.waiting.at[i]->agenda.count = 0;
+        ns->plan.waiting.at[i]->is_waiting = false;
+    }
+}
+
+struct tenant nomad_tenant(struct scene *scene, task_id task, enum leaving how)
+{
+    const struct nomad_alloc *alloc = nomad_scene_of(scene)->nomad->alloc_of_task.at[task];
+    const struct nomad_job *job = alloc->roster->job;
+    const struct nomad_group *group = job_group(job, alloc->group_name);
+    if (job && job_is_per_node(job))
+        return (struct tenant){TENURE_PINNED};
+    if (!alloc_is_live(alloc) || alloc->has_successor ||
+        (job && (job->is_stopped || (job->group_count && !group))))
+        return (struct tenant){TENURE_ENDING};
+    uint64_t concerns = group && group->is_sticky ? BIT(CONCERN_LOCAL_DATA) : 0;
+    if (how == DRAINED && job && job_is_batch(job))
+        concerns |= BIT(CONCERN_UNFINISHED);
+    if (how == UNREACHABLE && group && group->stays_lost)
+        concerns |= BIT(CONCERN_OUTSTAYS);
+    return (struct tenant){TENURE_REPLACED, (unsigned)concerns};
+}
+
+static void begin_move(struct scene *scene, bool wakes_all)
+{
+    (void)wakes_all;
+    start_plan(nomad_scene_of(scene), true);
+}
+
+static void displace(struct scene *scene, task_id task, enum leaving how)
+{
+    struct nomad_scene *ns = nomad_scene_of(scene);
+    struct nomad_alloc *alloc = ns->nomad->alloc_of_task.at[task];
+    bool is_replaced = nomad_tenant(scene, task, how).tenure == TENURE_REPLACED;
+    plan_stop(&ns->plan, alloc);
+    ns->displaced++;
+    if (is_replaced && !alloc->roster->job)
+        must_push(&ns->unknown_jobs, alloc->roster->key);
+    else if (is_replaced)
+        plan_want(&ns->plan, alloc->roster, alloc_current_group(ns->nomad, alloc), alloc->index,
+                  alloc)
+            ->counts = true;
+}
+
+static void settle(struct scene *scene, struct outcome *out)
+{
+    nomad_plan_settle(&nomad_scene_of(scene)->plan);
+    tally(nomad_scene_of(scene), out);
+}
+
+static const char *node_name(struct scene *scene, node_id node)
+{
+    return nomad_node_name(nomad_scene_of(scene)->nomad, node);
+}
+
+static const char *task_name(struct scene *scene, task_id task)
+{
+    struct nomad *nomad = nomad_scene_of(scene)->nomad;
+    return nomad_alloc_name(nomad, nomad->alloc_of_task.at[task]);
+}
+
+static const char *label_key(struct scene *scene, const char *typed)
+{
+    bool has_prefix =
+        text_begins(typed, "meta.") || text_begins(typed, "attr.") || text_begins(typed, "node.");
+    return atom_format(scene->atoms,
+                       text_begins(typed, "${")                     ? "%s"
+                       : has_prefix                                 ? "${%s}"
+                       : text_among(typed, "datacenter class pool") ? "${node.%s}"
+                                                                    : "${meta.%s}",
+                       typed);
+}
+
+static const char *amount_text(struct scene *scene, struct amount amount)
+{
+    const struct nomad *nomad = nomad_scene_of(scene)->nomad;
+    return atom_format(scene->atoms, "%" PRId64 "%s", amount.value,
+                       amount.resource == nomad->resources.cpu ? " MHz"
+                       : amount.resource == nomad->resources.memory ||
+                               amount.resource == nomad->resources.disk
+                           ? " MB"
+                           : "");
+}
+
+static bool parse_amount(struct scene *scene, const char *name, const char *text,
+                         struct amount *out)
+{
+    char *end;
+    out->value = strtoll(text, &end, 10);
+    return text_among(name, "cpu memory disk") && end != text && !*end && out->value >= 0 &&
+           out->value <= MAX_NOMAD_AMOUNT &&
+           cluster_resource(scene->cluster, name, &out->resource) == STOW_OK;
+}
+
+static void release(struct scene *scene)
+{
+    nomad_plan_free(&nomad_scene_of(scene)->plan);
+    vec_free(&nomad_scene_of(scene)->unknown_jobs);
+    free(scene);
+}
+
+static const struct scene_ops ops = {
+    release,
+    node_name,
+    task_name,
+    label_key,
+    amount_text,
+    parse_amount,
+    play,
+    describe,
+    expect,
+    .tenant = nomad_tenant,
+    begin_move,
+    .displace = displace,
+    settle,
+    {
+        [CONCERN_LOCAL_DATA] =
+            "has a sticky ephemeral disk, whose data follows it only if migrate is set "
+            "and the node is up",
+        [CONCERN_OUTSTAYS] = "is set not to be replaced while its node is lost",
+        [CONCERN_UNFINISHED] =
+            "is batch work: the drain waits for it until its deadline, and then starts it again",
+    },
+    nomad_check_type,
+    nomad_add_node,
+    nomad_list_scalables,
+    nomad_add_replica,
+    nomad_subjects,
+    nomad_list_remedies,
+    nomad_apply,
+    nomad_word,
+    nomad_probe,
+    nomad_is_cordoned,
+    nomad_uncordon,
+    nomad_can_move,
+    nomad_lift,
+    nomad_land,
+};
+
+struct scene *nomad_scene_open(struct nomad *nomad)
+{
+    /* Its limit iterator takes the logarithm of the number of nodes, and at least 2. */
+    uint32_t compared = nomad->nodes.count > 4 ? bits_needed(nomad->nodes.count - 1) : 2;
+    struct nomad_scene *ns = must_array(0, struct nomad_scene);
+    *ns = (struct nomad_scene){{&ops, nomad->cluster, nomad->atoms, &nomad->trail, &nomad->notes,
+                                atom_text(nomad->atoms, "${node.datacenter}"), NULL, compared,
+                                nomad->proposals.count > 0},
+                               nomad,
+                               {nomad}};
+    return &ns->scene;
+}

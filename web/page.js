@@ -1,0 +1,256 @@
+// The map of nodes, its search and the stranded capacity, drawn from the data in the page.
+// Text from the cluster only ever goes in as text.
+"use strict";
+
+const data = JSON.parse(document.getElementById("data").textContent);
+const FILLS = ["under 20%", "20 to 40%", "40 to 60%", "60 to 80%", "80 to 100%", "over 100%"];
+const MARKS = {
+  suits: "would take it",
+  gains: `gains ${data.noun}s`,
+  new: "new",
+  goes: "taken away",
+  fails: "cannot go",
+};
+const MOST_TASKS = 300;
+
+function add(parent, tag, text, className) {
+  const element = parent.appendChild(document.createElement(tag));
+  if (text) element.textContent = text;
+  if (className) element.className = className;
+  return element;
+}
+
+function addTable(parent, headings, rows) {
+  const table = add(parent, "table");
+  [headings, ...rows].forEach((cells, row) => {
+    const line = add(table, "tr");
+    cells.forEach((cell) => add(line, row ? "td" : "th", cell));
+  });
+  return table;
+}
+
+function count(number, noun) {
+  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+function percent(part, whole) {
+  return whole ? `${Math.round((100 * part) / whole)}%` : "-";
+}
+
+function amount(resource, value) {
+  const isNomad = data.noun === "allocation";
+  const units = isNomad ? { cpu: [1, " MHz"], memory: [1, " MB"] } : { cpu: [1e3, ""], memory: [2 ** 30, " Gi"] };
+  const [size, unit] = units[data.resources[resource]] || [1, ""];
+  return (value / size).toLocaleString("en", { maximumFractionDigits: value / size < 100 ? 2 : 0 }) + unit;
+}
+
+// A resource of -1 is whichever is fullest.
+function fillOf(node, resource) {
+  const shares = node.used.map((used, i) => (node.capacity[i] ? used / node.capacity[i] : used && 2));
+  return resource < 0 ? Math.max(0, ...shares) : shares[resource];
+}
+
+function labelsOf(set) {
+  return set < 0 ? [] : data.sets[set].map((label) => data.labels[label]);
+}
+
+function tasksOf(node) {
+  const tasks = [];
+  for (let i = 0; i < node.tasks.length; i += 2) tasks.push({ name: node.tasks[i], set: node.tasks[i + 1] });
+  return tasks.sort((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)));
+}
+
+const root = document.getElementById("cluster");
+add(root, "h2", "Nodes, as the answer leaves them");
+const controls = add(root, "div", "", "controls");
+const search = add(controls, "input");
+search.id = "search";
+search.type = "search";
+search.placeholder = `Search nodes, ${data.noun}s and labels (press /)`;
+search.setAttribute("aria-label", "Search");
+const measure = add(add(controls, "label", "Colour by "), "select");
+["the fullest resource", ...data.resources].forEach((name) => add(measure, "option", name));
+const status = add(root, "p", "", "faint");
+status.id = "status";
+status.setAttribute("role", "status");
+const legend = add(root, "div", "", "legend");
+const map = add(root, "div", "", data.nodes.length > 1200 ? "very-many" : data.nodes.length > 150 ? "many" : "");
+map.id = "map";
+map.setAttribute("role", "listbox");
+map.setAttribute("aria-label", "Nodes; the arrow keys move among them");
+const details = add(root, "div");
+details.id = "details";
+details.tabIndex = 0;
+details.hidden = true;
+
+const cells = [];
+let selected = null;
+let matches = () => false;
+
+function drawLegend() {
+  const marks = Object.entries(MARKS).filter(([mark]) => data.nodes.some((node) => node.mark === mark));
+  for (const [style, words] of [...FILLS.map((words, i) => [`f${i}`, words]), ...marks]) {
+    const entry = add(legend, "span");
+    add(entry, "span", "", `cell ${style}`);
+    entry.append(words);
+  }
+}
+
+function drawMap() {
+  const zones = new Map();
+  for (const node of data.nodes) {
+    if (!zones.has(node.zone)) zones.set(node.zone, []);
+    zones.get(node.zone).push(node);
+  }
+  for (const zone of [...zones.keys()].sort()) {
+    const nodes = zones.get(zone);
+    const sum = (part, i) => nodes.reduce((total, node) => total + node[part][i], 0);
+    const fills = data.resources.slice(0, 2).map((name, i) => `${name} ${percent(sum("used", i), sum("capacity", i))}`);
+    const title = add(map, "h3", `${zone === null ? "No zone" : zone} `);
+    add(title, "span", [count(nodes.length, "node"), ...fills].join(", "), "faint small");
+    title.setAttribute("aria-hidden", "true");
+    const group = add(map, "div", "", "zone");
+    group.setAttribute("role", "group");
+    group.setAttribute("aria-label", title.textContent);
+    for (const node of nodes) {
+      const cell = add(group, "div");
+      cell.setAttribute("role", "option");
+      cell.tabIndex = cells.length ? -1 : 0;
+      Object.assign(cell, { node, place: cells.length, isFound: true });
+      cells.push(cell);
+    }
+  }
+}
+
+function paint() {
+  for (const cell of cells) {
+    const fill = fillOf(cell.node, measure.selectedIndex - 1);
+    const shade = fill > 1 ? 5 : Math.min(4, Math.floor(fill * 5));
+    cell.className = `cell f${shade} ${cell.node.mark}${cell.isFound ? "" : " dim"}`;
+    cell.title = `${cell.node.name}: ${percent(fill, 1)}${cell.node.mark && `, ${MARKS[cell.node.mark]}`}`;
+  }
+}
+
+function showDetails() {
+  const node = selected.node;
+  details.hidden = false;
+  details.textContent = "";
+  add(details, "h3", node.name);
+  add(details, "p", [MARKS[node.mark], node.state].filter(Boolean).join("; "), "unsure");
+  const fills = data.resources.map((name, i) => `${name} ${amount(i, node.used[i])} of ${amount(i, node.capacity[i])}`);
+  add(details, "p", fills.filter((_, i) => node.capacity[i] || node.used[i]).join(", "));
+  add(details, "p", labelsOf(node.labels).join(", "), "faint small");
+  const tasks = tasksOf(node);
+  const found = tasks.filter((task) => matches(task.name, task.set));
+  const rows = (found.length ? found : tasks).map((task) => [task.name, labelsOf(task.set).join(", ")]);
+  const heading = found.length ? `${found.length} FOUND, OF ${tasks.length}` : count(tasks.length, data.noun).toUpperCase();
+  addTable(details, [heading, "LABELS"], rows.slice(0, MOST_TASKS)).className = "small";
+}
+
+function select(cell) {
+  for (const old of [cells[0], selected].filter(Boolean)) {
+    old.tabIndex = -1;
+    old.removeAttribute("aria-selected");
+  }
+  selected = cell;
+  cell.tabIndex = 0;
+  cell.setAttribute("aria-selected", "true");
+  showDetails();
+}
+
+// A heading, or a name, stays with the lines that are indented under it.
+function filterWords(wanted) {
+  const has = (element) => element.textContent.toLowerCase().includes(wanted);
+  for (const row of document.querySelectorAll(".words tr")) row.hidden = !row.querySelector("th") && !has(row);
+  for (const line of document.querySelectorAll(".words .in2")) {
+    const block = [line];
+    for (let next = line.nextElementSibling; next && next.matches(".in4, .in5"); next = next.nextElementSibling) block.push(next);
+    const isShown = block.some(has);
+    block.forEach((element) => (element.hidden = !isShown));
+  }
+}
+
+function find() {
+  const wanted = search.value.trim().toLowerCase();
+  const labels = data.labels.map((label) => label.toLowerCase().includes(wanted));
+  const sets = data.sets.map((set) => set.some((label) => labels[label]));
+  matches = (name, set) => wanted !== "" && (sets[set] || name.toLowerCase().includes(wanted));
+  let tasks = 0;
+  for (const cell of cells) {
+    const before = tasks;
+    const own = cell.node.tasks;
+    for (let i = 0; i < own.length; i += 2) tasks += !wanted || matches(own[i], own[i + 1]) ? 1 : 0;
+    cell.isFound = !wanted || tasks > before || matches(cell.node.name, cell.node.labels);
+  }
+  const found = cells.filter((cell) => cell.isFound);
+  status.textContent = `${wanted ? "Found " : ""}${count(found.length, "node")} and ${count(tasks, data.noun)}.`;
+  if (wanted && found.length && !(selected && selected.isFound)) select(found[0]);
+  else if (selected) showDetails();
+  filterWords(wanted);
+  paint();
+}
+
+// In the row above or below, the nearest that the search has found.
+function neighbour(cell, step) {
+  let best = null;
+  for (let i = cell.place + step; cells[i]; i += step) {
+    const other = cells[i];
+    if (!other.isFound || other.offsetTop === cell.offsetTop) continue;
+    if (best && other.offsetTop !== best.offsetTop) break;
+    if (!best || Math.abs(other.offsetLeft - cell.offsetLeft) < Math.abs(best.offsetLeft - cell.offsetLeft)) best = other;
+  }
+  return best;
+}
+
+function onKey(event) {
+  const found = cells.filter((cell) => cell.isFound);
+  const from = event.target;
+  const ways = {
+    ArrowRight: () => found.find((cell) => cell.place > from.place),
+    ArrowLeft: () => found.filter((cell) => cell.place < from.place).pop(),
+    ArrowDown: () => neighbour(from, 1),
+    ArrowUp: () => neighbour(from, -1),
+    Home: () => found[0],
+    End: () => found.pop(),
+  };
+  if (!ways[event.key]) return;
+  event.preventDefault();
+  (ways[event.key]() || from).focus();
+}
+
+// Devices are left out of the average task, since most tasks use none.
+function drawStranded() {
+  const sum = (nodes, of) => data.resources.map((_, i) => nodes.reduce((total, node) => total + of(node, i), 0));
+  const freeOn = (node, i) => Math.max(0, node.capacity[i] - node.used[i]);
+  const nodes = data.nodes.filter((node) => !node.shut);
+  const tasks = nodes.reduce((total, node) => total + node.tasks.length / 2, 0);
+  const used = sum(nodes, (node, i) => node.used[i]);
+  const isBasic = data.resources.map((name) => !name.includes("/"));
+  const full = nodes.filter((node) => used.some((all, i) => isBasic[i] && freeOn(node, i) * tasks < all));
+  const [capacity, free, stranded] = [sum(nodes, (node, i) => node.capacity[i]), sum(nodes, freeOn), sum(full, freeOn)];
+  add(root, "h2", "Stranded capacity");
+  add(root, "p", `What is free on the ${count(full.length, "node")} with no room for an average ${data.noun}.`, "faint");
+  const rows = data.resources.map((name, i) => [
+    name,
+    `${amount(i, used[i])} (${percent(used[i], capacity[i])})`,
+    amount(i, free[i]),
+    `${amount(i, stranded[i])} (${percent(stranded[i], free[i])} of the free)`,
+  ]);
+  addTable(root, ["RESOURCE", "REQUESTED", "FREE", "STRANDED"], rows).id = "stranded";
+}
+
+drawLegend();
+drawMap();
+drawStranded();
+find();
+search.addEventListener("input", find);
+search.addEventListener("keydown", (event) => event.key === "Enter" && selected && selected.focus());
+measure.addEventListener("change", paint);
+map.addEventListener("focusin", (event) => select(event.target));
+map.addEventListener("keydown", onKey);
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") details.hidden = true;
+  if (event.key !== "/" || event.target === search) return;
+  event.preventDefault();
+  search.focus();
+});
