@@ -66,7 +66,7 @@ const controls = add(root, "div", "", "controls");
 const search = add(controls, "input");
 search.id = "search";
 search.type = "search";
-search.placeholder = `Search nodes, ${data.noun}s and labels (press /)`;
+search.placeholder = `Nodes, ${data.noun}s, labels (press /)`;
 search.setAttribute("aria-label", "Search");
 const measure = add(add(controls, "label", "Colour by "), "select");
 ["the fullest resource", ...data.resources].forEach((name) => add(measure, "option", name));
@@ -228,15 +228,18 @@ function drawStranded() {
   const isBasic = data.resources.map((name) => !name.includes("/"));
   const full = nodes.filter((node) => used.some((all, i) => isBasic[i] && freeOn(node, i) * tasks < all));
   const [capacity, free, stranded] = [sum(nodes, (node, i) => node.capacity[i]), sum(nodes, freeOn), sum(full, freeOn)];
-  add(root, "h2", "Stranded capacity");
-  add(root, "p", `What is free on the ${count(full.length, "node")} with no room for an average ${data.noun}.`, "faint");
+  const section = add(root.previousElementSibling, "section");
+  section.id = "stranded";
+  add(section, "h2", "Stranded capacity");
+  const where = `${full.length.toLocaleString("en")} of ${count(nodes.length, "node")}`;
+  add(section, "p", `What is free where an average ${data.noun} no longer fits: on ${where}.`, "faint");
   const rows = data.resources.map((name, i) => [
     name,
     `${amount(i, used[i])} (${percent(used[i], capacity[i])})`,
     amount(i, free[i]),
     `${amount(i, stranded[i])} (${percent(stranded[i], free[i])} of the free)`,
   ]);
-  addTable(root, ["RESOURCE", "REQUESTED", "FREE", "STRANDED"], rows).id = "stranded";
+  addTable(section, ["RESOURCE", "REQUESTED", "FREE", "STRANDED"], rows);
 }
 
 drawLegend();

@@ -6,8 +6,10 @@ enum {
     /* Once a set is full, nodes are offered to it until this many tasks have been moved in vain,
      * and so many times its own. */
     SPARE_WORK = 20000,
-    SPARE_TRIES = 8,
+    SPARE_TRIES = 4,
+    GRAIN = 128, /* a large set grows by no less than this part of itself */
     SMALL_CLUSTER = 64,
+    LARGE_CLUSTER = 1000,
     SHUFFLES = 8,
 };
 
@@ -50,9 +52,10 @@ static struct node_list gather(struct search *s, const struct node_list *candida
             continue;
         }
         chosen.count -= stride;
-        at += stride == 1;
-        wasted += stride == 1 ? work : 0;
-        stride = (stride + 1) / 2;
+        bool is_finest = stride <= 1 + chosen.count / GRAIN;
+        at += is_finest ? stride : 0;
+        wasted += is_finest ? work : 0;
+        stride = is_finest ? stride : (stride + 1) / 2;
     }
     return chosen;
 }
@@ -113,7 +116,9 @@ static struct vacating confirm(struct search *s, struct node_list *chosen)
         vec_sort(&sorted, by_id);
         struct notes_mark notes = notes_mark(scene->notes);
         struct trial trial = trial_begin(scene);
-        struct vacating future = vacate(scene, &sorted, DRAINED);
+        struct vacating future =
+            (tasks_on(scene->cluster, chosen) > MANY_TASKS ? vacate_hastily
+                                                           : vacate)(scene, &sorted, DRAINED);
         bool is_unsafe = s->shuns_contention && chosen->count > 1 &&
                          (future.view.is_order_dependent || future.is_contended);
         if (!chosen->count || (future.view.verdict != VERDICT_NO && !is_unsafe)) {
@@ -244,7 +249,8 @@ struct vacating batches_consolidate(struct scene *scene, const struct node_list 
             must_push(&candidates, nodes->at[i]);
     set_aside(&s, &candidates, &hard);
     unsigned last = candidates.count <= SMALL_CLUSTER ? SHUFFLED + SHUFFLES - 1 : EMPTIEST_FIRST;
-    for (unsigned order = last; order >= SMALLEST_FIRST; order--) {
+    unsigned first = candidates.count <= LARGE_CLUSTER ? SMALLEST_FIRST : EMPTIEST_FIRST;
+    for (unsigned order = last; order >= first; order--) {
         sort_nodes(scene->cluster, &candidates, order);
         struct node_list chosen = gather(&s, &candidates);
         bool is_better =

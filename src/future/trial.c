@@ -2,6 +2,8 @@
 
 #include "util/clock.h"
 
+#include <math.h>
+
 struct trial trial_begin(struct scene *scene)
 {
     return (struct trial){transaction_begin(scene->cluster), trail_begin(scene->trail)};
@@ -56,6 +58,49 @@ uint64_t shape_reach(struct cluster *cluster, const struct shape *shape, node_id
     return live;
 }
 
+/* What all the tasks of an outcome ask for, by resource. NULL if that is not known. */
+static double *demand_of(const struct cluster *cluster, const struct outcome *outcome)
+{
+    bool is_known = !outcome->rivals && !cluster->holders.count;
+    double *demand = must_array(cluster->resources.count, double);
+    for (size_t i = 0; is_known && i < outcome->placed.count + outcome->missed.count; i++) {
+        task_id task = i < outcome->placed.count ? outcome->placed.at[i]
+                                                 : outcome->missed.at[i - outcome->placed.count].id;
+        is_known = task != NO_TASK && !task_at(cluster, task)->grants;
+        for (size_t r = 0; is_known && r < cluster->resources.count; r++)
+            demand[r] += (double)task_amount(cluster, task, (int64_t)r);
+    }
+    if (!is_known)
+        free(demand);
+    return is_known ? demand : NULL;
+}
+
+/* To close a node to the shape, the others must use up its slack in some resource, which takes a
+ * share of their whole demand for that. The shares of one resource add up to 1 at most. */
+static bool outlasts_demand(struct cluster *cluster, const struct shape *shape,
+                            const double *demand)
+{
+    const struct filter *end = shape->filters + shape->filter_count;
+    double shares = 0, enough = 0.001;
+    for (const struct filter *f = shape->filters; f < end; f++)
+        enough += f->is_request;
+    for (node_id block = 0; block < cluster->block_count && shares <= enough; block++) {
+        struct batch batch = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
+        EACH_BIT (lane, shape_filter(shape, ALL_STEPS, &batch, cluster->present[block])) {
+            node_id node = batch_node(&batch, lane);
+            double least = INFINITY;
+            for (const struct filter *f = shape->filters; f < end; f++) {
+                const struct resource *r = f->is_request ? f->subject : NULL;
+                if (r)
+                    least = fmin(least, (double)(r->capacity[node] - r->used[node] - f->amount) /
+                                            demand[r->number]);
+            }
+            shares += least;
+        }
+    }
+    return shares > enough;
+}
+
 /* Where every filter reads one node alone, each other task can spoil one node at most. So a task
  * that still fits more nodes than there were others had one left, whatever they did. */
 bool outcome_is_certain(struct scene *scene, const struct outcome *outcome)
@@ -63,22 +108,21 @@ bool outcome_is_certain(struct scene *scene, const struct outcome *outcome)
     struct cluster *cluster = scene->cluster;
     size_t enough =
         outcome->placed.count + outcome->missed.count + outcome->rivals + cluster->holders.count;
-    if (outcome->departures)
-        return !outcome->placed.count;
-    const struct group *last = NULL;
-    EACH_IN (i, &outcome->placed) {
+    double *demand = enough > cluster->node_count / 2 ? demand_of(cluster, outcome) : NULL;
+    struct map seen = {0};
+    bool is_certain = !outcome->departures || !outcome->placed.count;
+    for (size_t i = 0; is_certain && i < outcome->placed.count; i++) {
         const struct task *task = task_at(cluster, outcome->placed.at[i]);
-        if (task->owner)
-            return false;
-        if (task->group == last)
+        if (!(is_certain = !task->owner) || must_slot(&seen, task->group)->number++)
             continue;
-        last = task->group;
         const struct shape *shape = scene_shape(scene, outcome->placed.at[i]);
-        if (shape->has_relative_filter || shape->reads_everything ||
-            shape_room(cluster, shape, enough) < enough)
-            return false;
+        is_certain = !shape->has_relative_filter && !shape->reads_everything &&
+                     ((demand && !shape->reads_tasks && outlasts_demand(cluster, shape, demand)) ||
+                      shape_room(cluster, shape, enough) >= enough);
     }
-    return true;
+    map_free(&seen);
+    free(demand);
+    return is_certain;
 }
 
 bool rerun_fails(struct scene *scene, bool trickle, bool (*act)(void *context), void *context)

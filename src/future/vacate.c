@@ -8,6 +8,7 @@ enum {
 enum manner {
     AT_A_GLANCE,
     IN_FULL,
+    IN_HASTE, /* as in full, but on a sample */
 };
 
 struct resident {
@@ -145,18 +146,20 @@ static void attempt(struct move *m, enum manner manner, struct trial *trial)
 {
     struct scene *scene = m->scene;
     *trial = trial_begin(scene);
-    m->closes = scene->ops->close != NULL;
+    bool can_close = scene->ops->close != NULL, is_hasty = manner == IN_HASTE;
+    m->closes = can_close && manner != AT_A_GLANCE;
     if (manner == AT_A_GLANCE) {
-        bool could_close = m->closes;
-        m->closes = false;
         if (carry_out_first(m, true) && !m->outcome->departures)
             return;
-        m->closes = could_close && (m->how == DELETED || scene->ops->minds_closing(scene));
+        m->closes = can_close && (m->how == DELETED || scene->ops->minds_closing(scene));
+        is_hasty = !m->report && m->outcome->placed.count + m->outcome->missed.count > MANY_TASKS;
+        if (is_hasty && !m->closes)
+            return;
         trial_undo(scene, *trial);
         *trial = trial_begin(scene);
     }
     m->wakes_all = true;
-    carry_out_first(m, false);
+    carry_out_first(m, is_hasty);
 }
 
 ptrdiff_t vacate_quietly(struct scene *scene, const struct node_list *nodes, enum leaving how,
@@ -250,18 +253,22 @@ static struct vacating judge(struct move *m, enum manner manner)
 {
     struct scene *scene = m->scene;
     struct vacating out = {.how = m->how};
-    bool leaves_standing = manner == IN_FULL;
+    bool leaves_standing = manner != AT_A_GLANCE;
     size_t begin = list_begin(scene->atoms);
     EACH_IN (i, m->nodes)
         list_add(scene->atoms, scene->ops->node_name(scene, m->nodes->at[i]));
     out.nodes = list_end(scene->atoms, begin);
     struct trial trial;
+    m->closes = scene->ops->close != NULL;
+    /* A sample cannot be drawn twice, so the plan that is to stand comes last. */
+    bool is_dependent = manner == IN_HASTE && rerun_fails(scene, true, carry_out, m);
     m->report = &out;
     attempt(m, manner, &trial);
     conclude(m, &out);
     m->report = NULL;
-    bool is_in_doubt = out.view.verdict == VERDICT_YES && !out.view.is_order_dependent &&
-                       !outcome_is_certain(scene, m->outcome);
+    out.view.is_order_dependent |= is_dependent && out.view.verdict == VERDICT_YES;
+    bool is_in_doubt = manner != IN_HASTE && out.view.verdict == VERDICT_YES &&
+                       !out.view.is_order_dependent && !outcome_is_certain(scene, m->outcome);
     if (leaves_standing && !is_in_doubt) {
         trial_keep(scene);
         return out;
@@ -274,28 +281,34 @@ static struct vacating judge(struct move *m, enum manner manner)
     return out;
 }
 
-struct vacating vacate(struct scene *scene, const struct node_list *nodes, enum leaving how)
+static struct vacating judge_one(struct move m, enum manner manner)
 {
     struct outcome outcome = {0};
-    struct move m = {scene, nodes, how, .outcome = &outcome};
-    struct vacating out = judge(&m, IN_FULL);
+    m.outcome = &outcome;
+    struct vacating out = judge(&m, manner);
     vec_free(&m.left);
     outcome_free(&outcome);
     return out;
+}
+
+struct vacating vacate(struct scene *scene, const struct node_list *nodes, enum leaving how)
+{
+    return judge_one((struct move){scene, nodes, how}, IN_FULL);
+}
+
+struct vacating vacate_hastily(struct scene *scene, const struct node_list *nodes, enum leaving how)
+{
+    return judge_one((struct move){scene, nodes, how, true}, IN_HASTE);
 }
 
 struct vacating_list vacate_each(struct scene *scene, const struct region_list *regions,
                                  enum leaving how)
 {
     struct vacating_list list = {0};
-    struct outcome outcome = {0};
     EACH_IN (i, regions) {
-        struct move m = {scene, &regions->at[i].nodes, how, .outcome = &outcome};
-        must_push(&list, judge(&m, AT_A_GLANCE));
+        must_push(&list, judge_one((struct move){scene, &regions->at[i].nodes, how}, AT_A_GLANCE));
         list.at[i].name = regions->at[i].name;
-        vec_free(&m.left);
     }
-    outcome_free(&outcome);
     return list;
 }
 

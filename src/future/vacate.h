@@ -6,6 +6,10 @@
 #include "future/nodes.h"
 #include "future/trial.h"
 
+enum {
+    MANY_TASKS = 2000 /* too many for each step of a search to place on the best of all nodes */
+};
+
 struct remark {
     const char *task, *node;
     const char *message; /* of a veto */
@@ -36,6 +40,9 @@ struct vacating_list {
 
 /* Leaves the future standing, for the caller to undo or keep. */
 struct vacating vacate(struct scene *scene, const struct node_list *nodes, enum leaving how);
+/* The same, but each choice is among a sample of the nodes that fit. */
+struct vacating vacate_hastily(struct scene *scene, const struct node_list *nodes,
+                               enum leaving how);
 /* A future for each region, each undone. These and the next are first tried at a glance: nodes are
  * only shut, and a choice is among a sample of those that fit. One that then strands or evicts a
  * task is tried again in full. */

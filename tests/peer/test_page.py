@@ -52,7 +52,7 @@ class PageTest(Case):
                 self.show(*words, *inputs)
                 verdict = run(*words, *inputs, env={"COLUMNS": "999"}).stdout.splitlines()[0]
                 self.assertEqual(self.browser.text("body").splitlines()[0], verdict)
-                self.assertIn("Stranded capacity", self.browser.text("#cluster"))
+                self.assertIn("Stranded capacity", self.browser.text("#stranded"))
                 self.check_nothing_went_wrong()
             self.show("top", *inputs)
             self.assertRegex(self.browser.text("h1"), r"^\d+ nodes")
