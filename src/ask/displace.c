@@ -1,6 +1,7 @@
 /* Pods that lose their nodes, and the copies that their controllers make of them. */
 #include "ask/scene.h"
 
+#include "ask/successor.h"
 #include "batch/batcher.h"
 #include "future/trial.h"
 #include "kube/expand.h"
@@ -91,8 +92,15 @@ struct tenant kube_tenant(struct scene *scene, task_id id, enum leaving how)
     if (task->leaving || task->traits & TRAIT_PINNED)
         return (struct tenant){task->traits & TRAIT_PINNED ? TENURE_PINNED : TENURE_ENDING};
     uint64_t concerns = how == DRAINED && pod->spec->has_local_data ? BIT(CONCERN_LOCAL_DATA) : 0;
+    concerns |= how == DRAINED && pod->spec->has_host_path ? BIT(CONCERN_HOST_DATA) : 0;
+    const struct workload *job = pod->object.owner_kind == KIND_JOB
+                                     ? successor_maker(kube_scene_of(scene)->kube, pod)
+                                     : NULL;
+    if (job && job->is_fragile)
+        return (struct tenant){TENURE_BARE, (unsigned)(concerns | BIT(CONCERN_FAILS_JOB)),
+                               CONCERN_FAILS_JOB};
     if (!task->replaceable)
-        return (struct tenant){TENURE_BARE, (unsigned)(concerns | BIT(CONCERN_BARE))};
+        return (struct tenant){TENURE_BARE, (unsigned)(concerns | BIT(CONCERN_BARE)), CONCERN_BARE};
     if (how == UNREACHABLE && pod->object.owner_kind == KIND_STATEFUL_SET)
         concerns |= BIT(CONCERN_NEEDS_FORCE);
     else if (how == UNREACHABLE && pod->spec->outstays)
@@ -199,10 +207,10 @@ static void add_replacement(struct kube_scene *ks, const struct pod *old, node_i
                             LIST(struct grant) grants)
 {
     struct kube *kube = ks->kube;
-    struct mover mover = {kube_scene_copy(ks, old), .guard = ks->last_spent};
-    struct pod *pod = mover.pod;
+    struct mover mover = {.guard = ks->last_spent};
+    struct pod *pod = mover.pod = successor_admit(ks, old, &mover.refusal);
     pod->came_from = world_node_name(kube, node);
-    if (!(mover.refusal = quota_admit_pod(kube, pod))) {
+    if (!mover.refusal) {
         grants = renew_ephemeral(kube, pod, grants);
         if (!kube_scene_check(ks, world_translate(kube, pod, ks->scene.err)))
             return;
@@ -221,10 +229,11 @@ void kube_displace(struct scene *scene, task_id task, enum leaving how)
     struct tenant tenant = kube_tenant(scene, task, how);
     node_id node = task_at(scene->cluster, task)->node;
     LIST(struct grant) grants = task_at(scene->cluster, task)->grants;
-    quota_release_pod(ks->kube, old);
+    bool lingers = how == UNREACHABLE &&
+                   !(tenant.concerns & (BIT(CONCERN_NEEDS_FORCE) | BIT(CONCERN_OUTSTAYS)));
+    (lingers ? quota_release_lost_pod : quota_release_pod)(ks->kube, old);
     world_remove_pod(ks->kube, old);
-    if (how == UNREACHABLE &&
-        !(tenant.concerns & (BIT(CONCERN_NEEDS_FORCE) | BIT(CONCERN_OUTSTAYS))))
+    if (lingers)
         leave_terminating(ks, old, node);
     if (tenant.tenure == TENURE_REPLACED)
         add_replacement(ks, old, node, grants);
@@ -248,4 +257,27 @@ void kube_settle(struct scene *scene, struct outcome *out)
         }
     }
     kube_scene_tally_victims(ks, true, out);
+}
+
+void kube_note_torn_claims(struct kube_scene *ks)
+{
+    struct kube *kube = ks->kube;
+    struct map homes = {0}; /* a claim -> its node, plus one */
+    EACH_IN (i, &ks->movers) {
+        const struct pod *pod = ks->movers.at[i].pod;
+        int64_t home = (int64_t)world_node_of(kube, pod) + 1;
+        const char *claim;
+        for (size_t cursor = 0;
+             home <= NO_NODE && (claim = successor_next_lone_claim(kube, pod, &cursor));) {
+            struct map_slot *slot = must_slot(&homes, claim);
+            if (slot->number && slot->number != home)
+                kube_note_unknown(
+                    kube, atom_format(kube->atoms, "PersistentVolumeClaim %s", claim),
+                    atom_text(kube->atoms,
+                              "is ReadWriteOnce, and its pods may be sent to different "
+                              "nodes, where not all could start"));
+            slot->number = home;
+        }
+    }
+    map_free(&homes);
 }

@@ -1,6 +1,6 @@
 #include "ask/guards.h"
 
-#include "kube/world.h"
+#include "ask/successor.h"
 
 static struct guard several; /* stands for more than one */
 
@@ -9,12 +9,26 @@ static struct guard several; /* stands for more than one */
          (guard) = (guard)->next)                                                                  \
         if (selector_matches((guard)->budget->pods, (pod)->labels))
 
+static bool is_same_count(struct count_or_percent a, struct count_or_percent b)
+{
+    return a.value == b.value && a.is_percent == b.is_percent;
+}
+
+static bool says_the_same(const struct disruption_budget *a, const struct disruption_budget *b)
+{
+    return a->pods == b->pods && a->frees_the_unready == b->frees_the_unready &&
+           is_same_count(a->min_available, b->min_available) &&
+           is_same_count(a->max_unavailable, b->max_unavailable);
+}
+
 static void add(struct guards *guards, const struct disruption_budget *budget)
 {
     struct map_slot *first = must_slot(&guards->by_namespace, budget->object.namespace);
     struct guard *guard = first->pointer;
     while (guard && guard->budget->object.key != budget->object.key)
         guard = guard->next;
+    if (guard && says_the_same(guard->budget, budget))
+        return;
     if (!guard) {
         guard = &guards->at[guards->count++];
         guard->next = first->pointer;
@@ -31,7 +45,20 @@ struct head_count {
     bool is_stale;
 };
 
-/* As the disruption controller, but for taking a workload's scale from its pods. */
+/* What a pod adds to the number expected: its controller's whole scale, once, if that is known and
+ * no proposal changes it. */
+static int64_t scale_of(struct kube *kube, const struct pod *pod, const struct guard *guard,
+                        struct map *seen)
+{
+    const struct workload *maker = pod->source || pod->is_kept ? NULL : successor_maker(kube, pod);
+    if (!maker || maker->replicas < 0 || maker->object.kind > KIND_STATEFUL_SET)
+        return 1;
+    const void *both[] = {guard, maker};
+    int64_t nth = ++must_slot(seen, atom_record(kube->atoms, both, sizeof both, 0))->number;
+    return nth == 1 && maker->replicas ? maker->replicas : nth > maker->replicas;
+}
+
+/* As the disruption controller. */
 static void recount(struct guard *guard, struct head_count count)
 {
     const struct disruption_budget *budget = guard->budget;
@@ -55,6 +82,7 @@ void guards_count(struct guards *guards, const struct play *play)
     *guards = (struct guards){must_array(lists[0]->count + lists[1]->count, struct guard)};
     struct head_count *counts = must_array(lists[0]->count + lists[1]->count, struct head_count);
     bool any_is_stale = kube->has_proposals;
+    struct map seen = {0};
     for (size_t l = 0; l < COUNT_OF(lists); l++)
         EACH_IN (i, lists[l])
             add(guards, (const struct disruption_budget *)lists[l]->at[i]);
@@ -72,7 +100,7 @@ void guards_count(struct guards *guards, const struct play *play)
         EACH_GUARD_OF(guard, guards, pod)
         {
             struct head_count *count = &counts[guard - guards->at];
-            count->expected++;
+            count->expected += scale_of(kube, pod, guard, &seen);
             count->healthy += task->node != NO_NODE && !pod->unready && !pod->is_starting;
             count->is_stale |= pod->source != NULL;
         }
@@ -80,6 +108,7 @@ void guards_count(struct guards *guards, const struct play *play)
     EACH_IN (i, guards)
         if (counts[i].is_stale)
             recount(&guards->at[i], counts[i]);
+    map_free(&seen);
     free(counts);
 }
 

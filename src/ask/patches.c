@@ -49,12 +49,27 @@ static const char *path_to(struct atoms *atoms, const char *map, const char *key
     return text_finish(&path, atoms);
 }
 
-/* Those that admission and the DaemonSet controller add are not in the template. */
-static void tolerate(struct patcher *p, const struct taint *taint, bool is_stored_pod)
+/* Without the template, those that admission adds to every pod are taken not to be in it. */
+static bool has_tolerations(struct patcher *p, const struct object *maker)
 {
-    bool has_list = is_stored_pod && p->spec->tolerations;
+    const struct pod *pod = kube_scene_of(p->scene)->focus;
+    const struct workload *workload = maker->kind == KIND_POD ? NULL
+                                      : pod->source
+                                          ? (const struct workload *)pod->source
+                                          : store_get(&p->kube->store, maker->kind, maker->key);
+    size_t defaults = 0;
     EACH (i, p->spec->tolerations)
-        has_list |= !text_begins(p->spec->tolerations[i]->key, "node.kubernetes.io/");
+        defaults += text_among(p->spec->tolerations[i]->key,
+                               TAINT_UNREACHABLE " node.kubernetes.io/not-ready");
+    bool has_gained = p->spec->tolerations != kube_scene_of(p->scene)->first_spec->tolerations;
+    return has_gained || (workload && workload->spec
+                              ? workload->spec->tolerations != NULL
+                              : list_count(p->spec->tolerations) >
+                                    (maker->kind == KIND_POD && !maker->proposed ? 0 : defaults));
+}
+
+static void tolerate(struct patcher *p, const struct taint *taint, bool has_list)
+{
     json_writer *json = begin_op(p, "add", has_list ? "/tolerations/-" : "/tolerations");
     if (!has_list)
         json_open_list(json, "value");
@@ -264,7 +279,7 @@ struct wording kube_word(struct scene *scene, const struct remedy *remedy)
     struct text command = {0};
     switch (remedy->kind) {
     case REMEDY_TOLERATION:
-        tolerate(&p, remedy->subject, maker.kind == KIND_POD && !maker.proposed);
+        tolerate(&p, remedy->subject, has_tolerations(&p, &maker));
         break;
     case REMEDY_SELECTOR:
         drop_requirement(&p, remedy);

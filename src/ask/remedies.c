@@ -1,10 +1,12 @@
 /* The changes that might let a pod in, and making them. */
 #include "ask/scene.h"
 
+#include "ask/successor.h"
 #include "ask/why.h"
 #include "kube/admission.h"
 #include "kube/expand.h"
 #include "kube/lineage.h"
+#include "kube/quota.h"
 
 enum {
     MOST_TAINTS = 16,
@@ -28,7 +30,9 @@ LIST(char) kube_subjects(struct scene *scene)
 {
     struct kube_scene *ks = kube_scene_of(scene);
     const char *family = lineage_family(ks->kube, ks->focus);
+    ks->first_spec = ks->focus->spec;
     ks->subjects.count = 0;
+    guards_count(&ks->guards, &ks->play);
     for (size_t i = 0; !ks->focus->node && i < ks->kube->pending.count; i++)
         consider(ks, ks->kube->pending.at[i], family);
     for (size_t i = 0; ks->focus_change && i < ks->focus_change->fresh.count; i++)
@@ -345,8 +349,14 @@ bool kube_apply(struct scene *scene, const struct remedy *remedy)
         struct pod *pod = ks->subjects.at[i];
         if (pod->spec != before)
             after = kube_remedied(ks->kube, before = pod->spec, remedy);
+        /* A pod that exists is made anew, and a quota may be for the class that it gets. */
+        bool is_readmitted = !pod->source && remedy->kind == REMEDY_PRIORITY;
+        if (is_readmitted)
+            quota_release_pod(ks->kube, pod);
         TRAIL(scene->trail, pod->spec);
         pod->spec = after;
+        if (is_readmitted && quota_admit_pod(ks->kube, pod))
+            return false;
     }
     return ks->focus->spec != own &&
            (remedy->kind != REMEDY_REQUEST ||
@@ -386,17 +396,37 @@ const char *kube_uncordon(struct scene *scene, node_id node)
     return text_finish(&command, kube->atoms);
 }
 
+/* As a drain would: returns whether it may be evicted, and its like would be created. */
+static bool replace_on_paper(struct kube_scene *ks, const struct pod *pod)
+{
+    struct guard *spent;
+    bool is_contended = false;
+    const char *refusal = guards_permit(&ks->guards, ks->kube, pod, &spent, &is_contended);
+    if (refusal)
+        return false;
+    quota_release_pod(ks->kube, pod);
+    return successor_admit(ks, pod, &refusal)->spec == pod->spec && !refusal;
+}
+
 bool kube_can_move(struct scene *scene, task_id id)
 {
-    struct kube *kube = kube_scene_of(scene)->kube;
+    struct kube_scene *ks = kube_scene_of(scene);
     const struct task *task = task_at(scene->cluster, id);
+    const struct pod *pod = world_pod(ks->kube, id);
+    struct tenant tenant = kube_tenant(scene, id, DRAINED);
     const char *reason;
-    if (kube_tenant(scene, id, DELETED).tenure != TENURE_REPLACED || task->grants ||
-        world_doubt(kube, world_pod(kube, id), &reason) ||
-        (task->owner && job_is_gang(task_role(task)->job)))
+    if (tenant.tenure != TENURE_REPLACED || tenant.concerns || task->grants ||
+        world_doubt(ks->kube, pod, &reason) || (task->owner && job_is_gang(task_role(task)->job)))
         return false;
-    EACH (i, task->group->budgets)
-        if (budget_left(scene->cluster, task->group->budgets[i]) <= 0)
-            return false;
-    return true;
+    size_t mark = trail_begin(scene->trail);
+    bool is_replaced = replace_on_paper(ks, pod);
+    trail_undo(scene->trail, mark);
+    return is_replaced;
+}
+
+task_id kube_lift(struct scene *scene, task_id task)
+{
+    replace_on_paper(kube_scene_of(scene), world_pod(kube_scene_of(scene)->kube, task));
+    must_succeed(task_unbind(scene->cluster, task));
+    return task;
 }

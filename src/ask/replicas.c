@@ -1,13 +1,14 @@
 /* The workloads that could have more pods, and one more pod of one. */
 #include "ask/scene.h"
 
+#include "ask/successor.h"
 #include "batch/explain.h"
 #include "engine/choose.h"
 #include "engine/transaction.h"
 #include "kube/expand.h"
 #include "kube/kinds.h"
 #include "kube/lineage.h"
-#include "kube/quota.h"
+
 #include "share/line.h"
 
 #include <inttypes.h>
@@ -91,7 +92,7 @@ void kube_list_scalables(struct scene *scene, struct scalable_list *out)
         EACH_OBJECT (struct workload, workload, &kube->store, kind)
             add_template(&l, workload);
     EACH_OBJECT (struct autoscaler, autoscaler, &kube->store, KIND_AUTOSCALER) {
-        struct scalable *row = row_of(&l, autoscaler->target_kind, autoscaler->target, false);
+        struct scalable *row = row_of(&l, autoscaler->target_kind, autoscaler->target, true);
         if (row)
             row->max_replicas = autoscaler->max_replicas;
     }
@@ -153,8 +154,15 @@ task_id kube_add_replica(struct scene *scene, const struct scalable *scalable, i
     struct kube_scene *ks = kube_scene_of(scene);
     struct kube *kube = ks->kube;
     const struct pattern *pattern = scalable->own;
-    struct pod *pod = kube_scene_copy(ks, pattern->sample);
-    const char *refusal = pattern->refusal ? pattern->refusal : quota_admit_pod(kube, pod);
+    if (!pattern->sample) {
+        *why_not =
+            (struct refusal){atom_text(kube->atoms, "the input has no pod of it, and no template")};
+        kube_note_unknown(kube, scalable->name, why_not->message);
+        return NO_TASK;
+    }
+    const char *refusal;
+    struct pod *pod = successor_admit(ks, pattern->sample, &refusal);
+    refusal = pattern->refusal ? pattern->refusal : refusal;
     if (refusal) {
         *why_not = message_not_created(kube, refusal);
         return NO_TASK;
@@ -164,6 +172,15 @@ task_id kube_add_replica(struct scene *scene, const struct scalable *scalable, i
     if (!kube_scene_check(ks, world_add_pod(kube, pod, scene->err)))
         return NO_TASK;
     bool is_placed = place_as_it_is(ks, pod);
+    const char *claim =
+        serial || !is_placed ? NULL : successor_next_lone_claim(kube, pod, &(size_t){0});
+    if (claim && !text_ends(claim, pod->new_name))
+        kube_note_unknown(
+            kube, scalable->name,
+            atom_format(kube->atoms,
+                        "its replicas share the ReadWriteOnce claim %s, so those on other nodes "
+                        "would be bound and not start",
+                        claim));
     if (!serial)
         ask_note_doubts(kube, pod, is_placed);
     if (is_placed)

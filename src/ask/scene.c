@@ -127,6 +127,8 @@ static void describe(struct scene *scene, bool in_words, struct plan_view *out)
     struct kube *kube = ks->kube;
     struct answer answer;
     if (ks->has_moved)
+        kube_note_torn_claims(ks);
+    if (ks->has_moved)
         ask_judge_move(&ks->play.stage, &ks->movers, in_words, &answer);
     else
         ask_judge_play(&ks->play, in_words, &answer);
@@ -188,13 +190,6 @@ static bool parse_amount(struct scene *scene, const char *name, const char *text
     return is_valid;
 }
 
-static task_id lift(struct scene *scene, task_id task)
-{
-    must_succeed(attempt_spend_budgets(scene->cluster, task, 1));
-    must_succeed(task_unbind(scene->cluster, task));
-    return task;
-}
-
 static void land(struct scene *scene, task_id task, node_id node)
 {
     must_succeed(choose_accept(scene->cluster, task, node));
@@ -207,6 +202,7 @@ static void release(struct scene *scene)
     guards_free(&ks->guards);
     attempt_free(&ks->attempt);
     map_free(&ks->families);
+    map_free(&ks->successors);
     vec_free(&ks->rivals);
     vec_free(&ks->movers);
     vec_free(&ks->daemons);
@@ -241,6 +237,9 @@ static const struct scene_ops ops = {
         [CONCERN_OUTSTAYS] =
             "tolerates an unreachable node for ever, so it is not replaced until someone "
             "deletes it or the node",
+        [CONCERN_HOST_DATA] = "mounts a hostPath, whose contents stay behind",
+        [CONCERN_FAILS_JOB] =
+            "is of a Job with a backoffLimit of 0, which fails and does not replace it",
         [CONCERN_RETURNS] =
             "tolerates the node's taint, so its replacement may be sent straight back",
     },
@@ -256,7 +255,7 @@ static const struct scene_ops ops = {
     kube_is_cordoned,
     kube_uncordon,
     kube_can_move,
-    lift,
+    kube_lift,
     land,
 };
 

@@ -2,7 +2,8 @@
  *
  *   scene.c     plays, and names            new_nodes.c  nodes to add, with their DaemonSets
  *   displace.c  moves                       replicas.c   workloads, and one more pod of one
- *   guards.h    disruption budgets          remedies.c   changes to a pod; patches.c words them */
+ *   guards.h    disruption budgets          remedies.c   changes to a pod; patches.c words them
+ *   successor.h a controller's next pod */
 #ifndef ASK_SCENE_H
 #define ASK_SCENE_H
 
@@ -21,8 +22,8 @@ struct kube_scene {
     struct scene scene;
     struct kube *kube;
     struct play play;
-    bool has_moved;      /* since the last play */
-    struct map families; /* a memo, by owner */
+    bool has_moved;                  /* since the last play */
+    struct map families, successors; /* memos */
 
     struct pod_list rivals; /* what the last play left without a node; the first are wakeful */
     size_t wakeful;
@@ -34,7 +35,8 @@ struct kube_scene {
     bool knows_daemons;
     label_list usual_labels;
 
-    const struct pod *focus; /* of `why` */
+    const struct pod *focus;           /* of `why` */
+    const struct pod_spec *first_spec; /* its own, before any remedy */
     const struct change *focus_change;
     struct pod_list subjects;
 };
@@ -60,6 +62,9 @@ void kube_scene_tally(struct kube_scene *ks, const struct pod *pod, bool is_aske
 /* Gives a node these taints, and a cordon or none. */
 void kube_scene_retaint(struct kube_scene *ks, node_id node, LIST(struct taint) taints,
                         bool is_cordoned);
+
+/* Notes the claims that the last move has put on two nodes, though only one can attach them. */
+void kube_note_torn_claims(struct kube_scene *ks);
 
 void kube_expect(struct scene *scene, enum leaving how);
 void kube_close(struct scene *scene, node_id node, enum leaving how);
@@ -88,6 +93,7 @@ task_id kube_probe(struct scene *scene);
 bool kube_is_cordoned(struct scene *scene, node_id node);
 const char *kube_uncordon(struct scene *scene, node_id node);
 bool kube_can_move(struct scene *scene, task_id task);
+task_id kube_lift(struct scene *scene, task_id task);
 
 enum {
     OF_NODE_SELECTOR = -1, /* as the index of a REMEDY_SELECTOR, which is else a term's */

@@ -108,9 +108,12 @@ static void print_tables(const struct offline *offline, const struct plan_view *
         offline_say_verdict(offline, view->verdict, false, "nothing is pending");
     else
         offline_say_verdict(offline, view->verdict, view->is_order_dependent,
-                            "%s stay%s pending, and %zu would be placed",
+                            "%s stay%s pending, and %zu would be placed%s",
                             offline_tasks(offline, stuck), stuck == 1 ? "s" : "",
-                            view->placed.count);
+                            view->placed.count,
+                            stuck && view->verdict == VERDICT_YES
+                                ? "; what stays is gated, or stuck without the proposal too"
+                                : "");
     causes_print(offline, view);
     plan_print_evicted(offline, view);
     if (stuck) {

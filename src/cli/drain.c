@@ -53,7 +53,7 @@ static void print_waves(const struct offline *offline, const struct vacating_lis
         table_cell(&table, wave->view.is_order_dependent ? UNSURE : PLAIN, "%zu%s", i + 1,
                    wave->view.is_order_dependent ? " (depends on order)" : "");
         table_cell(&table, PLAIN, "%zu", list_count(wave->nodes));
-        table_cell(&table, PLAIN, "%zu", wave->displaced);
+        table_cell(&table, PLAIN, "%zu", wave->view.placed.count);
         table_cell(&table, PLAIN, "%s", future_nodes(offline, wave));
     }
     if (waves->count)
@@ -79,10 +79,10 @@ static int show_waves(struct offline *offline, const struct plan_view *proposal,
         json_end(json);
         return (int)verdict;
     }
-    offline_say_verdict(offline, verdict, is_dependent,
-                        "%zu of %zu node%s can be drained, in %zu wave%s",
-                        nodes - plan->stuck.count, nodes, plural(nodes), plan->waves.count,
-                        plural(plan->waves.count));
+    offline_say_verdict(
+        offline, verdict, is_dependent, "%s%zu of %zu node%s can be drained, in %zu wave%s",
+        verdict == VERDICT_UNKNOWN ? "by what could be checked, " : "", nodes - plan->stuck.count,
+        nodes, plural(nodes), plan->waves.count, plural(plan->waves.count));
     terminal_say(&offline->terminal, FAINT, 0,
                  "Each wave comes back empty before the next begins. " HEURISTIC);
     print_waves(offline, &plan->waves);

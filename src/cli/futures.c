@@ -6,7 +6,8 @@ static void write_remarks(const struct offline *offline, json_writer *json, cons
                           const struct remark_list *remarks, bool have_concerns)
 {
     static const char *const names[CONCERN_COUNT] = {"no_controller", "local_data", "needs_force",
-                                                     "not_replaced",  "may_return", "unfinished"};
+                                                     "not_replaced",  "may_return", "unfinished",
+                                                     "host_data",     "job_fails"};
     json_open_list(json, key);
     for (const struct remark *r = remarks->at; r && r < remarks->at + remarks->count; r++) {
         json_open_map(json, NULL);
@@ -55,6 +56,7 @@ void futures_write(const struct offline *offline, json_writer *json, const char 
 struct remark_sheet {
     struct grouping groups;
     VEC(const char *) texts;
+    struct map seen; /* a task and a text */
 };
 
 static void gather(const struct offline *offline, struct remark_sheet *sheet,
@@ -63,6 +65,9 @@ static void gather(const struct offline *offline, struct remark_sheet *sheet,
     EACH_IN (i, remarks) {
         const struct remark *r = &remarks->at[i];
         const char *text = r->message ? r->message : offline->scene->ops->concerns[r->concern];
+        const void *both[] = {r->task, text};
+        if (must_slot(&sheet->seen, atom_record(offline->atoms, both, sizeof both, 0))->number++)
+            continue;
         if (grouping_add(&sheet->groups, offline->is_wide ? (const void *)r : text, i, r->task) ==
             sheet->texts.count)
             must_push(&sheet->texts, text);
@@ -82,6 +87,7 @@ static void print_sheet(const struct offline *offline, struct remark_sheet *shee
     offline_say_more(offline, sheet->texts.count);
     grouping_free(&sheet->groups);
     vec_free(&sheet->texts);
+    map_free(&sheet->seen);
 }
 
 static void print_obstacles(const struct offline *offline, const struct vacating *future,
@@ -100,7 +106,7 @@ void futures_print_call_outs(const struct offline *offline, const struct vacatin
     EACH_IN (i, futures) {
         const struct vacating *future = &futures->at[i];
         EACH_IN (r, &future->called_out) /* one that is lost is listed as not placed */
-            if (future->how == DRAINED || future->called_out.at[r].concern != CONCERN_BARE)
+            if (future->how == DRAINED || !future->called_out.at[r].is_loss)
                 gather(offline, &sheet, &(struct remark_list){&future->called_out.at[r], 1});
     }
     print_sheet(offline, &sheet, UNSURE, "Take note:");

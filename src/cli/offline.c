@@ -29,6 +29,7 @@ stow_status offline_play_first(struct offline *offline, struct plan_view *propos
                          "the input holds no nodes; stowplan --help says how to save a cluster");
     if (offline->has_proposals) {
         play_judged(scene, proposal);
+        offline->proposal_fails = proposal->verdict == VERDICT_NO;
         return scene->status;
     }
     scene->ops->play(scene, &outcome);
@@ -50,8 +51,6 @@ void offline_print_proposal(const struct offline *offline, const struct plan_vie
 {
     if (proposal->verdict != VERDICT_NO)
         return;
-    offline_say_heading(
-        offline, "The proposal itself fails, and this is about the part of it that is placed.");
     plan_print_evicted(offline, proposal);
     plan_print_unplaced(offline, proposal, true, "Not placed, for the proposal:");
 }
@@ -93,7 +92,11 @@ void offline_say_verdict(const struct offline *offline, enum verdict verdict,
     text_add_list(&text, format, args);
     va_end(args);
     terminal_say(&offline->terminal, verdict_tone(verdict), 0, "%s%s%s.", verdict_word(verdict),
-                 text.count ? ": " : "", text_view(&text));
+                 offline->proposal_fails
+                     ? ": the proposal fails. With the part of it that is placed, "
+                 : text.count ? ": "
+                              : "",
+                 text_view(&text));
     if (is_order_dependent && verdict == VERDICT_YES)
         terminal_say(
             &offline->terminal, UNSURE, 0,

@@ -72,7 +72,8 @@ struct offline {
     bool is_wide;
     const char *namespace; /* from -n or the kubeconfig's context, or NULL */
     double loaded_at, load_seconds, place_seconds;
-    struct map marks;   /* a node's name -> enum mark */
+    struct map marks; /* a node's name -> enum mark */
+    bool proposal_fails;
     bool shows_pending; /* the answer does, so the page need not */
 };
 

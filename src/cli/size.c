@@ -13,9 +13,9 @@ struct answer {
     struct sizing sizing;
     struct bound bound;
     struct plan_view view;
-    struct vacating_list losses; /* those that still fail */
-    size_t hopeless;
-    double price; /* negative if the types have none */
+    struct vacating_list losses;
+    size_t hopeless, failed; /* tasks, and losses */
+    double price;            /* negative if the types have none */
     bool is_too_many;
     enum verdict verdict;
 };
@@ -45,17 +45,11 @@ static void try_losses(struct scene *scene, struct answer *a, const struct regio
                        const struct node_list *added)
 {
     scene->ops->expect(scene, a->goal.how);
-    struct vacating_list all = vacate_each(scene, regions, a->goal.how);
-    a->view.is_order_dependent |= futures_count(&all).order_dependent > 0;
-    EACH_IN (i, &all) {
-        if (all.at[i].view.verdict == VERDICT_NO)
-            must_push(&a->losses, all.at[i]);
-        else
-            vacating_free(&all.at[i]);
-    }
-    if (!a->losses.count)
+    a->losses = vacate_each(scene, regions, a->goal.how);
+    struct futures_tally tally = futures_count(&a->losses);
+    a->view.is_order_dependent |= tally.order_dependent > 0;
+    if (!(a->failed = tally.failed))
         bound_by_losses(&a->bound, added);
-    vec_free(&all);
 }
 
 /* Leaves the cluster with the new nodes, and all placed. */
@@ -89,7 +83,7 @@ static void work_out(struct offline *offline, struct answer *a)
     }
     a->is_too_many =
         offline->options->max_nodes >= 0 && added.count > (size_t)offline->options->max_nodes;
-    a->verdict = notes_verdict(offline->notes, a->hopeless || a->losses.count || a->is_too_many);
+    a->verdict = notes_verdict(offline->notes, a->hopeless || a->failed || a->is_too_many);
     map_free(&missed);
     region_list_free(&regions);
     vec_free(&added);
@@ -166,16 +160,16 @@ static void print_verdict(const struct offline *offline, const struct answer *a)
     if (a->hopeless)
         text_add(&text, "no number of these nodes would help %s; ",
                  offline_tasks(offline, a->hopeless));
-    if (a->losses.count)
-        text_add(&text, "no number of these nodes would mend %zu case%s of loss; ", a->losses.count,
-                 plural(a->losses.count));
+    if (a->failed)
+        text_add(&text, "no number of these nodes would mend %zu case%s of loss; ", a->failed,
+                 plural(a->failed));
     const char *what = text.count ? "the rest" : "everything";
     if (count)
         text_add(&text, "%zu more node%s make%s %s fit", count, plural(count),
                  count == 1 ? "s" : "", what);
     else
         text_add(&text, "%s fits with no more nodes", what);
-    if (survive && !a->losses.count)
+    if (survive && !a->failed)
         text_add(&text, ", and survive%s the loss of any one %s", count ? "" : "s", survive);
     if (a->price > 0)
         text_add(&text, ", at a price of %g", a->price);
@@ -201,6 +195,7 @@ static void print_tables(const struct offline *offline, const struct answer *a)
     plan_print_unplaced(offline, &a->view, true, "More nodes of these types would not help:");
     plan_print_evicted(offline, &a->view);
     futures_print_failures(offline, &a->losses, "Even so, without ", "");
+    futures_print_call_outs(offline, &a->losses);
     plan_print_placed(offline, &a->view, "PLACED\tON");
     offline_print_notes(offline);
 }

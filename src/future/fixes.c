@@ -3,6 +3,7 @@
 enum {
     MOST_OF_A_KIND = 3,
     MOST_PAIRS = 6,
+    DRASTIC_CUT = 4, /* a request that is cut to less than this part makes another task of it */
     /* The search may make this many placements, in no fewer and no more plays than these. */
     WORK = 2000000,
     FEWEST_PLAYS = 60,
@@ -147,6 +148,8 @@ static bool try_recipe(struct kitchen *k, const struct remedy *first, const stru
             k->scene->ops->apply(k->scene, &recipe.remedies[i]);
     }
     trial_undo(k->scene, trial);
+    fix.is_drastic = !second && first->kind == REMEDY_REQUEST &&
+                     recipe.remedies[0].value < first->now / DRASTIC_CUT;
     if (works)
         must_push(&out->found, fix);
     else
@@ -207,6 +210,13 @@ static void search(struct kitchen *k, struct fixes *out)
     k->plays_left += FEWEST_PLAYS;
     if (!try_recipe(k, &all.at[nodes], NULL, out) && !out->found.count)
         try_pairs(k, &all, nodes, all.count, out);
+    for (size_t end = out->found.count, i = end; i--;) {
+        struct fix fix = out->found.at[i];
+        if (fix.is_drastic) {
+            memmove(&out->found.at[i], &out->found.at[i + 1], (--end - i) * sizeof fix);
+            out->found.at[end] = fix;
+        }
+    }
     vec_free(&all);
 }
 

@@ -20,6 +20,7 @@ struct fix {
     size_t count;
     struct change_row changes[2];
     struct plan_view view; /* only the subjects are under `placed` */
+    bool is_drastic;
 };
 
 struct fixes {

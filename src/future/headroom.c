@@ -123,11 +123,11 @@ struct headroom headroom_measure(struct scene *scene, const struct scalable *sca
 {
     struct headroom out = {*scalable};
     struct count c = {scene, &out, most, .keeps_nodes = leaves_standing};
-    size_t doubts = scene->notes->unknown.count;
+    size_t doubts = scene->notes->doubts;
     struct trial trial = trial_begin(scene);
     c.most = out.more = fill(&c, &out.refusal);
     c.keeps_nodes = false;
-    out.is_unsure = scene->notes->unknown.count != doubts;
+    out.is_unsure = scene->notes->doubts != doubts;
     out.could_evict = out.more && out.refusal.message &&
                       scene->cluster->lowest_priority < task_spec(scene->cluster, c.last)->priority;
     bool is_in_doubt = out.more && !out.is_unsure && may_vary(&c);

@@ -53,12 +53,15 @@ enum concern {
     CONCERN_OUTSTAYS, /* its replacement waits for a person */
     CONCERN_RETURNS,  /* its replacement may be sent to the same node */
     CONCERN_UNFINISHED,
+    CONCERN_HOST_DATA,
+    CONCERN_FAILS_JOB,
     CONCERN_COUNT
 };
 
 struct tenant {
     enum tenure tenure;
-    unsigned concerns; /* a set */
+    unsigned concerns;  /* a set */
+    enum concern cause; /* of those, why its tenure is bare */
 };
 
 /* A kind of node to add. */

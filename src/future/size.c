@@ -7,6 +7,8 @@
 enum {
     MAX_PLACES = 64,
     MAX_TRADE_ROUNDS = 8,
+    AMPLE_NODES =
+        1000,      /* for tasks that wait for more than their own room, such as a job's minimum */
     FEW_NODES = 8, /* each count up to this is tried, since on so few one more can do harm */
 };
 
@@ -303,6 +305,12 @@ static struct order find_order(struct sizer *s, size_t failures, struct order *p
         size_t count = failures * place_count(s, t) * (1U + s->goal->survives);
         only.of[t] = count < MAX_NEW_NODES ? count : MAX_NEW_NODES;
         alone[t] = failures_of(s, &only, failures);
+        struct order more = {0};
+        more.of[t] = AMPLE_NODES;
+        size_t with_more =
+            alone[t] && count < AMPLE_NODES ? failures_of(s, &more, alone[t]) : SIZE_MAX;
+        only = with_more < alone[t] ? more : only;
+        alone[t] = with_more < alone[t] ? with_more : alone[t];
         plenty->of[t] = alone[t] <= failures ? only.of[t] : 0;
         s->floor = alone[t] < s->floor ? alone[t] : s->floor;
     }

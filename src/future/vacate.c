@@ -49,8 +49,10 @@ static void report_tenant(struct move *m, const struct resident *resident, struc
     if (tenant.tenure == TENURE_PINNED && m->how == DRAINED)
         must_push(&report->staying, remark_on(m->scene, resident));
     EACH_BIT (concern, tenant.concerns) {
-        must_push(&report->called_out, remark_on(m->scene, resident));
-        report->called_out.at[report->called_out.count - 1].concern = (enum concern)concern;
+        struct remark remark = remark_on(m->scene, resident);
+        remark.concern = (enum concern)concern;
+        remark.is_loss = tenant.tenure == TENURE_BARE && tenant.cause == concern;
+        must_push(&report->called_out, remark);
     }
 }
 
@@ -221,7 +223,7 @@ static void conclude(struct move *m, struct vacating *out)
 {
     struct scene *scene = m->scene;
     struct plan_view *view = &out->view;
-    size_t doubts = scene->notes->unknown.count;
+    size_t doubts = scene->notes->doubts;
     scene->ops->describe(scene, true, view);
     out->rounds = m->rounds;
     out->is_contended = m->is_contended;
@@ -230,22 +232,21 @@ static void conclude(struct move *m, struct vacating *out)
     EACH_IN (i, &out->called_out) {
         const struct remark *remark = &out->called_out.at[i];
         view->is_order_dependent |= remark->concern == CONCERN_RETURNS;
-        if (remark->concern == CONCERN_BARE && m->how != DRAINED)
-            must_push(
-                &view->unplaced,
-                (struct unplaced_row){remark->task,
-                                      remark->task,
-                                      {atom_text(scene->atoms, "no controller would recreate it")},
-                                      true});
+        const char *why = remark->concern == CONCERN_BARE ? "no controller would recreate it"
+                                                          : scene->ops->concerns[remark->concern];
+        if (remark->is_loss && m->how != DRAINED)
+            must_push(&view->unplaced,
+                      (struct unplaced_row){
+                          remark->task, remark->task, {atom_text(scene->atoms, why)}, true});
     }
     bool is_no = out->vetoed.count;
     EACH_IN (i, &view->unplaced)
         is_no |= view->unplaced.at[i].counts;
     EACH_IN (i, &view->evicted)
         is_no |= view->evicted.at[i].counts;
-    view->verdict = is_no                                   ? VERDICT_NO
-                    : scene->notes->unknown.count != doubts ? VERDICT_UNKNOWN
-                                                            : VERDICT_YES;
+    view->verdict = is_no                            ? VERDICT_NO
+                    : scene->notes->doubts != doubts ? VERDICT_UNKNOWN
+                                                     : VERDICT_YES;
     view->is_order_dependent &= view->verdict == VERDICT_YES;
 }
 

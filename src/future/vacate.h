@@ -14,6 +14,7 @@ struct remark {
     const char *task, *node;
     const char *message; /* of a veto */
     enum concern concern;
+    bool is_loss; /* this is why nothing would replace it */
 };
 
 struct remark_list {

@@ -256,13 +256,29 @@ const char *admission_check_claim(struct kube *kube, const struct claim *claim)
     return a.refusal;
 }
 
+static void check_namespace(struct admission *a, const char *namespace)
+{
+    const struct object *home = store_get(&a->kube->store, KIND_NAMESPACE, namespace);
+    if (home && home->terminating)
+        refuse(a, atom_format(a->atoms, "the namespace %s is being terminated", namespace));
+}
+
+struct admitted admission_readmit(struct kube *kube, const struct pod_spec *spec,
+                                  const char *namespace)
+{
+    struct admission a = {kube, kube->atoms, *spec};
+    check_namespace(&a, namespace);
+    apply_limit_ranges(&a, namespace);
+    if (spec->priority_class && store_shows(&kube->store, KIND_PRIORITY_CLASS))
+        set_priority(&a);
+    return (struct admitted){pod_spec_make(a.atoms, &a.spec), a.refusal};
+}
+
 struct admitted admission_admit(struct kube *kube, const struct pod_spec *spec,
                                 const char *namespace)
 {
     struct admission a = {kube, kube->atoms, *spec, NULL};
-    const struct object *home = store_get(&kube->store, KIND_NAMESPACE, namespace);
-    if (home && home->terminating)
-        refuse(&a, atom_format(a.atoms, "the namespace %s is being terminated", namespace));
+    check_namespace(&a, namespace);
     caveats_of_namespace(kube, namespace, &a.spec);
     apply_limit_ranges(&a, namespace);
     set_priority(&a);

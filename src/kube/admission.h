@@ -12,6 +12,9 @@ struct admitted {
 struct admitted admission_admit(struct kube *kube, const struct pod_spec *spec,
                                 const char *namespace);
 
+/* For a new pod like one that was admitted, perhaps under other rules. */
+struct admitted admission_readmit(struct kube *kube, const struct pod_spec *spec,
+                                  const char *namespace);
 /* Why a LimitRange refuses a spec that has its defaults, or NULL. */
 const char *admission_check_limits(struct kube *kube, const struct pod_spec *spec,
                                    const char *namespace);

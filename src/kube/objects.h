@@ -150,6 +150,7 @@ struct workload {
     label_list pod_annotations;
     selector pods;
     LIST(struct claim_template) claim_templates;
+    const char *pinned_node; /* the template's `nodeName` */
     const char *restarted_at;
     uint64_t fingerprint; /* of the whole template, less the API server's defaults */
     int32_t replicas;     /* -1 if unset; for a Job, how many pods run at once */
@@ -157,6 +158,7 @@ struct workload {
     struct count_or_percent max_surge, max_unavailable;
     enum strategy strategy;
     bool is_ordered, is_indexed, is_paused, is_finished, runs_alone;
+    bool is_fragile; /* a Job that fails with its first lost pod */
 };
 
 struct autoscaler {

@@ -90,6 +90,7 @@ struct pod_spec {
     const char *unmodelled;    /* why we cannot tell where it may go, or NULL */
     int64_t priority, has_priority, never_preempts, host_network, has_deadline;
     int64_t has_local_data; /* in an emptyDir */
+    int64_t has_host_path;
     int64_t outstays;       /* it is never evicted from a node that cannot be reached */
     int64_t may_fit_anyway; /* what is unmodelled could also turn a no into a yes */
     int64_t fills_node;     /* its size is not known, so it leaves no room for another pod */

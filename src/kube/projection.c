@@ -48,13 +48,10 @@ static const struct doc_filter container[] = {
 };
 
 static const struct doc_filter volume[] = {
-    KEEP("name"),
-    DROP("projected"),
-    DROP("configMap"),
-    DROP("secret"),
-    DROP("hostPath"),
-    DROP("downwardAPI"),
-    {0},
+    KEEP("name"),        DROP("projected"),
+    DROP("configMap"),   DROP("secret"),
+
+    DROP("downwardAPI"), {0},
 };
 
 static const struct doc_filter spec[] = {
@@ -98,6 +95,7 @@ static const struct doc_filter status[] = {
     KEEP("images"),
     KEEP("disruptionsAllowed"),
     KEEP("disruptedPods"),
+    KEEP("observedGeneration"),
     KEEP("currentHealthy"),
     KEEP("desiredHealthy"),
     KEEP("used"),

@@ -6,6 +6,7 @@ struct charge {
     quantities requests, limits;
     label_list scopes;
     const struct claim_spec *claim;
+    bool spares_count; /* of objects */
 };
 
 struct ledger {
@@ -76,7 +77,7 @@ static millis usage(const struct charge *charge, const char *name)
     if (charge->claim)
         return claim_usage(charge->claim, name);
     if (text_among(name, "pods count/pods"))
-        return 1000;
+        return charge->spares_count && strchr(name, '/') ? 0 : 1000;
     if (text_begins(name, "limits."))
         return strchr(name, '/') ? 0 : value_named(charge->limits, name + strlen("limits."));
     if (text_begins(name, "requests."))
@@ -222,4 +223,14 @@ void quota_release_pod(struct kube *kube, const struct pod *pod)
     struct ledgers *ledgers = ledgers_of(kube, pod->object.namespace);
     if (ledgers->count)
         book_on_trail(kube, ledgers, pod_charge(kube, ledgers, pod), -1);
+}
+
+void quota_release_lost_pod(struct kube *kube, const struct pod *pod)
+{
+    struct ledgers *ledgers = ledgers_of(kube, pod->object.namespace);
+    if (!ledgers->count)
+        return;
+    struct charge charge = *pod_charge(kube, ledgers, pod);
+    charge.spares_count = true;
+    book_on_trail(kube, ledgers, &charge, -1);
 }

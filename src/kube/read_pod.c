@@ -177,8 +177,10 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
         .has_deadline = field_of_type(r, doc, "activeDeadlineSeconds", DOC_NUMBER) != NULL,
         .outstays = outstays(r, doc),
     };
-    EACH_ITEM (volume, r, doc, "volumes")
+    EACH_ITEM (volume, r, doc, "volumes") {
         spec.has_local_data |= doc_get(volume, "emptyDir") != NULL;
+        spec.has_host_path |= doc_get(volume, "hostPath") != NULL;
+    }
     read_containers(r, doc, status, &spec);
     read_pod_level_resources(r, field_map(r, doc, "resources"), &spec);
     size_t begin = list_begin(r->atoms);

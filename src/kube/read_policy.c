@@ -55,7 +55,9 @@ void read_disruption_budget(struct reader *r, const struct doc *doc, void *into)
     budget->max_unavailable = read_count(r, spec, "maxUnavailable", unset);
     budget->frees_the_unready =
         text_is(field_view(r, spec, "unhealthyPodEvictionPolicy"), "AlwaysAllow");
-    budget->has_status = !budget->object.proposed && doc_get(status, "disruptionsAllowed");
+    budget->has_status = !budget->object.proposed && doc_get(status, "disruptionsAllowed") &&
+                         field_count(r, status, "observedGeneration", INT32_MAX) >=
+                             field_count(r, field_map(r, doc, "metadata"), "generation", 0);
     budget->allowed = field_count(r, status, "disruptionsAllowed", 0);
     budget->healthy = field_count(r, status, "currentHealthy", 0);
     budget->desired = field_count(r, status, "desiredHealthy", 0);

@@ -29,6 +29,7 @@ static void read_template(struct reader *r, const struct doc *spec, struct workl
     workload->fingerprint = saved && !workload->object.proposed ? strtoull(saved, NULL, 16)
                                                                 : template_fingerprint(template);
     workload->restarted_at = field_text(r, annotations, RESTARTED_AT);
+    workload->pinned_node = field_text(r, field_map(r, template, "spec"), "nodeName");
     enum kind kind = workload->object.kind;
     if (workload->object.proposed) {
         workload->spec = read_template_spec(r, template);
@@ -150,6 +151,8 @@ void read_job(struct reader *r, const struct doc *doc, void *into)
     workload->replicas = at_once < workload->completions ? (int32_t)at_once : workload->completions;
     workload->is_indexed = field_choice(r, spec, "completionMode", "NonIndexed Indexed", 0);
     workload->is_paused = field_bool(r, spec, "suspend");
+    workload->is_fragile =
+        !field_count(r, spec, "backoffLimit", 1) && !field_map(r, spec, "podFailurePolicy");
     EACH_ITEM (condition, r, status, "conditions")
         workload->is_finished |= text_among(field_view(r, condition, "type"), "Complete Failed") &&
                                  text_is(field_view(r, condition, "status"), "True");

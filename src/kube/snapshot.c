@@ -43,7 +43,7 @@ FIELDS(disk, KEEP("driver"), KEEP("volumeHandle"), KEEP("volumeID"), KEEP("pdNam
 FIELDS(claim_spec, CLAIM_TERMS);
 FIELDS(claim, ONLY("metadata", metadata), ONLY("spec", claim_spec));
 FIELDS(ephemeral, ONLY("volumeClaimTemplate", claim));
-FIELDS(volume, KEEP("name"), KEEP("persistentVolumeClaim"), KEEP("emptyDir"),
+FIELDS(volume, KEEP("name"), KEEP("persistentVolumeClaim"), KEEP("emptyDir"), ONLY("hostPath", named),
        ONLY("ephemeral", ephemeral), DISKS);
 
 FIELDS(pod_spec, ONLY("containers", container), ONLY("initContainers", container),
@@ -55,7 +55,7 @@ FIELDS(pod_spec, ONLY("containers", container), ONLY("initContainers", container
 FIELDS(template, ONLY("metadata", metadata), ONLY("spec", pod_spec));
 
 #define JOB_TERMS ONLY("template", template), KEEP("parallelism"), KEEP("completions"), \
-    KEEP("completionMode"), KEEP("suspend")
+    KEEP("completionMode"), KEEP("suspend"), KEEP("backoffLimit"), KEEP("podFailurePolicy")
 FIELDS(job_spec, JOB_TERMS);
 FIELDS(job, ONLY("spec", job_spec));
 FIELDS(reference, KEEP("namespace"), KEEP("name"));

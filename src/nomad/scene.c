@@ -77,8 +77,11 @@ struct tenant nomad_tenant(struct scene *scene, task_id task, enum leaving how)
     uint64_t concerns = group && group->is_sticky ? BIT(CONCERN_LOCAL_DATA) : 0;
     if (how == DRAINED && job && job_is_batch(job))
         concerns |= BIT(CONCERN_UNFINISHED);
-    if (how == UNREACHABLE && group && group->stays_lost)
-        concerns |= BIT(CONCERN_OUTSTAYS);
+    for (size_t i = 0; how == DRAINED && group && i < list_count(group->volumes); i++)
+        concerns |= group->volumes[i]->is_read_only ? 0 : BIT(CONCERN_HOST_DATA);
+    if (how != DRAINED && group && group->stays_lost)
+        return (struct tenant){TENURE_BARE, (unsigned)(concerns | BIT(CONCERN_OUTSTAYS)),
+                               CONCERN_OUTSTAYS};
     return (struct tenant){TENURE_REPLACED, (unsigned)concerns};
 }
 
@@ -179,6 +182,7 @@ static const struct scene_ops ops = {
             "has a sticky ephemeral disk, whose data follows it only if migrate is set "
             "and the node is up",
         [CONCERN_OUTSTAYS] = "is set not to be replaced while its node is lost",
+        [CONCERN_HOST_DATA] = "writes to a host volume, whose contents stay behind",
         [CONCERN_UNFINISHED] =
             "is batch work: the drain waits for it until its deadline, and then starts it again",
     },

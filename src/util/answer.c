@@ -9,6 +9,7 @@ static bool is_news(struct notes *notes, const void *key)
 void notes_add_unknown(struct notes *notes, struct atoms *atoms, const char *object,
                        const char *reason)
 {
+    notes->doubts++;
     if (is_news(notes, ATOM(atoms, 2, struct finding, object, reason)))
         must_push(&notes->unknown, (struct finding){object, reason});
 }

@@ -32,6 +32,7 @@ struct notes {
     VEC(struct finding) unknown;
     VEC(const char *) assumed;
     struct map noted;
+    size_t doubts; /* how often something unknown has been met, new or not */
 };
 
 void notes_add_unknown(struct notes *notes, struct atoms *atoms, const char *object,

@@ -84,7 +84,7 @@ class FixTest(Case):
         cluster = zoned("a", "b") + running("old", "a", "b", cpu="2") + pending("web", 3, "3")
         self.assertEqual(summaries(self.why("web", cluster))[0], "Request 1 cpu, not 3")
         cluster = zoned("a") + [pod("first", "5"), pod("second", "3")]
-        self.assertEqual(summaries(self.why("first", cluster))[0], "Request 1 cpu, not 5")
+        self.assertEqual(summaries(self.why("first", cluster))[-1], "Request 1 cpu, not 5")
 
     def test_a_preemption_that_strands_its_victim_is_no_answer(self):
         cluster = zoned("a") + running("low", "a", cpu="2") + pending("web", 1, "3", priority=9)

@@ -88,7 +88,9 @@ class SizeTest(Case):
             self.assertEqual(result["verdict"], verdict)
         spread = running("web", *"aabbcc", topologySpreadConstraints=zone_spread("web"))
         result = self.size(zoned(*"abc") + spread, "--survive", "zone")
-        self.assertEqual((result["verdict"], result["nodes"], len(result["cases"])), ("no", 0, 3))
+        self.assertEqual(
+            (result["verdict"], result["nodes"], result["cases"][0]["verdict"]), ("no", 0, "no")
+        )
 
     def test_a_bad_file_of_types_names_the_line(self):
         for old, new, message in (
