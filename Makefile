@@ -37,7 +37,7 @@ lint:
 	black --check --quiet tools tests
 	flake8 tools tests
 	mypy tools
-	eslint web
+	NODE_PATH=/usr/share/nodejs eslint web
 	shellcheck .ci/run tools/*.sh
 
 format:

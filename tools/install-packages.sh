@@ -11,7 +11,8 @@ for word in "$@"; do
     build) wanted="$wanted gcc libc6-dev make cmake pkg-config libyajl-dev libyaml-dev zlib1g-dev libxxhash-dev
         libcurl4-openssl-dev libssl-dev libmicrohttpd-dev libpcre2-dev" ;;
     test) wanted="$wanted libcmocka-dev python3 openssl iproute2 chromium" ;;
-    lint) wanted="$wanted clang clang-format clang-tidy black flake8 mypy shellcheck eslint" ;;
+    lint) wanted="$wanted clang clang-format clang-tidy black flake8 mypy shellcheck
+        eslint node-chalk node-js-yaml node-strip-ansi node-text-table" ;;
     *) echo "usage: $0 [--check] build|test|lint..." >&2 && exit 2 ;;
     esac
 done

@@ -70,9 +70,9 @@ search.placeholder = `Nodes, ${data.noun}s, labels (press /)`;
 search.setAttribute("aria-label", "Search");
 const measure = add(add(controls, "label", "Colour by "), "select");
 ["the fullest resource", ...data.resources].forEach((name) => add(measure, "option", name));
-const status = add(root, "p", "", "faint");
-status.id = "status";
-status.setAttribute("role", "status");
+const summary = add(root, "p", "", "faint");
+summary.id = "status";
+summary.setAttribute("role", "status");
 const legend = add(root, "div", "", "legend");
 const map = add(root, "div", "", data.nodes.length > 1200 ? "very-many" : data.nodes.length > 150 ? "many" : "");
 map.id = "map";
@@ -170,7 +170,7 @@ function filterWords(wanted) {
   }
 }
 
-function find() {
+function applySearch() {
   const wanted = search.value.trim().toLowerCase();
   const labels = data.labels.map((label) => label.toLowerCase().includes(wanted));
   const sets = data.sets.map((set) => set.some((label) => labels[label]));
@@ -183,7 +183,7 @@ function find() {
     cell.isFound = !wanted || tasks > before || matches(cell.node.name, cell.node.labels);
   }
   const found = cells.filter((cell) => cell.isFound);
-  status.textContent = `${wanted ? "Found " : ""}${count(found.length, "node")} and ${count(tasks, data.noun)}.`;
+  summary.textContent = `${wanted ? "Found " : ""}${count(found.length, "node")} and ${count(tasks, data.noun)}.`;
   if (wanted && found.length && !(selected && selected.isFound)) select(found[0]);
   else if (selected) showDetails();
   filterWords(wanted);
@@ -245,8 +245,8 @@ function drawStranded() {
 drawLegend();
 drawMap();
 drawStranded();
-find();
-search.addEventListener("input", find);
+applySearch();
+search.addEventListener("input", applySearch);
 search.addEventListener("keydown", (event) => event.key === "Enter" && selected && selected.focus());
 measure.addEventListener("change", paint);
 map.addEventListener("focusin", (event) => select(event.target));

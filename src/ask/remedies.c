@@ -8,6 +8,8 @@
 #include "kube/lineage.h"
 #include "kube/quota.h"
 
+#include <assert.h>
+
 enum {
     MOST_TAINTS = 16,
     MOST_LEVELS = 4, /* of priority: from classes, and as many again that have none */
@@ -68,6 +70,7 @@ static void list_tolerations(struct kube *kube, const struct pod_spec *spec,
                 must_push(&all, (struct remedy){REMEDY_TOLERATION, taints[i], (int64_t)all.count});
                 slot->number = (int64_t)all.count;
             }
+            assert(all.at);
             all.at[slot->number - 1].value++;
         }
     }

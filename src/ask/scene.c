@@ -232,11 +232,11 @@ static const struct scene_ops ops = {
         [CONCERN_LOCAL_DATA] =
             "loses the data in its emptyDir; kubectl drain needs --delete-emptydir-data",
         [CONCERN_NEEDS_FORCE] =
-            "is a StatefulSet's, so it is not replaced until someone forces it: by "
-            "deleting the pod with --force, or the node, or tainting that out-of-service",
+            ("is a StatefulSet's, so it is not replaced until someone forces it: by "
+             "deleting the pod with --force, or the node, or tainting that out-of-service"),
         [CONCERN_OUTSTAYS] =
-            "tolerates an unreachable node for ever, so it is not replaced until someone "
-            "deletes it or the node",
+            ("tolerates an unreachable node for ever, so it is not replaced until someone "
+             "deletes it or the node"),
         [CONCERN_HOST_DATA] = "mounts a hostPath, whose contents stay behind",
         [CONCERN_FAILS_JOB] =
             "is of a Job with a backoffLimit of 0, which fails and does not replace it",

@@ -69,7 +69,7 @@ void kube_note_torn_claims(struct kube_scene *ks);
 void kube_expect(struct scene *scene, enum leaving how);
 void kube_close(struct scene *scene, node_id node, enum leaving how);
 bool kube_minds_closing(struct scene *scene);
-struct tenant kube_tenant(struct scene *scene, task_id task, enum leaving how);
+struct tenant kube_tenant(struct scene *scene, task_id id, enum leaving how);
 void kube_begin_move(struct scene *scene, bool wakes_all);
 const char *kube_permit(struct scene *scene, task_id task, bool *is_contended);
 void kube_displace(struct scene *scene, task_id task, enum leaving how);
@@ -87,7 +87,7 @@ void kube_list_remedies(struct scene *scene, struct remedy_list *out);
 bool kube_apply(struct scene *scene, const struct remedy *remedy);
 struct wording kube_word(struct scene *scene, const struct remedy *remedy);
 /* The spec with a remedy applied to it. */
-const struct pod_spec *kube_remedied(struct kube *kube, const struct pod_spec *spec,
+const struct pod_spec *kube_remedied(struct kube *kube, const struct pod_spec *old,
                                      const struct remedy *remedy);
 task_id kube_probe(struct scene *scene);
 bool kube_is_cordoned(struct scene *scene, node_id node);

@@ -3,6 +3,8 @@
 #include "cli/plan_rows.h"
 #include "future/trial.h"
 
+#include <assert.h>
+
 struct cause {
     const char *text;
     VEC(const struct unplaced_row *) rows;
@@ -29,6 +31,7 @@ static struct cause_list group_by_cause(const struct plan_view *view)
         size_t row = grouping_add(&alike, text, i, text);
         if (row == causes.count)
             must_push(&causes, (struct cause){text});
+        assert(causes.at);
         must_push(&causes.at[row].rows, &view->unplaced.at[i]);
     }
     grouping_free(&alike);

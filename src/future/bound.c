@@ -75,7 +75,7 @@ static void count_room(const struct bound *b, node_id node, wide *needs, int sig
     for (size_t r = 0; r < b->resource_count; r++) {
         const struct resource *resource = b->scene->cluster->resources.at[r];
         if (resource->capacity[node] > resource->used[node])
-            needs[r] -= sign * (resource->capacity[node] - resource->used[node]);
+            needs[r] -= (wide)sign * (resource->capacity[node] - resource->used[node]);
     }
 }
 

@@ -4,6 +4,8 @@
 
 #include "base/mix.h"
 
+#include <assert.h>
+
 struct node_type node_type_like(struct scene *scene, node_id node)
 {
     return (struct node_type){scene->ops->node_name(scene, node), node, .price = -1};
@@ -113,6 +115,7 @@ void node_types_infer(struct scene *scene, const struct wishes *wishes, size_t m
             must_push(&kinds, own);
             slot->number = (int64_t)kinds.count;
         }
+        assert(kinds.at);
         kinds.at[slot->number - 1].count++;
     }
     vec_sort(&kinds, commonest_first);

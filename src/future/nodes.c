@@ -3,12 +3,15 @@
 #include "base/bits.h"
 #include "util/nearest.h"
 
+#include <assert.h>
+
 enum {
     SHORT_ID = 8
 };
 
 stow_status nodes_find(struct scene *scene, const char *name, node_id *out, stow_error *err)
 {
+    assert(name);
     name += text_begins(name, "node/") ? strlen("node/") : 0;
     if ((*out = node_find(scene->cluster, atom_text(scene->atoms, name))) != NO_NODE)
         return STOW_OK;
@@ -166,13 +169,15 @@ struct region_list nodes_divide(struct scene *scene, struct division division)
         const char *name = division.key
                                ? labels_value(scene->cluster->nodes[node].def->labels, division.key)
                                : scene->ops->node_name(scene, node);
-        struct map_slot *slot = name ? must_slot(&numbers, name) : NULL;
-        if (slot && !slot->number) {
+        if (!name)
+            continue;
+        struct map_slot *slot = must_slot(&numbers, name);
+        if (!slot->number) {
             must_push(&regions, (struct region){name});
             slot->number = (int64_t)regions.count;
         }
-        if (slot)
-            must_push(&regions.at[slot->number - 1].nodes, node);
+        assert(regions.at);
+        must_push(&regions.at[slot->number - 1].nodes, node);
     }
     map_free(&numbers);
     vec_sort(&regions, text_order);

@@ -260,6 +260,8 @@ enum naive_fit naive_filter(struct naive *naive, node_id node)
         {&affinity_rule, affinity},
         {&cap_rule, caps},
     };
+    if (bits_has(naive->cluster->shut, node))
+        return NAIVE_HOPELESS;
     const struct spec *spec = task_spec(naive->cluster, naive->task);
     EACH (i, spec->profile->rules) {
         const struct rule_use *use = spec->profile->rules[i];

@@ -179,8 +179,8 @@ static const struct scene_ops ops = {
     settle,
     {
         [CONCERN_LOCAL_DATA] =
-            "has a sticky ephemeral disk, whose data follows it only if migrate is set "
-            "and the node is up",
+            ("has a sticky ephemeral disk, whose data follows it only if migrate is set "
+             "and the node is up"),
         [CONCERN_OUTSTAYS] = "is set not to be replaced while its node is lost",
         [CONCERN_HOST_DATA] = "writes to a host volume, whose contents stay behind",
         [CONCERN_UNFINISHED] =

@@ -34,7 +34,7 @@ struct nomad_alloc *nomad_scene_add(struct nomad *nomad, struct nomad_group *gro
 struct tenant nomad_tenant(struct scene *scene, task_id task, enum leaving how);
 
 const char *nomad_check_type(struct scene *scene, const struct node_type *type);
-node_id nomad_add_node(struct scene *scene, const struct new_node *node);
+node_id nomad_add_node(struct scene *scene, const struct new_node *wanted);
 void nomad_list_scalables(struct scene *scene, struct scalable_list *out);
 task_id nomad_add_replica(struct scene *scene, const struct scalable *scalable, int64_t serial,
                           struct refusal *why_not);
@@ -45,7 +45,7 @@ bool nomad_apply(struct scene *scene, const struct remedy *remedy);
 struct wording nomad_word(struct scene *scene, const struct remedy *remedy);
 task_id nomad_probe(struct scene *scene);
 bool nomad_is_cordoned(struct scene *scene, node_id node);
-const char *nomad_uncordon(struct scene *scene, node_id node);
+const char *nomad_uncordon(struct scene *scene, node_id id);
 bool nomad_can_move(struct scene *scene, task_id task);
 task_id nomad_lift(struct scene *scene, task_id task);
 void nomad_land(struct scene *scene, task_id task, node_id node);

@@ -2,6 +2,8 @@
 
 #include "report/markup.h"
 
+#include <assert.h>
+
 enum {
     GAP = 2,
     NARROWEST_COLUMN = 12,
@@ -70,6 +72,7 @@ static void add_markup(const struct text_table *table, struct text *out)
 {
     text_add(out, "<table>\n");
     EACH_IN (i, &table->cells) {
+        assert(table->column_count);
         char open[32];
         (void)snprintf(open, sizeof open, "%s class=\"%s\"", i < table->column_count ? "th" : "td",
                        tone_name(table->cells.at[i].tone));

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from cli.test_vacating import running, zoned
 from peer import control_plane
 from peer.live import condition_of
-from referee import Referee, app_of, budget, name_of, owner_kind, random_cluster, zone_spread
+from referee import Referee, app_of, budget, owner_kind, random_cluster, zone_spread
 from support import ZONE, Case, answer, avoid, node, pod_spec, workload
 from control_plane import ApiError
 
