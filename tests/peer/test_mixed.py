@@ -168,7 +168,7 @@ class SnapshotTest(MixedCase):
         self.assertEqual((saved.returncode, saved.stderr), (0, ""))
         self.assertNotIn("hush", saved.stdout)
         self.assertNotIn(self.plane.token, saved.stdout)
-        kinds = next(word for word in run("--help").stdout.split() if word.startswith("nodes,"))
+        kinds = next(word for word in run("--help").stdout.split() if "nodes,pods" in word)
         dump = self.save("dump.json", self.plane.kubectl("get", kinds, "-A", "-o", "json"))
         for command in "place", "top":
             live = answer(command, "--kubeconfig", self.plane.kubeconfig)
