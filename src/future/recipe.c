@@ -86,8 +86,10 @@ typedef bool recipe_test(struct kitchen *k, const struct recipe *recipe);
 /* The multiple of its step that is `part` of `whole` of the way from `from` to what it is now. */
 static int64_t part_way(const struct remedy *remedy, int64_t from, int64_t part, int64_t whole)
 {
+    if (!part) /* `whole` may be 0 too */
+        return from;
     int64_t value = from + (int64_t)((wide)(remedy->now - from) * part / whole);
-    return part ? value - value % remedy->step : from;
+    return value - value % remedy->step;
 }
 
 /* Eases those of the set `which` by one fraction of the way, the greatest that passes. */

@@ -88,7 +88,7 @@ static size_t place_count(const struct sizer *s, size_t type)
     return !count ? 1 : count < MAX_PLACES ? count : MAX_PLACES;
 }
 
-/* Without prices every node costs 1, and the smaller of two wins a tie. */
+/* Without prices every node costs 1, and the smaller of two wins a tie. Never 0. */
 static double cost_of(const struct cluster *cluster, const struct node_type *type)
 {
     double size = 0;
@@ -98,7 +98,7 @@ static double cost_of(const struct cluster *cluster, const struct node_type *typ
                                    ? stated
                                    : cluster->resources.at[r]->capacity[type->like]));
     }
-    return (type->price < 0 ? 1 : type->price) + size * 1e-12;
+    return (type->price < 0 ? 1 : type->price) + (1 + size) * 1e-12;
 }
 
 static void prepare_types(struct sizer *s)
