@@ -1,6 +1,7 @@
 #include "ask/scene.h"
 
 #include "engine/choose.h"
+#include "future/trial.h"
 #include "kube/lineage.h"
 
 bool kube_scene_check(struct kube_scene *ks, stow_status status)
@@ -38,9 +39,7 @@ void kube_scene_retaint(struct kube_scene *ks, node_id node, LIST(struct taint) 
     if (taints)
         list_add(atoms, label_make(atoms, kube->names.taints, taints));
     if (is_cordoned)
-        list_add(atoms, label_make(atoms, kube->names.cordon,
-                                   list_of_one(atoms, kube_taint(kube, TAINT_UNSCHEDULABLE,
-                                                                 "NoSchedule"))));
+        list_add(atoms, kube_cordon(kube));
     def.labels = list_end(atoms, begin);
     must_succeed(node_put(kube->cluster, atom_record(atoms, &def, sizeof def, 4), NULL));
 }
@@ -69,7 +68,8 @@ static void play(struct scene *scene, struct outcome *out)
 {
     struct kube_scene *ks = kube_scene_of(scene);
     struct kube *kube = ks->kube;
-    out->placed.count = out->missed.count = out->rivals = ks->rivals.count = 0;
+    outcome_clear(out);
+    ks->rivals.count = 0;
     ks->has_moved = false;
     if (!kube_scene_check(ks, play_run(&ks->play)))
         return;
@@ -126,12 +126,12 @@ static void describe(struct scene *scene, bool in_words, struct plan_view *out)
     struct kube_scene *ks = kube_scene_of(scene);
     struct kube *kube = ks->kube;
     struct answer answer;
-    if (ks->has_moved)
+    if (ks->has_moved) {
         kube_note_torn_claims(ks);
-    if (ks->has_moved)
         ask_judge_move(&ks->play.stage, &ks->movers, in_words, &answer);
-    else
+    } else {
         ask_judge_play(&ks->play, in_words, &answer);
+    }
     *out = (struct plan_view){answer.verdict};
     EACH_IN (i, &answer.placed) {
         const struct pod *pod = answer.placed.at[i].pod;

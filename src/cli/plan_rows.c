@@ -17,9 +17,9 @@ void plan_write_tasks(const struct offline *offline, json_writer *json, const ch
     json_close_list(json);
 }
 
-void plan_write_unplaced(json_writer *json, const char *key, const struct plan_view *view)
+static void write_unplaced(json_writer *json, const struct plan_view *view)
 {
-    json_open_list(json, key);
+    json_open_list(json, "unplaced");
     EACH_IN (i, &view->unplaced) {
         const struct unplaced_row *unplaced = &view->unplaced.at[i];
         json_open_map(json, NULL);
@@ -51,7 +51,7 @@ void plan_write_evicted(json_writer *json, const struct plan_view *view)
 void plan_write(const struct offline *offline, json_writer *json, const struct plan_view *view)
 {
     plan_write_tasks(offline, json, "placed", &view->placed);
-    plan_write_unplaced(json, "unplaced", view);
+    write_unplaced(json, view);
     plan_write_evicted(json, view);
 }
 
@@ -60,8 +60,7 @@ static const char *row_name(const struct offline *offline, const struct group_ro
 {
     if (row->names.count == 1)
         return row->names.first[0];
-    return atom_format(offline->atoms, "%s (%zu %ss)", family, row->names.count,
-                       offline->dialect->task_noun);
+    return atom_format(offline->atoms, "%s (%s)", family, offline_tasks(offline, row->names.count));
 }
 
 static const void *pair(const struct offline *offline, const void *a, const void *b)
@@ -127,12 +126,9 @@ void plan_print_unplaced(const struct offline *offline, const struct plan_view *
         const struct unplaced_row *first = &view->unplaced.at[groups.rows.at[i].first];
         terminal_say(&offline->terminal, counts ? BAD : PLAIN, 2, "%s",
                      row_name(offline, &groups.rows.at[i], first->family));
-        if (groups.rows.at[i].names.count > 1 && first->is_pinned) {
-            struct text names = {0};
-            sample_write(&groups.rows.at[i].names, offline->terminal.width - 4, &names);
-            terminal_say(&offline->terminal, FAINT, 4, "%s", names.at);
-            vec_free(&names);
-        }
+        if (groups.rows.at[i].names.count > 1 && first->is_pinned)
+            terminal_say(&offline->terminal, FAINT, 4, "%s",
+                         offline_names(offline, &groups.rows.at[i].names));
         offline_say_refusal(offline, 4, first->refusal);
     }
     offline_say_more(offline, groups.rows.count);

@@ -6,7 +6,6 @@
 
 void plan_write_tasks(const struct offline *offline, json_writer *json, const char *key,
                       const struct task_rows *rows);
-void plan_write_unplaced(json_writer *json, const char *key, const struct plan_view *view);
 void plan_write_evicted(json_writer *json, const struct plan_view *view);
 /* `placed`, `unplaced` and `evicted`. */
 void plan_write(const struct offline *offline, json_writer *json, const struct plan_view *view);

@@ -1,6 +1,7 @@
 #include "future/batches.h"
 
 #include "base/mix.h"
+#include "future/weighed.h"
 
 enum {
     /* Once a set is full, nodes are offered to it until this many tasks have been moved in vain,
@@ -60,17 +61,6 @@ static struct node_list gather(struct search *s, const struct node_list *candida
     return chosen;
 }
 
-struct ranked {
-    double key;
-    node_id node;
-};
-
-static int by_key(const void *left, const void *right)
-{
-    const struct ranked *a = left, *b = right;
-    return a->key != b->key ? ORDER(a->key, b->key) : ORDER(a->node, b->node);
-}
-
 enum order {
     LARGEST_FIRST,
     SMALLEST_FIRST,
@@ -80,7 +70,7 @@ enum order {
 
 static void sort_nodes(const struct cluster *cluster, struct node_list *nodes, unsigned order)
 {
-    VEC(struct ranked) ranked = {0};
+    VEC(struct weighed) ranked = {0};
     EACH_IN (i, nodes) {
         node_id node = nodes->at[i];
         const struct amount *capacity = cluster->nodes[node].def->capacity;
@@ -93,11 +83,11 @@ static void sort_nodes(const struct cluster *cluster, struct node_list *nodes, u
                     (double)resource->total_capacity;
         }
         share = order >= SHUFFLED ? mix_as_fraction(mix(order, node)) : share;
-        must_push(&ranked, (struct ranked){order == LARGEST_FIRST ? -share : share, node});
+        must_push(&ranked, (struct weighed){order == LARGEST_FIRST ? -share : share, node});
     }
-    vec_sort(&ranked, by_key);
+    vec_sort(&ranked, lightest_first);
     EACH_IN (i, &ranked)
-        nodes->at[i] = ranked.at[i].node;
+        nodes->at[i] = ranked.at[i].id;
     vec_free(&ranked);
 }
 

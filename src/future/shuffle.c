@@ -3,15 +3,11 @@
 #include "engine/choose.h"
 #include "engine/hold.h"
 #include "engine/verdict.h"
+#include "future/weighed.h"
 
 enum {
     MAX_PROBES = 256,
     NODES_TRIED = 32,
-};
-
-struct weighed {
-    double weight;
-    uint32_t id; /* of a node or a task */
 };
 
 struct search {
@@ -22,12 +18,6 @@ struct search {
     struct shuffle found;
     VEC(struct weighed) tasks;
 };
-
-static int lightest_first(const void *left, const void *right)
-{
-    const struct weighed *a = left, *b = right;
-    return a->weight != b->weight ? ORDER(a->weight, b->weight) : ORDER(a->id, b->id);
-}
 
 /* How much of what the probe lacks on the node is lacking, or with a task, is that task's. */
 static double weigh(const struct search *s, node_id node, task_id task)

@@ -87,6 +87,12 @@ const struct taint *kube_taint(struct kube *kube, const char *key, const char *e
                 atom_text(atoms, effect), false);
 }
 
+const struct label *kube_cordon(struct kube *kube)
+{
+    const struct taint *taint = kube_taint(kube, TAINT_UNSCHEDULABLE, "NoSchedule");
+    return label_make(kube->atoms, kube->names.cordon, list_of_one(kube->atoms, taint));
+}
+
 const char *kube_key(struct kube *kube, const char *namespace, const char *name)
 {
     if (!namespace)

@@ -88,6 +88,8 @@ const char *kube_any(struct kube *kube, enum kind kind);
 const char *kube_label(label_list labels, const char *key);
 /* With no value. */
 const struct taint *kube_taint(struct kube *kube, const char *key, const char *effect);
+/* The label of a node that is cordoned. */
+const struct label *kube_cordon(struct kube *kube);
 /* "Deployment shop/web" */
 const char *kube_describe(struct kube *kube, const struct object *object);
 /* "add the output of: kubectl get ..." */

@@ -48,10 +48,7 @@ static const struct doc_filter container[] = {
 };
 
 static const struct doc_filter volume[] = {
-    KEEP("name"),        DROP("projected"),
-    DROP("configMap"),   DROP("secret"),
-
-    DROP("downwardAPI"), {0},
+    KEEP("name"), DROP("projected"), DROP("configMap"), DROP("secret"), DROP("downwardAPI"), {0},
 };
 
 static const struct doc_filter spec[] = {

@@ -38,9 +38,7 @@ void read_node(struct reader *r, const struct doc *doc, void *into)
     if (taints)
         list_add(atoms, label_make(atoms, kube_of(r)->names.taints, taints));
     if (field_bool(r, spec, "unschedulable"))
-        list_add(atoms, label_make(atoms, kube_of(r)->names.cordon,
-                                   list_of_one(atoms, kube_taint(kube_of(r), TAINT_UNSCHEDULABLE,
-                                                                 "NoSchedule"))));
+        list_add(atoms, kube_cordon(kube_of(r)));
     node->labels = list_end(atoms, begin);
     node->allocatable = field_quantities(
         r, status, field_map(r, status, "allocatable") ? "allocatable" : "capacity");

@@ -47,12 +47,9 @@ node_id nomad_add_node(struct scene *scene, const struct new_node *wanted)
     label_list stated = list_join(scene->atoms, wanted->type->labels, wanted->place);
     EACH (i, stated)
         set_target(scene->atoms, node, stated[i]);
-    struct footprint *capacity = &node->hardware.capacity;
     EACH_VALUE (i, wanted->type->resources) {
         struct amount amount = wanted->type->resources[i];
-        *(amount.resource == nomad->resources.cpu      ? &capacity->cpu
-          : amount.resource == nomad->resources.memory ? &capacity->memory
-                                                       : &capacity->disk) = amount.value;
+        *nomad_part_of(nomad, &node->hardware.capacity, amount.resource) = amount.value;
     }
     TRAIL(scene->trail, nomad->nodes.count);
     TRAIL(scene->trail, nomad->has_new_nodes);

@@ -58,13 +58,6 @@ static int64_t size_of(const struct nomad *nomad, const struct task_size *task, 
     return resource == nomad->resources.cpu ? task->cpu : task->memory;
 }
 
-static int64_t *part_of(const struct nomad *nomad, struct footprint *size, int64_t resource)
-{
-    return resource == nomad->resources.cpu      ? &size->cpu
-           : resource == nomad->resources.memory ? &size->memory
-                                                 : &size->disk;
-}
-
 /* Of the largest task. Where some tasks do not run together, what it saves would not be plain. */
 static void list_request(const struct nomad *nomad, struct nomad_group *group, int64_t resource,
                          struct remedy_list *out)
@@ -77,7 +70,7 @@ static void list_request(const struct nomad *nomad, struct nomad_group *group, i
             size_of(nomad, group->tasks[i], resource) > size_of(nomad, largest, resource))
             largest = group->tasks[i];
     }
-    if (largest && sum <= *part_of(nomad, &group->size, resource) &&
+    if (largest && sum <= *nomad_part_of(nomad, &group->size, resource) &&
         size_of(nomad, largest, resource) > least)
         must_push(out, (struct remedy){REMEDY_REQUEST, largest, resource, least,
                                        size_of(nomad, largest, resource), 1});
@@ -129,7 +122,7 @@ bool nomad_apply(struct scene *scene, const struct remedy *remedy)
         job->groups[i].spec = NULL;
     }
     if (remedy->kind == REMEDY_REQUEST) {
-        int64_t *size = part_of(ns->nomad, &group->size, remedy->index);
+        int64_t *size = nomad_part_of(ns->nomad, &group->size, remedy->index);
         *size += remedy->value -
                  (remedy->subject ? size_of(ns->nomad, remedy->subject, remedy->index) : *size);
         group->digest++; /* running allocations cannot be updated in place */

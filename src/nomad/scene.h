@@ -28,6 +28,15 @@ static inline struct nomad_scene *nomad_scene_of(struct scene *scene)
 
 /* The rest is between the files above. Those with no comment are in struct scene_ops. */
 
+/* Its CPU, memory or disk. */
+static inline int64_t *nomad_part_of(const struct nomad *nomad, struct footprint *size,
+                                     int64_t resource)
+{
+    return resource == nomad->resources.cpu      ? &size->cpu
+           : resource == nomad->resources.memory ? &size->memory
+                                                 : &size->disk;
+}
+
 /* One more of a group, as a pending task. It lasts until the trial is undone. */
 struct nomad_alloc *nomad_scene_add(struct nomad *nomad, struct nomad_group *group, int64_t index);
 
