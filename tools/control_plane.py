@@ -330,9 +330,20 @@ class ControlPlane:
         result: Json = json.loads(self.fetch(method, path, body))
         return result
 
+    def _post(self, obj: Json) -> Json:
+        """Admission learns of a new PriorityClass through a watch, and so a moment late."""
+        deadline = time.monotonic() + 2
+        while True:
+            try:
+                return self.call("POST", path_of(obj, with_name=False), obj)
+            except ApiError as error:
+                if "no PriorityClass with name" not in str(error) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.02)
+
     def create(self, obj: Json) -> Json:
         """Creates an object, and then its status, which the API server ignores on most kinds."""
-        created = self.call("POST", path_of(obj, with_name=False), obj)
+        created = self._post(obj)
         if "status" in obj and obj["kind"] != "Node":
             return self.set_status(obj, obj["status"])
         return created
