@@ -9,7 +9,7 @@ for word in "$@"; do
     case $word in
     --check) check_only=true ;;
     build) wanted="$wanted gcc libc6-dev make cmake pkg-config libyajl-dev libyaml-dev zlib1g-dev libxxhash-dev
-        libcurl4-openssl-dev libssl-dev libmicrohttpd-dev libpcre2-dev" ;;
+        libcurl4-openssl-dev libssl-dev libmicrohttpd-dev libpcre2-dev libcsv-dev" ;;
     test) wanted="$wanted libcmocka-dev python3 openssl iproute2 chromium" ;;
     lint) wanted="$wanted clang clang-format clang-tidy black flake8 mypy shellcheck
         eslint node-chalk node-js-yaml node-strip-ansi node-text-table" ;;

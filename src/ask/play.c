@@ -1,6 +1,7 @@
 #include "ask/play.h"
 
 #include "batch/batcher.h"
+#include "engine/forecast.h"
 #include "engine/transaction.h"
 #include "share/recall.h"
 
@@ -73,15 +74,35 @@ static stow_status mark_stuck_anyway(struct play *play)
     return status;
 }
 
+/* For `pack`: the mix is that of the pods that run, wait or are proposed. */
+static stow_status foresee(struct play *play)
+{
+    struct kube *kube = play->stage.kube;
+    if (!batcher_of(kube)->config.packs)
+        return STOW_OK;
+    struct transaction trial = transaction_begin(kube->cluster);
+    size_t mark = trail_begin(&kube->trail);
+    stow_status status = play_demand(play);
+    EACH_IN (c, &play->changes)
+        for (size_t i = 0; status == STOW_OK && i < play->changes.at[c].fresh.count; i++)
+            status = world_add_pod(kube, play->changes.at[c].fresh.at[i], play->stage.err);
+    must_succeed(forecast_survey(kube->cluster));
+    transaction_rollback(kube->cluster, trial);
+    trail_undo(&kube->trail, mark);
+    return status;
+}
+
 stow_status play_prepare(struct play *play, struct kube *kube, stow_error *err)
 {
     *play = (struct play){{kube, {&kube->share}, .err = err}};
+    TRY(foresee(play));
     if (!kube->has_proposals)
         return STOW_OK;
     if (kube->pending.count)
         TRY(mark_stuck_anyway(play));
     TRY(world_apply_proposals(kube, err));
-    return reconcile_all(kube, &play->changes, err);
+    TRY(reconcile_all(kube, &play->changes, err));
+    return foresee(play);
 }
 
 void play_free(struct play *play)

@@ -209,6 +209,12 @@ static void drop_unused(struct batcher *b, struct map *queues)
     }
 }
 
+void batcher_drop_unused_queues(struct batcher *b)
+{
+    drop_unused(b, &b->queues);
+    drop_unused(b, &b->caps);
+}
+
 static void mark_all(const void *array, size_t bytes)
 {
     for (size_t i = 0; i < bytes / sizeof(void *); i++)
@@ -229,8 +235,7 @@ static void collect(struct extension *self)
     EACH_IN (i, &ended)
         jobs_drop(b, ended.at[i]);
     vec_free(&ended);
-    drop_unused(b, &b->queues);
-    drop_unused(b, &b->caps);
+    batcher_drop_unused_queues(b);
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&b->caps, &cursor));)
         queue_mark(slot->pointer);

@@ -57,6 +57,7 @@ struct batcher {
     VEC(const void *) stale_jobs; /* ids of those whose pods must be translated again */
     VEC(const void *) orphans;    /* and of those that wait to see their owner */
     int64_t orphans_seen_at;
+    uint64_t survey_due_at; /* see pack.h */
 };
 
 #define EACH_BATCH_JOB(job, b)                                                                     \
@@ -74,6 +75,8 @@ void batcher_refresh(struct batcher *b);
 void batcher_start_afresh(struct batcher *b);
 /* The same, at a cost in step with the jobs that have changed since it was last called. */
 void batcher_start_again(struct batcher *b);
+/* Those that hold no job, and that no object or configuration declares. */
+void batcher_drop_unused_queues(struct batcher *b);
 
 static inline struct batcher *batcher_of(const struct kube *kube)
 {

@@ -1,6 +1,8 @@
 /* Finding the configuration in a file, and telling whose it is. */
 #include "batch/config.h"
 
+#include "batch/pack.h"
+
 static const char *const flavour_names[] = {"kubernetes", "volcano", "yunikorn"};
 
 struct search {
@@ -144,7 +146,11 @@ stow_status batch_config_load(struct kube *kube, struct config_request request,
 {
     struct profile_list old = kube->profiles;
     kube->profiles = (struct profile_list){0};
+    bool packs = text_is(request.profile, "pack");
+    request.profile = packs ? NULL : request.profile;
     stow_status status = read_requested(kube, request, out, err);
+    if (status == STOW_OK && packs)
+        pack_install(kube, out);
     for (size_t i = 0; status == STOW_OK && i < list_count(request.must_serve); i++) {
         const char *unmodelled = config_profile(kube, request.must_serve[i])->unmodelled;
         if (unmodelled)

@@ -52,6 +52,7 @@ struct batch_config {
         QUEUES_BY_PATH, /* in annotations */
     } hierarchy;
     bool has_gangs, has_limits, has_sla, protects_critical;
+    bool packs;          /* see pack.h */
     int64_t sla_seconds; /* 0 for none */
     struct estimator estimator;
 };

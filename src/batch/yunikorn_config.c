@@ -61,8 +61,9 @@ static const struct amount *read_amounts(struct reader *r, const struct doc *par
         const char *name = resource_name(r, entry);
         if (text_is(entry->key, "cpu"))
             field_fail(r, entry, "YuniKorn calls CPU \"vcore\", and would ignore \"cpu\"");
-        must_push(&list, (struct amount){config_resource(r, entry, name),
-                                         read_quantity(r, entry, name == kube_of(r)->names.cpu)});
+        must_push(&list,
+                  (struct amount){config_resource(r, entry, name),
+                                  read_quantity(r, entry, kube_counts_millis(kube_of(r), name))});
     }
     const struct amount *amounts = amounts_make(r->atoms, list.at, list.count);
     vec_free(&list);

@@ -10,20 +10,6 @@ enum {
     LEAST_CYCLES_TO_DRAW = 5,
 };
 
-static const char head[] =
-    "<!DOCTYPE html>\n<html lang='en'>\n<meta charset='utf-8'>\n"
-    "<meta name='viewport' content='width=device-width'>\n"
-    "<meta http-equiv='Content-Security-Policy' content=\"default-src 'none'; style-src "
-    "'unsafe-inline'\">\n"
-    "<style>\n"
-    "body{font:15px/1.45 sans-serif;max-width:62em;margin:2em auto;padding:0 "
-    "1em;color:#222;background:#fff}\n"
-    "table{border-collapse:collapse;margin:1em 0;font-variant-numeric:tabular-nums}\n"
-    "th,td{padding:.25em .7em;text-align:right;border-bottom:1px solid #ddd}\n"
-    "th{font-size:80%}th:first-child,td:first-child{text-align:left}\n"
-    "svg{max-width:100%;height:auto}pre{overflow-x:auto}.bad{color:#b03a00;font-weight:bold}\n"
-    "</style>\n";
-
 static void add_table(struct text *page, struct text_table table)
 {
     text_add(page, "<table>\n");
@@ -133,9 +119,7 @@ stow_status results_save(const struct bench_results *results, const char *more, 
     text_add(&title, "stowplan bench %s", results->suite);
     describe_method(&method, results);
     draw_cases(&svg, results);
-    text_add(&page, "%s", head);
-    markup_element(&page, "title", title.at);
-    markup_element(&page, "h1", title.at);
+    markup_begin_report(&page, title.at);
     markup_element(&page, "p", method.at);
     text_add(&page, "%s", svg.at);
     add_table(&page, table_of_cases(results));

@@ -9,8 +9,9 @@
 #include <stowplan/stowplan.h>
 
 static const struct command *const commands[] = {
-    &place_command, &why_command,      &top_command,      &drain_command, &lose_command,
-    &size_command,  &headroom_command, &snapshot_command, &run_command,   &bench_command};
+    &place_command, &why_command,    &top_command,      &drain_command,
+    &lose_command,  &size_command,   &headroom_command, &snapshot_command,
+    &run_command,   &replay_command, &bench_command};
 
 static const char how_to_dump[] =
     "Save the cluster with \"stowplan snapshot > cluster.json\", or with:\n"
@@ -46,8 +47,9 @@ static void print_command_help(const struct command *command)
     printf("\nExamples:\n%s\n", command->examples);
     if (text_among("cluster", command->flags))
         printf("%s\n", how_to_dump);
-    printf("%s", text_among("output", command->flags) ? exit_statuses
-                                                      : "Exit status: 0, or 2 for a failure.\n");
+    printf("%s", text_among("output", command->flags) && command != &replay_command
+                     ? exit_statuses
+                     : "Exit status: 0, or 2 for a failure.\n");
 }
 
 static int dispatch(const struct command *command, char **words, stow_error *err)

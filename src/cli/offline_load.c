@@ -14,8 +14,6 @@
 #include "util/clock.h"
 #include "util/timestamp.h"
 
-#include <unistd.h>
-
 static struct {
     double next_at;
     bool is_shown;
@@ -147,8 +145,7 @@ static stow_status load_from(struct offline *offline, struct client *client, sto
         .namespace = offline->namespace,
         .ignored_kinds = options->ignored_kinds.at,
         .ignored_kind_count = options->ignored_kinds.count,
-        .progress =
-            isatty(STDERR_FILENO) && !text_is(getenv("TERM"), "dumb") ? show_progress : NULL,
+        .progress = terminal_shows_progress() ? show_progress : NULL,
     };
     l.nomad = (struct nomad_loader){offline->nomad, false, offline->namespace, l.how.progress, err};
     const char *nomad_namespace = getenv("NOMAD_NAMESPACE");

@@ -30,7 +30,15 @@ static const struct flag {
     unsigned offset;
     enum reading reading;
     const char *help;
+    const char *id; /* where its name is another flag's too */
 } flags[] = {
+    {0, "trace", "PATH", INTO(trace, AS_TEXT), "the jobs: a file, which may be gzipped, or -"},
+    {0, "nodes", "PATH", INTO(node_files, AS_TEXTS), "CSV, or Kubernetes's Nodes and Queues; repeatable", "nodes:path"},
+    {0, "policy", "NAME", INTO(policies, AS_TEXTS), "repeatable (default: kubernetes, easy or fgd, pack)"},
+    {0, "fill", "PERCENT", INTO(fill, AS_COUNT), "offer jobs until they ask for this much of the GPUs"},
+    {0, "seed", "A[-B]", INTO(seeds, AS_TEXT), "with --fill: the shuffles to average (default: 42)"},
+    {0, "order", "FILE", INTO(orders, AS_TEXTS), "with --fill: a given order, for a seed; repeatable"},
+    {0, "skip-bad-rows", NULL, INTO(skip_bad_rows, AS_SWITCH), "count the rows that cannot be read, and go on"},
     {'c', "cluster", "PATH", INTO(clusters, AS_TEXTS),
      "the cluster as it is: a file, a folder or -; repeatable"},
     {0, "kubeconfig", "PATH", INTO(kubeconfig, AS_TEXT), "a live cluster, by this kubeconfig"},
@@ -42,7 +50,7 @@ static const struct flag {
     {0, "config", "PATH", INTO(config, AS_TEXT), 
      "of kube-scheduler, Volcano, YuniKorn or Nomad"},
     {0, "profile", "NAME", INTO(profile, AS_PROFILE), 
-     "kubernetes, nomad, volcano or yunikorn"},
+     "kubernetes, nomad, volcano, yunikorn or pack"},
     {0, "reserve-after", "DURATION", INTO(reserve_after, AS_WAIT),
      "when a job reserves room: 60s, but off for kubernetes"},
     {0, "gang-timeout", "DURATION", INTO(gang_seconds, AS_SECONDS),
@@ -111,7 +119,7 @@ static const struct options defaults = {.now = NO_TIME,
 static const struct flag *next_flag(const struct command *command, const struct flag *flag)
 {
     for (flag = flag ? flag + 1 : flags; flag < flags + COUNT_OF(flags); flag++)
-        if (flag->letter == 'h' || text_among(flag->name, command->flags))
+        if (flag->letter == 'h' || text_among(flag->id ? flag->id : flag->name, command->flags))
             return flag;
     return NULL;
 }
@@ -182,9 +190,9 @@ static const char *read_value(enum reading reading, const char *value, void *int
         return read_output(value, into) ? NULL : "one of: table, wide, json, html";
     default:
         *(const char **)into = value;
-        return reading == AS_TEXT || text_among(value, FLAVOUR_NAMES " nomad")
+        return reading == AS_TEXT || text_among(value, FLAVOUR_NAMES " nomad pack")
                    ? NULL
-                   : "one of: kubernetes, nomad, volcano, yunikorn";
+                   : "one of: kubernetes, nomad, volcano, yunikorn, pack";
     }
 }
 
@@ -258,7 +266,7 @@ stow_status options_parse(struct options *out, const struct command *command, ch
             TRY(take_flag(out, command, &words, err));
     }
     size_t wanted = command->argument != NULL;
-    if (out->output == OUTPUT_HTML && !text_among("filename", command->flags))
+    if (out->output == OUTPUT_HTML && command == &bench_command)
         return error_set(err, STOW_EINVAL, "%s writes its page with --out, and not with -o html",
                          command->name);
     if (!out->help && out->arguments.count > wanted &&
@@ -288,4 +296,7 @@ void options_free(struct options *options)
     vec_free(&options->ignored_kinds);
     vec_free(&options->scheduler_names);
     vec_free(&options->like);
+    vec_free(&options->node_files);
+    vec_free(&options->policies);
+    vec_free(&options->orders);
 }

@@ -29,29 +29,30 @@ struct options {
     const char *kubeconfig, *context, *namespace, *config, *profile, *case_glob, *inputs_folder;
     const char *listen, *lease_name, *lease_namespace, *compared, *out_folder, *scenarios;
     const char *selector, *each, *survive, *node_types;
-    struct words like;
+    const char *trace, *seeds;
+    struct words like, node_files, policies, orders;
     const struct kernels *kernels;
     double lease_seconds, renew_seconds, retry_seconds, gang_seconds;
-    int64_t now;              /* or NO_TIME */
-    int64_t reserve_after;    /* as in struct config_request */
-    long repeats, nodes;      /* 0 if not given */
-    long max_nodes, at_least; /* negative if not given */
+    int64_t now;               /* or NO_TIME */
+    int64_t reserve_after;     /* as in struct config_request */
+    long repeats, nodes, fill; /* 0 if not given */
+    long max_nodes, at_least;  /* negative if not given */
     enum output output;
     bool leader_elect, shadow, verbose, stats, help, preload, cleanup;
-    bool waves, consolidate, deleted;
+    bool waves, consolidate, deleted, skip_bad_rows;
 };
 
 struct command {
     const char *name, *summary;
     const char *argument; /* as in a usage line: "A", "[A]" or "[A...]"; NULL if it takes none */
-    const char *flags;    /* their long names, separated by spaces */
+    const char *flags;    /* their ids in the table, separated by spaces */
     const char *about, *examples;
     /* Returns the exit status. For EXIT_BAD_INPUT it has filled in `err` and printed nothing. */
     int (*run)(const struct options *options, stow_error *err);
 };
 
 extern const struct command place_command, why_command, top_command, drain_command, lose_command,
-    size_command, headroom_command, snapshot_command, run_command, bench_command;
+    size_command, headroom_command, snapshot_command, run_command, replay_command, bench_command;
 
 #define OFFLINE_FLAGS                                                                              \
     "cluster kubeconfig context filename namespace config profile reserve-after ignore-kind "      \

@@ -1,6 +1,7 @@
 #include "daemon/scheduler.h"
 
 #include "report/log.h"
+#include "share/brevity.h"
 
 enum {
     LONGEST_BACKOFF_SECONDS = 60,
@@ -90,6 +91,8 @@ void scheduler_pod_changes(struct scheduler *s, struct pod *old, struct pod *fre
 {
     if (old && fresh && old->is_assumed && old->node == fresh->node)
         note_bound(s, backlog_find(s->backlog, old->object.key), fresh);
+    if (old && old->task != NO_TASK && !old->is_told_to_leave && (!fresh || fresh->finished))
+        must_succeed(brevity_note_end(&s->kube->share, old->task));
     struct ticket *ticket = backlog_pod_changes(s->backlog, old, fresh);
     if (ticket && (ticket->complaint || ticket->lot))
         status_note(s, ticket);

@@ -3,6 +3,7 @@
  *
  * Any change may help a job that is parked, so any change calls for a new round. Rounds get a tenth
  * of the time for their failures, however many jobs wait. */
+#include "batch/pack.h"
 #include "daemon/scheduler.h"
 #include "engine/transaction.h"
 #include "share/line.h"
@@ -187,6 +188,8 @@ bool turns_take(struct scheduler *s, const struct ticket *rival)
         return false;
     if (!keep_round(s))
         return false;
+    if (batcher_of(s->kube)->config.packs)
+        pack_keep_forecast(s->kube->cluster, &batcher_of(s->kube)->survey_due_at);
     double began = loop_clock();
     struct job *job = line_next(share);
     s->round.is_over |= !job;

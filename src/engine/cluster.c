@@ -90,5 +90,6 @@ void cluster_collect(struct cluster *cluster)
     for (size_t cursor = 0; (slot = map_next(&cluster->grants, &cursor));)
         atom_mark(((const struct grant_use *)slot->pointer)->grant);
     groups_mark(&cluster->groups);
+    atom_mark(cluster->forecast);
     atoms_sweep(&cluster->atoms);
 }

@@ -67,6 +67,12 @@ struct chance {
     bool ignores_priority; /* in that order, as when tasks arrive one by one */
 };
 
+/* So many tasks of one spec. An atom. */
+struct demand {
+    const struct spec *spec;
+    int64_t count;
+};
+
 struct cluster {
     struct atoms atoms;
     const struct kernels *kernels;
@@ -93,6 +99,7 @@ struct cluster {
     uint64_t arrivals;
     int64_t lowest_priority; /* no bound task's is lower */
     struct groups groups;
+    LIST(struct demand) forecast; /* see forecast.h */
     VEC(task_id) holders;
     struct map hold_expiries, next_holders; /* by a holder's id plus one */
     struct map grants;                      /* purpose or item -> struct grant_use */
@@ -138,6 +145,15 @@ static inline int64_t task_hold_expiry(const struct cluster *cluster, const stru
 static inline task_id task_next_holder(const struct cluster *cluster, task_id id)
 {
     return (task_id)map_find(&cluster->next_holders, (uint64_t)id + 1)->number;
+}
+
+/* By its allowance; NEVER without one. One that has not started is taken to start now. */
+static inline int64_t task_ends_at(const struct cluster *cluster, const struct task *task)
+{
+    const struct allowance *allowance = task->group->allowance;
+    return allowance
+               ? (task->started < cluster->now ? task->started : cluster->now) + allowance->seconds
+               : NEVER;
 }
 
 /* What the task is charged of a resource, with its grants. */
@@ -197,6 +213,8 @@ stow_status task_remove(struct cluster *cluster, task_id id);
 /* Records that a pending task is on `node`, fit or not. STOW_ERANGE if an amount overflows. */
 stow_status task_bind(struct cluster *cluster, task_id id, node_id node, LIST(struct grant) grants);
 stow_status task_unbind(struct cluster *cluster, task_id id);
+/* Sets its `started`. No transaction undoes this. */
+void task_set_started(struct cluster *cluster, task_id id, int64_t time);
 /* Keeps room on `node` for a pending task, until `expires`, from all that do not outrank it.
  * NO_NODE drops the hold. */
 stow_status task_hold(struct cluster *cluster, task_id id, node_id node, int64_t expires);

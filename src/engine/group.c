@@ -4,6 +4,7 @@ struct group_key {
     const struct spec *spec;
     label_list labels;
     LIST(char) budgets;
+    const struct allowance *allowance;
 };
 
 static label_list all_labels(const struct groups *groups, struct atoms *atoms,
@@ -83,6 +84,7 @@ static struct group *create(struct groups *groups, struct atoms *atoms, const st
                             .spec = key->spec,
                             .labels = labels,
                             .budgets = key->budgets,
+                            .allowance = key->allowance,
                             .first_bound = NO_TASK};
     EACH (i, labels) {
         if (!post(groups, group, i)) {
@@ -96,7 +98,7 @@ static struct group *create(struct groups *groups, struct atoms *atoms, const st
 struct group *group_join(struct groups *groups, struct atoms *atoms, const struct task_def *def)
 {
     const struct group_key *key =
-        ATOM(atoms, 3, struct group_key, def->spec, def->labels, def->budgets);
+        ATOM(atoms, 4, struct group_key, def->spec, def->labels, def->budgets, def->allowance);
     if (atoms_check(atoms) != STOW_OK)
         return NULL;
     struct group *group = map_get(&groups->by_key, key);

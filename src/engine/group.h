@@ -1,4 +1,4 @@
-/* Groups: the tasks that have one spec, one list of labels, and the same budgets.
+/* Groups: the tasks that have one spec, one list of labels, and the same budgets and allowance.
  *
  * Both sides of selector matching are indexed here. Postings lead from a label to the groups that
  * have it, so a new selector scans no tasks; the term index leads from labels to the terms that
@@ -21,6 +21,7 @@ struct group {
     /* The task's own, the spec's marks, and one under `term_key` for each of its terms. */
     label_list labels;
     LIST(char) budgets;
+    const struct allowance *allowance;
     uint32_t task_count;
     task_id first_bound;
     struct shape *shape; /* a memo, good while `shape_era` is the cache's */

@@ -14,13 +14,40 @@ bool hold_outranks(const struct cluster *cluster, task_id owner, int64_t priorit
 bool hold_binds(const struct cluster *cluster, task_id owner, task_id asker)
 {
     const struct task *task = task_at(cluster, owner);
+    int64_t booked_from = task_booked_from(cluster, task);
     return owner != asker && task->node == NO_NODE &&
            task_hold_expiry(cluster, task) > cluster->now &&
-           hold_outranks(cluster, owner, task_spec(cluster, asker)->priority);
+           hold_outranks(cluster, owner, task_spec(cluster, asker)->priority) &&
+           (booked_from == NEVER || task_ends_at(cluster, task_at(cluster, asker)) > booked_from);
+}
+
+/* The time from which all the holds that bind the asker there count; NEVER if one counts now. */
+static int64_t first_booked(const struct cluster *cluster, task_id asker, node_id node)
+{
+    int64_t first = NEVER;
+    for (task_id id = cluster->nodes[node].first_holder; id != NO_TASK;
+         id = task_next_holder(cluster, id)) {
+        if (!hold_binds(cluster, id, asker))
+            continue;
+        int64_t time = task_booked_from(cluster, task_at(cluster, id));
+        if (time == NEVER)
+            return NEVER;
+        first = time < first ? time : first;
+    }
+    return first;
 }
 
 stow_status holds_impose(struct cluster *cluster, task_id asker, node_id node)
 {
+    int64_t time = first_booked(cluster, asker, node);
+    for (task_id id = cluster->nodes[node].first_task, next; time != NEVER && id != NO_TASK;
+         id = next) {
+        next = task_at(cluster, id)->on_node.next;
+        /* An owner that a trial has bound must stay, or it would bind the asker again. */
+        if (task_ends_at(cluster, task_at(cluster, id)) <= time &&
+            task_at(cluster, id)->held_node == NO_NODE)
+            TRY(task_unbind(cluster, id));
+    }
     for (task_id id = cluster->nodes[node].first_holder; id != NO_TASK;
          id = task_next_holder(cluster, id))
         if (hold_binds(cluster, id, asker))

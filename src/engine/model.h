@@ -118,6 +118,12 @@ enum trait {
 
 #define NEVER INT64_MAX
 
+/* The longest that a task says it will run, and who says so. */
+struct allowance {
+    const char *submitter;
+    int64_t seconds; /* positive, and under 2^40 */
+};
+
 struct task_def {
     const char *name;
     const struct spec *spec;
@@ -132,6 +138,7 @@ struct task_def {
     struct owner *owner;
     int64_t created;    /* on the cluster's clock; 0 if not known */
     int64_t precedence; /* among its job's tasks of one priority, the lowest goes first */
+    const struct allowance *allowance; /* with one, `started` is on the cluster's clock */
 };
 
 #endif

@@ -231,6 +231,14 @@ stow_status task_unbind(struct cluster *cluster, task_id id)
     return STOW_OK;
 }
 
+void task_set_started(struct cluster *cluster, task_id id, int64_t time)
+{
+    struct task *task = &cluster->tasks.at[id];
+    task->started = time;
+    if (task->node != NO_NODE) /* victims are ranked by it */
+        journal_add(&cluster->journal, task->node);
+}
+
 static void drop_hold(struct cluster *cluster, task_id id, struct node *node)
 {
     size_t i = 0;

@@ -5,6 +5,7 @@
 #include "kube/extension.h"
 #include "kube/index.h"
 #include "kube/kinds.h"
+#include "share/brevity.h"
 
 enum {
     LEAST_GROWTH = 50000 /* atoms, between two collections */
@@ -39,6 +40,7 @@ void follow_collect(struct follower *f)
     if (kube->extension)
         kube->extension->collect(kube->extension);
     queue_mark(&kube->share.root);
+    brevity_mark(&kube->share);
     mark_keys(&kube->loads);
     atom_mark(kube->load_label);
     for (enum kind kind = KIND_POD; kind < KIND_COUNT; kind++)

@@ -56,7 +56,8 @@ static bool is_described_by(const struct task *task, const struct task_def *def)
 {
     return task->group->spec == def->spec && task->group->budgets == def->budgets &&
            task->started == def->started && task->leaving == def->leaving &&
-           task->owner == def->owner && task->traits == def->traits;
+           task->owner == def->owner && task->group->allowance == def->allowance &&
+           task->traits == def->traits;
 }
 
 /* `node` is NO_NODE for a pod that waits. */

@@ -43,8 +43,10 @@ struct kube {
     struct {
         const char *cpu, *memory, *pods, *hostname, *zone;
         const char *sized_cpu, *sized_memory; /* resources: requests with the score's defaults */
+        const char *shared_device; /* a resource that pods may ask for a part of; NULL if none */
         const char *namespace, *terminating, *name, *taints, *cordon; /* private label keys */
     } names;
+    const struct amount *device_shares; /* with a shared device: see struct device_settings */
     selector nothing;
     quantities score_defaults; /* what a container that asks for nothing counts as, in scores */
 
@@ -67,6 +69,13 @@ struct kube {
 /* Has the default profile. */
 struct kube *kube_create(const struct kernels *kernels);
 void kube_free(struct kube *kube);
+
+/* Whether the engine counts this resource in thousandths. */
+static inline bool kube_counts_millis(const struct kube *kube, const char *name)
+{
+    return name == kube->names.cpu || name == kube->names.sized_cpu ||
+           name == kube->names.shared_device;
+}
 
 static inline void kube_note_unknown(struct kube *kube, const char *object, const char *reason)
 {

@@ -63,6 +63,11 @@ static void keep(const struct loader *loader, struct reader *r, const struct doc
     struct store *store = &loader->kube->store;
     struct object *object =
         read_object(r, doc, kind, loader->options->namespace, loader->options->proposed);
+    if (loader->options->on_pod && kind == KIND_POD && !r->failed) {
+        loader->options->on_pod(loader->options->context, r, doc, (struct pod *)object, deleted);
+        return;
+    }
+    deleted &= !loader->options->on_pod;
     const struct object *old = store_get(store, kind, object->key);
     bool is_stale = old && object->version && old->version > object->version;
     if (r->failed || is_stale || deleted) {
@@ -167,7 +172,7 @@ static struct doc_sink sink_for(struct loader *loader)
         .object = on_object,
         .list_end = on_list_end,
         .progress = loader->options->progress,
-        .filter = loader->options->proposed ? NULL : &kube_projection,
+        .filter = loader->options->proposed || loader->options->on_pod ? NULL : &kube_projection,
         .skips_any_depth = loader->options->is_from_server,
         .detour = loader->options->detour,
         .context = loader,

@@ -2,7 +2,7 @@
 #ifndef KUBE_LOAD_H
 #define KUBE_LOAD_H
 
-#include "doc/doc.h"
+#include "doc/field.h"
 #include "kube/kube.h"
 
 struct load_options {
@@ -13,6 +13,11 @@ struct load_options {
     size_t ignored_kind_count;
     void (*progress)(const char *file, uint64_t done, uint64_t total);
     struct doc_detour *detour; /* optional */
+    /* Optional, for a history: takes charge of every version of every pod, which `doc` has whole.
+     * Then the store gets no pods, and keeps other objects that were deleted. */
+    void (*on_pod)(void *context, struct reader *r, const struct doc *doc, struct pod *pod,
+                   bool deleted);
+    void *context;
 };
 
 /* Of two objects with one key, that with the higher resourceVersion stays, or else the later.

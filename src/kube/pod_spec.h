@@ -88,8 +88,9 @@ struct pod_spec {
     const char *scheduler, *priority_class, *runtime_class;
     const char *demanded_node; /* `nodeName`, in a proposal */
     const char *unmodelled;    /* why we cannot tell where it may go, or NULL */
-    int64_t priority, has_priority, never_preempts, host_network, has_deadline;
-    int64_t has_local_data; /* in an emptyDir */
+    int64_t priority, has_priority, never_preempts, host_network;
+    int64_t deadline_seconds; /* 0 if it has none */
+    int64_t has_local_data;   /* in an emptyDir */
     int64_t has_host_path;
     int64_t outstays;       /* it is never evicted from a node that cannot be reached */
     int64_t may_fit_anyway; /* what is unmodelled could also turn a no into a yes */

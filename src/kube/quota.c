@@ -36,7 +36,7 @@ static struct charge charge_of_pod(struct kube *kube, const struct pod_spec *pod
     EACH (i, pod->terms)
         crosses |= pod->terms[i]->namespaces || pod->terms[i]->has_namespace_selector;
     const char *const scopes[] = {
-        pod->has_deadline ? "Terminating" : "NotTerminating",
+        pod->deadline_seconds ? "Terminating" : "NotTerminating",
         asks_for_compute(kube, charge.requests) || asks_for_compute(kube, charge.limits)
             ? "NotBestEffort"
             : "BestEffort",

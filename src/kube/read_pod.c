@@ -174,7 +174,8 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
         .has_priority = priority != NULL,
         .never_preempts = field_choice(r, doc, "preemptionPolicy", "PreemptLowerPriority Never", 0),
         .host_network = field_bool(r, doc, "hostNetwork"),
-        .has_deadline = field_of_type(r, doc, "activeDeadlineSeconds", DOC_NUMBER) != NULL,
+        .deadline_seconds =
+            value_integer(r, doc_get(doc, "activeDeadlineSeconds"), 0, 1, UINT32_MAX),
         .outstays = outstays(r, doc),
     };
     EACH_ITEM (volume, r, doc, "volumes") {

@@ -53,7 +53,7 @@ bool resource_is_tracked(const char *name)
 stow_status translate_amount(struct kube *kube, const char *name, millis value,
                              struct amount_list *list)
 {
-    if (name != kube->names.cpu && name != kube->names.sized_cpu)
+    if (!kube_counts_millis(kube, name))
         value = value <= INT64_MAX - 999 ? ((int64_t)value + 999) / 1000 : (value + 999) / 1000;
     if (value > INT64_MAX)
         return STOW_ERANGE;
@@ -88,7 +88,7 @@ const struct amount *translate_bounds(struct kube *kube, quantities bounds)
     EACH (i, bounds) {
         const char *name = bounds[i]->name;
         millis value = quantity_millis(bounds[i]), most = (millis)INT64_MAX * 1000;
-        most = name == kube->names.cpu ? INT64_MAX : most;
+        most = kube_counts_millis(kube, name) ? INT64_MAX : most;
         if ((name == kube->names.pods || resource_is_tracked(name)) &&
             !is_one_too_many(kube->cluster, name))
             must_hold(translate_amount(kube, name, value < most ? value : most, &list) !=

@@ -124,6 +124,7 @@ struct task_def world_task_def(struct kube *kube, const struct pod *pod)
     size_t begin = list_begin(kube->atoms);
     selector_index_visit(&kube->budgets, pod->labels, add_budget,
                          &(struct budget_search){kube, pod});
+    int64_t deadline = pod->spec->deadline_seconds;
     return (struct task_def){
         .name = pod->object.key,
         .spec = pod->translation->spec,
@@ -138,6 +139,9 @@ struct task_def world_task_def(struct kube *kube, const struct pod *pod)
         /* Its own priority counts even where its gang has one. Offline, arrival tells the age. */
         .precedence = -pod->spec->priority * (INT64_C(1) << 31) +
                       (pod->is_waiting ? pod->object.created % (INT64_C(1) << 31) : 0),
+        .allowance = deadline
+                         ? ATOM(kube->atoms, 1, struct allowance, pod->object.namespace, deadline)
+                         : NULL,
     };
 }
 

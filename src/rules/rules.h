@@ -14,8 +14,9 @@ extern const struct rule attach_limit_rule;
 extern const struct rule supply_rule;
 extern const struct rule spread_rule;
 extern const struct rule affinity_rule;
-extern const struct rule load_rule; /* settings: struct load_settings */
-extern const struct rule cap_rule;  /* clause: LIST(struct cap) */
+extern const struct rule load_rule;   /* settings: struct load_settings */
+extern const struct rule cap_rule;    /* clause: LIST(struct cap) */
+extern const struct rule device_rule; /* settings: struct device_settings (room.h) */
 
 /* One of its filters. The state is the counter, and the subject the topology's key. */
 void add_cap_filter(struct preparation *p, const struct cap *cap);
@@ -38,6 +39,7 @@ extern const struct rule balance_score_rule;  /* settings: struct allocation_set
 extern const struct rule locality_score_rule;
 extern const struct rule fullness_score_rule; /* settings: struct fullness_settings */
 extern const struct rule load_score_rule;     /* settings: struct load_settings */
+extern const struct rule pack_score_rule;     /* in place of device_rule, with its settings */
 
 enum {
     MAX_SCORED_RESOURCES = 16

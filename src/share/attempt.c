@@ -167,7 +167,8 @@ static stow_status futile_slot(struct attempt *a, task_id task, struct futile *k
     struct shape *shape;
     *slot = NULL;
     if (a->placed.count || a->evicted.count || a->job->present || !share->cluster->node_count ||
-        task_at(share->cluster, task)->held_node != NO_NODE || line_is_meek(share, task))
+        task_at(share->cluster, task)->held_node != NO_NODE || line_is_meek(share, task) ||
+        (share->policy.blocking == BOOKS_FIRST_BLOCKED && share->cluster->holders.count))
         return STOW_OK;
     TRY(shape_of(share->cluster, task, &shape));
     const struct account *account = a->job->def.caps || a->job->def.minimum
@@ -270,7 +271,8 @@ static stow_status place(struct attempt *a, task_id task, bool *placed)
 stow_status tasks_are_alike(struct cluster *cluster, task_id a, task_id b, bool *out)
 {
     const struct task *x = task_at(cluster, a), *y = task_at(cluster, b);
-    *out = x->group->spec == y->group->spec && x->held_node == NO_NODE && y->held_node == NO_NODE;
+    *out = x->group->spec == y->group->spec && x->group->allowance == y->group->allowance &&
+           x->held_node == NO_NODE && y->held_node == NO_NODE;
     if (!*out || x->group == y->group || !cluster->node_count)
         return STOW_OK;
     struct shape *first, *second;

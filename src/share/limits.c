@@ -61,7 +61,8 @@ static bool is_nominee(const struct cluster *cluster, task_id id)
            task_hold_expiry(cluster, task_at(cluster, id)) == NEVER;
 }
 
-/* One that has evicted for its room comes before any that only reserves. */
+/* One that has evicted for its room comes before any that only reserves, and a booking claims
+ * nothing of its queue. */
 static void discount_lesser_claims(const struct asking *a, struct obstacle *o)
 {
     struct share *share = a->job->share;
@@ -72,6 +73,7 @@ static void discount_lesser_claims(const struct asking *a, struct obstacle *o)
         bool is_own = holder == a->task || (other == a->job && job_is_forming(other));
         if (!is_own && limits_cover(other, o->queue) &&
             (!hold_outranks(cluster, holder, a->priority) ||
+             task_booked_from(cluster, task_at(cluster, holder)) != NEVER ||
              (is_nominee(cluster, a->task) && !is_nominee(cluster, holder))))
             o->held -= amounts_value(task_spec(cluster, holder)->requests, o->resource);
     }

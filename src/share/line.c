@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 #include "base/mix.h"
+#include "share/backfill.h"
+#include "share/brevity.h"
 #include "share/ledger.h"
 #include "share/stand_in.h"
 
@@ -24,6 +26,14 @@ int waiter_order(const void *left, const void *right)
     return a->priority != b->priority       ? ORDER(b->priority, a->priority)
            : a->precedence != b->precedence ? ORDER(a->precedence, b->precedence)
                                             : ORDER(a->arrival, b->arrival);
+}
+
+/* The waiter, in the place that the policy now gives it. */
+static struct waiter ranked(const struct share *share, struct waiter waiter)
+{
+    if (share->policy.favours_short && share->longest_allowance && !share->cluster->chance.seed)
+        waiter.precedence = brevity_precedence(share, waiter.task);
+    return waiter;
 }
 
 static void close_up(struct waiter_line *line)
@@ -100,7 +110,10 @@ stow_status line_add(struct share *share, task_id task, bool is_meek)
         return STOW_ENOMEM;
     while (share->listed.count <= task)
         vec_put(&share->listed, 0);
-    if (!line_has(share, task) && !push(&job->waiting, waiter_of(share->cluster, task)))
+    if (share->policy.favours_short)
+        brevity_note_arrival(share, task);
+    if (!line_has(share, task) &&
+        !push(&job->waiting, ranked(share, waiter_of(share->cluster, task))))
         return STOW_ENOMEM;
     share->listed.at[task] = (task_at(share->cluster, task)->arrival + 1) << 1 | is_meek;
     job_wake(job);
@@ -129,6 +142,8 @@ bool line_has_business(struct job *job)
 
 struct job *line_next(struct share *share)
 {
+    if (share->is_stopped)
+        return NULL;
     if (!share->job_count)
         return line_first(&share->loose) ? &share->loose : NULL;
     for (;;) {
@@ -171,7 +186,7 @@ static stow_status unpark(struct job *job)
         return STOW_ENOMEM;
     EACH_IN (i, &job->parked)
         if (is_current(job->share, &job->parked.at[i]))
-            push(&job->waiting, job->parked.at[i]);
+            push(&job->waiting, ranked(job->share, job->parked.at[i]));
     job->parked.count = 0;
     job->is_parked = false;
     heap_remove(&job->parking);
@@ -183,6 +198,8 @@ stow_status line_begin_round(struct share *share)
 {
     share->version++;
     share->wake_at = NEVER;
+    share->is_stopped = false;
+    TRY(backfill_begin_round(share));
     while (share->parked.count)
         TRY(unpark(OWNER_OF(share->parked.at[share->parked.count - 1], struct job, parking)));
     if (!share->job_count)

@@ -1,7 +1,7 @@
 /* Who waits, and whose turn is next.
  *
- * Time goes in rounds. A job or task whose turn fails is parked, and blocks nobody; the next round
- * gives all of them another. */
+ * Time goes in rounds. A job or task whose turn fails is parked, and blocks nobody unless the
+ * policy says so; the next round gives all of them another. */
 #ifndef SHARE_LINE_H
 #define SHARE_LINE_H
 

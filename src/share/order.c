@@ -128,6 +128,7 @@ static bool describe_job(struct job *job)
     struct account *account = &job->account;
     const struct waiter *first = line_first(job);
     account->priority = first ? first->priority : job->def.priority;
+    account->precedence = first ? first->precedence : 0;
     account->age = job->def.created;
     if (first && job == &job->share->loose)
         account->age = task_at(job->share->cluster, first->task)->created;
@@ -145,6 +146,7 @@ static bool describe_queue(const struct share *share, struct queue *queue)
     account->priority =
         queue->def.priority + (first && !queue->def.hides_priority ? first->priority : 0);
     account->age = first ? first->age : 0;
+    account->precedence = first ? first->precedence : 0;
     account->share = queue_share(share, queue);
     account->is_urgent = first && first->is_urgent;
     return first != NULL;
@@ -178,6 +180,8 @@ static int64_t key_under(const struct share *share, const struct account *accoun
         return -bits_of(unmet_share(share, account));
     case BY_GRANTS:
         return account->grants;
+    case BY_PRECEDENCE:
+        return account->precedence;
     default:
         return 0;
     }

@@ -7,7 +7,7 @@
 
 static size_t slot_of(const struct cluster *cluster, const struct task *task)
 {
-    return task_is_reserving(cluster, task)
+    return task_is_reserving(cluster, task) && task_booked_from(cluster, task) == NEVER
                ? (size_t)(RESERVED_UNTIL(0) - task_hold_expiry(cluster, task))
                : MAX_RESERVATIONS;
 }
@@ -165,7 +165,7 @@ static bool must_yield(const struct attempt *a, const struct reservation *own, t
 {
     const struct task *task = task_at(a->share->cluster, holder);
     const struct job *job = share_job_of(a->share, holder);
-    if (!task_is_reserving(a->share->cluster, task) || !task->owner)
+    if (slot_of(a->share->cluster, task) == MAX_RESERVATIONS || !task->owner)
         return false;
     const struct reservation *other = &a->share->reservations[slot_of(a->share->cluster, task)];
     bool yields = !own ? other->barred_by && !limits_cover(a->job, other->barred_by)

@@ -6,15 +6,18 @@
 #ifndef SHARE_RESERVE_H
 #define SHARE_RESERVE_H
 
+#include "engine/hold.h"
 #include "share/attempt.h"
 
 /* The expiry of a hold tells its reservation's slot. */
 #define RESERVED_UNTIL(slot) (NEVER - 1 - (int64_t)(slot))
 
+/* By a reservation or a booking, and not as a nominee. */
 static inline bool task_is_reserving(const struct cluster *cluster, const struct task *task)
 {
-    return task->held_node != NO_NODE && task_hold_expiry(cluster, task) != NEVER &&
-           task_hold_expiry(cluster, task) > RESERVED_UNTIL(MAX_RESERVATIONS);
+    int64_t expiry = task_hold_expiry(cluster, task);
+    return (expiry != NEVER && expiry > RESERVED_UNTIL(MAX_RESERVATIONS)) ||
+           task_booked_from(cluster, task) != NEVER;
 }
 
 /* Whether the attempt's members have waited long enough, and whether they have a reservation. */

@@ -37,10 +37,24 @@ static stow_status check_members(struct attempt *a, node_id changed, bool *fit)
     return STOW_OK;
 }
 
+/* A member that has been handed a part of the node might fit there only with another part. */
+static bool is_handed_out(const struct attempt *a, node_id node)
+{
+    EACH_IN (i, &a->placed) {
+        LIST(struct grant) grants = task_at(a->share->cluster, a->placed.at[i].task)->grants;
+        for (size_t g = 0; a->placed.at[i].node == node && g < list_count(grants); g++)
+            if (!grants[g]->purpose)
+                return true;
+    }
+    return false;
+}
+
 static stow_status put_back(struct attempt *a, const struct move *victim)
 {
     struct cluster *cluster = a->share->cluster;
     bool fit = false;
+    if (is_handed_out(a, victim->node))
+        return STOW_OK;
     struct transaction trial = transaction_begin(cluster);
     stow_status status = task_bind(cluster, victim->task, victim->node, victim->grants);
     if (status == STOW_OK)

@@ -112,6 +112,7 @@ void share_close(struct share *share)
     vec_free(&share->listed);
     vec_free(&share->parked);
     vec_free(&share->holding);
+    map_free(&share->habits);
     share->first_stale = NULL;
 }
 

@@ -55,8 +55,9 @@ enum order_by {
     BY_SHARE,
     BY_FORMING, /* a job that lacks its minimum first */
     BY_DEADLINE,
-    BY_DEMAND, /* more first */
-    BY_GRANTS, /* fewer first */
+    BY_DEMAND,     /* more first */
+    BY_GRANTS,     /* fewer first */
+    BY_PRECEDENCE, /* that of the task that is next */
 };
 
 struct account {
@@ -72,7 +73,7 @@ struct account {
     int64_t key[MAX_CRITERIA + 2];
     uint64_t serial; /* breaks the last tie */
     double share;
-    int64_t priority, age;
+    int64_t priority, age, precedence;
     bool is_urgent;
 };
 
@@ -205,6 +206,12 @@ struct share_policy {
     bool only_orders;  /* no queue has bounds, and a resource that no node has counts for nothing */
     double overcommit; /* the multiple of the cluster that admission may promise; 0 for any */
     int64_t reserve_after; /* NEVER for no reservations */
+    enum {
+        SKIPS_BLOCKED,
+        STOPS_AT_BLOCKED,
+        BOOKS_FIRST_BLOCKED, /* see backfill.h */
+    } blocking;              /* when there is no room on the nodes for the job that is next */
+    bool favours_short;      /* see brevity.h */
 };
 
 struct reservation {
@@ -237,6 +244,10 @@ struct share {
     struct heap holding;  /* jobs that hold room, by when that ends */
     int64_t wake_at;      /* time alone changes nothing before this */
     struct reservation reservations[MAX_RESERVATIONS];
+    bool is_stopped;        /* nobody else has a turn in this round */
+    uint32_t bookings_left; /* tries, in this round */
+    int64_t longest_allowance;
+    struct map habits; /* submitter -> the bits of a double; see brevity.c */
 
     uint64_t version; /* grows with each round, and each turn that changes something */
     struct futile {

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "engine/transaction.h"
 #include "engine/verdict.h"
+#include "share/backfill.h"
 #include "share/ledger.h"
 #include "share/line.h"
 #include "share/reserve.h"
@@ -150,6 +151,17 @@ static bool runs_out_of_patience(const struct attempt *a)
     return job->progress.is_late = job->progress.partly_fit_at && ends_at <= now;
 }
 
+static stow_status keep_room(struct turn *turn)
+{
+    struct attempt *a = &turn->attempt;
+    bool booked = false;
+    a->share->is_stopped =
+        a->share->policy.blocking == STOPS_AT_BLOCKED && a->obstacle.kind == OBSTACLE_NODES;
+    if (!reserve_is_made(a))
+        TRY(backfill_book(a, &booked));
+    return booked ? STOW_OK : reserve_if_due(a, &turn->changed);
+}
+
 static stow_status fail(struct turn *turn)
 {
     struct attempt *a = &turn->attempt;
@@ -169,7 +181,7 @@ static stow_status fail(struct turn *turn)
     }
     TRY(a->is_gang || !lacks_room ? refuse_job(turn, job)
                                   : refuse_task(turn, job, a->members.at[0].task));
-    TRY(lacks_room ? reserve_if_due(a, &turn->changed) : reserve_cancel(a, &turn->changed));
+    TRY(lacks_room ? keep_room(turn) : reserve_cancel(a, &turn->changed));
     TRY(judge_prospects(turn));
     return a->is_gang && !reserve_is_made(a) ? stand_ins_dismiss(job) : STOW_OK;
 }
@@ -313,5 +325,6 @@ stow_status turn_foresee(struct attempt *a, task_id task, bool evicts)
 bool turn_is_needed(const struct share *share, const struct spec *spec)
 {
     return share->policy.preemption != PREEMPT_ANYWHERE || share->policy.reserve_after != NEVER ||
-           share->holding.count || (share->job_count && preempt_is_possible(share->cluster, spec));
+           share->policy.blocking != SKIPS_BLOCKED || share->holding.count ||
+           (share->job_count && preempt_is_possible(share->cluster, spec));
 }

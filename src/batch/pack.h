@@ -1,0 +1,20 @@
+/* The profile `pack`: our own score and order, on top of any of the three configurations. */
+#ifndef BATCH_PACK_H
+#define BATCH_PACK_H
+
+#include "batch/config.h"
+#include "rules/room.h"
+
+#define GPU_RESOURCE "nvidia.com/gpu"
+
+const struct device_settings *pack_devices(struct kube *kube);
+/* Adds a row to every profile. A score takes the place of those of resources, images and default
+ * spreading; what pods themselves prefer still counts. */
+void pack_add_row(struct kube *kube, struct profile_row row);
+void pack_install(struct kube *kube, struct batch_config *config);
+
+/* For a cluster that changes: surveys its tasks again if enough have come. `*due_at` starts at 0.
+ */
+void pack_keep_forecast(struct cluster *cluster, uint64_t *due_at);
+
+#endif

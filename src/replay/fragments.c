@@ -1,0 +1,118 @@
+#include "replay/fragments.h"
+
+#include "rules/outlook.h"
+#include "rules/rules.h"
+#include "util/must.h"
+
+#include <math.h>
+
+static const double typical_part = 0.95;
+
+struct kind_key {
+    const void *constraint;
+    int64_t cpu, milli;
+};
+
+struct counted_kind {
+    struct typical_kind kind;
+    const struct spec *spec;
+    size_t serial;
+};
+
+static int by_frequency(const void *left, const void *right)
+{
+    const struct counted_kind *a = left, *b = right;
+    return a->kind.count != b->kind.count         ? ORDER(b->kind.count, a->kind.count)
+           : a->kind.size.cpu != b->kind.size.cpu ? ORDER(b->kind.size.cpu, a->kind.size.cpu)
+                                                  : ORDER(a->serial, b->serial);
+}
+
+static int by_cpu(const void *left, const void *right)
+{
+    return ORDER(((const struct typical_kind *)left)->size.cpu,
+                 ((const struct typical_kind *)right)->size.cpu);
+}
+
+static const uint64_t *own_nodes(struct cluster *cluster, const struct spec *spec,
+                                 struct arena *arena)
+{
+    const uint64_t *nodes = spec_nodes(cluster, spec);
+    must_hold(nodes);
+    size_t bytes = cluster->block_count * sizeof *nodes;
+    return nodes == cluster->present ? NULL : memcpy(must(arena_take(arena, bytes)), nodes, bytes);
+}
+
+const struct typical *typical_make(struct cluster *cluster, const struct device_settings *settings,
+                                   struct arena *arena)
+{
+    struct typical *out = must(arena_array(arena, 1, sizeof *out));
+    VEC(struct counted_kind) all = {0};
+    struct map places = {0};
+    double tasks = 0;
+    out->devices = devices_find(cluster, settings);
+    EACH (i, cluster->forecast) {
+        const struct spec *spec = cluster->forecast[i]->spec;
+        struct size size = size_of_spec(&out->devices, spec);
+        struct map_slot *slot =
+            must_slot(&places, ATOM(&cluster->atoms, 1, struct kind_key,
+                                    spec_clause(spec, CLAUSE_NODE_MATCH), size.cpu, size.milli));
+        if (!slot->number) {
+            must_push(&all, (struct counted_kind){{size}, spec, i});
+            slot->number = (int64_t)all.count;
+        }
+        all.at[slot->number - 1].kind.count += (double)cluster->forecast[i]->count;
+        tasks += (double)cluster->forecast[i]->count;
+    }
+    vec_sort(&all, by_frequency);
+    out->kinds = must(arena_array(arena, all.count + 1, sizeof *out->kinds));
+    for (size_t i = 0; i < all.count && out->tasks < typical_part * tasks; i++) {
+        out->tasks += all.at[i].kind.count;
+        if (!all.at[i].kind.size.milli)
+            continue;
+        all.at[i].kind.nodes = own_nodes(cluster, all.at[i].spec, arena);
+        out->kinds[out->count++] = all.at[i].kind;
+    }
+    qsort(out->kinds, out->count, sizeof *out->kinds, by_cpu);
+    vec_free(&all);
+    map_free(&places);
+    return out;
+}
+
+/* The sum is of whole numbers, so two rooms that are equally fragmented tie exactly. */
+double typical_fragments(const void *typical, node_id node, const struct room *room)
+{
+    const struct typical *t = typical;
+    int64_t whole = room->whole * DEVICE_MILLI, all = whole;
+    for (size_t i = 0; i < room->count; i++)
+        all += room->left[i];
+    double unusable = t->tasks * (double)all;
+    for (const struct typical_kind *k = t->kinds;
+         all && k < t->kinds + t->count && k->size.cpu <= room->cpu; k++) {
+        int64_t usable = whole >= k->size.milli ? whole : 0;
+        for (size_t i = 0; size_is_share(k->size) && i < room->count; i++)
+            usable += room->left[i] >= k->size.milli ? room->left[i] : 0;
+        if (!k->nodes || bits_has(k->nodes, node))
+            unusable -= k->count * (double)usable;
+    }
+    return all && t->tasks > 0 ? unusable / t->tasks : 0;
+}
+
+/* The rounding is part of the policy: it makes near ties, which go to the same few nodes. */
+static double rate_descent(double saved)
+{
+    return floor(100 / (1 + exp(-saved / DEVICE_MILLI)));
+}
+
+static void prepare_fgd(struct preparation *p)
+{
+    struct cache *cache = &p->cluster->cache;
+    const void *key = cache_key(&p->cluster->atoms, p->use->rule, p->use->settings);
+    const struct typical *typical = map_get(&cache->entries, key);
+    if (!typical)
+        must_hold(map_put(&cache->entries, key,
+                          typical = typical_make(p->cluster, p->use->settings, &cache->arena)));
+    add_appraisal(p,
+                  (struct appraiser){&typical->devices, typical, typical_fragments, rate_descent});
+}
+
+const struct rule fgd_rule = {prepare_fgd};

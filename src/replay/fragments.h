@@ -1,0 +1,32 @@
+/* Fragmentation, as Weng and others define it ("Beware of Fragmentation", USENIX ATC 2023): the
+ * free GPUs of a node that a task drawn from the typical ones could not use. */
+#ifndef REPLAY_FRAGMENTS_H
+#define REPLAY_FRAGMENTS_H
+
+#include "rules/room.h"
+
+struct typical_kind {
+    struct size size; /* memory plays no part */
+    const uint64_t *nodes;
+    double count;
+};
+
+/* The commonest kinds of task, which cover 95% of a forecast. */
+struct typical {
+    struct devices devices;
+    double tasks;
+    size_t count;
+    struct typical_kind *kinds; /* those that ask for a GPU, by their CPU */
+};
+
+/* Of the cluster's forecast. It is good until a node changes. */
+const struct typical *typical_make(struct cluster *cluster, const struct device_settings *settings,
+                                   struct arena *arena);
+/* In thousandths of a GPU. */
+double typical_fragments(const void *typical, node_id node, const struct room *room);
+
+/* The two scores of that paper. Their settings are a struct device_settings, and each stands in
+ * place of device_rule. */
+extern const struct rule fgd_rule, best_fit_rule;
+
+#endif

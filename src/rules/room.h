@@ -1,0 +1,81 @@
+/* A node's room, for the rules that know of devices.
+ *
+ * A task takes whole devices, or a share of one. Whole devices are all alike, so their count is
+ * enough. A share is a grant, which charges one column: the device that it is on. */
+#ifndef RULES_ROOM_H
+#define RULES_ROOM_H
+
+#include "engine/rule.h"
+
+enum {
+    DEVICE_MILLI = 1000,
+    MAX_SHARED_DEVICES = 64, /* on one node */
+};
+
+/* An atom. */
+struct device_settings {
+    LIST(char) names; /* the device is whichever of these resources the cluster has most of */
+    /* Resources, by number. If there are any, amounts of the device are thousandths, and no node
+     * has more devices than this lists. */
+    const struct amount *shares;
+    int64_t cpu, memory;
+};
+
+struct devices {
+    const struct resource *cpu, *memory;
+    const struct resource *device; /* NULL if no node has one */
+    int64_t milli_per_unit;
+    size_t share_count;
+    const struct resource *shares[MAX_SHARED_DEVICES];
+};
+
+/* What a task asks for. */
+struct size {
+    int64_t cpu, memory, milli;
+};
+
+struct room {
+    int64_t cpu, memory; /* free, and never negative */
+    int64_t whole;       /* untouched devices */
+    size_t count;        /* of the devices that are partly used */
+    int16_t left[MAX_SHARED_DEVICES];
+    uint8_t column[MAX_SHARED_DEVICES];
+};
+
+struct devices devices_find(const struct cluster *cluster, const struct device_settings *settings);
+struct size size_of_spec(const struct devices *devices, const struct spec *spec);
+void room_read(const struct devices *devices, node_id node, struct room *out);
+
+static inline bool size_is_share(struct size size)
+{
+    return size.milli > 0 && size.milli < DEVICE_MILLI;
+}
+
+static inline int64_t size_in_devices(struct size size)
+{
+    return (size.milli + DEVICE_MILLI - 1) / DEVICE_MILLI;
+}
+
+/* How many tasks of a size that has whole devices fit in so much. */
+static inline int64_t size_count_in(struct size size, struct size all)
+{
+    int64_t count = all.milli / size.milli;
+    count = size.cpu && all.cpu / size.cpu < count ? all.cpu / size.cpu : count;
+    return size.memory && all.memory / size.memory < count ? all.memory / size.memory : count;
+}
+
+/* How to choose among nodes, and among the devices of one. */
+struct appraiser {
+    const struct devices *devices;
+    const void *model;
+    /* Optional: how much of the room is likely to go unused. Without it, a share goes to the
+     * fullest device that holds it. */
+    double (*waste)(const void *model, node_id node, const struct room *room);
+    /* The score for this much less waste. Of a node's devices, the first with the best wins. */
+    double (*rate)(double saved);
+};
+
+/* Adds the filter for devices, if they are shared; and with `waste`, the score. */
+void add_appraisal(struct preparation *p, struct appraiser appraiser);
+
+#endif
