@@ -58,6 +58,8 @@ void pack_install(struct kube *kube, struct batch_config *config)
 {
     pack_add_row(kube, (struct profile_row){"Pack", &pack_score_rule, .weight = 1,
                                             .settings = pack_devices(kube)});
+    pack_add_row(kube, (struct profile_row){"Scarcity", &scarcity_score_rule, .weight = 1,
+                                            .settings = pack_devices(kube)});
     config->packs = config->policy.favours_short = true;
     config->policy.blocking = BOOKS_FIRST_BLOCKED;
     add_last(config->job_order, BY_PRECEDENCE);

@@ -39,6 +39,13 @@ static double percent_used(const struct resource *resource)
     return resource ? 100 * (double)resource->total_used / (double)resource->total_capacity : 0;
 }
 
+void meter_sample(struct meter *m)
+{
+    m->level = (struct levels){percent_used(m->resources[METERED_CPU]),
+                               percent_used(m->resources[METERED_GPU]),
+                               100 * m->run->all_fragments / fmax(run_all_milli(m->run), 1)};
+}
+
 /* Twice as long a step, so that a long tail does not make a long list. */
 static void coarsen(struct run_result *result)
 {
@@ -53,11 +60,9 @@ void meter_advance(struct meter *m, int64_t time)
 {
     struct run_result *result = m->run->result;
     double from = (double)(m->now - m->began), to = (double)(time - m->began);
-    double cpu = percent_used(m->resources[METERED_CPU]),
-           gpu = percent_used(m->resources[METERED_GPU]);
-    m->cpu += cpu * (to - from);
-    m->gpu += gpu * (to - from);
-    m->fragmented += m->run->all_fragments * (to - from);
+    m->sum.cpu += m->level.cpu * (to - from);
+    m->sum.gpu += m->level.gpu * (to - from);
+    m->sum.fragmented += m->level.fragmented * (to - from);
     m->now = time;
     while (to > 2 * STEPS * result->step)
         coarsen(result);
@@ -66,8 +71,8 @@ void meter_advance(struct meter *m, int64_t time)
         double until = fmin(to, (double)(index + 1) * result->step);
         while (result->busy.count <= index)
             must_push(&result->busy, 0);
-        result->busy.at[index] +=
-            (m->resources[METERED_GPU] ? gpu : cpu) * (until - from) / result->step;
+        result->busy.at[index] += (m->resources[METERED_GPU] ? m->level.gpu : m->level.cpu) *
+                                  (until - from) / result->step;
         from = until;
     }
 }
@@ -117,9 +122,9 @@ void meter_close(struct meter *m)
     struct run_result *result = m->run->result;
     double span = fmax(result->span = (double)(m->now - m->began), 1);
     result->started = m->waits.count;
-    result->mean_cpu = m->cpu / span;
-    result->mean_gpu = m->gpu / span;
-    result->mean_fragmented = 100 * m->fragmented / span / fmax(run_all_milli(m->run), 1);
+    result->mean_cpu = m->sum.cpu / span;
+    result->mean_gpu = m->sum.gpu / span;
+    result->mean_fragmented = m->sum.fragmented / span;
     result->mean_slowdown = m->slowdown / fmax((double)result->finished, 1);
     vec_sort(&m->waits, ascending);
     for (size_t p = 0; m->waits.count && p <= PERCENTILES; p++) /* by nearest rank */

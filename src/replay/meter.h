@@ -15,7 +15,10 @@ struct meter {
     struct run *run;
     int64_t began, now;
     const struct resource *resources[METERED_COUNT]; /* NULL where the cluster has none */
-    double cpu, gpu, fragmented, slowdown;           /* sums */
+    struct levels {
+        double cpu, gpu, fragmented;
+    } level, sum;    /* the second over time */
+    double slowdown; /* a sum */
     struct figures waits;
     struct map queues;                  /* name -> its index in the result */
     double (*queue_use)[METERED_COUNT]; /* in seconds of the whole cluster */
@@ -23,8 +26,9 @@ struct meter {
 
 /* `last` is when the last job arrives. */
 void meter_open(struct meter *m, struct run *run, int64_t first, int64_t last);
-/* Call before anything changes at that time. */
+/* Something happens at this time. Until then, things were as at the last meter_sample(). */
 void meter_advance(struct meter *m, int64_t time);
+void meter_sample(struct meter *m);
 struct queue_result *meter_queue(const struct meter *m, const struct trace_job *job);
 /* For a task that stops running now, or is running at the end. */
 void meter_use(struct meter *m, const struct visit *visit, task_id task);

@@ -73,6 +73,7 @@ static void list_arrivals(struct timeline *t)
 static void note_stopped(struct timeline *t, struct visitor *member)
 {
     struct visit *visit = member->visit;
+    meter_advance(&t->meter, t->cluster->now);
     meter_use(&t->meter, visit, member->pod.task);
     if (visit->bound-- == visit->job->count) {
         heap_remove(&visit->ending);
@@ -89,6 +90,7 @@ static void note_started(struct timeline *t, struct visitor *member)
 {
     struct visit *visit = member->visit;
     int64_t now = t->cluster->now;
+    meter_advance(&t->meter, now);
     member->node = task_at(t->cluster, member->pod.task)->node;
     task_set_started(t->cluster, member->pod.task, now);
     run_note_node(t->run, member->node);
@@ -120,6 +122,7 @@ static stow_status settle(struct timeline *t)
         }
     }
     plan_reset(plan);
+    meter_sample(&t->meter);
     return STOW_OK;
 }
 
@@ -165,7 +168,8 @@ static stow_status play_out(struct timeline *t)
 {
     struct trace *trace = t->run->trace;
     for (int64_t now; (now = next_moment(t)) != NEVER;) {
-        meter_advance(&t->meter, now);
+        if (now == t->last_event)
+            meter_advance(&t->meter, now);
         t->cluster->now = now;
         for (struct heap_entry *first; (first = heap_first(&t->endings)) && first->rank <= now;)
             leave(t, (size_t)first->order, true);

@@ -20,10 +20,6 @@ const uint64_t *spec_nodes(struct cluster *cluster, const struct spec *spec)
     return atoms->failed ? NULL : nodeset_of_all(cluster, all);
 }
 
-#define EACH_NODE_IN(node, cluster, nodes)                                                         \
-    for (node_id node = 0; (node) < cluster_span(cluster); (node)++)                               \
-        if (bits_has(nodes, node))
-
 static double milli_on(const struct outlook *o, node_id node)
 {
     return (double)o->devices.device->capacity[node] * (double)o->devices.milli_per_unit;
@@ -58,17 +54,6 @@ static double weigh_sizes(struct outlook *o, LIST(struct demand) forecast)
     return milli;
 }
 
-/* A demand that may use several kinds of node is spread over them by their devices. */
-static void add_scarcity(struct outlook *o, const struct cluster *cluster, const uint64_t *nodes,
-                         double demand)
-{
-    double supply = 0;
-    EACH_NODE_IN(node, cluster, nodes)
-    supply += milli_on(o, node) / milli_in_all(o);
-    EACH_NODE_IN(node, cluster, nodes)
-    o->scarcity[node] = supply > 0 ? fmin(o->scarcity[node] + demand / supply, 1) : 0;
-}
-
 static void add_large(struct outlook *o, struct large_kind kind)
 {
     struct large_kind *least = o->large;
@@ -89,8 +74,9 @@ static double supply_for(const struct outlook *o, const struct cluster *cluster,
                          const struct large_kind *kind)
 {
     double places = 0;
-    EACH_NODE_IN(node, cluster, kind->nodes)
-    {
+    for (node_id node = 0; node < cluster_span(cluster); node++) {
+        if (!bits_has(kind->nodes, node))
+            continue;
         struct size all = {o->devices.cpu->capacity[node], o->devices.memory->capacity[node],
                            (int64_t)fmin(milli_on(o, node), 0x1p62)};
         places += (double)size_count_in(kind->size, all);
@@ -104,14 +90,13 @@ static bool fill_in(struct outlook *o, struct cluster *cluster)
     EACH (i, cluster->forecast) {
         const struct demand *each = cluster->forecast[i];
         struct size size = size_of_spec(&o->devices, each->spec);
-        const uint64_t *nodes = size.milli ? spec_nodes(cluster, each->spec) : cluster->present;
+        if (size.milli <= DEVICE_MILLI)
+            continue;
+        const uint64_t *nodes = spec_nodes(cluster, each->spec);
         if (!nodes)
             return false;
-        double demand = size.milli ? (double)each->count * (double)size.milli / milli : 0;
-        if (nodes != cluster->present)
-            add_scarcity(o, cluster, nodes, demand);
-        if (size.milli > DEVICE_MILLI)
-            add_large(o, (struct large_kind){size, nodes, demand});
+        add_large(
+            o, (struct large_kind){size, nodes, (double)each->count * (double)size.milli / milli});
     }
     for (struct large_kind *kind = o->large; kind < o->large + o->large_count; kind++)
         kind->supply = supply_for(o, cluster, kind);
@@ -126,8 +111,7 @@ const struct outlook *prepare_outlook(struct preparation *p)
     if (outlook || !key || !(outlook = prepare_array(p, 1, sizeof *outlook)))
         return outlook;
     outlook->devices = devices_find(cluster, p->use->settings);
-    outlook->scarcity = prepare_array(p, cluster_span(cluster), sizeof *outlook->scarcity);
-    bool is_made = outlook->scarcity && (!outlook->devices.device || fill_in(outlook, cluster)) &&
+    bool is_made = (!outlook->devices.device || fill_in(outlook, cluster)) &&
                    map_put(&cluster->cache.entries, key, outlook);
     return prepare_checked(p, is_made ? outlook : NULL);
 }

@@ -8,15 +8,14 @@
 
 /* clang-format off */
 static const double
-    open_device = 16,       /* for each that is partly used */
-    stranded = 8.5,         /* for each thousandth that lacks CPU or memory... */
+    open_device = 7,        /* for each that is partly used */
+    stranded = 25,          /* for each thousandth that lacks CPU or memory... */
     leanest = 0.7,          /* ...even for tasks that need this part of the mix's */
-    lean = 0.19,            /* at most, for each on a node that is leaner than others */
-    lean_slope = 1.4,
-    lean_floor = 5.5,
-    together = 5.5,         /* off, for the square of the untouched devices */
-    scarce = 0.116,         /* off, for each on a node that others cannot do without */
-    rare_place = 0.3;       /* off, for each in a place for a large task that has few */
+    lean = 0.18,            /* at most, for each on a node that is leaner than others */
+    lean_slope = 0.6,
+    lean_floor = 4,
+    together = 4.6,         /* off, for the square of the untouched devices */
+    rare_place = 0.15;      /* off, for each in a place for a large task that has few */
 /* clang-format on */
 
 static double places_kept(const struct outlook *o, node_id node, const struct room *room)
@@ -54,7 +53,6 @@ static double device_waste(const struct outlook *o, node_id node, const struct r
     double leanness = lean_slope * usable / (fed + lean_floor);
     return lost + stranded * fmax(usable - fed / leanest, 0) +
            lean * usable * leanness / (1 + leanness) - together * whole * whole -
-           scarce * o->scarcity[node] * usable -
            (room->whole > 1 ? rare_place * places_kept(o, node, room) : 0);
 }
 
@@ -73,16 +71,11 @@ static double waste(const void *model, node_id node, const struct room *room)
     return o->devices.device ? device_waste(o, node, room) + 1e-3 * tie : DEVICE_MILLI * tie;
 }
 
-static double rate(double saved)
-{
-    return 50 + 50 * saved / (DEVICE_MILLI + fabs(saved));
-}
-
 static void prepare(struct preparation *p)
 {
     const struct outlook *outlook = prepare_outlook(p);
     if (outlook)
-        add_appraisal(p, (struct appraiser){&outlook->devices, outlook, waste, rate});
+        add_appraisal(p, (struct appraiser){&outlook->devices, outlook, waste, outlook_rate});
 }
 
 const struct rule pack_score_rule = {prepare};

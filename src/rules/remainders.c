@@ -15,7 +15,7 @@ enum {
     STEPS = 300
 };
 
-static const double softness = 0.007, damping = 0.9;
+static const double softness = 0.008, damping = 0.9;
 
 struct program {
     size_t capacity, count; /* sizes are in units of their greatest common divisor */

@@ -5,6 +5,7 @@
 #include <math.h>
 
 enum {
+    MOST_DEVICE_UNITS = 1 << 28,
     NO_CHOICE = -1,
     UNTOUCHED = MAX_SHARED_DEVICES, /* a choice beside the indexes of a room's `left` */
 };
@@ -34,7 +35,7 @@ struct devices devices_find(const struct cluster *cluster, const struct device_s
 /* No node has so many devices, and sums of them cannot overflow. */
 static int64_t as_milli(const struct devices *devices, int64_t amount)
 {
-    return (amount < INT32_MAX ? amount : INT32_MAX) * devices->milli_per_unit;
+    return (amount < MOST_DEVICE_UNITS ? amount : MOST_DEVICE_UNITS) * devices->milli_per_unit;
 }
 
 struct size size_of_spec(const struct devices *devices, const struct spec *spec)
@@ -51,10 +52,15 @@ static int64_t free_of(const struct resource *resource, node_id node)
     return left > 0 ? left : 0;
 }
 
+int64_t devices_free_on(const struct devices *devices, node_id node)
+{
+    return as_milli(devices, free_of(devices->device, node));
+}
+
 /* A share that is bound with no grant, as a hold's owner is, counts against a whole device. */
 void room_read(const struct devices *devices, node_id node, struct room *out)
 {
-    int64_t milli = as_milli(devices, free_of(devices->device, node));
+    int64_t milli = devices_free_on(devices, node);
     out->cpu = free_of(devices->cpu, node);
     out->memory = free_of(devices->memory, node);
     out->count = 0;

@@ -44,6 +44,8 @@ struct room {
 
 struct devices devices_find(const struct cluster *cluster, const struct device_settings *settings);
 struct size size_of_spec(const struct devices *devices, const struct spec *spec);
+/* In thousandths. */
+int64_t devices_free_on(const struct devices *devices, node_id node);
 void room_read(const struct devices *devices, node_id node, struct room *out);
 
 static inline bool size_is_share(struct size size)

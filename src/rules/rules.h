@@ -40,6 +40,7 @@ extern const struct rule locality_score_rule;
 extern const struct rule fullness_score_rule; /* settings: struct fullness_settings */
 extern const struct rule load_score_rule;     /* settings: struct load_settings */
 extern const struct rule pack_score_rule;     /* in place of device_rule, with its settings */
+extern const struct rule scarcity_score_rule; /* settings: the same */
 
 enum {
     MAX_SCORED_RESOURCES = 16

@@ -1,6 +1,7 @@
 #include "share/backfill.h"
 
 #include "base/error.h"
+#include "engine/choose.h"
 #include "engine/hold.h"
 #include "engine/transaction.h"
 #include "share/brevity.h"
@@ -13,6 +14,7 @@ enum {
 struct endings {
     VEC(struct heap_entry) entries;
     struct heap heap;
+    struct move_list ended;
 };
 
 stow_status backfill_begin_round(struct share *share)
@@ -40,24 +42,74 @@ static stow_status list_endings(const struct cluster *cluster, struct endings *o
     return STOW_OK;
 }
 
-static stow_status pass_time(struct cluster *cluster, struct heap *endings, int64_t until)
+static stow_status pass_time(struct cluster *cluster, struct endings *endings, int64_t until)
 {
-    for (struct heap_entry *first; (first = heap_first(endings)) && first->rank <= until;) {
+    for (struct heap_entry *first; (first = heap_first(&endings->heap)) && first->rank <= until;) {
+        task_id task = (task_id)first->order;
         heap_remove(first);
-        TRY(task_unbind(cluster, (task_id)first->order));
+        if (!vec_push(&endings->ended, (struct move){task, task_at(cluster, task)->node}))
+            return STOW_ENOMEM;
+        TRY(task_unbind(cluster, task));
     }
     return STOW_OK;
 }
 
-/* Leaves the members where they would be at `*time`, or none placed. */
-static stow_status look_ahead(struct attempt *a, struct heap *endings, int64_t *time)
+/* Moves members to where the last tasks to end have been, and the rest to where they then fit, so
+ * that what is free already stays free for others. `ended` is in the order of ending. */
+static stow_status shift_members(struct attempt *a, const struct move_list *ended)
 {
-    while (endings->count && !a->placed.count) {
-        *time = heap_first(endings)->rank > *time ? heap_first(endings)->rank : *time;
-        TRY(pass_time(a->share->cluster, endings, *time));
-        TRY(attempt_run(a, AS_IT_IS));
+    struct cluster *cluster = a->share->cluster;
+    EACH_IN (i, &a->placed)
+        TRY(task_unbind(cluster, a->placed.at[i].task));
+    size_t left = ended->count;
+    bool all_fit = true;
+    for (size_t i = 0; all_fit && i < a->placed.count; i++) {
+        task_id task = a->placed.at[i].task;
+        struct shape *shape;
+        node_id node = NO_NODE;
+        bool fits = false;
+        TRY(shape_of(cluster, task, &shape));
+        while (!fits && left)
+            TRY(holds_admit(cluster, shape, task, node = ended->at[--left].node, &fits));
+        if (!fits)
+            TRY(choose_node(cluster, task, &node));
+        if ((all_fit = node != NO_NODE))
+            TRY(choose_accept(cluster, task, node));
     }
+    for (size_t i = 0; all_fit && i < a->placed.count; i++)
+        a->placed.at[i].node = task_at(cluster, a->placed.at[i].task)->node;
     return STOW_OK;
+}
+
+/* Spares a gang of like members a try that would place most of them, and fail. */
+static bool has_enough_in_all(const struct attempt *a)
+{
+    const struct cluster *cluster = a->share->cluster;
+    const struct amount *requests = task_spec(cluster, a->members.at[0].task)->requests;
+    wide count =
+        a->is_gang ? (wide)a->job->def.min_members - a->job->staying - a->job->finished : 0;
+    bool has_enough = true;
+    EACH_VALUE (i, requests) {
+        const struct resource *resource = cluster->resources.at[requests[i].resource];
+        has_enough &= count <= 1 ||
+                      count * requests[i].value <= resource->total_capacity - resource->total_used;
+    }
+    for (size_t i = 1; !has_enough && i < a->members.count; i++)
+        has_enough = task_spec(cluster, a->members.at[i].task)->requests != requests;
+    return has_enough;
+}
+
+/* Leaves the members where they would be at `*time`, or none placed. */
+static stow_status look_ahead(struct attempt *a, struct endings *endings, int64_t *time)
+{
+    TRY(list_endings(a->share->cluster, endings));
+    for (struct heap_entry *first; !a->placed.count && (first = heap_first(&endings->heap));) {
+        *time = first->rank > *time ? first->rank : *time;
+        TRY(pass_time(a->share->cluster, endings, *time));
+        if (has_enough_in_all(a))
+            TRY(attempt_run(a, AS_IT_IS));
+    }
+    return a->placed.count > 1 ? shift_members(a, &endings->ended) : STOW_OK;
 }
 
 stow_status backfill_book(struct attempt *a, bool *booked)
@@ -72,9 +124,7 @@ stow_status backfill_book(struct attempt *a, bool *booked)
     int64_t time = brevity_due_at(share, a->members.at[0].task);
     struct endings endings = {0};
     struct transaction future = transaction_begin(cluster);
-    stow_status status = list_endings(cluster, &endings);
-    if (status == STOW_OK)
-        status = look_ahead(a, &endings.heap, &time);
+    stow_status status = look_ahead(a, &endings, &time);
     transaction_rollback(cluster, future);
     *booked = a->placed.count;
     share->bookings_left = *booked || !endings.entries.count ? 0 : share->bookings_left - 1;
@@ -86,5 +136,6 @@ stow_status backfill_book(struct attempt *a, bool *booked)
     a->placed.count = 0;
     vec_free(&endings.entries);
     vec_free(&endings.heap);
+    vec_free(&endings.ended);
     return status;
 }

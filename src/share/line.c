@@ -36,6 +36,11 @@ static struct waiter ranked(const struct share *share, struct waiter waiter)
     return waiter;
 }
 
+int64_t line_precedence(struct job *job)
+{
+    return line_first(job) ? ranked(job->share, *line_first(job)).precedence : 0;
+}
+
 static void close_up(struct waiter_line *line)
 {
     line->count -= line->gone;

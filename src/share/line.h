@@ -20,6 +20,8 @@ stow_status line_begin_round(struct share *share);
 struct job *line_next(struct share *share);
 /* The job's best waiter that is not parked, or NULL. Lent until the line changes. */
 const struct waiter *line_first(struct job *job);
+/* That of its best waiter, as of now. */
+int64_t line_precedence(struct job *job);
 /* Whether a turn would find something to do. */
 bool line_has_business(struct job *job);
 stow_status line_park_first(struct job *job);

@@ -128,7 +128,7 @@ static bool describe_job(struct job *job)
     struct account *account = &job->account;
     const struct waiter *first = line_first(job);
     account->priority = first ? first->priority : job->def.priority;
-    account->precedence = first ? first->precedence : 0;
+    account->precedence = job->share->policy.favours_short ? line_precedence(job) : 0;
     account->age = job->def.created;
     if (first && job == &job->share->loose)
         account->age = task_at(job->share->cluster, first->task)->created;

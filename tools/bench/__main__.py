@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Callable
 
-from bench import futures, growth, kubernetes, live, load, nomad, suites, two_level
+from bench import futures, growth, kubernetes, live, load, nomad, replay, suites, two_level
 from bench.page import Tables, markdown, with_tables
 from bench.sheet import BUILD, ROOT, Sheet, bench
 from control_plane import Json
@@ -26,6 +26,7 @@ PARTS: dict[str, Callable[[Sheet], None]] = {
     "nomad": nomad.measure,
     "mesos": two_level.measure_mesos,
     "aurora": two_level.measure_aurora,
+    "replay": replay.measure,
     "scale": suites.measure_scale,
 }
 SAMPLED = ["kubernetes", "sizes", "live", "nomad", "aurora"]
@@ -55,10 +56,16 @@ def machine_of(results: Json) -> list[str]:
 
 
 def publish(tables: Tables, folder: Path) -> None:
-    page = ROOT / "docs" / "performance.md"
-    page.write_text(with_tables(page.read_text(encoding="utf-8"), tables), encoding="utf-8")
-    shutil.copyfile(folder / "cases.svg", page.with_name("races.svg"))
-    print(f"Wrote {page}")
+    for name in ("performance.md", "pack.md"):
+        page = ROOT / "docs" / name
+        own = {
+            key: table
+            for key, table in tables.items()
+            if key.startswith("pack-") == (name == "pack.md")
+        }
+        page.write_text(with_tables(page.read_text(encoding="utf-8"), own), encoding="utf-8")
+        print(f"Wrote {page}")
+    shutil.copyfile(folder / "cases.svg", ROOT / "docs" / "races.svg")
 
 
 def main() -> None:
