@@ -14,7 +14,7 @@ def order_of(policy, waiting, now, longest, habits):
     aged = [job for job in waiting if now - job[1].submit > 0.8 * longest]
     others = [job for job in waiting if job not in aged]
     others.sort(key=lambda job: int(1000 * job[1].limit * math.exp(habits[job[1].user])))
-    return [(job, job[1].submit + int(1.3 * longest)) for job in aged] + [(j, now) for j in others]
+    return [(job, job[1].submit + int(1.4 * longest)) for job in aged] + [(j, now) for j in others]
 
 
 def take_turns(policy, ordered, running, processors, now):

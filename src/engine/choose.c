@@ -61,8 +61,8 @@ static stow_status find_barred(struct cluster *cluster, const struct shape *shap
 
 static node_id best_node(struct cluster *cluster, struct shape *shape, const struct barred *barred)
 {
-    bool comes_often =
-        shape->was_asked && cluster->journal.head - shape->asked_at <= ranking_patience(cluster);
+    bool comes_often = shape->was_asked &&
+                       cluster->journal.head - shape->asked_at <= ranking_patience(cluster, shape);
     shape->was_asked = true;
     shape->asked_at = cluster->journal.head;
     shape->search_debt = comes_often ? shape->search_debt : 0;

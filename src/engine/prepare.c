@@ -57,6 +57,18 @@ const struct node_values *prepare_values(struct preparation *p, const void *subj
     return prepare_checked(p, map_put(&cluster->cache.entries, key, values) ? values : NULL);
 }
 
+void *prepare_shared(struct preparation *p, size_t size,
+                     bool (*fill)(struct preparation *p, void *state))
+{
+    struct map *entries = &p->cluster->cache.entries;
+    const void *key = cache_key(&p->cluster->atoms, p->use->rule, p->use->settings);
+    void *state = key ? map_get(entries, key) : NULL;
+    if (state || !key || !(state = prepare_array(p, 1, size)))
+        return state;
+    return prepare_checked(p, fill(p, state) && map_put(entries, key, state) ? state : NULL) ? state
+                                                                                             : NULL;
+}
+
 static inline uint64_t lanes_in(const uint64_t *nodes, const struct batch *batch)
 {
     if (!batch->listed)
@@ -106,6 +118,7 @@ void add_score(struct preparation *p, struct score score)
     score.use = p->use;
     score.weight = (double)p->use->weight;
     p->draft->shape.has_relative_score |= score.relative != NULL;
+    p->draft->shape.has_slow_score |= score.is_slow;
     p->draft->shape.is_bounded &=
         !score.relative && (!score.local || (score.bound && p->use->weight >= 0 &&
                                              p->use->weight <= MAX_BOUNDED_WEIGHT));

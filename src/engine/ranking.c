@@ -192,12 +192,39 @@ static bool rescore(struct ranking *ranking, const struct shape *shape, const no
     return true;
 }
 
+/* The journal names a node again for each task that comes or goes there. */
+static bool rescore_each_once(struct ranking *ranking, const struct shape *shape)
+{
+    const struct cluster *cluster = ranking->cluster;
+    uint64_t *changed = calloc(cluster->block_count, sizeof *changed);
+    node_id nodes[BLOCK_NODES];
+    size_t count = 0;
+    bool is_sound = changed != NULL;
+    for (; is_sound && ranking->position < cluster->journal.head; ranking->position++) {
+        node_id node = journal_node(&cluster->journal, ranking->position);
+        __builtin_prefetch(&ranking->bucket_of[node]);
+        __builtin_prefetch(&ranking->scores[node]);
+        nodes[count] = node;
+        count += !bits_has(changed, node);
+        bits_add(changed, node);
+        if (count == BLOCK_NODES || (count && ranking->position + 1 == cluster->journal.head)) {
+            is_sound = rescore(ranking, shape, nodes, count);
+            count = 0;
+        }
+    }
+    free(changed);
+    return is_sound;
+}
+
 static bool catch_up(struct ranking *ranking, const struct shape *shape)
 {
     const struct journal *journal = &ranking->cluster->journal;
     if (!journal_reaches(journal, ranking->position) ||
-        journal->head - ranking->position > ranking_patience(ranking->cluster))
+        journal->head - ranking->position > ranking_patience(ranking->cluster, shape))
         return false;
+    if (shape->has_slow_score &&
+        journal->head - ranking->position > ranking->cluster->block_count / 16)
+        return rescore_each_once(ranking, shape);
     while (ranking->position < journal->head) {
         node_id nodes[BLOCK_NODES];
         size_t count = journal_read(journal, &ranking->position, nodes, BLOCK_NODES);

@@ -11,9 +11,9 @@ bool ranking_nominate(struct cluster *cluster, struct shape *shape, const node_i
                       size_t barred_count);
 
 /* Up to how many journal entries catching up beats a pass. */
-static inline uint64_t ranking_patience(const struct cluster *cluster)
+static inline uint64_t ranking_patience(const struct cluster *cluster, const struct shape *shape)
 {
-    return cluster->node_count / 16 + 32;
+    return shape->has_slow_score ? JOURNAL_LENGTH : cluster->node_count / 16 + 32;
 }
 
 #endif

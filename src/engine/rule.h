@@ -102,6 +102,7 @@ struct score {
     /* Optional, for a local score in whole numbers up to 100: adds at least what any node of each
      * lane would get. A shape whose scores all have this needs no pass. */
     void (*bound)(const struct score *score, const struct spans *spans, int32_t *totals);
+    bool is_slow; /* local, and it takes many times as long as a kernel would */
     double constant;
     const void *state;
     double weight;              /* set by the engine */
@@ -142,6 +143,11 @@ const void *prepare_checked(struct preparation *p, const void *made);
 typedef bool values_filler(struct cluster *cluster, const void *subject, int32_t *values);
 const struct node_values *prepare_values(struct preparation *p, const void *subject,
                                          values_filler *fill);
+
+/* State that all shapes share under this rule and its settings, for as long as the cache lasts.
+ * `fill` gets zeroed memory, and returns false when memory runs out. */
+void *prepare_shared(struct preparation *p, size_t size,
+                     bool (*fill)(struct preparation *p, void *state));
 
 void add_filter(struct preparation *p, struct filter filter);
 /* A filter that passes the nodes of a set. Leave `narrow` and `state` unset. */

@@ -36,7 +36,7 @@ static void prepare(struct preparation *p)
     *leftover = (struct leftover){{devices.cpu, devices.device},
                                   {size.cpu, size.milli / devices.milli_per_unit}};
     device_rule.prepare(p);
-    add_score(p, (struct score){.local = score_nodes, .state = leftover});
+    add_score(p, (struct score){.local = score_nodes, .is_slow = true, .state = leftover});
 }
 
 const struct rule best_fit_rule = {prepare};

@@ -1,6 +1,5 @@
 #include "replay/fragments.h"
 
-#include "rules/outlook.h"
 #include "rules/rules.h"
 #include "util/must.h"
 
@@ -42,14 +41,13 @@ static const uint64_t *own_nodes(struct cluster *cluster, const struct spec *spe
     return nodes == cluster->present ? NULL : memcpy(must(arena_take(arena, bytes)), nodes, bytes);
 }
 
-const struct typical *typical_make(struct cluster *cluster, const struct device_settings *settings,
-                                   struct arena *arena)
+void typical_make(struct typical *out, struct cluster *cluster,
+                  const struct device_settings *settings, struct arena *arena)
 {
-    struct typical *out = must(arena_array(arena, 1, sizeof *out));
     VEC(struct counted_kind) all = {0};
     struct map places = {0};
     double tasks = 0;
-    out->devices = devices_find(cluster, settings);
+    *out = (struct typical){devices_find(cluster, settings)};
     EACH (i, cluster->forecast) {
         const struct spec *spec = cluster->forecast[i]->spec;
         struct size size = size_of_spec(&out->devices, spec);
@@ -75,7 +73,6 @@ const struct typical *typical_make(struct cluster *cluster, const struct device_
     qsort(out->kinds, out->count, sizeof *out->kinds, by_cpu);
     vec_free(&all);
     map_free(&places);
-    return out;
 }
 
 /* The sum is of whole numbers, so two rooms that are equally fragmented tie exactly. */
@@ -103,14 +100,15 @@ static double rate_descent(double saved)
     return floor(100 / (1 + exp(-saved / DEVICE_MILLI)));
 }
 
+static bool find_typical(struct preparation *p, void *typical)
+{
+    typical_make(typical, p->cluster, p->use->settings, &p->cluster->cache.arena);
+    return true;
+}
+
 static void prepare_fgd(struct preparation *p)
 {
-    struct cache *cache = &p->cluster->cache;
-    const void *key = cache_key(&p->cluster->atoms, p->use->rule, p->use->settings);
-    const struct typical *typical = map_get(&cache->entries, key);
-    if (!typical)
-        must_hold(map_put(&cache->entries, key,
-                          typical = typical_make(p->cluster, p->use->settings, &cache->arena)));
+    const struct typical *typical = must(prepare_shared(p, sizeof *typical, find_typical));
     add_appraisal(p,
                   (struct appraiser){&typical->devices, typical, typical_fragments, rate_descent});
 }

@@ -20,8 +20,8 @@ struct typical {
 };
 
 /* Of the cluster's forecast. It is good until a node changes. */
-const struct typical *typical_make(struct cluster *cluster, const struct device_settings *settings,
-                                   struct arena *arena);
+void typical_make(struct typical *out, struct cluster *cluster,
+                  const struct device_settings *settings, struct arena *arena);
 /* In thousandths of a GPU. */
 double typical_fragments(const void *typical, node_id node, const struct room *room);
 

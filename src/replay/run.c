@@ -58,8 +58,8 @@ stow_status run_begin(struct run *run)
         demands[i] = (struct demand){run->defs[i].spec, trace->jobs.at[i].count};
     must_succeed(forecast_set(cluster, demands, trace->jobs.count));
     free(demands);
-    run->typical = typical_make(cluster, pack_devices(trace->kube), &run->arena);
-    run->devices = run->typical->devices;
+    typical_make(&run->typical, cluster, pack_devices(trace->kube), &run->arena);
+    run->devices = run->typical.devices;
     run->fragments = must(arena_array(&run->arena, cluster_span(cluster), sizeof *run->fragments));
     run->all_fragments = 0;
     run->survey_due_at = 0;
@@ -89,7 +89,7 @@ void run_note_node(struct run *run, node_id node)
         return;
     struct room room;
     room_read(&run->devices, node, &room);
-    double now = typical_fragments(run->typical, node, &room);
+    double now = typical_fragments(&run->typical, node, &room);
     run->all_fragments += now - run->fragments[node];
     run->fragments[node] = now;
 }

@@ -55,7 +55,7 @@ struct run {
     /* From run_begin() on: */
     struct task_def *defs; /* by job; in no job of the queue tree */
     struct devices devices;
-    const struct typical *typical;
+    struct typical typical;
     double *fragments, all_fragments; /* the first by node */
     uint64_t survey_due_at;
     struct arena arena;

@@ -1,5 +1,6 @@
 #include "rules/room.h"
 
+#include "engine/nodeset.h"
 #include "rules/rules.h"
 
 #include <math.h>
@@ -46,6 +47,17 @@ struct size size_of_spec(const struct devices *devices, const struct spec *spec)
         devices->device ? as_milli(devices, amounts_value(asked, devices->device->number)) : 0};
 }
 
+const uint64_t *spec_nodes(struct cluster *cluster, const struct spec *spec)
+{
+    struct atoms *atoms = &cluster->atoms;
+    LIST(struct condition) conditions = spec_clause(spec, CLAUSE_NODE_MATCH);
+    size_t begin = list_begin(atoms);
+    EACH (i, conditions)
+        list_add(atoms, conditions[i]->nodes);
+    const matcher *all = list_end(atoms, begin);
+    return atoms->failed ? NULL : nodeset_of_all(cluster, all);
+}
+
 static int64_t free_of(const struct resource *resource, node_id node)
 {
     int64_t left = resource ? resource->capacity[node] - resource->used[node] : 0;
@@ -64,7 +76,8 @@ void room_read(const struct devices *devices, node_id node, struct room *out)
     out->cpu = free_of(devices->cpu, node);
     out->memory = free_of(devices->memory, node);
     out->count = 0;
-    for (size_t i = 0; i < devices->share_count; i++) {
+    bool is_empty = !devices->device || !devices->device->used[node];
+    for (size_t i = 0; !is_empty && i < devices->share_count; i++) {
         int64_t used = devices->shares[i]->used[node];
         if (!used || used == DEVICE_MILLI)
             continue;
@@ -103,7 +116,7 @@ static int appraise(const struct appraisal *a, node_id node, struct room *room, 
         double own = by->rate(before - by->waste(by->model, node, room));
         room->left[i] = (int16_t)(room->left[i] + size.milli);
         best = own > *score ? (int)i : best;
-        *score = fmax(*score, own);
+        *score = own > *score ? own : *score;
     }
     if (room->whole < size_in_devices(size))
         return best;
@@ -112,7 +125,7 @@ static int appraise(const struct appraisal *a, node_id node, struct room *room, 
         room->left[room->count++] = (int16_t)(DEVICE_MILLI - size.milli);
     double own = by->rate(before - by->waste(by->model, node, room));
     best = own > *score ? UNTOUCHED : best;
-    *score = fmax(*score, own);
+    *score = own > *score ? own : *score;
     return best;
 }
 
@@ -120,10 +133,15 @@ static void score_nodes(const struct score *score, const struct batch *batch, do
 {
     const struct appraisal *a = score->state;
     for (size_t lane = 0; lane < batch->lanes; lane++) {
+        node_id node = batch_node(batch, lane);
         struct room room;
         double own;
-        room_read(a->by.devices, batch_node(batch, lane), &room);
-        if (appraise(a, batch_node(batch, lane), &room, &own) != NO_CHOICE)
+        /* Most nodes that have changed are full by now. */
+        if (devices_free_on(a->by.devices, node) < a->size.milli ||
+            free_of(a->by.devices->cpu, node) < a->size.cpu)
+            continue;
+        room_read(a->by.devices, node, &room);
+        if (appraise(a, node, &room, &own) != NO_CHOICE)
             totals[lane] += score->weight * own;
     }
 }
@@ -173,7 +191,7 @@ void add_appraisal(struct preparation *p, struct appraiser appraiser)
                                       .curable = true,
                                       .assign = size_is_share(a->size) ? assign : NULL});
     if (appraiser.waste)
-        add_score(p, (struct score){.local = score_nodes, .state = a});
+        add_score(p, (struct score){.local = score_nodes, .is_slow = true, .state = a});
 }
 
 static void prepare(struct preparation *p)

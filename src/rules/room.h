@@ -58,12 +58,16 @@ static inline int64_t size_in_devices(struct size size)
     return (size.milli + DEVICE_MILLI - 1) / DEVICE_MILLI;
 }
 
-/* How many tasks of a size that has whole devices fit in so much. */
-static inline int64_t size_count_in(struct size size, struct size all)
+/* The nodes that the spec's selectors and affinity allow. NULL when memory runs out. */
+const uint64_t *spec_nodes(struct cluster *cluster, const struct spec *spec);
+
+/* A score from 0 to 100, for so many thousandths of a device that are saved, or if negative lost.
+ * It is rounded so that sums of scores are exact, and cannot level what a ranking has told apart.
+ */
+static inline double rate_savings(double saved)
 {
-    int64_t count = all.milli / size.milli;
-    count = size.cpu && all.cpu / size.cpu < count ? all.cpu / size.cpu : count;
-    return size.memory && all.memory / size.memory < count ? all.memory / size.memory : count;
+    double exact = 50 + 50 * saved / (4 * DEVICE_MILLI + (saved < 0 ? -saved : saved));
+    return (double)(int64_t)(exact * 0x1p32) * 0x1p-32;
 }
 
 /* How to choose among nodes, and among the devices of one. */

@@ -1,20 +1,21 @@
-/* Keeps tasks off the devices that others are bound to, such as those of one model, as far as they
- * are running out. The pressure on such a pool is the part of the forecast that is bound to it,
- * over its part of all free devices: from 1 up, it will run out before the cluster does. */
-#include "rules/outlook.h"
+/* Keeps tasks off the nodes that others are bound to, by their selectors or their size, as far as
+ * devices are running out there. The pressure on such a pool is the part of the forecast that is
+ * bound to it, over its part of all free devices: from 1 up, it runs out before the cluster does.
+ */
+#include "rules/room.h"
 #include "rules/rules.h"
 
 #include <math.h>
 
 enum {
-    MAX_POOLS = 16 /* those that the most is bound to */
+    MAX_POOLS = 24 /* those that the most is bound to */
 };
 
 /* A thousandth costs this much of one, times the cube of the pressure. See docs/pack.md. */
-static const double cost = 0.5, most_pressure = 2;
+static const double cost = 0.3, most_pressure = 2;
 
 struct pool_demand {
-    const uint64_t *nodes;
+    uint64_t *nodes;
     double demand;
     int64_t free;
 };
@@ -35,35 +36,62 @@ struct scarcity {
     double milli;
 };
 
-static void add_demand(struct pools *pools, const uint64_t *nodes, double demand)
+/* Writes the nodes that could hold the task if they were empty. False if that is all with a device.
+ */
+static bool is_bound(const struct pools *pools, struct size size, const uint64_t *allowed,
+                     uint64_t *out)
 {
-    struct pool_demand *least = pools->at;
+    const struct devices *d = &pools->devices;
+    bool leaves_some_out = false;
+    memset(out, 0, pools->cluster->block_count * sizeof *out);
+    for (node_id node = 0; node < cluster_span(pools->cluster); node++) {
+        if (!d->device->capacity[node])
+            continue;
+        if (bits_has(allowed, node) && d->cpu->capacity[node] >= size.cpu &&
+            d->memory->capacity[node] >= size.memory &&
+            d->device->capacity[node] >= size.milli / d->milli_per_unit)
+            bits_add(out, node);
+        else
+            leaves_some_out = true;
+    }
+    return leaves_some_out;
+}
+
+/* Returns the set that it has no more use for, if any. */
+static uint64_t *add_demand(struct pools *pools, struct pool_demand added)
+{
+    struct pool_demand *least = &added;
     for (struct pool_demand *pool = pools->at; pool < pools->at + pools->count; pool++) {
-        if (memcmp(pool->nodes, nodes, pools->cluster->block_count * sizeof *nodes) == 0) {
-            pool->demand += demand;
-            return;
+        if (memcmp(pool->nodes, added.nodes, pools->cluster->block_count * sizeof *added.nodes) ==
+            0) {
+            pool->demand += added.demand;
+            return added.nodes;
         }
         least = pool->demand < least->demand ? pool : least;
     }
-    if (pools->count < MAX_POOLS)
-        pools->at[pools->count++] = (struct pool_demand){nodes, demand};
-    else if (demand > least->demand)
-        *least = (struct pool_demand){nodes, demand};
+    least = pools->count < MAX_POOLS ? &pools->at[pools->count++] : least;
+    uint64_t *unused = least->nodes;
+    *least = added;
+    return unused;
 }
 
-static bool find_pools(struct pools *pools)
+static bool find_pools(struct preparation *p, struct pools *pools)
 {
-    struct cluster *cluster = pools->cluster;
+    struct cluster *cluster = p->cluster;
+    uint64_t *nodes = NULL;
     double all = 0;
     EACH (i, cluster->forecast) {
         const struct demand *each = cluster->forecast[i];
-        double milli =
-            (double)each->count * (double)size_of_spec(&pools->devices, each->spec).milli;
-        const uint64_t *nodes = milli > 0 ? spec_nodes(cluster, each->spec) : cluster->present;
-        if (!nodes)
+        struct size size = size_of_spec(&pools->devices, each->spec);
+        if (!size.milli)
+            continue;
+        const uint64_t *allowed = spec_nodes(cluster, each->spec);
+        if (!allowed ||
+            (!nodes && !(nodes = prepare_array(p, cluster->block_count, sizeof *nodes))))
             return false;
-        if (nodes != cluster->present)
-            add_demand(pools, nodes, milli);
+        double milli = (double)each->count * (double)size.milli;
+        if (is_bound(pools, size, allowed, nodes))
+            nodes = add_demand(pools, (struct pool_demand){nodes, milli});
         all += milli;
     }
     for (size_t i = 0; i < pools->count; i++)
@@ -91,11 +119,12 @@ static void catch_up(struct pools *pools, bool from_nothing)
     pools->position = journal_bookmark(journal);
 }
 
-static bool fill_in(struct preparation *p, struct pools *pools)
+static bool fill_in(struct preparation *p, void *state)
 {
+    struct pools *pools = state;
     size_t span = cluster_span(p->cluster);
     *pools = (struct pools){p->cluster, devices_find(p->cluster, p->use->settings)};
-    if (!find_pools(pools))
+    if (!find_pools(p, pools))
         return false;
     if (!pools->count)
         return true;
@@ -125,21 +154,16 @@ static bool score_field(const struct score *score, const struct field *field, do
             pressure += pressures[pool];
         pressure = fmin(pressure, most_pressure);
         totals[i] +=
-            score->weight * outlook_rate(-cost * pressure * pressure * pressure * scarcity->milli);
+            score->weight * rate_savings(-cost * pressure * pressure * pressure * scarcity->milli);
     }
     return true;
 }
 
 static void prepare(struct preparation *p)
 {
-    struct map *entries = &p->cluster->cache.entries;
-    const void *key = cache_key(&p->cluster->atoms, p->use->rule, p->use->settings);
-    struct pools *pools = key ? map_get(entries, key) : NULL;
-    if (!pools && !(key && (pools = prepare_array(p, 1, sizeof *pools)) && fill_in(p, pools) &&
-                    map_put(entries, key, pools))) {
-        prepare_checked(p, NULL);
+    struct pools *pools = prepare_shared(p, sizeof *pools, fill_in);
+    if (!pools)
         return;
-    }
     int64_t milli = size_of_spec(&pools->devices, p->spec).milli;
     struct scarcity *scarcity =
         pools->count && milli ? prepare_array(p, 1, sizeof *scarcity) : NULL;

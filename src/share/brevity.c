@@ -9,7 +9,7 @@ enum {
 };
 
 /* docs/pack.md says how these were chosen. The first two are multiples of the longest allowance. */
-static const double aged_after = 0.8, due_after = 1.3, weight_of_last_run = 0.5;
+static const double aged_after = 0.8, due_after = 1.4, weight_of_last_run = 0.5;
 
 static double habit_in(const struct map_slot *slot)
 {

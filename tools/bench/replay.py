@@ -80,7 +80,7 @@ def measure_alibaba(sheet: Sheet, traces: Path) -> None:
 
 def measure_generated_fills(sheet: Sheet) -> None:
     results = []
-    for seed in range(101, 131):
+    for seed in range(201, 251):
         write_gpu(WORK, seed, 2000)
         inputs = ["--trace", WORK / "pods.csv", "--nodes", WORK / "nodes.csv"]
         results.append(replay("fgd pack pack-learning", *inputs, *FILL))
@@ -148,7 +148,7 @@ def measure_kth(sheet: Sheet, traces: Path) -> None:
 
 def measure_generated_logs(sheet: Sheet) -> None:
     logs = []
-    for seed in range(101, 121):
+    for seed in range(201, 221):
         write_batch(WORK, seed, 10_000)
         logs.append(replay("easy pack", "--trace", WORK / "log.swf"))
     add_waits(sheet, "Generated, as means", logs)
@@ -183,7 +183,7 @@ def seconds_of(policy: str, flags: list[object]) -> float:
 def measure_speed(sheet: Sheet, traces: Path) -> None:
     for name, sizes in ten_times(traces).items():
         for policy in ("easy" if name == "KTH" else "fgd", "pack"):
-            one, ten = zip(*([seconds_of(policy, flags) for flags in sizes] for _ in range(5)))
+            one, ten = zip(*([seconds_of(policy, flags) for flags in sizes] for _ in range(9)))
             row = {
                 "Trace": name,
                 "Policy": f"`{policy}`",
