@@ -99,22 +99,15 @@ static stow_status add_case(struct text *page, const struct bench_results *resul
     return status;
 }
 
-static stow_status save_json(const struct bench_results *results, const char *folder,
-                             stow_error *err)
+static void write_json(const void *results, FILE *file)
 {
-    struct text json = {0};
-    FILE *file = must(open_memstream(&json.at, &json.count));
     results_write(results, file);
-    must_hold(fclose(file) == 0);
-    stow_status status = folder_save(folder, "results.json", &json, err);
-    free(json.at);
-    return status;
 }
 
 stow_status results_save(const struct bench_results *results, const char *more, const char *folder,
                          stow_error *err)
 {
-    TRY(save_json(results, folder, err));
+    TRY(folder_save_written(folder, "results.json", write_json, results, err));
     struct text page = {0}, title = {0}, method = {0}, svg = {0};
     text_add(&title, "stowplan bench %s", results->suite);
     describe_method(&method, results);

@@ -9,6 +9,11 @@
 
 #define DIGITS "0123456789"
 
+enum {
+    DAY_COUNT_OF_2000 = 36526,
+    DAY_COUNT_OF_2100 = 73051,
+};
+
 /* The later names are those of Alibaba's files, and of Slurm's sacct. */
 static const char *const names[NO_COLUMN] = {
     [COLUMN_NAME] = "name sn jobid",
@@ -141,6 +146,10 @@ int64_t cell_time(struct cells *c, enum column column)
     if (!text)
         return -1;
     double seconds = real_of(c, column);
+    bool is_day_count = seconds >= DAY_COUNT_OF_2000 && seconds < DAY_COUNT_OF_2100;
+    c->times++;
+    c->day_counts += is_day_count;
+    c->day_fractions += is_day_count && seconds != floor(seconds);
     static const char *const endings[] = {"", "Z", ":00Z"};
     for (size_t i = 0; isnan(seconds) && i < COUNT_OF(endings); i++) {
         char whole[64];

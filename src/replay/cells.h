@@ -38,6 +38,7 @@ struct cells {
     const char *headings[NO_COLUMN]; /* as they were written */
     const struct row *row;
     const char *fault;
+    size_t times, day_counts, day_fractions; /* read so far; see cells_count_days() */
 };
 
 /* NULL if it is empty. Lent, like the row. */
@@ -50,6 +51,12 @@ void cell_fail(struct cells *c, enum column column, const char *problem);
 millis cell_amount(struct cells *c, enum column column, bool has_units);
 int64_t cell_integer(struct cells *c, enum column column, int64_t fallback, int64_t least,
                      int64_t most);
+/* Whether the times so far look like a spreadsheet's dates as numbers: days since 1900. */
+static inline bool cells_count_days(const struct cells *c)
+{
+    return c->day_fractions && c->day_counts == c->times;
+}
+
 /* Both are to the nearest second, and -1 if the cell is empty. */
 int64_t cell_time(struct cells *c, enum column column);
 int64_t cell_duration(struct cells *c, enum column column);

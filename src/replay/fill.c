@@ -62,7 +62,7 @@ static stow_status draw_arrivals(const struct run *run, long percent, struct dic
                                  struct indexes *out)
 {
     const struct trace *trace = run->trace;
-    double target = run_all_milli(run) * (double)percent / 100, asked = 0;
+    double target = devices_in_all(&run->devices) * (double)percent / 100, asked = 0;
     EACH_IN (i, &trace->jobs)
         asked += milli_of(run, i);
     if (asked <= 0)
@@ -178,7 +178,7 @@ static void add_notes(struct run_result *result, const struct notes_at *notes, s
 static void offer_all(struct run *run, const struct indexes *arrivals, size_t percent)
 {
     struct notes_at *notes = must_array(percent, struct notes_at);
-    double scale = 100 / run_all_milli(run), arrived = 0, allocated = 0, large = 0,
+    double scale = 100 / devices_in_all(&run->devices), arrived = 0, allocated = 0, large = 0,
            large_placed = 0;
     notes[0] = (struct notes_at){1, 0, run->all_fragments * scale, 100};
     EACH_IN (i, arrivals) {

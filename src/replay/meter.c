@@ -41,9 +41,9 @@ static double percent_used(const struct resource *resource)
 
 void meter_sample(struct meter *m)
 {
-    m->level = (struct levels){percent_used(m->resources[METERED_CPU]),
-                               percent_used(m->resources[METERED_GPU]),
-                               100 * m->run->all_fragments / fmax(run_all_milli(m->run), 1)};
+    m->level = (struct levels){
+        percent_used(m->resources[METERED_CPU]), percent_used(m->resources[METERED_GPU]),
+        100 * m->run->all_fragments / fmax(devices_in_all(&m->run->devices), 1)};
 }
 
 /* Twice as long a step, so that a long tail does not make a long list. */

@@ -100,21 +100,16 @@ static void draw(const struct replay *replay, const struct drawing *drawing, str
     free(series);
 }
 
-static stow_status save_json(const struct replay *replay, const char *folder, stow_error *err)
+static void write_json(const void *replay, FILE *file)
 {
-    struct text json = {0};
-    FILE *file = must(open_memstream(&json.at, &json.count));
     replay_write_json(replay, file);
-    must_hold(fclose(file) == 0);
-    stow_status status = folder_save(folder, "results.json", &json, err);
-    free(json.at);
-    return status;
 }
 
 stow_status replay_make_page(const struct replay *replay, const char *folder, struct text *page,
                              stow_error *err)
 {
-    stow_status status = folder ? save_json(replay, folder, err) : STOW_OK;
+    stow_status status =
+        folder ? folder_save_written(folder, "results.json", write_json, replay, err) : STOW_OK;
     markup_begin_report(page, "stowplan replay");
     replay_print(replay, &(struct terminal){NULL, PAGE_COLUMNS, .markup = page}, true);
     for (const struct drawing *d = replay->fill ? of_fill : in_time; d->file && status == STOW_OK;

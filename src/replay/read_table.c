@@ -3,6 +3,8 @@
 #include "replay/trace.h"
 #include "rules/room.h"
 
+#include <strings.h>
+
 struct table_reader {
     struct trace *trace;
     const char *file;
@@ -116,6 +118,10 @@ static void take_nodes(struct table_reader *r)
     int64_t count = cell_integer(c, COLUMN_COUNT, 1, 0, MAX_TRACE_NODES);
     const char *name = cell_text(c, COLUMN_NAME);
     name = name ? name : atom_format(c->atoms, "node%zu", r->trace->nodes.count);
+    if (strcasecmp(name, "total") == 0 || strcasecmp(name, "grand total") == 0 ||
+        strcasecmp(name, "sum") == 0)
+        cell_fail(c, COLUMN_NAME,
+                  "looks like a sum of the other rows; remove it, or rename the node");
     if (list_count(amounts.models) > 1)
         cell_fail(c, COLUMN_MODEL, "is more than one model");
     for (int64_t i = 0; i < count && !c->fault; i++)
@@ -180,6 +186,11 @@ stow_status read_table(struct trace *trace, const char *file, const char *text, 
 {
     struct table_reader r = {trace, file, of_nodes, .cells = {trace->kube->atoms}, .err = err};
     stow_status status = rows_read(file, text, &(struct row_sink){is_heading, take_row, &r, err});
+    if (status == STOW_OK && cells_count_days(&r.cells))
+        return error_set(err, STOW_EINVAL,
+                         "%s: its times look like a spreadsheet's days since 1900; save them like "
+                         "2026-01-31 12:00:00, or as whole seconds",
+                         file);
     if (status != STOW_ENOENT)
         return status;
     return error_set(err, STOW_EINVAL,

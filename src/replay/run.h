@@ -85,10 +85,4 @@ bool run_place(struct run *run, size_t job, bool notes_nodes);
 /* After a change to what runs there. */
 void run_note_node(struct run *run, node_id node);
 
-static inline double run_all_milli(const struct run *run)
-{
-    const struct resource *device = run->devices.device;
-    return device ? (double)device->total_capacity * (double)run->devices.milli_per_unit : 0;
-}
-
 #endif

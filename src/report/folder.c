@@ -37,3 +37,16 @@ stow_status folder_save(const char *folder, const char *name, const struct text 
     vec_free(&path);
     return saved ? STOW_OK : STOW_EINVAL;
 }
+
+stow_status folder_save_written(const char *folder, const char *name,
+                                void (*write)(const void *subject, FILE *file), const void *subject,
+                                stow_error *err)
+{
+    struct text content = {0};
+    FILE *file = must(open_memstream(&content.at, &content.count));
+    write(subject, file);
+    must_hold(fclose(file) == 0);
+    stow_status status = folder_save(folder, name, &content, err);
+    free(content.at);
+    return status;
+}

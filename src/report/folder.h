@@ -4,10 +4,15 @@
 
 #include "util/text.h"
 
+#include <stdio.h>
+
 /* With its parents. */
 stow_status folder_create(const char *folder, stow_error *err);
 /* Creates the folder too. Spaces and slashes in `name` become dashes. */
 stow_status folder_save(const char *folder, const char *name, const struct text *content,
                         stow_error *err);
+stow_status folder_save_written(const char *folder, const char *name,
+                                void (*write)(const void *subject, FILE *file), const void *subject,
+                                stow_error *err);
 
 #endif

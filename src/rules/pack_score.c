@@ -1,6 +1,7 @@
 /* Scores how little a placement adds to the devices that the node is likely to leave unused, for
  * the mix of tasks in the forecast. docs/pack.md explains each term, and how the constants were
  * chosen. Amounts here are thousandths of a device. */
+#include "rules/places.h"
 #include "rules/remainders.h"
 #include "rules/rules.h"
 
@@ -15,6 +16,7 @@ static const double
     lean_slope = 0.6,
     lean_floor = 4,
     together = 4.6,   /* off, for the square of the untouched devices */
+    place = 0.03,     /* off, for each in a place that a large task can ill spare */
     deviceless = 0.6; /* of what such tasks need counts, since some run beside full devices */
 /* clang-format on */
 
@@ -22,6 +24,7 @@ struct outlook {
     struct devices devices;
     double milli_per_cpu, milli_per_memory; /* in the mix; infinite if it needs none */
     double remainder_waste[DEVICE_MILLI];
+    struct places places;
 };
 
 /* Until some task has asked for a device, the nodes give the ratios. */
@@ -45,14 +48,14 @@ static bool foresee(struct preparation *p, void *outlook)
             asked[size.milli] += count / tasks;
     }
     if (milli <= 0) {
-        milli = (double)o->devices.device->total_capacity * (double)o->devices.milli_per_unit;
+        milli = devices_in_all(&o->devices);
         cpu = (double)o->devices.cpu->total_capacity;
         memory = (double)o->devices.memory->total_capacity;
     }
     o->milli_per_cpu = cpu > 0 ? milli / cpu : INFINITY;
     o->milli_per_memory = memory > 0 ? milli / memory : INFINITY;
     remainders_price(asked, o->remainder_waste);
-    return true;
+    return places_find(&o->places, p->cluster, &o->devices, milli);
 }
 
 static double lesser(double a, double b)
@@ -95,7 +98,9 @@ static double waste(const void *model, node_id node, const struct room *room)
 {
     const struct outlook *o = model;
     double tie = spread(&o->devices, node, room);
-    return o->devices.device ? device_waste(o, room) + 1e-3 * tie : DEVICE_MILLI * tie;
+    if (!o->devices.device)
+        return DEVICE_MILLI * tie;
+    return device_waste(o, room) - place * places_kept(&o->places, node, room) + 1e-3 * tie;
 }
 
 static void prepare(struct preparation *p)

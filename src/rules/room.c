@@ -47,6 +47,19 @@ struct size size_of_spec(const struct devices *devices, const struct spec *spec)
         devices->device ? as_milli(devices, amounts_value(asked, devices->device->number)) : 0};
 }
 
+struct size size_of_node(const struct devices *devices, node_id node)
+{
+    return (struct size){devices->cpu->capacity[node], devices->memory->capacity[node],
+                         devices->device ? as_milli(devices, devices->device->capacity[node]) : 0};
+}
+
+double devices_in_all(const struct devices *devices)
+{
+    return devices->device
+               ? (double)devices->device->total_capacity * (double)devices->milli_per_unit
+               : 0;
+}
+
 const uint64_t *spec_nodes(struct cluster *cluster, const struct spec *spec)
 {
     struct atoms *atoms = &cluster->atoms;

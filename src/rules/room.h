@@ -44,7 +44,9 @@ struct room {
 
 struct devices devices_find(const struct cluster *cluster, const struct device_settings *settings);
 struct size size_of_spec(const struct devices *devices, const struct spec *spec);
-/* In thousandths. */
+struct size size_of_node(const struct devices *devices, node_id node);
+/* Both are in thousandths. */
+double devices_in_all(const struct devices *devices);
 int64_t devices_free_on(const struct devices *devices, node_id node);
 void room_read(const struct devices *devices, node_id node, struct room *out);
 

@@ -41,15 +41,14 @@ struct scarcity {
 static bool is_bound(const struct pools *pools, struct size size, const uint64_t *allowed,
                      uint64_t *out)
 {
-    const struct devices *d = &pools->devices;
     bool leaves_some_out = false;
     memset(out, 0, pools->cluster->block_count * sizeof *out);
     for (node_id node = 0; node < cluster_span(pools->cluster); node++) {
-        if (!d->device->capacity[node])
+        struct size all = size_of_node(&pools->devices, node);
+        if (!all.milli)
             continue;
-        if (bits_has(allowed, node) && d->cpu->capacity[node] >= size.cpu &&
-            d->memory->capacity[node] >= size.memory &&
-            d->device->capacity[node] >= size.milli / d->milli_per_unit)
+        if (bits_has(allowed, node) && all.cpu >= size.cpu && all.memory >= size.memory &&
+            all.milli >= size.milli)
             bits_add(out, node);
         else
             leaves_some_out = true;

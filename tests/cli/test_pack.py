@@ -26,6 +26,13 @@ class ScoreTest(Case):
         cluster += [at(1, gpus(f"train-{i}", 1, "4")) for i in range(2)]
         self.assertEqual(placed(self.place(cluster, flags=PACK))["default/etl"], "b")
 
+    def test_a_pod_with_no_gpu_spoils_no_place_of_a_large_one(self):
+        cluster = [node("a", "96", extra={GPU: "8"})]
+        cluster += [node(f"b{i}", "16", extra={GPU: "1"}) for i in range(8)]
+        cluster += [at(0, pod("etl", "10")), at(1, gpus("large", 8, "90"))]
+        cluster += [at(2, gpus(f"small-{i}", 1)) for i in range(8)]
+        self.assertEqual(self.place(cluster, flags=PACK)["verdict"], "yes")
+
     def test_it_spares_the_model_that_others_are_bound_to(self):
         cluster = [node(name, labels={"model": name}, extra={"amd.com/gpu": "1"}) for name in "ab"]
         asks = {"requests": {"amd.com/gpu": "1"}}

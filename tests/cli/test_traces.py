@@ -96,6 +96,7 @@ class TableTest(TraceCase):
         for content, expected in (
             (JOBS.encode("utf-16"), "it is UTF-16"),
             (gzip.compress(JOBS.encode())[:-20], "cannot read on"),
+            ("submit,run,cpu\n46083.375,1,1\n46084,1,1", "days since 1900"),
             ("", "nor CSV with a heading"),
             ("submit,run,cpu\n", "there are no jobs in it"),
             (
@@ -112,6 +113,7 @@ class TableTest(TraceCase):
         self.refuses(
             JOBS, 'n:3: there is a node "a" already', nodes=self.save("n", "name,cpu\na,1\na,2")
         )
+        self.refuses(JOBS, "looks like a sum", nodes=self.save("n", "name,cpu\na,1\nTotal,1"))
         self.refuses(JOBS, "has over 64 GPUs", nodes=self.save("n", "name,gpu\na,65"))
         self.refuses("submit,run,cpu,count\n" + "0,1,1,100000\n" * 101, "up to 10000000 tasks")
 

@@ -80,7 +80,7 @@ def measure_alibaba(sheet: Sheet, traces: Path) -> None:
 
 def measure_generated_fills(sheet: Sheet) -> None:
     results = []
-    for seed in range(201, 251):
+    for seed in range(301, 351):
         write_gpu(WORK, seed, 2000)
         inputs = ["--trace", WORK / "pods.csv", "--nodes", WORK / "nodes.csv"]
         results.append(replay("fgd pack pack-learning", *inputs, *FILL))
