@@ -136,7 +136,7 @@ static stow_status read_requested(struct kube *kube, struct config_request reque
                          "ConfigMap",
                          request.path);
     if (request.profile && asked != out->flavour)
-        return error_set(err, STOW_EINVAL, "%s: it is for the profile %s, but --profile is %s",
+        return error_set(err, STOW_EINVAL, "%s: it is for the profile %s, and not for %s",
                          request.path, flavour_names[out->flavour], request.profile);
     return STOW_OK;
 }

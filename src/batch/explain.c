@@ -5,6 +5,7 @@
 #include "engine/transaction.h"
 #include "share/reserve.h"
 #include "share/turn.h"
+#include "util/timestamp.h"
 
 #include <assert.h>
 
@@ -125,15 +126,22 @@ static const char *find_hold(struct kube *kube, task_id task)
         must_succeed(shape_of(cluster, task, &shape));
     EACH_IN (i, &cluster->holders) {
         const struct task *holder = task_at(cluster, cluster->holders.at[i]);
+        int64_t booked_from = task_booked_from(cluster, holder);
         if (hold_binds(cluster, cluster->holders.at[i], task) &&
             shape_fits(cluster, shape, holder->held_node))
             return atom_format(
-                kube->atoms, "the room on %s is %s for %s",
+                kube->atoms, "the room on %s is %s for %s%s",
                 world_node_name(kube, holder->held_node),
                 task_is_reserving(kube->cluster, holder) ? "reserved" : "held",
                 world_pod(kube, cluster->holders.at[i])
                     ? holder->name
-                    : batch_job_describe(batcher_of(kube), batch_job_of(task_role(holder)->job)));
+                    : batch_job_describe(batcher_of(kube), batch_job_of(task_role(holder)->job)),
+                booked_from == NEVER
+                    ? ""
+                    : atom_format(
+                          kube->atoms,
+                          " from %.19sZ; a pod whose activeDeadlineSeconds end by then may use it",
+                          time_format(booked_from * 1000000).text));
     }
     return NULL;
 }

@@ -8,9 +8,6 @@
 #define GPU_RESOURCE "nvidia.com/gpu"
 
 const struct device_settings *pack_devices(struct kube *kube);
-/* Adds a row to every profile. A score takes the place of those of resources, images and default
- * spreading; what pods themselves prefer still counts. */
-void pack_add_row(struct kube *kube, struct profile_row row);
 void pack_install(struct kube *kube, struct batch_config *config);
 
 /* For a cluster that changes: surveys its tasks again if enough have come. `*due_at` starts at 0.

@@ -3,9 +3,6 @@
 #include "cli/options.h"
 #include "replay/report.h"
 #include "util/clock.h"
-#include "util/nearest.h"
-
-#include <unistd.h>
 
 enum {
     MOST_SEEDS = 1000
@@ -59,41 +56,23 @@ static stow_status list_orders(struct session *s, stow_error *err)
     return STOW_OK;
 }
 
-/* NAME, NAME:PATH or PATH. The names are literals, and the path is a part of `word`. */
-static stow_status add_policy(struct session *s, const char *word, stow_error *err)
-{
-    static const char *const names[] = {"pack", "pack-learning", "fgd",     "best-fit", "fcfs",
-                                        "easy", "kubernetes",    "volcano", "yunikorn", "nomad"};
-    struct nearest nearest = {.typed = word};
-    struct policy policy = {NULL, word};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const char *rest = text_begins(word, names[i]) ? word + strlen(names[i]) : "?";
-        if (!*rest || *rest == ':')
-            policy = (struct policy){names[i], *rest ? rest + 1 : NULL};
-        nearest_offer(&nearest, names[i]);
-    }
-    if (!policy.name && access(word, F_OK) != 0)
-        return error_set(err, STOW_EINVAL,
-                         "--policy \"%s\" is neither a configuration file nor one of: " POLICY_NAMES
-                         "%s%s%s",
-                         word, nearest.best ? "; did you mean " : "",
-                         nearest.best ? nearest.best : "", nearest.best ? "?" : "");
-    must_push(&s->replay.runs, (struct run_result){policy});
-    return STOW_OK;
-}
-
 static stow_status list_policies(struct session *s, stow_error *err)
 {
     const struct options *options = s->options;
-    if (text_is(options->profile, "nomad") && options->config)
-        return error_set(err, STOW_EINVAL, "replay takes no configuration for Nomad");
-    if (options->config || options->profile)
-        must_push(&s->replay.runs, (struct run_result){{options->profile, options->config}});
-    EACH_IN (i, &options->policies)
-        TRY(add_policy(s, options->policies.at[i], err));
-    const char *const usual[] = {"kubernetes", options->fill ? "fgd" : "easy", "pack"};
-    for (size_t i = s->replay.runs.count ? COUNT_OF(usual) : 0; i < COUNT_OF(usual); i++)
-        TRY(add_policy(s, usual[i], err));
+    const char *usual[] = {"kubernetes", options->fill ? "fgd" : "easy", "pack"};
+    bool has_flags = options->config || options->profile;
+    struct words words = has_flags || options->policies.count
+                             ? options->policies
+                             : (struct words){usual, COUNT_OF(usual)};
+    struct policy policy;
+    if (has_flags) {
+        TRY(policy_of_flags(options->profile, options->config, &policy, err));
+        must_push(&s->replay.runs, (struct run_result){policy});
+    }
+    EACH_IN (i, &words) {
+        TRY(policy_parse(words.at[i], &policy, err));
+        must_push(&s->replay.runs, (struct run_result){policy});
+    }
     return STOW_OK;
 }
 
@@ -107,13 +86,14 @@ static stow_status load(struct session *s, stow_error *err)
     if (!options->trace)
         return error_set(err, STOW_EINVAL,
                          "give the workload with --trace; see: stowplan replay --help");
-    if (from_input > 1 || text_is(options->config, "-"))
+    if (from_input > 1)
         return error_set(err, STOW_EINVAL,
                          "standard input (-) can hold only one file, the trace or the nodes");
     double began = clock_seconds();
     TRY(trace_load(trace, options->kernels,
                    (struct trace_request){options->trace, options->node_files.at,
-                                          options->node_files.count, options->skip_bad_rows},
+                                          options->node_files.count, options->skip_bad_rows,
+                                          options->fill != 0},
                    err));
     s->replay.load_seconds = clock_seconds() - began;
     s->replay.has_gpus = devices_find(trace->kube->cluster, pack_devices(trace->kube)).device;
@@ -198,7 +178,7 @@ const struct command replay_command = {
         "ignores times, and measures how full each policy can pack the GPUs.\n\n"
         "A trace is CSV with a heading like name,submit,run,limit,cpu,memory,gpu,count,queue;\n"
         "Alibaba's GPU trace; Standard Workload Format; or a Kubernetes dump or watch.\n"
-        "Policies: " POLICY_NAMES ",\n"
+        "Policies: pack pack-learning fgd best-fit fcfs easy kubernetes volcano yunikorn nomad,\n"
         "a configuration file, or pack:FILE for pack with that file's queues.\n",
     .examples =
         "  stowplan replay --trace jobs.csv --nodes nodes.csv --policy easy --policy pack\n"

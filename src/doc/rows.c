@@ -18,7 +18,7 @@ struct parse {
 /* 0 if the line is no heading. */
 static char separator_of(const struct row_sink *sink, const char *line)
 {
-    for (const char *separator = ",;\t"; *separator; separator++) {
+    for (const char *separator = ",;\t|"; *separator; separator++) {
         const char ends[] = {*separator, '\r', '\n', '\0'};
         size_t names = 0;
         for (const char *cell = line; cell;) {
@@ -29,7 +29,7 @@ static char separator_of(const struct row_sink *sink, const char *line)
         if (names >= 2)
             return *separator;
     }
-    return 0;
+    return sink->is_heading(sink->context, line, strcspn(line, "\r\n")) ? ',' : 0;
 }
 
 static void on_cell(void *bytes, size_t length, void *context)

@@ -11,7 +11,8 @@ struct row {
 };
 
 struct row_sink {
-    /* Whether a cell could be the name of a column. The first line with two is the heading. */
+    /* Whether a cell could be the name of a column. The heading is the first line with two, or
+     * with nothing but one. */
     bool (*is_heading)(void *context, const char *cell, size_t length);
     /* For the heading, and each row after it that is not empty. The row is lent. */
     stow_status (*row)(void *context, const struct row *row);
@@ -19,8 +20,8 @@ struct row_sink {
     stow_error *err;
 };
 
-/* The heading tells whether commas, semicolons or tabs separate the cells. STOW_ENOENT, with no
- * message, if there is none. `text` ends with a NUL, and has no other. */
+/* The heading tells whether commas, semicolons, tabs or bars separate the cells. STOW_ENOENT, with
+ * no message, if there is none. `text` ends with a NUL, and has no other. */
 stow_status rows_read(const char *name, const char *text, const struct row_sink *sink);
 
 /* Where the next line begins. Lines end with LF, CRLF or CR. */

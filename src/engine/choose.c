@@ -116,7 +116,7 @@ stow_status choose_accept(struct cluster *cluster, task_id task, node_id node)
     struct shape *shape;
     LIST(struct grant) grants;
     TRY(shape_of(cluster, task, &shape));
-    TRY(shape_grants(cluster, shape, node, &grants));
+    TRY(holds_grant(cluster, shape, task, node, &grants));
     if (task_at(cluster, task)->held_node == NO_NODE)
         return task_bind(cluster, task, node, grants);
     struct transaction both = transaction_begin(cluster);

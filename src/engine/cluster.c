@@ -42,6 +42,7 @@ void cluster_free(struct cluster *cluster)
     vec_free(&cluster->holders);
     map_free(&cluster->hold_expiries);
     map_free(&cluster->next_holders);
+    map_free(&cluster->held_parts);
     vec_free(&cluster->undo);
     map_free(&cluster->resource_by_name);
     map_free(&cluster->node_by_name);
@@ -89,6 +90,8 @@ void cluster_collect(struct cluster *cluster)
         atom_mark(map_key_pointer(slot));
     for (size_t cursor = 0; (slot = map_next(&cluster->grants, &cursor));)
         atom_mark(((const struct grant_use *)slot->pointer)->grant);
+    EACH_IN (i, &cluster->holders)
+        atom_mark(task_held_parts(cluster, cluster->holders.at[i]));
     groups_mark(&cluster->groups);
     atom_mark(cluster->forecast);
     atoms_sweep(&cluster->atoms);

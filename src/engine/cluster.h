@@ -101,9 +101,9 @@ struct cluster {
     struct groups groups;
     LIST(struct demand) forecast; /* see forecast.h */
     VEC(task_id) holders;
-    struct map hold_expiries, next_holders; /* by a holder's id plus one */
-    struct map grants;                      /* purpose or item -> struct grant_use */
-    struct map budgets;                     /* name -> evictions still allowed */
+    struct map hold_expiries, next_holders, held_parts; /* by a holder's id plus one */
+    struct map grants;                                  /* purpose or item -> struct grant_use */
+    struct map budgets;                                 /* name -> evictions still allowed */
     uint64_t budget_changes, grant_changes, node_changes;
 
     VEC(struct undo) undo;
@@ -139,6 +139,13 @@ static inline int64_t task_hold_expiry(const struct cluster *cluster, const stru
                ? 0
                : map_find(&cluster->hold_expiries, (uint64_t)(task - cluster->tasks.at) + 1)
                      ->number;
+}
+
+/* The parts of the node that it holds, if the hold names any. */
+static inline LIST(struct grant) task_held_parts(const struct cluster *cluster, task_id id)
+{
+    const struct map_slot *slot = map_find(&cluster->held_parts, (uint64_t)id + 1);
+    return slot ? slot->constant : NULL;
 }
 
 /* Of the node that it holds. */
@@ -218,6 +225,9 @@ void task_set_started(struct cluster *cluster, task_id id, int64_t time);
 /* Keeps room on `node` for a pending task, until `expires`, from all that do not outrank it.
  * NO_NODE drops the hold. */
 stow_status task_hold(struct cluster *cluster, task_id id, node_id node, int64_t expires);
+/* The same, and if `grants` are parts of the node, such as a share of one device, for those. */
+stow_status task_hold_parts(struct cluster *cluster, task_id id, node_id node, int64_t expires,
+                            LIST(struct grant) grants);
 
 stow_status budget_set(struct cluster *cluster, const char *name, int64_t allowed);
 int64_t budget_left(const struct cluster *cluster, const char *name);

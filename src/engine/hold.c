@@ -51,13 +51,39 @@ stow_status holds_impose(struct cluster *cluster, task_id asker, node_id node)
     for (task_id id = cluster->nodes[node].first_holder; id != NO_TASK;
          id = task_next_holder(cluster, id))
         if (hold_binds(cluster, id, asker))
-            TRY(task_bind(cluster, id, node, NULL));
+            TRY(task_bind(cluster, id, node, task_held_parts(cluster, id)));
     return STOW_OK;
+}
+
+static bool has_parts(const struct shape *shape, node_id node, LIST(struct grant) grants)
+{
+    for (const struct filter *f = shape->filters; f < shape->filters + shape->filter_count; f++)
+        if (f->has_parts && !f->has_parts(f, node, grants))
+            return false;
+    return true;
+}
+
+/* Tries what the asker would get as things are, and what it would get with the holds imposed. */
+static stow_status find_parts(struct cluster *cluster, const struct shape *shape, task_id asker,
+                              node_id node, LIST(struct grant) *out, bool *found)
+{
+    LIST(struct grant) with_holds = NULL;
+    TRY(shape_grants(cluster, shape, node, out));
+    struct transaction trial = transaction_begin(cluster);
+    stow_status status = holds_impose(cluster, asker, node);
+    *found = has_parts(shape, node, *out);
+    if (status == STOW_OK && !*found && shape_fits(cluster, shape, node))
+        status = shape_grants(cluster, shape, node, &with_holds);
+    transaction_rollback(cluster, trial);
+    if (with_holds && (*found = has_parts(shape, node, with_holds)))
+        *out = with_holds;
+    return status;
 }
 
 stow_status holds_admit(struct cluster *cluster, const struct shape *shape, task_id asker,
                         node_id node, bool *out)
 {
+    LIST(struct grant) parts;
     *out = shape_fits(cluster, shape, node);
     if (!*out || !cluster->nodes[node].hold_count)
         return STOW_OK;
@@ -65,5 +91,16 @@ stow_status holds_admit(struct cluster *cluster, const struct shape *shape, task
     stow_status status = holds_impose(cluster, asker, node);
     *out = shape_fits(cluster, shape, node);
     transaction_rollback(cluster, trial);
-    return status;
+    TRY(status);
+    return *out && shape->takes_parts ? find_parts(cluster, shape, asker, node, &parts, out)
+                                      : STOW_OK;
+}
+
+stow_status holds_grant(struct cluster *cluster, const struct shape *shape, task_id asker,
+                        node_id node, LIST(struct grant) *out)
+{
+    bool found;
+    return shape->takes_parts && cluster->nodes[node].hold_count
+               ? find_parts(cluster, shape, asker, node, out, &found)
+               : shape_grants(cluster, shape, node, out);
 }

@@ -29,5 +29,8 @@ stow_status holds_impose(struct cluster *cluster, task_id asker, node_id node);
 /* Whether `asker`, whose shape is given, fits `node`, holds included. */
 stow_status holds_admit(struct cluster *cluster, const struct shape *shape, task_id asker,
                         node_id node, bool *out);
+/* As shape_grants(), for a node that admits the asker. No hold there needs those parts. */
+stow_status holds_grant(struct cluster *cluster, const struct shape *shape, task_id asker,
+                        node_id node, LIST(struct grant) *out);
 
 #endif

@@ -99,6 +99,7 @@ void add_filter(struct preparation *p, struct filter filter)
                    draft->filters.at[draft->filters.count - 1].use->name == p->use->name;
     draft->shape.has_relative_filter |= filter.relative;
     draft->shape.reads_tasks |= !filter.is_request && !filter.is_set;
+    draft->shape.takes_parts |= filter.has_parts != NULL;
     draft->shape.has_grants |= filter.assign != NULL;
     draft->failed |= !vec_push(&draft->filters, filter);
 }

@@ -69,6 +69,8 @@ struct filter {
     bool is_set;     /* set by add_set_filter() */
     /* Optional: adds the grants for `node` to the open list of the cluster's atoms. */
     void (*assign)(const struct filter *filter, struct cluster *cluster, node_id node);
+    /* Optional, where those are parts of the node that holds may name: whether they are free. */
+    bool (*has_parts)(const struct filter *filter, node_id node, LIST(struct grant) grants);
     const struct rule_use *use; /* set by the engine */
 };
 

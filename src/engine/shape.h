@@ -22,7 +22,7 @@ struct shape {
     const struct input *inputs;
     size_t filter_count, score_count, input_count;
     size_t filter_input_count; /* filters read no input past this many */
-    bool has_relative_filter, has_relative_score, has_slow_score, has_grants;
+    bool has_relative_filter, has_relative_score, has_slow_score, has_grants, takes_parts;
     bool reads_everything;
     bool is_bounded; /* every score that differs between nodes has a bound, over these: */
     const struct usage *axes;

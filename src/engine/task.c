@@ -254,10 +254,12 @@ static void drop_hold(struct cluster *cluster, task_id id, struct node *node)
         map_find(&cluster->next_holders, (uint64_t)before + 1)->number = after;
     map_remove(&cluster->next_holders, (uint64_t)id + 1);
     map_remove(&cluster->hold_expiries, (uint64_t)id + 1);
+    map_remove(&cluster->held_parts, (uint64_t)id + 1);
     node->hold_count--;
 }
 
-void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expires)
+void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expires,
+                LIST(struct grant) parts)
 {
     struct task *task = &cluster->tasks.at[id];
     if (task->held_node != NO_NODE) {
@@ -271,6 +273,8 @@ void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expir
         map_slot(&cluster->hold_expiries, (uint64_t)id + 1)->number = expires;
         map_slot(&cluster->next_holders, (uint64_t)id + 1)->number =
             cluster->nodes[node].first_holder;
+        if (parts)
+            map_slot(&cluster->held_parts, (uint64_t)id + 1)->constant = parts;
         cluster->nodes[node].first_holder = id;
         cluster->nodes[node].hold_count++;
         journal_add(&cluster->journal, node);
@@ -278,18 +282,27 @@ void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expir
     }
 }
 
-stow_status task_hold(struct cluster *cluster, task_id id, node_id node, int64_t expires)
+stow_status task_hold_parts(struct cluster *cluster, task_id id, node_id node, int64_t expires,
+                            LIST(struct grant) grants)
 {
     const struct task *task = task_at(cluster, id);
     if (node == NO_NODE && task->held_node == NO_NODE)
         return STOW_OK;
-    if (!undo_reserve(cluster, 1) ||
+    LIST(struct grant) parts = grants;
+    EACH (i, grants)
+        parts = grants[i]->purpose ? NULL : parts;
+    if (!undo_reserve(cluster, 1) || (parts && !map_reserve(&cluster->held_parts, 1)) ||
         (node != NO_NODE &&
          !(vec_reserve(&cluster->holders, cluster->holders.count + 1) &&
            map_reserve(&cluster->hold_expiries, 1) && map_reserve(&cluster->next_holders, 1))))
         return STOW_ENOMEM;
-    undo_log(cluster,
-             (struct undo){UNDO_HOLD, id, task->held_node, NULL, task_hold_expiry(cluster, task)});
-    apply_hold(cluster, id, node, expires);
+    undo_log(cluster, (struct undo){UNDO_HOLD, id, task->held_node, task_held_parts(cluster, id),
+                                    task_hold_expiry(cluster, task)});
+    apply_hold(cluster, id, node, expires, parts);
     return STOW_OK;
+}
+
+stow_status task_hold(struct cluster *cluster, task_id id, node_id node, int64_t expires)
+{
+    return task_hold_parts(cluster, id, node, expires, NULL);
 }

@@ -44,7 +44,7 @@ static void revert(struct cluster *cluster, const struct undo *entry)
         apply_bind(cluster, entry->task, entry->node, entry->atom);
         break;
     case UNDO_HOLD:
-        apply_hold(cluster, entry->task, entry->node, entry->number);
+        apply_hold(cluster, entry->task, entry->node, entry->number, entry->atom);
         break;
     case UNDO_BUDGET:
         apply_budget(cluster, entry->atom, entry->number);

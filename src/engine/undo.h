@@ -45,7 +45,8 @@ void apply_node(struct cluster *cluster, node_id node, const struct node_def *de
 void apply_shut(struct cluster *cluster, node_id node, bool is_shut);
 void apply_bind(struct cluster *cluster, task_id id, node_id node, LIST(struct grant) grants);
 void apply_unbind(struct cluster *cluster, task_id id);
-void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expires);
+void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expires,
+                LIST(struct grant) parts);
 void apply_budget(struct cluster *cluster, const char *name, int64_t allowed);
 void apply_removed(struct cluster *cluster, task_id id, bool removed);
 /* Frees the slot of a task that is removed. */

@@ -131,6 +131,41 @@ struct kube_profile config_default_profile(struct kube *kube, struct profile_tab
     return profile;
 }
 
+static bool scores_the_node(const struct rule *rule)
+{
+    return rule == &allocation_score_rule || rule == &balance_score_rule ||
+           rule == &fullness_score_rule || rule == &locality_score_rule || rule == &load_score_rule;
+}
+
+static void add_row(struct kube *kube, struct kube_profile *profile, struct profile_row row,
+                    bool replaces)
+{
+    struct profile_table table = {.eviction = profile->engine->eviction};
+    EACH (i, profile->engine->rules) {
+        const struct rule_use *use = profile->engine->rules[i];
+        if (!replaces || !scores_the_node(use->rule))
+            table.rows[table.count++] =
+                (struct profile_row){use->name,        use->rule,   (int)use->clause,
+                                     (int)use->reason, use->weight, use->settings};
+    }
+    table.rows[table.count++] = row;
+    profile->engine = profile_make(kube->atoms, &table);
+    if (replaces && profile->spreads_are_built_in)
+        profile->default_spreads = NULL;
+}
+
+void config_add_row(struct kube *kube, struct profile_row row)
+{
+    EACH_IN (i, &kube->profiles)
+        add_row(kube, &kube->profiles.at[i], row, false);
+}
+
+void config_rescore(struct kube *kube, struct profile_row score)
+{
+    EACH_IN (i, &kube->profiles)
+        add_row(kube, &kube->profiles.at[i], score, true);
+}
+
 const struct kube_profile *config_profile(const struct kube *kube, const char *scheduler)
 {
     const struct kube_profile *fallback = &kube->profiles.at[0];

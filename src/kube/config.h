@@ -25,6 +25,11 @@ void config_read(struct reader *r, const struct doc *doc);
 /* The default profile, for another dialect to edit: all but `engine`, which it makes of `table`. */
 struct kube_profile config_default_profile(struct kube *kube, struct profile_table *table);
 
+/* Each adds a row to every profile. With the second, that score takes the place of those of
+ * resources, load, images and default spreading; what pods themselves prefer still counts. */
+void config_add_row(struct kube *kube, struct profile_row row);
+void config_rescore(struct kube *kube, struct profile_row score);
+
 /* The profile with this scheduler name, or else "default-scheduler", or else the first. */
 const struct kube_profile *config_profile(const struct kube *kube, const char *scheduler);
 /* Whether a profile filters with the named plugin. */

@@ -17,7 +17,7 @@ enum {
 /* The later names are those of Alibaba's files, and of Slurm's sacct. */
 static const char *const names[NO_COLUMN] = {
     [COLUMN_NAME] = "name sn jobid",
-    [COLUMN_CPU] = "cpu cpus",
+    [COLUMN_CPU] = "cpu cpus ncpus",
     [COLUMN_CPU_MILLI] = "cpu_milli",
     [COLUMN_MEMORY] = "memory",
     [COLUMN_MEMORY_MIB] = "memory_mib",
@@ -30,7 +30,7 @@ static const char *const names[NO_COLUMN] = {
     [COLUMN_END] = "end deletion_time",
     [COLUMN_RUN] = "run elapsed",
     [COLUMN_LIMIT] = "limit timelimit",
-    [COLUMN_QUEUE] = "queue",
+    [COLUMN_QUEUE] = "queue partition",
     [COLUMN_USER] = "user",
     [COLUMN_PRIORITY] = "priority",
 };
@@ -56,7 +56,7 @@ const char *cell_view(const struct cells *c, enum column column)
     return *text ? text : NULL;
 }
 
-const char *cell_text(const struct cells *c, enum column column)
+const char *cell_atom(const struct cells *c, enum column column)
 {
     return cell_view(c, column) ? atom_text(c->atoms, cell_view(c, column)) : NULL;
 }
@@ -136,14 +136,14 @@ static int64_t as_seconds(struct cells *c, enum column column, double seconds, c
         cell_fail(c, column, forms);
     else if (seconds < 0 || seconds > (double)LAST_TRACE_SECOND)
         cell_fail(c, column, "is negative, or too large to be in seconds");
-    return c->fault ? 0 : llround(seconds);
+    return c->fault ? 0 : llround(column == COLUMN_LIMIT ? ceil(seconds) : seconds);
 }
 
 /* One with no zone is in UTC. */
 int64_t cell_time(struct cells *c, enum column column)
 {
     const char *text = cell_view(c, column);
-    if (!text)
+    if (!text || text_among(text, "Unknown None"))
         return -1;
     double seconds = real_of(c, column);
     bool is_day_count = seconds >= DAY_COUNT_OF_2000 && seconds < DAY_COUNT_OF_2100;
@@ -179,7 +179,7 @@ static double clock_face(const char *text)
 int64_t cell_duration(struct cells *c, enum column column)
 {
     const char *text = cell_view(c, column);
-    if (!text)
+    if (!text || (column == COLUMN_LIMIT && text_among(text, "UNLIMITED Partition_Limit")))
         return -1;
     double seconds = real_of(c, column);
     if (isnan(seconds) && !duration_parse(text, &seconds))

@@ -44,7 +44,7 @@ struct cells {
 /* NULL if it is empty. Lent, like the row. */
 const char *cell_view(const struct cells *c, enum column column);
 /* An atom, or NULL. */
-const char *cell_text(const struct cells *c, enum column column);
+const char *cell_atom(const struct cells *c, enum column column);
 void cell_fail(struct cells *c, enum column column, const char *problem);
 
 /* In thousandths of its unit. It may have a suffix of Kubernetes's only if it `has_units`. */
@@ -57,7 +57,8 @@ static inline bool cells_count_days(const struct cells *c)
     return c->day_fractions && c->day_counts == c->times;
 }
 
-/* Both are to the nearest second, and -1 if the cell is empty. */
+/* Both are to the nearest second, but a limit is rounded up. They are -1 if the cell is empty, or
+ * has one of Slurm's words for that. */
 int64_t cell_time(struct cells *c, enum column column);
 int64_t cell_duration(struct cells *c, enum column column);
 

@@ -3,7 +3,7 @@
 #include "rules/rules.h"
 #include "util/must.h"
 
-#include <math.h>
+#include <assert.h>
 
 static const double typical_part = 0.95;
 
@@ -58,6 +58,7 @@ void typical_make(struct typical *out, struct cluster *cluster,
             must_push(&all, (struct counted_kind){{size}, spec, i});
             slot->number = (int64_t)all.count;
         }
+        assert(all.at);
         all.at[slot->number - 1].kind.count += (double)cluster->forecast[i]->count;
         tasks += (double)cluster->forecast[i]->count;
     }
@@ -91,26 +92,5 @@ double typical_fragments(const void *typical, node_id node, const struct room *r
         if (!k->nodes || bits_has(k->nodes, node))
             unusable -= k->count * (double)usable;
     }
-    return all && t->tasks > 0 ? unusable / t->tasks : 0;
+    return all && t->count ? unusable / t->tasks : 0;
 }
-
-/* The rounding is part of the policy: it makes near ties, which go to the same few nodes. */
-static double rate_descent(double saved)
-{
-    return floor(100 / (1 + exp(-saved / DEVICE_MILLI)));
-}
-
-static bool find_typical(struct preparation *p, void *typical)
-{
-    typical_make(typical, p->cluster, p->use->settings, &p->cluster->cache.arena);
-    return true;
-}
-
-static void prepare_fgd(struct preparation *p)
-{
-    const struct typical *typical = must(prepare_shared(p, sizeof *typical, find_typical));
-    add_appraisal(p,
-                  (struct appraiser){&typical->devices, typical, typical_fragments, rate_descent});
-}
-
-const struct rule fgd_rule = {prepare_fgd};

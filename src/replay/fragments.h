@@ -22,11 +22,7 @@ struct typical {
 /* Of the cluster's forecast. It is good until a node changes. */
 void typical_make(struct typical *out, struct cluster *cluster,
                   const struct device_settings *settings, struct arena *arena);
-/* In thousandths of a GPU. */
+/* In thousandths of a GPU; 0 if no typical task asks for one. */
 double typical_fragments(const void *typical, node_id node, const struct room *room);
-
-/* The two scores of that paper. Their settings are a struct device_settings, and each stands in
- * place of device_rule. */
-extern const struct rule fgd_rule, best_fit_rule;
 
 #endif

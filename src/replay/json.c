@@ -60,8 +60,9 @@ static void write_waits(json_writer *json, const struct replay *replay,
         write_rounded(json, "mean_bounded_slowdown", run->mean_slowdown);
     json_integer(json, "evictions", (int64_t)run->evictions);
     write_rounded(json, "span_seconds", run->span);
-    write_rounded(json, "mean_cpu_allocated_percent", run->mean_cpu);
-    if (replay->has_gpus) {
+    if (run->span > 0)
+        write_rounded(json, "mean_cpu_allocated_percent", run->mean_cpu);
+    if (run->span > 0 && replay->has_gpus) {
         write_rounded(json, "mean_gpu_allocated_percent", run->mean_gpu);
         write_rounded(json, "mean_gpu_fragmented_percent", run->mean_fragmented);
     }

@@ -75,6 +75,7 @@ static void on_pod(void *context, struct reader *r, const struct doc *doc, struc
         free(pod);
         return;
     }
+    bool never_ran = !pod->node && (end != NEVER || pod->spec->gates);
     rewind_pod(trace->kube, pod);
     struct trace_job job = {pod->object.key,
                             pod->object.namespace,
@@ -82,7 +83,8 @@ static void on_pod(void *context, struct reader *r, const struct doc *doc, struc
                             pod,
                             later(created, 0),
                             end == NEVER ? NEVER : later(end - start, 0),
-                            1};
+                            1,
+                            never_ran};
     h->untimed += !known && created <= 0;
     if (known) {
         job.run = known->run < job.run ? known->run : job.run;

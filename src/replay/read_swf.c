@@ -88,12 +88,12 @@ static const char *take_job(struct swf_reader *r, const char *text)
     }
     struct trace_amounts each = {(millis)(r->is_pool ? (int64_t)processors : 1) * 1000};
     return trace_add_job(
-        r->trace,
-        (struct trace_job){atom_format(atoms, "%.0f", of[JOB]), name_of(atoms, of[USER]),
-                           name_of(atoms, of[QUEUE]),
-                           trace_spec(r->trace, each, of[LIMIT] > 0 ? llround(of[LIMIT]) : 0, 0),
-                           .submit = llround(of[SUBMIT]) + 1, llround(of[RUN]),
-                           r->is_pool ? 1 : (uint32_t)processors});
+        r->trace, (struct trace_job){
+                      atom_format(atoms, "%.0f", of[JOB]), name_of(atoms, of[USER]),
+                      name_of(atoms, of[QUEUE]),
+                      trace_spec(r->trace, each, of[LIMIT] > 0 ? (int64_t)ceil(of[LIMIT]) : 0, 0),
+                      .submit = llround(of[SUBMIT]) + 1, llround(of[RUN]),
+                      r->is_pool ? 1 : (uint32_t)processors});
 }
 
 static void take_comment(struct swf_reader *r, const char *text)
@@ -126,7 +126,7 @@ stow_status read_swf(struct trace *trace, const char *file, const char *text, st
             "%s: no line like \"; MaxProcs: 128\" gives its processors; add one, or give --nodes",
             file);
     if (r.is_pool)
-        trace_add_node(trace, atom_text(kube->atoms, "pool"),
-                       (struct trace_amounts){(millis)(int64_t)r.processors * 1000});
+        trace_add_nodes(trace, atom_text(kube->atoms, "pool"), 1,
+                        (struct trace_amounts){(millis)(int64_t)r.processors * 1000});
     return STOW_OK;
 }

@@ -116,7 +116,7 @@ static void take_nodes(struct table_reader *r)
     struct cells *c = &r->cells;
     struct trace_amounts amounts = read_amounts(r);
     int64_t count = cell_integer(c, COLUMN_COUNT, 1, 0, MAX_TRACE_NODES);
-    const char *name = cell_text(c, COLUMN_NAME);
+    const char *name = cell_atom(c, COLUMN_NAME);
     name = name ? name : atom_format(c->atoms, "node%zu", r->trace->nodes.count);
     if (strcasecmp(name, "total") == 0 || strcasecmp(name, "grand total") == 0 ||
         strcasecmp(name, "sum") == 0)
@@ -124,18 +124,18 @@ static void take_nodes(struct table_reader *r)
                   "looks like a sum of the other rows; remove it, or rename the node");
     if (list_count(amounts.models) > 1)
         cell_fail(c, COLUMN_MODEL, "is more than one model");
-    for (int64_t i = 0; i < count && !c->fault; i++)
-        c->fault = trace_add_node(
-            r->trace, count == 1 ? name : atom_format(c->atoms, "%s-%lld", name, (long long)i),
-            amounts);
+    if (!c->fault)
+        c->fault = trace_add_nodes(r->trace, name, (size_t)count, amounts);
 }
 
-/* A job with neither a run time nor an end runs for ever. */
+/* A job with neither a run time nor an end runs for ever. One with an end and no start was
+ * cancelled. */
 static void read_times(struct cells *c, struct trace_job *job)
 {
     int64_t submit = cell_time(c, COLUMN_SUBMIT), run = cell_duration(c, COLUMN_RUN);
     int64_t start = run < 0 ? cell_time(c, COLUMN_START) : -1,
             end = run < 0 ? cell_time(c, COLUMN_END) : -1;
+    job->never_ran = c->places[COLUMN_START] && start < 0 && end >= 0;
     start = start < 0 ? submit : start;
     if (submit < 0)
         cell_fail(c, COLUMN_SUBMIT, "is empty");
@@ -148,8 +148,8 @@ static void read_times(struct cells *c, struct trace_job *job)
 static void take_job(struct table_reader *r)
 {
     struct cells *c = &r->cells;
-    struct trace_job job = {cell_text(c, COLUMN_NAME), cell_text(c, COLUMN_USER),
-                            cell_text(c, COLUMN_QUEUE), .submit = 1, .run = NEVER};
+    struct trace_job job = {cell_atom(c, COLUMN_NAME), cell_atom(c, COLUMN_USER),
+                            cell_atom(c, COLUMN_QUEUE), .submit = 1, .run = NEVER};
     struct trace_amounts amounts = read_amounts(r);
     if (has(r, COLUMN_SUBMIT))
         read_times(c, &job);

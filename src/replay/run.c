@@ -94,15 +94,19 @@ void run_note_node(struct run *run, node_id node)
     run->fragments[node] = now;
 }
 
-bool run_place(struct run *run, size_t job, bool notes_nodes)
+task_id *run_add_tasks(struct run *run, size_t job)
 {
-    struct cluster *cluster = run->trace->kube->cluster;
     uint32_t count = run->trace->jobs.at[job].count;
     task_id *tasks = must_array(count, task_id);
     for (uint32_t i = 0; i < count; i++)
-        must_succeed(task_add(cluster, &run->defs[job], &tasks[i]));
-    if (notes_nodes)
-        run_learn(run);
+        must_succeed(task_add(run->trace->kube->cluster, &run->defs[job], &tasks[i]));
+    return tasks;
+}
+
+bool run_place(struct run *run, size_t job, const task_id *tasks)
+{
+    struct cluster *cluster = run->trace->kube->cluster;
+    uint32_t count = run->trace->jobs.at[job].count;
     struct transaction all = transaction_begin(cluster);
     node_id node = 0;
     for (uint32_t i = 0; i < count && node != NO_NODE; i++) {
@@ -111,8 +115,11 @@ bool run_place(struct run *run, size_t job, bool notes_nodes)
             node = NO_NODE;
     }
     transaction_end(cluster, all, node == NO_NODE ? STOW_ERANGE : STOW_OK);
-    for (uint32_t i = 0; notes_nodes && node != NO_NODE && i < count; i++)
-        run_note_node(run, task_at(cluster, tasks[i])->node);
-    free(tasks);
     return node != NO_NODE;
+}
+
+double run_milli_of(const struct run *run, size_t job)
+{
+    return (double)size_of_spec(&run->devices, run->defs[job].spec).milli *
+           run->trace->jobs.at[job].count;
 }

@@ -68,7 +68,7 @@ struct fill_order {
 };
 
 /* Each adds to the result, whose policy must be installed, and leaves the cluster empty. */
-stow_status fill_run(struct run *run, long percent, struct fill_order order);
+stow_status fill_run(struct run *run, long percent, struct fill_order source);
 stow_status timeline_run(struct run *run);
 
 /* The rest is between the files above. */
@@ -80,8 +80,12 @@ void run_end(struct run *run);
 struct pod run_pod(struct trace *trace, const struct trace_job *job);
 /* Call after tasks have been added, and before they are placed. */
 void run_learn(struct run *run);
-/* Adds the job's tasks, and binds all of them or none. */
-bool run_place(struct run *run, size_t job, bool notes_nodes);
+/* The caller frees the list. */
+task_id *run_add_tasks(struct run *run, size_t job);
+/* Binds all of them, or none. */
+bool run_place(struct run *run, size_t job, const task_id *tasks);
+/* What all its tasks ask for, in thousandths of a GPU. */
+double run_milli_of(const struct run *run, size_t job);
 /* After a change to what runs there. */
 void run_note_node(struct run *run, node_id node);
 

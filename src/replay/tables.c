@@ -8,9 +8,7 @@ enum {
 
 const char *replay_label(const struct replay *replay, const struct run_result *run)
 {
-    const char *name = run->policy.name, *config = run->policy.config;
-    return atom_format(replay->trace.kube->atoms, "%s%s%s", name ? name : "",
-                       name && config ? ":" : "", config ? config : "");
+    return policy_label(replay->trace.kube->atoms, run->policy);
 }
 
 long replay_next_mark(const struct replay *replay, long mark)
@@ -63,6 +61,14 @@ static void add_time(struct text_table *table, double seconds, bool is_known)
         table_cell(table, PLAIN, "%ldd%02ldh", hours / 24, hours % 24);
 }
 
+static void add_mean(struct text_table *table, const struct run_result *run, double percent)
+{
+    if (run->span > 0)
+        table_cell(table, PLAIN, "%.1f%%", percent);
+    else
+        table_cell(table, FAINT, "-");
+}
+
 static void print_waits(const struct replay *replay, const struct terminal *terminal, bool is_wide)
 {
     struct text_table table = table_with(atom_format(
@@ -82,10 +88,10 @@ static void print_waits(const struct replay *replay, const struct terminal *term
         else
             table_cell(&table, FAINT, "-");
         table_cell(&table, PLAIN, "%zu", run->evictions);
-        table_cell(&table, PLAIN, "%.1f%%", run->mean_cpu);
+        add_mean(&table, run, run->mean_cpu);
         if (replay->has_gpus) {
-            table_cell(&table, PLAIN, "%.1f%%", run->mean_gpu);
-            table_cell(&table, PLAIN, "%.1f%%", run->mean_fragmented);
+            add_mean(&table, run, run->mean_gpu);
+            add_mean(&table, run, run->mean_fragmented);
         }
         if (replay->has_stats)
             table_cell(&table, PLAIN, "%s", duration_format(run->seconds).text);
@@ -110,7 +116,7 @@ static void print_queues(const struct replay *replay, const struct terminal *ter
                      queue->started);
             add_time(&table, queue->max_wait, queue->started);
             table_cell(&table, PLAIN, "%zu", queue->evictions);
-            table_cell(&table, PLAIN, "%.1f%%", queue->share);
+            add_mean(&table, &replay->runs.at[i], queue->share);
         }
     }
     terminal_blank_line(terminal);

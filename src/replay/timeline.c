@@ -1,6 +1,7 @@
 /* Virtual time. At each moment jobs end, then jobs arrive, and then the scheduler takes turns until
  * it has no more to do (share/plan.h). A job runs while all its tasks are bound. If one is evicted
  * it waits again, and later starts from the beginning. */
+#include "batch/explain.h"
 #include "engine/transaction.h"
 #include "replay/meter.h"
 #include "share/plan.h"
@@ -44,7 +45,9 @@ static bool fits_empty_cluster(struct timeline *t, size_t job, struct map *known
         EACH (i, spec->terms)
             joins |= spec->terms[i]->kind == TERM_JOIN;
         struct transaction trial = transaction_begin(t->cluster);
-        slot->number = joins || run_place(t->run, job, false) ? 1 : -1;
+        task_id *tasks = run_add_tasks(t->run, job);
+        slot->number = joins || run_place(t->run, job, tasks) ? 1 : -1;
+        free(tasks);
         transaction_rollback(t->cluster, trial);
     }
     return slot->number > 0;
@@ -187,6 +190,35 @@ static stow_status play_out(struct timeline *t)
     return STOW_OK;
 }
 
+/* Such jobs are in no figure of waits, so they must not go unsaid. */
+static void note_never_started(const struct timeline *t)
+{
+    struct kube *kube = t->run->trace->kube;
+    const struct visit *first = NULL;
+    size_t count = 0;
+    EACH_IN (i, &t->run->trace->jobs) {
+        bool waits = t->visits[i] && !t->visits[i]->has_started;
+        first = !first && waits ? t->visits[i] : first;
+        count += waits;
+    }
+    if (!first)
+        return;
+    const struct visitor *member = first->members;
+    while (member->node != NO_NODE)
+        member++;
+    struct explanation why = explain_wait(kube, &member->pod);
+    const char *message = why.refusal.message ? why.refusal.message : "its turn never comes.";
+    kube_assume(
+        kube,
+        atom_format(
+            kube->atoms,
+            "under %s, %zu job%s never start%s, and no wait counts that; the first is %s: %.*s",
+            policy_label(kube->atoms, t->run->result->policy), count, plural(count),
+            count == 1 ? "s" : "", first->job->name,
+            (int)(strlen(message) - text_ends(message, ".")), message));
+    map_free(&why.fitting);
+}
+
 stow_status timeline_run(struct run *run)
 {
     struct trace *trace = run->trace;
@@ -204,6 +236,8 @@ stow_status timeline_run(struct run *run)
     meter_open(&t.meter, run, count ? t.arrivals.at[0]->submit : 0,
                count ? t.arrivals.at[count - 1]->submit : 0);
     status = play_out(&t);
+    if (status == STOW_OK)
+        note_never_started(&t);
     EACH_IN (i, &trace->jobs)
         if (t.visits[i])
             leave(&t, i, false);

@@ -1,20 +1,9 @@
 #include "replay/trace.h"
 
-#include "batch/batcher.h"
 #include "batch/pack.h"
-#include "doc/rows.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-#include <zlib.h>
+#include "kube/world.h"
 
 #define GPU_MODEL_LABEL "nvidia.com/gpu.product"
-
-enum {
-    CHUNK_BYTES = 1 << 16
-};
 
 static quantities quantities_of(struct kube *kube, struct trace_amounts amounts, millis pods)
 {
@@ -46,21 +35,15 @@ const struct pod_spec *trace_spec(struct trace *trace, struct trace_amounts amou
 
 const char *trace_add_job(struct trace *trace, struct trace_job job)
 {
-    if ((trace->tasks += job.count) > MAX_TRACE_TASKS)
+    if ((trace->is_at_limit = (trace->tasks += job.count) > MAX_TRACE_TASKS))
         return atom_format(trace->kube->atoms, "a trace may have up to %d tasks", MAX_TRACE_TASKS);
-    if (job.run != NEVER && job.spec->deadline_seconds && job.run > job.spec->deadline_seconds)
-        job.run = job.spec->deadline_seconds;
     must_push(&trace->jobs, job);
     return NULL;
 }
 
-const char *trace_add_node(struct trace *trace, const char *name, struct trace_amounts amounts)
+static void add_node(struct trace *trace, const char *name, struct trace_amounts amounts)
 {
     struct kube *kube = trace->kube;
-    if (store_get(&kube->store, KIND_NODE, name))
-        return atom_format(kube->atoms, "there is a node \"%.80s\" already", name);
-    if (trace->nodes.count == MAX_TRACE_NODES)
-        return atom_format(kube->atoms, "a cluster may have up to %d nodes", MAX_TRACE_NODES);
     size_t begin = list_begin(kube->atoms);
     list_add(kube->atoms, label_make(kube->atoms, kube->names.name, name));
     list_add(kube->atoms, label_make(kube->atoms, kube->names.hostname, name));
@@ -74,13 +57,32 @@ const char *trace_add_node(struct trace *trace, const char *name, struct trace_a
                                quantities_of(kube, amounts, (millis)MAX_TRACE_TASKS * 1000)};
     store_put(&kube->store, &node->object);
     must_push(&trace->nodes, name);
+}
+
+static const char *node_name(struct atoms *atoms, const char *stem, size_t index, size_t count)
+{
+    return count == 1 ? stem : atom_format(atoms, "%s-%zu", stem, index);
+}
+
+const char *trace_add_nodes(struct trace *trace, const char *stem, size_t count,
+                            struct trace_amounts amounts)
+{
+    struct atoms *atoms = trace->kube->atoms;
+    if ((trace->is_at_limit = trace->nodes.count + count > MAX_TRACE_NODES))
+        return atom_format(atoms, "a cluster may have up to %d nodes", MAX_TRACE_NODES);
+    for (size_t i = 0; i < count; i++)
+        if (store_get(&trace->kube->store, KIND_NODE, node_name(atoms, stem, i, count)))
+            return atom_format(atoms, "there is a node \"%.80s\" already",
+                               node_name(atoms, stem, i, count));
+    for (size_t i = 0; i < count; i++)
+        add_node(trace, node_name(atoms, stem, i, count), amounts);
     return NULL;
 }
 
 stow_status trace_check_row(struct trace *trace, const char *file, size_t line, const char *fault,
                             stow_error *err)
 {
-    bool is_at_limit = trace->tasks > MAX_TRACE_TASKS || trace->nodes.count == MAX_TRACE_NODES;
+    bool is_at_limit = trace->is_at_limit;
     if (fault && (is_at_limit || !trace->skips_bad_rows))
         return error_set(err, STOW_EINVAL, "%s:%zu: %s%s", file, line, fault,
                          is_at_limit ? "" : " (--skip-bad-rows leaves out such rows)");
@@ -88,76 +90,6 @@ stow_status trace_check_row(struct trace *trace, const char *file, size_t line, 
         kube_assume(trace->kube, atom_format(trace->kube->atoms, "the first bad row is %s:%zu: %s",
                                              file, line, fault));
     return STOW_OK;
-}
-
-static const char *after_mark(const struct text *text)
-{
-    return text_view(text) + (text_begins(text_view(text), "\xef\xbb\xbf") ? 3 : 0);
-}
-
-static bool holds_objects(const char *path, const char *text)
-{
-    static const char *const starts[] = {"{",           "[",     "---",    "- ",
-                                         "apiVersion:", "kind:", "items:", "metadata:"};
-    text += strspn(text, " \t\r\n");
-    if (*text == '#')
-        return holds_objects(path, rows_next_line(text));
-    for (size_t i = 0; i < COUNT_OF(starts); i++)
-        if (text_begins(text, starts[i]))
-            return true;
-    return text_ends(path, ".json") || text_ends(path, ".yaml");
-}
-
-/* A file of objects that can be opened again is left after its first chunk, to be streamed. */
-static stow_status read_bytes(const char *path, const char *name, struct text *out, bool *is_whole,
-                              stow_error *err)
-{
-    struct stat info;
-    bool is_input = text_is(path, "-");
-    int fd = is_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC), count, code;
-    if (fd < 0 || fstat(fd, &info) != 0)
-        return error_set(err, STOW_ENOENT, "%s: %s", name, strerror(errno));
-    gzFile file = must(gzdopen(fd, "rb"));
-    stow_status status = STOW_OK;
-    char chunk[CHUNK_BYTES];
-    for (*is_whole = !S_ISDIR(info.st_mode);
-         *is_whole && status == STOW_OK && (count = gzread(file, chunk, sizeof chunk)) > 0;) {
-        bool is_first = !out->count;
-        text_append(out, chunk, (size_t)count);
-        *is_whole = !is_first || is_input || !S_ISREG(info.st_mode) ||
-                    !holds_objects(path, after_mark(out));
-        if (*is_whole && memchr(chunk, '\0', (size_t)count))
-            status = error_set(err, STOW_EINVAL,
-                               "%s: it is UTF-16, or is not text; save it as CSV in UTF-8", name);
-        else if (*is_whole && (out->count >> 20 >= MAX_TRACE_MEBIBYTES ||
-                               info.st_size >> 20 >= MAX_TRACE_MEBIBYTES))
-            status = error_set(err, STOW_ERANGE, "%s: it is over the limit of %d MiB", name,
-                               MAX_TRACE_MEBIBYTES);
-    }
-    const char *cause = gzerror(file, &code), *after_name = strstr(cause, ": ");
-    if (status == STOW_OK && code != Z_OK)
-        status = error_set(err, STOW_EINVAL, "%s: cannot read on: %s", name,
-                           after_name ? after_name + 2 : cause);
-    gzclose(file);
-    return status;
-}
-
-static stow_status read_file(struct trace *trace, const char *path, bool of_nodes, stow_error *err)
-{
-    const char *name = text_is(path, "-") ? "standard input" : path;
-    struct text bytes = {0};
-    bool is_whole = false;
-    stow_status status = read_bytes(path, name, &bytes, &is_whole, err);
-    const char *text = after_mark(&bytes);
-    if (status == STOW_OK && (!is_whole || holds_objects(path, text)))
-        status = read_objects(trace, name, is_whole ? &bytes : NULL, !of_nodes, err);
-    else if (status == STOW_OK && !of_nodes && swf_is_format_of(text))
-        status = read_swf(trace, name, text, err);
-    else if (status == STOW_OK)
-        status = read_table(trace, name, text, of_nodes, err);
-    trace->name = name;
-    vec_free(&bytes);
-    return status;
 }
 
 /* A column for each device of the largest node. */
@@ -184,22 +116,56 @@ static stow_status share_devices(struct trace *trace, stow_error *err)
     return STOW_OK;
 }
 
-stow_status trace_load(struct trace *out, const struct kernels *kernels,
-                       struct trace_request request, stow_error *err)
+/* Those that are left run no longer than their limits. */
+static void settle_jobs(struct trace *trace, bool keeps_unrun)
 {
-    struct kube *kube = kube_create(kernels);
-    *out = (struct trace){kube, .skips_bad_rows = request.skips_bad_rows};
-    batcher_create(kube);
-    for (size_t i = 0; i < request.node_path_count; i++)
-        TRY(read_file(out, request.node_paths[i], true, err));
-    TRY(read_file(out, request.path, false, err));
-    if (!out->jobs.count)
-        return error_set(err, STOW_EINVAL, "%s: there are no jobs in it", out->name);
-    if (!out->nodes.count)
+    size_t kept = 0;
+    EACH_IN (i, &trace->jobs) {
+        struct trace_job job = trace->jobs.at[i];
+        int64_t limit = job.spec->deadline_seconds;
+        job.run = limit && job.run > limit ? limit : job.run;
+        if (job.never_ran && !keeps_unrun)
+            free(job.pod);
+        else
+            trace->jobs.at[kept++] = job;
+    }
+    if (kept < trace->jobs.count)
+        kube_assume(
+            trace->kube,
+            atom_format(trace->kube->atoms,
+                        "jobs that were cancelled or gated before they ran are left out: %zu",
+                        trace->jobs.count - kept));
+    trace->jobs.count = kept;
+}
+
+static void note_cordons(struct kube *kube)
+{
+    size_t count = 0;
+    EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
+        count += labels_value(node->labels, kube->names.cordon) != NULL;
+    if (count)
+        kube_assume(
+            kube,
+            atom_format(kube->atoms,
+                        "nodes that are cordoned in their last version are so throughout: %zu",
+                        count));
+}
+
+stow_status trace_finish(struct trace *trace, bool keeps_unrun, stow_error *err)
+{
+    struct kube *kube = trace->kube;
+    size_t listed = trace->jobs.count;
+    settle_jobs(trace, keeps_unrun);
+    if (!trace->jobs.count)
+        return error_set(err, STOW_EINVAL, "%s: there are no jobs in it%s", trace->name,
+                         listed ? " that ever ran" : "");
+    if (!trace->nodes.count)
         return error_set(err, STOW_EINVAL,
-                         "%s: there are no nodes to run it on; give them with --nodes", out->name);
-    if (out->has_shares)
-        TRY(share_devices(out, err));
+                         "%s: there are no nodes to run it on; give them with --nodes",
+                         trace->name);
+    if (trace->has_shares)
+        TRY(share_devices(trace, err));
+    note_cordons(kube);
     kube->has_now = kube->store.shelves[KIND_POD].was_listed = true;
     return world_build(kube, err);
 }

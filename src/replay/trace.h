@@ -1,7 +1,7 @@
 /* A workload to replay, and its cluster. Every format becomes Kubernetes's nodes and pods, so every
  * profile and configuration applies to every trace.
  *
- *   trace.c       telling the format      read_swf.c   Standard Workload Format
+ *   load.c        telling the format      read_swf.c   Standard Workload Format
  *   read_table.c  CSV, by cells.h         read_pods.c  a dump, or a recorded watch */
 #ifndef REPLAY_TRACE_H
 #define REPLAY_TRACE_H
@@ -25,6 +25,7 @@ struct trace_job {
     int64_t submit;  /* positive, since the engine takes 0 for unknown */
     int64_t run;     /* NEVER if the trace does not show its end */
     uint32_t count;  /* of tasks, which start together */
+    bool never_ran;  /* so that `run` says nothing */
 };
 
 struct trace {
@@ -33,7 +34,7 @@ struct trace {
     VEC(struct trace_job) jobs; /* in the order of the file */
     VEC(const char *) nodes;    /* their names, likewise */
     size_t tasks, skipped_rows;
-    bool skips_bad_rows;
+    bool skips_bad_rows, is_at_limit;
     bool has_times, has_shares;
 };
 
@@ -42,6 +43,7 @@ struct trace_request {
     const char *const *node_paths;
     size_t node_path_count;
     bool skips_bad_rows;
+    bool keeps_unrun; /* jobs that never ran, for a use that ignores times */
 };
 
 /* Leaves the nodes in the engine, and what it has assumed in the kube's notes. Call trace_free()
@@ -63,11 +65,16 @@ const struct pod_spec *trace_spec(struct trace *trace, struct trace_amounts amou
                                   int64_t priority);
 /* Each returns what is wrong, or NULL. */
 const char *trace_add_job(struct trace *trace, struct trace_job job);
-const char *trace_add_node(struct trace *trace, const char *name, struct trace_amounts amounts);
+const char *trace_add_nodes(struct trace *trace, const char *stem, size_t count,
+                            struct trace_amounts amounts);
 /* For a row with a fault, which may be NULL: an error, unless such rows are skipped. */
 stow_status trace_check_row(struct trace *trace, const char *file, size_t line, const char *fault,
                             stow_error *err);
+stow_status trace_finish(struct trace *trace, bool keeps_unrun, stow_error *err);
 
+/* In any format. */
+stow_status trace_read_text(struct trace *trace, const char *file, const struct text *bytes,
+                            bool of_nodes, stow_error *err);
 stow_status read_table(struct trace *trace, const char *file, const char *text, bool of_nodes,
                        stow_error *err);
 bool swf_is_format_of(const char *text);

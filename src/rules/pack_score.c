@@ -1,6 +1,7 @@
 /* Scores how little a placement adds to the devices that the node is likely to leave unused, for
  * the mix of tasks in the forecast. docs/pack.md explains each term, and how the constants were
  * chosen. Amounts here are thousandths of a device. */
+#include "rules/appraisal.h"
 #include "rules/places.h"
 #include "rules/remainders.h"
 #include "rules/rules.h"

@@ -9,7 +9,8 @@
 
 enum {
     DEVICE_MILLI = 1000,
-    MAX_SHARED_DEVICES = 64, /* on one node */
+    MAX_SHARED_DEVICES = 64,     /* on one node */
+    MOST_DEVICE_UNITS = 1 << 28, /* no node has so many, and sums of them cannot overflow */
 };
 
 /* An atom. */
@@ -45,10 +46,26 @@ struct room {
 struct devices devices_find(const struct cluster *cluster, const struct device_settings *settings);
 struct size size_of_spec(const struct devices *devices, const struct spec *spec);
 struct size size_of_node(const struct devices *devices, node_id node);
-/* Both are in thousandths. */
+/* In thousandths. */
 double devices_in_all(const struct devices *devices);
-int64_t devices_free_on(const struct devices *devices, node_id node);
 void room_read(const struct devices *devices, node_id node, struct room *out);
+
+static inline int64_t devices_as_milli(const struct devices *devices, int64_t amount)
+{
+    return (amount < MOST_DEVICE_UNITS ? amount : MOST_DEVICE_UNITS) * devices->milli_per_unit;
+}
+
+/* `resource` may be NULL. */
+static inline int64_t resource_free_on(const struct resource *resource, node_id node)
+{
+    int64_t left = resource ? resource->capacity[node] - resource->used[node] : 0;
+    return left > 0 ? left : 0;
+}
+
+static inline int64_t devices_free_on(const struct devices *devices, node_id node)
+{
+    return devices_as_milli(devices, resource_free_on(devices->device, node));
+}
 
 static inline bool size_is_share(struct size size)
 {
@@ -62,28 +79,5 @@ static inline int64_t size_in_devices(struct size size)
 
 /* The nodes that the spec's selectors and affinity allow. NULL when memory runs out. */
 const uint64_t *spec_nodes(struct cluster *cluster, const struct spec *spec);
-
-/* A score from 0 to 100, for so many thousandths of a device that are saved, or if negative lost.
- * It is rounded so that sums of scores are exact, and cannot level what a ranking has told apart.
- */
-static inline double rate_savings(double saved)
-{
-    double exact = 50 + 50 * saved / (4 * DEVICE_MILLI + (saved < 0 ? -saved : saved));
-    return (double)(int64_t)(exact * 0x1p32) * 0x1p-32;
-}
-
-/* How to choose among nodes, and among the devices of one. */
-struct appraiser {
-    const struct devices *devices;
-    const void *model;
-    /* Optional: how much of the room is likely to go unused. Without it, a share goes to the
-     * fullest device that holds it. */
-    double (*waste)(const void *model, node_id node, const struct room *room);
-    /* The score for this much less waste. Of a node's devices, the first with the best wins. */
-    double (*rate)(double saved);
-};
-
-/* Adds the filter for devices, if they are shared; and with `waste`, the score. */
-void add_appraisal(struct preparation *p, struct appraiser appraiser);
 
 #endif

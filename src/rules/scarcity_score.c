@@ -2,7 +2,7 @@
  * devices are running out there. The pressure on such a pool is the part of the forecast that is
  * bound to it, over its part of all free devices: from 1 up, it runs out before the cluster does.
  */
-#include "rules/room.h"
+#include "rules/appraisal.h"
 #include "rules/rules.h"
 
 #include <math.h>

@@ -56,6 +56,14 @@ stow_status attempt_prepare(struct attempt *a, struct job *job, task_id task)
     return STOW_OK;
 }
 
+stow_status attempt_hold_instead(struct cluster *cluster, const struct move *member,
+                                 int64_t expires)
+{
+    if (task_at(cluster, member->task)->node != NO_NODE)
+        TRY(task_unbind(cluster, member->task));
+    return task_hold_parts(cluster, member->task, member->node, expires, member->grants);
+}
+
 stow_status attempt_spend_budgets(struct cluster *cluster, task_id victim, int count)
 {
     const struct task *task = task_at(cluster, victim);
@@ -262,9 +270,10 @@ static stow_status place(struct attempt *a, task_id task, bool *placed)
         transaction_rollback(cluster, member);
         return status;
     }
-    status = vec_push(&a->placed, (struct move){task, a->decision.node})
-                 ? choose_accept(cluster, task, a->decision.node)
-                 : STOW_ENOMEM;
+    status = choose_accept(cluster, task, a->decision.node);
+    if (status == STOW_OK && !vec_push(&a->placed, (struct move){task, a->decision.node,
+                                                                 task_at(cluster, task)->grants}))
+        status = STOW_ENOMEM;
     return transaction_end(cluster, member, status);
 }
 

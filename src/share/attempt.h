@@ -12,10 +12,10 @@
 struct move {
     task_id task;
     node_id node;
+    LIST(struct grant) grants;
     /* Of a victim: */
     task_id preemptor;
     enum ground ground;
-    LIST(struct grant) grants;
     bool goes_with_gang, is_settled;
 };
 
@@ -58,6 +58,9 @@ stow_status attempt_run(struct attempt *a, enum means means);
 stow_status attempt_leave_open(struct attempt *a);
 void attempt_free(struct attempt *a);
 
+/* Has a member that is placed only hold its node. */
+stow_status attempt_hold_instead(struct cluster *cluster, const struct move *member,
+                                 int64_t expires);
 /* Takes `count` from each of its budgets, unless it is leaving anyway. */
 stow_status attempt_spend_budgets(struct cluster *cluster, task_id victim, int count);
 /* Whether the rules cannot tell two pending tasks apart. */

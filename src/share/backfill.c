@@ -10,9 +10,14 @@ enum {
     TRIES_IN_A_ROUND = 32 /* each costs a walk over the running tasks */
 };
 
-/* The running tasks that have allowances, the first to end first. An entry's order is its task. */
+struct ending {
+    struct heap_entry entry;
+    task_id task;
+};
+
+/* The running tasks that have allowances, the first to end first, and then the oldest. */
 struct endings {
-    VEC(struct heap_entry) entries;
+    VEC(struct ending) entries;
     struct heap heap;
     struct move_list ended;
 };
@@ -33,19 +38,21 @@ static stow_status list_endings(const struct cluster *cluster, struct endings *o
     for (size_t cursor = 0; (group = map_next_pointer(&cluster->groups.by_key, &cursor));)
         for (task_id id = group->allowance ? group->first_bound : NO_TASK; id != NO_TASK;
              id = task_at(cluster, id)->in_group.next)
-            if (!vec_push(&out->entries,
-                          (struct heap_entry){task_ends_at(cluster, task_at(cluster, id)), id}))
+            if (!vec_push(&out->entries, (struct ending){.task = id}))
                 return STOW_ENOMEM;
-    for (struct heap_entry *e = out->entries.at; e && e < out->entries.at + out->entries.count; e++)
-        if (!heap_add(&out->heap, e, e->rank, e->order))
+    EACH_IN (i, &out->entries) {
+        const struct task *task = task_at(cluster, out->entries.at[i].task);
+        if (!heap_add(&out->heap, &out->entries.at[i].entry, task_ends_at(cluster, task),
+                      task->arrival))
             return STOW_ENOMEM;
+    }
     return STOW_OK;
 }
 
 static stow_status pass_time(struct cluster *cluster, struct endings *endings, int64_t until)
 {
     for (struct heap_entry *first; (first = heap_first(&endings->heap)) && first->rank <= until;) {
-        task_id task = (task_id)first->order;
+        task_id task = OWNER_OF(first, struct ending, entry)->task;
         heap_remove(first);
         if (!vec_push(&endings->ended, (struct move){task, task_at(cluster, task)->node}))
             return STOW_ENOMEM;
@@ -76,8 +83,10 @@ static stow_status shift_members(struct attempt *a, const struct move_list *ende
         if ((all_fit = node != NO_NODE))
             TRY(choose_accept(cluster, task, node));
     }
-    for (size_t i = 0; all_fit && i < a->placed.count; i++)
-        a->placed.at[i].node = task_at(cluster, a->placed.at[i].task)->node;
+    for (size_t i = 0; all_fit && i < a->placed.count; i++) {
+        const struct task *task = task_at(cluster, a->placed.at[i].task);
+        a->placed.at[i] = (struct move){a->placed.at[i].task, task->node, task->grants};
+    }
     return STOW_OK;
 }
 
@@ -130,7 +139,7 @@ stow_status backfill_book(struct attempt *a, bool *booked)
     share->bookings_left = *booked || !endings.entries.count ? 0 : share->bookings_left - 1;
     share->version += *booked;
     for (size_t i = 0; status == STOW_OK && i < a->placed.count; i++)
-        status = task_hold(cluster, a->placed.at[i].task, a->placed.at[i].node, BOOKED_FROM(time));
+        status = attempt_hold_instead(cluster, &a->placed.at[i], BOOKED_FROM(time));
     a->obstacle = obstacle;
     a->fitted = fitted;
     a->placed.count = 0;

@@ -11,10 +11,8 @@ static stow_status resume(struct attempt *a)
 {
     struct cluster *cluster = a->share->cluster;
     TRY(attempt_run(a, AS_IT_IS));
-    EACH_IN (i, &a->placed) {
-        TRY(task_unbind(cluster, a->placed.at[i].task));
-        TRY(task_hold(cluster, a->placed.at[i].task, a->placed.at[i].node, NEVER));
-    }
+    EACH_IN (i, &a->placed)
+        TRY(attempt_hold_instead(cluster, &a->placed.at[i], NEVER));
     a->job->progress.is_formed = true;
     return a->obstacle.kind ? stand_ins_dismiss(a->job) : STOW_OK;
 }

@@ -79,7 +79,7 @@ bool reserve_is_made(const struct attempt *a)
 }
 
 /* Holds where the attempt has put its members, and undoes the rest of it. */
-static stow_status hold_instead(struct attempt *a, size_t slot)
+static stow_status hold_nearest(struct attempt *a, size_t slot)
 {
     struct cluster *cluster = a->share->cluster;
     struct transaction trial = transaction_begin(cluster);
@@ -87,7 +87,7 @@ static stow_status hold_instead(struct attempt *a, size_t slot)
     transaction_rollback(cluster, trial);
     TRY(status);
     EACH_IN (i, &a->placed)
-        TRY(task_hold(cluster, a->placed.at[i].task, a->placed.at[i].node, RESERVED_UNTIL(slot)));
+        TRY(attempt_hold_instead(cluster, &a->placed.at[i], RESERVED_UNTIL(slot)));
     return STOW_OK;
 }
 
@@ -101,7 +101,7 @@ static stow_status make(struct attempt *a, struct reservation own, size_t slot, 
     struct transaction all = transaction_begin(cluster);
     stow_status status = drop(cluster, juniors, &displaced);
     if (status == STOW_OK)
-        status = hold_instead(a, slot);
+        status = hold_nearest(a, slot);
     own.holds = a->placed.count;
     a->obstacle = obstacle;
     a->placed.count = a->evicted.count = 0;
@@ -114,6 +114,12 @@ static stow_status make(struct attempt *a, struct reservation own, size_t slot, 
     a->share->version++;
     *changed |= displaced;
     return STOW_OK;
+}
+
+static void wake_to_renew(struct share *share, int64_t time)
+{
+    if (!share->policy.renews_lazily)
+        line_wake_by(share, time);
 }
 
 stow_status reserve_if_due(struct attempt *a, bool *changed)
@@ -134,7 +140,7 @@ stow_status reserve_if_due(struct attempt *a, bool *changed)
         *changed |= own.barred_by && !old->barred_by;
         old->barred_by = own.barred_by;
         if (holds[slot] == old->holds && old->made_at + period > cluster->now) {
-            line_wake_by(share, old->made_at + period);
+            wake_to_renew(share, old->made_at + period);
             return STOW_OK;
         }
         TRY(reserve_cancel(a, changed));
@@ -148,7 +154,7 @@ stow_status reserve_if_due(struct attempt *a, bool *changed)
     slot = (size_t)__builtin_ctzll(open);
     TRY(make(a, own, slot, open, changed));
     if (own_slot(a) == slot)
-        line_wake_by(share, cluster->now + period);
+        wake_to_renew(share, cluster->now + period);
     return STOW_OK;
 }
 
@@ -184,7 +190,8 @@ static stow_status lift(struct attempt *a, const struct reservation *own, struct
         task_id id = cluster->holders.at[i];
         const struct task *task = task_at(cluster, id);
         if (must_yield(a, own, id) &&
-            !vec_push(lifted, (struct move){id, task->held_node, (task_id)slot_of(cluster, task)}))
+            !vec_push(lifted, (struct move){id, task->held_node, task_held_parts(cluster, id),
+                                            (task_id)slot_of(cluster, task)}))
             return STOW_ENOMEM;
     }
     for (size_t i = before; i < lifted->count; i++)
@@ -219,8 +226,8 @@ stow_status reserve_restore(const struct attempt *a, const struct move_list *lif
         for (size_t p = 0; a->evicted.count && p < a->placed.count; p++)
             is_taken |= a->placed.at[p].node == lifted->at[i].node;
         if (!is_taken)
-            TRY(task_hold(a->share->cluster, lifted->at[i].task, lifted->at[i].node,
-                          RESERVED_UNTIL(lifted->at[i].preemptor)));
+            TRY(attempt_hold_instead(a->share->cluster, &lifted->at[i],
+                                     RESERVED_UNTIL(lifted->at[i].preemptor)));
     }
     return STOW_OK;
 }

@@ -188,6 +188,13 @@ struct job {
     bool bids; /* the caller's, who then calls job_wake(): it is in the order, tasks or none */
 };
 
+/* What happens when there is no room on the nodes for the job that is next. */
+enum blocking {
+    SKIPS_BLOCKED,
+    STOPS_AT_BLOCKED,
+    BOOKS_FIRST_BLOCKED, /* see backfill.h */
+};
+
 struct share_policy {
     enum {
         PREEMPT_ANYWHERE,
@@ -206,12 +213,9 @@ struct share_policy {
     bool only_orders;  /* no queue has bounds, and a resource that no node has counts for nothing */
     double overcommit; /* the multiple of the cluster that admission may promise; 0 for any */
     int64_t reserve_after; /* NEVER for no reservations */
-    enum {
-        SKIPS_BLOCKED,
-        STOPS_AT_BLOCKED,
-        BOOKS_FIRST_BLOCKED, /* see backfill.h */
-    } blocking;              /* when there is no room on the nodes for the job that is next */
-    bool favours_short;      /* see brevity.h */
+    bool renews_lazily;    /* reservations, only in a round that has another cause */
+    enum blocking blocking;
+    bool favours_short; /* see brevity.h */
 };
 
 struct reservation {

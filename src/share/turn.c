@@ -186,18 +186,12 @@ static stow_status fail(struct turn *turn)
     return a->is_gang && !reserve_is_made(a) ? stand_ins_dismiss(job) : STOW_OK;
 }
 
-static stow_status hold_instead(struct cluster *cluster, const struct move *member)
-{
-    TRY(task_unbind(cluster, member->task));
-    return task_hold(cluster, member->task, member->node, NEVER);
-}
-
 static stow_status defer(struct turn *turn)
 {
     struct attempt *a = &turn->attempt;
     struct cluster *cluster = a->share->cluster;
     EACH_IN (i, &a->placed)
-        TRY(hold_instead(cluster, &a->placed.at[i]));
+        TRY(attempt_hold_instead(cluster, &a->placed.at[i], NEVER));
     turn->changed = false;
     EACH_IN (i, &a->evicted) {
         const struct move *victim = &a->evicted.at[i];
@@ -236,7 +230,7 @@ static stow_status succeed(struct turn *turn)
     EACH_IN (i, &a->placed) {
         line_remove(share, a->placed.at[i].task);
         if (task_is_stand_in(task_at(share->cluster, a->placed.at[i].task)))
-            TRY(hold_instead(share->cluster, &a->placed.at[i]));
+            TRY(attempt_hold_instead(share->cluster, &a->placed.at[i], NEVER));
     }
     return STOW_OK;
 }

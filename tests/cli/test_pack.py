@@ -75,6 +75,6 @@ class OrderTest(Case):
         ]
         result = self.place(cluster, flags=PACK)
         self.assertEqual(list(placed(result)), ["default/brief"])
-        self.assertEqual(
-            result["unplaced"][0]["hints"], ["the room on n is reserved for default/wide"]
+        self.assertIn(
+            f"reserved for default/wide from {moment(100)}", result["unplaced"][0]["hints"][0]
         )

@@ -119,8 +119,13 @@ class TwinTest(ReplayCase):
             for ours in result["runs"]:
                 notes = fill(ours["policy"], ranked, pods, arrivals)
                 for mark, allocated in ours["gpu_allocated_percent"].items():
-                    last = max(r for at, _ in notes if (r := math.floor(at + 0.5)) <= int(mark))
-                    expected = statistics.mean(n for at, n in notes if math.floor(at + 0.5) == last)
+                    near = [n for at, n in notes if math.floor(at + 0.5) == int(mark)]
+                    (x0, y0), (x1, y1) = next(
+                        pair for pair in zip(notes, notes[1:]) if pair[1][0] > int(mark)
+                    )
+                    expected = statistics.mean(
+                        near or [y0 + (y1 - y0) * (int(mark) - x0) / (x1 - x0)]
+                    )
                     self.assertAlmostEqual(allocated, expected, 3, (seed, ours["policy"], mark))
 
     def test_pack_beats_the_baselines_on_generated_workloads(self):
@@ -217,14 +222,59 @@ class TimelineTest(ReplayCase):
                 (result["started"], result["finished"], result["span_seconds"]), (1, 0, 5)
             )
 
-    def test_no_run_depends_on_those_before_it(self):
-        for flags in ([], ["--fill=130", "--seed=1-2"]):
-            together = answer("replay", *EXAMPLE, *flags, *policies(*EVERY_POLICY * 2))["runs"]
-            alone = [
-                answer("replay", *EXAMPLE, *flags, "--policy", name)["runs"][0]
-                for name in EVERY_POLICY
-            ]
-            self.assertEqual(together, alone * 2)
+    def test_a_booking_keeps_its_own_gpu(self):
+        jobs = """submit,run,limit,gpu,queue
+                  0,100,100,0.6,a
+                  0,5000,5000,0.5,b
+                  1,10,10,0.9,head
+                  2,5000,5000,0.4,long"""
+        for policy in ("fcfs", "easy", "pack"):
+            self.assertEqual(self.waits("gpu\n2", jobs, policy)["head"], 99, policy)
+
+    def test_what_never_starts_is_explained(self):
+        files = (
+            "--nodes",
+            self.save("n", [node("n"), queue("a")]),
+            "--trace",
+            self.save("j", "name,submit,run,cpu,queue\nj,0,1,1,b"),
+        )
+        self.assertIn(
+            "the first is j: ", note := answer("replay", *files, "--policy=volcano")["assumed"][0]
+        )
+        self.assertIn("queue b does not exist", note)
+
+    def test_a_job_that_leaps_over_a_percentage(self):
+        (result,) = self.replay("gpu,count\n8,2", "gpu\n8\n8\n8", "--policy=pack", "--fill=130")
+        self.assertEqual(result["gpu_allocated_percent"], {"90": 90, "100": 100, "130": 100})
+
+    def test_every_job_ends_and_no_run_depends_on_those_before_it(self):
+        for seed in range(10):
+            rng, lines = random.Random(seed), ["submit,run,limit,cpu,gpu,count,priority,queue"]
+            for at in sorted(rng.choices(range(600), k=40)):
+                size = (
+                    rng.randint(1, 4),
+                    rng.choice([0, 0.25, 0.5, 0.5, 0.7, 1, 2]),
+                    rng.choice([1, 1, 2, 3]),
+                )
+                row = (
+                    at,
+                    rng.randint(1, 300),
+                    rng.choice([100, 300]),
+                    *size,
+                    rng.choice([0, 0, 5]),
+                    rng.choice("ab"),
+                )
+                lines.append(",".join(map(str, row)))
+            inputs = "cpu,gpu\n8,2\n12,4\n4,1", "\n".join(lines)
+            for flags in ([], ["--reserve-after=30s"], ["--fill=130", "--seed=1-2"]):
+                twice = self.replay(*inputs, *flags, *policies(*EVERY_POLICY, *EVERY_POLICY[::-1]))
+                self.assertEqual(twice, twice[::-1], (seed, flags))
+                for result in twice if "--fill=130" not in flags else []:
+                    self.assertEqual(
+                        result["finished"] + result["too_large"],
+                        40,
+                        (seed, flags, result["policy"]),
+                    )
 
 
 class ReportTest(ReplayCase):
@@ -233,6 +283,8 @@ class ReportTest(ReplayCase):
             ([], "give the workload with --trace"),
             (EXAMPLE[:2], "give them with --nodes"),
             ([*EXAMPLE, "--policy=esay"], "did you mean easy?"),
+            ([*EXAMPLE, "--policy=pack:"], "must be in a file"),
+            ([*EXAMPLE, "--policy=easy:x"], "takes no configuration"),
             ([*EXAMPLE, "--policy=pack:nowhere.yaml"], "nowhere.yaml: No such file"),
             ([*EXAMPLE, "--seed=3"], "--seed needs --fill"),
             ([*EXAMPLE, "--fill=100", "--seed=5-3"], "a range like 42-51"),

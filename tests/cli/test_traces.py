@@ -45,7 +45,7 @@ class TableTest(TraceCase):
             + saved(";", lambda cell: cell.replace(".", ",")),
             "tabs": saved("\t"),
             "quotes and spaces": saved(",", lambda cell: f'" {cell} "'),
-            "a title, and empty rows and columns": "March, all queues\n,,\n"
+            "a title, and empty rows and columns": "[March], all queues\n,,\n"
             + saved(",", end=",,\n,,,\n"),
             "other order and case": saved(
                 ",", rows=[[c.title() for c in rows[0]][::-1]] + [r[::-1] for r in rows[1:]]
@@ -65,7 +65,7 @@ class TableTest(TraceCase):
         clean = self.result("submit,run,cpu,memory,gpu\n3600,5400,1.5,1Gi,0.5\n3660,90000,96,0,8")
         for text in (
             "submit,run,cpu,memory,gpu\n1970-01-01 01:00,1h30m,1500m,1073741824,500m\n1970-01-01T02:01:00+01:00,1-01:00:00,96.0,,8",
-            "submit,start,end,cpu,memory_mib,gpu\n3600,4000,9400,1.5,1024,.5\n3660,,93660,96,0,8",
+            "submit,start,end,cpu,memory_mib,gpu\n3600,4000,9400,1.5,1024,.5\n3660,3660,93660,96,0,8",
             "cpu_milli,memory_mib,num_gpu,gpu_milli,creation_time,deletion_time,qos\n1500,1024,1,500,3600,9000,LS\n96000,0,8,1000,3660,93660,BE",
         ):
             self.assertEqual(self.result(text), clean)
@@ -116,6 +116,14 @@ class TableTest(TraceCase):
         self.refuses(JOBS, "looks like a sum", nodes=self.save("n", "name,cpu\na,1\nTotal,1"))
         self.refuses(JOBS, "has over 64 GPUs", nodes=self.save("n", "name,gpu\na,65"))
         self.refuses("submit,run,cpu,count\n" + "0,1,1,100000\n" * 101, "up to 10000000 tasks")
+
+    def test_slurms_log(self):
+        log = """JobID|Submit|Start|End|Timelimit|NCPUS|Partition
+                 1|2026-01-01T00:00:00|2026-01-01T00:10:00|Unknown|00:01:00|96|gpu
+                 2|2026-01-01T00:00:00|None|2026-01-02T00:00:00|UNLIMITED|1|gpu"""
+        result = self.result(log)
+        self.assertEqual((result["jobs"], result["runs"][0]["span_seconds"]), (1, 60))
+        self.assertIn("before they ran are left out: 1", result["assumed"][0])
 
     def test_a_column_that_is_not_read_is_named(self):
         self.assertIn("not read: limt", self.result("submit,run,cpu,limt\n0,1,1,1")["assumed"][0])
@@ -169,6 +177,14 @@ class KubernetesTest(TraceCase):
         ]
         self.assertEqual(self.waits(dump), {"a": 0, "b": 90, "c": None, "d": 0})
 
+    def test_a_pod_runs_only_if_it_did_and_only_to_its_deadline(self):
+        cancelled = at(0, pod("p", "4", namespace="cancelled"))
+        cancelled["metadata"]["deletionTimestamp"] = moment(7200)
+        gated = at(0, pod("p", "4", namespace="gated", schedulingGates=[{"name": "g"}]))
+        limited = at(1, ran(pod("p", "4", namespace="a", activeDeadlineSeconds=100), 1))
+        dump = [node("n"), cancelled, gated, limited, at(2, pod("p", "4", namespace="b"))]
+        self.assertEqual(self.waits(dump), {"a": 0, "b": 99})
+
     def test_a_gang_waits_for_its_last_member(self):
         members = [at(20 * number, ran(member("g", number), 50, 60)) for number in range(3)]
         self.assertEqual(self.waits([node("n"), group("g", 3, queue="ml"), *members]), {"ml": 40})
@@ -192,4 +208,4 @@ class KubernetesTest(TraceCase):
         files = "--nodes", dump / "raw-nodes-list.json", "--trace", dump / "raw-pods-watch.jsonl"
         events = map(json.loads, (dump / "raw-pods-watch.jsonl").read_text().splitlines())
         uids = {event["object"]["metadata"].get("uid") for event in events} - {None}
-        self.assertEqual(answer("replay", *files)["jobs"], len(uids))
+        self.assertEqual(answer("replay", *files, "--fill=10")["jobs"], len(uids))

@@ -377,4 +377,4 @@ class ConfigTest(VolcanoCase):
             self.save("v.conf", volcano()),
             "--profile=yunikorn",
         )
-        self.assertIn("for the profile volcano, but --profile is yunikorn", done.stderr)
+        self.assertIn("for the profile volcano, and not for yunikorn", done.stderr)

@@ -13,7 +13,7 @@
 
 enum {
     SEEDS = 12,
-    STEPS = 250,
+    STEPS = 500,
     NODES = 70,
     DEVICES = 4,
     SIZES = 9
@@ -171,7 +171,7 @@ TEST(the_choice_is_the_best_of_the_nodes_that_have_the_devices)
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         struct world w;
         build(&w, seed, NODES);
-        for (size_t step = 0; step < 2 * STEPS; step++) {
+        for (size_t step = 0; step < STEPS; step++) {
             struct transaction trial = transaction_begin(w.cluster);
             task_id id = any_task(&w, NULL), other = draw(&w.seed, w.cluster->tasks.count);
             node_id node;
@@ -197,7 +197,7 @@ TEST(gangs_that_evict_overfill_no_device)
         struct world w;
         build(&w, seed, 5);
         struct plan plan = {&w.share};
-        for (size_t step = 0; step < STEPS / 5; step++) {
+        for (size_t step = 0; step < STEPS / 10; step++) {
             uint32_t size = 1 + draw(&w.seed, 3);
             struct job *job = must(
                 job_create(&w.share, NULL, (struct job_def){&w.share.root, .min_members = size}));
