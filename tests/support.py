@@ -80,10 +80,12 @@ def uses_claims(*names):
     return [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in names]
 
 
-def run(*arguments, stdin=b"", env=None):
+def run(*arguments, stdin=b"", env=None, cwd=None):
     command = [PROGRAM, *map(str, arguments)]
     environment = {**os.environ, "COLUMNS": "100", **(env or {})}
-    done = subprocess.run(command, input=stdin, capture_output=True, env=environment, timeout=300)
+    done = subprocess.run(
+        command, input=stdin, capture_output=True, env=environment, cwd=cwd, timeout=300
+    )
     done.stdout = done.stdout.decode(errors="replace")
     done.stderr = done.stderr.decode(errors="replace")
     return done

@@ -59,11 +59,9 @@ class UsageTest(Case):
                 r"^\$ build/stowplan (.*)\n((?:(?!\$ |```).*\n)*)", page.read_text(), re.M
             ):
                 with self.subTest(command):
-                    arguments = [
-                        ROOT / word if word.startswith("examples/") else word
-                        for word in shlex.split(command)
-                    ]
-                    self.assertEqual(run(*arguments).stdout.strip(), output.strip())
+                    self.assertEqual(
+                        run(*shlex.split(command), cwd=ROOT).stdout.strip(), output.strip()
+                    )
                     shown += 1
         self.assertGreater(shown, 2)
 

@@ -15,7 +15,7 @@ from peer import control_plane
 from peer.live import condition_of
 from referee import Referee, app_of, budget, owner_kind, random_cluster, zone_spread
 from support import ZONE, Case, answer, avoid, node, pod_spec, workload
-from control_plane import ApiError
+from control_plane import ApiError, wait_for
 
 SEEDS = range(int(os.environ.get("STOWPLAN_SEEDS", 21)))
 PATIENCE_SECONDS = 15
@@ -176,7 +176,8 @@ class FuturesTest(Case):
         self.assertEqual(said, {ours[0][0]["message"]})
         self.plane.delete(node("a"))
         self.plane.patch(node("b"), metadata={"labels": {"nudge": "1"}})
-        self.assertEqual((self.settle(), len(ours[1])), (0, 0))
+        wait_for("the two to be placed", lambda: self.settle() == 0, PATIENCE_SECONDS)
+        self.assertEqual(ours[1], [])
 
     def test_a_pod_that_cannot_be_reached_goes_on_repelling(self):
         self.build(zoned("a1", "a2", "b1") + running("db", "a1", "b1", affinity=avoid("db", ZONE)))
