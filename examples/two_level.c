@@ -25,8 +25,8 @@ static void answer(const char *framework, const char *agent, const char *used)
 {
     if (used)
         printf("%s runs %s on %s\n", framework, used, agent);
-    check(stow_offer_answer(allocator, (stow_holder){framework, framework, agent}, used, now, 0,
-                            &err));
+    check(stow_offer_answer(allocator, (stow_offer_holder){framework, framework, agent}, used, now,
+                            0, &err));
 }
 
 static void run_batch(const stow_offer *offer)
@@ -50,7 +50,7 @@ static void run_services(void)
     stow_aurora_events events;
     check(stow_aurora_schedule(aurora, now, 10, &events, &err));
     for (size_t i = 0; i < events.count; i++)
-        if (events.at[i].action == STOW_ACTION_LAUNCH)
+        if (events.at[i].action == STOW_AURORA_LAUNCH)
             answer("services", events.at[i].host, "cpus:2;mem:1024");
 }
 
@@ -95,7 +95,7 @@ int main(void)
         run_services();
     }
 
-    stow_vetoes vetoes;
+    stow_aurora_veto_list vetoes;
     check(stow_aurora_vetoes(aurora, replicas[2], "n2", &vetoes, &err));
     printf("the third replica is held back by: %s\n", vetoes.at[0].subject);
     stow_aurora_free(aurora);

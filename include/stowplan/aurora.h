@@ -23,11 +23,11 @@ typedef struct stow_aurora_resources {
 /* Among offers of one mode, which is tried first: the one on the host in the lowest slot, which is
  * the order of adding until a host is removed; or the one with the least of something. */
 typedef enum stow_aurora_order {
-    STOW_OFFERS_BY_HOST = 0,
-    STOW_OFFERS_BY_CPU = 1,
-    STOW_OFFERS_BY_RAM = 2,
-    STOW_OFFERS_BY_DISK = 3,
-    STOW_OFFERS_BY_REVOCABLE_CPU = 4,
+    STOW_AURORA_BY_HOST = 0,
+    STOW_AURORA_BY_CPU = 1,
+    STOW_AURORA_BY_RAM = 2,
+    STOW_AURORA_BY_DISK = 3,
+    STOW_AURORA_BY_REVOCABLE_CPU = 4,
 } stow_aurora_order;
 
 /* For the numbers, 0 stands for the default. */
@@ -51,10 +51,10 @@ STOW_API void stow_aurora_free(stow_aurora *aurora);
 /* Hosts and offers */
 
 typedef enum stow_aurora_mode {
-    STOW_MAINTENANCE_NONE = 0,
-    STOW_MAINTENANCE_SCHEDULED = 1,
-    STOW_MAINTENANCE_DRAINING = 2,
-    STOW_MAINTENANCE_DRAINED = 3,
+    STOW_AURORA_MODE_NONE = 0,
+    STOW_AURORA_MODE_SCHEDULED = 1,
+    STOW_AURORA_MODE_DRAINING = 2,
+    STOW_AURORA_MODE_DRAINED = 3,
 } stow_aurora_mode;
 
 typedef struct stow_aurora_host {
@@ -83,9 +83,9 @@ STOW_API stow_status stow_aurora_offer_put(stow_aurora *aurora, const char *host
 /* Tasks */
 
 typedef enum stow_aurora_tier {
-    STOW_TIER_PREEMPTIBLE = 0,
-    STOW_TIER_PREFERRED = 1,
-    STOW_TIER_REVOCABLE = 2, /* also preemptible */
+    STOW_AURORA_TIER_PREEMPTIBLE = 0,
+    STOW_AURORA_TIER_PREFERRED = 1,
+    STOW_AURORA_TIER_REVOCABLE = 2, /* also preemptible */
 } stow_aurora_tier;
 
 /* With `values`, which end with NULL, the host must have one of them, or if `negated`, none. The
@@ -125,9 +125,9 @@ STOW_API stow_status stow_aurora_task_remove(stow_aurora *aurora, stow_aurora_ta
 /* Scheduling */
 
 typedef enum stow_aurora_action {
-    STOW_ACTION_LAUNCH = 0,     /* accept the host's offer for the task */
-    STOW_ACTION_PREEMPT = 1,    /* kill the task; its host is now reserved for another group */
-    STOW_ACTION_SLOT_FOUND = 2, /* nothing to do yet: the task's group could preempt on the host */
+    STOW_AURORA_LAUNCH = 0,     /* accept the host's offer for the task */
+    STOW_AURORA_PREEMPT = 1,    /* kill the task; its host is now reserved for another group */
+    STOW_AURORA_SLOT_FOUND = 2, /* nothing to do yet: the task's group could preempt on the host */
 } stow_aurora_action;
 
 typedef struct stow_aurora_event {
@@ -160,38 +160,41 @@ STOW_API int64_t stow_aurora_next_due(const stow_aurora *aurora);
 
 /* Vetoes */
 
-typedef enum stow_veto_type {
-    STOW_VETO_DEDICATED = 0,
-    STOW_VETO_MAINTENANCE = 1,
-    STOW_VETO_CONSTRAINT = 2,
-    STOW_VETO_LIMIT = 3,
-    STOW_VETO_RESOURCES = 4,
-    STOW_VETO_RESERVED = 5, /* the task would fit, but another group has preempted here */
-} stow_veto_type;
+typedef enum stow_aurora_veto_type {
+    STOW_AURORA_VETO_DEDICATED = 0,
+    STOW_AURORA_VETO_MAINTENANCE = 1,
+    STOW_AURORA_VETO_CONSTRAINT = 2,
+    STOW_AURORA_VETO_LIMIT = 3,
+    STOW_AURORA_VETO_RESOURCES = 4,
+    STOW_AURORA_VETO_RESERVED = 5, /* the task would fit, but another group has preempted here */
+} stow_aurora_veto_type;
 
 /* A static veto holds for as long as the offer and the host stay as they are. */
-typedef enum stow_veto_group {
-    STOW_VETOES_EMPTY = 0,
-    STOW_VETOES_STATIC = 1,
-    STOW_VETOES_DYNAMIC = 2,
-} stow_veto_group;
+typedef enum stow_aurora_veto_group {
+    STOW_AURORA_VETOES_EMPTY = 0,
+    STOW_AURORA_VETOES_STATIC = 1,
+    STOW_AURORA_VETOES_DYNAMIC = 2,
+} stow_aurora_veto_group;
+
+typedef struct stow_aurora_veto {
+    stow_aurora_veto_type type;
+    int32_t score;
+    const char *subject; /* the attribute, the mode, the resource or the host */
+} stow_aurora_veto;
 
 /* Only the first step that objects is reported, and only that of resources can object twice. */
-typedef struct stow_vetoes {
+typedef struct stow_aurora_veto_list {
     const char *host; /* NULL if no host has an offer. The texts are lent until the next call. */
-    stow_veto_group group;
+    stow_aurora_veto_group group;
     size_t count;
-    struct stow_veto {
-        stow_veto_type type;
-        int32_t score;
-        const char *subject; /* the attribute, the mode, the resource or the host */
-    } at[5];
-} stow_vetoes;
+    stow_aurora_veto at[5];
+} stow_aurora_veto_list;
 
 /* Why a task cannot have the host's offer, which is empty if there is none. With a NULL host, the
  * nearest fit: of all offers, that with the lowest sum of scores. */
 STOW_API stow_status stow_aurora_vetoes(stow_aurora *aurora, stow_aurora_task task,
-                                        const char *host, stow_vetoes *out, stow_error *err);
+                                        const char *host, stow_aurora_veto_list *out,
+                                        stow_error *err);
 
 #ifdef __cplusplus
 }

@@ -37,7 +37,7 @@ typedef struct stow_allocator_options {
     /* The least worth offering: alternatives like "cpus:0.01|mem:32", which NULL stands for. */
     const char *minimum;
     const char *const *unshared; /* the names of resources that count in no share */
-    bool offers_gpus_to_all;     /* or agents with "gpus" are only for STOW_GPU_RESOURCES */
+    bool offers_gpus_to_all;     /* or agents with "gpus" are only for STOW_FRAMEWORK_GPUS */
     /* For STOW_ATTRIBUTE_MATCHES. It must give the same answer each time. */
     bool (*matches)(const char *pattern, const char *text, void *context);
     void *context;
@@ -92,16 +92,17 @@ typedef struct stow_subscription {
     const stow_offer_constraint *constraints;
 } stow_subscription;
 
-enum {
-    STOW_GPU_RESOURCES = 1,
-    STOW_REVOCABLE_RESOURCES = 2,
-};
+/* What it can be offered beyond the usual. */
+typedef enum stow_framework_capability {
+    STOW_FRAMEWORK_GPUS = 1,
+    STOW_FRAMEWORK_REVOCABLE = 2,
+} stow_framework_capability;
 
 typedef struct stow_framework {
     uint32_t size;
     const char *id;
     const stow_subscription *roles;
-    uint32_t capabilities;
+    uint64_t capabilities; /* a sum of those */
 } stow_framework;
 
 STOW_API stow_status stow_framework_add(stow_allocator *allocator, const stow_framework *framework,
@@ -125,36 +126,36 @@ STOW_API stow_status stow_framework_revive(stow_allocator *allocator, const char
 /* Roles. They exist while they are in use, and nest up to 30 deep. */
 
 /* From 0.001 to 65535; the default is 1. */
-STOW_API stow_status stow_role_set_weight(stow_allocator *allocator, const char *role,
-                                          double weight, stow_error *err);
+STOW_API stow_status stow_allocator_set_weight(stow_allocator *allocator, const char *role,
+                                               double weight, stow_error *err);
 /* For a top-level role. Each is scalars like "cpus:4;mem:4096", or NULL for none. What guarantees
  * still need is kept from all other roles. Nothing is taken back. */
-STOW_API stow_status stow_role_set_quota(stow_allocator *allocator, const char *role,
-                                         const char *guarantees, const char *limits,
-                                         stow_error *err);
+STOW_API stow_status stow_allocator_set_quota(stow_allocator *allocator, const char *role,
+                                              const char *guarantees, const char *limits,
+                                              stow_error *err);
 
 /* Offers */
 
-typedef struct stow_range {
+typedef struct stow_offer_range {
     uint64_t first, last;
-} stow_range;
+} stow_offer_range;
 
-typedef struct stow_resource {
+typedef struct stow_offer_resource {
     const char *name;
-    const char *role;         /* NULL if it is not reserved */
-    const stow_range *ranges; /* ascending; NULL unless it is ranges */
-    const char *const *items; /* NULL unless it is a set */
-    int64_t count;            /* of ranges or items, or else thousandths of the scalar */
+    const char *role;               /* NULL if it is not reserved */
+    const stow_offer_range *ranges; /* ascending; NULL unless it is ranges */
+    const char *const *items;       /* NULL unless it is a set */
+    int64_t count;                  /* of ranges or items, or else thousandths of the scalar */
     int64_t revocable;
-} stow_resource;
+} stow_offer_resource;
 
 /* All that is on offer to a framework in a role on an agent. It replaces any earlier offer there
  * that has not been answered. */
 typedef struct stow_offer {
     const char *agent, *role;
-    const stow_resource *const *resources;
+    const stow_offer_resource *const *resources;
     size_t resource_count;
-    const stow_resource *const *added; /* the part that this cycle gave */
+    const stow_offer_resource *const *added; /* the part that this cycle gave */
     size_t added_count;
 } stow_offer;
 
@@ -177,22 +178,22 @@ STOW_API stow_status stow_allocator_flush(stow_allocator *allocator, int64_t now
 STOW_API void stow_allocator_pause(stow_allocator *allocator, bool paused);
 
 /* What one framework holds in one role on one agent. */
-typedef struct stow_holder {
+typedef struct stow_offer_holder {
     const char *framework, *role, *agent;
-} stow_holder;
+} stow_offer_holder;
 
 /* Answers all that is on offer there. `used`, which may be NULL, stays held, and the rest returns.
  * Unless `refuse_ms` is 0, no part of that is offered to the holder again for so long: 5 seconds if
  * it is negative, at most a year, and at least through the next periodic cycle. */
-STOW_API stow_status stow_offer_answer(stow_allocator *allocator, stow_holder holder,
+STOW_API stow_status stow_offer_answer(stow_allocator *allocator, stow_offer_holder holder,
                                        const char *used, int64_t now_ms, int64_t refuse_ms,
                                        stow_error *err);
 /* Records free resources as in use, such as by the tasks that an agent comes back with. The
  * framework need not have the role any more. */
-STOW_API stow_status stow_resources_claim(stow_allocator *allocator, stow_holder holder,
+STOW_API stow_status stow_allocator_claim(stow_allocator *allocator, stow_offer_holder holder,
                                           const char *resources, stow_error *err);
 /* Returns resources that were in use. */
-STOW_API stow_status stow_resources_release(stow_allocator *allocator, stow_holder holder,
+STOW_API stow_status stow_allocator_release(stow_allocator *allocator, stow_offer_holder holder,
                                             const char *resources, stow_error *err);
 
 /* The thousandths of a scalar in an offer, reserved or not, that are revocable or are not. */

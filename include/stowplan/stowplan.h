@@ -24,6 +24,9 @@ extern "C" {
 #define STOW_VERSION "0.1.0"
 #define STOW_API __attribute__((visibility("default")))
 
+/* STOW_VERSION of the library that is running. */
+STOW_API const char *stow_version(void);
+
 typedef struct stow_cluster stow_cluster;
 typedef struct stow_plan stow_plan;
 
@@ -52,7 +55,8 @@ typedef struct stow_avoid {
     const stow_label *selector;
 } stow_avoid;
 
-/* In the next three, `size` is the struct's sizeof, so that later versions can add fields. */
+/* Where a struct begins with `size`, set that to its sizeof and zero what you do not use: later
+ * versions may add fields. Any other struct that you fill in never changes. */
 
 typedef struct stow_cluster_options {
     uint32_t size;
@@ -96,7 +100,7 @@ STOW_API stow_status stow_task_remove(stow_cluster *cluster, const char *name, s
 STOW_API stow_status stow_task_bind(stow_cluster *cluster, const char *task, const char *node,
                                     stow_error *err);
 
-/* What a plan does with one task. */
+/* What a plan does with one task. Later versions may add fields. */
 typedef struct stow_decision {
     const char *task;
     const char *node;         /* NULL if it fits nowhere */

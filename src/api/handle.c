@@ -3,6 +3,11 @@
 
 #include "rules/profiles.h"
 
+const char *stow_version(void)
+{
+    return STOW_VERSION;
+}
+
 stow_status stow_cluster_create(stow_cluster **out, const stow_cluster_options *opts,
                                 stow_error *err)
 {

@@ -35,7 +35,7 @@ static bool fill_in(stow_aurora_options *options)
             return false;
         *spans[i] = *spans[i] ? *spans[i] : defaults[i];
     }
-    return options->offer_order <= STOW_OFFERS_BY_REVOCABLE_CPU &&
+    return options->offer_order <= STOW_AURORA_BY_REVOCABLE_CPU &&
            aurora_read_resources(&options->overhead, overhead);
 }
 

@@ -15,7 +15,7 @@ static bool is_dedicated_to(const stow_aurora_constraint *c, const char *role)
 static stow_status check(const stow_aurora_config *config, int64_t *needs, stow_error *err)
 {
     if (config->size != sizeof *config || !config->role || !config->environment || !config->name ||
-        config->tier > STOW_TIER_REVOCABLE)
+        config->tier > STOW_AURORA_TIER_REVOCABLE)
         return error_set(err, STOW_EINVAL,
                          "a task needs a role, an environment, a name, a known tier, and "
                          "sizeof(stow_aurora_config) as its size");
@@ -74,9 +74,9 @@ stow_status aurora_read_config(stow_aurora *a, const stow_aurora_config *config,
     aurora_read_resources(&a->options.overhead, overhead);
     for (size_t i = 0; i < DIMENSION_COUNT; i++)
         own.needs[i] += overhead[i];
-    if (config->tier == STOW_TIER_REVOCABLE)
+    if (config->tier == STOW_AURORA_TIER_REVOCABLE)
         make_revocable(own.needs, DIMENSION_CPU, DIMENSION_REVOCABLE_CPU);
-    if (config->tier == STOW_TIER_REVOCABLE && a->options.has_revocable_ram)
+    if (config->tier == STOW_AURORA_TIER_REVOCABLE && a->options.has_revocable_ram)
         make_revocable(own.needs, DIMENSION_RAM, DIMENSION_REVOCABLE_RAM);
     own.tier = config->tier;
     own.priority = config->priority;
@@ -90,7 +90,7 @@ stow_status aurora_read_config(stow_aurora *a, const stow_aurora_config *config,
 }
 
 static void add_condition(struct atoms *atoms, const struct requirement *requirement,
-                          const char *attribute, stow_veto_type type)
+                          const char *attribute, stow_aurora_veto_type type)
 {
     list_add(atoms,
              ATOM(atoms, 2, struct condition, matcher_of(atoms, requirement), attribute, type));
@@ -104,13 +104,14 @@ stow_status aurora_translate(stow_aurora *a, struct aurora_group *group)
     bool is_dedicated = false;
     size_t begin = list_begin(atoms);
     EACH (i, config->values) {
-        add_condition(atoms, config->values[i], config->values[i]->key, STOW_VETO_CONSTRAINT);
+        add_condition(atoms, config->values[i], config->values[i]->key,
+                      STOW_AURORA_VETO_CONSTRAINT);
         is_dedicated |= config->values[i]->key == a->dedicated;
     }
     clauses[AURORA_VALUES] = list_end(atoms, begin);
     if (!is_dedicated)
         add_condition(atoms, require_test(atoms, a->dedicated, TEST_NOT_ANY, NULL, NULL),
-                      a->dedicated, STOW_VETO_DEDICATED);
+                      a->dedicated, STOW_AURORA_VETO_DEDICATED);
     clauses[AURORA_DEDICATION] = list_end(atoms, begin);
     struct spec spec = {a->profile,
                         .clauses = atom_record(atoms, clauses, sizeof clauses, AURORA_CLAUSE_COUNT),

@@ -26,7 +26,7 @@ static bool make_room(stow_aurora *a)
 
 static stow_status put_host(stow_aurora *a, const stow_aurora_host *host, stow_error *err)
 {
-    if (host->size != sizeof *host || !host->name || host->mode > STOW_MAINTENANCE_DRAINED)
+    if (host->size != sizeof *host || !host->name || host->mode > STOW_AURORA_MODE_DRAINED)
         return error_set(
             err, STOW_EINVAL,
             "a host needs a name, a known mode, and sizeof(stow_aurora_host) as its size");

@@ -96,8 +96,8 @@ static void limit_many_values(struct preparation *p, selector job, const struct 
     qsort(made.values, count, sizeof *made.values, by_address);
     *counts = made;
     reads_everything(p);
-    add_filter(p, (struct filter){narrow_by_any_value, counts, STOW_VETO_LIMIT, limit->attribute,
-                                  limit->most, .relative = true});
+    add_filter(p, (struct filter){narrow_by_any_value, counts, STOW_AURORA_VETO_LIMIT,
+                                  limit->attribute, limit->most, .relative = true});
 }
 
 static void prepare(struct preparation *p)
@@ -111,13 +111,14 @@ static void prepare(struct preparation *p)
             p,
             prepare_nodes(
                 p, matcher_of(atoms, require_test(atoms, limit->attribute, TEST_ANY, NULL, NULL))),
-            (struct filter){.reason = STOW_VETO_CONSTRAINT, .subject = limit->attribute});
+            (struct filter){.reason = STOW_AURORA_VETO_CONSTRAINT, .subject = limit->attribute});
         const struct topology *topology =
             prepare_checked(p, topology_get(p->cluster, limit->attribute));
         if (topology && topology->has_many_values)
             limit_many_values(p, job, limit);
         else
-            add_cap_filter(p, &(struct cap){job, limit->attribute, limit->most, STOW_VETO_LIMIT});
+            add_cap_filter(
+                p, &(struct cap){job, limit->attribute, limit->most, STOW_AURORA_VETO_LIMIT});
     }
 }
 

@@ -47,7 +47,7 @@ static uint64_t narrow_by_mode(const struct filter *filter, const struct batch *
 {
     const struct aurora_host *hosts = ((const struct asker *)filter->state)->aurora->hosts.at;
     EACH_BIT (lane, live)
-        live &= hosts[batch_node(batch, lane)].mode >= STOW_MAINTENANCE_DRAINING ? ~BIT(lane)
+        live &= hosts[batch_node(batch, lane)].mode >= STOW_AURORA_MODE_DRAINING ? ~BIT(lane)
                                                                                  : UINT64_MAX;
     return live;
 }
@@ -68,9 +68,9 @@ static uint64_t narrow_by_amounts(const struct filter *filter, const struct batc
 
 static void prepare_filter(struct preparation *p)
 {
-    lane_test *narrow = p->use->reason == AURORA_LACKS_OFFER      ? narrow_to_offers
-                        : p->use->reason == STOW_VETO_MAINTENANCE ? narrow_by_mode
-                                                                  : narrow_by_amounts;
+    lane_test *narrow = p->use->reason == AURORA_LACKS_OFFER             ? narrow_to_offers
+                        : p->use->reason == STOW_AURORA_VETO_MAINTENANCE ? narrow_by_mode
+                                                                         : narrow_by_amounts;
     add_filter(p, (struct filter){narrow, asker_of(p), p->use->reason});
 }
 
@@ -103,8 +103,8 @@ const struct profile *aurora_profile(stow_aurora *a)
         {"dedicated",   &condition_rule,    AURORA_DEDICATION},
         {"values",      &condition_rule,    AURORA_VALUES},
         {"limits",      &aurora_limit_rule, AURORA_CONFIG,                        .settings = a->job_key},
-        {"maintenance", &host_rule,         AURORA_CONFIG, STOW_VETO_MAINTENANCE, .settings = link},
-        {"resources",   &host_rule,         AURORA_CONFIG, STOW_VETO_RESOURCES,   .settings = link},
+        {"maintenance", &host_rule,         AURORA_CONFIG, STOW_AURORA_VETO_MAINTENANCE, .settings = link},
+        {"resources",   &host_rule,         AURORA_CONFIG, STOW_AURORA_VETO_RESOURCES,   .settings = link},
         {"order",       &order_rule,        AURORA_CONFIG, .weight = 1,           .settings = link},
     }, 7};
     /* clang-format on */
@@ -116,7 +116,7 @@ uint64_t aurora_pass_constraints(const struct shape *shape, const struct batch *
 {
     for (const struct filter *f = shape->filters; live && f < shape->filters + shape->filter_count;
          f++)
-        if (f->reason < STOW_VETO_RESOURCES)
+        if (f->reason < STOW_AURORA_VETO_RESOURCES)
             live = f->narrow(f, batch, live);
     return live;
 }

@@ -23,7 +23,7 @@ static stow_status launch_batch(stow_aurora *a, struct aurora_group *group, int6
             return aurora_claim(a, id, now);
         TRY(aurora_assign(a, id, host));
         aurora_drop_offer(a, host);
-        vec_put(&a->events, (stow_aurora_event){STOW_ACTION_LAUNCH, aurora_task_name(a, id),
+        vec_put(&a->events, (stow_aurora_event){STOW_AURORA_LAUNCH, aurora_task_name(a, id),
                                                 a->cluster->nodes[host].def->name});
         *launched = true;
     }

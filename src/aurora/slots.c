@@ -37,8 +37,8 @@ static bool consider(struct victim_judge *base, struct victim *victim)
         is_listed = aurora_task_named(judge->aurora, judge->slot->victims.at[i]) == victim->task;
     if (!is_listed || task->is_preempting)
         return false;
-    if ((own->tier == STOW_TIER_PREFERRED) != (other->tier == STOW_TIER_PREFERRED))
-        return own->tier == STOW_TIER_PREFERRED;
+    if ((own->tier == STOW_AURORA_TIER_PREFERRED) != (other->tier == STOW_AURORA_TIER_PREFERRED))
+        return own->tier == STOW_AURORA_TIER_PREFERRED;
     return own->role == other->role && own->priority > other->priority;
 }
 
@@ -121,7 +121,7 @@ static stow_status store_slot(stow_aurora *a, const struct victim_search *search
         vec_put(&slot.victims, aurora_task_name(a, search->victims.at[i].task));
     vec_put(&group->slots, slot);
     vec_put(&a->events,
-            (stow_aurora_event){STOW_ACTION_SLOT_FOUND, aurora_task_name(a, search->task),
+            (stow_aurora_event){STOW_AURORA_SLOT_FOUND, aurora_task_name(a, search->task),
                                 a->cluster->nodes[host].def->name});
     return STOW_OK;
 }
@@ -231,7 +231,7 @@ static stow_status try_slot(stow_aurora *a, struct seeker *seeker, const struct 
     for (size_t i = seeker->search.victims.count; i--;) {
         task_id victim = seeker->search.victims.at[i].task;
         a->tasks.at[victim].is_preempting = true;
-        vec_put(&a->events, (stow_aurora_event){STOW_ACTION_PREEMPT, aurora_task_name(a, victim),
+        vec_put(&a->events, (stow_aurora_event){STOW_AURORA_PREEMPT, aurora_task_name(a, victim),
                                                 a->cluster->nodes[slot->host].def->name});
     }
     a->hosts.at[group->reserved = slot->host].reserved_for = group->serial;

@@ -92,7 +92,8 @@ struct stow_aurora {
     size_t atoms_after_collection;
 };
 
-/* The clauses of a spec, and the reasons of its filters, which begin as stow_veto_type does. */
+/* The clauses of a spec, and the reasons of its filters, which begin as stow_aurora_veto_type does.
+ */
 enum aurora_clause {
     AURORA_CONFIG = 1, /* struct aurora_config */
     AURORA_DEDICATION, /* LIST(struct condition) */
@@ -101,7 +102,7 @@ enum aurora_clause {
 };
 
 enum {
-    AURORA_LACKS_OFFER = STOW_VETO_RESERVED, /* or that */
+    AURORA_LACKS_OFFER = STOW_AURORA_VETO_RESERVED, /* or that */
 };
 
 static inline stow_aurora_task aurora_task_name(const stow_aurora *a, task_id id)

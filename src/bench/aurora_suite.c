@@ -113,14 +113,14 @@ static stow_status attempt(struct pass *p, bool *acted)
     double twin_seconds = p->fault ? clock_seconds() - began : 0;
     TRY(stow_aurora_attempt(p->aurora, task, p->now, &events, p->err));
     if (p->fault)
-        expect_host(p, events.count && events.at->action == STOW_ACTION_LAUNCH ? events.at : NULL,
+        expect_host(p, events.count && events.at->action == STOW_AURORA_LAUNCH ? events.at : NULL,
                     expected);
     size_t launches = 0;
-    for (; launches < events.count && events.at[launches].action == STOW_ACTION_LAUNCH; launches++)
-        p->step.counts[STOW_ACTION_LAUNCH]++;
+    for (; launches < events.count && events.at[launches].action == STOW_AURORA_LAUNCH; launches++)
+        p->step.counts[STOW_AURORA_LAUNCH]++;
     p->launched += launches;
     p->step.twin_seconds += twin_seconds * (double)(launches ? launches : 1);
-    for (size_t i = launches; i < events.count; i++, p->step.counts[STOW_ACTION_PREEMPT]++)
+    for (size_t i = launches; i < events.count; i++, p->step.counts[STOW_AURORA_PREEMPT]++)
         TRY(end_task(p, events.at[i].task));
     *acted = events.count;
     return STOW_OK;
@@ -146,7 +146,7 @@ static stow_status search(struct pass *p)
     stow_aurora_events events;
     bool had_slots = p->fault && p->aurora->tasks.at[id_of(p, *p->pending)].group->slots.count;
     TRY(stow_aurora_search_slots(p->aurora, p->now, &events, p->err));
-    p->step.counts[STOW_ACTION_SLOT_FOUND] += events.count;
+    p->step.counts[STOW_AURORA_SLOT_FOUND] += events.count;
     if (p->fault)
         check_slots(p, events, had_slots);
     return STOW_OK;

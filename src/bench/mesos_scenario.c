@@ -104,8 +104,8 @@ static void check_roles(struct reading *reading, const struct doc *item,
                             &reading->said));
     for (size_t i = 0; roles[i].role && (profile->guarantees || profile->limits); i++)
         heed(reading, item,
-             stow_role_set_quota(reading->judge, roles[i].role, profile->guarantees,
-                                 profile->limits, &reading->said));
+             stow_allocator_set_quota(reading->judge, roles[i].role, profile->guarantees,
+                                      profile->limits, &reading->said));
     free(roles);
 }
 

@@ -63,9 +63,10 @@ static stow_status set_up_roles(struct pass *p)
         const struct framework_profile *f = player->profile;
         for (const stow_subscription *s = player->roles; s->role; s++) {
             if (f->guarantees || f->limits)
-                TRY(stow_role_set_quota(p->allocator, s->role, f->guarantees, f->limits, p->err));
+                TRY(stow_allocator_set_quota(p->allocator, s->role, f->guarantees, f->limits,
+                                             p->err));
             if (f->weight > 0)
-                TRY(stow_role_set_weight(p->allocator, s->role, f->weight, p->err));
+                TRY(stow_allocator_set_weight(p->allocator, s->role, f->weight, p->err));
         }
     }
     return STOW_OK;
@@ -99,9 +100,9 @@ static stow_status answer_offer(struct pass *p, const struct naive_offer *offer,
         s->answer == ANSWER_LAUNCH ? map_get(&p->by_id, offer->framework) : NULL;
     struct text used = {0};
     size_t count = player ? fit_tasks(player, offer->resources, &used) : 0;
-    stow_status status =
-        stow_offer_answer(p->allocator, (stow_holder){offer->framework, offer->role, offer->agent},
-                          used.at, p->now, s->refuse_ms, p->err);
+    stow_status status = stow_offer_answer(
+        p->allocator, (stow_offer_holder){offer->framework, offer->role, offer->agent}, used.at,
+        p->now, s->refuse_ms, p->err);
     vec_free(&used);
     if (status != STOW_OK || !player)
         return status;
@@ -152,8 +153,8 @@ static stow_status claim_used(struct pass *p, const struct agent_profile *profil
     if (!profile->used)
         return STOW_OK;
     const struct player *user = &p->players[agent % p->scenario->framework_count];
-    return stow_resources_claim(p->allocator,
-                                (stow_holder){user->id, user->roles->role, p->agents[agent]},
+    return stow_allocator_claim(p->allocator,
+                                (stow_offer_holder){user->id, user->roles->role, p->agents[agent]},
                                 profile->used, p->err);
 }
 

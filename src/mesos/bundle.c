@@ -3,7 +3,7 @@
 #include <string.h>
 
 static const struct portion *make(struct atoms *atoms, const struct portion *like,
-                                  const stow_range *ranges, LIST(char) items, int64_t count,
+                                  const stow_offer_range *ranges, LIST(char) items, int64_t count,
                                   int64_t quantity)
 {
     if (!count || atoms->failed)
@@ -21,17 +21,17 @@ const struct portion *portion_of_scalar(struct atoms *atoms, const struct portio
 
 static int by_first(const void *a, const void *b)
 {
-    return ORDER(((const stow_range *)a)->first, ((const stow_range *)b)->first);
+    return ORDER(((const stow_offer_range *)a)->first, ((const stow_offer_range *)b)->first);
 }
 
 const struct portion *portion_of_ranges(struct atoms *atoms, const struct portion *like,
-                                        stow_range *ranges, size_t count)
+                                        stow_offer_range *ranges, size_t count)
 {
     size_t merged = 0;
     if (count > 1)
         qsort(ranges, count, sizeof *ranges, by_first);
     for (size_t i = 0; i < count; i++) {
-        stow_range *last = merged ? &ranges[merged - 1] : NULL;
+        stow_offer_range *last = merged ? &ranges[merged - 1] : NULL;
         if (!last || (ranges[i].first > last->last && ranges[i].first - last->last > 1))
             ranges[merged++] = ranges[i];
         else if (ranges[i].last > last->last)
@@ -68,19 +68,20 @@ static int compare(const struct portion *a, const struct portion *b)
                : strcmp(a->shown.role ? a->shown.role : "", b->shown.role ? b->shown.role : "");
 }
 
-static size_t subtract_ranges(const stow_resource *a, const stow_resource *b, stow_range *out)
+static size_t subtract_ranges(const stow_offer_resource *a, const stow_offer_resource *b,
+                              stow_offer_range *out)
 {
     size_t count = 0;
-    const stow_range *hole = b->ranges, *end = hole + b->count;
+    const stow_offer_range *hole = b->ranges, *end = hole + b->count;
     for (int64_t i = 0; i < a->count; i++) {
-        stow_range rest = a->ranges[i];
+        stow_offer_range rest = a->ranges[i];
         while (hole < end && hole->last < rest.first)
             hole++;
         for (; hole < end && hole->last < rest.last; rest.first = hole++->last + 1)
             if (hole->first > rest.first)
-                out[count++] = (stow_range){rest.first, hole->first - 1};
+                out[count++] = (stow_offer_range){rest.first, hole->first - 1};
         if (hole == end || hole->first > rest.first)
-            out[count++] = (stow_range){
+            out[count++] = (stow_offer_range){
                 rest.first, hole == end || hole->first > rest.last ? rest.last : hole->first - 1};
     }
     return count;
@@ -90,7 +91,7 @@ static const struct portion *combine_ranges(struct atoms *atoms, const struct po
                                             const struct portion *b, bool adds)
 {
     size_t count = (size_t)(a->shown.count + b->shown.count);
-    stow_range *ranges = malloc(count * sizeof *ranges);
+    stow_offer_range *ranges = malloc(count * sizeof *ranges);
     if (!ranges) {
         atoms->failed = true;
         return NULL;
@@ -194,7 +195,7 @@ const char *bundle_name_with_repeats(struct atoms *atoms, bundle all)
     return NULL;
 }
 
-static bool portion_contains(const stow_resource *whole, const stow_resource *part)
+static bool portion_contains(const stow_offer_resource *whole, const stow_offer_resource *part)
 {
     if (!whole->ranges && !whole->items)
         return whole->count >= part->count;

@@ -9,7 +9,7 @@
 #define MAX_SCALAR INT64_C(1000000000000000) /* in thousandths */
 
 struct portion {
-    stow_resource shown;
+    stow_offer_resource shown;
     int64_t resource; /* the engine's number for its name */
     int64_t quantity; /* in thousandths, of the scalar or of a member */
 };
@@ -32,7 +32,7 @@ static inline bool portion_is_plain(const struct portion *portion)
 const struct portion *portion_of_scalar(struct atoms *atoms, const struct portion *like,
                                         int64_t value);
 const struct portion *portion_of_ranges(struct atoms *atoms, const struct portion *like,
-                                        stow_range *ranges, size_t count);
+                                        stow_offer_range *ranges, size_t count);
 const struct portion *portion_of_items(struct atoms *atoms, const struct portion *like,
                                        LIST(char) items);
 

@@ -108,9 +108,9 @@ void client_classify(stow_allocator *a, struct offer_client *client)
     set_class(a, client, CLIENTS_WANTING, wants);
     set_class(a, client, CLIENTS_BIDDING, bids);
     set_class(a, client, CLIENTS_FOR_GPUS,
-              wants && client->framework->capabilities & STOW_GPU_RESOURCES);
+              wants && client->framework->capabilities & STOW_FRAMEWORK_GPUS);
     set_class(a, client, CLIENTS_FOR_REVOCABLE,
-              wants && client->framework->capabilities & STOW_REVOCABLE_RESOURCES);
+              wants && client->framework->capabilities & STOW_FRAMEWORK_REVOCABLE);
     set_class(a, client, CLIENTS_WITH_MINIMUM, wants && client->has_own_minimum);
     if (client->job->bids != bids) {
         client->job->bids = bids;

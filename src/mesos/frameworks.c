@@ -125,7 +125,7 @@ static stow_status check(const stow_framework *framework, stow_error *err)
     if (framework->size != sizeof *framework || !framework->id || !*framework->id)
         return error_set(err, STOW_EINVAL,
                          "a framework needs an id, and sizeof(stow_framework) as its size");
-    if (framework->capabilities > (STOW_GPU_RESOURCES | STOW_REVOCABLE_RESOURCES))
+    if (framework->capabilities > (STOW_FRAMEWORK_GPUS | STOW_FRAMEWORK_REVOCABLE))
         return error_set(err, STOW_EINVAL, "the framework %.200s has an unknown capability",
                          framework->id);
     return STOW_OK;

@@ -139,7 +139,7 @@ struct place {
     bundle named;
 };
 
-static stow_status find_place(stow_allocator *a, stow_holder holder, const char *text,
+static stow_status find_place(stow_allocator *a, stow_offer_holder holder, const char *text,
                               struct place *out, stow_error *err)
 {
     TRY(framework_find(a, holder.framework, &out->framework, err));
@@ -152,7 +152,7 @@ static stow_status find_place(stow_allocator *a, stow_holder holder, const char 
     return bundle_parse(a->cluster, text, "the resources", &out->named, err);
 }
 
-static stow_status fail_as_more(stow_holder holder, const char *text, const char *than,
+static stow_status fail_as_more(stow_offer_holder holder, const char *text, const char *than,
                                 stow_error *err)
 {
     return error_set(
@@ -182,8 +182,8 @@ static stow_status give_back(stow_allocator *a, const struct place *place,
     return STOW_OK;
 }
 
-static stow_status answer(stow_allocator *a, stow_holder holder, const char *used, int64_t now,
-                          int64_t refuse, stow_error *err)
+static stow_status answer(stow_allocator *a, stow_offer_holder holder, const char *used,
+                          int64_t now, int64_t refuse, stow_error *err)
 {
     struct place place;
     TRY(find_place(a, holder, used, &place, err));
@@ -204,14 +204,15 @@ static stow_status answer(stow_allocator *a, stow_holder holder, const char *use
     return give_back(a, &place, after, returned, refuse ? &expires : NULL);
 }
 
-stow_status stow_offer_answer(stow_allocator *a, stow_holder holder, const char *used,
+stow_status stow_offer_answer(stow_allocator *a, stow_offer_holder holder, const char *used,
                               int64_t now_ms, int64_t refuse_ms, stow_error *err)
 {
     return allocator_leave(a, answer(allocator_enter(a), holder, used, now_ms, refuse_ms, err),
                            err);
 }
 
-static stow_status release(stow_allocator *a, stow_holder holder, const char *text, stow_error *err)
+static stow_status release(stow_allocator *a, stow_offer_holder holder, const char *text,
+                           stow_error *err)
 {
     struct place place;
     TRY(find_place(a, holder, text, &place, err));
@@ -224,13 +225,14 @@ static stow_status release(stow_allocator *a, stow_holder holder, const char *te
     return give_back(a, &place, after, place.named, NULL);
 }
 
-stow_status stow_resources_release(stow_allocator *a, stow_holder holder, const char *resources,
-                                   stow_error *err)
+stow_status stow_allocator_release(stow_allocator *a, stow_offer_holder holder,
+                                   const char *resources, stow_error *err)
 {
     return allocator_leave(a, release(allocator_enter(a), holder, resources, err), err);
 }
 
-static stow_status claim(stow_allocator *a, stow_holder holder, const char *text, stow_error *err)
+static stow_status claim(stow_allocator *a, stow_offer_holder holder, const char *text,
+                         stow_error *err)
 {
     struct place place;
     TRY(find_place(a, holder, text, &place, err));
@@ -252,7 +254,7 @@ static stow_status claim(stow_allocator *a, stow_holder holder, const char *text
     return status;
 }
 
-stow_status stow_resources_claim(stow_allocator *a, stow_holder holder, const char *resources,
+stow_status stow_allocator_claim(stow_allocator *a, stow_offer_holder holder, const char *resources,
                                  stow_error *err)
 {
     return allocator_leave(a, claim(allocator_enter(a), holder, resources, err), err);

@@ -58,7 +58,7 @@ static bool measure_out(struct offer_cycle *cycle, const struct offer_client *cl
         int64_t value = portion->quantity, owed = 0;
         if ((portion->shown.role && !role_is_within(role, portion->shown.role)) ||
             (portion->shown.revocable &&
-             !(client->framework->capabilities & STOW_REVOCABLE_RESOURCES))) {
+             !(client->framework->capabilities & STOW_FRAMEWORK_REVOCABLE))) {
             value = 0;
         } else if (portion_is_plain(portion) && portion_is_scalar(portion) &&
                    cycle->allocator->quotas) {
@@ -112,7 +112,7 @@ bundle offer_for(struct offer_cycle *cycle, const struct offer_client *client)
     const struct offer_agent *agent = cycle->agent;
     if (is_filtered(agent, client, NULL) ||
         (agent->has_gpus && !cycle->allocator->options.offers_gpus_to_all &&
-         !(client->framework->capabilities & STOW_GPU_RESOURCES)) ||
+         !(client->framework->capabilities & STOW_FRAMEWORK_GPUS)) ||
         !measure_out(cycle, client) || !meets(cycle, client->minimum) ||
         (client->constraints && !matcher_matches(client->constraints, agent->attributes)))
         return NULL;
@@ -145,7 +145,8 @@ stow_status offer_make(struct offer_cycle *cycle, struct offer_client *client, b
     }
     cycle->made.at[holding->offer] = (struct made_offer){
         framework,
-        {cycle->agent->id, client->role->name, (const stow_resource *const *)holding->offered,
-         list_count(holding->offered), (const stow_resource *const *)added, list_count(added)}};
+        {cycle->agent->id, client->role->name, (const stow_offer_resource *const *)holding->offered,
+         list_count(holding->offered), (const stow_offer_resource *const *)added,
+         list_count(added)}};
     return STOW_OK;
 }

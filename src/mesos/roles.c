@@ -169,8 +169,8 @@ static stow_status set_weight(stow_allocator *a, const char *name, double weight
     return status;
 }
 
-stow_status stow_role_set_weight(stow_allocator *a, const char *role, double weight,
-                                 stow_error *err)
+stow_status stow_allocator_set_weight(stow_allocator *a, const char *role, double weight,
+                                      stow_error *err)
 {
     return allocator_leave(a, set_weight(allocator_enter(a), role, weight, err), err);
 }
@@ -234,8 +234,8 @@ static stow_status set_quota(stow_allocator *a, const char *name, const char *gu
     return STOW_OK;
 }
 
-stow_status stow_role_set_quota(stow_allocator *a, const char *role, const char *guarantees,
-                                const char *limits, stow_error *err)
+stow_status stow_allocator_set_quota(stow_allocator *a, const char *role, const char *guarantees,
+                                     const char *limits, stow_error *err)
 {
     return allocator_leave(a, set_quota(allocator_enter(a), role, guarantees, limits, err), err);
 }

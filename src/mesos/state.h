@@ -52,7 +52,7 @@ struct offer_role {
 struct offer_framework {
     const char *id;
     VEC(struct offer_client *) clients;
-    uint32_t capabilities;
+    uint64_t capabilities;
     bool is_active;
     size_t offer_count, offer_end; /* in the present cycle */
 };

@@ -93,10 +93,10 @@ static bool parse_bound(const char **at, uint64_t *out)
 static const char *parse_ranges(struct atoms *atoms, const char *at, const struct portion *like,
                                 const struct portion **out)
 {
-    VEC(stow_range) ranges = {0};
+    VEC(stow_offer_range) ranges = {0};
     const char *fault = NULL;
     while (!fault && *(at += strspn(at, ","))) {
-        stow_range range;
+        stow_offer_range range;
         if (!parse_bound(&at, &range.first) || *at++ != '-' || !parse_bound(&at, &range.last) ||
             (*at && *at != ','))
             fault = "is not ranges like [1-5,9-9], of whole numbers below 2^64";
@@ -304,7 +304,7 @@ static void put(struct writer *w, const char *format, ...)
     va_end(args);
 }
 
-static void put_value(struct writer *w, const stow_resource *r)
+static void put_value(struct writer *w, const stow_offer_resource *r)
 {
     for (int64_t i = 0; r->ranges && i < r->count; i++)
         put(w, "%s%" PRIu64 "-%" PRIu64, i ? "," : "[", r->ranges[i].first, r->ranges[i].last);
@@ -326,7 +326,7 @@ size_t stow_offer_format(const stow_offer *offer, char *buffer, size_t size)
     if (size)
         *buffer = '\0';
     for (size_t i = 0; i < offer->resource_count; i++) {
-        const stow_resource *r = offer->resources[i];
+        const stow_offer_resource *r = offer->resources[i];
         put(&w, "%s%s", i ? ";" : "", r->name);
         if (r->role)
             put(&w, "(%s)", r->role);
@@ -340,7 +340,7 @@ int64_t stow_offer_scalar(const stow_offer *offer, const char *name, bool revoca
 {
     int64_t sum = 0;
     for (size_t i = 0; i < offer->resource_count; i++) {
-        const stow_resource *r = offer->resources[i];
+        const stow_offer_resource *r = offer->resources[i];
         if (!r->ranges && !r->items && !r->revocable == !revocable && strcmp(r->name, name) == 0)
             sum += r->count;
     }

@@ -141,7 +141,7 @@ static void make_mask(struct offer_cycle *cycle)
     } else {
         add_class(cycle, CLIENTS_WITH_MINIMUM);
         EACH (i, agent->free) {
-            const stow_resource *shown = &agent->free[i]->shown;
+            const stow_offer_resource *shown = &agent->free[i]->shown;
             if (shown->role)
                 add_clients_under(
                     cycle, ((const struct offer_role *)map_get(&a->roles, shown->role))->queue);

@@ -35,7 +35,7 @@ static bool is_vetoed(const struct question *q, node_id node, const int64_t *res
     EACH (i, config->values)
         is_dedicated |= text_is(config->values[i]->key, "dedicated");
     if ((labels_value(labels, q->aurora->dedicated) && !is_dedicated) ||
-        q->aurora->hosts.at[node].mode >= STOW_MAINTENANCE_DRAINING ||
+        q->aurora->hosts.at[node].mode >= STOW_AURORA_MODE_DRAINING ||
         !selector_matches(config->values, labels))
         return true;
     EACH (l, config->limits) {
@@ -59,9 +59,9 @@ static bool comes_before(const stow_aurora *a, node_id one, node_id other)
     const struct aurora_host *x = &a->hosts.at[one], *y = &a->hosts.at[other];
     stow_aurora_order order = a->options.offer_order;
     size_t key =
-        order == STOW_OFFERS_BY_REVOCABLE_CPU ? DIMENSION_REVOCABLE_CPU : (size_t)order - 1;
+        order == STOW_AURORA_BY_REVOCABLE_CPU ? DIMENSION_REVOCABLE_CPU : (size_t)order - 1;
     return x->mode != y->mode ? x->mode < y->mode
-                              : order != STOW_OFFERS_BY_HOST && x->offer[key] < y->offer[key];
+                              : order != STOW_AURORA_BY_HOST && x->offer[key] < y->offer[key];
 }
 
 node_id naive_first_fit(const stow_aurora *a, task_id task)
@@ -90,8 +90,8 @@ static int largest_first(const void *left, const void *right)
 
 static bool may_evict(const struct aurora_config *own, const struct aurora_config *other)
 {
-    bool is_preemptible = own->tier != STOW_TIER_PREFERRED,
-         other_is = other->tier != STOW_TIER_PREFERRED;
+    bool is_preemptible = own->tier != STOW_AURORA_TIER_PREFERRED,
+         other_is = other->tier != STOW_AURORA_TIER_PREFERRED;
     return (!is_preemptible && other_is) ||
            (is_preemptible == other_is && own->role == other->role &&
             own->priority > other->priority);

@@ -193,7 +193,7 @@ static bundle would_be_offer(struct run *run, const struct party *role,
         int64_t resource = portion->resource;
         if ((portion->shown.role && !is_at_or_below(role->name, portion->shown.role)) ||
             (portion->shown.revocable &&
-             !(client->framework->capabilities & STOW_REVOCABLE_RESOURCES)))
+             !(client->framework->capabilities & STOW_FRAMEWORK_REVOCABLE)))
             continue;
         if (portion_is_scalar(portion) && portion_is_plain(portion)) {
             int64_t guaranteed =
@@ -265,7 +265,7 @@ static bool is_hidden(const struct run *run, const struct offer_agent *agent,
     EACH (i, agent->total)
         if (text_is(agent->total[i]->shown.name, "gpus") &&
             !run->allocator->options.offers_gpus_to_all &&
-            !(client->framework->capabilities & STOW_GPU_RESOURCES))
+            !(client->framework->capabilities & STOW_FRAMEWORK_GPUS))
             return true;
     return !matcher_matches(client->constraints, agent->attributes);
 }

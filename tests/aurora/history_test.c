@@ -116,8 +116,10 @@ static void check_victims(const struct aurora_config *own, stow_aurora_events ev
             task_id victim = aurora_task_named(h.a, events.at[i].task);
             const struct aurora_config *other = h.a->tasks.at[victim].group->config;
             assert_int_equal(task_at(h.a->cluster, victim)->node, node);
-            assert_true(other->tier != STOW_TIER_PREFERRED || own->tier == STOW_TIER_PREFERRED);
-            assert_true((own->tier == STOW_TIER_PREFERRED && other->tier != STOW_TIER_PREFERRED) ||
+            assert_true(other->tier != STOW_AURORA_TIER_PREFERRED ||
+                        own->tier == STOW_AURORA_TIER_PREFERRED);
+            assert_true((own->tier == STOW_AURORA_TIER_PREFERRED &&
+                         other->tier != STOW_AURORA_TIER_PREFERRED) ||
                         (own->role == other->role && own->priority > other->priority));
             room += d < DIMENSION_REVOCABLE_CPU ? other->needs[d] : 0;
         }
@@ -134,7 +136,7 @@ static void attempt(stow_aurora_task task)
     node_id expected = naive_first_fit(h.a, id);
     if (!did(stow_aurora_attempt(armed(), task, h.now, &events, NULL), STOW_OK))
         return;
-    bool launches = events.count && events.at[0].action == STOW_ACTION_LAUNCH;
+    bool launches = events.count && events.at[0].action == STOW_AURORA_LAUNCH;
     assert_int_equal(launches ? node_of(events.at) : NO_NODE, expected);
     if (events.count && !launches)
         check_victims(config, events);
@@ -162,7 +164,7 @@ static void search(void)
             slot++;
         assert_int_equal(slot->victims.count, victims);
         bits_add(taken, node_of(e));
-        counts[STOW_ACTION_SLOT_FOUND]++;
+        counts[STOW_AURORA_SLOT_FOUND]++;
     }
     EACH_IN (i, &h.a->due) {
         const struct aurora_group *group = OWNER_OF(h.a->due.at[i], struct aurora_group, due);

@@ -57,7 +57,7 @@ static const char *vetoes(stow_aurora_task task, const char *host)
                                         "limit",     "resources",   "reserved"};
     static const char *const groups[] = {"none", "static", "dynamic"};
     static char text[200];
-    stow_vetoes found;
+    stow_aurora_veto_list found;
     OK(stow_aurora_vetoes(a, task, host, &found, NULL));
     char *end = text + sprintf(text, "%s", groups[found.group]);
     for (size_t i = 0; i < found.count; i++)
@@ -104,13 +104,13 @@ TEST(a_shortfall_is_scored_with_the_overhead)
 TEST(dedication_comes_before_maintenance)
 {
     OPEN(0);
-    HOST("db", STOW_MAINTENANCE_DRAINING, {"dedicated", "db/x"});
+    HOST("db", STOW_AURORA_MODE_DRAINING, {"dedicated", "db/x"});
     put_host("plain", 0, NULL);
     const stow_aurora_constraint *rules = RULES({"dedicated", AMONG("db/x")});
     stow_aurora_task task = TASK("db", "j", {0}, rules);
     assert_string_equal(vetoes(TASK("db", "j", {0}), "db"), "static, dedicated dedicated 1000000");
     assert_string_equal(vetoes(task, "db"), "static, maintenance draining 100000");
-    HOST("db", STOW_MAINTENANCE_SCHEDULED, {"dedicated", "db/x"});
+    HOST("db", STOW_AURORA_MODE_SCHEDULED, {"dedicated", "db/x"});
     assert_string_equal(vetoes(task, "db"), "none");
     assert_string_equal(vetoes(task, "plain"), "static, constraint dedicated 10000");
     stow_error err;
@@ -179,7 +179,8 @@ TEST(a_launch_uses_up_an_offer)
 
 TEST(who_may_evict_whom)
 {
-    const stow_aurora_tier preferred = STOW_TIER_PREFERRED, preemptible = STOW_TIER_PREEMPTIBLE;
+    const stow_aurora_tier preferred = STOW_AURORA_TIER_PREFERRED,
+                           preemptible = STOW_AURORA_TIER_PREEMPTIBLE;
     const struct {
         struct party {
             stow_aurora_tier tier;
@@ -216,7 +217,7 @@ static const char *victims_for(stow_aurora_resources need, int64_t offered_cpu)
     stow_aurora_task y = run_on("h", TASK("r", "y", {2000, 8192})),
                      z = run_on("h", TASK("r", "z", {1000, 512}));
     run_on("h", TASK("r", "x", {4000, 1024}));
-    stow_aurora_task task = TASK("r", "new", need, NULL, STOW_TIER_PREFERRED);
+    stow_aurora_task task = TASK("r", "new", need, NULL, STOW_AURORA_TIER_PREFERRED);
     search(180);
     attempt(task, 180);
     memset(text, 0, sizeof text);
@@ -237,8 +238,8 @@ TEST(a_revocable_victim_frees_no_cpu)
 {
     OPEN(0);
     put_host("h", 0, NULL);
-    run_on("h", TASK("r", "old", {4000, 4096}, NULL, STOW_TIER_REVOCABLE));
-    stow_aurora_task task = TASK("r", "new", {1000, 4096}, NULL, STOW_TIER_PREFERRED);
+    run_on("h", TASK("r", "old", {4000, 4096}, NULL, STOW_AURORA_TIER_REVOCABLE));
+    stow_aurora_task task = TASK("r", "new", {1000, 4096}, NULL, STOW_AURORA_TIER_PREFERRED);
     assert_string_equal(search(180), "");
     OFFER("h", {1000});
     assert_string_equal(search(240), "slot h");
@@ -254,8 +255,8 @@ TEST(groups_take_turns_of_five)
         put_host(name, 0, NULL);
         run_on(name, TASK("r", "old", {1000}));
     }
-    add(CONFIG("r", "a", {1000}, NULL, STOW_TIER_PREFERRED), 7);
-    OK(stow_aurora_tasks_add(a, CONFIG("r", "b", {1000}, NULL, STOW_TIER_PREFERRED), 2, 0, b,
+    add(CONFIG("r", "a", {1000}, NULL, STOW_AURORA_TIER_PREFERRED), 7);
+    OK(stow_aurora_tasks_add(a, CONFIG("r", "b", {1000}, NULL, STOW_AURORA_TIER_PREFERRED), 2, 0, b,
                              NULL));
     search(180);
     assert_int_equal(events.count, 9);
@@ -270,7 +271,7 @@ static stow_aurora_task find_slot(void)
     OPEN(0);
     put_host("h", 0, NULL);
     run_on("h", TASK("r", "old", {1000}));
-    stow_aurora_task task = TASK("r", "new", {1000}, NULL, STOW_TIER_PREFERRED);
+    stow_aurora_task task = TASK("r", "new", {1000}, NULL, STOW_AURORA_TIER_PREFERRED);
     assert_string_equal(search(179), "");
     assert_string_equal(search(180), "slot h");
     return task;
@@ -306,10 +307,10 @@ TEST(no_group_takes_over_a_reservation)
         stow_aurora_task low = finds_slot_first ? TASK("r", "low", {1000}, .priority = 1) : 0;
         OK(stow_aurora_search_slots(a, 180000, &events, NULL));
         assert_int_equal(events.count, finds_slot_first);
-        stow_aurora_task high = TASK("r", "high", {4000}, .tier = STOW_TIER_PREFERRED);
+        stow_aurora_task high = TASK("r", "high", {4000}, .tier = STOW_AURORA_TIER_PREFERRED);
         OK(stow_aurora_search_slots(a, 180000, &events, NULL));
         OK(stow_aurora_attempt(a, high, 180000, &events, NULL));
-        assert_int_equal(events.at->action, STOW_ACTION_PREEMPT);
+        assert_int_equal(events.at->action, STOW_AURORA_PREEMPT);
         low = low ? low : TASK("r", "low", {1000}, .priority = 1);
         OK(stow_aurora_search_slots(a, 240000, &events, NULL));
         assert_int_equal(events.count, 0);
@@ -338,7 +339,7 @@ TEST(failures_back_off_up_to_a_minute)
 TEST(the_nearest_fit_has_the_lowest_score)
 {
     OPEN(0);
-    put_host("drained", STOW_MAINTENANCE_DRAINED, NULL);
+    put_host("drained", STOW_AURORA_MODE_DRAINED, NULL);
     put_host("small", 0, NULL);
     put_host("near", 0, NULL);
     OFFER("drained", {9000});

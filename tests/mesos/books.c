@@ -26,7 +26,7 @@ struct goods goods_of(const stow_offer *offer)
 {
     struct goods goods = {0};
     for (size_t i = 0; i < offer->resource_count; i++) {
-        const stow_resource *r = offer->resources[i];
+        const stow_offer_resource *r = offer->resources[i];
         for (int64_t j = 0; r->items && j < r->count; j++)
             goods.of[BUGS] |= 1 << (*r->items[j] - 'a');
         for (int64_t j = 0; r->ranges && j < r->count; j++)

@@ -27,7 +27,7 @@ TEST(resource_text_is_read_and_written)
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         stow_allocator *a = MARKET(.minimum = "");
-        OK(stow_framework_add(a, FRAMEWORK("f", STOW_REVOCABLE_RESOURCES, {"eng/web"}), NULL));
+        OK(stow_framework_add(a, FRAMEWORK("f", STOW_FRAMEWORK_REVOCABLE, {"eng/web"}), NULL));
         add_agent("n", cases[i][0]);
         assert_string_equal(cycle() + strlen("f@n="), cases[i][1]);
     }
@@ -77,13 +77,14 @@ TEST(bad_roles_and_quotas_are_refused)
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         FAILS(stow_framework_add(a, FRAMEWORK("f", 0, {"fine"}, {cases[i][0]}), &err), STOW_EINVAL,
               cases[i][1]);
-        FAILS(stow_role_set_weight(a, cases[i][0], 2, &err), STOW_EINVAL, cases[i][1]);
+        FAILS(stow_allocator_set_weight(a, cases[i][0], 2, &err), STOW_EINVAL, cases[i][1]);
     }
     FAILS(stow_framework_add(a, FRAMEWORK("f", 0, {"a"}, {"a"}), &err), STOW_EINVAL, "twice");
-    FAILS(stow_role_set_weight(a, "a", 0, &err), STOW_EINVAL, "the weight 0");
-    FAILS(stow_role_set_quota(a, "a/b", "cpus:1", NULL, &err), STOW_EINVAL, "top-level");
-    FAILS(stow_role_set_quota(a, "a", "cpus:2", "cpus:1", &err), STOW_EINVAL, "above its limit");
-    FAILS(stow_role_set_quota(a, "a", "ports:[1-2]", NULL, &err), STOW_EINVAL, "plain amount");
+    FAILS(stow_allocator_set_weight(a, "a", 0, &err), STOW_EINVAL, "the weight 0");
+    FAILS(stow_allocator_set_quota(a, "a/b", "cpus:1", NULL, &err), STOW_EINVAL, "top-level");
+    FAILS(stow_allocator_set_quota(a, "a", "cpus:2", "cpus:1", &err), STOW_EINVAL,
+          "above its limit");
+    FAILS(stow_allocator_set_quota(a, "a", "ports:[1-2]", NULL, &err), STOW_EINVAL, "plain amount");
     add_framework("f", "a");
     add_agent("n", "cpus:4");
     assert_string_equal(cycle(), "f@n=cpus:4");
@@ -92,7 +93,7 @@ TEST(bad_roles_and_quotas_are_refused)
 TEST(unknown_ids_and_excess_change_nothing)
 {
     stow_allocator *a = MARKET(0);
-    const stow_holder holder = {"f", "r", "n"};
+    const stow_offer_holder holder = {"f", "r", "n"};
     add_framework("f", "r");
     add_agent("n", "cpus:4;mem(other):64;ports:[1-4]");
     FAILS(stow_agent_add(a, AGENT("n", "cpus:9"), &err), STOW_EEXIST, "agent n");
@@ -102,12 +103,12 @@ TEST(unknown_ids_and_excess_change_nothing)
     FAILS(stow_framework_remove(a, "g", &err), STOW_ENOENT, "no framework g");
     FAILS(stow_framework_suppress(a, "f", "s", &err), STOW_ENOENT, "the role s");
     FAILS(stow_offer_answer(a, holder, NULL, 0, 0, &err), STOW_ENOENT, "has no offer");
-    FAILS(stow_resources_claim(a, holder, "mem(other):1", &err), STOW_EINVAL, "more than is free");
+    FAILS(stow_allocator_claim(a, holder, "mem(other):1", &err), STOW_EINVAL, "more than is free");
     assert_string_equal(cycle(), "f@n=cpus:4;ports:[1-4]");
     FAILS(stow_offer_answer(a, holder, "cpus:1;ports:[4-5]", 0, 0, &err), STOW_EINVAL,
           "more than is on offer");
     answer(0, "cpus:1;ports:[2-2]", 0);
-    FAILS(stow_resources_release(a, holder, "cpus:1.001", &err), STOW_EINVAL,
+    FAILS(stow_allocator_release(a, holder, "cpus:1.001", &err), STOW_EINVAL,
           "more than is in use");
     assert_string_equal(cycle(), "f@n=cpus:3;ports:[1-1,3-4]");
 }
@@ -185,7 +186,7 @@ TEST(constraints_and_capabilities_hide_agents)
     OK(stow_agent_add(a, AGENT("g", "cpus:1;gpus:1", attributes[0]), NULL));
     assert_string_equal(cycle(), "f@0=cpus:1 f@2=cpus:1");
     OK(stow_framework_update(a,
-                             FRAMEWORK("f", STOW_GPU_RESOURCES | STOW_REVOCABLE_RESOURCES,
+                             FRAMEWORK("f", STOW_FRAMEWORK_GPUS | STOW_FRAMEWORK_REVOCABLE,
                                        {"*", .constraints = constraints}),
                              NULL));
     assert_string_equal(cycle(), "f@0=cpus{REV}:2 f@2=cpus{REV}:2 f@g=cpus:1;gpus:1");
@@ -203,7 +204,7 @@ static void remove_the_other(const char *framework, const stow_offer *offers, si
     for (int i = 0; i < 10000; i++) {
         char role[16];
         (void)snprintf(role, sizeof role, "r%d", i);
-        OK(stow_role_set_weight(market.allocator, role, 1, NULL));
+        OK(stow_allocator_set_weight(market.allocator, role, 1, NULL));
     }
     assert_int_equal(stow_offer_scalar(offers, "cpus", false), 1000);
 }
@@ -232,7 +233,8 @@ TEST(what_is_held_is_not_offered_again_under_a_new_reservation)
     add_framework("g", "eng");
     OK(stow_agent_update(a, AGENT("n", "cpus(eng):4;ports(eng):[80-81]"), NULL));
     assert_string_equal(cycle(), "g@n=cpus(eng):1;ports(eng):[81-81]");
-    OK(stow_resources_release(a, (stow_holder){"f", "web", "n"}, "cpus:2;ports:[80-80]", NULL));
+    OK(stow_allocator_release(a, (stow_offer_holder){"f", "web", "n"}, "cpus:2;ports:[80-80]",
+                              NULL));
     assert_string_equal(cycle(), "g@n=cpus(eng):2;ports(eng):[80-80]");
     assert_string_equal(market.offers->whole, "cpus(eng):3;ports(eng):[80-81]");
     OK(stow_agent_update(a, AGENT("n", "cpus:5;ports:[80-82]"), NULL));

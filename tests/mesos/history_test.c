@@ -29,9 +29,9 @@ static const char *name(char letter, unsigned number)
     return names[letter == 'f'];
 }
 
-static stow_holder holder(struct spot s)
+static stow_offer_holder holder(struct spot s)
 {
-    return (stow_holder){name('f', s.framework), role_names[s.role], name('n', s.agent)};
+    return (stow_offer_holder){name('f', s.framework), role_names[s.role], name('n', s.agent)};
 }
 
 static struct stock *stock(struct spot s)
@@ -158,7 +158,8 @@ static void change_role(void)
 {
     unsigned role = draw(&h.seed, ROLES);
     if (role >= QUOTA_ROLES || chance(&h.seed, 30)) {
-        did(stow_role_set_weight(armed(), role_names[role], (1 + draw(&h.seed, 4)) / 2.0, NULL),
+        did(stow_allocator_set_weight(armed(), role_names[role], (1 + draw(&h.seed, 4)) / 2.0,
+                                      NULL),
             true);
         return;
     }
@@ -174,7 +175,7 @@ static void change_role(void)
         if (most[k] != INT64_MAX)
             (void)sprintf(strchr(texts[1], 0), "%s:%lde-3;", resource, (long)most[k]);
     }
-    if (did(stow_role_set_quota(armed(), role_names[role], texts[0], texts[1], NULL), true)) {
+    if (did(stow_allocator_set_quota(armed(), role_names[role], texts[0], texts[1], NULL), true)) {
         memcpy(h.books.guarantees[role], least, sizeof least);
         memcpy(h.books.limits[role], most, sizeof most);
     }
@@ -205,7 +206,7 @@ static void give_back(unsigned percent)
             continue;
         struct goods ended = chance(&h.seed, 60) ? stock(s)->used : some_of(stock(s)->used);
         ended.of[CPUS] += chance(&h.seed, 5);
-        if (did(stow_resources_release(armed(), holder(s), goods_text(ended), NULL),
+        if (did(stow_allocator_release(armed(), holder(s), goods_text(ended), NULL),
                 goods_cover(stock(s)->used, ended)))
             stock(s)->used = goods_minus(stock(s)->used, ended);
     }
@@ -216,7 +217,7 @@ static void claim(struct spot s)
     struct goods wanted = some_of(books_free(&h.books, s.agent));
     bool should =
         h.has_agent[s.agent] && h.has_framework[s.framework] && role_may_have(s.role, wanted);
-    if (did(stow_resources_claim(armed(), holder(s), goods_text(wanted), NULL), should))
+    if (did(stow_allocator_claim(armed(), holder(s), goods_text(wanted), NULL), should))
         stock(s)->used = goods_plus(stock(s)->used, wanted);
 }
 
@@ -232,8 +233,9 @@ static void book_offer(const struct naive_offer *offer, int64_t room[][2])
                      (unsigned)strtol(offer->agent + 1, NULL, 10)};
     while (strcmp(role_names[s.role], offer->role) != 0)
         s.role++;
-    struct goods goods = goods_of(&(stow_offer){
-        .resources = (const stow_resource *const *)offer->resources, list_count(offer->resources)});
+    struct goods goods =
+        goods_of(&(stow_offer){.resources = (const stow_offer_resource *const *)offer->resources,
+                               list_count(offer->resources)});
     assert_true(goods_cover(books_free(&h.books, s.agent), goods));
     assert_true(role_may_have(s.role, goods));
     for (enum kind k = CPUS; s.role < QUOTA_ROLES && k <= MEM; k++)
@@ -317,8 +319,8 @@ static void clear_away(void)
     for (unsigned n = 0; n < AGENTS; n++)
         did(stow_agent_remove(h.a, name('n', n), NULL), h.has_agent[n]);
     for (unsigned r = 0; r < ROLES; r++) {
-        did(stow_role_set_weight(h.a, role_names[r], 1, NULL), true);
-        did(stow_role_set_quota(h.a, role_names[r], NULL, NULL, NULL), r < QUOTA_ROLES);
+        did(stow_allocator_set_weight(h.a, role_names[r], 1, NULL), true);
+        did(stow_allocator_set_quota(h.a, role_names[r], NULL, NULL, NULL), r < QUOTA_ROLES);
     }
     assert_int_equal(h.a->roles.count + h.a->expiries.count + h.a->quotas, 0);
 }

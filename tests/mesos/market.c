@@ -33,8 +33,8 @@ void add_framework(const char *id, const char *role)
 
 void claim(const char *framework, const char *role, const char *agent, const char *resources)
 {
-    OK(stow_resources_claim(market.allocator, (stow_holder){framework, role, agent}, resources,
-                            NULL));
+    OK(stow_allocator_claim(market.allocator, (stow_offer_holder){framework, role, agent},
+                            resources, NULL));
 }
 
 static void take(const char *framework, const stow_offer *offers, size_t count, void *context)
@@ -88,8 +88,8 @@ const char *flush(void)
 void answer(size_t offer, const char *used, int64_t refuse_ms)
 {
     const struct seen_offer *o = &market.offers[offer];
-    OK(stow_offer_answer(market.allocator, (stow_holder){o->framework, o->role, o->agent}, used,
-                         market.now, refuse_ms, NULL));
+    OK(stow_offer_answer(market.allocator, (stow_offer_holder){o->framework, o->role, o->agent},
+                         used, market.now, refuse_ms, NULL));
 }
 
 void decline_all(int64_t refuse_ms)

@@ -44,10 +44,10 @@ struct worker {
 static void hire(struct worker *workers)
 {
     for (; workers->role; workers++)
-        OK(stow_framework_add(
-            market.allocator,
-            FRAMEWORK(workers->role, STOW_GPU_RESOURCES, {workers->role, .minimum = workers->task}),
-            NULL));
+        OK(stow_framework_add(market.allocator,
+                              FRAMEWORK(workers->role, STOW_FRAMEWORK_GPUS,
+                                        {workers->role, .minimum = workers->task}),
+                              NULL));
 }
 
 static void work(struct worker *workers)
@@ -81,7 +81,7 @@ TEST(the_lower_share_goes_first)
     hold("d", "cpus:3;mem:1");
     assert_string_equal(order(), "c d a b");
     OK(stow_framework_remove(a, "a", NULL));
-    OK(stow_resources_release(a, (stow_holder){"b", "b", "pool"}, "cpus:4;mem:4", NULL));
+    OK(stow_allocator_release(a, (stow_offer_holder){"b", "b", "pool"}, "cpus:4;mem:4", NULL));
     assert_string_equal(order(), "c b d");
 }
 
@@ -97,7 +97,7 @@ TEST(shares_follow_totals_and_weights)
     a = open_pool("cpus:100;mem:100");
     hold("a", "cpus:5;mem:5");
     hold("b", "cpus:6;mem:6");
-    OK(stow_role_set_weight(a, "b", 2, NULL));
+    OK(stow_allocator_set_weight(a, "b", 2, NULL));
     assert_string_equal(order(), "b a");
 }
 
@@ -176,10 +176,10 @@ TEST(agents_are_dealt_by_weight)
     add_framework("b", "b");
     assert_string_equal(takers(), "aaabbb");
     assert_int_equal(market.calls, 2);
-    OK(stow_role_set_weight(a, "b", 2, NULL));
+    OK(stow_allocator_set_weight(a, "b", 2, NULL));
     assert_string_equal(takers(), "aabbbb");
     add_framework("c", "c");
-    OK(stow_role_set_weight(a, "c", 3, NULL));
+    OK(stow_allocator_set_weight(a, "c", 3, NULL));
     assert_string_equal(takers(), "abbccc");
 
     MARKET(0);
@@ -193,7 +193,7 @@ TEST(agents_are_dealt_by_weight)
 TEST(a_guarantee_comes_first_and_is_kept_free)
 {
     stow_allocator *a = MARKET(0);
-    OK(stow_role_set_quota(a, "q", "cpus:2;mem:1024", "cpus:2;mem:1024", NULL));
+    OK(stow_allocator_set_quota(a, "q", "cpus:2;mem:1024", "cpus:2;mem:1024", NULL));
     add_framework("other", "other");
     add_framework("q", "q");
     add_agent("n1", "cpus:1;mem:512");
@@ -204,7 +204,7 @@ TEST(a_guarantee_comes_first_and_is_kept_free)
     assert_string_equal(cycle(), "q@n1=cpus:1;mem:512");
 
     a = MARKET(0);
-    OK(stow_role_set_quota(a, "q", "cpus:0.5;mem:200", "cpus:0.5;mem:200", NULL));
+    OK(stow_allocator_set_quota(a, "q", "cpus:0.5;mem:200", "cpus:0.5;mem:200", NULL));
     add_framework("other", "other");
     add_framework("q", "q");
     add_agent("n", "cpus:1;mem:512");
@@ -214,13 +214,13 @@ TEST(a_guarantee_comes_first_and_is_kept_free)
 TEST(limits_and_headroom_cut_an_offer)
 {
     stow_allocator *a = MARKET(0);
-    OK(stow_role_set_quota(a, "q", NULL, "cpus:1;mem:512;disk:512", NULL));
+    OK(stow_allocator_set_quota(a, "q", NULL, "cpus:1;mem:512;disk:512", NULL));
     add_framework("q", "q");
     add_agent("n", "cpus:2;mem:1024;disk:1024");
     assert_string_equal(cycle(), "q@n=cpus:1;mem:512;disk:512");
 
     a = MARKET(0);
-    OK(stow_role_set_quota(a, "absent", "cpus:2;mem:1024", NULL, NULL));
+    OK(stow_allocator_set_quota(a, "absent", "cpus:2;mem:1024", NULL, NULL));
     add_framework("other", "other");
     add_agent("n", "cpus:3;mem:2048");
     assert_string_equal(cycle(), "other@n=cpus:1;mem:1024");
@@ -229,7 +229,7 @@ TEST(limits_and_headroom_cut_an_offer)
 TEST(a_reservation_counts_against_quota)
 {
     stow_allocator *a = MARKET(0);
-    OK(stow_role_set_quota(a, "q", "cpus:2;mem:256", "cpus:2;mem:256", NULL));
+    OK(stow_allocator_set_quota(a, "q", "cpus:2;mem:256", "cpus:2;mem:256", NULL));
     add_framework("q", "q");
     add_framework("other", "other");
     add_agent("n", "cpus:8;mem(q):256");
@@ -274,7 +274,7 @@ static int left_after_churn(stow_sorter sorter)
     claim("n2/a", "n2/a", "pool", "cpus:10");
     claim("n2/b", "n2/b", "pool", "gpus:5");
     for (int i = 0; i < 5; i++) {
-        OK(stow_resources_release(a, (stow_holder){"n2/b", "n2/b", "pool"}, "gpus:1", NULL));
+        OK(stow_allocator_release(a, (stow_offer_holder){"n2/b", "n2/b", "pool"}, "gpus:1", NULL));
         workers[2].running--;
         work(workers);
     }
@@ -320,9 +320,9 @@ TEST(the_random_sorter_draws_by_weight)
     add_agent("n", "cpus:1");
     for (int i = 0; i < 4; i++)
         add_framework(ids[i], roles[i]);
-    OK(stow_role_set_weight(a, "a/b", 2, NULL));
-    OK(stow_role_set_weight(a, "c", 2, NULL));
-    OK(stow_role_set_weight(a, "c/e", 2, NULL));
+    OK(stow_allocator_set_weight(a, "a/b", 2, NULL));
+    OK(stow_allocator_set_weight(a, "c", 2, NULL));
+    OK(stow_allocator_set_weight(a, "c/e", 2, NULL));
     for (int i = 0; i < 45000; i++)
         firsts[*takers() - '0']++;
     for (int i = 0; i < 4; i++)
