@@ -2,9 +2,10 @@
 
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+PREFIX ?= /usr/local
 C_FILES = $(shell find include src tests tools examples -name '*.[ch]')
 
-.PHONY: all demo demo-live test lint format bench bench-full clean
+.PHONY: all demo demo-live install package test lint format bench bench-full clean
 
 all:
 	@tools/install-packages.sh --check build
@@ -22,8 +23,18 @@ demo-live:
 	@$(MAKE) --no-print-directory all
 	@python3 -B tools/demo_live.py
 
+install: all
+	DESTDIR="$(DESTDIR)" cmake --install build --prefix "$(PREFIX)" --strip
+	@if [ -z "$(DESTDIR)" ] && [ "$$(id -u)" = 0 ]; then ldconfig; fi
+
+# A .deb and a tarball, in build/.
+package:
+	@tools/install-packages.sh build package
+	@$(MAKE) --no-print-directory all
+	cd build && cpack
+
 test:
-	@tools/install-packages.sh build test
+	@tools/install-packages.sh build test package
 	@$(MAKE) --no-print-directory all CMAKE_FLAGS="-DSTOW_TESTS=ON $(CMAKE_FLAGS)"
 	@python3 -B tools/control_plane.py
 	@python3 -B tools/nomad_server.py

@@ -29,6 +29,17 @@ unit_test(offer_history program mesos/history_test.c mesos/books.c failing_alloc
 unit_test(aurora_vectors libstowplan aurora/vectors_test.c)
 unit_test(aurora_history program aurora/history_test.c failing_alloc.c)
 
+# The fuzzers' corpus is a test under any compiler; finding more takes clang.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS fuzz/corpus.tar.xz)
+file(ARCHIVE_EXTRACT INPUT ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus.tar.xz DESTINATION ${CMAKE_CURRENT_BINARY_DIR})
+add_library(fuzz_targets OBJECT fuzz/targets.c)
+target_link_libraries(fuzz_targets PUBLIC program)
+add_executable(corpus_test fuzz/corpus_test.c)
+target_link_libraries(corpus_test PRIVATE fuzz_targets)
+add_test(NAME corpus COMMAND corpus_test corpus)
+add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/libfuzzer.c)
+target_link_libraries(fuzzer PRIVATE fuzz_targets -fsanitize=fuzzer)
+
 add_executable(embed ../examples/embed.c)
 target_link_libraries(embed PRIVATE libstowplan)
 add_test(NAME example COMMAND embed)
@@ -42,7 +53,7 @@ set_tests_properties(two_level_example PROPERTIES PASS_REGULAR_EXPRESSION
     "services runs cpus:2.mem:1024 on n1.*services runs cpus:2.mem:1024 on n3.*held back by: rack")
 
 # Each Python file is a test, labelled with its folder.
-file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cli/test_*.py peer/test_*.py)
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cli/test_*.py peer/test_*.py package/test_*.py)
 foreach(script ${scripts})
   string(REGEX REPLACE "(.*)/(.*)\\.py" "\\1.\\2" module ${script})
   add_test(NAME ${module} COMMAND Python3::Interpreter -B -m unittest -v ${module}
@@ -52,3 +63,20 @@ foreach(script ${scripts})
     ENVIRONMENT "STOWPLAN=$<TARGET_FILE:stowplan>;STOWPLAN_SANITIZED=${STOW_SANITIZE}"
     SKIP_REGULAR_EXPRESSION "skipped 'the tests against the real")
 endforeach()
+
+# The program once more, with the rule and the row that CONTRIBUTING.md shows.
+set(guide ${CMAKE_SOURCE_DIR}/CONTRIBUTING.md)
+set(profile ${CMAKE_SOURCE_DIR}/src/rules/kubernetes_profile.c)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${guide} ${profile})
+file(READ ${guide} text)
+string(REGEX MATCH "```c\n([^`]*)```.*```c\n([^`]*)```" found "${text}")
+set(rule "${CMAKE_MATCH_1}")
+file(READ ${profile} text)
+string(REPLACE "        {\"ImageLocality\"" "${CMAKE_MATCH_2}{\"ImageLocality\"" text "${text}")
+file(CONFIGURE OUTPUT guide_rule.c CONTENT "@rule@" @ONLY)
+file(CONFIGURE OUTPUT guide_profile.c CONTENT "@text@" @ONLY)
+add_executable(with_guide_rule ../src/cli/main.c guide_rule.c guide_profile.c)
+target_link_libraries(with_guide_rule PRIVATE cli program)
+add_test(NAME guide COMMAND with_guide_rule why -c examples/cluster.yaml shop/web -o json
+         WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
+set_tests_properties(guide PROPERTIES PASS_REGULAR_EXPRESSION "\"FewestTasks\": 198,")

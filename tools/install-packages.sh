@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the Debian or Ubuntu packages that are missing for some purposes: build, test, lint.
+# Installs the Debian or Ubuntu packages that are missing for some purposes: build, test and so on.
 # With --check it only says what is missing. On other systems it says nothing can be checked.
 set -eu
 
@@ -10,10 +10,12 @@ for word in "$@"; do
     --check) check_only=true ;;
     build) wanted="$wanted gcc libc6-dev make cmake pkg-config libyajl-dev libyaml-dev zlib1g-dev libxxhash-dev
         libcurl4-openssl-dev libssl-dev libmicrohttpd-dev libpcre2-dev libcsv-dev" ;;
-    test) wanted="$wanted libcmocka-dev python3 openssl iproute2 chromium" ;;
+    test) wanted="$wanted libcmocka-dev python3 openssl iproute2 chromium g++ abigail-tools groff-base zsh fish" ;;
+    fuzz) wanted="$wanted clang libclang-rt-dev xz-utils" ;;
+    package) wanted="$wanted dpkg-dev file" ;;
     lint) wanted="$wanted clang clang-format clang-tidy black flake8 mypy shellcheck
         eslint node-chalk node-js-yaml node-strip-ansi node-text-table" ;;
-    *) echo "usage: $0 [--check] build|test|lint..." >&2 && exit 2 ;;
+    *) echo "usage: $0 [--check] build|test|fuzz|package|lint..." >&2 && exit 2 ;;
     esac
 done
 

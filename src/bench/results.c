@@ -3,8 +3,6 @@
 #include "bench/compare.h"
 #include "report/json.h"
 
-#define STEP_KEYS "name operations seconds twin_seconds published_seconds p50_seconds p99_seconds"
-
 static int ascending(const void *a, const void *b)
 {
     return ORDER(*(const double *)a, *(const double *)b);
@@ -41,8 +39,10 @@ static void write_step(json_writer *json, const struct bench_result *r,
     write_figure(json, "p99_seconds", step->p99_seconds);
     write_figure(json, "twin_seconds", step->twin_seconds);
     write_figure(json, "published_seconds", step->published_seconds);
+    json_open_map(json, "counts");
     for (size_t i = 0; i < STEP_COUNTS && r->count_names[i]; i++)
         json_integer(json, r->count_names[i], (int64_t)step->counts[i]);
+    json_close_map(json);
     json_close_map(json);
 }
 
@@ -61,9 +61,9 @@ static void write_case(json_writer *json, const struct bench_result *r)
     json_integer(json, "repeats", (int64_t)r->repeats);
     if (r->peak_bytes)
         json_integer(json, "peak_bytes", r->peak_bytes);
-    json_integer(json, "nodes", r->nodes);
+    json_integer(json, "node_count", r->nodes);
     if (bench_result_is_plain(r)) {
-        json_integer(json, "tasks", (int64_t)r->steps.at->operations);
+        json_integer(json, "task_count", (int64_t)r->steps.at->operations);
         json_real(json, "seconds_per_task", r->steps.at->seconds);
     }
     if (r->peer)
@@ -137,13 +137,11 @@ static void read_step(struct reader *r, const struct doc *item, struct bench_res
         .p50_seconds = read_seconds(r, item, "p50_seconds"),
         read_seconds(r, item, "p99_seconds"),
     };
-    size_t named = 0;
-    for (const struct doc *value = item->first; !out->steps.count && value && named < STEP_COUNTS;
-         value = value->next)
-        if (!text_among(value->key, STEP_KEYS))
-            out->count_names[named++] = arena_format(r->dialect, "%s", value->key);
+    const struct doc *counts = field_map(r, item, "counts"), *count = counts ? counts->first : NULL;
+    for (size_t i = 0; !out->steps.count && count && i < STEP_COUNTS; count = count->next)
+        out->count_names[i++] = arena_format(r->dialect, "%s", count->key);
     for (size_t i = 0; i < STEP_COUNTS && out->count_names[i]; i++)
-        step.counts[i] = read_size(r, doc_get(item, out->count_names[i]));
+        step.counts[i] = read_size(r, doc_get(counts, out->count_names[i]));
     must_push(&out->steps, step);
 }
 
@@ -155,7 +153,7 @@ static struct bench_result read_case(struct reader *r, const struct doc *item)
         read_text(r, item, "name", ""),
         read_text(r, item, "parameters", NULL),
         field_bool(r, item, "ok") ? NULL : read_text(r, item, "fault", "not ok"),
-        (unsigned)field_count(r, item, "nodes", 0),
+        (unsigned)field_count(r, item, "node_count", 0),
         (size_t)field_count(r, item, "repeats", 1),
         read_seconds(r, item, "seconds"),
         read_seconds(r, item, "fastest_seconds"),

@@ -83,7 +83,7 @@ static stow_status check_flags(const struct options *o, const struct bench_input
         {o->scheduler_names.count && !in->is_race, "--scheduler-name"},
         {o->scenarios && !in->is_race, "--scenarios"},
         {o->preload && !in->is_race, "--preload"},
-        {o->nodes && !in->is_race, "--nodes"},
+        {o->nodes && !in->is_race, "--synthetic-nodes"},
         {o->cleanup && !in->is_race, "--cleanup"},
     };
     for (size_t i = 0; i < COUNT_OF(flags); i++)
@@ -290,7 +290,7 @@ const struct command bench_command = {
     .summary = "How fast, against whom?",
     .argument = "SUITE|FILE",
     .flags = "cluster case repeat compare out save-inputs output kubeconfig context scenarios "
-             "scheduler-name preload nodes cleanup",
+             "scheduler-name preload synthetic-nodes cleanup",
     .about = "Times scheduling, and checks each result. These suites run in this process:\n"
              "  " SUITE_NAMES "\n"
              "FILE is one of them, edited; or saved results, to show again; or a conf.yaml of\n"

@@ -14,7 +14,7 @@ static void write_remarks(const struct offline *offline, json_writer *json, cons
         json_text(json, "task", r->task);
         json_text(json, "node", r->node);
         if (have_concerns)
-            json_text(json, "reason", names[r->concern]);
+            json_text(json, "kind", names[r->concern]);
         if (have_concerns || r->message)
             json_text(json, "message",
                       have_concerns ? offline->scene->ops->concerns[r->concern] : r->message);

@@ -42,13 +42,13 @@ static void write_row(const struct offline *offline, json_writer *json, const st
     json_bool(json, "order_dependent", row->is_order_dependent);
     json_integer(json, "replicas", row->scalable.replicas);
     json_integer(json, "more", row->more);
-    json_bool(json, "at_least", !row->refusal.message);
+    json_bool(json, "capped", !row->refusal.message);
     if (row->scalable.max_replicas < 0)
         json_text(json, "max_replicas", NULL);
     else
         json_integer(json, "max_replicas", row->scalable.max_replicas);
     json_text(json, "cause", refusal_cause(row->refusal));
-    json_text(json, "message", row->refusal.message);
+    json_text(json, "message", row->refusal.message ? row->refusal.message : "");
     if (offline->options->arguments.count) {
         json_open_list(json, "nodes");
         EACH_IN (i, &row->nodes)

@@ -36,7 +36,8 @@ static void show_progress(const char *file, uint64_t done, uint64_t total)
 
 static bool is_live(const struct options *options)
 {
-    return options->kubeconfig || options->context;
+    return options->kubeconfig || options->context ||
+           (options->is_plugin && !options->clusters.count);
 }
 
 static stow_status check_paths(const struct options *options, stow_error *err)

@@ -1,4 +1,4 @@
-/* The command line. Flags are one table; each command names those that it takes. */
+/* The command line. Flags are one table (flags.h); each command names those that it takes. */
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
@@ -40,15 +40,17 @@ struct options {
     enum output output;
     bool leader_elect, shadow, verbose, stats, help, preload, cleanup;
     bool waves, consolidate, deleted, skip_bad_rows;
+    bool is_plugin; /* of kubectl */
 };
 
 struct command {
     const char *name, *summary;
     const char *argument; /* as in a usage line: "A", "[A]" or "[A...]"; NULL if it takes none */
-    const char *flags;    /* their ids in the table, separated by spaces */
+    const char *flags;    /* their names, separated by spaces */
     const char *about, *examples;
     /* Returns the exit status. For EXIT_BAD_INPUT it has filled in `err` and printed nothing. */
     int (*run)(const struct options *options, stow_error *err);
+    bool has_no_verdict;
 };
 
 extern const struct command place_command, why_command, top_command, drain_command, lose_command,
@@ -60,8 +62,9 @@ extern const struct command place_command, why_command, top_command, drain_comma
 
 stow_status options_parse(struct options *out, const struct command *command, char **words,
                           stow_error *err);
+/* That which the environment forces, or NULL. */
+const char *options_vector_path(void);
 struct config_request options_config(const struct options *options);
 void options_free(struct options *options);
-void options_print_flags(const struct command *command);
 
 #endif

@@ -43,6 +43,7 @@ void plan_write_evicted(json_writer *json, const struct plan_view *view)
         json_text(json, "node", evicted->node);
         json_text(json, "for", evicted->preemptor);
         json_text(json, "moved_to", evicted->moved_to);
+        json_bool(json, "counts", evicted->counts);
         json_close_map(json);
     }
     json_close_list(json);

@@ -1,6 +1,6 @@
 /* `stowplan replay`: from flags to runs. */
 #include "batch/pack.h"
-#include "cli/options.h"
+#include "cli/flags.h"
 #include "replay/report.h"
 #include "util/clock.h"
 
@@ -171,18 +171,19 @@ static int run(const struct options *options, stow_error *err)
 const struct command replay_command = {
     .name = "replay",
     .summary = "What would each policy have done with this trace?",
-    .flags = "trace nodes:path policy config profile reserve-after fill seed order skip-bad-rows "
+    .flags = "trace nodes policy config profile reserve-after fill seed order skip-bad-rows "
              "out output stats",
     .about =
         "Runs a trace through the scheduler in virtual time, once for each policy. With --fill it\n"
         "ignores times, and measures how full each policy can pack the GPUs.\n\n"
         "A trace is CSV with a heading like name,submit,run,limit,cpu,memory,gpu,count,queue;\n"
         "Alibaba's GPU trace; Standard Workload Format; or a Kubernetes dump or watch.\n"
-        "Policies: pack pack-learning fgd best-fit fcfs easy kubernetes volcano yunikorn nomad,\n"
+        "Policies: " POLICY_NAMES ",\n"
         "a configuration file, or pack:FILE for pack with that file's queues.\n",
     .examples =
         "  stowplan replay --trace jobs.csv --nodes nodes.csv --policy easy --policy pack\n"
         "  stowplan replay --trace jobs.csv --nodes nodes.csv --fill 130 --seed 42-51\n"
         "  stowplan replay --trace cluster.json --config volcano.yaml -o html > replay.html\n",
     .run = run,
+    .has_no_verdict = true,
 };

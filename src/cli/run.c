@@ -95,4 +95,5 @@ const struct command run_command = {
     .examples = "  stowplan run --shadow\n"
                 "  stowplan run --kubeconfig admin.conf --scheduler-name stowplan\n",
     .run = run,
+    .has_no_verdict = true,
 };

@@ -88,4 +88,5 @@ const struct command snapshot_command = {
     .examples = "  stowplan snapshot > cluster.json\n"
                 "  stowplan snapshot --context prod | gzip > prod.json.gz\n",
     .run = run,
+    .has_no_verdict = true,
 };

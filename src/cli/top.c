@@ -63,7 +63,7 @@ static void write_json(const struct offline *offline, const struct top_view *top
     json_close_map(json);
     if (top->write_queues)
         top->write_queues(offline, json);
-    json_integer(json, "pending", (int64_t)top->pending);
+    json_integer(json, "pending_count", (int64_t)top->pending);
     offline_write_notes(offline, json);
     json_end(json);
     free(total);

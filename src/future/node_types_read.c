@@ -90,11 +90,12 @@ static stow_status on_object(void *context, const char *file, const struct doc *
     struct reader r = {loader->scene, loader->scene->atoms, file, loader->err};
     if (doc->type != DOC_MAP) {
         field_wrong_type(&r, doc, DOC_MAP);
-    } else if (!doc_get(doc, "types")) {
+    } else if (field_count(&r, doc, "format", FORMAT) != FORMAT) {
+        field_fail(&r, doc_get(doc, "format"), "this stowplan reads node types of format %d",
+                   FORMAT);
+    } else if (!doc_get(doc, "types") && !doc_get(doc, "format")) {
         add_type(&r, doc, loader->types);
     } else {
-        if (field_count(&r, doc, "format", FORMAT) > FORMAT)
-            field_fail(&r, doc, "this format of node types needs a newer stowplan");
         field_allow_only(&r, doc, "format types");
         EACH_ITEM (item, &r, doc, "types")
             add_type(&r, item, loader->types);

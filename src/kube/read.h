@@ -63,7 +63,7 @@ const char *csi_driver_of(struct atoms *atoms, const char *provisioner);
 
 #define RESTARTED_AT "kubectl.kubernetes.io/restartedAt"
 /* On a template that a snapshot has cut down: its fingerprint when it was whole, in hexadecimal. */
-#define SAVED_FINGERPRINT "stowplan/fingerprint"
+#define SAVED_FINGERPRINT "stowplan.io/fingerprint"
 #define REQUIRED_AFFINITY "requiredDuringSchedulingIgnoredDuringExecution"
 #define PREFERRED_AFFINITY "preferredDuringSchedulingIgnoredDuringExecution"
 

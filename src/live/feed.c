@@ -173,7 +173,7 @@ static stow_status on_event(void *context, const char *file, const struct doc *e
     return STOW_OK;
 }
 
-static bool on_line(void *context, const char *line, size_t length)
+bool feed_take_line(void *context, const char *line, size_t length)
 {
     struct feed *feed = context;
     feed->expected_by = 0;
@@ -236,7 +236,7 @@ static void send_next(struct feed *feed)
                  "?watch=1&allowWatchBookmarks=true&timeoutSeconds=%d&resourceVersion=%" PRIu64,
                  life, feed->version);
         request = (struct request){.timeout_seconds = life + GRACE_SECONDS,
-                                   .on_line = on_line,
+                                   .on_line = feed_take_line,
                                    .on_reply = on_watch_end,
                                    .context = feed};
     } else {

@@ -58,6 +58,9 @@ void feed_reconnect(struct feed *feed, const char *why);
 /* We have changed an object of this kind, so the watch owes us an event. */
 void feed_expect_news(struct feed *feed);
 
+/* One frame of the watch of the feed `context`. False if the watch cannot go on. */
+bool feed_take_line(void *context, const char *line, size_t length);
+
 /* The resourceVersion of a page of a list, or 0 if it is none. */
 uint64_t feed_version_of_list(const char *text, size_t length);
 

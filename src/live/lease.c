@@ -164,9 +164,10 @@ void lease_open(struct lease *lease, struct client *client, struct lease_setting
     channel_open(&lease->channel, client, 1);
     /* A restart is a new candidate: its predecessor's binds may still be on their way. */
     char host[256] = "";
-    uint64_t unique = (uint64_t)time_micros();
+    uint64_t unique;
     gethostname(host, sizeof host - 1);
-    (void)getentropy(&unique, sizeof unique);
+    if (getentropy(&unique, sizeof unique) != 0)
+        unique = (uint64_t)time_micros();
     (void)snprintf(lease->identity, sizeof lease->identity, "%s_%016" PRIx64, host, unique);
 }
 

@@ -98,7 +98,7 @@ static stow_status check_with_server(struct race *race, stow_error *err)
     if (!race->nodes)
         return error_set(err, STOW_EINVAL,
                          "%s has no node that is ready, schedulable, selected and tolerated; "
-                         "--nodes creates some",
+                         "--synthetic-nodes creates some",
                          venue->client.config.server);
     EACH_IN (i, &venue->plan->cases) {
         const struct race_case *of = &venue->plan->cases.at[i];

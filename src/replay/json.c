@@ -76,8 +76,8 @@ void replay_write_json(const struct replay *replay, FILE *file)
 {
     const struct trace *trace = &replay->trace;
     json_writer *json = json_begin(file);
-    json_integer(json, "jobs", (int64_t)trace->jobs.count);
-    json_integer(json, "nodes", (int64_t)trace->nodes.count);
+    json_integer(json, "job_count", (int64_t)trace->jobs.count);
+    json_integer(json, "node_count", (int64_t)trace->nodes.count);
     json_integer(json, "skipped_rows", (int64_t)trace->skipped_rows);
     json_open_list(json, "runs");
     EACH_IN (i, &replay->runs) {

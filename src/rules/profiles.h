@@ -10,6 +10,13 @@ enum {
     MAX_PROFILE_ROWS = 32
 };
 
+/* A rule that needs no header, since it has no clause or settings of its own. */
+#define RULE(name)                                                                                 \
+    __extension__({                                                                                \
+        extern const struct rule name;                                                             \
+        &name;                                                                                     \
+    })
+
 struct profile_row {
     const char *name;
     const struct rule *rule;

@@ -42,6 +42,11 @@ class UsageTest(Case):
                 run(command, "--help").stdout, rf"(?s)Examples:\n  stowplan {command} .*{kinds}"
             )
 
+    def test_a_flag_with_one_value_is_not_given_twice(self):
+        done = run("place", "-c", EXAMPLE, "-n", "a", "--namespace=b")
+        self.assertEqual((done.returncode, done.stdout), (2, ""))
+        self.assertIn("--namespace is given twice", done.stderr)
+
     def test_the_vector_path_can_be_forced(self):
         portable = {"STOWPLAN_VECTOR": "portable"}
         self.assertIn("(portable)", run("--version", env=portable).stdout)
@@ -114,7 +119,7 @@ class OutputTest(Case):
         cluster = [node("a"), done, pod("p", "250m", nodeName="a"), pod("waiting", "9")]
         result = answer("top", *self.inputs(cluster))
         self.assertEqual(
-            (result["nodes"][0]["requested"], result["pending"]),
+            (result["nodes"][0]["requested"], result["pending_count"]),
             ({"cpu": 250, "memory": 0, "pods": 1}, 1),
         )
         self.assertEqual(

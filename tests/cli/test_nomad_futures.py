@@ -36,7 +36,7 @@ class NomadFuturesTest(nomad.Case):
         self.assertEqual(
             [entry["task"] for entry in result["staying"]], ["default/agent.web[0]@a1"]
         )
-        called = [(entry["task"], entry["reason"]) for entry in result["called_out"]]
+        called = [(entry["task"], entry["kind"]) for entry in result["called_out"]]
         self.assertEqual(called, [("default/etl.web[0]", "unfinished")])
         self.assertEqual(len(answer("drain", "--waves", *self.flags)["waves"]), 2)
         self.assertEqual(len(answer("drain", "--consolidate", *self.flags)["nodes"]), 1)
@@ -73,12 +73,14 @@ class NomadFuturesTest(nomad.Case):
 
     def test_system_jobs_take_their_share_of_new_nodes(self):
         proposal = job("web", group(count=9), Priority=90)
-        self.assertEqual(self.ask(["size"], racked("a1"), proposals=[proposal])["nodes"], 2)
+        self.assertEqual(self.ask(["size"], racked("a1"), proposals=[proposal])["node_count"], 2)
         agent = [(job("agent", group(cpu=1500), Type="system"), ["a1"])]
         result = self.ask(["size", "--like", "a1"], racked("a1"), agent, [proposal])
-        self.assertEqual((result["verdict"], result["nodes"], result["lower_bound"]), ("yes", 4, 3))
+        self.assertEqual(
+            (result["verdict"], result["node_count"], result["lower_bound"]), ("yes", 4, 3)
+        )
         types = self.save("types.json", {"name": "big", "like": "a1", "resources": {"cpu": 9000}})
-        self.assertEqual(answer("size", "--node-types", types, *self.flags)["nodes"], 1)
+        self.assertEqual(answer("size", "--node-types", types, *self.flags)["node_count"], 1)
 
     def test_headroom_beside_the_scaling_policy(self):
         web = job("web", group(count=2, Scaling={"Min": 1, "Max": 9}))

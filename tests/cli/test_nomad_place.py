@@ -258,6 +258,7 @@ class Preemption(nomad.Case):
                 "node": "a",
                 "for": "default/urgent.web[0]",
                 "moved_to": home,
+                "counts": verdict == "no",
             }
             self.assertEqual(
                 (result["verdict"], result["evicted"], result["unplaced"]), (verdict, [evicted], [])
@@ -336,7 +337,7 @@ class Questions(nomad.Case):
             {"cpu": 1000, "memory": 1000, "allocs": 1, "disk": 300, "cores": 0},
         )
         self.assertEqual([row["allocatable"].get("allocs") for row in top["nodes"]], [5, None])
-        self.assertEqual(top["pending"], 2)
+        self.assertEqual(top["pending_count"], 2)
         self.assertRegex(support.run("top", *flags).stdout, r"a +1000/13900 7% +1000/31744 3% +1/5")
 
 

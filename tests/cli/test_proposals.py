@@ -265,6 +265,7 @@ class VerdictTest(Case):
                         "node": "a",
                         "for": "default/urgent",
                         "moved_to": moved_to,
+                        "counts": verdict == "no",
                     }
                 ]
                 self.assertEqual(

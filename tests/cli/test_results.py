@@ -58,11 +58,11 @@ class Results(support.Case):
 
     def test_other_work_and_failed_work_get_no_verdict(self):
         def results(name, *changes):
-            case = {"ok": True, "seconds": 1, "nodes": 5, "steps": [{"operations": 6}]}
+            case = {"ok": True, "seconds": 1, "node_count": 5, "steps": [{"operations": 6}]}
             cases = [{**case, "name": str(i), **change} for i, change in enumerate(changes)]
             return self.save(name, {"results_format": 1, "suite": "live", "cases": cases})
 
-        others = {"nodes": 6}, {"steps": [{"operations": 60}]}, {"parameters": "preloaded"}
+        others = {"node_count": 6}, {"steps": [{"operations": 60}]}, {"parameters": "preloaded"}
         new = results("new.json", {}, *others, {"ok": False})
         done = run("bench", new, "--compare", results("old.json", *[{}] * 5), "-o", "json")
         self.assertEqual(
@@ -104,7 +104,7 @@ class Results(support.Case):
         self.assertEqual(
             (found["ok"], fill["operations"], churn["operations"]), (True, 42000, 8400)
         )
-        self.assertAlmostEqual(churn["percent_full"], 90, delta=2)
+        self.assertAlmostEqual(churn["counts"]["percent_full"], 90, delta=2)
         self.assertTrue(0 < churn["p50_seconds"] < churn["p99_seconds"])
 
     def test_a_fill_that_stops_short_fails(self):

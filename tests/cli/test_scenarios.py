@@ -18,7 +18,9 @@ def steps(suite, *flags):
 
 
 def cycles(name, count="offers"):
-    return [step[count] for step in steps("mesos", "--case", name) if step["name"] == "cycle"]
+    return [
+        step["counts"][count] for step in steps("mesos", "--case", name) if step["name"] == "cycle"
+    ]
 
 
 class Scenarios(support.Case):
@@ -35,7 +37,7 @@ class Scenarios(support.Case):
         self.assertEqual(cycles("SuppressOffers/1"), [1000] * 4 + [0])
         backlog = steps("mesos", "--case", "AllocatorBacklog/1")
         self.assertEqual(
-            [(step["name"], step["offers"]) for step in backlog],
+            [(step["name"], step["counts"]["offers"]) for step in backlog],
             [("add frameworks", 0), ("add agents", 1000), ("revive", 0)],
         )
 
@@ -49,12 +51,17 @@ class Scenarios(support.Case):
         for name in "Ins*", "Val*", "Lim*", "ClusterFull*", "*Search/1", "*Victims/1":
             found = steps("aurora", "--case", name)
             self.assertEqual([step["name"] for step in found], ["cold", "warm", "changing"])
-            self.assertEqual({(s["launched"], s["slots"]) for s in found}, {(0, 0)})
+            self.assertEqual(
+                {(s["counts"]["launched"], s["counts"]["slots"]) for s in found}, {(0, 0)}
+            )
             self.assertTrue(all(step["twin_seconds"] > 0 for step in found))
         _, warm, _ = steps("aurora", "--case", "PreemptAndLaunch")
-        self.assertEqual((warm["slots"], warm["preempted"], warm["launched"]), (4000, 4000, 4000))
+        self.assertEqual(
+            (warm["counts"]["slots"], warm["counts"]["preempted"], warm["counts"]["launched"]),
+            (4000, 4000, 4000),
+        )
         filling = self.file("aurora", {**AURORA, "pending_tasks": 3, "siblings": 0.2})
-        self.assertEqual([step["launched"] for step in steps(filling)], [3, 5])
+        self.assertEqual([step["counts"]["launched"] for step in steps(filling)], [3, 5])
 
     def test_a_saved_suite_is_the_shipped_file_and_runs(self):
         self.assertEqual(run("bench", "mesos", "--save-inputs", self.folder).returncode, 0)
@@ -68,7 +75,10 @@ class Scenarios(support.Case):
         (text,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/benchmarks.md").read_text(), re.S)
         cases = answer("bench", self.save("mine.yaml", text), "--repeat", "1")["cases"]
         self.assertEqual(
-            [(c["name"], c["nodes"], sum(step["tasks"] for step in c["steps"])) for c in cases],
+            [
+                (c["name"], c["node_count"], sum(step["counts"]["tasks"] for step in c["steps"]))
+                for c in cases
+            ],
             [("Mine/0", 100, 1000), ("Mine/1", 1000, 1000)],
         )
 

@@ -89,7 +89,7 @@ class TableTest(TraceCase):
                 self.refuses(good + row, "t:5: ")
                 self.refuses(good + row, expected)
                 result = self.result(good + row, "--skip-bad-rows")
-                self.assertEqual((result["jobs"], result["skipped_rows"]), (1, 1))
+                self.assertEqual((result["job_count"], result["skipped_rows"]), (1, 1))
                 self.assertIn(expected, result["assumed"][0])
 
     def test_a_bad_file_names_its_cause(self):
@@ -122,7 +122,7 @@ class TableTest(TraceCase):
                  1|2026-01-01T00:00:00|2026-01-01T00:10:00|Unknown|00:01:00|96|gpu
                  2|2026-01-01T00:00:00|None|2026-01-02T00:00:00|UNLIMITED|1|gpu"""
         result = self.result(log)
-        self.assertEqual((result["jobs"], result["runs"][0]["span_seconds"]), (1, 60))
+        self.assertEqual((result["job_count"], result["runs"][0]["span_seconds"]), (1, 60))
         self.assertIn("before they ran are left out: 1", result["assumed"][0])
 
     def test_a_column_that_is_not_read_is_named(self):
@@ -208,4 +208,4 @@ class KubernetesTest(TraceCase):
         files = "--nodes", dump / "raw-nodes-list.json", "--trace", dump / "raw-pods-watch.jsonl"
         events = map(json.loads, (dump / "raw-pods-watch.jsonl").read_text().splitlines())
         uids = {event["object"]["metadata"].get("uid") for event in events} - {None}
-        self.assertEqual(answer("replay", *files, "--fill=10")["jobs"], len(uids))
+        self.assertEqual(answer("replay", *files, "--fill=10")["job_count"], len(uids))

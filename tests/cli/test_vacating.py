@@ -29,7 +29,7 @@ def running(app, *nodes, cpu="1", **spec):
 
 
 def reasons(future):
-    return {entry["task"]: entry["reason"] for entry in future["called_out"]}
+    return {entry["task"]: entry["kind"] for entry in future["called_out"]}
 
 
 def volume_in(zone):
@@ -136,10 +136,19 @@ class LoseTest(VacatingCase):
             zoned("a", "b") + running("db", "a", cpu="3", priority=9) + running("web", "b", cpu="2")
         )
         case = self.lose(cluster, "a")["cases"][0]
-        victim = {"task": "default/web-1-0", "node": "b", "for": "default/db-1-0", "moved_to": None}
+        victim = {
+            "task": "default/web-1-0",
+            "node": "b",
+            "for": "default/db-1-0",
+            "moved_to": None,
+            "counts": True,
+        }
         self.assertEqual((case["verdict"], case["evicted"]), ("no", [victim]))
         case = self.lose(cluster + zoned("c", cpu="2"), "a")["cases"][0]
-        self.assertEqual((case["verdict"], case["evicted"]), ("yes", [{**victim, "moved_to": "c"}]))
+        self.assertEqual(
+            (case["verdict"], case["evicted"]),
+            ("yes", [{**victim, "moved_to": "c", "counts": False}]),
+        )
 
     def test_a_daemon_that_is_preempted_goes_to_no_other_node(self):
         cluster = zoned("a", "b") + zoned("c", cpu="1") + [agent_on("b", 0)]

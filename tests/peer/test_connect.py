@@ -1,12 +1,13 @@
 """Every way that a kubeconfig can reach the real API server. kubectl must agree with each."""
 
 import base64
+import json
 import subprocess
 import sys
 
 from peer.live import LiveCase, ours
 from peer.proxies import Wire
-from support import answer, node, run
+from support import PROGRAM, answer, node, run
 from control_plane import kubeconfig_of, make_certificate
 from replica import Replica
 
@@ -58,6 +59,14 @@ class ConnectTest(LiveCase):
     def connects(self, path):
         self.assertEqual(answer("top", "--kubeconfig", path)["nodes"][0]["node"], "a")
         self.assertTrue(self.kubectl_connects(path))
+
+    def test_as_a_plugin_of_kubectl_it_reads_the_current_context(self):
+        (self.folder / "kubectl-stowplan").symlink_to(PROGRAM)
+        environment = {"PATH": str(self.folder), "KUBECONFIG": str(self.kubeconfig())}
+        command = [self.plane.peers / "kubectl", "stowplan", "top", "-o", "json"]
+        printed = subprocess.check_output(command, env=environment)
+        self.assertEqual([row["node"] for row in json.loads(printed)["nodes"]], ["a"])
+        self.assertEqual(run("top", env=environment).returncode, 2)
 
     def is_refused(self, path, cause):
         done = run("top", "--kubeconfig", path)

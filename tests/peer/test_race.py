@@ -55,7 +55,7 @@ class Race(LiveCase):
         self.assertEqual(self.all_names(), ["n0", "n1", "n2", "n3", "theirs"])
 
     def stuck_race(self):
-        command = [PROGRAM, "bench", self.conf("absent"), *self.flags("--nodes", "3")]
+        command = [PROGRAM, "bench", self.conf("absent"), *self.flags("--synthetic-nodes", "3")]
         process = subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         )
@@ -66,7 +66,7 @@ class Race(LiveCase):
 
     def test_all_three_scenarios_for_two_schedulers(self):
         self.lead()
-        done = run("bench", EXAMPLE, *self.flags("--nodes", "5", "--preload"))
+        done = run("bench", EXAMPLE, *self.flags("--synthetic-nodes", "5", "--preload"))
         self.assertEqual(done.returncode, 0, done)
         self.assertIn(
             f"Loading https://127.0.0.1:{self.plane.port}, in the namespace default", done.stderr
@@ -183,7 +183,7 @@ class Race(LiveCase):
             ({"podspec": {"affinity": {}}}, [], "affinity is not supported"),
             ({"podspec": {"NodeSelector": {"a": "b"}}}, [], "has no node that is ready"),
             (misspelt, [], "no node has any cpuu"),
-            (misspelt, ["--nodes=2"], "no synthetic node has any cpuu"),
+            (misspelt, ["--synthetic-nodes=2"], "no synthetic node has any cpuu"),
             ({"namespace": "absent"}, [], '"absent" not found'),
             ({"nodeselector": "pool=none"}, [], "has no node that is ready"),
             ({"kind": "speed"}, [], 'no field "speed"'),

@@ -69,8 +69,8 @@ def measure_scale(sheet: Sheet) -> None:
     for case in bench("scale", "--repeat", "3")["cases"]:
         fill, churn = step_of(case, "fill"), step_of(case, "churn")
         row = {
-            "Nodes": f"{case['nodes']:,}",
-            "Shapes": f"{fill['shapes']:,}",
+            "Nodes": f"{case['node_count']:,}",
+            "Shapes": f"{fill['counts']['shapes']:,}",
             "Fill, µs": fill["seconds"] * 1e6,
             "Churn, µs": churn["seconds"] * 1e6,
             "p50, µs": churn["p50_seconds"] * 1e6,

@@ -66,7 +66,7 @@ def measure_quota(sheet: Sheet) -> None:
 def measure_mesos(sheet: Sheet) -> None:
     measure_quota(sheet)
     case = bench_case("mesos", "DeclineOffers/21", "--repeat", "1")
-    cycles = [cycle for cycle in cycles_of(case) if cycle["offers"]]
+    cycles = [cycle for cycle in cycles_of(case) if cycle["counts"]["offers"]]
     spans = [cycles[first : first + SPAN] for first in range(0, len(cycles), SPAN)]
     for number, span in enumerate(spans):
         title = "Cycles" if number else "`DeclineOffers/21`: 10,000 by 1,000, cycles"

@@ -1,0 +1,272 @@
+#include "targets.h"
+
+#include "ask/scene.h"
+#include "batch/batcher.h"
+#include "bench/scenario.h"
+#include "future/node_types.h"
+#include "future/nodes.h"
+#include "kube/load.h"
+#include "live/feed.h"
+#include "mesos/bundle.h"
+#include "net/kubeconfig.h"
+#include "nomad/compare.h"
+#include "nomad/load.h"
+#include "nomad/scene.h"
+#include "nomad/version.h"
+#include "nomad/world.h"
+#include "race/plan.h"
+#include "replay/run.h"
+#include "util/timestamp.h"
+
+#include <assert.h>
+#include <unistd.h>
+
+enum {
+    MOST_TASKS = 300 /* more would only be slow */
+};
+
+static const char two_nodes[] = "{kind: Node, metadata: {name: a, labels: {zone: x, size: '4'}}, "
+                                "status: {allocatable: {cpu: 4, pods: 9}}}\n---\n"
+                                "{kind: Node, metadata: {name: b, labels: {zone: y}}, status: "
+                                "{allocatable: {cpu: 8, pods: 9, nvidia.com/gpu: 2}}}";
+
+static stow_error err;
+
+/* For the readers that take a path. */
+static const char *as_file(const char *text, size_t length)
+{
+    static FILE *file;
+    static char path[32];
+    file = file ? file : must(tmpfile());
+    must_hold(ftruncate(fileno(file), 0) == 0 &&
+              pwrite(fileno(file), text, length, 0) == (ssize_t)length);
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(file));
+    return path;
+}
+
+static struct kube *small_kube(void)
+{
+    struct kube *kube = kube_create(kernels_choose(NULL));
+    batcher_create(kube);
+    must_succeed(kube_load_text(kube, "nodes", two_nodes, strlen(two_nodes),
+                                &(struct load_options){0}, &err));
+    return kube;
+}
+
+static void play_and_release(struct scene *scene)
+{
+    struct plan_view view = {0};
+    trial_begin(scene);
+    if (scene->status == STOW_OK)
+        play_judged(scene, &view);
+    plan_view_free(&view);
+    scene->ops->release(scene);
+}
+
+static void quantities_and_times(const char *text, size_t length)
+{
+    millis value, again;
+    int64_t time;
+    double seconds;
+    (void)length, (void)time_parse(text, &time), (void)duration_parse(text, &seconds);
+    if (quantity_parse(text, &value) != STOW_OK || value > INT64_MAX)
+        return;
+    stow_status status = quantity_parse(quantity_format("memory", value).text, &again);
+    assert(status == STOW_OK && again == value);
+}
+
+static void with_scene(const char *text, size_t length, bool is_selector)
+{
+    struct kube *kube = small_kube();
+    must_succeed(world_build(kube, &err));
+    struct scene *scene = kube_scene_open(kube, &err);
+    struct node_list nodes = {0};
+    struct node_type_list types = {0};
+    if (is_selector)
+        nodes_select(scene, NULL, 0, text, &nodes, &err);
+    else
+        node_types_read(scene, as_file(text, length), &types, &err);
+    vec_free(&nodes);
+    vec_free(&types);
+    scene->ops->release(scene);
+    kube_free(kube);
+}
+
+static void selectors(const char *text, size_t length)
+{
+    with_scene(text, length, true);
+}
+
+static void node_types(const char *text, size_t length)
+{
+    with_scene(text, length, false);
+}
+
+/* A version on the first line, and a range on the rest. */
+static void versions(const char *text, size_t length)
+{
+    struct atoms atoms = {0};
+    size_t first = strcspn(text, "\n");
+    const char *version = atom_format(&atoms, "%.*s", (int)first, text),
+               *range = text + first + (first < length);
+    (void)reading_parse(version);
+    for (int is_semver = 0; is_semver <= 1; is_semver++) {
+        bool meets = version_meets(version, range, is_semver);
+        assert(!meets || version_range_is_valid(range, is_semver));
+    }
+    atoms_free(&atoms);
+}
+
+static void resources(const char *text, size_t length)
+{
+    struct cluster *cluster = must(cluster_create(kernels_choose(NULL)));
+    const struct amount *amounts;
+    bundle all;
+    if (bundle_parse(cluster, text, "it", &all, &err) == STOW_OK)
+        assert(bundle_contains(all, all) && !bundle_subtract(&cluster->atoms, all, all));
+    quantities_parse(cluster, text, strnlen(text, length), "it", &amounts, &err);
+    role_name_check(text, &err);
+    cluster_free(cluster);
+}
+
+static stow_status copy_tree(void *arena, const char *file, const struct doc *object,
+                             const struct doc *list)
+{
+    (void)file, (void)list, (void)doc_copy(arena, object);
+    return STOW_OK;
+}
+
+static void documents(const char *text, size_t length)
+{
+    struct arena arena = {0};
+    doc_read_text("it", text, length,
+                  &(struct doc_sink){copy_tree, .context = &arena, .err = &err});
+    arena_free(&arena);
+}
+
+static void kubernetes(const char *text, size_t length)
+{
+    struct kube *kube = small_kube();
+    if (kube_load_text(kube, "it", text, length, &(struct load_options){0}, &err) == STOW_OK &&
+        world_build(kube, &err) == STOW_OK)
+        play_and_release(kube_scene_open(kube, &err));
+    kube_free(kube);
+}
+
+static void nomad_objects(const char *text, size_t length)
+{
+    struct nomad_loader loader = {nomad_create(kernels_choose(NULL)), .err = &err};
+    if (doc_read_text("it", text, length, nomad_loader_detour(&loader)->sink) == STOW_OK)
+        nomad_build(loader.nomad, &err);
+    nomad_free(loader.nomad);
+}
+
+static void configurations(const char *text, size_t length)
+{
+    struct kube *kube = small_kube();
+    batcher_configure(batcher_of(kube),
+                      (struct config_request){as_file(text, length), "pack", UNSET}, &err);
+    kube_free(kube);
+}
+
+static void kubeconfigs(const char *text, size_t length)
+{
+    struct kubeconfig config;
+    kubeconfig_load(&config, as_file(text, length), NULL, &err);
+    kubeconfig_free(&config);
+}
+
+/* Each line is a frame of the watch of pods, or after a space, of nodes. */
+static void watches(const char *text, size_t length)
+{
+    struct kube *kube = kube_create(kernels_choose(NULL));
+    struct follower follower;
+    batcher_create(kube);
+    follow_begin(&follower, kube, (struct follow_hooks){0});
+    for (const char *line = text, *end; line < text + length; line = end + 1) {
+        end = memchr(line, '\n', (size_t)(text + length - line));
+        end = end ? end : text + length;
+        feed_take_line(&(struct feed){&follower, .kind = *line == ' ' ? KIND_NODE : KIND_POD}, line,
+                       (size_t)(end - line));
+        follow_refresh(&follower);
+    }
+    follow_collect(&follower);
+    follow_free(&follower);
+    kube_free(kube);
+}
+
+static void traces(const char *text, size_t length)
+{
+    static const char nodes[] = "name,cpu,memory,gpu,model\na,96,768Gi,8,A100\nb,32,128Gi,2,T4";
+    struct trace trace = {kube_create(kernels_choose(NULL)), "it", .skips_bad_rows = length % 2};
+    struct run_result result = {0};
+    batcher_create(trace.kube);
+    must_succeed(read_table(&trace, "nodes", nodes, true, &err));
+    must_succeed(policy_parse("pack", &result.policy, &err));
+    if (trace_read_text(&trace, "it", &(struct text){(char *)text, length}, false, &err) ==
+            STOW_OK &&
+        trace.tasks <= MOST_TASKS && trace_finish(&trace, false, &err) == STOW_OK &&
+        policy_install(&trace, result.policy, UNSET, &err) == STOW_OK)
+        timeline_run(&(struct run){&trace, &result, .err = &err});
+    run_result_free(&result);
+    trace_free(&trace);
+}
+
+static stow_status read_benchmark(void *context, const char *file, const struct doc *object,
+                                  const struct doc *list)
+{
+    (void)context, (void)list;
+    struct scenario scenario = {.scratch = must(cluster_create(kernels_choose(NULL)))};
+    struct bench_results results = {0};
+    struct race_plan plan = {0};
+    struct reader r = {NULL, &scenario.scratch->atoms, file, &err};
+    if (results_are_in(object))
+        results_read(&r, object, &results);
+    else if (race_plan_is_in(object))
+        race_plan_read(&r, object, &plan);
+    else
+        scenario_read(&r, object, &scenario);
+    race_plan_free(&plan);
+    results_free(&results);
+    scenario_free(&scenario);
+    return STOW_OK;
+}
+
+static void benchmarks(const char *text, size_t length)
+{
+    doc_read_text("it", text, length, &(struct doc_sink){read_benchmark, .err = &err});
+}
+
+const struct fuzz_target *fuzz_target_named(const char *name)
+{
+    static const struct fuzz_target targets[] = {
+        {"quantities", quantities_and_times},
+        {"selectors", selectors},
+        {"versions", versions},
+        {"resources", resources},
+        {"documents", documents},
+        {"kubeconfigs", kubeconfigs},
+        {"watches", watches},
+        {"traces", traces},
+        {"kubernetes", kubernetes},
+        {"nomad", nomad_objects},
+        {"configurations", configurations},
+        {"node-types", node_types},
+        {"benchmarks", benchmarks},
+    };
+    for (size_t i = 0; i < COUNT_OF(targets); i++)
+        if (text_is(name, targets[i].name))
+            return &targets[i];
+    (void)fprintf(stderr, "there is no fuzz target \"%s\"\n", name ? name : "");
+    exit(2);
+}
+
+void fuzz_run(const struct fuzz_target *target, const void *bytes, size_t length)
+{
+    char *text = must(malloc(length + 1));
+    if (length)
+        memcpy(text, bytes, length);
+    text[length] = '\0';
+    target->run(text, length);
+    free(text);
+}
