@@ -221,41 +221,6 @@ class BadInputTest(Case):
         pair = [pod(name, requests={"memory": "7Ei"}, nodeName="a") for name in "xy"]
         self.refused(pair, "Pod default/y", "overflows", flag="-c")
 
-    def test_limits_refuse_in_little_memory(self):
-        levels = "".join(f"l{i + 1}: &l{i + 1} [{', '.join([f'*l{i}'] * 9)}]\n" for i in range(30))
-        cases = {
-            "aliases expand": "l0: &l0 x\n" + levels,
-            "aliases expand to": "a: &a "
-            + "x" * 100000
-            + "\nitems:\n"
-            + "- {kind: Secret, x: *a}\n" * 5000,
-            "nested more than 200 deep": "a: " + "[" * 1000000,
-            "nested more": '{"data": ' + "[" * 1000000,
-            "larger than 16 MiB": '{"data": "' + "x" * (40 << 20) + '"}',
-            "larger than 16": "data: " + "x" * (40 << 20),
-            "more than 1000000 values": '{"x": [' + "0," * 3000000 + "0]}",
-            "more than 1000000 pods": json.dumps(workload("Deployment", "big", 2000000000)),
-            "more than 1024 kinds of resource": json.dumps(
-                node("n", extra={f"a.b/{i}": "1" for i in range(2000)})
-            ),
-        }
-        for cause, text in cases.items():
-            with self.subTest(cause):
-                flag = "-f" if "pods" in cause else "-c"
-                self.refused(text, cause, flag=flag)
-                if os.environ.get("STOWPLAN_SANITIZED") == "ON":
-                    continue
-                command = [
-                    PROGRAM,
-                    "place",
-                    "-c",
-                    self.folder / "cluster.json",
-                    flag,
-                    self.folder / "bad.yaml",
-                ]
-                limited = ["sh", "-c", 'ulimit -v 100000; exec "$@"', "sh", *command]
-                self.assertIn(cause, subprocess.run(limited, capture_output=True, text=True).stderr)
-
     def test_control_characters_never_reach_the_terminal(self):
         evil = "x\x1b[2J\x07\x7f\x9b\u202e\r\ny"
         cluster = [

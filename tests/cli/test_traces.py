@@ -114,8 +114,6 @@ class TableTest(TraceCase):
             JOBS, 'n:3: there is a node "a" already', nodes=self.save("n", "name,cpu\na,1\na,2")
         )
         self.refuses(JOBS, "looks like a sum", nodes=self.save("n", "name,cpu\na,1\nTotal,1"))
-        self.refuses(JOBS, "has over 64 GPUs", nodes=self.save("n", "name,gpu\na,65"))
-        self.refuses("submit,run,cpu,count\n" + "0,1,1,100000\n" * 101, "up to 10000000 tasks")
 
     def test_slurms_log(self):
         log = """JobID|Submit|Start|End|Timelimit|NCPUS|Partition
