@@ -120,7 +120,8 @@ layer(report doc)
 layer(kube doc rules share)
 layer(batch kube PkgConfig::PATTERNS)
 layer(future doc share)
-layer(ask batch future report)
+layer(controllers kube)
+layer(ask batch controllers future report)
 layer(nomad future rules PkgConfig::PATTERNS)
 layer(replay batch report)
 layer(bench ask nomad naive report)
@@ -140,7 +141,7 @@ target_include_directories(nomad PRIVATE ${XXHASH_INCLUDE_DIRS})
 
 # All but main(), for the tests to link as well.
 add_library(program STATIC)
-target_link_libraries(program PUBLIC util naive doc report kube batch future ask nomad replay bench net live daemon race internals)
+target_link_libraries(program PUBLIC util naive doc report kube batch controllers future ask nomad replay bench net live daemon race internals)
 add_executable(stowplan src/cli/main.c)
 target_link_libraries(stowplan PRIVATE cli program)
 

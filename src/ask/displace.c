@@ -3,8 +3,8 @@
 
 #include "ask/successor.h"
 #include "batch/batcher.h"
+#include "controllers/expand.h"
 #include "future/trial.h"
-#include "kube/expand.h"
 #include "kube/quota.h"
 
 /* A departure frees room in a queue, and changes counts across nodes. It frees none on an open

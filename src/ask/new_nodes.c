@@ -1,7 +1,7 @@
 /* A node that does not exist yet: its labels, its taints, and the pods that every node runs. */
 #include "ask/scene.h"
 
-#include "kube/expand.h"
+#include "controllers/expand.h"
 #include "kube/kinds.h"
 
 /* Of "key=value:Effect" or "key:Effect"; NULL if it is neither. */

@@ -1,8 +1,8 @@
 /* A remedy in words, and as a JSON patch for the object that made the pod. */
 #include "ask/scene.h"
 
+#include "controllers/lineage.h"
 #include "kube/kinds.h"
-#include "kube/lineage.h"
 #include "kube/read.h"
 #include "report/json.h"
 

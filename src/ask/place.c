@@ -1,7 +1,6 @@
 #include "ask/place.h"
 
 #include "batch/explain.h"
-#include "engine/transaction.h"
 
 struct question {
     struct kube *kube;
@@ -51,7 +50,7 @@ static void add_unplaced(struct question *q, const struct pod *pod, bool counts)
     struct explanation explanation = {0};
     if (known)
         explanation.refusal = q->answer->unplaced.at[known->number - 1].refusal;
-    else if (explain_is_needed(kube, pod))
+    else if (pod_takes_turns(kube, pod))
         explanation = explain_wait(kube, pod);
     if (!explanation.refusal.message)
         explanation.refusal = message_refusal(kube, pod, false);
@@ -212,21 +211,6 @@ void ask_judge_move(const struct stage *stage, const struct mover_list *movers, 
             judge_pod(&q, m->pod);
     }
     conclude(&q, &stage->plan);
-}
-
-stow_status ask_place(struct kube *kube, struct answer *out, stow_error *err)
-{
-    struct play play;
-    *out = (struct answer){0};
-    stow_status status = play_prepare(&play, kube, err);
-    struct transaction all = transaction_begin(kube->cluster);
-    if (status == STOW_OK)
-        status = play_run(&play);
-    if (status == STOW_OK)
-        ask_judge_play(&play, true, out);
-    transaction_end(kube->cluster, all, status);
-    play_free(&play);
-    return status;
 }
 
 void answer_free(struct answer *answer)

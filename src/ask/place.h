@@ -32,8 +32,6 @@ struct answer {
     VEC(const char *) stalled; /* a sentence for each rollout that cannot finish */
 };
 
-/* Call once, after world_build(). The engine is left as the answer describes. */
-stow_status ask_place(struct kube *kube, struct answer *out, stow_error *err);
 void answer_free(struct answer *answer);
 
 /* Refusals have messages only if they are to be `in_words`. */

@@ -3,6 +3,7 @@
 #include "batch/batcher.h"
 #include "engine/forecast.h"
 #include "engine/transaction.h"
+#include "kube/proposals.h"
 #include "share/recall.h"
 
 static stow_status check_sums(stow_status status, stow_error *err)
@@ -100,7 +101,7 @@ stow_status play_prepare(struct play *play, struct kube *kube, stow_error *err)
         return STOW_OK;
     if (kube->pending.count)
         TRY(mark_stuck_anyway(play));
-    TRY(world_apply_proposals(kube, err));
+    TRY(proposals_apply(kube, err));
     TRY(reconcile_all(kube, &play->changes, err));
     return foresee(play);
 }

@@ -3,9 +3,9 @@
 
 #include "ask/successor.h"
 #include "ask/why.h"
+#include "controllers/expand.h"
+#include "controllers/lineage.h"
 #include "kube/admission.h"
-#include "kube/expand.h"
-#include "kube/lineage.h"
 #include "kube/quota.h"
 
 #include <assert.h>

@@ -3,11 +3,11 @@
 
 #include "ask/successor.h"
 #include "batch/explain.h"
+#include "controllers/expand.h"
+#include "controllers/lineage.h"
 #include "engine/choose.h"
 #include "engine/transaction.h"
-#include "kube/expand.h"
 #include "kube/kinds.h"
-#include "kube/lineage.h"
 
 #include "share/line.h"
 
@@ -136,7 +136,7 @@ static bool place_as_it_is(struct kube_scene *ks, const struct pod *pod)
 {
     struct cluster *cluster = ks->kube->cluster;
     node_id node;
-    if (!explain_is_needed(ks->kube, pod)) {
+    if (!pod_takes_turns(ks->kube, pod)) {
         must_succeed(choose_node(cluster, pod->task, &node));
         return node != NO_NODE && choose_accept(cluster, pod->task, node) == STOW_OK;
     }
@@ -186,7 +186,7 @@ task_id kube_add_replica(struct scene *scene, const struct scalable *scalable, i
     if (is_placed)
         return pod->task;
     struct explanation explanation =
-        explain_is_needed(kube, pod) ? explain_wait(kube, pod) : (struct explanation){0};
+        pod_takes_turns(kube, pod) ? explain_wait(kube, pod) : (struct explanation){0};
     map_free(&explanation.fitting);
     *why_not = explanation.refusal.message ? explanation.refusal : message_refusal(kube, pod, true);
     return NO_TASK;

@@ -1,6 +1,6 @@
 #include "ask/rollout.h"
 
-#include "kube/expand.h"
+#include "controllers/expand.h"
 #include "kube/message.h"
 #include "kube/quota.h"
 

@@ -3,7 +3,7 @@
 #ifndef ASK_ROLLOUT_H
 #define ASK_ROLLOUT_H
 
-#include "kube/reconcile.h"
+#include "controllers/reconcile.h"
 #include "share/plan.h"
 
 /* What all the rollouts of one question share. */

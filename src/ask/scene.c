@@ -1,8 +1,8 @@
 #include "ask/scene.h"
 
+#include "controllers/lineage.h"
 #include "engine/choose.h"
 #include "future/trial.h"
-#include "kube/lineage.h"
 
 bool kube_scene_check(struct kube_scene *ks, stow_status status)
 {

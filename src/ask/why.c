@@ -1,12 +1,12 @@
 #include "ask/why.h"
 
 #include "batch/explain.h"
+#include "controllers/expand.h"
+#include "controllers/lineage.h"
+#include "controllers/reconcile.h"
 #include "engine/choose.h"
 #include "engine/transaction.h"
-#include "kube/expand.h"
-#include "kube/lineage.h"
 #include "kube/quota.h"
-#include "kube/reconcile.h"
 #include "share/line.h"
 #include "share/recall.h"
 #include "share/turn.h"
@@ -244,13 +244,13 @@ static stow_status judge(struct kube *kube, struct pod *pod, const struct change
             kube_assume(kube, atom_text(kube->atoms, "room that other pending pods are nominated "
                                                      "for is taken to be free; place counts it"));
     bool takes_turns = !refusal && !world_is_gated(pod) &&
-                       (kube->share.job_count || explain_is_needed(kube, pod) ||
+                       (kube->share.job_count || pod_takes_turns(kube, pod) ||
                         store_shows(&kube->store, KIND_VOLCANO_GROUP) ||
                         store_shows(&kube->store, KIND_PLUGIN_GROUP));
     if (takes_turns) {
         TRY(add_company(kube, pod, changes, err));
         share_refresh(&kube->share);
-        takes_turns = explain_is_needed(kube, pod);
+        takes_turns = pod_takes_turns(kube, pod);
     }
     if (takes_turns)
         judge_turn(kube, out);

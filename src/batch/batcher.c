@@ -3,7 +3,7 @@
 
 #include "batch/yunikorn.h"
 #include "kube/annotations.h"
-#include "kube/loads.h"
+#include "kube/measured.h"
 #include "share/line.h"
 
 /* The highest that a user's PriorityClass may have. */

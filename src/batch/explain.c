@@ -19,7 +19,7 @@ struct explainer {
     struct explanation *out;
 };
 
-bool explain_is_needed(const struct kube *kube, const struct pod *pod)
+bool pod_takes_turns(const struct kube *kube, const struct pod *pod)
 {
     return pod->enrolment.role || turn_is_needed(&kube->share, pod->translation->spec);
 }

@@ -17,7 +17,7 @@ struct explanation {
 };
 
 /* Whether the pod's answer depends on more than the nodes. */
-bool explain_is_needed(const struct kube *kube, const struct pod *pod);
+bool pod_takes_turns(const struct kube *kube, const struct pod *pod);
 /* The pod is in line. Release `fitting`. */
 struct explanation explain_wait(struct kube *kube, const struct pod *pod);
 /* Why the job is not admitted; NULL if it would be. */

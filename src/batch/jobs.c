@@ -2,8 +2,8 @@
 #include "batch/batcher.h"
 #include "batch/yunikorn.h"
 #include "kube/annotations.h"
-#include "kube/follow.h"
 #include "kube/kinds.h"
+#include "kube/world.h"
 #include "util/timestamp.h"
 
 enum {

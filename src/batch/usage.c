@@ -1,7 +1,7 @@
 /* Measured load in the engine's terms (struct load_settings): a node's newest sample, while it is
  * fresh, and an estimate for each pod that the sample cannot show. */
 #include "batch/batcher.h"
-#include "kube/loads.h"
+#include "kube/measured.h"
 
 #include <math.h>
 
@@ -19,7 +19,7 @@ static int64_t in_units(size_t kind, double thousandths)
 void usage_add_capacity(struct batcher *b, const struct kube_node *node,
                         struct amount_list *capacity)
 {
-    const struct load *load = loads_find(b->kube, node->object.key);
+    const struct load *load = measured_find(b->kube, node->object.key);
     for (size_t kind = 0; kind < LOAD_KINDS; kind++) {
         const struct load_part *part = &b->config.load->parts[kind];
         const struct sample *sample = load ? &load->of[kind] : NULL;
@@ -42,7 +42,7 @@ void usage_note_gaps(struct batcher *b)
     struct kube *kube = b->kube;
     size_t unnamed = 0, stale = 0;
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE) {
-        const struct load *load = loads_find(kube, node->object.key);
+        const struct load *load = measured_find(kube, node->object.key);
         unnamed += !load;
         stale += load && kube->cluster->now - LOAD_LIFE_SECONDS >
                              wide_min(load->of[LOAD_CPU].taken, load->of[LOAD_MEMORY].taken);
@@ -64,7 +64,7 @@ void usage_note_gaps(struct batcher *b)
 
 bool usage_misses(const struct batcher *b, const struct pod *pod)
 {
-    const struct load *load = loads_find(b->kube, pod->node);
+    const struct load *load = measured_find(b->kube, pod->node);
     if (!pod->node || !pod->is_running)
         return true;
     return load && pod->started != INT64_MAX &&

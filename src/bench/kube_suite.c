@@ -2,6 +2,7 @@
 #include "ask/place.h"
 #include "batch/batcher.h"
 #include "bench/kube_scenario.h"
+#include "engine/transaction.h"
 #include "kube/load.h"
 #include "naive/naive.h"
 #include "naive/tree.h"
@@ -76,6 +77,21 @@ static void release(void *dump)
     free(dump);
 }
 
+static stow_status place_all(struct kube *kube, struct answer *out, stow_error *err)
+{
+    struct play play;
+    *out = (struct answer){0};
+    stow_status status = play_prepare(&play, kube, err);
+    struct transaction all = transaction_begin(kube->cluster);
+    if (status == STOW_OK)
+        status = play_run(&play);
+    if (status == STOW_OK)
+        ask_judge_play(&play, true, out);
+    transaction_end(kube->cluster, all, status);
+    play_free(&play);
+    return status;
+}
+
 static stow_status run_pass(const struct bench_case *which, struct bench_run *run,
                             struct bench_steps *out, const char **fault, stow_error *err)
 {
@@ -95,7 +111,7 @@ static stow_status run_pass(const struct bench_case *which, struct bench_run *ru
 
     double start = clock_seconds();
     if (status == STOW_OK)
-        status = ask_place(kube, &answer, err);
+        status = place_all(kube, &answer, err);
     must_push(out, (struct bench_step){"place", scenario->pods,
                                        (clock_seconds() - start) / scenario->pods});
 

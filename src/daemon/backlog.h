@@ -12,7 +12,7 @@
 #define DAEMON_BACKLOG_H
 
 #include "base/heap.h"
-#include "kube/follow.h"
+#include "live/follow.h"
 #include "net/loop.h"
 
 /* What its next turn is for. */

@@ -4,7 +4,7 @@
 #define DAEMON_RELOAD_H
 
 #include "batch/config.h"
-#include "kube/follow.h"
+#include "live/follow.h"
 #include "net/loop.h"
 
 struct reload {

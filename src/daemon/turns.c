@@ -18,7 +18,7 @@ static const double gathering_seconds = 1;
 
 bool turns_concern(const struct scheduler *s, const struct ticket *ticket)
 {
-    return ticket->pod->is_in_line || explain_is_needed(s->kube, ticket->pod);
+    return ticket->pod->is_in_line || pod_takes_turns(s->kube, ticket->pod);
 }
 
 void turns_join(struct scheduler *s, struct ticket *ticket)

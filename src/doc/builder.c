@@ -111,7 +111,7 @@ static inline struct doc *add_node(struct builder *b, enum doc_type type)
 
 static bool hand_over(struct builder *b, const struct doc *object, const struct doc *list)
 {
-    if (object->type != DOC_NULL)
+    if (object->type != DOC_NULL && b->sink->object)
         b->status = b->sink->object(b->sink->context, b->file, object, list);
     return b->status == STOW_OK;
 }

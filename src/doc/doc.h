@@ -107,8 +107,9 @@ static inline size_t doc_detour_count(const struct doc_detour *detour)
 }
 
 struct doc_sink {
-    /* Called for each object; the trees are lent. `list` is the map that it is an item of, without
-     * its items, or NULL. It has its "kind" unless the file gives none or the item has its own. */
+    /* Optional: called for each object; the trees are lent. `list` is the map that it is an item
+     * of, without its items, or NULL. It has its "kind" unless the file gives none or the item has
+     * its own. */
     stow_status (*object)(void *context, const char *file, const struct doc *object,
                           const struct doc *list);
     /* Optional: a map's items are over. `list` is whole, apart from them. */

@@ -3,13 +3,12 @@
 #ifndef KUBE_CAVEATS_H
 #define KUBE_CAVEATS_H
 
-#include "kube/reconcile.h"
+#include "kube/kube.h"
+
+#define ASSUME(kube, ...) kube_assume(kube, atom_format((kube)->atoms, __VA_ARGS__))
 
 /* For a pod that is about to be admitted to the named namespace. It may set `spec->unmodelled`. */
 void caveats_of_namespace(struct kube *kube, const char *name, struct pod_spec *spec);
-/* `existing` may be NULL. */
-void caveats_of_change(struct kube *kube, const struct workload *workload,
-                       const struct workload *existing, const struct change *change);
 /* Call before the node is put in the engine. */
 void caveats_of_node(struct kube *kube, const struct kube_node *node);
 

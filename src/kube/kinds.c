@@ -120,3 +120,27 @@ bool kind_runs_no_pods(const char *name, const char *api_version)
             return true;
     return false;
 }
+
+const enum kind kinds_that_rules_read[] = {
+    KIND_NODE,
+    KIND_POD,
+    KIND_NAMESPACE,
+    KIND_SERVICE,
+    KIND_REPLICA_SET,
+    KIND_REPLICATION_CONTROLLER,
+    KIND_STATEFUL_SET,
+    KIND_JOB,
+    KIND_PRIORITY_CLASS,
+    KIND_DISRUPTION_BUDGET,
+    KIND_CLAIM,
+    KIND_VOLUME,
+    KIND_STORAGE_CLASS,
+    KIND_CSI_NODE,
+    KIND_CSI_DRIVER,
+    KIND_STORAGE_CAPACITY,
+    KIND_VOLUME_ATTACHMENT,
+    KIND_VOLCANO_GROUP,
+    KIND_PLUGIN_GROUP,
+    KIND_QUEUE,
+    KIND_NONE,
+};

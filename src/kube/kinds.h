@@ -46,6 +46,10 @@ static inline bool kind_runs_pods(enum kind kind)
     return kind == KIND_POD || kind_is_workload(kind) || kind_is_ensemble(kind);
 }
 
+/* It ends with KIND_NONE. */
+extern const enum kind kinds_that_rules_read[];
+#define EACH_KIND(each) for (const enum kind *each = kinds_that_rules_read; *(each); (each)++)
+
 /* The kinds that a whole dump has. */
 #define EACH_DUMPED_KIND(kind) for (enum kind kind = KIND_POD; (kind) < KIND_VOLCANO_JOB; (kind)++)
 

@@ -3,7 +3,7 @@
 #include "kube/config.h"
 #include "kube/extension.h"
 #include "kube/kinds.h"
-#include "kube/loads.h"
+#include "kube/measured.h"
 
 struct kube *kube_create(const struct kernels *kernels)
 {
@@ -40,7 +40,7 @@ void kube_free(struct kube *kube)
     if (kube->extension)
         kube->extension->release(kube->extension);
     share_close(&kube->share);
-    loads_free(kube);
+    measured_free(kube);
     store_free(&kube->store);
     EACH_IN (i, &kube->proposals)
         free(kube->proposals.at[i]);

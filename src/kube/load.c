@@ -1,7 +1,7 @@
 #include "kube/load.h"
 
 #include "kube/kinds.h"
-#include "kube/loads.h"
+#include "kube/measured.h"
 #include "kube/projection.h"
 #include "kube/read.h"
 #include "kube/snapshot.h"
@@ -106,7 +106,7 @@ static void take(const struct loader *loader, struct reader *r, const struct doc
     }
     if (!type.kind && doc->type == DOC_MAP)
         type = item_type(r, list);
-    if (!loader->options->proposed && loads_take(r, doc, type.kind, NO_LOAD_KIND))
+    if (!loader->options->proposed && measured_take(r, doc, type.kind, NO_LOAD_KIND))
         return;
     enum kind kind = kind_find(type.kind, type.api_version);
     /* Kubernetes 1.34 serves no alpha or beta version of the kinds that we read. */

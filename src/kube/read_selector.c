@@ -1,9 +1,6 @@
 /* Labels, label selectors and node selectors. */
 #include "kube/read.h"
 
-#include <ctype.h>
-#include <errno.h>
-
 static int by_key(const void *a, const void *b)
 {
     return strcmp((*(const struct label *const *)a)->key, (*(const struct label *const *)b)->key);
@@ -47,18 +44,10 @@ selector read_label_map(struct reader *r, const struct doc *parent, const char *
     return list_end_sorted(r->atoms, begin, by_required_key);
 }
 
-static bool parse_integer(const char *text, long long *out)
-{
-    char *end;
-    errno = 0;
-    *out = strtoll(text, &end, 10);
-    return end != text && !*end && !errno && !isspace((unsigned char)*text);
-}
-
 static bool is_greater(const void *value, const void *operand)
 {
     long long a, b;
-    return parse_integer(value, &a) && parse_integer(operand, &b) && a > b;
+    return text_to_integer(value, &a) && text_to_integer(operand, &b) && a > b;
 }
 
 static bool is_less(const void *value, const void *operand)

@@ -7,10 +7,6 @@
 /* Call once, when everything is loaded: adds the nodes and the bound pods. */
 stow_status world_build(struct kube *kube, stow_error *err);
 
-/* Puts the proposed objects that run no pods (classes, claims, nodes and so on) in place. Pods and
- * workloads stay in `proposals`, the last of each name. */
-stow_status world_apply_proposals(struct kube *kube, stow_error *err);
-
 /* The dump's pods that wait for a node, oldest first and then by name. */
 const struct pod_list *world_pending(struct kube *kube);
 

@@ -295,18 +295,10 @@ void feed_expect_news(struct feed *feed)
         feed->expected_by = loop_of(feed)->now + GRACE_SECONDS;
 }
 
-static stow_status skip_item(void *context, const char *file, const struct doc *object,
-                             const struct doc *list)
-{
-    (void)context, (void)file, (void)object, (void)list;
-    return STOW_OK;
-}
-
 uint64_t feed_version_of_list(const char *text, size_t length)
 {
     struct feed scratch = {0};
-    stow_status status = parse(
-        &scratch, (struct doc_sink){.object = skip_item, .list_end = on_page_end}, text, length);
+    stow_status status = parse(&scratch, (struct doc_sink){.list_end = on_page_end}, text, length);
     vec_free(&scratch.next_page);
     return status == STOW_OK ? scratch.version : 0;
 }

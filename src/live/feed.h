@@ -12,7 +12,7 @@
 #ifndef LIVE_FEED_H
 #define LIVE_FEED_H
 
-#include "kube/follow.h"
+#include "live/follow.h"
 #include "net/channel.h"
 
 enum feed_state {

@@ -21,13 +21,6 @@ struct pager {
     stow_error *err;
 };
 
-static stow_status skip_item(void *context, const char *file, const struct doc *object,
-                             const struct doc *list)
-{
-    (void)context, (void)file, (void)object, (void)list;
-    return STOW_OK;
-}
-
 static stow_status note_next(void *context, const char *file, const struct doc *list)
 {
     (void)file;
@@ -44,8 +37,7 @@ static stow_status take_page(struct pager *pager, const char *text, size_t lengt
     static const struct doc_filter next[] = {KEEP("continue"), {0}};
     static const struct doc_filter head[] = {
         KEEP("kind"), KEEP("items"), ONLY("metadata", next), {0}};
-    struct doc_sink sink = {.object = skip_item,
-                            .list_end = note_next,
+    struct doc_sink sink = {.list_end = note_next,
                             .filter = &(struct doc_filter)ONLY("", head),
                             .skips_any_depth = true,
                             .context = pager};

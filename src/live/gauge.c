@@ -1,6 +1,6 @@
 #include "live/gauge.h"
 
-#include "kube/loads.h"
+#include "kube/measured.h"
 #include "live/paths.h"
 #include "report/log.h"
 
@@ -61,7 +61,7 @@ static stow_status on_sample(void *context, const char *file, const struct doc *
     const char *type = !list                                     ? NULL
                        : g->settings->source == FROM_METRICS_API ? "NodeMetrics"
                                                                  : "MetricValue";
-    if (!loads_take(&r, doc, type, query->kind))
+    if (!measured_take(&r, doc, type, query->kind))
         field_fail(&r, doc, "the reply holds no measures");
     return r.failed ? STOW_EINVAL : STOW_OK;
 }
@@ -150,12 +150,12 @@ static void apply(struct gauge *g, struct follower *follower)
     struct kube *kube = follower->kube;
     int64_t now = kube->cluster->now;
     uint64_t before = kube->cluster->node_changes;
-    loads_forget_before(kube, now - LOAD_LIFE_SECONDS);
+    measured_forget_before(kube, now - LOAD_LIFE_SECONDS);
     g->stale_at = NEVER;
     g->measured = 0;
     g->has_news = false;
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE) {
-        const struct load *load = loads_find(kube, node->object.key);
+        const struct load *load = measured_find(kube, node->object.key);
         size_t fresh = 0;
         for (size_t kind = 0; load && kind < LOAD_KINDS; kind++) {
             int64_t stale_at = load->of[kind].taken + LOAD_LIFE_SECONDS + 1;

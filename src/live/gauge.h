@@ -4,7 +4,7 @@
 #define LIVE_GAUGE_H
 
 #include "batch/batcher.h"
-#include "kube/follow.h"
+#include "live/follow.h"
 #include "net/channel.h"
 
 /* Set the first two, and zero the rest. It must not move. */

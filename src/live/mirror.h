@@ -7,7 +7,7 @@
 
 struct mirror {
     struct follower follower;
-    struct feed feeds[KIND_COUNT]; /* only those of `follow_kinds` are open */
+    struct feed feeds[KIND_COUNT]; /* only those of `kinds_that_rules_read` are open */
     struct gauge gauge;
     bool is_current;   /* enough to decide by */
     double current_at; /* when that was last so; -INFINITY until every kind has synced */

@@ -107,7 +107,7 @@ static double dispersal(const struct asking *a)
     return sum != 0 ? sum : NAN;
 }
 
-double naive_mean(struct naive *naive, node_id node)
+static double naive_mean(struct naive *naive, node_id node)
 {
     static const struct {
         const struct rule *rule;

@@ -43,10 +43,9 @@ enum naive_fit naive_filter(struct naive *naive, node_id node);
 /* The total score of each of the feasible nodes. */
 void naive_score(struct naive *naive, const node_id *nodes, size_t count, int64_t *totals);
 
-/* The score of a feasible node under a profile that averages. It agrees with the engine's to about
- * 1e-13, so naive_shortfall() says how far a chosen node is from the best: infinite if it does not
- * fit, or if it is NO_NODE and some node does. */
-double naive_mean(struct naive *naive, node_id node);
+/* Under a profile that averages, scores agree with the engine's to about 1e-13. So this says how
+ * far a chosen node is from the best: infinite if it does not fit, or if it is NO_NODE and some
+ * node does. */
 double naive_shortfall(const struct cluster *cluster, task_id task, node_id chosen);
 
 /* As choose_node(). */

@@ -43,14 +43,6 @@ bool side_is_target(const char *side)
     return text_begins(side, "${");
 }
 
-static bool parse_integer(const char *text, long long *out)
-{
-    char *end;
-    errno = 0;
-    *out = strtoll(text, &end, 10);
-    return *text && !isspace((unsigned char)*text) && !*end && !errno;
-}
-
 /* As Go's ParseFloat, which differs from strtod() in blanks, underscores and hexadecimal. */
 static bool parse_real(const char *text, size_t length, double *out)
 {
@@ -73,7 +65,7 @@ static bool is_in_order(enum comparison comparison, const char *left, const char
 {
     long long a, b;
     double x, y;
-    if (parse_integer(left, &a) && parse_integer(right, &b))
+    if (text_to_integer(left, &a) && text_to_integer(right, &b))
         return comparison_accepts(comparison, ORDER(a, b));
     if (parse_real(left, strlen(left), &x) && parse_real(right, strlen(right), &y))
         return !isunordered(x, y) && comparison_accepts(comparison, ORDER(x, y));

@@ -1,5 +1,7 @@
 #include "util/text.h"
 
+#include <ctype.h>
+#include <errno.h>
 #include <stdio.h>
 
 void text_add_list(struct text *text, const char *format, va_list args)
@@ -110,4 +112,12 @@ bool text_among(const char *word, const char *words)
 int text_order(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+bool text_to_integer(const char *text, long long *out)
+{
+    char *end;
+    errno = 0;
+    *out = strtoll(text, &end, 10);
+    return *text && !isspace((unsigned char)*text) && !*end && !errno;
 }

@@ -47,6 +47,8 @@ size_t text_clip(const char *text, size_t most);
 bool text_ends(const char *text, const char *suffix);
 /* Whether `word` is among the `words`, which are separated by single spaces. */
 bool text_among(const char *word, const char *words);
+/* As Go's ParseInt in base 10: a sign may come first, but no blank. */
+bool text_to_integer(const char *text, long long *out);
 /* For qsort, on an array of strings. */
 int text_order(const void *a, const void *b);
 

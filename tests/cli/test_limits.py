@@ -17,7 +17,15 @@ class LimitsTest(Case):
         caps = f"ulimit -t 10 -v {megabytes * 1000};"
         if os.environ.get("STOWPLAN_SANITIZED") == "ON":
             caps = ""
-        command = ["bash", "-c", caps + 'exec "$@"', "bash", PROGRAM, *words, self.save("input", content)]
+        command = [
+            "bash",
+            "-c",
+            caps + 'exec "$@"',
+            "bash",
+            PROGRAM,
+            *words,
+            self.save("input", content),
+        ]
         done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT / "examples")
         with self.subTest(cause):
             self.assertEqual((done.returncode, done.stdout[:200]), (2, ""), done.stderr)
@@ -27,7 +35,10 @@ class LimitsTest(Case):
         levels = "".join(f"l{i + 1}: &l{i + 1} [{', '.join([f'*l{i}'] * 9)}]\n" for i in range(30))
         for cause, text in (
             ("aliases expand", "l0: &l0 x\n" + levels),
-            ("aliases expand to", f"a: &a {'x' * 100000}\nitems:\n" + "- {kind: Secret, x: *a}\n" * 5000),
+            (
+                "aliases expand to",
+                f"a: &a {'x' * 100000}\nitems:\n" + "- {kind: Secret, x: *a}\n" * 5000,
+            ),
             ("nested more than 200 deep", "a: " + "[" * 1000000),
             ("nested more than 200 deep", '{"data": ' + "[" * 1000000),
             ("larger than 16 MiB", '{"data": "' + "x" * (40 << 20) + '"}'),
@@ -41,10 +52,19 @@ class LimitsTest(Case):
         self.refuses("more than 1024 kinds of resource", node("n", extra=many), "top", "-c")
         self.refuses("overflows 64 bits", pod("p", "1e16"), "top", "-c")
         place = "place", "-c", "cluster.yaml"
-        self.refuses("more than 1000000 pods", workload("Deployment", "big", 2000000000), *place, "-f")
-        scored = {"type": "LeastAllocated", "resources": [{"name": name} for name in list(many)[:17]]}
+        self.refuses(
+            "more than 1000000 pods", workload("Deployment", "big", 2000000000), *place, "-f"
+        )
+        scored = {
+            "type": "LeastAllocated",
+            "resources": [{"name": name} for name in list(many)[:17]],
+        }
         fit = {"name": "NodeResourcesFit", "args": {"scoringStrategy": scored}}
-        config = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration", "profiles": [{"pluginConfig": [fit]}]}
+        config = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "profiles": [{"pluginConfig": [fit]}],
+        }
         self.refuses("more than 16 resources", config, *place, "--config")
         types = {"types": [{"name": f"t{i}", "like": "n1"} for i in range(33)]}
         self.refuses("more than 32 types", types, "size", "-c", "cluster.yaml", "--node-types")
@@ -53,7 +73,9 @@ class LimitsTest(Case):
         deep = {"name": "q"}
         for _ in range(31):
             deep = {"name": "q", "queues": [deep]}
-        self.refuses("more than 31 deep", batch.yunikorn(deep), "top", "-c", "cluster.yaml", "--config")
+        self.refuses(
+            "more than 31 deep", batch.yunikorn(deep), "top", "-c", "cluster.yaml", "--config"
+        )
         self.refuses("65535", batch.queue("q", weight=65536), "top", "-c")
 
     def test_nomad(self):
@@ -73,7 +95,9 @@ class LimitsTest(Case):
         self.refuses("over 64 GPUs", "gpu\n65", *nodes)
         self.refuses("1000", JOBS + "0,1,1,1", "replay", "--fill=100", "--seed=1-1001", *trace[1:])
         large = self.save("nodes.csv", "gpu,count\n64,200")
-        self.refuses("10000000", JOBS + "0,1,0.001,1", "replay", "--fill=100", "--nodes", large, "--trace")
+        self.refuses(
+            "10000000", JOBS + "0,1,0.001,1", "replay", "--fill=100", "--nodes", large, "--trace"
+        )
         rows = gzip.compress(b"0,1,1,1\n" * (1 << 20))
         self.refuses("1024 MiB", gzip.compress(JOBS.encode()) + rows * 129, *trace, megabytes=2500)
 
@@ -82,6 +106,8 @@ class LimitsTest(Case):
             return {"format": 1, "suite": suite, "cases": [{"name": "x", **case}]}
 
         sweep = [{axis: list(range(1, 100))} for axis in ("a", "b", "c")]
-        self.refuses("more than 1,000 cases", scenario("kubernetes", nodes=1, pods=1, sweep=sweep), "bench")
+        self.refuses(
+            "more than 1,000 cases", scenario("kubernetes", nodes=1, pods=1, sweep=sweep), "bench"
+        )
         self.refuses("200000", scenario("kubernetes", nodes=200001, pods=1), "bench")
         self.refuses("4000000", scenario("scale", nodes=4000001), "bench")

@@ -1,6 +1,6 @@
 /* What each proposed pod or workload changes: which pods stop, which are made, and at what pace. */
-#ifndef KUBE_RECONCILE_H
-#define KUBE_RECONCILE_H
+#ifndef CONTROLLERS_RECONCILE_H
+#define CONTROLLERS_RECONCILE_H
 
 #include "kube/kube.h"
 
@@ -32,7 +32,7 @@ struct change_list {
     size_t count, room;
 };
 
-/* One change for each of `kube->proposals`, after world_apply_proposals(). */
+/* One change for each of `kube->proposals`, after proposals_apply(). */
 stow_status reconcile_all(struct kube *kube, struct change_list *out, stow_error *err);
 void change_list_free(struct change_list *changes);
 

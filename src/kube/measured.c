@@ -1,4 +1,4 @@
-#include "kube/loads.h"
+#include "kube/measured.h"
 
 #include <math.h>
 
@@ -75,7 +75,7 @@ static void take_series(struct reader *r, const struct doc *series, size_t kind)
     put(kube_of(r), atom_format(r->atoms, "%.*s", (int)strcspn(node, ":"), node), kind, sample);
 }
 
-bool loads_take(struct reader *r, const struct doc *doc, const char *type, size_t kind)
+bool measured_take(struct reader *r, const struct doc *doc, const char *type, size_t kind)
 {
     const struct doc *data = type ? NULL : doc_get(doc, "data");
     const char *status = type ? NULL : doc_text(doc, "status");
@@ -100,7 +100,7 @@ bool loads_take(struct reader *r, const struct doc *doc, const char *type, size_
     return true;
 }
 
-const struct load *loads_find(const struct kube *kube, const char *node)
+const struct load *measured_find(const struct kube *kube, const char *node)
 {
     return map_get(&kube->loads, node);
 }
@@ -111,7 +111,7 @@ static int64_t newest_of(const struct load *load)
     return cpu > memory ? cpu : memory;
 }
 
-int64_t loads_newest(const struct kube *kube)
+int64_t measured_newest(const struct kube *kube)
 {
     int64_t newest = 0;
     const struct load *load;
@@ -120,7 +120,7 @@ int64_t loads_newest(const struct kube *kube)
     return newest;
 }
 
-void loads_forget_before(struct kube *kube, int64_t time)
+void measured_forget_before(struct kube *kube, int64_t time)
 {
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&kube->loads, &cursor));) {
@@ -132,8 +132,8 @@ void loads_forget_before(struct kube *kube, int64_t time)
     }
 }
 
-void loads_free(struct kube *kube)
+void measured_free(struct kube *kube)
 {
-    loads_forget_before(kube, INT64_MAX);
+    measured_forget_before(kube, INT64_MAX);
     map_free(&kube->loads);
 }

@@ -11,15 +11,12 @@
  *
  * Nothing here fails. What cannot be read or counted is kept so that it takes all the room that it
  * might: a pod fills its node, and a node has no room. */
-#ifndef KUBE_FOLLOW_H
-#define KUBE_FOLLOW_H
+#ifndef LIVE_FOLLOW_H
+#define LIVE_FOLLOW_H
 
 #include "doc/doc.h"
+#include "kube/kinds.h"
 #include "kube/world.h"
-
-/* The kinds that the rules read, ending with KIND_NONE. */
-extern const enum kind follow_kinds[];
-#define EACH_KIND(each) for (const enum kind *each = follow_kinds; *(each); (each)++)
 
 /* Each is optional. */
 struct follow_hooks {

@@ -1,34 +1,10 @@
 /* What a change to an object of each kind does. */
-#include "kube/follow.h"
+#include "live/follow.h"
 
 #include "kube/extension.h"
 #include "kube/index.h"
 #include "kube/kinds.h"
 #include "kube/read.h"
-
-const enum kind follow_kinds[] = {
-    KIND_NODE,
-    KIND_POD,
-    KIND_NAMESPACE,
-    KIND_SERVICE,
-    KIND_REPLICA_SET,
-    KIND_REPLICATION_CONTROLLER,
-    KIND_STATEFUL_SET,
-    KIND_JOB,
-    KIND_PRIORITY_CLASS,
-    KIND_DISRUPTION_BUDGET,
-    KIND_CLAIM,
-    KIND_VOLUME,
-    KIND_STORAGE_CLASS,
-    KIND_CSI_NODE,
-    KIND_CSI_DRIVER,
-    KIND_STORAGE_CAPACITY,
-    KIND_VOLUME_ATTACHMENT,
-    KIND_VOLCANO_GROUP,
-    KIND_PLUGIN_GROUP,
-    KIND_QUEUE,
-    KIND_NONE,
-};
 
 void follow_begin(struct follower *f, struct kube *kube, struct follow_hooks hooks)
 {

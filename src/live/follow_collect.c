@@ -1,6 +1,6 @@
 /* The roots of a followed cluster's atoms. Indexes and memos are not among them, and are rebuilt.
  */
-#include "kube/follow.h"
+#include "live/follow.h"
 
 #include "kube/extension.h"
 #include "kube/index.h"

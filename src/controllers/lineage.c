@@ -1,4 +1,4 @@
-#include "kube/lineage.h"
+#include "controllers/lineage.h"
 
 #include "kube/kinds.h"
 

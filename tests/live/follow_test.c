@@ -2,10 +2,10 @@
 #include "../support.h"
 
 #include "engine/verdict.h"
-#include "kube/follow.h"
 #include "kube/kinds.h"
 #include "kube/load.h"
 #include "kube/message.h"
+#include "live/follow.h"
 #include "share/preempt.h"
 #include "share/vigil.h"
 

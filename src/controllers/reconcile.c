@@ -1,10 +1,10 @@
-#include "kube/reconcile.h"
+#include "controllers/reconcile.h"
 
-#include "kube/caveats.h"
-#include "kube/ensemble.h"
-#include "kube/expand.h"
+#include "controllers/change_caveats.h"
+#include "controllers/ensemble.h"
+#include "controllers/expand.h"
+#include "controllers/lineage.h"
 #include "kube/kinds.h"
-#include "kube/lineage.h"
 #include "kube/world.h"
 
 struct reconciler {

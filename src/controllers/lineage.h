@@ -1,6 +1,6 @@
 /* Which of the dump's pods belong to a proposed workload, and which already run its template. */
-#ifndef KUBE_LINEAGE_H
-#define KUBE_LINEAGE_H
+#ifndef CONTROLLERS_LINEAGE_H
+#define CONTROLLERS_LINEAGE_H
 
 #include "kube/kube.h"
 

@@ -1,9 +1,9 @@
-#include "kube/ensemble.h"
+#include "controllers/ensemble.h"
 
+#include "controllers/expand.h"
+#include "controllers/lineage.h"
 #include "kube/annotations.h"
-#include "kube/expand.h"
 #include "kube/extension.h"
-#include "kube/lineage.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* Nodes' measured load, as the metrics API, the custom metrics API and Prometheus give it. A value
  * that is missing or is not a number is never stored, so it stays unknown. */
-#ifndef KUBE_LOADS_H
-#define KUBE_LOADS_H
+#ifndef KUBE_MEASURED_H
+#define KUBE_MEASURED_H
 
 #include "kube/field.h"
 #include "rules/rules.h"
@@ -20,12 +20,12 @@ struct load {
 /* Returns whether the object, whose "kind" is `type`, was a sample or a reply of Prometheus. For
  * such a reply, `kind` says what was asked; with NO_LOAD_KIND its labels or its file's name must.
  */
-bool loads_take(struct reader *r, const struct doc *doc, const char *type, size_t kind);
+bool measured_take(struct reader *r, const struct doc *doc, const char *type, size_t kind);
 
 /* NULL if the node has no sample. */
-const struct load *loads_find(const struct kube *kube, const char *node);
-int64_t loads_newest(const struct kube *kube);
-void loads_forget_before(struct kube *kube, int64_t time);
-void loads_free(struct kube *kube);
+const struct load *measured_find(const struct kube *kube, const char *node);
+int64_t measured_newest(const struct kube *kube);
+void measured_forget_before(struct kube *kube, int64_t time);
+void measured_free(struct kube *kube);
 
 #endif

@@ -1,9 +1,9 @@
 /* What the controllers of Volcano's Job and of the LeaderWorkerSet make: pods, and their PodGroups.
  */
-#ifndef KUBE_ENSEMBLE_H
-#define KUBE_ENSEMBLE_H
+#ifndef CONTROLLERS_ENSEMBLE_H
+#define CONTROLLERS_ENSEMBLE_H
 
-#include "kube/reconcile.h"
+#include "controllers/reconcile.h"
 
 /* In pods; it does not overflow. */
 int64_t ensemble_size(const struct ensemble *ensemble);

@@ -1,6 +1,6 @@
 /* The pods that a controller makes from its template. They live as long as the struct kube. */
-#ifndef KUBE_EXPAND_H
-#define KUBE_EXPAND_H
+#ifndef CONTROLLERS_EXPAND_H
+#define CONTROLLERS_EXPAND_H
 
 #include "kube/admission.h"
 

@@ -1,5 +1,5 @@
 /* One pod's task, and the index from objects to the pods that read them. */
-#include "kube/follow.h"
+#include "live/follow.h"
 
 #include "engine/choose.h"
 #include "kube/extension.h"

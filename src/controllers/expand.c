@@ -1,4 +1,4 @@
-#include "kube/expand.h"
+#include "controllers/expand.h"
 
 #include "kube/storage.h"
 
