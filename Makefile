@@ -1,5 +1,6 @@
 # CMake does the building; this file has the commands that people type.
 
+MAKEFLAGS += --no-print-directory
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PREFIX ?= /usr/local
@@ -10,17 +11,17 @@ C_FILES = $(shell find include src tests tools examples -name '*.[ch]')
 all:
 	@tools/install-packages.sh --check build
 	@cmake -S . -B build --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
-	@cmake --build build -j $(JOBS) -- --no-print-directory
+	@cmake --build build -j $(JOBS)
 
 # The example has a pod that fits nowhere, so the answer is "no": exit status 1.
 demo:
 	@tools/install-packages.sh build
-	@$(MAKE) --no-print-directory all
+	@$(MAKE) all
 	build/stowplan place -c examples/cluster.yaml || test $$? = 1
 
 demo-live:
 	@tools/install-packages.sh build test
-	@$(MAKE) --no-print-directory all
+	@$(MAKE) all
 	@python3 -B tools/demo_live.py
 
 install: all
@@ -30,12 +31,12 @@ install: all
 # A .deb and a tarball, in build/.
 package:
 	@tools/install-packages.sh build package
-	@$(MAKE) --no-print-directory all
+	@$(MAKE) all
 	cd build && cpack
 
 test:
 	@tools/install-packages.sh build test package
-	@$(MAKE) --no-print-directory all CMAKE_FLAGS="-DSTOW_TESTS=ON $(CMAKE_FLAGS)"
+	@$(MAKE) all CMAKE_FLAGS="-DSTOW_TESTS=ON $(CMAKE_FLAGS)"
 	@python3 -B tools/control_plane.py
 	@python3 -B tools/nomad_server.py
 	cd build && ctest --output-on-failure -j $(JOBS)
@@ -58,8 +59,8 @@ format:
 # PARTS="nomad scale" runs only those.
 bench bench-full:
 	@tools/install-packages.sh build test
-	@$(MAKE) --no-print-directory all
-	@cmake --build build --target bare_client bare_yajl -- --no-print-directory
+	@$(MAKE) all
+	@cmake --build build --target bare_client bare_yajl
 	@PYTHONPATH=tools python3 -B -m bench $(if $(findstring full,$@),--full) $(PARTS)
 
 clean:

@@ -16,7 +16,7 @@ tar -xf ../tests/fuzz/corpus.tar.xz
 (($#)) || mapfile -t all < <(ls corpus)
 
 fuzz() { # SECONDS TARGET
-    export STOWPLAN_FUZZ=$2
+    export STOWPLAN_FUZZ=$2 UBSAN_OPTIONS=print_stacktrace=1
     local flags=(-max_len=8192 -timeout=20 -artifact_prefix="findings/$2-") status=0
     mkdir -p "found/$2"
     tests/fuzzer "${flags[@]}" -max_total_time="$1" "found/$2" "corpus/$2" 2>"$2.log" || status=$?

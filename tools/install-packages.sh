@@ -12,10 +12,11 @@ for word in "$@"; do
         libcurl4-openssl-dev libssl-dev libmicrohttpd-dev libpcre2-dev libcsv-dev" ;;
     test) wanted="$wanted libcmocka-dev python3 openssl iproute2 chromium g++ abigail-tools groff-base zsh fish" ;;
     fuzz) wanted="$wanted clang libclang-rt-dev xz-utils" ;;
+    cross) wanted="$wanted gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user" ;;
     package) wanted="$wanted dpkg-dev file" ;;
     lint) wanted="$wanted clang clang-format clang-tidy black flake8 mypy shellcheck
         eslint node-chalk node-js-yaml node-strip-ansi node-text-table" ;;
-    *) echo "usage: $0 [--check] build|test|fuzz|package|lint..." >&2 && exit 2 ;;
+    *) echo "usage: $0 [--check] build|test|fuzz|cross|package|lint..." >&2 && exit 2 ;;
     esac
 done
 

@@ -203,7 +203,7 @@ void ask_judge_move(const struct stage *stage, const struct mover_list *movers, 
 {
     struct question q = {stage->kube, out, in_words, true};
     *out = (struct answer){0};
-    for (const struct mover *m = movers->at; m && m < movers->at + movers->count; m++) {
+    EACH_OF (const struct mover, m, movers->at, movers->count) {
         if (m->refusal)
             must_push(&out->unplaced,
                       (struct unplaced){m->pod, message_not_created(q.kube, m->refusal), true});

@@ -5,6 +5,7 @@
 #include "ask/place.h"
 #include "engine/verdict.h"
 #include "share/preempt.h"
+#include "util/view.h"
 
 struct node_judgement {
     node_id node;
@@ -29,6 +30,7 @@ struct judgement {
  * NULL for any. A workload's name stands for one of its pods, a pending one if it has any. */
 stow_status ask_why(const struct play *play, const char *name, const char *namespace,
                     struct judgement *out, stow_error *err);
+void judgement_view(struct kube *kube, const struct judgement *j, struct why_view *out);
 void judgement_free(struct judgement *judgement);
 
 /* Takes away what the change would stop before it creates the pod. */

@@ -34,7 +34,7 @@ static stow_aurora_veto_list judge(stow_aurora *a, const struct shape *shape, ta
     stow_aurora_veto_list vetoes = {a->cluster->nodes[node].def->name};
     const struct aurora_host *host = &a->hosts.at[node];
     const struct filter *first = NULL;
-    for (const struct filter *f = shape->filters; f < shape->filters + shape->filter_count; f++)
+    EACH_OF (const struct filter, f, shape->filters, shape->filter_count)
         if (step_of(f) < (first ? step_of(first) : STOW_AURORA_VETO_RESOURCES) &&
             verdict_refuses(a->cluster, f, node))
             first = f;

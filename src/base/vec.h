@@ -23,6 +23,10 @@
 
 #define EACH_IN(i, v) for (size_t i = 0; (i) < (v)->count; (i)++)
 
+/* By pointer. An empty array may be NULL, to which C does not let even 0 be added. */
+#define EACH_OF(type, p, array, count)                                                             \
+    for (__typeof__(type) *(p) = (array); (p) && (p) < (array) + (count); (p)++)
+
 /* -1, 0 or 1, for comparison functions. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 

@@ -185,8 +185,7 @@ static void read_predicates(struct volcano *v)
                                             "predicate.VGPUEnable predicate.ProportionalEnable"))
             cannot_model(v, entry, entry->key, "");
         for (size_t i = 0; !is_on && i < COUNT_OF(switches); i++)
-            for (struct profile_row *row = v->table.rows; row < v->table.rows + v->table.count;
-                 row++)
+            EACH_OF (struct profile_row, row, v->table.rows, v->table.count)
                 row->disabled |= !row->weight && text_is(entry->key, switches[i][0]) &&
                                  text_is(row->name, switches[i][1]);
     }

@@ -276,7 +276,7 @@ static void read_node_order(struct reader *r, const struct doc *policy, struct p
                                 config_resource(r, policy, defaults[i]), 1));
     LIST(struct weighed_resource) resources = list_end(r->atoms, begin);
     bool packs = field_choice(r, policy, "type", "fair binpacking", 0);
-    for (struct profile_row *row = table->rows; row < table->rows + table->count; row++)
+    EACH_OF (struct profile_row, row, table->rows, table->count)
         row->disabled = row->weight;
     table->rows[table->count++] = (struct profile_row){
         packs ? "binpacking" : "fair", &fullness_score_rule, .weight = 1,

@@ -82,7 +82,8 @@ static const char *describe(struct reader *r, const struct doc *parameters)
         text_add(&text, "%s %s", value->key,
                  value->type != DOC_NULL && value->length ? value->text : "none");
     }
-    return text.count ? text_finish(&text, r->atoms) : NULL;
+    const char *filled = text_finish(&text, r->atoms);
+    return *filled ? filled : NULL;
 }
 
 /* With each "{key}" of the sweep filled in. NULL if it has none. */

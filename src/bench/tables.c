@@ -20,7 +20,7 @@ struct columns {
 static struct columns columns_of(const struct bench_result *results, size_t count)
 {
     struct columns has = {0};
-    for (const struct bench_result *r = results; r < results + count; r++) {
+    EACH_OF (const struct bench_result, r, results, count) {
         has.per_task |= bench_result_is_plain(r);
         has.peak |= r->peak_bytes > 0;
         has.peer |= r->peer != NULL;
@@ -78,7 +78,7 @@ struct text_table table_of_cases(const struct bench_results *results)
              results->before ? "\tBEFORE\tCHANGE" : "");
     struct text_table table = table_with(headings.at);
     vec_free(&headings);
-    for (const struct bench_result *r = results->at; r < results->at + results->count; r++) {
+    EACH_OF (const struct bench_result, r, results->at, results->count) {
         table_cell(&table, PLAIN, "%s", r->name);
         add_time(&table, PLAIN, r->median, 0);
         if (r->repeats > 1 && r->median > 0)

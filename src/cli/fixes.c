@@ -11,7 +11,7 @@ void new_nodes_write(const struct offline *offline, json_writer *json, const cha
 {
     struct scene *scene = offline->scene;
     json_open_list(json, key);
-    for (const struct new_node *node = nodes->at; node && node < nodes->at + nodes->count; node++) {
+    EACH_OF (const struct new_node, node, nodes->at, nodes->count) {
         const struct node_type *type = node->type;
         json_open_map(json, NULL);
         json_text(json, "node", node->name);
@@ -124,8 +124,7 @@ void fixes_print(const struct offline *offline, const struct fixes *fixes)
         const struct fix *fix = &fixes->found.at[i];
         terminal_say(&offline->terminal, GOOD, 2, "%zu. %s.", i + 1, summary_of(offline, fix));
         print_outcome(offline, fixes, &fix->view);
-        for (const struct change_row *change = fix->changes; change < fix->changes + fix->count;
-             change++) {
+        EACH_OF (const struct change_row, change, fix->changes, fix->count) {
             const struct wording *w = &change->wording;
             has_patch |=
                 w->patch && change->kind != REMEDY_LIMIT && !text_begins(w->object, "Pod ");

@@ -9,7 +9,7 @@ static void write_remarks(const struct offline *offline, json_writer *json, cons
                                                      "not_replaced",  "may_return", "unfinished",
                                                      "host_data",     "job_fails"};
     json_open_list(json, key);
-    for (const struct remark *r = remarks->at; r && r < remarks->at + remarks->count; r++) {
+    EACH_OF (const struct remark, r, remarks->at, remarks->count) {
         json_open_map(json, NULL);
         json_text(json, "task", r->task);
         json_text(json, "node", r->node);

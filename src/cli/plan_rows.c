@@ -177,7 +177,7 @@ size_t plan_count_stranded(const struct plan_view *view)
 const char *plan_sum_up(const struct offline *offline, const struct plan_part *parts, size_t count)
 {
     struct text text = {0};
-    for (const struct plan_part *part = parts; part < parts + count; part++) {
+    EACH_OF (const struct plan_part, part, parts, count) {
         if (part->count && text.count)
             text_add(&text, ", %zu %s", part->count, part->what);
         else if (part->count)

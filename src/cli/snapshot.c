@@ -47,20 +47,11 @@ static stow_status on_page(void *context, enum kind kind, const char *name, cons
 
 static void print(const struct saver *saver)
 {
-    struct text kinds = {0};
-    EACH_DUMPED_KIND (kind) {
-        if (saver->was_listed[kind])
-            text_add(&kinds, "%s\"%s\"", kinds.count ? "," : "", kind_label(kind));
-        else
+    EACH_DUMPED_KIND (kind)
+        if (!saver->was_listed[kind])
             (void)fprintf(stderr, "stowplan: left out %s, which you may not list\n",
                           kind_info(kind)->plural);
-    }
-    printf("{\"apiVersion\":\"v1\",\"kind\":\"List\",\"stowplan\":{\"snapshot\":%d,\"kinds\":[%s]},"
-           "\"items\":[\n",
-           SNAPSHOT_FORMAT, text_view(&kinds));
-    (void)fwrite(text_view(&saver->items), 1, saver->items.count, stdout);
-    printf("\n]}\n");
-    vec_free(&kinds);
+    snapshot_write(stdout, saver->was_listed, &saver->items);
 }
 
 static int run(const struct options *options, stow_error *err)

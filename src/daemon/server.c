@@ -114,6 +114,11 @@ void server_step(struct server *server)
     MHD_UNSIGNED_LONG_LONG milliseconds;
     MHD_run(server->http);
     bool has_deadline = MHD_get_timeout(server->http, &milliseconds) == MHD_YES;
-    server->due_at = has_deadline ? server->loop->now + (double)milliseconds / 1e3 : INFINITY;
+    /* At its limit of connections the library stops listening, and begins again only in a run
+     * after some have ended. So one more follows the last of them. */
+    server->due_at = has_deadline           ? server->loop->now + (double)milliseconds / 1e3
+                     : server->had_deadline ? server->loop->now
+                                            : INFINITY;
+    server->had_deadline = has_deadline;
     loop_wake_by(server->loop, server->due_at);
 }

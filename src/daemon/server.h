@@ -18,6 +18,7 @@ struct server {
     struct MHD_Daemon *http;
     struct listener listener;
     double due_at;
+    bool had_deadline;
 };
 
 /* With no `address` it is the default, or any free port on loopback if that is taken. `server` must

@@ -1,4 +1,5 @@
-/* YAML through libyaml's events. Scalars are typed as kubectl types them (YAML 1.1).
+/* YAML through libyaml's events. Scalars are typed as kubectl types them (YAML 1.1), except that
+ * "y", "n" and numbers with underscores stay text.
  *
  * An anchor records its events, and an alias plays them back. What aliases add is limited to a
  * multiple of what the file really holds, so an alias bomb stops at once. */

@@ -57,7 +57,7 @@ stow_status holds_impose(struct cluster *cluster, task_id asker, node_id node)
 
 static bool has_parts(const struct shape *shape, node_id node, LIST(struct grant) grants)
 {
-    for (const struct filter *f = shape->filters; f < shape->filters + shape->filter_count; f++)
+    EACH_OF (const struct filter, f, shape->filters, shape->filter_count)
         if (f->has_parts && !f->has_parts(f, node, grants))
             return false;
     return true;

@@ -300,8 +300,9 @@ static void nominate(const struct ranking *ranking, const struct shape *shape)
     struct workspace *work = ranking->cluster->cache.workspace;
     struct workspace own = *work; /* no store can alias a copy */
     own.count = 0;
-    for (const struct bucket *bucket = ranking->buckets.at, *end = bucket + ranking->buckets.count;
-         bucket < end; bucket++)
+    const struct bucket *buckets = ranking->buckets.at;
+    size_t bucket_count = ranking->buckets.count;
+    EACH_OF (const struct bucket, bucket, buckets, bucket_count)
         if (bucket->size)
             workspace_add(&own, bucket->root.node, bucket->size, score_of(bucket->root));
     work->count = own.count;

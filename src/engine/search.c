@@ -126,8 +126,7 @@ static void open_page(struct search *s, const struct page *page)
         open[i] = -((i < count) & ((page->sets[i] & s->sets) == s->sets));
     for (size_t axis = 0; axis < shape->axis_count; axis++)
         span_axis(s, page, axis, &spans, open);
-    for (const struct score *score = shape->scores; score < shape->scores + shape->score_count;
-         score++)
+    EACH_OF (const struct score, score, shape->scores, shape->score_count)
         if (score->bound)
             score->bound(score, &spans, totals);
     struct opened *opened = &s->opened.at[s->opened.count++];
@@ -300,7 +299,7 @@ static bool look_up(struct search *s, const struct shape *shape)
     for (size_t axis = 0; axis < shape->axis_count; axis++)
         if ((s->axes[axis] = want_axis(&s->wanted, shape->axes[axis])) == MAX_AXES)
             return false;
-    for (const struct filter *f = shape->filters; f < shape->filters + shape->filter_count; f++) {
+    EACH_OF (const struct filter, f, shape->filters, shape->filter_count) {
         size_t set = f->is_set ? want_set(s, f->state) : MAX_ATLAS_SETS;
         s->sets |= (uint32_t)BIT(set);
         const struct resource *resource = f->is_request ? f->subject : NULL;

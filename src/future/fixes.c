@@ -275,7 +275,7 @@ void fixes_free(struct fixes *fixes)
 {
     EACH_IN (i, &fixes->found) {
         struct fix *fix = &fixes->found.at[i];
-        for (struct change_row *row = fix->changes; row < fix->changes + fix->count; row++) {
+        EACH_OF (struct change_row, row, fix->changes, fix->count) {
             vec_free(&row->moves);
             vec_free(&row->added);
             vec_free(&row->types);

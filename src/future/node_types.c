@@ -127,9 +127,9 @@ void node_types_infer(struct scene *scene, const struct wishes *wishes, size_t m
     /* Every wish gets a kind before any gets a second. */
     uint64_t granted = 0;
     for (int round = 0; round < 2; round++) {
-        for (struct kind *kind = kinds.at; kind < kinds.at + kinds.count && out->count < most;
-             kind++) {
-            if (kind->is_chosen || !(round ? kind->grants : kind->grants & ~granted))
+        EACH_OF (struct kind, kind, kinds.at, kinds.count) {
+            if (out->count >= most || kind->is_chosen ||
+                !(round ? kind->grants : kind->grants & ~granted))
                 continue;
             kind->is_chosen = true;
             granted |= kind->grants;

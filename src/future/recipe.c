@@ -17,7 +17,7 @@ static bool has(const struct recipe *recipe, enum remedy_kind kind)
 bool recipe_apply(struct scene *scene, const struct recipe *recipe)
 {
     bool is_valid = true;
-    for (const struct remedy *r = recipe->remedies; r < recipe->remedies + recipe->count; r++)
+    EACH_OF (const struct remedy, r, recipe->remedies, recipe->count)
         if (remedy_is_dialects(r->kind))
             is_valid &= scene->ops->apply(scene, r);
     EACH_IN (i, &recipe->uncordoned)

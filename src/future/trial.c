@@ -53,7 +53,7 @@ uint64_t shape_reach(struct cluster *cluster, const struct shape *shape, node_id
 {
     struct batch batch = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
     uint64_t live = cluster->present[block];
-    for (const struct filter *f = shape->filters; f < shape->filters + shape->filter_count; f++)
+    EACH_OF (const struct filter, f, shape->filters, shape->filter_count)
         live = f->is_set ? f->narrow(f, &batch, live) : live;
     return live;
 }

@@ -64,7 +64,7 @@ static void add_profile(struct reader *r, const struct doc *doc)
     field_expect_only(r, plugins, extension_points);
     struct profile_table table;
     must_succeed(kubernetes_profile(kube->cluster, &table));
-    for (struct profile_row *row = table.rows; row < table.rows + table.count; row++)
+    EACH_OF (struct profile_row, row, table.rows, table.count)
         if (row->clause != CLAUSE_PRECONDITIONS)
             row->disabled = row->weight ? !is_on(r, plugins, "score", row->name, &row->weight)
                                         : !is_on(r, plugins, "filter", row->name, NULL);

@@ -43,7 +43,7 @@ static const char *reason_text(struct kube *kube, const struct filter *filter)
 LIST(char) message_reasons(struct kube *kube, const struct shape *shape, node_id node)
 {
     size_t begin = list_begin(kube->atoms);
-    for (const struct filter *f = shape->filters; f < shape->filters + shape->filter_count; f++) {
+    EACH_OF (const struct filter, f, shape->filters, shape->filter_count) {
         /* A node that is not named also fails the node affinity, which says it better. */
         if (f->reason == REASON_NOT_NAMED || !verdict_refuses(kube->cluster, f, node))
             continue;

@@ -87,7 +87,7 @@ static millis usage(const struct charge *charge, const char *name)
 
 static void book(struct ledgers *ledgers, const struct charge *charge, int sign)
 {
-    for (struct ledger *ledger = ledgers->at; ledger < ledgers->at + ledgers->count; ledger++)
+    EACH_OF (struct ledger, ledger, ledgers->at, ledgers->count)
         if (selector_matches(ledger->quota->scopes, charge->scopes))
             EACH (i, ledger->quota->hard)
                 ledger->used[i] += sign * usage(charge, ledger->quota->hard[i]->name);
@@ -96,7 +96,7 @@ static void book(struct ledgers *ledgers, const struct charge *charge, int sign)
 static void book_on_trail(struct kube *kube, struct ledgers *ledgers, const struct charge *charge,
                           int sign)
 {
-    for (struct ledger *ledger = ledgers->at; ledger < ledgers->at + ledgers->count; ledger++)
+    EACH_OF (struct ledger, ledger, ledgers->at, ledgers->count)
         EACH (i, ledger->quota->hard)
             TRAIL(&kube->trail, ledger->used[i]);
     book(ledgers, charge, sign);
@@ -119,7 +119,7 @@ static void count_existing(struct kube *kube, struct ledgers *ledgers, const cha
     EACH_OBJECT (struct claim, claim, &kube->store, KIND_CLAIM)
         if (claim->object.namespace == namespace)
             book(ledgers, &(struct charge){.claim = claim->spec}, 1);
-    for (struct ledger *ledger = ledgers->at; ledger < ledgers->at + ledgers->count; ledger++) {
+    EACH_OF (struct ledger, ledger, ledgers->at, ledgers->count) {
         EACH (i, ledger->quota->hard) {
             millis stated = value_named(ledger->quota->used, ledger->quota->hard[i]->name);
             ledger->used[i] = stated > ledger->used[i] ? stated : ledger->used[i];
@@ -194,8 +194,7 @@ static const char *find_excess(struct kube *kube, const struct ledger *ledger,
 
 static const char *admit(struct kube *kube, struct ledgers *ledgers, const struct charge *charge)
 {
-    for (const struct ledger *ledger = ledgers->at; ledger < ledgers->at + ledgers->count;
-         ledger++) {
+    EACH_OF (const struct ledger, ledger, ledgers->at, ledgers->count) {
         if (!selector_matches(ledger->quota->scopes, charge->scopes))
             continue;
         const char *refusal = charge->pod ? find_unstated(kube, ledger->quota, charge->pod) : NULL;

@@ -6,6 +6,22 @@
 
 #include <inttypes.h>
 
+void snapshot_write(FILE *file, const bool was_listed[KIND_COUNT], const struct text *items)
+{
+    struct text kinds = {0};
+    EACH_DUMPED_KIND (kind)
+        if (was_listed[kind])
+            text_add(&kinds, "%s\"%s\"", kinds.count ? "," : "", kind_label(kind));
+    (void)fprintf(
+        file,
+        "{\"apiVersion\":\"v1\",\"kind\":\"List\",\"stowplan\":{\"snapshot\":%d,\"kinds\":[%s]},"
+        "\"items\":[\n",
+        SNAPSHOT_FORMAT, text_view(&kinds));
+    (void)fwrite(text_view(items), 1, items->count, file);
+    (void)fputs("\n]}\n", file);
+    vec_free(&kinds);
+}
+
 void snapshot_read_header(struct reader *r, const struct doc *list)
 {
     const struct doc *header = field_map(r, list, "stowplan");

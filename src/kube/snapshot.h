@@ -5,10 +5,14 @@
 
 #include "kube/field.h"
 
+#include <stdio.h>
+
 enum {
     SNAPSHOT_FORMAT = 1
 };
 
+/* `items` is JSON objects, with commas between them. */
+void snapshot_write(FILE *file, const bool was_listed[KIND_COUNT], const struct text *items);
 /* For any list, snapshot or not. */
 void snapshot_read_header(struct reader *r, const struct doc *list);
 

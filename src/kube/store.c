@@ -55,7 +55,7 @@ const struct object_list *store_list(struct store *store, enum kind kind)
 
 void store_free(struct store *store)
 {
-    for (struct shelf *shelf = store->shelves; shelf < store->shelves + KIND_COUNT; shelf++) {
+    EACH_OF (struct shelf, shelf, store->shelves, KIND_COUNT) {
         const struct map_slot *slot;
         for (size_t cursor = 0; (slot = map_next(&shelf->by_key, &cursor));)
             free(slot->pointer);

@@ -54,8 +54,7 @@ static bundle all_held(stow_allocator *a, const struct offer_agent *agent,
                        const struct offer_framework *but)
 {
     bundle held = NULL;
-    for (const struct offer_holding *h = agent->holdings.at;
-         h && h < agent->holdings.at + agent->holdings.count; h++)
+    EACH_OF (const struct offer_holding, h, agent->holdings.at, agent->holdings.count)
         if (h->client->framework != but)
             held = bundle_add(a->atoms, bundle_add(a->atoms, held, h->offered), h->used);
     return held;

@@ -96,6 +96,9 @@ static void transfer_prepare(struct transfer *t, const struct client *client)
     t->generation = client->credentials.generation;
     t->route = client_configure(client, easy);
     curl_easy_setopt(easy, CURLOPT_PRIVATE, t);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* or a time-out waits for the name's lookup */
+#endif
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, t->fault);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_bytes);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, t);

@@ -87,6 +87,8 @@ static bool set_server(struct kubeconfig *config, const char *server, const char
 static stow_status read_cluster(struct kubeconfig *config, struct entry cluster, stow_error *err)
 {
     config->proxy = doc_text(cluster.doc, "proxy-url");
+    if (text_begins(config->proxy, "socks5:")) /* in Go, the proxy always resolves the name */
+        config->proxy = arena_format(&config->arena, "socks5h%s", strchr(config->proxy, ':'));
     config->skips_verifying = is_set(cluster.doc, "insecure-skip-tls-verify");
     if (!set_server(config, doc_text(cluster.doc, "server"),
                     doc_text(cluster.doc, "tls-server-name")))
@@ -96,6 +98,24 @@ static stow_status read_cluster(struct kubeconfig *config, struct entry cluster,
         return fail_at(cluster, "insecure-skip-tls-verify", "contradicts the certificate authority",
                        err);
     return STOW_OK;
+}
+
+/* A file that cannot be read is reported when the credentials are loaded. */
+static void write_file_as_data(json_writer *json, const char *key, const char *path)
+{
+    enum {
+        MOST_BYTES = 3 << 15 /* in base64, all that one variable of the environment can hold */
+    };
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return;
+    unsigned char *bytes = must(malloc(MOST_BYTES)),
+                  *encoded = must(malloc((size_t)2 * MOST_BYTES));
+    EVP_EncodeBlock(encoded, bytes, (int)fread(bytes, 1, MOST_BYTES, file));
+    json_text(json, key, (const char *)encoded);
+    free(encoded);
+    free(bytes);
+    (void)fclose(file);
 }
 
 /* What a plugin finds in $KUBERNETES_EXEC_INFO. */
@@ -113,6 +133,8 @@ static const char *plugin_request(struct kubeconfig *config, const struct doc *c
             if (text_among(field->key, "server tls-server-name insecure-skip-tls-verify "
                                        "certificate-authority-data proxy-url"))
                 json_doc(json, field->key, field);
+        if (config->authority.path)
+            write_file_as_data(json, "certificate-authority-data", config->authority.path);
         EACH_DOC (item, cluster, "extensions")
             if (text_is(doc_text(item, "name"), "client.authentication.k8s.io/exec"))
                 json_doc(json, "config", doc_get(item, "extension"));
@@ -204,7 +226,9 @@ static stow_status read_user(struct kubeconfig *config, struct entry user,
     config->username = doc_text(user.doc, "username");
     config->password = doc_text(user.doc, "password");
     read_impersonation(config, user.doc);
-    if (exec && exec->type == DOC_MAP && !config->token.text && !config->token.path)
+    bool has_credential = config->token.text || config->token.path || config->username ||
+                          config->certificate.text || config->certificate.path;
+    if (exec && exec->type == DOC_MAP && !has_credential)
         TRY(read_plugin(config, (struct entry){user.file, exec}, cluster, err));
     return STOW_OK;
 }

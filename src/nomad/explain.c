@@ -10,7 +10,7 @@ const struct filter *explain_first_refusal(struct cluster *cluster, const struct
                                            node_id node)
 {
     const struct filter *request = NULL;
-    for (const struct filter *f = shape->filters; f < shape->filters + shape->filter_count; f++) {
+    EACH_OF (const struct filter, f, shape->filters, shape->filter_count) {
         bool comes_last = f->is_request && f->use->clause != NOMAD_SLOT;
         if ((comes_last && request) || !verdict_refuses(cluster, f, node))
             continue;

@@ -268,7 +268,7 @@ void nomad_reconcile(struct nomad_plan *plan, struct roster *roster)
         if (alloc_is_live(roster->allocs.at[i]) &&
             !job_group(job, roster->allocs.at[i]->group_name))
             plan_stop(plan, roster->allocs.at[i]);
-    for (struct nomad_group *group = job->groups; group < job->groups + job->group_count; group++) {
+    EACH_OF (struct nomad_group, group, job->groups, job->group_count) {
         struct reconciler c = {plan, plan->nomad, roster, group,
                                job->is_stopped ? 0 : group->count};
         sort_out(&c);

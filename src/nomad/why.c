@@ -36,7 +36,7 @@ static int64_t first_missing(const struct roster *roster, const struct nomad_gro
 static struct nomad_group *most_telling(struct nomad *nomad, struct roster *roster)
 {
     struct nomad_group *groups = roster->job->groups, *lacking = NULL;
-    for (struct nomad_group *group = groups; group < groups + roster->job->group_count; group++) {
+    EACH_OF (struct nomad_group, group, groups, roster->job->group_count) {
         struct nomad_alloc trial = {roster, .group = group, .index = first_missing(roster, group)};
         if (trial.index < 0)
             continue;
@@ -103,8 +103,7 @@ static LIST(char) reasons_at(struct inquiry *q, node_id node)
     struct atoms *atoms = q->nomad->atoms;
     size_t begin = list_begin(atoms);
     bool lacks_devices = false;
-    for (const struct filter *f = q->shape->filters; f < q->shape->filters + q->shape->filter_count;
-         f++) {
+    EACH_OF (const struct filter, f, q->shape->filters, q->shape->filter_count) {
         if ((f->reason == EXHAUSTED_OF_DEVICES && lacks_devices) ||
             !verdict_refuses(q->nomad->cluster, f, node))
             continue;

@@ -65,8 +65,8 @@ static stow_status take_heading(struct table_reader *r, const struct row *row)
             c->headings[column] = atom_text(c->atoms, name);
         }
     }
-    const char *others = unread.count ? text_finish(&unread, c->atoms) : NULL;
-    if (others)
+    const char *others = text_finish(&unread, c->atoms);
+    if (*others)
         kube_assume(r->trace->kube, atom_format(c->atoms, "%s: these columns are not read: %.200s",
                                                 r->file, others));
     r->trace->has_times |= has(r, COLUMN_SUBMIT);

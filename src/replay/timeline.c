@@ -134,7 +134,7 @@ static void leave(struct timeline *t, size_t job, bool has_finished)
     struct visit *visit = t->visits[job];
     VEC(node_id) nodes = {0};
     meter_leave(&t->meter, visit, has_finished);
-    for (const struct visitor *m = visit->members; m < visit->members + visit->job->count; m++) {
+    EACH_OF (const struct visitor, m, visit->members, visit->job->count) {
         if (m->node == NO_NODE)
             continue;
         meter_use(&t->meter, visit, m->pod.task);

@@ -146,7 +146,7 @@ void chart_lines(struct text *out, const struct chart *chart)
 {
     double least_step = step_of(chart->series), most_x = least_step, most_y = 0;
     bool is_whole = true;
-    for (const struct series *s = chart->series; s < chart->series + chart->series_count; s++) {
+    EACH_OF (const struct series, s, chart->series, chart->series_count) {
         most_x = fmax(most_x, x_of(chart, s, s->count - 1));
         for (size_t i = 0; i < s->count; i++) {
             most_y = fmax(most_y, s->values[i]);
@@ -203,7 +203,7 @@ void chart_dots(struct text *out, const struct chart *chart)
     double least = INFINITY, most = 0, margin = 0;
     for (size_t row = 0; row < all->count; row++) {
         margin = fmax(margin, add_name(NULL, 0, 0, "", chart->rows[row]));
-        for (const struct series *s = all; s < all + chart->series_count; s++) {
+        EACH_OF (const struct series, s, all, chart->series_count) {
             if (s->values[row] <= 0)
                 continue;
             least = fmin(least, s->lows && s->lows[row] > 0 ? s->lows[row] : s->values[row]);

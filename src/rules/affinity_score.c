@@ -18,7 +18,7 @@ static bool score_field(const struct score *score, const struct field *field, do
     const struct opinions *opinions = score->state;
     double *raw = field->raw, lowest = INFINITY, highest = -INFINITY;
     bool any = false;
-    for (const struct opinion *o = opinions->at; o < opinions->at + opinions->count; o++) {
+    EACH_OF (const struct opinion, o, opinions->at, opinions->count) {
         if (!o->counter->total)
             continue;
         for (size_t i = 0; i < field->count; i++)

@@ -60,7 +60,7 @@ static void bound(const struct score *score, const struct spans *spans, int32_t 
     bool by_used = sizing->settings->strategy == PREFER_USED;
     float sums[SPAN_LANES] = {0}, weights = 0, base = by_used ? 0 : 100,
           slope = by_used ? 100 : -100;
-    for (const struct sized *r = sizing->resources; r < sizing->resources + sizing->count; r++) {
+    EACH_OF (const struct sized, r, sizing->resources, sizing->count) {
         const float *shares = by_used ? spans->most[r->axis] : spans->least[r->axis];
         float weight = (float)r->usage.weight;
         weights += weight;

@@ -79,7 +79,7 @@ static bool score_field(const struct score *score, const struct field *field, do
 {
     const struct dispersals *all = score->state;
     memset(field->raw, 0, field->count * sizeof *field->raw);
-    for (const struct divided *divided = all->at; divided < all->at + all->count; divided++) {
+    EACH_OF (const struct divided, divided, all->at, all->count) {
         if (divided->dispersal->quotas)
             add_by_quota(divided, field);
         else

@@ -18,7 +18,7 @@ static void score_nodes(const struct score *score, const struct batch *batch, do
     for (size_t lane = 0; lane < batch->lanes; lane++) {
         node_id node = batch_node(batch, lane);
         double used = 0;
-        for (const struct part *p = fullness->parts; p < fullness->parts + fullness->count; p++)
+        EACH_OF (const struct part, p, fullness->parts, fullness->count)
             if (p->resource->capacity[node])
                 used += p->weight * ((double)p->resource->used[node] + p->extra) /
                         (double)p->resource->capacity[node];

@@ -7,7 +7,7 @@ static double load_of(const struct cluster *cluster, const struct load_settings 
                       node_id node, bool is_busy)
 {
     double load = 0, weights = 0;
-    for (const struct load_part *p = settings->parts; p < settings->parts + LOAD_KINDS; p++) {
+    EACH_OF (const struct load_part, p, settings->parts, LOAD_KINDS) {
         int64_t measured = cluster->resources.at[p->measured]->capacity[node];
         int64_t machine = cluster->resources.at[p->usual]->capacity[node];
         int64_t estimate = cluster->resources.at[is_busy ? p->risky : p->usual]->used[node];

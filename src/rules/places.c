@@ -11,7 +11,7 @@ static int64_t count_in(struct size size, struct size all)
 static void add_kind(struct places *places, struct large_kind added)
 {
     struct large_kind *least = &added;
-    for (struct large_kind *k = places->kinds; k < places->kinds + places->count; k++) {
+    EACH_OF (struct large_kind, k, places->kinds, places->count) {
         if (k->nodes == added.nodes && memcmp(&k->size, &added.size, sizeof added.size) == 0) {
             k->worth += added.worth;
             return;

@@ -11,7 +11,7 @@ struct profile_row *profile_row_of(struct profile_table *table, const struct rul
 const struct profile *profile_make(struct atoms *atoms, const struct profile_table *table)
 {
     size_t begin = list_begin(atoms);
-    for (const struct profile_row *row = table->rows; row < table->rows + table->count; row++)
+    EACH_OF (const struct profile_row, row, table->rows, table->count)
         if (!row->disabled)
             list_add(atoms, ATOM(atoms, 2, struct rule_use, atom_text(atoms, row->name),
                                  row->settings, row->rule, row->clause, row->reason, row->weight));

@@ -51,7 +51,7 @@ static void adjust_weights(struct program *p)
             k->used += reach[room] * k->weight * p->ways[room - k->size];
         }
     }
-    for (struct share_kind *k = p->kinds; k < p->kinds + p->count; k++) {
+    EACH_OF (struct share_kind, k, p->kinds, p->count) {
         k->weight *= pow(k->asked / k->used, damping * (double)k->size / (double)p->capacity);
         k->used = 0;
     }

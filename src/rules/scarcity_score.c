@@ -60,7 +60,7 @@ static bool is_bound(const struct pools *pools, struct size size, const uint64_t
 static uint64_t *add_demand(struct pools *pools, struct pool_demand added)
 {
     struct pool_demand *least = &added;
-    for (struct pool_demand *pool = pools->at; pool < pools->at + pools->count; pool++) {
+    EACH_OF (struct pool_demand, pool, pools->at, pools->count) {
         if (memcmp(pool->nodes, added.nodes, pools->cluster->block_count * sizeof *added.nodes) ==
             0) {
             pool->demand += added.demand;

@@ -23,7 +23,7 @@ const struct sizing *sizing_prepare(struct preparation *p);
 static inline bool sizing_suits_kernels(const struct sizing *sizing)
 {
     int64_t all = 0;
-    for (const struct sized *r = sizing->resources; r < sizing->resources + sizing->count; r++)
+    EACH_OF (const struct sized, r, sizing->resources, sizing->count)
         all |= *r->largest_capacity | *r->largest_used | r->usage.extra;
     return all < EXACT_AMOUNT_LIMIT;
 }

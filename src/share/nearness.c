@@ -24,7 +24,7 @@ static void choose(struct choice *choice, size_t index)
 static bool lacks_a_part(const struct choice *choice)
 {
     const struct shape *shape = choice->search->shape;
-    for (const struct filter *f = shape->filters; f < shape->filters + shape->filter_count; f++)
+    EACH_OF (const struct filter, f, shape->filters, shape->filter_count)
         if (!f->is_request && verdict_refuses(choice->search->cluster, f, choice->node))
             return true;
     return false;
@@ -59,7 +59,7 @@ static int64_t size_of(const struct choice *choice, size_t first, size_t end, in
 static bool is_enough(const struct choice *choice, size_t first)
 {
     const struct shape *shape = choice->search->shape;
-    for (const struct filter *f = shape->filters; f < shape->filters + shape->filter_count; f++) {
+    EACH_OF (const struct filter, f, shape->filters, shape->filter_count) {
         const struct resource *resource = f->subject;
         if (f->is_request && resource->capacity[choice->node] - resource->used[choice->node] +
                                      size_of(choice, first, choice->chosen, resource->number) <

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import time
 import unittest
@@ -174,6 +175,18 @@ class FollowTest(MockCase):
         with Replica("--kubeconfig", self.kubeconfig) as replica:
             replica.wait_for("cannot use the lease")
             self.assertEqual(replica.get("/readyz"), (503, "not allowed to use the lease\n"))
+
+    def test_probes_are_answered_after_too_many_connections(self):
+        replica = self.start()
+        host, port = replica.wait_for("starting")["listen"].split(":")
+        crowd = [socket.create_connection((host, int(port))) for _ in range(128)]
+        time.sleep(0.5)
+        replica.process.send_signal(signal.SIGSTOP)  # so that it sees them all end at once
+        for connection in crowd:
+            connection.close()
+        replica.process.send_signal(signal.SIGCONT)
+        time.sleep(0.5)
+        self.assertEqual(replica.get("/healthz")[0], 200)
 
     def test_events_yield_and_are_dropped_only_when_refused(self):
         self.refuse("events", 429)

@@ -103,6 +103,11 @@ class FormsTest(Case):
         old["metadata"]["resourceVersion"], new["metadata"]["resourceVersion"] = "9", "10"
         self.assertEqual(placed(self.place([new, old, pod("p", "4")])), {"default/p": "a"})
 
+    def test_a_leading_zero_is_octal_as_for_kubectl(self):
+        text = "{kind: Node, metadata: {name: a}, status: {capacity: {cpu: 010, pods: '010'}}}"
+        nodes = answer("top", "-c", self.save("nodes.yaml", "- " + text))["nodes"]
+        self.assertEqual(nodes[0]["allocatable"], {"cpu": 8000, "pods": 10})
+
     def test_anchors_and_merge_keys(self):
         text = (
             "- &n {kind: Node, metadata: {name: a}, status: {capacity: &room {cpu: 2, pods: 9}}}\n"

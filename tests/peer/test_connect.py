@@ -15,6 +15,7 @@ PLUGIN = """
 import json, os, sys
 request = json.loads(os.environ["KUBERNETES_EXEC_INFO"])
 assert request["spec"]["cluster"]["server"] and os.environ["REGION"] == "north"
+assert request["spec"]["cluster"]["certificate-authority-data"].startswith("LS0tLS1CRUdJTiBD")
 print(json.dumps({**request, "status": json.load(open(sys.argv[1]))}))
 """
 
@@ -29,6 +30,17 @@ class Tunnel(Wire):
     def finish_request(self, client, address):
         self.asked = client.recv(4096).split()[:2]
         client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+        super().finish_request(client, address)
+
+
+class Socks(Wire):
+    """The same in SOCKS 5."""
+
+    def finish_request(self, client, address):
+        client.recv(4096)
+        client.sendall(b"\5\0")
+        self.asked = client.recv(4096)[3:-2]
+        client.sendall(b"\5\0\0\1" + bytes(6))
         super().finish_request(client, address)
 
 
@@ -104,6 +116,11 @@ class ConnectTest(LiveCase):
             },
             "a plugin's token": lambda: self.plugin({"token": self.token}, "v1beta1"),
             "a plugin's certificate": lambda: self.plugin(pair),
+            "a certificate before a plugin": lambda: {
+                **self.plugin({"token": "wrong"}),
+                "client-certificate": str(certificate),
+                "client-key": str(key),
+            },
             "impersonation": lambda: {
                 "token": self.plane.token,
                 "as": "me",
@@ -135,6 +152,20 @@ class ConnectTest(LiveCase):
         tunnel = self.using(Tunnel(self.plane))
         self.connects(self.kubeconfig(proxy_url=f"http://127.0.0.1:{tunnel.server_port}"))
         self.assertEqual(tunnel.asked, [b"CONNECT", f"127.0.0.1:{self.plane.port}".encode()])
+
+    def test_a_socks_proxy_resolves_the_name(self):
+        socks = self.using(Socks(self.plane))
+        path = self.kubeconfig(
+            server=f"https://localhost:{self.plane.port}",
+            proxy_url=f"socks5://127.0.0.1:{socks.server_port}",
+            certificate_authority="",
+            insecure_skip_tls_verify=True,
+        )
+        self.assertTrue(self.kubectl_connects(path))
+        self.assertEqual(socks.asked, b"\3\x09localhost")
+        socks.asked = None
+        answer("top", "--kubeconfig", path)
+        self.assertEqual(socks.asked, b"\3\x09localhost")
 
     def test_in_a_pod_with_a_token_that_rotates(self):
         self.save("account/ca.crt", self.plane.certificate.read_bytes())
