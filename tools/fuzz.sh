@@ -15,6 +15,7 @@ mkdir -p findings
 tar -xf ../tests/fuzz/corpus.tar.xz
 (($#)) || mapfile -t all < <(ls corpus)
 
+# shellcheck disable=SC2317 # xargs calls it
 fuzz() { # SECONDS TARGET
     export STOWPLAN_FUZZ=$2 UBSAN_OPTIONS=print_stacktrace=1
     local flags=(-max_len=8192 -timeout=20 -artifact_prefix="findings/$2-") status=0

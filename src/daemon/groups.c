@@ -143,15 +143,18 @@ static bool has_its_first_members(const struct scheduler *s, const struct job *j
     return count + job->finished >= job->def.min_members;
 }
 
+static bool is_whole(const struct job *job, const struct census *census)
+{
+    return !job_is_short(job) && census->bound + job->finished >= job->def.min_members;
+}
+
 static void mind_gang(struct group_record *record, const struct batch_job *job,
                       const struct pod_group *group, const struct census *census)
 {
     struct scheduler *s = record->scheduler;
     double now = s->backlog->loop->now;
-    bool is_whole =
-        !job_is_short(job->job) && census->bound + job->job->finished >= job->job->def.min_members;
     record->was_whole = census->bound + job->job->finished &&
-                        (record->was_whole || is_whole ||
+                        (record->was_whole || is_whole(job->job, census) ||
                          (group && text_among(group->phase, "Running Unknown Completed Finished")));
     bool is_first_try = has_its_first_members(s, job->job, census);
     record->was_ours = (census->assumed && is_first_try) || (record->was_ours && census->bound);
@@ -177,13 +180,11 @@ static const char *phase_of(const struct group_record *record, const struct batc
                             const struct pod_group *group, const struct census *census)
 {
     const struct job *shared = job->job;
-    bool is_whole =
-        !job_is_short(shared) && census->bound + shared->finished >= shared->def.min_members;
     if (!census->bound && !census->waiting &&
         ((job->finished && job->finished >= shared->def.min_members) ||
          text_is(group->phase, "Completed")))
         return "Completed";
-    if (is_whole && census->bound + shared->finished)
+    if (is_whole(shared, census) && census->bound + shared->finished)
         return "Running";
     if (record->was_whole && census->bound)
         return "Unknown";

@@ -7,8 +7,7 @@ bool hold_outranks(const struct cluster *cluster, task_id owner, int64_t priorit
 {
     const struct task *task = task_at(cluster, owner);
     return task->group->spec->priority >= priority ||
-           (task->owner && task_hold_expiry(cluster, task) == NEVER &&
-            cluster->firm_priority >= priority);
+           (task->owner && task_is_nominee(cluster, task) && cluster->firm_priority >= priority);
 }
 
 bool hold_binds(const struct cluster *cluster, task_id owner, task_id asker)

@@ -11,6 +11,12 @@
 /* A booking's expiry tells when it begins. */
 #define BOOKED_FROM(time) ((INT64_C(1) << 62) + (time))
 
+/* Its hold has no end, since it has evicted for that room. */
+static inline bool task_is_nominee(const struct cluster *cluster, const struct task *task)
+{
+    return task_hold_expiry(cluster, task) == NEVER;
+}
+
 /* When the task's booking begins, or NEVER if it has none. */
 static inline int64_t task_booked_from(const struct cluster *cluster, const struct task *task)
 {

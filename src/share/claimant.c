@@ -2,6 +2,7 @@
 
 #include "base/bits.h"
 #include "base/error.h"
+#include "engine/hold.h"
 #include "share/ledger.h"
 #include "share/limits.h"
 #include "share/line.h"
@@ -75,7 +76,7 @@ bool claimant_meets_nominee(const struct job *job, task_id asker, node_id node)
     const struct cluster *cluster = job->share->cluster;
     for (task_id id = cluster->nodes[node].first_holder; id != NO_TASK;
          id = task_next_holder(cluster, id))
-        if (task_hold_expiry(cluster, task_at(cluster, id)) == NEVER && id != asker &&
+        if (task_is_nominee(cluster, task_at(cluster, id)) && id != asker &&
             !(share_job_of(job->share, id) == job && job_is_forming(job)))
             return true;
     return false;
@@ -371,7 +372,7 @@ stow_status claimant_begin(struct claimant *claim, struct share *share, task_id 
         claim->entitled = 0;
     }
     /* Its victims may be on their way out. */
-    *has_hope |= asker->held_node != NO_NODE && task_hold_expiry(cluster, asker) == NEVER;
+    *has_hope |= task_is_nominee(cluster, asker);
     return STOW_OK;
 }
 

@@ -55,12 +55,6 @@ static wide claimed_by_others(const struct asking *a, const struct stake *stake)
     return stake->of[CLAIMED] - (holds ? a->amount.value : 0);
 }
 
-static bool is_nominee(const struct cluster *cluster, task_id id)
-{
-    return task_at(cluster, id)->held_node != NO_NODE &&
-           task_hold_expiry(cluster, task_at(cluster, id)) == NEVER;
-}
-
 /* One that has evicted for its room comes before any that only reserves, and a booking claims
  * nothing of its queue. */
 static void discount_lesser_claims(const struct asking *a, struct obstacle *o)
@@ -74,7 +68,8 @@ static void discount_lesser_claims(const struct asking *a, struct obstacle *o)
         if (!is_own && limits_cover(other, o->queue) &&
             (!hold_outranks(cluster, holder, a->priority) ||
              task_booked_from(cluster, task_at(cluster, holder)) != NEVER ||
-             (is_nominee(cluster, a->task) && !is_nominee(cluster, holder))))
+             (task_is_nominee(cluster, task_at(cluster, a->task)) &&
+              !task_is_nominee(cluster, task_at(cluster, holder)))))
             o->held -= amounts_value(task_spec(cluster, holder)->requests, o->resource);
     }
 }
@@ -88,7 +83,7 @@ static bool has_company(const struct asking *a, const struct queue *queue,
     bool found = of_others(job, stake, USED) > 0;
     for (size_t i = 0; !found && stake->of[CLAIMED] && i < cluster->holders.count; i++) {
         const struct job *other = share_job_of(job->share, cluster->holders.at[i]);
-        found = is_nominee(cluster, cluster->holders.at[i]) &&
+        found = task_is_nominee(cluster, task_at(cluster, cluster->holders.at[i])) &&
                 (other != job || !job_is_gang(job)) && cluster->holders.at[i] != a->task &&
                 limits_cover(other, queue);
     }

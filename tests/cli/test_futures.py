@@ -199,7 +199,7 @@ class FuturesTest(Case):
             self.assertTrue(counted["lower_bound"] <= fewest <= counted["node_count"], seed)
             for fewer in range(counted["node_count"]):
                 self.assertEqual(self.place(grown(objects, (fewer, 0)))["verdict"], "no", seed)
-            self.met[f"{counted['nodes'] - fewest} nodes over"] += 1
+            self.met[f"{counted['node_count'] - fewest} nodes over"] += 1
             self.met["at the best price"] += priced["price"] == best
             self.met.update({"price": priced["price"], "best price": best})
 

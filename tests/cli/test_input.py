@@ -2,11 +2,9 @@
 
 import gzip
 import json
-import os
 import random
-import subprocess
 
-from support import DATA, PROGRAM, Case, answer, node, placed, pod, pod_spec, run, workload
+from support import DATA, Case, answer, node, placed, pod, pod_spec, run, workload
 
 CLUSTER = [node("a", "1"), node("b", "2"), pod("old", nodeName="b"), pod("new", "500m")]
 POD_YAML = """\
