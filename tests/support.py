@@ -11,6 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT / "tests" / "data"
 PROGRAM = os.environ.get("STOWPLAN", str(ROOT / "build" / "stowplan"))
+IS_SANITIZED = os.environ.get("STOWPLAN_SANITIZED") == "ON"
 HOST = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"

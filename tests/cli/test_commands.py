@@ -6,7 +6,7 @@ import re
 import shlex
 import subprocess
 
-from support import PROGRAM, ROOT, Case, answer, node, pod, pod_spec, run, workload
+from support import IS_SANITIZED, PROGRAM, ROOT, Case, answer, node, pod, pod_spec, run, workload
 
 EXAMPLE = ROOT / "examples" / "cluster.yaml"
 
@@ -157,5 +157,6 @@ class OutputTest(Case):
         self.assertNotIn("\x1b", run("place", "-c", EXAMPLE).stdout)
 
     def test_every_kind_of_benchmark_checks_out(self):
-        cases = answer("bench", "kubernetes", "--case", "5000 nodes *", "--repeat", "1")["cases"]
-        self.assertEqual([case["ok"] for case in cases], [True] * 10)
+        names, count = ("5000 nodes 3000 *", 5) if IS_SANITIZED else ("5000 nodes *", 10)
+        cases = answer("bench", "kubernetes", "--case", names, "--repeat", "1")["cases"]
+        self.assertEqual([case["ok"] for case in cases], [True] * count)

@@ -1,12 +1,11 @@
 """Each limit of docs/limits.md refuses, with a cap on memory and on processor time."""
 
 import gzip
-import os
 import subprocess
 
 import batch
 import nomad
-from support import PROGRAM, ROOT, Case, node, pod, workload
+from support import IS_SANITIZED, PROGRAM, ROOT, Case, node, pod, workload
 
 JOBS = "submit,run,gpu,count\n"
 
@@ -15,7 +14,7 @@ class LimitsTest(Case):
     def refuses(self, cause, content, *words, megabytes=100):
         """The content's path is the last argument."""
         caps = f"ulimit -t 10 -v {megabytes * 1000};"
-        if os.environ.get("STOWPLAN_SANITIZED") == "ON":
+        if IS_SANITIZED:
             caps = ""
         command = [
             "bash",

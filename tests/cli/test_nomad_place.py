@@ -343,9 +343,11 @@ class Questions(nomad.Case):
 
 class Bench(nomad.Case):
     def test_every_case_is_there_and_right(self):
-        cases = support.answer("bench", "nomad", "--repeat", "1")["cases"]
+        names, count = ("* 75 racks 1200 *", 8) if support.IS_SANITIZED else ("*", 97)
+        cases = support.answer("bench", "nomad", "--case", names, "--repeat", "1")["cases"]
         self.assertEqual(
-            (len({case["name"] for case in cases}), all(case["ok"] for case in cases)), (97, True)
+            (len({case["name"] for case in cases}), all(case["ok"] for case in cases)),
+            (count, True),
         )
         self.assertIn("10000 nodes 75 racks 1200 allocs spread", [case["name"] for case in cases])
 
