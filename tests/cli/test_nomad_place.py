@@ -343,8 +343,8 @@ class Questions(nomad.Case):
 
 class Bench(nomad.Case):
     def test_every_case_is_there_and_right(self):
-        names, count = ("* 75 racks 1200 *", 8) if support.IS_SANITIZED else ("*", 97)
-        cases = support.answer("bench", "nomad", "--case", names, "--repeat", "1")["cases"]
+        only, count = (["--case=* 75 racks 1200 *"], 8) if support.IS_SANITIZED else ([], 97)
+        cases = support.answer("bench", "nomad", *only, "--repeat", "1")["cases"]
         self.assertEqual(
             (len({case["name"] for case in cases}), all(case["ok"] for case in cases)),
             (count, True),
