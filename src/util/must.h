@@ -41,7 +41,14 @@ static inline char *must_copy(struct arena *arena, const char *bytes, size_t len
     return copy;
 }
 
+/* Zeroed, with room for one more. */
+static inline void *must_items(size_t count, size_t item_size)
+{
+    must_hold(count < SIZE_MAX);
+    return must(calloc(count + 1, item_size));
+}
+
 #define must_push(v, ...) must_hold(vec_push(v, __VA_ARGS__))
-#define must_array(count, type) ((type *)must(calloc((size_t)(count) + 1, sizeof(type))))
+#define must_array(count, type) ((type *)must_items((size_t)(count), sizeof(type)))
 
 #endif
