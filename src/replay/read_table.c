@@ -72,7 +72,7 @@ static stow_status take_heading(struct table_reader *r, const struct row *row)
     r->trace->has_times |= has(r, COLUMN_SUBMIT);
     fault = fault ? fault : check_columns(r);
     return fault ? error_set(r->err, STOW_EINVAL, "%s:%zu: %s%s%.100s", r->file, row->line, fault,
-                             others ? "; these columns are not known: " : "", others ? others : "")
+                             *others ? "; these columns are not known: " : "", others)
                  : STOW_OK;
 }
 

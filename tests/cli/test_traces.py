@@ -115,6 +115,9 @@ class TableTest(TraceCase):
         )
         self.refuses(JOBS, "looks like a sum", nodes=self.save("n", "name,cpu\na,1\nTotal,1"))
 
+    def test_a_bad_heading_lists_unknown_columns_only_if_it_has_some(self):
+        self.refuses("name,submit,cpu\na,1,1", "t:1: submit needs a column run or end\n")
+
     def test_slurms_log(self):
         log = """JobID|Submit|Start|End|Timelimit|NCPUS|Partition
                  1|2026-01-01T00:00:00|2026-01-01T00:10:00|Unknown|00:01:00|96|gpu
