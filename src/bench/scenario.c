@@ -82,8 +82,7 @@ static const char *describe(struct reader *r, const struct doc *parameters)
         text_add(&text, "%s %s", value->key,
                  value->type != DOC_NULL && value->length ? value->text : "none");
     }
-    const char *filled = text_finish(&text, r->atoms);
-    return *filled ? filled : NULL;
+    return text.count ? text_finish(&text, r->atoms) : NULL;
 }
 
 /* With each "{key}" of the sweep filled in. NULL if it has none. */
