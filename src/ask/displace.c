@@ -32,9 +32,8 @@ void kube_expect(struct scene *scene, enum leaving how)
         return;
     guards_count(&ks->guards, &ks->play);
     if (!store_shows(&ks->kube->store, KIND_DISRUPTION_BUDGET))
-        kube_assume(ks->kube,
-                    atom_text(scene->atoms, "the dump holds no PodDisruptionBudgets, so none "
-                                            "of the cluster's is taken to apply"));
+        ASSUME(ks->kube, "the dump holds no PodDisruptionBudgets, so none "
+                         "of the cluster's is taken to apply");
 }
 
 void kube_close(struct scene *scene, node_id node, enum leaving how)
@@ -168,9 +167,8 @@ static const struct spec *tied_to_volumes(struct kube *kube, const struct spec *
                         ? list_join(atoms, reach,
                                     matcher_of(atoms, require_value(atoms, kube->names.zone, zone)))
                         : NULL;
-            kube_assume(kube,
-                        atom_text(atoms, "a volume that is yet to be made can be used throughout "
-                                         "the zone of its pod's first node, and nowhere else"));
+            ASSUME(kube, "a volume that is yet to be made can be used throughout "
+                         "the zone of its pod's first node, and nowhere else");
         }
         if (reach)
             list_add_once(atoms, begin,

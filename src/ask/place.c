@@ -74,11 +74,8 @@ static void judge_pod(struct question *q, const struct pod *pod)
     bool is_bystander = !q->is_move && kube->has_proposals && !pod->source && !pod->is_kept &&
                         (pod->was_stuck || node != NO_NODE);
     if (doubt != NO_DOUBT && is_bystander) {
-        kube_assume(
-            kube,
-            atom_format(kube->atoms,
-                        "the pending pod %s is taken not to matter, though it cannot be judged: %s",
-                        pod->object.key, reason));
+        ASSUME(kube, "the pending pod %s is taken not to matter, though it cannot be judged: %s",
+               pod->object.key, reason);
         return;
     }
     if (doubt != NO_DOUBT || pod->translation->assumed)
@@ -148,9 +145,8 @@ static void judge_eviction(struct question *q, const struct eviction *eviction)
                      ask_is_lost(kube, pod, q->is_move || kube->has_proposals);
     must_push(&q->answer->evicted, evicted);
     if (!store_shows(&kube->store, KIND_DISRUPTION_BUDGET))
-        kube_assume(kube,
-                    atom_text(kube->atoms, "the dump holds no PodDisruptionBudgets, so victims "
-                                           "are chosen without any"));
+        ASSUME(kube, "the dump holds no PodDisruptionBudgets, so victims "
+                     "are chosen without any");
 }
 
 /* Its operator would wait for it, and make no pods. */

@@ -6,15 +6,6 @@
 #include "kube/proposals.h"
 #include "share/recall.h"
 
-static stow_status check_sums(stow_status status, stow_error *err)
-{
-    must_hold(status != STOW_ENOMEM);
-    return status == STOW_OK
-               ? STOW_OK
-               : error_set(err, status,
-                           "the requests on one node add up to more than 64 bits hold");
-}
-
 stow_status play_demand(struct play *play)
 {
     struct stage *stage = &play->stage;
@@ -25,12 +16,12 @@ stow_status play_demand(struct play *play)
     const struct pod_list *pending = world_pending(kube);
     EACH_IN (i, pending)
         TRY(stage_submit(stage, pending->at[i]));
-    return check_sums(recall_holds(&kube->share), stage->err);
+    return kube_check_sums(recall_holds(&kube->share), stage->err);
 }
 
 stow_status play_settle(struct play *play)
 {
-    return check_sums(plan_settle(&play->stage.plan), play->stage.err);
+    return kube_check_sums(plan_settle(&play->stage.plan), play->stage.err);
 }
 
 static void forget_rollouts(struct play *play)
@@ -57,22 +48,30 @@ stow_status play_run(struct play *play)
     }
 }
 
-/* A proposal is not to blame for what happens without it. */
-static stow_status mark_stuck_anyway(struct play *play)
+/* Whatever `act` does to the engine and the trail is undone. */
+static stow_status try_out(struct play *play, stow_status (*act)(struct play *))
 {
     struct kube *kube = play->stage.kube;
     struct transaction trial = transaction_begin(kube->cluster);
     size_t mark = trail_begin(&kube->trail);
-    stow_status status = play_run(play);
+    stow_status status = act(play);
+    transaction_rollback(kube->cluster, trial);
+    trail_undo(&kube->trail, mark);
+    return status;
+}
+
+/* A proposal is not to blame for what happens without it. */
+static stow_status mark_stuck_anyway(struct play *play)
+{
+    struct kube *kube = play->stage.kube;
+    TRY(play_run(play));
     EACH_IN (i, &play->stage.plan.evictions) {
         struct pod *victim = world_pod(kube, play->stage.plan.evictions.at[i].task);
         victim->was_stuck = world_node_of(kube, victim) == NO_NODE;
     }
     EACH_IN (i, &kube->pending)
         kube->pending.at[i]->was_stuck = world_node_of(kube, kube->pending.at[i]) == NO_NODE;
-    transaction_rollback(kube->cluster, trial);
-    trail_undo(&kube->trail, mark);
-    return status;
+    return STOW_OK;
 }
 
 /* For `pack`: the mix is that of the pods that run, wait or are proposed. */
@@ -81,29 +80,25 @@ static stow_status foresee(struct play *play)
     struct kube *kube = play->stage.kube;
     if (!batcher_of(kube)->config.packs)
         return STOW_OK;
-    struct transaction trial = transaction_begin(kube->cluster);
-    size_t mark = trail_begin(&kube->trail);
-    stow_status status = play_demand(play);
+    TRY(play_demand(play));
     EACH_IN (c, &play->changes)
-        for (size_t i = 0; status == STOW_OK && i < play->changes.at[c].fresh.count; i++)
-            status = world_add_pod(kube, play->changes.at[c].fresh.at[i], play->stage.err);
+        EACH_IN (i, &play->changes.at[c].fresh)
+            TRY(world_add_pod(kube, play->changes.at[c].fresh.at[i], play->stage.err));
     must_succeed(forecast_survey(kube->cluster));
-    transaction_rollback(kube->cluster, trial);
-    trail_undo(&kube->trail, mark);
-    return status;
+    return STOW_OK;
 }
 
 stow_status play_prepare(struct play *play, struct kube *kube, stow_error *err)
 {
     *play = (struct play){{kube, {&kube->share}, .err = err}};
-    TRY(foresee(play));
+    TRY(try_out(play, foresee));
     if (!kube->has_proposals)
         return STOW_OK;
     if (kube->pending.count)
-        TRY(mark_stuck_anyway(play));
+        TRY(try_out(play, mark_stuck_anyway));
     TRY(proposals_apply(kube, err));
     TRY(reconcile_all(kube, &play->changes, err));
-    return foresee(play);
+    return try_out(play, foresee);
 }
 
 void play_free(struct play *play)

@@ -57,9 +57,7 @@ struct pod *successor_admit(struct kube_scene *ks, const struct pod *pod, const 
     }
     const struct admitted *admitted = slot->constant;
     if (pod->object.owner_kind == KIND_OTHER || pod->object.owner_kind == KIND_POD)
-        kube_assume(kube,
-                    atom_text(kube->atoms,
-                              "a controller of any kind makes its pods alike, and replaces them"));
+        ASSUME(kube, "a controller of any kind makes its pods alike, and replaces them");
     copy->spec = admitted->spec;
     *refusal = admitted->refusal ? admitted->refusal : quota_admit_pod(kube, copy);
     return copy;

@@ -241,8 +241,8 @@ static stow_status judge(struct kube *kube, struct pod *pod, const struct change
     out->change = change;
     EACH_IN (i, &kube->pending)
         if (kube->pending.at[i]->nominated_node && kube->pending.at[i] != pod)
-            kube_assume(kube, atom_text(kube->atoms, "room that other pending pods are nominated "
-                                                     "for is taken to be free; place counts it"));
+            ASSUME(kube, "room that other pending pods are nominated "
+                         "for is taken to be free; place counts it");
     bool takes_turns = !refusal && !world_is_gated(pod) &&
                        (kube->share.job_count || pod_takes_turns(kube, pod) ||
                         store_shows(&kube->store, KIND_VOLCANO_GROUP) ||

@@ -30,6 +30,11 @@
 /* -1, 0 or 1, for comparison functions. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
+static inline int doubles_ascending(const void *a, const void *b)
+{
+    return ORDER(*(const double *)a, *(const double *)b);
+}
+
 bool vec_grow(void *array_address, size_t *room, size_t want, size_t item_size);
 
 /* Extends the array at `array_address` from `count` items to `new_count`, the new ones zeroed. */

@@ -299,8 +299,8 @@ void batcher_start_afresh(struct batcher *b)
 {
     struct kube *kube = b->kube;
     if (b->config.load && !kube->loads.count)
-        kube_assume(kube, atom_text(kube->atoms, "the input has no measured load, so the usage "
-                                                 "plugin passes every node and scores it 0"));
+        ASSUME(kube, "the input has no measured load, so the usage "
+                     "plugin passes every node and scores it 0");
     else if (b->config.load)
         usage_note_gaps(b);
     batcher_refresh(b);

@@ -48,18 +48,15 @@ void usage_note_gaps(struct batcher *b)
                              wide_min(load->of[LOAD_CPU].taken, load->of[LOAD_MEMORY].taken);
     }
     if (unnamed)
-        kube_assume(
-            kube, atom_format(
-                      kube->atoms,
-                      "no sample of load names %zu of the nodes, so the usage plugin passes those; "
-                      "for Prometheus, the name is taken from the label %s (prometheus.nodeLabel)",
-                      unnamed, kube->load_label));
+        ASSUME(kube,
+               "no sample of load names %zu of the nodes, so the usage plugin passes those; "
+               "for Prometheus, the name is taken from the label %s (prometheus.nodeLabel)",
+               unnamed, kube->load_label);
     if (stale)
-        kube_assume(kube,
-                    atom_format(kube->atoms,
-                                "the CPU or memory load of %zu of the nodes is missing or over "
-                                "five minutes old, so the usage plugin does not count it",
-                                stale));
+        ASSUME(kube,
+               "the CPU or memory load of %zu of the nodes is missing or over "
+               "five minutes old, so the usage plugin does not count it",
+               stale);
 }
 
 bool usage_misses(const struct batcher *b, const struct pod *pod)

@@ -3,14 +3,9 @@
 #include "bench/compare.h"
 #include "report/json.h"
 
-static int ascending(const void *a, const void *b)
-{
-    return ORDER(*(const double *)a, *(const double *)b);
-}
-
 double bench_median(double *values, size_t count)
 {
-    qsort(values, count, sizeof *values, ascending);
+    qsort(values, count, sizeof *values, doubles_ascending);
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 

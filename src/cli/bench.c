@@ -289,13 +289,14 @@ const struct command bench_command = {
     .name = "bench",
     .summary = "How fast, against whom?",
     .argument = "SUITE|FILE",
-    .flags = "cluster case repeat compare out save-inputs output kubeconfig context scenarios "
+    .flags = "cluster/bench case repeat compare out save-inputs output/bench kubeconfig context "
+             "scenarios "
              "scheduler-name preload synthetic-nodes cleanup",
     .about = "Times scheduling, and checks each result. These suites run in this process:\n"
              "  " SUITE_NAMES "\n"
              "FILE is one of them, edited; or saved results, to show again; or a conf.yaml of\n"
-             "YuniKorn's perf-tools, which races schedulers on a live cluster by creating pods.\n"
-             "The exit status is 1 if a check or a race fails.\n",
+             "YuniKorn's perf-tools, which races schedulers on a live cluster by creating pods.\n",
+    .statuses = "0, 1 if a check or a race fails, 2 for bad input or usage",
     .examples = "  stowplan bench kubernetes --out before\n"
                 "  stowplan bench kubernetes --compare before/results.json\n"
                 "  stowplan bench nomad --case BenchmarkSchedulerExample -c state.snap\n"

@@ -1,18 +1,23 @@
 #include "cli/flags.h"
 
+#include "replay/policy.h"
+
 #define INTO(member, reading) offsetof(struct options, member), reading
 
 /* clang-format off */
 static const struct flag flags[] = {
     {0, "trace", "PATH", INTO(trace, AS_TEXT), "the jobs: a file, which may be gzipped, or -"},
     {0, "nodes", "PATH", INTO(node_files, AS_TEXTS), "CSV, or Kubernetes's Nodes and Queues; repeatable"},
-    {0, "policy", "NAME", INTO(policies, AS_TEXTS), "repeatable (default: kubernetes, easy or fgd, pack)"},
+    {0, "policy", "NAME", INTO(policies, AS_TEXTS), "repeatable (default: kubernetes, easy or fgd, pack)",
+     POLICY_NAMES},
     {0, "fill", "PERCENT", INTO(fill, AS_COUNT), "offer jobs until they ask for this much of the GPUs"},
     {0, "seed", "A[-B]", INTO(seeds, AS_TEXT), "with --fill: the shuffles to average (default: 42)"},
     {0, "order", "FILE", INTO(orders, AS_TEXTS), "with --fill: a given order, for a seed; repeatable"},
     {0, "skip-bad-rows", NULL, INTO(skip_bad_rows, AS_SWITCH), "count the rows that cannot be read, and go on"},
     {'c', "cluster", "PATH", INTO(clusters, AS_TEXTS),
      "the cluster as it is: a file, a folder or -; repeatable"},
+    {'c', "cluster", "PATH", INTO(clusters, AS_TEXTS),
+     "Nomad's state, for its example case; repeatable", .listed_as = "cluster/bench"},
     {0, "kubeconfig", "PATH", INTO(kubeconfig, AS_TEXT), "a live cluster, by this kubeconfig"},
     {0, "context", "NAME", INTO(context, AS_TEXT), "a live cluster, by this context"},
     {'f', "filename", "PATH", INTO(proposals, AS_TEXTS),
@@ -21,8 +26,12 @@ static const struct flag flags[] = {
      "for objects that name none (default: default)"},
     {0, "config", "PATH", INTO(config, AS_TEXT),
      "of kube-scheduler, Volcano, YuniKorn or Nomad"},
-    {0, "profile", "NAME", INTO(profile, AS_PROFILE),
-     "kubernetes, nomad, volcano, yunikorn or pack"},
+    {0, "profile", "NAME", INTO(profile, AS_TEXT),
+     "kubernetes, nomad, volcano, yunikorn or pack", FLAVOUR_NAMES " nomad pack"},
+    {0, "config", "PATH", INTO(config, AS_TEXT),
+     "of kube-scheduler, Volcano or YuniKorn", .listed_as = "config/kube"},
+    {0, "profile", "NAME", INTO(profile, AS_TEXT),
+     "kubernetes, volcano, yunikorn or pack", FLAVOUR_NAMES " pack", "profile/kube"},
     {0, "reserve-after", "DURATION", INTO(reserve_after, AS_WAIT),
      "when a job reserves room: 60s, but off for kubernetes"},
     {0, "gang-timeout", "DURATION", INTO(gang_seconds, AS_SECONDS),
@@ -69,7 +78,10 @@ static const struct flag flags[] = {
     {0, "deleted", NULL, INTO(deleted, AS_SWITCH), "lost nodes are deleted, and not just unreachable"},
     {0, "max-nodes", "COUNT", INTO(max_nodes, AS_ANY_NUMBER), "say no if it takes more than this"},
     {0, "at-least", "COUNT", INTO(at_least, AS_ANY_NUMBER), "say no unless this many more fit"},
-    {'o', "output", "FORMAT", INTO(output, AS_OUTPUT), "table (default), wide, json or html"},
+    {'o', "output", "FORMAT", INTO(output, AS_OUTPUT), "table (default), wide, json or html",
+     "table wide json html"},
+    {'o', "output", "FORMAT", INTO(output, AS_OUTPUT), "table (default), wide or json; --out writes a page",
+     "table wide json", "output/bench"},
     {0, "now", "TIME", INTO(now, AS_TIME), "the present (default: the newest time in the input)"},
     {0, "stats", NULL, INTO(stats, AS_SWITCH), "add timings"},
     {'h', "help", NULL, INTO(help, AS_SWITCH), "show this help"},
@@ -81,7 +93,8 @@ _Static_assert(COUNT_OF(flags) <= MAX_FLAGS, "the table of flags is too long");
 const struct flag *flag_next(const struct command *command, const struct flag *flag)
 {
     for (flag = flag ? flag + 1 : flags; flag < flags + COUNT_OF(flags); flag++)
-        if (flag->letter == 'h' || text_among(flag->name, command->flags))
+        if (flag->letter == 'h' ||
+            text_among(flag->listed_as ? flag->listed_as : flag->name, command->flags))
             return flag;
     return NULL;
 }

@@ -5,10 +5,6 @@
 
 #include "cli/options.h"
 
-#define OUTPUT_NAMES "table wide json html"
-#define PROFILE_NAMES FLAVOUR_NAMES " nomad pack"
-#define POLICY_NAMES "pack pack-learning fgd best-fit fcfs easy kubernetes volcano yunikorn nomad"
-
 /* How a flag's value is read, and so the type of its member of struct options. */
 enum flag_reading {
     AS_TEXT,
@@ -20,8 +16,7 @@ enum flag_reading {
     AS_SECONDS,
     AS_WAIT,
     AS_TIME,
-    AS_OUTPUT,
-    AS_PROFILE,
+    AS_OUTPUT, /* its choices are in the order of enum output */
 };
 
 enum {
@@ -34,6 +29,8 @@ struct flag {
     unsigned offset;
     enum flag_reading reading;
     const char *help;
+    const char *choices;   /* separated by spaces; only a repeatable flag takes other values too */
+    const char *listed_as; /* in struct command, for a variant of a flag; NULL for its name */
 };
 
 /* The next flag that the command takes, after `flag`, which may be NULL. */

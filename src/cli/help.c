@@ -17,9 +17,8 @@ const char help_on_dumps[] =
 
 const char *help_on_statuses(const struct command *command)
 {
-    return command && command->has_no_verdict
-               ? "Exit status: 0, or 2 for a failure.\n"
-               : "Exit status: 0 yes, 1 no, 2 bad input or usage, 3 cannot tell.\n";
+    return command && command->statuses ? command->statuses
+                                        : "0 yes, 1 no, 2 bad input or usage, 3 cannot tell";
 }
 
 void help_print(FILE *file)
@@ -34,7 +33,8 @@ void help_print(FILE *file)
                   "  stowplan place -c cluster.json -f deployment.yaml\n"
                   "  stowplan why -c cluster.json shop/cart-0\n"
                   "  stowplan lose -c cluster.json --each zone -o html > report.html\n\n"
-                  "%sFor a command's flags: stowplan COMMAND --help. Also: stowplan --version.\n",
+                  "Exit status: %s.\n"
+                  "For a command's flags: stowplan COMMAND --help. Also: stowplan --version.\n",
                   help_on_dumps, help_on_statuses(NULL));
 }
 
@@ -61,5 +61,5 @@ void help_print_command(const struct command *command)
     printf("\nExamples:\n%s\n", command->examples);
     if (text_among("cluster", command->flags))
         printf("%s\n", help_on_dumps);
-    printf("%s", help_on_statuses(command));
+    printf("Exit status: %s.\n", help_on_statuses(command));
 }

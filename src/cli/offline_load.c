@@ -11,27 +11,17 @@
 #include "nomad/load.h"
 #include "nomad/scene.h"
 #include "nomad/world.h"
+#include "report/progress.h"
 #include "util/clock.h"
 #include "util/timestamp.h"
 
-static struct {
-    double next_at;
-    bool is_shown;
-} progress;
-
 static void show_progress(const char *file, uint64_t done, uint64_t total)
 {
-    if (clock_seconds() < progress.next_at)
-        return;
-    progress.next_at = clock_seconds() + 0.1;
-    progress.is_shown = true;
-    struct terminal terminal = terminal_open(stderr);
-    (void)fputs("\rReading ", stderr);
-    terminal_put(&terminal, PLAIN, file, terminal.width - 30);
-    (void)fprintf(stderr, ": %.0f MB", (double)done / 1e6);
     if (total)
-        (void)fprintf(stderr, ", %.0f%%", 100 * (double)done / (double)total);
-    (void)fputs("\033[K", stderr);
+        progress_show("Reading", file, ": %.0f MB, %.0f%%", (double)done / 1e6,
+                      100 * (double)done / (double)total);
+    else
+        progress_show("Reading", file, ": %.0f MB", (double)done / 1e6);
 }
 
 static bool is_live(const struct options *options)
@@ -146,7 +136,7 @@ static stow_status load_from(struct offline *offline, struct client *client, sto
         .namespace = offline->namespace,
         .ignored_kinds = options->ignored_kinds.at,
         .ignored_kind_count = options->ignored_kinds.count,
-        .progress = terminal_shows_progress() ? show_progress : NULL,
+        .progress = progress_begin() ? show_progress : NULL,
     };
     l.nomad = (struct nomad_loader){offline->nomad, false, offline->namespace, l.how.progress, err};
     const char *nomad_namespace = getenv("NOMAD_NAMESPACE");
@@ -220,10 +210,8 @@ int offline_run(const struct options *options, int (*answer)(struct offline *, s
                               &kube->notes,
                               .terminal = terminal_open(stdout),
                               .is_wide = options->output == OUTPUT_WIDE};
-    progress.next_at = start + 0.5;
     stow_status status = load(&offline, err);
-    if (progress.is_shown)
-        (void)fputs("\r\033[K", stderr);
+    progress_end();
     offline.loaded_at = clock_seconds();
     offline.load_seconds = offline.loaded_at - start;
     int exit_status = status == STOW_OK ? ask(&offline, answer, err) : EXIT_BAD_INPUT;

@@ -18,13 +18,13 @@ static const struct options defaults = {.now = NO_TIME,
                                         .renew_seconds = 10,
                                         .retry_seconds = 2};
 
-static bool read_output(const char *value, enum output *out)
+/* `value` is one of the flag's choices. */
+static enum output output_of(const struct flag *flag, const char *value)
 {
-    static const char *const formats[] = {"table", "wide", "json", "html"};
-    for (*out = 0; *out < COUNT_OF(formats); (*out)++)
-        if (text_is(value, formats[*out]))
-            return true;
-    return false;
+    enum output output = 0;
+    for (const char *at = strstr(flag->choices, value); at > flag->choices; at--)
+        output += at[-1] == ' ';
+    return output;
 }
 
 static bool read_count(const char *value, long least, long most, long *out)
@@ -43,9 +43,9 @@ static bool read_wait(const char *value, int64_t *out)
 }
 
 /* Returns what the value should have been, or NULL. */
-static const char *read_value(enum flag_reading reading, const char *value, void *into)
+static const char *read_value(const struct flag *flag, const char *value, void *into)
 {
-    switch (reading) {
+    switch (flag->reading) {
     case AS_TEXTS:
         must_push((struct words *)into, value);
         return NULL;
@@ -67,12 +67,11 @@ static const char *read_value(enum flag_reading reading, const char *value, void
     case AS_TIME:
         return time_parse(value, into) ? NULL : "a time like 2026-01-31T12:00:00Z";
     case AS_OUTPUT:
-        return read_output(value, into) ? NULL : "one of: table, wide, json, html";
+        *(enum output *)into = output_of(flag, value);
+        return NULL;
     default:
         *(const char **)into = value;
-        return reading == AS_TEXT || text_among(value, PROFILE_NAMES)
-                   ? NULL
-                   : "one of: kubernetes, nomad, volcano, yunikorn, pack";
+        return NULL;
     }
 }
 
@@ -89,6 +88,16 @@ static stow_status fail_as_unknown(const struct command *command, const char *wo
                          length, word, nearest.best);
     return error_set(err, STOW_EINVAL, "%s has no flag %.*s; see: stowplan %s --help",
                      command->name, length, word, command->name);
+}
+
+static stow_status fail_as_no_choice(const struct flag *flag, const char *value, stow_error *err)
+{
+    struct text choices = {0};
+    for (const char *at = flag->choices; *at; at++)
+        text_add(&choices, "%s%c", *at == ' ' ? "," : "", *at);
+    error_set(err, STOW_EINVAL, "--%s \"%s\" is not one of: %s", flag->name, value, choices.at);
+    vec_free(&choices);
+    return STOW_EINVAL;
 }
 
 /* What follows the flag's name in `word`, or NULL if it is another flag. Unlike getopt_long, this
@@ -131,7 +140,9 @@ static stow_status take_flag(struct options *out, const struct command *command,
         return error_set(err, STOW_EINVAL, "--%s needs a %s", flag->name, flag->value);
     if (flag->value && flag->reading != AS_TEXTS)
         TRY(note_once(given, flag, err));
-    const char *wanted = read_value(flag->reading, value, (char *)out + flag->offset);
+    if (flag->choices && flag->reading != AS_TEXTS && !text_among(value, flag->choices))
+        return fail_as_no_choice(flag, value, err);
+    const char *wanted = read_value(flag, value, (char *)out + flag->offset);
     return wanted ? error_set(err, STOW_EINVAL, "--%s \"%s\" is not %s", flag->name, value, wanted)
                   : STOW_OK;
 }
@@ -171,9 +182,6 @@ stow_status options_parse(struct options *out, const struct command *command, ch
             TRY(take_flag(out, command, &words, &given, err));
     }
     size_t wanted = command->argument != NULL;
-    if (out->output == OUTPUT_HTML && command == &bench_command)
-        return error_set(err, STOW_EINVAL, "%s writes its page with --out, and not with -o html",
-                         command->name);
     if (!out->help && out->arguments.count > wanted &&
         !text_ends(wanted ? command->argument : "", "...]"))
         return error_set(

@@ -50,7 +50,7 @@ struct command {
     const char *about, *examples;
     /* Returns the exit status. For EXIT_BAD_INPUT it has filled in `err` and printed nothing. */
     int (*run)(const struct options *options, stow_error *err);
-    bool has_no_verdict;
+    const char *statuses; /* what they mean; NULL for those of a verdict */
 };
 
 extern const struct command place_command, why_command, top_command, drain_command, lose_command,

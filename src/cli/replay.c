@@ -1,7 +1,8 @@
 /* `stowplan replay`: from flags to runs. */
 #include "batch/pack.h"
-#include "cli/flags.h"
+#include "cli/options.h"
 #include "replay/report.h"
+#include "report/progress.h"
 #include "util/clock.h"
 
 enum {
@@ -14,21 +15,12 @@ struct session {
     struct replay replay;
     VEC(struct fill_order) orders;
     size_t order; /* that is running */
-    double next_progress_at;
-    bool has_shown_progress;
 };
 
 static void show_progress(const struct run *run, double part)
 {
     struct session *s = (struct session *)run;
-    if (clock_seconds() < s->next_progress_at)
-        return;
-    s->next_progress_at = clock_seconds() + 0.2;
-    s->has_shown_progress = true;
-    struct terminal terminal = terminal_open(stderr);
-    (void)fputs("\rReplaying ", stderr);
-    terminal_put(&terminal, PLAIN, replay_label(&s->replay, run->result), terminal.width - 36);
-    (void)fprintf(stderr, " (%zu of %zu): %.0f%%\033[K",
+    progress_show("Replaying", replay_label(&s->replay, run->result), " (%zu of %zu): %.0f%%",
                   (size_t)(run->result - s->replay.runs.at) + 1, s->replay.runs.count,
                   100 * ((double)s->order + part) / (double)(s->replay.fill ? s->orders.count : 1));
 }
@@ -147,18 +139,16 @@ static stow_status replay_all(struct session *s, stow_error *err)
     stow_status status = STOW_OK;
     for (size_t i = 0; status == STOW_OK && i < s->replay.runs.count; i++)
         status = run_policy(s, &s->replay.runs.at[i], err);
-    if (s->has_shown_progress)
-        (void)fputs("\r\033[K", stderr);
+    progress_end();
     return status == STOW_OK ? report(s, err) : status;
 }
 
 static int run(const struct options *options, stow_error *err)
 {
     struct session s = {.options = options,
-                        .replay = {.fill = options->fill, .has_stats = options->stats},
-                        .next_progress_at = clock_seconds() + 0.5};
-    s.run = (struct run){&s.replay.trace,
-                         .progress = terminal_shows_progress() ? show_progress : NULL, .err = err};
+                        .replay = {.fill = options->fill, .has_stats = options->stats}};
+    s.run = (struct run){&s.replay.trace, .progress = progress_begin() ? show_progress : NULL,
+                         .err = err};
     stow_status status = replay_all(&s, err);
     EACH_IN (i, &s.replay.runs)
         run_result_free(&s.replay.runs.at[i]);
@@ -171,7 +161,7 @@ static int run(const struct options *options, stow_error *err)
 const struct command replay_command = {
     .name = "replay",
     .summary = "What would each policy have done with this trace?",
-    .flags = "trace nodes policy config profile reserve-after fill seed order skip-bad-rows "
+    .flags = "trace nodes policy config/kube profile reserve-after fill seed order skip-bad-rows "
              "out output stats",
     .about =
         "Runs a trace through the scheduler in virtual time, once for each policy. With --fill it\n"
@@ -185,5 +175,5 @@ const struct command replay_command = {
         "  stowplan replay --trace jobs.csv --nodes nodes.csv --fill 130 --seed 42-51\n"
         "  stowplan replay --trace cluster.json --config volcano.yaml -o html > replay.html\n",
     .run = run,
-    .has_no_verdict = true,
+    .statuses = "0, or 2 for a failure",
 };

@@ -84,7 +84,8 @@ static int run(const struct options *options, stow_error *err)
 const struct command run_command = {
     .name = "run",
     .summary = "Be the scheduler of a live cluster",
-    .flags = "kubeconfig context config profile reserve-after gang-timeout scheduler-name shadow "
+    .flags = "kubeconfig context config/kube profile/kube reserve-after gang-timeout "
+             "scheduler-name shadow "
              "listen verbose leader-elect "
              "leader-elect-lease-duration leader-elect-renew-deadline leader-elect-retry-period "
              "leader-elect-resource-name leader-elect-resource-namespace",
@@ -95,5 +96,5 @@ const struct command run_command = {
     .examples = "  stowplan run --shadow\n"
                 "  stowplan run --kubeconfig admin.conf --scheduler-name stowplan\n",
     .run = run,
-    .has_no_verdict = true,
+    .statuses = "0, or 2 for a failure",
 };

@@ -79,5 +79,5 @@ const struct command snapshot_command = {
     .examples = "  stowplan snapshot > cluster.json\n"
                 "  stowplan snapshot --context prod | gzip > prod.json.gz\n",
     .run = run,
-    .has_no_verdict = true,
+    .statuses = "0, or 2 for a failure",
 };

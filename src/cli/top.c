@@ -198,4 +198,5 @@ const struct command top_command = {
     .examples = "  stowplan top -c cluster.json\n"
                 "  stowplan top -c cluster.json -f deployment.yaml -o wide\n",
     .run = run,
+    .statuses = "0, 2 for bad input or usage, 3 if the input leaves doubt",
 };

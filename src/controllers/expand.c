@@ -204,8 +204,8 @@ void expand_claims(struct kube *kube, const struct pod *pod)
         /* The pod that it replaces has claims, and translation will ask for them. */
         if (store_get(&kube->store, KIND_POD, pod->object.key))
             return;
-        kube_assume(kube, atom_text(kube->atoms, "the dump holds no claims, so a StatefulSet's new "
-                                                 "pods are taken to get new ones"));
+        ASSUME(kube, "the dump holds no claims, so a StatefulSet's new "
+                     "pods are taken to get new ones");
     }
     EACH (i, templates)
         expand_claim(kube, pod, claim_name(kube, templates[i], name), templates[i]->spec);

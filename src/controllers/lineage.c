@@ -166,10 +166,9 @@ bool lineage_is_current(struct kube *kube, const struct workload *workload,
                    (!workload->restarted_at || workload->restarted_at == known[i]->restarted_at);
     if (workload->restarted_at || !pod_looks_like(kube, pod, admitted, workload->labels))
         return false;
-    kube_assume(
-        kube, atom_format(kube->atoms,
-                          "the dump lacks %s, so its template is taken to be unchanged, since its "
-                          "pods have the same images and scheduling fields; %s",
-                          kube_describe(kube, &workload->object), kube_how_to_add(kube, kind)));
+    ASSUME(kube,
+           "the dump lacks %s, so its template is taken to be unchanged, since its "
+           "pods have the same images and scheduling fields; %s",
+           kube_describe(kube, &workload->object), kube_how_to_add(kube, kind));
     return true;
 }

@@ -188,8 +188,7 @@ static void reconcile_daemon_set(struct reconciler *r)
                           atom_format(r->kube->atoms, "the dump holds no nodes; %s",
                                       kube_how_to_add(r->kube, KIND_NODE)));
     else if (!r->change->kept.count && !r->change->fresh.count)
-        kube_assume(r->kube,
-                    atom_format(r->kube->atoms, "%s selects no node, and so runs no pod", name));
+        ASSUME(r->kube, "%s selects no node, and so runs no pod", name);
     free(current);
     free(outdated);
 }

@@ -47,10 +47,7 @@ void backlog_rest(struct backlog *backlog, struct ticket *ticket, double seconds
 
 void backlog_start_over(struct backlog *backlog, struct ticket *ticket, const char *node)
 {
-    ticket->pod->held_node = node;
-    ticket->pod->is_in_line = false;
-    follow_release(backlog->follower, ticket->pod);
-    follow_sync(backlog->follower, ticket->pod);
+    follow_start_over(backlog->follower, ticket->pod, node);
     ticket->duty = DUTY_DECIDE;
     ticket->epoch = ++backlog->serial;
     backlog_wake(backlog, ticket);
@@ -65,8 +62,7 @@ static struct ticket *open_ticket(struct backlog *backlog, struct pod *pod)
     ticket->opened_at = backlog->loop->now;
     ticket->announced = pod->unscheduled;
     ticket->pod = pod;
-    pod->is_waiting = true;
-    pod->held_node = pod->nominated_node;
+    follow_adopt(pod);
     must_hold(map_put(&backlog->tickets, pod->object.key, ticket));
     backlog_add_ready(backlog, ticket);
     return ticket;

@@ -46,10 +46,8 @@ static void finish(struct pending_eviction *e)
 static void cancel(struct pending_eviction *e)
 {
     struct pod *victim = victim_of(e);
-    if (victim) {
-        victim->is_told_to_leave = false;
-        follow_sync(&e->scheduler->mirror->follower, victim);
-    }
+    if (victim)
+        follow_tell_to_leave(&e->scheduler->mirror->follower, victim, false);
     finish(e);
 }
 
@@ -139,8 +137,7 @@ void evict_step(struct scheduler *s)
 
 void evict_pod(struct scheduler *s, struct pod *victim, const struct pod *preemptor, bool is_firm)
 {
-    victim->is_told_to_leave = true;
-    follow_sync(&s->mirror->follower, victim);
+    follow_tell_to_leave(&s->mirror->follower, victim, true);
     struct pending_eviction *e = must(malloc(sizeof *e));
     *e = (struct pending_eviction){victim->object.key,
                                    victim->object.uid,
@@ -177,8 +174,7 @@ void evict_for(struct scheduler *s, struct ticket *ticket)
     struct pod *pod = ticket->pod;
     if (wait_for_assumed(s, ticket))
         return;
-    pod->held_node = world_node_name(s->kube, s->decision.node);
-    follow_sync(&s->mirror->follower, pod);
+    follow_hold(&s->mirror->follower, pod, world_node_name(s->kube, s->decision.node));
     size_t told = 0;
     EACH_IN (i, &s->decision.victims) {
         task_id victim = s->decision.victims.at[i];

@@ -173,8 +173,7 @@ static void decide_on(struct scheduler *s, struct ticket *ticket)
     if (s->decision.victims.count) {
         evict_for(s, ticket);
     } else {
-        pod->held_node = NULL;
-        follow_sync(follower, pod);
+        follow_hold(follower, pod, NULL);
         backlog_park(s->backlog, ticket);
     }
     status_note(s, ticket);

@@ -25,8 +25,7 @@ void turns_join(struct scheduler *s, struct ticket *ticket)
 {
     backlog_take(s->backlog, ticket);
     s->round.has_changed |= ticket->pod->is_in_line; /* it may be parked as it was */
-    ticket->pod->is_in_line = true;
-    follow_sync(&s->mirror->follower, ticket->pod);
+    follow_join_line(&s->mirror->follower, ticket->pod);
 }
 
 static struct ticket *ticket_of(const struct scheduler *s, task_id task)
@@ -46,11 +45,8 @@ static void adopt_hold(struct scheduler *s, task_id id)
     const char *node = task_is_reserving(s->kube->cluster, task)
                            ? NULL
                            : world_node_name(s->kube, task->held_node);
-    if (node != ticket->pod->held_node && task->node == NO_NODE) {
-        s->mirror->follower.changes++;
+    if (follow_note_hold(&s->mirror->follower, ticket->pod, node))
         status_note(s, ticket);
-    }
-    ticket->pod->held_node = node;
 }
 
 static void assume_placed(struct scheduler *s)

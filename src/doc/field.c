@@ -104,6 +104,15 @@ int64_t value_integer(struct reader *r, const struct doc *value, int64_t fallbac
     return fallback;
 }
 
+const char *value_decimal(struct reader *r, const struct doc *value)
+{
+    char *end;
+    errno = 0;
+    long long number = strtoll(value->text, &end, 0);
+    bool has_base = value->text[strspn(value->text, "+-")] == '0';
+    return has_base && !*end && !errno ? atom_format(r->atoms, "%lld", number) : value->text;
+}
+
 const struct doc *field_required(struct reader *r, const struct doc *parent, const char *key)
 {
     const struct doc *value = field_get(r, parent, key);

@@ -76,6 +76,8 @@ const char *value_text(struct reader *r, const struct doc *value);
 const char *entry_key(struct reader *r, const struct doc *entry);
 int64_t value_integer(struct reader *r, const struct doc *value, int64_t fallback, int64_t least,
                       int64_t most);
+/* The text of a DOC_NUMBER, with YAML's octal and hexadecimal in base ten. */
+const char *value_decimal(struct reader *r, const struct doc *value);
 /* For configurations, which take these three with or without quotes. The first is as value_view().
  */
 const char *value_scalar(struct reader *r, const struct doc *value);

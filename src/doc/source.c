@@ -17,18 +17,23 @@ enum {
     CHUNK_BYTES = 1 << 20,
 };
 
+const char *source_fault(gzFile file)
+{
+    int code;
+    const char *cause = gzerror(file, &code), *after_name = strstr(cause, ": ");
+    return code == Z_OK ? NULL : after_name ? after_name + 2 : cause;
+}
+
 bool source_fill(struct source *source)
 {
     if (source->next < source->end || !source->file)
         return source->next < source->end;
     struct builder *b = source->builder;
     unsigned wanted = b->bytes_in_object > SMALL_CHUNK_BYTES ? CHUNK_BYTES : SMALL_CHUNK_BYTES;
-    int count = gzread(source->file, source->buffer, wanted), code;
-    if (count <= 0) {
-        const char *cause = gzerror(source->file, &code), *after_name = strstr(cause, ": ");
-        return code != Z_OK &&
-               builder_fail(b, "cannot read on: %s", after_name ? after_name + 2 : cause);
-    }
+    int count = gzread(source->file, source->buffer, wanted);
+    if (count <= 0)
+        return source_fault(source->file) &&
+               builder_fail(b, "cannot read on: %s", source_fault(source->file));
     source->next = source->buffer;
     source->end = source->buffer + count;
     if (b->sink->progress)

@@ -17,6 +17,8 @@ struct source {
 
 /* Makes sure that a byte is at hand. False at the end, or on an error, which the builder gets. */
 bool source_fill(struct source *source);
+/* Why zlib cannot read on, or NULL. */
+const char *source_fault(gzFile file);
 
 void json_parse(struct source *source);
 void yaml_parse(struct source *source);

@@ -5,8 +5,6 @@
 
 #include "kube/kube.h"
 
-#define ASSUME(kube, ...) kube_assume(kube, atom_format((kube)->atoms, __VA_ARGS__))
-
 /* For a pod that is about to be admitted to the named namespace. It may set `spec->unmodelled`. */
 void caveats_of_namespace(struct kube *kube, const char *name, struct pod_spec *spec);
 /* Call before the node is put in the engine. */

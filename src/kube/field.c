@@ -6,10 +6,7 @@ millis value_quantity(struct reader *r, const struct doc *value)
         return 0;
     const char *name = value->key ? value->key : "the item";
     bool is_cpu = text_is(value->key, "cpu");
-    const char *text = value->type == DOC_NUMBER ? value->text : value_view(r, value);
-    if (value->type == DOC_NUMBER && *text == '0' && text[1] && !strchr(text, '.') &&
-        !strpbrk(text, "eE")) /* YAML's octal */
-        text = atom_format(r->atoms, "%lld", (long long)value_integer(r, value, 0, 0, INT64_MAX));
+    const char *text = value->type == DOC_NUMBER ? value_decimal(r, value) : value_view(r, value);
     millis parsed = 0;
     stow_status status = quantity_parse(text ? text : "", &parsed);
     if (status == STOW_EINVAL)

@@ -80,6 +80,15 @@ stow_status kube_fail_too_large(struct kube *kube, const struct object *object, 
                      kube_describe(kube, object));
 }
 
+stow_status kube_check_sums(stow_status status, stow_error *err)
+{
+    must_hold(status != STOW_ENOMEM);
+    return status == STOW_OK
+               ? STOW_OK
+               : error_set(err, status,
+                           "the requests on one node add up to more than 64 bits hold");
+}
+
 const struct taint *kube_taint(struct kube *kube, const char *key, const char *effect)
 {
     struct atoms *atoms = kube->atoms;

@@ -87,8 +87,12 @@ static inline void kube_assume(struct kube *kube, const char *text)
     notes_assume(&kube->notes, text);
 }
 
+#define ASSUME(kube, ...) kube_assume(kube, atom_format((kube)->atoms, __VA_ARGS__))
+
 /* For an object whose amounts the engine refused. Returns STOW_ERANGE. */
 stow_status kube_fail_too_large(struct kube *kube, const struct object *object, stow_error *err);
+/* Puts words to the status of placing pods, which fails only if a sum overflows. */
+stow_status kube_check_sums(stow_status status, stow_error *err);
 
 const char *kube_key(struct kube *kube, const char *namespace, const char *name);
 /* Stands for every object of a kind, and equals no key. */

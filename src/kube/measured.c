@@ -85,10 +85,10 @@ bool measured_take(struct reader *r, const struct doc *doc, const char *type, si
         take_metric_value(r, doc);
     } else if (text_is(status, "error") && doc_get(doc, "errorType")) {
         if (r->file)
-            kube_assume(kube_of(r), atom_format(r->atoms,
-                                                "%s is a query that failed, so that load is "
-                                                "not known",
-                                                r->file));
+            ASSUME(kube_of(r),
+                   "%s is a query that failed, so that load is "
+                   "not known",
+                   r->file);
     } else if (text_is(status, "success") && doc_get(data, "resultType")) {
         if (!text_is(field_view(r, data, "resultType"), "vector"))
             field_fail(r, data, "this reply of Prometheus is not of an instant query");

@@ -195,8 +195,7 @@ static void note_gaps(struct kube *kube)
                               atom_format(kube->atoms, "it is one page of a longer list; %s",
                                           kube_how_to_add(kube, kind)));
     if (!store_shows(&kube->store, KIND_POD))
-        kube_assume(kube, atom_text(kube->atoms,
-                                    "the dump holds no pods, so every node is taken to be empty"));
+        ASSUME(kube, "the dump holds no pods, so every node is taken to be empty");
 }
 
 static int64_t latest_time(struct kube *kube)

@@ -4,10 +4,8 @@
  * them, and a change to one makes the pod stale until follow_refresh(). So objects may come in any
  * order, and the engine ends as world_build() would leave it.
  *
- * A pod with no node is a task only if the caller sets `is_waiting`. The caller may also set
- * `is_in_line` (share/line.h), `held_node` and `is_told_to_leave`, and then calls follow_sync().
- * These last while the pod's UID does. An assumption, unlike them, lasts for one version of the
- * pod.
+ * A pod with no node is a task only after follow_adopt(). That, a place in the line, a hold and an
+ * order to leave last while the pod's UID does. An assumption lasts for one version of the pod.
  *
  * Nothing here fails. What cannot be read or counted is kept so that it takes all the room that it
  * might: a pod fills its node, and a node has no room. */
@@ -60,6 +58,18 @@ void follow_sync(struct follower *f, struct pod *pod);
 void follow_sync_node(struct follower *f, const char *name);
 /* Every node and pod, after a change to the configuration. */
 void follow_sync_all(struct follower *f);
+
+/* From the hook `pod_changes`: the pod is ours to place, and holds the node of its nomination. */
+void follow_adopt(struct pod *pod);
+/* Puts a waiting pod into the line of share/line.h. */
+void follow_join_line(struct follower *f, struct pod *pod);
+/* Keeps room for a waiting pod on the named node, or with NULL on none. */
+void follow_hold(struct follower *f, struct pod *pod, const char *node);
+/* The same, for a hold that a turn has made. Returns whether that is news for a pod that waits. */
+bool follow_note_hold(struct follower *f, struct pod *pod, const char *node);
+/* Takes the pod out of the line and off any node where it is assumed, and then holds `node`. */
+void follow_start_over(struct follower *f, struct pod *pod, const char *node);
+void follow_tell_to_leave(struct follower *f, struct pod *pod, bool is_told);
 
 /* Counts a waiting pod on a node where it fits, with the volumes that it would get there. */
 void follow_assume(struct follower *f, struct pod *pod, node_id node);

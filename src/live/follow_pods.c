@@ -106,6 +106,46 @@ void follow_sync(struct follower *f, struct pod *pod)
     set_reads(f, pod, pod->translation->reads);
 }
 
+void follow_adopt(struct pod *pod)
+{
+    pod->is_waiting = true;
+    pod->held_node = pod->nominated_node;
+}
+
+void follow_join_line(struct follower *f, struct pod *pod)
+{
+    pod->is_in_line = true;
+    follow_sync(f, pod);
+}
+
+void follow_hold(struct follower *f, struct pod *pod, const char *node)
+{
+    pod->held_node = node;
+    follow_sync(f, pod);
+}
+
+bool follow_note_hold(struct follower *f, struct pod *pod, const char *node)
+{
+    bool is_news = node != pod->held_node && task_at(f->kube->cluster, pod->task)->node == NO_NODE;
+    f->changes += is_news;
+    pod->held_node = node;
+    return is_news;
+}
+
+void follow_start_over(struct follower *f, struct pod *pod, const char *node)
+{
+    pod->held_node = node;
+    pod->is_in_line = false;
+    follow_release(f, pod);
+    follow_sync(f, pod);
+}
+
+void follow_tell_to_leave(struct follower *f, struct pod *pod, bool is_told)
+{
+    pod->is_told_to_leave = is_told;
+    follow_sync(f, pod);
+}
+
 void follow_assume(struct follower *f, struct pod *pod, node_id node)
 {
     stow_status status = choose_accept(f->kube->cluster, pod->task, node);

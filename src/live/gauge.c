@@ -195,8 +195,7 @@ void gauge_read_once(struct client *api, struct batcher *batcher)
     for (keep_asking(&g); !g.has_tried; keep_asking(&g))
         loop_wait(api->loop);
     if (g.trouble.message[0])
-        kube_assume(batcher->kube, atom_format(batcher->kube->atoms,
-                                               "a query for load failed, so that is not known: %s",
-                                               g.trouble.message));
+        ASSUME(batcher->kube, "a query for load failed, so that is not known: %s",
+               g.trouble.message);
     gauge_close(&g);
 }

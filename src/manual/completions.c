@@ -6,15 +6,6 @@ static bool takes_path(const struct flag *flag)
     return text_among(flag->value, "PATH FILE DIR");
 }
 
-/* Separated by spaces; NULL if they are not known. */
-static const char *choices_of(const struct flag *flag)
-{
-    return flag->reading == AS_OUTPUT      ? OUTPUT_NAMES
-           : flag->reading == AS_PROFILE   ? PROFILE_NAMES
-           : text_is(flag->name, "policy") ? POLICY_NAMES
-                                           : NULL;
-}
-
 void complete_bash(struct text *out)
 {
     text_add(out,
@@ -31,12 +22,12 @@ void complete_bash(struct text *out)
         struct text all = {0};
         EACH_FLAG (flag, commands[i]) {
             text_add(&all, " --%s", flag->name);
-            if (!choices_of(flag))
+            if (!flag->choices)
                 continue;
             text_add(out, "    *' %s --%s'", name, flag->name);
             if (flag->letter)
                 text_add(out, " | *' %s -%c'", name, flag->letter);
-            text_add(out, ") words='%s' ;;\n", choices_of(flag));
+            text_add(out, ") words='%s' ;;\n", flag->choices);
         }
         text_add(out, "    *' %s '*) [[ $now = -* ]] && words='%s' ;;\n", name, text_view(&all));
         vec_free(&all);
@@ -59,8 +50,8 @@ static void add_zsh_flag(struct text *out, const struct flag *flag, const char *
 {
     text_add(out, " \\\n        '%s%s[", flag->reading == AS_TEXTS ? "*" : "", spelling);
     add_for_zsh(out, flag->help);
-    if (choices_of(flag))
-        text_add(out, "]:%s:(%s)'", flag->value, choices_of(flag));
+    if (flag->choices)
+        text_add(out, "]:%s:(%s)'", flag->value, flag->choices);
     else if (flag->value)
         text_add(out, "]:%s:%s'", flag->value, takes_path(flag) ? "_files" : "");
     else
@@ -112,8 +103,8 @@ void complete_fish(struct text *out)
                 text_add(out, " -s %c", flag->letter);
             if (flag->value)
                 text_add(out, "%s", takes_path(flag) ? " -r" : " -x");
-            if (choices_of(flag))
-                text_add(out, " -a '%s'", choices_of(flag));
+            if (flag->choices)
+                text_add(out, " -a '%s'", flag->choices);
             describe_for_fish(out, flag->help);
         }
     }

@@ -86,7 +86,7 @@ void manual_page(struct text *out, const struct command *command)
         add_command(out, command);
     else
         add_program(out);
-    add_line(out, ".SH EXIT STATUS\n", strchr(help_on_statuses(command), ':') + 2);
+    add_line(out, ".SH EXIT STATUS\n", help_on_statuses(command));
     text_add(out, ".SH SEE ALSO\n%s", command ? ".BR stowplan (1).\n" : "");
     text_add(out,
              "The manual is in\n.IR share/doc/stowplan ,\nunder the prefix of the installation.\n");

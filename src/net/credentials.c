@@ -1,6 +1,7 @@
 #include "net/credentials.h"
 
 #include "base/heap.h"
+#include "net/plugin.h"
 #include "report/log.h"
 #include "util/timestamp.h"
 
@@ -9,11 +10,8 @@
 #include <fcntl.h>
 #include <math.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-extern char **environ;
 
 enum {
     REREAD_SECONDS = 60,
@@ -69,48 +67,6 @@ static stow_status load(struct credentials *c, struct material material, struct 
                : STOW_OK;
 }
 
-/* The plugin's own variables replace those that we inherited. */
-static char **plugin_environment(const struct plugin *plugin)
-{
-    VEC(const char *) all = {0};
-    for (char **inherited = environ; *inherited; inherited++) {
-        bool is_replaced = false;
-        EACH_IN (i, &plugin->variables)
-            is_replaced |=
-                !strncmp(*inherited, plugin->variables.at[i], strcspn(*inherited, "=") + 1);
-        if (!is_replaced)
-            must_push(&all, *inherited);
-    }
-    EACH_IN (i, &plugin->variables)
-        must_push(&all, plugin->variables.at[i]);
-    must_push(&all, NULL);
-    return (char **)all.at;
-}
-
-static int spawn(const struct plugin *plugin, int output, pid_t *out)
-{
-    posix_spawn_file_actions_t files;
-    posix_spawnattr_t attributes;
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
-    if (!plugin->is_interactive)
-        posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    char **environment = plugin_environment(plugin);
-    int fault = posix_spawnp(out, plugin->words.at[0], &files, &attributes,
-                             (char *const *)plugin->words.at, environment);
-    free(environment);
-    posix_spawn_file_actions_destroy(&files);
-    posix_spawnattr_destroy(&attributes);
-    return fault;
-}
-
 static void close_pipe(struct credentials *c)
 {
     if (c->pipe < 0)
@@ -137,7 +93,7 @@ static stow_status start_plugin(struct credentials *c)
         fcntl(ends[0], F_SETFL, O_NONBLOCK);
         fcntl(ends[0], F_SETFD, FD_CLOEXEC);
         fcntl(ends[1], F_SETFD, FD_CLOEXEC);
-        fault = spawn(plugin, ends[1], &c->plugin);
+        fault = plugin_spawn(plugin, &c->authority, ends[1], &c->plugin);
         close(ends[1]);
     }
     if (fault) {

@@ -1,7 +1,6 @@
 #include "net/kubeconfig.h"
 
 #include "net/kubeconfig_files.h"
-#include "report/json.h"
 
 #include <curl/curl.h>
 #include <openssl/evp.h>
@@ -100,53 +99,6 @@ static stow_status read_cluster(struct kubeconfig *config, struct entry cluster,
     return STOW_OK;
 }
 
-/* A file that cannot be read is reported when the credentials are loaded. */
-static void write_file_as_data(json_writer *json, const char *key, const char *path)
-{
-    enum {
-        MOST_BYTES = 3 << 15 /* in base64, all that one variable of the environment can hold */
-    };
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return;
-    unsigned char *bytes = must(malloc(MOST_BYTES)),
-                  *encoded = must(malloc((size_t)2 * MOST_BYTES));
-    EVP_EncodeBlock(encoded, bytes, (int)fread(bytes, 1, MOST_BYTES, file));
-    json_text(json, key, (const char *)encoded);
-    free(encoded);
-    free(bytes);
-    (void)fclose(file);
-}
-
-/* What a plugin finds in $KUBERNETES_EXEC_INFO. */
-static const char *plugin_request(struct kubeconfig *config, const struct doc *cluster)
-{
-    struct text text = {0};
-    json_writer *json = json_begin_line(&text);
-    json_text(json, "apiVersion", config->plugin.api_version);
-    json_text(json, "kind", "ExecCredential");
-    json_open_map(json, "spec");
-    json_bool(json, "interactive", config->plugin.is_interactive);
-    if (cluster) {
-        json_open_map(json, "cluster");
-        for (const struct doc *field = cluster->first; field; field = field->next)
-            if (text_among(field->key, "server tls-server-name insecure-skip-tls-verify "
-                                       "certificate-authority-data proxy-url"))
-                json_doc(json, field->key, field);
-        if (config->authority.path)
-            write_file_as_data(json, "certificate-authority-data", config->authority.path);
-        EACH_DOC (item, cluster, "extensions")
-            if (text_is(doc_text(item, "name"), "client.authentication.k8s.io/exec"))
-                json_doc(json, "config", doc_get(item, "extension"));
-        json_close_map(json);
-    }
-    json_close_map(json);
-    json_end(json);
-    const char *variable = arena_format(&config->arena, "KUBERNETES_EXEC_INFO=%s", text.at);
-    vec_free(&text);
-    return variable;
-}
-
 static stow_status read_plugin(struct kubeconfig *config, struct entry exec,
                                const struct doc *cluster, stow_error *err)
 {
@@ -180,8 +132,7 @@ static stow_status read_plugin(struct kubeconfig *config, struct entry exec,
                   arena_format(&config->arena, "%s=%s", name,
                                value && value->type != DOC_NULL ? value->text : ""));
     }
-    must_push(&plugin->variables,
-              plugin_request(config, is_set(exec.doc, "provideClusterInfo") ? cluster : NULL));
+    plugin->cluster = is_set(exec.doc, "provideClusterInfo") ? cluster : NULL;
     return STOW_OK;
 }
 

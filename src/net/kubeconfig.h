@@ -2,6 +2,7 @@
 #ifndef NET_KUBECONFIG_H
 #define NET_KUBECONFIG_H
 
+#include "doc/doc.h"
 #include "util/text.h"
 
 /* Given in place, or in a file that may be replaced while we run. Either or both may be NULL. */
@@ -14,6 +15,7 @@ struct plugin {
     const char *api_version, *install_hint;
     VEC(const char *) words;     /* the command and its arguments; empty if there is no plugin */
     VEC(const char *) variables; /* "NAME=value" */
+    const struct doc *cluster;   /* its entry in the kubeconfig, if the plugin is to see that */
     bool is_interactive;
 };
 

@@ -1,13 +1,13 @@
 /* Opens the files of a trace, and tells their formats. */
 #include "batch/batcher.h"
 #include "doc/rows.h"
+#include "doc/source.h"
 #include "replay/trace.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 enum {
     CHUNK_BYTES = 1 << 16
@@ -36,7 +36,7 @@ static stow_status read_bytes(const char *path, const char *name, struct text *o
 {
     struct stat info;
     bool is_input = text_is(path, "-");
-    int fd = is_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC), count, code;
+    int fd = is_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC), count;
     if (fd < 0 || fstat(fd, &info) != 0)
         return error_set(err, STOW_ENOENT, "%s: %s", name, strerror(errno));
     gzFile file = must(gzdopen(fd, "rb"));
@@ -56,10 +56,8 @@ static stow_status read_bytes(const char *path, const char *name, struct text *o
             status = error_set(err, STOW_ERANGE, "%s: it is over the limit of %d MiB", name,
                                MAX_TRACE_MEBIBYTES);
     }
-    const char *cause = gzerror(file, &code), *after_name = strstr(cause, ": ");
-    if (status == STOW_OK && code != Z_OK)
-        status = error_set(err, STOW_EINVAL, "%s: cannot read on: %s", name,
-                           after_name ? after_name + 2 : cause);
+    if (status == STOW_OK && source_fault(file))
+        status = error_set(err, STOW_EINVAL, "%s: cannot read on: %s", name, source_fault(file));
     gzclose(file);
     return status;
 }

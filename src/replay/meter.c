@@ -112,11 +112,6 @@ void meter_leave(struct meter *m, const struct visit *visit, bool has_finished)
                             1);
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return ORDER(*(const double *)a, *(const double *)b);
-}
-
 void meter_close(struct meter *m)
 {
     struct run_result *result = m->run->result;
@@ -126,7 +121,7 @@ void meter_close(struct meter *m)
     result->mean_gpu = m->sum.gpu / span;
     result->mean_fragmented = m->sum.fragmented / span;
     result->mean_slowdown = m->slowdown / fmax((double)result->finished, 1);
-    vec_sort(&m->waits, ascending);
+    vec_sort(&m->waits, doubles_ascending);
     for (size_t p = 0; m->waits.count && p <= PERCENTILES; p++) /* by nearest rank */
         result->waits[p] = m->waits.at[p ? (p * m->waits.count - 1) / PERCENTILES : 0];
     EACH_IN (i, &result->queues) {

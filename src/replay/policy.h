@@ -5,6 +5,8 @@
 #include "engine/rule.h"
 #include "replay/trace.h"
 
+#define POLICY_NAMES "pack pack-learning fgd best-fit fcfs easy kubernetes volcano yunikorn nomad"
+
 struct policy {
     const struct policy_kind *kind;
     const char *config; /* a path, or NULL */

@@ -132,9 +132,7 @@ static void finish_jobs(struct history *h)
     map_free(&namespaces);
     trace->has_times = true;
     if (h->untimed)
-        kube_assume(kube,
-                    atom_format(kube->atoms, "pods with no creation time arrive at the start: %zu",
-                                h->untimed));
+        ASSUME(kube, "pods with no creation time arrive at the start: %zu", h->untimed);
 }
 
 stow_status read_objects(struct trace *trace, const char *file, const struct text *text,

@@ -116,10 +116,8 @@ stow_status read_swf(struct trace *trace, const char *file, const char *text, st
             TRY(trace_check_row(trace, file, line, take_job(&r, first), err));
     }
     if (r.cancelled)
-        kube_assume(kube,
-                    atom_format(kube->atoms,
-                                "jobs whose run time or processors are not known are left out: %zu",
-                                r.cancelled));
+        ASSUME(kube, "jobs whose run time or processors are not known are left out: %zu",
+               r.cancelled);
     if (r.is_pool && !(r.processors >= 1 && r.processors <= INT32_MAX))
         return error_set(
             err, STOW_EINVAL,

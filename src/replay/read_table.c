@@ -67,8 +67,7 @@ static stow_status take_heading(struct table_reader *r, const struct row *row)
     }
     const char *others = text_finish(&unread, c->atoms);
     if (*others)
-        kube_assume(r->trace->kube, atom_format(c->atoms, "%s: these columns are not read: %.200s",
-                                                r->file, others));
+        ASSUME(r->trace->kube, "%s: these columns are not read: %.200s", r->file, others);
     r->trace->has_times |= has(r, COLUMN_SUBMIT);
     fault = fault ? fault : check_columns(r);
     return fault ? error_set(r->err, STOW_EINVAL, "%s:%zu: %s%s%.100s", r->file, row->line, fault,

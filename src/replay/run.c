@@ -41,9 +41,7 @@ static stow_status translate_jobs(struct run *run)
         TRY(translate_pod(kube, &pod, (struct amendment){0}, &pod.translation, run->err));
         run->defs[i] = world_task_def(kube, &pod);
         if (world_doubt(kube, &pod, &doubt) >= YES_IS_UNSURE)
-            kube_assume(kube,
-                        atom_format(kube->atoms,
-                                    "some pods are placed by their other rules alone: %s", doubt));
+            ASSUME(kube, "some pods are placed by their other rules alone: %s", doubt);
     }
     return STOW_OK;
 }

@@ -8,7 +8,6 @@
 #include "replay/policy.h"
 
 enum {
-    MAX_FILL_PERCENT = 1000,
     PERCENTILES = 100,
 };
 

@@ -62,12 +62,9 @@ static void list_arrivals(struct timeline *t)
         if (fits_empty_cluster(t, i, &known))
             must_push(&t->arrivals, &trace->jobs.at[i]);
         else if (!t->run->result->too_large++)
-            kube_assume(
-                trace->kube,
-                atom_format(
-                    trace->kube->atoms,
-                    "jobs that would not fit even the empty cluster never start; the first is %s",
-                    trace->jobs.at[i].name));
+            ASSUME(trace->kube,
+                   "jobs that would not fit even the empty cluster never start; the first is %s",
+                   trace->jobs.at[i].name);
     }
     map_free(&known);
     vec_sort(&t->arrivals, by_submit);
@@ -110,11 +107,7 @@ static stow_status settle(struct timeline *t)
 {
     struct plan *plan = &t->plan;
     run_learn(t->run);
-    stow_status status = plan_settle(plan);
-    must_hold(status != STOW_ENOMEM);
-    if (status != STOW_OK)
-        return error_set(t->run->err, status,
-                         "the requests on one node add up to more than 64 bits hold");
+    TRY(kube_check_sums(plan_settle(plan), t->run->err));
     EACH_IN (i, &plan->evictions)
         note_stopped(t, visitor_of(t->run->trace, plan->evictions.at[i].task));
     EACH_IN (word, &plan->placed) {
@@ -208,14 +201,11 @@ static void note_never_started(const struct timeline *t)
         member++;
     struct explanation why = explain_wait(kube, &member->pod);
     const char *message = why.refusal.message ? why.refusal.message : "its turn never comes.";
-    kube_assume(
-        kube,
-        atom_format(
-            kube->atoms,
-            "under %s, %zu job%s never start%s, and no wait counts that; the first is %s: %.*s",
-            policy_label(kube->atoms, t->run->result->policy), count, plural(count),
-            count == 1 ? "s" : "", first->job->name,
-            (int)(strlen(message) - text_ends(message, ".")), message));
+    ASSUME(kube,
+           "under %s, %zu job%s never start%s, and no wait counts that; the first is %s: %.*s",
+           policy_label(kube->atoms, t->run->result->policy), count, plural(count),
+           count == 1 ? "s" : "", first->job->name,
+           (int)(strlen(message) - text_ends(message, ".")), message);
     map_free(&why.fitting);
 }
 

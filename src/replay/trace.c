@@ -87,8 +87,7 @@ stow_status trace_check_row(struct trace *trace, const char *file, size_t line, 
         return error_set(err, STOW_EINVAL, "%s:%zu: %s%s", file, line, fault,
                          is_at_limit ? "" : " (--skip-bad-rows leaves out such rows)");
     if (fault && !trace->skipped_rows++)
-        kube_assume(trace->kube, atom_format(trace->kube->atoms, "the first bad row is %s:%zu: %s",
-                                             file, line, fault));
+        ASSUME(trace->kube, "the first bad row is %s:%zu: %s", file, line, fault);
     return STOW_OK;
 }
 
@@ -130,11 +129,8 @@ static void settle_jobs(struct trace *trace, bool keeps_unrun)
             trace->jobs.at[kept++] = job;
     }
     if (kept < trace->jobs.count)
-        kube_assume(
-            trace->kube,
-            atom_format(trace->kube->atoms,
-                        "jobs that were cancelled or gated before they ran are left out: %zu",
-                        trace->jobs.count - kept));
+        ASSUME(trace->kube, "jobs that were cancelled or gated before they ran are left out: %zu",
+               trace->jobs.count - kept);
     trace->jobs.count = kept;
 }
 
@@ -144,11 +140,7 @@ static void note_cordons(struct kube *kube)
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
         count += labels_value(node->labels, kube->names.cordon) != NULL;
     if (count)
-        kube_assume(
-            kube,
-            atom_format(kube->atoms,
-                        "nodes that are cordoned in their last version are so throughout: %zu",
-                        count));
+        ASSUME(kube, "nodes that are cordoned in their last version are so throughout: %zu", count);
 }
 
 stow_status trace_finish(struct trace *trace, bool keeps_unrun, stow_error *err)

@@ -34,11 +34,6 @@ struct terminal terminal_open(FILE *file)
     return terminal;
 }
 
-bool terminal_shows_progress(void)
-{
-    return isatty(STDERR_FILENO) && !text_is(getenv("TERM"), "dumb");
-}
-
 size_t control_length(const char *text, size_t length, unsigned *code)
 {
     const unsigned char *b = (const unsigned char *)text;

@@ -28,8 +28,6 @@ struct terminal {
 
 /* Colour only on a terminal, and not with NO_COLOR. The width is the terminal's, or COLUMNS. */
 struct terminal terminal_open(FILE *file);
-/* Whether a line on standard error can be written over. */
-bool terminal_shows_progress(void);
 
 /* If `text` begins with a character that controls or reorders a display, its length in bytes. */
 size_t control_length(const char *text, size_t length, unsigned *code);
