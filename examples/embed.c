@@ -25,7 +25,7 @@ int main(void)
         status = stow_task_add(cluster, &task, &err);
     }
     if (status == STOW_OK)
-        status = stow_plan_create(&plan, cluster, &err);
+        status = stow_plan_create(&plan, cluster, NULL, &err);
 
     for (size_t i = 0; plan && i < stow_plan_count(plan); i++) {
         const stow_decision *decision = stow_plan_decision(plan, i);

@@ -54,12 +54,12 @@ static void run_services(void)
             answer("services", events.at[i].host, "cpus:2;mem:1024");
 }
 
-static void take_offers(const char *framework, const stow_offer *offers, size_t count,
+static void take_offers(const char *framework, const stow_offer *const *offers, size_t count,
                         void *context)
 {
     (void)context;
     for (size_t i = 0; i < count; i++)
-        (strcmp(framework, "batch") == 0 ? run_batch : keep_for_services)(&offers[i]);
+        (strcmp(framework, "batch") == 0 ? run_batch : keep_for_services)(offers[i]);
 }
 
 int main(void)

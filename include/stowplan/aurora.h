@@ -2,7 +2,8 @@
  *
  * The rules of stowplan.h hold: inputs are copied, a call that fails changes nothing, `err` may be
  * NULL, and `size` is a struct's sizeof. Lists end with an entry whose first field is NULL. Times
- * are milliseconds from 0 to 2^62, on any clock that does not go back. */
+ * are milliseconds from 0 to 2^62, on any clock that does not go back. Structs with no `size`,
+ * results too, never change. */
 #ifndef STOWPLAN_AURORA_H
 #define STOWPLAN_AURORA_H
 
@@ -116,8 +117,8 @@ STOW_API stow_status stow_aurora_tasks_add(stow_aurora *aurora, const stow_auror
                                            size_t count, int64_t now_ms, stow_aurora_task *out,
                                            stow_error *err);
 /* Records that a pending task runs on the host already. The offer there is left alone. */
-STOW_API stow_status stow_aurora_task_assign(stow_aurora *aurora, stow_aurora_task task,
-                                             const char *host, stow_error *err);
+STOW_API stow_status stow_aurora_task_bind(stow_aurora *aurora, stow_aurora_task task,
+                                           const char *host, stow_error *err);
 /* Call when it has ended, or is no longer wanted. */
 STOW_API stow_status stow_aurora_task_remove(stow_aurora *aurora, stow_aurora_task task,
                                              stow_error *err);
@@ -134,6 +135,7 @@ typedef struct stow_aurora_event {
     stow_aurora_action action;
     stow_aurora_task task;
     const char *host;
+    stow_aurora_task preemptor; /* for STOW_AURORA_PREEMPT, a task of that group; otherwise 0 */
 } stow_aurora_event;
 
 /* Lent until the next of the three calls below, or until a host is removed. If memory runs out in

@@ -129,7 +129,8 @@ STOW_API stow_status stow_framework_revive(stow_allocator *allocator, const char
 STOW_API stow_status stow_allocator_set_weight(stow_allocator *allocator, const char *role,
                                                double weight, stow_error *err);
 /* For a top-level role. Each is scalars like "cpus:4;mem:4096", or NULL for none. What guarantees
- * still need is kept from all other roles. Nothing is taken back. */
+ * still need is kept from all other roles. Nothing is taken back. A limit binds that role
+ * alone: the roles below it count towards it, but are not stopped by it. */
 STOW_API stow_status stow_allocator_set_quota(stow_allocator *allocator, const char *role,
                                               const char *guarantees, const char *limits,
                                               stow_error *err);
@@ -140,13 +141,18 @@ typedef struct stow_offer_range {
     uint64_t first, last;
 } stow_offer_range;
 
+typedef enum stow_resource_flag {
+    STOW_RESOURCE_REVOCABLE = 1,
+} stow_resource_flag;
+
+/* Later versions may add fields, here and to stow_offer. */
 typedef struct stow_offer_resource {
     const char *name;
     const char *role;               /* NULL if it is not reserved */
     const stow_offer_range *ranges; /* ascending; NULL unless it is ranges */
     const char *const *items;       /* NULL unless it is a set */
     int64_t count;                  /* of ranges or items, or else thousandths of the scalar */
-    int64_t revocable;
+    uint64_t flags;                 /* a sum of stow_resource_flag */
 } stow_offer_resource;
 
 /* All that is on offer to a framework in a role on an agent. It replaces any earlier offer there
@@ -161,8 +167,8 @@ typedef struct stow_offer {
 
 /* The offers are lent for the call. It may call anything but a cycle or stow_allocator_free();
  * offers that a removal ends are then not delivered. */
-typedef void stow_offer_callback(const char *framework, const stow_offer *offers, size_t count,
-                                 void *context);
+typedef void stow_offer_callback(const char *framework, const stow_offer *const *offers,
+                                 size_t count, void *context);
 
 /* The periodic cycle, over all agents. Each framework that gets offers has one call. If memory runs
  * out, the offers made until then stand, and are delivered. */
@@ -175,7 +181,7 @@ STOW_API stow_status stow_allocator_flush(stow_allocator *allocator, int64_t now
                                           stow_offer_callback *callback, void *context,
                                           stow_error *err);
 /* While it is paused, cycles do nothing, and nothing is noted for stow_allocator_flush(). */
-STOW_API void stow_allocator_pause(stow_allocator *allocator, bool paused);
+STOW_API void stow_allocator_set_paused(stow_allocator *allocator, bool paused);
 
 /* What one framework holds in one role on one agent. */
 typedef struct stow_offer_holder {

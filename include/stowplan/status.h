@@ -10,7 +10,7 @@ typedef enum stow_status {
     STOW_ERANGE = 3, /* an amount overflows, or a stated limit is passed */
     STOW_ENOENT = 4, /* nothing has that name */
     STOW_EEXIST = 5, /* the name is taken */
-    STOW_EBUSY = 6,  /* the node still has tasks */
+    STOW_EBUSY = 6,  /* it is in use, as a node with tasks or an allocator in a cycle is */
 } stow_status;
 
 /* Filled in by a call that fails, and left alone by one that succeeds. */

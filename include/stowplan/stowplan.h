@@ -13,6 +13,7 @@
 #ifndef STOWPLAN_STOWPLAN_H
 #define STOWPLAN_STOWPLAN_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stowplan/status.h>
@@ -22,6 +23,7 @@ extern "C" {
 #endif
 
 #define STOW_VERSION "0.1.0"
+#define STOW_VERSION_NUMBER 100 /* major * 10000 + minor * 100 + patch */
 #define STOW_API __attribute__((visibility("default")))
 
 /* STOW_VERSION of the library that is running. */
@@ -38,18 +40,23 @@ typedef struct stow_amount {
     int64_t value; /* in the resource's smallest unit, and not negative */
 } stow_amount;
 
+/* As the key of a node selector or a topology: the node's name, which every node has. */
+#define STOW_KEY_NODE "stowplan/node"
+
+/* A value may be NULL only where that is said. A node or a task has each key once. */
 typedef struct stow_label {
     const char *key, *value;
 } stow_label;
 
-/* Keeps matching tasks even across the values of a node label. */
+/* Keeps matching tasks even across the values of a node label, and off nodes that lack it. */
 typedef struct stow_spread {
     const char *topology_key;
     const stow_label *selector;
     int32_t max_skew; /* at least 1 */
 } stow_spread;
 
-/* Keeps a task apart from matching tasks, and them from it, by the value of a node label. */
+/* Keeps a task apart from matching tasks, and them from it, by the value of a node label.
+ * It does nothing on a node that lacks the label. */
 typedef struct stow_avoid {
     const char *topology_key;
     const stow_label *selector;
@@ -68,7 +75,7 @@ typedef struct stow_node {
     const char *name;
     const stow_amount *capacity;
     const stow_label *labels;
-    const stow_label *taints; /* only tasks that tolerate them all are placed here */
+    const stow_label *taints; /* only tasks that tolerate them all come here; NULL values are "" */
 } stow_node;
 
 typedef struct stow_task {
@@ -107,10 +114,16 @@ typedef struct stow_decision {
     const char *evicted_from; /* NULL for a task that was pending */
 } stow_decision;
 
+typedef struct stow_plan_options {
+    uint32_t size;
+    bool never_evicts; /* priorities then only order the pending tasks */
+} stow_plan_options;
+
 /* Places the pending tasks, higher priority first and then in order of adding, and leaves
  * `cluster` as it was. A task that fits nowhere is part of the plan, not a failure. Release `*out`
- * with stow_plan_free(); it is NULL on failure. */
-STOW_API stow_status stow_plan_create(stow_plan **out, stow_cluster *cluster, stow_error *err);
+ * with stow_plan_free(); it is NULL on failure. `opts` may be NULL. */
+STOW_API stow_status stow_plan_create(stow_plan **out, stow_cluster *cluster,
+                                      const stow_plan_options *opts, stow_error *err);
 STOW_API void stow_plan_free(stow_plan *plan);
 
 /* The pending tasks come first, in order of adding, then the evicted ones, each of which the

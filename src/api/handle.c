@@ -86,11 +86,31 @@ stow_status handle_amounts(stow_cluster *cluster, const stow_amount *list, const
     return STOW_OK;
 }
 
-void handle_add_labels(struct atoms *atoms, size_t begin, const stow_label *list)
+stow_status handle_check_selector(const stow_label *list, const char *owner, stow_error *err)
+{
+    for (; list && list->key; list++)
+        if (!list->value)
+            return error_set(err, STOW_EINVAL, "%s: the label %s has no value", owner, list->key);
+    return STOW_OK;
+}
+
+stow_status handle_check_labels(const stow_label *list, const char *owner, stow_error *err)
+{
+    for (const stow_label *label = list; label && label->key; label++) {
+        if (strcmp(label->key, STOW_KEY_NODE) == 0)
+            return error_set(err, STOW_EINVAL, "%s: the label %s is reserved", owner, label->key);
+        for (const stow_label *earlier = list; earlier < label; earlier++)
+            if (strcmp(earlier->key, label->key) == 0)
+                return error_set(err, STOW_EINVAL, "%s: the label %s is listed twice", owner,
+                                 label->key);
+    }
+    return handle_check_selector(list, owner, err);
+}
+
+void handle_add_labels(struct atoms *atoms, const stow_label *list)
 {
     for (; list && list->key; list++) {
         const char *key = atom_text(atoms, list->key);
-        list_add_once(atoms, begin,
-                      label_make(atoms, key, atom_text(atoms, list->value ? list->value : "")));
+        list_add(atoms, label_make(atoms, key, atom_text(atoms, list->value)));
     }
 }

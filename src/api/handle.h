@@ -25,7 +25,9 @@ stow_status handle_find_node(stow_cluster *cluster, const char *name, node_id *o
                              stow_error *err);
 stow_status handle_amounts(stow_cluster *cluster, const stow_amount *list, const char *owner,
                            const struct amount **out, stow_error *err);
-/* Adds to the open list that began at `begin`. A NULL value reads as "". */
-void handle_add_labels(struct atoms *atoms, size_t begin, const stow_label *list);
+stow_status handle_check_selector(const stow_label *list, const char *owner, stow_error *err);
+stow_status handle_check_labels(const stow_label *list, const char *owner, stow_error *err);
+/* To the open list. They have been checked. */
+void handle_add_labels(struct atoms *atoms, const stow_label *list);
 
 #endif

@@ -15,6 +15,7 @@ static stow_status put(stow_cluster *cluster, const stow_node *node, stow_error 
     if (node->size != sizeof *node || !node->name)
         return error_set(err, STOW_EINVAL,
                          "a node needs a name, and sizeof(stow_node) as its size");
+    TRY(handle_check_labels(node->labels, node->name, err));
     struct atoms *atoms = handle_enter(cluster);
     struct node_def def = {0};
     TRY(handle_amounts(cluster, node->capacity, node->name, &def.capacity, err));
@@ -22,7 +23,7 @@ static stow_status put(stow_cluster *cluster, const stow_node *node, stow_error 
 
     LIST(struct taint) taints = make_taints(atoms, node->taints);
     size_t begin = list_begin(atoms);
-    handle_add_labels(atoms, begin, node->labels);
+    handle_add_labels(atoms, node->labels);
     list_add(atoms, label_make(atoms, atom_private(atoms, KEY_NAME), def.name));
     if (taints)
         list_add(atoms, label_make(atoms, atom_private(atoms, KEY_TAINTS), taints));

@@ -54,13 +54,19 @@ static stow_status run(stow_plan *out, struct plan *plan, struct waiter_list *as
     return STOW_OK;
 }
 
-stow_status stow_plan_create(stow_plan **out, stow_cluster *cluster, stow_error *err)
+stow_status stow_plan_create(stow_plan **out, stow_cluster *cluster, const stow_plan_options *opts,
+                             stow_error *err)
 {
+    *out = NULL;
+    if (opts && opts->size != sizeof *opts)
+        return error_set(err, STOW_EINVAL, "the options' size is not sizeof(stow_plan_options)");
     handle_enter(cluster);
     struct share share;
     struct plan plan = {&share};
     struct waiter_list asked = {0};
     stow_status status = share_open(&share, cluster->engine);
+    if (opts && opts->never_evicts)
+        share.policy.preemption = PREEMPT_NOWHERE;
     *out = calloc(1, sizeof **out);
     struct transaction trial = transaction_begin(cluster->engine);
     if (status == STOW_OK)

@@ -2,13 +2,17 @@
 #include "api/handle.h"
 #include "engine/transaction.h"
 
+static const char *key_of(struct atoms *atoms, const char *key)
+{
+    return strcmp(key, STOW_KEY_NODE) == 0 ? atom_private(atoms, KEY_NAME) : atom_text(atoms, key);
+}
+
 static selector make_selector(struct atoms *atoms, const stow_label *list)
 {
     size_t begin = list_begin(atoms);
     for (; list && list->key; list++) {
-        const char *key = atom_text(atoms, list->key);
-        list_add(atoms,
-                 require_value(atoms, key, atom_text(atoms, list->value ? list->value : "")));
+        const char *key = key_of(atoms, list->key);
+        list_add(atoms, require_value(atoms, key, atom_text(atoms, list->value)));
     }
     return list_end(atoms, begin);
 }
@@ -17,12 +21,12 @@ static LIST(struct spread) make_spreads(struct atoms *atoms, const stow_spread *
                                         selector nodes)
 {
     for (const stow_spread *s = list; s && s->topology_key; s++)
-        nodes = selector_with_key(atoms, nodes, atom_text(atoms, s->topology_key));
+        nodes = selector_with_key(atoms, nodes, key_of(atoms, s->topology_key));
     size_t begin = list_begin(atoms);
     for (; list && list->topology_key; list++) {
         selector counted = make_selector(atoms, list->selector);
         list_add(atoms, ATOM(atoms, 4, struct spread, .counted = counted, .counts_self = counted,
-                             .topology = atom_text(atoms, list->topology_key),
+                             .topology = key_of(atoms, list->topology_key),
                              .scope = list_of_one(atoms, list_of_one(atoms, nodes)),
                              .max_skew = list->max_skew, .min_domains = 1));
     }
@@ -52,7 +56,7 @@ static const struct spec *make_spec(stow_cluster *cluster, const stow_task *task
 
     for (const stow_avoid *a = task->avoid; a && a->topology_key; a++)
         list_add(atoms, ATOM(atoms, 2, struct term, make_selector(atoms, a->selector),
-                             atom_text(atoms, a->topology_key), TERM_AVOID, 1));
+                             key_of(atoms, a->topology_key), TERM_AVOID, 1));
     draft.terms = list_end(atoms, begin);
     return spec_make(atoms, &draft);
 }
@@ -70,14 +74,25 @@ static stow_status add(stow_cluster *cluster, const struct task_def *def, node_i
     return STOW_OK;
 }
 
-static stow_status describe_and_add(stow_cluster *cluster, const stow_task *task, stow_error *err)
+static stow_status check(const stow_task *task, stow_error *err)
 {
     if (task->size != sizeof *task || !task->name)
         return error_set(err, STOW_EINVAL,
                          "a task needs a name, and sizeof(stow_task) as its size");
-    for (const stow_spread *s = task->spread; s && s->topology_key; s++)
+    for (const stow_spread *s = task->spread; s && s->topology_key; s++) {
         if (s->max_skew < 1)
             return error_set(err, STOW_EINVAL, "%s: max_skew is below 1", task->name);
+        TRY(handle_check_selector(s->selector, task->name, err));
+    }
+    for (const stow_avoid *a = task->avoid; a && a->topology_key; a++)
+        TRY(handle_check_selector(a->selector, task->name, err));
+    TRY(handle_check_selector(task->node_selector, task->name, err));
+    return handle_check_labels(task->labels, task->name, err);
+}
+
+static stow_status describe_and_add(stow_cluster *cluster, const stow_task *task, stow_error *err)
+{
+    TRY(check(task, err));
     struct atoms *atoms = handle_enter(cluster);
     node_id node = NO_NODE;
     if (task->node)
@@ -91,7 +106,7 @@ static stow_status describe_and_add(stow_cluster *cluster, const stow_task *task
 
     def.spec = make_spec(cluster, task, requests);
     size_t begin = list_begin(atoms);
-    handle_add_labels(atoms, begin, task->labels);
+    handle_add_labels(atoms, task->labels);
     def.labels = list_end(atoms, begin);
     struct transaction both = transaction_begin(cluster->engine);
     stow_status status = transaction_end(cluster->engine, both, add(cluster, &def, node));

@@ -50,7 +50,7 @@ struct head_count {
 static int64_t scale_of(struct kube *kube, const struct pod *pod, const struct guard *guard,
                         struct map *seen)
 {
-    const struct workload *maker = pod->source || pod->is_kept ? NULL : successor_maker(kube, pod);
+    const struct workload *maker = pod->source || pod->is_kept ? NULL : world_maker_of(kube, pod);
     if (!maker || maker->replicas < 0 || maker->object.kind > KIND_STATEFUL_SET)
         return 1;
     const void *both[] = {guard, maker};

@@ -1,5 +1,6 @@
 #include "ask/place.h"
 
+#include "ask/successor.h"
 #include "batch/explain.h"
 
 struct question {
@@ -9,6 +10,7 @@ struct question {
     bool is_move;        /* then every loss counts, and nothing is a bystander */
     struct map refusals; /* a shape, a job or both -> a place in `answer->unplaced`, plus one */
     uint64_t refusals_era;
+    struct map successors;
 };
 
 enum doubt ask_note_doubts(struct kube *kube, const struct pod *pod, bool fits)
@@ -88,12 +90,26 @@ static void judge_pod(struct question *q, const struct pod *pod)
         add_unplaced(q, pod, !pod->was_stuck || pod->is_kept);
 }
 
+/* No dump shows which schedulers run, so a slip in the name cannot be told from one of them. */
+static void note_scheduler(struct kube *kube, const struct pod *pod)
+{
+    const char *name = pod->spec->scheduler;
+    if (name && name != pod->translation->profile->name &&
+        !text_among(name, "default-scheduler stowplan volcano yunikorn"))
+        ASSUME(kube, "a scheduler named %s runs, and decides as this one does", name);
+}
+
 static void judge_rollout(struct question *q, const struct rollout *rollout)
 {
     struct kube *kube = q->kube;
     const struct change *change = rollout->change;
     for (size_t i = 0; i < rollout->created; i++)
         judge_pod(q, change->fresh.at[i]);
+    if (rollout->created)
+        note_scheduler(kube, change->fresh.at[0]);
+    if (rollout->created && world_is_gated(change->fresh.at[0]))
+        ASSUME(kube, "%s has scheduling gates, so whether it would fit is not judged",
+               kube_describe(kube, change->object));
     /* If what it waits for cannot be judged, neither can the pods that follow. */
     const char *reason;
     const struct pod *blocker = rollout_blocker(rollout);
@@ -144,6 +160,10 @@ static void judge_eviction(struct question *q, const struct eviction *eviction)
     evicted.counts = evicted.moved_to == NO_NODE && is_sure && (q->is_move || !pod->was_stuck) &&
                      ask_is_lost(kube, pod, q->is_move || kube->has_proposals);
     must_push(&q->answer->evicted, evicted);
+    if (evicted.moved_to != NO_NODE &&
+        (reason =
+             successor_doubt(kube, &q->successors, pod, world_node_name(kube, evicted.moved_to))))
+        kube_note_unknown(kube, kube_describe(kube, &pod->object), reason);
     if (!store_shows(&kube->store, KIND_DISRUPTION_BUDGET))
         ASSUME(kube, "the dump holds no PodDisruptionBudgets, so victims "
                      "are chosen without any");
@@ -177,6 +197,7 @@ static void conclude(struct question *q, const struct plan *plan)
         note_groups_left_out(q->kube);
     answer->verdict = notes_verdict(&q->kube->notes, no);
     map_free(&q->refusals);
+    map_free(&q->successors);
 }
 
 void ask_judge_play(const struct play *play, bool in_words, struct answer *out)

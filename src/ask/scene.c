@@ -102,7 +102,8 @@ static void view_evictions(struct kube *kube, const struct answer *answer, struc
         const struct evicted *evicted = &answer->evicted.at[i];
         const struct pod *pod = evicted->pod;
         const char *end = pod->object.terminating || pod->stopped ? "leaving anyway"
-                          : pod->object.owner                     ? "fits nowhere"
+                          : ask_is_lost(kube, pod, false)         ? "fits nowhere"
+                          : pod->object.owner                     ? "is not replaced"
                                                                   : "no controller";
         must_push(&out->evicted,
                   (struct evicted_row){pod->object.key, world_node_name(kube, evicted->from),
@@ -211,52 +212,54 @@ static void release(struct scene *scene)
 }
 
 static const struct scene_ops ops = {
-    release,
-    node_name,
-    task_name,
-    label_key,
-    amount_text,
-    parse_amount,
-    play,
-    describe,
-    kube_expect,
-    kube_close,
-    kube_minds_closing,
-    kube_tenant,
-    kube_begin_move,
-    kube_permit,
-    kube_displace,
-    kube_settle,
-    {
-        [CONCERN_BARE] = "has no controller, so it will not come back; kubectl drain needs --force",
-        [CONCERN_LOCAL_DATA] =
-            "loses the data in its emptyDir; kubectl drain needs --delete-emptydir-data",
-        [CONCERN_NEEDS_FORCE] =
-            ("is a StatefulSet's, so it is not replaced until someone forces it: by "
-             "deleting the pod with --force, or the node, or tainting that out-of-service"),
-        [CONCERN_OUTSTAYS] =
-            ("tolerates an unreachable node for ever, so it is not replaced until someone "
-             "deletes it or the node"),
-        [CONCERN_HOST_DATA] = "mounts a hostPath, whose contents stay behind",
-        [CONCERN_FAILS_JOB] =
-            "is of a Job with a backoffLimit of 0, which fails and does not replace it",
-        [CONCERN_RETURNS] =
-            "tolerates the node's taint, so its replacement may be sent straight back",
-    },
-    kube_check_type,
-    kube_add_node,
-    kube_list_scalables,
-    kube_add_replica,
-    kube_subjects,
-    kube_list_remedies,
-    kube_apply,
-    kube_word,
-    kube_probe,
-    kube_is_cordoned,
-    kube_uncordon,
-    kube_can_move,
-    kube_lift,
-    land,
+    .release = release,
+    .node_name = node_name,
+    .task_name = task_name,
+    .label_key = label_key,
+    .amount_text = amount_text,
+    .parse_amount = parse_amount,
+    .play = play,
+    .describe = describe,
+    .expect = kube_expect,
+    .close = kube_close,
+    .minds_closing = kube_minds_closing,
+    .tenant = kube_tenant,
+    .begin_move = kube_begin_move,
+    .permit = kube_permit,
+    .displace = kube_displace,
+    .settle = kube_settle,
+    .concerns =
+        {
+            [CONCERN_BARE] =
+                "has no controller, so it will not come back; kubectl drain needs --force",
+            [CONCERN_LOCAL_DATA] =
+                "loses the data in its emptyDir; kubectl drain needs --delete-emptydir-data",
+            [CONCERN_NEEDS_FORCE] =
+                ("is a StatefulSet's, so it is not replaced until someone forces it: by "
+                 "deleting the pod with --force, or the node, or tainting that out-of-service"),
+            [CONCERN_OUTSTAYS] =
+                ("tolerates an unreachable node for ever, so it is not replaced until someone "
+                 "deletes it or the node"),
+            [CONCERN_HOST_DATA] = "mounts a hostPath, whose contents stay behind",
+            [CONCERN_FAILS_JOB] =
+                "is of a Job with a backoffLimit of 0, which fails and does not replace it",
+            [CONCERN_RETURNS] =
+                "tolerates the node's taint, so its replacement may be sent straight back",
+        },
+    .check_type = kube_check_type,
+    .add_node = kube_add_node,
+    .list_scalables = kube_list_scalables,
+    .add_replica = kube_add_replica,
+    .subjects = kube_subjects,
+    .list_remedies = kube_list_remedies,
+    .apply = kube_apply,
+    .word = kube_word,
+    .probe = kube_probe,
+    .is_cordoned = kube_is_cordoned,
+    .uncordon = kube_uncordon,
+    .can_move = kube_can_move,
+    .lift = kube_lift,
+    .land = land,
 };
 
 struct scene *kube_scene_open(struct kube *kube, stow_error *err)

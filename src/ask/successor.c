@@ -4,14 +4,6 @@
 #include "kube/kinds.h"
 #include "kube/quota.h"
 
-const struct workload *successor_maker(const struct kube *kube, const struct pod *pod)
-{
-    if (!kind_is_workload(pod->object.owner_kind))
-        return NULL;
-    return pod->source ? (const struct workload *)pod->source
-                       : store_get(&kube->store, pod->object.owner_kind, pod->object.owner);
-}
-
 /* Webhooks add to a pod, so only what the template has beyond it is a change. */
 static bool asks_for_more(struct atoms *atoms, const struct pod_spec *template,
                           const struct pod_spec *own)
@@ -31,7 +23,7 @@ static bool asks_for_more(struct atoms *atoms, const struct pod_spec *template,
 
 static struct admitted work_out(struct kube *kube, const struct pod *pod)
 {
-    const struct workload *maker = successor_maker(kube, pod);
+    const struct workload *maker = world_maker_of(kube, pod);
     struct pod_spec spec = *pod->spec;
     if (maker && maker->pinned_node)
         spec.demanded_node = maker->pinned_node;
@@ -44,23 +36,50 @@ static struct admitted work_out(struct kube *kube, const struct pod *pod)
     return admission_readmit(kube, pod_spec_make(kube->atoms, &spec), pod->object.namespace);
 }
 
-struct pod *successor_admit(struct kube_scene *ks, const struct pod *pod, const char **refusal)
+static const struct admitted *recall(struct kube *kube, struct map *memo, const struct pod *pod)
 {
-    struct kube *kube = ks->kube;
-    struct pod *copy = kube_scene_copy(ks, pod);
     const void *both[] = {pod->spec, pod->object.owner};
-    struct map_slot *slot =
-        must_slot(&ks->successors, atom_record(kube->atoms, both, sizeof both, 2));
+    struct map_slot *slot = must_slot(memo, atom_record(kube->atoms, both, sizeof both, 2));
     if (!slot->constant) {
         struct admitted admitted = work_out(kube, pod);
         slot->constant = atom_record(kube->atoms, &admitted, sizeof admitted, 2);
     }
-    const struct admitted *admitted = slot->constant;
+    return slot->constant;
+}
+
+struct pod *successor_admit(struct kube_scene *ks, const struct pod *pod, const char **refusal)
+{
+    struct kube *kube = ks->kube;
+    struct pod *copy = kube_scene_copy(ks, pod);
+    const struct admitted *admitted = recall(kube, &ks->successors, pod);
     if (pod->object.owner_kind == KIND_OTHER || pod->object.owner_kind == KIND_POD)
         ASSUME(kube, "a controller of any kind makes its pods alike, and replaces them");
     copy->spec = admitted->spec;
     *refusal = admitted->refusal ? admitted->refusal : quota_admit_pod(kube, copy);
     return copy;
+}
+
+const char *successor_doubt(struct kube *kube, struct map *memo, const struct pod *victim,
+                            const char *node)
+{
+    const struct admitted *admitted = recall(kube, memo, victim);
+    const char *refusal = admitted->refusal;
+    if (!refusal) {
+        struct pod next = *victim;
+        next.spec = admitted->spec;
+        size_t mark = trail_begin(&kube->trail);
+        quota_release_pod(kube, victim);
+        refusal = quota_admit_pod(kube, &next);
+        trail_undo(&kube->trail, mark);
+    }
+    const char *pinned = admitted->spec->demanded_node;
+    if (refusal)
+        return atom_format(kube->atoms, "is evicted, and its replacement would be refused: %s",
+                           refusal);
+    if (pinned && pinned != node)
+        return atom_format(kube->atoms, "is evicted, and its template names the node %s", pinned);
+    return admitted->spec->unmodelled != victim->spec->unmodelled ? admitted->spec->unmodelled
+                                                                  : NULL;
 }
 
 const char *successor_next_lone_claim(struct kube *kube, const struct pod *pod, size_t *cursor)

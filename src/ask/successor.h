@@ -8,8 +8,10 @@
  * `*refusal` to why it would not be created, or NULL. */
 struct pod *successor_admit(struct kube_scene *ks, const struct pod *pod, const char **refusal);
 
-/* The pod's direct controller, if the input has it; or NULL. */
-const struct workload *successor_maker(const struct kube *kube, const struct pod *pod);
+/* A victim of preemption moves as the task that it is. Returns why the pod that would really take
+ * its place might not run on `node`, or NULL. `memo` is the caller's, and begins empty. */
+const char *successor_doubt(struct kube *kube, struct map *memo, const struct pod *victim,
+                            const char *node);
 
 /* The key of a claim of the pod that only one node can attach at a time, from the volume `*cursor`
  * on; or NULL. */

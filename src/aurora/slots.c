@@ -232,7 +232,8 @@ static stow_status try_slot(stow_aurora *a, struct seeker *seeker, const struct 
         task_id victim = seeker->search.victims.at[i].task;
         a->tasks.at[victim].is_preempting = true;
         vec_put(&a->events, (stow_aurora_event){STOW_AURORA_PREEMPT, aurora_task_name(a, victim),
-                                                a->cluster->nodes[slot->host].def->name});
+                                                a->cluster->nodes[slot->host].def->name,
+                                                aurora_task_name(a, seeker->search.task)});
     }
     a->hosts.at[group->reserved = slot->host].reserved_for = group->serial;
     heap_add(&a->reservations, &group->reservation, now + a->options.reservation_ms, group->serial);

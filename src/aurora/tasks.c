@@ -130,8 +130,8 @@ static stow_status assign(stow_aurora *a, stow_aurora_task name, const char *hos
     return aurora_assign(a, id, node);
 }
 
-stow_status stow_aurora_task_assign(stow_aurora *a, stow_aurora_task task, const char *host,
-                                    stow_error *err)
+stow_status stow_aurora_task_bind(stow_aurora *a, stow_aurora_task task, const char *host,
+                                  stow_error *err)
 {
     return aurora_leave(a, assign(aurora_enter(a), task, host, err), err);
 }

@@ -85,7 +85,7 @@ static stow_status refill_vacancy(struct pass *p)
         return STOW_OK;
     const char *host = p->aurora->cluster->nodes[p->vacated].def->name;
     TRY(stow_aurora_tasks_add(p->aurora, p->vacancy->config, 1, p->now, &p->vacancy->task, p->err));
-    TRY(stow_aurora_task_assign(p->aurora, p->vacancy->task, host, p->err));
+    TRY(stow_aurora_task_bind(p->aurora, p->vacancy->task, host, p->err));
     return stow_aurora_offer_put(p->aurora, host, NULL, p->err);
 }
 

@@ -26,14 +26,14 @@ static void write_remarks(const struct offline *offline, json_writer *json, cons
 void future_write(const struct offline *offline, json_writer *json, const struct vacating *future)
 {
     json_texts(json, "nodes", future->nodes, list_count(future->nodes));
-    json_integer(json, "displaced", (int64_t)future->displaced);
+    json_integer(json, "displaced_count", (int64_t)future->displaced);
     plan_write(offline, json, &future->view);
     write_remarks(offline, json, "called_out", &future->called_out, true);
     if (future->how != DRAINED)
         return;
     write_remarks(offline, json, "vetoed", &future->vetoed, false);
     write_remarks(offline, json, "staying", &future->staying, false);
-    json_integer(json, "rounds", (int64_t)future->rounds);
+    json_integer(json, "round_count", (int64_t)future->rounds);
 }
 
 void futures_write(const struct offline *offline, json_writer *json, const char *key,

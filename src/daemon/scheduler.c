@@ -1,5 +1,7 @@
 #include "daemon/scheduler.h"
 
+#include "engine/transaction.h"
+#include "engine/verdict.h"
 #include "report/log.h"
 #include "share/brevity.h"
 
@@ -137,12 +139,34 @@ static bool refuse_in_doubt(struct scheduler *s, struct ticket *ticket)
 
 static void begin_binding(struct scheduler *s, struct ticket *ticket)
 {
-    task_id task = ticket->pod->task;
     backlog_take(s->backlog, ticket);
-    if (task == NO_TASK) /* its node has gone */
+    (task_at(s->kube->cluster, ticket->pod->task)->grants ? claims_begin : bind_send)(s, ticket);
+}
+
+/* Rules that count across nodes are left out: they held in the order in which its gang was placed,
+ * and need not hold for each member as the last. */
+static bool still_fits(struct cluster *cluster, task_id task)
+{
+    node_id node = task_at(cluster, task)->node;
+    struct shape *shape;
+    struct transaction trial = transaction_begin(cluster);
+    must_succeed(task_unbind(cluster, task));
+    must_succeed(shape_of(cluster, task, &shape));
+    bool fits = true;
+    EACH_OF (const struct filter, f, shape->filters, shape->filter_count)
+        fits = fits && (f->relative || !verdict_refuses(cluster, f, node));
+    transaction_rollback(cluster, trial);
+    return fits;
+}
+
+/* A turn places a whole gang at once, and a member's bind may then wait for a long time. */
+static void resume_binding(struct scheduler *s, struct ticket *ticket)
+{
+    task_id task = ticket->pod->task;
+    if (task == NO_TASK || !still_fits(s->kube->cluster, task))
         backlog_start_over(s->backlog, ticket, NULL);
     else
-        (task_at(s->kube->cluster, task)->grants ? claims_begin : bind_send)(s, ticket);
+        begin_binding(s, ticket);
 }
 
 static void decide_on(struct scheduler *s, struct ticket *ticket)
@@ -191,7 +215,7 @@ static bool take_one_turn(struct scheduler *s)
     if (ticket->duty == DUTY_FENCE)
         bind_fence(s, ticket);
     else if (ticket->duty == DUTY_BIND) /* even when stopping, or its gang would be half bound */
-        begin_binding(s, ticket);
+        resume_binding(s, ticket);
     else if (s->is_stopping)
         backlog_take(s->backlog, ticket);
     else if (ticket->duty == DUTY_CLAIMS)

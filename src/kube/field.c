@@ -37,11 +37,9 @@ int64_t field_bytes(struct reader *r, const struct doc *parent, const char *key)
     return (int64_t)((value_quantity(r, doc_get(parent, key)) + 999) / 1000);
 }
 
-void field_expect_only(struct reader *r, const struct doc *map, const char *known)
+void field_note_unknown(struct reader *r, const struct doc *entry, const char *known)
 {
-    const struct doc *entry =
-        r->is_strict && !r->unknown_field ? field_not_among(map, known) : NULL;
-    if (!entry)
+    if (!r->is_strict || r->unknown_field)
         return;
     struct text reason = {0};
     text_add(&reason, "has the field \"%.80s\"", entry->key);
@@ -50,4 +48,11 @@ void field_expect_only(struct reader *r, const struct doc *map, const char *know
     text_add(&reason, ", which Kubernetes 1.34 does not have there%s",
              field_guess(r, entry->key, known));
     r->unknown_field = text_finish(&reason, r->atoms);
+}
+
+void field_expect_only(struct reader *r, const struct doc *map, const char *known)
+{
+    const struct doc *entry = r->is_strict ? field_not_among(map, known) : NULL;
+    if (entry)
+        field_note_unknown(r, entry, known);
 }

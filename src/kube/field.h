@@ -17,5 +17,7 @@ int64_t field_bytes(struct reader *r, const struct doc *parent, const char *key)
 
 /* In strict reading, notes the first key of `map` that is not among `known`. */
 void field_expect_only(struct reader *r, const struct doc *map, const char *known);
+/* The same for one entry, whose key may be a slip for one of `known`. */
+void field_note_unknown(struct reader *r, const struct doc *entry, const char *known);
 
 #endif

@@ -68,6 +68,8 @@ void proposals_prepare(struct kube *kube)
 /* `old` may be NULL. */
 static void keep_status(struct object *object, const struct object *old)
 {
+    if (old && object->kind == KIND_RESOURCE_QUOTA)
+        ((struct resource_quota *)object)->used = ((const struct resource_quota *)old)->used;
     if (old && object->kind == KIND_QUEUE)
         ((struct kube_queue *)object)->state = ((const struct kube_queue *)old)->state;
     if (old && (object->kind == KIND_VOLCANO_GROUP || object->kind == KIND_PLUGIN_GROUP)) {
@@ -92,7 +94,13 @@ stow_status proposals_apply(struct kube *kube, stow_error *err)
             free(object);
             continue;
         }
-        keep_status(object, store_get(&kube->store, kind, object->key));
+        const struct object *old = store_get(&kube->store, kind, object->key);
+        if (old && kind == KIND_NODE)
+            ASSUME(kube,
+                   "the proposed Node %s replaces the cluster's whole: its labels, taints, cordon "
+                   "and allocatable",
+                   object->key);
+        keep_status(object, old);
         store_put(&kube->store, object);
         extension_note_change(kube, kind, object->key);
         if (kind != KIND_NODE)

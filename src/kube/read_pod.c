@@ -72,6 +72,7 @@ static void add_container(struct reader *r, const struct doc *doc, bool is_init,
 static void add_ports(struct reader *r, const struct doc *container, bool host_network)
 {
     EACH_ITEM (item, r, container, "ports") {
+        field_expect_only(r, item, "name containerPort hostPort hostIP protocol");
         int64_t port = value_integer(r, doc_get(item, "hostPort"), 0, 0, 65535);
         if (!port && host_network)
             port = value_integer(r, doc_get(item, "containerPort"), 0, 0, 65535);
@@ -105,12 +106,17 @@ static void read_containers(struct reader *r, const struct doc *doc, const struc
     spec->ports = list_end(r->atoms, begin);
 }
 
+static bool is_pod_level(const char *resource, bool with_huge_pages)
+{
+    return text_among(resource, "cpu memory") ||
+           (with_huge_pages && text_begins(resource, "hugepages-"));
+}
+
 static quantities only_pod_level(struct reader *r, quantities list, bool with_huge_pages)
 {
     size_t begin = list_begin(r->atoms);
     EACH (i, list)
-        if (text_among(list[i]->name, "cpu memory") ||
-            (with_huge_pages && text_begins(list[i]->name, "hugepages-")))
+        if (is_pod_level(list[i]->name, with_huge_pages))
             list_add(r->atoms, list[i]);
     return list_end(r->atoms, begin);
 }
@@ -119,6 +125,11 @@ static void read_pod_level_resources(struct reader *r, const struct doc *resourc
                                      struct pod_spec *spec)
 {
     field_expect_only(r, resources, "requests limits claims");
+    for (const struct doc *side = resources ? resources->first : NULL; side; side = side->next)
+        if (text_among(side->key, "requests limits"))
+            EACH_ENTRY (entry, r, resources, side->key)
+                if (!is_pod_level(entry->key, true))
+                    field_note_unknown(r, entry, "");
     spec->requests = only_pod_level(r, field_quantities(r, resources, "requests"), true);
     spec->limits = only_pod_level(r, field_quantities(r, resources, "limits"), true);
     if (!spec->limits)

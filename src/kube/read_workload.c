@@ -162,7 +162,13 @@ void read_cron_job(struct reader *r, const struct doc *doc, void *into)
 {
     struct workload *workload = into;
     const struct doc *spec = required_map(r, doc, "spec");
-    read_job(r, required_map(r, spec, "jobTemplate"), into);
+    const struct doc *job = required_map(r, spec, "jobTemplate");
+    r->is_strict = workload->object.proposed;
+    field_expect_only(r, spec,
+                      "schedule timeZone startingDeadlineSeconds concurrencyPolicy suspend "
+                      "jobTemplate successfulJobsHistoryLimit failedJobsHistoryLimit");
+    field_expect_only(r, job, "metadata spec");
+    read_job(r, job, into);
     workload->is_paused |= field_bool(r, spec, "suspend");
     workload->runs_alone = field_choice(r, spec, "concurrencyPolicy", "Allow Forbid Replace", 0);
 }

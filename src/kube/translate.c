@@ -287,7 +287,7 @@ static stow_status translate(struct kube *kube, const struct translation_key *ke
     t.draft = (struct spec_draft){.profile = profile->engine,
                                   .priority = amendment->has_priority ? amendment->priority
                                                                       : t.pod->priority,
-                                  .may_preempt = !t.pod->never_preempts};
+                                  .may_preempt = !t.pod->never_preempts && !t.pod->demanded_node};
     translator_doubt(&t, t.pod->may_fit_anyway ? ALL_IS_UNSURE : YES_IS_UNSURE, t.pod->unmodelled);
     translator_doubt(&t, YES_IS_UNSURE, profile->unmodelled);
     translator_doubt(&t, (enum doubt)amendment->doubt, amendment->doubt_reason);

@@ -143,6 +143,12 @@ static void use_unbound_claim(struct volumes *v, const struct claim *claim)
             if (v->waiting.at[i] == claim)
                 return;
         must_push(&v->waiting, claim);
+        if (t->pod->demanded_node && !claim->selected_node)
+            translator_doubt(t, YES_IS_UNSURE,
+                             atom_format(t->atoms,
+                                         "sets nodeName, so no scheduler binds its claim %s, which "
+                                         "waits for a first consumer",
+                                         claim->object.key));
     } else if (class && claim->object.proposed && !claim->volume && storage_can_provision(class)) {
         translator_require(t, CLAUSE_VOLUME_REACH, class->allowed_nodes, REASON_VOLUME_REACH);
         translator_assume(t, atom_format(t->atoms,

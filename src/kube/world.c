@@ -118,6 +118,21 @@ stow_status world_translate(struct kube *kube, struct pod *pod, stow_error *err)
     return translate_pod(kube, pod, amendment, &pod->translation, err);
 }
 
+const struct workload *world_maker_of(const struct kube *kube, const struct pod *pod)
+{
+    if (!kind_is_workload(pod->object.owner_kind))
+        return NULL;
+    return pod->source ? (const struct workload *)pod->source
+                       : store_get(&kube->store, pod->object.owner_kind, pod->object.owner);
+}
+
+static bool is_replaceable(const struct kube *kube, const struct pod *pod)
+{
+    const struct workload *job =
+        pod->object.owner_kind == KIND_JOB ? world_maker_of(kube, pod) : NULL;
+    return pod->object.owner && !pod->is_mirror && !(job && job->is_fragile);
+}
+
 struct task_def world_task_def(struct kube *kube, const struct pod *pod)
 {
     size_t begin = list_begin(kube->atoms);
@@ -131,7 +146,7 @@ struct task_def world_task_def(struct kube *kube, const struct pod *pod)
         .budgets = list_end(kube->atoms, begin),
         .started = pod->started,
         .leaving = pod->object.terminating || pod->is_told_to_leave,
-        .replaceable = pod->object.owner && !pod->is_mirror,
+        .replaceable = is_replaceable(kube, pod),
         .traits = pod->enrolment.traits | traits_by_owner(pod),
         .owner = pod->enrolment.role ? &pod->enrolment.role->owner : NULL,
         .created = pod->object.created,

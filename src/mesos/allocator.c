@@ -165,7 +165,7 @@ stow_status allocator_leave(stow_allocator *a, stow_status status, stow_error *e
                : status;
 }
 
-void stow_allocator_pause(stow_allocator *a, bool paused)
+void stow_allocator_set_paused(stow_allocator *a, bool paused)
 {
     a->is_paused = paused;
 }

@@ -9,7 +9,7 @@ static const struct portion *make(struct atoms *atoms, const struct portion *lik
     if (!count || atoms->failed)
         return NULL;
     return ATOM(atoms, 4, struct portion,
-                {like->shown.name, like->shown.role, ranges, items, count, like->shown.revocable},
+                {like->shown.name, like->shown.role, ranges, items, count, like->shown.flags},
                 like->resource, quantity);
 }
 
@@ -53,8 +53,7 @@ const struct portion *portion_of_items(struct atoms *atoms, const struct portion
 
 static int kind_of(const struct portion *portion)
 {
-    return 4 * (portion->shown.revocable != 0) + 2 * !!portion->shown.items +
-           !!portion->shown.ranges;
+    return 4 * is_revocable(&portion->shown) + 2 * !!portion->shown.items + !!portion->shown.ranges;
 }
 
 /* 0 if they add up. */

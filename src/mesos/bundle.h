@@ -16,6 +16,11 @@ struct portion {
 
 typedef LIST(struct portion) bundle;
 
+static inline bool is_revocable(const stow_offer_resource *resource)
+{
+    return resource->flags & STOW_RESOURCE_REVOCABLE;
+}
+
 static inline bool portion_is_scalar(const struct portion *portion)
 {
     return !portion->shown.ranges && !portion->shown.items;
@@ -24,7 +29,7 @@ static inline bool portion_is_scalar(const struct portion *portion)
 /* Unreserved and not revocable. Of scalars, this is what quota hands out. */
 static inline bool portion_is_plain(const struct portion *portion)
 {
-    return !portion->shown.role && !portion->shown.revocable;
+    return !portion->shown.role && !is_revocable(&portion->shown);
 }
 
 /* Each has the name, role and revocability of `like`, and is NULL if it would be empty. Ranges are

@@ -237,16 +237,16 @@ static stow_status allocate(struct offer_cycle *cycle)
 }
 
 /* Returns how many are left of the offers, without those that a callback has ended. */
-static size_t sift(const stow_allocator *a, const char *id, stow_offer *offers, size_t count)
+static size_t sift(const stow_allocator *a, const char *id, const stow_offer **offers, size_t count)
 {
     const struct offer_framework *framework = map_get(&a->frameworks, id);
     size_t kept = 0;
     for (size_t i = 0; framework && i < count; i++) {
-        node_id node = node_find(a->cluster, offers[i].agent);
+        node_id node = node_find(a->cluster, offers[i]->agent);
         const struct offer_holding *holding =
             node == NO_NODE
                 ? NULL
-                : holding_find(&a->agents.at[node], client_find(framework, offers[i].role));
+                : holding_find(&a->agents.at[node], client_find(framework, offers[i]->role));
         if (holding && holding->offered)
             offers[kept++] = offers[i];
     }
@@ -264,13 +264,13 @@ static void deliver(struct offer_cycle *cycle, stow_offer_callback *callback, vo
         framework->offer_count = 0;
     }
     EACH_IN (i, &cycle->made)
-        cycle->delivery.at[cycle->made.at[i].framework->offer_end++] = cycle->made.at[i].offer;
+        cycle->delivery.at[cycle->made.at[i].framework->offer_end++] = &cycle->made.at[i].offer;
     a->is_delivering = true;
     a->has_dropped = false;
     start = 0;
     EACH_IN (i, &cycle->recipients) {
         const struct recipient *to = &cycle->recipients.at[i];
-        stow_offer *offers = cycle->delivery.at + start;
+        const stow_offer **offers = cycle->delivery.at + start;
         size_t count = a->has_dropped ? sift(a, to->id, offers, to->count) : to->count;
         if (count)
             callback(to->id, offers, count, context);

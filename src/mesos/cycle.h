@@ -31,7 +31,7 @@ struct offer_cycle {
     struct heap lacking; /* the roles that have clients, and lack some of their guarantees */
     VEC(struct offer_role *) passed;
     VEC(struct made_offer) made;
-    VEC(stow_offer) delivery;
+    VEC(const stow_offer *) delivery;
     VEC(struct recipient) recipients;
 
     /* The present visit: */

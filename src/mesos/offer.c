@@ -57,7 +57,7 @@ static bool measure_out(struct offer_cycle *cycle, const struct offer_client *cl
         const struct portion *portion = free[i];
         int64_t value = portion->quantity, owed = 0;
         if ((portion->shown.role && !role_is_within(role, portion->shown.role)) ||
-            (portion->shown.revocable &&
+            (is_revocable(&portion->shown) &&
              !(client->framework->capabilities & STOW_FRAMEWORK_REVOCABLE))) {
             value = 0;
         } else if (portion_is_plain(portion) && portion_is_scalar(portion) &&

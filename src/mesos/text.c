@@ -183,7 +183,8 @@ static const char *parse_item(struct cluster *cluster, char *item, struct portio
         return "needs exactly one \":\"";
     *colon = '\0';
     item = trim(item);
-    *like = (struct portion){.shown.revocable = take_suffix(item, "{REV}")};
+    *like =
+        (struct portion){.shown.flags = take_suffix(item, "{REV}") ? STOW_RESOURCE_REVOCABLE : 0};
     char *role = strchr(item, '(');
     if (role && take_suffix(role, ")")) {
         *role++ = '\0';
@@ -330,7 +331,7 @@ size_t stow_offer_format(const stow_offer *offer, char *buffer, size_t size)
         put(&w, "%s%s", i ? ";" : "", r->name);
         if (r->role)
             put(&w, "(%s)", r->role);
-        put(&w, r->revocable ? "{REV}:" : ":");
+        put(&w, is_revocable(r) ? "{REV}:" : ":");
         put_value(&w, r);
     }
     return w.length;
@@ -341,7 +342,7 @@ int64_t stow_offer_scalar(const stow_offer *offer, const char *name, bool revoca
     int64_t sum = 0;
     for (size_t i = 0; i < offer->resource_count; i++) {
         const stow_offer_resource *r = offer->resources[i];
-        if (!r->ranges && !r->items && !r->revocable == !revocable && strcmp(r->name, name) == 0)
+        if (!r->ranges && !r->items && is_revocable(r) == revocable && strcmp(r->name, name) == 0)
             sum += r->count;
     }
     return sum;

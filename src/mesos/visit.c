@@ -145,7 +145,7 @@ static void make_mask(struct offer_cycle *cycle)
             if (shown->role)
                 add_clients_under(
                     cycle, ((const struct offer_role *)map_get(&a->roles, shown->role))->queue);
-            else if (shown->revocable)
+            else if (is_revocable(shown))
                 add_class(cycle, CLIENTS_FOR_REVOCABLE);
         }
     }

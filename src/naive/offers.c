@@ -192,7 +192,7 @@ static bundle would_be_offer(struct run *run, const struct party *role,
         const struct portion *portion = free[i];
         int64_t resource = portion->resource;
         if ((portion->shown.role && !is_at_or_below(role->name, portion->shown.role)) ||
-            (portion->shown.revocable &&
+            (is_revocable(&portion->shown) &&
              !(client->framework->capabilities & STOW_FRAMEWORK_REVOCABLE)))
             continue;
         if (portion_is_scalar(portion) && portion_is_plain(portion)) {
@@ -410,12 +410,13 @@ bool naive_is_any_agent_overfilled(stow_allocator *a)
     return false;
 }
 
-void naive_take_offers(const char *framework, const stow_offer *offers, size_t count, void *context)
+void naive_take_offers(const char *framework, const stow_offer *const *offers, size_t count,
+                       void *context)
 {
     for (size_t i = 0; i < count; i++)
         must_push((struct naive_offers *)context,
-                  (struct naive_offer){framework, offers[i].role, offers[i].agent,
-                                       (bundle)offers[i].added});
+                  (struct naive_offer){framework, offers[i]->role, offers[i]->agent,
+                                       (bundle)offers[i]->added});
 }
 
 bool naive_offers_equal(struct naive_offers *a, struct naive_offers *b)

@@ -26,7 +26,7 @@ bool naive_is_any_agent_overfilled(stow_allocator *allocator);
 /* Whether a cycle's offers, gathered by naive_take_offers(), are the same. Both are sorted. */
 bool naive_offers_equal(struct naive_offers *a, struct naive_offers *b);
 /* A stow_offer_callback whose context is a struct naive_offers. */
-void naive_take_offers(const char *framework, const stow_offer *offers, size_t count,
+void naive_take_offers(const char *framework, const stow_offer *const *offers, size_t count,
                        void *context);
 
 #endif

@@ -164,42 +164,43 @@ static void release(struct scene *scene)
 }
 
 static const struct scene_ops ops = {
-    release,
-    node_name,
-    task_name,
-    label_key,
-    amount_text,
-    parse_amount,
-    play,
-    describe,
-    expect,
+    .release = release,
+    .node_name = node_name,
+    .task_name = task_name,
+    .label_key = label_key,
+    .amount_text = amount_text,
+    .parse_amount = parse_amount,
+    .play = play,
+    .describe = describe,
+    .expect = expect,
     .tenant = nomad_tenant,
-    begin_move,
+    .begin_move = begin_move,
     .displace = displace,
-    settle,
-    {
-        [CONCERN_LOCAL_DATA] =
-            ("has a sticky ephemeral disk, whose data follows it only if migrate is set "
-             "and the node is up"),
-        [CONCERN_OUTSTAYS] = "is set not to be replaced while its node is lost",
-        [CONCERN_HOST_DATA] = "writes to a host volume, whose contents stay behind",
-        [CONCERN_UNFINISHED] =
-            "is batch work: the drain waits for it until its deadline, and then starts it again",
-    },
-    nomad_check_type,
-    nomad_add_node,
-    nomad_list_scalables,
-    nomad_add_replica,
-    nomad_subjects,
-    nomad_list_remedies,
-    nomad_apply,
-    nomad_word,
-    nomad_probe,
-    nomad_is_cordoned,
-    nomad_uncordon,
-    nomad_can_move,
-    nomad_lift,
-    nomad_land,
+    .settle = settle,
+    .concerns =
+        {
+            [CONCERN_LOCAL_DATA] =
+                ("has a sticky ephemeral disk, whose data follows it only if migrate is set "
+                 "and the node is up"),
+            [CONCERN_OUTSTAYS] = "is set not to be replaced while its node is lost",
+            [CONCERN_HOST_DATA] = "writes to a host volume, whose contents stay behind",
+            [CONCERN_UNFINISHED] = "is batch work: the drain waits for it until its deadline, and "
+                                   "then starts it again",
+        },
+    .check_type = nomad_check_type,
+    .add_node = nomad_add_node,
+    .list_scalables = nomad_list_scalables,
+    .add_replica = nomad_add_replica,
+    .subjects = nomad_subjects,
+    .list_remedies = nomad_list_remedies,
+    .apply = nomad_apply,
+    .word = nomad_word,
+    .probe = nomad_probe,
+    .is_cordoned = nomad_is_cordoned,
+    .uncordon = nomad_uncordon,
+    .can_move = nomad_can_move,
+    .lift = nomad_lift,
+    .land = nomad_land,
 };
 
 struct scene *nomad_scene_open(struct nomad *nomad)

@@ -78,7 +78,7 @@ static void expect_plan(stow_cluster *cluster)
 {
     stow_plan *plan;
     char text[200];
-    assert_int_equal(stow_plan_create(&plan, cluster, NULL), STOW_OK);
+    assert_int_equal(stow_plan_create(&plan, cluster, NULL, NULL), STOW_OK);
     describe(plan, text, sizeof text);
     assert_string_equal(text, expected_plan);
 }
@@ -121,6 +121,56 @@ TEST(mistakes_are_explained_and_change_nothing)
     assert_null(other);
 }
 
+TEST(labels_that_could_mean_two_things_are_refused)
+{
+    stow_cluster *c = build();
+    stow_error err;
+    const stow_label *bare = LABELS({"app", NULL}), *twice = LABELS({"zone", "1"}, {"zone", "2"});
+    const stow_task *tasks[] = {TASK("x", .labels = bare),
+                                TASK("x", .labels = twice),
+                                TASK("x", .node_selector = bare),
+                                TASK("x", .avoid = (stow_avoid[]){{"zone", bare}, {0}}),
+                                TASK("x", .spread = (stow_spread[]){{"zone", bare, 1}, {0}}),
+                                NULL};
+    for (const stow_task **task = tasks; *task; task++)
+        assert_int_equal(stow_task_add(c, *task, &err), STOW_EINVAL);
+    assert_string_equal(err.message, "x: the label app has no value");
+    assert_int_equal(stow_node_put(c, NODE("x", .labels = bare), &err), STOW_EINVAL);
+    assert_int_equal(stow_node_put(c, NODE("x", .labels = LABELS({STOW_KEY_NODE, "a"})), &err),
+                     STOW_EINVAL);
+    assert_int_equal(stow_node_put(c, NODE("x", .labels = twice), &err), STOW_EINVAL);
+    assert_string_equal(err.message, "x: the label zone is listed twice");
+    expect_plan(c);
+    stow_cluster_free(c);
+}
+
+TEST(a_plan_can_keep_running_tasks_and_tell_nodes_by_name)
+{
+    stow_cluster *c = build();
+    const stow_label *db = LABELS({"app", "db"});
+    const stow_avoid *apart = (stow_avoid[]){{STOW_KEY_NODE, db}, {0}};
+    const stow_label *on_a = LABELS({STOW_KEY_NODE, "a"});
+    assert_int_equal(stow_task_add(c, TASK("db-0", NULL, db, on_a, .avoid = apart), NULL), STOW_OK);
+    assert_int_equal(stow_task_add(c, TASK("db-1", NULL, db, on_a), NULL), STOW_OK);
+    stow_plan *plan;
+    char text[200];
+    stow_plan_options options = {.never_evicts = true};
+    assert_int_equal(stow_plan_create(&plan, c, &options, NULL), STOW_EINVAL);
+    options.size = sizeof options;
+    assert_int_equal(stow_plan_create(&plan, c, &options, NULL), STOW_OK);
+    describe(plan, text, sizeof text);
+    assert_string_equal(text, "web-0>b web-1>- train>gpu db-0>a db-1>- ");
+    stow_cluster_free(c);
+}
+
+TEST(the_version_is_one_number_too)
+{
+    char text[32];
+    (void)snprintf(text, sizeof text, "%d.%d.%d", STOW_VERSION_NUMBER / 10000,
+                   STOW_VERSION_NUMBER / 100 % 100, STOW_VERSION_NUMBER % 100);
+    assert_string_equal(stow_version(), text);
+}
+
 /* A call that fails must have changed nothing, so making it again leads to the same plan. */
 TEST(each_allocation_can_fail)
 {
@@ -137,8 +187,8 @@ TEST(each_allocation_can_fail)
         for (int step = 0; step < STEPS; step++)
             if (build_step(cluster, step, &err) != STOW_OK)
                 assert_int_equal(build_step(cluster, step, NULL), STOW_OK);
-        if (stow_plan_create(&plan, cluster, &err) != STOW_OK)
-            assert_int_equal(stow_plan_create(&plan, cluster, NULL), STOW_OK);
+        if (stow_plan_create(&plan, cluster, NULL, &err) != STOW_OK)
+            assert_int_equal(stow_plan_create(&plan, cluster, NULL, NULL), STOW_OK);
         failed = allocation_failed();
         assert_true(err.status == STOW_OK || (failed && err.status == STOW_ENOMEM));
         describe(plan, text, sizeof text);
@@ -163,7 +213,7 @@ TEST(ever_new_names_and_selectors_do_not_pile_up)
             stow_task_add(cluster,
                           TASK(name, NULL, own, .avoid = (stow_avoid[]){{"zone", own}, {0}}), NULL),
             STOW_OK);
-        assert_int_equal(stow_plan_create(&plan, cluster, NULL), STOW_OK);
+        assert_int_equal(stow_plan_create(&plan, cluster, NULL, NULL), STOW_OK);
         stow_plan_free(plan);
         assert_int_equal(stow_task_remove(cluster, name, NULL), STOW_OK);
         long *peak = &peaks[i >= 2000];
@@ -179,6 +229,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_plan_spreads_and_preempts_and_leaves_the_cluster_alone),
         cmocka_unit_test(mistakes_are_explained_and_change_nothing),
+        cmocka_unit_test(labels_that_could_mean_two_things_are_refused),
+        cmocka_unit_test(a_plan_can_keep_running_tasks_and_tell_nodes_by_name),
+        cmocka_unit_test(the_version_is_one_number_too),
         cmocka_unit_test(each_allocation_can_fail),
         cmocka_unit_test(ever_new_names_and_selectors_do_not_pile_up),
     };

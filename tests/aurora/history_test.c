@@ -116,6 +116,8 @@ static void check_victims(const struct aurora_config *own, stow_aurora_events ev
             task_id victim = aurora_task_named(h.a, events.at[i].task);
             const struct aurora_config *other = h.a->tasks.at[victim].group->config;
             assert_int_equal(task_at(h.a->cluster, victim)->node, node);
+            assert_ptr_equal(
+                h.a->tasks.at[aurora_task_named(h.a, events.at[i].preemptor)].group->config, own);
             assert_true(other->tier != STOW_AURORA_TIER_PREFERRED ||
                         own->tier == STOW_AURORA_TIER_PREFERRED);
             assert_true((own->tier == STOW_AURORA_TIER_PREFERRED &&
@@ -192,7 +194,7 @@ static void step(void)
     else if (roll < 35)
         *task = did(stow_aurora_task_remove(armed(), *task, NULL), STOW_OK) ? 0 : *task;
     else if (is_pending(*task) && roll < 40)
-        did(stow_aurora_task_assign(armed(), *task, some_host(), NULL), STOW_ENOENT);
+        did(stow_aurora_task_bind(armed(), *task, some_host(), NULL), STOW_ENOENT);
     else if (is_pending(*task))
         attempt(*task);
 }

@@ -47,7 +47,7 @@ static stow_aurora_task add(const stow_aurora_config *config, size_t count)
 
 static stow_aurora_task run_on(const char *host, stow_aurora_task task)
 {
-    OK(stow_aurora_task_assign(a, task, host, NULL));
+    OK(stow_aurora_task_bind(a, task, host, NULL));
     return task;
 }
 
@@ -358,7 +358,7 @@ TEST(bad_calls_are_refused)
     assert_int_equal(stow_aurora_offer_put(a, "g", NULL, &err), STOW_ENOENT);
     assert_string_equal(err.message, "there is no host g");
     assert_int_equal(stow_aurora_offer_put(a, "h", &(stow_aurora_offer){{-1}}, &err), STOW_EINVAL);
-    assert_int_equal(stow_aurora_task_assign(a, task, "h", &err), STOW_EINVAL);
+    assert_int_equal(stow_aurora_task_bind(a, task, "h", &err), STOW_EINVAL);
     assert_int_equal(stow_aurora_schedule(a, -1, 1, &events, &err), STOW_EINVAL);
     const stow_aurora_constraint *bad[] = {RULES({"rack", AMONG("r"), .limit = 1}),
                                            RULES({"rack", (const char *[]){NULL}}),

@@ -70,7 +70,7 @@ class FuturesTest(Case):
 
     def check_future(self, referee, future, deleted=False):
         displaced = referee.take_away(future["nodes"], deleted)
-        self.assertEqual(future["displaced"], len(displaced))
+        self.assertEqual(future["displaced_count"], len(displaced))
         self.met[future["verdict"] + "?" * future["order_dependent"]] += 1
         if future["verdict"] == "yes":
             referee.carry_out(future)

@@ -247,6 +247,41 @@ class VerdictTest(Case):
             ("yes", {"default/g": "waiting for scheduling gates: [a b]"}),
         )
 
+    def test_a_pod_that_names_its_node_meets_no_scheduler(self):
+        low = pod("low", "3", owner=("ReplicaSet", "r"), nodeName="a")
+        result = self.place([*NODES, low], [pod("p", "3", nodeName="a", priority=9)])
+        self.assertEqual((result["verdict"], result["evicted"]), ("no", []))
+        late = make(
+            "StorageClass", "late", provisioner="csi", volumeBindingMode="WaitForFirstConsumer"
+        )
+        claim = make(
+            "PersistentVolumeClaim", "c", "default", spec=claim_spec(storageClassName="late")
+        )
+        for spec, verdict in ({}, "yes"), ({"nodeName": "a"}, "unknown"):
+            proposal = [claim, pod("p", volumes=uses_claims("c"), **spec)]
+            self.assertEqual(self.place([*NODES, late], proposal)["verdict"], verdict)
+
+    def test_a_quota_that_is_applied_again_keeps_what_it_has_counted(self):
+        quota = make("ResourceQuota", "q", "default", spec={"hard": {"pods": "2"}})
+        cluster = [*NODES, {**quota, "status": {"used": {"pods": "2"}}}]
+        self.assertEqual(self.place(cluster, [quota, pod("p")])["verdict"], "no")
+
+    def test_a_field_in_the_wrong_place_is_no_yes(self):
+        port, cron = pod("p"), workload("CronJob", "w")
+        port["spec"]["containers"][0]["ports"] = [{"containerPort": 80, "hostport": 80}]
+        cron["spec"]["parallelism"] = 50
+        gpu = pod("p", resources={"limits": {"nvidia.com/gpu": "1"}})
+        for proposal, field in (port, "hostport"), (cron, "parallelism"), (gpu, "nvidia.com/gpu"):
+            self.assertIn(f'"{field}"', self.place(NODES, [proposal])["unknown"][0]["reason"])
+
+    def test_what_a_yes_rests_on_is_said(self):
+        for proposal, words in (
+            (pod("p", schedulerName="defualt-scheduler"), "named defualt-scheduler runs"),
+            (pod("p", "9", schedulingGates=[{"name": "g"}]), "is not judged"),
+            (node("a", "64"), "Node a replaces"),
+        ):
+            self.assertIn(words, " ".join(self.place(NODES, [proposal])["assumed"]))
+
     def test_victims(self):
         victim, urgent = pod("low", "2", nodeName="a"), pod("urgent", "4", priority=9)
         owned = owned_by(pod("low", "2", nodeName="a"), "ReplicaSet", "r")

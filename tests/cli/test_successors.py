@@ -51,6 +51,28 @@ class SuccessorTest(VacatingCase):
         self.assertEqual(reasons(self.drain(cluster, "a")), {"default/once": "job_fails"})
         self.assertEqual(self.drain(cluster, "--consolidate")["nodes"], ["b"])
 
+    def test_a_victim_of_preemption_is_replaced_by_the_same_rules(self):
+        cluster, urgent = [node("a"), node("b", "3")], [pod("urgent", "4", priority=9)]
+        web = running("web", "a")
+        once = pod("once", owner=("Job", "once"), nodeName="a")
+        elsewhere = pod("web", namespace="v", owner=("ReplicaSet", "web-1"), nodeName="a")
+        full = make("ResourceQuota", "q", "v", spec={"hard": {"pods": "0"}})
+        for verdict, words, more in (
+            ("yes", "", [*web, workload("ReplicaSet", "web-1", 1)]),
+            (
+                "unknown",
+                "names the node a",
+                [*web, workload("ReplicaSet", "web-1", 1, pod_spec(nodeName="a"))],
+            ),
+            ("unknown", "asks for more", [*web, workload("ReplicaSet", "web-1", 1, pod_spec("9"))]),
+            ("unknown", "exceeded quota", [elsewhere, full]),
+            ("yes", "", [once, workload("Job", "once")]),
+            ("no", "", [once, workload("Job", "once", backoffLimit=0)]),
+        ):
+            result = self.place(cluster + more, urgent)
+            self.assertEqual(result["verdict"], verdict)
+            self.assertIn(words, str(result["unknown"]))
+
     def test_a_claim_that_one_node_can_attach_is_not_shared_out(self):
         volume, claim = volume_in("zone-a")
         volume["spec"]["csi"] = {"driver": "disk", "volumeHandle": "1"}

@@ -62,7 +62,7 @@ class LoseTest(VacatingCase):
     def test_a_dead_zone_still_counts_in_a_spread_until_it_is_deleted(self):
         result = self.lose(self.spread_over_three_zones(), "--each", ZONE)
         self.assertEqual(result["verdict"], "no")
-        outcomes = [(c["lost"], c["displaced"], len(c["unplaced"])) for c in result["cases"]]
+        outcomes = [(c["lost"], c["displaced_count"], len(c["unplaced"])) for c in result["cases"]]
         self.assertEqual(outcomes, [(f"zone-{zone}", 2, 2) for zone in "abc"])
         self.assertIn(
             "0/3 nodes are available: 1 node(s) had untolerated taint(s), 2 node(s) didn't match "
@@ -117,7 +117,9 @@ class LoseTest(VacatingCase):
         cluster = zoned("a", "b") + [pod("bare", nodeName="a"), agent_on("a"), agent_on("b")]
         cases = self.lose(cluster, "--each", "node")["cases"]
         self.assertEqual(unplaced(cases[0]), {"default/bare": "no controller would recreate it"})
-        self.assertEqual([(c["verdict"], c["displaced"]) for c in cases], [("no", 1), ("yes", 0)])
+        self.assertEqual(
+            [(c["verdict"], c["displaced_count"]) for c in cases], [("no", 1), ("yes", 0)]
+        )
 
     def test_a_pod_that_tolerates_the_outage_is_called_out(self):
         rule = {
@@ -219,7 +221,7 @@ class DrainTest(VacatingCase):
         self.assertIn("default/web", result["vetoed"][0]["message"])
         for allowed, rounds in (1, 3), (2, 2), (3, 1):
             result = self.drain(cluster + [budget("web", allowed)], "a")
-            self.assertEqual((result["verdict"], result["rounds"]), ("yes", rounds))
+            self.assertEqual((result["verdict"], result["round_count"]), ("yes", rounds))
         second = {**budget("web", 9), "metadata": {"name": "other"}}
         result = self.drain(cluster + [budget("web", 9), second], "a")
         self.assertIn("more than one", result["vetoed"][0]["message"])

@@ -33,9 +33,9 @@ struct goods goods_of(const stow_offer *offer)
             goods.of[PORTS] |= (2 << r->ranges[j].last) - (1 << r->ranges[j].first);
         enum kind plain = *r->name == 'c' ? CPUS : *r->name == 'm' ? MEM : GPUS;
         if (!r->items && !r->ranges)
-            goods.of[r->revocable ? REVOCABLE_CPUS
-                     : r->role    ? CPUS_OF_A + plain
-                                  : plain] += r->count;
+            goods.of[r->flags & STOW_RESOURCE_REVOCABLE ? REVOCABLE_CPUS
+                     : r->role                          ? CPUS_OF_A + plain
+                                                        : plain] += r->count;
     }
     return goods;
 }

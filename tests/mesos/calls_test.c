@@ -152,11 +152,11 @@ TEST(new_attributes_and_deactivation_end_filters)
 TEST(a_pause_drops_what_would_have_been_flushed)
 {
     stow_allocator *a = MARKET(0);
-    stow_allocator_pause(a, true);
+    stow_allocator_set_paused(a, true);
     add_framework("f", "*");
     add_agent("n", "cpus:1");
     assert_string_equal(cycle(), "");
-    stow_allocator_pause(a, false);
+    stow_allocator_set_paused(a, false);
     assert_string_equal(flush(), "");
     assert_string_equal(cycle(), "f@n=cpus:1");
 }
@@ -192,7 +192,7 @@ TEST(constraints_and_capabilities_hide_agents)
     assert_string_equal(cycle(), "f@0=cpus{REV}:2 f@2=cpus{REV}:2 f@g=cpus:1;gpus:1");
 }
 
-static void remove_the_other(const char *framework, const stow_offer *offers, size_t count,
+static void remove_the_other(const char *framework, const stow_offer *const *offers, size_t count,
                              void *calls)
 {
     ++*(int *)calls;
@@ -200,13 +200,13 @@ static void remove_the_other(const char *framework, const stow_offer *offers, si
     FAILS(stow_allocator_cycle(market.allocator, 0, remove_the_other, calls, &err), STOW_EBUSY,
           "inside");
     OK(stow_framework_remove(market.allocator, *framework == 'a' ? "b" : "a", NULL));
-    OK(stow_agent_remove(market.allocator, offers->agent, NULL));
+    OK(stow_agent_remove(market.allocator, offers[0]->agent, NULL));
     for (int i = 0; i < 10000; i++) {
         char role[16];
         (void)snprintf(role, sizeof role, "r%d", i);
         OK(stow_allocator_set_weight(market.allocator, role, 1, NULL));
     }
-    assert_int_equal(stow_offer_scalar(offers, "cpus", false), 1000);
+    assert_int_equal(stow_offer_scalar(offers[0], "cpus", false), 1000);
 }
 
 TEST(a_callback_may_change_anything)
@@ -241,10 +241,10 @@ TEST(what_is_held_is_not_offered_again_under_a_new_reservation)
     assert_string_equal(cycle(), "g@n=cpus:1;ports:[82-82]");
 }
 
-static void renew_everything(const char *framework, const stow_offer *offers, size_t count,
+static void renew_everything(const char *framework, const stow_offer *const *offers, size_t count,
                              void *calls)
 {
-    const char *other = strcmp(offers->agent, "n1") ? "n1" : "n2";
+    const char *other = strcmp(offers[0]->agent, "n1") ? "n1" : "n2";
     assert_int_equal(count, 1);
     if (++*(int *)calls == 1) {
         OK(stow_agent_remove(market.allocator, other, NULL));

@@ -221,7 +221,8 @@ static void claim(struct spot s)
         stock(s)->used = goods_plus(stock(s)->used, wanted);
 }
 
-static void take(const char *framework, const stow_offer *offers, size_t count, void *was_starved)
+static void take(const char *framework, const stow_offer *const *offers, size_t count,
+                 void *was_starved)
 {
     *(bool *)was_starved |= allocation_failed();
     naive_take_offers(framework, offers, count, &h.offers);
@@ -305,7 +306,7 @@ static void step(void)
     else if (roll < 36)
         claim(s);
     else if (roll < 38)
-        stow_allocator_pause(h.a, chance(&h.seed, 15));
+        stow_allocator_set_paused(h.a, chance(&h.seed, 15));
     else if (roll < 65)
         give_back(roll < 45 ? 20 : 95);
     else

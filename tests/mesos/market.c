@@ -37,7 +37,8 @@ void claim(const char *framework, const char *role, const char *agent, const cha
                             resources, NULL));
 }
 
-static void take(const char *framework, const stow_offer *offers, size_t count, void *context)
+static void take(const char *framework, const stow_offer *const *offers, size_t count,
+                 void *context)
 {
     (void)context;
     market.calls++;
@@ -46,11 +47,11 @@ static void take(const char *framework, const stow_offer *offers, size_t count, 
         struct seen_offer *seen = &market.offers[market.count++];
         *seen = (struct seen_offer){0};
         (void)snprintf(seen->framework, sizeof seen->framework, "%s", framework);
-        (void)snprintf(seen->role, sizeof seen->role, "%s", offers[i].role);
-        (void)snprintf(seen->agent, sizeof seen->agent, "%s", offers[i].agent);
-        stow_offer added = {.resources = offers[i].added, offers[i].added_count};
+        (void)snprintf(seen->role, sizeof seen->role, "%s", offers[i]->role);
+        (void)snprintf(seen->agent, sizeof seen->agent, "%s", offers[i]->agent);
+        stow_offer added = {.resources = offers[i]->added, offers[i]->added_count};
         stow_offer_format(&added, seen->resources, sizeof seen->resources);
-        stow_offer_format(&offers[i], seen->whole, sizeof seen->whole);
+        stow_offer_format(offers[i], seen->whole, sizeof seen->whole);
     }
 }
 

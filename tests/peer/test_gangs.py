@@ -2,6 +2,7 @@
 
 import json
 import signal
+import threading
 import time
 
 from batch import (
@@ -155,6 +156,25 @@ class GangTest(BatchCase):
             )
             replica.stop()
             self.clear()
+
+    def test_binds_that_have_waited_go_to_no_node_that_has_filled_since(self):
+        proxy, arrived, proceed = self.using(Proxy(self.plane)), [], threading.Event()
+
+        def stall(request):
+            if request.route.endswith("/binding"):
+                arrived.append(request.route)
+                proceed.wait(30)
+
+        proxy.intercept = stall
+        self.create(node("a", "100"), *gang("g", 100))
+        self.lead(through=proxy)
+        self.settles_on({}, 1)
+        wait_for("a bind", lambda: arrived, 30)
+        self.create(pod("squatter", "30", nodeName="a"), node("b", "100"))
+        self.settles_on({"squatter": 1}, 1)
+        proceed.set()
+        self.settles_on({"g": 100, "squatter": 1}, 0)
+        self.assertEqual(list(self.bound().values()).count("a"), 71)
 
     def test_a_gang_that_has_been_whole_is_not_released(self):
         self.create(node("a"), *gang("g", 3))
