@@ -11,6 +11,7 @@ struct question {
     struct map refusals; /* a shape, a job or both -> a place in `answer->unplaced`, plus one */
     uint64_t refusals_era;
     struct map successors;
+    const char *last_scheduler; /* that was noted */
 };
 
 enum doubt ask_note_doubts(struct kube *kube, const struct pod *pod, bool fits)
@@ -63,6 +64,21 @@ static void add_unplaced(struct question *q, const struct pod *pod, bool counts)
     map_free(&explanation.fitting);
 }
 
+/* No dump shows which schedulers run, or how they are configured. */
+static void note_scheduler(struct kube *kube, const struct pod *pod)
+{
+    const char *name = pod->spec->scheduler;
+    enum flavour flavour = batcher_of(kube)->config.flavour;
+    if (!name || name == pod->translation->profile->name ||
+        text_among(name, "default-scheduler stowplan"))
+        return;
+    if (!text_among(name, "volcano yunikorn"))
+        ASSUME(kube, "a scheduler named %s runs, and decides as this one does", name);
+    else if (flavour != (text_is(name, "volcano") ? FLAVOUR_VOLCANO : FLAVOUR_YUNIKORN))
+        ASSUME(kube, "%s's own configuration holds none of its pods back; give it with --config",
+               name);
+}
+
 static void judge_pod(struct question *q, const struct pod *pod)
 {
     struct kube *kube = q->kube;
@@ -84,19 +100,14 @@ static void judge_pod(struct question *q, const struct pod *pod)
         doubt = ask_note_doubts(kube, pod, node != NO_NODE);
     if (doubt >= YES_IS_UNSURE)
         return;
+    if (node != NO_NODE && pod->spec->scheduler != q->last_scheduler) {
+        q->last_scheduler = pod->spec->scheduler;
+        note_scheduler(kube, pod);
+    }
     if (node != NO_NODE)
         must_push(&q->answer->placed, (struct placement){pod, node});
     else
         add_unplaced(q, pod, !pod->was_stuck || pod->is_kept);
-}
-
-/* No dump shows which schedulers run, so a slip in the name cannot be told from one of them. */
-static void note_scheduler(struct kube *kube, const struct pod *pod)
-{
-    const char *name = pod->spec->scheduler;
-    if (name && name != pod->translation->profile->name &&
-        !text_among(name, "default-scheduler stowplan volcano yunikorn"))
-        ASSUME(kube, "a scheduler named %s runs, and decides as this one does", name);
 }
 
 static void judge_rollout(struct question *q, const struct rollout *rollout)
@@ -105,8 +116,6 @@ static void judge_rollout(struct question *q, const struct rollout *rollout)
     const struct change *change = rollout->change;
     for (size_t i = 0; i < rollout->created; i++)
         judge_pod(q, change->fresh.at[i]);
-    if (rollout->created)
-        note_scheduler(kube, change->fresh.at[0]);
     if (rollout->created && world_is_gated(change->fresh.at[0]))
         ASSUME(kube, "%s has scheduling gates, so whether it would fit is not judged",
                kube_describe(kube, change->object));

@@ -65,13 +65,10 @@ static void list_tolerations(struct kube *kube, const struct pod_spec *spec,
             if (taints[i]->soft || text_begins(taints[i]->key, "node.kubernetes.io/") ||
                 taint_is_tolerated(taints[i], spec->tolerations))
                 continue;
-            struct map_slot *slot = must_slot(&numbers, taints[i]);
-            if (!slot->number) {
-                must_push(&all, (struct remedy){REMEDY_TOLERATION, taints[i], (int64_t)all.count});
-                slot->number = (int64_t)all.count;
-            }
-            assert(all.at);
-            all.at[slot->number - 1].value++;
+            size_t row =
+                must_row(&numbers, taints[i], &all,
+                         (struct remedy){REMEDY_TOLERATION, taints[i], (int64_t)all.count});
+            all.at[row].value++;
         }
     }
     vec_sort(&all, most_valuable_first);

@@ -6,6 +6,7 @@
 #include "controllers/reconcile.h"
 #include "engine/choose.h"
 #include "engine/transaction.h"
+#include "kube/kinds.h"
 #include "kube/quota.h"
 #include "share/line.h"
 #include "share/recall.h"
@@ -25,6 +26,7 @@ struct search {
     struct kube *kube;
     const char *name, *key;
     bool any_namespace;
+    enum kind kind; /* KIND_NONE for any */
     struct pod *found, *rival;
     const struct change *change; /* that would create `found` */
     enum match match;
@@ -37,15 +39,49 @@ static bool is_named(const struct search *search, const char *key)
                    (search->any_namespace && text_is(strchr(key, '/') + 1, search->name)));
 }
 
+static bool is_of_kind(const struct search *search, enum kind kind)
+{
+    return search->kind == KIND_NONE || search->kind == kind;
+}
+
+/* Takes the kind from "deploy/web", unless a namespace has that name. */
+static enum kind take_kind(struct kube *kube, const char **name)
+{
+    static const struct {
+        const char *words;
+        enum kind kind;
+    } kinds[] = {{"pod pods po", KIND_POD},
+                 {"deployment deployments deploy", KIND_DEPLOYMENT},
+                 {"statefulset statefulsets sts", KIND_STATEFUL_SET},
+                 {"daemonset daemonsets ds", KIND_DAEMON_SET},
+                 {"replicaset replicasets rs", KIND_REPLICA_SET},
+                 {"replicationcontroller rc", KIND_REPLICATION_CONTROLLER},
+                 {"job jobs", KIND_JOB},
+                 {"cronjob cronjobs cj", KIND_CRON_JOB}};
+    const char *slash = strchr(*name, '/');
+    const char *word = slash ? atom_format(kube->atoms, "%.*s", (int)(slash - *name), *name) : NULL;
+    EACH_IN (i, &kube->namespaces)
+        if (kube->namespaces.at[i] == word)
+            return KIND_NONE;
+    for (size_t i = 0; word && i < COUNT_OF(kinds); i++) {
+        if (text_among(word, kinds[i].words) || text_is(word, kind_info(kinds[i].kind)->name)) {
+            *name = slash + 1;
+            return kinds[i].kind;
+        }
+    }
+    return KIND_NONE;
+}
+
 static void consider(struct search *search, struct pod *pod, const struct change *change)
 {
     enum kind kind;
     enum match match = NO_MATCH;
-    if (is_named(search, pod->object.key))
+    if (is_named(search, pod->object.key) && is_of_kind(search, KIND_POD))
         match = pod->object.key == search->key ? SAME_KEY : SAME_NAME;
     else if (search->match < PENDING_POD_OF_WORKLOAD && !pod->finished && pod->object.owner &&
              strstr(pod->object.owner, search->name) &&
-             is_named(search, lineage_top_owner(search->kube, pod, &kind)))
+             is_named(search, lineage_top_owner(search->kube, pod, &kind)) &&
+             is_of_kind(search, kind))
         match = pod->node ? RUNNING_POD_OF_WORKLOAD : PENDING_POD_OF_WORKLOAD;
     if (match == SAME_NAME && search->match == SAME_NAME &&
         pod->object.key != search->found->object.key)
@@ -90,6 +126,9 @@ static stow_status find(struct search *search, const struct change_list *changes
                          search->found->object.key);
     if (search->found)
         return STOW_OK;
+    if (search->kind != KIND_NONE && search->kind != KIND_POD)
+        return error_set(err, STOW_ENOENT, "there is no pod of a %s %s",
+                         kind_info(search->kind)->name, search->name);
     each_pod(search, changes, suggest);
     if (search->rival)
         return error_set(err, STOW_ENOENT, "there is no pod %s; did you mean %s?", search->name,
@@ -277,6 +316,7 @@ stow_status ask_why(const struct play *play, const char *name, const char *names
 {
     struct kube *kube = play->stage.kube;
     *out = (struct judgement){.preemption.node = NO_NODE};
+    enum kind kind = take_kind(kube, &name);
     bool has_namespace = strchr(name, '/');
     struct search search = {
         .kube = kube,
@@ -287,6 +327,7 @@ stow_status ask_why(const struct play *play, const char *name, const char *names
                                       : "default",
                         name),
         .any_namespace = !has_namespace && !namespace,
+        .kind = kind,
         .nearest.typed = name,
     };
     TRY(find(&search, &play->changes, err));

@@ -64,6 +64,10 @@ static bool is_ours(const struct batcher *b, const struct pod *pod)
     const char *scheduler = pod->spec->scheduler;
     if (b->scheduler_names)
         return list_has(b->scheduler_names, scheduler);
+    /* YuniKorn's admission controller would take it, whatever name a dry run has filled in. */
+    if (b->config.flavour == FLAVOUR_YUNIKORN && (pod->source || pod->object.proposed) &&
+        yunikorn_queue_of(pod->labels, pod->object.annotations))
+        return true;
     return !pod->is_mirror && !text_is(scheduler, "default-scheduler");
 }
 
@@ -78,6 +82,9 @@ static label_list owner_annotations(const struct batcher *b, const struct pod *p
 static bool implies_a_job(const struct batcher *b, const struct pod *pod)
 {
     if (b->config.flavour == FLAVOUR_VOLCANO && is_ours(b, pod))
+        return true;
+    if (!b->scheduler_names && text_is(pod->spec->scheduler, "volcano") &&
+        store_get(&b->kube->store, KIND_QUEUE, atom_text(b->kube->atoms, "default")))
         return true;
     label_list both[] = {pod->object.annotations,
                          pod->object.owner ? owner_annotations(b, pod) : NULL};

@@ -148,7 +148,9 @@ void scenario_read(struct reader *r, const struct doc *object, struct scenario *
 {
     r->dialect = out;
     if (!doc_get(object, "format"))
-        field_fail(r, object, "a scenario is one map, with a format, a suite and cases");
+        field_fail(r, object,
+                   "this is not the results of a bench, and a scenario is one map, with a format, "
+                   "a suite and cases");
     int64_t format = field_count(r, object, "format", 0);
     if (format != FORMAT)
         field_fail(r, doc_get(object, "format"),

@@ -291,7 +291,7 @@ const struct command bench_command = {
     .argument = "SUITE|FILE",
     .flags = "cluster/bench case repeat compare out save-inputs output/bench kubeconfig context "
              "scenarios "
-             "scheduler-name preload synthetic-nodes cleanup",
+             "scheduler-name/bench preload synthetic-nodes cleanup",
     .about = "Times scheduling, and checks each result. These suites run in this process:\n"
              "  " SUITE_NAMES "\n"
              "FILE is one of them, edited; or saved results, to show again; or a conf.yaml of\n"

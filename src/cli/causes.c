@@ -98,7 +98,7 @@ static void write_json(const struct offline *offline, const struct plan_view *vi
         json_close_map(json);
     }
     json_close_list(json);
-    plan_write(offline, json, view);
+    plan_write_play(offline, json, view);
     offline_write_notes(offline, json);
     json_end(json);
     causes_free(&causes);

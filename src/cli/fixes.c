@@ -108,7 +108,7 @@ static void print_outcome(const struct offline *offline, const struct fixes *fix
 void fixes_print(const struct offline *offline, const struct fixes *fixes)
 {
     size_t tasks = list_count(fixes->tasks);
-    bool has_patch = false;
+    bool has_patch = false, patches_pod = false;
     if (!tasks)
         return;
     if (!fixes->found.count) {
@@ -128,6 +128,7 @@ void fixes_print(const struct offline *offline, const struct fixes *fixes)
             const struct wording *w = &change->wording;
             has_patch |=
                 w->patch && change->kind != REMEDY_LIMIT && !text_begins(w->object, "Pod ");
+            patches_pod |= w->patch && text_begins(w->object, "Pod ");
             if (w->command || w->patch)
                 terminal_show(&offline->terminal, 5,
                               w->command ? w->command
@@ -135,6 +136,10 @@ void fixes_print(const struct offline *offline, const struct fixes *fixes)
                                                        w->object, w->patch));
         }
     }
+    if (patches_pod)
+        terminal_say(
+            &offline->terminal, FAINT, 2,
+            "Little of a Pod can be changed in place: patch its manifest, and create it again.");
     if (has_patch)
         terminal_say(
             &offline->terminal, FAINT, 2,

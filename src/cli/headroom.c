@@ -78,7 +78,8 @@ static void print_one(const struct offline *offline, const struct headroom *row,
     if (!row->refusal.message)
         return;
     offline_say_heading(offline, "What stops the next: %s", refusal_cause(row->refusal));
-    if (row->refusal.cause)
+    if (row->refusal.cause &&
+        (row->refusal.hints || !text_is(row->refusal.cause, row->refusal.message)))
         offline_say_refusal(offline, 2, row->refusal);
     if (row->could_evict)
         terminal_say(&offline->terminal, FAINT, 2,

@@ -64,7 +64,7 @@ void offline_write_proposal(const struct offline *offline, json_writer *json,
     }
     json_open_map(json, "proposal");
     json_text(json, "verdict", verdict_name(proposal->verdict));
-    plan_write(offline, json, proposal);
+    plan_write_play(offline, json, proposal);
     json_close_map(json);
 }
 

@@ -36,12 +36,8 @@ static int64_t set_number(struct atlas_writer *w, label_list labels)
 {
     if (!labels)
         return -1;
-    struct map_slot *slot = must_slot(&w->label_numbers, labels);
-    if (!slot->number) {
-        must_push(&w->sets, labels);
-        slot->number = (int64_t)w->sets.count;
-    }
-    return slot->number - 1;
+    size_t row = must_row(&w->label_numbers, labels, &w->sets, labels);
+    return (int64_t)row;
 }
 
 static void write_node(struct atlas_writer *w, node_id node)
@@ -83,13 +79,8 @@ static void write_labels(struct atlas_writer *w)
         json_open_list(w->json, NULL);
         EACH (i, w->sets.at[s]) {
             const struct label *label = w->sets.at[s][i];
-            struct map_slot *slot = *label->key ? must_slot(&numbers, label) : NULL;
-            if (slot && !slot->number) {
-                must_push(&w->labels, label);
-                slot->number = (int64_t)w->labels.count;
-            }
-            if (slot)
-                json_integer(w->json, NULL, slot->number - 1);
+            if (*label->key)
+                json_integer(w->json, NULL, (int64_t)must_row(&numbers, label, &w->labels, label));
         }
         json_close_list(w->json);
     }

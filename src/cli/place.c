@@ -5,19 +5,7 @@
 static void write_json(const struct offline *offline, const struct plan_view *view)
 {
     json_writer *json = offline_begin_json(view->verdict, view->is_order_dependent);
-    plan_write(offline, json, view);
-    plan_write_tasks(offline, json, "stopped", &view->stopped);
-    json_texts(json, "stalled", view->stalled.at, view->stalled.count);
-    if (offline->dialect->write_failure) {
-        plan_write_tasks(offline, json, "updated", &view->updated);
-        json_open_list(json, "failed");
-        EACH_IN (i, &view->failures) {
-            json_open_map(json, NULL);
-            offline->dialect->write_failure(view->failures.at[i], json);
-            json_close_map(json);
-        }
-        json_close_list(json);
-    }
+    plan_write_play(offline, json, view);
     offline_write_notes(offline, json);
     json_end(json);
 }

@@ -56,6 +56,23 @@ void plan_write(const struct offline *offline, json_writer *json, const struct p
     plan_write_evicted(json, view);
 }
 
+void plan_write_play(const struct offline *offline, json_writer *json, const struct plan_view *view)
+{
+    plan_write(offline, json, view);
+    plan_write_tasks(offline, json, "stopped", &view->stopped);
+    json_texts(json, "stalled", view->stalled.at, view->stalled.count);
+    if (offline->dialect->write_failure) {
+        plan_write_tasks(offline, json, "updated", &view->updated);
+        json_open_list(json, "failed");
+        EACH_IN (i, &view->failures) {
+            json_open_map(json, NULL);
+            offline->dialect->write_failure(view->failures.at[i], json);
+            json_close_map(json);
+        }
+        json_close_list(json);
+    }
+}
+
 static const char *row_name(const struct offline *offline, const struct group_row *row,
                             const char *family)
 {

@@ -9,6 +9,9 @@ void plan_write_tasks(const struct offline *offline, json_writer *json, const ch
 void plan_write_evicted(json_writer *json, const struct plan_view *view);
 /* `placed`, `unplaced` and `evicted`. */
 void plan_write(const struct offline *offline, json_writer *json, const struct plan_view *view);
+/* The same, with what a proposal stops, updates and stalls. */
+void plan_write_play(const struct offline *offline, json_writer *json,
+                     const struct plan_view *view);
 
 /* Each prints nothing if it has no rows, and else begins with a blank line. */
 void plan_print_placed(const struct offline *offline, const struct plan_view *view,

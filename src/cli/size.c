@@ -93,7 +93,7 @@ static void work_out(struct offline *offline, struct answer *a)
 static void write_json(const struct offline *offline, const struct answer *a)
 {
     json_writer *json = offline_begin_json(a->verdict, a->view.is_order_dependent);
-    json_integer(json, "node_count", (int64_t)a->sizing.nodes.count);
+    json_integer(json, "added_count", (int64_t)a->sizing.nodes.count);
     json_integer(json, "lower_bound", (int64_t)a->bound.nodes);
     if (a->price >= 0) {
         json_real(json, "price", a->price);

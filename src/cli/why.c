@@ -257,9 +257,9 @@ const struct command why_command = {
         "Judges one task against those that run, on every node: its scores where it fits,\n"
         "and every rule that fails where it does not. Then it tries changes that would let it\n"
         "in. With no TASK, it groups all that stays pending by cause.\n\n"
-        "TASK is NAMESPACE/NAME or NAME. The name of a workload stands for one of its pods,\n"
-        "a pending one if there is any. For Nomad it is JOB, JOB.GROUP, JOB.GROUP[INDEX] or\n"
-        "the ID of an allocation.\n",
+        "TASK is [NAMESPACE/]NAME or KIND/NAME. The name of a workload stands for one of its\n"
+        "pods, a pending one if there is any. For Nomad it is JOB, JOB.GROUP, JOB.GROUP[INDEX]\n"
+        "or the ID of an allocation.\n",
     .examples = "  stowplan why -c cluster.json\n"
                 "  stowplan why -c cluster.json ml/train-7\n"
                 "  stowplan why -c cluster.json -f deployment.yaml shop/cart -o wide\n"

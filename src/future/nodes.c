@@ -110,6 +110,9 @@ static stow_status add_matching(struct scene *scene, const char *text, uint64_t 
             count++;
         }
     }
+    if (!count && text_begins(text, "zone") && *scene->zone_key)
+        return error_set(err, STOW_ENOENT, "no node matches \"%s\"; the label of a zone is %s",
+                         text, scene->zone_key);
     return count ? STOW_OK : error_set(err, STOW_ENOENT, "no node matches \"%s\"", text);
 }
 
@@ -171,13 +174,8 @@ struct region_list nodes_divide(struct scene *scene, struct division division)
                                : scene->ops->node_name(scene, node);
         if (!name)
             continue;
-        struct map_slot *slot = must_slot(&numbers, name);
-        if (!slot->number) {
-            must_push(&regions, (struct region){name});
-            slot->number = (int64_t)regions.count;
-        }
-        assert(regions.at);
-        must_push(&regions.at[slot->number - 1].nodes, node);
+        size_t row = must_row(&numbers, name, &regions, (struct region){name});
+        must_push(&regions.at[row].nodes, node);
     }
     map_free(&numbers);
     vec_sort(&regions, text_order);

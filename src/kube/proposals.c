@@ -28,10 +28,12 @@ static void keep_last_of_each_proposal(struct kube *kube)
     struct map seen[KIND_COUNT] = {0};
     for (size_t i = kube->proposals.count; i--;) {
         const struct object *object = kube->proposals.at[i];
-        if (map_get(&seen[object->kind], object->key))
+        if (must_slot(&seen[object->kind], object->key)->number++) {
+            if (kind_runs_pods(object->kind))
+                ASSUME(kube, "%s is proposed more than once, and only the last counts",
+                       kube_describe(kube, object));
             free(take_proposal(kube, i));
-        else
-            must_hold(map_put(&seen[object->kind], object->key, object));
+        }
     }
     for (size_t i = 0; i < KIND_COUNT; i++)
         map_free(&seen[i]);

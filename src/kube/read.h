@@ -51,6 +51,8 @@ extern const char pod_spec_fields[], container_fields[];
 
 /* With the API server's defaults. `holder` is a pod or a template; `status` may be NULL. */
 struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const struct doc *status);
+/* For a pod that is yet to be made: doubts one whose `os` no rule of its own may ensure. */
+void read_pod_os(struct reader *r, const struct doc *holder, struct pod_spec *spec);
 LIST(struct pod_volume) read_pod_volumes(struct reader *r, const struct doc *spec);
 /* `holder` is a claim or a template for one. */
 const struct claim_spec *read_claim_spec(struct reader *r, const struct doc *holder);
@@ -64,6 +66,10 @@ const char *csi_driver_of(struct atoms *atoms, const char *provisioner);
 #define RESTARTED_AT "kubectl.kubernetes.io/restartedAt"
 /* On a template that a snapshot has cut down: its fingerprint when it was whole, in hexadecimal. */
 #define SAVED_FINGERPRINT "stowplan.io/fingerprint"
+#define METADATA_FIELDS                                                                            \
+    "name generateName namespace selfLink uid resourceVersion generation creationTimestamp "       \
+    "deletionTimestamp deletionGracePeriodSeconds labels annotations ownerReferences finalizers "  \
+    "managedFields"
 #define REQUIRED_AFFINITY "requiredDuringSchedulingIgnoredDuringExecution"
 #define PREFERRED_AFFINITY "preferredDuringSchedulingIgnoredDuringExecution"
 

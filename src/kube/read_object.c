@@ -61,6 +61,11 @@ struct object *read_object(struct reader *r, const struct doc *doc, enum kind ki
 {
     struct object *object = must(calloc(1, kind_info(kind)->size));
     *object = read_header(r, doc, kind, namespace, proposed);
+    if (proposed && kind_runs_pods(kind)) {
+        r->is_strict = true;
+        field_expect_only(r, doc, "apiVersion kind metadata spec status");
+        field_expect_only(r, field_map(r, doc, "metadata"), METADATA_FIELDS);
+    }
     kind_info(kind)->read(r, doc, object);
     return object;
 }

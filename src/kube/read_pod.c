@@ -203,6 +203,18 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
     return spec;
 }
 
+void read_pod_os(struct reader *r, const struct doc *holder, struct pod_spec *spec)
+{
+    const struct doc *doc = field_map(r, holder, "spec");
+    const char *os = field_view(r, field_map(r, doc, "os"), "name");
+    if (os && !text_is(os, "linux") && !spec->unmodelled &&
+        !text_is(field_view(r, field_map(r, doc, "nodeSelector"), "kubernetes.io/os"), os))
+        spec->unmodelled = atom_format(r->atoms,
+                                       "is for %.40s, which only the kubelet checks; add the "
+                                       "nodeSelector kubernetes.io/os",
+                                       os);
+}
+
 static void read_scheduling_status(struct reader *r, const struct doc *metadata,
                                    const struct doc *status, struct pod *pod)
 {
@@ -224,6 +236,8 @@ void read_pod(struct reader *r, const struct doc *doc, void *into)
     r->is_strict = !pod->node;
 
     struct pod_spec spec = read_pod_spec(r, doc, pod->node ? status : NULL);
+    if (pod->object.proposed)
+        read_pod_os(r, doc, &spec);
     if (pod->node)
         spec.demanded_node = NULL;
     if (pod->node && pod->object.owner_kind == KIND_DAEMON_SET &&

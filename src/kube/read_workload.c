@@ -10,7 +10,10 @@ static const struct doc *required_map(struct reader *r, const struct doc *parent
 static const struct pod_spec *read_template_spec(struct reader *r, const struct doc *template)
 {
     r->is_strict = true;
+    field_expect_only(r, template, "metadata spec");
+    field_expect_only(r, field_map(r, template, "metadata"), METADATA_FIELDS);
     struct pod_spec draft = read_pod_spec(r, template, NULL);
+    read_pod_os(r, template, &draft);
     return pod_spec_make(r->atoms, &draft);
 }
 

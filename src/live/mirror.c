@@ -75,6 +75,9 @@ static void refresh_jobs(struct mirror *mirror)
         loop_wake_by(mirror->gauge.api->loop, mirror->gauge.api->loop->now + 0.5);
 }
 
+/* A healthy mirror lapses for moments, as when a new leader catches up. */
+static const double quiet_seconds = 0.5;
+
 static void say_change(const struct mirror *mirror)
 {
     const struct shelf *shelves = mirror->follower.kube->store.shelves;
@@ -114,8 +117,11 @@ void mirror_step(struct mirror *mirror)
         is_current &= now - mirror->feeds[*kind].current_at < LONGEST_LAPSE_SECONDS;
     if (is_current)
         mirror->current_at = now;
-    if (is_current != mirror->is_current) {
-        mirror->is_current = is_current;
+    mirror->is_current = is_current;
+    if (is_current != mirror->is_said_current &&
+        (is_current ||
+         loop_is_due(pods->channel.client->loop, mirror->current_at + quiet_seconds))) {
+        mirror->is_said_current = is_current;
         say_change(mirror);
     }
     refresh_jobs(mirror);

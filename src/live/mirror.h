@@ -9,8 +9,9 @@ struct mirror {
     struct follower follower;
     struct feed feeds[KIND_COUNT]; /* only those of `kinds_that_rules_read` are open */
     struct gauge gauge;
-    bool is_current;   /* enough to decide by */
-    double current_at; /* when that was last so; -INFINITY until every kind has synced */
+    bool is_current;      /* enough to decide by */
+    bool is_said_current; /* in the log */
+    double current_at;    /* when that was last so; -INFINITY until every kind has synced */
     uint64_t silences;
 };
 

@@ -6,6 +6,7 @@
 static const char *const environment[][2] = {
     {"KUBECONFIG", "the files that describe live clusters, as for kubectl"},
     {"NOMAD_NAMESPACE", "for Nomad's jobs that name none"},
+    {"STOWPLAN_SERVICE_ACCOUNT", "in a pod, another folder for the token and ca.crt"},
     {"STOWPLAN_VECTOR",
      "forces a vector path: avx512, avx2 or portable; all give the same answers"},
     {"NO_COLOR, COLUMNS", "turn colour off, and set the width of tables"},

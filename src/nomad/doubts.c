@@ -141,6 +141,19 @@ void doubts_note_queued(struct nomad *nomad, const struct nomad_job *job)
                 "output of: nomad job inspect");
 }
 
+void doubts_note_namespace(struct nomad *nomad, const struct nomad_job *proposal)
+{
+    int length = (int)strcspn(proposal->key, "/");
+    bool is_shown = text_begins(proposal->key, "default/");
+    for (size_t i = 0; !is_shown && i < nomad->rosters.count; i++)
+        is_shown = nomad->rosters.at[i]->job &&
+                   strncmp(nomad->rosters.at[i]->key, proposal->key, (size_t)length + 1) == 0;
+    if (!is_shown)
+        notes_assume(&nomad->notes,
+                     atom_format(nomad->atoms, "the namespace %.*s exists, though no job is in it",
+                                 length, proposal->key));
+}
+
 void doubts_note_fill(struct nomad *nomad)
 {
     note_if(nomad, "Nodes", !nomad->shows_nodes, no_nodes);

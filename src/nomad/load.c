@@ -40,6 +40,10 @@ static void read_job(const struct nomad_loader *loader, struct reader *r, const 
 {
     r->is_strict = loader->proposed;
     const struct nomad_job *job = nomad_read_job(r, doc, loader->namespace);
+    const char *region = loader->proposed ? field_view(r, doc, "Region") : NULL;
+    if (region && *region && !text_is(region, "global"))
+        notes_assume(&loader->nomad->notes,
+                     atom_format(r->atoms, "this cluster is the region %s", region));
     if (loader->proposed)
         must_push(&loader->nomad->proposals, job);
     else

@@ -1,5 +1,6 @@
 #include "nomad/world.h"
 
+#include "nomad/doubts.h"
 #include "nomad/translate.h"
 #include "util/nearest.h"
 
@@ -204,8 +205,10 @@ stow_status nomad_build(struct nomad *nomad, stow_error *err)
     TRY(add_nodes(nomad, err));
     nomad->profile = nomad_profile(nomad);
     TRY(add_allocs(nomad, err));
-    EACH_IN (i, &nomad->proposals)
+    EACH_IN (i, &nomad->proposals) {
         TRY(check_proposal(nomad, nomad->proposals.at[i], err));
+        doubts_note_namespace(nomad, nomad->proposals.at[i]);
+    }
     assume(nomad, !nomad->shows_allocs,
            "the nodes are empty; add the output of: nomad operator api "
            "'/v1/allocations?resources=true&namespace=*'");

@@ -51,15 +51,11 @@ void typical_make(struct typical *out, struct cluster *cluster,
     EACH (i, cluster->forecast) {
         const struct spec *spec = cluster->forecast[i]->spec;
         struct size size = size_of_spec(&out->devices, spec);
-        struct map_slot *slot =
-            must_slot(&places, ATOM(&cluster->atoms, 1, struct kind_key,
-                                    spec_clause(spec, CLAUSE_NODE_MATCH), size.cpu, size.milli));
-        if (!slot->number) {
-            must_push(&all, (struct counted_kind){{size}, spec, i});
-            slot->number = (int64_t)all.count;
-        }
-        assert(all.at);
-        all.at[slot->number - 1].kind.count += (double)cluster->forecast[i]->count;
+        size_t row = must_row(&places,
+                              ATOM(&cluster->atoms, 1, struct kind_key,
+                                   spec_clause(spec, CLAUSE_NODE_MATCH), size.cpu, size.milli),
+                              &all, (struct counted_kind){{size}, spec, i});
+        all.at[row].kind.count += (double)cluster->forecast[i]->count;
         tasks += (double)cluster->forecast[i]->count;
     }
     vec_sort(&all, by_frequency);

@@ -24,13 +24,10 @@ void sample_write(const struct name_sample *sample, size_t room, struct text *ou
 
 size_t grouping_add(struct grouping *grouping, const void *key, size_t index, const char *name)
 {
-    struct map_slot *slot = must_slot(&grouping->by_key, key);
-    if (!slot->number) {
-        must_push(&grouping->rows, (struct group_row){.first = index});
-        slot->number = (int64_t)grouping->rows.count;
-    }
-    sample_add(&grouping->rows.at[slot->number - 1].names, name);
-    return (size_t)slot->number - 1;
+    size_t row =
+        must_row(&grouping->by_key, key, &grouping->rows, (struct group_row){.first = index});
+    sample_add(&grouping->rows.at[row].names, name);
+    return row;
 }
 
 void grouping_free(struct grouping *grouping)

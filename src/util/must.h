@@ -7,6 +7,8 @@
 #include "base/map.h"
 #include "base/vec.h"
 
+#include <assert.h>
+
 _Noreturn void out_of_memory(void);
 
 static inline void must_hold(bool ok)
@@ -49,6 +51,17 @@ static inline void *must_items(size_t count, size_t item_size)
 }
 
 #define must_push(v, ...) must_hold(vec_push(v, __VA_ARGS__))
+/* The index in `v` of the key's row, which is pushed if the key is new. `map` remembers it. */
+#define must_row(map, key, v, ...)                                                                 \
+    __extension__({                                                                                \
+        struct map_slot *row_slot = must_slot(map, key);                                           \
+        if (!row_slot->number) {                                                                   \
+            must_push(v, __VA_ARGS__);                                                             \
+            row_slot->number = (int64_t)(v)->count;                                                \
+        }                                                                                          \
+        assert((v)->at);                                                                           \
+        (size_t) row_slot->number - 1;                                                             \
+    })
 #define must_array(count, type) ((type *)must_items((size_t)(count), sizeof(type)))
 
 #endif

@@ -106,6 +106,19 @@ class OutputTest(Case):
             ["node(s) had untolerated taint {gpu: true}", "Insufficient cpu"],
         )
 
+    def test_why_takes_a_kind_unless_a_namespace_has_its_name(self):
+        cluster = [
+            node("a"),
+            pod("w"),
+            pod("w-0", owner=("StatefulSet", "w")),
+            pod("w", namespace="job"),
+        ]
+        for typed, task in ("pod/w", "default/w"), ("sts/w", "default/w-0"), ("job/w", "job/w"):
+            self.assertEqual(self.why(typed, cluster)["task"], task)
+        self.assertIn(
+            "no pod of a Deployment w", run("why", "deploy/w", *self.inputs(cluster)).stderr
+        )
+
     def test_why_finds_proposed_pods_by_their_workload_and_names_victims(self):
         cluster = [node("a"), pod("low", "4", nodeName="a")]
         result = self.why(

@@ -153,7 +153,7 @@ class FuturesTest(Case):
             result = self.ask(objects, "size", *flags)
             grown = with_new_nodes(objects, result["added"])
             Referee(grown).carry_out(result)
-            self.assertLessEqual(result["lower_bound"], result["node_count"], seed)
+            self.assertLessEqual(result["lower_bound"], result["added_count"], seed)
             self.met[result["verdict"] + "?" * result["order_dependent"]] += 1
             is_firm = result["verdict"] == "yes" and not result["order_dependent"]
             if is_firm:  # new nodes come last in `size`, and by name here, which breaks other ties
@@ -196,10 +196,10 @@ class FuturesTest(Case):
             priced = self.ask(objects, "size", "--node-types", path)
             counted = self.ask(objects, "size", "--node-types", self.save("one.json", types[0]))
             self.assertTrue(priced["price_lower_bound"] <= best + 1e-9 <= priced["price"] + 2e-9)
-            self.assertTrue(counted["lower_bound"] <= fewest <= counted["node_count"], seed)
-            for fewer in range(counted["node_count"]):
+            self.assertTrue(counted["lower_bound"] <= fewest <= counted["added_count"], seed)
+            for fewer in range(counted["added_count"]):
                 self.assertEqual(self.place(grown(objects, (fewer, 0)))["verdict"], "no", seed)
-            self.met[f"{counted['node_count'] - fewest} nodes over"] += 1
+            self.met[f"{counted['added_count'] - fewest} nodes over"] += 1
             self.met["at the best price"] += priced["price"] == best
             self.met.update({"price": priced["price"], "best price": best})
 

@@ -170,6 +170,12 @@ class PreemptionTest(Case):
 
 
 class QueueTest(Case):
+    def test_volcanos_pods_are_in_its_default_queue_with_no_flag(self):
+        cluster = [node("n"), queue("default", capability={"cpu": "1"})]
+        for scheduler, verdict in ("volcano", "no"), ("default-scheduler", "yes"):
+            result = self.place(cluster, [pod("p", "2", schedulerName=scheduler)])
+            self.assertEqual(result["verdict"], verdict)
+
     def test_a_limit_is_named_with_its_amounts(self):
         limited = queue("ml", capability={GPU: "4"})
         asks = {"requests": {GPU: "1"}}

@@ -38,10 +38,10 @@ class SizeTest(Case):
     def test_nodes_go_round_the_zones(self):
         result = self.size(self.full, "--like", "a", proposal=[workload("Deployment", "web", 22)])
         self.assertEqual(
-            (result["verdict"], result["node_count"], result["lower_bound"]), ("yes", 6, 6)
+            (result["verdict"], result["added_count"], result["lower_bound"]), ("yes", 6, 6)
         )
         self.assertEqual(added(result), {"zone-a": 2, "zone-b": 2, "zone-c": 2})
-        self.assertEqual(self.size(self.full)["node_count"], 0)
+        self.assertEqual(self.size(self.full)["added_count"], 0)
 
     def test_only_the_zone_that_helps_gets_nodes(self):
         result = self.size(self.full + pending("db", 2, "3", nodeSelector={ZONE: "zone-c"}))
@@ -49,27 +49,27 @@ class SizeTest(Case):
 
     def test_daemon_sets_take_their_share(self):
         cluster = self.full + pending("web", 8)
-        self.assertEqual(self.size(cluster)["node_count"], 2)
+        self.assertEqual(self.size(cluster)["added_count"], 2)
         agent = workload("DaemonSet", "agent", None, pod_spec("250m"))
         for more in [agent_on("a")], [agent]:
-            self.assertEqual(self.size(cluster + more, "--like", "a")["node_count"], 3)
+            self.assertEqual(self.size(cluster + more, "--like", "a")["added_count"], 3)
         elsewhere = workload("DaemonSet", "agent", None, pod_spec("1", nodeSelector={"gpu": "yes"}))
-        self.assertEqual(self.size(cluster + [elsewhere])["node_count"], 2)
+        self.assertEqual(self.size(cluster + [elsewhere])["added_count"], 2)
         result = self.size(zoned("a") + pending("web", 9), proposal=[agent])
-        self.assertEqual((result["node_count"], result["lower_bound"]), (2, 2))
+        self.assertEqual((result["added_count"], result["lower_bound"]), (2, 2))
 
     def test_pods_that_no_number_of_nodes_would_help_are_named(self):
         result = self.size(self.full + pending("web", 2) + [pod("huge", "9")])
-        self.assertEqual((result["verdict"], result["node_count"]), ("no", 1))
+        self.assertEqual((result["verdict"], result["added_count"]), ("no", 1))
         self.assertEqual([entry["task"] for entry in result["unplaced"]], ["default/huge"])
         limited = [batch.queue("q", capability={"cpu": "1"}), *batch.job_in("q", "job", 2)]
         result = self.size(self.full + limited)
         self.assertEqual(
-            (result["verdict"], result["node_count"], len(result["unplaced"])), ("no", 1, 1)
+            (result["verdict"], result["added_count"], len(result["unplaced"])), ("no", 1, 1)
         )
 
     def test_a_gang_gets_all_its_nodes(self):
-        self.assertEqual(self.size(self.full + batch.gang("mpi", 7, "3"))["node_count"], 7)
+        self.assertEqual(self.size(self.full + batch.gang("mpi", 7, "3"))["added_count"], 7)
 
     def test_types_are_mixed_for_the_least_price(self):
         needs = {"requests": {batch.GPU: "1"}, "nodeSelector": {"accelerator": "l4"}}
@@ -84,16 +84,16 @@ class SizeTest(Case):
     def test_it_survives_a_loss_and_gates_on_a_count(self):
         result = self.size(self.full, "--survive", "zone")
         self.assertEqual(
-            (result["verdict"], result["node_count"], result["lower_bound"]), ("yes", 2, 1)
+            (result["verdict"], result["added_count"], result["lower_bound"]), ("yes", 2, 1)
         )
-        self.assertEqual(self.size(self.full, "--survive", "node")["node_count"], 1)
+        self.assertEqual(self.size(self.full, "--survive", "node")["added_count"], 1)
         for most, verdict in ("0", "no"), ("1", "yes"):
             result = self.size(self.full, "--survive", "node", "--max-nodes", most)
             self.assertEqual(result["verdict"], verdict)
         spread = running("web", *"aabbcc", topologySpreadConstraints=zone_spread("web"))
         result = self.size(zoned(*"abc") + spread, "--survive", "zone")
         self.assertEqual(
-            (result["verdict"], result["node_count"], result["cases"][0]["verdict"]),
+            (result["verdict"], result["added_count"], result["cases"][0]["verdict"]),
             ("no", 0, "no"),
         )
 

@@ -73,14 +73,14 @@ class NomadFuturesTest(nomad.Case):
 
     def test_system_jobs_take_their_share_of_new_nodes(self):
         proposal = job("web", group(count=9), Priority=90)
-        self.assertEqual(self.ask(["size"], racked("a1"), proposals=[proposal])["node_count"], 2)
+        self.assertEqual(self.ask(["size"], racked("a1"), proposals=[proposal])["added_count"], 2)
         agent = [(job("agent", group(cpu=1500), Type="system"), ["a1"])]
         result = self.ask(["size", "--like", "a1"], racked("a1"), agent, [proposal])
         self.assertEqual(
-            (result["verdict"], result["node_count"], result["lower_bound"]), ("yes", 4, 3)
+            (result["verdict"], result["added_count"], result["lower_bound"]), ("yes", 4, 3)
         )
         types = self.save("types.json", {"name": "big", "like": "a1", "resources": {"cpu": 9000}})
-        self.assertEqual(answer("size", "--node-types", types, *self.flags)["node_count"], 1)
+        self.assertEqual(answer("size", "--node-types", types, *self.flags)["added_count"], 1)
 
     def test_headroom_beside_the_scaling_policy(self):
         web = job("web", group(count=2, Scaling={"Min": 1, "Max": 9}))

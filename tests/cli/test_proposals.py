@@ -271,13 +271,34 @@ class VerdictTest(Case):
         port["spec"]["containers"][0]["ports"] = [{"containerPort": 80, "hostport": 80}]
         cron["spec"]["parallelism"] = 50
         gpu = pod("p", resources={"limits": {"nvidia.com/gpu": "1"}})
-        for proposal, field in (port, "hostport"), (cron, "parallelism"), (gpu, "nvidia.com/gpu"):
+        outer, labelled = workload("Deployment", "w"), workload("Deployment", "w")
+        outer["spec"]["template"]["nodeSelector"] = {"a": "b"}
+        labelled["spec"]["template"]["metadata"]["affinity"] = {}
+        for proposal, field in (
+            (port, "hostport"),
+            (cron, "parallelism"),
+            (gpu, "nvidia.com/gpu"),
+            (outer, "nodeSelector"),
+            (labelled, "affinity"),
+            ({**workload("Deployment", "w"), "replicas": 50}, "replicas"),
+            ({**pod("p"), "nodeSelector": {"a": "b"}}, "nodeSelector"),
+        ):
             self.assertIn(f'"{field}"', self.place(NODES, [proposal])["unknown"][0]["reason"])
 
+    def test_only_a_selector_keeps_a_pod_to_its_system(self):
+        windows = {"kubernetes.io/os": "windows"}
+        cluster = [*NODES, node("w", labels=windows)]
+        for more, verdict in ({}, "unknown"), ({"nodeSelector": windows}, "yes"):
+            proposal = workload("Deployment", "w", 1, pod_spec(os={"name": "windows"}, **more))
+            self.assertEqual(self.place(cluster, [proposal])["verdict"], verdict)
+
     def test_what_a_yes_rests_on_is_said(self):
+        twice = self.place(NODES, [pod("p", "9"), pod("p")])
+        self.assertIn("Pod default/p is proposed more than once", " ".join(twice["assumed"]))
         for proposal, words in (
             (pod("p", schedulerName="defualt-scheduler"), "named defualt-scheduler runs"),
             (pod("p", "9", schedulingGates=[{"name": "g"}]), "is not judged"),
+            (pod("p", schedulerName="yunikorn"), "give it with --config"),
             (node("a", "64"), "Node a replaces"),
         ):
             self.assertIn(words, " ".join(self.place(NODES, [proposal])["assumed"]))

@@ -151,7 +151,7 @@ class SuccessorTest(VacatingCase):
         flags = "--config", self.save(
             "volcano.json", batch.volcano("enqueue, allocate", "proportion")
         )
-        self.assertEqual(answer("size", *self.inputs(zoned("a") + job), *flags)["node_count"], 3)
+        self.assertEqual(answer("size", *self.inputs(zoned("a") + job), *flags)["added_count"], 3)
 
     def test_a_size_that_survives_says_what_must_be_forced(self):
         cluster = TWO + [pod("db-0", owner=("StatefulSet", "db"), nodeName="a")]

@@ -25,6 +25,15 @@ class PlacementTest(VolcanoCase):
         result = self.place([node("n"), team, *pods], flags=["--profile=yunikorn"])
         self.assertIn("queue root.team has a limit of 1.5 cpu", unplaced(result)["team/p1"])
 
+    def test_a_proposal_that_has_been_through_a_dry_run_keeps_its_queue(self):
+        for spec in {}, {"schedulerName": "default-scheduler"}:
+            config = yunikorn(leaf("a", most=2))
+            flags = ["--config", self.save("queues.json", config)]
+            result = self.place(
+                [node("n")], application("x", 3, "1", "root.a", **spec), None, flags
+            )
+            self.assertEqual((result["verdict"], len(result["placed"])), ("no", 2))
+
     def test_the_first_usable_rule_wins(self):
         rules = [
             {"name": "provided"},
