@@ -70,6 +70,29 @@ class UsageTest(Case):
                     shown += 1
         self.assertGreater(shown, 2)
 
+    def test_every_other_command_in_the_docs_and_the_help_has_real_flags(self):
+        texts = [page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]]
+        texts = re.findall(r"^```sh\n(.*?)^```", "".join(texts), re.M | re.S)
+        for name in re.findall(r"^  ([a-z]+)  ", run("--help").stdout, re.M):
+            texts.append(run(name, "--help").stdout.split("Examples:")[1])
+        lines = "\n".join(texts).replace("\\\n", " ")
+        commands = re.findall(r"^ *(?:build/)?stowplan ([^#|>&\n]*)", lines, re.M)
+        for command in commands:
+            with self.subTest(command):
+                self.assertEqual(run(*shlex.split(command), "--help").returncode, 0)
+        self.assertGreater(len(commands), 40)
+
+    def test_the_scenario_in_the_docs_runs(self):
+        page = (ROOT / "docs" / "benchmarks.md").read_text()
+        scenario = re.search(r"^```yaml\n(.*?)^```", page, re.M | re.S)[1]
+        cases = answer("bench", "--repeat=1", self.save("mine.yaml", scenario))["cases"]
+        self.assertEqual([case["ok"] for case in cases], [True, True])
+
+    def test_a_command_offers_only_the_choices_that_it_takes(self):
+        self.assertNotIn("nomad", run("run", "--help").stdout)
+        self.assertIn("one of: table, wide, json\n", run("bench", "mesos", "-o", "html").stderr)
+        self.assertNotIn("1 no", run("top", "--help").stdout)
+
 
 class OutputTest(Case):
     def test_the_json_of_place(self):
