@@ -150,6 +150,7 @@ class FollowTest(MockCase):
         self.refuse("", 404)
         self.break_watches()
         replica.wait_for("cannot follow a kind", 20)
+        replica.wait_for("out of step with the cluster")
         self.refuse("csinodes", 404)
         replica.wait_for("in step with the cluster", 2)
         self.assertEqual(replica.metrics()['stowplan_objects{kind="CSINode"}'], 1)
