@@ -21,6 +21,7 @@ static const struct options defaults = {.now = NO_TIME,
 /* `value` is one of the flag's choices. */
 static enum output output_of(const struct flag *flag, const char *value)
 {
+    assert(flag->choices);
     enum output output = 0;
     for (const char *at = strstr(flag->choices, value); at > flag->choices; at--)
         output += at[-1] == ' ';

@@ -184,8 +184,8 @@ static const struct scene_ops ops = {
                  "and the node is up"),
             [CONCERN_OUTSTAYS] = "is set not to be replaced while its node is lost",
             [CONCERN_HOST_DATA] = "writes to a host volume, whose contents stay behind",
-            [CONCERN_UNFINISHED] = "is batch work: the drain waits for it until its deadline, and "
-                                   "then starts it again",
+            [CONCERN_UNFINISHED] = ("is batch work: the drain waits for it until its deadline, and "
+                                    "then starts it again"),
         },
     .check_type = nomad_check_type,
     .add_node = nomad_add_node,
