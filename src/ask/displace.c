@@ -92,9 +92,7 @@ struct tenant kube_tenant(struct scene *scene, task_id id, enum leaving how)
         return (struct tenant){task->traits & TRAIT_PINNED ? TENURE_PINNED : TENURE_ENDING};
     uint64_t concerns = how == DRAINED && pod->spec->has_local_data ? BIT(CONCERN_LOCAL_DATA) : 0;
     concerns |= how == DRAINED && pod->spec->has_host_path ? BIT(CONCERN_HOST_DATA) : 0;
-    const struct workload *job =
-        pod->object.owner_kind == KIND_JOB ? world_maker_of(kube_scene_of(scene)->kube, pod) : NULL;
-    if (job && job->is_fragile)
+    if (world_fails_its_job(kube_scene_of(scene)->kube, pod))
         return (struct tenant){TENURE_BARE, (unsigned)(concerns | BIT(CONCERN_FAILS_JOB)),
                                CONCERN_FAILS_JOB};
     if (!task->replaceable)

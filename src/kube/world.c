@@ -126,11 +126,11 @@ const struct workload *world_maker_of(const struct kube *kube, const struct pod 
                        : store_get(&kube->store, pod->object.owner_kind, pod->object.owner);
 }
 
-static bool is_replaceable(const struct kube *kube, const struct pod *pod)
+bool world_fails_its_job(const struct kube *kube, const struct pod *pod)
 {
     const struct workload *job =
         pod->object.owner_kind == KIND_JOB ? world_maker_of(kube, pod) : NULL;
-    return pod->object.owner && !pod->is_mirror && !(job && job->is_fragile);
+    return job && job->is_fragile;
 }
 
 struct task_def world_task_def(struct kube *kube, const struct pod *pod)
@@ -146,7 +146,7 @@ struct task_def world_task_def(struct kube *kube, const struct pod *pod)
         .budgets = list_end(kube->atoms, begin),
         .started = pod->started,
         .leaving = pod->object.terminating || pod->is_told_to_leave,
-        .replaceable = is_replaceable(kube, pod),
+        .replaceable = pod->object.owner && !pod->is_mirror && !world_fails_its_job(kube, pod),
         .traits = pod->enrolment.traits | traits_by_owner(pod),
         .owner = pod->enrolment.role ? &pod->enrolment.role->owner : NULL,
         .created = pod->object.created,

@@ -26,6 +26,8 @@ stow_status world_put_node(struct kube *kube, const struct kube_node *node, stow
 enum doubt world_doubt(struct kube *kube, const struct pod *pod, const char **reason);
 /* The pod's direct controller, if the input has it; or NULL. */
 const struct workload *world_maker_of(const struct kube *kube, const struct pod *pod);
+/* Whether the pod's loss ends its Job, which then does not replace it. */
+bool world_fails_its_job(const struct kube *kube, const struct pod *pod);
 bool world_is_gated(const struct pod *pod);
 
 /* NULL for a stand-in. */
