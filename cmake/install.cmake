@@ -24,9 +24,9 @@ install(DIRECTORY docs examples deploy TYPE DOC)
 
 # The program that writes these must run where it is built.
 if(NOT CMAKE_CROSSCOMPILING)
-  layer(manual cli)
-  add_executable(write_manual src/manual/main.c)
-  target_link_libraries(write_manual PRIVATE manual cli program)
+  layer(cli/manual cli/commands)
+  add_executable(write_manual src/cli/manual/main.c)
+  target_link_libraries(write_manual PRIVATE cli_manual program)
   set(manual ${CMAKE_BINARY_DIR}/manual)
   add_custom_command(TARGET write_manual POST_BUILD COMMAND write_manual ${manual})
   install(DIRECTORY ${manual}/ DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 FILES_MATCHING PATTERN *.1)

@@ -1,6 +1,6 @@
 /* Gives each target every input of its folder, under the one that is named. */
+#include "base/util/text.h"
 #include "targets.h"
-#include "util/text.h"
 
 #include <assert.h>
 #include <fts.h>

@@ -1,0 +1,36 @@
+/* Memory for data that dies together. All zeros is an empty arena. */
+#ifndef BASE_CORE_ARENA_H
+#define BASE_CORE_ARENA_H
+
+#include <stddef.h>
+#include <string.h>
+
+struct arena {
+    struct arena_block *blocks;
+    char *next;
+    size_t left;
+    size_t bytes; /* held, used or not */
+};
+
+void *arena_take_from_new_block(struct arena *arena, size_t size);
+
+/* Uninitialised memory aligned to 8 bytes, or NULL. */
+static inline void *arena_take(struct arena *arena, size_t size)
+{
+    size = (size + 7) & ~(size_t)7;
+    if (size >= arena->left)
+        return arena_take_from_new_block(arena, size);
+    void *memory = arena->next;
+    arena->next += size;
+    arena->left -= size;
+    return memory;
+}
+
+/* A zeroed array, or NULL. */
+void *arena_array(struct arena *arena, size_t count, size_t item_size);
+
+/* Forgets everything taken, keeping one block to fill again. */
+void arena_reset(struct arena *arena);
+void arena_free(struct arena *arena);
+
+#endif

@@ -1,0 +1,210 @@
+/* The atom table. Loading a dump looks up a few dozen short values for every task, so the hash
+ * sits in the slot and a miss touches no atom. */
+#include "base/core/atom.h"
+
+#include "base/core/bytes.h"
+
+#include <assert.h>
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+struct __attribute__((packed, aligned(4))) atom_slot {
+    uint32_t hash;
+    struct atom_header *header;
+};
+
+static const void *fail(struct atoms *atoms)
+{
+    atoms->failed = true;
+    if (atoms->on_failure)
+        atoms->on_failure();
+    return NULL;
+}
+
+/* Files again what is in the first `old_room` slots; with `sweeps`, only what is marked. Going
+ * round from an empty slot, no atom is placed behind one that has yet to move. */
+static void refile(struct atoms *atoms, size_t old_room, bool sweeps)
+{
+    size_t start = 0;
+    while (atoms->slots[start].header)
+        start++;
+    for (size_t step = 1; step < old_room; step++) {
+        struct atom_slot *slot = &atoms->slots[(start + step) & (old_room - 1)], taken = *slot;
+        slot->header = NULL;
+        if (!taken.header)
+            continue;
+        if (sweeps && !taken.header->marked) {
+            free(taken.header);
+            atoms->count--;
+            continue;
+        }
+        if (sweeps)
+            taken.header->marked = 0;
+        size_t i = taken.hash & (atoms->room - 1);
+        while (atoms->slots[i].header)
+            i = (i + 1) & (atoms->room - 1);
+        atoms->slots[i] = taken;
+    }
+}
+
+/* A table that has outgrown the processor's caches is packed closer: one miss costs more than a few
+ * more probes. */
+static inline bool is_full(const struct atoms *atoms)
+{
+    return 4 * atoms->count >= (atoms->room >> 21 ? 3 : 2) * atoms->room;
+}
+
+static bool grow(struct atoms *atoms)
+{
+    size_t old_room = atoms->room, room = old_room ? old_room * 2 : 256;
+    if (room - 1 > UINT32_MAX || !array_extend(&atoms->slots, old_room, room, sizeof *atoms->slots))
+        return false;
+    atoms->room = room;
+    refile(atoms, old_room, false);
+    return true;
+}
+
+const void *atom_record(struct atoms *atoms, const void *record, size_t size, size_t links)
+{
+    if (!size)
+        return NULL;
+    if (size > INT32_MAX || (is_full(atoms) && !grow(atoms)))
+        return fail(atoms);
+    uint32_t hash = (uint32_t)XXH3_64bits(record, size);
+    size_t i = hash & (atoms->room - 1);
+    for (; atoms->slots[i].header; i = (i + 1) & (atoms->room - 1)) {
+        const struct atom_header *header = atoms->slots[i].header;
+        if (atoms->slots[i].hash == hash && header->size == size && header->links == links &&
+            bytes_equal(header + 1, record, size))
+            return header + 1;
+    }
+    struct atom_header *header = malloc(sizeof *header + size);
+    if (!header)
+        return fail(atoms);
+    *header = (struct atom_header){.size = (uint32_t)size, .links = links & INT32_MAX};
+    atoms->slots[i] = (struct atom_slot){hash, header};
+    atoms->count++;
+    return memcpy(header + 1, record, size);
+}
+
+const char *atom_text_of_length(struct atoms *atoms, const char *text, size_t length)
+{
+    return atom_record(atoms, text, length + 1, 0);
+}
+
+const char *atom_text(struct atoms *atoms, const char *text)
+{
+    return text ? atom_text_of_length(atoms, text, strlen(text)) : NULL;
+}
+
+const char *atom_private(struct atoms *atoms, const char *name)
+{
+    char padded[32] = {0};
+    size_t length = strlen(name);
+    assert(length < sizeof padded - 1);
+    memcpy(padded + 1, name, length + 1);
+    return atom_record(atoms, padded, length + 2, 0);
+}
+
+bool list_has(const void *list, const void *item)
+{
+    const void *const *items = list;
+    EACH (i, items)
+        if (items[i] == item)
+            return true;
+    return false;
+}
+
+void list_add(struct atoms *atoms, const void *item)
+{
+    if (!vec_push(&atoms->open_lists, item))
+        fail(atoms);
+}
+
+void list_add_all(struct atoms *atoms, const void *list)
+{
+    const void *const *items = list;
+    EACH (i, items)
+        list_add(atoms, items[i]);
+}
+
+void list_add_once(struct atoms *atoms, size_t begin, const void *item)
+{
+    for (size_t i = begin; i < atoms->open_lists.count; i++)
+        if (atoms->open_lists.at[i] == item)
+            return;
+    list_add(atoms, item);
+}
+
+const void *list_end(struct atoms *atoms, size_t begin)
+{
+    size_t count = atoms->open_lists.count - begin;
+    atoms->open_lists.count = begin;
+    if (!count)
+        return NULL;
+    return atom_record(atoms, atoms->open_lists.at + begin, count * sizeof(void *), count);
+}
+
+const void *list_end_sorted(struct atoms *atoms, size_t begin,
+                            int (*compare)(const void *, const void *))
+{
+    const void **items = atoms->open_lists.at;
+    for (size_t i = begin + 1; i < atoms->open_lists.count; i++) {
+        if (compare(&items[i - 1], &items[i]) > 0) {
+            qsort(items + begin, atoms->open_lists.count - begin, sizeof *items, compare);
+            break;
+        }
+    }
+    return list_end(atoms, begin);
+}
+
+const void *list_of_one(struct atoms *atoms, const void *item)
+{
+    return atom_record(atoms, &item, sizeof item, 1);
+}
+
+const void *list_join(struct atoms *atoms, const void *first, const void *second)
+{
+    if (!first || !second)
+        return first ? first : second;
+    size_t begin = list_begin(atoms);
+    list_add_all(atoms, first);
+    list_add_all(atoms, second);
+    return list_end(atoms, begin);
+}
+
+stow_status atoms_check(struct atoms *atoms)
+{
+    bool failed = atoms->failed;
+    atoms->failed = false;
+    return failed ? STOW_ENOMEM : STOW_OK;
+}
+
+void atom_mark(const void *atom)
+{
+    if (!atom)
+        return;
+    struct atom_header *header = (struct atom_header *)atom - 1;
+    if (header->marked)
+        return;
+    header->marked = 1;
+    for (size_t i = 0; i < header->links; i++)
+        atom_mark(((const void *const *)atom)[i]);
+}
+
+void atoms_sweep(struct atoms *atoms)
+{
+    if (atoms->count)
+        refile(atoms, atoms->room, true);
+}
+
+void atoms_free(struct atoms *atoms)
+{
+    for (size_t i = 0; i < atoms->room; i++)
+        free(atoms->slots[i].header);
+    free(atoms->slots);
+    vec_free(&atoms->open_lists);
+    *atoms = (struct atoms){0};
+}

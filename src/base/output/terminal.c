@@ -1,0 +1,164 @@
+#include "base/output/terminal.h"
+
+#include "base/output/markup.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    DEFAULT_WIDTH = 100,
+    NARROWEST = 40,
+    ESCAPE_COLUMNS = 6, /* \u001b */
+};
+
+const char *tone_name(enum tone tone)
+{
+    static const char *const names[] = {"plain", "bold", "faint", "good", "bad", "unsure"};
+    return names[tone];
+}
+
+struct terminal terminal_open(FILE *file)
+{
+    struct terminal terminal = {file, DEFAULT_WIDTH, false};
+    struct winsize size;
+    const char *columns = getenv("COLUMNS"), *no_colour = getenv("NO_COLOR");
+    if (isatty(fileno(file))) {
+        terminal.has_colour = !(no_colour && *no_colour) && !text_is(getenv("TERM"), "dumb");
+        if (ioctl(fileno(file), TIOCGWINSZ, &size) == 0 && size.ws_col)
+            terminal.width = size.ws_col;
+    }
+    if (columns && strtol(columns, NULL, 10) > 0)
+        terminal.width = strtoul(columns, NULL, 10);
+    if (terminal.width < NARROWEST)
+        terminal.width = NARROWEST;
+    return terminal;
+}
+
+size_t control_length(const char *text, size_t length, unsigned *code)
+{
+    const unsigned char *b = (const unsigned char *)text;
+    *code = b[0];
+    if (b[0] < 0x20 || b[0] == 0x7f)
+        return 1;
+    if (b[0] == 0xc2 && length > 1 && (*code = b[1]) >= 0x80 && *code < 0xa0)
+        return 2;
+    if ((b[0] != 0xe2 && b[0] != 0xed) || length < 3)
+        return 0;
+    *code = (b[0] & 0xfU) << 12 | (b[1] & 0x3fU) << 6 | (b[2] & 0x3fU);
+    bool reorders = (*code >= 0x2028 && *code <= 0x202e) || (*code >= 0x2066 && *code <= 0x2069);
+    return reorders || *code >= 0xd800 ? 3 : 0;
+}
+
+/* Writes the characters that lie in the columns from `from` up to `to`, if `file` is given.
+ * Returns the columns of the whole text. */
+static size_t walk(FILE *file, const char *text, size_t length, size_t from, size_t to)
+{
+    size_t column = 0;
+    for (size_t at = 0; at < length;) {
+        unsigned code;
+        size_t control = control_length(text + at, length - at, &code),
+               bytes = control ? control : 1;
+        while (!control && at + bytes < length && (text[at] & 0xc0) == 0xc0 &&
+               (text[at + bytes] & 0xc0) == 0x80)
+            bytes++;
+        size_t end = column + (control ? ESCAPE_COLUMNS : 1);
+        if (file && column >= from && end <= to) {
+            if (control)
+                (void)fprintf(file, "\\u%04x", code);
+            else
+                (void)fwrite((text[at] & 0xc0) == 0x80 ? "?" : text + at, 1, bytes, file);
+        }
+        column = end;
+        at += bytes;
+    }
+    return column;
+}
+
+size_t terminal_measure(const char *text)
+{
+    return walk(NULL, text, strlen(text), 0, 0);
+}
+
+static void set_tone(const struct terminal *terminal, enum tone tone, bool on)
+{
+    static const char *const codes[] = {"", "1", "2", "32", "31", "33"};
+    if (terminal->has_colour && tone != PLAIN)
+        (void)fprintf(terminal->file, "\033[%sm", on ? codes[tone] : "0");
+}
+
+void terminal_put(const struct terminal *terminal, enum tone tone, const char *text, size_t room)
+{
+    size_t length = strlen(text), columns = terminal_measure(text);
+    set_tone(terminal, tone, true);
+    if (columns <= room) {
+        walk(terminal->file, text, length, 0, columns);
+    } else {
+        size_t tail = (room - 3) / 2;
+        walk(terminal->file, text, length, 0, room - 3 - tail);
+        (void)fputs("...", terminal->file);
+        walk(terminal->file, text, length, columns - tail, columns);
+    }
+    set_tone(terminal, tone, false);
+}
+
+static void add_element(const struct terminal *terminal, const char *tag, enum tone tone,
+                        size_t indent, const char *text)
+{
+    char open[64];
+    (void)snprintf(open, sizeof open, "%s class=\"%s in%zu\"", tag, tone_name(tone), indent);
+    markup_element(terminal->markup, open, text);
+}
+
+static void wrap(const struct terminal *terminal, enum tone tone, size_t indent, const char *text)
+{
+    size_t column = 0;
+    set_tone(terminal, tone, true);
+    for (const char *word = text; *word; word += strspn(word, " ")) {
+        /* A command is kept on one line, so that it can be copied. */
+        size_t length = text_begins(word, "kubectl get ") ? strlen(word) : strcspn(word, " ");
+        size_t columns = walk(NULL, word, length, 0, 0);
+        if (column && column + 1 + columns > terminal->width) {
+            (void)fputc('\n', terminal->file);
+            column = 0;
+        }
+        size_t gap = column ? 1 : indent;
+        (void)fprintf(terminal->file, "%*s", (int)gap, "");
+        walk(terminal->file, word, length, 0, columns);
+        column += gap + columns;
+        word += length;
+    }
+    set_tone(terminal, tone, false);
+    (void)fputc('\n', terminal->file);
+}
+
+void terminal_say(const struct terminal *terminal, enum tone tone, size_t indent,
+                  const char *format, ...)
+{
+    struct text text = {0};
+    va_list args;
+    va_start(args, format);
+    text_add_list(&text, format, args);
+    va_end(args);
+    if (terminal->markup)
+        add_element(terminal, tone == BOLD && !indent ? "h3" : "p", tone, indent, text_view(&text));
+    else
+        wrap(terminal, tone, indent, text_view(&text));
+    vec_free(&text);
+}
+
+void terminal_show(const struct terminal *terminal, size_t indent, const char *text)
+{
+    if (terminal->markup) {
+        add_element(terminal, "pre", PLAIN, indent, text);
+        return;
+    }
+    (void)fprintf(terminal->file, "%*s", (int)indent, "");
+    terminal_put(terminal, FAINT, text, SIZE_MAX);
+    terminal_blank_line(terminal);
+}
+
+void terminal_blank_line(const struct terminal *terminal)
+{
+    if (!terminal->markup)
+        (void)fputc('\n', terminal->file);
+}

@@ -1,0 +1,49 @@
+/* Whole trees, for the small documents that are read more than once. */
+#include "base/parse/doc.h"
+
+#include "base/util/text.h"
+
+bool doc_is_true(const struct doc *boolean)
+{
+    return text_among(boolean->text, "true True TRUE y Y yes Yes YES on On ON");
+}
+
+struct doc *doc_copy(struct arena *arena, const struct doc *doc)
+{
+    struct doc *copy = must(arena_take(arena, sizeof *copy));
+    *copy = *doc;
+    copy->next = NULL;
+    if (doc->key)
+        copy->key = must_copy(arena, doc->key, doc->key_length);
+    if (doc->type < DOC_LIST) {
+        copy->text = must_copy(arena, doc->text, doc->length);
+        return copy;
+    }
+    struct doc **tail = &copy->first;
+    for (const struct doc *child = doc->first; child; child = child->next) {
+        *tail = doc_copy(arena, child);
+        tail = &(*tail)->next;
+    }
+    return copy;
+}
+
+struct kept {
+    struct arena *arena;
+    const struct doc *doc;
+};
+
+static stow_status keep(void *context, const char *file, const struct doc *object,
+                        const struct doc *list)
+{
+    (void)file, (void)list;
+    struct kept *kept = context;
+    kept->doc = doc_copy(kept->arena, object);
+    return STOW_OK;
+}
+
+const struct doc *doc_parse(struct arena *arena, const char *text, size_t length)
+{
+    struct kept kept = {arena, NULL};
+    struct doc_sink sink = {.object = keep, .context = &kept};
+    return doc_read_text("", text, length, &sink) == STOW_OK ? kept.doc : NULL;
+}

@@ -1,0 +1,67 @@
+/* The program's answer to running out of memory: say so and exit. Never used by the library. */
+#ifndef BASE_UTIL_MUST_H
+#define BASE_UTIL_MUST_H
+
+#include "base/core/arena.h"
+#include "base/core/error.h"
+#include "base/core/map.h"
+#include "base/core/vec.h"
+
+#include <assert.h>
+
+_Noreturn void out_of_memory(void);
+
+static inline void must_hold(bool ok)
+{
+    if (!ok)
+        out_of_memory();
+}
+
+static inline void *must(void *memory)
+{
+    must_hold(memory != NULL);
+    return memory;
+}
+
+/* For a library call that can fail for no other reason. */
+static inline void must_succeed(stow_status status)
+{
+    must_hold(status == STOW_OK);
+}
+
+static inline struct map_slot *must_slot(struct map *map, const void *key)
+{
+    return must(map_slot(map, MAP_KEY(key)));
+}
+
+/* A copy of `length` bytes, with a NUL after them. */
+static inline char *must_copy(struct arena *arena, const char *bytes, size_t length)
+{
+    char *copy = must(arena_take(arena, length + 1));
+    memcpy(copy, bytes, length);
+    copy[length] = '\0';
+    return copy;
+}
+
+/* Zeroed, with room for one more. */
+static inline void *must_items(size_t count, size_t item_size)
+{
+    must_hold(count < SIZE_MAX);
+    return must(calloc(count + 1, item_size));
+}
+
+#define must_push(v, ...) must_hold(vec_push(v, __VA_ARGS__))
+/* The index in `v` of the key's row, which is pushed if the key is new. `map` remembers it. */
+#define must_row(map, key, v, ...)                                                                 \
+    __extension__({                                                                                \
+        struct map_slot *row_slot = must_slot(map, key);                                           \
+        if (!row_slot->number) {                                                                   \
+            must_push(v, __VA_ARGS__);                                                             \
+            row_slot->number = (int64_t)(v)->count;                                                \
+        }                                                                                          \
+        assert((v)->at);                                                                           \
+        (size_t) row_slot->number - 1;                                                             \
+    })
+#define must_array(count, type) ((type *)must_items((size_t)(count), sizeof(type)))
+
+#endif

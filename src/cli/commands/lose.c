@@ -1,0 +1,253 @@
+/* stowplan lose */
+#include "cli/offline/futures.h"
+#include "cli/offline/plan_rows.h"
+#include "whatif/questions/sequels.h"
+
+struct answer {
+    struct plan_view proposal;
+    struct vacating_list cases;
+    bool is_yes_if_deleted;
+};
+
+static void print_cases(const struct offline *offline, const struct vacating_list *cases)
+{
+    struct text_table table = table_with("LOST\tNODES\tDISPLACED\tOUTCOME");
+    size_t rows = 0;
+    /* Of many, only those that are more than a plain yes. */
+    bool lists_all = offline->is_wide || cases->count <= TABLE_ROWS;
+    EACH_IN (i, cases) {
+        const struct vacating *own = &cases->at[i];
+        const struct plan_view *view = &own->view;
+        bool is_plain =
+            view->verdict == VERDICT_YES && !view->is_order_dependent && !view->evicted.count;
+        if ((is_plain && !lists_all) || !offline_has_room(offline, rows++))
+            continue;
+        table_cell(&table, PLAIN, "%s", own->name);
+        table_cell(&table, PLAIN, "%zu", list_count(own->nodes));
+        table_cell(&table, PLAIN, "%zu", own->displaced);
+        table_cell(&table, view->is_order_dependent ? UNSURE : verdict_tone(view->verdict),
+                   "%s: %s%s", verdict_name(view->verdict), future_summary(offline, own),
+                   view->is_order_dependent ? ", depending on order" : "");
+    }
+    if (rows)
+        terminal_blank_line(&offline->terminal);
+    table_finish(&table, &offline->terminal, !offline->is_wide);
+    offline_say_more(offline, rows);
+}
+
+static void print_verdict(const struct offline *offline, const struct vacating_list *cases,
+                          enum verdict verdict)
+{
+    const char *each = offline->options->each;
+    struct futures_tally tally = futures_count(cases);
+    if (!each)
+        offline_say_verdict(offline, verdict, "%sif %s %s lost, %s", plan_hedge(offline, verdict),
+                            future_nodes(offline, cases->at),
+                            list_count(cases->at->nodes) == 1 ? "is" : "are",
+                            future_summary(offline, cases->at));
+    else if (tally.failed)
+        offline_say_verdict(
+            offline, verdict,
+            "not everything comes back in %zu of %zu case%s, losing each %s in turn", tally.failed,
+            cases->count, plural(cases->count), each);
+    else if (tally.order_dependent && verdict == VERDICT_UNKNOWN)
+        offline_say_verdict(offline, verdict,
+                            "what comes back depends on order in %zu of %zu case%s, losing each %s "
+                            "in turn",
+                            tally.order_dependent, cases->count, plural(cases->count), each);
+    else
+        offline_say_verdict(offline, verdict,
+                            "%s comes back in all %zu case%s, losing each %s in turn",
+                            verdict == VERDICT_UNKNOWN ? "what could be checked" : "everything",
+                            cases->count, plural(cases->count), each);
+}
+
+static void print_each(const struct offline *offline, const struct vacating_list *cases)
+{
+    print_cases(offline, cases);
+    futures_print_failures(offline, cases, "Without ", "");
+    for (size_t i = 0, shown = 0; i < cases->count && offline_has_room(offline, shown); i++) {
+        if (cases->at[i].view.verdict == VERDICT_NO || !cases->at[i].view.evicted.count)
+            continue;
+        offline_say_heading(offline, "Without %s: %s.", cases->at[i].name,
+                            future_summary(offline, &cases->at[i]));
+        plan_print_evicted(offline, &cases->at[i].view);
+        shown++;
+    }
+    futures_print_call_outs(offline, cases);
+}
+
+static int show(struct offline *offline, const struct answer *a)
+{
+    const struct vacating_list *cases = &a->cases;
+    struct futures_tally tally = futures_count(cases);
+    enum verdict verdict = offline_verdict(offline, &a->proposal, tally.failed);
+    bool is_dependent = tally.order_dependent || a->proposal.is_order_dependent;
+    EACH_IN (i, cases)
+        future_mark(offline, &cases->at[i], offline->options->each ? NO_MARK : MARK_GOES);
+    if (offline->options->output == OUTPUT_JSON) {
+        json_writer *json = offline_begin_json(verdict, is_dependent);
+        json_bool(json, "yes_if_deleted", a->is_yes_if_deleted);
+        futures_write(offline, json, "cases", "lost", cases);
+        offline_write_proposal(offline, json, &a->proposal);
+        offline_write_notes(offline, json);
+        json_end(json);
+        return (int)verdict;
+    }
+    print_verdict(offline, cases, verdict);
+    if (a->is_yes_if_deleted)
+        terminal_say(&offline->terminal, UNSURE, 0, YES_IF_DELETED ".");
+    if (offline->options->each)
+        print_each(offline, cases);
+    else
+        future_print(offline, cases->at);
+    offline_print_proposal(offline, &a->proposal);
+    offline_print_notes(offline);
+    return (int)verdict;
+}
+
+static stow_status find_each(struct offline *offline, struct region_list *out, stow_error *err)
+{
+    struct division division;
+    TRY(nodes_divide_by(offline->scene, offline->options->each, &division, err));
+    *out = nodes_divide(offline->scene, division);
+    size_t left_out = offline->scene->cluster->node_count;
+    EACH_IN (i, out)
+        left_out -= out->at[i].nodes.count;
+    if (left_out)
+        notes_assume(offline->notes,
+                     atom_format(offline->atoms, "%zu node%s without the label %s cannot be lost",
+                                 left_out, plural(left_out), division.key));
+    return STOW_OK;
+}
+
+static stow_status find_named(struct offline *offline, struct region_list *out, stow_error *err)
+{
+    const struct options *options = offline->options;
+    struct scene *scene = offline->scene;
+    struct text name = {0};
+    must_push(out, (struct region){0});
+    TRY(nodes_select(scene, options->arguments.at, options->arguments.count, options->selector,
+                     &out->at->nodes, err));
+    EACH_IN (i, &out->at->nodes)
+        text_add(&name, "%s%s", i ? "," : "", scene->ops->node_name(scene, out->at->nodes.at[i]));
+    out->at->name = text_finish(&name, offline->atoms);
+    return STOW_OK;
+}
+
+/* After the play. The cases that have failed are tried first, as the likeliest to fail again. */
+static bool all_pass_if_deleted(struct scene *scene, const struct region_list *regions,
+                                const struct vacating_list *cases)
+{
+    struct notes_mark notes = notes_mark(scene->notes);
+    struct trial trial = trial_begin(scene);
+    bool all_pass = true;
+    scene->ops->expect(scene, DELETED);
+    for (size_t i = 0; all_pass && i < 2 * regions->count; i++) {
+        size_t own = i % regions->count;
+        if ((cases->at[own].view.verdict == VERDICT_NO) != (i < regions->count))
+            continue;
+        struct vacating_list again =
+            vacate_each(scene, &(struct region_list){&regions->at[own], 1}, DELETED);
+        all_pass = again.at->view.verdict == VERDICT_YES;
+        vacating_list_free(&again);
+    }
+    trial_undo(scene, trial);
+    notes_rewind(scene->notes, scene->atoms, notes);
+    scene->ops->expect(scene, UNREACHABLE);
+    return all_pass;
+}
+
+/* Before the play: whether no rerun of it makes a case fail, though the nodes are deleted. */
+static bool holds_after_plays_if_deleted(struct scene *scene, const struct region_list *regions)
+{
+    struct notes_mark notes = notes_mark(scene->notes);
+    bool holds =
+        notes_accept(scene->notes, ASSUME_ORDER) || sequels_all_hold(scene, regions, DELETED);
+    notes_rewind(scene->notes, scene->atoms, notes);
+    return holds;
+}
+
+/* A single case is left standing, for the page. */
+static struct vacating_list try_cases(struct offline *offline, const struct region_list *regions,
+                                      enum leaving how)
+{
+    struct vacating_list cases = {0};
+    if (offline->options->each)
+        return vacate_each(offline->scene, regions, how);
+    must_push(&cases, vacate(offline->scene, &regions->at->nodes, how));
+    cases.at->name = regions->at->name;
+    return cases;
+}
+
+static stow_status lose(struct offline *offline, const struct region_list *regions,
+                        struct answer *out, stow_error *err)
+{
+    struct scene *scene = offline->scene;
+    enum leaving how = offline->options->deleted ? DELETED : UNREACHABLE;
+    struct sequels sequels = sequels_survey(scene, regions, how);
+    bool deletion_may_help =
+        how != DELETED && (!sequels.fails_first || holds_after_plays_if_deleted(scene, regions));
+    stow_status status = plan_play_first(offline, sequels.play, &out->proposal, err);
+    if (status == STOW_OK) {
+        deletion_may_help &= offline_verdict(offline, &out->proposal, false) == VERDICT_YES;
+        scene->ops->expect(scene, how);
+        struct trial trial = trial_begin(scene);
+        out->cases = try_cases(offline, regions, how);
+        if (deletion_may_help && futures_count(&out->cases).failed) {
+            trial_undo(scene, trial);
+            out->is_yes_if_deleted = all_pass_if_deleted(scene, regions, &out->cases);
+            if (!offline->options->each) {
+                vacating_list_free(&out->cases);
+                out->cases = try_cases(offline, regions, how);
+            }
+        } else {
+            trial_keep(scene);
+        }
+        sequels_doubt(scene, &sequels, out->cases.at, out->cases.count);
+    }
+    free(sequels.failed);
+    return status;
+}
+
+static int answer_lose(struct offline *offline, stow_error *err)
+{
+    struct answer a = {0};
+    struct region_list regions = {0};
+    stow_status status = (offline->options->each ? find_each : find_named)(offline, &regions, err);
+    if (status == STOW_OK)
+        status = lose(offline, &regions, &a, err);
+    int exit_status =
+        offline_stop_clock(offline) && status == STOW_OK ? show(offline, &a) : EXIT_BAD_INPUT;
+    plan_view_free(&a.proposal);
+    vacating_list_free(&a.cases);
+    region_list_free(&regions);
+    return exit_status;
+}
+
+static int run(const struct options *options, stow_error *err)
+{
+    if (!options->each != (options->arguments.count || options->selector)) {
+        error_set(err, STOW_EINVAL,
+                  "lose needs either nodes, by name or with -l, or --each node|LABEL; see: "
+                  "stowplan lose --help");
+        return EXIT_BAD_INPUT;
+    }
+    return offline_run(options, answer_lose, err);
+}
+
+const struct command lose_command = {
+    .name = "lose",
+    .summary = "Does everything come back if these nodes, or any one zone, die?",
+    .argument = "[NODE...]",
+    .flags = OFFLINE_FLAGS " selector each deleted",
+    .about =
+        "Takes nodes away, lets controllers replace their tasks, and places those, with "
+        "preemption.\n"
+        "The dead nodes remain as unreachable objects, so their zone still counts in a spread,\n"
+        "unless --deleted is given. As a LABEL, \"zone\" stands for the zone or the datacenter.\n",
+    .examples = "  stowplan lose -c cluster.json node-7\n"
+                "  stowplan lose -c cluster.json --each topology.kubernetes.io/zone\n"
+                "  stowplan lose -c state.snap --each meta.rack -o json\n",
+    .run = run,
+};

@@ -1,0 +1,79 @@
+/* stowplan place */
+#include "cli/offline/plan_rows.h"
+#include "whatif/questions/trial.h"
+
+static void write_json(const struct offline *offline, const struct plan_view *view)
+{
+    json_writer *json = offline_begin_json(view->verdict, view->is_order_dependent);
+    plan_write_play(offline, json, view);
+    offline_write_notes(offline, json);
+    json_end(json);
+}
+
+static void print_verdict(const struct offline *offline, const struct plan_view *view)
+{
+    size_t failed = plan_count_unplaced(view), stranded = plan_count_stranded(view);
+    const struct plan_part parts[] = {
+        {failed, "cannot be placed"},
+        {stranded, "evicted with nowhere to go"},
+        {view->placed.count, "placed"},
+        {view->evicted.count - stranded, stranded ? "more evicted" : "evicted"},
+        {view->updated.count, "updated in place"},
+        {view->stopped.count, "replaced or scaled away"},
+        {view->unplaced.count - failed, "not counted"},
+    };
+    bool is_idle = view->verdict == VERDICT_YES && !view->placed.count && !view->evicted.count &&
+                   !view->updated.count && !view->stopped.count;
+    if (is_idle && view->unplaced.count)
+        offline_say_verdict(offline, VERDICT_YES, "there is nothing to place, %zu not counted",
+                            view->unplaced.count);
+    else
+        offline_say_verdict(offline, view->verdict, "%s%s", plan_hedge(offline, view->verdict),
+                            is_idle ? "there is nothing to place"
+                                    : plan_sum_up(offline, parts, COUNT_OF(parts)));
+}
+
+static void print_tables(const struct offline *offline, const struct plan_view *view)
+{
+    print_verdict(offline, view);
+    plan_print_placed(offline, view, "PLACED\tON");
+    plan_print_evicted(offline, view);
+    plan_print_unplaced(offline, view, true, "Not placed:");
+    EACH_IN (i, &view->stalled)
+        terminal_say(&offline->terminal, BAD, 2, "So %s.", view->stalled.at[i]);
+    plan_print_unplaced(offline, view, false, offline->dialect->uncounted_heading);
+    offline_print_notes(offline);
+}
+
+static int answer_place(struct offline *offline, stow_error *err)
+{
+    (void)err;
+    struct plan_view view = {0};
+    play_judged(offline->scene, &view);
+    bool is_sound = offline_stop_clock(offline);
+    if (is_sound)
+        (offline->options->output == OUTPUT_JSON ? write_json : print_tables)(offline, &view);
+    EACH_IN (i, &view.placed)
+        offline_mark(offline, view.placed.at[i].node, MARK_GAINS);
+    plan_view_free(&view);
+    return is_sound ? (int)view.verdict : EXIT_BAD_INPUT;
+}
+
+static int run(const struct options *options, stow_error *err)
+{
+    return offline_run(options, answer_place, err);
+}
+
+const struct command place_command = {
+    .name = "place",
+    .summary = "Where does everything pending, and everything I propose, go?",
+    .flags = OFFLINE_FLAGS,
+    .about =
+        "Places the cluster's pending pods or allocations, and those of what -f proposes. With\n"
+        "-f the verdict is about the proposal, its rollout, and whatever it makes worse.\n",
+    .examples = "  stowplan place -c cluster.json\n"
+                "  stowplan place -c cluster.json -f deployment.yaml -n shop\n"
+                "  helm template ./chart | stowplan place -c cluster.json -f - -o json\n"
+                "  stowplan place -c state.snap -f web.nomad.hcl\n",
+    .run = run,
+};

@@ -1,0 +1,323 @@
+/* stowplan size */
+#include "cli/offline/fixes.h"
+#include "cli/offline/futures.h"
+#include "cli/offline/plan_rows.h"
+#include "whatif/questions/bound.h"
+#include "whatif/questions/sequels.h"
+
+enum {
+    KINDS_INFERRED = 8
+};
+
+struct answer {
+    struct size_goal goal;
+    struct sizing sizing;
+    struct bound bound;
+    struct plan_view view;
+    struct vacating_list losses;
+    size_t hopeless, failed; /* tasks, and losses */
+    double price;            /* negative if the types have none */
+    bool is_too_many;
+    bool is_yes_if_deleted;
+    size_t count_if_deleted;
+    enum verdict verdict;
+};
+
+static stow_status set_goal(struct offline *offline, struct size_goal *goal, stow_error *err)
+{
+    const struct options *options = offline->options;
+    struct scene *scene = offline->scene;
+    *goal = (struct size_goal){.most_types = KINDS_INFERRED,
+                               .survives = options->survive != NULL,
+                               .how = options->deleted ? DELETED : UNREACHABLE};
+    if (!scene->cluster->node_count && !options->node_types)
+        return error_set(err, STOW_EINVAL,
+                         "the input holds no nodes to add more of; give --node-types");
+    if (options->survive)
+        TRY(nodes_divide_by(scene, options->survive, &goal->division, err));
+    EACH_IN (i, &options->like) {
+        node_id node;
+        TRY(nodes_find(scene, options->like.at[i], &node, err));
+        must_push(&goal->types, node_type_like(scene, node));
+    }
+    return options->node_types ? node_types_read(scene, options->node_types, &goal->types, err)
+                               : STOW_OK;
+}
+
+static void try_losses(struct scene *scene, struct answer *a, const struct region_list *regions,
+                       const struct sequels *sequels, const struct node_list *added)
+{
+    scene->ops->expect(scene, a->goal.how);
+    a->losses = vacate_each(scene, regions, a->goal.how);
+    sequels_doubt(scene, sequels, a->losses.at, a->losses.count);
+    struct futures_tally tally = futures_count(&a->losses);
+    a->view.is_order_dependent |= tally.order_dependent > 0;
+    if (!(a->failed = tally.failed))
+        bound_by_losses(&a->bound, added);
+}
+
+static bool is_too_many(const struct offline *offline, const struct sizing *sizing)
+{
+    return offline->options->max_nodes >= 0 &&
+           sizing->nodes.count > (size_t)offline->options->max_nodes;
+}
+
+/* After the search. Leaves the cluster with the new nodes, and all placed. */
+static void work_out(struct offline *offline, struct answer *a)
+{
+    struct scene *scene = offline->scene;
+    struct outcome outcome = {0};
+    bool skipped = scene->skips_reruns;
+    scene->skips_reruns |= a->sizing.holds && !a->sizing.left;
+    a->bound = bound_begin(scene, &a->goal);
+    struct node_list added = size_add_nodes(scene, &a->sizing.nodes);
+    struct region_list regions = nodes_divide(scene, a->goal.division);
+    struct sequels sequels =
+        a->goal.survives ? sequels_survey(scene, &regions, a->goal.how) : (struct sequels){0};
+    scene->cluster->chance = play_chance(scene, sequels.play);
+    bool is_dependent = play_checked(scene, &outcome);
+    if (scene->status == STOW_OK) {
+        scene->ops->describe(scene, true, &a->view);
+        a->view.is_order_dependent = is_dependent;
+        if (is_dependent)
+            notes_doubt_order(scene->notes, scene->atoms);
+        bound_by_play(&a->bound, &outcome, &added);
+        if (a->goal.survives)
+            try_losses(scene, a, &regions, &sequels, &added);
+    }
+    scene->skips_reruns = skipped;
+    free(sequels.failed);
+    struct map missed = {0};
+    EACH_IN (i, &outcome.missed)
+        must_slot(&missed, outcome.missed.at[i].task);
+    EACH_IN (i, &a->view.unplaced) /* here a task counts though it was stuck already */
+        a->view.unplaced.at[i].counts = map_find(&missed, MAP_KEY(a->view.unplaced.at[i].task));
+    a->hopeless = plan_count_unplaced(&a->view) + plan_count_stranded(&a->view);
+    a->price = a->goal.types.count && a->goal.types.at[0].price >= 0 ? 0 : -1;
+    EACH_IN (i, &a->sizing.nodes)
+        a->price += a->price < 0 ? 0 : a->sizing.nodes.at[i].type->price;
+    a->is_too_many = is_too_many(offline, &a->sizing);
+    a->verdict = notes_verdict(offline->notes, a->hopeless || a->failed || a->is_too_many);
+    map_free(&missed);
+    region_list_free(&regions);
+    vec_free(&added);
+    outcome_free(&outcome);
+}
+
+static void answer_release(struct answer *a)
+{
+    vec_free(&a->goal.types);
+    vec_free(&a->sizing.nodes);
+    free(a->bound.room);
+    plan_view_free(&a->view);
+    vacating_list_free(&a->losses);
+}
+
+/* The whole question is asked again, since tasks that now come back may need more nodes. */
+static void try_deleting(struct offline *offline, struct answer *a)
+{
+    struct scene *scene = offline->scene;
+    struct answer other = {a->goal};
+    struct notes_mark notes = notes_mark(scene->notes);
+    struct trial trial = trial_begin(scene);
+    other.goal.how = DELETED;
+    other.goal.is_all_or_nothing = true;
+    other.goal.types = (struct node_type_list){0};
+    for (size_t i = 0;
+         (offline->options->like.count || offline->options->node_types) && i < a->goal.types.count;
+         i++)
+        must_push(&other.goal.types, a->goal.types.at[i]);
+    other.sizing = size_search(scene, &other.goal);
+    if (!other.sizing.left && !other.sizing.loses_tasks && !is_too_many(offline, &other.sizing)) {
+        work_out(offline, &other);
+        a->is_yes_if_deleted = other.verdict == VERDICT_YES;
+        a->count_if_deleted = other.sizing.nodes.count;
+    }
+    play_undo(scene, trial);
+    notes_rewind(scene->notes, scene->atoms, notes);
+    answer_release(&other);
+}
+
+static void search(struct offline *offline, struct answer *a)
+{
+    struct scene *scene = offline->scene;
+    scene->skips_reruns = scene_packs(scene);
+    a->sizing = size_search(scene, &a->goal);
+    if (a->goal.survives && a->goal.how != DELETED &&
+        (a->sizing.left || a->sizing.loses_tasks || is_too_many(offline, &a->sizing)))
+        try_deleting(offline, a);
+    work_out(offline, a);
+    a->is_yes_if_deleted &= a->verdict == VERDICT_NO;
+    EACH_IN (i, &a->sizing.nodes)
+        offline_mark(offline, a->sizing.nodes.at[i].name, MARK_NEW);
+}
+
+static void write_json(const struct offline *offline, const struct answer *a)
+{
+    json_writer *json = offline_begin_json(a->verdict, a->view.is_order_dependent);
+    json_bool(json, "yes_if_deleted", a->is_yes_if_deleted);
+    json_integer(json, "added_count", (int64_t)a->sizing.nodes.count);
+    json_integer(json, "lower_bound", (int64_t)a->bound.nodes);
+    if (a->price >= 0) {
+        json_real(json, "price", a->price);
+        json_real(json, "price_lower_bound", a->bound.price);
+    }
+    json_bool(json, "heuristic", true);
+    new_nodes_write(offline, json, "added", &a->sizing.nodes);
+    plan_write(offline, json, &a->view);
+    futures_write(offline, json, "cases", "lost", &a->losses);
+    offline_write_notes(offline, json);
+    json_end(json);
+}
+
+static const char *size_of(const struct offline *offline, node_id node)
+{
+    struct scene *scene = offline->scene;
+    const struct amount *capacity = scene->cluster->nodes[node].def->capacity;
+    struct text text = {0};
+    EACH_VALUE (i, capacity) {
+        const char *name = scene->cluster->resources.at[capacity[i].resource]->name;
+        if (!text_among(name, "cpu memory") && !(strchr(name, '/') && capacity[i].value))
+            continue;
+        text_separate(&text, ", ");
+        text_add(&text, "%s %s", scene->ops->amount_text(scene, capacity[i]), name);
+    }
+    return text_finish(&text, offline->atoms);
+}
+
+static void print_nodes(const struct offline *offline, const struct answer *a)
+{
+    const struct new_node_list *nodes = &a->sizing.nodes;
+    struct text_table table =
+        table_with(a->price < 0 ? "ADD\tTYPE\tEACH\tWHERE" : "ADD\tTYPE\tEACH\tWHERE\tPRICE");
+    for (size_t first = 0, end = 0; first < nodes->count; first = end) {
+        const struct node_type *type = nodes->at[first].type;
+        struct text where = {0};
+        for (size_t run = end; end < nodes->count && nodes->at[end].type == type; run = end) {
+            while (end < nodes->count && nodes->at[end].type == type &&
+                   nodes->at[end].place == nodes->at[run].place)
+                end++;
+            text_separate(&where, ", ");
+            if (nodes->at[run].place)
+                text_add(&where, "%zu in %s", end - run,
+                         (const char *)nodes->at[run].place[0]->value);
+        }
+        table_cell(&table, GOOD, "%zu", end - first);
+        table_cell(&table, PLAIN, "%s%s", offline->options->node_types ? "" : "like ", type->name);
+        table_cell(&table, PLAIN, "%s",
+                   size_of(offline, node_find(offline->scene->cluster, nodes->at[first].name)));
+        table_cell(&table, PLAIN, "%s", where.count ? where.at : "-");
+        if (a->price >= 0)
+            table_cell(&table, PLAIN, "%g", type->price * (double)(end - first));
+        vec_free(&where);
+    }
+    terminal_blank_line(&offline->terminal);
+    table_finish(&table, &offline->terminal, !offline->is_wide);
+}
+
+static void print_verdict(const struct offline *offline, const struct answer *a)
+{
+    size_t count = a->sizing.nodes.count;
+    const char *survive = offline->options->survive;
+    struct text text = {0};
+    if (a->hopeless)
+        text_add(&text, "no number of these nodes would help %s; ",
+                 offline_tasks(offline, a->hopeless));
+    if (a->failed)
+        text_add(&text, "no number of these nodes would mend %zu case%s of loss; ", a->failed,
+                 plural(a->failed));
+    const char *what = text.count ? "the rest" : "everything";
+    if (count)
+        text_add(&text, "%zu more node%s make%s %s fit", count, plural(count),
+                 count == 1 ? "s" : "", what);
+    else
+        text_add(&text, "%s fits with no more nodes", what);
+    if (survive && !a->failed)
+        text_add(&text, ", and survive%s the loss of any one %s", count ? "" : "s", survive);
+    if (a->price > 0)
+        text_add(&text, ", at a price of %g", a->price);
+    if (a->is_too_many)
+        text_add(&text, ", but --max-nodes is %ld", offline->options->max_nodes);
+    offline_say_verdict(offline, a->verdict, "%s%s", plan_hedge(offline, a->verdict), text.at);
+    vec_free(&text);
+}
+
+static void print_tables(const struct offline *offline, const struct answer *a)
+{
+    print_verdict(offline, a);
+    if (a->is_yes_if_deleted)
+        terminal_say(&offline->terminal, UNSURE, 0,
+                     YES_IF_DELETED ". It then takes %zu more node%s.", a->count_if_deleted,
+                     plural(a->count_if_deleted));
+    if (a->sizing.in_our_order < a->sizing.nodes.count)
+        terminal_say(&offline->terminal, PLAIN, 0,
+                     "That holds in every rerun. With --assume order, %zu would do.",
+                     a->sizing.in_our_order);
+    if (a->sizing.nodes.count) {
+        bool is_best = a->price < 0 ? a->bound.nodes == a->sizing.nodes.count
+                                    : a->bound.price >= a->price * (1 - 1e-9);
+        terminal_say(
+            &offline->terminal, PLAIN, 0, "The lower bound is %zu node%s%s. %s", a->bound.nodes,
+            plural(a->bound.nodes),
+            a->price < 0 ? "" : atom_format(offline->atoms, ", and a price of %g", a->bound.price),
+            is_best ? "Nothing less would do." : "The search is a heuristic, so less may do.");
+        print_nodes(offline, a);
+    }
+    plan_print_unplaced(offline, &a->view, true, "More nodes of these types would not help:");
+    plan_print_evicted(offline, &a->view);
+    futures_print_failures(offline, &a->losses, "Even so, without ", "");
+    futures_print_call_outs(offline, &a->losses);
+    plan_print_placed(offline, &a->view, "PLACED\tON");
+    offline_print_notes(offline);
+}
+
+static struct gist gist_of(const struct offline *offline, const struct new_node_list *nodes)
+{
+    struct text plan = {0};
+    EACH_OF (const struct new_node, node, nodes->at, nodes->count)
+        text_add(&plan, "%s %s,", node->type->name,
+                 node->place ? (const char *)node->place[0]->value : "");
+    return (struct gist){text_finish(&plan, offline->atoms), -(int64_t)nodes->count};
+}
+
+static int answer_size(struct offline *offline, stow_error *err)
+{
+    struct answer a = {0};
+    stow_status status = set_goal(offline, &a.goal, err);
+    if (status == STOW_OK)
+        search(offline, &a);
+    offline->gist = gist_of(offline, &a.sizing.nodes);
+    bool is_sound = offline_stop_clock(offline) && status == STOW_OK;
+    if (is_sound)
+        (offline->options->output == OUTPUT_JSON ? write_json : print_tables)(offline, &a);
+    answer_release(&a);
+    return is_sound ? (int)a.verdict : EXIT_BAD_INPUT;
+}
+
+static int run(const struct options *options, stow_error *err)
+{
+    if (options->like.count && options->node_types)
+        error_set(err, STOW_EINVAL,
+                  "give --like or --node-types, not both; a type can be like a node");
+    else if (options->like.count > MAX_NODE_TYPES)
+        error_set(err, STOW_EINVAL, "--like can be given %d times at most", MAX_NODE_TYPES);
+    else if (options->deleted && !options->survive)
+        error_set(err, STOW_EINVAL, "--deleted goes with --survive");
+    else
+        return offline_run(options, answer_size, err);
+    return EXIT_BAD_INPUT;
+}
+
+const struct command size_command = {
+    .name = "size",
+    .summary = "How many more nodes make everything fit?",
+    .flags = OFFLINE_FLAGS " like node-types survive deleted max-nodes",
+    .about = "Searches for the fewest nodes, or the cheapest, with which all that is pending or "
+             "proposed is\n"
+             "placed. Each runs the cluster's DaemonSets or system jobs, and they go round the "
+             "zones. With\n"
+             "no type given, it tries the kinds of node that the cluster has.\n",
+    .examples = "  stowplan size -c cluster.json -f launch.yaml --like node-7\n"
+                "  stowplan size -c cluster.json --node-types types.yaml --survive zone\n",
+    .run = run,
+};

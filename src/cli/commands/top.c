@@ -1,0 +1,202 @@
+/* stowplan top */
+#include "cli/offline/offline.h"
+#include "whatif/questions/trial.h"
+
+/* What some nodes hold of one resource. */
+struct fill {
+    wide requested, allocatable;
+    double fullest; /* the highest share on one of them */
+    bool is_unbounded;
+};
+
+static void add_node(const struct top_view *top, struct fill *fills, node_id node)
+{
+    EACH_IN (i, &top->resources) {
+        int64_t used = top->resources.at[i]->used[node],
+                capacity = top->resources.at[i]->capacity[node];
+        double share = capacity ? (double)used / (double)capacity : used ? 2 : 0;
+        fills[i].requested += used;
+        fills[i].allocatable += capacity;
+        fills[i].fullest = share > fills[i].fullest ? share : fills[i].fullest;
+        fills[i].is_unbounded |=
+            top->resources.at[i] == top->may_be_unbounded && capacity == top->no_bound;
+    }
+}
+
+static int64_t capped(wide amount)
+{
+    return amount > INT64_MAX ? INT64_MAX : (int64_t)amount;
+}
+
+static void write_fills(const struct top_view *top, const struct fill *fills, json_writer *json)
+{
+    for (int allocatable = 0; allocatable <= 1; allocatable++) {
+        json_open_map(json, allocatable ? "allocatable" : "requested");
+        EACH_IN (i, &top->resources)
+            if ((fills[i].requested || fills[i].allocatable) &&
+                !(allocatable && fills[i].is_unbounded))
+                json_integer(json, top->resources.at[i]->name,
+                             capped(allocatable ? fills[i].allocatable : fills[i].requested));
+        json_close_map(json);
+    }
+}
+
+static void write_json(const struct offline *offline, const struct top_view *top)
+{
+    struct fill *total = must_array(top->resources.count, struct fill);
+    json_writer *json = json_begin(stdout);
+    json_open_list(json, "nodes");
+    for (node_id node = 0; node < top->cluster->node_count; node++) {
+        struct fill *own = must_array(top->resources.count, struct fill);
+        add_node(top, own, node);
+        add_node(top, total, node);
+        json_open_map(json, NULL);
+        json_text(json, "node", offline->scene->ops->node_name(offline->scene, node));
+        write_fills(top, own, json);
+        top->write_node(offline, node, json);
+        json_close_map(json);
+        free(own);
+    }
+    json_close_list(json);
+    json_open_map(json, "total");
+    write_fills(top, total, json);
+    json_close_map(json);
+    if (top->write_queues)
+        top->write_queues(offline, json);
+    json_integer(json, "pending_count", (int64_t)top->pending);
+    offline_write_notes(offline, json);
+    json_end(json);
+    free(total);
+}
+
+static void add_fill_cells(const struct top_view *top, struct text_table *table,
+                           const struct fill *fills, bool is_group)
+{
+    EACH_IN (i, &top->resources) {
+        const char *name = top->resources.at[i]->name;
+        const struct fill *fill = &fills[i];
+        struct text text = {0};
+        text_add(&text, "%s", top->format(name, fill->requested).text);
+        if (!fill->is_unbounded)
+            text_add(&text, "/%s", top->format(name, fill->allocatable).text);
+        if (fill->allocatable && i < 2)
+            text_add(&text, " %.0f%%", 100 * (double)fill->requested / (double)fill->allocatable);
+        if (is_group && fill->fullest > 1)
+            text_add(&text, "!");
+        table_cell(table,
+                   fill->fullest > 1                   ? BAD
+                   : !is_group && fill->fullest >= 0.9 ? UNSURE
+                                                       : PLAIN,
+                   "%s", fill->requested || fill->allocatable ? text.at : "-");
+        vec_free(&text);
+    }
+}
+
+/* Nodes of one pool differ by a few pages of memory, so sizes are compared as they print. */
+static const void *likeness(const struct offline *offline, const struct top_view *top, node_id node)
+{
+    size_t begin = list_begin(offline->atoms);
+    EACH_IN (i, &top->resources)
+        list_add(offline->atoms,
+                 atom_text(offline->atoms, top->format(top->resources.at[i]->name,
+                                                       top->resources.at[i]->capacity[node])
+                                               .text));
+    list_add(offline->atoms, offline->dialect->node_state(offline, node, true));
+    return list_end(offline->atoms, begin);
+}
+
+static void print_table(const struct offline *offline, const struct top_view *top)
+{
+    size_t columns = top->resources.count, nodes = top->cluster->node_count;
+    bool groups = !offline->is_wide && nodes > TABLE_ROWS, any_over = false;
+    struct grouping alike = {0};
+    struct fill *fills = must_array((nodes + 1) * columns, struct fill),
+                *total = fills + nodes * columns;
+    for (node_id node = 0; node < nodes; node++) {
+        const char *name = offline->scene->ops->node_name(offline->scene, node);
+        size_t row = grouping_add(&alike, groups ? likeness(offline, top, node) : name, node, name);
+        add_node(top, fills + columns * row, node);
+        add_node(top, total, node);
+    }
+
+    if (offline->terminal.markup) /* a page begins with a headline */
+        terminal_say(&offline->terminal, PLAIN, 0, "%zu node%s, and %s pending.", nodes,
+                     plural(nodes), offline_tasks(offline, top->pending));
+    struct text_table table =
+        table_with(atom_format(offline->atoms, "NODE%s\t%s", groups ? "S" : "", top->headings));
+    EACH_IN (i, &top->resources) {
+        any_over |= total[i].fullest > 1;
+        if (i + 1 >= table.column_count)
+            table_cell(&table, BOLD, "%s", top->resources.at[i]->name);
+    }
+    table_cell(&table, BOLD, "%s", top->state_heading);
+    table.column_count = columns + 2;
+    for (size_t i = 0; i < alike.rows.count && offline_has_room(offline, i); i++) {
+        const struct name_sample *names = &alike.rows.at[i].names;
+        if (names->count > 1)
+            table_cell(&table, PLAIN, "%zu like %s", names->count, names->first[0]);
+        else
+            table_cell(&table, PLAIN, "%s", names->first[0]);
+        add_fill_cells(top, &table, fills + i * columns, names->count > 1);
+        table_cell(&table, FAINT, "%s",
+                   offline->dialect->node_state(offline, (node_id)alike.rows.at[i].first,
+                                                offline->is_wide));
+    }
+    table_cell(&table, BOLD, "All %zu", nodes);
+    add_fill_cells(top, &table, total, true);
+    table_cell(&table, PLAIN, "%s", "");
+    table_finish(&table, &offline->terminal, !offline->is_wide);
+    offline_say_more(offline, alike.rows.count);
+
+    terminal_blank_line(&offline->terminal);
+    terminal_say(&offline->terminal, PLAIN, 0, "%s%s. %zu %s%s pending.%s", top->legend,
+                 offline->has_proposals ? ", once the proposal is placed" : "", top->pending,
+                 offline->dialect->task_noun, plural(top->pending),
+                 any_over ? " A \"!\" marks nodes of which some are over capacity." : "");
+    if (offline->dialect->print_queues && !offline->terminal.markup) /* a page has them anyway */
+        offline->dialect->print_queues(offline);
+    offline_print_notes(offline);
+    grouping_free(&alike);
+    free(fills);
+}
+
+static int answer_top(struct offline *offline, stow_error *err)
+{
+    struct top_view top = {0};
+    struct scene *scene = offline->scene;
+    struct outcome outcome = {0};
+    struct plan_view view = {0};
+    if (offline->has_proposals)
+        scene->ops->play(scene, &outcome);
+    if (offline->has_proposals && scene->status == STOW_OK)
+        scene->ops->describe(scene, false, &view);
+    stow_status status =
+        scene->status == STOW_OK ? offline->dialect->top(offline, &top, err) : scene->status;
+    offline_stop_clock(offline);
+    top.pending = offline->has_proposals ? view.unplaced.count : top.pending;
+    outcome_free(&outcome);
+    plan_view_free(&view);
+    if (status == STOW_OK)
+        (offline->options->output == OUTPUT_JSON ? write_json : print_table)(offline, &top);
+    vec_free(&top.resources);
+    return status == STOW_OK ? (int)notes_verdict(offline->notes, false) : EXIT_BAD_INPUT;
+}
+
+static int run(const struct options *options, stow_error *err)
+{
+    return offline_run(options, answer_top, err);
+}
+
+const struct command top_command = {
+    .name = "top",
+    .summary = "What does each node and queue hold?",
+    .flags = OFFLINE_FLAGS,
+    .about = "Shows what the tasks on each node request, as the scheduler counts it, against what\n"
+             "the node can give. Like nodes share a row when there are many. Queues follow,\n"
+             "with their use against their guarantees and limits. With -f, it shows the cluster\n"
+             "once the proposal and the pending tasks are placed.\n",
+    .examples = "  stowplan top -c cluster.json\n"
+                "  stowplan top -c cluster.json -f deployment.yaml -o wide\n",
+    .run = run,
+    .statuses = "0, 2 for bad input or usage, 3 if the input leaves doubt",
+};

@@ -1,0 +1,270 @@
+/* stowplan why */
+#include "cli/offline/causes.h"
+#include "cli/offline/fixes.h"
+
+#include <math.h>
+
+enum {
+    BEST_ROWS = 8
+};
+
+static void write_scores(const struct why_view *view, const struct node_row *node,
+                         json_writer *json)
+{
+    json_real(json, "score", node->total);
+    json_open_map(json, "scores");
+    EACH (i, view->score_names)
+        if (!isnan(node->scores[i]))
+            json_real(json, view->score_names[i], node->scores[i]);
+    json_close_map(json);
+}
+
+static void write_node(const struct why_view *view, const struct node_row *node, json_writer *json)
+{
+    json_open_map(json, NULL);
+    json_text(json, "node", node->node);
+    json_bool(json, "feasible", !node->reasons);
+    if (node->reasons)
+        json_texts(json, "reasons", node->reasons, list_count(node->reasons));
+    else
+        write_scores(view, node, json);
+    if (node->victims) {
+        json_open_map(json, "preemption");
+        json_texts(json, "victims", node->victims, list_count(node->victims));
+        write_scores(view, node, json);
+        json_close_map(json);
+    }
+    json_close_map(json);
+}
+
+static void write_json(const struct offline *offline, const struct why_view *view,
+                       const struct fixes *fixes)
+{
+    json_writer *json = json_begin(stdout);
+    json_text(json, "task", view->task);
+    json_text(json, "verdict", verdict_name(view->verdict));
+    json_text(json, "message", view->refusal.message ? view->refusal.message : "");
+    json_texts(json, "hints", view->refusal.hints, list_count(view->refusal.hints));
+    json_text(json, "job", view->job);
+    json_text(json, "queue", view->queue);
+    json_text(json, "blocked_by", view->blocker);
+    if (view->failure)
+        offline->dialect->write_failure(view->failure, json);
+    json_open_list(json, "nodes");
+    EACH_IN (i, &view->nodes)
+        write_node(view, &view->nodes.at[i], json);
+    json_close_list(json);
+    if (!view->preempts_on) {
+        json_text(json, "preemption", NULL);
+    } else {
+        json_open_map(json, "preemption");
+        json_text(json, "node", view->preempts_on);
+        json_texts(json, "victims", view->victims, list_count(view->victims));
+        json_close_map(json);
+    }
+    fixes_write(offline, json, fixes);
+    offline_write_notes(offline, json);
+    json_end(json);
+}
+
+static void print_verdict(const struct offline *offline, const struct why_view *view)
+{
+    struct text text = {0};
+    bool is_barred = view->verdict == VERDICT_NO && view->feasible && !view->failure;
+    text_add(&text,
+             is_barred ? "%s: %s%s is held back, though it would fit on %zu of %zu node%s."
+                       : "%s: %s%s fits on %zu of %zu node%s.",
+             verdict_word(view->verdict),
+             view->verdict == VERDICT_UNKNOWN ? "by what could be checked, " : "", view->task,
+             view->feasible, view->nodes.count, plural(view->nodes.count));
+    if (view->queue)
+        text_add(&text, " It is in the queue %s.", view->queue);
+    if (view->standing)
+        text_add(&text, " %s", view->standing);
+    terminal_say(&offline->terminal, verdict_tone(view->verdict), 0, "%s", text.at);
+    if (view->refusal.message)
+        offline_say_refusal(offline, 2, view->refusal);
+
+    text.count = 0;
+    EACH (i, view->victims)
+        text_add(&text, "%s%s", i ? ", " : "", view->victims[i]);
+    if (text.count)
+        terminal_say(&offline->terminal, UNSURE, 2,
+                     view->job ? "Its job can preempt: it gets %s, by evicting %s."
+                               : "It can preempt: on %s, by evicting %s.",
+                     view->preempts_on, text.at);
+    vec_free(&text);
+}
+
+/* A score that is the same everywhere explains nothing. */
+static bool is_shown(const struct offline *offline, const struct why_view *view, size_t score)
+{
+    double first = view->nodes.at[0].scores[score];
+    for (size_t i = 1; i < view->feasible; i++)
+        if (view->nodes.at[i].scores[score] != first &&
+            !(isnan(first) && isnan(view->nodes.at[i].scores[score])))
+            return true;
+    return offline->is_wide && !isnan(first);
+}
+
+static const char *short_name(const char *plugin)
+{
+    static const char *const names[][2] = {
+        {"TaintToleration", "TAINTS"},
+        {"NodeAffinity", "NODE-AFF"},
+        {"NodeResourcesFit", "FIT"},
+        {"PodTopologySpread", "SPREAD"},
+        {"InterPodAffinity", "POD-AFF"},
+        {"NodeResourcesBalancedAllocation", "BALANCE"},
+        {"ImageLocality", "IMAGES"},
+        {"MostAllocated", "PACK"},
+        {"binpack", "BINPACK"},
+        {"usage", "USAGE"},
+        {"devices", "DEVICES"},
+        {"job-anti-affinity", "ANTI-AFF"},
+        {"node-reschedule-penalty", "PENALTY"},
+        {"node-affinity", "AFFINITY"},
+        {"allocation-spread", "SPREAD"},
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_is(plugin, names[i][0]))
+            return names[i][1];
+    return plugin;
+}
+
+static void print_feasible(const struct offline *offline, const struct why_view *view)
+{
+    struct text_table table = table_with("FITS ON\tSCORE");
+    VEC(size_t) shown = {0};
+    EACH (i, view->score_names) {
+        if (!is_shown(offline, view, i))
+            continue;
+        must_push(&shown, i);
+        table_cell(&table, BOLD, "%s", short_name(view->score_names[i]));
+        table.column_count++;
+    }
+
+    struct grouping alike = {0};
+    double *scores = must_array(shown.count + 1, double);
+    for (size_t i = 0; i < view->feasible; i++) {
+        const struct node_row *node = &view->nodes.at[i];
+        EACH_IN (j, &shown)
+            scores[j] = node->scores[shown.at[j]];
+        const void *key =
+            atom_record(offline->atoms, scores, (shown.count + 1) * sizeof *scores, 0);
+        grouping_add(&alike, offline->is_wide ? node : key, i, node->node);
+    }
+
+    size_t left = view->feasible;
+    for (size_t i = 0; i < alike.rows.count && (offline->is_wide || i < BEST_ROWS); i++) {
+        const struct node_row *node = &view->nodes.at[alike.rows.at[i].first];
+        table_cell_sample(&table, i ? PLAIN : GOOD, &alike.rows.at[i].names,
+                          offline->terminal.width / 2);
+        table_cell(&table, PLAIN, "%g", node->total);
+        EACH_IN (j, &shown) {
+            if (isnan(node->scores[shown.at[j]]))
+                table_cell(&table, FAINT, "-");
+            else
+                table_cell(&table, PLAIN, "%g", node->scores[shown.at[j]]);
+        }
+        left -= alike.rows.at[i].names.count;
+    }
+    terminal_blank_line(&offline->terminal);
+    table_finish(&table, &offline->terminal, !offline->is_wide);
+    if (left)
+        terminal_say(&offline->terminal, FAINT, 0, "... and %zu more node%s; -o wide lists all",
+                     left, plural(left));
+    grouping_free(&alike);
+    vec_free(&shown);
+    free(scores);
+}
+
+/* Nodes with the fewest reasons come first: they are the nearest to fitting. */
+static void print_refusing(const struct offline *offline, const struct why_view *view)
+{
+    struct grouping alike = {0};
+    size_t left = view->nodes.count - view->feasible;
+    for (size_t reasons = 1; left; reasons++) {
+        for (size_t i = view->feasible; i < view->nodes.count; i++) {
+            const struct node_row *node = &view->nodes.at[i];
+            if (list_count(node->reasons) != reasons)
+                continue;
+            grouping_add(&alike, offline->is_wide ? node : (const void *)node->reasons, i,
+                         node->node);
+            left--;
+        }
+    }
+    terminal_blank_line(&offline->terminal);
+    terminal_say(&offline->terminal, BOLD, 0, "Does not fit on:");
+    for (size_t i = 0; i < alike.rows.count && offline_has_room(offline, i); i++) {
+        LIST(char) reasons = view->nodes.at[alike.rows.at[i].first].reasons;
+        struct text names = {0};
+        sample_write(&alike.rows.at[i].names, offline->terminal.width - 2, &names);
+        terminal_say(&offline->terminal, BAD, 2, "%s", names.at);
+        EACH (j, reasons)
+            terminal_say(&offline->terminal, PLAIN, 4, "%s",
+                         reasons[j] +
+                             (text_begins(reasons[j], "node(s) ") ? strlen("node(s) ") : 0));
+        vec_free(&names);
+    }
+    offline_say_more(offline, alike.rows.count);
+    grouping_free(&alike);
+}
+
+static void print_tables(const struct offline *offline, const struct why_view *view,
+                         const struct fixes *fixes)
+{
+    print_verdict(offline, view);
+    fixes_print(offline, fixes);
+    if (view->feasible)
+        print_feasible(offline, view);
+    if (view->feasible < view->nodes.count)
+        print_refusing(offline, view);
+    offline_print_notes(offline);
+}
+
+static int answer_why(struct offline *offline, stow_error *err)
+{
+    struct why_view view = {0};
+    struct trial trial = trial_begin(offline->scene);
+    stow_status status = offline->dialect->why(offline, &view, err);
+    trial_undo(offline->scene, trial);
+    struct fixes fixes = status == STOW_OK && view.verdict == VERDICT_NO
+                             ? fixes_find(offline->scene)
+                             : (struct fixes){0};
+    bool is_sound = offline_stop_clock(offline) && status == STOW_OK;
+    if (is_sound)
+        (offline->options->output == OUTPUT_JSON ? write_json : print_tables)(offline, &view,
+                                                                              &fixes);
+    for (size_t i = 0; i < view.feasible; i++)
+        offline_mark(offline, view.nodes.at[i].node, MARK_SUITS);
+    fixes_free(&fixes);
+    why_view_free(&view);
+    return is_sound ? (int)view.verdict : EXIT_BAD_INPUT;
+}
+
+static int run(const struct options *options, stow_error *err)
+{
+    struct options own = *options;
+    own.explained = options->arguments.count ? options->arguments.at[0] : "";
+    return offline_run(&own, options->arguments.count ? answer_why : causes_answer, err);
+}
+
+const struct command why_command = {
+    .name = "why",
+    .summary = "Why is this pending, node by node, and which tested change fixes it?",
+    .argument = "[TASK]",
+    .flags = OFFLINE_FLAGS,
+    .about =
+        "Judges one task against those that run, on every node: its scores where it fits,\n"
+        "and every rule that fails where it does not. Then it tries changes that would let it\n"
+        "in. With no TASK, it groups all that stays pending by cause.\n\n"
+        "TASK is [NAMESPACE/]NAME or KIND/NAME. The name of a workload stands for one of its\n"
+        "pods, a pending one if there is any. For Nomad it is JOB, JOB.GROUP, JOB.GROUP[INDEX]\n"
+        "or the ID of an allocation.\n",
+    .examples = "  stowplan why -c cluster.json\n"
+                "  stowplan why -c cluster.json ml/train-7\n"
+                "  stowplan why -c cluster.json -f deployment.yaml shop/cart -o wide\n"
+                "  stowplan why -c state.snap -f web.nomad.hcl web.frontend\n",
+    .run = run,
+};

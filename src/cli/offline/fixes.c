@@ -1,0 +1,158 @@
+/* The fixes of `why`, in words and in JSON. */
+#include "cli/offline/fixes.h"
+
+#include "cli/offline/plan_rows.h"
+
+static const char *const kind_names[REMEDY_KIND_COUNT] = {
+    "uncordon", "toleration", "selector", "spread",   "affinity",
+    "limit",    "request",    "move",     "priority", "nodes"};
+
+void new_nodes_write(const struct offline *offline, json_writer *json, const char *key,
+                     const struct new_node_list *nodes)
+{
+    struct scene *scene = offline->scene;
+    json_open_list(json, key);
+    EACH_OF (const struct new_node, node, nodes->at, nodes->count) {
+        const struct node_type *type = node->type;
+        json_open_map(json, NULL);
+        json_text(json, "node", node->name);
+        json_text(json, "type", type->name);
+        json_text(json, "like",
+                  type->like == NO_NODE ? NULL : scene->ops->node_name(scene, type->like));
+        json_text(json, "zone", labels_value(node->place, scene->zone_key));
+        json_open_map(json, "resources");
+        EACH_VALUE (i, type->resources)
+            json_integer(json, scene->cluster->resources.at[type->resources[i].resource]->name,
+                         type->resources[i].value);
+        json_close_map(json);
+        json_open_map(json, "labels");
+        EACH (i, node->place)
+            json_text(json, node->place[i]->key, node->place[i]->value);
+        json_close_map(json);
+        json_close_map(json);
+    }
+    json_close_list(json);
+}
+
+static void write_change(const struct offline *offline, json_writer *json,
+                         const struct change_row *change)
+{
+    json_open_map(json, NULL);
+    json_text(json, "kind", kind_names[change->kind]);
+    json_text(json, "summary", change->wording.summary);
+    json_text(json, "object", change->wording.object);
+    json_text(json, "subject", change->wording.subject);
+    if (change->has_value)
+        json_integer(json, "value", change->value);
+    if (change->nodes)
+        json_texts(json, "nodes", change->nodes, list_count(change->nodes));
+    if (change->moves.count)
+        plan_write_tasks(offline, json, "moves", &change->moves);
+    if (change->added.count)
+        new_nodes_write(offline, json, "added", &change->added);
+    json_literal(json, "patch", change->wording.patch ? change->wording.patch : "null");
+    json_text(json, "command", change->wording.command);
+    json_close_map(json);
+}
+
+static const char *summary_of(const struct offline *offline, const struct fix *fix)
+{
+    return fix->count == 1
+               ? fix->changes[0].wording.summary
+               : atom_format(offline->atoms, "%s. Also: %s", fix->changes[0].wording.summary,
+                             fix->changes[1].wording.summary);
+}
+
+void fixes_write(const struct offline *offline, json_writer *json, const struct fixes *fixes)
+{
+    json_open_list(json, "fixes");
+    EACH_IN (i, &fixes->found) {
+        const struct fix *fix = &fixes->found.at[i];
+        json_open_map(json, NULL);
+        json_text(json, "summary", summary_of(offline, fix));
+        json_bool(json, "order_dependent", fix->view.is_order_dependent);
+        json_open_list(json, "changes");
+        for (size_t c = 0; c < fix->count; c++)
+            write_change(offline, json, &fix->changes[c]);
+        json_close_list(json);
+        plan_write_tasks(offline, json, "placed", &fix->view.placed);
+        plan_write_evicted(json, &fix->view);
+        json_close_map(json);
+    }
+    json_close_list(json);
+}
+
+static void print_outcome(const struct offline *offline, const struct fixes *fixes,
+                          const struct plan_view *view)
+{
+    struct name_sample nodes = {0}, victims = {0};
+    struct map seen = {0};
+    EACH_IN (i, &view->placed)
+        if (!must_slot(&seen, view->placed.at[i].node)->number++)
+            sample_add(&nodes, view->placed.at[i].node);
+    EACH_IN (i, &view->evicted) {
+        const struct evicted_row *victim = &view->evicted.at[i];
+        if (list_has(fixes->tasks, victim->preemptor))
+            sample_add(&victims,
+                       atom_format(offline->atoms, victim->moved_to ? "%s (to %s)" : "%s (%s)",
+                                   victim->task,
+                                   victim->moved_to ? victim->moved_to : victim->end));
+    }
+    terminal_say(&offline->terminal, PLAIN, 5, "Then %s on %s%s%s.%s",
+                 view->placed.count == 1 ? "it runs" : "they run", offline_names(offline, &nodes),
+                 victims.count ? ", by evicting " : "",
+                 victims.count ? offline_names(offline, &victims) : "",
+                 view->is_order_dependent ? " That depends on order." : "");
+    map_free(&seen);
+}
+
+static void print_left_out(const struct offline *offline, const struct fixes *fixes)
+{
+    if (fixes->order_dependent)
+        terminal_say(
+            &offline->terminal, FAINT, 2,
+            "Fixes that work only in some orders are left out; --assume order lists them.");
+}
+
+void fixes_print(const struct offline *offline, const struct fixes *fixes)
+{
+    size_t tasks = list_count(fixes->tasks);
+    bool has_patch = false, patches_pod = false;
+    if (!tasks)
+        return;
+    if (!fixes->found.count) {
+        offline_say_heading(
+            offline, "No fix was found among single changes and pairs; there may still be one.");
+        print_left_out(offline, fixes);
+        return;
+    }
+    offline_say_heading(offline, "Tested fixes%s, the least disruptive first:",
+                        tasks > 1 ? atom_format(offline->atoms, " for all %s like it",
+                                                offline_tasks(offline, tasks))
+                                  : "");
+    EACH_IN (i, &fixes->found) {
+        const struct fix *fix = &fixes->found.at[i];
+        terminal_say(&offline->terminal, GOOD, 2, "%zu. %s.", i + 1, summary_of(offline, fix));
+        print_outcome(offline, fixes, &fix->view);
+        EACH_OF (const struct change_row, change, fix->changes, fix->count) {
+            const struct wording *w = &change->wording;
+            has_patch |=
+                w->patch && change->kind != REMEDY_LIMIT && !text_begins(w->object, "Pod ");
+            patches_pod |= w->patch && text_begins(w->object, "Pod ");
+            if (w->command || w->patch)
+                terminal_show(&offline->terminal, 5,
+                              w->command ? w->command
+                                         : atom_format(offline->atoms, "JSON patch for %s: %s",
+                                                       w->object, w->patch));
+        }
+    }
+    print_left_out(offline, fixes);
+    if (patches_pod)
+        terminal_say(
+            &offline->terminal, FAINT, 2,
+            "Little of a Pod can be changed in place: patch its manifest, and create it again.");
+    if (has_patch)
+        terminal_say(
+            &offline->terminal, FAINT, 2,
+            "A new template also replaces the pods that run; place -f checks that rollout.");
+}

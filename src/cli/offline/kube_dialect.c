@@ -1,0 +1,113 @@
+/* Kubernetes's answers, as the views that the commands print. */
+#include "cli/offline/top_queues.h"
+#include "kube/whatif/doubts.h"
+#include "kube/whatif/scene.h"
+#include "kube/whatif/why.h"
+
+static stow_status why(struct offline *offline, struct why_view *out, stow_error *err)
+{
+    struct kube_scene *ks = kube_scene_of(offline->scene);
+    struct judgement judgement;
+    stow_status status =
+        ask_why(&ks->play, offline->options->arguments.at[0], offline->namespace, &judgement, err);
+    if (status == STOW_OK)
+        judgement_view(offline->kube, &judgement, out);
+    ks->focus = judgement.pod;
+    ks->focus_change = judgement.change;
+    judgement_free(&judgement);
+    return status;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp((*(const struct resource *const *)a)->name,
+                  (*(const struct resource *const *)b)->name);
+}
+
+/* A table leaves out the built-in resources that nothing asks for. */
+static void choose_resources(const struct kube *kube, struct top_view *top, bool all)
+{
+    const char *const first[] = {kube->names.cpu, kube->names.memory, kube->names.pods};
+    for (size_t i = 0; i < COUNT_OF(first); i++) {
+        int64_t number;
+        if (cluster_resource(kube->cluster, first[i], &number) == STOW_OK)
+            must_push(&top->resources, top->cluster->resources.at[number]);
+    }
+    size_t fixed = top->resources.count;
+    EACH_IN (i, &top->cluster->resources) {
+        const struct resource *resource = top->cluster->resources.at[i];
+        if (text_among(resource->name, "cpu memory") || !resource_is_tracked(resource->name))
+            continue;
+        if (resource->total_used ||
+            ((all || strchr(resource->name, '/')) && resource->total_capacity))
+            must_push(&top->resources, resource);
+    }
+    if (top->resources.count > fixed)
+        qsort(top->resources.at + fixed, top->resources.count - fixed, sizeof(struct resource *),
+              by_name);
+}
+
+static const void *node_label(const struct kube *kube, node_id node, const char *key)
+{
+    return labels_value(kube->cluster->nodes[node].def->labels, key);
+}
+
+static const char *taint_text(const struct kube *kube, const struct taint *taint)
+{
+    return atom_format(kube->atoms, "%s%s%s:%s", taint->key, *taint->value ? "=" : "", taint->value,
+                       taint->effect);
+}
+
+static const char *node_state(const struct offline *offline, node_id node, bool in_full)
+{
+    const struct kube *kube = offline->kube;
+    LIST(struct taint) taints = node_label(kube, node, kube->names.taints);
+    struct text text = {0};
+    if (node_label(kube, node, kube->names.cordon))
+        text_add(&text, "cordoned");
+    EACH (i, taints) {
+        const char *slash = strrchr(taints[i]->key, '/');
+        if (text.count && text_is(taints[i]->key, TAINT_UNSCHEDULABLE))
+            continue;
+        text_separate(&text, ",");
+        text_add(&text, "%s",
+                 in_full ? taint_text(kube, taints[i])
+                 : slash ? slash + 1
+                         : taints[i]->key);
+    }
+    return text_finish(&text, kube->atoms);
+}
+
+static void write_node(const struct offline *offline, node_id node, json_writer *json)
+{
+    const struct kube *kube = offline->kube;
+    LIST(struct taint) taints = node_label(kube, node, kube->names.taints);
+    json_bool(json, "cordoned", node_label(kube, node, kube->names.cordon));
+    json_open_list(json, "taints");
+    EACH (i, taints)
+        json_text(json, NULL, taint_text(kube, taints[i]));
+    json_close_list(json);
+}
+
+static stow_status top(struct offline *offline, struct top_view *out, stow_error *err)
+{
+    (void)err; /* the play has it */
+    struct kube *kube = offline->kube;
+    *out = (struct top_view){kube->cluster,
+                             .headings = "CPU\tMEMORY\tPODS",
+                             .state_heading = "TAINTS",
+                             .legend = "Requested/allocatable",
+                             .pending = kube->pending.count,
+                             amount_format,
+                             write_node,
+                             top_write_queues};
+    if (!kube->has_proposals)
+        TRY(play_demand(&kube_scene_of(offline->scene)->play));
+    share_refresh(&kube->share);
+    doubts_note_if_no_nodes(kube);
+    choose_resources(kube, out, offline->is_wide || offline->options->output == OUTPUT_JSON);
+    return STOW_OK;
+}
+
+const struct dialect kube_dialect = {
+    "pod", "Gated or stuck already, and not counted:", why, top, node_state, top_print_queues};

@@ -1,0 +1,130 @@
+/* What the commands that read a dump share: its dialect, loading it, and the end of every answer.
+ */
+#ifndef CLI_OFFLINE_OFFLINE_H
+#define CLI_OFFLINE_OFFLINE_H
+
+#include "base/output/grouping.h"
+#include "base/output/json.h"
+#include "base/output/table.h"
+#include "cli/options/options.h"
+#include "kube/objects/quantity.h"
+#include "whatif/questions/scene.h"
+
+enum {
+    TABLE_ROWS = 30, /* in one section; `-o wide` has no limit */
+    PAGE_ROWS = 500,
+};
+
+struct offline;
+
+/* What `top` shows. The functions are the dialect's. */
+struct top_view {
+    const struct cluster *cluster;
+    VEC(const struct resource *) resources;
+    const char *headings;                    /* of the first resources, separated by tabs */
+    const struct resource *may_be_unbounded; /* where its capacity is `no_bound` */
+    int64_t no_bound;
+    const char *state_heading, *legend;
+    size_t pending;
+
+    struct amount_text (*format)(const char *resource, wide amount);
+    void (*write_node)(const struct offline *offline, node_id node, json_writer *json);
+    void (*write_queues)(const struct offline *offline, json_writer *json); /* optional */
+};
+
+struct dialect {
+    const char *task_noun, *uncounted_heading;
+    /* In a trial. It makes the task the scene's subject. */
+    stow_status (*why)(struct offline *offline, struct why_view *out, stow_error *err);
+    /* With a proposal it comes after a play. */
+    stow_status (*top)(struct offline *offline, struct top_view *out, stow_error *err);
+    /* An atom. `in_full` tells apart all nodes that should not share a row. */
+    const char *(*node_state)(const struct offline *offline, node_id node, bool in_full);
+    void (*print_queues)(const struct offline *offline); /* optional */
+
+    /* Optional: the members that a view's own records add to the JSON. */
+    void (*write_task)(const struct offline *offline, const void *source, json_writer *json);
+    void (*write_failure)(const void *failure, json_writer *json);
+};
+
+extern const struct dialect kube_dialect, nomad_dialect;
+
+/* What an answer says of a node, for the page's map. Later ones weigh more. */
+enum mark {
+    NO_MARK,
+    MARK_SUITS,
+    MARK_GAINS,
+    MARK_NEW,
+    MARK_GOES,
+    MARK_FAILS,
+};
+
+/* What an answer says beyond its verdict, by which the variants of one question are compared. */
+struct gist {
+    const char *plan; /* of a search, which holds only if every variant finds the same; or NULL */
+    int64_t hope;     /* the more room it finds, the higher */
+};
+
+struct offline {
+    const struct options *options;
+    const struct dialect *dialect;
+    struct kube *kube;
+    struct nomad *nomad;
+    struct scene *scene;
+    struct atoms *atoms; /* the dialect's, like the notes */
+    struct notes *notes;
+    bool has_proposals;
+    struct terminal terminal;
+    bool is_wide;
+    const char *namespace; /* from -n or the kubeconfig's context, or NULL */
+    double loaded_at, load_seconds, place_seconds;
+    struct map marks; /* a node's name -> enum mark */
+    struct gist gist;
+    bool proposal_fails;
+    bool shows_pending; /* the answer does, so the page need not */
+};
+
+/* Loads the input, then calls `answer`, which returns the exit status. */
+int offline_run(const struct options *options, int (*answer)(struct offline *, stow_error *),
+                stow_error *err);
+/* Call when the work is done, and before printing. False if it has failed on bad input. */
+bool offline_stop_clock(struct offline *offline);
+void offline_mark(struct offline *offline, const char *node, enum mark mark);
+
+/* For a question that comes on top of a play. `proposal` gets the verdict on -f, or a yes. */
+stow_status offline_play_first(struct offline *offline, struct plan_view *proposal,
+                               stow_error *err);
+/* The verdict on both. */
+enum verdict offline_verdict(const struct offline *offline, const struct plan_view *proposal,
+                             bool is_no);
+void offline_print_proposal(const struct offline *offline, const struct plan_view *proposal);
+void offline_write_proposal(const struct offline *offline, json_writer *json,
+                            const struct plan_view *proposal);
+
+const char *verdict_name(enum verdict verdict);
+/* To begin a sentence. */
+const char *verdict_word(enum verdict verdict);
+enum tone verdict_tone(enum verdict verdict);
+
+/* "Yes: ..." */
+void offline_say_verdict(const struct offline *offline, enum verdict verdict, const char *format,
+                         ...) PRINTF_LIKE(3, 4);
+json_writer *offline_begin_json(enum verdict verdict, bool is_order_dependent);
+/* After a blank line. */
+void offline_say_heading(const struct offline *offline, const char *format, ...) PRINTF_LIKE(2, 3);
+/* "3 pods", as an atom. */
+const char *offline_tasks(const struct offline *offline, size_t count);
+/* "a, b and 7 more", as an atom. */
+const char *offline_names(const struct offline *offline, const struct name_sample *names);
+
+/* Whether a section that has printed `rows` may print another. */
+bool offline_has_room(const struct offline *offline, size_t rows);
+/* Says how many of a section's `rows` were left out, if any. */
+void offline_say_more(const struct offline *offline, size_t rows);
+void offline_say_refusal(const struct offline *offline, size_t indent, struct refusal refusal);
+
+/* What cannot be told, what was assumed, and the timings. */
+void offline_print_notes(const struct offline *offline);
+void offline_write_notes(const struct offline *offline, json_writer *json);
+
+#endif

@@ -1,0 +1,96 @@
+#include "cli/offline/offline_ask.h"
+
+#include "cli/offline/page.h"
+#include "kube/translate/variants.h"
+#include "kube/whatif/scene.h"
+#include "nomad/whatif/scene.h"
+#include "whatif/questions/trial.h"
+
+typedef int answerer(struct offline *, stow_error *);
+
+static void open_scene(struct offline *offline, stow_error *err)
+{
+    offline->scene = offline->dialect == &nomad_dialect ? nomad_scene_open(offline->nomad)
+                                                        : kube_scene_open(offline->kube, err);
+    offline->scene->forces = offline->options->force;
+}
+
+static void switch_to_variant(struct offline *offline, size_t number, stow_error *err)
+{
+    offline->scene->ops->release(offline->scene);
+    variants_choose(offline->kube, number);
+    open_scene(offline, err);
+}
+
+/* Returns the exit status, and leaves nothing printed or changed. */
+static int answer_aside(const struct offline *offline, answerer *answer, struct gist *gist,
+                        stow_error *err)
+{
+    struct options options = *offline->options;
+    struct text unseen = {0};
+    struct offline aside = *offline;
+    options.output = OUTPUT_TABLE;
+    aside.options = &options;
+    aside.terminal = (struct terminal){NULL, offline->terminal.width, .markup = &unseen};
+    struct notes_mark notes = notes_mark(aside.notes);
+    struct trial trial = trial_begin(aside.scene);
+    int status = aside.scene->status == STOW_OK ? answer(&aside, err) : EXIT_BAD_INPUT;
+    trial_undo(aside.scene, trial);
+    notes_rewind(aside.notes, aside.atoms, notes);
+    *gist = aside.gist;
+    map_free(&aside.marks);
+    vec_free(&unseen);
+    return status;
+}
+
+/* Asks the question of each variant. The one that stays chosen is the least hopeful that is no no.
+ */
+static void try_variants(struct offline *offline, answerer *answer, stow_error *err)
+{
+    struct kube *kube = offline->kube;
+    const void *answers[MAX_VARIANTS];
+    size_t shown = 0;
+    int shown_status = VERDICT_NO;
+    int64_t least = 0;
+    for (size_t i = 0; i < variants_count(kube); i++) {
+        struct gist gist;
+        switch_to_variant(offline, i, err);
+        int status = answer_aside(offline, answer, &gist, err);
+        if (status == EXIT_BAD_INPUT) {
+            switch_to_variant(offline, i, err);
+            return;
+        }
+        answers[i] = atom_format(offline->atoms, "%d %s", status,
+                                 gist.plan && status != VERDICT_NO ? gist.plan : "");
+        bool is_as_low = gist.hope < least || (gist.hope == least && !kube->variant.of_zones);
+        if (!i || ((status == VERDICT_NO) == (shown_status == VERDICT_NO) ? is_as_low
+                                                                          : status != VERDICT_NO)) {
+            shown = i;
+            shown_status = status;
+            least = gist.hope;
+        }
+    }
+    variants_note_doubts(kube, answers);
+    switch_to_variant(offline, shown, err);
+}
+
+int offline_ask(struct offline *offline, answerer *answer, stow_error *err)
+{
+    enum {
+        CACHE_FACTOR = 8 /* a question may go through every shape in the cluster, many times */
+    };
+    open_scene(offline, err);
+    offline->scene->cluster->cache.budget_bytes *= CACHE_FACTOR;
+    if (offline->dialect == &kube_dialect && offline->scene->status == STOW_OK &&
+        variants_begin(offline->kube))
+        try_variants(offline, answer, err);
+    struct scene *scene = offline->scene;
+    int exit_status = EXIT_BAD_INPUT;
+    trial_begin(scene); /* it never ends, so that what the answer keeps stays on the trail */
+    if (scene->status == STOW_OK)
+        exit_status = offline->options->output == OUTPUT_HTML ? page_answer(offline, answer, err)
+                                                              : answer(offline, err);
+    scene->ops->release(scene);
+    map_free(&offline->marks);
+    return exit_status;
+}

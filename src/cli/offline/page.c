@@ -1,0 +1,197 @@
+/* The words are written here, as they would be to a terminal. The nodes go as data, which
+ * web/page.js draws. */
+#include "cli/offline/page.h"
+
+#include "cli/offline/causes.h"
+#include "whatif/questions/trial.h"
+
+extern const char page_style[], page_script[];
+
+enum {
+    MOST_RESOURCES = 12
+};
+
+struct atlas_writer {
+    const struct offline *offline;
+    json_writer *json;
+    VEC(const struct resource *) resources;
+    struct map label_numbers; /* a label, or a list of them -> its place among its like, plus one */
+    VEC(const struct label *) labels;
+    VEC(label_list) sets;
+};
+
+static void choose_resources(struct atlas_writer *w)
+{
+    const struct cluster *cluster = w->offline->scene->cluster;
+    EACH_IN (i, &cluster->resources) {
+        const struct resource *resource = cluster->resources.at[i];
+        bool is_device = strchr(resource->name, '/') && !strchr(resource->name, ' ');
+        if ((text_among(resource->name, "cpu memory pods") || is_device) &&
+            resource->total_capacity && w->resources.count < MOST_RESOURCES)
+            must_push(&w->resources, resource);
+    }
+}
+
+static int64_t set_number(struct atlas_writer *w, label_list labels)
+{
+    if (!labels)
+        return -1;
+    size_t row = must_row(&w->label_numbers, labels, &w->sets, labels);
+    return (int64_t)row;
+}
+
+static void write_node(struct atlas_writer *w, node_id node)
+{
+    static const char *const marks[] = {"", "suits", "gains", "new", "goes", "fails"};
+    struct scene *scene = w->offline->scene;
+    const struct cluster *cluster = scene->cluster;
+    const char *name = scene->ops->node_name(scene, node);
+    const struct map_slot *mark = map_find(&w->offline->marks, MAP_KEY(name));
+    json_open_map(w->json, NULL);
+    json_text(w->json, "name", name);
+    json_text(w->json, "zone", labels_value(cluster->nodes[node].def->labels, scene->zone_key));
+    json_text(w->json, "state", w->offline->dialect->node_state(w->offline, node, true));
+    json_text(w->json, "mark", marks[mark ? mark->number : NO_MARK]);
+    json_bool(w->json, "shut", bits_has(cluster->shut, node));
+    json_integer(w->json, "labels", set_number(w, cluster->nodes[node].def->labels));
+    for (int is_used = 0; is_used <= 1; is_used++) {
+        json_open_list(w->json, is_used ? "used" : "capacity");
+        EACH_IN (i, &w->resources)
+            json_integer(w->json, NULL,
+                         (is_used ? w->resources.at[i]->used : w->resources.at[i]->capacity)[node]);
+        json_close_list(w->json);
+    }
+    json_open_list(w->json, "tasks"); /* a name, then its labels, for each */
+    EACH_TASK_ON (task, cluster, node) {
+        json_text(w->json, NULL, scene->ops->task_name(scene, task));
+        json_integer(w->json, NULL, set_number(w, task_at(cluster, task)->group->labels));
+    }
+    json_close_list(w->json);
+    json_close_map(w->json);
+}
+
+/* A private key reads as "", and its value need not be text. */
+static void write_labels(struct atlas_writer *w)
+{
+    struct map numbers = {0};
+    json_open_list(w->json, "sets");
+    EACH_IN (s, &w->sets) {
+        json_open_list(w->json, NULL);
+        EACH (i, w->sets.at[s]) {
+            const struct label *label = w->sets.at[s][i];
+            if (*label->key)
+                json_integer(w->json, NULL, (int64_t)must_row(&numbers, label, &w->labels, label));
+        }
+        json_close_list(w->json);
+    }
+    json_close_list(w->json);
+    json_open_list(w->json, "labels");
+    EACH_IN (i, &w->labels)
+        json_text(w->json, NULL,
+                  atom_format(w->offline->atoms, "%s=%s", w->labels.at[i]->key,
+                              (const char *)w->labels.at[i]->value));
+    json_close_list(w->json);
+    map_free(&numbers);
+}
+
+static void write_data(const struct offline *offline)
+{
+    struct text data = {0};
+    struct atlas_writer w = {offline, json_begin_line(&data)};
+    choose_resources(&w);
+    json_text(w.json, "noun", offline->dialect->task_noun);
+    json_open_list(w.json, "resources");
+    EACH_IN (i, &w.resources)
+        json_text(w.json, NULL, w.resources.at[i]->name);
+    json_close_list(w.json);
+    json_open_list(w.json, "nodes");
+    EACH_NODE(node, offline->scene->cluster)
+    {
+        write_node(&w, node);
+    }
+    json_close_list(w.json);
+    write_labels(&w);
+    json_end(w.json);
+    for (const char *at = data.at; *at; at += *at == '<') { /* which could end the element */
+        size_t length = strcspn(at, "<");
+        (void)fwrite(at, 1, length, stdout);
+        at += length;
+        (void)fputs(*at ? "\\u003c" : "", stdout);
+    }
+    vec_free(&w.resources);
+    vec_free(&w.labels);
+    vec_free(&w.sets);
+    map_free(&w.label_numbers);
+    vec_free(&data);
+}
+
+static void write_section(const char *id, const char *title, struct text *body)
+{
+    if (body->count)
+        printf("<section id=\"%s\" class=\"words\">\n<h2>%s</h2>\n%s</section>\n", id, title,
+               body->at);
+    body->count = 0;
+}
+
+static void write_page(const struct offline *offline, const struct plan_view *pending, int status)
+{
+    struct text *body = offline->terminal.markup;
+    const char *verdict = strchr(body->at, '>') + 1, *end = strstr(verdict, "</p>\n");
+    printf("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+           "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+           "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+           "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
+           "<title>stowplan: %.*s</title>\n<style>\n%s</style>\n"
+           "<header class=\"%s\">\n<h1>%.*s</h1>\n</header>\n<main>\n<div>\n",
+           (int)(end - verdict), verdict, page_style, tone_name(verdict_tone((enum verdict)status)),
+           (int)(end - verdict), verdict);
+    body->count -= (size_t)(end + strlen("</p>\n") - body->at);
+    memmove(body->at, end + strlen("</p>\n"), body->count + 1);
+    write_section("answer", "The answer", body);
+    if (!offline->shows_pending)
+        causes_print(offline, pending);
+    write_section("pending", "Pending, by cause", body);
+    if (offline->dialect->print_queues)
+        offline->dialect->print_queues(offline);
+    write_section("queues", "Queues", body);
+    printf("</div>\n<div id=\"cluster\"><noscript>The map of nodes needs "
+           "JavaScript.</noscript></div>\n</main>\n"
+           "<script type=\"application/json\" id=\"data\">");
+    write_data(offline);
+    printf("</script>\n<script>\n%s</script>\n</html>\n", page_script);
+}
+
+/* What a play leaves pending, which bears on no verdict here. */
+static struct plan_view find_pending(struct offline *offline)
+{
+    struct scene *scene = offline->scene;
+    struct plan_view view = {0};
+    struct outcome outcome = {0};
+    struct notes_mark notes = notes_mark(offline->notes);
+    struct trial trial = trial_begin(scene);
+    scene->ops->play(scene, &outcome);
+    if (scene->status == STOW_OK)
+        scene->ops->describe(scene, true, &view);
+    trial_undo(scene, trial);
+    notes_rewind(offline->notes, offline->atoms, notes);
+    outcome_free(&outcome);
+    return view;
+}
+
+int page_answer(struct offline *offline, int (*answer)(struct offline *, stow_error *),
+                stow_error *err)
+{
+    enum {
+        PAGE_COLUMNS = 160
+    };
+    struct text body = {0};
+    struct plan_view pending = find_pending(offline);
+    offline->terminal = (struct terminal){NULL, PAGE_COLUMNS, .markup = &body};
+    int status = offline->scene->status == STOW_OK ? answer(offline, err) : EXIT_BAD_INPUT;
+    if (status != EXIT_BAD_INPUT && body.count)
+        write_page(offline, &pending, status);
+    offline->terminal.markup = NULL;
+    plan_view_free(&pending);
+    vec_free(&body);
+    return status;
+}

@@ -1,0 +1,230 @@
+/* The rows of a plan, in tables and in JSON, and the words that sum it up. */
+#include "cli/offline/plan_rows.h"
+
+#include "whatif/questions/trial.h"
+
+void plan_write_tasks(const struct offline *offline, json_writer *json, const char *key,
+                      const struct task_rows *rows)
+{
+    json_open_list(json, key);
+    EACH_IN (i, rows) {
+        json_open_map(json, NULL);
+        json_text(json, "task", rows->at[i].task);
+        json_text(json, "node", rows->at[i].node);
+        if (rows->at[i].from)
+            json_text(json, "from", rows->at[i].from);
+        if (rows->at[i].source && offline->dialect->write_task)
+            offline->dialect->write_task(offline, rows->at[i].source, json);
+        json_close_map(json);
+    }
+    json_close_list(json);
+}
+
+static void write_unplaced(json_writer *json, const struct plan_view *view)
+{
+    json_open_list(json, "unplaced");
+    EACH_IN (i, &view->unplaced) {
+        const struct unplaced_row *unplaced = &view->unplaced.at[i];
+        json_open_map(json, NULL);
+        json_text(json, "task", unplaced->task);
+        json_text(json, "message", unplaced->refusal.message);
+        json_texts(json, "hints", unplaced->refusal.hints, list_count(unplaced->refusal.hints));
+        json_text(json, "cause", refusal_cause(unplaced->refusal));
+        json_bool(json, "counts", unplaced->counts);
+        json_close_map(json);
+    }
+    json_close_list(json);
+}
+
+void plan_write_evicted(json_writer *json, const struct plan_view *view)
+{
+    json_open_list(json, "evicted");
+    EACH_IN (i, &view->evicted) {
+        const struct evicted_row *evicted = &view->evicted.at[i];
+        json_open_map(json, NULL);
+        json_text(json, "task", evicted->task);
+        json_text(json, "node", evicted->node);
+        json_text(json, "for", evicted->preemptor);
+        json_text(json, "moved_to", evicted->moved_to);
+        json_bool(json, "counts", evicted->counts);
+        json_close_map(json);
+    }
+    json_close_list(json);
+}
+
+void plan_write(const struct offline *offline, json_writer *json, const struct plan_view *view)
+{
+    plan_write_tasks(offline, json, "placed", &view->placed);
+    write_unplaced(json, view);
+    plan_write_evicted(json, view);
+}
+
+void plan_write_play(const struct offline *offline, json_writer *json, const struct plan_view *view)
+{
+    plan_write(offline, json, view);
+    plan_write_tasks(offline, json, "stopped", &view->stopped);
+    json_texts(json, "stalled", view->stalled.at, view->stalled.count);
+    if (offline->dialect->write_failure) {
+        plan_write_tasks(offline, json, "updated", &view->updated);
+        json_open_list(json, "failed");
+        EACH_IN (i, &view->failures) {
+            json_open_map(json, NULL);
+            offline->dialect->write_failure(view->failures.at[i], json);
+            json_close_map(json);
+        }
+        json_close_list(json);
+    }
+}
+
+static const char *row_name(const struct offline *offline, const struct group_row *row,
+                            const char *family)
+{
+    if (row->names.count == 1)
+        return row->names.first[0];
+    return atom_format(offline->atoms, "%s (%s)", family, offline_tasks(offline, row->names.count));
+}
+
+static const void *pair(const struct offline *offline, const void *a, const void *b)
+{
+    const void *both[] = {a, b};
+    return atom_record(offline->atoms, both, sizeof both, 2);
+}
+
+/* Replicas go under their family's name; in `wide`, every task goes under its own. */
+void plan_print_placed(const struct offline *offline, const struct plan_view *view,
+                       const char *headings)
+{
+    if (view->placed.count)
+        terminal_blank_line(&offline->terminal);
+    struct grouping families = {0};
+    VEC(struct grouping) nodes = {0};
+    EACH_IN (i, &view->placed) {
+        const struct task_row *placed = &view->placed.at[i];
+        size_t row = grouping_add(
+            &families, offline->is_wide ? placed : (const void *)placed->family, i, placed->task);
+        if (row == nodes.count && offline_has_room(offline, row))
+            must_push(&nodes, (struct grouping){0});
+        if (row < nodes.count)
+            grouping_add(&nodes.at[row], placed->node, i, placed->node);
+    }
+
+    struct text_table table = table_with(headings);
+    EACH_IN (i, &nodes) {
+        const struct group_row *family = &families.rows.at[i];
+        struct name_sample sample = {0};
+        EACH_IN (j, &nodes.at[i].rows) {
+            const struct name_sample *on = &nodes.at[i].rows.at[j].names;
+            sample_add(&sample,
+                       on->count == 1 || j >= COUNT_OF(sample.first)
+                           ? on->first[0]
+                           : atom_format(offline->atoms, "%s (%zu)", on->first[0], on->count));
+        }
+        table_cell(&table, PLAIN, "%s",
+                   row_name(offline, family, view->placed.at[family->first].family));
+        table_cell_sample(&table, PLAIN, &sample, offline->terminal.width / 2);
+        grouping_free(&nodes.at[i]);
+    }
+    table_finish(&table, &offline->terminal, !offline->is_wide);
+    offline_say_more(offline, families.rows.count);
+    vec_free(&nodes);
+    grouping_free(&families);
+}
+
+void plan_print_unplaced(const struct offline *offline, const struct plan_view *view, bool counts,
+                         const char *heading)
+{
+    struct grouping groups = {0};
+    EACH_IN (i, &view->unplaced) {
+        const struct unplaced_row *unplaced = &view->unplaced.at[i];
+        const void *key = pair(offline, offline->is_wide ? unplaced->task : unplaced->family,
+                               pair(offline, unplaced->refusal.message, unplaced->refusal.hints));
+        if (unplaced->counts == counts)
+            grouping_add(&groups, key, i, unplaced->task);
+    }
+    if (groups.rows.count && heading)
+        offline_say_heading(offline, "%s", heading);
+    for (size_t i = 0; i < groups.rows.count && offline_has_room(offline, i); i++) {
+        const struct unplaced_row *first = &view->unplaced.at[groups.rows.at[i].first];
+        terminal_say(&offline->terminal, counts ? BAD : PLAIN, 2, "%s",
+                     row_name(offline, &groups.rows.at[i], first->family));
+        if (groups.rows.at[i].names.count > 1 && first->is_pinned)
+            terminal_say(&offline->terminal, FAINT, 4, "%s",
+                         offline_names(offline, &groups.rows.at[i].names));
+        offline_say_refusal(offline, 4, first->refusal);
+    }
+    offline_say_more(offline, groups.rows.count);
+    grouping_free(&groups);
+}
+
+void plan_print_evicted(const struct offline *offline, const struct plan_view *view)
+{
+    if (view->evicted.count)
+        terminal_blank_line(&offline->terminal);
+    struct text_table table = table_with("EVICTED\tFROM\tFOR\tMOVES TO");
+    size_t rows = 0;
+    for (int stranded = 1; stranded >= 0; stranded--) {
+        EACH_IN (i, &view->evicted) {
+            const struct evicted_row *evicted = &view->evicted.at[i];
+            if (evicted->counts != stranded || !offline_has_room(offline, rows++))
+                continue;
+            table_cell(&table, PLAIN, "%s", evicted->task);
+            table_cell(&table, PLAIN, "%s", evicted->node);
+            table_cell(&table, PLAIN, "%s", evicted->preemptor);
+            table_cell(&table, evicted->counts ? BAD : PLAIN, evicted->moved_to ? "%s" : "(%s)",
+                       evicted->moved_to ? evicted->moved_to : evicted->end);
+        }
+    }
+    table_finish(&table, &offline->terminal, !offline->is_wide);
+    offline_say_more(offline, rows);
+}
+
+size_t plan_count_unplaced(const struct plan_view *view)
+{
+    size_t count = 0;
+    EACH_IN (i, &view->unplaced)
+        count += view->unplaced.at[i].counts;
+    return count;
+}
+
+size_t plan_count_stranded(const struct plan_view *view)
+{
+    size_t count = 0;
+    EACH_IN (i, &view->evicted)
+        count += view->evicted.at[i].counts;
+    return count;
+}
+
+const char *plan_sum_up(const struct offline *offline, const struct plan_part *parts, size_t count)
+{
+    struct text text = {0};
+    EACH_OF (const struct plan_part, part, parts, count) {
+        if (part->count && text.count)
+            text_add(&text, ", %zu %s", part->count, part->what);
+        else if (part->count)
+            text_add(&text, "%s %s", offline_tasks(offline, part->count), part->what);
+    }
+    return text_finish(&text, offline->atoms);
+}
+
+stow_status plan_play_first(struct offline *offline, size_t rerun, struct plan_view *proposal,
+                            stow_error *err)
+{
+    struct cluster *cluster = offline->scene->cluster;
+    cluster->chance = play_chance(offline->scene, rerun);
+    stow_status status = offline_play_first(offline, proposal, err);
+    cluster->chance = (struct chance){0};
+    return status;
+}
+
+bool plan_doubts_only_order(const struct offline *offline)
+{
+    EACH_IN (i, &offline->notes->unknown)
+        if (offline->notes->unknown.at[i].assumption != ASSUME_ORDER)
+            return false;
+    return offline->notes->unknown.count;
+}
+
+const char *plan_hedge(const struct offline *offline, enum verdict verdict)
+{
+    return verdict == VERDICT_UNKNOWN && plan_doubts_only_order(offline) ? "in some orders, " : "";
+}

@@ -1,0 +1,108 @@
+#include "cli/options/flags.h"
+
+#include "eval/replay/policy.h"
+#include "whatif/answer/answer.h"
+
+#define INTO(member, reading) offsetof(struct options, member), reading
+
+/* clang-format off */
+static const struct flag flags[] = {
+    {0, "trace", "PATH", INTO(trace, AS_TEXT), "the jobs: a file, which may be gzipped, or -"},
+    {0, "nodes", "PATH", INTO(node_files, AS_TEXTS), "CSV, or Kubernetes's Nodes and Queues; repeatable"},
+    {0, "policy", "NAME", INTO(policies, AS_TEXTS), "repeatable (default: kubernetes, easy or fgd, pack)",
+     POLICY_NAMES},
+    {0, "fill", "PERCENT", INTO(fill, AS_COUNT), "offer jobs until they ask for this much of the GPUs"},
+    {0, "seed", "A[-B]", INTO(seeds, AS_TEXT), "with --fill: the shuffles to average (default: 42)"},
+    {0, "order", "FILE", INTO(orders, AS_TEXTS), "with --fill: a given order, for a seed; repeatable"},
+    {0, "skip-bad-rows", NULL, INTO(skip_bad_rows, AS_SWITCH), "count the rows that cannot be read, and go on"},
+    {'c', "cluster", "PATH", INTO(clusters, AS_TEXTS),
+     "the cluster as it is: a file, a folder or -; repeatable"},
+    {'c', "cluster", "PATH", INTO(clusters, AS_TEXTS),
+     "Nomad's state, for its example case; repeatable", .listed_as = "cluster/bench"},
+    {0, "kubeconfig", "PATH", INTO(kubeconfig, AS_TEXT), "a live cluster, by this kubeconfig"},
+    {0, "context", "NAME", INTO(context, AS_TEXT), "a live cluster, by this context"},
+    {'f', "filename", "PATH", INTO(proposals, AS_TEXTS),
+     "what you propose, in the same forms as -c; repeatable"},
+    {'n', "namespace", "NAME", INTO(namespace, AS_TEXT),
+     "for objects that name none (default: default)"},
+    {0, "config", "PATH", INTO(config, AS_TEXT),
+     "of kube-scheduler, Volcano, YuniKorn or Nomad"},
+    {0, "profile", "NAME", INTO(profile, AS_TEXT),
+     "kubernetes, nomad, volcano, yunikorn or pack", FLAVOUR_NAMES " nomad pack"},
+    {0, "config", "PATH", INTO(config, AS_TEXT),
+     "of kube-scheduler, Volcano or YuniKorn", .listed_as = "config/kube"},
+    {0, "profile", "NAME", INTO(profile, AS_TEXT),
+     "kubernetes, volcano, yunikorn or pack", FLAVOUR_NAMES " pack", "profile/kube"},
+    {0, "reserve-after", "DURATION", INTO(reserve_after, AS_WAIT),
+     "when a job reserves room: 60s, but off for kubernetes"},
+    {0, "gang-timeout", "DURATION", INTO(gang_seconds, AS_SECONDS),
+     "how long a gang may be half bound (default: 60s)"},
+    {0, "ignore-kind", "KIND", INTO(ignored_kinds, AS_TEXTS),
+     "a kind in -f that runs no pods; repeatable"},
+    {0, "server-dry-run", NULL, INTO(dry_runs, AS_SWITCH),
+     "ask a live cluster's admission about each proposed pod"},
+    {0, "assume", "NAME", INTO(assumed, AS_CHOICES),
+     "accept the doubt that an answer names; repeatable", ASSUMPTION_NAMES},
+    {0, "scheduler-name", "NAME", INTO(scheduler_names, AS_TEXTS),
+     "whose pods to take (default: stowplan); repeatable"},
+    {0, "scheduler-name", "NAME", INTO(scheduler_names, AS_TEXTS),
+     "live: a scheduler to race; repeatable", .listed_as = "scheduler-name/bench"},
+    {0, "shadow", NULL, INTO(shadow, AS_SWITCH), "write nothing, and judge another scheduler"},
+    {0, "listen", "ADDRESS", INTO(listen, AS_TEXT),
+     "for probes and metrics (default: 127.0.0.1:10269)"},
+    {0, "verbose", NULL, INTO(verbose, AS_SWITCH), "log each pod, and every repeated warning"},
+    {0, "leader-elect", NULL, INTO(leader_elect, AS_SWITCH),
+     "take turns by a Lease; =false for a single replica"},
+    {0, "leader-elect-lease-duration", "DURATION", INTO(lease_seconds, AS_SECONDS),
+     "how long standbys wait for a renewal (default: 15s)"},
+    {0, "leader-elect-renew-deadline", "DURATION", INTO(renew_seconds, AS_SECONDS),
+     "how long the leader binds without one (default: 10s)"},
+    {0, "leader-elect-retry-period", "DURATION", INTO(retry_seconds, AS_SECONDS),
+     "how often each tries (default: 2s)"},
+    {0, "leader-elect-resource-name", "NAME", INTO(lease_name, AS_TEXT),
+     "of the Lease (default: the first scheduler name)"},
+    {0, "leader-elect-resource-namespace", "NAME", INTO(lease_namespace, AS_TEXT),
+     "of the Lease (default: kube-system)"},
+    {0, "case", "GLOB", INTO(case_glob, AS_TEXT), "run only the cases whose names match"},
+    {0, "repeat", "COUNT", INTO(repeats, AS_COUNT),
+     "timed runs of each case (default: 5; 1 live)"},
+    {0, "compare", "FILE", INTO(compared, AS_TEXT), "show what has changed since these results"},
+    {0, "out", "DIR", INTO(out_folder, AS_TEXT), "write results.json, charts and report.html there"},
+    {0, "scenarios", "NAMES", INTO(scenarios, AS_TEXT),
+     "live: some of throughput,e2e_perf,node_fairness"},
+    {0, "preload", NULL, INTO(preload, AS_SWITCH), "live: create all the pods before the race starts"},
+    {0, "synthetic-nodes", "COUNT", INTO(nodes, AS_MANY), "live: create nodes with no kubelet, and use only those"},
+    {0, "cleanup", NULL, INTO(cleanup, AS_SWITCH), "live: only remove what killed races have left"},
+    {0, "save-inputs", "DIR", INTO(inputs_folder, AS_TEXT),
+     "write the cases' inputs there, and run nothing"},
+    {'l', "selector", "SELECTOR", INTO(selector, AS_TEXT), "the nodes with these labels, as for kubectl"},
+    {0, "force", NULL, INTO(force, AS_SWITCH), "a pod that nothing would replace may be lost"},
+    {0, "waves", NULL, INTO(waves, AS_SWITCH), "plan batches, each of which comes back empty"},
+    {0, "consolidate", NULL, INTO(consolidate, AS_SWITCH), "find nodes that can all go for good"},
+    {0, "each", "node|LABEL", INTO(each, AS_TEXT), "each node in turn, or each value of a label"},
+    {0, "like", "NODE", INTO(like, AS_TEXTS), "add nodes like this one; repeatable"},
+    {0, "node-types", "FILE", INTO(node_types, AS_TEXT), "add nodes of these types, at the least price"},
+    {0, "survive", "node|LABEL", INTO(survive, AS_TEXT), "also pass: stowplan lose --each node|LABEL"},
+    {0, "deleted", NULL, INTO(deleted, AS_SWITCH), "lost nodes are deleted, and not just unreachable"},
+    {0, "max-nodes", "COUNT", INTO(max_nodes, AS_ANY_NUMBER), "say no if it takes more than this"},
+    {0, "at-least", "COUNT", INTO(at_least, AS_ANY_NUMBER), "say no unless this many more fit"},
+    {'o', "output", "FORMAT", INTO(output, AS_OUTPUT), "table (default), wide, json or html",
+     "table wide json html"},
+    {'o', "output", "FORMAT", INTO(output, AS_OUTPUT), "table (default), wide or json; --out writes a page",
+     "table wide json", "output/bench"},
+    {0, "now", "TIME", INTO(now, AS_TIME), "the present (default: the newest time in the input)"},
+    {0, "stats", NULL, INTO(stats, AS_SWITCH), "add timings"},
+    {'h', "help", NULL, INTO(help, AS_SWITCH), "show this help"},
+};
+/* clang-format on */
+
+_Static_assert(COUNT_OF(flags) <= MAX_FLAGS, "the table of flags is too long");
+
+const struct flag *flag_next(const struct command *command, const struct flag *flag)
+{
+    for (flag = flag ? flag + 1 : flags; flag < flags + COUNT_OF(flags); flag++)
+        if (flag->letter == 'h' ||
+            text_among(flag->listed_as ? flag->listed_as : flag->name, command->flags))
+            return flag;
+    return NULL;
+}

@@ -1,0 +1,71 @@
+/* The command line. Flags are one table (flags.h); each command names those that it takes. */
+#ifndef CLI_OPTIONS_OPTIONS_H
+#define CLI_OPTIONS_OPTIONS_H
+
+#include "base/util/text.h"
+#include "kube/batch/config.h"
+#include "sched/engine/kernels.h"
+
+enum {
+    EXIT_BAD_INPUT = 2
+};
+
+enum output {
+    OUTPUT_TABLE,
+    OUTPUT_WIDE,
+    OUTPUT_JSON,
+    OUTPUT_HTML,
+};
+
+struct words {
+    const char **at;
+    size_t count, room;
+};
+
+#define NO_TIME INT64_MIN
+
+struct options {
+    struct words arguments, clusters, proposals, ignored_kinds, scheduler_names;
+    const char *kubeconfig, *context, *namespace, *config, *profile, *case_glob, *inputs_folder;
+    const char *listen, *lease_name, *lease_namespace, *compared, *out_folder, *scenarios;
+    const char *selector, *each, *survive, *node_types;
+    const char *trace, *seeds;
+    const char *explained; /* no flag sets it: what `why` is asked about, or "" for all */
+    struct words assumed, like, node_files, policies, orders;
+    const struct kernels *kernels;
+    double lease_seconds, renew_seconds, retry_seconds, gang_seconds;
+    int64_t now;               /* or NO_TIME */
+    int64_t reserve_after;     /* as in struct config_request */
+    long repeats, nodes, fill; /* 0 if not given */
+    long max_nodes, at_least;  /* negative if not given */
+    enum output output;
+    bool leader_elect, shadow, verbose, stats, help, preload, cleanup;
+    bool force, dry_runs, waves, consolidate, deleted, skip_bad_rows;
+    bool is_plugin; /* of kubectl */
+};
+
+struct command {
+    const char *name, *summary;
+    const char *argument; /* as in a usage line: "A", "[A]" or "[A...]"; NULL if it takes none */
+    const char *flags;    /* their names, separated by spaces */
+    const char *about, *examples;
+    /* Returns the exit status. For EXIT_BAD_INPUT it has filled in `err` and printed nothing. */
+    int (*run)(const struct options *options, stow_error *err);
+    const char *statuses; /* what they mean; NULL for those of a verdict */
+};
+
+extern const struct command place_command, why_command, top_command, drain_command, lose_command,
+    size_command, headroom_command, snapshot_command, run_command, replay_command, bench_command;
+
+#define OFFLINE_FLAGS                                                                              \
+    "cluster kubeconfig context filename namespace config profile reserve-after ignore-kind "      \
+    "assume server-dry-run output now stats"
+
+stow_status options_parse(struct options *out, const struct command *command, char **words,
+                          stow_error *err);
+/* That which the environment forces, or NULL. */
+const char *options_vector_path(void);
+struct config_request options_config(const struct options *options);
+void options_free(struct options *options);
+
+#endif

@@ -1,0 +1,43 @@
+#include "eval/bench/compare.h"
+
+static const double least_change = 1.1;
+
+void results_compare(struct bench_results *results, const struct bench_results *old)
+{
+    results->before = old;
+    EACH_IN (i, results)
+        EACH_IN (j, old)
+            if (text_is(results->suite, old->suite) &&
+                text_is(results->at[i].name, old->at[j].name) && old->at[j].median > 0 &&
+                !results->at[i].fault && !old->at[j].fault)
+                results->at[i].before = &old->at[j];
+}
+
+static size_t first_operations(const struct bench_result *result)
+{
+    return result->steps.count ? result->steps.at->operations : 0;
+}
+
+static bool did_the_same(const struct bench_result *a, const struct bench_result *b)
+{
+    return a->nodes == b->nodes && first_operations(a) == first_operations(b) &&
+           (a->parameters && b->parameters ? text_is(a->parameters, b->parameters)
+                                           : a->parameters == b->parameters);
+}
+
+const char *bench_result_change(const struct bench_result *result)
+{
+    const struct bench_result *before = result->before;
+    if (!before)
+        return NULL;
+    if (!did_the_same(result, before))
+        return "unlike";
+    bool is_slower =
+        result->median > before->median * least_change && result->fastest > before->slowest;
+    bool is_faster =
+        before->median > result->median * least_change && before->fastest > result->slowest;
+    return !is_slower && !is_faster                     ? "same"
+           : result->repeats < 2 || before->repeats < 2 ? "unsure"
+           : is_slower                                  ? "slower"
+                                                        : "faster";
+}

@@ -1,0 +1,126 @@
+/* One whole `place` on a newly loaded cluster. */
+#include "base/util/clock.h"
+#include "eval/bench/kube_scenario.h"
+#include "eval/reference/naive.h"
+#include "eval/reference/tree.h"
+#include "kube/batch/batcher.h"
+#include "kube/objects/load.h"
+#include "kube/whatif/place.h"
+#include "sched/engine/transaction.h"
+
+static bool twin_agrees(const struct cluster *cluster, const struct placement *placement,
+                        size_t victim_count)
+{
+    node_id chosen = naive_choose(cluster, placement->pod->task);
+    if (chosen != NO_NODE || !victim_count)
+        return chosen == placement->node && !victim_count;
+    struct task_ids victims;
+    bool agrees = naive_preempt(cluster, placement->pod->task, &victims) == placement->node &&
+                  victims.count == victim_count;
+    vec_free(&victims);
+    return agrees;
+}
+
+static bool passes_a_limit(const struct share *share)
+{
+    size_t seen = 0;
+    EACH_CHILD (child, &share->root) {
+        const struct amount *limit = child->is_job || seen++ >= CHECKED_CHOICES
+                                         ? NULL
+                                         : ((const struct queue *)child)->def.limit;
+        EACH_VALUE (i, limit)
+            if (naive_use(share, child, limit[i].resource, false) > limit[i].value)
+                return true;
+    }
+    return false;
+}
+
+/* Undoes the plan from its end, asking the naive twin about a sample of the choices on the way. */
+static const char *find_fault(const struct kube_scenario *scenario, struct kube *kube,
+                              const struct answer *answer)
+{
+    struct cluster *cluster = kube->cluster;
+    if (answer->placed.count != scenario->pods)
+        return "not every pod was placed";
+    if (naive_find_overfilled(cluster) != NO_NODE)
+        return "a node is overfilled";
+    if ((answer->evicted.count > 0) != (scenario->style == PREEMPTORS))
+        return "preemption did not happen just where it should";
+    if (scenario->style == GANGS) /* the answer does not show the order in which they were placed */
+        return passes_a_limit(&kube->share) ? "a queue is over its limit" : NULL;
+    size_t evictions = answer->evicted.count, stride = scenario->pods / CHECKED_CHOICES + 1;
+    for (size_t i = answer->placed.count; i--;) {
+        const struct placement *placement = &answer->placed.at[i];
+        size_t victim_count = 0;
+        must_succeed(task_unbind(cluster, placement->pod->task));
+        for (; evictions && answer->evicted.at[evictions - 1].preemptor == placement->pod;
+             victim_count++) {
+            const struct evicted *evicted = &answer->evicted.at[--evictions];
+            must_succeed(task_bind(cluster, evicted->pod->task, evicted->from, NULL));
+        }
+        if ((answer->placed.count - 1 - i) % stride == 0 &&
+            !twin_agrees(cluster, placement, victim_count))
+            return "the naive twin chose otherwise";
+    }
+    return NULL;
+}
+
+static void write_case(const struct bench_case *which, struct text *cluster, struct text *proposal)
+{
+    (void)proposal;
+    kube_scenario_write(which->settings, cluster);
+}
+
+static void release(void *dump)
+{
+    vec_free((struct text *)dump);
+    free(dump);
+}
+
+static stow_status place_all(struct kube *kube, struct answer *out, stow_error *err)
+{
+    struct play play;
+    *out = (struct answer){0};
+    stow_status status = play_prepare(&play, kube, err);
+    struct transaction all = transaction_begin(kube->cluster);
+    if (status == STOW_OK)
+        status = play_run(&play);
+    if (status == STOW_OK)
+        ask_judge_play(&play, true, out);
+    transaction_end(kube->cluster, all, status);
+    play_free(&play);
+    return status;
+}
+
+static stow_status run_pass(const struct bench_case *which, struct bench_run *run,
+                            struct bench_steps *out, const char **fault, stow_error *err)
+{
+    const struct kube_scenario *scenario = which->settings;
+    if (!run->kept)
+        kube_scenario_write(scenario, run->kept = must_array(1, struct text));
+    const struct text *dump = run->kept;
+    struct kube *kube = kube_create(run->kernels);
+    struct answer answer = {0};
+    struct config_request config = {.profile = scenario->style == GANGS ? "volcano" : NULL,
+                                    .reserve_after = UNSET};
+    must_succeed(batcher_configure(batcher_create(kube), config, NULL));
+    stow_status status =
+        kube_load_text(kube, which->name, dump->at, dump->count, &(struct load_options){0}, err);
+    if (status == STOW_OK)
+        status = world_build(kube, err);
+
+    double start = clock_seconds();
+    if (status == STOW_OK)
+        status = place_all(kube, &answer, err);
+    must_push(out, (struct bench_step){"place", scenario->pods,
+                                       (clock_seconds() - start) / scenario->pods});
+
+    if (status == STOW_OK && fault)
+        *fault = find_fault(scenario, kube, &answer);
+    answer_free(&answer);
+    kube_free(kube);
+    return status;
+}
+
+const struct suite kubernetes_suite = {"kubernetes", kubernetes_scenario, kube_scenario_read,
+                                       run_pass,     .release = release,  write_case};

@@ -1,0 +1,51 @@
+/* One case of a scenario file for the offer allocator. */
+#ifndef EVAL_BENCH_MESOS_SCENARIO_H
+#define EVAL_BENCH_MESOS_SCENARIO_H
+
+#include "eval/bench/scenario.h"
+#include <stowplan/offers.h>
+
+struct agent_profile {
+    const char *name, *resources;
+    const char *used; /* on each, by the frameworks in turn */
+    size_t instances;
+};
+
+struct task_need {
+    const char *name; /* NULL ends a list */
+    int64_t thousandths;
+};
+
+struct framework_profile {
+    const char *name;
+    LIST(char) roles; /* as mesos_role() takes them */
+    const char *guarantees, *limits;
+    double weight;
+    const struct task_need *task;
+    size_t instances, instances_per_role, max_tasks, max_tasks_per_offer;
+};
+
+enum mesos_answer {
+    ANSWER_LAUNCH,
+    ANSWER_DECLINE,
+    ANSWER_KEEP,
+};
+
+struct mesos_scenario {
+    stow_allocator_options options;
+    struct agent_profile *agents;         /* ends with a NULL name */
+    struct framework_profile *frameworks; /* likewise */
+    size_t framework_count, cycles, suppress_percent;
+    enum mesos_answer answer;
+    int64_t refuse_ms;
+    bool frameworks_first, suppress_when_done, revive;
+    struct {
+        double add_agents, add_frameworks, cycle, empty_cycle;
+    } published;
+};
+
+void mesos_scenario_read(struct reader *r, const struct doc *doc, struct bench_case *out);
+/* The pattern with a number in place of its "{i}". */
+const char *mesos_role(struct arena *arena, const char *pattern, size_t number);
+
+#endif

@@ -1,0 +1,107 @@
+/* One evaluation of a job that the cluster has never seen: reconciling it, and placing it all. */
+#include "base/util/clock.h"
+#include "eval/bench/nomad_scenario.h"
+#include "eval/reference/naive.h"
+#include "nomad/objects/load.h"
+#include "nomad/scheduler/plan.h"
+#include "nomad/scheduler/world.h"
+#include "sched/engine/transaction.h"
+
+static bool is_even(const struct nomad_scenario *scenario, const struct nomad_plan *plan)
+{
+    unsigned *counts = must_array(scenario->racks, unsigned), least = UINT32_MAX, most = 0;
+    EACH_IN (i, &plan->made)
+        counts[plan->made.at[i]->node % scenario->racks]++;
+    for (unsigned rack = 0; rack < scenario->racks; rack++) {
+        least = counts[rack] < least ? counts[rack] : least;
+        most = counts[rack] > most ? counts[rack] : most;
+    }
+    free(counts);
+    return most - least <= 1;
+}
+
+/* Undoes the plan from its end, asking the naive twin about a sample of the choices on the way. */
+static const char *find_fault(const struct nomad_scenario *scenario, const struct nomad_plan *plan,
+                              bool was_sound)
+{
+    struct cluster *cluster = plan->nomad->cluster;
+    if (plan->made.count != scenario->allocs || nomad_plan_waiting(plan))
+        return "not every allocation was placed";
+    if (was_sound && naive_find_overfilled(cluster) != NO_NODE)
+        return "a node is overfilled";
+    if (scenario->spreads && !scenario->is_mixed && cluster->node_count == scenario->nodes &&
+        !is_even(scenario, plan))
+        return "the racks are not even";
+    for (size_t i = plan->made.count, stride = i / CHECKED_CHOICES + 1; i--;) {
+        const struct nomad_alloc *alloc = plan->made.at[i];
+        must_succeed(task_unbind(cluster, alloc->task));
+        if (i % stride == stride - 1 && naive_shortfall(cluster, alloc->task, alloc->node) > 1e-12)
+            return "the naive twin found a better node";
+    }
+    return NULL;
+}
+
+static stow_status read_text(struct nomad_loader *loader, struct text *text)
+{
+    stow_status status =
+        doc_read_text("the scenario", text->at, text->count, nomad_loader_detour(loader)->sink);
+    vec_free(text);
+    return status;
+}
+
+/* The nodes are loaded once, and each pass brings a job of its own. */
+static stow_status load_nodes(const struct nomad_scenario *scenario, struct bench_run *run,
+                              stow_error *err)
+{
+    struct nomad_loader loader = {run->kept = nomad_create(run->kernels), .err = err};
+    struct text text = {0};
+    for (size_t i = 0; i < run->state_count; i++)
+        TRY(nomad_load_path(&loader, run->states[i]));
+    nomad_scenario_write_nodes(scenario, &text);
+    TRY(read_text(&loader, &text));
+    return nomad_build(run->kept, err);
+}
+
+static stow_status run_pass(const struct bench_case *which, struct bench_run *run,
+                            struct bench_steps *out, const char **fault, stow_error *err)
+{
+    const struct nomad_scenario *scenario = which->settings;
+    if (!run->kept)
+        TRY(load_nodes(scenario, run, err));
+    struct nomad *nomad = run->kept;
+    bool was_sound = fault && naive_find_overfilled(nomad->cluster) == NO_NODE;
+    struct text text = {0};
+    size_t serial = nomad->proposals.count;
+    nomad_scenario_write_job(scenario, serial, &text);
+    TRY(read_text(&(struct nomad_loader){nomad, .proposed = true, .err = err}, &text));
+    cache_clear(&nomad->cluster->cache);
+    topologies_free(nomad->cluster);
+    nomad_index_nodes(nomad);
+    struct nomad_plan plan = {nomad};
+    struct transaction transaction = transaction_begin(nomad->cluster);
+
+    double start = clock_seconds();
+    nomad_plan_job(&plan, nomad->proposals.at[serial]);
+    must_push(out, (struct bench_step){"place", scenario->allocs,
+                                       (clock_seconds() - start) / scenario->allocs});
+
+    if (fault)
+        *fault = find_fault(scenario, &plan, was_sound);
+    transaction_rollback(nomad->cluster, transaction);
+    nomad_plan_free(&plan);
+    return STOW_OK;
+}
+
+static void release(void *nomad)
+{
+    nomad_free(nomad);
+}
+
+static void write_case(const struct bench_case *which, struct text *cluster, struct text *proposal)
+{
+    nomad_scenario_write_nodes(which->settings, cluster);
+    nomad_scenario_write_job(which->settings, which->index, proposal);
+}
+
+const struct suite nomad_suite = {
+    "nomad", nomad_scenario, nomad_scenario_read, run_pass, .release = release, write_case, true};

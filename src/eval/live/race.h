@@ -1,0 +1,35 @@
+/* Racing schedulers on a live cluster, by the scenarios of YuniKorn's perf-tools.
+ *
+ *   plan.c      reading conf.yaml           heat.c       one scheduler on one case, by a watch
+ *   venue.c     requests, and Ctrl-C        throughput.c, stages.c, fairness.c   the scenarios
+ *   objects.c   what we create              tree.c       the results tree, tables and files
+ *   sweep.c     removing it again           census.c     the nodes that count
+ *   race.c      all of it in turn */
+#ifndef EVAL_LIVE_RACE_H
+#define EVAL_LIVE_RACE_H
+
+#include "eval/bench/results.h"
+#include "eval/live/plan.h"
+
+/* Each overrides the plan, unless it is NULL or 0. */
+struct race_options {
+    const char *kubeconfig, *context;
+    const char *scenarios; /* separated by commas */
+    const char *const *schedulers;
+    size_t scheduler_count, synthetic_nodes, repeats;
+    bool preloads;
+};
+
+struct race_report {
+    const char *folder;       /* written if it is NULL, and then lent from the plan */
+    struct text text, markup; /* the tables and the tree; the latter with the charts */
+};
+
+/* An error means that nothing was created. A failure after that is a result with a fault. */
+stow_status race_run(struct race_plan *plan, const struct race_options *options,
+                     struct bench_results *results, struct race_report *report, stow_error *err);
+/* Removes what any race has left, in the plan's namespace and among the nodes. */
+stow_status race_clean_up(struct race_plan *plan, const struct race_options *options,
+                          stow_error *err);
+
+#endif

@@ -1,0 +1,32 @@
+/* The offer allocator's twin: one cycle, agent by agent and role by role, as Mesos runs it.
+ *
+ * It reads the agents' totals, what each client holds, the filters and the settings, and sums and
+ * sorts all else for itself each time. It has the plain DRF and the random sorter. */
+#ifndef EVAL_REFERENCE_OFFERS_H
+#define EVAL_REFERENCE_OFFERS_H
+
+#include "lib/mesos/state.h"
+
+struct naive_offer {
+    const char *framework, *role, *agent;
+    bundle resources;
+};
+
+struct naive_offers {
+    struct naive_offer *at;
+    size_t count, room;
+};
+
+/* What the next periodic cycle or flush would offer, in no order. It changes nothing. */
+struct naive_offers naive_cycle(stow_allocator *allocator, int64_t now, bool is_periodic);
+
+/* Whether anything is held twice, or beyond an agent's total. */
+bool naive_is_any_agent_overfilled(stow_allocator *allocator);
+
+/* Whether a cycle's offers, gathered by naive_take_offers(), are the same. Both are sorted. */
+bool naive_offers_equal(struct naive_offers *a, struct naive_offers *b);
+/* A stow_offer_callback whose context is a struct naive_offers. */
+void naive_take_offers(const char *framework, const stow_offer *const *offers, size_t count,
+                       void *context);
+
+#endif

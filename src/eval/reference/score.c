@@ -1,0 +1,280 @@
+/* The twins of the scores. Each writes an unweighted score for every feasible node. */
+#include "eval/reference/naive.h"
+
+#include <math.h>
+
+struct scoring {
+    struct naive *naive;
+    const struct spec *spec;
+    const struct rule_use *use;
+    const void *clause;
+    const node_id *nodes;
+    size_t count;
+    int64_t *out;
+};
+
+static void scale_by_highest(const struct scoring *s, bool reversed)
+{
+    int64_t highest = 0;
+    for (size_t i = 0; i < s->count; i++)
+        highest = s->out[i] > highest ? s->out[i] : highest;
+    for (size_t i = 0; i < s->count; i++) {
+        int64_t score = highest ? 100 * s->out[i] / highest : 0;
+        s->out[i] = reversed ? 100 - score : score;
+    }
+}
+
+static void taints(const struct scoring *s)
+{
+    for (size_t i = 0; i < s->count; i++) {
+        LIST(struct taint) list =
+            labels_value(naive_labels(s->naive, s->nodes[i]), s->use->settings);
+        EACH (j, list)
+            s->out[i] += list[j]->soft && !taint_is_tolerated(list[j], s->clause);
+    }
+    scale_by_highest(s, true);
+}
+
+static void preferences(const struct scoring *s)
+{
+    LIST(struct preference) list = s->clause;
+    for (size_t i = 0; i < s->count; i++)
+        EACH (j, list)
+            if (selector_matches(list[j]->nodes, naive_labels(s->naive, s->nodes[i])))
+                s->out[i] += list[j]->weight;
+    scale_by_highest(s, false);
+}
+
+static int64_t asked(const struct scoring *s, const struct scored_resource *resource)
+{
+    return amounts_value(s->use->clause == CLAUSE_NONE ? s->spec->requests : s->clause,
+                         resource->used_of);
+}
+
+/* Returns the capacity, or 0 if the resource is left out. */
+static int64_t measure(const struct scoring *s, const struct scored_resource *resource,
+                       node_id node, wide *used)
+{
+    int64_t capacity =
+        amounts_value(s->naive->cluster->nodes[node].def->capacity, resource->capacity_of);
+    *used = (wide)naive_used(s->naive, node, resource->used_of) + asked(s, resource);
+    if (*used > capacity)
+        *used = capacity;
+    return resource->only_if_asked && !asked(s, resource) ? 0 : capacity;
+}
+
+static int64_t curve_at(LIST(struct curve_point) curve, int64_t x)
+{
+    size_t i = 0;
+    while (i < list_count(curve) && curve[i]->percent_used < x)
+        i++;
+    if (!i || i == list_count(curve))
+        return curve[i ? i - 1 : 0]->score;
+    int64_t rise = curve[i]->score - curve[i - 1]->score;
+    int64_t run = curve[i]->percent_used - curve[i - 1]->percent_used;
+    return curve[i - 1]->score + rise * (x - curve[i - 1]->percent_used) / run;
+}
+
+static void allocation(const struct scoring *s)
+{
+    const struct allocation_settings *settings = s->use->settings;
+    bool curved = settings->strategy == FOLLOW_CURVE;
+    for (size_t i = 0; i < s->count; i++) {
+        int64_t sum = 0, weights = 0;
+        EACH (r, settings->resources) {
+            wide used;
+            int64_t capacity = measure(s, settings->resources[r], s->nodes[i], &used);
+            if (!capacity)
+                continue;
+            int64_t score = (int64_t)((settings->strategy == PREFER_FREE ? capacity - used : used) *
+                                      100 / capacity);
+            score = curved ? curve_at(settings->curve, score) : score;
+            sum += score * settings->resources[r]->weight;
+            weights += score || !curved ? settings->resources[r]->weight : 0;
+        }
+        if (weights)
+            s->out[i] = curved ? llround((double)sum / (double)weights) : sum / weights;
+    }
+}
+
+static void balance(const struct scoring *s)
+{
+    const struct allocation_settings *settings = s->use->settings;
+    bool asks = false;
+    EACH (r, settings->resources)
+        asks |= asked(s, settings->resources[r]) > 0;
+    for (size_t i = 0; asks && i < s->count; i++) {
+        double shares[MAX_SCORED_RESOURCES], sum = 0, deviation = 0;
+        size_t count = 0;
+        EACH (r, settings->resources) {
+            wide used;
+            int64_t capacity = measure(s, settings->resources[r], s->nodes[i], &used);
+            if (capacity)
+                sum += shares[count++] = (double)used / (double)capacity;
+        }
+        for (size_t r = 0; count > 2 && r < count; r++)
+            deviation += (shares[r] - sum / (double)count) * (shares[r] - sum / (double)count);
+        if (count >= 2)
+            deviation =
+                count == 2 ? fabs((shares[0] - shares[1]) / 2) : sqrt(deviation / (double)count);
+        s->out[i] = (int64_t)((1 - deviation) * 100);
+    }
+}
+
+static double spread_weight(const struct scoring *s, const struct soft_spread *clause,
+                            const struct spread *spread)
+{
+    struct map domains = {0};
+    for (size_t i = 0; i < s->count; i++) {
+        label_list labels = naive_labels(s->naive, s->nodes[i]);
+        const void *value = spread->by_node ? &s->nodes[i] : labels_value(labels, spread->topology);
+        if (matcher_matches(clause->scored, labels))
+            must_hold(map_put(&domains, value ? value : s, s));
+    }
+    double weight = log((double)domains.count + 2);
+    map_free(&domains);
+    return weight;
+}
+
+static int64_t spread_count(const struct scoring *s, const struct spread *spread, node_id node)
+{
+    if (!spread->by_node)
+        return naive_count_at(
+            s->naive,
+            (struct naive_question){spread, spread->counted, NULL, spread->topology, spread->scope},
+            node);
+    int64_t count = 0;
+    EACH_IN (t, &s->naive->on_node[node])
+        count += selector_matches(
+            spread->counted,
+            task_at(s->naive->cluster, s->naive->on_node[node].at[t])->group->labels);
+    return count;
+}
+
+static void spreading(const struct scoring *s)
+{
+    const struct soft_spread *clause = s->clause;
+    if (!clause)
+        return;
+    double *sums = must_array(s->count, double);
+    EACH (c, clause->spreads) {
+        const struct spread *spread = clause->spreads[c];
+        double weight = spread_weight(s, clause, spread);
+        for (size_t i = 0; i < s->count; i++)
+            if (labels_value(naive_labels(s->naive, s->nodes[i]), spread->topology))
+                sums[i] += (double)spread_count(s, spread, s->nodes[i]) * weight +
+                           (double)(spread->max_skew - 1);
+    }
+    int64_t lowest = INT64_MAX, highest = 0;
+    for (size_t i = 0; i < s->count; i++) {
+        bool scored = matcher_matches(clause->scored, naive_labels(s->naive, s->nodes[i]));
+        s->out[i] = scored ? llround(sums[i]) : -1;
+        lowest = scored && s->out[i] < lowest ? s->out[i] : lowest;
+        highest = s->out[i] > highest ? s->out[i] : highest;
+    }
+    for (size_t i = 0; i < s->count; i++)
+        s->out[i] = s->out[i] < 0 ? 0
+                    : highest     ? 100 * (highest + lowest - s->out[i]) / highest
+                                  : 100;
+    free(sums);
+}
+
+static void affinity(const struct scoring *s)
+{
+    const struct affinity_settings *settings = s->use->settings;
+    LIST(struct term) own = s->spec->terms;
+    const struct naive_terms *theirs = naive_terms_about(s->naive);
+    bool has_opinion = !settings->needs_own_opinion;
+    EACH (t, own)
+        has_opinion |= own[t]->kind == TERM_PREFER;
+    int64_t lowest = INT64_MAX, highest = INT64_MIN;
+    for (size_t i = 0; has_opinion && i < s->count; i++) {
+        EACH (t, own)
+            if (own[t]->kind == TERM_PREFER)
+                s->out[i] += own[t]->weight *
+                             naive_count_at(s->naive,
+                                            (struct naive_question){&own[t], own[t]->selector,
+                                                                    .key = own[t]->topology},
+                                            s->nodes[i]);
+        EACH_IN (t, theirs) {
+            const struct term *term = theirs->at[t];
+            int64_t factor =
+                term->kind == TERM_JOIN ? settings->join_weight : term->kind == TERM_PREFER;
+            s->out[i] +=
+                factor * term->weight *
+                naive_count_at(s->naive,
+                               (struct naive_question){term, .term = term, .key = term->topology},
+                               s->nodes[i]);
+        }
+        lowest = s->out[i] < lowest ? s->out[i] : lowest;
+        highest = s->out[i] > highest ? s->out[i] : highest;
+    }
+    for (size_t i = 0; i < s->count; i++)
+        s->out[i] =
+            highest > lowest
+                ? (int64_t)(100 * ((double)(s->out[i] - lowest) / (double)(highest - lowest)))
+                : 0;
+}
+
+static const struct file *find_file(const struct cluster *cluster, node_id node, const char *name)
+{
+    LIST(struct file) files = cluster->nodes[node].def ? cluster->nodes[node].def->files : NULL;
+    EACH (i, files)
+        if (files[i]->name == name)
+            return files[i];
+    return NULL;
+}
+
+static void locality(const struct scoring *s)
+{
+    const struct cluster *cluster = s->naive->cluster;
+    LIST(char) names = s->clause;
+    EACH (n, names) {
+        const struct file *first = NULL;
+        double copies = 0;
+        for (node_id node = 0; node < cluster_span(cluster); node++) {
+            const struct file *file = find_file(cluster, node, names[n]);
+            first = first ? first : file;
+            copies += file != NULL;
+        }
+        for (size_t i = 0; first && i < s->count; i++)
+            if (find_file(cluster, s->nodes[i], names[n]))
+                s->out[i] += (int64_t)((double)first->bytes * (copies / cluster->node_count));
+    }
+    int64_t least = INT64_C(23) << 20, most = (INT64_C(1000) << 20) * (int64_t)list_count(names);
+    for (size_t i = 0; names && i < s->count; i++)
+        s->out[i] = s->out[i] < least  ? 0
+                    : s->out[i] > most ? 100
+                                       : 100 * (s->out[i] - least) / (most - least);
+}
+
+void naive_score(struct naive *naive, const node_id *nodes, size_t count, int64_t *totals)
+{
+    static const struct {
+        const struct rule *rule;
+        void (*twin)(const struct scoring *);
+    } twins[] = {
+        {&taint_score_rule, taints},          {&preference_score_rule, preferences},
+        {&allocation_score_rule, allocation}, {&balance_score_rule, balance},
+        {&spread_score_rule, spreading},      {&affinity_score_rule, affinity},
+        {&locality_score_rule, locality},
+    };
+    const struct spec *spec = task_spec(naive->cluster, naive->task);
+    memset(totals, 0, count * sizeof *totals);
+    EACH (r, spec->profile->rules) {
+        const struct rule_use *use = spec->profile->rules[r];
+        struct scoring s = {naive,
+                            spec,
+                            use,
+                            spec_clause(spec, use->clause),
+                            nodes,
+                            count,
+                            must_array(count, int64_t)};
+        for (size_t t = 0; t < COUNT_OF(twins); t++)
+            if (twins[t].rule == use->rule)
+                twins[t].twin(&s);
+        for (size_t i = 0; i < count; i++)
+            totals[i] += use->weight * s.out[i];
+        free(s.out);
+    }
+}

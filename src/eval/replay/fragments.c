@@ -1,0 +1,92 @@
+#include "eval/replay/fragments.h"
+
+#include "base/util/must.h"
+#include "sched/plugins/rules.h"
+
+#include <assert.h>
+
+static const double typical_part = 0.95;
+
+struct kind_key {
+    const void *constraint;
+    int64_t cpu, milli;
+};
+
+struct counted_kind {
+    struct typical_kind kind;
+    const struct spec *spec;
+    size_t serial;
+};
+
+static int by_frequency(const void *left, const void *right)
+{
+    const struct counted_kind *a = left, *b = right;
+    return a->kind.count != b->kind.count         ? ORDER(b->kind.count, a->kind.count)
+           : a->kind.size.cpu != b->kind.size.cpu ? ORDER(b->kind.size.cpu, a->kind.size.cpu)
+                                                  : ORDER(a->serial, b->serial);
+}
+
+static int by_cpu(const void *left, const void *right)
+{
+    return ORDER(((const struct typical_kind *)left)->size.cpu,
+                 ((const struct typical_kind *)right)->size.cpu);
+}
+
+static const uint64_t *own_nodes(struct cluster *cluster, const struct spec *spec,
+                                 struct arena *arena)
+{
+    const uint64_t *nodes = spec_nodes(cluster, spec);
+    must_hold(nodes);
+    size_t bytes = cluster->block_count * sizeof *nodes;
+    return nodes == cluster->present ? NULL : memcpy(must(arena_take(arena, bytes)), nodes, bytes);
+}
+
+void typical_make(struct typical *out, struct cluster *cluster,
+                  const struct device_settings *settings, struct arena *arena)
+{
+    VEC(struct counted_kind) all = {0};
+    struct map places = {0};
+    double tasks = 0;
+    *out = (struct typical){devices_find(cluster, settings)};
+    EACH (i, cluster->forecast) {
+        const struct spec *spec = cluster->forecast[i]->spec;
+        struct size size = size_of_spec(&out->devices, spec);
+        size_t row = must_row(&places,
+                              ATOM(&cluster->atoms, 1, struct kind_key,
+                                   spec_clause(spec, CLAUSE_NODE_MATCH), size.cpu, size.milli),
+                              &all, (struct counted_kind){{size}, spec, i});
+        all.at[row].kind.count += (double)cluster->forecast[i]->count;
+        tasks += (double)cluster->forecast[i]->count;
+    }
+    vec_sort(&all, by_frequency);
+    out->kinds = must(arena_array(arena, all.count + 1, sizeof *out->kinds));
+    for (size_t i = 0; i < all.count && out->tasks < typical_part * tasks; i++) {
+        out->tasks += all.at[i].kind.count;
+        if (!all.at[i].kind.size.milli)
+            continue;
+        all.at[i].kind.nodes = own_nodes(cluster, all.at[i].spec, arena);
+        out->kinds[out->count++] = all.at[i].kind;
+    }
+    qsort(out->kinds, out->count, sizeof *out->kinds, by_cpu);
+    vec_free(&all);
+    map_free(&places);
+}
+
+/* The sum is of whole numbers, so two rooms that are equally fragmented tie exactly. */
+double typical_fragments(const void *typical, node_id node, const struct room *room)
+{
+    const struct typical *t = typical;
+    int64_t whole = room->whole * DEVICE_MILLI, all = whole;
+    for (size_t i = 0; i < room->count; i++)
+        all += room->left[i];
+    double unusable = t->tasks * (double)all;
+    for (const struct typical_kind *k = t->kinds;
+         all && k < t->kinds + t->count && k->size.cpu <= room->cpu; k++) {
+        int64_t usable = whole >= k->size.milli ? whole : 0;
+        for (size_t i = 0; size_is_share(k->size) && i < room->count; i++)
+            usable += room->left[i] >= k->size.milli ? room->left[i] : 0;
+        if (!k->nodes || bits_has(k->nodes, node))
+            unusable -= k->count * (double)usable;
+    }
+    return all && t->count ? unusable / t->tasks : 0;
+}

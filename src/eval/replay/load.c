@@ -1,0 +1,98 @@
+/* Opens the files of a trace, and tells their formats. */
+#include "base/parse/rows.h"
+#include "base/parse/source.h"
+#include "eval/replay/trace.h"
+#include "kube/batch/batcher.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    CHUNK_BYTES = 1 << 16
+};
+
+static const char *after_mark(const struct text *text)
+{
+    return text_view(text) + (text_begins(text_view(text), "\xef\xbb\xbf") ? 3 : 0);
+}
+
+static bool holds_objects(const char *path, const char *text)
+{
+    static const char *const starts[] = {"{",           "]",     "---",    "- ",
+                                         "apiVersion:", "kind:", "items:", "metadata:"};
+    while (*(text += strspn(text, " \t\r\n[")) == '#')
+        text = rows_next_line(text);
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (text_begins(text, starts[i]))
+            return true;
+    return text_ends(path, ".json") || text_ends(path, ".yaml");
+}
+
+/* A file of objects that can be opened again is left after its first chunk, to be streamed. */
+static stow_status read_bytes(const char *path, const char *name, struct text *out, bool *is_whole,
+                              stow_error *err)
+{
+    struct stat info;
+    bool is_input = text_is(path, "-");
+    int fd = is_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC), count;
+    if (fd < 0 || fstat(fd, &info) != 0)
+        return error_set(err, STOW_ENOENT, "%s: %s", name, strerror(errno));
+    gzFile file = must(gzdopen(fd, "rb"));
+    stow_status status = STOW_OK;
+    char chunk[CHUNK_BYTES];
+    for (*is_whole = !S_ISDIR(info.st_mode);
+         *is_whole && status == STOW_OK && (count = gzread(file, chunk, sizeof chunk)) > 0;) {
+        bool is_first = !out->count;
+        text_append(out, chunk, (size_t)count);
+        *is_whole = !is_first || is_input || !S_ISREG(info.st_mode) ||
+                    !holds_objects(path, after_mark(out));
+        if (*is_whole && memchr(chunk, '\0', (size_t)count))
+            status = error_set(err, STOW_EINVAL,
+                               "%s: it is UTF-16, or is not text; save it as CSV in UTF-8", name);
+        else if (*is_whole && (out->count >> 20 >= MAX_TRACE_MEBIBYTES ||
+                               info.st_size >> 20 >= MAX_TRACE_MEBIBYTES))
+            status = error_set(err, STOW_ERANGE, "%s: it is over the limit of %d MiB", name,
+                               MAX_TRACE_MEBIBYTES);
+    }
+    if (status == STOW_OK && source_fault(file))
+        status = error_set(err, STOW_EINVAL, "%s: cannot read on: %s", name, source_fault(file));
+    gzclose(file);
+    return status;
+}
+
+stow_status trace_read_text(struct trace *trace, const char *file, const struct text *bytes,
+                            bool of_nodes, stow_error *err)
+{
+    const char *text = after_mark(bytes);
+    if (holds_objects(file, text))
+        return read_objects(trace, file, bytes, !of_nodes, err);
+    return !of_nodes && swf_is_format_of(text) ? read_swf(trace, file, text, err)
+                                               : read_table(trace, file, text, of_nodes, err);
+}
+
+static stow_status read_file(struct trace *trace, const char *path, bool of_nodes, stow_error *err)
+{
+    const char *name = text_is(path, "-") ? "standard input" : path;
+    struct text bytes = {0};
+    bool is_whole = false;
+    stow_status status = read_bytes(path, name, &bytes, &is_whole, err);
+    if (status == STOW_OK)
+        status = is_whole ? trace_read_text(trace, name, &bytes, of_nodes, err)
+                          : read_objects(trace, name, NULL, !of_nodes, err);
+    trace->name = name;
+    vec_free(&bytes);
+    return status;
+}
+
+stow_status trace_load(struct trace *out, const struct kernels *kernels,
+                       struct trace_request request, stow_error *err)
+{
+    *out = (struct trace){kube_create(kernels), .skips_bad_rows = request.skips_bad_rows};
+    batcher_create(out->kube);
+    for (size_t i = 0; i < request.node_path_count; i++)
+        TRY(read_file(out, request.node_paths[i], true, err));
+    TRY(read_file(out, request.path, false, err));
+    return trace_finish(out, request.keeps_unrun, err);
+}

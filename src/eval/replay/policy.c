@@ -1,0 +1,120 @@
+#include "eval/replay/policy.h"
+
+#include "base/util/nearest.h"
+#include "kube/batch/batcher.h"
+#include "kube/batch/pack.h"
+#include "kube/objects/index.h"
+#include "sched/queue/brevity.h"
+
+#include <unistd.h>
+
+/* The first is that of a configuration file alone. */
+static const struct policy_kind {
+    const char *name, *profile;
+    const struct rule *score; /* in place of the profile's */
+    enum blocking blocking;   /* other than the first, it also evicts nobody */
+    bool learns;
+} kinds[] = {
+    {""},
+    {"pack", "pack"},
+    {"pack-learning", "pack", .learns = true},
+    {"fgd", .score = &fgd_rule},
+    {"best-fit", .score = &best_fit_rule},
+    {"fcfs", .score = &best_fit_rule, STOPS_AT_BLOCKED},
+    {"easy", .score = &best_fit_rule, BOOKS_FIRST_BLOCKED},
+    {"kubernetes", "kubernetes"},
+    {"volcano", "volcano"},
+    {"yunikorn", "yunikorn"},
+    {"nomad", .score = &packing_term_rule},
+};
+
+static stow_status check_config(struct policy policy, stow_error *err)
+{
+    if (policy.config && *policy.kind->name && !policy.kind->profile)
+        return error_set(err, STOW_EINVAL, "the policy %s takes no configuration",
+                         policy.kind->name);
+    if (policy.config && (!*policy.config || text_is(policy.config, "-")))
+        return error_set(err, STOW_EINVAL, "a policy's configuration must be in a file");
+    return STOW_OK;
+}
+
+stow_status policy_parse(const char *word, struct policy *out, stow_error *err)
+{
+    struct nearest nearest = {.typed = word};
+    *out = (struct policy){kinds, word};
+    for (const struct policy_kind *kind = kinds + 1; kind < kinds + COUNT_OF(kinds); kind++) {
+        const char *rest = text_begins(word, kind->name) ? word + strlen(kind->name) : "?";
+        if (!*rest || *rest == ':')
+            *out = (struct policy){kind, *rest ? rest + 1 : NULL};
+        nearest_offer(&nearest, kind->name);
+    }
+    if (out->kind != kinds || access(word, F_OK) == 0)
+        return check_config(*out, err);
+    if (nearest.best)
+        return error_set(err, STOW_EINVAL, "there is no policy or file %s; did you mean %s?", word,
+                         nearest.best);
+    return error_set(err, STOW_EINVAL, "there is no policy or file %s; see: stowplan replay --help",
+                     word);
+}
+
+stow_status policy_of_flags(const char *profile, const char *config, struct policy *out,
+                            stow_error *err)
+{
+    *out = (struct policy){kinds};
+    if (profile)
+        TRY(policy_parse(profile, out, err));
+    out->config = config;
+    return check_config(*out, err);
+}
+
+const char *policy_label(struct atoms *atoms, struct policy policy)
+{
+    const char *name = policy.kind->name;
+    return atom_format(atoms, "%s%s%s", name, *name && policy.config ? ":" : "",
+                       policy.config ? policy.config : "");
+}
+
+bool policy_learns(struct policy policy)
+{
+    return policy.kind->learns;
+}
+
+static void add_rows(struct kube *kube, const struct policy_kind *kind)
+{
+    const struct device_settings *devices = pack_devices(kube);
+    bool is_nomad = kind->score == &packing_term_rule;
+    const void *packed =
+        ATOM(kube->atoms, 0, struct packing_settings, {devices->cpu, devices->memory});
+    if (kind->score)
+        config_rescore(kube,
+                       (struct profile_row){kind->name, kind->score, .weight = is_nomad ? 100 : 1,
+                                            .settings = is_nomad ? packed : devices});
+    if (is_nomad || !kind->score)
+        config_add_row(kube, (struct profile_row){"Devices", &device_rule, .settings = devices});
+}
+
+stow_status policy_install(struct trace *trace, struct policy policy, int64_t reserve_after,
+                           stow_error *err)
+{
+    struct kube *kube = trace->kube;
+    struct batcher *b = batcher_of(kube);
+    TRY(batcher_configure(
+        b, (struct config_request){policy.config, policy.kind->profile, reserve_after}, err));
+    EACH_IN (i, &kube->profiles)
+        if (kube->profiles.at[i].unmodelled)
+            return error_set(err, STOW_EINVAL, "%s: it cannot be replayed: %s", policy.config,
+                             kube->profiles.at[i].unmodelled);
+    if (!b->config.packs)
+        add_rows(kube, policy.kind);
+    if (policy.kind->blocking != SKIPS_BLOCKED) {
+        b->config.policy.blocking = policy.kind->blocking;
+        b->config.policy.preemption = PREEMPT_NOWHERE;
+    }
+    b->config.policy.renews_lazily = true; /* or every virtual minute would take a round */
+    share_set_policy(&kube->share, b->config.policy);
+    EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
+        TRY(world_put_node(kube, node, err));
+    index_forget_memos(kube);
+    brevity_forget(&kube->share);
+    return STOW_OK;
+}

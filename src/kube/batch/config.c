@@ -1,0 +1,186 @@
+/* Finding the configuration in a file, and telling whose it is. */
+#include "kube/batch/config.h"
+
+#include "kube/batch/pack.h"
+
+static const char *const flavour_names[] = {"kubernetes", "volcano", "yunikorn"};
+
+struct search {
+    struct kube *kube;
+    struct batch_config *config;
+    stow_error *err;
+    size_t found;
+};
+
+bool switch_is_on(struct reader *r, const struct doc *parent, const char *name)
+{
+    return !field_of_type(r, parent, name, DOC_BOOL) || field_bool(r, parent, name);
+}
+
+int64_t config_resource(struct reader *r, const struct doc *at, const char *name)
+{
+    int64_t number = 0;
+    if (cluster_resource(kube_of(r)->cluster, name, &number) != STOW_OK)
+        field_fail(r, at, "there are more than %d kinds of resource", MAX_RESOURCES);
+    return number;
+}
+
+void batch_config_install(struct kube *kube, struct kube_profile profile,
+                          struct profile_table *table, const struct share_policy *policy)
+{
+    if (policy->preemption == PREEMPT_NOWHERE && !policy->reclaims && !policy->evens_jobs)
+        table->eviction = NULL;
+    profile.engine = profile_make(kube->atoms, table);
+    kube->profiles.count = 0;
+    must_push(&kube->profiles, profile);
+}
+
+static void read_as(struct reader *r, const struct doc *doc, enum flavour flavour,
+                    struct batch_config *config)
+{
+    *config = (struct batch_config){
+        .flavour = flavour,
+        .policy = {.overcommit = 1, .keeps_guarantees_free = true, .reserve_after = NEVER},
+        .queue_order = {BY_PRIORITY},
+        .job_order = {BY_PRIORITY},
+        .hierarchy = QUEUES_BY_PARENT,
+        .has_gangs = true,
+        .has_limits = true,
+    };
+    if (flavour == FLAVOUR_VOLCANO)
+        volcano_config_read(r, doc, config);
+    else if (flavour == FLAVOUR_YUNIKORN)
+        yunikorn_config_read(r, doc, config);
+    else
+        config_read(r, doc);
+}
+
+static void take(struct search *search, struct reader *r, const struct doc *doc,
+                 enum flavour flavour)
+{
+    if (search->found++)
+        field_fail(r, doc, "this is a second %s",
+                   flavour ? "scheduler configuration" : "KubeSchedulerConfiguration");
+    read_as(r, doc, flavour, search->config);
+}
+
+static stow_status on_object(void *context, const char *file, const struct doc *doc,
+                             const struct doc *list);
+
+static stow_status search_config_map(struct search *search, struct reader *r, const struct doc *map)
+{
+    static const char *const signs[] = {"KubeSchedulerConfiguration", "tiers", "actions",
+                                        "partitions"};
+    struct doc_sink sink = {.object = on_object, .context = search, .err = search->err};
+    size_t before = search->found;
+    EACH_ENTRY (entry, r, map, "data") {
+        bool may_be_one = text_among(entry->key, "queues.yaml volcano-scheduler.conf");
+        for (size_t i = 0; i < COUNT_OF(signs) && entry->type == DOC_TEXT; i++)
+            may_be_one |= strstr(entry->text, signs[i]) != NULL;
+        if (may_be_one && value_view(r, entry))
+            TRY(doc_read_text(atom_format(r->atoms, "%s (data.%s)", r->file, entry->key),
+                              entry->text, entry->length, &sink));
+    }
+    const struct doc *data = field_map(r, map, "data");
+    if (search->found == before && !doc_text(data, "queues.yaml") &&
+        text_is(field_view(r, field_map(r, map, "metadata"), "name"), "yunikorn-configs"))
+        take(search, r, NULL, FLAVOUR_YUNIKORN);
+    if (search->found > before && search->config->flavour == FLAVOUR_YUNIKORN &&
+        text_is(value_scalar(r, doc_get(data, "service.disableGangScheduling")), "true"))
+        search->config->has_gangs = false;
+    if (search->found > before)
+        search->config->has_unique_ids = text_is(
+            value_scalar(r, doc_get(data, "admissionController.filtering.generateUniqueAppId")),
+            "true");
+    return STOW_OK;
+}
+
+static stow_status on_object(void *context, const char *file, const struct doc *doc,
+                             const struct doc *list)
+{
+    (void)list;
+    struct search *search = context;
+    struct reader r = {search->kube, search->kube->atoms, file, search->err};
+    const char *kind = field_view(&r, doc, "kind");
+    if (text_is(kind, "KubeSchedulerConfiguration"))
+        take(search, &r, doc, FLAVOUR_KUBERNETES);
+    else if (text_is(kind, "ConfigMap"))
+        TRY(search_config_map(search, &r, doc));
+    else if (!kind && (doc_get(doc, "actions") || doc_get(doc, "tiers")))
+        take(search, &r, doc, FLAVOUR_VOLCANO);
+    else if (!kind && doc_get(doc, "partitions"))
+        take(search, &r, doc, FLAVOUR_YUNIKORN);
+    return r.failed ? STOW_EINVAL : STOW_OK;
+}
+
+static stow_status read_requested(struct kube *kube, struct config_request request,
+                                  struct batch_config *out, stow_error *err)
+{
+    enum flavour asked = FLAVOUR_KUBERNETES;
+    while (request.profile && asked < FLAVOUR_YUNIKORN &&
+           !text_is(request.profile, flavour_names[asked]))
+        asked++;
+    if (request.profile && !text_among(request.profile, FLAVOUR_NAMES))
+        return error_set(err, STOW_EINVAL, "the profile %s is not one for Kubernetes",
+                         request.profile);
+    struct search search = {kube, out, err};
+    struct doc_sink sink = {
+        .object = on_object, .detour = request.detour, .context = &search, .err = err};
+    if (request.text)
+        TRY(doc_read_text(request.path, request.text, strlen(request.text), &sink));
+    else if (request.path)
+        TRY(doc_read_path(request.path, &sink));
+    if (!request.path || (!search.found && request.detour && request.detour->files)) {
+        read_as(&(struct reader){kube, kube->atoms, .err = err}, NULL, asked, out);
+        return STOW_OK;
+    }
+    if (!search.found)
+        return error_set(err, STOW_EINVAL,
+                         "%s: there is no KubeSchedulerConfiguration in it, nor Volcano's "
+                         "\"actions\" and \"tiers\", nor YuniKorn's \"partitions\", bare or in a "
+                         "ConfigMap",
+                         request.path);
+    if (request.profile && asked != out->flavour)
+        return error_set(err, STOW_EINVAL, "%s: it is for the profile %s, and not for %s",
+                         request.path, flavour_names[out->flavour], request.profile);
+    return STOW_OK;
+}
+
+static void add_kube_scheduler(struct kube *kube, const char *only_for, struct batch_config *config)
+{
+    struct kube_profile own = *config_profile(kube, only_for);
+    own.name = config->only_for = only_for;
+    config_read(&(struct reader){kube, kube->atoms}, NULL);
+    must_push(&kube->profiles, own);
+    config->policy.loose_is_outsider = true;
+}
+
+stow_status batch_config_load(struct kube *kube, struct config_request request,
+                              struct batch_config *out, stow_error *err)
+{
+    struct profile_list old = kube->profiles;
+    kube->profiles = (struct profile_list){0};
+    bool packs = text_is(request.profile, "pack");
+    request.profile = packs ? NULL : request.profile;
+    stow_status status = read_requested(kube, request, out, err);
+    if (status == STOW_OK && packs)
+        pack_install(kube, out);
+    if (status == STOW_OK && request.only_for)
+        add_kube_scheduler(kube, request.only_for, out);
+    out->is_for_question = request.is_for_question;
+    out->predicts = request.is_for_question && !notes_accept(&kube->notes, ASSUME_STOWPLAN);
+    for (size_t i = 0; status == STOW_OK && i < list_count(request.must_serve); i++) {
+        const char *unmodelled = config_profile(kube, request.must_serve[i])->unmodelled;
+        if (unmodelled)
+            status = error_set(err, STOW_EINVAL, "%s: no pod could be scheduled: %s", request.path,
+                               unmodelled);
+    }
+    vec_free(status == STOW_OK ? &old : &kube->profiles);
+    if (status != STOW_OK)
+        kube->profiles = old;
+    else if (request.reserve_after != UNSET)
+        out->policy.reserve_after = request.reserve_after;
+    else if (out->predicts)
+        out->policy.reserve_after = NEVER;
+    return status;
+}

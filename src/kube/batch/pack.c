@@ -1,0 +1,56 @@
+#include "kube/batch/pack.h"
+
+#include "sched/engine/forecast.h"
+
+enum {
+    FEWEST_BETWEEN_SURVEYS = 8
+};
+
+const struct device_settings *pack_devices(struct kube *kube)
+{
+    static const char *const known[] = {GPU_RESOURCE,         "amd.com/gpu",
+                                        "gpu.intel.com/i915", "google.com/tpu",
+                                        "habana.ai/gaudi",    "aws.amazon.com/neuron"};
+    struct device_settings settings = {.shares = kube->device_shares};
+    size_t begin = list_begin(kube->atoms);
+    for (size_t i = 0; i < (kube->device_shares ? 1 : COUNT_OF(known)); i++)
+        list_add(kube->atoms, atom_text(kube->atoms, known[i]));
+    settings.names = list_end(kube->atoms, begin);
+    must_succeed(cluster_resource(kube->cluster, kube->names.cpu, &settings.cpu));
+    must_succeed(cluster_resource(kube->cluster, kube->names.memory, &settings.memory));
+    return atom_record(kube->atoms, &settings, sizeof settings, 2);
+}
+
+static void add_last(enum order_by order[MAX_CRITERIA], enum order_by criterion)
+{
+    size_t last = 0;
+    while (last + 1 < MAX_CRITERIA && order[last] != BY_AGE)
+        last++;
+    order[last] = order[last] == BY_AGE ? criterion : order[last];
+}
+
+void pack_install(struct kube *kube, struct batch_config *config)
+{
+    config_rescore(kube, (struct profile_row){"Pack", &pack_score_rule, .weight = 1,
+                                              .settings = pack_devices(kube)});
+    config_add_row(kube, (struct profile_row){"Scarcity", &scarcity_score_rule, .weight = 1,
+                                              .settings = pack_devices(kube)});
+    config->packs = config->policy.favours_short = true;
+    config->policy.blocking = BOOKS_FIRST_BLOCKED;
+    add_last(config->job_order, BY_PRECEDENCE);
+    if (config->flavour == FLAVOUR_KUBERNETES)
+        add_last(config->queue_order, BY_PRECEDENCE);
+}
+
+/* A survey walks every task and clears the cache, so the next waits for a quarter as many again. */
+void pack_keep_forecast(struct cluster *cluster, uint64_t *due_at)
+{
+    if (cluster->arrivals < *due_at)
+        return;
+    must_succeed(forecast_survey(cluster));
+    uint64_t tasks = 0;
+    EACH (i, cluster->forecast)
+        tasks += (uint64_t)cluster->forecast[i]->count;
+    *due_at = cluster->arrivals +
+              (tasks / 4 > FEWEST_BETWEEN_SURVEYS ? tasks / 4 : FEWEST_BETWEEN_SURVEYS);
+}

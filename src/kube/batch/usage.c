@@ -1,0 +1,109 @@
+/* Measured load in the engine's terms (struct load_settings): a node's newest sample, while it is
+ * fresh, and an estimate for each pod that the sample cannot show. */
+#include "kube/batch/batcher.h"
+#include "kube/objects/measured.h"
+
+#include <math.h>
+
+static const char *resource_of(const struct kube *kube, size_t kind)
+{
+    return kind == LOAD_CPU ? kube->names.cpu : kube->names.memory;
+}
+
+/* Thousandths of cores or of bytes, in the engine's units. */
+static int64_t in_units(size_t kind, double thousandths)
+{
+    return (int64_t)fmin(kind == LOAD_CPU ? thousandths : thousandths / 1000, 0x1p50);
+}
+
+void usage_add_capacity(struct batcher *b, const struct kube_node *node,
+                        struct amount_list *capacity)
+{
+    const struct load *load = measured_find(b->kube, node->object.key);
+    for (size_t kind = 0; kind < LOAD_KINDS; kind++) {
+        const struct load_part *part = &b->config.load->parts[kind];
+        const struct sample *sample = load ? &load->of[kind] : NULL;
+        double machine =
+            (double)quantity_millis(quantities_find(node->machine, resource_of(b->kube, kind)));
+        must_push(capacity, (struct amount){part->usual, in_units(kind, machine)});
+        if (!sample || !sample->taken ||
+            b->kube->cluster->now - sample->taken > LOAD_LIFE_SECONDS ||
+            (sample->is_amount && machine <= 0))
+            continue;
+        double percent = sample->is_amount ? 100 * sample->value / machine : sample->value;
+        percent = fmin(fmax(percent, 0), 100);
+        must_push(capacity,
+                  (struct amount){part->measured, llround(percent * (double)LOAD_PERCENT) + 1});
+    }
+}
+
+bool usage_is_unlisted(const struct batcher *b)
+{
+    return b->config.filters_by_load && b->config.metrics->source != NO_LOAD_SOURCE &&
+           !b->kube->loads.count;
+}
+
+void usage_note_gaps(struct batcher *b)
+{
+    struct kube *kube = b->kube;
+    size_t unnamed = 0, stale = 0;
+    if (!kube->loads.count) {
+        if (!usage_is_unlisted(b)) /* which is a doubt about each pod that is placed */
+            ASSUME(kube, "the input has no measured load, so the usage "
+                         "plugin passes every node and scores it 0");
+        return;
+    }
+    EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE) {
+        const struct load *load = measured_find(kube, node->object.key);
+        unnamed += !load;
+        stale += load && kube->cluster->now - LOAD_LIFE_SECONDS >
+                             wide_min(load->of[LOAD_CPU].taken, load->of[LOAD_MEMORY].taken);
+    }
+    if (unnamed)
+        ASSUME(kube,
+               "no sample of load names %zu of the nodes, so the usage plugin passes those; "
+               "for Prometheus, the name is taken from the label %s (prometheus.nodeLabel)",
+               unnamed, kube->load_label);
+    if (stale)
+        ASSUME(kube,
+               "the CPU or memory load of %zu of the nodes is missing or over "
+               "five minutes old, so the usage plugin does not count it",
+               stale);
+}
+
+bool usage_misses(const struct batcher *b, const struct pod *pod)
+{
+    const struct load *load = measured_find(b->kube, pod->node);
+    if (!pod->node || !pod->is_running)
+        return true;
+    return load && pod->started != INT64_MAX &&
+           pod->started > load->of[LOAD_CPU].taken - b->config.metrics->interval;
+}
+
+const struct amount *usage_estimate(struct batcher *b, const struct pod *pod)
+{
+    struct kube *kube = b->kube;
+    const struct estimator *estimator = &b->config.estimator;
+    quantities requests = pod_spec_total(kube->atoms, pod->spec, false, NULL);
+    quantities limits = pod_spec_total(kube->atoms, pod->spec, true, NULL);
+    bool is_best_effort = !quantity_millis(quantities_find(requests, kube->names.cpu)) &&
+                          !quantity_millis(quantities_find(requests, kube->names.memory));
+    struct amount charges[2 * LOAD_KINDS];
+    for (size_t kind = 0; kind < LOAD_KINDS; kind++) {
+        double request =
+            (double)quantity_millis(quantities_find(requests, resource_of(kube, kind)));
+        double limit = fmax(
+            (double)quantity_millis(quantities_find(limits, resource_of(kube, kind))), request);
+        double usual =
+            request * estimator->request_ratio + (limit - request) * estimator->burst_ratio;
+        if (is_best_effort) {
+            usual = (double)estimator->best_effort[kind];
+            limit = INFINITY;
+        }
+        const struct load_part *part = &b->config.load->parts[kind];
+        charges[2 * kind] = (struct amount){part->usual, in_units(kind, usual + 0.5)};
+        charges[2 * kind + 1] = (struct amount){
+            part->risky, in_units(kind, fmin(usual * estimator->risk_factor, limit) + 0.5)};
+    }
+    return amounts_make(kube->atoms, charges, COUNT_OF(charges));
+}

@@ -1,0 +1,342 @@
+/* Volcano's scheduler configuration: its actions and plugins become one policy and one profile. */
+#include "kube/batch/config.h"
+
+#define KNOWN_ACTIONS "enqueue allocate backfill preempt reclaim shuffle gangpreempt gangreclaim"
+#define KNOWN_PLUGINS                                                                              \
+    "priority gang conformance overcommit sla drf proportion capacity predicates nodeorder "       \
+    "binpack pdb usage"
+
+static const char built_in[] =
+    "actions: enqueue, allocate, backfill\n"
+    "tiers:\n"
+    "- plugins: [{name: priority}, {name: gang}, {name: conformance}]\n"
+    "- plugins: [{name: overcommit}, {name: drf}, {name: predicates}, {name: proportion},\n"
+    "            {name: nodeorder}]\n";
+
+/* The items of a list like "a, b", as atoms. */
+static LIST(char) split_commas(struct reader *r, const char *text)
+{
+    size_t begin = list_begin(r->atoms);
+    while (text && *(text += strspn(text, ", \t\r\n"))) {
+        int length = (int)strcspn(text, ", \t\r\n");
+        list_add_once(r->atoms, begin, atom_format(r->atoms, "%.*s", length, text));
+        text += length;
+    }
+    return list_end(r->atoms, begin);
+}
+
+struct volcano {
+    struct reader *r;
+    const struct doc *doc;
+    struct batch_config *config;
+    struct kube_profile profile;
+    struct profile_table table;
+    LIST(char) actions;
+};
+
+static const struct doc *plugin_named(const struct volcano *v, const char *name)
+{
+    EACH_ITEM (tier, v->r, v->doc, "tiers")
+        EACH_ITEM (plugin, v->r, tier, "plugins")
+            if (text_is(field_view(v->r, plugin, "name"), name))
+                return plugin;
+    return NULL;
+}
+
+/* NULL unless the plugin is there, with that switch on. */
+static const struct doc *plugin_for(const struct volcano *v, const char *name, const char *use)
+{
+    const struct doc *plugin = plugin_named(v, name);
+    return plugin && switch_is_on(v->r, plugin, use) ? plugin : NULL;
+}
+
+static const struct doc *argument(const struct volcano *v, const struct doc *plugin,
+                                  const char *name)
+{
+    return doc_get(field_map(v->r, plugin, "arguments"), name);
+}
+
+static int64_t weight_of(const struct volcano *v, const struct doc *plugin, const char *name,
+                         int64_t fallback)
+{
+    return (int64_t)value_real(v->r, argument(v, plugin, name), (double)fallback, 0, 1e6);
+}
+
+static bool has_action(const struct volcano *v, const char *name)
+{
+    return list_has(v->actions, atom_text(v->r->atoms, name));
+}
+
+static void read_actions(struct volcano *v)
+{
+    const struct doc *actions = field_required(v->r, v->doc, "actions");
+    v->actions = split_commas(v->r, value_view(v->r, actions));
+    EACH (i, v->actions)
+        if (!text_among(v->actions[i], KNOWN_ACTIONS))
+            field_fail(v->r, actions, "there is no action \"%.80s\"%s", v->actions[i],
+                       field_guess(v->r, v->actions[i], KNOWN_ACTIONS));
+    if (!has_action(v, "allocate"))
+        field_fail(v->r, actions, "the actions lack \"allocate\", so no pod would be placed");
+}
+
+static void cannot_model(struct volcano *v, const struct doc *at, const char *what,
+                         const char *hint)
+{
+    if (!v->profile.unmodelled)
+        v->profile.unmodelled = atom_format(
+            v->r->atoms, "the configuration has %s (%s:%u), which stowplan does not model%s", what,
+            v->r->file, at->line, hint);
+}
+
+/* Jobs are ordered by the first plugin that tells them apart. */
+static void read_plugin_list(struct volcano *v)
+{
+    static const struct {
+        const char *plugin;
+        enum order_by criterion;
+    } orders[MAX_CRITERIA] = {
+        {"priority", BY_PRIORITY}, {"gang", BY_FORMING}, {"sla", BY_DEADLINE}, {"drf", BY_SHARE}};
+    struct reader *r = v->r;
+    size_t count = 0;
+    v->config->job_order[0] = BY_AGE;
+    EACH_ITEM (tier, r, v->doc, "tiers") {
+        EACH_ITEM (plugin, r, tier, "plugins") {
+            const char *name = field_required_text(r, plugin, "name");
+            if (!text_among(name, KNOWN_PLUGINS))
+                cannot_model(v, plugin, atom_format(r->atoms, "the plugin %s", name),
+                             field_guess(r, name, KNOWN_PLUGINS));
+            for (size_t i = 0; i < MAX_CRITERIA; i++)
+                if (text_is(name, orders[i].plugin) &&
+                    plugin == plugin_for(v, name, "enableJobOrder"))
+                    v->config->job_order[count++] = orders[i].criterion;
+        }
+    }
+}
+
+static void read_sharing(struct volcano *v)
+{
+    struct batch_config *config = v->config;
+    struct share_policy *policy = &config->policy;
+    const struct doc *proportion = plugin_named(v, "proportion"),
+                     *capacity = plugin_named(v, "capacity"), *drf = plugin_named(v, "drf");
+    bool by_paths = field_bool(v->r, drf, "enableHierarchy");
+    if (proportion && (capacity || by_paths))
+        field_fail(v->r, proportion, "proportion cannot be used with %s; keep one of them",
+                   capacity ? "capacity" : "the hierarchy of drf");
+    const struct doc *sharer = proportion ? proportion
+                               : capacity ? capacity
+                               : by_paths ? drf
+                                          : NULL;
+    config->hierarchy = field_bool(v->r, capacity, "enableHierarchy") ? QUEUES_BY_PARENT
+                        : by_paths                                    ? QUEUES_BY_PATH
+                                                                      : FLAT_QUEUES;
+    config->has_limits = policy->keeps_guarantees_free = sharer != NULL;
+    config->queue_order[0] = BY_AGE;
+    if (sharer && switch_is_on(v->r, sharer, "enableQueueOrder")) {
+        config->queue_order[0] = BY_PRIORITY;
+        config->queue_order[1] = BY_SHARE;
+    }
+    policy->measure = config->hierarchy == QUEUES_BY_PATH ? HIERARCHICAL : OF_DESERVED;
+    policy->derives_deserved = sharer && !capacity;
+    policy->deserved_is_limit = plugin_for(v, "proportion", "enabledAllocatable");
+    policy->reclaims = (has_action(v, "reclaim") || has_action(v, "gangreclaim")) && sharer &&
+                       switch_is_on(v->r, sharer, "enableReclaimable");
+}
+
+static void read_policy(struct volcano *v)
+{
+    struct batch_config *config = v->config;
+    struct share_policy *policy = &config->policy;
+    bool preempts = has_action(v, "preempt") || has_action(v, "gangpreempt");
+    const struct doc *overcommit = plugin_for(v, "overcommit", "enableJobEnqueued");
+    read_sharing(v);
+    policy->preemption = preempts && plugin_for(v, "priority", "enablePreemptable")
+                             ? PREEMPT_IN_QUEUE
+                             : PREEMPT_NOWHERE;
+    policy->evens_jobs = preempts && plugin_for(v, "drf", "enablePreemptable");
+    policy->budgets_are_hard = plugin_named(v, "pdb");
+    policy->admits_all = !has_action(v, "enqueue");
+    policy->overcommit =
+        overcommit ? value_real(v->r, argument(v, overcommit, "overcommit-factor"), 1.2, 1, 1e3)
+                   : 0;
+    policy->reserve_after = DEFAULT_RESERVE_SECONDS;
+    config->has_gangs = plugin_named(v, "gang");
+    config->protects_critical = plugin_named(v, "conformance");
+    config->has_sla = plugin_named(v, "sla");
+    config->sla_seconds =
+        value_seconds(v->r, argument(v, plugin_named(v, "sla"), "sla-waiting-time"), 0);
+}
+
+/* 0 if the plugin has no say in that action's victims. */
+static uint8_t voter_of(const struct volcano *v, const struct doc *plugin, bool reclaims)
+{
+    static const struct {
+        const char *plugins;
+        uint8_t in_preempt, in_reclaim;
+    } voters[] = {{"priority", VOTER_PRIORITY, 0},
+                  {"gang", VOTER_GANG, VOTER_GANG},
+                  {"conformance pdb", VOTER_PROTECTION, VOTER_PROTECTION},
+                  {"drf", VOTER_JOB_SHARE, VOTER_QUEUE_ORDER},
+                  {"proportion capacity", 0, VOTER_QUEUE_SHARE}};
+    const char *name = field_view(v->r, plugin, "name");
+    if (!switch_is_on(v->r, plugin, reclaims ? "enableReclaimable" : "enablePreemptable") ||
+        (reclaims && text_is(name, "drf") && !field_bool(v->r, plugin, "enableHierarchy")))
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(voters); i++)
+        if (text_among(name, voters[i].plugins))
+            return reclaims ? voters[i].in_reclaim : voters[i].in_preempt;
+    return 0;
+}
+
+static struct tiers read_tiers(const struct volcano *v, bool reclaims)
+{
+    struct tiers tiers = {.are_asked = !has_action(v, reclaims ? "gangreclaim" : "gangpreempt")};
+    size_t count = 0;
+    EACH_ITEM (tier, v->r, v->doc, "tiers") {
+        uint8_t voters = 0;
+        EACH_ITEM (plugin, v->r, tier, "plugins")
+            voters |= voter_of(v, plugin, reclaims);
+        if (voters && count < MAX_TIERS)
+            tiers.voters[count++] = voters;
+    }
+    return tiers;
+}
+
+/* Only a starving job evicts. As in JobStarving(), the first tier that has a view decides. */
+static void read_starving(const struct volcano *v, struct peer *peer)
+{
+    peer->evicts_for = EVICTS_FOR_NONE;
+    EACH_ITEM (tier, v->r, v->doc, "tiers") {
+        EACH_ITEM (plugin, v->r, tier, "plugins") {
+            if (plugin == plugin_for(v, "gang", "enableJobStarving"))
+                peer->evicts_for = EVICTS_FOR_MINIMUM;
+            else if (plugin == plugin_for(v, "priority", "enableJobStarving") &&
+                     peer->evicts_for == EVICTS_FOR_NONE)
+                peer->evicts_for = EVICTS_FOR_ANY_TASK;
+        }
+        if (peer->evicts_for != EVICTS_FOR_NONE)
+            return;
+    }
+}
+
+static void read_peer(struct volcano *v)
+{
+    struct batch_config *config = v->config;
+    config->peer = (struct peer){
+        read_tiers(v, false),
+        read_tiers(v, true),
+        .evicts_whole_gangs = has_action(v, "gangpreempt") || has_action(v, "gangreclaim"),
+        .tries_members_once = true,
+        .queues_minimums = true,
+        .divides_total = true,
+        .admits_up_to_total =
+            plugin_for(v, "proportion", "enableJobEnqueued") ||
+            (plugin_for(v, "capacity", "enableJobEnqueued") && config->hierarchy == FLAT_QUEUES),
+    };
+    read_starving(v, &config->peer);
+    config->backfills = has_action(v, "backfill");
+    config->stops_at_faulty_tree = config->hierarchy == QUEUES_BY_PARENT;
+}
+
+static void read_predicates(struct volcano *v)
+{
+    static const char *const switches[][2] = {
+        {"predicate.NodeAffinityEnable", "NodeAffinity"},
+        {"predicate.NodePortsEnable", "NodePorts"},
+        {"predicate.TaintTolerationEnable", "TaintToleration"},
+        {"predicate.PodAffinityEnable", "InterPodAffinity"},
+        {"predicate.NodeVolumeLimitsEnable", "NodeVolumeLimits"},
+        {"predicate.VolumeZoneEnable", "VolumeZone"},
+        {"predicate.PodTopologySpreadEnable", "PodTopologySpread"},
+    };
+    const struct doc *plugin = plugin_named(v, "predicates");
+    EACH_ENTRY (entry, v->r, plugin, "arguments") {
+        bool is_on = !text_is(value_scalar(v->r, entry), "false");
+        if (is_on && text_among(entry->key, "predicate.GPUSharingEnable predicate.GPUNumberEnable "
+                                            "predicate.VGPUEnable predicate.ProportionalEnable"))
+            cannot_model(v, entry, entry->key, "");
+        for (size_t i = 0; !is_on && i < COUNT_OF(switches); i++)
+            EACH_OF (struct profile_row, row, v->table.rows, v->table.count)
+                row->disabled |= !row->weight && text_is(entry->key, switches[i][0]) &&
+                                 text_is(row->name, switches[i][1]);
+    }
+}
+
+static void read_node_order(struct volcano *v)
+{
+    static const struct {
+        const char *argument;
+        const struct rule *rule;
+    } scores[] = {
+        {"leastrequested.weight", &allocation_score_rule},
+        {"balancedresource.weight", &balance_score_rule},
+        {"nodeaffinity.weight", &preference_score_rule},
+        {"podaffinity.weight", &affinity_score_rule},
+        {"tainttoleration.weight", &taint_score_rule},
+        {"imagelocality.weight", &locality_score_rule},
+        {"podtopologyspread.weight", &spread_score_rule},
+    };
+    const struct doc *plugin = plugin_for(v, "nodeorder", "enableNodeOrder");
+    struct profile_row most = *profile_row_of(&v->table, &allocation_score_rule);
+    for (size_t i = 0; i < COUNT_OF(scores); i++) {
+        struct profile_row *row = profile_row_of(&v->table, scores[i].rule);
+        row->weight = weight_of(v, plugin, scores[i].argument, row->weight);
+        row->disabled = !plugin || !row->weight;
+    }
+    struct allocation_settings settings = *(const struct allocation_settings *)most.settings;
+    settings.strategy = PREFER_USED;
+    most.name = "MostAllocated";
+    most.settings = atom_record(v->r->atoms, &settings, sizeof settings, 2);
+    most.weight = weight_of(v, plugin, "mostrequested.weight", 0);
+    if (most.weight)
+        v->table.rows[v->table.count++] = most;
+}
+
+static void add_packed(struct volcano *v, const struct doc *plugin, const char *name,
+                       const char *key)
+{
+    double weight = value_real(v->r, argument(v, plugin, key), 1, -1e6, 1e6);
+    list_add(v->r->atoms, ATOM(v->r->atoms, 0, struct weighed_resource,
+                               config_resource(v->r, plugin, name), weight < 0 ? 1 : weight));
+}
+
+static void read_binpack(struct volcano *v)
+{
+    struct atoms *atoms = v->r->atoms;
+    const struct doc *plugin = plugin_for(v, "binpack", "enableNodeOrder");
+    int64_t weight = weight_of(v, plugin, "binpack.weight", 1);
+    if (!plugin || !weight)
+        return;
+    LIST(char) others =
+        split_commas(v->r, value_view(v->r, argument(v, plugin, "binpack.resources")));
+    size_t begin = list_begin(atoms);
+    add_packed(v, plugin, kube_of(v->r)->names.cpu, "binpack.cpu");
+    add_packed(v, plugin, kube_of(v->r)->names.memory, "binpack.memory");
+    EACH (i, others)
+        if (!text_among(others[i], "cpu memory"))
+            add_packed(v, plugin, others[i], atom_format(atoms, "binpack.resources.%s", others[i]));
+    LIST(struct weighed_resource) resources = list_end(atoms, begin);
+    v->table.rows[v->table.count++] = (struct profile_row){
+        "binpack", &fullness_score_rule, .weight = weight,
+        .settings = ATOM(atoms, 1, struct fullness_settings, resources, .with_task = true)};
+}
+
+void volcano_config_read(struct reader *r, const struct doc *doc, struct batch_config *out)
+{
+    struct arena arena = {0};
+    struct volcano v = {r, doc ? doc : doc_parse(&arena, built_in, strlen(built_in)), out};
+    v.profile = config_default_profile(kube_of(r), &v.table);
+    read_actions(&v);
+    read_plugin_list(&v);
+    read_policy(&v);
+    read_peer(&v);
+    read_predicates(&v);
+    read_node_order(&v);
+    read_binpack(&v);
+    if (plugin_named(&v, "usage")) {
+        usage_config_read(r, plugin_named(&v, "usage"), &v.table, out);
+        out->metrics = metrics_config_read(r, field_map(r, doc, "metrics"), &v.profile);
+    }
+    batch_config_install(kube_of(r), v.profile, &v.table, &out->policy);
+    arena_free(&arena);
+}

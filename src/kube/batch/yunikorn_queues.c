@@ -1,0 +1,262 @@
+/* YuniKorn's queues in the tree: those that are declared, those that rules create, and a cap for
+ * each user or group that has a limit in one. */
+#include "kube/batch/yunikorn.h"
+
+#include "base/util/timestamp.h"
+#include "kube/batch/predict.h"
+#include "kube/objects/annotations.h"
+#include "kube/translate/message.h"
+
+enum {
+    DEFAULT_DELAY_SECONDS = 30
+};
+
+static struct queue_def def_of(const struct declared_queue *declared, struct queue *parent)
+{
+    label_list properties = declared->properties;
+    const char *offset = kube_label(properties, "priority.offset");
+    const char *delay = kube_label(properties, "preemption.delay");
+    const char *preemption = kube_label(properties, "preemption.policy");
+    double seconds = DEFAULT_DELAY_SECONDS;
+    if (delay)
+        duration_parse(delay, &seconds);
+    struct queue_def def = {
+        parent,
+        declared->most,
+        .guarantee = declared->guaranteed,
+        .weight = 1,
+        .priority = offset ? strtoll(offset, NULL, 10) : 0,
+        .preempt_delay = (int64_t)(seconds + 0.999),
+        .max_running = (uint32_t)declared->max_running,
+        .hides_priority = text_is(kube_label(properties, "priority.policy"), "fence"),
+        .is_fence = text_is(preemption, "fence"),
+        .is_shielded = text_is(preemption, "disabled"),
+    };
+    bool by_share =
+        declared->is_parent || text_is(kube_label(properties, "application.sort.policy"), "fair");
+    bool by_priority = !text_is(kube_label(properties, "application.sort.priority"), "disabled");
+    size_t count = 0;
+    if (by_priority)
+        def.order[count++] = BY_PRIORITY;
+    if (by_share)
+        def.order[count++] = BY_SHARE;
+    if (by_share && !by_priority)
+        def.order[count++] = BY_PRIORITY;
+    if (declared->is_parent)
+        def.order[count] = BY_DEMAND;
+    return def;
+}
+
+static void define_declared(struct batcher *b, const struct declared_queue *declared,
+                            struct queue *parent)
+{
+    struct queue *queue = parent ? batch_queue(b, declared->name) : &b->kube->share.root;
+    must_succeed(queue_define(&b->kube->share, queue, def_of(declared, parent)));
+    EACH (i, declared->children)
+        define_declared(b, declared->children[i], queue);
+}
+
+void yunikorn_define_queues(struct batcher *b)
+{
+    define_declared(b, b->config.root, NULL);
+}
+
+/* A namespace's annotation holds a JSON map of Kubernetes' quantities. */
+static void override(struct batcher *b, struct batch_job *job, const struct object *namespace,
+                     const char *key, const struct amount **amounts)
+{
+    const char *text = kube_label(namespace->annotations, key);
+    if (!text)
+        return;
+    struct arena arena = {0};
+    stow_error err = {0};
+    struct reader r = {b->kube, b->kube->atoms, .err = &err};
+    const char *wrapped = arena_format(&arena, "{\"all\": %s}", text);
+    const struct doc *doc = doc_parse(&arena, wrapped, strlen(wrapped));
+    *amounts = translate_bounds(b->kube, field_quantities(&r, doc, "all"));
+    if (!doc || r.failed)
+        job->refusal = atom_format(r.atoms, "the annotation %s of its namespace cannot be read: %s",
+                                   key, doc ? err.message : "it is not JSON");
+    arena_free(&arena);
+}
+
+/* `job` is NULL for a parent. */
+static struct queue *queue_named(struct batcher *b, const char *name, struct batch_job *job)
+{
+    struct kube *kube = b->kube;
+    const struct declared_queue *nearest = yunikorn_nearest(b->config.root, name);
+    if (nearest->name == name)
+        return nearest == b->config.root ? &kube->share.root : batch_queue(b, name);
+    struct queue *parent = queue_named(
+        b, atom_format(kube->atoms, "%.*s", (int)(strrchr(name, '.') - name), name), NULL);
+    struct declared_queue made = {0};
+    if (job && nearest->child_template)
+        made = *nearest->child_template;
+    made.is_parent = !job;
+    made.properties = yunikorn_inherit(kube->atoms, made.properties, nearest->properties);
+    const struct object *namespace =
+        job ? store_get(&kube->store, KIND_NAMESPACE, job->founder.namespace) : NULL;
+    if (namespace) {
+        const char *most = kube_label(namespace->annotations, YUNIKORN_MAX_APPS);
+        override(b, job, namespace, YUNIKORN_QUOTA, &made.most);
+        override(b, job, namespace, YUNIKORN_GUARANTEED, &made.guaranteed);
+        made.max_running = most ? (int64_t)(strtoul(most, NULL, 10) % INT32_MAX) : made.max_running;
+    }
+    struct queue *queue = batch_queue(b, name);
+    batch_define_queue(b, queue, def_of(&made, parent));
+    return queue;
+}
+
+static void add_cap(struct batcher *b, const struct user_limit *limit, const char *whose,
+                    const char *name, const char *queue)
+{
+    struct share *share = &b->kube->share;
+    const char *key = atom_format(b->kube->atoms, "%s %s in queue %s", whose, name, queue);
+    struct map_slot *slot = must_slot(&b->caps, key);
+    struct queue *cap = slot->pointer =
+        slot->pointer ? slot->pointer : must(queue_create(share, key));
+    batch_define_queue(b, cap,
+                       (struct queue_def){NULL, limit->most, .weight = 1,
+                                          .max_running = (uint32_t)limit->max_running});
+    must_push(&b->found_caps, cap);
+}
+
+/* A user's own limit comes first, then a group's, then that for every user, then for every group.
+ */
+static void add_cap_in(struct batcher *b, const struct declared_queue *queue,
+                       const struct applicant *applicant)
+{
+    const char *everyone = atom_text(b->kube->atoms, "*");
+    const struct user_limit *for_user = NULL, *for_group = NULL, *for_users = NULL,
+                            *for_groups = NULL;
+    const char *group = NULL;
+    EACH (i, queue->limits) {
+        const struct user_limit *limit = queue->limits[i];
+        for_user = list_has(limit->users, applicant->user) ? limit : for_user;
+        for_users = list_has(limit->users, everyone) ? limit : for_users;
+        for_groups = applicant->groups && list_has(limit->groups, everyone) ? limit : for_groups;
+        for (size_t j = 0; !group && j < list_count(limit->groups); j++) {
+            group = list_has(applicant->groups, limit->groups[j]) ? limit->groups[j] : NULL;
+            for_group = group ? limit : NULL;
+        }
+    }
+    if (for_user || (for_users && !for_group))
+        add_cap(b, for_user ? for_user : for_users, "user", applicant->user, queue->name);
+    else if (for_group || for_groups)
+        add_cap(b, for_group ? for_group : for_groups, "group", group ? group : "*", queue->name);
+}
+
+static struct queue *const *caps_for(struct batcher *b, const struct queue *leaf,
+                                     const struct applicant *applicant)
+{
+    b->found_caps.count = 0;
+    for (const struct queue *queue = leaf; queue; queue = queue->account.parent) {
+        const char *name = queue->account.parent ? queue->account.name : b->config.root->name;
+        const struct declared_queue *declared = yunikorn_nearest(b->config.root, name);
+        if (declared->name == name)
+            add_cap_in(b, declared, applicant);
+    }
+    return b->found_caps.count ? atom_record(b->kube->atoms, b->found_caps.at,
+                                             b->found_caps.count * sizeof(struct queue *), 0)
+                               : NULL;
+}
+
+const char *yunikorn_queue_of(label_list labels, label_list annotations)
+{
+    const char *queue = kube_label(labels, YUNIKORN_QUEUE);
+    queue = queue ? queue : kube_label(annotations, YUNIKORN_QUEUE);
+    return queue ? queue : kube_label(labels, "queue");
+}
+
+const char *yunikorn_application(struct kube *kube, const struct pod *pod)
+{
+    const char *const ids[] = {
+        kube_label(pod->labels, YUNIKORN_APP), kube_label(pod->object.annotations, YUNIKORN_APP),
+        kube_label(pod->labels, "applicationId"), kube_label(pod->labels, "spark-app-selector")};
+    const char *namespace = pod->object.namespace;
+    for (size_t i = 0; i < COUNT_OF(ids); i++)
+        if (ids[i] && *ids[i])
+            return kube_key(kube, namespace, ids[i]);
+    return atom_format(kube->atoms, "%s/yunikorn-%s-autogen", namespace, namespace);
+}
+
+static struct applicant applicant_of(struct batcher *b, struct batch_job *job)
+{
+    const struct founder *founder = &job->founder;
+    const char *text = kube_label(founder->annotations, YUNIKORN_USER);
+    struct arena arena = {0};
+    struct reader r = {b->kube, b->kube->atoms};
+    const struct doc *info = text ? doc_parse(&arena, text, strlen(text)) : NULL;
+    struct applicant applicant = {founder->namespace,
+                                  yunikorn_queue_of(founder->labels, founder->annotations),
+                                  field_text(&r, info, "user"), field_texts(&r, info, "groups")};
+    if (text && (!info || info->type != DOC_MAP || r.failed))
+        job->refusal =
+            atom_text(r.atoms, "its annotation " YUNIKORN_USER
+                               " is not like {\"user\": \"ann\", \"groups\": [\"dev\"]}");
+    applicant.user = applicant.user ? applicant.user : atom_text(r.atoms, "nobody");
+    arena_free(&arena);
+    return applicant;
+}
+
+/* Why YuniKorn's AddApplication() rejects an application with task groups, or NULL. */
+static const char *rejection(struct batcher *b, const struct job *gang, const struct job_def *def)
+{
+    const char *name = def->queue->account.name;
+    for (size_t i = 0; i < MAX_CRITERIA; i++)
+        if (def->queue->def.order[i] == BY_SHARE)
+            return atom_format(b->kube->atoms,
+                               "YuniKorn rejects task groups in queue %s, whose sort policy is "
+                               "fair; " DOES_BETTER "takes them in any queue",
+                               name);
+    for (const struct queue *queue = def->queue; queue; queue = queue->account.parent) {
+        EACH_VALUE (i, queue->def.limit) {
+            struct amount limit = queue->def.limit[i];
+            const char *resource = b->kube->cluster->resources.at[limit.resource]->name;
+            wide all = 0;
+            EACH_IN (r, &gang->roles)
+                if (gang->roles.at[r]->stand_in)
+                    all += (wide)gang->roles.at[r]->min_members *
+                           amounts_value(gang->roles.at[r]->stand_in->requests, limit.resource);
+            if (all > limit.value)
+                return atom_format(b->kube->atoms,
+                                   "YuniKorn rejects it, since queue %s has a limit of %s %s and "
+                                   "its task groups need %s",
+                                   queue->account.name, amount_format(resource, limit.value).text,
+                                   resource, amount_format(resource, all).text);
+        }
+    }
+    return NULL;
+}
+
+static void define_for_peer(struct batcher *b, struct batch_job *job, const struct job_def *def)
+{
+    const struct declared_queue *nearest =
+        yunikorn_nearest(b->config.root, def->queue->account.name);
+    label_list properties = nearest->properties;
+    if (nearest->name != def->queue->account.name && nearest->child_template)
+        properties =
+            yunikorn_inherit(b->kube->atoms, nearest->child_template->properties, properties);
+    const char *backoff = kube_label(properties, "application.unschedasks.backoff");
+    job->backoff = backoff ? (uint32_t)strtoul(backoff, NULL, 10) : 0;
+    if (def->has_stand_ins && !job->refusal)
+        job->refusal = rejection(b, job->job, def);
+}
+
+void yunikorn_define_job(struct batcher *b, struct batch_job *job, struct job_def *def)
+{
+    struct applicant applicant = applicant_of(b, job);
+    const char *name = job->founder.namespace ? yunikorn_place(b, &applicant) : NULL;
+    if (name) {
+        def->queue = queue_named(b, name, job);
+        def->caps = caps_for(b, def->queue, &applicant);
+        if (def->peer)
+            define_for_peer(b, job, def);
+    } else if (!job->refusal) {
+        job->refusal = atom_format(
+            b->kube->atoms,
+            "no placement rule gives it a leaf queue that the user %s may submit to%s%s",
+            applicant.user, applicant.queue ? "; it asks for " : "",
+            applicant.queue ? applicant.queue : "");
+    }
+}

@@ -1,0 +1,236 @@
+#include "kube/client/credentials.h"
+
+#include "base/core/heap.h"
+#include "base/output/log.h"
+#include "base/util/timestamp.h"
+#include "kube/client/plugin.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    REREAD_SECONDS = 60,
+    PLUGIN_SECONDS = 60, /* unless a person may be answering it */
+    MOST_BYTES = 4 << 20,
+};
+
+static void set(struct credentials *c, struct text *secret, const char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    size_t length = strlen(text);
+    while (length && isspace((unsigned char)text[length - 1]))
+        length--;
+    if (secret == &c->token && strcspn(text, "\r\n") < length) /* it goes into a header */
+        length = strcspn(text, "\r\n");
+    if (length == secret->count && memcmp(text, text_view(secret), length) == 0)
+        return;
+    secret->count = 0;
+    text_append(secret, text, length);
+    c->generation++;
+}
+
+/* Returns what read() last did. */
+static ssize_t read_more(int fd, struct text *text)
+{
+    char chunk[4096];
+    ssize_t count = 0;
+    while (text->count < MOST_BYTES && (count = read(fd, chunk, sizeof chunk)) > 0)
+        text_append(text, chunk, (size_t)count);
+    return count;
+}
+
+static stow_status load(struct credentials *c, struct material material, struct text *secret)
+{
+    if (material.text && !secret->count)
+        set(c, secret, material.text);
+    if (!material.path)
+        return STOW_OK;
+    struct text text = {0};
+    int fd = open(material.path, O_RDONLY | O_CLOEXEC);
+    const char *fault = fd < 0 || read_more(fd, &text) < 0 ? strerror(errno)
+                        : !text.count                      ? "it is empty"
+                        : text.count >= MOST_BYTES         ? "it is larger than 4 MiB"
+                                                           : NULL;
+    if (!fault)
+        set(c, secret, text_view(&text));
+    if (fd >= 0)
+        close(fd);
+    vec_free(&text);
+    return fault && !material.text
+               ? error_set(&c->trouble, STOW_ENOENT, "%s: %s", material.path, fault)
+               : STOW_OK;
+}
+
+static void close_pipe(struct credentials *c)
+{
+    if (c->pipe < 0)
+        return;
+    loop_forget(c->loop, c->pipe);
+    close(c->pipe);
+    c->pipe = -1;
+}
+
+static void on_output(struct listener *listener, int fd, uint32_t events)
+{
+    (void)events;
+    struct credentials *c = OWNER_OF(listener, struct credentials, listener);
+    if (read_more(fd, &c->output) >= 0 || errno != EAGAIN)
+        close_pipe(c);
+}
+
+static stow_status start_plugin(struct credentials *c)
+{
+    const struct plugin *plugin = &c->config->plugin;
+    int ends[2], fault = pipe(ends) == 0 ? 0 : errno;
+    if (!fault) {
+        c->pipe = ends[0];
+        fcntl(ends[0], F_SETFL, O_NONBLOCK);
+        fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+        fcntl(ends[1], F_SETFD, FD_CLOEXEC);
+        fault = plugin_spawn(plugin, &c->authority, ends[1], &c->plugin);
+        close(ends[1]);
+    }
+    if (fault) {
+        c->plugin = 0;
+        close_pipe(c);
+        /* The authority goes in base64 into one variable, for which Linux allows 128 KiB. */
+        const char *hint = fault == E2BIG && plugin->cluster
+                               ? "provideClusterInfo cannot pass a certificate-authority of 96 KiB"
+                                 " or more, so leave only this cluster's in it"
+                               : plugin->install_hint;
+        return error_set(&c->trouble, STOW_ENOENT, "cannot run the credential plugin %s: %s%s%s",
+                         plugin->words.at[0], strerror(fault), hint ? "; " : "", hint ? hint : "");
+    }
+    c->output.count = 0;
+    loop_listen(c->loop, c->pipe, EPOLLIN, &c->listener);
+    return STOW_OK;
+}
+
+/* Returns what is wrong with it, or NULL. */
+static const char *take_answer(struct credentials *c, const struct doc *answer)
+{
+    const struct doc *status = doc_get(answer, "status");
+    const char *token = doc_text(status, "token"),
+               *expiry = doc_text(status, "expirationTimestamp");
+    const char *certificate = doc_text(status, "clientCertificateData"),
+               *key = doc_text(status, "clientKeyData");
+    int64_t expires;
+    if (!text_is(doc_text(answer, "kind"), "ExecCredential"))
+        return "did not print an ExecCredential";
+    if (!text_is(doc_text(answer, "apiVersion"), c->config->plugin.api_version))
+        return "answered in another apiVersion than the kubeconfig names";
+    if (!token && !(certificate && key))
+        return "gave neither a token nor a certificate with its key";
+    set(c, &c->token, token ? token : "");
+    if (certificate && key) {
+        set(c, &c->certificate, certificate);
+        set(c, &c->key, key);
+    }
+    c->renew_at = INFINITY;
+    if (expiry && time_parse(expiry, &expires))
+        c->renew_at = c->loop->now + fmax(0.8 * ((double)expires - (double)time_micros() / 1e6), 1);
+    return NULL;
+}
+
+static void note_outcome(struct credentials *c, stow_status status)
+{
+    c->failures = status == STOW_OK ? 0 : c->failures + 1;
+    if (status != STOW_OK)
+        c->renew_at = c->loop->now + 1 + backoff(c->failures, REREAD_SECONDS);
+}
+
+static void check_plugin(struct credentials *c)
+{
+    bool is_late =
+        !c->config->plugin.is_interactive && loop_is_due(c->loop, c->renewed_at + PLUGIN_SECONDS);
+    int status = 0;
+    if (is_late)
+        kill(c->plugin, SIGKILL);
+    if (!waitpid(c->plugin, &status, is_late ? 0 : WNOHANG)) {
+        loop_wake_by(c->loop, c->loop->now + (c->pipe < 0 ? 0.005 : 0.2));
+        return;
+    }
+    c->plugin = 0;
+    if (c->pipe >= 0) /* a child of its own may keep the pipe open */
+        read_more(c->pipe, &c->output);
+    close_pipe(c);
+    struct arena arena = {0};
+    const char *fault =
+        is_late ? "gave no answer in 60 seconds"
+        : status
+            ? arena_format(&arena, "failed with %s %d", WIFEXITED(status) ? "status" : "signal",
+                           WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status))
+            : take_answer(c, doc_parse(&arena, text_view(&c->output), c->output.count));
+    note_outcome(c, fault ? error_set(&c->trouble, STOW_EINVAL, "the credential plugin %s %s",
+                                      c->config->plugin.words.at[0], fault)
+                          : STOW_OK);
+    arena_free(&arena);
+}
+
+static stow_status renew(struct credentials *c)
+{
+    const struct kubeconfig *config = c->config;
+    c->renewed_at = c->loop->now;
+    c->renew_at = c->loop->now + REREAD_SECONDS;
+    TRY(load(c, config->token, &c->token));
+    TRY(load(c, config->authority, &c->authority));
+    TRY(load(c, config->certificate, &c->certificate));
+    TRY(load(c, config->key, &c->key));
+    return config->plugin.words.count ? start_plugin(c) : STOW_OK;
+}
+
+static void advance(struct credentials *c)
+{
+    c->trouble.message[0] = '\0';
+    if (!c->plugin && loop_is_due(c->loop, c->renew_at)) {
+        stow_status status = renew(c);
+        if (!c->plugin)
+            note_outcome(c, status);
+    }
+    if (c->plugin)
+        check_plugin(c);
+    if (!c->plugin)
+        loop_wake_by(c->loop, c->renew_at);
+}
+
+void credentials_step(struct credentials *c)
+{
+    advance(c);
+    if (c->trouble.message[0])
+        LOG(LEVEL_ERROR, "cannot renew the credentials", "error", c->trouble.message);
+}
+
+stow_status credentials_open(struct credentials *c, const struct kubeconfig *config,
+                             struct loop *loop, stow_error *err)
+{
+    *c = (struct credentials){.config = config, .loop = loop, .listener = {on_output}, .pipe = -1};
+    for (advance(c); c->plugin; advance(c))
+        loop_wait(loop);
+    return c->failures ? error_set(err, STOW_EINVAL, "%s", c->trouble.message) : STOW_OK;
+}
+
+void credentials_were_refused(struct credentials *c)
+{
+    if (!c->failures)
+        c->renew_at = fmin(c->renew_at, c->renewed_at + 1);
+    loop_wake_by(c->loop, c->renew_at);
+}
+
+void credentials_close(struct credentials *c)
+{
+    if (c->plugin) {
+        kill(c->plugin, SIGKILL);
+        waitpid(c->plugin, NULL, 0);
+    }
+    if (c->loop)
+        close_pipe(c);
+    struct text *texts[] = {&c->authority, &c->certificate, &c->key, &c->token, &c->output};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        vec_free(texts[i]);
+}

@@ -1,0 +1,67 @@
+#include "kube/client/kubeconfig_files.h"
+
+#include "base/util/nearest.h"
+
+#include <unistd.h>
+
+static stow_status on_object(void *context, const char *file, const struct doc *doc,
+                             const struct doc *list)
+{
+    (void)list;
+    struct config_files *files = context;
+    must_push(&files->files,
+              (struct entry){arena_format(files->arena, "%s", file), doc_copy(files->arena, doc)});
+    return STOW_OK;
+}
+
+static stow_status read_one(struct config_files *files, const char *path, stow_error *err)
+{
+    stow_status status =
+        doc_read_path(path, &(struct doc_sink){.object = on_object, .context = files, .err = err});
+    if (status != STOW_EINVAL)
+        return status;
+    /* A parser's message quotes the text around the fault, which may be a secret. */
+    long line =
+        text_begins(err->message, path) ? strtol(err->message + strlen(path) + 1, NULL, 10) : 0;
+    return error_set(err, status, "%s:%ld: this kubeconfig is not valid YAML or JSON", path, line);
+}
+
+stow_status config_files_read(struct config_files *files, const char *path, stow_error *err)
+{
+    if (path)
+        return read_one(files, path, err);
+    const char *listed = getenv("KUBECONFIG"), *home = getenv("HOME");
+    char *paths = listed && *listed
+                      ? arena_format(files->arena, "%s", listed)
+                      : arena_format(files->arena, "%s/.kube/config", home ? home : "");
+    while ((path = strsep(&paths, ":")))
+        if (access(path, F_OK) == 0)
+            TRY(read_one(files, path, err));
+    return STOW_OK;
+}
+
+stow_status config_files_find(const struct config_files *files, const char *type, const char *name,
+                              struct entry *out, stow_error *err)
+{
+    const char *first = files->files.at[0].file, *list = arena_format(files->arena, "%ss", type);
+    for (size_t i = 0; !name && i < files->files.count; i++)
+        name = doc_text(files->files.at[i].doc, "current-context");
+    if (!name)
+        return error_set(err, STOW_EINVAL,
+                         "%s: there is no current-context; name one with --context", first);
+    struct nearest nearest = {.typed = name};
+    EACH_IN (i, &files->files) {
+        EACH_DOC (item, files->files.at[i].doc, list) {
+            const char *own = doc_text(item, "name");
+            *out = (struct entry){files->files.at[i].file, doc_get(item, type)};
+            if (text_is(own, name))
+                return STOW_OK;
+            if (own)
+                nearest_offer(&nearest, own);
+        }
+    }
+    if (nearest.best)
+        return error_set(err, STOW_ENOENT, "%s: there is no %s \"%s\"; did you mean \"%s\"?", first,
+                         type, name, nearest.best);
+    return error_set(err, STOW_ENOENT, "%s: there is no %s \"%s\"", first, type, name);
+}

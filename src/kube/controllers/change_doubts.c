@@ -1,0 +1,29 @@
+#include "kube/controllers/change_doubts.h"
+
+#include "kube/controllers/readiness.h"
+
+static void note_pods_waited_for(struct kube *kube, const struct change *change)
+{
+    const struct pod_list *lists[] = {&change->kept, &change->old};
+    bool waits = change->is_ordered ? change->fresh.count || change->surplus.count
+                                    : change->pace != AT_ONCE && change->old.count;
+    for (size_t l = 0; waits && l < (change->is_ordered ? 2U : 1U); l++)
+        EACH_IN (i, lists[l])
+            if (lists[l]->at[i])
+                readiness_note_doubt(kube, lists[l]->at[i]);
+}
+
+void change_note_doubts(struct kube *kube, const struct workload *workload,
+                        const struct workload *existing, const struct change *change)
+{
+    const char *reason = NULL;
+    if (workload->is_paused && change->fresh.count && !workload->spec->add_on)
+        reason = "is paused or suspended, so its pods are made only once it is resumed";
+    else if (workload->strategy == ON_DELETE && existing &&
+             existing->fingerprint != workload->fingerprint)
+        reason = "is updated OnDelete, so its pods change only once they are deleted";
+    if (reason)
+        kube_doubt(kube, ASSUME_RESUMED, kube_describe(kube, &workload->object),
+                   atom_text(kube->atoms, reason));
+    note_pods_waited_for(kube, change);
+}

@@ -1,0 +1,212 @@
+#include "kube/controllers/expand.h"
+
+#include "kube/translate/storage.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+label_list expand_label(struct kube *kube, label_list labels, const char *key, const char *value)
+{
+    const struct label *added = label_make(kube->atoms, atom_text(kube->atoms, key), value);
+    size_t begin = list_begin(kube->atoms);
+    list_add(kube->atoms, added);
+    EACH (i, labels)
+        if (labels[i]->key != added->key)
+            list_add(kube->atoms, labels[i]);
+    return list_end(kube->atoms, begin);
+}
+
+struct admitted expand_admit(struct kube *kube, const struct workload *workload)
+{
+    static const char *const daemon_taints[] = {
+        "node.kubernetes.io/disk-pressure",       "node.kubernetes.io/memory-pressure",
+        "node.kubernetes.io/pid-pressure",        TAINT_UNSCHEDULABLE,
+        "node.kubernetes.io/network-unavailable", /* only on the host's network */
+    };
+    const struct pod_spec *spec = workload->spec;
+    if (workload->object.kind == KIND_DAEMON_SET)
+        for (size_t i = 0; i < COUNT_OF(daemon_taints) - !spec->host_network; i++)
+            spec = admission_tolerate(kube, spec, daemon_taints[i], "NoSchedule");
+    return admission_admit(kube, spec, workload->labels, &workload->object);
+}
+
+static const char *revision(struct kube *kube, const struct workload *workload,
+                            const struct pod *sibling, const char *key)
+{
+    const char *shared =
+        sibling ? labels_value(sibling->labels, atom_text(kube->atoms, key)) : NULL;
+    return shared ? shared
+                  : atom_format(kube->atoms, "%016" PRIx64 "%s", workload->fingerprint,
+                                workload->restarted_at ? "r" : "");
+}
+
+struct mould mould_make(struct kube *kube, const struct workload *workload,
+                        struct admitted admitted, const struct pod *sibling)
+{
+    struct atoms *atoms = kube->atoms;
+    struct mould mould = {workload, admitted, workload->labels};
+    enum kind kind = workload->object.kind;
+    const char *name = atom_text(atoms, object_name(&workload->object));
+    if (kind <= KIND_STATEFUL_SET && workload->pods != kube->nothing)
+        mould.siblings = workload->pods;
+    if (kind == KIND_DEPLOYMENT) {
+        const char *key = atom_text(atoms, "pod-template-hash");
+        const char *hash = revision(kube, workload, sibling, key);
+        mould.labels = expand_label(kube, mould.labels, key, hash);
+        if (!sibling || labels_value(sibling->labels, key))
+            mould.siblings = list_join(atoms, mould.siblings,
+                                       list_of_one(atoms, require_value(atoms, key, hash)));
+    } else if (kind == KIND_STATEFUL_SET || kind == KIND_DAEMON_SET) {
+        const char *key = "controller-revision-hash";
+        mould.labels =
+            expand_label(kube, mould.labels, key, revision(kube, workload, sibling, key));
+    } else if (kind == KIND_JOB || kind == KIND_CRON_JOB) {
+        const char *uid =
+            sibling ? revision(kube, workload, sibling, "controller-uid") : workload->object.key;
+        mould.labels = expand_label(kube, mould.labels, "job-name", name);
+        mould.labels = expand_label(kube, mould.labels, "batch.kubernetes.io/job-name", name);
+        mould.labels = expand_label(kube, mould.labels, "controller-uid", uid);
+        mould.labels = expand_label(kube, mould.labels, "batch.kubernetes.io/controller-uid", uid);
+    }
+    return mould;
+}
+
+struct pod *expand_named(struct kube *kube, const struct object *source, const char *key,
+                         const struct pod_spec *spec, label_list labels)
+{
+    struct pod *pod = must(arena_take(&kube->arena, sizeof *pod));
+    *pod = (struct pod){
+        .object = {.key = key,
+                   .namespace = source->namespace,
+                   .owner = source->key,
+                   .file = source->file,
+                   .line = source->line,
+                   .kind = KIND_POD,
+                   .owner_kind = source->kind,
+                   .proposed = true},
+        .spec = pod_spec_fold_label_keys(kube->atoms, spec, labels),
+        .labels = labels,
+        .started = INT64_MAX,
+        .source = source,
+        .task = NO_TASK,
+    };
+    return pod;
+}
+
+static struct pod *make_pod(struct kube *kube, const struct mould *mould, const char *key,
+                            const struct pod_spec *spec, label_list labels)
+{
+    struct pod *pod = expand_named(kube, &mould->workload->object, key, spec, labels);
+    pod->object.annotations = mould->workload->pod_annotations;
+    pod->siblings = mould->siblings;
+    return pod;
+}
+
+/* A large rollout names a pod in less time than printf takes to start. */
+static const char *numbered_key(struct kube *kube, const char *base, size_t number)
+{
+    char key[400], digits[20];
+    size_t length = atom_size(base) - 1, count = 0;
+    if (length + sizeof digits + 2 > sizeof key)
+        return atom_format(kube->atoms, "%s-%zu", base, number);
+    do
+        digits[count++] = (char)('0' + number % 10);
+    while (number /= 10);
+    memcpy(key, base, length);
+    key[length++] = '-';
+    while (count)
+        key[length++] = digits[--count];
+    key[length] = '\0';
+    return atom_text_of_length(kube->atoms, key, length);
+}
+
+struct pod *expand_replica(struct kube *kube, struct mould *mould)
+{
+    const char *key;
+    do
+        key = numbered_key(kube, mould->workload->object.key, mould->next_number++);
+    while (store_get(&kube->store, KIND_POD, key));
+    label_list labels = mould->labels;
+    if (mould->workload->is_indexed)
+        labels = expand_label(kube, labels, "batch.kubernetes.io/job-completion-index",
+                              atom_text(kube->atoms, strrchr(key, '-') + 1));
+    return make_pod(kube, mould, key, mould->admitted.spec, labels);
+}
+
+static const char *claim_name(struct kube *kube, const struct claim_template *template,
+                              const char *pod)
+{
+    return atom_format(kube->atoms, "%s-%s", template->name, pod);
+}
+
+struct pod *expand_ordinal(struct kube *kube, const struct mould *mould, int64_t ordinal)
+{
+    struct atoms *atoms = kube->atoms;
+    const struct workload *set = mould->workload;
+    const char *key = numbered_key(kube, set->object.key, (size_t)ordinal);
+    const char *name = atom_text(atoms, key + atom_size(set->object.namespace));
+    label_list labels =
+        expand_label(kube, mould->labels, "statefulset.kubernetes.io/pod-name", name);
+    labels = expand_label(kube, labels, "apps.kubernetes.io/pod-index",
+                          atom_text(atoms, strrchr(key, '-') + 1));
+
+    struct pod_spec spec = *mould->admitted.spec;
+    size_t begin = list_begin(atoms);
+    EACH (i, set->claim_templates)
+        list_add(atoms, pod_volume_make(
+                            atoms, &(struct pod_volume){
+                                       .name = set->claim_templates[i]->name,
+                                       .claim = claim_name(kube, set->claim_templates[i], name)}));
+    EACH (i, spec.volumes) {
+        bool replaced = false;
+        EACH (j, set->claim_templates)
+            replaced |= set->claim_templates[j]->name == spec.volumes[i]->name;
+        if (!replaced)
+            list_add(atoms, spec.volumes[i]);
+    }
+    spec.volumes = list_end(atoms, begin);
+    return make_pod(kube, mould, key, pod_spec_make(atoms, &spec), labels);
+}
+
+struct pod *expand_daemon(struct kube *kube, const struct mould *mould, const char *node)
+{
+    struct pod_spec spec = *mould->admitted.spec;
+    spec.required_nodes =
+        matcher_of(kube->atoms, require_value(kube->atoms, kube->names.name, node));
+    return make_pod(kube, mould,
+                    atom_format(kube->atoms, "%s-%s", mould->workload->object.key, node),
+                    pod_spec_make(kube->atoms, &spec), mould->labels);
+}
+
+void expand_claim(struct kube *kube, const struct pod *pod, const char *name,
+                  const struct claim_spec *spec)
+{
+    struct claim *claim = must_array(1, struct claim);
+    claim->object = pod->object;
+    claim->object.kind = KIND_CLAIM;
+    claim->object.key = kube_key(kube, pod->object.namespace, name);
+    claim->spec = spec;
+    storage_add_claim(kube, claim);
+}
+
+void expand_claims(struct kube *kube, const struct pod *pod)
+{
+    const char *name = pod_claim_stem(pod);
+    LIST(struct pod_volume) volumes = pod->spec->volumes;
+    EACH (i, volumes)
+        if (volumes[i]->ephemeral)
+            expand_claim(kube, pod, atom_format(kube->atoms, "%s-%s", name, volumes[i]->name),
+                         volumes[i]->ephemeral);
+    if (!pod->source || pod->source->kind != KIND_STATEFUL_SET)
+        return;
+    LIST(struct claim_template) templates = ((const struct workload *)pod->source)->claim_templates;
+    if (templates && !store_shows(&kube->store, KIND_CLAIM)) {
+        /* The pod that it replaces has claims, and translation will ask for them. */
+        if (store_get(&kube->store, KIND_POD, pod->object.key))
+            return;
+        ASSUME(kube, "the dump holds no claims, so a StatefulSet's new "
+                     "pods are taken to get new ones");
+    }
+    EACH (i, templates)
+        expand_claim(kube, pod, claim_name(kube, templates[i], name), templates[i]->spec);
+}

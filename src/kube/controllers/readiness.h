@@ -1,0 +1,31 @@
+/* Whether a pod that a controller waits for will be ready. A new pod is, once it has started. */
+#ifndef KUBE_CONTROLLERS_READINESS_H
+#define KUBE_CONTROLLERS_READINESS_H
+
+#include "kube/objects/kube.h"
+
+#define READINESS_HINT "is not ready; if it will be, pass --assume ready"
+
+/* Whether a dumped pod has had its chance, and is not ready. */
+static inline bool readiness_is_lacking(const struct kube *kube, const struct pod *pod)
+{
+    return pod->unready && (!pod->is_starting || pod->is_failing) &&
+           !notes_accept(&kube->notes, ASSUME_READY);
+}
+
+/* For one that is unready, and is taken to become ready. */
+static inline void readiness_note_doubt(struct kube *kube, const struct pod *pod)
+{
+    if (pod->unready && !readiness_is_lacking(kube, pod))
+        kube_doubt(kube, ASSUME_READY, kube_describe(kube, &pod->object),
+                   atom_text(kube->atoms, "is not ready yet, and its controller waits for it"));
+}
+
+/* Of a StatefulSet's pod. */
+static inline int64_t pod_ordinal(const struct pod *pod)
+{
+    const char *dash = strrchr(pod->object.key, '-');
+    return dash ? strtoll(dash + 1, NULL, 10) : INT32_MAX;
+}
+
+#endif

@@ -1,0 +1,443 @@
+#include "kube/controllers/reconcile.h"
+
+#include "kube/controllers/change_doubts.h"
+#include "kube/controllers/ensemble.h"
+#include "kube/controllers/expand.h"
+#include "kube/controllers/lineage.h"
+#include "kube/controllers/readiness.h"
+#include "kube/objects/kinds.h"
+#include "kube/translate/immutable.h"
+
+#include "kube/controllers/shortfall.h"
+#include "kube/translate/world.h"
+
+struct reconciler {
+    struct kube *kube;
+    const struct workload *workload, *existing;
+    struct change *change;
+    struct pod_list outdated; /* with `change->kept`, in the order of deletion */
+    struct mould mould;
+};
+
+static void append(struct pod_list *to, const struct pod_list *from)
+{
+    EACH_IN (i, from)
+        must_push(to, from->at[i]);
+}
+
+/* A manifest that leaves the count out, for an autoscaler to set, keeps the present one. */
+static size_t desired_count(const struct reconciler *r)
+{
+    const struct workload *workload = r->workload, *existing = r->existing;
+    size_t running = r->change->kept.count + r->outdated.count;
+    if (workload->object.kind == KIND_JOB && existing &&
+        existing->fingerprint == workload->fingerprint) {
+        int64_t left =
+            existing->is_finished ? 0 : (int64_t)workload->completions - existing->succeeded;
+        return (size_t)(left < 0 ? 0 : left < workload->replicas ? left : workload->replicas);
+    }
+    if (workload->replicas >= 0)
+        return (size_t)workload->replicas;
+    if (existing && existing->replicas >= 0)
+        return (size_t)existing->replicas;
+    return running ? running : 1;
+}
+
+/* A Deployment whose count changes with its template first scales the ReplicaSets that it has. With
+ * two, each gets its share of the new count and the surge. */
+static void scale_up_old(struct reconciler *r, size_t desired)
+{
+    struct change *change = r->change;
+    size_t old = r->outdated.count, all = old + change->kept.count;
+    if (!r->existing || r->existing->replicas < 0 || desired <= (size_t)r->existing->replicas)
+        return;
+    size_t target =
+        change->kept.count ? ((desired + change->max_surge) * old + all / 2) / all : desired;
+    const struct pod *sample = r->outdated.at[old - 1];
+    struct admitted admitted = admission_readmit(r->kube, sample->spec, sample);
+    for (; old + change->scaled_up < target; change->scaled_up++) {
+        const char *key =
+            atom_format(r->kube->atoms, "%s-%zu", sample->object.owner, change->scaled_up);
+        struct pod *pod =
+            expand_named(r->kube, &sample->object, key, admitted.spec, sample->labels);
+        pod->object.owner = sample->object.owner;
+        pod->object.owner_kind = sample->object.owner_kind;
+        pod->source = NULL;
+        pod->stopped = admitted.refusal != NULL;
+        must_push(&change->old, pod);
+    }
+}
+
+/* Recreate waits until the last old pod is gone. */
+static void wait_for_the_old(struct reconciler *r)
+{
+    EACH_IN (i, &r->outdated) {
+        const char *why = world_why_never_ends(r->kube, r->outdated.at[i]);
+        if (why && !r->change->refusal)
+            r->change->refusal =
+                atom_format(r->kube->atoms, "its controller waits for %s to end, and %s",
+                            r->outdated.at[i]->object.key, why);
+    }
+}
+
+static void reconcile_replicas(struct reconciler *r)
+{
+    const struct workload *workload = r->workload;
+    struct change *change = r->change;
+    struct pod_list *kept = &change->kept;
+    size_t desired = desired_count(r);
+    size_t extra = kept->count > desired ? kept->count - desired : 0;
+    for (size_t i = 0; i < extra; i++)
+        must_push(&change->surplus, kept->at[i]);
+    if (extra)
+        memmove(kept->at, kept->at + extra, (kept->count -= extra) * sizeof(struct pod *));
+    for (size_t i = kept->count; i < desired; i++)
+        must_push(&change->fresh, expand_replica(r->kube, &r->mould));
+
+    if (workload->object.kind != KIND_DEPLOYMENT || workload->strategy == RECREATE ||
+        !r->outdated.count) {
+        if (workload->strategy == RECREATE)
+            wait_for_the_old(r);
+        append(&change->surplus, &r->outdated);
+        return;
+    }
+    change->pace = WITH_SURGE;
+    change->max_surge = (size_t)count_of_total(workload->max_surge, (int64_t)desired, true);
+    change->max_unavailable =
+        (size_t)count_of_total(workload->max_unavailable, (int64_t)desired, false);
+    if (!change->max_surge && !change->max_unavailable)
+        change->max_unavailable = 1;
+    scale_up_old(r, desired);
+    append(&change->old, &r->outdated);
+}
+
+/* Moves each pod to its slot, or to the surplus if it has none or the slot is taken. */
+static void sort_into_slots(struct reconciler *r, struct pod_list *pods, struct pod **slots,
+                            size_t (*slot_of)(const struct reconciler *, const struct pod *),
+                            size_t count)
+{
+    for (size_t i = pods->count; i--;) {
+        size_t slot = slot_of(r, pods->at[i]);
+        if (slot < count && !slots[slot])
+            slots[slot] = pods->at[i];
+        else
+            must_push(&r->change->surplus, pods->at[i]);
+    }
+    pods->count = 0;
+}
+
+static size_t ordinal_slot(const struct reconciler *r, const struct pod *pod)
+{
+    return (size_t)(pod_ordinal(pod) - r->workload->first_ordinal);
+}
+
+static void add_step(struct change *change, struct pod *old, struct pod *fresh)
+{
+    must_push(&change->old, old);
+    must_push(&change->fresh, fresh);
+}
+
+/* A pod beyond the new count that never ends keeps the set from ever being up to date. */
+static void keep_what_never_ends(struct reconciler *r, size_t count)
+{
+    struct kube *kube = r->kube;
+    int64_t before = r->existing && r->existing != r->workload ? r->existing->replicas : 0;
+    for (int64_t i = (int64_t)count; i < before; i++) {
+        long long ordinal = r->workload->first_ordinal + i;
+        const char *key = atom_format(kube->atoms, "%s-%lld", r->workload->object.key, ordinal);
+        struct pod *pod = store_get(&kube->store, KIND_POD, key);
+        if (!pod || !world_why_never_ends(kube, pod))
+            continue;
+        size_t kept = 0;
+        EACH_IN (s, &r->change->surplus)
+            if (r->change->surplus.at[s] != pod)
+                r->change->surplus.at[kept++] = r->change->surplus.at[s];
+        r->change->surplus.count = kept;
+        must_push(&r->change->old, pod);
+    }
+}
+
+/* Missing ordinals are filled from the lowest, and then pods are updated from the highest. */
+static void reconcile_stateful_set(struct reconciler *r)
+{
+    struct change *change = r->change;
+    size_t count = desired_count(r);
+    bool has_old_template = r->outdated.count > 0;
+    int64_t first = r->workload->first_ordinal;
+    struct pod **current = must_array(count, struct pod *),
+               **outdated = must_array(count, struct pod *);
+    sort_into_slots(r, &change->kept, current, ordinal_slot, count);
+    sort_into_slots(r, &r->outdated, outdated, ordinal_slot, count);
+    change->pace = ONE_BY_ONE;
+    change->is_ordered = r->workload->is_ordered;
+    for (size_t i = 0; i < count; i++) {
+        if (current[i] || (outdated[i] && i < (size_t)r->workload->partition))
+            must_push(&change->kept, current[i] ? current[i] : outdated[i]);
+        else if (!outdated[i])
+            add_step(change, NULL, expand_ordinal(r->kube, &r->mould, first + (int64_t)i));
+        if (has_old_template && !current[i] && !outdated[i] && i < (size_t)r->workload->partition)
+            kube_note_unknown(
+                r->kube, kube_describe(r->kube, &r->workload->object),
+                atom_text(r->kube->atoms,
+                          "gains pods below its partition, which would get its old template"));
+    }
+    for (size_t i = count; i-- > (size_t)r->workload->partition;)
+        if (outdated[i])
+            add_step(change, outdated[i], expand_ordinal(r->kube, &r->mould, first + (int64_t)i));
+    keep_what_never_ends(r, count);
+    /* In order, it scales down only once all that stay are ready. */
+    for (size_t i = 0; change->is_ordered && i < count; i++) {
+        const struct pod *pod = current[i] ? current[i] : outdated[i];
+        if (pod && readiness_is_lacking(r->kube, pod)) {
+            append(&change->old, &change->surplus);
+            change->surplus.count = 0;
+        }
+    }
+    free(current);
+    free(outdated);
+}
+
+/* A DaemonSet's pod is on its node, or pinned to it. */
+static size_t node_slot(const struct reconciler *r, const struct pod *pod)
+{
+    matcher pin = pod->spec->required_nodes;
+    const char *name = pod->node;
+    for (size_t i = 0; !name && pin && i < list_count(pin[0]); i++)
+        if (pin[0][i]->key == r->kube->names.name && pin[0][i]->test == TEST_IN)
+            name = pin[0][i]->labels[0]->value;
+    return node_find(r->kube->cluster, name);
+}
+
+static bool may_keep_running(const struct pod_spec *spec, LIST(struct taint) taints)
+{
+    EACH (i, taints)
+        if (text_is(taints[i]->effect, "NoExecute") &&
+            !taint_is_tolerated(taints[i], spec->tolerations))
+            return false;
+    return true;
+}
+
+static void reconcile_daemon(struct reconciler *r, const struct node_def *node, matcher wanted,
+                             struct pod *current, struct pod *outdated)
+{
+    struct change *change = r->change;
+    const struct pod_spec *spec = r->mould.admitted.spec;
+    LIST(struct taint) taints = labels_value(node->labels, r->kube->names.taints);
+    bool belongs = matcher_matches(wanted, node->labels) && may_keep_running(spec, taints) &&
+                   (!spec->demanded_node || spec->demanded_node == node->name);
+    bool starts = belongs && !current && !taint_first_barring(taints, spec->tolerations);
+    if (current)
+        must_push(belongs ? &change->kept : &change->surplus, current);
+    if (outdated &&
+        !(starts && change->pace == NEW_FIRST && outdated->node && !outdated->unready)) {
+        must_push(&change->surplus, outdated);
+        outdated = NULL;
+    }
+    if (starts && change->pace == NEW_FIRST)
+        add_step(change, outdated, expand_daemon(r->kube, &r->mould, node->name));
+    else if (starts)
+        must_push(&change->fresh, expand_daemon(r->kube, &r->mould, node->name));
+}
+
+/* Nodes do not depend on one another, so all are tried, however few the controller does at once. */
+static void reconcile_daemon_set(struct reconciler *r)
+{
+    const struct cluster *cluster = r->kube->cluster;
+    size_t span = cluster_span(cluster);
+    struct pod **current = must_array(span, struct pod *),
+               **outdated = must_array(span, struct pod *);
+    sort_into_slots(r, &r->change->kept, current, node_slot, span);
+    sort_into_slots(r, &r->outdated, outdated, node_slot, span);
+    if (r->workload->strategy == ROLLING_UPDATE && r->workload->max_surge.value)
+        r->change->pace = NEW_FIRST;
+    matcher wanted = pod_spec_nodes(r->kube->atoms, r->workload->spec);
+    for (node_id node = 0; node < span; node++)
+        if (cluster->nodes[node].def)
+            reconcile_daemon(r, cluster->nodes[node].def, wanted, current[node], outdated[node]);
+    const char *name = kube_describe(r->kube, &r->workload->object);
+    if (!cluster->node_count && !store_shows(&r->kube->store, KIND_NODE))
+        kube_note_unknown(r->kube, name,
+                          atom_format(r->kube->atoms, "the dump holds no nodes; %s",
+                                      kube_how_to_add(r->kube, KIND_NODE)));
+
+    free(current);
+    free(outdated);
+}
+
+void reconcile_workload(struct kube *kube, const struct workload *workload,
+                        const struct pod_list *pods, struct change *change)
+{
+    struct reconciler r = {kube, workload,
+                           store_get(&kube->store, workload->object.kind, workload->object.key),
+                           change};
+    struct admitted admitted = expand_admit(kube, workload);
+    EACH_IN (i, pods) {
+        bool is_current = workload == r.existing ||
+                          lineage_is_current(kube, workload, admitted.spec, pods->at[i]);
+        struct pod_list *list = is_current ? &change->kept : &r.outdated;
+        must_push(list, pods->at[i]);
+    }
+    r.mould = mould_make(kube, workload, admitted, change->kept.count ? change->kept.at[0] : NULL);
+    change->refusal = admitted.refusal;
+    if (workload->object.kind == KIND_STATEFUL_SET)
+        reconcile_stateful_set(&r);
+    else if (workload->object.kind == KIND_DAEMON_SET)
+        reconcile_daemon_set(&r);
+    else
+        reconcile_replicas(&r);
+    if (workload != r.existing)
+        change_note_doubts(kube, workload, r.existing, change);
+    vec_free(&r.outdated);
+}
+
+/* Of a pod that exists, only the images can be changed, and it stays where it is. */
+static bool can_become(struct kube *kube, const struct pod *existing, const struct pod_spec *spec)
+{
+    struct pod_spec draft = *spec;
+    size_t begin = list_begin(kube->atoms);
+    EACH (i, spec->containers) {
+        struct container container = *spec->containers[i];
+        const struct container *own = containers_find(existing->spec->containers, container.name);
+        container.image = own ? own->image : NULL;
+        list_add(kube->atoms, container_make(kube->atoms, &container));
+    }
+    draft.containers = list_end(kube->atoms, begin);
+    draft.tolerations = NULL; /* they can be added to */
+    return pod_looks_like(kube, existing, pod_spec_make(kube->atoms, &draft), NULL) &&
+           (!spec->demanded_node || spec->demanded_node == existing->node);
+}
+
+static void reconcile_pod(struct kube *kube, struct pod *pod, struct change *change)
+{
+    pod->stated_spec = pod->stated_spec ? pod->stated_spec : pod->spec;
+    struct admitted admitted = admission_admit(kube, pod->stated_spec, pod->labels, &pod->object);
+    struct pod *existing = store_get(&kube->store, KIND_POD, pod->object.key);
+    bool lives = existing && !existing->finished && !existing->object.terminating;
+    bool is_update = lives && can_become(kube, existing, admitted.spec);
+    pod->spec = admitted.spec;
+    pod->source = &pod->object;
+    if (is_update && existing->node) {
+        must_push(&change->kept, existing);
+        return;
+    }
+    change->refusal = lives && !is_update ? immutable_refusal(kube, &pod->object, "spec") : NULL;
+    if (existing && !existing->finished && !change->refusal)
+        must_push(&change->surplus, existing);
+    change->refusal = change->refusal ? change->refusal : admitted.refusal;
+    must_push(&change->fresh, pod);
+}
+
+/* An autoscaler takes its target back to the count that it wants now, and within its bounds, unless
+ * the target is scaled to zero. */
+static void apply_autoscaler(struct kube *kube, const struct autoscaler *autoscaler)
+{
+    const struct workload *existing =
+        kind_is_workload(autoscaler->target_kind)
+            ? store_get(&kube->store, autoscaler->target_kind, autoscaler->target)
+            : NULL;
+    int32_t least = autoscaler->desired_replicas > autoscaler->min_replicas
+                        ? autoscaler->desired_replicas
+                        : autoscaler->min_replicas;
+    int32_t most = autoscaler->max_replicas < 0 ? INT32_MAX : autoscaler->max_replicas;
+    least = least < most ? least : most;
+    int32_t count = existing && existing->replicas >= 0 ? existing->replicas : 1;
+    EACH_IN (i, &kube->proposals) {
+        const struct object *object = kube->proposals.at[i];
+        if (object->key != autoscaler->target || object->kind != autoscaler->target_kind ||
+            !kind_is_workload(object->kind))
+            continue;
+        struct workload *target = (struct workload *)kube->proposals.at[i];
+        count = target->replicas >= 0 ? target->replicas : count;
+        if (count && (count < least || count > most))
+            target->replicas = count < least ? least : most;
+        return;
+    }
+    if (autoscaler->object.proposed && count && count < autoscaler->min_replicas)
+        kube_note_unknown(kube, kube_describe(kube, &autoscaler->object),
+                          atom_format(kube->atoms,
+                                      "may add replicas to %s; add its manifest with -f",
+                                      autoscaler->target));
+}
+
+static stow_status check_size(struct kube *kube, stow_error *err)
+{
+    int64_t total = 0;
+    EACH_IN (i, &kube->proposals) {
+        const struct object *object = kube->proposals.at[i];
+        int64_t count = object->kind == KIND_POD ? 1
+                        : kind_is_ensemble(object->kind)
+                            ? ensemble_size((const struct ensemble *)object)
+                            : ((const struct workload *)object)->replicas;
+        const struct workload *existing =
+            count < 0 ? store_get(&kube->store, object->kind, object->key) : NULL;
+        if (object->kind == KIND_DAEMON_SET)
+            count = kube->cluster->node_count;
+        else if (count < 0)
+            count = existing && existing->replicas > 0 ? existing->replicas : 1;
+        if ((total += count) > MAX_PROPOSED_PODS)
+            return error_set(
+                err, STOW_ERANGE,
+                "%s:%u: with the %lld replicas of %s, the proposal has more than %d pods",
+                object->file, object->line, (long long)count, kube_describe(kube, object),
+                MAX_PROPOSED_PODS);
+    }
+    return STOW_OK;
+}
+
+void change_free(struct change *change)
+{
+    vec_free(&change->kept);
+    vec_free(&change->surplus);
+    vec_free(&change->old);
+    vec_free(&change->fresh);
+}
+
+static struct change reconcile_proposal(struct kube *kube, const struct lineage *lineage,
+                                        struct object *object)
+{
+    struct change change = {.object = object};
+    const struct workload *workload = (const struct workload *)object;
+    struct pod_list pods = {0};
+    if (object->kind == KIND_POD) {
+        reconcile_pod(kube, (struct pod *)object, &change);
+    } else if (kind_is_ensemble(object->kind)) {
+        ensemble_reconcile(kube, (const struct ensemble *)object, &change);
+    } else {
+        /* A CronJob's next run goes beside those under way, unless it runs alone. */
+        if (object->kind != KIND_CRON_JOB || workload->runs_alone)
+            lineage_pods(kube, lineage, workload, &pods);
+        reconcile_workload(kube, workload, &pods, &change);
+    }
+    vec_free(&pods);
+
+    const char *refusal = map_get(&kube->refusals, object);
+    if (refusal) { /* then nothing is replaced */
+        change.refusal = refusal;
+        change.pace = AT_ONCE;
+        change.is_ordered = false;
+        change.surplus.count = change.old.count = change.scaled_up = 0;
+    }
+    return change;
+}
+
+stow_status reconcile_all(struct kube *kube, struct change_list *out, stow_error *err)
+{
+    EACH_OBJECT (struct autoscaler, autoscaler, &kube->store, KIND_AUTOSCALER)
+        apply_autoscaler(kube, autoscaler);
+    TRY(check_size(kube, err));
+    struct lineage lineage = lineage_make(kube);
+    EACH_IN (i, &kube->proposals)
+        must_push(out, reconcile_proposal(kube, &lineage, kube->proposals.at[i]));
+    if (kube->explained && (*kube->explained || !kube->has_proposals) &&
+        store_shows(&kube->store, KIND_POD))
+        shortfall_add_all(kube, &lineage, out);
+    lineage_free(&lineage);
+    return STOW_OK;
+}
+
+void change_list_free(struct change_list *changes)
+{
+    EACH_IN (i, changes)
+        change_free(&changes->at[i]);
+    vec_free(changes);
+}

@@ -1,0 +1,17 @@
+/* The pods that the cluster's own workloads lack: `why` explains them, and they compete for quota.
+ */
+#ifndef KUBE_CONTROLLERS_SHORTFALL_H
+#define KUBE_CONTROLLERS_SHORTFALL_H
+
+#include "kube/controllers/lineage.h"
+#include "kube/controllers/reconcile.h"
+
+/* Adds a change for the workload that `kube->explained` names, if it is short of pods. With no
+ * name, adds one for each workload that could not create them. */
+void shortfall_add_all(struct kube *kube, const struct lineage *lineage, struct change_list *out);
+
+/* The key of a ReplicaSet that lacks pods, and that could take the quota which a new pod has been
+ * charged for; or NULL. */
+const char *shortfall_rival(struct kube *kube, const struct pod *pod);
+
+#endif

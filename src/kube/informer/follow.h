@@ -1,0 +1,93 @@
+/* Keeps the engine in step with a cluster that changes, one object at a time.
+ *
+ * A pod's task depends on other objects: its claims, its node, the namespaces. `pod->reads` names
+ * them, and a change to one makes the pod stale until follow_refresh(). So objects may come in any
+ * order, and the engine ends as world_build() would leave it.
+ *
+ * A pod with no node is a task only after follow_adopt(). That, a place in the line, a hold and an
+ * order to leave last while the pod's UID does. An assumption lasts for one version of the pod.
+ *
+ * Nothing here fails. What cannot be read or counted is kept so that it takes all the room that it
+ * might: a pod fills its node, and a node has no room. */
+#ifndef KUBE_INFORMER_FOLLOW_H
+#define KUBE_INFORMER_FOLLOW_H
+
+#include "base/parse/doc.h"
+#include "kube/objects/kinds.h"
+#include "kube/translate/world.h"
+
+/* Each is optional. */
+struct follow_hooks {
+    /* Just before a change. One of the two is NULL unless they have the same UID. */
+    void (*pod_changes)(void *context, struct pod *old, struct pod *fresh);
+    /* Something that a waiting pod reads has changed, and its task is up to date again. */
+    void (*pod_refreshed)(void *context, struct pod *pod);
+    void (*unreadable)(void *context, const struct object *object, const char *cause);
+    /* Marks the caller's own atoms, for a collection. */
+    void (*mark)(void *context);
+    void *context;
+};
+
+struct follower {
+    struct kube *kube;
+    struct follow_hooks hooks;
+    struct map readers;       /* key -> a struct map, the set of the keys of pods that read it */
+    struct map changed;       /* a set of the keys in `readers` whose objects have changed */
+    struct map stale_budgets; /* a set of namespaces */
+    struct map namespaces;    /* each of `kube->namespaces` -> how many pods it has */
+    uint64_t changes;         /* grows whenever a waiting pod's chances may have changed */
+    size_t collect_at;        /* a number of atoms */
+};
+
+/* `kube` has its configuration and no objects. */
+void follow_begin(struct follower *f, struct kube *kube, struct follow_hooks hooks);
+void follow_free(struct follower *f);
+
+/* An object as the API server sends it. Returns its resourceVersion. */
+uint64_t follow_take(struct follower *f, enum kind kind, const struct doc *doc, bool deleted);
+/* Around a full list of a kind: what was not taken in between is gone. */
+void follow_list_begins(struct follower *f, enum kind kind);
+void follow_list_ends(struct follower *f, enum kind kind);
+
+/* Call before asking the engine anything. */
+void follow_refresh(struct follower *f);
+/* And this before preempting; it may give bound tasks new ids. Returns whether it had work. */
+bool follow_refresh_budgets(struct follower *f);
+/* Makes the engine agree with one pod, and with all that it reads. */
+void follow_sync(struct follower *f, struct pod *pod);
+void follow_sync_node(struct follower *f, const char *name);
+/* Every node and pod, after a change to the configuration. */
+void follow_sync_all(struct follower *f);
+
+/* From the hook `pod_changes`: the pod is ours to place, and holds the node of its nomination. */
+void follow_adopt(struct pod *pod);
+/* Puts a waiting pod into the line of sched/queue/line.h. */
+void follow_join_line(struct follower *f, struct pod *pod);
+/* Keeps room for a waiting pod on the named node, or with NULL on none. */
+void follow_hold(struct follower *f, struct pod *pod, const char *node);
+/* The same, for a hold that a turn has made. Returns whether that is news for a pod that waits. */
+bool follow_note_hold(struct follower *f, struct pod *pod, const char *node);
+/* Takes the pod out of the line and off any node where it is assumed, and then holds `node`. */
+void follow_start_over(struct follower *f, struct pod *pod, const char *node);
+void follow_tell_to_leave(struct follower *f, struct pod *pod, bool is_told);
+
+/* Counts a waiting pod on a node where it fits, with the volumes that it would get there. */
+void follow_assume(struct follower *f, struct pod *pod, node_id node);
+/* The same, for one whose task a turn has bound. */
+void follow_note_assumed(struct follower *f, struct pod *pod, node_id node);
+void follow_release(struct follower *f, struct pod *pod);
+
+/* Frees the atoms that nothing uses any more. It is due once they have grown by half. */
+void follow_collect(struct follower *f);
+
+static inline bool follow_collection_is_due(const struct follower *f)
+{
+    return f->kube->atoms->count >= f->collect_at;
+}
+
+/* Between the files of this module. */
+void follow_note_change(struct follower *f, const char *key);
+void follow_drop_pod(struct follower *f, struct pod *pod);
+void follow_give_up(struct follower *f, struct object *object, const char *cause);
+
+#endif

@@ -1,0 +1,180 @@
+#include "kube/informer/lease.h"
+
+#include "base/output/log.h"
+#include "base/util/timestamp.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <unistd.h>
+
+static struct loop *loop_of(const struct lease *lease)
+{
+    return lease->channel.client->loop;
+}
+
+static void replace(struct text *text, const char *with)
+{
+    text->count = 0;
+    text_add(text, "%s", with ? with : "");
+}
+
+static long number_in(const struct doc *map, const char *key)
+{
+    const struct doc *value = doc_get(map, key);
+    return value && value->type == DOC_NUMBER ? strtol(value->text, NULL, 10) : 0;
+}
+
+static bool is_ours(const struct lease *lease)
+{
+    return text_is(text_view(&lease->holder), lease->identity);
+}
+
+/* Returns whether the reply held a record. */
+static bool observe(struct lease *lease, const struct reply *reply)
+{
+    struct arena arena = {0};
+    lease->is_forbidden = reply->status == 403;
+    const struct doc *record =
+        reply_is_ok(reply) ? doc_parse(&arena, reply->body, reply->length) : NULL;
+    const struct doc *spec = doc_get(record, "spec");
+    const char *version = doc_text(doc_get(record, "metadata"), "resourceVersion");
+    const char *holder = doc_text(spec, "holderIdentity");
+    if (version && !text_is(version, text_view(&lease->version))) {
+        if (holder && !text_is(holder, lease->identity) &&
+            !text_is(holder, text_view(&lease->holder)))
+            LOG(LEVEL_INFO, "another holds the lease", "holder", holder);
+        replace(&lease->version, version);
+        replace(&lease->holder, holder);
+        replace(&lease->acquired, doc_text(spec, "acquireTime"));
+        lease->duration = (double)number_in(spec, "leaseDurationSeconds");
+        lease->transitions = number_in(spec, "leaseTransitions");
+        lease->seen_at = loop_clock();
+    }
+    if (version && !is_ours(lease)) {
+        lease->had_rival = true;
+        lease->held_until = 0;
+    }
+    arena_free(&arena);
+    return version != NULL;
+}
+
+static void report(struct lease *lease, const struct reply *reply)
+{
+    lease->next_at = loop_of(lease)->now + jitter(lease->settings.retry_period / 4);
+    LOG(LEVEL_WARNING, "cannot use the lease", "error", reply_describe(reply).text);
+}
+
+static void on_read(void *context, const struct reply *reply)
+{
+    struct lease *lease = context;
+    if (reply->status == 404) { /* if it was deleted, its last holder still has its time */
+        lease->version.count = 0;
+    } else if (!observe(lease, reply)) {
+        report(lease, reply);
+        return;
+    }
+    double free_at = lease->holder.count && !is_ours(lease) ? lease->seen_at + lease->duration : 0;
+    /* Only a read that began after that time shows that no renewal came. */
+    lease->is_fresh = lease->sent_at >= free_at;
+    lease->next_at = fmin(free_at, loop_of(lease)->now + jitter(lease->settings.retry_period));
+}
+
+static void on_written(void *context, const struct reply *reply)
+{
+    struct lease *lease = context;
+    lease->is_fresh = observe(lease, reply);
+    lease->next_at = 0;
+    if (lease->is_fresh && is_ours(lease)) {
+        lease->held_until = lease->sent_at + lease->settings.renew_deadline;
+        lease->passes_at = lease->sent_at + lease->settings.duration;
+        lease->next_at = lease->sent_at + lease->settings.retry_period;
+    } else if (!lease->is_fresh && reply->status != 409) {
+        report(lease, reply);
+    }
+}
+
+static void write_record(const struct lease *lease, const char *holder, struct text *body)
+{
+    struct time_text now = time_format(time_micros());
+    json_writer *json = json_begin_line(body);
+    json_text(json, "apiVersion", "coordination.k8s.io/v1");
+    json_text(json, "kind", "Lease");
+    json_open_map(json, "metadata");
+    json_text(json, "name", lease->settings.name);
+    json_text(json, "resourceVersion", text_view(&lease->version));
+    json_close_map(json);
+    json_open_map(json, "spec");
+    json_text(json, "holderIdentity", holder);
+    json_integer(json, "leaseDurationSeconds",
+                 *holder ? (int64_t)ceil(lease->settings.duration) : 1);
+    json_text(json, "acquireTime",
+              is_ours(lease) && lease->acquired.count ? lease->acquired.at : now.text);
+    json_text(json, "renewTime", now.text);
+    json_integer(json, "leaseTransitions",
+                 lease->transitions + (lease->version.count && !is_ours(lease)));
+    json_close_map(json);
+    json_end(json);
+}
+
+/* A NULL `holder` reads. */
+static void send_request(struct lease *lease, const char *holder)
+{
+    struct text path = {0}, body = {0};
+    struct request request = {.timeout_seconds = lease->settings.renew_deadline / 2,
+                              .on_reply = holder ? on_written : on_read,
+                              .context = lease};
+    text_add(&path, "/apis/coordination.k8s.io/v1/namespaces/%s/leases", lease->settings.namespace);
+    if (!holder || lease->version.count)
+        text_add(&path, "/%s", lease->settings.name);
+    if (holder) {
+        write_record(lease, holder, &body);
+        request.method = lease->version.count ? "PUT" : "POST";
+        request.body = &body;
+    }
+    request.path = path.at;
+    lease->sent_at = loop_clock();
+    channel_send(&lease->channel, &request);
+    vec_free(&path);
+    vec_free(&body);
+}
+
+void lease_step(struct lease *lease, bool wanted)
+{
+    channel_step(&lease->channel);
+    if (lease->is_releasing && channel_has_room(&lease->channel)) {
+        lease->is_releasing = false;
+        if (is_ours(lease) && lease->version.count)
+            send_request(lease, "");
+    } else if (wanted && channel_has_room(&lease->channel) &&
+               loop_is_due(loop_of(lease), lease->next_at)) {
+        send_request(lease, lease->is_fresh ? lease->identity : NULL);
+    }
+}
+
+void lease_release(struct lease *lease)
+{
+    lease->held_until = 0;
+    lease->is_releasing = true;
+    loop_wake_by(loop_of(lease), 0);
+}
+
+void lease_open(struct lease *lease, struct client *client, struct lease_settings settings)
+{
+    *lease = (struct lease){.settings = settings};
+    channel_open(&lease->channel, client, 1);
+    /* A restart is a new candidate: its predecessor's binds may still be on their way. */
+    char host[256] = "";
+    uint64_t unique;
+    gethostname(host, sizeof host - 1);
+    if (getentropy(&unique, sizeof unique) != 0)
+        unique = (uint64_t)time_micros();
+    (void)snprintf(lease->identity, sizeof lease->identity, "%s_%016" PRIx64, host, unique);
+}
+
+void lease_close(struct lease *lease)
+{
+    channel_close(&lease->channel);
+    vec_free(&lease->holder);
+    vec_free(&lease->version);
+    vec_free(&lease->acquired);
+}

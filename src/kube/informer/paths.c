@@ -1,0 +1,50 @@
+#include "kube/informer/paths.h"
+
+#include "kube/objects/kinds.h"
+
+#include <curl/curl.h>
+
+enum {
+    PAGE_OBJECTS = 500
+};
+
+void path_add_escaped(struct text *path, const char *text, size_t length)
+{
+    char *escaped = must(curl_easy_escape(NULL, text, (int)length));
+    text_add(path, "%s", escaped);
+    curl_free(escaped);
+}
+
+static void add_prefix(struct text *path, enum kind kind)
+{
+    const char *version = kind_info(kind)->api_version;
+    text_add(path, "/%s/%s", strchr(version, '/') ? "apis" : "api", version);
+}
+
+void path_of_kind(struct text *path, enum kind kind)
+{
+    add_prefix(path, kind);
+    text_add(path, "/%s", kind_info(kind)->plural);
+}
+
+void path_of_object(struct text *path, enum kind kind, const char *key)
+{
+    const char *slash = strchr(key, '/'), *name = slash ? slash + 1 : key;
+    add_prefix(path, kind);
+    if (slash) {
+        text_add(path, "/namespaces/");
+        path_add_escaped(path, key, (size_t)(slash - key));
+    }
+    text_add(path, "/%s/", kind_info(kind)->plural);
+    path_add_escaped(path, name, strlen(name));
+}
+
+void path_of_page(struct text *path, enum kind kind, const char *next)
+{
+    path_of_kind(path, kind);
+    text_add(path, "?limit=%d", PAGE_OBJECTS);
+    if (*next) {
+        text_add(path, "&continue=");
+        path_add_escaped(path, next, strlen(next));
+    }
+}

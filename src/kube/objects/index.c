@@ -1,0 +1,104 @@
+#include "kube/objects/index.h"
+
+/* To a Service and to preemption, unlike a drain, an empty selector matches nothing. */
+static void file_selector(struct kube *kube, struct selector_index *index, selector pods,
+                          const struct object *object, bool adds)
+{
+    if (!pods)
+        return;
+    const void *here = require_value(kube->atoms, kube->names.namespace, object->namespace);
+    selector whole = list_join(kube->atoms, pods, list_of_one(kube->atoms, here));
+    if (adds)
+        must_hold(selector_index_add(index, whole, (void *)object));
+    else
+        selector_index_remove(index, whole, object);
+}
+
+static void file_key(struct kube *kube, struct map *index, const char *under, const char *key,
+                     bool adds)
+{
+    LIST(char) keys = map_get(index, under);
+    size_t begin = list_begin(kube->atoms);
+    EACH (i, keys)
+        if (keys[i] != key)
+            list_add(kube->atoms, keys[i]);
+    if (adds)
+        list_add(kube->atoms, key);
+    keys = list_end_sorted(kube->atoms, begin, text_order);
+    if (keys && under)
+        must_hold(map_put(index, under, keys));
+    else
+        map_remove(index, MAP_KEY(under));
+}
+
+static void file(struct kube *kube, const struct object *object, bool adds)
+{
+    const struct disruption_budget *budget = (const void *)object;
+    const struct volume *volume = (const void *)object;
+    const struct csi_node *node = (const void *)object;
+    const struct volume_attachment *attachment = (const void *)object;
+    switch (object->kind) {
+    case KIND_SERVICE:
+        file_selector(kube, &kube->services, ((const struct service *)object)->pods, object, adds);
+        break;
+    case KIND_DISRUPTION_BUDGET:
+        file_selector(kube, &kube->budgets, budget->pods, object, adds);
+        break;
+    case KIND_VOLUME:
+        if (adds && volume->claim && !volume->is_released)
+            must_hold(map_put(&kube->reservations, volume->claim, volume));
+        else if (map_get(&kube->reservations, volume->claim) == volume)
+            map_remove(&kube->reservations, MAP_KEY(volume->claim));
+        break;
+    case KIND_CSI_NODE: /* a driver stays listed, which costs only a check that passes */
+        EACH (i, node->limits)
+            must_hold(map_put(&kube->limited_drivers, node->limits[i]->name, kube));
+        break;
+    case KIND_VOLUME_ATTACHMENT:
+        file_key(kube, &kube->node_attachments, attachment->node, object->key, adds);
+        file_key(kube, &kube->volume_attachments, attachment->volume, object->key, adds);
+        break;
+    default:
+        break;
+    }
+}
+
+static void set_budget(struct kube *kube, const struct object *object, bool adds)
+{
+    if (object->kind == KIND_DISRUPTION_BUDGET)
+        must_succeed(budget_set(kube->cluster, object->key,
+                                adds ? ((const struct disruption_budget *)object)->allowed : 0));
+}
+
+void index_add(struct kube *kube, struct object *object)
+{
+    file(kube, object, true);
+    set_budget(kube, object, true);
+}
+
+void index_remove(struct kube *kube, const struct object *object)
+{
+    file(kube, object, false);
+    set_budget(kube, object, false);
+}
+
+void index_forget_memos(struct kube *kube)
+{
+    map_free(&kube->translations);
+    map_free(&kube->stocks);
+}
+
+void index_rebuild(struct kube *kube)
+{
+    static const enum kind indexed[] = {KIND_SERVICE, KIND_DISRUPTION_BUDGET, KIND_VOLUME,
+                                        KIND_CSI_NODE, KIND_VOLUME_ATTACHMENT};
+    selector_index_free(&kube->services);
+    selector_index_free(&kube->budgets);
+    map_free(&kube->reservations);
+    map_free(&kube->node_attachments);
+    map_free(&kube->volume_attachments);
+    index_forget_memos(kube);
+    for (size_t i = 0; i < COUNT_OF(indexed); i++)
+        EACH_OBJECT (struct object, object, &kube->store, indexed[i])
+            file(kube, object, true);
+}

@@ -1,0 +1,235 @@
+#include "kube/objects/kinds.h"
+
+#include "base/util/nearest.h"
+#include "kube/objects/read.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#define LAYOUT(type, last_atom)                                                                    \
+    sizeof(struct type),                                                                           \
+        (offsetof(struct type, last_atom) - sizeof(struct object)) / sizeof(void *) + 1
+
+/* clang-format off */
+static const struct kind_info kinds[KIND_COUNT] = {
+    [KIND_POD] = {"Pod", "v1", "pods", true, LAYOUT(pod, reads), read_pod},
+    [KIND_NODE] = {"Node", "v1", "nodes", false, LAYOUT(kube_node, images), read_node},
+    [KIND_NAMESPACE] = {"Namespace", "v1", "namespaces", false, LAYOUT(kube_namespace, opt_ins), read_namespace},
+    [KIND_SERVICE] = {"Service", "v1", "services", true, LAYOUT(service, cluster_ip), read_service},
+    [KIND_DEPLOYMENT] = {"Deployment", "apps/v1", "deployments", true, LAYOUT(workload, restarted_at), read_deployment},
+    [KIND_REPLICA_SET] = {"ReplicaSet", "apps/v1", "replicasets", true, LAYOUT(workload, restarted_at), read_replica_set},
+    [KIND_REPLICATION_CONTROLLER] = {"ReplicationController", "v1", "replicationcontrollers", true, LAYOUT(workload, restarted_at), read_replica_set},
+    [KIND_STATEFUL_SET] = {"StatefulSet", "apps/v1", "statefulsets", true, LAYOUT(workload, restarted_at), read_stateful_set},
+    [KIND_DAEMON_SET] = {"DaemonSet", "apps/v1", "daemonsets", true, LAYOUT(workload, restarted_at), read_daemon_set},
+    [KIND_JOB] = {"Job", "batch/v1", "jobs", true, LAYOUT(workload, restarted_at), read_job},
+    [KIND_CRON_JOB] = {"CronJob", "batch/v1", "cronjobs", true, LAYOUT(workload, restarted_at), read_cron_job},
+    [KIND_AUTOSCALER] = {"HorizontalPodAutoscaler", "autoscaling/v2", "horizontalpodautoscalers", true, LAYOUT(autoscaler, target), read_autoscaler},
+    [KIND_PRIORITY_CLASS] = {"PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", false, sizeof(struct priority_class), 0, read_priority_class},
+    [KIND_RUNTIME_CLASS] = {"RuntimeClass", "node.k8s.io/v1", "runtimeclasses", false, LAYOUT(runtime_class, tolerations), read_runtime_class},
+    [KIND_DISRUPTION_BUDGET] = {"PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", true, LAYOUT(disruption_budget, disrupted), read_disruption_budget},
+    [KIND_LIMIT_RANGE] = {"LimitRange", "v1", "limitranges", true, LAYOUT(limit_range, limits), read_limit_range},
+    [KIND_RESOURCE_QUOTA] = {"ResourceQuota", "v1", "resourcequotas", true, LAYOUT(resource_quota, scopes), read_resource_quota},
+    [KIND_CLAIM] = {"PersistentVolumeClaim", "v1", "persistentvolumeclaims", true, LAYOUT(claim, refusal), read_claim},
+    [KIND_VOLUME] = {"PersistentVolume", "v1", "persistentvolumes", false, LAYOUT(volume, handle), read_volume},
+    [KIND_STORAGE_CLASS] = {"StorageClass", "storage.k8s.io/v1", "storageclasses", false, LAYOUT(storage_class, allowed_nodes), read_storage_class},
+    [KIND_CSI_NODE] = {"CSINode", "storage.k8s.io/v1", "csinodes", false, LAYOUT(csi_node, limits), read_csi_node},
+    [KIND_CSI_DRIVER] = {"CSIDriver", "storage.k8s.io/v1", "csidrivers", false, sizeof(struct csi_driver), 0, read_csi_driver},
+    [KIND_STORAGE_CAPACITY] = {"CSIStorageCapacity", "storage.k8s.io/v1", "csistoragecapacities", true, LAYOUT(storage_capacity, nodes), read_storage_capacity},
+    [KIND_VOLUME_ATTACHMENT] = {"VolumeAttachment", "storage.k8s.io/v1", "volumeattachments", false, LAYOUT(volume_attachment, volume), read_volume_attachment},
+    [KIND_SERVICE_ACCOUNT] = {"ServiceAccount", "v1", "serviceaccounts", true, sizeof(struct object), 0, NULL},
+    [KIND_WEBHOOKS] = {"MutatingWebhookConfiguration", "admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations", false, LAYOUT(webhook_set, webhooks), read_webhooks},
+    [KIND_CONFIG_MAP] = {"ConfigMap", "v1", "configmaps", true, LAYOUT(config_map, data), read_config_map},
+    [KIND_VOLCANO_GROUP] = {"PodGroup", "scheduling.volcano.sh/v1beta1", "podgroups", true, LAYOUT(pod_group, unmodelled), read_pod_group, "PodGroup.scheduling.volcano.sh"},
+    [KIND_PLUGIN_GROUP] = {"PodGroup", "scheduling.x-k8s.io/v1alpha1", "podgroups", true, LAYOUT(pod_group, unmodelled), read_pod_group, "PodGroup.scheduling.x-k8s.io"},
+    [KIND_QUEUE] = {"Queue", "scheduling.volcano.sh/v1beta1", "queues", false, LAYOUT(kube_queue, guarantee), read_queue, "Queue.scheduling.volcano.sh"},
+    [KIND_VERTICAL_AUTOSCALER] = {"VerticalPodAutoscaler", "autoscaling.k8s.io/v1", "verticalpodautoscalers", true, LAYOUT(vertical_autoscaler, recommended), read_vertical_autoscaler},
+    [KIND_VOLCANO_JOB] = {"Job", "batch.volcano.sh/v1alpha1", "jobs", true, LAYOUT(ensemble, priority_class), read_volcano_job, "Job.batch.volcano.sh"},
+    [KIND_LEADER_WORKER_SET] = {"LeaderWorkerSet", "leaderworkerset.x-k8s.io/v1", "leaderworkersets", true, LAYOUT(ensemble, priority_class), read_leader_worker_set},
+};
+/* clang-format on */
+
+/* NULL stands for every kind of the group. Gateways and the like are left out on purpose: their
+ * controllers start pods. */
+static const struct {
+    const char *group, *kinds;
+} podless[] = {
+    {"", "Secret Endpoints Event PodTemplate ComponentStatus"},
+    {"apps", "ControllerRevision"},
+    {"policy", "PodSecurityPolicy"},
+    {"storage.k8s.io", "VolumeAttributesClass"},
+    {"admissionregistration.k8s.io", NULL},
+    {"apiextensions.k8s.io", NULL},
+    {"apiregistration.k8s.io", NULL},
+    {"autoscaling.k8s.io", NULL},
+    {"certificates.k8s.io", NULL},
+    {"coordination.k8s.io", NULL},
+    {"discovery.k8s.io", NULL},
+    {"events.k8s.io", NULL},
+    {"flowcontrol.apiserver.k8s.io", NULL},
+    {"kueue.x-k8s.io", "ClusterQueue LocalQueue ResourceFlavor WorkloadPriorityClass Cohort"},
+    {"networking.k8s.io", NULL},
+    {"rbac.authorization.k8s.io", NULL},
+    {"resource.k8s.io", NULL},
+    {"snapshot.storage.k8s.io", NULL},
+    {"gateway.networking.k8s.io",
+     "GatewayClass HTTPRoute GRPCRoute TCPRoute TLSRoute UDPRoute ReferenceGrant BackendTLSPolicy"},
+    {"cert-manager.io", "Certificate Issuer ClusterIssuer"},
+    {"monitoring.coreos.com",
+     "ServiceMonitor PodMonitor PrometheusRule Probe ScrapeConfig AlertmanagerConfig"},
+    {"networking.istio.io", NULL},
+    {"security.istio.io", NULL},
+    {"telemetry.istio.io", NULL},
+    {"external-secrets.io", NULL},
+    {"secrets-store.csi.x-k8s.io", NULL},
+    {"bitnami.com", "SealedSecret"},
+    {"cilium.io", "CiliumNetworkPolicy CiliumClusterwideNetworkPolicy"},
+    {"route.openshift.io", NULL},
+    {"traefik.io", NULL},
+};
+
+static size_t group_length(const char *api_version)
+{
+    const char *slash = strchr(api_version, '/');
+    return slash ? (size_t)(slash - api_version) : 0;
+}
+
+static bool is_in_group(const char *api_version, const char *group, size_t length)
+{
+    return !api_version ||
+           (group_length(api_version) == length && memcmp(api_version, group, length) == 0);
+}
+
+const struct kind_info *kind_info(enum kind kind)
+{
+    return &kinds[kind];
+}
+
+const char *kind_label(enum kind kind)
+{
+    return kinds[kind].label ? kinds[kind].label : kinds[kind].name;
+}
+
+enum kind kind_find(const char *name, const char *api_version)
+{
+    for (enum kind kind = KIND_POD; name && kind < KIND_COUNT; kind++)
+        if (*name == *kinds[kind].name && text_is(name, kinds[kind].name) &&
+            is_in_group(api_version, kinds[kind].api_version,
+                        group_length(kinds[kind].api_version)))
+            return kind;
+    return KIND_OTHER;
+}
+
+bool kind_runs_no_pods(const char *name, const char *api_version)
+{
+    for (size_t i = 0; i < COUNT_OF(podless); i++)
+        if (is_in_group(api_version ? api_version : "v1", podless[i].group,
+                        strlen(podless[i].group)) &&
+            (!podless[i].kinds || text_among(name, podless[i].kinds)))
+            return true;
+    return false;
+}
+
+enum kind kind_guess(const char *name, const char *api_version)
+{
+    size_t length = api_version ? group_length(api_version) : 0;
+    bool is_plain = !length || !memchr(api_version, '.', length);
+    struct nearest nearest = {.typed = name};
+    enum kind guess = KIND_OTHER;
+    for (enum kind kind = KIND_POD; kind < KIND_VOLCANO_JOB; kind++) {
+        const char *own = kinds[kind].api_version, *before = nearest.best;
+        if (is_plain ? kind_is_custom(kind) : !is_in_group(api_version, own, group_length(own)))
+            continue;
+        if (strcasecmp(name, kinds[kind].name) == 0 || strcasecmp(name, kinds[kind].plural) == 0)
+            return kind;
+        nearest_offer(&nearest, kinds[kind].name);
+        guess = nearest.best != before && nearest.distance <= 2 ? kind : guess;
+    }
+    return guess;
+}
+
+const char *kind_resource(struct atoms *atoms, const char *name, const char *api_version)
+{
+    enum kind kind = kind_find(name, api_version);
+    size_t length = strlen(name);
+    struct text text = {0};
+    if (kind != KIND_OTHER)
+        text_add(&text, "%s", kinds[kind].plural);
+    else if (length > 1 && name[length - 1] == 'y' && !strchr("aeou", name[length - 2]))
+        text_add(&text, "%.*sies", (int)length - 1, name);
+    else
+        text_add(&text, "%s%s", name,
+                 text_is(name, "Endpoints") ? ""
+                 : text_ends(name, "s")     ? "es"
+                                            : "s");
+    EACH_IN (i, &text)
+        text.at[i] = (char)tolower((unsigned char)text.at[i]);
+    if (api_version && group_length(api_version))
+        text_add(&text, ".%.*s", (int)group_length(api_version), api_version);
+    return text_finish(&text, atoms);
+}
+
+/* NULL stands for every kind of the version. */
+static const struct {
+    const char *api_version, *kinds;
+    int minor;
+} retired[] = {
+    {"extensions/v1beta1", "Ingress", 22},
+    {"extensions/v1beta1", NULL, 16},
+    {"apps/v1beta1", NULL, 16},
+    {"apps/v1beta2", NULL, 16},
+    {"batch/v2alpha1", NULL, 21},
+    {"admissionregistration.k8s.io/v1beta1",
+     "MutatingWebhookConfiguration ValidatingWebhookConfiguration", 22},
+    {"apiextensions.k8s.io/v1beta1", NULL, 22},
+    {"apiregistration.k8s.io/v1beta1", NULL, 22},
+    {"certificates.k8s.io/v1beta1", "CertificateSigningRequest", 22},
+    {"coordination.k8s.io/v1beta1", "Lease", 22},
+    {"networking.k8s.io/v1beta1", "Ingress IngressClass", 22},
+    {"rbac.authorization.k8s.io/v1beta1", NULL, 22},
+    {"scheduling.k8s.io/v1beta1", "PriorityClass", 22},
+    {"storage.k8s.io/v1beta1", "CSIDriver CSINode StorageClass VolumeAttachment", 22},
+    {"autoscaling/v2beta1", NULL, 25},
+    {"batch/v1beta1", NULL, 25},
+    {"discovery.k8s.io/v1beta1", NULL, 25},
+    {"events.k8s.io/v1beta1", NULL, 25},
+    {"node.k8s.io/v1beta1", NULL, 25},
+    {"policy/v1beta1", NULL, 25},
+    {"autoscaling/v2beta2", NULL, 26},
+    {"flowcontrol.apiserver.k8s.io/v1beta1", NULL, 26},
+    {"storage.k8s.io/v1beta1", "CSIStorageCapacity", 27},
+    {"flowcontrol.apiserver.k8s.io/v1beta2", NULL, 29},
+    {"flowcontrol.apiserver.k8s.io/v1beta3", NULL, 32},
+};
+
+int kind_retired_in(const char *name, const char *api_version)
+{
+    for (size_t i = 0; i < COUNT_OF(retired); i++)
+        if (text_is(api_version, retired[i].api_version) &&
+            (!retired[i].kinds || text_among(name, retired[i].kinds)))
+            return retired[i].minor;
+    return 0;
+}
+
+const enum kind kinds_that_rules_read[] = {
+    KIND_NODE,
+    KIND_POD,
+    KIND_NAMESPACE,
+    KIND_SERVICE,
+    KIND_REPLICA_SET,
+    KIND_REPLICATION_CONTROLLER,
+    KIND_STATEFUL_SET,
+    KIND_JOB,
+    KIND_PRIORITY_CLASS,
+    KIND_DISRUPTION_BUDGET,
+    KIND_CLAIM,
+    KIND_VOLUME,
+    KIND_STORAGE_CLASS,
+    KIND_CSI_NODE,
+    KIND_CSI_DRIVER,
+    KIND_STORAGE_CAPACITY,
+    KIND_VOLUME_ATTACHMENT,
+    KIND_VOLCANO_GROUP,
+    KIND_PLUGIN_GROUP,
+    KIND_QUEUE,
+    KIND_NONE,
+};

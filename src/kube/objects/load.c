@@ -1,0 +1,244 @@
+#include "kube/objects/load.h"
+
+#include "kube/objects/fields.h"
+#include "kube/objects/kinds.h"
+#include "kube/objects/measured.h"
+#include "kube/objects/read.h"
+#include "kube/objects/snapshot.h"
+
+struct loader {
+    struct kube *kube;
+    const struct load_options *options;
+    stow_error *err;
+};
+
+struct type {
+    const char *kind, *api_version;
+};
+
+/* The items of a typed list, such as a PodList, need not repeat their type. */
+static struct type item_type(struct reader *r, const struct doc *list)
+{
+    const char *kind = field_view(r, list, "kind");
+    if (!kind || !text_ends(kind, "List") || text_is(kind, "List"))
+        return (struct type){0};
+    return (struct type){atom_format(r->atoms, "%.*s", (int)strlen(kind) - 4, kind),
+                         field_view(r, list, "apiVersion")};
+}
+
+static bool holds_containers(const struct doc *doc)
+{
+    for (const struct doc *child = doc->type >= DOC_LIST ? doc->first : NULL; child;
+         child = child->next)
+        if ((child->type == DOC_LIST && text_is(child->key, "containers")) ||
+            holds_containers(child))
+            return true;
+    return false;
+}
+
+static const char *doubt_other_kind(const struct loader *loader, struct reader *r,
+                                    const struct doc *doc, struct type type)
+{
+    if (kind_runs_no_pods(type.kind, type.api_version))
+        return NULL;
+    for (size_t i = 0; i < loader->options->ignored_kind_count; i++)
+        if (strcasecmp(loader->options->ignored_kinds[i], type.kind) == 0)
+            return NULL;
+    const char *version = type.api_version ? type.api_version : "no apiVersion";
+    return holds_containers(doc)
+               ? atom_format(r->atoms, "holds a pod template, but its kind is not known (%s)",
+                             version)
+               : atom_format(
+                     r->atoms,
+                     "its kind is not known (%s); if it runs no pods, pass --ignore-kind %s",
+                     version, type.kind);
+}
+
+static void propose_other(const struct loader *loader, struct reader *r, const struct doc *doc,
+                          struct type type)
+{
+    struct kube *kube = loader->kube;
+    const struct doc *metadata = field_map(r, doc, "metadata");
+    const char *name = field_view(r, metadata, "name"),
+               *namespace = field_text(r, metadata, "namespace");
+    const char *usual = loader->options->namespace ? loader->options->namespace : "default";
+    const struct other_object *object = ATOM(
+        r->atoms, 5, struct other_object, atom_text(r->atoms, type.kind),
+        atom_text(r->atoms, type.api_version), namespace ? namespace : atom_text(r->atoms, usual),
+        kube_key(kube, namespace, name ? name : ""), doubt_other_kind(loader, r, doc, type));
+    if (!must_slot(&kube->others, object)->number++)
+        must_push(&kube->other_proposals, object);
+}
+
+/* Only quotas care about it. But leaving out an object whose kind is mistyped would free its room.
+ */
+static void count_other(struct reader *r, const struct doc *doc, struct type type)
+{
+    struct kube *kube = kube_of(r);
+    enum kind meant = kind_runs_no_pods(type.kind, type.api_version) ||
+                              kind_retired_in(type.kind, type.api_version)
+                          ? KIND_OTHER
+                          : kind_guess(type.kind, type.api_version);
+    if (meant != KIND_OTHER)
+        field_fail(r, doc_get(doc, "kind") ? doc_get(doc, "kind") : doc,
+                   "there is no kind \"%.80s\" in %.80s; did you mean %s, in %s?", type.kind,
+                   type.api_version ? type.api_version : "Kubernetes", kind_info(meant)->name,
+                   kind_info(meant)->api_version);
+    const char *namespace = doc_text(doc_get(doc, "metadata"), "namespace"),
+               *name = doc_text(doc_get(doc, "metadata"), "name");
+    if (!namespace || !name)
+        return;
+    const char *resource = kind_resource(r->atoms, type.kind, type.api_version);
+    if (!must_slot(&kube->others, kube_other_key(kube, resource, kube_key(kube, namespace, name)))
+             ->number++)
+        must_slot(&kube->others, kube_other_key(kube, resource, atom_text(r->atoms, namespace)))
+            ->number++;
+}
+
+static void keep(const struct loader *loader, struct reader *r, const struct doc *doc,
+                 enum kind kind, bool deleted)
+{
+    struct store *store = &loader->kube->store;
+    struct object *object =
+        read_object(r, doc, kind, loader->options->namespace, loader->options->proposed);
+    if (loader->options->on_pod && kind == KIND_POD && !r->failed) {
+        loader->options->on_pod(loader->options->context, r, doc, (struct pod *)object, deleted);
+        return;
+    }
+    deleted &= !loader->options->on_pod;
+    const struct object *old = store_get(store, kind, object->key);
+    bool is_stale = old && object->version && old->version > object->version;
+    if (r->failed || is_stale || deleted) {
+        if (!r->failed && !is_stale)
+            store_remove(store, kind, object->key);
+        free(object);
+    } else if (object->proposed) {
+        must_push(&loader->kube->proposals, object);
+        if (loader->options->on_proposal)
+            loader->options->on_proposal(loader->options->context, object, doc);
+    } else {
+        store_put(store, object);
+    }
+}
+
+static void fail_as_no_object(struct reader *r, const struct doc *doc)
+{
+    if (doc->type >= DOC_LIST)
+        field_fail(r, doc, "this is not a Kubernetes object: it has no \"kind\"");
+    else if (text_begins(doc->text, "NAME"))
+        field_fail(r, doc, "\"%.30s...\" is kubectl's table; run it again with -o json", doc->text);
+    else
+        field_fail(r, doc,
+                   "\"%.60s\" is text, not a Kubernetes object; save kubectl's output with -o json",
+                   doc->text);
+}
+
+static void take(const struct loader *loader, struct reader *r, const struct doc *doc,
+                 const struct doc *list, bool deleted)
+{
+    struct type type = {field_view(r, doc, "kind"), field_view(r, doc, "apiVersion")};
+    const struct doc *watched = type.kind ? NULL : field_map(r, doc, "object");
+    if (watched) {
+        const char *event = field_view(r, doc, "type");
+        if (!text_is(event, "BOOKMARK"))
+            take(loader, r, watched, NULL, text_is(event, "DELETED"));
+        return;
+    }
+    if (!type.kind && doc->type == DOC_MAP)
+        type = item_type(r, list);
+    if (!loader->options->proposed && measured_take(r, doc, type.kind, NO_LOAD_KIND))
+        return;
+    enum kind kind = kind_find(type.kind, type.api_version);
+    /* Kubernetes 1.34 serves no alpha or beta version of the kinds that we read. */
+    bool is_retired = !kind_is_custom(kind) && type.api_version &&
+                      (strstr(type.api_version, "beta") || strstr(type.api_version, "alpha"));
+    if (loader->options->proposed ? is_retired : kind_is_ensemble(kind))
+        kind = KIND_OTHER;
+    if (kind != KIND_OTHER) {
+        keep(loader, r, doc, kind, deleted);
+    } else if (!type.kind) {
+        fail_as_no_object(r, doc);
+    } else if (text_ends(type.kind, "List") && doc_get(doc, "items")) {
+        EACH_ITEM (item, r, doc, "items")
+            take(loader, r, item, doc, false);
+    } else if (text_is(type.kind, "Status")) {
+        field_fail(r, doc, "this is an error from the API server: %.200s",
+                   value_text(r, doc_get(doc, "message")));
+    } else if (text_among(type.kind, "Table PartialObjectMetadata")) {
+        field_fail(r, doc, "a %s lacks what scheduling needs; ask for whole objects", type.kind);
+    } else if (loader->options->proposed) {
+        propose_other(loader, r, doc, type);
+    } else {
+        count_other(r, doc, type);
+    }
+}
+
+static struct reader reader_for(struct loader *loader, const char *file)
+{
+    loader->kube->documents++;
+    loader->kube->has_proposals |= loader->options->proposed;
+    return (struct reader){loader->kube, loader->kube->atoms, file, loader->err};
+}
+
+static stow_status on_object(void *loader, const char *file, const struct doc *doc,
+                             const struct doc *list)
+{
+    struct reader r = reader_for(loader, file);
+    take(loader, &r, doc, list, false);
+    return r.failed ? STOW_EINVAL : STOW_OK;
+}
+
+static stow_status on_list_end(void *context, const char *file, const struct doc *list)
+{
+    struct loader *loader = context;
+    struct reader r = reader_for(loader, file);
+    if (!loader->options->proposed)
+        snapshot_read_header(&r, list);
+    struct type type = item_type(&r, list);
+    enum kind kind = kind_find(type.kind, type.api_version);
+    if (kind == KIND_OTHER || loader->options->proposed)
+        return r.failed ? STOW_EINVAL : STOW_OK;
+    /* The pages of a list may come in any order, and only the last has no "continue". */
+    struct shelf *shelf = &loader->kube->store.shelves[kind];
+    shelf->was_listed = true;
+    if (field_view(&r, field_map(&r, list, "metadata"), "continue"))
+        shelf->has_page = true;
+    else
+        shelf->has_last_page = true;
+    return r.failed ? STOW_EINVAL : STOW_OK;
+}
+
+static struct doc_sink sink_for(struct loader *loader)
+{
+    return (struct doc_sink){
+        .object = on_object,
+        .list_end = on_list_end,
+        .progress = loader->options->progress,
+        .filter = loader->options->proposed || loader->options->on_pod ? NULL : &kube_fields,
+        .skips_any_depth = loader->options->is_from_server,
+        .detour = loader->options->detour,
+        .context = loader,
+        .err = loader->err,
+    };
+}
+
+stow_status kube_load_path(struct kube *kube, const char *path, const struct load_options *options,
+                           stow_error *err)
+{
+    struct loader loader = {kube, options, err};
+    struct doc_sink sink = sink_for(&loader);
+    size_t before = kube->documents + doc_detour_count(options->detour);
+    TRY(doc_read_path(path, &sink));
+    if (kube->documents + doc_detour_count(options->detour) == before)
+        return error_set(err, STOW_EINVAL, "%s: there are no objects in it",
+                         text_is(path, "-") ? "standard input" : path);
+    return STOW_OK;
+}
+
+stow_status kube_load_text(struct kube *kube, const char *name, const char *text, size_t length,
+                           const struct load_options *options, stow_error *err)
+{
+    struct loader loader = {kube, options, err};
+    struct doc_sink sink = sink_for(&loader);
+    return doc_read_text(name, text, length, &sink);
+}

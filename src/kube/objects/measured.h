@@ -1,0 +1,31 @@
+/* Nodes' measured load, as the metrics API, the custom metrics API and Prometheus give it. A value
+ * that is missing or is not a number is never stored, so it stays unknown. */
+#ifndef KUBE_OBJECTS_MEASURED_H
+#define KUBE_OBJECTS_MEASURED_H
+
+#include "kube/objects/field.h"
+#include "sched/plugins/rules.h"
+
+#define NO_LOAD_KIND LOAD_KINDS
+
+/* The newest sample of each of LOAD_CPU and LOAD_MEMORY. */
+struct load {
+    struct sample {
+        double value;  /* a percentage, or with `is_amount` thousandths of cores or of bytes */
+        int64_t taken; /* 0 if there is none */
+        bool is_amount;
+    } of[LOAD_KINDS];
+};
+
+/* Returns whether the object, whose "kind" is `type`, was a sample or a reply of Prometheus. For
+ * such a reply, `kind` says what was asked; with NO_LOAD_KIND its labels or its file's name must.
+ */
+bool measured_take(struct reader *r, const struct doc *doc, const char *type, size_t kind);
+
+/* NULL if the node has no sample. */
+const struct load *measured_find(const struct kube *kube, const char *node);
+int64_t measured_newest(const struct kube *kube);
+void measured_forget_before(struct kube *kube, int64_t time);
+void measured_free(struct kube *kube);
+
+#endif

@@ -1,0 +1,128 @@
+/* What scheduling reads of a PodSpec. These are atoms, so replicas share one. */
+#ifndef KUBE_OBJECTS_POD_SPEC_H
+#define KUBE_OBJECTS_POD_SPEC_H
+
+#include "kube/objects/quantity.h"
+#include "sched/plugins/clauses.h"
+
+#define TAINT_UNREACHABLE "node.kubernetes.io/unreachable"
+#define TAINT_UNSCHEDULABLE "node.kubernetes.io/unschedulable"
+
+enum container_role {
+    APP_CONTAINER,
+    INIT_CONTAINER,
+    SIDECAR,
+};
+
+struct container {
+    const char *name, *image;
+    quantities requests, limits;
+    int64_t role;
+    int64_t security; /* see pod_security.h */
+};
+
+struct host_port {
+    const char *protocol;
+    const char *address; /* NULL for all */
+    int64_t port;
+};
+
+/* `matchLabelKeys` and `mismatchLabelKeys`, until pod_spec_fold_label_keys() uses them up. */
+struct label_keys {
+    LIST(char) same;
+    LIST(char) different;
+};
+
+struct pod_term {
+    selector pods;
+    LIST(char) namespaces;
+    selector namespace_selector;
+    const char *topology;
+    const struct label_keys *label_keys;
+    int64_t has_namespace_selector;
+    int64_t kind; /* enum term_kind */
+    int64_t weight;
+};
+
+struct pod_spread {
+    selector pods;
+    const char *topology;
+    const struct label_keys *label_keys;
+    int64_t max_skew, min_domains;
+    int64_t is_hard, honors_affinity, honors_taints;
+};
+
+struct claim_spec {
+    const char *class_name; /* NULL if unset, which is not "" */
+    const char *attributes_class;
+    selector volumes;
+    int64_t bytes, access_modes, is_block;
+};
+
+struct claim_template {
+    const char *name;
+    const struct claim_spec *spec;
+    label_list labels;
+};
+
+/* One of: a claim; a claim made for the pod; an inline disk. */
+struct pod_volume {
+    const char *name;
+    const char *claim;
+    const struct claim_spec *ephemeral;
+    LIST(char) disks;            /* the disk's names; two uses clash if they share one */
+    const char *driver, *handle; /* for an inline disk that a CSI driver attaches */
+    int64_t shareable;           /* mounted read-only, of a type that allows sharing that way */
+};
+
+struct pod_spec {
+    LIST(struct container) containers; /* init containers first, in their order */
+    quantities requests, limits, overhead;
+    LIST(struct host_port) ports;
+    LIST(struct pod_volume) volumes;
+    selector node_selector;
+    matcher required_nodes;
+    LIST(struct preference) preferences;
+    LIST(struct toleration) tolerations;
+    LIST(struct pod_term) terms;
+    LIST(struct pod_spread) spreads;
+    LIST(char) gates;
+    const char *scheduler, *priority_class, *runtime_class, *service_account;
+    const char *add_on; /* one that governs it and that we do not model, or NULL */
+    label_list opt_ins; /* of the annotations of a pod that is yet to be made; see opt_in.h */
+    const char *demanded_node; /* `nodeName`, in a proposal */
+    const char *unmodelled;    /* why we cannot tell where it may go, or NULL */
+    int64_t priority, has_priority, never_preempts, host_network;
+    int64_t has_preemption_policy;
+    int64_t security;         /* see pod_security.h */
+    int64_t assumption;       /* that would accept what is unmodelled */
+    int64_t deadline_seconds; /* 0 if it has none */
+    int64_t has_local_data;   /* in an emptyDir */
+    int64_t has_host_path;
+    int64_t outstays;       /* it is never evicted from a node that cannot be reached */
+    int64_t may_fit_anyway; /* what is unmodelled could also turn a no into a yes */
+    int64_t fills_node;     /* its size is not known, so it leaves no room for another pod */
+};
+
+const struct container *container_make(struct atoms *atoms, const struct container *draft);
+const struct pod_volume *pod_volume_make(struct atoms *atoms, const struct pod_volume *draft);
+const struct pod_spec *pod_spec_make(struct atoms *atoms, const struct pod_spec *draft);
+
+/* As the API server does when a pod is created: adds the pod's own values to its selectors. */
+const struct pod_spec *pod_spec_fold_label_keys(struct atoms *atoms, const struct pod_spec *spec,
+                                                label_list labels);
+
+/* NULL if there is none of that name. */
+const struct container *containers_find(LIST(struct container) containers, const char *name);
+
+/* Both `nodeSelector` and the required node affinity. */
+matcher pod_spec_nodes(struct atoms *atoms, const struct pod_spec *spec);
+
+/* The most that the containers need at one time. `defaults` fills in what each one leaves out. */
+quantities containers_total(struct atoms *atoms, LIST(struct container) containers, bool of_limits,
+                            quantities defaults);
+/* The same for the pod: with pod-level resources and overhead. */
+quantities pod_spec_total(struct atoms *atoms, const struct pod_spec *spec, bool of_limits,
+                          quantities defaults);
+
+#endif

@@ -1,0 +1,60 @@
+/* PodGroups, of Volcano and of scheduler-plugins, and Volcano's Queues. */
+#include "kube/objects/read.h"
+
+const char *read_network_topology(struct reader *r, const struct doc *spec)
+{
+    const struct doc *topology = field_map(r, spec, "networkTopology");
+    return topology && topology->first && field_choice(r, topology, "mode", "soft hard", 1)
+               ? atom_text(r->atoms, "has a hard network topology, which stowplan does not model")
+               : NULL;
+}
+
+static const struct doc *status_of(struct reader *r, const struct doc *doc, const void *object)
+{
+    return ((const struct object *)object)->proposed ? NULL : field_map(r, doc, "status");
+}
+
+void read_pod_group(struct reader *r, const struct doc *doc, void *into)
+{
+    struct pod_group *group = into;
+    const struct doc *spec = field_map(r, doc, "spec"), *status = status_of(r, doc, into);
+    if (group->object.proposed)
+        field_allow_only(r, spec,
+                         "minMember minTaskMember minResources queue priorityClassName "
+                         "networkTopology subGroupPolicy scheduleTimeoutSeconds");
+    group->min_members = field_count(r, spec, "minMember", 1);
+    group->min_resources = field_quantities(r, spec, "minResources");
+    group->queue = field_text(r, spec, "queue");
+    group->priority_class = field_text(r, spec, "priorityClassName");
+    size_t begin = list_begin(r->atoms);
+    EACH_ENTRY (entry, r, spec, "minTaskMember")
+        list_add(r->atoms, ATOM(r->atoms, 1, struct role_minimum, entry_key(r, entry),
+                                value_integer(r, entry, 0, 0, INT32_MAX)));
+    group->roles = list_end(r->atoms, begin);
+    group->unmodelled = field_first(r, spec, "subGroupPolicy", DOC_LIST)
+                            ? atom_text(r->atoms, "has subgroups, which stowplan does not model")
+                            : read_network_topology(r, spec);
+    group->phase = field_text(r, status, "phase");
+    group->running = field_count(r, status, "running", 0);
+    group->succeeded = field_count(r, status, "succeeded", 0);
+    group->failed = field_count(r, status, "failed", 0);
+}
+
+void read_queue(struct reader *r, const struct doc *doc, void *into)
+{
+    struct kube_queue *queue = into;
+    const struct doc *spec = field_map(r, doc, "spec");
+    if (queue->object.proposed)
+        field_allow_only(r, spec,
+                         "weight capability deserved guarantee reclaimable priority parent "
+                         "affinity type extendClusters dequeueStrategy");
+    queue->weight = value_integer(r, doc_get(spec, "weight"), 1, 0, MAX_QUEUE_WEIGHT);
+    queue->priority = field_count(r, spec, "priority", 0);
+    queue->parent = field_text(r, spec, "parent");
+    queue->capability = field_quantities(r, spec, "capability");
+    queue->deserved = field_quantities(r, spec, "deserved");
+    queue->guarantee = field_quantities(r, field_map(r, spec, "guarantee"), "resource");
+    queue->is_reclaimable =
+        !field_of_type(r, spec, "reclaimable", DOC_BOOL) || field_bool(r, spec, "reclaimable");
+    queue->state = field_text(r, status_of(r, doc, into), "state");
+}

@@ -1,0 +1,116 @@
+/* Volcano's Job and the LeaderWorkerSet, as proposals. */
+#include "kube/objects/read.h"
+
+static const struct doc *required_map(struct reader *r, const struct doc *parent, const char *key)
+{
+    return value_of_type(r, field_required(r, parent, key), DOC_MAP);
+}
+
+/* `whole` has what the workload gives to each of its pods. */
+static struct ensemble_part read_part(struct reader *r, const struct doc *doc,
+                                      const struct doc *template, const struct ensemble *of,
+                                      const struct pod_spec *whole)
+{
+    const struct doc *metadata = field_map(r, template, "metadata");
+    r->is_strict = true;
+    struct pod_spec spec = read_pod_spec(r, template, NULL);
+    read_new_pod(r, doc, template, &spec);
+    spec.scheduler = spec.scheduler ? spec.scheduler : whole->scheduler;
+    spec.priority_class = spec.priority_class ? spec.priority_class : whole->priority_class;
+    spec.unmodelled = spec.unmodelled ? spec.unmodelled : whole->unmodelled;
+    return (struct ensemble_part){NULL, pod_spec_make(r->atoms, &spec),
+                                  read_pod_labels(r, metadata, &of->object),
+                                  read_annotations(r, metadata)};
+}
+
+static void add_part(struct reader *r, struct ensemble_part part)
+{
+    list_add(r->atoms, atom_record(r->atoms, &part, sizeof part, 4));
+}
+
+static const char *not_modelled(struct reader *r, const char *what)
+{
+    return atom_format(r->atoms, "has %s, which stowplan does not model", what);
+}
+
+static const char *find_unmodelled_in_job(struct reader *r, const struct doc *spec)
+{
+    if (field_first(r, spec, "volumes", DOC_LIST))
+        return not_modelled(r, "volumes of its own");
+    EACH_ITEM (task, r, spec, "tasks")
+        if (field_map(r, task, "partitionPolicy"))
+            return not_modelled(r, "partitions");
+    return read_network_topology(r, spec);
+}
+
+void read_volcano_job(struct reader *r, const struct doc *doc, void *into)
+{
+    struct ensemble *job = into;
+    const struct doc *spec = required_map(r, doc, "spec");
+    field_allow_only(
+        r, spec,
+        "schedulerName minAvailable volumes tasks policies plugins runningEstimate queue "
+        "maxRetry ttlSecondsAfterFinished priorityClassName minSuccess networkTopology");
+    const char *scheduler = field_text(r, spec, "schedulerName");
+    job->queue = field_text(r, spec, "queue");
+    job->priority_class = field_text(r, spec, "priorityClassName");
+    job->copies = 1;
+    struct pod_spec whole = {.scheduler = scheduler ? scheduler : atom_text(r->atoms, "volcano"),
+                             .priority_class = job->priority_class,
+                             .unmodelled = find_unmodelled_in_job(r, spec)};
+    int64_t all = 0, least = 0;
+    size_t begin = list_begin(r->atoms), number = 0;
+    LIST(char) names = NULL;
+    field_required(r, spec, "tasks");
+    EACH_ITEM (task, r, spec, "tasks") {
+        field_allow_only(r, task,
+                         "name replicas minAvailable template policies topologyPolicy maxRetry "
+                         "dependsOn partitionPolicy");
+        struct ensemble_part part =
+            read_part(r, doc, required_map(r, task, "template"), job, &whole);
+        if (!(part.name = field_text(r, task, "name")))
+            part.name = atom_format(r->atoms, "default%zu", number);
+        if (list_has(names, part.name))
+            field_fail(r, task, "two tasks are named \"%.80s\"", part.name);
+        names = list_join(r->atoms, names, list_of_one(r->atoms, part.name));
+        all += part.replicas = field_count(r, task, "replicas", 0);
+        least += part.min_members =
+            value_integer(r, doc_get(task, "minAvailable"), part.replicas, 0, part.replicas);
+        add_part(r, part);
+        number++;
+    }
+    job->parts = list_end(r->atoms, begin);
+    job->min_members = value_integer(r, doc_get(spec, "minAvailable"), 0, 0, all);
+    job->min_members = job->min_members ? job->min_members : least;
+}
+
+void read_leader_worker_set(struct reader *r, const struct doc *doc, void *into)
+{
+    struct ensemble *set = into;
+    const struct doc *spec = required_map(r, doc, "spec");
+    const struct doc *group = required_map(r, spec, "leaderWorkerTemplate");
+    const struct doc *workers = required_map(r, group, "workerTemplate");
+    const struct doc *leader = field_map(r, group, "leaderTemplate");
+    field_allow_only(r, spec,
+                     "replicas leaderWorkerTemplate rolloutStrategy startupPolicy networkConfig");
+    field_allow_only(r, group,
+                     "leaderTemplate workerTemplate size restartPolicy subGroupPolicy "
+                     "volumeClaimTemplates persistentVolumeClaimRetentionPolicy");
+    struct pod_spec whole = {0};
+    EACH_ENTRY (entry, r, field_map(r, doc, "metadata"), "annotations")
+        if (text_begins(entry->key, "leaderworkerset.sigs.k8s.io/") &&
+            text_ends(entry->key, "exclusive-topology"))
+            whole.unmodelled = not_modelled(r, "an exclusive topology");
+    if (field_first(r, group, "volumeClaimTemplates", DOC_LIST))
+        whole.unmodelled = not_modelled(r, "claim templates");
+    set->copies = field_count(r, spec, "replicas", 1);
+    set->min_members = value_integer(r, doc_get(group, "size"), 1, 1, INT32_MAX);
+    struct ensemble_part parts[] = {read_part(r, doc, leader ? leader : workers, set, &whole),
+                                    read_part(r, doc, workers, set, &whole)};
+    parts[0].replicas = 1;
+    parts[1].replicas = set->min_members - 1;
+    size_t begin = list_begin(r->atoms);
+    add_part(r, parts[0]);
+    add_part(r, parts[1]);
+    set->parts = list_end(r->atoms, begin);
+}

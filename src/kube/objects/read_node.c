@@ -1,0 +1,72 @@
+/* Nodes. Their name, taints and cordon become labels under private keys, for the rules. */
+#include "kube/objects/read.h"
+
+static LIST(struct taint) read_taints(struct reader *r, const struct doc *spec)
+{
+    size_t begin = list_begin(r->atoms);
+    EACH_ITEM (item, r, spec, "taints") {
+        bool soft =
+            field_choice(r, item, "effect", "NoSchedule NoExecute PreferNoSchedule", 0) == 2;
+        list_add(r->atoms, ATOM(r->atoms, 3, struct taint, field_required_text(r, item, "key"),
+                                value_text(r, doc_get(item, "value")),
+                                field_required_text(r, item, "effect"), soft));
+    }
+    return list_end(r->atoms, begin);
+}
+
+static LIST(struct file) read_images(struct reader *r, const struct doc *status)
+{
+    size_t begin = list_begin(r->atoms);
+    EACH_ITEM (item, r, status, "images") {
+        int64_t bytes = value_integer(r, doc_get(item, "sizeBytes"), 0, 0, INT64_MAX);
+        for (const struct doc *name = field_first(r, item, "names", DOC_LIST); name;
+             name = name->next)
+            list_add(r->atoms, ATOM(r->atoms, 1, struct file, value_text(r, name), bytes));
+    }
+    return list_end(r->atoms, begin);
+}
+
+/* Once a node is marked out of service, its pods are deleted without their kubelet. */
+static bool is_dead(struct reader *r, const struct doc *status, LIST(struct taint) taints)
+{
+    bool is_silent = false;
+    EACH_ITEM (condition, r, status, "conditions")
+        is_silent |= text_is(field_view(r, condition, "type"), "Ready") &&
+                     text_is(field_view(r, condition, "status"), "Unknown");
+    EACH (i, taints) {
+        if (text_is(taints[i]->key, "node.kubernetes.io/out-of-service"))
+            return false;
+        is_silent |= text_is(taints[i]->key, TAINT_UNREACHABLE);
+    }
+    return is_silent;
+}
+
+void read_node(struct reader *r, const struct doc *doc, void *into)
+{
+    struct kube_node *node = into;
+    struct atoms *atoms = r->atoms;
+    const struct doc *spec = field_map(r, doc, "spec"), *status = field_map(r, doc, "status");
+    LIST(struct taint) taints = read_taints(r, spec);
+    size_t begin = list_begin(atoms);
+    add_labels(r, field_map(r, doc, "metadata"));
+    list_add(atoms, label_make(atoms, kube_of(r)->names.name, node->object.key));
+    if (taints)
+        list_add(atoms, label_make(atoms, kube_of(r)->names.taints, taints));
+    if (field_bool(r, spec, "unschedulable"))
+        list_add(atoms, kube_cordon(kube_of(r)));
+    node->labels = list_end(atoms, begin);
+    node->allocatable = field_quantities(
+        r, status, field_map(r, status, "allocatable") ? "allocatable" : "capacity");
+    quantities capacity = quantities_merge(atoms, field_quantities(r, status, "capacity"),
+                                           node->allocatable, KEEP_FIRST);
+    EACH (i, capacity)
+        if (capacity[i]->name == kube_of(r)->names.cpu ||
+            capacity[i]->name == kube_of(r)->names.memory)
+            list_add(atoms, capacity[i]);
+    node->machine = list_end(atoms, begin);
+    node->images = read_images(r, status);
+    const char *version = field_view(r, field_map(r, status, "nodeInfo"), "kubeletVersion");
+    const char *dot = version ? strchr(version, '.') : NULL;
+    node->minor_version = dot ? (int32_t)strtol(dot + 1, NULL, 10) : 0;
+    node->is_dead = is_dead(r, status, taints);
+}

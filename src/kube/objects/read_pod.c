@@ -1,0 +1,320 @@
+/* Pods and pod templates, with the API server's defaults. Those leave a dumped pod as it is, so
+ * one reader serves dumps and manifests. */
+#include "kube/objects/read.h"
+
+static const struct doc *find_item(struct reader *r, const struct doc *parent, const char *list,
+                                   const char *key, const char *wanted)
+{
+    EACH_ITEM (item, r, parent, list)
+        if (text_is(field_view(r, item, key), wanted))
+            return item;
+    return NULL;
+}
+
+/* While a resize is under way a container holds the greater of its old and new sizes. */
+static quantities with_resize(struct reader *r, const struct container *container,
+                              const struct doc *status)
+{
+    const char *list =
+        container->role == APP_CONTAINER ? "containerStatuses" : "initContainerStatuses";
+    const struct doc *own = find_item(r, status, list, "name", container->name);
+    const struct doc *actual = field_map(r, own, "resources");
+    if (!actual || container->role == INIT_CONTAINER)
+        return container->requests;
+    quantities held =
+        quantities_merge(r->atoms, field_quantities(r, actual, "requests"),
+                         field_quantities(r, own, "allocatedResources"), KEEP_GREATER);
+    if (held == container->requests)
+        return held;
+    const struct doc *pending = find_item(r, status, "conditions", "type", "PodResizePending");
+    if (text_is(field_view(r, pending, "reason"), "Infeasible"))
+        return held;
+    return quantities_merge(r->atoms, container->requests, held, KEEP_GREATER);
+}
+
+static void add_container(struct reader *r, const struct doc *doc, bool is_init,
+                          const struct doc *status)
+{
+    const struct doc *resources = field_map(r, doc, "resources");
+    field_expect_only(r, doc, container_fields);
+    field_expect_only(r, resources, "requests limits claims");
+    struct container container = {
+        .name = value_text(r, doc_get(doc, "name")),
+        .image = value_text(r, doc_get(doc, "image")),
+        .limits = field_quantities(r, resources, "limits"),
+        .role = APP_CONTAINER,
+        .security = read_container_security(r, doc),
+    };
+    if (is_init)
+        container.role =
+            text_is(field_view(r, doc, "restartPolicy"), "Always") ? SIDECAR : INIT_CONTAINER;
+    container.requests = quantities_merge(r->atoms, field_quantities(r, resources, "requests"),
+                                          container.limits, KEEP_FIRST);
+    if (status)
+        container.requests = with_resize(r, &container, status);
+    list_add(r->atoms, container_make(r->atoms, &container));
+}
+
+static void add_ports(struct reader *r, const struct doc *container, bool host_network)
+{
+    EACH_ITEM (item, r, container, "ports") {
+        field_expect_only(r, item, "name containerPort hostPort hostIP protocol");
+        int64_t port = value_integer(r, doc_get(item, "hostPort"), 0, 0, 65535);
+        if (!port && host_network)
+            port = value_integer(r, doc_get(item, "containerPort"), 0, 0, 65535);
+        if (!port)
+            continue;
+        const char *protocol = field_text(r, item, "protocol");
+        const char *address = field_text(r, item, "hostIP");
+        list_add(r->atoms, ATOM(r->atoms, 2, struct host_port,
+                                protocol ? protocol : atom_text(r->atoms, "TCP"),
+                                text_is(address, "0.0.0.0") ? NULL : address, port));
+    }
+}
+
+static void read_containers(struct reader *r, const struct doc *doc, const struct doc *status,
+                            struct pod_spec *spec)
+{
+    size_t begin = list_begin(r->atoms);
+    EACH_ITEM (item, r, doc, "initContainers")
+        add_container(r, item, true, status);
+    EACH_ITEM (item, r, doc, "containers")
+        add_container(r, item, false, status);
+    spec->containers = list_end(r->atoms, begin);
+    if (doc && !field_first(r, doc, "containers", DOC_LIST))
+        field_fail(r, doc, "the pod's spec has no containers");
+
+    EACH_ITEM (item, r, doc, "initContainers")
+        if (text_is(field_view(r, item, "restartPolicy"), "Always"))
+            add_ports(r, item, spec->host_network);
+    EACH_ITEM (item, r, doc, "containers")
+        add_ports(r, item, spec->host_network);
+    spec->ports = list_end(r->atoms, begin);
+}
+
+static bool is_pod_level(const char *resource, bool with_huge_pages)
+{
+    return text_among(resource, "cpu memory") ||
+           (with_huge_pages && text_begins(resource, "hugepages-"));
+}
+
+static quantities only_pod_level(struct reader *r, quantities list, bool with_huge_pages)
+{
+    size_t begin = list_begin(r->atoms);
+    EACH (i, list)
+        if (is_pod_level(list[i]->name, with_huge_pages))
+            list_add(r->atoms, list[i]);
+    return list_end(r->atoms, begin);
+}
+
+static void read_pod_level_resources(struct reader *r, const struct doc *resources,
+                                     struct pod_spec *spec)
+{
+    field_expect_only(r, resources, "requests limits claims");
+    for (const struct doc *side = resources ? resources->first : NULL; side; side = side->next)
+        if (text_among(side->key, "requests limits"))
+            EACH_ENTRY (entry, r, resources, side->key)
+                if (!is_pod_level(entry->key, true))
+                    field_note_unknown(r, entry, "");
+    spec->requests = only_pod_level(r, field_quantities(r, resources, "requests"), true);
+    spec->limits = only_pod_level(r, field_quantities(r, resources, "limits"), true);
+    if (!spec->limits)
+        return;
+    quantities total = containers_total(r->atoms, spec->containers, false, NULL);
+    quantities defaults =
+        quantities_merge(r->atoms, only_pod_level(r, total, false), spec->limits, KEEP_FIRST);
+    spec->requests = quantities_merge(r->atoms, spec->requests, defaults, KEEP_FIRST);
+}
+
+static const char *find_unmodelled(struct reader *r, const struct doc *doc)
+{
+    if (field_first(r, doc, "resourceClaims", DOC_LIST))
+        return atom_text(r->atoms, "claims devices through dynamic resource allocation, which "
+                                   "stowplan does not model");
+    return r->unknown_field;
+}
+
+/* These count a part of a card, by rules that the scheduler's sums do not show. */
+static const char *find_gpu_sharing(struct reader *r, const struct doc *holder,
+                                    const struct pod_spec *spec)
+{
+    const struct doc *annotations = field_map(r, field_map(r, holder, "metadata"), "annotations");
+    const char *by = doc_get(annotations, "gpu-fraction") ? "gpu-fraction"
+                     : doc_get(annotations, "gpu-memory") ? "gpu-memory"
+                                                          : NULL;
+    EACH (c, spec->containers) {
+        quantities limits = spec->containers[c]->limits;
+        EACH (i, limits)
+            if (text_begins(limits[i]->name, "volcano.sh/vgpu-") ||
+                text_begins(limits[i]->name, "nvidia.com/gpumem") ||
+                text_among(limits[i]->name,
+                           "nvidia.com/gpucores volcano.sh/gpu-memory aliyun.com/gpu-mem"))
+                by = limits[i]->name;
+    }
+    return by ? atom_format(r->atoms, "shares a GPU by %s", by) : NULL;
+}
+
+/* The taint manager heeds the first toleration that matches. */
+static bool outstays(struct reader *r, const struct doc *doc)
+{
+    EACH_ITEM (item, r, doc, "tolerations") {
+        const char *key = field_view(r, item, "key"), *effect = field_view(r, item, "effect");
+        if ((!key || text_is(key, TAINT_UNREACHABLE)) && (!effect || text_is(effect, "NoExecute")))
+            return !field_of_type(r, item, "tolerationSeconds", DOC_NUMBER);
+    }
+    return false;
+}
+
+struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const struct doc *status)
+{
+    const struct doc *doc = value_of_type(r, field_required(r, holder, "spec"), DOC_MAP);
+    const struct doc *affinity = field_map(r, doc, "affinity");
+    const struct doc *node_affinity = field_map(r, affinity, "nodeAffinity");
+    const struct doc *priority = field_of_type(r, doc, "priority", DOC_NUMBER);
+    field_expect_only(r, doc, pod_spec_fields);
+    field_expect_only(r, affinity, "nodeAffinity podAffinity podAntiAffinity");
+    field_expect_only(r, node_affinity, REQUIRED_AFFINITY " " PREFERRED_AFFINITY);
+    struct pod_spec spec = {
+        .overhead = field_quantities(r, doc, "overhead"),
+        .volumes = read_pod_volumes(r, doc),
+        .node_selector = read_label_map(r, doc, "nodeSelector"),
+        .required_nodes = read_node_selector(r, node_affinity, REQUIRED_AFFINITY),
+        .preferences = read_preferences(r, node_affinity),
+        .tolerations = read_tolerations(r, doc),
+        .terms = read_pod_terms(r, affinity),
+        .spreads = read_spreads(r, doc, "topologySpreadConstraints"),
+        .scheduler = field_text(r, doc, "schedulerName"),
+        .priority_class = field_text(r, doc, "priorityClassName"),
+        .runtime_class = field_text(r, doc, "runtimeClassName"),
+        .service_account = field_text(
+            r, doc,
+            field_view(r, doc, "serviceAccountName") ? "serviceAccountName" : "serviceAccount"),
+        .demanded_node = field_text(r, doc, "nodeName"),
+        .has_preemption_policy = field_view(r, doc, "preemptionPolicy") != NULL,
+        .security = read_pod_security(r, holder),
+        .priority = value_integer(r, priority, 0, INT32_MIN, INT32_MAX),
+        .has_priority = priority != NULL,
+        .never_preempts = field_choice(r, doc, "preemptionPolicy", "PreemptLowerPriority Never", 0),
+        .host_network = field_bool(r, doc, "hostNetwork"),
+        .deadline_seconds =
+            value_integer(r, doc_get(doc, "activeDeadlineSeconds"), 0, 1, UINT32_MAX),
+        .outstays = outstays(r, doc),
+    };
+    EACH_ITEM (volume, r, doc, "volumes") {
+        spec.has_local_data |= doc_get(volume, "emptyDir") != NULL;
+        spec.has_host_path |= doc_get(volume, "hostPath") != NULL;
+    }
+    read_containers(r, doc, status, &spec);
+    read_pod_level_resources(r, field_map(r, doc, "resources"), &spec);
+    size_t begin = list_begin(r->atoms);
+    EACH_ITEM (gate, r, doc, "schedulingGates")
+        list_add(r->atoms, field_required_text(r, gate, "name"));
+    spec.gates = list_end(r->atoms, begin);
+    spec.unmodelled = find_unmodelled(r, doc);
+    spec.add_on = find_gpu_sharing(r, holder, &spec);
+    return spec;
+}
+
+static const char *find_queueing(struct reader *r, const struct doc *holder)
+{
+    EACH_ENTRY (label, r, field_map(r, holder, "metadata"), "labels") {
+        if (text_is(label->key, "kueue.x-k8s.io/queue-name"))
+            return atom_format(r->atoms, "waits in Kueue's queue %s", value_text(r, label));
+        if (text_among(label->key, "kai.scheduler/queue runai/queue"))
+            return atom_format(r->atoms, "waits in KAI's queue %s", value_text(r, label));
+    }
+    return NULL;
+}
+
+void read_new_pod(struct reader *r, const struct doc *maker, const struct doc *holder,
+                  struct pod_spec *spec)
+{
+    const char *queueing = find_queueing(r, maker);
+    queueing = queueing ? queueing : find_queueing(r, holder);
+    spec->add_on = queueing ? queueing : spec->add_on;
+    spec->opt_ins = read_opt_ins(r, field_map(r, holder, "metadata"));
+    const struct doc *doc = field_map(r, holder, "spec");
+    const char *os = field_view(r, field_map(r, doc, "os"), "name");
+    if (os && !text_is(os, "linux") && !spec->unmodelled &&
+        !text_is(field_view(r, field_map(r, doc, "nodeSelector"), "kubernetes.io/os"), os))
+        spec->unmodelled = atom_format(r->atoms,
+                                       "is for %.40s, which only the kubelet checks; add the "
+                                       "nodeSelector kubernetes.io/os",
+                                       os);
+}
+
+static void read_scheduling_status(struct reader *r, const struct doc *status, struct pod *pod)
+{
+    const struct doc *scheduled = find_item(r, status, "conditions", "type", "PodScheduled");
+    if (text_is(field_view(r, scheduled, "status"), "False"))
+        pod->unscheduled =
+            ATOM(r->atoms, 2, struct pod_condition, field_text(r, scheduled, "reason"),
+                 field_text(r, scheduled, "message"));
+}
+
+static bool has_failing_container(struct reader *r, const struct doc *status, const char *list)
+{
+    EACH_ITEM (item, r, status, list) {
+        const char *reason =
+            field_view(r, field_map(r, field_map(r, item, "state"), "waiting"), "reason");
+        if (reason && !text_among(reason, "ContainerCreating PodInitializing"))
+            return true;
+    }
+    return false;
+}
+
+static void read_pod_metadata(struct reader *r, const struct doc *metadata, struct pod *pod)
+{
+    const struct doc *annotations = field_map(r, metadata, "annotations");
+    LIST(char) finalizers = field_texts(r, metadata, "finalizers");
+    EACH (i, finalizers)
+        if (!pod->finalizer &&
+            !text_among(finalizers[i],
+                        "batch.kubernetes.io/job-tracking foregroundDeletion orphan"))
+            pod->finalizer = finalizers[i];
+    pod->generation = value_integer(r, doc_get(metadata, "generation"), 0, 0, INT64_MAX);
+    pod->deleted_at = field_time(r, metadata, "deletionTimestamp", 0);
+    pod->was_defaulted = doc_get(annotations, "kubernetes.io/limit-ranger");
+    pod->is_mirror =
+        pod->object.owner_kind == KIND_NODE || doc_get(annotations, "kubernetes.io/config.mirror");
+}
+
+void read_pod(struct reader *r, const struct doc *doc, void *into)
+{
+    struct pod *pod = into;
+    const struct doc *metadata = field_map(r, doc, "metadata");
+    const struct doc *status = pod->object.proposed ? NULL : field_map(r, doc, "status");
+    if (!pod->object.proposed)
+        pod->node = field_text(r, field_map(r, doc, "spec"), "nodeName");
+    r->is_strict = !pod->node;
+
+    struct pod_spec spec = read_pod_spec(r, doc, pod->node ? status : NULL);
+    if (pod->object.proposed)
+        read_new_pod(r, doc, doc, &spec);
+    if (pod->node)
+        spec.demanded_node = NULL;
+    if (pod->node && pod->object.owner_kind == KIND_DAEMON_SET &&
+        !spec.required_nodes) /* a dump cut down */
+        spec.required_nodes =
+            matcher_of(r->atoms, require_value(r->atoms, kube_of(r)->names.name, pod->node));
+    pod->labels = read_pod_labels(r, metadata, &pod->object);
+    pod->spec = pod_spec_fold_label_keys(r->atoms, pod_spec_make(r->atoms, &spec), pod->labels);
+    pod->task = NO_TASK;
+    pod->nominated_node = field_text(r, status, "nominatedNodeName");
+    pod->started = field_time(r, status, "startTime", INT64_MAX);
+    const char *phase = field_view(r, status, "phase");
+    pod->is_running = text_is(phase, "Running");
+    pod->is_starting = text_is(phase, "Pending");
+    pod->has_failed = text_is(phase, "Failed");
+    pod->finished = pod->has_failed || text_is(phase, "Succeeded");
+    const struct doc *ready = find_item(r, status, "conditions", "type", "Ready");
+    pod->unready = text_is(field_view(r, ready, "status"), "False");
+    pod->is_failing = pod->unready && (has_failing_container(r, status, "containerStatuses") ||
+                                       has_failing_container(r, status, "initContainerStatuses"));
+    if (!pod->node)
+        read_scheduling_status(r, status, pod);
+    else
+        pod->bound_at = field_time(r, find_item(r, status, "conditions", "type", "PodScheduled"),
+                                   "lastTransitionTime", 0);
+    read_pod_metadata(r, metadata, pod);
+}

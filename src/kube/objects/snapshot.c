@@ -1,0 +1,150 @@
+#include "kube/objects/snapshot.h"
+
+#include "kube/objects/fields.h"
+#include "kube/objects/kinds.h"
+#include "kube/objects/opt_in.h"
+#include "kube/objects/read.h"
+
+#include <inttypes.h>
+
+static void write_kinds(FILE *file, const char *key, const enum listing listings[KIND_COUNT],
+                        enum listing wanted)
+{
+    const char *comma = "";
+    (void)fprintf(file, ",\"%s\":[", key);
+    EACH_DUMPED_KIND (kind) {
+        if (listings[kind] != wanted)
+            continue;
+        (void)fprintf(file, "%s\"%s\"", comma, kind_label(kind));
+        comma = ",";
+    }
+    (void)fputc(']', file);
+}
+
+void snapshot_write(FILE *file, const enum listing listings[KIND_COUNT], int64_t taken,
+                    const struct text *items)
+{
+    (void)fprintf(
+        file,
+        "{\"apiVersion\":\"v1\",\"kind\":\"List\",\"stowplan\":{\"snapshot\":%d,\"taken\":%" PRId64,
+        SNAPSHOT_FORMAT, taken);
+    write_kinds(file, "kinds", listings, LISTED);
+    write_kinds(file, "refused", listings, REFUSED);
+    (void)fputs("},\"items\":[\n", file);
+    (void)fwrite(text_view(items), 1, items->count, file);
+    (void)fputs("\n]}\n", file);
+}
+
+void snapshot_read_header(struct reader *r, const struct doc *list)
+{
+    struct kube *kube = kube_of(r);
+    const struct doc *header = field_map(r, list, "stowplan");
+    int64_t format = field_count(r, header, "snapshot", SNAPSHOT_FORMAT);
+    if (format > SNAPSHOT_FORMAT)
+        field_fail(r, header, "this snapshot has format %d, which needs a newer stowplan",
+                   (int)format);
+    kube->is_first_format |= format == 1;
+    kube->taken_at =
+        value_integer(r, doc_get(header, "taken"), kube->taken_at, 0, INT64_C(1) << 40);
+    LIST(char) listed = field_texts(r, header, "kinds");
+    LIST(char) refused = field_texts(r, header, "refused");
+    for (enum kind kind = KIND_POD; header && kind < KIND_COUNT; kind++) {
+        const char *label = atom_text(r->atoms, kind_label(kind));
+        kube->store.shelves[kind].was_listed |= list_has(listed, label);
+        kube->store.shelves[kind].was_refused |= list_has(refused, label);
+    }
+}
+
+static struct doc **append(struct doc *parent, struct doc **tail, struct doc *child)
+{
+    parent->length++;
+    *tail = child;
+    return &child->next;
+}
+
+static struct doc *make(struct arena *arena, const char *key, enum doc_type type, const char *text)
+{
+    struct doc *doc = must(arena_array(arena, 1, sizeof *doc));
+    *doc = (struct doc){.key = key, .key_length = key ? (uint32_t)strlen(key) : 0, .type = type};
+    doc->text = text;
+    doc->length = text ? (uint32_t)strlen(text) : 0;
+    return doc;
+}
+
+/* The child of a map under `key`, which is put first if there is none. */
+static struct doc *ensure(struct arena *arena, struct doc *map, const char *key, enum doc_type type,
+                          const char *text)
+{
+    struct doc *child = (struct doc *)doc_get(map, key), *fresh = make(arena, key, type, text);
+    if (child && (type != DOC_MAP || child->type != DOC_MAP)) {
+        fresh->next = child->next;
+        *child = *fresh;
+    } else if (!child) {
+        fresh->next = map->first;
+        map->first = child = fresh;
+        map->length++;
+    }
+    return child;
+}
+
+static struct doc *trim(struct arena *arena, const struct doc *doc, const struct doc_filter *filter,
+                        bool is_pod);
+
+/* A class's parameters may name secrets. */
+static struct doc *as_fingerprint(struct arena *arena, const struct doc *map)
+{
+    struct doc *kept = make(arena, map->key, DOC_MAP, NULL);
+    ensure(arena, kept, SAVED_FINGERPRINT, DOC_TEXT,
+           arena_format(arena, "%" PRIx64, template_fingerprint(map)));
+    return kept;
+}
+
+/* The fingerprint stands for all that is cut, and of the annotations only switches stay. */
+static struct doc *trim_template(struct arena *arena, const struct doc *template)
+{
+    struct doc *kept = trim(arena, template, &kube_pod_fields, true);
+    struct doc *annotations =
+        ensure(arena, ensure(arena, kept, "metadata", DOC_MAP, NULL), "annotations", DOC_MAP, NULL);
+    const struct doc *all = doc_get(doc_get(template, "metadata"), "annotations");
+    for (const struct doc *at = all && all->type == DOC_MAP ? all->first : NULL; at; at = at->next)
+        if (at->type == DOC_TEXT &&
+            (opt_in_may_be(at->key, at->text) || text_begins(at->key, APPARMOR_PREFIX)))
+            ensure(arena, annotations, at->key, DOC_TEXT, at->text);
+    ensure(arena, annotations, SAVED_FINGERPRINT, DOC_TEXT,
+           arena_format(arena, "%" PRIx64, template_fingerprint(template)));
+    return kept;
+}
+
+/* In a pod, a field that Kubernetes 1.34 lacks makes the answer "cannot tell", so its name stays.
+ */
+static struct doc *trim(struct arena *arena, const struct doc *doc, const struct doc_filter *filter,
+                        bool is_pod)
+{
+    if (!filter->children || doc->type < DOC_LIST)
+        return doc_copy(arena, doc);
+    struct doc *kept = make(arena, doc->key, doc->type, NULL), **tail = &kept->first;
+    for (const struct doc *child = doc->first; child; child = child->next) {
+        const struct doc_filter *field = child->key ? filter->children : filter;
+        while (child->key && field->key && !text_is(child->key, field->key))
+            field++;
+        if (field->key && child->type == DOC_MAP && text_is(child->key, "template"))
+            tail = append(kept, tail, trim_template(arena, child));
+        else if (field->key && child->type == DOC_MAP && text_is(child->key, "parameters"))
+            tail = append(kept, tail, as_fingerprint(arena, child));
+        else if (field->key && !field->drop)
+            tail = append(kept, tail, trim(arena, child, field, is_pod));
+        else if (!field->key && filter->unlisted == KEEPS_KEY && is_pod)
+            tail = append(kept, tail, make(arena, child->key, DOC_NULL, "null"));
+    }
+    return kept;
+}
+
+const struct doc *snapshot_trim(struct arena *arena, enum kind kind, const struct doc *object)
+{
+    struct doc *kept = trim(arena, object, &kube_fields, kind == KIND_POD);
+    if (kept->type == DOC_MAP) {
+        ensure(arena, kept, "kind", DOC_TEXT, kind_info(kind)->name);
+        ensure(arena, kept, "apiVersion", DOC_TEXT, kind_info(kind)->api_version);
+    }
+    return kept;
+}

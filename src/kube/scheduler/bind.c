@@ -1,0 +1,103 @@
+/* A bind names the pod's UID and version, so it can succeed only while the pod is unchanged. Its
+ * room is therefore kept until the watch shows any other version, bound or not.
+ *
+ * A missing reply proves nothing: the server may have applied the bind, or be about to. Reading the
+ * pod proves nothing either. So we fence: we change the pod's status under the same precondition.
+ * Just one of the two writes can win, and either way the watch brings a new version. */
+#include "kube/scheduler/scheduler.h"
+
+#include "base/output/log.h"
+
+#include <inttypes.h>
+
+/* How long the watch has to settle the matter before a fence is sent. */
+static const double after_success_seconds = 30, after_conflict_seconds = 1,
+                    after_silence_seconds = 0.2, after_fence_seconds = 5;
+
+static void await_watch(struct scheduler *s, struct ticket *ticket, double seconds)
+{
+    feed_expect_news(&s->mirror->feeds[KIND_POD]);
+    backlog_rest(s->backlog, ticket, seconds);
+}
+
+static void on_bind_reply(struct scheduler *s, struct ticket *ticket, const struct reply *reply)
+{
+    const struct pod *pod = ticket->pod;
+    long status = reply->status;
+    if (status / 100 == 2) {
+        await_watch(s, ticket, after_success_seconds);
+    } else if (status == 409 || status == 404) {
+        backlog_rest(s->backlog, ticket, after_conflict_seconds);
+    } else if (!reply->was_sent || status == 429 || status == 401) {
+        LOG(LEVEL_WARNING, "a bind must wait", "pod", pod->object.key, "error",
+            reply_describe(reply).text);
+        /* The node is held, so that no lesser pod takes it, and is checked again before the next
+         * try. */
+        backlog_start_over(s->backlog, ticket, pod->node);
+        backlog_rest(s->backlog, ticket, reply->pause);
+    } else if (status == 400 || status == 403 || status == 422) {
+        scheduler_fail(
+            s, ticket,
+            atom_format(s->kube->atoms, "Binding rejected: %s", reply_describe(reply).text));
+    } else {
+        LOG(LEVEL_WARNING, "the outcome of a bind is not known", "pod", pod->object.key, "node",
+            pod->node, "error", reply_describe(reply).text);
+        ticket->bind_error = atom_text(s->kube->atoms, reply_describe(reply).text);
+        if (ticket->failures == 2)
+            events_add(&s->events, EVENT_FAILED, pod, pod->spec->scheduler,
+                       atom_format(s->kube->atoms, "Binding failed: %s", ticket->bind_error));
+        /* A pod whose binds always end so must not keep the server busy. */
+        backlog_rest(
+            s->backlog, ticket,
+            fmax(fmax(after_silence_seconds, reply->pause), backoff(ticket->failures++, 10)));
+    }
+}
+
+void bind_send(struct scheduler *s, struct ticket *ticket)
+{
+    const struct pod *pod = ticket->pod;
+    ticket->duty = DUTY_FENCE;
+    ticket->bind_error = NULL;
+    json_writer *json = writer_begin(&s->writer, &pod->object, "/binding");
+    json_text(json, "apiVersion", "v1");
+    json_text(json, "kind", "Binding");
+    json_open_map(json, "metadata");
+    json_text(json, "name", object_name(&pod->object));
+    write_version(json, &pod->object);
+    json_close_map(json);
+    json_open_map(json, "target");
+    json_text(json, "kind", "Node");
+    json_text(json, "name", pod->node);
+    json_close_map(json);
+    scheduler_send(s, ticket, json, (struct write){&s->writer.binds, "POST", BODY_JSON},
+                   on_bind_reply);
+}
+
+static void on_fence_reply(struct scheduler *s, struct ticket *ticket, const struct reply *reply)
+{
+    if (reply->status / 100 == 2 || reply->status == 409 || reply->status == 404) {
+        await_watch(s, ticket, after_fence_seconds);
+        return;
+    }
+    LOG(LEVEL_WARNING, "cannot fence a bind", "pod", ticket->pod->object.key, "error",
+        reply_describe(reply).text);
+    backlog_rest(s->backlog, ticket, reply->pause > 0 ? reply->pause : after_fence_seconds);
+}
+
+void bind_fence(struct scheduler *s, struct ticket *ticket)
+{
+    struct atoms *atoms = s->kube->atoms;
+    const struct pod *pod = ticket->pod;
+    /* A patch that changed nothing would make no new version. The number keeps this one from that.
+     */
+    const char *message = atom_format(
+        atoms, "the bind of version %" PRIu64 " to %s was not confirmed (%s); trying again",
+        pod->object.version, pod->node,
+        ticket->bind_error ? ticket->bind_error : "the watch did not show it");
+    const struct pod_condition *condition =
+        ATOM(atoms, 2, struct pod_condition, atom_text(atoms, "SchedulerError"), message);
+    s->fences++;
+    backlog_take(s->backlog, ticket);
+    scheduler_send(s, ticket, status_patch(s, pod, condition, pod->nominated_node),
+                   (struct write){&s->writer.binds, "PATCH", BODY_STRATEGIC_PATCH}, on_fence_reply);
+}

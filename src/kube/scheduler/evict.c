@@ -1,0 +1,213 @@
+/* Preemption, in kube-scheduler's steps. The preemptor holds the node and is parked. Each victim
+ *
+ *   is marked (DisruptionTarget) -> is deleted -> keeps its room until the watch shows it gone.
+ *
+ * An eviction is tried for as long as its preemptor holds the node. */
+#include "base/output/log.h"
+#include "base/util/timestamp.h"
+#include "kube/scheduler/agenda.h"
+#include "kube/scheduler/scheduler.h"
+
+enum {
+    LONGEST_BACKOFF_SECONDS = 60
+};
+
+static const double open_bind_seconds = 0.05;
+static const char released[] = "Released, because the rest of its gang could not be bound";
+
+struct pending_eviction {
+    const char *key, *uid, *preemptor, *preemptor_uid, *scheduler_name, *node; /* atoms */
+    struct scheduler *scheduler;
+    struct heap_entry turn;
+    bool is_marked, is_firm;
+    unsigned failures;
+};
+
+static struct pod *victim_of(const struct pending_eviction *e)
+{
+    struct pod *pod = store_get(&e->scheduler->kube->store, KIND_POD, e->key);
+    return pod && pod->object.uid == e->uid ? pod : NULL;
+}
+
+static void try_in(struct pending_eviction *e, double seconds)
+{
+    struct backlog *backlog = e->scheduler->backlog;
+    agenda_put(&e->scheduler->evictions, &e->turn, backlog->loop->now + seconds, ++backlog->serial);
+    loop_wake_by(backlog->loop, backlog->loop->now + seconds);
+}
+
+static void finish(struct pending_eviction *e)
+{
+    heap_remove(&e->turn);
+    map_remove(&e->scheduler->victims, MAP_KEY(e));
+    free(e);
+}
+
+static void cancel(struct pending_eviction *e)
+{
+    struct pod *victim = victim_of(e);
+    if (victim)
+        follow_tell_to_leave(&e->scheduler->mirror->follower, victim, false);
+    finish(e);
+}
+
+static void on_reply(void *context, const struct reply *reply)
+{
+    struct pending_eviction *e = context;
+    if (reply->status / 100 == 2 && e->is_marked) {
+        struct scheduler *s = e->scheduler;
+        struct pod gone = {.object = {.key = e->key, .uid = e->uid}};
+        events_add(&s->events, EVENT_PREEMPTED, &gone, e->scheduler_name,
+                   e->preemptor ? atom_format(s->kube->atoms, "Preempted by pod %s on node %s",
+                                              e->preemptor_uid, e->node)
+                                : atom_text(s->kube->atoms, released));
+        LOG(LEVEL_INFO, e->preemptor ? "preempted" : "released", "pod", e->key, "node", e->node,
+            "for", e->preemptor);
+        finish(e);
+    } else if (reply->status / 100 == 2) {
+        e->is_marked = true;
+        try_in(e, 0);
+    } else { /* if the victim has gone, the next turn sees that */
+        if (reply->status != 404)
+            LOG(LEVEL_WARNING, "cannot preempt a pod", "pod", e->key, "error",
+                reply_describe(reply).text);
+        try_in(e, fmax(reply->pause, backoff(++e->failures, LONGEST_BACKOFF_SECONDS)));
+    }
+}
+
+static void send_mark(struct scheduler *s, struct pending_eviction *e, const struct pod *victim)
+{
+    json_writer *json = writer_begin(&s->writer, &victim->object, "/status");
+    json_open_map(json, "metadata");
+    json_text(json, "uid", e->uid);
+    json_close_map(json);
+    json_open_map(json, "status");
+    json_open_list(json, "conditions");
+    json_open_map(json, NULL);
+    json_text(json, "type", "DisruptionTarget");
+    json_text(json, "status", "True");
+    json_text(json, "reason", "PreemptionByScheduler");
+    json_text(
+        json, "message",
+        atom_format(s->kube->atoms, "%s: %s", e->scheduler_name,
+                    e->preemptor ? "preempting to accommodate a higher priority pod" : released));
+    json_text(json, "lastTransitionTime", time_format(time_micros()).text);
+    json_close_map(json);
+    json_close_list(json);
+    json_close_map(json);
+    writer_send(&s->writer, json,
+                (struct write){&s->writer.binds, "PATCH", BODY_STRATEGIC_PATCH, on_reply, e});
+}
+
+static void send_delete(struct scheduler *s, struct pending_eviction *e, const struct pod *victim)
+{
+    json_writer *json = writer_begin(&s->writer, &victim->object, "");
+    json_open_map(json, "preconditions");
+    json_text(json, "uid", e->uid);
+    json_close_map(json);
+    writer_send(&s->writer, json,
+                (struct write){&s->writer.binds, "DELETE", BODY_JSON, on_reply, e});
+}
+
+static bool is_wanted(const struct scheduler *s, const struct pending_eviction *e)
+{
+    const struct ticket *ticket = backlog_find(s->backlog, e->preemptor);
+    /* A turn may evict on other nodes than the one that it takes. */
+    const struct pod *pod =
+        ticket && ticket->pod->object.uid == e->preemptor_uid ? ticket->pod : NULL;
+    return e->is_firm || (pod && !pod->is_assumed && pod->held_node &&
+                          (pod->held_node == e->node || pod->is_in_line));
+}
+
+void evict_step(struct scheduler *s)
+{
+    for (struct heap_entry *due; (due = agenda_due(&s->evictions, s->backlog->loop)) &&
+                                 channel_has_room(&s->writer.binds);) {
+        struct pending_eviction *e = OWNER_OF(due, struct pending_eviction, turn);
+        const struct pod *victim = victim_of(e);
+        heap_remove(due);
+        if (victim && victim->is_assumed) /* a pod that turns out not to be bound is not deleted */
+            try_in(e, open_bind_seconds);
+        else if (victim && victim->node && !victim->object.terminating && is_wanted(s, e))
+            (e->is_marked ? send_delete : send_mark)(s, e, victim);
+        else
+            cancel(e);
+    }
+}
+
+void evict_pod(struct scheduler *s, struct pod *victim, const struct pod *preemptor, bool is_firm)
+{
+    follow_tell_to_leave(&s->mirror->follower, victim, true);
+    struct pending_eviction *e = must(malloc(sizeof *e));
+    *e = (struct pending_eviction){victim->object.key,
+                                   victim->object.uid,
+                                   preemptor ? preemptor->object.key : NULL,
+                                   preemptor ? preemptor->object.uid : NULL,
+                                   (preemptor ? preemptor : victim)->spec->scheduler,
+                                   victim->node,
+                                   s,
+                                   .is_firm = is_firm};
+    must_hold(map_put(&s->victims, e, e));
+    try_in(e, 0);
+}
+
+/* A victim that is only assumed is not deleted. Returns whether there was one. */
+static bool wait_for_assumed(struct scheduler *s, struct ticket *ticket)
+{
+    EACH_IN (i, &s->decision.victims) {
+        const struct pod *victim = world_pod(s->kube, s->decision.victims.at[i]);
+        if (!victim->is_assumed)
+            continue;
+        struct ticket *lesser = backlog_find(s->backlog, victim->object.key);
+        if (lesser->duty == DUTY_CLAIMS)
+            backlog_start_over(s->backlog, lesser, NULL);
+        else
+            backlog_rest(s->backlog, ticket, open_bind_seconds);
+        return true;
+    }
+    return false;
+}
+
+void evict_for(struct scheduler *s, struct ticket *ticket)
+{
+    struct cluster *cluster = s->kube->cluster;
+    struct pod *pod = ticket->pod;
+    if (wait_for_assumed(s, ticket))
+        return;
+    follow_hold(&s->mirror->follower, pod, world_node_name(s->kube, s->decision.node));
+    size_t told = 0;
+    EACH_IN (i, &s->decision.victims) {
+        task_id victim = s->decision.victims.at[i];
+        if (!task_at(cluster, victim)->leaving) {
+            /* Until its controller says so, the next preemption must not count on that allowance.
+             */
+            must_succeed(attempt_spend_budgets(cluster, victim, 1));
+            evict_pod(s, world_pod(s->kube, victim), pod, false);
+            told++;
+        }
+    }
+    if (told)
+        histogram_add(&s->victim_counts, (double)told);
+    for (task_id lesser;
+         (lesser = preempt_lesser_holder(cluster, pod->task, s->decision.node)) != NO_TASK;)
+        backlog_start_over(s->backlog, backlog_find(s->backlog, task_at(cluster, lesser)->name),
+                           NULL);
+    backlog_park(s->backlog, ticket);
+}
+
+void evict_cancel_all(struct scheduler *s)
+{
+    for (size_t i = s->evictions.count; i--;)
+        cancel(OWNER_OF(s->evictions.at[i], struct pending_eviction, turn));
+}
+
+void evict_mark(const struct scheduler *s)
+{
+    const struct pending_eviction *e;
+    for (size_t cursor = 0; (e = map_next_pointer(&s->victims, &cursor));) {
+        const char *atoms[] = {e->key, e->uid, e->preemptor, e->preemptor_uid, e->scheduler_name,
+                               e->node};
+        for (size_t i = 0; i < COUNT_OF(atoms); i++)
+            atom_mark(atoms[i]);
+    }
+}

@@ -1,0 +1,53 @@
+#include "kube/scheduler/reload.h"
+
+#include "base/output/log.h"
+#include "kube/batch/batcher.h"
+
+#include <sys/stat.h>
+
+static const double look_seconds = 1;
+
+/* It follows links, which is how a mounted ConfigMap changes. All zeros if there is no file. */
+static struct file_stamp stamp_of(const char *path)
+{
+    struct stat info;
+    if (stat(path, &info) != 0)
+        return (struct file_stamp){0};
+    return (struct file_stamp){(int64_t)info.st_ino, info.st_size, info.st_mtim.tv_sec,
+                               info.st_mtim.tv_nsec};
+}
+
+void reload_open(struct reload *reload, struct config_request request)
+{
+    *reload = (struct reload){request};
+    if (text_is(request.path, "-"))
+        reload->request.path = NULL;
+    if (reload->request.path)
+        reload->loaded = reload->seen = stamp_of(request.path);
+}
+
+void reload_step(struct reload *reload, struct follower *follower, struct loop *loop)
+{
+    if (!reload->request.path || !(reload->is_asked || loop_is_due(loop, reload->next_at)))
+        return;
+    struct file_stamp stamp = stamp_of(reload->request.path);
+    /* A file that has changed since the last look may be only half written. */
+    bool is_due = reload->is_asked || (memcmp(&stamp, &reload->seen, sizeof stamp) == 0 &&
+                                       memcmp(&stamp, &reload->loaded, sizeof stamp) != 0);
+    reload->seen = stamp;
+    reload->is_asked = false;
+    loop_wake_by(loop, reload->next_at = loop->now + look_seconds);
+    if (!is_due)
+        return;
+    stow_error err;
+    reload->loaded = stamp;
+    if (batcher_configure(batcher_of(follower->kube), reload->request, &err) != STOW_OK) {
+        reload->refused++;
+        LOG(LEVEL_ERROR, "the new configuration is refused, and the old one stays", "error",
+            err.message);
+        return;
+    }
+    follow_sync_all(follower);
+    reload->applied++;
+    LOG(LEVEL_INFO, "reloaded the configuration", "path", reload->request.path);
+}

@@ -1,0 +1,419 @@
+/* The admission plugins and the validation that a new pod meets, in the API server's order. */
+#include "kube/translate/admission.h"
+
+#include "kube/objects/kinds.h"
+#include "kube/objects/pod_security.h"
+#include "kube/translate/limit_range.h"
+#include "kube/translate/translate.h"
+#include "kube/translate/vertical.h"
+#include "kube/translate/webhooks.h"
+#include "kube/translate/world.h"
+
+struct admission {
+    struct kube *kube;
+    struct atoms *atoms;
+    struct pod_spec spec;
+    const struct object *source; /* of the pod */
+    bool is_copy;                /* of a pod that was admitted once */
+    const char *refusal;
+};
+
+static void refuse(struct admission *a, const char *why)
+{
+    if (!a->refusal)
+        a->refusal = why;
+}
+
+/* It is noted when the pod is judged, unless the user has accepted it. `reason` may be NULL. */
+static void doubt(struct admission *a, enum assumption assumption, const char *reason)
+{
+    if (reason && notes_accept(&a->kube->notes, assumption)) {
+        kube_doubt(a->kube, assumption, kube_describe(a->kube, a->source), reason);
+    } else if (reason && (!a->spec.unmodelled || !assumption)) {
+        a->spec.unmodelled = reason;
+        a->spec.assumption = assumption;
+    }
+}
+
+static void cannot_tell(struct admission *a, const char *what, const char *name, enum kind kind)
+{
+    a->spec.may_fit_anyway = true;
+    doubt(a, NOT_ASSUMABLE,
+          atom_format(a->atoms, "needs the %s %s, and the dump holds none at all; %s", what, name,
+                      kube_how_to_list(a->kube, kind)));
+}
+
+static bool is_device(const char *resource)
+{
+    return strchr(resource, '/') && !strstr(resource, "kubernetes.io/");
+}
+
+/* Devices and huge pages cannot be overcommitted, or split. */
+static void validate_exclusive(struct admission *a, const struct container *container,
+                               const struct quantity *request)
+{
+    const char *name = request->name;
+    bool is_huge = text_begins(name, "hugepages-");
+    const struct quantity *limit = quantities_find(container->limits, name);
+    if (a->is_copy || !(is_huge || is_device(name)))
+        return;
+    const char *fault =
+        !limit ? "needs a limit, since it cannot be overcommitted"
+        : quantity_millis(limit) != quantity_millis(request) ? "must be equal to its limit"
+        : request->thousandths && name != a->kube->names.shared_device ? "must be an integer"
+        : is_huge && !quantities_find(container->requests, a->kube->names.cpu) &&
+                !quantities_find(container->requests, a->kube->names.memory)
+            ? "needs one for cpu or memory beside it"
+            : NULL;
+    if (fault)
+        refuse(a, atom_format(a->atoms, "the request of container %s for %s %s", container->name,
+                              name, fault));
+}
+
+static void validate_resources(struct admission *a)
+{
+    quantities total = containers_total(a->atoms, a->spec.containers, false, NULL);
+    EACH (i, a->spec.requests) {
+        const char *name = a->spec.requests[i]->name;
+        if (quantity_millis(quantities_find(total, name)) > quantity_millis(a->spec.requests[i]))
+            refuse(a, atom_format(a->atoms,
+                                  "its containers request more %s than the pod as a whole", name));
+    }
+    EACH (i, a->spec.containers) {
+        const struct container *container = a->spec.containers[i];
+        EACH (j, container->requests) {
+            const struct quantity *request = container->requests[j];
+            const struct quantity *limit = quantities_find(container->limits, request->name);
+            validate_exclusive(a, container, request);
+            if (!resource_is_tracked(request->name))
+                refuse(a, atom_format(a->atoms,
+                                      "container %s asks for \"%s\", which must be a standard "
+                                      "resource type or fully qualified",
+                                      container->name, request->name));
+            else if (limit && quantity_millis(request) > quantity_millis(limit))
+                refuse(a, atom_format(a->atoms,
+                                      "container %s requests %s, which must be less than or equal "
+                                      "to %s limit of %s",
+                                      container->name,
+                                      quantity_format(request->name, quantity_millis(request)).text,
+                                      request->name,
+                                      quantity_format(limit->name, quantity_millis(limit)).text));
+        }
+    }
+}
+
+static const struct priority_class *default_priority_class(struct kube *kube)
+{
+    const struct priority_class *lowest = NULL;
+    EACH_OBJECT (struct priority_class, class, &kube->store, KIND_PRIORITY_CLASS)
+        if (class->is_default && (!lowest || class->value < lowest->value))
+            lowest = class;
+    return lowest;
+}
+
+/* Without the classes, a dumped pod of the same class shows its value. */
+static bool copy_priority_from_a_pod(struct admission *a)
+{
+    EACH_OBJECT (struct pod, pod, &a->kube->store, KIND_POD) {
+        if (pod->spec->priority_class == a->spec.priority_class && pod->spec->has_priority) {
+            a->spec.priority = pod->spec->priority;
+            a->spec.never_preempts = pod->spec->never_preempts;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Returns whether the input settles it. */
+static bool set_priority(struct admission *a)
+{
+    const struct store *store = &a->kube->store;
+    const char *name = a->spec.priority_class;
+    const struct priority_class *class =
+        name ? store_get(store, KIND_PRIORITY_CLASS, name) : default_priority_class(a->kube);
+    bool had_priority = a->spec.has_priority;
+    a->spec.has_priority = true;
+    if (class || !name) {
+        a->spec.priority_class = class ? class->object.key : NULL;
+        a->spec.priority = class ? class->value : 0;
+        a->spec.never_preempts = class && class->never_preempts;
+    } else if (text_among(name, "system-cluster-critical system-node-critical")) {
+        a->spec.priority = text_is(name, "system-node-critical") ? 2000001000 : 2000000000;
+        a->spec.never_preempts = false;
+    } else if (store_shows(store, KIND_PRIORITY_CLASS)) {
+        refuse(a, atom_format(a->atoms, "no PriorityClass with name %s was found", name));
+    } else if (!had_priority && !copy_priority_from_a_pod(a)) {
+        cannot_tell(a, "PriorityClass", name, KIND_PRIORITY_CLASS);
+        return false;
+    }
+    return true;
+}
+
+/* A manifest may state a priority or a policy only if its class gives the same. */
+static void admit_priority(struct admission *a)
+{
+    const struct pod_spec stated = a->spec;
+    if (!set_priority(a))
+        return;
+    if (stated.has_priority && stated.priority != a->spec.priority)
+        refuse(a, atom_format(a->atoms,
+                              "the priority %lld is not the %lld that its PriorityClass gives; set "
+                              "priorityClassName alone",
+                              (long long)stated.priority, (long long)a->spec.priority));
+    if (stated.has_preemption_policy && stated.never_preempts != a->spec.never_preempts)
+        refuse(a, atom_format(a->atoms,
+                              "its preemptionPolicy is not the %s that its PriorityClass gives",
+                              a->spec.never_preempts ? "Never" : "PreemptLowerPriority"));
+}
+
+const struct pod_spec *admission_set_priority(struct kube *kube, const struct pod_spec *spec)
+{
+    struct admission a = {kube, kube->atoms, *spec};
+    set_priority(&a);
+    return pod_spec_make(a.atoms, &a.spec);
+}
+
+static void apply_runtime_class(struct admission *a)
+{
+    const char *name = a->spec.runtime_class;
+    const struct runtime_class *class = store_get(&a->kube->store, KIND_RUNTIME_CLASS, name);
+    if (a->spec.overhead && !a->is_copy && (class ? class->overhead != a->spec.overhead : !name))
+        refuse(a, atom_text(a->atoms, "pod rejected: its overhead is not that of a RuntimeClass"));
+    if (!class) {
+        if (name && store_shows(&a->kube->store, KIND_RUNTIME_CLASS))
+            refuse(a, atom_format(a->atoms, "pod rejected: RuntimeClass \"%s\" not found", name));
+        else if (name && !a->is_copy)
+            cannot_tell(a, "RuntimeClass", name, KIND_RUNTIME_CLASS);
+        return;
+    }
+    EACH (i, class->node_selector)
+        EACH (j, a->spec.node_selector)
+            if (class->node_selector[i]->key == a->spec.node_selector[j]->key &&
+                class->node_selector[i] != a->spec.node_selector[j])
+                refuse(
+                    a,
+                    atom_format(
+                        a->atoms,
+                        "conflict: the RuntimeClass %s selects another value of the node label %s",
+                        name, class->node_selector[i]->key));
+    a->spec.overhead = class->overhead;
+    if (a->is_copy)
+        return;
+    a->spec.node_selector = list_join(a->atoms, a->spec.node_selector, class->node_selector);
+    a->spec.tolerations = list_join(a->atoms, a->spec.tolerations, class->tolerations);
+}
+
+const struct pod_spec *admission_tolerate(struct kube *kube, const struct pod_spec *spec,
+                                          const char *key, const char *effect)
+{
+    struct atoms *atoms = kube->atoms;
+    struct toleration added = {atom_text(atoms, key), NULL, atom_text(atoms, effect)};
+    EACH (i, spec->tolerations) {
+        const struct toleration *own = spec->tolerations[i];
+        if ((!own->key || own->key == added.key) && (!own->effect || own->effect == added.effect))
+            return spec;
+    }
+    struct pod_spec draft = *spec;
+    draft.tolerations = list_join(atoms, spec->tolerations,
+                                  list_of_one(atoms, atom_record(atoms, &added, sizeof added, 3)));
+    return pod_spec_make(atoms, &draft);
+}
+
+/* The ExtendedResourceToleration plugin is off by default, and on in most clouds. It shows in a pod
+ * that tolerates the taint named after one of its devices, though its template does not. */
+static bool tolerates_devices(struct kube *kube)
+{
+    EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
+        const struct workload *maker = world_maker_of(kube, pod);
+        EACH (i, maker && maker->spec ? pod->spec->tolerations : NULL) {
+            const struct toleration *own = pod->spec->tolerations[i];
+            if (own->key && is_device(own->key) && !list_has(maker->spec->tolerations, own) &&
+                quantities_find(pod_spec_total(kube->atoms, pod->spec, false, NULL), own->key))
+                return true;
+        }
+    }
+    return false;
+}
+
+static const struct pod_spec *tolerate_devices(struct kube *kube, const struct pod_spec *spec)
+{
+    quantities asked = pod_spec_total(kube->atoms, spec, false, NULL);
+    EACH (i, asked) {
+        if (!is_device(asked[i]->name))
+            continue;
+        if (!kube->device_toleration)
+            kube->device_toleration = tolerates_devices(kube) ? 1 : -1;
+        if (kube->device_toleration > 0)
+            spec = admission_tolerate(kube, spec, asked[i]->name, "NoSchedule");
+    }
+    return spec;
+}
+
+const char *admission_missing_namespace(struct kube *kube, const char *name)
+{
+    bool is_missing = store_shows(&kube->store, KIND_NAMESPACE) &&
+                      !store_get(&kube->store, KIND_NAMESPACE, name) &&
+                      !text_among(name, "default kube-system");
+    return is_missing
+               ? atom_format(kube->atoms,
+                             "is in the namespace %s, which does not exist and is not proposed",
+                             name)
+               : NULL;
+}
+
+static void check_namespace(struct admission *a)
+{
+    const char *name = a->source->namespace;
+    const struct store *store = &a->kube->store;
+    const struct kube_namespace *home = store_get(store, KIND_NAMESPACE, name);
+    if (home && home->object.terminating)
+        refuse(a, atom_format(a->atoms, "the namespace %s is being terminated", name));
+    if (a->is_copy)
+        return;
+    doubt(a, ASSUME_NAMESPACE, admission_missing_namespace(a->kube, name));
+    if (home && home->selects_nodes)
+        doubt(a, NOT_ASSUMABLE,
+              atom_format(
+                  a->atoms,
+                  "the namespace %s has a node selector of its own, which stowplan does not model",
+                  name));
+}
+
+static void check_service_account(struct admission *a)
+{
+    const char *name = a->spec.service_account, *namespace = a->source->namespace;
+    if (name && !text_is(name, "default") && store_shows(&a->kube->store, KIND_SERVICE_ACCOUNT) &&
+        !store_get(&a->kube->store, KIND_SERVICE_ACCOUNT, kube_key(a->kube, namespace, name)))
+        refuse(a, atom_format(
+                      a->atoms,
+                      "error looking up service account %s/%s: serviceaccount \"%s\" not found",
+                      namespace, name, name));
+}
+
+static void check_security(struct admission *a)
+{
+    const struct kube_namespace *home =
+        store_get(&a->kube->store, KIND_NAMESPACE, a->source->namespace);
+    if (!a->kube->is_first_format || a->source->proposed)
+        refuse(a, pod_security_check(a->kube, &a->spec, home));
+    else if (pod_security_is_enforced(home))
+        doubt(a, ASSUME_UNLISTED,
+              atom_format(a->atoms,
+                          "must meet the Pod Security level of the namespace %s, and the snapshot "
+                          "is too old to hold its securityContext",
+                          home->object.key));
+}
+
+const char *admission_unexplained_failure(const struct kube *kube, const struct workload *workload)
+{
+    static const struct {
+        const char *words;
+        enum kind kind;
+    } modelled[] = {
+        {"exceeded quota: ", KIND_RESOURCE_QUOTA},
+        {"failed quota: ", KIND_RESOURCE_QUOTA},
+        {" usage per ", KIND_LIMIT_RANGE},
+        {"violates PodSecurity", KIND_NAMESPACE},
+        {"looking up service account", KIND_SERVICE_ACCOUNT},
+        {"no PriorityClass with name", KIND_PRIORITY_CLASS},
+        {"pod rejected: RuntimeClass", KIND_RUNTIME_CLASS},
+    };
+    for (size_t i = 0; workload->failure && i < COUNT_OF(modelled); i++)
+        if (strstr(workload->failure, modelled[i].words) &&
+            store_shows(&kube->store, modelled[i].kind))
+            return NULL;
+    return workload->failure;
+}
+
+/* `workload` may be NULL. */
+static void doubt_after_failure(struct admission *a, const struct workload *workload)
+{
+    const char *failure = workload ? admission_unexplained_failure(a->kube, workload) : NULL;
+    if (failure)
+        doubt(a, ASSUME_WEBHOOKS,
+              atom_format(a->atoms,
+                          "may not be created, since its controller has failed to create a pod: %s",
+                          failure));
+}
+
+/* What follows the webhooks. The LimitRanger runs again, for the containers that they have added.
+ */
+static struct admitted finish(struct admission *a, const struct object *workload)
+{
+    const struct vertical_autoscaler *autoscaler =
+        workload ? vertical_autoscaler_of(a->kube, workload) : NULL;
+    limit_range_fill(a->kube, &a->spec, a->source->namespace);
+    if (autoscaler)
+        vertical_resize(a->kube, autoscaler, &a->spec);
+    check_service_account(a);
+    apply_runtime_class(a);
+    validate_resources(a);
+    refuse(a, limit_range_check_pod(a->kube, &a->spec, a->source->namespace));
+    check_security(a);
+    return (struct admitted){pod_spec_make(a->atoms, &a->spec), a->refusal};
+}
+
+struct admitted admission_readmit(struct kube *kube, const struct pod_spec *spec,
+                                  const struct pod *pod)
+{
+    const struct workload *maker = world_maker_of(kube, pod);
+    struct admission a = {kube, kube->atoms, *spec, &pod->object, true};
+    check_namespace(&a);
+    refuse(&a, webhooks_refusal(kube, pod->object.namespace, pod->labels, NULL));
+    doubt(&a, ASSUME_WEBHOOKS, webhooks_mutate_again(kube, &a.spec, pod));
+    doubt_after_failure(&a, maker);
+    if (store_shows(&kube->store, KIND_PRIORITY_CLASS) && (spec->priority_class || !spec->priority))
+        set_priority(&a);
+    return finish(&a, maker ? &maker->object : NULL);
+}
+
+void admission_note_absent(struct kube *kube)
+{
+    static const enum kind kinds[] = {KIND_LIMIT_RANGE, KIND_RESOURCE_QUOTA};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (!store_shows(&kube->store, kinds[i]) && !store_was_refused(&kube->store, kinds[i]))
+            ASSUME(kube, "the dump holds no %ss, so none is taken to apply",
+                   kind_info(kinds[i])->name);
+}
+
+/* The dry run's pod, with what it was not asked about. */
+static struct pod_spec as_server_made(struct atoms *atoms, const struct pod_spec *made,
+                                      const struct pod_spec *stated)
+{
+    struct pod_spec spec = *made;
+    spec.tolerations = list_join(atoms, made->tolerations, stated->tolerations);
+    spec.service_account = stated->service_account;
+    spec.add_on = stated->add_on;
+    spec.unmodelled = stated->unmodelled ? stated->unmodelled : made->unmodelled;
+    spec.has_priority = spec.has_preemption_policy = false;
+    return spec;
+}
+
+struct admitted admission_admit(struct kube *kube, const struct pod_spec *spec, label_list labels,
+                                const struct object *source)
+{
+    const struct admitted *asked = map_get(&kube->dry_runs, kube_describe(kube, source));
+    struct admission a = {
+        kube, kube->atoms,
+        asked && asked->spec ? as_server_made(kube->atoms, asked->spec, spec) : *spec, source};
+    admission_note_absent(kube);
+    check_namespace(&a);
+    refuse(&a, asked ? asked->refusal : webhooks_refusal(kube, source->namespace, labels, NULL));
+    if (!asked) {
+        const char *unsure = webhooks_mutate(kube, &a.spec, source->namespace, labels);
+        doubt(&a, ASSUME_WEBHOOKS,
+              unsure && source->proposed
+                  ? atom_format(a.atoms, "%s; --server-dry-run asks a live cluster", unsure)
+                  : unsure);
+        doubt_after_failure(&a, kind_is_workload(source->kind)
+                                    ? store_get(&kube->store, source->kind, source->key)
+                                    : NULL);
+    }
+    admit_priority(&a);
+    struct admitted admitted = finish(&a, source);
+    admitted.spec = tolerate_devices(kube, admitted.spec);
+    admitted.spec =
+        admission_tolerate(kube, admitted.spec, "node.kubernetes.io/not-ready", "NoExecute");
+    admitted.spec = admission_tolerate(kube, admitted.spec, TAINT_UNREACHABLE, "NoExecute");
+    return admitted;
+}

@@ -1,0 +1,112 @@
+#include "kube/translate/object_admission.h"
+
+#include "kube/objects/kinds.h"
+#include "kube/translate/admission.h"
+#include "kube/translate/immutable.h"
+#include "kube/translate/quota.h"
+
+static void doubt_namespace(struct kube *kube, const char *object, const char *namespace)
+{
+    const char *reason = admission_missing_namespace(kube, namespace);
+    if (reason)
+        kube_doubt(kube, ASSUME_NAMESPACE, object, reason);
+}
+
+static const char *find_shared_port(const struct service *service, const struct service *other)
+{
+    EACH (i, other->object.key != service->object.key ? service->stated_ports : NULL)
+        if (list_has(other->stated_ports, service->stated_ports[i]))
+            return service->stated_ports[i];
+    return NULL;
+}
+
+/* Against the cluster's Services, and those that the proposal has before it. */
+static const char *claim_node_ports(struct kube *kube, const struct service *service)
+{
+    const struct object_list *lists[] = {store_list(&kube->store, KIND_SERVICE), &kube->proposals};
+    for (size_t l = 0; service->stated_ports && l < COUNT_OF(lists); l++) {
+        for (size_t i = 0; i < lists[l]->count && lists[l]->at[i] != &service->object; i++) {
+            const struct object *other = lists[l]->at[i];
+            const char *port = other && other->kind == KIND_SERVICE
+                                   ? find_shared_port(service, (const void *)other)
+                                   : NULL;
+            if (port)
+                return atom_format(kube->atoms, "the node port %s is already allocated, to %s",
+                                   port, other->key);
+        }
+    }
+    return NULL;
+}
+
+const char *object_admit(struct kube *kube, const struct object *object)
+{
+    const struct kind_info *info = kind_info(object->kind);
+    const struct object *old = store_get(&kube->store, object->kind, object->key);
+    const char *refusal = old ? immutable_check(kube, old, object) : NULL;
+    if (!refusal && old && object->kind == KIND_CLAIM) {
+        int64_t growth =
+            ((const struct claim *)object)->spec->bytes - ((const struct claim *)old)->spec->bytes;
+        return growth > 0 ? quota_admit_growth(kube, (const struct claim *)old, growth) : NULL;
+    }
+    if (!refusal && !old && info->namespaced && object->kind != KIND_POD &&
+        object->kind != KIND_CLAIM)
+        refusal = quota_admit_object(kube, object->namespace,
+                                     kind_resource(kube->atoms, info->name, info->api_version),
+                                     kube_describe(kube, object));
+    if (info->namespaced && !kind_runs_pods(object->kind))
+        doubt_namespace(kube, kube_describe(kube, object), object->namespace);
+    if (refusal || object->kind != KIND_SERVICE)
+        return refusal;
+    refusal = claim_node_ports(kube, (const struct service *)object);
+    return refusal ? refusal : quota_admit_service(kube, (const struct service *)object);
+}
+
+static bool has_replica_set_for(struct kube *kube, const struct workload *deployment)
+{
+    EACH_OBJECT (struct workload, set, &kube->store, KIND_REPLICA_SET)
+        if (set->object.owner == deployment->object.key &&
+            set->fingerprint == deployment->fingerprint)
+            return true;
+    return false;
+}
+
+const char *object_admit_dependent(struct kube *kube, const struct workload *workload)
+{
+    enum kind kind = workload->object.kind;
+    const struct workload *old = store_get(&kube->store, kind, workload->object.key);
+    bool is_changed = !old || old->fingerprint != workload->fingerprint;
+    const char *resource =
+        kind == KIND_CRON_JOB                                  ? "jobs.batch"
+        : !is_changed                                          ? NULL
+        : kind == KIND_STATEFUL_SET || kind == KIND_DAEMON_SET ? "controllerrevisions.apps"
+        : kind == KIND_DEPLOYMENT && !(old && has_replica_set_for(kube, workload))
+            ? "replicasets.apps"
+            : NULL;
+    return resource ? quota_admit_object(kube, workload->object.namespace, resource, NULL) : NULL;
+}
+
+/* The API server may be newer than every kubelet, so an old one leaves it open. */
+void object_admit_other(struct kube *kube, const struct other_object *object, int minor_version)
+{
+    struct atoms *atoms = kube->atoms;
+    const char *name = atom_format(atoms, "%s %s", object->kind, object->key);
+    const char *resource = kind_resource(atoms, object->kind, object->api_version);
+    const char *slash = strchr(object->key, '/');
+    const char *key = slash ? object->key : kube_key(kube, object->namespace, object->key);
+    int retired = kind_retired_in(object->kind, object->api_version);
+    const char *refusal = retired
+                              ? atom_format(atoms, "%s is no longer served, since Kubernetes 1.%d",
+                                            object->api_version, retired)
+                          : map_find(&kube->others, MAP_KEY(kube_other_key(kube, resource, key)))
+                              ? NULL
+                              : quota_admit_object(kube, object->namespace, resource, name);
+    if (minor_version && minor_version < retired)
+        kube_note_unknown(kube, name,
+                          atom_format(atoms, "%s, and the kubelets are older", refusal));
+    else if (refusal)
+        notes_refuse(&kube->notes, name, refusal);
+    else if (object->doubt)
+        kube_note_unknown(kube, name, object->doubt);
+    if (slash)
+        doubt_namespace(kube, name, object->namespace);
+}

@@ -1,0 +1,173 @@
+#include "kube/translate/proposals.h"
+
+#include "kube/objects/extension.h"
+#include "kube/objects/index.h"
+#include "kube/objects/kinds.h"
+#include "kube/translate/object_admission.h"
+#include "kube/translate/proposed_node.h"
+#include "kube/translate/storage.h"
+#include "kube/translate/world.h"
+
+static struct object *take_proposal(struct kube *kube, size_t index)
+{
+    struct object *object = kube->proposals.at[index];
+    kube->proposals.at[index] = NULL;
+    return object;
+}
+
+static void close_gaps(struct object_list *list)
+{
+    size_t kept = 0;
+    EACH_IN (i, list)
+        if (list->at[i])
+            list->at[kept++] = list->at[i];
+    list->count = kept;
+}
+
+static void keep_last_of_each_proposal(struct kube *kube)
+{
+    struct map seen[KIND_COUNT] = {0};
+    for (size_t i = kube->proposals.count; i--;) {
+        const struct object *object = kube->proposals.at[i];
+        if (must_slot(&seen[object->kind], object->key)->number++)
+            free(take_proposal(kube, i));
+    }
+    for (size_t i = 0; i < KIND_COUNT; i++)
+        map_free(&seen[i]);
+    close_gaps(&kube->proposals);
+}
+
+/* Applying a manifest leaves alone the labels that it does not mention. */
+static void apply_namespace(struct kube *kube, struct kube_namespace *proposed)
+{
+    const struct kube_namespace *old =
+        store_get(&kube->store, KIND_NAMESPACE, proposed->object.key);
+    if (old) {
+        EACH (i, old->labels)
+            if (!labels_value(proposed->labels, old->labels[i]->key))
+                proposed->labels = list_join(kube->atoms, proposed->labels,
+                                             list_of_one(kube->atoms, old->labels[i]));
+        proposed->object.terminating = old->object.terminating;
+        proposed->opt_ins = proposed->opt_ins ? proposed->opt_ins : old->opt_ins;
+        proposed->selects_nodes |= old->selects_nodes;
+    }
+    store_put(&kube->store, &proposed->object);
+}
+
+void proposals_prepare(struct kube *kube)
+{
+    keep_last_of_each_proposal(kube);
+    EACH_IN (i, &kube->proposals)
+        if (kube->proposals.at[i]->kind == KIND_NAMESPACE)
+            apply_namespace(kube, (struct kube_namespace *)take_proposal(kube, i));
+    close_gaps(&kube->proposals);
+}
+
+static void keep_status(struct object *object, const struct object *old)
+{
+    switch (object->kind) {
+    case KIND_RESOURCE_QUOTA:
+        ((struct resource_quota *)object)->used = ((const struct resource_quota *)old)->used;
+        break;
+    case KIND_QUEUE:
+        ((struct kube_queue *)object)->state = ((const struct kube_queue *)old)->state;
+        break;
+    case KIND_VOLCANO_GROUP:
+    case KIND_PLUGIN_GROUP:
+        ((struct pod_group *)object)->phase = ((const struct pod_group *)old)->phase;
+        object->created = old->created;
+        break;
+    case KIND_AUTOSCALER:
+        ((struct autoscaler *)object)->desired_replicas =
+            ((const struct autoscaler *)old)->desired_replicas;
+        break;
+    case KIND_VERTICAL_AUTOSCALER:
+        ((struct vertical_autoscaler *)object)->recommended =
+            ((const struct vertical_autoscaler *)old)->recommended;
+        break;
+    case KIND_WEBHOOKS: /* it is the one that running pods have met, and not a new one */
+        object->created = old->created;
+        object->proposed = false;
+        break;
+    default:
+        break;
+    }
+}
+
+static stow_status put_in_place(struct kube *kube, struct object *object, stow_error *err)
+{
+    enum kind kind = object->kind;
+    const struct object *old = store_get(&kube->store, kind, object->key);
+    /* A budget has no effect until its controller fills it in, and a volume keeps its claim. */
+    if (kind == KIND_DISRUPTION_BUDGET) {
+        must_push(&kube->proposed_budgets, object);
+        return STOW_OK;
+    }
+    if (kind == KIND_VOLUME && old) {
+        free(object);
+        return STOW_OK;
+    }
+    if (old)
+        keep_status(object, old);
+    if (kind == KIND_NODE)
+        proposed_node_note_doubts(kube, (const struct kube_node *)object);
+    store_put(&kube->store, object);
+    extension_note_change(kube, kind, object->key);
+    return kind == KIND_NODE ? world_put_node(kube, (const struct kube_node *)object, err)
+                             : STOW_OK;
+}
+
+/* One that is refused stays among the proposals only if it runs pods. */
+static void admit_all(struct kube *kube)
+{
+    int minor_version = kube->other_proposals.count ? world_minor_version(kube) : 0;
+    EACH_IN (i, &kube->proposals) {
+        const struct object *object = kube->proposals.at[i];
+        const char *refusal = object_admit(kube, object);
+        if (refusal)
+            notes_refuse(&kube->notes, kube_describe(kube, object), refusal);
+        else if (kind_is_workload(object->kind))
+            refusal = object_admit_dependent(kube, (const struct workload *)object);
+        if (refusal && kind_runs_pods(object->kind))
+            must_hold(map_put(&kube->refusals, object, refusal));
+        else if (refusal)
+            free(take_proposal(kube, i));
+    }
+    close_gaps(&kube->proposals);
+    EACH_IN (i, &kube->other_proposals)
+        object_admit_other(kube, kube->other_proposals.at[i], minor_version);
+}
+
+static bool is_quota(enum kind kind)
+{
+    return kind == KIND_RESOURCE_QUOTA;
+}
+
+static bool is_setting(enum kind kind)
+{
+    return kind != KIND_CLAIM && !kind_runs_pods(kind);
+}
+
+static stow_status put_each(struct kube *kube, bool (*is_due)(enum kind), stow_error *err)
+{
+    stow_status status = STOW_OK;
+    for (size_t i = 0; status == STOW_OK && i < kube->proposals.count; i++)
+        if (is_due(kube->proposals.at[i]->kind))
+            status = put_in_place(kube, take_proposal(kube, i), err);
+    close_gaps(&kube->proposals);
+    return status;
+}
+
+/* Quotas go first, as Helm installs them, and so judge the rest. */
+stow_status proposals_apply(struct kube *kube, stow_error *err)
+{
+    TRY(put_each(kube, is_quota, err));
+    admit_all(kube);
+    TRY(put_each(kube, is_setting, err));
+    index_rebuild(kube);
+    EACH_IN (i, &kube->proposals)
+        if (kube->proposals.at[i]->kind == KIND_CLAIM)
+            storage_add_claim(kube, (struct claim *)take_proposal(kube, i));
+    close_gaps(&kube->proposals);
+    return STOW_OK;
+}

@@ -1,0 +1,50 @@
+#include "kube/translate/proposed_node.h"
+
+static bool runs_daemons(struct kube *kube)
+{
+    EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD)
+        if (pod->object.owner_kind == KIND_DAEMON_SET)
+            return true;
+    return store_list(&kube->store, KIND_DAEMON_SET)->count > 0;
+}
+
+/* `kubectl apply` would leave a label, a taint or an amount that the manifest does not mention. */
+static bool leaves_out(const struct kube_node *node, const struct kube_node *old)
+{
+    EACH (i, old->labels)
+        if (!labels_value(node->labels, old->labels[i]->key))
+            return true;
+    EACH (i, old->allocatable)
+        if (!quantities_find(node->allocatable, old->allocatable[i]->name))
+            return true;
+    return false;
+}
+
+void proposed_node_note_doubts(struct kube *kube, const struct kube_node *node)
+{
+    const char *name = kube_describe(kube, &node->object);
+    node_id id = node_find(kube->cluster, node->object.key);
+    if (id == NO_NODE) {
+        if (runs_daemons(kube))
+            kube_note_unknown(kube, name,
+                              atom_text(kube->atoms,
+                                        "is new, and the room that the cluster's DaemonSets would "
+                                        "take on it is not modelled"));
+        return;
+    }
+    if (leaves_out(node, store_get(&kube->store, KIND_NODE, node->object.key)))
+        kube_doubt(kube, ASSUME_RECREATED, name,
+                   atom_text(kube->atoms,
+                             "replaces the cluster's node whole, though applying it would keep the "
+                             "labels, taints, cordon and allocatable that it leaves out"));
+    LIST(struct taint) taints = labels_value(node->labels, kube->names.taints);
+    LIST(struct taint) old = labels_value(kube->cluster->nodes[id].def->labels, kube->names.taints);
+    EACH (i, taints)
+        if (text_is(taints[i]->effect, "NoExecute") && !list_has(old, taints[i]) &&
+            kube->cluster->nodes[id].task_count)
+            kube_note_unknown(
+                kube, name,
+                atom_text(
+                    kube->atoms,
+                    "gains a NoExecute taint, and the evictions that follow are not modelled"));
+}

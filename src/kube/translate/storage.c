@@ -1,0 +1,217 @@
+#include "kube/translate/storage.h"
+
+#include "kube/translate/limit_range.h"
+#include "kube/translate/quota.h"
+
+const struct storage_class *storage_class_of(const struct kube *kube, const struct claim *claim)
+{
+    return store_get(&kube->store, KIND_STORAGE_CLASS, claim->spec->class_name);
+}
+
+bool storage_can_provision(const struct storage_class *class)
+{
+    return class && class->provisioner &&
+           !text_is(class->provisioner, "kubernetes.io/no-provisioner");
+}
+
+static enum volume_scope find_scope(struct kube *kube, const struct storage_class *class)
+{
+    EACH_OBJECT (struct volume, volume, &kube->store, KIND_VOLUME) {
+        if (volume->spec->class_name != class->object.key)
+            continue;
+        if (!volume->reach)
+            return labels_value(volume->labels, kube->names.zone) ? REACHES_ZONE : REACHES_ALL;
+        const char *key = volume->reach[0][0]->key;
+        return text_ends(key, "hostname") || text_ends(key, "/node") || text_ends(key, "nodename")
+                   ? REACHES_NODE
+                   : REACHES_ZONE;
+    }
+    return strstr(class->provisioner, "local") || strstr(class->provisioner, "lvm") ? REACHES_NODE
+           : strstr(class->provisioner, "nfs")                                      ? REACHES_ALL
+                                                                                    : REACHES_ZONE;
+}
+
+enum volume_scope storage_scope_of(struct kube *kube, const struct storage_class *class)
+{
+    struct map_slot *slot = must_slot(&kube->stocks, class->object.key);
+    slot->number = slot->number ? slot->number : find_scope(kube, class) + 1;
+    return (enum volume_scope)(slot->number - 1);
+}
+
+const char *storage_driver_of(const struct kube *kube, const struct claim *claim)
+{
+    const struct volume *volume = store_get(&kube->store, KIND_VOLUME, claim->volume);
+    const struct storage_class *class = storage_class_of(kube, claim);
+    return volume ? volume->driver : storage_can_provision(class) ? class->provisioner : NULL;
+}
+
+/* The attach controller goes by the volume's access modes, and not the claim's. */
+bool storage_attaches_once(const struct kube *kube, const struct claim *claim)
+{
+    const struct volume *volume = store_get(&kube->store, KIND_VOLUME, claim->volume);
+    const char *name = storage_driver_of(kube, claim);
+    const struct csi_driver *driver = store_get(&kube->store, KIND_CSI_DRIVER, name);
+    int64_t modes = volume && volume->spec->access_modes ? volume->spec->access_modes
+                                                         : claim->spec->access_modes;
+    return name && !(driver && driver->skips_attach) && modes & READ_WRITE_ONCE &&
+           !(modes & (READ_ONLY_MANY | READ_WRITE_MANY));
+}
+
+static bool is_large_enough_and_alike(const struct volume *volume, const struct claim_spec *wanted)
+{
+    return volume->spec->bytes >= wanted->bytes && volume->spec->is_block == wanted->is_block &&
+           volume->spec->attributes_class == wanted->attributes_class &&
+           !volume->object.terminating;
+}
+
+static bool is_free_for(const struct volume *volume, const struct claim_spec *wanted)
+{
+    const char *offered = volume->spec->class_name;
+    return !volume->claim && volume->is_available && is_large_enough_and_alike(volume, wanted) &&
+           text_is(offered ? offered : "", wanted->class_name ? wanted->class_name : "") &&
+           !(wanted->access_modes & ~volume->spec->access_modes) &&
+           selector_matches(wanted->volumes, volume->labels);
+}
+
+static const struct item *item_of(struct kube *kube, const struct volume *volume)
+{
+    return ATOM(kube->atoms, 1, struct item, volume->object.key, volume->spec->bytes);
+}
+
+struct offer {
+    size_t stock;
+    const struct volume *volume;
+};
+
+static int compare_offers(const void *left, const void *right)
+{
+    const struct offer *a = left, *b = right;
+    if (a->stock != b->stock)
+        return ORDER(a->stock, b->stock);
+    if (a->volume->spec->bytes != b->volume->spec->bytes)
+        return ORDER(a->volume->spec->bytes, b->volume->spec->bytes);
+    return strcmp(a->volume->object.key, b->volume->object.key);
+}
+
+static LIST(struct stock) free_stocks(struct kube *kube, const struct claim_spec *wanted)
+{
+    struct atoms *atoms = kube->atoms;
+    VEC(struct offer) offers = {0};
+    struct map numbers = {0}; /* reach -> the number of its stock; 0 is "everywhere" */
+    EACH_OBJECT (struct volume, volume, &kube->store, KIND_VOLUME) {
+        if (!is_free_for(volume, wanted))
+            continue;
+        struct map_slot *slot = volume->reach ? must_slot(&numbers, volume->reach) : NULL;
+        if (slot && !slot->number)
+            slot->number = (int64_t)numbers.count;
+        must_push(&offers, (struct offer){slot ? (size_t)slot->number : 0, volume});
+    }
+    vec_sort(&offers, compare_offers);
+    size_t stocks = list_begin(atoms);
+    for (size_t i = 0; i < offers.count;) {
+        struct offer first = offers.at[i];
+        size_t items = list_begin(atoms);
+        for (; i < offers.count && offers.at[i].stock == first.stock; i++)
+            list_add(atoms, item_of(kube, offers.at[i].volume));
+        LIST(struct item) list = list_end(atoms, items);
+        list_add(atoms, ATOM(atoms, 2, struct stock, first.volume->reach, list));
+    }
+    vec_free(&offers);
+    map_free(&numbers);
+    return list_end(atoms, stocks);
+}
+
+static const struct volume *reserved_for(struct kube *kube, const struct claim *claim)
+{
+    const struct volume *volume = map_get(&kube->reservations, claim->object.key);
+    return volume && is_large_enough_and_alike(volume, claim->spec) ? volume : NULL;
+}
+
+LIST(struct stock) storage_stocks(struct kube *kube, const struct claim *claim)
+{
+    const struct volume *reserved = reserved_for(kube, claim);
+    if (reserved)
+        return list_of_one(kube->atoms, ATOM(kube->atoms, 2, struct stock, reserved->reach,
+                                             list_of_one(kube->atoms, item_of(kube, reserved))));
+    const struct map_slot *known = map_find(&kube->stocks, MAP_KEY(claim->spec));
+    if (known)
+        return known->constant;
+    LIST(struct stock) stocks = free_stocks(kube, claim->spec);
+    must_hold(map_put(&kube->stocks, claim->spec, stocks));
+    return stocks;
+}
+
+matcher storage_room(struct kube *kube, const struct claim *claim,
+                     const struct storage_class *class)
+{
+    const struct csi_driver *driver = store_get(&kube->store, KIND_CSI_DRIVER, class->provisioner);
+    if (!driver || !driver->tracks_capacity || !claim->spec->bytes)
+        return NULL;
+    size_t begin = list_begin(kube->atoms);
+    list_add(kube->atoms, kube->nothing);
+    EACH_OBJECT (struct storage_capacity, capacity, &kube->store, KIND_STORAGE_CAPACITY)
+        if (capacity->class_name == class->object.key &&
+            capacity->largest_volume >= claim->spec->bytes)
+            list_add(kube->atoms, capacity->nodes);
+    return list_end(kube->atoms, begin);
+}
+
+/* Of several default classes the newest wins. */
+static void set_default_class(struct kube *kube, struct claim *claim)
+{
+    const struct storage_class *newest = NULL;
+    EACH_OBJECT (struct storage_class, class, &kube->store, KIND_STORAGE_CLASS)
+        if (class->is_default &&
+            (!newest || class->object.proposed || class->object.created > newest->object.created) &&
+            !(newest && newest->object.proposed))
+            newest = class;
+    struct claim_spec spec = *claim->spec;
+    spec.class_name = newest ? newest->object.key : NULL;
+    claim->spec = atom_record(kube->atoms, &spec, sizeof spec, 3);
+}
+
+static struct volume *smallest_match(struct kube *kube, const struct claim *claim)
+{
+    LIST(struct stock) stocks = storage_stocks(kube, claim);
+    const struct item *best = NULL;
+    EACH (i, stocks)
+        if (!best || stocks[i]->items[0]->size < best->size)
+            best = stocks[i]->items[0];
+    return best ? store_get(&kube->store, KIND_VOLUME, best->name) : NULL;
+}
+
+static void take_claim_back(void *context, const void *key)
+{
+    struct kube *kube = context;
+    if (((const struct claim *)store_get(&kube->store, KIND_CLAIM, key))->is_bound)
+        map_free(&kube->stocks);
+    store_remove(&kube->store, KIND_CLAIM, key);
+}
+
+void storage_add_claim(struct kube *kube, struct claim *claim)
+{
+    if (store_get(&kube->store, KIND_CLAIM, claim->object.key)) {
+        free(claim);
+        return;
+    }
+    if (!claim->spec->class_name)
+        set_default_class(kube, claim);
+    if (!(claim->refusal = limit_range_check_claim(kube, claim)))
+        claim->refusal = quota_admit_claim(kube, claim);
+    if (claim->refusal && !claim->object.owner)
+        notes_refuse(&kube->notes, kube_describe(kube, &claim->object), claim->refusal);
+    const struct storage_class *class = storage_class_of(kube, claim);
+    struct volume *volume = store_get(&kube->store, KIND_VOLUME, claim->volume);
+    if (!claim->volume && !(class && class->waits_for_consumer))
+        volume = smallest_match(kube, claim);
+    claim->is_bound = claim->volume && !volume; /* translation reports the missing volume */
+    if (volume && (!volume->claim || volume->claim == claim->object.key) && !volume->is_released) {
+        claim->volume = volume->object.key;
+        claim->is_bound = true;
+        TRAIL(&kube->trail, volume->claim);
+        volume->claim = claim->object.key;
+        map_free(&kube->stocks);
+    }
+    trail_on_undo(&kube->trail, take_claim_back, kube, claim->object.key);
+    store_put(&kube->store, &claim->object);
+}

@@ -1,0 +1,385 @@
+/* The whole translation, and its parts about resources, nodes, ports and images. */
+#include "kube/translate/translate.h"
+
+#include "kube/translate/admission.h"
+
+#include <inttypes.h>
+
+void translator_doubt(struct translator *t, enum doubt doubt, const char *reason)
+{
+    if (reason && doubt > t->result.doubt) {
+        t->result.doubt = doubt;
+        t->result.doubt_reason = reason;
+        t->result.assumption = NOT_ASSUMABLE;
+    }
+}
+
+void translator_doubt_unless(struct translator *t, enum assumption assumption, const char *reason)
+{
+    if (notes_accept(&t->kube->notes, assumption)) {
+        translator_assume(t, notes_word_accepted(t->atoms, assumption, "A pod", reason));
+    } else if (t->result.doubt < YES_IS_UNSURE) {
+        translator_doubt(t, YES_IS_UNSURE, reason);
+        t->result.assumption = assumption;
+    }
+}
+
+void translator_assume(struct translator *t, const char *text)
+{
+    t->result.assumed = list_join(t->atoms, t->result.assumed, list_of_one(t->atoms, text));
+}
+
+void translator_read(struct translator *t, const char *key)
+{
+    if (key && !list_has(t->result.reads, key))
+        t->result.reads = list_join(t->atoms, t->result.reads, list_of_one(t->atoms, key));
+}
+
+void translator_add(struct translator *t, enum clause clause, const void *item)
+{
+    if (!list_has(t->draft.clauses[clause], item))
+        t->draft.clauses[clause] =
+            list_join(t->atoms, t->draft.clauses[clause], list_of_one(t->atoms, item));
+}
+
+void translator_require(struct translator *t, enum clause clause, matcher nodes, enum reason reason)
+{
+    if (nodes)
+        translator_add(t, clause, ATOM(t->atoms, 2, struct condition, nodes, NULL, reason));
+}
+
+void translator_mark(struct translator *t, const char *key, const void *value)
+{
+    const struct label *mark = label_make(t->atoms, atom_private(t->atoms, key), value);
+    if (!list_has(t->draft.marks, mark))
+        t->draft.marks = list_join(t->atoms, t->draft.marks, list_of_one(t->atoms, mark));
+}
+
+bool resource_is_tracked(const char *name)
+{
+    return text_among(name, "cpu memory ephemeral-storage") || strchr(name, '/') ||
+           text_begins(name, "hugepages-") || text_begins(name, "attachable-volumes-");
+}
+
+stow_status translate_amount(struct kube *kube, const char *name, millis value,
+                             struct amount_list *list)
+{
+    if (!kube_counts_millis(kube, name))
+        value = value <= INT64_MAX - 999 ? ((int64_t)value + 999) / 1000 : (value + 999) / 1000;
+    if (value > INT64_MAX)
+        return STOW_ERANGE;
+    struct amount amount = {.value = (int64_t)value};
+    TRY(cluster_resource(kube->cluster, name, &amount.resource));
+    must_push(list, amount);
+    return STOW_OK;
+}
+
+static bool is_ignored(const struct kube_profile *profile, const char *name)
+{
+    const char *slash = strchr(name, '/');
+    if (!slash || strstr(name, "kubernetes.io/"))
+        return false;
+    EACH (i, profile->ignored_groups)
+        if (text_begins(name, profile->ignored_groups[i]) &&
+            name + strlen(profile->ignored_groups[i]) == slash)
+            return true;
+    return list_has(profile->ignored_resources, name);
+}
+
+/* Only nodes may use up the engine's resources. Past a point, all other new names are one. */
+static bool is_one_too_many(const struct cluster *cluster, const char *name)
+{
+    return cluster->resources.count >= MAX_RESOURCES / 4 && resource_is_tracked(name) &&
+           !map_find(&cluster->resource_by_name, MAP_KEY(name));
+}
+
+const struct amount *translate_bounds(struct kube *kube, quantities bounds)
+{
+    struct amount_list list = {0};
+    EACH (i, bounds) {
+        const char *name = bounds[i]->name;
+        millis value = quantity_millis(bounds[i]), most = (millis)INT64_MAX * 1000;
+        most = kube_counts_millis(kube, name) ? INT64_MAX : most;
+        if ((name == kube->names.pods || resource_is_tracked(name)) &&
+            !is_one_too_many(kube->cluster, name))
+            must_hold(translate_amount(kube, name, value < most ? value : most, &list) !=
+                      STOW_ENOMEM);
+    }
+    const struct amount *amounts = amounts_make(kube->atoms, list.at, list.count);
+    vec_free(&list);
+    return amounts;
+}
+
+static void add_amount(struct translator *t, const char *name, millis value,
+                       struct amount_list *list)
+{
+    const struct cluster *cluster = t->kube->cluster;
+    if (!value || t->status != STOW_OK)
+        return;
+    if (is_one_too_many(cluster, name)) {
+        translator_read(t, name);
+        name = atom_text(t->atoms, "resources that no node has");
+        value = 1;
+        EACH_IN (i, list)
+            if (cluster->resources.at[list->at[i].resource]->name == name)
+                return;
+    }
+    t->status = translate_amount(t->kube, name, value, list);
+}
+
+static const struct amount *finish_amounts(struct translator *t, struct amount_list *list)
+{
+    const struct amount *amounts = amounts_make(t->atoms, list->at, list->count);
+    vec_free(list);
+    return amounts;
+}
+
+static void add_sized(struct translator *t, quantities total, bool with_others,
+                      struct amount_list *list)
+{
+    const struct kube *kube = t->kube;
+    EACH (i, total) {
+        const char *name = total[i]->name;
+        if (name == kube->names.cpu || name == kube->names.memory)
+            add_amount(t,
+                       name == kube->names.cpu ? kube->names.sized_cpu : kube->names.sized_memory,
+                       quantity_millis(total[i]), list);
+        else if (with_others && resource_is_tracked(name))
+            add_amount(t, name, quantity_millis(total[i]), list);
+    }
+}
+
+/* The NodeResourcesFit score sizes a pod in two ways. Coming in, it is its containers, with
+ * defaults, and its overhead. Once bound (PodInfo.CalculateResource), pod-level requests count,
+ * and then the defaults apply only to a resource that it requests nowhere. */
+static void translate_sizes(struct translator *t, quantities total)
+{
+    const struct pod_spec *pod = t->pod;
+    quantities defaults = t->kube->score_defaults;
+    quantities incoming =
+        quantities_merge(t->atoms, containers_total(t->atoms, pod->containers, false, defaults),
+                         pod->overhead, ADD_UP);
+    struct amount_list size = {0};
+    add_sized(t, incoming, true, &size);
+    t->draft.clauses[CLAUSE_SIZE] = finish_amounts(t, &size);
+
+    quantities bound = incoming;
+    if (pod->requests) {
+        size_t begin = list_begin(t->atoms);
+        EACH (i, defaults)
+            if (!quantities_find(total, defaults[i]->name))
+                list_add(t->atoms, defaults[i]);
+        bound = pod_spec_total(t->atoms, pod, false, list_end(t->atoms, begin));
+    }
+    add_sized(t, bound, false, &t->charges);
+}
+
+static void translate_requests(struct translator *t)
+{
+    const struct kube_profile *profile = t->result.profile;
+    quantities total = pod_spec_total(t->atoms, t->pod, false, NULL);
+    struct amount_list requests = {0};
+    add_amount(t, t->kube->names.pods, (millis)(t->pod->fills_node ? UINT32_MAX : 1) * 1000,
+               &requests);
+    EACH (i, total) {
+        const char *name = total[i]->name;
+        if (resource_is_tracked(name))
+            add_amount(t, name, quantity_millis(total[i]),
+                       is_ignored(profile, name) ? &t->charges : &requests);
+        if (list_has(profile->extender_resources, name))
+            translator_doubt(
+                t, YES_IS_UNSURE,
+                atom_format(t->atoms, "an extender, which stowplan cannot ask, manages %s", name));
+    }
+    t->draft.requests = finish_amounts(t, &requests);
+    translate_sizes(t, total);
+}
+
+/* When every term names its nodes, upstream's NodeAffinity.PreFilter leaves all others out. */
+static void translate_named_nodes(struct translator *t)
+{
+    matcher terms = t->pod->required_nodes;
+    const char *key = t->kube->names.name;
+    size_t begin = list_begin(t->atoms);
+    bool all_name_nodes = terms != NULL;
+    EACH (i, terms) {
+        const struct requirement *first = NULL;
+        bool agree = true;
+        EACH (j, terms[i]) {
+            if (terms[i][j]->key != key || terms[i][j]->test != TEST_IN)
+                continue;
+            agree &= !first || first == terms[i][j];
+            first = terms[i][j];
+        }
+        all_name_nodes &= first != NULL;
+        if (first && agree)
+            list_add(t->atoms, first->labels[0]->value);
+    }
+    LIST(char) names = list_end(t->atoms, begin);
+    if (!all_name_nodes || !config_filters_with(t->result.profile, "NodeAffinity"))
+        return;
+    if (names)
+        translator_require(t, CLAUSE_PRECONDITIONS,
+                           matcher_of(t->atoms, require_values(t->atoms, key, TEST_IN, names)),
+                           REASON_NOT_NAMED);
+    else
+        t->precondition = atom_text(t->atoms, "pod affinity terms conflict");
+}
+
+static void translate_nodes(struct translator *t)
+{
+    const struct pod_spec *pod = t->pod;
+    translate_named_nodes(t);
+    t->draft.clauses[CLAUSE_TOLERATIONS] = pod->tolerations;
+    if (pod->demanded_node)
+        translator_require(
+            t, CLAUSE_NODE_NAME,
+            matcher_of(t->atoms, require_value(t->atoms, t->kube->names.name, pod->demanded_node)),
+            REASON_NODE_NAME);
+    translator_require(t, CLAUSE_NODE_MATCH, t->result.profile->added_nodes, REASON_PROFILE_MATCH);
+    translator_require(t, CLAUSE_NODE_MATCH, pod_spec_nodes(t->atoms, pod), REASON_NODE_MATCH);
+    t->draft.clauses[CLAUSE_PREFERENCES] =
+        list_join(t->atoms, t->result.profile->added_preferences, pod->preferences);
+}
+
+/* A pod is marked with each port, and with the port on its address. One on every address clashes
+ * with any use of the port; one on a single address, with that address and with every address. */
+static void translate_ports(struct translator *t)
+{
+    struct atoms *atoms = t->atoms;
+    LIST(char) clashes = NULL;
+    EACH (i, t->pod->ports) {
+        const struct host_port *port = t->pod->ports[i];
+        const char *any = atom_format(atoms, "%s/%" PRId64, port->protocol, port->port);
+        const char *everywhere = atom_format(atoms, "%s on all", any);
+        const char *own =
+            port->address ? atom_format(atoms, "%s at %s", any, port->address) : everywhere;
+        translator_mark(t, "port", any);
+        translator_mark(t, "port", own);
+        clashes = list_join(atoms, clashes, list_of_one(atoms, port->address ? own : any));
+        clashes = list_join(atoms, clashes, list_of_one(atoms, everywhere));
+    }
+    if (!clashes)
+        return;
+    selector rivals =
+        list_of_one(atoms, require_values(atoms, atom_private(atoms, "port"), TEST_IN, clashes));
+    translator_add(t, CLAUSE_PORTS,
+                   ATOM(atoms, 2, struct exclusion, rivals, t->kube->names.name, REASON_PORT));
+}
+
+static void translate_images(struct translator *t)
+{
+    size_t begin = list_begin(t->atoms);
+    EACH (i, t->pod->containers) {
+        const char *image = t->pod->containers[i]->image, *slash = strrchr(image, '/');
+        bool has_tag = strchr(slash ? slash : image, ':');
+        list_add(t->atoms, has_tag ? image : atom_format(t->atoms, "%s:latest", image));
+    }
+    t->draft.clauses[CLAUSE_FILES] = list_end(t->atoms, begin);
+}
+
+struct translation_key {
+    const struct pod_spec *spec;
+    const char *namespace;
+    selector siblings;
+    const char *name; /* only if it names the pod's claims */
+    struct amendment amendment;
+    int64_t lacks_controller;
+};
+
+static stow_status translate(struct kube *kube, const struct translation_key *key,
+                             struct translation *out)
+{
+    struct translator t = {kube, kube->atoms, key->spec, key->namespace};
+    const struct amendment *amendment = &key->amendment;
+    if (!t.pod->has_priority && t.pod->priority_class)
+        t.pod = admission_set_priority(kube, t.pod);
+    const struct kube_profile *profile = t.result.profile = config_profile(kube, t.pod->scheduler);
+    t.draft = (struct spec_draft){.profile = profile->engine,
+                                  .priority = amendment->has_priority ? amendment->priority
+                                                                      : t.pod->priority,
+                                  .may_preempt = !t.pod->never_preempts && !t.pod->demanded_node};
+    translator_doubt(&t, t.pod->may_fit_anyway ? ALL_IS_UNSURE : YES_IS_UNSURE, t.pod->unmodelled);
+    t.result.assumption = t.pod->assumption;
+    t.result.is_gated =
+        t.pod->gates && profile->has_gates && !notes_accept(&kube->notes, ASSUME_GATES);
+    translator_doubt(&t, YES_IS_UNSURE, profile->unmodelled);
+    translator_doubt(&t, (enum doubt)amendment->doubt, amendment->doubt_reason);
+    if (amendment->assumed)
+        translator_assume(&t, amendment->assumed);
+    EACH_VALUE (i, amendment->charges)
+        must_push(&t.charges, amendment->charges[i]);
+    EACH (i, profile->default_spreads) {
+        if (!profile->default_spreads[i]->is_hard)
+            continue;
+        translator_read(&t, kube_any(kube, KIND_SERVICE));
+        if (key->lacks_controller)
+            translator_doubt(&t, YES_IS_UNSURE,
+                             atom_format(t.atoms, "default spreading needs its controller; %s",
+                                         kube_how_to_add(kube, (enum kind)key->lacks_controller)));
+    }
+    translate_requests(&t);
+    translate_nodes(&t);
+    translate_ports(&t);
+    translate_volumes(&t, key->name);
+    translate_spreads(&t, key->siblings);
+    translate_terms(&t);
+    translate_images(&t);
+    if (t.precondition)
+        t.draft.clauses[CLAUSE_PRECONDITIONS] = list_of_one(
+            t.atoms, ATOM(t.atoms, 2, struct condition, list_of_one(t.atoms, kube->nothing),
+                          t.precondition, REASON_STATED));
+    t.draft.charges = finish_amounts(&t, &t.charges);
+    t.result.spec = spec_make(t.atoms, &t.draft);
+    *out = t.result;
+    return t.status;
+}
+
+struct sibling_search {
+    struct atoms *atoms;
+    selector found;
+};
+
+static void add_service(void *service, void *context)
+{
+    struct sibling_search *search = context;
+    search->found =
+        list_join(search->atoms, search->found, ((const struct service *)service)->pods);
+}
+
+/* Upstream's DefaultSelector: the selectors of the pod's Services and of its controller. */
+static void find_siblings(struct kube *kube, const struct pod *pod, struct translation_key *key)
+{
+    struct sibling_search search = {kube->atoms, pod->siblings};
+    enum kind kind = pod->object.owner_kind;
+    if (!pod->source && (kind == KIND_REPLICA_SET || kind == KIND_STATEFUL_SET ||
+                         kind == KIND_REPLICATION_CONTROLLER)) {
+        const struct workload *controller = store_get(&kube->store, kind, pod->object.owner);
+        if (controller && controller->pods != kube->nothing)
+            search.found = controller->pods;
+        key->lacks_controller = store_shows(&kube->store, kind) ? KIND_NONE : kind;
+    }
+    selector_index_visit(&kube->services, pod->labels, add_service, &search);
+    key->siblings = search.found;
+}
+
+stow_status translate_pod(struct kube *kube, const struct pod *pod, struct amendment amendment,
+                          const struct translation **out, stow_error *err)
+{
+    struct translation_key key = {pod->spec, pod->object.namespace, .amendment = amendment};
+    if (!pod->spec->spreads)
+        find_siblings(kube, pod, &key);
+    EACH (i, pod->spec->volumes)
+        if (pod->spec->volumes[i]->ephemeral)
+            key.name = atom_text(kube->atoms, pod_claim_stem(pod));
+    const void *atom = atom_record(kube->atoms, &key, sizeof key, 7);
+    *out = map_get(&kube->translations, atom);
+    if (*out)
+        return STOW_OK;
+    struct translation made;
+    if (translate(kube, &key, &made) != STOW_OK)
+        return kube_fail_too_large(kube, &pod->object, err);
+    *out = atom_record(kube->atoms, &made, sizeof made, 4);
+    must_hold(map_put(&kube->translations, atom, *out));
+    return STOW_OK;
+}

@@ -1,0 +1,316 @@
+/* The four volume plugins: VolumeRestrictions, NodeVolumeLimits, VolumeBinding and VolumeZone. */
+#include "kube/objects/kinds.h"
+#include "kube/objects/read.h"
+#include "kube/translate/storage.h"
+#include "kube/translate/translate.h"
+#include "kube/translate/variants.h"
+
+/* Pod-wide failures, in the order in which upstream's plugins find them. */
+enum failure {
+    CLAIM_ABSENT,
+    CLAIM_UNUSABLE,
+    CLAIM_UNBOUND,
+    VOLUME_ABSENT,
+    FAILURE_COUNT
+};
+
+struct volumes {
+    struct translator *t;
+    const char *failures[FAILURE_COUNT];
+    VEC(const struct claim *) waiting; /* for their first consumer */
+    VEC(struct attachment) attachments;
+};
+
+static void fail(struct volumes *v, enum failure failure, const char *text)
+{
+    if (!v->failures[failure])
+        v->failures[failure] = text;
+}
+
+/* Returns whether the dump shows the kind. If not, nothing can be said of the pod. */
+static bool need_kind(struct translator *t, enum kind kind, const char *what)
+{
+    if (store_shows(&t->kube->store, kind))
+        return true;
+    translator_doubt(t, ALL_IS_UNSURE,
+                     atom_format(t->atoms, "needs %s, and the dump holds no %s objects at all; %s",
+                                 what, kind_info(kind)->name, kube_how_to_add(t->kube, kind)));
+    return false;
+}
+
+static void attach(struct volumes *v, const char *driver, const char *unit)
+{
+    struct translator *t = v->t;
+    if (driver && !store_shows(&t->kube->store, KIND_CSI_NODE) &&
+        !store_was_refused(&t->kube->store, KIND_CSI_NODE))
+        translator_assume(t, atom_text(t->atoms, "the dump holds no CSINodes, so no node is taken "
+                                                 "to limit its attached volumes"));
+    translator_read(t, driver);
+    if (!map_get(&t->kube->limited_drivers, driver))
+        return;
+    size_t i = 0;
+    while (i < v->attachments.count && v->attachments.at[i].pool != driver)
+        i++;
+    if (i == v->attachments.count)
+        must_push(&v->attachments, (struct attachment){.pool = driver});
+    struct attachment *attachment = &v->attachments.at[i];
+    if (!list_has(attachment->units, unit))
+        attachment->units = list_join(t->atoms, attachment->units, list_of_one(t->atoms, unit));
+}
+
+static void exclude(struct translator *t, const char *mark, const void *values,
+                    const char *topology, enum reason reason)
+{
+    selector rivals = list_of_one(
+        t->atoms, require_values(t->atoms, atom_private(t->atoms, mark), TEST_IN, values));
+    translator_add(t, CLAUSE_DISKS, ATOM(t->atoms, 2, struct exclusion, rivals, topology, reason));
+}
+
+static void use_inline_disk(struct volumes *v, const struct pod_volume *volume)
+{
+    struct translator *t = v->t;
+    attach(v, volume->driver, volume->handle);
+    EACH (i, volume->disks) {
+        translator_mark(t, "disk", volume->disks[i]);
+        if (!volume->shareable)
+            translator_mark(t, "unshared disk", volume->disks[i]);
+    }
+    if (volume->disks)
+        exclude(t, volume->shareable ? "unshared disk" : "disk", volume->disks, t->kube->names.name,
+                REASON_DISK);
+}
+
+static const char *const zone_keys[] = {
+    "failure-domain.beta.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/region",
+    "topology.kubernetes.io/zone", "topology.kubernetes.io/region"};
+
+static LIST(char) split_zones(struct atoms *atoms, const char *text)
+{
+    size_t begin = list_begin(atoms);
+    for (const char *end; (end = strstr(text, "__")); text = end + 2)
+        list_add(atoms, atom_format(atoms, "%.*s", (int)(end - text), text));
+    list_add(atoms, atom_text(atoms, text));
+    return list_end(atoms, begin);
+}
+
+/* The node has one of the volume's zones, under the same key or else its newer name; or it has
+ * none of the four keys. */
+static void require_zones(struct translator *t, const struct volume *volume)
+{
+    struct atoms *atoms = t->atoms;
+    for (size_t i = 0; volume->labels && i < COUNT_OF(zone_keys); i++) {
+        const char *key = atom_text(atoms, zone_keys[i]),
+                   *newer = atom_text(atoms, zone_keys[i | 2]);
+        const char *value = labels_value(volume->labels, key);
+        LIST(char) zones = value ? split_zones(atoms, value) : NULL;
+        if (!zones || list_has(zones, atom_text(atoms, "")))
+            continue;
+        size_t alternatives = list_begin(atoms);
+        list_add(atoms, list_of_one(atoms, require_values(atoms, key, TEST_IN, zones)));
+        list_add(atoms,
+                 list_join(atoms,
+                           list_of_one(atoms, require_test(atoms, key, TEST_NOT_ANY, NULL, NULL)),
+                           list_of_one(atoms, require_values(atoms, newer, TEST_IN, zones))));
+        size_t none = list_begin(atoms);
+        for (size_t k = 0; k < COUNT_OF(zone_keys); k++)
+            list_add(atoms,
+                     require_test(atoms, atom_text(atoms, zone_keys[k]), TEST_NOT_ANY, NULL, NULL));
+        list_add(atoms, list_end(atoms, none));
+        translator_require(t, CLAUSE_VOLUME_ZONE, list_end(atoms, alternatives),
+                           REASON_VOLUME_ZONE);
+    }
+}
+
+static void use_bound_claim(struct volumes *v, const struct claim *claim, bool is_ephemeral)
+{
+    struct translator *t = v->t;
+    const struct volume *volume = store_get(&t->kube->store, KIND_VOLUME, claim->volume);
+    if (volume) {
+        translator_require(t, CLAUSE_VOLUME_REACH, volume->reach, REASON_VOLUME_REACH);
+        if (!is_ephemeral)
+            require_zones(t, volume);
+    } else if (need_kind(t, KIND_VOLUME, atom_format(t->atoms, "the volume %s", claim->volume))) {
+        fail(v, VOLUME_ABSENT,
+             atom_format(t->atoms, "persistentvolume \"%s\" not found", claim->volume));
+    }
+}
+
+static void use_unbound_claim(struct volumes *v, const struct claim *claim)
+{
+    struct translator *t = v->t;
+    const struct storage_class *class = storage_class_of(t->kube, claim);
+    const char *class_name = claim->spec->class_name;
+    if (class && class->waits_for_consumer && !claim->volume) {
+        EACH_IN (i, &v->waiting)
+            if (v->waiting.at[i] == claim)
+                return;
+        must_push(&v->waiting, claim);
+        if (t->pod->demanded_node && !claim->selected_node)
+            translator_doubt(t, YES_IS_UNSURE,
+                             atom_format(t->atoms,
+                                         "sets nodeName, so no scheduler binds its claim %s, which "
+                                         "waits for a first consumer",
+                                         claim->object.key));
+    } else if (class && claim->object.proposed && !claim->volume && storage_can_provision(class)) {
+        translator_require(t, CLAUSE_VOLUME_REACH, class->allowed_nodes, REASON_VOLUME_REACH);
+        bool is_open;
+        translator_require(t, CLAUSE_VOLUME_REACH,
+                           variants_volume_zone(t->kube, claim, class, &is_open),
+                           REASON_VOLUME_REACH);
+        if (is_open)
+            translator_doubt_unless(t, ASSUME_VOLUMES,
+                                    atom_format(t->atoms,
+                                                "needs a volume of the class %s, which makes it in "
+                                                "any zone before the pod is placed",
+                                                class_name));
+    } else if (class || claim->volume || (class_name ? !*class_name : !claim->object.proposed) ||
+               need_kind(t, KIND_STORAGE_CLASS,
+                         class_name ? atom_format(t->atoms, "the storage class %s", class_name)
+                                    : "the default storage class")) {
+        fail(v, CLAIM_UNBOUND,
+             atom_text(t->atoms, "pod has unbound immediate PersistentVolumeClaims"));
+    }
+}
+
+static void attach_claim(struct volumes *v, const struct claim *claim)
+{
+    const struct volume *volume = store_get(&v->t->kube->store, KIND_VOLUME, claim->volume);
+    const struct storage_class *class = storage_class_of(v->t->kube, claim);
+    if (volume)
+        attach(v, volume->driver, volume->handle);
+    else if (storage_can_provision(class))
+        attach(v, csi_driver_of(v->t->atoms, class->provisioner), claim->object.key);
+}
+
+static void use_claim(struct volumes *v, const char *name, bool is_ephemeral)
+{
+    struct translator *t = v->t;
+    struct atoms *atoms = t->atoms;
+    const char *key = kube_key(t->kube, t->namespace, name);
+    const struct claim *claim = store_get(&t->kube->store, KIND_CLAIM, key);
+    translator_read(t, key);
+    if (!claim) {
+        if (!need_kind(t, KIND_CLAIM, atom_format(atoms, "the claim %s", key)))
+            return;
+        if (is_ephemeral)
+            fail(v, CLAIM_UNUSABLE,
+                 atom_format(atoms,
+                             "waiting for ephemeral volume controller to create the "
+                             "persistentvolumeclaim \"%s\"",
+                             name));
+        else
+            fail(v, CLAIM_ABSENT,
+                 atom_format(atoms, "persistentvolumeclaim \"%s\" not found", name));
+        return;
+    }
+    translator_read(t, claim->volume);
+    if (!claim->is_bound || !store_get(&t->kube->store, KIND_VOLUME, claim->volume))
+        translator_read(t, claim->spec->class_name);
+    if (claim->refusal) {
+        fail(v, CLAIM_ABSENT,
+             atom_format(atoms, "persistentvolumeclaim \"%s\" is forbidden: %s", name,
+                         claim->refusal));
+        return;
+    }
+    if (claim->is_lost)
+        fail(v, CLAIM_UNUSABLE,
+             atom_format(
+                 atoms,
+                 "persistentvolumeclaim \"%s\" bound to non-existent persistentvolume \"%s\"", name,
+                 claim->volume ? claim->volume : ""));
+    else if (claim->object.terminating)
+        fail(v, CLAIM_UNUSABLE,
+             atom_format(atoms, "persistentvolumeclaim \"%s\" is being deleted", name));
+    if (!is_ephemeral && claim->spec->access_modes & READ_WRITE_ONCE_POD) {
+        translator_mark(t, "sole use", key);
+        exclude(t, "sole use", list_of_one(atoms, key), NULL, REASON_SOLE_USE);
+    }
+    attach_claim(v, claim);
+    if (claim->is_bound)
+        use_bound_claim(v, claim, is_ephemeral);
+    else
+        use_unbound_claim(v, claim);
+}
+
+static void add_need(struct translator *t, const struct claim *claim)
+{
+    struct kube *kube = t->kube;
+    const struct storage_class *class = storage_class_of(kube, claim);
+    struct need need = {.purpose = claim->object.key,
+                        .can_make = list_of_one(t->atoms, kube->nothing)};
+    translator_read(t, class->provisioner);
+    translator_read(t, kube_any(kube, KIND_VOLUME));
+    translator_read(t, kube_any(kube, KIND_STORAGE_CAPACITY));
+    if (claim->selected_node)
+        need.promised =
+            matcher_of(t->atoms, require_value(t->atoms, kube->names.name, claim->selected_node));
+    else
+        need.stocks = storage_stocks(kube, claim);
+    if (storage_can_provision(class)) {
+        need.can_make = class->allowed_nodes;
+        need.has_room = storage_room(kube, claim, class);
+    } else if (!need.stocks) {
+        need_kind(t, KIND_VOLUME,
+                  atom_format(t->atoms, "a volume of the class %s", class->object.key));
+    }
+    if (need.has_room)
+        need_kind(t, KIND_STORAGE_CAPACITY,
+                  atom_format(t->atoms, "room in the class %s", class->object.key));
+    need.is_shared = (claim->spec->access_modes & (READ_ONLY_MANY | READ_WRITE_MANY)) != 0;
+    translator_add(t, CLAUSE_NEEDS, atom_record(t->atoms, &need, sizeof need, 5));
+}
+
+/* Those with a node chosen come first, then the smallest. */
+static int compare_claims(const void *left, const void *right)
+{
+    const struct claim *a = *(const struct claim *const *)left,
+                       *b = *(const struct claim *const *)right;
+    if (!a->selected_node != !b->selected_node)
+        return a->selected_node ? -1 : 1;
+    return a->spec->bytes != b->spec->bytes ? ORDER(a->spec->bytes, b->spec->bytes)
+                                            : strcmp(a->object.key, b->object.key);
+}
+
+static void finish(struct volumes *v)
+{
+    struct translator *t = v->t;
+    vec_sort(&v->waiting, compare_claims);
+    EACH_IN (i, &v->waiting)
+        add_need(t, v->waiting.at[i]);
+    EACH_IN (i, &v->attachments) {
+        struct attachment *attachment = &v->attachments.at[i];
+        /* The space keeps this resource's name apart from any that a pod could request. */
+        const char *uses = atom_format(t->atoms, "uses of %s", attachment->pool);
+        if (t->status == STOW_OK)
+            t->status = translate_amount(t->kube, uses,
+                                         (millis)list_count(attachment->units) * 1000, &t->charges);
+        if (t->status != STOW_OK)
+            break;
+        attachment->resource = t->charges.at[t->charges.count - 1].resource;
+        translator_add(t, CLAUSE_ATTACHMENTS,
+                       atom_record(t->atoms, attachment, sizeof *attachment, 2));
+    }
+    for (size_t i = 0; i < FAILURE_COUNT && !t->precondition; i++)
+        if (i == CLAIM_ABSENT ||
+            config_filters_with(t->result.profile,
+                                i == VOLUME_ABSENT ? "VolumeZone" : "VolumeBinding"))
+            t->precondition = v->failures[i];
+    vec_free(&v->waiting);
+    vec_free(&v->attachments);
+}
+
+void translate_volumes(struct translator *t, const char *pod_name)
+{
+    LIST(struct pod_volume) volumes = t->pod->volumes;
+    struct volumes v = {.t = t};
+    EACH (i, volumes)
+        use_inline_disk(&v, volumes[i]);
+    EACH (i, volumes) {
+        if (volumes[i]->claim)
+            use_claim(&v, volumes[i]->claim, false);
+        else if (volumes[i]->ephemeral)
+            use_claim(&v, atom_format(t->atoms, "%s-%s", pod_name, volumes[i]->name), true);
+    }
+    if (volumes)
+        finish(&v);
+}

@@ -1,0 +1,49 @@
+#include "kube/translate/webhook_backends.h"
+
+#include "kube/objects/kinds.h"
+
+/* The keys of up to two pods or proposed workloads that serve it. */
+static LIST(char) find_backends(struct kube *kube, const struct service *service)
+{
+    size_t begin = list_begin(kube->atoms), count = 0;
+    EACH_IN (i, &kube->proposals) {
+        const struct workload *workload = (const struct workload *)kube->proposals.at[i];
+        if (kind_is_workload(workload->object.kind) &&
+            workload->object.namespace == service->object.namespace &&
+            selector_matches(service->pods, workload->labels) && count++ < 2)
+            list_add(kube->atoms, workload->object.key);
+    }
+    EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD)
+        if (pod->object.namespace == service->object.namespace && pod->node && !pod->unready &&
+            !pod->finished && !pod->object.terminating &&
+            selector_matches(service->pods, pod->labels) && count++ < 2)
+            list_add(kube->atoms, pod->object.key);
+    return list_end(kube->atoms, begin);
+}
+
+static bool is_served(struct kube *kube, const struct service *service, const struct pod *gone)
+{
+    if (!map_find(&kube->backends, MAP_KEY(service->object.key)))
+        must_hold(map_put(&kube->backends, service->object.key, find_backends(kube, service)));
+    LIST(char) backends = map_get(&kube->backends, service->object.key);
+    return list_count(backends) > (size_t)(gone && list_has(backends, gone->object.key));
+}
+
+/* The API server's own Service shows that those of every namespace were dumped. */
+const char *webhook_backends_check(struct kube *kube, LIST(struct webhook) webhooks,
+                                   const struct pod *gone)
+{
+    EACH (i, webhooks) {
+        const char *key = webhooks[i]->needed_service;
+        const struct service *service = store_get(&kube->store, KIND_SERVICE, key);
+        bool is_down = service ? service->pods && store_shows(&kube->store, KIND_POD) &&
+                                     !is_served(kube, service, gone)
+                               : key && store_get(&kube->store, KIND_SERVICE,
+                                                  kube_key(kube, "default", "kubernetes"));
+        if (is_down)
+            return atom_format(kube->atoms, "failed calling webhook \"%s\": its Service %s %s",
+                               webhooks[i]->name, key,
+                               service ? "has no pod that is ready" : "does not exist");
+    }
+    return NULL;
+}

@@ -1,0 +1,238 @@
+/* A node that does not exist yet: its labels, its taints, and the pods that every node runs. */
+#include "kube/whatif/scene.h"
+
+#include "kube/controllers/expand.h"
+#include "kube/objects/kinds.h"
+
+/* Of "key=value:Effect" or "key:Effect"; NULL if it is neither. */
+static const struct taint *parse_taint(struct atoms *atoms, const char *text)
+{
+    const char *effect = strrchr(text, ':');
+    int length = (int)strcspn(text, "=:");
+    if (!length || !effect || !text_among(effect + 1, "NoSchedule NoExecute PreferNoSchedule"))
+        return NULL;
+    const char *value = text + length + (text[length] == '=');
+    return ATOM(atoms, 3, struct taint, atom_format(atoms, "%.*s", length, text),
+                atom_format(atoms, "%.*s", (int)(effect - value), value),
+                atom_text(atoms, effect + 1), text_begins(effect + 1, "Prefer"));
+}
+
+const char *kube_check_type(struct scene *scene, const struct node_type *type)
+{
+    EACH (i, type->taints)
+        if (!parse_taint(scene->atoms, type->taints[i]))
+            return atom_format(scene->atoms,
+                               "has the taint \"%.80s\"; write it like key=value:NoSchedule",
+                               type->taints[i]);
+    size_t stated = 0;
+    EACH_VALUE (i, type->resources)
+        stated += text_among(scene->cluster->resources.at[type->resources[i].resource]->name,
+                             "cpu memory");
+    return stated < 2 && type->like == NO_NODE
+               ? "needs a node to be like, or resources with cpu and memory"
+               : NULL;
+}
+
+static bool is_passing(const struct taint *taint)
+{
+    return text_begins(taint->key, "node.kubernetes.io/") ||
+           text_among(taint->key,
+                      "ToBeDeletedByClusterAutoscaler DeletionCandidateOfClusterAutoscaler "
+                      "karpenter.sh/disrupted");
+}
+
+static LIST(struct taint) taints_of(struct kube *kube, const struct node_type *type,
+                                    label_list model)
+{
+    LIST(struct taint) own = type->has_taints ? NULL : labels_value(model, kube->names.taints);
+    size_t begin = list_begin(kube->atoms);
+    EACH (i, own)
+        if (!is_passing(own[i]))
+            list_add(kube->atoms, own[i]);
+    EACH (i, type->taints)
+        list_add(kube->atoms, parse_taint(kube->atoms, type->taints[i]));
+    return list_end(kube->atoms, begin);
+}
+
+/* What the kubelet would set, where all nodes agree on it. */
+static label_list usual_labels(struct kube *kube)
+{
+    label_list usual = NULL;
+    bool is_first = true;
+    EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE) {
+        label_list from = is_first ? node->labels : usual;
+        size_t begin = list_begin(kube->atoms);
+        EACH (i, from)
+            if (text_among(from[i]->key,
+                           "kubernetes.io/os kubernetes.io/arch topology.kubernetes.io/region") &&
+                list_has(node->labels, from[i]))
+                list_add(kube->atoms, from[i]);
+        usual = list_end(kube->atoms, begin);
+        is_first = false;
+    }
+    return usual;
+}
+
+static const void *without_standing_volumes(struct atoms *atoms, LIST(struct pool) pools)
+{
+    size_t begin = list_begin(atoms);
+    EACH (i, pools)
+        list_add(atoms, ATOM(atoms, 2, struct pool, pools[i]->name, NULL, pools[i]->limit));
+    return list_end(atoms, begin);
+}
+
+/* A label that has the model's name or zone for its value gets the new node's. */
+static label_list labels_of(struct kube_scene *ks, const struct new_node *node)
+{
+    struct kube *kube = ks->kube;
+    struct atoms *atoms = kube->atoms;
+    const struct node_type *type = node->type;
+    if (type->like == NO_NODE && !ks->usual_labels)
+        ks->usual_labels = usual_labels(kube);
+    label_list model =
+        type->like == NO_NODE ? ks->usual_labels : kube->cluster->nodes[type->like].def->labels;
+    LIST(struct taint) taints = taints_of(kube, type, model);
+    size_t begin = list_begin(atoms);
+    list_add(atoms, label_make(atoms, kube->names.name, node->name));
+    list_add(atoms, label_make(atoms, kube->names.hostname, node->name));
+    list_add_all(atoms, node->place);
+    if (taints)
+        list_add(atoms, label_make(atoms, kube->names.taints, taints));
+    label_list own = list_end(atoms, begin), others = list_join(atoms, type->labels, model);
+    const char *old_name = labels_value(model, kube->names.name),
+               *old_zone = labels_value(model, kube->names.zone),
+               *zone = labels_value(own, kube->names.zone);
+    list_add_all(atoms, own);
+    EACH (i, others) {
+        const char *key = others[i]->key;
+        const void *value = others[i]->value;
+        bool is_stated = i < list_count(type->labels);
+        if (labels_value(own, key) || key == kube->names.taints || key == kube->names.cordon ||
+            (!is_stated && labels_value(type->labels, key)))
+            continue;
+        list_add(atoms, label_make(atoms, key,
+                                   is_stated                   ? value
+                                   : value == old_name         ? node->name
+                                   : value == old_zone && zone ? zone
+                                   : key == atom_private(atoms, KEY_POOLS)
+                                       ? without_standing_volumes(atoms, value)
+                                       : value));
+    }
+    return list_end(atoms, begin);
+}
+
+static quantities allocatable_of(struct kube *kube, const struct node_type *type,
+                                 const struct kube_node *model)
+{
+    enum {
+        KUBELET_MAX_PODS = 110
+    };
+    struct atoms *atoms = kube->atoms;
+    quantities all = model ? model->allocatable
+                           : list_of_one(atoms, quantity_make(atoms, kube->names.pods,
+                                                              (millis)KUBELET_MAX_PODS * 1000));
+    EACH_VALUE (i, type->resources) {
+        const char *name = kube->cluster->resources.at[type->resources[i].resource]->name;
+        const struct quantity *own =
+            quantity_make(atoms, name, amount_in_millis(name, type->resources[i].value));
+        all = quantities_merge(atoms, list_of_one(atoms, own), all, KEEP_FIRST);
+    }
+    return all;
+}
+
+/* `sample` is a running pod of it, which shows what admission has added, or NULL. */
+static void add_daemon(struct kube_scene *ks, const struct workload *set, const struct pod *sample)
+{
+    struct kube *kube = ks->kube;
+    if (!sample) {
+        struct mould mould = mould_make(kube, set, expand_admit(kube, set), NULL);
+        sample = expand_daemon(kube, &mould, set->object.key);
+    }
+    struct pod *own = must(arena_take(&kube->arena, sizeof *own));
+    struct pod_spec spec = *sample->spec;
+    spec.required_nodes = NULL;
+    *own = *sample;
+    own->spec = pod_spec_make(kube->atoms, &spec);
+    must_push(&ks->daemons,
+              (struct daemon){own, pod_spec_nodes(kube->atoms, set ? set->spec : own->spec), !set});
+}
+
+static void find_daemons(struct kube_scene *ks)
+{
+    struct kube *kube = ks->kube;
+    struct map seen = {0};
+    ks->knows_daemons = true;
+    EACH_IN (i, &ks->play.changes) {
+        const struct object *object = ks->play.changes.at[i].object;
+        if (object->kind == KIND_DAEMON_SET && !must_slot(&seen, object->key)->number++)
+            add_daemon(ks, (const struct workload *)object, NULL);
+    }
+    EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
+        if (pod->object.owner_kind != KIND_DAEMON_SET || pod->finished || pod->object.terminating ||
+            must_slot(&seen, pod->object.owner)->number++)
+            continue;
+        const struct workload *set = store_get(&kube->store, KIND_DAEMON_SET, pod->object.owner);
+        add_daemon(ks, set && set->spec ? set : NULL, pod);
+    }
+    EACH_OBJECT (struct workload, set, &kube->store, KIND_DAEMON_SET)
+        if (set->spec && !must_slot(&seen, set->object.key)->number++)
+            add_daemon(ks, set, NULL);
+    map_free(&seen);
+}
+
+static bool runs_pod_of(const struct kube *kube, node_id node, const char *set)
+{
+    EACH_TASK_ON (task, kube->cluster, node)
+        if (world_pod(kube, task)->object.owner == set)
+            return true;
+    return false;
+}
+
+static void start(struct kube_scene *ks, const struct pod *sample, const char *stem, node_id node)
+{
+    struct kube *kube = ks->kube;
+    struct pod *pod = kube_scene_copy(ks, sample);
+    pod->object.key = atom_format(kube->atoms, "%s-%s", stem, world_node_name(kube, node));
+    if (kube_scene_check(ks, world_add_pod(kube, pod, ks->scene.err)) &&
+        task_bind(kube->cluster, pod->task, node, NULL) != STOW_OK)
+        kube_scene_check(ks, kube_fail_too_large(kube, &sample->object, ks->scene.err));
+}
+
+static void start_daemons(struct kube_scene *ks, node_id node, node_id like)
+{
+    struct kube *kube = ks->kube;
+    label_list labels = kube->cluster->nodes[node].def->labels;
+    if (!ks->knows_daemons)
+        find_daemons(ks);
+    EACH_IN (i, &ks->daemons) {
+        const struct daemon *daemon = &ks->daemons.at[i];
+        const char *set = daemon->sample->object.owner;
+        if (matcher_matches(daemon->wanted, labels) &&
+            !taint_first_barring(labels_value(labels, kube->names.taints),
+                                 daemon->sample->spec->tolerations) &&
+            (!daemon->is_guessed || like == NO_NODE || runs_pod_of(kube, like, set)))
+            start(ks, daemon->sample, set, node);
+    }
+    if (like == NO_NODE)
+        return;
+    EACH_TASK_ON (task, kube->cluster, like)
+        if (world_pod(kube, task)->is_mirror)
+            start(ks, world_pod(kube, task), world_pod(kube, task)->object.key, node);
+}
+
+node_id kube_add_node(struct scene *scene, const struct new_node *node)
+{
+    struct kube_scene *ks = kube_scene_of(scene);
+    struct kube *kube = ks->kube;
+    const struct kube_node *model =
+        store_get(&kube->store, KIND_NODE, world_node_name(kube, node->type->like));
+    struct kube_node made = {{node->name, .kind = KIND_NODE},
+                             labels_of(ks, node),
+                             allocatable_of(kube, node->type, model)};
+    made.machine = model && !node->type->resources ? model->machine : made.allocatable;
+    must_succeed(
+        world_put_node(kube, &made, NULL)); /* its amounts have all been translated before */
+    node_id id = node_find(kube->cluster, node->name);
+    start_daemons(ks, id, node->type->like);
+    return id;
+}

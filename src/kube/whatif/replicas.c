@@ -1,0 +1,255 @@
+/* The workloads that could have more pods, and one more pod of one. */
+#include "kube/whatif/scene.h"
+
+#include "kube/batch/explain.h"
+#include "kube/controllers/expand.h"
+#include "kube/controllers/lineage.h"
+#include "kube/objects/kinds.h"
+#include "kube/whatif/successor.h"
+#include "sched/engine/choose.h"
+#include "sched/engine/transaction.h"
+
+#include "kube/controllers/ensemble.h"
+#include "kube/whatif/doubts.h"
+#include "sched/queue/line.h"
+
+#include <inttypes.h>
+
+struct pattern {
+    const struct pod *sample;
+    const char *refusal; /* of admission */
+    enum kind kind;
+    const struct pod *const
+        *group; /* of a LeaderWorkerSet: the other pods of the sample's replica */
+    size_t group_size;
+};
+
+struct lister {
+    struct kube *kube;
+    struct scalable_list *out;
+    struct pod_list workers; /* of LeaderWorkerSets */
+    struct map
+        by_owner[KIND_COUNT + 1]; /* the key of a controller, at any level -> a row, plus one */
+};
+
+static struct scalable *row_of(struct lister *l, enum kind kind, const char *key, bool creates)
+{
+    struct map_slot *slot = must_slot(&l->by_owner[kind], key);
+    if (!slot->number && creates) {
+        struct pattern *pattern = must(arena_array(&l->kube->arena, 1, sizeof *pattern));
+        pattern->kind = kind;
+        must_push(l->out,
+                  (struct scalable){key, kind == KIND_OTHER ? "controller" : kind_info(kind)->name,
+                                    0, -1, pattern});
+        slot->number = (int64_t)l->out->count;
+    }
+    return slot->number ? &l->out->at[slot->number - 1] : NULL;
+}
+
+/* A LeaderWorkerSet's replica is a group, which its leader stands for. NULL for any other pod. */
+static const char *set_of(struct kube *kube, const struct pod *pod)
+{
+    const char *name = kube_label(pod->labels, SET_LABEL("name"));
+    return name ? kube_key(kube, pod->object.namespace, name) : NULL;
+}
+
+static void gather_group(struct lister *l, const struct scalable *row)
+{
+    struct pattern *pattern = (struct pattern *)row->own;
+    const struct pod **group =
+        must(arena_array(&l->kube->arena, l->workers.count + 1, sizeof(struct pod *)));
+    const char *index = kube_label(pattern->sample->labels, SET_LABEL("group-index"));
+    EACH_IN (i, &l->workers)
+        if (kube_label(l->workers.at[i]->labels, SET_LABEL("group-index")) == index &&
+            set_of(l->kube, l->workers.at[i]) == row->name)
+            group[pattern->group_size++] = l->workers.at[i];
+    pattern->group = group;
+}
+
+/* The newest pod shows what the next would be. */
+static void count_pod(struct lister *l, struct pod *pod, bool has_node)
+{
+    enum kind kind = pod->object.owner_kind;
+    const char *set =
+        kind == KIND_STATEFUL_SET || kind == KIND_LEADER_WORKER_SET ? set_of(l->kube, pod) : NULL;
+    struct scalable *row = set ? row_of(l, KIND_LEADER_WORKER_SET, set, true)
+                               : row_of(l, kind, pod->object.owner, false);
+    if (set && !text_is(kube_label(pod->labels, SET_LABEL("worker-index")), "0")) {
+        must_push(&l->workers, pod);
+        return;
+    }
+    if (!row) {
+        const char *top = lineage_top_owner(l->kube, pod, &kind);
+        if (kind == KIND_CRON_JOB)
+            return;
+        row = row_of(l, kind, top, true);
+        must_slot(&l->by_owner[pod->object.owner_kind], pod->object.owner)->number =
+            row - l->out->at + 1;
+    }
+    struct pattern *pattern = (struct pattern *)row->own;
+    const struct pod *old = pattern->sample;
+    row->replicas += has_node;
+    if (!old || (!old->source && (pod->source || pod->object.created > old->object.created)))
+        pattern->sample = pod;
+}
+
+static void add_template(struct lister *l, const struct workload *workload)
+{
+    enum kind kind = workload->object.kind;
+    if (kind < KIND_DEPLOYMENT || kind > KIND_STATEFUL_SET || !workload->spec ||
+        (kind == KIND_REPLICA_SET && workload->object.owner) ||
+        kube_label(workload->labels, SET_LABEL("name")))
+        return;
+    struct pattern *pattern = (struct pattern *)row_of(l, kind, workload->object.key, true)->own;
+    if (pattern->sample)
+        return;
+    struct mould mould = mould_make(l->kube, workload, expand_admit(l->kube, workload), NULL);
+    pattern->refusal = mould.admitted.refusal;
+    pattern->sample = kind == KIND_STATEFUL_SET ? expand_ordinal(l->kube, &mould, 0)
+                                                : expand_replica(l->kube, &mould);
+}
+
+void kube_list_scalables(struct scene *scene, struct scalable_list *out)
+{
+    struct kube_scene *ks = kube_scene_of(scene);
+    struct kube *kube = ks->kube;
+    struct lister l = {kube, out};
+    EACH_IN (id, &kube->cluster->tasks) {
+        const struct task *task = &kube->cluster->tasks.at[id];
+        if (task->group && !task->removed && !task->leaving && task->replaceable &&
+            !(task->traits & (TRAIT_PINNED | TRAIT_STAND_IN)))
+            count_pod(&l, world_pod(kube, (task_id)id), task->node != NO_NODE);
+    }
+    EACH_IN (i, &ks->play.changes)
+        if (kind_is_workload(ks->play.changes.at[i].object->kind))
+            add_template(&l, (const struct workload *)ks->play.changes.at[i].object);
+    for (enum kind kind = KIND_DEPLOYMENT; kind <= KIND_STATEFUL_SET; kind++)
+        EACH_OBJECT (struct workload, workload, &kube->store, kind)
+            add_template(&l, workload);
+    EACH_OBJECT (struct autoscaler, autoscaler, &kube->store, KIND_AUTOSCALER) {
+        struct scalable *row = row_of(&l, autoscaler->target_kind, autoscaler->target, true);
+        if (row)
+            row->max_replicas = autoscaler->max_replicas;
+    }
+    EACH_IN (i, out) {
+        const struct pattern *pattern = out->at[i].own;
+        if (pattern->kind == KIND_LEADER_WORKER_SET && pattern->sample)
+            gather_group(&l, &out->at[i]);
+    }
+    vec_free(&l.workers);
+    for (size_t kind = 0; kind < COUNT_OF(l.by_owner); kind++)
+        map_free(&l.by_owner[kind]);
+}
+
+/* A StatefulSet's claims end with their pod's name. Each new one is like the sample's. */
+static void give_own_claims(struct kube *kube, struct pod *pod, const struct scalable *scalable,
+                            int64_t serial)
+{
+    struct atoms *atoms = kube->atoms;
+    const char *tail = atom_format(atoms, "-%s", object_name(&pod->object));
+    pod->new_name = atom_format(atoms, "%s-%" PRId64, strchr(scalable->name, '/') + 1,
+                                scalable->replicas + serial);
+    if (pod->object.owner_kind == KIND_STATEFUL_SET) {
+        struct pod_spec spec = *pod->spec;
+        size_t begin = list_begin(atoms);
+        EACH (i, spec.volumes) {
+            struct pod_volume volume = *spec.volumes[i];
+            const struct claim *old =
+                volume.claim ? store_get(&kube->store, KIND_CLAIM,
+                                         kube_key(kube, pod->object.namespace, volume.claim))
+                             : NULL;
+            if (volume.claim && text_ends(volume.claim, tail)) {
+                volume.claim =
+                    atom_format(atoms, "%.*s-%s", (int)(strlen(volume.claim) - strlen(tail)),
+                                volume.claim, pod->new_name);
+                if (old)
+                    expand_claim(kube, pod, volume.claim, old->spec);
+            }
+            list_add(atoms, pod_volume_make(atoms, &volume));
+        }
+        spec.volumes = list_end(atoms, begin);
+        pod->spec = pod_spec_make(atoms, &spec);
+    }
+    expand_claims(kube, pod);
+}
+
+static bool place_as_it_is(struct kube_scene *ks, const struct pod *pod)
+{
+    struct cluster *cluster = ks->kube->cluster;
+    node_id node;
+    if (!pod_takes_turns(ks->kube, pod)) {
+        must_succeed(choose_node(cluster, pod->task, &node));
+        return node != NO_NODE && choose_accept(cluster, pod->task, node) == STOW_OK;
+    }
+    must_succeed(line_add(&ks->kube->share, pod->task, false));
+    struct transaction turn = transaction_begin(cluster);
+    bool is_placed = turn_foresee(&ks->attempt, pod->task, false) == STOW_OK &&
+                     !ks->attempt.obstacle.kind && world_node_of(ks->kube, pod) != NO_NODE;
+    transaction_end(cluster, turn, is_placed ? STOW_OK : STOW_ENOENT);
+    return is_placed;
+}
+
+static task_id add_copy(struct kube_scene *ks, const struct scalable *scalable,
+                        const struct pod *sample, int64_t serial, struct refusal *why_not)
+{
+    struct kube *kube = ks->kube;
+    struct stage *stage = &ks->play.stage;
+    const char *refusal;
+    struct pod *pod = kube_scene_successor(ks, sample, &refusal);
+    if (refusal) {
+        *why_not = message_not_created(kube, refusal);
+        return NO_TASK;
+    }
+    if (pod->spec->volumes)
+        give_own_claims(kube, pod, scalable, serial);
+    if (!kube_scene_check(ks, world_add_pod(kube, pod, ks->scene.err)))
+        return NO_TASK;
+    attachments_add(&stage->attachments, kube, pod);
+    bool is_placed = place_as_it_is(ks, pod);
+    if (!serial) {
+        doubts_note(kube, pod, is_placed);
+        successor_note_doubts(stage, pod);
+        attachments_note_doubts(&stage->attachments, kube, pod);
+    }
+    const char *hindrance = is_placed ? stage_hindrance(stage, pod) : NULL;
+    if (hindrance) {
+        *why_not = message_not_started(kube, hindrance);
+        return NO_TASK;
+    }
+    if (is_placed)
+        return pod->task;
+    struct explanation explanation =
+        pod_takes_turns(kube, pod) ? explain_wait(kube, pod) : (struct explanation){0};
+    map_free(&explanation.fitting);
+    *why_not = explanation.refusal.message ? explanation.refusal : message_refusal(kube, pod, true);
+    return NO_TASK;
+}
+
+task_id kube_add_replica(struct scene *scene, const struct scalable *scalable, int64_t serial,
+                         struct refusal *why_not)
+{
+    struct kube_scene *ks = kube_scene_of(scene);
+    struct kube *kube = ks->kube;
+    const struct pattern *pattern = scalable->own;
+    if (!pattern->sample) {
+        *why_not =
+            (struct refusal){atom_text(kube->atoms, "the input has no pod of it, and no template")};
+        kube_note_unknown(kube, scalable->name, why_not->message);
+        return NO_TASK;
+    }
+    const char *refusal = pattern->refusal;
+    if (!refusal && !serial && pattern->kind == KIND_STATEFUL_SET) {
+        struct pod next = *pattern->sample;
+        next.object.key = atom_format(kube->atoms, "%s-%d", scalable->name, INT32_MAX);
+        refusal = successor_withheld(&ks->play.stage, &next);
+    }
+    if (refusal) {
+        *why_not = message_not_created(kube, refusal);
+        return NO_TASK;
+    }
+    task_id leader = add_copy(ks, scalable, pattern->sample, serial, why_not);
+    for (size_t i = 0; leader != NO_TASK && i < pattern->group_size; i++)
+        leader = add_copy(ks, scalable, pattern->group[i], serial, why_not) == NO_TASK ? NO_TASK
+                                                                                       : leader;
+    return leader;
+}

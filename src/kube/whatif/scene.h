@@ -1,0 +1,110 @@
+/* A Kubernetes cluster as a scene for what-if questions (whatif/questions/scene.h).
+ *
+ *   scene.c     plays, and names            new_nodes.c  nodes to add, with their DaemonSets
+ *   displace.c  moves                       replicas.c   workloads, and one more pod of one
+ *   guards.h    disruption budgets          remedies.c   changes to a pod; patches.c words them
+ *   successor.h a controller's next pod */
+#ifndef KUBE_WHATIF_SCENE_H
+#define KUBE_WHATIF_SCENE_H
+
+#include "kube/whatif/guards.h"
+#include "kube/whatif/place.h"
+#include "whatif/questions/scene.h"
+
+/* What a DaemonSet would run on a new node. */
+struct daemon {
+    const struct pod *sample; /* pinned to no node */
+    matcher wanted;
+    bool is_guessed; /* from a pod, for lack of its template */
+};
+
+struct kube_scene {
+    struct scene scene;
+    struct kube *kube;
+    struct play play;
+
+    struct map families; /* a memo */
+    struct pod_list
+        finalized; /* of those that the last move waits to see gone, those with a finalizer */
+
+    struct pod_list rivals; /* what the last play left without a node; the first are wakeful */
+    size_t wakeful;
+    struct mover_list movers;
+    struct guards guards;
+    struct guard *last_spent;
+    struct attempt attempt;
+    VEC(struct daemon) daemons;
+    bool knows_daemons;
+    bool has_moved; /* since the last play */
+    label_list usual_labels;
+
+    const struct pod *focus;           /* of `why` */
+    const struct pod_spec *first_spec; /* its own, before any remedy */
+    const struct change *focus_change;
+    struct pod_list subjects;
+};
+
+/* Call after world_build(), and again for each variant. Check the scene's status. */
+struct scene *kube_scene_open(struct kube *kube, stow_error *err);
+
+static inline struct kube_scene *kube_scene_of(struct scene *scene)
+{
+    return (struct kube_scene *)scene;
+}
+
+/* The rest is between the files above. Those with no comment are in struct scene_ops. */
+
+/* Keeps the first failure. */
+bool kube_scene_check(struct kube_scene *ks, stow_status status);
+/* A new pod like this one, in no engine yet. It lasts until the trial is undone. */
+struct pod *kube_scene_copy(struct kube_scene *ks, const struct pod *pod);
+/* Such a copy, as its controller would make it, after admission and the quotas. Sets `*refusal` to
+ * why it would not be created, or NULL. */
+struct pod *kube_scene_successor(struct kube_scene *ks, const struct pod *pod,
+                                 const char **refusal);
+/* Adds the victims of the plan. */
+void kube_scene_tally_victims(struct kube_scene *ks, bool is_to_blame, struct outcome *out);
+void kube_scene_tally(struct kube_scene *ks, const struct pod *pod, bool is_asked,
+                      struct outcome *out);
+/* Gives a node these taints, and a cordon or none. */
+void kube_scene_retaint(struct kube_scene *ks, node_id node, LIST(struct taint) taints,
+                        bool is_cordoned);
+
+/* Notes what the last move waits for, and might not get: finalizers, and pods to be ready. */
+void kube_note_waits(struct kube_scene *ks);
+
+void kube_expect(struct scene *scene, enum leaving how);
+void kube_close(struct scene *scene, node_id node, enum leaving how);
+bool kube_minds_closing(struct scene *scene);
+struct tenant kube_tenant(struct scene *scene, task_id id, enum leaving how);
+void kube_begin_move(struct scene *scene, bool wakes_all);
+const char *kube_permit(struct scene *scene, task_id task, bool *is_contended);
+void kube_displace(struct scene *scene, task_id task, enum leaving how);
+void kube_settle(struct scene *scene, struct outcome *out);
+
+const char *kube_check_type(struct scene *scene, const struct node_type *type);
+node_id kube_add_node(struct scene *scene, const struct new_node *node);
+
+void kube_list_scalables(struct scene *scene, struct scalable_list *out);
+task_id kube_add_replica(struct scene *scene, const struct scalable *scalable, int64_t serial,
+                         struct refusal *why_not);
+
+LIST(char) kube_subjects(struct scene *scene);
+void kube_list_remedies(struct scene *scene, struct remedy_list *out);
+bool kube_apply(struct scene *scene, const struct remedy *remedy);
+struct wording kube_word(struct scene *scene, const struct remedy *remedy);
+/* The spec with a remedy applied to it. */
+const struct pod_spec *kube_remedied(struct kube *kube, const struct pod_spec *old,
+                                     const struct remedy *remedy);
+task_id kube_probe(struct scene *scene);
+bool kube_is_cordoned(struct scene *scene, node_id node);
+const char *kube_uncordon(struct scene *scene, node_id node);
+bool kube_can_move(struct scene *scene, task_id task);
+task_id kube_lift(struct scene *scene, task_id task);
+
+enum {
+    OF_NODE_SELECTOR = -1, /* as the index of a REMEDY_SELECTOR, which is else a term's */
+    OF_RUNNING_JOBS = -1,  /* and of a REMEDY_LIMIT, which is else a resource's */
+};
+
+#endif

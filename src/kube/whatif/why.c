@@ -1,0 +1,427 @@
+#include "kube/whatif/why.h"
+
+#include "base/util/nearest.h"
+#include "kube/batch/explain.h"
+#include "kube/controllers/expand.h"
+#include "kube/controllers/lineage.h"
+#include "kube/controllers/reconcile.h"
+#include "kube/objects/kinds.h"
+#include "kube/translate/quota.h"
+#include "kube/whatif/doubts.h"
+#include "sched/engine/choose.h"
+#include "sched/engine/hold.h"
+#include "sched/engine/transaction.h"
+#include "sched/queue/line.h"
+#include "sched/queue/recall.h"
+#include "sched/queue/turn.h"
+
+/* Later ones are better matches. */
+enum match {
+    NO_MATCH,
+    RUNNING_POD_OF_WORKLOAD,
+    PENDING_POD_OF_WORKLOAD,
+    SAME_NAME,
+    SAME_KEY,
+};
+
+struct search {
+    struct kube *kube;
+    const char *name, *key;
+    bool any_namespace;
+    enum kind kind; /* KIND_NONE for any */
+    struct pod *found, *rival;
+    const struct change *change; /* that would create `found` */
+    enum match match;
+    size_t earlier; /* how many pods of the change come before `found`, and use up its quota */
+    struct nearest nearest;
+};
+
+static bool is_named(const struct search *search, const char *key)
+{
+    return key && (key == search->key ||
+                   (search->any_namespace && text_is(strchr(key, '/') + 1, search->name)));
+}
+
+static bool is_of_kind(const struct search *search, enum kind kind)
+{
+    return search->kind == KIND_NONE || search->kind == kind;
+}
+
+/* Takes the kind from "deploy/web", unless a namespace has that name. */
+static enum kind take_kind(struct kube *kube, const char **name)
+{
+    static const struct {
+        const char *words;
+        enum kind kind;
+    } kinds[] = {{"pod pods po", KIND_POD},
+                 {"deployment deployments deploy", KIND_DEPLOYMENT},
+                 {"statefulset statefulsets sts", KIND_STATEFUL_SET},
+                 {"daemonset daemonsets ds", KIND_DAEMON_SET},
+                 {"replicaset replicasets rs", KIND_REPLICA_SET},
+                 {"replicationcontroller rc", KIND_REPLICATION_CONTROLLER},
+                 {"job jobs", KIND_JOB},
+                 {"cronjob cronjobs cj", KIND_CRON_JOB}};
+    const char *slash = strchr(*name, '/');
+    const char *word = slash ? atom_format(kube->atoms, "%.*s", (int)(slash - *name), *name) : NULL;
+    EACH_IN (i, &kube->namespaces)
+        if (kube->namespaces.at[i] == word)
+            return KIND_NONE;
+    for (size_t i = 0; word && i < COUNT_OF(kinds); i++) {
+        if (text_among(word, kinds[i].words) || text_is(word, kind_info(kinds[i].kind)->name)) {
+            *name = slash + 1;
+            return kinds[i].kind;
+        }
+    }
+    return KIND_NONE;
+}
+
+static void consider(struct search *search, struct pod *pod, const struct change *change)
+{
+    enum kind kind;
+    enum match match = NO_MATCH;
+    if (is_named(search, pod->object.key) && is_of_kind(search, KIND_POD))
+        match = pod->object.key == search->key ? SAME_KEY : SAME_NAME;
+    else if (search->match < PENDING_POD_OF_WORKLOAD && !pod->finished && pod->object.owner &&
+             strstr(pod->object.owner, search->name) &&
+             is_named(search, lineage_top_owner(search->kube, pod, &kind)) &&
+             is_of_kind(search, kind))
+        match = pod->node ? RUNNING_POD_OF_WORKLOAD : PENDING_POD_OF_WORKLOAD;
+    if (match == SAME_NAME && search->match == SAME_NAME &&
+        pod->object.key != search->found->object.key)
+        search->rival = pod;
+    if (match > search->match) {
+        search->found = pod;
+        search->change = change;
+        search->match = match;
+    }
+}
+
+static void suggest(struct search *search, struct pod *pod, const struct change *change)
+{
+    (void)change;
+    const char *before = search->nearest.best;
+    nearest_offer(&search->nearest,
+                  strchr(search->name, '/') ? pod->object.key : object_name(&pod->object));
+    if (search->nearest.best != before)
+        search->rival = pod;
+}
+
+/* Proposed pods come first, so that one wins over the pod that it replaces. */
+static void each_pod(struct search *search, const struct change_list *changes,
+                     void (*visit)(struct search *, struct pod *, const struct change *))
+{
+    EACH_IN (i, changes)
+        EACH_IN (j, &changes->at[i].fresh)
+            visit(search, changes->at[i].fresh.at[j], &changes->at[i]);
+    EACH_OBJECT (struct pod, pod, &search->kube->store, KIND_POD)
+        visit(search, pod, NULL);
+}
+
+static stow_status find(struct search *search, const struct change_list *changes, stow_error *err)
+{
+    each_pod(search, changes, consider);
+    if (search->match == SAME_NAME && search->rival)
+        return error_set(err, STOW_EINVAL,
+                         "there is a pod %s in several namespaces, such as %s and %s", search->name,
+                         search->found->object.key, search->rival->object.key);
+    if (search->found && search->found->finished)
+        return error_set(err, STOW_EINVAL, "%s has finished, and needs no node",
+                         search->found->object.key);
+    if (search->found)
+        return STOW_OK;
+    if (search->kind != KIND_NONE && search->kind != KIND_POD)
+        return error_set(err, STOW_ENOENT, "there is no pod of a %s %s",
+                         kind_info(search->kind)->name, search->name);
+    each_pod(search, changes, suggest);
+    if (search->rival)
+        return error_set(err, STOW_ENOENT, "there is no pod %s; did you mean %s?", search->name,
+                         search->rival->object.key);
+    return error_set(err, STOW_ENOENT, "there is no pod %s", search->name);
+}
+
+static int compare_nodes(const void *left, const void *right)
+{
+    const struct node_judgement *a = left, *b = right;
+    if (!a->reasons != !b->reasons)
+        return a->reasons ? 1 : -1;
+    return a->total != b->total ? ORDER(b->total, a->total) : ORDER(a->node, b->node);
+}
+
+static void judge_nodes(struct kube *kube, struct judgement *out)
+{
+    struct shape *shape;
+    must_succeed(shape_of(kube->cluster, out->pod->task, &shape));
+    must_succeed(scorecard_make(&out->card, kube->cluster, shape));
+    out->shape = shape;
+    size_t column = 0;
+    for (node_id node = 0; node < cluster_span(kube->cluster); node++) {
+        struct node_judgement judged = {node, NULL, column, 0};
+        if (!kube->cluster->nodes[node].def)
+            continue;
+        if (column < out->card.node_count && out->card.nodes[column] == node) {
+            for (size_t i = 0; i < shape->score_count; i++)
+                judged.total += judgement_score(out, &judged, i);
+            column++;
+        } else {
+            judged.reasons = message_reasons(kube, shape, node);
+        }
+        must_push(&out->nodes, judged);
+    }
+    vec_sort(&out->nodes, compare_nodes);
+}
+
+static void take_away(struct kube *kube, const struct pod *pod)
+{
+    if (!pod || world_node_of(kube, pod) == NO_NODE)
+        return;
+    quota_release_pod(kube, pod);
+    must_succeed(task_unbind(kube->cluster, pod->task));
+}
+
+void ask_make_way(struct kube *kube, const struct change *change, const struct pod *pod)
+{
+    EACH_IN (i, &change->surplus)
+        take_away(kube, change->surplus.at[i]);
+    for (size_t i = 0;
+         change->pace == WITH_SURGE && i < change->max_unavailable && i < change->old.count; i++)
+        take_away(kube, change->old.at[i]);
+    take_away(kube, store_get(&kube->store, KIND_POD, pod->object.key));
+}
+
+/* A DaemonSet's pods differ, and the one worth explaining is one that fits nowhere. */
+static stow_status prefer_a_failure(struct search *search, stow_error *err)
+{
+    struct kube *kube = search->kube;
+    EACH_IN (i, &search->change->fresh) {
+        struct pod *pod = search->change->fresh.at[i];
+        node_id node;
+        expand_claims(kube, pod);
+        TRY(world_add_pod(kube, pod, err));
+        must_succeed(choose_node(kube->cluster, pod->task, &node));
+        if (node == NO_NODE) {
+            search->found = pod;
+            break;
+        }
+    }
+    return STOW_OK;
+}
+
+/* A workload whose quota has room for some of its new pods is explained by the first that has none.
+ */
+static void prefer_one_over_quota(struct search *search)
+{
+    struct kube *kube = search->kube;
+    const struct change *change = search->change;
+    if (change->old.count && change->pace != ONE_BY_ONE)
+        return;
+    size_t mark = trail_begin(&kube->trail), admitted = 0;
+    EACH_IN (i, &change->surplus)
+        quota_release_pod(kube, change->surplus.at[i]);
+    while (admitted < change->fresh.count &&
+           !(admitted < change->old.count && change->old.at[admitted]) &&
+           !quota_admit_pod(kube, change->fresh.at[admitted]))
+        admitted++;
+    trail_undo(&kube->trail, mark);
+    if (admitted == change->fresh.count ||
+        (admitted < change->old.count && change->old.at[admitted]))
+        return;
+    search->found = change->fresh.at[admitted];
+    search->earlier = admitted;
+}
+
+static stow_status add_companion(struct kube *kube, struct pod *pod, stow_error *err)
+{
+    if (pod->task == NO_TASK)
+        TRY(world_add_pod(kube, pod, err));
+    if (!world_is_gated(pod))
+        must_succeed(line_add(&kube->share, pod->task, false));
+    return STOW_OK;
+}
+
+/* The other waiting pods take only the room that is held for them. They also make up gangs, and the
+ * demand of queues. */
+static stow_status add_company(struct kube *kube, struct pod *pod,
+                               const struct change_list *changes, stow_error *err)
+{
+    batcher_start_afresh(batcher_of(kube));
+    EACH_IN (i, &kube->pending)
+        TRY(add_companion(kube, kube->pending.at[i], err));
+    must_hold(recall_holds(&kube->share) != STOW_ENOMEM);
+    EACH_IN (i, changes) {
+        EACH_IN (j, &changes->at[i].fresh) {
+            struct pod *fresh = changes->at[i].fresh.at[j];
+            if (fresh == pod || changes->at[i].refusal || quota_admit_pod(kube, fresh))
+                continue;
+            expand_claims(kube, fresh);
+            TRY(add_companion(kube, fresh, err));
+        }
+    }
+    return add_companion(kube, pod, err);
+}
+
+/* Returns whether the pod's turn would place it as things are. */
+static bool foresee_preemption(struct kube *kube, struct judgement *out)
+{
+    struct attempt attempt = {&kube->share};
+    struct transaction trial = transaction_begin(kube->cluster);
+    must_hold(turn_foresee(&attempt, out->pod->task, true) != STOW_ENOMEM);
+    EACH_IN (i, &attempt.evicted) {
+        must_push(&out->preemption.victims, attempt.evicted.at[i].task);
+        out->preemption.node = world_node_of(kube, out->pod);
+    }
+    if (attempt.evicted.count && out->preemption.node == NO_NODE)
+        out->preemption.node = attempt.placed.at[0].node;
+    bool is_placed = !attempt.obstacle.kind && !attempt.evicted.count;
+    transaction_rollback(kube->cluster, trial);
+    attempt_free(&attempt);
+    return is_placed;
+}
+
+static void judge_turn(struct kube *kube, struct judgement *out)
+{
+    struct job *job = share_job_of(&kube->share, out->pod->task);
+    out->job = job->account.name;
+    out->queue = job->account.parent->account.name;
+    if (foresee_preemption(kube, out))
+        return;
+    struct explanation explanation = explain_wait(kube, out->pod);
+    out->refusal = explanation.refusal;
+    out->blocker = explanation.blocker;
+    map_free(&explanation.fitting);
+}
+
+/* Whether every node that it fits has been promised to another pod, which is not outranked. */
+static bool is_crowded_out(struct kube *kube, const struct judgement *judged, stow_error *err)
+{
+    bool is_any_held = false, is_admitted = false;
+    struct transaction trial = transaction_begin(kube->cluster);
+    size_t mark = trail_begin(&kube->trail);
+    EACH_IN (i, &kube->pending) {
+        struct pod *other = kube->pending.at[i];
+        node_id node = node_find(kube->cluster, other->nominated_node);
+        if (node == NO_NODE || other == judged->pod ||
+            (other->task == NO_TASK && world_add_pod(kube, other, err) != STOW_OK))
+            continue;
+        must_succeed(task_hold(kube->cluster, other->task, node, INT64_MAX));
+        is_any_held = true;
+    }
+    for (size_t i = 0; is_any_held && !is_admitted && i < judged->card.node_count; i++) {
+        struct shape *shape;
+        must_succeed(shape_of(kube->cluster, judged->pod->task, &shape));
+        must_succeed(holds_admit(kube->cluster, shape, judged->pod->task, judged->card.nodes[i],
+                                 &is_admitted));
+    }
+    transaction_rollback(kube->cluster, trial);
+    trail_undo(&kube->trail, mark);
+    return is_any_held && !is_admitted;
+}
+
+/* Why the pod would not start on the node that the scheduler would give it, or NULL. */
+static const char *hindrance_on_best_node(struct stage *stage, const struct judgement *judged)
+{
+    struct cluster *cluster = stage->kube->cluster;
+
+    node_id node =
+        judged->pod->node ? node_find(cluster, judged->pod->node) : judged->nodes.at[0].node;
+    struct transaction trial = transaction_begin(cluster);
+    bool is_bound = node != NO_NODE && task_bind(cluster, judged->pod->task, node, NULL) == STOW_OK;
+    const char *hindrance = is_bound ? stage_hindrance(stage, judged->pod) : NULL;
+    transaction_rollback(cluster, trial);
+    return hindrance;
+}
+
+static stow_status judge(struct play *play, struct pod *pod, const struct change *change,
+                         struct judgement *out, stow_error *err)
+{
+    struct kube *kube = play->stage.kube;
+    const char *refusal = NULL;
+    if (change) {
+        refusal = rollout_foresee(&play->stage, change, pod);
+        refusal = refusal ? refusal : quota_admit_pod(kube, pod);
+        expand_claims(kube, pod);
+    }
+    if (pod->task == NO_TASK)
+        TRY(world_add_pod(kube, pod, err));
+    else if (world_node_of(kube, pod) != NO_NODE)
+        must_succeed(task_unbind(kube->cluster, pod->task));
+    out->pod = pod;
+    out->change = change;
+    bool takes_turns = !refusal && !world_is_gated(pod) &&
+                       (kube->share.job_count || pod_takes_turns(kube, pod) ||
+                        store_shows(&kube->store, KIND_VOLCANO_GROUP) ||
+                        store_shows(&kube->store, KIND_PLUGIN_GROUP));
+    if (takes_turns) {
+        TRY(add_company(kube, pod, &play->changes, err));
+        share_refresh(&kube->share);
+        takes_turns = pod_takes_turns(kube, pod);
+    }
+    if (takes_turns)
+        judge_turn(kube, out);
+    if (kube->cluster->node_count)
+        judge_nodes(kube, out);
+
+    bool fits = out->card.node_count > 0 && !out->refusal.message;
+    if (refusal) {
+        out->refusal = message_not_created(kube, refusal);
+    } else if (world_is_gated(pod)) {
+        out->refusal.message = message_gated(kube, pod);
+    } else if (!fits && !takes_turns) {
+        must_succeed(preempt_find(kube->cluster, pod->task, &out->preemption));
+        out->refusal = message_refusal(kube, pod, out->preemption.node != NO_NODE);
+    }
+    const char *hindrance =
+        fits && !out->refusal.message ? hindrance_on_best_node(&play->stage, out) : NULL;
+    if (hindrance)
+        out->refusal = message_not_started(kube, hindrance);
+    else if (fits && !out->refusal.message && !pod->node && is_crowded_out(kube, out, err))
+        out->refusal.message = atom_text(
+            kube->atoms,
+            "the room on each node that it fits is held for a pod that is nominated there");
+    if (fits && !hindrance)
+        attachments_note_doubts(&play->stage.attachments, kube, pod);
+    bool is_sure = doubts_note(kube, pod, fits) < ALL_IS_UNSURE && !world_is_gated(pod);
+    doubts_note_if_no_nodes(kube);
+    out->verdict = notes_verdict(&kube->notes, refusal || (out->refusal.message && is_sure));
+    return STOW_OK;
+}
+
+stow_status ask_why(struct play *play, const char *name, const char *namespace,
+                    struct judgement *out, stow_error *err)
+{
+    struct kube *kube = play->stage.kube;
+    *out = (struct judgement){.preemption.node = NO_NODE};
+    enum kind kind = take_kind(kube, &name);
+    bool has_namespace = strchr(name, '/');
+    struct search search = {
+        .kube = kube,
+        .name = name,
+        .key = kube_key(kube,
+                        has_namespace ? NULL
+                        : namespace   ? namespace
+                                      : "default",
+                        name),
+        .any_namespace = !has_namespace && !namespace,
+        .kind = kind,
+        .nearest.typed = name,
+    };
+    TRY(find(&search, &play->changes, err));
+    if (search.found && search.change && search.match == PENDING_POD_OF_WORKLOAD)
+        prefer_one_over_quota(&search);
+    if (search.found && search.change) {
+        ask_make_way(kube, search.change, search.found);
+        for (size_t i = 0; i < search.earlier; i++)
+            quota_admit_pod(kube, search.change->fresh.at[i]);
+        if (search.match == PENDING_POD_OF_WORKLOAD && !search.earlier &&
+            search.change->object->kind == KIND_DAEMON_SET)
+            TRY(prefer_a_failure(&search, err));
+    }
+    TRAIL(&kube->trail, kube->share.reservations);
+    return search.found ? judge(play, search.found, search.change, out, err) : STOW_OK;
+}
+
+void judgement_free(struct judgement *judgement)
+{
+    scorecard_free(&judgement->card);
+    vec_free(&judgement->nodes);
+    decision_free(&judgement->preemption);
+}

@@ -1,0 +1,125 @@
+/* A limit on a job's tasks for each value of an attribute. The engine's counters go by a node's
+ * first value, so an attribute of which some host has several is counted here. */
+#include "lib/aurora/state.h"
+
+#include <string.h>
+
+struct value_counts {
+    const struct cluster *cluster;
+    const struct counter *all; /* of the job, which says when to count again */
+    selector job;
+    const char *attribute;
+    uint64_t as_of;
+    size_t count;
+    const void **values; /* by address */
+    int64_t *tasks;
+};
+
+static int by_address(const void *a, const void *b)
+{
+    return ORDER(MAP_KEY(*(const void *const *)a), MAP_KEY(*(const void *const *)b));
+}
+
+/* NULL if it is another attribute's. */
+static int64_t *tasks_with(const struct value_counts *counts, const struct label *label)
+{
+    const void **found = label->key == counts->attribute
+                             ? bsearch(&label->value, counts->values, counts->count,
+                                       sizeof *counts->values, by_address)
+                             : NULL;
+    return found ? &counts->tasks[found - counts->values] : NULL;
+}
+
+static void count_group(const struct group *group, void *context)
+{
+    const struct value_counts *counts = context;
+    for (task_id id = group->first_bound; id != NO_TASK;
+         id = task_at(counts->cluster, id)->in_group.next) {
+        label_list labels = counts->cluster->nodes[task_at(counts->cluster, id)->node].def->labels;
+        EACH (i, labels) {
+            int64_t *tasks = tasks_with(counts, labels[i]);
+            if (tasks)
+                ++*tasks;
+        }
+    }
+}
+
+static uint64_t narrow_by_any_value(const struct filter *filter, const struct batch *batch,
+                                    uint64_t live)
+{
+    struct value_counts *counts = (struct value_counts *)filter->state;
+    if (counts->as_of != counts->all->changes) {
+        counts->as_of = counts->all->changes;
+        memset(counts->tasks, 0, counts->count * sizeof *counts->tasks);
+        groups_visit(&batch->cluster->groups, counts->job, count_group, counts);
+    }
+    EACH_BIT (lane, live) {
+        label_list labels = batch->cluster->nodes[batch_node(batch, lane)].def->labels;
+        EACH (i, labels) {
+            const int64_t *tasks = tasks_with(counts, labels[i]);
+            live &= tasks && *tasks >= filter->amount ? ~BIT(lane) : UINT64_MAX;
+        }
+    }
+    return live;
+}
+
+/* Only counts them if `out` is NULL. */
+static size_t list_values(const struct cluster *cluster, const char *attribute, const void **out)
+{
+    size_t count = 0;
+    for (node_id node = 0; node < cluster_span(cluster); node++) {
+        label_list labels = cluster->nodes[node].def ? cluster->nodes[node].def->labels : NULL;
+        EACH (i, labels) {
+            if (labels[i]->key == attribute && out)
+                out[count] = labels[i]->value;
+            count += labels[i]->key == attribute;
+        }
+    }
+    return count;
+}
+
+static void limit_many_values(struct preparation *p, selector job, const struct aurora_limit *limit)
+{
+    size_t count = list_values(p->cluster, limit->attribute, NULL);
+    struct value_counts made = {p->cluster,
+                                prepare_counter(p, (struct counter_def){job}),
+                                job,
+                                limit->attribute,
+                                0,
+                                count,
+                                prepare_array(p, count + 1, sizeof *made.values),
+                                prepare_array(p, count + 1, sizeof *made.tasks)};
+    struct value_counts *counts = prepare_array(p, 1, sizeof *counts);
+    if (!counts || !made.values)
+        return;
+    list_values(p->cluster, limit->attribute, made.values);
+    qsort(made.values, count, sizeof *made.values, by_address);
+    *counts = made;
+    reads_everything(p);
+    add_filter(p, (struct filter){narrow_by_any_value, counts, STOW_AURORA_VETO_LIMIT,
+                                  limit->attribute, limit->most, .relative = true});
+}
+
+static void prepare(struct preparation *p)
+{
+    struct atoms *atoms = &p->cluster->atoms;
+    const struct aurora_config *config = p->clause;
+    EACH (i, config->limits) {
+        const struct aurora_limit *limit = config->limits[i];
+        selector job = list_of_one(atoms, require_value(atoms, p->use->settings, config->job));
+        add_set_filter(
+            p,
+            prepare_nodes(
+                p, matcher_of(atoms, require_test(atoms, limit->attribute, TEST_ANY, NULL, NULL))),
+            (struct filter){.reason = STOW_AURORA_VETO_CONSTRAINT, .subject = limit->attribute});
+        const struct topology *topology =
+            prepare_checked(p, topology_get(p->cluster, limit->attribute));
+        if (topology && topology->has_many_values)
+            limit_many_values(p, job, limit);
+        else
+            add_cap_filter(
+                p, &(struct cap){job, limit->attribute, limit->most, STOW_AURORA_VETO_LIMIT});
+    }
+}
+
+const struct rule aurora_limit_rule = {prepare};

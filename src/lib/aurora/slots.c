@@ -1,0 +1,259 @@
+/* Preemption: the search for slots, their claims, and the reservations that follow. Who may be a
+ * victim, and which go first, is our judge's part in the one search for victims. */
+#include "lib/aurora/state.h"
+#include "sched/preempt/victims.h"
+
+#include <string.h>
+
+enum {
+    TASKS_PER_TURN = 5
+};
+
+struct slot_judge {
+    struct victim_judge judge;
+    const stow_aurora *aurora;
+    const struct aurora_config *config;
+    const struct aurora_slot *slot; /* optional: only its victims may go */
+};
+
+/* The largest goes first. What is revocable frees nothing. */
+static bool outranks(const struct victim *a, const struct victim *b)
+{
+    const int64_t *x = ((const struct aurora_config *)a->detail)->needs,
+                  *y = ((const struct aurora_config *)b->detail)->needs;
+    for (size_t i = 0; i < DIMENSION_REVOCABLE_CPU; i++)
+        if (x[i] != y[i])
+            return x[i] < y[i];
+    return a->arrival > b->arrival;
+}
+
+static bool consider(struct victim_judge *base, struct victim *victim)
+{
+    const struct slot_judge *judge = (const struct slot_judge *)base;
+    const struct aurora_task *task = &judge->aurora->tasks.at[victim->task];
+    const struct aurora_config *own = judge->config, *other = victim->detail = task->group->config;
+    bool is_listed = !judge->slot;
+    for (size_t i = 0; !is_listed && i < judge->slot->victims.count; i++)
+        is_listed = aurora_task_named(judge->aurora, judge->slot->victims.at[i]) == victim->task;
+    if (!is_listed || task->is_preempting)
+        return false;
+    if ((own->tier == STOW_AURORA_TIER_PREFERRED) != (other->tier == STOW_AURORA_TIER_PREFERRED))
+        return own->tier == STOW_AURORA_TIER_PREFERRED;
+    return own->role == other->role && own->priority > other->priority;
+}
+
+static bool suffice(struct victim_judge *base, node_id node, const struct victim *victims,
+                    size_t count)
+{
+    const struct slot_judge *judge = (const struct slot_judge *)base;
+    for (size_t d = 0; d < DIMENSION_COUNT; d++) {
+        int64_t missing = judge->config->needs[d];
+        if (d < DIMENSION_REVOCABLE_CPU) {
+            missing -= judge->aurora->hosts.at[node].offer[d];
+            for (size_t i = 0; missing > 0 && i < count; i++)
+                missing -= ((const struct aurora_config *)victims[i].detail)->needs[d];
+        }
+        if (missing > 0)
+            return false;
+    }
+    return true;
+}
+
+struct seeker {
+    struct slot_judge judge;
+    struct victim_search search;
+};
+
+static stow_status seeker_aim(struct seeker *seeker, stow_aurora *a, task_id id)
+{
+    struct shape *shape;
+    TRY(shape_of(a->cluster, id, &shape));
+    seeker->judge = (struct slot_judge){
+        {{1, outranks}, 1, consider, .suffice = suffice}, a, a->tasks.at[id].group->config};
+    seeker->search.cluster = a->cluster;
+    seeker->search.shape = shape;
+    seeker->search.task = id;
+    seeker->search.judge = &seeker->judge.judge;
+    return STOW_OK;
+}
+
+/* A group's place in one search. A host that has failed it once would fail it again. */
+struct runner {
+    struct aurora_group *group;
+    task_id next_task;
+    node_id next_host;
+};
+
+/* NO_NODE if there is none. `pool` is the set of hosts that no slot of this search has. */
+static stow_status next_slot(struct seeker *seeker, struct runner *runner, const uint64_t *pool,
+                             node_id *out)
+{
+    struct cluster *cluster = seeker->search.cluster;
+    for (node_id first; runner->next_host < cluster_span(cluster);
+         runner->next_host = first + BLOCK_NODES) {
+        first = runner->next_host / BLOCK_NODES * BLOCK_NODES;
+        uint64_t live = pool[first / BLOCK_NODES] & ~bits_first(runner->next_host - first);
+        EACH_BIT (lane, aurora_pass_constraints(seeker->search.shape,
+                                                &(struct batch){cluster, NULL, first, BLOCK_NODES},
+                                                live)) {
+            enum victim_outcome outcome;
+            TRY(victims_find(&seeker->search, *out = first + (node_id)lane, &outcome));
+            if (outcome == VICTIMS_FOUND) {
+                runner->next_host = *out + 1;
+                return shape_check(cluster);
+            }
+        }
+    }
+    *out = NO_NODE;
+    return shape_check(cluster);
+}
+
+static stow_status store_slot(stow_aurora *a, const struct victim_search *search, node_id host,
+                              int64_t now)
+{
+    struct aurora_group *group = a->tasks.at[search->task].group;
+    struct aurora_slot slot = {host, now + a->options.slot_hold_ms};
+    if (!vec_reserve(&a->events, a->events.count + 1) ||
+        !vec_reserve(&group->slots, group->slots.count + 1) ||
+        !vec_reserve(&slot.victims, search->victims.count))
+        return STOW_ENOMEM;
+    EACH_IN (i, &search->victims)
+        vec_put(&slot.victims, aurora_task_name(a, search->victims.at[i].task));
+    vec_put(&group->slots, slot);
+    vec_put(&a->events,
+            (stow_aurora_event){STOW_AURORA_SLOT_FOUND, aurora_task_name(a, search->task),
+                                a->cluster->nodes[host].def->name});
+    return STOW_OK;
+}
+
+/* Tasks wait in the order in which they came. */
+static bool has_waited(const stow_aurora *a, task_id id, int64_t now)
+{
+    return id != NO_TASK && now - a->tasks.at[id].pending_since >= a->options.preemption_delay_ms;
+}
+
+static stow_status take_turn(stow_aurora *a, struct seeker *seeker, struct runner *runner,
+                             uint64_t *pool, int64_t now)
+{
+    for (int i = 0; i < TASKS_PER_TURN && has_waited(a, runner->next_task, now); i++) {
+        node_id host;
+        TRY(seeker_aim(seeker, a, runner->next_task));
+        TRY(next_slot(seeker, runner, pool, &host));
+        runner->next_task = host == NO_NODE ? NO_TASK : a->tasks.at[runner->next_task].next;
+        if (host == NO_NODE)
+            break;
+        TRY(store_slot(a, &seeker->search, host, now));
+        bits_remove(pool, host);
+    }
+    return STOW_OK;
+}
+
+/* Those of one group all end together. */
+static void drop_old_slots(struct aurora_group *group, int64_t now)
+{
+    while (group->slots.count && group->slots.at[0].expires <= now)
+        free(group->slots.at[--group->slots.count].victims.at);
+}
+
+static int by_serial(const void *a, const void *b)
+{
+    return ORDER(((const struct runner *)a)->group->serial,
+                 ((const struct runner *)b)->group->serial);
+}
+
+stow_status aurora_search(stow_aurora *a, int64_t now)
+{
+    VEC(struct runner) runners = {0};
+    struct seeker seeker = {0};
+    size_t pool_bytes = a->cluster->block_count * sizeof(uint64_t);
+    uint64_t *pool = malloc(pool_bytes + 1);
+    stow_status status = pool && vec_reserve(&runners, a->due.count) ? STOW_OK : STOW_ENOMEM;
+    for (size_t i = 0; status == STOW_OK && a->cluster->node_count && i < a->due.count; i++) {
+        struct aurora_group *group = OWNER_OF(a->due.at[i], struct aurora_group, due);
+        drop_old_slots(group, now);
+        if (!group->slots.count)
+            vec_put(&runners, (struct runner){group, group->first_pending});
+    }
+    vec_sort(&runners, by_serial);
+    if (runners.count)
+        memcpy(pool, a->cluster->present, pool_bytes);
+    for (size_t i = 0; runners.count && i < a->reservations.count; i++)
+        bits_remove(pool,
+                    OWNER_OF(a->reservations.at[i], struct aurora_group, reservation)->reserved);
+    while (status == STOW_OK && runners.count) {
+        size_t left = 0;
+        for (size_t i = 0; status == STOW_OK && i < runners.count; i++) {
+            status = take_turn(a, &seeker, &runners.at[i], pool, now);
+            if (has_waited(a, runners.at[i].next_task, now))
+                runners.at[left++] = runners.at[i];
+        }
+        runners.count = left;
+    }
+    victim_search_free(&seeker.search);
+    vec_free(&runners);
+    free(pool);
+    return status;
+}
+
+void aurora_end_reservation(stow_aurora *a, struct aurora_group *group)
+{
+    if (!group->reservation.heap)
+        return;
+    heap_remove(&group->reservation);
+    a->hosts.at[group->reserved].reserved_for = 0;
+    node_touch(a->cluster, group->reserved);
+}
+
+void aurora_end_reservation_of_host(stow_aurora *a, node_id host)
+{
+    for (size_t i = 0; a->hosts.at[host].reserved_for; i++) {
+        struct aurora_group *group =
+            OWNER_OF(a->reservations.at[i], struct aurora_group, reservation);
+        if (group->reserved == host)
+            aurora_end_reservation(a, group);
+    }
+}
+
+static stow_status try_slot(stow_aurora *a, struct seeker *seeker, const struct aurora_slot *slot,
+                            int64_t now)
+{
+    struct aurora_group *group = a->tasks.at[seeker->search.task].group;
+    enum victim_outcome outcome = VICTIMS_NONE;
+    seeker->judge.slot = slot;
+    if (a->cluster->nodes[slot->host].def && !a->hosts.at[slot->host].reserved_for &&
+        aurora_pass_constraints(seeker->search.shape,
+                                &(struct batch){a->cluster, &slot->host, 0, 1}, 1))
+        TRY(victims_find(&seeker->search, slot->host, &outcome));
+    if (outcome != VICTIMS_FOUND)
+        return STOW_OK;
+    if (!vec_reserve(&a->events, a->events.count + seeker->search.victims.count))
+        return STOW_ENOMEM;
+    for (size_t i = seeker->search.victims.count; i--;) {
+        task_id victim = seeker->search.victims.at[i].task;
+        a->tasks.at[victim].is_preempting = true;
+        vec_put(&a->events, (stow_aurora_event){STOW_AURORA_PREEMPT, aurora_task_name(a, victim),
+                                                a->cluster->nodes[slot->host].def->name,
+                                                aurora_task_name(a, seeker->search.task)});
+    }
+    a->hosts.at[group->reserved = slot->host].reserved_for = group->serial;
+    heap_add(&a->reservations, &group->reservation, now + a->options.reservation_ms, group->serial);
+    node_touch(a->cluster, slot->host);
+    return STOW_OK;
+}
+
+stow_status aurora_claim(stow_aurora *a, task_id id, int64_t now)
+{
+    struct aurora_group *group = a->tasks.at[id].group;
+    drop_old_slots(group, now);
+    if (!group->slots.count || group->reservation.heap || !a->cluster->node_count)
+        return STOW_OK;
+    struct seeker seeker = {0};
+    stow_status status = seeker_aim(&seeker, a, id);
+    while (status == STOW_OK && group->slots.count && !group->reservation.heap) {
+        struct aurora_slot *slot = &group->slots.at[group->slots.count - 1];
+        if ((status = try_slot(a, &seeker, slot, now)) == STOW_OK)
+            free(group->slots.at[--group->slots.count].victims.at);
+    }
+    victim_search_free(&seeker.search);
+    return status;
+}

@@ -1,0 +1,235 @@
+/* The public calls on agents, and the sums of what they have free. */
+#include "lib/mesos/state.h"
+
+#include <string.h>
+
+#define MAX_TOTAL (INT64_C(1) << 62)
+
+stow_status agent_find(stow_allocator *a, const char *id, node_id *out, stow_error *err)
+{
+    *out = node_find(a->cluster, atom_text(a->atoms, id));
+    return *out == NO_NODE
+               ? error_set(err, STOW_ENOENT, "there is no agent %.200s", id ? id : "with no id")
+               : STOW_OK;
+}
+
+void agent_wake(stow_allocator *a, node_id node)
+{
+    if (!a->agents.at[node].is_awake)
+        vec_put(&a->awake, node);
+    a->agents.at[node].is_awake = true;
+}
+
+static void trigger(stow_allocator *a, node_id node)
+{
+    agent_wake(a, node);
+    a->wakes_all |= a->quotas > 0;
+    if (a->is_paused || a->agents.at[node].is_triggered)
+        return;
+    a->agents.at[node].is_triggered = true;
+    vec_put(&a->triggered, node);
+}
+
+static void count_free(stow_allocator *a, bundle free, int sign)
+{
+    EACH (i, free) {
+        const struct portion *portion = free[i];
+        if (!portion_is_scalar(portion))
+            continue;
+        int64_t *unheld = &a->unheld[portion->resource], before = *unheld;
+        *unheld += sign * portion->quantity;
+        a->is_exhaustion_stale |= !before || !*unheld;
+        a->available[portion->resource] += portion_is_plain(portion) ? sign * portion->quantity : 0;
+    }
+}
+
+void agent_set_free(stow_allocator *a, node_id node, bundle free)
+{
+    count_free(a, free, 1);
+    count_free(a, a->agents.at[node].free, -1);
+    a->agents.at[node].free = free;
+}
+
+static bundle all_held(stow_allocator *a, const struct offer_agent *agent,
+                       const struct offer_framework *but)
+{
+    bundle held = NULL;
+    EACH_OF (const struct offer_holding, h, agent->holdings.at, agent->holdings.count)
+        if (h->client->framework != but)
+            held = bundle_add(a->atoms, bundle_add(a->atoms, held, h->offered), h->used);
+    return held;
+}
+
+bundle agent_free_without(stow_allocator *a, const struct offer_agent *agent, bundle total,
+                          const struct offer_framework *framework)
+{
+    return bundle_left(a->atoms, total, all_held(a, agent, framework));
+}
+
+void agent_release(stow_allocator *a, struct offer_agent *agent)
+{
+    filters_end_on_agent(a, agent);
+    vec_free(&agent->holdings);
+}
+
+/* A reservation counts against its role's quota whether or not it is used. */
+static void count_reservations(stow_allocator *a, bundle total, int sign)
+{
+    EACH (i, total) {
+        struct offer_role *role = map_get(&a->roles, total[i]->shown.role);
+        if (!role)
+            continue;
+        role->reservations += (size_t)sign;
+        if (portion_is_scalar(total[i]))
+            role_consume(a, role->top,
+                         (struct amount){total[i]->resource, sign * total[i]->quantity});
+        role_judge_cap(a, role->top);
+    }
+}
+
+static void tidy_reserving_roles(stow_allocator *a, bundle total)
+{
+    EACH (i, total)
+        role_tidy(a, map_get(&a->roles, total[i]->shown.role));
+}
+
+static stow_status make_def(stow_allocator *a, const stow_agent *agent, bundle total,
+                            const struct node_def **out, stow_error *err)
+{
+    struct amount capacity[MAX_RESOURCES];
+    size_t count = 0;
+    EACH (i, total) {
+        if (!portion_is_scalar(total[i]))
+            continue;
+        if (!count || capacity[count - 1].resource != total[i]->resource)
+            capacity[count++] = (struct amount){total[i]->resource};
+        capacity[count - 1].value += total[i]->quantity;
+        if (a->cluster->resources.at[total[i]->resource]->total_capacity +
+                capacity[count - 1].value >
+            MAX_TOTAL)
+            return error_set(err, STOW_ERANGE,
+                             "the agent %.200s: the cluster would have too much %.200s to add up",
+                             agent->id, total[i]->shown.name);
+    }
+    size_t begin = list_begin(a->atoms);
+    for (const stow_label *label = agent->attributes; label && label->key; label++)
+        list_add(a->atoms, label_make(a->atoms, atom_text(a->atoms, label->key),
+                                      atom_text(a->atoms, label->value ? label->value : "")));
+    label_list attributes = list_end(a->atoms, begin);
+    *out = ATOM(a->atoms, 4, struct node_def, atom_text(a->atoms, agent->id), attributes,
+                amounts_make(a->atoms, capacity, count));
+    return a->atoms->failed ? STOW_ENOMEM : STOW_OK;
+}
+
+static bool make_room(stow_allocator *a, bundle total)
+{
+    EACH (i, total) {
+        struct offer_role *role =
+            total[i]->shown.role ? role_ensure(a, total[i]->shown.role) : NULL;
+        if (total[i]->shown.role && (!role || !role_cover(a, role->top)))
+            return false;
+    }
+    size_t count = a->agents.count + 1;
+    return vec_reserve(&a->agents, count) && vec_reserve(&a->awake, count) &&
+           vec_reserve(&a->triggered, count);
+}
+
+static void take_on(stow_allocator *a, node_id node, const struct node_def *def, bundle total,
+                    bundle held, bundle free)
+{
+    if (node == a->agents.count)
+        vec_put(&a->agents, (struct offer_agent){0});
+    struct offer_agent *agent = &a->agents.at[node];
+    bundle old = agent->total;
+    if (!agent->id) {
+        agent->birth = ++a->moment;
+        agent->is_active = true;
+    } else if (agent->total == total && agent->attributes == def->labels) {
+        return;
+    }
+    if (agent->attributes != def->labels)
+        filters_end_on_agent(a, agent);
+    agent->id = def->name;
+    agent->attributes = def->labels;
+    agent->total = total;
+    agent->is_overdrawn = !bundle_contains(total, held);
+    agent->has_gpus = false;
+    EACH (i, total)
+        agent->has_gpus |= portion_is_scalar(total[i]) && strcmp(total[i]->shown.name, "gpus") == 0;
+    count_reservations(a, total, 1);
+    count_reservations(a, old, -1);
+    tidy_reserving_roles(a, old);
+    agent_set_free(a, node, free);
+    trigger(a, node);
+}
+
+static stow_status put(stow_allocator *a, const stow_agent *agent, bool is_new, stow_error *err)
+{
+    if (agent->size != sizeof *agent || !agent->id || !*agent->id)
+        return error_set(err, STOW_EINVAL,
+                         "an agent needs an id, and sizeof(stow_agent) as its size");
+    node_id node;
+    stow_status found = agent_find(a, agent->id, &node, is_new ? NULL : err);
+    if (is_new == (found == STOW_OK))
+        return is_new ? error_set(err, STOW_EEXIST, "there is an agent %.200s already", agent->id)
+                      : found;
+    bundle total;
+    const struct node_def *def = NULL;
+    TRY(bundle_parse(a->cluster, agent->resources, "the agent's resources", &total, err));
+    bundle held = is_new ? NULL : all_held(a, &a->agents.at[node], NULL),
+           free = bundle_left(a->atoms, total, held);
+    const char *repeated = bundle_name_with_repeats(a->atoms, total);
+    if (repeated)
+        return error_set(err, STOW_EINVAL,
+                         "the agent %.200s has the same %.200s under two reservations", agent->id,
+                         repeated);
+    TRY(make_def(a, agent, total, &def, err));
+    stow_status status =
+        def && make_room(a, total) ? node_put(a->cluster, def, &node) : STOW_ENOMEM;
+    if (status == STOW_OK)
+        take_on(a, node, def, total, held, free);
+    else
+        tidy_reserving_roles(a, total);
+    return status == STOW_ERANGE ? error_set(err, status, "there are too many agents") : status;
+}
+
+stow_status stow_agent_add(stow_allocator *a, const stow_agent *agent, stow_error *err)
+{
+    return allocator_leave(a, put(allocator_enter(a), agent, true, err), err);
+}
+
+stow_status stow_agent_update(stow_allocator *a, const stow_agent *agent, stow_error *err)
+{
+    return allocator_leave(a, put(allocator_enter(a), agent, false, err), err);
+}
+
+stow_status stow_agent_set_active(stow_allocator *a, const char *id, bool active, stow_error *err)
+{
+    node_id node;
+    TRY(allocator_leave(a, agent_find(allocator_enter(a), id, &node, err), err));
+    a->agents.at[node].is_active = active;
+    agent_wake(a, node);
+    return STOW_OK;
+}
+
+static stow_status remove_agent(stow_allocator *a, const char *id, stow_error *err)
+{
+    node_id node;
+    TRY(agent_find(a, id, &node, err));
+    TRY(node_remove(a->cluster, node));
+    struct offer_agent *agent = &a->agents.at[node];
+    while (agent->holdings.count)
+        holding_drop(a, node, agent->holdings.at);
+    agent_set_free(a, node, NULL);
+    count_reservations(a, agent->total, -1);
+    tidy_reserving_roles(a, agent->total);
+    agent_release(a, agent);
+    *agent = (struct offer_agent){.is_awake = agent->is_awake, .is_triggered = agent->is_triggered};
+    a->wakes_all |= a->quotas > 0;
+    return STOW_OK;
+}
+
+stow_status stow_agent_remove(stow_allocator *a, const char *id, stow_error *err)
+{
+    return allocator_leave(a, remove_agent(allocator_enter(a), id, err), err);
+}

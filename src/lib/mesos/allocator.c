@@ -1,0 +1,171 @@
+/* The allocator's lifetime, and what its calls share. */
+#include "lib/mesos/state.h"
+
+#include <string.h>
+
+stow_status minimum_parse(stow_allocator *a, const char *text, minimum *out, stow_error *err)
+{
+    *out = NULL;
+    bool takes_anything = false;
+    for (const char *at = text ? text : "cpus:0.01|mem:32"; at;) {
+        const struct amount *alternative;
+        size_t length = strcspn(at, "|");
+        TRY(quantities_parse(a->cluster, at, length, "the minimum", &alternative, err));
+        takes_anything |= !alternative;
+        *out = list_join(a->atoms, *out, list_of_one(a->atoms, alternative));
+        at = at[length] ? at + length + 1 : NULL;
+    }
+    *out = takes_anything ? NULL : *out;
+    return a->atoms->failed ? STOW_ENOMEM : STOW_OK;
+}
+
+static stow_status set_up(stow_allocator *a, stow_error *err)
+{
+    stow_allocator_options *options = &a->options;
+    if (options->role_sorter > STOW_SORT_HIERARCHICAL_DRF ||
+        options->framework_sorter > STOW_SORT_RANDOM || options->interval_ms < 0)
+        return error_set(err, STOW_EINVAL, "a sorter or the interval is out of range");
+    options->interval_ms = options->interval_ms ? options->interval_ms : 1000;
+    TRY(share_open(&a->share, a->cluster));
+    share_set_policy(&a->share, (struct share_policy){.measure = options->role_sorter ==
+                                                                         STOW_SORT_HIERARCHICAL_DRF
+                                                                     ? HIERARCHICAL
+                                                                     : OF_CLUSTER,
+                                                      .only_orders = true,
+                                                      .reserve_after = NEVER});
+    a->share.on_reorder = client_note_standing;
+    a->share.context = a;
+    TRY(queue_define(&a->share, &a->share.root,
+                     (struct queue_def){.weight = 1, .order = {BY_SHARE, BY_GRANTS}}));
+    TRY(minimum_parse(a, options->minimum, &a->minimum, err));
+    for (const char *const *name = options->unshared; name && *name; name++) {
+        int64_t resource;
+        stow_status status = cluster_resource(a->cluster, atom_text(a->atoms, *name), &resource);
+        if (status != STOW_OK)
+            return error_set(err, status, "there are more than 1,024 names of resources");
+        bits_add(a->unshared, (size_t)resource);
+    }
+    return STOW_OK;
+}
+
+stow_status stow_allocator_create(stow_allocator **out, const stow_allocator_options *opts,
+                                  stow_error *err)
+{
+    *out = NULL;
+    if (opts && opts->size != sizeof *opts)
+        return error_set(err, STOW_EINVAL,
+                         "the options' size is not sizeof(stow_allocator_options)");
+    stow_allocator *a = calloc(1, sizeof *a);
+    if (!a || !(a->cluster = cluster_create(kernels_choose(NULL)))) {
+        free(a);
+        return error_set(err, STOW_ENOMEM, "no memory to create an allocator");
+    }
+    a->atoms = &a->cluster->atoms;
+    a->options = opts ? *opts : a->options;
+    a->resources_at_entry = MAX_RESOURCES;
+    stow_status status = allocator_leave(a, set_up(a, err), err);
+    if (status == STOW_OK)
+        *out = a;
+    else
+        stow_allocator_free(a);
+    return status;
+}
+
+void stow_allocator_free(stow_allocator *a)
+{
+    if (!a)
+        return;
+    EACH_IN (i, &a->agents)
+        agent_release(a, &a->agents.at[i]);
+    EACH_IN (i, &a->slots) {
+        if (a->slots.at[i].client)
+            vec_free(&a->slots.at[i].client->haunts);
+        free(a->slots.at[i].client);
+    }
+    struct offer_framework *framework;
+    for (size_t cursor = 0; (framework = map_next_pointer(&a->frameworks, &cursor));) {
+        vec_free(&framework->clients);
+        free(framework);
+    }
+    struct offer_role *role;
+    for (size_t cursor = 0; (role = map_next_pointer(&a->roles, &cursor));)
+        role_release(role);
+    for (size_t i = 0; i < CLIENT_CLASS_COUNT; i++)
+        vec_free(&a->classes[i]);
+    cycle_free(a->scratch);
+    if (a->share.cluster)
+        share_close(&a->share);
+    cluster_free(a->cluster);
+    vec_free(&a->agents);
+    vec_free(&a->slots);
+    vec_free(&a->standings);
+    vec_free(&a->vacant_slots);
+    vec_free(&a->expiries);
+    vec_free(&a->awake);
+    vec_free(&a->triggered);
+    map_free(&a->roles);
+    map_free(&a->frameworks);
+    map_free(&a->guaranteed);
+    free(a);
+}
+
+static void mark_agent(const struct offer_agent *agent)
+{
+    atom_mark(agent->total);
+    atom_mark(agent->free);
+    EACH_IN (i, &agent->holdings) {
+        atom_mark(agent->holdings.at[i].offered);
+        atom_mark(agent->holdings.at[i].used);
+    }
+    EACH_IN (i, &agent->refusals)
+        atom_mark(agent->refusals.at[i]->refused);
+}
+
+static void collect(stow_allocator *a)
+{
+    atom_mark(a->minimum);
+    queue_mark(&a->share.root);
+    EACH_IN (i, &a->agents)
+        mark_agent(&a->agents.at[i]);
+    EACH_IN (i, &a->slots) {
+        if (a->slots.at[i].client) {
+            atom_mark(a->slots.at[i].client->minimum);
+            atom_mark(a->slots.at[i].client->constraints);
+        }
+    }
+    const struct offer_framework *framework;
+    for (size_t cursor = 0; (framework = map_next_pointer(&a->frameworks, &cursor));)
+        atom_mark(framework->id);
+    const struct offer_role *role;
+    for (size_t cursor = 0; (role = map_next_pointer(&a->roles, &cursor));) {
+        atom_mark(role->name);
+        atom_mark(role->guarantee);
+        atom_mark(role->limit);
+    }
+    cluster_collect(a->cluster);
+    a->atoms_after_collection = a->atoms->count;
+}
+
+stow_allocator *allocator_enter(stow_allocator *a)
+{
+    if (a->atoms->count > 2 * a->atoms_after_collection + 4096 && !a->is_delivering)
+        collect(a);
+    a->resources_at_entry = a->cluster->resources.count;
+    return a;
+}
+
+stow_status allocator_leave(stow_allocator *a, stow_status status, stow_error *err)
+{
+    bool ran_out = atoms_check(a->atoms) != STOW_OK;
+    if (status == STOW_OK)
+        return STOW_OK;
+    cluster_forget_resources(a->cluster, a->resources_at_entry);
+    return ran_out || status == STOW_ENOMEM
+               ? error_set(err, STOW_ENOMEM, "the allocator is out of memory")
+               : status;
+}
+
+void stow_allocator_set_paused(stow_allocator *a, bool paused)
+{
+    a->is_paused = paused;
+}

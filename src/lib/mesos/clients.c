@@ -1,0 +1,147 @@
+/* A framework in one role, and the sets that say which of them an agent could be offered to. */
+#include "lib/mesos/state.h"
+
+enum {
+    MAX_CLIENTS = 1 << 24
+};
+
+bool client_set_cover(struct client_set *set, uint32_t slot)
+{
+    if (!vec_reserve(set, (size_t)slot / 64 + 1))
+        return false;
+    while (set->count <= slot / 64)
+        vec_put(set, 0);
+    return true;
+}
+
+struct offer_client *client_find(const struct offer_framework *framework, const char *role)
+{
+    EACH_IN (i, &framework->clients)
+        if (framework->clients.at[i]->role->name == role)
+            return framework->clients.at[i];
+    return NULL;
+}
+
+static bool make_room(stow_allocator *a, struct offer_framework *framework, struct offer_role *role)
+{
+    size_t count = a->slots.count + 1;
+    for (size_t i = 0; i < CLIENT_CLASS_COUNT; i++)
+        if (!client_set_cover(&a->classes[i], (uint32_t)a->slots.count))
+            return false;
+    return count < MAX_CLIENTS && vec_reserve(&a->slots, count) &&
+           vec_reserve(&a->standings, count) && vec_reserve(&a->vacant_slots, count) &&
+           vec_reserve(&framework->clients, framework->clients.count + 1) &&
+           vec_reserve(&role->clients, role->clients.count + 1);
+}
+
+struct offer_client *client_ensure(stow_allocator *a, struct offer_framework *framework,
+                                   const char *name)
+{
+    struct offer_client *client = client_find(framework, name);
+    struct offer_role *role = client ? NULL : role_ensure(a, name);
+    if (!role)
+        return client;
+    client = make_room(a, framework, role) ? malloc(sizeof *client) : NULL;
+    struct job *job =
+        client ? job_create(&a->share, framework->id, (struct job_def){role->own}) : NULL;
+    if (!job) {
+        free(client);
+        role_tidy(a, role);
+        return NULL;
+    }
+    job->context = client;
+    job->progress.is_admitted = true;
+    if (!a->vacant_slots.count) {
+        vec_put(&a->vacant_slots, (uint32_t)a->slots.count);
+        vec_put(&a->slots, (struct client_slot){0});
+        a->standings.count++;
+    }
+    *client = (struct offer_client){job,
+                                    framework,
+                                    role,
+                                    a->vacant_slots.at[--a->vacant_slots.count],
+                                    .birth = ++a->moment,
+                                    .place_in_role = role->clients.count};
+    a->slots.at[client->slot].client = client;
+    a->standings.at[client->slot] = (struct standing){0, role, client};
+    vec_put(&role->clients, client);
+    vec_put(&framework->clients, client);
+    a->are_names_stale = true;
+    return client;
+}
+
+static void set_class(stow_allocator *a, const struct offer_client *client, enum client_class class,
+                      bool is_in)
+{
+    a->class_sizes[class] += (size_t)is_in - bits_has(a->classes[class].at, client->slot);
+    (is_in ? bits_add : bits_remove)(a->classes[class].at, client->slot);
+}
+
+/* Hierarchical DRF calls it blocked: the cluster has none left of what it takes. */
+static bool is_starved(const stow_allocator *a, const struct offer_client *client)
+{
+    if (a->options.role_sorter != STOW_SORT_HIERARCHICAL_DRF)
+        return false;
+    EACH (i, client->minimum) {
+        bool is_possible = true;
+        EACH_VALUE (j, client->minimum[i]) {
+            struct amount least = client->minimum[i][j];
+            is_possible &= !least.value || a->unheld[least.resource] ||
+                           !a->cluster->resources.at[least.resource]->total_capacity;
+        }
+        if (is_possible)
+            return false;
+    }
+    return client->minimum;
+}
+
+void client_classify(stow_allocator *a, struct offer_client *client)
+{
+    bool wants = client->is_subscribed && !client->is_suppressed && client->framework->is_active;
+    bool bids =
+        wants && !(client->role->is_capped && !client->has_own_minimum) && !is_starved(a, client);
+    size_t change = (size_t)wants - client->wants;
+    client->wants = wants;
+    client->role->wanting += change;
+    for (struct offer_role *role = client->role; role; role = role->parent)
+        role->wanting_below += change;
+    set_class(a, client, CLIENTS_WANTING, wants);
+    set_class(a, client, CLIENTS_BIDDING, bids);
+    set_class(a, client, CLIENTS_FOR_GPUS,
+              wants && client->framework->capabilities & STOW_FRAMEWORK_GPUS);
+    set_class(a, client, CLIENTS_FOR_REVOCABLE,
+              wants && client->framework->capabilities & STOW_FRAMEWORK_REVOCABLE);
+    set_class(a, client, CLIENTS_WITH_MINIMUM, wants && client->has_own_minimum);
+    if (client->job->bids != bids) {
+        client->job->bids = bids;
+        job_wake(client->job);
+    }
+}
+
+void client_note_standing(void *allocator, const struct job *job)
+{
+    const struct offer_client *client = job->context;
+    if (client)
+        ((stow_allocator *)allocator)->standings.at[client->slot].place =
+            (wide)rank_of(job->account.share) << 64 | tie_break(&job->account);
+}
+
+void client_tidy(stow_allocator *a, struct offer_client *client)
+{
+    if (client->is_subscribed || client->holdings)
+        return;
+    struct offer_framework *framework = client->framework;
+    struct offer_role *role = client->role;
+    filters_end_of_client(a, client);
+    EACH_IN (i, &framework->clients)
+        if (framework->clients.at[i] == client)
+            framework->clients.at[i] = framework->clients.at[--framework->clients.count];
+    struct offer_client *last = role->clients.at[--role->clients.count];
+    role->clients.at[last->place_in_role = client->place_in_role] = last;
+    a->slots.at[client->slot].client = NULL;
+    vec_put(&a->vacant_slots, client->slot);
+    job_free(client->job);
+    vec_free(&client->haunts);
+    free(client);
+    role_tidy(a, role);
+}

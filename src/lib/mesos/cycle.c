@@ -1,0 +1,317 @@
+/* An agent that a whole cycle has offered to nobody sleeps, until something happens that could
+ * change that. No grant can: it only shrinks what is free, what limits allow and the surplus. */
+#include "lib/mesos/cycle.h"
+
+#include "sched/queue/ledger.h"
+
+#include <string.h>
+
+void cycle_free(struct offer_cycle *cycle)
+{
+    if (!cycle)
+        return;
+    void *const arrays[] = {cycle->agents.at,  cycle->order.at,      cycle->spare_order.at,
+                            cycle->ends.at,    cycle->lacking.at,    cycle->passed.at,
+                            cycle->made.at,    cycle->delivery.at,   cycle->recipients.at,
+                            cycle->granted.at, cycle->candidates.at, cycle->frontier.at,
+                            cycle->mask.at,    cycle->values.at};
+    for (size_t i = 0; i < COUNT_OF(arrays); i++)
+        free(arrays[i]);
+    free(cycle);
+}
+
+static void enlist(struct offer_cycle *cycle, node_id node)
+{
+    const struct offer_agent *agent = &cycle->allocator->agents.at[node];
+    if (agent->is_awake && agent->is_active && agent->free)
+        vec_put(&cycle->agents, node);
+}
+
+static void choose_agents(struct offer_cycle *cycle, bool all)
+{
+    stow_allocator *a = cycle->allocator;
+    if (a->wakes_all || (all && a->awake.count > a->agents.count / 4)) {
+        a->awake.count = 0; /* and they are listed again in the order of memory */
+        for (node_id node = 0; node < a->agents.count; node++)
+            if ((a->agents.at[node].is_awake |= a->wakes_all))
+                vec_put(&a->awake, node);
+    }
+    cycle->agents.count = 0;
+    EACH_IN (i, all ? &a->awake : &a->triggered)
+        enlist(cycle, (all ? &a->awake : &a->triggered)->at[i]);
+    EACH_IN (i, &a->triggered)
+        a->agents.at[a->triggered.at[i]].is_triggered = false;
+    for (size_t i = 0; all && i < a->awake.count; i++)
+        a->agents.at[a->awake.at[i]].is_awake = false;
+    a->awake.count = all ? 0 : a->awake.count;
+    a->triggered.count = 0;
+    a->wakes_all = a->triggers_all = false;
+}
+
+/* The keys are uniform, so a counting sort on their top bits leaves next to nothing to do. */
+static void shuffle(struct offer_cycle *cycle)
+{
+    size_t count = cycle->agents.count;
+    unsigned shift = 65 - (count < 4 ? 2 : bits_needed(count));
+    struct shuffled *drawn = cycle->spare_order.at, *order = cycle->order.at;
+    node_id *ends = cycle->ends.at;
+    size_t buckets = (size_t)1 << (64 - shift);
+    memset(ends, 0, (buckets + 1) * sizeof *ends);
+    for (size_t i = 0; i < count; i++) {
+        node_id node = cycle->agents.at[i];
+        drawn[i] = (struct shuffled){
+            cycle_agent_key(cycle->seed, &cycle->allocator->agents.at[node]), node};
+        ends[(drawn[i].key >> shift) + 1]++;
+    }
+    for (size_t i = 1; i < buckets; i++)
+        ends[i] += ends[i - 1];
+    for (size_t i = 0; i < count; i++)
+        order[ends[drawn[i].key >> shift]++] = drawn[i];
+    for (size_t i = 1; i < count; i++) {
+        struct shuffled moving = order[i];
+        size_t at = i;
+        for (; at && order[at - 1].key > moving.key; at--)
+            order[at] = order[at - 1];
+        order[at] = moving;
+    }
+}
+
+static void enqueue_if_lacking(struct offer_cycle *cycle, struct offer_role *role)
+{
+    const struct account *account = &role->queue->account;
+    bool lacks = false;
+    EACH_VALUE (i, role->guarantee)
+        lacks |= role->guarantee[i].value > role_consumed(role, role->guarantee[i].resource);
+    if (!lacks || !role->wanting)
+        return;
+    double key =
+        cycle->allocator->options.role_sorter == STOW_SORT_RANDOM ? role->draw : account->share;
+    heap_add(&cycle->lacking, &role->lacking, rank_of(key), tie_break(account));
+}
+
+static void list_lacking(struct offer_cycle *cycle)
+{
+    struct offer_role *role;
+    cycle->lacking.count = 0;
+    for (size_t cursor = 0; (role = map_next_pointer(&cycle->allocator->guaranteed, &cursor));)
+        enqueue_if_lacking(cycle, role);
+}
+
+static void draw_lacking_again(struct offer_cycle *cycle)
+{
+    EACH_IN (i, &cycle->lacking)
+        vec_put(&cycle->passed, OWNER_OF(cycle->lacking.at[i], struct offer_role, lacking));
+    cycle->lacking.count = 0;
+    for (; cycle->passed.count; cycle->passed.count--) {
+        struct offer_role *role = cycle->passed.at[cycle->passed.count - 1];
+        role->draw = cycle_draw(cycle->seed, cycle->agent, role->birth, role->chance);
+        enqueue_if_lacking(cycle, role);
+    }
+}
+
+static bool has_what_is_required(const struct offer_cycle *cycle)
+{
+    bundle free = cycle->agent->free;
+    EACH (i, free)
+        if (portion_is_plain(free[i]) && cycle->allocator->required[free[i]->resource])
+            return true;
+    return false;
+}
+
+static stow_status visit_lacking(struct offer_cycle *cycle)
+{
+    if (cycle->allocator->options.role_sorter == STOW_SORT_RANDOM)
+        draw_lacking_again(cycle);
+    for (struct heap_entry *first; (first = heap_first(&cycle->lacking)) &&
+                                   has_what_is_required(cycle) && visit_has_hope(cycle);) {
+        heap_remove(first);
+        vec_put(&cycle->passed, OWNER_OF(first, struct offer_role, lacking));
+        TRY(visit_clients(cycle, OWNER_OF(first, struct offer_role, lacking)));
+    }
+    return STOW_OK;
+}
+
+/* Returns whether every share may have changed. */
+static bool refresh_order(stow_allocator *a)
+{
+    bool is_exhausted_anew =
+        a->is_exhaustion_stale && a->options.role_sorter == STOW_SORT_HIERARCHICAL_DRF;
+    for (size_t i = 0; is_exhausted_anew && i < a->slots.count; i++)
+        if (a->slots.at[i].client)
+            client_classify(a, a->slots.at[i].client);
+    a->is_exhaustion_stale = false;
+    share_refresh(&a->share);
+    return is_exhausted_anew;
+}
+
+static stow_status visit(struct offer_cycle *cycle, node_id node)
+{
+    stow_allocator *a = cycle->allocator;
+    struct offer_agent *agent = cycle->agent = &a->agents.at[cycle->node = node];
+    if (!vec_reserve(&cycle->values, list_count(agent->free)))
+        return STOW_ENOMEM;
+    cycle->moment = ++a->visits;
+    cycle->granted.count = cycle->passed.count = 0;
+    EACH_IN (i, &agent->refusals)
+        agent->refusals.at[i]->covers =
+            bundle_contains(agent->refusals.at[i]->refused, agent->free);
+    stow_status status =
+        cycle->stage == STAGE_GUARANTEES ? visit_lacking(cycle) : visit_clients(cycle, NULL);
+
+    EACH_IN (i, &cycle->granted)
+        holding_count_grant(a, cycle->granted.at[i]);
+    if (cycle->granted.count && agent->free)
+        agent_wake(a, node);
+    if (cycle->granted.count && refresh_order(a) && cycle->stage == STAGE_GUARANTEES)
+        list_lacking(cycle);
+    else
+        EACH_IN (i, &cycle->passed)
+            enqueue_if_lacking(cycle, cycle->passed.at[i]);
+    return status;
+}
+
+/* Agents come in no order, so each step to their filters is fetched a few turns ahead. Unless it is
+ * inlined, gcc sees no effect and drops the call. */
+__attribute__((always_inline)) static inline void look_ahead(const struct offer_cycle *cycle,
+                                                             size_t turn)
+{
+    const stow_allocator *a = cycle->allocator;
+    const struct shuffled *next = cycle->order.at + turn;
+    if (turn + 4 >= cycle->agents.count)
+        return;
+    const struct offer_agent *first = &a->agents.at[next[4].node],
+                             *second = &a->agents.at[next[3].node],
+                             *third = &a->agents.at[next[2].node],
+                             *fourth = &a->agents.at[next[1].node];
+    __builtin_prefetch(first);
+    __builtin_prefetch(&first->birth);
+    __builtin_prefetch(second->holdings.at);
+    __builtin_prefetch(second->holdings.at ? second->holdings.at + second->holdings.count : NULL);
+    __builtin_prefetch(second->refusals.at);
+    EACH (i, third->free)
+        __builtin_prefetch(&a->cluster->resources.at[third->free[i]->resource]->used[next[2].node]);
+    if (third->refusals.count) {
+        __builtin_prefetch(third->refusals.at[0]);
+        __builtin_prefetch(&third->refusals.at[0]->client_count);
+    }
+    const struct client_set *set = fourth->refusals.count ? &fourth->refusals.at[0]->clients : NULL;
+    for (size_t i = 0; set && i < set->count && i < 24; i += 8)
+        __builtin_prefetch(set->at + i);
+}
+
+static stow_status run_stage(struct offer_cycle *cycle, enum stage stage)
+{
+    stow_allocator *a = cycle->allocator;
+    cycle->stage = stage;
+    cycle->seed = cycle_seed(a, a->cycles, stage);
+    if (stage == STAGE_GUARANTEES)
+        list_lacking(cycle);
+    if (stage == STAGE_GUARANTEES && !cycle->lacking.count)
+        return STOW_OK;
+    shuffle(cycle);
+    for (size_t i = 0;
+         i < cycle->agents.count && (stage == STAGE_FAIR_SHARE || cycle->lacking.count); i++) {
+        look_ahead(cycle, i);
+        if (a->agents.at[cycle->order.at[i].node].free)
+            TRY(visit(cycle, cycle->order.at[i].node));
+    }
+    return STOW_OK;
+}
+
+static stow_status allocate(struct offer_cycle *cycle)
+{
+    stow_allocator *a = cycle->allocator;
+    size_t agents = cycle->agents.count, roles = a->guaranteed.count;
+    if (!agents || !a->class_sizes[CLIENTS_WANTING])
+        return STOW_OK;
+    if (!vec_reserve(&cycle->order, agents) || !vec_reserve(&cycle->spare_order, agents) ||
+        !vec_reserve(&cycle->ends, agents + 3) || !vec_reserve(&cycle->lacking, roles) ||
+        !vec_reserve(&cycle->passed, roles) || !vec_reserve(&cycle->candidates, a->slots.count) ||
+        !vec_reserve(&cycle->frontier, a->slots.count + 2 * a->roles.count) ||
+        !client_set_cover(&cycle->mask, (uint32_t)a->slots.count - 1))
+        return STOW_ENOMEM;
+    TRY(sorters_prepare(a));
+    refresh_order(a);
+    TRY(run_stage(cycle, STAGE_GUARANTEES));
+    return run_stage(cycle, STAGE_FAIR_SHARE);
+}
+
+/* Returns how many are left of the offers, without those that a callback has ended. */
+static size_t sift(const stow_allocator *a, const char *id, const stow_offer **offers, size_t count)
+{
+    const struct offer_framework *framework = map_get(&a->frameworks, id);
+    size_t kept = 0;
+    for (size_t i = 0; framework && i < count; i++) {
+        node_id node = node_find(a->cluster, offers[i]->agent);
+        const struct offer_holding *holding =
+            node == NO_NODE
+                ? NULL
+                : holding_find(&a->agents.at[node], client_find(framework, offers[i]->role));
+        if (holding && holding->offered)
+            offers[kept++] = offers[i];
+    }
+    return kept;
+}
+
+static void deliver(struct offer_cycle *cycle, stow_offer_callback *callback, void *context)
+{
+    stow_allocator *a = cycle->allocator;
+    size_t start = 0;
+    EACH_IN (i, &cycle->recipients) {
+        struct offer_framework *framework = cycle->recipients.at[i].framework;
+        framework->offer_end = start;
+        start += cycle->recipients.at[i].count = framework->offer_count;
+        framework->offer_count = 0;
+    }
+    EACH_IN (i, &cycle->made)
+        cycle->delivery.at[cycle->made.at[i].framework->offer_end++] = &cycle->made.at[i].offer;
+    a->is_delivering = true;
+    a->has_dropped = false;
+    start = 0;
+    EACH_IN (i, &cycle->recipients) {
+        const struct recipient *to = &cycle->recipients.at[i];
+        const stow_offer **offers = cycle->delivery.at + start;
+        size_t count = a->has_dropped ? sift(a, to->id, offers, to->count) : to->count;
+        if (count)
+            callback(to->id, offers, count, context);
+        start += to->count;
+    }
+    a->is_delivering = false;
+    cycle->made.count = cycle->recipients.count = 0;
+}
+
+static stow_status run(stow_allocator *a, int64_t now, bool is_periodic,
+                       stow_offer_callback *callback, void *context, stow_error *err)
+{
+    if (a->is_delivering || !callback)
+        return error_set(err, callback ? STOW_EBUSY : STOW_EINVAL,
+                         "a cycle needs a callback, and cannot begin inside one");
+    if (a->is_paused)
+        return STOW_OK;
+    allocator_enter(a);
+    struct offer_cycle *cycle = a->scratch = a->scratch ? a->scratch : calloc(1, sizeof *cycle);
+    if (!cycle || !vec_reserve(&cycle->agents, a->agents.count))
+        return allocator_leave(a, STOW_ENOMEM, err);
+    cycle->allocator = a;
+    a->cycles++;
+    filters_expire(a, now);
+    choose_agents(cycle, is_periodic || a->triggers_all);
+    stow_status status = allocator_leave(a, allocate(cycle), err);
+    a->wakes_all |= status != STOW_OK;
+    if (is_periodic)
+        a->last_cycle_at = ++a->filter_moment;
+    deliver(cycle, callback, context);
+    return status;
+}
+
+stow_status stow_allocator_cycle(stow_allocator *a, int64_t now_ms, stow_offer_callback *callback,
+                                 void *context, stow_error *err)
+{
+    return run(a, now_ms, true, callback, context, err);
+}
+
+stow_status stow_allocator_flush(stow_allocator *a, int64_t now_ms, stow_offer_callback *callback,
+                                 void *context, stow_error *err)
+{
+    return run(a, now_ms, false, callback, context, err);
+}

@@ -1,0 +1,152 @@
+#include "lib/mesos/cycle.h"
+
+static inline int64_t least_of(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t surplus(const stow_allocator *a, int64_t resource)
+{
+    return a->available[resource] > a->required[resource]
+               ? a->available[resource] - a->required[resource]
+               : 0;
+}
+
+/* Of the cycle's `values`. */
+static bool meets(const struct offer_cycle *cycle, minimum alternatives)
+{
+    bundle free = cycle->agent->free;
+    EACH (i, alternatives) {
+        bool is_met = true;
+        for (size_t j = 0; is_met && j < amounts_count(alternatives[i]); j++) {
+            int64_t missing = alternatives[i][j].value;
+            for (size_t p = 0; missing > 0 && p < list_count(free); p++)
+                missing -=
+                    free[p]->resource == alternatives[i][j].resource ? cycle->values.at[p] : 0;
+            is_met = missing <= 0;
+        }
+        if (is_met)
+            return true;
+    }
+    return !alternatives;
+}
+
+bool offer_could_suffice(struct offer_cycle *cycle, bool only_plain)
+{
+    const stow_allocator *a = cycle->allocator;
+    bundle free = cycle->agent->free;
+    bool has_any = false;
+    EACH (i, free) {
+        int64_t value = free[i]->quantity;
+        if (!portion_is_plain(free[i]))
+            value = only_plain ? 0 : value;
+        else if (portion_is_scalar(free[i]) && cycle->stage == STAGE_FAIR_SHARE)
+            value = least_of(value, surplus(a, free[i]->resource));
+        has_any |= (cycle->values.at[i] = value) > 0;
+    }
+    return has_any && meets(cycle, a->minimum);
+}
+
+/* Writes the cycle's `values`. False if it would get nothing, or nothing of its guarantee. */
+static bool measure_out(struct offer_cycle *cycle, const struct offer_client *client)
+{
+    const struct offer_role *role = client->role;
+    bundle free = cycle->agent->free;
+    bool counts = false;
+    EACH (i, free) {
+        const struct portion *portion = free[i];
+        int64_t value = portion->quantity, owed = 0;
+        if ((portion->shown.role && !role_is_within(role, portion->shown.role)) ||
+            (is_revocable(&portion->shown) &&
+             !(client->framework->capabilities & STOW_FRAMEWORK_REVOCABLE))) {
+            value = 0;
+        } else if (portion_is_plain(portion) && portion_is_scalar(portion) &&
+                   cycle->allocator->quotas) {
+            if (cycle->stage == STAGE_GUARANTEES)
+                owed = least_of(value, amounts_value(role->guarantee, portion->resource) -
+                                           role_consumed(role, portion->resource));
+            owed = owed > 0 ? owed : 0;
+            value = least_of(least_of(value, role_room(role, portion->resource)),
+                             owed + surplus(cycle->allocator, portion->resource));
+        }
+        cycle->values.at[i] = value > 0 ? value : 0;
+        counts |= (cycle->stage == STAGE_GUARANTEES ? owed : value) > 0;
+    }
+    return counts;
+}
+
+static bundle bundle_of_values(const struct offer_cycle *cycle)
+{
+    struct atoms *atoms = cycle->allocator->atoms;
+    bundle free = cycle->agent->free;
+    bool is_all = true;
+    EACH (i, free)
+        is_all &= cycle->values.at[i] == free[i]->quantity;
+    if (is_all)
+        return free;
+    size_t begin = list_begin(atoms);
+    EACH (i, free)
+        if (cycle->values.at[i])
+            list_add(atoms, cycle->values.at[i] == free[i]->quantity
+                                ? free[i]
+                                : portion_of_scalar(atoms, free[i], cycle->values.at[i]));
+    bundle offer = list_end(atoms, begin);
+    return atoms->failed ? NULL : offer;
+}
+
+/* With a NULL offer, whether any at all would be. */
+static bool is_filtered(const struct offer_agent *agent, const struct offer_client *client,
+                        bundle offer)
+{
+    EACH_IN (i, &agent->refusals) {
+        const struct offer_refusal *refusal = agent->refusals.at[i];
+        if (client_set_has(&refusal->clients, client->slot) &&
+            (offer ? bundle_contains(refusal->refused, offer) : refusal->covers))
+            return true;
+    }
+    return false;
+}
+
+bundle offer_for(struct offer_cycle *cycle, const struct offer_client *client)
+{
+    const struct offer_agent *agent = cycle->agent;
+    if (is_filtered(agent, client, NULL) ||
+        (agent->has_gpus && !cycle->allocator->options.offers_gpus_to_all &&
+         !(client->framework->capabilities & STOW_FRAMEWORK_GPUS)) ||
+        !measure_out(cycle, client) || !meets(cycle, client->minimum) ||
+        (client->constraints && !matcher_matches(client->constraints, agent->attributes)))
+        return NULL;
+    bundle offer = bundle_of_values(cycle);
+    return offer && !is_filtered(agent, client, offer) ? offer : NULL;
+}
+
+stow_status offer_make(struct offer_cycle *cycle, struct offer_client *client, bundle offer)
+{
+    stow_allocator *a = cycle->allocator;
+    struct offer_framework *framework = client->framework;
+    const struct offer_holding *old = holding_find(cycle->agent, client);
+    bool is_new = !old || old->offered_in != a->cycles;
+    bundle added =
+        bundle_add(a->atoms, is_new ? NULL : (bundle)cycle->made.at[old->offer].offer.added, offer);
+    size_t count = cycle->made.count + 1;
+    if (!vec_reserve(&cycle->made, count) || !vec_reserve(&cycle->delivery, count) ||
+        !vec_reserve(&cycle->recipients, cycle->recipients.count + 1) ||
+        !vec_reserve(&cycle->granted, cycle->granted.count + 1))
+        return STOW_ENOMEM;
+    struct offer_holding *holding = holding_extend(a, cycle->node, client, offer, true);
+    if (!holding)
+        return STOW_ENOMEM;
+    vec_put(&cycle->granted, client);
+    if (is_new) {
+        holding->offered_in = a->cycles;
+        holding->offer = cycle->made.count++;
+        if (!framework->offer_count++)
+            vec_put(&cycle->recipients, (struct recipient){framework->id, framework});
+    }
+    cycle->made.at[holding->offer] = (struct made_offer){
+        framework,
+        {cycle->agent->id, client->role->name, (const stow_offer_resource *const *)holding->offered,
+         list_count(holding->offered), (const stow_offer_resource *const *)added,
+         list_count(added)}};
+    return STOW_OK;
+}

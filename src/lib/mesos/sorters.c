@@ -1,0 +1,79 @@
+#include "lib/mesos/cycle.h"
+#include "sched/queue/ledger.h"
+
+#include <string.h>
+
+struct account_list {
+    struct account **at;
+    size_t count, room;
+};
+
+static void list_under(const struct queue *queue, struct account_list *out)
+{
+    EACH_CHILD (child, queue) {
+        if (child->name)
+            vec_put(out, child);
+        if (!child->is_job)
+            list_under((const struct queue *)child, out);
+    }
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp((*(struct account *const *)a)->name, (*(struct account *const *)b)->name);
+}
+
+/* The tree breaks its last ties by serial, and Mesos by name. */
+static stow_status number_by_name(stow_allocator *a)
+{
+    struct account_list all = {0};
+    if (!vec_reserve(&all, a->slots.count + 2 * a->roles.count) || !all.at)
+        return STOW_ENOMEM;
+    list_under(&a->share.root, &all);
+    vec_sort(&all, by_name);
+    EACH_IN (i, &all) {
+        order_withdraw(&a->share, all.at[i]);
+        order_touch(&a->share, all.at[i]);
+    }
+    EACH_IN (i, &all)
+        all.at[i]->serial = i;
+    vec_free(&all);
+    a->are_names_stale = false;
+    return STOW_OK;
+}
+
+/* Its part of its siblings' weights, times its parent's. Only roles that want offers count. */
+static double chance_of(const struct offer_role *role, double top_weights)
+{
+    double own = role->queue->def.weight;
+    return role->parent ? chance_of(role->parent, top_weights) * (own / role->parent->child_weights)
+                        : own / top_weights;
+}
+
+/* In the tree's order, which unlike the map's is the same in every run. */
+static double sum_weights(const struct queue *queue)
+{
+    double sum = 0;
+    EACH_CHILD (child, queue) {
+        struct offer_role *role = child->is_job ? NULL : ((const struct queue *)child)->context;
+        if (!role || !role->wanting_below)
+            continue;
+        sum += role->queue->def.weight;
+        role->child_weights = (role->wanting > 0) + (role->children ? sum_weights(role->queue) : 0);
+    }
+    return sum;
+}
+
+stow_status sorters_prepare(stow_allocator *a)
+{
+    if (a->are_names_stale)
+        TRY(number_by_name(a));
+    if (a->options.role_sorter != STOW_SORT_RANDOM)
+        return STOW_OK;
+    double top_weights = sum_weights(&a->share.root);
+    struct offer_role *role;
+    for (size_t cursor = 0; (role = map_next_pointer(&a->roles, &cursor));)
+        if (role->wanting)
+            role->chance = chance_of(role, top_weights) / role->child_weights;
+    return STOW_OK;
+}

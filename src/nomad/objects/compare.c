@@ -1,0 +1,192 @@
+#include "nomad/objects/compare.h"
+
+#include "base/util/text.h"
+#include "nomad/objects/patterns.h"
+#include "nomad/objects/version.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+
+enum comparison comparison_named(const char *name)
+{
+    static const char *const names[COMPARE_UNKNOWN] = {"= == is",
+                                                       "!= not",
+                                                       "<",
+                                                       "<=",
+                                                       ">",
+                                                       ">=",
+                                                       "regexp",
+                                                       "set_contains set_contains_all",
+                                                       "set_contains_any",
+                                                       "version",
+                                                       "semver",
+                                                       "is_set",
+                                                       "is_not_set",
+                                                       "distinct_hosts",
+                                                       "distinct_property"};
+    enum comparison comparison = 0;
+    while (comparison < COMPARE_UNKNOWN && !text_among(name, names[comparison]))
+        comparison++;
+    return comparison;
+}
+
+bool comparison_accepts(enum comparison comparison, int order)
+{
+    const bool accepted[] = {order == 0, order != 0, order<0, order <= 0, order> 0, order >= 0};
+    return comparison <= COMPARE_AT_LEAST && accepted[comparison];
+}
+
+bool side_is_target(const char *side)
+{
+    return text_begins(side, "${");
+}
+
+/* As Go's ParseFloat, which differs from strtod() in blanks, underscores and hexadecimal. */
+static bool parse_real(const char *text, size_t length, double *out)
+{
+    char plain[400], *end;
+    size_t count = 0;
+    if (!length || length >= sizeof plain || isspace((unsigned char)*text))
+        return false;
+    for (size_t i = 0; i < length; i++)
+        if (text[i] != '_' || !i || !isdigit((unsigned char)text[i - 1]) ||
+            !isdigit((unsigned char)text[i + 1]))
+            plain[count++] = text[i];
+    plain[count] = '\0';
+    errno = 0;
+    *out = strtod(plain, &end);
+    return !*end && !(errno && isinf(*out)) && !(isnan(*out) && count != strlen("nan")) &&
+           (!strpbrk(plain, "xX") || strpbrk(plain, "pP"));
+}
+
+static bool is_in_order(enum comparison comparison, const char *left, const char *right)
+{
+    long long a, b;
+    double x, y;
+    if (text_to_integer(left, &a) && text_to_integer(right, &b))
+        return comparison_accepts(comparison, ORDER(a, b));
+    if (parse_real(left, strlen(left), &x) && parse_real(right, strlen(right), &y))
+        return !isunordered(x, y) && comparison_accepts(comparison, ORDER(x, y));
+    return comparison_accepts(comparison, strcmp(left, right));
+}
+
+/* Takes the next of some items that commas separate, trimmed. `*rest` is NULL after the last. */
+static size_t next_item(const char **rest, const char **item)
+{
+    size_t length = strcspn(*item = *rest, ",");
+    *rest = (*rest)[length] ? *rest + length + 1 : NULL;
+    for (; length && isspace((unsigned char)**item); length--)
+        ++*item;
+    while (length && isspace((unsigned char)(*item)[length - 1]))
+        length--;
+    return length;
+}
+
+static bool has_items(const char *set, const char *wanted, bool needs_all)
+{
+    while (wanted) {
+        const char *item, *member;
+        size_t length = next_item(&wanted, &item);
+        bool found = false;
+        for (const char *rest = set; rest && !found;)
+            found = next_item(&rest, &member) == length && memcmp(member, item, length) == 0;
+        if (found != needs_all)
+            return found;
+    }
+    return needs_all;
+}
+
+bool criterion_holds(const struct criterion *criterion, const char *left, const char *right)
+{
+    enum comparison comparison = (enum comparison)criterion->comparison;
+    if (comparison == COMPARE_IS_SET || comparison == COMPARE_IS_NOT_SET)
+        return (left != NULL) == (comparison == COMPARE_IS_SET);
+    if (comparison == COMPARE_UNEQUAL)
+        return strcmp(left ? left : "", right ? right : "") != 0;
+    if (!left || !right)
+        return false;
+    switch (comparison) {
+    case COMPARE_EQUAL:
+        return left == right;
+    case COMPARE_PATTERN:
+        return patterns_match(criterion->patterns, right, left);
+    case COMPARE_HAS_ALL:
+    case COMPARE_HAS_ANY:
+        return has_items(left, right, comparison == COMPARE_HAS_ALL);
+    case COMPARE_VERSION:
+    case COMPARE_SEMVER:
+        return version_meets(left, right, comparison == COMPARE_SEMVER);
+    default:
+        return is_in_order(comparison, left, right);
+    }
+}
+
+/* Longer names come before those that they end in. */
+static const struct unit {
+    const char *name;
+    enum reading_type type;
+    double size;
+} units[] = {
+#define BYTE_UNITS(suffix, type)                                                                   \
+    {"KiB" suffix, type, 0x1p10}, {"MiB" suffix, type, 0x1p20}, {"GiB" suffix, type, 0x1p30},      \
+        {"TiB" suffix, type, 0x1p40}, {"PiB" suffix, type, 0x1p50}, {"EiB" suffix, type, 0x1p60},  \
+        {"kB" suffix, type, 1e3}, {"KB" suffix, type, 1e3}, {"MB" suffix, type, 1e6},              \
+        {"GB" suffix, type, 1e9}, {"TB" suffix, type, 1e12}, {"PB" suffix, type, 1e15},            \
+    {                                                                                              \
+        "EB" suffix, type, 1e18                                                                    \
+    }
+    BYTE_UNITS("/s", READING_BYTE_RATE), BYTE_UNITS("", READING_BYTES), {"MHz", READING_HERTZ, 1e6},
+    {"GHz", READING_HERTZ, 1e9},         {"mW", READING_WATTS, 1},      {"kW", READING_WATTS, 1e6},
+    {"MW", READING_WATTS, 1e9},          {"GW", READING_WATTS, 1e12},   {"W", READING_WATTS, 1e3},
+};
+
+struct reading reading_with_unit(double number, const char *unit)
+{
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (text_is(unit, units[i].name))
+            return (struct reading){NULL, units[i].type, number * units[i].size,
+                                    fma(number, units[i].size, -(number * units[i].size))};
+    return (struct reading){NULL, READING_NUMBER, number};
+}
+
+struct reading reading_parse(const char *text)
+{
+    const char *unit = NULL;
+    for (size_t i = 0; i < COUNT_OF(units) && !unit; i++)
+        unit = text_ends(text, units[i].name) ? units[i].name : NULL;
+    size_t length = strlen(text) - (unit ? strlen(unit) : 0);
+    while (unit && length && isspace((unsigned char)text[length - 1]))
+        length--;
+    double number;
+    if (parse_real(text, length, &number))
+        return reading_with_unit(number, unit);
+    if (text_among(text, "t T true True TRUE f F false False FALSE"))
+        return (struct reading){NULL, READING_TRUTH, tolower((unsigned char)*text) == 't'};
+    return (struct reading){text, READING_TEXT};
+}
+
+bool criterion_holds_of_readings(const struct criterion *criterion, struct reading left,
+                                 struct reading right)
+{
+    enum comparison comparison = (enum comparison)criterion->comparison;
+    if (comparison == COMPARE_IS_SET || comparison == COMPARE_IS_NOT_SET)
+        return (left.type != READING_MISSING) == (comparison == COMPARE_IS_SET);
+    if (left.type == READING_MISSING || right.type == READING_MISSING)
+        return comparison == COMPARE_UNEQUAL && left.type != right.type;
+    if (comparison == COMPARE_VERSION || comparison == COMPARE_SEMVER) {
+        char digits[24];
+        (void)snprintf(digits, sizeof digits, "%.17g", left.number);
+        bool is_whole = left.type == READING_NUMBER && left.number == floor(left.number);
+        return criterion_holds(criterion, is_whole ? digits : left.text, right.text);
+    }
+    if (comparison > COMPARE_AT_LEAST)
+        return criterion_holds(criterion, left.text, right.text);
+    if (left.type != right.type)
+        return false;
+    int order = left.text                     ? strcmp(left.text, right.text)
+                : left.number != right.number ? ORDER(left.number, right.number)
+                                              : ORDER(left.rest, right.rest);
+    return comparison_accepts(comparison, left.type == READING_TRUTH ? order != 0 : order);
+}

@@ -1,0 +1,188 @@
+/* Tells whether a change to a group replaces its allocations. Only a hash is kept, since these
+ * fields hold environments and templates. It ignores the order of keys, and what the server fills
+ * in. */
+#include "nomad/objects/read.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <ctype.h>
+
+/* Every other field's default is its zero. A NULL value stands for any. */
+static const struct {
+    const char *block, *key, *value;
+} defaults[] = {
+    {"Artifacts", "GetterMode", "any"},
+    {"Artifacts", "RelativeDest", "local/"},
+    {"CSIPluginConfig", "HealthTimeout", "30000000000"},
+    {"CSIPluginConfig", "MountDir", "/csi"},
+    {"CSIPluginConfig", "StagePublishBaseDir", "/local/csi"},
+    {"Consul", "Cluster", "default"},
+    {"Devices", "Count", "1"},
+    {"Affinities", "Weight", "50"},
+    {"DynamicPorts", "HostNetwork", "default"},
+    {"ReservedPorts", "HostNetwork", "default"},
+    {"EphemeralDisk", "SizeMB", "300"},
+    {"Identity", "Audience", NULL},
+    {"Identity", "Name", "default"},
+    {"NUMA", "Affinity", "none"},
+    {"Proxy", "Expose", NULL},
+    {"Resources", "CPU", NULL}, /* see hash_task() */
+    {"Resources", "MemoryMB", "300"},
+    {"SidecarService", "Port", NULL},
+    {"Templates", "ChangeMode", "restart"},
+    {"Templates", "Gid", "-1"},
+    {"Templates", "Uid", "-1"},
+    {"Templates", "LeftDelim", "{{"},
+    {"Templates", "Perms", "0644"},
+    {"Templates", "RightDelim", "}}"},
+    {"Templates", "Splay", "5000000000"},
+    {"Vault", "ChangeMode", "restart"},
+    {"Vault", "ChangeSignal", "SIGHUP"},
+    {"Vault", "Cluster", "default"},
+    {"Vault", "Env", "true"},
+    {"VolumeMounts", "PropagationMode", "private"},
+};
+
+static bool is_default(const char *block, const struct doc *value)
+{
+    bool is_scalar = value->type < DOC_LIST;
+    for (size_t i = 0; value->key && i < COUNT_OF(defaults); i++)
+        if (strcasecmp(value->key, defaults[i].key) == 0 &&
+            strcasecmp(block, defaults[i].block) == 0)
+            return !defaults[i].value || (is_scalar && text_is(value->text, defaults[i].value));
+    return is_scalar && value->type != DOC_TEXT && text_among(value->text, "0 false");
+}
+
+/* The ports and identities that the server adds. */
+static bool is_added(const char *block, const struct doc *item)
+{
+    const char *label = doc_text(item, "Label"), *name = doc_text(item, "Name");
+    return text_begins(label, "connect-") || text_begins(label, "svc_") ||
+           (text_is(block, "Identities") &&
+            text_among(name ? name : "", "vault_default consul_default"));
+}
+
+static uint64_t keyed(const char *key, uint64_t hash, bool is_exact)
+{
+    for (; hash && *key; key++)
+        hash = XXH3_64bits_withSeed(&(int){is_exact ? *key : tolower((unsigned char)*key)},
+                                    sizeof(int), hash);
+    return hash;
+}
+
+/* 0 for what is as good as absent. In the user's own maps, `is_exact`, zeros and case count. */
+static uint64_t hash_of(const struct doc *value, const char *block, bool is_exact)
+{
+    if (!value || value->type == DOC_NULL ||
+        (!is_exact && (!value->length || is_default(block, value) || is_added(block, value))))
+        return 0;
+    if (value->type < DOC_LIST)
+        return !is_exact && text_is(value->key, "ChangeSignal")
+                   ? keyed(value->text, 1, false)
+                   : XXH3_64bits(value->text, value->length);
+    if (is_exact && !value->length)
+        return value->type;
+    is_exact |= value->key && text_among(value->key, "Config Env Meta GetterOptions GetterHeaders");
+    uint64_t hash = 0;
+    for (const struct doc *child = value->first; child; child = child->next) {
+        uint64_t own = hash_of(child, value->key ? value->key : block, is_exact);
+        if (child->key)
+            hash += keyed(child->key, own, is_exact);
+        else if (own)
+            hash = XXH3_64bits_withSeed(&own, sizeof own, hash);
+    }
+    return hash;
+}
+
+static uint64_t hash_fields(struct reader *r, const struct doc *parent, const char *const *keys)
+{
+    uint64_t hash = 0;
+    for (; *keys; keys++)
+        hash += keyed(*keys, hash_of(field_get(r, parent, *keys), "", false), true);
+    return hash;
+}
+
+#define FIELDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static uint64_t hash_task(struct reader *r, const struct doc *task, bool renders_templates)
+{
+    const struct doc *resources = field_map(r, task, "Resources");
+    const struct doc *renders =
+        field_of_type(r, field_map(r, task, "RestartPolicy"), "RenderTemplates", DOC_BOOL);
+    uint64_t parts[] = {
+        hash_fields(r, task,
+                    FIELDS("Name", "Driver", "User", "Config", "Env", "Meta", "Artifacts", "Vault",
+                           "Consul", "Templates", "CSIPluginConfig", "VolumeMounts", "Resources",
+                           "Identity", "Identities", "Secrets")),
+        hash_fields(r, field_map(r, task, "LogConfig"), FIELDS("Disabled")),
+        field_amount(r, resources, "Cores", 0) ? 0
+                                               : (uint64_t)field_amount(r, resources, "CPU", 100),
+        field_map(r, task, "Vault") != NULL,
+        renders ? doc_is_true(renders) : renders_templates,
+    };
+    return XXH3_64bits(parts, sizeof parts);
+}
+
+uint64_t digest_of_group(struct reader *r, const struct doc *job, const struct doc *group)
+{
+    const struct doc *restart = field_map(r, group, "RestartPolicy");
+    uint64_t parts[] = {
+        hash_fields(r, job, FIELDS("Meta")),
+        hash_fields(r, group, FIELDS("Meta", "EphemeralDisk", "Networks", "Volumes", "Consul")),
+        0,
+    };
+    EACH_ITEM (service, r, group, "Services") {
+        const struct doc *connect = field_map(r, service, "Connect");
+        parts[2] += hash_fields(r, connect, FIELDS("Native", "SidecarService")) +
+                    (field_map(r, connect, "SidecarService") != NULL) +
+                    hash_fields(r, field_map(r, connect, "SidecarTask"),
+                                FIELDS("Driver", "Config", "Env", "Resources"));
+    }
+    EACH_ITEM (task, r, group, "Tasks")
+        if (!text_begins(field_view(r, task, "Kind"), "connect-") ||
+            text_begins(field_view(r, task, "Kind"), "connect-native"))
+            parts[2] += hash_task(r, task, field_bool(r, restart, "RenderTemplates"));
+    return XXH3_64bits(parts, sizeof parts);
+}
+
+struct statements {
+    uint64_t *at;
+    size_t count, room;
+};
+
+static void add_statements(const struct doc *value, uint64_t path, struct statements *out)
+{
+    if (value->key && text_among(value->key, "MaxClientDisconnect PreventRescheduleOnLost "
+                                             "StopAfterClientDisconnect"))
+        return; /* the server drops these */
+    if (value->type < DOC_LIST) {
+        if (value->type != DOC_NULL && value->length && !is_default("", value))
+            must_push(out, XXH3_64bits_withSeed(value->text, value->length, path));
+        return;
+    }
+    size_t index = 0;
+    for (const struct doc *child = value->first; child; child = child->next, index++)
+        add_statements(child,
+                       child->key ? keyed(child->key, path, false)
+                                  : XXH3_64bits_withSeed(&index, sizeof index, path),
+                       out);
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+const uint64_t *digest_statements(struct reader *r, const struct doc *job)
+{
+    struct statements all = {0};
+    for (const struct doc *field = job->first; field; field = field->next)
+        if (!text_among(field->key, "Status StatusDescription Stable Version SubmitTime "
+                                    "CreateIndex ModifyIndex JobModifyIndex"))
+            add_statements(field, keyed(field->key, 1, false), &all);
+    vec_sort(&all, ascending);
+    const uint64_t *atom = atom_record(r->atoms, all.at, all.count * sizeof *all.at, 0);
+    vec_free(&all);
+    return atom;
+}

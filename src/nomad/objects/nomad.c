@@ -1,0 +1,90 @@
+#include "nomad/objects/nomad.h"
+
+#include "nomad/objects/patterns.h"
+
+#include <inttypes.h>
+
+static int64_t add_resource(struct nomad *nomad, const char *name)
+{
+    int64_t number;
+    must_succeed(cluster_resource(nomad->cluster, atom_text(nomad->atoms, name), &number));
+    return number;
+}
+
+struct nomad *nomad_create(const struct kernels *kernels)
+{
+    struct nomad *nomad = must(calloc(1, sizeof *nomad));
+    nomad->cluster = must(cluster_create(kernels));
+    struct atoms *atoms = nomad->atoms = &nomad->cluster->atoms;
+    atoms->on_failure = out_of_memory;
+    nomad->patterns = patterns_create();
+    nomad->config.preempts[JOB_SYSTEM] = true;
+    nomad->resources.cpu = add_resource(nomad, "cpu");
+    nomad->resources.memory = add_resource(nomad, "memory");
+    nomad->resources.disk = add_resource(nomad, "disk");
+    nomad->resources.slots = add_resource(nomad, "allocs");
+    nomad->resources.cores = add_resource(nomad, "cores");
+    nomad->resources.ports = add_resource(nomad, "ports");
+    nomad->keys.host = atom_private(atoms, "host");
+    nomad->keys.kind = atom_private(atoms, "kind");
+    nomad->keys.job = atom_private(atoms, "job");
+    nomad->keys.group = atom_private(atoms, "group");
+    nomad->keys.wanted_job = atom_private(atoms, "wanted job");
+    nomad->keys.wanted_group = atom_private(atoms, "wanted group");
+    return nomad;
+}
+
+void nomad_free(struct nomad *nomad)
+{
+    if (!nomad)
+        return;
+    EACH_IN (i, &nomad->rosters) {
+        vec_free(&nomad->rosters.at[i]->allocs);
+        vec_free(&nomad->rosters.at[i]->agenda);
+    }
+    vec_free(&nomad->nodes);
+    vec_free(&nomad->allocs);
+    vec_free(&nomad->rosters);
+    vec_free(&nomad->proposals);
+    vec_free(&nomad->alloc_of_task);
+    map_free(&nomad->node_by_id);
+    map_free(&nomad->alloc_by_id);
+    map_free(&nomad->roster_by_key);
+    map_free(&nomad->proposed);
+    map_free(&nomad->job_versions);
+    map_free(&nomad->pools);
+    map_free(&nomad->namespaces);
+    notes_free(&nomad->notes);
+    trail_free(&nomad->trail);
+    patterns_free(nomad->patterns);
+    arena_free(&nomad->arena);
+    cluster_free(nomad->cluster);
+    free(nomad);
+}
+
+struct roster *nomad_roster(struct nomad *nomad, const char *key)
+{
+    struct map_slot *slot = must_slot(&nomad->roster_by_key, key);
+    if (!slot->pointer) {
+        struct roster *roster = slot->pointer = NOMAD_NEW(nomad, struct roster);
+        roster->key = key;
+        must_push(&nomad->rosters, roster);
+    }
+    return slot->pointer;
+}
+
+const char *nomad_alloc_name(struct nomad *nomad, const struct nomad_alloc *alloc)
+{
+    const struct nomad_job *job = alloc->group ? alloc->group->job : alloc->roster->job;
+    const char *node = job && job_is_per_node(job) ? nomad_node_name(nomad, alloc->node) : NULL;
+    return atom_format(nomad->atoms, "%s.%s[%" PRId64 "]%s%s", alloc->roster->key,
+                       alloc->group_name, alloc->index, node ? "@" : "", node ? node : "");
+}
+
+void holding_grant(struct atoms *atoms, struct holding holding, const struct amount *charges,
+                   size_t charge_count)
+{
+    list_add(atoms,
+             ATOM(atoms, 4, struct grant, .item = atom_record(atoms, &holding, sizeof holding, 2),
+                  .charges = charge_count ? amounts_make(atoms, charges, charge_count) : NULL));
+}

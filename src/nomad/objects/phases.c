@@ -1,0 +1,35 @@
+/* Tasks that never run at the same time share their room. */
+#include "nomad/objects/read.h"
+
+void phases_add(struct reader *r, struct phases *phases, const struct doc *lifecycle,
+                struct footprint size)
+{
+    enum {
+        POSTSTART,
+        PRESTART,
+        POSTSTOP
+    };
+    struct footprint *phase = &phases->main;
+    int hook = field_choice(r, lifecycle, "Hook", "poststart prestart poststop", POSTSTART);
+    if (hook == PRESTART)
+        phase = field_bool(r, lifecycle, "Sidecar") ? &phases->sidecars : &phases->prestart;
+    else if (hook == POSTSTOP)
+        phase = &phases->poststop;
+    phase->cpu += size.cpu;
+    phase->memory += size.memory;
+    if (phase->cpu > MAX_NOMAD_AMOUNT || phase->memory > MAX_NOMAD_AMOUNT)
+        field_fail(r, lifecycle, "the tasks of a group take more than 2^40 MHz or MB");
+}
+
+static int64_t peak(int64_t prestart, int64_t sidecars, int64_t running, int64_t poststop)
+{
+    int64_t before_the_end = sidecars + (prestart > running ? prestart : running);
+    return before_the_end > poststop ? before_the_end : poststop;
+}
+
+struct footprint phases_peak(const struct phases *p)
+{
+    return (struct footprint){
+        peak(p->prestart.cpu, p->sidecars.cpu, p->main.cpu, p->poststop.cpu),
+        peak(p->prestart.memory, p->sidecars.memory, p->main.memory, p->poststop.memory)};
+}

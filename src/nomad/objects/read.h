@@ -1,0 +1,88 @@
+/* What the readers of Nomad's objects share. */
+#ifndef NOMAD_OBJECTS_READ_H
+#define NOMAD_OBJECTS_READ_H
+
+#include "base/parse/field.h"
+#include "nomad/objects/nomad.h"
+
+static inline struct nomad *nomad_of(const struct reader *r)
+{
+    return r->dialect;
+}
+
+static inline int64_t field_amount(struct reader *r, const struct doc *parent, const char *key,
+                                   int64_t fallback)
+{
+    return value_integer(r, field_get(r, parent, key), fallback, 0, MAX_NOMAD_AMOUNT);
+}
+
+/* An index of the servers' log, or a version. */
+static inline int64_t field_serial(struct reader *r, const struct doc *parent, const char *key)
+{
+    return value_integer(r, field_get(r, parent, key), 0, 0, INT64_MAX / 4);
+}
+
+/* A time or a duration. Tools such as jq may have rounded it, and written it with an exponent. */
+static inline int64_t value_nanoseconds(struct reader *r, const struct doc *value, int64_t fallback)
+{
+    return (int64_t)value_real(r, value, (double)fallback, 0, 9.2e18);
+}
+
+/* An atom. */
+static inline const char *field_text_or(struct reader *r, const struct doc *parent, const char *key,
+                                        const char *fallback)
+{
+    const char *text = field_text(r, parent, key);
+    return text ? text : atom_text(r->atoms, fallback);
+}
+
+/* A fault that Nomad finds when a job is registered. It counts only in a proposal. */
+#define reject(r, ...) ((r)->is_strict ? field_fail(r, __VA_ARGS__) : (void)0)
+
+/* Tasks' sizes by lifecycle. Start with zeros, and add each task. */
+struct phases {
+    struct footprint prestart, sidecars, main, poststop;
+};
+/* `lifecycle` may be NULL. */
+void phases_add(struct reader *r, struct phases *phases, const struct doc *lifecycle,
+                struct footprint size);
+/* The most that they take at one time. */
+struct footprint phases_peak(const struct phases *phases);
+
+void nomad_read_node(struct reader *r, const struct doc *doc);
+void nomad_read_alloc(struct reader *r, const struct doc *doc);
+void nomad_read_deployment(struct reader *r, const struct doc *doc);
+/* `namespace` is for a job that names none, and may be NULL. */
+struct nomad_job *nomad_read_job(struct reader *r, const struct doc *doc, const char *namespace);
+/* Makes it its roster's job, unless that has a newer one. */
+void nomad_keep_job(struct nomad *nomad, const struct nomad_job *job, bool is_listed);
+
+/* Fills in a group whose `job` is set. */
+void nomad_read_group(struct reader *r, const struct doc *job, const struct doc *doc,
+                      struct nomad_group *group);
+/* Call once its volumes are read. */
+void nomad_read_policies(struct reader *r, const struct doc *job, const struct doc *doc,
+                         struct nomad_group *group);
+
+const struct criterion *criterion_make(struct nomad *nomad, const char *left,
+                                       const char *operator_name, const char *right,
+                                       int64_t weight);
+LIST(struct criterion) criteria_read_constraints(struct reader *r, const struct doc *parent,
+                                                 bool may_be_distinct);
+LIST(struct criterion) criteria_read_affinities(struct reader *r, const struct doc *parent);
+LIST(struct spread_block) criteria_read_spreads(struct reader *r, const struct doc *parent);
+
+/* `own`, with the constraints that the server adds to a group when its job is registered. */
+LIST(struct criterion) implied_constraints(struct reader *r, const struct doc *group,
+                                           LIST(struct criterion) own);
+
+/* Of all in a group that cannot be updated in place. It is the same for a job as submitted and as
+ * the server stores it. */
+uint64_t digest_of_group(struct reader *r, const struct doc *job, const struct doc *group);
+/* For struct nomad_job. */
+const uint64_t *digest_statements(struct reader *r, const struct doc *job);
+
+/* Rejects what the server would. */
+void check_group(struct reader *r, const struct doc *doc, const struct nomad_group *group);
+
+#endif

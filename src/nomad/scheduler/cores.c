@@ -1,0 +1,99 @@
+/* A task that reserves cores takes the lowest that are free, and is charged their speed too. */
+#include "nomad/scheduler/profile.h"
+
+static bool is_free(const struct cluster *cluster, node_id node, const struct host_core *core)
+{
+    EACH_HOLDING (held, cluster, node)
+        if (held->type == HOLDS_CORE && held->number == core->id)
+            return false;
+    return true;
+}
+
+/* The next free core from `*index` on, or NULL. */
+static const struct host_core *next_free(const struct cluster *cluster, node_id node, size_t *index)
+{
+    const struct hardware *hardware =
+        cluster->nodes[node].def ? host_at(cluster, node)->hardware : NULL;
+    while (hardware && *index < list_count(hardware->cores))
+        if (is_free(cluster, node, hardware->cores[(*index)++]))
+            return hardware->cores[*index - 1];
+    return NULL;
+}
+
+int64_t cores_speed(const struct cluster *cluster, node_id node, int64_t count)
+{
+    int64_t speed = 0;
+    const struct host_core *core;
+    for (size_t index = 0; count-- && (core = next_free(cluster, node, &index));)
+        speed += core->speed;
+    return speed;
+}
+
+static int64_t count_wanted(const struct filter *filter)
+{
+    return ((const struct surcharge *)filter->state)->argument;
+}
+
+static uint64_t narrow_by_count(const struct filter *filter, const struct batch *batch,
+                                uint64_t live)
+{
+    EACH_BIT (lane, live) {
+        int64_t missing = count_wanted(filter);
+        for (size_t index = 0;
+             missing && next_free(batch->cluster, batch_node(batch, lane), &index);)
+            missing--;
+        live &= missing ? ~BIT(lane) : UINT64_MAX;
+    }
+    return live;
+}
+
+static uint64_t narrow_by_speed(const struct filter *filter, const struct batch *batch,
+                                uint64_t live)
+{
+    const struct resource *cpu = filter->subject;
+    EACH_BIT (lane, live) {
+        node_id node = batch_node(batch, lane);
+        if (cpu->capacity[node] - cpu->used[node] <
+            filter->amount + cores_speed(batch->cluster, node, count_wanted(filter)))
+            live &= ~BIT(lane);
+    }
+    return live;
+}
+
+static void assign(const struct filter *filter, struct cluster *cluster, node_id node)
+{
+    const struct amount *resources = filter->use->settings;
+    size_t index = 0;
+    for (int64_t i = 0; i < count_wanted(filter); i++) {
+        const struct host_core *core = next_free(cluster, node, &index);
+        struct amount charges[] = {{resources[0].resource, core ? core->speed : 0},
+                                   {resources[1].resource, 1}};
+        if (core)
+            holding_grant(&cluster->atoms, (struct holding){.type = HOLDS_CORE, core->id}, charges,
+                          COUNT_OF(charges));
+    }
+}
+
+static void prepare_count(struct preparation *p)
+{
+    if (p->clause)
+        add_filter(p, (struct filter){.narrow = narrow_by_count,
+                                      .state = p->clause,
+                                      .reason = EXHAUSTED_OF_CORES,
+                                      .curable = true,
+                                      .assign = assign});
+}
+
+static void prepare_speed(struct preparation *p)
+{
+    int64_t cpu = ((const struct amount *)p->use->settings)->resource;
+    if (p->clause)
+        add_filter(p, (struct filter){.narrow = narrow_by_speed,
+                                      .state = p->clause,
+                                      .reason = EXHAUSTED_OF_CPU,
+                                      .subject = p->cluster->resources.at[cpu],
+                                      .amount = amounts_value(p->spec->requests, cpu),
+                                      .curable = true});
+}
+
+const struct rule cores_rule = {prepare_count}, cores_cpu_rule = {prepare_speed};

@@ -1,0 +1,189 @@
+#include "nomad/scheduler/doubts.h"
+
+#include "nomad/objects/load.h"
+#include "nomad/scheduler/conditions.h"
+#include "nomad/scheduler/obstacles.h"
+
+#define SAVE "give a snapshot (" NOMAD_HOW_TO_SAVE ")"
+#define ADD_ALLOCS                                                                                 \
+    "; add the output of: nomad operator api '/v1/allocations?resources=true&namespace=*'"
+
+static const char no_nodes[] = "the input holds no nodes; " SAVE;
+static const char more_nodes[] = "allocations run on nodes that the input lacks; " SAVE;
+static const char no_resources[] =
+    "some nodes are listed without their resources; " SAVE ", or /v1/nodes?resources=true";
+static const char no_sizes[] = "some allocations are listed without their resources; " SAVE
+                               ", or /v1/allocations?resources=true&namespace=*";
+
+static const char *first_attribute(LIST(struct criterion) criteria, const char *found)
+{
+    for (size_t i = 0; !found && i < list_count(criteria); i++)
+        found = side_is_attribute(criteria[i]->left)    ? criteria[i]->left
+                : side_is_attribute(criteria[i]->right) ? criteria[i]->right
+                                                        : NULL;
+    return found;
+}
+
+static const char *attribute_read_by(const struct nomad_group *group)
+{
+    const char *found = first_attribute(group->job->constraints, NULL);
+    found = first_attribute(group->affinities, first_attribute(group->constraints, found));
+    EACH (i, group->spreads)
+        found = !found && side_is_attribute(group->spreads[i]->attribute)
+                    ? group->spreads[i]->attribute
+                    : found;
+    return found;
+}
+
+static bool lacks_attributes(const struct host_kind *kind, const struct nomad_group *group)
+{
+    (void)group;
+    return kind->lacks_attributes;
+}
+
+static bool lacks_hardware(const struct host_kind *kind, const struct nomad_group *group)
+{
+    (void)group;
+    return kind->lacks_hardware;
+}
+
+static bool has_dynamic_volume(const struct host_kind *kind, const struct nomad_group *group)
+{
+    EACH (i, kind->volumes) {
+        const struct host_volume *volume = kind->volumes[i];
+        EACH (j, group->volumes)
+            if (volume->is_dynamic && volume->name == group->volumes[j]->name)
+                return true;
+        EACH (j, group->volumes_per_alloc)
+            if (volume->is_dynamic && text_begins(volume->name, group->volumes_per_alloc[j]->name))
+                return true;
+    }
+    return false;
+}
+
+/* Among the nodes that the group could use; or among all, if it is NULL. */
+static bool any_node(const struct nomad *nomad, const struct nomad_group *group,
+                     bool (*test)(const struct host_kind *, const struct nomad_group *))
+{
+    EACH_IN (i, &nomad->nodes)
+        if (test(&nomad->nodes.at[i]->kind, group) &&
+            (!group || kind_serves(&nomad->nodes.at[i]->kind, group->job)))
+            return true;
+    return false;
+}
+
+/* Returns whether the doubt applies, and the user has not accepted it. */
+static bool doubt_if(struct nomad *nomad, enum assumption assumption, const char *object,
+                     bool applies, const char *reason)
+{
+    return applies && notes_doubt(&nomad->notes, nomad->atoms, assumption,
+                                  atom_text(nomad->atoms, object), atom_text(nomad->atoms, reason));
+}
+
+static bool note_if(struct nomad *nomad, const char *object, bool applies, const char *reason)
+{
+    return doubt_if(nomad, NOT_ASSUMABLE, object, applies, reason);
+}
+
+bool doubts_note_success(struct nomad *nomad, const struct nomad_group *group)
+{
+    const char *key = group->key,
+               *attribute = nomad->has_bare_nodes ? attribute_read_by(group) : NULL;
+    bool is_unsure = attribute && any_node(nomad, group, lacks_attributes);
+    if (is_unsure)
+        note_if(
+            nomad, key, true,
+            atom_format(nomad->atoms,
+                        "it reads %s, and a list of nodes lacks their attributes and meta; " SAVE
+                        ", or each /v1/node/ID",
+                        attribute));
+    is_unsure |= note_if(nomad, key, group->doubt, group->doubt);
+    is_unsure |= note_if(nomad, key, nomad->unsized_allocs, no_sizes);
+    is_unsure |= doubt_if(nomad, ASSUME_UNLISTED, key,
+                          job_is_per_node(group->job) && nomad->stray_allocs, more_nodes);
+    is_unsure |= doubt_if(nomad, ASSUME_VOLUMES, key, group->has_csi_volume,
+                          "it mounts a CSI volume, and those are not modelled");
+    is_unsure |= doubt_if(
+        nomad, ASSUME_VOLUMES, key,
+        (group->volumes || group->volumes_per_alloc) && any_node(nomad, group, has_dynamic_volume),
+        "it mounts a dynamic host volume, whose state and claims the input lacks");
+    return note_if(nomad, key,
+                   job_is_per_node(group->job) && any_node(nomad, group, lacks_hardware),
+                   no_resources) ||
+           is_unsure;
+}
+
+static bool has_unseen_version(const struct nomad *nomad, const struct nomad_group *group)
+{
+    const struct roster *roster = map_get(&nomad->roster_by_key, group->job->key);
+    for (size_t i = 0; roster->is_proposed && i < roster->allocs.count; i++) {
+        const struct nomad_alloc *alloc = roster->allocs.at[i];
+        if (!alloc->group && alloc->group_name == group->name && alloc->status == CLIENT_ACTIVE)
+            return true;
+    }
+    return false;
+}
+
+bool doubts_note_failure(struct nomad *nomad, const struct nomad_group *group)
+{
+    const char *key = group->key;
+    bool reads_meta = false;
+    EACH (i, group->ports)
+        reads_meta |= side_is_attribute(group->ports[i]->network);
+    return note_if(nomad, key, !nomad->shows_nodes, no_nodes) ||
+           note_if(nomad, key, any_node(nomad, group, lacks_hardware), no_resources) ||
+           note_if(nomad, key, reads_meta && any_node(nomad, group, lacks_attributes),
+                   "its host network is named by meta, which a list of nodes lacks; " SAVE) ||
+           note_if(nomad, key, nomad->unranked_allocs && nomad->config.preempts[group->job->type],
+                   "it may preempt, but a list of allocations lacks their priorities; add "
+                   "/v1/jobs?namespace=*") ||
+           note_if(nomad, key,
+                   !nomad->config.is_given && !nomad->config.preempts[group->job->type] &&
+                       nomad->has_preempted[group->job->type],
+                   "jobs of its type have preempted; add the output of: nomad operator scheduler "
+                   "get-config -json") ||
+           doubt_if(nomad, ASSUME_UNLISTED, key,
+                    !job_is_per_node(group->job) && nomad->stray_allocs, more_nodes) ||
+           note_if(nomad, key, has_unseen_version(nomad, group),
+                   "its allocations might be updated in place, but the input lacks the job that "
+                   "they run; add the output of: nomad job inspect");
+}
+
+void doubts_note_queued(struct nomad *nomad, const struct nomad_job *job)
+{
+    doubt_if(nomad, ASSUME_UNLISTED, job->key, true,
+             "it has queued allocations, but a list of jobs lacks what they ask for; add the "
+             "output of: nomad job inspect");
+}
+
+void doubts_note_placement(struct nomad *nomad, const struct nomad_alloc *alloc)
+{
+    const char *key = alloc->group->key;
+    if (alloc->obstacle)
+        doubt_if(nomad, alloc->obstacle->assumption, key, true, alloc->obstacle->reason);
+    doubt_if(nomad, ASSUME_STOWPLAN, key, alloc->is_beyond_nomad,
+             "it is placed by a preemption that Nomad would not make");
+    doubt_if(nomad, ASSUME_STOWPLAN, key, alloc->may_be_overlooked,
+             "Nomad overlooks the job's own allocations when it preempts, and may keep choosing a "
+             "node that is then too full");
+}
+
+void doubts_note_allocs(struct nomad *nomad)
+{
+    doubt_if(nomad, ASSUME_UNLISTED, "Allocs", nomad->shows_nodes && !nomad->shows_allocs,
+             "the input has nodes, but lists no allocations" ADD_ALLOCS);
+    for (size_t i = 0; nomad->shows_allocs && !nomad->shows_all_allocs && i < nomad->rosters.count;
+         i++) {
+        const struct roster *roster = nomad->rosters.at[i];
+        doubt_if(nomad, ASSUME_UNLISTED, roster->key,
+                 roster->stored && roster->stored->running && !roster->allocs.count,
+                 "it runs, but the input lacks its allocations" ADD_ALLOCS);
+    }
+}
+
+void doubts_note_fill(struct nomad *nomad)
+{
+    note_if(nomad, "Nodes", !nomad->shows_nodes, no_nodes);
+    note_if(nomad, "Nodes", any_node(nomad, NULL, lacks_hardware), no_resources);
+    note_if(nomad, "Allocs", nomad->unsized_allocs, no_sizes);
+}

@@ -1,0 +1,367 @@
+#include "nomad/scheduler/evaluate.h"
+
+#include "nomad/scheduler/eviction.h"
+#include "nomad/scheduler/explain.h"
+#include "nomad/scheduler/obstacles.h"
+#include "nomad/scheduler/sample.h"
+#include "sched/engine/choose.h"
+
+/* A group that has failed in this evaluation. */
+struct failure {
+    struct census census;
+    struct alloc_list unplaced;
+    bool is_of_canary;
+    bool stops_updates; /* a new version of one that runs has failed too */
+};
+
+struct evaluation {
+    struct nomad_plan *plan;
+    struct nomad *nomad;
+    struct roster *roster;
+    struct nomad_judge judge;
+    struct map failures; /* by group */
+
+    /* Of the group that was tried last: */
+    const struct nomad_group *group;
+    size_t sample_size;      /* in a rerun; otherwise 0 */
+    size_t checked;          /* how many of the job's allocations, for nodes that would overfill */
+    bool may_overfill;       /* Nomad may prefer such a node */
+    const char *better_node; /* as in struct census */
+};
+
+static struct failure *fail(struct evaluation *e, struct nomad_alloc *alloc)
+{
+    struct map_slot *slot = must_slot(&e->failures, alloc->group);
+    if (!slot->pointer) {
+        slot->pointer = must(malloc(sizeof(struct failure)));
+        *(struct failure *)slot->pointer =
+            (struct failure){{e->nomad, alloc->group}, .is_of_canary = alloc->is_canary};
+    }
+    struct failure *failure = slot->pointer;
+    must_push(&failure->unplaced, alloc);
+    if (e->better_node && e->group == alloc->group)
+        failure->census.better_node = e->better_node;
+    return failure;
+}
+
+static void evict(struct evaluation *e, struct nomad_alloc *victim, struct nomad_alloc *preemptor)
+{
+    const struct nomad_job *job = victim->roster->job;
+    bool is_wanted = alloc_is_live(victim) && !job->is_stopped;
+    TRAIL(&e->nomad->trail, *victim);
+    EACH_IN (i, &victim->roster->agenda) /* its replacement may be waiting already */
+        if (victim->roster->agenda.at[i]->predecessor == victim &&
+            victim->roster->agenda.at[i]->fate == FATE_WAITS)
+            victim->successor = victim->roster->agenda.at[i];
+    plan_stop(e->plan, victim);
+    victim->fate = FATE_EVICTED;
+    victim->preemptor = preemptor;
+    must_push(&e->plan->evicted, victim);
+    if (victim->group)
+        must_slot(&e->judge.evictions, victim->group->key)->number++;
+    struct nomad_group *group = alloc_current_group(e->nomad, victim);
+    if (is_wanted && group && !victim->successor) {
+        victim->successor = plan_want(e->plan, victim->roster, group, victim->index, victim);
+        victim->successor->node = job_is_per_node(job) ? victim->node : NO_NODE;
+        victim->successor->obstacle = obstacle_after_eviction(victim, group);
+    }
+    if (victim->successor)
+        victim->successor->counts = preemptor->counts || victim->counts;
+}
+
+static void settle_on(struct evaluation *e, struct nomad_alloc *alloc, node_id node)
+{
+    struct decision *decision = &e->plan->decision;
+    EACH_IN (i, &decision->victims)
+        evict(e, e->nomad->alloc_of_task.at[decision->victims.at[i]], alloc);
+    decision->victims.count = 0;
+    must_succeed(choose_accept(e->nomad->cluster, alloc->task, node));
+    alloc->node = node;
+    alloc->fate = FATE_STAYS;
+    must_push(&e->roster->allocs, alloc);
+}
+
+static void turn_to_group(struct evaluation *e, const struct nomad_alloc *alloc)
+{
+    struct cluster *cluster = e->nomad->cluster;
+    bool chooses = !job_is_per_node(alloc->group->job) && cluster->node_count;
+    e->group = alloc->group;
+    e->sample_size = chooses && cluster->chance.seed ? sample_size(e->nomad, alloc) : 0;
+    e->checked = 0;
+    e->may_overfill = false;
+    e->better_node = NULL;
+    map_free(&e->judge.refused);
+    if (chooses && alloc->group->count > 2 && e->roster->agenda.count > 2)
+        must_succeed(choose_foresee(cluster, alloc->task));
+}
+
+/* The plan's decision has the victims that we would choose on the node. This puts Nomad's in their
+ * place, and is false if it has none and the user has not asked for ours. */
+static bool confirm_victims(struct evaluation *e, struct nomad_alloc *alloc, node_id node)
+{
+    enum eviction eviction = eviction_predict(&e->judge, alloc, node, &e->plan->decision);
+    if (eviction == EVICTION_WORKS)
+        return true;
+    if (notes_accept(&e->nomad->notes, ASSUME_STOWPLAN))
+        return alloc->is_beyond_nomad = true;
+    e->plan->decision.victims.count = 0;
+    e->may_overfill |= eviction == EVICTION_OVERFILLS;
+    e->better_node = e->better_node ? e->better_node : nomad_node_name(e->nomad, node);
+    return false;
+}
+
+/* Nomad also offers itself nodes where no victims would really do. One with an allocation of the
+ * same group scores too low to win, unless a spread or an affinity lifts it. */
+static bool may_overfill(struct evaluation *e, const struct nomad_alloc *alloc)
+{
+    const struct nomad_group *group = alloc->group;
+    struct decision unused = {0};
+    for (; !e->may_overfill && e->checked < e->roster->allocs.count; e->checked++) {
+        const struct nomad_alloc *own = e->roster->allocs.at[e->checked];
+        if (own->task != NO_TASK && own->node != NO_NODE &&
+            (own->group_name != group->name || group->affinities || group->spreads))
+            e->may_overfill =
+                eviction_predict(&e->judge, alloc, own->node, &unused) == EVICTION_OVERFILLS;
+    }
+    decision_free(&unused);
+    return e->may_overfill;
+}
+
+static bool find_victims_on(struct evaluation *e, const struct nomad_alloc *alloc, node_id node)
+{
+    struct victim_search search = {e->nomad->cluster, translate_shape(e->nomad, alloc), alloc->task,
+                                   .judge = &e->judge.judge};
+    enum victim_outcome outcome;
+    must_succeed(victims_find(&search, node, &outcome));
+    for (size_t i = 0; outcome == VICTIMS_FOUND && i < search.victims.count; i++)
+        must_push(&e->plan->decision.victims, search.victims.at[i].task);
+    victim_search_free(&search);
+    return outcome == VICTIMS_FOUND;
+}
+
+/* The best node where we could preempt, with our victims in the plan's decision. */
+static node_id propose_preemption(struct evaluation *e, const struct nomad_alloc *alloc)
+{
+    if (e->sample_size) {
+        node_id node = sample_choose(e->nomad, alloc, e->sample_size, &e->judge);
+        return node != NO_NODE && find_victims_on(e, alloc, node) ? node : NO_NODE;
+    }
+    must_succeed(
+        preempt_find_judged(e->nomad->cluster, alloc->task, &e->judge.judge, &e->plan->decision));
+    return e->plan->decision.node;
+}
+
+/* Trying each node in turn costs less than choosing the next best again and again. */
+static void refuse_all_alike(struct evaluation *e, const struct nomad_alloc *alloc)
+{
+    struct decision unused = {0};
+    for (node_id node = 0; node < e->nomad->nodes.count; node++)
+        if (eviction_predict(&e->judge, alloc, node, &unused) != EVICTION_WORKS)
+            must(map_slot(&e->judge.refused, 1 + (uint64_t)node));
+    e->judge.judge.serial = ++e->plan->evaluations;
+    decision_free(&unused);
+}
+
+static node_id find_by_preempting(struct evaluation *e, struct nomad_alloc *alloc)
+{
+    enum {
+        FEW_REFUSALS = 8
+    };
+    node_id node;
+    for (size_t refusals = 1;
+         (node = propose_preemption(e, alloc)) != NO_NODE && !confirm_victims(e, alloc, node);
+         refusals++) {
+        must(map_slot(&e->judge.refused, 1 + (uint64_t)node));
+        if (refusals == FEW_REFUSALS)
+            refuse_all_alike(e, alloc);
+    }
+    alloc->may_be_overlooked =
+        node != NO_NODE && !e->nomad->cluster->chance.seed && may_overfill(e, alloc);
+    return node;
+}
+
+static node_id find_anywhere(struct evaluation *e, struct nomad_alloc *alloc)
+{
+    struct cluster *cluster = e->nomad->cluster;
+    node_id node =
+        alloc->group->is_sticky && alloc->predecessor ? alloc->predecessor->node : NO_NODE;
+    if (node != NO_NODE && shape_fits(cluster, translate_shape(e->nomad, alloc), node))
+        return node;
+    if (e->sample_size)
+        node = sample_choose(e->nomad, alloc, e->sample_size, NULL);
+    else
+        must_succeed(choose_node(cluster, alloc->task, &node));
+    return node != NO_NODE || !nomad_may_preempt(e->nomad, alloc->group->job)
+               ? node
+               : find_by_preempting(e, alloc);
+}
+
+static bool make_room(struct evaluation *e, struct nomad_alloc *alloc)
+{
+    return nomad_may_preempt(e->nomad, alloc->group->job) &&
+           find_victims_on(e, alloc, alloc->node) && confirm_victims(e, alloc, alloc->node);
+}
+
+/* A node that a system job's constraints rule out is no failure. */
+static void try_pinned(struct evaluation *e, struct nomad_alloc *alloc)
+{
+    const struct shape *shape = translate_shape(e->nomad, alloc);
+    const struct filter *refusing = explain_first_refusal(e->nomad->cluster, shape, alloc->node);
+    if (refusing && !reason_is_exhaustion(refusing->reason))
+        alloc->fate = FATE_DROPPED;
+    else if (!refusing || make_room(e, alloc))
+        settle_on(e, alloc, alloc->node);
+    else
+        census_add(&fail(e, alloc)->census, refusing, alloc->node);
+}
+
+static void try_any_node_at_all(struct evaluation *e, struct nomad_alloc *alloc)
+{
+    bool has_node = map_get(&e->failures, alloc->group);
+    EACH_IN (i, &e->roster->allocs)
+        has_node |= alloc_is_live(e->roster->allocs.at[i]) &&
+                    e->roster->allocs.at[i]->group_name == alloc->group_name;
+    if (has_node)
+        alloc->fate = FATE_DROPPED;
+    else
+        census_add_all(&fail(e, alloc)->census, alloc);
+}
+
+/* What it replaces makes way for it, and stays if it fails, unless it is a system job's. A canary
+ * runs beside it. */
+static void try_placing(struct evaluation *e, struct nomad_alloc *alloc)
+{
+    struct cluster *cluster = e->nomad->cluster;
+    struct nomad_alloc *old =
+        alloc->predecessor && !alloc->is_canary && alloc_is_live(alloc->predecessor)
+            ? alloc->predecessor
+            : NULL;
+    bool is_per_node = job_is_per_node(alloc->group->job), makes_way = old && old->task != NO_TASK;
+    LIST(struct grant) grants = makes_way ? task_at(cluster, old->task)->grants : NULL;
+    if (makes_way) {
+        must_succeed(task_unbind(cluster, old->task));
+        map_remove(&e->judge.refused, 1 + (uint64_t)old->node);
+    }
+    translate_planned(e->nomad, alloc);
+    if (!e->group || e->group != alloc->group)
+        turn_to_group(e, alloc);
+    node_id node;
+    if (is_per_node)
+        (alloc->node == NO_NODE ? try_any_node_at_all : try_pinned)(e, alloc);
+    else if ((node = find_anywhere(e, alloc)) != NO_NODE)
+        settle_on(e, alloc, node);
+    else
+        census_add_all(&fail(e, alloc)->census, alloc);
+    if (alloc->fate != FATE_STAYS)
+        translate_remove(e->nomad, alloc);
+    if (old && (alloc->fate != FATE_WAITS || is_per_node))
+        plan_stop(e->plan, old);
+    else if (makes_way)
+        must_succeed(task_bind(cluster, old->task, old->node, grants));
+}
+
+static bool is_update(const struct nomad_alloc *alloc)
+{
+    return alloc->predecessor && alloc_is_live(alloc->predecessor);
+}
+
+/* After a group's first failure the rest are only counted. But new allocations that fail take up
+ * only their own share of max_parallel, and a rollout goes on in what is left. */
+static void try_one(struct evaluation *e, struct nomad_alloc *alloc)
+{
+    struct failure *failure = map_get(&e->failures, alloc->group);
+    alloc->shortfall = NULL;
+    if (!failure || job_is_per_node(alloc->group->job) ||
+        (is_update(alloc) && !failure->is_of_canary && !failure->stops_updates &&
+         (int64_t)failure->unplaced.count < alloc->group->policies.update_parallel))
+        try_placing(e, alloc);
+    else if (failure->is_of_canary == alloc->is_canary)
+        fail(e, alloc);
+    if (alloc->fate == FATE_WAITS && is_update(alloc))
+        ((struct failure *)map_get(&e->failures, alloc->group))->stops_updates = true;
+}
+
+/* Nomad takes a job's groups in any order, so a rerun leaves some for a second pass. */
+static void try_all(struct evaluation *e, bool canaries)
+{
+    uint64_t seed = e->roster->job->group_count > 1 ? e->nomad->cluster->chance.seed : 0;
+    for (uint64_t pass = 0; pass < (seed ? 2U : 1U); pass++) {
+        EACH_IN (i, &e->roster->agenda) {
+            struct nomad_alloc *alloc = e->roster->agenda.at[i];
+            const struct nomad_group *group = alloc->group;
+            if (alloc->fate == FATE_WAITS && alloc->is_canary == canaries &&
+                !alloc_is_barred(alloc) &&
+                (!seed || (seed / 2 >> (group - group->job->groups) % 3 & 1) == pass))
+                try_one(e, alloc);
+        }
+    }
+}
+
+/* The canaries of a group stay on the agenda until all of them have a node. */
+static void promote(struct evaluation *e)
+{
+    struct roster *roster = e->roster;
+    size_t left = 0;
+    EACH_IN (i, &roster->agenda) {
+        struct nomad_alloc *alloc = roster->agenda.at[i];
+        if (!alloc->is_canary || alloc_is_barred(alloc) || map_get(&e->failures, alloc->group))
+            roster->agenda.at[left++] = alloc;
+        else if (alloc->predecessor && alloc_is_live(alloc->predecessor))
+            plan_stop(e->plan, alloc->predecessor);
+        else if (alloc_is_live(alloc) && alloc->index >= alloc->group->count)
+            plan_stop(e->plan, alloc);
+    }
+    roster->agenda.count = left;
+}
+
+/* A group's allocations are alike. If one that was blocked has found a node, a victim that finds
+ * none leaves the group no worse off, and the first counts in its place. */
+static void offset_victims(struct evaluation *e, const struct failure *failure)
+{
+    const struct roster *roster = e->roster;
+    size_t next = 0;
+    for (size_t i = 0; i < failure->unplaced.count && next < roster->allocs.count; i++) {
+        struct nomad_alloc *missing = failure->unplaced.at[i];
+        while (missing->counts && next < roster->allocs.count) {
+            struct nomad_alloc *gain = roster->allocs.at[next++];
+            if (!gain->id && !gain->counts && gain->group == missing->group &&
+                alloc_is_live(gain) &&
+                (!gain->predecessor || gain->predecessor->status != CLIENT_ACTIVE)) {
+                gain->counts = true;
+                missing->counts = false;
+            }
+        }
+    }
+}
+
+static void finish(struct evaluation *e)
+{
+    struct failure *failure;
+    for (size_t cursor = 0; (failure = map_next_pointer(&e->failures, &cursor));) {
+        const struct shortfall *shortfall =
+            census_finish(&failure->census, (int64_t)failure->unplaced.count);
+        EACH_IN (i, &failure->unplaced)
+            failure->unplaced.at[i]->shortfall = shortfall;
+        if (!e->plan->is_move && !job_is_per_node(e->roster->job))
+            offset_victims(e, failure);
+        vec_free(&failure->unplaced);
+        free(failure);
+    }
+    size_t left = 0;
+    EACH_IN (i, &e->roster->agenda)
+        if (e->roster->agenda.at[i]->fate == FATE_WAITS || e->roster->agenda.at[i]->is_canary)
+            e->roster->agenda.at[left++] = e->roster->agenda.at[i];
+    e->roster->agenda.count = left;
+    map_free(&e->failures);
+    nomad_judge_free(&e->judge);
+}
+
+void nomad_evaluate(struct nomad_plan *plan, struct roster *roster)
+{
+    struct evaluation e = {plan, plan->nomad, roster,
+                           nomad_judge_make(plan->nomad, roster, ++plan->evaluations)};
+    try_all(&e, true);
+    promote(&e);
+    try_all(&e, false);
+    finish(&e);
+}

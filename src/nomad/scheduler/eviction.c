@@ -1,0 +1,200 @@
+#include "nomad/scheduler/eviction.h"
+
+#include "base/core/mix.h"
+#include "nomad/scheduler/explain.h"
+#include "sched/engine/transaction.h"
+#include "sched/engine/verdict.h"
+
+#include <math.h>
+
+struct attempt {
+    struct nomad *nomad;
+    const struct nomad_alloc *alloc;
+    const struct shape *shape;
+    node_id node;
+    VEC(struct candidate) candidates; /* the lowest priority first */
+};
+
+static int by_priority(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+    return a->victim.priority != b->victim.priority ? ORDER(a->victim.priority, b->victim.priority)
+                                                    : ORDER(b->rank, a->rank);
+}
+
+/* Nomad meets equals in the order of their random IDs, so a rerun draws one. */
+static void list_candidates(struct attempt *a, const struct nomad_judge *judge)
+{
+    const struct cluster *cluster = a->nomad->cluster;
+    uint64_t seed = cluster->chance.seed;
+    EACH_TASK_ON (task, cluster, a->node) {
+        struct victim victim = victim_of_task(cluster, task);
+        if (nomad_may_evict(judge, &victim))
+            must_push(&a->candidates,
+                      (struct candidate){victim, seed ? mix(seed, chance_number(cluster, task))
+                                                      : victim.arrival});
+    }
+    vec_sort(&a->candidates, by_priority);
+}
+
+static bool is_refused_for(const struct attempt *a, int64_t reason)
+{
+    EACH_OF (const struct filter, f, a->shape->filters, a->shape->filter_count)
+        if (f->reason == reason && verdict_refuses(a->nomad->cluster, f, a->node))
+            return true;
+    return false;
+}
+
+static void choose_port_holders(struct attempt *a)
+{
+    EACH_OF (const struct filter, f, a->shape->filters, a->shape->filter_count) {
+        if (f->reason != EXHAUSTED_OF_PORT || !verdict_refuses(a->nomad->cluster, f, a->node))
+            continue;
+        const struct port_ask *ask = f->subject;
+        EACH_OF (struct candidate, c, a->candidates.at, a->candidates.count) {
+            EACH (i, c->victim.grants) {
+                const struct holding *held = c->victim.grants[i]->item;
+                c->goes |= held->type == HOLDS_PORT && held->number == ask->number;
+            }
+        }
+    }
+}
+
+static void unbind_chosen(struct attempt *a)
+{
+    EACH_OF (const struct candidate, c, a->candidates.at, a->candidates.count)
+        if (c->goes && task_at(a->nomad->cluster, c->victim.task)->node != NO_NODE)
+            must_succeed(task_unbind(a->nomad->cluster, c->victim.task));
+}
+
+static struct footprint size_of(const struct attempt *a, task_id task)
+{
+    const struct nomad *nomad = a->nomad;
+    return (struct footprint){task_amount(nomad->cluster, task, nomad->resources.cpu),
+                              task_amount(nomad->cluster, task, nomad->resources.memory),
+                              task_amount(nomad->cluster, task, nomad->resources.disk)};
+}
+
+static struct footprint less(struct footprint a, struct footprint b)
+{
+    return (struct footprint){a.cpu - b.cpu, a.memory - b.memory, a.disk - b.disk};
+}
+
+static double gap(int64_t needed, int64_t size)
+{
+    return needed > 0 ? (double)(needed - size) / (double)needed : 0;
+}
+
+static double distance(struct footprint needed, struct footprint size)
+{
+    return hypot(hypot(gap(needed.cpu, size.cpu), gap(needed.memory, size.memory)),
+                 gap(needed.disk, size.disk));
+}
+
+/* What Nomad takes to be free includes what the job's own allocations hold. */
+static struct footprint supposed_room(const struct attempt *a)
+{
+    struct footprint room = host_at(a->nomad->cluster, a->node)->hardware->capacity;
+    EACH_TASK_ON (task, a->nomad->cluster, a->node)
+        if (a->nomad->alloc_of_task.at[task]->roster != a->alloc->roster)
+            room = less(room, size_of(a, task));
+    return room;
+}
+
+static bool fits_in(struct footprint needed, struct footprint room)
+{
+    return needed.cpu <= room.cpu && needed.memory <= room.memory && needed.disk <= room.disk;
+}
+
+/* Of the lowest priority that is left, or NULL. */
+static struct candidate *nearest(struct attempt *a, struct footprint needed)
+{
+    struct candidate *best = NULL;
+    double least = INFINITY;
+    EACH_OF (struct candidate, c, a->candidates.at, a->candidates.count) {
+        if (c->goes || c->is_shortlisted || (best && c->victim.priority > best->victim.priority))
+            continue;
+        double own = distance(needed, size_of(a, c->victim.task)) + c->victim.handicap;
+        best = own < least ? c : best;
+        least = fmin(least, own);
+    }
+    return best;
+}
+
+/* Of those on the shortlist that do not go yet, or NULL. */
+static struct candidate *farthest(struct attempt *a, struct footprint asked)
+{
+    struct candidate *best = NULL;
+    double most = -1;
+    EACH_OF (struct candidate, c, a->candidates.at, a->candidates.count) {
+        double own =
+            c->is_shortlisted && !c->goes ? distance(asked, size_of(a, c->victim.task)) : -1;
+        best = own > most ? c : best;
+        most = fmax(most, own);
+    }
+    return best;
+}
+
+/* Both passes take one victim before they first ask whether there is room. */
+static bool choose_for_amounts(struct attempt *a)
+{
+    const struct nomad_group *group = a->alloc->group;
+    struct footprint room = supposed_room(a), asked = group->size;
+    asked.cpu += cores_speed(a->nomad->cluster, a->node, group->cores);
+    struct footprint needed = asked;
+    struct candidate *next;
+    do {
+        if (!(next = nearest(a, needed)))
+            return false;
+        next->is_shortlisted = true;
+        needed = less(needed, size_of(a, next->victim.task));
+    } while (!fits_in(needed, room));
+    for (needed = asked; (next = farthest(a, asked));) {
+        next->goes = true;
+        if (fits_in(needed = less(needed, size_of(a, next->victim.task)), room))
+            break;
+    }
+    return true;
+}
+
+static enum eviction carry_out(struct attempt *a)
+{
+    struct cluster *cluster = a->nomad->cluster;
+    const struct filter *refusing = explain_first_refusal(cluster, a->shape, a->node);
+    if (refusing && !reason_is_exhaustion(refusing->reason))
+        return EVICTION_FAILS;
+    choose_port_holders(a);
+    if (!devices_choose_victims(cluster, a->node, a->alloc->group->devices, a->candidates.at,
+                                a->candidates.count))
+        return EVICTION_FAILS;
+    unbind_chosen(a);
+    if (is_refused_for(a, EXHAUSTED_OF_PORT) || is_refused_for(a, EXHAUSTED_OF_DYNAMIC_PORTS) ||
+        is_refused_for(a, EXHAUSTED_OF_CORES))
+        return EVICTION_FAILS;
+    if (shape_fits(cluster, a->shape, a->node))
+        return EVICTION_WORKS;
+    if (!choose_for_amounts(a))
+        return EVICTION_FAILS;
+    unbind_chosen(a);
+    return shape_fits(cluster, a->shape, a->node) ? EVICTION_WORKS : EVICTION_OVERFILLS;
+}
+
+enum eviction eviction_predict(struct nomad_judge *judge, const struct nomad_alloc *alloc,
+                               node_id node, struct decision *out)
+{
+    struct nomad *nomad = judge->nomad;
+    struct attempt a = {nomad, alloc, translate_shape(nomad, alloc), node};
+    list_candidates(&a, judge);
+    struct transaction transaction = transaction_begin(nomad->cluster);
+    enum eviction result = carry_out(&a);
+    transaction_rollback(nomad->cluster, transaction);
+    if (result == EVICTION_WORKS) {
+        out->node = node;
+        out->victims.count = 0;
+        EACH_OF (const struct candidate, c, a.candidates.at, a.candidates.count)
+            if (c->goes)
+                must_push(&out->victims, c->victim.task);
+    }
+    vec_free(&a.candidates);
+    return result;
+}

@@ -1,0 +1,57 @@
+/* Why a group cannot be placed, as Nomad's metrics and in its words. */
+#ifndef NOMAD_SCHEDULER_EXPLAIN_H
+#define NOMAD_SCHEDULER_EXPLAIN_H
+
+#include "nomad/scheduler/translate.h"
+
+struct named_count {
+    const char *name;
+    int64_t count;
+};
+
+enum metric {
+    NODES_AVAILABLE, /* by datacenter */
+    CLASS_FILTERED,
+    CONSTRAINT_FILTERED,
+    CLASS_EXHAUSTED,
+    DIMENSION_EXHAUSTED,
+    METRIC_COUNT
+};
+
+/* One entry of an evaluation's FailedTGAllocs. */
+struct shortfall {
+    const struct nomad_group *group;
+    int64_t unplaced, in_pool, evaluated, filtered, exhausted;
+    LIST(struct named_count) metrics[METRIC_COUNT]; /* each by name */
+    bool lacks_cpu, lacks_memory;
+    struct refusal refusal;
+};
+
+/* Counts nodes' refusals toward a shortfall. Set the first two and zero the rest. */
+struct census {
+    struct nomad *nomad;
+    const struct nomad_group *group;
+    struct shortfall sums;
+    struct map metrics[METRIC_COUNT], reasons, outside; /* name -> count */
+    struct map refused_classes;
+    const char *better_node; /* where our own preemption would place it, or NULL */
+    struct roomiest {
+        node_id node;
+        int64_t free, asked; /* `asked` is 0 if no node ran out */
+    } roomiest[3];           /* for CPU, memory and disk */
+};
+
+/* `refusing` is the first filter to refuse there, or NULL. */
+void census_add(struct census *census, const struct filter *refusing, node_id node);
+/* Every node, for an allocation with a pending task. */
+void census_add_all(struct census *census, const struct nomad_alloc *alloc);
+/* Releases the census. */
+struct shortfall *census_finish(struct census *census, int64_t unplaced);
+
+/* NULL if the shape fits. */
+const struct filter *explain_first_refusal(struct cluster *cluster, const struct shape *shape,
+                                           node_id node);
+/* A refusal as a phrase. */
+const char *explain_reason(struct nomad *nomad, const struct filter *filter, node_id node);
+
+#endif

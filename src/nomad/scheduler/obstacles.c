@@ -1,0 +1,176 @@
+#include "nomad/scheduler/obstacles.h"
+
+#include "nomad/objects/version.h"
+
+static const struct obstacle
+    failed_deployment = {"The deployment of this version has failed, so Nomad places nothing more "
+                         "for it; change the job, or revert it",
+                         true},
+    no_attempts = {"It has failed with no reschedule attempt left; change its tasks, or run: nomad "
+                   "job eval -force-reschedule",
+                   true},
+    ran_once = {"A sysbatch job runs once on each node, until the job changes", true},
+    disconnected = {"Its node is disconnected, and it is not replaced until lost_after has passed",
+                    true},
+    counted_twice = {"A disconnected allocation and its replacement both count toward the group's "
+                     "count, until lost_after has passed",
+                     true},
+    paused = {"its deployment is paused, and places nothing until it is resumed", false,
+              ASSUME_RESUMED},
+    unpromoted = {"its deployment places nothing until its canaries are promoted", false,
+                  ASSUME_RESUMED},
+    unseen_deployment = {"its deployment may have failed; give a snapshot, or add nomad job "
+                         "inspect and /v1/deployments?namespace=*",
+                         false, ASSUME_UNLISTED},
+    rejected_plans = {"its job has a failed allocation to reschedule from a lost node, and until "
+                      "that has a node Nomad may not start the wait for stop_on_client_after"},
+    older_fields = {"it has prevent_reschedule_on_lost or max_client_disconnect, which keep a "
+                    "server older than 1.10 from replacing it"};
+
+const struct deployment deployment_unseen = {"", .status = DEPLOYMENT_UNSEEN};
+
+static bool has_status(const struct roster *roster, enum deployment_status status)
+{
+    return roster->deployment && roster->deployment->status == status;
+}
+
+static bool is_of_deployment(const struct nomad_alloc *alloc)
+{
+    return alloc->roster->deployment && alloc->deployment_id == alloc->roster->deployment->id;
+}
+
+bool roster_awaits_promotion(const struct roster *roster, const char *group_name)
+{
+    return roster->deployment && list_has(roster->deployment->unpromoted, group_name) &&
+           (!roster->is_proposed || has_status(roster, DEPLOYMENT_FAILED));
+}
+
+/* The system scheduler goes on whatever its deployment's status. */
+const struct obstacle *obstacle_to_updating(const struct roster *roster,
+                                            const struct nomad_group *group)
+{
+    return group->job->type != JOB_SERVICE                ? NULL
+           : has_status(roster, DEPLOYMENT_FAILED)        ? &failed_deployment
+           : has_status(roster, DEPLOYMENT_UNSEEN)        ? &unseen_deployment
+           : has_status(roster, DEPLOYMENT_PAUSED)        ? &paused
+           : roster_awaits_promotion(roster, group->name) ? &unpromoted
+                                                          : NULL;
+}
+
+static const struct obstacle *obstacle_of_count(const struct roster *roster,
+                                                const struct nomad_group *group)
+{
+    for (size_t i = 0; roster->has_disconnected && i < roster->allocs.count; i++) {
+        const struct nomad_alloc *alloc = roster->allocs.at[i];
+        if (alloc->is_disconnected && alloc->has_successor && !alloc->is_leaving && alloc->group &&
+            alloc->group_name == group->name && alloc->group->digest == group->digest)
+            return &counted_twice;
+    }
+    return NULL;
+}
+
+const struct obstacle *obstacle_to_adding(const struct roster *roster,
+                                          const struct nomad_group *group)
+{
+    const struct obstacle *found =
+        job_is_per_node(group->job) ? NULL : obstacle_of_count(roster, group);
+    return found ? found : obstacle_to_updating(roster, group);
+}
+
+const struct obstacle *obstacle_after_eviction(const struct nomad_alloc *victim,
+                                               const struct nomad_group *group)
+{
+    return group->job->type == JOB_SYSBATCH ? &ran_once : obstacle_to_adding(victim->roster, group);
+}
+
+/* The policy is that of the version that it runs. */
+static const struct nomad_group *governing_group(const struct nomad_alloc *alloc)
+{
+    return alloc->group ? alloc->group : job_group(alloc->roster->job, alloc->group_name);
+}
+
+static bool has_attempt_left(const struct nomad_alloc *alloc, const struct policies *policies,
+                             int64_t time)
+{
+    if (policies->reschedules == INT64_MAX)
+        return true;
+    /* Nomad takes a record with no attempt in it for one with all of them. */
+    if (alloc->found_no_node && !alloc->rescheduled_at)
+        return false;
+    int64_t left = policies->reschedules;
+    EACH (i, alloc->rescheduled_at)
+        left -= time - *alloc->rescheduled_at[i] < policies->reschedule_interval;
+    return left > 0;
+}
+
+const struct obstacle *obstacle_after_failure(const struct nomad_alloc *alloc)
+{
+    const struct roster *roster = alloc->roster;
+    const struct nomad_group *group = governing_group(alloc);
+    if (!group || job_is_per_node(group->job))
+        return group && group->job->type == JOB_SYSBATCH ? &ran_once : NULL;
+    return !has_attempt_left(alloc, &group->policies, alloc->modified_at)     ? &no_attempts
+           : has_status(roster, DEPLOYMENT_FAILED) && is_of_deployment(alloc) ? &failed_deployment
+           : has_status(roster, DEPLOYMENT_UNSEEN)                            ? &unseen_deployment
+                                                                              : NULL;
+}
+
+/* Its replacement is a reschedule, which no unfinished deployment allows of its own allocations. */
+const struct obstacle *obstacle_while_disconnected(const struct nomad *nomad,
+                                                   const struct nomad_alloc *alloc)
+{
+    const struct nomad_group *group = governing_group(alloc);
+    if (!group || !group->policies.has_lost_after || alloc->is_pending)
+        return NULL;
+    bool is_deploying = is_of_deployment(alloc) && !(alloc->roster->is_proposed &&
+                                                     has_status(alloc->roster, DEPLOYMENT_RUNNING));
+    return !group->policies.replaces_disconnected || is_deploying ||
+                   !has_attempt_left(alloc, &group->policies, nomad->now)
+               ? &disconnected
+               : NULL;
+}
+
+/* Servers are upgraded before their clients. */
+static bool ignores_older_fields(const struct nomad *nomad)
+{
+    const char *key = atom_text(nomad->atoms, "${attr.nomad.version}");
+    EACH_IN (i, &nomad->nodes) {
+        const char *version = labels_value(nomad->nodes.at[i]->attributes, key);
+        if (version && version_meets(version, ">= 1.10.0-0", true))
+            return true;
+    }
+    return false;
+}
+
+/* A reschedule that finds no node is noted on the failed allocation. The leader rejects that, and
+ * with it all that the plan does on the same node, if the node is lost. */
+static bool may_stay_unmarked(const struct nomad *nomad, const struct nomad_alloc *lost)
+{
+    for (size_t i = 0; lost->roster->has_failed && i < lost->roster->allocs.count; i++) {
+        const struct nomad_alloc *alloc = lost->roster->allocs.at[i];
+        if (alloc->status == CLIENT_FAILED && !alloc->is_leaving && !alloc->has_successor &&
+            alloc->node != NO_NODE && !obstacle_after_failure(alloc) &&
+            (alloc->node == lost->node || node_is_lost(nomad->nodes.at[alloc->node])))
+            return true;
+    }
+    return false;
+}
+
+const struct obstacle *obstacle_after_loss(const struct nomad *nomad,
+                                           const struct nomad_alloc *alloc,
+                                           const struct nomad_group *group, bool is_purged)
+{
+    const struct nomad_group *own = governing_group(alloc);
+    if (own && own->has_older_disconnect && !is_purged && !ignores_older_fields(nomad))
+        return &older_fields;
+    if (own && own->policies.has_lost_after && !alloc->is_pending && !is_purged)
+        return has_status(alloc->roster, DEPLOYMENT_UNSEEN) ? &unseen_deployment : NULL;
+    /* By the time that stop_on_client_after has passed, it is one that the job merely lacks. */
+    if (own && own->policies.has_stop_after) {
+        const struct obstacle *found = obstacle_to_adding(alloc->roster, group);
+        return !found && may_stay_unmarked(nomad, alloc) ? &rejected_plans : found;
+    }
+    return alloc->is_canary && has_status(alloc->roster, DEPLOYMENT_PAUSED)
+               ? &paused
+               : obstacle_of_count(alloc->roster, group);
+}

@@ -1,0 +1,366 @@
+#include "nomad/scheduler/reconcile.h"
+
+#include "nomad/scheduler/conditions.h"
+#include "nomad/scheduler/explain.h"
+#include "nomad/scheduler/obstacles.h"
+#include "sched/engine/transaction.h"
+#include "sched/engine/verdict.h"
+
+struct reconciler {
+    struct nomad_plan *plan;
+    struct nomad *nomad;
+    struct roster *roster;
+    struct nomad_group *group;
+    int64_t count;
+    bool updates;                     /* the job is proposed, or its deployment is under way */
+    struct alloc_list kept;           /* hold their names */
+    struct alloc_list outdated;       /* of those, the ones to replace */
+    struct alloc_list stuck;          /* neither run nor are replaced */
+    const struct nomad_job *compared; /* a memo, with the next */
+    bool is_restated;
+    struct map ended; /* name -> the failed or displaced allocation that had it */
+};
+
+/* What tells a group's allocations apart: the index, or for a system job the node. Never 0. */
+static uint64_t name_of(const struct reconciler *c, const struct nomad_alloc *alloc)
+{
+    return 1 + (job_is_per_node(c->group->job) ? alloc->node : (uint64_t)alloc->index);
+}
+
+static bool is_displaced(const struct nomad *nomad, const struct nomad_alloc *alloc)
+{
+    if (alloc->node == NO_NODE)
+        return nomad->shows_all_nodes;
+    return alloc->is_migrating || node_is_lost(nomad->nodes.at[alloc->node]);
+}
+
+static bool is_current(const struct reconciler *c, const struct nomad_alloc *alloc)
+{
+    return alloc->group && alloc->group->digest == c->group->digest;
+}
+
+/* The server adds fields, so all that we can ask is that it has every one that is submitted. */
+static bool restates(struct nomad *nomad, const struct nomad_job *job, const struct nomad_job *old)
+{
+    size_t count = atom_size(old->statements) / sizeof(uint64_t), at = 0;
+    for (size_t i = 0; i < atom_size(job->statements) / sizeof(uint64_t); i++) {
+        while (at < count && old->statements[at] < job->statements[i])
+            at++;
+        if (at == count || old->statements[at] != job->statements[i])
+            return false;
+    }
+    for (size_t i = 0; i < job->group_count; i++) {
+        struct nomad_group *own = &job->groups[i], *other = job_group(old, own->name);
+        if (!other || own->count != other->count || own->digest != other->digest ||
+            memcmp(&own->policies, &other->policies, sizeof own->policies) != 0 ||
+            translate_group(nomad, own, 0, NULL) != translate_group(nomad, other, 0, NULL))
+            return false;
+    }
+    return job->group_count == old->group_count && job->is_stopped == old->is_stopped;
+}
+
+/* Whether the job, as it is proposed or else as it stands, differs from the allocation's. */
+static bool is_affected(struct reconciler *c, const struct nomad_alloc *alloc)
+{
+    if (!alloc->group)
+        return c->roster->is_proposed;
+    if (c->roster->stored && alloc->group->job->modified < c->roster->stored->modified)
+        return true;
+    if (!c->roster->is_proposed)
+        return false;
+    if (c->compared != alloc->group->job)
+        c->is_restated = restates(c->nomad, c->group->job, c->compared = alloc->group->job);
+    return !c->is_restated;
+}
+
+static void assume_unchanged(const struct reconciler *c, const char *consequence)
+{
+    if (c->roster->is_proposed)
+        notes_assume(&c->nomad->notes,
+                     atom_format(c->nomad->atoms, "%s is unchanged; any change would %s",
+                                 c->roster->key, consequence));
+}
+
+/* Finished work stays finished, until the job changes. */
+static bool is_finished(struct reconciler *c, const struct nomad_alloc *alloc)
+{
+    const struct nomad_job *job = c->group->job;
+    bool is_over = alloc->status == CLIENT_COMPLETE ||
+                   (alloc->status == CLIENT_FAILED && !c->roster->is_proposed &&
+                    obstacle_after_failure(alloc));
+    if (!job_is_batch(job) || job_is_launcher(job) || !is_over || is_affected(c, alloc))
+        return false;
+    assume_unchanged(c, "run its finished allocations again");
+    return true;
+}
+
+/* What keeps one that has failed, or has lost its node, from being replaced. Any change to a batch
+ * job lifts that, and otherwise only one that cannot be made in place. */
+static const struct obstacle *obstacle_of(struct reconciler *c, const struct nomad_alloc *alloc)
+{
+    const struct nomad_job *job = c->group->job;
+    bool has_failed = alloc->status == CLIENT_FAILED;
+    const struct obstacle *found = NULL;
+    if (has_failed)
+        found = obstacle_after_failure(alloc);
+    else if (alloc->status != CLIENT_ACTIVE)
+        return obstacle_to_adding(c->roster, c->group);
+    else if (alloc->node != NO_NODE && !job_is_per_node(job) &&
+             text_is(c->nomad->nodes.at[alloc->node]->kind.state, "disconnected"))
+        found = obstacle_while_disconnected(c->nomad, alloc);
+    bool is_renewed = found && is_affected(c, alloc) &&
+                      ((has_failed && job_is_batch(job)) || !is_current(c, alloc));
+    return is_renewed ? obstacle_to_updating(c->roster, c->group) : found;
+}
+
+static bool is_stuck(struct reconciler *c, const struct nomad_alloc *alloc)
+{
+    const struct obstacle *obstacle =
+        alloc->status == CLIENT_ACTIVE || alloc->status == CLIENT_FAILED ? obstacle_of(c, alloc)
+                                                                         : NULL;
+    return obstacle && obstacle->is_final && !alloc->is_canary && c->count &&
+           !job_is_per_node(c->group->job);
+}
+
+static void sort_out(struct reconciler *c)
+{
+    EACH_IN (i, &c->roster->allocs) {
+        struct nomad_alloc *alloc = c->roster->allocs.at[i];
+        if (alloc->group_name != c->group->name || !alloc_is_kept(alloc) || alloc->is_leaving ||
+            alloc->has_successor)
+            continue;
+        if (alloc_is_live(alloc) && c->roster->is_proposed && alloc->is_canary &&
+            !is_current(c, alloc)) {
+            plan_stop(c->plan, alloc);
+        } else if (alloc_is_live(alloc) ? !is_displaced(c->nomad, alloc) : is_finished(c, alloc)) {
+            must_push(&c->kept, alloc);
+        } else if (is_stuck(c, alloc)) {
+            must_push(&c->stuck, alloc);
+        } else {
+            if (alloc_is_live(alloc) && c->roster->is_proposed)
+                plan_stop(c->plan, alloc);
+            ((struct map_slot *)must(map_slot(&c->ended, name_of(c, alloc))))->pointer = alloc;
+        }
+    }
+}
+
+/* Nomad does not ask whether the node is still open. */
+static bool could_stay(struct reconciler *c, struct nomad_alloc *alloc)
+{
+    struct cluster *cluster = c->nomad->cluster;
+    struct nomad_alloc trial = {c->roster, .group = c->group, .index = alloc->index};
+    struct transaction transaction = transaction_begin(cluster);
+    must_succeed(task_unbind(cluster, alloc->task));
+    translate_planned(c->nomad, &trial);
+    const struct shape *shape = translate_shape(c->nomad, &trial);
+    bool fits = true;
+    for (const struct filter *f = shape->filters; fits && f < shape->filters + shape->filter_count;
+         f++)
+        fits = f->reason == OUTSIDE_BY_STATE || !verdict_refuses(cluster, f, alloc->node);
+    transaction_rollback(cluster, transaction);
+    return fits;
+}
+
+/* False if it must be replaced instead. */
+static bool update_in_place(struct reconciler *c, struct nomad_alloc *alloc)
+{
+    struct nomad *nomad = c->nomad;
+    bool can_stay = is_current(c, alloc) && (alloc->task == NO_TASK || could_stay(c, alloc));
+    if (!is_affected(c, alloc)) {
+        if (!can_stay)
+            assume_unchanged(c, "replace its allocations on nodes that no longer suit it");
+        return true;
+    }
+    if (!can_stay)
+        return false;
+    TRAIL(&nomad->trail, *alloc);
+    alloc->size = c->group->size; /* a task's lifecycle may have changed */
+    alloc->group = c->group;
+    alloc->fate = FATE_UPDATED;
+    if (alloc->task != NO_TASK) {
+        LIST(struct grant) grants = task_at(nomad->cluster, alloc->task)->grants;
+        translate_remove(nomad, alloc);
+        translate_running(nomad, alloc);
+        must_succeed(task_bind(nomad->cluster, alloc->task, alloc->node, grants));
+    }
+    return true;
+}
+
+static void want_missing(struct reconciler *c, int64_t index, uint64_t name, node_id node)
+{
+    const struct map_slot *slot = map_find(&c->ended, name);
+    struct nomad_alloc *ended = slot ? slot->pointer : NULL;
+    struct nomad_group *group = ended && roster_awaits_promotion(c->roster, c->group->name)
+                                    ? alloc_current_group(c->nomad, ended)
+                                    : c->group;
+    struct nomad_alloc *want = plan_want(c->plan, c->roster, group, index, ended);
+    want->node = node;
+    want->obstacle = ended ? obstacle_of(c, ended) : obstacle_to_adding(c->roster, c->group);
+}
+
+static struct nomad_alloc *want_instead_of(struct reconciler *c, struct nomad_alloc *old)
+{
+    struct nomad_alloc *want = plan_want(c->plan, c->roster, c->group, old->index, old);
+    want->obstacle = obstacle_to_updating(c->roster, c->group);
+    return want;
+}
+
+static int by_index(const void *left, const void *right)
+{
+    const struct nomad_alloc *a = *(struct nomad_alloc *const *)left,
+                             *b = *(struct nomad_alloc *const *)right;
+    return a->index != b->index           ? ORDER(a->index, b->index)
+           : a->is_canary != b->is_canary ? ORDER(b->is_canary, a->is_canary)
+                                          : ORDER(a->task, b->task);
+}
+
+/* Canaries that run already are promoted, and the highest indexes go. Returns those canaries. */
+static int64_t trim(struct reconciler *c)
+{
+    int64_t canaries = 0;
+    size_t count = 0;
+    vec_sort(&c->kept, by_index);
+    EACH_IN (i, &c->kept) {
+        struct nomad_alloc *alloc = c->kept.at[i];
+        canaries += alloc->is_canary;
+        if ((int64_t)(count + c->stuck.count) < c->count &&
+            (!count || c->kept.at[count - 1]->index != alloc->index))
+            c->kept.at[count++] = alloc;
+        else if (c->updates)
+            plan_stop(c->plan, alloc);
+    }
+    c->kept.count = count;
+    return canaries;
+}
+
+/* The lowest index from `*index` on that nothing kept has; `*at` is a cursor in those. */
+static int64_t next_free_index(const struct reconciler *c, int64_t *index, size_t *at)
+{
+    for (; *at < c->kept.count && c->kept.at[*at]->index <= *index; ++*at)
+        *index += c->kept.at[*at]->index == *index;
+    return (*index)++;
+}
+
+/* Those that are stuck keep their names and their share of the count, even at the cost of one that
+ * runs. */
+static void keep_stuck(struct reconciler *c)
+{
+    EACH_IN (i, &c->stuck) {
+        struct nomad_alloc *alloc = c->stuck.at[i];
+        plan_want(c->plan, c->roster, c->group, alloc->index, alloc)->obstacle =
+            obstacle_of(c, alloc);
+        must_push(&c->kept, alloc);
+    }
+    if (c->stuck.count)
+        vec_sort(&c->kept, by_index);
+}
+
+static void reconcile_counted(struct reconciler *c)
+{
+    const struct policies *policies = &c->group->policies;
+    int64_t canaries = policies->canaries - trim(c), index = 0;
+    for (size_t i = 0; c->updates && i < c->kept.count; i++)
+        if (!update_in_place(c, c->kept.at[i]))
+            must_push(&c->outdated, c->kept.at[i]);
+    keep_stuck(c);
+    canaries = c->outdated.count && c->roster->is_proposed ? canaries : 0;
+    size_t replaced = 0, at = 0;
+    /* In a rolling update, new allocations use up max_parallel first. */
+    int64_t ahead = !policies->update_parallel ? INT64_MAX
+                    : canaries > 0             ? 0
+                                   : policies->update_parallel - c->count + (int64_t)c->kept.count;
+    for (; (int64_t)replaced < ahead && replaced < c->outdated.count; replaced++)
+        want_instead_of(c, c->outdated.at[replaced]);
+
+    /* Canaries take the names of what they will replace, then free ones. */
+    for (; canaries > 0 && replaced < c->outdated.count; canaries--, replaced++)
+        want_instead_of(c, c->outdated.at[replaced])->is_canary = true;
+    for (int64_t missing = c->count - (int64_t)c->kept.count; missing > 0 || canaries > 0;
+         missing--) {
+        int64_t own = next_free_index(c, &index, &at);
+        want_missing(c, own, 1 + (uint64_t)own, NO_NODE);
+        c->roster->agenda.at[c->roster->agenda.count - 1]->is_canary = canaries-- > 0;
+    }
+    for (; replaced < c->outdated.count; replaced++)
+        want_instead_of(c, c->outdated.at[replaced]);
+}
+
+/* Returns whether the node is served. A change stops even the one on a node that is only closed. */
+static bool reconcile_on_node(struct reconciler *c, struct nomad_alloc *alloc)
+{
+    if (!c->roster->is_proposed || alloc->node == NO_NODE)
+        return true;
+    const struct host_kind *kind = &c->nomad->nodes.at[alloc->node]->kind;
+    if (is_affected(c, alloc) && (!c->count || !kind_serves(kind, c->group->job)))
+        plan_stop(c->plan, alloc);
+    else if (!update_in_place(c, alloc))
+        want_instead_of(c, alloc)->node = alloc->node;
+    return alloc->fate != FATE_STOPPED;
+}
+
+static void reconcile_per_node(struct reconciler *c)
+{
+    struct nomad *nomad = c->nomad;
+    bool *is_served = must_array(nomad->nodes.count, bool);
+    EACH_IN (i, &c->kept)
+        if (reconcile_on_node(c, c->kept.at[i]) && c->kept.at[i]->node != NO_NODE)
+            is_served[c->kept.at[i]->node] = true;
+    struct nomad_alloc trial = {c->roster, .group = c->group};
+    translate_planned(nomad, &trial);
+    for (node_id node = 0; c->count && node < nomad->nodes.count; node++) {
+        if (is_served[node])
+            continue;
+        const struct filter *refusing =
+            explain_first_refusal(nomad->cluster, translate_shape(nomad, &trial), node);
+        if (!refusing || reason_is_exhaustion(refusing->reason))
+            want_missing(c, 0, 1 + (uint64_t)node, node);
+    }
+    translate_remove(nomad, &trial);
+    /* This one stands for them all, and fails if no node has the group in the end. */
+    if (c->count && c->roster->is_proposed)
+        plan_want(c->plan, c->roster, c->group, 0, NULL);
+    free(is_served);
+}
+
+/* A new version has a deployment of its own. An entry of a list cannot show that it is new. */
+static void review_deployment(struct nomad *nomad, struct roster *roster)
+{
+    const struct nomad_job *stored = roster->stored;
+    if (!roster->deployment || (stored->group_count && restates(nomad, roster->job, stored)))
+        return;
+    TRAIL(&nomad->trail, roster->deployment);
+    roster->deployment = stored->group_count || roster->deployment->status == DEPLOYMENT_RUNNING
+                             ? NULL
+                             : &deployment_unseen;
+}
+
+void nomad_reconcile(struct nomad_plan *plan, struct roster *roster)
+{
+    const struct nomad_job *job = roster->job;
+    EACH_IN (i, &roster->agenda)
+        if (roster->agenda.at[i]->fate == FATE_WAITS)
+            roster->agenda.at[i]->fate = FATE_DROPPED;
+    roster->agenda.count = 0;
+    if (roster->is_proposed)
+        review_deployment(plan->nomad, roster);
+    for (size_t i = 0; roster->is_proposed && i < roster->allocs.count; i++)
+        if (alloc_is_live(roster->allocs.at[i]) &&
+            !job_group(job, roster->allocs.at[i]->group_name))
+            plan_stop(plan, roster->allocs.at[i]);
+    EACH_OF (struct nomad_group, group, job->groups, job->group_count) {
+        struct reconciler c = {plan,
+                               plan->nomad,
+                               roster,
+                               group,
+                               job->is_stopped ? 0 : group->count,
+                               roster->is_proposed ||
+                                   (roster->deployment && !obstacle_to_updating(roster, group) &&
+                                    !job_is_per_node(job))};
+        sort_out(&c);
+        (job_is_per_node(job) ? reconcile_per_node : reconcile_counted)(&c);
+        vec_free(&c.kept);
+        vec_free(&c.stuck);
+        vec_free(&c.outdated);
+        map_free(&c.ended);
+    }
+}

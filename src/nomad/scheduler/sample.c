@@ -1,0 +1,106 @@
+#include "nomad/scheduler/sample.h"
+
+#include "base/core/mix.h"
+#include "nomad/scheduler/conditions.h"
+#include "nomad/scheduler/translate.h"
+#include "sched/engine/workspace.h"
+
+enum {
+    LEAST_SAMPLE = 2,
+    MOST_SAMPLE = 32, /* the logarithm of any number of nodes */
+};
+
+/* Far below any difference that a score makes. */
+#define TIE_BREAK 0x1p-24
+
+struct sample {
+    size_t count;
+    struct {
+        node_id node;
+        double total;
+    } at[MOST_SAMPLE];
+};
+
+/* Whether Nomad's spread scores may differ from ours, so that its best node need not be ours. Its
+ * even spread errs only where values are used unevenly, as a job that is new never leaves them. */
+static bool is_spread_otherwise(const struct nomad_alloc *alloc)
+{
+    const struct nomad_group *group = alloc->group;
+    const struct roster *roster = alloc->roster;
+    bool has_run = roster->allocs.count && roster->allocs.at[0]->id;
+    EACH (i, group->spreads)
+        if (group->spreads[i]->targets ? group->job->group_count > 1 : has_run)
+            return true;
+    return false;
+}
+
+size_t sample_size(struct nomad *nomad, const struct nomad_alloc *alloc)
+{
+    const struct nomad_group *group = alloc->group;
+    if (group->affinities || group->spreads)
+        return nomad->cluster->chance.seed % 4 < 2 && is_spread_otherwise(alloc) &&
+                       !notes_accept(&nomad->notes, ASSUME_STOWPLAN)
+                   ? LEAST_SAMPLE
+                   : 0;
+    const struct topology *kinds = topology_get(nomad->cluster, nomad->keys.kind);
+    must_hold(kinds);
+    size_t served = 0;
+    EACH_OF (const struct domain, kind, kinds->domains.at, kinds->domains.count)
+        served += kind->value && kind_serves(kind->value, group->job) ? kind->node_count : 0;
+    served -= served && nomad->shut_state; /* a drain or a loss takes at least one away */
+    return group->job->type == JOB_BATCH || served <= 4 ? LEAST_SAMPLE : bits_needed(served - 1);
+}
+
+static size_t draw_lane(uint64_t lanes, uint64_t draw)
+{
+    for (uint64_t skipped = draw % bits_count(lanes); skipped; skipped--)
+        lanes &= lanes - 1;
+    return (size_t)__builtin_ctzll(lanes);
+}
+
+static void draw_from_block(struct victim_search *search, node_id block, uint64_t draw, size_t size,
+                            struct sample *out)
+{
+    struct batch batch = {search->cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
+    _Alignas(64) double scores[BLOCK_NODES];
+    uint64_t lanes = search->cluster->present[block];
+    if (!search->judge && (lanes = shape_filter(search->shape, ALL_STEPS, &batch, lanes)))
+        shape_score(search->shape, &batch, scores);
+    while (lanes && out->count < size) {
+        size_t lane = draw_lane(lanes, mix(draw, lanes));
+        node_id node = batch_node(&batch, lane);
+        enum victim_outcome outcome = VICTIMS_FOUND;
+        lanes &= ~BIT(lane);
+        if (search->judge)
+            must_succeed(victims_find(search, node, &outcome));
+        if (outcome != VICTIMS_FOUND)
+            continue;
+        out->at[out->count].node = node;
+        out->at[out->count++].total =
+            (search->judge ? price_as_total(&search->price) : scores[lane]) +
+            TIE_BREAK * mix_as_fraction(mix(~draw, node));
+    }
+}
+
+node_id sample_choose(struct nomad *nomad, const struct nomad_alloc *alloc, size_t size,
+                      struct nomad_judge *judge)
+{
+    struct cluster *cluster = nomad->cluster;
+    if (!cluster->node_count)
+        return NO_NODE;
+    struct victim_search search = {cluster, translate_shape(nomad, alloc), alloc->task,
+                                   .judge = judge ? &judge->judge : NULL};
+    struct sample sample = {0};
+    uint64_t draw = mix(cluster->chance.seed, chance_number(cluster, alloc->task));
+    for (node_id i = 0; i < cluster->block_count && sample.count < size; i++)
+        draw_from_block(&search,
+                        (node_id)((draw % cluster->block_count + i) % cluster->block_count), draw,
+                        size, &sample);
+    struct workspace *work = cluster->cache.workspace;
+    work->count = 0;
+    EACH_IN (i, &sample)
+        workspace_add(work, sample.at[i].node, 1, sample.at[i].total);
+    node_id best = workspace_winner(cluster, search.shape, judge != NULL);
+    victim_search_free(&search);
+    return best;
+}

@@ -1,0 +1,184 @@
+#include "nomad/scheduler/translate.h"
+
+#include "nomad/scheduler/conditions.h"
+
+static selector tasks_with(struct nomad *nomad, const char *key, const char *value)
+{
+    return list_of_one(nomad->atoms, require_value(nomad->atoms, key, value));
+}
+
+/* A literal is the same on every node. */
+static const char *topology_of(const char *attribute)
+{
+    return side_is_target(attribute) ? attribute : NULL;
+}
+
+static void append(struct atoms *atoms, const void **list, const void *item)
+{
+    *list = list_join(atoms, *list, list_of_one(atoms, item));
+}
+
+/* Hosts count every allocation that still runs, and properties only those that are meant to. */
+static void add_distinctions(struct nomad *nomad, LIST(struct criterion) constraints,
+                             selector running, selector wanted, const void **clauses)
+{
+    struct atoms *atoms = nomad->atoms;
+    EACH (i, constraints) {
+        const struct criterion *c = constraints[i];
+        if (c->comparison == COMPARE_DISTINCT_HOSTS &&
+            !text_among(c->right, "0 f F false False FALSE"))
+            append(atoms, &clauses[NOMAD_DISTINCT_HOSTS],
+                   ATOM(atoms, 2, struct cap, running, nomad->keys.host, 1,
+                        FILTERED_BY_DISTINCT_HOSTS));
+        if (c->comparison != COMPARE_DISTINCT_PROPERTY)
+            continue;
+        struct criterion is_set = {c->left, atom_text(atoms, ""), .comparison = COMPARE_IS_SET};
+        matcher have_it = conditions_matcher(nomad, atom_record(atoms, &is_set, sizeof is_set, 3));
+        append(atoms, &clauses[NOMAD_PROPERTIES],
+               ATOM(atoms, 2, struct condition, have_it, c, FILTERED_BY_NO_PROPERTY));
+        append(atoms, &clauses[NOMAD_PROPERTY_CAPS],
+               ATOM(atoms, 2, struct cap, wanted, topology_of(c->left),
+                    *c->right ? strtoll(c->right, NULL, 10) : 1, FILTERED_BY_PROPERTY));
+    }
+}
+
+static const struct dispersal *dispersal_of(struct nomad *nomad, const struct nomad_group *group,
+                                            const struct spread_block *block, double all_weights)
+{
+    struct atoms *atoms = nomad->atoms;
+    struct dispersal dispersal = {tasks_with(nomad, nomad->keys.wanted_group, group->key),
+                                  topology_of(block->attribute), .rest = -1,
+                                  .weight = (double)block->weight / all_weights};
+    double count = (double)group->count, listed = 0;
+    size_t begin = list_begin(atoms);
+    EACH (i, block->targets) {
+        double tasks = (double)block->targets[i]->percent / 100 * count;
+        listed += tasks;
+        if (text_is(block->targets[i]->value, "*"))
+            dispersal.rest = tasks;
+        list_add(atoms, ATOM(atoms, 1, struct quota, block->targets[i]->value, tasks));
+    }
+    dispersal.quotas = list_end(atoms, begin);
+    if (listed > 0 && listed < count)
+        dispersal.rest = count - listed;
+    return atom_record(atoms, &dispersal, sizeof dispersal, 3);
+}
+
+static void add_preferences(struct nomad *nomad, const struct nomad_group *group,
+                            const void **clauses)
+{
+    struct atoms *atoms = nomad->atoms;
+    size_t begin = list_begin(atoms);
+    EACH (i, group->affinities)
+        list_add(atoms,
+                 ATOM(atoms, 1, struct preference, conditions_selector(nomad, group->affinities[i]),
+                      group->affinities[i]->weight));
+    clauses[NOMAD_AFFINITIES] = list_end(atoms, begin);
+    double all_weights = 0;
+    EACH (i, group->spreads)
+        all_weights += (double)group->spreads[i]->weight;
+    EACH (i, group->spreads)
+        list_add(atoms, dispersal_of(nomad, group, group->spreads[i], all_weights));
+    clauses[NOMAD_SPREADS] = list_end(atoms, begin);
+    if (!job_is_per_node(group->job))
+        clauses[NOMAD_CROWDING] =
+            ATOM(atoms, 2, struct crowding, tasks_with(nomad, nomad->keys.group, group->key),
+                 nomad->keys.host, group->count ? group->count : 1);
+}
+
+static const struct spec *make_spec(struct nomad *nomad, struct footprint size, int64_t priority,
+                                    const void **clauses)
+{
+    struct atoms *atoms = nomad->atoms;
+    struct amount requests[] = {{nomad->resources.cpu, size.cpu},
+                                {nomad->resources.memory, size.memory},
+                                {nomad->resources.disk, size.disk}};
+    struct spec spec = {nomad->profile, amounts_make(atoms, requests, COUNT_OF(requests)),
+                        amounts_make(atoms, &(struct amount){nomad->resources.slots, 1}, 1),
+                        .priority = priority};
+    if (clauses) {
+        clauses[NOMAD_SLOT] = spec.charges;
+        spec.clauses =
+            atom_record(atoms, clauses, NOMAD_CLAUSE_COUNT * sizeof *clauses, NOMAD_CLAUSE_COUNT);
+    }
+    return atom_record(atoms, &spec, sizeof spec, 7);
+}
+
+const struct spec *translate_group(struct nomad *nomad, struct nomad_group *group, int64_t index,
+                                   LIST(char) shunned)
+{
+    bool is_common = !shunned && !group->volumes_per_alloc;
+    if (is_common && group->spec)
+        return group->spec;
+    struct atoms *atoms = nomad->atoms;
+    const struct nomad_job *job = group->job;
+    const void *clauses[NOMAD_CLAUSE_COUNT] = {
+        [NOMAD_CONDITIONS] = conditions_of_group(nomad, group, index),
+        [NOMAD_PORTS] = group->ports,
+        [NOMAD_DEVICES] = group->devices,
+    };
+    add_distinctions(nomad, job->constraints, tasks_with(nomad, nomad->keys.job, job->key),
+                     tasks_with(nomad, nomad->keys.wanted_job, job->key), clauses);
+    add_distinctions(nomad, group->constraints, tasks_with(nomad, nomad->keys.group, group->key),
+                     tasks_with(nomad, nomad->keys.wanted_group, group->key), clauses);
+    add_preferences(nomad, group, clauses);
+    if (group->cores)
+        clauses[NOMAD_CORES] = ATOM(atoms, 0, struct surcharge, cores_speed, group->cores);
+    if (shunned)
+        clauses[NOMAD_SHUNNED] = matcher_of(
+            atoms, require_values(atoms, atom_text(atoms, "${node.unique.id}"), TEST_IN, shunned));
+    const struct spec *spec = make_spec(nomad, group->size, job->priority, clauses);
+    return is_common ? group->spec = spec : spec;
+}
+
+static label_list labels_of(struct nomad *nomad, const struct nomad_alloc *alloc)
+{
+    struct nomad_group *group = alloc->group;
+    if (group && group->labels && !alloc->is_leaving)
+        return group->labels;
+    struct atoms *atoms = nomad->atoms;
+    const char *job = alloc->roster->key,
+               *key = group ? group->key : atom_format(atoms, "%s.%s", job, alloc->group_name);
+    const struct label *labels[] = {label_make(atoms, nomad->keys.job, job),
+                                    label_make(atoms, nomad->keys.group, key),
+                                    label_make(atoms, nomad->keys.wanted_job, job),
+                                    label_make(atoms, nomad->keys.wanted_group, key)};
+    size_t count = alloc->is_leaving ? 2 : COUNT_OF(labels);
+    label_list list = atom_record(atoms, labels, count * sizeof *labels, count);
+    return group && !alloc->is_leaving ? group->labels = list : list;
+}
+
+static void add_task(struct nomad *nomad, struct nomad_alloc *alloc, const struct spec *spec)
+{
+    struct task_def def = {alloc->id, spec, labels_of(nomad, alloc), .leaving = alloc->is_leaving};
+    must_succeed(task_add(nomad->cluster, &def, &alloc->task));
+    while (nomad->alloc_of_task.count <= alloc->task)
+        must_push(&nomad->alloc_of_task, NULL);
+    nomad->alloc_of_task.at[alloc->task] = alloc;
+}
+
+void translate_planned(struct nomad *nomad, struct nomad_alloc *alloc)
+{
+    add_task(nomad, alloc, translate_group(nomad, alloc->group, alloc->index, alloc->shunned));
+}
+
+void translate_running(struct nomad *nomad, struct nomad_alloc *alloc)
+{
+    const struct nomad_job *job = alloc->group ? alloc->group->job : alloc->roster->job;
+    struct footprint size = alloc->has_size || !alloc->group ? alloc->size : alloc->group->size;
+    add_task(nomad, alloc, make_spec(nomad, size, job ? job->priority : INT32_MAX, NULL));
+}
+
+void translate_remove(struct nomad *nomad, struct nomad_alloc *alloc)
+{
+    if (alloc->task != NO_TASK)
+        must_succeed(task_remove(nomad->cluster, alloc->task));
+    alloc->task = NO_TASK;
+}
+
+const struct shape *translate_shape(struct nomad *nomad, const struct nomad_alloc *alloc)
+{
+    struct shape *shape;
+    must_succeed(shape_of(nomad->cluster, alloc->task, &shape));
+    return shape;
+}

@@ -1,0 +1,277 @@
+#include "nomad/whatif/why.h"
+
+#include "nomad/scheduler/doubts.h"
+#include "nomad/scheduler/eviction.h"
+#include "nomad/scheduler/explain.h"
+#include "nomad/scheduler/obstacles.h"
+#include "nomad/scheduler/plan.h"
+#include "nomad/scheduler/reconcile.h"
+#include "nomad/whatif/lookup.h"
+#include "sched/engine/choose.h"
+#include "sched/engine/transaction.h"
+#include "sched/engine/verdict.h"
+
+#include <math.h>
+
+struct inquiry {
+    struct nomad *nomad;
+    struct nomad_alloc alloc;
+    const struct shape *shape;
+    struct scorecard card; /* of every node */
+    struct why_view *view;
+    const char *better_node; /* as in struct census */
+};
+
+static bool is_of(const struct nomad_alloc *alloc, const struct nomad_group *group, int64_t index)
+{
+    return alloc->group_name == group->name && alloc->index == index;
+}
+
+/* The lowest index that has no allocation, or -1. */
+static int64_t first_missing(const struct roster *roster, const struct nomad_group *group)
+{
+    int64_t index = 0;
+    EACH_IN (i, &roster->allocs) /* they come by index */
+        index += alloc_is_live(roster->allocs.at[i]) && is_of(roster->allocs.at[i], group, index);
+    return index < group->count ? index : -1;
+}
+
+/* A job stands for a group that lacks an allocation and has no room, or else for one that lacks. */
+static struct nomad_group *most_telling(struct nomad *nomad, struct roster *roster)
+{
+    struct nomad_group *groups = roster->job->groups, *lacking = NULL;
+    EACH_OF (struct nomad_group, group, groups, roster->job->group_count) {
+        struct nomad_alloc trial = {roster, .group = group, .index = first_missing(roster, group)};
+        if (trial.index < 0)
+            continue;
+        translate_planned(nomad, &trial);
+        must_succeed(choose_node(nomad->cluster, trial.task, &trial.node));
+        translate_remove(nomad, &trial);
+        if (trial.node == NO_NODE)
+            return group;
+        lacking = lacking ? lacking : group;
+    }
+    return lacking ? lacking : groups;
+}
+
+/* What reconciling its job would find in its way. */
+static const struct obstacle *find_obstacle(struct nomad *nomad, const struct nomad_alloc *own)
+{
+    struct roster *roster = own->roster;
+    struct nomad_plan plan = {nomad};
+    struct transaction transaction = transaction_begin(nomad->cluster);
+    size_t mark = trail_begin(&nomad->trail);
+    TRAIL(&nomad->trail, roster->is_proposed);
+    roster->is_proposed = roster->job != roster->stored;
+    nomad_reconcile(&plan, roster);
+    const struct obstacle *found = NULL;
+    EACH_IN (i, &plan.made) {
+        const struct nomad_alloc *alloc = plan.made.at[i];
+        if (!found && is_of(alloc, own->group, own->index) &&
+            (own->node == NO_NODE || own->node == alloc->node))
+            found = alloc->obstacle;
+    }
+    transaction_rollback(nomad->cluster, transaction);
+    trail_undo(&nomad->trail, mark);
+    nomad_plan_free(&plan);
+    return found;
+}
+
+static void take_place_of_namesakes(struct inquiry *q)
+{
+    struct nomad_alloc *own = &q->alloc;
+    bool is_per_node = job_is_per_node(own->group->job);
+    EACH_IN (i, &own->roster->allocs) {
+        struct nomad_alloc *old = own->roster->allocs.at[i];
+        if (!is_of(old, own->group, own->index) || old->is_leaving || old->has_successor)
+            continue;
+        own->shunned = is_per_node ? NULL : old->shunned;
+        if (old->task != NO_TASK && is_per_node)
+            q->view->standing =
+                atom_text(q->nomad->atoms, "The group's own allocations are left out.");
+        else if (old->task != NO_TASK)
+            q->view->standing =
+                atom_format(q->nomad->atoms, "It runs on %s, and is judged as if it were pending.",
+                            nomad_node_name(q->nomad, old->node));
+        else if (old->status == CLIENT_COMPLETE)
+            q->view->standing =
+                atom_text(q->nomad->atoms, "It has finished, and is judged as if it were pending.");
+        TRAIL(&q->nomad->trail, old->task);
+        translate_remove(q->nomad, old);
+    }
+}
+
+/* The last score is that of preemption. `search` is NULL where the allocation fits. */
+static void score(struct inquiry *q, struct node_row *row, node_id node,
+                  const struct victim_search *search)
+{
+    size_t count = q->shape->score_count;
+    double *scores = must(arena_array(&q->view->arena, count + 1, sizeof *scores)), sum = 0,
+           terms = 0;
+    for (size_t i = 0; i < count; i++) {
+        bool is_local = !q->shape->scores[i].relative;
+        double value = search && is_local ? search->terms.at[i]
+                                          : q->card.scores[i * q->card.node_count + node];
+        scores[i] = is_local || value != 0 ? value : NAN;
+    }
+    scores[count] = search && !job_is_per_node(q->alloc.group->job)
+                        ? search->judge->term(search->victims.at, search->victims.count)
+                        : NAN;
+    for (size_t i = 0; i <= count; i++) {
+        sum += isnan(scores[i]) ? 0 : scores[i];
+        terms += !isnan(scores[i]);
+    }
+    row->scores = scores;
+    row->total = sum / terms;
+}
+
+static LIST(char) reasons_at(struct inquiry *q, node_id node)
+{
+    struct atoms *atoms = q->nomad->atoms;
+    size_t begin = list_begin(atoms);
+    bool lacks_devices = false;
+    EACH_OF (const struct filter, f, q->shape->filters, q->shape->filter_count) {
+        if ((f->reason == EXHAUSTED_OF_DEVICES && lacks_devices) ||
+            !verdict_refuses(q->nomad->cluster, f, node))
+            continue;
+        lacks_devices |= f->reason == FILTERED_BY_DEVICES;
+        list_add_once(atoms, begin, explain_reason(q->nomad, f, node));
+    }
+    return list_end(atoms, begin);
+}
+
+static void try_preempting(struct inquiry *q, struct node_row *row, node_id node)
+{
+    struct nomad *nomad = q->nomad;
+    struct nomad_judge judge = nomad_judge_make(nomad, q->alloc.roster, 1);
+    struct victim_search search = {nomad->cluster, q->shape, q->alloc.task, .judge = &judge.judge};
+    enum victim_outcome outcome;
+    must_succeed(victims_find(&search, node, &outcome));
+    struct decision decision = {NO_NODE};
+    if (outcome == VICTIMS_FOUND &&
+        eviction_predict(&judge, &q->alloc, node, &decision) != EVICTION_WORKS) {
+        q->better_node = q->better_node ? q->better_node : row->node;
+        for (size_t i = 0; notes_accept(&nomad->notes, ASSUME_STOWPLAN) && i < search.victims.count;
+             i++)
+            must_push(&decision.victims, search.victims.at[i].task);
+    }
+    if (decision.victims.count) {
+        size_t begin = list_begin(nomad->atoms);
+        EACH_IN (i, &decision.victims)
+            list_add(nomad->atoms,
+                     nomad_alloc_name(nomad, nomad->alloc_of_task.at[decision.victims.at[i]]));
+        row->victims = list_end_sorted(nomad->atoms, begin, text_order);
+        score(q, row, node, &search);
+    }
+    decision_free(&decision);
+    victim_search_free(&search);
+}
+
+static int best_first(const void *left, const void *right)
+{
+    const struct node_row *a = left, *b = right;
+    if (!a->reasons != !b->reasons || !a->victims != !b->victims)
+        return !a->reasons != !b->reasons ? ORDER(!b->reasons, !a->reasons)
+                                          : ORDER(!a->victims, !b->victims);
+    return a->total != b->total ? ORDER(b->total, a->total) : strcmp(a->node, b->node);
+}
+
+static void judge_nodes(struct inquiry *q)
+{
+    struct nomad *nomad = q->nomad;
+    struct why_view *view = q->view;
+    q->shape = translate_shape(nomad, &q->alloc);
+    must_succeed(scorecard_make_for(&q->card, nomad->cluster, q->shape, nomad->cluster->present));
+    size_t begin = list_begin(nomad->atoms);
+    for (size_t i = 0; i < q->shape->score_count; i++)
+        list_add(nomad->atoms, q->shape->scores[i].use->name);
+    list_add(nomad->atoms, atom_text(nomad->atoms, "preemption"));
+    view->score_names = list_end(nomad->atoms, begin);
+    for (node_id node = 0; node < nomad->nodes.count; node++) {
+        struct node_row row = {nomad_node_name(nomad, node), reasons_at(q, node)};
+        view->feasible += !row.reasons;
+        if (!row.reasons)
+            score(q, &row, node, NULL);
+        else if (nomad_may_preempt(nomad, q->alloc.group->job))
+            try_preempting(q, &row, node);
+        must_push(&view->nodes, row);
+    }
+    scorecard_free(&q->card);
+}
+
+/* A system job must fit on its one node, if that is named, and else on all that it is for. Returns
+ * the number of nodes that refuse it. */
+static int64_t count_pinned_refusals(struct inquiry *q, struct census *census)
+{
+    int64_t count = 0;
+    for (node_id node = 0; node < q->nomad->nodes.count; node++) {
+        const struct filter *refusing = explain_first_refusal(q->nomad->cluster, q->shape, node);
+        if (!refusing || (q->alloc.node == NO_NODE ? !reason_is_exhaustion(refusing->reason)
+                                                   : node != q->alloc.node))
+            continue;
+        census_add(census, refusing, node);
+        const struct node_row *row = &q->view->nodes.at[node];
+        if (!count++ && row->victims) {
+            q->view->preempts_on = row->node;
+            q->view->victims = row->victims;
+        }
+    }
+    return count;
+}
+
+static void conclude(struct inquiry *q)
+{
+    struct why_view *view = q->view;
+    struct census census = {q->nomad, q->alloc.group};
+    int64_t unplaced = job_is_per_node(q->alloc.group->job) ? count_pinned_refusals(q, &census) : 0;
+    vec_sort(&view->nodes, best_first);
+    if (!unplaced && !view->feasible) {
+        unplaced = 1;
+        census_add_all(&census, &q->alloc);
+        view->victims = view->nodes.count ? view->nodes.at[0].victims : NULL;
+        view->preempts_on = view->victims ? view->nodes.at[0].node : NULL;
+    }
+    census.better_node = view->victims ? NULL : q->better_node;
+    const struct shortfall *shortfall = unplaced ? census_finish(&census, unplaced) : NULL;
+    bool is_barred = q->alloc.obstacle && q->alloc.obstacle->is_final;
+    if ((view->failure = shortfall)) {
+        view->refusal = shortfall->refusal;
+    } else if (is_barred) {
+        view->refusal.message = atom_text(q->nomad->atoms, q->alloc.obstacle->reason);
+    } else {
+        doubts_note_success(q->nomad, q->alloc.group);
+        doubts_note_placement(q->nomad, &q->alloc);
+    }
+    view->verdict =
+        notes_verdict(&q->nomad->notes,
+                      is_barred || (shortfall && !doubts_note_failure(q->nomad, q->alloc.group)));
+}
+
+stow_status nomad_why(struct nomad *nomad, const char *name, const char *namespace,
+                      struct why_view *out, struct nomad_alloc *judged, stow_error *err)
+{
+    *out = (struct why_view){0};
+    EACH_IN (i, &nomad->proposals) {
+        struct roster *roster = nomad_roster(nomad, nomad->proposals.at[i]->key);
+        TRAIL(&nomad->trail, roster->job);
+        roster->job = nomad->proposals.at[i];
+    }
+    struct meaning meant;
+    TRY(nomad_lookup(nomad, name, namespace, &meant, err));
+    struct nomad_group *group = meant.group ? meant.group : most_telling(nomad, meant.roster);
+    int64_t index = meant.index < 0 ? first_missing(meant.roster, group) : meant.index;
+    struct inquiry q = {
+        nomad,
+        {meant.roster, NULL, group->name, group, index < 0 ? 0 : index, .node = meant.node},
+        .view = out};
+    out->task = nomad_alloc_name(nomad, &q.alloc);
+    q.alloc.obstacle = find_obstacle(nomad, &q.alloc);
+    take_place_of_namesakes(&q);
+    translate_planned(nomad, &q.alloc);
+    if (nomad->nodes.count)
+        judge_nodes(&q);
+    conclude(&q);
+    translate_remove(nomad, &q.alloc);
+    *judged = q.alloc;
+    return STOW_OK;
+}

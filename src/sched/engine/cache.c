@@ -1,0 +1,81 @@
+#include "sched/engine/cache.h"
+
+#include "sched/engine/search.h"
+
+struct cache_key {
+    const void *subject;
+    const void *maker;
+};
+
+const void *cache_key(struct atoms *atoms, const void *maker, const void *subject)
+{
+    return ATOM(atoms, 1, struct cache_key, subject, maker);
+}
+
+bool cache_is_over_budget(const struct cache *cache)
+{
+    return cache->arena.bytes + cache->counter_bytes >
+           cache->workspace_bytes + cache->budget_bytes / 2;
+}
+
+void cache_clear(struct cache *cache)
+{
+    if (!cache->arena.bytes)
+        return;
+    while (cache->newest_table)
+        table_drop(cache, cache->newest_table);
+    search_forget_shapes(cache->search);
+    counters_free(cache);
+    map_free(&cache->entries);
+    arena_free(&cache->arena);
+    cache->workspace = NULL;
+    cache->spoiled = false;
+    cache->era++;
+}
+
+void cache_free(struct cache *cache)
+{
+    cache_clear(cache);
+    search_free(cache->search);
+    cache->search = NULL;
+    map_free(&cache->entries);
+}
+
+static void link_newest(struct cache *cache, struct table *table)
+{
+    table->newer = NULL;
+    table->older = cache->newest_table;
+    *(table->older ? &table->older->newer : &cache->oldest_table) = table;
+    cache->newest_table = table;
+    cache->table_bytes += table->bytes;
+}
+
+static void unlink_table(struct cache *cache, const struct table *table)
+{
+    *(table->older ? &table->older->newer : &cache->oldest_table) = table->newer;
+    *(table->newer ? &table->newer->older : &cache->newest_table) = table->older;
+    cache->table_bytes -= table->bytes;
+}
+
+void table_adopt(struct cache *cache, struct table *table, struct table **owner)
+{
+    table->owner = owner;
+    *owner = table;
+    link_newest(cache, table);
+}
+
+void table_touch(struct cache *cache, struct table *table, size_t bytes)
+{
+    unlink_table(cache, table);
+    table->bytes = bytes;
+    link_newest(cache, table);
+    while (cache->table_bytes > cache->budget_bytes && cache->oldest_table != table)
+        table_drop(cache, cache->oldest_table);
+}
+
+void table_drop(struct cache *cache, struct table *table)
+{
+    unlink_table(cache, table);
+    *table->owner = NULL;
+    table->release(table);
+}

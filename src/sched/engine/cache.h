@@ -1,0 +1,55 @@
+/* Everything that is derived from a cluster and can be thrown away: shapes, node sets, counters
+ * and rankings. No answer depends on what is here.
+ *
+ * Small things share an arena and go all at once, when a node changes or they pass their budget.
+ * The large per-node tables of shapes have a budget of twice the size and go oldest first. */
+#ifndef SCHED_ENGINE_CACHE_H
+#define SCHED_ENGINE_CACHE_H
+
+#include "base/core/arena.h"
+#include "sched/engine/selector_index.h"
+
+#define DEFAULT_CACHE_BYTES ((size_t)128 << 20)
+
+/* The head of a large table that one shape owns. */
+struct table {
+    struct table *newer, *older;
+    struct table **owner; /* set to NULL when the table goes */
+    size_t bytes;
+    void (*release)(struct table *table);
+};
+
+struct cache {
+    size_t budget_bytes;
+    uint64_t era; /* grows with each clearing */
+    /* A counter could not grow, and is wrong. Nothing may be answered before a clearing. */
+    bool spoiled;
+    struct arena arena;
+    struct map entries; /* atom -> whatever its maker stored */
+    struct selector_index counters;
+    struct counter *newest_counter;
+    size_t counter_bytes;
+    struct table *newest_table, *oldest_table;
+    size_t table_bytes;
+    struct workspace *workspace;
+    size_t workspace_bytes; /* of the arena's, which no clearing would save */
+    struct search *search;
+    bool always_searches; /* for tests: on any cluster, and at any cost */
+};
+
+/* A key for `entries`. `maker` is any address that belongs to the caller alone. */
+const void *cache_key(struct atoms *atoms, const void *maker, const void *subject);
+
+bool cache_is_over_budget(const struct cache *cache);
+/* All but the atlas, which takes longer to build and holds no atom. */
+void cache_clear(struct cache *cache);
+/* That too, as when a node changes. The cache can be used again. */
+void cache_free(struct cache *cache);
+
+/* Takes charge of `table`, and stores it at `owner`. */
+void table_adopt(struct cache *cache, struct table *table, struct table **owner);
+/* Notes a use and the present size, and drops older tables as the budget requires. */
+void table_touch(struct cache *cache, struct table *table, size_t bytes);
+void table_drop(struct cache *cache, struct table *table);
+
+#endif

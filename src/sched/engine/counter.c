@@ -1,0 +1,181 @@
+#include "sched/engine/counter.h"
+
+#include "base/core/bits.h"
+#include "sched/engine/nodeset.h"
+
+enum {
+    /* An array is used once it would take no more than about this many entries for each domain
+     * that has tasks, or is small anyway. */
+    DENSE_RATIO = 128,
+    DENSE_ANYWAY = 256,
+};
+
+static size_t counter_bytes(const struct counter *counter)
+{
+    return counter->sparse.room * sizeof *counter->sparse.slots +
+           (counter->dense ? counter->topology->domains.count * sizeof *counter->dense : 0);
+}
+
+static bool make_dense(struct counter *counter)
+{
+    counter->dense = calloc(counter->topology->domains.count, sizeof *counter->dense);
+    if (!counter->dense)
+        return false;
+    const struct map_slot *slot;
+    for (size_t cursor = 0; (slot = map_next(&counter->sparse, &cursor));)
+        counter->dense[slot->key] = (int32_t)slot->number;
+    map_free(&counter->sparse);
+    return true;
+}
+
+static bool add_sparse(struct counter *counter, uint32_t domain, int sign)
+{
+    struct map_slot *slot = map_slot(&counter->sparse, domain);
+    if (!slot)
+        return false;
+    slot->number += sign;
+    counter->occupied[domain / 64 % COUNTER_SIEVE_WORDS] |= BIT(domain);
+    if (!slot->number)
+        map_remove(&counter->sparse, domain);
+    return counter->sparse.count * DENSE_RATIO + DENSE_ANYWAY < counter->topology->domains.count ||
+           make_dense(counter);
+}
+
+static bool move_in_histogram(struct counter *counter, int32_t from, int32_t to)
+{
+    if ((size_t)to == counter->histogram.count && !vec_push(&counter->histogram, 0))
+        return false;
+    counter->histogram.at[from]--;
+    counter->histogram.at[to]++;
+    if (to < counter->least || (from == counter->least && !counter->histogram.at[from]))
+        counter->least = to;
+    return true;
+}
+
+static void add(struct cache *cache, struct counter *counter, node_id node, int sign)
+{
+    uint32_t domain = counter_domain(counter, node);
+    if (domain == NO_DOMAIN || !bits_has(counter->scope, node) || cache->spoiled)
+        return;
+    int32_t before = counter_in(counter, domain);
+    counter->total += sign;
+    counter->changes++;
+    if (counter->dense) {
+        counter->dense[domain] += sign;
+    } else {
+        cache->counter_bytes -= counter_bytes(counter);
+        cache->spoiled = !add_sparse(counter, domain, sign);
+        cache->counter_bytes += counter_bytes(counter);
+    }
+    if (counter->tracks_least && !move_in_histogram(counter, before, before + sign))
+        cache->spoiled = true;
+}
+
+/* How many have a node in the counter's scope; -1 when memory runs out. */
+static int64_t domains_in_scope(struct cluster *cluster, const struct counter *counter)
+{
+    const struct topology *topology = counter->topology;
+    if (counter->scope == cluster->present)
+        return topology->lone_domains + topology->shared_domains;
+    const void *key = cache_key(&cluster->atoms, counter->scope, topology->key);
+    const struct map_slot *known = map_find(&cluster->cache.entries, MAP_KEY(key));
+    if (known)
+        return known->number;
+    uint8_t *seen = key ? calloc(topology->domains.count, 1) : NULL;
+    if (!seen)
+        return -1;
+    for (size_t block = 0; block < cluster->block_count; block++)
+        EACH_BIT (i, counter->scope[block])
+            seen[topology->domain_of[block * BLOCK_NODES + i]] = 1;
+    int64_t count = 0;
+    for (size_t domain = NO_DOMAIN + 1; domain < topology->domains.count; domain++)
+        count += seen[domain];
+    free(seen);
+    struct map_slot *slot = map_slot(&cluster->cache.entries, MAP_KEY(key));
+    return slot ? slot->number = count : -1;
+}
+
+static bool count_domains(struct cluster *cluster, struct counter *counter)
+{
+    int64_t count = domains_in_scope(cluster, counter);
+    counter->domain_count = (uint32_t)count;
+    return count >= 0 && vec_push(&counter->histogram, counter->domain_count);
+}
+
+struct census {
+    struct cluster *cluster;
+    struct counter *counter;
+};
+
+static void count_group(const struct group *group, void *context)
+{
+    const struct census *census = context;
+    for (task_id id = group->first_bound; id != NO_TASK;) {
+        const struct task *task = task_at(census->cluster, id);
+        add(&census->cluster->cache, census->counter, task->node, 1);
+        id = task->in_group.next;
+    }
+}
+
+const struct counter *counter_get(struct cluster *cluster, struct counter_def def)
+{
+    static const char maker;
+    struct cache *cache = &cluster->cache;
+    const void *key =
+        cache_key(&cluster->atoms, &maker, atom_record(&cluster->atoms, &def, sizeof def, 3));
+    if (cluster->atoms.failed)
+        return NULL;
+    struct counter *counter = map_get(&cache->entries, key);
+    if (counter || !(counter = arena_array(&cache->arena, 1, sizeof *counter)))
+        return counter;
+    counter->older = cache->newest_counter;
+    cache->newest_counter = counter;
+    counter->tracks_least = def.tracks_least;
+    counter->topology = topology_get(cluster, def.topology);
+    counter->scope = nodeset_of_all(cluster, def.scope);
+    if (!counter->topology || !counter->scope ||
+        (counter->tracks_least && !count_domains(cluster, counter)))
+        return NULL;
+    groups_visit(&cluster->groups, def.selector, count_group, &(struct census){cluster, counter});
+    bool ok = !cache->spoiled && selector_index_add(&cache->counters, def.selector, counter) &&
+              map_put(&cache->entries, key, counter);
+    return ok ? counter : NULL;
+}
+
+const struct counter *counter_of_owners(struct cluster *cluster, const struct term *term)
+{
+    const struct requirement *owns = require_value(&cluster->atoms, cluster->groups.term_key, term);
+    return counter_get(cluster, (struct counter_def){.selector = list_of_one(&cluster->atoms, owns),
+                                                     .topology = term->topology});
+}
+
+struct change {
+    struct cache *cache;
+    node_id node;
+    int sign;
+};
+
+static void apply_change(void *counter, void *context)
+{
+    const struct change *change = context;
+    add(change->cache, counter, change->node, change->sign);
+}
+
+void counters_follow(struct cluster *cluster, label_list labels, node_id node, int sign)
+{
+    if (cluster->cache.newest_counter)
+        selector_index_visit(&cluster->cache.counters, labels, apply_change,
+                             &(struct change){&cluster->cache, node, sign});
+}
+
+void counters_free(struct cache *cache)
+{
+    for (struct counter *counter = cache->newest_counter; counter; counter = counter->older) {
+        free(counter->dense);
+        map_free(&counter->sparse);
+        vec_free(&counter->histogram);
+    }
+    selector_index_free(&cache->counters);
+    cache->newest_counter = NULL;
+    cache->counter_bytes = 0;
+}

@@ -1,0 +1,51 @@
+/* Groups: the tasks that have one spec, one list of labels, and the same budgets and allowance.
+ *
+ * Both sides of selector matching are indexed here. Postings lead from a label to the groups that
+ * have it, so a new selector scans no tasks; the term index leads from labels to the terms that
+ * bear on them, so a new task scans no selectors. */
+#ifndef SCHED_ENGINE_GROUP_H
+#define SCHED_ENGINE_GROUP_H
+
+#include "sched/engine/model.h"
+#include "sched/engine/selector_index.h"
+
+struct posting {
+    struct group *group;
+    struct posting *previous, *next;
+    size_t length; /* of the whole list, in its first posting */
+};
+
+struct group {
+    const void *key;
+    const struct spec *spec;
+    /* The task's own, the spec's marks, and one under `term_key` for each of its terms. */
+    label_list labels;
+    LIST(char) budgets;
+    const struct allowance *allowance;
+    uint32_t task_count;
+    task_id first_bound;
+    struct shape *shape; /* a memo, good while `shape_era` is the cache's */
+    uint64_t shape_era;
+    struct posting postings[]; /* one for each label */
+};
+
+struct groups {
+    const char *term_key;
+    struct map by_key;
+    struct map postings;         /* label -> its first struct posting */
+    struct selector_index terms; /* owners are struct term */
+    uint64_t term_changes;
+};
+
+typedef void group_visitor(const struct group *group, void *context);
+
+/* NULL when memory runs out. */
+struct group *group_join(struct groups *groups, struct atoms *atoms, const struct task_def *def);
+void group_leave(struct groups *groups, struct group *group);
+/* Calls `visit` once for each group that `wanted` matches, in no fixed order. */
+void groups_visit(const struct groups *groups, selector wanted, group_visitor *visit,
+                  void *context);
+void groups_mark(const struct groups *groups);
+void groups_free(struct groups *groups);
+
+#endif

@@ -1,0 +1,97 @@
+#include "sched/engine/label.h"
+
+const struct label *label_make(struct atoms *atoms, const char *key, const void *value)
+{
+    return ATOM(atoms, 2, struct label, key, value);
+}
+
+const void *labels_value(label_list labels, const char *key)
+{
+    EACH (i, labels)
+        if (labels[i]->key == key)
+            return labels[i]->value;
+    return NULL;
+}
+
+const struct requirement *require_values(struct atoms *atoms, const char *key, enum test test,
+                                         const void *values)
+{
+    const void *const *items = values;
+    size_t begin = list_begin(atoms);
+    EACH (i, items)
+        list_add_once(atoms, begin, label_make(atoms, key, items[i]));
+    label_list labels = list_end(atoms, begin);
+    return ATOM(atoms, 3, struct requirement, .key = key, .labels = labels, .test = test);
+}
+
+const struct requirement *require_value(struct atoms *atoms, const char *key, const void *value)
+{
+    label_list labels = list_of_one(atoms, label_make(atoms, key, value));
+    return ATOM(atoms, 3, struct requirement, .key = key, .labels = labels, .test = TEST_IN);
+}
+
+const struct requirement *require_test(struct atoms *atoms, const char *key, enum test test,
+                                       value_predicate *predicate, const void *operand)
+{
+    return ATOM(atoms, 3, struct requirement, .key = key, .operand = operand, .test = test,
+                .predicate = predicate);
+}
+
+selector selector_of_nothing(struct atoms *atoms)
+{
+    return list_of_one(atoms, require_values(atoms, atom_private(atoms, "nothing"), TEST_IN, NULL));
+}
+
+matcher matcher_of(struct atoms *atoms, const struct requirement *requirement)
+{
+    return list_of_one(atoms, list_of_one(atoms, requirement));
+}
+
+static bool is_negated(const struct requirement *requirement)
+{
+    return requirement->test == TEST_NOT_IN || requirement->test == TEST_NOT_ANY;
+}
+
+static bool is_listing(const struct requirement *requirement)
+{
+    return requirement->test == TEST_IN || requirement->test == TEST_NOT_IN;
+}
+
+static bool value_passes(const struct requirement *requirement, const void *value)
+{
+    if (!is_listing(requirement))
+        return !requirement->predicate || requirement->predicate(value, requirement->operand);
+    EACH (i, requirement->labels)
+        if (requirement->labels[i]->value == value)
+            return true;
+    return false;
+}
+
+bool requirement_accepts(const struct requirement *requirement, const void *value)
+{
+    return (value && value_passes(requirement, value)) != is_negated(requirement);
+}
+
+bool requirement_holds(const struct requirement *requirement, label_list labels)
+{
+    EACH (i, labels)
+        if (labels[i]->key == requirement->key && value_passes(requirement, labels[i]->value))
+            return !is_negated(requirement);
+    return is_negated(requirement);
+}
+
+bool selector_matches(selector requirements, label_list labels)
+{
+    EACH (i, requirements)
+        if (!requirement_holds(requirements[i], labels))
+            return false;
+    return true;
+}
+
+bool matcher_matches(matcher alternatives, label_list labels)
+{
+    EACH (i, alternatives)
+        if (selector_matches(alternatives[i], labels))
+            return true;
+    return !alternatives;
+}

@@ -1,0 +1,144 @@
+/* What a dialect tells the engine: nodes, tasks and the profile that judges them.
+ * All of these are atoms, apart from struct task_def. */
+#ifndef SCHED_ENGINE_MODEL_H
+#define SCHED_ENGINE_MODEL_H
+
+#include "sched/engine/label.h"
+
+typedef uint32_t node_id;
+typedef uint32_t task_id;
+#define NO_NODE UINT32_MAX
+#define NO_TASK UINT32_MAX
+
+/* Amounts travel as one atom holding an array of these, each resource at most once. */
+struct amount {
+    int64_t resource; /* from cluster_resource() */
+    int64_t value;    /* never negative */
+};
+
+#define EACH_VALUE(i, amounts)                                                                     \
+    for (size_t i = 0, i##_end = amounts_count(amounts); (i) < i##_end; (i)++)
+
+static inline size_t amounts_count(const struct amount *amounts)
+{
+    return amounts ? atom_size(amounts) / sizeof *amounts : 0;
+}
+
+static inline const struct amount *amounts_make(struct atoms *atoms, const struct amount *array,
+                                                size_t count)
+{
+    return atom_record(atoms, array, count * sizeof *array, 0);
+}
+
+static inline int64_t amounts_value(const struct amount *amounts, int64_t resource)
+{
+    for (size_t i = 0; amounts && i < amounts_count(amounts); i++)
+        if (amounts[i].resource == resource)
+            return amounts[i].value;
+    return 0;
+}
+
+/* Something that a node has on disk, such as an image. */
+struct file {
+    const char *name;
+    int64_t bytes;
+};
+
+struct node_def {
+    const char *name;
+    label_list labels;
+    const struct amount *capacity;
+    LIST(struct file) files;
+    int64_t has_unique_keys; /* optional: a promise about its labels, which speeds up indexing */
+};
+
+/* A task's stance on other tasks, which it keeps once it runs: it bears on any newcomer that
+ * `selector` matches, across the domain of `topology` where its owner is. */
+struct term {
+    selector selector;
+    const char *topology;
+    int64_t kind; /* the rules' to define */
+    int64_t weight;
+};
+
+/* One line of a profile. */
+struct rule_use {
+    const char *name;
+    const void *settings; /* the rule's to define */
+    const struct rule *rule;
+    int64_t clause; /* which of a spec's clauses the rule is given */
+    int64_t reason; /* the code for its refusals, where the rule has none of its own */
+    int64_t weight;
+};
+
+struct profile {
+    LIST(struct rule_use) rules;            /* filters report in this order; scores are summed */
+    const struct eviction_policy *eviction; /* NULL: no preemption */
+    /* A node's total is the mean of its terms: every local score, and the relative ones that are
+     * not 0 there. */
+    int64_t averages;
+};
+
+/* Everything the rules read of a task, apart from its labels. */
+struct spec {
+    const struct profile *profile;
+    const struct amount *requests; /* must fit, and are charged to the node */
+    const struct amount *charges;  /* only charged; of other resources than `requests` */
+    label_list marks;              /* labels that come with the spec, such as ports in use */
+    LIST(struct term) terms;
+    const selector *self_tests; /* the selectors that rules may try on the task's own labels */
+    const void *const *clauses; /* each rule's input, NULL where the task has none */
+    int64_t priority;
+    int64_t may_preempt;
+};
+
+/* Something handed to a task along with its node, such as a volume. With the node, a task's
+ * grants are its assignment. Tasks that share a `purpose` share the grant. One with no purpose is
+ * a part of the node itself, such as a port, and is found only through the tasks there. */
+struct grant {
+    const char *purpose;
+    const void *item;             /* serves one purpose at a time; NULL if it is made on demand */
+    matcher reach;                /* the nodes where it can be used */
+    const struct amount *charges; /* to the node, on top of the spec's */
+};
+
+/* Embedded in whatever keeps account of some tasks. The engine lists them here, and reports what
+ * happens to them (`on_owned` in cluster.h). */
+struct owner {
+    task_id first_task;
+};
+
+enum trait {
+    TRAIT_PINNED = 1,    /* it stays as long as its node does */
+    TRAIT_LASTING = 2,   /* it is not expected to finish */
+    TRAIT_RELUCTANT = 4, /* the last choice of victim */
+    TRAIT_PROTECTED = 8, /* never a victim */
+    TRAIT_STAND_IN = 16, /* it only holds room, for a task that does not exist yet */
+};
+
+#define NEVER INT64_MAX
+
+/* The longest that a task says it will run, and who says so. */
+struct allowance {
+    const char *submitter;
+    int64_t seconds; /* positive, and under 2^40 */
+};
+
+struct task_def {
+    const char *name;
+    const struct spec *spec;
+    label_list labels;
+    LIST(char) budgets; /* evicting it spends one of each */
+    int64_t started;    /* any clock; INT64_MAX if it has not */
+    bool leaving;       /* already told to stop */
+    bool replaceable;   /* it comes back as pending when evicted */
+
+    /* Optional, and read only by sched/queue: */
+    uint8_t traits;
+    struct owner *owner;
+    int64_t created;    /* on the cluster's clock; 0 if not known */
+    int64_t precedence; /* among its job's tasks of one priority, the lowest goes first */
+    const struct allowance *allowance; /* with one, `started` is on the cluster's clock */
+};
+
+#endif

@@ -1,0 +1,211 @@
+/* Nodes and their resource columns.
+ *
+ * Nodes change rarely beside tasks, so any change to one clears the cache, and nothing in the
+ * cache has to follow it. Only the indexes of labels and files are kept up to date. */
+#include "base/core/bits.h"
+#include "base/core/error.h"
+#include "sched/engine/files.h"
+#include "sched/engine/topology.h"
+#include "sched/engine/undo.h"
+
+#include <assert.h>
+
+/* Both columns are one allocation, aligned so that no vector straddles two cache lines. */
+static bool extend_columns(struct resource *resource, size_t blocks, size_t new_blocks)
+{
+    enum {
+        LINE_BYTES = 64
+    };
+    size_t count = new_blocks * BLOCK_NODES;
+    char *memory = calloc(2 * count * sizeof(int64_t) + LINE_BYTES, 1);
+    if (!memory)
+        return false;
+    array_advise(memory, 2 * count * sizeof(int64_t));
+    int64_t *capacity = (int64_t *)(void *)(memory + -(uintptr_t)memory % LINE_BYTES);
+    if (blocks) {
+        memcpy(capacity, resource->capacity, blocks * BLOCK_NODES * sizeof *capacity);
+        memcpy(capacity + count, resource->used, blocks * BLOCK_NODES * sizeof *capacity);
+    }
+    free(resource->memory);
+    resource->memory = memory;
+    resource->capacity = capacity;
+    resource->used = capacity + count;
+    return true;
+}
+
+stow_status cluster_resource(struct cluster *cluster, const char *name, int64_t *out)
+{
+    const struct map_slot *known = map_find(&cluster->resource_by_name, MAP_KEY(name));
+    if (known) {
+        *out = known->number;
+        return STOW_OK;
+    }
+    if (cluster->resources.count == MAX_RESOURCES)
+        return STOW_ERANGE;
+    if (!name || !vec_reserve(&cluster->resources, cluster->resources.count + 1) ||
+        !map_reserve(&cluster->resource_by_name, 1))
+        return STOW_ENOMEM;
+    struct resource *resource = calloc(1, sizeof *resource);
+    if (!resource)
+        return STOW_ENOMEM;
+    if (!extend_columns(resource, 0, cluster->block_room)) {
+        free(resource);
+        return STOW_ENOMEM;
+    }
+    resource->name = name;
+    *out = resource->number = (int64_t)cluster->resources.count;
+    map_slot(&cluster->resource_by_name, MAP_KEY(name))->number = *out;
+    vec_put(&cluster->resources, resource);
+    return STOW_OK;
+}
+
+void cluster_forget_resources(struct cluster *cluster, size_t count)
+{
+    while (cluster->resources.count > count) {
+        struct resource *resource = cluster->resources.at[--cluster->resources.count];
+        map_remove(&cluster->resource_by_name, MAP_KEY(resource->name));
+        free(resource->memory);
+        free(resource);
+    }
+}
+
+static stow_status add_block(struct cluster *cluster)
+{
+    if (cluster_span(cluster) == MAX_NODES)
+        return STOW_ERANGE;
+    cache_free(&cluster->cache); /* it points into the columns */
+    if (cluster->block_count == cluster->block_room) {
+        uint32_t room = cluster->block_room, new_room = room + room / 2 + 1;
+        if (!array_extend(&cluster->nodes, room, new_room, BLOCK_NODES * sizeof(struct node)) ||
+            !array_extend(&cluster->present, room, new_room, sizeof(uint64_t)) ||
+            !array_extend(&cluster->shut, room, new_room, sizeof(uint64_t)))
+            return STOW_ENOMEM;
+        EACH_IN (i, &cluster->resources)
+            if (!extend_columns(cluster->resources.at[i], room, new_room))
+                return STOW_ENOMEM;
+        if (!topologies_extend(cluster, new_room))
+            return STOW_ENOMEM;
+        cluster->block_room = new_room;
+    }
+    for (node_id i = 0; i < BLOCK_NODES; i++)
+        cluster->nodes[cluster_span(cluster) + i] =
+            (struct node){.first_task = NO_TASK, .first_holder = NO_TASK};
+    cluster->block_count++;
+    return STOW_OK;
+}
+
+static stow_status find_vacant_slot(struct cluster *cluster, node_id *out)
+{
+    uint32_t block = cluster->first_open_block;
+    while (block < cluster->block_count && cluster->present[block] == UINT64_MAX)
+        block++;
+    cluster->first_open_block = block;
+    if (block == cluster->block_count)
+        TRY(add_block(cluster));
+    *out = block * BLOCK_NODES + (node_id)__builtin_ctzll(~cluster->present[block]);
+    return STOW_OK;
+}
+
+static void vacate(struct cluster *cluster, node_id node, const struct node_def *old)
+{
+    EACH_VALUE (i, old->capacity) {
+        struct resource *resource = cluster->resources.at[old->capacity[i].resource];
+        resource->total_capacity -= resource->capacity[node];
+        resource->capacity[node] = 0;
+    }
+    map_remove(&cluster->node_by_name, MAP_KEY(old->name));
+    bits_remove(cluster->present, node);
+    cluster->node_count--;
+    if (cluster->first_open_block > node / BLOCK_NODES)
+        cluster->first_open_block = node / BLOCK_NODES;
+}
+
+static void occupy(struct cluster *cluster, node_id node, const struct node_def *def)
+{
+    EACH_VALUE (i, def->capacity) {
+        struct resource *resource = cluster->resources.at[def->capacity[i].resource];
+        resource->total_capacity += (wide)def->capacity[i].value - resource->capacity[node];
+        resource->capacity[node] = def->capacity[i].value;
+        if (resource->largest < def->capacity[i].value)
+            resource->largest = def->capacity[i].value;
+    }
+    map_slot(&cluster->node_by_name, MAP_KEY(def->name))->number = node;
+    bits_add(cluster->present, node);
+    cluster->node_count++;
+}
+
+void apply_node(struct cluster *cluster, node_id node, const struct node_def *def)
+{
+    const struct node_def *old = cluster->nodes[node].def;
+    cache_free(&cluster->cache);
+    if (old)
+        vacate(cluster, node, old);
+    if (def)
+        occupy(cluster, node, def);
+    cluster->nodes[node].def = def;
+    cluster->node_changes++;
+    topologies_follow(cluster, node);
+    files_follow(cluster, node, old ? old->files : NULL);
+    journal_add(&cluster->journal, node);
+}
+
+static stow_status set_node(struct cluster *cluster, node_id node, const struct node_def *def)
+{
+    const struct node_def *old = cluster->nodes[node].def;
+    if (old == def)
+        return STOW_OK;
+    if (!undo_reserve(cluster, 1) || !map_reserve(&cluster->node_by_name, 1))
+        return STOW_ENOMEM;
+    undo_log(cluster, (struct undo){.kind = UNDO_NODE, .node = node, .atom = old});
+    apply_node(cluster, node, def);
+    return STOW_OK;
+}
+
+stow_status node_put(struct cluster *cluster, const struct node_def *def, node_id *out)
+{
+    node_id node = node_find(cluster, def->name);
+    if (node == NO_NODE)
+        TRY(find_vacant_slot(cluster, &node));
+    TRY(set_node(cluster, node, def));
+    if (out)
+        *out = node;
+    return STOW_OK;
+}
+
+stow_status node_remove(struct cluster *cluster, node_id node)
+{
+    if (cluster->nodes[node].task_count || cluster->nodes[node].hold_count)
+        return STOW_EBUSY;
+    return set_node(cluster, node, NULL);
+}
+
+void cluster_allow_shutting(struct cluster *cluster, int64_t reason)
+{
+    if (cluster->shut_reason != reason)
+        cache_clear(&cluster->cache);
+    cluster->shut_reason = reason;
+}
+
+void apply_shut(struct cluster *cluster, node_id node, bool is_shut)
+{
+    (is_shut ? bits_add : bits_remove)(cluster->shut, node);
+    journal_add(&cluster->journal, node);
+}
+
+stow_status node_shut(struct cluster *cluster, node_id node, bool is_shut)
+{
+    assert(cluster->shut_reason);
+    if (!undo_reserve(cluster, 1))
+        return STOW_ENOMEM;
+    undo_log(
+        cluster,
+        (struct undo){.kind = UNDO_SHUT, .node = node, .number = bits_has(cluster->shut, node)});
+    apply_shut(cluster, node, is_shut);
+    return STOW_OK;
+}
+
+node_id node_find(const struct cluster *cluster, const char *name)
+{
+    const struct map_slot *slot = map_find(&cluster->node_by_name, MAP_KEY(name));
+    return slot ? (node_id)slot->number : NO_NODE;
+}

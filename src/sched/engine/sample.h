@@ -1,0 +1,11 @@
+/* Choosing as other schedulers do: among the first few nodes that fit, from some starting point. */
+#ifndef SCHED_ENGINE_SAMPLE_H
+#define SCHED_ENGINE_SAMPLE_H
+
+#include "sched/engine/shape.h"
+
+/* Under `cluster->chance`, which has a sample. NO_NODE only if the shape fits nowhere. `asker`
+ * tells one task's draw from another's. */
+node_id sample_best(struct cluster *cluster, const struct shape *shape, uint64_t asker);
+
+#endif

@@ -1,0 +1,164 @@
+#include "sched/engine/topology.h"
+
+static inline void resize_domain(struct topology *topology, uint32_t domain, node_id node, int sign)
+{
+    struct domain *entry = &topology->domains.at[domain];
+    topology->lone_domains -= entry->node_count == 1;
+    topology->shared_domains -= entry->node_count > 1;
+    entry->node_count += (uint32_t)sign;
+    entry->link ^= node;
+    topology->lone_domains += entry->node_count == 1;
+    topology->shared_domains += entry->node_count > 1;
+    if (!entry->node_count) {
+        map_remove(&topology->by_value, MAP_KEY(entry->value));
+        *entry = (struct domain){.link = topology->first_unused};
+        topology->first_unused = domain;
+    }
+}
+
+static uint32_t add_domain(struct topology *topology, const void *value)
+{
+    if (!vec_reserve(&topology->domains, topology->domains.count + 1))
+        return NO_DOMAIN;
+    struct map_slot *slot = map_slot(&topology->by_value, MAP_KEY(value));
+    if (!slot)
+        return NO_DOMAIN;
+    uint32_t domain = topology->first_unused;
+    if (domain == NO_DOMAIN)
+        domain = (uint32_t)topology->domains.count++;
+    else
+        topology->first_unused = topology->domains.at[domain].link;
+    topology->domains.at[domain] = (struct domain){.value = value};
+    slot->number = domain;
+    return domain;
+}
+
+static inline bool enter(struct topology *topology, node_id node, const void *value)
+{
+    const struct map_slot *known = map_find(&topology->by_value, MAP_KEY(value));
+    uint32_t domain = known ? (uint32_t)known->number : add_domain(topology, value);
+    topology->domain_of[node] = domain;
+    if (domain != NO_DOMAIN)
+        resize_domain(topology, domain, node, 1);
+    return domain != NO_DOMAIN;
+}
+
+static inline const void *value_of(struct topology *topology, const struct node_def *def)
+{
+    if (!def || !topology->key)
+        return def ? topology : NULL;
+    size_t usual = topology->usual_place;
+    if (def->has_unique_keys && usual < list_count(def->labels) &&
+        def->labels[usual]->key == topology->key)
+        return def->labels[usual]->value;
+    const void *value = NULL;
+    EACH (i, def->labels) {
+        if (def->labels[i]->key != topology->key)
+            continue;
+        topology->has_many_values |= value != NULL;
+        topology->usual_place = i;
+        value = value ? value : def->labels[i]->value;
+    }
+    return value;
+}
+
+static bool follow(struct topology *topology, node_id node, const struct node_def *def)
+{
+    const void *value = value_of(topology, def);
+    uint32_t old = topology->domain_of[node];
+    if (topology->domains.at[old].value == value)
+        return true;
+    if (old != NO_DOMAIN)
+        resize_domain(topology, old, node, -1);
+    topology->domain_of[node] = NO_DOMAIN;
+    return !value || enter(topology, node, value);
+}
+
+/* A node's value is three pointers away, so each step is taken for a whole block at once: the
+ * cache misses then overlap. */
+static bool fill_block(struct topology *topology, const struct node *nodes, node_id first)
+{
+    const void *values[BLOCK_NODES];
+    for (size_t i = 0; i < BLOCK_NODES; i++)
+        if (nodes[i].def && nodes[i].def->labels) {
+            __builtin_prefetch(nodes[i].def->labels - 1);
+            __builtin_prefetch(nodes[i].def->labels + topology->usual_place);
+        }
+    for (size_t i = 0; i < BLOCK_NODES; i++)
+        values[i] = value_of(topology, nodes[i].def);
+    for (node_id i = 0; i < BLOCK_NODES; i++)
+        if (values[i] && !enter(topology, first + i, values[i]))
+            return false;
+    return true;
+}
+
+/* If each node of the first block has a value of its own, the rest probably do. */
+static bool expect_rest(struct topology *topology, size_t nodes)
+{
+    return topology->lone_domains < BLOCK_NODES ||
+           (vec_reserve(&topology->domains, nodes + 1) &&
+            map_reserve(&topology->by_value, nodes - BLOCK_NODES));
+}
+
+static void topology_free(struct topology *topology)
+{
+    free(topology->domain_of);
+    vec_free(&topology->domains);
+    map_free(&topology->by_value);
+    free(topology);
+}
+
+const struct topology *topology_get(struct cluster *cluster, const char *key)
+{
+    const void *map_key = key ? (const void *)key : cluster;
+    struct topology *topology = map_get(&cluster->topologies, map_key);
+    if (topology)
+        return topology;
+    topology = calloc(1, sizeof *topology);
+    if (!topology)
+        return NULL;
+    topology->key = key;
+    bool ok = array_extend(&topology->domain_of, 0, cluster->block_room,
+                           BLOCK_NODES * sizeof(uint32_t)) &&
+              vec_push(&topology->domains, (struct domain){0});
+    for (size_t block = 0; ok && block < cluster->block_count; block++)
+        ok = (block != 1 || expect_rest(topology, cluster->node_count)) &&
+             fill_block(topology, cluster->nodes + block * BLOCK_NODES,
+                        (node_id)block * BLOCK_NODES);
+    if (ok && map_put(&cluster->topologies, map_key, topology))
+        return topology;
+    topology_free(topology);
+    return NULL;
+}
+
+bool topologies_extend(struct cluster *cluster, uint32_t new_block_room)
+{
+    const struct map_slot *slot;
+    for (size_t cursor = 0; (slot = map_next(&cluster->topologies, &cursor));) {
+        struct topology *topology = slot->pointer;
+        if (!array_extend(&topology->domain_of, cluster->block_room, new_block_room,
+                          BLOCK_NODES * sizeof(uint32_t)))
+            return false;
+    }
+    return true;
+}
+
+void topologies_follow(struct cluster *cluster, node_id node)
+{
+    const struct map_slot *slot;
+    for (size_t cursor = 0; (slot = map_next(&cluster->topologies, &cursor));) {
+        if (!follow(slot->pointer, node, cluster->nodes[node].def)) {
+            /* This may be a rollback, which cannot fail. They are built again on demand. */
+            topologies_free(cluster);
+            return;
+        }
+    }
+}
+
+void topologies_free(struct cluster *cluster)
+{
+    const struct map_slot *slot;
+    for (size_t cursor = 0; (slot = map_next(&cluster->topologies, &cursor));)
+        topology_free(slot->pointer);
+    map_free(&cluster->topologies);
+}

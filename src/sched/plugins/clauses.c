@@ -1,0 +1,60 @@
+#include "sched/plugins/clauses.h"
+
+static bool same_but_for_weight(const struct term *a, const struct term *b)
+{
+    return a->selector == b->selector && a->topology == b->topology && a->kind == b->kind;
+}
+
+/* The engine counts a task once for each distinct term, so repeats add up their weights. */
+static LIST(struct term) merge_terms(struct atoms *atoms, LIST(struct term) terms)
+{
+    if (list_count(terms) < 2)
+        return terms;
+    size_t begin = list_begin(atoms);
+    EACH (i, terms) {
+        struct term merged = *terms[i];
+        merged.weight = 0;
+        EACH (j, terms)
+            merged.weight += same_but_for_weight(terms[i], terms[j]) ? terms[j]->weight : 0;
+        list_add_once(atoms, begin, atom_record(atoms, &merged, sizeof merged, 2));
+    }
+    return list_end(atoms, begin);
+}
+
+static const selector *self_tests(struct atoms *atoms, const struct spec_draft *draft)
+{
+    LIST(struct spread) spreads = draft->clauses[CLAUSE_HARD_SPREAD];
+    size_t begin = list_begin(atoms);
+    EACH (i, spreads)
+        list_add_once(atoms, begin, spreads[i]->counts_self);
+    EACH (i, draft->terms)
+        if (draft->terms[i]->kind == TERM_JOIN)
+            list_add_once(atoms, begin, draft->terms[i]->selector);
+    return list_end(atoms, begin);
+}
+
+const struct spec *spec_make(struct atoms *atoms, const struct spec_draft *draft)
+{
+    if (atoms->failed)
+        return NULL;
+    struct spec spec = {
+        .profile = draft->profile,
+        .requests = draft->requests,
+        .charges = draft->charges,
+        .marks = draft->marks,
+        .priority = draft->priority,
+        .may_preempt = draft->may_preempt,
+    };
+    spec.terms = merge_terms(atoms, draft->terms);
+    spec.self_tests = self_tests(atoms, draft);
+    spec.clauses = atom_record(atoms, draft->clauses, sizeof draft->clauses, CLAUSE_COUNT);
+    return atom_record(atoms, &spec, sizeof spec, 7);
+}
+
+selector selector_with_key(struct atoms *atoms, selector base, const char *key)
+{
+    size_t begin = list_begin(atoms);
+    list_add_all(atoms, base);
+    list_add_once(atoms, begin, require_test(atoms, key, TEST_ANY, NULL, NULL));
+    return list_end(atoms, begin);
+}

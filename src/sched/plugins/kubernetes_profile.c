@@ -1,0 +1,81 @@
+/* kube-scheduler's default plugins, in its order, and its preemption. */
+#include "base/core/error.h"
+#include "sched/plugins/profiles.h"
+
+static stow_status cpu_and_memory(struct cluster *cluster, const struct allocation_settings **out)
+{
+    struct atoms *atoms = &cluster->atoms;
+    int64_t cpu, memory;
+    TRY(cluster_resource(cluster, atom_text(atoms, "cpu"), &cpu));
+    TRY(cluster_resource(cluster, atom_text(atoms, "memory"), &memory));
+    const struct scored_resource *both[] = {
+        ATOM(atoms, 0, struct scored_resource, cpu, cpu, 1, false),
+        ATOM(atoms, 0, struct scored_resource, memory, memory, 1, false),
+    };
+    *out = ATOM(atoms, 2, struct allocation_settings,
+                .resources = atom_record(atoms, both, sizeof both, COUNT_OF(both)),
+                .strategy = PREFER_FREE);
+    return STOW_OK;
+}
+
+stow_status kubernetes_profile(struct cluster *cluster, struct profile_table *out)
+{
+    struct atoms *atoms = &cluster->atoms;
+    const struct allocation_settings *scored;
+    TRY(cpu_and_memory(cluster, &scored));
+    const char *cordon = atom_private(atoms, KEY_CORDON), *taints = atom_private(atoms, KEY_TAINTS);
+    const char *slots = atom_text(atoms, "pods");
+    const void *affinity = ATOM(atoms, 0, struct affinity_settings, .join_weight = 1);
+
+    /* clang-format off */
+    const struct profile_row rows[] = {
+        {"PreFilter",          &condition_rule,    .clause = CLAUSE_PRECONDITIONS},
+        {"NodeUnschedulable",  &taint_rule,        .clause = CLAUSE_TOLERATIONS, .reason = REASON_CORDONED, .settings = cordon},
+        {"NodeName",           &condition_rule,    .clause = CLAUSE_NODE_NAME},
+        {"TaintToleration",    &taint_rule,        .clause = CLAUSE_TOLERATIONS, .reason = REASON_TAINT, .settings = taints},
+        {"NodeAffinity",       &condition_rule,    .clause = CLAUSE_NODE_MATCH},
+        {"NodePorts",          &exclusion_rule,    .clause = CLAUSE_PORTS},
+        {"NodeResourcesFit",   &fit_rule,          .settings = slots},
+        {"VolumeRestrictions", &exclusion_rule,    .clause = CLAUSE_DISKS},
+        {"NodeVolumeLimits",   &attach_limit_rule, .clause = CLAUSE_ATTACHMENTS},
+        {"VolumeBinding",      &condition_rule,    .clause = CLAUSE_VOLUME_REACH},
+        {"VolumeBinding",      &supply_rule,       .clause = CLAUSE_NEEDS},
+        {"VolumeZone",         &condition_rule,    .clause = CLAUSE_VOLUME_ZONE},
+        {"PodTopologySpread",  &spread_rule,       .clause = CLAUSE_HARD_SPREAD},
+        {"InterPodAffinity",   &affinity_rule,     .clause = CLAUSE_NONE},
+
+        {"TaintToleration",    &taint_score_rule,      .weight = 3, .clause = CLAUSE_TOLERATIONS, .settings = taints},
+        {"NodeAffinity",       &preference_score_rule, .weight = 2, .clause = CLAUSE_PREFERENCES},
+        {"NodeResourcesFit",   &allocation_score_rule, .weight = 1, .settings = scored},
+        {"PodTopologySpread",  &spread_score_rule,     .weight = 2, .clause = CLAUSE_SOFT_SPREAD},
+        {"InterPodAffinity",   &affinity_score_rule,   .weight = 2, .settings = affinity},
+        {"NodeResourcesBalancedAllocation", &balance_score_rule, .weight = 1, .settings = scored},
+        {"ImageLocality",      &locality_score_rule,   .weight = 1, .clause = CLAUSE_FILES},
+    };
+    /* clang-format on */
+    _Static_assert(COUNT_OF(rows) <= MAX_PROFILE_ROWS, "the profile has too many rows");
+    *out = (struct profile_table){.count = COUNT_OF(rows), .eviction = &kubernetes_eviction};
+    memcpy(out->rows, rows, sizeof rows);
+    return atoms_check(atoms);
+}
+
+static bool outranks(const struct victim *a, const struct victim *b)
+{
+    if (a->priority != b->priority)
+        return a->priority > b->priority;
+    return a->started != b->started ? a->started < b->started : a->arrival < b->arrival;
+}
+
+/* As upstream's pickOneNodeForPreemption: the fewest budgets broken, the lowest top priority, the
+ * lowest sum of priorities, the fewest victims, and the latest start of the foremost victim. */
+static struct price price(const struct victim *victims, size_t count)
+{
+    int64_t broken = 0, sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        broken += victims[i].breaks_budget;
+        sum += victims[i].priority + (INT64_C(1) << 31);
+    }
+    return (struct price){{broken, victims[0].priority, sum, (int64_t)count, ~victims[0].started}};
+}
+
+const struct eviction_policy kubernetes_eviction = {1, outranks, price};

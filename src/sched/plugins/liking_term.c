@@ -1,0 +1,30 @@
+/* The weights of the preferences that a node matches, as a share of all their sizes. */
+#include "sched/plugins/preference_values.h"
+#include "sched/plugins/rules.h"
+
+struct liking {
+    const int32_t *matched; /* NULL if it is 0 everywhere */
+    double all;
+};
+
+static void score_nodes(const struct score *score, const struct batch *batch, double *totals)
+{
+    const struct liking *liking = score->state;
+    for (size_t lane = 0; liking->matched && lane < batch->lanes; lane++)
+        totals[lane] += score->weight * liking->matched[batch_node(batch, lane)] / liking->all;
+}
+
+static void prepare(struct preparation *p)
+{
+    LIST(struct preference) preferences = p->clause;
+    const struct node_values *values = preferences ? preference_values(p) : NULL;
+    struct liking *liking = values ? prepare_array(p, 1, sizeof *liking) : NULL;
+    if (!liking)
+        return;
+    liking->matched = values->of;
+    EACH (i, preferences)
+        liking->all += (double)llabs(preferences[i]->weight);
+    add_score(p, (struct score){.local = score_nodes, .state = liking});
+}
+
+const struct rule liking_term_rule = {prepare};

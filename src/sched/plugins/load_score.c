@@ -1,0 +1,40 @@
+/* Scores how idle the node is: its measured load, with an estimate for the tasks that are too new
+ * to show in it. A node whose load is not known scores 0, as a full one does. */
+#include "sched/plugins/rules.h"
+
+/* The weighted mean, as a fraction. */
+static double load_of(const struct cluster *cluster, const struct load_settings *settings,
+                      node_id node, bool is_busy)
+{
+    double load = 0, weights = 0;
+    EACH_OF (const struct load_part, p, settings->parts, LOAD_KINDS) {
+        int64_t measured = cluster->resources.at[p->measured]->capacity[node];
+        int64_t machine = cluster->resources.at[p->usual]->capacity[node];
+        int64_t estimate = cluster->resources.at[is_busy ? p->risky : p->usual]->used[node];
+        if (!measured)
+            return 1;
+        double part = (double)(measured - 1) / (100.0 * LOAD_PERCENT) +
+                      (machine ? (double)estimate / (double)machine : 0);
+        load += (double)p->weight * (part < 1 ? part : 1);
+        weights += (double)p->weight;
+    }
+    return weights > 0 ? load / weights : 1;
+}
+
+static void score_nodes(const struct score *score, const struct batch *batch, double *totals)
+{
+    const struct load_settings *settings = score->state;
+    for (size_t lane = 0; lane < batch->lanes; lane++) {
+        double load = load_of(batch->cluster, settings, batch_node(batch, lane), false);
+        if (load >= settings->busy)
+            load = load_of(batch->cluster, settings, batch_node(batch, lane), true);
+        totals[lane] += score->weight * 100 * (1 - load);
+    }
+}
+
+static void prepare(struct preparation *p)
+{
+    add_score(p, (struct score){.local = score_nodes, .state = p->use->settings});
+}
+
+const struct rule load_score_rule = {prepare};

@@ -1,0 +1,12 @@
+/* Prefers nodes that match more of the task's weighted selectors. */
+#include "sched/plugins/preference_values.h"
+#include "sched/plugins/rules.h"
+#include "sched/plugins/scaled_values.h"
+
+static void prepare(struct preparation *p)
+{
+    if (p->clause)
+        add_scaled_score(p, preference_values(p), false);
+}
+
+const struct rule preference_score_rule = {prepare};

@@ -1,0 +1,10 @@
+/* The sum, for each node, of the weights of the preferences that it matches. */
+#ifndef SCHED_PLUGINS_PREFERENCE_VALUES_H
+#define SCHED_PLUGINS_PREFERENCE_VALUES_H
+
+#include "sched/engine/rule.h"
+
+/* The clause is LIST(struct preference). NULL when memory runs out. */
+const struct node_values *preference_values(struct preparation *p);
+
+#endif

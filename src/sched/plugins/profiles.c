@@ -1,0 +1,20 @@
+#include "sched/plugins/profiles.h"
+
+struct profile_row *profile_row_of(struct profile_table *table, const struct rule *rule)
+{
+    for (size_t i = 0; i < table->count; i++)
+        if (table->rows[i].rule == rule)
+            return &table->rows[i];
+    return NULL;
+}
+
+const struct profile *profile_make(struct atoms *atoms, const struct profile_table *table)
+{
+    size_t begin = list_begin(atoms);
+    EACH_OF (const struct profile_row, row, table->rows, table->count)
+        if (!row->disabled)
+            list_add(atoms, ATOM(atoms, 2, struct rule_use, atom_text(atoms, row->name),
+                                 row->settings, row->rule, row->clause, row->reason, row->weight));
+    LIST(struct rule_use) rules = list_end(atoms, begin);
+    return ATOM(atoms, 1, struct profile, rules, table->eviction, table->averages);
+}

@@ -1,0 +1,38 @@
+/* The resources that a score looks at, with the task's share of each. */
+#ifndef SCHED_PLUGINS_SIZING_H
+#define SCHED_PLUGINS_SIZING_H
+
+#include "sched/plugins/rules.h"
+
+struct sizing {
+    const struct allocation_settings *settings;
+    bool asks_for_any;
+    size_t count;
+    struct sized {
+        struct usage usage; /* whole columns */
+        const int64_t *largest_capacity, *largest_used;
+        size_t axis;
+    } resources[];
+};
+
+/* The task's share is its clause, or its requests if the profile names none. NULL when memory runs
+ * out. */
+const struct sizing *sizing_prepare(struct preparation *p);
+
+/* Whether all amounts are small enough for the kernels. */
+static inline bool sizing_suits_kernels(const struct sizing *sizing)
+{
+    int64_t all = 0;
+    EACH_OF (const struct sized, r, sizing->resources, sizing->count)
+        all |= *r->largest_capacity | *r->largest_used | r->usage.extra;
+    return all < EXACT_AMOUNT_LIMIT;
+}
+
+/* What would be used on `node`, at most its capacity. */
+static inline int64_t usage_capped(const struct usage *usage, node_id node)
+{
+    int64_t capacity = usage->capacity[node], used = usage->used[node];
+    return used > capacity - usage->extra ? capacity : used + usage->extra;
+}
+
+#endif

@@ -1,0 +1,41 @@
+/* Every hard taint of the node must be tolerated. Each distinct list of taints is judged once. */
+#include "sched/plugins/rules.h"
+
+bool taint_is_tolerated(const struct taint *taint, LIST(struct toleration) tolerations)
+{
+    EACH (i, tolerations) {
+        const struct toleration *t = tolerations[i];
+        if ((!t->key || t->key == taint->key) && (!t->value || t->value == taint->value) &&
+            (!t->effect || t->effect == taint->effect))
+            return true;
+    }
+    return false;
+}
+
+const struct taint *taint_first_barring(LIST(struct taint) taints,
+                                        LIST(struct toleration) tolerations)
+{
+    EACH (i, taints)
+        if (!taints[i]->soft && !taint_is_tolerated(taints[i], tolerations))
+            return taints[i];
+    return NULL;
+}
+
+static bool bars(const void *taints, const void *tolerations)
+{
+    return taint_first_barring(taints, tolerations) != NULL;
+}
+
+matcher taint_matcher(struct atoms *atoms, const char *key, LIST(struct toleration) tolerations)
+{
+    return matcher_of(atoms, require_test(atoms, key, TEST_NOT_ANY, bars, tolerations));
+}
+
+static void prepare(struct preparation *p)
+{
+    matcher tolerated = taint_matcher(&p->cluster->atoms, p->use->settings, p->clause);
+    add_set_filter(p, prepare_nodes(p, tolerated),
+                   (struct filter){.reason = p->use->reason, .subject = p->clause});
+}
+
+const struct rule taint_rule = {prepare};

@@ -1,0 +1,34 @@
+/* Prefers nodes with fewer soft taints that the task does not tolerate. */
+#include "sched/plugins/rules.h"
+#include "sched/plugins/scaled_values.h"
+
+struct subject {
+    const char *key;
+    LIST(struct toleration) tolerations;
+};
+
+static bool fill(struct cluster *cluster, const void *atom, int32_t *values)
+{
+    const struct subject *subject = atom;
+    const struct topology *lists = topology_get(cluster, subject->key);
+    int32_t *by_list = lists ? calloc(lists->domains.count, sizeof *by_list) : NULL;
+    if (!by_list)
+        return false;
+    EACH_IN (d, &lists->domains) {
+        LIST(struct taint) taints = lists->domains.at[d].value;
+        EACH (i, taints)
+            by_list[d] += taints[i]->soft && !taint_is_tolerated(taints[i], subject->tolerations);
+    }
+    for (node_id node = 0, end = cluster_span(cluster); node < end; node++)
+        values[node] = by_list[lists->domain_of[node]];
+    free(by_list);
+    return true;
+}
+
+static void prepare(struct preparation *p)
+{
+    const void *subject = ATOM(&p->cluster->atoms, 2, struct subject, p->use->settings, p->clause);
+    add_scaled_score(p, prepare_values(p, subject, fill), true);
+}
+
+const struct rule taint_score_rule = {prepare};

@@ -1,0 +1,294 @@
+/* A shape keeps the price of each node and the cheapest node of each block. The journal says which
+ * prices are out of date, so the next replica pays only for what changed. A filter that counts
+ * across nodes, such as a zone spread, is the exception: a change to its count outdates them all.
+ */
+#include "sched/preempt/preempt.h"
+
+#include "base/core/error.h"
+#include "sched/engine/choose.h"
+#include "sched/engine/hold.h"
+#include "sched/engine/verdict.h"
+#include "sched/engine/workspace.h"
+
+struct price_block {
+    uint64_t priced;   /* nodes where eviction works */
+    uint64_t stale;    /* nodes to search again */
+    uint64_t budgeted; /* nodes whose price depends on a budget */
+    node_id cheapest;
+};
+
+struct price_list {
+    struct table table;
+    uint64_t position; /* in the journal */
+    uint64_t budget_changes, counter_changes, judge;
+    struct price *prices;
+    struct price_block *blocks;
+};
+
+static void price_list_free(struct table *table)
+{
+    struct price_list *list = (struct price_list *)table;
+    free(list->prices);
+    free(list->blocks);
+    free(list);
+}
+
+static struct price_list *price_list_create(struct cluster *cluster, struct shape *shape)
+{
+    struct price_list *list = calloc(1, sizeof *list);
+    if (!list)
+        return NULL;
+    list->table.release = price_list_free;
+    list->prices = malloc(cluster_span(cluster) * sizeof *list->prices);
+    list->blocks = calloc(cluster->block_count, sizeof *list->blocks);
+    if (!list->prices || !list->blocks) {
+        price_list_free(&list->table);
+        return NULL;
+    }
+    for (size_t block = 0; block < cluster->block_count; block++)
+        list->blocks[block] = (struct price_block){.stale = UINT64_MAX, .cheapest = NO_NODE};
+    list->position = cluster->journal.head;
+    table_adopt(&cluster->cache, &list->table, &shape->evictions);
+    return list;
+}
+
+/* Changes to the counts that let one node's verdict depend on another node. */
+static uint64_t counter_changes(const struct shape *shape)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < shape->filter_input_count; i++)
+        sum += shape->inputs[i].counter ? shape->inputs[i].counter->changes : 0;
+    return sum;
+}
+
+static void mark_node(struct price_list *list, node_id node)
+{
+    list->blocks[node / BLOCK_NODES].stale |= BIT(node);
+}
+
+static void mark_stale(struct price_list *list, const struct victim_search *search)
+{
+    struct cluster *cluster = search->cluster;
+    const struct shape *shape = search->shape;
+    uint64_t judge = search->judge ? search->judge->serial : 0;
+    bool all = list->judge != judge || shape->reads_everything ||
+               list->counter_changes != counter_changes(shape) ||
+               !journal_reaches(&cluster->journal, list->position);
+    bool budgets = list->budget_changes != cluster->budget_changes;
+    for (size_t block = 0; (all || budgets) && block < cluster->block_count; block++)
+        list->blocks[block].stale |= all ? UINT64_MAX : list->blocks[block].budgeted;
+    for (uint64_t at = list->position; !all && at < cluster->journal.head; at++)
+        mark_node(list, journal_node(&cluster->journal, at));
+    /* A hold depends on who asks, and when. Its owner may be bound by now, anywhere. */
+    EACH_IN (i, &cluster->holders)
+        mark_node(list, task_at(cluster, cluster->holders.at[i])->held_node);
+    list->position = journal_bookmark(&cluster->journal);
+    list->budget_changes = cluster->budget_changes;
+    list->judge = judge;
+}
+
+/* `b` has the higher id, or one of them is NO_NODE. */
+static node_id cheaper(const struct price_list *list, node_id a, node_id b)
+{
+    if (a == NO_NODE || b == NO_NODE)
+        return a == NO_NODE ? b : a;
+    const int64_t *x = list->prices[a].entries, *y = list->prices[b].entries;
+    for (size_t i = 0; i < COUNT_OF(list->prices->entries); i++)
+        if (x[i] != y[i])
+            return x[i] < y[i] ? a : b;
+    return a;
+}
+
+/* Walks the nodes' lists of tasks side by side, so that their cache misses overlap. */
+__attribute__((always_inline)) static inline void fetch_tasks(const struct cluster *cluster,
+                                                              node_id block, uint64_t lanes)
+{
+    task_id next[BLOCK_NODES];
+    size_t count = 0;
+    EACH_BIT (lane, lanes)
+        next[count++] = cluster->nodes[(size_t)block * BLOCK_NODES + lane].first_task;
+    for (size_t left = 0; count > 1; count = left, left = 0) {
+        for (size_t i = 0; i < count; i++) {
+            if (next[i] == NO_TASK)
+                continue;
+            const struct task *task = task_at(cluster, next[i]);
+            __builtin_prefetch(task->group);
+            next[left++] = task->on_node.next;
+        }
+    }
+}
+
+static stow_status refresh_block(struct price_list *list, struct victim_search *search,
+                                 node_id index)
+{
+    struct price_block *block = &list->blocks[index];
+    block->priced &= ~block->stale;
+    block->budgeted &= ~block->stale;
+    fetch_tasks(search->cluster, index, block->stale & search->cluster->present[index]);
+    EACH_BIT (lane, block->stale & search->cluster->present[index]) {
+        node_id node = index * BLOCK_NODES + (node_id)lane;
+        enum victim_outcome outcome;
+        TRY(victims_find(search, node, &outcome));
+        block->budgeted |= search->met_budgets ? BIT(lane) : 0;
+        if (outcome == VICTIMS_FOUND) {
+            block->priced |= BIT(lane);
+            list->prices[node] = search->price;
+        }
+    }
+    block->stale = 0;
+    block->cheapest = NO_NODE;
+    EACH_BIT (lane, block->priced)
+        block->cheapest = cheaper(list, block->cheapest, index * BLOCK_NODES + (node_id)lane);
+    return STOW_OK;
+}
+
+static node_id best_scored(const struct price_list *list, const struct victim_search *search)
+{
+    struct workspace *work = search->cluster->cache.workspace;
+    work->count = 0;
+    for (node_id block = 0; block < search->cluster->block_count; block++) {
+        EACH_BIT (lane, list->blocks[block].priced) {
+            node_id node = block * BLOCK_NODES + (node_id)lane;
+            workspace_add(work, node, 1, price_as_total(&list->prices[node]));
+        }
+    }
+    return workspace_winner(search->cluster, search->shape, 1);
+}
+
+static stow_status cheapest_node(struct price_list *list, struct victim_search *search,
+                                 node_id *out)
+{
+    *out = NO_NODE;
+    for (node_id block = 0; block < search->cluster->block_count; block++) {
+        if (list->blocks[block].stale)
+            TRY(refresh_block(list, search, block));
+        *out = cheaper(list, *out, list->blocks[block].cheapest);
+    }
+    if (search->judge && search->judge->term)
+        *out = best_scored(list, search);
+    return STOW_OK;
+}
+
+/* A judge's price also depends on evictions elsewhere, so the winner's is checked. */
+static stow_status search_all(struct victim_search *search, struct shape *shape, node_id *node,
+                              enum victim_outcome *outcome)
+{
+    struct cluster *cluster = search->cluster;
+    struct price_list *list = (struct price_list *)shape->evictions;
+    if (!list && !(list = price_list_create(cluster, shape)))
+        return STOW_ENOMEM;
+    table_touch(&cluster->cache, &list->table, cluster_span(cluster) * sizeof *list->prices);
+    mark_stale(list, search);
+    for (;; mark_node(list, *node)) {
+        *outcome = VICTIMS_NONE;
+        TRY(cheapest_node(list, search, node));
+        if (*node == NO_NODE)
+            break;
+        TRY(victims_find(search, *node, outcome));
+        if (*outcome == VICTIMS_FOUND &&
+            memcmp(&search->price, &list->prices[*node], sizeof search->price) == 0)
+            break;
+    }
+    /* The trials moved the counters, and moved them back. */
+    list->counter_changes = counter_changes(shape);
+    return STOW_OK;
+}
+
+static stow_status find(struct victim_search *search, struct shape *shape, struct decision *out)
+{
+    enum victim_outcome outcome = VICTIMS_NONE;
+    node_id node = task_at(search->cluster, search->task)->held_node;
+    search->only_leaving = true;
+    if (node != NO_NODE)
+        TRY(victims_find(search, node, &outcome));
+    search->only_leaving = false;
+    if (outcome != VICTIMS_FOUND)
+        TRY(search_all(search, shape, &node, &outcome));
+    if (outcome != VICTIMS_FOUND)
+        return STOW_OK;
+    if (!vec_reserve(&out->victims, search->victims.count))
+        return STOW_ENOMEM;
+    EACH_IN (i, &search->victims)
+        vec_put(&out->victims, search->victims.at[i].task);
+    out->node = node;
+    return STOW_OK;
+}
+
+static bool outranks_any(const struct cluster *cluster, const struct spec *spec)
+{
+    const struct eviction_policy *policy = spec->profile->eviction;
+    return policy && cluster->lowest_priority <= spec->priority - policy->priority_gap;
+}
+
+bool preempt_is_possible(const struct cluster *cluster, const struct spec *spec)
+{
+    return spec->may_preempt && outranks_any(cluster, spec);
+}
+
+stow_status preempt_find_judged(struct cluster *cluster, task_id task, struct victim_judge *judge,
+                                struct decision *out)
+{
+    out->node = NO_NODE;
+    out->victims.count = 0;
+    if (!cluster->node_count || (!judge && !preempt_is_possible(cluster, task_spec(cluster, task))))
+        return STOW_OK;
+    struct shape *shape;
+    TRY(shape_of(cluster, task, &shape));
+    struct victim_search search = {
+        .cluster = cluster, .shape = shape, .task = task, .judge = judge};
+    stow_status status = find(&search, shape, out);
+    victim_search_free(&search);
+    return status;
+}
+
+stow_status preempt_find(struct cluster *cluster, task_id task, struct decision *out)
+{
+    return preempt_find_judged(cluster, task, NULL, out);
+}
+
+stow_status decide(struct cluster *cluster, task_id task, struct decision *out)
+{
+    out->victims.count = 0;
+    TRY(choose_node(cluster, task, &out->node));
+    return out->node == NO_NODE ? preempt_find(cluster, task, out) : STOW_OK;
+}
+
+void decision_free(struct decision *decision)
+{
+    vec_free(&decision->victims);
+}
+
+task_id preempt_lesser_holder(const struct cluster *cluster, task_id task, node_id node)
+{
+    task_id id = cluster->nodes[node].first_holder;
+    while (id != NO_TASK &&
+           (task_spec(cluster, id)->priority >= task_spec(cluster, task)->priority ||
+            hold_binds(cluster, id, task)))
+        id = task_next_holder(cluster, id);
+    return id;
+}
+
+stow_status preempt_tally(struct cluster *cluster, const struct shape *shape, task_id task,
+                          struct preemption_tally *tally)
+{
+    uint64_t *curable = calloc(cluster->block_count, sizeof *curable);
+    if (!curable)
+        return STOW_ENOMEM;
+    struct victim_search search = {cluster, shape, task, .refusals = tally->refusals};
+    stow_status status = verdict_tally(cluster, shape, task, NULL, curable);
+    bool any_candidates = outranks_any(cluster, shape->spec);
+    tally->no_help = cluster->node_count;
+    tally->no_victims = 0;
+    for (node_id block = 0; status == STOW_OK && block < cluster->block_count; block++) {
+        tally->no_help -= bits_count(curable[block]);
+        EACH_BIT (lane, curable[block]) {
+            enum victim_outcome outcome = VICTIMS_NONE;
+            if (any_candidates && status == STOW_OK)
+                status = victims_find(&search, block * BLOCK_NODES + (node_id)lane, &outcome);
+            tally->no_victims += outcome == VICTIMS_NONE;
+        }
+    }
+    victim_search_free(&search);
+    free(curable);
+    return status;
+}

@@ -1,0 +1,26 @@
+/* Stand-ins: tasks that hold a node for each member that a gang declares and does not have yet.
+ * They are placed with the gang, and are never left bound. */
+#ifndef SCHED_QUEUE_STAND_IN_H
+#define SCHED_QUEUE_STAND_IN_H
+
+#include "sched/queue/tree.h"
+
+static inline bool task_is_stand_in(const struct task *task)
+{
+    return task->traits & TRAIT_STAND_IN;
+}
+
+/* Whether the gang started before our time. Its missing members get their holds if there is room.
+ */
+static inline bool stand_ins_resume(const struct job *job)
+{
+    return job->def.has_stand_ins && job->staying && job_is_forming(job);
+}
+
+/* Adds or removes stand-ins, until each role has just its minimum with those that run or wait. */
+stow_status stand_ins_make_up(struct job *job);
+/* If a stand-in of the task's role holds a node, the task takes its place. */
+stow_status stand_in_relieve(struct share *share, task_id task);
+stow_status stand_ins_dismiss(struct job *job);
+
+#endif

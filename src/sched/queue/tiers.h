@@ -1,0 +1,13 @@
+/* Which victims a peer's tiers of plugins offer, as in Volcano's Preemptable() and Reclaimable().
+ */
+#ifndef SCHED_QUEUE_TIERS_H
+#define SCHED_QUEUE_TIERS_H
+
+#include "sched/queue/claimant.h"
+
+/* The index of one of a node's victims that the peer would not offer along with those after it,
+ * or else `count`. Sets the claimant's `voters`. */
+size_t tiers_object(struct claimant *claim, const struct peer *peer, const struct victim *victims,
+                    size_t count);
+
+#endif

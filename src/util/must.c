@@ -1,9 +1,0 @@
-#include "util/must.h"
-
-#include <stdio.h>
-
-void out_of_memory(void)
-{
-    (void)fputs("stowplan: out of memory\n", stderr);
-    _Exit(2);
-}

@@ -1,0 +1,86 @@
+#include "whatif/answer/answer.h"
+
+static bool is_news(struct notes *notes, const void *key)
+{
+    struct map_slot *slot = must_slot(&notes->noted, key);
+    return !slot->number++;
+}
+
+/* Where its name begins in ASSUMPTION_NAMES. */
+static const char *name_start(enum assumption assumption)
+{
+    const char *start = ASSUMPTION_NAMES;
+    for (enum assumption before = ASSUME_ORDER; before < assumption; before++)
+        start += strcspn(start, " ") + 1;
+    return start;
+}
+
+enum assumption assumption_find(const char *name)
+{
+    for (enum assumption each = ASSUME_ORDER; each < ASSUMPTION_COUNT; each++)
+        if (strcspn(name_start(each), " ") == strlen(name) && text_begins(name_start(each), name))
+            return each;
+    return NOT_ASSUMABLE;
+}
+
+const char *assumption_name(struct atoms *atoms, enum assumption assumption)
+{
+    const char *start = name_start(assumption);
+    return assumption ? atom_format(atoms, "%.*s", (int)strcspn(start, " "), start) : NULL;
+}
+
+const char *notes_word_accepted(struct atoms *atoms, enum assumption assumption, const char *object,
+                                const char *reason)
+{
+    return atom_format(atoms, "%s: %s (accepted by --assume %s)", object, reason,
+                       assumption_name(atoms, assumption));
+}
+
+bool notes_doubt(struct notes *notes, struct atoms *atoms, enum assumption assumption,
+                 const char *object, const char *reason)
+{
+    if (notes_accept(notes, assumption)) {
+        notes_assume(notes, notes_word_accepted(atoms, assumption, object, reason));
+        return false;
+    }
+    notes->doubts++;
+    if (is_news(notes, ATOM(atoms, 2, struct finding, object, reason, assumption)))
+        must_push(&notes->unknown, (struct finding){object, reason, assumption});
+    return true;
+}
+
+bool notes_doubt_order(struct notes *notes, struct atoms *atoms)
+{
+    return notes_doubt(notes, atoms, ASSUME_ORDER, atom_text(atoms, "The plan"),
+                       atom_text(atoms, "depends on order: a scheduler that meets the tasks in "
+                                        "another, or chooses other nodes, may not do as well"));
+}
+
+void notes_refuse(struct notes *notes, const char *object, const char *reason)
+{
+    must_push(&notes->refused, (struct finding){object, reason});
+}
+
+void notes_assume(struct notes *notes, const char *text)
+{
+    if (text && is_news(notes, text))
+        must_push(&notes->assumed, text);
+}
+
+void notes_rewind(struct notes *notes, struct atoms *atoms, struct notes_mark mark)
+{
+    while (notes->unknown.count > mark.unknown) {
+        const struct finding *last = &notes->unknown.at[--notes->unknown.count];
+        map_remove(&notes->noted, MAP_KEY(atom_record(atoms, last, sizeof *last, 2)));
+    }
+    while (notes->assumed.count > mark.assumed)
+        map_remove(&notes->noted, MAP_KEY(notes->assumed.at[--notes->assumed.count]));
+}
+
+void notes_free(struct notes *notes)
+{
+    vec_free(&notes->unknown);
+    vec_free(&notes->refused);
+    vec_free(&notes->assumed);
+    map_free(&notes->noted);
+}

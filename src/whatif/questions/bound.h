@@ -1,0 +1,25 @@
+/* What no way of placing the same tasks could do with less: sums of amounts, which ignore most
+ * rules.
+ */
+#ifndef WHATIF_QUESTIONS_BOUND_H
+#define WHATIF_QUESTIONS_BOUND_H
+
+#include "whatif/questions/size.h"
+
+struct bound {
+    struct scene *scene;
+    const struct size_goal *goal;
+    size_t resource_count;
+    int64_t *room; /* of a new node, by type and then resource, less its own tasks */
+    size_t nodes;
+    double price;
+};
+
+/* Before a play. Release `room`. */
+struct bound bound_begin(struct scene *scene, const struct size_goal *goal);
+/* Each raises it, while the outcome of a play with the `added` nodes stands. */
+void bound_by_play(struct bound *bound, const struct outcome *outcome,
+                   const struct node_list *added);
+void bound_by_losses(struct bound *bound, const struct node_list *added);
+
+#endif

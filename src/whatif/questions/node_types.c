@@ -1,0 +1,151 @@
+/* Two nodes are of one kind if the waiting tasks cannot tell them apart: by the rules that allow
+ * them, and by their size. */
+#include "whatif/questions/node_types.h"
+
+#include "base/core/mix.h"
+
+#include <assert.h>
+
+struct node_type node_type_like(struct scene *scene, node_id node)
+{
+    return (struct node_type){scene->ops->node_name(scene, node), node, .price = -1};
+}
+
+void wishes_add(struct wishes *wishes, struct scene *scene, const struct outcome *outcome)
+{
+    struct cluster *cluster = scene->cluster;
+    for (size_t i = 0; cluster->node_count && i < outcome->missed.count; i++) {
+        task_id task = outcome->missed.at[i].id;
+        bool is_new = task != NO_TASK && wishes->count < MAX_WISHES &&
+                      !(task_at(cluster, task)->traits & TRAIT_PINNED);
+        for (size_t w = 0; is_new && w < wishes->count; w++)
+            is_new = wishes->at[w].spec != task_spec(cluster, task);
+        if (!is_new)
+            continue;
+        uint64_t *nodes = must_array(cluster->block_count, uint64_t);
+        for (node_id block = 0; block < cluster->block_count; block++)
+            nodes[block] = shape_reach(cluster, scene_shape(scene, task), block);
+        wishes->at[wishes->count++] = (struct wish){task_spec(cluster, task), nodes};
+    }
+}
+
+void wishes_free(struct wishes *wishes)
+{
+    while (wishes->count)
+        free(wishes->at[--wishes->count].nodes);
+}
+
+int64_t node_overhead(struct scene *scene, node_id node, int64_t resource)
+{
+    int64_t sum = 0;
+    EACH_TASK_ON (task, scene->cluster, node)
+        if (scene->ops->tenant(scene, task, DELETED).tenure == TENURE_PINNED)
+            sum += task_amount(scene->cluster, task, resource);
+    return sum;
+}
+
+struct kind {
+    size_t count;
+    node_id first;
+    uint64_t allows, grants; /* sets of wishes; the second heeds its size too */
+    bool is_chosen;
+};
+
+/* Nodes of one model differ by a few pages of memory. */
+static int64_t roughly(int64_t amount)
+{
+    unsigned bits = bits_needed((uint64_t)amount);
+    return bits > 6 ? amount >> (bits - 6) << (bits - 6) : amount;
+}
+
+static uint64_t signature(const struct cluster *cluster, const struct wishes *wishes, node_id node,
+                          uint64_t *allows)
+{
+    uint64_t hash = *allows = 0;
+    for (size_t w = 0; w < wishes->count; w++) {
+        const struct amount *requests = wishes->at[w].spec->requests;
+        *allows |= bits_has(wishes->at[w].nodes, node) ? BIT(w) : 0;
+        EACH_VALUE (r, requests)
+            hash =
+                mix(hash,
+                    (uint64_t)roughly(cluster->resources.at[requests[r].resource]->capacity[node]));
+    }
+    return mix(hash, *allows) | 1;
+}
+
+/* What would have to be doubled, and to what, for the requests to fit an empty node like this. */
+static const struct amount *enlargement(struct scene *scene, node_id node,
+                                        const struct amount *requests)
+{
+    VEC(struct amount) larger = {0};
+    EACH_VALUE (r, requests) {
+        int64_t resource = requests[r].resource,
+                has = scene->cluster->resources.at[resource]->capacity[node];
+        wide need = (wide)requests[r].value + node_overhead(scene, node, resource),
+             size = has ? has : need;
+        while (size < need)
+            size *= 2;
+        if (size != has)
+            must_push(&larger,
+                      (struct amount){resource, size < INT64_MAX ? (int64_t)size : INT64_MAX});
+    }
+    const struct amount *made =
+        larger.count ? amounts_make(scene->atoms, larger.at, larger.count) : NULL;
+    vec_free(&larger);
+    return made;
+}
+
+static int commonest_first(const void *left, const void *right)
+{
+    const struct kind *a = left, *b = right;
+    return a->count != b->count ? ORDER(b->count, a->count) : ORDER(a->first, b->first);
+}
+
+void node_types_infer(struct scene *scene, const struct wishes *wishes, size_t most, bool enlarges,
+                      struct node_type_list *out)
+{
+    VEC(struct kind) kinds = {0};
+    struct map numbers = {0};
+    EACH_NODE(node, scene->cluster)
+    {
+        struct kind own = {.first = node};
+        struct map_slot *slot =
+            must(map_slot(&numbers, signature(scene->cluster, wishes, node, &own.allows)));
+        if (!slot->number) {
+            must_push(&kinds, own);
+            slot->number = (int64_t)kinds.count;
+        }
+        assert(kinds.at);
+        kinds.at[slot->number - 1].count++;
+    }
+    vec_sort(&kinds, commonest_first);
+    EACH_IN (i, &kinds)
+        EACH_BIT (w, kinds.at[i].allows)
+            if (!enlargement(scene, kinds.at[i].first, wishes->at[w].spec->requests))
+                kinds.at[i].grants |= BIT(w);
+
+    /* Every wish gets a kind before any gets a second. */
+    uint64_t granted = 0;
+    for (int round = 0; round < 2; round++) {
+        EACH_OF (struct kind, kind, kinds.at, kinds.count) {
+            if (out->count >= most || kind->is_chosen ||
+                !(round ? kind->grants : kind->grants & ~granted))
+                continue;
+            kind->is_chosen = true;
+            granted |= kind->grants;
+            must_push(out, node_type_like(scene, kind->first));
+        }
+    }
+    for (size_t i = 0; enlarges && i < kinds.count && out->count < most; i++) {
+        uint64_t wanting = kinds.at[i].allows & ~granted;
+        if (!wanting)
+            continue;
+        struct node_type type = node_type_like(scene, kinds.at[i].first);
+        type.resources =
+            enlargement(scene, type.like, wishes->at[__builtin_ctzll(wanting)].spec->requests);
+        granted |= wanting;
+        must_push(out, type);
+    }
+    vec_free(&kinds);
+    map_free(&numbers);
+}

@@ -1,0 +1,112 @@
+/* A file of node types: a map with a list under "types", or the list alone. */
+#include "base/parse/field.h"
+#include "whatif/questions/node_types.h"
+#include "whatif/questions/nodes.h"
+
+enum {
+    FORMAT = 1
+};
+
+struct loader {
+    struct scene *scene;
+    struct node_type_list *types;
+    stow_error *err;
+};
+
+static const char *scalar_text(struct reader *r, const struct doc *value)
+{
+    const char *text = value_scalar(r, value);
+    return atom_text(r->atoms, text ? text : "");
+}
+
+static const struct amount *read_resources(struct reader *r, const struct doc *doc)
+{
+    struct scene *scene = r->dialect;
+    VEC(struct amount) amounts = {0};
+    EACH_ENTRY (entry, r, doc, "resources") {
+        struct amount amount;
+        const char *text = scalar_text(r, entry);
+        if (scene->ops->parse_amount(scene, entry_key(r, entry), text, &amount))
+            must_push(&amounts, amount);
+        else
+            field_fail(r, entry, "\"%.80s: %.80s\" is not a resource and an amount of it",
+                       entry->key, text);
+    }
+    const struct amount *made = amounts_make(r->atoms, amounts.at, amounts.count);
+    vec_free(&amounts);
+    return made;
+}
+
+static struct node_type read_type(struct reader *r, const struct doc *doc)
+{
+    struct scene *scene = r->dialect;
+    if (field_get(r, doc, "kind"))
+        field_fail(r, doc,
+                   "this is an object of a cluster; a node type has name, like, resources, "
+                   "labels, taints, zones and price");
+    field_allow_only(r, doc, "name like resources labels taints zones price");
+    struct node_type type = {field_required_text(r, doc, "name"),
+                             NO_NODE,
+                             read_resources(r, doc),
+                             .taints = field_texts(r, doc, "taints"),
+                             .has_taints = field_of_type(r, doc, "taints", DOC_LIST) != NULL,
+                             .zones = field_texts(r, doc, "zones"),
+                             .price = value_real(r, field_get(r, doc, "price"), -1, 0, 1e12)};
+    size_t begin = list_begin(r->atoms);
+    EACH_ENTRY (entry, r, doc, "labels")
+        list_add(r->atoms, label_make(r->atoms, scene->ops->label_key(scene, entry->key),
+                                      scalar_text(r, entry)));
+    type.labels = list_end(r->atoms, begin);
+    stow_error err;
+    const char *like = field_view(r, doc, "like");
+    if (like && nodes_find(scene, like, &type.like, &err) != STOW_OK)
+        field_fail(r, field_get(r, doc, "like"), "%s", err.message);
+    const char *fault = r->failed ? NULL : scene->ops->check_type(scene, &type);
+    if (fault)
+        field_fail(r, doc, "the type %.80s %s", type.name, fault);
+    return type;
+}
+
+static void add_type(struct reader *r, const struct doc *doc, struct node_type_list *types)
+{
+    struct node_type type = read_type(r, doc);
+    EACH_IN (i, types) {
+        if (types->at[i].name == type.name)
+            field_fail(r, doc, "there are two types named %.80s", type.name);
+        if ((types->at[i].price < 0) != (type.price < 0))
+            field_fail(r, doc, "give every type a price, or none");
+    }
+    if (types->count == MAX_NODE_TYPES)
+        field_fail(r, doc, "there are more than %d types", MAX_NODE_TYPES);
+    if (!r->failed)
+        must_push(types, type);
+}
+
+static stow_status on_object(void *context, const char *file, const struct doc *doc,
+                             const struct doc *list)
+{
+    (void)list;
+    struct loader *loader = context;
+    struct reader r = {loader->scene, loader->scene->atoms, file, loader->err};
+    if (doc->type != DOC_MAP) {
+        field_wrong_type(&r, doc, DOC_MAP);
+    } else if (field_count(&r, doc, "format", FORMAT) != FORMAT) {
+        field_fail(&r, doc_get(doc, "format"), "this stowplan reads node types of format %d",
+                   FORMAT);
+    } else if (!doc_get(doc, "types") && !doc_get(doc, "format")) {
+        add_type(&r, doc, loader->types);
+    } else {
+        field_allow_only(&r, doc, "format types");
+        EACH_ITEM (item, &r, doc, "types")
+            add_type(&r, item, loader->types);
+    }
+    return r.failed ? STOW_EINVAL : STOW_OK;
+}
+
+stow_status node_types_read(struct scene *scene, const char *path, struct node_type_list *out,
+                            stow_error *err)
+{
+    struct loader loader = {scene, out, err};
+    TRY(doc_read_path(path, &(struct doc_sink){on_object, .context = &loader, .err = err}));
+    return out->count ? STOW_OK : error_set(err, STOW_EINVAL, "%s: there are no types in it", path);
+}

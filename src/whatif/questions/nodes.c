@@ -1,0 +1,217 @@
+#include "whatif/questions/nodes.h"
+
+#include "base/core/bits.h"
+#include "base/util/nearest.h"
+
+#include <assert.h>
+
+enum {
+    SHORT_ID = 8
+};
+
+stow_status nodes_find(struct scene *scene, const char *name, node_id *out, stow_error *err)
+{
+    assert(name);
+    name += text_begins(name, "node/") ? strlen("node/") : 0;
+    if ((*out = node_find(scene->cluster, atom_text(scene->atoms, name))) != NO_NODE)
+        return STOW_OK;
+    struct nearest nearest = {.typed = name};
+    size_t found = 0;
+    EACH_NODE(node, scene->cluster)
+    {
+        const char *shown = scene->ops->node_name(scene, node),
+                   *id = scene->cluster->nodes[node].def->name;
+        if (text_is(shown, name) ||
+            (id != shown && strlen(name) >= SHORT_ID && text_begins(id, name))) {
+            *out = node;
+            found++;
+        }
+    }
+    if (found)
+        return found == 1 ? STOW_OK
+                          : error_set(err, STOW_EINVAL, "%zu nodes have IDs that begin with %s",
+                                      found, name);
+    EACH_NODE(node, scene->cluster)
+    nearest_offer(&nearest, scene->ops->node_name(scene, node));
+    if (nearest.best)
+        return error_set(err, STOW_ENOENT, "there is no node %s; did you mean %s?", name,
+                         nearest.best);
+    return error_set(err, STOW_ENOENT, "there is no node %s", name);
+}
+
+struct parser {
+    struct scene *scene;
+    const char *at;
+};
+
+static bool skip(struct parser *p, const char *token)
+{
+    p->at += strspn(p->at, " ");
+    bool is_there = text_begins(p->at, token);
+    p->at += is_there ? strlen(token) : 0;
+    return is_there;
+}
+
+static const char *take_word(struct parser *p)
+{
+    p->at += strspn(p->at, " ");
+    int length = (int)strcspn(p->at, " ,=!()<>");
+    p->at += length;
+    return atom_format(p->scene->atoms, "%.*s", length, p->at - length);
+}
+
+/* NULL if it is malformed. */
+static const struct requirement *take_requirement(struct parser *p)
+{
+    struct atoms *atoms = p->scene->atoms;
+    bool must_lack = skip(p, "!");
+    const char *word = take_word(p), *key = p->scene->ops->label_key(p->scene, word);
+    if (!*word)
+        return NULL;
+    if (must_lack)
+        return require_test(atoms, key, TEST_NOT_ANY, NULL, NULL);
+    bool differs = skip(p, "!=");
+    if (differs || skip(p, "==") || skip(p, "="))
+        return require_values(atoms, key, differs ? TEST_NOT_IN : TEST_IN,
+                              list_of_one(atoms, take_word(p)));
+    differs = skip(p, "notin");
+    if (!differs && !skip(p, "in"))
+        return require_test(atoms, key, TEST_ANY, NULL, NULL);
+    if (!skip(p, "("))
+        return NULL;
+    size_t begin = list_begin(atoms);
+    do
+        list_add(atoms, take_word(p));
+    while (skip(p, ","));
+    LIST(char) values = list_end(atoms, begin);
+    return skip(p, ")") ? require_values(atoms, key, differs ? TEST_NOT_IN : TEST_IN, values)
+                        : NULL;
+}
+
+static stow_status add_matching(struct scene *scene, const char *text, uint64_t *chosen,
+                                stow_error *err)
+{
+    struct parser p = {scene, text};
+    const struct requirement *last;
+    size_t begin = list_begin(scene->atoms), count = 0;
+    do
+        list_add(scene->atoms, last = take_requirement(&p));
+    while (last && skip(&p, ","));
+    selector wanted = list_end(scene->atoms, begin);
+    if (!last || *p.at)
+        return error_set(err, STOW_EINVAL,
+                         "the selector \"%s\" is malformed at character %d; write it like "
+                         "pool=web,disk!=ssd or \"zone in (a,b)\"",
+                         text, (int)(p.at - text) + 1);
+    EACH_NODE(node, scene->cluster)
+    {
+        if (selector_matches(wanted, scene->cluster->nodes[node].def->labels)) {
+            bits_add(chosen, node);
+            count++;
+        }
+    }
+    if (!count && text_begins(text, "zone") && *scene->zone_key)
+        return error_set(err, STOW_ENOENT, "no node matches \"%s\"; the label of a zone is %s",
+                         text, scene->zone_key);
+    return count ? STOW_OK : error_set(err, STOW_ENOENT, "no node matches \"%s\"", text);
+}
+
+stow_status nodes_select(struct scene *scene, const char *const *names, size_t count,
+                         const char *wanted, struct node_list *out, stow_error *err)
+{
+    uint64_t *chosen = must_array(scene->cluster->block_count, uint64_t);
+    stow_status status = wanted ? add_matching(scene, wanted, chosen, err) : STOW_OK;
+    for (size_t i = 0; status == STOW_OK && i < count; i++) {
+        node_id node;
+        if ((status = nodes_find(scene, names[i], &node, err)) == STOW_OK)
+            bits_add(chosen, node);
+    }
+    EACH_NODE(node, scene->cluster)
+    {
+        if (bits_has(chosen, node) || (!count && !wanted))
+            must_push(out, node);
+    }
+    free(chosen);
+    return status;
+}
+
+stow_status nodes_divide_by(struct scene *scene, const char *typed, struct division *out,
+                            stow_error *err)
+{
+    *out = (struct division){0};
+    if (text_is(typed, "node"))
+        return STOW_OK;
+    const char *const keys[] = {scene->ops->label_key(scene, typed),
+                                text_is(typed, "zone") ? scene->zone_key : NULL};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        EACH_NODE(node, scene->cluster)
+        {
+            if (labels_value(scene->cluster->nodes[node].def->labels, out->key = keys[i]))
+                return STOW_OK;
+        }
+    }
+    struct nearest nearest = {.typed = keys[0]};
+    EACH_NODE(node, scene->cluster)
+    {
+        label_list labels = scene->cluster->nodes[node].def->labels;
+        EACH (i, labels)
+            nearest_offer(&nearest, labels[i]->key);
+    }
+    if (nearest.best && *nearest.best)
+        return error_set(err, STOW_ENOENT, "no node has the label %s; did you mean %s?", keys[0],
+                         nearest.best);
+    return error_set(err, STOW_ENOENT, "no node has the label %s", keys[1] ? keys[1] : keys[0]);
+}
+
+struct region_list nodes_divide(struct scene *scene, struct division division)
+{
+    struct region_list regions = {0};
+    struct map numbers = {0};
+    EACH_NODE(node, scene->cluster)
+    {
+        const char *name = division.key
+                               ? labels_value(scene->cluster->nodes[node].def->labels, division.key)
+                               : scene->ops->node_name(scene, node);
+        if (!name)
+            continue;
+        size_t row = must_row(&numbers, name, &regions, (struct region){name});
+        must_push(&regions.at[row].nodes, node);
+    }
+    map_free(&numbers);
+    vec_sort(&regions, text_order);
+    return regions;
+}
+
+void region_list_free(struct region_list *regions)
+{
+    EACH_IN (i, regions)
+        vec_free(&regions->at[i].nodes);
+    vec_free(regions);
+}
+
+size_t nodes_count_tasks(const struct cluster *cluster, const struct node_list *nodes)
+{
+    size_t count = 0;
+    EACH_IN (i, nodes)
+        count += cluster->nodes[nodes->at[i]].task_count;
+    return count;
+}
+
+const struct node_def **nodes_definitions(const struct cluster *cluster,
+                                          const struct node_list *nodes)
+{
+    const struct node_def **definitions = must_array(nodes->count, const struct node_def *);
+    EACH_IN (i, nodes)
+        definitions[i] = cluster->nodes[nodes->at[i]].def;
+    return definitions;
+}
+
+void nodes_restore(struct cluster *cluster, const struct node_list *nodes,
+                   const struct node_def *const *definitions)
+{
+    EACH_IN (i, nodes) {
+        must_succeed(node_shut(cluster, nodes->at[i], false));
+        if (cluster->nodes[nodes->at[i]].def != definitions[i])
+            must_succeed(node_put(cluster, definitions[i], NULL));
+    }
+}

@@ -1,0 +1,42 @@
+/* How many more nodes make everything fit? A search, whose every step is a play on a cluster with
+ * those nodes. It starts from the input as it was loaded. */
+#ifndef WHATIF_QUESTIONS_SIZE_H
+#define WHATIF_QUESTIONS_SIZE_H
+
+#include "whatif/questions/node_types.h"
+#include "whatif/questions/vacate.h"
+
+enum {
+    MAX_NEW_NODES = 10000 /* of one type */
+};
+
+struct size_goal {
+    struct node_type_list types; /* if there are none, the search infers some */
+    size_t most_types;           /* to infer */
+    bool enlarges;
+    const struct map *excused; /* optional: a set of the tasks that need not fit */
+    bool survives;             /* the loss of any one region of the next */
+    struct division division;
+    enum leaving how;
+    bool is_all_or_nothing; /* if some failure would be left, the nodes are of no interest */
+};
+
+struct new_node_list {
+    struct new_node *at;
+    size_t count, room;
+};
+
+struct sizing {
+    struct new_node_list nodes; /* they point into the goal's types */
+    size_t left;                /* failures that no number of nodes was found to mend */
+    bool loses_tasks;           /* besides those: a loss takes some that nothing would replace */
+    bool holds;                 /* it has been through the reruns, and none did worse */
+    size_t in_our_order;        /* how many nodes would do, but for the reruns */
+};
+
+struct sizing size_search(struct scene *scene, struct size_goal *goal);
+
+/* Adds the nodes, before a play. Returns their ids. */
+struct node_list size_add_nodes(struct scene *scene, const struct new_node_list *nodes);
+
+#endif

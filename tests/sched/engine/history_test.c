@@ -1,0 +1,296 @@
+/* Seeded random histories must leave the engine and its naive twin choosing alike, on every
+ * vector path, and every rollback must restore the state. STOWPLAN_SEEDS runs more of them. */
+#include "eval/reference/naive.h"
+#include "sched/engine/choose.h"
+#include "sched/engine/transaction.h"
+#include "sched/engine/verdict.h"
+#include "sched/queue/plan.h"
+#include "support.h"
+#include "universe.h"
+
+enum {
+    STEPS = 160,
+    MAX_DEPTH = 4,
+};
+
+struct history {
+    struct universe u;
+    uint64_t seed;
+    size_t step, depth;
+    struct transaction transactions[MAX_DEPTH];
+    uint64_t digests[MAX_DEPTH];
+};
+
+/* A history that never reached these would prove little. */
+static struct {
+    size_t ranked, searched, placed, preempted, refused;
+} seen;
+
+#define EXPECT(h, condition)                                                                       \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            fail_msg("seed %llu, step %zu, %s: %s", (unsigned long long)(h)->seed, (h)->step,      \
+                     (h)->u.cluster->kernels->name, #condition);                                   \
+    } while (0)
+
+static node_id some_node(struct history *h)
+{
+    const struct cluster *cluster = h->u.cluster;
+    node_id node = draw(&h->u.seed, cluster_span(cluster));
+    while (!cluster->nodes[node].def)
+        node = (node + 1) % cluster_span(cluster);
+    return node;
+}
+
+static task_id some_task(struct history *h)
+{
+    const struct cluster *cluster = h->u.cluster;
+    task_id id = draw(&h->u.seed, cluster->tasks.count + 1);
+    bool is_live =
+        id < cluster->tasks.count && task_at(cluster, id)->group && !task_at(cluster, id)->removed;
+    return is_live ? id : NO_TASK;
+}
+
+static task_id new_task(struct history *h, uint32_t spec)
+{
+    task_id id;
+    struct task_def def = universe_task(&h->u, spec);
+    EXPECT(h, task_add(h->u.cluster, &def, &id) == STOW_OK);
+    return id;
+}
+
+static void check_scorecard(struct history *h, task_id id)
+{
+    struct cluster *cluster = h->u.cluster;
+    struct shape *shape;
+    struct scorecard card;
+    EXPECT(h, shape_of(cluster, id, &shape) == STOW_OK);
+    EXPECT(h, scorecard_make(&card, cluster, shape) == STOW_OK);
+    struct naive naive = naive_create(cluster, id);
+    size_t feasible = 0;
+    for (node_id node = 0; node < cluster_span(cluster); node++)
+        if (cluster->nodes[node].def && naive_filter(&naive, node) == NAIVE_FITS)
+            EXPECT(h, feasible < card.node_count && card.nodes[feasible++] == node);
+    EXPECT(h, feasible == card.node_count);
+    int64_t *totals = must_array(feasible, int64_t);
+    naive_score(&naive, card.nodes, feasible, totals);
+    for (size_t i = 0; i < feasible; i++) {
+        for (size_t s = 0; s < shape->score_count; s++)
+            totals[i] -= (int64_t)card.scores[s * feasible + i];
+        EXPECT(h, totals[i] == 0);
+    }
+    free(totals);
+    naive_free(&naive);
+    scorecard_free(&card);
+}
+
+static node_id preempt(struct history *h, task_id id)
+{
+    struct cluster *cluster = h->u.cluster;
+    struct decision found = {0};
+    struct task_ids expected;
+    EXPECT(h, preempt_find(cluster, id, &found) == STOW_OK);
+    EXPECT(h, found.node == naive_preempt(cluster, id, &expected));
+    EXPECT(h, found.victims.count == expected.count);
+    EACH_IN (i, &expected) {
+        EXPECT(h, found.victims.at[i] == expected.at[i]);
+        EXPECT(h, task_remove(cluster, expected.at[i]) == STOW_OK);
+    }
+    seen.preempted += expected.count > 0;
+    vec_free(&expected);
+    decision_free(&found);
+    return found.node;
+}
+
+static void place(struct history *h, task_id id)
+{
+    struct cluster *cluster = h->u.cluster;
+    struct shape *shape;
+    node_id node;
+    EXPECT(h, choose_node(cluster, id, &node) == STOW_OK);
+    EXPECT(h, node == naive_choose(cluster, id));
+    EXPECT(h, shape_of(cluster, id, &shape) == STOW_OK);
+    seen.ranked += shape->ranking != NULL;
+    seen.searched += h->u.is_bounded && shape->is_bounded;
+    if (chance(&h->u.seed, 10))
+        check_scorecard(h, id);
+    if (node == NO_NODE)
+        node = preempt(h, id);
+    if (node != NO_NODE)
+        EXPECT(h, choose_accept(cluster, id, node) == STOW_OK);
+    else if (chance(&h->u.seed, 80))
+        EXPECT(h, task_remove(cluster, id) == STOW_OK);
+    seen.placed += node != NO_NODE;
+    seen.refused += node == NO_NODE;
+}
+
+static void change_task(struct history *h)
+{
+    struct cluster *cluster = h->u.cluster;
+    task_id id = some_task(h);
+    if (id == NO_TASK)
+        return;
+    if (chance(&h->u.seed, 40))
+        EXPECT(h, task_remove(cluster, id) == STOW_OK);
+    else if (task_at(cluster, id)->node != NO_NODE)
+        EXPECT(h, task_unbind(cluster, id) == STOW_OK);
+    else if (chance(&h->u.seed, 50))
+        EXPECT(h, task_hold(cluster, id, some_node(h), cluster->now + draw(&h->u.seed, 30)) ==
+                      STOW_OK);
+    else
+        place(h, id);
+}
+
+/* Relabels and resizes, adds, or removes. */
+static void change_node(struct history *h)
+{
+    struct cluster *cluster = h->u.cluster;
+    if (chance(&h->u.seed, 70) || cluster->node_count == 1) {
+        const struct node_def *def = universe_node(&h->u, draw(&h->u.seed, h->u.node_names));
+        EXPECT(h, node_put(cluster, def, NULL) == STOW_OK);
+        return;
+    }
+    node_id node = some_node(h);
+    while (cluster->nodes[node].task_count)
+        EXPECT(h, task_unbind(cluster, cluster->nodes[node].first_task) == STOW_OK);
+    stow_status expected = cluster->nodes[node].hold_count ? STOW_EBUSY : STOW_OK;
+    EXPECT(h, node_remove(cluster, node) == expected);
+}
+
+static void end_transaction(struct history *h)
+{
+    h->depth--;
+    if (chance(&h->u.seed, 30)) {
+        transaction_commit(h->u.cluster);
+        return;
+    }
+    transaction_rollback(h->u.cluster, h->transactions[h->depth]);
+    EXPECT(h, state_digest(h->u.cluster) == h->digests[h->depth]);
+}
+
+static void take_step(struct history *h)
+{
+    struct universe *u = &h->u;
+    uint32_t roll = draw(&u->seed, 100), spec = draw(&u->seed, UNIVERSE_SPECS);
+    u->cluster->now++;
+    if (roll < 45) {
+        for (uint32_t i = 1 + draw(&u->seed, 5); i; i--)
+            place(h, new_task(h, spec));
+    } else if (roll < 70) {
+        change_task(h);
+    } else if (roll < 75) {
+        task_id id = new_task(h, spec);
+        EXPECT(h, task_hold(u->cluster, id, some_node(h), u->cluster->now + draw(&u->seed, 60)) ==
+                      STOW_OK);
+    } else if (roll < 79) {
+        change_node(h);
+    } else if (roll < 82) {
+        u->specs[spec] = universe_spec(u, u->specs[spec]->profile);
+    } else if (roll < 86) {
+        const char *budget = universe_budget(u);
+        EXPECT(h, budget_set(u->cluster, budget, draw(&u->seed, 3)) == STOW_OK);
+    } else if (roll < 92 && h->depth < MAX_DEPTH) {
+        h->digests[h->depth] = state_digest(u->cluster);
+        h->transactions[h->depth++] = transaction_begin(u->cluster);
+    } else if (h->depth) {
+        end_transaction(h);
+    } else if (roll == 99) {
+        universe_collect(u);
+    }
+}
+
+static void run_history(uint64_t seed, const struct kernels *kernels)
+{
+    static const uint32_t sizes[] = {4, 12, 40, 150};
+    struct history h = {universe_create(seed, kernels, sizes[seed % COUNT_OF(sizes)]), seed};
+    struct cluster *cluster = h.u.cluster;
+    if (seed % 3 == 0)
+        universe_bound(&h.u);
+    if (seed % 5 == 0)
+        cluster->cache.budget_bytes = 100000;
+    for (uint32_t i = 0; i < h.u.node_names - h.u.node_names / 8; i++)
+        EXPECT(&h, node_put(cluster, universe_node(&h.u, i), NULL) == STOW_OK);
+    for (uint32_t i = 0; i < h.u.node_names; i++) {
+        task_id id = new_task(&h, draw(&h.u.seed, UNIVERSE_SPECS));
+        EXPECT(&h, task_bind(cluster, id, some_node(&h), NULL) == STOW_OK);
+    }
+    for (; h.step < STEPS; h.step++)
+        take_step(&h);
+    while (h.depth)
+        end_transaction(&h);
+    cluster_free(cluster);
+}
+
+TEST(histories_agree_with_the_twin_on_every_path)
+{
+    const char *wanted = getenv("STOWPLAN_SEEDS");
+    uint64_t seeds = wanted ? strtoull(wanted, NULL, 10) : 40;
+    for (size_t path = 0; kernels_available(path); path++) {
+        print_message("%s\n", kernels_available(path)->name);
+        for (uint64_t seed = 1; seed <= seeds; seed++)
+            run_history(seed + path * seeds, kernels_available(path));
+    }
+    print_message(
+        "%zu placed (%zu by a ranking, %zu by a search, %zu by preemption), %zu refused\n",
+        seen.placed, seen.ranked, seen.searched, seen.preempted, seen.refused);
+    assert_true(seen.ranked > 100 && seen.searched > 100 && seen.preempted > 100 &&
+                seen.refused > 100);
+}
+
+/* With more nodes than a counter keeps in an array, and more changes than the journal holds. */
+TEST(a_ranking_survives_falling_behind)
+{
+    struct history h = {universe_create(3, kernels_choose(NULL), 700), 3};
+    struct cluster *cluster = h.u.cluster;
+    for (uint32_t i = 0; i < h.u.node_names; i++)
+        EXPECT(&h, node_put(cluster, universe_node(&h.u, i), NULL) == STOW_OK);
+    for (; h.step < 120; h.step++) {
+        place(&h, new_task(&h, (uint32_t)h.step % UNIVERSE_SPECS));
+        task_id busy = new_task(&h, 0);
+        for (size_t i = h.step % 40 == 39 ? JOURNAL_LENGTH : 0; i; i--) {
+            EXPECT(&h, task_bind(cluster, busy, some_node(&h), NULL) == STOW_OK);
+            EXPECT(&h, i == JOURNAL_LENGTH / 2 || task_unbind(cluster, busy) == STOW_OK);
+            busy = i == JOURNAL_LENGTH / 2 ? new_task(&h, 0) : busy;
+        }
+    }
+    cluster_free(cluster);
+}
+
+TEST(a_plan_overfills_nothing_and_leaves_nothing_that_fits)
+{
+    for (uint64_t seed = 1; seed <= 60; seed++) {
+        struct history h = {universe_create(seed, kernels_choose(NULL), 10), seed};
+        struct cluster *cluster = h.u.cluster;
+        for (uint32_t i = 0; i < h.u.node_names; i++)
+            EXPECT(&h, node_put(cluster, universe_node(&h.u, i), NULL) == STOW_OK);
+        for (; h.step < 3; h.step++) {
+            struct share share;
+            struct plan plan = {&share};
+            EXPECT(&h, share_open(&share, cluster) == STOW_OK);
+            for (int i = 0; i < 25; i++)
+                EXPECT(&h,
+                       plan_add(&plan, new_task(&h, draw(&h.u.seed, UNIVERSE_SPECS))) == STOW_OK);
+            EXPECT(&h, plan_settle(&plan) == STOW_OK);
+            EXPECT(&h, naive_find_overfilled(cluster) == NO_NODE);
+            EACH_IN (i, &share.loose.parked)
+                EXPECT(&h, naive_choose(cluster, share.loose.parked.at[i].task) == NO_NODE);
+            for (const struct eviction *e = plan.evictions.at;
+                 e && e < plan.evictions.at + plan.evictions.count; e++)
+                EXPECT(&h, task_spec(cluster, e->task)->priority <
+                               task_spec(cluster, e->preemptor)->priority);
+            plan_free(&plan);
+            share_close(&share);
+        }
+        cluster_free(cluster);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(histories_agree_with_the_twin_on_every_path),
+        cmocka_unit_test(a_ranking_survives_falling_behind),
+        cmocka_unit_test(a_plan_overfills_nothing_and_leaves_nothing_that_fits),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,97 @@
+#include "grove.h"
+
+#include "base/util/text.h"
+
+void grove_open(struct grove *g, struct share_policy policy)
+{
+    *g = (struct grove){.cluster = must(cluster_create(kernels_choose(NULL)))};
+    struct atoms *atoms = &g->cluster->atoms;
+    struct profile_table table;
+    must_succeed(kubernetes_profile(g->cluster, &table));
+    must_succeed(cluster_resource(g->cluster, atom_text(atoms, "cpu"), &g->cpu));
+    must_succeed(cluster_resource(g->cluster, atom_text(atoms, "gpu"), &g->gpu));
+    must_succeed(share_open(&g->share, g->cluster));
+    g->profile = profile_make(atoms, &table);
+    g->turn.attempt.share = &g->share;
+    g->cluster->now = 1;
+    g->cluster->firm_priority = policy.reclaims ? 100 : INT64_MIN;
+    share_set_policy(&g->share, policy);
+    must_succeed(queue_define(&g->share, &g->share.root,
+                              (struct queue_def){.weight = 1, .order = {BY_SHARE}}));
+}
+
+void grove_close(struct grove *g)
+{
+    turn_free(&g->turn);
+    share_close(&g->share);
+    cluster_free(g->cluster);
+}
+
+const struct amount *grove_amounts(struct grove *g, int64_t cpus, int64_t gpus)
+{
+    struct amount both[] = {{g->cpu, cpus}, {g->gpu, gpus}};
+    size_t count = (size_t)(cpus >= 0) + (gpus >= 0);
+    return count ? amounts_make(&g->cluster->atoms, both + (cpus < 0), count) : NULL;
+}
+
+void grove_node(struct grove *g, int64_t cpus, int64_t gpus)
+{
+    struct atoms *atoms = &g->cluster->atoms;
+    const char *name = atom_format(atoms, "n%u", g->cluster->node_count);
+    must_succeed(node_put(g->cluster,
+                          ATOM(atoms, 4, struct node_def, name, NULL, grove_amounts(g, cpus, gpus)),
+                          NULL));
+}
+
+struct queue *grove_queue(struct grove *g, struct queue_def def)
+{
+    struct queue *queue = must(queue_create(&g->share, NULL));
+    def.parent = def.parent ? def.parent : &g->share.root;
+    def.weight = def.weight > 0 ? def.weight : 1;
+    def.hides_priority = true;
+    def.order[0] = BY_PRIORITY;
+    def.order[1] = BY_SHARE;
+    must_succeed(queue_define(&g->share, queue, def));
+    return queue;
+}
+
+struct job *grove_job(struct grove *g, struct job_def def)
+{
+    def.created = g->cluster->now;
+    return must(job_create(&g->share, NULL, def));
+}
+
+static task_id add(struct grove *g, struct task_def def, node_id node)
+{
+    task_id id;
+    must_succeed(job_expect(((struct role *)def.owner)->job, def.spec->requests));
+    must_succeed(task_add(g->cluster, &def, &id));
+    must_succeed(node == NO_NODE ? line_add(&g->share, id, false)
+                                 : task_bind(g->cluster, id, node, NULL));
+    return id;
+}
+
+task_id grove_task(struct grove *g, struct role *role, int64_t cpus, int64_t gpus, int64_t priority)
+{
+    struct spec_draft draft = {g->profile, grove_amounts(g, cpus ? cpus : -1, gpus ? gpus : -1),
+                               .priority = priority, .may_preempt = true};
+    return add(g,
+               (struct task_def){.spec = spec_make(&g->cluster->atoms, &draft),
+                                 .started = NEVER,
+                                 .owner = &role->owner,
+                                 .created = g->cluster->now},
+               NO_NODE);
+}
+
+task_id grove_replace(struct grove *g, task_id victim, node_id node)
+{
+    const struct task *old = task_at(g->cluster, victim);
+    struct task_def def = {.spec = old->group->spec,
+                           .started = NEVER,
+                           .leaving = node != NO_NODE,
+                           .traits = old->traits,
+                           .owner = old->owner,
+                           .created = g->cluster->now};
+    must_succeed(task_remove(g->cluster, victim));
+    return add(g, def, node);
+}

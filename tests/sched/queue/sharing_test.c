@@ -1,0 +1,338 @@
+/* Seeded random trees, policies and histories. Every turn is checked against sums made from the
+ * tasks alone. Victims come back as new pending tasks, at once or after they have taken time to
+ * leave. STOWPLAN_SEEDS runs more of them. */
+#include "eval/reference/naive.h"
+#include "eval/reference/tree.h"
+#include "grove.h"
+#include "sched/engine/transaction.h"
+#include "sched/queue/reserve.h"
+#include "support.h"
+
+enum {
+    EPOCHS = 6,
+    WAIT_SECONDS = 60,
+    MOST_QUIET_TICKS = 60,
+};
+
+struct history {
+    struct grove g;
+    uint64_t seed, random;
+    VEC(struct queue *) leaves;
+    VEC(struct job *) jobs;
+    size_t evictions;
+};
+
+/* A history that never reached these would prove little. */
+static struct {
+    size_t gangs, by_ground[GROUND_WAITING], whole_gangs, limited, reserved, unadmitted;
+} seen;
+
+#define EXPECT(h, condition)                                                                       \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            fail_msg("seed %llu: %s", (unsigned long long)(h)->seed, #condition);                  \
+    } while (0)
+
+static int64_t roll(struct history *h, uint32_t below)
+{
+    return draw(&h->random, below);
+}
+
+static int64_t maybe(struct history *h, uint32_t one_in, uint32_t below)
+{
+    return roll(h, one_in) ? -1 : roll(h, below);
+}
+
+static void grow(struct history *h, struct queue *parent, uint32_t depth)
+{
+    struct grove *g = &h->g;
+    for (int64_t count = 2 + roll(h, 2); count--;) {
+        struct queue_def def = {parent, .weight = 1 + (double)roll(h, 3)};
+        def.limit = grove_amounts(g, maybe(h, 3, 24), maybe(h, 4, 8));
+        def.deserved = grove_amounts(g, maybe(h, 1, 16 / depth), maybe(h, 2, 6));
+        def.guarantee = grove_amounts(g, maybe(h, 4, 6), maybe(h, 6, 3));
+        def.is_fence = !roll(h, 12);
+        def.is_shielded = !roll(h, 12);
+        struct queue *queue = grove_queue(g, def);
+        if (depth < 3 && !roll(h, 3))
+            grow(h, queue, depth + 1);
+        else
+            must_push(&h->leaves, queue);
+    }
+}
+
+static void begin(struct history *h, uint64_t seed)
+{
+    static const enum measure measures[] = {OF_CLUSTER, OF_DESERVED, HIERARCHICAL};
+    *h = (struct history){.seed = seed, .random = seed};
+    struct share_policy policy = {.overcommit = 1.2,
+                                  .reserve_after = roll(h, 2) ? WAIT_SECONDS : NEVER};
+    policy.preemption = roll(h, 3)   ? PREEMPT_IN_QUEUE
+                        : roll(h, 2) ? PREEMPT_NOWHERE
+                                     : PREEMPT_ANYWHERE;
+    policy.reclaims = policy.preemption != PREEMPT_ANYWHERE && roll(h, 5);
+    policy.evens_jobs = policy.preemption == PREEMPT_IN_QUEUE && !roll(h, 3);
+    policy.measure = measures[roll(h, 3)];
+    policy.derives_deserved = !roll(h, 3);
+    policy.deserved_is_limit = policy.derives_deserved && roll(h, 2);
+    policy.keeps_guarantees_free = roll(h, 2);
+    policy.reclaim_spares_higher = !roll(h, 4);
+    grove_open(&h->g, policy);
+    h->g.turn.defers = roll(h, 2);
+    for (int64_t count = 2 + roll(h, 4); count--;)
+        grove_node(&h->g, 4 + 2 * roll(h, 4), 2 * roll(h, 3));
+    grow(h, NULL, 1);
+}
+
+static void submit(struct history *h)
+{
+    struct grove *g = &h->g;
+    int64_t size = 1 + roll(h, 5), priority = roll(h, 3);
+    struct job_def def = {h->leaves.at[roll(h, (uint32_t)h->leaves.count)], .priority = priority};
+    def.min_members = (uint32_t)(1 + roll(h, (uint32_t)size));
+    def.minimum = grove_amounts(g, maybe(h, 6, 10), -1);
+    struct job *job = grove_job(g, def);
+    must_push(&h->jobs, job);
+    if (def.min_members > 1 && !roll(h, 3)) {
+        struct role *chief = job_role(job, atom_text(&g->cluster->atoms, "chief"));
+        chief->min_members = 1;
+        grove_task(g, chief, 1 + roll(h, 5), 0, priority);
+        size--;
+    }
+    for (int64_t cpus = 1 + roll(h, 4), gpus = roll(h, 3) ? 0 : 1 + roll(h, 2); size--;)
+        grove_task(g, job_role(job, NULL), cpus, gpus, priority);
+}
+
+static wide use_of(struct history *h, const struct queue *queue, int64_t resource, bool staying)
+{
+    return naive_use(&h->g.share, &queue->account, resource, staying);
+}
+
+static void check_sums(struct history *h, const struct queue *queue)
+{
+    EACH_IN (i, &queue->account.stakes) {
+        const struct stake *stake = &queue->account.stakes.at[i];
+        EXPECT(h, stake->of[USED] == use_of(h, queue, stake->resource, false));
+        EXPECT(h, stake_staying(stake) == use_of(h, queue, stake->resource, true));
+    }
+    EACH_VALUE (i, queue->def.limit)
+        EXPECT(h,
+               use_of(h, queue, queue->def.limit[i].resource, false) <= queue->def.limit[i].value);
+    EACH_CHILD (child, queue)
+        if (!child->is_job)
+            check_sums(h, (const struct queue *)child);
+}
+
+static void check_state(struct history *h)
+{
+    const struct cluster *cluster = h->g.cluster;
+    EXPECT(h, naive_find_overfilled(cluster) == NO_NODE);
+    check_sums(h, &h->g.share.root);
+    EACH_IN (i, &h->jobs) {
+        const struct job *job = h->jobs.at[i];
+        uint32_t running = 0, chiefs = 0;
+        EACH_MEMBER (id, job) {
+            const struct task *task = task_at(cluster, id);
+            bool runs = task->node != NO_NODE && !task->leaving;
+            running += runs;
+            chiefs += runs && task_role(task)->min_members;
+        }
+        EXPECT(h, !running ||
+                      (running >= job->def.min_members && chiefs >= job->roles.at[0]->min_members));
+    }
+}
+
+/* At each level, no sibling with something to try is clearly ahead. */
+static void check_choice(struct history *h, const struct job *next)
+{
+    const struct share *share = &h->g.share;
+    EXPECT(h, naive_is_open(share, &share->root.account) == (next != NULL));
+    for (const struct account *own = next ? &next->account : NULL; own && own->parent;
+         own = &own->parent->account) {
+        EXPECT(h, naive_is_open(share, own));
+        EACH_CHILD (other, own->parent) {
+            if (other == own || !naive_is_open(share, other))
+                continue;
+            int64_t lead =
+                own->is_job ? next->def.priority - ((const struct job *)other)->def.priority : 0;
+            EXPECT(h, lead > 0 ||
+                          (!lead && naive_share(share, own) <= naive_share(share, other) + 1e-5));
+        }
+    }
+}
+
+static bool is_above(const struct queue *queue, const struct job *job)
+{
+    const struct queue *above = job->account.parent;
+    while (above && above != queue)
+        above = above->account.parent;
+    return above;
+}
+
+static void check_ground(struct history *h, const struct attempt *a, const struct move *victim)
+{
+    const struct spec *spec = task_spec(h->g.cluster, victim->task);
+    const struct job *job = share_job_of(&h->g.share, victim->task);
+    EXPECT(h, job != a->job);
+    EXPECT(h, victim->ground != GROUND_PRIORITY || job->def.priority < a->job->def.priority);
+    EXPECT(h, victim->ground != GROUND_SHARE || job->account.parent == a->job->account.parent);
+    for (const struct queue *queue = job->account.parent; !is_above(queue, a->job);
+         queue = queue->account.parent) {
+        EXPECT(h, victim->ground != GROUND_RECLAIM || !queue->def.is_shielded);
+        EACH_VALUE (i, spec->requests)
+            EXPECT(h, use_of(h, queue, spec->requests[i].resource, true) >=
+                          amounts_value(queue->def.guarantee, spec->requests[i].resource));
+    }
+    for (const struct queue *queue = a->job->account.parent; !is_above(queue, job);
+         queue = queue->account.parent)
+        EXPECT(h, victim->ground != GROUND_RECLAIM || !queue->def.is_fence);
+}
+
+/* With the victim back, and its gang if that has gone, something must be overfilled or passed. */
+static void check_needed(struct history *h, const struct attempt *a, const struct move *victim)
+{
+    struct cluster *cluster = h->g.cluster;
+    struct share *share = &h->g.share;
+    const struct job *job = share_job_of(share, victim->task);
+    bool with_gang = !job->staying && job_is_gang(job), is_needed = false;
+    struct transaction trial = transaction_begin(cluster);
+    EACH_IN (i, &a->evicted) {
+        const struct move *back = &a->evicted.at[i];
+        if (back != victim && !(with_gang && share_job_of(share, back->task) == job &&
+                                back->ground != GROUND_LEAVING))
+            continue;
+        must_succeed(task_bind(cluster, back->task, back->node, NULL));
+        is_needed |= cluster->nodes[back->node].hold_count > 0;
+    }
+    is_needed |= naive_find_overfilled(cluster) != NO_NODE;
+    struct obstacle obstacle;
+    EACH_IN (i, &a->placed)
+        is_needed |= limits_bar_task(share, a->placed.at[i].task, COUNT_AS_PLACED, &obstacle);
+    transaction_rollback(cluster, trial);
+    EXPECT(h, is_needed);
+}
+
+/* A deferred turn is checked as it will be once its victims have left. */
+static void check_evictions(struct history *h, const struct attempt *a)
+{
+    struct cluster *cluster = h->g.cluster;
+    struct transaction future = transaction_begin(cluster);
+    for (size_t i = 0; h->g.turn.defers && i < a->evicted.count; i++)
+        must_succeed(task_unbind(cluster, a->evicted.at[i].task));
+    for (size_t i = 0; h->g.turn.defers && i < a->placed.count; i++) {
+        EXPECT(h, task_at(cluster, a->placed.at[i].task)->held_node == a->placed.at[i].node);
+        must_succeed(task_hold(cluster, a->placed.at[i].task, NO_NODE, 0));
+        must_succeed(task_bind(cluster, a->placed.at[i].task, a->placed.at[i].node, NULL));
+    }
+    check_state(h);
+    EACH_IN (i, &a->evicted) {
+        const struct move *victim = &a->evicted.at[i];
+        seen.by_ground[victim->ground]++;
+        seen.whole_gangs += victim->goes_with_gang;
+        if (victim->ground != GROUND_LEAVING)
+            check_ground(h, a, victim);
+        check_needed(h, a, victim);
+    }
+    transaction_rollback(cluster, future);
+}
+
+static bool take_turn(struct history *h, bool *changed)
+{
+    struct grove *g = &h->g;
+    const struct attempt *a = &g->turn.attempt;
+    check_choice(h, line_next(&g->share));
+    must_succeed(turn_take(&g->turn));
+    *changed |= g->turn.changed;
+    seen.gangs += a->placed.count > 1;
+    seen.limited += a->obstacle.kind == OBSTACLE_LIMIT;
+    seen.unadmitted += a->obstacle.kind == OBSTACLE_ADMISSION;
+    if (a->evicted.count)
+        check_evictions(h, a);
+    EACH_IN (i, &a->evicted) {
+        if (a->evicted.at[i].ground == GROUND_LEAVING)
+            continue;
+        h->evictions++;
+        grove_replace(g, a->evicted.at[i].task, g->turn.defers ? a->evicted.at[i].node : NO_NODE);
+    }
+    check_state(h);
+    return a->job;
+}
+
+/* One round, after which some of those that were leaving have left. Returns whether anything moved.
+ */
+static bool tick(struct history *h)
+{
+    struct cluster *cluster = h->g.cluster;
+    bool changed = false;
+    must_succeed(line_begin_round(&h->g.share));
+    for (size_t turns = 0; take_turn(h, &changed); turns++)
+        EXPECT(h, turns < 2000);
+    for (task_id id = 0; id < cluster->tasks.count; id++) {
+        seen.reserved +=
+            task_at(cluster, id)->group && task_is_reserving(cluster, task_at(cluster, id));
+        changed |= task_at(cluster, id)->leaving;
+        if (task_at(cluster, id)->leaving && roll(h, 3))
+            grove_replace(&h->g, id, NO_NODE);
+    }
+    return changed;
+}
+
+static void finish_a_job(struct history *h)
+{
+    size_t index = (size_t)roll(h, (uint32_t)h->jobs.count);
+    struct job *job = h->jobs.at[index];
+    EACH_IN (i, &job->roles)
+        while (job->roles.at[i]->owner.first_task != NO_TASK)
+            must_succeed(task_remove(h->g.cluster, job->roles.at[i]->owner.first_task));
+    job_free(job);
+    h->jobs.at[index] = h->jobs.at[--h->jobs.count];
+}
+
+static void live(struct history *h)
+{
+    for (size_t epoch = 0; epoch < EPOCHS; epoch++) {
+        for (int64_t count = 1 + roll(h, 5); count--;)
+            submit(h);
+        if (!roll(h, 2))
+            finish_a_job(h);
+        if (!roll(h, 8))
+            grove_node(&h->g, 8, 2);
+        h->g.cluster->now += roll(h, WAIT_SECONDS);
+        for (size_t ticks = 0; tick(h); ticks++)
+            EXPECT(h, ticks < MOST_QUIET_TICKS);
+    }
+    /* Time alone, which makes and renews reservations, must end in peace too. */
+    for (size_t waits = 0, calm = 0; calm < 3; waits++) {
+        size_t before = h->evictions;
+        h->g.cluster->now += WAIT_SECONDS;
+        for (size_t ticks = 0; tick(h); ticks++)
+            EXPECT(h, ticks < MOST_QUIET_TICKS);
+        calm = before == h->evictions ? calm + 1 : 0;
+        EXPECT(h, waits < 20);
+    }
+}
+
+TEST(every_turn_keeps_its_promises_and_evictions_end)
+{
+    const char *seeds = getenv("STOWPLAN_SEEDS"), *first = getenv("STOWPLAN_SEED");
+    uint64_t from = first ? strtoull(first, NULL, 10) : 1;
+    for (uint64_t seed = from; seed < from + (seeds ? strtoull(seeds, NULL, 10) : 600); seed++) {
+        struct history h;
+        begin(&h, seed);
+        live(&h);
+        grove_close(&h.g);
+        vec_free(&h.leaves);
+        vec_free(&h.jobs);
+    }
+    for (enum ground ground = GROUND_LEAVING; ground < GROUND_WAITING; ground++)
+        assert_true(seen.by_ground[ground] > 20);
+    assert_true(seen.gangs > 200 && seen.whole_gangs > 20 && seen.limited > 200);
+    assert_true(seen.reserved > 200 && seen.unadmitted > 20);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_turn_keeps_its_promises_and_evictions_end)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
