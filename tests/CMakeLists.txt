@@ -3,9 +3,9 @@ find_package(Python3 3.9 REQUIRED)
 
 function(unit_test name library)
   add_executable(${name}_test ${ARGN})
-  target_include_directories(${name}_test PRIVATE .)
+  target_include_directories(${name}_test PRIVATE . support)
   target_link_libraries(${name}_test PRIVATE ${library} PkgConfig::CMOCKA)
-  if(failing_alloc.c IN_LIST ARGN)
+  if(support/failing_alloc.c IN_LIST ARGN)
     target_link_options(${name}_test PRIVATE "LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free")
   endif()
   add_test(NAME ${name} COMMAND ${name}_test)
@@ -14,21 +14,21 @@ endfunction()
 unit_test(base program base/core/base_test.c)
 unit_test(kernels program sched/engine/kernels_test.c)
 unit_test(history program sched/engine/history_test.c sched/engine/universe.c)
-unit_test(search program sched/engine/search_test.c sched/engine/universe.c failing_alloc.c)
+unit_test(search program sched/engine/search_test.c sched/engine/universe.c support/failing_alloc.c)
 unit_test(sample program sched/engine/sample_test.c sched/engine/universe.c)
 unit_test(mean program sched/engine/mean_test.c)
-unit_test(memory program sched/engine/memory_test.c sched/engine/universe.c failing_alloc.c)
+unit_test(memory program sched/engine/memory_test.c sched/engine/universe.c support/failing_alloc.c)
 unit_test(room program sched/plugins/room_test.c)
 unit_test(order program sched/queue/order_test.c sched/queue/grove.c)
 unit_test(sharing program sched/queue/sharing_test.c sched/queue/grove.c)
 unit_test(values program kube/objects/values_test.c)
 unit_test(follow program kube/informer/follow_test.c)
-unit_test(api libstowplan lib/api/api_test.c failing_alloc.c)
+unit_test(api libstowplan lib/api/api_test.c support/failing_alloc.c)
 unit_test(offer_vectors libstowplan lib/mesos/vectors_test.c lib/mesos/market.c)
 unit_test(offer_calls libstowplan lib/mesos/calls_test.c lib/mesos/market.c)
-unit_test(offer_history program lib/mesos/history_test.c lib/mesos/books.c failing_alloc.c)
+unit_test(offer_history program lib/mesos/history_test.c lib/mesos/books.c support/failing_alloc.c)
 unit_test(aurora_vectors libstowplan lib/aurora/vectors_test.c)
-unit_test(aurora_history program lib/aurora/history_test.c failing_alloc.c)
+unit_test(aurora_history program lib/aurora/history_test.c support/failing_alloc.c)
 
 # The fuzzers' corpus is a test under any compiler; finding more takes clang.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS fuzz/corpus.tar.xz)
@@ -53,14 +53,22 @@ add_test(NAME two_level_example COMMAND two_level)
 set_tests_properties(two_level_example PROPERTIES PASS_REGULAR_EXPRESSION
     "services runs cpus:2.mem:1024 on n1.*services runs cpus:2.mem:1024 on n3.*held back by: rack")
 
-# Each Python file is a test, labelled with its folder.
-file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cli/test_*.py peer/test_*.py package/test_*.py)
+# Each Python file is one test. Its label is "peer" if it needs a real server or a browser, "package" if
+# it tests what is installed, and "cli" otherwise. Tests in a public/ folder need files that the project
+# does not ship, so they are left out.
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
+list(FILTER scripts EXCLUDE REGEX "/public/")
 foreach(script ${scripts})
-  string(REGEX REPLACE "(.*)/(.*)\\.py" "\\1.\\2" module ${script})
+  set(label cli)
+  if(script MATCHES "(^|/)(peer|package)/")
+    set(label ${CMAKE_MATCH_2})
+  endif()
+  string(REGEX REPLACE "\\.py$" "" module ${script})
+  string(REPLACE "/" "." module ${module})
   add_test(NAME ${module} COMMAND Python3::Interpreter -B -m unittest -v ${module}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${module} PROPERTIES
-    LABELS ${CMAKE_MATCH_1}
+    LABELS ${label}
     ENVIRONMENT "STOWPLAN=$<TARGET_FILE:stowplan>;STOWPLAN_SANITIZED=${STOW_SANITIZE}"
     SKIP_REGULAR_EXPRESSION "skipped 'the tests against the real")
 endforeach()

@@ -3,9 +3,7 @@
 import gzip
 import subprocess
 
-import batch
-import nomad
-from support import IS_SANITIZED, PROGRAM, ROOT, Case, node, pod, workload
+from support import IS_SANITIZED, PROGRAM, ROOT, Case, batch, node, nomad, pod, workload
 
 JOBS = "submit,run,gpu,count\n"
 

@@ -1,0 +1,41 @@
+"""The profile `pack`, as the scheduler of a real control plane."""
+
+import time
+
+from kube.batch.peer.batch_case import BatchCase
+from support import node, pod
+from support.batch import GPU
+
+
+class PackTest(BatchCase):
+    def test_small_pods_leave_a_whole_node_for_a_large_one(self):
+        def asking(name, count):
+            return pod(name, requests={GPU: count})
+
+        self.create(*(node(name, "32", extra={GPU: "8"}) for name in "ab"))
+        self.lead("--profile=pack")
+        small = [asking(f"small-{number}", "1") for number in range(6)]
+        self.create(*small)
+        (used,) = {self.node_of(each) for each in small}
+        self.create(large := asking("large", "8"))
+        self.assertNotEqual(self.node_of(large), used)
+
+    def test_only_what_ends_in_time_passes_a_pod_that_waits(self):
+        running = pod("running", "2", nodeName="n", activeDeadlineSeconds=1000)
+        wide = pod("wide", "4", activeDeadlineSeconds=100)
+        slow = pod("slow", "1", activeDeadlineSeconds=2000)
+        brief = pod("brief", "1", activeDeadlineSeconds=500)
+        self.create(node("n"), running, wide)
+        self.lead("--profile=pack")
+        self.refusal_of(wide, "Insufficient cpu")
+        self.create(slow)
+        self.refusal_of(slow, "the room on n is reserved for default/wide")
+        self.create(brief)
+        self.node_of(brief)
+        self.plane.delete(running)
+        time.sleep(0.5)
+        self.assertEqual(set(self.bound()), {"brief"})
+        self.plane.delete(brief)
+        self.node_of(wide)
+        self.plane.delete(wide)
+        self.node_of(slow)

@@ -1,0 +1,215 @@
+"""The offline commands on a live cluster: as on its dump and its snapshot, and with a dry run."""
+
+import json
+
+from kube.translate.test_admission import confined, deployment, secured
+from kube.whatif.peer.verdicts.webhook import INJECT, Webhook
+from support import ZONE, Case, answer, doubts, make, node, pod_spec, run, unplaced, workload
+from support.peers import control_plane
+from control_plane import wait_for
+
+READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+NODES = [node(name, "4", {ZONE: f"zone-{name}"}) for name in "abc"]
+
+
+class QuestionCase(Case):
+    def setUp(self):
+        super().setUp()
+        self.plane = control_plane()
+        self.plane.disabled_admission.remove("ServiceAccount")
+        self.using(self.plane)
+        self.webhook = self.using(Webhook(self.folder))
+        self.live = "--kubeconfig", self.plane.kubeconfig
+        self.plane.create_all([*NODES, make("ServiceAccount", "default", "default")])
+
+    def inject(self):
+        self.plane.create(self.webhook.configuration("mesh", "label", "sidecar"))
+        probe = json.dumps(make("Pod", "probe", "default", {INJECT: "true"}, spec=confined()))
+        dry_run = "create", "--dry-run=server", "-o", "json", "-f", "-"
+        wait_for("the webhook", lambda: "proxy" in self.plane.kubectl(*dry_run, stdin=probe))
+
+
+def meshed(obj):
+    obj["spec"]["template"]["metadata"]["labels"] = {
+        **obj["spec"]["selector"]["matchLabels"],
+        INJECT: "true",
+    }
+    return obj
+
+
+class SourcesTest(QuestionCase):
+    def bring_up(self):
+        """A cluster in which each answer turns on a field that is easy to leave out."""
+        self.inject()
+        self.plane.start_scheduler({})
+        self.plane.start_controllers(
+            "deployment", "replicaset", "statefulset", "job", "disruption", "resourcequota"
+        )
+        self.plane.create_all(
+            [
+                make("ServiceAccount", "robot", "default"),
+                make("ResourceQuota", "q", "default", spec={"hard": {"services.nodeports": "1"}}),
+            ]
+        )
+        on = {name: {"nodeSelector": {ZONE: f"zone-{name}"}} for name in "abc"}
+        self.plane.create_all(
+            [
+                meshed(deployment(confined(cpu="500m", serviceAccountName="robot"), replicas=3)),
+                deployment(pod_spec("100m"), "plain"),
+                workload("StatefulSet", "db", 2, confined(cpu="100m"), serviceName="db"),
+                workload(
+                    "Job",
+                    "render",
+                    template=confined(cpu="100m", **on["c"]),
+                    podReplacementPolicy="Failed",
+                ),
+                make(
+                    "PodDisruptionBudget",
+                    "render",
+                    "default",
+                    spec={"maxUnavailable": 1, "selector": {"matchLabels": {"app": "render"}}},
+                ),
+            ]
+        )
+
+        def all_run():
+            pods = [p for p in self.plane.items("Pod") if p["spec"].get("nodeName")]
+            for waiting in (p for p in pods if p["status"]["phase"] != "Running"):
+                self.plane.set_status(waiting, READY)
+            return len(pods) == 7
+
+        wait_for("the pods", all_run)
+        wait_for("the quota", lambda: self.plane.items("ResourceQuota")[0]["status"].get("used"))
+        self.plane.stop("kube-controller-manager")
+        self.plane.create(
+            make("Service", "door", "default", spec={"type": "NodePort", "ports": [{"port": 80}]})
+        )
+        self.plane.patch(secured("restricted"), metadata=secured("restricted")["metadata"])
+
+    def test_a_dump_the_live_cluster_and_its_snapshot_give_the_same_answers(self):
+        self.bring_up()
+        kinds = next(word for word in run("--help").stdout.split() if "nodes,pods" in word)
+        sources = [
+            ("-c", self.save(f"dump.{form}", self.plane.kubectl("get", kinds, "-A", "-o", form)))
+            for form in ("json", "yaml")
+        ]
+        snapshot = "-c", self.save("snapshot.json", run("snapshot", *self.live).stdout)
+
+        def proposing(name, *objects):
+            return "-f", self.save(f"{name}.json", list(objects))
+
+        large = meshed(deployment(confined(cpu="3500m"), "large"))
+        door = make("Service", "second", spec={"type": "NodePort", "ports": [{"port": 80}]})
+        verdicts = set()
+        for words in [
+            ("place",),
+            ("top",),
+            ("why",),
+            ("why", "db"),
+            ("place", *proposing("large", large)),
+            ("why", "large", *proposing("large", large)),
+            ("size", *proposing("large", large)),
+            ("place", *proposing("door", door)),
+            (
+                "place",
+                *proposing("account", deployment(confined(serviceAccountName="nobody"), "new")),
+            ),
+            (
+                "place",
+                *proposing(
+                    "renamed",
+                    workload("StatefulSet", "db", 2, confined(cpu="100m"), serviceName="x"),
+                ),
+            ),
+            (
+                "place",
+                *proposing(
+                    "same", workload("StatefulSet", "db", 3, confined(cpu="100m"), serviceName="db")
+                ),
+            ),
+            *(("drain", name) for name in "abc"),
+            ("drain", "--waves"),
+            ("drain", "--consolidate"),
+            ("lose", "--each", "node"),
+            ("lose", "--each", "zone", "--deleted"),
+            ("headroom",),
+            ("headroom", "web"),
+        ]:
+            with self.subTest(words):
+                words += ("--now", "2040-01-01T00:00:00Z")
+                live = answer(*words, *self.live)
+                verdicts.add(live.get("verdict"))
+                self.assertEqual(answer(*words, *snapshot), live)
+                # A dump cannot show that a kind with no objects was listed, and says so.
+                for dump in sources:
+                    self.assertEqual({**answer(*words, *dump), "assumed": live["assumed"]}, live)
+        self.assertLessEqual({"yes", "no"}, verdicts)
+
+    def test_a_dump_is_told_how_to_show_that_a_kind_has_no_objects(self):
+        inputs = self.inputs(NODES, [deployment(pod_spec(runtimeClassName="vm"))])
+        advice = answer("place", *inputs)["unknown"][0]["reason"].split("kubectl ")[1].split()
+        more = self.save("more.json", self.plane.kubectl(*advice))
+        self.assertEqual(answer("place", *inputs, "-c", more)["verdict"], "no")
+
+    def test_a_list_that_is_refused_is_a_doubt_live_and_in_the_snapshot(self):
+        rule = "create", "clusterrole", "look", "--verb=list", "--resource=pods,nodes"
+        self.plane.kubectl(*rule)
+        self.plane.kubectl(
+            "create", "clusterrolebinding", "look", "--clusterrole=look", "--user=me"
+        )
+        narrow = "--kubeconfig", self.plane.write_kubeconfig(
+            self.folder / "narrow", {"token": self.plane.token, "as": "me"}
+        )
+        wait_for("the role", lambda: run("top", *narrow).returncode == 0)
+        saved = "-c", self.save("snapshot.json", run("snapshot", *narrow).stdout)
+        proposal = "-f", self.save("p.json", [deployment()])
+        for source in narrow, saved:
+            self.assertEqual(
+                doubts(answer("drain", "a", *source)), {"PodDisruptionBudgetList": "unlisted"}
+            )
+            open_lists = doubts(answer("place", *proposal, *source))
+            self.assertIn("ResourceQuotaList", open_lists)
+            self.assertNotIn("VerticalPodAutoscalerList", open_lists, "that kind is not installed")
+        done = run("place", *proposal, *narrow, "--server-dry-run")
+        self.assertEqual(done.returncode, 2)
+        self.assertIn('cannot create resource "pods"', done.stderr)
+
+
+class DryRunTest(QuestionCase):
+    def place_live(self, *proposal, flags=("--server-dry-run",)):
+        return answer("place", *self.live, "-f", self.save("p.json", list(proposal)), *flags)
+
+    def test_it_asks_the_webhook_and_creates_nothing(self):
+        self.inject()
+        self.assertEqual(self.place_live(meshed(deployment()), flags=())["verdict"], "unknown")
+        account = make("ServiceAccount", "robot")
+        for cpu, verdict in ("3750m", "yes"), ("3751m", "no"):
+            spec = pod_spec(cpu, serviceAccountName="robot")
+            self.assertEqual(self.place_live(account, meshed(deployment(spec)))["verdict"], verdict)
+        self.assertEqual(self.plane.items("Pod"), [])
+
+    def test_it_hears_the_refusals_that_no_dump_shows(self):
+        invalid = pod_spec()
+        invalid["containers"][0]["volumeMounts"] = [{"name": "data", "mountPath": "/data"}]
+        self.assertIn("Not found", unplaced(self.place_live(deployment(invalid)))["default/web-0"])
+        claims = [{"metadata": {"name": "data"}, "spec": {"storageClassName": "any"}}]
+        waits = make(
+            "StorageClass", "any", provisioner="disk", volumeBindingMode="WaitForFirstConsumer"
+        )
+        database = workload("StatefulSet", "db", 1, invalid, volumeClaimTemplates=claims)
+        self.assertEqual(self.place_live(waits, database)["verdict"], "yes")
+
+    def test_what_the_proposal_brings_is_no_refusal(self):
+        home = make("Namespace", "new")
+        inside = {**deployment(), "metadata": {"name": "web", "namespace": "new"}}
+        self.assertEqual(self.place_live(home, inside)["verdict"], "yes")
+
+    def test_it_is_not_asked_where_the_proposal_changes_the_rules(self):
+        self.plane.create(self.webhook.configuration("mesh", "namespace", "sidecar"))
+        labelled = make("Namespace", "default", labels={INJECT: "true"})
+        self.assertEqual(self.place_live(labelled, deployment())["verdict"], "unknown")
+
+    def test_it_needs_a_live_cluster(self):
+        self.assertIn(
+            "needs a live cluster", run("place", *self.inputs(NODES), "--server-dry-run").stderr
+        )

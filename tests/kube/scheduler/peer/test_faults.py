@@ -1,0 +1,245 @@
+"""Each fault strikes in the middle of a burst that overfills the cluster.
+
+STOWPLAN_ROUNDS runs that many more rounds, with the seeds 1, 2 and so on, through all the faults.
+"""
+
+import os
+import random
+import signal
+import threading
+import time
+import unittest
+
+from kube.scheduler.peer.cluster_checker import Checker
+from support import ZONE, avoid, node
+from support.daemon_case import QUICK_LEASE, LiveCase, ours
+from support.proxies import Proxy, Wire
+from control_plane import wait_for
+
+NODES, PODS = 18, 600
+
+
+def is_bind(request):
+    return request.route.endswith("/binding")
+
+
+class FaultTest(LiveCase):
+    seed = 0
+
+    def random_node(self, number):
+        pool = {"taints": [{"key": "own", "effect": "NoSchedule"}]} if number % 7 == 6 else {}
+        labels = {ZONE: f"z{number % 3}", "disk": self.random.choice(["ssd", "hdd"])}
+        return node(f"n{number}", self.random.choice(["4", "8", "12"]), labels, **pool)
+
+    def random_pod(self, name):
+        app = self.random.choice(["plain", "plain", "ssd", "own", "alone", "port", "spread"])
+        spread = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule"}
+        spec = {
+            "ssd": {"nodeSelector": {"disk": "ssd"}},
+            "own": {"tolerations": [{"key": "own", "operator": "Exists"}]},
+            "alone": {"affinity": avoid("alone")},
+            "spread": {
+                "topologySpreadConstraints": [
+                    {**spread, "labelSelector": {"matchLabels": {"app": app}}}
+                ]
+            },
+        }.get(app, {})
+        cpu = "0" if app == "spread" else self.random.choice(["250m", "500m", "750m"])
+        made = ours(name, cpu, labels={"app": app}, **spec)
+        if app == "port":
+            port = self.random.choice([80, 81])
+            made["spec"]["containers"][0]["ports"] = [{"containerPort": port, "hostPort": port}]
+        return made
+
+    def prepare_burst(self):
+        self.random = random.Random(f"{self.seed} {self._testMethodName}")
+        self.nodes = [self.random_node(i) for i in range(NODES)]
+        self.pods = [self.random_pod(f"p{i}") for i in range(PODS)]
+        self.plane.create_all(self.nodes + self.pods)
+
+    def reach_the_middle(self, replica):
+        count = self.random.randrange(10, 120)
+        replica.wait_for("bound", count)
+
+    def check(self, spread_holds=True):
+        def settled():
+            self.checker = Checker(self.plane)
+            self.assertEqual(self.checker.broken_rules(), [])
+            return not self.checker.left_behind() and not self.checker.wrong_conditions()
+
+        try:
+            wait_for("every pod to be bound or told why not", settled, 60)
+        except TimeoutError:
+            self.fail(f"{self.checker.left_behind()} {self.checker.wrong_conditions()}")
+        self.assertGreater(len(self.checker.pending), 50)
+        self.assertGreater(PODS - len(self.checker.pending), 200)
+        if spread_holds:
+            self.assertLessEqual(self.checker.skew(), 1)
+
+    def test_kill_9(self):
+        self.prepare_burst()
+        flags = self.random.choice([QUICK_LEASE, ["--leader-elect=false"]])
+        first = self.start(*flags)
+        self.reach_the_middle(first)
+        first.kill()
+        second = self.start(*flags)
+        self.check()
+        self.assertTrue(second.logged("bound"))
+
+    def test_api_server_restart(self):
+        self.prepare_burst()
+        replica = self.start()
+        self.reach_the_middle(replica)
+        self.plane.stop("kube-apiserver")
+        self.knows_the_roles = False  # for a moment, as it starts
+        replica.wait_for("out of step with the cluster")
+        self.assertEqual(replica.get("/readyz")[0], 503)
+        self.assertEqual(replica.get("/healthz")[0], 200)
+        before = len(replica.logged("bound"))
+        self.plane.start_api_server()
+        self.check()
+        self.assertGreater(len(replica.logged("bound")), before)
+
+    def test_expired_watch(self):
+        self.prepare_burst()
+        proxy, expired = self.using(Proxy(self.plane)), threading.Event()
+        gone = b'{"type":"ERROR","object":{"kind":"Status","message":"too old","code":410}}\n'
+
+        def intercept(request):
+            def passes(data):
+                if expired.is_set():
+                    time.sleep(0.1)  # events go missing meanwhile
+                    request.stream(gone)
+                return not expired.is_set()
+
+            if (
+                request.route.endswith("/pods")
+                and "watch" in request.query
+                and not expired.is_set()
+            ):
+                proxy.forward(request, passes)
+                return True
+
+        proxy.intercept = intercept
+        replica = self.start(through=proxy)
+        self.reach_the_middle(replica)
+        expired.set()
+        self.plane.create(ours("missed", "0", labels={"app": "plain"}))
+        self.check()
+        self.assertEqual(replica.metrics()['stowplan_lists_total{kind="Pod"}'], 2)
+
+    def test_replies_lost_and_binds_applied_late(self):
+        self.prepare_burst()
+        proxy, late = self.using(Proxy(self.plane)), []
+        fates = [self.random.choice(["lost", "unsent", "late", "fine", "fine"]) for _ in range(250)]
+
+        def intercept(request):
+            fate = fates.pop() if is_bind(request) and fates else "fine"
+            if fate == "lost":
+                proxy.apply_silently(request)
+            if fate == "late":
+                late.append(
+                    threading.Timer(self.random.uniform(0.1, 3), proxy.apply_silently, [request])
+                )
+                late[-1].start()
+                request.reply(504, b"the gateway gave up")
+            request.close_connection = fate != "fine"
+            return fate != "fine"
+
+        proxy.intercept = intercept
+        replica = self.start(through=proxy)
+        self.check()
+        for timer in late:
+            timer.join()
+        self.check()
+        self.assertGreater(replica.metrics()["stowplan_bind_fences_total"], 20)
+
+    def test_replies_lost_over_http2(self):
+        self.prepare_burst()
+        wire = self.using(Wire(self.plane))
+        replica = self.start(through=wire)
+        self.reach_the_middle(replica)
+        wire.lose_replies()
+        time.sleep(0.5)
+        wire.cut()
+        self.check()
+        self.assertTrue(replica.logged("the outcome of a bind is not known"))
+
+    def test_flood_of_429s(self):
+        self.prepare_burst()
+        proxy, refused, flood = self.using(Proxy(self.plane)), [], threading.Event()
+
+        def intercept(request):
+            if flood.is_set() and request.command != "GET":
+                refused.append((request.route, time.monotonic()))
+                request.reply(429, b"Too many requests", {"Retry-After": "1"})
+                return True
+
+        proxy.intercept = intercept
+        replica = self.start(through=proxy)
+        self.reach_the_middle(replica)
+        flood.set()
+        time.sleep(2.5)
+        flood.clear()
+        self.check()
+        self.assertTrue(64 <= len(refused) <= 3 * (64 + 32 + 1), len(refused))
+        last = {}
+        for route, at in refused:
+            if route.endswith("/binding"):
+                self.assertGreater(at - last.get(route, 0), 0.99)
+                last[route] = at
+
+    def test_leader_paused_past_its_lease(self):
+        self.prepare_burst()
+        first = self.lead(*QUICK_LEASE)
+        second = self.start(*QUICK_LEASE)
+        self.reach_the_middle(first)
+        first.process.send_signal(signal.SIGSTOP)
+        self.addCleanup(first.process.send_signal, signal.SIGCONT)
+        self.reach_the_middle(second)
+        first.process.send_signal(signal.SIGCONT)
+        first.wait_for("no longer leading")
+        self.check()
+        self.assertEqual(first.metrics()["stowplan_leading"], 0)
+
+    def test_pods_deleted_and_recreated_under_their_binds(self):
+        self.prepare_burst()
+        proxy, swapped = self.using(Proxy(self.plane)), []
+        chosen = {
+            pod["metadata"]["name"]: pod
+            for pod in self.random.sample(self.pods[:200], 40)
+            if pod["metadata"]["labels"]["app"] != "spread"
+        }
+
+        def intercept(request):
+            old = chosen.pop(request.route.split("/")[-2], None) if is_bind(request) else None
+            if old:
+                self.plane.delete(old)
+                self.plane.create(ours(old["metadata"]["name"], "13", labels={"app": "huge"}))
+                swapped.append(old)
+
+        proxy.intercept = intercept
+        self.start(through=proxy).wait_for("bound", 200)
+        self.check()
+        self.assertGreater(len(swapped), 10)
+
+    def test_node_removed(self):
+        self.prepare_burst()
+        replica = self.start()
+        self.reach_the_middle(replica)
+        removed = self.random.sample(self.nodes, 2)
+        self.plane.delete_all(removed)
+        self.check(spread_holds=False)
+        self.plane.create(removed[0])  # its pods are still there
+        self.check(spread_holds=False)
+
+
+def load_tests(loader, tests, _):
+    names = loader.getTestCaseNames(FaultTest)
+    rounds = unittest.TestSuite()
+    for seed in range(1, int(os.environ.get("STOWPLAN_ROUNDS", "0")) + 1):
+        test = FaultTest(names[seed % len(names)])
+        test.seed = seed
+        test._testMethodDoc = f"seed {seed}"
+        rounds.addTest(test)
+    return unittest.TestSuite([tests, rounds])

@@ -1,0 +1,206 @@
+"""Clusters that mix every rule: shadowing kube-scheduler on one, scheduling one, and saving one."""
+
+import json
+import os
+import time
+
+from kube.scheduler.peer.bind_checker import (
+    SCHEDULER_LOGGING,
+    History,
+    judge_kube_scheduler,
+    judge_ours,
+)
+from support import answer, node, pod, run
+from support.cluster_generator import Generator
+from support.daemon_case import LiveCase, condition_of
+from control_plane import ApiError, wait_for
+from replica import ACCOUNT
+
+PODS = int(os.environ.get("STOWPLAN_PODS", "200"))
+
+
+def plain_if_free(obj):
+    """kube-scheduler picks a free volume without regard to its zone label or its driver's limit,
+    and then binds the pod all the same. A shadow rightly reports that."""
+    if obj["metadata"]["name"].startswith("free-"):
+        obj["metadata"].pop("labels", None)
+        if obj["spec"].pop("csi", None):
+            obj["spec"]["hostPath"] = {"path": "/data"}
+    return obj
+
+
+def unsound(judged):
+    return {key: reasons for key, reasons in judged.items() if reasons}
+
+
+class MixedCase(LiveCase):
+    audited = [{"users": [ACCOUNT]}]
+
+    def create_valid(self, objects):
+        for obj in objects:
+            try:
+                self.plane.create(obj)
+            except ApiError:
+                if obj["kind"] != "Pod":  # a random pod may be invalid
+                    raise
+
+    def setUp(self):
+        super().setUp()
+        self.generator = Generator(int(os.environ.get("STOWPLAN_SEED", "1")))
+        self.create_valid(self.cluster())
+
+    def cluster(self):
+        return self.generator.cluster()
+
+    def start_binder(self):
+        """Its first pass marks some claims as lost, which must not come between a bind and its
+        judgement."""
+
+        def look():
+            return self.plane.items("PersistentVolumeClaim")
+
+        looks = [look()]
+        self.plane.start_controllers("persistentvolume-binder")
+
+        def is_done():
+            time.sleep(1)
+            looks.append(look())
+            return looks[0] != looks[-1] == looks[-2]
+
+        wait_for("the binder's first pass", is_done)
+
+    def churn(self, count):
+        """Pods come in bursts, and others go."""
+        for burst in range(count // 20):
+            self.create_valid(self.generator.pod(f"new-{burst}-{i}") for i in range(20))
+            time.sleep(0.3)
+            pods = self.plane.items("Pod")
+            self.plane.delete_all(
+                [
+                    p
+                    for p in pods
+                    if "deletionTimestamp" in p["metadata"] or self.generator.chance(0.1)
+                ]
+            )
+
+    def verbs(self):
+        return {json.loads(line)["verb"] for line in self.plane.audit_log.read_text().splitlines()}
+
+
+class ShadowTest(MixedCase):
+    def cluster(self):
+        return map(plain_if_free, super().cluster())
+
+    def test_it_agrees_with_kube_scheduler_and_writes_nothing(self):
+        self.start_binder()
+        history = self.using(History(self.plane, self.folder))
+        shadow = self.start("--shadow")
+        shadow.wait_for("in step with the cluster")
+        self.plane.start_scheduler(
+            {"clientConnection": {"qps": 1000, "burst": 1000}}, SCHEDULER_LOGGING
+        )
+        self.churn(PODS)
+        self.plane.stop("kube-scheduler")
+
+        # With the real scheduler gone, we play a bad one.
+        self.plane.create(node("spare"))
+        binding = {"metadata": {"name": "huge"}, "target": {"name": "spare"}}
+        for obj in pod("huge", "500"), pod("forgotten", None):
+            self.plane.create(obj)
+        self.plane.call("POST", "/api/v1/namespaces/default/pods/huge/binding", binding)
+        placeable = "a pending pod could be placed"
+        wait_for(
+            "a report", lambda: "default/forgotten" in [e["pod"] for e in shadow.logged(placeable)]
+        )
+        shadow.stop()
+        history.catch_up()
+        binds = history.binds()
+        judged = judge_kube_scheduler(history, self.plane.log_of("kube-scheduler").read_text())
+        self.assertEqual((unsound(judged), set(binds) - set(judged)), ({}, {"default/huge"}))
+        # A shadow sees only the order in which binds land, and reports by that.
+        reports = {e["pod"]: (e["node"], e["reasons"]) for e in shadow.logged("infeasible bind")}
+        self.assertEqual(reports["default/huge"], ("spare", ["Insufficient cpu"]))
+        for key, (name, _) in reports.items():
+            self.assertEqual(name, binds[key].node)
+            self.assertTrue(history.objections(binds[key], binds[key].version - 1), key)
+        print(f"{len(judged)} binds were sound; the shadow reported {reports}")
+        summary = shadow.logged("shadow summary")[-1]
+        print(summary)
+        self.assertGreater(summary["feasible"], PODS / 5)
+        self.assertGreater(summary["on_best_node"], summary["feasible"] / 2)
+        self.assertEqual(self.verbs(), {"list", "watch"})
+
+
+class RunTest(MixedCase):
+    def test_after_churn_the_daemon_says_what_the_planner_does(self):
+        self.start_binder()
+        history = self.using(History(self.plane, self.folder))
+        replica = self.lead("--scheduler-name=default-scheduler", "--leader-elect=false")
+        self.churn(PODS)
+
+        def disagreements():
+            pods = self.plane.items("Pod")
+            self.plane.delete_all([p for p in pods if "deletionTimestamp" in p["metadata"]])
+            # No provisioner runs, so a pod that waits for one would keep room that no dump shows.
+            keys = {
+                "{namespace}/{name}".format(**p["metadata"]): p
+                for p in pods
+                if "nodeName" not in p["spec"]
+            }
+            self.plane.delete_all(
+                [
+                    keys.pop(e["pod"])
+                    for e in {e["pod"]: e for e in replica.logged("binding volumes")}.values()
+                    if e["pod"] in keys
+                ]
+            )
+            plan = answer("place", "--kubeconfig", self.plane.kubeconfig)
+            self.planned = {
+                e["task"]: e["message"]
+                for e in plan["unplaced"] + [{**e, "message": "fits"} for e in plan["placed"]]
+            }
+            self.said = {key: condition_of(p).get("message") for key, p in keys.items()}
+            return self.said != self.planned
+
+        try:
+            wait_for("agreement", lambda: not disagreements(), 40, longest_pause=1)
+        finally:
+            self.assertEqual(self.said, self.planned)
+        self.assertGreater(len(self.said), 10)
+        replica.stop()
+        self.assertGreater(len(replica.logged("bound")), PODS / 5)
+        history.catch_up()
+        judged = judge_ours(history, replica.lines)
+        self.assertEqual(unsound(judged), {})
+        self.assertGreater(len(judged), PODS / 5)
+        print(f"{len(judged)} binds were sound")
+
+
+class SnapshotTest(MixedCase):
+    def test_a_snapshot_and_a_live_read_answer_as_a_dump_does(self):
+        self.create_valid(self.generator.pod(f"new-{i}") for i in range(60))
+        secret = pod("secret")
+        secret["metadata"]["annotations"] = {"note": "hush-1"}
+        secret["spec"]["containers"][0].update(
+            env=[{"name": "A", "value": "hush-2"}], args=["hush-3"], command=["hush-4"]
+        )
+        secret["spec"]["volumes"] = [{"name": "v", "secret": {"secretName": "hush-5"}}]
+        self.plane.kubectl("apply", "-f", "-", stdin=json.dumps(secret))
+        saved = run("snapshot", "--kubeconfig", self.plane.kubeconfig)
+        self.assertEqual((saved.returncode, saved.stderr), (0, ""))
+        self.assertNotIn("hush", saved.stdout)
+        self.assertNotIn(self.plane.token, saved.stdout)
+        kinds = next(word for word in run("--help").stdout.split() if "nodes,pods" in word)
+        dump = self.save("dump.json", self.plane.kubectl("get", kinds, "-A", "-o", "json"))
+        for command in "place", "top":
+            live = answer(command, "--kubeconfig", self.plane.kubeconfig)
+            self.assertEqual(answer(command, "-c", self.save("saved.json", saved.stdout)), live)
+            self.assertEqual({**answer(command, "-c", dump), "assumed": live["assumed"]}, live)
+
+        narrow = self.plane.write_kubeconfig(self.folder / "narrow", {"token": self.token})
+        saved = run("snapshot", "--kubeconfig", narrow)
+        self.assertIn("left out deployments, which you may not list", saved.stderr)
+        self.assertEqual(answer("top", "-c", self.save("saved.json", saved.stdout)), live)
+        self.assertEqual(
+            self.verbs(), {"list", "get"}
+        )  # the second asks if a refused kind is served

@@ -1,0 +1,386 @@
+"""What the API server would refuse: of a proposal, and of the pods that replace others."""
+
+import copy
+
+from kube.whatif.test_drain_and_lose import VacatingCase, running, zoned
+from support import (
+    answer,
+    claim_spec,
+    doubts,
+    make,
+    node,
+    pod,
+    pod_spec,
+    priority_class,
+    run,
+    unplaced,
+    workload,
+)
+
+TWO = zoned("a", "b")
+ENFORCE = "pod-security.kubernetes.io/enforce"
+CONFINED = {
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"]},
+    "runAsNonRoot": True,
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
+
+
+def core(kind, name, namespace="default", **fields):
+    return {
+        "apiVersion": "v1",
+        "kind": kind,
+        "metadata": {"name": name, "namespace": namespace},
+        **fields,
+    }
+
+
+def quota(hard, used=None, **spec):
+    return make(
+        "ResourceQuota", "q", "default", spec={"hard": hard, **spec}, status={"used": used or {}}
+    )
+
+
+def secured(level, version=None):
+    return make(
+        "Namespace",
+        "default",
+        labels={ENFORCE: level, **({f"{ENFORCE}-version": version} if version else {})},
+    )
+
+
+def confined(context=None, container=None, **spec):
+    made = pod_spec(**spec)
+    made["containers"][0].update(
+        securityContext={**CONFINED, **(context or {})}, **(container or {})
+    )
+    return made
+
+
+def deployment(spec=None, name="web", replicas=1, **more):
+    return workload("Deployment", name, replicas, spec, **more)
+
+
+def refused(result):
+    return {entry["object"]: entry["reason"] for entry in result["refused"]}
+
+
+class PodSecurityTest(VacatingCase):
+    def levels_met(self, spec, version=None):
+        return [
+            level
+            for level in ("privileged", "baseline", "restricted")
+            if self.place([*TWO, secured(level, version)], [deployment(spec)])["verdict"] == "yes"
+        ]
+
+    def test_each_control(self):
+        sysctl = {"sysctls": [{"name": "kernel.msgmax", "value": "1"}]}
+        probe = {"livenessProbe": {"httpGet": {"host": "db", "port": 80}}}
+        inherited = confined(
+            {"runAsNonRoot": None, "seccompProfile": None},
+            securityContext={"runAsNonRoot": True, "seccompProfile": {"type": "Localhost"}},
+        )
+        for name, spec, count in [
+            ("confined", confined(), 3),
+            ("confined by the pod", inherited, 3),
+            (
+                "binds a low port",
+                confined({"capabilities": {"drop": ["ALL"], "add": ["NET_BIND_SERVICE"]}}),
+                3,
+            ),
+            (
+                "scratch space",
+                confined(volumes=[{"name": "v", "emptyDir": {}, "hostPath": None}]),
+                3,
+            ),
+            ("plain", pod_spec(), 2),
+            ("escalates", confined({"allowPrivilegeEscalation": None}), 2),
+            ("keeps capabilities", confined({"capabilities": {}}), 2),
+            ("adds one", confined({"capabilities": {"drop": ["ALL"], "add": ["CHOWN"]}}), 2),
+            ("may be root", confined(securityContext={"runAsNonRoot": False}), 2),
+            ("is root", confined({"runAsUser": 0}), 2),
+            ("no seccomp", confined({"seccompProfile": None}), 2),
+            ("NFS", confined(volumes=[{"name": "v", "nfs": {"server": "s", "path": "/"}}]), 2),
+            ("a plain init container", confined(initContainers=[{"name": "i", "image": "i"}]), 2),
+            ("privileged", confined({"privileged": True}), 1),
+            ("NET_ADMIN", confined({"capabilities": {"add": ["NET_ADMIN"]}}), 1),
+            ("hostPID", confined(hostPID=True), 1),
+            ("hostPath", confined(volumes=[{"name": "v", "hostPath": {"path": "/"}}]), 1),
+            ("hostPort", confined(container={"ports": [{"containerPort": 1, "hostPort": 1}]}), 1),
+            ("probes a host", confined(container=probe), 1),
+            ("procMount", confined({"procMount": "Unmasked"}), 1),
+            ("AppArmor", confined({"appArmorProfile": {"type": "Unconfined"}}), 1),
+            ("seccomp", confined({"seccompProfile": {"type": "Unconfined"}}), 1),
+            ("SELinux", confined({"seLinuxOptions": {"type": "spc_t"}}), 1),
+            ("sysctl", confined(securityContext=sysctl), 1),
+        ]:
+            with self.subTest(name):
+                self.assertEqual(len(self.levels_met(spec)), count)
+
+    def test_a_pinned_version_has_its_own_controls(self):
+        keepalive = {"sysctls": [{"name": "net.ipv4.tcp_keepalive_time", "value": "1"}]}
+        for spec, version, count in [
+            (confined({"runAsUser": 0}), "v1.22", 3),
+            (confined({"runAsUser": 0}), "v1.23", 2),
+            (confined(securityContext=keepalive), "v1.28", 1),
+            (confined(securityContext=keepalive), "v1.29", 3),
+        ]:
+            self.assertEqual(len(self.levels_met(spec, version)), count)
+
+    def test_the_refusal_names_the_container(self):
+        result = self.place([*TWO, secured("restricted")], [deployment()])
+        self.assertIn(
+            'allowPrivilegeEscalation != false (container "app")', unplaced(result)["default/web-0"]
+        )
+
+    def test_a_pod_that_is_older_than_the_label_is_not_replaced(self):
+        cluster = [*TWO, secured("restricted"), *running("web", "a")]
+        for result in self.drain(cluster, "a"), self.lose(cluster, "a")["cases"][0]:
+            self.assertIn("violates PodSecurity", unplaced(result)["default/web-1-0"])
+        cluster[-1]["spec"]["containers"][0]["securityContext"] = CONFINED
+        self.assertEqual(self.drain(cluster, "a")["verdict"], "yes")
+
+    def test_a_snapshot_of_the_first_format_cannot_tell(self):
+        items = [*TWO, secured("restricted"), *running("web", "a")]
+        old = self.save("old.json", {"kind": "List", "stowplan": {"snapshot": 1}, "items": items})
+        self.assertEqual(
+            doubts(answer("drain", "a", "-c", old)), {"Pod default/web-1-0": "unlisted"}
+        )
+
+
+class QuotaTest(VacatingCase):
+    def test_objects_are_counted(self):
+        ports = [{"port": 80}, {"port": 443}]
+        balancer = make("Service", "s", spec={"type": "LoadBalancer", "ports": ports})
+        ingress = {**core("Ingress", "i"), "apiVersion": "networking.k8s.io/v1"}
+        policy = {**core("NetworkPolicy", "n"), "apiVersion": "networking.k8s.io/v1"}
+        for name, proposed, needs in [
+            ("services", balancer, 1),
+            ("count/services", balancer, 1),
+            ("services.loadbalancers", balancer, 1),
+            ("services.nodeports", balancer, 2),
+            ("configmaps", core("ConfigMap", "m"), 1),
+            ("count/secrets", core("Secret", "m"), 1),
+            ("count/ingresses.networking.k8s.io", ingress, 1),
+            ("count/networkpolicies.networking.k8s.io", policy, 1),
+            ("count/deployments.apps", deployment(), 1),
+            ("count/replicasets.apps", deployment(), 1),
+            ("count/jobs.batch", workload("CronJob", "c"), 1),
+            ("count/controllerrevisions.apps", workload("StatefulSet", "s"), 1),
+        ]:
+            with self.subTest(name):
+                self.assertEqual(
+                    self.place([*TWO, quota({name: str(needs)})], [proposed])["verdict"], "yes"
+                )
+                result = self.place([*TWO, quota({name: str(needs - 1)})], [proposed])
+                self.assertEqual(result["verdict"], "no")
+                self.assertIn(name, str([refused(result), unplaced(result)]))
+
+    def test_an_object_that_exists_is_not_counted_again(self):
+        balancer = make("Service", "s", "default", spec={"type": "LoadBalancer"})
+        full = quota({"services": "1", "services.loadbalancers": "1", "secrets": "1"})
+        both = [balancer, core("Secret", "m")]
+        self.assertEqual(self.place([*TWO, full, *both], both)["verdict"], "yes")
+
+    def test_one_that_the_dump_may_lack_cannot_be_told(self):
+        cluster = [*TWO, quota({"secrets": "1"}, {"secrets": "1"})]
+        self.assertEqual(
+            doubts(self.place(cluster, [core("Secret", "a")])), {"Secret default/a": None}
+        )
+        result = self.place(cluster, [core("Secret", "a"), core("Secret", "b")])
+        self.assertEqual(list(refused(result)), ["Secret default/b"])
+
+    def test_a_rollout_needs_one_more_replica_set_and_a_rollback_none(self):
+        old = workload("ReplicaSet", "web-1", 0, pod_spec(image="app:0"))
+        old["spec"]["template"]["metadata"]["labels"] = {"app": "web"}
+        old["metadata"]["ownerReferences"] = [
+            {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "controller": True}
+        ]
+        cluster = [*TWO, deployment(), old, quota({"count/replicasets.apps": "1"})]
+        for image, verdict in ("app:2", "no"), ("app:0", "yes"):
+            self.assertEqual(
+                self.place(cluster, [deployment(pod_spec(image=image))])["verdict"], verdict
+            )
+
+    def test_claims_by_scope_and_as_they_grow(self):
+        gold = {
+            "matchExpressions": [
+                {"scopeName": "VolumeAttributesClass", "operator": "In", "values": ["gold"]}
+            ]
+        }
+        cluster = [*TWO, quota({"requests.storage": "1Gi"}, scopeSelector=gold)]
+        for tier, verdict in ("gold", "no"), ("tin", "yes"):
+            claim = make(
+                "PersistentVolumeClaim", "c", spec=claim_spec("2Gi", volumeAttributesClassName=tier)
+            )
+            self.assertEqual(self.place(cluster, [claim])["verdict"], verdict)
+        bound = make(
+            "PersistentVolumeClaim",
+            "c",
+            "default",
+            None,
+            {"pv.kubernetes.io/bind-completed": "yes"},
+            spec=claim_spec(volumeName="v"),
+        )
+        for size, verdict in ("2Gi", "yes"), ("3Gi", "no"), ("1Mi", "no"):
+            grown = make("PersistentVolumeClaim", "c", spec=claim_spec(size))
+            self.assertEqual(
+                self.place([*TWO, bound, quota({"requests.storage": "2Gi"})], [grown])["verdict"],
+                verdict,
+            )
+
+
+class PluginTest(VacatingCase):
+    def test_service_accounts_where_the_dump_lists_them(self):
+        proposal = [deployment(pod_spec(serviceAccountName="robot"))]
+        listed, robot = [*TWO, core("ServiceAccount", "default")], core("ServiceAccount", "robot")
+        self.assertIn(
+            'serviceaccount "robot" not found',
+            unplaced(self.place(listed, proposal))["default/web-0"],
+        )
+        for cluster, more in (TWO, []), ([*listed, robot], []), (listed, [robot]):
+            self.assertEqual(self.place(cluster, proposal + more)["verdict"], "yes")
+        self.assertEqual(
+            self.drain(listed + running("web", "a", serviceAccountName="robot"), "a")["verdict"],
+            "no",
+        )
+
+    def test_what_a_manifest_may_state(self):
+        overhead = {"cpu": "100m"}
+        cluster = [
+            node("a", extra={"a.b/gpu": "4", "hugepages-2Mi": "1Gi"}),
+            priority_class(5),
+            priority_class(7, preemptionPolicy="Never"),
+            make("RuntimeClass", "vm", overhead={"podFixed": overhead}),
+        ]
+
+        def asks(requests, limits):
+            return {
+                "containers": [
+                    {
+                        "name": "app",
+                        "image": "a",
+                        "resources": {"requests": requests, "limits": limits},
+                    }
+                ]
+            }
+
+        for spec, verdict in [
+            (pod_spec(priority=5), "no"),
+            (pod_spec(priority=5, priorityClassName="p5"), "yes"),
+            (pod_spec(priority=6, priorityClassName="p5"), "no"),
+            (pod_spec(preemptionPolicy="Never"), "no"),
+            (pod_spec(preemptionPolicy="Never", priorityClassName="p5"), "no"),
+            (pod_spec(preemptionPolicy="Never", priorityClassName="p7"), "yes"),
+            (pod_spec(overhead=overhead), "no"),
+            (pod_spec(overhead=overhead, runtimeClassName="vm"), "yes"),
+            (pod_spec(overhead={"cpu": "1"}, runtimeClassName="vm"), "no"),
+            (asks({"a.b/gpu": "1"}, {}), "no"),
+            (asks({"a.b/gpu": "1"}, {"a.b/gpu": "2"}), "no"),
+            (asks({}, {"a.b/gpu": "500m"}), "no"),
+            (asks({}, {"a.b/gpu": "1"}), "yes"),
+            (asks({}, {"hugepages-2Mi": "2Mi"}), "no"),
+            (asks({"cpu": "1"}, {"hugepages-2Mi": "2Mi"}), "yes"),
+        ]:
+            with self.subTest(spec):
+                self.assertEqual(self.place(cluster, [deployment(spec)])["verdict"], verdict)
+
+    def test_a_replacement_meets_the_classes_and_defaults_of_today(self):
+        low = make(
+            "LimitRange",
+            "l",
+            "default",
+            spec={"limits": [{"type": "Container", "default": {"cpu": "500m"}}]},
+        )
+        for more, spec in (low, {}), (make("RuntimeClass", "other"), {"runtimeClassName": "gone"}):
+            self.assertEqual(
+                self.drain([*TWO, more, *running("web", "a", **spec)], "a")["verdict"], "no"
+            )
+
+
+class UpdateTest(VacatingCase):
+    def test_immutable_fields(self):
+        def changed(obj, **fields):
+            fresh = copy.deepcopy(obj)
+            fresh.get("spec", fresh).update(fields)
+            return obj, fresh
+
+        database = workload("StatefulSet", "db", 1, serviceName="db")
+        labels = {"app": "web", "tier": "x"}
+        for old, fresh in [
+            (workload("Job", "j"), workload("Job", "j", template=pod_spec(image="app:2"))),
+            changed(workload("Job", "j", completions=1), completions=2),
+            changed(
+                deployment(),
+                selector={"matchLabels": labels},
+                template={"metadata": {"labels": labels}, "spec": pod_spec()},
+            ),
+            changed(database, serviceName="other"),
+            changed(database, podManagementPolicy="Parallel"),
+            changed(database, volumeClaimTemplates=[{"metadata": {"name": "d"}}], replicas=0),
+            changed(make("Service", "s", spec={"clusterIP": "10.0.0.9"}), clusterIP="None"),
+            changed(priority_class(5), value=6),
+            changed(
+                make("StorageClass", "s", parameters={"type": "gp2"}), parameters={"type": "gp3"}
+            ),
+            changed(make("RuntimeClass", "r", handler="runc"), handler="kata"),
+            changed(
+                workload(
+                    "StatefulSet", "db", 0, volumeClaimTemplates=[{"metadata": {"name": "d"}}]
+                ),
+                volumeClaimTemplates=[{"metadata": {"name": "d", "labels": {"chart": "db-2"}}}],
+            ),
+            changed(make("StorageClass", "s", provisioner="a"), provisioner="b"),
+        ]:
+            with self.subTest(fresh):
+                result = self.place([*TWO, old], [fresh])
+                self.assertEqual((result["verdict"], len(result["refused"])), ("no", 1))
+                self.assertEqual(
+                    self.place([*TWO, old], [fresh], flags=["--assume=recreated"])["verdict"], "yes"
+                )
+
+    def test_a_suspended_job_may_be_told_where_to_run(self):
+        moved = [
+            workload("Job", "j", template=pod_spec(nodeSelector={"kubernetes.io/hostname": "b"}))
+        ]
+        for status, verdict in ({}, "yes"), ({"startTime": "2026-01-01T00:00:00Z"}, "no"):
+            old = {**workload("Job", "j", suspend=True), "status": status}
+            self.assertEqual(self.place([*TWO, old], moved)["verdict"], verdict)
+
+    def test_a_service_needs_its_node_port_and_its_namespace(self):
+        first, second = (
+            make(
+                "Service",
+                name,
+                "default",
+                spec={"type": "NodePort", "ports": [{"nodePort": 30080}]},
+            )
+            for name in "ab"
+        )
+        self.assertEqual(self.place([*TWO, first], [first])["verdict"], "yes")
+        for cluster, proposal in ([first], [second]), ([], [first, second]):
+            self.assertEqual(
+                list(refused(self.place(TWO + cluster, proposal))), ["Service default/b"]
+            )
+        lost = [make("Service", "s", "shpo"), core("Secret", "s", "shpo")]
+        self.assertEqual(
+            doubts(self.place([*TWO, make("Namespace", "shop")], lost)),
+            {"Service shpo/s": "namespace", "Secret shpo/s": "namespace"},
+        )
+
+    def test_a_hook_is_deleted_first(self):
+        hook = workload("Job", "j", template=pod_spec(image="app:2"))
+        hook["metadata"]["annotations"] = {"helm.sh/hook": "pre-upgrade"}
+        self.assertEqual(self.place([*TWO, workload("Job", "j")], [hook])["verdict"], "yes")
+
+    def test_a_version_that_is_no_longer_served(self):
+        budget = {**make("PodDisruptionBudget", "b"), "apiVersion": "policy/v1beta1"}
+        ingress = {**core("Ingress", "i"), "apiVersion": "networking.k8s.io/v1beta1"}
+        for proposed in budget, ingress:
+            done = run("place", *self.inputs(TWO, [proposed]))
+            self.assertEqual(done.returncode, 1)
+            self.assertIn("is no longer served", done.stdout)
+        old = node("a")
+        old["status"]["nodeInfo"] = {"kubeletVersion": "v1.24.1"}
+        self.assertEqual(self.place([old, pod("p", nodeName="a")], [budget])["verdict"], "unknown")

@@ -1,0 +1,314 @@
+"""What changes a pod as it is created: webhooks, as running pods show them, and autoscalers."""
+
+import copy
+
+from kube.translate.test_admission import CONFINED, confined, deployment, secured
+from kube.whatif.test_drain_and_lose import VacatingCase
+from support import answer, doubts, make, node, owned_by, placed, pod_spec, unplaced, workload
+
+MESHED = make("Namespace", "default", labels={"mesh": "on"})
+
+
+def webhook(created=None, **scope):
+    rule = {
+        "operations": ["CREATE"],
+        "apiGroups": [""],
+        "apiVersions": ["v1"],
+        "resources": ["pods"],
+    }
+    return {
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "MutatingWebhookConfiguration",
+        "metadata": {"name": "hook", "creationTimestamp": created},
+        "webhooks": [{"name": "hook.example.com", "rules": [rule], **scope}],
+    }
+
+
+def sidecar(cpu, **more):
+    def add(spec):
+        spec["containers"].append(
+            {"name": "proxy", "image": "p", "resources": {"requests": {"cpu": cpu}}, **more}
+        )
+
+    return add
+
+
+def annotated(obj, annotations):
+    obj["spec"]["template"]["metadata"]["annotations"] = annotations
+    return obj
+
+
+def witness(name, mutate=None, spec=None, annotations=None, on="side"):
+    """A ReplicaSet, and its pod as a webhook has left it."""
+    owner = annotated(workload("ReplicaSet", name, 1, spec or pod_spec("100m")), annotations)
+    spec = {**copy.deepcopy(owner["spec"]["template"]["spec"]), "nodeName": on}
+    if mutate:
+        mutate(spec)
+    made = make("Pod", f"{name}-0", "default", {"app": name}, spec=spec)
+    made["metadata"]["creationTimestamp"] = "2026-06-01T00:00:00Z"
+    return [owner, owned_by(made, "ReplicaSet", name)]
+
+
+# New pods have the four cores of "a" to themselves.
+NODES = [node("a"), node("side", taints=[{"key": "side", "effect": "NoSchedule"}])]
+
+
+class WebhookTest(VacatingCase):
+    def verdict(self, cluster, cpu, annotations=None):
+        return self.place(NODES + cluster, [annotated(deployment(pod_spec(cpu)), annotations)])[
+            "verdict"
+        ]
+
+    def test_a_sidecar_that_running_pods_show_is_counted(self):
+        cluster = [webhook(), *witness("cart", sidecar("500m"))]
+        self.assertEqual([self.verdict(cluster, cpu) for cpu in ("3500m", "3501m")], ["yes", "no"])
+
+    def test_one_that_changes_nothing_is_harmless(self):
+        self.assertEqual(self.verdict([webhook(), *witness("cart")], "4"), "yes")
+
+    def test_no_evidence_cannot_be_told(self):
+        for name, cluster in [
+            ("no pods", [webhook()]),
+            ("no template", [webhook(), witness("cart")[1]]),
+            ("older pods", [webhook("2026-07-01T00:00:00Z"), *witness("cart")]),
+            (
+                "other pods",
+                [webhook(objectSelector={"matchLabels": {"app": "web"}}), *witness("cart")],
+            ),
+        ]:
+            with self.subTest(name):
+                result = self.place(NODES + cluster, [deployment()])
+                self.assertEqual(doubts(result), {"Deployment default/web": "webhooks"})
+                self.assertIn("hook.example.com", result["unknown"][0]["reason"])
+                self.assertEqual(self.verdict(cluster, "5"), "no")
+
+    def test_one_that_does_not_match_is_passed_over(self):
+        for scope in {"namespaceSelector": {"matchLabels": {"mesh": "on"}}}, {
+            "rules": [{"operations": ["*"], "apiGroups": ["apps"], "resources": ["*"]}]
+        }:
+            self.assertEqual(self.verdict([webhook(**scope)], "4"), "yes")
+
+    def test_variants_that_agree_give_their_verdict(self):
+        cluster = [webhook(), *witness("cart", sidecar("100m")), *witness("mail", sidecar("1"))]
+        self.assertEqual(
+            [self.verdict(cluster, cpu) for cpu in ("3", "3500m", "4")], ["yes", "unknown", "no"]
+        )
+        more = (
+            "headroom",
+            "web",
+            "--at-least",
+            "1",
+            *self.inputs(NODES + cluster, [deployment(pod_spec("1500m"))]),
+        )
+        self.assertEqual(answer(*more)["verdict"], "unknown")
+
+    def test_a_search_holds_only_if_every_variant_finds_its_plan(self):
+        cluster = [
+            *NODES,
+            webhook(),
+            *witness("cart", sidecar("100m")),
+            *witness("mail", sidecar("2")),
+        ]
+        inputs = self.inputs(cluster, [deployment(replicas=3)])
+        result = answer("size", "--like", "a", *inputs)
+        self.assertEqual((doubts(result), result["added_count"]), ({"New pods": "webhooks"}, 2))
+        result = answer("headroom", "web", *self.inputs(cluster, [deployment(replicas=0)]))
+        self.assertEqual((result["verdict"], result["workloads"][0]["more"]), ("yes", 1))
+
+    def test_one_that_cannot_be_called_refuses_every_pod(self):
+        calls = {"clientConfig": {"service": {"namespace": "default", "name": "hook"}}}
+        api, service = make("Service", "kubernetes", "default"), make(
+            "Service", "hook", "default", spec={"selector": {"app": "hook"}}
+        )
+        for more, scope, verdict in [
+            ([api], calls, "no"),
+            ([], calls, "yes"),
+            ([service], calls, "no"),
+            ([service], {**calls, "failurePolicy": "Ignore"}, "yes"),
+            ([service, *witness("hook")], calls, "yes"),
+        ]:
+            self.assertEqual(
+                self.verdict([webhook(**scope), *witness("cart"), *more], "1"), verdict
+            )
+        alone = [*NODES, node("b"), webhook(**calls), service, *witness("hook", on="b")]
+        self.assertIn("failed calling webhook", unplaced(self.drain(alone, "b"))["default/hook-0"])
+
+    def test_what_else_sets_a_pod_apart(self):
+        self.assertEqual(
+            self.verdict(
+                [webhook(), *witness("cart")], "1", {"sidecar.opentelemetry.io/inject": "mine"}
+            ),
+            "unknown",
+        )
+        for words, verdict in ("object.spec.hostPID", "unknown"), (
+            "request.userInfo.username",
+            "yes",
+        ):
+            conditional = webhook(matchConditions=[{"name": "c", "expression": words}])
+            self.assertEqual(self.verdict([conditional, *witness("cart")], "1"), verdict)
+        mesh = [
+            make("Namespace", "default", labels={"istio-injection": "enabled"}),
+            webhook(),
+            *witness("cart", sidecar("1")),
+        ]
+        self.assertEqual(self.verdict(mesh, "3", {"sidecar.istio.io/inject": "true"}), "yes")
+        self.assertEqual(
+            self.place(NODES + mesh, [deployment(pod_spec("4", hostNetwork=True))])["verdict"],
+            "yes",
+        )
+
+    def test_only_pods_with_the_same_opt_ins_are_compared(self):
+        asks, declines = {"example.com/proxied": "true"}, {"example.com/proxied": "false"}
+        cluster = [webhook(), *witness("cart", sidecar("1"), annotations=asks), *witness("mail")]
+        for annotations, verdict in (
+            (asks, "no"),
+            (None, "yes"),
+            (declines, "yes"),
+            ({"checksum/config": "1f"}, "yes"),
+            ({"a.b/inject": "true"}, "unknown"),
+        ):
+            with self.subTest(annotations):
+                self.assertEqual(self.verdict(cluster, "4", annotations), verdict)
+
+    def test_constraints_and_requests_are_carried_over(self):
+        def confine(spec):
+            spec.update(
+                nodeSelector={"kubernetes.io/hostname": "side"},
+                tolerations=[{"key": "side", "operator": "Exists"}],
+            )
+
+        result = self.place([*NODES, webhook(), *witness("cart", confine)], [deployment()])
+        self.assertEqual(placed(result), {"default/web-0": "side"})
+
+        def request(**amounts):
+            return lambda spec: spec["containers"][0]["resources"]["requests"].update(amounts)
+
+        self.assertEqual(
+            self.verdict([webhook(), *witness("cart", request(memory="17Gi"))], "1"), "no"
+        )
+        raised = [webhook(), *witness("cart", request(cpu="4100m"))]
+        self.assertEqual(
+            [self.verdict(raised, cpu) for cpu in ("100m", "200m", "5")],
+            ["no", "unknown", "unknown"],
+        )
+
+    def test_the_taint_of_a_device_is_tolerated_where_running_pods_show_that(self):
+        gpus = [
+            node(
+                "side", extra={"a.b/gpu": "2"}, taints=[{"key": "a.b/gpu", "effect": "NoSchedule"}]
+            )
+        ]
+        spec, added = pod_spec(requests={"a.b/gpu": "1"}), {
+            "key": "a.b/gpu",
+            "operator": "Exists",
+            "effect": "NoSchedule",
+        }
+        for mutate, verdict in (None, "no"), (lambda own: own.update(tolerations=[added]), "yes"):
+            self.assertEqual(
+                self.place(gpus + witness("train", mutate, spec), [deployment(spec)])["verdict"],
+                verdict,
+            )
+
+    def test_pod_security_judges_the_result(self):
+        admin = sidecar("1m", securityContext={"capabilities": {"add": ["NET_ADMIN"]}})
+        result = self.place(
+            [*NODES, secured("baseline"), webhook(), *witness("cart", admin)], [deployment()]
+        )
+        self.assertIn('container "proxy"', unplaced(result)["default/web-0"])
+        hardened = witness(
+            "cart", lambda spec: spec["containers"][0].update(securityContext=CONFINED)
+        )
+        for spec in pod_spec(), confined():
+            self.assertEqual(
+                self.place(
+                    [*NODES, secured("restricted"), webhook(), *hardened], [deployment(spec)]
+                )["verdict"],
+                "yes",
+            )
+
+    def test_a_pod_that_is_older_than_its_webhook_comes_back_with_the_sidecar(self):
+        old = witness("old", spec=pod_spec("3500m"), on="b")
+        old[1]["metadata"]["creationTimestamp"] = "2026-01-01T00:00:00Z"
+        cluster = [*NODES, node("b"), webhook("2026-03-01T00:00:00Z"), *old]
+        self.assertEqual(self.drain(cluster, "b")["verdict"], "unknown")
+        for cpu, verdict in ("500m", "yes"), ("1", "no"):
+            self.assertEqual(
+                self.drain(cluster + witness("cart", sidecar(cpu)), "b")["verdict"], verdict
+            )
+
+    def test_so_may_one_that_is_older_than_the_label_of_its_namespace(self):
+        hook = webhook(namespaceSelector={"matchLabels": {"mesh": "on"}})
+        cluster = [
+            *NODES,
+            node("b"),
+            MESHED,
+            hook,
+            *witness("old", spec=pod_spec("3500m"), on="b"),
+            *witness("cart", sidecar("1")),
+        ]
+        self.assertEqual(doubts(self.drain(cluster, "b")), {"New pods": "webhooks"})
+
+
+def vertical(mode="Recreate", target=None, kind="Deployment", **policy):
+    spec = {
+        "targetRef": {"apiVersion": "apps/v1", "kind": kind, "name": "web"},
+        "updatePolicy": {"updateMode": mode},
+        "resourcePolicy": {"containerPolicies": [{"containerName": "*", **policy}]},
+    }
+    advice = [{"containerName": "app", "target": {"cpu": target}}] if target else []
+    return {
+        "apiVersion": "autoscaling.k8s.io/v1",
+        "kind": "VerticalPodAutoscaler",
+        "metadata": {"name": "web", "namespace": "default"},
+        "spec": spec,
+        "status": {"recommendation": {"containerRecommendations": advice}},
+    }
+
+
+class AutoscalerTest(VacatingCase):
+    def test_a_vertical_one_rewrites_requests(self):
+        for autoscaler, verdict in [
+            (vertical(target="5"), "no"),
+            (vertical(target="4"), "yes"),
+            (vertical("Off", "5"), "yes"),
+            (vertical(target="5", maxAllowed={"cpu": "4"}), "yes"),
+            (vertical(target="5", controlledResources=["memory"]), "yes"),
+            (vertical(minAllowed={"cpu": "8"}), "no"),
+        ]:
+            with self.subTest(autoscaler):
+                self.assertEqual(
+                    self.place([*NODES, autoscaler], [deployment()])["verdict"], verdict
+                )
+        self.assertEqual(
+            self.place(NODES, [deployment(), vertical(minAllowed={"cpu": "8"})])["verdict"], "no"
+        )
+        self.assertEqual(
+            self.drain([*NODES, *witness("web"), vertical(target="5", kind="ReplicaSet")], "side")[
+                "verdict"
+            ],
+            "no",
+        )
+
+    def test_it_stays_within_a_limit_range(self):
+        bounds = make(
+            "LimitRange",
+            "l",
+            "default",
+            spec={"limits": [{"type": "Container", "max": {"cpu": "2"}}]},
+        )
+        self.assertEqual(
+            self.place([*NODES, bounds, vertical(target="1500m")], [deployment()])["verdict"], "yes"
+        )
+
+    def test_a_horizontal_one_scales_straight_back(self):
+        spec = {
+            "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"},
+            "maxReplicas": 9,
+        }
+        proposed = make("HorizontalPodAutoscaler", "web", "default", spec=spec)
+        for wanted, replicas, verdict in (4, 1, "yes"), (5, 1, "no"), (5, 0, "yes"):
+            cluster = [*NODES, {**proposed, "status": {"desiredReplicas": wanted}}]
+            for more in [], [proposed]:
+                self.assertEqual(
+                    self.place(cluster, [deployment(replicas=replicas), *more])["verdict"], verdict
+                )

@@ -1,0 +1,309 @@
+"""`drain` and `lose` on small Kubernetes clusters."""
+
+from support import (
+    ZONE,
+    Case,
+    answer,
+    avoid,
+    batch,
+    claim_spec,
+    make,
+    node,
+    placed,
+    pod,
+    pod_spec,
+    run,
+    unplaced,
+    uses_claims,
+    workload,
+)
+from support.plan_checker import agent_on, budget, replica, zone_spread
+
+
+def zoned(*names, cpu="4"):
+    return [node(name, cpu, {ZONE: f"zone-{name[0]}"}) for name in names]
+
+
+def running(app, *nodes, cpu="1", **spec):
+    return [replica(app, i, {"cpu": cpu, "nodeName": n, **spec}) for i, n in enumerate(nodes)]
+
+
+def reasons(future):
+    return {entry["task"]: entry["kind"] for entry in future["called_out"]}
+
+
+def volume_in(zone):
+    terms = [{"matchExpressions": [{"key": ZONE, "operator": "In", "values": [zone]}]}]
+    spec = {
+        "capacity": {"storage": "1Gi"},
+        "nodeAffinity": {"required": {"nodeSelectorTerms": terms}},
+    }
+    bound = {"pv.kubernetes.io/bind-completed": "yes"}
+    claim = make("PersistentVolumeClaim", "data", "default", None, bound)
+    return [
+        make("PersistentVolume", "pv", spec=spec),
+        {**claim, "spec": claim_spec(volumeName="pv")},
+    ]
+
+
+class VacatingCase(Case):
+    def drain(self, cluster, *words, proposal=None):
+        return answer("drain", *words, *self.inputs(cluster, proposal))
+
+    def lose(self, cluster, *words, proposal=None):
+        return answer("lose", *words, *self.inputs(cluster, proposal))
+
+
+class LoseTest(VacatingCase):
+    def spread_over_three_zones(self, **policy):
+        spread = zone_spread("web", **policy)
+        return zoned(*"abc") + running("web", *"aabbcc", topologySpreadConstraints=spread)
+
+    def test_a_dead_zone_still_counts_in_a_spread_until_it_is_deleted(self):
+        result = self.lose(self.spread_over_three_zones(), "--each", ZONE)
+        self.assertEqual(result["verdict"], "no")
+        outcomes = [(c["lost"], c["displaced_count"], len(c["unplaced"])) for c in result["cases"]]
+        self.assertEqual(outcomes, [(f"zone-{zone}", 2, 2) for zone in "abc"])
+        self.assertIn(
+            "0/3 nodes are available: 1 node(s) had untolerated taint(s), 2 node(s) didn't match "
+            "pod topology spread constraints.",
+            result["cases"][0]["unplaced"][0]["message"],
+        )
+        deleted = self.lose(self.spread_over_three_zones(), "--each", "zone", "--deleted")
+        self.assertEqual(deleted["verdict"], "yes")
+        self.assertEqual([len(case["placed"]) for case in deleted["cases"]], [2, 2, 2])
+
+    def test_a_spread_that_honours_taints_looks_past_a_dead_zone(self):
+        cluster = self.spread_over_three_zones(nodeTaintsPolicy="Honor")
+        for words in ("--each", "zone"), ("a",):
+            self.assertEqual(self.lose(cluster, *words)["verdict"], "yes")
+
+    def test_a_pod_that_cannot_be_reached_goes_on_repelling_its_replacement(self):
+        cluster = zoned("a1", "a2", "b1") + running("db", "a1", "b1", affinity=avoid("db", ZONE))
+        self.assertEqual(self.lose(cluster, "a1")["verdict"], "no")
+        for result in self.lose(cluster, "a1", "--deleted")["cases"][0], self.drain(cluster, "a1"):
+            self.assertEqual(placed(result), {"default/db-1-0": "a2"})
+
+    def test_a_zonal_volume_pins_its_pod_and_a_stateful_set_needs_force(self):
+        task = pod("pg-0", owner=("StatefulSet", "pg"), nodeName="a1", volumes=uses_claims("data"))
+        cluster = zoned("a1", "a2", "b1") + volume_in("zone-a") + [task]
+        case = self.lose(cluster, "a1")["cases"][0]
+        self.assertEqual((case["verdict"], reasons(case)), ("no", {"default/pg-0": "needs_force"}))
+        case = self.lose(cluster, "a1", "--deleted")["cases"][0]
+        self.assertEqual((placed(case), reasons(case)), ({"default/pg-0": "a2"}, {}))
+        case = self.lose(cluster, "-l", f"{ZONE}=zone-a", "--deleted")["cases"][0]
+        self.assertIn("PersistentVolume's node affinity", unplaced(case)["default/pg-0"])
+
+    def test_a_proposed_volume_is_tied_to_the_zone_where_it_is_made(self):
+        settings = {"provisioner": "disk", "volumeBindingMode": "WaitForFirstConsumer"}
+        cluster = zoned("a1", "a2", "b1") + [make("StorageClass", "fast", **settings)]
+        claims = [{"metadata": {"name": "data"}, "spec": claim_spec(storageClassName="fast")}]
+        proposal = [workload("StatefulSet", "pg", 1, volumeClaimTemplates=claims)]
+        each = "--deleted", "--assume=order", "--each"
+        self.assertEqual(self.lose(cluster, *each, "node", proposal=proposal)["verdict"], "yes")
+        cases = self.lose(cluster, *each, "zone", proposal=proposal)["cases"]
+        self.assertEqual([case["verdict"] for case in cases], ["no", "yes"])
+
+    def test_an_ephemeral_volume_is_made_anew(self):
+        settings = {"provisioner": "disk", "volumeBindingMode": "WaitForFirstConsumer"}
+        template = {"volumeClaimTemplate": {"spec": claim_spec(storageClassName="fast")}}
+        volume, claim = volume_in("zone-a")
+        claim["metadata"]["name"] = "web-1-0-scratch"
+        cluster = zoned("a", "b") + [make("StorageClass", "fast", **settings), volume, claim]
+        cluster += running("web", "a", volumes=[{"name": "scratch", "ephemeral": template}])
+        self.assertEqual(placed(self.lose(cluster, "a")["cases"][0]), {"default/web-1-0": "b"})
+
+    def test_what_nothing_replaces_is_lost_and_what_belongs_to_the_node_is_not(self):
+        cluster = zoned("a", "b") + [pod("bare", nodeName="a"), agent_on("a"), agent_on("b")]
+        cases = self.lose(cluster, "--each", "node")["cases"]
+        self.assertEqual(unplaced(cases[0]), {"default/bare": "no controller would recreate it"})
+        self.assertEqual(
+            [(c["verdict"], c["displaced_count"]) for c in cases], [("no", 1), ("yes", 0)]
+        )
+
+    def test_a_pod_that_tolerates_the_outage_is_called_out(self):
+        rule = {
+            "key": "node.kubernetes.io/unreachable",
+            "operator": "Exists",
+            "effect": "NoExecute",
+        }
+        cluster = zoned("a", "b") + running("web", "a", tolerations=[rule])
+        cluster += running("api", "a", tolerations=[{**rule, "tolerationSeconds": 300}])
+        self.assertEqual(
+            reasons(self.lose(cluster, "a")["cases"][0]), {"default/web-1-0": "not_replaced"}
+        )
+
+    def test_preemption_is_shown_and_a_stranded_victim_is_a_no(self):
+        cluster = (
+            zoned("a", "b") + running("db", "a", cpu="3", priority=9) + running("web", "b", cpu="2")
+        )
+        case = self.lose(cluster, "a")["cases"][0]
+        victim = {
+            "task": "default/web-1-0",
+            "node": "b",
+            "for": "default/db-1-0",
+            "moved_to": None,
+            "counts": True,
+        }
+        self.assertEqual((case["verdict"], case["evicted"]), ("no", [victim]))
+        case = self.lose(cluster + zoned("c", cpu="2"), "a")["cases"][0]
+        self.assertEqual(
+            (case["verdict"], case["evicted"]),
+            ("yes", [{**victim, "moved_to": "c", "counts": False}]),
+        )
+
+    def test_a_daemon_that_is_preempted_goes_to_no_other_node(self):
+        cluster = zoned("a", "b") + zoned("c", cpu="1") + [agent_on("b", 0)]
+        case = self.lose(cluster + running("db", "a", cpu="4", priority=9), "a")["cases"][0]
+        self.assertEqual((case["verdict"], case["evicted"][0]["moved_to"]), ("no", None))
+
+    def test_a_pod_that_waits_in_the_queue_may_take_the_room_that_is_freed(self):
+        owner = {"owner": ("Job", "train")}
+        cluster = zoned("a", "b") + [batch.queue("q", capability={"cpu": "2"})]
+        cluster += [batch.at(5, obj) for obj in batch.job_in("q", "run", 2, nodeName="a", **owner)]
+        self.assertEqual(self.lose(cluster, "--each", "node")["verdict"], "yes")
+        cluster += [batch.at(0, obj) for obj in batch.job_in("q", "older", 2, least=2)]
+        case = self.lose(cluster, "--each", "node")["cases"][0]
+        self.assertEqual((case["verdict"], case["order_dependent"]), ("unknown", True))
+
+    def test_a_gang_comes_back_whole_or_not_at_all(self):
+        cluster = zoned("a", "b") + batch.gang("mpi", 3, nodeName="a", owner=("Job", "mpi"))
+        self.assertEqual(len(self.lose(cluster, "a")["cases"][0]["placed"]), 3)
+        case = self.lose(cluster + running("web", "b", cpu="2"), "a")["cases"][0]
+        self.assertEqual((len(case["placed"]), len(case["unplaced"])), (0, 3))
+
+    def test_a_yes_that_another_order_would_spoil_says_so(self):
+        cluster = zoned("a") + zoned("b", cpu="3") + zoned("c", cpu="1")
+        cluster += running("big", "a", cpu="3") + running("small", "a", cpu="1")
+        result = self.lose(cluster, "a")
+        self.assertEqual((result["verdict"], result["order_dependent"]), ("unknown", True))
+        self.assertIn("depends on order", run("lose", "a", *self.inputs(cluster)).stdout)
+        self.assertFalse(self.lose(cluster + zoned("d"), "a")["order_dependent"])
+        pending = [obj for obj in cluster[1:] if obj["spec"].pop("nodeName", True)]
+        self.assertTrue(self.place(pending)["order_dependent"])
+        self.assertFalse(self.place(pending + zoned("d"))["order_dependent"])
+
+    def test_what_cannot_be_judged_is_no_yes(self):
+        cluster = zoned("a", "b") + running("gpu", "a", resourceClaims=[{"name": "gpu"}])
+        result = self.lose(cluster, "--each", "node")
+        self.assertEqual([case["verdict"] for case in result["cases"]], ["unknown", "yes"])
+        self.assertEqual(result["verdict"], "unknown")
+
+    def test_a_proposal_that_does_not_fit_is_a_no(self):
+        result = self.lose(zoned("a", "b"), "a", proposal=[pod("huge", "9")])
+        self.assertEqual((result["verdict"], result["cases"][0]["verdict"]), ("no", "yes"))
+        self.assertEqual(list(unplaced(result["proposal"])), ["default/huge"])
+
+
+class DrainTest(VacatingCase):
+    def test_it_follows_kubectl(self):
+        static = pod("etcd-a", nodeName="a", owner=("Node", "a"))
+        scratch = [{"name": "tmp", "emptyDir": {}}]
+        cluster = zoned("a", "b") + [agent_on("a"), static, pod("bare", nodeName="a")]
+        result = self.drain(cluster + running("web", "a", volumes=scratch), "node/a", "--force")
+        self.assertEqual(result["verdict"], "yes")
+        self.assertEqual(result["placed"], [{"task": "default/web-1-0", "node": "b", "from": "a"}])
+        self.assertEqual(
+            [e["task"] for e in result["staying"]], ["default/agent-a", "default/etcd-a"]
+        )
+        called = {"default/bare": "no_controller", "default/web-1-0": "local_data"}
+        self.assertEqual(reasons(result), called)
+
+    def test_a_pod_that_tolerates_the_cordon_may_come_straight_back(self):
+        cluster = zoned("a", "b") + running("web", "a", tolerations=[{"operator": "Exists"}])
+        result = self.drain(cluster, "a")
+        self.assertEqual(reasons(result), {"default/web-1-0": "may_return"})
+        self.assertTrue(result["order_dependent"])
+
+    def test_budgets_veto_or_pace(self):
+        cluster = zoned("a", "b") + running("web", "a", "a", "a")
+        result = self.drain(cluster + [budget("web", 0)], "a")
+        self.assertEqual((result["verdict"], len(result["vetoed"])), ("no", 3))
+        self.assertIn("default/web", result["vetoed"][0]["message"])
+        for allowed, rounds in (1, 3), (2, 2), (3, 1):
+            result = self.drain(cluster + [budget("web", allowed)], "a")
+            self.assertEqual((result["verdict"], result["round_count"]), ("yes", rounds))
+        second = {**budget("web", 9), "metadata": {"name": "other"}}
+        result = self.drain(cluster + [budget("web", 9), second], "a")
+        self.assertIn("more than one", result["vetoed"][0]["message"])
+
+    def test_a_budget_with_no_status_is_worked_out_and_a_proposal_counts(self):
+        cluster = zoned("a", "b") + running("web", "a", "b")
+        cases = [({"minAvailable": 2}, "no"), ({"minAvailable": "50%"}, "yes")]
+        for spec, verdict in cases + [
+            ({"maxUnavailable": 0}, "no"),
+            ({"maxUnavailable": "1%"}, "yes"),
+        ]:
+            self.assertEqual(self.drain(cluster + [budget("web", **spec)], "a")["verdict"], verdict)
+            proposed = self.drain(
+                cluster + [budget("web", 1)], "a", proposal=[budget("web", **spec)]
+            )
+            self.assertEqual(proposed["verdict"], verdict)
+        more = [workload("Deployment", "web", 3, pod_spec())]
+        cluster += [budget("web", 0, minAvailable=2), workload("Deployment", "web", 2, pod_spec())]
+        self.assertEqual(self.drain(cluster, "a", proposal=more)["verdict"], "yes")
+
+    def test_a_pod_that_is_not_ready_or_not_started_may_go(self):
+        unready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "False"}]}
+        always = {"unhealthyPodEvictionPolicy": "AlwaysAllow"}
+        for status, spec, verdict in (
+            ({"phase": "Pending"}, {}, "yes"),
+            (unready, {}, "no"),
+            (unready, always, "yes"),
+        ):
+            cluster = zoned("a", "b") + [{**running("web", "a")[0], "status": status}]
+            self.assertEqual(
+                self.drain(cluster + [budget("web", 0, **spec)], "a")["verdict"], verdict
+            )
+
+    def test_waves_are_as_few_as_room_and_budgets_allow(self):
+        cluster = zoned(*"abcdef") + running("web", *"abcdef", cpu="2")
+        self.assertEqual([len(w["nodes"]) for w in self.drain(cluster, "--waves")["waves"]], [3, 3])
+        result = self.drain(cluster + [budget("web", 1)], "--waves", "a", "b")
+        self.assertEqual([wave["nodes"] for wave in result["waves"]], [["a"], ["b"]])
+        result = self.drain(
+            cluster + running("big", "a", cpu="2", nodeSelector={ZONE: "zone-a"}), "--waves"
+        )
+        self.assertEqual((result["verdict"], [s["node"] for s in result["stuck"]]), ("no", ["a"]))
+
+    def test_consolidation_spares_the_control_plane_and_bare_pods(self):
+        chief = node("chief", labels={"node-role.kubernetes.io/control-plane": ""})
+        cluster = [chief, *zoned(*"abc"), pod("bare", nodeName="a"), *running("web", *"abc")]
+        result = self.drain(cluster, "--consolidate")
+        self.assertEqual((result["nodes"], result["heuristic"]), (["b", "c"], True))
+        done = run("drain", "--consolidate", *self.inputs(zoned("a") + running("web", "a")))
+        self.assertEqual(done.returncode, 1)
+        self.assertIn("no node was found", done.stdout)
+
+    def test_selectors(self):
+        cluster = zoned("a1", "a2", "b1") + [node("c1", labels={"spot": ""})]
+        for selector, names in {
+            f"{ZONE}=zone-a": "a1 a2",
+            f"{ZONE}==zone-a,kubernetes.io/hostname!=a1": "a2",
+            f"{ZONE} in (zone-b, zone-x)": "b1",
+            f"{ZONE} notin (zone-a)": "b1 c1",
+            "spot": "c1",
+            "spot=": "c1",
+            "!spot": "a1 a2 b1",
+        }.items():
+            self.assertEqual(self.drain(cluster, "-l", selector)["nodes"], names.split())
+
+    def test_bad_usage_says_what_is_wrong(self):
+        flags = self.inputs(zoned("alpha", "beta"))
+        for words, message in {
+            ("drain",): "drain needs nodes",
+            ("drain", "alpa"): "there is no node alpa; did you mean alpha?",
+            ("drain", "-l", "a in (b"): "is malformed at character 8",
+            ("drain", "-l", "a=b,"): "is malformed",
+            ("drain", "-l", "a=b"): 'no node matches "a=b"',
+            ("drain", "--waves", "--consolidate"): "not both",
+            ("lose",): "lose needs either",
+            ("lose", "alpha", "--each", "node"): "lose needs either",
+            ("lose", "--each", ZONE + "s"): f"did you mean {ZONE}?",
+        }.items():
+            for form in "table", "html":
+                done = run(*words, *flags, "-o", form)
+                self.assertEqual((done.returncode, done.stdout), (2, ""))
+                self.assertIn(message, done.stderr)
+        done = run("lose", "--each", "node", *self.inputs([pod("lonely")]))
+        self.assertIn("holds no nodes", done.stderr)

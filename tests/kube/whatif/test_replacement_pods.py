@@ -1,0 +1,177 @@
+"""A copy of a pod is not always what its controller would make, or be allowed to."""
+
+from kube.whatif.test_drain_and_lose import VacatingCase, reasons, running, zoned
+from support import (
+    answer,
+    batch,
+    make,
+    node,
+    nomad,
+    pod,
+    pod_spec,
+    priority_class,
+    run,
+    unplaced,
+    workload,
+)
+from support.plan_checker import apply_patch, budget, replica
+
+TWO = zoned("a", "b")
+
+
+def quota(hard, **spec):
+    return make("ResourceQuota", "q", "default", spec={"hard": hard, **spec})
+
+
+class SuccessorTest(VacatingCase):
+    def verdicts(self, cluster, name="web", *losing):
+        more = answer("headroom", name, *self.inputs(cluster))
+        results = self.drain(cluster, "a"), self.lose(cluster, "a", *losing), more
+        return [result["verdict"] for result in results], more["workloads"][0]["more"]
+
+    def test_a_template_that_names_a_node_pins_the_copy(self):
+        owner = workload("ReplicaSet", "web-1", 1, pod_spec(nodeName="a"))
+        cluster = TWO + running("web", "a") + [owner]
+        self.assertEqual(self.verdicts(cluster, "web-1"), (["no", "no", "yes"], 3))
+
+    def test_a_template_that_asks_for_more_cannot_be_told(self):
+        task = pod("db-0", owner=("StatefulSet", "db"), nodeName="a")
+        for cpu, verdict in ("1", "yes"), ("3", "unknown"):
+            cluster = TWO + [task, workload("StatefulSet", "db", 1, pod_spec(cpu))]
+            self.assertEqual(self.verdicts(cluster, "db", "--deleted")[0], [verdict] * 3)
+
+    def test_admission_judges_the_copy(self):
+        limits = [{"type": "Container", "min": {"cpu": "2"}}]
+        for more, spec in (
+            (make("LimitRange", "floor", "default", spec={"limits": limits}), {}),
+            (make("PriorityClass", "other", value=1), {"priorityClassName": "gone", "priority": 5}),
+        ):
+            cluster = TWO + running("web", "a", **spec) + [more]
+            self.assertEqual(self.verdicts(cluster), (["no"] * 3, 0))
+
+    def test_a_pod_that_cannot_be_reached_still_counts_as_an_object(self):
+        for name, verdict in ("count/pods", "no"), ("pods", "yes"):
+            cluster = TWO + running("web", "a") + [quota({name: "1"})]
+            self.assertEqual(self.verdicts(cluster)[0][:2], ["yes", verdict])
+
+    def test_a_job_that_allows_no_failure_does_not_come_back(self):
+        task = pod("once", owner=("Job", "once"), nodeName="a")
+        cluster = TWO + [task, workload("Job", "once", backoffLimit=0)]
+        self.assertIn("backoffLimit", unplaced(self.lose(cluster, "a")["cases"][0])["default/once"])
+        self.assertEqual(reasons(self.drain(cluster, "a")), {"default/once": "job_fails"})
+        self.assertEqual(self.drain(cluster, "--consolidate")["nodes"], ["b"])
+
+    def test_a_victim_of_preemption_is_replaced_by_the_same_rules(self):
+        cluster, urgent = [node("a"), node("b", "3"), priority_class(9)], [
+            pod("urgent", "4", priorityClassName="p9")
+        ]
+        web = running("web", "a")
+        once = pod("once", owner=("Job", "once"), nodeName="a")
+        elsewhere = pod("web", namespace="v", owner=("ReplicaSet", "web-1"), nodeName="a")
+        full = make("ResourceQuota", "q", "v", spec={"hard": {"pods": "0"}})
+        for verdict, words, more in (
+            ("yes", "", [*web, workload("ReplicaSet", "web-1", 1)]),
+            (
+                "no",
+                "names the node a",
+                [*web, workload("ReplicaSet", "web-1", 1, pod_spec(nodeName="a"))],
+            ),
+            ("unknown", "asks for more", [*web, workload("ReplicaSet", "web-1", 1, pod_spec("9"))]),
+            ("no", "exceeded quota", [elsewhere, full]),
+            ("yes", "", [once, workload("Job", "once")]),
+            ("no", "", [once, workload("Job", "once", backoffLimit=0)]),
+        ):
+            result = self.place(cluster + more, urgent)
+            self.assertEqual(result["verdict"], verdict)
+            self.assertIn(
+                words, run("place", *self.inputs(cluster + more, urgent), "-owide").stdout
+            )
+
+    def test_a_host_path_is_called_out(self):
+        cluster = TWO + running("web", "a", volumes=[{"name": "d", "hostPath": {"path": "/d"}}])
+        self.assertEqual(reasons(self.drain(cluster, "a")), {"default/web-1-0": "host_data"})
+
+    def test_a_budget_counts_what_its_controller_lacks_and_heeds_a_newer_spec(self):
+        cluster = TWO + running("web", "a", "b") + [workload("ReplicaSet", "web-1", 3)]
+        rule = budget("web", maxUnavailable=1)
+        self.assertEqual(self.drain(cluster + [rule], "a")["verdict"], "no")
+        stated = [budget("web", 0, maxUnavailable=1)]
+        self.assertEqual(self.drain(cluster[:-1] + stated, "a", proposal=[rule])["verdict"], "no")
+        stale = budget("web", 1, maxUnavailable=0)
+        stale["metadata"]["generation"], stale["status"]["observedGeneration"] = 2, 1
+        self.assertEqual(self.drain(cluster + [stale], "a")["verdict"], "no")
+
+    def test_a_doubt_that_the_proposal_raised_already_still_marks_its_case(self):
+        proposal = [workload("Deployment", "gpu", 1, pod_spec(resourceClaims=[{"name": "gpu"}]))]
+        cases = self.lose(TWO, "--each", "node", proposal=proposal)["cases"]
+        self.assertEqual([case["verdict"] for case in cases], ["unknown", "yes"])
+        rows = answer("headroom", *self.inputs(TWO, proposal))["workloads"]
+        self.assertEqual([row["verdict"] for row in rows], ["unknown"])
+
+    def test_an_autoscaler_with_nothing_to_copy_cannot_be_told(self):
+        spec = {"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "maxReplicas": 9}
+        scaler = {"kind": "HorizontalPodAutoscaler", "metadata": {"name": "web"}, "spec": spec}
+        self.assertEqual(answer("headroom", *self.inputs(TWO + [scaler]))["verdict"], "unknown")
+
+    def test_a_move_is_offered_only_where_a_drain_would_make_it(self):
+        def is_offered(*more, proposal=None, **spec):
+            cluster = [
+                node("a"),
+                node("b", "2"),
+                pod("p", "4"),
+                *running("web", "a", **spec),
+                *more,
+            ]
+            fixes = self.why("p", cluster, proposal)["fixes"]
+            return "move" in [fix["changes"][0]["kind"] for fix in fixes]
+
+        self.assertTrue(is_offered(budget("web", 1)))
+        self.assertFalse(is_offered(proposal=[budget("web", minAvailable=1)]))
+        self.assertFalse(
+            is_offered(budget("web", 1), {**budget("web", 1), "metadata": {"name": "x"}})
+        )
+        self.assertFalse(is_offered(quota({"pods": "1"})))
+        self.assertFalse(is_offered(volumes=[{"name": "tmp", "emptyDir": {}}]))
+
+    def test_a_toleration_is_added_to_those_of_the_template(self):
+        own = [{"key": "node.kubernetes.io/network-unavailable", "operator": "Exists"}]
+        for in_template in own, []:
+            template = pod_spec(**({"tolerations": list(own)} if in_template else {}))
+            owner = workload("Deployment", "web", 1, template)
+            cluster = [node("a", taints=[{"key": "gpu", "effect": "NoSchedule"}]), owner]
+            fix = self.why("web", cluster + [replica("web", 0, {"tolerations": own})])["fixes"][0]
+            apply_patch(owner, fix["changes"][0]["patch"])
+            self.assertEqual(template["tolerations"][:-1], in_template)
+
+    def test_a_class_whose_quota_is_spent_is_not_offered(self):
+        scope = {"scopeName": "PriorityClass", "operator": "In", "values": ["high"]}
+        cluster = [node("a"), pod("low", "4", nodeName="a"), replica("web", 0, {})]
+        cluster += [make("PriorityClass", "high", value=9)]
+        cluster += [quota({"pods": "0"}, scopeSelector={"matchExpressions": [scope]})]
+        self.assertEqual(
+            self.why("web", cluster)["fixes"][0]["changes"][0]["subject"], "priority-1"
+        )
+
+    def test_a_job_whose_minimum_exceeds_its_pods_gets_nodes_for_all_of_it(self):
+        job = batch.gang("mpi", 1, group_spec={"minResources": {"cpu": "16"}})
+        flags = "--config", self.save(
+            "volcano.json", batch.volcano("enqueue, allocate", "proportion")
+        )
+        self.assertEqual(answer("size", *self.inputs(zoned("a") + job), *flags)["added_count"], 3)
+
+    def test_a_size_that_survives_says_what_must_be_forced(self):
+        cluster = TWO + [pod("db-0", owner=("StatefulSet", "db"), nodeName="a")]
+        self.assertIn(
+            "stays Terminating", run("size", "--survive=node", *self.inputs(cluster)).stdout
+        )
+
+
+class NomadSuccessorTest(nomad.Case):
+    def test_what_is_not_to_be_replaced_is_lost(self):
+        nodes, job = [nomad.node("a"), nomad.node("b")], nomad.job(
+            "db", nomad.group(Disconnect={"LostAfter": 3600 * 10**9, "Replace": False})
+        )
+        flags = self.inputs(nodes, allocations=[nomad.allocation(job, 0, nodes[0])], jobs=[job])
+        self.assertEqual(
+            [answer(verb, "a", *flags)["verdict"] for verb in ("lose", "drain")], ["no", "yes"]
+        )
