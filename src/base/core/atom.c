@@ -66,7 +66,7 @@ static bool grow(struct atoms *atoms)
     return true;
 }
 
-const void *atom_record(struct atoms *atoms, const void *record, size_t size, size_t links)
+const void *atom_intern(struct atoms *atoms, const void *record, size_t size, size_t links)
 {
     if (!size)
         return NULL;
@@ -91,7 +91,7 @@ const void *atom_record(struct atoms *atoms, const void *record, size_t size, si
 
 const char *atom_text_of_length(struct atoms *atoms, const char *text, size_t length)
 {
-    return atom_record(atoms, text, length + 1, 0);
+    return atom_intern(atoms, text, length + 1, 0);
 }
 
 const char *atom_text(struct atoms *atoms, const char *text)
@@ -105,7 +105,7 @@ const char *atom_private(struct atoms *atoms, const char *name)
     size_t length = strlen(name);
     assert(length < sizeof padded - 1);
     memcpy(padded + 1, name, length + 1);
-    return atom_record(atoms, padded, length + 2, 0);
+    return atom_intern(atoms, padded, length + 2, 0);
 }
 
 bool list_has(const void *list, const void *item)
@@ -144,7 +144,7 @@ const void *list_end(struct atoms *atoms, size_t begin)
     atoms->open_lists.count = begin;
     if (!count)
         return NULL;
-    return atom_record(atoms, atoms->open_lists.at + begin, count * sizeof(void *), count);
+    return atom_intern(atoms, atoms->open_lists.at + begin, count * sizeof(void *), count);
 }
 
 const void *list_end_sorted(struct atoms *atoms, size_t begin,
@@ -162,7 +162,7 @@ const void *list_end_sorted(struct atoms *atoms, size_t begin,
 
 const void *list_of_one(struct atoms *atoms, const void *item)
 {
-    return atom_record(atoms, &item, sizeof item, 1);
+    return atom_intern(atoms, &item, sizeof item, 1);
 }
 
 const void *list_join(struct atoms *atoms, const void *first, const void *second)

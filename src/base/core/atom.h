@@ -9,6 +9,7 @@
 #ifndef BASE_CORE_ATOM_H
 #define BASE_CORE_ATOM_H
 
+#include "base/core/atom_layout.h"
 #include "base/core/vec.h"
 
 #include <stdint.h>
@@ -49,10 +50,22 @@ const char *atom_text(struct atoms *atoms, const char *text);
 const char *atom_text_of_length(struct atoms *atoms, const char *text, size_t length);
 /* A name that equals no text, so that no input can forge it. It reads as "". */
 const char *atom_private(struct atoms *atoms, const char *name);
-/* A record whose first `links` words are atoms or NULL. */
-const void *atom_record(struct atoms *atoms, const void *record, size_t size, size_t links);
-#define ATOM(atoms, links, type, ...)                                                              \
-    ((const type *)atom_record(atoms, &(type){__VA_ARGS__}, sizeof(type), links))
+/* Copies bytes that link to no atom. */
+static inline const void *atom_bytes(struct atoms *atoms, const void *bytes, size_t size)
+{
+    return atom_intern(atoms, bytes, size, 0);
+}
+
+/* Makes a list of `count` items, each of which is an atom or NULL. */
+static inline const void *atom_array(struct atoms *atoms, const void *items, size_t count)
+{
+    return atom_intern(atoms, items, count * sizeof(void *), count);
+}
+
+/* These make a record of a struct type that has an ATOM_LAYOUT(). The first takes the values of the
+ * members, and the second a pointer to a struct to copy. */
+#define ATOM(atoms, type, ...) LAYOUT_FUNCTION(type)(atoms, &(type){__VA_ARGS__})
+#define ATOM_OF(atoms, type, value) LAYOUT_FUNCTION(type)(atoms, value)
 
 /* Lists are built on a stack, so an item may itself be built between begin and end. */
 static inline size_t list_begin(const struct atoms *atoms)

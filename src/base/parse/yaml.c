@@ -146,7 +146,7 @@ static bool record_and_deliver(struct yaml *yaml, struct event event, const yaml
             atom_text(&yaml->names, (const char *)anchor), b->depth, yaml->recorded.count};
     if (yaml->open_anchor_count) {
         if (event.kind == SCALAR)
-            event.text = atom_record(&yaml->names, event.text, event.length + 1, 0);
+            event.text = atom_bytes(&yaml->names, event.text, event.length + 1);
         must_push(&yaml->recorded, event);
     }
     if (!deliver(yaml, &event))

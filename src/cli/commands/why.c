@@ -150,8 +150,7 @@ static void print_feasible(const struct offline *offline, const struct why_view 
         const struct node_row *node = &view->nodes.at[i];
         EACH_IN (j, &shown)
             scores[j] = node->scores[shown.at[j]];
-        const void *key =
-            atom_record(offline->atoms, scores, (shown.count + 1) * sizeof *scores, 0);
+        const void *key = atom_bytes(offline->atoms, scores, (shown.count + 1) * sizeof *scores);
         grouping_add(&alike, offline->is_wide ? node : key, i, node->node);
     }
 

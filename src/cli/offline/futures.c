@@ -67,7 +67,7 @@ static void gather(const struct offline *offline, struct remark_sheet *sheet,
         const struct remark *r = &remarks->at[i];
         const char *text = r->message ? r->message : offline->scene->ops->concerns[r->concern];
         const void *both[] = {r->task, text};
-        if (must_slot(&sheet->seen, atom_record(offline->atoms, both, sizeof both, 0))->number++)
+        if (must_slot(&sheet->seen, atom_bytes(offline->atoms, both, sizeof both))->number++)
             continue;
         if (grouping_add(&sheet->groups, offline->is_wide ? (const void *)r : text, i, r->task) ==
             sheet->texts.count)

@@ -87,7 +87,7 @@ static const char *row_name(const struct offline *offline, const struct group_ro
 static const void *pair(const struct offline *offline, const void *a, const void *b)
 {
     const void *both[] = {a, b};
-    return atom_record(offline->atoms, both, sizeof both, 2);
+    return atom_array(offline->atoms, both, COUNT_OF(both));
 }
 
 /* Replicas go under their family's name; in `wide`, every task goes under its own. */

@@ -75,15 +75,15 @@ static void add_node(struct scale_world *w, unsigned number)
     list_add(atoms, label_make(atoms, w->host_key, name));
     list_add(atoms, label_make(atoms, w->zone_key, zone));
     if (scale_draw(w) < s->dedicated) {
-        const void *taints = list_of_one(atoms, ATOM(atoms, 3, struct taint, .key = w->pool->key));
+        const void *taints = list_of_one(atoms, ATOM(atoms, struct taint, .key = w->pool->key));
         list_add(atoms, w->pool);
         list_add(atoms, label_make(atoms, atom_private(atoms, KEY_TAINTS), taints));
     }
     label_list labels = list_end(atoms, begin);
     const struct amount *capacity =
         amounts_of(w, 1000 * machine.cpus, machine.gibibytes << 30, TASK_SLOTS);
-    must_succeed(node_put(
-        w->cluster, ATOM(atoms, 4, struct node_def, name, labels, capacity, NULL, true), NULL));
+    must_succeed(node_put(w->cluster,
+                          ATOM(atoms, struct node_def, name, labels, capacity, NULL, true), NULL));
 }
 
 static double mean_task(const struct scale_world *w, int64_t resource)
@@ -133,10 +133,10 @@ static void add_rules(struct scale_world *w, const char *job, struct spec_draft 
     if (scale_draw(w) < s->dedicated) {
         nodes = list_of_one(atoms, require_value(atoms, w->pool->key, w->pool->value));
         draft->clauses[CLAUSE_NODE_MATCH] =
-            list_of_one(atoms, ATOM(atoms, 2, struct condition, list_of_one(atoms, nodes), NULL,
+            list_of_one(atoms, ATOM(atoms, struct condition, list_of_one(atoms, nodes), NULL,
                                     REASON_NODE_MATCH));
         draft->clauses[CLAUSE_TOLERATIONS] =
-            list_of_one(atoms, ATOM(atoms, 3, struct toleration, .key = w->pool->key));
+            list_of_one(atoms, ATOM(atoms, struct toleration, .key = w->pool->key));
     }
     double kind = scale_draw(w);
     if (kind >= s->spread + s->anti_affinity)
@@ -146,11 +146,11 @@ static void add_rules(struct scale_world *w, const char *job, struct spec_draft 
         list_of_one(atoms, list_of_one(atoms, selector_with_key(atoms, nodes, w->zone_key)));
     if (kind < s->spread)
         draft->clauses[CLAUSE_HARD_SPREAD] = list_of_one(
-            atoms, ATOM(atoms, 4, struct spread, .counted = own, .counts_self = own,
+            atoms, ATOM(atoms, struct spread, .counted = own, .counts_self = own,
                         .topology = w->zone_key, .scope = scope, .max_skew = 1, .min_domains = 1));
     else
         draft->terms =
-            list_of_one(atoms, ATOM(atoms, 2, struct term, own, w->host_key, TERM_AVOID, 1));
+            list_of_one(atoms, ATOM(atoms, struct term, own, w->host_key, TERM_AVOID, 1));
 }
 
 struct scale_job scale_next_job(struct scale_world *world)

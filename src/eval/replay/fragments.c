@@ -11,6 +11,7 @@ struct kind_key {
     const void *constraint;
     int64_t cpu, milli;
 };
+ATOM_LAYOUT(struct kind_key, LINKS(constraint), NUMBERS(cpu, milli));
 
 struct counted_kind {
     struct typical_kind kind;
@@ -52,7 +53,7 @@ void typical_make(struct typical *out, struct cluster *cluster,
         const struct spec *spec = cluster->forecast[i]->spec;
         struct size size = size_of_spec(&out->devices, spec);
         size_t row = must_row(&places,
-                              ATOM(&cluster->atoms, 1, struct kind_key,
+                              ATOM(&cluster->atoms, struct kind_key,
                                    spec_clause(spec, CLAUSE_NODE_MATCH), size.cpu, size.milli),
                               &all, (struct counted_kind){{size}, spec, i});
         all.at[row].kind.count += (double)cluster->forecast[i]->count;

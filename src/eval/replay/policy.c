@@ -84,7 +84,7 @@ static void add_rows(struct kube *kube, const struct policy_kind *kind)
     const struct device_settings *devices = pack_devices(kube);
     bool is_nomad = kind->score == &packing_term_rule;
     const void *packed =
-        ATOM(kube->atoms, 0, struct packing_settings, {devices->cpu, devices->memory});
+        ATOM(kube->atoms, struct packing_settings, {devices->cpu, devices->memory});
     if (kind->score)
         config_rescore(kube,
                        (struct profile_row){kind->name, kind->score, .weight = is_nomad ? 100 : 1,

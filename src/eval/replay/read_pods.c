@@ -19,6 +19,7 @@ struct life {
     const char *key;
     int64_t created;
 };
+ATOM_LAYOUT(struct life, LINKS(key), NUMBERS(created));
 
 static int64_t later(int64_t a, int64_t b)
 {
@@ -69,7 +70,7 @@ static void on_pod(void *context, struct reader *r, const struct doc *doc, struc
     int64_t created = pod->object.created, end = end_of(h, r, doc, pod, deleted);
     int64_t start = pod->started != INT64_MAX ? pod->started : later(pod->bound_at, created);
     struct map_slot *life =
-        must_slot(&h->lives, ATOM(r->atoms, 1, struct life, pod->object.key, created));
+        must_slot(&h->lives, ATOM(r->atoms, struct life, pod->object.key, created));
     struct trace_job *known = life->number ? &trace->jobs.at[life->number - 1] : NULL;
     if (!h->takes_pods || (known && pod->object.version < known->pod->object.version)) {
         free(pod);

@@ -26,6 +26,7 @@ struct footprint {
     const struct spec *spec;
     int64_t count;
 };
+ATOM_LAYOUT(struct footprint, LINKS(spec), NUMBERS(count));
 
 static int by_submit(const void *left, const void *right)
 {
@@ -38,8 +39,8 @@ static int by_submit(const void *left, const void *right)
 static bool fits_empty_cluster(struct timeline *t, size_t job, struct map *known)
 {
     const struct spec *spec = t->run->defs[job].spec;
-    struct map_slot *slot = must_slot(known, ATOM(&t->cluster->atoms, 1, struct footprint, spec,
-                                                  t->run->trace->jobs.at[job].count));
+    struct map_slot *slot = must_slot(
+        known, ATOM(&t->cluster->atoms, struct footprint, spec, t->run->trace->jobs.at[job].count));
     if (!slot->number) {
         bool joins = false;
         EACH (i, spec->terms)

@@ -22,7 +22,7 @@ const struct pod_spec *trace_spec(struct trace *trace, struct trace_amounts amou
 {
     struct atoms *atoms = trace->kube->atoms;
     const char *name = atom_text(atoms, "task");
-    struct pod_spec spec = {list_of_one(atoms, ATOM(atoms, 4, struct container, name, name,
+    struct pod_spec spec = {list_of_one(atoms, ATOM(atoms, struct container, name, name,
                                                     quantities_of(trace->kube, amounts, 0))),
                             .priority = priority, .has_priority = true, .deadline_seconds = limit};
     if (amounts.models)

@@ -31,6 +31,9 @@ struct metrics_settings {
     int64_t source; /* enum load_source */
     int64_t interval, skips_verifying;
 };
+ATOM_LAYOUT(struct metrics_settings,
+            LINKS(address, token, token_file, username, password, authority_file, node_label),
+            NUMBERS(source, interval, skips_verifying));
 
 struct estimator {
     double request_ratio, burst_ratio, risk_factor;

@@ -17,10 +17,11 @@ struct job_id {
     const char *key, *queue, *user;
     int64_t origin, kind;
 };
+ATOM_LAYOUT(struct job_id, LINKS(key, queue, user), NUMBERS(origin, kind));
 
 static struct batch_job *find_by_id(struct batcher *b, struct job_id wanted, bool creates)
 {
-    const void *id = atom_record(b->kube->atoms, &wanted, sizeof wanted, 3);
+    const void *id = ATOM_OF(b->kube->atoms, struct job_id, &wanted);
     struct batch_job *job = map_get(&b->jobs, id);
     if (job || !creates)
         return job;

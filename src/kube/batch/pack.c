@@ -18,7 +18,7 @@ const struct device_settings *pack_devices(struct kube *kube)
     settings.names = list_end(kube->atoms, begin);
     must_succeed(cluster_resource(kube->cluster, kube->names.cpu, &settings.cpu));
     must_succeed(cluster_resource(kube->cluster, kube->names.memory, &settings.memory));
-    return atom_record(kube->atoms, &settings, sizeof settings, 2);
+    return ATOM_OF(kube->atoms, struct device_settings, &settings);
 }
 
 static void add_last(enum order_by order[MAX_CRITERIA], enum order_by criterion)

@@ -50,7 +50,7 @@ void usage_config_read(struct reader *r, const struct doc *plugin, struct profil
             (int64_t)(value_real(r, threshold, 80, 0, 100) * (double)LOAD_PERCENT + 0.5),
         };
     }
-    out->load = atom_record(r->atoms, &settings, sizeof settings, 0);
+    out->load = ATOM_OF(r->atoms, struct load_settings, &settings);
     out->estimator = read_estimator(r, estimator);
     int64_t weight = (int64_t)value_real(r, doc_get(arguments, "usage.weight"), 5, 0, 1e6);
     if (weight && switch_is_on(r, plugin, "enableNodeOrder"))
@@ -112,5 +112,5 @@ const struct metrics_settings *metrics_config_read(struct reader *r, const struc
     if (label &&
         label[strspn(label, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")])
         field_fail(r, metrics, "prometheus.nodeLabel \"%.80s\" is not the name of a label", label);
-    return atom_record(r->atoms, &settings, sizeof settings, 7);
+    return ATOM_OF(r->atoms, struct metrics_settings, &settings);
 }

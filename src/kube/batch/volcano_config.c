@@ -286,7 +286,7 @@ static void read_node_order(struct volcano *v)
     struct allocation_settings settings = *(const struct allocation_settings *)most.settings;
     settings.strategy = PREFER_USED;
     most.name = "MostAllocated";
-    most.settings = atom_record(v->r->atoms, &settings, sizeof settings, 2);
+    most.settings = ATOM_OF(v->r->atoms, struct allocation_settings, &settings);
     most.weight = weight_of(v, plugin, "mostrequested.weight", 0);
     if (most.weight)
         v->table.rows[v->table.count++] = most;
@@ -296,7 +296,7 @@ static void add_packed(struct volcano *v, const struct doc *plugin, const char *
                        const char *key)
 {
     double weight = value_real(v->r, argument(v, plugin, key), 1, -1e6, 1e6);
-    list_add(v->r->atoms, ATOM(v->r->atoms, 0, struct weighed_resource,
+    list_add(v->r->atoms, ATOM(v->r->atoms, struct weighed_resource,
                                config_resource(v->r, plugin, name), weight < 0 ? 1 : weight));
 }
 
@@ -318,7 +318,7 @@ static void read_binpack(struct volcano *v)
     LIST(struct weighed_resource) resources = list_end(atoms, begin);
     v->table.rows[v->table.count++] = (struct profile_row){
         "binpack", &fullness_score_rule, .weight = weight,
-        .settings = ATOM(atoms, 1, struct fullness_settings, resources, .with_task = true)};
+        .settings = ATOM(atoms, struct fullness_settings, resources, .with_task = true)};
 }
 
 void volcano_config_read(struct reader *r, const struct doc *doc, struct batch_config *out)

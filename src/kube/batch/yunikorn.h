@@ -16,6 +16,7 @@ struct user_limit {
     const struct amount *most;
     int64_t max_running, line;
 };
+ATOM_LAYOUT(struct user_limit, LINKS(users, groups, most), NUMBERS(max_running, line));
 
 struct declared_queue {
     const char *name; /* in full, such as "root.a.b" */
@@ -27,6 +28,10 @@ struct declared_queue {
     const char *submit_acl, *admin_acl;
     int64_t max_running, is_parent, line;
 };
+ATOM_LAYOUT(struct declared_queue,
+            LINKS(name, children, child_template, limits, most, guaranteed, properties, submit_acl,
+                  admin_acl),
+            NUMBERS(max_running, is_parent, line));
 
 enum rule_name {
     RULE_PROVIDED,
@@ -42,6 +47,8 @@ struct placement_rule {
     LIST(char) groups;
     int64_t name, creates, denies;
 };
+ATOM_LAYOUT(struct placement_rule, LINKS(value, parent, users, groups),
+            NUMBERS(name, creates, denies));
 
 /* Who submits an application, and what it asks for. */
 struct applicant {

@@ -138,7 +138,7 @@ static LIST(struct user_limit) read_limits(struct reader *r, const struct doc *d
     EACH_ITEM (item, r, doc, "limits") {
         field_allow_only(r, item, "limit users groups maxresources maxapplications");
         list_add(r->atoms,
-                 ATOM(r->atoms, 3, struct user_limit, read_names(r, item, "users"),
+                 ATOM(r->atoms, struct user_limit, read_names(r, item, "users"),
                       read_names(r, item, "groups"), read_amounts(r, item, "maxresources"),
                       field_count(r, item, "maxapplications", 0), item->line));
     }
@@ -179,7 +179,7 @@ static struct declared_queue read_queue_itself(struct reader *r, const struct do
     queue.name = parent ? atom_format(r->atoms, "%s.%s", parent->name, name) : name;
     queue.properties =
         yunikorn_inherit(r->atoms, queue.properties, parent ? parent->properties : NULL);
-    queue.child_template = template ? atom_record(r->atoms, &pattern, sizeof pattern, 9)
+    queue.child_template = template ? ATOM_OF(r->atoms, struct declared_queue, &pattern)
                            : parent ? parent->child_template
                                     : NULL;
     queue.limits = read_limits(r, doc);
@@ -206,7 +206,7 @@ static const struct declared_queue *finish_queue(struct reader *r, struct declar
     map_free(&names);
     queue.children = list_end(r->atoms, begin);
     queue.is_parent |= queue.children != NULL;
-    return atom_record(r->atoms, &queue, sizeof queue, 9);
+    return ATOM_OF(r->atoms, struct declared_queue, &queue);
 }
 
 static const struct declared_queue *read_root(struct reader *r, const struct doc *partition)
@@ -257,7 +257,7 @@ static const struct placement_rule *read_rule(struct reader *r, const struct doc
         field_fail(r, doc, "the rule \"%.80s\" is not one of: provided user fixed tag", name);
     else if (rule.name >= RULE_FIXED && !*rule.value)
         field_fail(r, doc, "a %s rule needs a value", name);
-    return atom_record(r->atoms, &rule, sizeof rule, 4);
+    return ATOM_OF(r->atoms, struct placement_rule, &rule);
 }
 
 /* Its one score is how full a node is, before the pod is added. */
@@ -266,13 +266,13 @@ static void read_node_order(struct reader *r, const struct doc *policy, struct p
     field_allow_only(r, policy, "type resourceweights");
     size_t begin = list_begin(r->atoms);
     EACH_ENTRY (entry, r, policy, "resourceweights")
-        list_add(r->atoms, ATOM(r->atoms, 0, struct weighed_resource,
+        list_add(r->atoms, ATOM(r->atoms, struct weighed_resource,
                                 config_resource(r, entry, resource_name(r, entry)),
                                 value_real(r, entry, 1, 0, 1e9)));
     const char *const defaults[] = {kube_of(r)->names.cpu, kube_of(r)->names.memory};
     for (size_t i = 0;
          !field_first(r, policy, "resourceweights", DOC_MAP) && i < COUNT_OF(defaults); i++)
-        list_add(r->atoms, ATOM(r->atoms, 0, struct weighed_resource,
+        list_add(r->atoms, ATOM(r->atoms, struct weighed_resource,
                                 config_resource(r, policy, defaults[i]), 1));
     LIST(struct weighed_resource) resources = list_end(r->atoms, begin);
     bool packs = field_choice(r, policy, "type", "fair binpacking", 0);
@@ -280,7 +280,7 @@ static void read_node_order(struct reader *r, const struct doc *policy, struct p
         row->disabled = row->weight;
     table->rows[table->count++] = (struct profile_row){
         packs ? "binpacking" : "fair", &fullness_score_rule, .weight = 1,
-        .settings = ATOM(r->atoms, 1, struct fullness_settings, resources, .prefers_free = !packs)};
+        .settings = ATOM(r->atoms, struct fullness_settings, resources, .prefers_free = !packs)};
 }
 
 static const struct doc *default_partition(struct reader *r, const struct doc *doc)
@@ -330,7 +330,7 @@ void yunikorn_config_read(struct reader *r, const struct doc *doc, struct batch_
     out->rules = list_end(r->atoms, begin);
     if (!out->rules)
         out->rules =
-            list_of_one(r->atoms, ATOM(r->atoms, 4, struct placement_rule, .name = RULE_PROVIDED));
+            list_of_one(r->atoms, ATOM(r->atoms, struct placement_rule, .name = RULE_PROVIDED));
     read_node_order(r, field_map(r, partition, "nodesortpolicy"), &table);
     out->policy = (struct share_policy){.preemption = PREEMPT_NOWHERE,
                                         .measure = OF_GUARANTEE,

@@ -17,7 +17,7 @@ static const struct pod_spec *read_member(struct reader *r, const struct doc *gr
     const char *none = atom_text(r->atoms, "");
     field_required(r, group, "minResource");
     struct pod_spec spec = {
-        list_of_one(r->atoms, ATOM(r->atoms, 4, struct container, none, none,
+        list_of_one(r->atoms, ATOM(r->atoms, struct container, none, none,
                                    field_quantities(r, group, "minResource"))),
         .node_selector = read_label_map(r, group, "nodeSelector"),
         .required_nodes = read_node_selector(r, node_affinity, REQUIRED_AFFINITY),

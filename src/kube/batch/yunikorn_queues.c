@@ -156,8 +156,8 @@ static struct queue *const *caps_for(struct batcher *b, const struct queue *leaf
         if (declared->name == name)
             add_cap_in(b, declared, applicant);
     }
-    return b->found_caps.count ? atom_record(b->kube->atoms, b->found_caps.at,
-                                             b->found_caps.count * sizeof(struct queue *), 0)
+    return b->found_caps.count ? atom_bytes(b->kube->atoms, b->found_caps.at,
+                                            b->found_caps.count * sizeof(struct queue *))
                                : NULL;
 }
 

@@ -78,7 +78,7 @@ static const char *put_group(struct maker *m, int64_t copy)
         queue = queue ? queue : kube_label(part->annotations, VOLCANO_QUEUE);
         if (m->is_job)
             list_add(kube->atoms,
-                     ATOM(kube->atoms, 1, struct role_minimum, part->name, part->min_members));
+                     ATOM(kube->atoms, struct role_minimum, part->name, part->min_members));
     }
     if (!name)
         name = m->is_job ? m->name : atom_format(kube->atoms, "%s-%" PRId64, m->name, copy);

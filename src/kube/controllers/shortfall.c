@@ -71,6 +71,7 @@ struct short_set {
     const char *key;
     int64_t lack;
 };
+ATOM_LAYOUT(struct short_set, LINKS(key), NUMBERS(lack));
 
 static LIST(struct short_set) find_short_sets(struct kube *kube, const char *namespace)
 {
@@ -85,7 +86,7 @@ static LIST(struct short_set) find_short_sets(struct kube *kube, const char *nam
             must_slot(&counts, set->object.key)->number < set->replicas &&
             !is_proposed(kube, set->object.owner ? set->object.owner : set->object.key))
             list_add(kube->atoms,
-                     ATOM(kube->atoms, 1, struct short_set, set->object.key,
+                     ATOM(kube->atoms, struct short_set, set->object.key,
                           set->replicas - must_slot(&counts, set->object.key)->number));
     map_free(&counts);
     return list_end(kube->atoms, begin);

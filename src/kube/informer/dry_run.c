@@ -86,8 +86,8 @@ struct question {
 
 static void record(struct question *q, struct admitted admitted)
 {
-    must_hold(map_put(&q->kube->dry_runs, q->name,
-                      atom_record(q->kube->atoms, &admitted, sizeof admitted, 2)));
+    must_hold(
+        map_put(&q->kube->dry_runs, q->name, ATOM_OF(q->kube->atoms, struct admitted, &admitted)));
 }
 
 static void on_reply(void *context, const struct reply *reply)

@@ -24,7 +24,7 @@ static void add_scored(struct reader *r, const char *name, int64_t weight, bool 
     must_succeed(cluster_resource(kube->cluster, name, &scored.capacity_of));
     must_succeed(cluster_resource(kube->cluster, used, &scored.used_of));
     if (name != kube->names.pods) /* upstream never scores it */
-        list_add(r->atoms, atom_record(r->atoms, &scored, sizeof scored, 0));
+        list_add(r->atoms, ATOM_OF(r->atoms, struct scored_resource, &scored));
 }
 
 static LIST(struct scored_resource) read_scored(struct reader *r, const struct doc *parent,
@@ -55,7 +55,7 @@ static LIST(struct curve_point) read_curve(struct reader *r, const struct doc *s
         if (percent <= last)
             field_fail(r, item, "the shape's utilization must increase from point to point");
         last = percent;
-        list_add(r->atoms, ATOM(r->atoms, 0, struct curve_point, percent,
+        list_add(r->atoms, ATOM(r->atoms, struct curve_point, percent,
                                 10 * value_integer(r, doc_get(item, "score"), 0, 0, 10)));
     }
     if (last < 0)
@@ -79,7 +79,7 @@ static void read_fit(struct reader *r, const struct doc *args, struct kube_profi
     if (settings.strategy == FOLLOW_CURVE)
         settings.curve = read_curve(r, strategy);
     struct profile_row *row = profile_row_of(table, &allocation_score_rule);
-    row->settings = atom_record(r->atoms, &settings, sizeof settings, 2);
+    row->settings = ATOM_OF(r->atoms, struct allocation_settings, &settings);
     row->clause = CLAUSE_SIZE;
     profile->ignored_resources = field_texts(r, args, "ignoredResources");
     profile->ignored_groups = field_texts(r, args, "ignoredResourceGroups");
@@ -87,7 +87,7 @@ static void read_fit(struct reader *r, const struct doc *args, struct kube_profi
 
 static const struct pod_spread *built_in_spread(struct reader *r, const char *key, int64_t max_skew)
 {
-    return ATOM(r->atoms, 3, struct pod_spread, .topology = key, .max_skew = max_skew,
+    return ATOM(r->atoms, struct pod_spread, .topology = key, .max_skew = max_skew,
                 .min_domains = 1, .honors_affinity = true);
 }
 
@@ -115,11 +115,11 @@ void config_read_args(struct reader *r, const struct doc *doc, struct kube_profi
 
     const struct doc *args = args_of(r, doc, "NodeResourcesBalancedAllocation");
     profile_row_of(table, &balance_score_rule)->settings =
-        ATOM(r->atoms, 2, struct allocation_settings, .resources = read_scored(r, args, false));
+        ATOM(r->atoms, struct allocation_settings, .resources = read_scored(r, args, false));
 
     args = args_of(r, doc, "InterPodAffinity");
     profile_row_of(table, &affinity_score_rule)->settings =
-        ATOM(r->atoms, 0, struct affinity_settings,
+        ATOM(r->atoms, struct affinity_settings,
              value_integer(r, doc_get(args, "hardPodAffinityWeight"), 1, 0, 100),
              field_bool(r, args, "ignorePreferredTermsOfExistingPods"));
 

@@ -100,7 +100,7 @@ stow_status kube_check_sums(stow_status status, stow_error *err)
 const struct taint *kube_taint(struct kube *kube, const char *key, const char *effect)
 {
     struct atoms *atoms = kube->atoms;
-    return ATOM(atoms, 3, struct taint, atom_text(atoms, key), atom_text(atoms, ""),
+    return ATOM(atoms, struct taint, atom_text(atoms, key), atom_text(atoms, ""),
                 atom_text(atoms, effect), false);
 }
 
@@ -127,7 +127,7 @@ const char *kube_key(struct kube *kube, const char *namespace, const char *name)
 const void *kube_other_key(struct kube *kube, const char *resource, const char *name)
 {
     const char *both[] = {resource, name};
-    return atom_record(kube->atoms, both, sizeof both, 2);
+    return atom_array(kube->atoms, both, COUNT_OF(both));
 }
 
 const char *kube_any(struct kube *kube, enum kind kind)

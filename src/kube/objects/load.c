@@ -63,7 +63,7 @@ static void propose_other(const struct loader *loader, struct reader *r, const s
                *namespace = field_text(r, metadata, "namespace");
     const char *usual = loader->options->namespace ? loader->options->namespace : "default";
     const struct other_object *object = ATOM(
-        r->atoms, 5, struct other_object, atom_text(r->atoms, type.kind),
+        r->atoms, struct other_object, atom_text(r->atoms, type.kind),
         atom_text(r->atoms, type.api_version), namespace ? namespace : atom_text(r->atoms, usual),
         kube_key(kube, namespace, name ? name : ""), doubt_other_kind(loader, r, doc, type));
     if (!must_slot(&kube->others, object)->number++)

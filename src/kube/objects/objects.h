@@ -70,6 +70,7 @@ static inline const char *object_name(const struct object *object)
 struct pod_condition {
     const char *reason, *message;
 };
+ATOM_LAYOUT(struct pod_condition, LINKS(reason, message));
 
 /* What the extension (extension.h) makes of a pod, beyond its translation. */
 struct enrolment {
@@ -198,6 +199,8 @@ struct sizing_policy {
     LIST(char) resources; /* NULL for CPU and memory */
     int64_t is_off, spares_limits;
 };
+ATOM_LAYOUT(struct sizing_policy, LINKS(container, min, max, resources),
+            NUMBERS(is_off, spares_limits));
 
 struct vertical_autoscaler {
     struct object object;
@@ -215,6 +218,7 @@ struct webhook {
     const char *needed_service; /* the key of its Service, if it has one and may not fail */
     LIST(char) conditions;      /* in CEL, which we only search for words */
 };
+ATOM_LAYOUT(struct webhook, LINKS(name, set, namespaces, pods, needed_service, conditions));
 
 /* A MutatingWebhookConfiguration. */
 struct webhook_set {
@@ -232,6 +236,7 @@ struct other_object {
     const char *kind, *api_version, *namespace, *key;
     const char *doubt; /* why it might run pods, or NULL */
 };
+ATOM_LAYOUT(struct other_object, LINKS(kind, api_version, namespace, key, doubt));
 
 struct priority_class {
     struct object object;
@@ -261,6 +266,7 @@ struct limit {
     const char *type;
     quantities min, max, default_limits, default_requests, max_ratio;
 };
+ATOM_LAYOUT(struct limit, LINKS(type, min, max, default_limits, default_requests, max_ratio));
 
 struct limit_range {
     struct object object;
@@ -334,6 +340,7 @@ struct role_minimum {
     const char *role;
     int64_t members;
 };
+ATOM_LAYOUT(struct role_minimum, LINKS(role), NUMBERS(members));
 
 /* Volcano's, or scheduler-plugins'. */
 struct pod_group {
@@ -360,6 +367,8 @@ struct ensemble_part {
     label_list labels, annotations;
     int64_t replicas, min_members;
 };
+ATOM_LAYOUT(struct ensemble_part, LINKS(name, spec, labels, annotations),
+            NUMBERS(replicas, min_members));
 
 /* A workload whose pods have fixed names and several templates: Volcano's Job, a LeaderWorkerSet.
  */

@@ -2,7 +2,7 @@
 
 const struct container *container_make(struct atoms *atoms, const struct container *draft)
 {
-    return atom_record(atoms, draft, sizeof *draft, 4);
+    return ATOM_OF(atoms, struct container, draft);
 }
 
 const struct container *containers_find(LIST(struct container) containers, const char *name)
@@ -15,13 +15,12 @@ const struct container *containers_find(LIST(struct container) containers, const
 
 const struct pod_volume *pod_volume_make(struct atoms *atoms, const struct pod_volume *draft)
 {
-    return atom_record(atoms, draft, sizeof *draft, 6);
+    return ATOM_OF(atoms, struct pod_volume, draft);
 }
 
 const struct pod_spec *pod_spec_make(struct atoms *atoms, const struct pod_spec *draft)
 {
-    return atom_record(atoms, draft, sizeof *draft,
-                       offsetof(struct pod_spec, priority) / sizeof(void *));
+    return ATOM_OF(atoms, struct pod_spec, draft);
 }
 
 static selector fold(struct atoms *atoms, selector base, LIST(char) keys, enum test test,
@@ -65,14 +64,14 @@ const struct pod_spec *pod_spec_fold_label_keys(struct atoms *atoms, const struc
         struct pod_term term = *spec->terms[i];
         term.pods = fold_both(atoms, term.pods, term.label_keys, labels);
         term.label_keys = NULL;
-        list_add(atoms, atom_record(atoms, &term, sizeof term, 5));
+        list_add(atoms, ATOM_OF(atoms, struct pod_term, &term));
     }
     draft.terms = list_end(atoms, begin);
     EACH (i, spec->spreads) {
         struct pod_spread spread = *spec->spreads[i];
         spread.pods = fold_both(atoms, spread.pods, spread.label_keys, labels);
         spread.label_keys = NULL;
-        list_add(atoms, atom_record(atoms, &spread, sizeof spread, 3));
+        list_add(atoms, ATOM_OF(atoms, struct pod_spread, &spread));
     }
     draft.spreads = list_end(atoms, begin);
     return pod_spec_make(atoms, &draft);

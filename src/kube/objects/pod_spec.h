@@ -20,18 +20,21 @@ struct container {
     int64_t role;
     int64_t security; /* see pod_security.h */
 };
+ATOM_LAYOUT(struct container, LINKS(name, image, requests, limits), NUMBERS(role, security));
 
 struct host_port {
     const char *protocol;
     const char *address; /* NULL for all */
     int64_t port;
 };
+ATOM_LAYOUT(struct host_port, LINKS(protocol, address), NUMBERS(port));
 
 /* `matchLabelKeys` and `mismatchLabelKeys`, until pod_spec_fold_label_keys() uses them up. */
 struct label_keys {
     LIST(char) same;
     LIST(char) different;
 };
+ATOM_LAYOUT(struct label_keys, LINKS(same, different));
 
 struct pod_term {
     selector pods;
@@ -43,6 +46,8 @@ struct pod_term {
     int64_t kind; /* enum term_kind */
     int64_t weight;
 };
+ATOM_LAYOUT(struct pod_term, LINKS(pods, namespaces, namespace_selector, topology, label_keys),
+            NUMBERS(has_namespace_selector, kind, weight));
 
 struct pod_spread {
     selector pods;
@@ -51,6 +56,8 @@ struct pod_spread {
     int64_t max_skew, min_domains;
     int64_t is_hard, honors_affinity, honors_taints;
 };
+ATOM_LAYOUT(struct pod_spread, LINKS(pods, topology, label_keys),
+            NUMBERS(max_skew, min_domains, is_hard, honors_affinity, honors_taints));
 
 struct claim_spec {
     const char *class_name; /* NULL if unset, which is not "" */
@@ -58,12 +65,15 @@ struct claim_spec {
     selector volumes;
     int64_t bytes, access_modes, is_block;
 };
+ATOM_LAYOUT(struct claim_spec, LINKS(class_name, attributes_class, volumes),
+            NUMBERS(bytes, access_modes, is_block));
 
 struct claim_template {
     const char *name;
     const struct claim_spec *spec;
     label_list labels;
 };
+ATOM_LAYOUT(struct claim_template, LINKS(name, spec, labels));
 
 /* One of: a claim; a claim made for the pod; an inline disk. */
 struct pod_volume {
@@ -74,6 +84,8 @@ struct pod_volume {
     const char *driver, *handle; /* for an inline disk that a CSI driver attaches */
     int64_t shareable;           /* mounted read-only, of a type that allows sharing that way */
 };
+ATOM_LAYOUT(struct pod_volume, LINKS(name, claim, ephemeral, disks, driver, handle),
+            NUMBERS(shareable));
 
 struct pod_spec {
     LIST(struct container) containers; /* init containers first, in their order */
@@ -103,6 +115,14 @@ struct pod_spec {
     int64_t may_fit_anyway; /* what is unmodelled could also turn a no into a yes */
     int64_t fills_node;     /* its size is not known, so it leaves no room for another pod */
 };
+ATOM_LAYOUT(struct pod_spec,
+            LINKS(containers, requests, limits, overhead, ports, volumes, node_selector,
+                  required_nodes, preferences, tolerations, terms, spreads, gates, scheduler,
+                  priority_class, runtime_class, service_account, add_on, opt_ins, demanded_node,
+                  unmodelled),
+            NUMBERS(priority, has_priority, never_preempts, host_network, has_preemption_policy,
+                    security, assumption, deadline_seconds, has_local_data, has_host_path, outstays,
+                    may_fit_anyway, fills_node));
 
 const struct container *container_make(struct atoms *atoms, const struct container *draft);
 const struct pod_volume *pod_volume_make(struct atoms *atoms, const struct pod_volume *draft);

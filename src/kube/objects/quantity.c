@@ -87,10 +87,10 @@ stow_status quantity_parse(const char *text, millis *out)
 const struct quantity *quantity_make(struct atoms *atoms, const char *name, millis value)
 {
     if (value <= INT64_MAX)
-        return ATOM(atoms, 1, struct quantity, name, (int64_t)value / 1000, (int64_t)value % 1000);
+        return ATOM(atoms, struct quantity, name, (int64_t)value / 1000, (int64_t)value % 1000);
     if (value / 1000 > INT64_MAX)
-        return ATOM(atoms, 1, struct quantity, name, INT64_MAX, 999);
-    return ATOM(atoms, 1, struct quantity, name, (int64_t)(value / 1000), (int64_t)(value % 1000));
+        return ATOM(atoms, struct quantity, name, INT64_MAX, 999);
+    return ATOM(atoms, struct quantity, name, (int64_t)(value / 1000), (int64_t)(value % 1000));
 }
 
 const struct quantity *quantities_find(quantities list, const char *name)

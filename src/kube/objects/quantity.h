@@ -13,6 +13,7 @@ struct quantity {
     const char *name;
     int64_t units, thousandths;
 };
+ATOM_LAYOUT(struct quantity, LINKS(name), NUMBERS(units, thousandths));
 
 typedef LIST(struct quantity) quantities;
 

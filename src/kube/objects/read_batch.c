@@ -28,7 +28,7 @@ void read_pod_group(struct reader *r, const struct doc *doc, void *into)
     group->priority_class = field_text(r, spec, "priorityClassName");
     size_t begin = list_begin(r->atoms);
     EACH_ENTRY (entry, r, spec, "minTaskMember")
-        list_add(r->atoms, ATOM(r->atoms, 1, struct role_minimum, entry_key(r, entry),
+        list_add(r->atoms, ATOM(r->atoms, struct role_minimum, entry_key(r, entry),
                                 value_integer(r, entry, 0, 0, INT32_MAX)));
     group->roles = list_end(r->atoms, begin);
     group->unmodelled = field_first(r, spec, "subGroupPolicy", DOC_LIST)

@@ -11,7 +11,7 @@ LIST(struct preference) read_preferences(struct reader *r, const struct doc *nod
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (item, r, node_affinity, PREFERRED_AFFINITY)
         list_add(r->atoms,
-                 ATOM(r->atoms, 1, struct preference,
+                 ATOM(r->atoms, struct preference,
                       read_node_term(r, field_map(r, item, "preference")), read_weight(r, item)));
     return list_end(r->atoms, begin);
 }
@@ -23,7 +23,7 @@ LIST(struct toleration) read_tolerations(struct reader *r, const struct doc *par
         field_expect_only(r, item, "key operator value effect tolerationSeconds");
         field_choice(r, item, "effect", "NoExecute NoSchedule PreferNoSchedule", 0);
         bool any_value = field_choice(r, item, "operator", "Equal Exists", 0);
-        list_add(r->atoms, ATOM(r->atoms, 3, struct toleration, field_text(r, item, "key"),
+        list_add(r->atoms, ATOM(r->atoms, struct toleration, field_text(r, item, "key"),
                                 any_value ? NULL : value_text(r, doc_get(item, "value")),
                                 field_text(r, item, "effect")));
     }
@@ -34,7 +34,7 @@ static const struct label_keys *read_label_keys(struct reader *r, const struct d
 {
     LIST(char) same = field_texts(r, parent, "matchLabelKeys");
     LIST(char) different = field_texts(r, parent, "mismatchLabelKeys");
-    return same || different ? ATOM(r->atoms, 2, struct label_keys, same, different) : NULL;
+    return same || different ? ATOM(r->atoms, struct label_keys, same, different) : NULL;
 }
 
 static void add_term(struct reader *r, const struct doc *doc, enum term_kind kind, int64_t weight)
@@ -53,7 +53,7 @@ static void add_term(struct reader *r, const struct doc *doc, enum term_kind kin
     };
     if (term.has_namespace_selector)
         term.namespace_selector = read_selector(r, doc, "namespaceSelector");
-    list_add(r->atoms, atom_record(r->atoms, &term, sizeof term, 5));
+    list_add(r->atoms, ATOM_OF(r->atoms, struct pod_term, &term));
 }
 
 static void add_terms(struct reader *r, const struct doc *map, enum term_kind hard, int sign)
@@ -93,7 +93,7 @@ LIST(struct pod_spread) read_spreads(struct reader *r, const struct doc *parent,
             .honors_affinity = field_choice(r, item, "nodeAffinityPolicy", "Ignore Honor", 1),
             .honors_taints = field_choice(r, item, "nodeTaintsPolicy", "Ignore Honor", 0),
         };
-        list_add(r->atoms, atom_record(r->atoms, &spread, sizeof spread, 3));
+        list_add(r->atoms, ATOM_OF(r->atoms, struct pod_spread, &spread));
     }
     return list_end(r->atoms, begin);
 }

@@ -25,7 +25,7 @@ static struct ensemble_part read_part(struct reader *r, const struct doc *doc,
 
 static void add_part(struct reader *r, struct ensemble_part part)
 {
-    list_add(r->atoms, atom_record(r->atoms, &part, sizeof part, 4));
+    list_add(r->atoms, ATOM_OF(r->atoms, struct ensemble_part, &part));
 }
 
 static const char *not_modelled(struct reader *r, const char *what)

@@ -40,7 +40,7 @@ static const struct webhook *read_webhook(struct reader *r, const struct doc *do
     EACH_ITEM (condition, r, doc, "matchConditions")
         list_add(r->atoms, value_text(r, doc_get(condition, "expression")));
     webhook.conditions = list_end(r->atoms, begin);
-    return atom_record(r->atoms, &webhook, sizeof webhook, 6);
+    return ATOM_OF(r->atoms, struct webhook, &webhook);
 }
 
 void read_webhooks(struct reader *r, const struct doc *doc, void *into)
@@ -64,7 +64,7 @@ void read_vertical_autoscaler(struct reader *r, const struct doc *doc, void *int
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (item, r, field_map(r, spec, "resourcePolicy"), "containerPolicies")
         list_add(r->atoms,
-                 ATOM(r->atoms, 4, struct sizing_policy, field_text(r, item, "containerName"),
+                 ATOM(r->atoms, struct sizing_policy, field_text(r, item, "containerName"),
                       field_quantities(r, item, "minAllowed"),
                       field_quantities(r, item, "maxAllowed"),
                       field_texts(r, item, "controlledResources"),

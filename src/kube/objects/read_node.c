@@ -7,7 +7,7 @@ static LIST(struct taint) read_taints(struct reader *r, const struct doc *spec)
     EACH_ITEM (item, r, spec, "taints") {
         bool soft =
             field_choice(r, item, "effect", "NoSchedule NoExecute PreferNoSchedule", 0) == 2;
-        list_add(r->atoms, ATOM(r->atoms, 3, struct taint, field_required_text(r, item, "key"),
+        list_add(r->atoms, ATOM(r->atoms, struct taint, field_required_text(r, item, "key"),
                                 value_text(r, doc_get(item, "value")),
                                 field_required_text(r, item, "effect"), soft));
     }
@@ -21,7 +21,7 @@ static LIST(struct file) read_images(struct reader *r, const struct doc *status)
         int64_t bytes = value_integer(r, doc_get(item, "sizeBytes"), 0, 0, INT64_MAX);
         for (const struct doc *name = field_first(r, item, "names", DOC_LIST); name;
              name = name->next)
-            list_add(r->atoms, ATOM(r->atoms, 1, struct file, value_text(r, name), bytes));
+            list_add(r->atoms, ATOM(r->atoms, struct file, value_text(r, name), bytes));
     }
     return list_end(r->atoms, begin);
 }

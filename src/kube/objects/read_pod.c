@@ -66,9 +66,9 @@ static void add_ports(struct reader *r, const struct doc *container, bool host_n
             continue;
         const char *protocol = field_text(r, item, "protocol");
         const char *address = field_text(r, item, "hostIP");
-        list_add(r->atoms, ATOM(r->atoms, 2, struct host_port,
-                                protocol ? protocol : atom_text(r->atoms, "TCP"),
-                                text_is(address, "0.0.0.0") ? NULL : address, port));
+        list_add(r->atoms,
+                 ATOM(r->atoms, struct host_port, protocol ? protocol : atom_text(r->atoms, "TCP"),
+                      text_is(address, "0.0.0.0") ? NULL : address, port));
     }
 }
 
@@ -247,9 +247,8 @@ static void read_scheduling_status(struct reader *r, const struct doc *status, s
 {
     const struct doc *scheduled = find_item(r, status, "conditions", "type", "PodScheduled");
     if (text_is(field_view(r, scheduled, "status"), "False"))
-        pod->unscheduled =
-            ATOM(r->atoms, 2, struct pod_condition, field_text(r, scheduled, "reason"),
-                 field_text(r, scheduled, "message"));
+        pod->unscheduled = ATOM(r->atoms, struct pod_condition, field_text(r, scheduled, "reason"),
+                                field_text(r, scheduled, "message"));
 }
 
 static bool has_failing_container(struct reader *r, const struct doc *status, const char *list)

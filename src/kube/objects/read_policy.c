@@ -107,7 +107,7 @@ void read_limit_range(struct reader *r, const struct doc *doc, void *into)
                 atoms, field_quantities(r, item, "defaultRequest"),
                 quantities_merge(atoms, limit.default_limits, limit.min, KEEP_FIRST), KEEP_FIRST);
         }
-        list_add(atoms, atom_record(atoms, &limit, sizeof limit, 6));
+        list_add(atoms, ATOM_OF(atoms, struct limit, &limit));
     }
     range->limits = list_end(atoms, begin);
 }

@@ -65,7 +65,7 @@ const struct claim_spec *read_claim_spec(struct reader *r, const struct doc *hol
         field_bytes(r, field_map(r, field_map(r, spec, "resources"), "requests"), "storage");
     if (field_map(r, spec, "selector"))
         terms.volumes = read_selector(r, spec, "selector");
-    return atom_record(r->atoms, &terms, sizeof terms, 3);
+    return ATOM_OF(r->atoms, struct claim_spec, &terms);
 }
 
 static LIST(char) rbd_names(struct reader *r, const struct doc *rbd)
@@ -133,7 +133,7 @@ void read_volume(struct reader *r, const struct doc *doc, void *into)
     const struct in_tree *type = find_in_tree(r, spec);
     struct claim_spec terms = read_terms(r, doc);
     terms.bytes = field_bytes(r, field_map(r, spec, "capacity"), "storage");
-    volume->spec = atom_record(r->atoms, &terms, sizeof terms, 3);
+    volume->spec = ATOM_OF(r->atoms, struct claim_spec, &terms);
     volume->labels = read_labels(r, field_map(r, doc, "metadata"));
     volume->reach = read_node_selector(r, field_map(r, spec, "nodeAffinity"), "required");
     if (claim)
@@ -186,8 +186,8 @@ void read_csi_node(struct reader *r, const struct doc *doc, void *into)
     EACH_ITEM (driver, r, field_map(r, doc, "spec"), "drivers") {
         int64_t limit = field_count(r, field_map(r, driver, "allocatable"), "count", -1);
         if (limit >= 0)
-            list_add(r->atoms, ATOM(r->atoms, 2, struct pool,
-                                    field_required_text(r, driver, "name"), NULL, limit));
+            list_add(r->atoms, ATOM(r->atoms, struct pool, field_required_text(r, driver, "name"),
+                                    NULL, limit));
     }
     node->limits = list_end(r->atoms, begin);
     EACH_ITEM (driver, r, field_map(r, doc, "spec"), "drivers")

@@ -134,7 +134,7 @@ void read_stateful_set(struct reader *r, const struct doc *doc, void *into)
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (item, r, spec, "volumeClaimTemplates")
         list_add(r->atoms,
-                 ATOM(r->atoms, 3, struct claim_template,
+                 ATOM(r->atoms, struct claim_template,
                       field_required_text(r, required_map(r, item, "metadata"), "name"),
                       read_claim_spec(r, item), read_labels(r, field_map(r, item, "metadata"))));
     workload->claim_templates = list_end(r->atoms, begin);

@@ -95,7 +95,7 @@ void bind_fence(struct scheduler *s, struct ticket *ticket)
         pod->object.version, pod->node,
         ticket->bind_error ? ticket->bind_error : "the watch did not show it");
     const struct pod_condition *condition =
-        ATOM(atoms, 2, struct pod_condition, atom_text(atoms, "SchedulerError"), message);
+        ATOM(atoms, struct pod_condition, atom_text(atoms, "SchedulerError"), message);
     s->fences++;
     backlog_take(s->backlog, ticket);
     scheduler_send(s, ticket, status_patch(s, pod, condition, pod->nominated_node),

@@ -15,6 +15,7 @@ struct lot_key {
     label_list labels;
     const char *holder; /* a pod that holds a node is like no other */
 };
+ATOM_LAYOUT(struct lot_key, LINKS(translation, labels, holder));
 
 struct lot {
     const struct lot_key *key;
@@ -71,7 +72,7 @@ void backlog_park(struct backlog *backlog, struct ticket *ticket)
 {
     struct kube *kube = backlog->follower->kube;
     const struct pod *pod = ticket->pod;
-    const struct lot_key *key = ATOM(kube->atoms, 3, struct lot_key, pod->translation, pod->labels,
+    const struct lot_key *key = ATOM(kube->atoms, struct lot_key, pod->translation, pod->labels,
                                      pod->held_node ? pod->object.key : NULL);
     heap_remove(&ticket->turn);
     if (ticket->lot && ticket->lot->key != key)
@@ -134,7 +135,7 @@ const struct pod_condition *backlog_explain(struct backlog *backlog, const struc
     if (!lot->explanation || lot->explained_at != backlog->follower->changes) {
         const char *message =
             message_refusal(kube, ticket->pod, ticket->pod->held_node != NULL).message;
-        lot->explanation = ATOM(kube->atoms, 2, struct pod_condition,
+        lot->explanation = ATOM(kube->atoms, struct pod_condition,
                                 atom_text(kube->atoms, "Unschedulable"), message);
         lot->explained_at = backlog->follower->changes;
     }

@@ -106,7 +106,7 @@ void scheduler_fail(struct scheduler *s, struct ticket *ticket, const char *mess
     struct atoms *atoms = s->kube->atoms;
     /* Not "Unschedulable", which would make an autoscaler add nodes in vain. */
     const struct pod_condition *complaint =
-        ATOM(atoms, 2, struct pod_condition, atom_text(atoms, "SchedulerError"), message);
+        ATOM(atoms, struct pod_condition, atom_text(atoms, "SchedulerError"), message);
     if (complaint != ticket->complaint)
         LOG(LEVEL_WARNING, "cannot schedule a pod", "pod", ticket->pod->object.key, "error",
             message);

@@ -242,7 +242,7 @@ const struct pod_condition *turns_explain(struct scheduler *s, const struct tick
     const char *message =
         why->hold ? atom_format(s->kube->atoms, "%s Note that %s.", why->refusal.message, why->hold)
                   : why->refusal.message;
-    return why->kind ? ATOM(s->kube->atoms, 2, struct pod_condition,
-                            atom_text(s->kube->atoms, reason), message)
+    return why->kind ? ATOM(s->kube->atoms, struct pod_condition, atom_text(s->kube->atoms, reason),
+                            message)
                      : NULL;
 }

@@ -215,7 +215,7 @@ const struct pod_spec *admission_tolerate(struct kube *kube, const struct pod_sp
     }
     struct pod_spec draft = *spec;
     draft.tolerations = list_join(atoms, spec->tolerations,
-                                  list_of_one(atoms, atom_record(atoms, &added, sizeof added, 3)));
+                                  list_of_one(atoms, ATOM_OF(atoms, struct toleration, &added)));
     return pod_spec_make(atoms, &draft);
 }
 

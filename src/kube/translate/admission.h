@@ -8,6 +8,7 @@ struct admitted {
     const struct pod_spec *spec;
     const char *refusal; /* why the pod would never exist, or NULL */
 };
+ATOM_LAYOUT(struct admitted, LINKS(spec, refusal));
 
 /* `source` is the pod, or the workload whose template has this spec and these labels. */
 struct admitted admission_admit(struct kube *kube, const struct pod_spec *spec, label_list labels,

@@ -126,9 +126,9 @@ const struct mutation *mutation_learn(struct kube *kube, const struct pod_spec *
         beyond(atoms, actual->volumes, stated.volumes))
         m.obscure = atom_text(atoms, "adds claims or disks");
     m.added = pod_spec_make(atoms, &added);
-    const struct mutation *learnt = atom_record(atoms, &m, sizeof m, 5);
+    const struct mutation *learnt = ATOM_OF(atoms, struct mutation, &m);
     const struct pod_spec *nothing = pod_spec_make(atoms, &(struct pod_spec){0});
-    return learnt == ATOM(atoms, 5, struct mutation, nothing) ? NULL : learnt;
+    return learnt == ATOM(atoms, struct mutation, nothing) ? NULL : learnt;
 }
 
 /* An extended resource goes to one container, since the pod needs it once. */

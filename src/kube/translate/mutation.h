@@ -13,6 +13,8 @@ struct mutation {
     const char *obscure;            /* a change that cannot be carried over, or NULL */
     int64_t pod_gains, pod_loses, container_gains, container_loses; /* facts of pod_security.h */
 };
+ATOM_LAYOUT(struct mutation, LINKS(added, requests, limits, resized, obscure),
+            NUMBERS(pod_gains, pod_loses, container_gains, container_loses));
 
 /* NULL if there is no difference. `spares_amounts` if something else may have changed the amounts
  * of the template's own containers. */

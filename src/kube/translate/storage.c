@@ -75,7 +75,7 @@ static bool is_free_for(const struct volume *volume, const struct claim_spec *wa
 
 static const struct item *item_of(struct kube *kube, const struct volume *volume)
 {
-    return ATOM(kube->atoms, 1, struct item, volume->object.key, volume->spec->bytes);
+    return ATOM(kube->atoms, struct item, volume->object.key, volume->spec->bytes);
 }
 
 struct offer {
@@ -114,7 +114,7 @@ static LIST(struct stock) free_stocks(struct kube *kube, const struct claim_spec
         for (; i < offers.count && offers.at[i].stock == first.stock; i++)
             list_add(atoms, item_of(kube, offers.at[i].volume));
         LIST(struct item) list = list_end(atoms, items);
-        list_add(atoms, ATOM(atoms, 2, struct stock, first.volume->reach, list));
+        list_add(atoms, ATOM(atoms, struct stock, first.volume->reach, list));
     }
     vec_free(&offers);
     map_free(&numbers);
@@ -131,7 +131,7 @@ LIST(struct stock) storage_stocks(struct kube *kube, const struct claim *claim)
 {
     const struct volume *reserved = reserved_for(kube, claim);
     if (reserved)
-        return list_of_one(kube->atoms, ATOM(kube->atoms, 2, struct stock, reserved->reach,
+        return list_of_one(kube->atoms, ATOM(kube->atoms, struct stock, reserved->reach,
                                              list_of_one(kube->atoms, item_of(kube, reserved))));
     const struct map_slot *known = map_find(&kube->stocks, MAP_KEY(claim->spec));
     if (known)
@@ -167,7 +167,7 @@ static void set_default_class(struct kube *kube, struct claim *claim)
             newest = class;
     struct claim_spec spec = *claim->spec;
     spec.class_name = newest ? newest->object.key : NULL;
-    claim->spec = atom_record(kube->atoms, &spec, sizeof spec, 3);
+    claim->spec = ATOM_OF(kube->atoms, struct claim_spec, &spec);
 }
 
 static struct volume *smallest_match(struct kube *kube, const struct claim *claim)

@@ -45,7 +45,7 @@ void translator_add(struct translator *t, enum clause clause, const void *item)
 void translator_require(struct translator *t, enum clause clause, matcher nodes, enum reason reason)
 {
     if (nodes)
-        translator_add(t, clause, ATOM(t->atoms, 2, struct condition, nodes, NULL, reason));
+        translator_add(t, clause, ATOM(t->atoms, struct condition, nodes, NULL, reason));
 }
 
 void translator_mark(struct translator *t, const char *key, const void *value)
@@ -264,7 +264,7 @@ static void translate_ports(struct translator *t)
     selector rivals =
         list_of_one(atoms, require_values(atoms, atom_private(atoms, "port"), TEST_IN, clashes));
     translator_add(t, CLAUSE_PORTS,
-                   ATOM(atoms, 2, struct exclusion, rivals, t->kube->names.name, REASON_PORT));
+                   ATOM(atoms, struct exclusion, rivals, t->kube->names.name, REASON_PORT));
 }
 
 static void translate_images(struct translator *t)
@@ -286,6 +286,10 @@ struct translation_key {
     struct amendment amendment;
     int64_t lacks_controller;
 };
+ATOM_LAYOUT(struct translation_key,
+            LINKS(spec, namespace, siblings, name, amendment.doubt_reason, amendment.assumed,
+                  amendment.charges),
+            NUMBERS(amendment.doubt, amendment.priority, amendment.has_priority, lacks_controller));
 
 static stow_status translate(struct kube *kube, const struct translation_key *key,
                              struct translation *out)
@@ -327,7 +331,7 @@ static stow_status translate(struct kube *kube, const struct translation_key *ke
     translate_images(&t);
     if (t.precondition)
         t.draft.clauses[CLAUSE_PRECONDITIONS] = list_of_one(
-            t.atoms, ATOM(t.atoms, 2, struct condition, list_of_one(t.atoms, kube->nothing),
+            t.atoms, ATOM(t.atoms, struct condition, list_of_one(t.atoms, kube->nothing),
                           t.precondition, REASON_STATED));
     t.draft.charges = finish_amounts(&t, &t.charges);
     t.result.spec = spec_make(t.atoms, &t.draft);
@@ -372,14 +376,14 @@ stow_status translate_pod(struct kube *kube, const struct pod *pod, struct amend
     EACH (i, pod->spec->volumes)
         if (pod->spec->volumes[i]->ephemeral)
             key.name = atom_text(kube->atoms, pod_claim_stem(pod));
-    const void *atom = atom_record(kube->atoms, &key, sizeof key, 7);
+    const void *atom = ATOM_OF(kube->atoms, struct translation_key, &key);
     *out = map_get(&kube->translations, atom);
     if (*out)
         return STOW_OK;
     struct translation made;
     if (translate(kube, &key, &made) != STOW_OK)
         return kube_fail_too_large(kube, &pod->object, err);
-    *out = atom_record(kube->atoms, &made, sizeof made, 4);
+    *out = ATOM_OF(kube->atoms, struct translation, &made);
     must_hold(map_put(&kube->translations, atom, *out));
     return STOW_OK;
 }

@@ -24,6 +24,8 @@ struct translation {
     int64_t assumption; /* that would accept the doubt */
     int64_t is_gated;
 };
+ATOM_LAYOUT(struct translation, LINKS(spec, doubt_reason, assumed, reads), POINTERS(profile),
+            NUMBERS(doubt, assumption, is_gated));
 
 /* What the extension changes in a pod's translation. All zeros is nothing. */
 struct amendment {

@@ -93,7 +93,7 @@ void translate_terms(struct translator *t)
     size_t begin = list_begin(t->atoms);
     EACH (i, t->pod->terms) {
         const struct pod_term *term = t->pod->terms[i];
-        list_add(t->atoms, ATOM(t->atoms, 2, struct term, term_selector(t, term), term->topology,
+        list_add(t->atoms, ATOM(t->atoms, struct term, term_selector(t, term), term->topology,
                                 term->kind, term->weight));
     }
     t->draft.terms = list_end(t->atoms, begin);
@@ -136,7 +136,7 @@ static const struct spread *make_spread(struct translator *t, const struct pod_s
         pods ? with(t, in_namespaces(t, pods, list_of_one(atoms, t->namespace)),
                     require_test(atoms, kube->names.terminating, TEST_NOT_ANY, NULL, NULL))
              : kube->nothing;
-    return atom_record(atoms, &spread, sizeof spread, 4);
+    return ATOM_OF(atoms, struct spread, &spread);
 }
 
 void translate_spreads(struct translator *t, selector siblings)
@@ -157,7 +157,6 @@ void translate_spreads(struct translator *t, selector siblings)
         if (hard)
             t->draft.clauses[CLAUSE_HARD_SPREAD] = made;
         else if (made)
-            t->draft.clauses[CLAUSE_SOFT_SPREAD] =
-                ATOM(t->atoms, 2, struct soft_spread, made, keyed);
+            t->draft.clauses[CLAUSE_SOFT_SPREAD] = ATOM(t->atoms, struct soft_spread, made, keyed);
     }
 }

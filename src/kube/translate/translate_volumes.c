@@ -63,7 +63,7 @@ static void exclude(struct translator *t, const char *mark, const void *values,
 {
     selector rivals = list_of_one(
         t->atoms, require_values(t->atoms, atom_private(t->atoms, mark), TEST_IN, values));
-    translator_add(t, CLAUSE_DISKS, ATOM(t->atoms, 2, struct exclusion, rivals, topology, reason));
+    translator_add(t, CLAUSE_DISKS, ATOM(t->atoms, struct exclusion, rivals, topology, reason));
 }
 
 static void use_inline_disk(struct volumes *v, const struct pod_volume *volume)
@@ -257,7 +257,7 @@ static void add_need(struct translator *t, const struct claim *claim)
         need_kind(t, KIND_STORAGE_CAPACITY,
                   atom_format(t->atoms, "room in the class %s", class->object.key));
     need.is_shared = (claim->spec->access_modes & (READ_ONLY_MANY | READ_WRITE_MANY)) != 0;
-    translator_add(t, CLAUSE_NEEDS, atom_record(t->atoms, &need, sizeof need, 5));
+    translator_add(t, CLAUSE_NEEDS, ATOM_OF(t->atoms, struct need, &need));
 }
 
 /* Those with a node chosen come first, then the smallest. */
@@ -287,8 +287,7 @@ static void finish(struct volumes *v)
         if (t->status != STOW_OK)
             break;
         attachment->resource = t->charges.at[t->charges.count - 1].resource;
-        translator_add(t, CLAUSE_ATTACHMENTS,
-                       atom_record(t->atoms, attachment, sizeof *attachment, 2));
+        translator_add(t, CLAUSE_ATTACHMENTS, ATOM_OF(t->atoms, struct attachment, attachment));
     }
     for (size_t i = 0; i < FAILURE_COUNT && !t->precondition; i++)
         if (i == CLAIM_ABSENT ||

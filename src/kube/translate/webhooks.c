@@ -13,12 +13,14 @@ struct pod_class {
     LIST(struct webhook) webhooks;
     label_list opt_ins; /* sorted */
 };
+ATOM_LAYOUT(struct pod_class, LINKS(webhooks, opt_ins));
 
 /* That a pod of some namespace got a mutation, which is NULL for none. An atom. */
 struct observation {
     const struct mutation *mutation;
     const char *namespace;
 };
+ATOM_LAYOUT(struct observation, LINKS(mutation, namespace));
 
 /* What decides a pod's class. */
 struct applicant {
@@ -88,7 +90,7 @@ static const struct pod_class *class_of(struct kube *kube, struct applicant pod)
     EACH (i, marks)
         if (opt_in_is_for(marks[i], webhooks) && !repeats_namespace(marks[i], marks))
             list_add_once(atoms, begin, marks[i]);
-    return ATOM(atoms, 2, struct pod_class, webhooks, list_end_sorted(atoms, begin, by_key));
+    return ATOM(atoms, struct pod_class, webhooks, list_end_sorted(atoms, begin, by_key));
 }
 
 /* The label or annotation that asks for a sidecar, unless another declines it; or NULL. */
@@ -150,7 +152,7 @@ static const struct mutation *mutation_of(struct kube *kube, const struct pod *p
 static void observe(struct kube *kube, const struct pod *pod, struct map *seen)
 {
     const void *likeness[] = {pod->spec, pod->object.owner};
-    struct map_slot *slot = must_slot(seen, atom_record(kube->atoms, likeness, sizeof likeness, 2));
+    struct map_slot *slot = must_slot(seen, atom_array(kube->atoms, likeness, COUNT_OF(likeness)));
     const struct pod_spec *template = slot->number ? NULL : template_of(kube, pod);
     if (!template || template->add_on)
         return;
@@ -162,9 +164,8 @@ static void observe(struct kube *kube, const struct pod *pod, struct map *seen)
     slot->number = 1;
     if (!class)
         return;
-    const struct observation *observation =
-        ATOM(kube->atoms, 2, struct observation, mutation_of(kube, pod, template),
-             pod->object.namespace);
+    const struct observation *observation = ATOM(
+        kube->atoms, struct observation, mutation_of(kube, pod, template), pod->object.namespace);
     slot = must_slot(&kube->observations, class);
     if (!list_has(slot->constant, observation))
         slot->constant =
@@ -254,8 +255,8 @@ static struct variant_list variants_of(struct kube *kube, const struct pod_class
             list_add(kube->atoms, class->opt_ins[i]);
     label_list on = list_end(kube->atoms, begin);
     if (on != class->opt_ins)
-        list = variants_of(kube, ATOM(kube->atoms, 2, struct pod_class, class->webhooks, on),
-                           namespace);
+        list =
+            variants_of(kube, ATOM(kube->atoms, struct pod_class, class->webhooks, on), namespace);
     if (list.count)
         add_variant(&list, NULL);
     return list;

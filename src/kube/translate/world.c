@@ -44,7 +44,7 @@ static LIST(struct pool) with_standing_volumes(struct kube *kube, const struct c
         }
         struct pool pool = *node->limits[i];
         pool.standing = list_end(atoms, begin);
-        list_add(atoms, atom_record(atoms, &pool, sizeof pool, 2));
+        list_add(atoms, ATOM_OF(atoms, struct pool, &pool));
     }
     return list_end(atoms, pools);
 }
@@ -75,7 +75,7 @@ stow_status world_put_node(struct kube *kube, const struct kube_node *node, stow
         def.labels = list_join(atoms, def.labels, list_of_one(atoms, pools));
     }
     if (status == STOW_OK)
-        status = node_put(kube->cluster, atom_record(atoms, &def, sizeof def, 4), NULL);
+        status = node_put(kube->cluster, ATOM_OF(atoms, struct node_def, &def), NULL);
     must_hold(status != STOW_ENOMEM);
     return status == STOW_OK ? STOW_OK : kube_fail_too_large(kube, &node->object, err);
 }
@@ -155,9 +155,8 @@ struct task_def world_task_def(struct kube *kube, const struct pod *pod)
         /* Its own priority counts even where its gang has one. Offline, arrival tells the age. */
         .precedence = -pod->spec->priority * (INT64_C(1) << 31) +
                       (pod->is_waiting ? pod->object.created % (INT64_C(1) << 31) : 0),
-        .allowance = deadline
-                         ? ATOM(kube->atoms, 1, struct allowance, pod->object.namespace, deadline)
-                         : NULL,
+        .allowance =
+            deadline ? ATOM(kube->atoms, struct allowance, pod->object.namespace, deadline) : NULL,
     };
 }
 

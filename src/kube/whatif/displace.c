@@ -198,12 +198,12 @@ static const struct spec *tied_to_volumes(struct kube *kube, const struct spec *
             reach = reach_of_new_volume(kube, grants[i], node);
         if (reach)
             list_add_once(atoms, begin,
-                          ATOM(atoms, 2, struct condition, reach, NULL, REASON_VOLUME_REACH));
+                          ATOM(atoms, struct condition, reach, NULL, REASON_VOLUME_REACH));
     }
     clauses[CLAUSE_VOLUME_REACH] = list_end(atoms, begin);
     struct spec tied = *spec;
-    tied.clauses = atom_record(atoms, clauses, sizeof clauses, CLAUSE_COUNT);
-    return atom_record(atoms, &tied, sizeof tied, 7);
+    tied.clauses = atom_array(atoms, clauses, CLAUSE_COUNT);
+    return ATOM_OF(atoms, struct spec, &tied);
 }
 
 /* Ephemeral volumes are made anew, and only claims from other sources tie it down. */

@@ -68,7 +68,7 @@ static int64_t scale_of(struct kube *kube, const struct pod *pod, const struct g
     if (!maker || maker->replicas < 0 || maker->object.kind > KIND_STATEFUL_SET)
         return 1;
     const void *both[] = {guard, maker};
-    int64_t nth = ++must_slot(seen, atom_record(kube->atoms, both, sizeof both, 0))->number;
+    int64_t nth = ++must_slot(seen, atom_bytes(kube->atoms, both, sizeof both))->number;
     return nth == 1 && maker->replicas ? maker->replicas : nth > maker->replicas;
 }
 

@@ -12,7 +12,7 @@ static const struct taint *parse_taint(struct atoms *atoms, const char *text)
     if (!length || !effect || !text_among(effect + 1, "NoSchedule NoExecute PreferNoSchedule"))
         return NULL;
     const char *value = text + length + (text[length] == '=');
-    return ATOM(atoms, 3, struct taint, atom_format(atoms, "%.*s", length, text),
+    return ATOM(atoms, struct taint, atom_format(atoms, "%.*s", length, text),
                 atom_format(atoms, "%.*s", (int)(effect - value), value),
                 atom_text(atoms, effect + 1), text_begins(effect + 1, "Prefer"));
 }
@@ -77,7 +77,7 @@ static const void *without_standing_volumes(struct atoms *atoms, LIST(struct poo
 {
     size_t begin = list_begin(atoms);
     EACH (i, pools)
-        list_add(atoms, ATOM(atoms, 2, struct pool, pools[i]->name, NULL, pools[i]->limit));
+        list_add(atoms, ATOM(atoms, struct pool, pools[i]->name, NULL, pools[i]->limit));
     return list_end(atoms, begin);
 }
 

@@ -27,7 +27,7 @@ static const void *likeness(struct question *q, const struct pod *pod)
         map_free(&q->refusals);
     q->refusals_era = cluster->cache.era;
     const void *both[] = {shape, pod->enrolment.role};
-    return shape && both[1] ? atom_record(&cluster->atoms, both, sizeof both, 0) : shape;
+    return shape && both[1] ? atom_bytes(&cluster->atoms, both, sizeof both) : shape;
 }
 
 static void add_unplaced(struct question *q, const struct pod *pod, bool counts)

@@ -257,7 +257,7 @@ static LIST(struct container) with_less(struct atoms *atoms, LIST(struct contain
             own.requests = capped(atoms, own.requests, name, most);
         if (changes && strchr(name, '/'))
             own.limits = capped(atoms, own.limits, name, most);
-        list_add(atoms, atom_record(atoms, &own, sizeof own, 4));
+        list_add(atoms, ATOM_OF(atoms, struct container, &own));
     }
     return list_end(atoms, begin);
 }
@@ -291,7 +291,7 @@ static void soften_spread(struct atoms *atoms, struct pod_spec *spec, const stru
         is_taken |= !spec->spreads[i]->is_hard && spec->spreads[i]->topology == hard->topology;
     }
     spec->spreads = with_item(atoms, spec->spreads, (int64_t)index,
-                              is_taken ? NULL : atom_record(atoms, &soft, sizeof soft, 3));
+                              is_taken ? NULL : ATOM_OF(atoms, struct pod_spread, &soft));
 }
 
 const struct pod_spec *kube_remedied(struct kube *kube, const struct pod_spec *old,
@@ -302,10 +302,9 @@ const struct pod_spec *kube_remedied(struct kube *kube, const struct pod_spec *o
     const struct taint *taint = remedy->subject;
     switch (remedy->kind) {
     case REMEDY_TOLERATION:
-        spec.tolerations =
-            list_join(atoms, spec.tolerations,
-                      list_of_one(atoms, ATOM(atoms, 3, struct toleration, taint->key, taint->value,
-                                              taint->effect)));
+        spec.tolerations = list_join(atoms, spec.tolerations,
+                                     list_of_one(atoms, ATOM(atoms, struct toleration, taint->key,
+                                                             taint->value, taint->effect)));
         break;
     case REMEDY_SELECTOR:
         drop_requirement(atoms, &spec, remedy);

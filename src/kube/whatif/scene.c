@@ -52,7 +52,7 @@ void kube_scene_retaint(struct kube_scene *ks, node_id node, LIST(struct taint) 
     if (is_cordoned)
         list_add(atoms, kube_cordon(kube));
     def.labels = list_end(atoms, begin);
-    must_succeed(node_put(kube->cluster, atom_record(atoms, &def, sizeof def, 4), NULL));
+    must_succeed(node_put(kube->cluster, ATOM_OF(atoms, struct node_def, &def), NULL));
 }
 
 void kube_scene_tally(struct kube_scene *ks, const struct pod *pod, bool is_asked,

@@ -73,10 +73,10 @@ const struct admitted *successor_of(struct stage *stage, const struct pod *pod)
     struct kube *kube = stage->kube;
     const void *both[] = {pod->spec, pod->object.owner};
     struct map_slot *slot =
-        must_slot(&stage->successors, atom_record(kube->atoms, both, sizeof both, 2));
+        must_slot(&stage->successors, atom_array(kube->atoms, both, COUNT_OF(both)));
     if (!slot->constant) {
         struct admitted admitted = work_out(kube, pod);
-        slot->constant = atom_record(kube->atoms, &admitted, sizeof admitted, 2);
+        slot->constant = ATOM_OF(kube->atoms, struct admitted, &admitted);
     }
     return slot->constant;
 }

@@ -5,7 +5,7 @@ static LIST(struct taint) make_taints(struct atoms *atoms, const stow_label *lis
 {
     size_t begin = list_begin(atoms);
     for (; list && list->key; list++)
-        list_add(atoms, ATOM(atoms, 3, struct taint, .key = atom_text(atoms, list->key),
+        list_add(atoms, ATOM(atoms, struct taint, .key = atom_text(atoms, list->key),
                              .value = atom_text(atoms, list->value ? list->value : "")));
     return list_end(atoms, begin);
 }
@@ -29,7 +29,7 @@ static stow_status put(stow_cluster *cluster, const stow_node *node, stow_error 
         list_add(atoms, label_make(atoms, atom_private(atoms, KEY_TAINTS), taints));
     def.labels = list_end(atoms, begin);
 
-    const struct node_def *made = atom_record(atoms, &def, sizeof def, 4);
+    const struct node_def *made = ATOM_OF(atoms, struct node_def, &def);
     stow_status status = atoms_check(atoms);
     if (status == STOW_OK)
         status = node_put(cluster->engine, made, NULL);

@@ -25,7 +25,7 @@ static LIST(struct spread) make_spreads(struct atoms *atoms, const stow_spread *
     size_t begin = list_begin(atoms);
     for (; list && list->topology_key; list++) {
         selector counted = make_selector(atoms, list->selector);
-        list_add(atoms, ATOM(atoms, 4, struct spread, .counted = counted, .counts_self = counted,
+        list_add(atoms, ATOM(atoms, struct spread, .counted = counted, .counts_self = counted,
                              .topology = key_of(atoms, list->topology_key),
                              .scope = list_of_one(atoms, list_of_one(atoms, nodes)),
                              .max_skew = list->max_skew, .min_domains = 1));
@@ -44,18 +44,18 @@ static const struct spec *make_spec(stow_cluster *cluster, const stow_task *task
     selector nodes = make_selector(atoms, task->node_selector);
     if (nodes)
         draft.clauses[CLAUSE_NODE_MATCH] =
-            list_of_one(atoms, ATOM(atoms, 2, struct condition, list_of_one(atoms, nodes), NULL,
+            list_of_one(atoms, ATOM(atoms, struct condition, list_of_one(atoms, nodes), NULL,
                                     REASON_NODE_MATCH));
     draft.clauses[CLAUSE_HARD_SPREAD] = make_spreads(atoms, task->spread, nodes);
 
     size_t begin = list_begin(atoms);
     for (const stow_label *t = task->tolerations; t && t->key; t++)
-        list_add(atoms, ATOM(atoms, 3, struct toleration, .key = atom_text(atoms, t->key),
+        list_add(atoms, ATOM(atoms, struct toleration, .key = atom_text(atoms, t->key),
                              .value = atom_text(atoms, t->value)));
     draft.clauses[CLAUSE_TOLERATIONS] = list_end(atoms, begin);
 
     for (const stow_avoid *a = task->avoid; a && a->topology_key; a++)
-        list_add(atoms, ATOM(atoms, 2, struct term, make_selector(atoms, a->selector),
+        list_add(atoms, ATOM(atoms, struct term, make_selector(atoms, a->selector),
                              key_of(atoms, a->topology_key), TERM_AVOID, 1));
     draft.terms = list_end(atoms, begin);
     return spec_make(atoms, &draft);

@@ -60,7 +60,7 @@ static void read_constraints(struct atoms *atoms, const stow_aurora_constraint *
     for (const stow_aurora_constraint *c = list; c && c->attribute; c++)
         if (!c->values)
             list_add(atoms,
-                     ATOM(atoms, 1, struct aurora_limit, atom_text(atoms, c->attribute), c->limit));
+                     ATOM(atoms, struct aurora_limit, atom_text(atoms, c->attribute), c->limit));
     out->limits = list_end(atoms, begin);
 }
 
@@ -83,17 +83,16 @@ stow_status aurora_read_config(stow_aurora *a, const stow_aurora_config *config,
     own.role = atom_text(atoms, config->role);
     const char *key[] = {own.role, atom_text(atoms, config->environment),
                          atom_text(atoms, config->name)};
-    own.job = atom_record(atoms, key, sizeof key, COUNT_OF(key));
+    own.job = atom_array(atoms, key, COUNT_OF(key));
     read_constraints(atoms, config->constraints, &own);
-    *out = atom_record(atoms, &own, sizeof own, 4);
+    *out = ATOM_OF(atoms, struct aurora_config, &own);
     return atoms->failed ? STOW_ENOMEM : STOW_OK;
 }
 
 static void add_condition(struct atoms *atoms, const struct requirement *requirement,
                           const char *attribute, stow_aurora_veto_type type)
 {
-    list_add(atoms,
-             ATOM(atoms, 2, struct condition, matcher_of(atoms, requirement), attribute, type));
+    list_add(atoms, ATOM(atoms, struct condition, matcher_of(atoms, requirement), attribute, type));
 }
 
 stow_status aurora_translate(stow_aurora *a, struct aurora_group *group)
@@ -113,10 +112,9 @@ stow_status aurora_translate(stow_aurora *a, struct aurora_group *group)
         add_condition(atoms, require_test(atoms, a->dedicated, TEST_NOT_ANY, NULL, NULL),
                       a->dedicated, STOW_AURORA_VETO_DEDICATED);
     clauses[AURORA_DEDICATION] = list_end(atoms, begin);
-    struct spec spec = {a->profile,
-                        .clauses = atom_record(atoms, clauses, sizeof clauses, AURORA_CLAUSE_COUNT),
+    struct spec spec = {a->profile, .clauses = atom_array(atoms, clauses, AURORA_CLAUSE_COUNT),
                         .priority = config->priority};
-    group->spec = atom_record(atoms, &spec, sizeof spec, 7);
+    group->spec = ATOM_OF(atoms, struct spec, &spec);
     group->labels = list_of_one(atoms, label_make(atoms, a->job_key, config->job));
     return atoms->failed ? STOW_ENOMEM : STOW_OK;
 }

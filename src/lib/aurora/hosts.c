@@ -38,7 +38,7 @@ static stow_status put_host(stow_aurora *a, const stow_aurora_host *host, stow_e
                                  atom_text(atoms, label->value ? label->value : "")));
     label_list attributes = list_end(atoms, begin);
     const struct node_def *def =
-        ATOM(atoms, 4, struct node_def, atom_text(atoms, host->name), attributes);
+        ATOM(atoms, struct node_def, atom_text(atoms, host->name), attributes);
     if (atoms->failed || !make_room(a))
         return STOW_ENOMEM;
     node_id node;

@@ -7,6 +7,7 @@
 struct link {
     const stow_aurora *aurora;
 };
+ATOM_LAYOUT(struct link, POINTERS(aurora));
 
 struct asker {
     const stow_aurora *aurora;
@@ -96,7 +97,7 @@ static const struct rule host_rule = {prepare_filter}, order_rule = {prepare_sco
 
 const struct profile *aurora_profile(stow_aurora *a)
 {
-    const void *link = ATOM(a->atoms, 0, struct link, a);
+    const void *link = ATOM(a->atoms, struct link, a);
     /* clang-format off */
     struct profile_table table = {{
         {"offer",       &host_rule,         AURORA_CONFIG, AURORA_LACKS_OFFER,    .settings = link},

@@ -36,6 +36,7 @@ struct aurora_limit {
     const char *attribute;
     int64_t most;
 };
+ATOM_LAYOUT(struct aurora_limit, LINKS(attribute), NUMBERS(most));
 
 /* An atom. */
 struct aurora_config {
@@ -46,6 +47,7 @@ struct aurora_config {
     int64_t needs[DIMENSION_COUNT]; /* with the overhead */
     int64_t tier, priority;
 };
+ATOM_LAYOUT(struct aurora_config, LINKS(role, job, values, limits), NUMBERS(needs, tier, priority));
 
 struct aurora_slot {
     node_id host;

@@ -116,7 +116,7 @@ static stow_status make_def(stow_allocator *a, const stow_agent *agent, bundle t
         list_add(a->atoms, label_make(a->atoms, atom_text(a->atoms, label->key),
                                       atom_text(a->atoms, label->value ? label->value : "")));
     label_list attributes = list_end(a->atoms, begin);
-    *out = ATOM(a->atoms, 4, struct node_def, atom_text(a->atoms, agent->id), attributes,
+    *out = ATOM(a->atoms, struct node_def, atom_text(a->atoms, agent->id), attributes,
                 amounts_make(a->atoms, capacity, count));
     return a->atoms->failed ? STOW_ENOMEM : STOW_OK;
 }

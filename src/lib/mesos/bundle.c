@@ -8,7 +8,7 @@ static const struct portion *make(struct atoms *atoms, const struct portion *lik
 {
     if (!count || atoms->failed)
         return NULL;
-    return ATOM(atoms, 4, struct portion,
+    return ATOM(atoms, struct portion,
                 {like->shown.name, like->shown.role, ranges, items, count, like->shown.flags},
                 like->resource, quantity);
 }
@@ -40,7 +40,7 @@ const struct portion *portion_of_ranges(struct atoms *atoms, const struct portio
     wide quantity = 0;
     for (size_t i = 0; i < merged; i++)
         quantity += 1000 * ((wide)(ranges[i].last - ranges[i].first) + 1);
-    return make(atoms, like, atom_record(atoms, ranges, merged * sizeof *ranges, 0), NULL,
+    return make(atoms, like, atom_bytes(atoms, ranges, merged * sizeof *ranges), NULL,
                 (int64_t)merged, quantity < MAX_SCALAR ? (int64_t)quantity : MAX_SCALAR);
 }
 

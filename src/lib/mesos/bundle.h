@@ -13,6 +13,8 @@ struct portion {
     int64_t resource; /* the engine's number for its name */
     int64_t quantity; /* in thousandths, of the scalar or of a member */
 };
+ATOM_LAYOUT(struct portion, LINKS(shown.name, shown.role, shown.ranges, shown.items),
+            NUMBERS(shown.count, shown.flags, resource, quantity));
 
 typedef LIST(struct portion) bundle;
 

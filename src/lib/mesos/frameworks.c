@@ -16,6 +16,7 @@ struct pattern {
     const char *text;
     const stow_allocator_options *options;
 };
+ATOM_LAYOUT(struct pattern, LINKS(text), POINTERS(options));
 
 static bool fits_pattern(const void *value, const void *operand)
 {
@@ -45,7 +46,7 @@ static stow_status parse_constraints(stow_allocator *a, const stow_offer_constra
             : c->test == STOW_ATTRIBUTE_EXISTS
                 ? require_test(atoms, key, any, NULL, NULL)
                 : require_test(atoms, key, any, fits_pattern,
-                               ATOM(atoms, 1, struct pattern, value, &a->options));
+                               ATOM(atoms, struct pattern, value, &a->options));
         group = list_join(atoms, group, list_of_one(atoms, requirement));
         if (!c[1].attribute || c[1].or_else) {
             *out = list_join(atoms, *out, list_of_one(atoms, group));

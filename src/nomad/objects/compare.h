@@ -38,6 +38,8 @@ struct criterion {
     struct patterns *patterns;
     int64_t comparison, weight;
 };
+ATOM_LAYOUT(struct criterion, LINKS(left, right, operator_name), POINTERS(patterns),
+            NUMBERS(comparison, weight));
 
 /* Whether the side of a criterion is a `${...}` that stands for something else. */
 bool side_is_target(const char *side);
@@ -52,6 +54,7 @@ struct reading {
     double number;    /* in the type's base unit */
     double rest;      /* what rounding took from it: to Nomad, 1.1 GHz is more than 1100 MHz */
 };
+ATOM_LAYOUT(struct reading, LINKS(text), NUMBERS(type, number, rest));
 
 enum reading_type {
     READING_MISSING,

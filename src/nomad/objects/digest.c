@@ -182,7 +182,7 @@ const uint64_t *digest_statements(struct reader *r, const struct doc *job)
                                     "CreateIndex ModifyIndex JobModifyIndex"))
             add_statements(field, keyed(field->key, 1, false), &all);
     vec_sort(&all, ascending);
-    const uint64_t *atom = atom_record(r->atoms, all.at, all.count * sizeof *all.at, 0);
+    const uint64_t *atom = atom_bytes(r->atoms, all.at, all.count * sizeof *all.at);
     vec_free(&all);
     return atom;
 }

@@ -85,6 +85,6 @@ void holding_grant(struct atoms *atoms, struct holding holding, const struct amo
                    size_t charge_count)
 {
     list_add(atoms,
-             ATOM(atoms, 4, struct grant, .item = atom_record(atoms, &holding, sizeof holding, 2),
+             ATOM(atoms, struct grant, .item = ATOM_OF(atoms, struct holding, &holding),
                   .charges = charge_count ? amounts_make(atoms, charges, charge_count) : NULL));
 }

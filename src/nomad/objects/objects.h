@@ -23,15 +23,18 @@ struct footprint {
 struct port_range {
     int64_t first, last;
 };
+ATOM_LAYOUT(struct port_range, NUMBERS(first, last));
 
 struct host_address {
     const char *network, *address;
     LIST(struct port_range) reserved;
 };
+ATOM_LAYOUT(struct host_address, LINKS(network, address, reserved));
 
 struct host_core {
     int64_t id, speed;
 };
+ATOM_LAYOUT(struct host_core, NUMBERS(id, speed));
 
 struct device_group {
     const char *name; /* vendor/type/model */
@@ -40,6 +43,7 @@ struct device_group {
     LIST(char) healthy;    /* the IDs of instances */
     label_list attributes; /* "${device.attr.X}" -> struct reading */
 };
+ATOM_LAYOUT(struct device_group, LINKS(name, vendor, type, model, all_ids, healthy, attributes));
 
 struct hardware {
     LIST(struct host_core) cores; /* those that can be reserved, by ID */
@@ -47,12 +51,16 @@ struct hardware {
     struct footprint capacity; /* less what is reserved */
     struct port_range dynamic_ports;
 };
+ATOM_LAYOUT(struct hardware, LINKS(cores, devices),
+            NUMBERS(capacity.cpu, capacity.memory, capacity.disk, dynamic_ports.first,
+                    dynamic_ports.last));
 
 struct host_volume {
     const char *name;
     int64_t is_read_only;
     int64_t is_dynamic; /* its claims are not in the input */
 };
+ATOM_LAYOUT(struct host_volume, LINKS(name), NUMBERS(is_read_only, is_dynamic));
 
 /* What many nodes have in common, so that a rule judges it once for all of them. */
 struct host_kind {
@@ -63,6 +71,9 @@ struct host_kind {
     LIST(char) network_modes;
     int64_t lacks_attributes, lacks_hardware; /* in the input */
 };
+ATOM_LAYOUT(struct host_kind,
+            LINKS(datacenter, pool, node_class, state, drivers, volumes, network_modes),
+            NUMBERS(lacks_attributes, lacks_hardware));
 
 struct host {
     const struct host_kind *kind;
@@ -70,6 +81,7 @@ struct host {
     LIST(struct host_address) addresses;
     label_list targets; /* "${meta.rack}" and the like -> text */
 };
+ATOM_LAYOUT(struct host, LINKS(kind, hardware, addresses, targets));
 
 /* Lists show a part of each node, so one may be put together from several inputs. */
 struct nomad_node {
@@ -96,6 +108,7 @@ struct port_ask {
     int64_t number; /* 0 for a dynamic port */
     int64_t ignores_collision;
 };
+ATOM_LAYOUT(struct port_ask, LINKS(label, network), NUMBERS(number, ignores_collision));
 
 struct device_ask {
     const char *name;
@@ -103,22 +116,26 @@ struct device_ask {
     LIST(struct criterion) affinities;
     int64_t count;
 };
+ATOM_LAYOUT(struct device_ask, LINKS(name, constraints, affinities), NUMBERS(count));
 
 struct spread_target {
     const char *value;
     int64_t percent;
 };
+ATOM_LAYOUT(struct spread_target, LINKS(value), NUMBERS(percent));
 
 struct spread_block {
     const char *attribute;
     LIST(struct spread_target) targets;
     int64_t weight;
 };
+ATOM_LAYOUT(struct spread_block, LINKS(attribute, targets), NUMBERS(weight));
 
 struct task_size {
     const char *name;
     int64_t cpu, memory;
 };
+ATOM_LAYOUT(struct task_size, LINKS(name), NUMBERS(cpu, memory));
 
 /* From a group's update, migrate, reschedule and disconnect blocks. It has no padding, so that two
  * can be compared whole. */
@@ -248,6 +265,7 @@ struct holding {
     const char *of, *name;
     int64_t type, number;
 };
+ATOM_LAYOUT(struct holding, LINKS(of, name), NUMBERS(type, number));
 
 enum client_status {
     CLIENT_ACTIVE,

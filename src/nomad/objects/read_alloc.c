@@ -73,17 +73,20 @@ static void read_resources(struct reader *r, const struct doc *resources, struct
     alloc->has_size = true;
 }
 
+struct job_version {
+    const char *key;
+    int64_t created, version;
+};
+ATOM_LAYOUT(struct job_version, LINKS(key), NUMBERS(created, version));
+
 /* Every allocation carries a copy of its job, and most copies are the same. */
 static const struct nomad_job *read_own_job(struct reader *r, const struct doc *doc,
                                             const struct roster *roster, const char *namespace)
 {
     struct nomad *nomad = nomad_of(r);
-    struct {
-        const char *key;
-        int64_t created, version;
-    } identity = {roster->key, field_serial(r, doc, "CreateIndex"),
-                  field_serial(r, doc, "Version")};
-    const void *key = atom_record(r->atoms, &identity, sizeof identity, 1);
+    struct job_version identity = {roster->key, field_serial(r, doc, "CreateIndex"),
+                                   field_serial(r, doc, "Version")};
+    const void *key = ATOM_OF(r->atoms, struct job_version, &identity);
     const struct nomad_job *job = map_get(&nomad->job_versions, key);
     if (!job) {
         job = nomad_read_job(r, doc, namespace);
@@ -101,9 +104,10 @@ static void read_reschedules(struct reader *r, const struct doc *tracker, struct
     if (alloc->status == CLIENT_FAILED)
         list_add(r->atoms, alloc->node_id);
     alloc->shunned = list_end(r->atoms, begin);
-    EACH_ITEM (event, r, tracker, "Events")
-        list_add(r->atoms, ATOM(r->atoms, 0, int64_t,
-                                value_nanoseconds(r, doc_get(event, "RescheduleTime"), 0)));
+    EACH_ITEM (event, r, tracker, "Events") {
+        int64_t time = value_nanoseconds(r, doc_get(event, "RescheduleTime"), 0);
+        list_add(r->atoms, atom_bytes(r->atoms, &time, sizeof time));
+    }
     alloc->rescheduled_at = list_end(r->atoms, begin);
     alloc->found_no_node = text_is(field_view(r, tracker, "LastReschedule"), "no placement");
 }

@@ -10,7 +10,7 @@ const struct criterion *criterion_make(struct nomad *nomad, const char *left,
                                        const char *operator_name, const char *right, int64_t weight)
 {
     struct atoms *atoms = nomad->atoms;
-    return ATOM(atoms, 3, struct criterion, atom_text(atoms, left), atom_text(atoms, right),
+    return ATOM(atoms, struct criterion, atom_text(atoms, left), atom_text(atoms, right),
                 atom_text(atoms, operator_name), nomad->patterns, comparison_named(operator_name),
                 weight);
 }
@@ -111,7 +111,7 @@ static LIST(struct spread_target) read_targets(struct reader *r, const struct do
             field_fail(r, doc, "a spread has the target \"%.80s\" twice", target.value);
         if ((sum += target.percent) > 100)
             field_fail(r, doc, "the targets of a spread add up to more than 100%%");
-        list_add(r->atoms, atom_record(r->atoms, &target, sizeof target, 1));
+        list_add(r->atoms, ATOM_OF(r->atoms, struct spread_target, &target));
     }
     map_free(&seen);
     return list_end(r->atoms, begin);
@@ -123,7 +123,7 @@ LIST(struct spread_block) criteria_read_spreads(struct reader *r, const struct d
     EACH_ITEM (doc, r, parent, "Spreads") {
         struct spread_block block = {field_required_text(r, doc, "Attribute"), read_targets(r, doc),
                                      value_integer(r, field_get(r, doc, "Weight"), 50, 1, 100)};
-        list_add(r->atoms, atom_record(r->atoms, &block, sizeof block, 2));
+        list_add(r->atoms, ATOM_OF(r->atoms, struct spread_block, &block));
     }
     return list_end(r->atoms, begin);
 }

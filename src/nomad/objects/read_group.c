@@ -33,7 +33,7 @@ static void add_port(struct draft *d, const struct doc *at, struct port_ask ask)
                    ask.label, (int)ask.number);
     }
     if (has_room(d, at, d->group->ports, "ports"))
-        APPEND(d, d->group->ports, atom_record(d->r->atoms, &ask, sizeof ask, 2));
+        APPEND(d, d->group->ports, ATOM_OF(d->r->atoms, struct port_ask, &ask));
 }
 
 static void read_network(struct draft *d, const struct doc *network)
@@ -59,7 +59,7 @@ static void read_devices(struct draft *d, const struct doc *resources)
                                  criteria_read_constraints(r, doc, false),
                                  criteria_read_affinities(r, doc), field_count(r, doc, "Count", 1)};
         if (has_room(d, doc, d->group->devices, "device requests"))
-            APPEND(d, d->group->devices, atom_record(r->atoms, &ask, sizeof ask, 3));
+            APPEND(d, d->group->devices, ATOM_OF(r->atoms, struct device_ask, &ask));
     }
 }
 
@@ -83,7 +83,7 @@ static void add_task(struct draft *d, const struct doc *task, const char *name, 
         reject(r, resources, "the task \"%.80s\" asks for less than 10 MB of memory", name);
     if (!has_room(d, task, group->tasks, "tasks"))
         return;
-    APPEND(d, group->tasks, ATOM(r->atoms, 1, struct task_size, name, size.cpu, size.memory));
+    APPEND(d, group->tasks, ATOM(r->atoms, struct task_size, name, size.cpu, size.memory));
     size.memory += field_amount(r, resources, "SecretsMB", 0);
     group->cores += cores;
     if (is_proxy) {
@@ -153,7 +153,7 @@ static void read_volumes(struct draft *d, const struct doc *doc)
         LIST(struct host_volume) *list =
             field_bool(r, volume, "PerAlloc") ? &group->volumes_per_alloc : &group->volumes;
         const struct host_volume *wanted =
-            ATOM(r->atoms, 1, struct host_volume, field_required_text(r, volume, "Source"),
+            ATOM(r->atoms, struct host_volume, field_required_text(r, volume, "Source"),
                  field_bool(r, volume, "ReadOnly"));
         if (has_room(d, volume, *list, "volumes"))
             APPEND(d, *list, wanted);

@@ -18,7 +18,7 @@ static LIST(struct port_range) read_port_ranges(struct reader *r, const struct d
                        value->key, value->text);
             break;
         }
-        list_add(r->atoms, atom_record(r->atoms, &range, sizeof range, 0));
+        list_add(r->atoms, ATOM_OF(r->atoms, struct port_range, &range));
         at = end;
     }
     return list_end(r->atoms, begin);
@@ -28,7 +28,7 @@ static void add_address(struct reader *r, const char *network, const char *addre
                         LIST(struct port_range) everywhere, const struct doc *holder)
 {
     LIST(struct port_range) own = read_port_ranges(r, doc_get(holder, "ReservedPorts"));
-    list_add(r->atoms, ATOM(r->atoms, 3, struct host_address, network, address,
+    list_add(r->atoms, ATOM(r->atoms, struct host_address, network, address,
                             list_join(r->atoms, everywhere, own)));
 }
 
@@ -67,7 +67,7 @@ static const struct reading *read_reading(struct reader *r, const struct doc *do
         reading = reading_with_unit(strtod(number->text, NULL), field_view(r, doc, "Unit"));
     else if (field_of_type(r, doc, "Bool", DOC_BOOL))
         reading = (struct reading){NULL, READING_TRUTH, field_bool(r, doc, "Bool")};
-    return atom_record(r->atoms, &reading, sizeof reading, 1);
+    return ATOM_OF(r->atoms, struct reading, &reading);
 }
 
 static LIST(struct device_group) read_devices(struct reader *r, const struct doc *resources)
@@ -95,7 +95,7 @@ static LIST(struct device_group) read_devices(struct reader *r, const struct doc
             list_add(atoms, label_make(atoms, atom_format(atoms, "${device.attr.%s}", entry->key),
                                        read_reading(r, entry)));
         group.attributes = list_end(atoms, begin);
-        list_add(atoms, atom_record(atoms, &group, sizeof group, 7));
+        list_add(atoms, ATOM_OF(atoms, struct device_group, &group));
     }
     return list_end(atoms, groups);
 }
@@ -105,7 +105,7 @@ static void add_core(struct reader *r, const struct doc *reserved, int64_t id, i
     EACH_DOC (held, reserved, "ReservedCpuCores")
         if (value_integer(r, held, -1, 0, UINT16_MAX) == id)
             return;
-    list_add(r->atoms, ATOM(r->atoms, 0, struct host_core, id, speed));
+    list_add(r->atoms, ATOM(r->atoms, struct host_core, id, speed));
 }
 
 static int by_core_id(const void *a, const void *b)
@@ -220,7 +220,7 @@ static void read_standing(struct reader *r, const struct doc *doc, struct nomad_
     node->kind.drivers = list_end_sorted(atoms, begin, text_order);
     EACH_ENTRY (volume, r, doc, "HostVolumes")
         list_add(atoms,
-                 ATOM(atoms, 1, struct host_volume, entry_key(r, volume),
+                 ATOM(atoms, struct host_volume, entry_key(r, volume),
                       field_bool(r, volume, "ReadOnly"), field_view(r, volume, "ID") != NULL));
     node->kind.volumes = list_end(atoms, begin);
 }

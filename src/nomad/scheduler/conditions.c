@@ -147,7 +147,7 @@ static void refuse_if(struct nomad *nomad, const char *key, value_predicate *ref
 {
     struct atoms *atoms = nomad->atoms;
     matcher nodes = matcher_of(atoms, require_test(atoms, key, TEST_NOT_ANY, refuses, operand));
-    list_add(atoms, ATOM(atoms, 2, struct condition, nodes, operand, reason));
+    list_add(atoms, ATOM(atoms, struct condition, nodes, operand, reason));
 }
 
 static void add_constraints(struct nomad *nomad, LIST(struct criterion) constraints,
@@ -156,8 +156,8 @@ static void add_constraints(struct nomad *nomad, LIST(struct criterion) constrai
     EACH (i, constraints) {
         const struct criterion *c = constraints[i];
         if (c->comparison != COMPARE_DISTINCT_HOSTS && c->comparison != COMPARE_DISTINCT_PROPERTY)
-            list_add(nomad->atoms, ATOM(nomad->atoms, 2, struct condition,
-                                        conditions_matcher(nomad, c), c, reason));
+            list_add(nomad->atoms,
+                     ATOM(nomad->atoms, struct condition, conditions_matcher(nomad, c), c, reason));
     }
 }
 
@@ -189,7 +189,7 @@ LIST(struct condition) conditions_of_group(struct nomad *nomad, const struct nom
     EACH (i, group->volumes_per_alloc) {
         struct host_volume own = *group->volumes_per_alloc[i];
         own.name = atom_format(atoms, "%s[%" PRId64 "]", own.name, index);
-        refuse_if(nomad, kind, lacks_the_volume, atom_record(atoms, &own, sizeof own, 1),
+        refuse_if(nomad, kind, lacks_the_volume, ATOM_OF(atoms, struct host_volume, &own),
                   FILTERED_BY_VOLUMES);
     }
     return list_end(atoms, begin);

@@ -192,7 +192,7 @@ static LIST(struct named_count) take_counts(struct atoms *atoms, struct map *cou
     size_t begin = list_begin(atoms);
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(counts, &cursor));)
-        list_add(atoms, ATOM(atoms, 1, struct named_count, map_key_pointer(slot), slot->number));
+        list_add(atoms, ATOM(atoms, struct named_count, map_key_pointer(slot), slot->number));
     map_free(counts);
     return list_end_sorted(atoms, begin, by_name);
 }

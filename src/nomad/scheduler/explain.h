@@ -8,6 +8,7 @@ struct named_count {
     const char *name;
     int64_t count;
 };
+ATOM_LAYOUT(struct named_count, LINKS(name), NUMBERS(count));
 
 enum metric {
     NODES_AVAILABLE, /* by datacenter */

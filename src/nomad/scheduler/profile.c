@@ -6,7 +6,7 @@ const struct profile *nomad_profile(struct nomad *nomad)
 {
     struct atoms *atoms = nomad->atoms;
     const void *packing =
-        ATOM(atoms, 0, struct packing_settings, {nomad->resources.cpu, nomad->resources.memory},
+        ATOM(atoms, struct packing_settings, {nomad->resources.cpu, nomad->resources.memory},
              nomad->config.spreads);
     const void *cores =
         amounts_make(atoms, (struct amount[]){{nomad->resources.cpu}, {nomad->resources.cores}}, 2);

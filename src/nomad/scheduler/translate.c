@@ -27,17 +27,17 @@ static void add_distinctions(struct nomad *nomad, LIST(struct criterion) constra
         const struct criterion *c = constraints[i];
         if (c->comparison == COMPARE_DISTINCT_HOSTS &&
             !text_among(c->right, "0 f F false False FALSE"))
-            append(atoms, &clauses[NOMAD_DISTINCT_HOSTS],
-                   ATOM(atoms, 2, struct cap, running, nomad->keys.host, 1,
-                        FILTERED_BY_DISTINCT_HOSTS));
+            append(
+                atoms, &clauses[NOMAD_DISTINCT_HOSTS],
+                ATOM(atoms, struct cap, running, nomad->keys.host, 1, FILTERED_BY_DISTINCT_HOSTS));
         if (c->comparison != COMPARE_DISTINCT_PROPERTY)
             continue;
         struct criterion is_set = {c->left, atom_text(atoms, ""), .comparison = COMPARE_IS_SET};
-        matcher have_it = conditions_matcher(nomad, atom_record(atoms, &is_set, sizeof is_set, 3));
+        matcher have_it = conditions_matcher(nomad, ATOM_OF(atoms, struct criterion, &is_set));
         append(atoms, &clauses[NOMAD_PROPERTIES],
-               ATOM(atoms, 2, struct condition, have_it, c, FILTERED_BY_NO_PROPERTY));
+               ATOM(atoms, struct condition, have_it, c, FILTERED_BY_NO_PROPERTY));
         append(atoms, &clauses[NOMAD_PROPERTY_CAPS],
-               ATOM(atoms, 2, struct cap, wanted, topology_of(c->left),
+               ATOM(atoms, struct cap, wanted, topology_of(c->left),
                     *c->right ? strtoll(c->right, NULL, 10) : 1, FILTERED_BY_PROPERTY));
     }
 }
@@ -56,12 +56,12 @@ static const struct dispersal *dispersal_of(struct nomad *nomad, const struct no
         listed += tasks;
         if (text_is(block->targets[i]->value, "*"))
             dispersal.rest = tasks;
-        list_add(atoms, ATOM(atoms, 1, struct quota, block->targets[i]->value, tasks));
+        list_add(atoms, ATOM(atoms, struct quota, block->targets[i]->value, tasks));
     }
     dispersal.quotas = list_end(atoms, begin);
     if (listed > 0 && listed < count)
         dispersal.rest = count - listed;
-    return atom_record(atoms, &dispersal, sizeof dispersal, 3);
+    return ATOM_OF(atoms, struct dispersal, &dispersal);
 }
 
 static void add_preferences(struct nomad *nomad, const struct nomad_group *group,
@@ -71,7 +71,7 @@ static void add_preferences(struct nomad *nomad, const struct nomad_group *group
     size_t begin = list_begin(atoms);
     EACH (i, group->affinities)
         list_add(atoms,
-                 ATOM(atoms, 1, struct preference, conditions_selector(nomad, group->affinities[i]),
+                 ATOM(atoms, struct preference, conditions_selector(nomad, group->affinities[i]),
                       group->affinities[i]->weight));
     clauses[NOMAD_AFFINITIES] = list_end(atoms, begin);
     double all_weights = 0;
@@ -82,7 +82,7 @@ static void add_preferences(struct nomad *nomad, const struct nomad_group *group
     clauses[NOMAD_SPREADS] = list_end(atoms, begin);
     if (!job_is_per_node(group->job))
         clauses[NOMAD_CROWDING] =
-            ATOM(atoms, 2, struct crowding, tasks_with(nomad, nomad->keys.group, group->key),
+            ATOM(atoms, struct crowding, tasks_with(nomad, nomad->keys.group, group->key),
                  nomad->keys.host, group->count ? group->count : 1);
 }
 
@@ -98,10 +98,9 @@ static const struct spec *make_spec(struct nomad *nomad, struct footprint size, 
                         .priority = priority};
     if (clauses) {
         clauses[NOMAD_SLOT] = spec.charges;
-        spec.clauses =
-            atom_record(atoms, clauses, NOMAD_CLAUSE_COUNT * sizeof *clauses, NOMAD_CLAUSE_COUNT);
+        spec.clauses = atom_array(atoms, clauses, NOMAD_CLAUSE_COUNT);
     }
-    return atom_record(atoms, &spec, sizeof spec, 7);
+    return ATOM_OF(atoms, struct spec, &spec);
 }
 
 const struct spec *translate_group(struct nomad *nomad, struct nomad_group *group, int64_t index,
@@ -123,7 +122,7 @@ const struct spec *translate_group(struct nomad *nomad, struct nomad_group *grou
                      tasks_with(nomad, nomad->keys.wanted_group, group->key), clauses);
     add_preferences(nomad, group, clauses);
     if (group->cores)
-        clauses[NOMAD_CORES] = ATOM(atoms, 0, struct surcharge, cores_speed, group->cores);
+        clauses[NOMAD_CORES] = ATOM(atoms, struct surcharge, cores_speed, group->cores);
     if (shunned)
         clauses[NOMAD_SHUNNED] = matcher_of(
             atoms, require_values(atoms, atom_text(atoms, "${node.unique.id}"), TEST_IN, shunned));
@@ -144,7 +143,7 @@ static label_list labels_of(struct nomad *nomad, const struct nomad_alloc *alloc
                                     label_make(atoms, nomad->keys.wanted_job, job),
                                     label_make(atoms, nomad->keys.wanted_group, key)};
     size_t count = alloc->is_leaving ? 2 : COUNT_OF(labels);
-    label_list list = atom_record(atoms, labels, count * sizeof *labels, count);
+    label_list list = atom_array(atoms, labels, count);
     return group && !alloc->is_leaving ? group->labels = list : list;
 }
 

@@ -41,10 +41,10 @@ static label_list labels_of(struct nomad *nomad, struct nomad_node *node)
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         list_add(atoms, label_make(atoms, atom_text(atoms, fields[i][0]), fields[i][1]));
     list_add_all(atoms, node->attributes);
-    struct host host = {atom_record(atoms, &node->kind, sizeof node->kind, 7),
-                        atom_record(atoms, &node->hardware, sizeof node->hardware, 2),
-                        node->addresses, list_end(atoms, begin)};
-    list_add(atoms, label_make(atoms, nomad->keys.host, atom_record(atoms, &host, sizeof host, 4)));
+    struct host host = {ATOM_OF(atoms, struct host_kind, &node->kind),
+                        ATOM_OF(atoms, struct hardware, &node->hardware), node->addresses,
+                        list_end(atoms, begin)};
+    list_add(atoms, label_make(atoms, nomad->keys.host, ATOM_OF(atoms, struct host, &host)));
     list_add(atoms, label_make(atoms, nomad->keys.kind, host.kind));
     list_add_all(atoms, host.targets);
     return list_end(atoms, begin);
@@ -88,7 +88,7 @@ stow_status nomad_put_node(struct nomad *nomad, struct nomad_node *node)
 {
     struct node_def def = {node->id, labels_of(nomad, node), .has_unique_keys = true};
     TRY(capacity_of(nomad, node, &def.capacity));
-    must_succeed(node_put(nomad->cluster, atom_record(nomad->atoms, &def, sizeof def, 4), NULL));
+    must_succeed(node_put(nomad->cluster, ATOM_OF(nomad->atoms, struct node_def, &def), NULL));
     return STOW_OK;
 }
 

@@ -6,10 +6,11 @@ struct cache_key {
     const void *subject;
     const void *maker;
 };
+ATOM_LAYOUT(struct cache_key, LINKS(subject), POINTERS(maker));
 
 const void *cache_key(struct atoms *atoms, const void *maker, const void *subject)
 {
-    return ATOM(atoms, 1, struct cache_key, subject, maker);
+    return ATOM(atoms, struct cache_key, subject, maker);
 }
 
 bool cache_is_over_budget(const struct cache *cache)

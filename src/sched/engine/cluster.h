@@ -66,6 +66,7 @@ struct demand {
     const struct spec *spec;
     int64_t count;
 };
+ATOM_LAYOUT(struct demand, LINKS(spec), NUMBERS(count));
 
 struct cluster {
     struct atoms atoms;

@@ -122,7 +122,7 @@ const struct counter *counter_get(struct cluster *cluster, struct counter_def de
     static const char maker;
     struct cache *cache = &cluster->cache;
     const void *key =
-        cache_key(&cluster->atoms, &maker, atom_record(&cluster->atoms, &def, sizeof def, 3));
+        cache_key(&cluster->atoms, &maker, ATOM_OF(&cluster->atoms, struct counter_def, &def));
     if (cluster->atoms.failed)
         return NULL;
     struct counter *counter = map_get(&cache->entries, key);

@@ -18,6 +18,7 @@ struct counter_def {
     const matcher *scope; /* only tasks on nodes that meet all of these count */
     int64_t tracks_least;
 };
+ATOM_LAYOUT(struct counter_def, LINKS(selector, topology, scope), NUMBERS(tracks_least));
 
 struct counter {
     const struct topology *topology;

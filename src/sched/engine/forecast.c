@@ -38,7 +38,7 @@ static stow_status tally_finish(struct tally *tally, struct cluster *cluster)
     size_t begin = list_begin(atoms);
     vec_sort(&tally->lines, by_first);
     EACH_IN (i, &tally->lines)
-        list_add(atoms, atom_record(atoms, &tally->lines.at[i].demand, sizeof(struct demand), 1));
+        list_add(atoms, ATOM_OF(atoms, struct demand, &tally->lines.at[i].demand));
     LIST(struct demand) forecast = list_end(atoms, begin);
     vec_free(&tally->lines);
     map_free(&tally->places);

@@ -6,6 +6,7 @@ struct group_key {
     LIST(char) budgets;
     const struct allowance *allowance;
 };
+ATOM_LAYOUT(struct group_key, LINKS(spec, labels, budgets, allowance));
 
 static label_list all_labels(const struct groups *groups, struct atoms *atoms,
                              const struct spec *spec, label_list own)
@@ -98,7 +99,7 @@ static struct group *create(struct groups *groups, struct atoms *atoms, const st
 struct group *group_join(struct groups *groups, struct atoms *atoms, const struct task_def *def)
 {
     const struct group_key *key =
-        ATOM(atoms, 4, struct group_key, def->spec, def->labels, def->budgets, def->allowance);
+        ATOM(atoms, struct group_key, def->spec, def->labels, def->budgets, def->allowance);
     if (atoms_check(atoms) != STOW_OK)
         return NULL;
     struct group *group = map_get(&groups->by_key, key);

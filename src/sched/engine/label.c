@@ -2,7 +2,7 @@
 
 const struct label *label_make(struct atoms *atoms, const char *key, const void *value)
 {
-    return ATOM(atoms, 2, struct label, key, value);
+    return ATOM(atoms, struct label, key, value);
 }
 
 const void *labels_value(label_list labels, const char *key)
@@ -21,19 +21,19 @@ const struct requirement *require_values(struct atoms *atoms, const char *key, e
     EACH (i, items)
         list_add_once(atoms, begin, label_make(atoms, key, items[i]));
     label_list labels = list_end(atoms, begin);
-    return ATOM(atoms, 3, struct requirement, .key = key, .labels = labels, .test = test);
+    return ATOM(atoms, struct requirement, .key = key, .labels = labels, .test = test);
 }
 
 const struct requirement *require_value(struct atoms *atoms, const char *key, const void *value)
 {
     label_list labels = list_of_one(atoms, label_make(atoms, key, value));
-    return ATOM(atoms, 3, struct requirement, .key = key, .labels = labels, .test = TEST_IN);
+    return ATOM(atoms, struct requirement, .key = key, .labels = labels, .test = TEST_IN);
 }
 
 const struct requirement *require_test(struct atoms *atoms, const char *key, enum test test,
                                        value_predicate *predicate, const void *operand)
 {
-    return ATOM(atoms, 3, struct requirement, .key = key, .operand = operand, .test = test,
+    return ATOM(atoms, struct requirement, .key = key, .operand = operand, .test = test,
                 .predicate = predicate);
 }
 

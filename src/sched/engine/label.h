@@ -12,6 +12,7 @@ struct label {
     const char *key;
     const void *value;
 };
+ATOM_LAYOUT(struct label, LINKS(key, value));
 
 enum test {
     TEST_IN,      /* has one of `labels` */
@@ -29,6 +30,7 @@ struct requirement {
     int64_t test;
     value_predicate *predicate;
 };
+ATOM_LAYOUT(struct requirement, LINKS(key, labels, operand), POINTERS(predicate), NUMBERS(test));
 
 typedef LIST(struct label) label_list;
 /* Every requirement must hold, so NULL matches everything. */

@@ -27,7 +27,7 @@ static inline size_t amounts_count(const struct amount *amounts)
 static inline const struct amount *amounts_make(struct atoms *atoms, const struct amount *array,
                                                 size_t count)
 {
-    return atom_record(atoms, array, count * sizeof *array, 0);
+    return atom_bytes(atoms, array, count * sizeof *array);
 }
 
 static inline int64_t amounts_value(const struct amount *amounts, int64_t resource)
@@ -43,6 +43,7 @@ struct file {
     const char *name;
     int64_t bytes;
 };
+ATOM_LAYOUT(struct file, LINKS(name), NUMBERS(bytes));
 
 struct node_def {
     const char *name;
@@ -51,6 +52,7 @@ struct node_def {
     LIST(struct file) files;
     int64_t has_unique_keys; /* optional: a promise about its labels, which speeds up indexing */
 };
+ATOM_LAYOUT(struct node_def, LINKS(name, labels, capacity, files), NUMBERS(has_unique_keys));
 
 /* A task's stance on other tasks, which it keeps once it runs: it bears on any newcomer that
  * `selector` matches, across the domain of `topology` where its owner is. */
@@ -60,6 +62,7 @@ struct term {
     int64_t kind; /* the rules' to define */
     int64_t weight;
 };
+ATOM_LAYOUT(struct term, LINKS(selector, topology), NUMBERS(kind, weight));
 
 /* One line of a profile. */
 struct rule_use {
@@ -70,6 +73,8 @@ struct rule_use {
     int64_t reason; /* the code for its refusals, where the rule has none of its own */
     int64_t weight;
 };
+ATOM_LAYOUT(struct rule_use, LINKS(name, settings), POINTERS(rule),
+            NUMBERS(clause, reason, weight));
 
 struct profile {
     LIST(struct rule_use) rules;            /* filters report in this order; scores are summed */
@@ -78,6 +83,7 @@ struct profile {
      * not 0 there. */
     int64_t averages;
 };
+ATOM_LAYOUT(struct profile, LINKS(rules), POINTERS(eviction), NUMBERS(averages));
 
 /* Everything the rules read of a task, apart from its labels. */
 struct spec {
@@ -91,6 +97,8 @@ struct spec {
     int64_t priority;
     int64_t may_preempt;
 };
+ATOM_LAYOUT(struct spec, LINKS(profile, requests, charges, marks, terms, self_tests, clauses),
+            NUMBERS(priority, may_preempt));
 
 /* Something handed to a task along with its node, such as a volume. With the node, a task's
  * grants are its assignment. Tasks that share a `purpose` share the grant. One with no purpose is
@@ -101,6 +109,7 @@ struct grant {
     matcher reach;                /* the nodes where it can be used */
     const struct amount *charges; /* to the node, on top of the spec's */
 };
+ATOM_LAYOUT(struct grant, LINKS(purpose, item, reach, charges));
 
 /* Embedded in whatever keeps account of some tasks. The engine lists them here, and reports what
  * happens to them (`on_owned` in cluster.h). */
@@ -123,6 +132,7 @@ struct allowance {
     const char *submitter;
     int64_t seconds; /* positive, and under 2^40 */
 };
+ATOM_LAYOUT(struct allowance, LINKS(submitter), NUMBERS(seconds));
 
 struct task_def {
     const char *name;

@@ -10,6 +10,7 @@ struct shape_key {
     const selector *passed_tests;
     LIST(struct term) terms;
 };
+ATOM_LAYOUT(struct shape_key, LINKS(spec, passed_tests, terms));
 
 static void add_term(void *term, void *atoms)
 {
@@ -27,7 +28,7 @@ static const struct shape_key *key_of(struct cluster *cluster, const struct grou
     const selector *passed = list_end(atoms, begin);
     selector_index_visit(&cluster->groups.terms, group->labels, add_term, atoms);
     LIST(struct term) terms = list_end(atoms, begin);
-    return ATOM(atoms, 3, struct shape_key, spec, passed, terms);
+    return ATOM(atoms, struct shape_key, spec, passed, terms);
 }
 
 stow_status shape_of(struct cluster *cluster, task_id task, struct shape **out)

@@ -100,7 +100,7 @@ static void assign(const struct filter *filter, struct cluster *cluster, node_id
     while (choice == UNTOUCHED && devices->shares[column]->used[node])
         column++;
     struct amount share = {devices->shares[column]->number, a->size.milli};
-    list_add(&cluster->atoms, ATOM(&cluster->atoms, 4, struct grant,
+    list_add(&cluster->atoms, ATOM(&cluster->atoms, struct grant,
                                    .charges = amounts_make(&cluster->atoms, &share, 1)));
 }
 

@@ -16,7 +16,7 @@ static LIST(struct term) merge_terms(struct atoms *atoms, LIST(struct term) term
         merged.weight = 0;
         EACH (j, terms)
             merged.weight += same_but_for_weight(terms[i], terms[j]) ? terms[j]->weight : 0;
-        list_add_once(atoms, begin, atom_record(atoms, &merged, sizeof merged, 2));
+        list_add_once(atoms, begin, ATOM_OF(atoms, struct term, &merged));
     }
     return list_end(atoms, begin);
 }
@@ -47,8 +47,8 @@ const struct spec *spec_make(struct atoms *atoms, const struct spec_draft *draft
     };
     spec.terms = merge_terms(atoms, draft->terms);
     spec.self_tests = self_tests(atoms, draft);
-    spec.clauses = atom_record(atoms, draft->clauses, sizeof draft->clauses, CLAUSE_COUNT);
-    return atom_record(atoms, &spec, sizeof spec, 7);
+    spec.clauses = atom_array(atoms, draft->clauses, CLAUSE_COUNT);
+    return ATOM_OF(atoms, struct spec, &spec);
 }
 
 selector selector_with_key(struct atoms *atoms, selector base, const char *key)

@@ -72,16 +72,19 @@ struct condition {
     const void *subject;
     int64_t reason;
 };
+ATOM_LAYOUT(struct condition, LINKS(nodes, subject), NUMBERS(reason));
 
 struct taint {
     const char *key, *value, *effect;
     int64_t soft; /* it lowers the score and refuses nothing */
 };
+ATOM_LAYOUT(struct taint, LINKS(key, value, effect), NUMBERS(soft));
 
 /* A NULL field matches anything. */
 struct toleration {
     const char *key, *value, *effect;
 };
+ATOM_LAYOUT(struct toleration, LINKS(key, value, effect));
 
 /* No task that `rivals` matches may be in the node's domain; NULL is the whole cluster. */
 struct exclusion {
@@ -89,6 +92,7 @@ struct exclusion {
     const char *topology;
     int64_t reason;
 };
+ATOM_LAYOUT(struct exclusion, LINKS(rivals, topology), NUMBERS(reason));
 
 /* A node can have only so many distinct units of a pool attached. */
 struct pool {
@@ -96,23 +100,27 @@ struct pool {
     LIST(char) standing; /* attached whether or not a task uses them */
     int64_t limit;
 };
+ATOM_LAYOUT(struct pool, LINKS(name, standing), NUMBERS(limit));
 
 struct attachment {
     const char *pool;
     LIST(char) units;
     int64_t resource; /* the spec charges one of this for each unit */
 };
+ATOM_LAYOUT(struct attachment, LINKS(pool, units), NUMBERS(resource));
 
 struct item {
     const char *name;
     int64_t size;
 };
+ATOM_LAYOUT(struct item, LINKS(name), NUMBERS(size));
 
 /* Items that can be used from the same nodes, smallest first. */
 struct stock {
     matcher reach;
     LIST(struct item) items;
 };
+ATOM_LAYOUT(struct stock, LINKS(reach, items));
 
 /* Met by the smallest free item in reach, or else by one made for the node. */
 struct need {
@@ -122,6 +130,7 @@ struct need {
     matcher promised;  /* the node, if one is chosen already */
     int64_t is_shared; /* one that is made will reach all of `can_make`, not just its node */
 };
+ATOM_LAYOUT(struct need, LINKS(purpose, stocks, can_make, has_room, promised), NUMBERS(is_shared));
 
 struct spread {
     selector counted;
@@ -131,16 +140,20 @@ struct spread {
     int64_t max_skew, min_domains;
     int64_t by_node; /* soft only: count on the node itself, whatever its value of the key */
 };
+ATOM_LAYOUT(struct spread, LINKS(counted, counts_self, topology, scope),
+            NUMBERS(max_skew, min_domains, by_node));
 
 struct soft_spread {
     LIST(struct spread) spreads;
     matcher scored; /* other nodes score 0 */
 };
+ATOM_LAYOUT(struct soft_spread, LINKS(spreads, scored));
 
 struct preference {
     selector nodes;
     int64_t weight;
 };
+ATOM_LAYOUT(struct preference, LINKS(nodes), NUMBERS(weight));
 
 /* A domain may hold at most so many matching tasks. Nodes that lack the key pass. */
 struct cap {
@@ -148,12 +161,14 @@ struct cap {
     const char *topology;
     int64_t most, reason;
 };
+ATOM_LAYOUT(struct cap, LINKS(counted, topology), NUMBERS(most, reason));
 
 /* What a task would take of the first packed resource on one node, beyond its request. */
 struct surcharge {
     int64_t (*at)(const struct cluster *cluster, node_id node, int64_t argument);
     int64_t argument;
 };
+ATOM_LAYOUT(struct surcharge, POINTERS(at), NUMBERS(argument));
 
 /* One of `wanted` tasks that would rather not share a domain. */
 struct crowding {
@@ -161,11 +176,13 @@ struct crowding {
     const char *topology;
     int64_t wanted;
 };
+ATOM_LAYOUT(struct crowding, LINKS(counted, topology), NUMBERS(wanted));
 
 struct quota {
     const void *value; /* of the topology's key */
     double tasks;
 };
+ATOM_LAYOUT(struct quota, LINKS(value), NUMBERS(tasks));
 
 /* How matching tasks should be divided among domains: by quotas, or with none, evenly. */
 struct dispersal {
@@ -175,6 +192,7 @@ struct dispersal {
     double rest;   /* the quota that all other domains share; negative if they have none */
     double weight; /* only with quotas */
 };
+ATOM_LAYOUT(struct dispersal, LINKS(counted, topology, quotas), NUMBERS(rest, weight));
 
 /* A spec before it is made an atom. */
 struct spec_draft {

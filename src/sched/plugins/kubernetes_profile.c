@@ -9,12 +9,11 @@ static stow_status cpu_and_memory(struct cluster *cluster, const struct allocati
     TRY(cluster_resource(cluster, atom_text(atoms, "cpu"), &cpu));
     TRY(cluster_resource(cluster, atom_text(atoms, "memory"), &memory));
     const struct scored_resource *both[] = {
-        ATOM(atoms, 0, struct scored_resource, cpu, cpu, 1, false),
-        ATOM(atoms, 0, struct scored_resource, memory, memory, 1, false),
+        ATOM(atoms, struct scored_resource, cpu, cpu, 1, false),
+        ATOM(atoms, struct scored_resource, memory, memory, 1, false),
     };
-    *out = ATOM(atoms, 2, struct allocation_settings,
-                .resources = atom_record(atoms, both, sizeof both, COUNT_OF(both)),
-                .strategy = PREFER_FREE);
+    *out = ATOM(atoms, struct allocation_settings,
+                .resources = atom_array(atoms, both, COUNT_OF(both)), .strategy = PREFER_FREE);
     return STOW_OK;
 }
 
@@ -25,7 +24,7 @@ stow_status kubernetes_profile(struct cluster *cluster, struct profile_table *ou
     TRY(cpu_and_memory(cluster, &scored));
     const char *cordon = atom_private(atoms, KEY_CORDON), *taints = atom_private(atoms, KEY_TAINTS);
     const char *slots = atom_text(atoms, "pods");
-    const void *affinity = ATOM(atoms, 0, struct affinity_settings, .join_weight = 1);
+    const void *affinity = ATOM(atoms, struct affinity_settings, .join_weight = 1);
 
     /* clang-format off */
     const struct profile_row rows[] = {

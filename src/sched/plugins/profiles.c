@@ -13,8 +13,8 @@ const struct profile *profile_make(struct atoms *atoms, const struct profile_tab
     size_t begin = list_begin(atoms);
     EACH_OF (const struct profile_row, row, table->rows, table->count)
         if (!row->disabled)
-            list_add(atoms, ATOM(atoms, 2, struct rule_use, atom_text(atoms, row->name),
-                                 row->settings, row->rule, row->clause, row->reason, row->weight));
+            list_add(atoms, ATOM(atoms, struct rule_use, atom_text(atoms, row->name), row->settings,
+                                 row->rule, row->clause, row->reason, row->weight));
     LIST(struct rule_use) rules = list_end(atoms, begin);
-    return ATOM(atoms, 1, struct profile, rules, table->eviction, table->averages);
+    return ATOM(atoms, struct profile, rules, table->eviction, table->averages);
 }

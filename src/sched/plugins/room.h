@@ -21,6 +21,7 @@ struct device_settings {
     const struct amount *shares;
     int64_t cpu, memory;
 };
+ATOM_LAYOUT(struct device_settings, LINKS(names, shares), NUMBERS(cpu, memory));
 
 struct devices {
     const struct resource *cpu, *memory;

@@ -51,16 +51,19 @@ struct scored_resource {
     int64_t weight;
     int64_t only_if_asked; /* left out for a task that asks for none */
 };
+ATOM_LAYOUT(struct scored_resource, NUMBERS(capacity_of, used_of, weight, only_if_asked));
 
 struct curve_point {
     int64_t percent_used, score;
 };
+ATOM_LAYOUT(struct curve_point, NUMBERS(percent_used, score));
 
 struct allocation_settings {
     LIST(struct scored_resource) resources;
     LIST(struct curve_point) curve; /* ascending */
     int64_t strategy;
 };
+ATOM_LAYOUT(struct allocation_settings, LINKS(resources, curve), NUMBERS(strategy));
 
 enum allocation_strategy {
     PREFER_FREE,
@@ -73,17 +76,20 @@ struct packing_settings {
     int64_t resources[2];
     int64_t prefers_free;
 };
+ATOM_LAYOUT(struct packing_settings, NUMBERS(resources, prefers_free));
 
 struct weighed_resource {
     int64_t resource;
     double weight;
 };
+ATOM_LAYOUT(struct weighed_resource, NUMBERS(resource, weight));
 
 struct fullness_settings {
     LIST(struct weighed_resource) resources;
     int64_t prefers_free;
     int64_t with_task; /* as the node would be, and only in what the task asks for */
 };
+ATOM_LAYOUT(struct fullness_settings, LINKS(resources), NUMBERS(prefers_free, with_task));
 
 enum {
     LOAD_CPU,
@@ -105,10 +111,12 @@ struct load_settings {
     } parts[LOAD_KINDS];
     double busy; /* from this fraction on */
 };
+ATOM_LAYOUT(struct load_settings, NUMBERS(parts, busy));
 
 struct affinity_settings {
     int64_t join_weight;       /* what another task's TERM_JOIN adds */
     int64_t needs_own_opinion; /* score only a task that has a TERM_PREFER itself */
 };
+ATOM_LAYOUT(struct affinity_settings, NUMBERS(join_weight, needs_own_opinion));
 
 #endif

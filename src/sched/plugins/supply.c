@@ -118,14 +118,14 @@ static void assign(const struct filter *filter, struct cluster *cluster, node_id
         const struct prepared_need *need = &supply->needs[i];
         const struct grant *grant = grant_find(cluster, need->need->purpose);
         if (!grant && need->item) {
-            grant = ATOM(atoms, 4, struct grant, need->need->purpose, need->item->name,
+            grant = ATOM(atoms, struct grant, need->need->purpose, need->item->name,
                          need->stock->reach);
         } else if (!grant && need->need->is_shared) {
-            grant = ATOM(atoms, 4, struct grant, need->need->purpose, NULL, need->need->can_make);
+            grant = ATOM(atoms, struct grant, need->need->purpose, NULL, need->need->can_make);
         } else if (!grant) {
             matcher here = matcher_of(atoms, require_value(atoms, atom_private(atoms, KEY_NAME),
                                                            cluster->nodes[node].def->name));
-            grant = ATOM(atoms, 4, struct grant, need->need->purpose, NULL, here);
+            grant = ATOM(atoms, struct grant, need->need->purpose, NULL, here);
         }
         list_add(atoms, grant);
     }

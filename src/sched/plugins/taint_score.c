@@ -6,6 +6,7 @@ struct subject {
     const char *key;
     LIST(struct toleration) tolerations;
 };
+ATOM_LAYOUT(struct subject, LINKS(key, tolerations));
 
 static bool fill(struct cluster *cluster, const void *atom, int32_t *values)
 {
@@ -27,7 +28,7 @@ static bool fill(struct cluster *cluster, const void *atom, int32_t *values)
 
 static void prepare(struct preparation *p)
 {
-    const void *subject = ATOM(&p->cluster->atoms, 2, struct subject, p->use->settings, p->clause);
+    const void *subject = ATOM(&p->cluster->atoms, struct subject, p->use->settings, p->clause);
     add_scaled_score(p, prepare_values(p, subject, fill), true);
 }
 

@@ -44,7 +44,7 @@ bool notes_doubt(struct notes *notes, struct atoms *atoms, enum assumption assum
         return false;
     }
     notes->doubts++;
-    if (is_news(notes, ATOM(atoms, 2, struct finding, object, reason, assumption)))
+    if (is_news(notes, ATOM(atoms, struct finding, object, reason, assumption)))
         must_push(&notes->unknown, (struct finding){object, reason, assumption});
     return true;
 }
@@ -71,7 +71,7 @@ void notes_rewind(struct notes *notes, struct atoms *atoms, struct notes_mark ma
 {
     while (notes->unknown.count > mark.unknown) {
         const struct finding *last = &notes->unknown.at[--notes->unknown.count];
-        map_remove(&notes->noted, MAP_KEY(atom_record(atoms, last, sizeof *last, 2)));
+        map_remove(&notes->noted, MAP_KEY(ATOM_OF(atoms, struct finding, last)));
     }
     while (notes->assumed.count > mark.assumed)
         map_remove(&notes->noted, MAP_KEY(notes->assumed.at[--notes->assumed.count]));

@@ -56,6 +56,7 @@ struct finding {
     const char *object, *reason;
     int64_t assumption; /* that would accept it */
 };
+ATOM_LAYOUT(struct finding, LINKS(object, reason), NUMBERS(assumption));
 
 struct findings {
     struct finding *at;

@@ -46,17 +46,16 @@ static void add_node(struct world *w, unsigned number, bool is_mixed)
         name, list_end(w->atoms, begin),
         sizes(w, 4000 + is_mixed * draw(&w->seed, 9000), 8000 + is_mixed * draw(&w->seed, 9000)),
         .has_unique_keys = chance(&w->seed, 80)};
-    assert_int_equal(node_put(w->cluster, atom_record(w->atoms, &def, sizeof def, 4), NULL),
-                     STOW_OK);
+    assert_int_equal(node_put(w->cluster, ATOM_OF(w->atoms, struct node_def, &def), NULL), STOW_OK);
 }
 
 static const struct dispersal *dispersal(struct world *w, selector kin, const char *key)
 {
     size_t begin = list_begin(w->atoms);
     for (unsigned i = 0, count = draw(&w->seed, 2) * draw(&w->seed, 3); i < count; i++)
-        list_add(w->atoms, ATOM(w->atoms, 1, struct quota, atom_format(w->atoms, "%u", i),
+        list_add(w->atoms, ATOM(w->atoms, struct quota, atom_format(w->atoms, "%u", i),
                                 7.0 * draw(&w->seed, 4)));
-    return ATOM(w->atoms, 3, struct dispersal, kin, key, list_end(w->atoms, begin),
+    return ATOM(w->atoms, struct dispersal, kin, key, list_end(w->atoms, begin),
                 9.0 * draw(&w->seed, 3) - 9, 0.5);
 }
 
@@ -68,18 +67,17 @@ static struct task_def make_kind(struct world *w, const struct profile *profile,
     struct spec_draft draft = {profile,
                                sizes(w, 100 + draw(&w->seed, 2000), 100 + draw(&w->seed, 3000))};
     if (chance(&w->seed, 30))
-        draft.clauses[CLAUSE_CAPS] =
-            list_of_one(atoms, ATOM(atoms, 2, struct cap, kin, w->keys[draw(&w->seed, 2)],
-                                    1 + draw(&w->seed, 4)));
+        draft.clauses[CLAUSE_CAPS] = list_of_one(
+            atoms, ATOM(atoms, struct cap, kin, w->keys[draw(&w->seed, 2)], 1 + draw(&w->seed, 4)));
     draft.clauses[CLAUSE_CROWDING] =
-        ATOM(atoms, 2, struct crowding, kin, w->keys[0], 2 + draw(&w->seed, 60));
+        ATOM(atoms, struct crowding, kin, w->keys[0], 2 + draw(&w->seed, 60));
     if (chance(&w->seed, 30))
         draft.clauses[CLAUSE_SHUNNED] =
             matcher_of(atoms, require_value(atoms, w->keys[1], value(w, 9)));
     size_t begin = list_begin(atoms);
     for (size_t k = 1; k <= 2; k++)
         if (chance(&w->seed, 40))
-            list_add(atoms, ATOM(atoms, 1, struct preference,
+            list_add(atoms, ATOM(atoms, struct preference,
                                  list_of_one(atoms, require_value(atoms, w->keys[k], value(w, 3))),
                                  chance(&w->seed, 30) ? -40 : 70));
     draft.clauses[CLAUSE_LIKINGS] = list_end(atoms, begin);
@@ -105,8 +103,7 @@ static struct world make_world(uint64_t seed, const struct kernels *kernels)
         {{"cap", &cap_rule, CLAUSE_CAPS},
          {"fit", &fit_rule},
          {"packing", &packing_term_rule, .weight = 1,
-          .settings =
-              ATOM(atoms, 0, struct packing_settings, {w.cpu, w.memory}, chance(&w.seed, 30))},
+          .settings = ATOM(atoms, struct packing_settings, {w.cpu, w.memory}, chance(&w.seed, 30))},
          {"crowding", &crowding_term_rule, CLAUSE_CROWDING, .weight = 1},
          {"penalty", &penalty_term_rule, CLAUSE_SHUNNED, .weight = 1},
          {"liking", &liking_term_rule, CLAUSE_LIKINGS, .weight = 1},

@@ -25,7 +25,7 @@ static LIST(struct taint) taints(struct universe *u)
     struct atoms *atoms = &u->cluster->atoms;
     size_t begin = list_begin(atoms);
     while (chance(&u->seed, 20))
-        list_add(atoms, ATOM(atoms, 3, struct taint, .key = numbered(u, "taint", 3),
+        list_add(atoms, ATOM(atoms, struct taint, .key = numbered(u, "taint", 3),
                              .soft = chance(&u->seed, 50) && !u->is_bounded));
     return list_end(atoms, begin);
 }
@@ -50,13 +50,13 @@ const struct node_def *universe_node(struct universe *u, uint32_t number)
     if (chance(seed, 60)) {
         const void *standing = chance(seed, 30) ? list_of_one(atoms, numbered(u, "unit", 5)) : NULL;
         const void *pool =
-            ATOM(atoms, 2, struct pool, atom_text(atoms, "pool"), standing, 1 + draw(seed, 3));
+            ATOM(atoms, struct pool, atom_text(atoms, "pool"), standing, 1 + draw(seed, 3));
         list_add(atoms,
                  label_make(atoms, atom_private(atoms, KEY_POOLS), list_of_one(atoms, pool)));
     }
     def.labels = list_end(atoms, begin);
     while (!u->is_bounded && chance(seed, 50))
-        list_add(atoms, ATOM(atoms, 1, struct file, numbered(u, "image", 4),
+        list_add(atoms, ATOM(atoms, struct file, numbered(u, "image", 4),
                              (int64_t)draw(seed, 3000) << 20));
     def.files = list_end(atoms, begin);
     struct amount capacity[] = {{u->cpu, INT64_C(2000) << draw(seed, 3)},
@@ -64,7 +64,7 @@ const struct node_def *universe_node(struct universe *u, uint32_t number)
                                 {u->slots, 2 + draw(seed, 12)},
                                 {u->gpu, draw(seed, 3) + u->is_bounded}};
     def.capacity = amounts_make(atoms, capacity, COUNT_OF(capacity));
-    return atom_record(atoms, &def, sizeof def, 4);
+    return ATOM_OF(atoms, struct node_def, &def);
 }
 
 static const struct requirement *requirement(struct universe *u, const char *key, uint32_t values)
@@ -117,7 +117,7 @@ static LIST(struct spread) spreads(struct universe *u, uint32_t percent, bool so
         spread.max_skew = 1 + draw(&u->seed, 3);
         spread.min_domains = 1 + draw(&u->seed, 4);
         spread.by_node = soft && text_is(spread.topology, "host");
-        list_add(atoms, atom_record(atoms, &spread, sizeof spread, 4));
+        list_add(atoms, ATOM_OF(atoms, struct spread, &spread));
     }
     return list_end(atoms, begin);
 }
@@ -135,7 +135,7 @@ static LIST(struct term) terms(struct universe *u)
                                                                         : topology(u);
         if (term.kind == TERM_PREFER)
             term.weight = (int64_t)draw(&u->seed, 200) - 100;
-        list_add(atoms, atom_record(atoms, &term, sizeof term, 2));
+        list_add(atoms, ATOM_OF(atoms, struct term, &term));
     }
     return list_end(atoms, begin);
 }
@@ -148,18 +148,18 @@ static const struct need *need(struct universe *u)
     for (uint32_t zone = 0; zone < 3; zone++) {
         size_t items = list_begin(atoms);
         for (int64_t size = 1; size <= 2; size++)
-            list_add(atoms, ATOM(atoms, 1, struct item,
+            list_add(atoms, ATOM(atoms, struct item,
                                  atom_format(atoms, "item-%u-%d", zone, (int)size), size));
         LIST(struct item) list = list_end(atoms, items);
         const void *in_zone =
             require_value(atoms, atom_text(atoms, "zone"), atom_format(atoms, "zone-%u", zone));
-        list_add(atoms, ATOM(atoms, 2, struct stock, matcher_of(atoms, in_zone), list));
+        list_add(atoms, ATOM(atoms, struct stock, matcher_of(atoms, in_zone), list));
     }
     need.stocks = list_end(atoms, stocks);
     need.can_make = node_matcher(u, 80);
     need.has_room = node_matcher(u, 30);
     need.is_shared = chance(&u->seed, 50);
-    return atom_record(atoms, &need, sizeof need, 5);
+    return ATOM_OF(atoms, struct need, &need);
 }
 
 static void add_rare_clauses(struct universe *u, struct spec_draft *draft)
@@ -171,14 +171,13 @@ static void add_rare_clauses(struct universe *u, struct spec_draft *draft)
         const char *where = chance(&u->seed, 90) ? atom_private(atoms, KEY_NAME) : NULL;
         draft->marks = list_of_one(atoms, port);
         draft->clauses[CLAUSE_PORTS] =
-            list_of_one(atoms, ATOM(atoms, 2, struct exclusion, rivals, where, REASON_PORT));
+            list_of_one(atoms, ATOM(atoms, struct exclusion, rivals, where, REASON_PORT));
     }
     if (chance(&u->seed, 25)) {
         const void *units = list_of_one(atoms, numbered(u, "unit", 5));
         draft->charges = amounts_make(atoms, &(struct amount){u->volume_uses, 1}, 1);
-        draft->clauses[CLAUSE_ATTACHMENTS] =
-            list_of_one(atoms, ATOM(atoms, 2, struct attachment, atom_text(atoms, "pool"), units,
-                                    u->volume_uses));
+        draft->clauses[CLAUSE_ATTACHMENTS] = list_of_one(
+            atoms, ATOM(atoms, struct attachment, atom_text(atoms, "pool"), units, u->volume_uses));
     }
     if (chance(&u->seed, 12))
         draft->clauses[CLAUSE_NEEDS] = list_of_one(atoms, need(u));
@@ -197,18 +196,18 @@ const struct spec *universe_spec(struct universe *u, const struct profile *profi
     draft.requests = amounts_make(atoms, requests, COUNT_OF(requests));
     draft.terms = terms(u);
     draft.clauses[CLAUSE_NODE_MATCH] = list_of_one(
-        atoms, ATOM(atoms, 2, struct condition, node_matcher(u, 25), NULL, REASON_NODE_MATCH));
+        atoms, ATOM(atoms, struct condition, node_matcher(u, 25), NULL, REASON_NODE_MATCH));
     draft.clauses[CLAUSE_TOLERATIONS] =
-        list_of_one(atoms, ATOM(atoms, 3, struct toleration, numbered(u, "taint", 4)));
+        list_of_one(atoms, ATOM(atoms, struct toleration, numbered(u, "taint", 4)));
     draft.clauses[CLAUSE_HARD_SPREAD] = spreads(u, 25, false);
     LIST(struct spread) soft = spreads(u, u->is_bounded ? 10 : 45, true);
     if (soft)
         draft.clauses[CLAUSE_SOFT_SPREAD] =
-            ATOM(atoms, 2, struct soft_spread, soft, node_matcher(u, 20));
+            ATOM(atoms, struct soft_spread, soft, node_matcher(u, 20));
     if (!u->is_bounded && chance(seed, 30)) {
         selector preferred = node_selector(u);
         draft.clauses[CLAUSE_PREFERENCES] =
-            list_of_one(atoms, ATOM(atoms, 1, struct preference, preferred, 1 + draw(seed, 100)));
+            list_of_one(atoms, ATOM(atoms, struct preference, preferred, 1 + draw(seed, 100)));
     }
     draft.clauses[CLAUSE_FILES] = list_of_one(atoms, numbered(u, "image", 6));
     add_rare_clauses(u, &draft);
@@ -250,14 +249,13 @@ static const struct profile *random_profile(struct universe *u)
     size_t begin = list_begin(atoms);
     for (size_t i = draw(&u->seed, 2); i < COUNT_OF(resources); i++)
         list_add(atoms,
-                 ATOM(atoms, 0, struct scored_resource, resources[i], resources[i],
+                 ATOM(atoms, struct scored_resource, resources[i], resources[i],
                       1 + draw(&u->seed, 5), resources[i] == u->gpu && chance(&u->seed, 50)));
     struct allocation_settings settings = {list_end(atoms, begin), .strategy = draw(&u->seed, 3)};
     for (int64_t percent = 10; percent < 100; percent += 40)
-        list_add(atoms,
-                 ATOM(atoms, 0, struct curve_point, percent, INT64_C(10) * draw(&u->seed, 11)));
+        list_add(atoms, ATOM(atoms, struct curve_point, percent, INT64_C(10) * draw(&u->seed, 11)));
     settings.curve = list_end(atoms, begin);
-    const void *made = atom_record(atoms, &settings, sizeof settings, 2);
+    const void *made = ATOM_OF(atoms, struct allocation_settings, &settings);
     profile_row_of(&table, &allocation_score_rule)->settings = made;
     if (!u->is_bounded || list_count(settings.resources) == 2)
         profile_row_of(&table, &balance_score_rule)->settings = made;

@@ -49,7 +49,7 @@ static const void *bound_to(struct atoms *atoms, size_t number)
 {
     matcher nodes = matcher_of(
         atoms, require_value(atoms, model(atoms, number)->key, model(atoms, number)->value));
-    return list_of_one(atoms, ATOM(atoms, 2, struct condition, nodes));
+    return list_of_one(atoms, ATOM(atoms, struct condition, nodes));
 }
 
 static void build(struct world *w, uint64_t seed, size_t nodes)
@@ -62,7 +62,7 @@ static void build(struct world *w, uint64_t seed, size_t nodes)
     for (size_t i = 0; i < DEVICES; i++)
         w->columns[i] = (struct amount){resource(w, atom_format(atoms, "device %zu", i))};
     const void *settings =
-        ATOM(atoms, 2, struct device_settings, list_of_one(atoms, atom_text(atoms, "gpu")),
+        ATOM(atoms, struct device_settings, list_of_one(atoms, atom_text(atoms, "gpu")),
              amounts_make(atoms, w->columns, DEVICES), w->cpu, resource(w, "memory"));
     struct profile_table table = {
         {{"fit", &fit_rule},
@@ -84,7 +84,7 @@ static void build(struct world *w, uint64_t seed, size_t nodes)
         const struct amount *capacity =
             amounts(w, 4 + draw(&w->seed, 16), (int64_t)draw(&w->seed, DEVICES + 1) * DEVICE_MILLI);
         must_succeed(node_put(w->cluster,
-                              ATOM(atoms, 4, struct node_def, atom_format(atoms, "n%zu", i),
+                              ATOM(atoms, struct node_def, atom_format(atoms, "n%zu", i),
                                    list_of_one(atoms, model(atoms, i)), capacity),
                               NULL));
     }

@@ -38,9 +38,8 @@ void grove_node(struct grove *g, int64_t cpus, int64_t gpus)
 {
     struct atoms *atoms = &g->cluster->atoms;
     const char *name = atom_format(atoms, "n%u", g->cluster->node_count);
-    must_succeed(node_put(g->cluster,
-                          ATOM(atoms, 4, struct node_def, name, NULL, grove_amounts(g, cpus, gpus)),
-                          NULL));
+    must_succeed(node_put(
+        g->cluster, ATOM(atoms, struct node_def, name, NULL, grove_amounts(g, cpus, gpus)), NULL));
 }
 
 struct queue *grove_queue(struct grove *g, struct queue_def def)

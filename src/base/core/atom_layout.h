@@ -1,0 +1,105 @@
+/* Declares the layout of a struct that is stored as an atom (see atom.h), and has the compiler
+ * check it. The declaration follows the struct, and lists every member under one of three headings:
+ *
+ *   struct preference {
+ *       const struct matcher *matcher;
+ *       int64_t weight;
+ *   };
+ *   ATOM_LAYOUT(struct preference, LINKS(matcher), NUMBERS(weight));
+ *
+ * LINKS point to other atoms, or are NULL. They come first in the struct, and the garbage collector
+ * follows them. POINTERS point to anything else, such as a function. NUMBERS are 8-byte values, or
+ * arrays of them.
+ *
+ * The build fails if a member is not listed, if a pointer is listed as a number, if a link comes
+ * after another member, or if the struct has padding, which would make equal values differ. */
+#ifndef BASE_CORE_ATOM_LAYOUT_H
+#define BASE_CORE_ATOM_LAYOUT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct atoms;
+
+/* Only ATOM_LAYOUT() and atom.c call this. The first `links` words of `value` are atoms or NULL. */
+const void *atom_intern(struct atoms *atoms, const void *value, size_t size, size_t links);
+
+/* Defines the function that ATOM() and ATOM_OF() call for `type`. */
+#define ATOM_LAYOUT(type, ...)                                                                     \
+    LAYOUT_DEFINE(LAYOUT_FUNCTION(type), type, LAYOUT_HEADINGS(__VA_ARGS__, , , ))
+#define LAYOUT_HEADINGS(first, second, third, ...) first second third
+#define LAYOUT_DEFINE(function, type, members)                                                     \
+    static inline const type *function(struct atoms *atoms, const type *value)                     \
+    {                                                                                              \
+        typedef type record;                                                                       \
+        enum {                                                                                     \
+            link_count = __builtin_popcountll((uint64_t)((0 members) >> 64))                       \
+        };                                                                                         \
+        _Static_assert(                                                                            \
+            sizeof(record) % 8 == 0 && (uint64_t)(0 members) == LAYOUT_BITS(sizeof(record) / 8),   \
+            #type " has padding, or a member that is not listed under the right heading");         \
+        _Static_assert((0 members) >> 64 == LAYOUT_BITS(link_count),                               \
+                       #type " must have its links first");                                        \
+        return atom_intern(atoms, value, sizeof *value, link_count);                               \
+    }                                                                                              \
+    type
+
+#define LINKS(...) LAYOUT_EACH(LAYOUT_LINK, __VA_ARGS__)
+#define POINTERS(...) LAYOUT_EACH(LAYOUT_POINTER, __VA_ARGS__)
+#define NUMBERS(...) LAYOUT_EACH(LAYOUT_NUMBER, __VA_ARGS__)
+
+/* The members add up to a mask with one bit for each word of the struct. Its low half has the words
+ * that are listed, and its high half has the links. A member of the wrong type adds nothing. */
+__extension__ typedef unsigned __int128 layout_mask;
+
+#define LAYOUT_BITS(count) (((layout_mask)1 << (count)) - 1)
+#define LAYOUT_WORDS(member)                                                                       \
+    (LAYOUT_BITS(sizeof(__typeof__(((record *)0)->member)) / 8) << offsetof(record, member) / 8)
+#define LAYOUT_IS_POINTER(member)                                                                  \
+    __builtin_types_compatible_p(__typeof__(((record *)0)->member),                                \
+                                 __typeof__((void)0, ((record *)0)->member)) *                     \
+        (__builtin_classify_type(((record *)0)->member) == __builtin_classify_type((void *)0))
+#define LAYOUT_POINTER(member) | (LAYOUT_IS_POINTER(member) * LAYOUT_WORDS(member))
+#define LAYOUT_NUMBER(member) | ((1 - LAYOUT_IS_POINTER(member)) * LAYOUT_WORDS(member))
+#define LAYOUT_LINK(member) LAYOUT_POINTER(member) | LAYOUT_WORDS(member) << 64
+
+/* Turns `struct taint` into `intern_taint`. */
+#define LAYOUT_FUNCTION(type) LAYOUT_JOIN(intern_, LAYOUT_WITHOUT_##type)
+#define LAYOUT_WITHOUT_struct
+#define LAYOUT_JOIN(a, b) LAYOUT_PASTE(a, b)
+#define LAYOUT_PASTE(a, b) a##b
+
+/* Applies `f` to each of up to 24 members. */
+#define LAYOUT_EACH(f, ...)                                                                        \
+    LAYOUT_JOIN(LAYOUT_EACH_, LAYOUT_COUNT(__VA_ARGS__, 24, 23, 22, 21, 20, 19, 18, 17, 16, 15,    \
+                                           14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0))      \
+    (f, __VA_ARGS__)
+#define LAYOUT_COUNT(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x,       \
+                     count, ...)                                                                   \
+    count
+#define LAYOUT_EACH_1(f, a) f(a)
+#define LAYOUT_EACH_2(f, a, ...) f(a) LAYOUT_EACH_1(f, __VA_ARGS__)
+#define LAYOUT_EACH_3(f, a, ...) f(a) LAYOUT_EACH_2(f, __VA_ARGS__)
+#define LAYOUT_EACH_4(f, a, ...) f(a) LAYOUT_EACH_3(f, __VA_ARGS__)
+#define LAYOUT_EACH_5(f, a, ...) f(a) LAYOUT_EACH_4(f, __VA_ARGS__)
+#define LAYOUT_EACH_6(f, a, ...) f(a) LAYOUT_EACH_5(f, __VA_ARGS__)
+#define LAYOUT_EACH_7(f, a, ...) f(a) LAYOUT_EACH_6(f, __VA_ARGS__)
+#define LAYOUT_EACH_8(f, a, ...) f(a) LAYOUT_EACH_7(f, __VA_ARGS__)
+#define LAYOUT_EACH_9(f, a, ...) f(a) LAYOUT_EACH_8(f, __VA_ARGS__)
+#define LAYOUT_EACH_10(f, a, ...) f(a) LAYOUT_EACH_9(f, __VA_ARGS__)
+#define LAYOUT_EACH_11(f, a, ...) f(a) LAYOUT_EACH_10(f, __VA_ARGS__)
+#define LAYOUT_EACH_12(f, a, ...) f(a) LAYOUT_EACH_11(f, __VA_ARGS__)
+#define LAYOUT_EACH_13(f, a, ...) f(a) LAYOUT_EACH_12(f, __VA_ARGS__)
+#define LAYOUT_EACH_14(f, a, ...) f(a) LAYOUT_EACH_13(f, __VA_ARGS__)
+#define LAYOUT_EACH_15(f, a, ...) f(a) LAYOUT_EACH_14(f, __VA_ARGS__)
+#define LAYOUT_EACH_16(f, a, ...) f(a) LAYOUT_EACH_15(f, __VA_ARGS__)
+#define LAYOUT_EACH_17(f, a, ...) f(a) LAYOUT_EACH_16(f, __VA_ARGS__)
+#define LAYOUT_EACH_18(f, a, ...) f(a) LAYOUT_EACH_17(f, __VA_ARGS__)
+#define LAYOUT_EACH_19(f, a, ...) f(a) LAYOUT_EACH_18(f, __VA_ARGS__)
+#define LAYOUT_EACH_20(f, a, ...) f(a) LAYOUT_EACH_19(f, __VA_ARGS__)
+#define LAYOUT_EACH_21(f, a, ...) f(a) LAYOUT_EACH_20(f, __VA_ARGS__)
+#define LAYOUT_EACH_22(f, a, ...) f(a) LAYOUT_EACH_21(f, __VA_ARGS__)
+#define LAYOUT_EACH_23(f, a, ...) f(a) LAYOUT_EACH_22(f, __VA_ARGS__)
+#define LAYOUT_EACH_24(f, a, ...) f(a) LAYOUT_EACH_23(f, __VA_ARGS__)
+
+#endif
