@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(stowplan VERSION 0.1.0 LANGUAGES C)
+project(stowplan VERSION 0.1.0 LANGUAGES C CXX)
 
 option(STOW_WERROR "Treat warnings as errors" OFF)
 option(STOW_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -11,7 +11,9 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 # Assertions stay on: they guard the promise that no node is overfilled, and cost nothing measurable.
 set(CMAKE_C_FLAGS_RELEASE "-O2 -g")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g")
 set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 17) # Only the wrapper of RE2 is C++, and it is not in the library.
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -20,7 +22,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Scores must round as kube-scheduler's do, so no fused multiply-add.
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math
                     -Wall -Wextra -Wpedantic -Wshadow -Wconversion
-                    -Wformat=2 -Wstrict-prototypes -Wvla -Wno-missing-field-initializers)
+                    -Wformat=2 -Wvla -Wno-missing-field-initializers
+                    $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes>)
 add_compile_definitions(_DEFAULT_SOURCE)
 if(STOW_WERROR)
   add_compile_options(-Werror)
@@ -47,7 +50,7 @@ find_library(CSV_LIBRARY csv)
 if(NOT CSV_LIBRARY)
   message(FATAL_ERROR "libcsv is missing")
 endif()
-pkg_check_modules(PATTERNS REQUIRED IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(RE2 REQUIRED re2)
 pkg_check_modules(NETWORK REQUIRED IMPORTED_TARGET libcurl>=7.80 libcrypto libmicrohttpd)
 
 # The top folders of src/, from the lowest up. A folder may use those of a lower rank, so those of
@@ -164,8 +167,8 @@ layer(cli/offline cli/options kube/whatif kube/informer nomad/whatif)
 layer(cli/commands cli/offline eval/live kube/scheduler)
 
 target_link_libraries(base_parse PUBLIC PkgConfig::PARSERS ${CSV_LIBRARY})
-target_link_libraries(kube_batch PUBLIC PkgConfig::PATTERNS)
-target_link_libraries(nomad_objects PUBLIC PkgConfig::PATTERNS)
+target_link_libraries(base_util PUBLIC ${RE2_LINK_LIBRARIES})
+target_include_directories(base_util SYSTEM PRIVATE ${RE2_INCLUDE_DIRS})
 target_link_libraries(kube_client PUBLIC PkgConfig::NETWORK)
 target_include_directories(kube_objects PRIVATE ${XXHASH_INCLUDE_DIRS})
 target_include_directories(nomad_objects PRIVATE ${XXHASH_INCLUDE_DIRS})

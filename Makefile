@@ -4,7 +4,7 @@ MAKEFLAGS += --no-print-directory
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PREFIX ?= /usr/local
-C_FILES = $(shell find include src tests tools examples -name '*.[ch]')
+C_FILES = $(shell find include src tests tools examples -name '*.[ch]' -o -name '*.cc')
 
 .PHONY: all demo demo-live install package test lint format bench bench-full clean
 
@@ -45,7 +45,7 @@ lint:
 	@tools/install-packages.sh build test lint
 	@cmake -S . -B build-lint --log-level=WARNING -DSTOW_TESTS=ON >/dev/null
 	@clang-format --dry-run -Werror $(C_FILES)
-	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 8 clang-tidy -p build-lint --quiet
+	@printf '%s\n' $(filter %.c %.cc,$(C_FILES)) | xargs -P $(JOBS) -n 8 clang-tidy -p build-lint --quiet
 	black --check --quiet tools tests
 	flake8 tools tests
 	mypy tools

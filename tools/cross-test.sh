@@ -13,7 +13,7 @@ if [[ ! -d $root/usr ]]; then
         -o Dir::State="$root/apt" -o Dir::State::status=/dev/null -o Dir::Cache="$root/apt")
     "${apt[@]}" update
     "${apt[@]}" install --download-only --no-install-recommends \
-        {lib{yajl,yaml,xxhash,curl4-openssl,ssl,microhttpd,pcre2,csv,cmocka},zlib1g}-dev
+        {lib{yajl,yaml,xxhash,curl4-openssl,ssl,microhttpd,re2,csv,cmocka},zlib1g}-dev
     find "$root/apt" -name '*.deb' -exec dpkg-deb -x {} "$root" \;
     find "$root" -type l -lname '/*' -printf "$root%l\\0%p\\0" | xargs -0 -n 2 ln -sfn
 fi
@@ -22,6 +22,7 @@ export QEMU_LD_PREFIX=$root PKG_CONFIG_SYSROOT_DIR=$root
 export PKG_CONFIG_LIBDIR=$root/usr/lib/aarch64-linux-gnu/pkgconfig:$root/usr/share/pkgconfig
 cmake -S . -B build-arm64 --log-level=WARNING -DSTOW_TESTS=ON -DSTOW_WERROR=ON -DCMAKE_SYSROOT="$root" \
     -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc \
+    -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
     -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64 -DCMAKE_FIND_ROOT_PATH_MODE_PROGRAM=NEVER
 cmake --build build-arm64 -j "$(nproc)" >/dev/null
 (cd build-arm64 && ctest --output-on-failure -j "$(nproc)" -LE 'peer|cli|package')

@@ -8,7 +8,8 @@ seconds=$1
 shift
 
 tools/install-packages.sh build test fuzz
-cmake -S . -B build-fuzz --log-level=WARNING -DCMAKE_C_COMPILER=clang -DSTOW_TESTS=ON -DSTOW_FUZZ=ON
+cmake -S . -B build-fuzz --log-level=WARNING -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ \
+    -DSTOW_TESTS=ON -DSTOW_FUZZ=ON
 cmake --build build-fuzz -j "$(nproc)" --target fuzzer >/dev/null
 cd build-fuzz
 mkdir -p findings

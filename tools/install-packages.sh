@@ -8,11 +8,11 @@ wanted=
 for word in "$@"; do
     case $word in
     --check) check_only=true ;;
-    build) wanted="$wanted gcc libc6-dev make cmake pkg-config libyajl-dev libyaml-dev zlib1g-dev libxxhash-dev
-        libcurl4-openssl-dev libssl-dev libmicrohttpd-dev libpcre2-dev libcsv-dev" ;;
-    test) wanted="$wanted libcmocka-dev python3 openssl iproute2 chromium g++ abigail-tools groff-base zsh fish" ;;
+    build) wanted="$wanted gcc g++ libc6-dev make cmake pkg-config libyajl-dev libyaml-dev zlib1g-dev libxxhash-dev
+        libcurl4-openssl-dev libssl-dev libmicrohttpd-dev libre2-dev libcsv-dev" ;;
+    test) wanted="$wanted libcmocka-dev python3 openssl iproute2 chromium abigail-tools groff-base zsh fish" ;;
     fuzz) wanted="$wanted clang libclang-rt-dev xz-utils" ;;
-    cross) wanted="$wanted gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user" ;;
+    cross) wanted="$wanted g++-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user" ;;
     package) wanted="$wanted dpkg-dev file" ;;
     lint) wanted="$wanted clang clang-format clang-tidy black flake8 mypy shellcheck
         eslint node-chalk node-js-yaml node-strip-ansi node-text-table" ;;

@@ -146,7 +146,7 @@ class InstallTest(Case):
             "libcsv3",
             "libcurl4",
             "libmicrohttpd12",
-            "libpcre2-8-0",
+            "libre2-9",
             "libyajl2",
             "libyaml-0-2",
             "zlib1g",

@@ -60,7 +60,6 @@ void yunikorn_check(struct reader *r, const struct declared_queue *root);
 bool yunikorn_name_is_valid(const char *name, size_t length);
 /* Whether a filter's one name is a pattern, and if so whether it is a valid one. */
 bool yunikorn_is_pattern(const char *name);
-bool yunikorn_pattern_is_valid(const char *pattern);
 /* The properties that a child has if it sets none. */
 label_list yunikorn_inherit(struct atoms *atoms, label_list own, label_list parents);
 

@@ -1,4 +1,5 @@
 /* Reading queues.yaml. As in YuniKorn, a field that is not known is an error. */
+#include "base/util/regex.h"
 #include "kube/batch/yunikorn.h"
 
 #include <ctype.h>
@@ -227,8 +228,7 @@ static const struct declared_queue *read_root(struct reader *r, const struct doc
 static LIST(char) read_filter_names(struct reader *r, const struct doc *filter, const char *key)
 {
     LIST(char) names = read_names(r, filter, key);
-    if (list_count(names) == 1 && yunikorn_is_pattern(names[0]) &&
-        !yunikorn_pattern_is_valid(names[0]))
+    if (list_count(names) == 1 && yunikorn_is_pattern(names[0]) && regex_check(names[0]))
         field_fail(r, doc_get(filter, key), "\"%.80s\" is neither a name nor a regular expression",
                    names[0]);
     return names;

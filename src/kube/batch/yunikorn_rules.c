@@ -1,41 +1,21 @@
 /* Placement rules and access lists: the first rule that gives a usable queue wins. */
 #include "kube/batch/yunikorn.h"
 
+#include "base/util/regex.h"
 #include "kube/objects/annotations.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
 #include <ctype.h>
-#include <pcre2.h>
 
 bool yunikorn_is_pattern(const char *name)
 {
     return strpbrk(name, "^$*+?()[{}|\\") != NULL;
 }
 
-static pcre2_code *compile(const char *pattern)
-{
-    int fault;
-    PCRE2_SIZE offset;
-    return pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, 0, &fault, &offset, NULL);
-}
-
-bool yunikorn_pattern_is_valid(const char *pattern)
-{
-    pcre2_code *code = compile(pattern);
-    pcre2_code_free(code);
-    return code != NULL;
-}
-
 static bool is_listed(LIST(char) names, const char *name)
 {
     if (!names || list_count(names) != 1 || !yunikorn_is_pattern(names[0]))
         return list_has(names, name);
-    pcre2_code *code = must(compile(names[0]));
-    pcre2_match_data *data = must(pcre2_match_data_create(1, NULL));
-    int found = pcre2_match(code, (PCRE2_SPTR)name, PCRE2_ZERO_TERMINATED, 0, 0, data, NULL);
-    pcre2_match_data_free(data);
-    pcre2_code_free(code);
-    return found >= 0;
+    return regex_search(names[0], name);
 }
 
 static bool passes_filter(const struct placement_rule *rule, const struct applicant *applicant)

@@ -1,7 +1,7 @@
 #include "nomad/objects/compare.h"
 
+#include "base/util/regex.h"
 #include "base/util/text.h"
-#include "nomad/objects/patterns.h"
 #include "nomad/objects/version.h"
 
 #include <ctype.h>
@@ -111,7 +111,7 @@ bool criterion_holds(const struct criterion *criterion, const char *left, const 
     case COMPARE_EQUAL:
         return left == right;
     case COMPARE_PATTERN:
-        return patterns_match(criterion->patterns, right, left);
+        return regex_search(right, left);
     case COMPARE_HAS_ALL:
     case COMPARE_HAS_ANY:
         return has_items(left, right, comparison == COMPARE_HAS_ALL);

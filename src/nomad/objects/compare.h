@@ -35,11 +35,9 @@ bool comparison_accepts(enum comparison comparison, int order);
 /* A constraint or an affinity. An atom. */
 struct criterion {
     const char *left, *right, *operator_name; /* as written */
-    struct patterns *patterns;
     int64_t comparison, weight;
 };
-ATOM_LAYOUT(struct criterion, LINKS(left, right, operator_name), POINTERS(patterns),
-            NUMBERS(comparison, weight));
+ATOM_LAYOUT(struct criterion, LINKS(left, right, operator_name), NUMBERS(comparison, weight));
 
 /* Whether the side of a criterion is a `${...}` that stands for something else. */
 bool side_is_target(const char *side);

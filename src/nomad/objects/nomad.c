@@ -1,7 +1,5 @@
 #include "nomad/objects/nomad.h"
 
-#include "nomad/objects/patterns.h"
-
 #include <inttypes.h>
 
 static int64_t add_resource(struct nomad *nomad, const char *name)
@@ -17,7 +15,6 @@ struct nomad *nomad_create(const struct kernels *kernels)
     nomad->cluster = must(cluster_create(kernels));
     struct atoms *atoms = nomad->atoms = &nomad->cluster->atoms;
     atoms->on_failure = out_of_memory;
-    nomad->patterns = patterns_create();
     nomad->config.preempts[JOB_SYSTEM] = true;
     nomad->resources.cpu = add_resource(nomad, "cpu");
     nomad->resources.memory = add_resource(nomad, "memory");
@@ -56,7 +53,6 @@ void nomad_free(struct nomad *nomad)
     map_free(&nomad->namespaces);
     notes_free(&nomad->notes);
     trail_free(&nomad->trail);
-    patterns_free(nomad->patterns);
     arena_free(&nomad->arena);
     cluster_free(nomad->cluster);
     free(nomad);

@@ -33,7 +33,6 @@ struct nomad {
     struct notes notes;
     struct trail trail;
     const char *shut_state; /* what a node that is shut is said to be */
-    struct patterns *patterns;
     struct nomad_config config;
 
     VEC(struct nomad_node *) nodes;   /* once the world is built, by the engine's node id */

@@ -1,5 +1,5 @@
 /* Constraints, affinities and spreads, checked as the server checks them. */
-#include "nomad/objects/patterns.h"
+#include "base/util/regex.h"
 #include "nomad/objects/read.h"
 #include "nomad/objects/version.h"
 
@@ -11,8 +11,7 @@ const struct criterion *criterion_make(struct nomad *nomad, const char *left,
 {
     struct atoms *atoms = nomad->atoms;
     return ATOM(atoms, struct criterion, atom_text(atoms, left), atom_text(atoms, right),
-                atom_text(atoms, operator_name), nomad->patterns, comparison_named(operator_name),
-                weight);
+                atom_text(atoms, operator_name), comparison_named(operator_name), weight);
 }
 
 static const struct criterion *read_criterion(struct reader *r, const struct doc *doc,
@@ -39,8 +38,7 @@ static void check_right_side(struct reader *r, const struct doc *doc, const stru
     } else if (is_version && !version_range_is_valid(c->right, c->comparison == COMPARE_SEMVER)) {
         field_fail(r, doc, "\"%.80s\" is not a %s constraint like \">= 1.2.0, < 2.0.0\"", c->right,
                    c->operator_name);
-    } else if (c->comparison == COMPARE_PATTERN &&
-               (fault = patterns_check(c->patterns, c->right))) {
+    } else if (c->comparison == COMPARE_PATTERN && (fault = regex_check(c->right))) {
         field_fail(r, doc, "\"%.80s\" is not a regular expression: %s", c->right, fault);
     }
 }
