@@ -65,7 +65,7 @@ def publish(tables: Tables, folder: Path) -> None:
         }
         page.write_text(with_tables(page.read_text(encoding="utf-8"), own), encoding="utf-8")
         print(f"Wrote {page}")
-    shutil.copyfile(folder / "cases.svg", ROOT / "docs" / "races.svg")
+    shutil.copyfile(folder / "cases.svg", ROOT / "docs" / "placement-times.svg")
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ from support import PROGRAM, ROOT, node, pod, run
 from support.daemon_case import LiveCase
 from control_plane import wait_for
 
-EXAMPLE = ROOT / "examples" / "race.yaml"
+EXAMPLE = ROOT / "examples" / "live-benchmark.yaml"
 LABEL = "stowplan.io/bench"
 REQUEST = {"numPods": 6, "repeat": 1, "requestResources": {"cpu": "100m"}}
 

@@ -1,4 +1,4 @@
-# Races two schedulers on a live cluster: stowplan bench examples/race.yaml --context NAME
+# Races two schedulers on a live cluster: stowplan bench examples/live-benchmark.yaml --context NAME
 # The format is that of YuniKorn's perf-tools.
 common:
   namespace: default
