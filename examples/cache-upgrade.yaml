@@ -1,5 +1,5 @@
-# A new image for the caches of cluster.yaml. The rollout stalls: every node has a cache already,
-# and 25% of three replicas lets none stop first. "maxUnavailable: 1" mends it.
+# A new image for the cache pods of cluster.yaml. The rollout stalls: no node may run a second cache
+# pod, and the default maxUnavailable, 25% of three replicas, lets no old pod stop first.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: cache, namespace: shop}

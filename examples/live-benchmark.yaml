@@ -1,4 +1,5 @@
-# Races two schedulers on a live cluster: stowplan bench examples/live-benchmark.yaml --context NAME
+# Compares two schedulers on a live cluster:
+#   stowplan bench examples/live-benchmark.yaml --context NAME
 # The format is that of YuniKorn's perf-tools.
 common:
   namespace: default

@@ -1,4 +1,4 @@
-# For `make demo-live`: three nodes that no kubelet runs, six replicas, and a pod that is too large.
+# For `make demo-live`: three nodes without kubelets, six replicas, and a pod that is too large.
 apiVersion: v1
 kind: List
 items:

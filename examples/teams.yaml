@@ -1,4 +1,4 @@
-# Two teams share 16 GPUs. Research has borrowed past its share, and a gang of production's waits.
+# Two teams share 16 GPUs. Research uses more than its share, and a production gang is pending.
 apiVersion: v1
 kind: List
 items:

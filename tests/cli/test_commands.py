@@ -46,9 +46,9 @@ class UsageTest(Case):
                 self.assertEqual((done.returncode, done.stdout), (2, ""))
                 self.assertIn(expected, done.stderr)
 
-    def test_help_and_the_readme_give_the_same_kubectl_command(self):
+    def test_help_and_the_walkthrough_give_the_same_kubectl_command(self):
         kinds = re.search(r"nodes,pods,\S+", run("--help").stdout)[0]
-        self.assertIn(kinds, (ROOT / "README.md").read_text())
+        self.assertIn(kinds, (ROOT / "docs" / "walkthrough.md").read_text())
         for command in ("place", "why", "top"):
             self.assertRegex(
                 run(command, "--help").stdout, rf"(?s)Examples:\n  stowplan {command} .*{kinds}"
