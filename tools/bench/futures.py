@@ -38,11 +38,11 @@ def measure(sheet: Sheet) -> None:
             loads.append(stats["load_seconds"])
             answers.append(stats["place_seconds"] + stats["rerun_seconds"])
         row = {
-            "Question": f"`{question}`",
+            "Command": f"`{question}`",
             "Load, s": statistics.median(loads),
             "Answer, s": statistics.median(answers),
-            "Ratio": spread(ratios(answers, loads)),
+            "Answer / load": spread(ratios(answers, loads)),
         }
         sheet.add_row("futures", row)
         if goal:
-            sheet.at_most(f"`{question}`: time over the load's", goal, ratios(answers, loads))
+            sheet.at_most(f"`{question}`: time relative to loading", goal, ratios(answers, loads))

@@ -77,5 +77,5 @@ def resident_sizes(lifetimes: int, samples: int) -> Iterator[tuple[int, float]]:
 
 def measure(sheet: Sheet) -> None:
     sizes = [size for _, size in resident_sizes(1_000_000, 10)]
-    name = "Live: memory after a million pod lifetimes over that after 100,000"
+    name = "Live: memory after a million pod lifetimes, relative to 100,000"
     sheet.at_most(name, 1.05, [sizes[-1] / sizes[0]])

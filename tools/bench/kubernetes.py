@@ -68,12 +68,12 @@ def race(sheet: Sheet, plane: ControlPlane, name: str, workload: list[Json]) -> 
         "Pods": title,
         "kube-scheduler, µs": statistics.median(theirs) * 1e6,
         "stowplan, µs": statistics.median(ours) * 1e6,
-        "Ratio": spread(ratios(theirs, ours)),
+        "Speed-up": spread(ratios(theirs, ours)),
     }
     sheet.add_row("kubernetes", row)
     sheet.add_race(title, runs, "kube-scheduler", [seconds * len(pods) for seconds in theirs])
     if goal:
-        sheet.at_least(f"{title}: speed over kube-scheduler's", goal, ratios(theirs, ours))
+        sheet.at_least(f"{title}: speed-up over kube-scheduler", goal, ratios(theirs, ours))
 
 
 def measure(sheet: Sheet) -> None:

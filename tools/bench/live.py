@@ -191,7 +191,7 @@ class Arena:
 
 def add_row(sheet: Sheet, case: str, contender: str, runs: list[Drained]) -> None:
     rate, *costs = (statistics.median(column) for column in zip(*runs))
-    headings = "Last Event, s", "CPU to last bind, s", "To last Event, s", "Peak MiB"
+    headings = "Last Event, s", "CPU to last bind, s", "CPU to last Event, s", "Peak MiB"
     shown = {heading: cost or "" for heading, cost in zip(headings, costs)}
     sheet.add_row(
         "live", {"Pods": case.capitalize(), "Scheduler": contender, "Binds a second": rate, **shown}
@@ -217,10 +217,16 @@ def race_rates(sheet: Sheet, arena: Arena, case: str) -> None:
     for contender, its_runs in zip(contenders, runs):
         add_row(sheet, case, contender, its_runs)
     name = f"Live, {case}:"
-    sheet.at_least(f"{name} rate over the bare client's", 0.85, compare(ours, bare, "rate"))
-    sheet.at_least(f"{name} rate over kube-scheduler's", GOALS[case], compare(ours, peer, "rate"))
-    sheet.at_most(f"{name} CPU over its CPU", 0.1, compare(ours, peer, "cpu_to_events"))
-    sheet.at_most(f"{name} memory over its memory", 0.25, compare(ours, peer, "peak_mib"))
+    sheet.at_least(f"{name} rate relative to the bare client", 0.85, compare(ours, bare, "rate"))
+    sheet.at_least(
+        f"{name} rate relative to kube-scheduler", GOALS[case], compare(ours, peer, "rate")
+    )
+    sheet.at_most(
+        f"{name} CPU relative to kube-scheduler", 0.1, compare(ours, peer, "cpu_to_events")
+    )
+    sheet.at_most(
+        f"{name} memory relative to kube-scheduler", 0.25, compare(ours, peer, "peak_mib")
+    )
 
 
 def race_gangs(sheet: Sheet, arena: Arena) -> None:
@@ -229,7 +235,7 @@ def race_gangs(sheet: Sheet, arena: Arena) -> None:
     arena.plane.create_all([{**queue, "metadata": {"name": f"queue-{i}"}} for i in range(QUEUES)])
     plain, gangs = take_turns(sheet, arena, [(OURS, "plain"), (OURS, "gangs")])
     add_row(sheet, "gangs", OURS, gangs)
-    sheet.at_least("Live, gangs: rate over plain pods'", 0.8, compare(gangs, plain, "rate"))
+    sheet.at_least("Live, gangs: rate relative to plain pods", 0.8, compare(gangs, plain, "rate"))
 
 
 def race_latencies(sheet: Sheet, arena: Arena) -> None:
@@ -242,7 +248,7 @@ def race_latencies(sheet: Sheet, arena: Arena) -> None:
         sheet.add_row("latency", {"Scheduler": contender, "p50, ms": cuts[49], "p99, ms": cuts[98]})
     for cut in 50, 99:
         ratio = ours[cut - 1] / theirs[cut - 1]
-        sheet.at_most(f"Live: p{cut} latency over kube-scheduler's", 1, [ratio])
+        sheet.at_most(f"Live: p{cut} latency relative to kube-scheduler", 1, [ratio])
 
 
 def measure_idle(sheet: Sheet, arena: Arena) -> None:

@@ -36,9 +36,9 @@ def measure(sheet: Sheet) -> None:
             "Size, GB": dump.stat().st_size / 1e9,
             "yajl, s": statistics.median(bare),
             "stowplan, s": statistics.median(ours),
-            "Ratio": spread(ratios(ours, bare)),
+            "stowplan / yajl": spread(ratios(ours, bare)),
         }
         sheet.add_row("load", row)
         name = f"Loading {form.partition(',')[0].lower()} JSON:"
-        sheet.at_most(f"{name} time over yajl's", 1.5, ratios(ours, bare))
+        sheet.at_most(f"{name} time relative to yajl", 1.5, ratios(ours, bare))
         sheet.at_most(f"{name} peak MB", 300, [max(peaks)])

@@ -92,8 +92,8 @@ def measure(sheet: Sheet) -> None:
                 "Spread": "Yes" if style == "spread" else "No",
                 "Nomad, ms": statistics.median(heat.theirs for heat in some) * 1e3,
                 "stowplan, ms": statistics.median(heat.ours for heat in some) * 1e3,
-                "Ratio": spread(found),
+                "Speed-up": spread(found),
             }
             sheet.add_row("nomad", dict(row))
-        sheet.at_least(f"Job with {style}: speed over Nomad's", goal, even)
+        sheet.at_least(f"Job with {style}: speed-up over Nomad", goal, even)
         sheet.at_least("The same on nodes of mixed sizes", goal, mixed)

@@ -60,7 +60,7 @@ def measure_alibaba(sheet: Sheet, traces: Path) -> None:
         name = file.stem.rsplit("_", 1)[1]
         inputs = ["--trace", file, "--nodes", traces / NODES]
         runs = replay("fgd pack pack-learning", *inputs, *FILL)
-        sheet.add_row("pack-alibaba", {"Pods": f"`{name}`", **fill_row(runs)})
+        sheet.add_row("pack-alibaba", {"Workload": f"`{name}`", **fill_row(runs)})
         wins += allocated(runs[1]) > allocated(runs[0])
         if name != "default":
             continue
@@ -75,7 +75,7 @@ def measure_alibaba(sheet: Sheet, traces: Path) -> None:
             f"{allocated(runs[1]):.2f}",
             allocated(runs[1]) > 95.81,
         )
-    judge(sheet, "Alibaba's workloads where it beats FGD", "17", str(wins), wins == 17)
+    judge(sheet, "Alibaba's workloads where `pack` beats FGD", "17", str(wins), wins == 17)
 
 
 def measure_generated_fills(sheet: Sheet) -> None:
@@ -96,7 +96,7 @@ def measure_generated_fills(sheet: Sheet) -> None:
             "Mean gain": f"{statistics.mean(gains):+.2f}",
             "Worst, best": f"{gains[0]:+.2f}, {gains[-1]:+.2f}",
             "Mean gain at 90%": f"{statistics.mean(early):+.2f}",
-            "Multi-GPU placed: FGD, ours": ", ".join(
+            "Multi-GPU placed: FGD, this policy": ", ".join(
                 f"{statistics.mean(each):.1f}" for each in large
             ),
         }
@@ -116,7 +116,9 @@ def add_waits(sheet: Sheet, name: str, logs: list[list[Json]]) -> None:
     ahead = sum(
         ours["mean_bounded_slowdown"] < easy["mean_bounded_slowdown"] for easy, ours in logs
     )
-    sheet.add_row("pack-waits", {**row, "Lower slowdown on": f"{ahead} of {len(logs)}"})
+    sheet.add_row(
+        "pack-waits", {**row, "Logs where `pack` has less slowdown": f"{ahead} of {len(logs)}"}
+    )
 
 
 def save_log(name: str, comments: list[str], jobs: list[str]) -> Path:
@@ -134,7 +136,7 @@ def measure_kth(sheet: Sheet, traces: Path) -> None:
     reproduces(sheet, "EASY's slowdown on KTH", 92.58, easy["mean_bounded_slowdown"])
     slowdown, longest = pack["mean_bounded_slowdown"], pack["max_wait_seconds"]
     judge(sheet, "`pack`'s slowdown on KTH", "< 45.8", f"{slowdown:.2f}", slowdown < 45.8)
-    judge(sheet, "Its longest wait, s", "< 400,000", f"{longest:,}", longest < 400_000)
+    judge(sheet, "`pack`'s longest wait, s", "< 400,000", f"{longest:,}", longest < 400_000)
     add_waits(sheet, "KTH", [whole])
     comments, jobs = split_log(traces / KTH)
     third = len(jobs) // 3
@@ -188,13 +190,13 @@ def measure_speed(sheet: Sheet, traces: Path) -> None:
                 "Trace": name,
                 "Policy": f"`{policy}`",
                 "Seconds": spread(one),
-                "Ten times the trace costs": spread(ratios(ten, one)),
+                "Relative cost of a tenfold trace": spread(ratios(ten, one)),
             }
             sheet.add_row("replay", {**row})
             if policy == "pack":
                 sheet.at_most(f"Replay of {name}: seconds", 1, one)
                 sheet.at_most(
-                    f"Replay of {name}: cost of ten times the trace", 12, ratios(ten, one)
+                    f"Replay of {name}: relative cost of a tenfold trace", 12, ratios(ten, one)
                 )
 
 

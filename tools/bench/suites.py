@@ -32,12 +32,12 @@ def measure_sizes(sheet: Sheet) -> None:
         change = "in gangs of 8 in 1,000 queues" if "gangs" in hard else "on ten times the nodes"
         row = {
             "Pods": title,
-            "µs a pod": statistics.median(before) * 1e6,
-            "And": change,
-            "µs": statistics.median(after) * 1e6,
+            "µs per pod": statistics.median(before) * 1e6,
+            "Harder case": change,
+            "Harder case, µs per pod": statistics.median(after) * 1e6,
         }
         sheet.add_row("sizes", row)
-        sheet.at_most(f"{title}: times the cost {change}", goal, ratios(after, before))
+        sheet.at_most(f"{title}: relative cost {change}", goal, ratios(after, before))
 
 
 def forcing(path: str) -> dict[str, str]:
@@ -59,8 +59,8 @@ def measure_vectors(sheet: Sheet) -> None:
     for path, own in times.items():
         row = {
             "Path": f"`{path}`",
-            "µs a pod": statistics.median(own) * 1e6,
-            "Ratio to portable": spread(ratios(times["portable"], own)),
+            "µs per pod": statistics.median(own) * 1e6,
+            "Speed-up over portable": spread(ratios(times["portable"], own)),
         }
         sheet.add_row("vectors", row)
 
@@ -70,16 +70,16 @@ def measure_scale(sheet: Sheet) -> None:
         fill, churn = step_of(case, "fill"), step_of(case, "churn")
         row = {
             "Nodes": f"{case['node_count']:,}",
-            "Shapes": f"{fill['counts']['shapes']:,}",
+            "Task classes": f"{fill['counts']['shapes']:,}",
             "Fill, µs": fill["seconds"] * 1e6,
             "Churn, µs": churn["seconds"] * 1e6,
             "p50, µs": churn["p50_seconds"] * 1e6,
             "p99, µs": churn["p99_seconds"] * 1e6,
-            "Twin, µs": fill["twin_seconds"] * 1e6,
+            "Reference, µs": fill["twin_seconds"] * 1e6,
             "Peak MB": case["peak_bytes"] / 1e6,
         }
         sheet.add_row("scale", row)
     name = "A million nodes:"
     sheet.at_least(f"{name} placements a second, filling", 250_000, [1 / fill["seconds"]])
-    sheet.at_least(f"{name} the same under churn", 250_000, [1 / churn["seconds"]])
+    sheet.at_least(f"{name} placements a second, during churn", 250_000, [1 / churn["seconds"]])
     sheet.at_most(f"{name} peak MB", 2000, [case["peak_bytes"] / 1e6])

@@ -40,9 +40,9 @@ def speed(steps: Sequence[Json], baseline: str) -> str:
 def add_cycles(sheet: Sheet, title: str, steps: Sequence[Json]) -> None:
     row = {
         "Cycle": title,
-        "Ours, ms": statistics.median(step["seconds"] for step in steps) * 1e3,
-        "Ratio to published": speed(steps, "published_seconds"),
-        "To the twin": speed(steps, "twin_seconds"),
+        "stowplan, ms": statistics.median(step["seconds"] for step in steps) * 1e3,
+        "Speed-up over published": speed(steps, "published_seconds"),
+        "Over reference": speed(steps, "twin_seconds"),
     }
     sheet.add_row("mesos", row)
 
@@ -55,12 +55,12 @@ def measure_quota(sheet: Sheet) -> None:
     first, idle = zip(*(small for small, _ in rounds))
     larger = [large[0] for _, large in rounds]
     add_cycles(sheet, "`LargeAndSmallQuota/2`: 3,000 agents and roles", first)
-    add_cycles(sheet, "The next, with nothing changed", idle)
+    add_cycles(sheet, "The next cycle, with nothing changed", idle)
     add_cycles(sheet, "`LargeAndSmallQuota/6`: 30,000 of each", larger)
     name = "Mesos's quota cycle:"
-    sheet.at_least(f"{name} speed over published", 1000, speeds(first, "published_seconds"))
+    sheet.at_least(f"{name} speed-up over published", 1000, speeds(first, "published_seconds"))
     growth = ratios(*([step["seconds"] for step in steps] for steps in (larger, first)))
-    sheet.at_most(f"{name} times the cost at ten times the size", 20, growth)
+    sheet.at_most(f"{name} relative cost at ten times the size", 20, growth)
 
 
 def measure_mesos(sheet: Sheet) -> None:
@@ -69,11 +69,13 @@ def measure_mesos(sheet: Sheet) -> None:
     cycles = [cycle for cycle in cycles_of(case) if cycle["counts"]["offers"]]
     spans = [cycles[first : first + SPAN] for first in range(0, len(cycles), SPAN)]
     for number, span in enumerate(spans):
-        title = "Cycles" if number else "`DeclineOffers/21`: 10,000 by 1,000, cycles"
+        title = (
+            "Cycles" if number else "`DeclineOffers/21`: 10,000 agents, 1,000 frameworks, cycles"
+        )
         add_cycles(sheet, f"{title} {number * SPAN + 1} to {number * SPAN + len(span)}", span)
     found = [statistics.median(speeds(span, "published_seconds")) for span in spans]
-    sheet.at_least("`DeclineOffers`, first cycles: speed over published", 100, found[:1])
-    sheet.at_least("`DeclineOffers`, slowest span: speed over published", 100, [min(found)])
+    sheet.at_least("`DeclineOffers`, first cycles: speed-up over published", 100, found[:1])
+    sheet.at_least("`DeclineOffers`, slowest cycles: speed-up over published", 100, [min(found)])
 
 
 def describe(steps: list[Json]) -> str:
@@ -94,5 +96,5 @@ def measure_aurora(sheet: Sheet) -> None:
     for name, step, goal in AURORA_GOALS:
         found = speeds(steps(name, step), "published_seconds")
         sheet.at_least(
-            f"Aurora's {AURORA[name].lower()}, {step}: speed over published", goal, found
+            f"Aurora's {AURORA[name].lower()}, {step}: speed-up over published", goal, found
         )
