@@ -48,20 +48,20 @@ static const char *as_file(const char *text, size_t length)
 static struct kube *small_kube(void)
 {
     struct kube *kube = kube_create(kernels_choose(NULL));
-    batcher_create(kube);
+    batch_state_create(kube);
     must_succeed(kube_load_text(kube, "nodes", two_nodes, strlen(two_nodes),
                                 &(struct load_options){0}, &err));
     return kube;
 }
 
-static void play_and_release(struct scene *scene)
+static void play_and_release(struct simulation *sim)
 {
     struct plan_view view = {0};
-    trial_begin(scene);
-    if (scene->status == STOW_OK)
-        play_judged(scene, &view);
+    trial_begin(sim);
+    if (sim->status == STOW_OK)
+        run_and_describe(sim, &view);
     plan_view_free(&view);
-    scene->ops->release(scene);
+    sim->ops->release(sim);
 }
 
 static void quantities_and_times(const char *text, size_t length)
@@ -76,31 +76,31 @@ static void quantities_and_times(const char *text, size_t length)
     assert(status == STOW_OK && again == value);
 }
 
-static void with_scene(const char *text, size_t length, bool is_selector)
+static void with_sim(const char *text, size_t length, bool is_selector)
 {
     struct kube *kube = small_kube();
-    must_succeed(world_build(kube, &err));
-    struct scene *scene = kube_scene_open(kube, &err);
+    must_succeed(kube_build(kube, &err));
+    struct simulation *sim = kube_sim_open(kube, &err);
     struct node_list nodes = {0};
     struct node_type_list types = {0};
     if (is_selector)
-        nodes_select(scene, NULL, 0, text, &nodes, &err);
+        nodes_select(sim, NULL, 0, text, &nodes, &err);
     else
-        node_types_read(scene, as_file(text, length), &types, &err);
+        node_types_read(sim, as_file(text, length), &types, &err);
     vec_free(&nodes);
     vec_free(&types);
-    scene->ops->release(scene);
+    sim->ops->release(sim);
     kube_free(kube);
 }
 
 static void selectors(const char *text, size_t length)
 {
-    with_scene(text, length, true);
+    with_sim(text, length, true);
 }
 
 static void node_types(const char *text, size_t length)
 {
-    with_scene(text, length, false);
+    with_sim(text, length, false);
 }
 
 /* A version on the first line, and a range on the rest. */
@@ -110,7 +110,7 @@ static void versions(const char *text, size_t length)
     size_t first = strcspn(text, "\n");
     const char *version = atom_format(&atoms, "%.*s", (int)first, text),
                *range = text + first + (first < length);
-    (void)reading_parse(version);
+    (void)device_attribute_parse(version);
     for (int is_semver = 0; is_semver <= 1; is_semver++) {
         bool meets = version_meets(version, range, is_semver);
         assert(!meets || version_range_is_valid(range, is_semver));
@@ -122,9 +122,9 @@ static void resources(const char *text, size_t length)
 {
     struct cluster *cluster = must(cluster_create(kernels_choose(NULL)));
     const struct amount *amounts;
-    bundle all;
-    if (bundle_parse(cluster, text, "it", &all, &err) == STOW_OK)
-        assert(bundle_contains(all, all) && !bundle_subtract(&cluster->atoms, all, all));
+    resource_set all;
+    if (resources_parse(cluster, text, "it", &all, &err) == STOW_OK)
+        assert(resources_contain(all, all) && !resources_subtract(&cluster->atoms, all, all));
     quantities_parse(cluster, text, strnlen(text, length), "it", &amounts, &err);
     role_name_check(text, &err);
     cluster_free(cluster);
@@ -149,8 +149,8 @@ static void kubernetes(const char *text, size_t length)
 {
     struct kube *kube = small_kube();
     if (kube_load_text(kube, "it", text, length, &(struct load_options){0}, &err) == STOW_OK &&
-        world_build(kube, &err) == STOW_OK)
-        play_and_release(kube_scene_open(kube, &err));
+        kube_build(kube, &err) == STOW_OK)
+        play_and_release(kube_sim_open(kube, &err));
     kube_free(kube);
 }
 
@@ -165,8 +165,8 @@ static void nomad_objects(const char *text, size_t length)
 static void configurations(const char *text, size_t length)
 {
     struct kube *kube = small_kube();
-    batcher_configure(batcher_of(kube),
-                      (struct config_request){as_file(text, length), "pack", UNSET}, &err);
+    batch_state_configure(batch_state_of(kube),
+                          (struct config_request){as_file(text, length), "pack", UNSET}, &err);
     kube_free(kube);
 }
 
@@ -181,18 +181,19 @@ static void kubeconfigs(const char *text, size_t length)
 static void watches(const char *text, size_t length)
 {
     struct kube *kube = kube_create(kernels_choose(NULL));
-    struct follower follower;
-    batcher_create(kube);
-    follow_begin(&follower, kube, (struct follow_hooks){0});
+    struct live_cache follower;
+    batch_state_create(kube);
+    live_cache_init(&follower, kube, (struct live_cache_hooks){0});
     for (const char *line = text, *end; line < text + length; line = end + 1) {
         end = memchr(line, '\n', (size_t)(text + length - line));
         end = end ? end : text + length;
-        feed_take_line(&(struct feed){&follower, .kind = *line == ' ' ? KIND_NODE : KIND_POD}, line,
-                       (size_t)(end - line));
-        follow_refresh(&follower);
+        reflector_handle_watch_line(
+            &(struct reflector){&follower, .kind = *line == ' ' ? KIND_NODE : KIND_POD}, line,
+            (size_t)(end - line));
+        live_cache_refresh(&follower);
     }
-    follow_collect(&follower);
-    follow_free(&follower);
+    live_cache_collect(&follower);
+    live_cache_free(&follower);
     kube_free(kube);
 }
 
@@ -200,16 +201,16 @@ static void traces(const char *text, size_t length)
 {
     static const char nodes[] = "name,cpu,memory,gpu,model\na,96,768Gi,8,A100\nb,32,128Gi,2,T4";
     struct trace trace = {kube_create(kernels_choose(NULL)), "it", .skips_bad_rows = length % 2};
-    struct run_result result = {0};
-    batcher_create(trace.kube);
+    struct replay_result result = {0};
+    batch_state_create(trace.kube);
     must_succeed(read_table(&trace, "nodes", nodes, true, &err));
     must_succeed(policy_parse("pack", &result.policy, &err));
     if (trace_read_text(&trace, "it", &(struct text){(char *)text, length}, false, &err) ==
             STOW_OK &&
         trace.tasks <= MOST_TASKS && trace_finish(&trace, false, &err) == STOW_OK &&
         policy_install(&trace, result.policy, UNSET, &err) == STOW_OK)
-        timeline_run(&(struct run){&trace, &result, .err = &err});
-    run_result_free(&result);
+        replay_timeline(&(struct run){&trace, &result, .err = &err});
+    replay_result_free(&result);
     trace_free(&trace);
 }
 
@@ -219,15 +220,15 @@ static stow_status read_benchmark(void *context, const char *file, const struct 
     (void)context, (void)list;
     struct scenario scenario = {.scratch = must(cluster_create(kernels_choose(NULL)))};
     struct bench_results results = {0};
-    struct race_plan plan = {0};
+    struct perf_config plan = {0};
     struct reader r = {NULL, &scenario.scratch->atoms, file, &err};
-    if (results_are_in(object))
+    if (results_is_format_of(object))
         results_read(&r, object, &results);
-    else if (race_plan_is_in(object))
-        race_plan_read(&r, object, &plan);
+    else if (perf_config_is_in(object))
+        perf_config_read(&r, object, &plan);
     else
         scenario_read(&r, object, &scenario);
-    race_plan_free(&plan);
+    perf_config_free(&plan);
     results_free(&results);
     scenario_free(&scenario);
     return STOW_OK;

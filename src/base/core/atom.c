@@ -42,9 +42,9 @@ static void refile(struct atoms *atoms, size_t old_room, bool sweeps)
         }
         if (sweeps)
             taken.header->marked = 0;
-        size_t i = taken.hash & (atoms->room - 1);
+        size_t i = taken.hash & (atoms->capacity - 1);
         while (atoms->slots[i].header)
-            i = (i + 1) & (atoms->room - 1);
+            i = (i + 1) & (atoms->capacity - 1);
         atoms->slots[i] = taken;
     }
 }
@@ -53,15 +53,15 @@ static void refile(struct atoms *atoms, size_t old_room, bool sweeps)
  * more probes. */
 static inline bool is_full(const struct atoms *atoms)
 {
-    return 4 * atoms->count >= (atoms->room >> 21 ? 3 : 2) * atoms->room;
+    return 4 * atoms->count >= (atoms->capacity >> 21 ? 3 : 2) * atoms->capacity;
 }
 
 static bool grow(struct atoms *atoms)
 {
-    size_t old_room = atoms->room, room = old_room ? old_room * 2 : 256;
+    size_t old_room = atoms->capacity, room = old_room ? old_room * 2 : 256;
     if (room - 1 > UINT32_MAX || !array_extend(&atoms->slots, old_room, room, sizeof *atoms->slots))
         return false;
-    atoms->room = room;
+    atoms->capacity = room;
     refile(atoms, old_room, false);
     return true;
 }
@@ -73,8 +73,8 @@ const void *atom_intern(struct atoms *atoms, const void *record, size_t size, si
     if (size > INT32_MAX || (is_full(atoms) && !grow(atoms)))
         return fail(atoms);
     uint32_t hash = (uint32_t)XXH3_64bits(record, size);
-    size_t i = hash & (atoms->room - 1);
-    for (; atoms->slots[i].header; i = (i + 1) & (atoms->room - 1)) {
+    size_t i = hash & (atoms->capacity - 1);
+    for (; atoms->slots[i].header; i = (i + 1) & (atoms->capacity - 1)) {
         const struct atom_header *header = atoms->slots[i].header;
         if (atoms->slots[i].hash == hash && header->size == size && header->links == links &&
             bytes_equal(header + 1, record, size))
@@ -197,12 +197,12 @@ void atom_mark(const void *atom)
 void atoms_sweep(struct atoms *atoms)
 {
     if (atoms->count)
-        refile(atoms, atoms->room, true);
+        refile(atoms, atoms->capacity, true);
 }
 
 void atoms_free(struct atoms *atoms)
 {
-    for (size_t i = 0; i < atoms->room; i++)
+    for (size_t i = 0; i < atoms->capacity; i++)
         free(atoms->slots[i].header);
     free(atoms->slots);
     vec_free(&atoms->open_lists);

@@ -17,7 +17,7 @@
 
 struct atoms {
     struct atom_slot *slots;
-    size_t count, room;
+    size_t count, capacity;
     VEC(const void *) open_lists;
     bool failed;
     void (*on_failure)(void); /* optional, for a program that would rather stop */

@@ -61,7 +61,7 @@ void heap_remove(struct heap_entry *entry)
     entry->heap = NULL;
 }
 
-void heap_mend(struct heap_entry *entry)
+void heap_update(struct heap_entry *entry)
 {
     settle(entry->heap, entry->index, entry);
 }

@@ -17,19 +17,19 @@ struct heap_entry {
 
 struct heap {
     struct heap_entry **at;
-    size_t count, room;
+    size_t count, capacity;
     /* Optional: a total order, in place of rank and order. */
     bool (*precedes)(const struct heap_entry *a, const struct heap_entry *b);
 };
 
-#define OWNER_OF(entry, type, member) ((type *)(void *)((char *)(entry)-offsetof(type, member)))
+#define CONTAINER_OF(entry, type, member) ((type *)(void *)((char *)(entry)-offsetof(type, member)))
 
 /* `entry` is in no heap. False when memory runs out. */
 bool heap_add(struct heap *heap, struct heap_entry *entry, int64_t rank, uint64_t order);
 /* From whichever heap it is in, if any. */
 void heap_remove(struct heap_entry *entry);
 /* Call after what orders an entry that is in a heap has changed. */
-void heap_mend(struct heap_entry *entry);
+void heap_update(struct heap_entry *entry);
 
 static inline struct heap_entry *heap_first(const struct heap *heap)
 {

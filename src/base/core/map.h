@@ -20,7 +20,7 @@ struct map_slot {
 
 struct map {
     struct map_slot *slots;
-    size_t count, room;
+    size_t count, capacity;
     unsigned shift;
 };
 
@@ -41,7 +41,7 @@ static inline struct map_slot *map_find(const struct map *map, uint64_t key)
 {
     if (!map->count)
         return NULL;
-    for (size_t i = map_home(map, key); map->slots[i].key; i = (i + 1) & (map->room - 1))
+    for (size_t i = map_home(map, key); map->slots[i].key; i = (i + 1) & (map->capacity - 1))
         if (map->slots[i].key == key)
             return &map->slots[i];
     return NULL;

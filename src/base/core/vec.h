@@ -9,17 +9,17 @@
 #define VEC(type)                                                                                  \
     struct {                                                                                       \
         type *at;                                                                                  \
-        size_t count, room;                                                                        \
+        size_t count, capacity;                                                                    \
     }
 
 #define vec_reserve(v, want)                                                                       \
-    ((v)->room >= (want) || vec_grow(&(v)->at, &(v)->room, (want), sizeof *(v)->at))
+    ((v)->capacity >= (want) || vec_grow(&(v)->at, &(v)->capacity, (want), sizeof *(v)->at))
 /* Appends within room that was reserved. */
 #define vec_put(v, ...) ((v)->at[(v)->count] = (__VA_ARGS__), (void)(v)->count++)
 #define vec_push(v, ...) (vec_reserve(v, (v)->count + 1) && (vec_put(v, __VA_ARGS__), true))
 #define vec_sort(v, compare)                                                                       \
     ((v)->count > 1 ? qsort((v)->at, (v)->count, sizeof *(v)->at, compare) : (void)0)
-#define vec_free(v) (free((void *)(v)->at), (v)->at = NULL, (void)((v)->count = (v)->room = 0))
+#define vec_free(v) (free((void *)(v)->at), (v)->at = NULL, (void)((v)->count = (v)->capacity = 0))
 
 #define EACH_IN(i, v) for (size_t i = 0; (i) < (v)->count; (i)++)
 

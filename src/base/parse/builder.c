@@ -193,7 +193,7 @@ bool builder_open(struct builder *b, enum doc_type type)
     bool is_items = type == DOC_LIST && opens_items(b, b->key, b->key_length);
     bool streams = is_items || (type == DOC_LIST && !b->depth) ||
                    (type == DOC_LIST && b->depth == 1 && b->key && b->sink->streamed &&
-                    text_among(b->key, b->sink->streamed));
+                    text_is_one_of(b->key, b->sink->streamed));
     const struct doc_filter *filter = b->sink->filter;
     if (b->depth && !streams)
         filter = b->key ? b->next_filter : b->frames[b->depth - 1].filter;

@@ -5,7 +5,7 @@
 
 bool doc_is_true(const struct doc *boolean)
 {
-    return text_among(boolean->text, "true True TRUE y Y yes Yes YES on On ON");
+    return text_is_one_of(boolean->text, "true True TRUE y Y yes Yes YES on On ON");
 }
 
 struct doc *doc_copy(struct arena *arena, const struct doc *doc)

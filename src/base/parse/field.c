@@ -175,17 +175,17 @@ int64_t field_time(struct reader *r, const struct doc *parent, const char *key, 
 const struct doc *field_not_among(const struct doc *map, const char *known)
 {
     const struct doc *entry = map && map->type == DOC_MAP ? map->first : NULL;
-    while (entry && text_among(entry->key, known))
+    while (entry && text_is_one_of(entry->key, known))
         entry = entry->next;
     return entry;
 }
 
-const char *field_guess(struct reader *r, const char *typed, const char *known)
+const char *field_suggest(struct reader *r, const char *typed, const char *known)
 {
-    struct nearest nearest = {.typed = typed};
+    struct suggestion nearest = {.typed = typed};
     for (const char *word = known; *word; word += strspn(word, " ")) {
         int length = (int)strcspn(word, " ");
-        nearest_offer(&nearest, atom_format(r->atoms, "%.*s", length, word));
+        suggestion_consider(&nearest, atom_format(r->atoms, "%.*s", length, word));
         word += length;
     }
     return nearest.best ? atom_format(r->atoms, "; did you mean \"%s\"?", nearest.best) : "";
@@ -196,7 +196,7 @@ void field_allow_only(struct reader *r, const struct doc *map, const char *known
     const struct doc *entry = field_not_among(map, known);
     if (entry)
         field_fail(r, entry, "there is no field \"%.80s\" here%s", entry->key,
-                   field_guess(r, entry->key, known));
+                   field_suggest(r, entry->key, known));
 }
 
 const char *value_scalar(struct reader *r, const struct doc *value)

@@ -10,7 +10,7 @@
 #include "base/util/text.h"
 
 struct reader {
-    void *dialect; /* what the objects are read into */
+    void *target; /* what the objects are read into */
     struct atoms *atoms;
     const char *file; /* NULL for an object from the API server */
     stow_error *err;
@@ -121,6 +121,6 @@ const struct doc *field_not_among(const struct doc *map, const char *known);
 /* Records a fault if there is one. */
 void field_allow_only(struct reader *r, const struct doc *map, const char *known);
 /* "", or the end of a message that offers the nearest of `known`. */
-const char *field_guess(struct reader *r, const char *typed, const char *known);
+const char *field_suggest(struct reader *r, const char *typed, const char *known);
 
 #endif

@@ -7,7 +7,7 @@ enum {
 };
 
 struct parse {
-    const struct row_sink *sink;
+    const struct csv_sink *sink;
     struct arena arena;
     VEC(const char *) cells;
     struct row row;
@@ -16,7 +16,7 @@ struct parse {
 };
 
 /* 0 if the line is no heading. */
-static char separator_of(const struct row_sink *sink, const char *line)
+static char separator_of(const struct csv_sink *sink, const char *line)
 {
     for (const char *separator = ",;\t|"; *separator; separator++) {
         const char ends[] = {*separator, '\r', '\n', '\0'};
@@ -57,11 +57,11 @@ static void on_row(int end, void *context)
     arena_reset(&p->arena);
 }
 
-stow_status rows_read(const char *name, const char *text, const struct row_sink *sink)
+stow_status csv_read_rows(const char *name, const char *text, const struct csv_sink *sink)
 {
     struct parse p = {sink};
     size_t line = 1;
-    for (; !(p.row.separator = separator_of(sink, text)); line++, text = rows_next_line(text))
+    for (; !(p.row.separator = separator_of(sink, text)); line++, text = csv_next_line(text))
         if (line == LAST_HEADING_LINE)
             return STOW_ENOENT;
     struct csv_parser parser;
@@ -69,7 +69,7 @@ stow_status rows_read(const char *name, const char *text, const struct row_sink 
     csv_set_delim(&parser, (unsigned char)p.row.separator);
     bool is_sound = true;
     for (const char *next; is_sound && p.status == STOW_OK && *text; text = next, line++) {
-        size_t length = (size_t)((next = rows_next_line(text)) - text);
+        size_t length = (size_t)((next = csv_next_line(text)) - text);
         p.row.line = p.row.line ? p.row.line : line;
         is_sound = csv_parse(&parser, text, length, on_cell, on_row, &p) == length;
     }

@@ -10,7 +10,7 @@ struct row {
     char separator;
 };
 
-struct row_sink {
+struct csv_sink {
     /* Whether a cell could be the name of a column. The heading is the first line with two, or
      * with nothing but one. */
     bool (*is_heading)(void *context, const char *cell, size_t length);
@@ -22,10 +22,10 @@ struct row_sink {
 
 /* The heading tells whether commas, semicolons, tabs or bars separate the cells. STOW_ENOENT, with
  * no message, if there is none. `text` ends with a NUL, and has no other. */
-stow_status rows_read(const char *name, const char *text, const struct row_sink *sink);
+stow_status csv_read_rows(const char *name, const char *text, const struct csv_sink *sink);
 
 /* Where the next line begins. Lines end with LF, CRLF or CR. */
-static inline const char *rows_next_line(const char *text)
+static inline const char *csv_next_line(const char *text)
 {
     text += strcspn(text, "\r\n");
     return text + (text[0] == '\r' && text[1] == '\n' ? 2 : *text != '\0');

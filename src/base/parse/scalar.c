@@ -21,10 +21,10 @@ static enum doc_type type_of_word(const char *text, size_t length)
 {
     if (length > 5)
         return DOC_TEXT;
-    if (!*text || text_among(text, "null ~ Null NULL"))
+    if (!*text || text_is_one_of(text, "null ~ Null NULL"))
         return DOC_NULL;
-    return text_among(text, "true false True False TRUE FALSE yes no Yes No YES NO "
-                            "on off On Off ON OFF")
+    return text_is_one_of(text, "true false True False TRUE FALSE yes no Yes No YES NO "
+                                "on off On Off ON OFF")
                ? DOC_BOOL
                : DOC_TEXT;
 }
@@ -92,11 +92,11 @@ struct scalar scalar_resolve(const char *text, size_t length, bool is_key, struc
 {
     spelling->count = 0;
     const char *body = text + (*text == '-' || *text == '+');
-    if (text_among(body, ".inf .Inf .INF") || text_among(text, ".nan .NaN .NAN"))
+    if (text_is_one_of(body, ".inf .Inf .INF") || text_is_one_of(text, ".nan .NaN .NAN"))
         return (struct scalar){DOC_NUMBER, .is_float = true};
     if (body != text || isdigit((unsigned char)text[*text == '.']))
         return resolve_number(text, is_key, spelling);
-    enum doc_type type = text_among(text, "y Y n N") ? DOC_BOOL : type_of_word(text, length);
+    enum doc_type type = text_is_one_of(text, "y Y n N") ? DOC_BOOL : type_of_word(text, length);
     if (type == DOC_BOOL && is_key)
         text_add(spelling, doc_is_true(&(struct doc){.text = text}) ? "true" : "false");
     return (struct scalar){type, .is_finite = true};

@@ -18,7 +18,7 @@ enum {
     LOOKAHEAD_BYTES = 128,
 };
 
-const char *source_fault(gzFile file)
+const char *source_error(gzFile file)
 {
     int code;
     const char *cause = gzerror(file, &code), *after_name = strstr(cause, ": ");
@@ -33,8 +33,8 @@ bool source_fill(struct source *source)
     unsigned wanted = b->bytes_in_object > SMALL_CHUNK_BYTES ? CHUNK_BYTES : SMALL_CHUNK_BYTES;
     int count = gzread(source->file, source->buffer, wanted);
     if (count <= 0)
-        return source_fault(source->file) &&
-               builder_fail(b, "cannot read on: %s", source_fault(source->file));
+        return source_error(source->file) &&
+               builder_fail(b, "cannot read on: %s", source_error(source->file));
     source->next = source->buffer;
     source->end = source->buffer + count;
     if (b->sink->progress)

@@ -26,7 +26,7 @@ bool source_begins(struct source *source, const char *text);
 /* Whether the next document begins as JSON does. */
 bool source_looks_like_json(struct source *source);
 /* Why zlib cannot read on, or NULL. */
-const char *source_fault(gzFile file);
+const char *source_error(gzFile file);
 
 /* Each reads to the end. The first hands YAML that it meets, with all after it, to the second. */
 void json_parse(struct source *source);

@@ -32,7 +32,7 @@ static size_t edit_distance(const char *a, const char *b, size_t limit)
     return least(row[length], limit);
 }
 
-void nearest_offer(struct nearest *nearest, const char *candidate)
+void suggestion_consider(struct suggestion *nearest, const char *candidate)
 {
     size_t too_far = strlen(nearest->typed) / 3 + 2;
     size_t distance = edit_distance(nearest->typed, candidate, too_far);

@@ -4,12 +4,12 @@
 
 #include <stddef.h>
 
-struct nearest {
+struct suggestion {
     const char *typed;
     const char *best; /* NULL while none is close enough */
     size_t distance;
 };
 
-void nearest_offer(struct nearest *nearest, const char *candidate);
+void suggestion_consider(struct suggestion *nearest, const char *candidate);
 
 #endif

@@ -9,11 +9,11 @@ void text_add_list(struct text *text, const char *format, va_list args)
     va_list again;
     va_copy(again, args);
     must_hold(vec_reserve(text, text->count + 128));
-    int length = vsnprintf(text->at + text->count, text->room - text->count, format, args);
+    int length = vsnprintf(text->at + text->count, text->capacity - text->count, format, args);
     must_hold(length >= 0);
-    if ((size_t)length >= text->room - text->count) {
+    if ((size_t)length >= text->capacity - text->count) {
         must_hold(vec_reserve(text, text->count + (size_t)length + 1));
-        (void)vsnprintf(text->at + text->count, text->room - text->count, format, again);
+        (void)vsnprintf(text->at + text->count, text->capacity - text->count, format, again);
     }
     va_end(again);
     text->count += (size_t)length;
@@ -97,7 +97,7 @@ bool text_ends(const char *text, const char *suffix)
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
-bool text_among(const char *word, const char *words)
+bool text_is_one_of(const char *word, const char *words)
 {
     size_t length = word ? strlen(word) : 0;
     while (length && *words) {

@@ -9,7 +9,7 @@
 
 struct text {
     char *at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 void text_add(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -46,7 +46,7 @@ static inline bool text_begins(const char *text, const char *prefix)
 size_t text_clip(const char *text, size_t most);
 bool text_ends(const char *text, const char *suffix);
 /* Whether `word` is among the `words`, which are separated by single spaces. */
-bool text_among(const char *word, const char *words);
+bool text_is_one_of(const char *word, const char *words);
 /* As Go's ParseInt in base 10: a sign may come first, but no blank. */
 bool text_to_integer(const char *text, long long *out);
 /* For qsort, on an array of strings. */

@@ -1,27 +1,27 @@
 #include "base/util/trail.h"
 
-size_t trail_begin(struct trail *trail)
+size_t undo_log_begin(struct undo_log *undo_log)
 {
-    trail->depth++;
-    return trail->entries.count;
+    undo_log->depth++;
+    return undo_log->entries.count;
 }
 
-void trail_undo(struct trail *trail, size_t mark)
+void undo_log_rollback(struct undo_log *undo_log, size_t mark)
 {
-    while (trail->entries.count > mark) {
-        struct trail_entry entry = trail->entries.at[--trail->entries.count];
-        trail->saved.count -= entry.size;
+    while (undo_log->entries.count > mark) {
+        struct undo_log_entry entry = undo_log->entries.at[--undo_log->entries.count];
+        undo_log->saved.count -= entry.size;
         if (entry.undo)
             entry.undo(entry.address, entry.subject);
         else
-            memcpy(entry.address, trail->saved.at + trail->saved.count, entry.size);
+            memcpy(entry.address, undo_log->saved.at + undo_log->saved.count, entry.size);
     }
-    trail->depth--;
+    undo_log->depth--;
 }
 
-void trail_end(struct trail *trail)
+void undo_log_commit(struct undo_log *undo_log)
 {
-    trail->depth--;
+    undo_log->depth--;
 }
 
 static void release(void *memory, const void *unused)
@@ -30,30 +30,31 @@ static void release(void *memory, const void *unused)
     free(memory);
 }
 
-void trail_free(struct trail *trail)
+void undo_log_free(struct undo_log *undo_log)
 {
-    EACH_IN (i, &trail->entries)
-        if (trail->entries.at[i].undo == release)
-            free(trail->entries.at[i].address);
-    vec_free(&trail->entries);
-    vec_free(&trail->saved);
+    EACH_IN (i, &undo_log->entries)
+        if (undo_log->entries.at[i].undo == release)
+            free(undo_log->entries.at[i].address);
+    vec_free(&undo_log->entries);
+    vec_free(&undo_log->saved);
 }
 
-void trail_save(struct trail *trail, void *address, size_t size)
+void undo_log_save(struct undo_log *undo_log, void *address, size_t size)
 {
-    must_push(&trail->entries, (struct trail_entry){NULL, address, NULL, size});
-    text_append(&trail->saved, address, size);
+    must_push(&undo_log->entries, (struct undo_log_entry){NULL, address, NULL, size});
+    text_append(&undo_log->saved, address, size);
 }
 
-void trail_on_undo(struct trail *trail, trail_action *undo, void *context, const void *subject)
+void undo_log_add_action(struct undo_log *undo_log, undo_log_action *undo, void *context,
+                         const void *subject)
 {
-    if (trail->depth)
-        must_push(&trail->entries, (struct trail_entry){undo, context, subject});
+    if (undo_log->depth)
+        must_push(&undo_log->entries, (struct undo_log_entry){undo, context, subject});
 }
 
-void *trail_copy(struct trail *trail, const void *original, size_t size)
+void *undo_log_copy(struct undo_log *undo_log, const void *original, size_t size)
 {
     void *copy = memcpy(must(malloc(size)), original, size);
-    must_push(&trail->entries, (struct trail_entry){release, copy});
+    must_push(&undo_log->entries, (struct undo_log_entry){release, copy});
     return copy;
 }

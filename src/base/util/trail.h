@@ -5,34 +5,36 @@
 
 #include "base/util/text.h"
 
-typedef void trail_action(void *context, const void *subject);
+typedef void undo_log_action(void *context, const void *subject);
 
-struct trail_entry {
-    trail_action *undo; /* NULL to put back the last `size` bytes that were saved */
+struct undo_log_entry {
+    undo_log_action *undo; /* NULL to put back the last `size` bytes that were saved */
     void *address;
     const void *subject;
     size_t size;
 };
 
-struct trail {
-    VEC(struct trail_entry) entries;
+struct undo_log {
+    VEC(struct undo_log_entry) entries;
     struct text saved;
     size_t depth;
 };
 
 /* Returns the mark to undo to. They nest. */
-size_t trail_begin(struct trail *trail);
-void trail_undo(struct trail *trail, size_t mark);
+size_t undo_log_begin(struct undo_log *undo_log);
+void undo_log_rollback(struct undo_log *undo_log, size_t mark);
 /* Keeps the changes, which an outer one can still undo. */
-void trail_end(struct trail *trail);
-void trail_free(struct trail *trail);
+void undo_log_commit(struct undo_log *undo_log);
+void undo_log_free(struct undo_log *undo_log);
 
-void trail_save(struct trail *trail, void *address, size_t size);
+void undo_log_save(struct undo_log *undo_log, void *address, size_t size);
 /* Call before changing `place`, which must not move or end before the undo. */
-#define TRAIL(trail, place)                                                                        \
-    ((trail)->depth ? trail_save(trail, (void *)&(place), sizeof(__typeof__(place))) : (void)0)
-void trail_on_undo(struct trail *trail, trail_action *undo, void *context, const void *subject);
+#define UNDO_SAVE(undo_log, place)                                                                 \
+    ((undo_log)->depth ? undo_log_save(undo_log, (void *)&(place), sizeof(__typeof__(place)))      \
+                       : (void)0)
+void undo_log_add_action(struct undo_log *undo_log, undo_log_action *undo, void *context,
+                         const void *subject);
 /* A copy that lasts until it is undone, or the trail is freed. */
-void *trail_copy(struct trail *trail, const void *original, size_t size);
+void *undo_log_copy(struct undo_log *undo_log, const void *original, size_t size);
 
 #endif

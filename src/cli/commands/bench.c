@@ -18,7 +18,7 @@ enum {
 struct bench_input {
     struct scenario scenario;
     struct bench_results results;
-    struct race_plan plan;
+    struct perf_config plan;
     struct reader reader;
     bool was_read, is_race, is_results;
 };
@@ -30,14 +30,14 @@ static stow_status read_object(void *context, const char *file, const struct doc
     struct bench_input *in = context;
     struct reader *r = &in->reader;
     r->file = file;
-    in->is_results = results_are_in(object);
-    in->is_race = race_plan_is_in(object);
+    in->is_results = results_is_format_of(object);
+    in->is_race = perf_config_is_in(object);
     if (in->was_read)
         field_fail(r, object, "the file has more than one document");
     else if (in->is_results)
         results_read(r, object, &in->results);
     else if (in->is_race)
-        race_plan_read(r, object, &in->plan);
+        perf_config_read(r, object, &in->plan);
     else
         scenario_read(r, object, &in->scenario);
     in->was_read = true;
@@ -60,7 +60,7 @@ static stow_status load(struct bench_input *in, const char *name, const struct s
 
 static void input_free(struct bench_input *in)
 {
-    race_plan_free(&in->plan);
+    perf_config_free(&in->plan);
     results_free(&in->results);
     scenario_free(&in->scenario);
 }
@@ -209,28 +209,29 @@ static stow_status check_folder(const char *folder, struct bench_input *in, stow
 }
 
 /* A failure becomes a result, so that what was measured is still printed. */
-static void save(struct bench_results *results, const struct race_report *report)
+static void save(struct bench_results *results, const struct live_bench_report *report)
 {
     stow_error err;
     if (results_save(results, text_view(&report->markup), report->folder, &err) != STOW_OK)
-        must_push(results, (struct bench_result){
-                               "files", .fault = arena_format(&results->arena, "%s", err.message)});
+        must_push(results, (struct bench_result){"files", .failure = arena_format(
+                                                              &results->arena, "%s", err.message)});
 }
 
 static stow_status produce(const struct options *o, struct bench_input *in,
                            const struct bench_results *old, stow_error *err)
 {
-    struct race_report report = {o->out_folder};
+    struct live_bench_report report = {o->out_folder};
     stow_status status =
         o->out_folder && !in->is_race ? check_folder(o->out_folder, in, err) : STOW_OK;
     if (!in->is_results)
         in->results.machine = machine_describe(&in->results.arena, o->kernels->name);
     if (status == STOW_OK && in->is_race)
-        status = race_run(&in->plan,
-                          &(struct race_options){o->kubeconfig, o->context, o->scenarios,
-                                                 o->scheduler_names.at, o->scheduler_names.count,
-                                                 (size_t)o->nodes, (size_t)o->repeats, o->preload},
-                          &in->results, &report, err);
+        status = live_bench_run(
+            &in->plan,
+            &(struct live_bench_options){o->kubeconfig, o->context, o->scenarios,
+                                         o->scheduler_names.at, o->scheduler_names.count,
+                                         (size_t)o->nodes, (size_t)o->repeats, o->preload},
+            &in->results, &report, err);
     else if (status == STOW_OK && !in->is_results)
         status = measure(o, in, err);
     if (status == STOW_OK) {
@@ -259,8 +260,8 @@ static stow_status carry_out(const struct options *options, struct bench_input *
     TRY(load(in, name, suite_named(name), err));
     TRY(check_flags(options, in, err));
     if (options->cleanup)
-        return race_clean_up(&in->plan,
-                             &(struct race_options){options->kubeconfig, options->context}, err);
+        return live_bench_clean_up(
+            &in->plan, &(struct live_bench_options){options->kubeconfig, options->context}, err);
     if (options->compared)
         TRY(load(old, options->compared, NULL, err));
     if (options->compared && !old->is_results)
@@ -279,7 +280,7 @@ static int run(const struct options *options, stow_error *err)
     struct bench_input in = {0}, old = {0};
     bool ran = carry_out(options, &in, &old, err) == STOW_OK, any_fault = false;
     EACH_IN (i, &in.results)
-        any_fault |= in.results.at[i].fault != NULL;
+        any_fault |= in.results.at[i].failure != NULL;
     input_free(&in);
     input_free(&old);
     return ran ? any_fault : EXIT_BAD_INPUT;

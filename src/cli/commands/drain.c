@@ -7,7 +7,7 @@
 #define HEURISTIC "The search is a heuristic, so there may be a better answer."
 
 static int show_one(struct offline *offline, const struct plan_view *proposal,
-                    const struct vacating *future)
+                    const struct removal_result *future)
 {
     const struct options *options = offline->options;
     size_t count = list_count(future->nodes);
@@ -28,8 +28,8 @@ static int show_one(struct offline *offline, const struct plan_view *proposal,
         offline_say_verdict(offline, verdict, "no node was found that can be removed");
     else if (options->consolidate)
         offline_say_verdict(offline, verdict, "%s%zu of %u nodes can be removed together: %s",
-                            plan_hedge(offline, verdict), count,
-                            offline->scene->cluster->node_count, future_summary(offline, future));
+                            plan_hedge(offline, verdict), count, offline->sim->cluster->node_count,
+                            future_summary(offline, future));
     else
         offline_say_verdict(offline, verdict, "%s%s %s be drained: %s",
                             plan_hedge(offline, verdict), future_nodes(offline, future),
@@ -48,11 +48,11 @@ static int show_one(struct offline *offline, const struct plan_view *proposal,
     return (int)verdict;
 }
 
-static void print_waves(const struct offline *offline, const struct vacating_list *waves)
+static void print_waves(const struct offline *offline, const struct removal_result_list *waves)
 {
     struct text_table table = table_with("WAVE\tNODES\tMOVES\tNAMES");
     for (size_t i = 0; i < waves->count && offline_has_room(offline, i); i++) {
-        const struct vacating *wave = &waves->at[i];
+        const struct removal_result *wave = &waves->at[i];
         table_cell(&table, wave->view.is_order_dependent ? UNSURE : PLAIN, "%zu%s", i + 1,
                    wave->view.is_order_dependent ? " (depends on order)" : "");
         table_cell(&table, PLAIN, "%zu", list_count(wave->nodes));
@@ -65,7 +65,7 @@ static void print_waves(const struct offline *offline, const struct vacating_lis
     offline_say_more(offline, waves->count);
 }
 
-static void print_unsure(const struct offline *offline, const struct vacating_list *stuck)
+static void print_unsure(const struct offline *offline, const struct removal_result_list *stuck)
 {
     struct name_sample by_order = {0}, others = {0};
     EACH_IN (i, stuck)
@@ -82,7 +82,7 @@ static void print_unsure(const struct offline *offline, const struct vacating_li
 }
 
 static int show_waves(struct offline *offline, const struct plan_view *proposal,
-                      const struct waves *plan, size_t nodes)
+                      const struct wave_results *plan, size_t nodes)
 {
     struct futures_tally stuck = futures_count(&plan->stuck);
     enum verdict verdict = offline_verdict(offline, proposal, stuck.failed);
@@ -117,7 +117,7 @@ static int show_waves(struct offline *offline, const struct plan_view *proposal,
     return (int)verdict;
 }
 
-static struct gist gist_of(const struct offline *offline, const struct vacating *futures,
+static struct gist gist_of(const struct offline *offline, const struct removal_result *futures,
                            size_t count)
 {
     struct text plan = {0};
@@ -129,57 +129,57 @@ static struct gist gist_of(const struct offline *offline, const struct vacating 
 }
 
 static int drain_in_waves(struct offline *offline, const struct plan_view *proposal,
-                          const struct batches *batches, size_t nodes)
+                          const struct drain_plan *batches, size_t nodes)
 {
-    struct waves plan = batches_carry_out_waves(offline->scene, batches);
+    struct wave_results plan = drain_plan_simulate_waves(offline->sim, batches);
     offline->gist = gist_of(offline, plan.waves.at, plan.waves.count);
     int status =
         offline_stop_clock(offline) ? show_waves(offline, proposal, &plan, nodes) : EXIT_BAD_INPUT;
-    vacating_list_free(&plan.waves);
-    vacating_list_free(&plan.stuck);
+    removal_result_list_free(&plan.waves);
+    removal_result_list_free(&plan.stuck);
     return status;
 }
 
 /* It takes the future over. */
 static int finish_one(struct offline *offline, const struct plan_view *proposal,
-                      struct vacating future)
+                      struct removal_result future)
 {
     offline->gist = gist_of(offline, &future, 1);
     int status =
         offline_stop_clock(offline) ? show_one(offline, proposal, &future) : EXIT_BAD_INPUT;
-    vacating_free(&future);
+    removal_result_free(&future);
     return status;
 }
 
 static int search(struct offline *offline, const struct node_list *nodes,
                   struct plan_view *proposal, stow_error *err)
 {
-    struct scene *scene = offline->scene;
-    struct batches found = batches_search(scene, nodes, offline->options->waves);
+    struct simulation *sim = offline->sim;
+    struct drain_plan found = drain_plan_search(sim, nodes, offline->options->waves);
     int status = EXIT_BAD_INPUT;
     if (offline_play_first(offline, proposal, err) == STOW_OK) {
         struct node_list spare =
             found.batches.count ? found.batches.at->nodes : (struct node_list){0};
-        scene->ops->expect(scene, DRAINED);
+        sim->ops->prepare(sim, DRAINED);
         status = offline->options->waves
                      ? drain_in_waves(offline, proposal, &found, nodes->count)
-                     : finish_one(offline, proposal, batches_carry_out(scene, &spare));
+                     : finish_one(offline, proposal, drain_plan_simulate_batch(sim, &spare));
     }
-    batches_free(&found);
+    drain_plan_free(&found);
     return status;
 }
 
 static int drain(struct offline *offline, const struct node_list *nodes, struct plan_view *proposal,
                  stow_error *err)
 {
-    struct scene *scene = offline->scene;
-    struct sequels sequels =
-        sequels_survey(scene, &(struct region_list){&(struct region){NULL, *nodes}, 1}, DRAINED);
+    struct simulation *sim = offline->sim;
+    struct removal_order_check sequels = removal_check_orders(
+        sim, &(struct node_group_list){&(struct node_group){NULL, *nodes}, 1}, DRAINED);
     int status = EXIT_BAD_INPUT;
-    if (plan_play_first(offline, sequels.play, proposal, err) == STOW_OK) {
-        scene->ops->expect(scene, DRAINED);
-        struct vacating future = vacate(scene, nodes, DRAINED);
-        sequels_doubt(scene, &sequels, &future, 1);
+    if (plan_play_first(offline, sequels.rerun, proposal, err) == STOW_OK) {
+        sim->ops->prepare(sim, DRAINED);
+        struct removal_result future = removal_simulate(sim, nodes, DRAINED);
+        removal_mark_order_dependent(sim, &sequels, &future, 1);
         status = finish_one(offline, proposal, future);
     }
     free(sequels.failed);
@@ -192,7 +192,7 @@ static int answer_drain(struct offline *offline, stow_error *err)
     struct plan_view proposal = {0};
     struct node_list nodes = {0};
     int status = EXIT_BAD_INPUT;
-    if (nodes_select(offline->scene, options->arguments.at, options->arguments.count,
+    if (nodes_select(offline->sim, options->arguments.at, options->arguments.count,
                      options->selector, &nodes, err) == STOW_OK)
         status = (options->waves || options->consolidate ? search : drain)(offline, &nodes,
                                                                            &proposal, err);

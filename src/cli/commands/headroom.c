@@ -12,7 +12,7 @@ enum {
 
 struct headroom_list {
     struct headroom *at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 static struct headroom_goal goal_of(const struct offline *offline)
@@ -22,7 +22,7 @@ static struct headroom_goal goal_of(const struct offline *offline)
                                   offline->namespace, options->at_least};
 }
 
-static int64_t wanted(const struct offline *offline, const struct scalable *scalable)
+static int64_t wanted(const struct offline *offline, const struct scalable_workload *scalable)
 {
     struct headroom_goal goal = goal_of(offline);
     return headroom_wanted(&goal, scalable);
@@ -68,7 +68,7 @@ static void write_row(const struct offline *offline, json_writer *json, const st
     if (offline->options->arguments.count) {
         json_open_list(json, "nodes");
         EACH_IN (i, &row->nodes)
-            json_text(json, NULL, offline->scene->ops->node_name(offline->scene, row->nodes.at[i]));
+            json_text(json, NULL, offline->sim->ops->node_name(offline->sim, row->nodes.at[i]));
         json_close_list(json);
     }
     json_close_map(json);
@@ -77,7 +77,7 @@ static void write_row(const struct offline *offline, json_writer *json, const st
 static void print_one(const struct offline *offline, const struct headroom *row,
                       enum verdict verdict)
 {
-    const struct scalable *own = &row->scalable;
+    const struct scalable_workload *own = &row->scalable;
     offline_say_verdict(
         offline, verdict, "%s%s has %" PRId64 " replica%s, and room for %s%" PRId64 " more%s",
         row->is_unsure ? "by what could be checked, " : plan_hedge(offline, verdict), own->name,
@@ -106,7 +106,7 @@ static void print_one(const struct offline *offline, const struct headroom *row,
     if (row->could_evict)
         terminal_say(&offline->terminal, FAINT, 2,
                      "More might run by evicting %ss of lower priority.",
-                     offline->dialect->task_noun);
+                     offline->frontend->task_noun);
 }
 
 static void add_row(const struct offline *offline, struct text_table *table,
@@ -183,7 +183,7 @@ static int show(struct offline *offline, const struct plan_view *proposal,
         is_dependent |= may_fall_short(offline, &rows->at[i]);
         EACH_IN (n, &rows->at[i].nodes)
             offline_mark(offline,
-                         offline->scene->ops->node_name(offline->scene, rows->at[i].nodes.at[n]),
+                         offline->sim->ops->node_name(offline->sim, rows->at[i].nodes.at[n]),
                          MARK_GAINS);
     }
     if (is_dependent)
@@ -214,11 +214,11 @@ static stow_status measure(struct offline *offline, const struct scalable_list *
 {
     const struct options *options = offline->options;
     if (options->arguments.count) {
-        const struct scalable *named;
-        TRY(headroom_find(offline->scene, all, options->arguments.at[0], offline->namespace, &named,
+        const struct scalable_workload *named;
+        TRY(headroom_find(offline->sim, all, options->arguments.at[0], offline->namespace, &named,
                           err));
-        must_push(out, headroom_measure(offline->scene, named, wanted(offline, named), MAX_HEADROOM,
-                                        true));
+        must_push(
+            out, headroom_measure(offline->sim, named, wanted(offline, named), MAX_HEADROOM, true));
         return STOW_OK;
     }
     int64_t share = TABLE_WORK / ((int64_t)all->count + 1);
@@ -227,7 +227,7 @@ static stow_status measure(struct offline *offline, const struct scalable_list *
                                         : share;
     EACH_IN (i, all) {
         int64_t need = wanted(offline, &all->at[i]);
-        must_push(out, headroom_measure(offline->scene, &all->at[i], need,
+        must_push(out, headroom_measure(offline->sim, &all->at[i], need,
                                         need > share ? need : share, false));
     }
     return STOW_OK;
@@ -238,14 +238,14 @@ static int answer_headroom(struct offline *offline, stow_error *err)
     struct plan_view proposal;
     struct headroom_list rows = {0};
     struct headroom_goal goal = goal_of(offline);
-    struct headroom_survey survey = headroom_survey(offline->scene, &goal);
-    stow_status status = plan_play_first(offline, survey.play, &proposal, err);
+    struct headroom_order_check survey = headroom_check_orders(offline->sim, &goal);
+    stow_status status = plan_play_first(offline, survey.rerun, &proposal, err);
     struct scalable_list all =
-        status == STOW_OK ? headroom_list(offline->scene) : (struct scalable_list){0};
+        status == STOW_OK ? headroom_list(offline->sim) : (struct scalable_list){0};
     if (status == STOW_OK)
         status = measure(offline, &all, &rows, err);
     EACH_IN (i, &rows)
-        headroom_heed(offline->scene, &survey, &rows.at[i]);
+        headroom_apply_order_check(offline->sim, &survey, &rows.at[i]);
     map_free(&survey.least);
     int exit_status = offline_stop_clock(offline) && status == STOW_OK
                           ? show(offline, &proposal, &rows)

@@ -59,7 +59,7 @@ void help_print_command(const struct command *command)
            command->about);
     print_flags(command);
     printf("\nExamples:\n%s\n", command->examples);
-    if (text_among("cluster", command->flags))
+    if (text_is_one_of("cluster", command->flags))
         printf("%s\n", help_on_dumps);
     printf("Exit status: %s.\n", help_on_statuses(command));
 }

@@ -5,18 +5,18 @@
 
 struct answer {
     struct plan_view proposal;
-    struct vacating_list cases;
+    struct removal_result_list cases;
     bool is_yes_if_deleted;
 };
 
-static void print_cases(const struct offline *offline, const struct vacating_list *cases)
+static void print_cases(const struct offline *offline, const struct removal_result_list *cases)
 {
     struct text_table table = table_with("LOST\tNODES\tDISPLACED\tOUTCOME");
     size_t rows = 0;
     /* Of many, only those that are more than a plain yes. */
     bool lists_all = offline->is_wide || cases->count <= TABLE_ROWS;
     EACH_IN (i, cases) {
-        const struct vacating *own = &cases->at[i];
+        const struct removal_result *own = &cases->at[i];
         const struct plan_view *view = &own->view;
         bool is_plain =
             view->verdict == VERDICT_YES && !view->is_order_dependent && !view->evicted.count;
@@ -35,7 +35,7 @@ static void print_cases(const struct offline *offline, const struct vacating_lis
     offline_say_more(offline, rows);
 }
 
-static void print_verdict(const struct offline *offline, const struct vacating_list *cases,
+static void print_verdict(const struct offline *offline, const struct removal_result_list *cases,
                           enum verdict verdict)
 {
     const char *each = offline->options->each;
@@ -62,7 +62,7 @@ static void print_verdict(const struct offline *offline, const struct vacating_l
                             cases->count, plural(cases->count), each);
 }
 
-static void print_each(const struct offline *offline, const struct vacating_list *cases)
+static void print_each(const struct offline *offline, const struct removal_result_list *cases)
 {
     print_cases(offline, cases);
     futures_print_failures(offline, cases, "Without ", "");
@@ -79,7 +79,7 @@ static void print_each(const struct offline *offline, const struct vacating_list
 
 static int show(struct offline *offline, const struct answer *a)
 {
-    const struct vacating_list *cases = &a->cases;
+    const struct removal_result_list *cases = &a->cases;
     struct futures_tally tally = futures_count(cases);
     enum verdict verdict = offline_verdict(offline, &a->proposal, tally.failed);
     bool is_dependent = tally.order_dependent || a->proposal.is_order_dependent;
@@ -106,12 +106,12 @@ static int show(struct offline *offline, const struct answer *a)
     return (int)verdict;
 }
 
-static stow_status find_each(struct offline *offline, struct region_list *out, stow_error *err)
+static stow_status find_each(struct offline *offline, struct node_group_list *out, stow_error *err)
 {
-    struct division division;
-    TRY(nodes_divide_by(offline->scene, offline->options->each, &division, err));
-    *out = nodes_divide(offline->scene, division);
-    size_t left_out = offline->scene->cluster->node_count;
+    struct node_grouping division;
+    TRY(nodes_parse_grouping(offline->sim, offline->options->each, &division, err));
+    *out = nodes_group(offline->sim, division);
+    size_t left_out = offline->sim->cluster->node_count;
     EACH_IN (i, out)
         left_out -= out->at[i].nodes.count;
     if (left_out)
@@ -121,90 +121,91 @@ static stow_status find_each(struct offline *offline, struct region_list *out, s
     return STOW_OK;
 }
 
-static stow_status find_named(struct offline *offline, struct region_list *out, stow_error *err)
+static stow_status find_named(struct offline *offline, struct node_group_list *out, stow_error *err)
 {
     const struct options *options = offline->options;
-    struct scene *scene = offline->scene;
+    struct simulation *sim = offline->sim;
     struct text name = {0};
-    must_push(out, (struct region){0});
-    TRY(nodes_select(scene, options->arguments.at, options->arguments.count, options->selector,
+    must_push(out, (struct node_group){0});
+    TRY(nodes_select(sim, options->arguments.at, options->arguments.count, options->selector,
                      &out->at->nodes, err));
     EACH_IN (i, &out->at->nodes)
-        text_add(&name, "%s%s", i ? "," : "", scene->ops->node_name(scene, out->at->nodes.at[i]));
+        text_add(&name, "%s%s", i ? "," : "", sim->ops->node_name(sim, out->at->nodes.at[i]));
     out->at->name = text_finish(&name, offline->atoms);
     return STOW_OK;
 }
 
 /* After the play. The cases that have failed are tried first, as the likeliest to fail again. */
-static bool all_pass_if_deleted(struct scene *scene, const struct region_list *regions,
-                                const struct vacating_list *cases)
+static bool all_pass_if_deleted(struct simulation *sim, const struct node_group_list *regions,
+                                const struct removal_result_list *cases)
 {
-    struct notes_mark notes = notes_mark(scene->notes);
-    struct trial trial = trial_begin(scene);
+    struct notes_mark notes = notes_mark(sim->notes);
+    struct trial trial = trial_begin(sim);
     bool all_pass = true;
-    scene->ops->expect(scene, DELETED);
+    sim->ops->prepare(sim, DELETED);
     for (size_t i = 0; all_pass && i < 2 * regions->count; i++) {
         size_t own = i % regions->count;
         if ((cases->at[own].view.verdict == VERDICT_NO) != (i < regions->count))
             continue;
-        struct vacating_list again =
-            vacate_each(scene, &(struct region_list){&regions->at[own], 1}, DELETED);
+        struct removal_result_list again =
+            removal_simulate_each(sim, &(struct node_group_list){&regions->at[own], 1}, DELETED);
         all_pass = again.at->view.verdict == VERDICT_YES;
-        vacating_list_free(&again);
+        removal_result_list_free(&again);
     }
-    trial_undo(scene, trial);
-    notes_rewind(scene->notes, scene->atoms, notes);
-    scene->ops->expect(scene, UNREACHABLE);
+    trial_undo(sim, trial);
+    notes_rewind(sim->notes, sim->atoms, notes);
+    sim->ops->prepare(sim, UNREACHABLE);
     return all_pass;
 }
 
 /* Before the play: whether no rerun of it makes a case fail, though the nodes are deleted. */
-static bool holds_after_plays_if_deleted(struct scene *scene, const struct region_list *regions)
+static bool holds_after_plays_if_deleted(struct simulation *sim,
+                                         const struct node_group_list *regions)
 {
-    struct notes_mark notes = notes_mark(scene->notes);
-    bool holds =
-        notes_accept(scene->notes, ASSUME_ORDER) || sequels_all_hold(scene, regions, DELETED);
-    notes_rewind(scene->notes, scene->atoms, notes);
+    struct notes_mark notes = notes_mark(sim->notes);
+    bool holds = notes_accept(sim->notes, ASSUME_ORDER) ||
+                 removal_passes_in_all_orders(sim, regions, DELETED);
+    notes_rewind(sim->notes, sim->atoms, notes);
     return holds;
 }
 
 /* A single case is left standing, for the page. */
-static struct vacating_list try_cases(struct offline *offline, const struct region_list *regions,
-                                      enum leaving how)
+static struct removal_result_list
+try_cases(struct offline *offline, const struct node_group_list *regions, enum removal_mode how)
 {
-    struct vacating_list cases = {0};
+    struct removal_result_list cases = {0};
     if (offline->options->each)
-        return vacate_each(offline->scene, regions, how);
-    must_push(&cases, vacate(offline->scene, &regions->at->nodes, how));
+        return removal_simulate_each(offline->sim, regions, how);
+    must_push(&cases, removal_simulate(offline->sim, &regions->at->nodes, how));
     cases.at->name = regions->at->name;
     return cases;
 }
 
-static stow_status lose(struct offline *offline, const struct region_list *regions,
+static stow_status lose(struct offline *offline, const struct node_group_list *regions,
                         struct answer *out, stow_error *err)
 {
-    struct scene *scene = offline->scene;
-    enum leaving how = offline->options->deleted ? DELETED : UNREACHABLE;
-    struct sequels sequels = sequels_survey(scene, regions, how);
-    bool deletion_may_help =
-        how != DELETED && (!sequels.fails_first || holds_after_plays_if_deleted(scene, regions));
-    stow_status status = plan_play_first(offline, sequels.play, &out->proposal, err);
+    struct simulation *sim = offline->sim;
+    enum removal_mode how = offline->options->deleted ? DELETED : UNREACHABLE;
+    struct removal_order_check sequels = removal_check_orders(sim, regions, how);
+    bool deletion_may_help = how != DELETED && (!sequels.fails_in_default_order ||
+                                                holds_after_plays_if_deleted(sim, regions));
+    stow_status status = plan_play_first(offline, sequels.rerun, &out->proposal, err);
     if (status == STOW_OK) {
         deletion_may_help &= offline_verdict(offline, &out->proposal, false) == VERDICT_YES;
-        scene->ops->expect(scene, how);
-        struct trial trial = trial_begin(scene);
+        sim->ops->prepare(sim, how);
+        struct trial trial = trial_begin(sim);
         out->cases = try_cases(offline, regions, how);
         if (deletion_may_help && futures_count(&out->cases).failed) {
-            trial_undo(scene, trial);
-            out->is_yes_if_deleted = all_pass_if_deleted(scene, regions, &out->cases);
+            trial_undo(sim, trial);
+            out->is_yes_if_deleted = all_pass_if_deleted(sim, regions, &out->cases);
             if (!offline->options->each) {
-                vacating_list_free(&out->cases);
+                removal_result_list_free(&out->cases);
                 out->cases = try_cases(offline, regions, how);
             }
         } else {
-            trial_keep(scene);
+            trial_keep(sim);
         }
-        sequels_doubt(scene, &sequels, out->cases.at, out->cases.count);
+        removal_mark_order_dependent(sim, &sequels, out->cases.at, out->cases.count);
     }
     free(sequels.failed);
     return status;
@@ -213,15 +214,15 @@ static stow_status lose(struct offline *offline, const struct region_list *regio
 static int answer_lose(struct offline *offline, stow_error *err)
 {
     struct answer a = {0};
-    struct region_list regions = {0};
+    struct node_group_list regions = {0};
     stow_status status = (offline->options->each ? find_each : find_named)(offline, &regions, err);
     if (status == STOW_OK)
         status = lose(offline, &regions, &a, err);
     int exit_status =
         offline_stop_clock(offline) && status == STOW_OK ? show(offline, &a) : EXIT_BAD_INPUT;
     plan_view_free(&a.proposal);
-    vacating_list_free(&a.cases);
-    region_list_free(&regions);
+    removal_result_list_free(&a.cases);
+    node_group_list_free(&regions);
     return exit_status;
 }
 

@@ -21,23 +21,23 @@ static int dispatch(const struct command *command, char **words, bool is_plugin,
 
 static int run(char **words, bool is_plugin, stow_error *err)
 {
-    if (text_among(words[0], "--version version")) {
+    if (text_is_one_of(words[0], "--version version")) {
         const struct kernels *kernels = kernels_choose(options_vector_path());
         printf("stowplan %s (%s)\n", STOW_VERSION, kernels ? kernels->name : "no such vector path");
         return 0;
     }
-    bool wants_help = text_among(words[0], "help --help -h");
+    bool wants_help = text_is_one_of(words[0], "help --help -h");
     const char *name = words[wants_help];
     if (!name) {
         help_print(stdout);
         return 0;
     }
-    struct nearest nearest = {.typed = name};
+    struct suggestion nearest = {.typed = name};
     for (size_t i = 0; commands[i]; i++) {
         if (text_is(name, commands[i]->name))
             return dispatch(commands[i], wants_help ? (char *[]){"--help", NULL} : words + 1,
                             is_plugin, err);
-        nearest_offer(&nearest, commands[i]->name);
+        suggestion_consider(&nearest, commands[i]->name);
     }
     if (nearest.best && *name != '-')
         error_set(err, STOW_EINVAL, "there is no command %s; did you mean %s?", name, nearest.best);

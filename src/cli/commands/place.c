@@ -41,7 +41,7 @@ static void print_tables(const struct offline *offline, const struct plan_view *
     plan_print_unplaced(offline, view, true, "Not placed:");
     EACH_IN (i, &view->stalled)
         terminal_say(&offline->terminal, BAD, 2, "So %s.", view->stalled.at[i]);
-    plan_print_unplaced(offline, view, false, offline->dialect->uncounted_heading);
+    plan_print_unplaced(offline, view, false, offline->frontend->uncounted_heading);
     offline_print_notes(offline);
 }
 
@@ -49,7 +49,7 @@ static int answer_place(struct offline *offline, stow_error *err)
 {
     (void)err;
     struct plan_view view = {0};
-    play_judged(offline->scene, &view);
+    run_and_describe(offline->sim, &view);
     bool is_sound = offline_stop_clock(offline);
     if (is_sound)
         (offline->options->output == OUTPUT_JSON ? write_json : print_tables)(offline, &view);

@@ -13,7 +13,7 @@ struct session {
     struct run run; /* first, so that the progress hook can find the rest */
     const struct options *options;
     struct replay replay;
-    VEC(struct fill_order) orders;
+    VEC(struct fill_source) orders;
     size_t order; /* that is running */
 };
 
@@ -34,7 +34,7 @@ static stow_status list_orders(struct session *s, stow_error *err)
     if (options->seeds && options->orders.count)
         return error_set(err, STOW_EINVAL, "give --seed or --order, and not both");
     EACH_IN (i, &options->orders)
-        must_push(&s->orders, (struct fill_order){.path = options->orders.at[i]});
+        must_push(&s->orders, (struct fill_source){.path = options->orders.at[i]});
     const char *text = options->seeds ? options->seeds : "42", *dash = strchr(text, '-');
     char *end, *last_end;
     long first = strtol(text, &end, 10), last = strtol(dash ? dash + 1 : text, &last_end, 10);
@@ -44,7 +44,7 @@ static stow_status list_orders(struct session *s, stow_error *err)
                          "--seed \"%s\" is not a number, or a range like 42-51 of up to %d", text,
                          MOST_SEEDS);
     for (long seed = first; !options->orders.count && seed <= last; seed++)
-        must_push(&s->orders, (struct fill_order){(uint64_t)seed});
+        must_push(&s->orders, (struct fill_source){(uint64_t)seed});
     return STOW_OK;
 }
 
@@ -59,11 +59,11 @@ static stow_status list_policies(struct session *s, stow_error *err)
     struct policy policy;
     if (has_flags) {
         TRY(policy_of_flags(options->profile, options->config, &policy, err));
-        must_push(&s->replay.runs, (struct run_result){policy});
+        must_push(&s->replay.runs, (struct replay_result){policy});
     }
     EACH_IN (i, &words) {
         TRY(policy_parse(words.at[i], &policy, err));
-        must_push(&s->replay.runs, (struct run_result){policy});
+        must_push(&s->replay.runs, (struct replay_result){policy});
     }
     return STOW_OK;
 }
@@ -99,16 +99,16 @@ static stow_status load(struct session *s, stow_error *err)
     return STOW_OK;
 }
 
-static stow_status run_policy(struct session *s, struct run_result *result, stow_error *err)
+static stow_status run_policy(struct session *s, struct replay_result *result, stow_error *err)
 {
     double began = clock_seconds();
     s->run.result = result;
     s->order = 0;
     TRY(policy_install(s->run.trace, result->policy, s->options->reserve_after, err));
     if (!s->replay.fill)
-        TRY(timeline_run(&s->run));
+        TRY(replay_timeline(&s->run));
     for (; s->replay.fill && s->order < s->orders.count; s->order++)
-        TRY(fill_run(&s->run, s->replay.fill, s->orders.at[s->order]));
+        TRY(replay_fill(&s->run, s->replay.fill, s->orders.at[s->order]));
     result->seconds = clock_seconds() - began;
     return STOW_OK;
 }
@@ -151,7 +151,7 @@ static int run(const struct options *options, stow_error *err)
                          .err = err};
     stow_status status = replay_all(&s, err);
     EACH_IN (i, &s.replay.runs)
-        run_result_free(&s.replay.runs.at[i]);
+        replay_result_free(&s.replay.runs.at[i]);
     vec_free(&s.replay.runs);
     vec_free(&s.orders);
     trace_free(&s.replay.trace);

@@ -53,17 +53,18 @@ static stow_status check_election(const struct lease_settings *election, stow_er
 static stow_status serve(struct kube *kube, const struct options *options, stow_error *err)
 {
     struct daemon_settings settings = {.listen = options->listen, .is_shadow = options->shadow};
-    TRY(choose_names(kube, options, &settings.names, err));
-    settings.gang_seconds = options->gang_seconds;
+    TRY(choose_names(kube, options, &settings.scheduler_names, err));
+    settings.gang_timeout_seconds = options->gang_seconds;
     settings.config = options_config(options);
-    settings.config.must_serve = options->shadow ? NULL : settings.names;
-    batcher_create(kube)->scheduler_names = settings.names;
-    TRY(batcher_configure(batcher_of(kube), settings.config, err));
+    settings.config.must_serve = options->shadow ? NULL : settings.scheduler_names;
+    batch_state_create(kube)->scheduler_names = settings.scheduler_names;
+    TRY(batch_state_configure(batch_state_of(kube), settings.config, err));
     struct lease_settings election = {
-        options->lease_namespace, options->lease_name ? options->lease_name : settings.names[0],
+        options->lease_namespace,
+        options->lease_name ? options->lease_name : settings.scheduler_names[0],
         options->lease_seconds, options->renew_seconds, options->retry_seconds};
     TRY(check_election(&election, err));
-    settings.election = options->leader_elect ? &election : NULL;
+    settings.lease = options->leader_elect ? &election : NULL;
     log_set_level(options->verbose ? LEVEL_DEBUG : LEVEL_INFO);
     struct client client;
     stow_status status = client_open(&client, options->kubeconfig, options->context, err);

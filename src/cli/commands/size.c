@@ -14,7 +14,7 @@ struct answer {
     struct sizing sizing;
     struct bound bound;
     struct plan_view view;
-    struct vacating_list losses;
+    struct removal_result_list losses;
     size_t hopeless, failed; /* tasks, and losses */
     double price;            /* negative if the types have none */
     bool is_too_many;
@@ -26,34 +26,35 @@ struct answer {
 static stow_status set_goal(struct offline *offline, struct size_goal *goal, stow_error *err)
 {
     const struct options *options = offline->options;
-    struct scene *scene = offline->scene;
-    *goal = (struct size_goal){.most_types = KINDS_INFERRED,
-                               .survives = options->survive != NULL,
+    struct simulation *sim = offline->sim;
+    *goal = (struct size_goal){.max_inferred_types = KINDS_INFERRED,
+                               .must_survive_loss = options->survive != NULL,
                                .how = options->deleted ? DELETED : UNREACHABLE};
-    if (!scene->cluster->node_count && !options->node_types)
+    if (!sim->cluster->node_count && !options->node_types)
         return error_set(err, STOW_EINVAL,
                          "the input holds no nodes to add more of; give --node-types");
     if (options->survive)
-        TRY(nodes_divide_by(scene, options->survive, &goal->division, err));
+        TRY(nodes_parse_grouping(sim, options->survive, &goal->grouping, err));
     EACH_IN (i, &options->like) {
         node_id node;
-        TRY(nodes_find(scene, options->like.at[i], &node, err));
-        must_push(&goal->types, node_type_like(scene, node));
+        TRY(nodes_find(sim, options->like.at[i], &node, err));
+        must_push(&goal->types, node_type_like(sim, node));
     }
-    return options->node_types ? node_types_read(scene, options->node_types, &goal->types, err)
+    return options->node_types ? node_types_read(sim, options->node_types, &goal->types, err)
                                : STOW_OK;
 }
 
-static void try_losses(struct scene *scene, struct answer *a, const struct region_list *regions,
-                       const struct sequels *sequels, const struct node_list *added)
+static void try_losses(struct simulation *sim, struct answer *a,
+                       const struct node_group_list *regions,
+                       const struct removal_order_check *sequels, const struct node_list *added)
 {
-    scene->ops->expect(scene, a->goal.how);
-    a->losses = vacate_each(scene, regions, a->goal.how);
-    sequels_doubt(scene, sequels, a->losses.at, a->losses.count);
+    sim->ops->prepare(sim, a->goal.how);
+    a->losses = removal_simulate_each(sim, regions, a->goal.how);
+    removal_mark_order_dependent(sim, sequels, a->losses.at, a->losses.count);
     struct futures_tally tally = futures_count(&a->losses);
     a->view.is_order_dependent |= tally.order_dependent > 0;
     if (!(a->failed = tally.failed))
-        bound_by_losses(&a->bound, added);
+        size_bound_raise_for_losses(&a->bound, added);
 }
 
 static bool is_too_many(const struct offline *offline, const struct sizing *sizing)
@@ -65,33 +66,35 @@ static bool is_too_many(const struct offline *offline, const struct sizing *sizi
 /* After the search. Leaves the cluster with the new nodes, and all placed. */
 static void work_out(struct offline *offline, struct answer *a)
 {
-    struct scene *scene = offline->scene;
+    struct simulation *sim = offline->sim;
     struct outcome outcome = {0};
-    bool skipped = scene->skips_reruns;
-    scene->skips_reruns |= a->sizing.holds && !a->sizing.left;
-    a->bound = bound_begin(scene, &a->goal);
-    struct node_list added = size_add_nodes(scene, &a->sizing.nodes);
-    struct region_list regions = nodes_divide(scene, a->goal.division);
-    struct sequels sequels =
-        a->goal.survives ? sequels_survey(scene, &regions, a->goal.how) : (struct sequels){0};
-    scene->cluster->chance = play_chance(scene, sequels.play);
-    bool is_dependent = play_checked(scene, &outcome);
-    if (scene->status == STOW_OK) {
-        scene->ops->describe(scene, true, &a->view);
+    bool skipped = sim->skips_reruns;
+    sim->skips_reruns |= a->sizing.passes_reruns && !a->sizing.failures_left;
+    a->bound = size_bound_begin(sim, &a->goal);
+    struct node_list added = size_add_nodes(sim, &a->sizing.nodes);
+    struct node_group_list regions = nodes_group(sim, a->goal.grouping);
+    struct removal_order_check sequels = a->goal.must_survive_loss
+                                             ? removal_check_orders(sim, &regions, a->goal.how)
+                                             : (struct removal_order_check){0};
+    sim->cluster->perturbation = run_variation(sim, sequels.rerun);
+    bool is_dependent = run_with_reruns(sim, &outcome);
+    if (sim->status == STOW_OK) {
+        sim->ops->describe(sim, true, &a->view);
         a->view.is_order_dependent = is_dependent;
         if (is_dependent)
-            notes_doubt_order(scene->notes, scene->atoms);
-        bound_by_play(&a->bound, &outcome, &added);
-        if (a->goal.survives)
-            try_losses(scene, a, &regions, &sequels, &added);
+            notes_doubt_order(sim->notes, sim->atoms);
+        size_bound_raise_for_run(&a->bound, &outcome, &added);
+        if (a->goal.must_survive_loss)
+            try_losses(sim, a, &regions, &sequels, &added);
     }
-    scene->skips_reruns = skipped;
+    sim->skips_reruns = skipped;
     free(sequels.failed);
     struct map missed = {0};
-    EACH_IN (i, &outcome.missed)
-        must_slot(&missed, outcome.missed.at[i].task);
+    EACH_IN (i, &outcome.unplaced)
+        must_slot(&missed, outcome.unplaced.at[i].task);
     EACH_IN (i, &a->view.unplaced) /* here a task counts though it was stuck already */
-        a->view.unplaced.at[i].counts = map_find(&missed, MAP_KEY(a->view.unplaced.at[i].task));
+        a->view.unplaced.at[i].affects_verdict =
+            map_find(&missed, MAP_KEY(a->view.unplaced.at[i].task));
     a->hopeless = plan_count_unplaced(&a->view) + plan_count_stranded(&a->view);
     a->price = a->goal.types.count && a->goal.types.at[0].price >= 0 ? 0 : -1;
     EACH_IN (i, &a->sizing.nodes)
@@ -99,7 +102,7 @@ static void work_out(struct offline *offline, struct answer *a)
     a->is_too_many = is_too_many(offline, &a->sizing);
     a->verdict = notes_verdict(offline->notes, a->hopeless || a->failed || a->is_too_many);
     map_free(&missed);
-    region_list_free(&regions);
+    node_group_list_free(&regions);
     vec_free(&added);
     outcome_free(&outcome);
 }
@@ -110,16 +113,16 @@ static void answer_release(struct answer *a)
     vec_free(&a->sizing.nodes);
     free(a->bound.room);
     plan_view_free(&a->view);
-    vacating_list_free(&a->losses);
+    removal_result_list_free(&a->losses);
 }
 
 /* The whole question is asked again, since tasks that now come back may need more nodes. */
 static void try_deleting(struct offline *offline, struct answer *a)
 {
-    struct scene *scene = offline->scene;
+    struct simulation *sim = offline->sim;
     struct answer other = {a->goal};
-    struct notes_mark notes = notes_mark(scene->notes);
-    struct trial trial = trial_begin(scene);
+    struct notes_mark notes = notes_mark(sim->notes);
+    struct trial trial = trial_begin(sim);
     other.goal.how = DELETED;
     other.goal.is_all_or_nothing = true;
     other.goal.types = (struct node_type_list){0};
@@ -127,24 +130,25 @@ static void try_deleting(struct offline *offline, struct answer *a)
          (offline->options->like.count || offline->options->node_types) && i < a->goal.types.count;
          i++)
         must_push(&other.goal.types, a->goal.types.at[i]);
-    other.sizing = size_search(scene, &other.goal);
-    if (!other.sizing.left && !other.sizing.loses_tasks && !is_too_many(offline, &other.sizing)) {
+    other.sizing = size_search(sim, &other.goal);
+    if (!other.sizing.failures_left && !other.sizing.loses_tasks &&
+        !is_too_many(offline, &other.sizing)) {
         work_out(offline, &other);
         a->is_yes_if_deleted = other.verdict == VERDICT_YES;
         a->count_if_deleted = other.sizing.nodes.count;
     }
-    play_undo(scene, trial);
-    notes_rewind(scene->notes, scene->atoms, notes);
+    run_undo(sim, trial);
+    notes_rewind(sim->notes, sim->atoms, notes);
     answer_release(&other);
 }
 
 static void search(struct offline *offline, struct answer *a)
 {
-    struct scene *scene = offline->scene;
-    scene->skips_reruns = scene_packs(scene);
-    a->sizing = size_search(scene, &a->goal);
-    if (a->goal.survives && a->goal.how != DELETED &&
-        (a->sizing.left || a->sizing.loses_tasks || is_too_many(offline, &a->sizing)))
+    struct simulation *sim = offline->sim;
+    sim->skips_reruns = simulation_uses_pack(sim);
+    a->sizing = size_search(sim, &a->goal);
+    if (a->goal.must_survive_loss && a->goal.how != DELETED &&
+        (a->sizing.failures_left || a->sizing.loses_tasks || is_too_many(offline, &a->sizing)))
         try_deleting(offline, a);
     work_out(offline, a);
     a->is_yes_if_deleted &= a->verdict == VERDICT_NO;
@@ -172,15 +176,16 @@ static void write_json(const struct offline *offline, const struct answer *a)
 
 static const char *size_of(const struct offline *offline, node_id node)
 {
-    struct scene *scene = offline->scene;
-    const struct amount *capacity = scene->cluster->nodes[node].def->capacity;
+    struct simulation *sim = offline->sim;
+    const struct amount *capacity = sim->cluster->nodes[node].def->capacity;
     struct text text = {0};
-    EACH_VALUE (i, capacity) {
-        const char *name = scene->cluster->resources.at[capacity[i].resource]->name;
-        if (!text_among(name, "cpu memory") && !(strchr(name, '/') && capacity[i].value))
+    EACH_AMOUNT(i, capacity)
+    {
+        const char *name = sim->cluster->resources.at[capacity[i].resource]->name;
+        if (!text_is_one_of(name, "cpu memory") && !(strchr(name, '/') && capacity[i].value))
             continue;
         text_separate(&text, ", ");
-        text_add(&text, "%s %s", scene->ops->amount_text(scene, capacity[i]), name);
+        text_add(&text, "%s %s", sim->ops->amount_text(sim, capacity[i]), name);
     }
     return text_finish(&text, offline->atoms);
 }
@@ -195,17 +200,17 @@ static void print_nodes(const struct offline *offline, const struct answer *a)
         struct text where = {0};
         for (size_t run = end; end < nodes->count && nodes->at[end].type == type; run = end) {
             while (end < nodes->count && nodes->at[end].type == type &&
-                   nodes->at[end].place == nodes->at[run].place)
+                   nodes->at[end].location == nodes->at[run].location)
                 end++;
             text_separate(&where, ", ");
-            if (nodes->at[run].place)
+            if (nodes->at[run].location)
                 text_add(&where, "%zu in %s", end - run,
-                         (const char *)nodes->at[run].place[0]->value);
+                         (const char *)nodes->at[run].location[0]->value);
         }
         table_cell(&table, GOOD, "%zu", end - first);
         table_cell(&table, PLAIN, "%s%s", offline->options->node_types ? "" : "like ", type->name);
         table_cell(&table, PLAIN, "%s",
-                   size_of(offline, node_find(offline->scene->cluster, nodes->at[first].name)));
+                   size_of(offline, node_find(offline->sim->cluster, nodes->at[first].name)));
         table_cell(&table, PLAIN, "%s", where.count ? where.at : "-");
         if (a->price >= 0)
             table_cell(&table, PLAIN, "%g", type->price * (double)(end - first));
@@ -249,10 +254,10 @@ static void print_tables(const struct offline *offline, const struct answer *a)
         terminal_say(&offline->terminal, UNSURE, 0,
                      YES_IF_DELETED ". It then takes %zu more node%s.", a->count_if_deleted,
                      plural(a->count_if_deleted));
-    if (a->sizing.in_our_order < a->sizing.nodes.count)
+    if (a->sizing.default_order_nodes < a->sizing.nodes.count)
         terminal_say(&offline->terminal, PLAIN, 0,
                      "That holds in every rerun. With --assume order, %zu would do.",
-                     a->sizing.in_our_order);
+                     a->sizing.default_order_nodes);
     if (a->sizing.nodes.count) {
         bool is_best = a->price < 0 ? a->bound.nodes == a->sizing.nodes.count
                                     : a->bound.price >= a->price * (1 - 1e-9);
@@ -276,7 +281,7 @@ static struct gist gist_of(const struct offline *offline, const struct new_node_
     struct text plan = {0};
     EACH_OF (const struct new_node, node, nodes->at, nodes->count)
         text_add(&plan, "%s %s,", node->type->name,
-                 node->place ? (const char *)node->place[0]->value : "");
+                 node->location ? (const char *)node->location[0]->value : "");
     return (struct gist){text_finish(&plan, offline->atoms), -(int64_t)nodes->count};
 }
 

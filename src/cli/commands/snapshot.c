@@ -66,7 +66,7 @@ static int run(const struct options *options, stow_error *err)
     struct client client;
     stow_status status = client_open(&client, options->kubeconfig, options->context, err);
     if (status == STOW_OK)
-        status = fetch_cluster(&client, (struct fetch){on_page, on_refusal, &saver}, err);
+        status = fetch_cluster(&client, (struct fetch_callbacks){on_page, on_refusal, &saver}, err);
     client_close(&client);
     if (status == STOW_OK)
         print(&saver);

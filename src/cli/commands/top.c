@@ -51,7 +51,7 @@ static void write_json(const struct offline *offline, const struct top_view *top
         add_node(top, own, node);
         add_node(top, total, node);
         json_open_map(json, NULL);
-        json_text(json, "node", offline->scene->ops->node_name(offline->scene, node));
+        json_text(json, "node", offline->sim->ops->node_name(offline->sim, node));
         write_fills(top, own, json);
         top->write_node(offline, node, json);
         json_close_map(json);
@@ -101,7 +101,7 @@ static const void *likeness(const struct offline *offline, const struct top_view
                  atom_text(offline->atoms, top->format(top->resources.at[i]->name,
                                                        top->resources.at[i]->capacity[node])
                                                .text));
-    list_add(offline->atoms, offline->dialect->node_state(offline, node, true));
+    list_add(offline->atoms, offline->frontend->node_state(offline, node, true));
     return list_end(offline->atoms, begin);
 }
 
@@ -113,7 +113,7 @@ static void print_table(const struct offline *offline, const struct top_view *to
     struct fill *fills = must_array((nodes + 1) * columns, struct fill),
                 *total = fills + nodes * columns;
     for (node_id node = 0; node < nodes; node++) {
-        const char *name = offline->scene->ops->node_name(offline->scene, node);
+        const char *name = offline->sim->ops->node_name(offline->sim, node);
         size_t row = grouping_add(&alike, groups ? likeness(offline, top, node) : name, node, name);
         add_node(top, fills + columns * row, node);
         add_node(top, total, node);
@@ -139,8 +139,8 @@ static void print_table(const struct offline *offline, const struct top_view *to
             table_cell(&table, PLAIN, "%s", names->first[0]);
         add_fill_cells(top, &table, fills + i * columns, names->count > 1);
         table_cell(&table, FAINT, "%s",
-                   offline->dialect->node_state(offline, (node_id)alike.rows.at[i].first,
-                                                offline->is_wide));
+                   offline->frontend->node_state(offline, (node_id)alike.rows.at[i].first,
+                                                 offline->is_wide));
     }
     table_cell(&table, BOLD, "All %zu", nodes);
     add_fill_cells(top, &table, total, true);
@@ -151,10 +151,10 @@ static void print_table(const struct offline *offline, const struct top_view *to
     terminal_blank_line(&offline->terminal);
     terminal_say(&offline->terminal, PLAIN, 0, "%s%s. %zu %s%s pending.%s", top->legend,
                  offline->has_proposals ? ", once the proposal is placed" : "", top->pending,
-                 offline->dialect->task_noun, plural(top->pending),
+                 offline->frontend->task_noun, plural(top->pending),
                  any_over ? " A \"!\" marks nodes of which some are over capacity." : "");
-    if (offline->dialect->print_queues && !offline->terminal.markup) /* a page has them anyway */
-        offline->dialect->print_queues(offline);
+    if (offline->frontend->print_queues && !offline->terminal.markup) /* a page has them anyway */
+        offline->frontend->print_queues(offline);
     offline_print_notes(offline);
     grouping_free(&alike);
     free(fills);
@@ -163,15 +163,15 @@ static void print_table(const struct offline *offline, const struct top_view *to
 static int answer_top(struct offline *offline, stow_error *err)
 {
     struct top_view top = {0};
-    struct scene *scene = offline->scene;
+    struct simulation *sim = offline->sim;
     struct outcome outcome = {0};
     struct plan_view view = {0};
     if (offline->has_proposals)
-        scene->ops->play(scene, &outcome);
-    if (offline->has_proposals && scene->status == STOW_OK)
-        scene->ops->describe(scene, false, &view);
+        sim->ops->place_all(sim, &outcome);
+    if (offline->has_proposals && sim->status == STOW_OK)
+        sim->ops->describe(sim, false, &view);
     stow_status status =
-        scene->status == STOW_OK ? offline->dialect->top(offline, &top, err) : scene->status;
+        sim->status == STOW_OK ? offline->frontend->top(offline, &top, err) : sim->status;
     offline_stop_clock(offline);
     top.pending = offline->has_proposals ? view.unplaced.count : top.pending;
     outcome_free(&outcome);

@@ -49,7 +49,7 @@ static void write_json(const struct offline *offline, const struct why_view *vie
     json_text(json, "queue", view->queue);
     json_text(json, "blocked_by", view->blocker);
     if (view->failure)
-        offline->dialect->write_failure(view->failure, json);
+        offline->frontend->write_failure(view->failure, json);
     json_open_list(json, "nodes");
     EACH_IN (i, &view->nodes)
         write_node(view, &view->nodes.at[i], json);
@@ -79,8 +79,8 @@ static void print_verdict(const struct offline *offline, const struct why_view *
              view->feasible, view->nodes.count, plural(view->nodes.count));
     if (view->queue)
         text_add(&text, " It is in the queue %s.", view->queue);
-    if (view->standing)
-        text_add(&text, " %s", view->standing);
+    if (view->current_state)
+        text_add(&text, " %s", view->current_state);
     terminal_say(&offline->terminal, verdict_tone(view->verdict), 0, "%s", text.at);
     if (view->refusal.message)
         offline_say_refusal(offline, 2, view->refusal);
@@ -225,12 +225,11 @@ static void print_tables(const struct offline *offline, const struct why_view *v
 static int answer_why(struct offline *offline, stow_error *err)
 {
     struct why_view view = {0};
-    struct trial trial = trial_begin(offline->scene);
-    stow_status status = offline->dialect->why(offline, &view, err);
-    trial_undo(offline->scene, trial);
-    struct fixes fixes = status == STOW_OK && view.verdict == VERDICT_NO
-                             ? fixes_find(offline->scene)
-                             : (struct fixes){0};
+    struct trial trial = trial_begin(offline->sim);
+    stow_status status = offline->frontend->why(offline, &view, err);
+    trial_undo(offline->sim, trial);
+    struct fixes fixes = status == STOW_OK && view.verdict == VERDICT_NO ? fixes_find(offline->sim)
+                                                                         : (struct fixes){0};
     bool is_sound = offline_stop_clock(offline) && status == STOW_OK;
     if (is_sound)
         (offline->options->output == OUTPUT_JSON ? write_json : print_tables)(offline, &view,

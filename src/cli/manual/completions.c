@@ -3,7 +3,7 @@
 
 static bool takes_path(const struct flag *flag)
 {
-    return text_among(flag->value, "PATH FILE DIR");
+    return text_is_one_of(flag->value, "PATH FILE DIR");
 }
 
 void complete_bash(struct text *out)

@@ -12,7 +12,7 @@ struct cause {
 
 struct cause_list {
     struct cause *at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 static int commonest_first(const void *left, const void *right)
@@ -53,14 +53,14 @@ static void print_cause(const struct offline *offline, const struct cause *cause
     offline_say_heading(offline, "%s: %s", offline_tasks(offline, cause->rows.count), cause->text);
     EACH_IN (i, &cause->rows)
         grouping_add(&families,
-                     offline->is_wide ? cause->rows.at[i]->task : cause->rows.at[i]->family, i,
+                     offline->is_wide ? cause->rows.at[i]->task : cause->rows.at[i]->workload, i,
                      cause->rows.at[i]->task);
     EACH_IN (i, &families.rows) {
         const struct group_row *row = &families.rows.at[i];
-        const char *name = row->names.count == 1
-                               ? row->names.first[0]
-                               : atom_format(offline->atoms, "%s (%zu)",
-                                             cause->rows.at[row->first]->family, row->names.count);
+        const char *name = row->names.count == 1 ? row->names.first[0]
+                                                 : atom_format(offline->atoms, "%s (%zu)",
+                                                               cause->rows.at[row->first]->workload,
+                                                               row->names.count);
         if (offline->is_wide || (offline->terminal.markup && i < TABLE_ROWS))
             terminal_say(&offline->terminal, BAD, 2, "%s", name);
         else
@@ -131,7 +131,7 @@ int causes_answer(struct offline *offline, stow_error *err)
 {
     (void)err;
     struct plan_view view = {0};
-    play_judged(offline->scene, &view);
+    run_and_describe(offline->sim, &view);
     bool is_sound = offline->shows_pending = offline_stop_clock(offline);
     if (is_sound)
         (offline->options->output == OUTPUT_JSON ? write_json : print_tables)(offline, &view);

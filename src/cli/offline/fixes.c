@@ -3,14 +3,14 @@
 
 #include "cli/offline/plan_rows.h"
 
-static const char *const kind_names[REMEDY_KIND_COUNT] = {
+static const char *const kind_names[FIX_KIND_COUNT] = {
     "uncordon", "toleration", "selector", "spread",   "affinity",
     "limit",    "request",    "move",     "priority", "nodes"};
 
 void new_nodes_write(const struct offline *offline, json_writer *json, const char *key,
                      const struct new_node_list *nodes)
 {
-    struct scene *scene = offline->scene;
+    struct simulation *sim = offline->sim;
     json_open_list(json, key);
     EACH_OF (const struct new_node, node, nodes->at, nodes->count) {
         const struct node_type *type = node->type;
@@ -18,16 +18,16 @@ void new_nodes_write(const struct offline *offline, json_writer *json, const cha
         json_text(json, "node", node->name);
         json_text(json, "type", type->name);
         json_text(json, "like",
-                  type->like == NO_NODE ? NULL : scene->ops->node_name(scene, type->like));
-        json_text(json, "zone", labels_value(node->place, scene->zone_key));
+                  type->like == NO_NODE ? NULL : sim->ops->node_name(sim, type->like));
+        json_text(json, "zone", labels_value(node->location, sim->zone_key));
         json_open_map(json, "resources");
-        EACH_VALUE (i, type->resources)
-            json_integer(json, scene->cluster->resources.at[type->resources[i].resource]->name,
-                         type->resources[i].value);
+        EACH_AMOUNT(i, type->resources)
+        json_integer(json, sim->cluster->resources.at[type->resources[i].resource]->name,
+                     type->resources[i].value);
         json_close_map(json);
         json_open_map(json, "labels");
-        EACH (i, node->place)
-            json_text(json, node->place[i]->key, node->place[i]->value);
+        EACH (i, node->location)
+            json_text(json, node->location[i]->key, node->location[i]->value);
         json_close_map(json);
         json_close_map(json);
     }
@@ -39,9 +39,9 @@ static void write_change(const struct offline *offline, json_writer *json,
 {
     json_open_map(json, NULL);
     json_text(json, "kind", kind_names[change->kind]);
-    json_text(json, "summary", change->wording.summary);
-    json_text(json, "object", change->wording.object);
-    json_text(json, "subject", change->wording.subject);
+    json_text(json, "summary", change->text.summary);
+    json_text(json, "object", change->text.object);
+    json_text(json, "subject", change->text.subject);
     if (change->has_value)
         json_integer(json, "value", change->value);
     if (change->nodes)
@@ -50,17 +50,17 @@ static void write_change(const struct offline *offline, json_writer *json,
         plan_write_tasks(offline, json, "moves", &change->moves);
     if (change->added.count)
         new_nodes_write(offline, json, "added", &change->added);
-    json_literal(json, "patch", change->wording.patch ? change->wording.patch : "null");
-    json_text(json, "command", change->wording.command);
+    json_literal(json, "patch", change->text.patch ? change->text.patch : "null");
+    json_text(json, "command", change->text.command);
     json_close_map(json);
 }
 
 static const char *summary_of(const struct offline *offline, const struct fix *fix)
 {
     return fix->count == 1
-               ? fix->changes[0].wording.summary
-               : atom_format(offline->atoms, "%s. Also: %s", fix->changes[0].wording.summary,
-                             fix->changes[1].wording.summary);
+               ? fix->changes[0].text.summary
+               : atom_format(offline->atoms, "%s. Also: %s", fix->changes[0].text.summary,
+                             fix->changes[1].text.summary);
 }
 
 void fixes_write(const struct offline *offline, json_writer *json, const struct fixes *fixes)
@@ -96,7 +96,7 @@ static void print_outcome(const struct offline *offline, const struct fixes *fix
             sample_add(&victims,
                        atom_format(offline->atoms, victim->moved_to ? "%s (to %s)" : "%s (%s)",
                                    victim->task,
-                                   victim->moved_to ? victim->moved_to : victim->end));
+                                   victim->moved_to ? victim->moved_to : victim->why_not_moved));
     }
     terminal_say(&offline->terminal, PLAIN, 5, "Then %s on %s%s%s.%s",
                  view->placed.count == 1 ? "it runs" : "they run", offline_names(offline, &nodes),
@@ -135,9 +135,8 @@ void fixes_print(const struct offline *offline, const struct fixes *fixes)
         terminal_say(&offline->terminal, GOOD, 2, "%zu. %s.", i + 1, summary_of(offline, fix));
         print_outcome(offline, fixes, &fix->view);
         EACH_OF (const struct change_row, change, fix->changes, fix->count) {
-            const struct wording *w = &change->wording;
-            has_patch |=
-                w->patch && change->kind != REMEDY_LIMIT && !text_begins(w->object, "Pod ");
+            const struct change_text *w = &change->text;
+            has_patch |= w->patch && change->kind != FIX_LIMIT && !text_begins(w->object, "Pod ");
             patches_pod |= w->patch && text_begins(w->object, "Pod ");
             if (w->command || w->patch)
                 terminal_show(&offline->terminal, 5,

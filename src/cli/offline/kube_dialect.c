@@ -6,15 +6,15 @@
 
 static stow_status why(struct offline *offline, struct why_view *out, stow_error *err)
 {
-    struct kube_scene *ks = kube_scene_of(offline->scene);
-    struct judgement judgement;
-    stow_status status =
-        ask_why(&ks->play, offline->options->arguments.at[0], offline->namespace, &judgement, err);
+    struct kube_sim *ks = kube_sim_of(offline->sim);
+    struct why_report judgement;
+    stow_status status = why_report_make(&ks->run, offline->options->arguments.at[0],
+                                         offline->namespace, &judgement, err);
     if (status == STOW_OK)
-        judgement_view(offline->kube, &judgement, out);
+        why_report_view(offline->kube, &judgement, out);
     ks->focus = judgement.pod;
     ks->focus_change = judgement.change;
-    judgement_free(&judgement);
+    why_report_free(&judgement);
     return status;
 }
 
@@ -36,7 +36,7 @@ static void choose_resources(const struct kube *kube, struct top_view *top, bool
     size_t fixed = top->resources.count;
     EACH_IN (i, &top->cluster->resources) {
         const struct resource *resource = top->cluster->resources.at[i];
-        if (text_among(resource->name, "cpu memory") || !resource_is_tracked(resource->name))
+        if (text_is_one_of(resource->name, "cpu memory") || !resource_is_tracked(resource->name))
             continue;
         if (resource->total_used ||
             ((all || strchr(resource->name, '/')) && resource->total_capacity))
@@ -102,12 +102,12 @@ static stow_status top(struct offline *offline, struct top_view *out, stow_error
                              write_node,
                              top_write_queues};
     if (!kube->has_proposals)
-        TRY(play_demand(&kube_scene_of(offline->scene)->play));
-    share_refresh(&kube->share);
+        TRY(kube_run_submit_pending(&kube_sim_of(offline->sim)->run));
+    queue_tree_refresh(&kube->share);
     doubts_note_if_no_nodes(kube);
     choose_resources(kube, out, offline->is_wide || offline->options->output == OUTPUT_JSON);
     return STOW_OK;
 }
 
-const struct dialect kube_dialect = {
+const struct frontend kube_frontend = {
     "pod", "Gated or stuck already, and not counted:", why, top, node_state, top_print_queues};

@@ -8,7 +8,7 @@
 static stow_status why(struct offline *offline, struct why_view *out, stow_error *err)
 {
     return nomad_why(offline->nomad, offline->options->arguments.at[0], offline->namespace, out,
-                     &nomad_scene_of(offline->scene)->focus, err);
+                     &nomad_sim_of(offline->sim)->focus, err);
 }
 
 static void write_task(const struct offline *offline, const void *source, json_writer *json)
@@ -22,7 +22,7 @@ static void write_task(const struct offline *offline, const void *source, json_w
         json_bool(json, "canary", alloc->is_canary);
 }
 
-static void write_resources_exhausted(const struct shortfall *shortfall, json_writer *json)
+static void write_resources_exhausted(const struct alloc_metric *shortfall, json_writer *json)
 {
     LIST(struct task_size) tasks = shortfall->exhausted ? shortfall->group->tasks : NULL;
     json_open_map(json, "ResourcesExhausted");
@@ -42,7 +42,7 @@ static void write_failure(const void *failure, json_writer *json)
     static const char *const names[METRIC_COUNT] = {"NodesAvailable", "ClassFiltered",
                                                     "ConstraintFiltered", "ClassExhausted",
                                                     "DimensionExhausted"};
-    const struct shortfall *shortfall = failure;
+    const struct alloc_metric *shortfall = failure;
     json_text(json, "group", shortfall->group->key);
     json_open_map(json, "metrics");
     json_text(json, "NodePool", shortfall->group->job->pool);
@@ -63,7 +63,7 @@ static void write_failure(const void *failure, json_writer *json)
 
 static const char *node_state(const struct offline *offline, node_id node, bool in_full)
 {
-    const struct host_kind *kind = &offline->nomad->nodes.at[node]->kind;
+    const struct node_traits *kind = &offline->nomad->nodes.at[node]->traits;
     bool has_class = in_full && *kind->node_class;
     return atom_format(offline->atoms, "%s/%s%s%s%s%s", kind->pool, kind->datacenter,
                        has_class ? " " : "", has_class ? kind->node_class : "",
@@ -82,10 +82,10 @@ static void write_node(const struct offline *offline, node_id node, json_writer 
 {
     const struct nomad_node *own = offline->nomad->nodes.at[node];
     json_text(json, "node_id", own->id);
-    json_text(json, "datacenter", own->kind.datacenter);
-    json_text(json, "pool", own->kind.pool);
-    json_text(json, "class", own->kind.node_class);
-    json_text(json, "state", own->kind.state ? own->kind.state : "ready");
+    json_text(json, "datacenter", own->traits.datacenter);
+    json_text(json, "pool", own->traits.pool);
+    json_text(json, "class", own->traits.node_class);
+    json_text(json, "state", own->traits.state ? own->traits.state : "ready");
 }
 
 /* A table leaves out disk unless a node is half full, and cores unless some are reserved. */
@@ -118,11 +118,11 @@ static stow_status top(struct offline *offline, struct top_view *out, stow_error
                              0,
                              whole_number,
                              write_node};
-    struct nomad_plan *plan = &nomad_scene_of(offline->scene)->plan;
+    struct nomad_plan *plan = &nomad_sim_of(offline->sim)->plan;
     if (!offline->has_proposals)
-        nomad_plan_demand(plan);
-    out->pending = nomad_plan_waiting(plan);
-    doubts_note_fill(nomad);
+        nomad_plan_reconcile_existing(plan);
+    out->pending = nomad_plan_unplaced_count(plan);
+    doubts_note_usage(nomad);
 
     const int64_t first[] = {nomad->resources.cpu, nomad->resources.memory, nomad->resources.slots,
                              nomad->resources.disk, nomad->resources.cores};
@@ -132,6 +132,6 @@ static stow_status top(struct offline *offline, struct top_view *out, stow_error
     return STOW_OK;
 }
 
-const struct dialect nomad_dialect = {
+const struct frontend nomad_frontend = {
     "allocation", "Blocked already, and not counted:", why, top, node_state, NULL, write_task,
     write_failure};

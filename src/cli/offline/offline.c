@@ -7,8 +7,8 @@
 
 bool offline_stop_clock(struct offline *offline)
 {
-    offline->place_seconds = clock_seconds() - offline->loaded_at - offline->scene->rerun_seconds;
-    return offline->scene->status == STOW_OK;
+    offline->place_seconds = clock_seconds() - offline->loaded_at - offline->sim->rerun_seconds;
+    return offline->sim->status == STOW_OK;
 }
 
 void offline_mark(struct offline *offline, const char *node, enum mark mark)
@@ -21,20 +21,20 @@ void offline_mark(struct offline *offline, const char *node, enum mark mark)
 
 stow_status offline_play_first(struct offline *offline, struct plan_view *proposal, stow_error *err)
 {
-    struct scene *scene = offline->scene;
+    struct simulation *sim = offline->sim;
     struct outcome outcome = {0};
     *proposal = (struct plan_view){VERDICT_YES};
-    if (!scene->cluster->node_count)
+    if (!sim->cluster->node_count)
         return error_set(err, STOW_EINVAL,
                          "the input holds no nodes; stowplan --help says how to save a cluster");
     if (offline->has_proposals) {
-        play_judged(scene, proposal);
+        run_and_describe(sim, proposal);
         offline->proposal_fails = proposal->verdict == VERDICT_NO;
-        return scene->status;
+        return sim->status;
     }
-    scene->ops->play(scene, &outcome);
+    sim->ops->place_all(sim, &outcome);
     outcome_free(&outcome);
-    return scene->status;
+    return sim->status;
 }
 
 enum verdict offline_verdict(const struct offline *offline, const struct plan_view *proposal,
@@ -120,7 +120,7 @@ void offline_say_heading(const struct offline *offline, const char *format, ...)
 
 const char *offline_tasks(const struct offline *offline, size_t count)
 {
-    return atom_format(offline->atoms, "%zu %s%s", count, offline->dialect->task_noun,
+    return atom_format(offline->atoms, "%zu %s%s", count, offline->frontend->task_noun,
                        plural(count));
 }
 
@@ -200,7 +200,7 @@ void offline_print_notes(const struct offline *offline)
     if (offline->options->stats)
         terminal_say(&offline->terminal, FAINT, 0,
                      "Loaded in %.3f s; answered in %.6f s; reruns took %.6f s (%s).",
-                     offline->load_seconds, offline->place_seconds, offline->scene->rerun_seconds,
+                     offline->load_seconds, offline->place_seconds, offline->sim->rerun_seconds,
                      offline->options->kernels->name);
 }
 
@@ -232,6 +232,6 @@ void offline_write_notes(const struct offline *offline, json_writer *json)
     json_open_map(json, "stats");
     json_real(json, "load_seconds", offline->load_seconds);
     json_real(json, "place_seconds", offline->place_seconds);
-    json_real(json, "rerun_seconds", offline->scene->rerun_seconds);
+    json_real(json, "rerun_seconds", offline->sim->rerun_seconds);
     json_close_map(json);
 }

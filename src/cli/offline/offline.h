@@ -32,7 +32,7 @@ struct top_view {
     void (*write_queues)(const struct offline *offline, json_writer *json); /* optional */
 };
 
-struct dialect {
+struct frontend {
     const char *task_noun, *uncounted_heading;
     /* In a trial. It makes the task the scene's subject. */
     stow_status (*why)(struct offline *offline, struct why_view *out, stow_error *err);
@@ -47,7 +47,7 @@ struct dialect {
     void (*write_failure)(const void *failure, json_writer *json);
 };
 
-extern const struct dialect kube_dialect, nomad_dialect;
+extern const struct frontend kube_frontend, nomad_frontend;
 
 /* What an answer says of a node, for the page's map. Later ones weigh more. */
 enum mark {
@@ -67,10 +67,10 @@ struct gist {
 
 struct offline {
     const struct options *options;
-    const struct dialect *dialect;
+    const struct frontend *frontend;
     struct kube *kube;
     struct nomad *nomad;
-    struct scene *scene;
+    struct simulation *sim;
     struct atoms *atoms; /* the dialect's, like the notes */
     struct notes *notes;
     bool has_proposals;

@@ -8,18 +8,18 @@
 
 typedef int answerer(struct offline *, stow_error *);
 
-static void open_scene(struct offline *offline, stow_error *err)
+static void open_sim(struct offline *offline, stow_error *err)
 {
-    offline->scene = offline->dialect == &nomad_dialect ? nomad_scene_open(offline->nomad)
-                                                        : kube_scene_open(offline->kube, err);
-    offline->scene->forces = offline->options->force;
+    offline->sim = offline->frontend == &nomad_frontend ? nomad_sim_open(offline->nomad)
+                                                        : kube_sim_open(offline->kube, err);
+    offline->sim->is_forced = offline->options->force;
 }
 
 static void switch_to_variant(struct offline *offline, size_t number, stow_error *err)
 {
-    offline->scene->ops->release(offline->scene);
+    offline->sim->ops->release(offline->sim);
     variants_choose(offline->kube, number);
-    open_scene(offline, err);
+    open_sim(offline, err);
 }
 
 /* Returns the exit status, and leaves nothing printed or changed. */
@@ -33,9 +33,9 @@ static int answer_aside(const struct offline *offline, answerer *answer, struct 
     aside.options = &options;
     aside.terminal = (struct terminal){NULL, offline->terminal.width, .markup = &unseen};
     struct notes_mark notes = notes_mark(aside.notes);
-    struct trial trial = trial_begin(aside.scene);
-    int status = aside.scene->status == STOW_OK ? answer(&aside, err) : EXIT_BAD_INPUT;
-    trial_undo(aside.scene, trial);
+    struct trial trial = trial_begin(aside.sim);
+    int status = aside.sim->status == STOW_OK ? answer(&aside, err) : EXIT_BAD_INPUT;
+    trial_undo(aside.sim, trial);
     notes_rewind(aside.notes, aside.atoms, notes);
     *gist = aside.gist;
     map_free(&aside.marks);
@@ -79,18 +79,18 @@ int offline_ask(struct offline *offline, answerer *answer, stow_error *err)
     enum {
         CACHE_FACTOR = 8 /* a question may go through every shape in the cluster, many times */
     };
-    open_scene(offline, err);
-    offline->scene->cluster->cache.budget_bytes *= CACHE_FACTOR;
-    if (offline->dialect == &kube_dialect && offline->scene->status == STOW_OK &&
+    open_sim(offline, err);
+    offline->sim->cluster->cache.budget_bytes *= CACHE_FACTOR;
+    if (offline->frontend == &kube_frontend && offline->sim->status == STOW_OK &&
         variants_begin(offline->kube))
         try_variants(offline, answer, err);
-    struct scene *scene = offline->scene;
+    struct simulation *sim = offline->sim;
     int exit_status = EXIT_BAD_INPUT;
-    trial_begin(scene); /* it never ends, so that what the answer keeps stays on the trail */
-    if (scene->status == STOW_OK)
+    trial_begin(sim); /* it never ends, so that what the answer keeps stays on the trail */
+    if (sim->status == STOW_OK)
         exit_status = offline->options->output == OUTPUT_HTML ? page_answer(offline, answer, err)
                                                               : answer(offline, err);
-    scene->ops->release(scene);
+    sim->ops->release(sim);
     map_free(&offline->marks);
     return exit_status;
 }

@@ -66,7 +66,7 @@ static stow_status on_page(void *kube, enum kind kind, const char *name, const c
 
 static void on_refusal(void *kube, enum kind kind)
 {
-    ((struct kube *)kube)->store.shelves[kind].was_refused = true;
+    ((struct kube *)kube)->store.kinds[kind].was_refused = true;
 }
 
 struct loading {
@@ -99,11 +99,11 @@ static stow_status load_paths(struct loading *l, const struct words *paths, bool
 static struct config_request request_of(const struct options *options)
 {
     struct config_request request = options_config(options);
-    request.is_for_question = true;
+    request.is_offline = true;
     return request;
 }
 
-static stow_status configure(struct loading *l, struct batcher *batcher, stow_error *err)
+static stow_status configure(struct loading *l, struct batch_state *batch_state, stow_error *err)
 {
     const struct options *options = l->offline->options;
     struct nomad_config *nomad = &l->offline->nomad->config;
@@ -112,7 +112,7 @@ static stow_status configure(struct loading *l, struct batcher *batcher, stow_er
     if (options->profile)
         *(text_is(options->profile, "nomad") ? &l->for_nomad : &l->for_kube) = "--profile";
     request.profile = l->for_nomad ? NULL : request.profile;
-    TRY(batcher_configure(batcher, request, err));
+    TRY(batch_state_configure(batch_state, request, err));
     if (options->config)
         *(l->how.detour->files ? &l->for_nomad : &l->for_kube) = options->config;
     if (l->how.detour->files && !nomad->is_given)
@@ -130,7 +130,7 @@ static stow_status finish_nomad(struct loading *l, stow_error *err)
     if (l->for_kube)
         return error_set(err, STOW_EINVAL, "Kubernetes (%s) and Nomad (%s) cannot be mixed",
                          l->for_kube, l->for_nomad);
-    offline->dialect = &nomad_dialect;
+    offline->frontend = &nomad_frontend;
     offline->atoms = offline->nomad->atoms;
     offline->notes = &offline->nomad->notes;
     offline->has_proposals = offline->nomad->proposals.count;
@@ -162,8 +162,8 @@ static stow_status load_from(struct offline *offline, struct client *client,
     if (!l.nomad.namespace && nomad_namespace && *nomad_namespace && *nomad_namespace != '*')
         l.nomad.namespace = nomad_namespace;
     l.how.detour = nomad_loader_detour(&l.nomad);
-    struct batcher *batcher = batcher_create(kube);
-    TRY(configure(&l, batcher, err));
+    struct batch_state *batch_state = batch_state_create(kube);
+    TRY(configure(&l, batch_state, err));
     /* Proposals are small and more often wrong, so they go first. */
     TRY(load_paths(&l, &options->proposals, true, err));
     TRY(load_paths(&l, &options->clusters, false, err));
@@ -172,17 +172,17 @@ static stow_status load_from(struct offline *offline, struct client *client,
     if (l.empty)
         return error_set(err, STOW_EINVAL, "%s: there are no objects in it", l.empty);
     if (client)
-        TRY(fetch_cluster(client, (struct fetch){on_page, on_refusal, kube}, err));
-    batcher_adopt_config(batcher, request_of(options));
+        TRY(fetch_cluster(client, (struct fetch_callbacks){on_page, on_refusal, kube}, err));
+    batch_state_discover_config(batch_state, request_of(options));
     if (client) {
-        gauge_read_once(client, batcher);
-        TRY(dry_run_ask(dry_run, client, kube, err));
+        metrics_poller_read_once(client, batch_state);
+        TRY(dry_run_send(dry_run, client, kube, err));
     }
     offline->has_proposals = kube->has_proposals;
-    kube->explained = options->explained;
+    kube->explained_name = options->explained;
     kube->has_now = options->now != NO_TIME || client;
     kube->cluster->now = options->now != NO_TIME ? options->now : time_micros() / 1000000;
-    return world_build(kube, err);
+    return kube_build(kube, err);
 }
 
 static stow_status load(struct offline *offline, stow_error *err)
@@ -215,7 +215,7 @@ int offline_run(const struct options *options, int (*answer)(struct offline *, s
     double start = clock_seconds();
     struct kube *kube = kube_create(options->kernels);
     struct offline offline = {options,
-                              &kube_dialect,
+                              &kube_frontend,
                               kube,
                               nomad_create(options->kernels),
                               NULL,

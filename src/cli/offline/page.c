@@ -11,7 +11,7 @@ enum {
     MOST_RESOURCES = 12
 };
 
-struct atlas_writer {
+struct node_index_writer {
     const struct offline *offline;
     json_writer *json;
     VEC(const struct resource *) resources;
@@ -20,19 +20,19 @@ struct atlas_writer {
     VEC(label_list) sets;
 };
 
-static void choose_resources(struct atlas_writer *w)
+static void choose_resources(struct node_index_writer *w)
 {
-    const struct cluster *cluster = w->offline->scene->cluster;
+    const struct cluster *cluster = w->offline->sim->cluster;
     EACH_IN (i, &cluster->resources) {
         const struct resource *resource = cluster->resources.at[i];
         bool is_device = strchr(resource->name, '/') && !strchr(resource->name, ' ');
-        if ((text_among(resource->name, "cpu memory pods") || is_device) &&
+        if ((text_is_one_of(resource->name, "cpu memory pods") || is_device) &&
             resource->total_capacity && w->resources.count < MOST_RESOURCES)
             must_push(&w->resources, resource);
     }
 }
 
-static int64_t set_number(struct atlas_writer *w, label_list labels)
+static int64_t set_number(struct node_index_writer *w, label_list labels)
 {
     if (!labels)
         return -1;
@@ -40,19 +40,19 @@ static int64_t set_number(struct atlas_writer *w, label_list labels)
     return (int64_t)row;
 }
 
-static void write_node(struct atlas_writer *w, node_id node)
+static void write_node(struct node_index_writer *w, node_id node)
 {
     static const char *const marks[] = {"", "suits", "gains", "new", "goes", "fails"};
-    struct scene *scene = w->offline->scene;
-    const struct cluster *cluster = scene->cluster;
-    const char *name = scene->ops->node_name(scene, node);
+    struct simulation *sim = w->offline->sim;
+    const struct cluster *cluster = sim->cluster;
+    const char *name = sim->ops->node_name(sim, node);
     const struct map_slot *mark = map_find(&w->offline->marks, MAP_KEY(name));
     json_open_map(w->json, NULL);
     json_text(w->json, "name", name);
-    json_text(w->json, "zone", labels_value(cluster->nodes[node].def->labels, scene->zone_key));
-    json_text(w->json, "state", w->offline->dialect->node_state(w->offline, node, true));
+    json_text(w->json, "zone", labels_value(cluster->nodes[node].def->labels, sim->zone_key));
+    json_text(w->json, "state", w->offline->frontend->node_state(w->offline, node, true));
     json_text(w->json, "mark", marks[mark ? mark->number : NO_MARK]);
-    json_bool(w->json, "shut", bits_has(cluster->shut, node));
+    json_bool(w->json, "shut", bits_has(cluster->disabled, node));
     json_integer(w->json, "labels", set_number(w, cluster->nodes[node].def->labels));
     for (int is_used = 0; is_used <= 1; is_used++) {
         json_open_list(w->json, is_used ? "used" : "capacity");
@@ -63,7 +63,7 @@ static void write_node(struct atlas_writer *w, node_id node)
     }
     json_open_list(w->json, "tasks"); /* a name, then its labels, for each */
     EACH_TASK_ON (task, cluster, node) {
-        json_text(w->json, NULL, scene->ops->task_name(scene, task));
+        json_text(w->json, NULL, sim->ops->task_name(sim, task));
         json_integer(w->json, NULL, set_number(w, task_at(cluster, task)->group->labels));
     }
     json_close_list(w->json);
@@ -71,7 +71,7 @@ static void write_node(struct atlas_writer *w, node_id node)
 }
 
 /* A private key reads as "", and its value need not be text. */
-static void write_labels(struct atlas_writer *w)
+static void write_labels(struct node_index_writer *w)
 {
     struct map numbers = {0};
     json_open_list(w->json, "sets");
@@ -97,15 +97,15 @@ static void write_labels(struct atlas_writer *w)
 static void write_data(const struct offline *offline)
 {
     struct text data = {0};
-    struct atlas_writer w = {offline, json_begin_line(&data)};
+    struct node_index_writer w = {offline, json_begin_line(&data)};
     choose_resources(&w);
-    json_text(w.json, "noun", offline->dialect->task_noun);
+    json_text(w.json, "noun", offline->frontend->task_noun);
     json_open_list(w.json, "resources");
     EACH_IN (i, &w.resources)
         json_text(w.json, NULL, w.resources.at[i]->name);
     json_close_list(w.json);
     json_open_list(w.json, "nodes");
-    EACH_NODE(node, offline->scene->cluster)
+    EACH_NODE(node, offline->sim->cluster)
     {
         write_node(&w, node);
     }
@@ -151,8 +151,8 @@ static void write_page(const struct offline *offline, const struct plan_view *pe
     if (!offline->shows_pending)
         causes_print(offline, pending);
     write_section("pending", "Pending, by cause", body);
-    if (offline->dialect->print_queues)
-        offline->dialect->print_queues(offline);
+    if (offline->frontend->print_queues)
+        offline->frontend->print_queues(offline);
     write_section("queues", "Queues", body);
     printf("</div>\n<div id=\"cluster\"><noscript>The map of nodes needs "
            "JavaScript.</noscript></div>\n</main>\n"
@@ -164,15 +164,15 @@ static void write_page(const struct offline *offline, const struct plan_view *pe
 /* What a play leaves pending, which bears on no verdict here. */
 static struct plan_view find_pending(struct offline *offline)
 {
-    struct scene *scene = offline->scene;
+    struct simulation *sim = offline->sim;
     struct plan_view view = {0};
     struct outcome outcome = {0};
     struct notes_mark notes = notes_mark(offline->notes);
-    struct trial trial = trial_begin(scene);
-    scene->ops->play(scene, &outcome);
-    if (scene->status == STOW_OK)
-        scene->ops->describe(scene, true, &view);
-    trial_undo(scene, trial);
+    struct trial trial = trial_begin(sim);
+    sim->ops->place_all(sim, &outcome);
+    if (sim->status == STOW_OK)
+        sim->ops->describe(sim, true, &view);
+    trial_undo(sim, trial);
     notes_rewind(offline->notes, offline->atoms, notes);
     outcome_free(&outcome);
     return view;
@@ -187,7 +187,7 @@ int page_answer(struct offline *offline, int (*answer)(struct offline *, stow_er
     struct text body = {0};
     struct plan_view pending = find_pending(offline);
     offline->terminal = (struct terminal){NULL, PAGE_COLUMNS, .markup = &body};
-    int status = offline->scene->status == STOW_OK ? answer(offline, err) : EXIT_BAD_INPUT;
+    int status = offline->sim->status == STOW_OK ? answer(offline, err) : EXIT_BAD_INPUT;
     if (status != EXIT_BAD_INPUT && body.count)
         write_page(offline, &pending, status);
     offline->terminal.markup = NULL;

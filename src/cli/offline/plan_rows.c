@@ -13,8 +13,8 @@ void plan_write_tasks(const struct offline *offline, json_writer *json, const ch
         json_text(json, "node", rows->at[i].node);
         if (rows->at[i].from)
             json_text(json, "from", rows->at[i].from);
-        if (rows->at[i].source && offline->dialect->write_task)
-            offline->dialect->write_task(offline, rows->at[i].source, json);
+        if (rows->at[i].source && offline->frontend->write_task)
+            offline->frontend->write_task(offline, rows->at[i].source, json);
         json_close_map(json);
     }
     json_close_list(json);
@@ -30,7 +30,7 @@ static void write_unplaced(json_writer *json, const struct plan_view *view)
         json_text(json, "message", unplaced->refusal.message);
         json_texts(json, "hints", unplaced->refusal.hints, list_count(unplaced->refusal.hints));
         json_text(json, "cause", refusal_cause(unplaced->refusal));
-        json_bool(json, "counts", unplaced->counts);
+        json_bool(json, "counts", unplaced->affects_verdict);
         json_close_map(json);
     }
     json_close_list(json);
@@ -46,7 +46,7 @@ void plan_write_evicted(json_writer *json, const struct plan_view *view)
         json_text(json, "node", evicted->node);
         json_text(json, "for", evicted->preemptor);
         json_text(json, "moved_to", evicted->moved_to);
-        json_bool(json, "counts", evicted->counts);
+        json_bool(json, "counts", evicted->affects_verdict);
         json_close_map(json);
     }
     json_close_list(json);
@@ -64,12 +64,12 @@ void plan_write_play(const struct offline *offline, json_writer *json, const str
     plan_write(offline, json, view);
     plan_write_tasks(offline, json, "stopped", &view->stopped);
     json_texts(json, "stalled", view->stalled.at, view->stalled.count);
-    if (offline->dialect->write_failure) {
+    if (offline->frontend->write_failure) {
         plan_write_tasks(offline, json, "updated", &view->updated);
         json_open_list(json, "failed");
         EACH_IN (i, &view->failures) {
             json_open_map(json, NULL);
-            offline->dialect->write_failure(view->failures.at[i], json);
+            offline->frontend->write_failure(view->failures.at[i], json);
             json_close_map(json);
         }
         json_close_list(json);
@@ -101,7 +101,7 @@ void plan_print_placed(const struct offline *offline, const struct plan_view *vi
     EACH_IN (i, &view->placed) {
         const struct task_row *placed = &view->placed.at[i];
         size_t row = grouping_add(
-            &families, offline->is_wide ? placed : (const void *)placed->family, i, placed->task);
+            &families, offline->is_wide ? placed : (const void *)placed->workload, i, placed->task);
         if (row == nodes.count && offline_has_room(offline, row))
             must_push(&nodes, (struct grouping){0});
         if (row < nodes.count)
@@ -120,7 +120,7 @@ void plan_print_placed(const struct offline *offline, const struct plan_view *vi
                            : atom_format(offline->atoms, "%s (%zu)", on->first[0], on->count));
         }
         table_cell(&table, PLAIN, "%s",
-                   row_name(offline, family, view->placed.at[family->first].family));
+                   row_name(offline, family, view->placed.at[family->first].workload));
         table_cell_sample(&table, PLAIN, &sample, offline->terminal.width / 2);
         grouping_free(&nodes.at[i]);
     }
@@ -136,9 +136,9 @@ void plan_print_unplaced(const struct offline *offline, const struct plan_view *
     struct grouping groups = {0};
     EACH_IN (i, &view->unplaced) {
         const struct unplaced_row *unplaced = &view->unplaced.at[i];
-        const void *key = pair(offline, offline->is_wide ? unplaced->task : unplaced->family,
+        const void *key = pair(offline, offline->is_wide ? unplaced->task : unplaced->workload,
                                pair(offline, unplaced->refusal.message, unplaced->refusal.hints));
-        if (unplaced->counts == counts)
+        if (unplaced->affects_verdict == counts)
             grouping_add(&groups, key, i, unplaced->task);
     }
     if (groups.rows.count && heading)
@@ -146,7 +146,7 @@ void plan_print_unplaced(const struct offline *offline, const struct plan_view *
     for (size_t i = 0; i < groups.rows.count && offline_has_room(offline, i); i++) {
         const struct unplaced_row *first = &view->unplaced.at[groups.rows.at[i].first];
         terminal_say(&offline->terminal, counts ? BAD : PLAIN, 2, "%s",
-                     row_name(offline, &groups.rows.at[i], first->family));
+                     row_name(offline, &groups.rows.at[i], first->workload));
         if (groups.rows.at[i].names.count > 1 && first->is_pinned)
             terminal_say(&offline->terminal, FAINT, 4, "%s",
                          offline_names(offline, &groups.rows.at[i].names));
@@ -165,13 +165,14 @@ void plan_print_evicted(const struct offline *offline, const struct plan_view *v
     for (int stranded = 1; stranded >= 0; stranded--) {
         EACH_IN (i, &view->evicted) {
             const struct evicted_row *evicted = &view->evicted.at[i];
-            if (evicted->counts != stranded || !offline_has_room(offline, rows++))
+            if (evicted->affects_verdict != stranded || !offline_has_room(offline, rows++))
                 continue;
             table_cell(&table, PLAIN, "%s", evicted->task);
             table_cell(&table, PLAIN, "%s", evicted->node);
             table_cell(&table, PLAIN, "%s", evicted->preemptor);
-            table_cell(&table, evicted->counts ? BAD : PLAIN, evicted->moved_to ? "%s" : "(%s)",
-                       evicted->moved_to ? evicted->moved_to : evicted->end);
+            table_cell(&table, evicted->affects_verdict ? BAD : PLAIN,
+                       evicted->moved_to ? "%s" : "(%s)",
+                       evicted->moved_to ? evicted->moved_to : evicted->why_not_moved);
         }
     }
     table_finish(&table, &offline->terminal, !offline->is_wide);
@@ -182,7 +183,7 @@ size_t plan_count_unplaced(const struct plan_view *view)
 {
     size_t count = 0;
     EACH_IN (i, &view->unplaced)
-        count += view->unplaced.at[i].counts;
+        count += view->unplaced.at[i].affects_verdict;
     return count;
 }
 
@@ -190,7 +191,7 @@ size_t plan_count_stranded(const struct plan_view *view)
 {
     size_t count = 0;
     EACH_IN (i, &view->evicted)
-        count += view->evicted.at[i].counts;
+        count += view->evicted.at[i].affects_verdict;
     return count;
 }
 
@@ -209,10 +210,10 @@ const char *plan_sum_up(const struct offline *offline, const struct plan_part *p
 stow_status plan_play_first(struct offline *offline, size_t rerun, struct plan_view *proposal,
                             stow_error *err)
 {
-    struct cluster *cluster = offline->scene->cluster;
-    cluster->chance = play_chance(offline->scene, rerun);
+    struct cluster *cluster = offline->sim->cluster;
+    cluster->perturbation = run_variation(offline->sim, rerun);
     stow_status status = offline_play_first(offline, proposal, err);
-    cluster->chance = (struct chance){0};
+    cluster->perturbation = (struct perturbation){0};
     return status;
 }
 

@@ -14,13 +14,13 @@ enum column {
 
 struct queue_list {
     const struct queue **at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 static int by_name(const void *a, const void *b)
 {
-    return strcmp((*(const struct queue *const *)a)->account.name,
-                  (*(const struct queue *const *)b)->account.name);
+    return strcmp((*(const struct queue *const *)a)->entity.name,
+                  (*(const struct queue *const *)b)->entity.name);
 }
 
 static void list_below(const struct queue *parent, struct queue_list *out)
@@ -43,7 +43,7 @@ static struct queue_list list_queues(const struct kube *kube)
     struct queue_list all = {0}, caps = {0};
     list_below(&kube->share.root, &all);
     const struct queue *cap;
-    for (size_t cursor = 0; (cap = map_next_pointer(&batcher_of(kube)->caps, &cursor));)
+    for (size_t cursor = 0; (cap = map_next_pointer(&batch_state_of(kube)->caps, &cursor));)
         if (cap->user_count)
             must_push(&caps, cap);
     vec_sort(&caps, by_name);
@@ -54,34 +54,37 @@ static struct queue_list list_queues(const struct kube *kube)
 }
 
 /* UNSET where there is nothing to show. */
-static wide value_in(const struct queue *queue, const struct stake *stake, enum column column)
+static wide value_in(const struct queue *queue, const struct resource_usage *usage,
+                     enum column column)
 {
-    wide values[COLUMN_COUNT] = {stake->of[USED],
-                                 stake->of[ASKED] - stake_staying(stake),
-                                 stake->of[HELD] + stake->of[CLAIMED],
-                                 stake->guarantee,
-                                 stake->deserved,
+    wide values[COLUMN_COUNT] = {usage->sum[USAGE_ALLOCATED],
+                                 usage->sum[USAGE_REQUESTED] - usage_staying(usage),
+                                 usage->sum[USAGE_HELD_FOR_MINIMUM] +
+                                     usage->sum[USAGE_HELD_ON_NODES],
+                                 usage->guarantee,
+                                 usage->deserved,
                                  UNSET};
-    EACH_VALUE (i, queue->def.limit)
-        if (queue->def.limit[i].resource == stake->resource)
-            values[COLUMN_LIMIT] = queue->def.limit[i].value;
+    EACH_AMOUNT(i, queue->def.limit)
+    if (queue->def.limit[i].resource == usage->resource)
+        values[COLUMN_LIMIT] = queue->def.limit[i].value;
     return values[column] || column >= COLUMN_DESERVED ? values[column] : UNSET;
 }
 
-static const char *resource_name(const struct kube *kube, const struct stake *stake)
+static const char *resource_name(const struct kube *kube, const struct resource_usage *usage)
 {
-    return kube->cluster->resources.at[stake->resource]->name;
+    return kube->cluster->resources.at[usage->resource]->name;
 }
 
 /* The queue's next line in the order of resources, after `last`, which may be NULL. */
-static const struct stake *next_stake(const struct queue *queue, const struct stake *last)
+static const struct resource_usage *next_usage(const struct queue *queue,
+                                               const struct resource_usage *last)
 {
-    const struct stake *next = NULL;
-    EACH_IN (i, &queue->account.stakes) {
-        const struct stake *stake = &queue->account.stakes.at[i];
-        if ((!last || stake->resource > last->resource) &&
-            (!next || stake->resource < next->resource))
-            next = stake;
+    const struct resource_usage *next = NULL;
+    EACH_IN (i, &queue->entity.usages) {
+        const struct resource_usage *usage = &queue->entity.usages.at[i];
+        if ((!last || usage->resource > last->resource) &&
+            (!next || usage->resource < next->resource))
+            next = usage;
     }
     return next;
 }
@@ -93,23 +96,23 @@ void top_write_queues(const struct offline *offline, json_writer *json)
     struct queue_list queues = list_queues(offline->kube);
     json_open_list(json, "queues");
     EACH_IN (i, &queues) {
-        const struct queue *queue = queues.at[i], *parent = queue->account.parent;
+        const struct queue *queue = queues.at[i], *parent = queue->entity.parent;
         json_open_map(json, NULL);
-        json_text(json, "queue", queue->account.name);
+        json_text(json, "queue", queue->entity.name);
         json_text(json, "parent",
-                  !parent                ? NULL
-                  : parent->account.name ? parent->account.name
-                                         : "root");
+                  !parent               ? NULL
+                  : parent->entity.name ? parent->entity.name
+                                        : "root");
         json_integer(json, "weight", (int64_t)queue->def.weight);
         json_integer(json, "running_jobs", queue->running);
         json_text(json, "refusal",
-                  map_get(&batcher_of(offline->kube)->refusals, queue->account.name));
+                  map_get(&batch_state_of(offline->kube)->queue_refusals, queue->entity.name));
         for (enum column column = 0; column < COLUMN_COUNT; column++) {
             json_open_map(json, keys[column]);
-            for (const struct stake *stake = NULL; (stake = next_stake(queue, stake));)
-                if (value_in(queue, stake, column) != UNSET)
-                    json_integer(json, resource_name(offline->kube, stake),
-                                 (int64_t)wide_min(value_in(queue, stake, column), INT64_MAX));
+            for (const struct resource_usage *usage = NULL; (usage = next_usage(queue, usage));)
+                if (value_in(queue, usage, column) != UNSET)
+                    json_integer(json, resource_name(offline->kube, usage),
+                                 (int64_t)wide_min(value_in(queue, usage, column), INT64_MAX));
             json_close_map(json);
         }
         json_close_map(json);
@@ -120,28 +123,28 @@ void top_write_queues(const struct offline *offline, json_writer *json)
 
 /* A table leaves out the count of pods, unless the queue has a bound on it. */
 static bool is_shown(const struct offline *offline, const struct queue *queue,
-                     const struct stake *stake)
+                     const struct resource_usage *usage)
 {
-    bool is_bounded = stake->guarantee || value_in(queue, stake, COLUMN_LIMIT) != UNSET;
+    bool is_bounded = usage->guarantee || value_in(queue, usage, COLUMN_LIMIT) != UNSET;
     return is_bounded ||
-           ((stake->of[DEMAND] || stake->of[USED] || stake->deserved > 0) &&
-            (offline->is_wide || resource_name(offline->kube, stake) != offline->kube->names.pods));
+           ((usage->sum[USAGE_DEMAND] || usage->sum[USAGE_ALLOCATED] || usage->deserved > 0) &&
+            (offline->is_wide || resource_name(offline->kube, usage) != offline->kube->names.pods));
 }
 
-/* `stake` is NULL for a queue with nothing to show. */
+/* `usage` is NULL for a queue with nothing to show. */
 static void add_row(const struct offline *offline, struct text_table *table,
-                    const struct queue *queue, const struct stake *stake, bool is_first)
+                    const struct queue *queue, const struct resource_usage *usage, bool is_first)
 {
-    const char *name = queue->account.name,
-               *resource = stake ? resource_name(offline->kube, stake) : "-";
-    bool is_closed = map_get(&batcher_of(offline->kube)->refusals, name);
+    const char *name = queue->entity.name,
+               *resource = usage ? resource_name(offline->kube, usage) : "-";
+    bool is_closed = map_get(&batch_state_of(offline->kube)->queue_refusals, name);
     table_cell(table, is_closed ? BAD : PLAIN, "%*s%s%s",
                queue->depth ? 2 * ((int)queue->depth - 1) : 0, "", is_first ? name : "",
                is_first && is_closed ? " (takes no jobs)" : "");
     table_cell(table, FAINT, "%s", resource);
     for (enum column column = 0; column < COLUMN_COUNT; column++) {
-        wide value = stake ? value_in(queue, stake, column) : UNSET;
-        wide limit = stake ? value_in(queue, stake, COLUMN_LIMIT) : UNSET;
+        wide value = usage ? value_in(queue, usage, column) : UNSET;
+        wide limit = usage ? value_in(queue, usage, COLUMN_LIMIT) : UNSET;
         table_cell(table,
                    column != COLUMN_USED || limit == UNSET || value < limit ? PLAIN
                    : value > limit                                          ? BAD
@@ -152,15 +155,15 @@ static void add_row(const struct offline *offline, struct text_table *table,
 
 void top_print_queues(const struct offline *offline)
 {
-    share_refresh(&offline->kube->share);
+    queue_tree_refresh(&offline->kube->share);
     struct queue_list queues = list_queues(offline->kube);
     struct text_table table =
         table_with("QUEUE\tRESOURCE\tUSED\tPENDING\tHELD\tGUARANTEE\tDESERVED\tLIMIT");
     for (size_t i = 0; i < queues.count && offline_has_room(offline, i); i++) {
         size_t rows = 0;
-        for (const struct stake *stake = NULL; (stake = next_stake(queues.at[i], stake));)
-            if (is_shown(offline, queues.at[i], stake))
-                add_row(offline, &table, queues.at[i], stake, !rows++);
+        for (const struct resource_usage *usage = NULL; (usage = next_usage(queues.at[i], usage));)
+            if (is_shown(offline, queues.at[i], usage))
+                add_row(offline, &table, queues.at[i], usage, !rows++);
         if (!rows)
             add_row(offline, &table, queues.at[i], NULL, true);
     }

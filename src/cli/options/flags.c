@@ -28,11 +28,11 @@ static const struct flag flags[] = {
     {0, "config", "PATH", INTO(config, AS_TEXT),
      "of kube-scheduler, Volcano, YuniKorn or Nomad"},
     {0, "profile", "NAME", INTO(profile, AS_TEXT),
-     "kubernetes, nomad, volcano, yunikorn or pack", FLAVOUR_NAMES " nomad pack"},
+     "kubernetes, nomad, volcano, yunikorn or pack", SCHEDULER_TYPE_NAMES " nomad pack"},
     {0, "config", "PATH", INTO(config, AS_TEXT),
      "of kube-scheduler, Volcano or YuniKorn", .listed_as = "config/kube"},
     {0, "profile", "NAME", INTO(profile, AS_TEXT),
-     "kubernetes, volcano, yunikorn or pack", FLAVOUR_NAMES " pack", "profile/kube"},
+     "kubernetes, volcano, yunikorn or pack", SCHEDULER_TYPE_NAMES " pack", "profile/kube"},
     {0, "reserve-after", "DURATION", INTO(reserve_after, AS_WAIT),
      "when a job reserves room: 60s, but off for kubernetes"},
     {0, "gang-timeout", "DURATION", INTO(gang_seconds, AS_SECONDS),
@@ -102,7 +102,7 @@ const struct flag *flag_next(const struct command *command, const struct flag *f
 {
     for (flag = flag ? flag + 1 : flags; flag < flags + COUNT_OF(flags); flag++)
         if (flag->letter == 'h' ||
-            text_among(flag->listed_as ? flag->listed_as : flag->name, command->flags))
+            text_is_one_of(flag->listed_as ? flag->listed_as : flag->name, command->flags))
             return flag;
     return NULL;
 }

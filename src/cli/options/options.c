@@ -53,7 +53,7 @@ static const char *read_value(const struct flag *flag, const char *value, void *
         return NULL;
     case AS_SWITCH:
         *(bool *)into = text_is(value, "true");
-        return text_among(value, "true false") ? NULL : "true or false";
+        return text_is_one_of(value, "true false") ? NULL : "true or false";
     case AS_COUNT:
         return read_count(value, 1, 1000, into) ? NULL : "a number from 1 to 1000";
     case AS_MANY:
@@ -82,9 +82,9 @@ static stow_status fail_as_unknown(const struct command *command, const char *wo
     char typed[64];
     int length = (int)strcspn(word, "="), dashes = (int)strspn(word, "-");
     (void)snprintf(typed, sizeof typed, "%.*s", length - dashes, word + dashes);
-    struct nearest nearest = {.typed = typed};
+    struct suggestion nearest = {.typed = typed};
     EACH_FLAG (flag, command)
-        nearest_offer(&nearest, flag->name);
+        suggestion_consider(&nearest, flag->name);
     if (nearest.best)
         return error_set(err, STOW_EINVAL, "%s has no flag %.*s; did you mean --%s?", command->name,
                          length, word, nearest.best);
@@ -142,7 +142,7 @@ static stow_status take_flag(struct options *out, const struct command *command,
         return error_set(err, STOW_EINVAL, "--%s needs a %s", flag->name, flag->value);
     if (flag->value && !flag_repeats(flag))
         TRY(note_once(given, flag, err));
-    if (flag->choices && flag->reading != AS_TEXTS && !text_among(value, flag->choices))
+    if (flag->choices && flag->reading != AS_TEXTS && !text_is_one_of(value, flag->choices))
         return fail_as_no_choice(flag, value, err);
     const char *wanted = read_value(flag, value, (char *)out + flag->offset);
     return wanted ? error_set(err, STOW_EINVAL, "--%s \"%s\" is not %s", flag->name, value, wanted)
@@ -189,9 +189,9 @@ stow_status options_parse(struct options *out, const struct command *command, ch
         return error_set(
             err, STOW_EINVAL, "%s does not expect \"%s\"%s", command->name,
             out->arguments.at[wanted],
-            text_among(out->arguments.at[wanted], "true false") ? "; join it to its flag with ="
-            : text_among("cluster", command->flags) ? "; each file needs its own -c or -f"
-                                                    : "");
+            text_is_one_of(out->arguments.at[wanted], "true false") ? "; join it to its flag with ="
+            : text_is_one_of("cluster", command->flags) ? "; each file needs its own -c or -f"
+                                                        : "");
     if (!out->help && out->arguments.count < wanted && *command->argument != '[')
         return error_set(err, STOW_EINVAL, "%s needs a %s; see: stowplan %s --help", command->name,
                          command->argument, command->name);

@@ -19,7 +19,7 @@ enum output {
 
 struct words {
     const char **at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 #define NO_TIME INT64_MIN

@@ -32,7 +32,7 @@ struct pass {
 
 static task_id id_of(const struct pass *p, stow_aurora_task task)
 {
-    return aurora_task_named(p->aurora, task);
+    return aurora_task_from_handle(p->aurora, task);
 }
 
 static void expect_host(struct pass *p, const stow_aurora_event *event, node_id expected)
@@ -109,7 +109,7 @@ static stow_status attempt(struct pass *p, bool *acted)
     stow_aurora_task task = p->pending[p->launched];
     stow_aurora_events events;
     double began = p->fault ? clock_seconds() : 0;
-    node_id expected = p->fault ? naive_first_fit(p->aurora, id_of(p, task)) : NO_NODE;
+    node_id expected = p->fault ? reference_first_fit(p->aurora, id_of(p, task)) : NO_NODE;
     double twin_seconds = p->fault ? clock_seconds() - began : 0;
     TRY(stow_aurora_attempt(p->aurora, task, p->now, &events, p->err));
     if (p->fault)
@@ -119,7 +119,7 @@ static stow_status attempt(struct pass *p, bool *acted)
     for (; launches < events.count && events.at[launches].action == STOW_AURORA_LAUNCH; launches++)
         p->step.counts[STOW_AURORA_LAUNCH]++;
     p->launched += launches;
-    p->step.twin_seconds += twin_seconds * (double)(launches ? launches : 1);
+    p->step.reference_seconds += twin_seconds * (double)(launches ? launches : 1);
     for (size_t i = launches; i < events.count; i++, p->step.counts[STOW_AURORA_PREEMPT]++)
         TRY(end_task(p, events.at[i].task));
     *acted = events.count;
@@ -132,12 +132,13 @@ static void check_slots(struct pass *p, stow_aurora_events events, bool had_slot
     double began = clock_seconds();
     for (size_t i = 0, victims; !had_slots && i <= events.count && i < p->scenario->pending_tasks;
          i++) {
-        node_id expected = naive_first_slot(p->aurora, id_of(p, p->pending[i]), taken, &victims);
+        node_id expected =
+            reference_first_slot(p->aurora, id_of(p, p->pending[i]), taken, &victims);
         expect_host(p, i < events.count ? &events.at[i] : NULL, expected);
         if (expected != NO_NODE)
             bits_add(taken, expected);
     }
-    p->step.twin_seconds += clock_seconds() - began;
+    p->step.reference_seconds += clock_seconds() - began;
     free(taken);
 }
 
@@ -188,7 +189,7 @@ static stow_status run_step(struct pass *p, const char *name, size_t operations,
     if (!operations)
         return STOW_OK;
     p->step.seconds = (clock_seconds() - began) / (double)operations;
-    p->step.twin_seconds /= samples > 0 ? samples : 1;
+    p->step.reference_seconds /= samples > 0 ? samples : 1;
     must_push(out, p->step);
     return STOW_OK;
 }

@@ -4,13 +4,13 @@ static const double least_change = 1.1;
 
 void results_compare(struct bench_results *results, const struct bench_results *old)
 {
-    results->before = old;
+    results->baseline = old;
     EACH_IN (i, results)
         EACH_IN (j, old)
             if (text_is(results->suite, old->suite) &&
                 text_is(results->at[i].name, old->at[j].name) && old->at[j].median > 0 &&
-                !results->at[i].fault && !old->at[j].fault)
-                results->at[i].before = &old->at[j];
+                !results->at[i].failure && !old->at[j].failure)
+                results->at[i].baseline = &old->at[j];
 }
 
 static size_t first_operations(const struct bench_result *result)
@@ -27,7 +27,7 @@ static bool did_the_same(const struct bench_result *a, const struct bench_result
 
 const char *bench_result_change(const struct bench_result *result)
 {
-    const struct bench_result *before = result->before;
+    const struct bench_result *before = result->baseline;
     if (!before)
         return NULL;
     if (!did_the_same(result, before))

@@ -11,26 +11,26 @@
 static bool twin_agrees(const struct cluster *cluster, const struct placement *placement,
                         size_t victim_count)
 {
-    node_id chosen = naive_choose(cluster, placement->pod->task);
+    node_id chosen = reference_choose(cluster, placement->pod->task);
     if (chosen != NO_NODE || !victim_count)
         return chosen == placement->node && !victim_count;
     struct task_ids victims;
-    bool agrees = naive_preempt(cluster, placement->pod->task, &victims) == placement->node &&
+    bool agrees = reference_preempt(cluster, placement->pod->task, &victims) == placement->node &&
                   victims.count == victim_count;
     vec_free(&victims);
     return agrees;
 }
 
-static bool passes_a_limit(const struct share *share)
+static bool passes_a_limit(const struct queue_tree *tree)
 {
     size_t seen = 0;
-    EACH_CHILD (child, &share->root) {
+    EACH_CHILD (child, &tree->root) {
         const struct amount *limit = child->is_job || seen++ >= CHECKED_CHOICES
                                          ? NULL
                                          : ((const struct queue *)child)->def.limit;
-        EACH_VALUE (i, limit)
-            if (naive_use(share, child, limit[i].resource, false) > limit[i].value)
-                return true;
+        EACH_AMOUNT(i, limit)
+        if (reference_usage(tree, child, limit[i].resource, false) > limit[i].value)
+            return true;
     }
     return false;
 }
@@ -42,7 +42,7 @@ static const char *find_fault(const struct kube_scenario *scenario, struct kube 
     struct cluster *cluster = kube->cluster;
     if (answer->placed.count != scenario->pods)
         return "not every pod was placed";
-    if (naive_find_overfilled(cluster) != NO_NODE)
+    if (reference_find_overfilled(cluster) != NO_NODE)
         return "a node is overfilled";
     if ((answer->evicted.count > 0) != (scenario->style == PREEMPTORS))
         return "preemption did not happen just where it should";
@@ -79,16 +79,16 @@ static void release(void *dump)
 
 static stow_status place_all(struct kube *kube, struct answer *out, stow_error *err)
 {
-    struct play play;
+    struct kube_run play;
     *out = (struct answer){0};
-    stow_status status = play_prepare(&play, kube, err);
+    stow_status status = kube_run_prepare(&play, kube, err);
     struct transaction all = transaction_begin(kube->cluster);
     if (status == STOW_OK)
-        status = play_run(&play);
+        status = kube_run_place_all(&play);
     if (status == STOW_OK)
-        ask_judge_play(&play, true, out);
+        placement_report_for_run(&play, true, out);
     transaction_end(kube->cluster, all, status);
-    play_free(&play);
+    kube_run_free(&play);
     return status;
 }
 
@@ -103,11 +103,11 @@ static stow_status run_pass(const struct bench_case *which, struct bench_run *ru
     struct answer answer = {0};
     struct config_request config = {.profile = scenario->style == GANGS ? "volcano" : NULL,
                                     .reserve_after = UNSET};
-    must_succeed(batcher_configure(batcher_create(kube), config, NULL));
+    must_succeed(batch_state_configure(batch_state_create(kube), config, NULL));
     stow_status status =
         kube_load_text(kube, which->name, dump->at, dump->count, &(struct load_options){0}, err);
     if (status == STOW_OK)
-        status = world_build(kube, err);
+        status = kube_build(kube, err);
 
     double start = clock_seconds();
     if (status == STOW_OK)
@@ -117,7 +117,7 @@ static stow_status run_pass(const struct bench_case *which, struct bench_run *ru
 
     if (status == STOW_OK && fault)
         *fault = find_fault(scenario, kube, &answer);
-    answer_free(&answer);
+    placement_report_free(&answer);
     kube_free(kube);
     return status;
 }

@@ -51,7 +51,7 @@ int64_t machine_peak_bytes(void)
     return kibibytes ? 1024 * strtoll(kibibytes, NULL, 10) : 0;
 }
 
-void machine_forget_peak(void)
+void machine_reset_peak(void)
 {
     malloc_trim(0);
     FILE *file = fopen("/proc/self/clear_refs", "w");

@@ -16,6 +16,6 @@ struct machine machine_describe(struct arena *arena, const char *vector_path);
 
 /* The most that the process has had resident since the last forgetting. */
 int64_t machine_peak_bytes(void);
-void machine_forget_peak(void);
+void machine_reset_peak(void);
 
 #endif

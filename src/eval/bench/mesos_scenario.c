@@ -28,13 +28,13 @@ static void heed(struct reading *reading, const struct doc *at, stow_status stat
         field_fail(reading->r, at, "%s", reading->said.message);
 }
 
-static bundle read_bundle(struct reading *reading, const struct doc *value)
+static resource_set read_bundle(struct reading *reading, const struct doc *value)
 {
-    bundle parsed = NULL;
+    resource_set parsed = NULL;
     if (value)
         heed(reading, value,
-             bundle_parse(reading->scenario->scratch, value_view(reading->r, value), value->key,
-                          &parsed, &reading->said));
+             resources_parse(reading->scenario->scratch, value_view(reading->r, value), value->key,
+                             &parsed, &reading->said));
     return parsed;
 }
 
@@ -65,8 +65,8 @@ static size_t read_agents(struct reading *reading, const struct doc *doc,
         *next = (struct agent_profile){
             read_name(r, doc_get(doc, "agents"), item), field_required_text(r, item, "resources"),
             field_text(r, item, "used"), read_count(r, item, "instances", 1, 0, MAX_INSTANCES)};
-        bundle total = read_bundle(reading, doc_get(item, "resources"));
-        if (!bundle_contains(total, read_bundle(reading, doc_get(item, "used"))))
+        resource_set total = read_bundle(reading, doc_get(item, "resources"));
+        if (!resources_contain(total, read_bundle(reading, doc_get(item, "used"))))
             field_fail(r, doc_get(item, "used"), "more is used than the agent has");
         if (next->used && !out->framework_count)
             field_fail(r, doc_get(item, "used"), "there is no framework to use this");
@@ -80,12 +80,12 @@ static const struct task_need *read_task(struct reading *reading, const struct d
 {
     static const struct task_need usual[] = {{"cpus", 1000}, {"mem", 100000}, {0}};
     const struct doc *value = doc_get(item, "task");
-    bundle task = read_bundle(reading, value);
+    resource_set task = read_bundle(reading, value);
     struct task_need *needs = scenario_array(reading->r, list_count(task), sizeof *needs);
     EACH (i, task) {
-        if (!portion_is_plain(task[i]) || !portion_is_scalar(task[i]))
+        if (!resource_is_plain(task[i]) || !resource_is_scalar(task[i]))
             field_fail(reading->r, value, "a task takes only plain amounts, like cpus:1;mem:100");
-        needs[i] = (struct task_need){task[i]->shown.name, task[i]->quantity};
+        needs[i] = (struct task_need){task[i]->view.name, task[i]->quantity};
     }
     if (value && !task)
         field_fail(reading->r, value, "a task must take something");
@@ -156,7 +156,7 @@ static void read_published(struct reader *r, const struct doc *doc, size_t index
 void mesos_scenario_read(struct reader *r, const struct doc *doc, struct bench_case *out)
 {
     struct mesos_scenario *s = scenario_array(r, 0, sizeof *s);
-    struct reading reading = {r, r->dialect};
+    struct reading reading = {r, r->target};
     out->settings = s;
     field_allow_only(r, doc,
                      SCENARIO_CASE_KEYS

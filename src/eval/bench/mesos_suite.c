@@ -31,7 +31,7 @@ struct pass {
     struct map by_id; /* the allocator's text of a framework's id -> its player */
     size_t unlaunched;
     int64_t now;
-    struct naive_offers offers;
+    struct reference_offers offers;
     struct bench_steps *steps;
     double began;
 };
@@ -73,7 +73,7 @@ static stow_status set_up_roles(struct pass *p)
 }
 
 /* Writes what they use, if there are any. */
-static size_t fit_tasks(const struct player *player, bundle offered, struct text *used)
+static size_t fit_tasks(const struct player *player, resource_set offered, struct text *used)
 {
     const struct framework_profile *f = player->profile;
     size_t count = f->max_tasks - player->launched;
@@ -81,8 +81,8 @@ static size_t fit_tasks(const struct player *player, bundle offered, struct text
     for (const struct task_need *need = f->task; need->name; need++) {
         int64_t plain = 0;
         EACH (i, offered)
-            if (portion_is_plain(offered[i]) && portion_is_scalar(offered[i]) &&
-                text_is(offered[i]->shown.name, need->name))
+            if (resource_is_plain(offered[i]) && resource_is_scalar(offered[i]) &&
+                text_is(offered[i]->view.name, need->name))
                 plain = offered[i]->quantity;
         count = count < (size_t)(plain / need->thousandths) ? count
                                                             : (size_t)(plain / need->thousandths);
@@ -92,7 +92,7 @@ static size_t fit_tasks(const struct player *player, bundle offered, struct text
     return count;
 }
 
-static stow_status answer_offer(struct pass *p, const struct naive_offer *offer,
+static stow_status answer_offer(struct pass *p, const struct reference_offer *offer,
                                 struct bench_step *step)
 {
     const struct mesos_scenario *s = p->scenario;
@@ -132,7 +132,7 @@ static void begin_step(struct pass *p)
 
 static stow_status flush(struct pass *p)
 {
-    return stow_allocator_flush(p->allocator, p->now, naive_take_offers, &p->offers, p->err);
+    return stow_allocator_flush(p->allocator, p->now, reference_take_offers, &p->offers, p->err);
 }
 
 static stow_status add_frameworks(struct pass *p)
@@ -208,22 +208,23 @@ static stow_status run_cycle(struct pass *p, const char **fault)
     const struct mesos_scenario *s = p->scenario;
     p->now += s->options.interval_ms;
     double twin_began = clock_seconds();
-    struct naive_offers expected =
-        fault ? naive_cycle(p->allocator, p->now, true) : (struct naive_offers){0};
+    struct reference_offers expected =
+        fault ? reference_cycle(p->allocator, p->now, true) : (struct reference_offers){0};
     begin_step(p);
     stow_status status =
-        stow_allocator_cycle(p->allocator, p->now, naive_take_offers, &p->offers, p->err);
+        stow_allocator_cycle(p->allocator, p->now, reference_take_offers, &p->offers, p->err);
     if (fault) {
-        struct naive_offers made = {0}; /* a copy, since the order of answers must not change */
+        struct reference_offers made = {0}; /* a copy, since the order of answers must not change */
         EACH_IN (i, &p->offers)
             must_push(&made, p->offers.at[i]);
-        *fault = naive_offers_equal(&expected, &made) ? *fault : "the naive twin made other offers";
+        *fault =
+            reference_offers_equal(&expected, &made) ? *fault : "the naive twin made other offers";
         vec_free(&made);
     }
     vec_free(&expected);
     TRY(status);
     TRY(end_step(p, "cycle", p->offers.count ? s->published.cycle : s->published.empty_cycle));
-    p->steps->at[p->steps->count - 1].twin_seconds = fault ? p->began - twin_began : 0;
+    p->steps->at[p->steps->count - 1].reference_seconds = fault ? p->began - twin_began : 0;
     return STOW_OK;
 }
 
@@ -256,7 +257,7 @@ static stow_status run_pass(const struct bench_case *which, struct bench_run *ru
         status = revive_all(&p);
     if (status == STOW_OK)
         status = run_cycles(&p, fault);
-    if (status == STOW_OK && fault && naive_is_any_agent_overfilled(p.allocator))
+    if (status == STOW_OK && fault && reference_is_any_agent_overfilled(p.allocator))
         *fault = "an agent is overfilled";
     stow_allocator_free(p.allocator);
     arena_free(&p.arena);

@@ -10,8 +10,8 @@
 static bool is_even(const struct nomad_scenario *scenario, const struct nomad_plan *plan)
 {
     unsigned *counts = must_array(scenario->racks, unsigned), least = UINT32_MAX, most = 0;
-    EACH_IN (i, &plan->made)
-        counts[plan->made.at[i]->node % scenario->racks]++;
+    EACH_IN (i, &plan->added)
+        counts[plan->added.at[i]->node % scenario->racks]++;
     for (unsigned rack = 0; rack < scenario->racks; rack++) {
         least = counts[rack] < least ? counts[rack] : least;
         most = counts[rack] > most ? counts[rack] : most;
@@ -25,17 +25,18 @@ static const char *find_fault(const struct nomad_scenario *scenario, const struc
                               bool was_sound)
 {
     struct cluster *cluster = plan->nomad->cluster;
-    if (plan->made.count != scenario->allocs || nomad_plan_waiting(plan))
+    if (plan->added.count != scenario->allocs || nomad_plan_unplaced_count(plan))
         return "not every allocation was placed";
-    if (was_sound && naive_find_overfilled(cluster) != NO_NODE)
+    if (was_sound && reference_find_overfilled(cluster) != NO_NODE)
         return "a node is overfilled";
     if (scenario->spreads && !scenario->is_mixed && cluster->node_count == scenario->nodes &&
         !is_even(scenario, plan))
         return "the racks are not even";
-    for (size_t i = plan->made.count, stride = i / CHECKED_CHOICES + 1; i--;) {
-        const struct nomad_alloc *alloc = plan->made.at[i];
+    for (size_t i = plan->added.count, stride = i / CHECKED_CHOICES + 1; i--;) {
+        const struct nomad_alloc *alloc = plan->added.at[i];
         must_succeed(task_unbind(cluster, alloc->task));
-        if (i % stride == stride - 1 && naive_shortfall(cluster, alloc->task, alloc->node) > 1e-12)
+        if (i % stride == stride - 1 &&
+            reference_score_gap(cluster, alloc->task, alloc->node) > 1e-12)
             return "the naive twin found a better node";
     }
     return NULL;
@@ -69,7 +70,7 @@ static stow_status run_pass(const struct bench_case *which, struct bench_run *ru
     if (!run->kept)
         TRY(load_nodes(scenario, run, err));
     struct nomad *nomad = run->kept;
-    bool was_sound = fault && naive_find_overfilled(nomad->cluster) == NO_NODE;
+    bool was_sound = fault && reference_find_overfilled(nomad->cluster) == NO_NODE;
     struct text text = {0};
     size_t serial = nomad->proposals.count;
     nomad_scenario_write_job(scenario, serial, &text);

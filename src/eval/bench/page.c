@@ -37,7 +37,8 @@ static void draw_cases(struct text *svg, const struct bench_results *results)
     size_t count = results->count, shown = 1;
     bool by_task = true;
     EACH_IN (i, results)
-        by_task &= bench_result_is_plain(&results->at[i]) && results->at[i].steps.at->operations;
+        by_task &=
+            bench_result_is_single_line(&results->at[i]) && results->at[i].steps.at->operations;
     const char **rows = must(arena_array(&arena, count + 1, sizeof *rows));
     double *lows = column(&arena, count), *highs = column(&arena, count),
            *before = column(&arena, count), *values[MAX_PEERS + 1] = {column(&arena, count)};
@@ -50,7 +51,7 @@ static void draw_cases(struct text *svg, const struct bench_results *results)
         values[0][i] = r->median / tasks;
         lows[i] = r->fastest / tasks;
         highs[i] = r->slowest / tasks;
-        before[i] = r->before ? r->before->median / tasks : 0;
+        before[i] = r->baseline ? r->baseline->median / tasks : 0;
         size_t peer = 1;
         while (peer < shown && !text_is(r->peer, series[peer].name))
             peer++;
@@ -60,7 +61,7 @@ static void draw_cases(struct text *svg, const struct bench_results *results)
             series[shown++] = (struct series){r->peer, values[peer] = column(&arena, count), count};
         values[peer][i] = r->peer_seconds / tasks;
     }
-    if (results->before)
+    if (results->baseline)
         series[shown++] = (struct series){"Before", before, count};
     chart_dots(svg, &(struct chart){by_task ? "Time to place a task" : "Time of each case",
                                     "Median and range, on a logarithmic scale", NULL, series, shown,

@@ -32,7 +32,7 @@ static void write_step(json_writer *json, const struct bench_result *r,
     json_real(json, "seconds", step->seconds);
     write_figure(json, "p50_seconds", step->p50_seconds);
     write_figure(json, "p99_seconds", step->p99_seconds);
-    write_figure(json, "twin_seconds", step->twin_seconds);
+    write_figure(json, "twin_seconds", step->reference_seconds);
     write_figure(json, "published_seconds", step->published_seconds);
     json_open_map(json, "counts");
     for (size_t i = 0; i < STEP_COUNTS && r->count_names[i]; i++)
@@ -47,9 +47,9 @@ static void write_case(json_writer *json, const struct bench_result *r)
     json_text(json, "name", r->name);
     if (r->parameters)
         json_text(json, "parameters", r->parameters);
-    json_bool(json, "ok", !r->fault);
-    if (r->fault)
-        json_text(json, "fault", r->fault);
+    json_bool(json, "ok", !r->failure);
+    if (r->failure)
+        json_text(json, "fault", r->failure);
     json_real(json, "seconds", r->median);
     json_real(json, "fastest_seconds", r->fastest);
     json_real(json, "slowest_seconds", r->slowest);
@@ -57,15 +57,15 @@ static void write_case(json_writer *json, const struct bench_result *r)
     if (r->peak_bytes)
         json_integer(json, "peak_bytes", r->peak_bytes);
     json_integer(json, "node_count", r->nodes);
-    if (bench_result_is_plain(r)) {
+    if (bench_result_is_single_line(r)) {
         json_integer(json, "task_count", (int64_t)r->steps.at->operations);
         json_real(json, "seconds_per_task", r->steps.at->seconds);
     }
     if (r->peer)
         json_text(json, "peer", r->peer);
     write_figure(json, "peer_seconds", r->peer_seconds);
-    if (r->before) {
-        json_real(json, "before_seconds", r->before->median);
+    if (r->baseline) {
+        json_real(json, "before_seconds", r->baseline->median);
         json_text(json, "change", bench_result_change(r));
     }
     json_open_list(json, "steps");
@@ -99,7 +99,7 @@ void results_write(const struct bench_results *results, FILE *file)
     json_end(json);
 }
 
-bool results_are_in(const struct doc *object)
+bool results_is_format_of(const struct doc *object)
 {
     return doc_get(object, "results_format");
 }
@@ -108,7 +108,7 @@ static const char *read_text(struct reader *r, const struct doc *map, const char
                              const char *fallback)
 {
     const char *text = field_view(r, map, key);
-    return text ? arena_format(r->dialect, "%s", text) : fallback;
+    return text ? arena_format(r->target, "%s", text) : fallback;
 }
 
 static double read_seconds(struct reader *r, const struct doc *map, const char *key)
@@ -134,7 +134,7 @@ static void read_step(struct reader *r, const struct doc *item, struct bench_res
     };
     const struct doc *counts = field_map(r, item, "counts"), *count = counts ? counts->first : NULL;
     for (size_t i = 0; !out->steps.count && count && i < STEP_COUNTS; count = count->next)
-        out->count_names[i++] = arena_format(r->dialect, "%s", count->key);
+        out->count_names[i++] = arena_format(r->target, "%s", count->key);
     for (size_t i = 0; i < STEP_COUNTS && out->count_names[i]; i++)
         step.counts[i] = read_size(r, doc_get(counts, out->count_names[i]));
     must_push(&out->steps, step);
@@ -164,7 +164,7 @@ static struct bench_result read_case(struct reader *r, const struct doc *item)
 
 void results_read(struct reader *r, const struct doc *object, struct bench_results *out)
 {
-    r->dialect = &out->arena;
+    r->target = &out->arena;
     int64_t format = field_count(r, object, "results_format", 0);
     if (format != RESULTS_FORMAT)
         field_fail(r, object, "the results' format is %d, and this stowplan reads format %d",

@@ -16,19 +16,19 @@ enum {
 struct bench_step {
     const char *name;
     size_t operations;
-    double seconds, twin_seconds, published_seconds; /* for one operation */
+    double seconds, reference_seconds, published_seconds; /* for one operation */
     size_t counts[STEP_COUNTS];
     double p50_seconds, p99_seconds;
 };
 
 struct bench_steps {
     struct bench_step *at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 struct bench_result {
     const char *name, *parameters;
-    const char *fault; /* NULL if it was checked, and is right */
+    const char *failure; /* NULL if it was checked, and is right */
     unsigned nodes;
     size_t repeats;
     double median, fastest, slowest; /* seconds, of all its steps together */
@@ -37,28 +37,28 @@ struct bench_result {
     const char *count_names[STEP_COUNTS];
     const char *peer; /* a scheduler that was given the same work */
     double peer_seconds;
-    const struct bench_result *before; /* see compare.h */
+    const struct bench_result *baseline; /* see compare.h */
 };
 
 /* All zeros is empty. */
 struct bench_results {
     struct bench_result *at;
-    size_t count, room;
+    size_t count, capacity;
     const char *suite;
     struct machine machine;
-    const struct bench_results *before;
+    const struct bench_results *baseline;
     struct arena arena;
 };
 
 /* One that only places tasks is shown on one line. */
-static inline bool bench_result_is_plain(const struct bench_result *result)
+static inline bool bench_result_is_single_line(const struct bench_result *result)
 {
     return result->steps.count == 1 && !result->count_names[0];
 }
 
 static inline bool bench_result_has_steps(const struct bench_result *result)
 {
-    return result->steps.count && !bench_result_is_plain(result);
+    return result->steps.count && !bench_result_is_single_line(result);
 }
 
 /* Both sort the values. */
@@ -67,7 +67,7 @@ void bench_result_time(struct bench_result *result, double *seconds, size_t repe
 
 void results_write(const struct bench_results *results, FILE *file);
 /* Whether it is what results_write() gives, and not a scenario. */
-bool results_are_in(const struct doc *object);
+bool results_is_format_of(const struct doc *object);
 void results_read(struct reader *r, const struct doc *object, struct bench_results *out);
 void results_free(struct bench_results *results);
 

@@ -7,7 +7,7 @@
 
 enum {
     JOBS,
-    SHAPES,
+    TASK_CLASSES,
     REFUSED,
     PERCENT_FULL,
 };
@@ -18,8 +18,8 @@ enum {
 };
 
 struct pass {
-    struct scale_world world;
-    VEC(struct group *) running;
+    struct scale_generator world;
+    VEC(struct replica_group *) running;
     struct map specs;
     const char **fault;
     struct bench_step step;
@@ -38,9 +38,9 @@ static bool twin_is_due(const struct pass *p, bool is_first)
 static void ask_twin(struct pass *p, task_id task, node_id chosen)
 {
     double began = clock_seconds();
-    if (naive_choose(p->world.cluster, task) != chosen)
+    if (reference_choose(p->world.cluster, task) != chosen)
         *p->fault = "the naive twin chose otherwise";
-    p->step.twin_seconds += clock_seconds() - began;
+    p->step.reference_seconds += clock_seconds() - began;
     p->samples++;
 }
 
@@ -55,7 +55,7 @@ static task_id place(struct pass *p, const struct task_def *def, bool is_first)
     must_succeed(choose_node(cluster, task, &node));
     if (twin_is_due(p, is_first))
         ask_twin(p, task, node);
-    must_succeed(node == NO_NODE ? task_remove(cluster, task) : choose_accept(cluster, task, node));
+    must_succeed(node == NO_NODE ? task_remove(cluster, task) : task_assign(cluster, task, node));
     if (p->churns)
         must_push(&p->latencies, clock_seconds() - began);
     return node == NO_NODE ? NO_TASK : task;
@@ -66,7 +66,7 @@ static void start_job(struct pass *p)
 {
     struct scale_job job = scale_next_job(&p->world);
     p->step.counts[JOBS]++;
-    p->step.counts[SHAPES] += !must_slot(&p->specs, job.task.spec)->number++;
+    p->step.counts[TASK_CLASSES] += !must_slot(&p->specs, job.task.spec)->number++;
     for (size_t i = 0; i < job.size && p->step.operations < p->goal; i++) {
         task_id task = place(p, &job.task, !i);
         p->refusals = task == NO_TASK ? p->refusals + 1 : 0;
@@ -82,9 +82,9 @@ static void start_job(struct pass *p)
 
 static void end_job(struct pass *p)
 {
-    struct group **slot =
+    struct replica_group **slot =
         &p->running.at[(size_t)(scale_draw(&p->world) * (double)p->running.count)];
-    const struct group *group = *slot;
+    const struct replica_group *group = *slot;
     *slot = p->running.at[--p->running.count];
     for (uint32_t left = group->task_count; left; left--)
         must_succeed(task_remove(p->world.cluster, group->first_bound));
@@ -112,7 +112,7 @@ static void run_step(struct pass *p, const char *name, double per_node, struct b
     if (!p->step.operations)
         return;
     p->step.seconds = (clock_seconds() - began) / (double)p->step.operations;
-    p->step.twin_seconds /= p->samples ? (double)p->samples : 1;
+    p->step.reference_seconds /= p->samples ? (double)p->samples : 1;
     p->step.counts[PERCENT_FULL] = (size_t)(100 * fullness(p) + 0.5);
     if (p->latencies.count) {
         p->step.p50_seconds = bench_median(p->latencies.at, p->latencies.count);
@@ -124,11 +124,11 @@ static void run_step(struct pass *p, const char *name, double per_node, struct b
 static stow_status run_pass(const struct bench_case *which, struct bench_run *run,
                             struct bench_steps *out, const char **fault, stow_error *err)
 {
-    struct pass p = {scale_world_create(which, run->kernels), .fault = fault};
+    struct pass p = {scale_generator_create(which, run->kernels), .fault = fault};
     run_step(&p, "fill", p.world.scenario->tasks_per_node, out);
     p.churns = true;
     run_step(&p, "churn", p.world.scenario->churn_per_node, out);
-    if (fault && naive_find_overfilled(p.world.cluster) != NO_NODE)
+    if (fault && reference_find_overfilled(p.world.cluster) != NO_NODE)
         *fault = "a node is overfilled";
     cluster_free(p.world.cluster);
     vec_free(&p.running);

@@ -51,12 +51,12 @@ void scale_scenario_read(struct reader *r, const struct doc *doc, struct bench_c
         field_fail(r, doc, "the case has more than 100,000,000 tasks");
 }
 
-double scale_draw(struct scale_world *world)
+double scale_draw(struct scale_generator *world)
 {
     return mix_as_fraction(mix(world->scenario->seed, world->draws++));
 }
 
-static const struct amount *amounts_of(struct scale_world *w, int64_t cpu, int64_t memory,
+static const struct amount *amounts_of(struct scale_generator *w, int64_t cpu, int64_t memory,
                                        int64_t slots)
 {
     struct amount all[] = {{w->cpu, cpu}, {w->memory, memory}, {w->slots, slots}};
@@ -64,7 +64,7 @@ static const struct amount *amounts_of(struct scale_world *w, int64_t cpu, int64
 }
 
 /* A dedicated one has a label and a taint. */
-static void add_node(struct scale_world *w, unsigned number)
+static void add_node(struct scale_generator *w, unsigned number)
 {
     const struct scale_scenario *s = w->scenario;
     struct atoms *atoms = &w->cluster->atoms;
@@ -86,15 +86,16 @@ static void add_node(struct scale_world *w, unsigned number)
                           ATOM(atoms, struct node_def, name, labels, capacity, NULL, true), NULL));
 }
 
-static double mean_task(const struct scale_world *w, int64_t resource)
+static double mean_task(const struct scale_generator *w, int64_t resource)
 {
     return (double)w->cluster->resources.at[resource]->total_capacity * w->scenario->fullness /
            (w->cluster->node_count * w->scenario->tasks_per_node);
 }
 
-struct scale_world scale_world_create(const struct bench_case *which, const struct kernels *kernels)
+struct scale_generator scale_generator_create(const struct bench_case *which,
+                                              const struct kernels *kernels)
 {
-    struct scale_world w = {which->settings, must(cluster_create(kernels))};
+    struct scale_generator w = {which->settings, must(cluster_create(kernels))};
     struct atoms *atoms = &w.cluster->atoms;
     atoms->on_failure = out_of_memory;
     struct profile_table table;
@@ -115,7 +116,7 @@ struct scale_world scale_world_create(const struct bench_case *which, const stru
 }
 
 /* Evenly spread in its logarithm over a range of `ratio` to one, with a mean of 1. */
-static double draw_factor(struct scale_world *w, double ratio)
+static double draw_factor(struct scale_generator *w, double ratio)
 {
     return pow(ratio, scale_draw(w)) * log(ratio) / (ratio - 1);
 }
@@ -125,7 +126,7 @@ static int64_t in_steps(double amount, int64_t step)
     return step * (int64_t)fmax(1, round(amount / (double)step));
 }
 
-static void add_rules(struct scale_world *w, const char *job, struct spec_draft *draft)
+static void add_rules(struct scale_generator *w, const char *job, struct spec_draft *draft)
 {
     const struct scale_scenario *s = w->scenario;
     struct atoms *atoms = &w->cluster->atoms;
@@ -133,7 +134,7 @@ static void add_rules(struct scale_world *w, const char *job, struct spec_draft 
     if (scale_draw(w) < s->dedicated) {
         nodes = list_of_one(atoms, require_value(atoms, w->pool->key, w->pool->value));
         draft->clauses[CLAUSE_NODE_MATCH] =
-            list_of_one(atoms, ATOM(atoms, struct condition, list_of_one(atoms, nodes), NULL,
+            list_of_one(atoms, ATOM(atoms, struct node_constraint, list_of_one(atoms, nodes), NULL,
                                     REASON_NODE_MATCH));
         draft->clauses[CLAUSE_TOLERATIONS] =
             list_of_one(atoms, ATOM(atoms, struct toleration, .key = w->pool->key));
@@ -146,14 +147,14 @@ static void add_rules(struct scale_world *w, const char *job, struct spec_draft 
         list_of_one(atoms, list_of_one(atoms, selector_with_key(atoms, nodes, w->zone_key)));
     if (kind < s->spread)
         draft->clauses[CLAUSE_HARD_SPREAD] = list_of_one(
-            atoms, ATOM(atoms, struct spread, .counted = own, .counts_self = own,
+            atoms, ATOM(atoms, struct spread_constraint, .counted = own, .self_selector = own,
                         .topology = w->zone_key, .scope = scope, .max_skew = 1, .min_domains = 1));
     else
-        draft->terms =
-            list_of_one(atoms, ATOM(atoms, struct term, own, w->host_key, TERM_AVOID, 1));
+        draft->terms = list_of_one(atoms, ATOM(atoms, struct affinity_term, own, w->host_key,
+                                               TERM_REQUIRED_ANTI_AFFINITY, 1));
 }
 
-struct scale_job scale_next_job(struct scale_world *world)
+struct scale_job scale_next_job(struct scale_generator *world)
 {
     const struct scale_scenario *s = world->scenario;
     struct atoms *atoms = &world->cluster->atoms;

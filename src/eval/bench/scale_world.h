@@ -19,7 +19,7 @@ struct scale_scenario {
 
 void scale_scenario_read(struct reader *r, const struct doc *doc, struct bench_case *out);
 
-struct scale_world {
+struct scale_generator {
     const struct scale_scenario *scenario;
     struct cluster *cluster;
     const struct profile *profile;
@@ -36,10 +36,10 @@ struct scale_job {
 };
 
 /* The caller frees its cluster. */
-struct scale_world scale_world_create(const struct bench_case *which,
-                                      const struct kernels *kernels);
-struct scale_job scale_next_job(struct scale_world *world);
+struct scale_generator scale_generator_create(const struct bench_case *which,
+                                              const struct kernels *kernels);
+struct scale_job scale_next_job(struct scale_generator *world);
 /* From 0 to just below 1. */
-double scale_draw(struct scale_world *world);
+double scale_draw(struct scale_generator *world);
 
 #endif

@@ -138,7 +138,7 @@ static void read_cases(struct reading *reading, const struct doc *doc)
         substitute(reading, own, &parameters);
         if (r->failed)
             return;
-        made.repeats = (size_t)value_integer(r, doc_get(own, "repeat"), USUAL_REPEATS, 1, 1000);
+        made.repeats = (size_t)value_integer(r, doc_get(own, "repeat"), DEFAULT_REPEATS, 1, 1000);
         reading->suite->read(r, own, &made);
         must_push(&scenario->cases, made);
     }
@@ -146,7 +146,7 @@ static void read_cases(struct reading *reading, const struct doc *doc)
 
 void scenario_read(struct reader *r, const struct doc *object, struct scenario *out)
 {
-    r->dialect = out;
+    r->target = out;
     if (!doc_get(object, "format"))
         field_fail(r, object,
                    "this is not the results of a bench, and a scenario is one map, with a format, "

@@ -22,7 +22,7 @@ void scenario_free(struct scenario *scenario);
 /* Zeroed memory that lasts as long as the scenario that is being read. */
 static inline void *scenario_array(struct reader *r, size_t count, size_t size)
 {
-    return must(arena_array(&((struct scenario *)r->dialect)->arena, count + 1, size));
+    return must(arena_array(&((struct scenario *)r->target)->arena, count + 1, size));
 }
 
 /* How many items the list under a key has. */

@@ -51,8 +51,8 @@ stow_status bench_measure(const struct bench_case *which, struct bench_run run,
         if (run.on_pass)
             run.on_pass(run.context, i, which->repeats + 1);
         if (i == 1)
-            machine_forget_peak();
-        status = suite->pass(which, &run, &passes[i], i ? NULL : &out->fault, err);
+            machine_reset_peak();
+        status = suite->pass(which, &run, &passes[i], i ? NULL : &out->failure, err);
     }
     out->peak_bytes = machine_peak_bytes();
     if (status == STOW_OK)

@@ -8,7 +8,7 @@
 
 enum {
     CHECKED_CHOICES = 12, /* of each case, against the naive twin */
-    USUAL_REPEATS = 5,
+    DEFAULT_REPEATS = 5,
 };
 
 struct bench_case {

@@ -21,12 +21,12 @@ static struct columns columns_of(const struct bench_result *results, size_t coun
 {
     struct columns has = {0};
     EACH_OF (const struct bench_result, r, results, count) {
-        has.per_task |= bench_result_is_plain(r);
+        has.per_task |= bench_result_is_single_line(r);
         has.peak |= r->peak_bytes > 0;
         has.peer |= r->peer != NULL;
         EACH_IN (i, &r->steps) {
             has.latency |= r->steps.at[i].p99_seconds > 0;
-            has.twin |= r->steps.at[i].twin_seconds > 0;
+            has.twin |= r->steps.at[i].reference_seconds > 0;
             has.published |= r->steps.at[i].published_seconds > 0;
         }
     }
@@ -55,7 +55,7 @@ static void add_pace(struct text_table *table, const struct bench_step *step)
 static void add_change(struct text_table *table, const struct bench_result *r)
 {
     const char *change = bench_result_change(r);
-    add_time(table, FAINT, change ? r->before->median : 0, 0);
+    add_time(table, FAINT, change ? r->baseline->median : 0, 0);
     if (!change || text_is(change, "unlike"))
         table_cell(table, FAINT, "%s", change ? change : "-");
     else
@@ -63,7 +63,7 @@ static void add_change(struct text_table *table, const struct bench_result *r)
                    text_is(change, "slower")   ? BAD
                    : text_is(change, "faster") ? GOOD
                                                : FAINT,
-                   "%s (%+.0f%%)", change, 100 * (r->median / r->before->median - 1));
+                   "%s (%+.0f%%)", change, 100 * (r->median / r->baseline->median - 1));
 }
 
 struct text_table table_of_cases(const struct bench_results *results)
@@ -75,7 +75,7 @@ struct text_table table_of_cases(const struct bench_results *results)
              : has.latency ? PACE
                            : "\tPER TASK",
              has.peak ? "\tPEAK" : "", has.peer ? "\tPEER" : "",
-             results->before ? "\tBEFORE\tCHANGE" : "");
+             results->baseline ? "\tBEFORE\tCHANGE" : "");
     struct text_table table = table_with(headings.at);
     vec_free(&headings);
     EACH_OF (const struct bench_result, r, results->at, results->count) {
@@ -87,7 +87,7 @@ struct text_table table_of_cases(const struct bench_results *results)
         else
             table_cell(&table, FAINT, "%s", r->repeats ? "one run" : "-");
         const struct bench_step *only =
-            bench_result_is_plain(r) ? r->steps.at : &(struct bench_step){0};
+            bench_result_is_single_line(r) ? r->steps.at : &(struct bench_step){0};
         if (has.per_task && has.latency)
             add_pace(&table, only);
         else if (has.per_task)
@@ -96,9 +96,9 @@ struct text_table table_of_cases(const struct bench_results *results)
             table_cell(&table, PLAIN, "%.0f MB", (double)r->peak_bytes / 1e6);
         if (has.peer)
             add_time(&table, PLAIN, r->peer_seconds, r->median);
-        if (results->before)
+        if (results->baseline)
             add_change(&table, r);
-        table_cell(&table, r->fault ? BAD : GOOD, "%s", r->fault ? r->fault : "ok");
+        table_cell(&table, r->failure ? BAD : GOOD, "%s", r->failure ? r->failure : "ok");
     }
     return table;
 }
@@ -113,7 +113,7 @@ static void add_row(struct text_table *table, const struct bench_result *r, stru
         sum.seconds += step->seconds;
         for (size_t i = 0; i < STEP_COUNTS; i++)
             sum.counts[i] += step->counts[i];
-        sampled = step->twin_seconds > 0 ? step : sampled;
+        sampled = step->reference_seconds > 0 ? step : sampled;
     }
     sum.seconds /= (double)count;
     add_time(table, PLAIN, sum.seconds, 0);
@@ -122,7 +122,7 @@ static void add_row(struct text_table *table, const struct bench_result *r, stru
     for (size_t i = 0; i < STEP_COUNTS && r->count_names[i]; i++)
         table_cell(table, PLAIN, "%zu", sum.counts[i]);
     if (has.twin)
-        add_time(table, FAINT, sampled->twin_seconds, sampled->seconds);
+        add_time(table, FAINT, sampled->reference_seconds, sampled->seconds);
     if (has.published)
         add_time(table, FAINT, sum.published_seconds, sum.seconds);
 }
@@ -190,9 +190,9 @@ void describe_method(struct text *out, const struct bench_results *results)
     struct columns has = columns_of(results->at, results->count);
     text_add(out, "Measured on ");
     describe_machine(out, &results->machine);
-    if (results->before) {
+    if (results->baseline) {
         text_add(out, " Before: on ");
-        describe_machine(out, &results->before->machine);
+        describe_machine(out, &results->baseline->machine);
     }
     if (has.twin)
         text_add(out, " The twin is our naive one, on a sample, in the same run.");

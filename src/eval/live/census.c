@@ -38,7 +38,7 @@ static bool tolerates(const struct doc *tolerations, const struct doc *taint)
     return text_is(doc_text(taint, "effect"), "PreferNoSchedule");
 }
 
-static bool takes_our_pods(const struct race_plan *plan, const struct doc *node)
+static bool takes_our_pods(const struct perf_config *plan, const struct doc *node)
 {
     const struct doc *spec = doc_get(node, "spec"), *cordon = doc_get(spec, "unschedulable"),
                      *labels = doc_get(doc_get(node, "metadata"), "labels"),
@@ -77,7 +77,7 @@ static void take_pod(void *context, const struct doc *pod)
 {
     struct census *census = context;
     const struct doc *spec = doc_get(pod, "spec");
-    if (text_among(doc_text(doc_get(pod, "status"), "phase"), "Succeeded Failed"))
+    if (text_is_one_of(doc_text(doc_get(pod, "status"), "phase"), "Succeeded Failed"))
         return;
     double amount = 0;
     EACH_DOC (container, spec, "containers")

@@ -9,13 +9,13 @@ enum {
 
 bool fairness_prepare(struct contest *contest, const char **step)
 {
-    const struct race_case *of = contest->of;
+    const struct perf_case *of = contest->of;
     struct census *census = &contest->census;
     *step = "init nodes";
     if (!census_take(census, contest->venue, of->resource))
         return false;
     size_t pods = (size_t)of->pods_per_node * census->nodes.count;
-    if (!pods || pods > MAX_RACE_PODS)
+    if (!pods || pods > MAX_CASE_PODS)
         return venue_fail(contest->venue,
                           "%zu nodes count, which makes %zu pods; it needs from 1 to 200,000",
                           census->nodes.count, pods);
@@ -37,11 +37,11 @@ bool fairness_prepare(struct contest *contest, const char **step)
                         (uint32_t)strlen(amount), .type = DOC_TEXT};
     const struct doc *resources =
         doc_copy(&contest->arena, &(struct doc){.first = &entry, .length = 1, .type = DOC_MAP});
-    struct race_request *request = must(arena_array(&contest->arena, 1, sizeof *request));
+    struct request_config *request = must(arena_array(&contest->arena, 1, sizeof *request));
     /* The server wants a limit for any resource that cannot be overcommitted. */
-    *request = (struct race_request){
+    *request = (struct request_config){
         pods, 1, NULL, resources,
-        text_among(of->resource, "cpu memory ephemeral-storage") ? NULL : resources};
+        text_is_one_of(of->resource, "cpu memory ephemeral-storage") ? NULL : resources};
     contest->entrant.requests = request;
     contest->entrant.request_count = 1;
     return true;
@@ -49,13 +49,13 @@ bool fairness_prepare(struct contest *contest, const char **step)
 
 bool fairness_foresee(struct contest *contest)
 {
-    static const struct race_request any = {1, 1};
+    static const struct request_config any = {1, 1};
     const char *step, *resource = contest->of->resource;
     if (!contest->venue->options->synthetic_nodes)
         return fairness_prepare(contest, &step);
     contest->entrant.requests = &any;
     contest->entrant.request_count = 1;
-    return text_among(resource, "cpu memory ephemeral-storage") ||
+    return text_is_one_of(resource, "cpu memory ephemeral-storage") ||
            venue_fail(contest->venue, "no synthetic node has any %s", resource);
 }
 
@@ -85,7 +85,7 @@ static double *count_buckets(struct contest *contest, const struct heat *heat, s
 
 void fairness_take(struct contest *contest, const struct heat *heat, int depth)
 {
-    const struct race_case *of = contest->of;
+    const struct perf_case *of = contest->of;
     const char *scheduler = contest->entrant.scheduler;
     size_t slots, strays = 0;
     free(heat_distribution(heat, STAGE_SCHEDULED, &slots));

@@ -42,7 +42,7 @@ static void take_pod(struct heat *heat, const struct doc *object, bool is_gone)
     if (pod->is_gone)
         return;
     if ((pod->is_gone = is_gone || doc_text(metadata, "deletionTimestamp") ||
-                        text_among(doc_text(status, "phase"), "Failed Succeeded"))) {
+                        text_is_one_of(doc_text(status, "phase"), "Failed Succeeded"))) {
         heat->present--;
         for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
             heat->reached[stage] -= pod->at[stage] > 0;
@@ -73,7 +73,7 @@ static stow_status on_event(void *context, const char *file, const struct doc *e
     const char *version = doc_text(metadata, "resourceVersion");
     heat->version.count = 0; /* after an error, the next watch begins with the pods as they are */
     text_add(&heat->version, "%s", version ? version : "");
-    if (text_among(type, "ADDED MODIFIED DELETED") && doc_text(metadata, "name"))
+    if (text_is_one_of(type, "ADDED MODIFIED DELETED") && doc_text(metadata, "name"))
         take_pod(heat, object, text_is(type, "DELETED"));
     return STOW_OK;
 }
@@ -102,7 +102,7 @@ static void on_watch_end(void *context, const struct reply *reply)
 static void keep_watching(struct heat *heat)
 {
     struct venue *venue = heat->venue;
-    if (loop_clock() < heat->watch_at || !channel_has_room(&venue->watch))
+    if (loop_clock() < heat->watch_at || !channel_has_free_slot(&venue->watch))
         return;
     struct text path = {0};
     text_add(&path, "%s?watch=1&timeoutSeconds=%d&labelSelector=", venue_path(venue, "pods"),

@@ -22,14 +22,14 @@ static void write_labels(json_writer *json, const char *key, const struct order 
     json_open_map(json, key);
     json_text(json, RUN_LABEL, order->venue->run);
     json_text(json, "app", name);
-    json_text(json, "applicationId", race_kind_names[order->entrant->of->kind]);
+    json_text(json, "applicationId", perf_scenario_names[order->entrant->of->kind]);
     if (order->venue->plan->queue)
         json_text(json, "queue", order->venue->plan->queue);
     json_close_map(json);
 }
 
-static void write_container(json_writer *json, const struct race_plan *plan,
-                            const struct race_request *request)
+static void write_container(json_writer *json, const struct perf_config *plan,
+                            const struct request_config *request)
 {
     json_open_list(json, "containers");
     json_open_map(json, NULL);
@@ -47,9 +47,9 @@ static void write_container(json_writer *json, const struct race_plan *plan,
 }
 
 static void write_pod_spec(json_writer *json, const struct order *order,
-                           const struct race_request *request)
+                           const struct request_config *request)
 {
-    const struct race_plan *plan = order->venue->plan;
+    const struct perf_config *plan = order->venue->plan;
     bool is_synthetic = order->venue->options->synthetic_nodes;
     json_open_map(json, "spec");
     json_text(json, "schedulerName", order->entrant->scheduler);
@@ -71,7 +71,7 @@ static void write_pod_spec(json_writer *json, const struct order *order,
 }
 
 static void write_pod(json_writer *json, const struct order *order,
-                      const struct race_request *request, const char *name, bool is_template)
+                      const struct request_config *request, const char *name, bool is_template)
 {
     json_open_map(json, "metadata");
     if (!is_template)
@@ -85,11 +85,11 @@ static void write_pod(json_writer *json, const struct order *order,
 static void write_deployment(void *context, size_t index, struct text *path, struct text *body)
 {
     const struct order *order = context;
-    const struct race_request *request = order->entrant->requests;
+    const struct request_config *request = order->entrant->requests;
     for (size_t rest = index; rest >= (order->is_trial ? 1 : request->repeat); request++)
         rest -= order->is_trial ? 1 : request->repeat;
     char name[80];
-    (void)snprintf(name, sizeof name, "%s-%zu-%s-%u", race_kind_names[order->entrant->of->kind],
+    (void)snprintf(name, sizeof name, "%s-%zu-%s-%u", perf_scenario_names[order->entrant->of->kind],
                    index, order->venue->run, order->venue->heats);
     for (char *at = name; (at = strchr(at, '_'));)
         *at = '-';

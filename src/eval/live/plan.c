@@ -12,14 +12,15 @@
 #define INNER_KEYS "name value containerPort hostPort protocol"
 #define TOLERATION_KEYS "key operator value effect tolerationSeconds"
 
-const char *const race_kind_names[RACE_KINDS] = {"throughput", "e2e_perf", "node_fairness"};
+const char *const perf_scenario_names[PERF_SCENARIO_COUNT] = {"throughput", "e2e_perf",
+                                                              "node_fairness"};
 
-bool race_plan_is_in(const struct doc *object)
+bool perf_config_is_in(const struct doc *object)
 {
     return doc_get(object, "common") || doc_get(object, "scenarios");
 }
 
-bool race_name_is_plain(const char *name)
+bool perf_name_is_valid(const char *name)
 {
     return *name && strlen(name) <= 63 && *name != '.' &&
            !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-.")];
@@ -27,7 +28,7 @@ bool race_name_is_plain(const char *name)
 
 static const char *check_name(struct reader *r, const struct doc *at, const char *name)
 {
-    if (!race_name_is_plain(name))
+    if (!perf_name_is_valid(name))
         field_fail(r, at,
                    "\"%.80s\" is not a name of up to 63 small letters, digits, dashes and dots",
                    name);
@@ -36,7 +37,7 @@ static const char *check_name(struct reader *r, const struct doc *at, const char
 
 static struct arena *arena_of(const struct reader *r)
 {
-    return &((struct race_plan *)r->dialect)->arena;
+    return &((struct perf_config *)r->target)->arena;
 }
 
 /* Numbers and truths become texts, as in Go's reader. */
@@ -74,7 +75,7 @@ static const char *spelling_among(struct reader *r, const struct doc *entry, con
 
 static void respell(struct reader *r, struct doc *value, const char *keys)
 {
-    bool is_number = text_among(value->key, "containerPort hostPort tolerationSeconds");
+    bool is_number = text_is_one_of(value->key, "containerPort hostPort tolerationSeconds");
     if (value->type < DOC_LIST && value->type != DOC_NULL && !is_number)
         make_text(r, value);
     if (value->type < DOC_LIST || text_is(value->key, "resources"))
@@ -111,7 +112,7 @@ static const char *read_path(struct reader *r, const struct doc *common, const c
     return path;
 }
 
-static void read_common(struct reader *r, const struct doc *common, struct race_plan *out)
+static void read_common(struct reader *r, const struct doc *common, struct perf_config *out)
 {
     const char *namespace = field_text(r, common, "namespace"),
                *root = read_path(r, common, "outputrootpath");
@@ -151,16 +152,16 @@ static const struct doc *read_resources(struct reader *r, const struct doc *item
     return map;
 }
 
-static void read_requests(struct reader *r, const struct doc *item, struct race_case *out)
+static void read_requests(struct reader *r, const struct doc *item, struct perf_case *out)
 {
     const struct doc *list = field_of_type(r, item, "requestConfigs", DOC_LIST);
     size_t pods = 0;
     out->requests =
         must(arena_array(arena_of(r), list ? list->length + 1 : 1, sizeof *out->requests));
     EACH_ITEM (config, r, item, "requestConfigs") {
-        struct race_request request = {
-            (size_t)value_integer(r, field_required(r, config, "numPods"), 0, 0, MAX_RACE_PODS),
-            (size_t)value_integer(r, field_get(r, config, "repeat"), 0, 0, MAX_RACE_PODS),
+        struct request_config request = {
+            (size_t)value_integer(r, field_required(r, config, "numPods"), 0, 0, MAX_CASE_PODS),
+            (size_t)value_integer(r, field_get(r, config, "repeat"), 0, 0, MAX_CASE_PODS),
             field_text(r, config, "priorityClass"),
             read_resources(r, config, "requestResources"),
             read_resources(r, config, "limitResources"),
@@ -169,23 +170,23 @@ static void read_requests(struct reader *r, const struct doc *item, struct race_
         if (request.pods && request.repeat)
             out->requests[out->request_count++] = request;
     }
-    if (!pods || pods > MAX_RACE_PODS)
+    if (!pods || pods > MAX_CASE_PODS)
         field_fail(r, item,
                    "the case has %zu pods, as numPods times repeat of its requestConfigs; it needs "
                    "from 1 to 200,000",
                    pods);
 }
 
-static void read_scenario(struct reader *r, const struct doc *scenario, enum race_kind kind,
-                          struct race_plan *out)
+static void read_scenario(struct reader *r, const struct doc *scenario, enum perf_scenario kind,
+                          struct perf_config *out)
 {
-    struct race_case made = {kind};
+    struct perf_case made = {kind};
     made.schedulers = field_texts(r, scenario, "schedulerNames");
     made.cleanup_delay =
         kind == NODE_FAIRNESS ? 0 : (double)field_count(r, scenario, "cleanUpDelayMs", 0) / 1e3;
     made.last_to_show = (size_t)field_count(r, scenario, "showNumOfLastTasks", 0);
     EACH_ITEM (item, r, scenario, "cases") {
-        struct race_case own = made;
+        struct perf_case own = made;
         const char *scheduler = field_text(r, item, "schedulerName");
         own.description = field_text(r, item, "description");
         if (kind == E2E_PERF)
@@ -210,22 +211,22 @@ static void read_scenario(struct reader *r, const struct doc *scenario, enum rac
         made.index++;
     }
     if (!made.index)
-        field_fail(r, scenario, "%s has no cases", race_kind_names[kind]);
+        field_fail(r, scenario, "%s has no cases", perf_scenario_names[kind]);
 }
 
-void race_plan_read(struct reader *r, const struct doc *object, struct race_plan *out)
+void perf_config_read(struct reader *r, const struct doc *object, struct perf_config *out)
 {
-    r->dialect = out;
+    r->target = out;
     r->folds_case = true;
     read_common(r, field_map(r, object, "common"), out);
     const struct doc *scenarios = value_of_type(r, field_required(r, object, "scenarios"), DOC_MAP);
     field_allow_only(r, scenarios, "throughput e2e_perf node_fairness");
-    for (enum race_kind kind = 0; kind < RACE_KINDS; kind++)
-        if (field_map(r, scenarios, race_kind_names[kind]))
-            read_scenario(r, field_map(r, scenarios, race_kind_names[kind]), kind, out);
+    for (enum perf_scenario kind = 0; kind < PERF_SCENARIO_COUNT; kind++)
+        if (field_map(r, scenarios, perf_scenario_names[kind]))
+            read_scenario(r, field_map(r, scenarios, perf_scenario_names[kind]), kind, out);
 }
 
-void race_plan_free(struct race_plan *plan)
+void perf_config_free(struct perf_config *plan)
 {
     vec_free(&plan->cases);
     arena_free(&plan->arena);

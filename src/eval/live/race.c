@@ -18,14 +18,14 @@ struct tally {
     const char *fault;
 };
 
-static stow_status choose_cases(struct race_plan *plan, const char *scenarios, stow_error *err)
+static stow_status choose_cases(struct perf_config *plan, const char *scenarios, stow_error *err)
 {
-    bool is_chosen[RACE_KINDS] = {0};
+    bool is_chosen[PERF_SCENARIO_COUNT] = {0};
     char *rest;
     for (char *name = strtok_r(arena_format(&plan->arena, "%s", scenarios), ", ", &rest); name;
          name = strtok_r(NULL, ", ", &rest)) {
         size_t i = 0;
-        while (i < plan->cases.count && !text_is(name, race_kind_names[plan->cases.at[i].kind]))
+        while (i < plan->cases.count && !text_is(name, perf_scenario_names[plan->cases.at[i].kind]))
             i++;
         if (i == plan->cases.count)
             return error_set(err, STOW_EINVAL, "--scenarios: the file has no scenario \"%s\"",
@@ -41,20 +41,20 @@ static stow_status choose_cases(struct race_plan *plan, const char *scenarios, s
 }
 
 /* Writes how many there are. */
-static const char *const *schedulers_of(const struct race_options *options,
-                                        const struct race_case *of, size_t *count)
+static const char *const *schedulers_of(const struct live_bench_options *options,
+                                        const struct perf_case *of, size_t *count)
 {
     *count = options->scheduler_count ? options->scheduler_count : list_count(of->schedulers);
     return options->scheduler_count ? options->schedulers : of->schedulers;
 }
 
-static stow_status check_schedulers(const struct race_options *options, const struct race_case *of,
-                                    stow_error *err)
+static stow_status check_schedulers(const struct live_bench_options *options,
+                                    const struct perf_case *of, stow_error *err)
 {
     size_t count;
     const char *const *names = schedulers_of(options, of, &count);
     for (size_t i = 0; i < count; i++) {
-        if (!race_name_is_plain(names[i]))
+        if (!perf_name_is_valid(names[i]))
             return error_set(
                 err, STOW_EINVAL,
                 "--scheduler-name \"%s\" is not up to 63 small letters, digits, dashes and dots",
@@ -68,10 +68,10 @@ static stow_status check_schedulers(const struct race_options *options, const st
     return count ? STOW_OK
                  : error_set(err, STOW_EINVAL,
                              "%s has no schedulerNames, and there is no --scheduler-name",
-                             race_kind_names[of->kind]);
+                             perf_scenario_names[of->kind]);
 }
 
-static bool try_case(struct venue *venue, const struct race_case *of)
+static bool try_case(struct venue *venue, const struct perf_case *of)
 {
     size_t count;
     struct contest contest = {of, venue,
@@ -101,18 +101,18 @@ static stow_status check_with_server(struct race *race, stow_error *err)
                          "--synthetic-nodes creates some",
                          venue->client.config.server);
     EACH_IN (i, &venue->plan->cases) {
-        const struct race_case *of = &venue->plan->cases.at[i];
+        const struct perf_case *of = &venue->plan->cases.at[i];
         if (!try_case(venue, of))
-            return error_set(err, STOW_EINVAL, "%s, case %zu: %s", race_kind_names[of->kind],
+            return error_set(err, STOW_EINVAL, "%s, case %zu: %s", perf_scenario_names[of->kind],
                              of->index, venue->trouble.message);
     }
     return STOW_OK;
 }
 
-static const char *name_of(struct race *race, const struct race_case *of, const char *scheduler)
+static const char *name_of(struct race *race, const struct perf_case *of, const char *scheduler)
 {
-    return arena_format(&race->results->arena, "%s/%zu %s", race_kind_names[of->kind], of->index,
-                        scheduler);
+    return arena_format(&race->results->arena, "%s/%zu %s", perf_scenario_names[of->kind],
+                        of->index, scheduler);
 }
 
 /* Returns the fault. */
@@ -124,13 +124,13 @@ static const char *fail(struct race *race, int depth, const char *step)
 
 static void fail_with_nodes(struct race *race, const char *step)
 {
-    must_push(race->results, (struct bench_result){"nodes", .fault = fail(race, 0, step)});
+    must_push(race->results, (struct bench_result){"nodes", .failure = fail(race, 0, step)});
 }
 
 /* Of the rounds that it finished. */
 static void record(struct race *race, const char *name, struct tally *tally)
 {
-    const struct race_options *options = race->venue.options;
+    const struct live_bench_options *options = race->venue.options;
     struct bench_result result = {
         name,
         arena_format(&race->results->arena, "%s, on %s nodes",
@@ -150,8 +150,8 @@ static void record(struct race *race, const char *name, struct tally *tally)
 static void report_heat(struct contest *contest, const struct heat *heat, struct pace pace,
                         int depth)
 {
-    static void (*const takers[RACE_KINDS])(struct contest *, const struct heat *,
-                                            int) = {throughput_take, stages_take, fairness_take};
+    static void (*const takers[PERF_SCENARIO_COUNT])(struct contest *, const struct heat *, int) = {
+        throughput_take, stages_take, fairness_take};
     takers[contest->of->kind](contest, heat, depth);
     tree_add(contest->tree, depth, "get rate and latency",
              arena_format(&contest->arena,
@@ -166,7 +166,7 @@ static void report_heat(struct contest *contest, const struct heat *heat, struct
 static bool run_heat(struct race *race, struct contest *contest, struct tally *tally, size_t round)
 {
     struct venue *venue = &race->venue;
-    const struct race_case *of = contest->of;
+    const struct perf_case *of = contest->of;
     const char *name = name_of(race, of, contest->entrant.scheduler), *step = "test app";
     struct heat heat = {0};
     venue_say("%s%s", name,
@@ -201,7 +201,7 @@ static bool run_heat(struct race *race, struct contest *contest, struct tally *t
     return !tally->fault;
 }
 
-static bool run_case(struct race *race, const struct race_case *of)
+static bool run_case(struct race *race, const struct perf_case *of)
 {
     struct contest contest = {of, &race->venue, &race->tree,
                               .entrant = {of, NULL, of->requests, of->request_count}};
@@ -234,13 +234,13 @@ static bool run_case(struct race *race, const struct race_case *of)
 /* The first failure ends a scenario. */
 static void run_cases(struct race *race)
 {
-    const struct race_plan *plan = race->venue.plan;
+    const struct perf_config *plan = race->venue.plan;
     bool ok = true;
     for (size_t i = 0; i < plan->cases.count && !race->is_over && (ok || !venue_is_interrupted());
          i++) {
-        const struct race_case *of = &plan->cases.at[i];
+        const struct perf_case *of = &plan->cases.at[i];
         if (!of->index)
-            tree_add(&race->tree, 0, race_kind_names[of->kind], NULL);
+            tree_add(&race->tree, 0, perf_scenario_names[of->kind], NULL);
         ok = (ok || !of->index) && run_case(race, of);
     }
 }
@@ -263,11 +263,11 @@ static void run_all(struct race *race)
         fail_with_nodes(race, "cleanup nodes");
     if (race->tree.trouble.message[0])
         must_push(race->results, (struct bench_result){
-                                     "files", .fault = arena_format(&race->results->arena, "%s",
-                                                                    race->tree.trouble.message)});
+                                     "files", .failure = arena_format(&race->results->arena, "%s",
+                                                                      race->tree.trouble.message)});
 }
 
-static const char *usual_folder(struct race_plan *plan, const char *scenarios)
+static const char *usual_folder(struct perf_config *plan, const char *scenarios)
 {
     char stamp[32];
     time_t now = time(NULL);
@@ -276,8 +276,9 @@ static const char *usual_folder(struct race_plan *plan, const char *scenarios)
                         scenarios ? scenarios : "", stamp);
 }
 
-stow_status race_run(struct race_plan *plan, const struct race_options *options,
-                     struct bench_results *results, struct race_report *report, stow_error *err)
+stow_status live_bench_run(struct perf_config *plan, const struct live_bench_options *options,
+                           struct bench_results *results, struct live_bench_report *report,
+                           stow_error *err)
 {
     if (options->scenarios)
         TRY(choose_cases(plan, options->scenarios, err));
@@ -299,8 +300,8 @@ stow_status race_run(struct race_plan *plan, const struct race_options *options,
     return status;
 }
 
-stow_status race_clean_up(struct race_plan *plan, const struct race_options *options,
-                          stow_error *err)
+stow_status live_bench_clean_up(struct perf_config *plan, const struct live_bench_options *options,
+                                stow_error *err)
 {
     struct venue venue = {plan, options};
     stow_status status = venue_open(&venue, err);

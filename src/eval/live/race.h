@@ -12,7 +12,7 @@
 #include "eval/live/plan.h"
 
 /* Each overrides the plan, unless it is NULL or 0. */
-struct race_options {
+struct live_bench_options {
     const char *kubeconfig, *context;
     const char *scenarios; /* separated by commas */
     const char *const *schedulers;
@@ -20,16 +20,17 @@ struct race_options {
     bool preloads;
 };
 
-struct race_report {
+struct live_bench_report {
     const char *folder;       /* written if it is NULL, and then lent from the plan */
     struct text text, markup; /* the tables and the tree; the latter with the charts */
 };
 
 /* An error means that nothing was created. A failure after that is a result with a fault. */
-stow_status race_run(struct race_plan *plan, const struct race_options *options,
-                     struct bench_results *results, struct race_report *report, stow_error *err);
+stow_status live_bench_run(struct perf_config *plan, const struct live_bench_options *options,
+                           struct bench_results *results, struct live_bench_report *report,
+                           stow_error *err);
 /* Removes what any race has left, in the plan's namespace and among the nodes. */
-stow_status race_clean_up(struct race_plan *plan, const struct race_options *options,
-                          stow_error *err);
+stow_status live_bench_clean_up(struct perf_config *plan, const struct live_bench_options *options,
+                                stow_error *err);
 
 #endif

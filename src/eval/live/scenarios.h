@@ -8,7 +8,7 @@
 
 /* One case, while it runs. */
 struct contest {
-    const struct race_case *of;
+    const struct perf_case *of;
     struct venue *venue;
     struct tree *tree;
     struct arena arena;

@@ -7,7 +7,7 @@
 #include "eval/live/race.h"
 
 struct tree {
-    struct race_report *report;
+    struct live_bench_report *report;
     VEC(struct branch) branches;
     struct arena arena;
     stow_error trouble; /* of the first file that could not be written */

@@ -22,7 +22,7 @@ static void on_signal(int number)
 
 stow_status venue_open(struct venue *venue, stow_error *err)
 {
-    const struct race_options *options = venue->options;
+    const struct live_bench_options *options = venue->options;
     uint32_t id;
     must_hold(getrandom(&id, sizeof id, 0) == sizeof id);
     (void)snprintf(venue->run, sizeof venue->run, "r%07x", id >> 4);
@@ -131,7 +131,7 @@ static void on_reply(void *context, const struct reply *reply)
     bool is_done = reply_is_ok(reply) || (reply->status == 409 && parcel->tries > 1) ||
                    (reply->status == 404 && text_is(s->errand.method, "PATCH"));
     bool may_pass = (reply->was_sent || s->venue->heats) && reply->status != 401 &&
-                    (reply->pause > 0 || reply->fault);
+                    (reply->retry_after > 0 || reply->error);
     if (is_done && s->answer)
         text_append(s->answer, reply->body, reply->length);
     if (!is_done && may_pass && parcel->tries < MOST_TRIES)
@@ -150,7 +150,7 @@ static bool send_all(struct sending *s)
          calls->in_flight || (!s->failed && (next < s->errand.count || s->again.count));) {
         s->failed = s->failed || !may_go_on(s->venue);
         while (!s->failed && (next < s->errand.count || s->again.count) &&
-               channel_has_room(calls)) {
+               channel_has_free_slot(calls)) {
             struct parcel *parcel =
                 s->again.count ? s->again.at[--s->again.count] : &parcels[next++];
             *parcel = (struct parcel){s, (size_t)(parcel - parcels), parcel->tries + 1};

@@ -10,8 +10,8 @@
 
 /* It must not move. */
 struct venue {
-    struct race_plan *plan;
-    const struct race_options *options;
+    struct perf_config *plan;
+    const struct live_bench_options *options;
     struct client client;
     struct channel calls, watch;
     char run[16];
@@ -58,9 +58,9 @@ const char *venue_path(struct venue *venue, const char *plural);
 
 /* objects.c */
 struct entrant {
-    const struct race_case *of;
+    const struct perf_case *of;
     const char *scheduler;
-    const struct race_request *requests;
+    const struct request_config *requests;
     size_t request_count;
 };
 /* Asks whether the server would take them, and creates nothing. */

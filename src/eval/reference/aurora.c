@@ -44,7 +44,7 @@ static bool is_vetoed(const struct question *q, node_id node, const int64_t *res
         EACH (i, labels) {
             const struct map_slot *count = map_find(&q->siblings, MAP_KEY(labels[i]));
             if (labels[i]->key == config->limits[l]->attribute &&
-                (count ? count->number : 0) >= config->limits[l]->most)
+                (count ? count->number : 0) >= config->limits[l]->max_tasks)
                 return true;
         }
     }
@@ -64,11 +64,11 @@ static bool comes_before(const stow_aurora *a, node_id one, node_id other)
                               : order != STOW_AURORA_BY_HOST && x->offer[key] < y->offer[key];
 }
 
-node_id naive_first_fit(const stow_aurora *a, task_id task)
+node_id reference_first_fit(const stow_aurora *a, task_id task)
 {
     struct question q = ask(a, task);
     node_id best = NO_NODE;
-    for (node_id node = 0; node < cluster_span(a->cluster); node++) {
+    for (node_id node = 0; node < cluster_slot_count(a->cluster); node++) {
         const struct aurora_host *host = &a->hosts.at[node];
         if (bits_has(a->offered.at, node) &&
             (!host->reserved_for || host->reserved_for == q.group->serial) &&
@@ -118,14 +118,15 @@ static size_t victims_needed(const struct question *q, node_id node)
     return needed;
 }
 
-node_id naive_first_slot(const stow_aurora *a, task_id task, const uint64_t *taken, size_t *victims)
+node_id reference_first_slot(const stow_aurora *a, task_id task, const uint64_t *taken,
+                             size_t *victims)
 {
     struct question q = ask(a, task);
     node_id node = 0;
-    while (node < cluster_span(a->cluster) &&
+    while (node < cluster_slot_count(a->cluster) &&
            !(a->cluster->nodes[node].def && !(taken && bits_has(taken, node)) &&
              !a->hosts.at[node].reserved_for && (*victims = victims_needed(&q, node))))
         node++;
     map_free(&q.siblings);
-    return node < cluster_span(a->cluster) ? node : NO_NODE;
+    return node < cluster_slot_count(a->cluster) ? node : NO_NODE;
 }

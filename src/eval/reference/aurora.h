@@ -6,11 +6,11 @@
 #include "lib/aurora/state.h"
 
 /* The host of the first offer that a pending task fits, or NO_NODE. */
-node_id naive_first_fit(const stow_aurora *aurora, task_id task);
+node_id reference_first_fit(const stow_aurora *aurora, task_id task);
 
 /* The first host not in the set `taken`, where the task could preempt; or
  * NO_NODE. `taken` may be NULL. Writes how many victims it needs there. */
-node_id naive_first_slot(const stow_aurora *aurora, task_id task, const uint64_t *taken,
-                         size_t *victims);
+node_id reference_first_slot(const stow_aurora *aurora, task_id task, const uint64_t *taken,
+                             size_t *victims);
 
 #endif

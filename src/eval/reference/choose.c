@@ -1,39 +1,39 @@
 /* The twins of choosing a node and of preemption: try every node, from nothing, every time. */
 #include "eval/reference/naive.h"
 
-static void move_holders(struct naive *naive, node_id node, node_id to)
+static void move_holders(struct reference *reference, node_id node, node_id to)
 {
-    const struct cluster *cluster = naive->cluster;
+    const struct cluster *cluster = reference->cluster;
     EACH_IN (i, &cluster->holders) {
         task_id id = cluster->holders.at[i];
         const struct task *owner = task_at(cluster, id);
-        if (id != naive->task && owner->held_node == node && owner->node == NO_NODE &&
+        if (id != reference->task && owner->held_node == node && owner->node == NO_NODE &&
             task_hold_expiry(cluster, owner) > cluster->now &&
-            task_spec(cluster, id)->priority >= task_spec(cluster, naive->task)->priority)
-            naive_move(naive, id, to);
+            task_spec(cluster, id)->priority >= task_spec(cluster, reference->task)->priority)
+            reference_move(reference, id, to);
     }
 }
 
-static enum naive_fit filter_with_holds(struct naive *naive, node_id node)
+static enum reference_fit filter_with_holds(struct reference *reference, node_id node)
 {
-    if (!naive->cluster->nodes[node].def)
-        return NAIVE_HOPELESS;
-    move_holders(naive, node, node);
-    enum naive_fit with = naive_filter(naive, node);
-    move_holders(naive, node, NO_NODE);
-    return with != NAIVE_FITS ? with : naive_filter(naive, node);
+    if (!reference->cluster->nodes[node].def)
+        return REFERENCE_UNRESOLVABLE;
+    move_holders(reference, node, node);
+    enum reference_fit with = reference_filter(reference, node);
+    move_holders(reference, node, NO_NODE);
+    return with != REFERENCE_FITS ? with : reference_filter(reference, node);
 }
 
-node_id naive_choose(const struct cluster *cluster, task_id task)
+node_id reference_choose(const struct cluster *cluster, task_id task)
 {
-    struct naive naive = naive_create(cluster, task);
-    node_id *nodes = must_array(cluster_span(cluster), node_id), best = NO_NODE;
-    int64_t *totals = must_array(cluster_span(cluster), int64_t), top = INT64_MIN;
+    struct reference reference = reference_create(cluster, task);
+    node_id *nodes = must_array(cluster_slot_count(cluster), node_id), best = NO_NODE;
+    int64_t *totals = must_array(cluster_slot_count(cluster), int64_t), top = INT64_MIN;
     size_t count = 0;
-    for (node_id node = 0; node < cluster_span(cluster); node++)
-        if (filter_with_holds(&naive, node) == NAIVE_FITS)
+    for (node_id node = 0; node < cluster_slot_count(cluster); node++)
+        if (filter_with_holds(&reference, node) == REFERENCE_FITS)
             nodes[count++] = node;
-    naive_score(&naive, nodes, count, totals);
+    reference_score(&reference, nodes, count, totals);
     for (size_t i = 0; i < count; i++) {
         int64_t total = nodes[i] == task_at(cluster, task)->held_node ? INT64_MAX : totals[i];
         if (total > top) {
@@ -43,23 +43,24 @@ node_id naive_choose(const struct cluster *cluster, task_id task)
     }
     free(nodes);
     free(totals);
-    naive_free(&naive);
+    reference_free(&reference);
     return best;
 }
 
 struct victim_list {
     struct victim *at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
-static struct victim_list candidates_on(const struct naive *naive, node_id node, bool only_leaving)
+static struct victim_list candidates_on(const struct reference *reference, node_id node,
+                                        bool only_leaving)
 {
-    const struct cluster *cluster = naive->cluster;
-    const struct spec *spec = task_spec(cluster, naive->task);
+    const struct cluster *cluster = reference->cluster;
+    const struct spec *spec = task_spec(cluster, reference->task);
     const struct eviction_policy *policy = spec->profile->eviction;
     struct victim_list list = {0};
-    EACH_IN (i, &naive->on_node[node]) {
-        task_id id = naive->on_node[node].at[i];
+    EACH_IN (i, &reference->on_node[node]) {
+        task_id id = reference->on_node[node].at[i];
         const struct task *task = task_at(cluster, id);
         int64_t priority = task->group->spec->priority;
         if (priority + policy->priority_gap <= spec->priority && (task->leaving || !only_leaving))
@@ -69,7 +70,7 @@ static struct victim_list candidates_on(const struct naive *naive, node_id node,
     EACH_IN (i, &list) {
         for (size_t j = i + 1; j < list.count; j++) {
             struct victim earlier = list.at[i];
-            if (policy->outranks(&list.at[j], &earlier)) {
+            if (policy->is_more_important(&list.at[j], &earlier)) {
                 list.at[i] = list.at[j];
                 list.at[j] = earlier;
             }
@@ -85,35 +86,35 @@ static struct victim_list candidates_on(const struct naive *naive, node_id node,
 }
 
 /* Empty if no eviction helps. */
-static struct victim_list victims_on(struct naive *naive, node_id node, bool only_leaving)
+static struct victim_list victims_on(struct reference *reference, node_id node, bool only_leaving)
 {
     struct victim_list victims = {0};
-    if (filter_with_holds(naive, node) != NAIVE_CURABLE)
+    if (filter_with_holds(reference, node) != REFERENCE_RESOLVABLE)
         return victims;
-    struct victim_list candidates = candidates_on(naive, node, only_leaving);
+    struct victim_list candidates = candidates_on(reference, node, only_leaving);
     EACH_IN (i, &candidates)
-        naive_move(naive, candidates.at[i].task, NO_NODE);
-    bool helps = filter_with_holds(naive, node) == NAIVE_FITS;
+        reference_move(reference, candidates.at[i].task, NO_NODE);
+    bool helps = filter_with_holds(reference, node) == REFERENCE_FITS;
     for (int breakers = 1; breakers >= 0; breakers--) {
         EACH_IN (i, &candidates) {
             if (candidates.at[i].breaks_budget != breakers)
                 continue;
-            naive_move(naive, candidates.at[i].task, node);
-            if (helps && filter_with_holds(naive, node) != NAIVE_FITS)
-                naive_move(naive, candidates.at[i].task, NO_NODE);
+            reference_move(reference, candidates.at[i].task, node);
+            if (helps && filter_with_holds(reference, node) != REFERENCE_FITS)
+                reference_move(reference, candidates.at[i].task, NO_NODE);
         }
     }
     EACH_IN (i, &candidates) {
-        if (naive->node_of[candidates.at[i].task] == NO_NODE) {
+        if (reference->node_of[candidates.at[i].task] == NO_NODE) {
             must_push(&victims, candidates.at[i]);
-            naive_move(naive, candidates.at[i].task, node);
+            reference_move(reference, candidates.at[i].task, node);
         }
     }
     vec_free(&candidates);
     return victims;
 }
 
-static bool is_cheaper(struct price a, struct price b)
+static bool is_cheaper(struct eviction_cost a, struct eviction_cost b)
 {
     size_t i = 0;
     while (i + 1 < COUNT_OF(a.entries) && a.entries[i] == b.entries[i])
@@ -121,24 +122,24 @@ static bool is_cheaper(struct price a, struct price b)
     return a.entries[i] < b.entries[i];
 }
 
-node_id naive_preempt(const struct cluster *cluster, task_id task, struct task_ids *out)
+node_id reference_preempt(const struct cluster *cluster, task_id task, struct task_ids *out)
 {
     const struct spec *spec = task_spec(cluster, task);
     const struct eviction_policy *policy = spec->profile->eviction;
     *out = (struct task_ids){0};
     if (!policy || !spec->may_preempt)
         return NO_NODE;
-    struct naive naive = naive_create(cluster, task);
+    struct reference reference = reference_create(cluster, task);
     node_id best = task_at(cluster, task)->held_node;
     struct victim_list cheapest = {0};
     if (best != NO_NODE)
-        cheapest = victims_on(&naive, best, true);
+        cheapest = victims_on(&reference, best, true);
     bool is_settled = cheapest.count > 0;
-    for (node_id node = 0; !is_settled && node < cluster_span(cluster); node++) {
-        struct victim_list victims = victims_on(&naive, node, false);
+    for (node_id node = 0; !is_settled && node < cluster_slot_count(cluster); node++) {
+        struct victim_list victims = victims_on(&reference, node, false);
         if (victims.count &&
-            (!cheapest.count || is_cheaper(policy->price(victims.at, victims.count),
-                                           policy->price(cheapest.at, cheapest.count)))) {
+            (!cheapest.count || is_cheaper(policy->cost(victims.at, victims.count),
+                                           policy->cost(cheapest.at, cheapest.count)))) {
             vec_free(&cheapest);
             cheapest = victims;
             best = node;
@@ -149,6 +150,6 @@ node_id naive_preempt(const struct cluster *cluster, task_id task, struct task_i
     EACH_IN (i, &cheapest)
         must_push(out, cheapest.at[i].task);
     vec_free(&cheapest);
-    naive_free(&naive);
+    reference_free(&reference);
     return out->count ? best : NO_NODE;
 }

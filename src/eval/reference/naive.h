@@ -10,75 +10,79 @@
 #include "sched/plugins/profiles.h"
 
 /* A copy of where every task is, which the twin can change. */
-struct naive {
+struct reference {
     const struct cluster *cluster;
     task_id task;     /* the one being placed */
     node_id *node_of; /* by task */
     struct task_ids {
         task_id *at;
-        size_t count, room;
+        size_t count, capacity;
     } * on_node;
     /* Remembered until a task moves, so that judging every node is not quadratic. */
     struct map counts;
-    struct naive_terms {
-        const struct term **at;
-        size_t count, room;
+    struct reference_terms {
+        const struct affinity_term **at;
+        size_t count, capacity;
     } terms;
     bool has_terms;
 };
 
-struct naive naive_create(const struct cluster *cluster, task_id task);
-void naive_free(struct naive *naive);
+struct reference reference_create(const struct cluster *cluster, task_id task);
+void reference_free(struct reference *reference);
 /* `to` may be NO_NODE. */
-void naive_move(struct naive *naive, task_id task, node_id to);
+void reference_move(struct reference *reference, task_id task, node_id to);
 
-enum naive_fit {
-    NAIVE_FITS,
-    NAIVE_CURABLE,
-    NAIVE_HOPELESS,
+enum reference_fit {
+    REFERENCE_FITS,
+    REFERENCE_RESOLVABLE,
+    REFERENCE_UNRESOLVABLE,
 };
 
 /* Holds apart. */
-enum naive_fit naive_filter(struct naive *naive, node_id node);
+enum reference_fit reference_filter(struct reference *reference, node_id node);
 /* The total score of each of the feasible nodes. */
-void naive_score(struct naive *naive, const node_id *nodes, size_t count, int64_t *totals);
+void reference_score(struct reference *reference, const node_id *nodes, size_t count,
+                     int64_t *totals);
 
 /* Under a profile that averages, scores agree with the engine's to about 1e-13. So this says how
  * far a chosen node is from the best: infinite if it does not fit, or if it is NO_NODE and some
  * node does. */
-double naive_shortfall(const struct cluster *cluster, task_id task, node_id chosen);
+double reference_score_gap(const struct cluster *cluster, task_id task, node_id chosen);
 
 /* As choose_node(). */
-node_id naive_choose(const struct cluster *cluster, task_id task);
+node_id reference_choose(const struct cluster *cluster, task_id task);
 /* As preempt_find(). The victims come in the policy's order; the caller frees them. */
-node_id naive_preempt(const struct cluster *cluster, task_id task, struct task_ids *out);
+node_id reference_preempt(const struct cluster *cluster, task_id task, struct task_ids *out);
 
 /* The first node on which the tasks request more of something than it has, or NO_NODE. */
-node_id naive_find_overfilled(const struct cluster *cluster);
+node_id reference_find_overfilled(const struct cluster *cluster);
 
 /* The rest is shared by the twin's own files. */
 
-label_list naive_labels(const struct naive *naive, node_id node);
-int64_t naive_used(const struct naive *naive, node_id node, int64_t resource);
+label_list reference_labels(const struct reference *reference, node_id node);
+int64_t reference_used(const struct reference *reference, node_id node, int64_t resource);
 
 /* Bound tasks on nodes in `scope`, by their node's value of `key`. A task counts if `tasks`
- * matches it, or if `term` is given and it has that. `name` is an address of the question's own. */
-struct naive_question {
-    const void *name;
+ * matches it, or if `term` is given and it has that. `cache_key` is an address of the question's
+ * own. */
+struct reference_count_query {
+    const void *cache_key;
     selector tasks;
-    const struct term *term;
+    const struct affinity_term *term;
     const char *key;
     const matcher *scope;
 };
 
-struct naive_counts {
+struct reference_counts {
     struct map by_value; /* has every value that a node in scope has */
     int64_t total, least;
 };
 
-const struct naive_counts *naive_count(struct naive *naive, struct naive_question question);
-int64_t naive_count_at(struct naive *naive, struct naive_question question, node_id node);
+const struct reference_counts *reference_count(struct reference *reference,
+                                               struct reference_count_query question);
+int64_t reference_count_at(struct reference *reference, struct reference_count_query question,
+                           node_id node);
 /* The distinct terms of bound tasks that match the task being placed. */
-const struct naive_terms *naive_terms_about(struct naive *naive);
+const struct reference_terms *reference_matching_terms(struct reference *reference);
 
 #endif

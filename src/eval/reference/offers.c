@@ -23,9 +23,9 @@ struct run {
     struct party root;
     struct map parties; /* role or client -> party */
     VEC(struct party *) all, leaves, tops;
-    bundle *free; /* by node */
+    resource_set *free; /* by node */
     int64_t *totals, *available, *required;
-    struct naive_offers offers;
+    struct reference_offers offers;
     enum stage stage;
     uint64_t seed;
     node_id node;
@@ -52,21 +52,21 @@ static struct party *party_of(struct run *run, const struct offer_role *role)
     struct party *party = map_get(&run->parties, role);
     if (party)
         return party;
-    party = add_party(run, (struct party){role->name,
-                                          role->parent ? party_of(run, role->parent) : &run->root,
-                                          .role = role, .grants = role->queue->account.grants,
-                                          .weight = role->queue->def.weight});
+    party = add_party(
+        run, (struct party){role->name, role->parent ? party_of(run, role->parent) : &run->root,
+                            .role = role, .grants = role->queue->entity.allocation_count,
+                            .weight = role->queue->def.weight});
     must_slot(&run->parties, role)->pointer = party;
     if (!role->parent)
         must_push(&run->tops, party);
-    struct party *own = add_party(run, (struct party){arena_format(&run->arena, "%s/.", role->name),
-                                                      party, .role = role, .is_own = true,
-                                                      .grants = role->own_grants, .weight = 1});
+    struct party *own = add_party(
+        run, (struct party){arena_format(&run->arena, "%s/.", role->name), party, .role = role,
+                            .is_own = true, .grants = role->client_allocation_count, .weight = 1});
     EACH_IN (i, &role->clients) {
         const struct offer_client *client = role->clients.at[i];
-        struct party *leaf =
-            add_party(run, (struct party){client->framework->id, own, .client = client,
-                                          .grants = client->job->account.grants, .weight = 1});
+        struct party *leaf = add_party(
+            run, (struct party){client->framework->id, own, .client = client,
+                                .grants = client->job->entity.allocation_count, .weight = 1});
         must_slot(&run->parties, client)->pointer = leaf;
         for (; leaf && client->is_subscribed && !client->is_suppressed &&
                client->framework->is_active;
@@ -76,22 +76,23 @@ static struct party *party_of(struct run *run, const struct offer_role *role)
     return party;
 }
 
-static void charge(struct party *client, bundle held)
+static void charge(struct party *client, resource_set held)
 {
     for (struct party *party = client; party->parent; party = party->parent) {
         EACH (i, held) {
-            party->held[held[i]->resource] += portion_is_scalar(held[i]) ? held[i]->quantity : 0;
+            party->held[held[i]->resource] += resource_is_scalar(held[i]) ? held[i]->quantity : 0;
             party->consumed[held[i]->resource] +=
-                portion_is_scalar(held[i]) && portion_is_plain(held[i]) ? held[i]->quantity : 0;
+                resource_is_scalar(held[i]) && resource_is_plain(held[i]) ? held[i]->quantity : 0;
         }
     }
 }
 
-static void count_available(struct run *run, bundle free, int sign)
+static void count_available(struct run *run, resource_set free, int sign)
 {
     EACH (i, free)
         run->available[free[i]->resource] +=
-            portion_is_scalar(free[i]) && portion_is_plain(free[i]) ? sign * free[i]->quantity : 0;
+            resource_is_scalar(free[i]) && resource_is_plain(free[i]) ? sign * free[i]->quantity
+                                                                      : 0;
 }
 
 static void take_stock(struct run *run, node_id node)
@@ -99,20 +100,20 @@ static void take_stock(struct run *run, node_id node)
     stow_allocator *a = run->allocator;
     const struct offer_agent *agent = &a->agents.at[node];
     run->free[node] = agent->total;
-    bundle all = NULL;
-    EACH_IN (i, &agent->holdings) {
-        bundle held =
-            bundle_add(a->atoms, agent->holdings.at[i].offered, agent->holdings.at[i].used);
-        charge(map_get(&run->parties, agent->holdings.at[i].client), held);
-        all = bundle_add(a->atoms, all, held);
+    resource_set all = NULL;
+    EACH_IN (i, &agent->allocations) {
+        resource_set held = resources_add(a->atoms, agent->allocations.at[i].offered,
+                                          agent->allocations.at[i].used);
+        charge(map_get(&run->parties, agent->allocations.at[i].client), held);
+        all = resources_add(a->atoms, all, held);
     }
-    run->free[node] = bundle_left(a->atoms, run->free[node], all);
+    run->free[node] = resources_remaining(a->atoms, run->free[node], all);
     count_available(run, run->free[node], 1);
     EACH (i, agent->total) {
-        const struct portion *portion = agent->total[i];
-        const struct offer_role *role = map_get(&a->roles, portion->shown.role);
-        run->totals[portion->resource] += portion_is_scalar(portion) ? portion->quantity : 0;
-        if (role && portion_is_scalar(portion))
+        const struct offer_resource *portion = agent->total[i];
+        const struct offer_role *role = map_get(&a->roles, portion->view.role);
+        run->totals[portion->resource] += resource_is_scalar(portion) ? portion->quantity : 0;
+        if (role && resource_is_scalar(portion))
             party_of(run, role->top)->consumed[portion->resource] += portion->quantity;
     }
 }
@@ -141,7 +142,7 @@ static void list_leaves(struct run *run, struct party *party, double chance)
     double weights = 0;
     if (party->is_own) {
         if (run->allocator->options.role_sorter == STOW_SORT_RANDOM)
-            party->key = cycle_draw(run->seed, agent, party->role->birth, chance);
+            party->key = cycle_draw(run->seed, agent, party->role->serial, chance);
         must_push(&run->leaves, party);
         return;
     }
@@ -169,7 +170,8 @@ static int64_t cut(int64_t value, int64_t most)
 
 static void count_required(struct run *run, const struct party *top, int sign)
 {
-    EACH_VALUE (i, top->role->guarantee) {
+    EACH_AMOUNT(i, top->role->guarantee)
+    {
         int64_t resource = top->role->guarantee[i].resource;
         run->required[resource] += sign * unmet(top, resource);
     }
@@ -181,44 +183,45 @@ static bool is_at_or_below(const char *role, const char *ancestor)
            (!role[strlen(ancestor)] || role[strlen(ancestor)] == '/');
 }
 
-static bundle would_be_offer(struct run *run, const struct party *role,
-                             const struct offer_client *client)
+static resource_set would_be_offer(struct run *run, const struct party *role,
+                                   const struct offer_client *client)
 {
     struct atoms *atoms = run->allocator->atoms;
-    bundle free = run->free[run->node];
+    resource_set free = run->free[run->node];
     bool has_guaranteed = false;
     size_t begin = list_begin(atoms);
     EACH (i, free) {
-        const struct portion *portion = free[i];
+        const struct offer_resource *portion = free[i];
         int64_t resource = portion->resource;
-        if ((portion->shown.role && !is_at_or_below(role->name, portion->shown.role)) ||
-            (is_revocable(&portion->shown) &&
+        if ((portion->view.role && !is_at_or_below(role->name, portion->view.role)) ||
+            (is_revocable(&portion->view) &&
              !(client->framework->capabilities & STOW_FRAMEWORK_REVOCABLE)))
             continue;
-        if (portion_is_scalar(portion) && portion_is_plain(portion)) {
+        if (resource_is_scalar(portion) && resource_is_plain(portion)) {
             int64_t guaranteed =
                 run->stage == STAGE_GUARANTEES ? cut(portion->quantity, unmet(role, resource)) : 0;
             int64_t rest = portion->quantity - guaranteed;
-            EACH_VALUE (l, role->role->limit)
-                if (role->role->limit[l].resource == resource)
-                    rest = cut(rest,
-                               role->role->limit[l].value - role->consumed[resource] - guaranteed);
+            EACH_AMOUNT(l, role->role->limit)
+            if (role->role->limit[l].resource == resource)
+                rest =
+                    cut(rest, role->role->limit[l].value - role->consumed[resource] - guaranteed);
             has_guaranteed |= guaranteed > 0;
             rest = cut(rest, run->available[resource] - run->required[resource]);
-            portion = portion_of_scalar(atoms, portion, guaranteed + rest);
+            portion = resource_make_scalar(atoms, portion, guaranteed + rest);
         }
         if (portion)
             list_add(atoms, portion);
     }
-    bundle offer = list_end(atoms, begin);
+    resource_set offer = list_end(atoms, begin);
     return run->stage == STAGE_GUARANTEES && !has_guaranteed ? NULL : offer;
 }
 
-static bool is_enough(bundle offer, minimum alternatives)
+static bool is_enough(resource_set offer, minimum alternatives)
 {
     EACH (i, alternatives) {
         bool has_all = true;
-        EACH_VALUE (j, alternatives[i]) {
+        EACH_AMOUNT(j, alternatives[i])
+        {
             int64_t sum = 0;
             EACH (p, offer)
                 sum += offer[p]->resource == alternatives[i][j].resource ? offer[p]->quantity : 0;
@@ -231,11 +234,12 @@ static bool is_enough(bundle offer, minimum alternatives)
 }
 
 /* `filters` has those of the agent that are in force, by client, as lists of what they refuse. */
-static bool is_filtered(const struct map *filters, const struct offer_client *client, bundle offer)
+static bool is_filtered(const struct map *filters, const struct offer_client *client,
+                        resource_set offer)
 {
-    const bundle *refused = map_get(filters, client);
+    const resource_set *refused = map_get(filters, client);
     EACH (i, refused)
-        if (bundle_contains(refused[i], offer))
+        if (resources_contain(refused[i], offer))
             return true;
     return false;
 }
@@ -244,13 +248,13 @@ static struct map filters_in_force(const struct run *run, const struct offer_age
 {
     stow_allocator *a = run->allocator;
     struct map filters = {0};
-    EACH_IN (r, &agent->refusals) {
-        const void *refused = list_of_one(a->atoms, agent->refusals.at[r]->refused);
-        EACH_IN (i, &agent->refusals.at[r]->filters) {
-            struct offer_filter filter = agent->refusals.at[r]->filters.at[i];
+    EACH_IN (r, &agent->filter_groups) {
+        const void *refused = list_of_one(a->atoms, agent->filter_groups.at[r]->refused);
+        EACH_IN (i, &agent->filter_groups.at[r]->filters) {
+            struct offer_filter filter = agent->filter_groups.at[r]->filters.at[i];
             const struct client_slot *slot = &a->slots.at[filter.slot];
-            if (filter.moment < slot->cleared_at ||
-                (filter.expires <= run->now && filter.moment < a->last_cycle_at))
+            if (filter.added_at < slot->cleared_at ||
+                (filter.expires <= run->now && filter.added_at < a->last_cycle_at))
                 continue;
             struct map_slot *own = must_slot(&filters, slot->client);
             own->constant = own->constant ? list_join(a->atoms, own->constant, refused) : refused;
@@ -263,20 +267,20 @@ static bool is_hidden(const struct run *run, const struct offer_agent *agent,
                       const struct offer_client *client)
 {
     EACH (i, agent->total)
-        if (text_is(agent->total[i]->shown.name, "gpus") &&
+        if (text_is(agent->total[i]->view.name, "gpus") &&
             !run->allocator->options.offers_gpus_to_all &&
             !(client->framework->capabilities & STOW_FRAMEWORK_GPUS))
             return true;
     return !matcher_matches(client->constraints, agent->attributes);
 }
 
-static void grant(struct run *run, struct party *party, bundle offer)
+static void grant(struct run *run, struct party *party, resource_set offer)
 {
     struct atoms *atoms = run->allocator->atoms;
-    struct naive_offer made = {party->name, party->client->role->name,
-                               run->allocator->agents.at[run->node].id, offer};
+    struct reference_offer made = {party->name, party->client->role->name,
+                                   run->allocator->agents.at[run->node].id, offer};
     count_available(run, offer, -1);
-    run->free[run->node] = bundle_subtract(atoms, run->free[run->node], offer);
+    run->free[run->node] = resources_subtract(atoms, run->free[run->node], offer);
     const struct party *top = party_of(run, party->client->role->top);
     count_required(run, top, -1);
     charge(party, offer);
@@ -302,14 +306,14 @@ static void visit(struct run *run)
         EACH_IN (i, &own->children)
             own->children.at[i]->key =
                 a->options.framework_sorter == STOW_SORT_RANDOM
-                    ? cycle_draw(run->seed, agent, own->children.at[i]->client->birth, 1)
+                    ? cycle_draw(run->seed, agent, own->children.at[i]->client->serial, 1)
                     : share_of(run, own->children.at[i]);
         vec_sort(&own->children, in_order);
         for (size_t i = 0; i < own->children.count && run->free[run->node]; i++) {
             const struct offer_client *client = own->children.at[i]->client;
-            bundle offer = own->children.at[i]->wants && !is_hidden(run, agent, client)
-                               ? would_be_offer(run, own->parent, client)
-                               : NULL;
+            resource_set offer = own->children.at[i]->wants && !is_hidden(run, agent, client)
+                                     ? would_be_offer(run, own->parent, client)
+                                     : NULL;
             if (offer && is_enough(offer, client->minimum) && !is_filtered(&filters, client, offer))
                 grant(run, own->children.at[i], offer);
         }
@@ -319,19 +323,19 @@ static void visit(struct run *run)
 
 static int by_key(const void *a, const void *b)
 {
-    return ORDER(((const struct shuffled *)a)->key, ((const struct shuffled *)b)->key);
+    return ORDER(((const struct shuffled_agent *)a)->key, ((const struct shuffled_agent *)b)->key);
 }
 
 static void run_stage(struct run *run, bool all)
 {
     const stow_allocator *a = run->allocator;
-    VEC(struct shuffled) order = {0};
+    VEC(struct shuffled_agent) order = {0};
     run->seed = cycle_seed(a, a->cycles + 1, run->stage);
     for (node_id node = 0; node < a->agents.count; node++)
         if (a->agents.at[node].is_active && run->free[node] &&
             (all || a->agents.at[node].is_triggered))
-            must_push(&order,
-                      (struct shuffled){cycle_agent_key(run->seed, &a->agents.at[node]), node});
+            must_push(&order, (struct shuffled_agent){
+                                  cycle_agent_key(run->seed, &a->agents.at[node]), node});
     vec_sort(&order, by_key);
     EACH_IN (i, &order) {
         run->node = order.at[i].node;
@@ -342,28 +346,28 @@ static void run_stage(struct run *run, bool all)
 
 static int by_holder(const void *left, const void *right)
 {
-    return memcmp(left, right, offsetof(struct naive_offer, resources));
+    return memcmp(left, right, offsetof(struct reference_offer, resources));
 }
 
 /* Grants for one holder merge. */
-static void merge(struct atoms *atoms, struct naive_offers *offers)
+static void merge(struct atoms *atoms, struct reference_offers *offers)
 {
     size_t count = 0;
     vec_sort(offers, by_holder);
     EACH_IN (i, offers) {
-        struct naive_offer *last = count ? &offers->at[count - 1] : NULL;
+        struct reference_offer *last = count ? &offers->at[count - 1] : NULL;
         if (last && !by_holder(last, &offers->at[i]))
-            last->resources = bundle_add(atoms, last->resources, offers->at[i].resources);
+            last->resources = resources_add(atoms, last->resources, offers->at[i].resources);
         else
             offers->at[count++] = offers->at[i];
     }
     offers->count = count;
 }
 
-struct naive_offers naive_cycle(stow_allocator *a, int64_t now, bool is_periodic)
+struct reference_offers reference_cycle(stow_allocator *a, int64_t now, bool is_periodic)
 {
     struct run run = {allocator_enter(a), now, a->cluster->resources.count,
-                      .free = must_array(a->agents.count, bundle)};
+                      .free = must_array(a->agents.count, resource_set)};
     run.totals = by_resource(&run);
     run.available = by_resource(&run);
     run.required = by_resource(&run);
@@ -394,32 +398,32 @@ struct naive_offers naive_cycle(stow_allocator *a, int64_t now, bool is_periodic
     return run.offers;
 }
 
-bool naive_is_any_agent_overfilled(stow_allocator *a)
+bool reference_is_any_agent_overfilled(stow_allocator *a)
 {
     EACH_IN (node, &a->agents) {
         const struct offer_agent *agent = &a->agents.at[node];
-        bundle left = agent->total;
-        for (size_t i = 0; i < 2 * agent->holdings.count; i++) {
-            const struct offer_holding *holding = &agent->holdings.at[i / 2];
-            bundle held = i % 2 ? holding->offered : holding->used;
-            if (!bundle_contains(left, held))
+        resource_set left = agent->total;
+        for (size_t i = 0; i < 2 * agent->allocations.count; i++) {
+            const struct offer_allocation *allocation = &agent->allocations.at[i / 2];
+            resource_set held = i % 2 ? allocation->offered : allocation->used;
+            if (!resources_contain(left, held))
                 return true;
-            left = bundle_subtract(a->atoms, left, held);
+            left = resources_subtract(a->atoms, left, held);
         }
     }
     return false;
 }
 
-void naive_take_offers(const char *framework, const stow_offer *const *offers, size_t count,
-                       void *context)
+void reference_take_offers(const char *framework, const stow_offer *const *offers, size_t count,
+                           void *context)
 {
     for (size_t i = 0; i < count; i++)
-        must_push((struct naive_offers *)context,
-                  (struct naive_offer){framework, offers[i]->role, offers[i]->agent,
-                                       (bundle)offers[i]->added});
+        must_push((struct reference_offers *)context,
+                  (struct reference_offer){framework, offers[i]->role, offers[i]->agent,
+                                           (resource_set)offers[i]->added});
 }
 
-bool naive_offers_equal(struct naive_offers *a, struct naive_offers *b)
+bool reference_offers_equal(struct reference_offers *a, struct reference_offers *b)
 {
     vec_sort(a, by_holder);
     vec_sort(b, by_holder);

@@ -7,26 +7,26 @@
 
 #include "lib/mesos/state.h"
 
-struct naive_offer {
+struct reference_offer {
     const char *framework, *role, *agent;
-    bundle resources;
+    resource_set resources;
 };
 
-struct naive_offers {
-    struct naive_offer *at;
-    size_t count, room;
+struct reference_offers {
+    struct reference_offer *at;
+    size_t count, capacity;
 };
 
 /* What the next periodic cycle or flush would offer, in no order. It changes nothing. */
-struct naive_offers naive_cycle(stow_allocator *allocator, int64_t now, bool is_periodic);
+struct reference_offers reference_cycle(stow_allocator *allocator, int64_t now, bool is_periodic);
 
 /* Whether anything is held twice, or beyond an agent's total. */
-bool naive_is_any_agent_overfilled(stow_allocator *allocator);
+bool reference_is_any_agent_overfilled(stow_allocator *allocator);
 
-/* Whether a cycle's offers, gathered by naive_take_offers(), are the same. Both are sorted. */
-bool naive_offers_equal(struct naive_offers *a, struct naive_offers *b);
-/* A stow_offer_callback whose context is a struct naive_offers. */
-void naive_take_offers(const char *framework, const stow_offer *const *offers, size_t count,
-                       void *context);
+/* Whether a cycle's offers, gathered by reference_take_offers(), are the same. Both are sorted. */
+bool reference_offers_equal(struct reference_offers *a, struct reference_offers *b);
+/* A stow_offer_callback whose context is a struct reference_offers. */
+void reference_take_offers(const char *framework, const stow_offer *const *offers, size_t count,
+                           void *context);
 
 #endif

@@ -4,9 +4,9 @@
 #include <math.h>
 
 struct scoring {
-    struct naive *naive;
+    struct reference *reference;
     const struct spec *spec;
-    const struct rule_use *use;
+    const struct plugin_config *use;
     const void *clause;
     const node_id *nodes;
     size_t count;
@@ -28,7 +28,7 @@ static void taints(const struct scoring *s)
 {
     for (size_t i = 0; i < s->count; i++) {
         LIST(struct taint) list =
-            labels_value(naive_labels(s->naive, s->nodes[i]), s->use->settings);
+            labels_value(reference_labels(s->reference, s->nodes[i]), s->use->settings);
         EACH (j, list)
             s->out[i] += list[j]->soft && !taint_is_tolerated(list[j], s->clause);
     }
@@ -40,7 +40,7 @@ static void preferences(const struct scoring *s)
     LIST(struct preference) list = s->clause;
     for (size_t i = 0; i < s->count; i++)
         EACH (j, list)
-            if (selector_matches(list[j]->nodes, naive_labels(s->naive, s->nodes[i])))
+            if (selector_matches(list[j]->nodes, reference_labels(s->reference, s->nodes[i])))
                 s->out[i] += list[j]->weight;
     scale_by_highest(s, false);
 }
@@ -56,11 +56,11 @@ static int64_t measure(const struct scoring *s, const struct scored_resource *re
                        node_id node, wide *used)
 {
     int64_t capacity =
-        amounts_value(s->naive->cluster->nodes[node].def->capacity, resource->capacity_of);
-    *used = (wide)naive_used(s->naive, node, resource->used_of) + asked(s, resource);
+        amounts_value(s->reference->cluster->nodes[node].def->capacity, resource->capacity_of);
+    *used = (wide)reference_used(s->reference, node, resource->used_of) + asked(s, resource);
     if (*used > capacity)
         *used = capacity;
-    return resource->only_if_asked && !asked(s, resource) ? 0 : capacity;
+    return resource->only_if_requested && !asked(s, resource) ? 0 : capacity;
 }
 
 static int64_t curve_at(LIST(struct curve_point) curve, int64_t x)
@@ -78,7 +78,7 @@ static int64_t curve_at(LIST(struct curve_point) curve, int64_t x)
 static void allocation(const struct scoring *s)
 {
     const struct allocation_settings *settings = s->use->settings;
-    bool curved = settings->strategy == FOLLOW_CURVE;
+    bool curved = settings->strategy == REQUESTED_TO_CAPACITY_RATIO;
     for (size_t i = 0; i < s->count; i++) {
         int64_t sum = 0, weights = 0;
         EACH (r, settings->resources) {
@@ -86,8 +86,9 @@ static void allocation(const struct scoring *s)
             int64_t capacity = measure(s, settings->resources[r], s->nodes[i], &used);
             if (!capacity)
                 continue;
-            int64_t score = (int64_t)((settings->strategy == PREFER_FREE ? capacity - used : used) *
-                                      100 / capacity);
+            int64_t score =
+                (int64_t)((settings->strategy == LEAST_ALLOCATED ? capacity - used : used) * 100 /
+                          capacity);
             score = curved ? curve_at(settings->curve, score) : score;
             sum += score * settings->resources[r]->weight;
             weights += score || !curved ? settings->resources[r]->weight : 0;
@@ -122,11 +123,11 @@ static void balance(const struct scoring *s)
 }
 
 static double spread_weight(const struct scoring *s, const struct soft_spread *clause,
-                            const struct spread *spread)
+                            const struct spread_constraint *spread)
 {
     struct map domains = {0};
     for (size_t i = 0; i < s->count; i++) {
-        label_list labels = naive_labels(s->naive, s->nodes[i]);
+        label_list labels = reference_labels(s->reference, s->nodes[i]);
         const void *value = spread->by_node ? &s->nodes[i] : labels_value(labels, spread->topology);
         if (matcher_matches(clause->scored, labels))
             must_hold(map_put(&domains, value ? value : s, s));
@@ -136,18 +137,19 @@ static double spread_weight(const struct scoring *s, const struct soft_spread *c
     return weight;
 }
 
-static int64_t spread_count(const struct scoring *s, const struct spread *spread, node_id node)
+static int64_t spread_count(const struct scoring *s, const struct spread_constraint *spread,
+                            node_id node)
 {
     if (!spread->by_node)
-        return naive_count_at(
-            s->naive,
-            (struct naive_question){spread, spread->counted, NULL, spread->topology, spread->scope},
-            node);
+        return reference_count_at(s->reference,
+                                  (struct reference_count_query){spread, spread->counted, NULL,
+                                                                 spread->topology, spread->scope},
+                                  node);
     int64_t count = 0;
-    EACH_IN (t, &s->naive->on_node[node])
+    EACH_IN (t, &s->reference->on_node[node])
         count += selector_matches(
             spread->counted,
-            task_at(s->naive->cluster, s->naive->on_node[node].at[t])->group->labels);
+            task_at(s->reference->cluster, s->reference->on_node[node].at[t])->group->labels);
     return count;
 }
 
@@ -158,16 +160,16 @@ static void spreading(const struct scoring *s)
         return;
     double *sums = must_array(s->count, double);
     EACH (c, clause->spreads) {
-        const struct spread *spread = clause->spreads[c];
+        const struct spread_constraint *spread = clause->spreads[c];
         double weight = spread_weight(s, clause, spread);
         for (size_t i = 0; i < s->count; i++)
-            if (labels_value(naive_labels(s->naive, s->nodes[i]), spread->topology))
+            if (labels_value(reference_labels(s->reference, s->nodes[i]), spread->topology))
                 sums[i] += (double)spread_count(s, spread, s->nodes[i]) * weight +
                            (double)(spread->max_skew - 1);
     }
     int64_t lowest = INT64_MAX, highest = 0;
     for (size_t i = 0; i < s->count; i++) {
-        bool scored = matcher_matches(clause->scored, naive_labels(s->naive, s->nodes[i]));
+        bool scored = matcher_matches(clause->scored, reference_labels(s->reference, s->nodes[i]));
         s->out[i] = scored ? llround(sums[i]) : -1;
         lowest = scored && s->out[i] < lowest ? s->out[i] : lowest;
         highest = s->out[i] > highest ? s->out[i] : highest;
@@ -182,29 +184,30 @@ static void spreading(const struct scoring *s)
 static void affinity(const struct scoring *s)
 {
     const struct affinity_settings *settings = s->use->settings;
-    LIST(struct term) own = s->spec->terms;
-    const struct naive_terms *theirs = naive_terms_about(s->naive);
-    bool has_opinion = !settings->needs_own_opinion;
+    LIST(struct affinity_term) own = s->spec->terms;
+    const struct reference_terms *theirs = reference_matching_terms(s->reference);
+    bool has_opinion = !settings->needs_own_preferred_term;
     EACH (t, own)
-        has_opinion |= own[t]->kind == TERM_PREFER;
+        has_opinion |= own[t]->kind == TERM_PREFERRED;
     int64_t lowest = INT64_MAX, highest = INT64_MIN;
     for (size_t i = 0; has_opinion && i < s->count; i++) {
         EACH (t, own)
-            if (own[t]->kind == TERM_PREFER)
-                s->out[i] += own[t]->weight *
-                             naive_count_at(s->naive,
-                                            (struct naive_question){&own[t], own[t]->selector,
-                                                                    .key = own[t]->topology},
-                                            s->nodes[i]);
+            if (own[t]->kind == TERM_PREFERRED)
+                s->out[i] +=
+                    own[t]->weight *
+                    reference_count_at(s->reference,
+                                       (struct reference_count_query){&own[t], own[t]->selector,
+                                                                      .key = own[t]->topology},
+                                       s->nodes[i]);
         EACH_IN (t, theirs) {
-            const struct term *term = theirs->at[t];
-            int64_t factor =
-                term->kind == TERM_JOIN ? settings->join_weight : term->kind == TERM_PREFER;
-            s->out[i] +=
-                factor * term->weight *
-                naive_count_at(s->naive,
-                               (struct naive_question){term, .term = term, .key = term->topology},
-                               s->nodes[i]);
+            const struct affinity_term *term = theirs->at[t];
+            int64_t factor = term->kind == TERM_REQUIRED_AFFINITY ? settings->hard_affinity_weight
+                                                                  : term->kind == TERM_PREFERRED;
+            s->out[i] += factor * term->weight *
+                         reference_count_at(s->reference,
+                                            (struct reference_count_query){term, .term = term,
+                                                                           .key = term->topology},
+                                            s->nodes[i]);
         }
         lowest = s->out[i] < lowest ? s->out[i] : lowest;
         highest = s->out[i] > highest ? s->out[i] : highest;
@@ -216,9 +219,9 @@ static void affinity(const struct scoring *s)
                 : 0;
 }
 
-static const struct file *find_file(const struct cluster *cluster, node_id node, const char *name)
+static const struct image *find_file(const struct cluster *cluster, node_id node, const char *name)
 {
-    LIST(struct file) files = cluster->nodes[node].def ? cluster->nodes[node].def->files : NULL;
+    LIST(struct image) files = cluster->nodes[node].def ? cluster->nodes[node].def->images : NULL;
     EACH (i, files)
         if (files[i]->name == name)
             return files[i];
@@ -227,13 +230,13 @@ static const struct file *find_file(const struct cluster *cluster, node_id node,
 
 static void locality(const struct scoring *s)
 {
-    const struct cluster *cluster = s->naive->cluster;
+    const struct cluster *cluster = s->reference->cluster;
     LIST(char) names = s->clause;
     EACH (n, names) {
-        const struct file *first = NULL;
+        const struct image *first = NULL;
         double copies = 0;
-        for (node_id node = 0; node < cluster_span(cluster); node++) {
-            const struct file *file = find_file(cluster, node, names[n]);
+        for (node_id node = 0; node < cluster_slot_count(cluster); node++) {
+            const struct image *file = find_file(cluster, node, names[n]);
             first = first ? first : file;
             copies += file != NULL;
         }
@@ -248,22 +251,26 @@ static void locality(const struct scoring *s)
                                        : 100 * (s->out[i] - least) / (most - least);
 }
 
-void naive_score(struct naive *naive, const node_id *nodes, size_t count, int64_t *totals)
+void reference_score(struct reference *reference, const node_id *nodes, size_t count,
+                     int64_t *totals)
 {
     static const struct {
-        const struct rule *rule;
+        const struct plugin *rule;
         void (*twin)(const struct scoring *);
     } twins[] = {
-        {&taint_score_rule, taints},          {&preference_score_rule, preferences},
-        {&allocation_score_rule, allocation}, {&balance_score_rule, balance},
-        {&spread_score_rule, spreading},      {&affinity_score_rule, affinity},
-        {&locality_score_rule, locality},
+        {&taint_score_plugin, taints},
+        {&node_affinity_score_plugin, preferences},
+        {&allocation_score_plugin, allocation},
+        {&balanced_allocation_score_plugin, balance},
+        {&topology_spread_score_plugin, spreading},
+        {&pod_affinity_score_plugin, affinity},
+        {&image_locality_score_plugin, locality},
     };
-    const struct spec *spec = task_spec(naive->cluster, naive->task);
+    const struct spec *spec = task_spec(reference->cluster, reference->task);
     memset(totals, 0, count * sizeof *totals);
-    EACH (r, spec->profile->rules) {
-        const struct rule_use *use = spec->profile->rules[r];
-        struct scoring s = {naive,
+    EACH (r, spec->profile->plugins) {
+        const struct plugin_config *use = spec->profile->plugins[r];
+        struct scoring s = {reference,
                             spec,
                             use,
                             spec_clause(spec, use->clause),
@@ -271,7 +278,7 @@ void naive_score(struct naive *naive, const node_id *nodes, size_t count, int64_
                             count,
                             must_array(count, int64_t)};
         for (size_t t = 0; t < COUNT_OF(twins); t++)
-            if (twins[t].rule == use->rule)
+            if (twins[t].rule == use->plugin)
                 twins[t].twin(&s);
         for (size_t i = 0; i < count; i++)
             totals[i] += use->weight * s.out[i];

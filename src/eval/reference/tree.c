@@ -4,34 +4,34 @@
 
 #include <math.h>
 
-static bool is_within(const struct job *job, const struct account *account)
+static bool is_within(const struct job *job, const struct sched_entity *entity)
 {
-    const struct account *above = &job->account;
-    while (above != account && above->parent)
-        above = &above->parent->account;
-    return above == account || list_has(job->def.caps, account);
+    const struct sched_entity *above = &job->entity;
+    while (above != entity && above->parent)
+        above = &above->parent->entity;
+    return above == entity || list_has(job->def.caps, entity);
 }
 
-wide naive_use(const struct share *share, const struct account *account, int64_t resource,
-               bool staying)
+wide reference_usage(const struct queue_tree *tree, const struct sched_entity *entity,
+                     int64_t resource, bool staying)
 {
     wide use = 0;
-    EACH_IN (i, &share->cluster->tasks) {
-        const struct task *task = &share->cluster->tasks.at[i];
+    EACH_IN (i, &tree->cluster->tasks) {
+        const struct task *task = &tree->cluster->tasks.at[i];
         if (task->owner && task->node != NO_NODE && !(staying && task->leaving) &&
-            is_within(task_role(task)->job, account))
+            is_within(task_role(task)->job, entity))
             use += amounts_value(task->group->spec->requests, resource);
     }
     return use;
 }
 
-static bool is_job_open(const struct share *share, const struct job *job)
+static bool is_job_open(const struct queue_tree *tree, const struct job *job)
 {
     bool is_open = !job->progress.is_admitted;
-    for (task_id id = 0; id < share->cluster->tasks.count; id++) {
-        const struct task *task = task_at(share->cluster, id);
-        bool waits =
-            line_has(share, id) && (task->owner ? task_role(task)->job : &share->loose) == job;
+    for (task_id id = 0; id < tree->cluster->tasks.count; id++) {
+        const struct task *task = task_at(tree->cluster, id);
+        bool waits = pending_contains(tree, id) &&
+                     (task->owner ? task_role(task)->job : &tree->default_job) == job;
         EACH_IN (i, &job->parked)
             waits &= job->parked.at[i].arrival != task->arrival;
         is_open |= waits;
@@ -39,12 +39,12 @@ static bool is_job_open(const struct share *share, const struct job *job)
     return is_open && !job->is_parked;
 }
 
-bool naive_is_open(const struct share *share, const struct account *account)
+bool reference_has_work(const struct queue_tree *tree, const struct sched_entity *entity)
 {
-    if (account->is_job)
-        return is_job_open(share, (const struct job *)account);
-    EACH_CHILD (child, (const struct queue *)account)
-        if (naive_is_open(share, child))
+    if (entity->is_job)
+        return is_job_open(tree, (const struct job *)entity);
+    EACH_CHILD (child, (const struct queue *)entity)
+        if (reference_has_work(tree, child))
             return true;
     return false;
 }
@@ -55,41 +55,42 @@ static double fraction(wide part, wide whole)
 }
 
 /* Of the cluster, with each open child scaled to the lowest share among them. */
-static double scaled_use(const struct share *share, const struct account *account, int64_t resource)
+static double scaled_use(const struct queue_tree *tree, const struct sched_entity *entity,
+                         int64_t resource)
 {
-    if (account->is_job)
-        return fmin(fraction(naive_use(share, account, resource, true),
-                             share->cluster->resources.at[resource]->total_capacity),
+    if (entity->is_job)
+        return fmin(fraction(reference_usage(tree, entity, resource, true),
+                             tree->cluster->resources.at[resource]->total_capacity),
                     1);
     double lowest = INFINITY, use = 0;
-    EACH_CHILD (child, (const struct queue *)account)
-        if (naive_is_open(share, child))
-            lowest = fmin(lowest, naive_share(share, child));
-    EACH_CHILD (child, (const struct queue *)account) {
-        double own = naive_share(share, child);
-        use += scaled_use(share, child, resource) * (!naive_is_open(share, child) ? 1
-                                                     : own > 0                    ? lowest / own
-                                                                                  : 0);
+    EACH_CHILD (child, (const struct queue *)entity)
+        if (reference_has_work(tree, child))
+            lowest = fmin(lowest, reference_share(tree, child));
+    EACH_CHILD (child, (const struct queue *)entity) {
+        double own = reference_share(tree, child);
+        use += scaled_use(tree, child, resource) * (!reference_has_work(tree, child) ? 1
+                                                    : own > 0                        ? lowest / own
+                                                                                     : 0);
     }
     return use;
 }
 
-double naive_share(const struct share *share, const struct account *account)
+double reference_share(const struct queue_tree *tree, const struct sched_entity *entity)
 {
-    enum measure measure = account->is_job ? OF_CLUSTER : share->policy.measure;
-    double most = measure == OF_DESERVED ? -1 : 0;
-    EACH_IN (i, &account->stakes) {
-        const struct stake *stake = &account->stakes.at[i];
-        const struct resource *resource = share->cluster->resources.at[stake->resource];
-        wide use = naive_use(share, account, stake->resource, true);
-        if (measure == OF_CLUSTER)
+    enum share_basis measure = entity->is_job ? SHARE_OF_CLUSTER : tree->policy.share_basis;
+    double most = measure == SHARE_OF_DESERVED ? -1 : 0;
+    EACH_IN (i, &entity->usages) {
+        const struct resource_usage *usage = &entity->usages.at[i];
+        const struct resource *resource = tree->cluster->resources.at[usage->resource];
+        wide use = reference_usage(tree, entity, usage->resource, true);
+        if (measure == SHARE_OF_CLUSTER)
             most = fmax(most, fraction(use, resource->total_capacity));
-        else if (measure == OF_DESERVED && stake->deserved != UNSET)
-            most = fmax(most, fraction(use, stake->deserved));
-        else if (measure == HIERARCHICAL && resource->total_used < resource->total_capacity)
-            most = fmax(most, scaled_use(share, account, stake->resource));
+        else if (measure == SHARE_OF_DESERVED && usage->deserved != UNSET)
+            most = fmax(most, fraction(use, usage->deserved));
+        else if (measure == SHARE_HIERARCHICAL && resource->total_used < resource->total_capacity)
+            most = fmax(most, scaled_use(tree, entity, usage->resource));
     }
-    if (measure == OF_DESERVED)
+    if (measure == SHARE_OF_DESERVED)
         return most < 0 ? 1 : most;
-    return account->is_job ? most : most / ((const struct queue *)account)->def.weight;
+    return entity->is_job ? most : most / ((const struct queue *)entity)->def.weight;
 }

@@ -6,11 +6,11 @@
 #include "sched/queue/tree.h"
 
 /* What the bound tasks at or under the account request; with `staying`, less those that leave. */
-wide naive_use(const struct share *share, const struct account *account, int64_t resource,
-               bool staying);
+wide reference_usage(const struct queue_tree *tree, const struct sched_entity *entity,
+                     int64_t resource, bool staying);
 /* Whether there is a job with something to try at or under it. */
-bool naive_is_open(const struct share *share, const struct account *account);
-/* For every measure but OF_GUARANTEE. */
-double naive_share(const struct share *share, const struct account *account);
+bool reference_has_work(const struct queue_tree *tree, const struct sched_entity *entity);
+/* For every measure but SHARE_OF_GUARANTEE. */
+double reference_share(const struct queue_tree *tree, const struct sched_entity *entity);
 
 #endif

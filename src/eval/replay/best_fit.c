@@ -12,27 +12,27 @@ struct scales {
 
 struct leftover {
     const struct scales *scales;
-    struct size size;
+    struct resource_vector size;
 };
 
 static bool find_scales(struct preparation *p, void *state)
 {
     struct scales *scales = state;
-    *scales = (struct scales){devices_find(p->cluster, p->use->settings), 1, 1};
-    for (node_id node = 0; node < cluster_span(p->cluster); node++) {
-        struct size all = size_of_node(&scales->devices, node);
+    *scales = (struct scales){devices_find(p->cluster, p->config->settings), 1, 1};
+    for (node_id node = 0; node < cluster_slot_count(p->cluster); node++) {
+        struct resource_vector all = size_of_node(&scales->devices, node);
         scales->most_cpu = fmax(scales->most_cpu, (double)all.cpu);
         scales->most_milli = fmax(scales->most_milli, (double)all.milli);
     }
     return true;
 }
 
-static void score_nodes(const struct score *score, const struct batch *batch, double *totals)
+static void score_nodes(const struct score *score, const struct node_block *block, double *totals)
 {
     const struct leftover *leftover = score->state;
     const struct scales *scales = leftover->scales;
-    for (size_t lane = 0; lane < batch->lanes; lane++) {
-        node_id node = batch_node(batch, lane);
+    for (size_t lane = 0; lane < block->lanes; lane++) {
+        node_id node = block_node(block, lane);
         double cpu = (double)(resource_free_on(scales->devices.cpu, node) - leftover->size.cpu);
         double milli = (double)(devices_free_on(&scales->devices, node) - leftover->size.milli);
         totals[lane] +=
@@ -46,8 +46,8 @@ static void prepare(struct preparation *p)
     const struct scales *scales = must(prepare_shared(p, sizeof *scales, find_scales));
     struct leftover *leftover = must(prepare_array(p, 1, sizeof *leftover));
     *leftover = (struct leftover){scales, size_of_spec(&scales->devices, p->spec)};
-    device_rule.prepare(p);
+    device_fit_plugin.prepare(p);
     add_score(p, (struct score){.local = score_nodes, .is_slow = true, .state = leftover});
 }
 
-const struct rule best_fit_rule = {prepare};
+const struct plugin best_fit_plugin = {prepare};

@@ -45,7 +45,7 @@ enum column column_named(const char *name, size_t length)
     for (size_t i = 0; i < length && length < sizeof plain; i++)
         plain[i] = (char)(strchr(" -", name[i]) ? '_' : tolower((unsigned char)name[i]));
     enum column column = 0;
-    while (column < NO_COLUMN && !(*plain && text_among(plain, names[column])))
+    while (column < NO_COLUMN && !(*plain && text_is_one_of(plain, names[column])))
         column++;
     return column;
 }
@@ -143,7 +143,7 @@ static int64_t as_seconds(struct cells *c, enum column column, double seconds, c
 int64_t cell_time(struct cells *c, enum column column)
 {
     const char *text = cell_view(c, column);
-    if (!text || text_among(text, "Unknown None"))
+    if (!text || text_is_one_of(text, "Unknown None"))
         return -1;
     double seconds = real_of(c, column);
     bool is_day_count = seconds >= DAY_COUNT_OF_2000 && seconds < DAY_COUNT_OF_2100;
@@ -179,7 +179,7 @@ static double clock_face(const char *text)
 int64_t cell_duration(struct cells *c, enum column column)
 {
     const char *text = cell_view(c, column);
-    if (!text || (column == COLUMN_LIMIT && text_among(text, "UNLIMITED Partition_Limit")))
+    if (!text || (column == COLUMN_LIMIT && text_is_one_of(text, "UNLIMITED Partition_Limit")))
         return -1;
     double seconds = real_of(c, column);
     if (isnan(seconds) && !duration_parse(text, &seconds))

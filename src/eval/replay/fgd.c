@@ -13,15 +13,15 @@ static double rate_descent(double saved)
 
 static bool find_typical(struct preparation *p, void *typical)
 {
-    typical_make(typical, p->cluster, p->use->settings, &p->cluster->cache.arena);
+    typical_make(typical, p->cluster, p->config->settings, &p->cluster->cache.arena);
     return true;
 }
 
 static void prepare_fgd(struct preparation *p)
 {
     const struct typical *typical = must(prepare_shared(p, sizeof *typical, find_typical));
-    add_appraisal(p,
-                  (struct appraiser){&typical->devices, typical, typical_fragments, rate_descent});
+    add_device_fit(
+        p, (struct device_scorer){&typical->devices, typical, typical_fragments, rate_descent});
 }
 
-const struct rule fgd_rule = {prepare_fgd};
+const struct plugin fgd_plugin = {prepare_fgd};

@@ -54,7 +54,7 @@ static void add_to(struct figures *figures, size_t index, double value)
 }
 
 /* Past the last arrival, things stay as they are. */
-static void add_seed(struct run_result *result, const struct note *sums, size_t percent,
+static void add_seed(struct replay_result *result, const struct note *sums, size_t percent,
                      struct note last)
 {
     for (size_t i = 0; i <= percent; i++) {
@@ -83,7 +83,7 @@ static bool offer(struct run *run, size_t job)
 static void offer_all(struct run *run, const struct indexes *arrivals, size_t percent)
 {
     struct note *sums = must_array(percent, struct note);
-    double scale = 100 / devices_in_all(&run->devices), arrived = 0, allocated = 0, large = 0,
+    double scale = 100 / devices_total_milli(&run->devices), arrived = 0, allocated = 0, large = 0,
            large_placed = 0;
     struct note last = sums[0] = (struct note){1, 0, 0, run->all_fragments * scale, 100};
     for (size_t i = 0; i < arrivals->count && round(last.arrived) <= (double)percent; i++) {
@@ -104,7 +104,7 @@ static void offer_all(struct run *run, const struct indexes *arrivals, size_t pe
     free(sums);
 }
 
-stow_status fill_run(struct run *run, long percent, struct fill_order source)
+stow_status replay_fill(struct run *run, long percent, struct fill_source source)
 {
     struct cluster *cluster = run->trace->kube->cluster;
     struct order order;

@@ -36,7 +36,7 @@ static int by_cpu(const void *left, const void *right)
 static const uint64_t *own_nodes(struct cluster *cluster, const struct spec *spec,
                                  struct arena *arena)
 {
-    const uint64_t *nodes = spec_nodes(cluster, spec);
+    const uint64_t *nodes = spec_allowed_nodes(cluster, spec);
     must_hold(nodes);
     size_t bytes = cluster->block_count * sizeof *nodes;
     return nodes == cluster->present ? NULL : memcpy(must(arena_take(arena, bytes)), nodes, bytes);
@@ -51,7 +51,7 @@ void typical_make(struct typical *out, struct cluster *cluster,
     *out = (struct typical){devices_find(cluster, settings)};
     EACH (i, cluster->forecast) {
         const struct spec *spec = cluster->forecast[i]->spec;
-        struct size size = size_of_spec(&out->devices, spec);
+        struct resource_vector size = size_of_spec(&out->devices, spec);
         size_t row = must_row(&places,
                               ATOM(&cluster->atoms, struct kind_key,
                                    spec_clause(spec, CLAUSE_NODE_MATCH), size.cpu, size.milli),
@@ -74,18 +74,18 @@ void typical_make(struct typical *out, struct cluster *cluster,
 }
 
 /* The sum is of whole numbers, so two rooms that are equally fragmented tie exactly. */
-double typical_fragments(const void *typical, node_id node, const struct room *room)
+double typical_fragments(const void *typical, node_id node, const struct free_resources *room)
 {
     const struct typical *t = typical;
-    int64_t whole = room->whole * DEVICE_MILLI, all = whole;
-    for (size_t i = 0; i < room->count; i++)
-        all += room->left[i];
+    int64_t whole = room->whole_devices * DEVICE_MILLI, all = whole;
+    for (size_t i = 0; i < room->partial_count; i++)
+        all += room->milli_left[i];
     double unusable = t->tasks * (double)all;
     for (const struct typical_kind *k = t->kinds;
          all && k < t->kinds + t->count && k->size.cpu <= room->cpu; k++) {
         int64_t usable = whole >= k->size.milli ? whole : 0;
-        for (size_t i = 0; size_is_share(k->size) && i < room->count; i++)
-            usable += room->left[i] >= k->size.milli ? room->left[i] : 0;
+        for (size_t i = 0; size_is_fraction(k->size) && i < room->partial_count; i++)
+            usable += room->milli_left[i] >= k->size.milli ? room->milli_left[i] : 0;
         if (!k->nodes || bits_has(k->nodes, node))
             unusable -= k->count * (double)usable;
     }

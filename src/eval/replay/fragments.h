@@ -6,7 +6,7 @@
 #include "sched/plugins/room.h"
 
 struct typical_kind {
-    struct size size; /* memory plays no part */
+    struct resource_vector size; /* memory plays no part */
     const uint64_t *nodes;
     double count;
 };
@@ -23,6 +23,6 @@ struct typical {
 void typical_make(struct typical *out, struct cluster *cluster,
                   const struct device_settings *settings, struct arena *arena);
 /* In thousandths of a GPU; 0 if no typical task asks for one. */
-double typical_fragments(const void *typical, node_id node, const struct room *room);
+double typical_fragments(const void *typical, node_id node, const struct free_resources *room);
 
 #endif

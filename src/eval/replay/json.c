@@ -10,7 +10,7 @@ static void write_rounded(json_writer *json, const char *key, double value)
 }
 
 static void write_marks(json_writer *json, const char *key, const struct replay *replay,
-                        const struct run_result *run, const struct figures *sums)
+                        const struct replay_result *run, const struct figures *sums)
 {
     json_open_map(json, key);
     for (long mark = 0; (mark = replay_next_mark(replay, mark));)
@@ -19,7 +19,8 @@ static void write_marks(json_writer *json, const char *key, const struct replay 
     json_close_map(json);
 }
 
-static void write_fill(json_writer *json, const struct replay *replay, const struct run_result *run)
+static void write_fill(json_writer *json, const struct replay *replay,
+                       const struct replay_result *run)
 {
     write_marks(json, "gpu_allocated_percent", replay, run, &run->allocated);
     write_marks(json, "gpu_fragmented_percent", replay, run, &run->fragmented);
@@ -46,7 +47,7 @@ static void write_queue(json_writer *json, const struct queue_result *queue)
 }
 
 static void write_waits(json_writer *json, const struct replay *replay,
-                        const struct run_result *run)
+                        const struct replay_result *run)
 {
     json_integer(json, "started", (int64_t)run->started);
     json_integer(json, "finished", (int64_t)run->finished);

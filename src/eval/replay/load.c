@@ -23,7 +23,7 @@ static bool holds_objects(const char *path, const char *text)
     static const char *const starts[] = {"{",           "]",     "---",    "- ",
                                          "apiVersion:", "kind:", "items:", "metadata:"};
     while (*(text += strspn(text, " \t\r\n[")) == '#')
-        text = rows_next_line(text);
+        text = csv_next_line(text);
     for (size_t i = 0; i < COUNT_OF(starts); i++)
         if (text_begins(text, starts[i]))
             return true;
@@ -56,8 +56,8 @@ static stow_status read_bytes(const char *path, const char *name, struct text *o
             status = error_set(err, STOW_ERANGE, "%s: it is over the limit of %d MiB", name,
                                MAX_TRACE_MEBIBYTES);
     }
-    if (status == STOW_OK && source_fault(file))
-        status = error_set(err, STOW_EINVAL, "%s: cannot read on: %s", name, source_fault(file));
+    if (status == STOW_OK && source_error(file))
+        status = error_set(err, STOW_EINVAL, "%s: cannot read on: %s", name, source_error(file));
     gzclose(file);
     return status;
 }
@@ -90,9 +90,9 @@ stow_status trace_load(struct trace *out, const struct kernels *kernels,
                        struct trace_request request, stow_error *err)
 {
     *out = (struct trace){kube_create(kernels), .skips_bad_rows = request.skips_bad_rows};
-    batcher_create(out->kube);
+    batch_state_create(out->kube);
     for (size_t i = 0; i < request.node_path_count; i++)
         TRY(read_file(out, request.node_paths[i], true, err));
     TRY(read_file(out, request.path, false, err));
-    return trace_finish(out, request.keeps_unrun, err);
+    return trace_finish(out, request.keeps_never_ran, err);
 }

@@ -43,11 +43,11 @@ void meter_sample(struct meter *m)
 {
     m->level = (struct levels){
         percent_used(m->resources[METERED_CPU]), percent_used(m->resources[METERED_GPU]),
-        100 * m->run->all_fragments / fmax(devices_in_all(&m->run->devices), 1)};
+        100 * m->run->all_fragments / fmax(devices_total_milli(&m->run->devices), 1)};
 }
 
 /* Twice as long a step, so that a long tail does not make a long list. */
-static void coarsen(struct run_result *result)
+static void coarsen(struct replay_result *result)
 {
     struct figures *busy = &result->busy;
     EACH_IN (i, busy)
@@ -58,7 +58,7 @@ static void coarsen(struct run_result *result)
 
 void meter_advance(struct meter *m, int64_t time)
 {
-    struct run_result *result = m->run->result;
+    struct replay_result *result = m->run->result;
     double from = (double)(m->now - m->began), to = (double)(time - m->began);
     m->sum.cpu += m->level.cpu * (to - from);
     m->sum.gpu += m->level.gpu * (to - from);
@@ -108,13 +108,13 @@ void meter_leave(struct meter *m, const struct visit *visit, bool has_finished)
     m->run->result->finished += has_finished;
     if (has_finished)
         m->slowdown += fmax((double)(m->now - visit->job->submit) /
-                                fmax((double)visit->job->run, SHORTEST_RUN_SECONDS),
+                                fmax((double)visit->job->run_seconds, SHORTEST_RUN_SECONDS),
                             1);
 }
 
 void meter_close(struct meter *m)
 {
-    struct run_result *result = m->run->result;
+    struct replay_result *result = m->run->result;
     double span = fmax(result->span = (double)(m->now - m->began), 1);
     result->started = m->waits.count;
     result->mean_cpu = m->sum.cpu / span;

@@ -45,7 +45,7 @@ stow_status order_draw_arrivals(const struct run *run, long percent, struct orde
     struct dice *dice = &order->dice;
     struct indexes *out = &order->arrivals;
     const struct trace *trace = run->trace;
-    double target = devices_in_all(&run->devices) * (double)percent / 100, asked = 0;
+    double target = devices_total_milli(&run->devices) * (double)percent / 100, asked = 0;
     EACH_IN (i, &trace->jobs)
         asked += run_milli_of(run, i);
     if (asked <= 0)
@@ -114,7 +114,7 @@ static stow_status read_order(const struct run *run, const char *path, struct in
                            path, trace->jobs.count - 1);
 }
 
-stow_status order_begin(const struct run *run, struct fill_order source, struct order *out)
+stow_status order_begin(const struct run *run, struct fill_source source, struct order *out)
 {
     *out = (struct order){.dice = {mix(source.seed, 0)}};
     if (source.path)

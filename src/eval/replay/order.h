@@ -8,7 +8,7 @@
 struct order {
     struct indexes {
         size_t *at;
-        size_t count, room;
+        size_t count, capacity;
     } ranks, arrivals;
     struct dice {
         uint64_t seed, throws;
@@ -16,7 +16,7 @@ struct order {
 };
 
 /* From a file it reads both lists. From a seed it draws only the ranks. */
-stow_status order_begin(const struct run *run, struct fill_order source, struct order *out);
+stow_status order_begin(const struct run *run, struct fill_source source, struct order *out);
 /* After run_begin(). The jobs are shuffled, and drawn again or thinned out until they ask for so
  * much of the GPUs. */
 stow_status order_draw_arrivals(const struct run *run, long percent, struct order *order);

@@ -13,10 +13,11 @@ enum {
 struct drawing {
     const char *file, *title, *x_label, *y_label;
     /* Fills in the values of one run, and returns their step. */
-    double (*plot)(const struct replay *replay, const struct run_result *run, struct figures *out);
+    double (*plot)(const struct replay *replay, const struct replay_result *run,
+                   struct figures *out);
 };
 
-static double plot_sums(const struct run_result *run, const struct figures *sums,
+static double plot_sums(const struct replay_result *run, const struct figures *sums,
                         struct figures *out)
 {
     EACH_IN (i, sums)
@@ -24,21 +25,21 @@ static double plot_sums(const struct run_result *run, const struct figures *sums
     return 1;
 }
 
-static double plot_allocated(const struct replay *replay, const struct run_result *run,
+static double plot_allocated(const struct replay *replay, const struct replay_result *run,
                              struct figures *out)
 {
     (void)replay;
     return plot_sums(run, &run->allocated, out);
 }
 
-static double plot_fragmented(const struct replay *replay, const struct run_result *run,
+static double plot_fragmented(const struct replay *replay, const struct replay_result *run,
                               struct figures *out)
 {
     (void)replay;
     return plot_sums(run, &run->fragmented, out);
 }
 
-static double plot_refused(const struct replay *replay, const struct run_result *run,
+static double plot_refused(const struct replay *replay, const struct replay_result *run,
                            struct figures *out)
 {
     for (long mark = 0; mark <= 100 && mark <= replay->fill; mark++)
@@ -46,7 +47,7 @@ static double plot_refused(const struct replay *replay, const struct run_result 
     return 1;
 }
 
-static double plot_busy(const struct replay *replay, const struct run_result *run,
+static double plot_busy(const struct replay *replay, const struct replay_result *run,
                         struct figures *out)
 {
     (void)replay;
@@ -55,7 +56,7 @@ static double plot_busy(const struct replay *replay, const struct run_result *ru
     return run->step / 3600;
 }
 
-static double plot_waits(const struct replay *replay, const struct run_result *run,
+static double plot_waits(const struct replay *replay, const struct replay_result *run,
                          struct figures *out)
 {
     (void)replay;

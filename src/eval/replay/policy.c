@@ -11,21 +11,21 @@
 /* The first is that of a configuration file alone. */
 static const struct policy_kind {
     const char *name, *profile;
-    const struct rule *score; /* in place of the profile's */
-    enum blocking blocking;   /* other than the first, it also evicts nobody */
+    const struct plugin *score;    /* in place of the profile's */
+    enum blocking_policy blocking; /* other than the first, it also evicts nobody */
     bool learns;
 } kinds[] = {
     {""},
     {"pack", "pack"},
     {"pack-learning", "pack", .learns = true},
-    {"fgd", .score = &fgd_rule},
-    {"best-fit", .score = &best_fit_rule},
-    {"fcfs", .score = &best_fit_rule, STOPS_AT_BLOCKED},
-    {"easy", .score = &best_fit_rule, BOOKS_FIRST_BLOCKED},
+    {"fgd", .score = &fgd_plugin},
+    {"best-fit", .score = &best_fit_plugin},
+    {"fcfs", .score = &best_fit_plugin, STOPS_AT_BLOCKED},
+    {"easy", .score = &best_fit_plugin, BACKFILLS_AROUND_BLOCKED},
     {"kubernetes", "kubernetes"},
     {"volcano", "volcano"},
     {"yunikorn", "yunikorn"},
-    {"nomad", .score = &packing_term_rule},
+    {"nomad", .score = &nomad_binpack_score_plugin},
 };
 
 static stow_status check_config(struct policy policy, stow_error *err)
@@ -40,13 +40,13 @@ static stow_status check_config(struct policy policy, stow_error *err)
 
 stow_status policy_parse(const char *word, struct policy *out, stow_error *err)
 {
-    struct nearest nearest = {.typed = word};
+    struct suggestion nearest = {.typed = word};
     *out = (struct policy){kinds, word};
     for (const struct policy_kind *kind = kinds + 1; kind < kinds + COUNT_OF(kinds); kind++) {
         const char *rest = text_begins(word, kind->name) ? word + strlen(kind->name) : "?";
         if (!*rest || *rest == ':')
             *out = (struct policy){kind, *rest ? rest + 1 : NULL};
-        nearest_offer(&nearest, kind->name);
+        suggestion_consider(&nearest, kind->name);
     }
     if (out->kind != kinds || access(word, F_OK) == 0)
         return check_config(*out, err);
@@ -82,23 +82,24 @@ bool policy_learns(struct policy policy)
 static void add_rows(struct kube *kube, const struct policy_kind *kind)
 {
     const struct device_settings *devices = pack_devices(kube);
-    bool is_nomad = kind->score == &packing_term_rule;
+    bool is_nomad = kind->score == &nomad_binpack_score_plugin;
     const void *packed =
-        ATOM(kube->atoms, struct packing_settings, {devices->cpu, devices->memory});
+        ATOM(kube->atoms, struct binpack_settings, {devices->cpu, devices->memory});
     if (kind->score)
-        config_rescore(kube,
-                       (struct profile_row){kind->name, kind->score, .weight = is_nomad ? 100 : 1,
-                                            .settings = is_nomad ? packed : devices});
+        scheduler_config_replace_scores(
+            kube, (struct profile_row){kind->name, kind->score, .weight = is_nomad ? 100 : 1,
+                                       .settings = is_nomad ? packed : devices});
     if (is_nomad || !kind->score)
-        config_add_row(kube, (struct profile_row){"Devices", &device_rule, .settings = devices});
+        scheduler_config_add_plugin(
+            kube, (struct profile_row){"Devices", &device_fit_plugin, .settings = devices});
 }
 
 stow_status policy_install(struct trace *trace, struct policy policy, int64_t reserve_after,
                            stow_error *err)
 {
     struct kube *kube = trace->kube;
-    struct batcher *b = batcher_of(kube);
-    TRY(batcher_configure(
+    struct batch_state *b = batch_state_of(kube);
+    TRY(batch_state_configure(
         b, (struct config_request){policy.config, policy.kind->profile, reserve_after}, err));
     EACH_IN (i, &kube->profiles)
         if (kube->profiles.at[i].unmodelled)
@@ -111,10 +112,10 @@ stow_status policy_install(struct trace *trace, struct policy policy, int64_t re
         b->config.policy.preemption = PREEMPT_NOWHERE;
     }
     b->config.policy.renews_lazily = true; /* or every virtual minute would take a round */
-    share_set_policy(&kube->share, b->config.policy);
+    queue_tree_set_policy(&kube->share, b->config.policy);
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
-        TRY(world_put_node(kube, node, err));
+        TRY(kube_put_node(kube, node, err));
     index_forget_memos(kube);
-    brevity_forget(&kube->share);
+    sjf_reset(&kube->share);
     return STOW_OK;
 }

@@ -26,7 +26,8 @@ bool policy_learns(struct policy policy);
 stow_status policy_install(struct trace *trace, struct policy policy, int64_t reserve_after,
                            stow_error *err);
 
-/* The two scores of Weng and others. Each stands in place of device_rule, with its settings. */
-extern const struct rule fgd_rule, best_fit_rule;
+/* The two scores of Weng and others. Each stands in place of device_fit_plugin, with its settings.
+ */
+extern const struct plugin fgd_plugin, best_fit_plugin;
 
 #endif

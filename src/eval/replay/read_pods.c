@@ -50,7 +50,7 @@ static int64_t end_of(struct history *h, struct reader *r, const struct doc *doc
 static void rewind_pod(struct kube *kube, struct pod *pod)
 {
     struct pod_spec spec = *pod->spec;
-    spec.demanded_node = pod->is_mirror ? pod->node : NULL;
+    spec.node_name = pod->is_mirror ? pod->node : NULL;
     spec.scheduler = text_is(spec.scheduler, "default-scheduler") ? NULL : spec.scheduler;
     size_t begin = list_begin(kube->atoms);
     EACH (i, pod->labels)
@@ -88,7 +88,8 @@ static void on_pod(void *context, struct reader *r, const struct doc *doc, struc
                             never_ran};
     h->untimed += !known && created <= 0;
     if (known) {
-        job.run = known->run < job.run ? known->run : job.run;
+        job.run_seconds =
+            known->run_seconds < job.run_seconds ? known->run_seconds : job.run_seconds;
         free(known->pod);
         *known = job;
     } else if (trace->jobs.count < MAX_TRACE_TASKS) {
@@ -148,7 +149,7 @@ stow_status read_objects(struct trace *trace, const char *file, const struct tex
     TRY(status);
     if (takes_pods)
         finish_jobs(&h);
-    for (enum kind kind = KIND_VOLCANO_GROUP; kind <= KIND_PLUGIN_GROUP; kind++)
+    for (enum kind kind = KIND_VOLCANO_GROUP; kind <= KIND_COSCHEDULING_GROUP; kind++)
         EACH_OBJECT (struct pod_group, group, &kube->store, kind)
             group->phase = NULL;
     trace->nodes.count = 0;

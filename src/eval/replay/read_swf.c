@@ -56,7 +56,7 @@ bool swf_is_format_of(const char *text)
     double numbers[FIELD_COUNT];
     bool has_pool = false;
     for (; *text && (ends_line(skip_blanks(text)) || *skip_blanks(text) == ';');
-         text = rows_next_line(text))
+         text = csv_next_line(text))
         has_pool |=
             text_begins(skip_blanks(skip_blanks(text) + (*skip_blanks(text) == ';')), "MaxProcs:");
     return has_pool || read_numbers(&text, numbers) > ALLOCATED;
@@ -108,7 +108,7 @@ stow_status read_swf(struct trace *trace, const char *file, const char *text, st
     struct kube *kube = trace->kube;
     struct swf_reader r = {trace, !trace->nodes.count};
     trace->has_times = true;
-    for (size_t line = 1; *text; line++, text = rows_next_line(text)) {
+    for (size_t line = 1; *text; line++, text = csv_next_line(text)) {
         const char *first = skip_blanks(text);
         if (*first == ';')
             take_comment(&r, skip_blanks(first + 1));

@@ -54,7 +54,7 @@ static stow_status take_heading(struct table_reader *r, const struct row *row)
         const char *name = row->cells[i];
         enum column column = column_for(r, name, strlen(name));
         r->width = *name ? i + 1 : r->width;
-        if (column == NO_COLUMN && *name && !text_among(name, "qos pod_phase")) {
+        if (column == NO_COLUMN && *name && !text_is_one_of(name, "qos pod_phase")) {
             text_separate(&unread, ", ");
             text_add(&unread, "%.*s", (int)text_clip(name, 40), name);
         } else if (column != NO_COLUMN) {
@@ -141,14 +141,14 @@ static void read_times(struct cells *c, struct trace_job *job)
     if (end >= 0 && end < start)
         cell_fail(c, COLUMN_END, "is before the job's start");
     job->submit = submit + 1;
-    job->run = run >= 0 ? run : end >= 0 ? end - start : NEVER;
+    job->run_seconds = run >= 0 ? run : end >= 0 ? end - start : NEVER;
 }
 
 static void take_job(struct table_reader *r)
 {
     struct cells *c = &r->cells;
     struct trace_job job = {cell_atom(c, COLUMN_NAME), cell_atom(c, COLUMN_USER),
-                            cell_atom(c, COLUMN_QUEUE), .submit = 1, .run = NEVER};
+                            cell_atom(c, COLUMN_QUEUE), .submit = 1, .run_seconds = NEVER};
     struct trace_amounts amounts = read_amounts(r);
     if (has(r, COLUMN_SUBMIT))
         read_times(c, &job);
@@ -184,7 +184,8 @@ stow_status read_table(struct trace *trace, const char *file, const char *text, 
                        stow_error *err)
 {
     struct table_reader r = {trace, file, of_nodes, .cells = {trace->kube->atoms}, .err = err};
-    stow_status status = rows_read(file, text, &(struct row_sink){is_heading, take_row, &r, err});
+    stow_status status =
+        csv_read_rows(file, text, &(struct csv_sink){is_heading, take_row, &r, err});
     if (status == STOW_OK && cells_count_days(&r.cells))
         return error_set(err, STOW_EINVAL,
                          "%s: its times look like a spreadsheet's days since 1900; save them like "

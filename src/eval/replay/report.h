@@ -8,17 +8,17 @@
 struct replay {
     struct trace trace;
     long fill; /* a percentage, or 0 in virtual time */
-    VEC(struct run_result) runs;
+    VEC(struct replay_result) runs;
     bool has_gpus, has_stats;
     double load_seconds;
 };
 
 /* An atom. */
-const char *replay_label(const struct replay *replay, const struct run_result *run);
+const char *replay_label(const struct replay *replay, const struct replay_result *run);
 /* The percentages of a fill that are reported. Returns the one after `mark`, or 0; start from 0. */
 long replay_next_mark(const struct replay *replay, long mark);
 /* Of a fill: the mean over its seeds. */
-static inline double replay_mean(const struct run_result *run, const struct figures *sums,
+static inline double replay_mean(const struct replay_result *run, const struct figures *sums,
                                  long mark)
 {
     return sums->at[mark] / (double)run->seeds;

@@ -6,7 +6,7 @@
 #include "sched/engine/forecast.h"
 #include "sched/engine/transaction.h"
 
-void run_result_free(struct run_result *result)
+void replay_result_free(struct replay_result *result)
 {
     vec_free(&result->allocated);
     vec_free(&result->fragmented);
@@ -38,9 +38,10 @@ static stow_status translate_jobs(struct run *run)
     EACH_IN (i, &trace->jobs) {
         struct pod pod = run_pod(trace, &trace->jobs.at[i]);
         const char *doubt;
-        TRY(translate_pod(kube, &pod, (struct amendment){0}, &pod.translation, run->err));
-        run->defs[i] = world_task_def(kube, &pod);
-        if (world_doubt(kube, &pod, &doubt) >= YES_IS_UNSURE)
+        TRY(translate_pod(kube, &pod, (struct translation_overrides){0}, &pod.translation,
+                          run->err));
+        run->defs[i] = kube_task_def(kube, &pod);
+        if (pod_doubt(kube, &pod, &doubt) >= YES_IS_UNSURE)
             ASSUME(kube, "some pods are placed by their other rules alone: %s", doubt);
     }
     return STOW_OK;
@@ -51,17 +52,18 @@ stow_status run_begin(struct run *run)
     const struct trace *trace = run->trace;
     struct cluster *cluster = trace->kube->cluster;
     TRY(translate_jobs(run));
-    struct demand *demands = must_array(trace->jobs.count, struct demand);
+    struct forecast_entry *demands = must_array(trace->jobs.count, struct forecast_entry);
     EACH_IN (i, &trace->jobs)
-        demands[i] = (struct demand){run->defs[i].spec, trace->jobs.at[i].count};
+        demands[i] = (struct forecast_entry){run->defs[i].spec, trace->jobs.at[i].count};
     must_succeed(forecast_set(cluster, demands, trace->jobs.count));
     free(demands);
     typical_make(&run->typical, cluster, pack_devices(trace->kube), &run->arena);
     run->devices = run->typical.devices;
-    run->fragments = must(arena_array(&run->arena, cluster_span(cluster), sizeof *run->fragments));
+    run->fragments =
+        must(arena_array(&run->arena, cluster_slot_count(cluster), sizeof *run->fragments));
     run->all_fragments = 0;
     run->survey_due_at = 0;
-    for (node_id node = 0; node < cluster_span(cluster); node++)
+    for (node_id node = 0; node < cluster_slot_count(cluster); node++)
         run_note_node(run, node);
     if (policy_learns(run->result->policy))
         must_succeed(forecast_set(cluster, NULL, 0));
@@ -78,15 +80,15 @@ void run_end(struct run *run)
 void run_learn(struct run *run)
 {
     if (policy_learns(run->result->policy))
-        pack_keep_forecast(run->trace->kube->cluster, &run->survey_due_at);
+        pack_update_forecast(run->trace->kube->cluster, &run->survey_due_at);
 }
 
 void run_note_node(struct run *run, node_id node)
 {
     if (!run->devices.device)
         return;
-    struct room room;
-    room_read(&run->devices, node, &room);
+    struct free_resources room;
+    free_resources_read(&run->devices, node, &room);
     double now = typical_fragments(&run->typical, node, &room);
     run->all_fragments += now - run->fragments[node];
     run->fragments[node] = now;
@@ -109,7 +111,7 @@ bool run_place(struct run *run, size_t job, const task_id *tasks)
     node_id node = 0;
     for (uint32_t i = 0; i < count && node != NO_NODE; i++) {
         must_succeed(choose_node(cluster, tasks[i], &node));
-        if (node != NO_NODE && choose_accept(cluster, tasks[i], node) != STOW_OK)
+        if (node != NO_NODE && task_assign(cluster, tasks[i], node) != STOW_OK)
             node = NO_NODE;
     }
     transaction_end(cluster, all, node == NO_NODE ? STOW_ERANGE : STOW_OK);

@@ -13,7 +13,7 @@ enum {
 
 struct figures {
     double *at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 struct queue_result {
@@ -24,7 +24,7 @@ struct queue_result {
 };
 
 /* Percentages are of the cluster's capacity, and times are seconds. */
-struct run_result {
+struct replay_result {
     struct policy policy;
     double seconds; /* that it took to compute */
 
@@ -43,11 +43,11 @@ struct run_result {
     VEC(struct queue_result) queues; /* by name */
 };
 
-void run_result_free(struct run_result *result);
+void replay_result_free(struct replay_result *result);
 
 struct run {
     struct trace *trace;
-    struct run_result *result;
+    struct replay_result *result;
     void (*progress)(const struct run *run, double part); /* optional */
     stow_error *err;
 
@@ -61,14 +61,14 @@ struct run {
 };
 
 /* The order of one fill: a seed, or else the file at `path` that lists it. */
-struct fill_order {
+struct fill_source {
     uint64_t seed;
     const char *path;
 };
 
 /* Each adds to the result, whose policy must be installed, and leaves the cluster empty. */
-stow_status fill_run(struct run *run, long percent, struct fill_order source);
-stow_status timeline_run(struct run *run);
+stow_status replay_fill(struct run *run, long percent, struct fill_source source);
+stow_status replay_timeline(struct run *run);
 
 /* The rest is between the files above. */
 

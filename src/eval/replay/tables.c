@@ -6,7 +6,7 @@ enum {
     QUEUES_SHOWN = 12 /* unless it is wide */
 };
 
-const char *replay_label(const struct replay *replay, const struct run_result *run)
+const char *replay_label(const struct replay *replay, const struct replay_result *run)
 {
     return policy_label(replay->trace.kube->atoms, run->policy);
 }
@@ -28,7 +28,7 @@ static void print_fill(const struct replay *replay, const struct terminal *termi
     text_add(&headings, "\tFRAGMENTED\tMULTI-GPU PLACED%s", replay->has_stats ? "\tTOOK" : "");
     struct text_table table = table_with(headings.at);
     EACH_IN (i, &replay->runs) {
-        const struct run_result *run = &replay->runs.at[i];
+        const struct replay_result *run = &replay->runs.at[i];
         table_cell(&table, PLAIN, "%s", replay_label(replay, run));
         for (long mark = 0; (mark = replay_next_mark(replay, mark));)
             table_cell(&table, PLAIN, "%.2f%%", replay_mean(run, &run->allocated, mark));
@@ -61,7 +61,7 @@ static void add_time(struct text_table *table, double seconds, bool is_known)
         table_cell(table, PLAIN, "%ldd%02ldh", hours / 24, hours % 24);
 }
 
-static void add_mean(struct text_table *table, const struct run_result *run, double percent)
+static void add_mean(struct text_table *table, const struct replay_result *run, double percent)
 {
     if (run->span > 0)
         table_cell(table, PLAIN, "%.1f%%", percent);
@@ -76,7 +76,7 @@ static void print_waits(const struct replay *replay, const struct terminal *term
         "POLICY\tSTARTED\tMEAN WAIT\tP99\tLONGEST\tSLOWDOWN\tEVICTED\tCPU%s%s",
         replay->has_gpus ? "\tGPU\tFRAGMENTED" : "", replay->has_stats ? "\tTOOK" : ""));
     EACH_IN (i, &replay->runs) {
-        const struct run_result *run = &replay->runs.at[i];
+        const struct replay_result *run = &replay->runs.at[i];
         table_cell(&table, PLAIN, "%s", replay_label(replay, run));
         table_cell(&table, run->started < replay->trace.jobs.count ? BAD : PLAIN, "%zu",
                    run->started);

@@ -22,11 +22,11 @@ struct timeline {
     struct meter meter;
 };
 
-struct footprint {
+struct size_key {
     const struct spec *spec;
     int64_t count;
 };
-ATOM_LAYOUT(struct footprint, LINKS(spec), NUMBERS(count));
+ATOM_LAYOUT(struct size_key, LINKS(spec), NUMBERS(count));
 
 static int by_submit(const void *left, const void *right)
 {
@@ -40,11 +40,11 @@ static bool fits_empty_cluster(struct timeline *t, size_t job, struct map *known
 {
     const struct spec *spec = t->run->defs[job].spec;
     struct map_slot *slot = must_slot(
-        known, ATOM(&t->cluster->atoms, struct footprint, spec, t->run->trace->jobs.at[job].count));
+        known, ATOM(&t->cluster->atoms, struct size_key, spec, t->run->trace->jobs.at[job].count));
     if (!slot->number) {
         bool joins = false;
         EACH (i, spec->terms)
-            joins |= spec->terms[i]->kind == TERM_JOIN;
+            joins |= spec->terms[i]->kind == TERM_REQUIRED_AFFINITY;
         struct transaction trial = transaction_begin(t->cluster);
         task_id *tasks = run_add_tasks(t->run, job);
         slot->number = joins || run_place(t->run, job, tasks) ? 1 : -1;
@@ -82,7 +82,7 @@ static void note_stopped(struct timeline *t, struct visitor *member)
         visit->queue->evictions++;
     }
     task_set_started(t->cluster, member->pod.task, INT64_MAX);
-    must_succeed(attempt_spend_budgets(t->cluster, member->pod.task, -1));
+    must_succeed(victim_spend_budgets(t->cluster, member->pod.task, -1));
     run_note_node(t->run, member->node);
     member->node = NO_NODE;
 }
@@ -99,8 +99,8 @@ static void note_started(struct timeline *t, struct visitor *member)
         return;
     visit->has_started = true;
     visit->waited += now - visit->waiting_since;
-    if (visit->job->run != NEVER)
-        must_hold(heap_add(&t->endings, &visit->ending, now + visit->job->run,
+    if (visit->job->run_seconds != NEVER)
+        must_hold(heap_add(&t->endings, &visit->ending, now + visit->job->run_seconds,
                            (uint64_t)(visit->job - t->run->trace->jobs.at)));
 }
 
@@ -108,7 +108,7 @@ static stow_status settle(struct timeline *t)
 {
     struct plan *plan = &t->plan;
     run_learn(t->run);
-    TRY(kube_check_sums(plan_settle(plan), t->run->err));
+    TRY(kube_check_sums(plan_run(plan), t->run->err));
     EACH_IN (i, &plan->evictions)
         note_stopped(t, visitor_of(t->run->trace, plan->evictions.at[i].task));
     EACH_IN (word, &plan->placed) {
@@ -149,12 +149,12 @@ static int64_t sooner(int64_t a, int64_t b)
 /* NEVER when all is over. */
 static int64_t next_moment(struct timeline *t)
 {
-    const struct share *share = t->plan.share;
-    const struct heap_entry *ending = heap_first(&t->endings), *hold = heap_first(&share->holding);
+    const struct queue_tree *tree = t->plan.tree;
+    const struct heap_entry *ending = heap_first(&t->endings), *hold = heap_first(&tree->holding);
     int64_t event =
         sooner(ending ? ending->rank : NEVER,
                t->arrived < t->arrivals.count ? t->arrivals.at[t->arrived]->submit : NEVER);
-    int64_t timer = sooner(share->wake_at, hold ? hold->rank : NEVER);
+    int64_t timer = sooner(tree->wake_at, hold ? hold->rank : NEVER);
     if (timer > t->cluster->now && timer < event &&
         (event != NEVER || timer <= t->last_event + AFTERMATH_SECONDS))
         return timer;
@@ -210,7 +210,7 @@ static void note_never_started(const struct timeline *t)
     map_free(&why.fitting);
 }
 
-stow_status timeline_run(struct run *run)
+stow_status replay_timeline(struct run *run)
 {
     struct trace *trace = run->trace;
     struct timeline t = {run, trace->kube->cluster, .plan = {&trace->kube->share}};
@@ -220,7 +220,7 @@ stow_status timeline_run(struct run *run)
         return status;
     }
     t.cluster->now = 0;
-    t.plan.share->wake_at = NEVER;
+    t.plan.tree->wake_at = NEVER;
     t.visits = must_array(trace->jobs.count, struct visit *);
     list_arrivals(&t);
     size_t count = t.arrivals.count;

@@ -29,7 +29,7 @@ const struct pod_spec *trace_spec(struct trace *trace, struct trace_amounts amou
         spec.required_nodes =
             matcher_of(atoms, require_values(atoms, atom_text(atoms, GPU_MODEL_LABEL), TEST_IN,
                                              amounts.models));
-    trace->has_shares |= amounts.gpu % DEVICE_MILLI != 0;
+    trace->has_gpu_fractions |= amounts.gpu % DEVICE_MILLI != 0;
     return pod_spec_make(atoms, &spec);
 }
 
@@ -122,7 +122,7 @@ static void settle_jobs(struct trace *trace, bool keeps_unrun)
     EACH_IN (i, &trace->jobs) {
         struct trace_job job = trace->jobs.at[i];
         int64_t limit = job.spec->deadline_seconds;
-        job.run = limit && job.run > limit ? limit : job.run;
+        job.run_seconds = limit && job.run_seconds > limit ? limit : job.run_seconds;
         if (job.never_ran && !keeps_unrun)
             free(job.pod);
         else
@@ -155,11 +155,11 @@ stow_status trace_finish(struct trace *trace, bool keeps_unrun, stow_error *err)
         return error_set(err, STOW_EINVAL,
                          "%s: there are no nodes to run it on; give them with --nodes",
                          trace->name);
-    if (trace->has_shares)
+    if (trace->has_gpu_fractions)
         TRY(share_devices(trace, err));
     note_cordons(kube);
-    kube->has_now = kube->store.shelves[KIND_POD].was_listed = true;
-    return world_build(kube, err);
+    kube->has_now = kube->store.kinds[KIND_POD].was_listed = true;
+    return kube_build(kube, err);
 }
 
 void trace_free(struct trace *trace)

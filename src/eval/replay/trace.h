@@ -21,11 +21,11 @@ enum {
 struct trace_job {
     const char *name, *user, *queue; /* the last may be NULL */
     const struct pod_spec *spec;
-    struct pod *pod; /* in a trace of Kubernetes, the one that was recorded */
-    int64_t submit;  /* positive, since the engine takes 0 for unknown */
-    int64_t run;     /* NEVER if the trace does not show its end */
-    uint32_t count;  /* of tasks, which start together */
-    bool never_ran;  /* so that `run` says nothing */
+    struct pod *pod;     /* in a trace of Kubernetes, the one that was recorded */
+    int64_t submit;      /* positive, since the engine takes 0 for unknown */
+    int64_t run_seconds; /* NEVER if the trace does not show its end */
+    uint32_t count;      /* of tasks, which start together */
+    bool never_ran;      /* so that `run_seconds` says nothing */
 };
 
 struct trace {
@@ -35,7 +35,7 @@ struct trace {
     VEC(const char *) nodes;    /* their names, likewise */
     size_t tasks, skipped_rows;
     bool skips_bad_rows, is_at_limit;
-    bool has_times, has_shares;
+    bool has_times, has_gpu_fractions;
 };
 
 struct trace_request {
@@ -43,7 +43,7 @@ struct trace_request {
     const char *const *node_paths;
     size_t node_path_count;
     bool skips_bad_rows;
-    bool keeps_unrun; /* jobs that never ran, for a use that ignores times */
+    bool keeps_never_ran; /* jobs that never ran, for a use that ignores times */
 };
 
 /* Leaves the nodes in the engine, and what it has assumed in the kube's notes. Call trace_free()

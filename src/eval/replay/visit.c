@@ -26,17 +26,17 @@ static const char *user_info(struct atoms *atoms, const char *user)
 static void enrol(struct trace *trace, const struct trace_job *job, struct pod *pod)
 {
     struct kube *kube = trace->kube;
-    enum flavour flavour = batcher_of(kube)->config.flavour;
-    bool has_queues = flavour != FLAVOUR_KUBERNETES || kube->store.shelves[KIND_QUEUE].by_key.count;
+    enum scheduler_type flavour = batch_state_of(kube)->config.scheduler;
+    bool has_queues = flavour != SCHEDULER_KUBERNETES || kube->store.kinds[KIND_QUEUE].by_key.count;
     if (!has_queues && job->count == 1)
         return;
     const char *name = atom_format(kube->atoms, "%td", job - trace->jobs.at),
                *queue = has_queues ? job->queue : NULL;
     size_t begin = list_begin(kube->atoms);
     pod->object.key = kube_key(kube, pod->object.namespace, name);
-    annotate(kube->atoms, flavour == FLAVOUR_YUNIKORN ? YUNIKORN_QUEUE : VOLCANO_QUEUE, queue);
+    annotate(kube->atoms, flavour == SCHEDULER_YUNIKORN ? YUNIKORN_QUEUE : VOLCANO_QUEUE, queue);
     annotate(kube->atoms, GROUP_NAME, job->count > 1 ? name : NULL);
-    if (flavour == FLAVOUR_YUNIKORN) {
+    if (flavour == SCHEDULER_YUNIKORN) {
         annotate(kube->atoms, YUNIKORN_APP, name);
         annotate(kube->atoms, YUNIKORN_USER, job->user ? user_info(kube->atoms, job->user) : NULL);
     }
@@ -62,15 +62,15 @@ stow_status visit_begin(struct trace *trace, const struct trace_job *job, struct
     visit->waiting_since = job->submit;
     if (!job->pod)
         enrol(trace, job, &pod);
-    stow_status status = world_translate(kube, &pod, err);
+    stow_status status = kube_translate_pod(kube, &pod, err);
     for (uint32_t i = 0; i < job->count; i++)
         visit->members[i] = (struct visitor){pod, visit, NO_NODE};
     TRY(status);
-    struct task_def def = world_task_def(kube, &pod);
+    struct task_def def = kube_task_def(kube, &pod);
     def.replaceable = true;
     for (uint32_t i = 0; i < job->count; i++) {
-        world_add_task(kube, &visit->members[i].pod, &def);
-        must_succeed(line_add(&kube->share, visit->members[i].pod.task, false));
+        kube_add_task(kube, &visit->members[i].pod, &def);
+        must_succeed(pending_add(&kube->share, visit->members[i].pod.task, false));
     }
     return STOW_OK;
 }
@@ -81,17 +81,17 @@ void visit_leave(struct trace *trace, struct visit *visit, bool has_finished)
     struct pod *first = &visit->members[0].pod;
     struct role *role = first->enrolment.role;
     if (has_finished)
-        must_succeed(brevity_note_end(&kube->share, first->task));
+        must_succeed(sjf_note_end(&kube->share, first->task));
     for (uint32_t i = 0; i < visit->job->count; i++)
-        world_remove_pod(kube, &visit->members[i].pod);
+        kube_remove_pod(kube, &visit->members[i].pod);
     struct batch_job *job = role ? batch_job_of(role->job) : NULL;
     if (visit->job->count > 1)
         store_remove(&kube->store, KIND_VOLCANO_GROUP, first->object.key);
-    if (job && job_is_empty(job->job) && !batch_job_group(batcher_of(kube), job)) {
-        jobs_drop(batcher_of(kube), job);
+    if (job && job_is_empty(job->job) && !batch_job_pod_group(batch_state_of(kube), job)) {
+        jobs_drop(batch_state_of(kube), job);
     } else if (job) { /* its gang has one member less to wait for */
         first->finished = has_finished;
-        extension_count(kube, first, 1);
+        batch_hooks_count_finished(kube, first, 1);
     }
     heap_remove(&visit->ending);
     free(visit);
@@ -99,22 +99,22 @@ void visit_leave(struct trace *trace, struct visit *visit, bool has_finished)
 
 void visits_forget(struct trace *trace)
 {
-    struct batcher *b = batcher_of(trace->kube);
+    struct batch_state *b = batch_state_of(trace->kube);
     VEC(struct batch_job *) jobs = {0};
-    line_clear(&trace->kube->share);
+    pending_clear_all(&trace->kube->share);
     EACH_BATCH_JOB (job, b)
         must_push(&jobs, job);
     EACH_IN (i, &jobs) {
-        must_succeed(stand_ins_dismiss(jobs.at[i]->job));
+        must_succeed(placeholders_remove(jobs.at[i]->job));
         jobs_drop(b, jobs.at[i]);
     }
     vec_free(&jobs);
-    batcher_drop_unused_queues(b);
+    batch_state_drop_unused_queues(b);
 }
 
 struct visitor *visitor_of(const struct trace *trace, task_id task)
 {
     return task_at(trace->kube->cluster, task)->group
-               ? (struct visitor *)world_pod(trace->kube, task)
+               ? (struct visitor *)kube_pod_of_task(trace->kube, task)
                : NULL;
 }

@@ -11,10 +11,10 @@ struct source {
 };
 
 static const struct source sources[] = {
-    [FLAVOUR_VOLCANO] = {"volcano", VOLCANO_CONFIG_KEY, {"volcano-scheduler-configmap"}},
-    [FLAVOUR_YUNIKORN] = {"yunikorn",
-                          YUNIKORN_CONFIG_KEY,
-                          {"yunikorn-configs", "yunikorn-defaults"}},
+    [SCHEDULER_VOLCANO] = {"volcano", VOLCANO_CONFIG_KEY, {"volcano-scheduler-configmap"}},
+    [SCHEDULER_YUNIKORN] = {"yunikorn",
+                            YUNIKORN_CONFIG_KEY,
+                            {"yunikorn-configs", "yunikorn-defaults"}},
 };
 
 struct choice {
@@ -62,8 +62,10 @@ static const struct pod_spec *spec_of(const struct object *object)
         return ((const struct pod *)object)->spec;
     if (kind_is_workload(object->kind))
         return ((const struct workload *)object)->spec;
-    const struct ensemble *ensemble = (const struct ensemble *)object;
-    return kind_is_ensemble(object->kind) && ensemble->parts ? ensemble->parts[0]->spec : NULL;
+    const struct multi_template_job *multi_template = (const struct multi_template_job *)object;
+    return kind_is_multi_template(object->kind) && multi_template->parts
+               ? multi_template->parts[0]->spec
+               : NULL;
 }
 
 static bool any_names(const struct object_list *objects, const char *scheduler)
@@ -88,8 +90,8 @@ static int interest_in(struct kube *kube, const char *scheduler)
 }
 
 /* Returns why it cannot be used, or NULL. */
-static const char *adopt(struct batcher *b, struct config_request request, enum flavour flavour,
-                         struct choice choice)
+static const char *adopt(struct batch_state *b, struct config_request request,
+                         enum scheduler_type flavour, struct choice choice)
 {
     struct kube *kube = b->kube;
     const char *name = kube_describe(kube, &choice.map->object);
@@ -98,29 +100,30 @@ static const char *adopt(struct batcher *b, struct config_request request, enum 
         return atom_format(kube->atoms, "%s and %s both configure its scheduler", name,
                            kube_describe(kube, &choice.rival->object));
     request.profile = sources[flavour].scheduler;
-    request.only_for = atom_text(kube->atoms, request.profile);
+    request.scheduler_name = atom_text(kube->atoms, request.profile);
     request.text = choice.text;
     request.path = choice.text ? name : NULL;
-    return batcher_configure(b, request, &err) == STOW_OK
+    return batch_state_configure(b, request, &err) == STOW_OK
                ? NULL
                : atom_format(kube->atoms, "its scheduler's configuration cannot be read: %s",
                              err.message);
 }
 
-static void doubt_pods_of(struct batcher *b, enum flavour flavour, const char *why)
+static void doubt_pods_of(struct batch_state *b, enum scheduler_type flavour, const char *why)
 {
-    b->unconfigured[flavour] =
+    b->config_doubts[flavour] =
         atom_format(b->kube->atoms, "%s; give the configuration with --config", why);
 }
 
-void batcher_adopt_config(struct batcher *b, struct config_request request)
+void batch_state_discover_config(struct batch_state *b, struct config_request request)
 {
     struct choice choices[COUNT_OF(sources)] = {0};
-    enum flavour chosen = FLAVOUR_KUBERNETES;
+    enum scheduler_type chosen = SCHEDULER_KUBERNETES;
     int most = 0;
     if (request.path || request.profile)
         return;
-    for (enum flavour flavour = FLAVOUR_VOLCANO; flavour <= FLAVOUR_YUNIKORN; flavour++) {
+    for (enum scheduler_type flavour = SCHEDULER_VOLCANO; flavour <= SCHEDULER_YUNIKORN;
+         flavour++) {
         choices[flavour] = choose(b->kube, &sources[flavour]);
         int interest = choices[flavour].map ? interest_in(b->kube, sources[flavour].scheduler) : 0;
         chosen = interest > most ? flavour : chosen;
@@ -132,8 +135,9 @@ void batcher_adopt_config(struct batcher *b, struct config_request request)
     if (fault)
         doubt_pods_of(b, chosen, fault);
     /* YuniKorn's queues also take the place of Volcano's, which need no configuration. */
-    enum flavour other = chosen == FLAVOUR_VOLCANO ? FLAVOUR_YUNIKORN : FLAVOUR_VOLCANO;
-    if (choices[other].map || (!fault && other == FLAVOUR_VOLCANO))
+    enum scheduler_type other =
+        chosen == SCHEDULER_VOLCANO ? SCHEDULER_YUNIKORN : SCHEDULER_VOLCANO;
+    if (choices[other].map || (!fault && other == SCHEDULER_VOLCANO))
         doubt_pods_of(
             b, other,
             "the cluster runs both Volcano and YuniKorn, and one answer follows only one");

@@ -14,17 +14,18 @@
 #include "kube/translate/world.h"
 
 enum origin {
-    FROM_GROUP,       /* a PodGroup, whether or not it exists */
-    FROM_OWNER,       /* Volcano's, implied by a controller or a lone pod */
-    FROM_APPLICATION, /* YuniKorn's */
+    JOB_FROM_POD_GROUP,   /* a PodGroup, whether or not it exists */
+    JOB_FROM_OWNER,       /* Volcano's, implied by a controller or a lone pod */
+    JOB_FROM_APPLICATION, /* YuniKorn's */
 };
 
 /* The pod that speaks for its job: the oldest, or that with task groups. Its atoms come first. */
-struct founder {
+struct representative_pod {
     const char *namespace, *key;
     label_list labels, annotations, owner_annotations;
     const struct pod_spec *spec;
-    LIST(struct ensemble_part) parts; /* of the proposed Job or LeaderWorkerSet that made it */
+    LIST(struct multi_template_part)
+    parts; /* of the proposed Job or LeaderWorkerSet that made it */
     int64_t created, priority;
     bool never_preempts;
 };
@@ -36,15 +37,17 @@ struct batch_job {
     const char *refusal;    /* why none of its pods may run, or NULL */
     const char *unmodelled; /* why we cannot tell, or NULL */
     const char *assumed;
-    const char *unlisted_queue, *unlisted_class; /* that it names, and the input does not have */
-    struct founder founder;
+    const char *unlisted_queue,
+        *unlisted_priority_class; /* that it names, and the input does not have */
+    struct representative_pod representative;
     struct job *job;
     enum origin origin;
     enum kind kind; /* of its PodGroup or owner */
-    bool is_unsure_either_way, has_priority, is_stale, is_orphan, is_touched;
-    bool is_foreign;           /* another scheduler has some of its pods; the daemon's to set */
+    bool is_unsure_either_way, has_priority, is_stale, awaits_owner, has_changed;
+    bool has_foreign_pods;     /* another scheduler has some of its pods; the daemon's to set */
     uint32_t finished, failed; /* pods */
-    uint32_t backoff; /* YuniKorn gives up on it after so many pods that fit nowhere; 0 for never */
+    uint32_t max_unschedulable_asks; /* YuniKorn gives up on it after so many pods that fit nowhere;
+                                        0 for never */
 };
 
 /* Room that YuniKorn keeps for a pod that waits. See yunikorn_blockers.c. */
@@ -55,29 +58,29 @@ struct blocker {
     bool is_placeholder; /* otherwise it reserves the whole node */
 };
 
-struct batcher {
-    struct extension extension;
+struct batch_state {
+    struct batch_hooks extension;
     struct kube *kube;
     struct batch_config config;
     struct map jobs, queues, caps;
-    struct map refusals; /* queue name -> why it takes no jobs */
+    struct map queue_refusals; /* queue name -> why it takes no jobs */
     bool are_queues_stale;
     VEC(struct queue *) found_caps;
-    VEC(struct batch_job *) touched; /* since batcher_start_again() */
+    VEC(struct batch_job *) changed_jobs; /* since batch_state_reset_changed() */
 
     /* For a prediction: */
-    struct peer coscheduling;
-    const char *tree_fault;  /* why Volcano places nothing, or NULL */
-    struct map applications; /* YuniKorn's id -> the key that it was first seen with */
-    VEC(struct blocker) blockers;
-    const char *unconfigured[FLAVOUR_YUNIKORN + 1]; /* why its pods cannot be judged, or NULL */
+    struct emulation coscheduling;
+    const char *hierarchy_error; /* why Volcano places nothing, or NULL */
+    struct map applications;     /* YuniKorn's id -> the key that it was first seen with */
+    VEC(struct blocker) yunikorn_holds;
+    const char *config_doubts[SCHEDULER_YUNIKORN + 1]; /* why its pods cannot be judged, or NULL */
 
     /* For a live cluster: */
     LIST(char) scheduler_names;
-    VEC(const void *) stale_jobs; /* ids of those whose pods must be translated again */
-    VEC(const void *) orphans;    /* and of those that wait to see their owner */
-    int64_t orphans_seen_at;
-    uint64_t survey_due_at; /* see pack.h */
+    VEC(const void *) stale_jobs;          /* ids of those whose pods must be translated again */
+    VEC(const void *) jobs_awaiting_owner; /* and of those that wait to see their owner */
+    int64_t owners_checked_at;
+    uint64_t forecast_due_at; /* see pack.h */
 };
 
 #define EACH_BATCH_JOB(job, b)                                                                     \
@@ -86,24 +89,25 @@ struct batcher {
 
 /* Becomes the kube's extension, and goes with it. Call it before any object is put in the engine.
  */
-struct batcher *batcher_create(struct kube *kube);
-/* After an error, nothing has changed. In a live cluster, follow_sync_all() must follow. */
-stow_status batcher_configure(struct batcher *b, struct config_request request, stow_error *err);
+struct batch_state *batch_state_create(struct kube *kube);
+/* After an error, nothing has changed. In a live cluster, live_cache_sync_all() must follow. */
+stow_status batch_state_configure(struct batch_state *b, struct config_request request,
+                                  stow_error *err);
 /* Unless the request has a path or a profile, configures the scheduler that the input names from
- * its ConfigMap there. Call it once the input is loaded, before world_build(). */
-void batcher_adopt_config(struct batcher *b, struct config_request request);
+ * its ConfigMap there. Call it once the input is loaded, before kube_build(). */
+void batch_state_discover_config(struct batch_state *b, struct config_request request);
 /* Call before taking turns. */
-void batcher_refresh(struct batcher *b);
+void batch_state_refresh(struct batch_state *b);
 /* For a question about a dump: empties the lines, and forgets what earlier turns have decided. */
-void batcher_start_afresh(struct batcher *b);
+void batch_state_reset(struct batch_state *b);
 /* The same, at a cost in step with the jobs that have changed since it was last called. */
-void batcher_start_again(struct batcher *b);
+void batch_state_reset_changed(struct batch_state *b);
 /* Those that hold no job, and that no object or configuration declares. */
-void batcher_drop_unused_queues(struct batcher *b);
+void batch_state_drop_unused_queues(struct batch_state *b);
 
-static inline struct batcher *batcher_of(const struct kube *kube)
+static inline struct batch_state *batch_state_of(const struct kube *kube)
 {
-    return (struct batcher *)kube->extension;
+    return (struct batch_state *)kube->extension;
 }
 
 /* NULL for the loose job. */
@@ -113,51 +117,52 @@ static inline struct batch_job *batch_job_of(const struct job *job)
 }
 
 /* NULL if it has none. */
-static inline const struct pod_group *batch_job_group(const struct batcher *b,
-                                                      const struct batch_job *job)
+static inline const struct pod_group *batch_job_pod_group(const struct batch_state *b,
+                                                          const struct batch_job *job)
 {
-    return job->origin == FROM_GROUP ? store_get(&b->kube->store, job->kind, job->key) : NULL;
+    return job->origin == JOB_FROM_POD_GROUP ? store_get(&b->kube->store, job->kind, job->key)
+                                             : NULL;
 }
 
 /* The job of the PodGroup that the pod names, or NULL. */
-struct batch_job *batch_group_of(struct batcher *b, const struct pod *pod);
+struct batch_job *batch_job_of_pod_group(struct batch_state *b, const struct pod *pod);
 /* "PodGroup ml/train" */
-const char *batch_job_describe(struct batcher *b, const struct batch_job *job);
+const char *batch_job_describe(struct batch_state *b, const struct batch_job *job);
 
 enum {
     LOAD_LIFE_SECONDS = 5 * 60
 };
 
 /* Whether the scheduler keeps pods off nodes by a measured load, and the input has none. */
-bool usage_is_unlisted(const struct batcher *b);
+bool usage_is_unlisted(const struct batch_state *b);
 /* Says under "assumed" how many nodes have no fresh sample. */
-void usage_note_gaps(struct batcher *b);
+void usage_note_gaps(struct batch_state *b);
 /* Whether the node's measured load cannot show this pod yet. */
-bool usage_misses(const struct batcher *b, const struct pod *pod);
+bool usage_omits_pod(const struct batch_state *b, const struct pod *pod);
 
 /* The rest is between the files of this module. */
 
 /* It is made under the root if it is new. */
-struct queue *batch_queue(struct batcher *b, const char *name);
+struct queue *batch_queue(struct batch_state *b, const char *name);
 /* Does nothing if nothing changes. */
-void batch_define_queue(struct batcher *b, struct queue *queue, struct queue_def def);
+void batch_define_queue(struct batch_state *b, struct queue *queue, struct queue_def def);
 
 /* The pod's role, in a job that is made if it is new; NULL if it is in none. */
-struct role *jobs_role_of(struct batcher *b, const struct pod *pod);
+struct role *jobs_role_of(struct batch_state *b, const struct pod *pod);
 /* NULL if there is none, unless it `creates`. */
-struct batch_job *jobs_find(struct batcher *b, enum origin origin, enum kind kind, const char *key,
-                            bool creates);
-void jobs_define(struct batcher *b, struct batch_job *job);
-void jobs_start_afresh(struct batcher *b, struct batch_job *job);
-void jobs_drop(struct batcher *b, struct batch_job *job);
+struct batch_job *jobs_find(struct batch_state *b, enum origin origin, enum kind kind,
+                            const char *key, bool creates);
+void jobs_define(struct batch_state *b, struct batch_job *job);
+void jobs_reset(struct batch_state *b, struct batch_job *job);
+void jobs_drop(struct batch_state *b, struct batch_job *job);
 
-void volcano_define_queues(struct batcher *b);
+void volcano_define_queues(struct batch_state *b);
 /* Sets the queue in `def`, and the job's refusal if that is closed to it. */
-void volcano_define_job(struct batcher *b, struct batch_job *job, const char *name,
+void volcano_define_job(struct batch_state *b, struct batch_job *job, const char *name,
                         struct job_def *def);
 
-void usage_add_capacity(struct batcher *b, const struct kube_node *node,
+void usage_add_capacity(struct batch_state *b, const struct kube_node *node,
                         struct amount_list *capacity);
-const struct amount *usage_estimate(struct batcher *b, const struct pod *pod);
+const struct amount *usage_estimate(struct batch_state *b, const struct pod *pod);
 
 #endif

@@ -26,20 +26,20 @@ int64_t config_resource(struct reader *r, const struct doc *at, const char *name
 }
 
 void batch_config_install(struct kube *kube, struct kube_profile profile,
-                          struct profile_table *table, const struct share_policy *policy)
+                          struct profile_table *table, const struct queue_tree_policy *policy)
 {
-    if (policy->preemption == PREEMPT_NOWHERE && !policy->reclaims && !policy->evens_jobs)
+    if (policy->preemption == PREEMPT_NOWHERE && !policy->reclaims && !policy->preempts_by_share)
         table->eviction = NULL;
     profile.engine = profile_make(kube->atoms, table);
     kube->profiles.count = 0;
     must_push(&kube->profiles, profile);
 }
 
-static void read_as(struct reader *r, const struct doc *doc, enum flavour flavour,
+static void read_as(struct reader *r, const struct doc *doc, enum scheduler_type flavour,
                     struct batch_config *config)
 {
     *config = (struct batch_config){
-        .flavour = flavour,
+        .scheduler = flavour,
         .policy = {.overcommit = 1, .keeps_guarantees_free = true, .reserve_after = NEVER},
         .queue_order = {BY_PRIORITY},
         .job_order = {BY_PRIORITY},
@@ -47,16 +47,16 @@ static void read_as(struct reader *r, const struct doc *doc, enum flavour flavou
         .has_gangs = true,
         .has_limits = true,
     };
-    if (flavour == FLAVOUR_VOLCANO)
+    if (flavour == SCHEDULER_VOLCANO)
         volcano_config_read(r, doc, config);
-    else if (flavour == FLAVOUR_YUNIKORN)
+    else if (flavour == SCHEDULER_YUNIKORN)
         yunikorn_config_read(r, doc, config);
     else
-        config_read(r, doc);
+        scheduler_config_read(r, doc);
 }
 
 static void take(struct search *search, struct reader *r, const struct doc *doc,
-                 enum flavour flavour)
+                 enum scheduler_type flavour)
 {
     if (search->found++)
         field_fail(r, doc, "this is a second %s",
@@ -74,7 +74,7 @@ static stow_status search_config_map(struct search *search, struct reader *r, co
     struct doc_sink sink = {.object = on_object, .context = search, .err = search->err};
     size_t before = search->found;
     EACH_ENTRY (entry, r, map, "data") {
-        bool may_be_one = text_among(entry->key, "queues.yaml volcano-scheduler.conf");
+        bool may_be_one = text_is_one_of(entry->key, "queues.yaml volcano-scheduler.conf");
         for (size_t i = 0; i < COUNT_OF(signs) && entry->type == DOC_TEXT; i++)
             may_be_one |= strstr(entry->text, signs[i]) != NULL;
         if (may_be_one && value_view(r, entry))
@@ -84,8 +84,8 @@ static stow_status search_config_map(struct search *search, struct reader *r, co
     const struct doc *data = field_map(r, map, "data");
     if (search->found == before && !doc_text(data, "queues.yaml") &&
         text_is(field_view(r, field_map(r, map, "metadata"), "name"), "yunikorn-configs"))
-        take(search, r, NULL, FLAVOUR_YUNIKORN);
-    if (search->found > before && search->config->flavour == FLAVOUR_YUNIKORN &&
+        take(search, r, NULL, SCHEDULER_YUNIKORN);
+    if (search->found > before && search->config->scheduler == SCHEDULER_YUNIKORN &&
         text_is(value_scalar(r, doc_get(data, "service.disableGangScheduling")), "true"))
         search->config->has_gangs = false;
     if (search->found > before)
@@ -103,24 +103,24 @@ static stow_status on_object(void *context, const char *file, const struct doc *
     struct reader r = {search->kube, search->kube->atoms, file, search->err};
     const char *kind = field_view(&r, doc, "kind");
     if (text_is(kind, "KubeSchedulerConfiguration"))
-        take(search, &r, doc, FLAVOUR_KUBERNETES);
+        take(search, &r, doc, SCHEDULER_KUBERNETES);
     else if (text_is(kind, "ConfigMap"))
         TRY(search_config_map(search, &r, doc));
     else if (!kind && (doc_get(doc, "actions") || doc_get(doc, "tiers")))
-        take(search, &r, doc, FLAVOUR_VOLCANO);
+        take(search, &r, doc, SCHEDULER_VOLCANO);
     else if (!kind && doc_get(doc, "partitions"))
-        take(search, &r, doc, FLAVOUR_YUNIKORN);
+        take(search, &r, doc, SCHEDULER_YUNIKORN);
     return r.failed ? STOW_EINVAL : STOW_OK;
 }
 
 static stow_status read_requested(struct kube *kube, struct config_request request,
                                   struct batch_config *out, stow_error *err)
 {
-    enum flavour asked = FLAVOUR_KUBERNETES;
-    while (request.profile && asked < FLAVOUR_YUNIKORN &&
+    enum scheduler_type asked = SCHEDULER_KUBERNETES;
+    while (request.profile && asked < SCHEDULER_YUNIKORN &&
            !text_is(request.profile, flavour_names[asked]))
         asked++;
-    if (request.profile && !text_among(request.profile, FLAVOUR_NAMES))
+    if (request.profile && !text_is_one_of(request.profile, SCHEDULER_TYPE_NAMES))
         return error_set(err, STOW_EINVAL, "the profile %s is not one for Kubernetes",
                          request.profile);
     struct search search = {kube, out, err};
@@ -140,19 +140,19 @@ static stow_status read_requested(struct kube *kube, struct config_request reque
                          "\"actions\" and \"tiers\", nor YuniKorn's \"partitions\", bare or in a "
                          "ConfigMap",
                          request.path);
-    if (request.profile && asked != out->flavour)
+    if (request.profile && asked != out->scheduler)
         return error_set(err, STOW_EINVAL, "%s: it is for the profile %s, and not for %s",
-                         request.path, flavour_names[out->flavour], request.profile);
+                         request.path, flavour_names[out->scheduler], request.profile);
     return STOW_OK;
 }
 
 static void add_kube_scheduler(struct kube *kube, const char *only_for, struct batch_config *config)
 {
-    struct kube_profile own = *config_profile(kube, only_for);
-    own.name = config->only_for = only_for;
-    config_read(&(struct reader){kube, kube->atoms}, NULL);
+    struct kube_profile own = *scheduler_config_profile(kube, only_for);
+    own.name = config->scheduler_name = only_for;
+    scheduler_config_read(&(struct reader){kube, kube->atoms}, NULL);
     must_push(&kube->profiles, own);
-    config->policy.loose_is_outsider = true;
+    config->policy.default_job_uses_kube_scheduler = true;
 }
 
 stow_status batch_config_load(struct kube *kube, struct config_request request,
@@ -165,12 +165,12 @@ stow_status batch_config_load(struct kube *kube, struct config_request request,
     stow_status status = read_requested(kube, request, out, err);
     if (status == STOW_OK && packs)
         pack_install(kube, out);
-    if (status == STOW_OK && request.only_for)
-        add_kube_scheduler(kube, request.only_for, out);
-    out->is_for_question = request.is_for_question;
-    out->predicts = request.is_for_question && !notes_accept(&kube->notes, ASSUME_STOWPLAN);
+    if (status == STOW_OK && request.scheduler_name)
+        add_kube_scheduler(kube, request.scheduler_name, out);
+    out->is_offline = request.is_offline;
+    out->predicts = request.is_offline && !notes_accept(&kube->notes, ASSUME_STOWPLAN);
     for (size_t i = 0; status == STOW_OK && i < list_count(request.must_serve); i++) {
-        const char *unmodelled = config_profile(kube, request.must_serve[i])->unmodelled;
+        const char *unmodelled = scheduler_config_profile(kube, request.must_serve[i])->unmodelled;
         if (unmodelled)
             status = error_set(err, STOW_EINVAL, "%s: no pod could be scheduled: %s", request.path,
                                unmodelled);

@@ -5,13 +5,13 @@
 #include "kube/objects/config.h"
 #include "sched/queue/peer.h"
 
-enum flavour {
-    FLAVOUR_KUBERNETES,
-    FLAVOUR_VOLCANO,
-    FLAVOUR_YUNIKORN,
+enum scheduler_type {
+    SCHEDULER_KUBERNETES,
+    SCHEDULER_VOLCANO,
+    SCHEDULER_YUNIKORN,
 };
 
-#define FLAVOUR_NAMES "kubernetes volcano yunikorn"
+#define SCHEDULER_TYPE_NAMES "kubernetes volcano yunikorn"
 
 enum {
     DEFAULT_RESERVE_SECONDS = 60
@@ -26,14 +26,14 @@ enum load_source {
 
 /* An atom. */
 struct metrics_settings {
-    const char *address, *token, *token_file, *username, *password, *authority_file;
+    const char *address, *token, *token_file, *username, *password, *ca_file;
     const char *node_label;
     int64_t source; /* enum load_source */
-    int64_t interval, skips_verifying;
+    int64_t interval, skips_tls_verify;
 };
 ATOM_LAYOUT(struct metrics_settings,
-            LINKS(address, token, token_file, username, password, authority_file, node_label),
-            NUMBERS(source, interval, skips_verifying));
+            LINKS(address, token, token_file, username, password, ca_file, node_label),
+            NUMBERS(source, interval, skips_tls_verify));
 
 struct estimator {
     double request_ratio, burst_ratio, risk_factor;
@@ -45,11 +45,12 @@ struct batch_config {
     const struct load_settings *load; /* NULL without the usage plugin */
     const struct metrics_settings *metrics;
     const struct declared_queue *root; /* YuniKorn's */
-    LIST(struct placement_rule) rules;
-    const char *only_for; /* the scheduler whose pods it holds for; NULL if that is not known */
+    LIST(struct placement_rule) placement_rules;
+    const char
+        *scheduler_name; /* the scheduler whose pods it holds for; NULL if that is not known */
 
-    enum flavour flavour;
-    struct share_policy policy;
+    enum scheduler_type scheduler;
+    struct queue_tree_policy policy;
     enum order_by queue_order[MAX_CRITERIA], job_order[MAX_CRITERIA];
     enum {
         FLAT_QUEUES,
@@ -62,11 +63,11 @@ struct batch_config {
     struct estimator estimator;
 
     /* For predicting the scheduler itself; see predict.h. */
-    struct peer peer;
-    bool is_for_question, predicts;
+    struct emulation peer;
+    bool is_offline, predicts;
     bool filters_by_load;
-    bool backfills, stops_at_faulty_tree; /* Volcano's */
-    bool has_unique_ids;                  /* YuniKorn makes an application of each pod with no id */
+    bool backfills, stops_on_hierarchy_error; /* Volcano's */
+    bool has_unique_ids; /* YuniKorn makes an application of each pod with no id */
 };
 
 /* What the command line says. */
@@ -77,9 +78,10 @@ struct config_request {
     must_serve; /* scheduler names whose profiles may have nothing that is not modelled */
     struct doc_detour *detour; /* optional: may take the file, and then the defaults apply */
     /* An offline question predicts the scheduler that is configured, unless --assume says not. */
-    bool is_for_question;
-    const char *text;     /* optional: what `path` holds, which is then only a name */
-    const char *only_for; /* optional: an atom; the pods of other schedulers are kube-scheduler's */
+    bool is_offline;
+    const char *text; /* optional: what `path` holds, which is then only a name */
+    const char
+        *scheduler_name; /* optional: an atom; the pods of other schedulers are kube-scheduler's */
 };
 
 /* Fills in `out`, and replaces the kube's profiles. After an error those are as they were. */
@@ -96,7 +98,7 @@ const struct metrics_settings *metrics_config_read(struct reader *r, const struc
                                                    struct kube_profile *profile);
 /* Makes this the kube's only profile. */
 void batch_config_install(struct kube *kube, struct kube_profile profile,
-                          struct profile_table *table, const struct share_policy *policy);
+                          struct profile_table *table, const struct queue_tree_policy *policy);
 /* Volcano's switches are on unless they say false. */
 bool switch_is_on(struct reader *r, const struct doc *parent, const char *name);
 int64_t config_resource(struct reader *r, const struct doc *at, const char *name);

@@ -12,7 +12,7 @@
 #include <assert.h>
 
 struct explainer {
-    struct batcher *b;
+    struct batch_state *b;
     const struct pod *pod;
     const struct attempt *attempt;
     const struct obstacle *obstacle;
@@ -21,11 +21,11 @@ struct explainer {
     struct explanation *out;
 };
 
-bool pod_takes_turns(const struct kube *kube, const struct pod *pod)
+bool pod_needs_queue_tree(const struct kube *kube, const struct pod *pod)
 {
-    if (!pod->enrolment.role && kube->share.loose.def.is_outsider)
+    if (!pod->enrolment.role && kube->share.default_job.def.uses_kube_scheduler)
         return kube->cluster->holders.count;
-    return pod->enrolment.role || turn_is_needed(&kube->share, pod->translation->spec);
+    return pod->enrolment.role || scheduling_cycle_is_needed(&kube->share, pod->translation->spec);
 }
 
 static const char *resource_name(const struct explainer *e)
@@ -43,9 +43,9 @@ static const char *queue_name(struct explainer *e)
     const struct queue *queue = e->obstacle->queue;
     struct kube *kube = e->b->kube;
     return e->out->blocker = queue == &kube->share.root ? atom_text(kube->atoms, "the cluster")
-                             : queue->account.parent
-                                 ? atom_format(kube->atoms, "queue %s", queue->account.name)
-                                 : queue->account.name;
+                             : queue->entity.parent
+                                 ? atom_format(kube->atoms, "queue %s", queue->entity.name)
+                                 : queue->entity.name;
 }
 
 /* "its limit", if that is what the configuration states. */
@@ -54,15 +54,14 @@ static const char *name_of_bound(const struct explainer *e)
     const struct obstacle *o = e->obstacle;
     if (o->queue == &e->b->kube->share.root)
         return o->kind == OBSTACLE_ADMISSION ? "may promise" : "has";
-    EACH_VALUE (i, o->queue->def.limit)
-        if (o->queue->def.limit[i].resource == o->resource &&
-            o->queue->def.limit[i].value == o->limit)
-            return "has a limit of";
+    EACH_AMOUNT(i, o->queue->def.limit)
+    if (o->queue->def.limit[i].resource == o->resource && o->queue->def.limit[i].value == o->limit)
+        return "has a limit of";
     e->out->more_nodes_would_help = true;
     if (o->kind == OBSTACLE_ADMISSION &&
         o->limit == e->b->kube->cluster->resources.at[o->resource]->total_capacity)
         return "may promise";
-    return o->limit == stake_of(&o->queue->account, o->resource)->ceiling
+    return o->limit == entity_usage(&o->queue->entity, o->resource)->ceiling
                ? "may have, after the guarantees of others,"
                : "has a fair share of";
 }
@@ -119,33 +118,33 @@ static void add_members(struct explainer *e)
 
 static const char *name_of_task(struct kube *kube, task_id task)
 {
-    return world_pod(kube, task) ? task_at(kube->cluster, task)->name
-                                 : atom_format(kube->atoms, "a member of the task group %s",
-                                               task_at(kube->cluster, task)->name);
+    return kube_pod_of_task(kube, task) ? task_at(kube->cluster, task)->name
+                                        : atom_format(kube->atoms, "a member of the task group %s",
+                                                      task_at(kube->cluster, task)->name);
 }
 
 /* A hint that names a hold which alone keeps the task from a node, or NULL. */
 static const char *find_hold(struct kube *kube, task_id task)
 {
     struct cluster *cluster = kube->cluster;
-    struct shape *shape;
+    struct task_class *class;
     if (cluster->holders.count)
-        must_succeed(shape_of(cluster, task, &shape));
+        must_succeed(task_class_of(cluster, task, &class));
     EACH_IN (i, &cluster->holders) {
         const struct task *holder = task_at(cluster, cluster->holders.at[i]);
         int64_t booked_from = task_booked_from(cluster, holder);
-        if (!hold_binds(cluster, cluster->holders.at[i], task) ||
-            !shape_fits(cluster, shape, holder->held_node))
+        if (!hold_blocks(cluster, cluster->holders.at[i], task) ||
+            !task_class_fits(cluster, class, holder->held_node))
             continue;
-        const char *blocker = yunikorn_describe_blocker(batcher_of(kube), cluster->holders.at[i]);
+        const char *blocker = yunikorn_describe_hold(batch_state_of(kube), cluster->holders.at[i]);
         return blocker
                    ? blocker
                    : atom_format(kube->atoms, "the room on %s is %s for %s%s",
-                                 world_node_name(kube, holder->held_node),
+                                 kube_node_name(kube, holder->held_node),
                                  task_is_reserving(kube->cluster, holder) ? "reserved" : "held",
-                                 world_pod(kube, cluster->holders.at[i])
+                                 kube_pod_of_task(kube, cluster->holders.at[i])
                                      ? holder->name
-                                     : batch_job_describe(batcher_of(kube),
+                                     : batch_job_describe(batch_state_of(kube),
                                                           batch_job_of(task_role(holder)->job)),
                                  booked_from == NEVER
                                      ? ""
@@ -162,11 +161,11 @@ static void add_nodes(struct explainer *e, task_id task)
     struct kube *kube = e->b->kube;
     assert(e->pod); /* a job is explained without one only where it may not try */
     struct pod failing = {.task = task, .translation = e->pod->translation};
-    bool is_plain =
-        !e->job &&
-        (e->b->config.flavour == FLAVOUR_KUBERNETES || e->attempt->job->def.is_outsider) &&
-        task_at(kube->cluster, task)->held_node == NO_NODE;
-    struct refusal refusal = message_refusal(kube, &failing, !is_plain);
+    bool is_plain = !e->job &&
+                    (e->b->config.scheduler == SCHEDULER_KUBERNETES ||
+                     e->attempt->job->def.uses_kube_scheduler) &&
+                    task_at(kube->cluster, task)->held_node == NO_NODE;
+    struct refusal refusal = message_unschedulable(kube, &failing, !is_plain);
     const char *hold = e->out->hold = find_hold(kube, task);
     text_add(&e->text, "%s", refusal.message);
     e->out->refusal.hints = hold ? list_of_one(kube->atoms, hold) : refusal.hints;
@@ -196,7 +195,7 @@ static void put_into_words(struct explainer *e)
     const struct obstacle *o = e->obstacle;
     const struct batch_job *job = batch_job_of(e->attempt->job);
     switch (o->kind) {
-    case OBSTACLE_BARRED:
+    case OBSTACLE_BLOCKED:
         text_add(&e->text, "%s cannot run: %s.", e->out->blocker = e->job,
                  job->refusal ? job->refusal
                  : job->unmodelled
@@ -249,16 +248,16 @@ static struct explanation explain(struct kube *kube, const struct pod *pod, stru
     struct attempt attempt = {&kube->share, whole};
     struct explanation out = {0};
     struct transaction trial = transaction_begin(kube->cluster);
-    must_hold(turn_foresee(&attempt, pod ? pod->task : NO_TASK, false) != STOW_ENOMEM);
+    must_hold(scheduling_cycle_dry_run(&attempt, pod ? pod->task : NO_TASK, false) != STOW_ENOMEM);
     const struct batch_job *job = batch_job_of(attempt.job);
-    struct explainer e = {batcher_of(kube),
+    struct explainer e = {batch_state_of(kube),
                           pod,
                           &attempt,
                           &attempt.obstacle,
-                          job ? batch_job_describe(batcher_of(kube), job) : NULL,
+                          job ? batch_job_describe(batch_state_of(kube), job) : NULL,
                           .out = &out};
     out.kind = attempt.obstacle.kind;
-    out.is_of_whole_job =
+    out.applies_to_whole_job =
         attempt.is_gang || (out.kind != OBSTACLE_NODES && out.kind != OBSTACLE_LIMIT);
     if (out.kind) {
         put_into_words(&e);
@@ -266,7 +265,7 @@ static struct explanation explain(struct kube *kube, const struct pod *pod, stru
         out.refusal.cause = cause_of(&e);
     }
     for (size_t i = 0; out.kind && i < attempt.placed.count; i++)
-        if (world_pod(kube, attempt.placed.at[i].task))
+        if (kube_pod_of_task(kube, attempt.placed.at[i].task))
             must_hold(map_put(&out.fitting, task_at(kube->cluster, attempt.placed.at[i].task)->name,
                               kube));
     transaction_rollback(kube->cluster, trial);
@@ -277,7 +276,7 @@ static struct explanation explain(struct kube *kube, const struct pod *pod, stru
 struct explanation explain_wait(struct kube *kube, const struct pod *pod)
 {
     struct explanation out = explain(kube, pod, NULL);
-    const char *better = out.kind ? predict_improvement(batcher_of(kube), pod) : NULL;
+    const char *better = out.kind ? predict_improvement(batch_state_of(kube), pod) : NULL;
     if (better)
         out.refusal.hints =
             list_join(kube->atoms, out.refusal.hints, list_of_one(kube->atoms, better));

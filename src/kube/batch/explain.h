@@ -12,12 +12,12 @@ struct explanation {
     const char *blocker; /* the queue or job that is in the way; NULL if only nodes are */
     const char *hold;    /* the hint that names a hold which keeps it from a node, or NULL */
     bool more_nodes_would_help;
-    bool is_of_whole_job; /* it holds for every pod that waits in the job */
-    struct map fitting;   /* a set of the keys of the members that would have had room */
+    bool applies_to_whole_job; /* it holds for every pod that waits in the job */
+    struct map fitting;        /* a set of the keys of the members that would have had room */
 };
 
 /* Whether the pod's answer depends on more than the nodes. */
-bool pod_takes_turns(const struct kube *kube, const struct pod *pod);
+bool pod_needs_queue_tree(const struct kube *kube, const struct pod *pod);
 /* The pod is in line. Release `fitting`. */
 struct explanation explain_wait(struct kube *kube, const struct pod *pod);
 /* Why the job is not admitted; NULL if it would be. */

@@ -19,62 +19,62 @@ struct job_id {
 };
 ATOM_LAYOUT(struct job_id, LINKS(key, queue, user), NUMBERS(origin, kind));
 
-static struct batch_job *find_by_id(struct batcher *b, struct job_id wanted, bool creates)
+static struct batch_job *find_by_id(struct batch_state *b, struct job_id wanted, bool creates)
 {
     const void *id = ATOM_OF(b->kube->atoms, struct job_id, &wanted);
     struct batch_job *job = map_get(&b->jobs, id);
     if (job || !creates)
         return job;
-    struct share *share = &b->kube->share;
+    struct queue_tree *tree = &b->kube->share;
     job = must_array(0, struct batch_job);
     *job = (struct batch_job){id, wanted.key, .origin = (enum origin)wanted.origin,
                               .kind = (enum kind)wanted.kind};
-    job->job = must(job_create(share, wanted.key, (struct job_def){&share->root}));
+    job->job = must(job_create(tree, wanted.key, (struct job_def){&tree->root}));
     job->job->context = job;
     must_hold(map_put(&b->jobs, id, job));
-    if (job->origin == FROM_GROUP)
+    if (job->origin == JOB_FROM_POD_GROUP)
         jobs_define(b, job);
     return job;
 }
 
-struct batch_job *jobs_find(struct batcher *b, enum origin origin, enum kind kind, const char *key,
-                            bool creates)
+struct batch_job *jobs_find(struct batch_state *b, enum origin origin, enum kind kind,
+                            const char *key, bool creates)
 {
     return find_by_id(b, (struct job_id){key, .origin = origin, .kind = kind}, creates);
 }
 
-void jobs_drop(struct batcher *b, struct batch_job *job)
+void jobs_drop(struct batch_state *b, struct batch_job *job)
 {
     job_free(job->job);
     map_remove(&b->jobs, MAP_KEY(job->id));
     free(job);
 }
 
-const char *batch_job_describe(struct batcher *b, const struct batch_job *job)
+const char *batch_job_describe(struct batch_state *b, const struct batch_job *job)
 {
-    const char *what = job->origin == FROM_GROUP         ? "PodGroup"
-                       : job->origin == FROM_APPLICATION ? "application"
-                       : job->kind == KIND_POD           ? "pod"
-                                                         : "the job of";
+    const char *what = job->origin == JOB_FROM_POD_GROUP     ? "PodGroup"
+                       : job->origin == JOB_FROM_APPLICATION ? "application"
+                       : job->kind == KIND_POD               ? "pod"
+                                                             : "the job of";
     return atom_format(b->kube->atoms, "%s %s", what, job->key);
 }
 
 /* A configuration that is given offline holds for all but kube-scheduler's pods. */
-static bool is_ours(const struct batcher *b, const struct pod *pod)
+static bool is_ours(const struct batch_state *b, const struct pod *pod)
 {
     const char *scheduler = pod->spec->scheduler;
     if (b->scheduler_names)
         return list_has(b->scheduler_names, scheduler);
     /* YuniKorn's admission controller would take it, whatever name a dry run has filled in. */
-    if (b->config.flavour == FLAVOUR_YUNIKORN && (pod->source || pod->object.proposed) &&
+    if (b->config.scheduler == SCHEDULER_YUNIKORN && (pod->source || pod->object.proposed) &&
         yunikorn_queue_of(pod->labels, pod->object.annotations))
         return true;
-    if (b->config.only_for)
-        return scheduler == b->config.only_for;
+    if (b->config.scheduler_name)
+        return scheduler == b->config.scheduler_name;
     return !pod->is_mirror && !text_is(scheduler, "default-scheduler");
 }
 
-static label_list owner_annotations(const struct batcher *b, const struct pod *pod)
+static label_list owner_annotations(const struct batch_state *b, const struct pod *pod)
 {
     const struct object *owner =
         pod->source ? pod->source
@@ -82,11 +82,11 @@ static label_list owner_annotations(const struct batcher *b, const struct pod *p
     return owner ? owner->annotations : NULL;
 }
 
-static bool implies_a_job(const struct batcher *b, const struct pod *pod)
+static bool implies_a_job(const struct batch_state *b, const struct pod *pod)
 {
-    if (b->config.flavour == FLAVOUR_VOLCANO && is_ours(b, pod))
+    if (b->config.scheduler == SCHEDULER_VOLCANO && is_ours(b, pod))
         return true;
-    if (b->config.only_for)
+    if (b->config.scheduler_name)
         return false;
     if (!b->scheduler_names && text_is(pod->spec->scheduler, "volcano") &&
         store_get(&b->kube->store, KIND_QUEUE, atom_text(b->kube->atoms, "default")))
@@ -99,24 +99,24 @@ static bool implies_a_job(const struct batcher *b, const struct pod *pod)
     return false;
 }
 
-struct batch_job *batch_group_of(struct batcher *b, const struct pod *pod)
+struct batch_job *batch_job_of_pod_group(struct batch_state *b, const struct pod *pod)
 {
     const struct object *object = &pod->object;
     enum kind kind = KIND_VOLCANO_GROUP;
     const char *name = kube_label(object->annotations, GROUP_NAME);
     if (!name && !(name = kube_label(object->annotations, VOLCANO_GROUP_NAME))) {
         name = kube_label(pod->labels, "scheduling.x-k8s.io/pod-group");
-        kind = KIND_PLUGIN_GROUP;
+        kind = KIND_COSCHEDULING_GROUP;
     }
-    return name && *name
-               ? jobs_find(b, FROM_GROUP, kind, kube_key(b->kube, object->namespace, name), true)
-               : NULL;
+    return name && *name ? jobs_find(b, JOB_FROM_POD_GROUP, kind,
+                                     kube_key(b->kube, object->namespace, name), true)
+                         : NULL;
 }
 
 /* For YuniKorn itself, an id is one application, whatever the namespaces, queues and users. */
-static struct job_id application_id(struct batcher *b, const struct pod *pod)
+static struct job_id application_id(struct batch_state *b, const struct pod *pod)
 {
-    struct job_id id = {yunikorn_application(b->kube, pod), .origin = FROM_APPLICATION};
+    struct job_id id = {yunikorn_application(b->kube, pod), .origin = JOB_FROM_APPLICATION};
     if (text_ends(id.key, "-autogen") && (!b->config.predicts || b->config.has_unique_ids)) {
         id.queue = yunikorn_queue_of(pod->labels, pod->object.annotations);
         id.user = kube_label(pod->object.annotations, YUNIKORN_USER);
@@ -129,32 +129,33 @@ static struct job_id application_id(struct batcher *b, const struct pod *pod)
 }
 
 /* Where we know whose pod it is, only its own scheduler's kind of PodGroup counts. */
-static bool heeds_group(const struct batcher *b, const struct pod *pod, enum kind kind)
+static bool heeds_group(const struct batch_state *b, const struct pod *pod, enum kind kind)
 {
-    if (!b->config.only_for)
+    if (!b->config.scheduler_name)
         return true;
-    return kind == KIND_PLUGIN_GROUP ? !is_ours(b, pod)
-                                     : is_ours(b, pod) && b->config.flavour == FLAVOUR_VOLCANO;
+    return kind == KIND_COSCHEDULING_GROUP
+               ? !is_ours(b, pod)
+               : is_ours(b, pod) && b->config.scheduler == SCHEDULER_VOLCANO;
 }
 
-static struct batch_job *job_of(struct batcher *b, const struct pod *pod)
+static struct batch_job *job_of(struct batch_state *b, const struct pod *pod)
 {
     const struct object *object = &pod->object;
-    struct batch_job *group = batch_group_of(b, pod);
+    struct batch_job *group = batch_job_of_pod_group(b, pod);
     if (group && heeds_group(b, pod, group->kind))
         return group;
-    if (b->config.flavour == FLAVOUR_YUNIKORN)
+    if (b->config.scheduler == SCHEDULER_YUNIKORN)
         return is_ours(b, pod) ? find_by_id(b, application_id(b, pod), true) : NULL;
     if (!implies_a_job(b, pod))
         return NULL;
     bool has_owner = object->owner && !pod->is_mirror;
-    return jobs_find(b, FROM_OWNER, has_owner ? object->owner_kind : KIND_POD,
+    return jobs_find(b, JOB_FROM_OWNER, has_owner ? object->owner_kind : KIND_POD,
                      has_owner ? object->owner : object->key, true);
 }
 
 static bool would_be_founder(const struct batch_job *job, const struct pod *pod)
 {
-    const struct founder *old = &job->founder;
+    const struct representative_pod *old = &job->representative;
     if (!old->key || (job_is_empty(job->job) && !job->finished))
         return true;
     if (old->key == pod->object.key)
@@ -165,35 +166,35 @@ static bool would_be_founder(const struct batch_job *job, const struct pod *pod)
                                     : pod->object.created && pod->object.created < old->created;
 }
 
-static LIST(struct ensemble_part) parts_behind(const struct pod *pod)
+static LIST(struct multi_template_part) parts_behind(const struct pod *pod)
 {
-    return pod->source && kind_is_ensemble(pod->source->kind)
-               ? ((const struct ensemble *)pod->source)->parts
+    return pod->source && kind_is_multi_template(pod->source->kind)
+               ? ((const struct multi_template_job *)pod->source)->parts
                : NULL;
 }
 
-static void note_member(struct batcher *b, struct batch_job *job, const struct pod *pod)
+static void note_member(struct batch_state *b, struct batch_job *job, const struct pod *pod)
 {
     struct job *shared = job->job;
     if (would_be_founder(job, pod)) {
-        if (job->origin != FROM_GROUP && job_is_empty(shared) && !job->finished)
+        if (job->origin != JOB_FROM_POD_GROUP && job_is_empty(shared) && !job->finished)
             shared->progress = (struct job_progress){0};
-        job->founder = (struct founder){
+        job->representative = (struct representative_pod){
             pod->object.namespace,    pod->object.key,           pod->labels,
             pod->object.annotations,  owner_annotations(b, pod), pod->spec,
             parts_behind(pod),        pod->object.created,       pod->spec->priority,
             pod->spec->never_preempts};
         jobs_define(b, job);
         if (!b->scheduler_names)
-            jobs_start_afresh(b, job);
+            jobs_reset(b, job);
     }
     /* It was placed before our time, and what was held for it has run out. */
-    if (shared->def.has_stand_ins && pod->node && !pod->is_assumed && pod->object.created &&
-        pod->object.created + shared->def.patience <= b->kube->cluster->now)
+    if (shared->def.has_placeholders && pod->node && !pod->is_assumed && pod->object.created &&
+        pod->object.created + shared->def.hold_timeout <= b->kube->cluster->now)
         shared->progress.is_formed = true;
 }
 
-struct role *jobs_role_of(struct batcher *b, const struct pod *pod)
+struct role *jobs_role_of(struct batch_state *b, const struct pod *pod)
 {
     struct batch_job *job = job_of(b, pod);
     if (!job)
@@ -201,22 +202,23 @@ struct role *jobs_role_of(struct batcher *b, const struct pod *pod)
     note_member(b, job, pod);
     const char *role =
         kube_label(pod->object.annotations,
-                   job->origin == FROM_APPLICATION ? YUNIKORN_TASK_GROUP : VOLCANO_ROLE);
-    if (!role && job->origin == FROM_GROUP)
+                   job->origin == JOB_FROM_APPLICATION ? YUNIKORN_TASK_GROUP : VOLCANO_ROLE);
+    if (!role && job->origin == JOB_FROM_POD_GROUP)
         role = kube_label(pod->labels, VOLCANO_ROLE);
     return must(job_role(job->job, role));
 }
 
-static void define_priority(struct batcher *b, struct batch_job *job, const char *name,
+static void define_priority(struct batch_state *b, struct batch_job *job, const char *name,
                             struct job_def *def)
 {
     const struct priority_class *class = store_get(&b->kube->store, KIND_PRIORITY_CLASS, name);
     job->has_priority = class;
     def->priority = class ? class->value : def->priority;
-    const struct pod_spec *founder = job->founder.spec;
-    bool is_shown = founder && founder->has_priority && founder->priority_class == name;
-    if (!class && !is_shown && !store_shows(&b->kube->store, KIND_PRIORITY_CLASS))
-        job->unlisted_class = name;
+    const struct pod_spec *representative = job->representative.spec;
+    bool is_shown =
+        representative && representative->has_priority && representative->priority_class == name;
+    if (!class && !is_shown && !store_was_listed(&b->kube->store, KIND_PRIORITY_CLASS))
+        job->unlisted_priority_class = name;
 }
 
 /* As in Volcano, the roles' minimums count only if the whole covers them. */
@@ -231,15 +233,15 @@ static void define_roles(struct batch_job *job, const struct pod_group *group)
     }
 }
 
-static void note_status(struct batcher *b, struct batch_job *job, const struct pod_group *group)
+static void note_status(struct batch_state *b, struct batch_job *job, const struct pod_group *group)
 {
     struct job_progress *progress = &job->job->progress;
     if (!progress->is_admitted && group->phase && !text_is(group->phase, "Pending") &&
         job->kind == KIND_VOLCANO_GROUP) {
         progress->is_admitted = true;
-        progress->alive_at = b->kube->cluster->now;
+        progress->last_progress_at = b->kube->cluster->now;
     }
-    progress->has_had_minimum |= text_among(group->phase, "Completed Finished Failed");
+    progress->has_had_minimum |= text_is_one_of(group->phase, "Completed Finished Failed");
 }
 
 /* `sum`, with the requests of `count` such pods. */
@@ -249,10 +251,11 @@ static const struct amount *add_requests(struct kube *kube, const struct amount 
     const struct amount *one =
         translate_bounds(kube, pod_spec_total(kube->atoms, spec, false, NULL));
     struct amount_list all = {0};
-    EACH_VALUE (i, sum)
-        if (!amounts_value(one, sum[i].resource))
-            must_push(&all, sum[i]);
-    EACH_VALUE (i, one) {
+    EACH_AMOUNT(i, sum)
+    if (!amounts_value(one, sum[i].resource))
+        must_push(&all, sum[i]);
+    EACH_AMOUNT(i, one)
+    {
         wide value = amounts_value(sum, one[i].resource) + (wide)one[i].value * count;
         if (one[i].value && value)
             must_push(&all, (struct amount){one[i].resource, (int64_t)wide_min(value, INT64_MAX)});
@@ -264,8 +267,8 @@ static const struct amount *add_requests(struct kube *kube, const struct amount 
 
 /* The minResources that a Job's controller gives its PodGroup, as in calcPGMinResources(): each
  * part's own minimum if the whole covers those, and then the first pods that make up the whole. */
-static const struct amount *minimum_of_parts(struct kube *kube, LIST(struct ensemble_part) parts,
-                                             int64_t members)
+static const struct amount *
+minimum_of_parts(struct kube *kube, LIST(struct multi_template_part) parts, int64_t members)
 {
     const struct amount *sum = NULL;
     int64_t own = 0;
@@ -282,14 +285,15 @@ static const struct amount *minimum_of_parts(struct kube *kube, LIST(struct ense
 }
 
 /* Returns the name of its queue. */
-static const char *define_by_group(struct batcher *b, struct batch_job *job, struct job_def *def)
+static const char *define_by_group(struct batch_state *b, struct batch_job *job,
+                                   struct job_def *def)
 {
     struct kube *kube = b->kube;
-    const struct pod_group *group = batch_job_group(b, job);
+    const struct pod_group *group = batch_job_pod_group(b, job);
     if (!group || group->object.is_unreadable) {
         def->min_members = UNKNOWN_SIZE;
         job->refusal = atom_text(kube->atoms, group ? "it cannot be read" : "it does not exist");
-        job->is_unsure_either_way = !group && !store_shows(&kube->store, job->kind);
+        job->is_unsure_either_way = !group && !store_was_listed(&kube->store, job->kind);
         if (job->is_unsure_either_way)
             job->unmodelled = atom_format(kube->atoms, "its PodGroup is not in the dump; %s",
                                           kube_how_to_add(kube, job->kind));
@@ -297,9 +301,9 @@ static const char *define_by_group(struct batcher *b, struct batch_job *job, str
     }
     def->created = group->object.created;
     def->minimum = translate_bounds(kube, group->min_resources);
-    if (!def->minimum && def->peer && def->peer->queues_minimums)
-        def->minimum = minimum_of_parts(kube, job->founder.parts, group->min_members);
-    def->patience = HOLD_SECONDS;
+    if (!def->minimum && def->emulation && def->emulation->counts_inqueue_minimums)
+        def->minimum = minimum_of_parts(kube, job->representative.parts, group->min_members);
+    def->hold_timeout = HOLD_SECONDS;
     if (group->unmodelled)
         job->unmodelled = atom_format(kube->atoms, "its PodGroup %s", group->unmodelled);
     if (b->config.has_gangs) {
@@ -312,80 +316,84 @@ static const char *define_by_group(struct batcher *b, struct batch_job *job, str
 }
 
 /* Watches keep no order between kinds, so a new pod may be seen before its owner. */
-static bool awaits_owner(const struct batcher *b, const struct batch_job *job)
+static bool awaits_owner(const struct batch_state *b, const struct batch_job *job)
 {
     bool is_followed = false;
-    EACH_KIND (kind)
-        is_followed |= *kind == job->kind && kind_is_workload(*kind);
+    EACH_WATCHED_KIND(kind)
+    is_followed |= *kind == job->kind && kind_is_workload(*kind);
     return b->scheduler_names && is_followed && !store_get(&b->kube->store, job->kind, job->key) &&
-           job->founder.created + ORPHAN_SECONDS > b->kube->cluster->now;
+           job->representative.created + ORPHAN_SECONDS > b->kube->cluster->now;
 }
 
-static const char *define_by_owner(struct batcher *b, struct batch_job *job, struct job_def *def)
+static const char *define_by_owner(struct batch_state *b, struct batch_job *job,
+                                   struct job_def *def)
 {
-    struct founder *founder = &job->founder;
+    struct representative_pod *representative = &job->representative;
     const struct object *owner = store_get(&b->kube->store, job->kind, job->key);
     if (owner && b->scheduler_names)
-        founder->owner_annotations = owner->annotations;
-    const char *queue = kube_label(founder->annotations, VOLCANO_QUEUE);
-    const char *least = kube_label(founder->owner_annotations, VOLCANO_MIN_MEMBER);
-    least = least ? least : kube_label(founder->annotations, VOLCANO_MIN_MEMBER);
+        representative->owner_annotations = owner->annotations;
+    const char *queue = kube_label(representative->annotations, VOLCANO_QUEUE);
+    const char *least = kube_label(representative->owner_annotations, VOLCANO_MIN_MEMBER);
+    least = least ? least : kube_label(representative->annotations, VOLCANO_MIN_MEMBER);
     size_t digits = least ? strspn(least, "0123456789") : 0;
     if (least && (least[digits] || digits > 9))
         job->refusal =
             atom_format(b->kube->atoms, VOLCANO_MIN_MEMBER " \"%.80s\" is not a number", least);
     else if (least && b->config.has_gangs)
         def->min_members = (uint32_t)strtoul(least, NULL, 10);
-    if (def->peer) { /* as Volcano's controller makes a PodGroup, in buildPodGroupFromPod() */
+    if (def->emulation) { /* as Volcano's controller makes a PodGroup, in buildPodGroupFromPod() */
         def->min_members = def->min_members ? def->min_members : 1;
-        def->minimum = add_requests(b->kube, NULL, founder->spec, def->min_members);
+        def->minimum = add_requests(b->kube, NULL, representative->spec, def->min_members);
     }
     if (awaits_owner(b, job)) {
         job->refusal = atom_text(b->kube->atoms, "its controller has not been seen yet");
-        if (!job->is_orphan)
-            must_push(&b->orphans, job->id);
-        job->is_orphan = true;
+        if (!job->awaits_owner)
+            must_push(&b->jobs_awaiting_owner, job->id);
+        job->awaits_owner = true;
     }
-    return queue ? queue : kube_label(founder->owner_annotations, VOLCANO_QUEUE);
+    return queue ? queue : kube_label(representative->owner_annotations, VOLCANO_QUEUE);
 }
 
-static int64_t deadline_of(const struct batcher *b, const struct batch_job *job, int64_t created)
+static int64_t deadline_of(const struct batch_state *b, const struct batch_job *job,
+                           int64_t created)
 {
-    const struct pod_group *group = batch_job_group(b, job);
-    const char *own =
-        kube_label(group ? group->object.annotations : job->founder.annotations, VOLCANO_SLA);
+    const struct pod_group *group = batch_job_pod_group(b, job);
+    const char *own = kube_label(
+        group ? group->object.annotations : job->representative.annotations, VOLCANO_SLA);
     double seconds;
     if (!own || !duration_parse(own, &seconds))
         seconds = (double)b->config.sla_seconds;
     return b->config.has_sla && seconds > 0 && created ? created + (int64_t)(seconds + 0.999) : 0;
 }
 
-void jobs_define(struct batcher *b, struct batch_job *job)
+void jobs_define(struct batch_state *b, struct batch_job *job)
 {
     struct job *shared = job->job;
     const struct batch_job before = *job;
-    struct job_def def = {&b->kube->share.root, .priority = job->founder.priority,
-                          .created = job->founder.created, .peer = predict_peer_of(b, job)};
+    struct job_def def = {&b->kube->share.root, .priority = job->representative.priority,
+                          .created = job->representative.created,
+                          .emulation = predict_peer_of(b, job)};
     job->refusal = job->unmodelled = job->assumed = NULL;
-    job->unlisted_queue = job->unlisted_class = NULL;
+    job->unlisted_queue = job->unlisted_priority_class = NULL;
     job->has_priority = job->is_unsure_either_way = false;
     EACH_IN (i, &shared->roles) {
         shared->roles.at[i]->min_members = 0;
-        shared->roles.at[i]->stand_in = NULL;
+        shared->roles.at[i]->placeholder = NULL;
     }
     const char *queue = NULL;
-    if (job->origin == FROM_APPLICATION)
+    if (job->origin == JOB_FROM_APPLICATION)
         yunikorn_define_gang(b, job, &def);
     else
-        queue = (job->origin == FROM_GROUP ? define_by_group : define_by_owner)(b, job, &def);
-    if (b->config.only_for && job->kind == KIND_PLUGIN_GROUP)
-        def.is_outsider = true;
-    else if (b->config.flavour == FLAVOUR_YUNIKORN)
+        queue =
+            (job->origin == JOB_FROM_POD_GROUP ? define_by_group : define_by_owner)(b, job, &def);
+    if (b->config.scheduler_name && job->kind == KIND_COSCHEDULING_GROUP)
+        def.uses_kube_scheduler = true;
+    else if (b->config.scheduler == SCHEDULER_YUNIKORN)
         yunikorn_define_job(b, job, &def);
-    else if (job->kind != KIND_PLUGIN_GROUP || b->config.flavour == FLAVOUR_VOLCANO)
+    else if (job->kind != KIND_COSCHEDULING_GROUP || b->config.scheduler == SCHEDULER_VOLCANO)
         volcano_define_job(b, job, queue, &def);
     def.deadline = deadline_of(b, job, def.created);
-    def.is_barred = job->refusal || (job->unmodelled && b->scheduler_names);
+    def.is_blocked = job->refusal || (job->unmodelled && b->scheduler_names);
     if (b->scheduler_names && !job->is_stale &&
         (job->has_priority != before.has_priority || job->unmodelled != before.unmodelled ||
          (job->has_priority && def.priority != shared->def.priority))) {
@@ -395,18 +403,19 @@ void jobs_define(struct batcher *b, struct batch_job *job)
     must_succeed(job_define(shared, def));
 }
 
-void jobs_start_afresh(struct batcher *b, struct batch_job *job)
+void jobs_reset(struct batch_state *b, struct batch_job *job)
 {
     struct job *shared = job->job;
-    const struct pod_group *group = batch_job_group(b, job);
-    bool has_run_long = shared->def.has_stand_ins && shared->staying && job->founder.created &&
-                        job->founder.created + shared->def.patience <= b->kube->cluster->now;
+    const struct pod_group *group = batch_job_pod_group(b, job);
+    bool has_run_long =
+        shared->def.has_placeholders && shared->staying && job->representative.created &&
+        job->representative.created + shared->def.hold_timeout <= b->kube->cluster->now;
     /* A dump does not say when a gang first had some room, so that is taken to be at once. */
     shared->progress = (struct job_progress){.is_admitted = shared->staying > 0,
                                              .has_had_minimum = shared->finished > 0,
                                              .is_formed = has_run_long,
-                                             .alive_at = b->kube->cluster->now,
-                                             .partly_fit_at = job->founder.created};
+                                             .last_progress_at = b->kube->cluster->now,
+                                             .partly_fit_at = job->representative.created};
     if (group)
         note_status(b, job, group);
     job_wake(shared);

@@ -11,7 +11,7 @@ const struct device_settings *pack_devices(struct kube *kube)
     static const char *const known[] = {GPU_RESOURCE,         "amd.com/gpu",
                                         "gpu.intel.com/i915", "google.com/tpu",
                                         "habana.ai/gaudi",    "aws.amazon.com/neuron"};
-    struct device_settings settings = {.shares = kube->device_shares};
+    struct device_settings settings = {.device_columns = kube->device_shares};
     size_t begin = list_begin(kube->atoms);
     for (size_t i = 0; i < (kube->device_shares ? 1 : COUNT_OF(known)); i++)
         list_add(kube->atoms, atom_text(kube->atoms, known[i]));
@@ -31,23 +31,25 @@ static void add_last(enum order_by order[MAX_CRITERIA], enum order_by criterion)
 
 void pack_install(struct kube *kube, struct batch_config *config)
 {
-    config_rescore(kube, (struct profile_row){"Pack", &pack_score_rule, .weight = 1,
-                                              .settings = pack_devices(kube)});
-    config_add_row(kube, (struct profile_row){"Scarcity", &scarcity_score_rule, .weight = 1,
-                                              .settings = pack_devices(kube)});
-    config->packs = config->policy.favours_short = true;
-    config->policy.blocking = BOOKS_FIRST_BLOCKED;
+    scheduler_config_replace_scores(kube,
+                                    (struct profile_row){"Pack", &pack_score_plugin, .weight = 1,
+                                                         .settings = pack_devices(kube)});
+    scheduler_config_add_plugin(kube,
+                                (struct profile_row){"Scarcity", &scarcity_score_plugin,
+                                                     .weight = 1, .settings = pack_devices(kube)});
+    config->packs = config->policy.shortest_job_first = true;
+    config->policy.blocking = BACKFILLS_AROUND_BLOCKED;
     add_last(config->job_order, BY_PRECEDENCE);
-    if (config->flavour == FLAVOUR_KUBERNETES)
+    if (config->scheduler == SCHEDULER_KUBERNETES)
         add_last(config->queue_order, BY_PRECEDENCE);
 }
 
 /* A survey walks every task and clears the cache, so the next waits for a quarter as many again. */
-void pack_keep_forecast(struct cluster *cluster, uint64_t *due_at)
+void pack_update_forecast(struct cluster *cluster, uint64_t *due_at)
 {
     if (cluster->arrivals < *due_at)
         return;
-    must_succeed(forecast_survey(cluster));
+    must_succeed(forecast_from_tasks(cluster));
     uint64_t tasks = 0;
     EACH (i, cluster->forecast)
         tasks += (uint64_t)cluster->forecast[i]->count;

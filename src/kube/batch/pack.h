@@ -12,6 +12,6 @@ void pack_install(struct kube *kube, struct batch_config *config);
 
 /* For a cluster that changes: surveys its tasks again if enough have come. `*due_at` starts at 0.
  */
-void pack_keep_forecast(struct cluster *cluster, uint64_t *due_at);
+void pack_update_forecast(struct cluster *cluster, uint64_t *due_at);
 
 #endif

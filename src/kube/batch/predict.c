@@ -5,25 +5,26 @@
 #include "sched/engine/transaction.h"
 #include "sched/queue/turn.h"
 
-void predict_install(struct batcher *b)
+void predict_install(struct batch_state *b)
 {
     struct batch_config *config = &b->config;
-    b->kube->share.on_attempt = config->is_for_question ? review_attempt : NULL;
-    b->kube->share.context = config->is_for_question ? b : b->kube->share.context;
+    b->kube->share.on_attempt = config->is_offline ? predict_add_doubts : NULL;
+    b->kube->share.context = config->is_offline ? b : b->kube->share.context;
     config->peer.context = b;
-    if (config->flavour == FLAVOUR_YUNIKORN) {
-        config->peer.recall = yunikorn_make_blockers;
-        config->peer.prepare = yunikorn_apply_blockers;
+    if (config->scheduler == SCHEDULER_YUNIKORN) {
+        config->peer.rebuild_holds = yunikorn_rebuild_holds;
+        config->peer.prepare = yunikorn_apply_holds;
     }
-    if (config->predicts && config->flavour != FLAVOUR_KUBERNETES)
-        config->policy.peer = &config->peer;
+    if (config->predicts && config->scheduler != SCHEDULER_KUBERNETES)
+        config->policy.emulation = &config->peer;
 }
 
-const struct peer *predict_peer_of(const struct batcher *b, const struct batch_job *job)
+const struct emulation *predict_peer_of(const struct batch_state *b, const struct batch_job *job)
 {
-    if (b->config.policy.peer && !(b->config.only_for && job->kind == KIND_PLUGIN_GROUP))
-        return b->config.policy.peer;
-    return b->config.predicts && job->kind == KIND_PLUGIN_GROUP ? &b->coscheduling : NULL;
+    if (b->config.policy.emulation &&
+        !(b->config.scheduler_name && job->kind == KIND_COSCHEDULING_GROUP))
+        return b->config.policy.emulation;
+    return b->config.predicts && job->kind == KIND_COSCHEDULING_GROUP ? &b->coscheduling : NULL;
 }
 
 /* What stands in the way of the pod's turn, evictions included. */
@@ -31,11 +32,11 @@ static struct obstacle foresee(struct kube *kube, const struct pod *pod, bool by
                                bool *evicts)
 {
     struct attempt attempt = {&kube->share};
-    share_ignore_peers(&kube->share, by_our_rules);
+    queue_tree_ignore_emulation(&kube->share, by_our_rules);
     struct transaction trial = transaction_begin(kube->cluster);
-    must_hold(turn_foresee(&attempt, pod->task, true) != STOW_ENOMEM);
+    must_hold(scheduling_cycle_dry_run(&attempt, pod->task, true) != STOW_ENOMEM);
     transaction_rollback(kube->cluster, trial);
-    share_ignore_peers(&kube->share, false);
+    queue_tree_ignore_emulation(&kube->share, false);
     struct obstacle obstacle = attempt.obstacle;
     *evicts |= attempt.evicted.count > 0;
     attempt_free(&attempt);
@@ -45,51 +46,53 @@ static struct obstacle foresee(struct kube *kube, const struct pod *pod, bool by
 /* YuniKorn has put the pod where the first pod of its application asked to go. */
 static bool follows_founder(const struct batch_job *job, const struct pod *pod)
 {
-    const struct founder *founder = &job->founder;
-    return job->origin == FROM_APPLICATION &&
-           (founder->namespace != pod->object.namespace ||
-            yunikorn_queue_of(founder->labels, founder->annotations) !=
+    const struct representative_pod *representative = &job->representative;
+    return job->origin == JOB_FROM_APPLICATION &&
+           (representative->namespace != pod->object.namespace ||
+            yunikorn_queue_of(representative->labels, representative->annotations) !=
                 yunikorn_queue_of(pod->labels, pod->object.annotations) ||
-            kube_label(founder->annotations, YUNIKORN_USER) !=
+            kube_label(representative->annotations, YUNIKORN_USER) !=
                 kube_label(pod->object.annotations, YUNIKORN_USER));
 }
 
-static const char *difference(const struct batcher *b, const struct job *job,
+static const char *difference(const struct batch_state *b, const struct job *job,
                               enum obstacle_kind kind, bool evicts)
 {
     if (kind == OBSTACLE_ADMISSION)
         return "admits a group into the room that it could take, or that others wait for in vain";
-    if (b->config.flavour == FLAVOUR_YUNIKORN)
+    if (b->config.scheduler == SCHEDULER_YUNIKORN)
         return "reserves only what a pod asks for, and gives a gang all of its room or none";
     if (!evicts)
         return "lets a queue's only job pass its fair share, and gives no share to jobs that can "
                "never run";
-    if (job->def.peer->evicts_for != EVICTS_FOR_ANY_TASK && !job_is_short(job))
+    if (job->def.emulation->evicts_for != EVICTS_FOR_ANY_TASK && !job_is_below_minimum(job))
         return "also evicts for the pods beyond a job's minMember";
     return "evicts pods that Volcano's plugins do not offer, such as a whole gang";
 }
 
-const char *predict_improvement(struct batcher *b, const struct pod *pod)
+const char *predict_improvement(struct batch_state *b, const struct pod *pod)
 {
     struct kube *kube = b->kube;
-    const struct job *job = share_job_of(&kube->share, pod->task);
-    if (!job->def.peer)
+    const struct job *job = queue_tree_job_of(&kube->share, pod->task);
+    if (!job->def.emulation)
         return NULL;
     bool evicts = false, unused = false;
     struct obstacle ours = foresee(kube, pod, true, &evicts);
     if (ours.kind && ours.kind != OBSTACLE_NODES && follows_founder(batch_job_of(job), pod))
-        return atom_format(kube->atoms,
-                           "YuniKorn puts it in the application and queue of %s; " DOES_BETTER
-                           "has an application for each namespace, and without an id for each "
-                           "queue and user",
-                           batch_job_of(job)->founder.key);
-    if (ours.kind == OBSTACLE_MEMBERS && job->def.peer == &b->coscheduling &&
+        return atom_format(
+            kube->atoms,
+            "YuniKorn puts it in the application and queue of %s; " STOWPLAN_DOES_BETTER
+            "has an application for each namespace, and without an id for each "
+            "queue and user",
+            batch_job_of(job)->representative.key);
+    if (ours.kind == OBSTACLE_MEMBERS && job->def.emulation == &b->coscheduling &&
         ours.have + batch_job_of(job)->finished - batch_job_of(job)->failed >= ours.need)
-        return atom_text(kube->atoms, DOES_BETTER "counts the members that have succeeded");
+        return atom_text(kube->atoms,
+                         STOWPLAN_DOES_BETTER "counts the members that have succeeded");
     if (ours.kind)
         return NULL;
     struct obstacle theirs = foresee(kube, pod, false, &unused);
-    return theirs.kind
-               ? atom_format(kube->atoms, DOES_BETTER "%s", difference(b, job, theirs.kind, evicts))
-               : NULL;
+    return theirs.kind ? atom_format(kube->atoms, STOWPLAN_DOES_BETTER "%s",
+                                     difference(b, job, theirs.kind, evicts))
+                       : NULL;
 }

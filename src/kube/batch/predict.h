@@ -12,17 +12,17 @@
 #include "sched/queue/attempt.h"
 
 /* A verb follows it. */
-#define DOES_BETTER "stowplan run (--assume stowplan) would do better, as it "
+#define STOWPLAN_DOES_BETTER "stowplan run (--assume stowplan) would do better, as it "
 
 /* Completes the peers and the policy of a configuration that has just been read. */
-void predict_install(struct batcher *b);
+void predict_install(struct batch_state *b);
 /* NULL where our own rules hold. */
-const struct peer *predict_peer_of(const struct batcher *b, const struct batch_job *job);
+const struct emulation *predict_peer_of(const struct batch_state *b, const struct batch_job *job);
 /* For a pod in line that the peer does not place: how our rules would, or NULL if they would not.
  */
-const char *predict_improvement(struct batcher *b, const struct pod *pod);
+const char *predict_improvement(struct batch_state *b, const struct pod *pod);
 
 /* The tree's `on_attempt`, in any offline question. The context is the batcher. */
-void review_attempt(void *context, const struct attempt *a);
+void predict_add_doubts(void *context, const struct attempt *a);
 
 #endif

@@ -16,16 +16,16 @@ static int64_t in_units(size_t kind, double thousandths)
     return (int64_t)fmin(kind == LOAD_CPU ? thousandths : thousandths / 1000, 0x1p50);
 }
 
-void usage_add_capacity(struct batcher *b, const struct kube_node *node,
+void usage_add_capacity(struct batch_state *b, const struct kube_node *node,
                         struct amount_list *capacity)
 {
-    const struct load *load = measured_find(b->kube, node->object.key);
+    const struct node_load *load = node_load_find(b->kube, node->object.key);
     for (size_t kind = 0; kind < LOAD_KINDS; kind++) {
-        const struct load_part *part = &b->config.load->parts[kind];
+        const struct load_metric *part = &b->config.load->metrics[kind];
         const struct sample *sample = load ? &load->of[kind] : NULL;
-        double machine =
-            (double)quantity_millis(quantities_find(node->machine, resource_of(b->kube, kind)));
-        must_push(capacity, (struct amount){part->usual, in_units(kind, machine)});
+        double machine = (double)quantity_millis(
+            quantities_find(node->cpu_and_memory, resource_of(b->kube, kind)));
+        must_push(capacity, (struct amount){part->estimate, in_units(kind, machine)});
         if (!sample || !sample->taken ||
             b->kube->cluster->now - sample->taken > LOAD_LIFE_SECONDS ||
             (sample->is_amount && machine <= 0))
@@ -37,13 +37,13 @@ void usage_add_capacity(struct batcher *b, const struct kube_node *node,
     }
 }
 
-bool usage_is_unlisted(const struct batcher *b)
+bool usage_is_unlisted(const struct batch_state *b)
 {
     return b->config.filters_by_load && b->config.metrics->source != NO_LOAD_SOURCE &&
            !b->kube->loads.count;
 }
 
-void usage_note_gaps(struct batcher *b)
+void usage_note_gaps(struct batch_state *b)
 {
     struct kube *kube = b->kube;
     size_t unnamed = 0, stale = 0;
@@ -54,7 +54,7 @@ void usage_note_gaps(struct batcher *b)
         return;
     }
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE) {
-        const struct load *load = measured_find(kube, node->object.key);
+        const struct node_load *load = node_load_find(kube, node->object.key);
         unnamed += !load;
         stale += load && kube->cluster->now - LOAD_LIFE_SECONDS >
                              wide_min(load->of[LOAD_CPU].taken, load->of[LOAD_MEMORY].taken);
@@ -71,16 +71,16 @@ void usage_note_gaps(struct batcher *b)
                stale);
 }
 
-bool usage_misses(const struct batcher *b, const struct pod *pod)
+bool usage_omits_pod(const struct batch_state *b, const struct pod *pod)
 {
-    const struct load *load = measured_find(b->kube, pod->node);
+    const struct node_load *load = node_load_find(b->kube, pod->node);
     if (!pod->node || !pod->is_running)
         return true;
     return load && pod->started != INT64_MAX &&
            pod->started > load->of[LOAD_CPU].taken - b->config.metrics->interval;
 }
 
-const struct amount *usage_estimate(struct batcher *b, const struct pod *pod)
+const struct amount *usage_estimate(struct batch_state *b, const struct pod *pod)
 {
     struct kube *kube = b->kube;
     const struct estimator *estimator = &b->config.estimator;
@@ -100,10 +100,10 @@ const struct amount *usage_estimate(struct batcher *b, const struct pod *pod)
             usual = (double)estimator->best_effort[kind];
             limit = INFINITY;
         }
-        const struct load_part *part = &b->config.load->parts[kind];
-        charges[2 * kind] = (struct amount){part->usual, in_units(kind, usual + 0.5)};
+        const struct load_metric *part = &b->config.load->metrics[kind];
+        charges[2 * kind] = (struct amount){part->estimate, in_units(kind, usual + 0.5)};
         charges[2 * kind + 1] = (struct amount){
-            part->risky, in_units(kind, fmin(usual * estimator->risk_factor, limit) + 0.5)};
+            part->busy_estimate, in_units(kind, fmin(usual * estimator->risk_factor, limit) + 0.5)};
     }
     return amounts_make(kube->atoms, charges, COUNT_OF(charges));
 }

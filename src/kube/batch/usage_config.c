@@ -36,13 +36,13 @@ void usage_config_read(struct reader *r, const struct doc *plugin, struct profil
     const struct doc *arguments = field_map(r, plugin, "arguments");
     const struct doc *estimator = field_map(r, arguments, "estimator");
     struct load_settings settings = {
-        .busy = value_real(r, doc_get(estimator, "risk_threshold"), 0.6, 0, 1)};
+        .busy_fraction = value_real(r, doc_get(estimator, "risk_threshold"), 0.6, 0, 1)};
     for (size_t kind = 0; kind < LOAD_KINDS; kind++) {
         const char *name = names[kind][0];
         const struct doc *threshold = doc_get(field_map(r, arguments, "thresholds"), name);
         EACH_ENTRY (entry, r, arguments, "thresholds")
             threshold = !threshold && text_begins(entry->key, names[kind][2]) ? entry : threshold;
-        settings.parts[kind] = (struct load_part){
+        settings.metrics[kind] = (struct load_metric){
             private_resource(r, plugin, "measured", name),
             private_resource(r, plugin, "usual", name),
             private_resource(r, plugin, "risky", name),
@@ -54,15 +54,15 @@ void usage_config_read(struct reader *r, const struct doc *plugin, struct profil
     out->estimator = read_estimator(r, estimator);
     int64_t weight = (int64_t)value_real(r, doc_get(arguments, "usage.weight"), 5, 0, 1e6);
     if (weight && switch_is_on(r, plugin, "enableNodeOrder"))
-        table->rows[table->count++] = (struct profile_row){"usage", &load_score_rule,
+        table->rows[table->count++] = (struct profile_row){"usage", &load_score_plugin,
                                                            .weight = weight, .settings = out->load};
     if (!switch_is_on(r, plugin, "enablePredicate"))
         return;
     out->filters_by_load = true;
     /* Before the check on resources, so that a node that fails both is known to be beyond help. */
-    struct profile_row *fit = profile_row_of(table, &fit_rule);
+    struct profile_row *fit = profile_row_of(table, &resource_fit_plugin);
     memmove(fit + 1, fit, (size_t)(table->rows + table->count++ - fit) * sizeof *fit);
-    *fit = (struct profile_row){"usage", &load_rule, .settings = out->load};
+    *fit = (struct profile_row){"usage", &load_plugin, .settings = out->load};
 }
 
 /* Volcano's keys are flat, as in "tls.insecureSkipVerify", but people also nest them. */

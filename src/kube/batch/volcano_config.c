@@ -72,9 +72,9 @@ static void read_actions(struct volcano *v)
     const struct doc *actions = field_required(v->r, v->doc, "actions");
     v->actions = split_commas(v->r, value_view(v->r, actions));
     EACH (i, v->actions)
-        if (!text_among(v->actions[i], KNOWN_ACTIONS))
+        if (!text_is_one_of(v->actions[i], KNOWN_ACTIONS))
             field_fail(v->r, actions, "there is no action \"%.80s\"%s", v->actions[i],
-                       field_guess(v->r, v->actions[i], KNOWN_ACTIONS));
+                       field_suggest(v->r, v->actions[i], KNOWN_ACTIONS));
     if (!has_action(v, "allocate"))
         field_fail(v->r, actions, "the actions lack \"allocate\", so no pod would be placed");
 }
@@ -94,17 +94,19 @@ static void read_plugin_list(struct volcano *v)
     static const struct {
         const char *plugin;
         enum order_by criterion;
-    } orders[MAX_CRITERIA] = {
-        {"priority", BY_PRIORITY}, {"gang", BY_FORMING}, {"sla", BY_DEADLINE}, {"drf", BY_SHARE}};
+    } orders[MAX_CRITERIA] = {{"priority", BY_PRIORITY},
+                              {"gang", BY_BELOW_MINIMUM},
+                              {"sla", BY_DEADLINE},
+                              {"drf", BY_SHARE}};
     struct reader *r = v->r;
     size_t count = 0;
     v->config->job_order[0] = BY_AGE;
     EACH_ITEM (tier, r, v->doc, "tiers") {
         EACH_ITEM (plugin, r, tier, "plugins") {
             const char *name = field_required_text(r, plugin, "name");
-            if (!text_among(name, KNOWN_PLUGINS))
+            if (!text_is_one_of(name, KNOWN_PLUGINS))
                 cannot_model(v, plugin, atom_format(r->atoms, "the plugin %s", name),
-                             field_guess(r, name, KNOWN_PLUGINS));
+                             field_suggest(r, name, KNOWN_PLUGINS));
             for (size_t i = 0; i < MAX_CRITERIA; i++)
                 if (text_is(name, orders[i].plugin) &&
                     plugin == plugin_for(v, name, "enableJobOrder"))
@@ -116,7 +118,7 @@ static void read_plugin_list(struct volcano *v)
 static void read_sharing(struct volcano *v)
 {
     struct batch_config *config = v->config;
-    struct share_policy *policy = &config->policy;
+    struct queue_tree_policy *policy = &config->policy;
     const struct doc *proportion = plugin_named(v, "proportion"),
                      *capacity = plugin_named(v, "capacity"), *drf = plugin_named(v, "drf");
     bool by_paths = field_bool(v->r, drf, "enableHierarchy");
@@ -136,7 +138,8 @@ static void read_sharing(struct volcano *v)
         config->queue_order[0] = BY_PRIORITY;
         config->queue_order[1] = BY_SHARE;
     }
-    policy->measure = config->hierarchy == QUEUES_BY_PATH ? HIERARCHICAL : OF_DESERVED;
+    policy->share_basis =
+        config->hierarchy == QUEUES_BY_PATH ? SHARE_HIERARCHICAL : SHARE_OF_DESERVED;
     policy->derives_deserved = sharer && !capacity;
     policy->deserved_is_limit = plugin_for(v, "proportion", "enabledAllocatable");
     policy->reclaims = (has_action(v, "reclaim") || has_action(v, "gangreclaim")) && sharer &&
@@ -146,14 +149,14 @@ static void read_sharing(struct volcano *v)
 static void read_policy(struct volcano *v)
 {
     struct batch_config *config = v->config;
-    struct share_policy *policy = &config->policy;
+    struct queue_tree_policy *policy = &config->policy;
     bool preempts = has_action(v, "preempt") || has_action(v, "gangpreempt");
     const struct doc *overcommit = plugin_for(v, "overcommit", "enableJobEnqueued");
     read_sharing(v);
     policy->preemption = preempts && plugin_for(v, "priority", "enablePreemptable")
                              ? PREEMPT_IN_QUEUE
                              : PREEMPT_NOWHERE;
-    policy->evens_jobs = preempts && plugin_for(v, "drf", "enablePreemptable");
+    policy->preempts_by_share = preempts && plugin_for(v, "drf", "enablePreemptable");
     policy->budgets_are_hard = plugin_named(v, "pdb");
     policy->admits_all = !has_action(v, "enqueue");
     policy->overcommit =
@@ -183,14 +186,14 @@ static uint8_t voter_of(const struct volcano *v, const struct doc *plugin, bool 
         (reclaims && text_is(name, "drf") && !field_bool(v->r, plugin, "enableHierarchy")))
         return 0;
     for (size_t i = 0; i < COUNT_OF(voters); i++)
-        if (text_among(name, voters[i].plugins))
+        if (text_is_one_of(name, voters[i].plugins))
             return reclaims ? voters[i].in_reclaim : voters[i].in_preempt;
     return 0;
 }
 
 static struct tiers read_tiers(const struct volcano *v, bool reclaims)
 {
-    struct tiers tiers = {.are_asked = !has_action(v, reclaims ? "gangreclaim" : "gangpreempt")};
+    struct tiers tiers = {.are_enabled = !has_action(v, reclaims ? "gangreclaim" : "gangpreempt")};
     size_t count = 0;
     EACH_ITEM (tier, v->r, v->doc, "tiers") {
         uint8_t voters = 0;
@@ -203,7 +206,7 @@ static struct tiers read_tiers(const struct volcano *v, bool reclaims)
 }
 
 /* Only a starving job evicts. As in JobStarving(), the first tier that has a view decides. */
-static void read_starving(const struct volcano *v, struct peer *peer)
+static void read_starving(const struct volcano *v, struct emulation *peer)
 {
     peer->evicts_for = EVICTS_FOR_NONE;
     EACH_ITEM (tier, v->r, v->doc, "tiers") {
@@ -222,12 +225,12 @@ static void read_starving(const struct volcano *v, struct peer *peer)
 static void read_peer(struct volcano *v)
 {
     struct batch_config *config = v->config;
-    config->peer = (struct peer){
+    config->peer = (struct emulation){
         read_tiers(v, false),
         read_tiers(v, true),
         .evicts_whole_gangs = has_action(v, "gangpreempt") || has_action(v, "gangreclaim"),
         .tries_members_once = true,
-        .queues_minimums = true,
+        .counts_inqueue_minimums = true,
         .divides_total = true,
         .admits_up_to_total =
             plugin_for(v, "proportion", "enableJobEnqueued") ||
@@ -235,7 +238,7 @@ static void read_peer(struct volcano *v)
     };
     read_starving(v, &config->peer);
     config->backfills = has_action(v, "backfill");
-    config->stops_at_faulty_tree = config->hierarchy == QUEUES_BY_PARENT;
+    config->stops_on_hierarchy_error = config->hierarchy == QUEUES_BY_PARENT;
 }
 
 static void read_predicates(struct volcano *v)
@@ -252,8 +255,9 @@ static void read_predicates(struct volcano *v)
     const struct doc *plugin = plugin_named(v, "predicates");
     EACH_ENTRY (entry, v->r, plugin, "arguments") {
         bool is_on = !text_is(value_scalar(v->r, entry), "false");
-        if (is_on && text_among(entry->key, "predicate.GPUSharingEnable predicate.GPUNumberEnable "
-                                            "predicate.VGPUEnable predicate.ProportionalEnable"))
+        if (is_on &&
+            text_is_one_of(entry->key, "predicate.GPUSharingEnable predicate.GPUNumberEnable "
+                                       "predicate.VGPUEnable predicate.ProportionalEnable"))
             cannot_model(v, entry, entry->key, "");
         for (size_t i = 0; !is_on && i < COUNT_OF(switches); i++)
             EACH_OF (struct profile_row, row, v->table.rows, v->table.count)
@@ -266,25 +270,25 @@ static void read_node_order(struct volcano *v)
 {
     static const struct {
         const char *argument;
-        const struct rule *rule;
+        const struct plugin *rule;
     } scores[] = {
-        {"leastrequested.weight", &allocation_score_rule},
-        {"balancedresource.weight", &balance_score_rule},
-        {"nodeaffinity.weight", &preference_score_rule},
-        {"podaffinity.weight", &affinity_score_rule},
-        {"tainttoleration.weight", &taint_score_rule},
-        {"imagelocality.weight", &locality_score_rule},
-        {"podtopologyspread.weight", &spread_score_rule},
+        {"leastrequested.weight", &allocation_score_plugin},
+        {"balancedresource.weight", &balanced_allocation_score_plugin},
+        {"nodeaffinity.weight", &node_affinity_score_plugin},
+        {"podaffinity.weight", &pod_affinity_score_plugin},
+        {"tainttoleration.weight", &taint_score_plugin},
+        {"imagelocality.weight", &image_locality_score_plugin},
+        {"podtopologyspread.weight", &topology_spread_score_plugin},
     };
     const struct doc *plugin = plugin_for(v, "nodeorder", "enableNodeOrder");
-    struct profile_row most = *profile_row_of(&v->table, &allocation_score_rule);
+    struct profile_row most = *profile_row_of(&v->table, &allocation_score_plugin);
     for (size_t i = 0; i < COUNT_OF(scores); i++) {
         struct profile_row *row = profile_row_of(&v->table, scores[i].rule);
         row->weight = weight_of(v, plugin, scores[i].argument, row->weight);
         row->disabled = !plugin || !row->weight;
     }
     struct allocation_settings settings = *(const struct allocation_settings *)most.settings;
-    settings.strategy = PREFER_USED;
+    settings.strategy = MOST_ALLOCATED;
     most.name = "MostAllocated";
     most.settings = ATOM_OF(v->r->atoms, struct allocation_settings, &settings);
     most.weight = weight_of(v, plugin, "mostrequested.weight", 0);
@@ -296,7 +300,7 @@ static void add_packed(struct volcano *v, const struct doc *plugin, const char *
                        const char *key)
 {
     double weight = value_real(v->r, argument(v, plugin, key), 1, -1e6, 1e6);
-    list_add(v->r->atoms, ATOM(v->r->atoms, struct weighed_resource,
+    list_add(v->r->atoms, ATOM(v->r->atoms, struct weighted_resource,
                                config_resource(v->r, plugin, name), weight < 0 ? 1 : weight));
 }
 
@@ -313,19 +317,19 @@ static void read_binpack(struct volcano *v)
     add_packed(v, plugin, kube_of(v->r)->names.cpu, "binpack.cpu");
     add_packed(v, plugin, kube_of(v->r)->names.memory, "binpack.memory");
     EACH (i, others)
-        if (!text_among(others[i], "cpu memory"))
+        if (!text_is_one_of(others[i], "cpu memory"))
             add_packed(v, plugin, others[i], atom_format(atoms, "binpack.resources.%s", others[i]));
-    LIST(struct weighed_resource) resources = list_end(atoms, begin);
+    LIST(struct weighted_resource) resources = list_end(atoms, begin);
     v->table.rows[v->table.count++] = (struct profile_row){
-        "binpack", &fullness_score_rule, .weight = weight,
-        .settings = ATOM(atoms, struct fullness_settings, resources, .with_task = true)};
+        "binpack", &utilization_score_plugin, .weight = weight,
+        .settings = ATOM(atoms, struct utilization_settings, resources, .with_task = true)};
 }
 
 void volcano_config_read(struct reader *r, const struct doc *doc, struct batch_config *out)
 {
     struct arena arena = {0};
     struct volcano v = {r, doc ? doc : doc_parse(&arena, built_in, strlen(built_in)), out};
-    v.profile = config_default_profile(kube_of(r), &v.table);
+    v.profile = scheduler_config_default_profile(kube_of(r), &v.table);
     read_actions(&v);
     read_plugin_list(&v);
     read_policy(&v);

@@ -4,39 +4,41 @@
 
 #define ROOT "root"
 
-static void refuse(struct batcher *b, const struct kube_queue *queue, const char *why)
+static void refuse(struct batch_state *b, const struct kube_queue *queue, const char *why)
 {
-    struct map_slot *slot = must_slot(&b->refusals, queue->object.key);
+    struct map_slot *slot = must_slot(&b->queue_refusals, queue->object.key);
     if (!slot->constant)
         slot->constant = atom_format(b->kube->atoms, "queue %s %s", queue->object.key, why);
 }
 
 /* With its hierarchy on, Volcano's capacity plugin places nothing while the tree has a fault. */
-static void note_fault(struct batcher *b, const char *queue, const char *fault)
+static void note_fault(struct batch_state *b, const char *queue, const char *fault)
 {
-    if (b->config.predicts && b->config.stops_at_faulty_tree && !b->tree_fault)
-        b->tree_fault = atom_format(b->kube->atoms,
-                                    "Volcano stops every queue while queue %s %s; " DOES_BETTER
-                                    "stops only the jobs concerned",
-                                    queue, fault);
+    if (b->config.predicts && b->config.stops_on_hierarchy_error && !b->hierarchy_error)
+        b->hierarchy_error =
+            atom_format(b->kube->atoms,
+                        "Volcano stops every queue while queue %s %s; " STOWPLAN_DOES_BETTER
+                        "stops only the jobs concerned",
+                        queue, fault);
 }
 
-static void refuse_misplaced(struct batcher *b, const struct kube_queue *queue, const char *why)
+static void refuse_misplaced(struct batch_state *b, const struct kube_queue *queue, const char *why)
 {
     refuse(b, queue, why);
     note_fault(b, queue->object.key, why);
 }
 
-static struct queue_def def_under(const struct batcher *b, struct queue *parent, bool has_queues)
+static struct queue_def def_under(const struct batch_state *b, struct queue *parent,
+                                  bool has_queues)
 {
     struct queue_def def = {parent, .weight = 1,
-                            .hides_priority = b->config.flavour == FLAVOUR_VOLCANO};
+                            .fences_priority = b->config.scheduler == SCHEDULER_VOLCANO};
     memcpy(def.order, has_queues ? b->config.queue_order : b->config.job_order, sizeof def.order);
     return def;
 }
 
 /* "root/eng/prod" with the weights "1/2/8". The last step stands for the queue itself. */
-static struct queue *parent_by_path(struct batcher *b, const struct kube_queue *queue,
+static struct queue *parent_by_path(struct batch_state *b, const struct kube_queue *queue,
                                     double *weight)
 {
     const char *path = kube_label(queue->object.annotations, VOLCANO_PATH);
@@ -60,13 +62,13 @@ static struct queue *parent_by_path(struct batcher *b, const struct kube_queue *
     return parent;
 }
 
-static const char *parent_name(const struct batcher *b, const struct kube_queue *queue)
+static const char *parent_name(const struct batch_state *b, const struct kube_queue *queue)
 {
     return b->config.hierarchy == QUEUES_BY_PARENT && !text_is(queue->parent, ROOT) ? queue->parent
                                                                                     : NULL;
 }
 
-static void define(struct batcher *b, const struct kube_queue *queue, bool has_queues)
+static void define(struct batch_state *b, const struct kube_queue *queue, bool has_queues)
 {
     struct kube *kube = b->kube;
     struct queue *own = batch_queue(b, queue->object.key), *root = &kube->share.root;
@@ -81,8 +83,8 @@ static void define(struct batcher *b, const struct kube_queue *queue, bool has_q
     else if (parent)
         refuse_misplaced(
             b, queue, atom_format(kube->atoms, "has the parent %s, which does not exist", parent));
-    def.priority = b->config.flavour == FLAVOUR_VOLCANO ? queue->priority : 0;
-    def.is_shielded = !queue->is_reclaimable;
+    def.priority = b->config.scheduler == SCHEDULER_VOLCANO ? queue->priority : 0;
+    def.is_unreclaimable = !queue->is_reclaimable;
     if (b->config.has_limits) {
         def.limit = translate_bounds(kube, queue->capability);
         def.deserved = translate_bounds(kube, queue->deserved);
@@ -99,11 +101,11 @@ static void define(struct batcher *b, const struct kube_queue *queue, bool has_q
         refuse(b, queue, atom_format(kube->atoms, "is %s", queue->state));
 }
 
-void volcano_define_queues(struct batcher *b)
+void volcano_define_queues(struct batch_state *b)
 {
     struct kube *kube = b->kube;
     struct map parents = {0};
-    b->tree_fault = NULL;
+    b->hierarchy_error = NULL;
     batch_define_queue(b, &kube->share.root, def_under(b, NULL, true));
     EACH_OBJECT (struct kube_queue, queue, &kube->store, KIND_QUEUE)
         if (parent_name(b, queue))
@@ -121,30 +123,30 @@ void volcano_define_queues(struct batcher *b)
     map_free(&parents);
 }
 
-void volcano_define_job(struct batcher *b, struct batch_job *job, const char *name,
+void volcano_define_job(struct batch_state *b, struct batch_job *job, const char *name,
                         struct job_def *def)
 {
     struct kube *kube = b->kube;
-    const struct shelf *shelf = &kube->store.shelves[KIND_QUEUE];
+    const struct shelf *shelf = &kube->store.kinds[KIND_QUEUE];
     name = name ? name : atom_text(kube->atoms, "default");
     def->queue = batch_queue(b, name);
     bool is_parent = def->queue->queue_count || text_is(name, ROOT);
     const char *refusal = NULL;
-    for (const struct queue *queue = def->queue; queue && !refusal; queue = queue->account.parent)
-        refusal = map_get(&b->refusals, queue->account.name);
+    for (const struct queue *queue = def->queue; queue && !refusal; queue = queue->entity.parent)
+        refusal = map_get(&b->queue_refusals, queue->entity.name);
     if (is_parent)
         refusal =
             atom_format(kube->atoms, "queue %s has queues under it, and so takes no jobs", name);
     if (!store_get(&kube->store, KIND_QUEUE, name) && !text_is(name, "default")) {
-        if (b->config.flavour == FLAVOUR_VOLCANO ? shelf->was_listed : shelf->by_key.count > 0)
+        if (b->config.scheduler == SCHEDULER_VOLCANO ? shelf->was_listed : shelf->by_key.count > 0)
             refusal = atom_format(kube->atoms, "queue %s does not exist", name);
-        else if (b->config.flavour == FLAVOUR_VOLCANO)
+        else if (b->config.scheduler == SCHEDULER_VOLCANO)
             job->unlisted_queue = name;
         else if (!shelf->was_listed)
             job->assumed =
                 atom_format(kube->atoms, "the dump holds no Queues, so none has a limit; %s",
                             kube_how_to_add(kube, KIND_QUEUE));
     }
-    def->is_closed_out = !job->refusal && map_get(&b->refusals, name);
-    job->refusal = job->refusal ? job->refusal : refusal ? refusal : b->tree_fault;
+    def->is_queue_closed = !job->refusal && map_get(&b->queue_refusals, name);
+    job->refusal = job->refusal ? job->refusal : refusal ? refusal : b->hierarchy_error;
 }

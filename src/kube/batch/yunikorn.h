@@ -13,24 +13,24 @@
 struct user_limit {
     LIST(char) users;
     LIST(char) groups;
-    const struct amount *most;
+    const struct amount *max_resources;
     int64_t max_running, line;
 };
-ATOM_LAYOUT(struct user_limit, LINKS(users, groups, most), NUMBERS(max_running, line));
+ATOM_LAYOUT(struct user_limit, LINKS(users, groups, max_resources), NUMBERS(max_running, line));
 
 struct declared_queue {
     const char *name; /* in full, such as "root.a.b" */
     LIST(struct declared_queue) children;
     const struct declared_queue *child_template;
     LIST(struct user_limit) limits;
-    const struct amount *most, *guaranteed;
+    const struct amount *max_resources, *guaranteed;
     label_list properties; /* with those that it inherits */
     const char *submit_acl, *admin_acl;
     int64_t max_running, is_parent, line;
 };
 ATOM_LAYOUT(struct declared_queue,
-            LINKS(name, children, child_template, limits, most, guaranteed, properties, submit_acl,
-                  admin_acl),
+            LINKS(name, children, child_template, limits, max_resources, guaranteed, properties,
+                  submit_acl, admin_acl),
             NUMBERS(max_running, is_parent, line));
 
 enum rule_name {
@@ -64,24 +64,25 @@ bool yunikorn_is_pattern(const char *name);
 label_list yunikorn_inherit(struct atoms *atoms, label_list own, label_list parents);
 
 /* The queue of this name, or else its nearest ancestor that is declared. */
-const struct declared_queue *yunikorn_nearest(const struct declared_queue *root, const char *name);
+const struct declared_queue *yunikorn_nearest_declared(const struct declared_queue *root,
+                                                       const char *name);
 /* The full name of a leaf, or NULL if no rule gives one that the applicant may use. */
-const char *yunikorn_place(struct batcher *b, const struct applicant *applicant);
+const char *yunikorn_choose_queue(struct batch_state *b, const struct applicant *applicant);
 
-void yunikorn_define_queues(struct batcher *b);
+void yunikorn_define_queues(struct batch_state *b);
 /* Sets the queue and the caps in `def`, or the job's refusal. */
-void yunikorn_define_job(struct batcher *b, struct batch_job *job, struct job_def *def);
+void yunikorn_define_job(struct batch_state *b, struct batch_job *job, struct job_def *def);
 
 /* The application's id, with its namespace. */
 const char *yunikorn_application(struct kube *kube, const struct pod *pod);
 const char *yunikorn_queue_of(label_list labels, label_list annotations);
 /* Sets the minimums in `def` and in the job's roles, or the job's refusal. */
-void yunikorn_define_gang(struct batcher *b, struct batch_job *job, struct job_def *def);
+void yunikorn_define_gang(struct batch_state *b, struct batch_job *job, struct job_def *def);
 
 /* The hooks `recall` and `prepare` of sched/queue/peer.h. The context is the batcher. */
-stow_status yunikorn_make_blockers(void *context, struct attempt *a);
-stow_status yunikorn_apply_blockers(void *context, const struct attempt *a);
+stow_status yunikorn_rebuild_holds(void *context, struct attempt *a);
+stow_status yunikorn_apply_holds(void *context, const struct attempt *a);
 /* What a holder that is a blocker stands for, in words; NULL for any other task. */
-const char *yunikorn_describe_blocker(struct batcher *b, task_id holder);
+const char *yunikorn_describe_hold(struct batch_state *b, task_id holder);
 
 #endif

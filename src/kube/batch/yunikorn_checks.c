@@ -13,8 +13,10 @@ struct lineal {
 static const char *excess(const struct reader *r, const struct amount *small,
                           const struct amount *large)
 {
-    EACH_VALUE (i, small) {
-        EACH_VALUE (j, large) {
+    EACH_AMOUNT(i, small)
+    {
+        EACH_AMOUNT(j, large)
+        {
             const char *name = kube_of(r)->cluster->resources.at[small[i].resource]->name;
             if (small[i].resource == large[j].resource && small[i].value > large[j].value)
                 return name == kube_of(r)->names.cpu ? "vcore" : name;
@@ -35,7 +37,8 @@ static wide guaranteed(const struct declared_queue *queue, int64_t resource, boo
 static void check_promises(struct reader *r, const struct declared_queue *queue,
                            const struct amount *bounds, const char *what)
 {
-    EACH_VALUE (i, bounds) {
+    EACH_AMOUNT(i, bounds)
+    {
         struct amount promised = {
             bounds[i].resource,
             (int64_t)wide_min(guaranteed(queue, bounds[i].resource, true), INT64_MAX)};
@@ -82,13 +85,13 @@ static void check_limit(struct reader *r, const struct lineal *at, const struct 
 {
     const struct declared_queue *queue = at->queue;
     bool has_bound = limit->max_running;
-    EACH_VALUE (i, limit->most)
-        has_bound |= limit->most[i].value > 0;
+    EACH_AMOUNT(i, limit->max_resources)
+    has_bound |= limit->max_resources[i].value > 0;
     if (!limit->users && !limit->groups)
         field_fail(r, AT(limit), "this limit names no users and no groups");
     if (!has_bound)
         field_fail(r, AT(limit), "this limit needs maxresources or maxapplications above 0");
-    if (excess(r, limit->most, queue->most) ||
+    if (excess(r, limit->max_resources, queue->max_resources) ||
         (queue->max_running && limit->max_running > queue->max_running))
         field_fail(r, AT(limit), "this limit is above the maximum of its queue, %.200s",
                    queue->name);
@@ -96,7 +99,7 @@ static void check_limit(struct reader *r, const struct lineal *at, const struct 
         EACH (i, above->queue->limits) {
             const struct user_limit *outer = above->queue->limits[i];
             if (have_a_name_in_common(limit, outer) &&
-                (excess(r, limit->most, outer->most) ||
+                (excess(r, limit->max_resources, outer->max_resources) ||
                  (outer->max_running && limit->max_running > outer->max_running)))
                 field_fail(r, AT(limit), "this limit is above that for the same name in %.200s",
                            above->queue->name);
@@ -107,11 +110,11 @@ static void check_limit(struct reader *r, const struct lineal *at, const struct 
 static void check_queue(struct reader *r, const struct lineal *at)
 {
     const struct declared_queue *queue = at->queue, *parent = at->parent ? at->parent->queue : NULL;
-    const char *name = excess(r, queue->guaranteed, queue->most);
+    const char *name = excess(r, queue->guaranteed, queue->max_resources);
     if (name)
         field_fail(r, AT(queue), "%.200s is guaranteed more %.80s than its max", queue->name, name);
     for (const struct lineal *above = at->parent; above; above = above->parent)
-        if ((name = excess(r, queue->most, above->queue->most)))
+        if ((name = excess(r, queue->max_resources, above->queue->max_resources)))
             field_fail(r, AT(queue), "%.200s has a higher max of %.80s than %.200s", queue->name,
                        name, above->queue->name);
     if (parent && parent->max_running &&
@@ -119,7 +122,7 @@ static void check_queue(struct reader *r, const struct lineal *at)
         field_fail(r, AT(queue), "%.200s needs a maxapplications of at most %d, as its parent has",
                    queue->name, (int)parent->max_running);
     check_promises(r, queue, queue->guaranteed, "own guarantee");
-    check_promises(r, queue, queue->most, "max");
+    check_promises(r, queue, queue->max_resources, "max");
     check_names(r, queue, false);
     check_names(r, queue, true);
     EACH (i, queue->limits)

@@ -80,7 +80,7 @@ static void check_property(struct reader *r, const struct doc *entry, const char
         {"preemption.policy", "default fence disabled"},
     };
     for (size_t i = 0; i < COUNT_OF(choices); i++)
-        if (text_is(entry->key, choices[i][0]) && !text_among(value, choices[i][1]))
+        if (text_is(entry->key, choices[i][0]) && !text_is_one_of(value, choices[i][1]))
             field_fail(r, entry, "%s \"%.80s\" is not one of: %s", entry->key, value,
                        choices[i][1]);
     if (text_is(entry->key, "priority.offset"))
@@ -118,7 +118,7 @@ static struct declared_queue read_settings(struct reader *r, const struct doc *d
         list_add(r->atoms, label_make(r->atoms, entry_key(r, entry), value));
     }
     return (struct declared_queue){.properties = list_end(r->atoms, begin),
-                                   .most = read_amounts(r, resources, "max"),
+                                   .max_resources = read_amounts(r, resources, "max"),
                                    .guaranteed = read_amounts(r, resources, "guaranteed"),
                                    .max_running = field_count(r, doc, "maxapplications", 0),
                                    .line = doc ? doc->line : 1};
@@ -218,7 +218,7 @@ static const struct declared_queue *read_root(struct reader *r, const struct doc
     struct declared_queue root = {atom_text(r->atoms, "root"), .is_parent = true};
     if (has_root)
         root = read_queue_itself(r, first, NULL);
-    if (root.most || root.guaranteed)
+    if (root.max_resources || root.guaranteed)
         field_fail(r, first, "the root queue may set no resources; its maximum is the cluster");
     if (!root.limits)
         root.limits = read_limits(r, partition);
@@ -266,21 +266,21 @@ static void read_node_order(struct reader *r, const struct doc *policy, struct p
     field_allow_only(r, policy, "type resourceweights");
     size_t begin = list_begin(r->atoms);
     EACH_ENTRY (entry, r, policy, "resourceweights")
-        list_add(r->atoms, ATOM(r->atoms, struct weighed_resource,
+        list_add(r->atoms, ATOM(r->atoms, struct weighted_resource,
                                 config_resource(r, entry, resource_name(r, entry)),
                                 value_real(r, entry, 1, 0, 1e9)));
     const char *const defaults[] = {kube_of(r)->names.cpu, kube_of(r)->names.memory};
     for (size_t i = 0;
          !field_first(r, policy, "resourceweights", DOC_MAP) && i < COUNT_OF(defaults); i++)
-        list_add(r->atoms, ATOM(r->atoms, struct weighed_resource,
+        list_add(r->atoms, ATOM(r->atoms, struct weighted_resource,
                                 config_resource(r, policy, defaults[i]), 1));
-    LIST(struct weighed_resource) resources = list_end(r->atoms, begin);
+    LIST(struct weighted_resource) resources = list_end(r->atoms, begin);
     bool packs = field_choice(r, policy, "type", "fair binpacking", 0);
     EACH_OF (struct profile_row, row, table->rows, table->count)
         row->disabled = row->weight;
     table->rows[table->count++] = (struct profile_row){
-        packs ? "binpacking" : "fair", &fullness_score_rule, .weight = 1,
-        .settings = ATOM(r->atoms, struct fullness_settings, resources, .prefers_free = !packs)};
+        packs ? "binpacking" : "fair", &utilization_score_plugin, .weight = 1,
+        .settings = ATOM(r->atoms, struct utilization_settings, resources, .prefers_free = !packs)};
 }
 
 static const struct doc *default_partition(struct reader *r, const struct doc *doc)
@@ -308,7 +308,7 @@ void yunikorn_config_read(struct reader *r, const struct doc *doc, struct batch_
 {
     struct arena arena = {0};
     struct profile_table table;
-    struct kube_profile profile = config_default_profile(kube_of(r), &table);
+    struct kube_profile profile = scheduler_config_default_profile(kube_of(r), &table);
     const struct doc *partition =
         default_partition(r, doc ? doc : doc_parse(&arena, built_in, strlen(built_in)));
     const struct doc *preemption = field_map(r, partition, "preemption");
@@ -327,18 +327,18 @@ void yunikorn_config_read(struct reader *r, const struct doc *doc, struct batch_
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (rule, r, partition, "placementrules")
         list_add(r->atoms, read_rule(r, rule));
-    out->rules = list_end(r->atoms, begin);
-    if (!out->rules)
-        out->rules =
+    out->placement_rules = list_end(r->atoms, begin);
+    if (!out->placement_rules)
+        out->placement_rules =
             list_of_one(r->atoms, ATOM(r->atoms, struct placement_rule, .name = RULE_PROVIDED));
     read_node_order(r, field_map(r, partition, "nodesortpolicy"), &table);
-    out->policy = (struct share_policy){.preemption = PREEMPT_NOWHERE,
-                                        .measure = OF_GUARANTEE,
-                                        .reclaims = switch_is_on(r, preemption, "enabled"),
-                                        .reclaim_spares_higher = true,
-                                        .budgets_are_hard = true,
-                                        .overcommit = 1,
-                                        .reserve_after = DEFAULT_RESERVE_SECONDS};
+    out->policy = (struct queue_tree_policy){.preemption = PREEMPT_NOWHERE,
+                                             .share_basis = SHARE_OF_GUARANTEE,
+                                             .reclaims = switch_is_on(r, preemption, "enabled"),
+                                             .reclaim_respects_priority = true,
+                                             .budgets_are_hard = true,
+                                             .overcommit = 1,
+                                             .reserve_after = DEFAULT_RESERVE_SECONDS};
     batch_config_install(kube_of(r), profile, &table, &out->policy);
     arena_free(&arena);
 }

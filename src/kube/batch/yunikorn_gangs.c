@@ -10,7 +10,7 @@ enum {
 };
 
 static const struct pod_spec *read_member(struct reader *r, const struct doc *group,
-                                          const struct founder *founder)
+                                          const struct representative_pod *representative)
 {
     const struct doc *affinity = field_map(r, group, "affinity");
     const struct doc *node_affinity = field_map(r, affinity, "nodeAffinity");
@@ -24,9 +24,9 @@ static const struct pod_spec *read_member(struct reader *r, const struct doc *gr
         .tolerations = read_tolerations(r, group),
         .terms = read_pod_terms(r, affinity),
         .spreads = read_spreads(r, group, "topologySpreadConstraints"),
-        .priority = founder->priority,
+        .priority = representative->priority,
         .has_priority = true,
-        .never_preempts = founder->never_preempts,
+        .never_preempts = representative->never_preempts,
     };
     return pod_spec_make(r->atoms, &spec);
 }
@@ -34,11 +34,12 @@ static const struct pod_spec *read_member(struct reader *r, const struct doc *gr
 static void read_task_group(struct reader *r, const struct doc *group, struct batch_job *job,
                             struct job_def *def)
 {
-    struct pod pod = {.object = {job->key, job->founder.namespace, .kind = KIND_POD}};
+    struct pod pod = {.object = {job->key, job->representative.namespace, .kind = KIND_POD}};
     const char *name = field_required_text(r, group, "name");
     int64_t members = value_integer(r, field_required(r, group, "minMember"), 0, 1, MOST_MEMBERS);
     pod.labels = read_pod_labels(r, group, &pod.object);
-    pod.spec = pod_spec_fold_label_keys(r->atoms, read_member(r, group, &job->founder), pod.labels);
+    pod.spec =
+        pod_spec_fold_label_keys(r->atoms, read_member(r, group, &job->representative), pod.labels);
     if (def->min_members + members > MOST_MEMBERS)
         field_fail(r, group, "it has more than %d members", MOST_MEMBERS);
     if (r->failed)
@@ -46,11 +47,11 @@ static void read_task_group(struct reader *r, const struct doc *group, struct ba
     struct role *role = must(job_role(job->job, name));
     if (role->min_members)
         field_fail(r, group, "two task groups are named \"%.80s\"", name);
-    else if (translate_pod(kube_of(r), &pod, (struct amendment){0}, &pod.translation, r->err) !=
-             STOW_OK)
+    else if (translate_pod(kube_of(r), &pod, (struct translation_overrides){0}, &pod.translation,
+                           r->err) != STOW_OK)
         r->failed = true;
-    role->stand_in = !r->failed && pod.translation ? pod.translation->spec : NULL;
-    role->stand_in_labels = pod.labels;
+    role->placeholder = !r->failed && pod.translation ? pod.translation->spec : NULL;
+    role->placeholder_labels = pod.labels;
     def->min_members += role->min_members = (uint32_t)members;
 }
 
@@ -59,13 +60,13 @@ static void read_parameters(const char *text, struct job_def *def)
     static const char timeout[] = "placeholderTimeoutInSeconds=";
     const char *seconds = text ? strstr(text, timeout) : NULL;
     long long patience = seconds ? strtoll(seconds + strlen(timeout), NULL, 10) : 0;
-    def->patience = patience > 0 && patience < INT32_MAX ? patience : DEFAULT_TIMEOUT_SECONDS;
-    def->fails_when_late = text && strstr(text, "gangSchedulingStyle=Hard");
+    def->hold_timeout = patience > 0 && patience < INT32_MAX ? patience : DEFAULT_TIMEOUT_SECONDS;
+    def->fails_on_timeout = text && strstr(text, "gangSchedulingStyle=Hard");
 }
 
-void yunikorn_define_gang(struct batcher *b, struct batch_job *job, struct job_def *def)
+void yunikorn_define_gang(struct batch_state *b, struct batch_job *job, struct job_def *def)
 {
-    const char *text = kube_label(job->founder.annotations, YUNIKORN_TASK_GROUPS);
+    const char *text = kube_label(job->representative.annotations, YUNIKORN_TASK_GROUPS);
     if (!text || !b->config.has_gangs)
         return;
     struct arena arena = {0};
@@ -79,7 +80,7 @@ void yunikorn_define_gang(struct batcher *b, struct batch_job *job, struct job_d
         job->refusal =
             atom_format(r.atoms, "its annotation " YUNIKORN_TASK_GROUPS " cannot be read: %s",
                         doc ? err.message : "it is not JSON");
-    def->has_stand_ins = def->min_members && !job->refusal;
-    read_parameters(kube_label(job->founder.annotations, YUNIKORN_POLICY), def);
+    def->has_placeholders = def->min_members && !job->refusal;
+    read_parameters(kube_label(job->representative.annotations, YUNIKORN_POLICY), def);
     arena_free(&arena);
 }

@@ -22,15 +22,15 @@ static struct queue_def def_of(const struct declared_queue *declared, struct que
         duration_parse(delay, &seconds);
     struct queue_def def = {
         parent,
-        declared->most,
+        declared->max_resources,
         .guarantee = declared->guaranteed,
         .weight = 1,
         .priority = offset ? strtoll(offset, NULL, 10) : 0,
         .preempt_delay = (int64_t)(seconds + 0.999),
         .max_running = (uint32_t)declared->max_running,
-        .hides_priority = text_is(kube_label(properties, "priority.policy"), "fence"),
-        .is_fence = text_is(preemption, "fence"),
-        .is_shielded = text_is(preemption, "disabled"),
+        .fences_priority = text_is(kube_label(properties, "priority.policy"), "fence"),
+        .fences_preemption = text_is(preemption, "fence"),
+        .is_unreclaimable = text_is(preemption, "disabled"),
     };
     bool by_share =
         declared->is_parent || text_is(kube_label(properties, "application.sort.policy"), "fair");
@@ -47,7 +47,7 @@ static struct queue_def def_of(const struct declared_queue *declared, struct que
     return def;
 }
 
-static void define_declared(struct batcher *b, const struct declared_queue *declared,
+static void define_declared(struct batch_state *b, const struct declared_queue *declared,
                             struct queue *parent)
 {
     struct queue *queue = parent ? batch_queue(b, declared->name) : &b->kube->share.root;
@@ -56,13 +56,13 @@ static void define_declared(struct batcher *b, const struct declared_queue *decl
         define_declared(b, declared->children[i], queue);
 }
 
-void yunikorn_define_queues(struct batcher *b)
+void yunikorn_define_queues(struct batch_state *b)
 {
     define_declared(b, b->config.root, NULL);
 }
 
 /* A namespace's annotation holds a JSON map of Kubernetes' quantities. */
-static void override(struct batcher *b, struct batch_job *job, const struct object *namespace,
+static void override(struct batch_state *b, struct batch_job *job, const struct object *namespace,
                      const char *key, const struct amount **amounts)
 {
     const char *text = kube_label(namespace->annotations, key);
@@ -81,10 +81,10 @@ static void override(struct batcher *b, struct batch_job *job, const struct obje
 }
 
 /* `job` is NULL for a parent. */
-static struct queue *queue_named(struct batcher *b, const char *name, struct batch_job *job)
+static struct queue *queue_named(struct batch_state *b, const char *name, struct batch_job *job)
 {
     struct kube *kube = b->kube;
-    const struct declared_queue *nearest = yunikorn_nearest(b->config.root, name);
+    const struct declared_queue *nearest = yunikorn_nearest_declared(b->config.root, name);
     if (nearest->name == name)
         return nearest == b->config.root ? &kube->share.root : batch_queue(b, name);
     struct queue *parent = queue_named(
@@ -95,10 +95,10 @@ static struct queue *queue_named(struct batcher *b, const char *name, struct bat
     made.is_parent = !job;
     made.properties = yunikorn_inherit(kube->atoms, made.properties, nearest->properties);
     const struct object *namespace =
-        job ? store_get(&kube->store, KIND_NAMESPACE, job->founder.namespace) : NULL;
+        job ? store_get(&kube->store, KIND_NAMESPACE, job->representative.namespace) : NULL;
     if (namespace) {
         const char *most = kube_label(namespace->annotations, YUNIKORN_MAX_APPS);
-        override(b, job, namespace, YUNIKORN_QUOTA, &made.most);
+        override(b, job, namespace, YUNIKORN_QUOTA, &made.max_resources);
         override(b, job, namespace, YUNIKORN_GUARANTEED, &made.guaranteed);
         made.max_running = most ? (int64_t)(strtoul(most, NULL, 10) % INT32_MAX) : made.max_running;
     }
@@ -107,23 +107,23 @@ static struct queue *queue_named(struct batcher *b, const char *name, struct bat
     return queue;
 }
 
-static void add_cap(struct batcher *b, const struct user_limit *limit, const char *whose,
+static void add_cap(struct batch_state *b, const struct user_limit *limit, const char *whose,
                     const char *name, const char *queue)
 {
-    struct share *share = &b->kube->share;
+    struct queue_tree *tree = &b->kube->share;
     const char *key = atom_format(b->kube->atoms, "%s %s in queue %s", whose, name, queue);
     struct map_slot *slot = must_slot(&b->caps, key);
     struct queue *cap = slot->pointer =
-        slot->pointer ? slot->pointer : must(queue_create(share, key));
+        slot->pointer ? slot->pointer : must(queue_create(tree, key));
     batch_define_queue(b, cap,
-                       (struct queue_def){NULL, limit->most, .weight = 1,
+                       (struct queue_def){NULL, limit->max_resources, .weight = 1,
                                           .max_running = (uint32_t)limit->max_running});
     must_push(&b->found_caps, cap);
 }
 
 /* A user's own limit comes first, then a group's, then that for every user, then for every group.
  */
-static void add_cap_in(struct batcher *b, const struct declared_queue *queue,
+static void add_cap_in(struct batch_state *b, const struct declared_queue *queue,
                        const struct applicant *applicant)
 {
     const char *everyone = atom_text(b->kube->atoms, "*");
@@ -146,13 +146,13 @@ static void add_cap_in(struct batcher *b, const struct declared_queue *queue,
         add_cap(b, for_group ? for_group : for_groups, "group", group ? group : "*", queue->name);
 }
 
-static struct queue *const *caps_for(struct batcher *b, const struct queue *leaf,
+static struct queue *const *caps_for(struct batch_state *b, const struct queue *leaf,
                                      const struct applicant *applicant)
 {
     b->found_caps.count = 0;
-    for (const struct queue *queue = leaf; queue; queue = queue->account.parent) {
-        const char *name = queue->account.parent ? queue->account.name : b->config.root->name;
-        const struct declared_queue *declared = yunikorn_nearest(b->config.root, name);
+    for (const struct queue *queue = leaf; queue; queue = queue->entity.parent) {
+        const char *name = queue->entity.parent ? queue->entity.name : b->config.root->name;
+        const struct declared_queue *declared = yunikorn_nearest_declared(b->config.root, name);
         if (declared->name == name)
             add_cap_in(b, declared, applicant);
     }
@@ -180,16 +180,17 @@ const char *yunikorn_application(struct kube *kube, const struct pod *pod)
     return atom_format(kube->atoms, "%s/yunikorn-%s-autogen", namespace, namespace);
 }
 
-static struct applicant applicant_of(struct batcher *b, struct batch_job *job)
+static struct applicant applicant_of(struct batch_state *b, struct batch_job *job)
 {
-    const struct founder *founder = &job->founder;
-    const char *text = kube_label(founder->annotations, YUNIKORN_USER);
+    const struct representative_pod *representative = &job->representative;
+    const char *text = kube_label(representative->annotations, YUNIKORN_USER);
     struct arena arena = {0};
     struct reader r = {b->kube, b->kube->atoms};
     const struct doc *info = text ? doc_parse(&arena, text, strlen(text)) : NULL;
-    struct applicant applicant = {founder->namespace,
-                                  yunikorn_queue_of(founder->labels, founder->annotations),
-                                  field_text(&r, info, "user"), field_texts(&r, info, "groups")};
+    struct applicant applicant = {
+        representative->namespace,
+        yunikorn_queue_of(representative->labels, representative->annotations),
+        field_text(&r, info, "user"), field_texts(&r, info, "groups")};
     if (text && (!info || info->type != DOC_MAP || r.failed))
         job->refusal =
             atom_text(r.atoms, "its annotation " YUNIKORN_USER
@@ -200,57 +201,59 @@ static struct applicant applicant_of(struct batcher *b, struct batch_job *job)
 }
 
 /* Why YuniKorn's AddApplication() rejects an application with task groups, or NULL. */
-static const char *rejection(struct batcher *b, const struct job *gang, const struct job_def *def)
+static const char *rejection(struct batch_state *b, const struct job *gang,
+                             const struct job_def *def)
 {
-    const char *name = def->queue->account.name;
+    const char *name = def->queue->entity.name;
     for (size_t i = 0; i < MAX_CRITERIA; i++)
         if (def->queue->def.order[i] == BY_SHARE)
             return atom_format(b->kube->atoms,
                                "YuniKorn rejects task groups in queue %s, whose sort policy is "
-                               "fair; " DOES_BETTER "takes them in any queue",
+                               "fair; " STOWPLAN_DOES_BETTER "takes them in any queue",
                                name);
-    for (const struct queue *queue = def->queue; queue; queue = queue->account.parent) {
-        EACH_VALUE (i, queue->def.limit) {
+    for (const struct queue *queue = def->queue; queue; queue = queue->entity.parent) {
+        EACH_AMOUNT(i, queue->def.limit)
+        {
             struct amount limit = queue->def.limit[i];
             const char *resource = b->kube->cluster->resources.at[limit.resource]->name;
             wide all = 0;
             EACH_IN (r, &gang->roles)
-                if (gang->roles.at[r]->stand_in)
+                if (gang->roles.at[r]->placeholder)
                     all += (wide)gang->roles.at[r]->min_members *
-                           amounts_value(gang->roles.at[r]->stand_in->requests, limit.resource);
+                           amounts_value(gang->roles.at[r]->placeholder->requests, limit.resource);
             if (all > limit.value)
                 return atom_format(b->kube->atoms,
                                    "YuniKorn rejects it, since queue %s has a limit of %s %s and "
                                    "its task groups need %s",
-                                   queue->account.name, amount_format(resource, limit.value).text,
+                                   queue->entity.name, amount_format(resource, limit.value).text,
                                    resource, amount_format(resource, all).text);
         }
     }
     return NULL;
 }
 
-static void define_for_peer(struct batcher *b, struct batch_job *job, const struct job_def *def)
+static void define_for_peer(struct batch_state *b, struct batch_job *job, const struct job_def *def)
 {
     const struct declared_queue *nearest =
-        yunikorn_nearest(b->config.root, def->queue->account.name);
+        yunikorn_nearest_declared(b->config.root, def->queue->entity.name);
     label_list properties = nearest->properties;
-    if (nearest->name != def->queue->account.name && nearest->child_template)
+    if (nearest->name != def->queue->entity.name && nearest->child_template)
         properties =
             yunikorn_inherit(b->kube->atoms, nearest->child_template->properties, properties);
     const char *backoff = kube_label(properties, "application.unschedasks.backoff");
-    job->backoff = backoff ? (uint32_t)strtoul(backoff, NULL, 10) : 0;
-    if (def->has_stand_ins && !job->refusal)
+    job->max_unschedulable_asks = backoff ? (uint32_t)strtoul(backoff, NULL, 10) : 0;
+    if (def->has_placeholders && !job->refusal)
         job->refusal = rejection(b, job->job, def);
 }
 
-void yunikorn_define_job(struct batcher *b, struct batch_job *job, struct job_def *def)
+void yunikorn_define_job(struct batch_state *b, struct batch_job *job, struct job_def *def)
 {
     struct applicant applicant = applicant_of(b, job);
-    const char *name = job->founder.namespace ? yunikorn_place(b, &applicant) : NULL;
+    const char *name = job->representative.namespace ? yunikorn_choose_queue(b, &applicant) : NULL;
     if (name) {
         def->queue = queue_named(b, name, job);
         def->caps = caps_for(b, def->queue, &applicant);
-        if (def->peer)
+        if (def->emulation)
             define_for_peer(b, job, def);
     } else if (!job->refusal) {
         job->refusal = atom_format(

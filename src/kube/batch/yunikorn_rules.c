@@ -61,7 +61,8 @@ static const struct declared_queue *step_toward(const struct declared_queue *que
     return NULL;
 }
 
-const struct declared_queue *yunikorn_nearest(const struct declared_queue *root, const char *name)
+const struct declared_queue *yunikorn_nearest_declared(const struct declared_queue *root,
+                                                       const char *name)
 {
     for (const struct declared_queue *child; (child = step_toward(root, name));)
         root = child;
@@ -85,9 +86,9 @@ enum standing {
     IMPOSSIBLE, /* it would be under a leaf */
 };
 
-static enum standing standing_of(struct batcher *b, const char *name)
+static enum standing standing_of(struct batch_state *b, const char *name)
 {
-    const struct declared_queue *declared = yunikorn_nearest(b->config.root, name);
+    const struct declared_queue *declared = yunikorn_nearest_declared(b->config.root, name);
     if (declared->name == name)
         return declared->is_parent ? PARENT : LEAF;
     const struct queue *made = map_get(&b->queues, name);
@@ -100,12 +101,12 @@ static enum standing standing_of(struct batcher *b, const char *name)
     return outer == LEAF || outer == IMPOSSIBLE ? IMPOSSIBLE : MISSING;
 }
 
-static bool is_declared(const struct batcher *b, const char *name)
+static bool is_declared(const struct batch_state *b, const char *name)
 {
-    return yunikorn_nearest(b->config.root, name)->name == name;
+    return yunikorn_nearest_declared(b->config.root, name)->name == name;
 }
 
-static const char *source_of(struct batcher *b, const struct placement_rule *rule,
+static const char *source_of(struct batch_state *b, const struct placement_rule *rule,
                              const struct applicant *applicant)
 {
     const struct object *namespace =
@@ -133,7 +134,7 @@ static bool is_valid_path(const char *path)
 }
 
 /* A queue that is declared or that the rule may create, or NULL. */
-static const char *apply(struct batcher *b, const struct placement_rule *rule,
+static const char *apply(struct batch_state *b, const struct placement_rule *rule,
                          const struct applicant *applicant)
 {
     const char *source = source_of(b, rule, applicant), *parent = "root";
@@ -158,10 +159,10 @@ static const char *apply(struct batcher *b, const struct placement_rule *rule,
     return standing != IMPOSSIBLE && (rule->creates || is_declared(b, name)) ? name : NULL;
 }
 
-const char *yunikorn_place(struct batcher *b, const struct applicant *applicant)
+const char *yunikorn_choose_queue(struct batch_state *b, const struct applicant *applicant)
 {
-    EACH (i, b->config.rules) {
-        const char *name = apply(b, b->config.rules[i], applicant);
+    EACH (i, b->config.placement_rules) {
+        const char *name = apply(b, b->config.placement_rules[i], applicant);
         if (name && standing_of(b, name) != PARENT && may_submit(b->config.root, name, applicant))
             return name;
     }

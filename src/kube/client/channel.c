@@ -31,7 +31,8 @@ struct transfer {
 };
 
 #define EACH_SLOT(t, channel)                                                                      \
-    for (struct transfer *t = (channel)->slots; (t) < (channel)->slots + (channel)->width; (t)++)
+    for (struct transfer *t = (channel)->slots; (t) < (channel)->slots + (channel)->slot_count;    \
+         (t)++)
 
 static long status_of(const struct transfer *t)
 {
@@ -119,7 +120,7 @@ static int on_socket(CURL *easy, curl_socket_t fd, int what, void *context, void
         if (channel->sockets.at[i] == fd)
             channel->sockets.at[i] = channel->sockets.at[--channel->sockets.count];
     if (what == CURL_POLL_REMOVE) {
-        loop_forget(channel->client->loop, fd);
+        loop_unlisten(channel->client->loop, fd);
         return 0;
     }
     must_push(&channel->sockets, fd);
@@ -150,7 +151,7 @@ static void drive(struct channel *channel, curl_socket_t fd, int events)
 
 static void on_ready(struct listener *listener, int fd, uint32_t events)
 {
-    drive(OWNER_OF(listener, struct channel, listener), fd,
+    drive(CONTAINER_OF(listener, struct channel, listener), fd,
           (events & (EPOLLIN | EPOLLHUP | EPOLLERR) ? CURL_CSELECT_IN : 0) |
               (events & EPOLLOUT ? CURL_CSELECT_OUT : 0));
 }
@@ -163,7 +164,7 @@ static void start_afresh(struct channel *channel)
     curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, channel);
     curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, on_timer);
     curl_multi_setopt(multi, CURLMOPT_TIMERDATA, channel);
-    curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)channel->width);
+    curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)channel->slot_count);
 }
 
 void channel_open(struct channel *channel, struct client *client, size_t width)
@@ -171,7 +172,7 @@ void channel_open(struct channel *channel, struct client *client, size_t width)
     *channel = (struct channel){.client = client,
                                 .listener = {on_ready},
                                 .slots = must_array(width, struct transfer),
-                                .width = width,
+                                .slot_count = width,
                                 .valid_until = INFINITY};
     start_afresh(channel);
 }
@@ -186,8 +187,8 @@ static double pause_after(struct channel *channel, const struct transfer *t, lon
     if (status)
         curl_easy_getinfo(t->easy, CURLINFO_RETRY_AFTER, &asked);
     if (status == 401)
-        credentials_were_refused(&channel->client->credentials);
-    unsigned rounds = 1 + channel->failures++ / (unsigned)channel->width;
+        credentials_note_unauthorized(&channel->client->credentials);
+    unsigned rounds = 1 + channel->failures++ / (unsigned)channel->slot_count;
     return fmax(jitter(fmin((double)asked, LONGEST_RETRY_AFTER_SECONDS)),
                 backoff(rounds, LONGEST_REST_SECONDS));
 }
@@ -203,15 +204,15 @@ static void finish(struct channel *channel, struct transfer *t, const char *faul
                           t->received.count,
                           pause_after(channel, t, status)};
     struct loop *loop = channel->client->loop;
-    if (reply.pause > 0)
+    if (reply.retry_after > 0)
         loop->now = loop_clock(); /* a pause runs from the reply, which may come late in a turn */
-    channel->client->replies[status]++;
-    t->rests_until = loop->now + reply.pause;
-    channel->usual_seconds += (loop->now - t->sent_at - channel->usual_seconds) / 8;
+    channel->client->reply_counts[status]++;
+    t->rests_until = loop->now + reply.retry_after;
+    channel->mean_latency_seconds += (loop->now - t->sent_at - channel->mean_latency_seconds) / 8;
     t->request.on_reply(t->request.context, &reply);
     t->request.on_reply = NULL;
     channel->in_flight--;
-    if (t->received.room > KEPT_BUFFER_BYTES)
+    if (t->received.capacity > KEPT_BUFFER_BYTES)
         vec_free(&t->received);
     loop_wake_by(loop, 0); /* for the steps that have already had this turn */
 }
@@ -225,7 +226,7 @@ void channel_abort(struct channel *channel, const char *why)
             curl_multi_remove_handle(channel->multi, t->easy);
     curl_multi_cleanup(channel->multi);
     while (channel->sockets.count)
-        loop_forget(channel->client->loop, channel->sockets.at[--channel->sockets.count]);
+        loop_unlisten(channel->client->loop, channel->sockets.at[--channel->sockets.count]);
     start_afresh(channel);
     EACH_SLOT (t, channel)
         if (t->request.on_reply)
@@ -252,9 +253,9 @@ static struct transfer *free_slot(struct channel *channel)
     return NULL;
 }
 
-bool channel_has_room(struct channel *channel)
+bool channel_has_free_slot(struct channel *channel)
 {
-    return channel->in_flight < channel->width && free_slot(channel);
+    return channel->in_flight < channel->slot_count && free_slot(channel);
 }
 
 void channel_send(struct channel *channel, const struct request *request)
@@ -269,7 +270,7 @@ void channel_send(struct channel *channel, const struct request *request)
     if (!t->headers[request->body_type])
         t->headers[request->body_type] = client_headers(channel->client, request->body_type);
     t->received.count = 0;
-    text_add(&t->received, "%s%s", channel->client->config.base, request->path);
+    text_add(&t->received, "%s%s", channel->client->config.base_url, request->path);
     curl_easy_setopt(t->easy, CURLOPT_URL, t->received.at);
     t->received.count = 0;
     curl_easy_setopt(t->easy, CURLOPT_HTTPHEADER, t->headers[request->body_type]);
@@ -336,8 +337,9 @@ void channel_step(struct channel *channel)
         loop_wake_by(loop, fmin(channel->curl_due_at, channel->valid_until));
     /* libcurl visits every request of a connection whenever it reads. A server that has this much
      * of ours to work on loses nothing if we let a few replies gather. */
-    if (channel->in_flight == channel->width && channel->width > 1)
-        loop->nap_seconds = fmin(channel->usual_seconds * nap_share, longest_nap_seconds);
+    if (channel->in_flight == channel->slot_count && channel->slot_count > 1)
+        loop->min_wait_seconds =
+            fmin(channel->mean_latency_seconds * nap_share, longest_nap_seconds);
 }
 
 struct reply_text reply_describe(const struct reply *reply)
@@ -349,8 +351,8 @@ struct reply_text reply_describe(const struct reply *reply)
                               : NULL;
     if (!message)
         message = reply->body;
-    if (reply->fault)
-        (void)snprintf(out.text, sizeof out.text, "%s", reply->fault);
+    if (reply->error)
+        (void)snprintf(out.text, sizeof out.text, "%s", reply->error);
     else
         (void)snprintf(out.text, sizeof out.text, "%ld %.*s", reply->status,
                        (int)text_clip(message, 480), message);

@@ -11,10 +11,10 @@
 struct reply {
     long status;       /* 0 if there was none */
     bool was_sent;     /* false only if it cannot have reached the server */
-    const char *fault; /* why the reply is missing or cut short, or NULL */
+    const char *error; /* why the reply is missing or cut short, or NULL */
     const char *body;
     size_t length;
-    double pause; /* if a later try may do better, the seconds to wait; otherwise 0 */
+    double retry_after; /* if a later try may do better, the seconds to wait; otherwise 0 */
 };
 
 struct request {
@@ -36,12 +36,12 @@ struct channel {
     struct listener listener;
     CURLM *multi;
     struct transfer *slots;
-    size_t width, in_flight;
+    size_t slot_count, in_flight;
     VEC(int) sockets;
     double curl_due_at;
-    double valid_until;   /* from then on not a byte goes out; the owner's to set, if it cares */
-    double usual_seconds; /* from a request to its reply */
-    unsigned failures;    /* in a row */
+    double valid_until; /* from then on not a byte goes out; the owner's to set, if it cares */
+    double mean_latency_seconds; /* from a request to its reply */
+    unsigned failures;           /* in a row */
 };
 
 /* `channel` must not move. */
@@ -50,7 +50,7 @@ void channel_open(struct channel *channel, struct client *client, size_t width);
 void channel_close(struct channel *channel);
 
 /* Whether a slot is free. If one is only resting, the loop wakes for it. */
-bool channel_has_room(struct channel *channel);
+bool channel_has_free_slot(struct channel *channel);
 /* The channel has room. */
 void channel_send(struct channel *channel, const struct request *request);
 /* Call after each wait, and again after sending. */
@@ -60,7 +60,7 @@ void channel_abort(struct channel *channel, const char *why);
 
 static inline bool reply_is_ok(const struct reply *reply)
 {
-    return reply->status / 100 == 2 && !reply->fault;
+    return reply->status / 100 == 2 && !reply->error;
 }
 
 /* What went wrong, with the server's own message if it gave one. */

@@ -13,10 +13,10 @@ stow_status client_open(struct client *client, const char *kubeconfig, const cha
     return credentials_open(&client->credentials, &client->config, client->loop, err);
 }
 
-stow_status client_open_beside(struct client *client, struct client *first, stow_error *err)
+stow_status client_open_secondary(struct client *client, struct client *first, stow_error *err)
 {
     const struct kubeconfig *config = &client->config;
-    if (!config->is_private && (config->token.text || config->token.path || config->username))
+    if (!config->is_secure && (config->token.text || config->token.path || config->username))
         return error_set(err, STOW_EINVAL,
                          "%s would get the credentials in the clear; use https, or remove them",
                          config->server);
@@ -49,13 +49,13 @@ struct curl_slist *client_configure(const struct client *client, CURL *easy)
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "stowplan/" STOW_VERSION);
     curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 0L); /* credentials go to no other address */
     curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
-    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, config->skips_verifying ? 0L : 1L);
-    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, config->skips_verifying ? 0L : 2L);
-    if (secrets->authority.count) { /* in place of the system's, not beside them */
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, config->skips_tls_verify ? 0L : 1L);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, config->skips_tls_verify ? 0L : 2L);
+    if (secrets->certificate_authority.count) { /* in place of the system's, not beside them */
         curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
     }
-    set_pem(easy, CURLOPT_CAINFO_BLOB, &secrets->authority);
+    set_pem(easy, CURLOPT_CAINFO_BLOB, &secrets->certificate_authority);
     set_pem(easy, CURLOPT_SSLCERT_BLOB, &secrets->certificate);
     set_pem(easy, CURLOPT_SSLKEY_BLOB, &secrets->key);
     if (config->username && !secrets->token.count) {
@@ -65,7 +65,8 @@ struct curl_slist *client_configure(const struct client *client, CURL *easy)
     curl_easy_setopt(easy, CURLOPT_PROXY, config->proxy);
     if (config->proxy) /* $NO_PROXY does not override a kubeconfig */
         curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
-    struct curl_slist *route = config->route ? must(curl_slist_append(NULL, config->route)) : NULL;
+    struct curl_slist *route =
+        config->connect_to ? must(curl_slist_append(NULL, config->connect_to)) : NULL;
     curl_easy_setopt(easy, CURLOPT_CONNECT_TO, route);
     return route;
 }

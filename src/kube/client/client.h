@@ -22,7 +22,7 @@ struct client {
     struct loop own_loop;
     struct kubeconfig config;
     struct credentials credentials;
-    uint64_t replies[STATUS_COUNT]; /* by HTTP status; 0 for requests that got none */
+    uint64_t reply_counts[STATUS_COUNT]; /* by HTTP status; 0 for requests that got none */
     void (*old_sigpipe)(int);
 };
 
@@ -32,7 +32,7 @@ stow_status client_open(struct client *client, const char *kubeconfig, const cha
                         stow_error *err);
 /* For another server, on the loop of `first`. The caller has zeroed `client` and filled in its
  * `config`. Fails if that would send credentials in the clear. */
-stow_status client_open_beside(struct client *client, struct client *first, stow_error *err);
+stow_status client_open_secondary(struct client *client, struct client *first, stow_error *err);
 void client_close(struct client *client);
 
 /* Sets all that says where the server is, whom to trust and who we are, but for the headers.

@@ -45,7 +45,7 @@ static ssize_t read_more(int fd, struct text *text)
     return count;
 }
 
-static stow_status load(struct credentials *c, struct material material, struct text *secret)
+static stow_status load(struct credentials *c, struct text_or_file material, struct text *secret)
 {
     if (material.text && !secret->count)
         set(c, secret, material.text);
@@ -63,52 +63,52 @@ static stow_status load(struct credentials *c, struct material material, struct 
         close(fd);
     vec_free(&text);
     return fault && !material.text
-               ? error_set(&c->trouble, STOW_ENOENT, "%s: %s", material.path, fault)
+               ? error_set(&c->error, STOW_ENOENT, "%s: %s", material.path, fault)
                : STOW_OK;
 }
 
 static void close_pipe(struct credentials *c)
 {
-    if (c->pipe < 0)
+    if (c->plugin_pipe < 0)
         return;
-    loop_forget(c->loop, c->pipe);
-    close(c->pipe);
-    c->pipe = -1;
+    loop_unlisten(c->loop, c->plugin_pipe);
+    close(c->plugin_pipe);
+    c->plugin_pipe = -1;
 }
 
 static void on_output(struct listener *listener, int fd, uint32_t events)
 {
     (void)events;
-    struct credentials *c = OWNER_OF(listener, struct credentials, listener);
-    if (read_more(fd, &c->output) >= 0 || errno != EAGAIN)
+    struct credentials *c = CONTAINER_OF(listener, struct credentials, listener);
+    if (read_more(fd, &c->plugin_output) >= 0 || errno != EAGAIN)
         close_pipe(c);
 }
 
 static stow_status start_plugin(struct credentials *c)
 {
-    const struct plugin *plugin = &c->config->plugin;
+    const struct exec_plugin *plugin = &c->config->exec;
     int ends[2], fault = pipe(ends) == 0 ? 0 : errno;
     if (!fault) {
-        c->pipe = ends[0];
+        c->plugin_pipe = ends[0];
         fcntl(ends[0], F_SETFL, O_NONBLOCK);
         fcntl(ends[0], F_SETFD, FD_CLOEXEC);
         fcntl(ends[1], F_SETFD, FD_CLOEXEC);
-        fault = plugin_spawn(plugin, &c->authority, ends[1], &c->plugin);
+        fault = exec_plugin_spawn(plugin, &c->certificate_authority, ends[1], &c->plugin_pid);
         close(ends[1]);
     }
     if (fault) {
-        c->plugin = 0;
+        c->plugin_pid = 0;
         close_pipe(c);
         /* The authority goes in base64 into one variable, for which Linux allows 128 KiB. */
         const char *hint = fault == E2BIG && plugin->cluster
                                ? "provideClusterInfo cannot pass a certificate-authority of 96 KiB"
                                  " or more, so leave only this cluster's in it"
                                : plugin->install_hint;
-        return error_set(&c->trouble, STOW_ENOENT, "cannot run the credential plugin %s: %s%s%s",
-                         plugin->words.at[0], strerror(fault), hint ? "; " : "", hint ? hint : "");
+        return error_set(&c->error, STOW_ENOENT, "cannot run the credential plugin %s: %s%s%s",
+                         plugin->argv.at[0], strerror(fault), hint ? "; " : "", hint ? hint : "");
     }
-    c->output.count = 0;
-    loop_listen(c->loop, c->pipe, EPOLLIN, &c->listener);
+    c->plugin_output.count = 0;
+    loop_listen(c->loop, c->plugin_pipe, EPOLLIN, &c->listener);
     return STOW_OK;
 }
 
@@ -123,7 +123,7 @@ static const char *take_answer(struct credentials *c, const struct doc *answer)
     int64_t expires;
     if (!text_is(doc_text(answer, "kind"), "ExecCredential"))
         return "did not print an ExecCredential";
-    if (!text_is(doc_text(answer, "apiVersion"), c->config->plugin.api_version))
+    if (!text_is(doc_text(answer, "apiVersion"), c->config->exec.api_version))
         return "answered in another apiVersion than the kubeconfig names";
     if (!token && !(certificate && key))
         return "gave neither a token nor a certificate with its key";
@@ -148,17 +148,17 @@ static void note_outcome(struct credentials *c, stow_status status)
 static void check_plugin(struct credentials *c)
 {
     bool is_late =
-        !c->config->plugin.is_interactive && loop_is_due(c->loop, c->renewed_at + PLUGIN_SECONDS);
+        !c->config->exec.is_interactive && loop_is_due(c->loop, c->renewed_at + PLUGIN_SECONDS);
     int status = 0;
     if (is_late)
-        kill(c->plugin, SIGKILL);
-    if (!waitpid(c->plugin, &status, is_late ? 0 : WNOHANG)) {
-        loop_wake_by(c->loop, c->loop->now + (c->pipe < 0 ? 0.005 : 0.2));
+        kill(c->plugin_pid, SIGKILL);
+    if (!waitpid(c->plugin_pid, &status, is_late ? 0 : WNOHANG)) {
+        loop_wake_by(c->loop, c->loop->now + (c->plugin_pipe < 0 ? 0.005 : 0.2));
         return;
     }
-    c->plugin = 0;
-    if (c->pipe >= 0) /* a child of its own may keep the pipe open */
-        read_more(c->pipe, &c->output);
+    c->plugin_pid = 0;
+    if (c->plugin_pipe >= 0) /* a child of its own may keep the pipe open */
+        read_more(c->plugin_pipe, &c->plugin_output);
     close_pipe(c);
     struct arena arena = {0};
     const char *fault =
@@ -166,9 +166,10 @@ static void check_plugin(struct credentials *c)
         : status
             ? arena_format(&arena, "failed with %s %d", WIFEXITED(status) ? "status" : "signal",
                            WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status))
-            : take_answer(c, doc_parse(&arena, text_view(&c->output), c->output.count));
-    note_outcome(c, fault ? error_set(&c->trouble, STOW_EINVAL, "the credential plugin %s %s",
-                                      c->config->plugin.words.at[0], fault)
+            : take_answer(c,
+                          doc_parse(&arena, text_view(&c->plugin_output), c->plugin_output.count));
+    note_outcome(c, fault ? error_set(&c->error, STOW_EINVAL, "the credential plugin %s %s",
+                                      c->config->exec.argv.at[0], fault)
                           : STOW_OK);
     arena_free(&arena);
 }
@@ -179,43 +180,44 @@ static stow_status renew(struct credentials *c)
     c->renewed_at = c->loop->now;
     c->renew_at = c->loop->now + REREAD_SECONDS;
     TRY(load(c, config->token, &c->token));
-    TRY(load(c, config->authority, &c->authority));
+    TRY(load(c, config->certificate_authority, &c->certificate_authority));
     TRY(load(c, config->certificate, &c->certificate));
     TRY(load(c, config->key, &c->key));
-    return config->plugin.words.count ? start_plugin(c) : STOW_OK;
+    return config->exec.argv.count ? start_plugin(c) : STOW_OK;
 }
 
 static void advance(struct credentials *c)
 {
-    c->trouble.message[0] = '\0';
-    if (!c->plugin && loop_is_due(c->loop, c->renew_at)) {
+    c->error.message[0] = '\0';
+    if (!c->plugin_pid && loop_is_due(c->loop, c->renew_at)) {
         stow_status status = renew(c);
-        if (!c->plugin)
+        if (!c->plugin_pid)
             note_outcome(c, status);
     }
-    if (c->plugin)
+    if (c->plugin_pid)
         check_plugin(c);
-    if (!c->plugin)
+    if (!c->plugin_pid)
         loop_wake_by(c->loop, c->renew_at);
 }
 
 void credentials_step(struct credentials *c)
 {
     advance(c);
-    if (c->trouble.message[0])
-        LOG(LEVEL_ERROR, "cannot renew the credentials", "error", c->trouble.message);
+    if (c->error.message[0])
+        LOG(LEVEL_ERROR, "cannot renew the credentials", "error", c->error.message);
 }
 
 stow_status credentials_open(struct credentials *c, const struct kubeconfig *config,
                              struct loop *loop, stow_error *err)
 {
-    *c = (struct credentials){.config = config, .loop = loop, .listener = {on_output}, .pipe = -1};
-    for (advance(c); c->plugin; advance(c))
+    *c = (struct credentials){
+        .config = config, .loop = loop, .listener = {on_output}, .plugin_pipe = -1};
+    for (advance(c); c->plugin_pid; advance(c))
         loop_wait(loop);
-    return c->failures ? error_set(err, STOW_EINVAL, "%s", c->trouble.message) : STOW_OK;
+    return c->failures ? error_set(err, STOW_EINVAL, "%s", c->error.message) : STOW_OK;
 }
 
-void credentials_were_refused(struct credentials *c)
+void credentials_note_unauthorized(struct credentials *c)
 {
     if (!c->failures)
         c->renew_at = fmin(c->renew_at, c->renewed_at + 1);
@@ -224,13 +226,14 @@ void credentials_were_refused(struct credentials *c)
 
 void credentials_close(struct credentials *c)
 {
-    if (c->plugin) {
-        kill(c->plugin, SIGKILL);
-        waitpid(c->plugin, NULL, 0);
+    if (c->plugin_pid) {
+        kill(c->plugin_pid, SIGKILL);
+        waitpid(c->plugin_pid, NULL, 0);
     }
     if (c->loop)
         close_pipe(c);
-    struct text *texts[] = {&c->authority, &c->certificate, &c->key, &c->token, &c->output};
+    struct text *texts[] = {&c->certificate_authority, &c->certificate, &c->key, &c->token,
+                            &c->plugin_output};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         vec_free(texts[i]);
 }

@@ -12,18 +12,18 @@
 struct credentials {
     const struct kubeconfig *config;
     struct loop *loop;
-    struct text authority, certificate, key; /* PEM; each may be empty */
+    struct text certificate_authority, certificate, key; /* PEM; each may be empty */
     struct text token;
     unsigned generation; /* grows when any of those changes */
 
     double renewed_at, renew_at;
     unsigned failures;
-    stow_error trouble; /* of the last renewal; its message is empty if there was none */
+    stow_error error; /* of the last renewal; its message is empty if there was none */
 
     struct listener listener; /* for the plugin's output */
-    struct text output;
-    pid_t plugin; /* 0 unless it is running */
-    int pipe;     /* -1 once it has been read to its end */
+    struct text plugin_output;
+    pid_t plugin_pid; /* 0 unless it is running */
+    int plugin_pipe;  /* -1 once it has been read to its end */
 };
 
 /* Returns once there are secrets, or an error. Call credentials_close() in either case. */
@@ -31,6 +31,6 @@ stow_status credentials_open(struct credentials *c, const struct kubeconfig *con
                              struct loop *loop, stow_error *err);
 void credentials_close(struct credentials *c);
 void credentials_step(struct credentials *c);
-void credentials_were_refused(struct credentials *c);
+void credentials_note_unauthorized(struct credentials *c);
 
 #endif

@@ -32,7 +32,7 @@ static const char *beside(struct kubeconfig *config, struct entry entry, const c
 }
 
 static stow_status read_material(struct kubeconfig *config, struct entry entry, const char *key,
-                                 struct material *out, stow_error *err)
+                                 struct text_or_file *out, stow_error *err)
 {
     const char *data_key = arena_format(&config->arena, "%s-data", key);
     const unsigned char *encoded = (const void *)doc_text(entry.doc, data_key);
@@ -76,20 +76,20 @@ static bool set_server(struct kubeconfig *config, const char *server, const char
     CURLU *url = must(curl_url());
     bool ok = server &&
               curl_url_set(url, CURLUPART_URL, server, CURLU_DEFAULT_SCHEME) == CURLUE_OK &&
-              text_among(url_part(config, url, CURLUPART_SCHEME), "http https");
+              text_is_one_of(url_part(config, url, CURLUPART_SCHEME), "http https");
     curl_url_set(url, CURLUPART_USER, NULL, 0);
     curl_url_set(url, CURLUPART_PASSWORD, NULL, 0);
     const char *host = url_part(config, url, CURLUPART_HOST),
                *port = url_part(config, url, CURLUPART_PORT);
-    config->server = config->base = url_part(config, url, CURLUPART_URL);
+    config->server = config->base_url = url_part(config, url, CURLUPART_URL);
     if (!config->proxy && is_loopback(host))
         config->proxy = "";
-    config->is_private =
+    config->is_secure =
         text_begins(config->server, "https:") || (is_loopback(host) && text_is(config->proxy, ""));
     if (ok && tls_name) {
         ok = curl_url_set(url, CURLUPART_HOST, tls_name, 0) == CURLUE_OK;
-        config->base = url_part(config, url, CURLUPART_URL);
-        config->route = arena_format(&config->arena, "::%s:%s", host, port);
+        config->base_url = url_part(config, url, CURLUPART_URL);
+        config->connect_to = arena_format(&config->arena, "::%s:%s", host, port);
         must_push(&config->headers, arena_format(&config->arena, "Host: %s:%s", host, port));
     }
     curl_url_cleanup(url);
@@ -101,12 +101,14 @@ static stow_status read_cluster(struct kubeconfig *config, struct entry cluster,
     config->proxy = doc_text(cluster.doc, "proxy-url");
     if (text_begins(config->proxy, "socks5:")) /* in Go, the proxy always resolves the name */
         config->proxy = arena_format(&config->arena, "socks5h%s", strchr(config->proxy, ':'));
-    config->skips_verifying = is_set(cluster.doc, "insecure-skip-tls-verify");
+    config->skips_tls_verify = is_set(cluster.doc, "insecure-skip-tls-verify");
     if (!set_server(config, doc_text(cluster.doc, "server"),
                     doc_text(cluster.doc, "tls-server-name")))
         return fail_at(cluster, "server", "is not a URL like https://10.0.0.1:6443", err);
-    TRY(read_material(config, cluster, "certificate-authority", &config->authority, err));
-    if (config->skips_verifying && (config->authority.text || config->authority.path))
+    TRY(read_material(config, cluster, "certificate-authority", &config->certificate_authority,
+                      err));
+    if (config->skips_tls_verify &&
+        (config->certificate_authority.text || config->certificate_authority.path))
         return fail_at(cluster, "insecure-skip-tls-verify", "contradicts the certificate authority",
                        err);
     return STOW_OK;
@@ -115,7 +117,7 @@ static stow_status read_cluster(struct kubeconfig *config, struct entry cluster,
 static stow_status read_plugin(struct kubeconfig *config, struct entry exec,
                                const struct doc *cluster, stow_error *err)
 {
-    struct plugin *plugin = &config->plugin;
+    struct exec_plugin *plugin = &config->exec;
     const char *command = doc_text(exec.doc, "command"),
                *mode = doc_text(exec.doc, "interactiveMode");
     plugin->api_version = doc_text(exec.doc, "apiVersion");
@@ -123,27 +125,26 @@ static stow_status read_plugin(struct kubeconfig *config, struct entry exec,
     plugin->is_interactive = !text_is(mode, "Never") && isatty(STDIN_FILENO);
     if (!command)
         return fail_at(exec, "command", "is missing from exec", err);
-    if (!text_among(plugin->api_version,
-                    "client.authentication.k8s.io/v1 client.authentication.k8s.io/v1beta1"))
+    if (!text_is_one_of(plugin->api_version,
+                        "client.authentication.k8s.io/v1 client.authentication.k8s.io/v1beta1"))
         return fail_at(exec, "apiVersion", "is not client.authentication.k8s.io/v1 or v1beta1",
                        err);
     if (text_is(mode, "Always") && !plugin->is_interactive)
         return fail_at(exec, "interactiveMode", "needs a terminal on standard input", err);
-    must_push(&plugin->words, strchr(command, '/') ? beside(config, exec, command) : command);
+    must_push(&plugin->argv, strchr(command, '/') ? beside(config, exec, command) : command);
     EACH_DOC (item, exec.doc, "args") {
         if (item->type >= DOC_LIST)
             return fail_at(exec, "args", "is not a list of texts", err);
-        must_push(&plugin->words, item->text);
+        must_push(&plugin->argv, item->text);
     }
-    must_push(&plugin->words, NULL);
+    must_push(&plugin->argv, NULL);
     EACH_DOC (item, exec.doc, "env") {
         const char *name = doc_text(item, "name");
         const struct doc *value = doc_get(item, "value");
         if (!name || (value && value->type >= DOC_LIST))
             return fail_at(exec, "env", "is not a list of names with values", err);
-        must_push(&plugin->variables,
-                  arena_format(&config->arena, "%s=%s", name,
-                               value && value->type != DOC_NULL ? value->text : ""));
+        must_push(&plugin->env, arena_format(&config->arena, "%s=%s", name,
+                                             value && value->type != DOC_NULL ? value->text : ""));
     }
     plugin->cluster = is_set(exec.doc, "provideClusterInfo") ? cluster : NULL;
     return STOW_OK;
@@ -185,8 +186,8 @@ static stow_status read_user(struct kubeconfig *config, struct entry user,
     if ((config->certificate.text || config->certificate.path) && !config->key.text &&
         !config->key.path)
         return fail_at(user, "client-key", "is missing, and the client certificate needs it", err);
-    config->token = (struct material){doc_text(user.doc, "token"),
-                                      beside(config, user, doc_text(user.doc, "tokenFile"))};
+    config->token = (struct text_or_file){doc_text(user.doc, "token"),
+                                          beside(config, user, doc_text(user.doc, "tokenFile"))};
     config->username = doc_text(user.doc, "username");
     config->password = doc_text(user.doc, "password");
     read_impersonation(config, user.doc);
@@ -197,20 +198,20 @@ static stow_status read_user(struct kubeconfig *config, struct entry user,
     return STOW_OK;
 }
 
-static stow_status read_context(struct kubeconfig *config, const struct config_files *files,
+static stow_status read_context(struct kubeconfig *config, const struct kubeconfig_files *files,
                                 const char *name, stow_error *err)
 {
     struct entry context, cluster, user;
-    TRY(config_files_find(files, "context", name, &context, err));
+    TRY(kubeconfig_files_find(files, "context", name, &context, err));
     config->namespace = doc_text(context.doc, "namespace");
     if (!doc_text(context.doc, "cluster"))
         return fail_at(context, "cluster", "is missing from the context", err);
-    TRY(config_files_find(files, "cluster", doc_text(context.doc, "cluster"), &cluster, err));
+    TRY(kubeconfig_files_find(files, "cluster", doc_text(context.doc, "cluster"), &cluster, err));
     TRY(read_cluster(config, cluster, err));
     /* Like kubectl, we send no credential in the clear. */
     if (!doc_text(context.doc, "user") || !text_begins(config->server, "https:"))
         return STOW_OK;
-    TRY(config_files_find(files, "user", doc_text(context.doc, "user"), &user, err));
+    TRY(kubeconfig_files_find(files, "user", doc_text(context.doc, "user"), &user, err));
     return read_user(config, user, cluster.doc, err);
 }
 
@@ -219,7 +220,7 @@ static stow_status use_service_account(struct kubeconfig *config, const char *ho
 {
     const char *folder = getenv("STOWPLAN_SERVICE_ACCOUNT");
     folder = folder && *folder ? folder : SERVICE_ACCOUNT_FOLDER;
-    config->authority.path = arena_format(&config->arena, "%s/ca.crt", folder);
+    config->certificate_authority.path = arena_format(&config->arena, "%s/ca.crt", folder);
     config->token.path = arena_format(&config->arena, "%s/token", folder);
     if (strchr(host, ':'))
         host = arena_format(&config->arena, "[%s]", host);
@@ -233,9 +234,9 @@ stow_status kubeconfig_load(struct kubeconfig *out, const char *path, const char
                             stow_error *err)
 {
     *out = (struct kubeconfig){0};
-    struct config_files files = {&out->arena};
+    struct kubeconfig_files files = {&out->arena};
     const char *host = getenv("KUBERNETES_SERVICE_HOST"), *port = getenv("KUBERNETES_SERVICE_PORT");
-    stow_status status = config_files_read(&files, path, err);
+    stow_status status = kubeconfig_files_read(&files, path, err);
     if (status == STOW_OK && files.files.count)
         status = read_context(out, &files, context, err);
     else if (status == STOW_OK && path)
@@ -256,8 +257,8 @@ bool kubeconfig_set_server(struct kubeconfig *config, const char *url)
 
 void kubeconfig_free(struct kubeconfig *config)
 {
-    vec_free(&config->plugin.words);
-    vec_free(&config->plugin.variables);
+    vec_free(&config->exec.argv);
+    vec_free(&config->exec.env);
     vec_free(&config->headers);
     arena_free(&config->arena);
 }

@@ -6,31 +6,31 @@
 #include "base/util/text.h"
 
 /* Given in place, or in a file that may be replaced while we run. Either or both may be NULL. */
-struct material {
+struct text_or_file {
     const char *text, *path;
 };
 
 /* A program that prints an ExecCredential. Its lists end with NULL. */
-struct plugin {
+struct exec_plugin {
     const char *api_version, *install_hint;
-    VEC(const char *) words;     /* the command and its arguments; empty if there is no plugin */
-    VEC(const char *) variables; /* "NAME=value" */
-    const struct doc *cluster;   /* its entry in the kubeconfig, if the plugin is to see that */
+    VEC(const char *) argv;    /* the command and its arguments; empty if there is no plugin */
+    VEC(const char *) env;     /* "NAME=value" */
+    const struct doc *cluster; /* its entry in the kubeconfig, if the plugin is to see that */
     bool is_interactive;
 };
 
 struct kubeconfig {
-    struct arena arena; /* holds every text here */
-    const char *server; /* a URL with no user and no final slash: fit for a log */
-    const char *base;   /* the same, with the name to expect on the server's certificate */
-    const char *route;  /* if those differ, for CURLOPT_CONNECT_TO */
-    const char *proxy;  /* NULL: as the environment says; "": none */
+    struct arena arena;     /* holds every text here */
+    const char *server;     /* a URL with no user and no final slash: fit for a log */
+    const char *base_url;   /* the same, with the name to expect on the server's certificate */
+    const char *connect_to; /* if those differ, for CURLOPT_CONNECT_TO */
+    const char *proxy;      /* NULL: as the environment says; "": none */
     const char *namespace;
-    bool skips_verifying;
-    bool is_private; /* requests are encrypted, or never leave this machine */
-    struct material authority, certificate, key, token;
+    bool skips_tls_verify;
+    bool is_secure; /* requests are encrypted, or never leave this machine */
+    struct text_or_file certificate_authority, certificate, key, token;
     const char *username, *password;
-    struct plugin plugin;
+    struct exec_plugin exec;
     VEC(const char *) headers;
 };
 

@@ -8,13 +8,13 @@ static stow_status on_object(void *context, const char *file, const struct doc *
                              const struct doc *list)
 {
     (void)list;
-    struct config_files *files = context;
+    struct kubeconfig_files *files = context;
     must_push(&files->files,
               (struct entry){arena_format(files->arena, "%s", file), doc_copy(files->arena, doc)});
     return STOW_OK;
 }
 
-static stow_status read_one(struct config_files *files, const char *path, stow_error *err)
+static stow_status read_one(struct kubeconfig_files *files, const char *path, stow_error *err)
 {
     stow_status status =
         doc_read_path(path, &(struct doc_sink){.object = on_object, .context = files, .err = err});
@@ -26,7 +26,7 @@ static stow_status read_one(struct config_files *files, const char *path, stow_e
     return error_set(err, status, "%s:%ld: this kubeconfig is not valid YAML or JSON", path, line);
 }
 
-stow_status config_files_read(struct config_files *files, const char *path, stow_error *err)
+stow_status kubeconfig_files_read(struct kubeconfig_files *files, const char *path, stow_error *err)
 {
     if (path)
         return read_one(files, path, err);
@@ -40,8 +40,8 @@ stow_status config_files_read(struct config_files *files, const char *path, stow
     return STOW_OK;
 }
 
-stow_status config_files_find(const struct config_files *files, const char *type, const char *name,
-                              struct entry *out, stow_error *err)
+stow_status kubeconfig_files_find(const struct kubeconfig_files *files, const char *type,
+                                  const char *name, struct entry *out, stow_error *err)
 {
     const char *first = files->files.at[0].file, *list = arena_format(files->arena, "%ss", type);
     for (size_t i = 0; !name && i < files->files.count; i++)
@@ -49,7 +49,7 @@ stow_status config_files_find(const struct config_files *files, const char *type
     if (!name)
         return error_set(err, STOW_EINVAL,
                          "%s: there is no current-context; name one with --context", first);
-    struct nearest nearest = {.typed = name};
+    struct suggestion nearest = {.typed = name};
     EACH_IN (i, &files->files) {
         EACH_DOC (item, files->files.at[i].doc, list) {
             const char *own = doc_text(item, "name");
@@ -57,7 +57,7 @@ stow_status config_files_find(const struct config_files *files, const char *type
             if (text_is(own, name))
                 return STOW_OK;
             if (own)
-                nearest_offer(&nearest, own);
+                suggestion_consider(&nearest, own);
         }
     }
     if (nearest.best)

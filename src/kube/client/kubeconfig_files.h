@@ -12,15 +12,16 @@ struct entry {
     const struct doc *doc;
 };
 
-struct config_files {
+struct kubeconfig_files {
     struct arena *arena;
     VEC(struct entry) files;
 };
 
 /* Reads `path`, or with NULL those of the usual files that exist. */
-stow_status config_files_read(struct config_files *files, const char *path, stow_error *err);
+stow_status kubeconfig_files_read(struct kubeconfig_files *files, const char *path,
+                                  stow_error *err);
 /* `type` is "cluster", "context" or "user". A NULL `name` is the current context's. */
-stow_status config_files_find(const struct config_files *files, const char *type, const char *name,
-                              struct entry *out, stow_error *err);
+stow_status kubeconfig_files_find(const struct kubeconfig_files *files, const char *type,
+                                  const char *name, struct entry *out, stow_error *err);
 
 #endif

@@ -42,7 +42,7 @@ void loop_listen(struct loop *loop, int fd, uint32_t events, struct listener *li
               epoll_ctl(loop->epoll, EPOLL_CTL_ADD, fd, &event) == 0);
 }
 
-void loop_forget(struct loop *loop, int fd)
+void loop_unlisten(struct loop *loop, int fd)
 {
     epoll_ctl(loop->epoll, EPOLL_CTL_DEL, fd, NULL);
     map_remove(&loop->listeners, (uint64_t)fd + 1);
@@ -51,9 +51,9 @@ void loop_forget(struct loop *loop, int fd)
 void loop_wait(struct loop *loop)
 {
     struct epoll_event events[64];
-    if (loop->nap_seconds > 0)
-        nanosleep(&(struct timespec){.tv_nsec = lround(loop->nap_seconds * 1e9)}, NULL);
-    loop->nap_seconds = 0;
+    if (loop->min_wait_seconds > 0)
+        nanosleep(&(struct timespec){.tv_nsec = lround(loop->min_wait_seconds * 1e9)}, NULL);
+    loop->min_wait_seconds = 0;
     double milliseconds = ceil(fmax(loop->wake_at - loop_clock(), 0) * 1e3);
     int count = epoll_wait(loop->epoll, events, COUNT_OF(events), (int)milliseconds);
     loop->now = loop_clock();

@@ -19,7 +19,7 @@ struct loop {
     struct map listeners; /* descriptor + 1 -> struct listener */
     double now;           /* when the last wait ended */
     double wake_at;
-    double nap_seconds; /* the next wait lasts at least this long; under a second */
+    double min_wait_seconds; /* the next wait lasts at least this long; under a second */
 };
 
 /* Seconds, on a clock that also runs while the machine is suspended, as a lease does. */
@@ -30,7 +30,7 @@ void loop_close(struct loop *loop);
 
 /* Starts or changes the wait for epoll's `events` on a descriptor. */
 void loop_listen(struct loop *loop, int fd, uint32_t events, struct listener *listener);
-void loop_forget(struct loop *loop, int fd);
+void loop_unlisten(struct loop *loop, int fd);
 
 /* The next wait ends no later than this. */
 static inline void loop_wake_by(struct loop *loop, double time)

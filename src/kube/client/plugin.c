@@ -17,7 +17,7 @@ static void write_cluster(json_writer *json, const struct doc *cluster,
 {
     json_open_map(json, "cluster");
     for (const struct doc *field = cluster->first; field; field = field->next)
-        if (text_among(field->key, "server tls-server-name insecure-skip-tls-verify proxy-url"))
+        if (text_is_one_of(field->key, "server tls-server-name insecure-skip-tls-verify proxy-url"))
             json_doc(json, field->key, field);
     if (authority->count) {
         unsigned char *encoded = must(malloc(2 * authority->count + 4));
@@ -31,7 +31,7 @@ static void write_cluster(json_writer *json, const struct doc *cluster,
     json_close_map(json);
 }
 
-static void write_request(struct text *out, const struct plugin *plugin,
+static void write_request(struct text *out, const struct exec_plugin *plugin,
                           const struct text *authority)
 {
     text_add(out, REQUEST_VARIABLE);
@@ -47,25 +47,25 @@ static void write_request(struct text *out, const struct plugin *plugin,
 }
 
 /* The plugin's own variables replace those that we inherited. */
-static char **environment_of(const struct plugin *plugin, const char *request)
+static char **environment_of(const struct exec_plugin *plugin, const char *request)
 {
     VEC(const char *) all = {0};
     for (char **inherited = environ; *inherited; inherited++) {
         bool is_replaced = text_begins(*inherited, REQUEST_VARIABLE);
-        EACH_IN (i, &plugin->variables)
-            is_replaced |=
-                !strncmp(*inherited, plugin->variables.at[i], strcspn(*inherited, "=") + 1);
+        EACH_IN (i, &plugin->env)
+            is_replaced |= !strncmp(*inherited, plugin->env.at[i], strcspn(*inherited, "=") + 1);
         if (!is_replaced)
             must_push(&all, *inherited);
     }
-    EACH_IN (i, &plugin->variables)
-        must_push(&all, plugin->variables.at[i]);
+    EACH_IN (i, &plugin->env)
+        must_push(&all, plugin->env.at[i]);
     must_push(&all, request);
     must_push(&all, NULL);
     return (char **)all.at;
 }
 
-int plugin_spawn(const struct plugin *plugin, const struct text *authority, int output, pid_t *out)
+int exec_plugin_spawn(const struct exec_plugin *plugin, const struct text *authority, int output,
+                      pid_t *out)
 {
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
@@ -83,8 +83,8 @@ int plugin_spawn(const struct plugin *plugin, const struct text *authority, int 
     struct text request = {0};
     write_request(&request, plugin, authority);
     char **environment = environment_of(plugin, request.at);
-    int fault = posix_spawnp(out, plugin->words.at[0], &files, &attributes,
-                             (char *const *)plugin->words.at, environment);
+    int fault = posix_spawnp(out, plugin->argv.at[0], &files, &attributes,
+                             (char *const *)plugin->argv.at, environment);
     free(environment);
     vec_free(&request);
     posix_spawn_file_actions_destroy(&files);

@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 /* It prints to `output`. `authority` is PEM, and may be empty. Returns 0, or a value of errno. */
-int plugin_spawn(const struct plugin *plugin, const struct text *authority, int output, pid_t *out);
+int exec_plugin_spawn(const struct exec_plugin *plugin, const struct text *authority, int output,
+                      pid_t *out);
 
 #endif

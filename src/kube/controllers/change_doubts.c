@@ -17,7 +17,7 @@ void change_note_doubts(struct kube *kube, const struct workload *workload,
                         const struct workload *existing, const struct change *change)
 {
     const char *reason = NULL;
-    if (workload->is_paused && change->fresh.count && !workload->spec->add_on)
+    if (workload->is_paused && change->fresh.count && !workload->spec->unmodelled_add_on)
         reason = "is paused or suspended, so its pods are made only once it is resumed";
     else if (workload->strategy == ON_DELETE && existing &&
              existing->fingerprint != workload->fingerprint)

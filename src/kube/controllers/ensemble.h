@@ -5,11 +5,13 @@
 
 #include "kube/controllers/reconcile.h"
 
-#define SET_LABEL(name) "leaderworkerset.sigs.k8s.io/" name
+#define LWS_LABEL(name) "leaderworkerset.sigs.k8s.io/" name
 
 /* In pods; it does not overflow. */
-int64_t ensemble_size(const struct ensemble *ensemble);
+int64_t multi_template_job_size(const struct multi_template_job *multi_template);
 /* Puts the PodGroups in the store. */
-void ensemble_reconcile(struct kube *kube, const struct ensemble *ensemble, struct change *change);
+void multi_template_job_reconcile(struct kube *kube,
+                                  const struct multi_template_job *multi_template,
+                                  struct change *change);
 
 #endif

@@ -16,7 +16,7 @@ label_list expand_label(struct kube *kube, label_list labels, const char *key, c
     return list_end(kube->atoms, begin);
 }
 
-struct admitted expand_admit(struct kube *kube, const struct workload *workload)
+struct admission_result expand_admit(struct kube *kube, const struct workload *workload)
 {
     static const char *const daemon_taints[] = {
         "node.kubernetes.io/disk-pressure",       "node.kubernetes.io/memory-pressure",
@@ -26,8 +26,8 @@ struct admitted expand_admit(struct kube *kube, const struct workload *workload)
     const struct pod_spec *spec = workload->spec;
     if (workload->object.kind == KIND_DAEMON_SET)
         for (size_t i = 0; i < COUNT_OF(daemon_taints) - !spec->host_network; i++)
-            spec = admission_tolerate(kube, spec, daemon_taints[i], "NoSchedule");
-    return admission_admit(kube, spec, workload->labels, &workload->object);
+            spec = admission_add_toleration(kube, spec, daemon_taints[i], "NoSchedule");
+    return admission_admit_pod(kube, spec, workload->labels, &workload->object);
 }
 
 static const char *revision(struct kube *kube, const struct workload *workload,
@@ -40,35 +40,36 @@ static const char *revision(struct kube *kube, const struct workload *workload,
                                 workload->restarted_at ? "r" : "");
 }
 
-struct mould mould_make(struct kube *kube, const struct workload *workload,
-                        struct admitted admitted, const struct pod *sibling)
+struct pod_template pod_template_make(struct kube *kube, const struct workload *workload,
+                                      struct admission_result admitted, const struct pod *sibling)
 {
     struct atoms *atoms = kube->atoms;
-    struct mould mould = {workload, admitted, workload->labels};
+    struct pod_template template = {workload, admitted, workload->labels};
     enum kind kind = workload->object.kind;
     const char *name = atom_text(atoms, object_name(&workload->object));
-    if (kind <= KIND_STATEFUL_SET && workload->pods != kube->nothing)
-        mould.siblings = workload->pods;
+    if (kind <= KIND_STATEFUL_SET && workload->pods != kube->match_nothing)
+        template.siblings = workload->pods;
     if (kind == KIND_DEPLOYMENT) {
         const char *key = atom_text(atoms, "pod-template-hash");
         const char *hash = revision(kube, workload, sibling, key);
-        mould.labels = expand_label(kube, mould.labels, key, hash);
+        template.labels = expand_label(kube, template.labels, key, hash);
         if (!sibling || labels_value(sibling->labels, key))
-            mould.siblings = list_join(atoms, mould.siblings,
-                                       list_of_one(atoms, require_value(atoms, key, hash)));
+            template.siblings = list_join(atoms, template.siblings,
+                                          list_of_one(atoms, require_value(atoms, key, hash)));
     } else if (kind == KIND_STATEFUL_SET || kind == KIND_DAEMON_SET) {
         const char *key = "controller-revision-hash";
-        mould.labels =
-            expand_label(kube, mould.labels, key, revision(kube, workload, sibling, key));
+        template.labels =
+            expand_label(kube, template.labels, key, revision(kube, workload, sibling, key));
     } else if (kind == KIND_JOB || kind == KIND_CRON_JOB) {
         const char *uid =
             sibling ? revision(kube, workload, sibling, "controller-uid") : workload->object.key;
-        mould.labels = expand_label(kube, mould.labels, "job-name", name);
-        mould.labels = expand_label(kube, mould.labels, "batch.kubernetes.io/job-name", name);
-        mould.labels = expand_label(kube, mould.labels, "controller-uid", uid);
-        mould.labels = expand_label(kube, mould.labels, "batch.kubernetes.io/controller-uid", uid);
+        template.labels = expand_label(kube, template.labels, "job-name", name);
+        template.labels = expand_label(kube, template.labels, "batch.kubernetes.io/job-name", name);
+        template.labels = expand_label(kube, template.labels, "controller-uid", uid);
+        template.labels =
+            expand_label(kube, template.labels, "batch.kubernetes.io/controller-uid", uid);
     }
-    return mould;
+    return template;
 }
 
 struct pod *expand_named(struct kube *kube, const struct object *source, const char *key,
@@ -93,12 +94,12 @@ struct pod *expand_named(struct kube *kube, const struct object *source, const c
     return pod;
 }
 
-static struct pod *make_pod(struct kube *kube, const struct mould *mould, const char *key,
+static struct pod *make_pod(struct kube *kube, const struct pod_template *template, const char *key,
                             const struct pod_spec *spec, label_list labels)
 {
-    struct pod *pod = expand_named(kube, &mould->workload->object, key, spec, labels);
-    pod->object.annotations = mould->workload->pod_annotations;
-    pod->siblings = mould->siblings;
+    struct pod *pod = expand_named(kube, &template->workload->object, key, spec, labels);
+    pod->object.annotations = template->workload->pod_annotations;
+    pod->controller_selector = template->siblings;
     return pod;
 }
 
@@ -120,17 +121,17 @@ static const char *numbered_key(struct kube *kube, const char *base, size_t numb
     return atom_text_of_length(kube->atoms, key, length);
 }
 
-struct pod *expand_replica(struct kube *kube, struct mould *mould)
+struct pod *expand_replica(struct kube *kube, struct pod_template *template)
 {
     const char *key;
     do
-        key = numbered_key(kube, mould->workload->object.key, mould->next_number++);
+        key = numbered_key(kube, template->workload->object.key, template->next_number++);
     while (store_get(&kube->store, KIND_POD, key));
-    label_list labels = mould->labels;
-    if (mould->workload->is_indexed)
+    label_list labels = template->labels;
+    if (template->workload->is_indexed)
         labels = expand_label(kube, labels, "batch.kubernetes.io/job-completion-index",
                               atom_text(kube->atoms, strrchr(key, '-') + 1));
-    return make_pod(kube, mould, key, mould->admitted.spec, labels);
+    return make_pod(kube, template, key, template->admitted.spec, labels);
 }
 
 static const char *claim_name(struct kube *kube, const struct claim_template *template,
@@ -139,18 +140,18 @@ static const char *claim_name(struct kube *kube, const struct claim_template *te
     return atom_format(kube->atoms, "%s-%s", template->name, pod);
 }
 
-struct pod *expand_ordinal(struct kube *kube, const struct mould *mould, int64_t ordinal)
+struct pod *expand_ordinal(struct kube *kube, const struct pod_template *template, int64_t ordinal)
 {
     struct atoms *atoms = kube->atoms;
-    const struct workload *set = mould->workload;
+    const struct workload *set = template->workload;
     const char *key = numbered_key(kube, set->object.key, (size_t)ordinal);
     const char *name = atom_text(atoms, key + atom_size(set->object.namespace));
     label_list labels =
-        expand_label(kube, mould->labels, "statefulset.kubernetes.io/pod-name", name);
+        expand_label(kube, template->labels, "statefulset.kubernetes.io/pod-name", name);
     labels = expand_label(kube, labels, "apps.kubernetes.io/pod-index",
                           atom_text(atoms, strrchr(key, '-') + 1));
 
-    struct pod_spec spec = *mould->admitted.spec;
+    struct pod_spec spec = *template->admitted.spec;
     size_t begin = list_begin(atoms);
     EACH (i, set->claim_templates)
         list_add(atoms, pod_volume_make(
@@ -165,17 +166,17 @@ struct pod *expand_ordinal(struct kube *kube, const struct mould *mould, int64_t
             list_add(atoms, spec.volumes[i]);
     }
     spec.volumes = list_end(atoms, begin);
-    return make_pod(kube, mould, key, pod_spec_make(atoms, &spec), labels);
+    return make_pod(kube, template, key, pod_spec_make(atoms, &spec), labels);
 }
 
-struct pod *expand_daemon(struct kube *kube, const struct mould *mould, const char *node)
+struct pod *expand_daemon(struct kube *kube, const struct pod_template *template, const char *node)
 {
-    struct pod_spec spec = *mould->admitted.spec;
+    struct pod_spec spec = *template->admitted.spec;
     spec.required_nodes =
         matcher_of(kube->atoms, require_value(kube->atoms, kube->names.name, node));
-    return make_pod(kube, mould,
-                    atom_format(kube->atoms, "%s-%s", mould->workload->object.key, node),
-                    pod_spec_make(kube->atoms, &spec), mould->labels);
+    return make_pod(kube, template,
+                    atom_format(kube->atoms, "%s-%s", template->workload->object.key, node),
+                    pod_spec_make(kube->atoms, &spec), template->labels);
 }
 
 void expand_claim(struct kube *kube, const struct pod *pod, const char *name,
@@ -200,7 +201,7 @@ void expand_claims(struct kube *kube, const struct pod *pod)
     if (!pod->source || pod->source->kind != KIND_STATEFUL_SET)
         return;
     LIST(struct claim_template) templates = ((const struct workload *)pod->source)->claim_templates;
-    if (templates && !store_shows(&kube->store, KIND_CLAIM)) {
+    if (templates && !store_was_listed(&kube->store, KIND_CLAIM)) {
         /* The pod that it replaces has claims, and translation will ask for them. */
         if (store_get(&kube->store, KIND_POD, pod->object.key))
             return;

@@ -2,7 +2,7 @@
 
 #include "kube/objects/kinds.h"
 
-const char *lineage_top_owner(struct kube *kube, const struct pod *pod, enum kind *kind)
+const char *pod_top_owner(struct kube *kube, const struct pod *pod, enum kind *kind)
 {
     const char *owner = pod->object.owner;
     *kind = pod->object.owner_kind;
@@ -21,52 +21,52 @@ const char *lineage_top_owner(struct kube *kube, const struct pod *pod, enum kin
     return atom_format(kube->atoms, "%.*s", (int)(dash - owner), owner);
 }
 
-const char *lineage_family(struct kube *kube, const struct pod *pod)
+const char *pod_workload_key(struct kube *kube, const struct pod *pod)
 {
     enum kind kind;
-    const char *owner = lineage_top_owner(kube, pod, &kind);
+    const char *owner = pod_top_owner(kube, pod, &kind);
     return owner && !pod->is_mirror ? owner : pod->object.key;
 }
 
-static void file_under(struct lineage *lineage, const char *owner, struct pod *pod)
+static void file_under(struct owner_index *owners, const char *owner, struct pod *pod)
 {
-    struct map_slot *slot = must_slot(&lineage->by_owner, owner);
+    struct map_slot *slot = must_slot(&owners->by_owner, owner);
     if (!slot->pointer)
         slot->pointer = must_array(1, struct pod_list);
     must_push((struct pod_list *)slot->pointer, pod);
 }
 
-struct lineage lineage_make(struct kube *kube)
+struct owner_index owner_index_make(struct kube *kube)
 {
-    struct lineage lineage = {0};
+    struct owner_index owners = {0};
     struct map wanted = {0};
     EACH_IN (i, &kube->proposals)
         must_hold(map_put(&wanted, kube->proposals.at[i]->namespace, kube));
     const char *last_owner = NULL, *top = NULL;
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
         if (!pod->object.owner || pod->finished || pod->object.terminating ||
-            (!kube->explained && !map_get(&wanted, pod->object.namespace)))
+            (!kube->explained_name && !map_get(&wanted, pod->object.namespace)))
             continue;
         enum kind kind;
         if (pod->object.owner != last_owner)
-            top = lineage_top_owner(kube, pod, &kind);
+            top = pod_top_owner(kube, pod, &kind);
         last_owner = pod->object.owner;
-        file_under(&lineage, last_owner, pod);
+        file_under(&owners, last_owner, pod);
         if (top != last_owner)
-            file_under(&lineage, top, pod);
+            file_under(&owners, top, pod);
     }
     map_free(&wanted);
-    return lineage;
+    return owners;
 }
 
-void lineage_free(struct lineage *lineage)
+void owner_index_free(struct owner_index *owners)
 {
     const struct map_slot *slot;
-    for (size_t cursor = 0; (slot = map_next(&lineage->by_owner, &cursor));) {
+    for (size_t cursor = 0; (slot = map_next(&owners->by_owner, &cursor));) {
         vec_free((struct pod_list *)slot->pointer);
         free(slot->pointer);
     }
-    map_free(&lineage->by_owner);
+    map_free(&owners->by_owner);
 }
 
 struct ranked_pod {
@@ -94,18 +94,17 @@ static bool belongs_to(struct kube *kube, const struct pod *pod, const struct wo
     enum kind kind = pod->object.owner_kind;
     if (kind == workload->object.kind && pod->object.owner == workload->object.key)
         return true;
-    if (lineage_top_owner(kube, pod, &kind) != workload->object.key ||
-        kind != workload->object.kind)
+    if (pod_top_owner(kube, pod, &kind) != workload->object.key || kind != workload->object.kind)
         return false;
-    return kind != KIND_DEPLOYMENT || workload->pods == kube->nothing ||
+    return kind != KIND_DEPLOYMENT || workload->pods == kube->match_nothing ||
            store_get(&kube->store, KIND_REPLICA_SET, pod->object.owner) ||
            selector_matches(workload->pods, pod->labels);
 }
 
-void lineage_pods(struct kube *kube, const struct lineage *lineage, const struct workload *workload,
-                  struct pod_list *out)
+void owner_index_list_pods(struct kube *kube, const struct owner_index *owners,
+                           const struct workload *workload, struct pod_list *out)
 {
-    const struct pod_list *filed = map_get(&lineage->by_owner, workload->object.key);
+    const struct pod_list *filed = map_get(&owners->by_owner, workload->object.key);
     VEC(struct ranked_pod) ranked = {0};
     struct map on_node = {0};
     for (size_t i = 0; filed && i < filed->count; i++) {
@@ -164,8 +163,8 @@ bool pod_looks_like(struct kube *kube, const struct pod *pod, const struct pod_s
            own->priority == spec->priority && own->runtime_class == spec->runtime_class;
 }
 
-bool lineage_is_current(struct kube *kube, const struct workload *workload,
-                        const struct pod_spec *admitted, const struct pod *pod)
+bool pod_has_current_template(struct kube *kube, const struct workload *workload,
+                              const struct pod_spec *admitted, const struct pod *pod)
 {
     enum kind kind = workload->object.kind;
     if (kind == KIND_REPLICA_SET || kind == KIND_REPLICATION_CONTROLLER)

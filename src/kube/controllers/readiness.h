@@ -7,16 +7,16 @@
 #define READINESS_HINT "is not ready; if it will be, pass --assume ready"
 
 /* Whether a dumped pod has had its chance, and is not ready. */
-static inline bool readiness_is_lacking(const struct kube *kube, const struct pod *pod)
+static inline bool readiness_is_overdue(const struct kube *kube, const struct pod *pod)
 {
-    return pod->unready && (!pod->is_starting || pod->is_failing) &&
+    return pod->unready && (!pod->is_phase_pending || pod->is_failing) &&
            !notes_accept(&kube->notes, ASSUME_READY);
 }
 
 /* For one that is unready, and is taken to become ready. */
 static inline void readiness_note_doubt(struct kube *kube, const struct pod *pod)
 {
-    if (pod->unready && !readiness_is_lacking(kube, pod))
+    if (pod->unready && !readiness_is_overdue(kube, pod))
         kube_doubt(kube, ASSUME_READY, kube_describe(kube, &pod->object),
                    atom_text(kube->atoms, "is not ready yet, and its controller waits for it"));
 }

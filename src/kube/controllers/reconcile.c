@@ -16,7 +16,7 @@ struct reconciler {
     const struct workload *workload, *existing;
     struct change *change;
     struct pod_list outdated; /* with `change->kept`, in the order of deletion */
-    struct mould mould;
+    struct pod_template template;
 };
 
 static void append(struct pod_list *to, const struct pod_list *from)
@@ -54,7 +54,7 @@ static void scale_up_old(struct reconciler *r, size_t desired)
     size_t target =
         change->kept.count ? ((desired + change->max_surge) * old + all / 2) / all : desired;
     const struct pod *sample = r->outdated.at[old - 1];
-    struct admitted admitted = admission_readmit(r->kube, sample->spec, sample);
+    struct admission_result admitted = admission_readmit_pod(r->kube, sample->spec, sample);
     for (; old + change->scaled_up < target; change->scaled_up++) {
         const char *key =
             atom_format(r->kube->atoms, "%s-%zu", sample->object.owner, change->scaled_up);
@@ -72,7 +72,7 @@ static void scale_up_old(struct reconciler *r, size_t desired)
 static void wait_for_the_old(struct reconciler *r)
 {
     EACH_IN (i, &r->outdated) {
-        const char *why = world_why_never_ends(r->kube, r->outdated.at[i]);
+        const char *why = pod_why_stuck_terminating(r->kube, r->outdated.at[i]);
         if (why && !r->change->refusal)
             r->change->refusal =
                 atom_format(r->kube->atoms, "its controller waits for %s to end, and %s",
@@ -92,7 +92,7 @@ static void reconcile_replicas(struct reconciler *r)
     if (extra)
         memmove(kept->at, kept->at + extra, (kept->count -= extra) * sizeof(struct pod *));
     for (size_t i = kept->count; i < desired; i++)
-        must_push(&change->fresh, expand_replica(r->kube, &r->mould));
+        must_push(&change->fresh, expand_replica(r->kube, &r->template));
 
     if (workload->object.kind != KIND_DEPLOYMENT || workload->strategy == RECREATE ||
         !r->outdated.count) {
@@ -146,7 +146,7 @@ static void keep_what_never_ends(struct reconciler *r, size_t count)
         long long ordinal = r->workload->first_ordinal + i;
         const char *key = atom_format(kube->atoms, "%s-%lld", r->workload->object.key, ordinal);
         struct pod *pod = store_get(&kube->store, KIND_POD, key);
-        if (!pod || !world_why_never_ends(kube, pod))
+        if (!pod || !pod_why_stuck_terminating(kube, pod))
             continue;
         size_t kept = 0;
         EACH_IN (s, &r->change->surplus)
@@ -174,7 +174,7 @@ static void reconcile_stateful_set(struct reconciler *r)
         if (current[i] || (outdated[i] && i < (size_t)r->workload->partition))
             must_push(&change->kept, current[i] ? current[i] : outdated[i]);
         else if (!outdated[i])
-            add_step(change, NULL, expand_ordinal(r->kube, &r->mould, first + (int64_t)i));
+            add_step(change, NULL, expand_ordinal(r->kube, &r->template, first + (int64_t)i));
         if (has_old_template && !current[i] && !outdated[i] && i < (size_t)r->workload->partition)
             kube_note_unknown(
                 r->kube, kube_describe(r->kube, &r->workload->object),
@@ -183,12 +183,13 @@ static void reconcile_stateful_set(struct reconciler *r)
     }
     for (size_t i = count; i-- > (size_t)r->workload->partition;)
         if (outdated[i])
-            add_step(change, outdated[i], expand_ordinal(r->kube, &r->mould, first + (int64_t)i));
+            add_step(change, outdated[i],
+                     expand_ordinal(r->kube, &r->template, first + (int64_t)i));
     keep_what_never_ends(r, count);
     /* In order, it scales down only once all that stay are ready. */
     for (size_t i = 0; change->is_ordered && i < count; i++) {
         const struct pod *pod = current[i] ? current[i] : outdated[i];
-        if (pod && readiness_is_lacking(r->kube, pod)) {
+        if (pod && readiness_is_overdue(r->kube, pod)) {
             append(&change->old, &change->surplus);
             change->surplus.count = 0;
         }
@@ -221,11 +222,11 @@ static void reconcile_daemon(struct reconciler *r, const struct node_def *node, 
                              struct pod *current, struct pod *outdated)
 {
     struct change *change = r->change;
-    const struct pod_spec *spec = r->mould.admitted.spec;
+    const struct pod_spec *spec = r->template.admitted.spec;
     LIST(struct taint) taints = labels_value(node->labels, r->kube->names.taints);
     bool belongs = matcher_matches(wanted, node->labels) && may_keep_running(spec, taints) &&
-                   (!spec->demanded_node || spec->demanded_node == node->name);
-    bool starts = belongs && !current && !taint_first_barring(taints, spec->tolerations);
+                   (!spec->node_name || spec->node_name == node->name);
+    bool starts = belongs && !current && !taint_first_untolerated(taints, spec->tolerations);
     if (current)
         must_push(belongs ? &change->kept : &change->surplus, current);
     if (outdated &&
@@ -234,16 +235,16 @@ static void reconcile_daemon(struct reconciler *r, const struct node_def *node, 
         outdated = NULL;
     }
     if (starts && change->pace == NEW_FIRST)
-        add_step(change, outdated, expand_daemon(r->kube, &r->mould, node->name));
+        add_step(change, outdated, expand_daemon(r->kube, &r->template, node->name));
     else if (starts)
-        must_push(&change->fresh, expand_daemon(r->kube, &r->mould, node->name));
+        must_push(&change->fresh, expand_daemon(r->kube, &r->template, node->name));
 }
 
 /* Nodes do not depend on one another, so all are tried, however few the controller does at once. */
 static void reconcile_daemon_set(struct reconciler *r)
 {
     const struct cluster *cluster = r->kube->cluster;
-    size_t span = cluster_span(cluster);
+    size_t span = cluster_slot_count(cluster);
     struct pod **current = must_array(span, struct pod *),
                **outdated = must_array(span, struct pod *);
     sort_into_slots(r, &r->change->kept, current, node_slot, span);
@@ -255,7 +256,7 @@ static void reconcile_daemon_set(struct reconciler *r)
         if (cluster->nodes[node].def)
             reconcile_daemon(r, cluster->nodes[node].def, wanted, current[node], outdated[node]);
     const char *name = kube_describe(r->kube, &r->workload->object);
-    if (!cluster->node_count && !store_shows(&r->kube->store, KIND_NODE))
+    if (!cluster->node_count && !store_was_listed(&r->kube->store, KIND_NODE))
         kube_note_unknown(r->kube, name,
                           atom_format(r->kube->atoms, "the dump holds no nodes; %s",
                                       kube_how_to_add(r->kube, KIND_NODE)));
@@ -270,14 +271,15 @@ void reconcile_workload(struct kube *kube, const struct workload *workload,
     struct reconciler r = {kube, workload,
                            store_get(&kube->store, workload->object.kind, workload->object.key),
                            change};
-    struct admitted admitted = expand_admit(kube, workload);
+    struct admission_result admitted = expand_admit(kube, workload);
     EACH_IN (i, pods) {
         bool is_current = workload == r.existing ||
-                          lineage_is_current(kube, workload, admitted.spec, pods->at[i]);
+                          pod_has_current_template(kube, workload, admitted.spec, pods->at[i]);
         struct pod_list *list = is_current ? &change->kept : &r.outdated;
         must_push(list, pods->at[i]);
     }
-    r.mould = mould_make(kube, workload, admitted, change->kept.count ? change->kept.at[0] : NULL);
+    r.template =
+        pod_template_make(kube, workload, admitted, change->kept.count ? change->kept.at[0] : NULL);
     change->refusal = admitted.refusal;
     if (workload->object.kind == KIND_STATEFUL_SET)
         reconcile_stateful_set(&r);
@@ -304,13 +306,14 @@ static bool can_become(struct kube *kube, const struct pod *existing, const stru
     draft.containers = list_end(kube->atoms, begin);
     draft.tolerations = NULL; /* they can be added to */
     return pod_looks_like(kube, existing, pod_spec_make(kube->atoms, &draft), NULL) &&
-           (!spec->demanded_node || spec->demanded_node == existing->node);
+           (!spec->node_name || spec->node_name == existing->node);
 }
 
 static void reconcile_pod(struct kube *kube, struct pod *pod, struct change *change)
 {
     pod->stated_spec = pod->stated_spec ? pod->stated_spec : pod->spec;
-    struct admitted admitted = admission_admit(kube, pod->stated_spec, pod->labels, &pod->object);
+    struct admission_result admitted =
+        admission_admit_pod(kube, pod->stated_spec, pod->labels, &pod->object);
     struct pod *existing = store_get(&kube->store, KIND_POD, pod->object.key);
     bool lives = existing && !existing->finished && !existing->object.terminating;
     bool is_update = lives && can_become(kube, existing, admitted.spec);
@@ -365,8 +368,8 @@ static stow_status check_size(struct kube *kube, stow_error *err)
     EACH_IN (i, &kube->proposals) {
         const struct object *object = kube->proposals.at[i];
         int64_t count = object->kind == KIND_POD ? 1
-                        : kind_is_ensemble(object->kind)
-                            ? ensemble_size((const struct ensemble *)object)
+                        : kind_is_multi_template(object->kind)
+                            ? multi_template_job_size((const struct multi_template_job *)object)
                             : ((const struct workload *)object)->replicas;
         const struct workload *existing =
             count < 0 ? store_get(&kube->store, object->kind, object->key) : NULL;
@@ -392,7 +395,7 @@ void change_free(struct change *change)
     vec_free(&change->fresh);
 }
 
-static struct change reconcile_proposal(struct kube *kube, const struct lineage *lineage,
+static struct change reconcile_proposal(struct kube *kube, const struct owner_index *owners,
                                         struct object *object)
 {
     struct change change = {.object = object};
@@ -400,12 +403,12 @@ static struct change reconcile_proposal(struct kube *kube, const struct lineage 
     struct pod_list pods = {0};
     if (object->kind == KIND_POD) {
         reconcile_pod(kube, (struct pod *)object, &change);
-    } else if (kind_is_ensemble(object->kind)) {
-        ensemble_reconcile(kube, (const struct ensemble *)object, &change);
+    } else if (kind_is_multi_template(object->kind)) {
+        multi_template_job_reconcile(kube, (const struct multi_template_job *)object, &change);
     } else {
         /* A CronJob's next run goes beside those under way, unless it runs alone. */
-        if (object->kind != KIND_CRON_JOB || workload->runs_alone)
-            lineage_pods(kube, lineage, workload, &pods);
+        if (object->kind != KIND_CRON_JOB || workload->runs_one_job_at_once)
+            owner_index_list_pods(kube, owners, workload, &pods);
         reconcile_workload(kube, workload, &pods, &change);
     }
     vec_free(&pods);
@@ -425,13 +428,13 @@ stow_status reconcile_all(struct kube *kube, struct change_list *out, stow_error
     EACH_OBJECT (struct autoscaler, autoscaler, &kube->store, KIND_AUTOSCALER)
         apply_autoscaler(kube, autoscaler);
     TRY(check_size(kube, err));
-    struct lineage lineage = lineage_make(kube);
+    struct owner_index owners = owner_index_make(kube);
     EACH_IN (i, &kube->proposals)
-        must_push(out, reconcile_proposal(kube, &lineage, kube->proposals.at[i]));
-    if (kube->explained && (*kube->explained || !kube->has_proposals) &&
-        store_shows(&kube->store, KIND_POD))
-        shortfall_add_all(kube, &lineage, out);
-    lineage_free(&lineage);
+        must_push(out, reconcile_proposal(kube, &owners, kube->proposals.at[i]));
+    if (kube->explained_name && (*kube->explained_name || !kube->has_proposals) &&
+        store_was_listed(&kube->store, KIND_POD))
+        missing_pods_add_changes(kube, &owners, out);
+    owner_index_free(&owners);
     return STOW_OK;
 }
 

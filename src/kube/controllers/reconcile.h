@@ -31,7 +31,7 @@ struct change {
 
 struct change_list {
     struct change *at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 /* One change for each of `kube->proposals`, after proposals_apply(). With `kube->explained`, also

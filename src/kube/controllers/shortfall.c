@@ -17,28 +17,29 @@ static bool would_be_held_back(struct kube *kube, const struct change *change)
 {
     bool is_held = change->refusal;
     for (size_t i = 0; change->is_ordered && i < change->kept.count; i++)
-        is_held |= readiness_is_lacking(kube, change->kept.at[i]);
-    size_t mark = trail_begin(&kube->trail);
+        is_held |= readiness_is_overdue(kube, change->kept.at[i]);
+    size_t mark = undo_log_begin(&kube->undo_log);
     for (size_t i = 0; !is_held && i < change->fresh.count; i++)
         is_held = quota_admit_pod(kube, change->fresh.at[i]);
-    trail_undo(&kube->trail, mark);
+    undo_log_rollback(&kube->undo_log, mark);
     return is_held;
 }
 
 /* A workload with a pending pod has that pod to explain it. */
-static void add_shortfall(struct kube *kube, const struct lineage *lineage,
+static void add_shortfall(struct kube *kube, const struct owner_index *owners,
                           const struct workload *workload, struct change_list *out)
 {
     const struct object *object = &workload->object;
     const char *top = object->owner ? object->owner : object->key;
-    bool is_named = *kube->explained;
+    bool is_named = *kube->explained_name;
     if (!workload->spec || workload->is_paused || workload->is_finished || object->terminating ||
         workload->replicas > MAX_PROPOSED_PODS ||
-        (is_named && !text_ends(kube->explained, strchr(top, '/') + 1)) || is_proposed(kube, top))
+        (is_named && !text_ends(kube->explained_name, strchr(top, '/') + 1)) ||
+        is_proposed(kube, top))
         return;
     struct pod_list pods = {0};
     struct change change = {.object = object};
-    lineage_pods(kube, lineage, workload, &pods);
+    owner_index_list_pods(kube, owners, workload, &pods);
     if ((!pods.count || pods.at[0]->node) &&
         (object->kind == KIND_DAEMON_SET || (int64_t)pods.count < workload->replicas))
         reconcile_workload(kube, workload, &pods, &change);
@@ -53,7 +54,8 @@ static void add_shortfall(struct kube *kube, const struct lineage *lineage,
 }
 
 /* A Deployment's pods are those that its ReplicaSets lack, if it has any. */
-void shortfall_add_all(struct kube *kube, const struct lineage *lineage, struct change_list *out)
+void missing_pods_add_changes(struct kube *kube, const struct owner_index *owners,
+                              struct change_list *out)
 {
     struct map has_sets = {0};
     EACH_OBJECT (struct workload, set, &kube->store, KIND_REPLICA_SET)
@@ -62,7 +64,7 @@ void shortfall_add_all(struct kube *kube, const struct lineage *lineage, struct 
     for (enum kind kind = KIND_DEPLOYMENT; kind <= KIND_JOB; kind++)
         EACH_OBJECT (struct workload, workload, &kube->store, kind)
             if (kind != KIND_DEPLOYMENT || !map_find(&has_sets, MAP_KEY(workload->object.key)))
-                add_shortfall(kube, lineage, workload, out);
+                add_shortfall(kube, owners, workload, out);
     map_free(&has_sets);
 }
 
@@ -92,7 +94,7 @@ static LIST(struct short_set) find_short_sets(struct kube *kube, const char *nam
     return list_end(kube->atoms, begin);
 }
 
-const char *shortfall_rival(struct kube *kube, const struct pod *pod)
+const char *missing_pods_quota_competitor(struct kube *kube, const struct pod *pod)
 {
     const char *namespace = pod->object.namespace;
     if (!quota_exists_in(kube, namespace))
@@ -102,17 +104,17 @@ const char *shortfall_rival(struct kube *kube, const struct pod *pod)
     LIST(struct short_set) sets = map_get(&kube->short_sets, namespace);
     EACH (i, sets) {
         const struct workload *set = store_get(&kube->store, KIND_REPLICA_SET, sets[i]->key);
-        struct admitted admitted = expand_admit(kube, set);
+        struct admission_result admitted = expand_admit(kube, set);
         const struct pod wanted = {set->object, admitted.spec};
         if (sets[i]->key == pod->object.owner || admitted.refusal)
             continue;
-        size_t mark = trail_begin(&kube->trail);
+        size_t mark = undo_log_begin(&kube->undo_log);
         quota_release_pod(kube, pod);
         int64_t taken = 0;
         while (taken < sets[i]->lack && !quota_admit_pod(kube, &wanted))
             taken++;
         bool is_rival = taken && quota_admit_pod(kube, pod);
-        trail_undo(&kube->trail, mark);
+        undo_log_rollback(&kube->undo_log, mark);
         if (is_rival)
             return sets[i]->key;
     }

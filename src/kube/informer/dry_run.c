@@ -20,11 +20,11 @@ void dry_run_add(void *context, const struct object *object, const struct doc *d
     if (object->kind == KIND_POD || kind_is_workload(object->kind))
         must_push(
             &dry_run->pods,
-            (struct dry_pod){*object,
-                             doc_copy(&dry_run->arena,
-                                      object->kind == KIND_POD ? doc : doc_get(spec, "template")),
-                             claims && claims->type == DOC_LIST ? doc_copy(&dry_run->arena, claims)
-                                                                : NULL});
+            (struct dry_run_pod){
+                *object,
+                doc_copy(&dry_run->arena,
+                         object->kind == KIND_POD ? doc : doc_get(spec, "template")),
+                claims && claims->type == DOC_LIST ? doc_copy(&dry_run->arena, claims) : NULL});
 }
 
 static void write_part(json_writer *json, const struct doc *parent, const char *key)
@@ -34,7 +34,7 @@ static void write_part(json_writer *json, const struct doc *parent, const char *
 }
 
 /* A container's mounts must name volumes, so each claim template gets an empty one. */
-static void write_volumes(json_writer *json, const struct dry_pod *pod)
+static void write_volumes(json_writer *json, const struct dry_run_pod *pod)
 {
     json_open_list(json, "volumes");
     EACH_DOC (volume, doc_get(pod->template, "spec"), "volumes")
@@ -49,7 +49,7 @@ static void write_volumes(json_writer *json, const struct dry_pod *pod)
 }
 
 /* A chart brings its own ServiceAccount, so the pod goes without one that does not exist yet. */
-static void write_pod(struct text *body, struct kube *kube, const struct dry_pod *pod)
+static void write_pod(struct text *body, struct kube *kube, const struct dry_run_pod *pod)
 {
     const struct doc *metadata = doc_get(pod->template, "metadata"),
                      *spec = doc_get(pod->template, "spec");
@@ -63,7 +63,7 @@ static void write_pod(struct text *body, struct kube *kube, const struct dry_pod
     json_close_map(json);
     json_open_map(json, "spec");
     for (const struct doc *field = spec->first; field; field = field->next) {
-        bool lacks_account = text_among(field->key, "serviceAccount serviceAccountName") &&
+        bool lacks_account = text_is_one_of(field->key, "serviceAccount serviceAccountName") &&
                              field->type == DOC_TEXT &&
                              !store_get(&kube->store, KIND_SERVICE_ACCOUNT,
                                         kube_key(kube, pod->source.namespace, field->text));
@@ -84,10 +84,10 @@ struct question {
     stow_error *err;
 };
 
-static void record(struct question *q, struct admitted admitted)
+static void record(struct question *q, struct admission_result admitted)
 {
-    must_hold(
-        map_put(&q->kube->dry_runs, q->name, ATOM_OF(q->kube->atoms, struct admitted, &admitted)));
+    must_hold(map_put(&q->kube->dry_runs, q->name,
+                      ATOM_OF(q->kube->atoms, struct admission_result, &admitted)));
 }
 
 static void on_reply(void *context, const struct reply *reply)
@@ -99,12 +99,12 @@ static void on_reply(void *context, const struct reply *reply)
     q->is_answered = true;
     if (reply_is_ok(reply) && doc) {
         struct pod_spec spec = read_pod_spec(&r, doc, NULL);
-        record(q, (struct admitted){pod_spec_make(r.atoms, &spec)});
+        record(q, (struct admission_result){pod_spec_make(r.atoms, &spec)});
         q->status = r.failed ? STOW_EINVAL : STOW_OK;
     } else if (message && !strstr(message, "does not support dry run") &&
                (reply->status == 422 || strstr(message, "webhook") ||
                 strstr(message, "ValidatingAdmissionPolicy"))) {
-        record(q, (struct admitted){NULL, atom_text(r.atoms, message)});
+        record(q, (struct admission_result){NULL, atom_text(r.atoms, message)});
     } else if (!message || strstr(message, "cannot create resource") ||
                (reply->status != 400 && reply->status != 403 && reply->status != 404)) {
         q->status = error_set(q->err, STOW_EINVAL, "the dry run of a pod of %s: %s", q->name,
@@ -112,7 +112,7 @@ static void on_reply(void *context, const struct reply *reply)
     }
 }
 
-static stow_status ask(struct question *q, struct channel *channel, const struct dry_pod *pod)
+static stow_status ask(struct question *q, struct channel *channel, const struct dry_run_pod *pod)
 {
     struct text path = {0}, body = {0};
     text_add(&path, "/api/v1/namespaces/");
@@ -120,7 +120,7 @@ static stow_status ask(struct question *q, struct channel *channel, const struct
     text_add(&path, "/pods?dryRun=All");
     write_pod(&body, q->kube, pod);
     while (!q->is_answered) {
-        if (channel_has_room(channel))
+        if (channel_has_free_slot(channel))
             channel_send(channel,
                          &(struct request){"POST", path.at, &body, .timeout_seconds = REPLY_SECONDS,
                                            .on_reply = on_reply, .context = q});
@@ -147,9 +147,10 @@ static bool changes_admission(const struct kube *kube, const char *namespace)
     EACH_IN (i, &kube->proposals) {
         const struct object *object = kube->proposals.at[i];
         const void *old = store_get(&kube->store, object->kind, object->key);
-        LIST(struct webhook) webhooks =
-            object->kind == KIND_WEBHOOKS ? ((const struct webhook_set *)object)->webhooks : NULL;
-        if ((webhooks && (!old || ((const struct webhook_set *)old)->webhooks != webhooks)) ||
+        LIST(struct webhook) webhooks = object->kind == KIND_WEBHOOK_CONFIG
+                                            ? ((const struct webhook_config *)object)->webhooks
+                                            : NULL;
+        if ((webhooks && (!old || ((const struct webhook_config *)old)->webhooks != webhooks)) ||
             (object->kind == KIND_LIMIT_RANGE && object->namespace == namespace &&
              (!old || ((const struct limit_range *)old)->limits !=
                           ((const struct limit_range *)object)->limits)) ||
@@ -160,14 +161,14 @@ static bool changes_admission(const struct kube *kube, const char *namespace)
     return false;
 }
 
-stow_status dry_run_ask(struct dry_run *dry_run, struct client *client, struct kube *kube,
-                        stow_error *err)
+stow_status dry_run_send(struct dry_run *dry_run, struct client *client, struct kube *kube,
+                         stow_error *err)
 {
     struct channel channel;
     stow_status status = STOW_OK;
     channel_open(&channel, client, 1);
     for (size_t i = 0; status == STOW_OK && i < dry_run->pods.count; i++) {
-        const struct dry_pod *pod = &dry_run->pods.at[i];
+        const struct dry_run_pod *pod = &dry_run->pods.at[i];
         if (!changes_admission(kube, pod->source.namespace))
             status = ask(&(struct question){kube, kube_describe(kube, &pod->source),
                                             &dry_run->arena, .err = err},

@@ -5,7 +5,7 @@
 #include "kube/client/client.h"
 #include "kube/objects/kube.h"
 
-struct dry_pod {
+struct dry_run_pod {
     struct object source;
     const struct doc *template, *claims; /* the second are a StatefulSet's claim templates */
 };
@@ -13,15 +13,15 @@ struct dry_pod {
 /* All zeros is empty. */
 struct dry_run {
     struct arena arena;
-    VEC(struct dry_pod) pods;
+    VEC(struct dry_run_pod) pods;
 };
 
 /* As `on_proposal` of struct load_options. */
 void dry_run_add(void *context, const struct object *object, const struct doc *doc);
 /* Fills in `kube->dry_runs`, once the cluster is loaded. A pod that the server refuses for a reason
  * that the proposal could change, such as a quota, is left to our own admission. */
-stow_status dry_run_ask(struct dry_run *dry_run, struct client *client, struct kube *kube,
-                        stow_error *err);
+stow_status dry_run_send(struct dry_run *dry_run, struct client *client, struct kube *kube,
+                         stow_error *err);
 void dry_run_free(struct dry_run *dry_run);
 
 #endif

@@ -12,7 +12,7 @@ enum {
 };
 
 struct pager {
-    struct fetch fetch;
+    struct fetch_callbacks fetch;
     struct channel channel;
     enum kind kind;
     struct text name, next;
@@ -66,17 +66,18 @@ static stow_status take_empty_list(struct pager *pager)
 
 static void take_refusal(struct pager *pager)
 {
-    pager->asks_if_served = kind_is_custom(pager->kind) && !pager->asks_if_served;
+    pager->asks_if_served = kind_is_crd(pager->kind) && !pager->asks_if_served;
     pager->is_done = !pager->asks_if_served;
     if (pager->is_done)
-        pager->fetch.on_refusal(pager->fetch.context, pager->kind);
+        pager->fetch.on_forbidden(pager->fetch.context, pager->kind);
 }
 
 static void on_reply(void *context, const struct reply *reply)
 {
     struct pager *pager = context;
     bool is_optional = pager->kind != KIND_POD && pager->kind != KIND_NODE && !pager->next.count;
-    bool may_pass = reply->was_sent && reply->status != 401 && (reply->pause > 0 || reply->fault);
+    bool may_pass =
+        reply->was_sent && reply->status != 401 && (reply->retry_after > 0 || reply->error);
     pager->tries = may_pass ? pager->tries + 1 : 0;
     if (reply_is_ok(reply) && !pager->asks_if_served)
         pager->status = take_page(pager, reply->body, reply->length);
@@ -97,7 +98,7 @@ static void fetch_kind(struct pager *pager, struct client *client)
     text_add(&pager->name, "%s", client->config.server);
     path_of_kind(&pager->name, pager->kind);
     for (pager->is_done = false; !pager->is_done && pager->status == STOW_OK;) {
-        if (channel_has_room(&pager->channel)) {
+        if (channel_has_free_slot(&pager->channel)) {
             path.count = 0;
             if (pager->asks_if_served)
                 text_add(&path, "/apis/%s", kind_info(pager->kind)->api_version);
@@ -119,7 +120,7 @@ static void fetch_kind(struct pager *pager, struct client *client)
     vec_free(&path);
 }
 
-stow_status fetch_cluster(struct client *client, struct fetch fetch, stow_error *err)
+stow_status fetch_cluster(struct client *client, struct fetch_callbacks fetch, stow_error *err)
 {
     struct pager pager = {.fetch = fetch, .err = err};
     channel_open(&pager.channel, client, 1);

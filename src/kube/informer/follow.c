@@ -6,14 +6,14 @@
 #include "kube/objects/kinds.h"
 #include "kube/objects/read.h"
 
-void follow_begin(struct follower *f, struct kube *kube, struct follow_hooks hooks)
+void live_cache_init(struct live_cache *f, struct kube *kube, struct live_cache_hooks hooks)
 {
-    *f = (struct follower){.kube = kube, .hooks = hooks};
-    EACH_KIND (kind)
-        kube->store.shelves[*kind].was_listed = true;
+    *f = (struct live_cache){.kube = kube, .hooks = hooks};
+    EACH_WATCHED_KIND(kind)
+    kube->store.kinds[*kind].was_listed = true;
 }
 
-void follow_free(struct follower *f)
+void live_cache_free(struct live_cache *f)
 {
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&f->readers, &cursor));) {
@@ -22,11 +22,11 @@ void follow_free(struct follower *f)
     }
     map_free(&f->readers);
     map_free(&f->changed);
-    map_free(&f->stale_budgets);
+    map_free(&f->stale_pdb_namespaces);
     map_free(&f->namespaces);
 }
 
-void follow_give_up(struct follower *f, struct object *object, const char *cause)
+void live_cache_mark_unreadable(struct live_cache *f, struct object *object, const char *cause)
 {
     object->is_unreadable = true;
     if (object->kind == KIND_POD) {
@@ -47,29 +47,29 @@ void follow_give_up(struct follower *f, struct object *object, const char *cause
 }
 
 /* Its pods have no task until a node of that name comes back. */
-static void remove_node(struct follower *f, node_id node)
+static void remove_node(struct live_cache *f, node_id node)
 {
     struct cluster *cluster = f->kube->cluster;
     struct pod_list pods = {0};
     EACH_TASK_ON (id, cluster, node)
-        must_push(&pods, world_pod(f->kube, id));
+        must_push(&pods, kube_pod_of_task(f->kube, id));
     for (task_id id; (id = cluster->nodes[node].first_holder) != NO_TASK;) {
-        if (world_pod(f->kube, id))
-            must_push(&pods, world_pod(f->kube, id));
+        if (kube_pod_of_task(f->kube, id))
+            must_push(&pods, kube_pod_of_task(f->kube, id));
         must_succeed(task_hold(cluster, id, NO_NODE, 0));
     }
     EACH_IN (i, &pods)
-        follow_drop_pod(f, pods.at[i]);
+        live_cache_drop_pod(f, pods.at[i]);
     must_succeed(node_remove(cluster, node));
     EACH_IN (i, &pods) {
-        follow_sync(f, pods.at[i]);
-        if (pods.at[i]->is_waiting && f->hooks.pod_refreshed)
+        live_cache_sync_pod(f, pods.at[i]);
+        if (pods.at[i]->is_adopted && f->hooks.pod_refreshed)
             f->hooks.pod_refreshed(f->hooks.context, pods.at[i]);
     }
     vec_free(&pods);
 }
 
-void follow_sync_node(struct follower *f, const char *name)
+void live_cache_sync_node(struct live_cache *f, const char *name)
 {
     struct kube *kube = f->kube;
     struct kube_node *node = store_get(&kube->store, KIND_NODE, name);
@@ -78,37 +78,37 @@ void follow_sync_node(struct follower *f, const char *name)
     stow_error err;
     if (!node && id != NO_NODE)
         remove_node(f, id);
-    if (node && world_put_node(kube, node, &err) != STOW_OK) {
+    if (node && kube_put_node(kube, node, &err) != STOW_OK) {
         cluster_forget_resources(kube->cluster, known);
-        follow_give_up(f, &node->object, err.message);
-        must_succeed(world_put_node(kube, node, NULL));
+        live_cache_mark_unreadable(f, &node->object, err.message);
+        must_succeed(kube_put_node(kube, node, NULL));
     }
     for (; known < kube->cluster->resources.count; known++) {
         index_forget_memos(kube);
-        follow_note_change(f, kube->cluster->resources.at[known]->name);
+        live_cache_note_change(f, kube->cluster->resources.at[known]->name);
     }
     if (id == NO_NODE)
-        follow_note_change(f, name);
+        live_cache_note_change(f, name);
 }
 
-static void sync_nodes_attached_to(struct follower *f, const char *volume)
+static void sync_nodes_attached_to(struct live_cache *f, const char *volume)
 {
-    LIST(char) keys = map_get(&f->kube->volume_attachments, volume);
+    LIST(char) keys = map_get(&f->kube->attachments_by_volume, volume);
     EACH (i, keys) {
         const struct volume_attachment *attachment =
             store_get(&f->kube->store, KIND_VOLUME_ATTACHMENT, keys[i]);
-        follow_sync_node(f, attachment->node);
+        live_cache_sync_node(f, attachment->node);
     }
 }
 
-static void note_namespaces_changed(struct follower *f)
+static void note_namespaces_changed(struct live_cache *f)
 {
     index_forget_memos(f->kube);
     f->kube->unsure_terms.count = 0; /* their owners read the namespaces, and will say so again */
-    follow_note_change(f, kube_any(f->kube, KIND_NAMESPACE));
+    live_cache_note_change(f, kube_any_key(f->kube, KIND_NAMESPACE));
 }
 
-static void count_pod_in(struct follower *f, const char *name)
+static void count_pod_in(struct live_cache *f, const char *name)
 {
     bool is_known = map_find(&f->namespaces, MAP_KEY(name));
     must_slot(&f->namespaces, name)->number++;
@@ -124,7 +124,7 @@ static void count_pod_in(struct follower *f, const char *name)
 }
 
 /* A namespace is forgotten when neither a pod nor its own object is left. */
-static void forget_namespace_if_gone(struct follower *f, const char *name)
+static void forget_namespace_if_gone(struct live_cache *f, const char *name)
 {
     struct kube *kube = f->kube;
     const struct map_slot *pods = map_find(&f->namespaces, MAP_KEY(name));
@@ -139,57 +139,57 @@ static void forget_namespace_if_gone(struct follower *f, const char *name)
     note_namespaces_changed(f);
 }
 
-static void carry_over(struct follower *f, struct pod *old, struct pod *fresh)
+static void carry_over(struct live_cache *f, struct pod *old, struct pod *fresh)
 {
     if (old->labels != fresh->labels)
-        follow_drop_pod(f, old);
+        live_cache_drop_pod(f, old);
     fresh->task = old->task;
     fresh->translation = old->translation;
-    fresh->reads = old->reads;
+    fresh->dependencies = old->dependencies;
     if (fresh->task != NO_TASK)
         f->kube->pod_of_task.at[fresh->task] = fresh;
 }
 
 /* Either may be NULL; if neither is, they have the same UID. */
-static void replace_pod(struct follower *f, struct pod *old, struct pod *fresh)
+static void replace_pod(struct live_cache *f, struct pod *old, struct pod *fresh)
 {
     if (!old)
         count_pod_in(f, fresh->object.namespace);
     if (old && fresh) {
-        fresh->is_waiting = old->is_waiting;
-        fresh->is_in_line = old->is_in_line;
-        fresh->is_told_to_leave = old->is_told_to_leave;
+        fresh->is_adopted = old->is_adopted;
+        fresh->is_in_pending_queue = old->is_in_pending_queue;
+        fresh->is_being_evicted = old->is_being_evicted;
         fresh->held_node = old->held_node;
     }
     if (f->hooks.pod_changes)
         f->hooks.pod_changes(f->hooks.context, old, fresh);
-    extension_count(f->kube, old, -1);
-    extension_count(f->kube, fresh, 1);
+    batch_hooks_count_finished(f->kube, old, -1);
+    batch_hooks_count_finished(f->kube, fresh, 1);
     if (!fresh) {
         must_slot(&f->namespaces, old->object.namespace)->number--;
         forget_namespace_if_gone(f, old->object.namespace);
-        follow_drop_pod(f, old);
+        live_cache_drop_pod(f, old);
         store_remove(&f->kube->store, KIND_POD, old->object.key);
         return;
     }
     if (old)
         carry_over(f, old, fresh);
     store_put(&f->kube->store, &fresh->object);
-    follow_sync(f, fresh);
+    live_cache_sync_pod(f, fresh);
 }
 
 /* Tells those that read `object`, which is a version that has just come or gone. */
-static void announce(struct follower *f, const struct object *object, bool has_come)
+static void announce(struct live_cache *f, const struct object *object, bool has_come)
 {
     struct kube *kube = f->kube;
     const struct volume *volume = (const void *)object;
     switch (object->kind) {
     case KIND_NODE:
     case KIND_CSI_NODE:
-        follow_sync_node(f, object->key);
+        live_cache_sync_node(f, object->key);
         return;
     case KIND_VOLUME_ATTACHMENT:
-        follow_sync_node(f, ((const struct volume_attachment *)object)->node);
+        live_cache_sync_node(f, ((const struct volume_attachment *)object)->node);
         return;
     case KIND_NAMESPACE:
         forget_namespace_if_gone(f, object->key);
@@ -198,29 +198,30 @@ static void announce(struct follower *f, const struct object *object, bool has_c
     case KIND_DISRUPTION_BUDGET:
     case KIND_JOB:
     case KIND_VOLCANO_GROUP:
-    case KIND_PLUGIN_GROUP:
+    case KIND_COSCHEDULING_GROUP:
     case KIND_QUEUE:
         return;
     case KIND_SERVICE:
     case KIND_REPLICA_SET:
     case KIND_REPLICATION_CONTROLLER:
     case KIND_STATEFUL_SET:
-        follow_note_change(f, kube_any(kube, KIND_SERVICE));
+        live_cache_note_change(f, kube_any_key(kube, KIND_SERVICE));
         return;
     case KIND_VOLUME:
         sync_nodes_attached_to(f, object->key);
         /* That a free volume is gone helps nobody, and a pod is synced before each attempt. */
         if (volume->claim || has_come)
-            follow_note_change(f, volume->claim ? volume->claim : kube_any(kube, KIND_VOLUME));
+            live_cache_note_change(f,
+                                   volume->claim ? volume->claim : kube_any_key(kube, KIND_VOLUME));
         break;
     case KIND_STORAGE_CAPACITY:
-        follow_note_change(f, kube_any(kube, KIND_STORAGE_CAPACITY));
+        live_cache_note_change(f, kube_any_key(kube, KIND_STORAGE_CAPACITY));
         break;
     default:
         break;
     }
     index_forget_memos(kube);
-    follow_note_change(f, object->key);
+    live_cache_note_change(f, object->key);
 }
 
 static bool covers_same_pods(const struct disruption_budget *a, const struct disruption_budget *b)
@@ -228,23 +229,23 @@ static bool covers_same_pods(const struct disruption_budget *a, const struct dis
     return a && b && a->pods == b->pods && a->disrupted == b->disrupted;
 }
 
-static void note_new_limits(struct follower *f, const struct csi_node *node)
+static void note_new_limits(struct live_cache *f, const struct csi_node *node)
 {
     EACH (i, node->limits) {
-        if (!map_get(&f->kube->limited_drivers, node->limits[i]->name)) {
+        if (!map_get(&f->kube->limited_drivers, node->limits[i]->driver)) {
             index_forget_memos(f->kube);
-            follow_note_change(f, node->limits[i]->name);
+            live_cache_note_change(f, node->limits[i]->driver);
         }
     }
 }
 
 /* Either may be NULL. */
-static void replace_other(struct follower *f, struct object *old, struct object *fresh)
+static void replace_other(struct live_cache *f, struct object *old, struct object *fresh)
 {
     struct kube *kube = f->kube;
     const struct object *any = fresh ? fresh : old;
     if (any->kind == KIND_DISRUPTION_BUDGET && !covers_same_pods((void *)old, (void *)fresh))
-        must_slot(&f->stale_budgets, any->namespace);
+        must_slot(&f->stale_pdb_namespaces, any->namespace);
     if (fresh && fresh->kind == KIND_CSI_NODE)
         note_new_limits(f, (const struct csi_node *)fresh);
     if (old) {
@@ -258,12 +259,12 @@ static void replace_other(struct follower *f, struct object *old, struct object 
     }
     if (old)
         announce(f, old, false);
-    extension_note_change(kube, any->kind, any->key);
+    batch_hooks_object_changed(kube, any->kind, any->key);
     free(old);
-    f->changes++;
+    f->generation++;
 }
 
-static void replace(struct follower *f, struct object *old, struct object *fresh)
+static void replace(struct live_cache *f, struct object *old, struct object *fresh)
 {
     if (!old && !fresh)
         return;
@@ -288,7 +289,7 @@ static bool is_no_news(const struct object *old, const struct object *fresh)
            memcmp(old + 1, fresh + 1, kind_info(old->kind)->size - sizeof *old) == 0;
 }
 
-uint64_t follow_take(struct follower *f, enum kind kind, const struct doc *doc, bool deleted)
+uint64_t live_cache_apply(struct live_cache *f, enum kind kind, const struct doc *doc, bool deleted)
 {
     struct kube *kube = f->kube;
     stow_error err;
@@ -298,20 +299,20 @@ uint64_t follow_take(struct follower *f, enum kind kind, const struct doc *doc, 
     uint64_t version = fresh->version;
     fresh->uid = field_text(&r, field_map(&r, doc, "metadata"), "uid");
     if (r.failed && !deleted)
-        follow_give_up(f, fresh, err.message);
+        live_cache_mark_unreadable(f, fresh, err.message);
     /* For the other kinds, absence is the safe reading: a pod that needs one waits. */
     bool is_kept = !r.failed || kind == KIND_POD || kind == KIND_NODE || kind == KIND_CSI_NODE ||
-                   kind_is_custom(kind);
+                   kind_is_crd(kind);
     if (old && !deleted && !is_kept &&
         (kind == KIND_VOLUME_ATTACHMENT || kind == KIND_DISRUPTION_BUDGET)) {
-        old->is_unlisted = false; /* these only forbid, so the last good version stays */
+        old->awaits_relist = false; /* these only forbid, so the last good version stays */
         free(fresh);
     } else if (deleted || !is_kept) {
         free(fresh);
         replace(f, old, NULL);
     } else if (old && is_no_news(old, fresh)) {
         old->version = version;
-        old->is_unlisted = false;
+        old->awaits_relist = false;
         free(fresh);
     } else {
         replace(f, old, fresh);
@@ -319,19 +320,19 @@ uint64_t follow_take(struct follower *f, enum kind kind, const struct doc *doc, 
     return version;
 }
 
-void follow_list_begins(struct follower *f, enum kind kind)
+void live_cache_begin_list(struct live_cache *f, enum kind kind)
 {
     const struct map_slot *slot;
-    for (size_t cursor = 0; (slot = map_next(&f->kube->store.shelves[kind].by_key, &cursor));)
-        ((struct object *)slot->pointer)->is_unlisted = true;
+    for (size_t cursor = 0; (slot = map_next(&f->kube->store.kinds[kind].by_key, &cursor));)
+        ((struct object *)slot->pointer)->awaits_relist = true;
 }
 
-void follow_list_ends(struct follower *f, enum kind kind)
+void live_cache_end_list(struct live_cache *f, enum kind kind)
 {
     struct object_list gone = {0};
     const struct map_slot *slot;
-    for (size_t cursor = 0; (slot = map_next(&f->kube->store.shelves[kind].by_key, &cursor));)
-        if (((const struct object *)slot->pointer)->is_unlisted)
+    for (size_t cursor = 0; (slot = map_next(&f->kube->store.kinds[kind].by_key, &cursor));)
+        if (((const struct object *)slot->pointer)->awaits_relist)
             must_push(&gone, slot->pointer);
     EACH_IN (i, &gone)
         replace(f, gone.at[i], NULL);

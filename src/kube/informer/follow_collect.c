@@ -27,20 +27,20 @@ static void mark_keys(const struct map *map)
 static void mark_objects(const struct store *store, enum kind kind)
 {
     const struct map_slot *slot;
-    for (size_t cursor = 0; (slot = map_next(&store->shelves[kind].by_key, &cursor));) {
+    for (size_t cursor = 0; (slot = map_next(&store->kinds[kind].by_key, &cursor));) {
         const struct object *object = slot->pointer;
         mark_all(object, offsetof(struct object, version) / sizeof(void *));
         mark_all(object + 1, kind_info(kind)->atom_count);
     }
 }
 
-void follow_collect(struct follower *f)
+void live_cache_collect(struct live_cache *f)
 {
     struct kube *kube = f->kube;
     if (kube->extension)
         kube->extension->collect(kube->extension);
-    queue_mark(&kube->share.root);
-    brevity_mark(&kube->share);
+    queue_mark_atoms(&kube->share.root);
+    sjf_mark_atoms(&kube->share);
     mark_keys(&kube->loads);
     atom_mark(kube->load_label);
     for (enum kind kind = KIND_POD; kind < KIND_COUNT; kind++)
@@ -50,11 +50,11 @@ void follow_collect(struct follower *f)
                  offsetof(struct kube_profile, spreads_are_built_in) / sizeof(void *));
     mark_all(&kube->names, sizeof kube->names / sizeof(void *));
     mark_all(kube->unsure_terms.at, kube->unsure_terms.count);
-    atom_mark(kube->nothing);
+    atom_mark(kube->match_nothing);
     atom_mark(kube->score_defaults);
     mark_keys(&kube->limited_drivers);
     mark_keys(&f->changed);
-    mark_keys(&f->stale_budgets);
+    mark_keys(&f->stale_pdb_namespaces);
     if (f->hooks.mark)
         f->hooks.mark(f->hooks.context);
     cluster_collect(kube->cluster);

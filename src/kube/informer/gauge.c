@@ -8,21 +8,21 @@ enum {
     QUERY_SECONDS = 20
 };
 
-static stow_status open_prometheus(struct gauge *g)
+static stow_status open_prometheus(struct metrics_poller *g)
 {
     const struct metrics_settings *settings = g->settings;
     struct kubeconfig *config = &g->prometheus.config;
     if (!kubeconfig_set_server(config, settings->address))
-        return error_set(&g->trouble, STOW_EINVAL, "the address of Prometheus is not a URL");
-    config->skips_verifying = settings->skips_verifying;
-    config->authority.path = settings->authority_file;
-    config->token = (struct material){settings->token, settings->token_file};
+        return error_set(&g->error, STOW_EINVAL, "the address of Prometheus is not a URL");
+    config->skips_tls_verify = settings->skips_tls_verify;
+    config->certificate_authority.path = settings->ca_file;
+    config->token = (struct text_or_file){settings->token, settings->token_file};
     config->username = settings->username;
     config->password = settings->password;
-    return client_open_beside(&g->prometheus, g->api, &g->trouble);
+    return client_open_secondary(&g->prometheus, g->api, &g->error);
 }
 
-void gauge_close(struct gauge *g)
+void metrics_poller_close(struct metrics_poller *g)
 {
     channel_close(&g->channel);
     if (g->prometheus.loop)
@@ -34,19 +34,19 @@ void gauge_close(struct gauge *g)
 }
 
 /* A file of secrets that cannot be read yet is tried again, like any failure. */
-static void follow_settings(struct gauge *g)
+static void follow_settings(struct metrics_poller *g)
 {
-    const struct metrics_settings *wanted = g->batcher->config.metrics;
+    const struct metrics_settings *wanted = g->batch_state->config.metrics;
     wanted = wanted && wanted->source ? wanted : NULL;
     if (wanted == g->settings)
         return;
     g->settings = NULL; /* what is cut short now is no failure */
-    gauge_close(g);
+    metrics_poller_close(g);
     g->settings = wanted;
     g->next_at = 0;
     bool is_prometheus = wanted && wanted->source == FROM_PROMETHEUS;
     if (is_prometheus && open_prometheus(g) != STOW_OK)
-        LOG(LEVEL_WARNING, "cannot measure load", "error", g->trouble.message);
+        LOG(LEVEL_WARNING, "cannot measure load", "error", g->error.message);
     if (wanted && (!is_prometheus || g->prometheus.loop))
         channel_open(&g->channel, is_prometheus ? &g->prometheus : g->api, LOAD_KINDS);
 }
@@ -55,30 +55,30 @@ static stow_status on_sample(void *context, const char *file, const struct doc *
                              const struct doc *list)
 {
     (void)file;
-    const struct gauge_query *query = context;
-    struct gauge *g = query->gauge;
-    struct reader r = {g->batcher->kube, g->batcher->kube->atoms, NULL, &g->trouble};
+    const struct metrics_query *query = context;
+    struct metrics_poller *g = query->poller;
+    struct reader r = {g->batch_state->kube, g->batch_state->kube->atoms, NULL, &g->error};
     const char *type = !list                                     ? NULL
                        : g->settings->source == FROM_METRICS_API ? "NodeMetrics"
                                                                  : "MetricValue";
-    if (!measured_take(&r, doc, type, query->kind))
+    if (!node_load_read(&r, doc, type, query->kind))
         field_fail(&r, doc, "the reply holds no measures");
     return r.failed ? STOW_EINVAL : STOW_OK;
 }
 
 static void on_reply(void *context, const struct reply *reply)
 {
-    struct gauge *g = ((struct gauge_query *)context)->gauge;
+    struct metrics_poller *g = ((struct metrics_query *)context)->poller;
     if (!g->settings)
         return;
-    struct doc_sink sink = {.object = on_sample, .context = context, .err = &g->trouble};
-    stow_status status =
-        reply_is_ok(reply) ? doc_read_text("the reply", reply->body, reply->length, &sink)
-                           : error_set(&g->trouble, STOW_EINVAL, "%s", reply_describe(reply).text);
-    g->has_news = true;
+    struct doc_sink sink = {.object = on_sample, .context = context, .err = &g->error};
+    stow_status status = reply_is_ok(reply)
+                             ? doc_read_text("the reply", reply->body, reply->length, &sink)
+                             : error_set(&g->error, STOW_EINVAL, "%s", reply_describe(reply).text);
+    g->has_new_samples = true;
     g->failures += status != STOW_OK;
     if (status != STOW_OK)
-        LOG(LEVEL_WARNING, "cannot measure load", "error", g->trouble.message);
+        LOG(LEVEL_WARNING, "cannot measure load", "error", g->error.message);
 }
 
 /* The mean of ten minutes, or the present value until there is one; and only of a node that is
@@ -104,11 +104,11 @@ static void add_query(struct text *path, const char *label, size_t kind)
     vec_free(&query);
 }
 
-static void ask(struct gauge *g)
+static void ask(struct metrics_poller *g)
 {
     int64_t source = g->settings->source;
     for (size_t kind = 0;
-         kind < (source == FROM_METRICS_API ? 1 : LOAD_KINDS) && channel_has_room(&g->channel);
+         kind < (source == FROM_METRICS_API ? 1 : LOAD_KINDS) && channel_has_free_slot(&g->channel);
          kind++) {
         struct text path = {0};
         if (source == FROM_PROMETHEUS)
@@ -118,7 +118,7 @@ static void ask(struct gauge *g)
         else
             text_add(&path, "/apis/custom.metrics.k8s.io/v1beta2/nodes/*/node_%s_usage_avg",
                      kind == LOAD_CPU ? "cpu" : "memory");
-        g->queries[kind] = (struct gauge_query){g, kind};
+        g->queries[kind] = (struct metrics_query){g, kind};
         channel_send(&g->channel, &(struct request){.path = path.at,
                                                     .timeout_seconds = QUERY_SECONDS,
                                                     .wants_gzip = true,
@@ -128,7 +128,7 @@ static void ask(struct gauge *g)
     }
 }
 
-static void keep_asking(struct gauge *g)
+static void keep_asking(struct metrics_poller *g)
 {
     struct loop *loop = g->api->loop;
     follow_settings(g);
@@ -137,7 +137,7 @@ static void keep_asking(struct gauge *g)
     if (g->channel.multi) {
         channel_step(&g->channel);
         if (!g->channel.in_flight && loop_is_due(loop, g->next_at) &&
-            channel_has_room(&g->channel)) {
+            channel_has_free_slot(&g->channel)) {
             g->next_at = loop->now + (double)g->settings->interval;
             ask(g);
         }
@@ -145,60 +145,61 @@ static void keep_asking(struct gauge *g)
     g->has_tried |= !g->channel.in_flight;
 }
 
-static void apply(struct gauge *g, struct follower *follower)
+static void apply(struct metrics_poller *g, struct live_cache *cache)
 {
-    struct kube *kube = follower->kube;
+    struct kube *kube = cache->kube;
     int64_t now = kube->cluster->now;
     uint64_t before = kube->cluster->node_changes;
-    measured_forget_before(kube, now - LOAD_LIFE_SECONDS);
+    node_load_forget_before(kube, now - LOAD_LIFE_SECONDS);
     g->stale_at = NEVER;
-    g->measured = 0;
-    g->has_news = false;
+    g->measured_nodes = 0;
+    g->has_new_samples = false;
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE) {
-        const struct load *load = measured_find(kube, node->object.key);
+        const struct node_load *load = node_load_find(kube, node->object.key);
         size_t fresh = 0;
         for (size_t kind = 0; load && kind < LOAD_KINDS; kind++) {
             int64_t stale_at = load->of[kind].taken + LOAD_LIFE_SECONDS + 1;
             fresh += stale_at > now;
             g->stale_at = stale_at > now && stale_at < g->stale_at ? stale_at : g->stale_at;
         }
-        g->measured += fresh == LOAD_KINDS;
-        follow_sync_node(follower, node->object.key);
+        g->measured_nodes += fresh == LOAD_KINDS;
+        live_cache_sync_node(cache, node->object.key);
     }
     struct pod *pod;
-    for (size_t cursor = 0;
-         (pod = map_next_pointer(&kube->store.shelves[KIND_POD].by_key, &cursor));)
-        if (pod->task != NO_TASK && pod->enrolment.is_unmeasured && !usage_misses(g->batcher, pod))
-            follow_sync(follower, pod);
-    follower->changes += kube->cluster->node_changes != before;
+    for (size_t cursor = 0; (pod = map_next_pointer(&kube->store.kinds[KIND_POD].by_key, &cursor));)
+        if (pod->task != NO_TASK && pod->enrolment.is_unmeasured &&
+            !usage_omits_pod(g->batch_state, pod))
+            live_cache_sync_pod(cache, pod);
+    cache->generation += kube->cluster->node_changes != before;
 }
 
-void gauge_step(struct gauge *g, struct follower *follower)
+void metrics_poller_step(struct metrics_poller *g, struct live_cache *cache)
 {
     struct loop *loop = g->api->loop;
-    int64_t now = follower->kube->cluster->now;
-    size_t nodes = follower->kube->cluster->node_count;
+    int64_t now = cache->kube->cluster->now;
+    size_t nodes = cache->kube->cluster->node_count;
     keep_asking(g);
-    if (!g->batcher->config.load)
+    if (!g->batch_state->config.load)
         return;
-    if ((g->has_news && !g->channel.in_flight) || g->stale_at <= now || (nodes && !g->has_nodes))
-        apply(g, follower);
+    if ((g->has_new_samples && !g->channel.in_flight) || g->stale_at <= now ||
+        (nodes && !g->has_nodes))
+        apply(g, cache);
     g->has_nodes = nodes;
     if (g->stale_at != NEVER)
         loop_wake_by(loop, loop->now + (double)(g->stale_at - now));
 }
 
-void gauge_read_once(struct client *api, struct batcher *batcher)
+void metrics_poller_read_once(struct client *api, struct batch_state *batch_state)
 {
-    struct gauge g = {api, batcher};
+    struct metrics_poller g = {api, batch_state};
     log_set_level(LEVEL_ERROR);
     for (keep_asking(&g); !g.has_tried; keep_asking(&g))
         loop_wait(api->loop);
     /* The scheduler may well get the samples that we did not. */
-    if (g.trouble.message[0] && batcher->config.load)
-        kube_doubt(batcher->kube, ASSUME_UNLISTED, "measured load",
-                   atom_format(batcher->kube->atoms,
+    if (g.error.message[0] && batch_state->config.load)
+        kube_doubt(batch_state->kube, ASSUME_UNLISTED, "measured load",
+                   atom_format(batch_state->kube->atoms,
                                "the usage plugin needs it, and a query for it failed: %s",
-                               g.trouble.message));
-    gauge_close(&g);
+                               g.error.message));
+    metrics_poller_close(&g);
 }

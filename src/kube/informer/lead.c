@@ -21,10 +21,10 @@ static struct loop *loop_of(const struct lead *lead)
     return lead->channel.client->loop;
 }
 
-void lead_open(struct lead *lead, struct client *client, struct mirror *mirror,
-               const struct lease_settings *election)
+void leader_election_open(struct lead *lead, struct client *client, struct informers *informers,
+                          const struct lease_settings *election)
 {
-    *lead = (struct lead){.mirror = mirror, .is_elected = election != NULL};
+    *lead = (struct lead){.informers = informers, .uses_lease = election != NULL};
     channel_open(&lead->channel, client, 1);
     if (election)
         lease_open(&lead->lease, client, *election);
@@ -32,7 +32,7 @@ void lead_open(struct lead *lead, struct client *client, struct mirror *mirror,
         lead->next_at = client->loop->now + settling_seconds;
 }
 
-void lead_close(struct lead *lead)
+void leader_election_close(struct lead *lead)
 {
     channel_close(&lead->channel);
     lease_close(&lead->lease);
@@ -41,12 +41,13 @@ void lead_close(struct lead *lead)
 static void on_answer(void *context, const struct reply *reply)
 {
     struct lead *lead = context;
-    if (lead->state != LEAD_ASKING)
+    if (lead->state != LEADER_READING_VERSION)
         return;
-    lead->version = reply_is_ok(reply) ? feed_version_of_list(reply->body, reply->length) : 0;
+    lead->target_version =
+        reply_is_ok(reply) ? reflector_version_of_list(reply->body, reply->length) : 0;
     lead->next_at = loop_of(lead)->now + catching_up_seconds;
-    if (lead->version)
-        lead->state = LEAD_CATCHING_UP;
+    if (lead->target_version)
+        lead->state = LEADER_CATCHING_UP;
     else
         LOG(LEVEL_WARNING, "cannot catch up to lead", "error", reply_describe(reply).text);
 }
@@ -65,45 +66,45 @@ static void ask(struct lead *lead)
 
 static void begin_to_lead(struct lead *lead)
 {
-    lead->state = LEAD_LEADING;
-    LOG(LEVEL_INFO, "leading", "identity", lead->is_elected ? lead->lease.identity : NULL);
+    lead->state = LEADER_LEADING;
+    LOG(LEVEL_INFO, "leading", "identity", lead->uses_lease ? lead->lease.identity : NULL);
 }
 
 static void advance(struct lead *lead, bool has_work)
 {
-    struct feed *pods = &lead->mirror->feeds[KIND_POD];
-    if (lead->state == LEAD_STANDBY && !lead->lease.had_rival) {
+    struct reflector *pods = &lead->informers->reflectors[KIND_POD];
+    if (lead->state == LEADER_STANDBY && !lead->lease.had_other_holder) {
         if (loop_is_due(loop_of(lead), lead->next_at))
             begin_to_lead(lead);
-    } else if (lead->state <= LEAD_ASKING) {
-        lead->state = LEAD_ASKING;
-        if (channel_has_room(&lead->channel) && loop_is_due(loop_of(lead), lead->next_at))
+    } else if (lead->state <= LEADER_READING_VERSION) {
+        lead->state = LEADER_READING_VERSION;
+        if (channel_has_free_slot(&lead->channel) && loop_is_due(loop_of(lead), lead->next_at))
             ask(lead);
-    } else if (lead->state == LEAD_CATCHING_UP && pods->is_current) {
-        if (pods->version >= lead->version)
+    } else if (lead->state == LEADER_CATCHING_UP && pods->is_synced) {
+        if (pods->version >= lead->target_version)
             begin_to_lead(lead);
         else if (loop_is_due(loop_of(lead), lead->next_at + (has_work ? 0 : idle_seconds)))
-            feed_list_again(pods);
+            reflector_relist(pods);
     }
 }
 
-void lead_step(struct lead *lead, bool campaigns, bool has_work)
+void leader_election_step(struct lead *lead, bool campaigns, bool has_work)
 {
     struct loop *loop = loop_of(lead);
     channel_step(&lead->channel);
     /* A long list of pods is no blindness, as long as its pages come. */
-    double sighted_at = lead->mirror->current_at;
-    if (lead->state != LEAD_STANDBY)
-        sighted_at = fmax(sighted_at, lead->mirror->feeds[KIND_POD].paged_at);
-    if (lead->is_elected)
+    double sighted_at = lead->informers->synced_at;
+    if (lead->state != LEADER_STANDBY)
+        sighted_at = fmax(sighted_at, lead->informers->reflectors[KIND_POD].last_page_at);
+    if (lead->uses_lease)
         lease_step(&lead->lease, campaigns && loop->now - sighted_at < BLIND_SECONDS);
-    lead->acts_until = lead->is_elected ? lead->lease.held_until : INFINITY;
-    lead->passes_at = lead->is_elected ? lead->lease.passes_at : INFINITY;
-    if (!loop_is_due(loop, lead->acts_until)) {
+    lead->send_until = lead->uses_lease ? lead->lease.held_until : INFINITY;
+    lead->takeover_at = lead->uses_lease ? lead->lease.takeover_at : INFINITY;
+    if (!loop_is_due(loop, lead->send_until)) {
         advance(lead, has_work);
-    } else if (lead->state != LEAD_STANDBY) {
+    } else if (lead->state != LEADER_STANDBY) {
         LOG(campaigns ? LEVEL_WARNING : LEVEL_INFO, "no longer leading");
-        lead->state = LEAD_STANDBY;
+        lead->state = LEADER_STANDBY;
         channel_abort(&lead->channel, "no longer leading");
     }
 }

@@ -9,30 +9,30 @@
 #include "kube/informer/lease.h"
 #include "kube/informer/mirror.h"
 
-enum lead_state {
-    LEAD_STANDBY,
-    LEAD_ASKING,
-    LEAD_CATCHING_UP,
-    LEAD_LEADING,
+enum leader_state {
+    LEADER_STANDBY,
+    LEADER_READING_VERSION,
+    LEADER_CATCHING_UP,
+    LEADER_LEADING,
 };
 
 struct lead {
-    struct mirror *mirror;
+    struct informers *informers;
     struct lease lease;
     struct channel channel;
-    bool is_elected; /* if not, there is no lease and nobody else */
-    enum lead_state state;
-    uint64_t version;
+    bool uses_lease; /* if not, there is no lease and nobody else */
+    enum leader_state state;
+    uint64_t target_version;
     double next_at;
-    double acts_until; /* no request may leave after this */
-    double passes_at;  /* and none may take effect after this */
+    double send_until;  /* no request may leave after this */
+    double takeover_at; /* and none may take effect after this */
 };
 
 /* `election` is NULL for a replica that runs alone. `lead` must not move. */
-void lead_open(struct lead *lead, struct client *client, struct mirror *mirror,
-               const struct lease_settings *election);
-void lead_close(struct lead *lead);
+void leader_election_open(struct lead *lead, struct client *client, struct informers *informers,
+                          const struct lease_settings *election);
+void leader_election_close(struct lead *lead);
 /* `has_work` says that a delay would keep a pod waiting. */
-void lead_step(struct lead *lead, bool campaigns, bool has_work);
+void leader_election_step(struct lead *lead, bool campaigns, bool has_work);
 
 #endif

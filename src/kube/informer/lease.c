@@ -45,13 +45,13 @@ static bool observe(struct lease *lease, const struct reply *reply)
             LOG(LEVEL_INFO, "another holds the lease", "holder", holder);
         replace(&lease->version, version);
         replace(&lease->holder, holder);
-        replace(&lease->acquired, doc_text(spec, "acquireTime"));
+        replace(&lease->acquire_time, doc_text(spec, "acquireTime"));
         lease->duration = (double)number_in(spec, "leaseDurationSeconds");
         lease->transitions = number_in(spec, "leaseTransitions");
         lease->seen_at = loop_clock();
     }
     if (version && !is_ours(lease)) {
-        lease->had_rival = true;
+        lease->had_other_holder = true;
         lease->held_until = 0;
     }
     arena_free(&arena);
@@ -75,20 +75,20 @@ static void on_read(void *context, const struct reply *reply)
     }
     double free_at = lease->holder.count && !is_ours(lease) ? lease->seen_at + lease->duration : 0;
     /* Only a read that began after that time shows that no renewal came. */
-    lease->is_fresh = lease->sent_at >= free_at;
+    lease->may_write = lease->sent_at >= free_at;
     lease->next_at = fmin(free_at, loop_of(lease)->now + jitter(lease->settings.retry_period));
 }
 
 static void on_written(void *context, const struct reply *reply)
 {
     struct lease *lease = context;
-    lease->is_fresh = observe(lease, reply);
+    lease->may_write = observe(lease, reply);
     lease->next_at = 0;
-    if (lease->is_fresh && is_ours(lease)) {
+    if (lease->may_write && is_ours(lease)) {
         lease->held_until = lease->sent_at + lease->settings.renew_deadline;
-        lease->passes_at = lease->sent_at + lease->settings.duration;
+        lease->takeover_at = lease->sent_at + lease->settings.duration;
         lease->next_at = lease->sent_at + lease->settings.retry_period;
-    } else if (!lease->is_fresh && reply->status != 409) {
+    } else if (!lease->may_write && reply->status != 409) {
         report(lease, reply);
     }
 }
@@ -108,7 +108,7 @@ static void write_record(const struct lease *lease, const char *holder, struct t
     json_integer(json, "leaseDurationSeconds",
                  *holder ? (int64_t)ceil(lease->settings.duration) : 1);
     json_text(json, "acquireTime",
-              is_ours(lease) && lease->acquired.count ? lease->acquired.at : now.text);
+              is_ours(lease) && lease->acquire_time.count ? lease->acquire_time.at : now.text);
     json_text(json, "renewTime", now.text);
     json_integer(json, "leaseTransitions",
                  lease->transitions + (lease->version.count && !is_ours(lease)));
@@ -141,13 +141,13 @@ static void send_request(struct lease *lease, const char *holder)
 void lease_step(struct lease *lease, bool wanted)
 {
     channel_step(&lease->channel);
-    if (lease->is_releasing && channel_has_room(&lease->channel)) {
+    if (lease->is_releasing && channel_has_free_slot(&lease->channel)) {
         lease->is_releasing = false;
         if (is_ours(lease) && lease->version.count)
             send_request(lease, "");
-    } else if (wanted && channel_has_room(&lease->channel) &&
+    } else if (wanted && channel_has_free_slot(&lease->channel) &&
                loop_is_due(loop_of(lease), lease->next_at)) {
-        send_request(lease, lease->is_fresh ? lease->identity : NULL);
+        send_request(lease, lease->may_write ? lease->identity : NULL);
     }
 }
 
@@ -176,5 +176,5 @@ void lease_close(struct lease *lease)
     channel_close(&lease->channel);
     vec_free(&lease->holder);
     vec_free(&lease->version);
-    vec_free(&lease->acquired);
+    vec_free(&lease->acquire_time);
 }

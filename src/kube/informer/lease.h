@@ -19,15 +19,15 @@ struct lease {
     char identity[320];
 
     /* The record as last seen: */
-    struct text holder, version, acquired;
+    struct text holder, version, acquire_time;
     double seen_at, duration;
     long transitions;
-    bool is_fresh; /* just read or written, so a write may follow */
+    bool may_write; /* just read or written, so a write may follow */
 
-    double held_until; /* 0 if it has never been ours */
-    double passes_at;  /* the earliest that another can take it from us */
-    bool had_rival;    /* somebody else has held it, or may have */
-    bool is_forbidden; /* by the server's last answer */
+    double held_until;     /* 0 if it has never been ours */
+    double takeover_at;    /* the earliest that another can take it from us */
+    bool had_other_holder; /* somebody else has held it, or may have */
+    bool is_forbidden;     /* by the server's last answer */
     bool is_releasing;
     double sent_at, next_at;
 };

@@ -9,79 +9,81 @@ enum {
     LONGEST_LAPSE_SECONDS = 30
 };
 
-void mirror_open(struct mirror *mirror, struct client *client, struct kube *kube,
-                 struct follow_hooks hooks)
+void informers_open(struct informers *informers, struct client *client, struct kube *kube,
+                    struct live_cache_hooks hooks)
 {
-    *mirror = (struct mirror){.current_at = -INFINITY};
-    follow_begin(&mirror->follower, kube, hooks);
-    mirror->gauge = (struct gauge){client, batcher_of(kube)};
-    EACH_KIND (kind)
-        feed_open(&mirror->feeds[*kind], client, &mirror->follower, *kind);
+    *informers = (struct informers){.synced_at = -INFINITY};
+    live_cache_init(&informers->cache, kube, hooks);
+    informers->metrics_poller = (struct metrics_poller){client, batch_state_of(kube)};
+    EACH_WATCHED_KIND(kind)
+    reflector_open(&informers->reflectors[*kind], client, &informers->cache, *kind);
 }
 
-void mirror_close(struct mirror *mirror)
+void informers_close(struct informers *informers)
 {
-    EACH_KIND (kind)
-        feed_close(&mirror->feeds[*kind]);
-    gauge_close(&mirror->gauge);
-    follow_free(&mirror->follower);
+    EACH_WATCHED_KIND(kind)
+    reflector_close(&informers->reflectors[*kind]);
+    metrics_poller_close(&informers->metrics_poller);
+    live_cache_free(&informers->cache);
 }
 
 /* The busy kinds are the first to find a dead path to the server, and the others share it. */
-static void share_silence(struct mirror *mirror)
+static void share_silence(struct informers *informers)
 {
-    uint64_t silences = mirror->feeds[KIND_POD].silences + mirror->feeds[KIND_NODE].silences;
-    if (silences == mirror->silences)
+    uint64_t silences =
+        informers->reflectors[KIND_POD].stall_count + informers->reflectors[KIND_NODE].stall_count;
+    if (silences == informers->stall_count)
         return;
-    mirror->silences = silences;
-    EACH_KIND (kind)
-        if (*kind != KIND_POD && mirror->feeds[*kind].is_current)
-            feed_reconnect(&mirror->feeds[*kind], "another watch went silent");
+    informers->stall_count = silences;
+    EACH_WATCHED_KIND(kind)
+    if (*kind != KIND_POD && informers->reflectors[*kind].is_synced)
+        reflector_reconnect(&informers->reflectors[*kind], "another watch went silent");
 }
 
 /* A gang's members count when they have succeeded. Until there is a gang, such pods are only
  * weight. */
-static void ask_for_finished(struct mirror *mirror)
+static void ask_for_finished(struct informers *informers)
 {
-    const struct kube *kube = mirror->follower.kube;
-    struct feed *pods = &mirror->feeds[KIND_POD];
-    if (pods->wants_finished || pods->state != FEED_WATCHING ||
-        batcher_of(kube)->config.flavour == FLAVOUR_YUNIKORN ||
-        !(kube->share.gang_count || kube->store.shelves[KIND_VOLCANO_GROUP].by_key.count))
+    const struct kube *kube = informers->cache.kube;
+    struct reflector *pods = &informers->reflectors[KIND_POD];
+    if (pods->includes_finished_pods || pods->state != REFLECTOR_WATCHING ||
+        batch_state_of(kube)->config.scheduler == SCHEDULER_YUNIKORN ||
+        !(kube->share.gang_count || kube->store.kinds[KIND_VOLCANO_GROUP].by_key.count))
         return;
-    pods->wants_finished = true;
-    feed_list_again(pods);
+    pods->includes_finished_pods = true;
+    reflector_relist(pods);
 }
 
 /* What jobs' objects say of their pods reaches those here. */
-static void refresh_jobs(struct mirror *mirror)
+static void refresh_jobs(struct informers *informers)
 {
-    struct batcher *b = batcher_of(mirror->follower.kube);
+    struct batch_state *b = batch_state_of(informers->cache.kube);
     struct pod_list pods = {0};
-    batcher_refresh(b);
+    batch_state_refresh(b);
     while (b->stale_jobs.count) {
         struct batch_job *job = map_get(&b->jobs, b->stale_jobs.at[--b->stale_jobs.count]);
         if (!job)
             continue;
         job->is_stale = false;
         EACH_MEMBER (id, job->job)
-            if (world_pod(b->kube, id))
-                must_push(&pods, world_pod(b->kube, id));
+            if (kube_pod_of_task(b->kube, id))
+                must_push(&pods, kube_pod_of_task(b->kube, id));
     }
     EACH_IN (i, &pods)
-        follow_sync(&mirror->follower, pods.at[i]);
+        live_cache_sync_pod(&informers->cache, pods.at[i]);
     vec_free(&pods);
-    if (b->orphans.count)
-        loop_wake_by(mirror->gauge.api->loop, mirror->gauge.api->loop->now + 0.5);
+    if (b->jobs_awaiting_owner.count)
+        loop_wake_by(informers->metrics_poller.api->loop,
+                     informers->metrics_poller.api->loop->now + 0.5);
 }
 
 /* A healthy mirror lapses for moments, as when a new leader catches up. */
 static const double quiet_seconds = 0.5;
 
-static void say_change(const struct mirror *mirror)
+static void say_change(const struct informers *informers)
 {
-    const struct shelf *shelves = mirror->follower.kube->store.shelves;
-    json_writer *json = mirror->is_current
+    const struct shelf *shelves = informers->cache.kube->store.kinds;
+    json_writer *json = informers->is_synced
                             ? log_begin(LEVEL_INFO, "in step with the cluster")
                             : log_begin(LEVEL_WARNING, "out of step with the cluster");
     if (!json)
@@ -91,41 +93,42 @@ static void say_change(const struct mirror *mirror)
     log_end(json);
 }
 
-void mirror_step(struct mirror *mirror)
+void informers_step(struct informers *informers)
 {
-    double now = mirror->feeds[KIND_POD].channel.client->loop->now;
-    struct feed *pods = &mirror->feeds[KIND_POD];
-    mirror->follower.kube->cluster->now = time_micros() / 1000000;
-    feed_step(pods);
-    pods->trusted_at = pods->is_current ? fmin(pods->trusted_at, now) : INFINITY;
+    double now = informers->reflectors[KIND_POD].channel.client->loop->now;
+    struct reflector *pods = &informers->reflectors[KIND_POD];
+    informers->cache.kube->cluster->now = time_micros() / 1000000;
+    reflector_step(pods);
+    pods->pods_synced_since = pods->is_synced ? fmin(pods->pods_synced_since, now) : INFINITY;
     bool is_unsure = false; /* of a kind that the server may or may not have */
-    EACH_KIND (kind) {
-        struct feed *feed = &mirror->feeds[*kind];
-        feed->trusted_at = pods->trusted_at;
-        if (feed != pods)
-            feed_step(feed);
-        is_unsure |= feed->was_absent && !feed->is_current;
+    EACH_WATCHED_KIND(kind)
+    {
+        struct reflector *reflector = &informers->reflectors[*kind];
+        reflector->pods_synced_since = pods->pods_synced_since;
+        if (reflector != pods)
+            reflector_step(reflector);
+        is_unsure |= reflector->was_not_served && !reflector->is_synced;
     }
-    share_silence(mirror);
-    ask_for_finished(mirror);
-    gauge_step(&mirror->gauge, &mirror->follower);
+    share_silence(informers);
+    ask_for_finished(informers);
+    metrics_poller_step(&informers->metrics_poller, &informers->cache);
     /* Pods and nodes say what room there is. A short lapse in another kind is like any watch's lag.
      */
-    bool is_current = pods->is_current && mirror->feeds[KIND_NODE].is_current && !is_unsure &&
-                      mirror->gauge.has_tried;
-    EACH_KIND (kind)
-        is_current &= now - mirror->feeds[*kind].current_at < LONGEST_LAPSE_SECONDS;
+    bool is_current = pods->is_synced && informers->reflectors[KIND_NODE].is_synced && !is_unsure &&
+                      informers->metrics_poller.has_tried;
+    EACH_WATCHED_KIND(kind)
+    is_current &= now - informers->reflectors[*kind].synced_at < LONGEST_LAPSE_SECONDS;
     if (is_current)
-        mirror->current_at = now;
-    mirror->is_current = is_current;
-    if (is_current != mirror->is_said_current &&
+        informers->synced_at = now;
+    informers->is_synced = is_current;
+    if (is_current != informers->is_logged_as_synced &&
         (is_current ||
-         loop_is_due(pods->channel.client->loop, mirror->current_at + quiet_seconds))) {
-        mirror->is_said_current = is_current;
-        say_change(mirror);
+         loop_is_due(pods->channel.client->loop, informers->synced_at + quiet_seconds))) {
+        informers->is_logged_as_synced = is_current;
+        say_change(informers);
     }
-    refresh_jobs(mirror);
-    follow_refresh(&mirror->follower);
-    if (follow_collection_is_due(&mirror->follower))
-        follow_collect(&mirror->follower);
+    refresh_jobs(informers);
+    live_cache_refresh(&informers->cache);
+    if (live_cache_collection_is_due(&informers->cache))
+        live_cache_collect(&informers->cache);
 }

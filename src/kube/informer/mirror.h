@@ -5,21 +5,21 @@
 #include "kube/informer/feed.h"
 #include "kube/informer/gauge.h"
 
-struct mirror {
-    struct follower follower;
-    struct feed feeds[KIND_COUNT]; /* only those of `kinds_that_rules_read` are open */
-    struct gauge gauge;
-    bool is_current;      /* enough to decide by */
-    bool is_said_current; /* in the log */
-    double current_at;    /* when that was last so; -INFINITY until every kind has synced */
-    uint64_t silences;
+struct informers {
+    struct live_cache cache;
+    struct reflector reflectors[KIND_COUNT]; /* only those of `watched_kinds` are open */
+    struct metrics_poller metrics_poller;
+    bool is_synced;           /* enough to decide by */
+    bool is_logged_as_synced; /* in the log */
+    double synced_at;         /* when that was last so; -INFINITY until every kind has synced */
+    uint64_t stall_count;
 };
 
 /* `mirror` must not move. */
-void mirror_open(struct mirror *mirror, struct client *client, struct kube *kube,
-                 struct follow_hooks hooks);
-void mirror_close(struct mirror *mirror);
+void informers_open(struct informers *informers, struct client *client, struct kube *kube,
+                    struct live_cache_hooks hooks);
+void informers_close(struct informers *informers);
 /* Leaves the engine ready for questions. It may free every atom that the hooks do not mark. */
-void mirror_step(struct mirror *mirror);
+void informers_step(struct informers *informers);
 
 #endif

@@ -43,7 +43,7 @@ static const char *find_unknown_plugin(struct reader *r, const struct doc *plugi
         field_expect_only(r, value_of_type(r, point, DOC_MAP), "enabled disabled");
         EACH_ITEM (item, r, point, "enabled") {
             const char *name = field_required_text(r, item, "name");
-            bool known = text_among(name, other_known_plugins);
+            bool known = text_is_one_of(name, other_known_plugins);
             for (size_t i = 0; i < table->count; i++)
                 known |= text_is(name, table->rows[i].name);
             if (!known)
@@ -74,11 +74,11 @@ static void add_profile(struct reader *r, const struct doc *doc)
     const char *name = field_text(r, doc, "schedulerName");
     struct kube_profile profile = {
         .name = name ? name : atom_text(r->atoms, "default-scheduler"),
-        .has_gates = is_on(r, plugins, "preEnqueue", "SchedulingGates", NULL),
-        .has_devices = is_on(r, plugins, "postFilter", "DynamicResources", NULL),
+        .has_scheduling_gates = is_on(r, plugins, "preEnqueue", "SchedulingGates", NULL),
+        .has_dynamic_resources = is_on(r, plugins, "postFilter", "DynamicResources", NULL),
         .unmodelled = find_unknown_plugin(r, plugins, &table),
     };
-    config_read_args(r, doc, &profile, &table);
+    plugin_args_read(r, doc, &profile, &table);
     profile.engine = profile_make(r->atoms, &table);
     EACH_IN (i, &kube->profiles)
         if (kube->profiles.at[i].name == profile.name)
@@ -101,7 +101,7 @@ static void apply_extender(struct reader *r, const struct doc *extender,
     }
 }
 
-void config_read(struct reader *r, const struct doc *doc)
+void scheduler_config_read(struct reader *r, const struct doc *doc)
 {
     struct kube *kube = kube_of(r);
     r->is_strict = true;
@@ -123,29 +123,31 @@ void config_read(struct reader *r, const struct doc *doc)
     }
 }
 
-struct kube_profile config_default_profile(struct kube *kube, struct profile_table *table)
+struct kube_profile scheduler_config_default_profile(struct kube *kube, struct profile_table *table)
 {
-    struct kube_profile profile = {atom_text(kube->atoms, "default-scheduler"), .has_gates = true};
+    struct kube_profile profile = {atom_text(kube->atoms, "default-scheduler"),
+                                   .has_scheduling_gates = true};
     must_succeed(kubernetes_profile(kube->cluster, table));
-    config_read_args(&(struct reader){kube, kube->atoms}, NULL, &profile, table);
+    plugin_args_read(&(struct reader){kube, kube->atoms}, NULL, &profile, table);
     return profile;
 }
 
-static bool scores_the_node(const struct rule *rule)
+static bool scores_the_node(const struct plugin *rule)
 {
-    return rule == &allocation_score_rule || rule == &balance_score_rule ||
-           rule == &fullness_score_rule || rule == &locality_score_rule || rule == &load_score_rule;
+    return rule == &allocation_score_plugin || rule == &balanced_allocation_score_plugin ||
+           rule == &utilization_score_plugin || rule == &image_locality_score_plugin ||
+           rule == &load_score_plugin;
 }
 
 static void add_row(struct kube *kube, struct kube_profile *profile, struct profile_row row,
                     bool replaces)
 {
     struct profile_table table = {.eviction = profile->engine->eviction};
-    EACH (i, profile->engine->rules) {
-        const struct rule_use *use = profile->engine->rules[i];
-        if (!replaces || !scores_the_node(use->rule))
+    EACH (i, profile->engine->plugins) {
+        const struct plugin_config *use = profile->engine->plugins[i];
+        if (!replaces || !scores_the_node(use->plugin))
             table.rows[table.count++] =
-                (struct profile_row){use->name,        use->rule,   (int)use->clause,
+                (struct profile_row){use->name,        use->plugin, (int)use->clause,
                                      (int)use->reason, use->weight, use->settings};
     }
     table.rows[table.count++] = row;
@@ -154,19 +156,19 @@ static void add_row(struct kube *kube, struct kube_profile *profile, struct prof
         profile->default_spreads = NULL;
 }
 
-void config_add_row(struct kube *kube, struct profile_row row)
+void scheduler_config_add_plugin(struct kube *kube, struct profile_row row)
 {
     EACH_IN (i, &kube->profiles)
         add_row(kube, &kube->profiles.at[i], row, false);
 }
 
-void config_rescore(struct kube *kube, struct profile_row score)
+void scheduler_config_replace_scores(struct kube *kube, struct profile_row score)
 {
     EACH_IN (i, &kube->profiles)
         add_row(kube, &kube->profiles.at[i], score, true);
 }
 
-const struct kube_profile *config_profile(const struct kube *kube, const char *scheduler)
+const struct kube_profile *scheduler_config_profile(const struct kube *kube, const char *scheduler)
 {
     const struct kube_profile *fallback = &kube->profiles.at[0];
     if (kube->profiles.count == 1)
@@ -180,10 +182,11 @@ const struct kube_profile *config_profile(const struct kube *kube, const char *s
     return fallback;
 }
 
-bool config_filters_with(const struct kube_profile *profile, const char *plugin)
+bool kube_profile_has_filter(const struct kube_profile *profile, const char *plugin)
 {
-    EACH (i, profile->engine->rules)
-        if (!profile->engine->rules[i]->weight && text_is(profile->engine->rules[i]->name, plugin))
+    EACH (i, profile->engine->plugins)
+        if (!profile->engine->plugins[i]->weight &&
+            text_is(profile->engine->plugins[i]->name, plugin))
             return true;
     return false;
 }

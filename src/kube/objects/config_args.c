@@ -16,10 +16,10 @@ static void add_scored(struct reader *r, const char *name, int64_t weight, bool 
     const struct kube *kube = kube_of(r);
     const char *used = name;
     if (sized && (name == kube->names.cpu || name == kube->names.memory))
-        used = name == kube->names.cpu ? kube->names.sized_cpu : kube->names.sized_memory;
+        used = name == kube->names.cpu ? kube->names.nonzero_cpu : kube->names.nonzero_memory;
     struct scored_resource scored = {
         .weight = weight ? weight : 1,
-        .only_if_asked = !text_among(name, "cpu memory ephemeral-storage"),
+        .only_if_requested = !text_is_one_of(name, "cpu memory ephemeral-storage"),
     };
     must_succeed(cluster_resource(kube->cluster, name, &scored.capacity_of));
     must_succeed(cluster_resource(kube->cluster, used, &scored.used_of));
@@ -74,13 +74,13 @@ static void read_fit(struct reader *r, const struct doc *args, struct kube_profi
         .resources = read_scored(r, strategy, true),
         .strategy =
             field_choice(r, strategy, "type",
-                         "LeastAllocated MostAllocated RequestedToCapacityRatio", PREFER_FREE),
+                         "LeastAllocated MostAllocated RequestedToCapacityRatio", LEAST_ALLOCATED),
     };
-    if (settings.strategy == FOLLOW_CURVE)
+    if (settings.strategy == REQUESTED_TO_CAPACITY_RATIO)
         settings.curve = read_curve(r, strategy);
-    struct profile_row *row = profile_row_of(table, &allocation_score_rule);
+    struct profile_row *row = profile_row_of(table, &allocation_score_plugin);
     row->settings = ATOM_OF(r->atoms, struct allocation_settings, &settings);
-    row->clause = CLAUSE_SIZE;
+    row->clause = CLAUSE_SCORED_REQUESTS;
     profile->ignored_resources = field_texts(r, args, "ignoredResources");
     profile->ignored_groups = field_texts(r, args, "ignoredResourceGroups");
 }
@@ -107,18 +107,18 @@ static void read_default_spreads(struct reader *r, const struct doc *args,
     profile->default_spreads = list_end(r->atoms, begin);
 }
 
-void config_read_args(struct reader *r, const struct doc *doc, struct kube_profile *profile,
+void plugin_args_read(struct reader *r, const struct doc *doc, struct kube_profile *profile,
                       struct profile_table *table)
 {
     read_fit(r, args_of(r, doc, "NodeResourcesFit"), profile, table);
     read_default_spreads(r, args_of(r, doc, "PodTopologySpread"), profile);
 
     const struct doc *args = args_of(r, doc, "NodeResourcesBalancedAllocation");
-    profile_row_of(table, &balance_score_rule)->settings =
+    profile_row_of(table, &balanced_allocation_score_plugin)->settings =
         ATOM(r->atoms, struct allocation_settings, .resources = read_scored(r, args, false));
 
     args = args_of(r, doc, "InterPodAffinity");
-    profile_row_of(table, &affinity_score_rule)->settings =
+    profile_row_of(table, &pod_affinity_score_plugin)->settings =
         ATOM(r->atoms, struct affinity_settings,
              value_integer(r, doc_get(args, "hardPodAffinityWeight"), 1, 0, 100),
              field_bool(r, args, "ignorePreferredTermsOfExistingPods"));
@@ -127,6 +127,6 @@ void config_read_args(struct reader *r, const struct doc *doc, struct kube_profi
     const struct doc *added = field_map(r, args, "addedAffinity");
     field_expect_only(r, args, "apiVersion kind addedAffinity");
     field_expect_only(r, added, REQUIRED_AFFINITY " " PREFERRED_AFFINITY);
-    profile->added_nodes = read_node_selector(r, added, REQUIRED_AFFINITY);
+    profile->added_affinity = read_node_selector(r, added, REQUIRED_AFFINITY);
     profile->added_preferences = read_preferences(r, added);
 }

@@ -7,7 +7,7 @@
 #include "sched/plugins/profiles.h"
 
 /* Applies the arguments in `doc`, a profile, or the defaults where there are none. */
-void config_read_args(struct reader *r, const struct doc *doc, struct kube_profile *profile,
+void plugin_args_read(struct reader *r, const struct doc *doc, struct kube_profile *profile,
                       struct profile_table *table);
 
 #endif

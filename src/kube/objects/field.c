@@ -46,7 +46,7 @@ void field_note_unknown(struct reader *r, const struct doc *entry, const char *k
     if (r->file)
         text_add(&reason, " (%s:%u)", r->file, entry->line);
     text_add(&reason, ", which Kubernetes 1.34 does not have there%s",
-             field_guess(r, entry->key, known));
+             field_suggest(r, entry->key, known));
     r->unknown_field = text_finish(&reason, r->atoms);
 }
 

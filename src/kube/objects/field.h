@@ -7,7 +7,7 @@
 
 static inline struct kube *kube_of(const struct reader *r)
 {
-    return r->dialect;
+    return r->target;
 }
 
 millis value_quantity(struct reader *r, const struct doc *value);

@@ -60,7 +60,7 @@ static bool is_filled_in(const struct doc *parent, const struct doc *value)
         return false;
     /* An empty field is absent, but an empty label is not. */
     if (value->type == DOC_NULL || !value->length)
-        return !text_among(parent->key, "labels annotations nodeSelector matchLabels");
+        return !text_is_one_of(parent->key, "labels annotations nodeSelector matchLabels");
     if (text_is(value->key, "imagePullPolicy"))
         return is_default_pull_policy(parent, value->text);
     if (text_is(value->key, "restartPolicy"))
@@ -81,8 +81,8 @@ static uint64_t hash_scalar(const struct doc *parent, const struct doc *value, u
         return XXH3_64bits_withSeed("", 0, path);
     if (value->type == DOC_BOOL)
         number = doc_is_true(value);
-    else if (text_among(parent->key, "requests limits overhead") ||
-             text_among(value->key, "sizeLimit divisor"))
+    else if (text_is_one_of(parent->key, "requests limits overhead") ||
+             text_is_one_of(value->key, "sizeLimit divisor"))
         (void)quantity_parse(value->text, &number);
     else if (value->type == DOC_NUMBER)
         number = strtoll(value->text, NULL, 0);
@@ -95,8 +95,8 @@ static bool means_something_empty(const struct doc *container)
 {
     return !container->key ||
            (container->type == DOC_MAP &&
-            text_among(container->key,
-                       "labelSelector namespaceSelector selector " REQUIRED_AFFINITY));
+            text_is_one_of(container->key,
+                           "labelSelector namespaceSelector selector " REQUIRED_AFFINITY));
 }
 
 /* The sum of a hash of each scalar with its path, so most empty maps and lists add nothing. */

@@ -46,17 +46,17 @@ static void file(struct kube *kube, const struct object *object, bool adds)
         break;
     case KIND_VOLUME:
         if (adds && volume->claim && !volume->is_released)
-            must_hold(map_put(&kube->reservations, volume->claim, volume));
-        else if (map_get(&kube->reservations, volume->claim) == volume)
-            map_remove(&kube->reservations, MAP_KEY(volume->claim));
+            must_hold(map_put(&kube->reserved_volumes, volume->claim, volume));
+        else if (map_get(&kube->reserved_volumes, volume->claim) == volume)
+            map_remove(&kube->reserved_volumes, MAP_KEY(volume->claim));
         break;
     case KIND_CSI_NODE: /* a driver stays listed, which costs only a check that passes */
         EACH (i, node->limits)
-            must_hold(map_put(&kube->limited_drivers, node->limits[i]->name, kube));
+            must_hold(map_put(&kube->limited_drivers, node->limits[i]->driver, kube));
         break;
     case KIND_VOLUME_ATTACHMENT:
-        file_key(kube, &kube->node_attachments, attachment->node, object->key, adds);
-        file_key(kube, &kube->volume_attachments, attachment->volume, object->key, adds);
+        file_key(kube, &kube->attachments_by_node, attachment->node, object->key, adds);
+        file_key(kube, &kube->attachments_by_volume, attachment->volume, object->key, adds);
         break;
     default:
         break;
@@ -94,9 +94,9 @@ void index_rebuild(struct kube *kube)
                                         KIND_CSI_NODE, KIND_VOLUME_ATTACHMENT};
     selector_index_free(&kube->services);
     selector_index_free(&kube->budgets);
-    map_free(&kube->reservations);
-    map_free(&kube->node_attachments);
-    map_free(&kube->volume_attachments);
+    map_free(&kube->reserved_volumes);
+    map_free(&kube->attachments_by_node);
+    map_free(&kube->attachments_by_volume);
     index_forget_memos(kube);
     for (size_t i = 0; i < COUNT_OF(indexed); i++)
         EACH_OBJECT (struct object, object, &kube->store, indexed[i])

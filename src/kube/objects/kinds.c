@@ -12,7 +12,7 @@
 
 /* clang-format off */
 static const struct kind_info kinds[KIND_COUNT] = {
-    [KIND_POD] = {"Pod", "v1", "pods", true, LAYOUT(pod, reads), read_pod},
+    [KIND_POD] = {"Pod", "v1", "pods", true, LAYOUT(pod, dependencies), read_pod},
     [KIND_NODE] = {"Node", "v1", "nodes", false, LAYOUT(kube_node, images), read_node},
     [KIND_NAMESPACE] = {"Namespace", "v1", "namespaces", false, LAYOUT(kube_namespace, opt_ins), read_namespace},
     [KIND_SERVICE] = {"Service", "v1", "services", true, LAYOUT(service, cluster_ip), read_service},
@@ -37,14 +37,14 @@ static const struct kind_info kinds[KIND_COUNT] = {
     [KIND_STORAGE_CAPACITY] = {"CSIStorageCapacity", "storage.k8s.io/v1", "csistoragecapacities", true, LAYOUT(storage_capacity, nodes), read_storage_capacity},
     [KIND_VOLUME_ATTACHMENT] = {"VolumeAttachment", "storage.k8s.io/v1", "volumeattachments", false, LAYOUT(volume_attachment, volume), read_volume_attachment},
     [KIND_SERVICE_ACCOUNT] = {"ServiceAccount", "v1", "serviceaccounts", true, sizeof(struct object), 0, NULL},
-    [KIND_WEBHOOKS] = {"MutatingWebhookConfiguration", "admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations", false, LAYOUT(webhook_set, webhooks), read_webhooks},
+    [KIND_WEBHOOK_CONFIG] = {"MutatingWebhookConfiguration", "admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations", false, LAYOUT(webhook_config, webhooks), read_webhooks},
     [KIND_CONFIG_MAP] = {"ConfigMap", "v1", "configmaps", true, LAYOUT(config_map, data), read_config_map},
     [KIND_VOLCANO_GROUP] = {"PodGroup", "scheduling.volcano.sh/v1beta1", "podgroups", true, LAYOUT(pod_group, unmodelled), read_pod_group, "PodGroup.scheduling.volcano.sh"},
-    [KIND_PLUGIN_GROUP] = {"PodGroup", "scheduling.x-k8s.io/v1alpha1", "podgroups", true, LAYOUT(pod_group, unmodelled), read_pod_group, "PodGroup.scheduling.x-k8s.io"},
+    [KIND_COSCHEDULING_GROUP] = {"PodGroup", "scheduling.x-k8s.io/v1alpha1", "podgroups", true, LAYOUT(pod_group, unmodelled), read_pod_group, "PodGroup.scheduling.x-k8s.io"},
     [KIND_QUEUE] = {"Queue", "scheduling.volcano.sh/v1beta1", "queues", false, LAYOUT(kube_queue, guarantee), read_queue, "Queue.scheduling.volcano.sh"},
     [KIND_VERTICAL_AUTOSCALER] = {"VerticalPodAutoscaler", "autoscaling.k8s.io/v1", "verticalpodautoscalers", true, LAYOUT(vertical_autoscaler, recommended), read_vertical_autoscaler},
-    [KIND_VOLCANO_JOB] = {"Job", "batch.volcano.sh/v1alpha1", "jobs", true, LAYOUT(ensemble, priority_class), read_volcano_job, "Job.batch.volcano.sh"},
-    [KIND_LEADER_WORKER_SET] = {"LeaderWorkerSet", "leaderworkerset.x-k8s.io/v1", "leaderworkersets", true, LAYOUT(ensemble, priority_class), read_leader_worker_set},
+    [KIND_VOLCANO_JOB] = {"Job", "batch.volcano.sh/v1alpha1", "jobs", true, LAYOUT(multi_template_job, priority_class), read_volcano_job, "Job.batch.volcano.sh"},
+    [KIND_LEADER_WORKER_SET] = {"LeaderWorkerSet", "leaderworkerset.x-k8s.io/v1", "leaderworkersets", true, LAYOUT(multi_template_job, priority_class), read_leader_worker_set},
 };
 /* clang-format on */
 
@@ -104,9 +104,9 @@ const struct kind_info *kind_info(enum kind kind)
     return &kinds[kind];
 }
 
-const char *kind_label(enum kind kind)
+const char *kind_unique_name(enum kind kind)
 {
-    return kinds[kind].label ? kinds[kind].label : kinds[kind].name;
+    return kinds[kind].unique_name ? kinds[kind].unique_name : kinds[kind].name;
 }
 
 enum kind kind_find(const char *name, const char *api_version)
@@ -119,12 +119,12 @@ enum kind kind_find(const char *name, const char *api_version)
     return KIND_OTHER;
 }
 
-bool kind_runs_no_pods(const char *name, const char *api_version)
+bool other_kind_runs_no_pods(const char *name, const char *api_version)
 {
     for (size_t i = 0; i < COUNT_OF(podless); i++)
         if (is_in_group(api_version ? api_version : "v1", podless[i].group,
                         strlen(podless[i].group)) &&
-            (!podless[i].kinds || text_among(name, podless[i].kinds)))
+            (!podless[i].kinds || text_is_one_of(name, podless[i].kinds)))
             return true;
     return false;
 }
@@ -133,15 +133,15 @@ enum kind kind_guess(const char *name, const char *api_version)
 {
     size_t length = api_version ? group_length(api_version) : 0;
     bool is_plain = !length || !memchr(api_version, '.', length);
-    struct nearest nearest = {.typed = name};
+    struct suggestion nearest = {.typed = name};
     enum kind guess = KIND_OTHER;
     for (enum kind kind = KIND_POD; kind < KIND_VOLCANO_JOB; kind++) {
         const char *own = kinds[kind].api_version, *before = nearest.best;
-        if (is_plain ? kind_is_custom(kind) : !is_in_group(api_version, own, group_length(own)))
+        if (is_plain ? kind_is_crd(kind) : !is_in_group(api_version, own, group_length(own)))
             continue;
         if (strcasecmp(name, kinds[kind].name) == 0 || strcasecmp(name, kinds[kind].plural) == 0)
             return kind;
-        nearest_offer(&nearest, kinds[kind].name);
+        suggestion_consider(&nearest, kinds[kind].name);
         guess = nearest.best != before && nearest.distance <= 2 ? kind : guess;
     }
     return guess;
@@ -201,16 +201,16 @@ static const struct {
     {"flowcontrol.apiserver.k8s.io/v1beta3", NULL, 32},
 };
 
-int kind_retired_in(const char *name, const char *api_version)
+int kind_removed_in(const char *name, const char *api_version)
 {
     for (size_t i = 0; i < COUNT_OF(retired); i++)
         if (text_is(api_version, retired[i].api_version) &&
-            (!retired[i].kinds || text_among(name, retired[i].kinds)))
+            (!retired[i].kinds || text_is_one_of(name, retired[i].kinds)))
             return retired[i].minor;
     return 0;
 }
 
-const enum kind kinds_that_rules_read[] = {
+const enum kind watched_kinds[] = {
     KIND_NODE,
     KIND_POD,
     KIND_NAMESPACE,
@@ -229,7 +229,7 @@ const enum kind kinds_that_rules_read[] = {
     KIND_STORAGE_CAPACITY,
     KIND_VOLUME_ATTACHMENT,
     KIND_VOLCANO_GROUP,
-    KIND_PLUGIN_GROUP,
+    KIND_COSCHEDULING_GROUP,
     KIND_QUEUE,
     KIND_NONE,
 };

@@ -11,25 +11,25 @@ struct kube *kube_create(const struct kernels *kernels)
     kube->cluster = must(cluster_create(kernels));
     struct atoms *atoms = kube->atoms = &kube->cluster->atoms;
     atoms->on_failure = out_of_memory;
-    must_succeed(share_open(&kube->share, kube->cluster));
+    must_succeed(queue_tree_init(&kube->share, kube->cluster));
     kube->load_label = atom_text(atoms, "instance");
     kube->names.cpu = atom_text(atoms, "cpu");
     kube->names.memory = atom_text(atoms, "memory");
     kube->names.pods = atom_text(atoms, "pods");
     kube->names.hostname = atom_text(atoms, "kubernetes.io/hostname");
     kube->names.zone = atom_text(atoms, "topology.kubernetes.io/zone");
-    kube->names.sized_cpu = atom_private(atoms, "sized cpu");
-    kube->names.sized_memory = atom_private(atoms, "sized memory");
+    kube->names.nonzero_cpu = atom_private(atoms, "sized cpu");
+    kube->names.nonzero_memory = atom_private(atoms, "sized memory");
     kube->names.namespace = atom_private(atoms, "namespace");
     kube->names.terminating = atom_private(atoms, "terminating");
     kube->names.name = atom_private(atoms, KEY_NAME);
     kube->names.taints = atom_private(atoms, KEY_TAINTS);
     kube->names.cordon = atom_private(atoms, KEY_CORDON);
-    kube->nothing = selector_of_nothing(atoms);
+    kube->match_nothing = selector_of_nothing(atoms);
     kube->score_defaults = list_join(
         atoms, list_of_one(atoms, quantity_make(atoms, kube->names.cpu, 100)),
         list_of_one(atoms, quantity_make(atoms, kube->names.memory, (millis)(200 << 20) * 1000)));
-    config_read(&(struct reader){kube, atoms}, NULL);
+    scheduler_config_read(&(struct reader){kube, atoms}, NULL);
     return kube;
 }
 
@@ -39,8 +39,8 @@ void kube_free(struct kube *kube)
         return;
     if (kube->extension)
         kube->extension->release(kube->extension);
-    share_close(&kube->share);
-    measured_free(kube);
+    queue_tree_free(&kube->share);
+    node_load_free_all(kube);
     store_free(&kube->store);
     EACH_IN (i, &kube->proposals)
         free(kube->proposals.at[i]);
@@ -49,7 +49,7 @@ void kube_free(struct kube *kube)
     EACH_IN (i, &kube->proposed_budgets)
         free(kube->proposed_budgets.at[i]);
     vec_free(&kube->proposed_budgets);
-    trail_free(&kube->trail);
+    undo_log_free(&kube->undo_log);
     vec_free(&kube->profiles);
     selector_index_free(&kube->services);
     selector_index_free(&kube->budgets);
@@ -58,9 +58,9 @@ void kube_free(struct kube *kube)
     map_free(&kube->limited_drivers);
     map_free(&kube->translations);
     map_free(&kube->stocks);
-    map_free(&kube->reservations);
-    map_free(&kube->node_attachments);
-    map_free(&kube->volume_attachments);
+    map_free(&kube->reserved_volumes);
+    map_free(&kube->attachments_by_node);
+    map_free(&kube->attachments_by_volume);
     map_free(&kube->quota_ledgers);
     map_free(&kube->others);
     map_free(&kube->observations);
@@ -104,7 +104,7 @@ const struct taint *kube_taint(struct kube *kube, const char *key, const char *e
                 atom_text(atoms, effect), false);
 }
 
-const struct label *kube_cordon(struct kube *kube)
+const struct label *kube_cordon_label(struct kube *kube)
 {
     const struct taint *taint = kube_taint(kube, TAINT_UNSCHEDULABLE, "NoSchedule");
     return label_make(kube->atoms, kube->names.cordon, list_of_one(kube->atoms, taint));
@@ -130,9 +130,9 @@ const void *kube_other_key(struct kube *kube, const char *resource, const char *
     return atom_array(kube->atoms, both, COUNT_OF(both));
 }
 
-const char *kube_any(struct kube *kube, enum kind kind)
+const char *kube_any_key(struct kube *kube, enum kind kind)
 {
-    return atom_private(kube->atoms, kind_label(kind));
+    return atom_private(kube->atoms, kind_unique_name(kind));
 }
 
 const char *kube_label(label_list labels, const char *key)
@@ -152,7 +152,8 @@ const char *kube_how_to_add(struct kube *kube, enum kind kind)
 {
     const struct kind_info *info = kind_info(kind);
     return atom_format(kube->atoms, "add the output of: kubectl get %s%s%s -o json", info->plural,
-                       info->label ? strchr(info->label, '.') : "", info->namespaced ? " -A" : "");
+                       info->unique_name ? strchr(info->unique_name, '.') : "",
+                       info->namespaced ? " -A" : "");
 }
 
 const char *kube_how_to_list(struct kube *kube, enum kind kind)

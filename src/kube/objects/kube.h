@@ -18,7 +18,7 @@
 
 struct pod_list {
     struct pod **at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 /* The one that questions are now asked of; see variants.h. */
@@ -32,46 +32,48 @@ struct kube {
     struct atoms *atoms; /* the cluster's */
     struct store store;
     size_t documents; /* read so far */
-    struct share share;
-    struct extension *extension;         /* optional */
+    struct queue_tree share;
+    struct batch_hooks *extension;       /* optional */
     struct object_list proposals;        /* in the order given, until they are applied */
     struct object_list proposed_budgets; /* which only a drain heeds */
     VEC(const struct other_object *) other_proposals;
-    struct map others; /* the dump's objects of kinds that we do not read; see kube_other_key() */
-    int64_t taken_at;  /* of a snapshot; 0 if it is not known */
-    bool is_first_format; /* of a snapshot, which then lacks security contexts and classes'
+    struct map others;   /* the dump's objects of kinds that we do not read; see kube_other_key() */
+    int64_t taken_at;    /* of a snapshot; 0 if it is not known */
+    bool is_snapshot_v1; /* of a snapshot, which then lacks security contexts and classes'
                              parameters */
-    bool has_proposals;   /* some were asked about, of whatever kind */
-    bool has_dead_node;
+    bool has_proposals;  /* some were asked about, of whatever kind */
+    bool has_unreachable_node;
     bool is_applied; /* the proposal is in place */
     /* For `why`: the name whose missing pods are to be made, "" for all, or NULL. */
-    const char *explained;
-    bool has_now;         /* the cluster's clock is set, and is not to be inferred */
-    bool gangs_every_set; /* a LeaderWorkerSet's groups are gangs, whatever its scheduler */
+    const char *explained_name;
+    bool has_now;                      /* the cluster's clock is set, and is not to be inferred */
+    bool leader_worker_sets_are_gangs; /* a LeaderWorkerSet's groups are gangs, whatever its
+                                          scheduler */
     struct profile_list {
         struct kube_profile *at;
-        size_t count, room;
+        size_t count, capacity;
     } profiles;
-    struct map loads;       /* node name -> struct load */
+    struct map loads;       /* node name -> struct node_load */
     const char *load_label; /* in Prometheus's series, the label that names the node */
 
     struct {
         const char *cpu, *memory, *pods, *hostname, *zone;
-        const char *sized_cpu, *sized_memory; /* resources: requests with the score's defaults */
+        const char *nonzero_cpu,
+            *nonzero_memory;       /* resources: requests with the score's defaults */
         const char *shared_device; /* a resource that pods may ask for a part of; NULL if none */
         const char *namespace, *terminating, *name, *taints, *cordon; /* private label keys */
     } names;
     const struct amount *device_shares; /* with a shared device: see struct device_settings */
-    selector nothing;
+    selector match_nothing;
     quantities score_defaults; /* what a container that asks for nothing counts as, in scores */
 
     struct selector_index services, budgets;
     VEC(const char *) namespaces; /* all that hold pods or would, sorted */
     VEC(selector) unsure_terms;   /* pods that anti-affinity may repel, by namespaces not dumped */
     struct map limited_drivers;   /* the CSI drivers that some node has a limit for */
-    struct map reservations;      /* claim key -> the struct volume that is reserved for it */
-    struct map node_attachments,
-        volume_attachments;          /* name -> keys of VolumeAttachments, as a list */
+    struct map reserved_volumes;  /* claim key -> the struct volume that is reserved for it */
+    struct map attachments_by_node,
+        attachments_by_volume;       /* name -> keys of VolumeAttachments, as a list */
     struct map translations, stocks; /* memos */
     struct map observations;         /* see webhooks.c */
     struct map backends, short_sets; /* memos of webhook_backends.h and shortfall.h */
@@ -85,7 +87,7 @@ struct kube {
     struct arena arena;
 
     struct notes notes;
-    struct trail trail;
+    struct undo_log undo_log;
 };
 
 /* Has the default profile. */
@@ -95,7 +97,7 @@ void kube_free(struct kube *kube);
 /* Whether the engine counts this resource in thousandths. */
 static inline bool kube_counts_millis(const struct kube *kube, const char *name)
 {
-    return name == kube->names.cpu || name == kube->names.sized_cpu ||
+    return name == kube->names.cpu || name == kube->names.nonzero_cpu ||
            name == kube->names.shared_device;
 }
 
@@ -128,13 +130,13 @@ const char *kube_key(struct kube *kube, const char *namespace, const char *name)
  * key, or a namespace to stand for all in it. */
 const void *kube_other_key(struct kube *kube, const char *resource, const char *name);
 /* Stands for every object of a kind, and equals no key. */
-const char *kube_any(struct kube *kube, enum kind kind);
+const char *kube_any_key(struct kube *kube, enum kind kind);
 /* The value of a label or an annotation, by a key that need not be an atom; NULL if it has none. */
 const char *kube_label(label_list labels, const char *key);
 /* With no value. */
 const struct taint *kube_taint(struct kube *kube, const char *key, const char *effect);
 /* The label of a node that is cordoned. */
-const struct label *kube_cordon(struct kube *kube);
+const struct label *kube_cordon_label(struct kube *kube);
 /* "Deployment shop/web" */
 const char *kube_describe(struct kube *kube, const struct object *object);
 /* "add the output of: kubectl get ..." */

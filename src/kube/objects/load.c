@@ -39,7 +39,7 @@ static bool holds_containers(const struct doc *doc)
 static const char *doubt_other_kind(const struct loader *loader, struct reader *r,
                                     const struct doc *doc, struct type type)
 {
-    if (kind_runs_no_pods(type.kind, type.api_version))
+    if (other_kind_runs_no_pods(type.kind, type.api_version))
         return NULL;
     for (size_t i = 0; i < loader->options->ignored_kind_count; i++)
         if (strcasecmp(loader->options->ignored_kinds[i], type.kind) == 0)
@@ -75,8 +75,8 @@ static void propose_other(const struct loader *loader, struct reader *r, const s
 static void count_other(struct reader *r, const struct doc *doc, struct type type)
 {
     struct kube *kube = kube_of(r);
-    enum kind meant = kind_runs_no_pods(type.kind, type.api_version) ||
-                              kind_retired_in(type.kind, type.api_version)
+    enum kind meant = other_kind_runs_no_pods(type.kind, type.api_version) ||
+                              kind_removed_in(type.kind, type.api_version)
                           ? KIND_OTHER
                           : kind_guess(type.kind, type.api_version);
     if (meant != KIND_OTHER)
@@ -146,13 +146,13 @@ static void take(const struct loader *loader, struct reader *r, const struct doc
     }
     if (!type.kind && doc->type == DOC_MAP)
         type = item_type(r, list);
-    if (!loader->options->proposed && measured_take(r, doc, type.kind, NO_LOAD_KIND))
+    if (!loader->options->proposed && node_load_read(r, doc, type.kind, NO_LOAD_KIND))
         return;
     enum kind kind = kind_find(type.kind, type.api_version);
     /* Kubernetes 1.34 serves no alpha or beta version of the kinds that we read. */
-    bool is_retired = !kind_is_custom(kind) && type.api_version &&
+    bool is_retired = !kind_is_crd(kind) && type.api_version &&
                       (strstr(type.api_version, "beta") || strstr(type.api_version, "alpha"));
-    if (loader->options->proposed ? is_retired : kind_is_ensemble(kind))
+    if (loader->options->proposed ? is_retired : kind_is_multi_template(kind))
         kind = KIND_OTHER;
     if (kind != KIND_OTHER) {
         keep(loader, r, doc, kind, deleted);
@@ -164,7 +164,7 @@ static void take(const struct loader *loader, struct reader *r, const struct doc
     } else if (text_is(type.kind, "Status")) {
         field_fail(r, doc, "this is an error from the API server: %.200s",
                    value_text(r, doc_get(doc, "message")));
-    } else if (text_among(type.kind, "Table PartialObjectMetadata")) {
+    } else if (text_is_one_of(type.kind, "Table PartialObjectMetadata")) {
         field_fail(r, doc, "a %s lacks what scheduling needs; ask for whole objects", type.kind);
     } else if (loader->options->proposed) {
         propose_other(loader, r, doc, type);
@@ -199,7 +199,7 @@ static stow_status on_list_end(void *context, const char *file, const struct doc
     if (kind == KIND_OTHER || loader->options->proposed)
         return r.failed ? STOW_EINVAL : STOW_OK;
     /* The pages of a list may come in any order, and only the last has no "continue". */
-    struct shelf *shelf = &loader->kube->store.shelves[kind];
+    struct shelf *shelf = &loader->kube->store.kinds[kind];
     shelf->was_listed = true;
     if (field_view(&r, field_map(&r, list, "metadata"), "continue"))
         shelf->has_page = true;

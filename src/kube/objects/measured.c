@@ -7,7 +7,8 @@ static void put(struct kube *kube, const char *node, size_t kind, struct sample 
     if (!node || sample.taken <= 0)
         return;
     struct map_slot *slot = must_slot(&kube->loads, atom_text(kube->atoms, node));
-    struct load *load = slot->pointer = slot->pointer ? slot->pointer : must_array(0, struct load);
+    struct node_load *load = slot->pointer =
+        slot->pointer ? slot->pointer : must_array(0, struct node_load);
     if (sample.taken >= load->of[kind].taken)
         load->of[kind] = sample;
 }
@@ -75,7 +76,7 @@ static void take_series(struct reader *r, const struct doc *series, size_t kind)
     put(kube_of(r), atom_format(r->atoms, "%.*s", (int)strcspn(node, ":"), node), kind, sample);
 }
 
-bool measured_take(struct reader *r, const struct doc *doc, const char *type, size_t kind)
+bool node_load_read(struct reader *r, const struct doc *doc, const char *type, size_t kind)
 {
     const struct doc *data = type ? NULL : doc_get(doc, "data");
     const char *status = type ? NULL : doc_text(doc, "status");
@@ -100,27 +101,27 @@ bool measured_take(struct reader *r, const struct doc *doc, const char *type, si
     return true;
 }
 
-const struct load *measured_find(const struct kube *kube, const char *node)
+const struct node_load *node_load_find(const struct kube *kube, const char *node)
 {
     return map_get(&kube->loads, node);
 }
 
-static int64_t newest_of(const struct load *load)
+static int64_t newest_of(const struct node_load *load)
 {
     int64_t cpu = load->of[LOAD_CPU].taken, memory = load->of[LOAD_MEMORY].taken;
     return cpu > memory ? cpu : memory;
 }
 
-int64_t measured_newest(const struct kube *kube)
+int64_t node_load_newest_time(const struct kube *kube)
 {
     int64_t newest = 0;
-    const struct load *load;
+    const struct node_load *load;
     for (size_t cursor = 0; (load = map_next_pointer(&kube->loads, &cursor));)
         newest = newest_of(load) > newest ? newest_of(load) : newest;
     return newest;
 }
 
-void measured_forget_before(struct kube *kube, int64_t time)
+void node_load_forget_before(struct kube *kube, int64_t time)
 {
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&kube->loads, &cursor));) {
@@ -132,8 +133,8 @@ void measured_forget_before(struct kube *kube, int64_t time)
     }
 }
 
-void measured_free(struct kube *kube)
+void node_load_free_all(struct kube *kube)
 {
-    measured_forget_before(kube, INT64_MAX);
+    node_load_forget_before(kube, INT64_MAX);
     map_free(&kube->loads);
 }

@@ -9,7 +9,7 @@
 #define NO_LOAD_KIND LOAD_KINDS
 
 /* The newest sample of each of LOAD_CPU and LOAD_MEMORY. */
-struct load {
+struct node_load {
     struct sample {
         double value;  /* a percentage, or with `is_amount` thousandths of cores or of bytes */
         int64_t taken; /* 0 if there is none */
@@ -20,12 +20,12 @@ struct load {
 /* Returns whether the object, whose "kind" is `type`, was a sample or a reply of Prometheus. For
  * such a reply, `kind` says what was asked; with NO_LOAD_KIND its labels or its file's name must.
  */
-bool measured_take(struct reader *r, const struct doc *doc, const char *type, size_t kind);
+bool node_load_read(struct reader *r, const struct doc *doc, const char *type, size_t kind);
 
 /* NULL if the node has no sample. */
-const struct load *measured_find(const struct kube *kube, const char *node);
-int64_t measured_newest(const struct kube *kube);
-void measured_forget_before(struct kube *kube, int64_t time);
-void measured_free(struct kube *kube);
+const struct node_load *node_load_find(const struct kube *kube, const char *node);
+int64_t node_load_newest_time(const struct kube *kube);
+void node_load_forget_before(struct kube *kube, int64_t time);
+void node_load_free_all(struct kube *kube);
 
 #endif

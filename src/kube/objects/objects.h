@@ -32,10 +32,10 @@ enum kind {
     KIND_STORAGE_CAPACITY,
     KIND_VOLUME_ATTACHMENT,
     KIND_SERVICE_ACCOUNT,
-    KIND_WEBHOOKS,
+    KIND_WEBHOOK_CONFIG,
     KIND_CONFIG_MAP,
     KIND_VOLCANO_GROUP, /* the first that a cluster has only by a CustomResourceDefinition */
-    KIND_PLUGIN_GROUP,
+    KIND_COSCHEDULING_GROUP,
     KIND_QUEUE,
     KIND_VERTICAL_AUTOSCALER,
     KIND_VOLCANO_JOB, /* the first that is read only as a proposal */
@@ -56,9 +56,9 @@ struct object {
     uint32_t line;
     uint8_t kind, owner_kind;
     bool proposed, terminating;
-    bool is_hook;       /* of a proposal: Helm or Argo CD deletes the old one first */
+    bool is_recreated_on_apply; /* of a proposal: Helm or Argo CD deletes the old one first */
     bool is_unreadable; /* in part; only a cluster that is followed live keeps such objects */
-    bool is_unlisted;   /* the list that is being read has not shown it yet */
+    bool awaits_relist; /* the list that is being read has not shown it yet */
 };
 
 static inline const char *object_name(const struct object *object)
@@ -85,63 +85,63 @@ struct pod {
     label_list labels; /* with its namespace, and whether it is terminating */
     const char *node, *nominated_node;
     const char *finalizer; /* the first that no controller of Kubernetes takes off */
-    const struct pod_condition *unscheduled;
+    const struct pod_condition *unscheduled_condition;
     const struct translation *translation; /* while it is in the engine */
     const char *held_node;                 /* see follow.h */
-    const void *const *reads;              /* see follow.h */
+    const void *const *dependencies;       /* see follow.h */
     int64_t started, generation;
     int64_t bound_at;   /* 0 if that is not known */
     int64_t deleted_at; /* when its grace period ends; 0 unless it is terminating */
     task_id task;
-    bool finished, has_failed, is_running, is_starting, unready, is_mirror;
-    bool is_failing;    /* a container crashes, or cannot be pulled or made */
-    bool was_defaulted; /* a LimitRange gave it some of its resources */
+    bool finished, has_failed, is_running, is_phase_pending, unready, is_mirror;
+    bool is_failing;               /* a container crashes, or cannot be pulled or made */
+    bool has_limit_range_defaults; /* a LimitRange gave it some of its resources */
     struct enrolment enrolment;
-    struct role *finished_in; /* where the extension has counted it */
-    bool is_waiting, is_in_line, is_assumed, is_told_to_leave; /* see follow.h */
+    struct role *finished_role; /* where the extension has counted it */
+    bool is_adopted, is_in_pending_queue, is_assumed, is_being_evicted; /* see follow.h */
 
     /* Of a pod that a proposal would create: */
     const struct object *source;
     const struct pod_spec *stated_spec; /* of a proposed Pod, before admission */
-    selector siblings; /* its controller's selector, where default spreading uses that */
+    selector controller_selector; /* its controller's selector, where default spreading uses that */
 
     /* Of a copy of another pod: */
-    const char *came_from; /* the node of the one that it replaces */
-    const char *new_name;  /* that its own claims are named after, if it has any */
+    const char *previous_node; /* the node of the one that it replaces */
+    const char *claim_stem;    /* that its own claims are named after, if it has any */
 
-    bool stopped;    /* by a proposal */
-    bool is_deleted; /* with its node, in a what-if */
-    bool is_kept;    /* by a proposed workload, and so part of the proposal */
-    bool was_stuck;  /* it has no node even without the proposal */
+    bool stopped;                   /* by a proposal */
+    bool is_deleted;                /* with its node, in a what-if */
+    bool is_kept;                   /* by a proposed workload, and so part of the proposal */
+    bool was_already_unschedulable; /* it has no node even without the proposal */
 };
 
 static inline const char *pod_claim_stem(const struct pod *pod)
 {
-    return pod->new_name ? pod->new_name : object_name(&pod->object);
+    return pod->claim_stem ? pod->claim_stem : object_name(&pod->object);
 }
 
 struct kube_node {
     struct object object;
-    label_list labels;               /* with its name, taints and cordon */
-    quantities allocatable, machine; /* the second is its whole CPU and memory */
-    LIST(struct file) images;
+    label_list labels;                      /* with its name, taints and cordon */
+    quantities allocatable, cpu_and_memory; /* the second is its whole CPU and memory */
+    LIST(struct image) images;
     int32_t minor_version; /* of its kubelet; 0 if none has reported */
-    bool is_dead;          /* its kubelet does not answer */
+    bool is_unreachable;   /* its kubelet does not answer */
 };
 
 struct kube_namespace {
     struct object object;
     label_list labels;
     label_list opt_ins; /* of its annotations; see opt_in.h */
-    bool selects_nodes;
+    bool has_node_selector;
 };
 
 struct service {
     struct object object;
     selector pods;
-    LIST(char) stated_ports; /* the numbers of its node ports */
-    const char *cluster_ip;  /* NULL if it is left to the server */
-    int32_t node_ports;
+    LIST(char) node_port_numbers; /* the numbers of its node ports */
+    const char *cluster_ip;       /* NULL if it is left to the server */
+    int32_t node_port_count;
     bool is_load_balancer;
 };
 
@@ -171,18 +171,18 @@ struct workload {
     LIST(struct claim_template) claim_templates;
     const char *pinned_node;                    /* the template's `nodeName` */
     const char *service_name, *update_revision; /* of a StatefulSet */
-    const char *failure; /* why its controller says that it cannot create pods, or NULL */
+    const char *create_failure; /* why its controller says that it cannot create pods, or NULL */
     const char *restarted_at;
     uint64_t fingerprint; /* of the whole template, less the API server's defaults */
     int32_t replicas;     /* -1 if unset; for a Job, how many pods run at once */
     int32_t first_ordinal, partition, completions, succeeded;
     struct count_or_percent max_surge, max_unavailable;
     enum strategy strategy;
-    bool is_ordered, is_indexed, is_paused, is_finished, runs_alone;
-    bool has_started;       /* of a Job */
-    bool waits_for_failure; /* a Job that does not replace a pod while it is terminating */
-    int32_t losses;         /* of a Job's pods, in a what-if */
-    int32_t spare_losses;   /* how many pods a Job can lose and not fail */
+    bool is_ordered, is_indexed, is_paused, is_finished, runs_one_job_at_once;
+    bool has_started;           /* of a Job */
+    bool replaces_only_failed;  /* a Job that does not replace a pod while it is terminating */
+    int32_t simulated_failures; /* of a Job's pods, in a what-if */
+    int32_t tolerated_failures; /* how many pods a Job can lose and not fail */
 };
 
 struct autoscaler {
@@ -193,19 +193,19 @@ struct autoscaler {
 };
 
 /* How a VerticalPodAutoscaler may size a container. An atom. */
-struct sizing_policy {
+struct container_resource_policy {
     const char *container; /* or "*" */
     quantities min, max;
     LIST(char) resources; /* NULL for CPU and memory */
-    int64_t is_off, spares_limits;
+    int64_t is_off, requests_only;
 };
-ATOM_LAYOUT(struct sizing_policy, LINKS(container, min, max, resources),
-            NUMBERS(is_off, spares_limits));
+ATOM_LAYOUT(struct container_resource_policy, LINKS(container, min, max, resources),
+            NUMBERS(is_off, requests_only));
 
 struct vertical_autoscaler {
     struct object object;
     const char *target; /* a key */
-    LIST(struct sizing_policy) policies;
+    LIST(struct container_resource_policy) policies;
     LIST(struct container) recommended; /* only their names and requests */
     enum kind target_kind;
     bool is_off;
@@ -213,15 +213,16 @@ struct vertical_autoscaler {
 
 /* A mutating webhook that sees pods being created. An atom. */
 struct webhook {
-    const char *name, *set; /* the second is a key */
+    const char *name, *config_key; /* the second is a key */
     selector namespaces, pods;
-    const char *needed_service; /* the key of its Service, if it has one and may not fail */
-    LIST(char) conditions;      /* in CEL, which we only search for words */
+    const char *required_service; /* the key of its Service, if it has one and may not fail */
+    LIST(char) conditions;        /* in CEL, which we only search for words */
 };
-ATOM_LAYOUT(struct webhook, LINKS(name, set, namespaces, pods, needed_service, conditions));
+ATOM_LAYOUT(struct webhook,
+            LINKS(name, config_key, namespaces, pods, required_service, conditions));
 
 /* A MutatingWebhookConfiguration. */
-struct webhook_set {
+struct webhook_config {
     struct object object;
     LIST(struct webhook) webhooks;
 };
@@ -258,7 +259,7 @@ struct disruption_budget {
     LIST(char) disrupted;              /* keys of pods that it has counted already */
     int64_t allowed, healthy, desired; /* as its status says */
     struct count_or_percent min_available, max_unavailable; /* -1 if unset */
-    bool has_status, frees_the_unready;
+    bool has_status, always_evicts_unready;
     bool is_stale; /* its controller has not seen its present spec, or has failed on it */
 };
 
@@ -298,7 +299,7 @@ struct volume {
     struct object object;
     label_list labels;
     const struct claim_spec *spec; /* what it offers */
-    matcher reach;
+    matcher node_affinity;
     const char *claim; /* the key of the claim that it is reserved for */
     const char *driver, *handle;
     bool is_available, is_released;
@@ -315,7 +316,7 @@ struct storage_class {
 struct csi_node {
     struct object object;
     LIST(char) drivers;
-    LIST(struct pool) limits; /* one for each driver that has a limit */
+    LIST(struct attach_limit) limits; /* one for each driver that has a limit */
 };
 
 struct csi_driver {
@@ -361,20 +362,20 @@ struct kube_queue {
 };
 
 /* Pods of one template in an ensemble. An atom. */
-struct ensemble_part {
+struct multi_template_part {
     const char *name;
     const struct pod_spec *spec;
     label_list labels, annotations;
     int64_t replicas, min_members;
 };
-ATOM_LAYOUT(struct ensemble_part, LINKS(name, spec, labels, annotations),
+ATOM_LAYOUT(struct multi_template_part, LINKS(name, spec, labels, annotations),
             NUMBERS(replicas, min_members));
 
 /* A workload whose pods have fixed names and several templates: Volcano's Job, a LeaderWorkerSet.
  */
-struct ensemble {
+struct multi_template_job {
     struct object object;
-    LIST(struct ensemble_part) parts;
+    LIST(struct multi_template_part) parts;
     const char *queue, *priority_class;
     int64_t copies, min_members; /* each copy of the parts is a gang */
 };

@@ -29,7 +29,7 @@ bool opt_in_may_be(const char *key, const char *value)
 {
     static const char *const sizes[] = {"cpu", "CPU", "mem", "Mem", "ephemeral"};
     millis amount;
-    return text_among(value, ON " " OFF) || names_what_to_inject(key, value) ||
+    return text_is_one_of(value, ON " " OFF) || names_what_to_inject(key, value) ||
            (has_any(key, sizes, COUNT_OF(sizes)) && quantity_parse(value, &amount) == STOW_OK);
 }
 
@@ -73,16 +73,16 @@ bool opt_in_is_for(const struct label *label, LIST(struct webhook) webhooks)
 
 bool opt_in_is_off(const struct label *label)
 {
-    return text_among(label->value, OFF);
+    return text_is_one_of(label->value, OFF);
 }
 
 static bool is_of_known_injector(const char *key)
 {
-    return text_among(key, "istio-injection sidecar.istio.io/inject linkerd.io/inject "
-                           "kuma.io/sidecar-injection consul.hashicorp.com/connect-inject "
-                           "vault.hashicorp.com/agent-inject dapr.io/enabled "
-                           "appmesh.k8s.aws/sidecarInjectorWebhook gke-gcsfuse/volumes "
-                           "sidecar.opentelemetry.io/inject");
+    return text_is_one_of(key, "istio-injection sidecar.istio.io/inject linkerd.io/inject "
+                               "kuma.io/sidecar-injection consul.hashicorp.com/connect-inject "
+                               "vault.hashicorp.com/agent-inject dapr.io/enabled "
+                               "appmesh.k8s.aws/sidecarInjectorWebhook gke-gcsfuse/volumes "
+                               "sidecar.opentelemetry.io/inject");
 }
 
 bool opt_in_asks_for_sidecar(const struct label *label)

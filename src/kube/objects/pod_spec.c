@@ -44,7 +44,7 @@ static selector fold_both(struct atoms *atoms, selector base, const struct label
 {
     if (!keys)
         return base;
-    return fold(atoms, fold(atoms, base, keys->same, TEST_IN, labels), keys->different, TEST_NOT_IN,
+    return fold(atoms, fold(atoms, base, keys->match, TEST_IN, labels), keys->mismatch, TEST_NOT_IN,
                 labels);
 }
 

@@ -31,10 +31,10 @@ ATOM_LAYOUT(struct host_port, LINKS(protocol, address), NUMBERS(port));
 
 /* `matchLabelKeys` and `mismatchLabelKeys`, until pod_spec_fold_label_keys() uses them up. */
 struct label_keys {
-    LIST(char) same;
-    LIST(char) different;
+    LIST(char) match;
+    LIST(char) mismatch;
 };
-ATOM_LAYOUT(struct label_keys, LINKS(same, different));
+ATOM_LAYOUT(struct label_keys, LINKS(match, mismatch));
 
 struct pod_term {
     selector pods;
@@ -100,10 +100,10 @@ struct pod_spec {
     LIST(struct pod_spread) spreads;
     LIST(char) gates;
     const char *scheduler, *priority_class, *runtime_class, *service_account;
-    const char *add_on; /* one that governs it and that we do not model, or NULL */
-    label_list opt_ins; /* of the annotations of a pod that is yet to be made; see opt_in.h */
-    const char *demanded_node; /* `nodeName`, in a proposal */
-    const char *unmodelled;    /* why we cannot tell where it may go, or NULL */
+    const char *unmodelled_add_on; /* one that governs it and that we do not model, or NULL */
+    label_list opt_ins;     /* of the annotations of a pod that is yet to be made; see opt_in.h */
+    const char *node_name;  /* `nodeName`, in a proposal */
+    const char *unmodelled; /* why we cannot tell where it may go, or NULL */
     int64_t priority, has_priority, never_preempts, host_network;
     int64_t has_preemption_policy;
     int64_t security;         /* see pod_security.h */
@@ -111,18 +111,18 @@ struct pod_spec {
     int64_t deadline_seconds; /* 0 if it has none */
     int64_t has_local_data;   /* in an emptyDir */
     int64_t has_host_path;
-    int64_t outstays;       /* it is never evicted from a node that cannot be reached */
-    int64_t may_fit_anyway; /* what is unmodelled could also turn a no into a yes */
-    int64_t fills_node;     /* its size is not known, so it leaves no room for another pod */
+    int64_t tolerates_unreachable; /* it is never evicted from a node that cannot be reached */
+    int64_t may_fit_anyway;        /* what is unmodelled could also turn a no into a yes */
+    int64_t fills_node;            /* its size is not known, so it leaves no room for another pod */
 };
 ATOM_LAYOUT(struct pod_spec,
             LINKS(containers, requests, limits, overhead, ports, volumes, node_selector,
                   required_nodes, preferences, tolerations, terms, spreads, gates, scheduler,
-                  priority_class, runtime_class, service_account, add_on, opt_ins, demanded_node,
-                  unmodelled),
+                  priority_class, runtime_class, service_account, unmodelled_add_on, opt_ins,
+                  node_name, unmodelled),
             NUMBERS(priority, has_priority, never_preempts, host_network, has_preemption_policy,
-                    security, assumption, deadline_seconds, has_local_data, has_host_path, outstays,
-                    may_fit_anyway, fills_node));
+                    security, assumption, deadline_seconds, has_local_data, has_host_path,
+                    tolerates_unreachable, may_fit_anyway, fills_node));
 
 const struct container *container_make(struct atoms *atoms, const struct container *draft);
 const struct pod_volume *pod_volume_make(struct atoms *atoms, const struct pod_volume *draft);

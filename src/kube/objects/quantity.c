@@ -102,7 +102,7 @@ const struct quantity *quantities_find(quantities list, const char *name)
 }
 
 quantities quantities_merge(struct atoms *atoms, quantities first, quantities second,
-                            enum merging how)
+                            enum merge_mode how)
 {
     if (!first || !second || (first == second && how != ADD_UP))
         return first ? first : second;

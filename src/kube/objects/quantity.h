@@ -29,14 +29,14 @@ static inline millis quantity_millis(const struct quantity *quantity)
 const struct quantity *quantity_make(struct atoms *atoms, const char *name, millis value);
 const struct quantity *quantities_find(quantities list, const char *name);
 
-enum merging {
+enum merge_mode {
     KEEP_FIRST, /* the second only fills gaps */
     KEEP_GREATER,
     ADD_UP,
 };
 
 quantities quantities_merge(struct atoms *atoms, quantities first, quantities second,
-                            enum merging how);
+                            enum merge_mode how);
 
 /* The engine's amount: millicores for CPU, otherwise whole units, rounded up. */
 millis quantity_in_engine_units(const char *name, millis value);

@@ -51,16 +51,16 @@ LIST(struct pod_spread) read_spreads(struct reader *r, const struct doc *parent,
 /* With the API server's defaults. `holder` is a pod or a template; `status` may be NULL. */
 struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const struct doc *status);
 /* Adds what matters only of a pod that is yet to be made. `maker` is the object that it is in. */
-void read_new_pod(struct reader *r, const struct doc *maker, const struct doc *holder,
-                  struct pod_spec *spec);
+void read_new_pod_fields(struct reader *r, const struct doc *maker, const struct doc *holder,
+                         struct pod_spec *spec);
 /* Each is a set of enum security_fact. */
 int64_t read_container_security(struct reader *r, const struct doc *container);
 int64_t read_pod_security(struct reader *r, const struct doc *holder);
 /* Those annotations that opt_in.h keeps. */
 label_list read_opt_ins(struct reader *r, const struct doc *metadata);
 /* The key and the kind of the workload that an autoscaler refers to. */
-const char *read_target(struct reader *r, const struct doc *spec, const char *key,
-                        const struct object *autoscaler, enum kind *kind);
+const char *read_autoscaler_target(struct reader *r, const struct doc *spec, const char *key,
+                                   const struct object *autoscaler, enum kind *kind);
 LIST(struct pod_volume) read_pod_volumes(struct reader *r, const struct doc *spec);
 /* `holder` is a claim or a template for one. */
 const struct claim_spec *read_claim_spec(struct reader *r, const struct doc *holder);

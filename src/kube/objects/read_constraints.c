@@ -63,14 +63,14 @@ static void add_terms(struct reader *r, const struct doc *map, enum term_kind ha
         add_term(r, item, hard, 1);
     EACH_ITEM (item, r, map, PREFERRED_AFFINITY)
         add_term(r, value_of_type(r, field_required(r, item, "podAffinityTerm"), DOC_MAP),
-                 TERM_PREFER, sign * read_weight(r, item));
+                 TERM_PREFERRED, sign * read_weight(r, item));
 }
 
 LIST(struct pod_term) read_pod_terms(struct reader *r, const struct doc *affinity)
 {
     size_t begin = list_begin(r->atoms);
-    add_terms(r, field_map(r, affinity, "podAffinity"), TERM_JOIN, 1);
-    add_terms(r, field_map(r, affinity, "podAntiAffinity"), TERM_AVOID, -1);
+    add_terms(r, field_map(r, affinity, "podAffinity"), TERM_REQUIRED_AFFINITY, 1);
+    add_terms(r, field_map(r, affinity, "podAntiAffinity"), TERM_REQUIRED_ANTI_AFFINITY, -1);
     return list_end(r->atoms, begin);
 }
 

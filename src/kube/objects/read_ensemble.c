@@ -7,25 +7,26 @@ static const struct doc *required_map(struct reader *r, const struct doc *parent
 }
 
 /* `whole` has what the workload gives to each of its pods. */
-static struct ensemble_part read_part(struct reader *r, const struct doc *doc,
-                                      const struct doc *template, const struct ensemble *of,
-                                      const struct pod_spec *whole)
+static struct multi_template_part read_part(struct reader *r, const struct doc *doc,
+                                            const struct doc *template,
+                                            const struct multi_template_job *of,
+                                            const struct pod_spec *whole)
 {
     const struct doc *metadata = field_map(r, template, "metadata");
     r->is_strict = true;
     struct pod_spec spec = read_pod_spec(r, template, NULL);
-    read_new_pod(r, doc, template, &spec);
+    read_new_pod_fields(r, doc, template, &spec);
     spec.scheduler = spec.scheduler ? spec.scheduler : whole->scheduler;
     spec.priority_class = spec.priority_class ? spec.priority_class : whole->priority_class;
     spec.unmodelled = spec.unmodelled ? spec.unmodelled : whole->unmodelled;
-    return (struct ensemble_part){NULL, pod_spec_make(r->atoms, &spec),
-                                  read_pod_labels(r, metadata, &of->object),
-                                  read_annotations(r, metadata)};
+    return (struct multi_template_part){NULL, pod_spec_make(r->atoms, &spec),
+                                        read_pod_labels(r, metadata, &of->object),
+                                        read_annotations(r, metadata)};
 }
 
-static void add_part(struct reader *r, struct ensemble_part part)
+static void add_part(struct reader *r, struct multi_template_part part)
 {
-    list_add(r->atoms, ATOM_OF(r->atoms, struct ensemble_part, &part));
+    list_add(r->atoms, ATOM_OF(r->atoms, struct multi_template_part, &part));
 }
 
 static const char *not_modelled(struct reader *r, const char *what)
@@ -45,7 +46,7 @@ static const char *find_unmodelled_in_job(struct reader *r, const struct doc *sp
 
 void read_volcano_job(struct reader *r, const struct doc *doc, void *into)
 {
-    struct ensemble *job = into;
+    struct multi_template_job *job = into;
     const struct doc *spec = required_map(r, doc, "spec");
     field_allow_only(
         r, spec,
@@ -66,7 +67,7 @@ void read_volcano_job(struct reader *r, const struct doc *doc, void *into)
         field_allow_only(r, task,
                          "name replicas minAvailable template policies topologyPolicy maxRetry "
                          "dependsOn partitionPolicy");
-        struct ensemble_part part =
+        struct multi_template_part part =
             read_part(r, doc, required_map(r, task, "template"), job, &whole);
         if (!(part.name = field_text(r, task, "name")))
             part.name = atom_format(r->atoms, "default%zu", number);
@@ -86,7 +87,7 @@ void read_volcano_job(struct reader *r, const struct doc *doc, void *into)
 
 void read_leader_worker_set(struct reader *r, const struct doc *doc, void *into)
 {
-    struct ensemble *set = into;
+    struct multi_template_job *set = into;
     const struct doc *spec = required_map(r, doc, "spec");
     const struct doc *group = required_map(r, spec, "leaderWorkerTemplate");
     const struct doc *workers = required_map(r, group, "workerTemplate");
@@ -105,8 +106,8 @@ void read_leader_worker_set(struct reader *r, const struct doc *doc, void *into)
         whole.unmodelled = not_modelled(r, "claim templates");
     set->copies = field_count(r, spec, "replicas", 1);
     set->min_members = value_integer(r, doc_get(group, "size"), 1, 1, INT32_MAX);
-    struct ensemble_part parts[] = {read_part(r, doc, leader ? leader : workers, set, &whole),
-                                    read_part(r, doc, workers, set, &whole)};
+    struct multi_template_part parts[] = {read_part(r, doc, leader ? leader : workers, set, &whole),
+                                          read_part(r, doc, workers, set, &whole)};
     parts[0].replicas = 1;
     parts[1].replicas = set->min_members - 1;
     size_t begin = list_begin(r->atoms);

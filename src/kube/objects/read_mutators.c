@@ -5,7 +5,7 @@ static bool lists_any(struct reader *r, const struct doc *rule, const char *key,
 {
     LIST(char) listed = field_texts(r, rule, key);
     EACH (i, listed)
-        if (text_is(listed[i], wanted) || text_among(listed[i], "* */*"))
+        if (text_is(listed[i], wanted) || text_is_one_of(listed[i], "* */*"))
             return true;
     return false;
 }
@@ -34,8 +34,9 @@ static const struct webhook *read_webhook(struct reader *r, const struct doc *do
                               read_scope(r, doc, "namespaceSelector"),
                               read_scope(r, doc, "objectSelector")};
     if (service && !text_is(field_view(r, doc, "failurePolicy"), "Ignore"))
-        webhook.needed_service = kube_key(kube_of(r), value_text(r, doc_get(service, "namespace")),
-                                          value_text(r, doc_get(service, "name")));
+        webhook.required_service =
+            kube_key(kube_of(r), value_text(r, doc_get(service, "namespace")),
+                     value_text(r, doc_get(service, "name")));
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (condition, r, doc, "matchConditions")
         list_add(r->atoms, value_text(r, doc_get(condition, "expression")));
@@ -45,7 +46,7 @@ static const struct webhook *read_webhook(struct reader *r, const struct doc *do
 
 void read_webhooks(struct reader *r, const struct doc *doc, void *into)
 {
-    struct webhook_set *set = into;
+    struct webhook_config *set = into;
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (item, r, doc, "webhooks")
         if (sees_new_pods(r, item))
@@ -58,14 +59,14 @@ void read_vertical_autoscaler(struct reader *r, const struct doc *doc, void *int
     struct vertical_autoscaler *autoscaler = into;
     const struct doc *spec = field_map(r, doc, "spec");
     autoscaler->target =
-        read_target(r, spec, "targetRef", &autoscaler->object, &autoscaler->target_kind);
+        read_autoscaler_target(r, spec, "targetRef", &autoscaler->object, &autoscaler->target_kind);
     autoscaler->is_off =
         text_is(field_view(r, field_map(r, spec, "updatePolicy"), "updateMode"), "Off");
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (item, r, field_map(r, spec, "resourcePolicy"), "containerPolicies")
         list_add(r->atoms,
-                 ATOM(r->atoms, struct sizing_policy, field_text(r, item, "containerName"),
-                      field_quantities(r, item, "minAllowed"),
+                 ATOM(r->atoms, struct container_resource_policy,
+                      field_text(r, item, "containerName"), field_quantities(r, item, "minAllowed"),
                       field_quantities(r, item, "maxAllowed"),
                       field_texts(r, item, "controlledResources"),
                       text_is(field_view(r, item, "mode"), "Off"),

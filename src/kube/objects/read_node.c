@@ -14,14 +14,14 @@ static LIST(struct taint) read_taints(struct reader *r, const struct doc *spec)
     return list_end(r->atoms, begin);
 }
 
-static LIST(struct file) read_images(struct reader *r, const struct doc *status)
+static LIST(struct image) read_images(struct reader *r, const struct doc *status)
 {
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (item, r, status, "images") {
         int64_t bytes = value_integer(r, doc_get(item, "sizeBytes"), 0, 0, INT64_MAX);
         for (const struct doc *name = field_first(r, item, "names", DOC_LIST); name;
              name = name->next)
-            list_add(r->atoms, ATOM(r->atoms, struct file, value_text(r, name), bytes));
+            list_add(r->atoms, ATOM(r->atoms, struct image, value_text(r, name), bytes));
     }
     return list_end(r->atoms, begin);
 }
@@ -53,7 +53,7 @@ void read_node(struct reader *r, const struct doc *doc, void *into)
     if (taints)
         list_add(atoms, label_make(atoms, kube_of(r)->names.taints, taints));
     if (field_bool(r, spec, "unschedulable"))
-        list_add(atoms, kube_cordon(kube_of(r)));
+        list_add(atoms, kube_cordon_label(kube_of(r)));
     node->labels = list_end(atoms, begin);
     node->allocatable = field_quantities(
         r, status, field_map(r, status, "allocatable") ? "allocatable" : "capacity");
@@ -63,10 +63,10 @@ void read_node(struct reader *r, const struct doc *doc, void *into)
         if (capacity[i]->name == kube_of(r)->names.cpu ||
             capacity[i]->name == kube_of(r)->names.memory)
             list_add(atoms, capacity[i]);
-    node->machine = list_end(atoms, begin);
+    node->cpu_and_memory = list_end(atoms, begin);
     node->images = read_images(r, status);
     const char *version = field_view(r, field_map(r, status, "nodeInfo"), "kubeletVersion");
     const char *dot = version ? strchr(version, '.') : NULL;
     node->minor_version = dot ? (int32_t)strtol(dot + 1, NULL, 10) : 0;
-    node->is_dead = is_dead(r, status, taints);
+    node->is_unreachable = is_dead(r, status, taints);
 }

@@ -66,7 +66,7 @@ static struct object read_header(struct reader *r, const struct doc *doc, enum k
         object.namespace = atom_text(r->atoms, namespace ? namespace : "default");
     object.key = kube_key(kube_of(r), object.namespace, name ? name : "");
     object.annotations = read_annotations(r, metadata);
-    object.is_hook = proposed && is_hook(r, metadata);
+    object.is_recreated_on_apply = proposed && is_hook(r, metadata);
     if (object.proposed)
         return object;
     const char *version = field_view(r, metadata, "resourceVersion");

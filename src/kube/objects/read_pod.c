@@ -94,7 +94,7 @@ static void read_containers(struct reader *r, const struct doc *doc, const struc
 
 static bool is_pod_level(const char *resource, bool with_huge_pages)
 {
-    return text_among(resource, "cpu memory") ||
+    return text_is_one_of(resource, "cpu memory") ||
            (with_huge_pages && text_begins(resource, "hugepages-"));
 }
 
@@ -112,7 +112,7 @@ static void read_pod_level_resources(struct reader *r, const struct doc *resourc
 {
     field_expect_only(r, resources, "requests limits claims");
     for (const struct doc *side = resources ? resources->first : NULL; side; side = side->next)
-        if (text_among(side->key, "requests limits"))
+        if (text_is_one_of(side->key, "requests limits"))
             EACH_ENTRY (entry, r, resources, side->key)
                 if (!is_pod_level(entry->key, true))
                     field_note_unknown(r, entry, "");
@@ -147,8 +147,8 @@ static const char *find_gpu_sharing(struct reader *r, const struct doc *holder,
         EACH (i, limits)
             if (text_begins(limits[i]->name, "volcano.sh/vgpu-") ||
                 text_begins(limits[i]->name, "nvidia.com/gpumem") ||
-                text_among(limits[i]->name,
-                           "nvidia.com/gpucores volcano.sh/gpu-memory aliyun.com/gpu-mem"))
+                text_is_one_of(limits[i]->name,
+                               "nvidia.com/gpucores volcano.sh/gpu-memory aliyun.com/gpu-mem"))
                 by = limits[i]->name;
     }
     return by ? atom_format(r->atoms, "shares a GPU by %s", by) : NULL;
@@ -189,7 +189,7 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
         .service_account = field_text(
             r, doc,
             field_view(r, doc, "serviceAccountName") ? "serviceAccountName" : "serviceAccount"),
-        .demanded_node = field_text(r, doc, "nodeName"),
+        .node_name = field_text(r, doc, "nodeName"),
         .has_preemption_policy = field_view(r, doc, "preemptionPolicy") != NULL,
         .security = read_pod_security(r, holder),
         .priority = value_integer(r, priority, 0, INT32_MIN, INT32_MAX),
@@ -198,7 +198,7 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
         .host_network = field_bool(r, doc, "hostNetwork"),
         .deadline_seconds =
             value_integer(r, doc_get(doc, "activeDeadlineSeconds"), 0, 1, UINT32_MAX),
-        .outstays = outstays(r, doc),
+        .tolerates_unreachable = outstays(r, doc),
     };
     EACH_ITEM (volume, r, doc, "volumes") {
         spec.has_local_data |= doc_get(volume, "emptyDir") != NULL;
@@ -211,7 +211,7 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
         list_add(r->atoms, field_required_text(r, gate, "name"));
     spec.gates = list_end(r->atoms, begin);
     spec.unmodelled = find_unmodelled(r, doc);
-    spec.add_on = find_gpu_sharing(r, holder, &spec);
+    spec.unmodelled_add_on = find_gpu_sharing(r, holder, &spec);
     return spec;
 }
 
@@ -220,18 +220,18 @@ static const char *find_queueing(struct reader *r, const struct doc *holder)
     EACH_ENTRY (label, r, field_map(r, holder, "metadata"), "labels") {
         if (text_is(label->key, "kueue.x-k8s.io/queue-name"))
             return atom_format(r->atoms, "waits in Kueue's queue %s", value_text(r, label));
-        if (text_among(label->key, "kai.scheduler/queue runai/queue"))
+        if (text_is_one_of(label->key, "kai.scheduler/queue runai/queue"))
             return atom_format(r->atoms, "waits in KAI's queue %s", value_text(r, label));
     }
     return NULL;
 }
 
-void read_new_pod(struct reader *r, const struct doc *maker, const struct doc *holder,
-                  struct pod_spec *spec)
+void read_new_pod_fields(struct reader *r, const struct doc *maker, const struct doc *holder,
+                         struct pod_spec *spec)
 {
     const char *queueing = find_queueing(r, maker);
     queueing = queueing ? queueing : find_queueing(r, holder);
-    spec->add_on = queueing ? queueing : spec->add_on;
+    spec->unmodelled_add_on = queueing ? queueing : spec->unmodelled_add_on;
     spec->opt_ins = read_opt_ins(r, field_map(r, holder, "metadata"));
     const struct doc *doc = field_map(r, holder, "spec");
     const char *os = field_view(r, field_map(r, doc, "os"), "name");
@@ -247,8 +247,9 @@ static void read_scheduling_status(struct reader *r, const struct doc *status, s
 {
     const struct doc *scheduled = find_item(r, status, "conditions", "type", "PodScheduled");
     if (text_is(field_view(r, scheduled, "status"), "False"))
-        pod->unscheduled = ATOM(r->atoms, struct pod_condition, field_text(r, scheduled, "reason"),
-                                field_text(r, scheduled, "message"));
+        pod->unscheduled_condition =
+            ATOM(r->atoms, struct pod_condition, field_text(r, scheduled, "reason"),
+                 field_text(r, scheduled, "message"));
 }
 
 static bool has_failing_container(struct reader *r, const struct doc *status, const char *list)
@@ -256,7 +257,7 @@ static bool has_failing_container(struct reader *r, const struct doc *status, co
     EACH_ITEM (item, r, status, list) {
         const char *reason =
             field_view(r, field_map(r, field_map(r, item, "state"), "waiting"), "reason");
-        if (reason && !text_among(reason, "ContainerCreating PodInitializing"))
+        if (reason && !text_is_one_of(reason, "ContainerCreating PodInitializing"))
             return true;
     }
     return false;
@@ -268,12 +269,12 @@ static void read_pod_metadata(struct reader *r, const struct doc *metadata, stru
     LIST(char) finalizers = field_texts(r, metadata, "finalizers");
     EACH (i, finalizers)
         if (!pod->finalizer &&
-            !text_among(finalizers[i],
-                        "batch.kubernetes.io/job-tracking foregroundDeletion orphan"))
+            !text_is_one_of(finalizers[i],
+                            "batch.kubernetes.io/job-tracking foregroundDeletion orphan"))
             pod->finalizer = finalizers[i];
     pod->generation = value_integer(r, doc_get(metadata, "generation"), 0, 0, INT64_MAX);
     pod->deleted_at = field_time(r, metadata, "deletionTimestamp", 0);
-    pod->was_defaulted = doc_get(annotations, "kubernetes.io/limit-ranger");
+    pod->has_limit_range_defaults = doc_get(annotations, "kubernetes.io/limit-ranger");
     pod->is_mirror =
         pod->object.owner_kind == KIND_NODE || doc_get(annotations, "kubernetes.io/config.mirror");
 }
@@ -289,9 +290,9 @@ void read_pod(struct reader *r, const struct doc *doc, void *into)
 
     struct pod_spec spec = read_pod_spec(r, doc, pod->node ? status : NULL);
     if (pod->object.proposed)
-        read_new_pod(r, doc, doc, &spec);
+        read_new_pod_fields(r, doc, doc, &spec);
     if (pod->node)
-        spec.demanded_node = NULL;
+        spec.node_name = NULL;
     if (pod->node && pod->object.owner_kind == KIND_DAEMON_SET &&
         !spec.required_nodes) /* a dump cut down */
         spec.required_nodes =
@@ -303,7 +304,7 @@ void read_pod(struct reader *r, const struct doc *doc, void *into)
     pod->started = field_time(r, status, "startTime", INT64_MAX);
     const char *phase = field_view(r, status, "phase");
     pod->is_running = text_is(phase, "Running");
-    pod->is_starting = text_is(phase, "Pending");
+    pod->is_phase_pending = text_is(phase, "Pending");
     pod->has_failed = text_is(phase, "Failed");
     pod->finished = pod->has_failed || text_is(phase, "Succeeded");
     const struct doc *ready = find_item(r, status, "conditions", "type", "Ready");

@@ -9,7 +9,7 @@ void read_namespace(struct reader *r, const struct doc *doc, void *into)
     const struct doc *annotations = field_map(r, metadata, "annotations");
     namespace->labels = read_labels(r, metadata);
     namespace->opt_ins = read_opt_ins(r, metadata);
-    namespace->selects_nodes =
+    namespace->has_node_selector =
         field_view(r, annotations, "openshift.io/node-selector") ||
         field_view(r, annotations, "scheduler.alpha.kubernetes.io/node-selector");
 }
@@ -27,12 +27,12 @@ void read_service(struct reader *r, const struct doc *doc, void *into)
             list_add(r->atoms,
                      atom_format(r->atoms, "%lld", (long long)field_count(r, port, "nodePort", 0)));
     }
-    service->stated_ports = list_end(r->atoms, begin);
+    service->node_port_numbers = list_end(r->atoms, begin);
     service->cluster_ip = field_text(r, spec, "clusterIP");
     service->is_load_balancer = text_is(type, "LoadBalancer");
-    if (text_among(type, "NodePort LoadBalancer"))
+    if (text_is_one_of(type, "NodePort LoadBalancer"))
         EACH_ITEM (port, r, spec, "ports")
-            service->node_ports +=
+            service->node_port_count +=
                 !allocates || doc_is_true(allocates) || field_count(r, port, "nodePort", 0);
 }
 
@@ -40,7 +40,7 @@ void read_config_map(struct reader *r, const struct doc *doc, void *into)
 {
     size_t begin = list_begin(r->atoms);
     EACH_ENTRY (entry, r, doc, "data")
-        if (text_among(entry->key, VOLCANO_CONFIG_KEY " " YUNIKORN_CONFIG_KEY))
+        if (text_is_one_of(entry->key, VOLCANO_CONFIG_KEY " " YUNIKORN_CONFIG_KEY))
             list_add(r->atoms, label_make(r->atoms, entry_key(r, entry), value_text(r, entry)));
     ((struct config_map *)into)->data = list_end(r->atoms, begin);
 }
@@ -73,7 +73,7 @@ void read_disruption_budget(struct reader *r, const struct doc *doc, void *into)
     budget->pods = read_selector(r, spec, "selector");
     budget->min_available = read_count(r, spec, "minAvailable", unset);
     budget->max_unavailable = read_count(r, spec, "maxUnavailable", unset);
-    budget->frees_the_unready =
+    budget->always_evicts_unready =
         text_is(field_view(r, spec, "unhealthyPodEvictionPolicy"), "AlwaysAllow");
     budget->has_status = !budget->object.proposed && doc_get(status, "disruptionsAllowed");
     budget->is_stale =

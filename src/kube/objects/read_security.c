@@ -10,7 +10,7 @@ static uint64_t read_selinux(struct reader *r, const struct doc *options)
     const char *type = field_view(r, options, "type");
     if (field_view(r, options, "user") || field_view(r, options, "role"))
         return BIT(HAS_UNSAFE_SELINUX);
-    if (!type || text_among(type, "container_t container_init_t container_kvm_t"))
+    if (!type || text_is_one_of(type, "container_t container_init_t container_kvm_t"))
         return 0;
     return BIT(text_is(type, "container_engine_t") ? HAS_SELINUX_OF_1_31 : HAS_UNSAFE_SELINUX);
 }
@@ -24,8 +24,8 @@ static uint64_t read_context(struct reader *r, const struct doc *context)
     const char *apparmor = field_view(r, field_map(r, context, "appArmorProfile"), "type");
     const struct doc *non_root = field_of_type(r, context, "runAsNonRoot", DOC_BOOL);
     const char *safe = "RuntimeDefault Localhost";
-    return IF(seccomp, text_among(seccomp, safe) ? HAS_SAFE_SECCOMP : HAS_UNSAFE_SECCOMP) |
-           IF(apparmor && !text_among(apparmor, safe), HAS_UNSAFE_APPARMOR) |
+    return IF(seccomp, text_is_one_of(seccomp, safe) ? HAS_SAFE_SECCOMP : HAS_UNSAFE_SECCOMP) |
+           IF(apparmor && !text_is_one_of(apparmor, safe), HAS_UNSAFE_APPARMOR) |
            IF(non_root, doc_is_true(non_root) ? FORBIDS_ROOT : ALLOWS_ROOT) |
            IF(!value_integer(r, doc_get(context, "runAsUser"), 1, 0, INT64_MAX), RUNS_AS_USER_0) |
            IF(field_bool(r, field_map(r, context, "windowsOptions"), "hostProcess"),
@@ -40,9 +40,9 @@ static uint64_t read_capabilities(struct reader *r, const struct doc *capabiliti
         facts |= IF(text_is(value_view(r, at), "ALL"), DROPS_ALL_CAPABILITIES);
     for (const struct doc *at = field_first(r, capabilities, "add", DOC_LIST); at; at = at->next)
         facts |= IF(!text_is(value_view(r, at), "NET_BIND_SERVICE"), ADDS_CAPABILITY) |
-                 IF(!text_among(value_view(r, at),
-                                "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD "
-                                "NET_BIND_SERVICE SETFCAP SETGID SETPCAP SETUID SYS_CHROOT"),
+                 IF(!text_is_one_of(value_view(r, at),
+                                    "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD "
+                                    "NET_BIND_SERVICE SETFCAP SETGID SETPCAP SETUID SYS_CHROOT"),
                     ADDS_UNSAFE_CAPABILITY);
     return facts;
 }
@@ -79,14 +79,14 @@ int64_t read_container_security(struct reader *r, const struct doc *container)
 
 static uint64_t read_sysctl(const char *name)
 {
-    if (text_among(name, "kernel.shm_rmid_forced net.ipv4.ip_local_port_range "
-                         "net.ipv4.tcp_syncookies net.ipv4.ping_group_range "
-                         "net.ipv4.ip_unprivileged_port_start"))
+    if (text_is_one_of(name, "kernel.shm_rmid_forced net.ipv4.ip_local_port_range "
+                             "net.ipv4.tcp_syncookies net.ipv4.ping_group_range "
+                             "net.ipv4.ip_unprivileged_port_start"))
         return 0;
-    if (text_among(name, "net.ipv4.tcp_keepalive_time net.ipv4.tcp_fin_timeout "
-                         "net.ipv4.tcp_keepalive_intvl net.ipv4.tcp_keepalive_probes"))
+    if (text_is_one_of(name, "net.ipv4.tcp_keepalive_time net.ipv4.tcp_fin_timeout "
+                             "net.ipv4.tcp_keepalive_intvl net.ipv4.tcp_keepalive_probes"))
         return BIT(HAS_SYSCTL_OF_1_29);
-    if (text_among(name, "net.ipv4.tcp_rmem net.ipv4.tcp_wmem"))
+    if (text_is_one_of(name, "net.ipv4.tcp_rmem net.ipv4.tcp_wmem"))
         return BIT(HAS_SYSCTL_OF_1_32);
     return BIT(text_is(name, "net.ipv4.ip_local_reserved_ports") ? HAS_SYSCTL_OF_1_27
                                                                  : HAS_UNSAFE_SYSCTL);
@@ -96,8 +96,8 @@ static uint64_t read_volume_type(const struct doc *volume)
 {
     for (const struct doc *type = volume->first; type; type = type->next)
         if (type->type == DOC_MAP &&
-            !text_among(type->key, "projected configMap secret emptyDir persistentVolumeClaim "
-                                   "downwardAPI csi ephemeral image"))
+            !text_is_one_of(type->key, "projected configMap secret emptyDir persistentVolumeClaim "
+                                       "downwardAPI csi ephemeral image"))
             return BIT(text_is(type->key, "hostPath") ? USES_HOST_PATH : HAS_RESTRICTED_VOLUME);
     return 0;
 }

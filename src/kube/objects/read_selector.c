@@ -85,14 +85,14 @@ static const struct requirement *read_expression(struct reader *r, const struct 
         return require_test(r->atoms, key, TEST_ANY, op == GREATER ? is_greater : is_less,
                             values[0]);
     }
-    return kube_of(r)->nothing[0];
+    return kube_of(r)->match_nothing[0];
 }
 
 selector read_selector(struct reader *r, const struct doc *parent, const char *key)
 {
     const struct doc *map = field_map(r, parent, key);
     if (!map)
-        return kube_of(r)->nothing;
+        return kube_of(r)->match_nothing;
     field_expect_only(r, map, "matchLabels matchExpressions");
     size_t begin = list_begin(r->atoms);
     list_add_all(r->atoms, read_label_map(r, map, "matchLabels"));
@@ -117,7 +117,7 @@ selector read_node_term(struct reader *r, const struct doc *term)
         list_add(r->atoms, read_expression(r, item, kube_of(r)->names.name, "In NotIn"));
     }
     selector all = list_end(r->atoms, begin);
-    return all ? all : kube_of(r)->nothing;
+    return all ? all : kube_of(r)->match_nothing;
 }
 
 matcher read_node_selector(struct reader *r, const struct doc *parent, const char *key)
@@ -130,5 +130,5 @@ matcher read_node_selector(struct reader *r, const struct doc *parent, const cha
     EACH_ITEM (term, r, map, "nodeSelectorTerms")
         list_add(r->atoms, read_node_term(r, term));
     matcher terms = list_end(r->atoms, begin);
-    return terms ? terms : list_of_one(r->atoms, kube_of(r)->nothing);
+    return terms ? terms : list_of_one(r->atoms, kube_of(r)->match_nothing);
 }

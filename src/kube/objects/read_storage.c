@@ -135,7 +135,7 @@ void read_volume(struct reader *r, const struct doc *doc, void *into)
     terms.bytes = field_bytes(r, field_map(r, spec, "capacity"), "storage");
     volume->spec = ATOM_OF(r->atoms, struct claim_spec, &terms);
     volume->labels = read_labels(r, field_map(r, doc, "metadata"));
-    volume->reach = read_node_selector(r, field_map(r, spec, "nodeAffinity"), "required");
+    volume->node_affinity = read_node_selector(r, field_map(r, spec, "nodeAffinity"), "required");
     if (claim)
         volume->claim = kube_key(kube_of(r), value_text(r, doc_get(claim, "namespace")),
                                  value_text(r, doc_get(claim, "name")));
@@ -149,7 +149,7 @@ void read_volume(struct reader *r, const struct doc *doc, void *into)
     /* One that has no status yet becomes available as soon as its controller sees it. */
     const char *phase = field_view(r, field_map(r, doc, "status"), "phase");
     volume->is_available = !phase || text_is(phase, "Available");
-    volume->is_released = text_among(phase, "Released Failed");
+    volume->is_released = text_is_one_of(phase, "Released Failed");
 }
 
 void read_storage_class(struct reader *r, const struct doc *doc, void *into)
@@ -174,7 +174,7 @@ void read_storage_class(struct reader *r, const struct doc *doc, void *into)
             list_add(atoms, require_values(atoms, field_required_text(r, item, "key"), TEST_IN,
                                            field_texts(r, item, "values")));
         selector all = list_end(atoms, begin);
-        list_add(atoms, all ? all : kube_of(r)->nothing);
+        list_add(atoms, all ? all : kube_of(r)->match_nothing);
     }
     class->allowed_nodes = list_end(atoms, terms);
 }
@@ -186,8 +186,8 @@ void read_csi_node(struct reader *r, const struct doc *doc, void *into)
     EACH_ITEM (driver, r, field_map(r, doc, "spec"), "drivers") {
         int64_t limit = field_count(r, field_map(r, driver, "allocatable"), "count", -1);
         if (limit >= 0)
-            list_add(r->atoms, ATOM(r->atoms, struct pool, field_required_text(r, driver, "name"),
-                                    NULL, limit));
+            list_add(r->atoms, ATOM(r->atoms, struct attach_limit,
+                                    field_required_text(r, driver, "name"), NULL, limit));
     }
     node->limits = list_end(r->atoms, begin);
     EACH_ITEM (driver, r, field_map(r, doc, "spec"), "drivers")

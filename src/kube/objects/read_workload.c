@@ -14,7 +14,7 @@ static const struct pod_spec *read_template_spec(struct reader *r, const struct 
     field_expect_only(r, template, "metadata spec");
     field_expect_only(r, field_map(r, template, "metadata"), METADATA_FIELDS);
     struct pod_spec draft = read_pod_spec(r, template, NULL);
-    read_new_pod(r, doc, template, &draft);
+    read_new_pod_fields(r, doc, template, &draft);
     return pod_spec_make(r->atoms, &draft);
 }
 
@@ -39,7 +39,7 @@ static void read_template(struct reader *r, const struct doc *doc, const struct 
     if (workload->object.proposed) {
         workload->spec = read_template_spec(r, doc, template);
     } else if (kind != KIND_REPLICA_SET || !workload->object.owner || workload->replicas) {
-        struct reader aside = {r->dialect, r->atoms, r->file, &(stow_error){0}};
+        struct reader aside = {r->target, r->atoms, r->file, &(stow_error){0}};
         const struct pod_spec *made = read_template_spec(&aside, doc, template);
         workload->spec = aside.failed ? NULL : made;
     }
@@ -57,13 +57,13 @@ static const struct doc *read_common(struct reader *r, const struct doc *doc,
                "conditions")
         if (text_is(field_view(r, condition, "type"), "ReplicaFailure") &&
             text_is(field_view(r, condition, "reason"), "FailedCreate"))
-            workload->failure = field_text(r, condition, "message");
+            workload->create_failure = field_text(r, condition, "message");
     if (workload->object.kind != KIND_REPLICATION_CONTROLLER)
         workload->pods = read_selector(r, spec, "selector");
     else if (!(workload->pods = read_label_map(r, spec, "selector")))
         workload->pods =
             read_label_map(r, field_map(r, field_map(r, spec, "template"), "metadata"), "labels");
-    if (workload->object.proposed && workload->pods != kube_of(r)->nothing &&
+    if (workload->object.proposed && workload->pods != kube_of(r)->match_nothing &&
         !selector_matches(workload->pods, workload->labels))
         field_fail(r, doc_get(spec, "selector"),
                    "the selector does not match the template's labels");
@@ -182,13 +182,14 @@ void read_job(struct reader *r, const struct doc *doc, void *into)
     workload->is_indexed = field_choice(r, spec, "completionMode", "NonIndexed Indexed", 0);
     workload->is_paused = field_bool(r, spec, "suspend");
     workload->has_started = field_view(r, status, "startTime");
-    workload->spare_losses = spare_losses(r, spec, status);
-    workload->waits_for_failure =
+    workload->tolerated_failures = spare_losses(r, spec, status);
+    workload->replaces_only_failed =
         field_choice(r, spec, "podReplacementPolicy", "TerminatingOrFailed Failed",
                      field_map(r, spec, "podFailurePolicy") != NULL);
     EACH_ITEM (condition, r, status, "conditions")
-        workload->is_finished |= text_among(field_view(r, condition, "type"), "Complete Failed") &&
-                                 text_is(field_view(r, condition, "status"), "True");
+        workload->is_finished |=
+            text_is_one_of(field_view(r, condition, "type"), "Complete Failed") &&
+            text_is(field_view(r, condition, "status"), "True");
 }
 
 void read_cron_job(struct reader *r, const struct doc *doc, void *into)
@@ -203,11 +204,12 @@ void read_cron_job(struct reader *r, const struct doc *doc, void *into)
     field_expect_only(r, job, "metadata spec");
     read_job(r, job, into);
     workload->is_paused |= field_bool(r, spec, "suspend");
-    workload->runs_alone = field_choice(r, spec, "concurrencyPolicy", "Allow Forbid Replace", 0);
+    workload->runs_one_job_at_once =
+        field_choice(r, spec, "concurrencyPolicy", "Allow Forbid Replace", 0);
 }
 
-const char *read_target(struct reader *r, const struct doc *spec, const char *key,
-                        const struct object *autoscaler, enum kind *kind)
+const char *read_autoscaler_target(struct reader *r, const struct doc *spec, const char *key,
+                                   const struct object *autoscaler, enum kind *kind)
 {
     const struct doc *target = field_map(r, spec, key);
     *kind = kind_find(field_view(r, target, "kind"), field_view(r, target, "apiVersion"));
@@ -218,8 +220,8 @@ void read_autoscaler(struct reader *r, const struct doc *doc, void *into)
 {
     struct autoscaler *autoscaler = into;
     const struct doc *spec = field_map(r, doc, "spec");
-    autoscaler->target =
-        read_target(r, spec, "scaleTargetRef", &autoscaler->object, &autoscaler->target_kind);
+    autoscaler->target = read_autoscaler_target(r, spec, "scaleTargetRef", &autoscaler->object,
+                                                &autoscaler->target_kind);
     if (!autoscaler->object.proposed)
         autoscaler->desired_replicas =
             (int32_t)field_count(r, field_map(r, doc, "status"), "desiredReplicas", 0);

@@ -6,7 +6,7 @@
 
 struct object_list {
     struct object **at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 struct store {
@@ -17,7 +17,7 @@ struct store {
         bool was_listed;  /* the input shows that this kind was asked for, even if none exist */
         bool was_refused; /* the API server would not list it */
         bool has_page, has_last_page; /* of a list that the API server sent in pages */
-    } shelves[KIND_COUNT];
+    } kinds[KIND_COUNT];
 };
 
 /* Takes charge of `object`, and frees the one that it replaces. */
@@ -31,15 +31,15 @@ void *store_get(const struct store *store, enum kind kind, const char *key);
 const struct object_list *store_list(struct store *store, enum kind kind);
 void store_free(struct store *store);
 
-static inline bool store_shows(const struct store *store, enum kind kind)
+static inline bool store_was_listed(const struct store *store, enum kind kind)
 {
-    return store->shelves[kind].was_listed;
+    return store->kinds[kind].was_listed;
 }
 
 /* Whether some may exist that the input could not show. */
 static inline bool store_was_refused(const struct store *store, enum kind kind)
 {
-    return store->shelves[kind].was_refused && !store_shows(store, kind);
+    return store->kinds[kind].was_refused && !store_was_listed(store, kind);
 }
 
 /* Declares `item`, a `type *`, for each object of a kind in turn. */

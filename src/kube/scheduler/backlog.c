@@ -4,80 +4,82 @@
 #include "kube/scheduler/agenda.h"
 
 /* The index of the pod's scheduler among ours; SIZE_MAX if it is not ours to place. */
-static size_t name_of(const struct backlog *backlog, const struct pod *pod)
+static size_t name_of(const struct scheduling_queue *queue, const struct pod *pod)
 {
     if ((pod->node && !pod->is_assumed) || pod->finished || pod->object.terminating)
         return SIZE_MAX;
-    EACH (i, backlog->names)
-        if (backlog->names[i] == pod->spec->scheduler)
+    EACH (i, queue->scheduler_names)
+        if (queue->scheduler_names[i] == pod->spec->scheduler)
             return i;
     return SIZE_MAX;
 }
 
-static bool is_gated(const struct backlog *backlog, const struct pod *pod)
+static bool is_gated(const struct scheduling_queue *queue, const struct pod *pod)
 {
-    return pod && name_of(backlog, pod) != SIZE_MAX && pod->spec->gates;
+    return pod && name_of(queue, pod) != SIZE_MAX && pod->spec->gates;
 }
 
-void backlog_add_ready(struct backlog *backlog, struct ticket *ticket)
+void backlog_add_ready(struct scheduling_queue *queue, struct queued_pod *queued)
 {
-    heap_remove(&ticket->turn);
-    bool is_under_way = ticket->duty == DUTY_FENCE || ticket->duty == DUTY_BIND;
-    int64_t rank = is_under_way ? INT64_MIN : -ticket->pod->spec->priority;
-    must_hold(heap_add(&backlog->ready, &ticket->turn, rank, ticket->order));
+    heap_remove(&queued->entry);
+    bool is_under_way = queued->step == STEP_CONFIRM_BIND || queued->step == STEP_BIND;
+    int64_t rank = is_under_way ? INT64_MIN : -queued->pod->spec->priority;
+    must_hold(heap_add(&queue->active, &queued->entry, rank, queued->order));
 }
 
-void backlog_take(struct backlog *backlog, struct ticket *ticket)
+void scheduling_queue_take(struct scheduling_queue *queue, struct queued_pod *queued)
 {
-    heap_remove(&ticket->turn);
-    lots_leave(backlog, ticket);
+    heap_remove(&queued->entry);
+    lots_leave(queue, queued);
 }
 
-void backlog_wake(struct backlog *backlog, struct ticket *ticket)
+void scheduling_queue_activate(struct scheduling_queue *queue, struct queued_pod *queued)
 {
-    backlog_take(backlog, ticket);
-    backlog_add_ready(backlog, ticket);
+    scheduling_queue_take(queue, queued);
+    backlog_add_ready(queue, queued);
 }
 
-void backlog_rest(struct backlog *backlog, struct ticket *ticket, double seconds)
+void scheduling_queue_back_off(struct scheduling_queue *queue, struct queued_pod *queued,
+                               double seconds)
 {
-    backlog_take(backlog, ticket);
-    agenda_put(&backlog->resting, &ticket->turn, backlog->loop->now + seconds, ticket->order);
-    loop_wake_by(backlog->loop, backlog->loop->now + seconds);
+    scheduling_queue_take(queue, queued);
+    timer_heap_put(&queue->backoff, &queued->entry, queue->loop->now + seconds, queued->order);
+    loop_wake_by(queue->loop, queue->loop->now + seconds);
 }
 
-void backlog_start_over(struct backlog *backlog, struct ticket *ticket, const char *node)
+void scheduling_queue_reset(struct scheduling_queue *queue, struct queued_pod *queued,
+                            const char *node)
 {
-    if (ticket->pod->is_assumed)
-        LOG(LEVEL_DEBUG, "gave up a node", "pod", ticket->pod->object.key, "node",
-            ticket->pod->node);
-    follow_start_over(backlog->follower, ticket->pod, node);
-    ticket->duty = DUTY_DECIDE;
-    ticket->epoch = ++backlog->serial;
-    backlog_wake(backlog, ticket);
+    if (queued->pod->is_assumed)
+        LOG(LEVEL_DEBUG, "gave up a node", "pod", queued->pod->object.key, "node",
+            queued->pod->node);
+    live_cache_reset_pod(queue->cache, queued->pod, node);
+    queued->step = STEP_SCHEDULE;
+    queued->epoch = ++queue->serial;
+    scheduling_queue_activate(queue, queued);
 }
 
-static struct ticket *open_ticket(struct backlog *backlog, struct pod *pod)
+static struct queued_pod *open_ticket(struct scheduling_queue *queue, struct pod *pod)
 {
-    struct ticket *ticket = must(calloc(1, sizeof *ticket));
-    ticket->epoch = ++backlog->serial;
-    ticket->order = (uint64_t)pod->object.created << 32 | (uint32_t)backlog->serial;
-    ticket->name = name_of(backlog, pod);
-    ticket->opened_at = backlog->loop->now;
-    ticket->announced = pod->unscheduled;
-    ticket->pod = pod;
-    follow_adopt(pod);
-    must_hold(map_put(&backlog->tickets, pod->object.key, ticket));
-    backlog_add_ready(backlog, ticket);
-    return ticket;
+    struct queued_pod *queued = must(calloc(1, sizeof *queued));
+    queued->epoch = ++queue->serial;
+    queued->order = (uint64_t)pod->object.created << 32 | (uint32_t)queue->serial;
+    queued->scheduler_index = name_of(queue, pod);
+    queued->queued_at = queue->loop->now;
+    queued->event_condition = pod->unscheduled_condition;
+    queued->pod = pod;
+    live_cache_claim_pod(pod);
+    must_hold(map_put(&queue->pods, pod->object.key, queued));
+    backlog_add_ready(queue, queued);
+    return queued;
 }
 
-static void free_ticket(struct backlog *backlog, struct ticket *ticket)
+static void free_ticket(struct scheduling_queue *queue, struct queued_pod *queued)
 {
-    backlog_take(backlog, ticket);
-    heap_remove(&ticket->telling);
-    vec_free(&ticket->receipts);
-    free(ticket);
+    scheduling_queue_take(queue, queued);
+    heap_remove(&queued->status_entry);
+    vec_free(&queued->volume_writes);
+    free(queued);
 }
 
 static bool is_judged_alike(const struct pod *a, const struct pod *b)
@@ -86,69 +88,71 @@ static bool is_judged_alike(const struct pod *a, const struct pod *b)
            a->object.annotations == b->object.annotations;
 }
 
-struct ticket *backlog_pod_changes(struct backlog *backlog, struct pod *old, struct pod *fresh)
+struct queued_pod *scheduling_queue_pod_changes(struct scheduling_queue *queue, struct pod *old,
+                                                struct pod *fresh)
 {
-    struct ticket *ticket = old ? backlog_find(backlog, old->object.key) : NULL;
-    backlog->gated += (size_t)is_gated(backlog, fresh) - (size_t)is_gated(backlog, old);
-    bool waits = fresh && name_of(backlog, fresh) != SIZE_MAX && !fresh->spec->gates;
-    if (!old || !ticket)
-        return waits ? open_ticket(backlog, fresh) : NULL;
+    struct queued_pod *queued = old ? scheduling_queue_find(queue, old->object.key) : NULL;
+    queue->gated_count += (size_t)is_gated(queue, fresh) - (size_t)is_gated(queue, old);
+    bool waits = fresh && name_of(queue, fresh) != SIZE_MAX && !fresh->spec->gates;
+    if (!old || !queued)
+        return waits ? open_ticket(queue, fresh) : NULL;
     if (!waits) {
-        map_remove(&backlog->tickets, MAP_KEY(old->object.key));
-        free_ticket(backlog, ticket);
+        map_remove(&queue->pods, MAP_KEY(old->object.key));
+        free_ticket(queue, queued);
         if (fresh) {
-            fresh->is_waiting = fresh->is_in_line = false;
+            fresh->is_adopted = fresh->is_in_pending_queue = false;
             fresh->held_node = NULL;
         }
         return NULL;
     }
-    ticket->pod = fresh;
-    ticket->epoch = ++backlog->serial;
+    queued->pod = fresh;
+    queued->epoch = ++queue->serial;
     /* A bind names the version that it is for, so none that is on its way can succeed now. */
     if (old->is_assumed) /* later decisions counted on it there */
         fresh->held_node = old->node;
     if (old->is_assumed || !is_judged_alike(old, fresh)) {
-        ticket->duty = DUTY_DECIDE;
-        backlog_wake(backlog, ticket);
+        queued->step = STEP_SCHEDULE;
+        scheduling_queue_activate(queue, queued);
     }
-    return ticket;
+    return queued;
 }
 
-void backlog_pod_refreshed(struct backlog *backlog, const struct pod *pod)
+void scheduling_queue_pod_refreshed(struct scheduling_queue *queue, const struct pod *pod)
 {
-    struct ticket *ticket = backlog_find(backlog, pod->object.key);
-    if (lots_is_misplaced(ticket) || pod->is_in_line ||
-        (ticket->duty == DUTY_CLAIMS && ticket->turn.heap == &backlog->resting))
-        backlog_wake(backlog, ticket);
+    struct queued_pod *queued = scheduling_queue_find(queue, pod->object.key);
+    if (lots_is_misplaced(queued) || pod->is_in_pending_queue ||
+        (queued->step == STEP_BIND_VOLUMES && queued->entry.heap == &queue->backoff))
+        scheduling_queue_activate(queue, queued);
 }
 
-void backlog_step(struct backlog *backlog)
+void scheduling_queue_step(struct scheduling_queue *queue)
 {
-    for (struct heap_entry *due; (due = agenda_due(&backlog->resting, backlog->loop));)
-        backlog_add_ready(backlog, OWNER_OF(due, struct ticket, turn));
-    lots_review(backlog);
+    for (struct heap_entry *due; (due = timer_heap_due(&queue->backoff, queue->loop));)
+        backlog_add_ready(queue, CONTAINER_OF(due, struct queued_pod, entry));
+    lots_review(queue);
 }
 
-void backlog_mark(const struct backlog *backlog)
+void scheduling_queue_mark(const struct scheduling_queue *queue)
 {
-    atom_mark(backlog->names);
-    EACH_TICKET (ticket, backlog) {
-        atom_mark(ticket->bind_error);
-        atom_mark(ticket->complaint);
-        atom_mark(ticket->announced);
-        EACH_IN (i, &ticket->receipts)
-            atom_mark(ticket->receipts.at[i].key);
+    atom_mark(queue->scheduler_names);
+    EACH_QUEUED_POD(queued, queue)
+    {
+        atom_mark(queued->bind_error);
+        atom_mark(queued->condition);
+        atom_mark(queued->event_condition);
+        EACH_IN (i, &queued->volume_writes)
+            atom_mark(queued->volume_writes.at[i].key);
     }
-    lots_mark(backlog);
+    lots_mark(queue);
 }
 
-void backlog_free(struct backlog *backlog)
+void scheduling_queue_free(struct scheduling_queue *queue)
 {
-    EACH_TICKET (ticket, backlog)
-        free_ticket(backlog, ticket);
-    map_free(&backlog->tickets);
-    map_free(&backlog->lots);
-    vec_free(&backlog->ready);
-    vec_free(&backlog->resting);
-    vec_free(&backlog->reviews);
+    EACH_QUEUED_POD(queued, queue)
+    free_ticket(queue, queued);
+    map_free(&queue->pods);
+    map_free(&queue->groups);
+    vec_free(&queue->active);
+    vec_free(&queue->backoff);
+    vec_free(&queue->rechecks);
 }

@@ -17,103 +17,108 @@
 #include "kube/informer/follow.h"
 
 /* What its next turn is for. */
-enum duty {
-    DUTY_DECIDE,
-    DUTY_BIND,   /* a turn has assumed it on a node */
-    DUTY_CLAIMS, /* it is assumed on a node, and its volumes are being bound */
-    DUTY_FENCE,  /* it is assumed on a node, and we have not seen what became of the bind */
+enum pod_step {
+    STEP_SCHEDULE,
+    STEP_BIND,         /* a turn has assumed it on a node */
+    STEP_BIND_VOLUMES, /* it is assumed on a node, and its volumes are being bound */
+    STEP_CONFIRM_BIND, /* it is assumed on a node, and we have not seen what became of the bind */
 };
 
 /* A write of ours that the server accepted, made against this version of the object. */
-struct receipt {
+struct volume_write {
     const char *key;
     uint64_t version;
 };
 
-struct ticket {
+struct queued_pod {
     struct pod *pod;
-    struct heap_entry turn;
-    struct lot *lot; /* where it is parked, or whose scout it is */
-    enum duty duty;
+    struct heap_entry entry;
+    struct lot *group; /* where it is parked, or whose scout it is */
+    enum pod_step step;
     uint64_t order;
-    uint64_t epoch; /* unique; a new one makes the replies to earlier requests moot */
-    size_t name;    /* of its scheduler, as an index */
+    uint64_t epoch;         /* unique; a new one makes the replies to earlier requests moot */
+    size_t scheduler_index; /* of its scheduler, as an index */
     unsigned failures;
     const char *bind_error; /* why the outcome of its last bind is not known */
-    double opened_at, duty_began_at;
-    VEC(struct receipt) receipts;
+    double queued_at, step_began_at;
+    VEC(struct volume_write) volume_writes;
 
     bool is_reported; /* by a shadow */
 
     /* For status.c: */
-    struct heap_entry telling;
-    const struct pod_condition *complaint; /* why it waits; NULL if we have not said */
-    const struct pod_condition *announced; /* in an Event */
-    int obstacle;                          /* of its last turn in line */
-    unsigned telling_failures;
-    bool is_telling; /* the complaint has been sent, and not yet seen */
+    struct heap_entry status_entry;
+    const struct pod_condition *condition;       /* why it waits; NULL if we have not said */
+    const struct pod_condition *event_condition; /* in an Event */
+    int obstacle;                                /* of its last turn in line */
+    unsigned status_failures;
+    bool is_writing_status; /* the complaint has been sent, and not yet seen */
 };
 
-struct backlog {
-    struct follower *follower;
+struct scheduling_queue {
+    struct live_cache *cache;
     struct loop *loop;
-    LIST(char) names; /* the scheduler names that we answer to */
-    struct map tickets;
-    struct heap ready, resting;
+    LIST(char) scheduler_names; /* the scheduler names that we answer to */
+    struct map pods;
+    struct heap active, backoff;
     uint64_t serial;
-    size_t gated, parked;
+    size_t gated_count, unschedulable_count;
 
-    struct map lots;
-    struct heap reviews; /* of the lots with no scout out, the longest unseen first */
-    double review_credit, credited_at;
+    struct map groups;
+    struct heap rechecks; /* of the lots with no scout out, the longest unseen first */
+    double recheck_credit, credited_at;
 };
 
-/* Needs `follower`, `loop` and `names`, and the rest zero. */
-void backlog_free(struct backlog *backlog);
-void backlog_mark(const struct backlog *backlog);
+/* Needs `cache`, `loop` and `scheduler_names`, and the rest zero. */
+void scheduling_queue_free(struct scheduling_queue *queue);
+void scheduling_queue_mark(const struct scheduling_queue *queue);
 
 /* For the follower's hooks of these names. Returns the ticket of `fresh`, if it has one. */
-struct ticket *backlog_pod_changes(struct backlog *backlog, struct pod *old, struct pod *fresh);
-void backlog_pod_refreshed(struct backlog *backlog, const struct pod *pod);
+struct queued_pod *scheduling_queue_pod_changes(struct scheduling_queue *queue, struct pod *old,
+                                                struct pod *fresh);
+void scheduling_queue_pod_refreshed(struct scheduling_queue *queue, const struct pod *pod);
 
 /* Readies those that have rested, and the scouts of lots that a change has helped. */
-void backlog_step(struct backlog *backlog);
+void scheduling_queue_step(struct scheduling_queue *queue);
 
 /* Each of these takes the ticket from wherever it was. */
-void backlog_take(struct backlog *backlog, struct ticket *ticket);
-void backlog_wake(struct backlog *backlog, struct ticket *ticket);
-void backlog_rest(struct backlog *backlog, struct ticket *ticket, double seconds);
+void scheduling_queue_take(struct scheduling_queue *queue, struct queued_pod *queued);
+void scheduling_queue_activate(struct scheduling_queue *queue, struct queued_pod *queued);
+void scheduling_queue_back_off(struct scheduling_queue *queue, struct queued_pod *queued,
+                               double seconds);
 /* It has just failed to fit. */
-void backlog_park(struct backlog *backlog, struct ticket *ticket);
+void scheduling_queue_add_unschedulable(struct scheduling_queue *queue, struct queued_pod *queued);
 /* Releases what it had assumed, holds `node` or with NULL nothing, and is ready to be decided. */
-void backlog_start_over(struct backlog *backlog, struct ticket *ticket, const char *node);
+void scheduling_queue_reset(struct scheduling_queue *queue, struct queued_pod *queued,
+                            const char *node);
 
 /* Why a parked ticket fits nowhere. NULL if it may fit by now, which a scout is finding out. */
-const struct pod_condition *backlog_explain(struct backlog *backlog, const struct ticket *ticket);
+const struct pod_condition *scheduling_queue_explain(struct scheduling_queue *queue,
+                                                     const struct queued_pod *queued);
 
-static inline struct ticket *backlog_find(const struct backlog *backlog, const char *key)
+static inline struct queued_pod *scheduling_queue_find(const struct scheduling_queue *queue,
+                                                       const char *key)
 {
-    return map_get(&backlog->tickets, key);
+    return map_get(&queue->pods, key);
 }
 
-static inline struct ticket *backlog_next(const struct backlog *backlog)
+static inline struct queued_pod *scheduling_queue_peek(const struct scheduling_queue *queue)
 {
-    struct heap_entry *first = heap_first(&backlog->ready);
-    return first ? OWNER_OF(first, struct ticket, turn) : NULL;
+    struct heap_entry *first = heap_first(&queue->active);
+    return first ? CONTAINER_OF(first, struct queued_pod, entry) : NULL;
 }
 
 /* Tickets may not be opened or closed meanwhile. */
-#define EACH_TICKET(ticket, backlog)                                                               \
-    for (struct ticket *ticket = NULL, **ticket##_once = &(ticket); ticket##_once;                 \
-         ticket##_once = NULL)                                                                     \
-        for (size_t ticket##_cursor = 0;                                                           \
-             ((ticket) = map_next_pointer(&(backlog)->tickets, &ticket##_cursor));)
+#define EACH_QUEUED_POD(queued, queue)                                                             \
+    for (struct queued_pod *queued = NULL, **queued##_once = &(queued); queued##_once;             \
+         queued##_once = NULL)                                                                     \
+        for (size_t queued##_cursor = 0;                                                           \
+             ((queued) = map_next_pointer(&(queue)->pods, &queued##_cursor));)
 
 /* Between backlog.c and lots.c. */
-void backlog_add_ready(struct backlog *backlog, struct ticket *ticket);
-void lots_leave(struct backlog *backlog, struct ticket *ticket);
-void lots_review(struct backlog *backlog);
-bool lots_is_misplaced(const struct ticket *ticket);
-void lots_mark(const struct backlog *backlog);
+void backlog_add_ready(struct scheduling_queue *queue, struct queued_pod *queued);
+void lots_leave(struct scheduling_queue *queue, struct queued_pod *queued);
+void lots_review(struct scheduling_queue *queue);
+bool lots_is_misplaced(const struct queued_pod *queued);
+void lots_mark(const struct scheduling_queue *queue);
 
 #endif

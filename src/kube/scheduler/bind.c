@@ -14,50 +14,51 @@
 static const double after_success_seconds = 30, after_conflict_seconds = 1,
                     after_silence_seconds = 0.2, after_fence_seconds = 5;
 
-static void await_watch(struct scheduler *s, struct ticket *ticket, double seconds)
+static void await_watch(struct scheduler *s, struct queued_pod *queued, double seconds)
 {
-    feed_expect_news(&s->mirror->feeds[KIND_POD]);
-    backlog_rest(s->backlog, ticket, seconds);
+    reflector_expect_event(&s->informers->reflectors[KIND_POD]);
+    scheduling_queue_back_off(s->queue, queued, seconds);
 }
 
-static void on_bind_reply(struct scheduler *s, struct ticket *ticket, const struct reply *reply)
+static void on_bind_reply(struct scheduler *s, struct queued_pod *queued, const struct reply *reply)
 {
-    const struct pod *pod = ticket->pod;
+    const struct pod *pod = queued->pod;
     long status = reply->status;
     if (status / 100 == 2) {
-        await_watch(s, ticket, after_success_seconds);
+        await_watch(s, queued, after_success_seconds);
     } else if (status == 409 || status == 404) {
-        backlog_rest(s->backlog, ticket, after_conflict_seconds);
+        scheduling_queue_back_off(s->queue, queued, after_conflict_seconds);
     } else if (!reply->was_sent || status == 429 || status == 401) {
         LOG(LEVEL_WARNING, "a bind must wait", "pod", pod->object.key, "error",
             reply_describe(reply).text);
         /* The node is held, so that no lesser pod takes it, and is checked again before the next
          * try. */
-        backlog_start_over(s->backlog, ticket, pod->node);
-        backlog_rest(s->backlog, ticket, reply->pause);
+        scheduling_queue_reset(s->queue, queued, pod->node);
+        scheduling_queue_back_off(s->queue, queued, reply->retry_after);
     } else if (status == 400 || status == 403 || status == 422) {
         scheduler_fail(
-            s, ticket,
+            s, queued,
             atom_format(s->kube->atoms, "Binding rejected: %s", reply_describe(reply).text));
     } else {
         LOG(LEVEL_WARNING, "the outcome of a bind is not known", "pod", pod->object.key, "node",
             pod->node, "error", reply_describe(reply).text);
-        ticket->bind_error = atom_text(s->kube->atoms, reply_describe(reply).text);
-        if (ticket->failures == 2)
-            events_add(&s->events, EVENT_FAILED, pod, pod->spec->scheduler,
-                       atom_format(s->kube->atoms, "Binding failed: %s", ticket->bind_error));
+        queued->bind_error = atom_text(s->kube->atoms, reply_describe(reply).text);
+        if (queued->failures == 2)
+            event_recorder_add(
+                &s->recorder, EVENT_FAILED, pod, pod->spec->scheduler,
+                atom_format(s->kube->atoms, "Binding failed: %s", queued->bind_error));
         /* A pod whose binds always end so must not keep the server busy. */
-        backlog_rest(
-            s->backlog, ticket,
-            fmax(fmax(after_silence_seconds, reply->pause), backoff(ticket->failures++, 10)));
+        scheduling_queue_back_off(
+            s->queue, queued,
+            fmax(fmax(after_silence_seconds, reply->retry_after), backoff(queued->failures++, 10)));
     }
 }
 
-void bind_send(struct scheduler *s, struct ticket *ticket)
+void bind_send(struct scheduler *s, struct queued_pod *queued)
 {
-    const struct pod *pod = ticket->pod;
-    ticket->duty = DUTY_FENCE;
-    ticket->bind_error = NULL;
+    const struct pod *pod = queued->pod;
+    queued->step = STEP_CONFIRM_BIND;
+    queued->bind_error = NULL;
     json_writer *json = writer_begin(&s->writer, &pod->object, "/binding");
     json_text(json, "apiVersion", "v1");
     json_text(json, "kind", "Binding");
@@ -69,35 +70,37 @@ void bind_send(struct scheduler *s, struct ticket *ticket)
     json_text(json, "kind", "Node");
     json_text(json, "name", pod->node);
     json_close_map(json);
-    scheduler_send(s, ticket, json, (struct write){&s->writer.binds, "POST", BODY_JSON},
+    scheduler_send(s, queued, json, (struct write){&s->writer.binds, "POST", BODY_JSON},
                    on_bind_reply);
 }
 
-static void on_fence_reply(struct scheduler *s, struct ticket *ticket, const struct reply *reply)
+static void on_fence_reply(struct scheduler *s, struct queued_pod *queued,
+                           const struct reply *reply)
 {
     if (reply->status / 100 == 2 || reply->status == 409 || reply->status == 404) {
-        await_watch(s, ticket, after_fence_seconds);
+        await_watch(s, queued, after_fence_seconds);
         return;
     }
-    LOG(LEVEL_WARNING, "cannot fence a bind", "pod", ticket->pod->object.key, "error",
+    LOG(LEVEL_WARNING, "cannot fence a bind", "pod", queued->pod->object.key, "error",
         reply_describe(reply).text);
-    backlog_rest(s->backlog, ticket, reply->pause > 0 ? reply->pause : after_fence_seconds);
+    scheduling_queue_back_off(s->queue, queued,
+                              reply->retry_after > 0 ? reply->retry_after : after_fence_seconds);
 }
 
-void bind_fence(struct scheduler *s, struct ticket *ticket)
+void bind_fence(struct scheduler *s, struct queued_pod *queued)
 {
     struct atoms *atoms = s->kube->atoms;
-    const struct pod *pod = ticket->pod;
+    const struct pod *pod = queued->pod;
     /* A patch that changed nothing would make no new version. The number keeps this one from that.
      */
     const char *message = atom_format(
         atoms, "the bind of version %" PRIu64 " to %s was not confirmed (%s); trying again",
         pod->object.version, pod->node,
-        ticket->bind_error ? ticket->bind_error : "the watch did not show it");
+        queued->bind_error ? queued->bind_error : "the watch did not show it");
     const struct pod_condition *condition =
         ATOM(atoms, struct pod_condition, atom_text(atoms, "SchedulerError"), message);
     s->fences++;
-    backlog_take(s->backlog, ticket);
-    scheduler_send(s, ticket, status_patch(s, pod, condition, pod->nominated_node),
+    scheduling_queue_take(s->queue, queued);
+    scheduler_send(s, queued, pod_status_patch(s, pod, condition, pod->nominated_node),
                    (struct write){&s->writer.binds, "PATCH", BODY_STRATEGIC_PATCH}, on_fence_reply);
 }

@@ -21,34 +21,36 @@ enum progress {
     PROGRESS_REFUSED,   /* by the provisioner */
 };
 
-static void on_reply(struct scheduler *s, struct ticket *ticket, const struct reply *reply)
+static void on_reply(struct scheduler *s, struct queued_pod *queued, const struct reply *reply)
 {
     if (reply->status / 100 == 2) {
-        backlog_wake(s->backlog, ticket);
+        scheduling_queue_activate(s->queue, queued);
         return;
     }
-    ticket->receipts.count--;
-    if (reply->pause > 0 || reply->status == 409 || reply->status == 404)
-        backlog_rest(s->backlog, ticket, fmax(reply->pause, after_conflict_seconds));
+    queued->volume_writes.count--;
+    if (reply->retry_after > 0 || reply->status == 409 || reply->status == 404)
+        scheduling_queue_back_off(s->queue, queued,
+                                  fmax(reply->retry_after, after_conflict_seconds));
     else
         scheduler_fail(
-            s, ticket,
+            s, queued,
             atom_format(s->kube->atoms, "binding volumes: %s", reply_describe(reply).text));
 }
 
-static const struct receipt *receipt_for(const struct ticket *ticket, const struct object *object)
+static const struct volume_write *receipt_for(const struct queued_pod *queued,
+                                              const struct object *object)
 {
-    for (size_t i = ticket->receipts.count; i--;)
-        if (ticket->receipts.at[i].key == object->key)
-            return &ticket->receipts.at[i];
+    for (size_t i = queued->volume_writes.count; i--;)
+        if (queued->volume_writes.at[i].key == object->key)
+            return &queued->volume_writes.at[i];
     return NULL;
 }
 
-static json_writer *begin_patch(struct scheduler *s, struct ticket *ticket,
+static json_writer *begin_patch(struct scheduler *s, struct queued_pod *queued,
                                 const struct object *object, const char *annotation,
                                 const char *value)
 {
-    must_push(&ticket->receipts, (struct receipt){object->key, object->version});
+    must_push(&queued->volume_writes, (struct volume_write){object->key, object->version});
     json_writer *json = writer_begin(&s->writer, object, "");
     json_open_map(json, "metadata");
     write_version(json, object);
@@ -59,102 +61,104 @@ static json_writer *begin_patch(struct scheduler *s, struct ticket *ticket,
     return json;
 }
 
-static enum progress send_patch(struct scheduler *s, struct ticket *ticket, json_writer *json)
+static enum progress send_patch(struct scheduler *s, struct queued_pod *queued, json_writer *json)
 {
-    backlog_take(s->backlog, ticket);
-    scheduler_send(s, ticket, json, (struct write){&s->writer.binds, "PATCH", BODY_MERGE_PATCH},
+    scheduling_queue_take(s->queue, queued);
+    scheduler_send(s, queued, json, (struct write){&s->writer.binds, "PATCH", BODY_MERGE_PATCH},
                    on_reply);
     return PROGRESS_WRITING;
 }
 
-static enum progress reserve(struct scheduler *s, struct ticket *ticket, const struct claim *claim,
-                             const struct volume *volume)
+static enum progress reserve(struct scheduler *s, struct queued_pod *queued,
+                             const struct claim *claim, const struct volume *volume)
 {
     if (!volume || volume->claim)
         return volume && volume->claim == claim->object.key ? PROGRESS_AWAITED : PROGRESS_OVERTAKEN;
-    const struct receipt *receipt = receipt_for(ticket, &volume->object);
+    const struct volume_write *receipt = receipt_for(queued, &volume->object);
     if (receipt)
         return receipt->version == volume->object.version ? PROGRESS_AWAITED : PROGRESS_OVERTAKEN;
     json_writer *json =
-        begin_patch(s, ticket, &volume->object, "pv.kubernetes.io/bound-by-controller", "yes");
+        begin_patch(s, queued, &volume->object, "pv.kubernetes.io/bound-by-controller", "yes");
     json_open_map(json, "spec");
     json_open_map(json, "claimRef");
     write_reference(json, KIND_CLAIM, claim->object.key, claim->object.uid);
     json_close_map(json);
     json_close_map(json);
-    return send_patch(s, ticket, json);
+    return send_patch(s, queued, json);
 }
 
-static enum progress order(struct scheduler *s, struct ticket *ticket, const struct claim *claim)
+static enum progress order(struct scheduler *s, struct queued_pod *queued,
+                           const struct claim *claim)
 {
     if (claim->selected_node)
         return PROGRESS_AWAITED;
     /* A provisioner that cannot serve the node says so by removing the annotation. */
-    const struct receipt *receipt = receipt_for(ticket, &claim->object);
+    const struct volume_write *receipt = receipt_for(queued, &claim->object);
     if (receipt)
         return receipt->version == claim->object.version ? PROGRESS_AWAITED : PROGRESS_REFUSED;
-    return send_patch(s, ticket,
-                      begin_patch(s, ticket, &claim->object, "volume.kubernetes.io/selected-node",
-                                  ticket->pod->node));
+    return send_patch(s, queued,
+                      begin_patch(s, queued, &claim->object, "volume.kubernetes.io/selected-node",
+                                  queued->pod->node));
 }
 
-static enum progress advance(struct scheduler *s, struct ticket *ticket, const struct grant *grant)
+static enum progress advance(struct scheduler *s, struct queued_pod *queued,
+                             const struct grant *grant)
 {
     const struct store *store = &s->kube->store;
-    const struct claim *claim = store_get(store, KIND_CLAIM, grant->purpose);
+    const struct claim *claim = store_get(store, KIND_CLAIM, grant->claim);
     if (!claim || claim->object.terminating)
         return PROGRESS_OVERTAKEN;
     if (claim->volume)
         return claim->is_bound && store_get(store, KIND_VOLUME, claim->volume) ? PROGRESS_BOUND
                                                                                : PROGRESS_AWAITED;
-    return grant->item ? reserve(s, ticket, claim, store_get(store, KIND_VOLUME, grant->item))
-                       : order(s, ticket, claim);
+    return grant->item ? reserve(s, queued, claim, store_get(store, KIND_VOLUME, grant->item))
+                       : order(s, queued, claim);
 }
 
-void claims_advance(struct scheduler *s, struct ticket *ticket)
+void bind_volumes_advance(struct scheduler *s, struct queued_pod *queued)
 {
     struct atoms *atoms = s->kube->atoms;
-    const struct pod *pod = ticket->pod;
+    const struct pod *pod = queued->pod;
     LIST(struct grant) grants =
         pod->task == NO_TASK ? NULL : task_at(s->kube->cluster, pod->task)->grants;
     const char *awaited = NULL;
     EACH (i, grants) {
-        switch (advance(s, ticket, grants[i])) {
+        switch (advance(s, queued, grants[i])) {
         case PROGRESS_BOUND:
             break;
         case PROGRESS_AWAITED:
-            awaited = grants[i]->purpose;
+            awaited = grants[i]->claim;
             break;
         case PROGRESS_WRITING:
             return;
         case PROGRESS_OVERTAKEN:
-            backlog_start_over(s->backlog, ticket, pod->node);
-            backlog_rest(s->backlog, ticket, after_conflict_seconds);
+            scheduling_queue_reset(s->queue, queued, pod->node);
+            scheduling_queue_back_off(s->queue, queued, after_conflict_seconds);
             return;
         case PROGRESS_REFUSED:
             scheduler_fail(
-                s, ticket,
+                s, queued,
                 atom_format(atoms, "binding volumes: provisioning failed for the claim %s on %s",
-                            grants[i]->purpose, pod->node));
+                            grants[i]->claim, pod->node));
             return;
         }
     }
     if (!awaited)
-        backlog_start_over(s->backlog, ticket, pod->node);
-    else if (s->backlog->loop->now - ticket->duty_began_at < LONGEST_WAIT_SECONDS)
-        backlog_rest(s->backlog, ticket, POLL_SECONDS);
+        scheduling_queue_reset(s->queue, queued, pod->node);
+    else if (s->queue->loop->now - queued->step_began_at < LONGEST_WAIT_SECONDS)
+        scheduling_queue_back_off(s->queue, queued, POLL_SECONDS);
     else
-        scheduler_fail(s, ticket,
+        scheduler_fail(s, queued,
                        atom_format(atoms,
                                    "binding volumes: the claim %s got no volume in %d seconds",
                                    awaited, LONGEST_WAIT_SECONDS));
 }
 
-void claims_begin(struct scheduler *s, struct ticket *ticket)
+void bind_volumes_begin(struct scheduler *s, struct queued_pod *queued)
 {
-    ticket->duty = DUTY_CLAIMS;
-    ticket->duty_began_at = s->backlog->loop->now;
-    ticket->receipts.count = 0;
-    LOG(LEVEL_DEBUG, "binding volumes", "pod", ticket->pod->object.key, "node", ticket->pod->node);
-    claims_advance(s, ticket);
+    queued->step = STEP_BIND_VOLUMES;
+    queued->step_began_at = s->queue->loop->now;
+    queued->volume_writes.count = 0;
+    LOG(LEVEL_DEBUG, "binding volumes", "pod", queued->pod->object.key, "node", queued->pod->node);
+    bind_volumes_advance(s, queued);
 }

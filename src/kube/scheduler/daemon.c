@@ -14,7 +14,7 @@
 
 /* The longest that each step of stopping may take. */
 static const double stopping_seconds[] = {[DAEMON_FINISHING_BINDS] = 10,
-                                          [DAEMON_FINISHING_CHORES] = 2,
+                                          [DAEMON_FINISHING_BACKGROUND] = 2,
                                           [DAEMON_RELEASING] = 2,
                                           [DAEMON_STOPPED] = 0};
 
@@ -29,21 +29,21 @@ static void on_pod_changes(void *context, struct pod *old, struct pod *fresh)
 
 static void on_pod_refreshed(void *context, struct pod *pod)
 {
-    backlog_pod_refreshed(&((struct daemon *)context)->backlog, pod);
+    scheduling_queue_pod_refreshed(&((struct daemon *)context)->queue, pod);
 }
 
 static void on_unreadable(void *context, const struct object *object, const char *cause)
 {
     ((struct daemon *)context)->unreadable++;
-    LOG(LEVEL_ERROR, "cannot read an object", "kind", kind_label(object->kind), "object",
+    LOG(LEVEL_ERROR, "cannot read an object", "kind", kind_unique_name(object->kind), "object",
         object->key, "error", cause);
 }
 
 static void on_mark(void *context)
 {
     const struct daemon *d = context;
-    backlog_mark(&d->backlog);
-    atom_mark(d->mirror.gauge.settings);
+    scheduling_queue_mark(&d->queue);
+    atom_mark(d->informers.metrics_poller.settings);
     if (d->settings.is_shadow)
         shadow_mark(&d->shadow);
     else
@@ -57,15 +57,15 @@ static int on_request(void *context, const char *path, struct text *body)
         daemon_write_metrics(d, body);
         return 200;
     }
-    if (!text_among(path, "/healthz /livez /readyz")) {
+    if (!text_is_one_of(path, "/healthz /livez /readyz")) {
         text_add(body, "there is only /healthz, /livez, /readyz and /metrics\n");
         return 404;
     }
-    const char *trouble = !text_is(path, "/readyz")    ? NULL
-                          : d->state != DAEMON_RUNNING ? "stopping"
-                          : !d->mirror.is_current      ? "not in step with the cluster"
-                          : d->lead.lease.is_forbidden ? "not allowed to use the lease"
-                                                       : NULL;
+    const char *trouble = !text_is(path, "/readyz")        ? NULL
+                          : d->state != DAEMON_RUNNING     ? "stopping"
+                          : !d->informers.is_synced        ? "not in step with the cluster"
+                          : d->election.lease.is_forbidden ? "not allowed to use the lease"
+                                                           : NULL;
     text_add(body, "%s\n", trouble ? trouble : "ok");
     return trouble ? 503 : 200;
 }
@@ -80,12 +80,12 @@ static void enter(struct daemon *d, enum daemon_state state)
 static void on_signal(struct listener *listener, int fd, uint32_t events)
 {
     (void)events;
-    struct daemon *d = OWNER_OF(listener, struct daemon, signals);
+    struct daemon *d = CONTAINER_OF(listener, struct daemon, signals);
     struct signalfd_siginfo info;
     if (read(fd, &info, sizeof info) != sizeof info)
         return;
     if (info.ssi_signo == SIGHUP) {
-        d->reload.is_asked = true;
+        d->reload.is_requested = true;
         return;
     }
     LOG(LEVEL_INFO, "stopping", "signal", info.ssi_signo == SIGINT ? "SIGINT" : "SIGTERM");
@@ -100,18 +100,18 @@ static void go_on_stopping(struct daemon *d)
     bool is_late = loop_is_due(d->client->loop, d->state_ends_at);
     if (d->state == DAEMON_FINISHING_BINDS) {
         if (!scheduler_has_open_binds(s)) {
-            enter(d, DAEMON_FINISHING_CHORES);
+            enter(d, DAEMON_FINISHING_BACKGROUND);
         } else if (is_late || !s->is_leading) {
             LOG(LEVEL_WARNING, "some binds are not confirmed, so the lease is left to run out");
             enter(d, DAEMON_STOPPED);
         }
-    } else if (d->state == DAEMON_FINISHING_CHORES) {
-        if (!is_late && s->is_leading && scheduler_has_chores(s))
+    } else if (d->state == DAEMON_FINISHING_BACKGROUND) {
+        if (!is_late && s->is_leading && scheduler_has_background_writes(s))
             return;
-        if (d->lead.is_elected)
-            lease_release(&d->lead.lease);
+        if (d->election.uses_lease)
+            lease_release(&d->election.lease);
         enter(d, DAEMON_RELEASING);
-    } else if (is_late || lease_is_idle(&d->lead.lease)) {
+    } else if (is_late || lease_is_idle(&d->election.lease)) {
         enter(d, DAEMON_STOPPED);
     }
 }
@@ -119,16 +119,16 @@ static void go_on_stopping(struct daemon *d)
 static void step(struct daemon *d)
 {
     credentials_step(&d->client->credentials);
-    reload_step(&d->reload, &d->mirror.follower, d->client->loop);
-    mirror_step(&d->mirror);
+    reload_step(&d->reload, &d->informers.cache, d->client->loop);
+    informers_step(&d->informers);
     if (d->settings.is_shadow) {
         shadow_step(&d->shadow);
         return;
     }
     bool campaigns =
         d->state == DAEMON_RUNNING || (d->state < DAEMON_RELEASING && d->scheduler.is_leading);
-    lead_step(&d->lead, campaigns, d->backlog.tickets.count > 0);
-    scheduler_step(&d->scheduler, &d->lead);
+    leader_election_step(&d->election, campaigns, d->queue.pods.count > 0);
+    scheduler_step(&d->scheduler, &d->election);
     if (d->state != DAEMON_RUNNING)
         go_on_stopping(d);
 }
@@ -138,11 +138,12 @@ static void say_started(const struct daemon *d, const struct server *server)
     json_writer *json = log_begin(LEVEL_INFO, "starting");
     json_text(json, "version", STOW_VERSION);
     json_text(json, "server", d->client->config.server);
-    json_texts(json, "scheduler_names", d->settings.names, list_count(d->settings.names));
+    json_texts(json, "scheduler_names", d->settings.scheduler_names,
+               list_count(d->settings.scheduler_names));
     json_bool(json, "shadow", d->settings.is_shadow);
     json_text(json, "listen", server->address);
     log_end(json);
-    if (d->client->config.skips_verifying)
+    if (d->client->config.skips_tls_verify)
         LOG(LEVEL_WARNING, "the kubeconfig turns off the check of the server's certificate");
 }
 
@@ -150,15 +151,17 @@ static void open_parts(struct daemon *d, struct kube *kube)
 {
     kube->cluster->cache.budget_bytes = CACHE_BYTES;
     reload_open(&d->reload, d->settings.config);
-    mirror_open(&d->mirror, d->client, kube,
-                (struct follow_hooks){on_pod_changes, on_pod_refreshed, on_unreadable, on_mark, d});
-    d->backlog = (struct backlog){&d->mirror.follower, d->client->loop, d->settings.names};
+    informers_open(
+        &d->informers, d->client, kube,
+        (struct live_cache_hooks){on_pod_changes, on_pod_refreshed, on_unreadable, on_mark, d});
+    d->queue = (struct scheduling_queue){&d->informers.cache, d->client->loop,
+                                         d->settings.scheduler_names};
     if (d->settings.is_shadow) {
-        shadow_open(&d->shadow, &d->mirror, &d->backlog);
+        shadow_open(&d->shadow, &d->informers, &d->queue);
     } else {
-        lead_open(&d->lead, d->client, &d->mirror, d->settings.election);
-        scheduler_open(&d->scheduler, d->client, &d->mirror, &d->backlog);
-        groups_open(&d->scheduler, d->settings.gang_seconds);
+        leader_election_open(&d->election, d->client, &d->informers, d->settings.lease);
+        scheduler_open(&d->scheduler, d->client, &d->informers, &d->queue);
+        groups_open(&d->scheduler, d->settings.gang_timeout_seconds);
     }
 }
 
@@ -170,10 +173,10 @@ static void close_parts(struct daemon *d)
     log_set_level(LEVEL_ERROR); /* a request that is cut short now is no news */
     if (!d->settings.is_shadow) {
         scheduler_close(&d->scheduler);
-        lead_close(&d->lead);
+        leader_election_close(&d->election);
     }
-    backlog_free(&d->backlog);
-    mirror_close(&d->mirror);
+    scheduling_queue_free(&d->queue);
+    informers_close(&d->informers);
 }
 
 static int catch_signals(struct daemon *d)

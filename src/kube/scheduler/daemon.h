@@ -12,18 +12,18 @@
 #include "kube/scheduler/shadow.h"
 
 struct daemon_settings {
-    LIST(char) names;                      /* of the schedulers whose pods are ours */
-    const struct lease_settings *election; /* NULL for none */
-    const char *listen;                    /* "host:port"; NULL for the default */
-    struct config_request config;          /* as it has been loaded */
-    double gang_seconds;
+    LIST(char) scheduler_names;         /* of the schedulers whose pods are ours */
+    const struct lease_settings *lease; /* NULL for none */
+    const char *listen;                 /* "host:port"; NULL for the default */
+    struct config_request config;       /* as it has been loaded */
+    double gang_timeout_seconds;
     bool is_shadow;
 };
 
 enum daemon_state {
     DAEMON_RUNNING,
     DAEMON_FINISHING_BINDS,
-    DAEMON_FINISHING_CHORES,
+    DAEMON_FINISHING_BACKGROUND,
     DAEMON_RELEASING,
     DAEMON_STOPPED,
 };
@@ -31,9 +31,9 @@ enum daemon_state {
 struct daemon {
     struct daemon_settings settings;
     struct client *client;
-    struct mirror mirror;
-    struct backlog backlog;
-    struct lead lead;           /* unless it is a shadow */
+    struct informers informers;
+    struct scheduling_queue queue;
+    struct lead election;       /* unless it is a shadow */
     struct scheduler scheduler; /* the same */
     struct shadow shadow;       /* only then */
 

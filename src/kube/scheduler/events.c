@@ -20,37 +20,38 @@ static const struct {
     [EVENT_PREEMPTED] = {"Normal", "Preempting", "Preempted"},
 };
 
-void events_open(struct events *events, struct writer *writer)
+void event_recorder_open(struct event_recorder *events, struct writer *writer)
 {
-    *events = (struct events){.writer = writer, .ring = must_array(EVENT_ROOM, struct event)};
+    *events =
+        (struct event_recorder){.writer = writer, .ring = must_array(EVENT_CAPACITY, struct event)};
     char host[100] = "";
     gethostname(host, sizeof host - 1);
     (void)snprintf(events->instance, sizeof events->instance, "stowplan-%s", host);
 }
 
-void events_close(struct events *events)
+void event_recorder_close(struct event_recorder *events)
 {
     free(events->ring);
 }
 
-static struct event pop(struct events *events)
+static struct event pop(struct event_recorder *events)
 {
     struct event event = events->ring[events->first];
-    events->first = --events->count ? (events->first + 1) % EVENT_ROOM : 0;
+    events->first = --events->count ? (events->first + 1) % EVENT_CAPACITY : 0;
     return event;
 }
 
-static void push(struct events *events, struct event event)
+static void push(struct event_recorder *events, struct event event)
 {
-    if (events->count == EVENT_ROOM) {
+    if (events->count == EVENT_CAPACITY) {
         pop(events);
         events->dropped++;
     }
-    events->ring[(events->first + events->count++) % EVENT_ROOM] = event;
+    events->ring[(events->first + events->count++) % EVENT_CAPACITY] = event;
 }
 
-void events_add(struct events *events, enum event_type type, const struct pod *pod,
-                const char *scheduler, const char *detail)
+void event_recorder_add(struct event_recorder *events, enum event_type type, const struct pod *pod,
+                        const char *scheduler, const char *detail)
 {
     int64_t now = time_micros();
     events->last_micros = now > events->last_micros ? now : events->last_micros + 1;
@@ -61,11 +62,11 @@ void events_add(struct events *events, enum event_type type, const struct pod *p
 static void on_reply(void *context, const struct reply *reply)
 {
     struct sending *sending = context;
-    struct events *events = sending->events;
+    struct event_recorder *events = sending->events;
     sending->events = NULL;
     if (reply->status / 100 == 2 || reply->status == 409) {
         events->sent++;
-    } else if (reply->pause > 0) {
+    } else if (reply->retry_after > 0) {
         push(events, sending->event);
     } else {
         events->dropped++;
@@ -99,7 +100,7 @@ static void write_name(json_writer *json, const char *pod, int64_t micros)
     json_close_map(json);
 }
 
-static void post(struct events *events, struct sending *sending)
+static void post(struct event_recorder *events, struct sending *sending)
 {
     const struct event *event = &sending->event;
     struct writer *writer = events->writer;
@@ -120,13 +121,13 @@ static void post(struct events *events, struct sending *sending)
     write_reference(json, KIND_POD, event->key, event->uid);
     json_close_map(json);
     writer_send(writer, json,
-                (struct write){&writer->chores, "POST", BODY_JSON, on_reply, sending});
+                (struct write){&writer->background, "POST", BODY_JSON, on_reply, sending});
 }
 
-void events_send(struct events *events)
+void event_recorder_send(struct event_recorder *events)
 {
     for (struct sending *sending = events->sendings;
-         events->count && channel_has_room(&events->writer->chores); sending++) {
+         events->count && channel_has_free_slot(&events->writer->background); sending++) {
         if (sending->events)
             continue;
         *sending = (struct sending){events, pop(events)};
@@ -142,10 +143,10 @@ static void mark(const struct event *event)
     atom_mark(event->detail);
 }
 
-void events_mark(const struct events *events)
+void event_recorder_mark(const struct event_recorder *events)
 {
     for (size_t i = 0; i < events->count; i++)
-        mark(&events->ring[(events->first + i) % EVENT_ROOM]);
+        mark(&events->ring[(events->first + i) % EVENT_CAPACITY]);
     for (size_t i = 0; i < COUNT_OF(events->sendings); i++)
         if (events->sendings[i].events)
             mark(&events->sendings[i].event);

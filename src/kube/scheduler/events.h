@@ -5,7 +5,7 @@
 #include "kube/scheduler/writer.h"
 
 enum {
-    EVENT_ROOM = 1 << 15
+    EVENT_CAPACITY = 1 << 15
 };
 
 enum event_type {
@@ -21,27 +21,27 @@ struct event {
     enum event_type type;
 };
 
-struct events {
+struct event_recorder {
     struct writer *writer;
     char instance[128];
     struct event *ring;
     size_t first, count;
     struct sending {
-        struct events *events; /* NULL unless it is in flight */
+        struct event_recorder *events; /* NULL unless it is in flight */
         struct event event;
-    } sendings[CHORE_WIDTH];
+    } sendings[BACKGROUND_SLOTS];
     int64_t last_micros;
     uint64_t sent, dropped;
 };
 
 /* `events` must not move, and is closed after its writer. */
-void events_open(struct events *events, struct writer *writer);
-void events_close(struct events *events);
-void events_mark(const struct events *events);
+void event_recorder_open(struct event_recorder *events, struct writer *writer);
+void event_recorder_close(struct event_recorder *events);
+void event_recorder_mark(const struct event_recorder *events);
 
-void events_add(struct events *events, enum event_type type, const struct pod *pod,
-                const char *scheduler, const char *detail);
+void event_recorder_add(struct event_recorder *events, enum event_type type, const struct pod *pod,
+                        const char *scheduler, const char *detail);
 /* As many as the writer has room for. */
-void events_send(struct events *events);
+void event_recorder_send(struct event_recorder *events);
 
 #endif

@@ -31,15 +31,15 @@ static struct pod *victim_of(const struct pending_eviction *e)
 
 static void try_in(struct pending_eviction *e, double seconds)
 {
-    struct backlog *backlog = e->scheduler->backlog;
-    agenda_put(&e->scheduler->evictions, &e->turn, backlog->loop->now + seconds, ++backlog->serial);
-    loop_wake_by(backlog->loop, backlog->loop->now + seconds);
+    struct scheduling_queue *queue = e->scheduler->queue;
+    timer_heap_put(&e->scheduler->evictions, &e->turn, queue->loop->now + seconds, ++queue->serial);
+    loop_wake_by(queue->loop, queue->loop->now + seconds);
 }
 
 static void finish(struct pending_eviction *e)
 {
     heap_remove(&e->turn);
-    map_remove(&e->scheduler->victims, MAP_KEY(e));
+    map_remove(&e->scheduler->all_evictions, MAP_KEY(e));
     free(e);
 }
 
@@ -47,7 +47,7 @@ static void cancel(struct pending_eviction *e)
 {
     struct pod *victim = victim_of(e);
     if (victim)
-        follow_tell_to_leave(&e->scheduler->mirror->follower, victim, false);
+        live_cache_set_evicting(&e->scheduler->informers->cache, victim, false);
     finish(e);
 }
 
@@ -57,10 +57,11 @@ static void on_reply(void *context, const struct reply *reply)
     if (reply->status / 100 == 2 && e->is_marked) {
         struct scheduler *s = e->scheduler;
         struct pod gone = {.object = {.key = e->key, .uid = e->uid}};
-        events_add(&s->events, EVENT_PREEMPTED, &gone, e->scheduler_name,
-                   e->preemptor ? atom_format(s->kube->atoms, "Preempted by pod %s on node %s",
-                                              e->preemptor_uid, e->node)
-                                : atom_text(s->kube->atoms, released));
+        event_recorder_add(&s->recorder, EVENT_PREEMPTED, &gone, e->scheduler_name,
+                           e->preemptor
+                               ? atom_format(s->kube->atoms, "Preempted by pod %s on node %s",
+                                             e->preemptor_uid, e->node)
+                               : atom_text(s->kube->atoms, released));
         LOG(LEVEL_INFO, e->preemptor ? "preempted" : "released", "pod", e->key, "node", e->node,
             "for", e->preemptor);
         finish(e);
@@ -71,7 +72,7 @@ static void on_reply(void *context, const struct reply *reply)
         if (reply->status != 404)
             LOG(LEVEL_WARNING, "cannot preempt a pod", "pod", e->key, "error",
                 reply_describe(reply).text);
-        try_in(e, fmax(reply->pause, backoff(++e->failures, LONGEST_BACKOFF_SECONDS)));
+        try_in(e, fmax(reply->retry_after, backoff(++e->failures, LONGEST_BACKOFF_SECONDS)));
     }
 }
 
@@ -111,19 +112,19 @@ static void send_delete(struct scheduler *s, struct pending_eviction *e, const s
 
 static bool is_wanted(const struct scheduler *s, const struct pending_eviction *e)
 {
-    const struct ticket *ticket = backlog_find(s->backlog, e->preemptor);
+    const struct queued_pod *queued = scheduling_queue_find(s->queue, e->preemptor);
     /* A turn may evict on other nodes than the one that it takes. */
     const struct pod *pod =
-        ticket && ticket->pod->object.uid == e->preemptor_uid ? ticket->pod : NULL;
+        queued && queued->pod->object.uid == e->preemptor_uid ? queued->pod : NULL;
     return e->is_firm || (pod && !pod->is_assumed && pod->held_node &&
-                          (pod->held_node == e->node || pod->is_in_line));
+                          (pod->held_node == e->node || pod->is_in_pending_queue));
 }
 
 void evict_step(struct scheduler *s)
 {
-    for (struct heap_entry *due; (due = agenda_due(&s->evictions, s->backlog->loop)) &&
-                                 channel_has_room(&s->writer.binds);) {
-        struct pending_eviction *e = OWNER_OF(due, struct pending_eviction, turn);
+    for (struct heap_entry *due; (due = timer_heap_due(&s->evictions, s->queue->loop)) &&
+                                 channel_has_free_slot(&s->writer.binds);) {
+        struct pending_eviction *e = CONTAINER_OF(due, struct pending_eviction, turn);
         const struct pod *victim = victim_of(e);
         heap_remove(due);
         if (victim && victim->is_assumed) /* a pod that turns out not to be bound is not deleted */
@@ -137,7 +138,7 @@ void evict_step(struct scheduler *s)
 
 void evict_pod(struct scheduler *s, struct pod *victim, const struct pod *preemptor, bool is_firm)
 {
-    follow_tell_to_leave(&s->mirror->follower, victim, true);
+    live_cache_set_evicting(&s->informers->cache, victim, true);
     struct pending_eviction *e = must(malloc(sizeof *e));
     *e = (struct pending_eviction){victim->object.key,
                                    victim->object.uid,
@@ -147,64 +148,64 @@ void evict_pod(struct scheduler *s, struct pod *victim, const struct pod *preemp
                                    victim->node,
                                    s,
                                    .is_firm = is_firm};
-    must_hold(map_put(&s->victims, e, e));
+    must_hold(map_put(&s->all_evictions, e, e));
     try_in(e, 0);
 }
 
 /* A victim that is only assumed is not deleted. Returns whether there was one. */
-static bool wait_for_assumed(struct scheduler *s, struct ticket *ticket)
+static bool wait_for_assumed(struct scheduler *s, struct queued_pod *queued)
 {
     EACH_IN (i, &s->decision.victims) {
-        const struct pod *victim = world_pod(s->kube, s->decision.victims.at[i]);
+        const struct pod *victim = kube_pod_of_task(s->kube, s->decision.victims.at[i]);
         if (!victim->is_assumed)
             continue;
-        struct ticket *lesser = backlog_find(s->backlog, victim->object.key);
-        if (lesser->duty == DUTY_CLAIMS)
-            backlog_start_over(s->backlog, lesser, NULL);
+        struct queued_pod *lesser = scheduling_queue_find(s->queue, victim->object.key);
+        if (lesser->step == STEP_BIND_VOLUMES)
+            scheduling_queue_reset(s->queue, lesser, NULL);
         else
-            backlog_rest(s->backlog, ticket, open_bind_seconds);
+            scheduling_queue_back_off(s->queue, queued, open_bind_seconds);
         return true;
     }
     return false;
 }
 
-void evict_for(struct scheduler *s, struct ticket *ticket)
+void evict_for_preemptor(struct scheduler *s, struct queued_pod *queued)
 {
     struct cluster *cluster = s->kube->cluster;
-    struct pod *pod = ticket->pod;
-    if (wait_for_assumed(s, ticket))
+    struct pod *pod = queued->pod;
+    if (wait_for_assumed(s, queued))
         return;
-    follow_hold(&s->mirror->follower, pod, world_node_name(s->kube, s->decision.node));
+    live_cache_nominate(&s->informers->cache, pod, kube_node_name(s->kube, s->decision.node));
     size_t told = 0;
     EACH_IN (i, &s->decision.victims) {
         task_id victim = s->decision.victims.at[i];
         if (!task_at(cluster, victim)->leaving) {
             /* Until its controller says so, the next preemption must not count on that allowance.
              */
-            must_succeed(attempt_spend_budgets(cluster, victim, 1));
-            evict_pod(s, world_pod(s->kube, victim), pod, false);
+            must_succeed(victim_spend_budgets(cluster, victim, 1));
+            evict_pod(s, kube_pod_of_task(s->kube, victim), pod, false);
             told++;
         }
     }
     if (told)
         histogram_add(&s->victim_counts, (double)told);
     for (task_id lesser;
-         (lesser = preempt_lesser_holder(cluster, pod->task, s->decision.node)) != NO_TASK;)
-        backlog_start_over(s->backlog, backlog_find(s->backlog, task_at(cluster, lesser)->name),
-                           NULL);
-    backlog_park(s->backlog, ticket);
+         (lesser = preempt_displaced_holder(cluster, pod->task, s->decision.node)) != NO_TASK;)
+        scheduling_queue_reset(
+            s->queue, scheduling_queue_find(s->queue, task_at(cluster, lesser)->name), NULL);
+    scheduling_queue_add_unschedulable(s->queue, queued);
 }
 
 void evict_cancel_all(struct scheduler *s)
 {
     for (size_t i = s->evictions.count; i--;)
-        cancel(OWNER_OF(s->evictions.at[i], struct pending_eviction, turn));
+        cancel(CONTAINER_OF(s->evictions.at[i], struct pending_eviction, turn));
 }
 
 void evict_mark(const struct scheduler *s)
 {
     const struct pending_eviction *e;
-    for (size_t cursor = 0; (e = map_next_pointer(&s->victims, &cursor));) {
+    for (size_t cursor = 0; (e = map_next_pointer(&s->all_evictions, &cursor));) {
         const char *atoms[] = {e->key, e->uid, e->preemptor, e->preemptor_uid, e->scheduler_name,
                                e->node};
         for (size_t i = 0; i < COUNT_OF(atoms); i++)

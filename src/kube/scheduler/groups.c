@@ -37,15 +37,16 @@ static void look_at_time(struct group_record *record, double time)
 {
     struct scheduler *s = record->scheduler;
     if (!record->turn.heap || (double)record->turn.rank > time * 1e6)
-        agenda_put(&s->groups_to_tell, &record->turn, time, ++s->backlog->serial);
+        timer_heap_put(&s->group_checks, &record->turn, time, ++s->queue->serial);
 }
 
 static void on_job_change(void *context, struct job *shared)
 {
     struct scheduler *s = context;
     const struct batch_job *job = batch_job_of(shared);
-    s->are_queues_untold = true;
-    if (job->origin != FROM_GROUP && (job->origin != FROM_OWNER || !job_is_gang(shared)))
+    s->are_queue_statuses_stale = true;
+    if (job->origin != JOB_FROM_POD_GROUP &&
+        (job->origin != JOB_FROM_OWNER || !job_is_gang(shared)))
         return;
     struct map_slot *slot = must_slot(&s->groups, job->id);
     if (!slot->pointer) {
@@ -54,23 +55,23 @@ static void on_job_change(void *context, struct job *shared)
     }
     struct group_record *record = slot->pointer;
     /* An operator makes no pods until its group is admitted, so that goes first. */
-    bool is_pressing = job_is_empty(shared) && record->next_look_at <= s->backlog->loop->now;
-    look_at_time(record, is_pressing ? 0 : fmax(s->backlog->loop->now, record->next_look_at));
-    loop_wake_by(s->backlog->loop, record->next_look_at);
+    bool is_pressing = job_is_empty(shared) && record->next_look_at <= s->queue->loop->now;
+    look_at_time(record, is_pressing ? 0 : fmax(s->queue->loop->now, record->next_look_at));
+    loop_wake_by(s->queue->loop, record->next_look_at);
 }
 
-void groups_note_pod(struct scheduler *s, const struct pod *pod)
+void pod_groups_note_pod(struct scheduler *s, const struct pod *pod)
 {
-    struct batch_job *job = batch_group_of(batcher_of(s->kube), pod);
+    struct batch_job *job = batch_job_of_pod_group(batch_state_of(s->kube), pod);
     if (!job)
         return;
-    job->is_foreign |= !list_has(s->backlog->names, pod->spec->scheduler);
+    job->has_foreign_pods |= !list_has(s->queue->scheduler_names, pod->spec->scheduler);
     on_job_change(s, job->job);
 }
 
 void groups_open(struct scheduler *s, double gang_seconds)
 {
-    s->gang_seconds = gang_seconds;
+    s->gang_timeout_seconds = gang_seconds;
     s->kube->share.on_job_change = on_job_change;
     s->kube->share.context = s;
 }
@@ -83,10 +84,10 @@ void groups_close(struct scheduler *s)
         free(record);
     map_free(&s->groups);
     map_free(&s->queue_statuses);
-    vec_free(&s->groups_to_tell);
+    vec_free(&s->group_checks);
 }
 
-void groups_mark_records(const struct scheduler *s)
+void pod_groups_mark(const struct scheduler *s)
 {
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&s->groups, &cursor));)
@@ -101,20 +102,21 @@ static struct census census_of(const struct scheduler *s, const struct job *job)
 {
     struct census census = {.first_bound_at = NEVER};
     EACH_MEMBER (id, job) {
-        const struct pod *pod = world_pod(s->kube, id);
-        const struct ticket *ticket = pod ? backlog_find(s->backlog, pod->object.key) : NULL;
+        const struct pod *pod = kube_pod_of_task(s->kube, id);
+        const struct queued_pod *queued =
+            pod ? scheduling_queue_find(s->queue, pod->object.key) : NULL;
         if (!pod || task_at(s->kube->cluster, id)->leaving)
             continue;
-        census.bound += !ticket;
-        if (!ticket && pod->bound_at < census.first_bound_at)
+        census.bound += !queued;
+        if (!queued && pod->bound_at < census.first_bound_at)
             census.first_bound_at = pod->bound_at;
         census.running += pod->is_running;
         census.assumed += pod->is_assumed;
-        census.waiting += ticket != NULL;
+        census.waiting += queued != NULL;
         census.is_progressing |=
-            ticket && (ticket->duty == DUTY_CLAIMS || (pod->held_node && !ticket->failures));
-        if (ticket && ticket->complaint)
-            census.complaint = ticket->complaint->message;
+            queued && (queued->step == STEP_BIND_VOLUMES || (pod->held_node && !queued->failures));
+        if (queued && queued->condition)
+            census.complaint = queued->condition->message;
     }
     return census;
 }
@@ -123,7 +125,7 @@ static void release(struct scheduler *s, const struct job *job)
 {
     struct pod_list bound = {0};
     EACH_MEMBER (id, job) {
-        struct pod *pod = world_pod(s->kube, id);
+        struct pod *pod = kube_pod_of_task(s->kube, id);
         if (pod && pod->node && !pod->is_assumed && !task_at(s->kube->cluster, id)->leaving)
             must_push(&bound, pod);
     }
@@ -145,29 +147,30 @@ static bool has_its_first_members(const struct scheduler *s, const struct job *j
 
 static bool is_whole(const struct job *job, const struct census *census)
 {
-    return !job_is_short(job) && census->bound + job->finished >= job->def.min_members;
+    return !job_is_below_minimum(job) && census->bound + job->finished >= job->def.min_members;
 }
 
 static void mind_gang(struct group_record *record, const struct batch_job *job,
                       const struct pod_group *group, const struct census *census)
 {
     struct scheduler *s = record->scheduler;
-    double now = s->backlog->loop->now;
-    record->was_whole = census->bound + job->job->finished &&
-                        (record->was_whole || is_whole(job->job, census) ||
-                         (group && text_among(group->phase, "Running Unknown Completed Finished")));
+    double now = s->queue->loop->now;
+    record->was_whole =
+        census->bound + job->job->finished &&
+        (record->was_whole || is_whole(job->job, census) ||
+         (group && text_is_one_of(group->phase, "Running Unknown Completed Finished")));
     bool is_first_try = has_its_first_members(s, job->job, census);
     record->was_ours = (census->assumed && is_first_try) || (record->was_ours && census->bound);
     if (record->was_whole || !census->bound || !job_is_gang(job->job) ||
         !(record->was_ours || (census->waiting && is_first_try)) ||
-        (job->origin == FROM_GROUP && (!group || group->object.is_unreadable))) {
+        (job->origin == JOB_FROM_POD_GROUP && (!group || group->object.is_unreadable))) {
         record->half_bound_at = 0;
         return;
     }
     if (record->half_bound_at == 0 || census->is_progressing)
         record->half_bound_at = now;
-    if (now < record->half_bound_at + s->gang_seconds) {
-        look_at_time(record, record->half_bound_at + s->gang_seconds);
+    if (now < record->half_bound_at + s->gang_timeout_seconds) {
+        look_at_time(record, record->half_bound_at + s->gang_timeout_seconds);
         return;
     }
     LOG(LEVEL_WARNING, "releasing a gang that is half bound", "gang", job->key, "error",
@@ -195,7 +198,7 @@ static const char *phase_of(const struct group_record *record, const struct batc
 static void on_reply(void *context, const struct reply *reply)
 {
     struct group_record *record = context;
-    double now = record->scheduler->backlog->loop->now;
+    double now = record->scheduler->queue->loop->now;
     bool tries_other_path = reply->status == 404 && !record->skips_subresource;
     record->is_sending = false;
     record->skips_subresource = tries_other_path;
@@ -209,9 +212,9 @@ static void on_reply(void *context, const struct reply *reply)
     record->written_version = 0;
     record->must_write = true;
     record->next_look_at =
-        now + (tries_other_path
-                   ? 0
-                   : fmax(reply->pause, backoff(++record->failures, LONGEST_BACKOFF_SECONDS)));
+        now + (tries_other_path ? 0
+                                : fmax(reply->retry_after,
+                                       backoff(++record->failures, LONGEST_BACKOFF_SECONDS)));
     heap_remove(&record->turn);
     look_at_time(record, record->next_look_at);
 }
@@ -237,7 +240,7 @@ static void tell(struct group_record *record, const struct batch_job *job,
 {
     struct scheduler *s = record->scheduler;
     const char *phase = phase_of(record, job, group, census);
-    bool is_scheduled = text_among(phase, "Running Completed");
+    bool is_scheduled = text_is_one_of(phase, "Running Completed");
     bool is_blocked = !is_scheduled && (census->complaint || !job->job->progress.is_admitted);
     bool is_told = text_is(group->phase, phase) && group->running == census->running &&
                    group->succeeded == job->job->finished && group->failed == job->failed &&
@@ -267,19 +270,19 @@ static void tell(struct group_record *record, const struct batch_job *job,
     record->told_blocked = is_blocked;
     record->written_version = text_is(group->phase, phase) ? 0 : group->object.version;
     writer_send(&s->writer, json,
-                (struct write){&s->writer.chores, "PATCH", BODY_MERGE_PATCH, on_reply, record});
+                (struct write){&s->writer.background, "PATCH", BODY_MERGE_PATCH, on_reply, record});
 }
 
 static void look_at(struct group_record *record)
 {
     struct scheduler *s = record->scheduler;
-    struct batcher *b = batcher_of(s->kube);
+    struct batch_state *b = batch_state_of(s->kube);
     const struct batch_job *job = map_get(&b->jobs, record->id);
     heap_remove(&record->turn);
-    record->next_look_at = s->backlog->loop->now + LOOK_SECONDS;
-    if (!job || job->is_foreign)
+    record->next_look_at = s->queue->loop->now + LOOK_SECONDS;
+    if (!job || job->has_foreign_pods)
         return;
-    const struct pod_group *group = batch_job_group(b, job);
+    const struct pod_group *group = batch_job_pod_group(b, job);
     struct census census = census_of(s, job->job);
     mind_gang(record, job, group, &census);
     /* The status of the other kind is its controller's. */
@@ -289,13 +292,13 @@ static void look_at(struct group_record *record)
 
 void groups_sweep(struct scheduler *s)
 {
-    if (!s->groups.count || s->backlog->loop->now < s->next_group_sweep_at)
+    if (!s->groups.count || s->queue->loop->now < s->next_group_sweep_at)
         return;
-    s->next_group_sweep_at = s->backlog->loop->now + SWEEP_SECONDS;
+    s->next_group_sweep_at = s->queue->loop->now + SWEEP_SECONDS;
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&s->groups, &cursor));) {
         struct group_record *record = slot->pointer;
-        if (record->is_sending || map_get(&batcher_of(s->kube)->jobs, record->id))
+        if (record->is_sending || map_get(&batch_state_of(s->kube)->jobs, record->id))
             continue;
         heap_remove(&record->turn);
         free(record);
@@ -306,9 +309,9 @@ void groups_sweep(struct scheduler *s)
 
 void groups_step(struct scheduler *s, size_t most)
 {
-    struct channel *chores = &s->writer.chores;
+    struct channel *chores = &s->writer.background;
     for (struct heap_entry *due; chores->in_flight < most &&
-                                 (due = agenda_due(&s->groups_to_tell, s->backlog->loop)) &&
-                                 channel_has_room(chores);)
-        look_at(OWNER_OF(due, struct group_record, turn));
+                                 (due = timer_heap_due(&s->group_checks, s->queue->loop)) &&
+                                 channel_has_free_slot(chores);)
+        look_at(CONTAINER_OF(due, struct group_record, turn));
 }

@@ -9,21 +9,22 @@ enum {
     HISTOGRAM_BUCKETS = 24
 };
 
-/* Set `least`, the first bucket's bound, and zero the rest. */
+/* Set `first_bound`, the first bucket's bound, and zero the rest. */
 struct histogram {
-    double least, sum;
+    double first_bound, sum;
     uint64_t count, buckets[HISTOGRAM_BUCKETS];
 };
 
 static inline double histogram_bound(const struct histogram *histogram, int bucket)
 {
-    return ldexp(histogram->least, bucket);
+    return ldexp(histogram->first_bound, bucket);
 }
 
 static inline void histogram_add(struct histogram *histogram, double value)
 {
     int bucket = 0;
-    for (double bound = histogram->least; bucket < HISTOGRAM_BUCKETS && value > bound; bucket++)
+    for (double bound = histogram->first_bound; bucket < HISTOGRAM_BUCKETS && value > bound;
+         bucket++)
         bound *= 2;
     if (bucket < HISTOGRAM_BUCKETS)
         histogram->buckets[bucket]++;

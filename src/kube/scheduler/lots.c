@@ -20,132 +20,133 @@ ATOM_LAYOUT(struct lot_key, LINKS(translation, labels, holder));
 struct lot {
     const struct lot_key *key;
     struct heap tickets;
-    struct ticket *scout;
-    struct heap_entry review; /* its rank is the follower's `changes` as of the vigil */
-    struct vigil vigil;
+    struct queued_pod *scout;
+    struct heap_entry review; /* its rank is the follower's `generation` as of the vigil */
+    struct requeue_hint requeue_hint;
     const struct pod_condition *explanation;
     uint64_t explained_at; /* the same */
 };
 
-static struct ticket *first_of(const struct lot *lot)
+static struct queued_pod *first_of(const struct lot *lot)
 {
-    return OWNER_OF(heap_first(&lot->tickets), struct ticket, turn);
+    return CONTAINER_OF(heap_first(&lot->tickets), struct queued_pod, entry);
 }
 
-static void send_scout(struct backlog *backlog, struct lot *lot)
+static void send_scout(struct scheduling_queue *queue, struct lot *lot)
 {
     heap_remove(&lot->review);
     lot->scout = first_of(lot);
-    backlog_add_ready(backlog, lot->scout);
+    backlog_add_ready(queue, lot->scout);
 }
 
-static void note_reviewed(struct backlog *backlog, struct lot *lot)
+static void note_reviewed(struct scheduling_queue *queue, struct lot *lot)
 {
     heap_remove(&lot->review);
-    must_hold(heap_add(&backlog->reviews, &lot->review, (int64_t)backlog->follower->changes,
-                       ++backlog->serial));
+    must_hold(heap_add(&queue->rechecks, &lot->review, (int64_t)queue->cache->generation,
+                       ++queue->serial));
 }
 
-void lots_leave(struct backlog *backlog, struct ticket *ticket)
+void lots_leave(struct scheduling_queue *queue, struct queued_pod *queued)
 {
-    struct lot *lot = ticket->lot;
+    struct lot *lot = queued->group;
     if (!lot)
         return;
-    ticket->lot = NULL;
-    backlog->parked--;
-    if (lot->scout == ticket && lot->tickets.count) {
-        send_scout(backlog, lot);
-    } else if (!lot->tickets.count && (!lot->scout || lot->scout == ticket)) {
-        map_remove(&backlog->lots, MAP_KEY(lot->key));
+    queued->group = NULL;
+    queue->unschedulable_count--;
+    if (lot->scout == queued && lot->tickets.count) {
+        send_scout(queue, lot);
+    } else if (!lot->tickets.count && (!lot->scout || lot->scout == queued)) {
+        map_remove(&queue->groups, MAP_KEY(lot->key));
         heap_remove(&lot->review);
         vec_free(&lot->tickets);
         free(lot);
     }
 }
 
-bool lots_is_misplaced(const struct ticket *ticket)
+bool lots_is_misplaced(const struct queued_pod *queued)
 {
-    return ticket->lot && ticket->lot->key->translation != ticket->pod->translation;
+    return queued->group && queued->group->key->translation != queued->pod->translation;
 }
 
-void backlog_park(struct backlog *backlog, struct ticket *ticket)
+void scheduling_queue_add_unschedulable(struct scheduling_queue *queue, struct queued_pod *queued)
 {
-    struct kube *kube = backlog->follower->kube;
-    const struct pod *pod = ticket->pod;
+    struct kube *kube = queue->cache->kube;
+    const struct pod *pod = queued->pod;
     const struct lot_key *key = ATOM(kube->atoms, struct lot_key, pod->translation, pod->labels,
                                      pod->held_node ? pod->object.key : NULL);
-    heap_remove(&ticket->turn);
-    if (ticket->lot && ticket->lot->key != key)
-        lots_leave(backlog, ticket);
-    struct map_slot *slot = must_slot(&backlog->lots, key);
+    heap_remove(&queued->entry);
+    if (queued->group && queued->group->key != key)
+        lots_leave(queue, queued);
+    struct map_slot *slot = must_slot(&queue->groups, key);
     struct lot *lot = slot->pointer = slot->pointer ? slot->pointer : must(calloc(1, sizeof *lot));
     lot->key = key;
-    backlog->parked += !ticket->lot;
-    ticket->lot = lot;
-    must_hold(heap_add(&lot->tickets, &ticket->turn, 0, ticket->order));
-    if (lot->scout == ticket)
+    queue->unschedulable_count += !queued->group;
+    queued->group = lot;
+    must_hold(heap_add(&lot->tickets, &queued->entry, 0, queued->order));
+    if (lot->scout == queued)
         lot->scout = NULL;
     if (lot->scout)
         return;
-    must_succeed(vigil_begin(&lot->vigil, kube->cluster, pod->task));
-    note_reviewed(backlog, lot);
+    must_succeed(requeue_hint_begin(&lot->requeue_hint, kube->cluster, pod->task));
+    note_reviewed(queue, lot);
 }
 
-static bool is_unseen(const struct backlog *backlog, const struct heap_entry *review)
+static bool is_unseen(const struct scheduling_queue *queue, const struct heap_entry *review)
 {
-    return review && review->heap && (uint64_t)review->rank != backlog->follower->changes;
+    return review && review->heap && (uint64_t)review->rank != queue->cache->generation;
 }
 
-static void review(struct backlog *backlog, struct lot *lot)
+static void review(struct scheduling_queue *queue, struct lot *lot)
 {
     bool helped;
-    must_succeed(vigil_check(&lot->vigil, backlog->follower->kube->cluster,
-                             first_of(lot)->pod->task, &helped));
+    must_succeed(requeue_hint_check(&lot->requeue_hint, queue->cache->kube->cluster,
+                                    first_of(lot)->pod->task, &helped));
     if (helped)
-        send_scout(backlog, lot);
+        send_scout(queue, lot);
     else
-        note_reviewed(backlog, lot);
+        note_reviewed(queue, lot);
 }
 
-void lots_review(struct backlog *backlog)
+void lots_review(struct scheduling_queue *queue)
 {
-    if (!is_unseen(backlog, heap_first(&backlog->reviews)))
+    if (!is_unseen(queue, heap_first(&queue->rechecks)))
         return;
     double began = loop_clock(), now = began;
-    double credit = fmin(backlog->review_credit + (now - backlog->credited_at) * review_share,
+    double credit = fmin(queue->recheck_credit + (now - queue->credited_at) * review_share,
                          longest_review_seconds);
-    while (now - began < credit && is_unseen(backlog, heap_first(&backlog->reviews))) {
-        review(backlog, OWNER_OF(heap_first(&backlog->reviews), struct lot, review));
+    while (now - began < credit && is_unseen(queue, heap_first(&queue->rechecks))) {
+        review(queue, CONTAINER_OF(heap_first(&queue->rechecks), struct lot, review));
         now = loop_clock();
     }
-    backlog->review_credit = credit - (now - began);
-    backlog->credited_at = now;
-    if (is_unseen(backlog, heap_first(&backlog->reviews)))
-        loop_wake_by(backlog->loop, now + (0.001 - backlog->review_credit) / review_share);
+    queue->recheck_credit = credit - (now - began);
+    queue->credited_at = now;
+    if (is_unseen(queue, heap_first(&queue->rechecks)))
+        loop_wake_by(queue->loop, now + (0.001 - queue->recheck_credit) / review_share);
 }
 
-const struct pod_condition *backlog_explain(struct backlog *backlog, const struct ticket *ticket)
+const struct pod_condition *scheduling_queue_explain(struct scheduling_queue *queue,
+                                                     const struct queued_pod *queued)
 {
-    struct kube *kube = backlog->follower->kube;
-    struct lot *lot = ticket->lot;
-    if (is_unseen(backlog, &lot->review))
-        review(backlog, lot);
+    struct kube *kube = queue->cache->kube;
+    struct lot *lot = queued->group;
+    if (is_unseen(queue, &lot->review))
+        review(queue, lot);
     if (lot->scout)
         return NULL;
-    if (!lot->explanation || lot->explained_at != backlog->follower->changes) {
+    if (!lot->explanation || lot->explained_at != queue->cache->generation) {
         const char *message =
-            message_refusal(kube, ticket->pod, ticket->pod->held_node != NULL).message;
+            message_unschedulable(kube, queued->pod, queued->pod->held_node != NULL).message;
         lot->explanation = ATOM(kube->atoms, struct pod_condition,
                                 atom_text(kube->atoms, "Unschedulable"), message);
-        lot->explained_at = backlog->follower->changes;
+        lot->explained_at = queue->cache->generation;
     }
     return lot->explanation;
 }
 
-void lots_mark(const struct backlog *backlog)
+void lots_mark(const struct scheduling_queue *queue)
 {
     const struct lot *lot;
-    for (size_t cursor = 0; (lot = map_next_pointer(&backlog->lots, &cursor));) {
+    for (size_t cursor = 0; (lot = map_next_pointer(&queue->groups, &cursor));) {
         atom_mark(lot->key);
         atom_mark(lot->explanation);
     }

@@ -48,18 +48,19 @@ static void histogram(struct page *page, const char *name, const char *help,
              name, values->count, name, values->sum, name, values->count);
 }
 
-static void write_backlog(struct page *page, const struct backlog *backlog)
+static void write_backlog(struct page *page, const struct scheduling_queue *queue)
 {
-    size_t resting = 0, refused = backlog->parked, assumed = 0;
-    EACH_TICKET (ticket, backlog) {
-        assumed += ticket->pod->is_assumed;
-        refused += ticket->pod->is_in_line && ticket->complaint;
-        resting += !ticket->pod->is_assumed && ticket->turn.heap == &backlog->resting;
+    size_t resting = 0, refused = queue->unschedulable_count, assumed = 0;
+    EACH_QUEUED_POD(queued, queue)
+    {
+        assumed += queued->pod->is_assumed;
+        refused += queued->pod->is_in_pending_queue && queued->condition;
+        resting += !queued->pod->is_assumed && queued->entry.heap == &queue->backoff;
     }
     begin(page, "gauge", "scheduler_pending_pods", "Pods that wait for a decision, by queue.");
-    labelled(page, "queue", "active", backlog->tickets.count - assumed - resting - refused);
+    labelled(page, "queue", "active", queue->pods.count - assumed - resting - refused);
     labelled(page, "queue", "backoff", resting);
-    labelled(page, "queue", "gated", backlog->gated);
+    labelled(page, "queue", "gated", queue->gated_count);
     labelled(page, "queue", "unschedulable", refused);
     single(page, "gauge", "stowplan_assumed_pods",
            "Pods that have their room, and are not yet seen bound.", (double)assumed);
@@ -69,13 +70,13 @@ static void write_scheduler(struct page *page, const struct daemon *d)
 {
     static const char *const results[RESULT_COUNT] = {"scheduled", "unschedulable", "error"};
     const struct scheduler *s = &d->scheduler;
-    write_backlog(page, &d->backlog);
+    write_backlog(page, &d->queue);
     begin(page, "counter", "scheduler_schedule_attempts_total",
           "Attempts to schedule pods, by result.");
-    EACH (i, d->settings.names)
+    EACH (i, d->settings.scheduler_names)
         for (size_t r = 0; r < RESULT_COUNT; r++)
             text_add(page->out, "%s{profile=\"%s\",result=\"%s\"} %" PRIu64 "\n", page->name,
-                     d->settings.names[i], results[r], s->attempts[i][r]);
+                     d->settings.scheduler_names[i], results[r], s->attempts[i][r]);
     histogram(page, "scheduler_scheduling_algorithm_duration_seconds", "Time to choose a node.",
               &s->algorithm_seconds, 24);
     histogram(page, "scheduler_pod_scheduling_sli_duration_seconds",
@@ -86,15 +87,15 @@ static void write_scheduler(struct page *page, const struct daemon *d)
     single(page, "counter", "stowplan_bind_fences_total",
            "Writes made to settle a bind whose outcome was not known.", (double)s->fences);
     begin(page, "counter", "stowplan_events_total", "Events, by what became of them.");
-    labelled(page, "result", "sent", s->events.sent);
-    labelled(page, "result", "dropped", s->events.dropped);
+    labelled(page, "result", "sent", s->recorder.sent);
+    labelled(page, "result", "dropped", s->recorder.dropped);
     single(page, "gauge", "stowplan_events_waiting", "Events that are yet to be sent.",
-           (double)s->events.count);
+           (double)s->recorder.count);
     single(page, "gauge", "stowplan_leading", "Whether this replica binds pods.", s->is_leading);
-    if (!d->lead.is_elected)
+    if (!d->election.uses_lease)
         return;
     begin(page, "gauge", "leader_election_master_status", "Whether this replica holds the lease.");
-    labelled(page, "name", d->lead.lease.settings.name, d->lead.state != LEAD_STANDBY);
+    labelled(page, "name", d->election.lease.settings.name, d->election.state != LEADER_STANDBY);
 }
 
 static void write_shadow(struct page *page, const struct shadow *shadow)
@@ -114,16 +115,16 @@ static void write_shadow(struct page *page, const struct shadow *shadow)
 
 static void write_mirror(struct page *page, const struct daemon *d)
 {
-    const struct mirror *mirror = &d->mirror;
+    const struct informers *informers = &d->informers;
     single(page, "gauge", "stowplan_in_step",
-           "Whether the watches are current enough to decide by.", mirror->is_current);
+           "Whether the watches are current enough to decide by.", informers->is_synced);
     begin(page, "gauge", "stowplan_objects", "Objects held, by kind.");
-    EACH_KIND (kind)
-        labelled(page, "kind", kind_label(*kind),
-                 mirror->follower.kube->store.shelves[*kind].by_key.count);
+    EACH_WATCHED_KIND(kind)
+    labelled(page, "kind", kind_unique_name(*kind),
+             informers->cache.kube->store.kinds[*kind].by_key.count);
     begin(page, "counter", "stowplan_lists_total", "Full lists, by kind.");
-    EACH_KIND (kind)
-        labelled(page, "kind", kind_label(*kind), mirror->feeds[*kind].lists);
+    EACH_WATCHED_KIND(kind)
+    labelled(page, "kind", kind_unique_name(*kind), informers->reflectors[*kind].list_count);
     single(page, "counter", "stowplan_unreadable_objects_total",
            "Versions of objects that could not be read.", (double)d->unreadable);
     begin(page, "counter", "rest_client_requests_total", "Requests to the API server, by status.");
@@ -131,8 +132,8 @@ static void write_mirror(struct page *page, const struct daemon *d)
         char code[16] = "<error>";
         if (status)
             (void)snprintf(code, sizeof code, "%d", status);
-        if (d->client->replies[status])
-            labelled(page, "code", code, d->client->replies[status]);
+        if (d->client->reply_counts[status])
+            labelled(page, "code", code, d->client->reply_counts[status]);
     }
 }
 
@@ -152,12 +153,12 @@ static void write_sources(struct page *page, const struct daemon *d)
           "Changes to the configuration, by result.");
     labelled(page, "result", "applied", d->reload.applied);
     labelled(page, "result", "refused", d->reload.refused);
-    if (!d->mirror.gauge.settings)
+    if (!d->informers.metrics_poller.settings)
         return;
     single(page, "gauge", "stowplan_measured_nodes", "Nodes whose CPU and memory load are fresh.",
-           (double)d->mirror.gauge.measured);
+           (double)d->informers.metrics_poller.measured_nodes);
     single(page, "counter", "stowplan_load_query_failures_total", "Queries for load that failed.",
-           (double)d->mirror.gauge.failures);
+           (double)d->informers.metrics_poller.failures);
 }
 
 void daemon_write_metrics(const struct daemon *daemon, struct text *out)

@@ -21,7 +21,7 @@ static struct map count_groups(struct kube *kube, struct arena *arena)
     const char *usual = atom_text(kube->atoms, "default");
     const struct pod_group *group;
     for (size_t cursor = 0;
-         (group = map_next_pointer(&kube->store.shelves[KIND_VOLCANO_GROUP].by_key, &cursor));) {
+         (group = map_next_pointer(&kube->store.kinds[KIND_VOLCANO_GROUP].by_key, &cursor));) {
         struct map_slot *slot = must_slot(&counts, group->queue ? group->queue : usual);
         if (!slot->pointer)
             slot->pointer = must(arena_array(arena, 1, sizeof(struct phase_counts)));
@@ -37,17 +37,17 @@ static void write_status(const struct kube *kube, json_writer *json,
 {
     const struct queue *queue = text_is(object->object.key, "root")
                                     ? &kube->share.root
-                                    : map_get(&batcher_of(kube)->queues, object->object.key);
+                                    : map_get(&batch_state_of(kube)->queues, object->object.key);
     json_open_map(json, "status");
     if (!object->state)
         json_text(json, "state", "Open");
     for (size_t i = 0; i < COUNT_OF(phases); i++)
         json_integer(json, phases[i][1], counts ? counts->of[i] : 0);
     json_open_map(json, "allocated");
-    for (size_t i = 0; queue && i < queue->account.stakes.count; i++) {
-        const struct stake *stake = &queue->account.stakes.at[i];
-        const char *name = kube->cluster->resources.at[stake->resource]->name;
-        millis used = stake->of[USED] * (name == kube->names.cpu ? 1 : 1000);
+    for (size_t i = 0; queue && i < queue->entity.usages.count; i++) {
+        const struct resource_usage *usage = &queue->entity.usages.at[i];
+        const char *name = kube->cluster->resources.at[usage->resource]->name;
+        millis used = usage->sum[USAGE_ALLOCATED] * (name == kube->names.cpu ? 1 : 1000);
         json_text(json, name, used ? quantity_format(name, used).text : NULL);
     }
     json_close_map(json);
@@ -67,8 +67,8 @@ static void on_reply(void *context, const struct reply *reply)
     if (reply->status / 100 != 2) {
         LOG(LEVEL_WARNING, "cannot write a Queue's status", "error", reply_describe(reply).text);
         map_remove(&s->queue_statuses, MAP_KEY(errand->name));
-        s->are_queues_untold = true;
-        s->next_queues_at = s->backlog->loop->now + 5 * look_seconds;
+        s->are_queue_statuses_stale = true;
+        s->next_queues_at = s->queue->loop->now + 5 * look_seconds;
     }
     free(errand);
 }
@@ -85,7 +85,7 @@ static bool tell(struct scheduler *s, const struct kube_queue *queue,
     const char *status = text_finish(&said, s->kube->atoms);
     if (status == map_get(&s->queue_statuses, queue->object.key))
         return true;
-    if (s->writer.chores.in_flight >= most || !channel_has_room(&s->writer.chores))
+    if (s->writer.background.in_flight >= most || !channel_has_free_slot(&s->writer.background))
         return false;
     struct errand *errand = must(malloc(sizeof *errand));
     *errand = (struct errand){s, queue->object.key};
@@ -93,18 +93,18 @@ static bool tell(struct scheduler *s, const struct kube_queue *queue,
     json = writer_begin(&s->writer, &queue->object, "/status");
     write_status(s->kube, json, queue, counts);
     writer_send(&s->writer, json,
-                (struct write){&s->writer.chores, "PATCH", BODY_MERGE_PATCH, on_reply, errand});
+                (struct write){&s->writer.background, "PATCH", BODY_MERGE_PATCH, on_reply, errand});
     return true;
 }
 
-void queues_step(struct scheduler *s, size_t most)
+void queue_status_step(struct scheduler *s, size_t most)
 {
     struct kube *kube = s->kube;
-    struct loop *loop = s->backlog->loop;
-    size_t count = kube->store.shelves[KIND_QUEUE].by_key.count;
-    s->are_queues_untold |= count != s->queue_statuses.count;
-    if (!s->are_queues_untold || (!count && !s->queue_statuses.count) ||
-        s->writer.chores.in_flight >= most || !loop_is_due(loop, s->next_queues_at))
+    struct loop *loop = s->queue->loop;
+    size_t count = kube->store.kinds[KIND_QUEUE].by_key.count;
+    s->are_queue_statuses_stale |= count != s->queue_statuses.count;
+    if (!s->are_queue_statuses_stale || (!count && !s->queue_statuses.count) ||
+        s->writer.background.in_flight >= most || !loop_is_due(loop, s->next_queues_at))
         return;
     if (s->queue_statuses.count > count) /* some have gone */
         map_free(&s->queue_statuses);
@@ -119,7 +119,7 @@ void queues_step(struct scheduler *s, size_t most)
         if (!tell(s, queue, map_get(&counts, queue->object.key), most))
             break;
     }
-    s->are_queues_untold = told < count;
+    s->are_queue_statuses_stale = told < count;
     s->next_queues_at = loop->now + (told < count && most > 1 ? 0.05 : look_seconds);
     loop_wake_by(loop, s->next_queues_at);
     map_free(&counts);

@@ -26,28 +26,28 @@ void reload_open(struct reload *reload, struct config_request request)
         reload->loaded = reload->seen = stamp_of(request.path);
 }
 
-void reload_step(struct reload *reload, struct follower *follower, struct loop *loop)
+void reload_step(struct reload *reload, struct live_cache *cache, struct loop *loop)
 {
-    if (!reload->request.path || !(reload->is_asked || loop_is_due(loop, reload->next_at)))
+    if (!reload->request.path || !(reload->is_requested || loop_is_due(loop, reload->next_at)))
         return;
     struct file_stamp stamp = stamp_of(reload->request.path);
     /* A file that has changed since the last look may be only half written. */
-    bool is_due = reload->is_asked || (memcmp(&stamp, &reload->seen, sizeof stamp) == 0 &&
-                                       memcmp(&stamp, &reload->loaded, sizeof stamp) != 0);
+    bool is_due = reload->is_requested || (memcmp(&stamp, &reload->seen, sizeof stamp) == 0 &&
+                                           memcmp(&stamp, &reload->loaded, sizeof stamp) != 0);
     reload->seen = stamp;
-    reload->is_asked = false;
+    reload->is_requested = false;
     loop_wake_by(loop, reload->next_at = loop->now + look_seconds);
     if (!is_due)
         return;
     stow_error err;
     reload->loaded = stamp;
-    if (batcher_configure(batcher_of(follower->kube), reload->request, &err) != STOW_OK) {
+    if (batch_state_configure(batch_state_of(cache->kube), reload->request, &err) != STOW_OK) {
         reload->refused++;
         LOG(LEVEL_ERROR, "the new configuration is refused, and the old one stays", "error",
             err.message);
         return;
     }
-    follow_sync_all(follower);
+    live_cache_sync_all(cache);
     reload->applied++;
     LOG(LEVEL_INFO, "reloaded the configuration", "path", reload->request.path);
 }

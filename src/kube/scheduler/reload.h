@@ -13,12 +13,12 @@ struct reload {
         int64_t inode, size, seconds, nanoseconds;
     } loaded, seen;
     double next_at;
-    bool is_asked; /* the owner's to set */
+    bool is_requested; /* the owner's to set */
     uint64_t applied, refused;
 };
 
 /* `request` has just been loaded. */
 void reload_open(struct reload *reload, struct config_request request);
-void reload_step(struct reload *reload, struct follower *follower, struct loop *loop);
+void reload_step(struct reload *reload, struct live_cache *cache, struct loop *loop);
 
 #endif

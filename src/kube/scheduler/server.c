@@ -21,8 +21,9 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
     (void)version, (void)upload, (void)upload_bytes, (void)state;
     const struct server *server = context;
     struct text body = {0};
-    int status = text_among(method, "GET HEAD") ? server->on_request(server->context, path, &body)
-                                                : MHD_HTTP_METHOD_NOT_ALLOWED;
+    int status = text_is_one_of(method, "GET HEAD")
+                     ? server->on_request(server->context, path, &body)
+                     : MHD_HTTP_METHOD_NOT_ALLOWED;
     struct MHD_Response *response =
         must(MHD_create_response_from_buffer(body.count, body.at, MHD_RESPMEM_MUST_FREE));
     MHD_add_response_header(response, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
@@ -74,7 +75,7 @@ static void note_address(struct server *server, int fd)
 static void on_ready(struct listener *listener, int fd, uint32_t events)
 {
     (void)fd, (void)events;
-    OWNER_OF(listener, struct server, listener)->due_at = 0;
+    CONTAINER_OF(listener, struct server, listener)->due_at = 0;
 }
 
 static int epoll_of(const struct server *server)
@@ -103,7 +104,7 @@ stow_status server_open(struct server *server, const char *address, stow_error *
 
 void server_close(struct server *server)
 {
-    loop_forget(server->loop, epoll_of(server));
+    loop_unlisten(server->loop, epoll_of(server));
     MHD_stop_daemon(server->http);
 }
 

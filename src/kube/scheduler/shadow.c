@@ -16,10 +16,10 @@ enum {
 
 static const double look_seconds = 0.05, slice_seconds = 0.005;
 
-void shadow_open(struct shadow *shadow, struct mirror *mirror, struct backlog *backlog)
+void shadow_open(struct shadow *shadow, struct informers *informers, struct scheduling_queue *queue)
 {
-    *shadow = (struct shadow){mirror->follower.kube, mirror, backlog, .score_gaps.least = 1,
-                              .next_summary_at = backlog->loop->now + SUMMARY_SECONDS};
+    *shadow = (struct shadow){informers->cache.kube, informers, queue, .score_gaps.first_bound = 1,
+                              .next_summary_at = queue->loop->now + SUMMARY_SECONDS};
 }
 
 static uint64_t findings(const struct shadow *shadow)
@@ -31,7 +31,7 @@ static void summarise(struct shadow *shadow)
 {
     const struct histogram *gaps = &shadow->score_gaps;
     shadow->summarised = findings(shadow);
-    shadow->next_summary_at = shadow->backlog->loop->now + SUMMARY_SECONDS;
+    shadow->next_summary_at = shadow->queue->loop->now + SUMMARY_SECONDS;
     json_writer *json = log_begin(LEVEL_INFO, "shadow summary");
     if (!json)
         return;
@@ -58,16 +58,16 @@ void shadow_mark(const struct shadow *shadow)
     }
 }
 
-static void note_gap(struct shadow *shadow, const struct pod *pod, const struct shape *shape,
+static void note_gap(struct shadow *shadow, const struct pod *pod, const struct task_class *class,
                      node_id chosen)
 {
     struct scorecard card;
-    must_succeed(scorecard_make(&card, shadow->kube->cluster, shape));
+    must_succeed(scorecard_make(&card, shadow->kube->cluster, class));
     double highest = -INFINITY, own = 0;
     node_id best = chosen;
     for (size_t i = 0; i < card.node_count; i++) {
         double total = 0;
-        for (size_t score = 0; score < shape->score_count; score++)
+        for (size_t score = 0; score < class->score_count; score++)
             total += card.scores[score * card.node_count + i];
         own = card.nodes[i] == chosen ? total : own;
         best = total > highest ? card.nodes[i] : best;
@@ -80,8 +80,8 @@ static void note_gap(struct shadow *shadow, const struct pod *pod, const struct 
     if (!json)
         return;
     json_text(json, "pod", pod->object.key);
-    json_text(json, "node", world_node_name(shadow->kube, chosen));
-    json_text(json, "best_node", world_node_name(shadow->kube, own == highest ? chosen : best));
+    json_text(json, "node", kube_node_name(shadow->kube, chosen));
+    json_text(json, "best_node", kube_node_name(shadow->kube, own == highest ? chosen : best));
     json_real(json, "score_gap", highest - own);
     log_end(json);
 }
@@ -91,48 +91,48 @@ static void judge(struct shadow *shadow, struct pod *pod, const char *node_name)
 {
     struct cluster *cluster = shadow->kube->cluster;
     const char *doubt;
-    follow_refresh(&shadow->mirror->follower);
-    follow_sync(&shadow->mirror->follower, pod);
-    if (!shadow->mirror->feeds[KIND_POD].is_current || !shadow->mirror->is_current ||
-        world_doubt(shadow->kube, pod, &doubt) == ALL_IS_UNSURE || pod->object.is_unreadable) {
+    live_cache_refresh(&shadow->informers->cache);
+    live_cache_sync_pod(&shadow->informers->cache, pod);
+    if (!shadow->informers->reflectors[KIND_POD].is_synced || !shadow->informers->is_synced ||
+        pod_doubt(shadow->kube, pod, &doubt) == ALL_IS_UNSURE || pod->object.is_unreadable) {
         shadow->unjudged++;
         return;
     }
     node_id node = node_find(cluster, node_name);
-    struct shape *shape = NULL;
+    struct task_class *class = NULL;
     if (node != NO_NODE)
-        must_succeed(shape_of(cluster, pod->task, &shape));
-    if (shape && shape_fits(cluster, shape, node)) {
+        must_succeed(task_class_of(cluster, pod->task, &class));
+    if (class && task_class_fits(cluster, class, node)) {
         shadow->feasible++;
-        note_gap(shadow, pod, shape, node);
+        note_gap(shadow, pod, class, node);
     } else {
         must_push(&shadow->suspects,
-                  (struct suspect){pod->object.key, pod->object.uid, shadow->backlog->loop->now});
+                  (struct suspect){pod->object.key, pod->object.uid, shadow->queue->loop->now});
     }
 }
 
 void shadow_pod_changes(struct shadow *shadow, struct pod *old, struct pod *fresh)
 {
-    if (old && fresh && old->is_waiting && fresh->node)
+    if (old && fresh && old->is_adopted && fresh->node)
         judge(shadow, old, fresh->node);
-    struct ticket *ticket = backlog_pod_changes(shadow->backlog, old, fresh);
-    if (fresh && ticket && fresh->held_node != fresh->nominated_node) {
+    struct queued_pod *queued = scheduling_queue_pod_changes(shadow->queue, old, fresh);
+    if (fresh && queued && fresh->held_node != fresh->nominated_node) {
         fresh->held_node = fresh->nominated_node;
-        backlog_wake(shadow->backlog, ticket);
+        scheduling_queue_activate(shadow->queue, queued);
     }
 }
 
 /* Why a bound pod would not fit its node, were it the last to come; NULL if it would. */
 static LIST(char) objections_to(struct kube *kube, const struct pod *pod)
 {
-    node_id node = world_node_of(kube, pod);
+    node_id node = pod_node_id(kube, pod);
     if (node == NO_NODE)
         return list_of_one(kube->atoms, atom_text(kube->atoms, "the node does not exist"));
-    struct shape *shape;
+    struct task_class *class;
     struct transaction trial = transaction_begin(kube->cluster);
     must_succeed(task_unbind(kube->cluster, pod->task));
-    must_succeed(shape_of(kube->cluster, pod->task, &shape));
-    LIST(char) reasons = message_reasons(kube, shape, node);
+    must_succeed(task_class_of(kube->cluster, pod->task, &class));
+    LIST(char) reasons = message_reasons(kube, class, node);
     transaction_rollback(kube->cluster, trial);
     return reasons;
 }
@@ -140,8 +140,8 @@ static LIST(char) objections_to(struct kube *kube, const struct pod *pod)
 /* The node for which a volume of this waiting pod is being made, or NO_NODE. */
 static node_id promised_node(const struct kube *kube, const struct pod *pod)
 {
-    EACH (i, pod->reads) {
-        const struct claim *claim = store_get(&kube->store, KIND_CLAIM, pod->reads[i]);
+    EACH (i, pod->dependencies) {
+        const struct claim *claim = store_get(&kube->store, KIND_CLAIM, pod->dependencies[i]);
         if (claim && !claim->is_bound && claim->selected_node)
             return node_find(kube->cluster, claim->selected_node);
     }
@@ -153,10 +153,11 @@ static bool fits_beside_promised(const struct shadow *shadow, const struct pod *
 {
     struct cluster *cluster = shadow->kube->cluster;
     struct transaction trial = transaction_begin(cluster);
-    EACH_TICKET (ticket, shadow->backlog) {
-        node_id node = promised_node(shadow->kube, ticket->pod);
+    EACH_QUEUED_POD(queued, shadow->queue)
+    {
+        node_id node = promised_node(shadow->kube, queued->pod);
         if (node != NO_NODE)
-            must_hold(task_bind(cluster, ticket->pod->task, node, NULL) != STOW_ENOMEM);
+            must_hold(task_bind(cluster, queued->pod->task, node, NULL) != STOW_ENOMEM);
     }
     bool fits = !objections_to(shadow->kube, pod);
     transaction_rollback(cluster, trial);
@@ -176,7 +177,7 @@ static bool look_at(struct shadow *shadow, const struct suspect *suspect)
         shadow->feasible++;
         return true;
     }
-    if (shadow->backlog->loop->now - suspect->seen_at < SUSPECT_SECONDS)
+    if (shadow->queue->loop->now - suspect->seen_at < SUSPECT_SECONDS)
         return false;
     shadow->infeasible++;
     json_writer *json = log_begin(LEVEL_INFO, "infeasible bind");
@@ -191,7 +192,7 @@ static bool look_at(struct shadow *shadow, const struct suspect *suspect)
 
 static void look_at_suspects(struct shadow *shadow)
 {
-    struct loop *loop = shadow->backlog->loop;
+    struct loop *loop = shadow->queue->loop;
     if (!shadow->suspects.count || !loop_is_due(loop, shadow->next_look_at))
         return;
     size_t kept = 0;
@@ -204,48 +205,48 @@ static void look_at_suspects(struct shadow *shadow)
 }
 
 /* A pod is reported once, when it fits at two looks with our patience between them. */
-static void try_to_place(struct shadow *shadow, struct ticket *ticket)
+static void try_to_place(struct shadow *shadow, struct queued_pod *queued)
 {
-    struct pod *pod = ticket->pod;
-    double now = shadow->backlog->loop->now;
+    struct pod *pod = queued->pod;
+    double now = shadow->queue->loop->now;
     const char *doubt;
     node_id node;
-    follow_sync(&shadow->mirror->follower, pod);
-    if (ticket->is_reported || pod->enrolment.role ||
-        world_doubt(shadow->kube, pod, &doubt) >= YES_IS_UNSURE) {
-        backlog_take(shadow->backlog, ticket);
+    live_cache_sync_pod(&shadow->informers->cache, pod);
+    if (queued->is_reported || pod->enrolment.role ||
+        pod_doubt(shadow->kube, pod, &doubt) >= YES_IS_UNSURE) {
+        scheduling_queue_take(shadow->queue, queued);
         return;
     }
     must_succeed(choose_node(shadow->kube->cluster, pod->task, &node));
     if (node == NO_NODE) {
-        ticket->duty_began_at = 0;
-        backlog_park(shadow->backlog, ticket);
-    } else if (ticket->duty_began_at == 0 || now - ticket->duty_began_at < PATIENCE_SECONDS) {
-        ticket->duty_began_at = ticket->duty_began_at > 0 ? ticket->duty_began_at : now;
-        backlog_rest(shadow->backlog, ticket,
-                     ticket->duty_began_at + PATIENCE_SECONDS - now + look_seconds);
+        queued->step_began_at = 0;
+        scheduling_queue_add_unschedulable(shadow->queue, queued);
+    } else if (queued->step_began_at == 0 || now - queued->step_began_at < PATIENCE_SECONDS) {
+        queued->step_began_at = queued->step_began_at > 0 ? queued->step_began_at : now;
+        scheduling_queue_back_off(shadow->queue, queued,
+                                  queued->step_began_at + PATIENCE_SECONDS - now + look_seconds);
     } else {
         shadow->placeable++;
-        ticket->is_reported = true;
-        backlog_take(shadow->backlog, ticket);
+        queued->is_reported = true;
+        scheduling_queue_take(shadow->queue, queued);
         LOG(LEVEL_INFO, "a pending pod could be placed", "pod", pod->object.key, "node",
-            world_node_name(shadow->kube, node), "status",
-            pod->unscheduled ? pod->unscheduled->message : NULL);
+            kube_node_name(shadow->kube, node), "status",
+            pod->unscheduled_condition ? pod->unscheduled_condition->message : NULL);
     }
 }
 
 void shadow_step(struct shadow *shadow)
 {
-    struct loop *loop = shadow->backlog->loop;
+    struct loop *loop = shadow->queue->loop;
     if (findings(shadow) != shadow->summarised && loop_is_due(loop, shadow->next_summary_at))
         summarise(shadow);
-    if (!shadow->mirror->is_current)
+    if (!shadow->informers->is_synced)
         return;
     look_at_suspects(shadow);
-    backlog_step(shadow->backlog);
+    scheduling_queue_step(shadow->queue);
     for (double until = loop_clock() + slice_seconds;
-         backlog_next(shadow->backlog) && loop_clock() < until;)
-        try_to_place(shadow, backlog_next(shadow->backlog));
-    if (backlog_next(shadow->backlog))
+         scheduling_queue_peek(shadow->queue) && loop_clock() < until;)
+        try_to_place(shadow, scheduling_queue_peek(shadow->queue));
+    if (scheduling_queue_peek(shadow->queue))
         loop_wake_by(loop, 0);
 }

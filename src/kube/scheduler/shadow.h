@@ -14,8 +14,8 @@ struct suspect {
 
 struct shadow {
     struct kube *kube;
-    struct mirror *mirror;
-    struct backlog *backlog;
+    struct informers *informers;
+    struct scheduling_queue *queue;
     VEC(struct suspect) suspects;
     double next_look_at, next_summary_at;
     uint64_t summarised;
@@ -26,7 +26,8 @@ struct shadow {
     struct histogram score_gaps;
 };
 
-void shadow_open(struct shadow *shadow, struct mirror *mirror, struct backlog *backlog);
+void shadow_open(struct shadow *shadow, struct informers *informers,
+                 struct scheduling_queue *queue);
 /* Logs a last summary. */
 void shadow_close(struct shadow *shadow);
 void shadow_mark(const struct shadow *shadow);

@@ -17,25 +17,26 @@ enum {
 static const double sweep_seconds_per_pod = 0.03;
 static const double slice_seconds = 0.002;
 
-static void look_again_in(struct scheduler *s, struct ticket *ticket, double seconds)
+static void look_again_in(struct scheduler *s, struct queued_pod *queued, double seconds)
 {
-    agenda_put(&s->untold, &ticket->telling, s->backlog->loop->now + seconds, ticket->order);
+    timer_heap_put(&s->status_checks, &queued->status_entry, s->queue->loop->now + seconds,
+                   queued->order);
 }
 
-void status_note(struct scheduler *s, struct ticket *ticket)
+void pod_status_check(struct scheduler *s, struct queued_pod *queued)
 {
-    if (!ticket->telling.heap || (double)ticket->telling.rank > s->backlog->loop->now * 1e6)
-        look_again_in(s, ticket, 0);
+    if (!queued->status_entry.heap || (double)queued->status_entry.rank > s->queue->loop->now * 1e6)
+        look_again_in(s, queued, 0);
 }
 
-void status_note_in(struct scheduler *s, struct ticket *ticket, double seconds)
+void pod_status_check_in(struct scheduler *s, struct queued_pod *queued, double seconds)
 {
-    if (!ticket->telling.heap)
-        look_again_in(s, ticket, seconds);
+    if (!queued->status_entry.heap)
+        look_again_in(s, queued, seconds);
 }
 
-json_writer *status_patch(struct scheduler *s, const struct pod *pod,
-                          const struct pod_condition *condition, const char *nominated_node)
+json_writer *pod_status_patch(struct scheduler *s, const struct pod *pod,
+                              const struct pod_condition *condition, const char *nominated_node)
 {
     json_writer *json = writer_begin(&s->writer, &pod->object, "/status");
     json_open_map(json, "metadata");
@@ -57,7 +58,8 @@ json_writer *status_patch(struct scheduler *s, const struct pod *pod,
         json_text(json, "reason", condition->reason);
         json_text(json, "message", condition->message);
         json_integer(json, "observedGeneration", pod->generation);
-        if (!pod->unscheduled || text_is(pod->unscheduled->reason, "SchedulingGated"))
+        if (!pod->unscheduled_condition ||
+            text_is(pod->unscheduled_condition->reason, "SchedulingGated"))
             json_text(json, "lastTransitionTime", time_format(time_micros()).text);
         json_close_map(json);
         json_close_list(json);
@@ -66,83 +68,86 @@ json_writer *status_patch(struct scheduler *s, const struct pod *pod,
     return json;
 }
 
-static void on_reply(struct scheduler *s, struct ticket *ticket, const struct reply *reply)
+static void on_reply(struct scheduler *s, struct queued_pod *queued, const struct reply *reply)
 {
     bool is_settled = reply->status / 100 == 2 || reply->status == 409 || reply->status == 404;
     if (!is_settled)
-        LOG(LEVEL_WARNING, "cannot write a pod's status", "pod", ticket->pod->object.key, "error",
+        LOG(LEVEL_WARNING, "cannot write a pod's status", "pod", queued->pod->object.key, "error",
             reply_describe(reply).text);
-    ticket->telling_failures = is_settled ? 0 : ticket->telling_failures + 1;
-    look_again_in(s, ticket,
+    queued->status_failures = is_settled ? 0 : queued->status_failures + 1;
+    look_again_in(s, queued,
                   is_settled ? WATCH_SECONDS
-                             : fmax(reply->pause, backoff(ticket->telling_failures + 2,
-                                                          LONGEST_BACKOFF_SECONDS)));
+                             : fmax(reply->retry_after,
+                                    backoff(queued->status_failures + 2, LONGEST_BACKOFF_SECONDS)));
 }
 
 /* The version that our own write makes is no reason to work the message out again. */
-static bool has_arrived(const struct ticket *ticket)
+static bool has_arrived(const struct queued_pod *queued)
 {
-    return ticket->is_telling && ticket->complaint == ticket->pod->unscheduled &&
-           ticket->pod->held_node == ticket->pod->nominated_node;
+    return queued->is_writing_status && queued->condition == queued->pod->unscheduled_condition &&
+           queued->pod->held_node == queued->pod->nominated_node;
 }
 
-static void tell(struct scheduler *s, struct ticket *ticket)
+static void tell(struct scheduler *s, struct queued_pod *queued)
 {
-    const struct pod *pod = ticket->pod;
-    bool is_done = pod->is_assumed || has_arrived(ticket);
-    heap_remove(&ticket->telling);
-    ticket->is_telling = false;
+    const struct pod *pod = queued->pod;
+    bool is_done = pod->is_assumed || has_arrived(queued);
+    heap_remove(&queued->status_entry);
+    queued->is_writing_status = false;
     if (is_done)
         return;
-    if (ticket->lot || pod->is_in_line)
-        ticket->complaint =
-            ticket->lot ? backlog_explain(s->backlog, ticket) : turns_explain(s, ticket);
-    if ((ticket->lot || pod->is_in_line) && !ticket->complaint) {
-        look_again_in(s, ticket, 1);
+    if (queued->group || pod->is_in_pending_queue)
+        queued->condition =
+            queued->group ? scheduling_queue_explain(s->queue, queued) : turns_explain(s, queued);
+    if ((queued->group || pod->is_in_pending_queue) && !queued->condition) {
+        look_again_in(s, queued, 1);
         return;
     }
-    const struct pod_condition *complaint = ticket->complaint;
-    if (!complaint || (complaint == pod->unscheduled && pod->held_node == pod->nominated_node))
+    const struct pod_condition *complaint = queued->condition;
+    if (!complaint ||
+        (complaint == pod->unscheduled_condition && pod->held_node == pod->nominated_node))
         return;
-    if (complaint != ticket->announced)
-        events_add(&s->events, EVENT_FAILED, pod, pod->spec->scheduler, complaint->message);
-    groups_note_pod(s, pod);
-    ticket->announced = complaint;
-    ticket->is_telling = true;
-    look_again_in(s, ticket, REPLY_SECONDS);
-    scheduler_send(s, ticket, status_patch(s, pod, complaint, pod->held_node),
-                   (struct write){&s->writer.chores, "PATCH", BODY_STRATEGIC_PATCH}, on_reply);
+    if (complaint != queued->event_condition)
+        event_recorder_add(&s->recorder, EVENT_FAILED, pod, pod->spec->scheduler,
+                           complaint->message);
+    pod_groups_note_pod(s, pod);
+    queued->event_condition = complaint;
+    queued->is_writing_status = true;
+    look_again_in(s, queued, REPLY_SECONDS);
+    scheduler_send(s, queued, pod_status_patch(s, pod, complaint, pod->held_node),
+                   (struct write){&s->writer.background, "PATCH", BODY_STRATEGIC_PATCH}, on_reply);
 }
 
 static void sweep(struct scheduler *s)
 {
-    struct backlog *backlog = s->backlog;
-    bool has_refused = backlog->parked || s->kube->share.parked.count;
-    if (s->swept_changes == backlog->follower->changes || !has_refused ||
-        !loop_is_due(backlog->loop, s->next_sweep_at))
+    struct scheduling_queue *queue = s->queue;
+    bool has_refused = queue->unschedulable_count || s->kube->share.parked.count;
+    if (s->swept_generation == queue->cache->generation || !has_refused ||
+        !loop_is_due(queue->loop, s->next_sweep_at))
         return;
-    s->swept_changes = backlog->follower->changes;
-    s->next_sweep_at =
-        backlog->loop->now +
-        fmax(LEAST_SWEEP_SECONDS, (double)backlog->tickets.count * sweep_seconds_per_pod);
-    EACH_TICKET (ticket, backlog) {
-        if (!ticket->lot && !(ticket->pod->is_in_line && ticket->complaint))
+    s->swept_generation = queue->cache->generation;
+    s->next_sweep_at = queue->loop->now +
+                       fmax(LEAST_SWEEP_SECONDS, (double)queue->pods.count * sweep_seconds_per_pod);
+    EACH_QUEUED_POD(queued, queue)
+    {
+        if (!queued->group && !(queued->pod->is_in_pending_queue && queued->condition))
             continue;
-        ticket->is_telling = false; /* what is on its way may be out of date */
-        status_note_in(s, ticket, 0);
+        queued->is_writing_status = false; /* what is on its way may be out of date */
+        pod_status_check_in(s, queued, 0);
     }
 }
 
-void status_step(struct scheduler *s, size_t most)
+void pod_status_step(struct scheduler *s, size_t most)
 {
-    struct loop *loop = s->backlog->loop;
-    struct channel *chores = &s->writer.chores;
+    struct loop *loop = s->queue->loop;
+    struct channel *chores = &s->writer.background;
     sweep(s);
     double until = 0;
-    for (struct heap_entry *due; chores->in_flight < most && (due = agenda_due(&s->untold, loop)) &&
-                                 channel_has_room(chores);) {
+    for (struct heap_entry *due; chores->in_flight < most &&
+                                 (due = timer_heap_due(&s->status_checks, loop)) &&
+                                 channel_has_free_slot(chores);) {
         until = until > 0 ? until : loop_clock() + slice_seconds;
-        tell(s, OWNER_OF(due, struct ticket, telling));
+        tell(s, CONTAINER_OF(due, struct queued_pod, status_entry));
         if (loop_clock() > until) {
             loop_wake_by(loop, 0);
             return;

@@ -16,51 +16,50 @@ static const double longest_courtesy_seconds = 0.25;
 /* A gang's members are often only moments apart, and a write to one would delay its bind. */
 static const double gathering_seconds = 1;
 
-bool turns_concern(const struct scheduler *s, const struct ticket *ticket)
+bool batch_cycle_handles(const struct scheduler *s, const struct queued_pod *queued)
 {
-    return ticket->pod->is_in_line || pod_takes_turns(s->kube, ticket->pod);
+    return queued->pod->is_in_pending_queue || pod_needs_queue_tree(s->kube, queued->pod);
 }
 
-void turns_join(struct scheduler *s, struct ticket *ticket)
+void batch_cycle_enqueue(struct scheduler *s, struct queued_pod *queued)
 {
-    backlog_take(s->backlog, ticket);
-    s->round.has_changed |= ticket->pod->is_in_line; /* it may be parked as it was */
-    follow_join_line(&s->mirror->follower, ticket->pod);
+    scheduling_queue_take(s->queue, queued);
+    s->round.has_changed |= queued->pod->is_in_pending_queue; /* it may be parked as it was */
+    live_cache_enqueue(&s->informers->cache, queued->pod);
 }
 
-static struct ticket *ticket_of(const struct scheduler *s, task_id task)
+static struct queued_pod *ticket_of(const struct scheduler *s, task_id task)
 {
     const struct task *at = task_at(s->kube->cluster, task);
-    const struct pod *pod = at->group ? world_pod(s->kube, task) : NULL;
-    return pod ? backlog_find(s->backlog, pod->object.key) : NULL;
+    const struct pod *pod = at->group ? kube_pod_of_task(s->kube, task) : NULL;
+    return pod ? scheduling_queue_find(s->queue, pod->object.key) : NULL;
 }
 
 /* A reservation is ours alone, while a nomination goes into the pod's status. */
 static void adopt_hold(struct scheduler *s, task_id id)
 {
-    struct ticket *ticket = ticket_of(s, id);
+    struct queued_pod *queued = ticket_of(s, id);
     const struct task *task = task_at(s->kube->cluster, id);
-    if (!ticket)
+    if (!queued)
         return;
-    const char *node = task_is_reserving(s->kube->cluster, task)
-                           ? NULL
-                           : world_node_name(s->kube, task->held_node);
-    if (follow_note_hold(&s->mirror->follower, ticket->pod, node))
-        status_note(s, ticket);
+    const char *node =
+        task_is_reserving(s->kube->cluster, task) ? NULL : kube_node_name(s->kube, task->held_node);
+    if (live_cache_note_nominated(&s->informers->cache, queued->pod, node))
+        pod_status_check(s, queued);
 }
 
 static void assume_placed(struct scheduler *s)
 {
     const struct move_list *placed = &s->turn.attempt.placed;
     EACH_IN (i, placed) {
-        struct ticket *ticket = ticket_of(s, placed->at[i].task);
-        s->mirror->follower.changes++;
-        if (!ticket)
+        struct queued_pod *queued = ticket_of(s, placed->at[i].task);
+        s->informers->cache.generation++;
+        if (!queued)
             continue;
-        follow_note_assumed(&s->mirror->follower, ticket->pod, placed->at[i].node);
-        ticket->complaint = NULL;
-        ticket->duty = DUTY_BIND;
-        backlog_wake(s->backlog, ticket);
+        live_cache_note_assumed(&s->informers->cache, queued->pod, placed->at[i].node);
+        queued->condition = NULL;
+        queued->step = STEP_BIND;
+        scheduling_queue_activate(s->queue, queued);
     }
 }
 
@@ -71,18 +70,19 @@ static void evict_victims(struct scheduler *s)
     struct pod_list pods = {0};
     size_t told = 0;
     EACH_IN (i, evicted) {
-        must_push(&pods, world_pod(s->kube, evicted->at[i].task));
-        must_push(&pods, world_pod(s->kube, turn_preemptor(&s->turn, &evicted->at[i])));
+        must_push(&pods, kube_pod_of_task(s->kube, evicted->at[i].task));
+        must_push(&pods,
+                  kube_pod_of_task(s->kube, scheduling_cycle_preemptor(&s->turn, &evicted->at[i])));
     }
     EACH_IN (i, evicted) {
         struct pod *victim = pods.at[2 * i], *preemptor = pods.at[2 * i + 1];
-        struct ticket *unbound =
-            victim->is_assumed ? backlog_find(s->backlog, victim->object.key) : NULL;
-        if (victim->is_told_to_leave || victim->object.terminating)
+        struct queued_pod *unbound =
+            victim->is_assumed ? scheduling_queue_find(s->queue, victim->object.key) : NULL;
+        if (victim->is_being_evicted || victim->object.terminating)
             continue;
         told++;
-        if (unbound && unbound->duty != DUTY_FENCE)
-            backlog_start_over(s->backlog, unbound, NULL);
+        if (unbound && unbound->step != STEP_CONFIRM_BIND)
+            scheduling_queue_reset(s->queue, unbound, NULL);
         else
             evict_pod(s, victim, preemptor,
                       evicted->at[i].goes_with_gang || !preemptor || !preemptor->held_node);
@@ -94,17 +94,17 @@ static void evict_victims(struct scheduler *s)
 
 static void note_refused(struct scheduler *s, task_id task)
 {
-    struct ticket *ticket = ticket_of(s, task);
+    struct queued_pod *queued = ticket_of(s, task);
     enum obstacle_kind kind = s->turn.attempt.obstacle.kind;
-    if (!ticket || (ticket->complaint && ticket->obstacle == (int)kind))
+    if (!queued || (queued->condition && queued->obstacle == (int)kind))
         return;
-    ticket->obstacle = (int)kind;
-    ticket->is_telling = false; /* what is on its way is out of date */
-    if (kind == OBSTACLE_MEMBERS || (kind == OBSTACLE_BARRED && !ticket->complaint)) {
-        status_note_in(s, ticket, gathering_seconds);
+    queued->obstacle = (int)kind;
+    queued->is_writing_status = false; /* what is on its way is out of date */
+    if (kind == OBSTACLE_MEMBERS || (kind == OBSTACLE_BLOCKED && !queued->condition)) {
+        pod_status_check_in(s, queued, gathering_seconds);
     } else {
-        s->attempts[ticket->name][RESULT_UNSCHEDULABLE]++;
-        status_note(s, ticket);
+        s->attempts[queued->scheduler_index][RESULT_UNSCHEDULABLE]++;
+        pod_status_check(s, queued);
     }
 }
 
@@ -115,7 +115,7 @@ static void carry_out(struct scheduler *s)
     if (s->explained.job == a->job)
         s->explained.job = NULL;
     if (a->obstacle.kind == OBSTACLE_MEMBERS)
-        s->swept_changes = 0;
+        s->swept_generation = 0;
     EACH_IN (i, &a->members)
         adopt_hold(s, a->members.at[i].task);
     EACH_IN (i, &a->displaced)
@@ -131,7 +131,7 @@ static void carry_out(struct scheduler *s)
 /* On the cluster's clock. */
 static bool has_come(struct scheduler *s, int64_t time)
 {
-    struct loop *loop = s->backlog->loop;
+    struct loop *loop = s->queue->loop;
     double left = (double)time - (double)time_micros() / 1e6;
     if (time > s->kube->cluster->now && time != NEVER)
         loop_wake_by(loop, loop->now + fmax(left, 0) + 0.002);
@@ -148,28 +148,28 @@ static bool is_timely(struct scheduler *s)
 /* Returns whether turns may be taken. */
 static bool keep_round(struct scheduler *s)
 {
-    struct share *share = &s->kube->share;
+    struct queue_tree *tree = &s->kube->share;
     struct round *round = &s->round;
-    struct loop *loop = s->backlog->loop;
-    if (!is_timely(s) && !round->has_changed && round->changes == s->mirror->follower.changes)
+    struct loop *loop = s->queue->loop;
+    if (!is_timely(s) && !round->has_changed && round->changes == s->informers->cache.generation)
         return true;
     double due_at = round->began_at + round->wasted_seconds / failure_share;
     if (!loop_is_due(loop, due_at))
-        return !round->is_over || !share->parked.count ||
+        return !round->is_over || !tree->parked.count ||
                due_at - loop->now > longest_courtesy_seconds;
     double began = loop_clock();
     size_t holders = s->kube->cluster->holders.count;
-    follow_refresh_budgets(&s->mirror->follower);
-    must_succeed(line_begin_round(share));
-    s->mirror->follower.changes += holders != s->kube->cluster->holders.count;
-    *round = (struct round){s->mirror->follower.changes, began, loop_clock() - began};
+    live_cache_refresh_pdbs(&s->informers->cache);
+    must_succeed(round_begin(tree));
+    s->informers->cache.generation += holders != s->kube->cluster->holders.count;
+    *round = (struct round){s->informers->cache.generation, began, loop_clock() - began};
     return true;
 }
 
-static bool goes_before(struct scheduler *s, struct job *job, const struct ticket *rival)
+static bool goes_before(struct scheduler *s, struct job *job, const struct queued_pod *rival)
 {
-    const struct waiter *first = line_first(job);
-    if (!rival || !first || job->account.is_urgent)
+    const struct pending_task *first = pending_first(job);
+    if (!rival || !first || job->entity.is_urgent)
         return true;
     int64_t priority = rival->pod->spec->priority;
     return first->priority != priority
@@ -177,29 +177,29 @@ static bool goes_before(struct scheduler *s, struct job *job, const struct ticke
                : task_at(s->kube->cluster, first->task)->created <= rival->pod->object.created;
 }
 
-bool turns_take(struct scheduler *s, const struct ticket *rival)
+bool batch_cycle_run(struct scheduler *s, const struct queued_pod *rival)
 {
-    struct share *share = &s->kube->share;
-    if (!share->job_count && !share->loose.waiting.count && !share->parked.count)
+    struct queue_tree *tree = &s->kube->share;
+    if (!tree->job_count && !tree->default_job.pending.count && !tree->parked.count)
         return false;
     if (!keep_round(s))
         return false;
-    if (batcher_of(s->kube)->config.packs)
-        pack_keep_forecast(s->kube->cluster, &batcher_of(s->kube)->survey_due_at);
+    if (batch_state_of(s->kube)->config.packs)
+        pack_update_forecast(s->kube->cluster, &batch_state_of(s->kube)->forecast_due_at);
     double began = loop_clock();
-    struct job *job = line_next(share);
+    struct job *job = round_next_job(tree);
     s->round.is_over |= !job;
     if (!job && is_timely(s))
-        loop_wake_by(s->backlog->loop, s->backlog->loop->now + longest_courtesy_seconds);
+        loop_wake_by(s->queue->loop, s->queue->loop->now + longest_courtesy_seconds);
     if (!job || !goes_before(s, job, rival))
         return false;
     struct transaction all = transaction_begin(s->kube->cluster);
-    stow_status status = transaction_end(s->kube->cluster, all, turn_take(&s->turn));
+    stow_status status = transaction_end(s->kube->cluster, all, scheduling_cycle_run(&s->turn));
     must_hold(status != STOW_ENOMEM);
     if (status == STOW_OK)
         carry_out(s);
     else /* a resource that need not fit has overflowed */
-        line_park(job);
+        pending_park_job(job);
     double seconds = loop_clock() - began;
     histogram_add(&s->algorithm_seconds, seconds);
     s->round.wasted_seconds += s->turn.refused.count || s->turn.attempt.obstacle.kind ? seconds : 0;
@@ -208,14 +208,14 @@ bool turns_take(struct scheduler *s, const struct ticket *rival)
 
 static const struct explanation *explanation_of(struct scheduler *s, const struct pod *pod)
 {
-    const struct job *job = share_job_of(&s->kube->share, pod->task);
+    const struct job *job = queue_tree_job_of(&s->kube->share, pod->task);
     struct explanation *last = &s->explained.is;
-    uint64_t changes = s->mirror->follower.changes, version = s->kube->share.version;
+    uint64_t changes = s->informers->cache.generation, version = s->kube->share.version;
     bool is_alike = s->explained.of == pod->translation && s->explained.labels == pod->labels &&
                     !pod->held_node;
     if (s->explained.job == job && s->explained.changes == changes &&
-        s->explained.version == version && s->explained.era == s->kube->cluster->cache.era &&
-        last->kind && (last->is_of_whole_job || is_alike))
+        s->explained.version == version && s->explained.era == s->kube->cluster->cache.generation &&
+        last->kind && (last->applies_to_whole_job || is_alike))
         return last;
     map_free(&last->fitting);
     *last = explain_wait(s->kube, pod);
@@ -224,21 +224,21 @@ static const struct explanation *explanation_of(struct scheduler *s, const struc
     s->explained.job = job;
     s->explained.changes = changes;
     s->explained.version = version;
-    s->explained.era = s->kube->cluster->cache.era;
+    s->explained.era = s->kube->cluster->cache.generation;
     return last;
 }
 
-const struct pod_condition *turns_explain(struct scheduler *s, const struct ticket *ticket)
+const struct pod_condition *turns_explain(struct scheduler *s, const struct queued_pod *queued)
 {
-    const struct pod *pod = ticket->pod;
+    const struct pod *pod = queued->pod;
     const struct explanation *why = explanation_of(s, pod);
-    const struct job *job = share_job_of(&s->kube->share, pod->task);
+    const struct job *job = queue_tree_job_of(&s->kube->share, pod->task);
     /* An autoscaler adds a node for each pod that is "Unschedulable", and for no other. */
-    const char *reason = job->progress.is_late && job->def.fails_when_late ? REASON_TIMED_OUT
-                         : why->kind == OBSTACLE_MEMBERS                   ? "WaitingForGang"
-                         : !why->more_nodes_would_help                     ? "WaitingInQueue"
-                         : map_get(&why->fitting, pod->object.key)         ? "Schedulable"
-                                                                           : "Unschedulable";
+    const char *reason = job->progress.has_timed_out && job->def.fails_on_timeout ? REASON_TIMED_OUT
+                         : why->kind == OBSTACLE_MEMBERS                          ? "WaitingForGang"
+                         : !why->more_nodes_would_help                            ? "WaitingInQueue"
+                         : map_get(&why->fitting, pod->object.key)                ? "Schedulable"
+                                                                                  : "Unschedulable";
     const char *message =
         why->hold ? atom_format(s->kube->atoms, "%s Note that %s.", why->refusal.message, why->hold)
                   : why->refusal.message;

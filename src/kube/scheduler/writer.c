@@ -13,24 +13,24 @@ enum {
 void writer_open(struct writer *writer, struct client *client)
 {
     *writer = (struct writer){0};
-    channel_open(&writer->binds, client, BIND_WIDTH);
-    channel_open(&writer->chores, client, CHORE_WIDTH);
+    channel_open(&writer->binds, client, BIND_SLOTS);
+    channel_open(&writer->background, client, BACKGROUND_SLOTS);
 }
 
 void writer_close(struct writer *writer)
 {
     channel_close(&writer->binds);
-    channel_close(&writer->chores);
+    channel_close(&writer->background);
     vec_free(&writer->path);
     vec_free(&writer->body);
 }
 
 void writer_step(struct writer *writer, double acts_until, double passes_at)
 {
-    writer->binds.valid_until = writer->chores.valid_until = acts_until;
-    writer->passes_at = passes_at;
+    writer->binds.valid_until = writer->background.valid_until = acts_until;
+    writer->takeover_at = passes_at;
     channel_step(&writer->binds);
-    channel_step(&writer->chores);
+    channel_step(&writer->background);
 }
 
 json_writer *writer_begin(struct writer *writer, const struct object *object, const char *part)
@@ -48,7 +48,7 @@ void writer_send(struct writer *writer, json_writer *body, struct write write)
     json_end(body);
     /* The server gives the request up before another leader can begin. */
     double seconds =
-        fmin(0.8 * (writer->passes_at - write.channel->client->loop->now), LONGEST_WRITE_SECONDS);
+        fmin(0.8 * (writer->takeover_at - write.channel->client->loop->now), LONGEST_WRITE_SECONDS);
     text_add(&writer->path, "?timeout=%ldms", lround(fmax(seconds * 1e3, 1)));
     channel_send(write.channel, &(struct request){.method = write.method,
                                                   .path = writer->path.at,

@@ -8,14 +8,14 @@
 
 enum {
     /* More than this gains nothing, and makes the server's fair queueing refuse some. */
-    BIND_WIDTH = 64,
-    CHORE_WIDTH = 32,
+    BIND_SLOTS = 64,
+    BACKGROUND_SLOTS = 32,
 };
 
 struct writer {
-    struct channel binds;  /* whatever a pod's start waits for */
-    struct channel chores; /* conditions and Events */
-    double passes_at;
+    struct channel binds;      /* whatever a pod's start waits for */
+    struct channel background; /* conditions and Events */
+    double takeover_at;
     struct text path, body; /* of the request that is being made */
 };
 

@@ -137,10 +137,10 @@ static bool set_priority(struct admission *a)
         a->spec.priority_class = class ? class->object.key : NULL;
         a->spec.priority = class ? class->value : 0;
         a->spec.never_preempts = class && class->never_preempts;
-    } else if (text_among(name, "system-cluster-critical system-node-critical")) {
+    } else if (text_is_one_of(name, "system-cluster-critical system-node-critical")) {
         a->spec.priority = text_is(name, "system-node-critical") ? 2000001000 : 2000000000;
         a->spec.never_preempts = false;
-    } else if (store_shows(store, KIND_PRIORITY_CLASS)) {
+    } else if (store_was_listed(store, KIND_PRIORITY_CLASS)) {
         refuse(a, atom_format(a->atoms, "no PriorityClass with name %s was found", name));
     } else if (!had_priority && !copy_priority_from_a_pod(a)) {
         cannot_tell(a, "PriorityClass", name, KIND_PRIORITY_CLASS);
@@ -180,7 +180,7 @@ static void apply_runtime_class(struct admission *a)
     if (a->spec.overhead && !a->is_copy && (class ? class->overhead != a->spec.overhead : !name))
         refuse(a, atom_text(a->atoms, "pod rejected: its overhead is not that of a RuntimeClass"));
     if (!class) {
-        if (name && store_shows(&a->kube->store, KIND_RUNTIME_CLASS))
+        if (name && store_was_listed(&a->kube->store, KIND_RUNTIME_CLASS))
             refuse(a, atom_format(a->atoms, "pod rejected: RuntimeClass \"%s\" not found", name));
         else if (name && !a->is_copy)
             cannot_tell(a, "RuntimeClass", name, KIND_RUNTIME_CLASS);
@@ -203,8 +203,8 @@ static void apply_runtime_class(struct admission *a)
     a->spec.tolerations = list_join(a->atoms, a->spec.tolerations, class->tolerations);
 }
 
-const struct pod_spec *admission_tolerate(struct kube *kube, const struct pod_spec *spec,
-                                          const char *key, const char *effect)
+const struct pod_spec *admission_add_toleration(struct kube *kube, const struct pod_spec *spec,
+                                                const char *key, const char *effect)
 {
     struct atoms *atoms = kube->atoms;
     struct toleration added = {atom_text(atoms, key), NULL, atom_text(atoms, effect)};
@@ -224,7 +224,7 @@ const struct pod_spec *admission_tolerate(struct kube *kube, const struct pod_sp
 static bool tolerates_devices(struct kube *kube)
 {
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
-        const struct workload *maker = world_maker_of(kube, pod);
+        const struct workload *maker = pod_controller(kube, pod);
         EACH (i, maker && maker->spec ? pod->spec->tolerations : NULL) {
             const struct toleration *own = pod->spec->tolerations[i];
             if (own->key && is_device(own->key) && !list_has(maker->spec->tolerations, own) &&
@@ -244,16 +244,16 @@ static const struct pod_spec *tolerate_devices(struct kube *kube, const struct p
         if (!kube->device_toleration)
             kube->device_toleration = tolerates_devices(kube) ? 1 : -1;
         if (kube->device_toleration > 0)
-            spec = admission_tolerate(kube, spec, asked[i]->name, "NoSchedule");
+            spec = admission_add_toleration(kube, spec, asked[i]->name, "NoSchedule");
     }
     return spec;
 }
 
 const char *admission_missing_namespace(struct kube *kube, const char *name)
 {
-    bool is_missing = store_shows(&kube->store, KIND_NAMESPACE) &&
+    bool is_missing = store_was_listed(&kube->store, KIND_NAMESPACE) &&
                       !store_get(&kube->store, KIND_NAMESPACE, name) &&
-                      !text_among(name, "default kube-system");
+                      !text_is_one_of(name, "default kube-system");
     return is_missing
                ? atom_format(kube->atoms,
                              "is in the namespace %s, which does not exist and is not proposed",
@@ -271,7 +271,7 @@ static void check_namespace(struct admission *a)
     if (a->is_copy)
         return;
     doubt(a, ASSUME_NAMESPACE, admission_missing_namespace(a->kube, name));
-    if (home && home->selects_nodes)
+    if (home && home->has_node_selector)
         doubt(a, NOT_ASSUMABLE,
               atom_format(
                   a->atoms,
@@ -282,7 +282,8 @@ static void check_namespace(struct admission *a)
 static void check_service_account(struct admission *a)
 {
     const char *name = a->spec.service_account, *namespace = a->source->namespace;
-    if (name && !text_is(name, "default") && store_shows(&a->kube->store, KIND_SERVICE_ACCOUNT) &&
+    if (name && !text_is(name, "default") &&
+        store_was_listed(&a->kube->store, KIND_SERVICE_ACCOUNT) &&
         !store_get(&a->kube->store, KIND_SERVICE_ACCOUNT, kube_key(a->kube, namespace, name)))
         refuse(a, atom_format(
                       a->atoms,
@@ -294,7 +295,7 @@ static void check_security(struct admission *a)
 {
     const struct kube_namespace *home =
         store_get(&a->kube->store, KIND_NAMESPACE, a->source->namespace);
-    if (!a->kube->is_first_format || a->source->proposed)
+    if (!a->kube->is_snapshot_v1 || a->source->proposed)
         refuse(a, pod_security_check(a->kube, &a->spec, home));
     else if (pod_security_is_enforced(home))
         doubt(a, ASSUME_UNLISTED,
@@ -318,11 +319,11 @@ const char *admission_unexplained_failure(const struct kube *kube, const struct 
         {"no PriorityClass with name", KIND_PRIORITY_CLASS},
         {"pod rejected: RuntimeClass", KIND_RUNTIME_CLASS},
     };
-    for (size_t i = 0; workload->failure && i < COUNT_OF(modelled); i++)
-        if (strstr(workload->failure, modelled[i].words) &&
-            store_shows(&kube->store, modelled[i].kind))
+    for (size_t i = 0; workload->create_failure && i < COUNT_OF(modelled); i++)
+        if (strstr(workload->create_failure, modelled[i].words) &&
+            store_was_listed(&kube->store, modelled[i].kind))
             return NULL;
-    return workload->failure;
+    return workload->create_failure;
 }
 
 /* `workload` may be NULL. */
@@ -338,40 +339,41 @@ static void doubt_after_failure(struct admission *a, const struct workload *work
 
 /* What follows the webhooks. The LimitRanger runs again, for the containers that they have added.
  */
-static struct admitted finish(struct admission *a, const struct object *workload)
+static struct admission_result finish(struct admission *a, const struct object *workload)
 {
     const struct vertical_autoscaler *autoscaler =
         workload ? vertical_autoscaler_of(a->kube, workload) : NULL;
-    limit_range_fill(a->kube, &a->spec, a->source->namespace);
+    limit_range_apply_defaults(a->kube, &a->spec, a->source->namespace);
     if (autoscaler)
-        vertical_resize(a->kube, autoscaler, &a->spec);
+        vertical_autoscaler_resize(a->kube, autoscaler, &a->spec);
     check_service_account(a);
     apply_runtime_class(a);
     validate_resources(a);
     refuse(a, limit_range_check_pod(a->kube, &a->spec, a->source->namespace));
     check_security(a);
-    return (struct admitted){pod_spec_make(a->atoms, &a->spec), a->refusal};
+    return (struct admission_result){pod_spec_make(a->atoms, &a->spec), a->refusal};
 }
 
-struct admitted admission_readmit(struct kube *kube, const struct pod_spec *spec,
-                                  const struct pod *pod)
+struct admission_result admission_readmit_pod(struct kube *kube, const struct pod_spec *spec,
+                                              const struct pod *pod)
 {
-    const struct workload *maker = world_maker_of(kube, pod);
+    const struct workload *maker = pod_controller(kube, pod);
     struct admission a = {kube, kube->atoms, *spec, &pod->object, true};
     check_namespace(&a);
     refuse(&a, webhooks_refusal(kube, pod->object.namespace, pod->labels, NULL));
-    doubt(&a, ASSUME_WEBHOOKS, webhooks_mutate_again(kube, &a.spec, pod));
+    doubt(&a, ASSUME_WEBHOOKS, webhooks_mutate_replacement(kube, &a.spec, pod));
     doubt_after_failure(&a, maker);
-    if (store_shows(&kube->store, KIND_PRIORITY_CLASS) && (spec->priority_class || !spec->priority))
+    if (store_was_listed(&kube->store, KIND_PRIORITY_CLASS) &&
+        (spec->priority_class || !spec->priority))
         set_priority(&a);
     return finish(&a, maker ? &maker->object : NULL);
 }
 
-void admission_note_absent(struct kube *kube)
+void admission_note_absent_kinds(struct kube *kube)
 {
     static const enum kind kinds[] = {KIND_LIMIT_RANGE, KIND_RESOURCE_QUOTA};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (!store_shows(&kube->store, kinds[i]) && !store_was_refused(&kube->store, kinds[i]))
+        if (!store_was_listed(&kube->store, kinds[i]) && !store_was_refused(&kube->store, kinds[i]))
             ASSUME(kube, "the dump holds no %ss, so none is taken to apply",
                    kind_info(kinds[i])->name);
 }
@@ -383,20 +385,20 @@ static struct pod_spec as_server_made(struct atoms *atoms, const struct pod_spec
     struct pod_spec spec = *made;
     spec.tolerations = list_join(atoms, made->tolerations, stated->tolerations);
     spec.service_account = stated->service_account;
-    spec.add_on = stated->add_on;
+    spec.unmodelled_add_on = stated->unmodelled_add_on;
     spec.unmodelled = stated->unmodelled ? stated->unmodelled : made->unmodelled;
     spec.has_priority = spec.has_preemption_policy = false;
     return spec;
 }
 
-struct admitted admission_admit(struct kube *kube, const struct pod_spec *spec, label_list labels,
-                                const struct object *source)
+struct admission_result admission_admit_pod(struct kube *kube, const struct pod_spec *spec,
+                                            label_list labels, const struct object *source)
 {
-    const struct admitted *asked = map_get(&kube->dry_runs, kube_describe(kube, source));
+    const struct admission_result *asked = map_get(&kube->dry_runs, kube_describe(kube, source));
     struct admission a = {
         kube, kube->atoms,
         asked && asked->spec ? as_server_made(kube->atoms, asked->spec, spec) : *spec, source};
-    admission_note_absent(kube);
+    admission_note_absent_kinds(kube);
     check_namespace(&a);
     refuse(&a, asked ? asked->refusal : webhooks_refusal(kube, source->namespace, labels, NULL));
     if (!asked) {
@@ -410,10 +412,10 @@ struct admitted admission_admit(struct kube *kube, const struct pod_spec *spec, 
                                     : NULL);
     }
     admit_priority(&a);
-    struct admitted admitted = finish(&a, source);
+    struct admission_result admitted = finish(&a, source);
     admitted.spec = tolerate_devices(kube, admitted.spec);
     admitted.spec =
-        admission_tolerate(kube, admitted.spec, "node.kubernetes.io/not-ready", "NoExecute");
-    admitted.spec = admission_tolerate(kube, admitted.spec, TAINT_UNREACHABLE, "NoExecute");
+        admission_add_toleration(kube, admitted.spec, "node.kubernetes.io/not-ready", "NoExecute");
+    admitted.spec = admission_add_toleration(kube, admitted.spec, TAINT_UNREACHABLE, "NoExecute");
     return admitted;
 }

@@ -56,7 +56,7 @@ static const char *changed_in_service(const struct service *old, const struct se
 {
     bool is_changed = fresh->cluster_ip ? old->cluster_ip && old->cluster_ip != fresh->cluster_ip
                                         : text_is(old->cluster_ip, "None") &&
-                                              (fresh->node_ports || fresh->is_load_balancer);
+                                              (fresh->node_port_count || fresh->is_load_balancer);
     return is_changed ? "spec.clusterIP" : NULL;
 }
 
@@ -64,10 +64,10 @@ static const char *changed_in_storage_class(const struct kube *kube,
                                             const struct storage_class *old,
                                             const struct storage_class *fresh)
 {
-    return old->provisioner != fresh->provisioner                           ? "provisioner"
-           : old->waits_for_consumer != fresh->waits_for_consumer           ? "volumeBindingMode"
-           : old->parameters != fresh->parameters && !kube->is_first_format ? "parameters"
-                                                                            : NULL;
+    return old->provisioner != fresh->provisioner                          ? "provisioner"
+           : old->waits_for_consumer != fresh->waits_for_consumer          ? "volumeBindingMode"
+           : old->parameters != fresh->parameters && !kube->is_snapshot_v1 ? "parameters"
+                                                                           : NULL;
 }
 
 static const char *changed_in_priority_class(const struct priority_class *old,
@@ -101,7 +101,7 @@ static const char *changed_field(struct kube *kube, const struct object *old,
 
 const char *immutable_refusal(struct kube *kube, const struct object *fresh, const char *field)
 {
-    if (fresh->is_hook)
+    if (fresh->is_recreated_on_apply)
         return NULL;
     const char *reason = atom_format(kube->atoms, "%s cannot be changed so in a %s that exists",
                                      field, kind_info(fresh->kind)->name);

@@ -62,7 +62,7 @@ static LIST(struct limit) limits_in(struct kube *kube, const char *namespace)
     return limits;
 }
 
-void limit_range_fill(struct kube *kube, struct pod_spec *spec, const char *namespace)
+void limit_range_apply_defaults(struct kube *kube, struct pod_spec *spec, const char *namespace)
 {
     struct atoms *atoms = kube->atoms;
     LIST(struct limit) limits = limits_in(kube, namespace);
@@ -89,8 +89,8 @@ struct container_bounds limit_range_bounds(struct kube *kube, const char *namesp
             continue;
         millis least = quantity_millis(quantities_find(limits[i]->min, resource)),
                most = quantity_millis(quantities_find(limits[i]->max, resource));
-        bounds.least = least > bounds.least ? least : bounds.least;
-        bounds.most = most && (!bounds.most || most < bounds.most) ? most : bounds.most;
+        bounds.min = least > bounds.min ? least : bounds.min;
+        bounds.max = most && (!bounds.max || most < bounds.max) ? most : bounds.max;
     }
     return bounds;
 }

@@ -4,10 +4,10 @@
 
 #include "kube/objects/kube.h"
 
-void limit_range_fill(struct kube *kube, struct pod_spec *spec, const char *namespace);
+void limit_range_apply_defaults(struct kube *kube, struct pod_spec *spec, const char *namespace);
 /* What one container may have of a resource. 0 where there is no bound. */
 struct container_bounds {
-    millis least, most;
+    millis min, max;
 };
 struct container_bounds limit_range_bounds(struct kube *kube, const char *namespace,
                                            const char *resource);

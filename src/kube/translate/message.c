@@ -12,10 +12,11 @@ static const char *const reason_texts[REASON_COUNT] = {
     [REASON_PROFILE_MATCH] = "node(s) didn't match scheduler-enforced node affinity",
     [REASON_PORT] = "node(s) didn't have free ports for the requested pod ports",
     [REASON_DISK] = "node(s) had no available disk",
-    [REASON_SOLE_USE] = ("node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod "
-                         "access mode already in-use by another pod"),
+    [REASON_READ_WRITE_ONCE_POD] =
+        ("node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod "
+         "access mode already in-use by another pod"),
     [REASON_ATTACH_LIMIT] = "node(s) exceed max volume count",
-    [REASON_VOLUME_REACH] = "node(s) didn't match PersistentVolume's node affinity",
+    [REASON_VOLUME_AFFINITY] = "node(s) didn't match PersistentVolume's node affinity",
     [REASON_NO_VOLUME] = "node(s) didn't find available persistent volumes to bind",
     [REASON_NO_STORAGE] = "node(s) did not have enough free storage",
     [REASON_VOLUME_ZONE] = "node(s) had no available volume zone",
@@ -24,14 +25,14 @@ static const char *const reason_texts[REASON_COUNT] = {
     [REASON_SPREAD] = "node(s) didn't match pod topology spread constraints",
     [REASON_AFFINITY] = "node(s) didn't match pod affinity rules",
     [REASON_ANTI_AFFINITY] = "node(s) didn't match pod anti-affinity rules",
-    [REASON_REPELLED] = "node(s) didn't satisfy existing pods anti-affinity rules",
+    [REASON_EXISTING_ANTI_AFFINITY] = "node(s) didn't satisfy existing pods anti-affinity rules",
     [REASON_CPU_LOAD] = "the CPU load of the node exceeds the upper limit.",
     [REASON_MEMORY_LOAD] = "the memory load of the node exceeds the upper limit.",
 };
 
 static const char *reason_text(struct kube *kube, const struct filter *filter)
 {
-    if (filter->reason == REASON_STATED)
+    if (filter->reason == REASON_FRONTEND_MESSAGE)
         return filter->subject;
     if (filter->reason != REASON_RESOURCE)
         return atom_text(kube->atoms, reason_texts[filter->reason]);
@@ -40,16 +41,16 @@ static const char *reason_text(struct kube *kube, const struct filter *filter)
                                     : atom_format(kube->atoms, "Insufficient %s", name);
 }
 
-LIST(char) message_reasons(struct kube *kube, const struct shape *shape, node_id node)
+LIST(char) message_reasons(struct kube *kube, const struct task_class *class, node_id node)
 {
     size_t begin = list_begin(kube->atoms);
-    EACH_OF (const struct filter, f, shape->filters, shape->filter_count) {
+    EACH_OF (const struct filter, f, class->filters, class->filter_count) {
         /* A node that is not named also fails the node affinity, which says it better. */
-        if (f->reason == REASON_NOT_NAMED || !verdict_refuses(kube->cluster, f, node))
+        if (f->reason == REASON_NOT_NAMED || !filter_rejects_node(kube->cluster, f, node))
             continue;
         const char *text = reason_text(kube, f);
         if (f->reason == REASON_TAINT) {
-            const struct taint *taint = taint_first_barring(
+            const struct taint *taint = taint_first_untolerated(
                 labels_value(kube->cluster->nodes[node].def->labels, kube->names.taints),
                 f->subject);
             text = atom_format(kube->atoms, "node(s) had untolerated taint {%s: %s}", taint->key,
@@ -65,7 +66,7 @@ struct tally {
         const char *text;
         uint32_t nodes;
     } * at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 static void tally_add(struct tally *tally, const char *text, uint32_t nodes)
@@ -81,12 +82,12 @@ static void tally_add(struct tally *tally, const char *text, uint32_t nodes)
 }
 
 /* Upstream's FitError: the entries are sorted as text, counts included. */
-static void add_sentence(struct kube *kube, struct text *out, const struct shape *shape,
+static void add_sentence(struct kube *kube, struct text *out, const struct task_class *class,
                          const uint32_t *refusals, struct tally tally)
 {
-    for (size_t i = 0; i < shape->filter_count; i++)
+    for (size_t i = 0; i < class->filter_count; i++)
         if (refusals[i])
-            tally_add(&tally, reason_text(kube, &shape->filters[i]), refusals[i]);
+            tally_add(&tally, reason_text(kube, &class->filters[i]), refusals[i]);
     EACH_IN (i, &tally)
         tally.at[i].text = atom_format(kube->atoms, "%u %s", tally.at[i].nodes, tally.at[i].text);
     vec_sort(&tally, text_order);
@@ -95,40 +96,40 @@ static void add_sentence(struct kube *kube, struct text *out, const struct shape
     vec_free(&tally);
 }
 
-static void add_preemption(struct kube *kube, struct text *out, const struct shape *shape,
+static void add_preemption(struct kube *kube, struct text *out, const struct task_class *class,
                            task_id task)
 {
     text_add(out, "preemption: ");
-    if (!shape->spec->may_preempt) {
+    if (!class->spec->may_preempt) {
         text_add(out, "not eligible due to preemptionPolicy=Never.");
         return;
     }
-    struct preemption_tally nodes = {.refusals = must_array(shape->filter_count, uint32_t)};
-    must_succeed(preempt_tally(kube->cluster, shape, task, &nodes));
+    struct preemption_tally nodes = {.refusals = must_array(class->filter_count, uint32_t)};
+    must_succeed(preempt_tally(kube->cluster, class, task, &nodes));
     struct tally tally = {0};
     tally_add(&tally, "Preemption is not helpful for scheduling", nodes.no_help);
     tally_add(&tally, "No preemption victims found for incoming pod", nodes.no_victims);
     text_add(out, "0/%u nodes are available: ", kube->cluster->node_count);
-    add_sentence(kube, out, shape, nodes.refusals, tally);
+    add_sentence(kube, out, class, nodes.refusals, tally);
     free(nodes.refusals);
 }
 
 /* Of the nodes that get as far as the check on resources, the one with the most of one free. */
-static node_id roomiest_node(struct cluster *cluster, const struct shape *shape,
+static node_id roomiest_node(struct cluster *cluster, const struct task_class *class,
                              const struct resource *resource)
 {
     node_id best = NO_NODE;
     int64_t most = INT64_MIN;
     for (node_id block = 0; block < cluster->block_count; block++) {
-        struct batch batch = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
+        struct node_block batch = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
         uint64_t live = cluster->present[block];
         bool is_before = true;
-        EACH_OF (const struct filter, f, shape->filters, shape->filter_count) {
+        EACH_OF (const struct filter, f, class->filters, class->filter_count) {
             is_before &= !f->is_request;
-            live = live && (is_before || f->is_set) ? f->narrow(f, &batch, live) : live;
+            live = live && (is_before || f->is_set) ? f->test(f, &batch, live) : live;
         }
         EACH_BIT (lane, live) {
-            node_id node = batch_node(&batch, lane);
+            node_id node = block_node(&batch, lane);
             if (resource->capacity[node] - resource->used[node] > most) {
                 most = resource->capacity[node] - resource->used[node];
                 best = node;
@@ -138,11 +139,12 @@ static node_id roomiest_node(struct cluster *cluster, const struct shape *shape,
     return best;
 }
 
-static void add_shortage(struct kube *kube, const struct shape *shape, const struct filter *filter)
+static void add_shortage(struct kube *kube, const struct task_class *class,
+                         const struct filter *filter)
 {
     const struct resource *resource = filter->subject;
     const char *name = resource->name;
-    node_id node = roomiest_node(kube->cluster, shape, resource);
+    node_id node = roomiest_node(kube->cluster, class, resource);
     if (node == NO_NODE || name == kube->names.pods)
         return;
     int64_t room = resource->capacity[node] - resource->used[node];
@@ -157,7 +159,7 @@ static void add_shortage(struct kube *kube, const struct shape *shape, const str
     struct text hint = {0};
     text_add(&hint, "needs %s %s; ", needed.text, name == kube->names.cpu ? "CPU" : name);
     if (room > 0)
-        text_add(&hint, "the most free is %s, on %s", most.text, world_node_name(kube, node));
+        text_add(&hint, "the most free is %s, on %s", most.text, kube_node_name(kube, node));
     else
         text_add(&hint, "no node that it may use has any free");
     list_add(kube->atoms, text_finish(&hint, kube->atoms));
@@ -166,21 +168,21 @@ static void add_shortage(struct kube *kube, const struct shape *shape, const str
 /* What must change. The scheduler's message has each node's first refusal, but room is of no use on
  * a node that the pod may never have. So the rules about what a node is go first here, and if they
  * leave no node, the cause is the last of them. Otherwise it is what most nodes have run out of. */
-static const struct filter *main_refusal(struct cluster *cluster, const struct shape *shape,
+static const struct filter *main_refusal(struct cluster *cluster, const struct task_class *class,
                                          const uint32_t *first_refusals)
 {
-    uint32_t *refusals = must_array(shape->filter_count, uint32_t), most = 0;
+    uint32_t *refusals = must_array(class->filter_count, uint32_t), most = 0;
     const struct filter *found = NULL;
     bool any_is_allowed = false, any_fits = false;
     for (node_id block = 0; block < cluster->block_count; block++) {
-        struct batch batch = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
+        struct node_block batch = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
         uint64_t live = cluster->present[block], allowed = 0;
         for (int is_set = 1; is_set >= 0; is_set--) {
             allowed = live;
-            for (size_t i = 0; i < shape->filter_count; i++) {
-                const struct filter *f = &shape->filters[i];
+            for (size_t i = 0; i < class->filter_count; i++) {
+                const struct filter *f = &class->filters[i];
                 uint64_t asked = f->is_request ? allowed : live;
-                uint64_t left = asked && f->is_set == is_set ? f->narrow(f, &batch, asked) : asked;
+                uint64_t left = asked && f->is_set == is_set ? f->test(f, &batch, asked) : asked;
                 refusals[i] += (uint32_t)bits_count(asked & ~left);
                 live &= left;
             }
@@ -188,10 +190,11 @@ static const struct filter *main_refusal(struct cluster *cluster, const struct s
         any_is_allowed |= allowed != 0;
         any_fits |= live != 0; /* but for room that is held for another pod */
     }
-    for (size_t i = 0; i < shape->filter_count && !(found && found->reason == REASON_STATED); i++) {
-        const struct filter *f = &shape->filters[i];
+    for (size_t i = 0;
+         i < class->filter_count && !(found && found->reason == REASON_FRONTEND_MESSAGE); i++) {
+        const struct filter *f = &class->filters[i];
         uint32_t count = any_fits ? first_refusals[i] : refusals[i];
-        uint32_t weight = f->is_set || !f->use->name ? 0 : count;
+        uint32_t weight = f->is_set || !f->config->name ? 0 : count;
         if (weight > most || (count && !most && !(any_is_allowed && f->is_set && found))) {
             found = f;
             most = weight;
@@ -212,7 +215,7 @@ static const char *volume_cause(struct kube *kube, const struct pod *pod)
                  : NULL;
         const struct volume *volume =
             claim ? store_get(&kube->store, KIND_VOLUME, claim->volume) : NULL;
-        if (!claim || (volume && !volume->reach && !volume->labels))
+        if (!claim || (volume && !volume->node_affinity && !volume->labels))
             continue;
         cause = cause ? atom_format(kube->atoms, "%s and %s", cause, claim->object.key)
                       : claim->object.key;
@@ -222,41 +225,41 @@ static const char *volume_cause(struct kube *kube, const struct pod *pod)
                : NULL;
 }
 
-struct refusal message_refusal(struct kube *kube, const struct pod *pod, bool can_preempt)
+struct refusal message_unschedulable(struct kube *kube, const struct pod *pod, bool can_preempt)
 {
     struct cluster *cluster = kube->cluster;
     if (!cluster->node_count)
         return (struct refusal){atom_text(kube->atoms, "no nodes available to schedule pods")};
-    struct shape *shape;
-    must_succeed(shape_of(cluster, pod->task, &shape));
-    uint32_t *refusals = must_array(shape->filter_count, uint32_t);
-    must_succeed(verdict_tally(cluster, shape, pod->task, refusals, NULL));
+    struct task_class *class;
+    must_succeed(task_class_of(cluster, pod->task, &class));
+    uint32_t *refusals = must_array(class->filter_count, uint32_t);
+    must_succeed(diagnose_nodes(cluster, class, pod->task, refusals, NULL));
 
     struct text message = {0};
     text_add(&message, "0/%u nodes are available: ", cluster->node_count);
-    const struct filter *foremost = main_refusal(cluster, shape, refusals);
+    const struct filter *foremost = main_refusal(cluster, class, refusals);
     const char *cause = foremost ? reason_text(kube, foremost) : NULL;
-    if (foremost && foremost->reason == REASON_STATED)
+    if (foremost && foremost->reason == REASON_FRONTEND_MESSAGE)
         text_add(&message, "%s.", cause);
     else
-        add_sentence(kube, &message, shape, refusals, (struct tally){0});
-    bool tried_preemption = shape->spec->profile->eviction && !can_preempt;
-    if (pod->translation->profile->has_devices && !can_preempt)
+        add_sentence(kube, &message, class, refusals, (struct tally){0});
+    bool tried_preemption = class->spec->profile->eviction && !can_preempt;
+    if (pod->translation->profile->has_dynamic_resources && !can_preempt)
         text_add(&message, " no new claims to deallocate%s", tried_preemption ? "," : "");
     if (tried_preemption) {
         text_add(&message, " ");
-        add_preemption(kube, &message, shape, pod->task);
+        add_preemption(kube, &message, class, pod->task);
     }
     size_t hints = list_begin(kube->atoms);
-    const char *tie = foremost && (foremost->reason == REASON_VOLUME_REACH ||
+    const char *tie = foremost && (foremost->reason == REASON_VOLUME_AFFINITY ||
                                    foremost->reason == REASON_VOLUME_ZONE)
                           ? volume_cause(kube, pod)
                           : NULL;
     if (tie)
         list_add(kube->atoms, cause = tie);
-    for (size_t i = 0; i < shape->filter_count; i++)
-        if (refusals[i] && shape->filters[i].is_request)
-            add_shortage(kube, shape, &shape->filters[i]);
+    for (size_t i = 0; i < class->filter_count; i++)
+        if (refusals[i] && class->filters[i].is_request)
+            add_shortage(kube, class, &class->filters[i]);
     free(refusals);
     return (struct refusal){text_finish(&message, kube->atoms), list_end(kube->atoms, hints),
                             cause};

@@ -52,8 +52,8 @@ static LIST(struct container) learn_containers(struct atoms *atoms, struct mutat
             list_add(atoms, container_make(atoms, &actual));
             continue;
         }
-        m->container_gains |= actual.security & ~stated->security;
-        m->container_loses |= stated->security & ~actual.security;
+        m->container_facts_added |= actual.security & ~stated->security;
+        m->container_facts_removed |= stated->security & ~actual.security;
         if (!spares_amounts)
             learn_amounts(atoms, m, stated, &actual);
     }
@@ -103,8 +103,8 @@ const struct mutation *mutation_learn(struct kube *kube, const struct pod_spec *
 {
     struct atoms *atoms = kube->atoms;
     const struct pod_spec stated = with_classes(kube, template, pod), *actual = pod->spec;
-    struct mutation m = {.pod_gains = actual->security & ~stated.security,
-                         .pod_loses = stated.security & ~actual->security};
+    struct mutation m = {.pod_facts_added = actual->security & ~stated.security,
+                         .pod_facts_removed = stated.security & ~actual->security};
     struct pod_spec added = {
         .containers = learn_containers(atoms, &m, &stated, actual, spares_amounts),
         .ports = beyond(atoms, actual->ports, stated.ports),
@@ -120,11 +120,12 @@ const struct mutation *mutation_learn(struct kube *kube, const struct pod_spec *
     if (actual->required_nodes != stated.required_nodes &&
         pod->object.owner_kind != KIND_DAEMON_SET) {
         added.required_nodes = stated.required_nodes ? NULL : actual->required_nodes;
-        m.obscure = stated.required_nodes ? atom_text(atoms, "rewrites the node affinity") : NULL;
+        m.unsupported_change =
+            stated.required_nodes ? atom_text(atoms, "rewrites the node affinity") : NULL;
     }
     if (pod->object.owner_kind != KIND_STATEFUL_SET &&
         beyond(atoms, actual->volumes, stated.volumes))
-        m.obscure = atom_text(atoms, "adds claims or disks");
+        m.unsupported_change = atom_text(atoms, "adds claims or disks");
     m.added = pod_spec_make(atoms, &added);
     const struct mutation *learnt = ATOM_OF(atoms, struct mutation, &m);
     const struct pod_spec *nothing = pod_spec_make(atoms, &(struct pod_spec){0});
@@ -182,7 +183,7 @@ static bool apply_to_containers(struct atoms *atoms, const struct mutation *m,
             own.requests = filled(atoms, own.requests, fill->requests, !apps);
             own.limits = filled(atoms, own.limits, fill->limits, !apps++);
         }
-        own.security = (own.security | m->container_gains) & ~m->container_loses;
+        own.security = (own.security | m->container_facts_added) & ~m->container_facts_removed;
         list_add(atoms, container_make(atoms, &own));
     }
     add_containers(atoms, m, spec, true);
@@ -194,7 +195,7 @@ static bool apply_to_containers(struct atoms *atoms, const struct mutation *m,
 static bool has_foreign_rule(const struct pod_spec *added, label_list labels)
 {
     EACH (i, added->terms)
-        if (added->terms[i]->kind != TERM_PREFER &&
+        if (added->terms[i]->kind != TERM_PREFERRED &&
             !selector_matches(added->terms[i]->pods, labels))
             return true;
     EACH (i, added->spreads)
@@ -207,8 +208,9 @@ const char *mutation_apply(struct atoms *atoms, const struct mutation *m, struct
                            label_list labels)
 {
     const struct pod_spec *added = m->added;
-    const char *obscure = apply_to_containers(atoms, m, spec) ? m->obscure : "rewrites requests";
-    spec->security = (spec->security | m->pod_gains) & ~m->pod_loses;
+    const char *obscure =
+        apply_to_containers(atoms, m, spec) ? m->unsupported_change : "rewrites requests";
+    spec->security = (spec->security | m->pod_facts_added) & ~m->pod_facts_removed;
     spec->ports = unite(atoms, spec->ports, added->ports);
     spec->node_selector = unite(atoms, spec->node_selector, added->node_selector);
     spec->preferences = unite(atoms, spec->preferences, added->preferences);

@@ -10,11 +10,13 @@ struct mutation {
     const struct pod_spec *added;   /* containers, constraints, and names that were set */
     quantities requests, limits;    /* given to a container that stated none */
     LIST(struct container) resized; /* pairs: a container's stated amounts, and what they became */
-    const char *obscure;            /* a change that cannot be carried over, or NULL */
-    int64_t pod_gains, pod_loses, container_gains, container_loses; /* facts of pod_security.h */
+    const char *unsupported_change; /* a change that cannot be carried over, or NULL */
+    int64_t pod_facts_added, pod_facts_removed, container_facts_added,
+        container_facts_removed; /* facts of pod_security.h */
 };
-ATOM_LAYOUT(struct mutation, LINKS(added, requests, limits, resized, obscure),
-            NUMBERS(pod_gains, pod_loses, container_gains, container_loses));
+ATOM_LAYOUT(struct mutation, LINKS(added, requests, limits, resized, unsupported_change),
+            NUMBERS(pod_facts_added, pod_facts_removed, container_facts_added,
+                    container_facts_removed));
 
 /* NULL if there is no difference. `spares_amounts` if something else may have changed the amounts
  * of the template's own containers. */

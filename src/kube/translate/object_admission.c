@@ -14,9 +14,9 @@ static void doubt_namespace(struct kube *kube, const char *object, const char *n
 
 static const char *find_shared_port(const struct service *service, const struct service *other)
 {
-    EACH (i, other->object.key != service->object.key ? service->stated_ports : NULL)
-        if (list_has(other->stated_ports, service->stated_ports[i]))
-            return service->stated_ports[i];
+    EACH (i, other->object.key != service->object.key ? service->node_port_numbers : NULL)
+        if (list_has(other->node_port_numbers, service->node_port_numbers[i]))
+            return service->node_port_numbers[i];
     return NULL;
 }
 
@@ -24,7 +24,7 @@ static const char *find_shared_port(const struct service *service, const struct 
 static const char *claim_node_ports(struct kube *kube, const struct service *service)
 {
     const struct object_list *lists[] = {store_list(&kube->store, KIND_SERVICE), &kube->proposals};
-    for (size_t l = 0; service->stated_ports && l < COUNT_OF(lists); l++) {
+    for (size_t l = 0; service->node_port_numbers && l < COUNT_OF(lists); l++) {
         for (size_t i = 0; i < lists[l]->count && lists[l]->at[i] != &service->object; i++) {
             const struct object *other = lists[l]->at[i];
             const char *port = other && other->kind == KIND_SERVICE
@@ -46,7 +46,8 @@ const char *object_admit(struct kube *kube, const struct object *object)
     if (!refusal && old && object->kind == KIND_CLAIM) {
         int64_t growth =
             ((const struct claim *)object)->spec->bytes - ((const struct claim *)old)->spec->bytes;
-        return growth > 0 ? quota_admit_growth(kube, (const struct claim *)old, growth) : NULL;
+        return growth > 0 ? quota_admit_claim_resize(kube, (const struct claim *)old, growth)
+                          : NULL;
     }
     if (!refusal && !old && info->namespaced && object->kind != KIND_POD &&
         object->kind != KIND_CLAIM)
@@ -93,7 +94,7 @@ void object_admit_other(struct kube *kube, const struct other_object *object, in
     const char *resource = kind_resource(atoms, object->kind, object->api_version);
     const char *slash = strchr(object->key, '/');
     const char *key = slash ? object->key : kube_key(kube, object->namespace, object->key);
-    int retired = kind_retired_in(object->kind, object->api_version);
+    int retired = kind_removed_in(object->kind, object->api_version);
     const char *refusal = retired
                               ? atom_format(atoms, "%s is no longer served, since Kubernetes 1.%d",
                                             object->api_version, retired)

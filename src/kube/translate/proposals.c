@@ -49,7 +49,7 @@ static void apply_namespace(struct kube *kube, struct kube_namespace *proposed)
                                              list_of_one(kube->atoms, old->labels[i]));
         proposed->object.terminating = old->object.terminating;
         proposed->opt_ins = proposed->opt_ins ? proposed->opt_ins : old->opt_ins;
-        proposed->selects_nodes |= old->selects_nodes;
+        proposed->has_node_selector |= old->has_node_selector;
     }
     store_put(&kube->store, &proposed->object);
 }
@@ -73,7 +73,7 @@ static void keep_status(struct object *object, const struct object *old)
         ((struct kube_queue *)object)->state = ((const struct kube_queue *)old)->state;
         break;
     case KIND_VOLCANO_GROUP:
-    case KIND_PLUGIN_GROUP:
+    case KIND_COSCHEDULING_GROUP:
         ((struct pod_group *)object)->phase = ((const struct pod_group *)old)->phase;
         object->created = old->created;
         break;
@@ -85,7 +85,7 @@ static void keep_status(struct object *object, const struct object *old)
         ((struct vertical_autoscaler *)object)->recommended =
             ((const struct vertical_autoscaler *)old)->recommended;
         break;
-    case KIND_WEBHOOKS: /* it is the one that running pods have met, and not a new one */
+    case KIND_WEBHOOK_CONFIG: /* it is the one that running pods have met, and not a new one */
         object->created = old->created;
         object->proposed = false;
         break;
@@ -112,15 +112,14 @@ static stow_status put_in_place(struct kube *kube, struct object *object, stow_e
     if (kind == KIND_NODE)
         proposed_node_note_doubts(kube, (const struct kube_node *)object);
     store_put(&kube->store, object);
-    extension_note_change(kube, kind, object->key);
-    return kind == KIND_NODE ? world_put_node(kube, (const struct kube_node *)object, err)
-                             : STOW_OK;
+    batch_hooks_object_changed(kube, kind, object->key);
+    return kind == KIND_NODE ? kube_put_node(kube, (const struct kube_node *)object, err) : STOW_OK;
 }
 
 /* One that is refused stays among the proposals only if it runs pods. */
 static void admit_all(struct kube *kube)
 {
-    int minor_version = kube->other_proposals.count ? world_minor_version(kube) : 0;
+    int minor_version = kube->other_proposals.count ? kube_newest_kubelet_minor(kube) : 0;
     EACH_IN (i, &kube->proposals) {
         const struct object *object = kube->proposals.at[i];
         const char *refusal = object_admit(kube, object);

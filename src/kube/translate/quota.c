@@ -85,8 +85,8 @@ static quantities with_count(struct atoms *atoms, quantities counts, const char 
 static struct charge charge_of_objects(struct atoms *atoms, const char *resource, int64_t count)
 {
     quantities counts = with_count(atoms, NULL, atom_format(atoms, "count/%s", resource), count);
-    bool has_bare_name =
-        text_among(resource, "configmaps secrets services replicationcontrollers resourcequotas");
+    bool has_bare_name = text_is_one_of(
+        resource, "configmaps secrets services replicationcontrollers resourcequotas");
     return (struct charge){.counts =
                                with_count(atoms, counts, resource, has_bare_name ? count : 0)};
 }
@@ -97,8 +97,9 @@ static struct charge charge_of_service(struct atoms *atoms, const struct service
 {
     quantities counts = with_count(atoms, NULL, "services.loadbalancers",
                                    service->is_load_balancer - (old && old->is_load_balancer));
-    return (struct charge){.counts = with_count(atoms, counts, "services.nodeports",
-                                                service->node_ports - (old ? old->node_ports : 0))};
+    return (struct charge){
+        .counts = with_count(atoms, counts, "services.nodeports",
+                             service->node_port_count - (old ? old->node_port_count : 0))};
 }
 
 static millis value_named(quantities list, const char *name)
@@ -115,7 +116,7 @@ static millis claim_usage(const struct claim_spec *claim, const char *name)
     if (claim->class_name && text_begins(name, claim->class_name) &&
         text_begins(name + strlen(claim->class_name), of_class))
         name += strlen(claim->class_name) + strlen(of_class);
-    if (text_among(name, "persistentvolumeclaims count/persistentvolumeclaims"))
+    if (text_is_one_of(name, "persistentvolumeclaims count/persistentvolumeclaims"))
         return 1000;
     return text_is(name, "requests.storage") ? (millis)claim->bytes * 1000 : 0;
 }
@@ -128,7 +129,7 @@ static millis usage(const struct charge *charge, const char *name)
                    : claim_usage(charge->claim, name);
     if (!charge->pod)
         return value_named(charge->counts, name);
-    if (text_among(name, "pods count/pods"))
+    if (text_is_one_of(name, "pods count/pods"))
         return charge->spares_count && strchr(name, '/') ? 0 : 1000;
     if (text_begins(name, "limits."))
         return strchr(name, '/') ? 0 : value_named(charge->limits, name + strlen("limits."));
@@ -145,12 +146,12 @@ static void book(struct ledgers *ledgers, const struct charge *charge, int sign)
                 ledger->used[i] += sign * usage(charge, ledger->quota->hard[i]->name);
 }
 
-static void book_on_trail(struct kube *kube, struct ledgers *ledgers, const struct charge *charge,
-                          int sign)
+static void book_on_undo_log(struct kube *kube, struct ledgers *ledgers,
+                             const struct charge *charge, int sign)
 {
     EACH_OF (struct ledger, ledger, ledgers->at, ledgers->count)
         EACH (i, ledger->quota->hard)
-            TRAIL(&kube->trail, ledger->used[i]);
+            UNDO_SAVE(&kube->undo_log, ledger->used[i]);
     book(ledgers, charge, sign);
 }
 
@@ -219,7 +220,7 @@ static void release_terminating(struct kube *kube, struct ledgers *ledgers, cons
         if (pod->object.namespace != namespace || pod->finished || !pod->object.terminating)
             continue;
         struct charge charge = *pod_charge(kube, ledgers, pod);
-        charge.spares_count = world_why_never_ends(kube, pod);
+        charge.spares_count = pod_why_stuck_terminating(kube, pod);
         book(ledgers, &charge, -1);
     }
 }
@@ -254,7 +255,8 @@ static const char *find_unstated(struct kube *kube, const struct resource_quota 
         return NULL;
     EACH (i, quota->hard) {
         const char *name = quota->hard[i]->name;
-        if (!text_among(name, "cpu memory requests.cpu requests.memory limits.cpu limits.memory"))
+        if (!text_is_one_of(name,
+                            "cpu memory requests.cpu requests.memory limits.cpu limits.memory"))
             continue;
         const char *resource = text_ends(name, "cpu") ? kube->names.cpu : kube->names.memory;
         EACH (c, pod->containers) {
@@ -301,7 +303,7 @@ static const char *admit(struct kube *kube, struct ledgers *ledgers, const struc
         if (refusal || (refusal = find_excess(kube, ledger, charge)))
             return refusal;
     }
-    book_on_trail(kube, ledgers, charge, 1);
+    book_on_undo_log(kube, ledgers, charge, 1);
     return NULL;
 }
 
@@ -317,7 +319,7 @@ const char *quota_admit_claim(struct kube *kube, const struct claim *claim)
     return admit(kube, ledgers_of(kube, claim->object.namespace), &charge);
 }
 
-const char *quota_admit_growth(struct kube *kube, const struct claim *claim, int64_t bytes)
+const char *quota_admit_claim_resize(struct kube *kube, const struct claim *claim, int64_t bytes)
 {
     struct claim_spec more = *claim->spec;
     more.bytes = bytes;
@@ -373,15 +375,15 @@ void quota_release_pod(struct kube *kube, const struct pod *pod)
 {
     struct ledgers *ledgers = ledgers_of(kube, pod->object.namespace);
     if (ledgers->count && !pod->object.terminating)
-        book_on_trail(kube, ledgers, pod_charge(kube, ledgers, pod), -1);
+        book_on_undo_log(kube, ledgers, pod_charge(kube, ledgers, pod), -1);
 }
 
-void quota_release_lost_pod(struct kube *kube, const struct pod *pod)
+void quota_release_stuck_pod(struct kube *kube, const struct pod *pod)
 {
     struct ledgers *ledgers = ledgers_of(kube, pod->object.namespace);
     if (!ledgers->count || pod->object.terminating)
         return;
     struct charge charge = *pod_charge(kube, ledgers, pod);
     charge.spares_count = true;
-    book_on_trail(kube, ledgers, &charge, -1);
+    book_on_undo_log(kube, ledgers, &charge, -1);
 }

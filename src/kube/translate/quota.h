@@ -8,7 +8,7 @@
 const char *quota_admit_pod(struct kube *kube, const struct pod *pod);
 const char *quota_admit_claim(struct kube *kube, const struct claim *claim);
 /* For a claim that exists, and asks for so much more. */
-const char *quota_admit_growth(struct kube *kube, const struct claim *claim, int64_t bytes);
+const char *quota_admit_claim_resize(struct kube *kube, const struct claim *claim, int64_t bytes);
 /* For one more of a resource, as kind_resource() names it. An object that the dump might lack
  * though it exists is named by `may_exist`, which is else NULL. */
 const char *quota_admit_object(struct kube *kube, const char *namespace, const char *resource,
@@ -18,6 +18,6 @@ const char *quota_admit_service(struct kube *kube, const struct service *service
 bool quota_exists_in(struct kube *kube, const char *namespace);
 void quota_release_pod(struct kube *kube, const struct pod *pod);
 /* For one that stays, terminating, past its grace period. */
-void quota_release_lost_pod(struct kube *kube, const struct pod *pod);
+void quota_release_stuck_pod(struct kube *kube, const struct pod *pod);
 
 #endif

@@ -19,16 +19,18 @@ static enum volume_scope find_scope(struct kube *kube, const struct storage_clas
     EACH_OBJECT (struct volume, volume, &kube->store, KIND_VOLUME) {
         if (volume->spec->class_name != class->object.key)
             continue;
-        if (!volume->reach)
-            return labels_value(volume->labels, kube->names.zone) ? REACHES_ZONE : REACHES_ALL;
-        const char *key = volume->reach[0][0]->key;
+        if (!volume->node_affinity)
+            return labels_value(volume->labels, kube->names.zone) ? VOLUME_SCOPE_ZONE
+                                                                  : VOLUME_SCOPE_CLUSTER;
+        const char *key = volume->node_affinity[0][0]->key;
         return text_ends(key, "hostname") || text_ends(key, "/node") || text_ends(key, "nodename")
-                   ? REACHES_NODE
-                   : REACHES_ZONE;
+                   ? VOLUME_SCOPE_NODE
+                   : VOLUME_SCOPE_ZONE;
     }
-    return strstr(class->provisioner, "local") || strstr(class->provisioner, "lvm") ? REACHES_NODE
-           : strstr(class->provisioner, "nfs")                                      ? REACHES_ALL
-                                                                                    : REACHES_ZONE;
+    return strstr(class->provisioner, "local") || strstr(class->provisioner, "lvm")
+               ? VOLUME_SCOPE_NODE
+           : strstr(class->provisioner, "nfs") ? VOLUME_SCOPE_CLUSTER
+                                               : VOLUME_SCOPE_ZONE;
 }
 
 enum volume_scope storage_scope_of(struct kube *kube, const struct storage_class *class)
@@ -46,7 +48,7 @@ const char *storage_driver_of(const struct kube *kube, const struct claim *claim
 }
 
 /* The attach controller goes by the volume's access modes, and not the claim's. */
-bool storage_attaches_once(const struct kube *kube, const struct claim *claim)
+bool storage_is_single_attach(const struct kube *kube, const struct claim *claim)
 {
     const struct volume *volume = store_get(&kube->store, KIND_VOLUME, claim->volume);
     const char *name = storage_driver_of(kube, claim);
@@ -73,9 +75,9 @@ static bool is_free_for(const struct volume *volume, const struct claim_spec *wa
            selector_matches(wanted->volumes, volume->labels);
 }
 
-static const struct item *item_of(struct kube *kube, const struct volume *volume)
+static const struct free_volume *item_of(struct kube *kube, const struct volume *volume)
 {
-    return ATOM(kube->atoms, struct item, volume->object.key, volume->spec->bytes);
+    return ATOM(kube->atoms, struct free_volume, volume->object.key, volume->spec->bytes);
 }
 
 struct offer {
@@ -101,7 +103,8 @@ static LIST(struct stock) free_stocks(struct kube *kube, const struct claim_spec
     EACH_OBJECT (struct volume, volume, &kube->store, KIND_VOLUME) {
         if (!is_free_for(volume, wanted))
             continue;
-        struct map_slot *slot = volume->reach ? must_slot(&numbers, volume->reach) : NULL;
+        struct map_slot *slot =
+            volume->node_affinity ? must_slot(&numbers, volume->node_affinity) : NULL;
         if (slot && !slot->number)
             slot->number = (int64_t)numbers.count;
         must_push(&offers, (struct offer){slot ? (size_t)slot->number : 0, volume});
@@ -113,8 +116,8 @@ static LIST(struct stock) free_stocks(struct kube *kube, const struct claim_spec
         size_t items = list_begin(atoms);
         for (; i < offers.count && offers.at[i].stock == first.stock; i++)
             list_add(atoms, item_of(kube, offers.at[i].volume));
-        LIST(struct item) list = list_end(atoms, items);
-        list_add(atoms, ATOM(atoms, struct stock, first.volume->reach, list));
+        LIST(struct free_volume) list = list_end(atoms, items);
+        list_add(atoms, ATOM(atoms, struct stock, first.volume->node_affinity, list));
     }
     vec_free(&offers);
     map_free(&numbers);
@@ -123,15 +126,15 @@ static LIST(struct stock) free_stocks(struct kube *kube, const struct claim_spec
 
 static const struct volume *reserved_for(struct kube *kube, const struct claim *claim)
 {
-    const struct volume *volume = map_get(&kube->reservations, claim->object.key);
+    const struct volume *volume = map_get(&kube->reserved_volumes, claim->object.key);
     return volume && is_large_enough_and_alike(volume, claim->spec) ? volume : NULL;
 }
 
-LIST(struct stock) storage_stocks(struct kube *kube, const struct claim *claim)
+LIST(struct stock) storage_free_volumes(struct kube *kube, const struct claim *claim)
 {
     const struct volume *reserved = reserved_for(kube, claim);
     if (reserved)
-        return list_of_one(kube->atoms, ATOM(kube->atoms, struct stock, reserved->reach,
+        return list_of_one(kube->atoms, ATOM(kube->atoms, struct stock, reserved->node_affinity,
                                              list_of_one(kube->atoms, item_of(kube, reserved))));
     const struct map_slot *known = map_find(&kube->stocks, MAP_KEY(claim->spec));
     if (known)
@@ -141,14 +144,14 @@ LIST(struct stock) storage_stocks(struct kube *kube, const struct claim *claim)
     return stocks;
 }
 
-matcher storage_room(struct kube *kube, const struct claim *claim,
-                     const struct storage_class *class)
+matcher storage_nodes_with_capacity(struct kube *kube, const struct claim *claim,
+                                    const struct storage_class *class)
 {
     const struct csi_driver *driver = store_get(&kube->store, KIND_CSI_DRIVER, class->provisioner);
     if (!driver || !driver->tracks_capacity || !claim->spec->bytes)
         return NULL;
     size_t begin = list_begin(kube->atoms);
-    list_add(kube->atoms, kube->nothing);
+    list_add(kube->atoms, kube->match_nothing);
     EACH_OBJECT (struct storage_capacity, capacity, &kube->store, KIND_STORAGE_CAPACITY)
         if (capacity->class_name == class->object.key &&
             capacity->largest_volume >= claim->spec->bytes)
@@ -172,11 +175,11 @@ static void set_default_class(struct kube *kube, struct claim *claim)
 
 static struct volume *smallest_match(struct kube *kube, const struct claim *claim)
 {
-    LIST(struct stock) stocks = storage_stocks(kube, claim);
-    const struct item *best = NULL;
+    LIST(struct stock) stocks = storage_free_volumes(kube, claim);
+    const struct free_volume *best = NULL;
     EACH (i, stocks)
-        if (!best || stocks[i]->items[0]->size < best->size)
-            best = stocks[i]->items[0];
+        if (!best || stocks[i]->volumes[0]->size < best->size)
+            best = stocks[i]->volumes[0];
     return best ? store_get(&kube->store, KIND_VOLUME, best->name) : NULL;
 }
 
@@ -208,10 +211,10 @@ void storage_add_claim(struct kube *kube, struct claim *claim)
     if (volume && (!volume->claim || volume->claim == claim->object.key) && !volume->is_released) {
         claim->volume = volume->object.key;
         claim->is_bound = true;
-        TRAIL(&kube->trail, volume->claim);
+        UNDO_SAVE(&kube->undo_log, volume->claim);
         volume->claim = claim->object.key;
         map_free(&kube->stocks);
     }
-    trail_on_undo(&kube->trail, take_claim_back, kube, claim->object.key);
+    undo_log_add_action(&kube->undo_log, take_claim_back, kube, claim->object.key);
     store_put(&kube->store, &claim->object);
 }

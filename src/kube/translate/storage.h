@@ -9,9 +9,9 @@ const struct storage_class *storage_class_of(const struct kube *kube, const stru
 bool storage_can_provision(const struct storage_class *class);
 
 enum volume_scope {
-    REACHES_ALL,
-    REACHES_ZONE,
-    REACHES_NODE,
+    VOLUME_SCOPE_CLUSTER,
+    VOLUME_SCOPE_ZONE,
+    VOLUME_SCOPE_NODE,
 };
 
 /* Where a volume that the class makes can be used, as its other volumes or its provisioner's name
@@ -20,14 +20,14 @@ enum volume_scope storage_scope_of(struct kube *kube, const struct storage_class
 /* The CSI driver or provisioner of the claim's volume, or NULL. */
 const char *storage_driver_of(const struct kube *kube, const struct claim *claim);
 /* Whether the claim's volume can be attached to only one node at a time. */
-bool storage_attaches_once(const struct kube *kube, const struct claim *claim);
+bool storage_is_single_attach(const struct kube *kube, const struct claim *claim);
 
 /* The volumes that could serve the claim, by the nodes that reach them. A volume that is
  * reserved for the claim is the only one. */
-LIST(struct stock) storage_stocks(struct kube *kube, const struct claim *claim);
+LIST(struct stock) storage_free_volumes(struct kube *kube, const struct claim *claim);
 /* The nodes for which the class has capacity to make the claim's volume. */
-matcher storage_room(struct kube *kube, const struct claim *claim,
-                     const struct storage_class *class);
+matcher storage_nodes_with_capacity(struct kube *kube, const struct claim *claim,
+                                    const struct storage_class *class);
 
 /* Takes charge of a claim that a proposal makes, unless it exists: gives it the default class and
  * binds it if that would happen at once. */

@@ -17,7 +17,7 @@ void translator_doubt(struct translator *t, enum doubt doubt, const char *reason
 void translator_doubt_unless(struct translator *t, enum assumption assumption, const char *reason)
 {
     if (notes_accept(&t->kube->notes, assumption)) {
-        translator_assume(t, notes_word_accepted(t->atoms, assumption, "A pod", reason));
+        translator_assume(t, notes_accepted_text(t->atoms, assumption, "A pod", reason));
     } else if (t->result.doubt < YES_IS_UNSURE) {
         translator_doubt(t, YES_IS_UNSURE, reason);
         t->result.assumption = assumption;
@@ -29,10 +29,11 @@ void translator_assume(struct translator *t, const char *text)
     t->result.assumed = list_join(t->atoms, t->result.assumed, list_of_one(t->atoms, text));
 }
 
-void translator_read(struct translator *t, const char *key)
+void translator_depend_on(struct translator *t, const char *key)
 {
-    if (key && !list_has(t->result.reads, key))
-        t->result.reads = list_join(t->atoms, t->result.reads, list_of_one(t->atoms, key));
+    if (key && !list_has(t->result.dependencies, key))
+        t->result.dependencies =
+            list_join(t->atoms, t->result.dependencies, list_of_one(t->atoms, key));
 }
 
 void translator_add(struct translator *t, enum clause clause, const void *item)
@@ -45,19 +46,20 @@ void translator_add(struct translator *t, enum clause clause, const void *item)
 void translator_require(struct translator *t, enum clause clause, matcher nodes, enum reason reason)
 {
     if (nodes)
-        translator_add(t, clause, ATOM(t->atoms, struct condition, nodes, NULL, reason));
+        translator_add(t, clause, ATOM(t->atoms, struct node_constraint, nodes, NULL, reason));
 }
 
 void translator_mark(struct translator *t, const char *key, const void *value)
 {
     const struct label *mark = label_make(t->atoms, atom_private(t->atoms, key), value);
-    if (!list_has(t->draft.marks, mark))
-        t->draft.marks = list_join(t->atoms, t->draft.marks, list_of_one(t->atoms, mark));
+    if (!list_has(t->draft.extra_labels, mark))
+        t->draft.extra_labels =
+            list_join(t->atoms, t->draft.extra_labels, list_of_one(t->atoms, mark));
 }
 
 bool resource_is_tracked(const char *name)
 {
-    return text_among(name, "cpu memory ephemeral-storage") || strchr(name, '/') ||
+    return text_is_one_of(name, "cpu memory ephemeral-storage") || strchr(name, '/') ||
            text_begins(name, "hugepages-") || text_begins(name, "attachable-volumes-");
 }
 
@@ -117,7 +119,7 @@ static void add_amount(struct translator *t, const char *name, millis value,
     if (!value || t->status != STOW_OK)
         return;
     if (is_one_too_many(cluster, name)) {
-        translator_read(t, name);
+        translator_depend_on(t, name);
         name = atom_text(t->atoms, "resources that no node has");
         value = 1;
         EACH_IN (i, list)
@@ -141,9 +143,9 @@ static void add_sized(struct translator *t, quantities total, bool with_others,
     EACH (i, total) {
         const char *name = total[i]->name;
         if (name == kube->names.cpu || name == kube->names.memory)
-            add_amount(t,
-                       name == kube->names.cpu ? kube->names.sized_cpu : kube->names.sized_memory,
-                       quantity_millis(total[i]), list);
+            add_amount(
+                t, name == kube->names.cpu ? kube->names.nonzero_cpu : kube->names.nonzero_memory,
+                quantity_millis(total[i]), list);
         else if (with_others && resource_is_tracked(name))
             add_amount(t, name, quantity_millis(total[i]), list);
     }
@@ -161,7 +163,7 @@ static void translate_sizes(struct translator *t, quantities total)
                          pod->overhead, ADD_UP);
     struct amount_list size = {0};
     add_sized(t, incoming, true, &size);
-    t->draft.clauses[CLAUSE_SIZE] = finish_amounts(t, &size);
+    t->draft.clauses[CLAUSE_SCORED_REQUESTS] = finish_amounts(t, &size);
 
     quantities bound = incoming;
     if (pod->requests) {
@@ -216,7 +218,7 @@ static void translate_named_nodes(struct translator *t)
             list_add(t->atoms, first->labels[0]->value);
     }
     LIST(char) names = list_end(t->atoms, begin);
-    if (!all_name_nodes || !config_filters_with(t->result.profile, "NodeAffinity"))
+    if (!all_name_nodes || !kube_profile_has_filter(t->result.profile, "NodeAffinity"))
         return;
     if (names)
         translator_require(t, CLAUSE_PRECONDITIONS,
@@ -231,12 +233,13 @@ static void translate_nodes(struct translator *t)
     const struct pod_spec *pod = t->pod;
     translate_named_nodes(t);
     t->draft.clauses[CLAUSE_TOLERATIONS] = pod->tolerations;
-    if (pod->demanded_node)
+    if (pod->node_name)
         translator_require(
             t, CLAUSE_NODE_NAME,
-            matcher_of(t->atoms, require_value(t->atoms, t->kube->names.name, pod->demanded_node)),
+            matcher_of(t->atoms, require_value(t->atoms, t->kube->names.name, pod->node_name)),
             REASON_NODE_NAME);
-    translator_require(t, CLAUSE_NODE_MATCH, t->result.profile->added_nodes, REASON_PROFILE_MATCH);
+    translator_require(t, CLAUSE_NODE_MATCH, t->result.profile->added_affinity,
+                       REASON_PROFILE_MATCH);
     translator_require(t, CLAUSE_NODE_MATCH, pod_spec_nodes(t->atoms, pod), REASON_NODE_MATCH);
     t->draft.clauses[CLAUSE_PREFERENCES] =
         list_join(t->atoms, t->result.profile->added_preferences, pod->preferences);
@@ -264,7 +267,7 @@ static void translate_ports(struct translator *t)
     selector rivals =
         list_of_one(atoms, require_values(atoms, atom_private(atoms, "port"), TEST_IN, clashes));
     translator_add(t, CLAUSE_PORTS,
-                   ATOM(atoms, struct exclusion, rivals, t->kube->names.name, REASON_PORT));
+                   ATOM(atoms, struct task_conflict, rivals, t->kube->names.name, REASON_PORT));
 }
 
 static void translate_images(struct translator *t)
@@ -275,7 +278,7 @@ static void translate_images(struct translator *t)
         bool has_tag = strchr(slash ? slash : image, ':');
         list_add(t->atoms, has_tag ? image : atom_format(t->atoms, "%s:latest", image));
     }
-    t->draft.clauses[CLAUSE_FILES] = list_end(t->atoms, begin);
+    t->draft.clauses[CLAUSE_IMAGES] = list_end(t->atoms, begin);
 }
 
 struct translation_key {
@@ -283,40 +286,41 @@ struct translation_key {
     const char *namespace;
     selector siblings;
     const char *name; /* only if it names the pod's claims */
-    struct amendment amendment;
+    struct translation_overrides overrides;
     int64_t lacks_controller;
 };
 ATOM_LAYOUT(struct translation_key,
-            LINKS(spec, namespace, siblings, name, amendment.doubt_reason, amendment.assumed,
-                  amendment.charges),
-            NUMBERS(amendment.doubt, amendment.priority, amendment.has_priority, lacks_controller));
+            LINKS(spec, namespace, siblings, name, overrides.doubt_reason, overrides.assumed,
+                  overrides.charges),
+            NUMBERS(overrides.doubt, overrides.priority, overrides.has_priority, lacks_controller));
 
 static stow_status translate(struct kube *kube, const struct translation_key *key,
                              struct translation *out)
 {
     struct translator t = {kube, kube->atoms, key->spec, key->namespace};
-    const struct amendment *amendment = &key->amendment;
+    const struct translation_overrides *overrides = &key->overrides;
     if (!t.pod->has_priority && t.pod->priority_class)
         t.pod = admission_set_priority(kube, t.pod);
-    const struct kube_profile *profile = t.result.profile = config_profile(kube, t.pod->scheduler);
+    const struct kube_profile *profile = t.result.profile =
+        scheduler_config_profile(kube, t.pod->scheduler);
     t.draft = (struct spec_draft){.profile = profile->engine,
-                                  .priority = amendment->has_priority ? amendment->priority
+                                  .priority = overrides->has_priority ? overrides->priority
                                                                       : t.pod->priority,
-                                  .may_preempt = !t.pod->never_preempts && !t.pod->demanded_node};
+                                  .may_preempt = !t.pod->never_preempts && !t.pod->node_name};
     translator_doubt(&t, t.pod->may_fit_anyway ? ALL_IS_UNSURE : YES_IS_UNSURE, t.pod->unmodelled);
     t.result.assumption = t.pod->assumption;
     t.result.is_gated =
-        t.pod->gates && profile->has_gates && !notes_accept(&kube->notes, ASSUME_GATES);
+        t.pod->gates && profile->has_scheduling_gates && !notes_accept(&kube->notes, ASSUME_GATES);
     translator_doubt(&t, YES_IS_UNSURE, profile->unmodelled);
-    translator_doubt(&t, (enum doubt)amendment->doubt, amendment->doubt_reason);
-    if (amendment->assumed)
-        translator_assume(&t, amendment->assumed);
-    EACH_VALUE (i, amendment->charges)
-        must_push(&t.charges, amendment->charges[i]);
+    translator_doubt(&t, (enum doubt)overrides->doubt, overrides->doubt_reason);
+    if (overrides->assumed)
+        translator_assume(&t, overrides->assumed);
+    EACH_AMOUNT(i, overrides->charges)
+    must_push(&t.charges, overrides->charges[i]);
     EACH (i, profile->default_spreads) {
         if (!profile->default_spreads[i]->is_hard)
             continue;
-        translator_read(&t, kube_any(kube, KIND_SERVICE));
+        translator_depend_on(&t, kube_any_key(kube, KIND_SERVICE));
         if (key->lacks_controller)
             translator_doubt(&t, YES_IS_UNSURE,
                              atom_format(t.atoms, "default spreading needs its controller; %s",
@@ -330,9 +334,10 @@ static stow_status translate(struct kube *kube, const struct translation_key *ke
     translate_terms(&t);
     translate_images(&t);
     if (t.precondition)
-        t.draft.clauses[CLAUSE_PRECONDITIONS] = list_of_one(
-            t.atoms, ATOM(t.atoms, struct condition, list_of_one(t.atoms, kube->nothing),
-                          t.precondition, REASON_STATED));
+        t.draft.clauses[CLAUSE_PRECONDITIONS] =
+            list_of_one(t.atoms, ATOM(t.atoms, struct node_constraint,
+                                      list_of_one(t.atoms, kube->match_nothing), t.precondition,
+                                      REASON_FRONTEND_MESSAGE));
     t.draft.charges = finish_amounts(&t, &t.charges);
     t.result.spec = spec_make(t.atoms, &t.draft);
     *out = t.result;
@@ -354,23 +359,24 @@ static void add_service(void *service, void *context)
 /* Upstream's DefaultSelector: the selectors of the pod's Services and of its controller. */
 static void find_siblings(struct kube *kube, const struct pod *pod, struct translation_key *key)
 {
-    struct sibling_search search = {kube->atoms, pod->siblings};
+    struct sibling_search search = {kube->atoms, pod->controller_selector};
     enum kind kind = pod->object.owner_kind;
     if (!pod->source && (kind == KIND_REPLICA_SET || kind == KIND_STATEFUL_SET ||
                          kind == KIND_REPLICATION_CONTROLLER)) {
         const struct workload *controller = store_get(&kube->store, kind, pod->object.owner);
-        if (controller && controller->pods != kube->nothing)
+        if (controller && controller->pods != kube->match_nothing)
             search.found = controller->pods;
-        key->lacks_controller = store_shows(&kube->store, kind) ? KIND_NONE : kind;
+        key->lacks_controller = store_was_listed(&kube->store, kind) ? KIND_NONE : kind;
     }
     selector_index_visit(&kube->services, pod->labels, add_service, &search);
     key->siblings = search.found;
 }
 
-stow_status translate_pod(struct kube *kube, const struct pod *pod, struct amendment amendment,
-                          const struct translation **out, stow_error *err)
+stow_status translate_pod(struct kube *kube, const struct pod *pod,
+                          struct translation_overrides overrides, const struct translation **out,
+                          stow_error *err)
 {
-    struct translation_key key = {pod->spec, pod->object.namespace, .amendment = amendment};
+    struct translation_key key = {pod->spec, pod->object.namespace, .overrides = overrides};
     if (!pod->spec->spreads)
         find_siblings(kube, pod, &key);
     EACH (i, pod->spec->volumes)

@@ -51,7 +51,7 @@ static void note_unsure_namespaces(struct translator *t, const struct pod_term *
         t->atoms,
         "pod affinity selects namespaces by label, and the dump lacks the namespace %s; %s",
         unsure[0], kube_how_to_add(kube, KIND_NAMESPACE));
-    if (term->kind == TERM_PREFER) {
+    if (term->kind == TERM_PREFERRED) {
         translator_assume(t, reason);
         return;
     }
@@ -60,7 +60,7 @@ static void note_unsure_namespaces(struct translator *t, const struct pod_term *
     EACH_IN (i, &kube->unsure_terms)
         if (kube->unsure_terms.at[i] == repelled)
             return;
-    if (term->kind == TERM_AVOID)
+    if (term->kind == TERM_REQUIRED_ANTI_AFFINITY)
         must_push(&kube->unsure_terms, repelled);
 }
 
@@ -73,12 +73,12 @@ static selector term_selector(struct translator *t, const struct pod_term *term)
     selector wanted = term->namespace_selector;
     if (!wanted)
         return term->pods;
-    translator_read(t, kube_any(t->kube, KIND_NAMESPACE));
+    translator_depend_on(t, kube_any_key(t->kube, KIND_NAMESPACE));
     LIST(char) unsure = namespaces_that_are(t, wanted, UNSURE);
     if (unsure)
         note_unsure_namespaces(t, term, unsure);
-    if (term->kind != TERM_PREFER && selector_matches(wanted, NULL))
-        translator_doubt(t, PEER_MAY_DIFFER,
+    if (term->kind != TERM_PREFERRED && selector_matches(wanted, NULL))
+        translator_doubt(t, SCHEDULER_MAY_DIFFER,
                          atom_text(t->atoms,
                                    "its namespaceSelector has only NotIn or DoesNotExist, which "
                                    "kube-scheduler 1.34 takes to select every namespace; this "
@@ -93,8 +93,8 @@ void translate_terms(struct translator *t)
     size_t begin = list_begin(t->atoms);
     EACH (i, t->pod->terms) {
         const struct pod_term *term = t->pod->terms[i];
-        list_add(t->atoms, ATOM(t->atoms, struct term, term_selector(t, term), term->topology,
-                                term->kind, term->weight));
+        list_add(t->atoms, ATOM(t->atoms, struct affinity_term, term_selector(t, term),
+                                term->topology, term->kind, term->weight));
     }
     t->draft.terms = list_end(t->atoms, begin);
 }
@@ -109,8 +109,8 @@ static matcher with_all_keys(struct translator *t, LIST(struct pod_spread) sprea
     return keys ? list_of_one(t->atoms, keys) : NULL;
 }
 
-static const struct spread *make_spread(struct translator *t, const struct pod_spread *from,
-                                        selector pods, matcher keyed)
+static const struct spread_constraint *
+make_spread(struct translator *t, const struct pod_spread *from, selector pods, matcher keyed)
 {
     struct atoms *atoms = t->atoms;
     const struct kube *kube = t->kube;
@@ -123,9 +123,9 @@ static const struct spread *make_spread(struct translator *t, const struct pod_s
     for (size_t i = 0; i < COUNT_OF(scope); i++)
         if (scope[i])
             list_add(atoms, scope[i]);
-    struct spread spread = {
+    struct spread_constraint spread = {
         .scope = list_end(atoms, begin),
-        .counts_self = pods,
+        .self_selector = pods,
         .topology = from->topology,
         .max_skew = from->max_skew,
         .min_domains = from->min_domains,
@@ -135,8 +135,8 @@ static const struct spread *make_spread(struct translator *t, const struct pod_s
     spread.counted =
         pods ? with(t, in_namespaces(t, pods, list_of_one(atoms, t->namespace)),
                     require_test(atoms, kube->names.terminating, TEST_NOT_ANY, NULL, NULL))
-             : kube->nothing;
-    return ATOM_OF(atoms, struct spread, &spread);
+             : kube->match_nothing;
+    return ATOM_OF(atoms, struct spread_constraint, &spread);
 }
 
 void translate_spreads(struct translator *t, selector siblings)
@@ -153,7 +153,7 @@ void translate_spreads(struct translator *t, selector siblings)
             if (spreads[i]->is_hard == hard)
                 list_add(t->atoms,
                          make_spread(t, spreads[i], own ? spreads[i]->pods : siblings, keyed));
-        LIST(struct spread) made = list_end(t->atoms, begin);
+        LIST(struct spread_constraint) made = list_end(t->atoms, begin);
         if (hard)
             t->draft.clauses[CLAUSE_HARD_SPREAD] = made;
         else if (made)

@@ -30,7 +30,7 @@ static void fail(struct volumes *v, enum failure failure, const char *text)
 /* Returns whether the dump shows the kind. If not, nothing can be said of the pod. */
 static bool need_kind(struct translator *t, enum kind kind, const char *what)
 {
-    if (store_shows(&t->kube->store, kind))
+    if (store_was_listed(&t->kube->store, kind))
         return true;
     translator_doubt(t, ALL_IS_UNSURE,
                      atom_format(t->atoms, "needs %s, and the dump holds no %s objects at all; %s",
@@ -41,21 +41,21 @@ static bool need_kind(struct translator *t, enum kind kind, const char *what)
 static void attach(struct volumes *v, const char *driver, const char *unit)
 {
     struct translator *t = v->t;
-    if (driver && !store_shows(&t->kube->store, KIND_CSI_NODE) &&
+    if (driver && !store_was_listed(&t->kube->store, KIND_CSI_NODE) &&
         !store_was_refused(&t->kube->store, KIND_CSI_NODE))
         translator_assume(t, atom_text(t->atoms, "the dump holds no CSINodes, so no node is taken "
                                                  "to limit its attached volumes"));
-    translator_read(t, driver);
+    translator_depend_on(t, driver);
     if (!map_get(&t->kube->limited_drivers, driver))
         return;
     size_t i = 0;
-    while (i < v->attachments.count && v->attachments.at[i].pool != driver)
+    while (i < v->attachments.count && v->attachments.at[i].driver != driver)
         i++;
     if (i == v->attachments.count)
-        must_push(&v->attachments, (struct attachment){.pool = driver});
+        must_push(&v->attachments, (struct attachment){.driver = driver});
     struct attachment *attachment = &v->attachments.at[i];
-    if (!list_has(attachment->units, unit))
-        attachment->units = list_join(t->atoms, attachment->units, list_of_one(t->atoms, unit));
+    if (!list_has(attachment->volumes, unit))
+        attachment->volumes = list_join(t->atoms, attachment->volumes, list_of_one(t->atoms, unit));
 }
 
 static void exclude(struct translator *t, const char *mark, const void *values,
@@ -63,7 +63,7 @@ static void exclude(struct translator *t, const char *mark, const void *values,
 {
     selector rivals = list_of_one(
         t->atoms, require_values(t->atoms, atom_private(t->atoms, mark), TEST_IN, values));
-    translator_add(t, CLAUSE_DISKS, ATOM(t->atoms, struct exclusion, rivals, topology, reason));
+    translator_add(t, CLAUSE_DISKS, ATOM(t->atoms, struct task_conflict, rivals, topology, reason));
 }
 
 static void use_inline_disk(struct volumes *v, const struct pod_volume *volume)
@@ -126,7 +126,8 @@ static void use_bound_claim(struct volumes *v, const struct claim *claim, bool i
     struct translator *t = v->t;
     const struct volume *volume = store_get(&t->kube->store, KIND_VOLUME, claim->volume);
     if (volume) {
-        translator_require(t, CLAUSE_VOLUME_REACH, volume->reach, REASON_VOLUME_REACH);
+        translator_require(t, CLAUSE_VOLUME_AFFINITY, volume->node_affinity,
+                           REASON_VOLUME_AFFINITY);
         if (!is_ephemeral)
             require_zones(t, volume);
     } else if (need_kind(t, KIND_VOLUME, atom_format(t->atoms, "the volume %s", claim->volume))) {
@@ -145,18 +146,18 @@ static void use_unbound_claim(struct volumes *v, const struct claim *claim)
             if (v->waiting.at[i] == claim)
                 return;
         must_push(&v->waiting, claim);
-        if (t->pod->demanded_node && !claim->selected_node)
+        if (t->pod->node_name && !claim->selected_node)
             translator_doubt(t, YES_IS_UNSURE,
                              atom_format(t->atoms,
                                          "sets nodeName, so no scheduler binds its claim %s, which "
                                          "waits for a first consumer",
                                          claim->object.key));
     } else if (class && claim->object.proposed && !claim->volume && storage_can_provision(class)) {
-        translator_require(t, CLAUSE_VOLUME_REACH, class->allowed_nodes, REASON_VOLUME_REACH);
+        translator_require(t, CLAUSE_VOLUME_AFFINITY, class->allowed_nodes, REASON_VOLUME_AFFINITY);
         bool is_open;
-        translator_require(t, CLAUSE_VOLUME_REACH,
+        translator_require(t, CLAUSE_VOLUME_AFFINITY,
                            variants_volume_zone(t->kube, claim, class, &is_open),
-                           REASON_VOLUME_REACH);
+                           REASON_VOLUME_AFFINITY);
         if (is_open)
             translator_doubt_unless(t, ASSUME_VOLUMES,
                                     atom_format(t->atoms,
@@ -188,7 +189,7 @@ static void use_claim(struct volumes *v, const char *name, bool is_ephemeral)
     struct atoms *atoms = t->atoms;
     const char *key = kube_key(t->kube, t->namespace, name);
     const struct claim *claim = store_get(&t->kube->store, KIND_CLAIM, key);
-    translator_read(t, key);
+    translator_depend_on(t, key);
     if (!claim) {
         if (!need_kind(t, KIND_CLAIM, atom_format(atoms, "the claim %s", key)))
             return;
@@ -203,9 +204,9 @@ static void use_claim(struct volumes *v, const char *name, bool is_ephemeral)
                  atom_format(atoms, "persistentvolumeclaim \"%s\" not found", name));
         return;
     }
-    translator_read(t, claim->volume);
+    translator_depend_on(t, claim->volume);
     if (!claim->is_bound || !store_get(&t->kube->store, KIND_VOLUME, claim->volume))
-        translator_read(t, claim->spec->class_name);
+        translator_depend_on(t, claim->spec->class_name);
     if (claim->refusal) {
         fail(v, CLAIM_ABSENT,
              atom_format(atoms, "persistentvolumeclaim \"%s\" is forbidden: %s", name,
@@ -223,7 +224,7 @@ static void use_claim(struct volumes *v, const char *name, bool is_ephemeral)
              atom_format(atoms, "persistentvolumeclaim \"%s\" is being deleted", name));
     if (!is_ephemeral && claim->spec->access_modes & READ_WRITE_ONCE_POD) {
         translator_mark(t, "sole use", key);
-        exclude(t, "sole use", list_of_one(atoms, key), NULL, REASON_SOLE_USE);
+        exclude(t, "sole use", list_of_one(atoms, key), NULL, REASON_READ_WRITE_ONCE_POD);
     }
     attach_claim(v, claim);
     if (claim->is_bound)
@@ -236,28 +237,28 @@ static void add_need(struct translator *t, const struct claim *claim)
 {
     struct kube *kube = t->kube;
     const struct storage_class *class = storage_class_of(kube, claim);
-    struct need need = {.purpose = claim->object.key,
-                        .can_make = list_of_one(t->atoms, kube->nothing)};
-    translator_read(t, class->provisioner);
-    translator_read(t, kube_any(kube, KIND_VOLUME));
-    translator_read(t, kube_any(kube, KIND_STORAGE_CAPACITY));
+    struct unbound_claim need = {.name = claim->object.key,
+                                 .can_provision = list_of_one(t->atoms, kube->match_nothing)};
+    translator_depend_on(t, class->provisioner);
+    translator_depend_on(t, kube_any_key(kube, KIND_VOLUME));
+    translator_depend_on(t, kube_any_key(kube, KIND_STORAGE_CAPACITY));
     if (claim->selected_node)
-        need.promised =
+        need.selected_node =
             matcher_of(t->atoms, require_value(t->atoms, kube->names.name, claim->selected_node));
     else
-        need.stocks = storage_stocks(kube, claim);
+        need.free_volumes = storage_free_volumes(kube, claim);
     if (storage_can_provision(class)) {
-        need.can_make = class->allowed_nodes;
-        need.has_room = storage_room(kube, claim, class);
-    } else if (!need.stocks) {
+        need.can_provision = class->allowed_nodes;
+        need.has_capacity = storage_nodes_with_capacity(kube, claim, class);
+    } else if (!need.free_volumes) {
         need_kind(t, KIND_VOLUME,
                   atom_format(t->atoms, "a volume of the class %s", class->object.key));
     }
-    if (need.has_room)
+    if (need.has_capacity)
         need_kind(t, KIND_STORAGE_CAPACITY,
                   atom_format(t->atoms, "room in the class %s", class->object.key));
     need.is_shared = (claim->spec->access_modes & (READ_ONLY_MANY | READ_WRITE_MANY)) != 0;
-    translator_add(t, CLAUSE_NEEDS, ATOM_OF(t->atoms, struct need, &need));
+    translator_add(t, CLAUSE_UNBOUND_CLAIMS, ATOM_OF(t->atoms, struct unbound_claim, &need));
 }
 
 /* Those with a node chosen come first, then the smallest. */
@@ -280,10 +281,10 @@ static void finish(struct volumes *v)
     EACH_IN (i, &v->attachments) {
         struct attachment *attachment = &v->attachments.at[i];
         /* The space keeps this resource's name apart from any that a pod could request. */
-        const char *uses = atom_format(t->atoms, "uses of %s", attachment->pool);
+        const char *uses = atom_format(t->atoms, "uses of %s", attachment->driver);
         if (t->status == STOW_OK)
-            t->status = translate_amount(t->kube, uses,
-                                         (millis)list_count(attachment->units) * 1000, &t->charges);
+            t->status = translate_amount(
+                t->kube, uses, (millis)list_count(attachment->volumes) * 1000, &t->charges);
         if (t->status != STOW_OK)
             break;
         attachment->resource = t->charges.at[t->charges.count - 1].resource;
@@ -291,8 +292,8 @@ static void finish(struct volumes *v)
     }
     for (size_t i = 0; i < FAILURE_COUNT && !t->precondition; i++)
         if (i == CLAIM_ABSENT ||
-            config_filters_with(t->result.profile,
-                                i == VOLUME_ABSENT ? "VolumeZone" : "VolumeBinding"))
+            kube_profile_has_filter(t->result.profile,
+                                    i == VOLUME_ABSENT ? "VolumeZone" : "VolumeBinding"))
             t->precondition = v->failures[i];
     vec_free(&v->waiting);
     vec_free(&v->attachments);

@@ -12,7 +12,7 @@ static LIST(char) zones_of(struct kube *kube, const struct storage_class *class)
     if (known)
         return known->constant;
     size_t begin = list_begin(kube->atoms);
-    if (storage_scope_of(kube, class) != REACHES_ALL) {
+    if (storage_scope_of(kube, class) != VOLUME_SCOPE_CLUSTER) {
         EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE) {
             const char *zone = labels_value(node->labels, kube->names.zone);
             if (zone && matcher_matches(class->allowed_nodes, node->labels))

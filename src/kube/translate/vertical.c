@@ -13,11 +13,11 @@ const struct vertical_autoscaler *vertical_autoscaler_of(struct kube *kube,
     return NULL;
 }
 
-static const struct sizing_policy *policy_for(const struct vertical_autoscaler *autoscaler,
-                                              const char *container)
+static const struct container_resource_policy *
+policy_for(const struct vertical_autoscaler *autoscaler, const char *container)
 {
-    static const struct sizing_policy none;
-    const struct sizing_policy *found = &none;
+    static const struct container_resource_policy none;
+    const struct container_resource_policy *found = &none;
     EACH (i, autoscaler->policies) {
         if (autoscaler->policies[i]->container == container)
             return autoscaler->policies[i];
@@ -33,7 +33,7 @@ static quantities with_amount(struct atoms *atoms, quantities list, const char *
 }
 
 /* A limit keeps its ratio to the request, or else caps it. */
-static void resize(struct atoms *atoms, const struct sizing_policy *policy,
+static void resize(struct atoms *atoms, const struct container_resource_policy *policy,
                    const struct container *advice, const char *name, struct container_bounds bounds,
                    struct container *container)
 {
@@ -46,31 +46,31 @@ static void resize(struct atoms *atoms, const struct sizing_policy *policy,
     request = request < least ? least : request;
     request = most && request > quantity_millis(most) ? quantity_millis(most) : request;
     /* It stays within the LimitRange, and so does the limit that follows it. */
-    millis cap = limit > old && old && !policy->spares_limits
-                     ? (millis)((double)bounds.most * (double)old / (double)limit)
-                     : bounds.most;
-    request = request < bounds.least && target ? bounds.least : request;
+    millis cap = limit > old && old && !policy->requests_only
+                     ? (millis)((double)bounds.max * (double)old / (double)limit)
+                     : bounds.max;
+    request = request < bounds.min && target ? bounds.min : request;
     request = cap && request > cap ? cap : request;
-    request = policy->spares_limits && limit && request > limit ? limit : request;
+    request = policy->requests_only && limit && request > limit ? limit : request;
     if (request == old)
         return;
     container->requests = with_amount(atoms, container->requests, name, request);
-    if (limit && !policy->spares_limits)
+    if (limit && !policy->requests_only)
         container->limits = with_amount(
             atoms, container->limits, name,
             old ? request + (millis)((double)(limit - old) / (double)old * (double)request)
                 : request);
 }
 
-void vertical_resize(struct kube *kube, const struct vertical_autoscaler *autoscaler,
-                     struct pod_spec *spec)
+void vertical_autoscaler_resize(struct kube *kube, const struct vertical_autoscaler *autoscaler,
+                                struct pod_spec *spec)
 {
     struct atoms *atoms = kube->atoms;
     const char *const names[] = {atom_text(atoms, "cpu"), atom_text(atoms, "memory")};
     size_t begin = list_begin(atoms);
     EACH (c, spec->containers) {
         struct container container = *spec->containers[c];
-        const struct sizing_policy *policy = policy_for(autoscaler, container.name);
+        const struct container_resource_policy *policy = policy_for(autoscaler, container.name);
         for (size_t i = 0;
              container.role == APP_CONTAINER && !policy->is_off && i < COUNT_OF(names); i++)
             if (!policy->resources || list_has(policy->resources, names[i]))

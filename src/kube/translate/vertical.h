@@ -8,7 +8,7 @@
 const struct vertical_autoscaler *vertical_autoscaler_of(struct kube *kube,
                                                          const struct object *workload);
 /* With no recommendation yet, requests are only brought within the autoscaler's bounds. */
-void vertical_resize(struct kube *kube, const struct vertical_autoscaler *autoscaler,
-                     struct pod_spec *spec);
+void vertical_autoscaler_resize(struct kube *kube, const struct vertical_autoscaler *autoscaler,
+                                struct pod_spec *spec);
 
 #endif

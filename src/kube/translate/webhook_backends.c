@@ -34,9 +34,9 @@ const char *webhook_backends_check(struct kube *kube, LIST(struct webhook) webho
                                    const struct pod *gone)
 {
     EACH (i, webhooks) {
-        const char *key = webhooks[i]->needed_service;
+        const char *key = webhooks[i]->required_service;
         const struct service *service = store_get(&kube->store, KIND_SERVICE, key);
-        bool is_down = service ? service->pods && store_shows(&kube->store, KIND_POD) &&
+        bool is_down = service ? service->pods && store_was_listed(&kube->store, KIND_POD) &&
                                      !is_served(kube, service, gone)
                                : key && store_get(&kube->store, KIND_SERVICE,
                                                   kube_key(kube, "default", "kubernetes"));

@@ -59,7 +59,7 @@ static LIST(struct webhook) webhooks_matching(struct kube *kube, struct applican
     struct atoms *atoms = kube->atoms;
     label_list home = namespace_labels(kube, pod.namespace);
     size_t begin = list_begin(atoms);
-    EACH_OBJECT (struct webhook_set, set, &kube->store, KIND_WEBHOOKS)
+    EACH_OBJECT (struct webhook_config, set, &kube->store, KIND_WEBHOOK_CONFIG)
         EACH (i, set->webhooks)
             if (selector_matches(set->webhooks[i]->namespaces, home) &&
                 selector_matches(set->webhooks[i]->pods, pod.labels))
@@ -109,7 +109,8 @@ static const struct label *find_sidecar_request(struct kube *kube, struct applic
 static bool predates(struct kube *kube, const struct pod *pod, const struct pod_class *class)
 {
     EACH (i, class->webhooks) {
-        const struct object *set = store_get(&kube->store, KIND_WEBHOOKS, class->webhooks[i]->set);
+        const struct object *set =
+            store_get(&kube->store, KIND_WEBHOOK_CONFIG, class->webhooks[i]->config_key);
         if (set->proposed || (pod->object.created && pod->object.created < set->created))
             return true;
     }
@@ -126,7 +127,7 @@ static const char *image_name(const struct container *container)
 /* The template that the pod was made from, if its controller still has that; or NULL. */
 static const struct pod_spec *template_of(struct kube *kube, const struct pod *pod)
 {
-    const struct workload *maker = world_maker_of(kube, pod);
+    const struct workload *maker = pod_controller(kube, pod);
     if (!maker || !maker->spec ||
         (maker->update_revision &&
          !text_is(kube_label(pod->labels, "controller-revision-hash"), maker->update_revision)))
@@ -145,8 +146,8 @@ static const struct mutation *mutation_of(struct kube *kube, const struct pod *p
                                           const struct pod_spec *template)
 {
     bool was_resized =
-        pod->generation > 1 || vertical_autoscaler_of(kube, &world_maker_of(kube, pod)->object);
-    return mutation_learn(kube, template, pod, pod->was_defaulted || was_resized);
+        pod->generation > 1 || vertical_autoscaler_of(kube, &pod_controller(kube, pod)->object);
+    return mutation_learn(kube, template, pod, pod->has_limit_range_defaults || was_resized);
 }
 
 static void observe(struct kube *kube, const struct pod *pod, struct map *seen)
@@ -154,10 +155,10 @@ static void observe(struct kube *kube, const struct pod *pod, struct map *seen)
     const void *likeness[] = {pod->spec, pod->object.owner};
     struct map_slot *slot = must_slot(seen, atom_array(kube->atoms, likeness, COUNT_OF(likeness)));
     const struct pod_spec *template = slot->number ? NULL : template_of(kube, pod);
-    if (!template || template->add_on)
+    if (!template || template->unmodelled_add_on)
         return;
     const struct pod_class *class =
-        class_of(kube, (struct applicant){pod->object.namespace, world_maker_of(kube, pod)->labels,
+        class_of(kube, (struct applicant){pod->object.namespace, pod_controller(kube, pod)->labels,
                                           template->opt_ins, template->host_network});
     if (class && predates(kube, pod, class))
         return;
@@ -175,7 +176,7 @@ static void observe(struct kube *kube, const struct pod *pod, struct map *seen)
 void webhooks_learn(struct kube *kube)
 {
     struct map seen = {0};
-    if (store_list(&kube->store, KIND_WEBHOOKS)->count)
+    if (store_list(&kube->store, KIND_WEBHOOK_CONFIG)->count)
         EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD)
             if (pod->object.owner && !pod->object.terminating && !pod->object.is_unreadable)
                 observe(kube, pod, &seen);
@@ -274,7 +275,7 @@ bool webhooks_may_vary(struct kube *kube)
 const char *webhooks_refusal(struct kube *kube, const char *namespace, label_list labels,
                              const struct pod *gone)
 {
-    bool has_any = store_list(&kube->store, KIND_WEBHOOKS)->count;
+    bool has_any = store_list(&kube->store, KIND_WEBHOOK_CONFIG)->count;
     return has_any ? webhook_backends_check(
                          kube, webhooks_matching(kube, (struct applicant){namespace, labels}), gone)
                    : NULL;
@@ -331,23 +332,25 @@ const char *webhooks_mutate(struct kube *kube, struct pod_spec *spec, const char
     const struct pod_class *class = class_of(kube, pod);
     if (class)
         return apply_variant(kube, spec, pod, class);
-    const struct label *request =
-        store_shows(&kube->store, KIND_WEBHOOKS) ? NULL : find_sidecar_request(kube, pod);
+    const struct label *request = store_was_listed(&kube->store, KIND_WEBHOOK_CONFIG)
+                                      ? NULL
+                                      : find_sidecar_request(kube, pod);
     return request
                ? atom_format(
                      kube->atoms,
                      "is marked for sidecar injection by %s, and the dump holds no webhooks; %s",
-                     request->key, kube_how_to_list(kube, KIND_WEBHOOKS))
+                     request->key, kube_how_to_list(kube, KIND_WEBHOOK_CONFIG))
                : NULL;
 }
 
-const char *webhooks_mutate_again(struct kube *kube, struct pod_spec *spec, const struct pod *pod)
+const char *webhooks_mutate_replacement(struct kube *kube, struct pod_spec *spec,
+                                        const struct pod *pod)
 {
-    if (pod->source || !store_list(&kube->store, KIND_WEBHOOKS)->count)
+    if (pod->source || !store_list(&kube->store, KIND_WEBHOOK_CONFIG)->count)
         return NULL;
     const struct pod_spec *template = template_of(kube, pod);
     struct applicant next = {pod->object.namespace,
-                             template ? world_maker_of(kube, pod)->labels : pod->labels,
+                             template ? pod_controller(kube, pod)->labels : pod->labels,
                              template ? template->opt_ins : NULL, spec->host_network};
     const struct pod_class *class = class_of(kube, next);
     bool may_differ =

@@ -17,7 +17,8 @@ enum {
 const char *webhooks_mutate(struct kube *kube, struct pod_spec *spec, const char *namespace,
                             label_list labels);
 /* The same for the copy that replaces a running pod, which mostly shows the effect already. */
-const char *webhooks_mutate_again(struct kube *kube, struct pod_spec *spec, const struct pod *pod);
+const char *webhooks_mutate_replacement(struct kube *kube, struct pod_spec *spec,
+                                        const struct pod *pod);
 /* Why a webhook would keep such a pod from being created, or NULL; see webhook_backends.h. */
 const char *webhooks_refusal(struct kube *kube, const char *namespace, label_list labels,
                              const struct pod *gone);

@@ -28,10 +28,11 @@ static void list_namespaces(struct kube *kube)
 }
 
 /* Volumes that are attached count against a node's limit even when no pod uses them. */
-static LIST(struct pool) with_standing_volumes(struct kube *kube, const struct csi_node *node)
+static LIST(struct attach_limit) with_standing_volumes(struct kube *kube,
+                                                       const struct csi_node *node)
 {
     struct atoms *atoms = kube->atoms;
-    LIST(char) attachments = map_get(&kube->node_attachments, node->object.key);
+    LIST(char) attachments = map_get(&kube->attachments_by_node, node->object.key);
     size_t pools = list_begin(atoms);
     EACH (i, node->limits) {
         size_t begin = list_begin(atoms);
@@ -39,21 +40,21 @@ static LIST(struct pool) with_standing_volumes(struct kube *kube, const struct c
             const struct volume_attachment *attachment =
                 store_get(&kube->store, KIND_VOLUME_ATTACHMENT, attachments[j]);
             const struct volume *volume = store_get(&kube->store, KIND_VOLUME, attachment->volume);
-            if (volume && volume->handle && attachment->driver == node->limits[i]->name)
+            if (volume && volume->handle && attachment->driver == node->limits[i]->driver)
                 list_add_once(atoms, begin, volume->handle);
         }
-        struct pool pool = *node->limits[i];
-        pool.standing = list_end(atoms, begin);
-        list_add(atoms, ATOM_OF(atoms, struct pool, &pool));
+        struct attach_limit pool = *node->limits[i];
+        pool.already_attached = list_end(atoms, begin);
+        list_add(atoms, ATOM_OF(atoms, struct attach_limit, &pool));
     }
     return list_end(atoms, pools);
 }
 
-stow_status world_put_node(struct kube *kube, const struct kube_node *node, stow_error *err)
+stow_status kube_put_node(struct kube *kube, const struct kube_node *node, stow_error *err)
 {
     struct atoms *atoms = kube->atoms;
     const struct csi_node *csi = store_get(&kube->store, KIND_CSI_NODE, node->object.key);
-    kube->has_dead_node |= node->is_dead;
+    kube->has_unreachable_node |= node->is_unreachable;
     bool is_known = !node->object.is_unreadable && !(csi && csi->object.is_unreadable);
     quantities allocatable = is_known ? node->allocatable : NULL;
     struct amount_list capacity = {0};
@@ -70,8 +71,8 @@ stow_status world_put_node(struct kube *kube, const struct kube_node *node, stow
                            amounts_make(atoms, capacity.at, capacity.count), node->images};
     vec_free(&capacity);
     if (csi && csi->limits) {
-        const struct label *pools =
-            label_make(atoms, atom_private(atoms, KEY_POOLS), with_standing_volumes(kube, csi));
+        const struct label *pools = label_make(atoms, atom_private(atoms, KEY_ATTACH_LIMITS),
+                                               with_standing_volumes(kube, csi));
         def.labels = list_join(atoms, def.labels, list_of_one(atoms, pools));
     }
     if (status == STOW_OK)
@@ -87,7 +88,7 @@ static void index_nodes(struct kube *kube)
                                 kube->names.taints, kube->names.cordon};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         must_hold(topology_get(kube->cluster, keys[i]));
-    must_hold(files_get(kube->cluster));
+    must_hold(image_index_get(kube->cluster));
 }
 
 struct budget_search {
@@ -109,18 +110,19 @@ static uint8_t traits_by_owner(const struct pod *pod)
 {
     enum kind kind = pod->object.owner_kind;
     return pod->is_mirror || kind == KIND_DAEMON_SET              ? TRAIT_PINNED
-           : kind >= KIND_DEPLOYMENT && kind <= KIND_STATEFUL_SET ? TRAIT_LASTING
+           : kind >= KIND_DEPLOYMENT && kind <= KIND_STATEFUL_SET ? TRAIT_LONG_RUNNING
                                                                   : 0;
 }
 
-stow_status world_translate(struct kube *kube, struct pod *pod, stow_error *err)
+stow_status kube_translate_pod(struct kube *kube, struct pod *pod, stow_error *err)
 {
-    struct amendment amendment =
-        kube->extension ? kube->extension->enrol(kube->extension, pod) : (struct amendment){0};
-    return translate_pod(kube, pod, amendment, &pod->translation, err);
+    struct translation_overrides overrides = kube->extension
+                                                 ? kube->extension->assign_job(kube->extension, pod)
+                                                 : (struct translation_overrides){0};
+    return translate_pod(kube, pod, overrides, &pod->translation, err);
 }
 
-const struct workload *world_maker_of(const struct kube *kube, const struct pod *pod)
+const struct workload *pod_controller(const struct kube *kube, const struct pod *pod)
 {
     if (!kind_is_workload(pod->object.owner_kind))
         return NULL;
@@ -128,14 +130,14 @@ const struct workload *world_maker_of(const struct kube *kube, const struct pod 
                        : store_get(&kube->store, pod->object.owner_kind, pod->object.owner);
 }
 
-bool world_fails_its_job(const struct kube *kube, const struct pod *pod)
+bool pod_loss_fails_job(const struct kube *kube, const struct pod *pod)
 {
     const struct workload *job =
-        pod->object.owner_kind == KIND_JOB ? world_maker_of(kube, pod) : NULL;
-    return job && !job->spare_losses;
+        pod->object.owner_kind == KIND_JOB ? pod_controller(kube, pod) : NULL;
+    return job && !job->tolerated_failures;
 }
 
-struct task_def world_task_def(struct kube *kube, const struct pod *pod)
+struct task_def kube_task_def(struct kube *kube, const struct pod *pod)
 {
     size_t begin = list_begin(kube->atoms);
     selector_index_visit(&kube->budgets, pod->labels, add_budget,
@@ -147,43 +149,43 @@ struct task_def world_task_def(struct kube *kube, const struct pod *pod)
         .labels = pod->labels,
         .budgets = list_end(kube->atoms, begin),
         .started = pod->started,
-        .leaving = pod->object.terminating || pod->is_told_to_leave,
-        .replaceable = pod->object.owner && !pod->is_mirror && !world_fails_its_job(kube, pod),
+        .leaving = pod->object.terminating || pod->is_being_evicted,
+        .replaceable = pod->object.owner && !pod->is_mirror && !pod_loss_fails_job(kube, pod),
         .traits = pod->enrolment.traits | traits_by_owner(pod),
         .owner = pod->enrolment.role ? &pod->enrolment.role->owner : NULL,
         .created = pod->object.created,
         /* Its own priority counts even where its gang has one. Offline, arrival tells the age. */
         .precedence = -pod->spec->priority * (INT64_C(1) << 31) +
-                      (pod->is_waiting ? pod->object.created % (INT64_C(1) << 31) : 0),
-        .allowance =
-            deadline ? ATOM(kube->atoms, struct allowance, pod->object.namespace, deadline) : NULL,
+                      (pod->is_adopted ? pod->object.created % (INT64_C(1) << 31) : 0),
+        .time_limit =
+            deadline ? ATOM(kube->atoms, struct time_limit, pod->object.namespace, deadline) : NULL,
     };
 }
 
-void world_add_task(struct kube *kube, struct pod *pod, const struct task_def *def)
+void kube_add_task(struct kube *kube, struct pod *pod, const struct task_def *def)
 {
     if (def->owner)
-        must_succeed(job_expect(pod->enrolment.role->job, def->spec->requests));
-    TRAIL(&kube->trail, pod->task);
+        must_succeed(job_track_resources(pod->enrolment.role->job, def->spec->requests));
+    UNDO_SAVE(&kube->undo_log, pod->task);
     must_succeed(task_add(kube->cluster, def, &pod->task));
     while (pod->task >= kube->pod_of_task.count)
         must_push(&kube->pod_of_task, pod);
     kube->pod_of_task.at[pod->task] = pod;
 }
 
-void world_remove_pod(struct kube *kube, struct pod *pod)
+void kube_remove_pod(struct kube *kube, struct pod *pod)
 {
-    TRAIL(&kube->trail, pod->task);
+    UNDO_SAVE(&kube->undo_log, pod->task);
     if (pod->task != NO_TASK)
         must_succeed(task_remove(kube->cluster, pod->task));
     pod->task = NO_TASK;
 }
 
-stow_status world_add_pod(struct kube *kube, struct pod *pod, stow_error *err)
+stow_status kube_add_pod(struct kube *kube, struct pod *pod, stow_error *err)
 {
-    TRY(world_translate(kube, pod, err));
-    struct task_def def = world_task_def(kube, pod);
-    world_add_task(kube, pod, &def);
+    TRY(kube_translate_pod(kube, pod, err));
+    struct task_def def = kube_task_def(kube, pod);
+    kube_add_task(kube, pod, &def);
     return STOW_OK;
 }
 
@@ -191,19 +193,19 @@ static stow_status bind_pod(struct kube *kube, struct pod *pod, stow_error *err)
 {
     node_id node = node_find(kube->cluster, pod->node);
     if (node != NO_NODE) {
-        TRY(world_add_pod(kube, pod, err));
+        TRY(kube_add_pod(kube, pod, err));
         stow_status status = task_bind(kube->cluster, pod->task, node, NULL);
         return status == STOW_OK ? STOW_OK : kube_fail_too_large(kube, &pod->object, err);
     }
     /* A pod that is being deleted may well outlast its node. */
-    if (store_shows(&kube->store, KIND_NODE) && !pod->object.terminating)
+    if (store_was_listed(&kube->store, KIND_NODE) && !pod->object.terminating)
         kube_note_unknown(kube, atom_format(kube->atoms, "Node %s", pod->node),
                           atom_format(kube->atoms, "pods run on it, but it is not in the dump; %s",
                                       kube_how_to_add(kube, KIND_NODE)));
     return STOW_OK;
 }
 
-int world_minor_version(struct kube *kube)
+int kube_newest_kubelet_minor(struct kube *kube)
 {
     int newest = 0;
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
@@ -214,13 +216,13 @@ int world_minor_version(struct kube *kube)
 static void note_gaps(struct kube *kube)
 {
     for (enum kind kind = KIND_POD; kind < KIND_COUNT; kind++)
-        if (kube->store.shelves[kind].has_page && !kube->store.shelves[kind].has_last_page)
+        if (kube->store.kinds[kind].has_page && !kube->store.kinds[kind].has_last_page)
             kube_note_unknown(kube, atom_format(kube->atoms, "%sList", kind_info(kind)->name),
                               atom_format(kube->atoms, "it is one page of a longer list; %s",
                                           kube_how_to_add(kube, kind)));
-    if (store_shows(&kube->store, KIND_POD))
+    if (store_was_listed(&kube->store, KIND_POD))
         return;
-    if (world_minor_version(kube))
+    if (kube_newest_kubelet_minor(kube))
         kube_doubt(kube, ASSUME_UNLISTED, atom_text(kube->atoms, "PodList"),
                    atom_format(kube->atoms,
                                "the nodes are real ones, and the dump holds none of their pods; %s",
@@ -231,15 +233,15 @@ static void note_gaps(struct kube *kube)
 
 static int64_t latest_time(struct kube *kube)
 {
-    static const enum kind timed[] = {KIND_POD, KIND_VOLCANO_GROUP, KIND_PLUGIN_GROUP};
-    int64_t latest = measured_newest(kube);
+    static const enum kind timed[] = {KIND_POD, KIND_VOLCANO_GROUP, KIND_COSCHEDULING_GROUP};
+    int64_t latest = node_load_newest_time(kube);
     for (size_t i = 0; i < COUNT_OF(timed); i++)
         EACH_OBJECT (struct object, object, &kube->store, timed[i])
             latest = object->created > latest ? object->created : latest;
     return latest;
 }
 
-stow_status world_build(struct kube *kube, stow_error *err)
+stow_status kube_build(struct kube *kube, stow_error *err)
 {
     if (!kube->has_now)
         kube->cluster->now = kube->taken_at ? kube->taken_at : latest_time(kube);
@@ -253,10 +255,10 @@ stow_status world_build(struct kube *kube, stow_error *err)
     if (kube->extension)
         kube->extension->begin(kube->extension);
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
-        TRY(world_put_node(kube, node, err));
+        TRY(kube_put_node(kube, node, err));
     index_nodes(kube);
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
-        extension_count(kube, pod, 1);
+        batch_hooks_count_finished(kube, pod, 1);
         if (pod->finished && pod->finalizer && pod->node)
             must_push(&kube->finished_with_finalizers, pod);
         if (pod->finished)
@@ -276,7 +278,7 @@ static int by_age(const void *left, const void *right)
     return a->created != b->created ? ORDER(a->created, b->created) : strcmp(a->key, b->key);
 }
 
-const struct pod_list *world_pending(struct kube *kube)
+const struct pod_list *kube_pending_pods(struct kube *kube)
 {
     for (size_t i = 1; i < kube->pending.count; i++) {
         if (kube->pending.at[i - 1]->object.created > kube->pending.at[i]->object.created) {
@@ -287,10 +289,10 @@ const struct pod_list *world_pending(struct kube *kube)
     return &kube->pending;
 }
 
-enum doubt world_doubt(struct kube *kube, const struct pod *pod, const char **reason)
+enum doubt pod_doubt(struct kube *kube, const struct pod *pod, const char **reason)
 {
     *reason = pod->translation->doubt_reason;
-    if (!kube->cluster->node_count && !store_shows(&kube->store, KIND_NODE)) {
+    if (!kube->cluster->node_count && !store_was_listed(&kube->store, KIND_NODE)) {
         *reason = atom_format(kube->atoms, "the dump holds no nodes; %s",
                               kube_how_to_add(kube, KIND_NODE));
         return ALL_IS_UNSURE;
@@ -308,23 +310,23 @@ enum doubt world_doubt(struct kube *kube, const struct pod *pod, const char **re
     return (enum doubt)pod->translation->doubt;
 }
 
-bool world_is_gated(const struct pod *pod)
+bool pod_is_gated(const struct pod *pod)
 {
     return pod->translation->is_gated;
 }
 
-bool world_is_on_dead_node(const struct kube *kube, const struct pod *pod)
+bool pod_is_on_unreachable_node(const struct kube *kube, const struct pod *pod)
 {
     const struct kube_node *node = store_get(&kube->store, KIND_NODE, pod->node);
-    return node && node->is_dead && !pod->finished && !pod->is_deleted;
+    return node && node->is_unreachable && !pod->finished && !pod->is_deleted;
 }
 
-const char *world_why_never_ends(struct kube *kube, const struct pod *pod)
+const char *pod_why_stuck_terminating(struct kube *kube, const struct pod *pod)
 {
     enum {
         PATIENCE_SECONDS = 600
     };
-    if (world_is_on_dead_node(kube, pod))
+    if (pod_is_on_unreachable_node(kube, pod))
         return atom_format(
             kube->atoms, "the kubelet of %s does not answer, so nothing confirms that it has ended",
             pod->node);

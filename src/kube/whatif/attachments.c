@@ -21,7 +21,7 @@ static const struct claim *next_disk(struct kube *kube, const struct pod *pod, s
 {
     while (*cursor < list_count(pod->spec->volumes)) {
         const struct claim *claim = claim_of(kube, pod, (*cursor)++);
-        if (claim && storage_attaches_once(kube, claim))
+        if (claim && storage_is_single_attach(kube, claim))
             return claim;
     }
     return NULL;
@@ -77,9 +77,9 @@ void attachments_add(struct attachments *attachments, struct kube *kube, const s
     EACH_DISK (disk, kube, pod) {
         add_dumped(attachments, kube);
         const struct disk_user **first = users_of(attachments, kube, disk);
-        TRAIL(&kube->trail, *first);
-        *first =
-            trail_copy(&kube->trail, &(struct disk_user){pod, *first}, sizeof(struct disk_user));
+        UNDO_SAVE(&kube->undo_log, *first);
+        *first = undo_log_copy(&kube->undo_log, &(struct disk_user){pod, *first},
+                               sizeof(struct disk_user));
     }
 }
 
@@ -87,16 +87,16 @@ void attachments_add(struct attachments *attachments, struct kube *kube, const s
  * kubelet is dead; a copy that is terminating stands for a pod on a node that has just died. */
 static node_id node_of_user(struct kube *kube, const struct pod *pod)
 {
-    if (world_is_on_dead_node(kube, pod))
+    if (pod_is_on_unreachable_node(kube, pod))
         return node_find(kube->cluster, pod->node);
-    return pod->object.terminating && !pod->object.proposed ? NO_NODE : world_node_of(kube, pod);
+    return pod->object.terminating && !pod->object.proposed ? NO_NODE : pod_node_id(kube, pod);
 }
 
 /* The lowest has the disk: one that uses it already, or else the first to be created. */
 static uint64_t rank_of(struct kube *kube, const struct pod *pod, node_id node)
 {
-    if (pod->object.terminating || (pod->node && pod->node == world_node_name(kube, node)))
-        return pod->is_starting;
+    if (pod->object.terminating || (pod->node && pod->node == kube_node_name(kube, node)))
+        return pod->is_phase_pending;
     return 2 + task_at(kube->cluster, pod->task)->arrival;
 }
 
@@ -121,14 +121,14 @@ static const struct pod *find_holder(struct attachments *attachments, struct kub
 /* A dumped pod that has not started may have the disk, or only be waiting for it. */
 static bool is_contested(const struct pod *holder, const struct pod *pod)
 {
-    return holder && holder->is_starting && pod->object.proposed;
+    return holder && holder->is_phase_pending && pod->object.proposed;
 }
 
 const char *attachments_conflict(struct attachments *attachments, struct kube *kube,
                                  const struct pod *pod)
 {
     const struct csi_node *host =
-        store_get(&kube->store, KIND_CSI_NODE, world_node_name(kube, world_node_of(kube, pod)));
+        store_get(&kube->store, KIND_CSI_NODE, kube_node_name(kube, pod_node_id(kube, pod)));
     EACH (i, host ? pod->spec->volumes : NULL) {
         const char *driver = scarce_driver(attachments, kube, claim_of(kube, pod, i));
         if (driver && !list_has(host->drivers, driver))
@@ -138,10 +138,10 @@ const char *attachments_conflict(struct attachments *attachments, struct kube *k
     EACH_DISK (disk, kube, pod) {
         const struct pod *holder = find_holder(attachments, kube, disk);
         node_id held_on = holder ? node_of_user(kube, holder) : NO_NODE;
-        if (holder && held_on != world_node_of(kube, pod) && !is_contested(holder, pod))
+        if (holder && held_on != pod_node_id(kube, pod) && !is_contested(holder, pod))
             return atom_format(
                 kube->atoms, "the ReadWriteOnce disk of the claim %s is attached to %s, for %s%s",
-                disk->object.key, world_node_name(kube, held_on), holder->object.key,
+                disk->object.key, kube_node_name(kube, held_on), holder->object.key,
                 holder->object.terminating || holder->stopped ? ", which stays Terminating there"
                                                               : "");
     }
@@ -184,7 +184,7 @@ void attachments_note_doubts(struct attachments *attachments, struct kube *kube,
                     "is ReadWriteOnce, and %s, which has not started, may get its disk first",
                     holder->object.key));
         if (!disk->volume && class->waits_for_consumer &&
-            storage_scope_of(kube, class) != REACHES_NODE &&
+            storage_scope_of(kube, class) != VOLUME_SCOPE_NODE &&
             has_other_user(attachments, kube, disk, pod))
             kube_doubt(kube, ASSUME_VOLUMES, kube_describe(kube, &disk->object),
                        atom_text(kube->atoms,

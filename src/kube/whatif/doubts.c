@@ -13,18 +13,19 @@ static const char *name_of(struct kube *kube, const struct pod *pod)
 
 static const char *add_on_reason(struct kube *kube, const struct pod *pod)
 {
-    return atom_format(kube->atoms, "%s, which stowplan does not model", pod->spec->add_on);
+    return atom_format(kube->atoms, "%s, which stowplan does not model",
+                       pod->spec->unmodelled_add_on);
 }
 
-enum doubt doubts_weigh(struct kube *kube, const struct pod *pod, const char **reason)
+enum doubt doubts_of_pod(struct kube *kube, const struct pod *pod, const char **reason)
 {
-    if (!pod->spec->add_on || notes_accept(&kube->notes, ASSUME_ADD_ONS))
-        return world_doubt(kube, pod, reason);
+    if (!pod->spec->unmodelled_add_on || notes_accept(&kube->notes, ASSUME_ADD_ONS))
+        return pod_doubt(kube, pod, reason);
     *reason = add_on_reason(kube, pod);
     return ALL_IS_UNSURE;
 }
 
-bool doubts_note_refusal(struct kube *kube, enum kind kind)
+bool doubts_note_list_refused(struct kube *kube, enum kind kind)
 {
     if (kind >= KIND_COUNT || !store_was_refused(&kube->store, kind))
         return false;
@@ -39,50 +40,51 @@ static void note_refusals(struct kube *kube, const struct pod *pod)
 {
     static const enum kind of_admission[] = {KIND_NAMESPACE,      KIND_LIMIT_RANGE,
                                              KIND_RESOURCE_QUOTA, KIND_PRIORITY_CLASS,
-                                             KIND_WEBHOOKS,       KIND_VERTICAL_AUTOSCALER};
+                                             KIND_WEBHOOK_CONFIG, KIND_VERTICAL_AUTOSCALER};
     static const enum kind of_storage[] = {KIND_CSI_NODE, KIND_CSI_DRIVER, KIND_STORAGE_CAPACITY,
                                            KIND_VOLUME_ATTACHMENT};
     for (size_t i = 0; pod->spec->volumes && i < COUNT_OF(of_storage); i++)
-        doubts_note_refusal(kube, of_storage[i]);
+        doubts_note_list_refused(kube, of_storage[i]);
     if (store_was_refused(&kube->store, KIND_SERVICE) &&
-        list_has(pod->translation->reads, kube_any(kube, KIND_SERVICE)))
-        doubts_note_refusal(kube, KIND_SERVICE);
+        list_has(pod->translation->dependencies, kube_any_key(kube, KIND_SERVICE)))
+        doubts_note_list_refused(kube, KIND_SERVICE);
     if (!pod->object.proposed)
         return;
     for (size_t i = 0; i < COUNT_OF(of_admission); i++)
-        doubts_note_refusal(kube, of_admission[i]);
-    doubts_note_refusal(kube, pod->object.owner_kind);
+        doubts_note_list_refused(kube, of_admission[i]);
+    doubts_note_list_refused(kube, pod->object.owner_kind);
     if (pod->spec->service_account && !text_is(pod->spec->service_account, "default"))
-        doubts_note_refusal(kube, KIND_SERVICE_ACCOUNT);
+        doubts_note_list_refused(kube, KIND_SERVICE_ACCOUNT);
     if (pod->source && pod->source->kind >= KIND_DEPLOYMENT &&
         pod->source->kind <= KIND_STATEFUL_SET)
-        doubts_note_refusal(kube, KIND_AUTOSCALER);
+        doubts_note_list_refused(kube, KIND_AUTOSCALER);
 }
 
 /* No dump shows which schedulers run. */
 static void note_scheduler(struct kube *kube, const struct pod *pod)
 {
     const char *name = pod->spec->scheduler;
-    enum flavour flavour = batcher_of(kube)->config.flavour;
+    enum scheduler_type flavour = batch_state_of(kube)->config.scheduler;
     if (!name || name == pod->translation->profile->name ||
-        text_among(name, "default-scheduler stowplan"))
+        text_is_one_of(name, "default-scheduler stowplan"))
         return;
-    if (!text_among(name, "volcano yunikorn"))
+    if (!text_is_one_of(name, "volcano yunikorn"))
         kube_doubt(kube, ASSUME_SCHEDULER, name_of(kube, pod),
                    atom_format(kube->atoms,
                                "is for a scheduler named %s, which is not known; if it is a "
                                "kube-scheduler, give its --config",
                                name));
-    else if (flavour != (text_is(name, "volcano") ? FLAVOUR_VOLCANO : FLAVOUR_YUNIKORN) &&
-             !doubts_note_refusal(kube, KIND_CONFIG_MAP))
+    else if (flavour != (text_is(name, "volcano") ? SCHEDULER_VOLCANO : SCHEDULER_YUNIKORN) &&
+             !doubts_note_list_refused(kube, KIND_CONFIG_MAP))
         ASSUME(kube, "%s's own configuration holds none of its pods back; give it with --config",
                name);
 }
 
 static void note_rival_for_quota(struct kube *kube, const struct pod *pod)
 {
-    const char *rival =
-        pod->object.proposed && !kube->explained ? shortfall_rival(kube, pod) : NULL;
+    const char *rival = pod->object.proposed && !kube->explained_name
+                            ? missing_pods_quota_competitor(kube, pod)
+                            : NULL;
     if (rival)
         kube_doubt(kube, ASSUME_ORDER, name_of(kube, pod),
                    atom_format(kube->atoms,
@@ -93,7 +95,7 @@ static void note_rival_for_quota(struct kube *kube, const struct pod *pod)
 
 void doubts_note_gates(struct kube *kube, const struct pod *pod)
 {
-    if (pod->spec->gates && pod->translation->profile->has_gates)
+    if (pod->spec->gates && pod->translation->profile->has_scheduling_gates)
         kube_doubt(kube, ASSUME_GATES, name_of(kube, pod),
                    atom_format(kube->atoms, "is %s, and nothing shows that they will be lifted",
                                message_gated(kube, pod)));
@@ -102,14 +104,14 @@ void doubts_note_gates(struct kube *kube, const struct pod *pod)
 enum doubt doubts_note(struct kube *kube, const struct pod *pod, bool fits)
 {
     const char *reason;
-    enum doubt doubt = world_doubt(kube, pod, &reason);
+    enum doubt doubt = pod_doubt(kube, pod, &reason);
     bool is_own = reason == pod->translation->doubt_reason;
     EACH (i, pod->translation->assumed)
         kube_assume(kube, pod->translation->assumed[i]);
     if (doubt != NO_DOUBT)
         kube_doubt(kube, is_own ? (enum assumption)pod->translation->assumption : NOT_ASSUMABLE,
                    name_of(kube, pod), reason);
-    if (pod->spec->add_on &&
+    if (pod->spec->unmodelled_add_on &&
         kube_doubt(kube, ASSUME_ADD_ONS, name_of(kube, pod), add_on_reason(kube, pod)))
         doubt = ALL_IS_UNSURE;
     doubts_note_gates(kube, pod);

@@ -4,9 +4,9 @@
 
 #include "kube/whatif/play.h"
 
-struct guard {
+struct pdb_state {
     const struct disruption_budget *budget;
-    struct guard *next; /* in its namespace */
+    struct pdb_state *next; /* in its namespace */
     int64_t allowed;
     /* What it would allow besides, if the replacements of pods that were not ready become so. It
      * begins below 0 by what the budget lacks. */
@@ -20,21 +20,22 @@ struct guard {
 };
 
 /* All zeros is empty. */
-struct guards {
-    struct guard *at;
+struct pdb_set {
+    struct pdb_state *at;
     size_t count;
     struct map by_namespace, by_labels;
     uint64_t move;
-    const struct guard *hoped_for; /* one whose `allowed_if_ready` this move has used, or NULL */
+    const struct pdb_state
+        *hoped_for; /* one whose `allowed_if_ready` this move has used, or NULL */
 };
 
 /* After a play. A budget's status holds unless it has none, or the proposal changes it or its pods.
  */
-void guards_count(struct guards *guards, const struct play *play);
+void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run);
 /* Returns why the bound pod may not be evicted, or else NULL and sets `*spent` to the budget that
  * its replacement counts for, or NULL. */
-const char *guards_permit(struct guards *guards, struct kube *kube, const struct pod *pod,
-                          struct guard **spent, bool *is_contended);
-void guards_free(struct guards *guards);
+const char *pdb_permit_eviction(struct pdb_set *pdbs, struct kube *kube, const struct pod *pod,
+                                struct pdb_state **spent, bool *is_contended);
+void pdb_set_free(struct pdb_set *pdbs);
 
 #endif

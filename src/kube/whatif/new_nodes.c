@@ -9,7 +9,7 @@ static const struct taint *parse_taint(struct atoms *atoms, const char *text)
 {
     const char *effect = strrchr(text, ':');
     int length = (int)strcspn(text, "=:");
-    if (!length || !effect || !text_among(effect + 1, "NoSchedule NoExecute PreferNoSchedule"))
+    if (!length || !effect || !text_is_one_of(effect + 1, "NoSchedule NoExecute PreferNoSchedule"))
         return NULL;
     const char *value = text + length + (text[length] == '=');
     return ATOM(atoms, struct taint, atom_format(atoms, "%.*s", length, text),
@@ -17,17 +17,17 @@ static const struct taint *parse_taint(struct atoms *atoms, const char *text)
                 atom_text(atoms, effect + 1), text_begins(effect + 1, "Prefer"));
 }
 
-const char *kube_check_type(struct scene *scene, const struct node_type *type)
+const char *kube_check_type(struct simulation *sim, const struct node_type *type)
 {
     EACH (i, type->taints)
-        if (!parse_taint(scene->atoms, type->taints[i]))
-            return atom_format(scene->atoms,
+        if (!parse_taint(sim->atoms, type->taints[i]))
+            return atom_format(sim->atoms,
                                "has the taint \"%.80s\"; write it like key=value:NoSchedule",
                                type->taints[i]);
     size_t stated = 0;
-    EACH_VALUE (i, type->resources)
-        stated += text_among(scene->cluster->resources.at[type->resources[i].resource]->name,
-                             "cpu memory");
+    EACH_AMOUNT(i, type->resources)
+    stated +=
+        text_is_one_of(sim->cluster->resources.at[type->resources[i].resource]->name, "cpu memory");
     return stated < 2 && type->like == NO_NODE
                ? "needs a node to be like, or resources with cpu and memory"
                : NULL;
@@ -36,9 +36,9 @@ const char *kube_check_type(struct scene *scene, const struct node_type *type)
 static bool is_passing(const struct taint *taint)
 {
     return text_begins(taint->key, "node.kubernetes.io/") ||
-           text_among(taint->key,
-                      "ToBeDeletedByClusterAutoscaler DeletionCandidateOfClusterAutoscaler "
-                      "karpenter.sh/disrupted");
+           text_is_one_of(taint->key,
+                          "ToBeDeletedByClusterAutoscaler DeletionCandidateOfClusterAutoscaler "
+                          "karpenter.sh/disrupted");
 }
 
 static LIST(struct taint) taints_of(struct kube *kube, const struct node_type *type,
@@ -63,8 +63,9 @@ static label_list usual_labels(struct kube *kube)
         label_list from = is_first ? node->labels : usual;
         size_t begin = list_begin(kube->atoms);
         EACH (i, from)
-            if (text_among(from[i]->key,
-                           "kubernetes.io/os kubernetes.io/arch topology.kubernetes.io/region") &&
+            if (text_is_one_of(
+                    from[i]->key,
+                    "kubernetes.io/os kubernetes.io/arch topology.kubernetes.io/region") &&
                 list_has(node->labels, from[i]))
                 list_add(kube->atoms, from[i]);
         usual = list_end(kube->atoms, begin);
@@ -73,16 +74,16 @@ static label_list usual_labels(struct kube *kube)
     return usual;
 }
 
-static const void *without_standing_volumes(struct atoms *atoms, LIST(struct pool) pools)
+static const void *without_standing_volumes(struct atoms *atoms, LIST(struct attach_limit) pools)
 {
     size_t begin = list_begin(atoms);
     EACH (i, pools)
-        list_add(atoms, ATOM(atoms, struct pool, pools[i]->name, NULL, pools[i]->limit));
+        list_add(atoms, ATOM(atoms, struct attach_limit, pools[i]->driver, NULL, pools[i]->limit));
     return list_end(atoms, begin);
 }
 
 /* A label that has the model's name or zone for its value gets the new node's. */
-static label_list labels_of(struct kube_scene *ks, const struct new_node *node)
+static label_list labels_of(struct kube_sim *ks, const struct new_node *node)
 {
     struct kube *kube = ks->kube;
     struct atoms *atoms = kube->atoms;
@@ -95,7 +96,7 @@ static label_list labels_of(struct kube_scene *ks, const struct new_node *node)
     size_t begin = list_begin(atoms);
     list_add(atoms, label_make(atoms, kube->names.name, node->name));
     list_add(atoms, label_make(atoms, kube->names.hostname, node->name));
-    list_add_all(atoms, node->place);
+    list_add_all(atoms, node->location);
     if (taints)
         list_add(atoms, label_make(atoms, kube->names.taints, taints));
     label_list own = list_end(atoms, begin), others = list_join(atoms, type->labels, model);
@@ -114,7 +115,7 @@ static label_list labels_of(struct kube_scene *ks, const struct new_node *node)
                                    is_stated                   ? value
                                    : value == old_name         ? node->name
                                    : value == old_zone && zone ? zone
-                                   : key == atom_private(atoms, KEY_POOLS)
+                                   : key == atom_private(atoms, KEY_ATTACH_LIMITS)
                                        ? without_standing_volumes(atoms, value)
                                        : value));
     }
@@ -131,7 +132,8 @@ static quantities allocatable_of(struct kube *kube, const struct node_type *type
     quantities all = model ? model->allocatable
                            : list_of_one(atoms, quantity_make(atoms, kube->names.pods,
                                                               (millis)KUBELET_MAX_PODS * 1000));
-    EACH_VALUE (i, type->resources) {
+    EACH_AMOUNT(i, type->resources)
+    {
         const char *name = kube->cluster->resources.at[type->resources[i].resource]->name;
         const struct quantity *own =
             quantity_make(atoms, name, amount_in_millis(name, type->resources[i].value));
@@ -141,12 +143,12 @@ static quantities allocatable_of(struct kube *kube, const struct node_type *type
 }
 
 /* `sample` is a running pod of it, which shows what admission has added, or NULL. */
-static void add_daemon(struct kube_scene *ks, const struct workload *set, const struct pod *sample)
+static void add_daemon(struct kube_sim *ks, const struct workload *set, const struct pod *sample)
 {
     struct kube *kube = ks->kube;
     if (!sample) {
-        struct mould mould = mould_make(kube, set, expand_admit(kube, set), NULL);
-        sample = expand_daemon(kube, &mould, set->object.key);
+        struct pod_template template = pod_template_make(kube, set, expand_admit(kube, set), NULL);
+        sample = expand_daemon(kube, &template, set->object.key);
     }
     struct pod *own = must(arena_take(&kube->arena, sizeof *own));
     struct pod_spec spec = *sample->spec;
@@ -157,13 +159,13 @@ static void add_daemon(struct kube_scene *ks, const struct workload *set, const 
               (struct daemon){own, pod_spec_nodes(kube->atoms, set ? set->spec : own->spec), !set});
 }
 
-static void find_daemons(struct kube_scene *ks)
+static void find_daemons(struct kube_sim *ks)
 {
     struct kube *kube = ks->kube;
     struct map seen = {0};
     ks->knows_daemons = true;
-    EACH_IN (i, &ks->play.changes) {
-        const struct object *object = ks->play.changes.at[i].object;
+    EACH_IN (i, &ks->run.changes) {
+        const struct object *object = ks->run.changes.at[i].object;
         if (object->kind == KIND_DAEMON_SET && !must_slot(&seen, object->key)->number++)
             add_daemon(ks, (const struct workload *)object, NULL);
     }
@@ -183,22 +185,22 @@ static void find_daemons(struct kube_scene *ks)
 static bool runs_pod_of(const struct kube *kube, node_id node, const char *set)
 {
     EACH_TASK_ON (task, kube->cluster, node)
-        if (world_pod(kube, task)->object.owner == set)
+        if (kube_pod_of_task(kube, task)->object.owner == set)
             return true;
     return false;
 }
 
-static void start(struct kube_scene *ks, const struct pod *sample, const char *stem, node_id node)
+static void start(struct kube_sim *ks, const struct pod *sample, const char *stem, node_id node)
 {
     struct kube *kube = ks->kube;
-    struct pod *pod = kube_scene_copy(ks, sample);
-    pod->object.key = atom_format(kube->atoms, "%s-%s", stem, world_node_name(kube, node));
-    if (kube_scene_check(ks, world_add_pod(kube, pod, ks->scene.err)) &&
+    struct pod *pod = kube_sim_copy(ks, sample);
+    pod->object.key = atom_format(kube->atoms, "%s-%s", stem, kube_node_name(kube, node));
+    if (kube_sim_check(ks, kube_add_pod(kube, pod, ks->sim.err)) &&
         task_bind(kube->cluster, pod->task, node, NULL) != STOW_OK)
-        kube_scene_check(ks, kube_fail_too_large(kube, &sample->object, ks->scene.err));
+        kube_sim_check(ks, kube_fail_too_large(kube, &sample->object, ks->sim.err));
 }
 
-static void start_daemons(struct kube_scene *ks, node_id node, node_id like)
+static void start_daemons(struct kube_sim *ks, node_id node, node_id like)
 {
     struct kube *kube = ks->kube;
     label_list labels = kube->cluster->nodes[node].def->labels;
@@ -208,30 +210,31 @@ static void start_daemons(struct kube_scene *ks, node_id node, node_id like)
         const struct daemon *daemon = &ks->daemons.at[i];
         const char *set = daemon->sample->object.owner;
         if (matcher_matches(daemon->wanted, labels) &&
-            !taint_first_barring(labels_value(labels, kube->names.taints),
-                                 daemon->sample->spec->tolerations) &&
+            !taint_first_untolerated(labels_value(labels, kube->names.taints),
+                                     daemon->sample->spec->tolerations) &&
             (!daemon->is_guessed || like == NO_NODE || runs_pod_of(kube, like, set)))
             start(ks, daemon->sample, set, node);
     }
     if (like == NO_NODE)
         return;
     EACH_TASK_ON (task, kube->cluster, like)
-        if (world_pod(kube, task)->is_mirror)
-            start(ks, world_pod(kube, task), world_pod(kube, task)->object.key, node);
+        if (kube_pod_of_task(kube, task)->is_mirror)
+            start(ks, kube_pod_of_task(kube, task), kube_pod_of_task(kube, task)->object.key, node);
 }
 
-node_id kube_add_node(struct scene *scene, const struct new_node *node)
+node_id kube_add_node(struct simulation *sim, const struct new_node *node)
 {
-    struct kube_scene *ks = kube_scene_of(scene);
+    struct kube_sim *ks = kube_sim_of(sim);
     struct kube *kube = ks->kube;
     const struct kube_node *model =
-        store_get(&kube->store, KIND_NODE, world_node_name(kube, node->type->like));
+        store_get(&kube->store, KIND_NODE, kube_node_name(kube, node->type->like));
     struct kube_node made = {{node->name, .kind = KIND_NODE},
                              labels_of(ks, node),
                              allocatable_of(kube, node->type, model)};
-    made.machine = model && !node->type->resources ? model->machine : made.allocatable;
+    made.cpu_and_memory =
+        model && !node->type->resources ? model->cpu_and_memory : made.allocatable;
     must_succeed(
-        world_put_node(kube, &made, NULL)); /* its amounts have all been translated before */
+        kube_put_node(kube, &made, NULL)); /* its amounts have all been translated before */
     node_id id = node_find(kube->cluster, node->name);
     start_daemons(ks, id, node->type->like);
     return id;

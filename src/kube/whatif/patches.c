@@ -9,13 +9,13 @@
 #include <inttypes.h>
 
 struct patcher {
-    struct scene *scene;
+    struct simulation *sim;
     struct kube *kube;
     const struct pod_spec *spec;     /* the pod's, with any earlier remedy */
     const struct pod_spec *template; /* as the input has it, or NULL */
     const char *base;                /* the path of the pod's spec in the object */
     struct text patch;
-    struct wording out;
+    struct change_text out;
 };
 
 /* The caller adds any value, and ends it. */
@@ -55,9 +55,9 @@ static bool has_tolerations(struct patcher *p, const struct object *maker)
 {
     size_t defaults = 0;
     EACH (i, p->spec->tolerations)
-        defaults += text_among(p->spec->tolerations[i]->key,
-                               TAINT_UNREACHABLE " node.kubernetes.io/not-ready");
-    bool has_gained = p->spec->tolerations != kube_scene_of(p->scene)->first_spec->tolerations;
+        defaults += text_is_one_of(p->spec->tolerations[i]->key,
+                                   TAINT_UNREACHABLE " node.kubernetes.io/not-ready");
+    bool has_gained = p->spec->tolerations != kube_sim_of(p->sim)->first_spec->tolerations;
     return has_gained ||
            (p->template ? p->template->tolerations != NULL
                         : list_count(p->spec->tolerations) >
@@ -83,24 +83,24 @@ static void tolerate(struct patcher *p, const struct taint *taint, bool has_list
                                  *taint->value ? "=" : "", taint->value, taint->effect);
 }
 
-static void drop_requirement(struct patcher *p, const struct remedy *remedy)
+static void drop_requirement(struct patcher *p, const struct fix_change *change)
 {
     static const char required[] = "/affinity/nodeAffinity/" REQUIRED_AFFINITY;
     struct atoms *atoms = p->kube->atoms;
-    const struct requirement *wanted = remedy->subject;
+    const struct requirement *wanted = change->subject;
     bool is_field = wanted->key == p->kube->names.name;
     p->out.subject = is_field ? "metadata.name" : wanted->key;
-    if (remedy->index == OF_NODE_SELECTOR) {
+    if (change->index == OF_NODE_SELECTOR) {
         add_op(p, "remove", path_to(atoms, "/nodeSelector", wanted->key), NULL);
         p->out.summary = atom_format(atoms, "Drop %s=%s from its nodeSelector", wanted->key,
                                      (const char *)wanted->labels[0]->value);
         return;
     }
-    selector term = p->spec->required_nodes[remedy->index];
+    selector term = p->spec->required_nodes[change->index];
     size_t position = 0, count = 0;
     bool is_before = true;
     EACH (i, term) {
-        bool is_stated = template_has_requirement(p->template, (size_t)remedy->index, term[i]);
+        bool is_stated = template_has_requirement(p->template, (size_t)change->index, term[i]);
         is_before &= term[i] != wanted;
         position += is_before && is_stated && (term[i]->key == p->kube->names.name) == is_field;
         count += is_stated;
@@ -108,23 +108,23 @@ static void drop_requirement(struct patcher *p, const struct remedy *remedy)
     add_op(p, "remove",
            count == 1 ? required
                       : atom_format(atoms, "%s/nodeSelectorTerms/%" PRId64 "/%s/%zu", required,
-                                    remedy->index, is_field ? "matchFields" : "matchExpressions",
+                                    change->index, is_field ? "matchFields" : "matchExpressions",
                                     position),
            NULL);
     p->out.summary =
         atom_format(atoms, "Drop the requirement on %s from its node affinity", p->out.subject);
 }
 
-static void soften_spread(struct patcher *p, const struct remedy *remedy)
+static void soften_spread(struct patcher *p, const struct fix_change *change)
 {
     struct atoms *atoms = p->kube->atoms;
-    const struct pod_spread *spread = remedy->subject;
+    const struct pod_spread *spread = change->subject;
     size_t position = 0;
     for (size_t i = 0; p->spec->spreads[i] != spread; i++)
         position += template_has_spread(p->template, p->spec->spreads[i]);
     const char *path = atom_format(atoms, "/topologySpreadConstraints/%zu", position);
     bool goes =
-        list_count(kube_remedied(p->kube, p->spec, remedy)->spreads) < list_count(p->spec->spreads);
+        list_count(kube_remedied(p->kube, p->spec, change)->spreads) < list_count(p->spec->spreads);
     if (goes)
         add_op(p, "remove", path, NULL);
     else
@@ -137,14 +137,15 @@ static void soften_spread(struct patcher *p, const struct remedy *remedy)
         spread->topology);
 }
 
-static void drop_term(struct patcher *p, const struct remedy *remedy)
+static void drop_term(struct patcher *p, const struct fix_change *change)
 {
-    const struct pod_term *term = remedy->subject;
+    const struct pod_term *term = change->subject;
     size_t position = 0;
     for (size_t i = 0; p->spec->terms[i] != term; i++)
         position += p->spec->terms[i]->kind == term->kind &&
                     template_has_term(p->template, p->spec->terms[i]);
-    const char *field = term->kind == TERM_AVOID ? "podAntiAffinity" : "podAffinity";
+    const char *field =
+        term->kind == TERM_REQUIRED_ANTI_AFFINITY ? "podAntiAffinity" : "podAffinity";
     add_op(p, "remove",
            atom_format(p->kube->atoms, "/affinity/%s/" REQUIRED_AFFINITY "/%zu", field, position),
            NULL);
@@ -153,7 +154,8 @@ static void drop_term(struct patcher *p, const struct remedy *remedy)
         atom_format(p->kube->atoms, "Drop its required %s over %s", field, term->topology);
 }
 
-/* What the manifest states, with what remedies have changed: the pod had `first`, and has `now`. */
+/* What the manifest states, with what remedies have changed: the pod had `first`, and has
+ * `current`. */
 static quantities as_patched(struct atoms *atoms, quantities stated, quantities first,
                              quantities now)
 {
@@ -222,11 +224,11 @@ static void patch_container(struct patcher *p, const struct container *first,
                        as_patched(atoms, stated->limits, first->limits, now->limits), true);
 }
 
-static void lower_request(struct patcher *p, const struct remedy *remedy)
+static void lower_request(struct patcher *p, const struct fix_change *change)
 {
-    const char *name = p->out.subject = remedy->subject;
-    LIST(struct container) first = kube_scene_of(p->scene)->first_spec->containers;
-    LIST(struct container) after = kube_remedied(p->kube, p->spec, remedy)->containers;
+    const char *name = p->out.subject = change->subject;
+    LIST(struct container) first = kube_sim_of(p->sim)->first_spec->containers;
+    LIST(struct container) after = kube_remedied(p->kube, p->spec, change)->containers;
     struct text summary = {0};
     EACH (i, after) {
         const struct container *old = p->spec->containers[i];
@@ -246,41 +248,41 @@ static void lower_request(struct patcher *p, const struct remedy *remedy)
     p->out.summary = text_finish(&summary, p->kube->atoms);
 }
 
-static void raise_priority(struct patcher *p, const struct remedy *remedy, struct text *command)
+static void raise_priority(struct patcher *p, const struct fix_change *change, struct text *command)
 {
     struct atoms *atoms = p->kube->atoms;
     p->out.subject =
-        remedy->subject ? remedy->subject : atom_format(atoms, "priority-%" PRId64, remedy->value);
+        change->subject ? change->subject : atom_format(atoms, "priority-%" PRId64, change->value);
     add_op(p, "add", "/priorityClassName", p->out.subject);
-    if (!remedy->subject)
+    if (!change->subject)
         text_add(command, "kubectl create priorityclass %s --value=%" PRId64 " && ", p->out.subject,
-                 remedy->value);
+                 change->value);
     p->out.summary = atom_format(atoms, "Give it %s %s, of value %" PRId64,
-                                 remedy->subject ? "the PriorityClass" : "a new PriorityClass,",
-                                 p->out.subject, remedy->value);
+                                 change->subject ? "the PriorityClass" : "a new PriorityClass,",
+                                 p->out.subject, change->value);
 }
 
 /* YuniKorn's queues are in a file, and have no patch. Returns the Queue, or NULL. */
-static const struct object *raise_limit(struct patcher *p, const struct remedy *remedy)
+static const struct object *raise_limit(struct patcher *p, const struct fix_change *change)
 {
     struct atoms *atoms = p->kube->atoms;
-    const struct queue *queue = remedy->subject;
-    const struct object *object = store_get(&p->kube->store, KIND_QUEUE, queue->account.name);
-    p->out.object = queue->account.parent ? atom_format(atoms, "queue %s", queue->account.name)
-                    : queue->account.name ? queue->account.name
-                                          : "the root queue";
-    if (remedy->index == OF_RUNNING_JOBS) {
+    const struct queue *queue = change->subject;
+    const struct object *object = store_get(&p->kube->store, KIND_QUEUE, queue->entity.name);
+    p->out.object = queue->entity.parent ? atom_format(atoms, "queue %s", queue->entity.name)
+                    : queue->entity.name ? queue->entity.name
+                                         : "the root queue";
+    if (change->index == OF_RUNNING_JOBS) {
         p->out.subject = "maxapplications";
         p->out.summary = atom_format(atoms, "Let %s run %" PRId64 " applications, not %" PRId64,
-                                     p->out.object, remedy->value, remedy->now);
+                                     p->out.object, change->value, change->current);
         return NULL;
     }
     const char *value =
-        p->scene->ops->amount_text(p->scene, (struct amount){remedy->index, remedy->value});
-    p->out.subject = p->kube->cluster->resources.at[remedy->index]->name;
+        p->sim->ops->amount_text(p->sim, (struct amount){change->index, change->value});
+    p->out.subject = p->kube->cluster->resources.at[change->index]->name;
     p->out.summary = atom_format(
         atoms, "Raise the limit of %s to %s %s, from %s", p->out.object, value, p->out.subject,
-        p->scene->ops->amount_text(p->scene, (struct amount){remedy->index, remedy->now}));
+        p->sim->ops->amount_text(p->sim, (struct amount){change->index, change->current}));
     p->base = "/spec";
     if (object)
         add_op(p, "add", path_to(atoms, "/capability", p->out.subject), value);
@@ -307,37 +309,37 @@ static void finish(struct patcher *p, const struct object *object, struct text *
     p->out.command = atom_text(p->kube->atoms, command->at);
 }
 
-struct wording kube_word(struct scene *scene, const struct remedy *remedy)
+struct change_text kube_word(struct simulation *sim, const struct fix_change *change)
 {
-    struct kube_scene *ks = kube_scene_of(scene);
+    struct kube_sim *ks = kube_sim_of(sim);
     struct object maker = template_owner(ks->kube, ks->focus);
     const struct object *object = &maker;
-    struct patcher p = {scene, ks->kube, ks->focus->spec, template_of(ks->kube, ks->focus),
+    struct patcher p = {sim, ks->kube, ks->focus->spec, template_of(ks->kube, ks->focus),
                         maker.kind == KIND_POD        ? "/spec"
                         : maker.kind == KIND_CRON_JOB ? "/spec/jobTemplate/spec/template/spec"
                                                       : "/spec/template/spec"};
     struct text command = {0};
-    switch (remedy->kind) {
-    case REMEDY_TOLERATION:
-        tolerate(&p, remedy->subject, has_tolerations(&p, &maker));
+    switch (change->kind) {
+    case FIX_TOLERATION:
+        tolerate(&p, change->subject, has_tolerations(&p, &maker));
         break;
-    case REMEDY_SELECTOR:
-        drop_requirement(&p, remedy);
+    case FIX_SELECTOR:
+        drop_requirement(&p, change);
         break;
-    case REMEDY_SPREAD:
-        soften_spread(&p, remedy);
+    case FIX_SPREAD:
+        soften_spread(&p, change);
         break;
-    case REMEDY_AFFINITY:
-        drop_term(&p, remedy);
+    case FIX_AFFINITY:
+        drop_term(&p, change);
         break;
-    case REMEDY_LIMIT:
-        object = raise_limit(&p, remedy);
+    case FIX_LIMIT:
+        object = raise_limit(&p, change);
         break;
-    case REMEDY_REQUEST:
-        lower_request(&p, remedy);
+    case FIX_REQUEST:
+        lower_request(&p, change);
         break;
     default:
-        raise_priority(&p, remedy, &command);
+        raise_priority(&p, change, &command);
     }
     if (object)
         finish(&p, object, &command);

@@ -6,7 +6,7 @@
 #include "kube/whatif/successor.h"
 
 struct question {
-    struct stage *stage;
+    struct stage *state;
     struct kube *kube;
     struct answer *answer;
     bool in_words;
@@ -20,14 +20,14 @@ struct question {
 static const void *likeness(struct question *q, const struct pod *pod)
 {
     struct cluster *cluster = q->kube->cluster;
-    struct shape *shape = NULL;
+    struct task_class *class = NULL;
     if (cluster->node_count && task_at(cluster, pod->task)->held_node == NO_NODE)
-        must_succeed(shape_of(cluster, pod->task, &shape));
-    if (q->refusals_era != cluster->cache.era)
+        must_succeed(task_class_of(cluster, pod->task, &class));
+    if (q->refusals_era != cluster->cache.generation)
         map_free(&q->refusals);
-    q->refusals_era = cluster->cache.era;
-    const void *both[] = {shape, pod->enrolment.role};
-    return shape && both[1] ? atom_bytes(&cluster->atoms, both, sizeof both) : shape;
+    q->refusals_era = cluster->cache.generation;
+    const void *both[] = {class, pod->enrolment.role};
+    return class && both[1] ? atom_bytes(&cluster->atoms, both, sizeof both) : class;
 }
 
 static void add_unplaced(struct question *q, const struct pod *pod, bool counts)
@@ -37,19 +37,19 @@ static void add_unplaced(struct question *q, const struct pod *pod, bool counts)
         must_push(&q->answer->unplaced, (struct unplaced){pod, .counts = counts});
         return;
     }
-    const void *key = likeness(q, pod), *job = share_job_of(&kube->share, pod->task);
+    const void *key = likeness(q, pod), *job = queue_tree_job_of(&kube->share, pod->task);
     const struct map_slot *known = map_find(&q->refusals, MAP_KEY(job));
     known = known ? known : map_find(&q->refusals, MAP_KEY(key));
     struct explanation explanation = {0};
     if (known)
         explanation.refusal = q->answer->unplaced.at[known->number - 1].refusal;
-    else if (pod_takes_turns(kube, pod))
+    else if (pod_needs_queue_tree(kube, pod))
         explanation = explain_wait(kube, pod);
     if (!explanation.refusal.message)
-        explanation.refusal = message_refusal(kube, pod, false);
+        explanation.refusal = message_unschedulable(kube, pod, false);
     must_push(&q->answer->unplaced, (struct unplaced){pod, explanation.refusal, counts});
     /* A cause that names a claim is the pod's own. */
-    key = explanation.is_of_whole_job                                      ? job
+    key = explanation.applies_to_whole_job                                 ? job
           : list_has(explanation.refusal.hints, explanation.refusal.cause) ? NULL
                                                                            : key;
     if (key && !known)
@@ -72,35 +72,35 @@ static enum doubt note_doubts(struct question *q, const struct pod *pod, enum do
 static void judge_pod(struct question *q, const struct pod *pod)
 {
     struct kube *kube = q->kube;
-    node_id node = world_node_of(kube, pod);
+    node_id node = pod_node_id(kube, pod);
     bool is_bystander = !q->is_move && kube->has_proposals && !pod->source && !pod->is_kept &&
-                        (pod->was_stuck || node != NO_NODE);
-    if (world_is_gated(pod)) {
+                        (pod->was_already_unschedulable || node != NO_NODE);
+    if (pod_is_gated(pod)) {
         must_push(&q->answer->unplaced, (struct unplaced){pod, {message_gated(kube, pod)}, false});
         if (!is_bystander)
             doubts_note_gates(kube, pod);
         return;
     }
     const char *reason;
-    enum doubt doubt = doubts_weigh(kube, pod, &reason);
+    enum doubt doubt = doubts_of_pod(kube, pod, &reason);
     if (doubt != NO_DOUBT && is_bystander) {
         ASSUME(kube, "the pending pod %s is taken not to matter, though it cannot be judged: %s",
                pod->object.key, reason);
         return;
     }
     if (!is_bystander && note_doubts(q, pod, doubt, node != NO_NODE) >= YES_IS_UNSURE &&
-        !(node != NO_NODE && doubt == YES_IS_UNSURE && stage_hindrance(q->stage, pod)))
+        !(node != NO_NODE && doubt == YES_IS_UNSURE && run_state_why_cannot_start(q->state, pod)))
         return;
-    const char *hindrance = node == NO_NODE ? NULL : stage_hindrance(q->stage, pod);
+    const char *hindrance = node == NO_NODE ? NULL : run_state_why_cannot_start(q->state, pod);
     if (hindrance)
         must_push(&q->answer->unplaced,
                   (struct unplaced){pod, message_not_started(kube, hindrance), !is_bystander});
     else if (node == NO_NODE)
-        add_unplaced(q, pod, !pod->was_stuck || pod->is_kept);
+        add_unplaced(q, pod, !pod->was_already_unschedulable || pod->is_kept);
     else
         must_push(&q->answer->placed, (struct placement){pod, node});
     if (node != NO_NODE && pod->spec->volumes)
-        attachments_note_doubts(&q->stage->attachments, kube, pod);
+        attachments_note_doubts(&q->state->attachments, kube, pod);
 }
 
 static void judge_rollout(struct question *q, const struct rollout *rollout)
@@ -112,14 +112,14 @@ static void judge_rollout(struct question *q, const struct rollout *rollout)
     /* If what it waits for cannot be judged, neither can the pods that follow. */
     const char *reason;
     const struct pod *blocker = rollout_blocker(rollout);
-    bool counts = !blocker || !world_is_gated(blocker);
+    bool counts = !blocker || !pod_is_gated(blocker);
     if (blocker && counts && !blocker->node &&
-        doubts_weigh(kube, blocker, &reason) == ALL_IS_UNSURE) {
+        doubts_of_pod(kube, blocker, &reason) == ALL_IS_UNSURE) {
         doubts_note(kube, blocker, false);
         return;
     }
     if (rollout->created < change->fresh.count) {
-        struct refusal refusal = rollout_explain(q->stage, rollout);
+        struct refusal refusal = rollout_explain(q->state, rollout);
         for (size_t i = rollout->created; i < change->fresh.count; i++)
             must_push(&q->answer->unplaced,
                       (struct unplaced){change->fresh.at[i], refusal, counts});
@@ -141,13 +141,13 @@ static void judge_rollout(struct question *q, const struct rollout *rollout)
         text_add(&text, ": %s %s", blocker->object.key, READINESS_HINT);
     const struct pod *last = change->old.at[change->old.count - 1];
     const char *endless =
-        last && !last->stopped && !blocker ? world_why_never_ends(kube, last) : NULL;
+        last && !last->stopped && !blocker ? pod_why_stuck_terminating(kube, last) : NULL;
     if (endless)
         text_add(&text, ": %s does not end, since %s", last->object.key, endless);
     must_push(&q->answer->stalled, text_finish(&text, kube->atoms));
 }
 
-bool ask_is_lost(const struct kube *kube, const struct pod *victim, bool is_to_blame)
+bool victim_needs_node(const struct kube *kube, const struct pod *victim, bool is_to_blame)
 {
     return !victim->object.terminating && !victim->stopped && victim->task != NO_TASK &&
            (is_to_blame || task_at(kube->cluster, victim->task)->replaceable);
@@ -156,33 +156,35 @@ bool ask_is_lost(const struct kube *kube, const struct pod *victim, bool is_to_b
 static void judge_eviction(struct question *q, const struct eviction *eviction)
 {
     struct kube *kube = q->kube;
-    const struct pod *pod = world_pod(kube, eviction->task),
-                     *by = world_pod(kube, eviction->preemptor);
-    struct evicted evicted = {pod, by, eviction->node, world_node_of(kube, pod)};
+    const struct pod *pod = kube_pod_of_task(kube, eviction->task),
+                     *by = kube_pod_of_task(kube, eviction->preemptor);
+    struct evicted evicted = {pod, by, eviction->node, pod_node_id(kube, pod)};
     const char *reason;
-    bool comes_back = ask_is_lost(kube, pod, false), has_moved = evicted.moved_to != NO_NODE;
-    evicted.failure = has_moved ? successor_failure(q->stage, pod) : NULL;
+    bool comes_back = victim_needs_node(kube, pod, false), has_moved = evicted.moved_to != NO_NODE;
+    evicted.failure = has_moved ? replacement_why_victim_fails(q->state, pod) : NULL;
     evicted.moved_to = evicted.failure ? NO_NODE : evicted.moved_to;
-    bool is_sure = doubts_weigh(kube, by, &reason) < YES_IS_UNSURE &&
+    bool is_sure = doubts_of_pod(kube, by, &reason) < YES_IS_UNSURE &&
                    (!comes_back || doubts_note(kube, pod, has_moved) < YES_IS_UNSURE);
-    evicted.counts = evicted.moved_to == NO_NODE && is_sure && (q->is_move || !pod->was_stuck) &&
-                     ask_is_lost(kube, pod, q->is_move || kube->has_proposals);
+    evicted.counts = evicted.moved_to == NO_NODE && is_sure &&
+                     (q->is_move || !pod->was_already_unschedulable) &&
+                     victim_needs_node(kube, pod, q->is_move || kube->has_proposals);
     must_push(&q->answer->evicted, evicted);
     if (evicted.moved_to != NO_NODE)
-        successor_note_victim_doubts(q->stage, pod);
-    if (!store_shows(&kube->store, KIND_DISRUPTION_BUDGET) &&
-        !doubts_note_refusal(kube, KIND_DISRUPTION_BUDGET))
+        replacement_note_victim_doubts(q->state, pod);
+    if (!store_was_listed(&kube->store, KIND_DISRUPTION_BUDGET) &&
+        !doubts_note_list_refused(kube, KIND_DISRUPTION_BUDGET))
         ASSUME(kube, "the dump holds no PodDisruptionBudgets, so victims are chosen without any");
 }
 
 /* Its operator would wait for it, and make no pods. */
 static void note_groups_left_out(struct kube *kube)
 {
-    struct batcher *b = batcher_of(kube);
-    for (enum kind kind = KIND_VOLCANO_GROUP; kind <= KIND_PLUGIN_GROUP; kind++) {
+    struct batch_state *b = batch_state_of(kube);
+    for (enum kind kind = KIND_VOLCANO_GROUP; kind <= KIND_COSCHEDULING_GROUP; kind++) {
         EACH_OBJECT (struct object, group, &kube->store, kind) {
-            struct job *job =
-                group->proposed ? jobs_find(b, FROM_GROUP, kind, group->key, true)->job : NULL;
+            struct job *job = group->proposed
+                                  ? jobs_find(b, JOB_FROM_POD_GROUP, kind, group->key, true)->job
+                                  : NULL;
             if (job && !job->progress.is_admitted && job_is_empty(job))
                 kube_note_unknown(kube, kube_describe(kube, group), explain_job(kube, job));
         }
@@ -211,50 +213,50 @@ static void conclude(struct question *q, const struct plan *plan)
 static void judge_starting_pods(struct question *q)
 {
     EACH_OBJECT (struct pod, pod, &q->kube->store, KIND_POD) {
-        bool waits = pod->node && pod->is_starting && !pod->object.terminating &&
-                     world_node_of(q->kube, pod) != NO_NODE;
-        const char *hindrance = waits ? stage_hindrance(q->stage, pod) : NULL;
+        bool waits = pod->node && pod->is_phase_pending && !pod->object.terminating &&
+                     pod_node_id(q->kube, pod) != NO_NODE;
+        const char *hindrance = waits ? run_state_why_cannot_start(q->state, pod) : NULL;
         if (hindrance)
             must_push(&q->answer->unplaced,
                       (struct unplaced){pod, message_not_started(q->kube, hindrance), true});
     }
 }
 
-void ask_judge_play(struct play *play, bool in_words, struct answer *out)
+void placement_report_for_run(struct kube_run *run, bool in_words, struct answer *out)
 {
-    struct kube *kube = play->stage.kube;
-    struct question q = {&play->stage, kube, out, in_words};
+    struct kube *kube = run->state.kube;
+    struct question q = {&run->state, kube, out, in_words};
     *out = (struct answer){0};
     EACH_IN (i, &kube->pending)
         if (!kube->pending.at[i]->stopped)
             judge_pod(&q, kube->pending.at[i]);
-    if (kube->explained && !kube->has_proposals)
+    if (kube->explained_name && !kube->has_proposals)
         judge_starting_pods(&q);
-    EACH_IN (i, &play->rollouts)
-        judge_rollout(&q, &play->rollouts.at[i]);
-    EACH_IN (i, &play->stage.stopped)
-        must_push(&out->stopped, play->stage.stopped.at[i]);
-    conclude(&q, &play->stage.plan);
+    EACH_IN (i, &run->rollouts)
+        judge_rollout(&q, &run->rollouts.at[i]);
+    EACH_IN (i, &run->state.stopped)
+        must_push(&out->stopped, run->state.stopped.at[i]);
+    conclude(&q, &run->state.plan);
 }
 
-void ask_judge_move(struct stage *stage, const struct mover_list *movers, bool in_words,
-                    struct answer *out)
+void placement_report_for_removal(struct stage *state, const struct replacement_list *replacements,
+                                  bool in_words, struct answer *out)
 {
-    struct question q = {stage, stage->kube, out, in_words, true};
+    struct question q = {state, state->kube, out, in_words, true};
     *out = (struct answer){0};
-    EACH_OF (const struct mover, m, movers->at, movers->count) {
+    EACH_OF (const struct replacement, m, replacements->at, replacements->count) {
         if (m->refusal)
             must_push(&out->unplaced,
                       (struct unplaced){m->pod, message_not_created(q.kube, m->refusal), true});
         else
             judge_pod(&q, m->pod);
-        if (world_node_of(q.kube, m->pod) != NO_NODE)
-            successor_note_doubts(stage, m->pod);
+        if (pod_node_id(q.kube, m->pod) != NO_NODE)
+            replacement_note_doubts(state, m->pod);
     }
-    conclude(&q, &stage->plan);
+    conclude(&q, &state->plan);
 }
 
-void answer_free(struct answer *answer)
+void placement_report_free(struct answer *answer)
 {
     vec_free(&answer->placed);
     vec_free(&answer->unplaced);

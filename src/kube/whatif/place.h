@@ -33,28 +33,28 @@ struct answer {
     VEC(const char *) stalled; /* a sentence for each rollout that cannot finish */
 };
 
-void answer_free(struct answer *answer);
+void placement_report_free(struct answer *answer);
 
 /* Refusals have messages only if they are to be `in_words`. */
-void ask_judge_play(struct play *play, bool in_words, struct answer *out);
+void placement_report_for_run(struct kube_run *run, bool in_words, struct answer *out);
 
 /* The replacement of a pod that has lost its node. */
-struct mover {
+struct replacement {
     struct pod *pod;
-    const char *refusal; /* why it would not be created */
-    struct guard *guard; /* the budget that it gives back once it has a node */
-    bool was_unready;    /* the pod that it replaces */
+    const char *refusal;   /* why it would not be created */
+    struct pdb_state *pdb; /* the budget that it gives back once it has a node */
+    bool was_unready;      /* the pod that it replaces */
 };
 
-struct mover_list {
-    struct mover *at;
-    size_t count, room;
+struct replacement_list {
+    struct replacement *at;
+    size_t count, capacity;
 };
 
-void ask_judge_move(struct stage *stage, const struct mover_list *movers, bool in_words,
-                    struct answer *out);
+void placement_report_for_removal(struct stage *state, const struct replacement_list *replacements,
+                                  bool in_words, struct answer *out);
 
 /* Whether it matters if the victim gets no new node. One with no controller matters only where the
  * question `is_to_blame` for its eviction. */
-bool ask_is_lost(const struct kube *kube, const struct pod *victim, bool is_to_blame);
+bool victim_needs_node(const struct kube *kube, const struct pod *victim, bool is_to_blame);
 #endif

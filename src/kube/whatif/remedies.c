@@ -20,45 +20,45 @@ enum {
     MEBIBYTE = 1 << 20,
 };
 
-static void consider(struct kube_scene *ks, struct pod *pod, const char *family)
+static void consider(struct kube_sim *ks, struct pod *pod, const char *family)
 {
     const struct pod *focus = ks->focus;
     const struct role *role = focus->enrolment.role, *own = pod->enrolment.role;
     bool is_in_gang = role && own && role->job == own->job && job_def_is_gang(&role->job->def);
     if (pod->spec->containers == focus->spec->containers && !pod->stopped &&
         (is_in_gang ||
-         (pod->object.owner == focus->object.owner && lineage_family(ks->kube, pod) == family)))
+         (pod->object.owner == focus->object.owner && pod_workload_key(ks->kube, pod) == family)))
         must_push(&ks->subjects, pod);
 }
 
-LIST(char) kube_subjects(struct scene *scene)
+LIST(char) kube_subjects(struct simulation *sim)
 {
-    struct kube_scene *ks = kube_scene_of(scene);
-    const char *family = lineage_family(ks->kube, ks->focus);
+    struct kube_sim *ks = kube_sim_of(sim);
+    const char *family = pod_workload_key(ks->kube, ks->focus);
     ks->first_spec = ks->focus->spec;
     ks->subjects.count = 0;
-    guards_count(&ks->guards, &ks->play);
+    pdb_set_build(&ks->pdbs, &ks->run);
     for (size_t i = 0; !ks->focus->node && i < ks->kube->pending.count; i++)
         consider(ks, ks->kube->pending.at[i], family);
     for (size_t i = 0; ks->focus_change && i < ks->focus_change->fresh.count; i++)
         consider(ks, ks->focus_change->fresh.at[i], family);
-    size_t begin = list_begin(scene->atoms);
+    size_t begin = list_begin(sim->atoms);
     EACH_IN (i, &ks->subjects)
-        list_add(scene->atoms, ks->subjects.at[i]->object.key);
-    return list_end(scene->atoms, begin);
+        list_add(sim->atoms, ks->subjects.at[i]->object.key);
+    return list_end(sim->atoms, begin);
 }
 
 static int most_valuable_first(const void *left, const void *right)
 {
-    const struct remedy *a = left, *b = right;
+    const struct fix_change *a = left, *b = right;
     return a->value != b->value ? ORDER(b->value, a->value) : ORDER(a->index, b->index);
 }
 
 /* A taint that tells of a node's condition is not to be tolerated. */
 static void list_tolerations(struct kube *kube, const struct pod_spec *spec,
-                             struct remedy_list *out)
+                             struct fix_change_list *out)
 {
-    struct remedy_list all = {0};
+    struct fix_change_list all = {0};
     struct map numbers = {0};
     EACH_NODE(node, kube->cluster)
     {
@@ -70,7 +70,7 @@ static void list_tolerations(struct kube *kube, const struct pod_spec *spec,
                 continue;
             size_t row =
                 must_row(&numbers, taints[i], &all,
-                         (struct remedy){REMEDY_TOLERATION, taints[i], (int64_t)all.count});
+                         (struct fix_change){FIX_TOLERATION, taints[i], (int64_t)all.count});
             all.at[row].value++;
         }
     }
@@ -81,7 +81,7 @@ static void list_tolerations(struct kube *kube, const struct pod_spec *spec,
     map_free(&numbers);
 }
 
-static void list_constraints(struct kube *kube, const struct pod *pod, struct remedy_list *out)
+static void list_constraints(struct kube *kube, const struct pod *pod, struct fix_change_list *out)
 {
     const struct pod_spec *spec = pod->spec, *template = template_of(kube, pod);
     const struct runtime_class *class =
@@ -90,23 +90,24 @@ static void list_constraints(struct kube *kube, const struct pod *pod, struct re
         if (template_has_selector(template, spec->node_selector[i]) &&
             (!class || !list_has(class->node_selector, spec->node_selector[i])))
             must_push(out,
-                      (struct remedy){REMEDY_SELECTOR, spec->node_selector[i], OF_NODE_SELECTOR});
+                      (struct fix_change){FIX_SELECTOR, spec->node_selector[i], OF_NODE_SELECTOR});
     matcher terms = pod->object.owner_kind == KIND_DAEMON_SET ? NULL : spec->required_nodes;
     EACH (i, terms)
         EACH (j, terms[i])
-            if (terms[i] != kube->nothing && template_has_requirement(template, i, terms[i][j]))
-                must_push(out, (struct remedy){REMEDY_SELECTOR, terms[i][j], (int64_t)i});
+            if (terms[i] != kube->match_nothing &&
+                template_has_requirement(template, i, terms[i][j]))
+                must_push(out, (struct fix_change){FIX_SELECTOR, terms[i][j], (int64_t)i});
     EACH (i, spec->spreads)
         if (spec->spreads[i]->is_hard && template_has_spread(template, spec->spreads[i]))
-            must_push(out, (struct remedy){REMEDY_SPREAD, spec->spreads[i]});
+            must_push(out, (struct fix_change){FIX_SPREAD, spec->spreads[i]});
     EACH (i, spec->terms)
-        if (spec->terms[i]->kind != TERM_PREFER && template_has_term(template, spec->terms[i]))
-            must_push(out, (struct remedy){REMEDY_AFFINITY, spec->terms[i]});
+        if (spec->terms[i]->kind != TERM_PREFERRED && template_has_term(template, spec->terms[i]))
+            must_push(out, (struct fix_change){FIX_AFFINITY, spec->terms[i]});
 }
 
 static int64_t step_of(const char *resource)
 {
-    return text_among(resource, "memory ephemeral-storage") ? MEBIBYTE : 1;
+    return text_is_one_of(resource, "memory ephemeral-storage") ? MEBIBYTE : 1;
 }
 
 /* Not if admission has added the container, or has raised what its template asks for. */
@@ -120,57 +121,59 @@ static bool can_ask_for_less(const struct pod_spec *template, const struct conta
 }
 
 /* The index is a set of the containers, and the value the most that any of them may ask for. */
-static void list_requests(struct kube *kube, const struct pod *pod, struct remedy_list *out)
+static void list_requests(struct kube *kube, const struct pod *pod, struct fix_change_list *out)
 {
     const struct amount *requests = pod->translation->spec->requests;
     const struct pod_spec *template = template_of(kube, pod);
-    EACH_VALUE (r, requests) {
+    EACH_AMOUNT(r, requests)
+    {
         const char *name = kube->cluster->resources.at[requests[r].resource]->name;
-        struct remedy remedy = {REMEDY_REQUEST, name, .step = step_of(name)};
+        struct fix_change change = {FIX_REQUEST, name, .step = step_of(name)};
         EACH (i, pod->spec->containers) {
             if (i >= MOST_CONTAINERS || !can_ask_for_less(template, pod->spec->containers[i], name))
                 continue;
             millis own = quantity_in_engine_units(
                 name, quantity_millis(quantities_find(pod->spec->containers[i]->requests, name)));
-            remedy.now = own > remedy.now ? (int64_t)own : remedy.now;
-            remedy.index |= (int64_t)BIT(i);
+            change.current = own > change.current ? (int64_t)own : change.current;
+            change.index |= (int64_t)BIT(i);
         }
-        remedy.value = remedy.step;
-        while (remedy.value < remedy.now / 2 &&
-               limit_range_check_pod(kube, kube_remedied(kube, pod->spec, &remedy),
+        change.value = change.step;
+        while (change.value < change.current / 2 &&
+               limit_range_check_pod(kube, kube_remedied(kube, pod->spec, &change),
                                      pod->object.namespace))
-            remedy.value *= 2;
-        if (remedy.value < remedy.now && !quantities_find(pod->spec->requests, name) &&
+            change.value *= 2;
+        if (change.value < change.current && !quantities_find(pod->spec->requests, name) &&
             !text_begins(name, "hugepages-"))
-            must_push(out, remedy);
+            must_push(out, change);
     }
 }
 
 static void list_limits_of(struct kube *kube, const struct pod *pod, const struct queue *queue,
-                           struct remedy_list *out)
+                           struct fix_change_list *out)
 {
-    EACH_VALUE (i, queue->def.limit) {
+    EACH_AMOUNT(i, queue->def.limit)
+    {
         struct amount limit = queue->def.limit[i];
         const struct resource *resource = kube->cluster->resources.at[limit.resource];
         int64_t step = step_of(resource->name);
         int64_t ample =
             (int64_t)wide_min(2 * resource->total_capacity, INT64_MAX / 2) / step * step;
-        if (limit.value < ample && stake_of(&pod->enrolment.role->job->account, limit.resource))
-            must_push(out, (struct remedy){REMEDY_LIMIT, queue, limit.resource, ample, limit.value,
-                                           step});
+        if (limit.value < ample && entity_usage(&pod->enrolment.role->job->entity, limit.resource))
+            must_push(out, (struct fix_change){FIX_LIMIT, queue, limit.resource, ample, limit.value,
+                                               step});
     }
     if (queue->def.max_running)
-        must_push(out, (struct remedy){REMEDY_LIMIT, queue, OF_RUNNING_JOBS,
-                                       queue->def.max_running + (int64_t)kube->share.job_count,
-                                       queue->def.max_running, 1});
+        must_push(out, (struct fix_change){FIX_LIMIT, queue, OF_RUNNING_JOBS,
+                                           queue->def.max_running + (int64_t)kube->share.job_count,
+                                           queue->def.max_running, 1});
 }
 
-static void list_limits(struct kube *kube, const struct pod *pod, struct remedy_list *out)
+static void list_limits(struct kube *kube, const struct pod *pod, struct fix_change_list *out)
 {
     if (!pod->enrolment.role)
         return;
     const struct job *job = pod->enrolment.role->job;
-    for (const struct queue *queue = job->account.parent; queue; queue = queue->account.parent)
+    for (const struct queue *queue = job->entity.parent; queue; queue = queue->entity.parent)
         list_limits_of(kube, pod, queue, out);
     EACH (i, job->def.caps)
         list_limits_of(kube, pod, job->def.caps[i], out);
@@ -178,11 +181,11 @@ static void list_limits(struct kube *kube, const struct pod *pod, struct remedy_
 
 static int lowest_first(const void *left, const void *right)
 {
-    const struct remedy *a = left, *b = right;
+    const struct fix_change *a = left, *b = right;
     return a->value != b->value ? ORDER(a->value, b->value) : ORDER(a->index, b->index);
 }
 
-static void add_levels(struct remedy_list *levels, struct remedy_list *out)
+static void add_levels(struct fix_change_list *levels, struct fix_change_list *out)
 {
     vec_sort(levels, lowest_first);
     for (size_t i = 0, taken = 0; i < levels->count && taken < MOST_LEVELS; i++) {
@@ -194,29 +197,29 @@ static void add_levels(struct remedy_list *levels, struct remedy_list *out)
     levels->count = 0;
 }
 
-static void list_priorities(struct kube *kube, const struct pod *pod, struct remedy_list *out)
+static void list_priorities(struct kube *kube, const struct pod *pod, struct fix_change_list *out)
 {
-    struct remedy_list levels = {0};
+    struct fix_change_list levels = {0};
     int64_t least = pod->translation->spec->priority + !pod->spec->never_preempts;
     EACH_OBJECT (struct priority_class, class, &kube->store, KIND_PRIORITY_CLASS)
         if (class->value >= least && class->value > kube->cluster->lowest_priority &&
             class->value <= HIGHEST_LEVEL && !class->never_preempts)
-            must_push(&levels, (struct remedy){REMEDY_PRIORITY, class->object.key,
-                                               (int64_t)levels.count, .value = class->value});
+            must_push(&levels, (struct fix_change){FIX_PRIORITY, class->object.key,
+                                                   (int64_t)levels.count, .value = class->value});
     add_levels(&levels, out);
-    const struct group *group;
+    const struct replica_group *group;
     for (size_t cursor = 0; (group = map_next_pointer(&kube->cluster->groups.by_key, &cursor));) {
         int64_t above = group->spec->priority + 1;
         if (group->first_bound != NO_TASK && above >= least && above <= HIGHEST_LEVEL)
-            must_push(&levels, (struct remedy){REMEDY_PRIORITY, .value = above});
+            must_push(&levels, (struct fix_change){FIX_PRIORITY, .value = above});
     }
     add_levels(&levels, out);
     vec_free(&levels);
 }
 
-void kube_list_remedies(struct scene *scene, struct remedy_list *out)
+void kube_list_remedies(struct simulation *sim, struct fix_change_list *out)
 {
-    struct kube_scene *ks = kube_scene_of(scene);
+    struct kube_sim *ks = kube_sim_of(sim);
     list_tolerations(ks->kube, ks->focus->spec, out);
     list_constraints(ks->kube, ks->focus, out);
     list_limits(ks->kube, ks->focus, out);
@@ -245,14 +248,14 @@ static quantities capped(struct atoms *atoms, quantities list, const char *name,
 
 /* An extended resource's limit must equal its request. */
 static LIST(struct container) with_less(struct atoms *atoms, LIST(struct container) containers,
-                                        const struct remedy *remedy)
+                                        const struct fix_change *change)
 {
-    const char *name = remedy->subject;
-    millis most = amount_in_millis(name, remedy->value);
+    const char *name = change->subject;
+    millis most = amount_in_millis(name, change->value);
     size_t begin = list_begin(atoms);
     EACH (i, containers) {
         struct container own = *containers[i];
-        bool changes = i < MOST_CONTAINERS && (uint64_t)remedy->index & BIT(i);
+        bool changes = i < MOST_CONTAINERS && (uint64_t)change->index & BIT(i);
         if (changes)
             own.requests = capped(atoms, own.requests, name, most);
         if (changes && strchr(name, '/'))
@@ -263,18 +266,18 @@ static LIST(struct container) with_less(struct atoms *atoms, LIST(struct contain
 }
 
 static void drop_requirement(struct atoms *atoms, struct pod_spec *spec,
-                             const struct remedy *remedy)
+                             const struct fix_change *change)
 {
-    if (remedy->index == OF_NODE_SELECTOR) {
+    if (change->index == OF_NODE_SELECTOR) {
         for (size_t i = list_count(spec->node_selector); i--;)
-            if (spec->node_selector[i] == remedy->subject)
+            if (spec->node_selector[i] == change->subject)
                 spec->node_selector = with_item(atoms, spec->node_selector, (int64_t)i, NULL);
-    } else if ((size_t)remedy->index < list_count(spec->required_nodes)) {
-        selector term = spec->required_nodes[remedy->index];
+    } else if ((size_t)change->index < list_count(spec->required_nodes)) {
+        selector term = spec->required_nodes[change->index];
         for (size_t i = list_count(term); i--;)
-            term = term[i] == remedy->subject ? with_item(atoms, term, (int64_t)i, NULL) : term;
+            term = term[i] == change->subject ? with_item(atoms, term, (int64_t)i, NULL) : term;
         spec->required_nodes =
-            term ? with_item(atoms, spec->required_nodes, remedy->index, term) : NULL;
+            term ? with_item(atoms, spec->required_nodes, change->index, term) : NULL;
     }
 }
 
@@ -295,34 +298,34 @@ static void soften_spread(struct atoms *atoms, struct pod_spec *spec, const stru
 }
 
 const struct pod_spec *kube_remedied(struct kube *kube, const struct pod_spec *old,
-                                     const struct remedy *remedy)
+                                     const struct fix_change *change)
 {
     struct atoms *atoms = kube->atoms;
     struct pod_spec spec = *old;
-    const struct taint *taint = remedy->subject;
-    switch (remedy->kind) {
-    case REMEDY_TOLERATION:
+    const struct taint *taint = change->subject;
+    switch (change->kind) {
+    case FIX_TOLERATION:
         spec.tolerations = list_join(atoms, spec.tolerations,
                                      list_of_one(atoms, ATOM(atoms, struct toleration, taint->key,
                                                              taint->value, taint->effect)));
         break;
-    case REMEDY_SELECTOR:
-        drop_requirement(atoms, &spec, remedy);
+    case FIX_SELECTOR:
+        drop_requirement(atoms, &spec, change);
         break;
-    case REMEDY_SPREAD:
-        soften_spread(atoms, &spec, remedy->subject);
+    case FIX_SPREAD:
+        soften_spread(atoms, &spec, change->subject);
         break;
-    case REMEDY_AFFINITY:
+    case FIX_AFFINITY:
         EACH (i, old->terms)
-            if (old->terms[i] == remedy->subject)
+            if (old->terms[i] == change->subject)
                 spec.terms = with_item(atoms, old->terms, (int64_t)i, NULL);
         break;
-    case REMEDY_REQUEST:
-        spec.containers = with_less(atoms, spec.containers, remedy);
+    case FIX_REQUEST:
+        spec.containers = with_less(atoms, spec.containers, change);
         break;
     default:
-        spec.priority_class = remedy->subject;
-        spec.priority = remedy->value;
+        spec.priority_class = change->subject;
+        spec.priority = change->value;
         spec.has_priority = true;
         spec.never_preempts = false;
     }
@@ -334,124 +337,124 @@ struct old_queue {
     struct queue_def def;
 };
 
-static void restore_queue(void *share, const void *subject)
+static void restore_queue(void *tree, const void *subject)
 {
     const struct old_queue *old = subject;
-    must_succeed(queue_define(share, old->queue, old->def));
+    must_succeed(queue_define(tree, old->queue, old->def));
 }
 
-static void raise_limit(struct kube *kube, const struct remedy *remedy)
+static void raise_limit(struct kube *kube, const struct fix_change *change)
 {
-    struct old_queue old = {(struct queue *)remedy->subject};
+    struct old_queue old = {(struct queue *)change->subject};
     struct queue_def def = old.def = old.queue->def;
     struct amount limits[MAX_RESOURCES];
-    trail_on_undo(&kube->trail, restore_queue, &kube->share,
-                  trail_copy(&kube->trail, &old, sizeof old));
-    EACH_VALUE (i, def.limit)
-        limits[i] = def.limit[i].resource == remedy->index
-                        ? (struct amount){remedy->index, remedy->value}
-                        : def.limit[i];
-    if (remedy->index == OF_RUNNING_JOBS)
-        def.max_running = (uint32_t)remedy->value;
+    undo_log_add_action(&kube->undo_log, restore_queue, &kube->share,
+                        undo_log_copy(&kube->undo_log, &old, sizeof old));
+    EACH_AMOUNT(i, def.limit)
+    limits[i] = def.limit[i].resource == change->index
+                    ? (struct amount){change->index, change->value}
+                    : def.limit[i];
+    if (change->index == OF_RUNNING_JOBS)
+        def.max_running = (uint32_t)change->value;
     else
         def.limit = amounts_make(kube->atoms, limits, amounts_count(def.limit));
     must_succeed(queue_define(&kube->share, old.queue, def));
 }
 
-bool kube_apply(struct scene *scene, const struct remedy *remedy)
+bool kube_apply(struct simulation *sim, const struct fix_change *change)
 {
-    struct kube_scene *ks = kube_scene_of(scene);
-    if (remedy->kind == REMEDY_LIMIT) {
-        raise_limit(ks->kube, remedy);
+    struct kube_sim *ks = kube_sim_of(sim);
+    if (change->kind == FIX_LIMIT) {
+        raise_limit(ks->kube, change);
         return true;
     }
     const struct pod_spec *before = NULL, *after = NULL, *own = ks->focus->spec;
     EACH_IN (i, &ks->subjects) {
         struct pod *pod = ks->subjects.at[i];
         if (pod->spec != before)
-            after = kube_remedied(ks->kube, before = pod->spec, remedy);
+            after = kube_remedied(ks->kube, before = pod->spec, change);
         /* A pod that exists is made anew, and a quota may be for the class that it gets. */
-        bool is_readmitted = !pod->source && remedy->kind == REMEDY_PRIORITY;
+        bool is_readmitted = !pod->source && change->kind == FIX_PRIORITY;
         if (is_readmitted)
             quota_release_pod(ks->kube, pod);
-        TRAIL(scene->trail, pod->spec);
+        UNDO_SAVE(sim->undo_log, pod->spec);
         pod->spec = after;
         if (is_readmitted && quota_admit_pod(ks->kube, pod))
             return false;
     }
     return ks->focus->spec != own &&
-           (remedy->kind != REMEDY_REQUEST ||
+           (change->kind != FIX_REQUEST ||
             !limit_range_check_pod(ks->kube, ks->focus->spec, ks->focus->object.namespace));
 }
 
-task_id kube_probe(struct scene *scene)
+task_id kube_probe(struct simulation *sim)
 {
-    struct kube_scene *ks = kube_scene_of(scene);
-    struct pod *pod = kube_scene_copy(ks, ks->focus);
+    struct kube_sim *ks = kube_sim_of(sim);
+    struct pod *pod = kube_sim_copy(ks, ks->focus);
     if (ks->focus_change) {
-        ask_make_way(ks->kube, ks->focus_change, ks->focus);
+        rollout_make_room_for(ks->kube, ks->focus_change, ks->focus);
         expand_claims(ks->kube, pod);
     }
-    must_succeed(world_add_pod(ks->kube, pod, NULL)); /* it asks for no more than it did */
+    must_succeed(kube_add_pod(ks->kube, pod, NULL)); /* it asks for no more than it did */
     return pod->task;
 }
 
-bool kube_is_cordoned(struct scene *scene, node_id node)
+bool kube_is_cordoned(struct simulation *sim, node_id node)
 {
-    return labels_value(scene->cluster->nodes[node].def->labels,
-                        kube_scene_of(scene)->kube->names.cordon);
+    return labels_value(sim->cluster->nodes[node].def->labels,
+                        kube_sim_of(sim)->kube->names.cordon);
 }
 
-const char *kube_uncordon(struct scene *scene, node_id node)
+const char *kube_uncordon(struct simulation *sim, node_id node)
 {
-    struct kube *kube = kube_scene_of(scene)->kube;
+    struct kube *kube = kube_sim_of(sim)->kube;
     LIST(struct taint) taints =
-        labels_value(scene->cluster->nodes[node].def->labels, kube->names.taints);
+        labels_value(sim->cluster->nodes[node].def->labels, kube->names.taints);
     for (size_t i = list_count(taints); i--;)
         if (text_is(taints[i]->key, TAINT_UNSCHEDULABLE))
             taints = with_item(kube->atoms, taints, (int64_t)i, NULL);
-    kube_scene_retaint(kube_scene_of(scene), node, taints, false);
+    kube_sim_retaint(kube_sim_of(sim), node, taints, false);
     struct text command = {0};
     text_add(&command, "kubectl uncordon ");
-    text_add_word(&command, world_node_name(kube, node));
+    text_add_word(&command, kube_node_name(kube, node));
     return text_finish(&command, kube->atoms);
 }
 
 /* As a drain would: returns whether it may be evicted, and its like would be created. */
-static bool replace_on_paper(struct kube_scene *ks, const struct pod *pod)
+static bool replace_on_paper(struct kube_sim *ks, const struct pod *pod)
 {
-    struct guard *spent;
+    struct pdb_state *spent;
     bool is_contended = false;
-    const char *refusal = guards_permit(&ks->guards, ks->kube, pod, &spent, &is_contended);
+    const char *refusal = pdb_permit_eviction(&ks->pdbs, ks->kube, pod, &spent, &is_contended);
     if (refusal)
         return false;
     quota_release_pod(ks->kube, pod);
     /* Admission may state a priority that the dump leaves out. */
-    struct pod_spec next = *kube_scene_successor(ks, pod, &refusal)->spec;
+    struct pod_spec next = *kube_sim_successor(ks, pod, &refusal)->spec;
     next.has_priority = pod->spec->has_priority;
     next.has_preemption_policy = pod->spec->has_preemption_policy;
     return !refusal && pod_spec_make(ks->kube->atoms, &next) == pod->spec;
 }
 
-bool kube_can_move(struct scene *scene, task_id id)
+bool kube_can_move(struct simulation *sim, task_id id)
 {
-    struct kube_scene *ks = kube_scene_of(scene);
-    const struct task *task = task_at(scene->cluster, id);
-    const struct pod *pod = world_pod(ks->kube, id);
-    struct tenant tenant = kube_tenant(scene, id, DRAINED);
+    struct kube_sim *ks = kube_sim_of(sim);
+    const struct task *task = task_at(sim->cluster, id);
+    const struct pod *pod = kube_pod_of_task(ks->kube, id);
+    struct task_impact impact = kube_tenant(sim, id, DRAINED);
     const char *reason;
-    if (tenant.tenure != TENURE_REPLACED || tenant.concerns || task->grants ||
-        world_doubt(ks->kube, pod, &reason) || (task->owner && job_is_gang(task_role(task)->job)))
+    if (impact.kind != IMPACT_REPLACED || impact.warnings || task->grants ||
+        pod_doubt(ks->kube, pod, &reason) || (task->owner && job_is_gang(task_role(task)->job)))
         return false;
-    size_t mark = trail_begin(scene->trail);
+    size_t mark = undo_log_begin(sim->undo_log);
     bool is_replaced = replace_on_paper(ks, pod);
-    trail_undo(scene->trail, mark);
+    undo_log_rollback(sim->undo_log, mark);
     return is_replaced;
 }
 
-task_id kube_lift(struct scene *scene, task_id task)
+task_id kube_lift(struct simulation *sim, task_id task)
 {
-    replace_on_paper(kube_scene_of(scene), world_pod(kube_scene_of(scene)->kube, task));
-    must_succeed(task_unbind(scene->cluster, task));
+    replace_on_paper(kube_sim_of(sim), kube_pod_of_task(kube_sim_of(sim)->kube, task));
+    must_succeed(task_unbind(sim->cluster, task));
     return task;
 }

@@ -32,15 +32,16 @@ struct lister {
         by_owner[KIND_COUNT + 1]; /* the key of a controller, at any level -> a row, plus one */
 };
 
-static struct scalable *row_of(struct lister *l, enum kind kind, const char *key, bool creates)
+static struct scalable_workload *row_of(struct lister *l, enum kind kind, const char *key,
+                                        bool creates)
 {
     struct map_slot *slot = must_slot(&l->by_owner[kind], key);
     if (!slot->number && creates) {
         struct pattern *pattern = must(arena_array(&l->kube->arena, 1, sizeof *pattern));
         pattern->kind = kind;
-        must_push(l->out,
-                  (struct scalable){key, kind == KIND_OTHER ? "controller" : kind_info(kind)->name,
-                                    0, -1, pattern});
+        must_push(l->out, (struct scalable_workload){
+                              key, kind == KIND_OTHER ? "controller" : kind_info(kind)->name, 0, -1,
+                              pattern});
         slot->number = (int64_t)l->out->count;
     }
     return slot->number ? &l->out->at[slot->number - 1] : NULL;
@@ -49,18 +50,18 @@ static struct scalable *row_of(struct lister *l, enum kind kind, const char *key
 /* A LeaderWorkerSet's replica is a group, which its leader stands for. NULL for any other pod. */
 static const char *set_of(struct kube *kube, const struct pod *pod)
 {
-    const char *name = kube_label(pod->labels, SET_LABEL("name"));
+    const char *name = kube_label(pod->labels, LWS_LABEL("name"));
     return name ? kube_key(kube, pod->object.namespace, name) : NULL;
 }
 
-static void gather_group(struct lister *l, const struct scalable *row)
+static void gather_group(struct lister *l, const struct scalable_workload *row)
 {
-    struct pattern *pattern = (struct pattern *)row->own;
+    struct pattern *pattern = (struct pattern *)row->frontend_data;
     const struct pod **group =
         must(arena_array(&l->kube->arena, l->workers.count + 1, sizeof(struct pod *)));
-    const char *index = kube_label(pattern->sample->labels, SET_LABEL("group-index"));
+    const char *index = kube_label(pattern->sample->labels, LWS_LABEL("group-index"));
     EACH_IN (i, &l->workers)
-        if (kube_label(l->workers.at[i]->labels, SET_LABEL("group-index")) == index &&
+        if (kube_label(l->workers.at[i]->labels, LWS_LABEL("group-index")) == index &&
             set_of(l->kube, l->workers.at[i]) == row->name)
             group[pattern->group_size++] = l->workers.at[i];
     pattern->group = group;
@@ -72,21 +73,21 @@ static void count_pod(struct lister *l, struct pod *pod, bool has_node)
     enum kind kind = pod->object.owner_kind;
     const char *set =
         kind == KIND_STATEFUL_SET || kind == KIND_LEADER_WORKER_SET ? set_of(l->kube, pod) : NULL;
-    struct scalable *row = set ? row_of(l, KIND_LEADER_WORKER_SET, set, true)
-                               : row_of(l, kind, pod->object.owner, false);
-    if (set && !text_is(kube_label(pod->labels, SET_LABEL("worker-index")), "0")) {
+    struct scalable_workload *row = set ? row_of(l, KIND_LEADER_WORKER_SET, set, true)
+                                        : row_of(l, kind, pod->object.owner, false);
+    if (set && !text_is(kube_label(pod->labels, LWS_LABEL("worker-index")), "0")) {
         must_push(&l->workers, pod);
         return;
     }
     if (!row) {
-        const char *top = lineage_top_owner(l->kube, pod, &kind);
+        const char *top = pod_top_owner(l->kube, pod, &kind);
         if (kind == KIND_CRON_JOB)
             return;
         row = row_of(l, kind, top, true);
         must_slot(&l->by_owner[pod->object.owner_kind], pod->object.owner)->number =
             row - l->out->at + 1;
     }
-    struct pattern *pattern = (struct pattern *)row->own;
+    struct pattern *pattern = (struct pattern *)row->frontend_data;
     const struct pod *old = pattern->sample;
     row->replicas += has_node;
     if (!old || (!old->source && (pod->source || pod->object.created > old->object.created)))
@@ -98,41 +99,44 @@ static void add_template(struct lister *l, const struct workload *workload)
     enum kind kind = workload->object.kind;
     if (kind < KIND_DEPLOYMENT || kind > KIND_STATEFUL_SET || !workload->spec ||
         (kind == KIND_REPLICA_SET && workload->object.owner) ||
-        kube_label(workload->labels, SET_LABEL("name")))
+        kube_label(workload->labels, LWS_LABEL("name")))
         return;
-    struct pattern *pattern = (struct pattern *)row_of(l, kind, workload->object.key, true)->own;
+    struct pattern *pattern =
+        (struct pattern *)row_of(l, kind, workload->object.key, true)->frontend_data;
     if (pattern->sample)
         return;
-    struct mould mould = mould_make(l->kube, workload, expand_admit(l->kube, workload), NULL);
-    pattern->refusal = mould.admitted.refusal;
-    pattern->sample = kind == KIND_STATEFUL_SET ? expand_ordinal(l->kube, &mould, 0)
-                                                : expand_replica(l->kube, &mould);
+    struct pod_template template =
+        pod_template_make(l->kube, workload, expand_admit(l->kube, workload), NULL);
+    pattern->refusal = template.admitted.refusal;
+    pattern->sample = kind == KIND_STATEFUL_SET ? expand_ordinal(l->kube, &template, 0)
+                                                : expand_replica(l->kube, &template);
 }
 
-void kube_list_scalables(struct scene *scene, struct scalable_list *out)
+void kube_list_scalables(struct simulation *sim, struct scalable_list *out)
 {
-    struct kube_scene *ks = kube_scene_of(scene);
+    struct kube_sim *ks = kube_sim_of(sim);
     struct kube *kube = ks->kube;
     struct lister l = {kube, out};
     EACH_IN (id, &kube->cluster->tasks) {
         const struct task *task = &kube->cluster->tasks.at[id];
         if (task->group && !task->removed && !task->leaving && task->replaceable &&
-            !(task->traits & (TRAIT_PINNED | TRAIT_STAND_IN)))
-            count_pod(&l, world_pod(kube, (task_id)id), task->node != NO_NODE);
+            !(task->traits & (TRAIT_PINNED | TRAIT_PLACEHOLDER)))
+            count_pod(&l, kube_pod_of_task(kube, (task_id)id), task->node != NO_NODE);
     }
-    EACH_IN (i, &ks->play.changes)
-        if (kind_is_workload(ks->play.changes.at[i].object->kind))
-            add_template(&l, (const struct workload *)ks->play.changes.at[i].object);
+    EACH_IN (i, &ks->run.changes)
+        if (kind_is_workload(ks->run.changes.at[i].object->kind))
+            add_template(&l, (const struct workload *)ks->run.changes.at[i].object);
     for (enum kind kind = KIND_DEPLOYMENT; kind <= KIND_STATEFUL_SET; kind++)
         EACH_OBJECT (struct workload, workload, &kube->store, kind)
             add_template(&l, workload);
     EACH_OBJECT (struct autoscaler, autoscaler, &kube->store, KIND_AUTOSCALER) {
-        struct scalable *row = row_of(&l, autoscaler->target_kind, autoscaler->target, true);
+        struct scalable_workload *row =
+            row_of(&l, autoscaler->target_kind, autoscaler->target, true);
         if (row)
             row->max_replicas = autoscaler->max_replicas;
     }
     EACH_IN (i, out) {
-        const struct pattern *pattern = out->at[i].own;
+        const struct pattern *pattern = out->at[i].frontend_data;
         if (pattern->kind == KIND_LEADER_WORKER_SET && pattern->sample)
             gather_group(&l, &out->at[i]);
     }
@@ -142,13 +146,13 @@ void kube_list_scalables(struct scene *scene, struct scalable_list *out)
 }
 
 /* A StatefulSet's claims end with their pod's name. Each new one is like the sample's. */
-static void give_own_claims(struct kube *kube, struct pod *pod, const struct scalable *scalable,
-                            int64_t serial)
+static void give_own_claims(struct kube *kube, struct pod *pod,
+                            const struct scalable_workload *scalable, int64_t serial)
 {
     struct atoms *atoms = kube->atoms;
     const char *tail = atom_format(atoms, "-%s", object_name(&pod->object));
-    pod->new_name = atom_format(atoms, "%s-%" PRId64, strchr(scalable->name, '/') + 1,
-                                scalable->replicas + serial);
+    pod->claim_stem = atom_format(atoms, "%s-%" PRId64, strchr(scalable->name, '/') + 1,
+                                  scalable->replicas + serial);
     if (pod->object.owner_kind == KIND_STATEFUL_SET) {
         struct pod_spec spec = *pod->spec;
         size_t begin = list_begin(atoms);
@@ -161,7 +165,7 @@ static void give_own_claims(struct kube *kube, struct pod *pod, const struct sca
             if (volume.claim && text_ends(volume.claim, tail)) {
                 volume.claim =
                     atom_format(atoms, "%.*s-%s", (int)(strlen(volume.claim) - strlen(tail)),
-                                volume.claim, pod->new_name);
+                                volume.claim, pod->claim_stem);
                 if (old)
                     expand_claim(kube, pod, volume.claim, old->spec);
             }
@@ -173,45 +177,45 @@ static void give_own_claims(struct kube *kube, struct pod *pod, const struct sca
     expand_claims(kube, pod);
 }
 
-static bool place_as_it_is(struct kube_scene *ks, const struct pod *pod)
+static bool place_as_it_is(struct kube_sim *ks, const struct pod *pod)
 {
     struct cluster *cluster = ks->kube->cluster;
     node_id node;
-    if (!pod_takes_turns(ks->kube, pod)) {
+    if (!pod_needs_queue_tree(ks->kube, pod)) {
         must_succeed(choose_node(cluster, pod->task, &node));
-        return node != NO_NODE && choose_accept(cluster, pod->task, node) == STOW_OK;
+        return node != NO_NODE && task_assign(cluster, pod->task, node) == STOW_OK;
     }
-    must_succeed(line_add(&ks->kube->share, pod->task, false));
+    must_succeed(pending_add(&ks->kube->share, pod->task, false));
     struct transaction turn = transaction_begin(cluster);
-    bool is_placed = turn_foresee(&ks->attempt, pod->task, false) == STOW_OK &&
-                     !ks->attempt.obstacle.kind && world_node_of(ks->kube, pod) != NO_NODE;
+    bool is_placed = scheduling_cycle_dry_run(&ks->attempt, pod->task, false) == STOW_OK &&
+                     !ks->attempt.obstacle.kind && pod_node_id(ks->kube, pod) != NO_NODE;
     transaction_end(cluster, turn, is_placed ? STOW_OK : STOW_ENOENT);
     return is_placed;
 }
 
-static task_id add_copy(struct kube_scene *ks, const struct scalable *scalable,
+static task_id add_copy(struct kube_sim *ks, const struct scalable_workload *scalable,
                         const struct pod *sample, int64_t serial, struct refusal *why_not)
 {
     struct kube *kube = ks->kube;
-    struct stage *stage = &ks->play.stage;
+    struct stage *state = &ks->run.state;
     const char *refusal;
-    struct pod *pod = kube_scene_successor(ks, sample, &refusal);
+    struct pod *pod = kube_sim_successor(ks, sample, &refusal);
     if (refusal) {
         *why_not = message_not_created(kube, refusal);
         return NO_TASK;
     }
     if (pod->spec->volumes)
         give_own_claims(kube, pod, scalable, serial);
-    if (!kube_scene_check(ks, world_add_pod(kube, pod, ks->scene.err)))
+    if (!kube_sim_check(ks, kube_add_pod(kube, pod, ks->sim.err)))
         return NO_TASK;
-    attachments_add(&stage->attachments, kube, pod);
+    attachments_add(&state->attachments, kube, pod);
     bool is_placed = place_as_it_is(ks, pod);
     if (!serial) {
         doubts_note(kube, pod, is_placed);
-        successor_note_doubts(stage, pod);
-        attachments_note_doubts(&stage->attachments, kube, pod);
+        replacement_note_doubts(state, pod);
+        attachments_note_doubts(&state->attachments, kube, pod);
     }
-    const char *hindrance = is_placed ? stage_hindrance(stage, pod) : NULL;
+    const char *hindrance = is_placed ? run_state_why_cannot_start(state, pod) : NULL;
     if (hindrance) {
         *why_not = message_not_started(kube, hindrance);
         return NO_TASK;
@@ -219,18 +223,19 @@ static task_id add_copy(struct kube_scene *ks, const struct scalable *scalable,
     if (is_placed)
         return pod->task;
     struct explanation explanation =
-        pod_takes_turns(kube, pod) ? explain_wait(kube, pod) : (struct explanation){0};
+        pod_needs_queue_tree(kube, pod) ? explain_wait(kube, pod) : (struct explanation){0};
     map_free(&explanation.fitting);
-    *why_not = explanation.refusal.message ? explanation.refusal : message_refusal(kube, pod, true);
+    *why_not =
+        explanation.refusal.message ? explanation.refusal : message_unschedulable(kube, pod, true);
     return NO_TASK;
 }
 
-task_id kube_add_replica(struct scene *scene, const struct scalable *scalable, int64_t serial,
-                         struct refusal *why_not)
+task_id kube_add_replica(struct simulation *sim, const struct scalable_workload *scalable,
+                         int64_t serial, struct refusal *why_not)
 {
-    struct kube_scene *ks = kube_scene_of(scene);
+    struct kube_sim *ks = kube_sim_of(sim);
     struct kube *kube = ks->kube;
-    const struct pattern *pattern = scalable->own;
+    const struct pattern *pattern = scalable->frontend_data;
     if (!pattern->sample) {
         *why_not =
             (struct refusal){atom_text(kube->atoms, "the input has no pod of it, and no template")};
@@ -241,7 +246,7 @@ task_id kube_add_replica(struct scene *scene, const struct scalable *scalable, i
     if (!refusal && !serial && pattern->kind == KIND_STATEFUL_SET) {
         struct pod next = *pattern->sample;
         next.object.key = atom_format(kube->atoms, "%s-%d", scalable->name, INT32_MAX);
-        refusal = successor_withheld(&ks->play.stage, &next);
+        refusal = replacement_why_not_created(&ks->run.state, &next);
     }
     if (refusal) {
         *why_not = message_not_created(kube, refusal);

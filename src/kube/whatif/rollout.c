@@ -5,96 +5,98 @@
 #include "kube/translate/message.h"
 #include "kube/translate/quota.h"
 
-stow_status stage_submit(struct stage *stage, struct pod *pod)
+stow_status run_state_submit(struct stage *state, struct pod *pod)
 {
-    struct cluster *cluster = stage->kube->cluster;
-    TRY(world_add_pod(stage->kube, pod, stage->err));
-    attachments_add(&stage->attachments, stage->kube, pod);
-    if (world_is_gated(pod))
+    struct cluster *cluster = state->kube->cluster;
+    TRY(kube_add_pod(state->kube, pod, state->err));
+    attachments_add(&state->attachments, state->kube, pod);
+    if (pod_is_gated(pod))
         return STOW_OK;
     if (pod->nominated_node)
         must_succeed(
             task_hold(cluster, pod->task, node_find(cluster, pod->nominated_node), INT64_MAX));
-    must_succeed(plan_add(&stage->plan, pod->task));
+    must_succeed(plan_add(&state->plan, pod->task));
     return STOW_OK;
 }
 
-const char *stage_hindrance(struct stage *stage, const struct pod *pod)
+const char *run_state_why_cannot_start(struct stage *state, const struct pod *pod)
 {
-    struct kube *kube = stage->kube;
+    struct kube *kube = state->kube;
     const struct kube_node *node =
-        kube->has_dead_node
-            ? store_get(&kube->store, KIND_NODE, world_node_name(kube, world_node_of(kube, pod)))
+        kube->has_unreachable_node
+            ? store_get(&kube->store, KIND_NODE, kube_node_name(kube, pod_node_id(kube, pod)))
             : NULL;
-    if (node && node->is_dead)
+    if (node && node->is_unreachable)
         return atom_format(kube->atoms, "the kubelet of %s does not answer", node->object.key);
-    return pod->spec->volumes ? attachments_conflict(&stage->attachments, kube, pod) : NULL;
+    return pod->spec->volumes ? attachments_conflict(&state->attachments, kube, pod) : NULL;
 }
 
-bool stage_may_hinder(struct stage *stage, const struct pod *pod)
+bool run_state_limits_nodes(struct stage *state, const struct pod *pod)
 {
-    struct kube *kube = stage->kube;
-    if (kube->has_dead_node && taint_is_tolerated(kube_taint(kube, TAINT_UNREACHABLE, "NoSchedule"),
-                                                  pod->spec->tolerations))
+    struct kube *kube = state->kube;
+    if (kube->has_unreachable_node &&
+        taint_is_tolerated(kube_taint(kube, TAINT_UNREACHABLE, "NoSchedule"),
+                           pod->spec->tolerations))
         return true;
-    return pod->spec->volumes && attachments_limit_nodes(&stage->attachments, kube, pod);
+    return pod->spec->volumes && attachments_limit_nodes(&state->attachments, kube, pod);
 }
 
-struct pod *stage_leave_terminating(struct stage *stage, const struct pod *old, node_id node)
+struct pod *run_state_leave_terminating(struct stage *state, const struct pod *old, node_id node)
 {
-    struct kube *kube = stage->kube;
+    struct kube *kube = state->kube;
     struct pod draft = {old->object,     old->spec,
                         old->labels,     .translation = old->translation,
                         .task = NO_TASK, .stopped = true};
     draft.object.proposed = draft.object.terminating = true;
-    struct pod *copy = trail_copy(&kube->trail, &draft, sizeof draft);
+    struct pod *copy = undo_log_copy(&kube->undo_log, &draft, sizeof draft);
     const struct label *mark =
         label_make(kube->atoms, kube->names.terminating, kube->names.terminating);
-    world_add_task(
+    kube_add_task(
         kube, copy,
         &(struct task_def){old->object.key, old->translation->spec,
                            list_join(kube->atoms, old->labels, list_of_one(kube->atoms, mark)),
                            .leaving = true});
     must_succeed(task_bind(kube->cluster, copy->task, node, NULL));
-    attachments_add(&stage->attachments, kube, copy);
+    attachments_add(&state->attachments, kube, copy);
     return copy;
 }
 
-bool stage_finish_terminating(struct stage *stage)
+bool run_state_finish_terminating(struct stage *state)
 {
-    bool any = stage->terminating.count;
-    while (stage->terminating.count)
-        world_remove_pod(stage->kube, stage->terminating.at[--stage->terminating.count]);
+    bool any = state->terminating.count;
+    while (state->terminating.count)
+        kube_remove_pod(state->kube, state->terminating.at[--state->terminating.count]);
     return any;
 }
 
-static void stop(struct stage *stage, struct pod *pod)
+static void stop(struct stage *state, struct pod *pod)
 {
     if (!pod || pod->stopped)
         return;
-    TRAIL(&stage->kube->trail, pod->stopped);
+    UNDO_SAVE(&state->kube->undo_log, pod->stopped);
     pod->stopped = true;
-    quota_release_pod(stage->kube, pod);
+    quota_release_pod(state->kube, pod);
     if (pod->node)
-        must_push(&stage->stopped, pod);
-    world_remove_pod(stage->kube, pod);
+        must_push(&state->stopped, pod);
+    kube_remove_pod(state->kube, pod);
 }
 
 /* Its controller goes on while it ends, so the next pod may find its room still taken, and then go
  * elsewhere or preempt. Half of the reruns try that. */
-static void stop_without_waiting(struct stage *stage, struct pod *pod)
+static void stop_without_waiting(struct stage *state, struct pod *pod)
 {
-    node_id node = pod->stopped ? NO_NODE : world_node_of(stage->kube, pod);
-    stop(stage, pod);
-    if (node != NO_NODE && stage->kube->cluster->chance.seed % 4 >= 2)
-        must_push(&stage->terminating, stage_leave_terminating(stage, pod, node));
+    node_id node = pod->stopped ? NO_NODE : pod_node_id(state->kube, pod);
+    stop(state, pod);
+    if (node != NO_NODE && state->kube->cluster->perturbation.shuffle_seed % 4 >= 2)
+        must_push(&state->terminating, run_state_leave_terminating(state, pod, node));
 }
 
-static bool is_ready(struct stage *stage, const struct pod *pod)
+static bool is_ready(struct stage *state, const struct pod *pod)
 {
-    if (world_node_of(stage->kube, pod) == NO_NODE)
+    if (pod_node_id(state->kube, pod) == NO_NODE)
         return false;
-    return pod->node ? !readiness_is_lacking(stage->kube, pod) : !stage_hindrance(stage, pod);
+    return pod->node ? !readiness_is_overdue(state->kube, pod)
+                     : !run_state_why_cannot_start(state, pod);
 }
 
 /* A StatefulSet's pod has a fixed name, which the old one must give up first. */
@@ -103,22 +105,22 @@ static const char *name_is_taken(struct kube *kube, const struct pod *pod)
     const struct pod *old = pod->object.owner_kind == KIND_STATEFUL_SET
                                 ? store_get(&kube->store, KIND_POD, pod->object.key)
                                 : NULL;
-    const char *why = old ? world_why_never_ends(kube, old) : NULL;
+    const char *why = old ? pod_why_stuck_terminating(kube, old) : NULL;
     return why ? atom_format(kube->atoms, "its controller waits for the old %s to end, and %s",
                              old->object.key, why)
                : NULL;
 }
 
 /* Sets `rollout->refusal` and creates nothing if admission objects. */
-static stow_status create_next(struct stage *stage, struct rollout *rollout)
+static stow_status create_next(struct stage *state, struct rollout *rollout)
 {
     struct pod *pod = rollout->change->fresh.at[rollout->created];
     rollout->refusal =
-        rollout->change->refusal ? rollout->change->refusal : name_is_taken(stage->kube, pod);
-    if (rollout->refusal || (rollout->refusal = quota_admit_pod(stage->kube, pod)))
+        rollout->change->refusal ? rollout->change->refusal : name_is_taken(state->kube, pod);
+    if (rollout->refusal || (rollout->refusal = quota_admit_pod(state->kube, pod)))
         return STOW_OK;
-    expand_claims(stage->kube, pod);
-    TRY(stage_submit(stage, pod));
+    expand_claims(state->kube, pod);
+    TRY(run_state_submit(state, pod));
     if (rollout->change->pace != AT_ONCE)
         must_push(&rollout->waiting, pod);
     rollout->created++;
@@ -130,12 +132,12 @@ static bool may_create(const struct rollout *rollout)
     return !rollout->refusal && rollout->created < rollout->change->fresh.count;
 }
 
-struct rollout rollout_begin(struct stage *stage, const struct change *change)
+struct rollout rollout_begin(struct stage *state, const struct change *change)
 {
     struct rollout rollout = {.change = change};
     /* A controller that replaces its surplus waits for it to end. Other workloads do not. */
     EACH_IN (i, &change->surplus)
-        (change->fresh.count ? stop : stop_without_waiting)(stage, change->surplus.at[i]);
+        (change->fresh.count ? stop : stop_without_waiting)(state, change->surplus.at[i]);
     EACH_IN (i, &change->kept) {
         change->kept.at[i]->is_kept = true;
         if (!change->kept.at[i]->node || change->kept.at[i]->unready)
@@ -149,27 +151,27 @@ struct rollout rollout_begin(struct stage *stage, const struct change *change)
 }
 
 /* Creates the pods that scaling adds to the old ReplicaSet, until there are so many. */
-static stow_status scale_up_old(struct stage *stage, struct rollout *rollout, size_t count)
+static stow_status scale_up_old(struct stage *state, struct rollout *rollout, size_t count)
 {
     for (; rollout->scaled_up < count; rollout->scaled_up++) {
         struct pod *pod = rollout->change->old.at[rollout->scaled_up];
         must_push(&rollout->extra, pod);
-        TRAIL(&stage->kube->trail, pod->stopped);
-        pod->stopped = pod->stopped || quota_admit_pod(stage->kube, pod);
+        UNDO_SAVE(&state->kube->undo_log, pod->stopped);
+        pod->stopped = pod->stopped || quota_admit_pod(state->kube, pod);
         if (pod->stopped)
             continue;
-        expand_claims(stage->kube, pod);
-        TRY(stage_submit(stage, pod));
+        expand_claims(state->kube, pod);
+        TRY(run_state_submit(state, pod));
     }
     return STOW_OK;
 }
 
 /* Those that have no node go first, so they are put last. */
-static void rank_extra(struct stage *stage, struct pod_list *extra)
+static void rank_extra(struct stage *state, struct pod_list *extra)
 {
     for (size_t i = 0, placed = 0; i < extra->count; i++) {
         struct pod *pod = extra->at[i];
-        if (world_node_of(stage->kube, pod) == NO_NODE)
+        if (pod_node_id(state->kube, pod) == NO_NODE)
             continue;
         extra->at[i] = extra->at[placed];
         extra->at[placed++] = pod;
@@ -185,7 +187,7 @@ static struct pod *next_to_retire(struct rollout *rollout)
 
 /* The Deployment controller's reconcileNewReplicaSet and reconcileOldReplicaSets. Old pods come
  * with the unavailable ones first, so one bound on the total serves for both of its steps. */
-static stow_status advance_with_surge(struct stage *stage, struct rollout *rollout)
+static stow_status advance_with_surge(struct stage *state, struct rollout *rollout)
 {
     const struct change *change = rollout->change;
     /* The old ReplicaSet creates its first two batches before the new one exists. The rest race. */
@@ -193,20 +195,20 @@ static stow_status advance_with_surge(struct stage *stage, struct rollout *rollo
         HEAD_START = 3
     };
     if (change->scaled_up && !rollout->scaled_up)
-        return scale_up_old(stage, rollout,
+        return scale_up_old(state, rollout,
                             change->scaled_up < HEAD_START ? change->scaled_up : HEAD_START);
-    TRY(scale_up_old(stage, rollout, change->scaled_up));
-    rank_extra(stage, &rollout->extra);
+    TRY(scale_up_old(state, rollout, change->scaled_up));
+    rank_extra(state, &rollout->extra);
     size_t desired = change->kept.count + change->fresh.count;
     size_t total = change->kept.count + rollout->created + change->old.count - rollout->retired;
     for (; may_create(rollout) && total < desired + change->max_surge; total++) {
-        TRY(create_next(stage, rollout));
+        TRY(create_next(state, rollout));
         total -= rollout->refusal != NULL;
     }
     for (; rollout->retired < change->old.count &&
            total + change->max_unavailable > desired + rollout->waiting.count;
          total--)
-        stop_without_waiting(stage, next_to_retire(rollout));
+        stop_without_waiting(state, next_to_retire(rollout));
     return STOW_OK;
 }
 
@@ -220,7 +222,7 @@ static bool holds_up(const struct change *change, const struct pod *waiting, con
     return is_update && pod_ordinal(waiting) > pod_ordinal(next);
 }
 
-static stow_status advance_one_by_one(struct stage *stage, struct rollout *rollout)
+static stow_status advance_one_by_one(struct stage *state, struct rollout *rollout)
 {
     const struct change *change = rollout->change;
     while (may_create(rollout)) {
@@ -231,37 +233,37 @@ static stow_status advance_one_by_one(struct stage *stage, struct rollout *rollo
                 rollout->blocker = rollout->waiting.at[i];
         if (rollout->blocker)
             break;
-        stop(stage, old);
-        TRY(create_next(stage, rollout));
+        stop(state, old);
+        TRY(create_next(state, rollout));
     }
     return STOW_OK;
 }
 
-stow_status rollout_advance(struct stage *stage, struct rollout *rollout, bool *moved)
+stow_status rollout_advance(struct stage *state, struct rollout *rollout, bool *moved)
 {
     const struct change *change = rollout->change;
-    size_t before = rollout->created + rollout->retired + stage->stopped.count + rollout->scaled_up,
+    size_t before = rollout->created + rollout->retired + state->stopped.count + rollout->scaled_up,
            still = 0;
     EACH_IN (i, &rollout->waiting)
-        if (!is_ready(stage, rollout->waiting.at[i]))
+        if (!is_ready(state, rollout->waiting.at[i]))
             rollout->waiting.at[still++] = rollout->waiting.at[i];
     rollout->waiting.count = still;
     rollout->blocker = NULL;
     rollout->refusal = NULL; /* a quota may have room by now */
 
     if (change->pace == WITH_SURGE) {
-        TRY(advance_with_surge(stage, rollout));
+        TRY(advance_with_surge(state, rollout));
     } else if (change->pace == ONE_BY_ONE) {
-        TRY(advance_one_by_one(stage, rollout));
+        TRY(advance_one_by_one(state, rollout));
     } else {
         for (size_t i = 0; change->pace == NEW_FIRST && i < rollout->created; i++)
-            if (is_ready(stage, change->fresh.at[i]))
-                stop(stage, change->old.at[i]);
+            if (is_ready(state, change->fresh.at[i]))
+                stop(state, change->old.at[i]);
         while (may_create(rollout))
-            TRY(create_next(stage, rollout));
+            TRY(create_next(state, rollout));
     }
     *moved |=
-        rollout->created + rollout->retired + stage->stopped.count + rollout->scaled_up != before;
+        rollout->created + rollout->retired + state->stopped.count + rollout->scaled_up != before;
     return STOW_OK;
 }
 
@@ -272,42 +274,43 @@ const struct pod *rollout_blocker(const struct rollout *rollout)
     if (rollout->blocker)
         return rollout->blocker;
     EACH_IN (i, &rollout->waiting)
-        if (!world_is_gated(rollout->waiting.at[i]))
+        if (!pod_is_gated(rollout->waiting.at[i]))
             return rollout->waiting.at[i];
     return rollout->waiting.at[0];
 }
 
-static const char *waits_for(struct stage *stage, const struct pod *blocker)
+static const char *waits_for(struct stage *state, const struct pod *blocker)
 {
-    const char *state = blocker->node && blocker->unready                ? READINESS_HINT
-                        : world_is_gated(blocker)                        ? "is gated"
-                        : world_node_of(stage->kube, blocker) == NO_NODE ? "fits nowhere"
-                                                                         : "cannot start";
-    return atom_format(stage->kube->atoms, "its controller waits for %s, which %s",
-                       blocker->object.key, state);
+    const char *reason = blocker->node && blocker->unready              ? READINESS_HINT
+                         : pod_is_gated(blocker)                        ? "is gated"
+                         : pod_node_id(state->kube, blocker) == NO_NODE ? "fits nowhere"
+                                                                        : "cannot start";
+    return atom_format(state->kube->atoms, "its controller waits for %s, which %s",
+                       blocker->object.key, reason);
 }
 
-const char *rollout_foresee(struct stage *stage, const struct change *change, const struct pod *pod)
+const char *rollout_why_not_created(struct stage *state, const struct change *change,
+                                    const struct pod *pod)
 {
     const struct pod_list *lists[] = {&change->kept, &change->old};
-    bool is_update = store_get(&stage->kube->store, KIND_POD, pod->object.key);
+    bool is_update = store_get(&state->kube->store, KIND_POD, pod->object.key);
     if (change->refusal)
         return change->refusal;
     for (size_t l = 0; change->pace == ONE_BY_ONE && l < (change->is_ordered ? 2U : 1U); l++) {
         EACH_IN (i, lists[l]) {
             const struct pod *other = lists[l]->at[i];
-            if (other && readiness_is_lacking(stage->kube, other) &&
+            if (other && readiness_is_overdue(state->kube, other) &&
                 holds_up(change, other, pod, is_update))
-                return waits_for(stage, other);
+                return waits_for(state, other);
         }
     }
-    return name_is_taken(stage->kube, pod);
+    return name_is_taken(state->kube, pod);
 }
 
-struct refusal rollout_explain(struct stage *stage, const struct rollout *rollout)
+struct refusal rollout_explain(struct stage *state, const struct rollout *rollout)
 {
     const struct pod *blocker = rollout_blocker(rollout);
-    return message_not_created(stage->kube, blocker            ? waits_for(stage, blocker)
+    return message_not_created(state->kube, blocker            ? waits_for(state, blocker)
                                             : rollout->refusal ? rollout->refusal
                                                                : "its rollout stalls");
 }

@@ -20,18 +20,18 @@ struct stage {
 };
 
 /* Adds a pod to the engine and, unless it is gated, to the plan. */
-stow_status stage_submit(struct stage *stage, struct pod *pod);
+stow_status run_state_submit(struct stage *state, struct pod *pod);
 
 /* Puts a terminating copy of a pod on the node that it has just left. The copy goes on taking room,
  * repelling pods and holding its claims. Only spreading looks past it. */
-struct pod *stage_leave_terminating(struct stage *stage, const struct pod *old, node_id node);
+struct pod *run_state_leave_terminating(struct stage *state, const struct pod *old, node_id node);
 /* Lets the pods of `terminating` end. Returns whether there were any. */
-bool stage_finish_terminating(struct stage *stage);
+bool run_state_finish_terminating(struct stage *state);
 
 /* Why a pod that has a node cannot start there, or NULL. */
-const char *stage_hindrance(struct stage *stage, const struct pod *pod);
+const char *run_state_why_cannot_start(struct stage *state, const struct pod *pod);
 /* Whether that could be so on some node that the scheduler would give it. */
-bool stage_may_hinder(struct stage *stage, const struct pod *pod);
+bool run_state_limits_nodes(struct stage *state, const struct pod *pod);
 
 struct rollout {
     const struct change *change;
@@ -44,17 +44,17 @@ struct rollout {
 };
 
 /* Stops the surplus. Call it for every change before advancing any. */
-struct rollout rollout_begin(struct stage *stage, const struct change *change);
+struct rollout rollout_begin(struct stage *state, const struct change *change);
 /* Does all that the controller could do now, and sets `*moved` if that was anything. */
-stow_status rollout_advance(struct stage *stage, struct rollout *rollout, bool *moved);
+stow_status rollout_advance(struct stage *state, struct rollout *rollout, bool *moved);
 /* The pod that the controller waits for, a gated one only if all are; or NULL. */
 const struct pod *rollout_blocker(const struct rollout *rollout);
 
 /* Why the controller would not create a pod of the change as things are, or NULL. */
-const char *rollout_foresee(struct stage *stage, const struct change *change,
-                            const struct pod *pod);
+const char *rollout_why_not_created(struct stage *state, const struct change *change,
+                                    const struct pod *pod);
 /* Why the pods from `fresh[created]` on were never created. */
-struct refusal rollout_explain(struct stage *stage, const struct rollout *rollout);
+struct refusal rollout_explain(struct stage *state, const struct rollout *rollout);
 void rollout_free(struct rollout *rollout);
 
 #endif

@@ -18,10 +18,10 @@ struct daemon {
     bool is_guessed; /* from a pod, for lack of its template */
 };
 
-struct kube_scene {
-    struct scene scene;
+struct kube_sim {
+    struct simulation sim;
     struct kube *kube;
-    struct play play;
+    struct kube_run run;
 
     struct map families; /* a memo */
     struct pod_list
@@ -29,9 +29,9 @@ struct kube_scene {
 
     struct pod_list rivals; /* what the last play left without a node; the first are wakeful */
     size_t wakeful;
-    struct mover_list movers;
-    struct guards guards;
-    struct guard *last_spent;
+    struct replacement_list replacements;
+    struct pdb_set pdbs;
+    struct pdb_state *last_spent;
     struct attempt attempt;
     VEC(struct daemon) daemons;
     bool knows_daemons;
@@ -44,67 +44,65 @@ struct kube_scene {
     struct pod_list subjects;
 };
 
-/* Call after world_build(), and again for each variant. Check the scene's status. */
-struct scene *kube_scene_open(struct kube *kube, stow_error *err);
+/* Call after kube_build(), and again for each variant. Check the scene's status. */
+struct simulation *kube_sim_open(struct kube *kube, stow_error *err);
 
-static inline struct kube_scene *kube_scene_of(struct scene *scene)
+static inline struct kube_sim *kube_sim_of(struct simulation *sim)
 {
-    return (struct kube_scene *)scene;
+    return (struct kube_sim *)sim;
 }
 
-/* The rest is between the files above. Those with no comment are in struct scene_ops. */
+/* The rest is between the files above. Those with no comment are in struct sim_ops. */
 
 /* Keeps the first failure. */
-bool kube_scene_check(struct kube_scene *ks, stow_status status);
+bool kube_sim_check(struct kube_sim *ks, stow_status status);
 /* A new pod like this one, in no engine yet. It lasts until the trial is undone. */
-struct pod *kube_scene_copy(struct kube_scene *ks, const struct pod *pod);
+struct pod *kube_sim_copy(struct kube_sim *ks, const struct pod *pod);
 /* Such a copy, as its controller would make it, after admission and the quotas. Sets `*refusal` to
  * why it would not be created, or NULL. */
-struct pod *kube_scene_successor(struct kube_scene *ks, const struct pod *pod,
-                                 const char **refusal);
+struct pod *kube_sim_successor(struct kube_sim *ks, const struct pod *pod, const char **refusal);
 /* Adds the victims of the plan. */
-void kube_scene_tally_victims(struct kube_scene *ks, bool is_to_blame, struct outcome *out);
-void kube_scene_tally(struct kube_scene *ks, const struct pod *pod, bool is_asked,
-                      struct outcome *out);
+void kube_sim_tally_victims(struct kube_sim *ks, bool is_to_blame, struct outcome *out);
+void kube_sim_tally(struct kube_sim *ks, const struct pod *pod, bool is_asked, struct outcome *out);
 /* Gives a node these taints, and a cordon or none. */
-void kube_scene_retaint(struct kube_scene *ks, node_id node, LIST(struct taint) taints,
-                        bool is_cordoned);
+void kube_sim_retaint(struct kube_sim *ks, node_id node, LIST(struct taint) taints,
+                      bool is_cordoned);
 
 /* Notes what the last move waits for, and might not get: finalizers, and pods to be ready. */
-void kube_note_waits(struct kube_scene *ks);
+void kube_note_waits(struct kube_sim *ks);
 
-void kube_expect(struct scene *scene, enum leaving how);
-void kube_close(struct scene *scene, node_id node, enum leaving how);
-bool kube_minds_closing(struct scene *scene);
-struct tenant kube_tenant(struct scene *scene, task_id id, enum leaving how);
-void kube_begin_move(struct scene *scene, bool wakes_all);
-const char *kube_permit(struct scene *scene, task_id task, bool *is_contended);
-void kube_displace(struct scene *scene, task_id task, enum leaving how);
-void kube_settle(struct scene *scene, struct outcome *out);
+void kube_expect(struct simulation *sim, enum removal_mode how);
+void kube_close(struct simulation *sim, node_id node, enum removal_mode how);
+bool kube_minds_closing(struct simulation *sim);
+struct task_impact kube_tenant(struct simulation *sim, task_id id, enum removal_mode how);
+void kube_begin_move(struct simulation *sim, bool wakes_all);
+const char *kube_permit(struct simulation *sim, task_id task, bool *is_contended);
+void kube_displace(struct simulation *sim, task_id task, enum removal_mode how);
+void kube_settle(struct simulation *sim, struct outcome *out);
 
-const char *kube_check_type(struct scene *scene, const struct node_type *type);
-node_id kube_add_node(struct scene *scene, const struct new_node *node);
+const char *kube_check_type(struct simulation *sim, const struct node_type *type);
+node_id kube_add_node(struct simulation *sim, const struct new_node *node);
 
-void kube_list_scalables(struct scene *scene, struct scalable_list *out);
-task_id kube_add_replica(struct scene *scene, const struct scalable *scalable, int64_t serial,
-                         struct refusal *why_not);
+void kube_list_scalables(struct simulation *sim, struct scalable_list *out);
+task_id kube_add_replica(struct simulation *sim, const struct scalable_workload *scalable,
+                         int64_t serial, struct refusal *why_not);
 
-LIST(char) kube_subjects(struct scene *scene);
-void kube_list_remedies(struct scene *scene, struct remedy_list *out);
-bool kube_apply(struct scene *scene, const struct remedy *remedy);
-struct wording kube_word(struct scene *scene, const struct remedy *remedy);
+LIST(char) kube_subjects(struct simulation *sim);
+void kube_list_remedies(struct simulation *sim, struct fix_change_list *out);
+bool kube_apply(struct simulation *sim, const struct fix_change *change);
+struct change_text kube_word(struct simulation *sim, const struct fix_change *change);
 /* The spec with a remedy applied to it. */
 const struct pod_spec *kube_remedied(struct kube *kube, const struct pod_spec *old,
-                                     const struct remedy *remedy);
-task_id kube_probe(struct scene *scene);
-bool kube_is_cordoned(struct scene *scene, node_id node);
-const char *kube_uncordon(struct scene *scene, node_id node);
-bool kube_can_move(struct scene *scene, task_id task);
-task_id kube_lift(struct scene *scene, task_id task);
+                                     const struct fix_change *change);
+task_id kube_probe(struct simulation *sim);
+bool kube_is_cordoned(struct simulation *sim, node_id node);
+const char *kube_uncordon(struct simulation *sim, node_id node);
+bool kube_can_move(struct simulation *sim, task_id task);
+task_id kube_lift(struct simulation *sim, task_id task);
 
 enum {
-    OF_NODE_SELECTOR = -1, /* as the index of a REMEDY_SELECTOR, which is else a term's */
-    OF_RUNNING_JOBS = -1,  /* and of a REMEDY_LIMIT, which is else a resource's */
+    OF_NODE_SELECTOR = -1, /* as the index of a FIX_SELECTOR, which is else a term's */
+    OF_RUNNING_JOBS = -1,  /* and of a FIX_LIMIT, which is else a resource's */
 };
 
 #endif

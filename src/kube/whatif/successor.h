@@ -6,16 +6,16 @@
 #include "kube/whatif/rollout.h"
 
 /* The spec of that pod after admission, or why it is refused. Quotas are not asked. */
-const struct admitted *successor_of(struct stage *stage, const struct pod *pod);
+const struct admission_result *replacement_admit(struct stage *state, const struct pod *pod);
 /* Why the controller would not replace the pod once it is gone, or NULL. Each call counts as one
  * more loss of the pod's Job, until the kube's trail is undone. */
-const char *successor_withheld(struct stage *stage, const struct pod *pod);
+const char *replacement_why_not_created(struct stage *state, const struct pod *pod);
 /* Notes what that leaves open. */
-void successor_note_doubts(struct stage *stage, const struct pod *pod);
+void replacement_note_doubts(struct stage *state, const struct pod *pod);
 
 /* A victim of preemption moves as the task that it is. Returns why the pod that would really take
  * its place would not run where it has moved to, or NULL. */
-const char *successor_failure(struct stage *stage, const struct pod *victim);
-void successor_note_victim_doubts(struct stage *stage, const struct pod *victim);
+const char *replacement_why_victim_fails(struct stage *state, const struct pod *victim);
+void replacement_note_victim_doubts(struct stage *state, const struct pod *victim);
 
 #endif

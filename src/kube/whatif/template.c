@@ -8,7 +8,7 @@
 struct object template_owner(struct kube *kube, const struct pod *pod)
 {
     enum kind kind;
-    const char *key = lineage_top_owner(kube, pod, &kind);
+    const char *key = pod_top_owner(kube, pod, &kind);
     if (key && kind_is_workload(kind))
         return (struct object){key, pod->object.namespace, .kind = (uint8_t)kind,
                                .proposed = pod->source != NULL};

@@ -33,7 +33,7 @@ struct search {
     const struct change *change; /* that would create `found` */
     enum match match;
     size_t earlier; /* how many pods of the change come before `found`, and use up its quota */
-    struct nearest nearest;
+    struct suggestion nearest;
 };
 
 static bool is_named(const struct search *search, const char *key)
@@ -67,7 +67,7 @@ static enum kind take_kind(struct kube *kube, const char **name)
         if (kube->namespaces.at[i] == word)
             return KIND_NONE;
     for (size_t i = 0; word && i < COUNT_OF(kinds); i++) {
-        if (text_among(word, kinds[i].words) || text_is(word, kind_info(kinds[i].kind)->name)) {
+        if (text_is_one_of(word, kinds[i].words) || text_is(word, kind_info(kinds[i].kind)->name)) {
             *name = slash + 1;
             return kinds[i].kind;
         }
@@ -83,8 +83,7 @@ static void consider(struct search *search, struct pod *pod, const struct change
         match = pod->object.key == search->key ? SAME_KEY : SAME_NAME;
     else if (search->match < PENDING_POD_OF_WORKLOAD && !pod->finished && pod->object.owner &&
              strstr(pod->object.owner, search->name) &&
-             is_named(search, lineage_top_owner(search->kube, pod, &kind)) &&
-             is_of_kind(search, kind))
+             is_named(search, pod_top_owner(search->kube, pod, &kind)) && is_of_kind(search, kind))
         match = pod->node ? RUNNING_POD_OF_WORKLOAD : PENDING_POD_OF_WORKLOAD;
     if (match == SAME_NAME && search->match == SAME_NAME &&
         pod->object.key != search->found->object.key)
@@ -100,8 +99,8 @@ static void suggest(struct search *search, struct pod *pod, const struct change 
 {
     (void)change;
     const char *before = search->nearest.best;
-    nearest_offer(&search->nearest,
-                  strchr(search->name, '/') ? pod->object.key : object_name(&pod->object));
+    suggestion_consider(&search->nearest,
+                        strchr(search->name, '/') ? pod->object.key : object_name(&pod->object));
     if (search->nearest.best != before)
         search->rival = pod;
 }
@@ -141,29 +140,29 @@ static stow_status find(struct search *search, const struct change_list *changes
 
 static int compare_nodes(const void *left, const void *right)
 {
-    const struct node_judgement *a = left, *b = right;
+    const struct why_node *a = left, *b = right;
     if (!a->reasons != !b->reasons)
         return a->reasons ? 1 : -1;
     return a->total != b->total ? ORDER(b->total, a->total) : ORDER(a->node, b->node);
 }
 
-static void judge_nodes(struct kube *kube, struct judgement *out)
+static void judge_nodes(struct kube *kube, struct why_report *out)
 {
-    struct shape *shape;
-    must_succeed(shape_of(kube->cluster, out->pod->task, &shape));
-    must_succeed(scorecard_make(&out->card, kube->cluster, shape));
-    out->shape = shape;
+    struct task_class *class;
+    must_succeed(task_class_of(kube->cluster, out->pod->task, &class));
+    must_succeed(scorecard_make(&out->card, kube->cluster, class));
+    out->class = class;
     size_t column = 0;
-    for (node_id node = 0; node < cluster_span(kube->cluster); node++) {
-        struct node_judgement judged = {node, NULL, column, 0};
+    for (node_id node = 0; node < cluster_slot_count(kube->cluster); node++) {
+        struct why_node judged = {node, NULL, column, 0};
         if (!kube->cluster->nodes[node].def)
             continue;
         if (column < out->card.node_count && out->card.nodes[column] == node) {
-            for (size_t i = 0; i < shape->score_count; i++)
-                judged.total += judgement_score(out, &judged, i);
+            for (size_t i = 0; i < class->score_count; i++)
+                judged.total += why_report_score(out, &judged, i);
             column++;
         } else {
-            judged.reasons = message_reasons(kube, shape, node);
+            judged.reasons = message_reasons(kube, class, node);
         }
         must_push(&out->nodes, judged);
     }
@@ -172,13 +171,13 @@ static void judge_nodes(struct kube *kube, struct judgement *out)
 
 static void take_away(struct kube *kube, const struct pod *pod)
 {
-    if (!pod || world_node_of(kube, pod) == NO_NODE)
+    if (!pod || pod_node_id(kube, pod) == NO_NODE)
         return;
     quota_release_pod(kube, pod);
     must_succeed(task_unbind(kube->cluster, pod->task));
 }
 
-void ask_make_way(struct kube *kube, const struct change *change, const struct pod *pod)
+void rollout_make_room_for(struct kube *kube, const struct change *change, const struct pod *pod)
 {
     EACH_IN (i, &change->surplus)
         take_away(kube, change->surplus.at[i]);
@@ -196,7 +195,7 @@ static stow_status prefer_a_failure(struct search *search, stow_error *err)
         struct pod *pod = search->change->fresh.at[i];
         node_id node;
         expand_claims(kube, pod);
-        TRY(world_add_pod(kube, pod, err));
+        TRY(kube_add_pod(kube, pod, err));
         must_succeed(choose_node(kube->cluster, pod->task, &node));
         if (node == NO_NODE) {
             search->found = pod;
@@ -214,14 +213,14 @@ static void prefer_one_over_quota(struct search *search)
     const struct change *change = search->change;
     if (change->old.count && change->pace != ONE_BY_ONE)
         return;
-    size_t mark = trail_begin(&kube->trail), admitted = 0;
+    size_t mark = undo_log_begin(&kube->undo_log), admitted = 0;
     EACH_IN (i, &change->surplus)
         quota_release_pod(kube, change->surplus.at[i]);
     while (admitted < change->fresh.count &&
            !(admitted < change->old.count && change->old.at[admitted]) &&
            !quota_admit_pod(kube, change->fresh.at[admitted]))
         admitted++;
-    trail_undo(&kube->trail, mark);
+    undo_log_rollback(&kube->undo_log, mark);
     if (admitted == change->fresh.count ||
         (admitted < change->old.count && change->old.at[admitted]))
         return;
@@ -232,9 +231,9 @@ static void prefer_one_over_quota(struct search *search)
 static stow_status add_companion(struct kube *kube, struct pod *pod, stow_error *err)
 {
     if (pod->task == NO_TASK)
-        TRY(world_add_pod(kube, pod, err));
-    if (!world_is_gated(pod))
-        must_succeed(line_add(&kube->share, pod->task, false));
+        TRY(kube_add_pod(kube, pod, err));
+    if (!pod_is_gated(pod))
+        must_succeed(pending_add(&kube->share, pod->task, false));
     return STOW_OK;
 }
 
@@ -243,10 +242,10 @@ static stow_status add_companion(struct kube *kube, struct pod *pod, stow_error 
 static stow_status add_company(struct kube *kube, struct pod *pod,
                                const struct change_list *changes, stow_error *err)
 {
-    batcher_start_afresh(batcher_of(kube));
+    batch_state_reset(batch_state_of(kube));
     EACH_IN (i, &kube->pending)
         TRY(add_companion(kube, kube->pending.at[i], err));
-    must_hold(recall_holds(&kube->share) != STOW_ENOMEM);
+    must_hold(rebuild_reservations(&kube->share) != STOW_ENOMEM);
     EACH_IN (i, changes) {
         EACH_IN (j, &changes->at[i].fresh) {
             struct pod *fresh = changes->at[i].fresh.at[j];
@@ -260,14 +259,14 @@ static stow_status add_company(struct kube *kube, struct pod *pod,
 }
 
 /* Returns whether the pod's turn would place it as things are. */
-static bool foresee_preemption(struct kube *kube, struct judgement *out)
+static bool foresee_preemption(struct kube *kube, struct why_report *out)
 {
     struct attempt attempt = {&kube->share};
     struct transaction trial = transaction_begin(kube->cluster);
-    must_hold(turn_foresee(&attempt, out->pod->task, true) != STOW_ENOMEM);
+    must_hold(scheduling_cycle_dry_run(&attempt, out->pod->task, true) != STOW_ENOMEM);
     EACH_IN (i, &attempt.evicted) {
         must_push(&out->preemption.victims, attempt.evicted.at[i].task);
-        out->preemption.node = world_node_of(kube, out->pod);
+        out->preemption.node = pod_node_id(kube, out->pod);
     }
     if (attempt.evicted.count && out->preemption.node == NO_NODE)
         out->preemption.node = attempt.placed.at[0].node;
@@ -277,11 +276,11 @@ static bool foresee_preemption(struct kube *kube, struct judgement *out)
     return is_placed;
 }
 
-static void judge_turn(struct kube *kube, struct judgement *out)
+static void judge_turn(struct kube *kube, struct why_report *out)
 {
-    struct job *job = share_job_of(&kube->share, out->pod->task);
-    out->job = job->account.name;
-    out->queue = job->account.parent->account.name;
+    struct job *job = queue_tree_job_of(&kube->share, out->pod->task);
+    out->job = job->entity.name;
+    out->queue = job->entity.parent->entity.name;
     if (foresee_preemption(kube, out))
         return;
     struct explanation explanation = explain_wait(kube, out->pod);
@@ -291,69 +290,69 @@ static void judge_turn(struct kube *kube, struct judgement *out)
 }
 
 /* Whether every node that it fits has been promised to another pod, which is not outranked. */
-static bool is_crowded_out(struct kube *kube, const struct judgement *judged, stow_error *err)
+static bool is_crowded_out(struct kube *kube, const struct why_report *judged, stow_error *err)
 {
     bool is_any_held = false, is_admitted = false;
     struct transaction trial = transaction_begin(kube->cluster);
-    size_t mark = trail_begin(&kube->trail);
+    size_t mark = undo_log_begin(&kube->undo_log);
     EACH_IN (i, &kube->pending) {
         struct pod *other = kube->pending.at[i];
         node_id node = node_find(kube->cluster, other->nominated_node);
         if (node == NO_NODE || other == judged->pod ||
-            (other->task == NO_TASK && world_add_pod(kube, other, err) != STOW_OK))
+            (other->task == NO_TASK && kube_add_pod(kube, other, err) != STOW_OK))
             continue;
         must_succeed(task_hold(kube->cluster, other->task, node, INT64_MAX));
         is_any_held = true;
     }
     for (size_t i = 0; is_any_held && !is_admitted && i < judged->card.node_count; i++) {
-        struct shape *shape;
-        must_succeed(shape_of(kube->cluster, judged->pod->task, &shape));
-        must_succeed(holds_admit(kube->cluster, shape, judged->pod->task, judged->card.nodes[i],
-                                 &is_admitted));
+        struct task_class *class;
+        must_succeed(task_class_of(kube->cluster, judged->pod->task, &class));
+        must_succeed(fits_with_holds(kube->cluster, class, judged->pod->task, judged->card.nodes[i],
+                                     &is_admitted));
     }
     transaction_rollback(kube->cluster, trial);
-    trail_undo(&kube->trail, mark);
+    undo_log_rollback(&kube->undo_log, mark);
     return is_any_held && !is_admitted;
 }
 
 /* Why the pod would not start on the node that the scheduler would give it, or NULL. */
-static const char *hindrance_on_best_node(struct stage *stage, const struct judgement *judged)
+static const char *hindrance_on_best_node(struct stage *state, const struct why_report *judged)
 {
-    struct cluster *cluster = stage->kube->cluster;
+    struct cluster *cluster = state->kube->cluster;
 
     node_id node =
         judged->pod->node ? node_find(cluster, judged->pod->node) : judged->nodes.at[0].node;
     struct transaction trial = transaction_begin(cluster);
     bool is_bound = node != NO_NODE && task_bind(cluster, judged->pod->task, node, NULL) == STOW_OK;
-    const char *hindrance = is_bound ? stage_hindrance(stage, judged->pod) : NULL;
+    const char *hindrance = is_bound ? run_state_why_cannot_start(state, judged->pod) : NULL;
     transaction_rollback(cluster, trial);
     return hindrance;
 }
 
-static stow_status judge(struct play *play, struct pod *pod, const struct change *change,
-                         struct judgement *out, stow_error *err)
+static stow_status judge(struct kube_run *run, struct pod *pod, const struct change *change,
+                         struct why_report *out, stow_error *err)
 {
-    struct kube *kube = play->stage.kube;
+    struct kube *kube = run->state.kube;
     const char *refusal = NULL;
     if (change) {
-        refusal = rollout_foresee(&play->stage, change, pod);
+        refusal = rollout_why_not_created(&run->state, change, pod);
         refusal = refusal ? refusal : quota_admit_pod(kube, pod);
         expand_claims(kube, pod);
     }
     if (pod->task == NO_TASK)
-        TRY(world_add_pod(kube, pod, err));
-    else if (world_node_of(kube, pod) != NO_NODE)
+        TRY(kube_add_pod(kube, pod, err));
+    else if (pod_node_id(kube, pod) != NO_NODE)
         must_succeed(task_unbind(kube->cluster, pod->task));
     out->pod = pod;
     out->change = change;
-    bool takes_turns = !refusal && !world_is_gated(pod) &&
-                       (kube->share.job_count || pod_takes_turns(kube, pod) ||
-                        store_shows(&kube->store, KIND_VOLCANO_GROUP) ||
-                        store_shows(&kube->store, KIND_PLUGIN_GROUP));
+    bool takes_turns = !refusal && !pod_is_gated(pod) &&
+                       (kube->share.job_count || pod_needs_queue_tree(kube, pod) ||
+                        store_was_listed(&kube->store, KIND_VOLCANO_GROUP) ||
+                        store_was_listed(&kube->store, KIND_COSCHEDULING_GROUP));
     if (takes_turns) {
-        TRY(add_company(kube, pod, &play->changes, err));
-        share_refresh(&kube->share);
-        takes_turns = pod_takes_turns(kube, pod);
+        TRY(add_company(kube, pod, &run->changes, err));
+        queue_tree_refresh(&kube->share);
+        takes_turns = pod_needs_queue_tree(kube, pod);
     }
     if (takes_turns)
         judge_turn(kube, out);
@@ -363,14 +362,14 @@ static stow_status judge(struct play *play, struct pod *pod, const struct change
     bool fits = out->card.node_count > 0 && !out->refusal.message;
     if (refusal) {
         out->refusal = message_not_created(kube, refusal);
-    } else if (world_is_gated(pod)) {
+    } else if (pod_is_gated(pod)) {
         out->refusal.message = message_gated(kube, pod);
     } else if (!fits && !takes_turns) {
         must_succeed(preempt_find(kube->cluster, pod->task, &out->preemption));
-        out->refusal = message_refusal(kube, pod, out->preemption.node != NO_NODE);
+        out->refusal = message_unschedulable(kube, pod, out->preemption.node != NO_NODE);
     }
     const char *hindrance =
-        fits && !out->refusal.message ? hindrance_on_best_node(&play->stage, out) : NULL;
+        fits && !out->refusal.message ? hindrance_on_best_node(&run->state, out) : NULL;
     if (hindrance)
         out->refusal = message_not_started(kube, hindrance);
     else if (fits && !out->refusal.message && !pod->node && is_crowded_out(kube, out, err))
@@ -378,18 +377,18 @@ static stow_status judge(struct play *play, struct pod *pod, const struct change
             kube->atoms,
             "the room on each node that it fits is held for a pod that is nominated there");
     if (fits && !hindrance)
-        attachments_note_doubts(&play->stage.attachments, kube, pod);
-    bool is_sure = doubts_note(kube, pod, fits) < ALL_IS_UNSURE && !world_is_gated(pod);
+        attachments_note_doubts(&run->state.attachments, kube, pod);
+    bool is_sure = doubts_note(kube, pod, fits) < ALL_IS_UNSURE && !pod_is_gated(pod);
     doubts_note_if_no_nodes(kube);
     out->verdict = notes_verdict(&kube->notes, refusal || (out->refusal.message && is_sure));
     return STOW_OK;
 }
 
-stow_status ask_why(struct play *play, const char *name, const char *namespace,
-                    struct judgement *out, stow_error *err)
+stow_status why_report_make(struct kube_run *run, const char *name, const char *namespace,
+                            struct why_report *out, stow_error *err)
 {
-    struct kube *kube = play->stage.kube;
-    *out = (struct judgement){.preemption.node = NO_NODE};
+    struct kube *kube = run->state.kube;
+    *out = (struct why_report){.preemption.node = NO_NODE};
     enum kind kind = take_kind(kube, &name);
     bool has_namespace = strchr(name, '/');
     struct search search = {
@@ -404,22 +403,22 @@ stow_status ask_why(struct play *play, const char *name, const char *namespace,
         .kind = kind,
         .nearest.typed = name,
     };
-    TRY(find(&search, &play->changes, err));
+    TRY(find(&search, &run->changes, err));
     if (search.found && search.change && search.match == PENDING_POD_OF_WORKLOAD)
         prefer_one_over_quota(&search);
     if (search.found && search.change) {
-        ask_make_way(kube, search.change, search.found);
+        rollout_make_room_for(kube, search.change, search.found);
         for (size_t i = 0; i < search.earlier; i++)
             quota_admit_pod(kube, search.change->fresh.at[i]);
         if (search.match == PENDING_POD_OF_WORKLOAD && !search.earlier &&
             search.change->object->kind == KIND_DAEMON_SET)
             TRY(prefer_a_failure(&search, err));
     }
-    TRAIL(&kube->trail, kube->share.reservations);
-    return search.found ? judge(play, search.found, search.change, out, err) : STOW_OK;
+    UNDO_SAVE(&kube->undo_log, kube->share.reservations);
+    return search.found ? judge(run, search.found, search.change, out, err) : STOW_OK;
 }
 
-void judgement_free(struct judgement *judgement)
+void why_report_free(struct why_report *judgement)
 {
     scorecard_free(&judgement->card);
     vec_free(&judgement->nodes);

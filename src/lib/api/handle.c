@@ -53,8 +53,8 @@ struct atoms *handle_enter(stow_cluster *cluster)
     return atoms;
 }
 
-stow_status handle_explain(stow_cluster *cluster, stow_status status, const char *doing,
-                           stow_error *err)
+stow_status handle_set_error(stow_cluster *cluster, stow_status status, const char *doing,
+                             stow_error *err)
 {
     if (atoms_check(&cluster->engine->atoms) != STOW_OK || status == STOW_ENOMEM)
         return error_set(err, STOW_ENOMEM, "no memory to %s", doing);
@@ -76,7 +76,7 @@ stow_status handle_amounts(stow_cluster *cluster, const stow_amount *list, const
         stow_status status =
             cluster_resource(cluster->engine, atom_text(atoms, list->resource), &amount.resource);
         if (status != STOW_OK)
-            return handle_explain(cluster, status, "add a resource", err);
+            return handle_set_error(cluster, status, "add a resource", err);
         for (size_t i = 0; i < count; i++)
             if (amounts[i].resource == amount.resource)
                 return error_set(err, STOW_EINVAL, "%s: %s is listed twice", owner, list->resource);

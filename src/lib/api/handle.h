@@ -18,8 +18,8 @@ struct stow_cluster {
 struct atoms *handle_enter(stow_cluster *cluster);
 
 /* Words for a status that needs no more context than what was being done. */
-stow_status handle_explain(stow_cluster *cluster, stow_status status, const char *doing,
-                           stow_error *err);
+stow_status handle_set_error(stow_cluster *cluster, stow_status status, const char *doing,
+                             stow_error *err);
 
 stow_status handle_find_node(stow_cluster *cluster, const char *name, node_id *out,
                              stow_error *err);

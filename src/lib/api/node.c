@@ -33,7 +33,7 @@ static stow_status put(stow_cluster *cluster, const stow_node *node, stow_error 
     stow_status status = atoms_check(atoms);
     if (status == STOW_OK)
         status = node_put(cluster->engine, made, NULL);
-    return handle_explain(cluster, status, "add a node", err);
+    return handle_set_error(cluster, status, "add a node", err);
 }
 
 stow_status stow_node_put(stow_cluster *cluster, const stow_node *node, stow_error *err)
@@ -53,13 +53,13 @@ stow_status stow_node_remove(stow_cluster *cluster, const char *name, stow_error
     stow_status status = node_remove(cluster->engine, node);
     if (status == STOW_EBUSY)
         return error_set(err, status, "node %s still has tasks", name);
-    return handle_explain(cluster, status, "remove a node", err);
+    return handle_set_error(cluster, status, "remove a node", err);
 }
 
 stow_status handle_find_node(stow_cluster *cluster, const char *name, node_id *out, stow_error *err)
 {
     *out = node_find(cluster->engine, atom_text(&cluster->engine->atoms, name));
-    TRY(handle_explain(cluster, STOW_OK, "find a node", err));
+    TRY(handle_set_error(cluster, STOW_OK, "find a node", err));
     if (*out == NO_NODE)
         return error_set(err, STOW_ENOENT, "there is no node %s", name ? name : "with no name");
     return STOW_OK;

@@ -32,20 +32,21 @@ static stow_status record(stow_plan *out, const struct cluster *engine, task_id 
 
 static int by_arrival(const void *a, const void *b)
 {
-    return ORDER(((const struct waiter *)a)->arrival, ((const struct waiter *)b)->arrival);
+    return ORDER(((const struct pending_task *)a)->arrival,
+                 ((const struct pending_task *)b)->arrival);
 }
 
-static stow_status run(stow_plan *out, struct plan *plan, struct waiter_list *asked)
+static stow_status run(stow_plan *out, struct plan *plan, struct pending_list *asked)
 {
-    const struct cluster *engine = plan->share->cluster;
+    const struct cluster *engine = plan->tree->cluster;
     for (task_id id = 0; id < engine->tasks.count; id++) {
         if (task_at(engine, id)->group && task_at(engine, id)->node == NO_NODE) {
             TRY(plan_add(plan, id));
-            if (!vec_push(asked, waiter_of(engine, id)))
+            if (!vec_push(asked, pending_task_of(engine, id)))
                 return STOW_ENOMEM;
         }
     }
-    TRY(plan_settle(plan));
+    TRY(plan_run(plan));
     vec_sort(asked, by_arrival);
     EACH_IN (i, asked)
         TRY(record(out, engine, asked->at[i].task, NO_NODE));
@@ -61,21 +62,21 @@ stow_status stow_plan_create(stow_plan **out, stow_cluster *cluster, const stow_
     if (opts && opts->size != sizeof *opts)
         return error_set(err, STOW_EINVAL, "the options' size is not sizeof(stow_plan_options)");
     handle_enter(cluster);
-    struct share share;
-    struct plan plan = {&share};
-    struct waiter_list asked = {0};
-    stow_status status = share_open(&share, cluster->engine);
+    struct queue_tree tree;
+    struct plan plan = {&tree};
+    struct pending_list asked = {0};
+    stow_status status = queue_tree_init(&tree, cluster->engine);
     if (opts && opts->never_evicts)
-        share.policy.preemption = PREEMPT_NOWHERE;
+        tree.policy.preemption = PREEMPT_NOWHERE;
     *out = calloc(1, sizeof **out);
     struct transaction trial = transaction_begin(cluster->engine);
     if (status == STOW_OK)
         status = *out ? run(*out, &plan, &asked) : STOW_ENOMEM;
     transaction_rollback(cluster->engine, trial);
     plan_free(&plan);
-    share_close(&share);
+    queue_tree_free(&tree);
     vec_free(&asked);
-    status = handle_explain(cluster, status, "make a plan", err);
+    status = handle_set_error(cluster, status, "make a plan", err);
     if (status != STOW_OK) {
         stow_plan_free(*out);
         *out = NULL;

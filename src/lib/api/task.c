@@ -17,18 +17,19 @@ static selector make_selector(struct atoms *atoms, const stow_label *list)
     return list_end(atoms, begin);
 }
 
-static LIST(struct spread) make_spreads(struct atoms *atoms, const stow_spread *list,
-                                        selector nodes)
+static LIST(struct spread_constraint) make_spreads(struct atoms *atoms, const stow_spread *list,
+                                                   selector nodes)
 {
     for (const stow_spread *s = list; s && s->topology_key; s++)
         nodes = selector_with_key(atoms, nodes, key_of(atoms, s->topology_key));
     size_t begin = list_begin(atoms);
     for (; list && list->topology_key; list++) {
         selector counted = make_selector(atoms, list->selector);
-        list_add(atoms, ATOM(atoms, struct spread, .counted = counted, .counts_self = counted,
-                             .topology = key_of(atoms, list->topology_key),
-                             .scope = list_of_one(atoms, list_of_one(atoms, nodes)),
-                             .max_skew = list->max_skew, .min_domains = 1));
+        list_add(atoms,
+                 ATOM(atoms, struct spread_constraint, .counted = counted, .self_selector = counted,
+                      .topology = key_of(atoms, list->topology_key),
+                      .scope = list_of_one(atoms, list_of_one(atoms, nodes)),
+                      .max_skew = list->max_skew, .min_domains = 1));
     }
     return list_end(atoms, begin);
 }
@@ -44,7 +45,7 @@ static const struct spec *make_spec(stow_cluster *cluster, const stow_task *task
     selector nodes = make_selector(atoms, task->node_selector);
     if (nodes)
         draft.clauses[CLAUSE_NODE_MATCH] =
-            list_of_one(atoms, ATOM(atoms, struct condition, list_of_one(atoms, nodes), NULL,
+            list_of_one(atoms, ATOM(atoms, struct node_constraint, list_of_one(atoms, nodes), NULL,
                                     REASON_NODE_MATCH));
     draft.clauses[CLAUSE_HARD_SPREAD] = make_spreads(atoms, task->spread, nodes);
 
@@ -55,8 +56,8 @@ static const struct spec *make_spec(stow_cluster *cluster, const stow_task *task
     draft.clauses[CLAUSE_TOLERATIONS] = list_end(atoms, begin);
 
     for (const stow_avoid *a = task->avoid; a && a->topology_key; a++)
-        list_add(atoms, ATOM(atoms, struct term, make_selector(atoms, a->selector),
-                             key_of(atoms, a->topology_key), TERM_AVOID, 1));
+        list_add(atoms, ATOM(atoms, struct affinity_term, make_selector(atoms, a->selector),
+                             key_of(atoms, a->topology_key), TERM_REQUIRED_ANTI_AFFINITY, 1));
     draft.terms = list_end(atoms, begin);
     return spec_make(atoms, &draft);
 }
@@ -100,7 +101,7 @@ static stow_status describe_and_add(stow_cluster *cluster, const stow_task *task
     const struct amount *requests;
     TRY(handle_amounts(cluster, task->requests, task->name, &requests, err));
     struct task_def def = {.name = atom_text(atoms, task->name), .replaceable = true};
-    TRY(handle_explain(cluster, STOW_OK, "add a task", err));
+    TRY(handle_set_error(cluster, STOW_OK, "add a task", err));
     if (map_find(&cluster->task_by_name, MAP_KEY(def.name)))
         return error_set(err, STOW_EEXIST, "there is a task %s already", task->name);
 
@@ -110,7 +111,7 @@ static stow_status describe_and_add(stow_cluster *cluster, const stow_task *task
     def.labels = list_end(atoms, begin);
     struct transaction both = transaction_begin(cluster->engine);
     stow_status status = transaction_end(cluster->engine, both, add(cluster, &def, node));
-    return handle_explain(cluster, status, "add a task", err);
+    return handle_set_error(cluster, status, "add a task", err);
 }
 
 stow_status stow_task_add(stow_cluster *cluster, const stow_task *task, stow_error *err)
@@ -125,7 +126,7 @@ stow_status stow_task_add(stow_cluster *cluster, const stow_task *task, stow_err
 static stow_status find_task(stow_cluster *cluster, const char *name, task_id *out, stow_error *err)
 {
     const char *atom = atom_text(handle_enter(cluster), name);
-    TRY(handle_explain(cluster, STOW_OK, "find a task", err));
+    TRY(handle_set_error(cluster, STOW_OK, "find a task", err));
     const struct map_slot *slot = map_find(&cluster->task_by_name, MAP_KEY(atom));
     *out = slot ? (task_id)slot->number : NO_TASK;
     if (!slot)
@@ -138,7 +139,7 @@ stow_status stow_task_remove(stow_cluster *cluster, const char *name, stow_error
     task_id id;
     TRY(find_task(cluster, name, &id, err));
     const char *atom = task_at(cluster->engine, id)->name;
-    TRY(handle_explain(cluster, task_remove(cluster->engine, id), "remove a task", err));
+    TRY(handle_set_error(cluster, task_remove(cluster->engine, id), "remove a task", err));
     map_remove(&cluster->task_by_name, MAP_KEY(atom));
     return STOW_OK;
 }
@@ -160,5 +161,5 @@ stow_status stow_task_bind(stow_cluster *cluster, const char *task, const char *
         TRY(handle_find_node(cluster, node, &target, err));
     struct transaction both = transaction_begin(cluster->engine);
     stow_status status = transaction_end(cluster->engine, both, move(cluster->engine, id, target));
-    return handle_explain(cluster, status, "bind a task", err);
+    return handle_set_error(cluster, status, "bind a task", err);
 }

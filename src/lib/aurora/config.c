@@ -92,10 +92,11 @@ stow_status aurora_read_config(stow_aurora *a, const stow_aurora_config *config,
 static void add_condition(struct atoms *atoms, const struct requirement *requirement,
                           const char *attribute, stow_aurora_veto_type type)
 {
-    list_add(atoms, ATOM(atoms, struct condition, matcher_of(atoms, requirement), attribute, type));
+    list_add(atoms,
+             ATOM(atoms, struct node_constraint, matcher_of(atoms, requirement), attribute, type));
 }
 
-stow_status aurora_translate(stow_aurora *a, struct aurora_group *group)
+stow_status aurora_make_spec(stow_aurora *a, struct aurora_group *group)
 {
     struct atoms *atoms = a->atoms;
     const struct aurora_config *config = group->config;

@@ -30,7 +30,7 @@ static int64_t *tasks_with(const struct value_counts *counts, const struct label
     return found ? &counts->tasks[found - counts->values] : NULL;
 }
 
-static void count_group(const struct group *group, void *context)
+static void count_group(const struct replica_group *group, void *context)
 {
     const struct value_counts *counts = context;
     for (task_id id = group->first_bound; id != NO_TASK;
@@ -44,17 +44,17 @@ static void count_group(const struct group *group, void *context)
     }
 }
 
-static uint64_t narrow_by_any_value(const struct filter *filter, const struct batch *batch,
+static uint64_t narrow_by_any_value(const struct filter *filter, const struct node_block *block,
                                     uint64_t live)
 {
     struct value_counts *counts = (struct value_counts *)filter->state;
     if (counts->as_of != counts->all->changes) {
         counts->as_of = counts->all->changes;
         memset(counts->tasks, 0, counts->count * sizeof *counts->tasks);
-        groups_visit(&batch->cluster->groups, counts->job, count_group, counts);
+        replica_groups_visit(&block->cluster->groups, counts->job, count_group, counts);
     }
     EACH_BIT (lane, live) {
-        label_list labels = batch->cluster->nodes[batch_node(batch, lane)].def->labels;
+        label_list labels = block->cluster->nodes[block_node(block, lane)].def->labels;
         EACH (i, labels) {
             const int64_t *tasks = tasks_with(counts, labels[i]);
             live &= tasks && *tasks >= filter->amount ? ~BIT(lane) : UINT64_MAX;
@@ -67,7 +67,7 @@ static uint64_t narrow_by_any_value(const struct filter *filter, const struct ba
 static size_t list_values(const struct cluster *cluster, const char *attribute, const void **out)
 {
     size_t count = 0;
-    for (node_id node = 0; node < cluster_span(cluster); node++) {
+    for (node_id node = 0; node < cluster_slot_count(cluster); node++) {
         label_list labels = cluster->nodes[node].def ? cluster->nodes[node].def->labels : NULL;
         EACH (i, labels) {
             if (labels[i]->key == attribute && out)
@@ -97,7 +97,7 @@ static void limit_many_values(struct preparation *p, selector job, const struct 
     *counts = made;
     reads_everything(p);
     add_filter(p, (struct filter){narrow_by_any_value, counts, STOW_AURORA_VETO_LIMIT,
-                                  limit->attribute, limit->most, .relative = true});
+                                  limit->attribute, limit->max_tasks, .relative = true});
 }
 
 static void prepare(struct preparation *p)
@@ -106,7 +106,7 @@ static void prepare(struct preparation *p)
     const struct aurora_config *config = p->clause;
     EACH (i, config->limits) {
         const struct aurora_limit *limit = config->limits[i];
-        selector job = list_of_one(atoms, require_value(atoms, p->use->settings, config->job));
+        selector job = list_of_one(atoms, require_value(atoms, p->config->settings, config->job));
         add_set_filter(
             p,
             prepare_nodes(
@@ -117,9 +117,10 @@ static void prepare(struct preparation *p)
         if (topology && topology->has_many_values)
             limit_many_values(p, job, limit);
         else
-            add_cap_filter(
-                p, &(struct cap){job, limit->attribute, limit->most, STOW_AURORA_VETO_LIMIT});
+            add_domain_limit_filter(p,
+                                    &(struct domain_limit){job, limit->attribute, limit->max_tasks,
+                                                           STOW_AURORA_VETO_LIMIT});
     }
 }
 
-const struct rule aurora_limit_rule = {prepare};
+const struct plugin aurora_limit_plugin = {prepare};

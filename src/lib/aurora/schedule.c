@@ -20,10 +20,10 @@ static stow_status launch_batch(stow_aurora *a, struct aurora_group *group, int6
             return STOW_ENOMEM;
         TRY(choose_node(a->cluster, id, &host));
         if (host == NO_NODE) /* so would the rest, and a group makes one claim at a time */
-            return aurora_claim(a, id, now);
+            return aurora_claim_slot(a, id, now);
         TRY(aurora_assign(a, id, host));
         aurora_drop_offer(a, host);
-        vec_put(&a->events, (stow_aurora_event){STOW_AURORA_LAUNCH, aurora_task_name(a, id),
+        vec_put(&a->events, (stow_aurora_event){STOW_AURORA_LAUNCH, aurora_task_handle(a, id),
                                                 a->cluster->nodes[host].def->name});
         *launched = true;
     }
@@ -49,7 +49,7 @@ static stow_status begin(stow_aurora *a, int64_t now, stow_error *err)
     aurora_enter(a)->events.count = 0;
     TRY(aurora_check_time(now, err));
     for (struct heap_entry *first; (first = heap_first(&a->reservations)) && first->rank <= now;)
-        aurora_end_reservation(a, OWNER_OF(first, struct aurora_group, reservation));
+        aurora_end_reservation(a, CONTAINER_OF(first, struct aurora_group, reservation));
     return STOW_OK;
 }
 
@@ -64,7 +64,7 @@ stow_status stow_aurora_schedule(stow_aurora *a, int64_t now_ms, size_t max_atte
 {
     stow_status status = begin(a, now_ms, err);
     for (; status == STOW_OK && max_attempts && stow_aurora_next_due(a) <= now_ms; max_attempts--)
-        status = attempt(a, OWNER_OF(heap_first(&a->due), struct aurora_group, due), now_ms);
+        status = attempt(a, CONTAINER_OF(heap_first(&a->due), struct aurora_group, due), now_ms);
     return end(a, status, out, err);
 }
 
@@ -82,7 +82,7 @@ stow_status stow_aurora_search_slots(stow_aurora *a, int64_t now_ms, stow_aurora
                                      stow_error *err)
 {
     stow_status status = begin(a, now_ms, err);
-    return end(a, status == STOW_OK ? aurora_search(a, now_ms) : status, out, err);
+    return end(a, status == STOW_OK ? aurora_search_slots(a, now_ms) : status, out, err);
 }
 
 int64_t stow_aurora_next_due(const stow_aurora *a)

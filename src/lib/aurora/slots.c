@@ -10,7 +10,7 @@ enum {
 };
 
 struct slot_judge {
-    struct victim_judge judge;
+    struct victim_strategy judge;
     const stow_aurora *aurora;
     const struct aurora_config *config;
     const struct aurora_slot *slot; /* optional: only its victims may go */
@@ -19,22 +19,24 @@ struct slot_judge {
 /* The largest goes first. What is revocable frees nothing. */
 static bool outranks(const struct victim *a, const struct victim *b)
 {
-    const int64_t *x = ((const struct aurora_config *)a->detail)->needs,
-                  *y = ((const struct aurora_config *)b->detail)->needs;
+    const int64_t *x = ((const struct aurora_config *)a->strategy_data)->needs,
+                  *y = ((const struct aurora_config *)b->strategy_data)->needs;
     for (size_t i = 0; i < DIMENSION_REVOCABLE_CPU; i++)
         if (x[i] != y[i])
             return x[i] < y[i];
     return a->arrival > b->arrival;
 }
 
-static bool consider(struct victim_judge *base, struct victim *victim)
+static bool consider(struct victim_strategy *base, struct victim *victim)
 {
     const struct slot_judge *judge = (const struct slot_judge *)base;
     const struct aurora_task *task = &judge->aurora->tasks.at[victim->task];
-    const struct aurora_config *own = judge->config, *other = victim->detail = task->group->config;
+    const struct aurora_config *own = judge->config,
+                               *other = victim->strategy_data = task->group->config;
     bool is_listed = !judge->slot;
     for (size_t i = 0; !is_listed && i < judge->slot->victims.count; i++)
-        is_listed = aurora_task_named(judge->aurora, judge->slot->victims.at[i]) == victim->task;
+        is_listed =
+            aurora_task_from_handle(judge->aurora, judge->slot->victims.at[i]) == victim->task;
     if (!is_listed || task->is_preempting)
         return false;
     if ((own->tier == STOW_AURORA_TIER_PREFERRED) != (other->tier == STOW_AURORA_TIER_PREFERRED))
@@ -42,7 +44,7 @@ static bool consider(struct victim_judge *base, struct victim *victim)
     return own->role == other->role && own->priority > other->priority;
 }
 
-static bool suffice(struct victim_judge *base, node_id node, const struct victim *victims,
+static bool suffice(struct victim_strategy *base, node_id node, const struct victim *victims,
                     size_t count)
 {
     const struct slot_judge *judge = (const struct slot_judge *)base;
@@ -51,7 +53,7 @@ static bool suffice(struct victim_judge *base, node_id node, const struct victim
         if (d < DIMENSION_REVOCABLE_CPU) {
             missing -= judge->aurora->hosts.at[node].offer[d];
             for (size_t i = 0; missing > 0 && i < count; i++)
-                missing -= ((const struct aurora_config *)victims[i].detail)->needs[d];
+                missing -= ((const struct aurora_config *)victims[i].strategy_data)->needs[d];
         }
         if (missing > 0)
             return false;
@@ -66,14 +68,14 @@ struct seeker {
 
 static stow_status seeker_aim(struct seeker *seeker, stow_aurora *a, task_id id)
 {
-    struct shape *shape;
-    TRY(shape_of(a->cluster, id, &shape));
+    struct task_class *class;
+    TRY(task_class_of(a->cluster, id, &class));
     seeker->judge = (struct slot_judge){
         {{1, outranks}, 1, consider, .suffice = suffice}, a, a->tasks.at[id].group->config};
     seeker->search.cluster = a->cluster;
-    seeker->search.shape = shape;
+    seeker->search.class = class;
     seeker->search.task = id;
-    seeker->search.judge = &seeker->judge.judge;
+    seeker->search.strategy = &seeker->judge.judge;
     return STOW_OK;
 }
 
@@ -89,23 +91,23 @@ static stow_status next_slot(struct seeker *seeker, struct runner *runner, const
                              node_id *out)
 {
     struct cluster *cluster = seeker->search.cluster;
-    for (node_id first; runner->next_host < cluster_span(cluster);
+    for (node_id first; runner->next_host < cluster_slot_count(cluster);
          runner->next_host = first + BLOCK_NODES) {
         first = runner->next_host / BLOCK_NODES * BLOCK_NODES;
         uint64_t live = pool[first / BLOCK_NODES] & ~bits_first(runner->next_host - first);
-        EACH_BIT (lane, aurora_pass_constraints(seeker->search.shape,
-                                                &(struct batch){cluster, NULL, first, BLOCK_NODES},
-                                                live)) {
+        EACH_BIT (lane, aurora_pass_constraints(
+                            seeker->search.class,
+                            &(struct node_block){cluster, NULL, first, BLOCK_NODES}, live)) {
             enum victim_outcome outcome;
             TRY(victims_find(&seeker->search, *out = first + (node_id)lane, &outcome));
             if (outcome == VICTIMS_FOUND) {
                 runner->next_host = *out + 1;
-                return shape_check(cluster);
+                return cache_status(cluster);
             }
         }
     }
     *out = NO_NODE;
-    return shape_check(cluster);
+    return cache_status(cluster);
 }
 
 static stow_status store_slot(stow_aurora *a, const struct victim_search *search, node_id host,
@@ -118,10 +120,10 @@ static stow_status store_slot(stow_aurora *a, const struct victim_search *search
         !vec_reserve(&slot.victims, search->victims.count))
         return STOW_ENOMEM;
     EACH_IN (i, &search->victims)
-        vec_put(&slot.victims, aurora_task_name(a, search->victims.at[i].task));
+        vec_put(&slot.victims, aurora_task_handle(a, search->victims.at[i].task));
     vec_put(&group->slots, slot);
     vec_put(&a->events,
-            (stow_aurora_event){STOW_AURORA_SLOT_FOUND, aurora_task_name(a, search->task),
+            (stow_aurora_event){STOW_AURORA_SLOT_FOUND, aurora_task_handle(a, search->task),
                                 a->cluster->nodes[host].def->name});
     return STOW_OK;
 }
@@ -161,7 +163,7 @@ static int by_serial(const void *a, const void *b)
                  ((const struct runner *)b)->group->serial);
 }
 
-stow_status aurora_search(stow_aurora *a, int64_t now)
+stow_status aurora_search_slots(stow_aurora *a, int64_t now)
 {
     VEC(struct runner) runners = {0};
     struct seeker seeker = {0};
@@ -169,7 +171,7 @@ stow_status aurora_search(stow_aurora *a, int64_t now)
     uint64_t *pool = malloc(pool_bytes + 1);
     stow_status status = pool && vec_reserve(&runners, a->due.count) ? STOW_OK : STOW_ENOMEM;
     for (size_t i = 0; status == STOW_OK && a->cluster->node_count && i < a->due.count; i++) {
-        struct aurora_group *group = OWNER_OF(a->due.at[i], struct aurora_group, due);
+        struct aurora_group *group = CONTAINER_OF(a->due.at[i], struct aurora_group, due);
         drop_old_slots(group, now);
         if (!group->slots.count)
             vec_put(&runners, (struct runner){group, group->first_pending});
@@ -178,8 +180,8 @@ stow_status aurora_search(stow_aurora *a, int64_t now)
     if (runners.count)
         memcpy(pool, a->cluster->present, pool_bytes);
     for (size_t i = 0; runners.count && i < a->reservations.count; i++)
-        bits_remove(pool,
-                    OWNER_OF(a->reservations.at[i], struct aurora_group, reservation)->reserved);
+        bits_remove(
+            pool, CONTAINER_OF(a->reservations.at[i], struct aurora_group, reservation)->reserved);
     while (status == STOW_OK && runners.count) {
         size_t left = 0;
         for (size_t i = 0; status == STOW_OK && i < runners.count; i++) {
@@ -208,7 +210,7 @@ void aurora_end_reservation_of_host(stow_aurora *a, node_id host)
 {
     for (size_t i = 0; a->hosts.at[host].reserved_for; i++) {
         struct aurora_group *group =
-            OWNER_OF(a->reservations.at[i], struct aurora_group, reservation);
+            CONTAINER_OF(a->reservations.at[i], struct aurora_group, reservation);
         if (group->reserved == host)
             aurora_end_reservation(a, group);
     }
@@ -221,8 +223,8 @@ static stow_status try_slot(stow_aurora *a, struct seeker *seeker, const struct 
     enum victim_outcome outcome = VICTIMS_NONE;
     seeker->judge.slot = slot;
     if (a->cluster->nodes[slot->host].def && !a->hosts.at[slot->host].reserved_for &&
-        aurora_pass_constraints(seeker->search.shape,
-                                &(struct batch){a->cluster, &slot->host, 0, 1}, 1))
+        aurora_pass_constraints(seeker->search.class,
+                                &(struct node_block){a->cluster, &slot->host, 0, 1}, 1))
         TRY(victims_find(&seeker->search, slot->host, &outcome));
     if (outcome != VICTIMS_FOUND)
         return STOW_OK;
@@ -231,9 +233,9 @@ static stow_status try_slot(stow_aurora *a, struct seeker *seeker, const struct 
     for (size_t i = seeker->search.victims.count; i--;) {
         task_id victim = seeker->search.victims.at[i].task;
         a->tasks.at[victim].is_preempting = true;
-        vec_put(&a->events, (stow_aurora_event){STOW_AURORA_PREEMPT, aurora_task_name(a, victim),
+        vec_put(&a->events, (stow_aurora_event){STOW_AURORA_PREEMPT, aurora_task_handle(a, victim),
                                                 a->cluster->nodes[slot->host].def->name,
-                                                aurora_task_name(a, seeker->search.task)});
+                                                aurora_task_handle(a, seeker->search.task)});
     }
     a->hosts.at[group->reserved = slot->host].reserved_for = group->serial;
     heap_add(&a->reservations, &group->reservation, now + a->options.reservation_ms, group->serial);
@@ -241,7 +243,7 @@ static stow_status try_slot(stow_aurora *a, struct seeker *seeker, const struct 
     return STOW_OK;
 }
 
-stow_status aurora_claim(stow_aurora *a, task_id id, int64_t now)
+stow_status aurora_claim_slot(stow_aurora *a, task_id id, int64_t now)
 {
     struct aurora_group *group = a->tasks.at[id].group;
     drop_old_slots(group, now);

@@ -34,9 +34,9 @@ struct aurora_host {
 
 struct aurora_limit {
     const char *attribute;
-    int64_t most;
+    int64_t max_tasks;
 };
-ATOM_LAYOUT(struct aurora_limit, LINKS(attribute), NUMBERS(most));
+ATOM_LAYOUT(struct aurora_limit, LINKS(attribute), NUMBERS(max_tasks));
 
 /* An atom. */
 struct aurora_config {
@@ -98,8 +98,8 @@ struct stow_aurora {
  */
 enum aurora_clause {
     AURORA_CONFIG = 1, /* struct aurora_config */
-    AURORA_DEDICATION, /* LIST(struct condition) */
-    AURORA_VALUES,     /* LIST(struct condition) */
+    AURORA_DEDICATION, /* LIST(struct node_constraint) */
+    AURORA_VALUES,     /* LIST(struct node_constraint) */
     AURORA_CLAUSE_COUNT
 };
 
@@ -107,17 +107,17 @@ enum {
     AURORA_LACKS_OFFER = STOW_AURORA_VETO_RESERVED, /* or that */
 };
 
-static inline stow_aurora_task aurora_task_name(const stow_aurora *a, task_id id)
+static inline stow_aurora_task aurora_task_handle(const stow_aurora *a, task_id id)
 {
     return (task_at(a->cluster, id)->arrival % UINT32_MAX + 1) << 32 | id;
 }
 
 /* NO_TASK if it is gone. */
-static inline task_id aurora_task_named(const stow_aurora *a, stow_aurora_task name)
+static inline task_id aurora_task_from_handle(const stow_aurora *a, stow_aurora_task name)
 {
     task_id id = (task_id)name;
     return id < a->cluster->tasks.count && task_at(a->cluster, id)->group &&
-                   aurora_task_name(a, id) == name
+                   aurora_task_handle(a, id) == name
                ? id
                : NO_TASK;
 }
@@ -132,9 +132,9 @@ stow_status aurora_check_time(int64_t now, stow_error *err);
 /* profile.c */
 const struct profile *aurora_profile(stow_aurora *a);
 /* The lanes of `live` that no veto but one of resources could refuse. */
-uint64_t aurora_pass_constraints(const struct shape *shape, const struct batch *batch,
+uint64_t aurora_pass_constraints(const struct task_class *class, const struct node_block *batch,
                                  uint64_t live);
-extern const struct rule aurora_limit_rule;
+extern const struct plugin aurora_limit_plugin;
 
 /* hosts.c */
 stow_status aurora_find_host(stow_aurora *a, const char *name, node_id *out, stow_error *err);
@@ -151,12 +151,12 @@ void aurora_group_release(struct aurora_group *group);
 stow_status aurora_read_config(stow_aurora *a, const stow_aurora_config *config,
                                const struct aurora_config **out, stow_error *err);
 /* Fills in the spec and labels. */
-stow_status aurora_translate(stow_aurora *a, struct aurora_group *group);
+stow_status aurora_make_spec(stow_aurora *a, struct aurora_group *group);
 
 /* slots.c */
-stow_status aurora_search(stow_aurora *a, int64_t now);
+stow_status aurora_search_slots(stow_aurora *a, int64_t now);
 /* For a task that has found no offer. */
-stow_status aurora_claim(stow_aurora *a, task_id id, int64_t now);
+stow_status aurora_claim_slot(stow_aurora *a, task_id id, int64_t now);
 void aurora_end_reservation(stow_aurora *a, struct aurora_group *group);
 void aurora_end_reservation_of_host(stow_aurora *a, node_id host);
 

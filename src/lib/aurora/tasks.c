@@ -6,7 +6,7 @@
 stow_status aurora_find_task(const stow_aurora *a, stow_aurora_task name, bool must_be_pending,
                              task_id *out, stow_error *err)
 {
-    *out = aurora_task_named(a, name);
+    *out = aurora_task_from_handle(a, name);
     if (*out == NO_TASK)
         return error_set(err, STOW_ENOENT, "there is no task %" PRIu64, name);
     if (must_be_pending && task_at(a->cluster, *out)->node != NO_NODE)
@@ -42,7 +42,7 @@ static struct aurora_group *group_for(stow_aurora *a, const struct aurora_config
     a->group_serial = a->group_serial % (UINT32_MAX - 1) + 1;
     *group = (struct aurora_group){config, .serial = a->group_serial, .first_pending = NO_TASK,
                                    .last_pending = NO_TASK};
-    if (aurora_translate(a, group) == STOW_OK && map_put(&a->groups, config, group))
+    if (aurora_make_spec(a, group) == STOW_OK && map_put(&a->groups, config, group))
         return group;
     free(group);
     return NULL;
@@ -94,7 +94,7 @@ static stow_status add_tasks(stow_aurora *a, const stow_aurora_config *wanted, s
          added++) {
         join_pending(a, group, id, now);
         if (out)
-            out[added] = aurora_task_name(a, id);
+            out[added] = aurora_task_handle(a, id);
     }
     for (; status != STOW_OK && added; added--, group->members--) {
         task_id id = group->last_pending;

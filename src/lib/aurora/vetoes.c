@@ -28,15 +28,15 @@ static int64_t step_of(const struct filter *filter)
     return filter->reason == STOW_AURORA_VETO_LIMIT ? STOW_AURORA_VETO_CONSTRAINT : filter->reason;
 }
 
-static stow_aurora_veto_list judge(stow_aurora *a, const struct shape *shape, task_id id,
+static stow_aurora_veto_list judge(stow_aurora *a, const struct task_class *class, task_id id,
                                    node_id node)
 {
     stow_aurora_veto_list vetoes = {a->cluster->nodes[node].def->name};
     const struct aurora_host *host = &a->hosts.at[node];
     const struct filter *first = NULL;
-    EACH_OF (const struct filter, f, shape->filters, shape->filter_count)
+    EACH_OF (const struct filter, f, class->filters, class->filter_count)
         if (step_of(f) < (first ? step_of(first) : STOW_AURORA_VETO_RESOURCES) &&
-            verdict_refuses(a->cluster, f, node))
+            filter_rejects_node(a->cluster, f, node))
             first = f;
     if (first) {
         const char *mode = host->mode == STOW_AURORA_MODE_DRAINED ? "drained" : "draining";
@@ -70,24 +70,24 @@ static stow_status explain(stow_aurora *a, stow_aurora_task name, const char *ho
 {
     task_id id;
     node_id node = NO_NODE;
-    struct shape *shape;
+    struct task_class *class;
     *out = (stow_aurora_veto_list){0};
     TRY(aurora_find_task(a, name, true, &id, err));
     if (host)
         TRY(aurora_find_host(a, host, &node, err));
     if (!a->cluster->node_count)
         return STOW_OK;
-    TRY(shape_of(a->cluster, id, &shape));
+    TRY(task_class_of(a->cluster, id, &class));
     if (host)
-        *out = judge(a, shape, id, node);
+        *out = judge(a, class, id, node);
     for (node_id block = 0; !host && block < a->cluster->block_count; block++) {
         EACH_BIT (lane, a->offered.at[block]) {
-            stow_aurora_veto_list own = judge(a, shape, id, block * BLOCK_NODES + (node_id)lane);
+            stow_aurora_veto_list own = judge(a, class, id, block * BLOCK_NODES + (node_id)lane);
             if (!out->host || distance(&own) < distance(out))
                 *out = own;
         }
     }
-    return shape_check(a->cluster);
+    return cache_status(a->cluster);
 }
 
 stow_status stow_aurora_vetoes(stow_aurora *a, stow_aurora_task task, const char *host,

@@ -30,76 +30,77 @@ static void trigger(stow_allocator *a, node_id node)
     vec_put(&a->triggered, node);
 }
 
-static void count_free(stow_allocator *a, bundle free, int sign)
+static void count_free(stow_allocator *a, resource_set free, int sign)
 {
     EACH (i, free) {
-        const struct portion *portion = free[i];
-        if (!portion_is_scalar(portion))
+        const struct offer_resource *portion = free[i];
+        if (!resource_is_scalar(portion))
             continue;
-        int64_t *unheld = &a->unheld[portion->resource], before = *unheld;
+        int64_t *unheld = &a->unallocated[portion->resource], before = *unheld;
         *unheld += sign * portion->quantity;
         a->is_exhaustion_stale |= !before || !*unheld;
-        a->available[portion->resource] += portion_is_plain(portion) ? sign * portion->quantity : 0;
+        a->available[portion->resource] +=
+            resource_is_plain(portion) ? sign * portion->quantity : 0;
     }
 }
 
-void agent_set_free(stow_allocator *a, node_id node, bundle free)
+void agent_set_free(stow_allocator *a, node_id node, resource_set free)
 {
     count_free(a, free, 1);
     count_free(a, a->agents.at[node].free, -1);
     a->agents.at[node].free = free;
 }
 
-static bundle all_held(stow_allocator *a, const struct offer_agent *agent,
-                       const struct offer_framework *but)
+static resource_set all_held(stow_allocator *a, const struct offer_agent *agent,
+                             const struct offer_framework *but)
 {
-    bundle held = NULL;
-    EACH_OF (const struct offer_holding, h, agent->holdings.at, agent->holdings.count)
+    resource_set held = NULL;
+    EACH_OF (const struct offer_allocation, h, agent->allocations.at, agent->allocations.count)
         if (h->client->framework != but)
-            held = bundle_add(a->atoms, bundle_add(a->atoms, held, h->offered), h->used);
+            held = resources_add(a->atoms, resources_add(a->atoms, held, h->offered), h->used);
     return held;
 }
 
-bundle agent_free_without(stow_allocator *a, const struct offer_agent *agent, bundle total,
-                          const struct offer_framework *framework)
+resource_set agent_free_without(stow_allocator *a, const struct offer_agent *agent,
+                                resource_set total, const struct offer_framework *framework)
 {
-    return bundle_left(a->atoms, total, all_held(a, agent, framework));
+    return resources_remaining(a->atoms, total, all_held(a, agent, framework));
 }
 
 void agent_release(stow_allocator *a, struct offer_agent *agent)
 {
     filters_end_on_agent(a, agent);
-    vec_free(&agent->holdings);
+    vec_free(&agent->allocations);
 }
 
 /* A reservation counts against its role's quota whether or not it is used. */
-static void count_reservations(stow_allocator *a, bundle total, int sign)
+static void count_reservations(stow_allocator *a, resource_set total, int sign)
 {
     EACH (i, total) {
-        struct offer_role *role = map_get(&a->roles, total[i]->shown.role);
+        struct offer_role *role = map_get(&a->roles, total[i]->view.role);
         if (!role)
             continue;
         role->reservations += (size_t)sign;
-        if (portion_is_scalar(total[i]))
+        if (resource_is_scalar(total[i]))
             role_consume(a, role->top,
                          (struct amount){total[i]->resource, sign * total[i]->quantity});
-        role_judge_cap(a, role->top);
+        role_update_at_limit(a, role->top);
     }
 }
 
-static void tidy_reserving_roles(stow_allocator *a, bundle total)
+static void tidy_reserving_roles(stow_allocator *a, resource_set total)
 {
     EACH (i, total)
-        role_tidy(a, map_get(&a->roles, total[i]->shown.role));
+        role_free_if_unused(a, map_get(&a->roles, total[i]->view.role));
 }
 
-static stow_status make_def(stow_allocator *a, const stow_agent *agent, bundle total,
+static stow_status make_def(stow_allocator *a, const stow_agent *agent, resource_set total,
                             const struct node_def **out, stow_error *err)
 {
     struct amount capacity[MAX_RESOURCES];
     size_t count = 0;
     EACH (i, total) {
-        if (!portion_is_scalar(total[i]))
+        if (!resource_is_scalar(total[i]))
             continue;
         if (!count || capacity[count - 1].resource != total[i]->resource)
             capacity[count++] = (struct amount){total[i]->resource};
@@ -109,7 +110,7 @@ static stow_status make_def(stow_allocator *a, const stow_agent *agent, bundle t
             MAX_TOTAL)
             return error_set(err, STOW_ERANGE,
                              "the agent %.200s: the cluster would have too much %.200s to add up",
-                             agent->id, total[i]->shown.name);
+                             agent->id, total[i]->view.name);
     }
     size_t begin = list_begin(a->atoms);
     for (const stow_label *label = agent->attributes; label && label->key; label++)
@@ -121,12 +122,11 @@ static stow_status make_def(stow_allocator *a, const stow_agent *agent, bundle t
     return a->atoms->failed ? STOW_ENOMEM : STOW_OK;
 }
 
-static bool make_room(stow_allocator *a, bundle total)
+static bool make_room(stow_allocator *a, resource_set total)
 {
     EACH (i, total) {
-        struct offer_role *role =
-            total[i]->shown.role ? role_ensure(a, total[i]->shown.role) : NULL;
-        if (total[i]->shown.role && (!role || !role_cover(a, role->top)))
+        struct offer_role *role = total[i]->view.role ? role_ensure(a, total[i]->view.role) : NULL;
+        if (total[i]->view.role && (!role || !role_track_resources(a, role->top)))
             return false;
     }
     size_t count = a->agents.count + 1;
@@ -134,15 +134,15 @@ static bool make_room(stow_allocator *a, bundle total)
            vec_reserve(&a->triggered, count);
 }
 
-static void take_on(stow_allocator *a, node_id node, const struct node_def *def, bundle total,
-                    bundle held, bundle free)
+static void take_on(stow_allocator *a, node_id node, const struct node_def *def, resource_set total,
+                    resource_set held, resource_set free)
 {
     if (node == a->agents.count)
         vec_put(&a->agents, (struct offer_agent){0});
     struct offer_agent *agent = &a->agents.at[node];
-    bundle old = agent->total;
+    resource_set old = agent->total;
     if (!agent->id) {
-        agent->birth = ++a->moment;
+        agent->serial = ++a->event_clock;
         agent->is_active = true;
     } else if (agent->total == total && agent->attributes == def->labels) {
         return;
@@ -152,10 +152,10 @@ static void take_on(stow_allocator *a, node_id node, const struct node_def *def,
     agent->id = def->name;
     agent->attributes = def->labels;
     agent->total = total;
-    agent->is_overdrawn = !bundle_contains(total, held);
+    agent->is_overcommitted = !resources_contain(total, held);
     agent->has_gpus = false;
     EACH (i, total)
-        agent->has_gpus |= portion_is_scalar(total[i]) && strcmp(total[i]->shown.name, "gpus") == 0;
+        agent->has_gpus |= resource_is_scalar(total[i]) && strcmp(total[i]->view.name, "gpus") == 0;
     count_reservations(a, total, 1);
     count_reservations(a, old, -1);
     tidy_reserving_roles(a, old);
@@ -173,12 +173,12 @@ static stow_status put(stow_allocator *a, const stow_agent *agent, bool is_new, 
     if (is_new == (found == STOW_OK))
         return is_new ? error_set(err, STOW_EEXIST, "there is an agent %.200s already", agent->id)
                       : found;
-    bundle total;
+    resource_set total;
     const struct node_def *def = NULL;
-    TRY(bundle_parse(a->cluster, agent->resources, "the agent's resources", &total, err));
-    bundle held = is_new ? NULL : all_held(a, &a->agents.at[node], NULL),
-           free = bundle_left(a->atoms, total, held);
-    const char *repeated = bundle_name_with_repeats(a->atoms, total);
+    TRY(resources_parse(a->cluster, agent->resources, "the agent's resources", &total, err));
+    resource_set held = is_new ? NULL : all_held(a, &a->agents.at[node], NULL),
+                 free = resources_remaining(a->atoms, total, held);
+    const char *repeated = resources_find_duplicate(a->atoms, total);
     if (repeated)
         return error_set(err, STOW_EINVAL,
                          "the agent %.200s has the same %.200s under two reservations", agent->id,
@@ -218,8 +218,8 @@ static stow_status remove_agent(stow_allocator *a, const char *id, stow_error *e
     TRY(agent_find(a, id, &node, err));
     TRY(node_remove(a->cluster, node));
     struct offer_agent *agent = &a->agents.at[node];
-    while (agent->holdings.count)
-        holding_drop(a, node, agent->holdings.at);
+    while (agent->allocations.count)
+        allocation_drop(a, node, agent->allocations.at);
     agent_set_free(a, node, NULL);
     count_reservations(a, agent->total, -1);
     tidy_reserving_roles(a, agent->total);

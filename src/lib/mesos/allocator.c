@@ -26,17 +26,18 @@ static stow_status set_up(stow_allocator *a, stow_error *err)
         options->framework_sorter > STOW_SORT_RANDOM || options->interval_ms < 0)
         return error_set(err, STOW_EINVAL, "a sorter or the interval is out of range");
     options->interval_ms = options->interval_ms ? options->interval_ms : 1000;
-    TRY(share_open(&a->share, a->cluster));
-    share_set_policy(&a->share, (struct share_policy){.measure = options->role_sorter ==
-                                                                         STOW_SORT_HIERARCHICAL_DRF
-                                                                     ? HIERARCHICAL
-                                                                     : OF_CLUSTER,
-                                                      .only_orders = true,
-                                                      .reserve_after = NEVER});
-    a->share.on_reorder = client_note_standing;
-    a->share.context = a;
-    TRY(queue_define(&a->share, &a->share.root,
-                     (struct queue_def){.weight = 1, .order = {BY_SHARE, BY_GRANTS}}));
+    TRY(queue_tree_init(&a->tree, a->cluster));
+    queue_tree_set_policy(
+        &a->tree,
+        (struct queue_tree_policy){.share_basis = options->role_sorter == STOW_SORT_HIERARCHICAL_DRF
+                                                      ? SHARE_HIERARCHICAL
+                                                      : SHARE_OF_CLUSTER,
+                                   .only_orders = true,
+                                   .reserve_after = NEVER});
+    a->tree.on_reorder = client_update_rank;
+    a->tree.context = a;
+    TRY(queue_define(&a->tree, &a->tree.root,
+                     (struct queue_def){.weight = 1, .order = {BY_SHARE, BY_ALLOCATION_COUNT}}));
     TRY(minimum_parse(a, options->minimum, &a->minimum, err));
     for (const char *const *name = options->unshared; name && *name; name++) {
         int64_t resource;
@@ -79,7 +80,7 @@ void stow_allocator_free(stow_allocator *a)
         agent_release(a, &a->agents.at[i]);
     EACH_IN (i, &a->slots) {
         if (a->slots.at[i].client)
-            vec_free(&a->slots.at[i].client->haunts);
+            vec_free(&a->slots.at[i].client->agents);
         free(a->slots.at[i].client);
     }
     struct offer_framework *framework;
@@ -93,12 +94,12 @@ void stow_allocator_free(stow_allocator *a)
     for (size_t i = 0; i < CLIENT_CLASS_COUNT; i++)
         vec_free(&a->classes[i]);
     cycle_free(a->scratch);
-    if (a->share.cluster)
-        share_close(&a->share);
+    if (a->tree.cluster)
+        queue_tree_free(&a->tree);
     cluster_free(a->cluster);
     vec_free(&a->agents);
     vec_free(&a->slots);
-    vec_free(&a->standings);
+    vec_free(&a->ranks);
     vec_free(&a->vacant_slots);
     vec_free(&a->expiries);
     vec_free(&a->awake);
@@ -113,18 +114,18 @@ static void mark_agent(const struct offer_agent *agent)
 {
     atom_mark(agent->total);
     atom_mark(agent->free);
-    EACH_IN (i, &agent->holdings) {
-        atom_mark(agent->holdings.at[i].offered);
-        atom_mark(agent->holdings.at[i].used);
+    EACH_IN (i, &agent->allocations) {
+        atom_mark(agent->allocations.at[i].offered);
+        atom_mark(agent->allocations.at[i].used);
     }
-    EACH_IN (i, &agent->refusals)
-        atom_mark(agent->refusals.at[i]->refused);
+    EACH_IN (i, &agent->filter_groups)
+        atom_mark(agent->filter_groups.at[i]->refused);
 }
 
 static void collect(stow_allocator *a)
 {
     atom_mark(a->minimum);
-    queue_mark(&a->share.root);
+    queue_mark_atoms(&a->tree.root);
     EACH_IN (i, &a->agents)
         mark_agent(&a->agents.at[i]);
     EACH_IN (i, &a->slots) {

@@ -2,19 +2,19 @@
 
 #include <string.h>
 
-static const struct portion *make(struct atoms *atoms, const struct portion *like,
-                                  const stow_offer_range *ranges, LIST(char) items, int64_t count,
-                                  int64_t quantity)
+static const struct offer_resource *make(struct atoms *atoms, const struct offer_resource *like,
+                                         const stow_offer_range *ranges, LIST(char) items,
+                                         int64_t count, int64_t quantity)
 {
     if (!count || atoms->failed)
         return NULL;
-    return ATOM(atoms, struct portion,
-                {like->shown.name, like->shown.role, ranges, items, count, like->shown.flags},
+    return ATOM(atoms, struct offer_resource,
+                {like->view.name, like->view.role, ranges, items, count, like->view.flags},
                 like->resource, quantity);
 }
 
-const struct portion *portion_of_scalar(struct atoms *atoms, const struct portion *like,
-                                        int64_t value)
+const struct offer_resource *resource_make_scalar(struct atoms *atoms,
+                                                  const struct offer_resource *like, int64_t value)
 {
     return make(atoms, like, NULL, NULL, value, value);
 }
@@ -24,8 +24,9 @@ static int by_first(const void *a, const void *b)
     return ORDER(((const stow_offer_range *)a)->first, ((const stow_offer_range *)b)->first);
 }
 
-const struct portion *portion_of_ranges(struct atoms *atoms, const struct portion *like,
-                                        stow_offer_range *ranges, size_t count)
+const struct offer_resource *resource_make_ranges(struct atoms *atoms,
+                                                  const struct offer_resource *like,
+                                                  stow_offer_range *ranges, size_t count)
 {
     size_t merged = 0;
     if (count > 1)
@@ -44,27 +45,27 @@ const struct portion *portion_of_ranges(struct atoms *atoms, const struct portio
                 (int64_t)merged, quantity < MAX_SCALAR ? (int64_t)quantity : MAX_SCALAR);
 }
 
-const struct portion *portion_of_items(struct atoms *atoms, const struct portion *like,
-                                       LIST(char) items)
+const struct offer_resource *
+resource_make_items(struct atoms *atoms, const struct offer_resource *like, LIST(char) items)
 {
     return make(atoms, like, NULL, items, (int64_t)list_count(items),
                 1000 * (int64_t)list_count(items));
 }
 
-static int kind_of(const struct portion *portion)
+static int kind_of(const struct offer_resource *portion)
 {
-    return 4 * is_revocable(&portion->shown) + 2 * !!portion->shown.items + !!portion->shown.ranges;
+    return 4 * is_revocable(&portion->view) + 2 * !!portion->view.items + !!portion->view.ranges;
 }
 
 /* 0 if they add up. */
-static int compare(const struct portion *a, const struct portion *b)
+static int compare(const struct offer_resource *a, const struct offer_resource *b)
 {
     if (a->resource != b->resource || kind_of(a) != kind_of(b))
         return a->resource != b->resource ? ORDER(a->resource, b->resource)
                                           : kind_of(a) - kind_of(b);
-    return a->shown.role == b->shown.role
+    return a->view.role == b->view.role
                ? 0
-               : strcmp(a->shown.role ? a->shown.role : "", b->shown.role ? b->shown.role : "");
+               : strcmp(a->view.role ? a->view.role : "", b->view.role ? b->view.role : "");
 }
 
 static size_t subtract_ranges(const stow_offer_resource *a, const stow_offer_resource *b,
@@ -86,30 +87,32 @@ static size_t subtract_ranges(const stow_offer_resource *a, const stow_offer_res
     return count;
 }
 
-static const struct portion *combine_ranges(struct atoms *atoms, const struct portion *a,
-                                            const struct portion *b, bool adds)
+static const struct offer_resource *combine_ranges(struct atoms *atoms,
+                                                   const struct offer_resource *a,
+                                                   const struct offer_resource *b, bool adds)
 {
-    size_t count = (size_t)(a->shown.count + b->shown.count);
+    size_t count = (size_t)(a->view.count + b->view.count);
     stow_offer_range *ranges = malloc(count * sizeof *ranges);
     if (!ranges) {
         atoms->failed = true;
         return NULL;
     }
     if (adds) {
-        memcpy(ranges, a->shown.ranges, atom_size(a->shown.ranges));
-        memcpy(ranges + a->shown.count, b->shown.ranges, atom_size(b->shown.ranges));
+        memcpy(ranges, a->view.ranges, atom_size(a->view.ranges));
+        memcpy(ranges + a->view.count, b->view.ranges, atom_size(b->view.ranges));
     }
-    const struct portion *result = portion_of_ranges(
-        atoms, a, ranges, adds ? count : subtract_ranges(&a->shown, &b->shown, ranges));
+    const struct offer_resource *result = resource_make_ranges(
+        atoms, a, ranges, adds ? count : subtract_ranges(&a->view, &b->view, ranges));
     free(ranges);
     return result;
 }
 
-static const struct portion *combine_items(struct atoms *atoms, const struct portion *a,
-                                           const struct portion *b, bool adds)
+static const struct offer_resource *combine_items(struct atoms *atoms,
+                                                  const struct offer_resource *a,
+                                                  const struct offer_resource *b, bool adds)
 {
-    LIST(char) x = a->shown.items;
-    LIST(char) y = b->shown.items;
+    LIST(char) x = a->view.items;
+    LIST(char) y = b->view.items;
     size_t begin = list_begin(atoms);
     for (size_t i = 0, j = 0; i < list_count(x) || j < list_count(y);) {
         int order = i == list_count(x) ? 1 : j == list_count(y) ? -1 : strcmp(x[i], y[j]);
@@ -118,28 +121,28 @@ static const struct portion *combine_items(struct atoms *atoms, const struct por
         i += order <= 0;
         j += order >= 0;
     }
-    return portion_of_items(atoms, a, list_end(atoms, begin));
+    return resource_make_items(atoms, a, list_end(atoms, begin));
 }
 
-static const struct portion *combine(struct atoms *atoms, const struct portion *a,
-                                     const struct portion *b, bool adds)
+static const struct offer_resource *combine(struct atoms *atoms, const struct offer_resource *a,
+                                            const struct offer_resource *b, bool adds)
 {
-    if (!portion_is_scalar(a))
+    if (!resource_is_scalar(a))
         return a == b ? (adds ? a : NULL)
-                      : (a->shown.ranges ? combine_ranges : combine_items)(atoms, a, b, adds);
+                      : (a->view.ranges ? combine_ranges : combine_items)(atoms, a, b, adds);
     int64_t value = adds ? a->quantity + b->quantity : a->quantity - b->quantity;
-    return portion_of_scalar(atoms, a, value > 0 ? value : 0);
+    return resource_make_scalar(atoms, a, value > 0 ? value : 0);
 }
 
-static bundle merge(struct atoms *atoms, bundle a, bundle b, bool adds)
+static resource_set merge(struct atoms *atoms, resource_set a, resource_set b, bool adds)
 {
     size_t begin = list_begin(atoms);
     for (size_t i = 0, j = 0; i < list_count(a) || j < list_count(b);) {
         int order = i == list_count(a) ? 1 : j == list_count(b) ? -1 : compare(a[i], b[j]);
-        const struct portion *next = order < 0 ? a[i]
-                                     : !order  ? combine(atoms, a[i], b[j], adds)
-                                     : adds    ? b[j]
-                                               : NULL;
+        const struct offer_resource *next = order < 0 ? a[i]
+                                            : !order  ? combine(atoms, a[i], b[j], adds)
+                                            : adds    ? b[j]
+                                                      : NULL;
         if (next)
             list_add(atoms, next);
         i += order <= 0;
@@ -148,30 +151,31 @@ static bundle merge(struct atoms *atoms, bundle a, bundle b, bool adds)
     return list_end(atoms, begin);
 }
 
-bundle bundle_add(struct atoms *atoms, bundle a, bundle b)
+resource_set resources_add(struct atoms *atoms, resource_set a, resource_set b)
 {
     return !a ? b : !b ? a : merge(atoms, a, b, true);
 }
 
-bundle bundle_subtract(struct atoms *atoms, bundle a, bundle b)
+resource_set resources_subtract(struct atoms *atoms, resource_set a, resource_set b)
 {
     return a == b ? NULL : !a || !b ? a : merge(atoms, a, b, false);
 }
 
 /* Of the portions of one name and kind, which differ in their reservations. */
-static bool are_alike(const struct portion *a, const struct portion *b)
+static bool are_alike(const struct offer_resource *a, const struct offer_resource *b)
 {
     return a && b && a->resource == b->resource && kind_of(a) == kind_of(b);
 }
 
-bundle bundle_left(struct atoms *atoms, bundle total, bundle held)
+resource_set resources_remaining(struct atoms *atoms, resource_set total, resource_set held)
 {
-    bundle left = bundle_subtract(atoms, total, held), excess = bundle_subtract(atoms, held, total);
+    resource_set left = resources_subtract(atoms, total, held),
+                 excess = resources_subtract(atoms, held, total);
     EACH (e, excess) {
-        const struct portion *owed = excess[e];
+        const struct offer_resource *owed = excess[e];
         size_t begin = list_begin(atoms);
         EACH (i, left) {
-            const struct portion *kept = left[i];
+            const struct offer_resource *kept = left[i];
             if (are_alike(owed, kept)) {
                 kept = combine(atoms, kept, owed, false);
                 owed = combine(atoms, owed, left[i], false);
@@ -184,17 +188,17 @@ bundle bundle_left(struct atoms *atoms, bundle total, bundle held)
     return left;
 }
 
-const char *bundle_name_with_repeats(struct atoms *atoms, bundle all)
+const char *resources_find_duplicate(struct atoms *atoms, resource_set all)
 {
     EACH (i, all)
         for (size_t j = i + 1;
-             !portion_is_scalar(all[i]) && j < list_count(all) && are_alike(all[i], all[j]); j++)
+             !resource_is_scalar(all[i]) && j < list_count(all) && are_alike(all[i], all[j]); j++)
             if (combine(atoms, all[i], all[j], false) != all[i])
-                return all[i]->shown.name;
+                return all[i]->view.name;
     return NULL;
 }
 
-static bool portion_contains(const stow_offer_resource *whole, const stow_offer_resource *part)
+static bool resource_contains(const stow_offer_resource *whole, const stow_offer_resource *part)
 {
     if (!whole->ranges && !whole->items)
         return whole->count >= part->count;
@@ -210,13 +214,13 @@ static bool portion_contains(const stow_offer_resource *whole, const stow_offer_
     return true;
 }
 
-bool bundle_contains(bundle whole, bundle part)
+bool resources_contain(resource_set whole, resource_set part)
 {
     for (size_t i = 0, at = 0; whole != part && i < list_count(part); i++) {
         while (at < list_count(whole) && compare(whole[at], part[i]) < 0)
             at++;
         if (at == list_count(whole) || compare(whole[at], part[i]) ||
-            !portion_contains(&whole[at]->shown, &part[i]->shown))
+            !resource_contains(&whole[at]->view, &part[i]->view))
             return false;
     }
     return true;

@@ -8,53 +8,54 @@
 
 #define MAX_SCALAR INT64_C(1000000000000000) /* in thousandths */
 
-struct portion {
-    stow_offer_resource shown;
+struct offer_resource {
+    stow_offer_resource view;
     int64_t resource; /* the engine's number for its name */
     int64_t quantity; /* in thousandths, of the scalar or of a member */
 };
-ATOM_LAYOUT(struct portion, LINKS(shown.name, shown.role, shown.ranges, shown.items),
-            NUMBERS(shown.count, shown.flags, resource, quantity));
+ATOM_LAYOUT(struct offer_resource, LINKS(view.name, view.role, view.ranges, view.items),
+            NUMBERS(view.count, view.flags, resource, quantity));
 
-typedef LIST(struct portion) bundle;
+typedef LIST(struct offer_resource) resource_set;
 
 static inline bool is_revocable(const stow_offer_resource *resource)
 {
     return resource->flags & STOW_RESOURCE_REVOCABLE;
 }
 
-static inline bool portion_is_scalar(const struct portion *portion)
+static inline bool resource_is_scalar(const struct offer_resource *portion)
 {
-    return !portion->shown.ranges && !portion->shown.items;
+    return !portion->view.ranges && !portion->view.items;
 }
 
 /* Unreserved and not revocable. Of scalars, this is what quota hands out. */
-static inline bool portion_is_plain(const struct portion *portion)
+static inline bool resource_is_plain(const struct offer_resource *portion)
 {
-    return !portion->shown.role && !is_revocable(&portion->shown);
+    return !portion->view.role && !is_revocable(&portion->view);
 }
 
 /* Each has the name, role and revocability of `like`, and is NULL if it would be empty. Ranges are
  * sorted and merged in place. Items are an atom, sorted. */
-const struct portion *portion_of_scalar(struct atoms *atoms, const struct portion *like,
-                                        int64_t value);
-const struct portion *portion_of_ranges(struct atoms *atoms, const struct portion *like,
-                                        stow_offer_range *ranges, size_t count);
-const struct portion *portion_of_items(struct atoms *atoms, const struct portion *like,
-                                       LIST(char) items);
+const struct offer_resource *resource_make_scalar(struct atoms *atoms,
+                                                  const struct offer_resource *like, int64_t value);
+const struct offer_resource *resource_make_ranges(struct atoms *atoms,
+                                                  const struct offer_resource *like,
+                                                  stow_offer_range *ranges, size_t count);
+const struct offer_resource *
+resource_make_items(struct atoms *atoms, const struct offer_resource *like, LIST(char) items);
 
-bundle bundle_add(struct atoms *atoms, bundle a, bundle b);
+resource_set resources_add(struct atoms *atoms, resource_set a, resource_set b);
 /* What `a` lacks of `b` is ignored. */
-bundle bundle_subtract(struct atoms *atoms, bundle a, bundle b);
+resource_set resources_subtract(struct atoms *atoms, resource_set a, resource_set b);
 /* The same, but what is held beyond one reservation is taken from the others. */
-bundle bundle_left(struct atoms *atoms, bundle total, bundle held);
+resource_set resources_remaining(struct atoms *atoms, resource_set total, resource_set held);
 /* One that has the same member under two reservations, or NULL. */
-const char *bundle_name_with_repeats(struct atoms *atoms, bundle all);
-bool bundle_contains(bundle whole, bundle part);
+const char *resources_find_duplicate(struct atoms *atoms, resource_set all);
+bool resources_contain(resource_set whole, resource_set part);
 
 /* `what` names the text in errors. NULL is empty. New names become resources of the cluster. */
-stow_status bundle_parse(struct cluster *cluster, const char *text, const char *what, bundle *out,
-                         stow_error *err);
+stow_status resources_parse(struct cluster *cluster, const char *text, const char *what,
+                            resource_set *out, stow_error *err);
 /* Plain scalars only. Unlike in a bundle, a zero stays. */
 stow_status quantities_parse(struct cluster *cluster, const char *text, size_t length,
                              const char *what, const struct amount **out, stow_error *err);

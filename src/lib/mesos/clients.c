@@ -5,7 +5,7 @@ enum {
     MAX_CLIENTS = 1 << 24
 };
 
-bool client_set_cover(struct client_set *set, uint32_t slot)
+bool client_set_reserve(struct client_set *set, uint32_t slot)
 {
     if (!vec_reserve(set, (size_t)slot / 64 + 1))
         return false;
@@ -26,10 +26,10 @@ static bool make_room(stow_allocator *a, struct offer_framework *framework, stru
 {
     size_t count = a->slots.count + 1;
     for (size_t i = 0; i < CLIENT_CLASS_COUNT; i++)
-        if (!client_set_cover(&a->classes[i], (uint32_t)a->slots.count))
+        if (!client_set_reserve(&a->classes[i], (uint32_t)a->slots.count))
             return false;
-    return count < MAX_CLIENTS && vec_reserve(&a->slots, count) &&
-           vec_reserve(&a->standings, count) && vec_reserve(&a->vacant_slots, count) &&
+    return count < MAX_CLIENTS && vec_reserve(&a->slots, count) && vec_reserve(&a->ranks, count) &&
+           vec_reserve(&a->vacant_slots, count) &&
            vec_reserve(&framework->clients, framework->clients.count + 1) &&
            vec_reserve(&role->clients, role->clients.count + 1);
 }
@@ -43,10 +43,10 @@ struct offer_client *client_ensure(stow_allocator *a, struct offer_framework *fr
         return client;
     client = make_room(a, framework, role) ? malloc(sizeof *client) : NULL;
     struct job *job =
-        client ? job_create(&a->share, framework->id, (struct job_def){role->own}) : NULL;
+        client ? job_create(&a->tree, framework->id, (struct job_def){role->client_queue}) : NULL;
     if (!job) {
         free(client);
-        role_tidy(a, role);
+        role_free_if_unused(a, role);
         return NULL;
     }
     job->context = client;
@@ -54,16 +54,16 @@ struct offer_client *client_ensure(stow_allocator *a, struct offer_framework *fr
     if (!a->vacant_slots.count) {
         vec_put(&a->vacant_slots, (uint32_t)a->slots.count);
         vec_put(&a->slots, (struct client_slot){0});
-        a->standings.count++;
+        a->ranks.count++;
     }
     *client = (struct offer_client){job,
                                     framework,
                                     role,
                                     a->vacant_slots.at[--a->vacant_slots.count],
-                                    .birth = ++a->moment,
-                                    .place_in_role = role->clients.count};
+                                    .serial = ++a->event_clock,
+                                    .index_in_role = role->clients.count};
     a->slots.at[client->slot].client = client;
-    a->standings.at[client->slot] = (struct standing){0, role, client};
+    a->ranks.at[client->slot] = (struct standing){0, role, client};
     vec_put(&role->clients, client);
     vec_put(&framework->clients, client);
     a->are_names_stale = true;
@@ -84,9 +84,10 @@ static bool is_starved(const stow_allocator *a, const struct offer_client *clien
         return false;
     EACH (i, client->minimum) {
         bool is_possible = true;
-        EACH_VALUE (j, client->minimum[i]) {
+        EACH_AMOUNT(j, client->minimum[i])
+        {
             struct amount least = client->minimum[i][j];
-            is_possible &= !least.value || a->unheld[least.resource] ||
+            is_possible &= !least.value || a->unallocated[least.resource] ||
                            !a->cluster->resources.at[least.resource]->total_capacity;
         }
         if (is_possible)
@@ -99,36 +100,36 @@ void client_classify(stow_allocator *a, struct offer_client *client)
 {
     bool wants = client->is_subscribed && !client->is_suppressed && client->framework->is_active;
     bool bids =
-        wants && !(client->role->is_capped && !client->has_own_minimum) && !is_starved(a, client);
-    size_t change = (size_t)wants - client->wants;
-    client->wants = wants;
-    client->role->wanting += change;
+        wants && !(client->role->is_at_limit && !client->has_own_minimum) && !is_starved(a, client);
+    size_t change = (size_t)wants - client->is_active;
+    client->is_active = wants;
+    client->role->active_clients += change;
     for (struct offer_role *role = client->role; role; role = role->parent)
-        role->wanting_below += change;
-    set_class(a, client, CLIENTS_WANTING, wants);
-    set_class(a, client, CLIENTS_BIDDING, bids);
+        role->active_clients_below += change;
+    set_class(a, client, CLIENTS_ACTIVE, wants);
+    set_class(a, client, CLIENTS_ELIGIBLE, bids);
     set_class(a, client, CLIENTS_FOR_GPUS,
               wants && client->framework->capabilities & STOW_FRAMEWORK_GPUS);
     set_class(a, client, CLIENTS_FOR_REVOCABLE,
               wants && client->framework->capabilities & STOW_FRAMEWORK_REVOCABLE);
     set_class(a, client, CLIENTS_WITH_MINIMUM, wants && client->has_own_minimum);
-    if (client->job->bids != bids) {
-        client->job->bids = bids;
+    if (client->job->always_has_work != bids) {
+        client->job->always_has_work = bids;
         job_wake(client->job);
     }
 }
 
-void client_note_standing(void *allocator, const struct job *job)
+void client_update_rank(void *allocator, const struct job *job)
 {
     const struct offer_client *client = job->context;
     if (client)
-        ((stow_allocator *)allocator)->standings.at[client->slot].place =
-            (wide)rank_of(job->account.share) << 64 | tie_break(&job->account);
+        ((stow_allocator *)allocator)->ranks.at[client->slot].key =
+            (wide)rank_of(job->entity.share) << 64 | tie_break(&job->entity);
 }
 
-void client_tidy(stow_allocator *a, struct offer_client *client)
+void client_free_if_unused(stow_allocator *a, struct offer_client *client)
 {
-    if (client->is_subscribed || client->holdings)
+    if (client->is_subscribed || client->allocation_count)
         return;
     struct offer_framework *framework = client->framework;
     struct offer_role *role = client->role;
@@ -137,11 +138,11 @@ void client_tidy(stow_allocator *a, struct offer_client *client)
         if (framework->clients.at[i] == client)
             framework->clients.at[i] = framework->clients.at[--framework->clients.count];
     struct offer_client *last = role->clients.at[--role->clients.count];
-    role->clients.at[last->place_in_role = client->place_in_role] = last;
+    role->clients.at[last->index_in_role = client->index_in_role] = last;
     a->slots.at[client->slot].client = NULL;
     vec_put(&a->vacant_slots, client->slot);
     job_free(client->job);
-    vec_free(&client->haunts);
+    vec_free(&client->agents);
     free(client);
-    role_tidy(a, role);
+    role_free_if_unused(a, role);
 }

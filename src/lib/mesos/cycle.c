@@ -10,11 +10,12 @@ void cycle_free(struct offer_cycle *cycle)
 {
     if (!cycle)
         return;
-    void *const arrays[] = {cycle->agents.at,  cycle->order.at,      cycle->spare_order.at,
-                            cycle->ends.at,    cycle->lacking.at,    cycle->passed.at,
-                            cycle->made.at,    cycle->delivery.at,   cycle->recipients.at,
-                            cycle->granted.at, cycle->candidates.at, cycle->frontier.at,
-                            cycle->mask.at,    cycle->values.at};
+    void *const arrays[] = {
+        cycle->agents.at,      cycle->order.at,           cycle->spare_order.at,
+        cycle->bucket_ends.at, cycle->below_guarantee.at, cycle->visited_roles.at,
+        cycle->made.at,        cycle->delivery.at,        cycle->recipients.at,
+        cycle->granted.at,     cycle->candidates.at,      cycle->frontier.at,
+        cycle->mask.at,        cycle->values.at};
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         free(arrays[i]);
     free(cycle);
@@ -53,13 +54,13 @@ static void shuffle(struct offer_cycle *cycle)
 {
     size_t count = cycle->agents.count;
     unsigned shift = 65 - (count < 4 ? 2 : bits_needed(count));
-    struct shuffled *drawn = cycle->spare_order.at, *order = cycle->order.at;
-    node_id *ends = cycle->ends.at;
+    struct shuffled_agent *drawn = cycle->spare_order.at, *order = cycle->order.at;
+    node_id *ends = cycle->bucket_ends.at;
     size_t buckets = (size_t)1 << (64 - shift);
     memset(ends, 0, (buckets + 1) * sizeof *ends);
     for (size_t i = 0; i < count; i++) {
         node_id node = cycle->agents.at[i];
-        drawn[i] = (struct shuffled){
+        drawn[i] = (struct shuffled_agent){
             cycle_agent_key(cycle->seed, &cycle->allocator->agents.at[node]), node};
         ends[(drawn[i].key >> shift) + 1]++;
     }
@@ -68,7 +69,7 @@ static void shuffle(struct offer_cycle *cycle)
     for (size_t i = 0; i < count; i++)
         order[ends[drawn[i].key >> shift]++] = drawn[i];
     for (size_t i = 1; i < count; i++) {
-        struct shuffled moving = order[i];
+        struct shuffled_agent moving = order[i];
         size_t at = i;
         for (; at && order[at - 1].key > moving.key; at--)
             order[at] = order[at - 1];
@@ -78,42 +79,43 @@ static void shuffle(struct offer_cycle *cycle)
 
 static void enqueue_if_lacking(struct offer_cycle *cycle, struct offer_role *role)
 {
-    const struct account *account = &role->queue->account;
+    const struct sched_entity *entity = &role->queue->entity;
     bool lacks = false;
-    EACH_VALUE (i, role->guarantee)
-        lacks |= role->guarantee[i].value > role_consumed(role, role->guarantee[i].resource);
-    if (!lacks || !role->wanting)
+    EACH_AMOUNT(i, role->guarantee)
+    lacks |= role->guarantee[i].value > role_consumed(role, role->guarantee[i].resource);
+    if (!lacks || !role->active_clients)
         return;
     double key =
-        cycle->allocator->options.role_sorter == STOW_SORT_RANDOM ? role->draw : account->share;
-    heap_add(&cycle->lacking, &role->lacking, rank_of(key), tie_break(account));
+        cycle->allocator->options.role_sorter == STOW_SORT_RANDOM ? role->draw : entity->share;
+    heap_add(&cycle->below_guarantee, &role->in_below_guarantee, rank_of(key), tie_break(entity));
 }
 
 static void list_lacking(struct offer_cycle *cycle)
 {
     struct offer_role *role;
-    cycle->lacking.count = 0;
+    cycle->below_guarantee.count = 0;
     for (size_t cursor = 0; (role = map_next_pointer(&cycle->allocator->guaranteed, &cursor));)
         enqueue_if_lacking(cycle, role);
 }
 
 static void draw_lacking_again(struct offer_cycle *cycle)
 {
-    EACH_IN (i, &cycle->lacking)
-        vec_put(&cycle->passed, OWNER_OF(cycle->lacking.at[i], struct offer_role, lacking));
-    cycle->lacking.count = 0;
-    for (; cycle->passed.count; cycle->passed.count--) {
-        struct offer_role *role = cycle->passed.at[cycle->passed.count - 1];
-        role->draw = cycle_draw(cycle->seed, cycle->agent, role->birth, role->chance);
+    EACH_IN (i, &cycle->below_guarantee)
+        vec_put(&cycle->visited_roles,
+                CONTAINER_OF(cycle->below_guarantee.at[i], struct offer_role, in_below_guarantee));
+    cycle->below_guarantee.count = 0;
+    for (; cycle->visited_roles.count; cycle->visited_roles.count--) {
+        struct offer_role *role = cycle->visited_roles.at[cycle->visited_roles.count - 1];
+        role->draw = cycle_draw(cycle->seed, cycle->agent, role->serial, role->chance);
         enqueue_if_lacking(cycle, role);
     }
 }
 
 static bool has_what_is_required(const struct offer_cycle *cycle)
 {
-    bundle free = cycle->agent->free;
+    resource_set free = cycle->agent->free;
     EACH (i, free)
-        if (portion_is_plain(free[i]) && cycle->allocator->required[free[i]->resource])
+        if (resource_is_plain(free[i]) && cycle->allocator->required_headroom[free[i]->resource])
             return true;
     return false;
 }
@@ -122,11 +124,11 @@ static stow_status visit_lacking(struct offer_cycle *cycle)
 {
     if (cycle->allocator->options.role_sorter == STOW_SORT_RANDOM)
         draw_lacking_again(cycle);
-    for (struct heap_entry *first; (first = heap_first(&cycle->lacking)) &&
-                                   has_what_is_required(cycle) && visit_has_hope(cycle);) {
+    for (struct heap_entry *first; (first = heap_first(&cycle->below_guarantee)) &&
+                                   has_what_is_required(cycle) && visit_can_offer_more(cycle);) {
         heap_remove(first);
-        vec_put(&cycle->passed, OWNER_OF(first, struct offer_role, lacking));
-        TRY(visit_clients(cycle, OWNER_OF(first, struct offer_role, lacking)));
+        vec_put(&cycle->visited_roles, CONTAINER_OF(first, struct offer_role, in_below_guarantee));
+        TRY(visit_clients(cycle, CONTAINER_OF(first, struct offer_role, in_below_guarantee)));
     }
     return STOW_OK;
 }
@@ -140,7 +142,7 @@ static bool refresh_order(stow_allocator *a)
         if (a->slots.at[i].client)
             client_classify(a, a->slots.at[i].client);
     a->is_exhaustion_stale = false;
-    share_refresh(&a->share);
+    queue_tree_refresh(&a->tree);
     return is_exhausted_anew;
 }
 
@@ -150,23 +152,23 @@ static stow_status visit(struct offer_cycle *cycle, node_id node)
     struct offer_agent *agent = cycle->agent = &a->agents.at[cycle->node = node];
     if (!vec_reserve(&cycle->values, list_count(agent->free)))
         return STOW_ENOMEM;
-    cycle->moment = ++a->visits;
-    cycle->granted.count = cycle->passed.count = 0;
-    EACH_IN (i, &agent->refusals)
-        agent->refusals.at[i]->covers =
-            bundle_contains(agent->refusals.at[i]->refused, agent->free);
+    cycle->visit = ++a->visits;
+    cycle->granted.count = cycle->visited_roles.count = 0;
+    EACH_IN (i, &agent->filter_groups)
+        agent->filter_groups.at[i]->covers_all_free =
+            resources_contain(agent->filter_groups.at[i]->refused, agent->free);
     stow_status status =
         cycle->stage == STAGE_GUARANTEES ? visit_lacking(cycle) : visit_clients(cycle, NULL);
 
     EACH_IN (i, &cycle->granted)
-        holding_count_grant(a, cycle->granted.at[i]);
+        allocation_count(a, cycle->granted.at[i]);
     if (cycle->granted.count && agent->free)
         agent_wake(a, node);
     if (cycle->granted.count && refresh_order(a) && cycle->stage == STAGE_GUARANTEES)
         list_lacking(cycle);
     else
-        EACH_IN (i, &cycle->passed)
-            enqueue_if_lacking(cycle, cycle->passed.at[i]);
+        EACH_IN (i, &cycle->visited_roles)
+            enqueue_if_lacking(cycle, cycle->visited_roles.at[i]);
     return status;
 }
 
@@ -176,7 +178,7 @@ __attribute__((always_inline)) static inline void look_ahead(const struct offer_
                                                              size_t turn)
 {
     const stow_allocator *a = cycle->allocator;
-    const struct shuffled *next = cycle->order.at + turn;
+    const struct shuffled_agent *next = cycle->order.at + turn;
     if (turn + 4 >= cycle->agents.count)
         return;
     const struct offer_agent *first = &a->agents.at[next[4].node],
@@ -184,17 +186,19 @@ __attribute__((always_inline)) static inline void look_ahead(const struct offer_
                              *third = &a->agents.at[next[2].node],
                              *fourth = &a->agents.at[next[1].node];
     __builtin_prefetch(first);
-    __builtin_prefetch(&first->birth);
-    __builtin_prefetch(second->holdings.at);
-    __builtin_prefetch(second->holdings.at ? second->holdings.at + second->holdings.count : NULL);
-    __builtin_prefetch(second->refusals.at);
+    __builtin_prefetch(&first->serial);
+    __builtin_prefetch(second->allocations.at);
+    __builtin_prefetch(second->allocations.at ? second->allocations.at + second->allocations.count
+                                              : NULL);
+    __builtin_prefetch(second->filter_groups.at);
     EACH (i, third->free)
         __builtin_prefetch(&a->cluster->resources.at[third->free[i]->resource]->used[next[2].node]);
-    if (third->refusals.count) {
-        __builtin_prefetch(third->refusals.at[0]);
-        __builtin_prefetch(&third->refusals.at[0]->client_count);
+    if (third->filter_groups.count) {
+        __builtin_prefetch(third->filter_groups.at[0]);
+        __builtin_prefetch(&third->filter_groups.at[0]->client_count);
     }
-    const struct client_set *set = fourth->refusals.count ? &fourth->refusals.at[0]->clients : NULL;
+    const struct client_set *set =
+        fourth->filter_groups.count ? &fourth->filter_groups.at[0]->clients : NULL;
     for (size_t i = 0; set && i < set->count && i < 24; i += 8)
         __builtin_prefetch(set->at + i);
 }
@@ -206,11 +210,12 @@ static stow_status run_stage(struct offer_cycle *cycle, enum stage stage)
     cycle->seed = cycle_seed(a, a->cycles, stage);
     if (stage == STAGE_GUARANTEES)
         list_lacking(cycle);
-    if (stage == STAGE_GUARANTEES && !cycle->lacking.count)
+    if (stage == STAGE_GUARANTEES && !cycle->below_guarantee.count)
         return STOW_OK;
     shuffle(cycle);
     for (size_t i = 0;
-         i < cycle->agents.count && (stage == STAGE_FAIR_SHARE || cycle->lacking.count); i++) {
+         i < cycle->agents.count && (stage == STAGE_FAIR_SHARE || cycle->below_guarantee.count);
+         i++) {
         look_ahead(cycle, i);
         if (a->agents.at[cycle->order.at[i].node].free)
             TRY(visit(cycle, cycle->order.at[i].node));
@@ -222,13 +227,15 @@ static stow_status allocate(struct offer_cycle *cycle)
 {
     stow_allocator *a = cycle->allocator;
     size_t agents = cycle->agents.count, roles = a->guaranteed.count;
-    if (!agents || !a->class_sizes[CLIENTS_WANTING])
+    if (!agents || !a->class_sizes[CLIENTS_ACTIVE])
         return STOW_OK;
     if (!vec_reserve(&cycle->order, agents) || !vec_reserve(&cycle->spare_order, agents) ||
-        !vec_reserve(&cycle->ends, agents + 3) || !vec_reserve(&cycle->lacking, roles) ||
-        !vec_reserve(&cycle->passed, roles) || !vec_reserve(&cycle->candidates, a->slots.count) ||
+        !vec_reserve(&cycle->bucket_ends, agents + 3) ||
+        !vec_reserve(&cycle->below_guarantee, roles) ||
+        !vec_reserve(&cycle->visited_roles, roles) ||
+        !vec_reserve(&cycle->candidates, a->slots.count) ||
         !vec_reserve(&cycle->frontier, a->slots.count + 2 * a->roles.count) ||
-        !client_set_cover(&cycle->mask, (uint32_t)a->slots.count - 1))
+        !client_set_reserve(&cycle->mask, (uint32_t)a->slots.count - 1))
         return STOW_ENOMEM;
     TRY(sorters_prepare(a));
     refresh_order(a);
@@ -243,11 +250,11 @@ static size_t sift(const stow_allocator *a, const char *id, const stow_offer **o
     size_t kept = 0;
     for (size_t i = 0; framework && i < count; i++) {
         node_id node = node_find(a->cluster, offers[i]->agent);
-        const struct offer_holding *holding =
+        const struct offer_allocation *allocation =
             node == NO_NODE
                 ? NULL
-                : holding_find(&a->agents.at[node], client_find(framework, offers[i]->role));
-        if (holding && holding->offered)
+                : allocation_find(&a->agents.at[node], client_find(framework, offers[i]->role));
+        if (allocation && allocation->offered)
             offers[kept++] = offers[i];
     }
     return kept;
@@ -299,7 +306,7 @@ static stow_status run(stow_allocator *a, int64_t now, bool is_periodic,
     stow_status status = allocator_leave(a, allocate(cycle), err);
     a->wakes_all |= status != STOW_OK;
     if (is_periodic)
-        a->last_cycle_at = ++a->filter_moment;
+        a->last_cycle_at = ++a->filter_clock;
     deliver(cycle, callback, context);
     return status;
 }

@@ -26,10 +26,11 @@ struct offer_cycle {
     stow_allocator *allocator;
     enum stage stage;
     uint64_t seed; /* of the stage */
-    struct node_list agents, ends;
-    VEC(struct shuffled) order, spare_order;
-    struct heap lacking; /* the roles that have clients, and lack some of their guarantees */
-    VEC(struct offer_role *) passed;
+    struct node_list agents, bucket_ends;
+    VEC(struct shuffled_agent) order, spare_order;
+    struct heap
+        below_guarantee; /* the roles that have clients, and lack some of their guarantees */
+    VEC(struct offer_role *) visited_roles;
     VEC(struct made_offer) made;
     VEC(const stow_offer *) delivery;
     VEC(struct recipient) recipients;
@@ -37,7 +38,7 @@ struct offer_cycle {
     /* The present visit: */
     node_id node;
     struct offer_agent *agent;
-    uint64_t moment;
+    uint64_t visit;
     VEC(struct offer_client *) granted;
     VEC(struct standing *) candidates;
     VEC(const struct heap_entry *) frontier;
@@ -45,7 +46,7 @@ struct offer_cycle {
     VEC(int64_t) values; /* by portion of what is free */
 };
 
-struct shuffled {
+struct shuffled_agent {
     uint64_t key;
     node_id node;
 };
@@ -65,7 +66,7 @@ static inline uint64_t cycle_seed(const stow_allocator *a, uint64_t cycle, enum 
 /* Agents go in ascending order of this. */
 static inline uint64_t cycle_agent_key(uint64_t seed, const struct offer_agent *agent)
 {
-    return mix(seed, agent->birth);
+    return mix(seed, agent->serial);
 }
 
 /* The random sorter takes the lowest first. */
@@ -81,13 +82,13 @@ stow_status sorters_prepare(stow_allocator *a);
 /* Offers the agent to the clients of one role, or with NULL to those of all. */
 stow_status visit_clients(struct offer_cycle *cycle, const struct offer_role *only);
 /* Whether anybody could still be offered some of the agent. */
-bool visit_has_hope(struct offer_cycle *cycle);
+bool visit_can_offer_more(struct offer_cycle *cycle);
 
 /* NULL if the client is to be skipped, or if memory runs out. */
-bundle offer_for(struct offer_cycle *cycle, const struct offer_client *client);
+resource_set offer_for(struct offer_cycle *cycle, const struct offer_client *client);
 /* Whether the allocator's minimum is met by the most that any client could be offered: of plain
  * resources alone, or of all. */
 bool offer_could_suffice(struct offer_cycle *cycle, bool only_plain);
-stow_status offer_make(struct offer_cycle *cycle, struct offer_client *client, bundle offer);
+stow_status offer_make(struct offer_cycle *cycle, struct offer_client *client, resource_set offer);
 
 #endif

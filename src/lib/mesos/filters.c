@@ -7,140 +7,140 @@
 
 #include <string.h>
 
-static void release(struct offer_refusal *refusal)
+static void release(struct filter_group *group)
 {
-    heap_remove(&refusal->expiry);
-    vec_free(&refusal->clients);
-    vec_free(&refusal->filters);
-    free(refusal);
+    heap_remove(&group->expiry);
+    vec_free(&group->clients);
+    vec_free(&group->filters);
+    free(group);
 }
 
-static void drop(stow_allocator *a, struct offer_refusal *refusal)
+static void drop(stow_allocator *a, struct filter_group *group)
 {
-    struct offer_agent *agent = &a->agents.at[refusal->agent];
-    EACH_IN (i, &agent->refusals)
-        if (agent->refusals.at[i] == refusal)
-            agent->refusals.at[i] = agent->refusals.at[--agent->refusals.count];
-    release(refusal);
+    struct offer_agent *agent = &a->agents.at[group->agent];
+    EACH_IN (i, &agent->filter_groups)
+        if (agent->filter_groups.at[i] == group)
+            agent->filter_groups.at[i] = agent->filter_groups.at[--agent->filter_groups.count];
+    release(group);
 }
 
-static void admit(struct offer_refusal *refusal, uint32_t slot)
+static void admit(struct filter_group *group, uint32_t slot)
 {
-    refusal->client_count += !bits_has(refusal->clients.at, slot);
-    bits_add(refusal->clients.at, slot);
+    group->client_count += !bits_has(group->clients.at, slot);
+    bits_add(group->clients.at, slot);
 }
 
 static bool is_void(const stow_allocator *a, struct offer_filter filter)
 {
-    return filter.moment < a->slots.at[filter.slot].cleared_at;
+    return filter.added_at < a->slots.at[filter.slot].cleared_at;
 }
 
 /* Drops the void filters, and those that are over by `now`. Returns when to look again. */
-static int64_t sift(stow_allocator *a, struct offer_refusal *refusal, int64_t now)
+static int64_t sift(stow_allocator *a, struct filter_group *group, int64_t now)
 {
     size_t kept = 0;
     int64_t next = INT64_MAX;
-    memset(refusal->clients.at, 0, refusal->clients.count * sizeof *refusal->clients.at);
-    refusal->client_count = 0;
-    EACH_IN (i, &refusal->filters) {
-        struct offer_filter filter = refusal->filters.at[i];
+    memset(group->clients.at, 0, group->clients.count * sizeof *group->clients.at);
+    group->client_count = 0;
+    EACH_IN (i, &group->filters) {
+        struct offer_filter filter = group->filters.at[i];
         if (is_void(a, filter))
             continue;
-        if (filter.expires <= now && filter.moment < a->last_cycle_at) {
+        if (filter.expires <= now && filter.added_at < a->last_cycle_at) {
             a->slots.at[filter.slot].filters--;
             continue;
         }
-        refusal->filters.at[kept++] = filter;
-        admit(refusal, filter.slot);
+        group->filters.at[kept++] = filter;
+        admit(group, filter.slot);
         next = filter.expires < next ? filter.expires : next;
     }
-    refusal->filters.count = kept;
+    group->filters.count = kept;
     return next;
 }
 
-static struct offer_refusal *refusal_for(stow_allocator *a, node_id node, bundle refused)
+static struct filter_group *refusal_for(stow_allocator *a, node_id node, resource_set refused)
 {
     struct offer_agent *agent = &a->agents.at[node];
-    EACH_IN (i, &agent->refusals)
-        if (agent->refusals.at[i]->refused == refused)
-            return agent->refusals.at[i];
-    struct offer_refusal *refusal =
-        vec_reserve(&agent->refusals, agent->refusals.count + 1) ? malloc(sizeof *refusal) : NULL;
-    if (refusal) {
-        *refusal = (struct offer_refusal){refused, .agent = node};
-        vec_put(&agent->refusals, refusal);
+    EACH_IN (i, &agent->filter_groups)
+        if (agent->filter_groups.at[i]->refused == refused)
+            return agent->filter_groups.at[i];
+    struct filter_group *group = vec_reserve(&agent->filter_groups, agent->filter_groups.count + 1)
+                                     ? malloc(sizeof *group)
+                                     : NULL;
+    if (group) {
+        *group = (struct filter_group){refused, .agent = node};
+        vec_put(&agent->filter_groups, group);
     }
-    return refusal;
+    return group;
 }
 
 stow_status filters_add(stow_allocator *a, node_id node, const struct offer_client *client,
-                        bundle refused, int64_t expires)
+                        resource_set refused, int64_t expires)
 {
-    struct offer_refusal *refusal =
+    struct filter_group *group =
         vec_reserve(&a->expiries, a->expiries.count + 1) ? refusal_for(a, node, refused) : NULL;
-    if (!refusal)
+    if (!group)
         return STOW_ENOMEM;
-    if (refusal->filters.count > 2 * refusal->client_count + 16 &&
-        refusal->filters.count == refusal->filters.room)
-        sift(a, refusal, INT64_MIN);
-    struct offer_filter filter = {expires, ++a->filter_moment & 0xffffffffff,
+    if (group->filters.count > 2 * group->client_count + 16 &&
+        group->filters.count == group->filters.capacity)
+        sift(a, group, INT64_MIN);
+    struct offer_filter filter = {expires, ++a->filter_clock & 0xffffffffff,
                                   client->slot & 0xffffff};
-    if (!client_set_cover(&refusal->clients, client->slot) ||
-        !vec_push(&refusal->filters, filter)) {
-        if (!refusal->client_count)
-            drop(a, refusal);
+    if (!client_set_reserve(&group->clients, client->slot) || !vec_push(&group->filters, filter)) {
+        if (!group->client_count)
+            drop(a, group);
         return STOW_ENOMEM;
     }
-    admit(refusal, client->slot);
+    admit(group, client->slot);
     a->slots.at[client->slot].filters++;
-    if (!refusal->expiry.heap || expires < refusal->expiry.rank) {
-        heap_remove(&refusal->expiry);
-        heap_add(&a->expiries, &refusal->expiry, expires, 0);
+    if (!group->expiry.heap || expires < group->expiry.rank) {
+        heap_remove(&group->expiry);
+        heap_add(&a->expiries, &group->expiry, expires, 0);
     }
     return STOW_OK;
 }
 
 void filters_end_of_client(stow_allocator *a, struct offer_client *client)
 {
-    a->slots.at[client->slot].cleared_at = ++a->filter_moment;
+    a->slots.at[client->slot].cleared_at = ++a->filter_clock;
     a->slots.at[client->slot].filters = 0;
-    EACH_IN (i, &client->haunts) {
-        struct offer_agent *agent = &a->agents.at[client->haunts.at[i]];
-        for (size_t r = agent->refusals.count; r--;) {
-            struct offer_refusal *refusal = agent->refusals.at[r];
-            if (!client_set_has(&refusal->clients, client->slot))
+    EACH_IN (i, &client->agents) {
+        struct offer_agent *agent = &a->agents.at[client->agents.at[i]];
+        for (size_t r = agent->filter_groups.count; r--;) {
+            struct filter_group *group = agent->filter_groups.at[r];
+            if (!client_set_has(&group->clients, client->slot))
                 continue;
-            bits_remove(refusal->clients.at, client->slot);
-            if (!--refusal->client_count)
-                drop(a, refusal);
+            bits_remove(group->clients.at, client->slot);
+            if (!--group->client_count)
+                drop(a, group);
         }
     }
 }
 
 void filters_end_on_agent(stow_allocator *a, struct offer_agent *agent)
 {
-    EACH_IN (r, &agent->refusals) {
-        struct offer_refusal *refusal = agent->refusals.at[r];
-        EACH_IN (i, &refusal->filters)
-            a->slots.at[refusal->filters.at[i].slot].filters -= !is_void(a, refusal->filters.at[i]);
-        release(refusal);
+    EACH_IN (r, &agent->filter_groups) {
+        struct filter_group *group = agent->filter_groups.at[r];
+        EACH_IN (i, &group->filters)
+            a->slots.at[group->filters.at[i].slot].filters -= !is_void(a, group->filters.at[i]);
+        release(group);
     }
-    vec_free(&agent->refusals);
+    vec_free(&agent->filter_groups);
 }
 
 void filters_expire(stow_allocator *a, int64_t now)
 {
-    struct offer_refusal *spared = NULL; /* kept out meanwhile, since some may be overdue */
+    struct filter_group *spared = NULL; /* kept out meanwhile, since some may be overdue */
     for (struct heap_entry *first; (first = heap_first(&a->expiries)) && first->rank <= now;) {
-        struct offer_refusal *refusal = OWNER_OF(first, struct offer_refusal, expiry);
+        struct filter_group *group = CONTAINER_OF(first, struct filter_group, expiry);
         heap_remove(first);
-        first->rank = sift(a, refusal, now);
-        agent_wake(a, refusal->agent);
-        if (refusal->client_count) {
-            refusal->next = spared;
-            spared = refusal;
+        first->rank = sift(a, group, now);
+        agent_wake(a, group->agent);
+        if (group->client_count) {
+            group->next = spared;
+            spared = group;
         } else {
-            drop(a, refusal);
+            drop(a, group);
         }
     }
     for (; spared; spared = spared->next)

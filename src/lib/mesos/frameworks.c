@@ -65,13 +65,13 @@ struct terms {
 
 struct all_terms {
     struct terms *at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 static stow_status read_terms(stow_allocator *a, struct offer_framework *framework,
                               const stow_subscription *list, struct all_terms *out, stow_error *err)
 {
-    uint64_t moment = ++a->moment;
+    uint64_t moment = ++a->event_clock;
     for (const stow_subscription *s = list; s && s->role; s++) {
         struct terms terms = {.minimum = a->minimum};
         TRY(role_name_check(s->role, err));
@@ -93,7 +93,7 @@ static void tidy_clients(stow_allocator *a, struct offer_framework *framework)
 {
     for (size_t i = framework->clients.count; i--;) {
         client_classify(a, framework->clients.at[i]);
-        client_tidy(a, framework->clients.at[i]);
+        client_free_if_unused(a, framework->clients.at[i]);
     }
 }
 
@@ -193,7 +193,7 @@ stow_status stow_framework_set_active(stow_allocator *a, const char *id, bool ac
 
 struct vacated {
     node_id node;
-    bundle free;
+    resource_set free;
 };
 
 static stow_status remove_framework(stow_allocator *a, const char *id, stow_error *err)
@@ -201,23 +201,23 @@ static stow_status remove_framework(stow_allocator *a, const char *id, stow_erro
     struct offer_framework *framework;
     TRY(framework_find(a, id, &framework, err));
     VEC(struct vacated) vacated = {0};
-    uint64_t moment = ++a->moment;
+    uint64_t moment = ++a->event_clock;
     EACH_IN (i, &framework->clients) {
         const struct offer_client *client = framework->clients.at[i];
-        EACH_IN (j, &client->haunts) {
-            struct offer_agent *agent = &a->agents.at[client->haunts.at[j]];
-            if (agent->seen_at == moment || !holding_find(agent, client))
+        EACH_IN (j, &client->agents) {
+            struct offer_agent *agent = &a->agents.at[client->agents.at[j]];
+            if (agent->seen_at == moment || !allocation_find(agent, client))
                 continue;
             agent->seen_at = moment;
-            bundle free = agent_free_without(a, agent, agent->total, framework);
-            a->atoms->failed |= !vec_push(&vacated, (struct vacated){client->haunts.at[j], free});
+            resource_set free = agent_free_without(a, agent, agent->total, framework);
+            a->atoms->failed |= !vec_push(&vacated, (struct vacated){client->agents.at[j], free});
         }
     }
     for (size_t i = 0; !a->atoms->failed && i < vacated.count; i++) {
         struct offer_agent *agent = &a->agents.at[vacated.at[i].node];
-        for (size_t h = agent->holdings.count; h--;)
-            if (agent->holdings.at[h].client->framework == framework)
-                holding_drop(a, vacated.at[i].node, &agent->holdings.at[h]);
+        for (size_t h = agent->allocations.count; h--;)
+            if (agent->allocations.at[h].client->framework == framework)
+                allocation_drop(a, vacated.at[i].node, &agent->allocations.at[h]);
         agent_set_free(a, vacated.at[i].node, vacated.at[i].free);
     }
     vec_free(&vacated);

@@ -7,15 +7,15 @@ static inline int64_t least_of(int64_t a, int64_t b)
 
 static inline int64_t surplus(const stow_allocator *a, int64_t resource)
 {
-    return a->available[resource] > a->required[resource]
-               ? a->available[resource] - a->required[resource]
+    return a->available[resource] > a->required_headroom[resource]
+               ? a->available[resource] - a->required_headroom[resource]
                : 0;
 }
 
 /* Of the cycle's `values`. */
 static bool meets(const struct offer_cycle *cycle, minimum alternatives)
 {
-    bundle free = cycle->agent->free;
+    resource_set free = cycle->agent->free;
     EACH (i, alternatives) {
         bool is_met = true;
         for (size_t j = 0; is_met && j < amounts_count(alternatives[i]); j++) {
@@ -34,13 +34,13 @@ static bool meets(const struct offer_cycle *cycle, minimum alternatives)
 bool offer_could_suffice(struct offer_cycle *cycle, bool only_plain)
 {
     const stow_allocator *a = cycle->allocator;
-    bundle free = cycle->agent->free;
+    resource_set free = cycle->agent->free;
     bool has_any = false;
     EACH (i, free) {
         int64_t value = free[i]->quantity;
-        if (!portion_is_plain(free[i]))
+        if (!resource_is_plain(free[i]))
             value = only_plain ? 0 : value;
-        else if (portion_is_scalar(free[i]) && cycle->stage == STAGE_FAIR_SHARE)
+        else if (resource_is_scalar(free[i]) && cycle->stage == STAGE_FAIR_SHARE)
             value = least_of(value, surplus(a, free[i]->resource));
         has_any |= (cycle->values.at[i] = value) > 0;
     }
@@ -51,22 +51,22 @@ bool offer_could_suffice(struct offer_cycle *cycle, bool only_plain)
 static bool measure_out(struct offer_cycle *cycle, const struct offer_client *client)
 {
     const struct offer_role *role = client->role;
-    bundle free = cycle->agent->free;
+    resource_set free = cycle->agent->free;
     bool counts = false;
     EACH (i, free) {
-        const struct portion *portion = free[i];
+        const struct offer_resource *portion = free[i];
         int64_t value = portion->quantity, owed = 0;
-        if ((portion->shown.role && !role_is_within(role, portion->shown.role)) ||
-            (is_revocable(&portion->shown) &&
+        if ((portion->view.role && !role_is_within(role, portion->view.role)) ||
+            (is_revocable(&portion->view) &&
              !(client->framework->capabilities & STOW_FRAMEWORK_REVOCABLE))) {
             value = 0;
-        } else if (portion_is_plain(portion) && portion_is_scalar(portion) &&
+        } else if (resource_is_plain(portion) && resource_is_scalar(portion) &&
                    cycle->allocator->quotas) {
             if (cycle->stage == STAGE_GUARANTEES)
                 owed = least_of(value, amounts_value(role->guarantee, portion->resource) -
                                            role_consumed(role, portion->resource));
             owed = owed > 0 ? owed : 0;
-            value = least_of(least_of(value, role_room(role, portion->resource)),
+            value = least_of(least_of(value, role_headroom(role, portion->resource)),
                              owed + surplus(cycle->allocator, portion->resource));
         }
         cycle->values.at[i] = value > 0 ? value : 0;
@@ -75,10 +75,10 @@ static bool measure_out(struct offer_cycle *cycle, const struct offer_client *cl
     return counts;
 }
 
-static bundle bundle_of_values(const struct offer_cycle *cycle)
+static resource_set resources_from_values(const struct offer_cycle *cycle)
 {
     struct atoms *atoms = cycle->allocator->atoms;
-    bundle free = cycle->agent->free;
+    resource_set free = cycle->agent->free;
     bool is_all = true;
     EACH (i, free)
         is_all &= cycle->values.at[i] == free[i]->quantity;
@@ -89,25 +89,25 @@ static bundle bundle_of_values(const struct offer_cycle *cycle)
         if (cycle->values.at[i])
             list_add(atoms, cycle->values.at[i] == free[i]->quantity
                                 ? free[i]
-                                : portion_of_scalar(atoms, free[i], cycle->values.at[i]));
-    bundle offer = list_end(atoms, begin);
+                                : resource_make_scalar(atoms, free[i], cycle->values.at[i]));
+    resource_set offer = list_end(atoms, begin);
     return atoms->failed ? NULL : offer;
 }
 
 /* With a NULL offer, whether any at all would be. */
 static bool is_filtered(const struct offer_agent *agent, const struct offer_client *client,
-                        bundle offer)
+                        resource_set offer)
 {
-    EACH_IN (i, &agent->refusals) {
-        const struct offer_refusal *refusal = agent->refusals.at[i];
-        if (client_set_has(&refusal->clients, client->slot) &&
-            (offer ? bundle_contains(refusal->refused, offer) : refusal->covers))
+    EACH_IN (i, &agent->filter_groups) {
+        const struct filter_group *group = agent->filter_groups.at[i];
+        if (client_set_has(&group->clients, client->slot) &&
+            (offer ? resources_contain(group->refused, offer) : group->covers_all_free))
             return true;
     }
     return false;
 }
 
-bundle offer_for(struct offer_cycle *cycle, const struct offer_client *client)
+resource_set offer_for(struct offer_cycle *cycle, const struct offer_client *client)
 {
     const struct offer_agent *agent = cycle->agent;
     if (is_filtered(agent, client, NULL) ||
@@ -116,37 +116,37 @@ bundle offer_for(struct offer_cycle *cycle, const struct offer_client *client)
         !measure_out(cycle, client) || !meets(cycle, client->minimum) ||
         (client->constraints && !matcher_matches(client->constraints, agent->attributes)))
         return NULL;
-    bundle offer = bundle_of_values(cycle);
+    resource_set offer = resources_from_values(cycle);
     return offer && !is_filtered(agent, client, offer) ? offer : NULL;
 }
 
-stow_status offer_make(struct offer_cycle *cycle, struct offer_client *client, bundle offer)
+stow_status offer_make(struct offer_cycle *cycle, struct offer_client *client, resource_set offer)
 {
     stow_allocator *a = cycle->allocator;
     struct offer_framework *framework = client->framework;
-    const struct offer_holding *old = holding_find(cycle->agent, client);
+    const struct offer_allocation *old = allocation_find(cycle->agent, client);
     bool is_new = !old || old->offered_in != a->cycles;
-    bundle added =
-        bundle_add(a->atoms, is_new ? NULL : (bundle)cycle->made.at[old->offer].offer.added, offer);
+    resource_set added = resources_add(
+        a->atoms, is_new ? NULL : (resource_set)cycle->made.at[old->offer].offer.added, offer);
     size_t count = cycle->made.count + 1;
     if (!vec_reserve(&cycle->made, count) || !vec_reserve(&cycle->delivery, count) ||
         !vec_reserve(&cycle->recipients, cycle->recipients.count + 1) ||
         !vec_reserve(&cycle->granted, cycle->granted.count + 1))
         return STOW_ENOMEM;
-    struct offer_holding *holding = holding_extend(a, cycle->node, client, offer, true);
-    if (!holding)
+    struct offer_allocation *allocation = allocation_extend(a, cycle->node, client, offer, true);
+    if (!allocation)
         return STOW_ENOMEM;
     vec_put(&cycle->granted, client);
     if (is_new) {
-        holding->offered_in = a->cycles;
-        holding->offer = cycle->made.count++;
+        allocation->offered_in = a->cycles;
+        allocation->offer = cycle->made.count++;
         if (!framework->offer_count++)
             vec_put(&cycle->recipients, (struct recipient){framework->id, framework});
     }
-    cycle->made.at[holding->offer] = (struct made_offer){
+    cycle->made.at[allocation->offer] = (struct made_offer){
         framework,
-        {cycle->agent->id, client->role->name, (const stow_offer_resource *const *)holding->offered,
-         list_count(holding->offered), (const stow_offer_resource *const *)added,
-         list_count(added)}};
+        {cycle->agent->id, client->role->name,
+         (const stow_offer_resource *const *)allocation->offered, list_count(allocation->offered),
+         (const stow_offer_resource *const *)added, list_count(added)}};
     return STOW_OK;
 }

@@ -6,11 +6,12 @@
 
 static struct queue *make_queue(stow_allocator *a, const char *name, struct queue *parent)
 {
-    struct queue *queue = name ? queue_create(&a->share, name) : NULL;
-    if (queue && queue_define(&a->share, queue,
-                              (struct queue_def){parent, .weight = 1,
-                                                 .order = {BY_SHARE, BY_GRANTS}}) != STOW_OK) {
-        queue_free(&a->share, queue);
+    struct queue *queue = name ? queue_create(&a->tree, name) : NULL;
+    if (queue &&
+        queue_define(&a->tree, queue,
+                     (struct queue_def){parent, .weight = 1,
+                                        .order = {BY_SHARE, BY_ALLOCATION_COUNT}}) != STOW_OK) {
+        queue_free(&a->tree, queue);
         return NULL;
     }
     a->are_names_stale = true;
@@ -20,23 +21,23 @@ static struct queue *make_queue(stow_allocator *a, const char *name, struct queu
 /* A role's own clients compete with its child roles as one more child, named ".". */
 static bool make_inner(stow_allocator *a, struct offer_role *role)
 {
-    if (role->own != role->queue)
+    if (role->client_queue != role->queue)
         return true;
     struct queue *own = make_queue(a, atom_text(a->atoms, "."), role->queue);
     bool has_room = own && vec_reserve(&own->ready, role->clients.count + 1) &&
                     vec_reserve(&own->ready_by_share, role->clients.count + 1);
-    EACH_IN (i, &role->queue->account.stakes)
-        has_room = has_room && ledger_ensure(&a->share, &own->account,
-                                             role->queue->account.stakes.at[i].resource);
+    EACH_IN (i, &role->queue->entity.usages)
+        has_room = has_room && usage_track_resource(&a->tree, &own->entity,
+                                                    role->queue->entity.usages.at[i].resource);
     if (!has_room) {
         if (own)
-            queue_free(&a->share, own);
+            queue_free(&a->tree, own);
         return false;
     }
     EACH_IN (i, &role->clients) /* which now cannot fail */
         job_define(role->clients.at[i]->job, (struct job_def){own});
-    own->account.grants = role->own_grants;
-    role->own = own;
+    own->entity.allocation_count = role->client_allocation_count;
+    role->client_queue = own;
     return true;
 }
 
@@ -63,15 +64,15 @@ struct offer_role *role_ensure(stow_allocator *a, const char *name)
     role = map_reserve(&a->roles, 1) && (!parent || make_inner(a, parent)) ? calloc(1, sizeof *role)
                                                                            : NULL;
     struct queue *queue = role ? make_queue(a, slash ? atom_text(a->atoms, slash + 1) : name,
-                                            parent ? parent->queue : &a->share.root)
+                                            parent ? parent->queue : &a->tree.root)
                                : NULL;
     if (!queue) {
         free(role);
-        role_tidy(a, parent);
+        role_free_if_unused(a, parent);
         return NULL;
     }
-    *role =
-        (struct offer_role){name, parent, parent ? parent->top : role, queue, queue, ++a->moment};
+    *role = (struct offer_role){name,  parent, parent ? parent->top : role,
+                                queue, queue,  ++a->event_clock};
     map_slot(&a->roles, MAP_KEY(name))->pointer = queue->context = role;
     if (parent)
         parent->children++;
@@ -85,14 +86,14 @@ void role_release(struct offer_role *role)
     free(role);
 }
 
-void role_tidy(stow_allocator *a, struct offer_role *role)
+void role_free_if_unused(stow_allocator *a, struct offer_role *role)
 {
     while (role && !role->clients.count && !role->children && !role->reservations &&
            !role->guarantee && !role->limit && role->queue->def.weight == 1) {
         struct offer_role *parent = role->parent;
-        if (role->own != role->queue)
-            queue_free(&a->share, role->own);
-        queue_free(&a->share, role->queue);
+        if (role->client_queue != role->queue)
+            queue_free(&a->tree, role->client_queue);
+        queue_free(&a->tree, role->queue);
         map_remove(&a->roles, MAP_KEY(role->name));
         role_release(role);
         if ((role = parent))
@@ -107,7 +108,7 @@ bool role_is_within(const struct offer_role *role, const char *name)
     return role != NULL;
 }
 
-bool role_cover(stow_allocator *a, struct offer_role *top)
+bool role_track_resources(stow_allocator *a, struct offer_role *top)
 {
     if (!vec_reserve(&top->consumed, a->cluster->resources.count))
         return false;
@@ -118,9 +119,10 @@ bool role_cover(stow_allocator *a, struct offer_role *top)
 
 static void count_unmet(stow_allocator *a, const struct offer_role *top, int sign)
 {
-    EACH_VALUE (i, top->guarantee) {
+    EACH_AMOUNT(i, top->guarantee)
+    {
         int64_t unmet = top->guarantee[i].value - role_consumed(top, top->guarantee[i].resource);
-        a->required[top->guarantee[i].resource] += unmet > 0 ? sign * unmet : 0;
+        a->required_headroom[top->guarantee[i].resource] += unmet > 0 ? sign * unmet : 0;
     }
 }
 
@@ -129,26 +131,26 @@ void role_consume(stow_allocator *a, struct offer_role *top, struct amount chang
     int64_t *consumed = &top->consumed.at[change.resource];
     int64_t before = amounts_value(top->guarantee, change.resource) - *consumed,
             after = before - change.value;
-    a->required[change.resource] += (after > 0 ? after : 0) - (before > 0 ? before : 0);
+    a->required_headroom[change.resource] += (after > 0 ? after : 0) - (before > 0 ? before : 0);
     *consumed += change.value;
 }
 
 static bool leaves_room_for(const struct offer_role *top, const struct amount *least)
 {
-    EACH_VALUE (i, least)
-        if (least[i].value > 0 && least[i].value > role_room(top, least[i].resource))
-            return false;
+    EACH_AMOUNT(i, least)
+    if (least[i].value > 0 && least[i].value > role_headroom(top, least[i].resource))
+        return false;
     return true;
 }
 
-void role_judge_cap(stow_allocator *a, struct offer_role *top)
+void role_update_at_limit(stow_allocator *a, struct offer_role *top)
 {
     bool is_capped = top->limit && a->minimum;
     for (size_t i = 0; is_capped && i < list_count(a->minimum); i++)
         is_capped = !leaves_room_for(top, a->minimum[i]);
-    if (is_capped == top->is_capped)
+    if (is_capped == top->is_at_limit)
         return;
-    top->is_capped = is_capped;
+    top->is_at_limit = is_capped;
     EACH_IN (i, &top->clients)
         client_classify(a, top->clients.at[i]);
 }
@@ -164,8 +166,8 @@ static stow_status set_weight(stow_allocator *a, const char *name, double weight
         return STOW_ENOMEM;
     struct queue_def def = role->queue->def;
     def.weight = weight;
-    stow_status status = queue_define(&a->share, role->queue, def);
-    role_tidy(a, role);
+    stow_status status = queue_define(&a->tree, role->queue, def);
+    role_free_if_unused(a, role);
     return status;
 }
 
@@ -183,10 +185,11 @@ static stow_status check_quota(const stow_allocator *a, const char *name,
         return error_set(err, STOW_EINVAL,
                          "the role %.200s cannot have a quota: only a named, top-level one can",
                          name);
-    EACH_VALUE (i, guarantee) {
+    EACH_AMOUNT(i, guarantee)
+    {
         const char *resource = a->cluster->resources.at[guarantee[i].resource]->name;
         if (guarantee[i].value >
-            role_room(&(struct offer_role){.limit = limit}, guarantee[i].resource))
+            role_headroom(&(struct offer_role){.limit = limit}, guarantee[i].resource))
             return error_set(err, STOW_EINVAL,
                              "the role %.200s: its guarantee of %.200s is above its limit", name,
                              resource);
@@ -200,8 +203,8 @@ static stow_status check_quota(const stow_allocator *a, const char *name,
 static void count_quota(stow_allocator *a, struct offer_role *role, int sign)
 {
     count_unmet(a, role, sign);
-    EACH_VALUE (i, role->guarantee)
-        a->guaranteed_sums[role->guarantee[i].resource] += sign * role->guarantee[i].value;
+    EACH_AMOUNT(i, role->guarantee)
+    a->guaranteed_sums[role->guarantee[i].resource] += sign * role->guarantee[i].value;
     a->quotas += role->guarantee || role->limit ? (size_t)sign : 0;
     if (role->guarantee && sign > 0)
         map_slot(&a->guaranteed, MAP_KEY(role->name))->pointer = role;
@@ -228,8 +231,8 @@ static stow_status set_quota(stow_allocator *a, const char *name, const char *gu
     role->guarantee = guarantee;
     role->limit = limit;
     count_quota(a, role, 1);
-    role_judge_cap(a, role);
-    role_tidy(a, role);
+    role_update_at_limit(a, role);
+    role_free_if_unused(a, role);
     a->wakes_all = true;
     return STOW_OK;
 }

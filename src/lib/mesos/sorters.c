@@ -4,8 +4,8 @@
 #include <string.h>
 
 struct account_list {
-    struct account **at;
-    size_t count, room;
+    struct sched_entity **at;
+    size_t count, capacity;
 };
 
 static void list_under(const struct queue *queue, struct account_list *out)
@@ -20,7 +20,8 @@ static void list_under(const struct queue *queue, struct account_list *out)
 
 static int by_name(const void *a, const void *b)
 {
-    return strcmp((*(struct account *const *)a)->name, (*(struct account *const *)b)->name);
+    return strcmp((*(struct sched_entity *const *)a)->name,
+                  (*(struct sched_entity *const *)b)->name);
 }
 
 /* The tree breaks its last ties by serial, and Mesos by name. */
@@ -29,11 +30,11 @@ static stow_status number_by_name(stow_allocator *a)
     struct account_list all = {0};
     if (!vec_reserve(&all, a->slots.count + 2 * a->roles.count) || !all.at)
         return STOW_ENOMEM;
-    list_under(&a->share.root, &all);
+    list_under(&a->tree.root, &all);
     vec_sort(&all, by_name);
     EACH_IN (i, &all) {
-        order_withdraw(&a->share, all.at[i]);
-        order_touch(&a->share, all.at[i]);
+        order_remove(&a->tree, all.at[i]);
+        order_mark_stale(&a->tree, all.at[i]);
     }
     EACH_IN (i, &all)
         all.at[i]->serial = i;
@@ -56,10 +57,11 @@ static double sum_weights(const struct queue *queue)
     double sum = 0;
     EACH_CHILD (child, queue) {
         struct offer_role *role = child->is_job ? NULL : ((const struct queue *)child)->context;
-        if (!role || !role->wanting_below)
+        if (!role || !role->active_clients_below)
             continue;
         sum += role->queue->def.weight;
-        role->child_weights = (role->wanting > 0) + (role->children ? sum_weights(role->queue) : 0);
+        role->child_weights =
+            (role->active_clients > 0) + (role->children ? sum_weights(role->queue) : 0);
     }
     return sum;
 }
@@ -70,10 +72,10 @@ stow_status sorters_prepare(stow_allocator *a)
         TRY(number_by_name(a));
     if (a->options.role_sorter != STOW_SORT_RANDOM)
         return STOW_OK;
-    double top_weights = sum_weights(&a->share.root);
+    double top_weights = sum_weights(&a->tree.root);
     struct offer_role *role;
     for (size_t cursor = 0; (role = map_next_pointer(&a->roles, &cursor));)
-        if (role->wanting)
+        if (role->active_clients)
             role->chance = chance_of(role, top_weights) / role->child_weights;
     return STOW_OK;
 }

@@ -90,8 +90,9 @@ static bool parse_bound(const char **at, uint64_t *out)
     return *at > start;
 }
 
-static const char *parse_ranges(struct atoms *atoms, const char *at, const struct portion *like,
-                                const struct portion **out)
+static const char *parse_ranges(struct atoms *atoms, const char *at,
+                                const struct offer_resource *like,
+                                const struct offer_resource **out)
 {
     VEC(stow_offer_range) ranges = {0};
     const char *fault = NULL;
@@ -105,7 +106,7 @@ static const char *parse_ranges(struct atoms *atoms, const char *at, const struc
         else if (!vec_push(&ranges, range))
             atoms->failed = true;
     }
-    *out = portion_of_ranges(atoms, like, ranges.at, ranges.count);
+    *out = resource_make_ranges(atoms, like, ranges.at, ranges.count);
     vec_free(&ranges);
     return fault;
 }
@@ -115,8 +116,8 @@ static int by_text(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static const char *parse_set(struct atoms *atoms, char *at, const struct portion *like,
-                             const struct portion **out)
+static const char *parse_set(struct atoms *atoms, char *at, const struct offer_resource *like,
+                             const struct offer_resource **out)
 {
     size_t begin = list_begin(atoms);
     char *rest;
@@ -126,15 +127,15 @@ static const char *parse_set(struct atoms *atoms, char *at, const struct portion
             list_add(atoms, atom);
     }
     LIST(char) items = list_end_sorted(atoms, begin, by_text);
-    *out = portion_of_items(atoms, like, items);
+    *out = resource_make_items(atoms, like, items);
     for (size_t i = 1; i < list_count(items); i++)
         if (items[i - 1] == items[i])
             return "has a member twice";
     return NULL;
 }
 
-static const char *parse_value(struct atoms *atoms, char *value, const struct portion *like,
-                               const struct portion **out)
+static const char *parse_value(struct atoms *atoms, char *value, const struct offer_resource *like,
+                               const struct offer_resource **out)
 {
     size_t length = 0;
     for (const char *at = value; *at; at++)
@@ -144,7 +145,7 @@ static const char *parse_value(struct atoms *atoms, char *value, const struct po
     if (*value != '[' && *value != '{') {
         int64_t scalar = 0;
         const char *fault = parse_scalar(value, &scalar);
-        *out = portion_of_scalar(atoms, like, scalar);
+        *out = resource_make_scalar(atoms, like, scalar);
         return fault;
     }
     if (strpbrk(value + 1, "[]{}") != value + length - 1 ||
@@ -174,8 +175,8 @@ static bool take_suffix(char *text, const char *suffix)
 }
 
 /* "name(role){REV}:value". `*out` is NULL for a zero, but `like` is filled in. */
-static const char *parse_item(struct cluster *cluster, char *item, struct portion *like,
-                              const struct portion **out)
+static const char *parse_item(struct cluster *cluster, char *item, struct offer_resource *like,
+                              const struct offer_resource **out)
 {
     struct atoms *atoms = &cluster->atoms;
     char *colon = strchr(item, ':');
@@ -183,27 +184,27 @@ static const char *parse_item(struct cluster *cluster, char *item, struct portio
         return "needs exactly one \":\"";
     *colon = '\0';
     item = trim(item);
-    *like =
-        (struct portion){.shown.flags = take_suffix(item, "{REV}") ? STOW_RESOURCE_REVOCABLE : 0};
+    *like = (struct offer_resource){.view.flags =
+                                        take_suffix(item, "{REV}") ? STOW_RESOURCE_REVOCABLE : 0};
     char *role = strchr(item, '(');
     if (role && take_suffix(role, ")")) {
         *role++ = '\0';
         if (role_fault(role = trim(role)) || strpbrk(role, "()"))
             return "is reserved for something that is no role's name";
-        like->shown.role = strcmp(role, "*") == 0 ? NULL : atom_text(atoms, role);
+        like->view.role = strcmp(role, "*") == 0 ? NULL : atom_text(atoms, role);
     }
     if (!*(item = trim(item)) || strpbrk(item, "()[]{}"))
         return *item ? "has unbalanced brackets" : "has no name";
-    like->shown.name = atom_text(atoms, item);
-    stow_status status = cluster_resource(cluster, like->shown.name, &like->resource);
+    like->view.name = atom_text(atoms, item);
+    stow_status status = cluster_resource(cluster, like->view.name, &like->resource);
     atoms->failed |= status == STOW_ENOMEM;
     return status == STOW_ERANGE ? "has a name beyond the 1,024 that a cluster can have"
                                  : parse_value(atoms, colon + 1, like, out);
 }
 
 /* Returns what is wrong with the item, or NULL. */
-typedef const char *item_taker(struct atoms *atoms, const struct portion *like,
-                               const struct portion *item, void *sum);
+typedef const char *item_taker(struct atoms *atoms, const struct offer_resource *like,
+                               const struct offer_resource *item, void *sum);
 
 static stow_status parse_items(struct cluster *cluster, const char *text, size_t length,
                                const char *what, item_taker *take, void *sum, stow_error *err)
@@ -217,8 +218,8 @@ static stow_status parse_items(struct cluster *cluster, const char *text, size_t
     size_t count = 0;
     for (char *item = strtok_r(copy, ";", &rest); item && !status;
          item = strtok_r(NULL, ";", &rest)) {
-        struct portion like;
-        const struct portion *parsed = NULL;
+        struct offer_resource like;
+        const struct offer_resource *parsed = NULL;
         item += strspn(item, BLANKS);
         size_t size = strlen(item);
         if (!size)
@@ -238,23 +239,23 @@ static stow_status parse_items(struct cluster *cluster, const char *text, size_t
     return status;
 }
 
-static const char *add_to_bundle(struct atoms *atoms, const struct portion *like,
-                                 const struct portion *item, void *sum)
+static const char *add_to_resources(struct atoms *atoms, const struct offer_resource *like,
+                                    const struct offer_resource *item, void *sum)
 {
     (void)like;
     if (item)
-        *(bundle *)sum = bundle_add(atoms, *(bundle *)sum, list_of_one(atoms, item));
-    EACH (i, *(bundle *)sum)
-        if ((*(bundle *)sum)[i]->quantity > MAX_SCALAR)
+        *(resource_set *)sum = resources_add(atoms, *(resource_set *)sum, list_of_one(atoms, item));
+    EACH (i, *(resource_set *)sum)
+        if ((*(resource_set *)sum)[i]->quantity > MAX_SCALAR)
             return "brings the sum above 10^12";
     return NULL;
 }
 
-stow_status bundle_parse(struct cluster *cluster, const char *text, const char *what, bundle *out,
-                         stow_error *err)
+stow_status resources_parse(struct cluster *cluster, const char *text, const char *what,
+                            resource_set *out, stow_error *err)
 {
     *out = NULL;
-    return text ? parse_items(cluster, text, strlen(text), what, add_to_bundle, (void *)out, err)
+    return text ? parse_items(cluster, text, strlen(text), what, add_to_resources, (void *)out, err)
                 : STOW_OK;
 }
 
@@ -263,12 +264,12 @@ struct quantities {
     struct amount at[MAX_RESOURCES];
 };
 
-static const char *add_to_quantities(struct atoms *atoms, const struct portion *like,
-                                     const struct portion *item, void *sum)
+static const char *add_to_quantities(struct atoms *atoms, const struct offer_resource *like,
+                                     const struct offer_resource *item, void *sum)
 {
     (void)atoms;
     struct quantities *all = sum;
-    if (!portion_is_plain(like) || (item && !portion_is_scalar(item)))
+    if (!resource_is_plain(like) || (item && !resource_is_scalar(item)))
         return "must be a plain amount, like cpus:4";
     size_t at = 0;
     while (at < all->count && all->at[at].resource != like->resource)

@@ -15,7 +15,7 @@ enum {
     FEW = 3,         /* candidates that are picked one by one before the rest are sorted */
 };
 
-bool visit_has_hope(struct offer_cycle *cycle)
+bool visit_can_offer_more(struct offer_cycle *cycle)
 {
     return cycle->agent->free && (cycle->allocator->class_sizes[CLIENTS_WITH_MINIMUM] ||
                                   offer_could_suffice(cycle, false));
@@ -23,8 +23,8 @@ bool visit_has_hope(struct offer_cycle *cycle)
 
 static stow_status try_client(struct offer_cycle *cycle, struct offer_client *client, bool *took)
 {
-    bundle offer = client->visited_at == cycle->moment ? NULL : offer_for(cycle, client);
-    client->visited_at = cycle->moment;
+    resource_set offer = client->visited_at == cycle->visit ? NULL : offer_for(cycle, client);
+    client->visited_at = cycle->visit;
     *took = offer;
     return offer                             ? offer_make(cycle, client, offer)
            : cycle->allocator->atoms->failed ? STOW_ENOMEM
@@ -59,13 +59,14 @@ static stow_status walk_queue(struct walk *walk, const struct queue *queue)
     if (queue->ready.count)
         vec_put(&cycle->frontier, heap_first(&queue->ready));
     while (cycle->frontier.count > base && !walk->is_cut_short) {
-        const struct account *account = OWNER_OF(take_next(cycle, base), struct account, turn);
+        const struct sched_entity *entity =
+            CONTAINER_OF(take_next(cycle, base), struct sched_entity, in_ready);
         bool took;
-        if (!account->is_job) {
-            TRY(walk_queue(walk, (const struct queue *)account));
+        if (!entity->is_job) {
+            TRY(walk_queue(walk, (const struct queue *)entity));
             continue;
         }
-        TRY(try_client(cycle, ((const struct job *)account)->context, &took));
+        TRY(try_client(cycle, ((const struct job *)entity)->context, &took));
         walk->is_cut_short =
             took ? !cycle->agent->free || !offer_could_suffice(cycle, true) : !--walk->patience;
     }
@@ -78,19 +79,19 @@ static bool role_precedes(const struct offer_role *one, const struct offer_role 
 {
     if (one->draw != other->draw)
         return one->draw < other->draw;
-    const struct queue *a = one->own, *b = other->own;
-    while (a->account.parent != b->account.parent) {
+    const struct queue *a = one->client_queue, *b = other->client_queue;
+    while (a->entity.parent != b->entity.parent) {
         uint32_t depth = a->depth;
-        a = depth >= b->depth ? a->account.parent : a;
-        b = b->depth >= depth ? b->account.parent : b;
+        a = depth >= b->depth ? a->entity.parent : a;
+        b = b->depth >= depth ? b->entity.parent : b;
     }
-    return a->account.share != b->account.share ? a->account.share < b->account.share
-                                                : tie_break(&a->account) < tie_break(&b->account);
+    return a->entity.share != b->entity.share ? a->entity.share < b->entity.share
+                                              : tie_break(&a->entity) < tie_break(&b->entity);
 }
 
 static inline bool precedes(const struct standing *a, const struct standing *b)
 {
-    return a->role == b->role ? a->place < b->place : role_precedes(a->role, b->role);
+    return a->role == b->role ? a->key < b->key : role_precedes(a->role, b->role);
 }
 
 static int in_order(const void *a, const void *b)
@@ -112,18 +113,18 @@ static void add_clients_under(struct offer_cycle *cycle, const struct queue *que
             child->is_job ? ((const struct job *)child)->context : NULL;
         if (!client)
             add_clients_under(cycle, (const struct queue *)child);
-        else if (client->wants)
+        else if (client->is_active)
             bits_add(cycle->mask.at, client->slot);
     }
 }
 
 /* Whether it has more to give than limits count, so that a role at its limit may want it. */
-static bool is_unusual(const stow_allocator *a, bundle free)
+static bool is_unusual(const stow_allocator *a, resource_set free)
 {
     EACH (i, free) {
-        if (!portion_is_plain(free[i]))
+        if (!resource_is_plain(free[i]))
             return true;
-        for (size_t m = 0; !portion_is_scalar(free[i]) && m < list_count(a->minimum); m++)
+        for (size_t m = 0; !resource_is_scalar(free[i]) && m < list_count(a->minimum); m++)
             if (amounts_value(a->minimum[m], free[i]->resource))
                 return true;
     }
@@ -137,11 +138,11 @@ static void make_mask(struct offer_cycle *cycle)
     const struct offer_agent *agent = cycle->agent;
     memset(cycle->mask.at, 0, cycle->mask.count * sizeof *cycle->mask.at);
     if (offer_could_suffice(cycle, true)) {
-        add_class(cycle, is_unusual(a, agent->free) ? CLIENTS_WANTING : CLIENTS_BIDDING);
+        add_class(cycle, is_unusual(a, agent->free) ? CLIENTS_ACTIVE : CLIENTS_ELIGIBLE);
     } else {
         add_class(cycle, CLIENTS_WITH_MINIMUM);
         EACH (i, agent->free) {
-            const stow_offer_resource *shown = &agent->free[i]->shown;
+            const stow_offer_resource *shown = &agent->free[i]->view;
             if (shown->role)
                 add_clients_under(
                     cycle, ((const struct offer_role *)map_get(&a->roles, shown->role))->queue);
@@ -152,10 +153,10 @@ static void make_mask(struct offer_cycle *cycle)
     for (size_t i = 0; agent->has_gpus && !a->options.offers_gpus_to_all && i < cycle->mask.count;
          i++)
         cycle->mask.at[i] &= a->classes[CLIENTS_FOR_GPUS].at[i];
-    EACH_IN (r, &agent->refusals) {
-        const struct offer_refusal *refusal = agent->refusals.at[r];
-        for (size_t i = 0; refusal->covers && i < refusal->clients.count; i++)
-            cycle->mask.at[i] &= ~refusal->clients.at[i];
+    EACH_IN (r, &agent->filter_groups) {
+        const struct filter_group *group = agent->filter_groups.at[r];
+        for (size_t i = 0; group->covers_all_free && i < group->clients.count; i++)
+            cycle->mask.at[i] &= ~group->clients.at[i];
     }
 }
 
@@ -165,21 +166,21 @@ static void draw_lots(struct offer_cycle *cycle)
     EACH_IN (i, &cycle->candidates) {
         struct standing *standing = cycle->candidates.at[i];
         struct offer_role *role = standing->role;
-        if (options->framework_sorter == STOW_SORT_RANDOM && role->wanting > 1)
-            standing->place =
-                rank_of(cycle_draw(cycle->seed, cycle->agent, standing->client->birth, 1));
-        if (options->role_sorter == STOW_SORT_RANDOM && role->drawn_at != cycle->moment)
-            role->draw = cycle_draw(cycle->seed, cycle->agent, role->birth, role->chance);
-        role->drawn_at = cycle->moment;
+        if (options->framework_sorter == STOW_SORT_RANDOM && role->active_clients > 1)
+            standing->key =
+                rank_of(cycle_draw(cycle->seed, cycle->agent, standing->client->serial, 1));
+        if (options->role_sorter == STOW_SORT_RANDOM && role->drawn_at != cycle->visit)
+            role->draw = cycle_draw(cycle->seed, cycle->agent, role->serial, role->chance);
+        role->drawn_at = cycle->visit;
     }
 }
 
 static void gather(struct offer_cycle *cycle, const struct offer_role *only)
 {
-    struct standing *standings = cycle->allocator->standings.at, **end = cycle->candidates.at;
+    struct standing *standings = cycle->allocator->ranks.at, **end = cycle->candidates.at;
     if (only) {
         EACH_IN (i, &only->clients)
-            if (only->clients.at[i]->wants)
+            if (only->clients.at[i]->is_active)
                 *end++ = &standings[only->clients.at[i]->slot];
     } else {
         make_mask(cycle);
@@ -207,7 +208,7 @@ static stow_status try_candidates(struct offer_cycle *cycle)
     bool took;
     for (int i = 0; i < FEW && cycle->candidates.count; i++) {
         TRY(try_client(cycle, take_first(cycle), &took));
-        if (took && !visit_has_hope(cycle))
+        if (took && !visit_can_offer_more(cycle))
             return STOW_OK;
     }
     size_t kept = 0;
@@ -216,7 +217,7 @@ static stow_status try_candidates(struct offer_cycle *cycle)
             cycle->candidates.at[kept++] = cycle->candidates.at[i];
     cycle->candidates.count = kept;
     vec_sort(&cycle->candidates, in_order);
-    for (size_t i = 0; i < kept && visit_has_hope(cycle); i++)
+    for (size_t i = 0; i < kept && visit_can_offer_more(cycle); i++)
         TRY(try_client(cycle, cycle->candidates.at[i]->client, &took));
     return cycle->allocator->atoms->failed ? STOW_ENOMEM : STOW_OK;
 }
@@ -226,14 +227,14 @@ static stow_status try_candidates(struct offer_cycle *cycle)
 static size_t patience_for(struct offer_cycle *cycle, const struct offer_role *only)
 {
     const stow_allocator *a = cycle->allocator;
-    size_t bidding = a->class_sizes[CLIENTS_BIDDING], filtered = 0;
-    if ((bidding != a->class_sizes[CLIENTS_WANTING] && is_unusual(a, cycle->agent->free)) ||
+    size_t bidding = a->class_sizes[CLIENTS_ELIGIBLE], filtered = 0;
+    if ((bidding != a->class_sizes[CLIENTS_ACTIVE] && is_unusual(a, cycle->agent->free)) ||
         !offer_could_suffice(cycle, true))
         return 0;
-    EACH_IN (i, &cycle->agent->refusals) {
-        const struct offer_refusal *refusal = cycle->agent->refusals.at[i];
-        if (refusal->covers && refusal->client_count > filtered)
-            filtered = refusal->client_count;
+    EACH_IN (i, &cycle->agent->filter_groups) {
+        const struct filter_group *group = cycle->agent->filter_groups.at[i];
+        if (group->covers_all_free && group->client_count > filtered)
+            filtered = group->client_count;
     }
     if (only || bidding <= PATIENCE)
         return PATIENCE;
@@ -249,11 +250,11 @@ stow_status visit_clients(struct offer_cycle *cycle, const struct offer_role *on
     struct walk walk = {cycle, is_random ? 0 : patience_for(cycle, only)};
     if (walk.patience) {
         cycle->frontier.count = 0;
-        TRY(walk_queue(&walk, only ? only->own : &a->share.root));
+        TRY(walk_queue(&walk, only ? only->client_queue : &a->tree.root));
         if (!walk.is_cut_short)
             return STOW_OK;
     }
-    if (!visit_has_hope(cycle))
+    if (!visit_can_offer_more(cycle))
         return STOW_OK;
     gather(cycle, only);
     if (is_random)

@@ -46,7 +46,7 @@ void check_group(struct reader *r, const struct doc *doc, const struct nomad_gro
         leaders += field_bool(r, task, "Leader");
     if (leaders > 1)
         field_fail(r, doc, "the group \"%.80s\" has more than one leader task", group->name);
-    if (!job_is_per_node(group->job))
+    if (!job_is_system(group->job))
         return;
     if (group->volumes_per_alloc)
         field_fail(r, doc, "a system job cannot have a per_alloc volume");

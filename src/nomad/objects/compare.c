@@ -27,7 +27,7 @@ enum comparison comparison_named(const char *name)
                                                        "distinct_hosts",
                                                        "distinct_property"};
     enum comparison comparison = 0;
-    while (comparison < COMPARE_UNKNOWN && !text_among(name, names[comparison]))
+    while (comparison < COMPARE_UNKNOWN && !text_is_one_of(name, names[comparison]))
         comparison++;
     return comparison;
 }
@@ -98,9 +98,10 @@ static bool has_items(const char *set, const char *wanted, bool needs_all)
     return needs_all;
 }
 
-bool criterion_holds(const struct criterion *criterion, const char *left, const char *right)
+bool constraint_holds(const struct nomad_constraint *constraint, const char *left,
+                      const char *right)
 {
-    enum comparison comparison = (enum comparison)criterion->comparison;
+    enum comparison comparison = (enum comparison)constraint->comparison;
     if (comparison == COMPARE_IS_SET || comparison == COMPARE_IS_NOT_SET)
         return (left != NULL) == (comparison == COMPARE_IS_SET);
     if (comparison == COMPARE_UNEQUAL)
@@ -126,7 +127,7 @@ bool criterion_holds(const struct criterion *criterion, const char *left, const 
 /* Longer names come before those that they end in. */
 static const struct unit {
     const char *name;
-    enum reading_type type;
+    enum attribute_type type;
     double size;
 } units[] = {
 #define BYTE_UNITS(suffix, type)                                                                   \
@@ -137,21 +138,27 @@ static const struct unit {
     {                                                                                              \
         "EB" suffix, type, 1e18                                                                    \
     }
-    BYTE_UNITS("/s", READING_BYTE_RATE), BYTE_UNITS("", READING_BYTES), {"MHz", READING_HERTZ, 1e6},
-    {"GHz", READING_HERTZ, 1e9},         {"mW", READING_WATTS, 1},      {"kW", READING_WATTS, 1e6},
-    {"MW", READING_WATTS, 1e9},          {"GW", READING_WATTS, 1e12},   {"W", READING_WATTS, 1e3},
+    BYTE_UNITS("/s", ATTRIBUTE_BYTE_RATE),
+    BYTE_UNITS("", ATTRIBUTE_BYTES),
+    {"MHz", ATTRIBUTE_HERTZ, 1e6},
+    {"GHz", ATTRIBUTE_HERTZ, 1e9},
+    {"mW", ATTRIBUTE_WATTS, 1},
+    {"kW", ATTRIBUTE_WATTS, 1e6},
+    {"MW", ATTRIBUTE_WATTS, 1e9},
+    {"GW", ATTRIBUTE_WATTS, 1e12},
+    {"W", ATTRIBUTE_WATTS, 1e3},
 };
 
-struct reading reading_with_unit(double number, const char *unit)
+struct reading device_attribute_with_unit(double number, const char *unit)
 {
     for (size_t i = 0; i < COUNT_OF(units); i++)
         if (text_is(unit, units[i].name))
             return (struct reading){NULL, units[i].type, number * units[i].size,
                                     fma(number, units[i].size, -(number * units[i].size))};
-    return (struct reading){NULL, READING_NUMBER, number};
+    return (struct reading){NULL, ATTRIBUTE_NUMBER, number};
 }
 
-struct reading reading_parse(const char *text)
+struct reading device_attribute_parse(const char *text)
 {
     const char *unit = NULL;
     for (size_t i = 0; i < COUNT_OF(units) && !unit; i++)
@@ -161,32 +168,32 @@ struct reading reading_parse(const char *text)
         length--;
     double number;
     if (parse_real(text, length, &number))
-        return reading_with_unit(number, unit);
-    if (text_among(text, "t T true True TRUE f F false False FALSE"))
-        return (struct reading){NULL, READING_TRUTH, tolower((unsigned char)*text) == 't'};
-    return (struct reading){text, READING_TEXT};
+        return device_attribute_with_unit(number, unit);
+    if (text_is_one_of(text, "t T true True TRUE f F false False FALSE"))
+        return (struct reading){NULL, ATTRIBUTE_BOOL, tolower((unsigned char)*text) == 't'};
+    return (struct reading){text, ATTRIBUTE_TEXT};
 }
 
-bool criterion_holds_of_readings(const struct criterion *criterion, struct reading left,
-                                 struct reading right)
+bool constraint_holds_for_attributes(const struct nomad_constraint *constraint, struct reading left,
+                                     struct reading right)
 {
-    enum comparison comparison = (enum comparison)criterion->comparison;
+    enum comparison comparison = (enum comparison)constraint->comparison;
     if (comparison == COMPARE_IS_SET || comparison == COMPARE_IS_NOT_SET)
-        return (left.type != READING_MISSING) == (comparison == COMPARE_IS_SET);
-    if (left.type == READING_MISSING || right.type == READING_MISSING)
+        return (left.type != ATTRIBUTE_MISSING) == (comparison == COMPARE_IS_SET);
+    if (left.type == ATTRIBUTE_MISSING || right.type == ATTRIBUTE_MISSING)
         return comparison == COMPARE_UNEQUAL && left.type != right.type;
     if (comparison == COMPARE_VERSION || comparison == COMPARE_SEMVER) {
         char digits[24];
         (void)snprintf(digits, sizeof digits, "%.17g", left.number);
-        bool is_whole = left.type == READING_NUMBER && left.number == floor(left.number);
-        return criterion_holds(criterion, is_whole ? digits : left.text, right.text);
+        bool is_whole = left.type == ATTRIBUTE_NUMBER && left.number == floor(left.number);
+        return constraint_holds(constraint, is_whole ? digits : left.text, right.text);
     }
     if (comparison > COMPARE_AT_LEAST)
-        return criterion_holds(criterion, left.text, right.text);
+        return constraint_holds(constraint, left.text, right.text);
     if (left.type != right.type)
         return false;
     int order = left.text                     ? strcmp(left.text, right.text)
                 : left.number != right.number ? ORDER(left.number, right.number)
                                               : ORDER(left.rest, right.rest);
-    return comparison_accepts(comparison, left.type == READING_TRUTH ? order != 0 : order);
+    return comparison_accepts(comparison, left.type == ATTRIBUTE_BOOL ? order != 0 : order);
 }

@@ -33,43 +33,45 @@ enum comparison comparison_named(const char *name);
 bool comparison_accepts(enum comparison comparison, int order);
 
 /* A constraint or an affinity. An atom. */
-struct criterion {
+struct nomad_constraint {
     const char *left, *right, *operator_name; /* as written */
     int64_t comparison, weight;
 };
-ATOM_LAYOUT(struct criterion, LINKS(left, right, operator_name), NUMBERS(comparison, weight));
+ATOM_LAYOUT(struct nomad_constraint, LINKS(left, right, operator_name),
+            NUMBERS(comparison, weight));
 
 /* Whether the side of a criterion is a `${...}` that stands for something else. */
 bool side_is_target(const char *side);
 
 /* Each side is an atom, or NULL if it is missing. */
-bool criterion_holds(const struct criterion *criterion, const char *left, const char *right);
+bool constraint_holds(const struct nomad_constraint *constraint, const char *left,
+                      const char *right);
 
 /* The value of a device's attribute. An atom, where nodes hold it. */
 struct reading {
     const char *text; /* NULL unless it is text */
-    int64_t type;     /* enum reading_type */
+    int64_t type;     /* enum attribute_type */
     double number;    /* in the type's base unit */
     double rest;      /* what rounding took from it: to Nomad, 1.1 GHz is more than 1100 MHz */
 };
 ATOM_LAYOUT(struct reading, LINKS(text), NUMBERS(type, number, rest));
 
-enum reading_type {
-    READING_MISSING,
-    READING_TEXT,
-    READING_TRUTH,
-    READING_NUMBER,
-    READING_BYTES,
-    READING_BYTE_RATE,
-    READING_HERTZ,
-    READING_WATTS,
+enum attribute_type {
+    ATTRIBUTE_MISSING,
+    ATTRIBUTE_TEXT,
+    ATTRIBUTE_BOOL,
+    ATTRIBUTE_NUMBER,
+    ATTRIBUTE_BYTES,
+    ATTRIBUTE_BYTE_RATE,
+    ATTRIBUTE_HERTZ,
+    ATTRIBUTE_WATTS,
 };
 
 /* Of "16 GiB", "true", "7.5" or any other text, which must be an atom. */
-struct reading reading_parse(const char *text);
+struct reading device_attribute_parse(const char *text);
 /* `unit` may be NULL. One that is not known leaves a plain number. */
-struct reading reading_with_unit(double number, const char *unit);
-bool criterion_holds_of_readings(const struct criterion *criterion, struct reading left,
-                                 struct reading right);
+struct reading device_attribute_with_unit(double number, const char *unit);
+bool constraint_holds_for_attributes(const struct nomad_constraint *constraint, struct reading left,
+                                     struct reading right);
 
 #endif

@@ -51,7 +51,7 @@ static bool is_default(const char *block, const struct doc *value)
         if (strcasecmp(value->key, defaults[i].key) == 0 &&
             strcasecmp(block, defaults[i].block) == 0)
             return !defaults[i].value || (is_scalar && text_is(value->text, defaults[i].value));
-    return is_scalar && value->type != DOC_TEXT && text_among(value->text, "0 false");
+    return is_scalar && value->type != DOC_TEXT && text_is_one_of(value->text, "0 false");
 }
 
 /* The ports and identities that the server adds. */
@@ -60,7 +60,7 @@ static bool is_added(const char *block, const struct doc *item)
     const char *label = doc_text(item, "Label"), *name = doc_text(item, "Name");
     return text_begins(label, "connect-") || text_begins(label, "svc_") ||
            (text_is(block, "Identities") &&
-            text_among(name ? name : "", "vault_default consul_default"));
+            text_is_one_of(name ? name : "", "vault_default consul_default"));
 }
 
 static uint64_t keyed(const char *key, uint64_t hash, bool is_exact)
@@ -83,7 +83,8 @@ static uint64_t hash_of(const struct doc *value, const char *block, bool is_exac
                    : XXH3_64bits(value->text, value->length);
     if (is_exact && !value->length)
         return value->type;
-    is_exact |= value->key && text_among(value->key, "Config Env Meta GetterOptions GetterHeaders");
+    is_exact |=
+        value->key && text_is_one_of(value->key, "Config Env Meta GetterOptions GetterHeaders");
     uint64_t hash = 0;
     for (const struct doc *child = value->first; child; child = child->next) {
         uint64_t own = hash_of(child, value->key ? value->key : block, is_exact);
@@ -148,13 +149,13 @@ uint64_t digest_of_group(struct reader *r, const struct doc *job, const struct d
 
 struct statements {
     uint64_t *at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 static void add_statements(const struct doc *value, uint64_t path, struct statements *out)
 {
-    if (value->key && text_among(value->key, "MaxClientDisconnect PreventRescheduleOnLost "
-                                             "StopAfterClientDisconnect"))
+    if (value->key && text_is_one_of(value->key, "MaxClientDisconnect PreventRescheduleOnLost "
+                                                 "StopAfterClientDisconnect"))
         return; /* the server drops these */
     if (value->type < DOC_LIST) {
         if (value->type != DOC_NULL && value->length && !is_default("", value))
@@ -174,12 +175,12 @@ static int ascending(const void *a, const void *b)
     return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-const uint64_t *digest_statements(struct reader *r, const struct doc *job)
+const uint64_t *digest_job_fields(struct reader *r, const struct doc *job)
 {
     struct statements all = {0};
     for (const struct doc *field = job->first; field; field = field->next)
-        if (!text_among(field->key, "Status StatusDescription Stable Version SubmitTime "
-                                    "CreateIndex ModifyIndex JobModifyIndex"))
+        if (!text_is_one_of(field->key, "Status StatusDescription Stable Version SubmitTime "
+                                        "CreateIndex ModifyIndex JobModifyIndex"))
             add_statements(field, keyed(field->key, 1, false), &all);
     vec_sort(&all, ascending);
     const uint64_t *atom = atom_bytes(r->atoms, all.at, all.count * sizeof *all.at);

@@ -5,7 +5,7 @@
 
 struct implying {
     struct reader *r;
-    LIST(struct criterion) own;
+    LIST(struct nomad_constraint) own;
     size_t begin; /* of the open list */
 };
 
@@ -13,7 +13,7 @@ static void imply(struct implying *in, const char *left, const char *operator_na
                   const char *right)
 {
     list_add_once(in->r->atoms, in->begin,
-                  criterion_make(nomad_of(in->r), left, operator_name, right, 0));
+                  constraint_make(nomad_of(in->r), left, operator_name, right, 0));
 }
 
 /* The user's own constraint on one of these versions takes the place of the server's. */
@@ -91,8 +91,8 @@ static void imply_by_signals(struct implying *in, const struct doc *group)
         imply(in, "${attr.os.signals}", "set_contains", text_finish(&joined, r->atoms));
 }
 
-LIST(struct criterion) implied_constraints(struct reader *r, const struct doc *group,
-                                           LIST(struct criterion) own)
+LIST(struct nomad_constraint) add_implicit_constraints(struct reader *r, const struct doc *group,
+                                                       LIST(struct nomad_constraint) own)
 {
     static const char *const plugins[] = {"bridge", "firewall", "host-local", "loopback",
                                           "portmap"};

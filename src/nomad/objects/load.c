@@ -61,7 +61,7 @@ static void read_namespace(struct reader *r, const struct doc *doc)
 static bool has_any(const struct doc *doc, const char *keys)
 {
     for (const struct doc *field = doc->first; field; field = field->next)
-        if (text_among(field->key, keys))
+        if (text_is_one_of(field->key, keys))
             return true;
     return false;
 }

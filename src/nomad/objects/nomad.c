@@ -35,50 +35,50 @@ void nomad_free(struct nomad *nomad)
 {
     if (!nomad)
         return;
-    EACH_IN (i, &nomad->rosters) {
-        vec_free(&nomad->rosters.at[i]->allocs);
-        vec_free(&nomad->rosters.at[i]->agenda);
+    EACH_IN (i, &nomad->job_records) {
+        vec_free(&nomad->job_records.at[i]->allocs);
+        vec_free(&nomad->job_records.at[i]->to_place);
     }
     vec_free(&nomad->nodes);
     vec_free(&nomad->allocs);
-    vec_free(&nomad->rosters);
+    vec_free(&nomad->job_records);
     vec_free(&nomad->proposals);
     vec_free(&nomad->alloc_of_task);
     map_free(&nomad->node_by_id);
     map_free(&nomad->alloc_by_id);
-    map_free(&nomad->roster_by_key);
+    map_free(&nomad->job_record_by_key);
     map_free(&nomad->proposed);
     map_free(&nomad->job_versions);
     map_free(&nomad->pools);
     map_free(&nomad->namespaces);
     notes_free(&nomad->notes);
-    trail_free(&nomad->trail);
+    undo_log_free(&nomad->undo_log);
     arena_free(&nomad->arena);
     cluster_free(nomad->cluster);
     free(nomad);
 }
 
-struct roster *nomad_roster(struct nomad *nomad, const char *key)
+struct job_record *nomad_job_record(struct nomad *nomad, const char *key)
 {
-    struct map_slot *slot = must_slot(&nomad->roster_by_key, key);
+    struct map_slot *slot = must_slot(&nomad->job_record_by_key, key);
     if (!slot->pointer) {
-        struct roster *roster = slot->pointer = NOMAD_NEW(nomad, struct roster);
-        roster->key = key;
-        must_push(&nomad->rosters, roster);
+        struct job_record *record = slot->pointer = NOMAD_NEW(nomad, struct job_record);
+        record->key = key;
+        must_push(&nomad->job_records, record);
     }
     return slot->pointer;
 }
 
 const char *nomad_alloc_name(struct nomad *nomad, const struct nomad_alloc *alloc)
 {
-    const struct nomad_job *job = alloc->group ? alloc->group->job : alloc->roster->job;
-    const char *node = job && job_is_per_node(job) ? nomad_node_name(nomad, alloc->node) : NULL;
-    return atom_format(nomad->atoms, "%s.%s[%" PRId64 "]%s%s", alloc->roster->key,
+    const struct nomad_job *job = alloc->group ? alloc->group->job : alloc->job_record->job;
+    const char *node = job && job_is_system(job) ? nomad_node_name(nomad, alloc->node) : NULL;
+    return atom_format(nomad->atoms, "%s.%s[%" PRId64 "]%s%s", alloc->job_record->key,
                        alloc->group_name, alloc->index, node ? "@" : "", node ? node : "");
 }
 
-void holding_grant(struct atoms *atoms, struct holding holding, const struct amount *charges,
-                   size_t charge_count)
+void assigned_item_grant(struct atoms *atoms, struct holding holding, const struct amount *charges,
+                         size_t charge_count)
 {
     list_add(atoms,
              ATOM(atoms, struct grant, .item = ATOM_OF(atoms, struct holding, &holding),

@@ -31,15 +31,15 @@ struct nomad {
     struct atoms *atoms; /* the cluster's */
     struct arena arena;
     struct notes notes;
-    struct trail trail;
+    struct undo_log undo_log;
     const char *shut_state; /* what a node that is shut is said to be */
     struct nomad_config config;
 
     VEC(struct nomad_node *) nodes;   /* once the world is built, by the engine's node id */
     VEC(struct nomad_alloc *) allocs; /* of the input */
-    VEC(struct roster *) rosters;
+    VEC(struct job_record *) job_records;
     VEC(const struct nomad_job *) proposals;
-    struct map node_by_id, alloc_by_id, roster_by_key;
+    struct map node_by_id, alloc_by_id, job_record_by_key;
     struct map proposed;     /* the keys of the proposals */
     struct map job_versions; /* those that allocations run */
     struct map pools;        /* the names of all that the input shows */
@@ -47,12 +47,13 @@ struct nomad {
     int64_t now;             /* the latest change to an allocation */
     bool shows_nodes, shows_allocs;
     bool shows_all_nodes, shows_all_allocs, shows_all_deployments; /* as a snapshot does */
-    bool has_preempted[JOB_TYPE_COUNT];     /* some allocation of such a job has */
-    size_t stray_allocs;                    /* which run on nodes that the input leaves out */
-    bool has_slots;                         /* some node limits its number of allocations */
-    bool has_new_nodes;                     /* some are only imagined */
-    bool has_bare_nodes;                    /* some lack attributes */
-    size_t unsized_allocs, unranked_allocs; /* which hold room, with no size or priority shown */
+    bool has_preempted[JOB_TYPE_COUNT]; /* some allocation of such a job has */
+    size_t allocs_without_node;         /* which run on nodes that the input leaves out */
+    bool has_alloc_limits;              /* some node limits its number of allocations */
+    bool has_new_nodes;                 /* some are only imagined */
+    bool has_nodes_without_attributes;  /* some lack attributes */
+    size_t allocs_without_size,
+        allocs_without_priority; /* which hold room, with no size or priority shown */
 
     const struct profile *profile;
     struct {
@@ -69,7 +70,7 @@ struct nomad *nomad_create(const struct kernels *kernels);
 void nomad_free(struct nomad *nomad);
 
 /* Made if it is new. */
-struct roster *nomad_roster(struct nomad *nomad, const char *key);
+struct job_record *nomad_job_record(struct nomad *nomad, const char *key);
 
 /* "namespace/job.group[index]", with "@node" for a system job. */
 const char *nomad_alloc_name(struct nomad *nomad, const struct nomad_alloc *alloc);
@@ -77,7 +78,7 @@ const char *nomad_alloc_name(struct nomad *nomad, const struct nomad_alloc *allo
 /* NULL for NO_NODE. */
 static inline const char *nomad_node_name(const struct nomad *nomad, node_id node)
 {
-    return node == NO_NODE ? NULL : nomad->nodes.at[node]->shown;
+    return node == NO_NODE ? NULL : nomad->nodes.at[node]->display_name;
 }
 
 static inline const struct host *host_at(const struct cluster *cluster, node_id node)
@@ -88,7 +89,7 @@ static inline const struct host *host_at(const struct cluster *cluster, node_id 
 #define NOMAD_NEW(nomad, type) ((type *)must(arena_array(&(nomad)->arena, 1, sizeof(type))))
 
 /* Adds a grant to the open list. */
-void holding_grant(struct atoms *atoms, struct holding holding, const struct amount *charges,
-                   size_t charge_count);
+void assigned_item_grant(struct atoms *atoms, struct holding holding, const struct amount *charges,
+                         size_t charge_count);
 
 #endif

@@ -14,7 +14,7 @@ enum {
 #define NO_ALLOC_LIMIT INT32_MAX
 #define MAX_NOMAD_AMOUNT (INT64_C(1) << 40)
 
-struct footprint {
+struct nomad_size {
     int64_t cpu, memory, disk;
 };
 
@@ -48,7 +48,7 @@ ATOM_LAYOUT(struct device_group, LINKS(name, vendor, type, model, all_ids, healt
 struct hardware {
     LIST(struct host_core) cores; /* those that can be reserved, by ID */
     LIST(struct device_group) devices;
-    struct footprint capacity; /* less what is reserved */
+    struct nomad_size capacity; /* less what is reserved */
     struct port_range dynamic_ports;
 };
 ATOM_LAYOUT(struct hardware, LINKS(cores, devices),
@@ -63,7 +63,7 @@ struct host_volume {
 ATOM_LAYOUT(struct host_volume, LINKS(name), NUMBERS(is_read_only, is_dynamic));
 
 /* What many nodes have in common, so that a rule judges it once for all of them. */
-struct host_kind {
+struct node_traits {
     const char *datacenter, *pool, *node_class;
     const char *state;  /* NULL if it takes allocations; else "down", "draining" and so on */
     LIST(char) drivers; /* the healthy ones */
@@ -71,52 +71,52 @@ struct host_kind {
     LIST(char) network_modes;
     int64_t lacks_attributes, lacks_hardware; /* in the input */
 };
-ATOM_LAYOUT(struct host_kind,
+ATOM_LAYOUT(struct node_traits,
             LINKS(datacenter, pool, node_class, state, drivers, volumes, network_modes),
             NUMBERS(lacks_attributes, lacks_hardware));
 
 struct host {
-    const struct host_kind *kind;
+    const struct node_traits *traits;
     const struct hardware *hardware;
     LIST(struct host_address) addresses;
     label_list targets; /* "${meta.rack}" and the like -> text */
 };
-ATOM_LAYOUT(struct host, LINKS(kind, hardware, addresses, targets));
+ATOM_LAYOUT(struct host, LINKS(traits, hardware, addresses, targets));
 
 /* Lists show a part of each node, so one may be put together from several inputs. */
 struct nomad_node {
     const char *id, *name;
-    const char *shown; /* its name, with the start of its ID if another has the same */
-    struct host_kind kind;
+    const char *display_name; /* its name, with the start of its ID if another has the same */
+    struct node_traits traits;
     struct hardware hardware;
     LIST(char) known_drivers;
     LIST(struct host_address) addresses;
     label_list attributes; /* with its meta */
     int64_t max_allocs;
-    int64_t version, attributes_version, hardware_version; /* -1 for a part that is not shown */
+    int64_t modify_index, attributes_index, hardware_index; /* -1 for a part that is not shown */
 };
 
 static inline bool node_is_lost(const struct nomad_node *node)
 {
-    return node->kind.state && text_among(node->kind.state, "down disconnected");
+    return node->traits.state && text_is_one_of(node->traits.state, "down disconnected");
 }
 
 /* Jobs. The records before struct nomad_group are atoms. */
 
-struct port_ask {
+struct port_request {
     const char *label, *network;
     int64_t number; /* 0 for a dynamic port */
     int64_t ignores_collision;
 };
-ATOM_LAYOUT(struct port_ask, LINKS(label, network), NUMBERS(number, ignores_collision));
+ATOM_LAYOUT(struct port_request, LINKS(label, network), NUMBERS(number, ignores_collision));
 
-struct device_ask {
+struct device_request {
     const char *name;
-    LIST(struct criterion) constraints;
-    LIST(struct criterion) affinities;
+    LIST(struct nomad_constraint) constraints;
+    LIST(struct nomad_constraint) affinities;
     int64_t count;
 };
-ATOM_LAYOUT(struct device_ask, LINKS(name, constraints, affinities), NUMBERS(count));
+ATOM_LAYOUT(struct device_request, LINKS(name, constraints, affinities), NUMBERS(count));
 
 struct spread_target {
     const char *value;
@@ -154,16 +154,16 @@ struct nomad_group {
     int64_t count;
     int64_t max_count; /* by its scaling policy; -1 if it has none */
     struct policies policies;
-    struct footprint size;
+    struct nomad_size size;
     int64_t cores;
     LIST(struct task_size) tasks;
-    LIST(struct criterion) constraints; /* its own, the implied ones, then its tasks' */
-    LIST(struct criterion) affinities;
+    LIST(struct nomad_constraint) constraints; /* its own, the implied ones, then its tasks' */
+    LIST(struct nomad_constraint) affinities;
     LIST(struct spread_block) spreads;
     LIST(char) drivers;
     const char *network_mode;
-    LIST(struct port_ask) ports;
-    LIST(struct device_ask) devices;
+    LIST(struct port_request) ports;
+    LIST(struct device_request) devices;
     LIST(struct host_volume) volumes;
     LIST(struct host_volume) volumes_per_alloc; /* whose names take the allocation's index */
     const char *doubt;                          /* why it may not fit where we say it does */
@@ -190,25 +190,25 @@ struct nomad_job {
     const char *region; /* or NULL */
     const char *origin; /* file:line */
     LIST(char) datacenters;
-    LIST(struct criterion) constraints;
+    LIST(struct nomad_constraint) constraints;
     struct nomad_group *groups;
     size_t group_count; /* 0 for an entry of a list of jobs */
-    int64_t priority, version, modified;
+    int64_t priority, version, modify_index;
     int64_t queued, running; /* allocations, as a list of jobs tells */
     /* An atom: a hash of each field that is set, ascending. Only of a job that is proposed. */
-    const uint64_t *statements;
+    const uint64_t *field_hashes;
     enum job_type type;
     bool is_stopped, is_dead;
     bool is_periodic, is_parameterized, is_dispatched;
 };
 
 /* Only its children run. */
-static inline bool job_is_launcher(const struct nomad_job *job)
+static inline bool job_is_parent(const struct nomad_job *job)
 {
     return job->is_periodic || job->is_parameterized;
 }
 
-static inline bool job_is_per_node(const struct nomad_job *job)
+static inline bool job_is_system(const struct nomad_job *job)
 {
     return job->type == JOB_SYSTEM || job->type == JOB_SYSBATCH;
 }
@@ -242,22 +242,22 @@ enum deployment_status {
     DEPLOYMENT_PAUSED,
     DEPLOYMENT_FAILED,
     DEPLOYMENT_ENDED,
-    DEPLOYMENT_UNSEEN, /* the input shows only that it may have failed */
+    DEPLOYMENT_UNKNOWN, /* the input shows only that it may have failed */
 };
 
 struct deployment {
     const char *id;
     LIST(char) unpromoted; /* the names of the groups that have canaries */
-    int64_t created, modified, job_modified;
+    int64_t create_index, modify_index, job_modify_index;
     enum deployment_status status;
 };
 
 /* Allocations */
 
-enum holding_type {
-    HOLDS_PORT,   /* of: the address; number: the port */
-    HOLDS_CORE,   /* number: its ID */
-    HOLDS_DEVICE, /* of: the device group's name; name: the instance's ID */
+enum item_type {
+    ITEM_PORT,   /* of: the address; number: the port */
+    ITEM_CORE,   /* number: its ID */
+    ITEM_DEVICE, /* of: the device group's name; name: the instance's ID */
 };
 
 /* The item of a grant. An atom. */
@@ -274,28 +274,28 @@ enum client_status {
     CLIENT_LOST,
 };
 
-enum fate {
-    FATE_STAYS, /* as the input has it, or as the plan has placed it */
-    FATE_UPDATED,
-    FATE_STOPPED,
-    FATE_EVICTED,
-    FATE_WAITS,   /* for a node */
-    FATE_DROPPED, /* it was planned, and then was not needed */
+enum plan_status {
+    ALLOC_KEPT, /* as the input has it, or as the plan has placed it */
+    ALLOC_UPDATED,
+    ALLOC_STOPPED,
+    ALLOC_EVICTED,
+    ALLOC_UNPLACED, /* for a node */
+    ALLOC_DROPPED,  /* it was planned, and then was not needed */
 };
 
 struct nomad_alloc {
-    struct roster *roster;
+    struct job_record *job_record;
     const char *id; /* NULL for one that the plan makes */
     const char *group_name;
     struct nomad_group *group; /* in the version of the job that it runs; NULL if not shown */
     int64_t index;
     task_id task;
     node_id node; /* where it is or was, or where a system job wants it; else NO_NODE */
-    enum fate fate;
+    enum plan_status plan_status;
     bool is_canary;
 
     /* Of one in the input: */
-    bool is_leaving, is_migrating, has_successor, has_size;
+    bool is_stopping, is_migrating, has_successor, has_size;
     bool is_pending, is_disconnected; /* two kinds of CLIENT_ACTIVE */
     bool is_unhealthy, has_preempted;
     bool found_no_node; /* at the last try to reschedule it */
@@ -303,35 +303,35 @@ struct nomad_alloc {
     const char *node_id, *deployment_id;
     LIST(int64_t) rescheduled_at; /* those that it replaced */
     int64_t modified_at;
-    struct footprint size;
+    struct nomad_size size;
     LIST(struct grant) grants;
-    LIST(char) shunned; /* the IDs of nodes where it, or those it replaced, failed */
-    int64_t version, job_version;
+    LIST(char) penalty_nodes; /* the IDs of nodes where it, or those it replaced, failed */
+    int64_t modify_index, job_version;
 
     /* Of one that the plan makes or evicts: */
-    bool counts;            /* toward the verdict */
-    bool is_beyond_nomad;   /* only our own preemption finds it a node */
-    bool may_be_overlooked; /* Nomad may keep choosing a node that it would overfill */
+    bool affects_verdict;      /* toward the verdict */
+    bool needs_our_preemption; /* only our own preemption finds it a node */
+    bool nomad_may_overfill;   /* Nomad may keep choosing a node that it would overfill */
     const struct obstacle *obstacle;
     struct nomad_alloc *predecessor; /* whose place it takes */
     struct nomad_alloc *successor, *preemptor;
-    const struct shortfall *shortfall; /* why it waits */
+    const struct alloc_metric *metric; /* why it waits */
 };
 
 /* A job, with its allocations of every version. */
-struct roster {
+struct job_record {
     const char *key;
-    uint64_t serial;                     /* its place among all, by key */
+    uint64_t sort_index;                 /* its place among all, by key */
     const struct nomad_job *job;         /* the newest version that is known, or NULL */
     const struct nomad_job *stored;      /* the same, before any proposal */
     const struct deployment *deployment; /* once the world is built: of `job`, and not ended */
     bool has_disconnected, has_failed;   /* some of its allocations in the input */
-    bool is_listed; /* the input has the job itself, and not only its allocations */
+    bool has_own_entry; /* the input has the job itself, and not only its allocations */
     bool is_proposed, is_waiting;
     bool is_complete; /* as the input has it, it lacks nothing */
     VEC(struct nomad_alloc *) allocs;
-    VEC(struct nomad_alloc *) agenda; /* what the plan is to place, in order */
-    uint64_t tried_at;                /* the plan's count of departures at the last try */
+    VEC(struct nomad_alloc *) to_place; /* what the plan is to place, in order */
+    uint64_t departures_at_last_try;    /* the plan's count of departures at the last try */
 };
 
 #endif

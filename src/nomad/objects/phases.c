@@ -1,15 +1,15 @@
 /* Tasks that never run at the same time share their room. */
 #include "nomad/objects/read.h"
 
-void phases_add(struct reader *r, struct phases *phases, const struct doc *lifecycle,
-                struct footprint size)
+void lifecycle_add_task(struct reader *r, struct lifecycle_sizes *phases,
+                        const struct doc *lifecycle, struct nomad_size size)
 {
     enum {
         POSTSTART,
         PRESTART,
         POSTSTOP
     };
-    struct footprint *phase = &phases->main;
+    struct nomad_size *phase = &phases->main;
     int hook = field_choice(r, lifecycle, "Hook", "poststart prestart poststop", POSTSTART);
     if (hook == PRESTART)
         phase = field_bool(r, lifecycle, "Sidecar") ? &phases->sidecars : &phases->prestart;
@@ -27,9 +27,9 @@ static int64_t peak(int64_t prestart, int64_t sidecars, int64_t running, int64_t
     return before_the_end > poststop ? before_the_end : poststop;
 }
 
-struct footprint phases_peak(const struct phases *p)
+struct nomad_size lifecycle_peak(const struct lifecycle_sizes *p)
 {
-    return (struct footprint){
+    return (struct nomad_size){
         peak(p->prestart.cpu, p->sidecars.cpu, p->main.cpu, p->poststop.cpu),
         peak(p->prestart.memory, p->sidecars.memory, p->main.memory, p->poststop.memory)};
 }

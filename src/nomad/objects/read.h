@@ -7,7 +7,7 @@
 
 static inline struct nomad *nomad_of(const struct reader *r)
 {
-    return r->dialect;
+    return r->target;
 }
 
 static inline int64_t field_amount(struct reader *r, const struct doc *parent, const char *key,
@@ -40,14 +40,14 @@ static inline const char *field_text_or(struct reader *r, const struct doc *pare
 #define reject(r, ...) ((r)->is_strict ? field_fail(r, __VA_ARGS__) : (void)0)
 
 /* Tasks' sizes by lifecycle. Start with zeros, and add each task. */
-struct phases {
-    struct footprint prestart, sidecars, main, poststop;
+struct lifecycle_sizes {
+    struct nomad_size prestart, sidecars, main, poststop;
 };
 /* `lifecycle` may be NULL. */
-void phases_add(struct reader *r, struct phases *phases, const struct doc *lifecycle,
-                struct footprint size);
+void lifecycle_add_task(struct reader *r, struct lifecycle_sizes *phases,
+                        const struct doc *lifecycle, struct nomad_size size);
 /* The most that they take at one time. */
-struct footprint phases_peak(const struct phases *phases);
+struct nomad_size lifecycle_peak(const struct lifecycle_sizes *phases);
 
 void nomad_read_node(struct reader *r, const struct doc *doc);
 void nomad_read_alloc(struct reader *r, const struct doc *doc);
@@ -64,23 +64,23 @@ void nomad_read_group(struct reader *r, const struct doc *job, const struct doc 
 void nomad_read_policies(struct reader *r, const struct doc *job, const struct doc *doc,
                          struct nomad_group *group);
 
-const struct criterion *criterion_make(struct nomad *nomad, const char *left,
-                                       const char *operator_name, const char *right,
-                                       int64_t weight);
-LIST(struct criterion) criteria_read_constraints(struct reader *r, const struct doc *parent,
-                                                 bool may_be_distinct);
-LIST(struct criterion) criteria_read_affinities(struct reader *r, const struct doc *parent);
-LIST(struct spread_block) criteria_read_spreads(struct reader *r, const struct doc *parent);
+const struct nomad_constraint *constraint_make(struct nomad *nomad, const char *left,
+                                               const char *operator_name, const char *right,
+                                               int64_t weight);
+LIST(struct nomad_constraint) nomad_read_constraints(struct reader *r, const struct doc *parent,
+                                                     bool may_be_distinct);
+LIST(struct nomad_constraint) nomad_read_affinities(struct reader *r, const struct doc *parent);
+LIST(struct spread_block) nomad_read_spreads(struct reader *r, const struct doc *parent);
 
 /* `own`, with the constraints that the server adds to a group when its job is registered. */
-LIST(struct criterion) implied_constraints(struct reader *r, const struct doc *group,
-                                           LIST(struct criterion) own);
+LIST(struct nomad_constraint) add_implicit_constraints(struct reader *r, const struct doc *group,
+                                                       LIST(struct nomad_constraint) own);
 
 /* Of all in a group that cannot be updated in place. It is the same for a job as submitted and as
  * the server stores it. */
 uint64_t digest_of_group(struct reader *r, const struct doc *job, const struct doc *group);
 /* For struct nomad_job. */
-const uint64_t *digest_statements(struct reader *r, const struct doc *job);
+const uint64_t *digest_job_fields(struct reader *r, const struct doc *job);
 
 /* Rejects what the server would. */
 void check_group(struct reader *r, const struct doc *doc, const struct nomad_group *group);

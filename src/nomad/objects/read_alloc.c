@@ -5,11 +5,11 @@ static void add_ports(struct reader *r, const struct doc *parent, const char *ke
                       const char *address)
 {
     EACH_ITEM (port, r, parent, key)
-        holding_grant(r->atoms,
-                      (struct holding){address ? address : field_text_or(r, port, "HostIP", ""),
-                                       NULL, HOLDS_PORT,
-                                       value_integer(r, doc_get(port, "Value"), 0, 0, MAX_PORT)},
-                      &(struct amount){nomad_of(r)->resources.ports, 1}, 1);
+        assigned_item_grant(
+            r->atoms,
+            (struct holding){address ? address : field_text_or(r, port, "HostIP", ""), NULL,
+                             ITEM_PORT, value_integer(r, doc_get(port, "Value"), 0, 0, MAX_PORT)},
+            &(struct amount){nomad_of(r)->resources.ports, 1}, 1);
 }
 
 static void add_network_ports(struct reader *r, const struct doc *parent)
@@ -30,8 +30,8 @@ static void add_devices(struct reader *r, const struct doc *task)
         if (cluster_resource(nomad_of(r)->cluster, name, &one.resource) != STOW_OK)
             field_fail(r, device, "there are too many models of device");
         EACH_DOC (id, device, "DeviceIDs")
-            holding_grant(r->atoms, (struct holding){name, value_text(r, id), HOLDS_DEVICE}, &one,
-                          1);
+            assigned_item_grant(r->atoms, (struct holding){name, value_text(r, id), ITEM_DEVICE},
+                                &one, 1);
     }
 }
 
@@ -43,8 +43,8 @@ static int64_t add_cores(struct reader *r, const struct doc *cpu)
     struct amount charges[] = {{nomad->resources.cores, 1},
                                {nomad->resources.cpu, field_amount(r, cpu, "CpuShares", 0)}};
     EACH_DOC (core, cpu, "ReservedCores") {
-        struct holding holding = {.type = HOLDS_CORE, value_integer(r, core, 0, 0, UINT16_MAX)};
-        holding_grant(r->atoms, holding, charges, COUNT_OF(charges));
+        struct holding holding = {.type = ITEM_CORE, value_integer(r, core, 0, 0, UINT16_MAX)};
+        assigned_item_grant(r->atoms, holding, charges, COUNT_OF(charges));
         charges[1].value = 0;
     }
     return charges[1].value;
@@ -54,12 +54,12 @@ static void read_resources(struct reader *r, const struct doc *resources, struct
 {
     const struct doc *shared = field_map(r, resources, "Shared");
     const struct doc *lifecycles = field_map(r, resources, "TaskLifecycles");
-    struct phases phases = {0};
+    struct lifecycle_sizes phases = {0};
     size_t begin = list_begin(r->atoms);
     EACH_ENTRY (task, r, resources, "Tasks") {
-        struct footprint size = {add_cores(r, field_map(r, task, "Cpu")),
-                                 field_amount(r, field_map(r, task, "Memory"), "MemoryMB", 0)};
-        phases_add(r, &phases, field_map(r, lifecycles, task->key), size);
+        struct nomad_size size = {add_cores(r, field_map(r, task, "Cpu")),
+                                  field_amount(r, field_map(r, task, "Memory"), "MemoryMB", 0)};
+        lifecycle_add_task(r, &phases, field_map(r, lifecycles, task->key), size);
         add_devices(r, task);
         add_network_ports(r, task);
     }
@@ -68,7 +68,7 @@ static void read_resources(struct reader *r, const struct doc *resources, struct
     else
         add_network_ports(r, shared);
     alloc->grants = list_end(r->atoms, begin);
-    alloc->size = phases_peak(&phases);
+    alloc->size = lifecycle_peak(&phases);
     alloc->size.disk = field_amount(r, shared, "DiskMB", 0);
     alloc->has_size = true;
 }
@@ -81,10 +81,10 @@ ATOM_LAYOUT(struct job_version, LINKS(key), NUMBERS(created, version));
 
 /* Every allocation carries a copy of its job, and most copies are the same. */
 static const struct nomad_job *read_own_job(struct reader *r, const struct doc *doc,
-                                            const struct roster *roster, const char *namespace)
+                                            const struct job_record *record, const char *namespace)
 {
     struct nomad *nomad = nomad_of(r);
-    struct job_version identity = {roster->key, field_serial(r, doc, "CreateIndex"),
+    struct job_version identity = {record->key, field_serial(r, doc, "CreateIndex"),
                                    field_serial(r, doc, "Version")};
     const void *key = ATOM_OF(r->atoms, struct job_version, &identity);
     const struct nomad_job *job = map_get(&nomad->job_versions, key);
@@ -103,7 +103,7 @@ static void read_reschedules(struct reader *r, const struct doc *tracker, struct
         list_add(r->atoms, field_text_or(r, event, "PrevNodeID", ""));
     if (alloc->status == CLIENT_FAILED)
         list_add(r->atoms, alloc->node_id);
-    alloc->shunned = list_end(r->atoms, begin);
+    alloc->penalty_nodes = list_end(r->atoms, begin);
     EACH_ITEM (event, r, tracker, "Events") {
         int64_t time = value_nanoseconds(r, doc_get(event, "RescheduleTime"), 0);
         list_add(r->atoms, atom_bytes(r->atoms, &time, sizeof time));
@@ -122,7 +122,7 @@ static void read_standing(struct reader *r, const struct doc *doc, struct nomad_
                                           "pending running unknown complete failed lost", 0)];
     alloc->is_pending = text_is(field_view(r, doc, "ClientStatus"), "pending");
     alloc->is_disconnected = text_is(field_view(r, doc, "ClientStatus"), "unknown");
-    alloc->is_leaving = field_choice(r, doc, "DesiredStatus", "run stop evict", 0) > 0;
+    alloc->is_stopping = field_choice(r, doc, "DesiredStatus", "run stop evict", 0) > 0;
     alloc->is_migrating = field_bool(r, field_map(r, doc, "DesiredTransition"), "Migrate");
     const struct doc *deployed = field_map(r, doc, "DeploymentStatus"),
                      *healthy = field_of_type(r, deployed, "Healthy", DOC_BOOL);
@@ -147,19 +147,19 @@ void nomad_read_alloc(struct reader *r, const struct doc *doc)
         const char *key =
             atom_format(r->atoms, "%s/%s", namespace, field_required_text(r, doc, "JobID"));
         alloc = must_slot(&nomad->alloc_by_id, id)->pointer = NOMAD_NEW(nomad, struct nomad_alloc);
-        *alloc = (struct nomad_alloc){nomad_roster(nomad, key),
+        *alloc = (struct nomad_alloc){nomad_job_record(nomad, key),
                                       id,
                                       field_required_text(r, doc, "TaskGroup"),
                                       .task = NO_TASK,
                                       .node = NO_NODE,
-                                      .version = -1};
+                                      .modify_index = -1};
         must_push(&nomad->allocs, alloc);
     }
     nomad->shows_allocs = true;
     int64_t version = field_serial(r, doc, "ModifyIndex");
-    bool is_newest = version >= alloc->version;
+    bool is_newest = version >= alloc->modify_index;
     if (is_newest) {
-        alloc->version = version;
+        alloc->modify_index = version;
         read_standing(r, doc, alloc);
     }
     const struct doc *resources = field_map(r, doc, "AllocatedResources");
@@ -167,5 +167,6 @@ void nomad_read_alloc(struct reader *r, const struct doc *doc)
         read_resources(r, resources, alloc);
     const struct doc *job = field_map(r, doc, "Job");
     if (job && (is_newest || !alloc->group))
-        alloc->group = job_group(read_own_job(r, job, alloc->roster, namespace), alloc->group_name);
+        alloc->group =
+            job_group(read_own_job(r, job, alloc->job_record, namespace), alloc->group_name);
 }

@@ -6,23 +6,25 @@
 #define NODE_TARGETS                                                                               \
     "${node.unique.id} ${node.unique.name} ${node.datacenter} ${node.class} ${node.pool}"
 
-const struct criterion *criterion_make(struct nomad *nomad, const char *left,
-                                       const char *operator_name, const char *right, int64_t weight)
+const struct nomad_constraint *constraint_make(struct nomad *nomad, const char *left,
+                                               const char *operator_name, const char *right,
+                                               int64_t weight)
 {
     struct atoms *atoms = nomad->atoms;
-    return ATOM(atoms, struct criterion, atom_text(atoms, left), atom_text(atoms, right),
+    return ATOM(atoms, struct nomad_constraint, atom_text(atoms, left), atom_text(atoms, right),
                 atom_text(atoms, operator_name), comparison_named(operator_name), weight);
 }
 
-static const struct criterion *read_criterion(struct reader *r, const struct doc *doc,
-                                              int64_t weight)
+static const struct nomad_constraint *read_criterion(struct reader *r, const struct doc *doc,
+                                                     int64_t weight)
 {
-    return criterion_make(nomad_of(r), field_text_or(r, doc, "LTarget", ""),
-                          field_text_or(r, doc, "Operand", ""),
-                          field_text_or(r, doc, "RTarget", ""), weight);
+    return constraint_make(nomad_of(r), field_text_or(r, doc, "LTarget", ""),
+                           field_text_or(r, doc, "Operand", ""),
+                           field_text_or(r, doc, "RTarget", ""), weight);
 }
 
-static void check_right_side(struct reader *r, const struct doc *doc, const struct criterion *c)
+static void check_right_side(struct reader *r, const struct doc *doc,
+                             const struct nomad_constraint *c)
 {
     bool is_unary = c->comparison == COMPARE_IS_SET || c->comparison == COMPARE_IS_NOT_SET;
     bool is_version = c->comparison == COMPARE_VERSION || c->comparison == COMPARE_SEMVER;
@@ -43,7 +45,7 @@ static void check_right_side(struct reader *r, const struct doc *doc, const stru
     }
 }
 
-static void check(struct reader *r, const struct doc *doc, const struct criterion *c)
+static void check(struct reader *r, const struct doc *doc, const struct nomad_constraint *c)
 {
     if (!r->is_strict || c->comparison == COMPARE_DISTINCT_HOSTS)
         return;
@@ -57,22 +59,22 @@ static void check(struct reader *r, const struct doc *doc, const struct criterio
 
 static bool names_something(const char *target)
 {
-    return !side_is_target(target) || text_among(target, NODE_TARGETS) ||
+    return !side_is_target(target) || text_is_one_of(target, NODE_TARGETS) ||
            (text_ends(target, "}") &&
             (text_begins(target, "${attr.") || text_begins(target, "${meta.") ||
              text_begins(target, "${device.")));
 }
 
-LIST(struct criterion) criteria_read_constraints(struct reader *r, const struct doc *parent,
-                                                 bool may_be_distinct)
+LIST(struct nomad_constraint) nomad_read_constraints(struct reader *r, const struct doc *parent,
+                                                     bool may_be_distinct)
 {
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (doc, r, parent, "Constraints") {
-        const struct criterion *c = read_criterion(r, doc, 0);
+        const struct nomad_constraint *c = read_criterion(r, doc, 0);
         check(r, doc, c);
         if (!names_something(c->left))
             reject(r, doc, "\"%.80s\" is not an attribute of a node%s", c->left,
-                   field_guess(r, c->left, NODE_TARGETS));
+                   field_suggest(r, c->left, NODE_TARGETS));
         if (!may_be_distinct && text_begins(c->operator_name, "distinct_"))
             reject(r, doc, "%s belongs to a job or a group", c->operator_name);
         list_add(r->atoms, c);
@@ -80,11 +82,11 @@ LIST(struct criterion) criteria_read_constraints(struct reader *r, const struct 
     return list_end(r->atoms, begin);
 }
 
-LIST(struct criterion) criteria_read_affinities(struct reader *r, const struct doc *parent)
+LIST(struct nomad_constraint) nomad_read_affinities(struct reader *r, const struct doc *parent)
 {
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (doc, r, parent, "Affinities") {
-        const struct criterion *c =
+        const struct nomad_constraint *c =
             read_criterion(r, doc, value_integer(r, field_get(r, doc, "Weight"), 50, -100, 100));
         if (c->comparison >= COMPARE_IS_SET && c->comparison != COMPARE_UNKNOWN)
             reject(r, doc, "an affinity cannot have the operator \"%s\"", c->operator_name);
@@ -115,7 +117,7 @@ static LIST(struct spread_target) read_targets(struct reader *r, const struct do
     return list_end(r->atoms, begin);
 }
 
-LIST(struct spread_block) criteria_read_spreads(struct reader *r, const struct doc *parent)
+LIST(struct spread_block) nomad_read_spreads(struct reader *r, const struct doc *parent)
 {
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (doc, r, parent, "Spreads") {

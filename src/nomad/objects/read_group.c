@@ -5,8 +5,8 @@
 struct draft {
     struct reader *r;
     struct nomad_group *group;
-    struct phases phases;
-    LIST(struct criterion) task_constraints;
+    struct lifecycle_sizes phases;
+    LIST(struct nomad_constraint) task_constraints;
     bool has_proxies; /* as it has once it is stored */
 };
 
@@ -24,16 +24,16 @@ static bool has_room(struct draft *d, const struct doc *at, const void *list, co
     return !d->r->failed;
 }
 
-static void add_port(struct draft *d, const struct doc *at, struct port_ask ask)
+static void add_port(struct draft *d, const struct doc *at, struct port_request ask)
 {
     EACH (i, d->group->ports) {
-        const struct port_ask *other = d->group->ports[i];
+        const struct port_request *other = d->group->ports[i];
         if (ask.number && other->number == ask.number && other->network == ask.network)
             reject(d->r, at, "the ports \"%.80s\" and \"%.80s\" are both %d", other->label,
                    ask.label, (int)ask.number);
     }
     if (has_room(d, at, d->group->ports, "ports"))
-        APPEND(d, d->group->ports, ATOM_OF(d->r->atoms, struct port_ask, &ask));
+        APPEND(d, d->group->ports, ATOM_OF(d->r->atoms, struct port_request, &ask));
 }
 
 static void read_network(struct draft *d, const struct doc *network)
@@ -43,10 +43,10 @@ static void read_network(struct draft *d, const struct doc *network)
         EACH_ITEM (port, r, network, is_static ? "ReservedPorts" : "DynamicPorts") {
             int64_t number = value_integer(r, field_get(r, port, "Value"), 0, 0, MAX_PORT);
             add_port(d, port,
-                     (struct port_ask){field_text_or(r, port, "Label", ""),
-                                       field_text_or(r, port, "HostNetwork", "default"),
-                                       is_static ? number : 0,
-                                       field_bool(r, port, "IgnoreCollision")});
+                     (struct port_request){field_text_or(r, port, "Label", ""),
+                                           field_text_or(r, port, "HostNetwork", "default"),
+                                           is_static ? number : 0,
+                                           field_bool(r, port, "IgnoreCollision")});
         }
     }
 }
@@ -55,11 +55,11 @@ static void read_devices(struct draft *d, const struct doc *resources)
 {
     struct reader *r = d->r;
     EACH_ITEM (doc, r, resources, "Devices") {
-        struct device_ask ask = {field_required_text(r, doc, "Name"),
-                                 criteria_read_constraints(r, doc, false),
-                                 criteria_read_affinities(r, doc), field_count(r, doc, "Count", 1)};
+        struct device_request ask = {
+            field_required_text(r, doc, "Name"), nomad_read_constraints(r, doc, false),
+            nomad_read_affinities(r, doc), field_count(r, doc, "Count", 1)};
         if (has_room(d, doc, d->group->devices, "device requests"))
-            APPEND(d, d->group->devices, ATOM_OF(r->atoms, struct device_ask, &ask));
+            APPEND(d, d->group->devices, ATOM_OF(r->atoms, struct device_request, &ask));
     }
 }
 
@@ -71,11 +71,11 @@ static void add_task(struct draft *d, const struct doc *task, const char *name, 
     const struct doc *resources = field_map(r, task, "Resources");
     bool has_proxy_size = is_proxy && !resources;
     int64_t cores = value_integer(r, field_get(r, resources, "Cores"), 0, 0, UINT16_MAX);
-    struct footprint size = {field_amount(r, resources, "CPU",
-                                          cores            ? 0
-                                          : has_proxy_size ? 250
-                                                           : 100),
-                             field_amount(r, resources, "MemoryMB", has_proxy_size ? 128 : 300)};
+    struct nomad_size size = {field_amount(r, resources, "CPU",
+                                           cores            ? 0
+                                           : has_proxy_size ? 250
+                                                            : 100),
+                              field_amount(r, resources, "MemoryMB", has_proxy_size ? 128 : 300)};
     if ((cores > 0) == (size.cpu > 0))
         reject(r, resources, "the task \"%.80s\" asks for %s", name,
                cores ? "both CPU and Cores" : "neither CPU nor Cores");
@@ -90,7 +90,7 @@ static void add_task(struct draft *d, const struct doc *task, const char *name, 
         d->phases.sidecars.cpu += size.cpu;
         d->phases.sidecars.memory += size.memory;
     } else {
-        phases_add(r, &d->phases, field_map(r, task, "Lifecycle"), size);
+        lifecycle_add_task(r, &d->phases, field_map(r, task, "Lifecycle"), size);
     }
 
     const char *driver = is_proxy ? field_text_or(r, task, "Driver", "docker")
@@ -98,8 +98,8 @@ static void add_task(struct draft *d, const struct doc *task, const char *name, 
     if (!list_has(group->drivers, driver))
         APPEND(d, group->drivers, driver);
     d->task_constraints =
-        list_join(r->atoms, d->task_constraints, criteria_read_constraints(r, task, false));
-    group->affinities = list_join(r->atoms, group->affinities, criteria_read_affinities(r, task));
+        list_join(r->atoms, d->task_constraints, nomad_read_constraints(r, task, false));
+    group->affinities = list_join(r->atoms, group->affinities, nomad_read_affinities(r, task));
     d->has_proxies |= text_begins(field_view(r, task, "Kind"), "connect-");
     read_devices(d, resources);
     EACH_ITEM (network, r, resources, "Networks") {
@@ -114,7 +114,7 @@ static void add_task(struct draft *d, const struct doc *task, const char *name, 
 
 static void add_dynamic_port(struct draft *d, const struct doc *at, const char *label)
 {
-    add_port(d, at, (struct port_ask){label, atom_text(d->r->atoms, "default")});
+    add_port(d, at, (struct port_request){label, atom_text(d->r->atoms, "default")});
 }
 
 static void add_proxies(struct draft *d, const struct doc *group)
@@ -131,9 +131,9 @@ static void add_proxies(struct draft *d, const struct doc *group)
             atom_format(r->atoms, "connect-proxy-%s", field_text_or(r, service, "Name", ""));
         add_task(d, field_map(r, connect, "SidecarTask"), name, true);
         APPEND(d, d->task_constraints,
-               criterion_make(nomad_of(r), "${attr.consul.version}", "semver", ">= 1.8.0", 0));
+               constraint_make(nomad_of(r), "${attr.consul.version}", "semver", ">= 1.8.0", 0));
         APPEND(d, d->task_constraints,
-               criterion_make(nomad_of(r), "${attr.consul.grpc}", ">", "0", 0));
+               constraint_make(nomad_of(r), "${attr.consul.grpc}", ">", "0", 0));
         add_dynamic_port(d, service, name);
         EACH_ITEM (check, r, service, "Checks")
             if (field_bool(r, check, "Expose") && !field_view(r, check, "PortLabel"))
@@ -179,8 +179,8 @@ void nomad_read_group(struct reader *r, const struct doc *job, const struct doc 
     group->count =
         field_count(r, doc, "Count", field_count(r, field_map(r, doc, "Scaling"), "Min", 1));
     group->affinities =
-        list_join(atoms, criteria_read_affinities(r, job), criteria_read_affinities(r, doc));
-    group->spreads = list_join(atoms, criteria_read_spreads(r, job), criteria_read_spreads(r, doc));
+        list_join(atoms, nomad_read_affinities(r, job), nomad_read_affinities(r, doc));
+    group->spreads = list_join(atoms, nomad_read_spreads(r, job), nomad_read_spreads(r, doc));
     const struct doc *network =
         value_of_type(r, field_first(r, doc, "Networks", DOC_LIST), DOC_MAP);
     group->network_mode = field_text_or(r, network, "Mode", "host");
@@ -191,16 +191,16 @@ void nomad_read_group(struct reader *r, const struct doc *job, const struct doc 
         add_task(&d, task, field_required_text(r, task, "Name"), false);
     if (!d.has_proxies)
         add_proxies(&d, doc);
-    group->size = phases_peak(&d.phases);
+    group->size = lifecycle_peak(&d.phases);
     read_scaling_and_disk(r, doc, group);
     nomad_read_policies(r, job, doc, group);
     if (field_first(r, field_map(r, job, "Multiregion"), "Regions", DOC_LIST))
         group->doubt = "the job is for several regions, which is not modelled";
 
     /* A stored job has the constraints that its own server's version implied. */
-    group->constraints = criteria_read_constraints(r, doc, true);
-    if (r->is_strict || !group->job->modified)
-        group->constraints = implied_constraints(r, doc, group->constraints);
+    group->constraints = nomad_read_constraints(r, doc, true);
+    if (r->is_strict || !group->job->modify_index)
+        group->constraints = add_implicit_constraints(r, doc, group->constraints);
     group->constraints = list_join(atoms, group->constraints, d.task_constraints);
     group->digest = digest_of_group(r, job, doc);
     if (r->is_strict)

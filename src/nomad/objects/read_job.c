@@ -54,16 +54,16 @@ struct nomad_job *nomad_read_job(struct reader *r, const struct doc *doc, const 
     job->datacenters = field_texts(r, doc, "Datacenters");
     if (!job->datacenters)
         job->datacenters = list_of_one(r->atoms, atom_text(r->atoms, "*"));
-    job->constraints = criteria_read_constraints(r, doc, true);
+    job->constraints = nomad_read_constraints(r, doc, true);
     job->version = field_serial(r, doc, "Version");
-    job->modified = field_serial(r, doc, "JobModifyIndex");
+    job->modify_index = field_serial(r, doc, "JobModifyIndex");
     job->is_stopped = field_bool(r, doc, "Stop");
     job->is_dead = text_is(field_view(r, doc, "Status"), "dead");
     /* The server ignores this in a job that is submitted. */
     job->is_dispatched = !r->is_strict && field_bool(r, doc, "Dispatched");
     job->is_periodic = has_block(r, doc, "Periodic");
     job->is_parameterized = has_block(r, doc, "ParameterizedJob") && !job->is_dispatched;
-    if (job_is_launcher(job) && !job_is_batch(job))
+    if (job_is_parent(job) && !job_is_batch(job))
         reject(r, doc, "only a batch or sysbatch job can be periodic or parameterized");
     read_groups(r, doc, job);
     EACH_ENTRY (group, r, field_map(r, doc, "JobSummary"), "Summary") {
@@ -73,19 +73,20 @@ struct nomad_job *nomad_read_job(struct reader *r, const struct doc *doc, const 
     if (r->is_strict)
         must_slot(&nomad_of(r)->proposed, job->key);
     if (doc->type == DOC_MAP && map_find(&nomad_of(r)->proposed, MAP_KEY(job->key)))
-        job->statements = digest_statements(r, doc);
+        job->field_hashes = digest_job_fields(r, doc);
     r->folds_case = folded;
     return job;
 }
 
 void nomad_keep_job(struct nomad *nomad, const struct nomad_job *job, bool is_listed)
 {
-    struct roster *roster = nomad_roster(nomad, job->key);
-    const struct nomad_job *known = roster->job;
-    bool is_fuller = job->group_count && (is_listed || !roster->is_listed || !known->group_count);
-    if (!known || job->modified > known->modified ||
-        (job->modified == known->modified && is_fuller))
-        roster->job = job;
-    roster->is_listed |= is_listed;
+    struct job_record *record = nomad_job_record(nomad, job->key);
+    const struct nomad_job *known = record->job;
+    bool is_fuller =
+        job->group_count && (is_listed || !record->has_own_entry || !known->group_count);
+    if (!known || job->modify_index > known->modify_index ||
+        (job->modify_index == known->modify_index && is_fuller))
+        record->job = job;
+    record->has_own_entry |= is_listed;
     must_slot(&nomad->pools, job->pool);
 }

@@ -60,13 +60,14 @@ static LIST(struct host_address) read_addresses(struct reader *r, const struct d
 
 static const struct reading *read_reading(struct reader *r, const struct doc *doc)
 {
-    struct reading reading = {value_text(r, doc_get(doc, "String")), READING_TEXT};
+    struct reading reading = {value_text(r, doc_get(doc, "String")), ATTRIBUTE_TEXT};
     const struct doc *number = field_of_type(r, doc, "Int", DOC_NUMBER);
     number = number ? number : field_of_type(r, doc, "Float", DOC_NUMBER);
     if (number)
-        reading = reading_with_unit(strtod(number->text, NULL), field_view(r, doc, "Unit"));
+        reading =
+            device_attribute_with_unit(strtod(number->text, NULL), field_view(r, doc, "Unit"));
     else if (field_of_type(r, doc, "Bool", DOC_BOOL))
-        reading = (struct reading){NULL, READING_TRUTH, field_bool(r, doc, "Bool")};
+        reading = (struct reading){NULL, ATTRIBUTE_BOOL, field_bool(r, doc, "Bool")};
     return ATOM_OF(r->atoms, struct reading, &reading);
 }
 
@@ -154,7 +155,7 @@ static struct hardware read_hardware(struct reader *r, const struct doc *node,
     const struct doc *reserved_cpu = field_map(r, reserved, "Cpu");
     struct hardware hardware = {.devices = read_devices(r, resources)};
     int64_t cpu = read_cores(r, resources, reserved_cpu, &hardware);
-    hardware.capacity = (struct footprint){
+    hardware.capacity = (struct nomad_size){
         left_over(cpu, field_amount(r, reserved_cpu, "CpuShares", 0)),
         left_over(field_amount(r, field_map(r, resources, "Memory"), "MemoryMB", 0),
                   field_amount(r, field_map(r, reserved, "Memory"), "MemoryMB", 0)),
@@ -206,10 +207,10 @@ static void read_standing(struct reader *r, const struct doc *doc, struct nomad_
 {
     struct atoms *atoms = r->atoms;
     node->name = field_text_or(r, doc, "Name", node->id);
-    node->kind.datacenter = field_required_text(r, doc, "Datacenter");
-    node->kind.pool = field_text_or(r, doc, "NodePool", "default");
-    node->kind.node_class = field_text_or(r, doc, "NodeClass", "");
-    node->kind.state = read_state(r, doc);
+    node->traits.datacenter = field_required_text(r, doc, "Datacenter");
+    node->traits.pool = field_text_or(r, doc, "NodePool", "default");
+    node->traits.node_class = field_text_or(r, doc, "NodeClass", "");
+    node->traits.state = read_state(r, doc);
     size_t begin = list_begin(atoms);
     EACH_ENTRY (driver, r, doc, "Drivers")
         list_add(atoms, entry_key(r, driver));
@@ -217,12 +218,12 @@ static void read_standing(struct reader *r, const struct doc *doc, struct nomad_
     EACH_ENTRY (driver, r, doc, "Drivers")
         if (field_bool(r, driver, "Detected") && field_bool(r, driver, "Healthy"))
             list_add(atoms, entry_key(r, driver));
-    node->kind.drivers = list_end_sorted(atoms, begin, text_order);
+    node->traits.drivers = list_end_sorted(atoms, begin, text_order);
     EACH_ENTRY (volume, r, doc, "HostVolumes")
         list_add(atoms,
                  ATOM(atoms, struct host_volume, entry_key(r, volume),
                       field_bool(r, volume, "ReadOnly"), field_view(r, volume, "ID") != NULL));
-    node->kind.volumes = list_end(atoms, begin);
+    node->traits.volumes = list_end(atoms, begin);
 }
 
 void nomad_read_node(struct reader *r, const struct doc *doc)
@@ -232,32 +233,32 @@ void nomad_read_node(struct reader *r, const struct doc *doc)
     struct nomad_node *node = map_get(&nomad->node_by_id, id);
     if (!node) {
         node = must_slot(&nomad->node_by_id, id)->pointer = NOMAD_NEW(nomad, struct nomad_node);
-        *node = (struct nomad_node){id, .version = -1, .attributes_version = -1,
-                                    .hardware_version = -1};
+        *node = (struct nomad_node){id, .modify_index = -1, .attributes_index = -1,
+                                    .hardware_index = -1};
         must_push(&nomad->nodes, node);
     }
     nomad->shows_nodes = true;
     int64_t version = field_serial(r, doc, "ModifyIndex");
-    if (version >= node->version) {
-        node->version = version;
+    if (version >= node->modify_index) {
+        node->modify_index = version;
         read_standing(r, doc, node);
     }
     /* Only an entry of a list has a "Version", and at most one of the attributes. */
     if (doc_get(doc, "Attributes") && !doc_get(doc, "Version") &&
-        version >= node->attributes_version) {
-        node->attributes_version = version;
+        version >= node->attributes_index) {
+        node->attributes_index = version;
         node->attributes = read_attributes(r, doc);
         node->max_allocs = field_count(r, doc, "NodeMaxAllocs", 0);
     }
     const struct doc *resources = field_map(r, doc, "NodeResources");
     int64_t detail = 2 * version + (doc_get(resources, "Processors") != NULL);
-    if (resources && detail >= node->hardware_version) {
-        node->hardware_version = detail;
+    if (resources && detail >= node->hardware_index) {
+        node->hardware_index = detail;
         node->hardware = read_hardware(r, doc, resources);
         size_t begin = list_begin(r->atoms);
         EACH_ITEM (network, r, resources, "Networks")
             list_add_once(r->atoms, begin, field_text_or(r, network, "Mode", "host"));
-        node->kind.network_modes = list_end(r->atoms, begin);
+        node->traits.network_modes = list_end(r->atoms, begin);
         node->addresses = read_addresses(r, doc, resources);
     }
 }

@@ -86,7 +86,7 @@ static void read_reschedule(struct block reschedule, struct nomad_group *group)
             delay = duration_in(reschedule, "Delay", (is_service ? 30 : 5) * SECOND);
     group->policies.reschedules = is_unlimited ? INT64_MAX : attempts;
     group->policies.reschedule_interval = interval;
-    refuse_if(job_is_per_node(group->job), reschedule, group,
+    refuse_if(job_is_system(group->job), reschedule, group,
               "has a reschedule block, which a system or sysbatch job cannot");
     if (!group->policies.reschedules)
         return;
@@ -112,7 +112,7 @@ static void read_disconnect(struct block disconnect, struct nomad_group *group)
     group->policies.replaces_disconnected = flag_in(disconnect, "Replace", true);
     refuse_if(has_stop && group->policies.has_lost_after, disconnect, group,
               "cannot have both lost_after and stop_on_client_after");
-    refuse_if(has_stop && job_is_per_node(group->job), disconnect, group,
+    refuse_if(has_stop && job_is_system(group->job), disconnect, group,
               "has stop_on_client_after, which a system or sysbatch job cannot");
 }
 

@@ -3,45 +3,46 @@
 #include "nomad/scheduler/obstacles.h"
 #include "nomad/scheduler/translate.h"
 
-struct nomad_alloc *plan_want(struct nomad_plan *plan, struct roster *roster,
-                              struct nomad_group *group, int64_t index,
-                              struct nomad_alloc *predecessor)
+struct nomad_alloc *plan_add_alloc(struct nomad_plan *plan, struct job_record *record,
+                                   struct nomad_group *group, int64_t index,
+                                   struct nomad_alloc *predecessor)
 {
     struct nomad *nomad = plan->nomad;
-    struct nomad_alloc made = {
-        roster,
-        NULL,
-        group->name,
-        group,
-        index,
-        NO_TASK,
-        NO_NODE,
-        FATE_WAITS,
-        .shunned = predecessor && !job_is_per_node(group->job) ? predecessor->shunned : NULL,
-        .counts = roster->is_proposed || !nomad->proposals.count,
-        .predecessor = predecessor};
+    struct nomad_alloc made = {record,
+                               NULL,
+                               group->name,
+                               group,
+                               index,
+                               NO_TASK,
+                               NO_NODE,
+                               ALLOC_UNPLACED,
+                               .penalty_nodes = predecessor && !job_is_system(group->job)
+                                                    ? predecessor->penalty_nodes
+                                                    : NULL,
+                               .affects_verdict = record->is_proposed || !nomad->proposals.count,
+                               .predecessor = predecessor};
     struct nomad_alloc *alloc =
-        nomad->trail.depth
-            ? trail_copy(&nomad->trail, &made, sizeof made)
+        nomad->undo_log.depth
+            ? undo_log_copy(&nomad->undo_log, &made, sizeof made)
             : memcpy(must(arena_take(&nomad->arena, sizeof made)), &made, sizeof made);
-    if (!roster->is_waiting) {
-        TRAIL(&nomad->trail, roster->is_waiting);
-        TRAIL(&nomad->trail, roster->agenda.count);
-        TRAIL(&nomad->trail, roster->allocs.count);
-        must_push(&plan->waiting, roster);
+    if (!record->is_waiting) {
+        UNDO_SAVE(&nomad->undo_log, record->is_waiting);
+        UNDO_SAVE(&nomad->undo_log, record->to_place.count);
+        UNDO_SAVE(&nomad->undo_log, record->allocs.count);
+        must_push(&plan->waiting, record);
     }
-    must_push(&plan->made, alloc);
-    must_push(&roster->agenda, alloc);
-    roster->is_waiting = true;
-    roster->tried_at = UINT64_MAX;
+    must_push(&plan->added, alloc);
+    must_push(&record->to_place, alloc);
+    record->is_waiting = true;
+    record->departures_at_last_try = UINT64_MAX;
     return alloc;
 }
 
-void plan_stop(struct nomad_plan *plan, struct nomad_alloc *alloc)
+void plan_stop_alloc(struct nomad_plan *plan, struct nomad_alloc *alloc)
 {
-    TRAIL(&plan->nomad->trail, *alloc);
+    UNDO_SAVE(&plan->nomad->undo_log, *alloc);
     translate_remove(plan->nomad, alloc);
-    alloc->fate = alloc->id || alloc->is_canary ? FATE_STOPPED : FATE_DROPPED;
+    alloc->plan_status = alloc->id || alloc->is_canary ? ALLOC_STOPPED : ALLOC_DROPPED;
     plan->departures++;
 }
 
@@ -50,9 +51,9 @@ static struct nomad_group *group_like(struct nomad *nomad, const struct nomad_al
 {
     struct nomad_group *group = NOMAD_NEW(nomad, struct nomad_group);
     *group = (struct nomad_group){
-        alloc->roster->job,
+        alloc->job_record->job,
         alloc->group_name,
-        atom_format(nomad->atoms, "%s.%s", alloc->roster->key, alloc->group_name),
+        atom_format(nomad->atoms, "%s.%s", alloc->job_record->key, alloc->group_name),
         .count = 1,
         .size = alloc->size,
         .network_mode = atom_text(nomad->atoms, "host"),
@@ -62,9 +63,9 @@ static struct nomad_group *group_like(struct nomad *nomad, const struct nomad_al
 
 struct nomad_group *alloc_current_group(struct nomad *nomad, const struct nomad_alloc *alloc)
 {
-    const struct nomad_job *job = alloc->roster->job;
+    const struct nomad_job *job = alloc->job_record->job;
     if (alloc->group && !alloc->is_canary &&
-        roster_awaits_promotion(alloc->roster, alloc->group_name))
+        job_awaits_promotion(alloc->job_record, alloc->group_name))
         return alloc->group;
     return job->group_count ? job_group(job, alloc->group_name) : group_like(nomad, alloc);
 }

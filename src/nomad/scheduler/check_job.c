@@ -30,12 +30,12 @@ static stow_status check_change(const struct nomad_job *job, const struct nomad_
 
 static stow_status check_pool(struct nomad *nomad, const struct nomad_job *job, stow_error *err)
 {
-    if (text_among(job->pool, "default all") || map_find(&nomad->pools, MAP_KEY(job->pool)) ||
+    if (text_is_one_of(job->pool, "default all") || map_find(&nomad->pools, MAP_KEY(job->pool)) ||
         !nomad->nodes.count)
         return STOW_OK;
-    struct nearest nearest = {.typed = job->pool};
+    struct suggestion nearest = {.typed = job->pool};
     EACH_IN (i, &nomad->nodes)
-        nearest_offer(&nearest, nomad->nodes.at[i]->kind.pool);
+        suggestion_consider(&nearest, nomad->nodes.at[i]->traits.pool);
     return error_set(
         err, STOW_EINVAL,
         "%s: the job %s is in the node pool \"%.80s\", which the cluster does not show%s",
@@ -120,8 +120,8 @@ static stow_status check_proposal(struct nomad *nomad, struct precedents *known,
 stow_status check_proposals(struct nomad *nomad, stow_error *err)
 {
     struct precedents known = {100};
-    for (size_t i = 0; nomad->proposals.count && i < nomad->rosters.count; i++) {
-        const struct nomad_job *job = nomad->rosters.at[i]->job;
+    for (size_t i = 0; nomad->proposals.count && i < nomad->job_records.count; i++) {
+        const struct nomad_job *job = nomad->job_records.at[i]->job;
         if (!job)
             continue;
         if (job->priority > known.highest_priority)

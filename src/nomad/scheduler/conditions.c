@@ -27,24 +27,24 @@ static bool glob_matches(const char *pattern, const char *text)
 static bool is_closed(const void *kind, const void *unused)
 {
     (void)unused;
-    return ((const struct host_kind *)kind)->state;
+    return ((const struct node_traits *)kind)->state;
 }
 
 static bool is_in_another_pool(const void *kind, const void *pool)
 {
-    return ((const struct host_kind *)kind)->pool != pool && !text_is(pool, "all");
+    return ((const struct node_traits *)kind)->pool != pool && !text_is(pool, "all");
 }
 
 static bool is_in_another_datacenter(const void *kind, const void *operand)
 {
     LIST(char) patterns = operand;
     EACH (i, patterns)
-        if (glob_matches(patterns[i], ((const struct host_kind *)kind)->datacenter))
+        if (glob_matches(patterns[i], ((const struct node_traits *)kind)->datacenter))
             return false;
     return true;
 }
 
-bool kind_serves(const struct host_kind *kind, const struct nomad_job *job)
+bool node_is_candidate(const struct node_traits *kind, const struct nomad_job *job)
 {
     return !kind->state && !is_in_another_pool(kind, job->pool) &&
            !is_in_another_datacenter(kind, job->datacenters);
@@ -54,7 +54,7 @@ static bool lacks_a_driver(const void *kind, const void *operand)
 {
     LIST(char) drivers = operand;
     EACH (i, drivers)
-        if (!list_has(((const struct host_kind *)kind)->drivers, drivers[i]))
+        if (!list_has(((const struct node_traits *)kind)->drivers, drivers[i]))
             return true;
     return false;
 }
@@ -66,19 +66,19 @@ static bool lacks_devices(const void *host, const void *asks)
 
 static bool lacks_the_network(const void *kind, const void *mode)
 {
-    const struct host_kind *own = kind;
+    const struct node_traits *own = kind;
     return !own->lacks_hardware && !list_has(own->network_modes, mode);
 }
 
 static bool lacks_the_host_network(const void *host, const void *ask)
 {
-    return !((const struct host *)host)->kind->lacks_hardware && !ports_address(host, ask);
+    return !((const struct host *)host)->traits->lacks_hardware && !ports_address(host, ask);
 }
 
 static bool lacks_the_volume(const void *kind, const void *operand)
 {
     const struct host_volume *wanted = operand;
-    LIST(struct host_volume) volumes = ((const struct host_kind *)kind)->volumes;
+    LIST(struct host_volume) volumes = ((const struct node_traits *)kind)->volumes;
     EACH (i, volumes)
         if (volumes[i]->name == wanted->name && volumes[i]->is_read_only <= wanted->is_read_only)
             return false;
@@ -88,7 +88,7 @@ static bool lacks_the_volume(const void *kind, const void *operand)
 static bool lacks_attributes(const void *kind, const void *unused)
 {
     (void)unused;
-    return ((const struct host_kind *)kind)->lacks_attributes;
+    return ((const struct node_traits *)kind)->lacks_attributes;
 }
 
 bool side_is_attribute(const char *side)
@@ -99,24 +99,24 @@ bool side_is_attribute(const char *side)
 /* `value` stands for the one side that is a target. */
 static bool holds_of_value(const void *value, const void *operand)
 {
-    const struct criterion *c = operand;
-    return criterion_holds(c, side_is_target(c->left) ? value : c->left,
-                           side_is_target(c->right) ? value : c->right);
+    const struct nomad_constraint *c = operand;
+    return constraint_holds(c, side_is_target(c->left) ? value : c->left,
+                            side_is_target(c->right) ? value : c->right);
 }
 
-static bool fails_of_value(const void *value, const void *criterion)
+static bool fails_of_value(const void *value, const void *constraint)
 {
-    return !holds_of_value(value, criterion);
+    return !holds_of_value(value, constraint);
 }
 
 static bool holds_of_host(const void *host, const void *operand)
 {
-    const struct criterion *c = operand;
+    const struct nomad_constraint *c = operand;
     label_list targets = ((const struct host *)host)->targets;
-    return criterion_holds(c, labels_value(targets, c->left), labels_value(targets, c->right));
+    return constraint_holds(c, labels_value(targets, c->left), labels_value(targets, c->right));
 }
 
-selector conditions_selector(struct nomad *nomad, const struct criterion *c)
+selector constraint_selector(struct nomad *nomad, const struct nomad_constraint *c)
 {
     struct atoms *atoms = nomad->atoms;
     bool reads_left = side_is_target(c->left), reads_right = side_is_target(c->right);
@@ -131,11 +131,12 @@ selector conditions_selector(struct nomad *nomad, const struct criterion *c)
                                            holds_if_missing ? fails_of_value : holds_of_value, c));
 }
 
-matcher conditions_matcher(struct nomad *nomad, const struct criterion *c)
+matcher constraint_matcher(struct nomad *nomad, const struct nomad_constraint *c)
 {
     struct atoms *atoms = nomad->atoms;
-    matcher known = list_of_one(atoms, conditions_selector(nomad, c));
-    if (!nomad->has_bare_nodes || (!side_is_attribute(c->left) && !side_is_attribute(c->right)))
+    matcher known = list_of_one(atoms, constraint_selector(nomad, c));
+    if (!nomad->has_nodes_without_attributes ||
+        (!side_is_attribute(c->left) && !side_is_attribute(c->right)))
         return known;
     return list_join(
         atoms, known,
@@ -147,22 +148,22 @@ static void refuse_if(struct nomad *nomad, const char *key, value_predicate *ref
 {
     struct atoms *atoms = nomad->atoms;
     matcher nodes = matcher_of(atoms, require_test(atoms, key, TEST_NOT_ANY, refuses, operand));
-    list_add(atoms, ATOM(atoms, struct condition, nodes, operand, reason));
+    list_add(atoms, ATOM(atoms, struct node_constraint, nodes, operand, reason));
 }
 
-static void add_constraints(struct nomad *nomad, LIST(struct criterion) constraints,
+static void add_constraints(struct nomad *nomad, LIST(struct nomad_constraint) constraints,
                             enum nomad_reason reason)
 {
     EACH (i, constraints) {
-        const struct criterion *c = constraints[i];
+        const struct nomad_constraint *c = constraints[i];
         if (c->comparison != COMPARE_DISTINCT_HOSTS && c->comparison != COMPARE_DISTINCT_PROPERTY)
-            list_add(nomad->atoms,
-                     ATOM(nomad->atoms, struct condition, conditions_matcher(nomad, c), c, reason));
+            list_add(nomad->atoms, ATOM(nomad->atoms, struct node_constraint,
+                                        constraint_matcher(nomad, c), c, reason));
     }
 }
 
-LIST(struct condition) conditions_of_group(struct nomad *nomad, const struct nomad_group *group,
-                                           int64_t index)
+LIST(struct node_constraint) feasibility_conditions(struct nomad *nomad,
+                                                    const struct nomad_group *group, int64_t index)
 {
     struct atoms *atoms = nomad->atoms;
     const char *kind = nomad->keys.kind;

@@ -5,16 +5,16 @@
 #include "nomad/scheduler/profile.h"
 
 /* In Nomad's order. `index` is the allocation's. */
-LIST(struct condition) conditions_of_group(struct nomad *nomad, const struct nomad_group *group,
-                                           int64_t index);
+LIST(struct node_constraint) feasibility_conditions(struct nomad *nomad,
+                                                    const struct nomad_group *group, int64_t index);
 /* The nodes of which a criterion holds. */
-selector conditions_selector(struct nomad *nomad, const struct criterion *criterion);
+selector constraint_selector(struct nomad *nomad, const struct nomad_constraint *constraint);
 /* The same, and any node that lacks the attributes to tell. */
-matcher conditions_matcher(struct nomad *nomad, const struct criterion *criterion);
+matcher constraint_matcher(struct nomad *nomad, const struct nomad_constraint *constraint);
 
 /* Whether the side of a criterion reads what a list of nodes leaves out. */
 bool side_is_attribute(const char *side);
 /* Whether it is ready, and in the job's pool and datacenters. */
-bool kind_serves(const struct host_kind *kind, const struct nomad_job *job);
+bool node_is_candidate(const struct node_traits *kind, const struct nomad_job *job);
 
 #endif

@@ -4,7 +4,7 @@
 static bool is_free(const struct cluster *cluster, node_id node, const struct host_core *core)
 {
     EACH_HOLDING (held, cluster, node)
-        if (held->type == HOLDS_CORE && held->number == core->id)
+        if (held->type == ITEM_CORE && held->number == core->id)
             return false;
     return true;
 }
@@ -31,30 +31,30 @@ int64_t cores_speed(const struct cluster *cluster, node_id node, int64_t count)
 
 static int64_t count_wanted(const struct filter *filter)
 {
-    return ((const struct surcharge *)filter->state)->argument;
+    return ((const struct extra_request *)filter->state)->argument;
 }
 
-static uint64_t narrow_by_count(const struct filter *filter, const struct batch *batch,
+static uint64_t narrow_by_count(const struct filter *filter, const struct node_block *block,
                                 uint64_t live)
 {
     EACH_BIT (lane, live) {
         int64_t missing = count_wanted(filter);
         for (size_t index = 0;
-             missing && next_free(batch->cluster, batch_node(batch, lane), &index);)
+             missing && next_free(block->cluster, block_node(block, lane), &index);)
             missing--;
         live &= missing ? ~BIT(lane) : UINT64_MAX;
     }
     return live;
 }
 
-static uint64_t narrow_by_speed(const struct filter *filter, const struct batch *batch,
+static uint64_t narrow_by_speed(const struct filter *filter, const struct node_block *block,
                                 uint64_t live)
 {
     const struct resource *cpu = filter->subject;
     EACH_BIT (lane, live) {
-        node_id node = batch_node(batch, lane);
+        node_id node = block_node(block, lane);
         if (cpu->capacity[node] - cpu->used[node] <
-            filter->amount + cores_speed(batch->cluster, node, count_wanted(filter)))
+            filter->amount + cores_speed(block->cluster, node, count_wanted(filter)))
             live &= ~BIT(lane);
     }
     return live;
@@ -62,38 +62,38 @@ static uint64_t narrow_by_speed(const struct filter *filter, const struct batch 
 
 static void assign(const struct filter *filter, struct cluster *cluster, node_id node)
 {
-    const struct amount *resources = filter->use->settings;
+    const struct amount *resources = filter->config->settings;
     size_t index = 0;
     for (int64_t i = 0; i < count_wanted(filter); i++) {
         const struct host_core *core = next_free(cluster, node, &index);
         struct amount charges[] = {{resources[0].resource, core ? core->speed : 0},
                                    {resources[1].resource, 1}};
         if (core)
-            holding_grant(&cluster->atoms, (struct holding){.type = HOLDS_CORE, core->id}, charges,
-                          COUNT_OF(charges));
+            assigned_item_grant(&cluster->atoms, (struct holding){.type = ITEM_CORE, core->id},
+                                charges, COUNT_OF(charges));
     }
 }
 
 static void prepare_count(struct preparation *p)
 {
     if (p->clause)
-        add_filter(p, (struct filter){.narrow = narrow_by_count,
+        add_filter(p, (struct filter){.test = narrow_by_count,
                                       .state = p->clause,
                                       .reason = EXHAUSTED_OF_CORES,
-                                      .curable = true,
+                                      .resolvable = true,
                                       .assign = assign});
 }
 
 static void prepare_speed(struct preparation *p)
 {
-    int64_t cpu = ((const struct amount *)p->use->settings)->resource;
+    int64_t cpu = ((const struct amount *)p->config->settings)->resource;
     if (p->clause)
-        add_filter(p, (struct filter){.narrow = narrow_by_speed,
+        add_filter(p, (struct filter){.test = narrow_by_speed,
                                       .state = p->clause,
                                       .reason = EXHAUSTED_OF_CPU,
                                       .subject = p->cluster->resources.at[cpu],
                                       .amount = amounts_value(p->spec->requests, cpu),
-                                      .curable = true});
+                                      .resolvable = true});
 }
 
-const struct rule cores_rule = {prepare_count}, cores_cpu_rule = {prepare_speed};
+const struct plugin cores_plugin = {prepare_count}, cores_cpu_plugin = {prepare_speed};

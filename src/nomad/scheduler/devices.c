@@ -17,22 +17,23 @@ static bool has_name(const struct device_group *group, const char *name)
 static struct reading resolve(const struct device_group *group, const char *side)
 {
     if (!side_is_target(side))
-        return reading_parse(side);
+        return device_attribute_parse(side);
     const char *text = text_is(side, "${device.vendor}")  ? group->vendor
                        : text_is(side, "${device.type}")  ? group->type
                        : text_is(side, "${device.model}") ? group->model
                        : text_is(side, IDS)               ? group->all_ids
                                                           : NULL;
     const struct reading *attribute = labels_value(group->attributes, side);
-    return attribute ? *attribute : (struct reading){text, text ? READING_TEXT : READING_MISSING};
+    return attribute ? *attribute
+                     : (struct reading){text, text ? ATTRIBUTE_TEXT : ATTRIBUTE_MISSING};
 }
 
-static bool holds_of(const struct criterion *c, const struct device_group *group)
+static bool holds_of(const struct nomad_constraint *c, const struct device_group *group)
 {
-    return criterion_holds_of_readings(c, resolve(group, c->left), resolve(group, c->right));
+    return constraint_holds_for_attributes(c, resolve(group, c->left), resolve(group, c->right));
 }
 
-static bool is_suitable(const struct device_group *group, const struct device_ask *ask)
+static bool is_suitable(const struct device_group *group, const struct device_request *ask)
 {
     EACH (i, ask->constraints)
         if (!holds_of(ask->constraints[i], group))
@@ -41,22 +42,22 @@ static bool is_suitable(const struct device_group *group, const struct device_as
 }
 
 /* A constraint on the IDs also picks among the instances. */
-static bool is_wanted(const struct device_group *group, const struct device_ask *ask,
+static bool is_wanted(const struct device_group *group, const struct device_request *ask,
                       const char *id)
 {
     EACH (i, ask->constraints) {
-        const struct criterion *c = ask->constraints[i];
+        const struct nomad_constraint *c = ask->constraints[i];
         const char *other = text_is(c->left, IDS)    ? c->right
                             : text_is(c->right, IDS) ? c->left
                                                      : NULL;
-        if (other && !criterion_holds_of_readings(c, resolve(group, other),
-                                                  (struct reading){id, READING_TEXT}))
+        if (other && !constraint_holds_for_attributes(c, resolve(group, other),
+                                                      (struct reading){id, ATTRIBUTE_TEXT}))
             return false;
     }
     return true;
 }
 
-static int64_t liking_of(const struct device_group *group, const struct device_ask *ask)
+static int64_t liking_of(const struct device_group *group, const struct device_request *ask)
 {
     int64_t sum = 0;
     EACH (i, ask->affinities)
@@ -76,12 +77,12 @@ struct handout {
 static void grant(struct cluster *cluster, const struct device_group *group, const char *id)
 {
     struct amount one = {map_find(&cluster->resource_by_name, MAP_KEY(group->name))->number, 1};
-    holding_grant(&cluster->atoms, (struct holding){group->name, id, HOLDS_DEVICE}, &one, 1);
+    assigned_item_grant(&cluster->atoms, (struct holding){group->name, id, ITEM_DEVICE}, &one, 1);
 }
 
 /* Whether the group, whose instances begin at `first`, has enough. */
 static bool draw(struct handout *out, const struct device_group *group, size_t first,
-                 const struct device_ask *ask, bool takes)
+                 const struct device_request *ask, bool takes)
 {
     int64_t missing = ask->count;
     for (size_t i = 0; missing && i < list_count(group->healthy); i++) {
@@ -97,7 +98,7 @@ static bool draw(struct handout *out, const struct device_group *group, size_t f
     return !missing;
 }
 
-static bool serve(struct handout *out, const struct device_ask *ask)
+static bool serve(struct handout *out, const struct device_request *ask)
 {
     const struct device_group *best = NULL;
     size_t first = 0, best_first = 0;
@@ -116,7 +117,7 @@ static bool serve(struct handout *out, const struct device_ask *ask)
     return best && draw(out, best, best_first, ask, true);
 }
 
-static bool serve_all(struct handout *out, LIST(struct device_ask) asks)
+static bool serve_all(struct handout *out, LIST(struct device_request) asks)
 {
     EACH (i, asks)
         if (!serve(out, asks[i]))
@@ -124,7 +125,7 @@ static bool serve_all(struct handout *out, LIST(struct device_ask) asks)
     return true;
 }
 
-bool devices_suffice(const struct hardware *hardware, LIST(struct device_ask) asks)
+bool devices_suffice(const struct hardware *hardware, LIST(struct device_request) asks)
 {
     return hardware->devices && serve_all(&(struct handout){hardware->devices}, asks);
 }
@@ -142,14 +143,14 @@ static void mark_taken(struct handout *out, const struct holding *held)
 }
 
 /* `liking` may be NULL. */
-static bool solve(struct cluster *cluster, node_id node, LIST(struct device_ask) asks, bool grants,
-                  int64_t *liking)
+static bool solve(struct cluster *cluster, node_id node, LIST(struct device_request) asks,
+                  bool grants, int64_t *liking)
 {
     if (!cluster->nodes[node].def || !host_at(cluster, node)->hardware->devices)
         return false;
     struct handout out = {host_at(cluster, node)->hardware->devices, grants ? cluster : NULL, true};
     EACH_HOLDING (held, cluster, node)
-        if (held->type == HOLDS_DEVICE)
+        if (held->type == ITEM_DEVICE)
             mark_taken(&out, held);
     bool is_served = serve_all(&out, asks);
     if (liking)
@@ -162,16 +163,16 @@ static int64_t instances_held(const struct candidate *candidate, const struct de
     int64_t count = 0;
     EACH (i, candidate->victim.grants) {
         const struct holding *held = candidate->victim.grants[i]->item;
-        count += held->type == HOLDS_DEVICE && held->of == group->name;
+        count += held->type == ITEM_DEVICE && held->of == group->name;
     }
     return count;
 }
 
 /* The holders of the lowest priorities are enough; of those, the ones that hold most go. */
 static bool evict_from(struct handout *out, const struct device_group *group, size_t first,
-                       struct device_ask ask, struct candidate *candidates, size_t count)
+                       struct device_request ask, struct candidate *candidates, size_t count)
 {
-    struct device_ask rest = ask;
+    struct device_request rest = ask;
     size_t end = 0;
     for (; rest.count > 0 && !draw(out, group, first, &rest, false); end++) {
         if (end == count)
@@ -194,14 +195,14 @@ static bool evict_from(struct handout *out, const struct device_group *group, si
 /* Nomad does not credit a later request with what an earlier victim frees, so instances stay taken
  * here when their holder goes. */
 bool devices_choose_victims(const struct cluster *cluster, node_id node,
-                            LIST(struct device_ask) asks, struct candidate *candidates,
+                            LIST(struct device_request) asks, struct candidate *candidates,
                             size_t count)
 {
     if (!asks)
         return true;
     struct handout out = {host_at(cluster, node)->hardware->devices, NULL, true};
     EACH_HOLDING (held, cluster, node)
-        if (held->type == HOLDS_DEVICE)
+        if (held->type == ITEM_DEVICE)
             mark_taken(&out, held);
     EACH (a, asks) {
         bool is_served = serve(&out, asks[a]);
@@ -216,10 +217,10 @@ bool devices_choose_victims(const struct cluster *cluster, node_id node,
     return true;
 }
 
-static uint64_t narrow(const struct filter *filter, const struct batch *batch, uint64_t live)
+static uint64_t narrow(const struct filter *filter, const struct node_block *block, uint64_t live)
 {
     EACH_BIT (lane, live)
-        if (!solve(batch->cluster, batch_node(batch, lane), filter->state, false, NULL))
+        if (!solve(block->cluster, block_node(block, lane), filter->state, false, NULL))
             live &= ~BIT(lane);
     return live;
 }
@@ -232,14 +233,14 @@ static void assign(const struct filter *filter, struct cluster *cluster, node_id
 static void prepare_filter(struct preparation *p)
 {
     if (p->clause)
-        add_filter(p, (struct filter){.narrow = narrow,
+        add_filter(p, (struct filter){.test = narrow,
                                       .state = p->clause,
                                       .reason = EXHAUSTED_OF_DEVICES,
-                                      .curable = true,
+                                      .resolvable = true,
                                       .assign = assign});
 }
 
-static int64_t all_weights(LIST(struct device_ask) asks)
+static int64_t all_weights(LIST(struct device_request) asks)
 {
     int64_t sum = 0;
     EACH (i, asks)
@@ -248,12 +249,12 @@ static int64_t all_weights(LIST(struct device_ask) asks)
     return sum;
 }
 
-static void score_nodes(const struct score *score, const struct batch *batch, double *totals)
+static void score_nodes(const struct score *score, const struct node_block *block, double *totals)
 {
     double all = (double)all_weights(score->state);
     int64_t liking;
-    for (size_t lane = 0; lane < batch->lanes; lane++)
-        if (solve(batch->cluster, batch_node(batch, lane), score->state, false, &liking))
+    for (size_t lane = 0; lane < block->lanes; lane++)
+        if (solve(block->cluster, block_node(block, lane), score->state, false, &liking))
             totals[lane] += score->weight * (double)liking / all;
 }
 
@@ -263,4 +264,4 @@ static void prepare_term(struct preparation *p)
         add_score(p, (struct score){.local = score_nodes, .state = p->clause});
 }
 
-const struct rule devices_rule = {prepare_filter}, devices_term_rule = {prepare_term};
+const struct plugin devices_plugin = {prepare_filter}, devices_score_plugin = {prepare_term};

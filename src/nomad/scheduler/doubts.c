@@ -15,7 +15,7 @@ static const char no_resources[] =
 static const char no_sizes[] = "some allocations are listed without their resources; " SAVE
                                ", or /v1/allocations?resources=true&namespace=*";
 
-static const char *first_attribute(LIST(struct criterion) criteria, const char *found)
+static const char *first_attribute(LIST(struct nomad_constraint) criteria, const char *found)
 {
     for (size_t i = 0; !found && i < list_count(criteria); i++)
         found = side_is_attribute(criteria[i]->left)    ? criteria[i]->left
@@ -35,19 +35,19 @@ static const char *attribute_read_by(const struct nomad_group *group)
     return found;
 }
 
-static bool lacks_attributes(const struct host_kind *kind, const struct nomad_group *group)
+static bool lacks_attributes(const struct node_traits *kind, const struct nomad_group *group)
 {
     (void)group;
     return kind->lacks_attributes;
 }
 
-static bool lacks_hardware(const struct host_kind *kind, const struct nomad_group *group)
+static bool lacks_hardware(const struct node_traits *kind, const struct nomad_group *group)
 {
     (void)group;
     return kind->lacks_hardware;
 }
 
-static bool has_dynamic_volume(const struct host_kind *kind, const struct nomad_group *group)
+static bool has_dynamic_volume(const struct node_traits *kind, const struct nomad_group *group)
 {
     EACH (i, kind->volumes) {
         const struct host_volume *volume = kind->volumes[i];
@@ -63,11 +63,11 @@ static bool has_dynamic_volume(const struct host_kind *kind, const struct nomad_
 
 /* Among the nodes that the group could use; or among all, if it is NULL. */
 static bool any_node(const struct nomad *nomad, const struct nomad_group *group,
-                     bool (*test)(const struct host_kind *, const struct nomad_group *))
+                     bool (*test)(const struct node_traits *, const struct nomad_group *))
 {
     EACH_IN (i, &nomad->nodes)
-        if (test(&nomad->nodes.at[i]->kind, group) &&
-            (!group || kind_serves(&nomad->nodes.at[i]->kind, group->job)))
+        if (test(&nomad->nodes.at[i]->traits, group) &&
+            (!group || node_is_candidate(&nomad->nodes.at[i]->traits, group->job)))
             return true;
     return false;
 }
@@ -88,7 +88,7 @@ static bool note_if(struct nomad *nomad, const char *object, bool applies, const
 bool doubts_note_success(struct nomad *nomad, const struct nomad_group *group)
 {
     const char *key = group->key,
-               *attribute = nomad->has_bare_nodes ? attribute_read_by(group) : NULL;
+               *attribute = nomad->has_nodes_without_attributes ? attribute_read_by(group) : NULL;
     bool is_unsure = attribute && any_node(nomad, group, lacks_attributes);
     if (is_unsure)
         note_if(
@@ -98,26 +98,25 @@ bool doubts_note_success(struct nomad *nomad, const struct nomad_group *group)
                         ", or each /v1/node/ID",
                         attribute));
     is_unsure |= note_if(nomad, key, group->doubt, group->doubt);
-    is_unsure |= note_if(nomad, key, nomad->unsized_allocs, no_sizes);
+    is_unsure |= note_if(nomad, key, nomad->allocs_without_size, no_sizes);
     is_unsure |= doubt_if(nomad, ASSUME_UNLISTED, key,
-                          job_is_per_node(group->job) && nomad->stray_allocs, more_nodes);
+                          job_is_system(group->job) && nomad->allocs_without_node, more_nodes);
     is_unsure |= doubt_if(nomad, ASSUME_VOLUMES, key, group->has_csi_volume,
                           "it mounts a CSI volume, and those are not modelled");
     is_unsure |= doubt_if(
         nomad, ASSUME_VOLUMES, key,
         (group->volumes || group->volumes_per_alloc) && any_node(nomad, group, has_dynamic_volume),
         "it mounts a dynamic host volume, whose state and claims the input lacks");
-    return note_if(nomad, key,
-                   job_is_per_node(group->job) && any_node(nomad, group, lacks_hardware),
+    return note_if(nomad, key, job_is_system(group->job) && any_node(nomad, group, lacks_hardware),
                    no_resources) ||
            is_unsure;
 }
 
 static bool has_unseen_version(const struct nomad *nomad, const struct nomad_group *group)
 {
-    const struct roster *roster = map_get(&nomad->roster_by_key, group->job->key);
-    for (size_t i = 0; roster->is_proposed && i < roster->allocs.count; i++) {
-        const struct nomad_alloc *alloc = roster->allocs.at[i];
+    const struct job_record *record = map_get(&nomad->job_record_by_key, group->job->key);
+    for (size_t i = 0; record->is_proposed && i < record->allocs.count; i++) {
+        const struct nomad_alloc *alloc = record->allocs.at[i];
         if (!alloc->group && alloc->group_name == group->name && alloc->status == CLIENT_ACTIVE)
             return true;
     }
@@ -134,7 +133,8 @@ bool doubts_note_failure(struct nomad *nomad, const struct nomad_group *group)
            note_if(nomad, key, any_node(nomad, group, lacks_hardware), no_resources) ||
            note_if(nomad, key, reads_meta && any_node(nomad, group, lacks_attributes),
                    "its host network is named by meta, which a list of nodes lacks; " SAVE) ||
-           note_if(nomad, key, nomad->unranked_allocs && nomad->config.preempts[group->job->type],
+           note_if(nomad, key,
+                   nomad->allocs_without_priority && nomad->config.preempts[group->job->type],
                    "it may preempt, but a list of allocations lacks their priorities; add "
                    "/v1/jobs?namespace=*") ||
            note_if(nomad, key,
@@ -143,7 +143,7 @@ bool doubts_note_failure(struct nomad *nomad, const struct nomad_group *group)
                    "jobs of its type have preempted; add the output of: nomad operator scheduler "
                    "get-config -json") ||
            doubt_if(nomad, ASSUME_UNLISTED, key,
-                    !job_is_per_node(group->job) && nomad->stray_allocs, more_nodes) ||
+                    !job_is_system(group->job) && nomad->allocs_without_node, more_nodes) ||
            note_if(nomad, key, has_unseen_version(nomad, group),
                    "its allocations might be updated in place, but the input lacks the job that "
                    "they run; add the output of: nomad job inspect");
@@ -161,9 +161,9 @@ void doubts_note_placement(struct nomad *nomad, const struct nomad_alloc *alloc)
     const char *key = alloc->group->key;
     if (alloc->obstacle)
         doubt_if(nomad, alloc->obstacle->assumption, key, true, alloc->obstacle->reason);
-    doubt_if(nomad, ASSUME_STOWPLAN, key, alloc->is_beyond_nomad,
+    doubt_if(nomad, ASSUME_STOWPLAN, key, alloc->needs_our_preemption,
              "it is placed by a preemption that Nomad would not make");
-    doubt_if(nomad, ASSUME_STOWPLAN, key, alloc->may_be_overlooked,
+    doubt_if(nomad, ASSUME_STOWPLAN, key, alloc->nomad_may_overfill,
              "Nomad overlooks the job's own allocations when it preempts, and may keep choosing a "
              "node that is then too full");
 }
@@ -172,18 +172,18 @@ void doubts_note_allocs(struct nomad *nomad)
 {
     doubt_if(nomad, ASSUME_UNLISTED, "Allocs", nomad->shows_nodes && !nomad->shows_allocs,
              "the input has nodes, but lists no allocations" ADD_ALLOCS);
-    for (size_t i = 0; nomad->shows_allocs && !nomad->shows_all_allocs && i < nomad->rosters.count;
-         i++) {
-        const struct roster *roster = nomad->rosters.at[i];
-        doubt_if(nomad, ASSUME_UNLISTED, roster->key,
-                 roster->stored && roster->stored->running && !roster->allocs.count,
+    for (size_t i = 0;
+         nomad->shows_allocs && !nomad->shows_all_allocs && i < nomad->job_records.count; i++) {
+        const struct job_record *record = nomad->job_records.at[i];
+        doubt_if(nomad, ASSUME_UNLISTED, record->key,
+                 record->stored && record->stored->running && !record->allocs.count,
                  "it runs, but the input lacks its allocations" ADD_ALLOCS);
     }
 }
 
-void doubts_note_fill(struct nomad *nomad)
+void doubts_note_usage(struct nomad *nomad)
 {
     note_if(nomad, "Nodes", !nomad->shows_nodes, no_nodes);
     note_if(nomad, "Nodes", any_node(nomad, NULL, lacks_hardware), no_resources);
-    note_if(nomad, "Allocs", nomad->unsized_allocs, no_sizes);
+    note_if(nomad, "Allocs", nomad->allocs_without_size, no_sizes);
 }

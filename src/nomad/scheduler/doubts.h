@@ -15,6 +15,6 @@ void doubts_note_placement(struct nomad *nomad, const struct nomad_alloc *alloc)
 /* Records the signs of allocations that the input leaves out. */
 void doubts_note_allocs(struct nomad *nomad);
 /* Records what keeps the nodes' fill from being known. */
-void doubts_note_fill(struct nomad *nomad);
+void doubts_note_usage(struct nomad *nomad);
 
 #endif

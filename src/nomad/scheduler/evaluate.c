@@ -17,7 +17,7 @@ struct failure {
 struct evaluation {
     struct nomad_plan *plan;
     struct nomad *nomad;
-    struct roster *roster;
+    struct job_record *record;
     struct nomad_judge judge;
     struct map failures; /* by group */
 
@@ -46,27 +46,28 @@ static struct failure *fail(struct evaluation *e, struct nomad_alloc *alloc)
 
 static void evict(struct evaluation *e, struct nomad_alloc *victim, struct nomad_alloc *preemptor)
 {
-    const struct nomad_job *job = victim->roster->job;
+    const struct nomad_job *job = victim->job_record->job;
     bool is_wanted = alloc_is_live(victim) && !job->is_stopped;
-    TRAIL(&e->nomad->trail, *victim);
-    EACH_IN (i, &victim->roster->agenda) /* its replacement may be waiting already */
-        if (victim->roster->agenda.at[i]->predecessor == victim &&
-            victim->roster->agenda.at[i]->fate == FATE_WAITS)
-            victim->successor = victim->roster->agenda.at[i];
-    plan_stop(e->plan, victim);
-    victim->fate = FATE_EVICTED;
+    UNDO_SAVE(&e->nomad->undo_log, *victim);
+    EACH_IN (i, &victim->job_record->to_place) /* its replacement may be waiting already */
+        if (victim->job_record->to_place.at[i]->predecessor == victim &&
+            victim->job_record->to_place.at[i]->plan_status == ALLOC_UNPLACED)
+            victim->successor = victim->job_record->to_place.at[i];
+    plan_stop_alloc(e->plan, victim);
+    victim->plan_status = ALLOC_EVICTED;
     victim->preemptor = preemptor;
     must_push(&e->plan->evicted, victim);
     if (victim->group)
         must_slot(&e->judge.evictions, victim->group->key)->number++;
     struct nomad_group *group = alloc_current_group(e->nomad, victim);
     if (is_wanted && group && !victim->successor) {
-        victim->successor = plan_want(e->plan, victim->roster, group, victim->index, victim);
-        victim->successor->node = job_is_per_node(job) ? victim->node : NO_NODE;
+        victim->successor =
+            plan_add_alloc(e->plan, victim->job_record, group, victim->index, victim);
+        victim->successor->node = job_is_system(job) ? victim->node : NO_NODE;
         victim->successor->obstacle = obstacle_after_eviction(victim, group);
     }
     if (victim->successor)
-        victim->successor->counts = preemptor->counts || victim->counts;
+        victim->successor->affects_verdict = preemptor->affects_verdict || victim->affects_verdict;
 }
 
 static void settle_on(struct evaluation *e, struct nomad_alloc *alloc, node_id node)
@@ -75,24 +76,25 @@ static void settle_on(struct evaluation *e, struct nomad_alloc *alloc, node_id n
     EACH_IN (i, &decision->victims)
         evict(e, e->nomad->alloc_of_task.at[decision->victims.at[i]], alloc);
     decision->victims.count = 0;
-    must_succeed(choose_accept(e->nomad->cluster, alloc->task, node));
+    must_succeed(task_assign(e->nomad->cluster, alloc->task, node));
     alloc->node = node;
-    alloc->fate = FATE_STAYS;
-    must_push(&e->roster->allocs, alloc);
+    alloc->plan_status = ALLOC_KEPT;
+    must_push(&e->record->allocs, alloc);
 }
 
 static void turn_to_group(struct evaluation *e, const struct nomad_alloc *alloc)
 {
     struct cluster *cluster = e->nomad->cluster;
-    bool chooses = !job_is_per_node(alloc->group->job) && cluster->node_count;
+    bool chooses = !job_is_system(alloc->group->job) && cluster->node_count;
     e->group = alloc->group;
-    e->sample_size = chooses && cluster->chance.seed ? sample_size(e->nomad, alloc) : 0;
+    e->sample_size =
+        chooses && cluster->perturbation.shuffle_seed ? sample_size(e->nomad, alloc) : 0;
     e->checked = 0;
     e->may_overfill = false;
     e->better_node = NULL;
     map_free(&e->judge.refused);
-    if (chooses && alloc->group->count > 2 && e->roster->agenda.count > 2)
-        must_succeed(choose_foresee(cluster, alloc->task));
+    if (chooses && alloc->group->count > 2 && e->record->to_place.count > 2)
+        must_succeed(choose_expect_many(cluster, alloc->task));
 }
 
 /* The plan's decision has the victims that we would choose on the node. This puts Nomad's in their
@@ -103,7 +105,7 @@ static bool confirm_victims(struct evaluation *e, struct nomad_alloc *alloc, nod
     if (eviction == EVICTION_WORKS)
         return true;
     if (notes_accept(&e->nomad->notes, ASSUME_STOWPLAN))
-        return alloc->is_beyond_nomad = true;
+        return alloc->needs_our_preemption = true;
     e->plan->decision.victims.count = 0;
     e->may_overfill |= eviction == EVICTION_OVERFILLS;
     e->better_node = e->better_node ? e->better_node : nomad_node_name(e->nomad, node);
@@ -116,8 +118,8 @@ static bool may_overfill(struct evaluation *e, const struct nomad_alloc *alloc)
 {
     const struct nomad_group *group = alloc->group;
     struct decision unused = {0};
-    for (; !e->may_overfill && e->checked < e->roster->allocs.count; e->checked++) {
-        const struct nomad_alloc *own = e->roster->allocs.at[e->checked];
+    for (; !e->may_overfill && e->checked < e->record->allocs.count; e->checked++) {
+        const struct nomad_alloc *own = e->record->allocs.at[e->checked];
         if (own->task != NO_TASK && own->node != NO_NODE &&
             (own->group_name != group->name || group->affinities || group->spreads))
             e->may_overfill =
@@ -129,8 +131,8 @@ static bool may_overfill(struct evaluation *e, const struct nomad_alloc *alloc)
 
 static bool find_victims_on(struct evaluation *e, const struct nomad_alloc *alloc, node_id node)
 {
-    struct victim_search search = {e->nomad->cluster, translate_shape(e->nomad, alloc), alloc->task,
-                                   .judge = &e->judge.judge};
+    struct victim_search search = {e->nomad->cluster, translate_task_class(e->nomad, alloc),
+                                   alloc->task, .strategy = &e->judge.judge};
     enum victim_outcome outcome;
     must_succeed(victims_find(&search, node, &outcome));
     for (size_t i = 0; outcome == VICTIMS_FOUND && i < search.victims.count; i++)
@@ -147,7 +149,7 @@ static node_id propose_preemption(struct evaluation *e, const struct nomad_alloc
         return node != NO_NODE && find_victims_on(e, alloc, node) ? node : NO_NODE;
     }
     must_succeed(
-        preempt_find_judged(e->nomad->cluster, alloc->task, &e->judge.judge, &e->plan->decision));
+        preempt_find_with(e->nomad->cluster, alloc->task, &e->judge.judge, &e->plan->decision));
     return e->plan->decision.node;
 }
 
@@ -175,8 +177,8 @@ static node_id find_by_preempting(struct evaluation *e, struct nomad_alloc *allo
         if (refusals == FEW_REFUSALS)
             refuse_all_alike(e, alloc);
     }
-    alloc->may_be_overlooked =
-        node != NO_NODE && !e->nomad->cluster->chance.seed && may_overfill(e, alloc);
+    alloc->nomad_may_overfill =
+        node != NO_NODE && !e->nomad->cluster->perturbation.shuffle_seed && may_overfill(e, alloc);
     return node;
 }
 
@@ -185,7 +187,7 @@ static node_id find_anywhere(struct evaluation *e, struct nomad_alloc *alloc)
     struct cluster *cluster = e->nomad->cluster;
     node_id node =
         alloc->group->is_sticky && alloc->predecessor ? alloc->predecessor->node : NO_NODE;
-    if (node != NO_NODE && shape_fits(cluster, translate_shape(e->nomad, alloc), node))
+    if (node != NO_NODE && task_class_fits(cluster, translate_task_class(e->nomad, alloc), node))
         return node;
     if (e->sample_size)
         node = sample_choose(e->nomad, alloc, e->sample_size, NULL);
@@ -205,26 +207,26 @@ static bool make_room(struct evaluation *e, struct nomad_alloc *alloc)
 /* A node that a system job's constraints rule out is no failure. */
 static void try_pinned(struct evaluation *e, struct nomad_alloc *alloc)
 {
-    const struct shape *shape = translate_shape(e->nomad, alloc);
-    const struct filter *refusing = explain_first_refusal(e->nomad->cluster, shape, alloc->node);
+    const struct task_class *class = translate_task_class(e->nomad, alloc);
+    const struct filter *refusing = nomad_first_refusal(e->nomad->cluster, class, alloc->node);
     if (refusing && !reason_is_exhaustion(refusing->reason))
-        alloc->fate = FATE_DROPPED;
+        alloc->plan_status = ALLOC_DROPPED;
     else if (!refusing || make_room(e, alloc))
         settle_on(e, alloc, alloc->node);
     else
-        census_add(&fail(e, alloc)->census, refusing, alloc->node);
+        metric_builder_add(&fail(e, alloc)->census, refusing, alloc->node);
 }
 
 static void try_any_node_at_all(struct evaluation *e, struct nomad_alloc *alloc)
 {
     bool has_node = map_get(&e->failures, alloc->group);
-    EACH_IN (i, &e->roster->allocs)
-        has_node |= alloc_is_live(e->roster->allocs.at[i]) &&
-                    e->roster->allocs.at[i]->group_name == alloc->group_name;
+    EACH_IN (i, &e->record->allocs)
+        has_node |= alloc_is_live(e->record->allocs.at[i]) &&
+                    e->record->allocs.at[i]->group_name == alloc->group_name;
     if (has_node)
-        alloc->fate = FATE_DROPPED;
+        alloc->plan_status = ALLOC_DROPPED;
     else
-        census_add_all(&fail(e, alloc)->census, alloc);
+        metric_builder_add_all(&fail(e, alloc)->census, alloc);
 }
 
 /* What it replaces makes way for it, and stays if it fails, unless it is a system job's. A canary
@@ -236,7 +238,7 @@ static void try_placing(struct evaluation *e, struct nomad_alloc *alloc)
         alloc->predecessor && !alloc->is_canary && alloc_is_live(alloc->predecessor)
             ? alloc->predecessor
             : NULL;
-    bool is_per_node = job_is_per_node(alloc->group->job), makes_way = old && old->task != NO_TASK;
+    bool is_per_node = job_is_system(alloc->group->job), makes_way = old && old->task != NO_TASK;
     LIST(struct grant) grants = makes_way ? task_at(cluster, old->task)->grants : NULL;
     if (makes_way) {
         must_succeed(task_unbind(cluster, old->task));
@@ -251,11 +253,11 @@ static void try_placing(struct evaluation *e, struct nomad_alloc *alloc)
     else if ((node = find_anywhere(e, alloc)) != NO_NODE)
         settle_on(e, alloc, node);
     else
-        census_add_all(&fail(e, alloc)->census, alloc);
-    if (alloc->fate != FATE_STAYS)
+        metric_builder_add_all(&fail(e, alloc)->census, alloc);
+    if (alloc->plan_status != ALLOC_KEPT)
         translate_remove(e->nomad, alloc);
-    if (old && (alloc->fate != FATE_WAITS || is_per_node))
-        plan_stop(e->plan, old);
+    if (old && (alloc->plan_status != ALLOC_UNPLACED || is_per_node))
+        plan_stop_alloc(e->plan, old);
     else if (makes_way)
         must_succeed(task_bind(cluster, old->task, old->node, grants));
 }
@@ -270,27 +272,28 @@ static bool is_update(const struct nomad_alloc *alloc)
 static void try_one(struct evaluation *e, struct nomad_alloc *alloc)
 {
     struct failure *failure = map_get(&e->failures, alloc->group);
-    alloc->shortfall = NULL;
-    if (!failure || job_is_per_node(alloc->group->job) ||
+    alloc->metric = NULL;
+    if (!failure || job_is_system(alloc->group->job) ||
         (is_update(alloc) && !failure->is_of_canary && !failure->stops_updates &&
          (int64_t)failure->unplaced.count < alloc->group->policies.update_parallel))
         try_placing(e, alloc);
     else if (failure->is_of_canary == alloc->is_canary)
         fail(e, alloc);
-    if (alloc->fate == FATE_WAITS && is_update(alloc))
+    if (alloc->plan_status == ALLOC_UNPLACED && is_update(alloc))
         ((struct failure *)map_get(&e->failures, alloc->group))->stops_updates = true;
 }
 
 /* Nomad takes a job's groups in any order, so a rerun leaves some for a second pass. */
 static void try_all(struct evaluation *e, bool canaries)
 {
-    uint64_t seed = e->roster->job->group_count > 1 ? e->nomad->cluster->chance.seed : 0;
+    uint64_t seed =
+        e->record->job->group_count > 1 ? e->nomad->cluster->perturbation.shuffle_seed : 0;
     for (uint64_t pass = 0; pass < (seed ? 2U : 1U); pass++) {
-        EACH_IN (i, &e->roster->agenda) {
-            struct nomad_alloc *alloc = e->roster->agenda.at[i];
+        EACH_IN (i, &e->record->to_place) {
+            struct nomad_alloc *alloc = e->record->to_place.at[i];
             const struct nomad_group *group = alloc->group;
-            if (alloc->fate == FATE_WAITS && alloc->is_canary == canaries &&
-                !alloc_is_barred(alloc) &&
+            if (alloc->plan_status == ALLOC_UNPLACED && alloc->is_canary == canaries &&
+                !alloc_is_skipped(alloc) &&
                 (!seed || (seed / 2 >> (group - group->job->groups) % 3 & 1) == pass))
                 try_one(e, alloc);
         }
@@ -300,35 +303,35 @@ static void try_all(struct evaluation *e, bool canaries)
 /* The canaries of a group stay on the agenda until all of them have a node. */
 static void promote(struct evaluation *e)
 {
-    struct roster *roster = e->roster;
+    struct job_record *record = e->record;
     size_t left = 0;
-    EACH_IN (i, &roster->agenda) {
-        struct nomad_alloc *alloc = roster->agenda.at[i];
-        if (!alloc->is_canary || alloc_is_barred(alloc) || map_get(&e->failures, alloc->group))
-            roster->agenda.at[left++] = alloc;
+    EACH_IN (i, &record->to_place) {
+        struct nomad_alloc *alloc = record->to_place.at[i];
+        if (!alloc->is_canary || alloc_is_skipped(alloc) || map_get(&e->failures, alloc->group))
+            record->to_place.at[left++] = alloc;
         else if (alloc->predecessor && alloc_is_live(alloc->predecessor))
-            plan_stop(e->plan, alloc->predecessor);
+            plan_stop_alloc(e->plan, alloc->predecessor);
         else if (alloc_is_live(alloc) && alloc->index >= alloc->group->count)
-            plan_stop(e->plan, alloc);
+            plan_stop_alloc(e->plan, alloc);
     }
-    roster->agenda.count = left;
+    record->to_place.count = left;
 }
 
 /* A group's allocations are alike. If one that was blocked has found a node, a victim that finds
  * none leaves the group no worse off, and the first counts in its place. */
 static void offset_victims(struct evaluation *e, const struct failure *failure)
 {
-    const struct roster *roster = e->roster;
+    const struct job_record *record = e->record;
     size_t next = 0;
-    for (size_t i = 0; i < failure->unplaced.count && next < roster->allocs.count; i++) {
+    for (size_t i = 0; i < failure->unplaced.count && next < record->allocs.count; i++) {
         struct nomad_alloc *missing = failure->unplaced.at[i];
-        while (missing->counts && next < roster->allocs.count) {
-            struct nomad_alloc *gain = roster->allocs.at[next++];
-            if (!gain->id && !gain->counts && gain->group == missing->group &&
+        while (missing->affects_verdict && next < record->allocs.count) {
+            struct nomad_alloc *gain = record->allocs.at[next++];
+            if (!gain->id && !gain->affects_verdict && gain->group == missing->group &&
                 alloc_is_live(gain) &&
                 (!gain->predecessor || gain->predecessor->status != CLIENT_ACTIVE)) {
-                gain->counts = true;
-                missing->counts = false;
+                gain->affects_verdict = true;
+                missing->affects_verdict = false;
             }
         }
     }
@@ -338,28 +341,29 @@ static void finish(struct evaluation *e)
 {
     struct failure *failure;
     for (size_t cursor = 0; (failure = map_next_pointer(&e->failures, &cursor));) {
-        const struct shortfall *shortfall =
-            census_finish(&failure->census, (int64_t)failure->unplaced.count);
+        const struct alloc_metric *metric =
+            metric_builder_finish(&failure->census, (int64_t)failure->unplaced.count);
         EACH_IN (i, &failure->unplaced)
-            failure->unplaced.at[i]->shortfall = shortfall;
-        if (!e->plan->is_move && !job_is_per_node(e->roster->job))
+            failure->unplaced.at[i]->metric = metric;
+        if (!e->plan->is_move && !job_is_system(e->record->job))
             offset_victims(e, failure);
         vec_free(&failure->unplaced);
         free(failure);
     }
     size_t left = 0;
-    EACH_IN (i, &e->roster->agenda)
-        if (e->roster->agenda.at[i]->fate == FATE_WAITS || e->roster->agenda.at[i]->is_canary)
-            e->roster->agenda.at[left++] = e->roster->agenda.at[i];
-    e->roster->agenda.count = left;
+    EACH_IN (i, &e->record->to_place)
+        if (e->record->to_place.at[i]->plan_status == ALLOC_UNPLACED ||
+            e->record->to_place.at[i]->is_canary)
+            e->record->to_place.at[left++] = e->record->to_place.at[i];
+    e->record->to_place.count = left;
     map_free(&e->failures);
     nomad_judge_free(&e->judge);
 }
 
-void nomad_evaluate(struct nomad_plan *plan, struct roster *roster)
+void nomad_evaluate(struct nomad_plan *plan, struct job_record *record)
 {
-    struct evaluation e = {plan, plan->nomad, roster,
-                           nomad_judge_make(plan->nomad, roster, ++plan->evaluations)};
+    struct evaluation e = {plan, plan->nomad, record,
+                           nomad_judge_make(plan->nomad, record, ++plan->evaluations)};
     try_all(&e, true);
     promote(&e);
     try_all(&e, false);

@@ -6,6 +6,6 @@
 
 /* What is placed leaves the agenda, and its victims' replacements join their own jobs'. What fails
  * is left there with a shortfall, and what waits for a canary without one. */
-void nomad_evaluate(struct nomad_plan *plan, struct roster *roster);
+void nomad_evaluate(struct nomad_plan *plan, struct job_record *record);
 
 #endif

@@ -10,7 +10,7 @@
 struct attempt {
     struct nomad *nomad;
     const struct nomad_alloc *alloc;
-    const struct shape *shape;
+    const struct task_class *class;
     node_id node;
     VEC(struct candidate) candidates; /* the lowest priority first */
 };
@@ -26,35 +26,36 @@ static int by_priority(const void *left, const void *right)
 static void list_candidates(struct attempt *a, const struct nomad_judge *judge)
 {
     const struct cluster *cluster = a->nomad->cluster;
-    uint64_t seed = cluster->chance.seed;
+    uint64_t seed = cluster->perturbation.shuffle_seed;
     EACH_TASK_ON (task, cluster, a->node) {
         struct victim victim = victim_of_task(cluster, task);
         if (nomad_may_evict(judge, &victim))
-            must_push(&a->candidates,
-                      (struct candidate){victim, seed ? mix(seed, chance_number(cluster, task))
-                                                      : victim.arrival});
+            must_push(
+                &a->candidates,
+                (struct candidate){victim, seed ? mix(seed, perturbation_task_key(cluster, task))
+                                                : victim.arrival});
     }
     vec_sort(&a->candidates, by_priority);
 }
 
 static bool is_refused_for(const struct attempt *a, int64_t reason)
 {
-    EACH_OF (const struct filter, f, a->shape->filters, a->shape->filter_count)
-        if (f->reason == reason && verdict_refuses(a->nomad->cluster, f, a->node))
+    EACH_OF (const struct filter, f, a->class->filters, a->class->filter_count)
+        if (f->reason == reason && filter_rejects_node(a->nomad->cluster, f, a->node))
             return true;
     return false;
 }
 
 static void choose_port_holders(struct attempt *a)
 {
-    EACH_OF (const struct filter, f, a->shape->filters, a->shape->filter_count) {
-        if (f->reason != EXHAUSTED_OF_PORT || !verdict_refuses(a->nomad->cluster, f, a->node))
+    EACH_OF (const struct filter, f, a->class->filters, a->class->filter_count) {
+        if (f->reason != EXHAUSTED_OF_PORT || !filter_rejects_node(a->nomad->cluster, f, a->node))
             continue;
-        const struct port_ask *ask = f->subject;
+        const struct port_request *ask = f->subject;
         EACH_OF (struct candidate, c, a->candidates.at, a->candidates.count) {
             EACH (i, c->victim.grants) {
                 const struct holding *held = c->victim.grants[i]->item;
-                c->goes |= held->type == HOLDS_PORT && held->number == ask->number;
+                c->goes |= held->type == ITEM_PORT && held->number == ask->number;
             }
         }
     }
@@ -67,17 +68,17 @@ static void unbind_chosen(struct attempt *a)
             must_succeed(task_unbind(a->nomad->cluster, c->victim.task));
 }
 
-static struct footprint size_of(const struct attempt *a, task_id task)
+static struct nomad_size size_of(const struct attempt *a, task_id task)
 {
     const struct nomad *nomad = a->nomad;
-    return (struct footprint){task_amount(nomad->cluster, task, nomad->resources.cpu),
-                              task_amount(nomad->cluster, task, nomad->resources.memory),
-                              task_amount(nomad->cluster, task, nomad->resources.disk)};
+    return (struct nomad_size){task_amount(nomad->cluster, task, nomad->resources.cpu),
+                               task_amount(nomad->cluster, task, nomad->resources.memory),
+                               task_amount(nomad->cluster, task, nomad->resources.disk)};
 }
 
-static struct footprint less(struct footprint a, struct footprint b)
+static struct nomad_size less(struct nomad_size a, struct nomad_size b)
 {
-    return (struct footprint){a.cpu - b.cpu, a.memory - b.memory, a.disk - b.disk};
+    return (struct nomad_size){a.cpu - b.cpu, a.memory - b.memory, a.disk - b.disk};
 }
 
 static double gap(int64_t needed, int64_t size)
@@ -85,36 +86,36 @@ static double gap(int64_t needed, int64_t size)
     return needed > 0 ? (double)(needed - size) / (double)needed : 0;
 }
 
-static double distance(struct footprint needed, struct footprint size)
+static double distance(struct nomad_size needed, struct nomad_size size)
 {
     return hypot(hypot(gap(needed.cpu, size.cpu), gap(needed.memory, size.memory)),
                  gap(needed.disk, size.disk));
 }
 
 /* What Nomad takes to be free includes what the job's own allocations hold. */
-static struct footprint supposed_room(const struct attempt *a)
+static struct nomad_size supposed_room(const struct attempt *a)
 {
-    struct footprint room = host_at(a->nomad->cluster, a->node)->hardware->capacity;
+    struct nomad_size room = host_at(a->nomad->cluster, a->node)->hardware->capacity;
     EACH_TASK_ON (task, a->nomad->cluster, a->node)
-        if (a->nomad->alloc_of_task.at[task]->roster != a->alloc->roster)
+        if (a->nomad->alloc_of_task.at[task]->job_record != a->alloc->job_record)
             room = less(room, size_of(a, task));
     return room;
 }
 
-static bool fits_in(struct footprint needed, struct footprint room)
+static bool fits_in(struct nomad_size needed, struct nomad_size room)
 {
     return needed.cpu <= room.cpu && needed.memory <= room.memory && needed.disk <= room.disk;
 }
 
 /* Of the lowest priority that is left, or NULL. */
-static struct candidate *nearest(struct attempt *a, struct footprint needed)
+static struct candidate *nearest(struct attempt *a, struct nomad_size needed)
 {
     struct candidate *best = NULL;
     double least = INFINITY;
     EACH_OF (struct candidate, c, a->candidates.at, a->candidates.count) {
         if (c->goes || c->is_shortlisted || (best && c->victim.priority > best->victim.priority))
             continue;
-        double own = distance(needed, size_of(a, c->victim.task)) + c->victim.handicap;
+        double own = distance(needed, size_of(a, c->victim.task)) + c->victim.distance_penalty;
         best = own < least ? c : best;
         least = fmin(least, own);
     }
@@ -122,7 +123,7 @@ static struct candidate *nearest(struct attempt *a, struct footprint needed)
 }
 
 /* Of those on the shortlist that do not go yet, or NULL. */
-static struct candidate *farthest(struct attempt *a, struct footprint asked)
+static struct candidate *farthest(struct attempt *a, struct nomad_size asked)
 {
     struct candidate *best = NULL;
     double most = -1;
@@ -139,9 +140,9 @@ static struct candidate *farthest(struct attempt *a, struct footprint asked)
 static bool choose_for_amounts(struct attempt *a)
 {
     const struct nomad_group *group = a->alloc->group;
-    struct footprint room = supposed_room(a), asked = group->size;
+    struct nomad_size room = supposed_room(a), asked = group->size;
     asked.cpu += cores_speed(a->nomad->cluster, a->node, group->cores);
-    struct footprint needed = asked;
+    struct nomad_size needed = asked;
     struct candidate *next;
     do {
         if (!(next = nearest(a, needed)))
@@ -160,7 +161,7 @@ static bool choose_for_amounts(struct attempt *a)
 static enum eviction carry_out(struct attempt *a)
 {
     struct cluster *cluster = a->nomad->cluster;
-    const struct filter *refusing = explain_first_refusal(cluster, a->shape, a->node);
+    const struct filter *refusing = nomad_first_refusal(cluster, a->class, a->node);
     if (refusing && !reason_is_exhaustion(refusing->reason))
         return EVICTION_FAILS;
     choose_port_holders(a);
@@ -171,19 +172,19 @@ static enum eviction carry_out(struct attempt *a)
     if (is_refused_for(a, EXHAUSTED_OF_PORT) || is_refused_for(a, EXHAUSTED_OF_DYNAMIC_PORTS) ||
         is_refused_for(a, EXHAUSTED_OF_CORES))
         return EVICTION_FAILS;
-    if (shape_fits(cluster, a->shape, a->node))
+    if (task_class_fits(cluster, a->class, a->node))
         return EVICTION_WORKS;
     if (!choose_for_amounts(a))
         return EVICTION_FAILS;
     unbind_chosen(a);
-    return shape_fits(cluster, a->shape, a->node) ? EVICTION_WORKS : EVICTION_OVERFILLS;
+    return task_class_fits(cluster, a->class, a->node) ? EVICTION_WORKS : EVICTION_OVERFILLS;
 }
 
 enum eviction eviction_predict(struct nomad_judge *judge, const struct nomad_alloc *alloc,
                                node_id node, struct decision *out)
 {
     struct nomad *nomad = judge->nomad;
-    struct attempt a = {nomad, alloc, translate_shape(nomad, alloc), node};
+    struct attempt a = {nomad, alloc, translate_task_class(nomad, alloc), node};
     list_candidates(&a, judge);
     struct transaction transaction = transaction_begin(nomad->cluster);
     enum eviction result = carry_out(&a);

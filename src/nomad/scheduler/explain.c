@@ -6,13 +6,13 @@
 
 #include <inttypes.h>
 
-const struct filter *explain_first_refusal(struct cluster *cluster, const struct shape *shape,
-                                           node_id node)
+const struct filter *nomad_first_refusal(struct cluster *cluster, const struct task_class *class,
+                                         node_id node)
 {
     const struct filter *request = NULL;
-    EACH_OF (const struct filter, f, shape->filters, shape->filter_count) {
-        bool comes_last = f->is_request && f->use->clause != NOMAD_SLOT;
-        if ((comes_last && request) || !verdict_refuses(cluster, f, node))
+    EACH_OF (const struct filter, f, class->filters, class->filter_count) {
+        bool comes_last = f->is_request && f->config->clause != NOMAD_SLOT;
+        if ((comes_last && request) || !filter_rejects_node(cluster, f, node))
             continue;
         if (!comes_last)
             return f;
@@ -27,7 +27,7 @@ static const char *property_key(struct atoms *atoms, const struct counter *count
     const char *value = topology->domains.at[counter_domain(counter, node)].value;
     return atom_format(atoms, "distinct_property: %s=%s used by %d allocs",
                        topology->key ? topology->key : "", topology->key ? value : "",
-                       counter_at(counter, node));
+                       counter_at_node(counter, node));
 }
 
 /* Nomad's key for a refusal, such as "missing drivers" or "memory". */
@@ -47,21 +47,21 @@ static const char *explain_key(struct nomad *nomad, const struct filter *filter,
         [EXHAUSTED_OF_CPU] = "cpu",
     };
     struct atoms *atoms = nomad->atoms;
-    const struct criterion *criterion = filter->subject;
+    const struct nomad_constraint *constraint = filter->subject;
     const struct resource *resource = filter->subject;
-    const struct port_ask *port = filter->subject;
+    const struct port_request *port = filter->subject;
     switch (filter->reason) {
     case OUTSIDE_BY_STATE:
-        return filter->is_set ? host_at(nomad->cluster, node)->kind->state : nomad->shut_state;
+        return filter->is_set ? host_at(nomad->cluster, node)->traits->state : nomad->shut_state;
     case FILTERED_BY_JOB:
     case FILTERED_BY_GROUP:
-        return atom_format(atoms, "%s %s %s", criterion->left, criterion->operator_name,
-                           criterion->right);
+        return atom_format(atoms, "%s %s %s", constraint->left, constraint->operator_name,
+                           constraint->right);
     case FILTERED_BY_HOST_NETWORK:
         return atom_format(atoms, "missing host network \"%s\" for port \"%s\"", port->network,
                            port->label);
     case FILTERED_BY_NO_PROPERTY:
-        return atom_format(atoms, "missing property \"%s\"", criterion->left);
+        return atom_format(atoms, "missing property \"%s\"", constraint->left);
     case FILTERED_BY_PROPERTY:
         return property_key(atoms, filter->state, node);
     case EXHAUSTED_OF_PORT:
@@ -76,7 +76,7 @@ static const char *explain_key(struct nomad *nomad, const struct filter *filter,
     }
 }
 
-const char *explain_reason(struct nomad *nomad, const struct filter *filter, node_id node)
+const char *nomad_refusal_text(struct nomad *nomad, const struct filter *filter, node_id node)
 {
     const char *key = explain_key(nomad, filter, node);
     return atom_format(nomad->atoms,
@@ -112,7 +112,7 @@ static const void *computed_class(struct atoms *atoms, const struct host *host)
     return list_end_sorted(atoms, begin, by_address);
 }
 
-static bool tells_nodes_apart(LIST(struct criterion) constraints)
+static bool tells_nodes_apart(LIST(struct nomad_constraint) constraints)
 {
     EACH (i, constraints)
         if (is_unique(constraints[i]->left) || is_unique(constraints[i]->right))
@@ -124,7 +124,7 @@ static bool tells_nodes_apart(LIST(struct criterion) constraints)
 static bool class_was_refused(struct census *census, const struct filter *filter, node_id node)
 {
     const struct nomad_group *group = census->group;
-    if (job_is_per_node(group->job) || filter->reason >= FILTERED_BY_VOLUMES ||
+    if (job_is_system(group->job) || filter->reason >= FILTERED_BY_VOLUMES ||
         tells_nodes_apart(filter->reason == FILTERED_BY_JOB ? group->job->constraints
                                                             : group->constraints))
         return false;
@@ -137,7 +137,7 @@ static void note_room(struct census *census, const struct filter *filter, node_i
     const struct resource *resource = filter->subject;
     if (filter->reason != REASON_RESOURCE || (size_t)resource->number >= COUNT_OF(census->roomiest))
         return;
-    if (host_at(census->nomad->cluster, node)->kind->lacks_hardware)
+    if (host_at(census->nomad->cluster, node)->traits->lacks_hardware)
         return;
     struct roomiest *best = &census->roomiest[resource->number];
     int64_t room = resource->capacity[node] - resource->used[node];
@@ -145,13 +145,13 @@ static void note_room(struct census *census, const struct filter *filter, node_i
         *best = (struct roomiest){node, room, filter->amount};
 }
 
-void census_add(struct census *census, const struct filter *refusing, node_id node)
+void metric_builder_add(struct census *census, const struct filter *refusing, node_id node)
 {
     struct nomad *nomad = census->nomad;
     if (!refusing)
         return;
     const char *key = explain_key(nomad, refusing, node);
-    const char *class = host_at(nomad->cluster, node)->kind->node_class;
+    const char *class = host_at(nomad->cluster, node)->traits->node_class;
     if (reason_is_outside(refusing->reason)) {
         must_slot(&census->outside, key)->number++;
         return;
@@ -173,12 +173,13 @@ void census_add(struct census *census, const struct filter *refusing, node_id no
     must_slot(&census->metrics[CONSTRAINT_FILTERED], key)->number++;
 }
 
-void census_add_all(struct census *census, const struct nomad_alloc *alloc)
+void metric_builder_add_all(struct census *census, const struct nomad_alloc *alloc)
 {
     struct cluster *cluster = census->nomad->cluster;
-    const struct shape *shape = cluster->node_count ? translate_shape(census->nomad, alloc) : NULL;
+    const struct task_class *class =
+        cluster->node_count ? translate_task_class(census->nomad, alloc) : NULL;
     for (node_id node = 0; node < cluster->node_count; node++)
-        census_add(census, explain_first_refusal(cluster, shape, node), node);
+        metric_builder_add(census, nomad_first_refusal(cluster, class, node), node);
 }
 
 static int by_name(const void *a, const void *b)
@@ -218,7 +219,7 @@ static const char *main_cause(struct atoms *atoms, LIST(struct named_count) reas
 }
 
 /* The lines of `nomad job plan`, but for classes, and with every node's real reason. */
-static const char *make_message(struct census *census, const struct shortfall *sums,
+static const char *make_message(struct census *census, const struct alloc_metric *sums,
                                 LIST(struct named_count) reasons)
 {
     enum {
@@ -271,7 +272,7 @@ static LIST(char) make_hints(struct census *census)
     if (outside)
         list_add(atoms, atom_format(atoms, "%s.", text_finish(&text, atoms)));
     if (census->sums.exhausted && !nomad->config.preempts[job->type] &&
-        nomad_outranks_any(nomad, job))
+        nomad_has_lower_priority_allocs(nomad, job))
         list_add(
             atoms,
             atom_text(atoms,
@@ -284,19 +285,19 @@ static LIST(char) make_hints(struct census *census)
     return list_end(atoms, begin);
 }
 
-struct shortfall *census_finish(struct census *census, int64_t unplaced)
+struct alloc_metric *metric_builder_finish(struct census *census, int64_t unplaced)
 {
     struct nomad *nomad = census->nomad;
     const struct nomad_job *job = census->group->job;
-    struct shortfall *sums = NOMAD_NEW(nomad, struct shortfall);
+    struct alloc_metric *sums = NOMAD_NEW(nomad, struct alloc_metric);
     *sums = census->sums;
     sums->group = census->group;
     sums->unplaced = unplaced;
     /* Nomad leaves these out for a system job that no node passes. */
-    for (node_id node = 0; (sums->exhausted || !job_is_per_node(job)) && node < nomad->nodes.count;
+    for (node_id node = 0; (sums->exhausted || !job_is_system(job)) && node < nomad->nodes.count;
          node++) {
-        const struct host_kind *kind = &nomad->nodes.at[node]->kind;
-        if (kind_serves(kind, job)) {
+        const struct node_traits *kind = &nomad->nodes.at[node]->traits;
+        if (node_is_candidate(kind, job)) {
             sums->in_pool++;
             must_slot(&census->metrics[NODES_AVAILABLE], kind->datacenter)->number++;
         }

@@ -20,7 +20,7 @@ enum metric {
 };
 
 /* One entry of an evaluation's FailedTGAllocs. */
-struct shortfall {
+struct alloc_metric {
     const struct nomad_group *group;
     int64_t unplaced, in_pool, evaluated, filtered, exhausted;
     LIST(struct named_count) metrics[METRIC_COUNT]; /* each by name */
@@ -32,7 +32,7 @@ struct shortfall {
 struct census {
     struct nomad *nomad;
     const struct nomad_group *group;
-    struct shortfall sums;
+    struct alloc_metric sums;
     struct map metrics[METRIC_COUNT], reasons, outside; /* name -> count */
     struct map refused_classes;
     const char *better_node; /* where our own preemption would place it, or NULL */
@@ -43,16 +43,16 @@ struct census {
 };
 
 /* `refusing` is the first filter to refuse there, or NULL. */
-void census_add(struct census *census, const struct filter *refusing, node_id node);
+void metric_builder_add(struct census *census, const struct filter *refusing, node_id node);
 /* Every node, for an allocation with a pending task. */
-void census_add_all(struct census *census, const struct nomad_alloc *alloc);
+void metric_builder_add_all(struct census *census, const struct nomad_alloc *alloc);
 /* Releases the census. */
-struct shortfall *census_finish(struct census *census, int64_t unplaced);
+struct alloc_metric *metric_builder_finish(struct census *census, int64_t unplaced);
 
 /* NULL if the shape fits. */
-const struct filter *explain_first_refusal(struct cluster *cluster, const struct shape *shape,
-                                           node_id node);
+const struct filter *nomad_first_refusal(struct cluster *cluster, const struct task_class *class,
+                                         node_id node);
 /* A refusal as a phrase. */
-const char *explain_reason(struct nomad *nomad, const struct filter *filter, node_id node);
+const char *nomad_refusal_text(struct nomad *nomad, const struct filter *filter, node_id node);
 
 #endif

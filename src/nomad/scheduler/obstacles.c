@@ -27,66 +27,68 @@ static const struct obstacle
     older_fields = {"it has prevent_reschedule_on_lost or max_client_disconnect, which keep a "
                     "server older than 1.10 from replacing it"};
 
-const struct deployment deployment_unseen = {"", .status = DEPLOYMENT_UNSEEN};
+const struct deployment unknown_deployment = {"", .status = DEPLOYMENT_UNKNOWN};
 
-static bool has_status(const struct roster *roster, enum deployment_status status)
+static bool has_status(const struct job_record *record, enum deployment_status status)
 {
-    return roster->deployment && roster->deployment->status == status;
+    return record->deployment && record->deployment->status == status;
 }
 
 static bool is_of_deployment(const struct nomad_alloc *alloc)
 {
-    return alloc->roster->deployment && alloc->deployment_id == alloc->roster->deployment->id;
+    return alloc->job_record->deployment &&
+           alloc->deployment_id == alloc->job_record->deployment->id;
 }
 
-bool roster_awaits_promotion(const struct roster *roster, const char *group_name)
+bool job_awaits_promotion(const struct job_record *record, const char *group_name)
 {
-    return roster->deployment && list_has(roster->deployment->unpromoted, group_name) &&
-           (!roster->is_proposed || has_status(roster, DEPLOYMENT_FAILED));
+    return record->deployment && list_has(record->deployment->unpromoted, group_name) &&
+           (!record->is_proposed || has_status(record, DEPLOYMENT_FAILED));
 }
 
 /* The system scheduler goes on whatever its deployment's status. */
-const struct obstacle *obstacle_to_updating(const struct roster *roster,
+const struct obstacle *obstacle_to_updating(const struct job_record *record,
                                             const struct nomad_group *group)
 {
-    return group->job->type != JOB_SERVICE                ? NULL
-           : has_status(roster, DEPLOYMENT_FAILED)        ? &failed_deployment
-           : has_status(roster, DEPLOYMENT_UNSEEN)        ? &unseen_deployment
-           : has_status(roster, DEPLOYMENT_PAUSED)        ? &paused
-           : roster_awaits_promotion(roster, group->name) ? &unpromoted
-                                                          : NULL;
+    return group->job->type != JOB_SERVICE             ? NULL
+           : has_status(record, DEPLOYMENT_FAILED)     ? &failed_deployment
+           : has_status(record, DEPLOYMENT_UNKNOWN)    ? &unseen_deployment
+           : has_status(record, DEPLOYMENT_PAUSED)     ? &paused
+           : job_awaits_promotion(record, group->name) ? &unpromoted
+                                                       : NULL;
 }
 
-static const struct obstacle *obstacle_of_count(const struct roster *roster,
+static const struct obstacle *obstacle_of_count(const struct job_record *record,
                                                 const struct nomad_group *group)
 {
-    for (size_t i = 0; roster->has_disconnected && i < roster->allocs.count; i++) {
-        const struct nomad_alloc *alloc = roster->allocs.at[i];
-        if (alloc->is_disconnected && alloc->has_successor && !alloc->is_leaving && alloc->group &&
+    for (size_t i = 0; record->has_disconnected && i < record->allocs.count; i++) {
+        const struct nomad_alloc *alloc = record->allocs.at[i];
+        if (alloc->is_disconnected && alloc->has_successor && !alloc->is_stopping && alloc->group &&
             alloc->group_name == group->name && alloc->group->digest == group->digest)
             return &counted_twice;
     }
     return NULL;
 }
 
-const struct obstacle *obstacle_to_adding(const struct roster *roster,
+const struct obstacle *obstacle_to_adding(const struct job_record *record,
                                           const struct nomad_group *group)
 {
     const struct obstacle *found =
-        job_is_per_node(group->job) ? NULL : obstacle_of_count(roster, group);
-    return found ? found : obstacle_to_updating(roster, group);
+        job_is_system(group->job) ? NULL : obstacle_of_count(record, group);
+    return found ? found : obstacle_to_updating(record, group);
 }
 
 const struct obstacle *obstacle_after_eviction(const struct nomad_alloc *victim,
                                                const struct nomad_group *group)
 {
-    return group->job->type == JOB_SYSBATCH ? &ran_once : obstacle_to_adding(victim->roster, group);
+    return group->job->type == JOB_SYSBATCH ? &ran_once
+                                            : obstacle_to_adding(victim->job_record, group);
 }
 
 /* The policy is that of the version that it runs. */
 static const struct nomad_group *governing_group(const struct nomad_alloc *alloc)
 {
-    return alloc->group ? alloc->group : job_group(alloc->roster->job, alloc->group_name);
+    return alloc->group ? alloc->group : job_group(alloc->job_record->job, alloc->group_name);
 }
 
 static bool has_attempt_left(const struct nomad_alloc *alloc, const struct policies *policies,
@@ -105,13 +107,13 @@ static bool has_attempt_left(const struct nomad_alloc *alloc, const struct polic
 
 const struct obstacle *obstacle_after_failure(const struct nomad_alloc *alloc)
 {
-    const struct roster *roster = alloc->roster;
+    const struct job_record *record = alloc->job_record;
     const struct nomad_group *group = governing_group(alloc);
-    if (!group || job_is_per_node(group->job))
+    if (!group || job_is_system(group->job))
         return group && group->job->type == JOB_SYSBATCH ? &ran_once : NULL;
     return !has_attempt_left(alloc, &group->policies, alloc->modified_at)     ? &no_attempts
-           : has_status(roster, DEPLOYMENT_FAILED) && is_of_deployment(alloc) ? &failed_deployment
-           : has_status(roster, DEPLOYMENT_UNSEEN)                            ? &unseen_deployment
+           : has_status(record, DEPLOYMENT_FAILED) && is_of_deployment(alloc) ? &failed_deployment
+           : has_status(record, DEPLOYMENT_UNKNOWN)                           ? &unseen_deployment
                                                                               : NULL;
 }
 
@@ -122,8 +124,9 @@ const struct obstacle *obstacle_while_disconnected(const struct nomad *nomad,
     const struct nomad_group *group = governing_group(alloc);
     if (!group || !group->policies.has_lost_after || alloc->is_pending)
         return NULL;
-    bool is_deploying = is_of_deployment(alloc) && !(alloc->roster->is_proposed &&
-                                                     has_status(alloc->roster, DEPLOYMENT_RUNNING));
+    bool is_deploying =
+        is_of_deployment(alloc) &&
+        !(alloc->job_record->is_proposed && has_status(alloc->job_record, DEPLOYMENT_RUNNING));
     return !group->policies.replaces_disconnected || is_deploying ||
                    !has_attempt_left(alloc, &group->policies, nomad->now)
                ? &disconnected
@@ -146,9 +149,9 @@ static bool ignores_older_fields(const struct nomad *nomad)
  * with it all that the plan does on the same node, if the node is lost. */
 static bool may_stay_unmarked(const struct nomad *nomad, const struct nomad_alloc *lost)
 {
-    for (size_t i = 0; lost->roster->has_failed && i < lost->roster->allocs.count; i++) {
-        const struct nomad_alloc *alloc = lost->roster->allocs.at[i];
-        if (alloc->status == CLIENT_FAILED && !alloc->is_leaving && !alloc->has_successor &&
+    for (size_t i = 0; lost->job_record->has_failed && i < lost->job_record->allocs.count; i++) {
+        const struct nomad_alloc *alloc = lost->job_record->allocs.at[i];
+        if (alloc->status == CLIENT_FAILED && !alloc->is_stopping && !alloc->has_successor &&
             alloc->node != NO_NODE && !obstacle_after_failure(alloc) &&
             (alloc->node == lost->node || node_is_lost(nomad->nodes.at[alloc->node])))
             return true;
@@ -164,13 +167,13 @@ const struct obstacle *obstacle_after_loss(const struct nomad *nomad,
     if (own && own->has_older_disconnect && !is_purged && !ignores_older_fields(nomad))
         return &older_fields;
     if (own && own->policies.has_lost_after && !alloc->is_pending && !is_purged)
-        return has_status(alloc->roster, DEPLOYMENT_UNSEEN) ? &unseen_deployment : NULL;
+        return has_status(alloc->job_record, DEPLOYMENT_UNKNOWN) ? &unseen_deployment : NULL;
     /* By the time that stop_on_client_after has passed, it is one that the job merely lacks. */
     if (own && own->policies.has_stop_after) {
-        const struct obstacle *found = obstacle_to_adding(alloc->roster, group);
+        const struct obstacle *found = obstacle_to_adding(alloc->job_record, group);
         return !found && may_stay_unmarked(nomad, alloc) ? &rejected_plans : found;
     }
-    return alloc->is_canary && has_status(alloc->roster, DEPLOYMENT_PAUSED)
+    return alloc->is_canary && has_status(alloc->job_record, DEPLOYMENT_PAUSED)
                ? &paused
-               : obstacle_of_count(alloc->roster, group);
+               : obstacle_of_count(alloc->job_record, group);
 }

@@ -12,13 +12,13 @@ struct obstacle {
 };
 
 /* Stands for a deployment that may have failed. */
-extern const struct deployment deployment_unseen;
+extern const struct deployment unknown_deployment;
 
 /* For a new version of an allocation. */
-const struct obstacle *obstacle_to_updating(const struct roster *roster,
+const struct obstacle *obstacle_to_updating(const struct job_record *record,
                                             const struct nomad_group *group);
 /* For an allocation that takes no other's place. */
-const struct obstacle *obstacle_to_adding(const struct roster *roster,
+const struct obstacle *obstacle_to_adding(const struct job_record *record,
                                           const struct nomad_group *group);
 /* For the replacement of a victim of preemption. */
 const struct obstacle *obstacle_after_eviction(const struct nomad_alloc *victim,
@@ -34,12 +34,12 @@ const struct obstacle *obstacle_after_loss(const struct nomad *nomad,
                                            const struct nomad_group *group, bool is_purged);
 
 /* Whether the group has canaries that no plan of ours promotes. */
-bool roster_awaits_promotion(const struct roster *roster, const char *group_name);
+bool job_awaits_promotion(const struct job_record *record, const char *group_name);
 
 /* Whether it is not even tried. A bystander takes no room on the strength of a doubt. */
-static inline bool alloc_is_barred(const struct nomad_alloc *alloc)
+static inline bool alloc_is_skipped(const struct nomad_alloc *alloc)
 {
-    return alloc->obstacle && (alloc->obstacle->is_final || !alloc->counts);
+    return alloc->obstacle && (alloc->obstacle->is_final || !alloc->affects_verdict);
 }
 
 #endif

@@ -5,94 +5,95 @@
 #include "nomad/scheduler/reconcile.h"
 
 /* A system job is on a new node before any other, whatever their priorities. */
-static int64_t urgency(const struct nomad_plan *plan, const struct roster *roster)
+static int64_t urgency(const struct nomad_plan *plan, const struct job_record *record)
 {
     const struct nomad *nomad = plan->nomad;
-    const struct chance *chance = &nomad->cluster->chance;
-    int64_t priority = nomad->has_new_nodes && job_is_per_node(roster->job) ? INT32_MAX
-                       : chance->ignores_priority                           ? 0
-                                                                            : roster->job->priority;
+    const struct perturbation *chance = &nomad->cluster->perturbation;
+    int64_t priority = nomad->has_new_nodes && job_is_system(record->job) ? INT32_MAX
+                       : chance->ignores_priority                         ? 0
+                                                                          : record->job->priority;
     return priority * (INT64_C(1) << 20) +
-           (chance->seed ? (int64_t)(mix(chance->seed, roster->serial) >> 44) : 0);
+           (chance->shuffle_seed ? (int64_t)(mix(chance->shuffle_seed, record->sort_index) >> 44)
+                                 : 0);
 }
 
-static struct roster *next_to_try(struct nomad_plan *plan)
+static struct job_record *next_to_try(struct nomad_plan *plan)
 {
-    struct roster *best = NULL;
+    struct job_record *best = NULL;
     size_t left = 0;
     EACH_IN (i, &plan->waiting) {
-        struct roster *roster = plan->waiting.at[i];
-        if (!(roster->is_waiting = roster->agenda.count))
+        struct job_record *record = plan->waiting.at[i];
+        if (!(record->is_waiting = record->to_place.count))
             continue;
-        plan->waiting.at[left++] = roster;
-        if (roster->tried_at != plan->departures &&
-            (!best || urgency(plan, roster) > urgency(plan, best)))
-            best = roster;
+        plan->waiting.at[left++] = record;
+        if (record->departures_at_last_try != plan->departures &&
+            (!best || urgency(plan, record) > urgency(plan, best)))
+            best = record;
     }
     plan->waiting.count = left;
     return best;
 }
 
-static void evaluate(struct nomad_plan *plan, struct roster *roster)
+static void evaluate(struct nomad_plan *plan, struct job_record *record)
 {
     /* A later group's rollout may free room for an earlier one that failed. */
-    roster->tried_at = plan->departures;
-    nomad_evaluate(plan, roster);
+    record->departures_at_last_try = plan->departures;
+    nomad_evaluate(plan, record);
 }
 
-void nomad_plan_settle(struct nomad_plan *plan)
+void nomad_plan_evaluate_waiting(struct nomad_plan *plan)
 {
-    for (struct roster *roster; (roster = next_to_try(plan));)
-        evaluate(plan, roster);
+    for (struct job_record *record; (record = next_to_try(plan));)
+        evaluate(plan, record);
 }
 
 void nomad_plan_job(struct nomad_plan *plan, const struct nomad_job *job)
 {
     struct nomad *nomad = plan->nomad;
-    struct roster *roster = nomad_roster(nomad, job->key);
-    TRAIL(&nomad->trail, roster->job);
-    TRAIL(&nomad->trail, roster->is_proposed);
-    roster->job = job;
-    roster->is_proposed = true;
-    if (job_is_launcher(job))
+    struct job_record *record = nomad_job_record(nomad, job->key);
+    UNDO_SAVE(&nomad->undo_log, record->job);
+    UNDO_SAVE(&nomad->undo_log, record->is_proposed);
+    record->job = job;
+    record->is_proposed = true;
+    if (job_is_parent(job))
         notes_assume(&nomad->notes,
                      atom_format(nomad->atoms, "%s is launched once, now", job->key));
-    nomad_reconcile(plan, roster);
-    evaluate(plan, roster);
-    nomad_plan_settle(plan);
+    nomad_reconcile(plan, record);
+    evaluate(plan, record);
+    nomad_plan_evaluate_waiting(plan);
 }
 
-void nomad_plan_demand(struct nomad_plan *plan)
+void nomad_plan_reconcile_existing(struct nomad_plan *plan)
 {
     struct nomad *nomad = plan->nomad;
-    EACH_IN (i, &nomad->rosters) {
-        struct roster *roster = nomad->rosters.at[i];
-        const struct nomad_job *job = roster->job;
-        if (!roster->is_listed || job->is_stopped || job_is_launcher(job) ||
-            (job->is_dead && job_is_batch(job)) || map_find(&nomad->proposed, MAP_KEY(roster->key)))
+    EACH_IN (i, &nomad->job_records) {
+        struct job_record *record = nomad->job_records.at[i];
+        const struct nomad_job *job = record->job;
+        if (!record->has_own_entry || job->is_stopped || job_is_parent(job) ||
+            (job->is_dead && job_is_batch(job)) || map_find(&nomad->proposed, MAP_KEY(record->key)))
             continue;
-        if (nomad->shows_allocs && !roster->is_complete) {
-            nomad_reconcile(plan, roster);
-            roster->is_complete = !roster->is_waiting && !job_is_per_node(job);
+        if (nomad->shows_allocs && !record->is_complete) {
+            nomad_reconcile(plan, record);
+            record->is_complete = !record->is_waiting && !job_is_system(job);
         }
     }
 }
 
-size_t nomad_plan_waiting(const struct nomad_plan *plan)
+size_t nomad_plan_unplaced_count(const struct nomad_plan *plan)
 {
     size_t count = 0;
-    EACH_IN (i, &plan->made)
-        count += plan->made.at[i]->fate == FATE_WAITS;
+    EACH_IN (i, &plan->added)
+        count += plan->added.at[i]->plan_status == ALLOC_UNPLACED;
     return count;
 }
 
 void nomad_plan_all(struct nomad_plan *plan)
 {
     struct nomad *nomad = plan->nomad;
-    nomad_plan_demand(plan);
-    nomad_plan_settle(plan);
+    nomad_plan_reconcile_existing(plan);
+    nomad_plan_evaluate_waiting(plan);
     /* Versions of one job keep their order. */
-    size_t count = nomad->proposals.count, seed = nomad->cluster->chance.seed;
+    size_t count = nomad->proposals.count, seed = nomad->cluster->perturbation.shuffle_seed;
     bool is_shuffled = seed && nomad->proposed.count == count;
     for (size_t i = 0; i < count; i++)
         nomad_plan_job(
@@ -104,7 +105,7 @@ void nomad_plan_all(struct nomad_plan *plan)
 
 void nomad_plan_free(struct nomad_plan *plan)
 {
-    vec_free(&plan->made);
+    vec_free(&plan->added);
     vec_free(&plan->evicted);
     vec_free(&plan->waiting);
     decision_free(&plan->decision);

@@ -11,11 +11,11 @@
  * so is what failed before whenever room is freed. */
 void nomad_plan_all(struct nomad_plan *plan);
 /* In its place: only finds what the cluster's own jobs lack. */
-void nomad_plan_demand(struct nomad_plan *plan);
+void nomad_plan_reconcile_existing(struct nomad_plan *plan);
 /* Evaluates the jobs that have an agenda, until nothing changes. */
-void nomad_plan_settle(struct nomad_plan *plan);
+void nomad_plan_evaluate_waiting(struct nomad_plan *plan);
 /* How many allocations still need a node. */
-size_t nomad_plan_waiting(const struct nomad_plan *plan);
+size_t nomad_plan_unplaced_count(const struct nomad_plan *plan);
 /* One more job, on top of the plan so far. */
 void nomad_plan_job(struct nomad_plan *plan, const struct nomad_job *job);
 void nomad_plan_free(struct nomad_plan *plan);

@@ -7,14 +7,14 @@ enum {
 };
 
 static bool serves(const struct host *host, const struct host_address *address,
-                   const struct port_ask *ask)
+                   const struct port_request *ask)
 {
     return address->network == (side_is_target(ask->network)
                                     ? labels_value(host->targets, ask->network)
                                     : ask->network);
 }
 
-const struct host_address *ports_address(const struct host *host, const struct port_ask *ask)
+const struct host_address *ports_address(const struct host *host, const struct port_request *ask)
 {
     EACH (i, host->addresses)
         if (serves(host, host->addresses[i], ask))
@@ -34,25 +34,26 @@ static bool is_taken(const struct cluster *cluster, node_id node,
                      const struct host_address *address, int64_t port)
 {
     EACH_HOLDING (held, cluster, node)
-        if (held->number == port && held->of == address->address && held->type == HOLDS_PORT)
+        if (held->number == port && held->of == address->address && held->type == ITEM_PORT)
             return true;
     return is_reserved(address, port);
 }
 
-static uint64_t narrow_static(const struct filter *filter, const struct batch *batch, uint64_t live)
+static uint64_t narrow_static(const struct filter *filter, const struct node_block *block,
+                              uint64_t live)
 {
-    const struct port_ask *ask = filter->subject;
+    const struct port_request *ask = filter->subject;
     EACH_BIT (lane, live) {
-        node_id node = batch_node(batch, lane);
-        const struct host_address *address = ports_address(host_at(batch->cluster, node), ask);
-        if (address && is_taken(batch->cluster, node, address, ask->number))
+        node_id node = block_node(block, lane);
+        const struct host_address *address = ports_address(host_at(block->cluster, node), ask);
+        if (address && is_taken(block->cluster, node, address, ask->number))
             live &= ~BIT(lane);
     }
     return live;
 }
 
 struct port_search {
-    LIST(struct port_ask) asks;
+    LIST(struct port_request) asks;
     struct holding *found; /* for each of them */
     uint64_t taken[PORT_WORDS];
 };
@@ -64,7 +65,7 @@ static int64_t lowest_free(struct port_search *search, const struct cluster *clu
     struct port_range range = host_at(cluster, node)->hardware->dynamic_ports;
     memset(search->taken, 0, sizeof search->taken);
     EACH_HOLDING (held, cluster, node)
-        if (held->type == HOLDS_PORT && held->of == address->address)
+        if (held->type == ITEM_PORT && held->of == address->address)
             bits_add(search->taken, (size_t)held->number);
     EACH (i, search->asks)
         if (search->found[i].of == address->address)
@@ -80,7 +81,7 @@ static bool solve(struct port_search *search, const struct cluster *cluster, nod
     const struct host *host = host_at(cluster, node);
     EACH (i, search->asks) {
         const struct host_address *address = ports_address(host, search->asks[i]);
-        search->found[i] = (struct holding){address ? address->address : NULL, NULL, HOLDS_PORT,
+        search->found[i] = (struct holding){address ? address->address : NULL, NULL, ITEM_PORT,
                                             search->asks[i]->number};
     }
     EACH (i, search->asks) {
@@ -114,16 +115,16 @@ static bool has_plenty(const struct cluster *cluster, node_id node, int64_t take
     return left >= 0;
 }
 
-static uint64_t narrow_dynamic(const struct filter *filter, const struct batch *batch,
+static uint64_t narrow_dynamic(const struct filter *filter, const struct node_block *block,
                                uint64_t live)
 {
     struct port_search *search = (struct port_search *)filter->state;
-    const struct amount *port = filter->use->settings;
-    const int64_t *held = batch->cluster->resources.at[port->resource]->used;
+    const struct amount *port = filter->config->settings;
+    const int64_t *held = block->cluster->resources.at[port->resource]->used;
     EACH_BIT (lane, live) {
-        node_id node = batch_node(batch, lane);
-        if (!has_plenty(batch->cluster, node, held[node] + (int64_t)list_count(search->asks)) &&
-            !solve(search, batch->cluster, node))
+        node_id node = block_node(block, lane);
+        if (!has_plenty(block->cluster, node, held[node] + (int64_t)list_count(search->asks)) &&
+            !solve(search, block->cluster, node))
             live &= ~BIT(lane);
     }
     return live;
@@ -134,12 +135,12 @@ static void assign(const struct filter *filter, struct cluster *cluster, node_id
     struct port_search *search = (struct port_search *)filter->state;
     solve(search, cluster, node);
     EACH (i, search->asks)
-        holding_grant(&cluster->atoms, search->found[i], filter->use->settings, 1);
+        assigned_item_grant(&cluster->atoms, search->found[i], filter->config->settings, 1);
 }
 
 static void prepare(struct preparation *p)
 {
-    LIST(struct port_ask) asks = p->clause;
+    LIST(struct port_request) asks = p->clause;
     struct port_search *search = asks ? prepare_array(p, 1, sizeof *search) : NULL;
     if (!search)
         return;
@@ -147,15 +148,15 @@ static void prepare(struct preparation *p)
     search->found = prepare_array(p, list_count(asks), sizeof *search->found);
     EACH (i, asks)
         if (asks[i]->number && !asks[i]->ignores_collision)
-            add_filter(p, (struct filter){.narrow = narrow_static,
+            add_filter(p, (struct filter){.test = narrow_static,
                                           .reason = EXHAUSTED_OF_PORT,
                                           .subject = asks[i],
-                                          .curable = true});
-    add_filter(p, (struct filter){.narrow = narrow_dynamic,
+                                          .resolvable = true});
+    add_filter(p, (struct filter){.test = narrow_dynamic,
                                   .state = search,
                                   .reason = EXHAUSTED_OF_DYNAMIC_PORTS,
-                                  .curable = true,
+                                  .resolvable = true,
                                   .assign = assign});
 }
 
-const struct rule ports_rule = {prepare};
+const struct plugin ports_plugin = {prepare};

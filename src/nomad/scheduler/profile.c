@@ -6,33 +6,33 @@ const struct profile *nomad_profile(struct nomad *nomad)
 {
     struct atoms *atoms = nomad->atoms;
     const void *packing =
-        ATOM(atoms, struct packing_settings, {nomad->resources.cpu, nomad->resources.memory},
+        ATOM(atoms, struct binpack_settings, {nomad->resources.cpu, nomad->resources.memory},
              nomad->config.spreads);
     const void *cores =
         amounts_make(atoms, (struct amount[]){{nomad->resources.cpu}, {nomad->resources.cores}}, 2);
     const void *port = amounts_make(atoms, &(struct amount){nomad->resources.ports, 1}, 1);
     /* clang-format off */
     const struct profile_row rows[] = {
-        {"constraints",       &condition_rule, NOMAD_CONDITIONS},
-        {"distinct_hosts",    &cap_rule,       NOMAD_DISTINCT_HOSTS},
-        {"distinct_property", &condition_rule, NOMAD_PROPERTIES},
-        {"distinct_property", &cap_rule,       NOMAD_PROPERTY_CAPS},
-        {"resources",         &fit_rule}, /* reported last, but cheap */
-        {"network",           &ports_rule,     NOMAD_PORTS, .settings = port},
-        {"devices",           &devices_rule,   NOMAD_DEVICES},
-        {"cores",             &cores_rule,     NOMAD_CORES, .settings = cores},
-        {"allocs",            &fit_rule,       NOMAD_SLOT,  .disabled = !nomad->has_slots},
-        {"cpu",               &cores_cpu_rule, NOMAD_CORES, .settings = cores},
+        {"constraints",       &node_constraint_plugin, NOMAD_FEASIBILITY},
+        {"distinct_hosts",    &domain_limit_plugin,       NOMAD_DISTINCT_HOSTS},
+        {"distinct_property", &node_constraint_plugin, NOMAD_PROPERTIES},
+        {"distinct_property", &domain_limit_plugin,       NOMAD_PROPERTY_CAPS},
+        {"resources",         &resource_fit_plugin}, /* reported last, but cheap */
+        {"network",           &ports_plugin,     NOMAD_PORTS, .settings = port},
+        {"devices",           &devices_plugin,   NOMAD_DEVICES},
+        {"cores",             &cores_plugin,     NOMAD_CORES, .settings = cores},
+        {"allocs",            &resource_fit_plugin,       NOMAD_SLOT,  .disabled = !nomad->has_alloc_limits},
+        {"cpu",               &cores_cpu_plugin, NOMAD_CORES, .settings = cores},
 
-        {"binpack",                 &packing_term_rule,   NOMAD_CORES,      .weight = 1, .settings = packing},
-        {"devices",                 &devices_term_rule,   NOMAD_DEVICES,    .weight = 1},
-        {"job-anti-affinity",       &crowding_term_rule,  NOMAD_CROWDING,   .weight = 1},
-        {"node-reschedule-penalty", &penalty_term_rule,   NOMAD_SHUNNED,    .weight = 1},
-        {"node-affinity",           &liking_term_rule,    NOMAD_AFFINITIES, .weight = 1},
-        {"allocation-spread",       &dispersal_term_rule, NOMAD_SPREADS,    .weight = 1},
+        {"binpack",                 &nomad_binpack_score_plugin,   NOMAD_CORES,      .weight = 1, .settings = packing},
+        {"devices",                 &devices_score_plugin,   NOMAD_DEVICES,    .weight = 1},
+        {"job-anti-affinity",       &nomad_job_anti_affinity_score_plugin,  NOMAD_JOB_ANTI_AFFINITY,   .weight = 1},
+        {"node-reschedule-penalty", &nomad_penalty_score_plugin,   NOMAD_PENALTY_NODES,    .weight = 1},
+        {"node-affinity",           &nomad_affinity_score_plugin,    NOMAD_AFFINITIES, .weight = 1},
+        {"allocation-spread",       &nomad_spread_score_plugin, NOMAD_SPREADS,    .weight = 1},
     };
     /* clang-format on */
-    struct profile_table table = {.count = COUNT_OF(rows), .averages = true};
+    struct profile_table table = {.count = COUNT_OF(rows), .averages_scores = true};
     memcpy(table.rows, rows, sizeof rows);
     return profile_make(atoms, &table);
 }

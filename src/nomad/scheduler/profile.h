@@ -7,18 +7,18 @@
 #include "sched/plugins/rules.h"
 
 enum nomad_clause {
-    NOMAD_CONDITIONS = 1, /* LIST(struct condition) */
-    NOMAD_DISTINCT_HOSTS, /* LIST(struct cap) */
-    NOMAD_PROPERTIES,     /* LIST(struct condition) */
-    NOMAD_PROPERTY_CAPS,  /* LIST(struct cap) */
-    NOMAD_PORTS,          /* LIST(struct port_ask) */
-    NOMAD_DEVICES,        /* LIST(struct device_ask) */
-    NOMAD_CORES,          /* struct surcharge, whose argument is their number */
-    NOMAD_SLOT,           /* amounts */
-    NOMAD_CROWDING,       /* struct crowding */
-    NOMAD_SHUNNED,        /* a matcher */
-    NOMAD_AFFINITIES,     /* LIST(struct preference) */
-    NOMAD_SPREADS,        /* LIST(struct dispersal) */
+    NOMAD_FEASIBILITY = 1,   /* LIST(struct node_constraint) */
+    NOMAD_DISTINCT_HOSTS,    /* LIST(struct domain_limit) */
+    NOMAD_PROPERTIES,        /* LIST(struct node_constraint) */
+    NOMAD_PROPERTY_CAPS,     /* LIST(struct domain_limit) */
+    NOMAD_PORTS,             /* LIST(struct port_request) */
+    NOMAD_DEVICES,           /* LIST(struct device_request) */
+    NOMAD_CORES,             /* struct extra_request, whose argument is their number */
+    NOMAD_SLOT,              /* amounts */
+    NOMAD_JOB_ANTI_AFFINITY, /* struct job_anti_affinity */
+    NOMAD_PENALTY_NODES,     /* a matcher */
+    NOMAD_AFFINITIES,        /* LIST(struct preference) */
+    NOMAD_SPREADS,           /* LIST(struct target_spread) */
     NOMAD_CLAUSE_COUNT
 };
 
@@ -56,12 +56,13 @@ static inline bool reason_is_exhaustion(int64_t reason)
 
 const struct profile *nomad_profile(struct nomad *nomad);
 
-extern const struct rule ports_rule; /* settings: what one port is charged */
-extern const struct rule devices_rule, devices_term_rule;
-extern const struct rule cores_rule, cores_cpu_rule; /* settings: amounts of CPU, then of cores */
+extern const struct plugin ports_plugin; /* settings: what one port is charged */
+extern const struct plugin devices_plugin, devices_score_plugin;
+extern const struct plugin cores_plugin,
+    cores_cpu_plugin; /* settings: amounts of CPU, then of cores */
 
 /* Whether it could serve them if it were idle. */
-bool devices_suffice(const struct hardware *hardware, LIST(struct device_ask) asks);
+bool devices_suffice(const struct hardware *hardware, LIST(struct device_request) asks);
 /* An allocation that may be evicted. */
 struct candidate {
     struct victim victim;
@@ -72,11 +73,11 @@ struct candidate {
 /* Marks those that Nomad would evict for the requests, of candidates that come by priority. False
  * if it would find none. */
 bool devices_choose_victims(const struct cluster *cluster, node_id node,
-                            LIST(struct device_ask) asks, struct candidate *candidates,
+                            LIST(struct device_request) asks, struct candidate *candidates,
                             size_t count);
 /* The host's first address in the port's network, or NULL. */
-const struct host_address *ports_address(const struct host *host, const struct port_ask *ask);
-/* For struct surcharge: the speed of the node's lowest `count` free cores. */
+const struct host_address *ports_address(const struct host *host, const struct port_request *ask);
+/* For struct extra_request: the speed of the node's lowest `count` free cores. */
 int64_t cores_speed(const struct cluster *cluster, node_id node, int64_t count);
 
 /* The holdings of the tasks on a node. A `break` does not leave it. */

@@ -9,7 +9,7 @@
 struct reconciler {
     struct nomad_plan *plan;
     struct nomad *nomad;
-    struct roster *roster;
+    struct job_record *roster;
     struct nomad_group *group;
     int64_t count;
     bool updates;                     /* the job is proposed, or its deployment is under way */
@@ -24,7 +24,7 @@ struct reconciler {
 /* What tells a group's allocations apart: the index, or for a system job the node. Never 0. */
 static uint64_t name_of(const struct reconciler *c, const struct nomad_alloc *alloc)
 {
-    return 1 + (job_is_per_node(c->group->job) ? alloc->node : (uint64_t)alloc->index);
+    return 1 + (job_is_system(c->group->job) ? alloc->node : (uint64_t)alloc->index);
 }
 
 static bool is_displaced(const struct nomad *nomad, const struct nomad_alloc *alloc)
@@ -42,11 +42,11 @@ static bool is_current(const struct reconciler *c, const struct nomad_alloc *all
 /* The server adds fields, so all that we can ask is that it has every one that is submitted. */
 static bool restates(struct nomad *nomad, const struct nomad_job *job, const struct nomad_job *old)
 {
-    size_t count = atom_size(old->statements) / sizeof(uint64_t), at = 0;
-    for (size_t i = 0; i < atom_size(job->statements) / sizeof(uint64_t); i++) {
-        while (at < count && old->statements[at] < job->statements[i])
+    size_t count = atom_size(old->field_hashes) / sizeof(uint64_t), at = 0;
+    for (size_t i = 0; i < atom_size(job->field_hashes) / sizeof(uint64_t); i++) {
+        while (at < count && old->field_hashes[at] < job->field_hashes[i])
             at++;
-        if (at == count || old->statements[at] != job->statements[i])
+        if (at == count || old->field_hashes[at] != job->field_hashes[i])
             return false;
     }
     for (size_t i = 0; i < job->group_count; i++) {
@@ -64,7 +64,7 @@ static bool is_affected(struct reconciler *c, const struct nomad_alloc *alloc)
 {
     if (!alloc->group)
         return c->roster->is_proposed;
-    if (c->roster->stored && alloc->group->job->modified < c->roster->stored->modified)
+    if (c->roster->stored && alloc->group->job->modify_index < c->roster->stored->modify_index)
         return true;
     if (!c->roster->is_proposed)
         return false;
@@ -88,7 +88,7 @@ static bool is_finished(struct reconciler *c, const struct nomad_alloc *alloc)
     bool is_over = alloc->status == CLIENT_COMPLETE ||
                    (alloc->status == CLIENT_FAILED && !c->roster->is_proposed &&
                     obstacle_after_failure(alloc));
-    if (!job_is_batch(job) || job_is_launcher(job) || !is_over || is_affected(c, alloc))
+    if (!job_is_batch(job) || job_is_parent(job) || !is_over || is_affected(c, alloc))
         return false;
     assume_unchanged(c, "run its finished allocations again");
     return true;
@@ -105,8 +105,8 @@ static const struct obstacle *obstacle_of(struct reconciler *c, const struct nom
         found = obstacle_after_failure(alloc);
     else if (alloc->status != CLIENT_ACTIVE)
         return obstacle_to_adding(c->roster, c->group);
-    else if (alloc->node != NO_NODE && !job_is_per_node(job) &&
-             text_is(c->nomad->nodes.at[alloc->node]->kind.state, "disconnected"))
+    else if (alloc->node != NO_NODE && !job_is_system(job) &&
+             text_is(c->nomad->nodes.at[alloc->node]->traits.state, "disconnected"))
         found = obstacle_while_disconnected(c->nomad, alloc);
     bool is_renewed = found && is_affected(c, alloc) &&
                       ((has_failed && job_is_batch(job)) || !is_current(c, alloc));
@@ -119,26 +119,26 @@ static bool is_stuck(struct reconciler *c, const struct nomad_alloc *alloc)
         alloc->status == CLIENT_ACTIVE || alloc->status == CLIENT_FAILED ? obstacle_of(c, alloc)
                                                                          : NULL;
     return obstacle && obstacle->is_final && !alloc->is_canary && c->count &&
-           !job_is_per_node(c->group->job);
+           !job_is_system(c->group->job);
 }
 
 static void sort_out(struct reconciler *c)
 {
     EACH_IN (i, &c->roster->allocs) {
         struct nomad_alloc *alloc = c->roster->allocs.at[i];
-        if (alloc->group_name != c->group->name || !alloc_is_kept(alloc) || alloc->is_leaving ||
+        if (alloc->group_name != c->group->name || !alloc_is_kept(alloc) || alloc->is_stopping ||
             alloc->has_successor)
             continue;
         if (alloc_is_live(alloc) && c->roster->is_proposed && alloc->is_canary &&
             !is_current(c, alloc)) {
-            plan_stop(c->plan, alloc);
+            plan_stop_alloc(c->plan, alloc);
         } else if (alloc_is_live(alloc) ? !is_displaced(c->nomad, alloc) : is_finished(c, alloc)) {
             must_push(&c->kept, alloc);
         } else if (is_stuck(c, alloc)) {
             must_push(&c->stuck, alloc);
         } else {
             if (alloc_is_live(alloc) && c->roster->is_proposed)
-                plan_stop(c->plan, alloc);
+                plan_stop_alloc(c->plan, alloc);
             ((struct map_slot *)must(map_slot(&c->ended, name_of(c, alloc))))->pointer = alloc;
         }
     }
@@ -152,11 +152,11 @@ static bool could_stay(struct reconciler *c, struct nomad_alloc *alloc)
     struct transaction transaction = transaction_begin(cluster);
     must_succeed(task_unbind(cluster, alloc->task));
     translate_planned(c->nomad, &trial);
-    const struct shape *shape = translate_shape(c->nomad, &trial);
+    const struct task_class *class = translate_task_class(c->nomad, &trial);
     bool fits = true;
-    for (const struct filter *f = shape->filters; fits && f < shape->filters + shape->filter_count;
+    for (const struct filter *f = class->filters; fits && f < class->filters + class->filter_count;
          f++)
-        fits = f->reason == OUTSIDE_BY_STATE || !verdict_refuses(cluster, f, alloc->node);
+        fits = f->reason == OUTSIDE_BY_STATE || !filter_rejects_node(cluster, f, alloc->node);
     transaction_rollback(cluster, transaction);
     return fits;
 }
@@ -173,10 +173,10 @@ static bool update_in_place(struct reconciler *c, struct nomad_alloc *alloc)
     }
     if (!can_stay)
         return false;
-    TRAIL(&nomad->trail, *alloc);
+    UNDO_SAVE(&nomad->undo_log, *alloc);
     alloc->size = c->group->size; /* a task's lifecycle may have changed */
     alloc->group = c->group;
-    alloc->fate = FATE_UPDATED;
+    alloc->plan_status = ALLOC_UPDATED;
     if (alloc->task != NO_TASK) {
         LIST(struct grant) grants = task_at(nomad->cluster, alloc->task)->grants;
         translate_remove(nomad, alloc);
@@ -190,17 +190,17 @@ static void want_missing(struct reconciler *c, int64_t index, uint64_t name, nod
 {
     const struct map_slot *slot = map_find(&c->ended, name);
     struct nomad_alloc *ended = slot ? slot->pointer : NULL;
-    struct nomad_group *group = ended && roster_awaits_promotion(c->roster, c->group->name)
+    struct nomad_group *group = ended && job_awaits_promotion(c->roster, c->group->name)
                                     ? alloc_current_group(c->nomad, ended)
                                     : c->group;
-    struct nomad_alloc *want = plan_want(c->plan, c->roster, group, index, ended);
+    struct nomad_alloc *want = plan_add_alloc(c->plan, c->roster, group, index, ended);
     want->node = node;
     want->obstacle = ended ? obstacle_of(c, ended) : obstacle_to_adding(c->roster, c->group);
 }
 
 static struct nomad_alloc *want_instead_of(struct reconciler *c, struct nomad_alloc *old)
 {
-    struct nomad_alloc *want = plan_want(c->plan, c->roster, c->group, old->index, old);
+    struct nomad_alloc *want = plan_add_alloc(c->plan, c->roster, c->group, old->index, old);
     want->obstacle = obstacle_to_updating(c->roster, c->group);
     return want;
 }
@@ -227,7 +227,7 @@ static int64_t trim(struct reconciler *c)
             (!count || c->kept.at[count - 1]->index != alloc->index))
             c->kept.at[count++] = alloc;
         else if (c->updates)
-            plan_stop(c->plan, alloc);
+            plan_stop_alloc(c->plan, alloc);
     }
     c->kept.count = count;
     return canaries;
@@ -247,7 +247,7 @@ static void keep_stuck(struct reconciler *c)
 {
     EACH_IN (i, &c->stuck) {
         struct nomad_alloc *alloc = c->stuck.at[i];
-        plan_want(c->plan, c->roster, c->group, alloc->index, alloc)->obstacle =
+        plan_add_alloc(c->plan, c->roster, c->group, alloc->index, alloc)->obstacle =
             obstacle_of(c, alloc);
         must_push(&c->kept, alloc);
     }
@@ -279,7 +279,7 @@ static void reconcile_counted(struct reconciler *c)
          missing--) {
         int64_t own = next_free_index(c, &index, &at);
         want_missing(c, own, 1 + (uint64_t)own, NO_NODE);
-        c->roster->agenda.at[c->roster->agenda.count - 1]->is_canary = canaries-- > 0;
+        c->roster->to_place.at[c->roster->to_place.count - 1]->is_canary = canaries-- > 0;
     }
     for (; replaced < c->outdated.count; replaced++)
         want_instead_of(c, c->outdated.at[replaced]);
@@ -290,12 +290,12 @@ static bool reconcile_on_node(struct reconciler *c, struct nomad_alloc *alloc)
 {
     if (!c->roster->is_proposed || alloc->node == NO_NODE)
         return true;
-    const struct host_kind *kind = &c->nomad->nodes.at[alloc->node]->kind;
-    if (is_affected(c, alloc) && (!c->count || !kind_serves(kind, c->group->job)))
-        plan_stop(c->plan, alloc);
+    const struct node_traits *kind = &c->nomad->nodes.at[alloc->node]->traits;
+    if (is_affected(c, alloc) && (!c->count || !node_is_candidate(kind, c->group->job)))
+        plan_stop_alloc(c->plan, alloc);
     else if (!update_in_place(c, alloc))
         want_instead_of(c, alloc)->node = alloc->node;
-    return alloc->fate != FATE_STOPPED;
+    return alloc->plan_status != ALLOC_STOPPED;
 }
 
 static void reconcile_per_node(struct reconciler *c)
@@ -311,53 +311,53 @@ static void reconcile_per_node(struct reconciler *c)
         if (is_served[node])
             continue;
         const struct filter *refusing =
-            explain_first_refusal(nomad->cluster, translate_shape(nomad, &trial), node);
+            nomad_first_refusal(nomad->cluster, translate_task_class(nomad, &trial), node);
         if (!refusing || reason_is_exhaustion(refusing->reason))
             want_missing(c, 0, 1 + (uint64_t)node, node);
     }
     translate_remove(nomad, &trial);
     /* This one stands for them all, and fails if no node has the group in the end. */
     if (c->count && c->roster->is_proposed)
-        plan_want(c->plan, c->roster, c->group, 0, NULL);
+        plan_add_alloc(c->plan, c->roster, c->group, 0, NULL);
     free(is_served);
 }
 
 /* A new version has a deployment of its own. An entry of a list cannot show that it is new. */
-static void review_deployment(struct nomad *nomad, struct roster *roster)
+static void review_deployment(struct nomad *nomad, struct job_record *record)
 {
-    const struct nomad_job *stored = roster->stored;
-    if (!roster->deployment || (stored->group_count && restates(nomad, roster->job, stored)))
+    const struct nomad_job *stored = record->stored;
+    if (!record->deployment || (stored->group_count && restates(nomad, record->job, stored)))
         return;
-    TRAIL(&nomad->trail, roster->deployment);
-    roster->deployment = stored->group_count || roster->deployment->status == DEPLOYMENT_RUNNING
+    UNDO_SAVE(&nomad->undo_log, record->deployment);
+    record->deployment = stored->group_count || record->deployment->status == DEPLOYMENT_RUNNING
                              ? NULL
-                             : &deployment_unseen;
+                             : &unknown_deployment;
 }
 
-void nomad_reconcile(struct nomad_plan *plan, struct roster *roster)
+void nomad_reconcile(struct nomad_plan *plan, struct job_record *record)
 {
-    const struct nomad_job *job = roster->job;
-    EACH_IN (i, &roster->agenda)
-        if (roster->agenda.at[i]->fate == FATE_WAITS)
-            roster->agenda.at[i]->fate = FATE_DROPPED;
-    roster->agenda.count = 0;
-    if (roster->is_proposed)
-        review_deployment(plan->nomad, roster);
-    for (size_t i = 0; roster->is_proposed && i < roster->allocs.count; i++)
-        if (alloc_is_live(roster->allocs.at[i]) &&
-            !job_group(job, roster->allocs.at[i]->group_name))
-            plan_stop(plan, roster->allocs.at[i]);
+    const struct nomad_job *job = record->job;
+    EACH_IN (i, &record->to_place)
+        if (record->to_place.at[i]->plan_status == ALLOC_UNPLACED)
+            record->to_place.at[i]->plan_status = ALLOC_DROPPED;
+    record->to_place.count = 0;
+    if (record->is_proposed)
+        review_deployment(plan->nomad, record);
+    for (size_t i = 0; record->is_proposed && i < record->allocs.count; i++)
+        if (alloc_is_live(record->allocs.at[i]) &&
+            !job_group(job, record->allocs.at[i]->group_name))
+            plan_stop_alloc(plan, record->allocs.at[i]);
     EACH_OF (struct nomad_group, group, job->groups, job->group_count) {
         struct reconciler c = {plan,
                                plan->nomad,
-                               roster,
+                               record,
                                group,
                                job->is_stopped ? 0 : group->count,
-                               roster->is_proposed ||
-                                   (roster->deployment && !obstacle_to_updating(roster, group) &&
-                                    !job_is_per_node(job))};
+                               record->is_proposed ||
+                                   (record->deployment && !obstacle_to_updating(record, group) &&
+                                    !job_is_system(job))};
         sort_out(&c);
-        (job_is_per_node(job) ? reconcile_per_node : reconcile_counted)(&c);
+        (job_is_system(job) ? reconcile_per_node : reconcile_counted)(&c);
         vec_free(&c.kept);
         vec_free(&c.stuck);
         vec_free(&c.outdated);

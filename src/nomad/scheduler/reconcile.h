@@ -6,6 +6,6 @@
 
 /* Stops and updates at once, and writes the rest on the roster's agenda. A job that is not proposed
  * only gets what it lacks, and the rest of a deployment that is under way. */
-void nomad_reconcile(struct nomad_plan *plan, struct roster *roster);
+void nomad_reconcile(struct nomad_plan *plan, struct job_record *record);
 
 #endif

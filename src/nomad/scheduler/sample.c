@@ -26,8 +26,8 @@ struct sample {
 static bool is_spread_otherwise(const struct nomad_alloc *alloc)
 {
     const struct nomad_group *group = alloc->group;
-    const struct roster *roster = alloc->roster;
-    bool has_run = roster->allocs.count && roster->allocs.at[0]->id;
+    const struct job_record *record = alloc->job_record;
+    bool has_run = record->allocs.count && record->allocs.at[0]->id;
     EACH (i, group->spreads)
         if (group->spreads[i]->targets ? group->job->group_count > 1 : has_run)
             return true;
@@ -38,7 +38,7 @@ size_t sample_size(struct nomad *nomad, const struct nomad_alloc *alloc)
 {
     const struct nomad_group *group = alloc->group;
     if (group->affinities || group->spreads)
-        return nomad->cluster->chance.seed % 4 < 2 && is_spread_otherwise(alloc) &&
+        return nomad->cluster->perturbation.shuffle_seed % 4 < 2 && is_spread_otherwise(alloc) &&
                        !notes_accept(&nomad->notes, ASSUME_STOWPLAN)
                    ? LEAST_SAMPLE
                    : 0;
@@ -46,7 +46,7 @@ size_t sample_size(struct nomad *nomad, const struct nomad_alloc *alloc)
     must_hold(kinds);
     size_t served = 0;
     EACH_OF (const struct domain, kind, kinds->domains.at, kinds->domains.count)
-        served += kind->value && kind_serves(kind->value, group->job) ? kind->node_count : 0;
+        served += kind->value && node_is_candidate(kind->value, group->job) ? kind->node_count : 0;
     served -= served && nomad->shut_state; /* a drain or a loss takes at least one away */
     return group->job->type == JOB_BATCH || served <= 4 ? LEAST_SAMPLE : bits_needed(served - 1);
 }
@@ -61,23 +61,23 @@ static size_t draw_lane(uint64_t lanes, uint64_t draw)
 static void draw_from_block(struct victim_search *search, node_id block, uint64_t draw, size_t size,
                             struct sample *out)
 {
-    struct batch batch = {search->cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
+    struct node_block batch = {search->cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
     _Alignas(64) double scores[BLOCK_NODES];
     uint64_t lanes = search->cluster->present[block];
-    if (!search->judge && (lanes = shape_filter(search->shape, ALL_STEPS, &batch, lanes)))
-        shape_score(search->shape, &batch, scores);
+    if (!search->strategy && (lanes = task_class_filter(search->class, ALL_FILTERS, &batch, lanes)))
+        task_class_score(search->class, &batch, scores);
     while (lanes && out->count < size) {
         size_t lane = draw_lane(lanes, mix(draw, lanes));
-        node_id node = batch_node(&batch, lane);
+        node_id node = block_node(&batch, lane);
         enum victim_outcome outcome = VICTIMS_FOUND;
         lanes &= ~BIT(lane);
-        if (search->judge)
+        if (search->strategy)
             must_succeed(victims_find(search, node, &outcome));
         if (outcome != VICTIMS_FOUND)
             continue;
         out->at[out->count].node = node;
         out->at[out->count++].total =
-            (search->judge ? price_as_total(&search->price) : scores[lane]) +
+            (search->strategy ? price_as_total(&search->price) : scores[lane]) +
             TIE_BREAK * mix_as_fraction(mix(~draw, node));
     }
 }
@@ -88,10 +88,11 @@ node_id sample_choose(struct nomad *nomad, const struct nomad_alloc *alloc, size
     struct cluster *cluster = nomad->cluster;
     if (!cluster->node_count)
         return NO_NODE;
-    struct victim_search search = {cluster, translate_shape(nomad, alloc), alloc->task,
-                                   .judge = judge ? &judge->judge : NULL};
+    struct victim_search search = {cluster, translate_task_class(nomad, alloc), alloc->task,
+                                   .strategy = judge ? &judge->judge : NULL};
     struct sample sample = {0};
-    uint64_t draw = mix(cluster->chance.seed, chance_number(cluster, alloc->task));
+    uint64_t draw =
+        mix(cluster->perturbation.shuffle_seed, perturbation_task_key(cluster, alloc->task));
     for (node_id i = 0; i < cluster->block_count && sample.count < size; i++)
         draw_from_block(&search,
                         (node_id)((draw % cluster->block_count + i) % cluster->block_count), draw,
@@ -100,7 +101,7 @@ node_id sample_choose(struct nomad *nomad, const struct nomad_alloc *alloc, size
     work->count = 0;
     EACH_IN (i, &sample)
         workspace_add(work, sample.at[i].node, 1, sample.at[i].total);
-    node_id best = workspace_winner(cluster, search.shape, judge != NULL);
+    node_id best = workspace_best_node(cluster, search.class, judge != NULL);
     victim_search_free(&search);
     return best;
 }

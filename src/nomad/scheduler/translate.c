@@ -19,49 +19,53 @@ static void append(struct atoms *atoms, const void **list, const void *item)
 }
 
 /* Hosts count every allocation that still runs, and properties only those that are meant to. */
-static void add_distinctions(struct nomad *nomad, LIST(struct criterion) constraints,
+static void add_distinctions(struct nomad *nomad, LIST(struct nomad_constraint) constraints,
                              selector running, selector wanted, const void **clauses)
 {
     struct atoms *atoms = nomad->atoms;
     EACH (i, constraints) {
-        const struct criterion *c = constraints[i];
+        const struct nomad_constraint *c = constraints[i];
         if (c->comparison == COMPARE_DISTINCT_HOSTS &&
-            !text_among(c->right, "0 f F false False FALSE"))
-            append(
-                atoms, &clauses[NOMAD_DISTINCT_HOSTS],
-                ATOM(atoms, struct cap, running, nomad->keys.host, 1, FILTERED_BY_DISTINCT_HOSTS));
+            !text_is_one_of(c->right, "0 f F false False FALSE"))
+            append(atoms, &clauses[NOMAD_DISTINCT_HOSTS],
+                   ATOM(atoms, struct domain_limit, running, nomad->keys.host, 1,
+                        FILTERED_BY_DISTINCT_HOSTS));
         if (c->comparison != COMPARE_DISTINCT_PROPERTY)
             continue;
-        struct criterion is_set = {c->left, atom_text(atoms, ""), .comparison = COMPARE_IS_SET};
-        matcher have_it = conditions_matcher(nomad, ATOM_OF(atoms, struct criterion, &is_set));
+        struct nomad_constraint is_set = {c->left, atom_text(atoms, ""),
+                                          .comparison = COMPARE_IS_SET};
+        matcher have_it =
+            constraint_matcher(nomad, ATOM_OF(atoms, struct nomad_constraint, &is_set));
         append(atoms, &clauses[NOMAD_PROPERTIES],
-               ATOM(atoms, struct condition, have_it, c, FILTERED_BY_NO_PROPERTY));
+               ATOM(atoms, struct node_constraint, have_it, c, FILTERED_BY_NO_PROPERTY));
         append(atoms, &clauses[NOMAD_PROPERTY_CAPS],
-               ATOM(atoms, struct cap, wanted, topology_of(c->left),
+               ATOM(atoms, struct domain_limit, wanted, topology_of(c->left),
                     *c->right ? strtoll(c->right, NULL, 10) : 1, FILTERED_BY_PROPERTY));
     }
 }
 
-static const struct dispersal *dispersal_of(struct nomad *nomad, const struct nomad_group *group,
-                                            const struct spread_block *block, double all_weights)
+static const struct target_spread *dispersal_of(struct nomad *nomad,
+                                                const struct nomad_group *group,
+                                                const struct spread_block *block,
+                                                double all_weights)
 {
     struct atoms *atoms = nomad->atoms;
-    struct dispersal dispersal = {tasks_with(nomad, nomad->keys.wanted_group, group->key),
-                                  topology_of(block->attribute), .rest = -1,
-                                  .weight = (double)block->weight / all_weights};
+    struct target_spread dispersal = {tasks_with(nomad, nomad->keys.wanted_group, group->key),
+                                      topology_of(block->attribute), .implicit_target = -1,
+                                      .weight = (double)block->weight / all_weights};
     double count = (double)group->count, listed = 0;
     size_t begin = list_begin(atoms);
     EACH (i, block->targets) {
         double tasks = (double)block->targets[i]->percent / 100 * count;
         listed += tasks;
         if (text_is(block->targets[i]->value, "*"))
-            dispersal.rest = tasks;
-        list_add(atoms, ATOM(atoms, struct quota, block->targets[i]->value, tasks));
+            dispersal.implicit_target = tasks;
+        list_add(atoms, ATOM(atoms, struct domain_target, block->targets[i]->value, tasks));
     }
-    dispersal.quotas = list_end(atoms, begin);
+    dispersal.targets = list_end(atoms, begin);
     if (listed > 0 && listed < count)
-        dispersal.rest = count - listed;
-    return ATOM_OF(atoms, struct dispersal, &dispersal);
+        dispersal.implicit_target = count - listed;
+    return ATOM_OF(atoms, struct target_spread, &dispersal);
 }
 
 static void add_preferences(struct nomad *nomad, const struct nomad_group *group,
@@ -71,7 +75,7 @@ static void add_preferences(struct nomad *nomad, const struct nomad_group *group
     size_t begin = list_begin(atoms);
     EACH (i, group->affinities)
         list_add(atoms,
-                 ATOM(atoms, struct preference, conditions_selector(nomad, group->affinities[i]),
+                 ATOM(atoms, struct preference, constraint_selector(nomad, group->affinities[i]),
                       group->affinities[i]->weight));
     clauses[NOMAD_AFFINITIES] = list_end(atoms, begin);
     double all_weights = 0;
@@ -80,13 +84,13 @@ static void add_preferences(struct nomad *nomad, const struct nomad_group *group
     EACH (i, group->spreads)
         list_add(atoms, dispersal_of(nomad, group, group->spreads[i], all_weights));
     clauses[NOMAD_SPREADS] = list_end(atoms, begin);
-    if (!job_is_per_node(group->job))
-        clauses[NOMAD_CROWDING] =
-            ATOM(atoms, struct crowding, tasks_with(nomad, nomad->keys.group, group->key),
+    if (!job_is_system(group->job))
+        clauses[NOMAD_JOB_ANTI_AFFINITY] =
+            ATOM(atoms, struct job_anti_affinity, tasks_with(nomad, nomad->keys.group, group->key),
                  nomad->keys.host, group->count ? group->count : 1);
 }
 
-static const struct spec *make_spec(struct nomad *nomad, struct footprint size, int64_t priority,
+static const struct spec *make_spec(struct nomad *nomad, struct nomad_size size, int64_t priority,
                                     const void **clauses)
 {
     struct atoms *atoms = nomad->atoms;
@@ -104,15 +108,15 @@ static const struct spec *make_spec(struct nomad *nomad, struct footprint size, 
 }
 
 const struct spec *translate_group(struct nomad *nomad, struct nomad_group *group, int64_t index,
-                                   LIST(char) shunned)
+                                   LIST(char) penalty_nodes)
 {
-    bool is_common = !shunned && !group->volumes_per_alloc;
+    bool is_common = !penalty_nodes && !group->volumes_per_alloc;
     if (is_common && group->spec)
         return group->spec;
     struct atoms *atoms = nomad->atoms;
     const struct nomad_job *job = group->job;
     const void *clauses[NOMAD_CLAUSE_COUNT] = {
-        [NOMAD_CONDITIONS] = conditions_of_group(nomad, group, index),
+        [NOMAD_FEASIBILITY] = feasibility_conditions(nomad, group, index),
         [NOMAD_PORTS] = group->ports,
         [NOMAD_DEVICES] = group->devices,
     };
@@ -122,10 +126,11 @@ const struct spec *translate_group(struct nomad *nomad, struct nomad_group *grou
                      tasks_with(nomad, nomad->keys.wanted_group, group->key), clauses);
     add_preferences(nomad, group, clauses);
     if (group->cores)
-        clauses[NOMAD_CORES] = ATOM(atoms, struct surcharge, cores_speed, group->cores);
-    if (shunned)
-        clauses[NOMAD_SHUNNED] = matcher_of(
-            atoms, require_values(atoms, atom_text(atoms, "${node.unique.id}"), TEST_IN, shunned));
+        clauses[NOMAD_CORES] = ATOM(atoms, struct extra_request, cores_speed, group->cores);
+    if (penalty_nodes)
+        clauses[NOMAD_PENALTY_NODES] =
+            matcher_of(atoms, require_values(atoms, atom_text(atoms, "${node.unique.id}"), TEST_IN,
+                                             penalty_nodes));
     const struct spec *spec = make_spec(nomad, group->size, job->priority, clauses);
     return is_common ? group->spec = spec : spec;
 }
@@ -133,23 +138,23 @@ const struct spec *translate_group(struct nomad *nomad, struct nomad_group *grou
 static label_list labels_of(struct nomad *nomad, const struct nomad_alloc *alloc)
 {
     struct nomad_group *group = alloc->group;
-    if (group && group->labels && !alloc->is_leaving)
+    if (group && group->labels && !alloc->is_stopping)
         return group->labels;
     struct atoms *atoms = nomad->atoms;
-    const char *job = alloc->roster->key,
+    const char *job = alloc->job_record->key,
                *key = group ? group->key : atom_format(atoms, "%s.%s", job, alloc->group_name);
     const struct label *labels[] = {label_make(atoms, nomad->keys.job, job),
                                     label_make(atoms, nomad->keys.group, key),
                                     label_make(atoms, nomad->keys.wanted_job, job),
                                     label_make(atoms, nomad->keys.wanted_group, key)};
-    size_t count = alloc->is_leaving ? 2 : COUNT_OF(labels);
+    size_t count = alloc->is_stopping ? 2 : COUNT_OF(labels);
     label_list list = atom_array(atoms, labels, count);
-    return group && !alloc->is_leaving ? group->labels = list : list;
+    return group && !alloc->is_stopping ? group->labels = list : list;
 }
 
 static void add_task(struct nomad *nomad, struct nomad_alloc *alloc, const struct spec *spec)
 {
-    struct task_def def = {alloc->id, spec, labels_of(nomad, alloc), .leaving = alloc->is_leaving};
+    struct task_def def = {alloc->id, spec, labels_of(nomad, alloc), .leaving = alloc->is_stopping};
     must_succeed(task_add(nomad->cluster, &def, &alloc->task));
     while (nomad->alloc_of_task.count <= alloc->task)
         must_push(&nomad->alloc_of_task, NULL);
@@ -158,13 +163,14 @@ static void add_task(struct nomad *nomad, struct nomad_alloc *alloc, const struc
 
 void translate_planned(struct nomad *nomad, struct nomad_alloc *alloc)
 {
-    add_task(nomad, alloc, translate_group(nomad, alloc->group, alloc->index, alloc->shunned));
+    add_task(nomad, alloc,
+             translate_group(nomad, alloc->group, alloc->index, alloc->penalty_nodes));
 }
 
 void translate_running(struct nomad *nomad, struct nomad_alloc *alloc)
 {
-    const struct nomad_job *job = alloc->group ? alloc->group->job : alloc->roster->job;
-    struct footprint size = alloc->has_size || !alloc->group ? alloc->size : alloc->group->size;
+    const struct nomad_job *job = alloc->group ? alloc->group->job : alloc->job_record->job;
+    struct nomad_size size = alloc->has_size || !alloc->group ? alloc->size : alloc->group->size;
     add_task(nomad, alloc, make_spec(nomad, size, job ? job->priority : INT32_MAX, NULL));
 }
 
@@ -175,9 +181,9 @@ void translate_remove(struct nomad *nomad, struct nomad_alloc *alloc)
     alloc->task = NO_TASK;
 }
 
-const struct shape *translate_shape(struct nomad *nomad, const struct nomad_alloc *alloc)
+const struct task_class *translate_task_class(struct nomad *nomad, const struct nomad_alloc *alloc)
 {
-    struct shape *shape;
-    must_succeed(shape_of(nomad->cluster, alloc->task, &shape));
-    return shape;
+    struct task_class *class;
+    must_succeed(task_class_of(nomad->cluster, alloc->task, &class));
+    return class;
 }

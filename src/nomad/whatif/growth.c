@@ -7,9 +7,9 @@
 #include "sched/engine/choose.h"
 
 /* Its drivers and attributes have to come from somewhere. */
-const char *nomad_check_type(struct scene *scene, const struct node_type *type)
+const char *nomad_check_type(struct simulation *sim, const struct node_type *type)
 {
-    (void)scene;
+    (void)sim;
     return type->taints            ? "has taints, which Nomad does not"
            : type->like == NO_NODE ? "needs a node to be like, for its drivers and attributes"
                                    : NULL;
@@ -17,9 +17,9 @@ const char *nomad_check_type(struct scene *scene, const struct node_type *type)
 
 static void set_target(struct atoms *atoms, struct nomad_node *node, const struct label *label)
 {
-    const char **field = text_is(label->key, "${node.datacenter}") ? &node->kind.datacenter
-                         : text_is(label->key, "${node.class}")    ? &node->kind.node_class
-                         : text_is(label->key, "${node.pool}")     ? &node->kind.pool
+    const char **field = text_is(label->key, "${node.datacenter}") ? &node->traits.datacenter
+                         : text_is(label->key, "${node.class}")    ? &node->traits.node_class
+                         : text_is(label->key, "${node.pool}")     ? &node->traits.pool
                                                                    : NULL;
     if (field)
         *field = label->value;
@@ -33,75 +33,76 @@ static void set_target(struct atoms *atoms, struct nomad_node *node, const struc
     node->attributes = list_end(atoms, begin);
 }
 
-node_id nomad_add_node(struct scene *scene, const struct new_node *wanted)
+node_id nomad_add_node(struct simulation *sim, const struct new_node *wanted)
 {
-    struct nomad *nomad = nomad_scene_of(scene)->nomad;
+    struct nomad *nomad = nomad_sim_of(sim)->nomad;
     const struct nomad_node *model = nomad->nodes.at[wanted->type->like];
-    struct nomad_node *node = trail_copy(scene->trail, model, sizeof *model);
-    node->id = node->name = node->shown = wanted->name;
-    node->kind.state = NULL;
+    struct nomad_node *node = undo_log_copy(sim->undo_log, model, sizeof *model);
+    node->id = node->name = node->display_name = wanted->name;
+    node->traits.state = NULL;
     EACH (i, model->attributes)
         if (strstr(model->attributes[i]->key, ".unique."))
-            set_target(scene->atoms, node,
-                       label_make(scene->atoms, model->attributes[i]->key, node->name));
-    label_list stated = list_join(scene->atoms, wanted->type->labels, wanted->place);
+            set_target(sim->atoms, node,
+                       label_make(sim->atoms, model->attributes[i]->key, node->name));
+    label_list stated = list_join(sim->atoms, wanted->type->labels, wanted->location);
     EACH (i, stated)
-        set_target(scene->atoms, node, stated[i]);
-    EACH_VALUE (i, wanted->type->resources) {
+        set_target(sim->atoms, node, stated[i]);
+    EACH_AMOUNT(i, wanted->type->resources)
+    {
         struct amount amount = wanted->type->resources[i];
         *nomad_part_of(nomad, &node->hardware.capacity, amount.resource) = amount.value;
     }
-    TRAIL(scene->trail, nomad->nodes.count);
-    TRAIL(scene->trail, nomad->has_new_nodes);
+    UNDO_SAVE(sim->undo_log, nomad->nodes.count);
+    UNDO_SAVE(sim->undo_log, nomad->has_new_nodes);
     nomad->has_new_nodes = true;
     must_push(&nomad->nodes, node);
     must_succeed(nomad_put_node(nomad, node));
     return (node_id)nomad->nodes.count - 1;
 }
 
-void nomad_list_scalables(struct scene *scene, struct scalable_list *out)
+void nomad_list_scalables(struct simulation *sim, struct scalable_list *out)
 {
-    const struct nomad *nomad = nomad_scene_of(scene)->nomad;
-    EACH_IN (i, &nomad->rosters) {
-        const struct roster *roster = nomad->rosters.at[i];
-        const struct nomad_job *job = roster->job;
-        for (size_t g = 0; job && !job_is_per_node(job) && !job->is_stopped && !job->is_dead &&
+    const struct nomad *nomad = nomad_sim_of(sim)->nomad;
+    EACH_IN (i, &nomad->job_records) {
+        const struct job_record *record = nomad->job_records.at[i];
+        const struct nomad_job *job = record->job;
+        for (size_t g = 0; job && !job_is_system(job) && !job->is_stopped && !job->is_dead &&
                            g < job->group_count;
              g++) {
             const struct nomad_group *group = &job->groups[g];
-            struct scalable row = {group->key, "group", 0, group->max_count, group};
-            EACH_IN (a, &roster->allocs)
-                row.replicas += alloc_is_live(roster->allocs.at[a]) &&
-                                roster->allocs.at[a]->group_name == group->name;
+            struct scalable_workload row = {group->key, "group", 0, group->max_count, group};
+            EACH_IN (a, &record->allocs)
+                row.replicas += alloc_is_live(record->allocs.at[a]) &&
+                                record->allocs.at[a]->group_name == group->name;
             must_push(out, row);
         }
     }
 }
 
-struct nomad_alloc *nomad_scene_add(struct nomad *nomad, struct nomad_group *group, int64_t index)
+struct nomad_alloc *nomad_sim_add(struct nomad *nomad, struct nomad_group *group, int64_t index)
 {
     struct nomad_alloc made = {
-        nomad_roster(nomad, group->job->key), NULL, group->name, group, index, .node = NO_NODE};
-    struct nomad_alloc *alloc = trail_copy(&nomad->trail, &made, sizeof made);
+        nomad_job_record(nomad, group->job->key), NULL, group->name, group, index, .node = NO_NODE};
+    struct nomad_alloc *alloc = undo_log_copy(&nomad->undo_log, &made, sizeof made);
     translate_planned(nomad, alloc);
     return alloc;
 }
 
-task_id nomad_add_replica(struct scene *scene, const struct scalable *scalable, int64_t serial,
-                          struct refusal *why_not)
+task_id nomad_add_replica(struct simulation *sim, const struct scalable_workload *scalable,
+                          int64_t serial, struct refusal *why_not)
 {
-    struct nomad *nomad = nomad_scene_of(scene)->nomad;
-    struct nomad_group *group = (struct nomad_group *)scalable->own;
-    struct nomad_alloc *alloc = nomad_scene_add(nomad, group, scalable->replicas + serial);
+    struct nomad *nomad = nomad_sim_of(sim)->nomad;
+    struct nomad_group *group = (struct nomad_group *)scalable->frontend_data;
+    struct nomad_alloc *alloc = nomad_sim_add(nomad, group, scalable->replicas + serial);
     must_succeed(choose_node(nomad->cluster, alloc->task, &alloc->node));
     if (!serial)
         (alloc->node == NO_NODE ? doubts_note_failure : doubts_note_success)(nomad, group);
     if (alloc->node != NO_NODE) {
-        must_succeed(choose_accept(nomad->cluster, alloc->task, alloc->node));
+        must_succeed(task_assign(nomad->cluster, alloc->task, alloc->node));
         return alloc->task;
     }
     struct census census = {nomad, group};
-    census_add_all(&census, alloc);
-    *why_not = census_finish(&census, 1)->refusal;
+    metric_builder_add_all(&census, alloc);
+    *why_not = metric_builder_finish(&census, 1)->refusal;
     return NO_TASK;
 }

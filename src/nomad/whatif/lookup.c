@@ -6,14 +6,14 @@
 
 struct search {
     const char *name, *namespace; /* the name has no index or node */
-    struct meaning best;
+    struct alloc_ref best;
     int closeness;
     const char *rival; /* as close as the best */
-    struct nearest nearest;
+    struct suggestion nearest;
 };
 
 /* The namespace spelled out counts most, then the one in use, then any. */
-static void offer(struct search *s, const char *key, struct roster *roster,
+static void offer(struct search *s, const char *key, struct job_record *record,
                   struct nomad_group *group)
 {
     const char *bare = strchr(key, '/') + 1, *home = s->namespace ? s->namespace : "default";
@@ -22,9 +22,9 @@ static void offer(struct search *s, const char *key, struct roster *roster,
                     : !text_is(bare, s->name) ? 0
                     : is_home                 ? 2
                                               : !s->namespace;
-    nearest_offer(&s->nearest, strchr(s->name, '/') ? key : bare);
+    suggestion_consider(&s->nearest, strchr(s->name, '/') ? key : bare);
     if (closeness > s->closeness) {
-        s->best.roster = roster;
+        s->best.job_record = record;
         s->best.group = group;
         s->closeness = closeness;
         s->rival = NULL;
@@ -33,7 +33,7 @@ static void offer(struct search *s, const char *key, struct roster *roster,
     }
 }
 
-static stow_status find_by_id(struct nomad *nomad, const char *name, struct meaning *out,
+static stow_status find_by_id(struct nomad *nomad, const char *name, struct alloc_ref *out,
                               stow_error *err)
 {
     const struct nomad_alloc *found = NULL;
@@ -47,9 +47,9 @@ static stow_status find_by_id(struct nomad *nomad, const char *name, struct mean
     }
     if (!found)
         return STOW_OK;
-    const struct nomad_job *job = found->roster->job;
-    *out = (struct meaning){found->roster, job_group(job, found->group_name), found->index,
-                            job && job_is_per_node(job) ? found->node : NO_NODE};
+    const struct nomad_job *job = found->job_record->job;
+    *out = (struct alloc_ref){found->job_record, job_group(job, found->group_name), found->index,
+                              job && job_is_system(job) ? found->node : NO_NODE};
     if (job && job->group_count && !out->group)
         return error_set(err, STOW_ENOENT, "%s no longer has the group %s", job->key,
                          found->group_name);
@@ -78,36 +78,36 @@ static stow_status parse(struct nomad *nomad, struct search *s, stow_error *err)
 }
 
 stow_status nomad_lookup(struct nomad *nomad, const char *name, const char *namespace,
-                         struct meaning *out, stow_error *err)
+                         struct alloc_ref *out, stow_error *err)
 {
     struct search s = {name, namespace, {.index = -1, .node = NO_NODE}, .nearest.typed = name};
     TRY(parse(nomad, &s, err));
-    EACH_IN (i, &nomad->rosters) {
-        struct roster *roster = nomad->rosters.at[i];
-        offer(&s, roster->key, roster, NULL);
-        for (size_t g = 0; roster->job && g < roster->job->group_count; g++)
-            offer(&s, roster->job->groups[g].key, roster, &roster->job->groups[g]);
-        for (size_t a = 0; !s.best.roster && !(roster->job && roster->job->group_count) &&
-                           a < roster->allocs.count;
+    EACH_IN (i, &nomad->job_records) {
+        struct job_record *record = nomad->job_records.at[i];
+        offer(&s, record->key, record, NULL);
+        for (size_t g = 0; record->job && g < record->job->group_count; g++)
+            offer(&s, record->job->groups[g].key, record, &record->job->groups[g]);
+        for (size_t a = 0; !s.best.job_record && !(record->job && record->job->group_count) &&
+                           a < record->allocs.count;
              a++)
             offer(&s,
-                  atom_format(nomad->atoms, "%s.%s", roster->key, roster->allocs.at[a]->group_name),
-                  roster, NULL);
+                  atom_format(nomad->atoms, "%s.%s", record->key, record->allocs.at[a]->group_name),
+                  record, NULL);
     }
     *out = s.best;
     if (s.rival)
         return error_set(err, STOW_EINVAL, "%s may mean %s or %s; name its namespace", name,
-                         out->group ? out->group->key : out->roster->key, s.rival);
-    if (!out->roster)
+                         out->group ? out->group->key : out->job_record->key, s.rival);
+    if (!out->job_record)
         TRY(find_by_id(nomad, name, out, err));
-    if (!out->roster)
+    if (!out->job_record)
         return error_set(
             err, STOW_ENOENT, "there is no job, group or allocation %s%s", name,
             s.nearest.best ? atom_format(nomad->atoms, "; did you mean %s?", s.nearest.best) : "");
-    if (!out->roster->job || !out->roster->job->group_count)
+    if (!out->job_record->job || !out->job_record->job->group_count)
         return error_set(
             err, STOW_ENOENT,
             "the input lacks what the job %s asks for; add the output of: nomad job inspect",
-            out->roster->key);
+            out->job_record->key);
     return STOW_OK;
 }

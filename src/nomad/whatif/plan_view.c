@@ -45,51 +45,51 @@ static bool is_surely_placed(struct viewer *v, const struct nomad_alloc *alloc)
 /* Returns whether it makes the answer a no. */
 static bool note_failure(struct viewer *v, const struct nomad_alloc *alloc)
 {
-    if (is_new(v, alloc->shortfall))
-        must_push(&v->view->failures, alloc->shortfall);
-    struct map_slot *slot = must_slot(&v->seen, alloc->shortfall);
-    if (alloc->counts && !slot->number)
+    if (is_new(v, alloc->metric))
+        must_push(&v->view->failures, alloc->metric);
+    struct map_slot *slot = must_slot(&v->seen, alloc->metric);
+    if (alloc->affects_verdict && !slot->number)
         slot->number = doubts_note_failure(v->nomad, alloc->group) ? -1 : 1;
-    v->is_no |= alloc->counts && slot->number > 0;
-    return alloc->counts;
+    v->is_no |= alloc->affects_verdict && slot->number > 0;
+    return alloc->affects_verdict;
 }
 
 static void add_barred(struct viewer *v, const struct nomad_alloc *alloc)
 {
-    v->is_no |= alloc->counts;
+    v->is_no |= alloc->affects_verdict;
     if (!replaces_a_victim(alloc))
         must_push(&v->view->unplaced,
                   (struct unplaced_row){nomad_alloc_name(v->nomad, alloc),
                                         alloc->group->key,
                                         {atom_text(v->nomad->atoms, alloc->obstacle->reason)},
-                                        alloc->counts,
+                                        alloc->affects_verdict,
                                         alloc->node != NO_NODE});
 }
 
 static void add_made(struct viewer *v, const struct nomad_alloc *alloc)
 {
-    if (alloc_is_kept(alloc) || alloc->fate == FATE_STOPPED) {
-        if ((!alloc->counts || is_surely_placed(v, alloc)) && !replaces_a_victim(alloc))
+    if (alloc_is_kept(alloc) || alloc->plan_status == ALLOC_STOPPED) {
+        if ((!alloc->affects_verdict || is_surely_placed(v, alloc)) && !replaces_a_victim(alloc))
             add_row(v, &v->view->placed, alloc);
-        if (alloc->counts)
+        if (alloc->affects_verdict)
             doubts_note_placement(v->nomad, alloc);
-        if (alloc->fate == FATE_STOPPED)
+        if (alloc->plan_status == ALLOC_STOPPED)
             add_row(v, &v->view->stopped, alloc);
-    } else if (alloc->fate == FATE_WAITS && alloc_is_barred(alloc)) {
+    } else if (alloc->plan_status == ALLOC_UNPLACED && alloc_is_skipped(alloc)) {
         add_barred(v, alloc);
-    } else if (alloc->fate == FATE_WAITS && alloc->shortfall) {
+    } else if (alloc->plan_status == ALLOC_UNPLACED && alloc->metric) {
         bool counts = note_failure(v, alloc);
         if (!replaces_a_victim(alloc))
             must_push(&v->view->unplaced,
                       (struct unplaced_row){nomad_alloc_name(v->nomad, alloc), alloc->group->key,
-                                            alloc->shortfall->refusal, counts,
+                                            alloc->metric->refusal, counts,
                                             alloc->node != NO_NODE});
         const char *stall = alloc->is_canary ? "cannot start its canaries, and its deployment waits"
                             : alloc->predecessor && alloc_is_kept(alloc->predecessor) &&
                                     alloc->predecessor->task != NO_TASK
                                 ? "cannot be rolled out, and old allocations keep running"
                                 : NULL;
-        if (stall && is_new(v, &alloc->shortfall->refusal))
+        if (stall && is_new(v, &alloc->metric->refusal))
             must_push(&v->view->stalled,
                       atom_format(v->nomad->atoms, "%s %s", alloc->group->key, stall));
     }
@@ -99,29 +99,29 @@ static void add_victim(struct viewer *v, const struct nomad_alloc *victim)
 {
     struct nomad *nomad = v->nomad;
     const struct nomad_alloc *heir = victim->successor;
-    while (heir && heir->fate == FATE_EVICTED)
+    while (heir && heir->plan_status == ALLOC_EVICTED)
         heir = heir->successor;
-    bool is_stranded = heir && heir->fate == FATE_WAITS;
-    const char *end = !is_stranded            ? "leaving anyway"
-                      : alloc_is_barred(heir) ? "Nomad would not replace it"
-                                              : "fits nowhere";
+    bool is_stranded = heir && heir->plan_status == ALLOC_UNPLACED;
+    const char *end = !is_stranded             ? "leaving anyway"
+                      : alloc_is_skipped(heir) ? "Nomad would not replace it"
+                                               : "fits nowhere";
     must_push(&v->view->evicted,
               (struct evicted_row){
                   nomad_alloc_name(nomad, victim), nomad_node_name(nomad, victim->node),
                   nomad_alloc_name(nomad, victim->preemptor),
                   heir && alloc_is_kept(heir) ? nomad_node_name(nomad, heir->node) : NULL,
-                  atom_text(nomad->atoms, end), is_stranded && heir->counts});
+                  atom_text(nomad->atoms, end), is_stranded && heir->affects_verdict});
 }
 
 /* What is blocked stays so, and is no rival to a proposal, unless room is freed. */
 static void note_queued(const struct nomad_plan *plan)
 {
     struct nomad *nomad = plan->nomad;
-    if (plan->is_move || (nomad->proposals.count && !(plan->departures && plan->made.count)))
+    if (plan->is_move || (nomad->proposals.count && !(plan->departures && plan->added.count)))
         return;
-    EACH_IN (i, &nomad->rosters) {
-        const struct nomad_job *job = nomad->rosters.at[i]->job;
-        if (job && job->queued && !job->is_stopped && !job->is_dead && !job_is_launcher(job))
+    EACH_IN (i, &nomad->job_records) {
+        const struct nomad_job *job = nomad->job_records.at[i]->job;
+        if (job && job->queued && !job->is_stopped && !job->is_dead && !job_is_parent(job))
             doubts_note_queued(nomad, job);
     }
 }
@@ -131,27 +131,28 @@ void nomad_plan_view(struct nomad_plan *plan, struct plan_view *out)
     struct nomad *nomad = plan->nomad;
     struct viewer v = {nomad, out, .is_move = plan->is_move};
     *out = (struct plan_view){0};
-    EACH_IN (i, &plan->made)
-        add_made(&v, plan->made.at[i]);
+    EACH_IN (i, &plan->added)
+        add_made(&v, plan->added.at[i]);
     EACH_IN (i, &plan->evicted)
         if (!replaces_a_victim(plan->evicted.at[i]))
             add_victim(&v, plan->evicted.at[i]);
     for (size_t i = 0; !plan->is_move && i < nomad->allocs.count; i++) {
         const struct nomad_alloc *alloc = nomad->allocs.at[i];
-        if (alloc->fate == FATE_UPDATED ? is_surely_placed(&v, alloc) : alloc->fate == FATE_STOPPED)
-            add_row(&v, alloc->fate == FATE_UPDATED ? &out->updated : &out->stopped, alloc);
-        if (alloc->fate == FATE_STOPPED && alloc->roster->is_proposed && !alloc->group &&
-            job_group(alloc->roster->job, alloc->group_name))
+        if (alloc->plan_status == ALLOC_UPDATED ? is_surely_placed(&v, alloc)
+                                                : alloc->plan_status == ALLOC_STOPPED)
+            add_row(&v, alloc->plan_status == ALLOC_UPDATED ? &out->updated : &out->stopped, alloc);
+        if (alloc->plan_status == ALLOC_STOPPED && alloc->job_record->is_proposed &&
+            !alloc->group && job_group(alloc->job_record->job, alloc->group_name))
             notes_assume(&nomad->notes, atom_format(nomad->atoms,
                                                     "the allocations of %s are replaced, since the "
                                                     "input lacks the version that they run",
-                                                    alloc->roster->key));
+                                                    alloc->job_record->key));
     }
     note_queued(plan);
     if (!nomad->shows_allocs)
         doubts_note_allocs(nomad);
-    if (!nomad->shows_nodes && !plan->made.count)
-        doubts_note_fill(nomad);
+    if (!nomad->shows_nodes && !plan->added.count)
+        doubts_note_usage(nomad);
     out->verdict = notes_verdict(&nomad->notes, v.is_no);
     map_free(&v.seen);
 }

@@ -9,8 +9,8 @@
 #include "nomad/scheduler/plan.h"
 #include "whatif/questions/scene.h"
 
-struct nomad_scene {
-    struct scene scene;
+struct nomad_sim {
+    struct simulation sim;
     struct nomad *nomad;
     struct nomad_plan plan;         /* of the last play or move */
     size_t displaced;               /* in that move */
@@ -20,17 +20,17 @@ struct nomad_scene {
 };
 
 /* Call once, after nomad_build(). */
-struct scene *nomad_scene_open(struct nomad *nomad);
+struct simulation *nomad_sim_open(struct nomad *nomad);
 
-static inline struct nomad_scene *nomad_scene_of(struct scene *scene)
+static inline struct nomad_sim *nomad_sim_of(struct simulation *sim)
 {
-    return (struct nomad_scene *)scene;
+    return (struct nomad_sim *)sim;
 }
 
-/* The rest is between the files above. Those with no comment are in struct scene_ops. */
+/* The rest is between the files above. Those with no comment are in struct sim_ops. */
 
 /* Its CPU, memory or disk. */
-static inline int64_t *nomad_part_of(const struct nomad *nomad, struct footprint *size,
+static inline int64_t *nomad_part_of(const struct nomad *nomad, struct nomad_size *size,
                                      int64_t resource)
 {
     return resource == nomad->resources.cpu      ? &size->cpu
@@ -39,25 +39,25 @@ static inline int64_t *nomad_part_of(const struct nomad *nomad, struct footprint
 }
 
 /* One more of a group, as a pending task. It lasts until the trial is undone. */
-struct nomad_alloc *nomad_scene_add(struct nomad *nomad, struct nomad_group *group, int64_t index);
+struct nomad_alloc *nomad_sim_add(struct nomad *nomad, struct nomad_group *group, int64_t index);
 
-struct tenant nomad_tenant(struct scene *scene, task_id task, enum leaving how);
+struct task_impact nomad_tenant(struct simulation *sim, task_id task, enum removal_mode how);
 
-const char *nomad_check_type(struct scene *scene, const struct node_type *type);
-node_id nomad_add_node(struct scene *scene, const struct new_node *wanted);
-void nomad_list_scalables(struct scene *scene, struct scalable_list *out);
-task_id nomad_add_replica(struct scene *scene, const struct scalable *scalable, int64_t serial,
-                          struct refusal *why_not);
+const char *nomad_check_type(struct simulation *sim, const struct node_type *type);
+node_id nomad_add_node(struct simulation *sim, const struct new_node *wanted);
+void nomad_list_scalables(struct simulation *sim, struct scalable_list *out);
+task_id nomad_add_replica(struct simulation *sim, const struct scalable_workload *scalable,
+                          int64_t serial, struct refusal *why_not);
 
-LIST(char) nomad_subjects(struct scene *scene);
-void nomad_list_remedies(struct scene *scene, struct remedy_list *out);
-bool nomad_apply(struct scene *scene, const struct remedy *remedy);
-struct wording nomad_word(struct scene *scene, const struct remedy *remedy);
-task_id nomad_probe(struct scene *scene);
-bool nomad_is_cordoned(struct scene *scene, node_id node);
-const char *nomad_uncordon(struct scene *scene, node_id id);
-bool nomad_can_move(struct scene *scene, task_id task);
-task_id nomad_lift(struct scene *scene, task_id task);
-void nomad_land(struct scene *scene, task_id task, node_id node);
+LIST(char) nomad_subjects(struct simulation *sim);
+void nomad_list_remedies(struct simulation *sim, struct fix_change_list *out);
+bool nomad_apply(struct simulation *sim, const struct fix_change *change);
+struct change_text nomad_word(struct simulation *sim, const struct fix_change *change);
+task_id nomad_probe(struct simulation *sim);
+bool nomad_is_cordoned(struct simulation *sim, node_id node);
+const char *nomad_uncordon(struct simulation *sim, node_id id);
+bool nomad_can_move(struct simulation *sim, task_id task);
+task_id nomad_lift(struct simulation *sim, task_id task);
+void nomad_land(struct simulation *sim, task_id task, node_id node);
 
 #endif

@@ -16,7 +16,7 @@
 struct inquiry {
     struct nomad *nomad;
     struct nomad_alloc alloc;
-    const struct shape *shape;
+    const struct task_class *class;
     struct scorecard card; /* of every node */
     struct why_view *view;
     const char *better_node; /* as in struct census */
@@ -28,20 +28,20 @@ static bool is_of(const struct nomad_alloc *alloc, const struct nomad_group *gro
 }
 
 /* The lowest index that has no allocation, or -1. */
-static int64_t first_missing(const struct roster *roster, const struct nomad_group *group)
+static int64_t first_missing(const struct job_record *record, const struct nomad_group *group)
 {
     int64_t index = 0;
-    EACH_IN (i, &roster->allocs) /* they come by index */
-        index += alloc_is_live(roster->allocs.at[i]) && is_of(roster->allocs.at[i], group, index);
+    EACH_IN (i, &record->allocs) /* they come by index */
+        index += alloc_is_live(record->allocs.at[i]) && is_of(record->allocs.at[i], group, index);
     return index < group->count ? index : -1;
 }
 
 /* A job stands for a group that lacks an allocation and has no room, or else for one that lacks. */
-static struct nomad_group *most_telling(struct nomad *nomad, struct roster *roster)
+static struct nomad_group *most_telling(struct nomad *nomad, struct job_record *record)
 {
-    struct nomad_group *groups = roster->job->groups, *lacking = NULL;
-    EACH_OF (struct nomad_group, group, groups, roster->job->group_count) {
-        struct nomad_alloc trial = {roster, .group = group, .index = first_missing(roster, group)};
+    struct nomad_group *groups = record->job->groups, *lacking = NULL;
+    EACH_OF (struct nomad_group, group, groups, record->job->group_count) {
+        struct nomad_alloc trial = {record, .group = group, .index = first_missing(record, group)};
         if (trial.index < 0)
             continue;
         translate_planned(nomad, &trial);
@@ -57,22 +57,22 @@ static struct nomad_group *most_telling(struct nomad *nomad, struct roster *rost
 /* What reconciling its job would find in its way. */
 static const struct obstacle *find_obstacle(struct nomad *nomad, const struct nomad_alloc *own)
 {
-    struct roster *roster = own->roster;
+    struct job_record *record = own->job_record;
     struct nomad_plan plan = {nomad};
     struct transaction transaction = transaction_begin(nomad->cluster);
-    size_t mark = trail_begin(&nomad->trail);
-    TRAIL(&nomad->trail, roster->is_proposed);
-    roster->is_proposed = roster->job != roster->stored;
-    nomad_reconcile(&plan, roster);
+    size_t mark = undo_log_begin(&nomad->undo_log);
+    UNDO_SAVE(&nomad->undo_log, record->is_proposed);
+    record->is_proposed = record->job != record->stored;
+    nomad_reconcile(&plan, record);
     const struct obstacle *found = NULL;
-    EACH_IN (i, &plan.made) {
-        const struct nomad_alloc *alloc = plan.made.at[i];
+    EACH_IN (i, &plan.added) {
+        const struct nomad_alloc *alloc = plan.added.at[i];
         if (!found && is_of(alloc, own->group, own->index) &&
             (own->node == NO_NODE || own->node == alloc->node))
             found = alloc->obstacle;
     }
     transaction_rollback(nomad->cluster, transaction);
-    trail_undo(&nomad->trail, mark);
+    undo_log_rollback(&nomad->undo_log, mark);
     nomad_plan_free(&plan);
     return found;
 }
@@ -80,23 +80,23 @@ static const struct obstacle *find_obstacle(struct nomad *nomad, const struct no
 static void take_place_of_namesakes(struct inquiry *q)
 {
     struct nomad_alloc *own = &q->alloc;
-    bool is_per_node = job_is_per_node(own->group->job);
-    EACH_IN (i, &own->roster->allocs) {
-        struct nomad_alloc *old = own->roster->allocs.at[i];
-        if (!is_of(old, own->group, own->index) || old->is_leaving || old->has_successor)
+    bool is_per_node = job_is_system(own->group->job);
+    EACH_IN (i, &own->job_record->allocs) {
+        struct nomad_alloc *old = own->job_record->allocs.at[i];
+        if (!is_of(old, own->group, own->index) || old->is_stopping || old->has_successor)
             continue;
-        own->shunned = is_per_node ? NULL : old->shunned;
+        own->penalty_nodes = is_per_node ? NULL : old->penalty_nodes;
         if (old->task != NO_TASK && is_per_node)
-            q->view->standing =
+            q->view->current_state =
                 atom_text(q->nomad->atoms, "The group's own allocations are left out.");
         else if (old->task != NO_TASK)
-            q->view->standing =
+            q->view->current_state =
                 atom_format(q->nomad->atoms, "It runs on %s, and is judged as if it were pending.",
                             nomad_node_name(q->nomad, old->node));
         else if (old->status == CLIENT_COMPLETE)
-            q->view->standing =
+            q->view->current_state =
                 atom_text(q->nomad->atoms, "It has finished, and is judged as if it were pending.");
-        TRAIL(&q->nomad->trail, old->task);
+        UNDO_SAVE(&q->nomad->undo_log, old->task);
         translate_remove(q->nomad, old);
     }
 }
@@ -105,17 +105,17 @@ static void take_place_of_namesakes(struct inquiry *q)
 static void score(struct inquiry *q, struct node_row *row, node_id node,
                   const struct victim_search *search)
 {
-    size_t count = q->shape->score_count;
+    size_t count = q->class->score_count;
     double *scores = must(arena_array(&q->view->arena, count + 1, sizeof *scores)), sum = 0,
            terms = 0;
     for (size_t i = 0; i < count; i++) {
-        bool is_local = !q->shape->scores[i].relative;
+        bool is_local = !q->class->scores[i].relative;
         double value = search && is_local ? search->terms.at[i]
                                           : q->card.scores[i * q->card.node_count + node];
         scores[i] = is_local || value != 0 ? value : NAN;
     }
-    scores[count] = search && !job_is_per_node(q->alloc.group->job)
-                        ? search->judge->term(search->victims.at, search->victims.count)
+    scores[count] = search && !job_is_system(q->alloc.group->job)
+                        ? search->strategy->term(search->victims.at, search->victims.count)
                         : NAN;
     for (size_t i = 0; i <= count; i++) {
         sum += isnan(scores[i]) ? 0 : scores[i];
@@ -130,12 +130,12 @@ static LIST(char) reasons_at(struct inquiry *q, node_id node)
     struct atoms *atoms = q->nomad->atoms;
     size_t begin = list_begin(atoms);
     bool lacks_devices = false;
-    EACH_OF (const struct filter, f, q->shape->filters, q->shape->filter_count) {
+    EACH_OF (const struct filter, f, q->class->filters, q->class->filter_count) {
         if ((f->reason == EXHAUSTED_OF_DEVICES && lacks_devices) ||
-            !verdict_refuses(q->nomad->cluster, f, node))
+            !filter_rejects_node(q->nomad->cluster, f, node))
             continue;
         lacks_devices |= f->reason == FILTERED_BY_DEVICES;
-        list_add_once(atoms, begin, explain_reason(q->nomad, f, node));
+        list_add_once(atoms, begin, nomad_refusal_text(q->nomad, f, node));
     }
     return list_end(atoms, begin);
 }
@@ -143,8 +143,9 @@ static LIST(char) reasons_at(struct inquiry *q, node_id node)
 static void try_preempting(struct inquiry *q, struct node_row *row, node_id node)
 {
     struct nomad *nomad = q->nomad;
-    struct nomad_judge judge = nomad_judge_make(nomad, q->alloc.roster, 1);
-    struct victim_search search = {nomad->cluster, q->shape, q->alloc.task, .judge = &judge.judge};
+    struct nomad_judge judge = nomad_judge_make(nomad, q->alloc.job_record, 1);
+    struct victim_search search = {nomad->cluster, q->class, q->alloc.task,
+                                   .strategy = &judge.judge};
     enum victim_outcome outcome;
     must_succeed(victims_find(&search, node, &outcome));
     struct decision decision = {NO_NODE};
@@ -180,11 +181,11 @@ static void judge_nodes(struct inquiry *q)
 {
     struct nomad *nomad = q->nomad;
     struct why_view *view = q->view;
-    q->shape = translate_shape(nomad, &q->alloc);
-    must_succeed(scorecard_make_for(&q->card, nomad->cluster, q->shape, nomad->cluster->present));
+    q->class = translate_task_class(nomad, &q->alloc);
+    must_succeed(scorecard_make_for(&q->card, nomad->cluster, q->class, nomad->cluster->present));
     size_t begin = list_begin(nomad->atoms);
-    for (size_t i = 0; i < q->shape->score_count; i++)
-        list_add(nomad->atoms, q->shape->scores[i].use->name);
+    for (size_t i = 0; i < q->class->score_count; i++)
+        list_add(nomad->atoms, q->class->scores[i].config->name);
     list_add(nomad->atoms, atom_text(nomad->atoms, "preemption"));
     view->score_names = list_end(nomad->atoms, begin);
     for (node_id node = 0; node < nomad->nodes.count; node++) {
@@ -205,11 +206,11 @@ static int64_t count_pinned_refusals(struct inquiry *q, struct census *census)
 {
     int64_t count = 0;
     for (node_id node = 0; node < q->nomad->nodes.count; node++) {
-        const struct filter *refusing = explain_first_refusal(q->nomad->cluster, q->shape, node);
+        const struct filter *refusing = nomad_first_refusal(q->nomad->cluster, q->class, node);
         if (!refusing || (q->alloc.node == NO_NODE ? !reason_is_exhaustion(refusing->reason)
                                                    : node != q->alloc.node))
             continue;
-        census_add(census, refusing, node);
+        metric_builder_add(census, refusing, node);
         const struct node_row *row = &q->view->nodes.at[node];
         if (!count++ && row->victims) {
             q->view->preempts_on = row->node;
@@ -223,28 +224,27 @@ static void conclude(struct inquiry *q)
 {
     struct why_view *view = q->view;
     struct census census = {q->nomad, q->alloc.group};
-    int64_t unplaced = job_is_per_node(q->alloc.group->job) ? count_pinned_refusals(q, &census) : 0;
+    int64_t unplaced = job_is_system(q->alloc.group->job) ? count_pinned_refusals(q, &census) : 0;
     vec_sort(&view->nodes, best_first);
     if (!unplaced && !view->feasible) {
         unplaced = 1;
-        census_add_all(&census, &q->alloc);
+        metric_builder_add_all(&census, &q->alloc);
         view->victims = view->nodes.count ? view->nodes.at[0].victims : NULL;
         view->preempts_on = view->victims ? view->nodes.at[0].node : NULL;
     }
     census.better_node = view->victims ? NULL : q->better_node;
-    const struct shortfall *shortfall = unplaced ? census_finish(&census, unplaced) : NULL;
+    const struct alloc_metric *metric = unplaced ? metric_builder_finish(&census, unplaced) : NULL;
     bool is_barred = q->alloc.obstacle && q->alloc.obstacle->is_final;
-    if ((view->failure = shortfall)) {
-        view->refusal = shortfall->refusal;
+    if ((view->failure = metric)) {
+        view->refusal = metric->refusal;
     } else if (is_barred) {
         view->refusal.message = atom_text(q->nomad->atoms, q->alloc.obstacle->reason);
     } else {
         doubts_note_success(q->nomad, q->alloc.group);
         doubts_note_placement(q->nomad, &q->alloc);
     }
-    view->verdict =
-        notes_verdict(&q->nomad->notes,
-                      is_barred || (shortfall && !doubts_note_failure(q->nomad, q->alloc.group)));
+    view->verdict = notes_verdict(
+        &q->nomad->notes, is_barred || (metric && !doubts_note_failure(q->nomad, q->alloc.group)));
 }
 
 stow_status nomad_why(struct nomad *nomad, const char *name, const char *namespace,
@@ -252,17 +252,17 @@ stow_status nomad_why(struct nomad *nomad, const char *name, const char *namespa
 {
     *out = (struct why_view){0};
     EACH_IN (i, &nomad->proposals) {
-        struct roster *roster = nomad_roster(nomad, nomad->proposals.at[i]->key);
-        TRAIL(&nomad->trail, roster->job);
-        roster->job = nomad->proposals.at[i];
+        struct job_record *record = nomad_job_record(nomad, nomad->proposals.at[i]->key);
+        UNDO_SAVE(&nomad->undo_log, record->job);
+        record->job = nomad->proposals.at[i];
     }
-    struct meaning meant;
+    struct alloc_ref meant;
     TRY(nomad_lookup(nomad, name, namespace, &meant, err));
-    struct nomad_group *group = meant.group ? meant.group : most_telling(nomad, meant.roster);
-    int64_t index = meant.index < 0 ? first_missing(meant.roster, group) : meant.index;
+    struct nomad_group *group = meant.group ? meant.group : most_telling(nomad, meant.job_record);
+    int64_t index = meant.index < 0 ? first_missing(meant.job_record, group) : meant.index;
     struct inquiry q = {
         nomad,
-        {meant.roster, NULL, group->name, group, index < 0 ? 0 : index, .node = meant.node},
+        {meant.job_record, NULL, group->name, group, index < 0 ? 0 : index, .node = meant.node},
         .view = out};
     out->task = nomad_alloc_name(nomad, &q.alloc);
     q.alloc.obstacle = find_obstacle(nomad, &q.alloc);

@@ -22,46 +22,47 @@ struct entry {
     float values[4 * MAX_AXES];
 };
 
-static size_t rows_at(const struct atlas *atlas, unsigned level)
+static size_t rows_at(const struct node_index *node_index, unsigned level)
 {
-    return atlas->legend.axis_count * (level ? 4 : 2);
+    return node_index->layout.axis_count * (level ? 4 : 2);
 }
 
-static size_t page_bytes(const struct atlas *atlas, unsigned level)
+static size_t page_bytes(const struct node_index *node_index, unsigned level)
 {
-    return sizeof(struct page) + rows_at(atlas, level) * sizeof(float[SPAN_LANES]) +
-           (level ? sizeof(struct branches) : 0);
+    return sizeof(struct page) + rows_at(node_index, level) * sizeof(float[INDEX_FANOUT]) +
+           (level ? sizeof(struct index_children) : 0);
 }
 
-static struct page *page_create(struct atlas *atlas, unsigned level)
+static struct page *page_create(struct node_index *node_index, unsigned level)
 {
-    struct page *page = calloc(1, page_bytes(atlas, level));
+    struct page *page = calloc(1, page_bytes(node_index, level));
     if (!page)
         return NULL;
     page->level = (uint8_t)level;
-    page->below = level ? (struct branches *)(void *)(page->rows + rows_at(atlas, level)) : NULL;
-    atlas->leaf_count += !level;
+    page->below =
+        level ? (struct index_children *)(void *)(page->rows + rows_at(node_index, level)) : NULL;
+    node_index->leaf_count += !level;
     return page;
 }
 
-static void page_free(struct atlas *atlas, struct page *page)
+static void page_free(struct node_index *node_index, struct page *page)
 {
     for (size_t i = 0; page->level && i < page->count; i++)
-        page_free(atlas, page->below->pages[i]);
-    atlas->leaf_count -= !page->level;
+        page_free(node_index, page->below->pages[i]);
+    node_index->leaf_count -= !page->level;
     free(page);
 }
 
-void atlas_free(struct atlas *atlas)
+void node_index_free(struct node_index *node_index)
 {
-    if (!atlas)
+    if (!node_index)
         return;
-    free(atlas->shares);
-    if (atlas->root)
-        page_free(atlas, atlas->root);
-    free(atlas->leaf_of);
-    vec_free(&atlas->stale);
-    free(atlas);
+    free(node_index->shares);
+    if (node_index->root)
+        page_free(node_index, node_index->root);
+    free(node_index->leaf_of);
+    vec_free(&node_index->stale);
+    free(node_index);
 }
 
 /* Its 12 bits, with a 0 before each. */
@@ -75,10 +76,10 @@ static uint64_t spaced(float share)
 }
 
 /* A node's kind, then its shares of the first two axes, then its id. */
-static uint64_t key_of(const struct atlas *atlas, const struct entry *node)
+static uint64_t key_of(const struct node_index *node_index, const struct entry *node)
 {
     uint64_t kind = node->sets, curve = 0;
-    for (size_t axis = 0; axis < 2 && axis < atlas->legend.axis_count; axis++) {
+    for (size_t axis = 0; axis < 2 && axis < node_index->layout.axis_count; axis++) {
         uint32_t unit;
         memcpy(&unit, &node->values[2 * axis + 1], sizeof unit);
         kind = kind << 12 | (unit + (1U << (SIZE_STEP - 1))) >> SIZE_STEP;
@@ -87,44 +88,46 @@ static uint64_t key_of(const struct atlas *atlas, const struct entry *node)
     return mix(1, kind) << 48 | curve << 24 | node->first;
 }
 
-static inline float share_of(struct usage axis, node_id node)
+static inline float share_of(struct usage_columns axis, node_id node)
 {
     return (float)axis.used[node] / (float)axis.capacity[node];
 }
 
-static void describe(struct atlas *atlas, node_id node, struct entry *out)
+static void describe(struct node_index *node_index, node_id node, struct entry *out)
 {
-    const struct legend *legend = &atlas->legend;
+    const struct index_layout *legend = &node_index->layout;
     *out = (struct entry){.first = node};
     for (size_t i = 0; i < legend->set_count; i++)
         out->sets |= (uint32_t)bits_has(legend->sets[i], node) << i;
     for (size_t axis = 0; axis < legend->axis_count; axis++) {
         out->values[2 * axis] = share_of(legend->axes[axis], node);
         out->values[2 * axis + 1] = 1 / (float)legend->axes[axis].capacity[node];
-        atlas->shares[node * legend->axis_count + axis] = out->values[2 * axis];
+        node_index->shares[node * legend->axis_count + axis] = out->values[2 * axis];
     }
-    out->key = key_of(atlas, out);
+    out->key = key_of(node_index, out);
 }
 
 /* A node's key is left out. */
-static void get(const struct atlas *atlas, const struct page *page, size_t lane, struct entry *out)
+static void get(const struct node_index *node_index, const struct page *page, size_t lane,
+                struct entry *out)
 {
     out->key = page->level ? page->below->keys[lane] : 0;
     out->page = page->level ? page->below->pages[lane] : NULL;
     out->first = page->first[lane];
     out->sets = page->sets[lane];
-    for (size_t row = 0, rows = rows_at(atlas, page->level); row < rows; row++)
+    for (size_t row = 0, rows = rows_at(node_index, page->level); row < rows; row++)
         out->values[row] = page->rows[row][lane];
 }
 
-static void put(struct atlas *atlas, struct page *page, size_t lane, const struct entry *entry)
+static void put(struct node_index *node_index, struct page *page, size_t lane,
+                const struct entry *entry)
 {
     page->first[lane] = entry->first;
     page->sets[lane] = entry->sets;
-    for (size_t row = 0, rows = rows_at(atlas, page->level); row < rows; row++)
+    for (size_t row = 0, rows = rows_at(node_index, page->level); row < rows; row++)
         page->rows[row][lane] = entry->values[row];
     if (!entry->page) {
-        atlas->leaf_of[entry->first] = page;
+        node_index->leaf_of[entry->first] = page;
         return;
     }
     page->below->keys[lane] = entry->key;
@@ -152,7 +155,7 @@ static inline float lowest_of(const float *row, int count, float sign)
 }
 
 /* Writes the page's entry in its parent. */
-static void summarize(const struct atlas *atlas, const struct page *page)
+static void summarize(const struct node_index *node_index, const struct page *page)
 {
     struct page *parent = page->parent;
     node_id first = NO_NODE;
@@ -163,19 +166,19 @@ static void summarize(const struct atlas *atlas, const struct page *page)
     }
     parent->first[page->lane] = first;
     parent->sets[page->lane] = sets;
-    for (size_t row = 0, rows = rows_at(atlas, 0); row < rows; row++) {
+    for (size_t row = 0, rows = rows_at(node_index, 0); row < rows; row++) {
         parent->rows[row][page->lane] = lowest_of(page->rows[row], page->count, 1);
         parent->rows[rows + row][page->lane] =
-            -lowest_of(page_highs(atlas, page)[row], page->count, -1);
+            -lowest_of(page_highs(node_index, page)[row], page->count, -1);
     }
 }
 
-static bool outdate(struct atlas *atlas, struct page *page)
+static bool outdate(struct node_index *node_index, struct page *page)
 {
     if (page->is_stale)
         return true;
     page->is_stale = true;
-    return vec_push(&atlas->stale, page);
+    return vec_push(&node_index->stale, page);
 }
 
 static int by_key(const void *a, const void *b)
@@ -186,50 +189,50 @@ static int by_key(const void *a, const void *b)
 /* Near the middle, where the curve makes its longest jump. */
 static size_t place_to_cut(const struct entry *sorted)
 {
-    size_t cut = SPAN_LANES / 2;
-    for (size_t i = SPAN_LANES / 4; i <= SPAN_LANES * 3 / 4; i++)
+    size_t cut = INDEX_FANOUT / 2;
+    for (size_t i = INDEX_FANOUT / 4; i <= INDEX_FANOUT * 3 / 4; i++)
         if (bits_needed(sorted[i - 1].key ^ sorted[i].key) >
             bits_needed(sorted[cut - 1].key ^ sorted[cut].key))
             cut = i;
     return cut;
 }
 
-static bool grow_upwards(struct atlas *atlas)
+static bool grow_upwards(struct node_index *node_index)
 {
-    struct page *root = page_create(atlas, atlas->root->level + 1U);
+    struct page *root = page_create(node_index, node_index->root->level + 1U);
     if (!root)
         return false;
-    put(atlas, root, root->count++, &(struct entry){0, atlas->root});
-    atlas->root = root;
+    put(node_index, root, root->count++, &(struct entry){0, node_index->root});
+    node_index->root = root;
     return true;
 }
 
 /* Of a full page. */
-static bool split(struct atlas *atlas, struct page *page)
+static bool split(struct node_index *node_index, struct page *page)
 {
-    if (page->parent ? page->parent->count == SPAN_LANES && !split(atlas, page->parent)
-                     : !grow_upwards(atlas))
+    if (page->parent ? page->parent->count == INDEX_FANOUT && !split(node_index, page->parent)
+                     : !grow_upwards(node_index))
         return false;
-    struct page *upper = page_create(atlas, page->level);
+    struct page *upper = page_create(node_index, page->level);
     if (!upper)
         return false;
-    struct entry all[SPAN_LANES] = {0};
-    for (size_t i = 0; i < SPAN_LANES; i++) {
-        get(atlas, page, i, &all[i]);
-        all[i].key = page->level ? all[i].key : key_of(atlas, &all[i]);
+    struct entry all[INDEX_FANOUT] = {0};
+    for (size_t i = 0; i < INDEX_FANOUT; i++) {
+        get(node_index, page, i, &all[i]);
+        all[i].key = page->level ? all[i].key : key_of(node_index, &all[i]);
     }
-    qsort(all, SPAN_LANES, sizeof *all, by_key);
+    qsort(all, INDEX_FANOUT, sizeof *all, by_key);
     size_t cut = place_to_cut(all);
     page->count = 0;
-    for (size_t i = 0; i < SPAN_LANES; i++) {
+    for (size_t i = 0; i < INDEX_FANOUT; i++) {
         struct page *half = i < cut ? page : upper;
-        put(atlas, half, half->count++, &all[i]);
+        put(node_index, half, half->count++, &all[i]);
     }
     uint64_t key = all[cut].key;
     if (!page->level)
         key &= ~bits_first(bits_needed((all[cut - 1].key ^ key) >> 1));
-    put(atlas, page->parent, page->parent->count++, &(struct entry){key, upper});
-    return outdate(atlas, page) && outdate(atlas, upper);
+    put(node_index, page->parent, page->parent->count++, &(struct entry){key, upper});
+    return outdate(node_index, page) && outdate(node_index, upper);
 }
 
 /* The last that begins at or before `key`; if there is none, the first. */
@@ -257,155 +260,159 @@ static void begin_at(struct page *page, uint64_t key)
     }
 }
 
-static void take_out(struct atlas *atlas, struct page *page, size_t lane)
+static void take_out(struct node_index *node_index, struct page *page, size_t lane)
 {
     struct entry last = {0};
-    get(atlas, page, --page->count, &last);
+    get(node_index, page, --page->count, &last);
     if (lane != page->count)
-        put(atlas, page, lane, &last);
+        put(node_index, page, lane, &last);
 }
 
 /* Mends the entries of stale pages and of those above them, and frees the empty ones. */
-static bool settle(struct atlas *atlas)
+static bool settle(struct node_index *node_index)
 {
     bool ok = true;
-    for (size_t i = 0; ok && i < atlas->stale.count; i++) {
-        struct page *page = atlas->stale.at[i], *parent = page->parent;
+    for (size_t i = 0; ok && i < node_index->stale.count; i++) {
+        struct page *page = node_index->stale.at[i], *parent = page->parent;
         page->is_stale = false;
         if (!parent)
             continue;
         if (page->count) {
-            summarize(atlas, page);
+            summarize(node_index, page);
         } else {
             uint64_t key = parent->below->keys[page->lane];
-            take_out(atlas, parent, page->lane);
-            page_free(atlas, page);
+            take_out(node_index, parent, page->lane);
+            page_free(node_index, page);
             if (parent->count)
                 begin_at(child_for(parent, key), key);
         }
-        ok = outdate(atlas, parent);
+        ok = outdate(node_index, parent);
     }
-    atlas->stale.count = 0;
+    node_index->stale.count = 0;
     return ok;
 }
 
-static bool remove_node(struct atlas *atlas, node_id node)
+static bool remove_node(struct node_index *node_index, node_id node)
 {
-    struct page *leaf = atlas->leaf_of[node];
+    struct page *leaf = node_index->leaf_of[node];
     size_t lane = 0;
     while (leaf->first[lane] != node)
         lane++;
-    take_out(atlas, leaf, lane);
-    return outdate(atlas, leaf);
+    take_out(node_index, leaf, lane);
+    return outdate(node_index, leaf);
 }
 
 /* `leaf` is where it belonged, before the rest of its batch came. */
-static bool add_node(struct atlas *atlas, const struct entry *node, struct page *leaf)
+static bool add_node(struct node_index *node_index, const struct entry *node, struct page *leaf)
 {
-    while (leaf->count == SPAN_LANES) {
-        if (!split(atlas, leaf))
+    while (leaf->count == INDEX_FANOUT) {
+        if (!split(node_index, leaf))
             return false;
         leaf = child_for(leaf->parent, node->key);
     }
-    put(atlas, leaf, leaf->count++, node);
-    return outdate(atlas, leaf);
+    put(node_index, leaf, leaf->count++, node);
+    return outdate(node_index, leaf);
 }
 
 /* They are found without a look at the page. */
-__attribute__((always_inline)) static inline void branches_prefetch(const struct atlas *atlas,
-                                                                    const struct page *page)
+__attribute__((always_inline)) static inline void
+branches_prefetch(const struct node_index *node_index, const struct page *page)
 {
     __builtin_prefetch(page);
-    for (size_t at = 0; at <= sizeof(struct branches); at += 64)
-        __builtin_prefetch((const char *)(page->rows + rows_at(atlas, 1)) + at);
+    for (size_t at = 0; at <= sizeof(struct index_children); at += 64)
+        __builtin_prefetch((const char *)(page->rows + rows_at(node_index, 1)) + at);
 }
 
 /* Each step is taken for all of them at once, so that their cache misses overlap. */
-static bool file_nodes(struct atlas *atlas, const node_id *nodes, size_t count)
+static bool file_nodes(struct node_index *node_index, const node_id *nodes, size_t count)
 {
     struct entry entries[BATCH];
     struct page *pages[BATCH];
     for (size_t i = 0; i < count; i++) {
-        describe(atlas, nodes[i], &entries[i]);
-        pages[i] = atlas->root;
-        if (atlas->leaf_of[nodes[i]])
-            page_prefetch(atlas, atlas->leaf_of[nodes[i]], 0);
+        describe(node_index, nodes[i], &entries[i]);
+        pages[i] = node_index->root;
+        if (node_index->leaf_of[nodes[i]])
+            page_prefetch(node_index, node_index->leaf_of[nodes[i]], 0);
     }
-    for (unsigned level = atlas->root->level; level; level--) {
+    for (unsigned level = node_index->root->level; level; level--) {
         for (size_t i = 0; i < count; i++) {
             pages[i] = child_for(pages[i], entries[i].key);
             if (level > 1)
-                branches_prefetch(atlas, pages[i]);
+                branches_prefetch(node_index, pages[i]);
             else
-                page_prefetch(atlas, pages[i], 0);
+                page_prefetch(node_index, pages[i], 0);
         }
     }
-    size_t leaves = atlas->leaf_count;
+    size_t leaves = node_index->leaf_count;
     for (size_t i = 0; i < count; i++) {
-        for (pages[i] = leaves == atlas->leaf_count || !atlas->root->level ? pages[i]
-                                                                           : pages[i]->parent;
+        for (pages[i] = leaves == node_index->leaf_count || !node_index->root->level
+                            ? pages[i]
+                            : pages[i]->parent;
              pages[i]->level;)
             pages[i] = child_for(pages[i], entries[i].key);
-        if ((atlas->leaf_of[nodes[i]] && !remove_node(atlas, nodes[i])) ||
-            !add_node(atlas, &entries[i], pages[i]))
+        if ((node_index->leaf_of[nodes[i]] && !remove_node(node_index, nodes[i])) ||
+            !add_node(node_index, &entries[i], pages[i]))
             return false;
     }
     return true;
 }
 
-static bool is_as_filed(const struct atlas *atlas, node_id node)
+static bool is_as_filed(const struct node_index *node_index, node_id node)
 {
-    const struct legend *legend = &atlas->legend;
+    const struct index_layout *legend = &node_index->layout;
     for (size_t axis = 0; axis < legend->axis_count; axis++)
-        if (atlas->shares[node * legend->axis_count + axis] != share_of(legend->axes[axis], node))
+        if (node_index->shares[node * legend->axis_count + axis] !=
+            share_of(legend->axes[axis], node))
             return false;
-    return atlas->leaf_of[node];
+    return node_index->leaf_of[node];
 }
 
-static bool file_all_that_changed(const struct cluster *cluster, struct atlas *atlas)
+static bool file_all_that_changed(const struct cluster *cluster, struct node_index *node_index)
 {
     node_id nodes[BATCH];
     size_t count = 0;
     for (node_id block = 0; block < cluster->block_count; block++) {
         EACH_BIT (lane, cluster->present[block]) {
             nodes[count] = block * BLOCK_NODES + (node_id)lane;
-            if (is_as_filed(atlas, nodes[count]) || ++count < BATCH)
+            if (is_as_filed(node_index, nodes[count]) || ++count < BATCH)
                 continue;
-            if (!file_nodes(atlas, nodes, count))
+            if (!file_nodes(node_index, nodes, count))
                 return false;
             count = 0;
         }
     }
-    return file_nodes(atlas, nodes, count);
+    return file_nodes(node_index, nodes, count);
 }
 
-struct atlas *atlas_build(struct cluster *cluster, const struct legend *legend)
+struct node_index *node_index_build(struct cluster *cluster, const struct index_layout *legend)
 {
-    struct atlas *atlas = calloc(1, sizeof *atlas);
-    if (!atlas)
+    struct node_index *node_index = calloc(1, sizeof *node_index);
+    if (!node_index)
         return NULL;
-    *atlas = (struct atlas){*legend, journal_bookmark(&cluster->journal)};
-    atlas->leaf_of = calloc(cluster_span(cluster), sizeof(struct page *));
-    atlas->shares = calloc(cluster_span(cluster), legend->axis_count * sizeof *atlas->shares);
-    atlas->root = page_create(atlas, 0);
-    if (atlas->leaf_of && atlas->shares && atlas->root && file_all_that_changed(cluster, atlas) &&
-        settle(atlas))
-        return atlas;
-    atlas_free(atlas);
+    *node_index = (struct node_index){*legend, journal_bookmark(&cluster->journal)};
+    node_index->leaf_of = calloc(cluster_slot_count(cluster), sizeof(struct page *));
+    node_index->shares =
+        calloc(cluster_slot_count(cluster), legend->axis_count * sizeof *node_index->shares);
+    node_index->root = page_create(node_index, 0);
+    if (node_index->leaf_of && node_index->shares && node_index->root &&
+        file_all_that_changed(cluster, node_index) && settle(node_index))
+        return node_index;
+    node_index_free(node_index);
     return NULL;
 }
 
-bool atlas_catch_up(struct cluster *cluster, struct atlas *atlas)
+bool node_index_catch_up(struct cluster *cluster, struct node_index *node_index)
 {
     struct journal *journal = &cluster->journal;
-    bool is_near = journal_reaches(journal, atlas->position),
-         ok = is_near || file_all_that_changed(cluster, atlas);
-    while (ok && is_near && atlas->position < journal->head) {
+    bool is_near = journal_reaches(journal, node_index->position),
+         ok = is_near || file_all_that_changed(cluster, node_index);
+    while (ok && is_near && node_index->position < journal->head) {
         node_id nodes[BATCH];
-        size_t count = journal_read(journal, &atlas->position, nodes, BATCH);
-        ok = file_nodes(atlas, nodes, count) && (atlas->stale.count < MOST_STALE || settle(atlas));
+        size_t count = journal_read(journal, &node_index->position, nodes, BATCH);
+        ok = file_nodes(node_index, nodes, count) &&
+             (node_index->stale.count < MOST_STALE || settle(node_index));
     }
-    atlas->position = journal_bookmark(journal);
-    return ok && settle(atlas) &&
-           atlas->leaf_count <= cluster->node_count / LEAST_MEAN_LEAF + SPAN_LANES;
+    node_index->position = journal_bookmark(journal);
+    return ok && settle(node_index) &&
+           node_index->leaf_count <= cluster->node_count / LEAST_MEAN_LEAF + INDEX_FANOUT;
 }

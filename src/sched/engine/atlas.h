@@ -8,36 +8,36 @@
 #include "sched/engine/rule.h"
 
 enum {
-    MAX_ATLAS_SETS = 32
+    MAX_NODE_INDEX_SETS = 32
 };
 
 /* What an atlas tells of each node: its share of some resources in use, and which sets it is in. */
-struct legend {
-    struct usage axes[MAX_AXES]; /* only their columns count */
-    uint64_t *sets[MAX_ATLAS_SETS];
+struct index_layout {
+    struct usage_columns axes[MAX_AXES]; /* only their columns count */
+    uint64_t *sets[MAX_NODE_INDEX_SETS];
     size_t axis_count, set_count;
 };
 
 struct page {
     struct page *parent;
-    uint8_t lane;              /* in its parent */
-    uint8_t count, level;      /* a leaf is at 0, and its entries are nodes */
-    bool is_stale;             /* its entry in its parent may be wider than it need be */
-    struct branches *below;    /* NULL in a leaf */
-    node_id first[SPAN_LANES]; /* the lowest node */
-    uint32_t sets[SPAN_LANES]; /* that some node is in */
+    uint8_t lane;                 /* in its parent */
+    uint8_t count, level;         /* a leaf is at 0, and its entries are nodes */
+    bool is_stale;                /* its entry in its parent may be wider than it need be */
+    struct index_children *below; /* NULL in a leaf */
+    node_id first[INDEX_FANOUT];  /* the lowest node */
+    uint32_t sets[INDEX_FANOUT];  /* that some node is in */
     /* For each axis, the lowest share in use and the lowest share that one unit takes. Unless it is
      * a leaf, the highest of each follow. */
-    float rows[][SPAN_LANES];
+    float rows[][INDEX_FANOUT];
 };
 
-struct branches {
-    uint64_t keys[SPAN_LANES]; /* where the part of the curve that each takes begins */
-    struct page *pages[SPAN_LANES];
+struct index_children {
+    uint64_t keys[INDEX_FANOUT]; /* where the part of the curve that each takes begins */
+    struct page *pages[INDEX_FANOUT];
 };
 
-struct atlas {
-    struct legend legend;
+struct node_index {
+    struct index_layout layout;
     uint64_t position; /* in the journal */
     struct page *root;
     struct page **leaf_of; /* by node */
@@ -48,22 +48,23 @@ struct atlas {
 
 /* NULL when memory runs out. Every node must have some of each axis, and the legend's sets must
  * outlast it. */
-struct atlas *atlas_build(struct cluster *cluster, const struct legend *legend);
+struct node_index *node_index_build(struct cluster *cluster, const struct index_layout *legend);
 /* Pages that were lent end. If it returns false, the atlas is good only for freeing. */
-bool atlas_catch_up(struct cluster *cluster, struct atlas *atlas);
-void atlas_free(struct atlas *atlas);
+bool node_index_catch_up(struct cluster *cluster, struct node_index *node_index);
+void node_index_free(struct node_index *node_index);
 
-static inline const float (*page_highs(const struct atlas *atlas,
-                                       const struct page *page))[SPAN_LANES]
+static inline const float (*page_highs(const struct node_index *node_index,
+                                       const struct page *page))[INDEX_FANOUT]
 {
-    return page->rows + (page->level ? 2 * atlas->legend.axis_count : 0);
+    return page->rows + (page->level ? 2 * node_index->layout.axis_count : 0);
 }
 
 /* Starts to fetch the entries of a page at that level. Unless it is inlined, gcc drops the call. */
 __attribute__((always_inline)) static inline void
-page_prefetch(const struct atlas *atlas, const struct page *page, unsigned level)
+page_prefetch(const struct node_index *node_index, const struct page *page, unsigned level)
 {
-    size_t bytes = sizeof *page + (level ? 4 : 2) * atlas->legend.axis_count * sizeof *page->rows;
+    size_t bytes =
+        sizeof *page + (level ? 4 : 2) * node_index->layout.axis_count * sizeof *page->rows;
     for (size_t at = 0; at < bytes + 48; at += 64)
         __builtin_prefetch((const char *)page + at);
 }

@@ -23,7 +23,7 @@ static bool has_domain_part(const struct key_layout *layout, const struct topolo
     return false;
 }
 
-static bool add_input(struct key_layout *layout, unsigned *used, const struct input *input)
+static bool add_input(struct key_layout *layout, unsigned *used, const struct node_input *input)
 {
     if (input->set)
         return add_part(layout, used, (struct key_part){PART_SET, 0, input}, 1);
@@ -41,45 +41,45 @@ static bool add_input(struct key_layout *layout, unsigned *used, const struct in
            add_part(layout, used, (struct key_part){PART_LONE_COUNT, 0, input}, COUNT_BITS);
 }
 
-bool key_layout_make(struct key_layout *layout, const struct shape *shape)
+bool key_layout_make(struct key_layout *layout, const struct task_class *class)
 {
     unsigned used = 1; /* the lowest bit is always set */
     layout->count = 0;
-    for (size_t i = 0; i < shape->input_count; i++)
-        if (!add_input(layout, &used, &shape->inputs[i]))
+    for (size_t i = 0; i < class->input_count; i++)
+        if (!add_input(layout, &used, &class->inputs[i]))
             return false;
     return true;
 }
 
-static void add_domains(const struct key_part *part, const struct batch *batch, uint64_t *keys)
+static void add_domains(const struct key_part *part, const struct node_block *batch, uint64_t *keys)
 {
     const struct topology *topology = part->input->counter->topology;
     for (size_t lane = 0; lane < batch->lanes; lane++) {
-        uint32_t domain = topology->domain_of[batch_node(batch, lane)];
+        uint32_t domain = topology->domain_of[block_node(batch, lane)];
         if (!topology->lone_domains || topology->domains.at[domain].node_count > 1)
             keys[lane] |= (uint64_t)domain << part->shift;
     }
 }
 
-static bool add_counts(const struct key_part *part, const struct batch *batch, uint64_t *keys)
+static bool add_counts(const struct key_part *part, const struct node_block *batch, uint64_t *keys)
 {
     const struct counter *counter = part->input->counter;
     const struct topology *topology = counter->topology;
     uint64_t all = 0;
     for (size_t lane = 0; lane < batch->lanes; lane++) {
-        uint32_t domain = topology->domain_of[batch_node(batch, lane)];
+        uint32_t domain = topology->domain_of[block_node(batch, lane)];
         bool lone = topology->shared_domains ? topology->domains.at[domain].node_count == 1
                                              : domain != NO_DOMAIN;
-        uint64_t value = lone ? (uint64_t)counter_in(counter, domain) + 1 : 0;
+        uint64_t value = lone ? (uint64_t)counter_in_domain(counter, domain) + 1 : 0;
         keys[lane] |= value << part->shift;
         all |= value;
     }
     return all < BIT(COUNT_BITS);
 }
 
-static bool apply_part(struct key_part part, struct batch batch, uint64_t *keys)
+static bool apply_part(struct key_part part, struct node_block batch, uint64_t *keys)
 {
-    const struct input input = *part.input;
+    const struct node_input input = *part.input;
     if (part.kind == PART_LONE_COUNT)
         return add_counts(&part, &batch, keys);
     if (part.kind == PART_SHARED_DOMAIN) {
@@ -87,7 +87,7 @@ static bool apply_part(struct key_part part, struct batch batch, uint64_t *keys)
         return true;
     }
     for (size_t lane = 0; lane < batch.lanes; lane++) {
-        node_id node = batch_node(&batch, lane);
+        node_id node = block_node(&batch, lane);
         int64_t value = input.set ? bits_has(input.set, node)
                                   : (int64_t)input.values->of[node] - input.values->lowest;
         keys[lane] |= (uint64_t)value << part.shift;
@@ -95,7 +95,8 @@ static bool apply_part(struct key_part part, struct batch batch, uint64_t *keys)
     return true;
 }
 
-bool key_layout_apply(const struct key_layout *layout, const struct batch *batch, uint64_t *keys)
+bool key_layout_apply(const struct key_layout *layout, const struct node_block *batch,
+                      uint64_t *keys)
 {
     for (size_t lane = 0; lane < batch->lanes; lane++)
         keys[lane] = 1;

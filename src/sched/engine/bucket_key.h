@@ -22,13 +22,14 @@ struct key_layout {
             PART_LONE_COUNT,
         } kind;
         unsigned shift;
-        const struct input *input;
+        const struct node_input *input;
     } parts[MAX_KEY_PARTS];
 };
 
 /* False if the inputs take more than a word. */
-bool key_layout_make(struct key_layout *layout, const struct shape *shape);
+bool key_layout_make(struct key_layout *layout, const struct task_class *class);
 /* Writes a non-zero key for each lane. False if a count is too large for its part. */
-bool key_layout_apply(const struct key_layout *layout, const struct batch *batch, uint64_t *keys);
+bool key_layout_apply(const struct key_layout *layout, const struct node_block *batch,
+                      uint64_t *keys);
 
 #endif

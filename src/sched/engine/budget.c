@@ -24,7 +24,7 @@ stow_status budget_set(struct cluster *cluster, const char *name, int64_t allowe
         return STOW_OK;
     if (!undo_reserve(cluster, 1) || !map_reserve(&cluster->budgets, 1))
         return STOW_ENOMEM;
-    undo_log(cluster, (struct undo){.kind = UNDO_BUDGET, .atom = name, .number = old});
+    undo_record(cluster, (struct undo){.kind = UNDO_BUDGET, .atom = name, .number = old});
     apply_budget(cluster, name, allowed);
     return STOW_OK;
 }

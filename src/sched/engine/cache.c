@@ -24,14 +24,14 @@ void cache_clear(struct cache *cache)
     if (!cache->arena.bytes)
         return;
     while (cache->newest_table)
-        table_drop(cache, cache->newest_table);
-    search_forget_shapes(cache->search);
+        cache_drop_table(cache, cache->newest_table);
+    search_forget_classes(cache->search);
     counters_free(cache);
     map_free(&cache->entries);
     arena_free(&cache->arena);
     cache->workspace = NULL;
-    cache->spoiled = false;
-    cache->era++;
+    cache->is_invalid = false;
+    cache->generation++;
 }
 
 void cache_free(struct cache *cache)
@@ -42,7 +42,7 @@ void cache_free(struct cache *cache)
     map_free(&cache->entries);
 }
 
-static void link_newest(struct cache *cache, struct table *table)
+static void link_newest(struct cache *cache, struct cache_table *table)
 {
     table->newer = NULL;
     table->older = cache->newest_table;
@@ -51,30 +51,30 @@ static void link_newest(struct cache *cache, struct table *table)
     cache->table_bytes += table->bytes;
 }
 
-static void unlink_table(struct cache *cache, const struct table *table)
+static void unlink_table(struct cache *cache, const struct cache_table *table)
 {
     *(table->older ? &table->older->newer : &cache->oldest_table) = table->newer;
     *(table->newer ? &table->newer->older : &cache->newest_table) = table->older;
     cache->table_bytes -= table->bytes;
 }
 
-void table_adopt(struct cache *cache, struct table *table, struct table **owner)
+void cache_add_table(struct cache *cache, struct cache_table *table, struct cache_table **owner)
 {
     table->owner = owner;
     *owner = table;
     link_newest(cache, table);
 }
 
-void table_touch(struct cache *cache, struct table *table, size_t bytes)
+void cache_touch_table(struct cache *cache, struct cache_table *table, size_t bytes)
 {
     unlink_table(cache, table);
     table->bytes = bytes;
     link_newest(cache, table);
     while (cache->table_bytes > cache->budget_bytes && cache->oldest_table != table)
-        table_drop(cache, cache->oldest_table);
+        cache_drop_table(cache, cache->oldest_table);
 }
 
-void table_drop(struct cache *cache, struct table *table)
+void cache_drop_table(struct cache *cache, struct cache_table *table)
 {
     unlink_table(cache, table);
     *table->owner = NULL;

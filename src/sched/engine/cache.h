@@ -12,24 +12,24 @@
 #define DEFAULT_CACHE_BYTES ((size_t)128 << 20)
 
 /* The head of a large table that one shape owns. */
-struct table {
-    struct table *newer, *older;
-    struct table **owner; /* set to NULL when the table goes */
+struct cache_table {
+    struct cache_table *newer, *older;
+    struct cache_table **owner; /* set to NULL when the table goes */
     size_t bytes;
-    void (*release)(struct table *table);
+    void (*release)(struct cache_table *table);
 };
 
 struct cache {
     size_t budget_bytes;
-    uint64_t era; /* grows with each clearing */
+    uint64_t generation; /* grows with each clearing */
     /* A counter could not grow, and is wrong. Nothing may be answered before a clearing. */
-    bool spoiled;
+    bool is_invalid;
     struct arena arena;
     struct map entries; /* atom -> whatever its maker stored */
     struct selector_index counters;
     struct counter *newest_counter;
     size_t counter_bytes;
-    struct table *newest_table, *oldest_table;
+    struct cache_table *newest_table, *oldest_table;
     size_t table_bytes;
     struct workspace *workspace;
     size_t workspace_bytes; /* of the arena's, which no clearing would save */
@@ -47,9 +47,9 @@ void cache_clear(struct cache *cache);
 void cache_free(struct cache *cache);
 
 /* Takes charge of `table`, and stores it at `owner`. */
-void table_adopt(struct cache *cache, struct table *table, struct table **owner);
+void cache_add_table(struct cache *cache, struct cache_table *table, struct cache_table **owner);
 /* Notes a use and the present size, and drops older tables as the budget requires. */
-void table_touch(struct cache *cache, struct table *table, size_t bytes);
-void table_drop(struct cache *cache, struct table *table);
+void cache_touch_table(struct cache *cache, struct cache_table *table, size_t bytes);
+void cache_drop_table(struct cache *cache, struct cache_table *table);
 
 #endif

@@ -15,22 +15,22 @@
 
 struct barred {
     node_id *at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
-static void pass(struct cluster *cluster, const struct shape *shape)
+static void pass(struct cluster *cluster, const struct task_class *class)
 {
     struct workspace *work = cluster->cache.workspace;
     work->count = 0;
     for (node_id block = 0; block < cluster->block_count; block++) {
-        struct batch batch = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
-        uint64_t open = cluster->present[block] & ~work->barred[block];
-        uint64_t feasible = shape_filter(shape, ALL_STEPS, &batch, open);
+        struct node_block batch = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
+        uint64_t open = cluster->present[block] & ~work->blocked[block];
+        uint64_t feasible = task_class_filter(class, ALL_FILTERS, &batch, open);
         if (!feasible)
             continue;
         _Alignas(64) double scores[BLOCK_NODES];
-        shape_score(shape, &batch, scores);
-        if (!shape->has_relative_score) {
+        task_class_score(class, &batch, scores);
+        if (!class->has_relative_score) {
             double to_beat = work->count ? work->totals[work->count - 1] : -INFINITY;
             unsigned lane = cluster->kernels->best(scores, feasible, to_beat);
             feasible = lane == NO_LANE ? 0 : BIT(lane);
@@ -40,16 +40,16 @@ static void pass(struct cluster *cluster, const struct shape *shape)
     }
 }
 
-static stow_status find_barred(struct cluster *cluster, const struct shape *shape, task_id task,
-                               struct barred *barred)
+static stow_status find_barred(struct cluster *cluster, const struct task_class *class,
+                               task_id task, struct barred *barred)
 {
-    uint64_t *set = cluster->cache.workspace->barred;
+    uint64_t *set = cluster->cache.workspace->blocked;
     EACH_IN (i, &cluster->holders) {
         node_id node = task_at(cluster, cluster->holders.at[i])->held_node;
         bool admitted;
-        if (bits_has(set, node) || !hold_binds(cluster, cluster->holders.at[i], task))
+        if (bits_has(set, node) || !hold_blocks(cluster, cluster->holders.at[i], task))
             continue;
-        TRY(holds_admit(cluster, shape, task, node, &admitted));
+        TRY(fits_with_holds(cluster, class, task, node, &admitted));
         if (admitted)
             continue;
         if (!vec_push(barred, node))
@@ -59,20 +59,21 @@ static stow_status find_barred(struct cluster *cluster, const struct shape *shap
     return STOW_OK;
 }
 
-static node_id best_node(struct cluster *cluster, struct shape *shape, const struct barred *barred)
+static node_id best_node(struct cluster *cluster, struct task_class *class,
+                         const struct barred *barred)
 {
-    bool comes_often = shape->was_asked &&
-                       cluster->journal.head - shape->asked_at <= ranking_patience(cluster, shape);
-    shape->was_asked = true;
-    shape->asked_at = cluster->journal.head;
-    shape->search_debt = comes_often ? shape->search_debt : 0;
+    bool comes_often = class->was_used && cluster->journal.head - class->last_used_at <=
+                                              ranking_max_lag(cluster, class);
+    class->was_used = true;
+    class->last_used_at = cluster->journal.head;
+    class->search_debt = comes_often ? class->search_debt : 0;
     node_id found;
-    if (!(comes_often && shape->ranking) && search_best(cluster, shape, &found))
+    if (!(comes_often && class->ranking) && search_best(cluster, class, &found))
         return found;
-    if (!comes_often || shape->reads_everything || shape->too_many_buckets ||
-        !ranking_nominate(cluster, shape, barred->at, barred->count))
-        pass(cluster, shape);
-    return workspace_winner(cluster, shape, 0);
+    if (!comes_often || class->reads_everything || class->too_many_buckets ||
+        !ranking_find_candidates(cluster, class, barred->at, barred->count))
+        pass(cluster, class);
+    return workspace_best_node(cluster, class, 0);
 }
 
 stow_status choose_node(struct cluster *cluster, task_id task, node_id *out)
@@ -80,43 +81,44 @@ stow_status choose_node(struct cluster *cluster, task_id task, node_id *out)
     *out = NO_NODE;
     if (!cluster->node_count)
         return STOW_OK;
-    struct shape *shape;
-    TRY(shape_of(cluster, task, &shape));
+    struct task_class *class;
+    TRY(task_class_of(cluster, task, &class));
     node_id held = task_at(cluster, task)->held_node;
     if (held != NO_NODE) {
         bool admitted;
-        TRY(holds_admit(cluster, shape, task, held, &admitted));
+        TRY(fits_with_holds(cluster, class, task, held, &admitted));
         if (admitted) {
             *out = held;
-            return shape_check(cluster);
+            return cache_status(cluster);
         }
     }
     struct barred barred = {0};
-    stow_status status = find_barred(cluster, shape, task, &barred);
+    stow_status status = find_barred(cluster, class, task, &barred);
     if (status == STOW_OK)
-        *out = cluster->chance.sample ? sample_best(cluster, shape, chance_number(cluster, task))
-                                      : best_node(cluster, shape, &barred);
+        *out = cluster->perturbation.sample_size
+                   ? sample_best(cluster, class, perturbation_task_key(cluster, task))
+                   : best_node(cluster, class, &barred);
     EACH_IN (i, &barred)
-        bits_remove(cluster->cache.workspace->barred, barred.at[i]);
+        bits_remove(cluster->cache.workspace->blocked, barred.at[i]);
     vec_free(&barred);
-    return status == STOW_OK ? shape_check(cluster) : status;
+    return status == STOW_OK ? cache_status(cluster) : status;
 }
 
-stow_status choose_foresee(struct cluster *cluster, task_id task)
+stow_status choose_expect_many(struct cluster *cluster, task_id task)
 {
-    struct shape *shape;
-    TRY(shape_of(cluster, task, &shape));
-    shape->was_asked = true;
-    shape->asked_at = cluster->journal.head;
+    struct task_class *class;
+    TRY(task_class_of(cluster, task, &class));
+    class->was_used = true;
+    class->last_used_at = cluster->journal.head;
     return STOW_OK;
 }
 
-stow_status choose_accept(struct cluster *cluster, task_id task, node_id node)
+stow_status task_assign(struct cluster *cluster, task_id task, node_id node)
 {
-    struct shape *shape;
+    struct task_class *class;
     LIST(struct grant) grants;
-    TRY(shape_of(cluster, task, &shape));
-    TRY(holds_grant(cluster, shape, task, node, &grants));
+    TRY(task_class_of(cluster, task, &class));
+    TRY(grants_with_holds(cluster, class, task, node, &grants));
     if (task_at(cluster, task)->held_node == NO_NODE)
         return task_bind(cluster, task, node, grants);
     struct transaction both = transaction_begin(cluster);

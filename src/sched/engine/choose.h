@@ -11,9 +11,9 @@
 stow_status choose_node(struct cluster *cluster, task_id task, node_id *out);
 
 /* Says that many tasks like this one are about to be asked about, which spares the first a pass. */
-stow_status choose_foresee(struct cluster *cluster, task_id task);
+stow_status choose_expect_many(struct cluster *cluster, task_id task);
 
 /* Binds a task to a node where it fits, with the grants that it needs, and drops its hold. */
-stow_status choose_accept(struct cluster *cluster, task_id task, node_id node);
+stow_status task_assign(struct cluster *cluster, task_id task, node_id node);
 
 #endif

@@ -15,7 +15,7 @@ struct cluster *cluster_create(const struct kernels *kernels)
     cluster->kernels = kernels;
     cluster->first_vacant_task = NO_TASK;
     cluster->lowest_priority = INT64_MAX;
-    cluster->firm_priority = INT64_MIN;
+    cluster->nominee_priority = INT64_MIN;
     cluster->cache.budget_bytes = DEFAULT_CACHE_BYTES;
     cluster->groups.term_key = atom_private(&cluster->atoms, "term");
     if (!cluster->groups.term_key) {
@@ -31,8 +31,8 @@ void cluster_free(struct cluster *cluster)
         return;
     cache_free(&cluster->cache);
     topologies_free(cluster);
-    files_drop(cluster);
-    groups_free(&cluster->groups);
+    image_index_free(cluster);
+    replica_groups_free(&cluster->groups);
     cluster_forget_resources(cluster, 0);
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&cluster->grants, &cursor));)
@@ -42,7 +42,7 @@ void cluster_free(struct cluster *cluster)
     vec_free(&cluster->holders);
     map_free(&cluster->hold_expiries);
     map_free(&cluster->next_holders);
-    map_free(&cluster->held_parts);
+    map_free(&cluster->held_grants);
     vec_free(&cluster->undo);
     map_free(&cluster->resource_by_name);
     map_free(&cluster->node_by_name);
@@ -50,7 +50,7 @@ void cluster_free(struct cluster *cluster)
     map_free(&cluster->budgets);
     free(cluster->nodes);
     free(cluster->present);
-    free(cluster->shut);
+    free(cluster->disabled);
     atoms_free(&cluster->atoms);
     free(cluster);
 }
@@ -73,10 +73,10 @@ void cluster_collect(struct cluster *cluster)
     assert(!cluster->transaction_depth);
     cache_clear(&cluster->cache);
     topologies_free(cluster);
-    files_drop(cluster);
+    image_index_free(cluster);
     drop_unheld_grants(cluster);
 
-    for (node_id node = 0; node < cluster_span(cluster); node++)
+    for (node_id node = 0; node < cluster_slot_count(cluster); node++)
         atom_mark(cluster->nodes[node].def);
     EACH_IN (i, &cluster->resources)
         atom_mark(cluster->resources.at[i]->name);
@@ -91,8 +91,8 @@ void cluster_collect(struct cluster *cluster)
     for (size_t cursor = 0; (slot = map_next(&cluster->grants, &cursor));)
         atom_mark(((const struct grant_use *)slot->pointer)->grant);
     EACH_IN (i, &cluster->holders)
-        atom_mark(task_held_parts(cluster, cluster->holders.at[i]));
-    groups_mark(&cluster->groups);
+        atom_mark(task_held_grants(cluster, cluster->holders.at[i]));
+    replica_groups_mark(&cluster->groups);
     atom_mark(cluster->forecast);
     atoms_sweep(&cluster->atoms);
 }

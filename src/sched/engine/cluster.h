@@ -42,9 +42,9 @@ struct task_links {
 /* There may be ten million, so what few have is kept apart. */
 struct task {
     const char *name;
-    struct group *group; /* NULL in a vacant slot */
+    struct replica_group *group; /* NULL in a vacant slot */
     LIST(struct grant) grants;
-    struct owner *owner;
+    struct task_owner *owner;
     int64_t started, created, precedence;
     uint64_t arrival : 56; /* grows with each task added, and breaks ties between tasks */
     uint8_t traits : 5;
@@ -62,43 +62,43 @@ enum task_state {
 };
 
 /* So many tasks of one spec. An atom. */
-struct demand {
+struct forecast_entry {
     const struct spec *spec;
     int64_t count;
 };
-ATOM_LAYOUT(struct demand, LINKS(spec), NUMBERS(count));
+ATOM_LAYOUT(struct forecast_entry, LINKS(spec), NUMBERS(count));
 
 struct cluster {
     struct atoms atoms;
     const struct kernels *kernels;
-    int64_t now;          /* on the clock of the holds; the caller's to set */
-    struct chance chance; /* the same */
+    int64_t now;                      /* on the clock of the holds; the caller's to set */
+    struct perturbation perturbation; /* the same */
     /* A hold of an owned task that never expires binds as if it had at least this priority. */
-    int64_t firm_priority;
+    int64_t nominee_priority;
     /* An owned task enters (+1) or leaves (-1) a state, also in a rollback. It cannot fail. */
-    void (*on_owned)(const struct task *task, enum task_state state, int sign);
+    void (*on_owned_task)(const struct task *task, enum task_state state, int sign);
 
     struct node *nodes;
-    uint64_t *present, *shut;
-    int64_t shut_reason; /* 0 while no node may be shut */
-    uint32_t node_count, block_count, block_room;
+    uint64_t *present, *disabled;
+    int64_t disabled_reason; /* 0 while no node may be shut */
+    uint32_t node_count, block_count, block_capacity;
     uint32_t first_open_block; /* no vacant slot lies before it */
     struct map node_by_name;
     VEC(struct resource *) resources;
     struct map resource_by_name;
     struct map topologies; /* key -> struct topology */
-    struct file_index *files;
+    struct image_index *images;
 
     VEC(struct task) tasks;
     task_id first_vacant_task;
     uint64_t arrivals;
     int64_t lowest_priority; /* no bound task's is lower */
-    struct groups groups;
-    LIST(struct demand) forecast; /* see forecast.h */
+    struct replica_groups groups;
+    LIST(struct forecast_entry) forecast; /* see forecast.h */
     VEC(task_id) holders;
-    struct map hold_expiries, next_holders, held_parts; /* by a holder's id plus one */
-    struct map grants;                                  /* purpose or item -> struct grant_use */
-    struct map budgets;                                 /* name -> evictions still allowed */
+    struct map hold_expiries, next_holders, held_grants; /* by a holder's id plus one */
+    struct map grants;                                   /* purpose or item -> struct grant_use */
+    struct map budgets;                                  /* name -> evictions still allowed */
     uint64_t budget_changes, grant_changes, node_changes;
 
     VEC(struct undo) undo;
@@ -137,9 +137,9 @@ static inline int64_t task_hold_expiry(const struct cluster *cluster, const stru
 }
 
 /* The parts of the node that it holds, if the hold names any. */
-static inline LIST(struct grant) task_held_parts(const struct cluster *cluster, task_id id)
+static inline LIST(struct grant) task_held_grants(const struct cluster *cluster, task_id id)
 {
-    const struct map_slot *slot = map_find(&cluster->held_parts, (uint64_t)id + 1);
+    const struct map_slot *slot = map_find(&cluster->held_grants, (uint64_t)id + 1);
     return slot ? slot->constant : NULL;
 }
 
@@ -152,9 +152,9 @@ static inline task_id task_next_holder(const struct cluster *cluster, task_id id
 /* By its allowance; NEVER without one. One that has not started is taken to start now. */
 static inline int64_t task_ends_at(const struct cluster *cluster, const struct task *task)
 {
-    const struct allowance *allowance = task->group->allowance;
-    return allowance
-               ? (task->started < cluster->now ? task->started : cluster->now) + allowance->seconds
+    const struct time_limit *time_limit = task->group->time_limit;
+    return time_limit
+               ? (task->started < cluster->now ? task->started : cluster->now) + time_limit->seconds
                : NEVER;
 }
 
@@ -162,7 +162,7 @@ static inline int64_t task_ends_at(const struct cluster *cluster, const struct t
 int64_t task_amount(const struct cluster *cluster, task_id id, int64_t resource);
 
 /* Node ids are below this. */
-static inline uint32_t cluster_span(const struct cluster *cluster)
+static inline uint32_t cluster_slot_count(const struct cluster *cluster)
 {
     return cluster->block_count * BLOCK_NODES;
 }
@@ -188,9 +188,9 @@ stow_status node_put(struct cluster *cluster, const struct node_def *def, node_i
 stow_status node_remove(struct cluster *cluster, node_id node);
 node_id node_find(const struct cluster *cluster, const char *name);
 /* Lets nodes be shut. One that is refuses every task, for this reason. */
-void cluster_allow_shutting(struct cluster *cluster, int64_t reason);
+void cluster_allow_disabling_nodes(struct cluster *cluster, int64_t reason);
 /* Unlike a change to its definition, this keeps the cache. */
-stow_status node_shut(struct cluster *cluster, node_id node, bool is_shut);
+stow_status node_set_disabled(struct cluster *cluster, node_id node, bool is_shut);
 /* Outdates what is cached about a node, after a change that the engine cannot see. */
 static inline void node_touch(struct cluster *cluster, node_id node)
 {
@@ -199,7 +199,7 @@ static inline void node_touch(struct cluster *cluster, node_id node)
 
 /* Counts what is in use on a node outside any task, such as an offer; a negative amount takes it
  * back. No transaction undoes it and the journal misses it, so choose_node() must not follow. */
-static inline void node_lend(struct cluster *cluster, node_id node, struct amount amount)
+static inline void node_add_usage(struct cluster *cluster, node_id node, struct amount amount)
 {
     struct resource *resource = cluster->resources.at[amount.resource];
     resource->used[node] += amount.value;
@@ -221,8 +221,8 @@ void task_set_started(struct cluster *cluster, task_id id, int64_t time);
  * NO_NODE drops the hold. */
 stow_status task_hold(struct cluster *cluster, task_id id, node_id node, int64_t expires);
 /* The same, and if `grants` are parts of the node, such as a share of one device, for those. */
-stow_status task_hold_parts(struct cluster *cluster, task_id id, node_id node, int64_t expires,
-                            LIST(struct grant) grants);
+stow_status task_hold_with_grants(struct cluster *cluster, task_id id, node_id node,
+                                  int64_t expires, LIST(struct grant) grants);
 
 stow_status budget_set(struct cluster *cluster, const char *name, int64_t allowed);
 int64_t budget_left(const struct cluster *cluster, const char *name);

@@ -12,7 +12,7 @@ enum {
 
 static size_t counter_bytes(const struct counter *counter)
 {
-    return counter->sparse.room * sizeof *counter->sparse.slots +
+    return counter->sparse.capacity * sizeof *counter->sparse.slots +
            (counter->dense ? counter->topology->domains.count * sizeof *counter->dense : 0);
 }
 
@@ -34,7 +34,7 @@ static bool add_sparse(struct counter *counter, uint32_t domain, int sign)
     if (!slot)
         return false;
     slot->number += sign;
-    counter->occupied[domain / 64 % COUNTER_SIEVE_WORDS] |= BIT(domain);
+    counter->maybe_occupied[domain / 64 % COUNTER_BLOOM_WORDS] |= BIT(domain);
     if (!slot->number)
         map_remove(&counter->sparse, domain);
     return counter->sparse.count * DENSE_RATIO + DENSE_ANYWAY < counter->topology->domains.count ||
@@ -47,28 +47,28 @@ static bool move_in_histogram(struct counter *counter, int32_t from, int32_t to)
         return false;
     counter->histogram.at[from]--;
     counter->histogram.at[to]++;
-    if (to < counter->least || (from == counter->least && !counter->histogram.at[from]))
-        counter->least = to;
+    if (to < counter->min_count || (from == counter->min_count && !counter->histogram.at[from]))
+        counter->min_count = to;
     return true;
 }
 
 static void add(struct cache *cache, struct counter *counter, node_id node, int sign)
 {
     uint32_t domain = counter_domain(counter, node);
-    if (domain == NO_DOMAIN || !bits_has(counter->scope, node) || cache->spoiled)
+    if (domain == NO_DOMAIN || !bits_has(counter->scope, node) || cache->is_invalid)
         return;
-    int32_t before = counter_in(counter, domain);
+    int32_t before = counter_in_domain(counter, domain);
     counter->total += sign;
     counter->changes++;
     if (counter->dense) {
         counter->dense[domain] += sign;
     } else {
         cache->counter_bytes -= counter_bytes(counter);
-        cache->spoiled = !add_sparse(counter, domain, sign);
+        cache->is_invalid = !add_sparse(counter, domain, sign);
         cache->counter_bytes += counter_bytes(counter);
     }
-    if (counter->tracks_least && !move_in_histogram(counter, before, before + sign))
-        cache->spoiled = true;
+    if (counter->tracks_min && !move_in_histogram(counter, before, before + sign))
+        cache->is_invalid = true;
 }
 
 /* How many have a node in the counter's scope; -1 when memory runs out. */
@@ -107,7 +107,7 @@ struct census {
     struct counter *counter;
 };
 
-static void count_group(const struct group *group, void *context)
+static void count_group(const struct replica_group *group, void *context)
 {
     const struct census *census = context;
     for (task_id id = group->first_bound; id != NO_TASK;) {
@@ -130,19 +130,20 @@ const struct counter *counter_get(struct cluster *cluster, struct counter_def de
         return counter;
     counter->older = cache->newest_counter;
     cache->newest_counter = counter;
-    counter->tracks_least = def.tracks_least;
+    counter->tracks_min = def.tracks_min;
     counter->topology = topology_get(cluster, def.topology);
     counter->scope = nodeset_of_all(cluster, def.scope);
     if (!counter->topology || !counter->scope ||
-        (counter->tracks_least && !count_domains(cluster, counter)))
+        (counter->tracks_min && !count_domains(cluster, counter)))
         return NULL;
-    groups_visit(&cluster->groups, def.selector, count_group, &(struct census){cluster, counter});
-    bool ok = !cache->spoiled && selector_index_add(&cache->counters, def.selector, counter) &&
+    replica_groups_visit(&cluster->groups, def.selector, count_group,
+                         &(struct census){cluster, counter});
+    bool ok = !cache->is_invalid && selector_index_add(&cache->counters, def.selector, counter) &&
               map_put(&cache->entries, key, counter);
     return ok ? counter : NULL;
 }
 
-const struct counter *counter_of_owners(struct cluster *cluster, const struct term *term)
+const struct counter *counter_of_owners(struct cluster *cluster, const struct affinity_term *term)
 {
     const struct requirement *owns = require_value(&cluster->atoms, cluster->groups.term_key, term);
     return counter_get(cluster, (struct counter_def){.selector = list_of_one(&cluster->atoms, owns),
@@ -161,7 +162,7 @@ static void apply_change(void *counter, void *context)
     add(change->cache, counter, change->node, change->sign);
 }
 
-void counters_follow(struct cluster *cluster, label_list labels, node_id node, int sign)
+void counters_update(struct cluster *cluster, label_list labels, node_id node, int sign)
 {
     if (cluster->cache.newest_counter)
         selector_index_visit(&cluster->cache.counters, labels, apply_change,

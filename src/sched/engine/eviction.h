@@ -11,14 +11,14 @@ struct victim {
     uint64_t arrival;
     LIST(struct grant) grants;
     /* Set by a judge (sched/preempt/victims.h): */
-    int64_t standing;   /* a higher one is spared first, whatever the priorities */
-    bool is_vital;      /* others must go with it */
-    const void *detail; /* for its own order */
-    double handicap;    /* added to its distance from what is needed */
+    int64_t protection;        /* a higher one is spared first, whatever the priorities */
+    bool breaks_gang;          /* others must go with it */
+    const void *strategy_data; /* for its own order */
+    double distance_penalty;   /* added to its distance from what is needed */
 };
 
 /* Compared entry by entry; the node with the lowest wins, and of those the lowest id. */
-struct price {
+struct eviction_cost {
     int64_t entries[6];
 };
 
@@ -26,9 +26,9 @@ struct eviction_policy {
     /* A victim's priority is at least this far below the preemptor's. Positive. */
     int64_t priority_gap;
     /* Whether `a` should be spared before `b`. A total order. */
-    bool (*outranks)(const struct victim *a, const struct victim *b);
+    bool (*is_more_important)(const struct victim *a, const struct victim *b);
     /* `victims` is not empty and comes in that order. */
-    struct price (*price)(const struct victim *victims, size_t count);
+    struct eviction_cost (*cost)(const struct victim *victims, size_t count);
 };
 
 #endif

@@ -1,10 +1,10 @@
 #include "sched/engine/files.h"
 
-static bool add_files(struct file_index *index, node_id node, const struct node_def *def)
+static bool add_files(struct image_index *index, node_id node, const struct node_def *def)
 {
-    LIST(struct file) files = def ? def->files : NULL;
+    LIST(struct image) files = def ? def->images : NULL;
     EACH (i, files) {
-        struct file_copies *copies = map_get(&index->by_name, files[i]->name);
+        struct image_nodes *copies = map_get(&index->by_name, files[i]->name);
         if (!copies) {
             copies = calloc(1, sizeof *copies);
             if (!copies || !map_put(&index->by_name, files[i]->name, copies)) {
@@ -19,48 +19,48 @@ static bool add_files(struct file_index *index, node_id node, const struct node_
     return true;
 }
 
-static void remove_files(struct file_index *index, node_id node, LIST(struct file) files)
+static void remove_files(struct image_index *index, node_id node, LIST(struct image) files)
 {
     EACH (i, files) {
-        struct file_copies *copies = map_get(&index->by_name, files[i]->name);
+        struct image_nodes *copies = map_get(&index->by_name, files[i]->name);
         EACH_IN (j, copies)
             if (copies->at[j] == node)
                 copies->at[j] = copies->at[--copies->count];
     }
 }
 
-const struct file_index *files_get(struct cluster *cluster)
+const struct image_index *image_index_get(struct cluster *cluster)
 {
-    if (cluster->files)
-        return cluster->files;
-    cluster->files = calloc(1, sizeof *cluster->files);
-    for (node_id node = 0; cluster->files && node < cluster_span(cluster); node++)
-        if (!add_files(cluster->files, node, cluster->nodes[node].def))
-            files_drop(cluster);
-    return cluster->files;
+    if (cluster->images)
+        return cluster->images;
+    cluster->images = calloc(1, sizeof *cluster->images);
+    for (node_id node = 0; cluster->images && node < cluster_slot_count(cluster); node++)
+        if (!add_files(cluster->images, node, cluster->nodes[node].def))
+            image_index_free(cluster);
+    return cluster->images;
 }
 
-void files_follow(struct cluster *cluster, node_id node, LIST(struct file) old_files)
+void image_index_update_node(struct cluster *cluster, node_id node, LIST(struct image) old_files)
 {
     const struct node_def *def = cluster->nodes[node].def;
-    if (!cluster->files || old_files == (def ? def->files : NULL))
+    if (!cluster->images || old_files == (def ? def->images : NULL))
         return;
-    remove_files(cluster->files, node, old_files);
-    if (!add_files(cluster->files, node, def))
-        files_drop(cluster); /* this may be a rollback, which cannot fail */
+    remove_files(cluster->images, node, old_files);
+    if (!add_files(cluster->images, node, def))
+        image_index_free(cluster); /* this may be a rollback, which cannot fail */
 }
 
-void files_drop(struct cluster *cluster)
+void image_index_free(struct cluster *cluster)
 {
-    if (!cluster->files)
+    if (!cluster->images)
         return;
     const struct map_slot *slot;
-    for (size_t cursor = 0; (slot = map_next(&cluster->files->by_name, &cursor));) {
-        struct file_copies *copies = slot->pointer;
+    for (size_t cursor = 0; (slot = map_next(&cluster->images->by_name, &cursor));) {
+        struct image_nodes *copies = slot->pointer;
         free(copies->at);
         free(copies);
     }
-    map_free(&cluster->files->by_name);
-    free(cluster->files);
-    cluster->files = NULL;
+    map_free(&cluster->images->by_name);
+    free(cluster->images);
+    cluster->images = NULL;
 }

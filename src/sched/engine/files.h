@@ -5,19 +5,19 @@
 #include "sched/engine/cluster.h"
 
 /* In no fixed order. */
-struct file_copies {
+struct image_nodes {
     node_id *at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
-struct file_index {
-    struct map by_name; /* name -> struct file_copies */
+struct image_index {
+    struct map by_name; /* name -> struct image_nodes */
 };
 
 /* NULL when memory runs out. Lent until a node changes. */
-const struct file_index *files_get(struct cluster *cluster);
+const struct image_index *image_index_get(struct cluster *cluster);
 
-void files_follow(struct cluster *cluster, node_id node, LIST(struct file) old_files);
-void files_drop(struct cluster *cluster);
+void image_index_update_node(struct cluster *cluster, node_id node, LIST(struct image) old_files);
+void image_index_free(struct cluster *cluster);
 
 #endif

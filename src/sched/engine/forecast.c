@@ -3,7 +3,7 @@
 #include "base/core/error.h"
 
 struct line {
-    struct demand demand;
+    struct forecast_entry demand;
     uint64_t first; /* the lowest serial among those that it sums up */
 };
 
@@ -13,7 +13,7 @@ struct tally {
     bool failed;
 };
 
-static void tally_add(struct tally *tally, struct demand demand, uint64_t serial)
+static void tally_add(struct tally *tally, struct forecast_entry demand, uint64_t serial)
 {
     struct map_slot *slot = map_slot(&tally->places, MAP_KEY(demand.spec));
     if (slot && slot->number) {
@@ -38,8 +38,8 @@ static stow_status tally_finish(struct tally *tally, struct cluster *cluster)
     size_t begin = list_begin(atoms);
     vec_sort(&tally->lines, by_first);
     EACH_IN (i, &tally->lines)
-        list_add(atoms, ATOM_OF(atoms, struct demand, &tally->lines.at[i].demand));
-    LIST(struct demand) forecast = list_end(atoms, begin);
+        list_add(atoms, ATOM_OF(atoms, struct forecast_entry, &tally->lines.at[i].demand));
+    LIST(struct forecast_entry) forecast = list_end(atoms, begin);
     vec_free(&tally->lines);
     map_free(&tally->places);
     TRY(atoms_check(atoms));
@@ -51,7 +51,8 @@ static stow_status tally_finish(struct tally *tally, struct cluster *cluster)
     return STOW_OK;
 }
 
-stow_status forecast_set(struct cluster *cluster, const struct demand *demands, size_t count)
+stow_status forecast_set(struct cluster *cluster, const struct forecast_entry *demands,
+                         size_t count)
 {
     struct tally tally = {0};
     for (size_t i = 0; i < count; i++)
@@ -59,13 +60,13 @@ stow_status forecast_set(struct cluster *cluster, const struct demand *demands, 
     return tally_finish(&tally, cluster);
 }
 
-stow_status forecast_survey(struct cluster *cluster)
+stow_status forecast_from_tasks(struct cluster *cluster)
 {
     struct tally tally = {0};
     EACH_IN (i, &cluster->tasks) {
         const struct task *task = &cluster->tasks.at[i];
         if (task->group && !task->removed && !(task->traits & TRAIT_PINNED))
-            tally_add(&tally, (struct demand){task->group->spec, 1}, task->arrival);
+            tally_add(&tally, (struct forecast_entry){task->group->spec, 1}, task->arrival);
     }
     return tally_finish(&tally, cluster);
 }

@@ -7,8 +7,9 @@
 #include "sched/engine/cluster.h"
 
 /* A spec may be listed many times. They keep the order in which they first appear. */
-stow_status forecast_set(struct cluster *cluster, const struct demand *demands, size_t count);
+stow_status forecast_set(struct cluster *cluster, const struct forecast_entry *demands,
+                         size_t count);
 /* Expects more of the tasks that are there now, bound or pending. */
-stow_status forecast_survey(struct cluster *cluster);
+stow_status forecast_from_tasks(struct cluster *cluster);
 
 #endif

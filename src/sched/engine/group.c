@@ -4,30 +4,30 @@ struct group_key {
     const struct spec *spec;
     label_list labels;
     LIST(char) budgets;
-    const struct allowance *allowance;
+    const struct time_limit *time_limit;
 };
-ATOM_LAYOUT(struct group_key, LINKS(spec, labels, budgets, allowance));
+ATOM_LAYOUT(struct group_key, LINKS(spec, labels, budgets, time_limit));
 
-static label_list all_labels(const struct groups *groups, struct atoms *atoms,
+static label_list all_labels(const struct replica_groups *groups, struct atoms *atoms,
                              const struct spec *spec, label_list own)
 {
-    if (!spec->marks && !spec->terms)
+    if (!spec->extra_labels && !spec->terms)
         return own;
     size_t begin = list_begin(atoms);
     list_add_all(atoms, own);
-    EACH (i, spec->marks)
-        list_add_once(atoms, begin, spec->marks[i]);
+    EACH (i, spec->extra_labels)
+        list_add_once(atoms, begin, spec->extra_labels[i]);
     EACH (i, spec->terms)
         list_add_once(atoms, begin, label_make(atoms, groups->term_key, spec->terms[i]));
     return list_end(atoms, begin);
 }
 
-static bool post(struct groups *groups, struct group *group, size_t i)
+static bool post(struct replica_groups *groups, struct replica_group *group, size_t i)
 {
     const struct label *label = group->labels[i];
     struct posting *posting = &group->postings[i], *first = map_get(&groups->postings, label);
     if (!first && label->key == groups->term_key) {
-        const struct term *term = label->value;
+        const struct affinity_term *term = label->value;
         if (!selector_index_add(&groups->terms, term->selector, (void *)term))
             return false;
         groups->term_changes++;
@@ -38,7 +38,7 @@ static bool post(struct groups *groups, struct group *group, size_t i)
     return map_put(&groups->postings, label, posting); /* its room is reserved */
 }
 
-static void unpost(struct groups *groups, struct group *group, size_t i)
+static void unpost(struct replica_groups *groups, struct replica_group *group, size_t i)
 {
     const struct label *label = group->labels[i];
     const struct posting *posting = &group->postings[i];
@@ -57,13 +57,13 @@ static void unpost(struct groups *groups, struct group *group, size_t i)
     }
     map_remove(&groups->postings, MAP_KEY(label));
     if (label->key == groups->term_key) {
-        const struct term *term = label->value;
+        const struct affinity_term *term = label->value;
         selector_index_remove(&groups->terms, term->selector, term);
         groups->term_changes++;
     }
 }
 
-static void discard(struct groups *groups, struct group *group, size_t posted)
+static void discard(struct replica_groups *groups, struct replica_group *group, size_t posted)
 {
     while (posted)
         unpost(groups, group, --posted);
@@ -71,22 +71,24 @@ static void discard(struct groups *groups, struct group *group, size_t posted)
     free(group);
 }
 
-static struct group *create(struct groups *groups, struct atoms *atoms, const struct group_key *key)
+static struct replica_group *create(struct replica_groups *groups, struct atoms *atoms,
+                                    const struct group_key *key)
 {
     label_list labels = all_labels(groups, atoms, key->spec, key->labels);
     if (atoms_check(atoms) != STOW_OK || !map_reserve(&groups->postings, list_count(labels)))
         return NULL;
-    struct group *group = malloc(sizeof *group + list_count(labels) * sizeof *group->postings);
+    struct replica_group *group =
+        malloc(sizeof *group + list_count(labels) * sizeof *group->postings);
     if (!group || !map_put(&groups->by_key, key, group)) {
         free(group);
         return NULL;
     }
-    *group = (struct group){.key = key,
-                            .spec = key->spec,
-                            .labels = labels,
-                            .budgets = key->budgets,
-                            .allowance = key->allowance,
-                            .first_bound = NO_TASK};
+    *group = (struct replica_group){.key = key,
+                                    .spec = key->spec,
+                                    .labels = labels,
+                                    .budgets = key->budgets,
+                                    .time_limit = key->time_limit,
+                                    .first_bound = NO_TASK};
     EACH (i, labels) {
         if (!post(groups, group, i)) {
             discard(groups, group, i);
@@ -96,13 +98,14 @@ static struct group *create(struct groups *groups, struct atoms *atoms, const st
     return group;
 }
 
-struct group *group_join(struct groups *groups, struct atoms *atoms, const struct task_def *def)
+struct replica_group *replica_group_join(struct replica_groups *groups, struct atoms *atoms,
+                                         const struct task_def *def)
 {
     const struct group_key *key =
-        ATOM(atoms, struct group_key, def->spec, def->labels, def->budgets, def->allowance);
+        ATOM(atoms, struct group_key, def->spec, def->labels, def->budgets, def->time_limit);
     if (atoms_check(atoms) != STOW_OK)
         return NULL;
-    struct group *group = map_get(&groups->by_key, key);
+    struct replica_group *group = map_get(&groups->by_key, key);
     if (!group)
         group = create(groups, atoms, key);
     if (group)
@@ -110,14 +113,14 @@ struct group *group_join(struct groups *groups, struct atoms *atoms, const struc
     return group;
 }
 
-void group_leave(struct groups *groups, struct group *group)
+void replica_group_leave(struct replica_groups *groups, struct replica_group *group)
 {
     if (!--group->task_count)
         discard(groups, group, list_count(group->labels));
 }
 
 /* The TEST_IN requirement that the fewest groups meet, or NULL. */
-static const struct requirement *rarest(const struct groups *groups, selector wanted)
+static const struct requirement *rarest(const struct replica_groups *groups, selector wanted)
 {
     const struct requirement *best = NULL;
     size_t fewest = SIZE_MAX;
@@ -145,13 +148,14 @@ static bool has_earlier(label_list labels, label_list listed, size_t position)
     return false;
 }
 
-void groups_visit(const struct groups *groups, selector wanted, group_visitor *visit, void *context)
+void replica_groups_visit(const struct replica_groups *groups, selector wanted,
+                          group_visitor *visit, void *context)
 {
     const struct requirement *anchor = rarest(groups, wanted);
     if (!anchor) {
         const struct map_slot *slot;
         for (size_t cursor = 0; (slot = map_next(&groups->by_key, &cursor));) {
-            const struct group *group = slot->pointer;
+            const struct replica_group *group = slot->pointer;
             if (selector_matches(wanted, group->labels))
                 visit(group, context);
         }
@@ -160,7 +164,7 @@ void groups_visit(const struct groups *groups, selector wanted, group_visitor *v
     EACH (i, anchor->labels) {
         const struct posting *posting = map_get(&groups->postings, anchor->labels[i]);
         for (; posting; posting = posting->next) {
-            const struct group *group = posting->group;
+            const struct replica_group *group = posting->group;
             if (!has_earlier(group->labels, anchor->labels, i) &&
                 selector_matches(wanted, group->labels))
                 visit(group, context);
@@ -168,18 +172,18 @@ void groups_visit(const struct groups *groups, selector wanted, group_visitor *v
     }
 }
 
-void groups_mark(const struct groups *groups)
+void replica_groups_mark(const struct replica_groups *groups)
 {
     atom_mark(groups->term_key);
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&groups->by_key, &cursor));) {
-        const struct group *group = slot->pointer;
+        const struct replica_group *group = slot->pointer;
         atom_mark(group->key);
         atom_mark(group->labels);
     }
 }
 
-void groups_free(struct groups *groups)
+void replica_groups_free(struct replica_groups *groups)
 {
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&groups->by_key, &cursor));)

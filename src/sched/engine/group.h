@@ -10,42 +10,43 @@
 #include "sched/engine/selector_index.h"
 
 struct posting {
-    struct group *group;
+    struct replica_group *group;
     struct posting *previous, *next;
     size_t length; /* of the whole list, in its first posting */
 };
 
-struct group {
+struct replica_group {
     const void *key;
     const struct spec *spec;
     /* The task's own, the spec's marks, and one under `term_key` for each of its terms. */
     label_list labels;
     LIST(char) budgets;
-    const struct allowance *allowance;
+    const struct time_limit *time_limit;
     uint32_t task_count;
     task_id first_bound;
-    struct shape *shape; /* a memo, good while `shape_era` is the cache's */
-    uint64_t shape_era;
+    struct task_class *class; /* a memo, good while `class_generation` is the cache's */
+    uint64_t class_generation;
     struct posting postings[]; /* one for each label */
 };
 
-struct groups {
+struct replica_groups {
     const char *term_key;
     struct map by_key;
     struct map postings;         /* label -> its first struct posting */
-    struct selector_index terms; /* owners are struct term */
+    struct selector_index terms; /* owners are struct affinity_term */
     uint64_t term_changes;
 };
 
-typedef void group_visitor(const struct group *group, void *context);
+typedef void group_visitor(const struct replica_group *group, void *context);
 
 /* NULL when memory runs out. */
-struct group *group_join(struct groups *groups, struct atoms *atoms, const struct task_def *def);
-void group_leave(struct groups *groups, struct group *group);
+struct replica_group *replica_group_join(struct replica_groups *groups, struct atoms *atoms,
+                                         const struct task_def *def);
+void replica_group_leave(struct replica_groups *groups, struct replica_group *group);
 /* Calls `visit` once for each group that `wanted` matches, in no fixed order. */
-void groups_visit(const struct groups *groups, selector wanted, group_visitor *visit,
-                  void *context);
-void groups_mark(const struct groups *groups);
-void groups_free(struct groups *groups);
+void replica_groups_visit(const struct replica_groups *groups, selector wanted,
+                          group_visitor *visit, void *context);
+void replica_groups_mark(const struct replica_groups *groups);
+void replica_groups_free(struct replica_groups *groups);
 
 #endif

@@ -7,10 +7,10 @@ bool hold_outranks(const struct cluster *cluster, task_id owner, int64_t priorit
 {
     const struct task *task = task_at(cluster, owner);
     return task->group->spec->priority >= priority ||
-           (task->owner && task_is_nominee(cluster, task) && cluster->firm_priority >= priority);
+           (task->owner && task_is_nominee(cluster, task) && cluster->nominee_priority >= priority);
 }
 
-bool hold_binds(const struct cluster *cluster, task_id owner, task_id asker)
+bool hold_blocks(const struct cluster *cluster, task_id owner, task_id asker)
 {
     const struct task *task = task_at(cluster, owner);
     int64_t booked_from = task_booked_from(cluster, task);
@@ -26,7 +26,7 @@ static int64_t first_booked(const struct cluster *cluster, task_id asker, node_i
     int64_t first = NEVER;
     for (task_id id = cluster->nodes[node].first_holder; id != NO_TASK;
          id = task_next_holder(cluster, id)) {
-        if (!hold_binds(cluster, id, asker))
+        if (!hold_blocks(cluster, id, asker))
             continue;
         int64_t time = task_booked_from(cluster, task_at(cluster, id));
         if (time == NEVER)
@@ -36,7 +36,7 @@ static int64_t first_booked(const struct cluster *cluster, task_id asker, node_i
     return first;
 }
 
-stow_status holds_impose(struct cluster *cluster, task_id asker, node_id node)
+stow_status holds_apply(struct cluster *cluster, task_id asker, node_id node)
 {
     int64_t time = first_booked(cluster, asker, node);
     for (task_id id = cluster->nodes[node].first_task, next; time != NEVER && id != NO_TASK;
@@ -49,57 +49,57 @@ stow_status holds_impose(struct cluster *cluster, task_id asker, node_id node)
     }
     for (task_id id = cluster->nodes[node].first_holder; id != NO_TASK;
          id = task_next_holder(cluster, id))
-        if (hold_binds(cluster, id, asker))
-            TRY(task_bind(cluster, id, node, task_held_parts(cluster, id)));
+        if (hold_blocks(cluster, id, asker))
+            TRY(task_bind(cluster, id, node, task_held_grants(cluster, id)));
     return STOW_OK;
 }
 
-static bool has_parts(const struct shape *shape, node_id node, LIST(struct grant) grants)
+static bool has_parts(const struct task_class *class, node_id node, LIST(struct grant) grants)
 {
-    EACH_OF (const struct filter, f, shape->filters, shape->filter_count)
-        if (f->has_parts && !f->has_parts(f, node, grants))
+    EACH_OF (const struct filter, f, class->filters, class->filter_count)
+        if (f->grants_are_free && !f->grants_are_free(f, node, grants))
             return false;
     return true;
 }
 
 /* Tries what the asker would get as things are, and what it would get with the holds imposed. */
-static stow_status find_parts(struct cluster *cluster, const struct shape *shape, task_id asker,
-                              node_id node, LIST(struct grant) *out, bool *found)
+static stow_status find_parts(struct cluster *cluster, const struct task_class *class,
+                              task_id asker, node_id node, LIST(struct grant) *out, bool *found)
 {
     LIST(struct grant) with_holds = NULL;
-    TRY(shape_grants(cluster, shape, node, out));
+    TRY(task_class_grants(cluster, class, node, out));
     struct transaction trial = transaction_begin(cluster);
-    stow_status status = holds_impose(cluster, asker, node);
-    *found = has_parts(shape, node, *out);
-    if (status == STOW_OK && !*found && shape_fits(cluster, shape, node))
-        status = shape_grants(cluster, shape, node, &with_holds);
+    stow_status status = holds_apply(cluster, asker, node);
+    *found = has_parts(class, node, *out);
+    if (status == STOW_OK && !*found && task_class_fits(cluster, class, node))
+        status = task_class_grants(cluster, class, node, &with_holds);
     transaction_rollback(cluster, trial);
-    if (with_holds && (*found = has_parts(shape, node, with_holds)))
+    if (with_holds && (*found = has_parts(class, node, with_holds)))
         *out = with_holds;
     return status;
 }
 
-stow_status holds_admit(struct cluster *cluster, const struct shape *shape, task_id asker,
-                        node_id node, bool *out)
+stow_status fits_with_holds(struct cluster *cluster, const struct task_class *class, task_id asker,
+                            node_id node, bool *out)
 {
     LIST(struct grant) parts;
-    *out = shape_fits(cluster, shape, node);
+    *out = task_class_fits(cluster, class, node);
     if (!*out || !cluster->nodes[node].hold_count)
         return STOW_OK;
     struct transaction trial = transaction_begin(cluster);
-    stow_status status = holds_impose(cluster, asker, node);
-    *out = shape_fits(cluster, shape, node);
+    stow_status status = holds_apply(cluster, asker, node);
+    *out = task_class_fits(cluster, class, node);
     transaction_rollback(cluster, trial);
     TRY(status);
-    return *out && shape->takes_parts ? find_parts(cluster, shape, asker, node, &parts, out)
-                                      : STOW_OK;
+    return *out && class->has_node_grants ? find_parts(cluster, class, asker, node, &parts, out)
+                                          : STOW_OK;
 }
 
-stow_status holds_grant(struct cluster *cluster, const struct shape *shape, task_id asker,
-                        node_id node, LIST(struct grant) *out)
+stow_status grants_with_holds(struct cluster *cluster, const struct task_class *class,
+                              task_id asker, node_id node, LIST(struct grant) *out)
 {
     bool found;
-    return shape->takes_parts && cluster->nodes[node].hold_count
-               ? find_parts(cluster, shape, asker, node, out, &found)
-               : shape_grants(cluster, shape, node, out);
+    return class->has_node_grants && cluster->nodes[node].hold_count
+               ? find_parts(cluster, class, asker, node, out, &found)
+               : task_class_grants(cluster, class, node, out);
 }

@@ -26,17 +26,17 @@ static inline int64_t task_booked_from(const struct cluster *cluster, const stru
 
 /* Whether the owner's hold ranks as high as this priority. */
 bool hold_outranks(const struct cluster *cluster, task_id owner, int64_t priority);
-bool hold_binds(const struct cluster *cluster, task_id owner, task_id asker);
+bool hold_blocks(const struct cluster *cluster, task_id owner, task_id asker);
 
 /* Binds the owners whose holds on `node` bind `asker`, inside the caller's transaction. If all
  * are bookings, it also unbinds what will have ended by the first. */
-stow_status holds_impose(struct cluster *cluster, task_id asker, node_id node);
+stow_status holds_apply(struct cluster *cluster, task_id asker, node_id node);
 
 /* Whether `asker`, whose shape is given, fits `node`, holds included. */
-stow_status holds_admit(struct cluster *cluster, const struct shape *shape, task_id asker,
-                        node_id node, bool *out);
-/* As shape_grants(), for a node that admits the asker. No hold there needs those parts. */
-stow_status holds_grant(struct cluster *cluster, const struct shape *shape, task_id asker,
-                        node_id node, LIST(struct grant) *out);
+stow_status fits_with_holds(struct cluster *cluster, const struct task_class *class, task_id asker,
+                            node_id node, bool *out);
+/* As task_class_grants(), for a node that admits the asker. No hold there needs those parts. */
+stow_status grants_with_holds(struct cluster *cluster, const struct task_class *class,
+                              task_id asker, node_id node, LIST(struct grant) *out);
 
 #endif

@@ -13,31 +13,31 @@ enum {
     MAX_VECTORS = 64 / VECTOR_LANES
 };
 
-static uint64_t fit(const struct usage *usage, size_t lanes)
+static uint64_t fit(const struct usage_columns *usage, size_t lanes)
 {
     words bits = first_lane_bits(), short_lanes = {0};
     for (size_t i = 0; i < lanes; i += VECTOR_LANES, bits <<= VECTOR_LANES) {
         /* Signs, where a comparison would do, because baseline x86-64 has none for 64 bits. */
         words free = (words)(load_wholes(usage->capacity + i) - load_wholes(usage->used + i));
-        short_lanes |= bits & -((free | (free - (uint64_t)usage->extra)) >> 63);
+        short_lanes |= bits & -((free | (free - (uint64_t)usage->request)) >> 63);
     }
     return ~union_of(short_lanes);
 }
 
-static inline reals capacity_at(struct usage usage, size_t vector)
+static inline reals capacity_at(struct usage_columns usage, size_t vector)
 {
     return to_reals(load_wholes(usage.capacity + vector * VECTOR_LANES));
 }
 
 /* With the task's share, and at most the capacity. */
-static inline reals used_at(struct usage usage, size_t vector, reals capacity)
+static inline reals used_at(struct usage_columns usage, size_t vector, reals capacity)
 {
-    return lesser(to_reals(load_wholes(usage.used + vector * VECTOR_LANES) + usage.extra),
+    return lesser(to_reals(load_wholes(usage.used + vector * VECTOR_LANES) + usage.request),
                   capacity);
 }
 
 /* The weights of the resources that each node has, and at least 1. */
-static reals weights_at(const struct usage *usages, size_t count, size_t vector)
+static reals weights_at(const struct usage_columns *usages, size_t count, size_t vector)
 {
     reals weights = {0};
     for (size_t r = 0; r < count; r++)
@@ -45,8 +45,8 @@ static reals weights_at(const struct usage *usages, size_t count, size_t vector)
     return greater(weights, splat(1));
 }
 
-static void allocation(const struct usage *usages, size_t count, bool by_used, double weight,
-                       double *totals, size_t lanes)
+static void allocation(const struct usage_columns *usages, size_t count, bool by_used,
+                       double weight, double *totals, size_t lanes)
 {
     size_t vectors = (lanes + VECTOR_LANES - 1) / VECTOR_LANES;
     reals sums[MAX_VECTORS], smallest = splat(1);
@@ -54,7 +54,7 @@ static void allocation(const struct usage *usages, size_t count, bool by_used, d
     if (!count)
         return;
     for (size_t r = 0; r < count; r++) {
-        struct usage usage = usages[r];
+        struct usage_columns usage = usages[r];
         all_weights += (double)usage.weight;
         for (size_t v = 0; v < vectors; v++) {
             reals capacity = capacity_at(usage, v), used = used_at(usage, v, capacity);
@@ -75,10 +75,11 @@ static void allocation(const struct usage *usages, size_t count, bool by_used, d
     }
 }
 
-static void balance(const struct usage usages[2], double weight, double *totals, size_t lanes)
+static void balance(const struct usage_columns usages[2], double weight, double *totals,
+                    size_t lanes)
 {
     size_t vectors = (lanes + VECTOR_LANES - 1) / VECTOR_LANES;
-    struct usage first = usages[0], second = usages[1];
+    struct usage_columns first = usages[0], second = usages[1];
     reals gaps[MAX_VECTORS];
     for (size_t v = 0; v < vectors; v++) {
         reals a = capacity_at(first, v), b = capacity_at(second, v);
@@ -105,14 +106,14 @@ static inline reals ten_to_the(reals power)
 }
 
 /* The share is negative on a node that would be over its capacity. */
-static inline reals free_share(struct usage usage, size_t vector)
+static inline reals free_share(struct usage_columns usage, size_t vector)
 {
-    reals used = to_reals(load_wholes(usage.used + vector * VECTOR_LANES) + usage.extra);
+    reals used = to_reals(load_wholes(usage.used + vector * VECTOR_LANES) + usage.request);
     return greater(1 - used / greater(capacity_at(usage, vector), splat(1)), splat(-20));
 }
 
-static void packing(const struct usage usages[2], bool by_used, double weight, double *totals,
-                    size_t lanes)
+static void packing(const struct usage_columns usages[2], bool by_used, double weight,
+                    double *totals, size_t lanes)
 {
     size_t vectors = (lanes + VECTOR_LANES - 1) / VECTOR_LANES;
     reals sums[MAX_VECTORS];

@@ -19,24 +19,25 @@ enum {
 #define EXACT_AMOUNT_LIMIT (INT64_C(1) << 45)
 
 /* One resource on some nodes, with a task's share on top. */
-struct usage {
+struct usage_columns {
     const int64_t *capacity, *used;
-    int64_t extra, weight;
+    int64_t request, weight;
 };
 
 struct kernels {
     const char *name;
-    /* The lanes where `extra` more fits. Bits past `lanes` are arbitrary. */
-    uint64_t (*fit)(const struct usage *usage, size_t lanes);
+    /* The lanes where `request` more fits. Bits past `lanes` are arbitrary. */
+    uint64_t (*fit)(const struct usage_columns *usage, size_t lanes);
     /* Adds `weight` times the weighted mean of the whole percentages free, or used. */
-    void (*allocation)(const struct usage *usages, size_t count, bool by_used, double weight,
-                       double *totals, size_t lanes);
+    void (*allocation)(const struct usage_columns *usages, size_t count, bool by_used,
+                       double weight, double *totals, size_t lanes);
     /* Adds `weight` times 100 (1 - half the gap between the shares used of two resources). */
-    void (*balance)(const struct usage usages[2], double weight, double *totals, size_t lanes);
+    void (*balance)(const struct usage_columns usages[2], double weight, double *totals,
+                    size_t lanes);
     /* Adds `weight` times a number from 0 to 1: with T the sum over two resources of 10 to the
      * power of the share left free, (20 - T) / 18 if `by_used`, or else (T - 2) / 18. */
-    void (*packing)(const struct usage usages[2], bool by_used, double weight, double *totals,
-                    size_t lanes);
+    void (*packing)(const struct usage_columns usages[2], bool by_used, double weight,
+                    double *totals, size_t lanes);
     /* The first lane with the highest score among `members` of a block, or NO_LANE if that is not
      * above `to_beat`. */
     unsigned (*best)(const double *scores, uint64_t members, double to_beat);

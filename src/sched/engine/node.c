@@ -48,7 +48,7 @@ stow_status cluster_resource(struct cluster *cluster, const char *name, int64_t 
     struct resource *resource = calloc(1, sizeof *resource);
     if (!resource)
         return STOW_ENOMEM;
-    if (!extend_columns(resource, 0, cluster->block_room)) {
+    if (!extend_columns(resource, 0, cluster->block_capacity)) {
         free(resource);
         return STOW_ENOMEM;
     }
@@ -71,24 +71,24 @@ void cluster_forget_resources(struct cluster *cluster, size_t count)
 
 static stow_status add_block(struct cluster *cluster)
 {
-    if (cluster_span(cluster) == MAX_NODES)
+    if (cluster_slot_count(cluster) == MAX_NODES)
         return STOW_ERANGE;
     cache_free(&cluster->cache); /* it points into the columns */
-    if (cluster->block_count == cluster->block_room) {
-        uint32_t room = cluster->block_room, new_room = room + room / 2 + 1;
+    if (cluster->block_count == cluster->block_capacity) {
+        uint32_t room = cluster->block_capacity, new_room = room + room / 2 + 1;
         if (!array_extend(&cluster->nodes, room, new_room, BLOCK_NODES * sizeof(struct node)) ||
             !array_extend(&cluster->present, room, new_room, sizeof(uint64_t)) ||
-            !array_extend(&cluster->shut, room, new_room, sizeof(uint64_t)))
+            !array_extend(&cluster->disabled, room, new_room, sizeof(uint64_t)))
             return STOW_ENOMEM;
         EACH_IN (i, &cluster->resources)
             if (!extend_columns(cluster->resources.at[i], room, new_room))
                 return STOW_ENOMEM;
         if (!topologies_extend(cluster, new_room))
             return STOW_ENOMEM;
-        cluster->block_room = new_room;
+        cluster->block_capacity = new_room;
     }
     for (node_id i = 0; i < BLOCK_NODES; i++)
-        cluster->nodes[cluster_span(cluster) + i] =
+        cluster->nodes[cluster_slot_count(cluster) + i] =
             (struct node){.first_task = NO_TASK, .first_holder = NO_TASK};
     cluster->block_count++;
     return STOW_OK;
@@ -108,7 +108,8 @@ static stow_status find_vacant_slot(struct cluster *cluster, node_id *out)
 
 static void vacate(struct cluster *cluster, node_id node, const struct node_def *old)
 {
-    EACH_VALUE (i, old->capacity) {
+    EACH_AMOUNT(i, old->capacity)
+    {
         struct resource *resource = cluster->resources.at[old->capacity[i].resource];
         resource->total_capacity -= resource->capacity[node];
         resource->capacity[node] = 0;
@@ -122,7 +123,8 @@ static void vacate(struct cluster *cluster, node_id node, const struct node_def 
 
 static void occupy(struct cluster *cluster, node_id node, const struct node_def *def)
 {
-    EACH_VALUE (i, def->capacity) {
+    EACH_AMOUNT(i, def->capacity)
+    {
         struct resource *resource = cluster->resources.at[def->capacity[i].resource];
         resource->total_capacity += (wide)def->capacity[i].value - resource->capacity[node];
         resource->capacity[node] = def->capacity[i].value;
@@ -144,8 +146,8 @@ void apply_node(struct cluster *cluster, node_id node, const struct node_def *de
         occupy(cluster, node, def);
     cluster->nodes[node].def = def;
     cluster->node_changes++;
-    topologies_follow(cluster, node);
-    files_follow(cluster, node, old ? old->files : NULL);
+    topologies_update_node(cluster, node);
+    image_index_update_node(cluster, node, old ? old->images : NULL);
     journal_add(&cluster->journal, node);
 }
 
@@ -156,7 +158,7 @@ static stow_status set_node(struct cluster *cluster, node_id node, const struct 
         return STOW_OK;
     if (!undo_reserve(cluster, 1) || !map_reserve(&cluster->node_by_name, 1))
         return STOW_ENOMEM;
-    undo_log(cluster, (struct undo){.kind = UNDO_NODE, .node = node, .atom = old});
+    undo_record(cluster, (struct undo){.kind = UNDO_NODE, .node = node, .atom = old});
     apply_node(cluster, node, def);
     return STOW_OK;
 }
@@ -179,28 +181,28 @@ stow_status node_remove(struct cluster *cluster, node_id node)
     return set_node(cluster, node, NULL);
 }
 
-void cluster_allow_shutting(struct cluster *cluster, int64_t reason)
+void cluster_allow_disabling_nodes(struct cluster *cluster, int64_t reason)
 {
-    if (cluster->shut_reason != reason)
+    if (cluster->disabled_reason != reason)
         cache_clear(&cluster->cache);
-    cluster->shut_reason = reason;
+    cluster->disabled_reason = reason;
 }
 
-void apply_shut(struct cluster *cluster, node_id node, bool is_shut)
+void apply_disabled(struct cluster *cluster, node_id node, bool is_shut)
 {
-    (is_shut ? bits_add : bits_remove)(cluster->shut, node);
+    (is_shut ? bits_add : bits_remove)(cluster->disabled, node);
     journal_add(&cluster->journal, node);
 }
 
-stow_status node_shut(struct cluster *cluster, node_id node, bool is_shut)
+stow_status node_set_disabled(struct cluster *cluster, node_id node, bool is_shut)
 {
-    assert(cluster->shut_reason);
+    assert(cluster->disabled_reason);
     if (!undo_reserve(cluster, 1))
         return STOW_ENOMEM;
-    undo_log(
-        cluster,
-        (struct undo){.kind = UNDO_SHUT, .node = node, .number = bits_has(cluster->shut, node)});
-    apply_shut(cluster, node, is_shut);
+    undo_record(cluster, (struct undo){.kind = UNDO_DISABLE,
+                                       .node = node,
+                                       .number = bits_has(cluster->disabled, node)});
+    apply_disabled(cluster, node, is_shut);
     return STOW_OK;
 }
 

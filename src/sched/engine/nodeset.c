@@ -51,7 +51,7 @@ static bool judge(struct cluster *cluster, const struct requirement *wanted, uin
         return false;
     memset(out, 0, cluster->block_count * sizeof *out);
     if (topology->has_many_values) {
-        for (node_id node = 0; node < cluster_span(cluster); node++) {
+        for (node_id node = 0; node < cluster_slot_count(cluster); node++) {
             const struct node_def *def = cluster->nodes[node].def;
             if (def && requirement_holds(wanted, def->labels))
                 bits_add(out, node);

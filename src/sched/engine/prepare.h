@@ -4,7 +4,7 @@
 
 #include "sched/engine/shape.h"
 
-stow_status prepare_shape(struct cluster *cluster, const struct group *group,
-                          LIST(struct term) terms, struct shape **out);
+stow_status prepare_task_class(struct cluster *cluster, const struct replica_group *group,
+                               LIST(struct affinity_term) terms, struct task_class **out);
 
 #endif

@@ -26,7 +26,7 @@ struct bucket {
 };
 
 struct ranking {
-    struct table table;
+    struct cache_table table;
     struct cluster *cluster;
     uint64_t position; /* in the journal */
     size_t leaf_count;
@@ -55,7 +55,7 @@ static inline double score_of(struct leader leader)
     return score;
 }
 
-static void ranking_free(struct table *table)
+static void ranking_free(struct cache_table *table)
 {
     struct ranking *ranking = (struct ranking *)table;
     EACH_IN (i, &ranking->buckets)
@@ -75,7 +75,7 @@ static size_t bucket_bytes(const struct ranking *ranking)
 static size_t ranking_bytes(const struct ranking *ranking)
 {
     size_t node_bytes = sizeof *ranking->scores + sizeof *ranking->bucket_of;
-    return sizeof *ranking + cluster_span(ranking->cluster) * node_bytes +
+    return sizeof *ranking + cluster_slot_count(ranking->cluster) * node_bytes +
            ranking->buckets.count * bucket_bytes(ranking);
 }
 
@@ -169,15 +169,15 @@ static void enter(struct ranking *ranking, node_id node, uint16_t index, double 
         set_leaf(ranking, bucket, block, lead_block(ranking, bucket, block));
 }
 
-static bool rescore(struct ranking *ranking, const struct shape *shape, const node_id *nodes,
+static bool rescore(struct ranking *ranking, const struct task_class *class, const node_id *nodes,
                     size_t count)
 {
-    struct batch batch = {ranking->cluster, nodes, 0, count};
+    struct node_block batch = {ranking->cluster, nodes, 0, count};
     double scores[BLOCK_NODES];
     uint64_t keys[BLOCK_NODES];
-    uint64_t feasible = shape_filter(shape, LOCAL_STEPS, &batch, bits_first(count));
+    uint64_t feasible = task_class_filter(class, LOCAL_FILTERS, &batch, bits_first(count));
     if (feasible) {
-        shape_score(shape, &batch, scores);
+        task_class_score(class, &batch, scores);
         if (!key_layout_apply(&ranking->layout, &batch, keys))
             return false;
     }
@@ -193,7 +193,7 @@ static bool rescore(struct ranking *ranking, const struct shape *shape, const no
 }
 
 /* The journal names a node again for each task that comes or goes there. */
-static bool rescore_each_once(struct ranking *ranking, const struct shape *shape)
+static bool rescore_each_once(struct ranking *ranking, const struct task_class *class)
 {
     const struct cluster *cluster = ranking->cluster;
     uint64_t *changed = calloc(cluster->block_count, sizeof *changed);
@@ -208,7 +208,7 @@ static bool rescore_each_once(struct ranking *ranking, const struct shape *shape
         count += !bits_has(changed, node);
         bits_add(changed, node);
         if (count == BLOCK_NODES || (count && ranking->position + 1 == cluster->journal.head)) {
-            is_sound = rescore(ranking, shape, nodes, count);
+            is_sound = rescore(ranking, class, nodes, count);
             count = 0;
         }
     }
@@ -216,30 +216,31 @@ static bool rescore_each_once(struct ranking *ranking, const struct shape *shape
     return is_sound;
 }
 
-static bool catch_up(struct ranking *ranking, const struct shape *shape)
+static bool catch_up(struct ranking *ranking, const struct task_class *class)
 {
     const struct journal *journal = &ranking->cluster->journal;
     if (!journal_reaches(journal, ranking->position) ||
-        journal->head - ranking->position > ranking_patience(ranking->cluster, shape))
+        journal->head - ranking->position > ranking_max_lag(ranking->cluster, class))
         return false;
-    if (shape->has_slow_score &&
+    if (class->has_slow_score &&
         journal->head - ranking->position > ranking->cluster->block_count / 16)
-        return rescore_each_once(ranking, shape);
+        return rescore_each_once(ranking, class);
     while (ranking->position < journal->head) {
         node_id nodes[BLOCK_NODES];
         size_t count = journal_read(journal, &ranking->position, nodes, BLOCK_NODES);
-        if (!rescore(ranking, shape, nodes, count))
+        if (!rescore(ranking, class, nodes, count))
             return false;
     }
     return true;
 }
 
-static bool fill_block(struct ranking *ranking, const struct shape *shape, node_id block)
+static bool fill_block(struct ranking *ranking, const struct task_class *class, node_id block)
 {
-    struct batch batch = {ranking->cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
+    struct node_block batch = {ranking->cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
     uint64_t keys[BLOCK_NODES];
-    uint64_t feasible = shape_filter(shape, LOCAL_STEPS, &batch, ranking->cluster->present[block]);
-    shape_score(shape, &batch, ranking->scores + batch.first);
+    uint64_t feasible =
+        task_class_filter(class, LOCAL_FILTERS, &batch, ranking->cluster->present[block]);
+    task_class_score(class, &batch, ranking->scores + batch.first);
     ranking->overflowed = !key_layout_apply(&ranking->layout, &batch, keys);
     if (ranking->overflowed)
         return false;
@@ -254,17 +255,17 @@ static bool fill_block(struct ranking *ranking, const struct shape *shape, node_
     return true;
 }
 
-static bool fill(struct ranking *ranking, const struct shape *shape)
+static bool fill(struct ranking *ranking, const struct task_class *class)
 {
     const struct cluster *cluster = ranking->cluster;
-    ranking->overflowed = !key_layout_make(&ranking->layout, shape);
-    ranking->scores = malloc(cluster_span(cluster) * sizeof *ranking->scores);
-    ranking->bucket_of = malloc(cluster_span(cluster) * sizeof *ranking->bucket_of);
+    ranking->overflowed = !key_layout_make(&ranking->layout, class);
+    ranking->scores = malloc(cluster_slot_count(cluster) * sizeof *ranking->scores);
+    ranking->bucket_of = malloc(cluster_slot_count(cluster) * sizeof *ranking->bucket_of);
     if (ranking->overflowed || !ranking->scores || !ranking->bucket_of)
         return false;
-    memset(ranking->bucket_of, 0xff, cluster_span(cluster) * sizeof *ranking->bucket_of);
+    memset(ranking->bucket_of, 0xff, cluster_slot_count(cluster) * sizeof *ranking->bucket_of);
     for (node_id block = 0; block < cluster->block_count; block++)
-        if (!fill_block(ranking, shape, block))
+        if (!fill_block(ranking, class, block))
             return false;
     EACH_IN (i, &ranking->buckets) {
         struct bucket *bucket = &ranking->buckets.at[i];
@@ -278,7 +279,7 @@ static bool fill(struct ranking *ranking, const struct shape *shape)
     return true;
 }
 
-static struct ranking *build(struct cluster *cluster, struct shape *shape)
+static struct ranking *build(struct cluster *cluster, struct task_class *class)
 {
     struct ranking *ranking = calloc(1, sizeof *ranking);
     if (!ranking)
@@ -286,16 +287,16 @@ static struct ranking *build(struct cluster *cluster, struct shape *shape)
     ranking->table.release = ranking_free;
     ranking->cluster = cluster;
     ranking->leaf_count = (size_t)1 << bits_needed(cluster->block_count - 1);
-    if (!fill(ranking, shape)) {
-        shape->too_many_buckets = ranking->overflowed;
+    if (!fill(ranking, class)) {
+        class->too_many_buckets = ranking->overflowed;
         ranking_free(&ranking->table);
         return NULL;
     }
-    table_adopt(&cluster->cache, &ranking->table, &shape->ranking);
+    cache_add_table(&cluster->cache, &ranking->table, &class->ranking);
     return ranking;
 }
 
-static void nominate(const struct ranking *ranking, const struct shape *shape)
+static void nominate(const struct ranking *ranking, const struct task_class *class)
 {
     struct workspace *work = ranking->cluster->cache.workspace;
     struct workspace own = *work; /* no store can alias a copy */
@@ -306,35 +307,35 @@ static void nominate(const struct ranking *ranking, const struct shape *shape)
         if (bucket->size)
             workspace_add(&own, bucket->root.node, bucket->size, score_of(bucket->root));
     work->count = own.count;
-    if (!shape->has_relative_filter)
+    if (!class->has_relative_filter)
         return;
     size_t count = work->count;
     work->count = 0;
     for (size_t first = 0; first < count; first += BLOCK_NODES) {
         size_t lanes = count - first < BLOCK_NODES ? count - first : BLOCK_NODES;
-        struct batch batch = {ranking->cluster, work->nodes + first, 0, lanes};
-        EACH_BIT (lane, shape_filter(shape, RELATIVE_STEPS, &batch, bits_first(lanes)))
-            workspace_add(work, work->nodes[first + lane], work->sizes[first + lane],
+        struct node_block batch = {ranking->cluster, work->nodes + first, 0, lanes};
+        EACH_BIT (lane, task_class_filter(class, RELATIVE_FILTERS, &batch, bits_first(lanes)))
+            workspace_add(work, work->nodes[first + lane], work->bucket_sizes[first + lane],
                           work->totals[first + lane]);
     }
 }
 
-bool ranking_nominate(struct cluster *cluster, struct shape *shape, const node_id *barred,
-                      size_t barred_count)
+bool ranking_find_candidates(struct cluster *cluster, struct task_class *class,
+                             const node_id *barred, size_t barred_count)
 {
-    struct ranking *ranking = (struct ranking *)shape->ranking;
-    if (ranking && !catch_up(ranking, shape))
-        table_drop(&cluster->cache, shape->ranking);
-    if (!shape->ranking && !(ranking = build(cluster, shape)))
+    struct ranking *ranking = (struct ranking *)class->ranking;
+    if (ranking && !catch_up(ranking, class))
+        cache_drop_table(&cluster->cache, class->ranking);
+    if (!class->ranking && !(ranking = build(cluster, class)))
         return false;
     ranking->position = journal_bookmark(&cluster->journal);
-    table_touch(&cluster->cache, &ranking->table, ranking_bytes(ranking));
+    cache_touch_table(&cluster->cache, &ranking->table, ranking_bytes(ranking));
 
     for (size_t i = 0; i < barred_count; i++)
         leave(ranking, barred[i]);
-    nominate(ranking, shape);
-    for (size_t i = 0; i < barred_count && shape->ranking; i++)
-        if (!rescore(ranking, shape, &barred[i], 1))
-            table_drop(&cluster->cache, shape->ranking);
+    nominate(ranking, class);
+    for (size_t i = 0; i < barred_count && class->ranking; i++)
+        if (!rescore(ranking, class, &barred[i], 1))
+            cache_drop_table(&cluster->cache, class->ranking);
     return true;
 }

@@ -6,6 +6,6 @@
 
 /* Under `cluster->chance`, which has a sample. NO_NODE only if the shape fits nowhere. `asker`
  * tells one task's draw from another's. */
-node_id sample_best(struct cluster *cluster, const struct shape *shape, uint64_t asker);
+node_id sample_best(struct cluster *cluster, const struct task_class *class, uint64_t asker);
 
 #endif

@@ -12,8 +12,8 @@ enum {
     PAGE_WORK = 48,
     NODE_WORK = 40,
     PARKED_WORK = 2,
-    RANKED_WORK = 800,     /* of a choice that a ranking makes */
-    PASSES_FOR_ATLAS = 48, /* it is built once that many have been made for want of it */
+    RANKED_WORK = 800,          /* of a choice that a ranking makes */
+    PASSES_FOR_NODE_INDEX = 48, /* it is built once that many have been made for want of it */
     NOT_A_PAGE = -1,
 };
 
@@ -22,7 +22,7 @@ typedef uint64_t rank;
 
 struct opened {
     const struct page *page;
-    rank ranks[SPAN_LANES]; /* of the entries that are not yet taken */
+    rank ranks[INDEX_FANOUT]; /* of the entries that are not yet taken */
 };
 
 struct lead {
@@ -31,15 +31,16 @@ struct lead {
 };
 
 struct search {
-    struct legend wanted;   /* by the shapes so far; the atlas may have only the first of each */
+    struct index_layout
+        wanted;             /* by the shapes so far; the atlas may have only the first of each */
     struct map set_numbers; /* a shape's set -> the place of its copy in the legend */
-    struct atlas *atlas;
+    struct node_index *node_index;
     uint64_t passes;
     bool is_barred; /* some node has none of an axis */
 
     /* Of the open one: */
     struct cluster *cluster;
-    const struct shape *shape;
+    const struct task_class *class;
     size_t axes[MAX_AXES]; /* the atlas's, by the shape's */
     uint32_t sets, must_fit;
     uint64_t position, work;
@@ -90,7 +91,7 @@ static void push_best_of(struct search *s, int64_t opened)
 {
     const rank *ranks = s->opened.at[opened].ranks;
     rank best[4] = {0};
-    for (size_t i = 0; i < SPAN_LANES; i += 4)
+    for (size_t i = 0; i < INDEX_FANOUT; i += 4)
 #pragma GCC unroll 4
         for (size_t j = 0; j < 4; j++)
             best[j] = ranks[i + j] > best[j] ? ranks[i + j] : best[j];
@@ -101,17 +102,17 @@ static void push_best_of(struct search *s, int64_t opened)
 
 /* Clears `open` where the task cannot fit. */
 static void span_axis(const struct search *s, const struct page *page, size_t axis,
-                      struct spans *restrict spans, int32_t *restrict open)
+                      struct usage_ranges *restrict spans, int32_t *restrict open)
 {
-    const float(*lows)[SPAN_LANES] = page->rows + 2 * s->axes[axis],
-          (*highs)[SPAN_LANES] = page_highs(s->atlas, page) + 2 * s->axes[axis];
-    const float margin = 3e-6F, extra = (float)s->shape->axes[axis].extra;
+    const float(*lows)[INDEX_FANOUT] = page->rows + 2 * s->axes[axis],
+          (*highs)[INDEX_FANOUT] = page_highs(s->node_index, page) + 2 * s->axes[axis];
+    const float margin = 3e-6F, extra = (float)s->class->axes[axis].request;
     int32_t may_overflow = s->must_fit >> axis & 1 ? 0 : -1;
-    for (size_t i = 0; i < SPAN_LANES; i++) {
+    for (size_t i = 0; i < INDEX_FANOUT; i++) {
         float least = lows[0][i] + extra * lows[1][i], most = highs[0][i] + extra * highs[1][i];
         open[i] &= may_overflow | -(least <= 1 + margin);
-        spans->least[axis][i] = (least < 1 ? least : 1) - margin;
-        spans->most[axis][i] = (most < 1 ? most : 1) + margin;
+        spans->low[axis][i] = (least < 1 ? least : 1) - margin;
+        spans->high[axis][i] = (most < 1 ? most : 1) + margin;
     }
 }
 
@@ -119,19 +120,19 @@ static void open_page(struct search *s, const struct page *page)
 {
     if ((s->failed |= !vec_reserve(&s->opened, s->opened.count + 1)))
         return;
-    const struct shape *shape = s->shape;
-    struct spans spans;
-    int32_t totals[SPAN_LANES] = {0}, open[SPAN_LANES], count = page->count;
-    for (int32_t i = 0; i < SPAN_LANES; i++)
+    const struct task_class *class = s->class;
+    struct usage_ranges spans;
+    int32_t totals[INDEX_FANOUT] = {0}, open[INDEX_FANOUT], count = page->count;
+    for (int32_t i = 0; i < INDEX_FANOUT; i++)
         open[i] = -((i < count) & ((page->sets[i] & s->sets) == s->sets));
-    for (size_t axis = 0; axis < shape->axis_count; axis++)
+    for (size_t axis = 0; axis < class->axis_count; axis++)
         span_axis(s, page, axis, &spans, open);
-    EACH_OF (const struct score, score, shape->scores, shape->score_count)
+    EACH_OF (const struct score, score, class->scores, class->score_count)
         if (score->bound)
             score->bound(score, &spans, totals);
     struct opened *opened = &s->opened.at[s->opened.count++];
     opened->page = page;
-    for (uint32_t i = 0; i < SPAN_LANES; i++)
+    for (uint32_t i = 0; i < INDEX_FANOUT; i++)
         opened->ranks[i] = (rank_of(totals[i], page->first[i]) | i) & (uint64_t)(int64_t)open[i];
     push_best_of(s, (int64_t)s->opened.count - 1);
     s->work += PAGE_WORK;
@@ -140,11 +141,11 @@ static void open_page(struct search *s, const struct page *page)
 /* Writes 0 for those that a local filter refuses. */
 static void judge(struct search *s, const node_id *nodes, size_t count, rank *ranks)
 {
-    struct batch batch = {s->cluster, nodes, 0, count};
+    struct node_block batch = {s->cluster, nodes, 0, count};
     double scores[BLOCK_NODES];
-    uint64_t feasible = shape_filter(s->shape, LOCAL_STEPS, &batch, bits_first(count));
+    uint64_t feasible = task_class_filter(s->class, LOCAL_FILTERS, &batch, bits_first(count));
     if (feasible)
-        shape_score(s->shape, &batch, scores);
+        task_class_score(s->class, &batch, scores);
     for (size_t i = 0; i < count; i++)
         ranks[i] = feasible & BIT(i) ? rank_of((int64_t)scores[i], nodes[i]) : 0;
     s->work += NODE_WORK + count;
@@ -155,11 +156,11 @@ static uint64_t admitted(const struct search *s, const node_id *nodes, size_t co
     uint64_t live = 0;
     for (size_t i = 0; i < count; i++)
         live |= (uint64_t)(!s->cluster->holders.count ||
-                           !bits_has(s->cluster->cache.workspace->barred, nodes[i]))
+                           !bits_has(s->cluster->cache.workspace->blocked, nodes[i]))
                 << i;
-    return s->shape->has_relative_filter
-               ? shape_filter(s->shape, RELATIVE_STEPS,
-                              &(struct batch){s->cluster, nodes, 0, count}, live)
+    return s->class->has_relative_filter
+               ? task_class_filter(s->class, RELATIVE_FILTERS,
+                                   &(struct node_block){s->cluster, nodes, 0, count}, live)
                : live;
 }
 
@@ -191,12 +192,14 @@ __attribute__((always_inline)) static inline void look_ahead(const struct search
     struct lead lead = s->frontier.at[0];
     const struct page *page = lead.opened == NOT_A_PAGE ? NULL : s->opened.at[lead.opened].page;
     if (page && page->level) {
-        page_prefetch(s->atlas, page->below->pages[lead.rank % SPAN_LANES], page->level - 1U);
+        page_prefetch(s->node_index, page->below->pages[lead.rank % INDEX_FANOUT],
+                      page->level - 1U);
         return;
     }
     node_id node = node_of(lead.rank);
-    const struct amount *requests = s->shape->spec->requests;
-    EACH_VALUE (i, requests) {
+    const struct amount *requests = s->class->spec->requests;
+    EACH_AMOUNT(i, requests)
+    {
         const struct resource *resource = s->cluster->resources.at[requests[i].resource];
         __builtin_prefetch(&resource->capacity[node]);
         __builtin_prefetch(&resource->used[node]);
@@ -209,7 +212,7 @@ static node_id step(struct search *s)
 {
     look_ahead(s);
     struct lead lead = pop(s);
-    size_t lane = lead.rank % SPAN_LANES;
+    size_t lane = lead.rank % INDEX_FANOUT;
     if (lead.opened != NOT_A_PAGE) {
         const struct page *page = s->opened.at[lead.opened].page;
         s->opened.at[lead.opened].ranks[lane] = 0;
@@ -260,7 +263,7 @@ static bool all_have_some(const struct cluster *cluster, const int64_t *capacity
 }
 
 /* Its place in the legend, which gains it if it is new. MAX_AXES if there is no room. */
-static size_t want_axis(struct legend *legend, struct usage axis)
+static size_t want_axis(struct index_layout *legend, struct usage_columns axis)
 {
     size_t i = 0;
     while (i < legend->axis_count &&
@@ -271,20 +274,20 @@ static size_t want_axis(struct legend *legend, struct usage axis)
     return i;
 }
 
-/* The same, with MAX_ATLAS_SETS. */
+/* The same, with MAX_NODE_INDEX_SETS. */
 static size_t want_set(struct search *s, const uint64_t *set)
 {
-    struct legend *legend = &s->wanted;
+    struct index_layout *legend = &s->wanted;
     const struct map_slot *known = map_find(&s->set_numbers, MAP_KEY(set));
     if (known)
         return (size_t)known->number;
     size_t i = 0, bytes = s->cluster->block_count * sizeof *set;
     while (i < legend->set_count && memcmp(legend->sets[i], set, bytes) != 0)
         i++;
-    uint64_t *copy = i == legend->set_count && i < MAX_ATLAS_SETS ? malloc(bytes) : NULL;
+    uint64_t *copy = i == legend->set_count && i < MAX_NODE_INDEX_SETS ? malloc(bytes) : NULL;
     if (copy)
         legend->sets[legend->set_count++] = memcpy(copy, set, bytes);
-    i = i < legend->set_count ? i : MAX_ATLAS_SETS;
+    i = i < legend->set_count ? i : MAX_NODE_INDEX_SETS;
     struct map_slot *slot = map_slot(&s->set_numbers, MAP_KEY(set));
     if (slot)
         slot->number = (int64_t)i;
@@ -293,75 +296,76 @@ static size_t want_set(struct search *s, const uint64_t *set)
 
 /* Finds the shape's axes and sets in the legend. A set that it has no room for is judged by node.
  */
-static bool look_up(struct search *s, const struct shape *shape)
+static bool look_up(struct search *s, const struct task_class *class)
 {
     s->sets = s->must_fit = 0;
-    for (size_t axis = 0; axis < shape->axis_count; axis++)
-        if ((s->axes[axis] = want_axis(&s->wanted, shape->axes[axis])) == MAX_AXES)
+    for (size_t axis = 0; axis < class->axis_count; axis++)
+        if ((s->axes[axis] = want_axis(&s->wanted, class->axes[axis])) == MAX_AXES)
             return false;
-    EACH_OF (const struct filter, f, shape->filters, shape->filter_count) {
-        size_t set = f->is_set ? want_set(s, f->state) : MAX_ATLAS_SETS;
+    EACH_OF (const struct filter, f, class->filters, class->filter_count) {
+        size_t set = f->is_set ? want_set(s, f->state) : MAX_NODE_INDEX_SETS;
         s->sets |= (uint32_t)BIT(set);
         const struct resource *resource = f->is_request ? f->subject : NULL;
-        for (size_t axis = 0; resource && axis < shape->axis_count; axis++)
-            s->must_fit |= (uint32_t)(shape->axes[axis].used == resource->used &&
-                                      shape->axes[axis].capacity == resource->capacity &&
-                                      shape->axes[axis].extra == f->amount)
+        for (size_t axis = 0; resource && axis < class->axis_count; axis++)
+            s->must_fit |= (uint32_t)(class->axes[axis].used == resource->used &&
+                                      class->axes[axis].capacity == resource->capacity &&
+                                      class->axes[axis].request == f->amount)
                            << axis;
     }
     return true;
 }
 
-static bool atlas_suits(const struct search *s, const struct shape *shape)
+static bool node_index_suits(const struct search *s, const struct task_class *class)
 {
-    const struct atlas *atlas = s->atlas;
-    for (size_t axis = 0; atlas && axis < shape->axis_count; axis++)
-        if (s->axes[axis] >= atlas->legend.axis_count)
+    const struct node_index *node_index = s->node_index;
+    for (size_t axis = 0; node_index && axis < class->axis_count; axis++)
+        if (s->axes[axis] >= node_index->layout.axis_count)
             return false;
-    return atlas && !((uint64_t)s->sets >> atlas->legend.set_count);
+    return node_index && !((uint64_t)s->sets >> node_index->layout.set_count);
 }
 
-static void build_atlas(struct search *s)
+static void build_node_index(struct search *s)
 {
     s->passes = 0;
-    atlas_free(s->atlas);
+    node_index_free(s->node_index);
     for (size_t axis = 0; axis < s->wanted.axis_count; axis++)
         s->is_barred |= !all_have_some(s->cluster, s->wanted.axes[axis].capacity);
-    s->atlas = s->is_barred ? NULL : atlas_build(s->cluster, &s->wanted);
+    s->node_index = s->is_barred ? NULL : node_index_build(s->cluster, &s->wanted);
 }
 
-static bool begin(struct search *s, const struct shape *shape)
+static bool begin(struct search *s, const struct task_class *class)
 {
-    s->shape = NULL;
-    if (s->is_barred || !look_up(s, shape))
+    s->class = NULL;
+    if (s->is_barred || !look_up(s, class))
         return false;
-    if (atlas_suits(s, shape)
-            ? !atlas_catch_up(s->cluster, s->atlas)
-            : ++s->passes >= PASSES_FOR_ATLAS || s->cluster->cache.always_searches)
-        build_atlas(s);
-    if (!atlas_suits(s, shape))
+    if (node_index_suits(s, class)
+            ? !node_index_catch_up(s->cluster, s->node_index)
+            : ++s->passes >= PASSES_FOR_NODE_INDEX || s->cluster->cache.always_searches)
+        build_node_index(s);
+    if (!node_index_suits(s, class))
         return false;
-    s->shape = shape;
+    s->class = class;
     s->position = s->cluster->journal.head;
     s->answer = NO_NODE;
     s->opened.count = s->frontier.count = s->parked.count = 0;
     s->failed = false;
-    open_page(s, s->atlas->root);
+    open_page(s, s->node_index->root);
     return true;
 }
 
-static bool can_go_on(const struct search *s, const struct shape *shape)
+static bool can_go_on(const struct search *s, const struct task_class *class)
 {
-    const struct atlas *atlas = s->atlas;
+    const struct node_index *node_index = s->node_index;
     const struct journal *journal = &s->cluster->journal;
-    return s->shape == shape && atlas && journal->high_mark - atlas->position < JOURNAL_LENGTH / 2;
+    return s->class == class && node_index &&
+           journal->high_mark - node_index->position < JOURNAL_LENGTH / 2;
 }
 
-void search_forget_shapes(struct search *search)
+void search_forget_classes(struct search *search)
 {
     if (!search)
         return;
-    search->shape = NULL;
+    search->class = NULL;
     map_free(&search->set_numbers);
 }
 
@@ -369,7 +373,7 @@ void search_free(struct search *search)
 {
     if (!search)
         return;
-    atlas_free(search->atlas);
+    node_index_free(search->node_index);
     for (size_t i = 0; i < search->wanted.set_count; i++)
         free(search->wanted.sets[i]);
     map_free(&search->set_numbers);
@@ -379,11 +383,11 @@ void search_free(struct search *search)
     free(search);
 }
 
-bool search_best(struct cluster *cluster, struct shape *shape, node_id *out)
+bool search_best(struct cluster *cluster, struct task_class *class, node_id *out)
 {
     struct cache *cache = &cluster->cache;
     uint64_t limit = cache->always_searches ? UINT64_MAX : 2 * (uint64_t)cluster->node_count;
-    if (!shape->is_bounded || shape->search_debt > limit ||
+    if (!class->is_bounded || class->search_debt > limit ||
         (cluster->node_count < SEARCH_FROM_NODES && !cache->always_searches))
         return false;
     struct search *s = cache->search = cache->search ? cache->search : calloc(1, sizeof *s);
@@ -391,19 +395,19 @@ bool search_best(struct cluster *cluster, struct shape *shape, node_id *out)
         return false;
     s->cluster = cluster;
     s->work = 0;
-    if (can_go_on(s, shape))
+    if (can_go_on(s, class))
         follow_journal(s);
-    else if (!begin(s, shape))
+    else if (!begin(s, class))
         return false;
     unpark(s);
     for (s->answer = NO_NODE;
          s->answer == NO_NODE && s->frontier.count && !s->failed && s->work <= limit;)
         s->answer = step(s);
-    shape->search_debt += s->work;
-    shape->search_debt -= shape->search_debt < RANKED_WORK ? shape->search_debt : RANKED_WORK;
+    class->search_debt += s->work;
+    class->search_debt -= class->search_debt < RANKED_WORK ? class->search_debt : RANKED_WORK;
     *out = s->answer;
     look_ahead(s);
     bool is_settled = !s->failed && (s->answer != NO_NODE || !s->frontier.count);
-    s->shape = is_settled ? shape : NULL;
+    s->class = is_settled ? class : NULL;
     return is_settled;
 }

@@ -10,9 +10,9 @@ enum {
 
 /* Writes what a pass would, which may be NO_NODE. Returns false, and leaves the choice to a pass or
  * a ranking, if the shape has a score with no bound, or if searching has not been paying. */
-bool search_best(struct cluster *cluster, struct shape *shape, node_id *out);
+bool search_best(struct cluster *cluster, struct task_class *class, node_id *out);
 /* Both take NULL. The first is for when shapes and sets end. */
-void search_forget_shapes(struct search *search);
+void search_forget_classes(struct search *search);
 void search_free(struct search *search);
 
 #endif

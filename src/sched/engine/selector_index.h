@@ -16,7 +16,7 @@ struct selector_entry {
 
 struct selector_shelf {
     struct selector_entry *at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 struct selector_index {

@@ -38,7 +38,7 @@ static void tell_owner(const struct cluster *cluster, const struct task *task,
                        enum task_state state, int sign)
 {
     if (task->owner)
-        cluster->on_owned(task, state, sign);
+        cluster->on_owned_task(task, state, sign);
 }
 
 stow_status task_add(struct cluster *cluster, const struct task_def *def, task_id *out)
@@ -49,7 +49,7 @@ stow_status task_add(struct cluster *cluster, const struct task_def *def, task_i
     if (!undo_reserve(cluster, 1) ||
         (!reuse && !vec_reserve(&cluster->tasks, cluster->tasks.count + 1)))
         return STOW_ENOMEM;
-    struct group *group = group_join(&cluster->groups, &cluster->atoms, def);
+    struct replica_group *group = replica_group_join(&cluster->groups, &cluster->atoms, def);
     if (!group)
         return STOW_ENOMEM;
     task_id id = reuse ? cluster->first_vacant_task : (task_id)cluster->tasks.count++;
@@ -61,7 +61,8 @@ stow_status task_add(struct cluster *cluster, const struct task_def *def, task_i
         .owner = def->owner,
         .started = def->started,
         .created = def->created,
-        .precedence = cluster->chance.order ? chance_precedence(cluster, def) : def->precedence,
+        .precedence =
+            cluster->perturbation.order ? perturbation_precedence(cluster, def) : def->precedence,
         .traits = def->traits & 31U,
         .arrival = cluster->arrivals++ & (UINT64_MAX >> 8),
         .node = NO_NODE,
@@ -72,7 +73,7 @@ stow_status task_add(struct cluster *cluster, const struct task_def *def, task_i
     if (def->owner)
         link_task(cluster, &def->owner->first_task, id, OF_OWNER);
     tell_owner(cluster, task_at(cluster, id), TASK_EXISTS, 1);
-    undo_log(cluster, (struct undo){.kind = UNDO_ADD, .task = id});
+    undo_record(cluster, (struct undo){.kind = UNDO_ADD, .task = id});
     *out = id;
     return STOW_OK;
 }
@@ -88,7 +89,7 @@ void apply_release(struct cluster *cluster, task_id id)
     struct task *task = &cluster->tasks.at[id];
     if (task->owner)
         unlink_task(cluster, &task->owner->first_task, id, OF_OWNER);
-    group_leave(&cluster->groups, task->group);
+    replica_group_leave(&cluster->groups, task->group);
     *task = (struct task){.node = NO_NODE, .on_node.next = cluster->first_vacant_task};
     cluster->first_vacant_task = id;
 }
@@ -101,7 +102,7 @@ stow_status task_remove(struct cluster *cluster, task_id id)
     if (cluster->tasks.at[id].node != NO_NODE)
         TRY(task_unbind(cluster, id));
     TRY(task_hold(cluster, id, NO_NODE, 0));
-    undo_log(cluster, (struct undo){.kind = UNDO_REMOVE, .task = id});
+    undo_record(cluster, (struct undo){.kind = UNDO_REMOVE, .task = id});
     apply_removed(cluster, id, true);
     if (!cluster->transaction_depth)
         apply_release(cluster, id);
@@ -110,7 +111,8 @@ stow_status task_remove(struct cluster *cluster, task_id id)
 
 static void charge(struct cluster *cluster, node_id node, const struct amount *amounts, int sign)
 {
-    EACH_VALUE (i, amounts) {
+    EACH_AMOUNT(i, amounts)
+    {
         struct resource *resource = cluster->resources.at[amounts[i].resource];
         int64_t change = sign * amounts[i].value;
         resource->used[node] += change;
@@ -132,9 +134,9 @@ int64_t task_amount(const struct cluster *cluster, task_id id, int64_t resource)
 
 static bool overflows(const struct cluster *cluster, node_id node, const struct amount *amounts)
 {
-    EACH_VALUE (i, amounts)
-        if (cluster->resources.at[amounts[i].resource]->used[node] > INT64_MAX - amounts[i].value)
-            return true;
+    EACH_AMOUNT(i, amounts)
+    if (cluster->resources.at[amounts[i].resource]->used[node] > INT64_MAX - amounts[i].value)
+        return true;
     return false;
 }
 
@@ -154,7 +156,7 @@ static void account_grants(struct cluster *cluster, const struct task *task, int
     LIST(struct grant) grants = task->grants;
     EACH (i, grants) {
         charge(cluster, task->node, grants[i]->charges, sign);
-        const void *keys[] = {grants[i]->purpose, grants[i]->item};
+        const void *keys[] = {grants[i]->claim, grants[i]->item};
         for (size_t k = 0; k < COUNT_OF(keys) && keys[k]; k++) {
             struct grant_use *use = map_get(&cluster->grants, keys[k]);
             use->grant = grants[i];
@@ -176,7 +178,7 @@ static void account(struct cluster *cluster, const struct task *task, int sign)
     charge(cluster, task->node, task->group->spec->charges, sign);
     account_grants(cluster, task, sign);
     cluster->nodes[task->node].task_count += (uint32_t)sign;
-    counters_follow(cluster, task->group->labels, task->node, sign);
+    counters_update(cluster, task->group->labels, task->node, sign);
     journal_add(&cluster->journal, task->node);
     tell_owner(cluster, task, TASK_IS_BOUND, sign);
 }
@@ -212,10 +214,10 @@ stow_status task_bind(struct cluster *cluster, task_id id, node_id node, LIST(st
     if (!undo_reserve(cluster, 1))
         return STOW_ENOMEM;
     EACH (i, grants)
-        if (grants[i]->purpose && (!reserve_grant_use(cluster, grants[i]->purpose) ||
-                                   !reserve_grant_use(cluster, grants[i]->item)))
+        if (grants[i]->claim && (!reserve_grant_use(cluster, grants[i]->claim) ||
+                                 !reserve_grant_use(cluster, grants[i]->item)))
             return STOW_ENOMEM;
-    undo_log(cluster, (struct undo){.kind = UNDO_BIND, .task = id});
+    undo_record(cluster, (struct undo){.kind = UNDO_BIND, .task = id});
     apply_bind(cluster, id, node, grants);
     return STOW_OK;
 }
@@ -226,7 +228,7 @@ stow_status task_unbind(struct cluster *cluster, task_id id)
     assert(task->node != NO_NODE);
     if (!undo_reserve(cluster, 1))
         return STOW_ENOMEM;
-    undo_log(cluster, (struct undo){UNDO_UNBIND, id, task->node, task->grants, 0});
+    undo_record(cluster, (struct undo){UNDO_UNBIND, id, task->node, task->grants, 0});
     apply_unbind(cluster, id);
     return STOW_OK;
 }
@@ -254,7 +256,7 @@ static void drop_hold(struct cluster *cluster, task_id id, struct node *node)
         map_find(&cluster->next_holders, (uint64_t)before + 1)->number = after;
     map_remove(&cluster->next_holders, (uint64_t)id + 1);
     map_remove(&cluster->hold_expiries, (uint64_t)id + 1);
-    map_remove(&cluster->held_parts, (uint64_t)id + 1);
+    map_remove(&cluster->held_grants, (uint64_t)id + 1);
     node->hold_count--;
 }
 
@@ -274,7 +276,7 @@ void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expir
         map_slot(&cluster->next_holders, (uint64_t)id + 1)->number =
             cluster->nodes[node].first_holder;
         if (parts)
-            map_slot(&cluster->held_parts, (uint64_t)id + 1)->constant = parts;
+            map_slot(&cluster->held_grants, (uint64_t)id + 1)->constant = parts;
         cluster->nodes[node].first_holder = id;
         cluster->nodes[node].hold_count++;
         journal_add(&cluster->journal, node);
@@ -282,27 +284,28 @@ void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expir
     }
 }
 
-stow_status task_hold_parts(struct cluster *cluster, task_id id, node_id node, int64_t expires,
-                            LIST(struct grant) grants)
+stow_status task_hold_with_grants(struct cluster *cluster, task_id id, node_id node,
+                                  int64_t expires, LIST(struct grant) grants)
 {
     const struct task *task = task_at(cluster, id);
     if (node == NO_NODE && task->held_node == NO_NODE)
         return STOW_OK;
     LIST(struct grant) parts = grants;
     EACH (i, grants)
-        parts = grants[i]->purpose ? NULL : parts;
-    if (!undo_reserve(cluster, 1) || (parts && !map_reserve(&cluster->held_parts, 1)) ||
+        parts = grants[i]->claim ? NULL : parts;
+    if (!undo_reserve(cluster, 1) || (parts && !map_reserve(&cluster->held_grants, 1)) ||
         (node != NO_NODE &&
          !(vec_reserve(&cluster->holders, cluster->holders.count + 1) &&
            map_reserve(&cluster->hold_expiries, 1) && map_reserve(&cluster->next_holders, 1))))
         return STOW_ENOMEM;
-    undo_log(cluster, (struct undo){UNDO_HOLD, id, task->held_node, task_held_parts(cluster, id),
-                                    task_hold_expiry(cluster, task)});
+    undo_record(cluster,
+                (struct undo){UNDO_HOLD, id, task->held_node, task_held_grants(cluster, id),
+                              task_hold_expiry(cluster, task)});
     apply_hold(cluster, id, node, expires, parts);
     return STOW_OK;
 }
 
 stow_status task_hold(struct cluster *cluster, task_id id, node_id node, int64_t expires)
 {
-    return task_hold_parts(cluster, id, node, expires, NULL);
+    return task_hold_with_grants(cluster, id, node, expires, NULL);
 }

@@ -118,7 +118,7 @@ const struct topology *topology_get(struct cluster *cluster, const char *key)
     if (!topology)
         return NULL;
     topology->key = key;
-    bool ok = array_extend(&topology->domain_of, 0, cluster->block_room,
+    bool ok = array_extend(&topology->domain_of, 0, cluster->block_capacity,
                            BLOCK_NODES * sizeof(uint32_t)) &&
               vec_push(&topology->domains, (struct domain){0});
     for (size_t block = 0; ok && block < cluster->block_count; block++)
@@ -136,14 +136,14 @@ bool topologies_extend(struct cluster *cluster, uint32_t new_block_room)
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&cluster->topologies, &cursor));) {
         struct topology *topology = slot->pointer;
-        if (!array_extend(&topology->domain_of, cluster->block_room, new_block_room,
+        if (!array_extend(&topology->domain_of, cluster->block_capacity, new_block_room,
                           BLOCK_NODES * sizeof(uint32_t)))
             return false;
     }
     return true;
 }
 
-void topologies_follow(struct cluster *cluster, node_id node)
+void topologies_update_node(struct cluster *cluster, node_id node)
 {
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&cluster->topologies, &cursor));) {

@@ -35,7 +35,7 @@ struct topology {
 const struct topology *topology_get(struct cluster *cluster, const char *key);
 
 bool topologies_extend(struct cluster *cluster, uint32_t new_block_room);
-void topologies_follow(struct cluster *cluster, node_id node);
+void topologies_update_node(struct cluster *cluster, node_id node);
 void topologies_free(struct cluster *cluster);
 
 #endif

@@ -27,8 +27,8 @@ static void revert(struct cluster *cluster, const struct undo *entry)
     case UNDO_NODE:
         apply_node(cluster, entry->node, entry->atom);
         break;
-    case UNDO_SHUT:
-        apply_shut(cluster, entry->node, entry->number != 0);
+    case UNDO_DISABLE:
+        apply_disabled(cluster, entry->node, entry->number != 0);
         break;
     case UNDO_ADD:
         apply_removed(cluster, entry->task, true);

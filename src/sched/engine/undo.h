@@ -10,7 +10,7 @@
 struct undo {
     enum {
         UNDO_NODE,
-        UNDO_SHUT,
+        UNDO_DISABLE,
         UNDO_ADD,
         UNDO_REMOVE,
         UNDO_BIND,
@@ -35,14 +35,14 @@ static inline bool undo_reserve(struct cluster *cluster, size_t entries)
            vec_reserve(&cluster->undo, cluster->undo.count + entries);
 }
 
-static inline void undo_log(struct cluster *cluster, struct undo entry)
+static inline void undo_record(struct cluster *cluster, struct undo entry)
 {
     if (cluster->transaction_depth)
         vec_put(&cluster->undo, entry);
 }
 
 void apply_node(struct cluster *cluster, node_id node, const struct node_def *def);
-void apply_shut(struct cluster *cluster, node_id node, bool is_shut);
+void apply_disabled(struct cluster *cluster, node_id node, bool is_shut);
 void apply_bind(struct cluster *cluster, task_id id, node_id node, LIST(struct grant) grants);
 void apply_unbind(struct cluster *cluster, task_id id);
 void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expires,

@@ -9,7 +9,8 @@ struct company {
     const struct counter *counters[];
 };
 
-static uint64_t narrow(const struct filter *filter, const struct batch *batch, uint64_t live)
+static uint64_t filter_nodes(const struct filter *filter, const struct node_block *block,
+                             uint64_t live)
 {
     const struct company *company = filter->state;
     int64_t anywhere = 0;
@@ -19,21 +20,21 @@ static uint64_t narrow(const struct filter *filter, const struct batch *batch, u
     for (size_t i = 0; i < company->count; i++) {
         const struct counter *counter = company->counters[i];
         EACH_BIT (lane, live) {
-            uint32_t domain = counter_domain(counter, batch_node(batch, lane));
-            if (domain == NO_DOMAIN || (!is_first && !counter_in(counter, domain)))
+            uint32_t domain = counter_domain(counter, block_node(block, lane));
+            if (domain == NO_DOMAIN || (!is_first && !counter_in_domain(counter, domain)))
                 live &= ~BIT(lane);
         }
     }
     return live;
 }
 
-static void prepare_join(struct preparation *p, LIST(struct term) terms)
+static void prepare_join(struct preparation *p, LIST(struct affinity_term) terms)
 {
     /* A task counts only if it matches all the terms by itself. */
     selector all = NULL;
     size_t count = 0;
     EACH (i, terms) {
-        if (terms[i]->kind == TERM_JOIN) {
+        if (terms[i]->kind == TERM_REQUIRED_AFFINITY) {
             all = list_join(&p->cluster->atoms, all, terms[i]->selector);
             count++;
         }
@@ -44,29 +45,30 @@ static void prepare_join(struct preparation *p, LIST(struct term) terms)
         return;
     company->may_be_first = selector_matches(all, p->labels);
     EACH (i, terms) {
-        if (terms[i]->kind != TERM_JOIN)
+        if (terms[i]->kind != TERM_REQUIRED_AFFINITY)
             continue;
         struct counter_def def = {.selector = all, .topology = terms[i]->topology};
         reads_counter(p, company->counters[company->count++] = prepare_counter(p, def));
     }
-    add_filter(
-        p, (struct filter){
-               .narrow = narrow, .state = company, .reason = REASON_AFFINITY, .relative = true});
+    add_filter(p, (struct filter){.test = filter_nodes,
+                                  .state = company,
+                                  .reason = REASON_AFFINITY,
+                                  .relative = true});
 }
 
 static void prepare(struct preparation *p)
 {
-    LIST(struct term) own = p->spec->terms;
+    LIST(struct affinity_term) own = p->spec->terms;
     prepare_join(p, own);
     EACH (i, own) {
         struct counter_def def = {.selector = own[i]->selector, .topology = own[i]->topology};
-        if (own[i]->kind == TERM_AVOID)
-            add_vacancy_filter(p, prepare_counter(p, def), REASON_ANTI_AFFINITY);
+        if (own[i]->kind == TERM_REQUIRED_ANTI_AFFINITY)
+            add_conflict_filter(p, prepare_counter(p, def), REASON_ANTI_AFFINITY);
     }
     EACH (i, p->terms)
-        if (p->terms[i]->kind == TERM_AVOID)
-            add_vacancy_filter(p, prepare_checked(p, counter_of_owners(p->cluster, p->terms[i])),
-                               REASON_REPELLED);
+        if (p->terms[i]->kind == TERM_REQUIRED_ANTI_AFFINITY)
+            add_conflict_filter(p, prepare_checked(p, counter_of_owners(p->cluster, p->terms[i])),
+                                REASON_EXISTING_ANTI_AFFINITY);
 }
 
-const struct rule affinity_rule = {prepare};
+const struct plugin pod_affinity_plugin = {prepare};

@@ -20,67 +20,70 @@ static int64_t score_in_integers(const struct sizing *sizing, node_id node)
 {
     int64_t strategy = sizing->settings->strategy, sum = 0, weights = 0;
     for (size_t i = 0; i < sizing->count; i++) {
-        const struct usage *usage = &sizing->resources[i].usage;
+        const struct usage_columns *usage = &sizing->resources[i].usage;
         int64_t capacity = usage->capacity[node], used = usage_capped(usage, node);
         if (!capacity)
             continue;
-        int64_t part = strategy == PREFER_FREE ? capacity - used : used;
+        int64_t part = strategy == LEAST_ALLOCATED ? capacity - used : used;
         int64_t score = (int64_t)((wide)part * 100 / capacity);
-        if (strategy == FOLLOW_CURVE && !(score = on_curve(sizing->settings->curve, score)))
+        if (strategy == REQUESTED_TO_CAPACITY_RATIO &&
+            !(score = on_curve(sizing->settings->curve, score)))
             continue; /* upstream's buildRequestedToCapacityRatioScorerFunction drops a 0 */
         sum += score * usage->weight;
         weights += usage->weight;
     }
     if (!weights)
         return 0;
-    return strategy == FOLLOW_CURVE ? (2 * sum + weights) / (2 * weights) : sum / weights;
+    return strategy == REQUESTED_TO_CAPACITY_RATIO ? (2 * sum + weights) / (2 * weights)
+                                                   : sum / weights;
 }
 
-static void score_nodes(const struct score *score, const struct batch *batch, double *totals)
+static void score_nodes(const struct score *score, const struct node_block *block, double *totals)
 {
     const struct sizing *sizing = score->state;
     int64_t strategy = sizing->settings->strategy;
-    if (strategy == FOLLOW_CURVE || !sizing_suits_kernels(sizing)) {
-        for (size_t lane = 0; lane < batch->lanes; lane++)
+    if (strategy == REQUESTED_TO_CAPACITY_RATIO || !allocation_inputs_suit_kernels(sizing)) {
+        for (size_t lane = 0; lane < block->lanes; lane++)
             totals[lane] +=
-                score->weight * (double)score_in_integers(sizing, batch_node(batch, lane));
+                score->weight * (double)score_in_integers(sizing, block_node(block, lane));
         return;
     }
-    struct gathered room[MAX_SCORED_RESOURCES];
-    struct usage usages[MAX_SCORED_RESOURCES];
+    struct gathered_columns room[MAX_SCORED_RESOURCES];
+    struct usage_columns usages[MAX_SCORED_RESOURCES];
     for (size_t i = 0; i < sizing->count; i++)
-        usages[i] = batch_usage(batch, sizing->resources[i].usage, &room[i]);
-    batch->cluster->kernels->allocation(usages, sizing->count, strategy == PREFER_USED,
-                                        score->weight, totals, batch->lanes);
+        usages[i] = block_usage(block, sizing->resources[i].usage, &room[i]);
+    block->cluster->kernels->allocation(usages, sizing->count, strategy == MOST_ALLOCATED,
+                                        score->weight, totals, block->lanes);
 }
 
-static void bound(const struct score *score, const struct spans *spans, int32_t *restrict totals)
+static void bound(const struct score *score, const struct usage_ranges *ranges,
+                  int32_t *restrict totals)
 {
     const struct sizing *sizing = score->state;
-    bool by_used = sizing->settings->strategy == PREFER_USED;
-    float sums[SPAN_LANES] = {0}, weights = 0, base = by_used ? 0 : 100,
+    bool by_used = sizing->settings->strategy == MOST_ALLOCATED;
+    float sums[INDEX_FANOUT] = {0}, weights = 0, base = by_used ? 0 : 100,
           slope = by_used ? 100 : -100;
-    EACH_OF (const struct sized, r, sizing->resources, sizing->count) {
-        const float *shares = by_used ? spans->most[r->axis] : spans->least[r->axis];
+    EACH_OF (const struct allocation_input, r, sizing->resources, sizing->count) {
+        const float *shares = by_used ? ranges->high[r->axis] : ranges->low[r->axis];
         float weight = (float)r->usage.weight;
         weights += weight;
-        for (size_t i = 0; i < SPAN_LANES; i++)
+        for (size_t i = 0; i < INDEX_FANOUT; i++)
             sums[i] += (float)(int32_t)(base + slope * shares[i]) * weight;
     }
     float reciprocal = 1 / weights, weight = (float)score->weight;
-    for (size_t i = 0; i < SPAN_LANES; i++)
+    for (size_t i = 0; i < INDEX_FANOUT; i++)
         totals[i] += (int32_t)((float)(int32_t)((sums[i] + 0.5F) * reciprocal) * weight);
 }
 
 static void prepare(struct preparation *p)
 {
-    const struct sizing *sizing = sizing_prepare(p);
+    const struct sizing *sizing = allocation_inputs_prepare(p);
     int64_t weights = 0;
     for (size_t i = 0; sizing && i < sizing->count; i++)
         weights += sizing->resources[i].usage.weight;
-    bool is_bounded =
-        weights > 0 && weights <= MAX_BOUNDED_WEIGHT && sizing->settings->strategy != FOLLOW_CURVE;
+    bool is_bounded = weights > 0 && weights <= MAX_BOUNDED_WEIGHT &&
+                      sizing->settings->strategy != REQUESTED_TO_CAPACITY_RATIO;
     add_score(p, (struct score){score_nodes, .bound = is_bounded ? bound : NULL, .state = sizing});
 }
 
-const struct rule allocation_score_rule = {prepare};
+const struct plugin allocation_score_plugin = {prepare};

@@ -10,7 +10,7 @@ static double deviation(const struct sizing *sizing, node_id node)
     double shares[MAX_SCORED_RESOURCES], sum = 0, squares = 0;
     size_t count = 0;
     for (size_t i = 0; i < sizing->count; i++) {
-        const struct usage *usage = &sizing->resources[i].usage;
+        const struct usage_columns *usage = &sizing->resources[i].usage;
         if (usage->capacity[node])
             sum += shares[count++] =
                 (double)usage_capped(usage, node) / (double)usage->capacity[node];
@@ -23,29 +23,30 @@ static double deviation(const struct sizing *sizing, node_id node)
     return sqrt(squares / (double)count);
 }
 
-static void score_nodes(const struct score *score, const struct batch *batch, double *totals)
+static void score_nodes(const struct score *score, const struct node_block *block, double *totals)
 {
     const struct sizing *sizing = score->state;
-    if (sizing->count != 2 || !sizing_suits_kernels(sizing)) {
-        for (size_t lane = 0; lane < batch->lanes; lane++)
+    if (sizing->count != 2 || !allocation_inputs_suit_kernels(sizing)) {
+        for (size_t lane = 0; lane < block->lanes; lane++)
             totals[lane] +=
-                score->weight * whole_part((1 - deviation(sizing, batch_node(batch, lane))) * 100);
+                score->weight * whole_part((1 - deviation(sizing, block_node(block, lane))) * 100);
         return;
     }
-    struct gathered room[2];
-    struct usage usages[2] = {batch_usage(batch, sizing->resources[0].usage, &room[0]),
-                              batch_usage(batch, sizing->resources[1].usage, &room[1])};
-    batch->cluster->kernels->balance(usages, score->weight, totals, batch->lanes);
+    struct gathered_columns room[2];
+    struct usage_columns usages[2] = {block_usage(block, sizing->resources[0].usage, &room[0]),
+                                      block_usage(block, sizing->resources[1].usage, &room[1])};
+    block->cluster->kernels->balance(usages, score->weight, totals, block->lanes);
 }
 
-static void bound(const struct score *score, const struct spans *spans, int32_t *restrict totals)
+static void bound(const struct score *score, const struct usage_ranges *ranges,
+                  int32_t *restrict totals)
 {
     const struct sizing *sizing = score->state;
     size_t a = sizing->resources[0].axis, b = sizing->resources[1].axis;
     float weight = (float)score->weight;
-    for (size_t i = 0; i < SPAN_LANES; i++) {
-        float above = spans->least[a][i] - spans->most[b][i];
-        float below = spans->least[b][i] - spans->most[a][i], gap = above > below ? above : below;
+    for (size_t i = 0; i < INDEX_FANOUT; i++) {
+        float above = ranges->low[a][i] - ranges->high[b][i];
+        float below = ranges->low[b][i] - ranges->high[a][i], gap = above > below ? above : below;
         int32_t whole = (int32_t)(100 - 50 * gap);
         totals[i] += (int32_t)((float)(whole < 100 ? whole : 100) * weight);
     }
@@ -53,10 +54,10 @@ static void bound(const struct score *score, const struct spans *spans, int32_t 
 
 static void prepare(struct preparation *p)
 {
-    const struct sizing *sizing = sizing_prepare(p);
+    const struct sizing *sizing = allocation_inputs_prepare(p);
     if (sizing && sizing->asks_for_any)
         add_score(p, (struct score){score_nodes, .bound = sizing->count == 2 ? bound : NULL,
                                     .state = sizing});
 }
 
-const struct rule balance_score_rule = {prepare};
+const struct plugin balanced_allocation_score_plugin = {prepare};

@@ -1,34 +1,34 @@
 #include "sched/plugins/clauses.h"
 
-static bool same_but_for_weight(const struct term *a, const struct term *b)
+static bool same_but_for_weight(const struct affinity_term *a, const struct affinity_term *b)
 {
     return a->selector == b->selector && a->topology == b->topology && a->kind == b->kind;
 }
 
 /* The engine counts a task once for each distinct term, so repeats add up their weights. */
-static LIST(struct term) merge_terms(struct atoms *atoms, LIST(struct term) terms)
+static LIST(struct affinity_term) merge_terms(struct atoms *atoms, LIST(struct affinity_term) terms)
 {
     if (list_count(terms) < 2)
         return terms;
     size_t begin = list_begin(atoms);
     EACH (i, terms) {
-        struct term merged = *terms[i];
+        struct affinity_term merged = *terms[i];
         merged.weight = 0;
         EACH (j, terms)
             merged.weight += same_but_for_weight(terms[i], terms[j]) ? terms[j]->weight : 0;
-        list_add_once(atoms, begin, ATOM_OF(atoms, struct term, &merged));
+        list_add_once(atoms, begin, ATOM_OF(atoms, struct affinity_term, &merged));
     }
     return list_end(atoms, begin);
 }
 
 static const selector *self_tests(struct atoms *atoms, const struct spec_draft *draft)
 {
-    LIST(struct spread) spreads = draft->clauses[CLAUSE_HARD_SPREAD];
+    LIST(struct spread_constraint) spreads = draft->clauses[CLAUSE_HARD_SPREAD];
     size_t begin = list_begin(atoms);
     EACH (i, spreads)
-        list_add_once(atoms, begin, spreads[i]->counts_self);
+        list_add_once(atoms, begin, spreads[i]->self_selector);
     EACH (i, draft->terms)
-        if (draft->terms[i]->kind == TERM_JOIN)
+        if (draft->terms[i]->kind == TERM_REQUIRED_AFFINITY)
             list_add_once(atoms, begin, draft->terms[i]->selector);
     return list_end(atoms, begin);
 }
@@ -41,12 +41,12 @@ const struct spec *spec_make(struct atoms *atoms, const struct spec_draft *draft
         .profile = draft->profile,
         .requests = draft->requests,
         .charges = draft->charges,
-        .marks = draft->marks,
+        .extra_labels = draft->extra_labels,
         .priority = draft->priority,
         .may_preempt = draft->may_preempt,
     };
     spec.terms = merge_terms(atoms, draft->terms);
-    spec.self_tests = self_tests(atoms, draft);
+    spec.self_selectors = self_tests(atoms, draft);
     spec.clauses = atom_array(atoms, draft->clauses, CLAUSE_COUNT);
     return ATOM_OF(atoms, struct spec, &spec);
 }

@@ -3,11 +3,11 @@
 
 static void prepare(struct preparation *p)
 {
-    LIST(struct condition) conditions = p->clause;
+    LIST(struct node_constraint) conditions = p->clause;
     EACH (i, conditions)
         add_set_filter(
             p, prepare_nodes(p, conditions[i]->nodes),
             (struct filter){.reason = conditions[i]->reason, .subject = conditions[i]->subject});
 }
 
-const struct rule condition_rule = {prepare};
+const struct plugin node_constraint_plugin = {prepare};

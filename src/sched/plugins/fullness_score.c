@@ -12,11 +12,11 @@ struct fullness {
     } parts[];
 };
 
-static void score_nodes(const struct score *score, const struct batch *batch, double *totals)
+static void score_nodes(const struct score *score, const struct node_block *block, double *totals)
 {
     const struct fullness *fullness = score->state;
-    for (size_t lane = 0; lane < batch->lanes; lane++) {
-        node_id node = batch_node(batch, lane);
+    for (size_t lane = 0; lane < block->lanes; lane++) {
+        node_id node = block_node(block, lane);
         double used = 0;
         EACH_OF (const struct part, p, fullness->parts, fullness->count)
             if (p->resource->capacity[node])
@@ -28,7 +28,7 @@ static void score_nodes(const struct score *score, const struct batch *batch, do
 
 static void prepare(struct preparation *p)
 {
-    const struct fullness_settings *settings = p->use->settings;
+    const struct utilization_settings *settings = p->config->settings;
     struct fullness *fullness = prepare_array(
         p, 1, sizeof *fullness + list_count(settings->resources) * sizeof *fullness->parts);
     if (!fullness)
@@ -36,7 +36,7 @@ static void prepare(struct preparation *p)
     double weights = 0;
     fullness->prefers_free = settings->prefers_free;
     EACH (i, settings->resources) {
-        const struct weighed_resource *weighed = settings->resources[i];
+        const struct weighted_resource *weighed = settings->resources[i];
         int64_t asked =
             settings->with_task ? amounts_value(p->spec->requests, weighed->resource) : 0;
         if (weighed->weight <= 0 || (settings->with_task && !asked))
@@ -50,4 +50,4 @@ static void prepare(struct preparation *p)
     add_score(p, (struct score){.local = score_nodes, .state = fullness});
 }
 
-const struct rule fullness_score_rule = {prepare};
+const struct plugin utilization_score_plugin = {prepare};

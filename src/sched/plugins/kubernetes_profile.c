@@ -13,7 +13,7 @@ static stow_status cpu_and_memory(struct cluster *cluster, const struct allocati
         ATOM(atoms, struct scored_resource, memory, memory, 1, false),
     };
     *out = ATOM(atoms, struct allocation_settings,
-                .resources = atom_array(atoms, both, COUNT_OF(both)), .strategy = PREFER_FREE);
+                .resources = atom_array(atoms, both, COUNT_OF(both)), .strategy = LEAST_ALLOCATED);
     return STOW_OK;
 }
 
@@ -24,32 +24,32 @@ stow_status kubernetes_profile(struct cluster *cluster, struct profile_table *ou
     TRY(cpu_and_memory(cluster, &scored));
     const char *cordon = atom_private(atoms, KEY_CORDON), *taints = atom_private(atoms, KEY_TAINTS);
     const char *slots = atom_text(atoms, "pods");
-    const void *affinity = ATOM(atoms, struct affinity_settings, .join_weight = 1);
+    const void *affinity = ATOM(atoms, struct affinity_settings, .hard_affinity_weight = 1);
 
     /* clang-format off */
     const struct profile_row rows[] = {
-        {"PreFilter",          &condition_rule,    .clause = CLAUSE_PRECONDITIONS},
-        {"NodeUnschedulable",  &taint_rule,        .clause = CLAUSE_TOLERATIONS, .reason = REASON_CORDONED, .settings = cordon},
-        {"NodeName",           &condition_rule,    .clause = CLAUSE_NODE_NAME},
-        {"TaintToleration",    &taint_rule,        .clause = CLAUSE_TOLERATIONS, .reason = REASON_TAINT, .settings = taints},
-        {"NodeAffinity",       &condition_rule,    .clause = CLAUSE_NODE_MATCH},
-        {"NodePorts",          &exclusion_rule,    .clause = CLAUSE_PORTS},
-        {"NodeResourcesFit",   &fit_rule,          .settings = slots},
-        {"VolumeRestrictions", &exclusion_rule,    .clause = CLAUSE_DISKS},
-        {"NodeVolumeLimits",   &attach_limit_rule, .clause = CLAUSE_ATTACHMENTS},
-        {"VolumeBinding",      &condition_rule,    .clause = CLAUSE_VOLUME_REACH},
-        {"VolumeBinding",      &supply_rule,       .clause = CLAUSE_NEEDS},
-        {"VolumeZone",         &condition_rule,    .clause = CLAUSE_VOLUME_ZONE},
-        {"PodTopologySpread",  &spread_rule,       .clause = CLAUSE_HARD_SPREAD},
-        {"InterPodAffinity",   &affinity_rule,     .clause = CLAUSE_NONE},
+        {"PreFilter",          &node_constraint_plugin,    .clause = CLAUSE_PRECONDITIONS},
+        {"NodeUnschedulable",  &taint_plugin,        .clause = CLAUSE_TOLERATIONS, .reason = REASON_CORDONED, .settings = cordon},
+        {"NodeName",           &node_constraint_plugin,    .clause = CLAUSE_NODE_NAME},
+        {"TaintToleration",    &taint_plugin,        .clause = CLAUSE_TOLERATIONS, .reason = REASON_TAINT, .settings = taints},
+        {"NodeAffinity",       &node_constraint_plugin,    .clause = CLAUSE_NODE_MATCH},
+        {"NodePorts",          &conflict_plugin,    .clause = CLAUSE_PORTS},
+        {"NodeResourcesFit",   &resource_fit_plugin,          .settings = slots},
+        {"VolumeRestrictions", &conflict_plugin,    .clause = CLAUSE_DISKS},
+        {"NodeVolumeLimits",   &volume_limits_plugin, .clause = CLAUSE_ATTACHMENTS},
+        {"VolumeBinding",      &node_constraint_plugin,    .clause = CLAUSE_VOLUME_AFFINITY},
+        {"VolumeBinding",      &volume_binding_plugin,       .clause = CLAUSE_UNBOUND_CLAIMS},
+        {"VolumeZone",         &node_constraint_plugin,    .clause = CLAUSE_VOLUME_ZONE},
+        {"PodTopologySpread",  &topology_spread_plugin,       .clause = CLAUSE_HARD_SPREAD},
+        {"InterPodAffinity",   &pod_affinity_plugin,     .clause = CLAUSE_NONE},
 
-        {"TaintToleration",    &taint_score_rule,      .weight = 3, .clause = CLAUSE_TOLERATIONS, .settings = taints},
-        {"NodeAffinity",       &preference_score_rule, .weight = 2, .clause = CLAUSE_PREFERENCES},
-        {"NodeResourcesFit",   &allocation_score_rule, .weight = 1, .settings = scored},
-        {"PodTopologySpread",  &spread_score_rule,     .weight = 2, .clause = CLAUSE_SOFT_SPREAD},
-        {"InterPodAffinity",   &affinity_score_rule,   .weight = 2, .settings = affinity},
-        {"NodeResourcesBalancedAllocation", &balance_score_rule, .weight = 1, .settings = scored},
-        {"ImageLocality",      &locality_score_rule,   .weight = 1, .clause = CLAUSE_FILES},
+        {"TaintToleration",    &taint_score_plugin,      .weight = 3, .clause = CLAUSE_TOLERATIONS, .settings = taints},
+        {"NodeAffinity",       &node_affinity_score_plugin, .weight = 2, .clause = CLAUSE_PREFERENCES},
+        {"NodeResourcesFit",   &allocation_score_plugin, .weight = 1, .settings = scored},
+        {"PodTopologySpread",  &topology_spread_score_plugin,     .weight = 2, .clause = CLAUSE_SOFT_SPREAD},
+        {"InterPodAffinity",   &pod_affinity_score_plugin,   .weight = 2, .settings = affinity},
+        {"NodeResourcesBalancedAllocation", &balanced_allocation_score_plugin, .weight = 1, .settings = scored},
+        {"ImageLocality",      &image_locality_score_plugin,   .weight = 1, .clause = CLAUSE_IMAGES},
     };
     /* clang-format on */
     _Static_assert(COUNT_OF(rows) <= MAX_PROFILE_ROWS, "the profile has too many rows");
@@ -67,14 +67,15 @@ static bool outranks(const struct victim *a, const struct victim *b)
 
 /* As upstream's pickOneNodeForPreemption: the fewest budgets broken, the lowest top priority, the
  * lowest sum of priorities, the fewest victims, and the latest start of the foremost victim. */
-static struct price price(const struct victim *victims, size_t count)
+static struct eviction_cost price(const struct victim *victims, size_t count)
 {
     int64_t broken = 0, sum = 0;
     for (size_t i = 0; i < count; i++) {
         broken += victims[i].breaks_budget;
         sum += victims[i].priority + (INT64_C(1) << 31);
     }
-    return (struct price){{broken, victims[0].priority, sum, (int64_t)count, ~victims[0].started}};
+    return (struct eviction_cost){
+        {broken, victims[0].priority, sum, (int64_t)count, ~victims[0].started}};
 }
 
 const struct eviction_policy kubernetes_eviction = {1, outranks, price};

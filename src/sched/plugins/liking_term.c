@@ -7,17 +7,17 @@ struct liking {
     double all;
 };
 
-static void score_nodes(const struct score *score, const struct batch *batch, double *totals)
+static void score_nodes(const struct score *score, const struct node_block *block, double *totals)
 {
     const struct liking *liking = score->state;
-    for (size_t lane = 0; liking->matched && lane < batch->lanes; lane++)
-        totals[lane] += score->weight * liking->matched[batch_node(batch, lane)] / liking->all;
+    for (size_t lane = 0; liking->matched && lane < block->lanes; lane++)
+        totals[lane] += score->weight * liking->matched[block_node(block, lane)] / liking->all;
 }
 
 static void prepare(struct preparation *p)
 {
     LIST(struct preference) preferences = p->clause;
-    const struct node_values *values = preferences ? preference_values(p) : NULL;
+    const struct node_values *values = preferences ? preference_weights(p) : NULL;
     struct liking *liking = values ? prepare_array(p, 1, sizeof *liking) : NULL;
     if (!liking)
         return;
@@ -27,4 +27,4 @@ static void prepare(struct preparation *p)
     add_score(p, (struct score){.local = score_nodes, .state = liking});
 }
 
-const struct rule liking_term_rule = {prepare};
+const struct plugin nomad_affinity_score_plugin = {prepare};

@@ -5,16 +5,16 @@
 static void prepare(struct preparation *p)
 {
     static const enum reason reasons[LOAD_KINDS] = {REASON_CPU_LOAD, REASON_MEMORY_LOAD};
-    const struct load_settings *settings = p->use->settings;
+    const struct load_settings *settings = p->config->settings;
     const struct cluster *cluster = p->cluster;
     for (size_t kind = 0; kind < LOAD_KINDS; kind++) {
-        const int64_t *measured = cluster->resources.at[settings->parts[kind].measured]->capacity;
-        int64_t most = settings->parts[kind].most + 1;
+        const int64_t *measured = cluster->resources.at[settings->metrics[kind].measured]->capacity;
+        int64_t most = settings->metrics[kind].threshold + 1;
         uint64_t *passing = prepare_array(p, cluster->block_count, sizeof *passing);
-        for (node_id node = 0; passing && node < cluster_span(cluster); node++)
+        for (node_id node = 0; passing && node < cluster_slot_count(cluster); node++)
             passing[node / BLOCK_NODES] |= (uint64_t)(measured[node] <= most) << node % BLOCK_NODES;
         add_set_filter(p, passing, (struct filter){.reason = reasons[kind]});
     }
 }
 
-const struct rule load_rule = {prepare};
+const struct plugin load_plugin = {prepare};

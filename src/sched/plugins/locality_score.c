@@ -8,13 +8,13 @@
 #define MOST_FOR_EACH_USE (1000 * MIB)
 
 /* The size that the first node to have the file reports. */
-static int64_t size_of(const struct cluster *cluster, const struct file_copies *copies,
+static int64_t size_of(const struct cluster *cluster, const struct image_nodes *copies,
                        const char *name)
 {
     node_id first = NO_NODE;
     EACH_IN (i, copies)
         first = copies->at[i] < first ? copies->at[i] : first;
-    LIST(struct file) files = cluster->nodes[first].def->files;
+    LIST(struct image) files = cluster->nodes[first].def->images;
     size_t i = 0;
     while (files[i]->name != name)
         i++;
@@ -25,11 +25,11 @@ static bool fill(struct cluster *cluster, const void *subject, int32_t *values)
 {
     LIST(char) names = subject;
     int64_t most = MOST_FOR_EACH_USE * (int64_t)list_count(names);
-    int64_t *bytes = calloc(cluster_span(cluster), sizeof *bytes);
+    int64_t *bytes = calloc(cluster_slot_count(cluster), sizeof *bytes);
     if (!bytes)
         return false;
     EACH (i, names) {
-        const struct file_copies *copies = map_get(&cluster->files->by_name, names[i]);
+        const struct image_nodes *copies = map_get(&cluster->images->by_name, names[i]);
         if (!copies || !copies->count)
             continue;
         double share = (double)copies->count / cluster->node_count;
@@ -37,7 +37,7 @@ static bool fill(struct cluster *cluster, const void *subject, int32_t *values)
         EACH_IN (j, copies)
             bytes[copies->at[j]] += scaled < (double)most ? (int64_t)scaled : most;
     }
-    for (node_id node = 0, end = cluster_span(cluster); node < end; node++)
+    for (node_id node = 0, end = cluster_slot_count(cluster); node < end; node++)
         if (bytes[node] > LEAST_THAT_COUNTS)
             values[node] =
                 (int32_t)(100 * ((bytes[node] < most ? bytes[node] : most) - LEAST_THAT_COUNTS) /
@@ -46,22 +46,22 @@ static bool fill(struct cluster *cluster, const void *subject, int32_t *values)
     return true;
 }
 
-static void score_nodes(const struct score *score, const struct batch *batch, double *totals)
+static void score_nodes(const struct score *score, const struct node_block *block, double *totals)
 {
     const int32_t *values = score->state;
     double weight = score->weight;
-    if (batch->listed)
-        for (size_t lane = 0; lane < batch->lanes; lane++)
-            totals[lane] += weight * values[batch->listed[lane]];
+    if (block->listed)
+        for (size_t lane = 0; lane < block->lanes; lane++)
+            totals[lane] += weight * values[block->listed[lane]];
     else
         for (size_t lane = 0; lane < BLOCK_NODES; lane++)
-            totals[lane] += weight * values[batch->first + lane];
+            totals[lane] += weight * values[block->first + lane];
 }
 
 static void prepare(struct preparation *p)
 {
     LIST(char) names = p->clause;
-    const struct file_index *index = prepare_checked(p, files_get(p->cluster));
+    const struct image_index *index = prepare_checked(p, image_index_get(p->cluster));
     bool anywhere = false;
     EACH (i, names)
         anywhere |= index && map_get(&index->by_name, names[i]);
@@ -72,4 +72,4 @@ static void prepare(struct preparation *p)
         add_score(p, (struct score){.constant = 0});
 }
 
-const struct rule locality_score_rule = {prepare};
+const struct plugin image_locality_score_plugin = {prepare};

@@ -25,38 +25,38 @@ struct outlook {
     struct devices devices;
     double milli_per_cpu, milli_per_memory; /* in the mix; infinite if it needs none */
     double remainder_waste[DEVICE_MILLI];
-    struct places places;
+    struct large_task_slots places;
 };
 
 /* Until some task has asked for a device, the nodes give the ratios. */
 static bool foresee(struct preparation *p, void *outlook)
 {
-    LIST(struct demand) forecast = p->cluster->forecast;
+    LIST(struct forecast_entry) forecast = p->cluster->forecast;
     struct outlook *o = outlook;
     double asked[DEVICE_MILLI] = {0}, tasks = 0, milli = 0, cpu = 0, memory = 0;
-    o->devices = devices_find(p->cluster, p->use->settings);
+    o->devices = devices_find(p->cluster, p->config->settings);
     if (!o->devices.device)
         return true;
     EACH (i, forecast)
         tasks += (double)forecast[i]->count;
     EACH (i, forecast) {
-        struct size size = size_of_spec(&o->devices, forecast[i]->spec);
+        struct resource_vector size = size_of_spec(&o->devices, forecast[i]->spec);
         double count = (double)forecast[i]->count * (size.milli ? 1 : deviceless);
         milli += count * (double)size.milli;
         cpu += count * (double)size.cpu;
         memory += count * (double)size.memory;
-        if (size_is_share(size))
+        if (size_is_fraction(size))
             asked[size.milli] += count / tasks;
     }
     if (milli <= 0) {
-        milli = devices_in_all(&o->devices);
+        milli = devices_total_milli(&o->devices);
         cpu = (double)o->devices.cpu->total_capacity;
         memory = (double)o->devices.memory->total_capacity;
     }
     o->milli_per_cpu = cpu > 0 ? milli / cpu : INFINITY;
     o->milli_per_memory = memory > 0 ? milli / memory : INFINITY;
-    remainders_price(asked, o->remainder_waste);
-    return places_find(&o->places, p->cluster, &o->devices, milli);
+    remainder_waste_compute(asked, o->remainder_waste);
+    return large_task_slots_find(&o->places, p->cluster, &o->devices, milli);
 }
 
 static double lesser(double a, double b)
@@ -69,12 +69,12 @@ static double fed_by(int64_t amount, double milli_per_unit)
     return isinf(milli_per_unit) ? INFINITY : (double)amount * milli_per_unit;
 }
 
-static double device_waste(const struct outlook *o, const struct room *room)
+static double device_waste(const struct outlook *o, const struct free_resources *room)
 {
-    double lost = 0, whole = (double)room->whole, usable = whole * DEVICE_MILLI;
-    for (size_t i = 0; i < room->count; i++) {
-        double left = room->left[i],
-               own = lesser(o->remainder_waste[room->left[i]] + open_device, left);
+    double lost = 0, whole = (double)room->whole_devices, usable = whole * DEVICE_MILLI;
+    for (size_t i = 0; i < room->partial_count; i++) {
+        double left = room->milli_left[i],
+               own = lesser(o->remainder_waste[room->milli_left[i]] + open_device, left);
         lost += own;
         usable += left - own;
     }
@@ -88,27 +88,29 @@ static double device_waste(const struct outlook *o, const struct room *room)
 }
 
 /* Where no device is at stake, it is best to leave nodes either full or empty. */
-static double spread(const struct devices *devices, node_id node, const struct room *room)
+static double spread(const struct devices *devices, node_id node, const struct free_resources *room)
 {
     double cpu = (double)room->cpu / ((double)devices->cpu->capacity[node] + 1);
     double memory = (double)room->memory / ((double)devices->memory->capacity[node] + 1);
     return -(cpu * cpu + memory * memory);
 }
 
-static double waste(const void *model, node_id node, const struct room *room)
+static double waste(const void *model, node_id node, const struct free_resources *room)
 {
     const struct outlook *o = model;
     double tie = spread(&o->devices, node, room);
     if (!o->devices.device)
         return DEVICE_MILLI * tie;
-    return device_waste(o, room) - place * places_kept(&o->places, node, room) + 1e-3 * tie;
+    return device_waste(o, room) - place * large_task_slots_value(&o->places, node, room) +
+           1e-3 * tie;
 }
 
 static void prepare(struct preparation *p)
 {
     const struct outlook *outlook = prepare_shared(p, sizeof *outlook, foresee);
     if (outlook)
-        add_appraisal(p, (struct appraiser){&outlook->devices, outlook, waste, rate_savings});
+        add_device_fit(p,
+                       (struct device_scorer){&outlook->devices, outlook, waste, score_of_savings});
 }
 
-const struct rule pack_score_rule = {prepare};
+const struct plugin pack_score_plugin = {prepare};

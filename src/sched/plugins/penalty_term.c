@@ -1,12 +1,12 @@
 /* -1 on the nodes that match, such as those where the task has failed before. */
 #include "sched/plugins/rules.h"
 
-static bool score_field(const struct score *score, const struct field *field, double *totals)
+static bool score_field(const struct score *score, const struct field *feasible, double *totals)
 {
-    for (size_t i = 0; i < field->count; i++) {
-        bool is_shunned = bits_has(score->state, field->nodes[i]);
+    for (size_t i = 0; i < feasible->count; i++) {
+        bool is_shunned = bits_has(score->state, feasible->nodes[i]);
         totals[i] -= score->weight * is_shunned;
-        field->terms[i] += is_shunned;
+        feasible->score_counts[i] += is_shunned;
     }
     return true;
 }
@@ -20,4 +20,4 @@ static void prepare(struct preparation *p)
     add_score(p, (struct score){.relative = score_field, .state = shunned});
 }
 
-const struct rule penalty_term_rule = {prepare};
+const struct plugin nomad_penalty_score_plugin = {prepare};

@@ -6,7 +6,7 @@
 static void prepare(struct preparation *p)
 {
     if (p->clause)
-        add_scaled_score(p, preference_values(p), false);
+        add_normalized_score(p, preference_weights(p), false);
 }
 
-const struct rule preference_score_rule = {prepare};
+const struct plugin node_affinity_score_plugin = {prepare};

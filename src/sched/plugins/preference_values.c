@@ -18,7 +18,7 @@ static bool fill(struct cluster *cluster, const void *subject, int32_t *values)
     return true;
 }
 
-const struct node_values *preference_values(struct preparation *p)
+const struct node_values *preference_weights(struct preparation *p)
 {
     return prepare_values(p, p->clause, fill);
 }

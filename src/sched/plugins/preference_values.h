@@ -5,6 +5,6 @@
 #include "sched/engine/rule.h"
 
 /* The clause is LIST(struct preference). NULL when memory runs out. */
-const struct node_values *preference_values(struct preparation *p);
+const struct node_values *preference_weights(struct preparation *p);
 
 #endif

@@ -1,9 +1,9 @@
 #include "sched/plugins/profiles.h"
 
-struct profile_row *profile_row_of(struct profile_table *table, const struct rule *rule)
+struct profile_row *profile_row_of(struct profile_table *table, const struct plugin *rule)
 {
     for (size_t i = 0; i < table->count; i++)
-        if (table->rows[i].rule == rule)
+        if (table->rows[i].plugin == rule)
             return &table->rows[i];
     return NULL;
 }
@@ -13,8 +13,9 @@ const struct profile *profile_make(struct atoms *atoms, const struct profile_tab
     size_t begin = list_begin(atoms);
     EACH_OF (const struct profile_row, row, table->rows, table->count)
         if (!row->disabled)
-            list_add(atoms, ATOM(atoms, struct rule_use, atom_text(atoms, row->name), row->settings,
-                                 row->rule, row->clause, row->reason, row->weight));
-    LIST(struct rule_use) rules = list_end(atoms, begin);
-    return ATOM(atoms, struct profile, rules, table->eviction, table->averages);
+            list_add(atoms,
+                     ATOM(atoms, struct plugin_config, atom_text(atoms, row->name), row->settings,
+                          row->plugin, row->clause, row->reason, row->weight));
+    LIST(struct plugin_config) rules = list_end(atoms, begin);
+    return ATOM(atoms, struct profile, rules, table->eviction, table->averages_scores);
 }

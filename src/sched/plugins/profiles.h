@@ -11,15 +11,15 @@ enum {
 };
 
 /* A rule that needs no header, since it has no clause or settings of its own. */
-#define RULE(name)                                                                                 \
+#define PLUGIN(name)                                                                               \
     __extension__({                                                                                \
-        extern const struct rule name;                                                             \
+        extern const struct plugin name;                                                           \
         &name;                                                                                     \
     })
 
 struct profile_row {
     const char *name;
-    const struct rule *rule;
+    const struct plugin *plugin;
     int clause, reason; /* of clauses.h, or a dialect's own */
     int64_t weight;     /* 0 for a filter */
     const void *settings;
@@ -30,11 +30,11 @@ struct profile_table {
     struct profile_row rows[MAX_PROFILE_ROWS];
     size_t count;
     const struct eviction_policy *eviction;
-    bool averages;
+    bool averages_scores;
 };
 
-/* The first row that uses `rule`, or NULL. */
-struct profile_row *profile_row_of(struct profile_table *table, const struct rule *rule);
+/* The first row that uses `plugin`, or NULL. */
+struct profile_row *profile_row_of(struct profile_table *table, const struct plugin *rule);
 const struct profile *profile_make(struct atoms *atoms, const struct profile_table *table);
 
 /* The default profile of kube-scheduler 1.34, under its plugins' names. */

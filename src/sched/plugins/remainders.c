@@ -57,7 +57,7 @@ static void adjust_weights(struct program *p)
     }
 }
 
-void remainders_price(const double asked[DEVICE_MILLI], double waste[DEVICE_MILLI])
+void remainder_waste_compute(const double asked[DEVICE_MILLI], double waste[DEVICE_MILLI])
 {
     size_t unit = DEVICE_MILLI, count = 0;
     for (size_t milli = 1; milli < DEVICE_MILLI; milli++) {

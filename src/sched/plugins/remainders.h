@@ -8,6 +8,6 @@
 /* Both are indexed by thousandths of a device. `asked` has the part of all tasks that ask for each
  * share. `waste` gets what a remainder of that size is worth less than its size; it can be
  * negative. */
-void remainders_price(const double asked[DEVICE_MILLI], double waste[DEVICE_MILLI]);
+void remainder_waste_compute(const double asked[DEVICE_MILLI], double waste[DEVICE_MILLI]);
 
 #endif

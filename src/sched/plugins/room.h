@@ -9,8 +9,8 @@
 
 enum {
     DEVICE_MILLI = 1000,
-    MAX_SHARED_DEVICES = 64,     /* on one node */
-    MOST_DEVICE_UNITS = 1 << 28, /* no node has so many, and sums of them cannot overflow */
+    MAX_SHARED_DEVICES = 64,    /* on one node */
+    MAX_DEVICE_UNITS = 1 << 28, /* no node has so many, and sums of them cannot overflow */
 };
 
 /* An atom. */
@@ -18,42 +18,42 @@ struct device_settings {
     LIST(char) names; /* the device is whichever of these resources the cluster has most of */
     /* Resources, by number. If there are any, amounts of the device are thousandths, and no node
      * has more devices than this lists. */
-    const struct amount *shares;
+    const struct amount *device_columns;
     int64_t cpu, memory;
 };
-ATOM_LAYOUT(struct device_settings, LINKS(names, shares), NUMBERS(cpu, memory));
+ATOM_LAYOUT(struct device_settings, LINKS(names, device_columns), NUMBERS(cpu, memory));
 
 struct devices {
     const struct resource *cpu, *memory;
     const struct resource *device; /* NULL if no node has one */
     int64_t milli_per_unit;
-    size_t share_count;
-    const struct resource *shares[MAX_SHARED_DEVICES];
+    size_t column_count;
+    const struct resource *columns[MAX_SHARED_DEVICES];
 };
 
 /* What a task asks for. */
-struct size {
+struct resource_vector {
     int64_t cpu, memory, milli;
 };
 
-struct room {
-    int64_t cpu, memory; /* free, and never negative */
-    int64_t whole;       /* untouched devices */
-    size_t count;        /* of the devices that are partly used */
-    int16_t left[MAX_SHARED_DEVICES];
-    uint8_t column[MAX_SHARED_DEVICES];
+struct free_resources {
+    int64_t cpu, memory;   /* free, and never negative */
+    int64_t whole_devices; /* untouched devices */
+    size_t partial_count;  /* of the devices that are partly used */
+    int16_t milli_left[MAX_SHARED_DEVICES];
+    uint8_t column_of[MAX_SHARED_DEVICES];
 };
 
 struct devices devices_find(const struct cluster *cluster, const struct device_settings *settings);
-struct size size_of_spec(const struct devices *devices, const struct spec *spec);
-struct size size_of_node(const struct devices *devices, node_id node);
+struct resource_vector size_of_spec(const struct devices *devices, const struct spec *spec);
+struct resource_vector size_of_node(const struct devices *devices, node_id node);
 /* In thousandths. */
-double devices_in_all(const struct devices *devices);
-void room_read(const struct devices *devices, node_id node, struct room *out);
+double devices_total_milli(const struct devices *devices);
+void free_resources_read(const struct devices *devices, node_id node, struct free_resources *out);
 
 static inline int64_t devices_as_milli(const struct devices *devices, int64_t amount)
 {
-    return (amount < MOST_DEVICE_UNITS ? amount : MOST_DEVICE_UNITS) * devices->milli_per_unit;
+    return (amount < MAX_DEVICE_UNITS ? amount : MAX_DEVICE_UNITS) * devices->milli_per_unit;
 }
 
 /* `resource` may be NULL. */
@@ -68,17 +68,17 @@ static inline int64_t devices_free_on(const struct devices *devices, node_id nod
     return devices_as_milli(devices, resource_free_on(devices->device, node));
 }
 
-static inline bool size_is_share(struct size size)
+static inline bool size_is_fraction(struct resource_vector size)
 {
     return size.milli > 0 && size.milli < DEVICE_MILLI;
 }
 
-static inline int64_t size_in_devices(struct size size)
+static inline int64_t size_in_devices(struct resource_vector size)
 {
     return (size.milli + DEVICE_MILLI - 1) / DEVICE_MILLI;
 }
 
 /* The nodes that the spec's selectors and affinity allow. NULL when memory runs out. */
-const uint64_t *spec_nodes(struct cluster *cluster, const struct spec *spec);
+const uint64_t *spec_allowed_nodes(struct cluster *cluster, const struct spec *spec);
 
 #endif

@@ -5,7 +5,7 @@
 #include "sched/engine/rule.h"
 
 /* Scores 100 * value / highest, rounded down; if `reversed`, 100 less that. */
-void add_scaled_score(struct preparation *p, const struct node_values *values, bool reversed);
+void add_normalized_score(struct preparation *p, const struct node_values *values, bool reversed);
 
 /* Rounds toward zero, for values within 2^63. Faster than trunc() where that is a call. */
 static inline double whole_part(double value)

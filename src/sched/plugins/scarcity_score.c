@@ -38,13 +38,13 @@ struct scarcity {
 
 /* Writes the nodes that could hold the task if they were empty. False if that is all with a device.
  */
-static bool is_bound(const struct pools *pools, struct size size, const uint64_t *allowed,
-                     uint64_t *out)
+static bool is_bound(const struct pools *pools, struct resource_vector size,
+                     const uint64_t *allowed, uint64_t *out)
 {
     bool leaves_some_out = false;
     memset(out, 0, pools->cluster->block_count * sizeof *out);
-    for (node_id node = 0; node < cluster_span(pools->cluster); node++) {
-        struct size all = size_of_node(&pools->devices, node);
+    for (node_id node = 0; node < cluster_slot_count(pools->cluster); node++) {
+        struct resource_vector all = size_of_node(&pools->devices, node);
         if (!all.milli)
             continue;
         if (bits_has(allowed, node) && all.cpu >= size.cpu && all.memory >= size.memory &&
@@ -80,11 +80,11 @@ static bool find_pools(struct preparation *p, struct pools *pools)
     uint64_t *nodes = NULL;
     double all = 0;
     EACH (i, cluster->forecast) {
-        const struct demand *each = cluster->forecast[i];
-        struct size size = size_of_spec(&pools->devices, each->spec);
+        const struct forecast_entry *each = cluster->forecast[i];
+        struct resource_vector size = size_of_spec(&pools->devices, each->spec);
         if (!size.milli)
             continue;
-        const uint64_t *allowed = spec_nodes(cluster, each->spec);
+        const uint64_t *allowed = spec_allowed_nodes(cluster, each->spec);
         if (!allowed ||
             (!nodes && !(nodes = prepare_array(p, cluster->block_count, sizeof *nodes))))
             return false;
@@ -111,7 +111,7 @@ static void catch_up(struct pools *pools, bool from_nothing)
 {
     struct journal *journal = &pools->cluster->journal;
     from_nothing |= !journal_reaches(journal, pools->position);
-    for (node_id node = 0; from_nothing && node < cluster_span(pools->cluster); node++)
+    for (node_id node = 0; from_nothing && node < cluster_slot_count(pools->cluster); node++)
         note_node(pools, node);
     for (uint64_t at = pools->position; !from_nothing && at < journal->head; at++)
         note_node(pools, journal_node(journal, at));
@@ -121,8 +121,8 @@ static void catch_up(struct pools *pools, bool from_nothing)
 static bool fill_in(struct preparation *p, void *state)
 {
     struct pools *pools = state;
-    size_t span = cluster_span(p->cluster);
-    *pools = (struct pools){p->cluster, devices_find(p->cluster, p->use->settings)};
+    size_t span = cluster_slot_count(p->cluster);
+    *pools = (struct pools){p->cluster, devices_find(p->cluster, p->config->settings)};
     if (!find_pools(p, pools))
         return false;
     if (!pools->count)
@@ -139,7 +139,7 @@ static bool fill_in(struct preparation *p, void *state)
     return true;
 }
 
-static bool score_field(const struct score *score, const struct field *field, double *totals)
+static bool score_field(const struct score *score, const struct field *feasible, double *totals)
 {
     const struct scarcity *scarcity = score->state;
     struct pools *pools = scarcity->pools;
@@ -147,13 +147,13 @@ static bool score_field(const struct score *score, const struct field *field, do
     catch_up(pools, false);
     for (size_t i = 0; i < pools->count; i++)
         pressures[i] = pools->at[i].demand * (double)pools->free / (double)(pools->at[i].free + 1);
-    for (size_t i = 0; i < field->count; i++) {
+    for (size_t i = 0; i < feasible->count; i++) {
         double pressure = 0;
-        EACH_BIT (pool, (uint64_t)pools->members.of[field->nodes[i]])
+        EACH_BIT (pool, (uint64_t)pools->members.of[feasible->nodes[i]])
             pressure += pressures[pool];
         pressure = fmin(pressure, most_pressure);
-        totals[i] +=
-            score->weight * rate_savings(-cost * pressure * pressure * pressure * scarcity->milli);
+        totals[i] += score->weight *
+                     score_of_savings(-cost * pressure * pressure * pressure * scarcity->milli);
     }
     return true;
 }
@@ -173,4 +173,4 @@ static void prepare(struct preparation *p)
     add_score(p, (struct score){.relative = score_field, .state = scarcity});
 }
 
-const struct rule scarcity_score_rule = {prepare};
+const struct plugin scarcity_score_plugin = {prepare};

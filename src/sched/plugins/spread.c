@@ -8,15 +8,17 @@ struct skew_check {
     int64_t slack; /* the skew allowed, less what the task adds itself */
 };
 
-static uint64_t narrow(const struct filter *filter, const struct batch *batch, uint64_t live)
+static uint64_t filter_nodes(const struct filter *filter, const struct node_block *block,
+                             uint64_t live)
 {
     const struct skew_check *check = filter->state;
     const struct counter *counter = check->counter;
-    int64_t most = check->slack + (counter->domain_count < check->min_domains ? 0 : counter->least);
+    int64_t most =
+        check->slack + (counter->domain_count < check->min_domains ? 0 : counter->min_count);
     uint64_t crowded = 0;
     EACH_BIT (lane, live) {
-        uint32_t domain = counter_domain(counter, batch_node(batch, lane));
-        crowded |= (uint64_t)(counter_in(counter, domain) > most) << lane;
+        uint32_t domain = counter_domain(counter, block_node(block, lane));
+        crowded |= (uint64_t)(counter_in_domain(counter, domain) > most) << lane;
     }
     return live & ~crowded;
 }
@@ -24,9 +26,9 @@ static uint64_t narrow(const struct filter *filter, const struct batch *batch, u
 static void prepare(struct preparation *p)
 {
     struct atoms *atoms = &p->cluster->atoms;
-    LIST(struct spread) spreads = p->clause;
+    LIST(struct spread_constraint) spreads = p->clause;
     EACH (i, spreads) {
-        const struct spread *spread = spreads[i];
+        const struct spread_constraint *spread = spreads[i];
         matcher has_key = list_of_one(atoms, selector_with_key(atoms, NULL, spread->topology));
         add_set_filter(p, prepare_nodes(p, has_key),
                        (struct filter){.reason = REASON_SPREAD_KEY, .subject = spread->topology});
@@ -37,16 +39,16 @@ static void prepare(struct preparation *p)
         check->counter = prepare_counter(
             p, (struct counter_def){spread->counted, spread->topology, spread->scope, true});
         check->min_domains = spread->min_domains;
-        check->slack = spread->max_skew - selector_matches(spread->counts_self, p->labels);
+        check->slack = spread->max_skew - selector_matches(spread->self_selector, p->labels);
         reads_counter(p, check->counter);
-        add_filter(p, (struct filter){.narrow = narrow,
+        add_filter(p, (struct filter){.test = filter_nodes,
                                       .state = check,
                                       .reason = REASON_SPREAD,
                                       .subject = spread->topology,
                                       .amount = spread->max_skew,
-                                      .curable = true,
+                                      .resolvable = true,
                                       .relative = true});
     }
 }
 
-const struct rule spread_rule = {prepare};
+const struct plugin topology_spread_plugin = {prepare};

@@ -18,25 +18,27 @@ struct spreading {
 };
 
 static void add_counts(const struct spreading *spreading, const struct counted *spread,
-                       const struct field *field)
+                       const struct field *feasible)
 {
     const struct counter *counter = spread->counter;
-    double weight = log(field_count_domains(field, counter->topology, spreading->scored) + 2.0);
+    double weight =
+        log(feasible_count_domains(feasible, counter->topology, spreading->scored) + 2.0);
     bool all_have_key = spread->has_key == spreading->all;
-    for (size_t i = 0; i < field->count; i++)
-        if (all_have_key || bits_has(spread->has_key, field->nodes[i]))
-            field->raw[i] += counter_at(counter, field->nodes[i]) * weight + spread->offset;
+    for (size_t i = 0; i < feasible->count; i++)
+        if (all_have_key || bits_has(spread->has_key, feasible->nodes[i]))
+            feasible->scratch[i] +=
+                counter_at_node(counter, feasible->nodes[i]) * weight + spread->offset;
 }
 
-static bool score_field(const struct score *score, const struct field *field, double *totals)
+static bool score_field(const struct score *score, const struct field *feasible, double *totals)
 {
     const struct spreading *spreading = score->state;
-    double *raw = field->raw, lowest = INFINITY, highest = 0;
-    memset(raw, 0, field->count * sizeof *raw);
+    double *raw = feasible->scratch, lowest = INFINITY, highest = 0;
+    memset(raw, 0, feasible->count * sizeof *raw);
     for (size_t i = 0; i < spreading->count; i++)
-        add_counts(spreading, &spreading->spreads[i], field);
-    for (size_t i = 0; i < field->count; i++) {
-        if (!bits_has(spreading->scored, field->nodes[i])) {
+        add_counts(spreading, &spreading->spreads[i], feasible);
+    for (size_t i = 0; i < feasible->count; i++) {
+        if (!bits_has(spreading->scored, feasible->nodes[i])) {
             raw[i] = -1;
             continue;
         }
@@ -44,7 +46,7 @@ static bool score_field(const struct score *score, const struct field *field, do
         lowest = raw[i] < lowest ? raw[i] : lowest;
         highest = raw[i] > highest ? raw[i] : highest;
     }
-    for (size_t i = 0; i < field->count; i++)
+    for (size_t i = 0; i < feasible->count; i++)
         if (raw[i] >= 0)
             totals[i] +=
                 score->weight *
@@ -64,7 +66,7 @@ static void prepare(struct preparation *p)
     *spreading = (struct spreading){prepare_nodes(p, clause->scored), p->cluster->present, count};
     reads_set(p, spreading->scored);
     for (size_t i = 0; i < count; i++) {
-        const struct spread *spread = clause->spreads[i];
+        const struct spread_constraint *spread = clause->spreads[i];
         struct counter_def def = {spread->counted, spread->topology, spread->scope, false};
         if (spread->by_node)
             def = (struct counter_def){spread->counted, atom_private(atoms, KEY_NAME), NULL, false};
@@ -77,4 +79,4 @@ static void prepare(struct preparation *p)
     add_score(p, (struct score){.relative = score_field, .state = spreading});
 }
 
-const struct rule spread_score_rule = {prepare};
+const struct plugin topology_spread_score_plugin = {prepare};

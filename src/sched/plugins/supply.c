@@ -19,12 +19,12 @@ struct stock_link {
 };
 
 struct prepared_need {
-    const struct need *need;
+    const struct unbound_claim *need;
     const struct stock_link **stocks_at; /* by node; NULL if there are no stocks */
     const uint64_t *can_make, *has_room;
     /* The outcome for the node that was solved last. */
     const struct stock *stock;
-    const struct item *item;
+    const struct free_volume *item;
 };
 
 struct supply {
@@ -33,7 +33,7 @@ struct supply {
 };
 
 static bool is_free(const struct cluster *cluster, const struct supply *supply, size_t solved,
-                    const struct item *item)
+                    const struct free_volume *item)
 {
     for (size_t i = 0; i < solved; i++)
         if (supply->needs[i].item && supply->needs[i].item->name == item->name)
@@ -41,14 +41,14 @@ static bool is_free(const struct cluster *cluster, const struct supply *supply, 
     return !grant_find(cluster, item->name);
 }
 
-static bool is_smaller(const struct item *a, const struct item *b)
+static bool is_smaller(const struct free_volume *a, const struct free_volume *b)
 {
     return a->size != b->size ? a->size < b->size : strcmp(a->name, b->name) < 0;
 }
 
 static size_t first_free(const struct cluster *cluster, struct shelf *shelf)
 {
-    LIST(struct item) items = shelf->stock->items;
+    LIST(struct free_volume) items = shelf->stock->volumes;
     if (shelf->as_of == cluster->grant_changes)
         return shelf->first_free;
     shelf->as_of = cluster->grant_changes;
@@ -66,8 +66,8 @@ static void pick_item(const struct cluster *cluster, const struct supply *supply
     const struct stock_link *link = need->stocks_at ? need->stocks_at[node] : NULL;
     for (; link; link = link->next) {
         const struct stock *stock = link->shelf->stock;
-        for (size_t i = first_free(cluster, link->shelf); i < list_count(stock->items); i++) {
-            const struct item *item = stock->items[i];
+        for (size_t i = first_free(cluster, link->shelf); i < list_count(stock->volumes); i++) {
+            const struct free_volume *item = stock->volumes[i];
             if (need->item && !is_smaller(item, need->item))
                 break;
             if (is_free(cluster, supply, index, item)) {
@@ -84,8 +84,8 @@ static enum reason solve(const struct cluster *cluster, const struct supply *sup
     for (size_t i = 0; i < supply->count; i++) {
         struct prepared_need *need = &supply->needs[i];
         need->item = NULL;
-        const struct grant *granted = grant_find(cluster, need->need->purpose);
-        matcher reach = granted ? granted->reach : need->need->promised;
+        const struct grant *granted = grant_find(cluster, need->need->name);
+        matcher reach = granted ? granted->usable_on : need->need->selected_node;
         if (reach && !matcher_matches(reach, cluster->nodes[node].def->labels))
             return REASON_NO_VOLUME;
         if (granted)
@@ -101,10 +101,11 @@ static enum reason solve(const struct cluster *cluster, const struct supply *sup
     return first_failure;
 }
 
-static uint64_t narrow(const struct filter *filter, const struct batch *batch, uint64_t live)
+static uint64_t filter_nodes(const struct filter *filter, const struct node_block *block,
+                             uint64_t live)
 {
     EACH_BIT (lane, live)
-        if (solve(batch->cluster, filter->state, batch_node(batch, lane)) == filter->reason)
+        if (solve(block->cluster, filter->state, block_node(block, lane)) == filter->reason)
             live &= ~BIT(lane);
     return live;
 }
@@ -116,16 +117,16 @@ static void assign(const struct filter *filter, struct cluster *cluster, node_id
     solve(cluster, supply, node);
     for (size_t i = 0; i < supply->count; i++) {
         const struct prepared_need *need = &supply->needs[i];
-        const struct grant *grant = grant_find(cluster, need->need->purpose);
+        const struct grant *grant = grant_find(cluster, need->need->name);
         if (!grant && need->item) {
-            grant = ATOM(atoms, struct grant, need->need->purpose, need->item->name,
-                         need->stock->reach);
+            grant = ATOM(atoms, struct grant, need->need->name, need->item->name,
+                         need->stock->usable_on);
         } else if (!grant && need->need->is_shared) {
-            grant = ATOM(atoms, struct grant, need->need->purpose, NULL, need->need->can_make);
+            grant = ATOM(atoms, struct grant, need->need->name, NULL, need->need->can_provision);
         } else if (!grant) {
             matcher here = matcher_of(atoms, require_value(atoms, atom_private(atoms, KEY_NAME),
                                                            cluster->nodes[node].def->name));
-            grant = ATOM(atoms, struct grant, need->need->purpose, NULL, here);
+            grant = ATOM(atoms, struct grant, need->need->name, NULL, here);
         }
         list_add(atoms, grant);
     }
@@ -134,15 +135,16 @@ static void assign(const struct filter *filter, struct cluster *cluster, node_id
 static const struct stock_link **index_stocks(struct preparation *p, LIST(struct stock) stocks)
 {
     struct cluster *cluster = p->cluster;
-    const void *key = cache_key(&cluster->atoms, &supply_rule, stocks);
+    const void *key = cache_key(&cluster->atoms, &volume_binding_plugin, stocks);
     const struct stock_link **stocks_at = map_get(&cluster->cache.entries, key);
     if (stocks_at || !key)
         return stocks_at;
-    stocks_at = prepare_array(p, cluster_span(cluster), sizeof(struct stock_link *));
+    stocks_at = prepare_array(p, cluster_slot_count(cluster), sizeof(struct stock_link *));
     uint64_t *reach = prepare_array(p, cluster->block_count, sizeof *reach);
     EACH (i, stocks) {
         struct shelf *shelf = prepare_array(p, 1, sizeof *shelf);
-        if (!stocks_at || !reach || !shelf || !nodeset_compute(cluster, stocks[i]->reach, reach))
+        if (!stocks_at || !reach || !shelf ||
+            !nodeset_compute(cluster, stocks[i]->usable_on, reach))
             return NULL;
         shelf->stock = stocks[i];
         for (size_t block = 0; block < cluster->block_count; block++) {
@@ -160,7 +162,7 @@ static const struct stock_link **index_stocks(struct preparation *p, LIST(struct
 
 static void prepare(struct preparation *p)
 {
-    LIST(struct need) needs = p->clause;
+    LIST(struct unbound_claim) needs = p->clause;
     if (!needs)
         return;
     struct supply *supply = prepare_array(p, 1, sizeof *supply);
@@ -170,13 +172,14 @@ static void prepare(struct preparation *p)
     EACH (i, needs) {
         struct prepared_need *need = &supply->needs[i];
         need->need = needs[i];
-        need->can_make = prepare_nodes(p, needs[i]->can_make);
-        need->has_room = prepare_nodes(p, needs[i]->has_room);
-        if (needs[i]->stocks)
-            prepare_checked(p, need->stocks_at = index_stocks(p, needs[i]->stocks));
+        need->can_make = prepare_nodes(p, needs[i]->can_provision);
+        need->has_room = prepare_nodes(p, needs[i]->has_capacity);
+        if (needs[i]->free_volumes)
+            prepare_checked(p, need->stocks_at = index_stocks(p, needs[i]->free_volumes));
     }
     reads_everything(p);
-    struct filter filter = {.narrow = narrow, .state = supply, .joint = true, .relative = true};
+    struct filter filter = {
+        .test = filter_nodes, .state = supply, .reports_with_previous = true, .relative = true};
     filter.reason = REASON_NO_VOLUME;
     add_filter(p, filter);
     filter.reason = REASON_NO_STORAGE;
@@ -184,4 +187,4 @@ static void prepare(struct preparation *p)
     add_filter(p, filter);
 }
 
-const struct rule supply_rule = {prepare};
+const struct plugin volume_binding_plugin = {prepare};

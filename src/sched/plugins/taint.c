@@ -12,8 +12,8 @@ bool taint_is_tolerated(const struct taint *taint, LIST(struct toleration) toler
     return false;
 }
 
-const struct taint *taint_first_barring(LIST(struct taint) taints,
-                                        LIST(struct toleration) tolerations)
+const struct taint *taint_first_untolerated(LIST(struct taint) taints,
+                                            LIST(struct toleration) tolerations)
 {
     EACH (i, taints)
         if (!taints[i]->soft && !taint_is_tolerated(taints[i], tolerations))
@@ -23,7 +23,7 @@ const struct taint *taint_first_barring(LIST(struct taint) taints,
 
 static bool bars(const void *taints, const void *tolerations)
 {
-    return taint_first_barring(taints, tolerations) != NULL;
+    return taint_first_untolerated(taints, tolerations) != NULL;
 }
 
 matcher taint_matcher(struct atoms *atoms, const char *key, LIST(struct toleration) tolerations)
@@ -33,9 +33,9 @@ matcher taint_matcher(struct atoms *atoms, const char *key, LIST(struct tolerati
 
 static void prepare(struct preparation *p)
 {
-    matcher tolerated = taint_matcher(&p->cluster->atoms, p->use->settings, p->clause);
+    matcher tolerated = taint_matcher(&p->cluster->atoms, p->config->settings, p->clause);
     add_set_filter(p, prepare_nodes(p, tolerated),
-                   (struct filter){.reason = p->use->reason, .subject = p->clause});
+                   (struct filter){.reason = p->config->reason, .subject = p->clause});
 }
 
-const struct rule taint_rule = {prepare};
+const struct plugin taint_plugin = {prepare};

@@ -20,7 +20,7 @@ static bool fill(struct cluster *cluster, const void *atom, int32_t *values)
         EACH (i, taints)
             by_list[d] += taints[i]->soft && !taint_is_tolerated(taints[i], subject->tolerations);
     }
-    for (node_id node = 0, end = cluster_span(cluster); node < end; node++)
+    for (node_id node = 0, end = cluster_slot_count(cluster); node < end; node++)
         values[node] = by_list[lists->domain_of[node]];
     free(by_list);
     return true;
@@ -28,8 +28,8 @@ static bool fill(struct cluster *cluster, const void *atom, int32_t *values)
 
 static void prepare(struct preparation *p)
 {
-    const void *subject = ATOM(&p->cluster->atoms, struct subject, p->use->settings, p->clause);
-    add_scaled_score(p, prepare_values(p, subject, fill), true);
+    const void *subject = ATOM(&p->cluster->atoms, struct subject, p->config->settings, p->clause);
+    add_normalized_score(p, prepare_values(p, subject, fill), true);
 }
 
-const struct rule taint_score_rule = {prepare};
+const struct plugin taint_score_plugin = {prepare};

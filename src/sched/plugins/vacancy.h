@@ -5,6 +5,6 @@
 #include "sched/engine/rule.h"
 
 /* A node that lacks the counter's key passes. */
-void add_vacancy_filter(struct preparation *p, const struct counter *counter, int64_t reason);
+void add_conflict_filter(struct preparation *p, const struct counter *counter, int64_t reason);
 
 #endif

@@ -23,9 +23,9 @@ static void choose(struct choice *choice, size_t index)
 
 static bool lacks_a_part(const struct choice *choice)
 {
-    const struct shape *shape = choice->search->shape;
-    EACH_OF (const struct filter, f, shape->filters, shape->filter_count)
-        if (!f->is_request && verdict_refuses(choice->search->cluster, f, choice->node))
+    const struct task_class *class = choice->search->class;
+    EACH_OF (const struct filter, f, class->filters, class->filter_count)
+        if (!f->is_request && filter_rejects_node(choice->search->cluster, f, choice->node))
             return true;
     return false;
 }
@@ -58,8 +58,8 @@ static int64_t size_of(const struct choice *choice, size_t first, size_t end, in
 /* Whether the requests fit once those chosen from `first` on have gone. */
 static bool is_enough(const struct choice *choice, size_t first)
 {
-    const struct shape *shape = choice->search->shape;
-    EACH_OF (const struct filter, f, shape->filters, shape->filter_count) {
+    const struct task_class *class = choice->search->class;
+    EACH_OF (const struct filter, f, class->filters, class->filter_count) {
         const struct resource *resource = f->subject;
         if (f->is_request && resource->capacity[choice->node] - resource->used[choice->node] +
                                      size_of(choice, first, choice->chosen, resource->number) <
@@ -72,9 +72,10 @@ static bool is_enough(const struct choice *choice, size_t first)
 /* From the requests, less what those chosen from `first` on free. */
 static double distance(const struct choice *choice, size_t first, size_t index)
 {
-    const struct amount *requests = choice->search->shape->spec->requests;
+    const struct amount *requests = choice->search->class->spec->requests;
     double squares = 0;
-    EACH_VALUE (i, requests) {
+    EACH_AMOUNT(i, requests)
+    {
         int64_t resource = requests[i].resource;
         double need =
             (double)(requests[i].value - size_of(choice, first, choice->chosen, resource));
@@ -92,7 +93,7 @@ static size_t nearest_of_the_lowest(const struct choice *choice, size_t first)
     double least = INFINITY;
     for (size_t i = last + 1;
          i-- > choice->chosen && victims[i].priority == victims[last].priority;) {
-        double own = distance(choice, first, i) + victims[i].handicap;
+        double own = distance(choice, first, i) + victims[i].distance_penalty;
         best = own < least ? i : best;
         least = fmin(least, own);
     }
@@ -126,22 +127,22 @@ static double score_locally(struct victim_search *search, node_id node)
 {
     double total = 0;
     search->terms.count = 0;
-    for (size_t i = 0; i < search->shape->score_count; i++) {
-        const struct score *score = &search->shape->scores[i];
+    for (size_t i = 0; i < search->class->score_count; i++) {
+        const struct score *score = &search->class->scores[i];
         double lanes[LANE_GROUP] = {0};
         if (score->local)
-            score->local(score, &(struct batch){search->cluster, &node, 0, 1}, lanes);
+            score->local(score, &(struct node_block){search->cluster, &node, 0, 1}, lanes);
         vec_put(&search->terms, lanes[0]);
         total += lanes[0];
     }
     return total;
 }
 
-stow_status nearness_choose(struct victim_search *search, node_id node, enum victim_outcome *out)
+stow_status distance_choose(struct victim_search *search, node_id node, enum victim_outcome *out)
 {
     struct choice choice = {search, node, 0};
     bool helps = true;
-    if (!vec_reserve(&search->terms, search->shape->score_count))
+    if (!vec_reserve(&search->terms, search->class->score_count))
         return STOW_ENOMEM;
     if (lacks_a_part(&choice))
         TRY(choose_holders(&choice, &helps));
@@ -150,8 +151,8 @@ stow_status nearness_choose(struct victim_search *search, node_id node, enum vic
     if (*out != VICTIMS_FOUND || !choice.chosen)
         return STOW_OK;
     double total =
-        score_locally(search, node) + search->judge->term(search->victims.at, choice.chosen);
-    search->price = (struct price){{0}};
+        score_locally(search, node) + search->strategy->term(search->victims.at, choice.chosen);
+    search->price = (struct eviction_cost){{0}};
     memcpy(search->price.entries, &total, sizeof total);
     return STOW_OK;
 }

@@ -10,6 +10,6 @@
 
 /* Narrows the search's candidates to the victims, and sets its price. Call it inside a transaction
  * that is then rolled back. */
-stow_status nearness_choose(struct victim_search *search, node_id node, enum victim_outcome *out);
+stow_status distance_choose(struct victim_search *search, node_id node, enum victim_outcome *out);
 
 #endif

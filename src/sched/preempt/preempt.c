@@ -18,14 +18,14 @@ struct price_block {
 };
 
 struct price_list {
-    struct table table;
+    struct cache_table table;
     uint64_t position; /* in the journal */
     uint64_t budget_changes, counter_changes, judge;
-    struct price *prices;
+    struct eviction_cost *prices;
     struct price_block *blocks;
 };
 
-static void price_list_free(struct table *table)
+static void price_list_free(struct cache_table *table)
 {
     struct price_list *list = (struct price_list *)table;
     free(list->prices);
@@ -33,13 +33,13 @@ static void price_list_free(struct table *table)
     free(list);
 }
 
-static struct price_list *price_list_create(struct cluster *cluster, struct shape *shape)
+static struct price_list *price_list_create(struct cluster *cluster, struct task_class *class)
 {
     struct price_list *list = calloc(1, sizeof *list);
     if (!list)
         return NULL;
     list->table.release = price_list_free;
-    list->prices = malloc(cluster_span(cluster) * sizeof *list->prices);
+    list->prices = malloc(cluster_slot_count(cluster) * sizeof *list->prices);
     list->blocks = calloc(cluster->block_count, sizeof *list->blocks);
     if (!list->prices || !list->blocks) {
         price_list_free(&list->table);
@@ -48,16 +48,16 @@ static struct price_list *price_list_create(struct cluster *cluster, struct shap
     for (size_t block = 0; block < cluster->block_count; block++)
         list->blocks[block] = (struct price_block){.stale = UINT64_MAX, .cheapest = NO_NODE};
     list->position = cluster->journal.head;
-    table_adopt(&cluster->cache, &list->table, &shape->evictions);
+    cache_add_table(&cluster->cache, &list->table, &class->eviction_costs);
     return list;
 }
 
 /* Changes to the counts that let one node's verdict depend on another node. */
-static uint64_t counter_changes(const struct shape *shape)
+static uint64_t counter_changes(const struct task_class *class)
 {
     uint64_t sum = 0;
-    for (size_t i = 0; i < shape->filter_input_count; i++)
-        sum += shape->inputs[i].counter ? shape->inputs[i].counter->changes : 0;
+    for (size_t i = 0; i < class->filter_input_count; i++)
+        sum += class->inputs[i].counter ? class->inputs[i].counter->changes : 0;
     return sum;
 }
 
@@ -69,10 +69,10 @@ static void mark_node(struct price_list *list, node_id node)
 static void mark_stale(struct price_list *list, const struct victim_search *search)
 {
     struct cluster *cluster = search->cluster;
-    const struct shape *shape = search->shape;
-    uint64_t judge = search->judge ? search->judge->serial : 0;
-    bool all = list->judge != judge || shape->reads_everything ||
-               list->counter_changes != counter_changes(shape) ||
+    const struct task_class *class = search->class;
+    uint64_t judge = search->strategy ? search->strategy->serial : 0;
+    bool all = list->judge != judge || class->reads_everything ||
+               list->counter_changes != counter_changes(class) ||
                !journal_reaches(&cluster->journal, list->position);
     bool budgets = list->budget_changes != cluster->budget_changes;
     for (size_t block = 0; (all || budgets) && block < cluster->block_count; block++)
@@ -129,7 +129,7 @@ static stow_status refresh_block(struct price_list *list, struct victim_search *
         node_id node = index * BLOCK_NODES + (node_id)lane;
         enum victim_outcome outcome;
         TRY(victims_find(search, node, &outcome));
-        block->budgeted |= search->met_budgets ? BIT(lane) : 0;
+        block->budgeted |= search->has_budgets ? BIT(lane) : 0;
         if (outcome == VICTIMS_FOUND) {
             block->priced |= BIT(lane);
             list->prices[node] = search->price;
@@ -152,7 +152,7 @@ static node_id best_scored(const struct price_list *list, const struct victim_se
             workspace_add(work, node, 1, price_as_total(&list->prices[node]));
         }
     }
-    return workspace_winner(search->cluster, search->shape, 1);
+    return workspace_best_node(search->cluster, search->class, 1);
 }
 
 static stow_status cheapest_node(struct price_list *list, struct victim_search *search,
@@ -164,20 +164,21 @@ static stow_status cheapest_node(struct price_list *list, struct victim_search *
             TRY(refresh_block(list, search, block));
         *out = cheaper(list, *out, list->blocks[block].cheapest);
     }
-    if (search->judge && search->judge->term)
+    if (search->strategy && search->strategy->term)
         *out = best_scored(list, search);
     return STOW_OK;
 }
 
 /* A judge's price also depends on evictions elsewhere, so the winner's is checked. */
-static stow_status search_all(struct victim_search *search, struct shape *shape, node_id *node,
+static stow_status search_all(struct victim_search *search, struct task_class *class, node_id *node,
                               enum victim_outcome *outcome)
 {
     struct cluster *cluster = search->cluster;
-    struct price_list *list = (struct price_list *)shape->evictions;
-    if (!list && !(list = price_list_create(cluster, shape)))
+    struct price_list *list = (struct price_list *)class->eviction_costs;
+    if (!list && !(list = price_list_create(cluster, class)))
         return STOW_ENOMEM;
-    table_touch(&cluster->cache, &list->table, cluster_span(cluster) * sizeof *list->prices);
+    cache_touch_table(&cluster->cache, &list->table,
+                      cluster_slot_count(cluster) * sizeof *list->prices);
     mark_stale(list, search);
     for (;; mark_node(list, *node)) {
         *outcome = VICTIMS_NONE;
@@ -190,11 +191,12 @@ static stow_status search_all(struct victim_search *search, struct shape *shape,
             break;
     }
     /* The trials moved the counters, and moved them back. */
-    list->counter_changes = counter_changes(shape);
+    list->counter_changes = counter_changes(class);
     return STOW_OK;
 }
 
-static stow_status find(struct victim_search *search, struct shape *shape, struct decision *out)
+static stow_status find(struct victim_search *search, struct task_class *class,
+                        struct decision *out)
 {
     enum victim_outcome outcome = VICTIMS_NONE;
     node_id node = task_at(search->cluster, search->task)->held_node;
@@ -203,7 +205,7 @@ static stow_status find(struct victim_search *search, struct shape *shape, struc
         TRY(victims_find(search, node, &outcome));
     search->only_leaving = false;
     if (outcome != VICTIMS_FOUND)
-        TRY(search_all(search, shape, &node, &outcome));
+        TRY(search_all(search, class, &node, &outcome));
     if (outcome != VICTIMS_FOUND)
         return STOW_OK;
     if (!vec_reserve(&out->victims, search->victims.count))
@@ -225,28 +227,28 @@ bool preempt_is_possible(const struct cluster *cluster, const struct spec *spec)
     return spec->may_preempt && outranks_any(cluster, spec);
 }
 
-stow_status preempt_find_judged(struct cluster *cluster, task_id task, struct victim_judge *judge,
-                                struct decision *out)
+stow_status preempt_find_with(struct cluster *cluster, task_id task, struct victim_strategy *judge,
+                              struct decision *out)
 {
     out->node = NO_NODE;
     out->victims.count = 0;
     if (!cluster->node_count || (!judge && !preempt_is_possible(cluster, task_spec(cluster, task))))
         return STOW_OK;
-    struct shape *shape;
-    TRY(shape_of(cluster, task, &shape));
+    struct task_class *class;
+    TRY(task_class_of(cluster, task, &class));
     struct victim_search search = {
-        .cluster = cluster, .shape = shape, .task = task, .judge = judge};
-    stow_status status = find(&search, shape, out);
+        .cluster = cluster, .class = class, .task = task, .strategy = judge};
+    stow_status status = find(&search, class, out);
     victim_search_free(&search);
     return status;
 }
 
 stow_status preempt_find(struct cluster *cluster, task_id task, struct decision *out)
 {
-    return preempt_find_judged(cluster, task, NULL, out);
+    return preempt_find_with(cluster, task, NULL, out);
 }
 
-stow_status decide(struct cluster *cluster, task_id task, struct decision *out)
+stow_status choose_node_or_preempt(struct cluster *cluster, task_id task, struct decision *out)
 {
     out->victims.count = 0;
     TRY(choose_node(cluster, task, &out->node));
@@ -258,30 +260,30 @@ void decision_free(struct decision *decision)
     vec_free(&decision->victims);
 }
 
-task_id preempt_lesser_holder(const struct cluster *cluster, task_id task, node_id node)
+task_id preempt_displaced_holder(const struct cluster *cluster, task_id task, node_id node)
 {
     task_id id = cluster->nodes[node].first_holder;
     while (id != NO_TASK &&
            (task_spec(cluster, id)->priority >= task_spec(cluster, task)->priority ||
-            hold_binds(cluster, id, task)))
+            hold_blocks(cluster, id, task)))
         id = task_next_holder(cluster, id);
     return id;
 }
 
-stow_status preempt_tally(struct cluster *cluster, const struct shape *shape, task_id task,
+stow_status preempt_tally(struct cluster *cluster, const struct task_class *class, task_id task,
                           struct preemption_tally *tally)
 {
-    uint64_t *curable = calloc(cluster->block_count, sizeof *curable);
-    if (!curable)
+    uint64_t *resolvable = calloc(cluster->block_count, sizeof *resolvable);
+    if (!resolvable)
         return STOW_ENOMEM;
-    struct victim_search search = {cluster, shape, task, .refusals = tally->refusals};
-    stow_status status = verdict_tally(cluster, shape, task, NULL, curable);
-    bool any_candidates = outranks_any(cluster, shape->spec);
+    struct victim_search search = {cluster, class, task, .refusals = tally->refusals};
+    stow_status status = diagnose_nodes(cluster, class, task, NULL, resolvable);
+    bool any_candidates = outranks_any(cluster, class->spec);
     tally->no_help = cluster->node_count;
     tally->no_victims = 0;
     for (node_id block = 0; status == STOW_OK && block < cluster->block_count; block++) {
-        tally->no_help -= bits_count(curable[block]);
-        EACH_BIT (lane, curable[block]) {
+        tally->no_help -= bits_count(resolvable[block]);
+        EACH_BIT (lane, resolvable[block]) {
             enum victim_outcome outcome = VICTIMS_NONE;
             if (any_candidates && status == STOW_OK)
                 status = victims_find(&search, block * BLOCK_NODES + (node_id)lane, &outcome);
@@ -289,6 +291,6 @@ stow_status preempt_tally(struct cluster *cluster, const struct shape *shape, ta
         }
     }
     victim_search_free(&search);
-    free(curable);
+    free(resolvable);
     return status;
 }

@@ -12,7 +12,7 @@ struct decision {
 };
 
 /* The best node where the pending task fits, or else as preempt_find(). */
-stow_status decide(struct cluster *cluster, task_id task, struct decision *out);
+stow_status choose_node_or_preempt(struct cluster *cluster, task_id task, struct decision *out);
 void decision_free(struct decision *decision);
 
 /* False if the spec may not preempt, or no task ranks low enough. */
@@ -22,19 +22,19 @@ bool preempt_is_possible(const struct cluster *cluster, const struct spec *spec)
  * needs only tasks that are leaving it anyway, that node is the answer. */
 stow_status preempt_find(struct cluster *cluster, task_id task, struct decision *out);
 /* The same, with a judge in place of the profile's policy. */
-stow_status preempt_find_judged(struct cluster *cluster, task_id task, struct victim_judge *judge,
-                                struct decision *out);
+stow_status preempt_find_with(struct cluster *cluster, task_id task, struct victim_strategy *judge,
+                              struct decision *out);
 
 /* A preemptor takes a node from the lesser tasks that hold it. Returns one of those, or NO_TASK. */
-task_id preempt_lesser_holder(const struct cluster *cluster, task_id task, node_id node);
+task_id preempt_displaced_holder(const struct cluster *cluster, task_id task, node_id node);
 
 /* Why no eviction helps, as numbers of nodes. */
 struct preemption_tally {
     uint32_t no_help, no_victims;
-    uint32_t *refusals; /* the caller's, as for verdict_tally(); with every candidate gone */
+    uint32_t *refusals; /* the caller's, as for diagnose_nodes(); with every candidate gone */
 };
 
-stow_status preempt_tally(struct cluster *cluster, const struct shape *shape, task_id task,
+stow_status preempt_tally(struct cluster *cluster, const struct task_class *class, task_id task,
                           struct preemption_tally *tally);
 
 #endif

@@ -13,7 +13,7 @@ static void sort_by_rank(const struct eviction_policy *policy, struct victim *vi
     for (size_t i = 1; i < count; i++) {
         struct victim moving = victims[i];
         size_t at = i;
-        for (; at && policy->outranks(&moving, &victims[at - 1]); at--)
+        for (; at && policy->is_more_important(&moving, &victims[at - 1]); at--)
             victims[at] = victims[at - 1];
         victims[at] = moving;
     }
@@ -21,13 +21,13 @@ static void sort_by_rank(const struct eviction_policy *policy, struct victim *vi
 
 static bool may_go(const struct victim_search *search, struct victim *victim)
 {
-    const struct spec *spec = search->shape->spec;
-    if (!search->judge)
+    const struct spec *spec = search->class->spec;
+    if (!search->strategy)
         return victim->priority <= spec->priority - spec->profile->eviction->priority_gap;
-    EACH_IN (i, &search->spared)
-        if (search->spared.at[i] == victim->task)
+    EACH_IN (i, &search->vetoed)
+        if (search->vetoed.at[i] == victim->task)
             return false;
-    return search->judge->consider(search->judge, victim);
+    return search->strategy->consider(search->strategy, victim);
 }
 
 static stow_status list_candidates(struct victim_search *search, node_id node)
@@ -41,7 +41,7 @@ static stow_status list_candidates(struct victim_search *search, node_id node)
         if ((search->only_leaving && !task_at(cluster, id)->leaving) || !may_go(search, &victim))
             continue;
         vec_put(&search->victims, victim);
-        search->met_budgets |= task_at(cluster, id)->group->budgets != NULL;
+        search->has_budgets |= task_at(cluster, id)->group->budgets != NULL;
     }
     /* The list has the newest first, and old tasks tend to rank first. */
     for (size_t i = 0, j = search->victims.count; i + 1 < j; i++, j--) {
@@ -49,7 +49,8 @@ static stow_status list_candidates(struct victim_search *search, node_id node)
         search->victims.at[i] = search->victims.at[j - 1];
         search->victims.at[j - 1] = swapped;
     }
-    sort_by_rank(search->judge ? &search->judge->policy : search->shape->spec->profile->eviction,
+    sort_by_rank(search->strategy ? &search->strategy->policy
+                                  : search->class->spec->profile->eviction,
                  search->victims.at, search->victims.count);
     return STOW_OK;
 }
@@ -80,21 +81,21 @@ struct trial {
 static stow_status trial_begin(struct trial *trial)
 {
     struct victim_search *search = trial->search;
-    const struct shape *shape = search->shape;
+    const struct task_class *class = search->class;
     trial->on_paper =
-        !shape->reads_tasks && !search->refusals && !search->cluster->nodes[trial->node].hold_count;
+        !class->reads_tasks && !search->refusals && !search->cluster->nodes[trial->node].hold_count;
     if (!trial->on_paper)
         return STOW_OK;
-    if (!vec_reserve(&search->spare, shape->filter_count))
+    if (!vec_reserve(&search->free_after, class->filter_count))
         return STOW_ENOMEM;
-    search->spare.count = 0;
-    for (size_t i = 0; i < shape->filter_count; i++) {
-        if (!shape->filters[i].is_request)
+    search->free_after.count = 0;
+    for (size_t i = 0; i < class->filter_count; i++) {
+        if (!class->filters[i].is_request)
             continue;
-        const struct resource *resource = shape->filters[i].subject;
+        const struct resource *resource = class->filters[i].subject;
         /* A request beyond the capacity is hopeless and never gets here, so this cannot wrap. */
-        int64_t room = resource->capacity[trial->node] - shape->filters[i].amount;
-        vec_put(&search->spare,
+        int64_t room = resource->capacity[trial->node] - class->filters[i].amount;
+        vec_put(&search->free_after,
                 (struct amount){resource->number, room - resource->used[trial->node]});
     }
     return STOW_OK;
@@ -108,12 +109,12 @@ static stow_status trial_move(struct trial *trial, const struct victim *victim, 
         return back ? task_bind(search->cluster, id, trial->node, victim->grants)
                     : task_unbind(search->cluster, id);
     const struct spec *spec = task_spec(search->cluster, id);
-    EACH_IN (i, &search->spare) {
-        int64_t resource = search->spare.at[i].resource;
+    EACH_IN (i, &search->free_after) {
+        int64_t resource = search->free_after.at[i].resource;
         int64_t held = amounts_value(spec->requests, resource);
         if (!held)
             held = amounts_value(spec->charges, resource);
-        search->spare.at[i].value += back ? -held : held;
+        search->free_after.at[i].value += back ? -held : held;
     }
     return STOW_OK;
 }
@@ -122,10 +123,10 @@ static stow_status trial_fits(struct trial *trial, bool *out)
 {
     struct victim_search *search = trial->search;
     if (!trial->on_paper)
-        return holds_admit(search->cluster, search->shape, search->task, trial->node, out);
+        return fits_with_holds(search->cluster, search->class, search->task, trial->node, out);
     *out = true;
-    EACH_IN (i, &search->spare)
-        *out &= search->spare.at[i].value >= 0;
+    EACH_IN (i, &search->free_after)
+        *out &= search->free_after.at[i].value >= 0;
     return STOW_OK;
 }
 
@@ -160,10 +161,10 @@ static stow_status hold_trial(struct victim_search *search, node_id node, enum v
     TRY(trial_fits(&trial, &fits));
     *out = fits ? VICTIMS_FOUND : VICTIMS_NOT_ENOUGH;
     if (!fits)
-        return search->refusals ? verdict_tally_node(search->cluster, search->shape, search->task,
-                                                     node, search->refusals, NULL)
+        return search->refusals ? diagnose_node(search->cluster, search->class, search->task, node,
+                                                search->refusals, NULL)
                                 : STOW_OK;
-    if (search->met_budgets) {
+    if (search->has_budgets) {
         mark_budget_breakers(search);
         TRY(reprieve(&trial, true));
     }
@@ -178,20 +179,21 @@ static stow_status find_fewest(struct victim_search *search, node_id node, enum 
     if (!search->victims.count)
         return STOW_OK;
     struct transaction transaction = transaction_begin(cluster);
-    stow_status status = search->judge && search->judge->term ? nearness_choose(search, node, out)
-                                                              : hold_trial(search, node, out);
+    stow_status status = search->strategy && search->strategy->term
+                             ? distance_choose(search, node, out)
+                             : hold_trial(search, node, out);
     transaction_rollback(cluster, transaction);
     if (*out == VICTIMS_FOUND && !search->victims.count)
         *out = VICTIMS_NOT_ENOUGH;
-    return status == STOW_OK ? shape_check(cluster) : status;
+    return status == STOW_OK ? cache_status(cluster) : status;
 }
 
 static stow_status find_enough(struct victim_search *search, node_id node, enum victim_outcome *out)
 {
     TRY(list_candidates(search, node));
     size_t all = search->victims.count, count = 1;
-    while (count <= all &&
-           !search->judge->suffice(search->judge, node, search->victims.at + all - count, count))
+    while (count <= all && !search->strategy->suffice(search->strategy, node,
+                                                      search->victims.at + all - count, count))
         count++;
     *out = !all ? VICTIMS_NONE : count > all ? VICTIMS_NOT_ENOUGH : VICTIMS_FOUND;
     if (*out == VICTIMS_FOUND)
@@ -202,29 +204,30 @@ static stow_status find_enough(struct victim_search *search, node_id node, enum 
 
 stow_status victims_find(struct victim_search *search, node_id node, enum victim_outcome *out)
 {
-    bool curable;
-    search->victims.count = search->spared.count = 0;
-    search->met_budgets = false;
+    bool resolvable;
+    search->victims.count = search->vetoed.count = 0;
+    search->has_budgets = false;
     *out = VICTIMS_NO_HELP;
-    if (search->judge && search->judge->suffice)
+    if (search->strategy && search->strategy->suffice)
         return find_enough(search, node, out);
-    TRY(verdict_tally_node(search->cluster, search->shape, search->task, node, NULL, &curable));
-    while (curable) {
+    TRY(diagnose_node(search->cluster, search->class, search->task, node, NULL, &resolvable));
+    while (resolvable) {
         TRY(find_fewest(search, node, out));
         const struct victim *victims = search->victims.at;
         size_t count = search->victims.count;
         if (*out != VICTIMS_FOUND)
             break;
-        if (!search->judge) {
-            search->price = search->shape->spec->profile->eviction->price(victims, count);
+        if (!search->strategy) {
+            search->price = search->class->spec->profile->eviction->cost(victims, count);
             break;
         }
-        if (search->judge->term)
+        if (search->strategy->term)
             break;
-        size_t objection = search->judge->object(search->judge, victims, count, &search->price);
+        size_t objection =
+            search->strategy->object(search->strategy, victims, count, &search->price);
         if (objection == count)
             break;
-        if (!vec_push(&search->spared, victims[objection].task))
+        if (!vec_push(&search->vetoed, victims[objection].task))
             return STOW_ENOMEM;
     }
     return STOW_OK;
@@ -233,7 +236,7 @@ stow_status victims_find(struct victim_search *search, node_id node, enum victim
 void victim_search_free(struct victim_search *search)
 {
     vec_free(&search->victims);
-    vec_free(&search->spared);
-    vec_free(&search->spare);
+    vec_free(&search->vetoed);
+    vec_free(&search->free_after);
     vec_free(&search->terms);
 }

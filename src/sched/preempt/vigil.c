@@ -9,41 +9,43 @@ enum {
     MOST_NODES_TO_TRY = 32 /* one by one; beyond that a search of all is no slower */
 };
 
-static bool is_local(const struct shape *shape)
+static bool is_local(const struct task_class *class)
 {
-    return !shape->has_relative_filter && !shape->reads_everything;
+    return !class->has_relative_filter && !class->reads_everything;
 }
 
-stow_status vigil_begin(struct vigil *vigil, struct cluster *cluster, task_id task)
+stow_status requeue_hint_begin(struct requeue_hint *requeue_hint, struct cluster *cluster,
+                               task_id task)
 {
-    struct shape *shape = NULL;
+    struct task_class *class = NULL;
     if (cluster->node_count)
-        TRY(shape_of(cluster, task, &shape));
-    *vigil = (struct vigil){journal_bookmark(&cluster->journal), !shape || is_local(shape)};
+        TRY(task_class_of(cluster, task, &class));
+    *requeue_hint =
+        (struct requeue_hint){journal_bookmark(&cluster->journal), !class || is_local(class)};
     return STOW_OK;
 }
 
 static stow_status try_changed_nodes(struct victim_search *search, uint64_t from, bool *helped)
 {
     struct cluster *cluster = search->cluster;
-    bool may_preempt = preempt_is_possible(cluster, search->shape->spec);
+    bool may_preempt = preempt_is_possible(cluster, search->class->spec);
     for (uint64_t end = cluster->journal.head; from < end && !*helped; from++) {
         node_id node = journal_node(&cluster->journal, from);
         enum victim_outcome outcome = VICTIMS_NONE;
         if (!cluster->nodes[node].def)
             continue;
-        TRY(holds_admit(cluster, search->shape, search->task, node, helped));
+        TRY(fits_with_holds(cluster, search->class, search->task, node, helped));
         if (!*helped && may_preempt)
             TRY(victims_find(search, node, &outcome));
         *helped |= outcome == VICTIMS_FOUND;
     }
-    return shape_check(cluster);
+    return cache_status(cluster);
 }
 
 static stow_status try_all_nodes(struct cluster *cluster, task_id task, bool *helped)
 {
     struct decision decision = {0};
-    stow_status status = decide(cluster, task, &decision);
+    stow_status status = choose_node_or_preempt(cluster, task, &decision);
     *helped = decision.node != task_at(cluster, task)->held_node ||
               (decision.node != NO_NODE && !decision.victims.count);
     EACH_IN (i, &decision.victims)
@@ -52,24 +54,25 @@ static stow_status try_all_nodes(struct cluster *cluster, task_id task, bool *he
     return status;
 }
 
-stow_status vigil_check(struct vigil *vigil, struct cluster *cluster, task_id task, bool *helped)
+stow_status requeue_hint_check(struct requeue_hint *requeue_hint, struct cluster *cluster,
+                               task_id task, bool *helped)
 {
     const struct journal *journal = &cluster->journal;
     *helped = false;
-    if (journal->head == vigil->position || !cluster->node_count)
+    if (journal->head == requeue_hint->position || !cluster->node_count)
         return STOW_OK;
-    struct shape *shape;
-    TRY(shape_of(cluster, task, &shape));
+    struct task_class *class;
+    TRY(task_class_of(cluster, task, &class));
     /* Trials write to the journal, so it must reach back far enough with room to spare. */
-    if (vigil->is_local && is_local(shape) && task_at(cluster, task)->held_node == NO_NODE &&
-        journal->head - vigil->position <= MOST_NODES_TO_TRY &&
-        journal->high_mark - vigil->position <= JOURNAL_LENGTH / 2) {
-        struct victim_search search = {.cluster = cluster, .shape = shape, .task = task};
-        stow_status status = try_changed_nodes(&search, vigil->position, helped);
+    if (requeue_hint->is_local && is_local(class) && task_at(cluster, task)->held_node == NO_NODE &&
+        journal->head - requeue_hint->position <= MOST_NODES_TO_TRY &&
+        journal->high_mark - requeue_hint->position <= JOURNAL_LENGTH / 2) {
+        struct victim_search search = {.cluster = cluster, .class = class, .task = task};
+        stow_status status = try_changed_nodes(&search, requeue_hint->position, helped);
         victim_search_free(&search);
         TRY(status);
     } else {
         TRY(try_all_nodes(cluster, task, helped));
     }
-    return *helped ? STOW_OK : vigil_begin(vigil, cluster, task);
+    return *helped ? STOW_OK : requeue_hint_begin(requeue_hint, cluster, task);
 }

@@ -6,16 +6,18 @@
 #include "sched/engine/cluster.h"
 
 /* What was last true of a task that had no way in. One serves all the tasks of a group. */
-struct vigil {
+struct requeue_hint {
     uint64_t position; /* in the journal */
     bool is_local;     /* each node's refusal depended on that node alone */
 };
 
 /* For a task that has just failed to fit. It has also failed to preempt, or else holds a node where
  * its victims are leaving. */
-stow_status vigil_begin(struct vigil *vigil, struct cluster *cluster, task_id task);
+stow_status requeue_hint_begin(struct requeue_hint *requeue_hint, struct cluster *cluster,
+                               task_id task);
 
 /* Whether the task now fits, or has reason to preempt anew. If not, the vigil moves on. */
-stow_status vigil_check(struct vigil *vigil, struct cluster *cluster, task_id task, bool *helped);
+stow_status requeue_hint_check(struct requeue_hint *requeue_hint, struct cluster *cluster,
+                               task_id task, bool *helped);
 
 #endif

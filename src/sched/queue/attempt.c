@@ -10,7 +10,7 @@
 static void check_members(struct attempt *a)
 {
     const struct job *job = a->job;
-    const struct cluster *cluster = a->share->cluster;
+    const struct cluster *cluster = a->tree->cluster;
     size_t have = job->staying + job->finished + a->members.count;
     if (have < job->def.min_members)
         a->obstacle =
@@ -30,14 +30,14 @@ static void check_members(struct attempt *a)
 
 static stow_status gather_gang(struct attempt *a)
 {
-    const struct cluster *cluster = a->share->cluster;
-    TRY(stand_ins_make_up(a->job));
+    const struct cluster *cluster = a->tree->cluster;
+    TRY(placeholders_update(a->job));
     EACH_MEMBER (id, a->job) {
-        if ((line_has(a->share, id) || task_is_stand_in(task_at(cluster, id))) &&
-            !vec_push(&a->members, waiter_of(cluster, id)))
+        if ((pending_contains(a->tree, id) || task_is_placeholder(task_at(cluster, id))) &&
+            !vec_push(&a->members, pending_task_of(cluster, id)))
             return STOW_ENOMEM;
     }
-    vec_sort(&a->members, waiter_order);
+    vec_sort(&a->members, pending_task_compare);
     check_members(a);
     return STOW_OK;
 }
@@ -51,22 +51,21 @@ stow_status attempt_prepare(struct attempt *a, struct job *job, task_id task)
     a->was_reordered = false;
     if (a->is_gang)
         TRY(gather_gang(a));
-    else if (!vec_push(&a->members, waiter_of(a->share->cluster, task)))
+    else if (!vec_push(&a->members, pending_task_of(a->tree->cluster, task)))
         return STOW_ENOMEM;
     if (!a->obstacle.kind)
-        limits_bar_start(job, &a->obstacle);
+        limits_block_start(job, &a->obstacle);
     return STOW_OK;
 }
 
-stow_status attempt_hold_instead(struct cluster *cluster, const struct move *member,
-                                 int64_t expires)
+stow_status move_hold_node(struct cluster *cluster, const struct move *member, int64_t expires)
 {
     if (task_at(cluster, member->task)->node != NO_NODE)
         TRY(task_unbind(cluster, member->task));
-    return task_hold_parts(cluster, member->task, member->node, expires, member->grants);
+    return task_hold_with_grants(cluster, member->task, member->node, expires, member->grants);
 }
 
-stow_status attempt_spend_budgets(struct cluster *cluster, task_id victim, int count)
+stow_status victim_spend_budgets(struct cluster *cluster, task_id victim, int count)
 {
     const struct task *task = task_at(cluster, victim);
     for (size_t i = 0; !task->leaving && i < list_count(task->group->budgets); i++)
@@ -77,54 +76,56 @@ stow_status attempt_spend_budgets(struct cluster *cluster, task_id victim, int c
 
 static stow_status take_off(struct attempt *a, struct move move)
 {
-    struct cluster *cluster = a->share->cluster;
+    struct cluster *cluster = a->tree->cluster;
     move.node = task_at(cluster, move.task)->node;
     move.grants = task_at(cluster, move.task)->grants;
     if (!vec_push(&a->evicted, move))
         return STOW_ENOMEM;
-    TRY(attempt_spend_budgets(cluster, move.task, 1));
+    TRY(victim_spend_budgets(cluster, move.task, 1));
     return task_unbind(cluster, move.task);
 }
 
 /* kube-scheduler's preemption needs no judge, and its prices keep from one task to the next. */
 static bool is_judged(const struct attempt *a)
 {
-    return (!a->job->def.is_outsider &&
-            (a->share->job_count || a->share->policy.preemption != PREEMPT_ANYWHERE)) ||
-           a->means == BY_WAITING;
+    return (!a->job->def.uses_kube_scheduler &&
+            (a->tree->job_count || a->tree->policy.preemption != PREEMPT_ANYWHERE)) ||
+           a->mode == ATTEMPT_BY_WAITING;
 }
 
 static stow_status evict(struct attempt *a, task_id victim, task_id preemptor)
 {
-    const struct cluster *cluster = a->share->cluster;
+    const struct cluster *cluster = a->tree->cluster;
     if (task_at(cluster, victim)->node == NO_NODE) /* it has gone with its gang */
         return STOW_OK;
     struct move move = {victim, .preemptor = preemptor,
-                        .ground =
-                            is_judged(a) ? claimant_ground(&a->claimant, victim) : GROUND_PRIORITY};
-    a->voters |= a->claimant.voters;
-    if (a->means == BY_WAITING || !is_judged(a) || !victim_breaks_gang(task_at(cluster, victim)))
+                        .reason = is_judged(a) ? preemptor_reason_for(&a->preemptor, victim)
+                                               : EVICT_BY_PRIORITY};
+    a->voters |= a->preemptor.voters;
+    if (a->mode == ATTEMPT_BY_WAITING || !is_judged(a) ||
+        !victim_breaks_gang(task_at(cluster, victim)))
         return take_off(a, move);
-    struct job *job = share_job_of(a->share, victim);
+    struct job *job = queue_tree_job_of(a->tree, victim);
     EACH_MEMBER (id, job) {
         move.task = id;
         if (task_at(cluster, id)->node != NO_NODE && !task_at(cluster, id)->leaving)
             TRY(take_off(a, move));
     }
     EACH_IN (i, &a->evicted)
-        a->evicted.at[i].goes_with_gang |= share_job_of(a->share, a->evicted.at[i].task) == job &&
-                                           a->evicted.at[i].ground != GROUND_LEAVING;
+        a->evicted.at[i].goes_with_gang |=
+            queue_tree_job_of(a->tree, a->evicted.at[i].task) == job &&
+            a->evicted.at[i].reason != EVICT_ALREADY_LEAVING;
     return STOW_OK;
 }
 
 static stow_status add_candidate(struct attempt *a, task_id id)
 {
-    const struct cluster *cluster = a->share->cluster;
+    const struct cluster *cluster = a->tree->cluster;
     if (task_at(cluster, id)->node == NO_NODE ||
         !amounts_value(task_spec(cluster, id)->requests, a->obstacle.resource))
         return STOW_OK;
     struct victim victim = victim_of_task(cluster, id);
-    return !a->claimant.judge.consider(&a->claimant.judge, &victim) ||
+    return !a->preemptor.strategy.consider(&a->preemptor.strategy, &victim) ||
                    vec_push(&a->candidates, victim)
                ? STOW_OK
                : STOW_ENOMEM;
@@ -135,7 +136,7 @@ static stow_status add_candidates_under(struct attempt *a, const struct queue *q
     EACH_CHILD (child, queue) {
         if (!child->is_job)
             TRY(add_candidates_under(a, (const struct queue *)child));
-        else if (((const struct job *)child)->present)
+        else if (((const struct job *)child)->placed_or_holding)
             EACH_MEMBER (id, (const struct job *)child)
                 TRY(add_candidate(a, id));
     }
@@ -145,25 +146,25 @@ static stow_status add_candidates_under(struct attempt *a, const struct queue *q
 /* Evicts the least of those under the obstacle's queue, on any node, until it is not passed. */
 static stow_status make_room_in_queue(struct attempt *a, task_id task, bool *made)
 {
-    struct victim_judge *judge = &a->claimant.judge;
+    struct victim_strategy *judge = &a->preemptor.strategy;
     const struct obstacle barring = a->obstacle;
     a->candidates.count = 0;
     /* Room that is held on no node could not be held for us either, so a victim would take it back.
      */
-    if (barring.queue != &a->share->root)
+    if (barring.queue != &a->tree->root)
         TRY(add_candidates_under(a, barring.queue));
     for (*made = false; !*made && a->candidates.count;) {
         struct victim *least = a->candidates.at;
         for (struct victim *other = least; other < a->candidates.at + a->candidates.count; other++)
-            least = judge->policy.outranks(least, other) ? other : least;
+            least = judge->policy.is_more_important(least, other) ? other : least;
         struct victim victim = *least;
-        struct price price;
+        struct eviction_cost price;
         *least = a->candidates.at[--a->candidates.count];
-        if (task_at(a->share->cluster, victim.task)->node == NO_NODE ||
+        if (task_at(a->tree->cluster, victim.task)->node == NO_NODE ||
             !judge->object(judge, &victim, 1, &price))
             continue;
         TRY(evict(a, victim.task, task));
-        *made = !limits_bar_task(a->share, task, COUNT_ALL, &a->obstacle) ||
+        *made = !limits_block_task(a->tree, task, COUNT_ALL, &a->obstacle) ||
                 a->obstacle.queue != barring.queue || a->obstacle.resource != barring.resource;
     }
     a->obstacle = barring;
@@ -172,33 +173,37 @@ static stow_status make_room_in_queue(struct attempt *a, task_id task, bool *mad
 
 /* The slot that remembers a failed search, which holds for the next task like this one. NULL if
  * this search is like no other. */
-static stow_status futile_slot(struct attempt *a, task_id task, struct futile *key,
-                               struct futile **slot)
+static stow_status futile_slot(struct attempt *a, task_id task, struct failed_search *key,
+                               struct failed_search **slot)
 {
-    struct share *share = a->share;
-    struct shape *shape;
+    struct queue_tree *tree = a->tree;
+    struct task_class *class;
     *slot = NULL;
-    if (a->placed.count || a->evicted.count || a->job->present || !share->cluster->node_count ||
-        task_at(share->cluster, task)->held_node != NO_NODE || line_is_meek(share, task) ||
-        (share->policy.blocking == BOOKS_FIRST_BLOCKED && share->cluster->holders.count) ||
-        (share_peer(share) && share_peer(share)->prepare && share->cluster->holders.count))
+    if (a->placed.count || a->evicted.count || a->job->placed_or_holding ||
+        !tree->cluster->node_count || task_at(tree->cluster, task)->held_node != NO_NODE ||
+        pending_was_evicted(tree, task) ||
+        (tree->policy.blocking == BACKFILLS_AROUND_BLOCKED && tree->cluster->holders.count) ||
+        (queue_tree_emulation(tree) && queue_tree_emulation(tree)->prepare &&
+         tree->cluster->holders.count))
         return STOW_OK;
-    TRY(shape_of(share->cluster, task, &shape));
-    const struct account *account = a->job->def.caps || (a->job->def.minimum && !a->job->def.peer)
-                                        ? &a->job->account
-                                        : &a->job->account.parent->account;
-    *key =
-        (struct futile){shape, account, share->cluster->cache.era,
-                        4 * share->version + (job_peer(a->job) ? 2 : 0) + (a->means == BY_WAITING)};
-    *slot = &share->futile[(MAP_KEY(shape) / 64 * 31 + account->serial * 4 + key->version % 4) %
-                           FUTILE_SLOTS];
+    TRY(task_class_of(tree->cluster, task, &class));
+    const struct sched_entity *entity =
+        a->job->def.caps || (a->job->def.minimum && !a->job->def.emulation)
+            ? &a->job->entity
+            : &a->job->entity.parent->entity;
+    *key = (struct failed_search){class, entity, tree->cluster->cache.generation,
+                                  4 * tree->version + (job_emulation(a->job) ? 2 : 0) +
+                                      (a->mode == ATTEMPT_BY_WAITING)};
+    *slot =
+        &tree->failed_searches[(MAP_KEY(class) / 64 * 31 + entity->serial * 4 + key->version % 4) %
+                               FAILED_SEARCH_SLOTS];
     return STOW_OK;
 }
 
 static stow_status displace_lesser_holders(struct attempt *a, task_id task, node_id node)
 {
-    struct cluster *cluster = a->share->cluster;
-    for (task_id lesser; (lesser = preempt_lesser_holder(cluster, task, node)) != NO_TASK;) {
+    struct cluster *cluster = a->tree->cluster;
+    for (task_id lesser; (lesser = preempt_displaced_holder(cluster, task, node)) != NO_TASK;) {
         if (!vec_push(&a->displaced, lesser))
             return STOW_ENOMEM;
         TRY(task_hold(cluster, lesser, NO_NODE, 0));
@@ -209,47 +214,50 @@ static stow_status displace_lesser_holders(struct attempt *a, task_id task, node
 /* For a task that does not get in as things are. Leaves the node in `a->decision`. */
 static stow_status force_in(struct attempt *a, task_id task)
 {
-    struct cluster *cluster = a->share->cluster;
-    struct victim_judge *judge = is_judged(a) ? &a->claimant.judge : NULL;
+    struct cluster *cluster = a->tree->cluster;
+    struct victim_strategy *judge = is_judged(a) ? &a->preemptor.strategy : NULL;
     bool goes_on = true;
     while (a->obstacle.kind == OBSTACLE_LIMIT) {
         TRY(make_room_in_queue(a, task, &goes_on));
         if (!goes_on)
             return STOW_OK;
-        if (!limits_bar_task(a->share, task, COUNT_ALL, &a->obstacle)) {
+        if (!limits_block_task(a->tree, task, COUNT_ALL, &a->obstacle)) {
             a->obstacle = (struct obstacle){OBSTACLE_NODES, task};
             TRY(choose_node(cluster, task, &a->decision.node));
         }
     }
     if (a->decision.node != NO_NODE)
         return STOW_OK;
-    TRY(preempt_find_judged(cluster, task, judge, &a->decision));
+    TRY(preempt_find_with(cluster, task, judge, &a->decision));
     /* The judge has weighed them from the least up. */
     size_t count = a->decision.victims.count;
     for (size_t i = 0; i < count; i++)
         TRY(evict(a, a->decision.victims.at[judge ? count - 1 - i : i], task));
-    return count && a->means == BY_EVICTING ? displace_lesser_holders(a, task, a->decision.node)
-                                            : STOW_OK;
+    return count && a->mode == ATTEMPT_BY_EVICTING
+               ? displace_lesser_holders(a, task, a->decision.node)
+               : STOW_OK;
 }
 
 static stow_status find_way_in(struct attempt *a, task_id task)
 {
-    struct share *share = a->share;
+    struct queue_tree *tree = a->tree;
     a->decision.node = NO_NODE;
-    if (!limits_bar_task(share, task, a->means == BY_WAITING ? COUNT_OWN_JOB : COUNT_ALL,
-                         &a->obstacle)) {
-        TRY(choose_node(share->cluster, task, &a->decision.node));
+    if (!limits_block_task(tree, task, a->mode == ATTEMPT_BY_WAITING ? COUNT_OWN_JOB : COUNT_ALL,
+                           &a->obstacle)) {
+        TRY(choose_node(tree->cluster, task, &a->decision.node));
         if (a->decision.node != NO_NODE)
             return STOW_OK;
         a->obstacle = (struct obstacle){OBSTACLE_NODES, task};
     }
-    if (a->means == AS_IT_IS || (a->means == BY_WAITING && a->obstacle.kind == OBSTACLE_LIMIT))
+    if (a->mode == ATTEMPT_WITHOUT_EVICTING ||
+        (a->mode == ATTEMPT_BY_WAITING && a->obstacle.kind == OBSTACLE_LIMIT))
         return STOW_OK;
     if (!is_judged(a))
         return force_in(a, task);
     bool has_hope;
-    struct futile key, *slot = NULL;
-    TRY(claimant_begin(&a->claimant, share, task, a->means == BY_WAITING, a->serial, &has_hope));
+    struct failed_search key, *slot = NULL;
+    TRY(preemptor_begin(&a->preemptor, tree, task, a->mode == ATTEMPT_BY_WAITING, a->serial,
+                        &has_hope));
     if (has_hope)
         TRY(futile_slot(a, task, &key, &slot));
     if (!has_hope || (slot && memcmp(slot, &key, sizeof key) == 0))
@@ -262,10 +270,10 @@ static stow_status find_way_in(struct attempt *a, task_id task)
 
 static stow_status place(struct attempt *a, task_id task, bool *placed)
 {
-    struct cluster *cluster = a->share->cluster;
+    struct cluster *cluster = a->tree->cluster;
     size_t evicted = a->evicted.count, displaced = a->displaced.count;
     struct transaction member = transaction_begin(cluster);
-    stow_status status = a->is_gang ? STOW_OK : stand_in_relieve(a->share, task);
+    stow_status status = a->is_gang ? STOW_OK : placeholder_replace(a->tree, task);
     if (status == STOW_OK)
         status = find_way_in(a, task);
     *placed = status == STOW_OK && a->decision.node != NO_NODE;
@@ -275,32 +283,32 @@ static stow_status place(struct attempt *a, task_id task, bool *placed)
         transaction_rollback(cluster, member);
         return status;
     }
-    status = choose_accept(cluster, task, a->decision.node);
+    status = task_assign(cluster, task, a->decision.node);
     if (status == STOW_OK && !vec_push(&a->placed, (struct move){task, a->decision.node,
                                                                  task_at(cluster, task)->grants}))
         status = STOW_ENOMEM;
     return transaction_end(cluster, member, status);
 }
 
-stow_status tasks_are_alike(struct cluster *cluster, task_id a, task_id b, bool *out)
+stow_status tasks_schedule_alike(struct cluster *cluster, task_id a, task_id b, bool *out)
 {
     const struct task *x = task_at(cluster, a), *y = task_at(cluster, b);
-    *out = x->group->spec == y->group->spec && x->group->allowance == y->group->allowance &&
+    *out = x->group->spec == y->group->spec && x->group->time_limit == y->group->time_limit &&
            x->held_node == NO_NODE && y->held_node == NO_NODE;
     if (!*out || x->group == y->group || !cluster->node_count)
         return STOW_OK;
-    struct shape *first, *second;
-    TRY(shape_of(cluster, a, &first));
-    uint64_t era = cluster->cache.era;
-    TRY(shape_of(cluster, b, &second));
-    *out = first == second && era == cluster->cache.era;
+    struct task_class *first, *second;
+    TRY(task_class_of(cluster, a, &first));
+    uint64_t era = cluster->cache.generation;
+    TRY(task_class_of(cluster, b, &second));
+    *out = first == second && era == cluster->cache.generation;
     return STOW_OK;
 }
 
 static bool is_any_role_short(const struct job *job)
 {
     EACH_IN (i, &job->roles)
-        if (role_is_short(job->roles.at[i]))
+        if (role_is_below_minimum(job->roles.at[i]))
             return true;
     return false;
 }
@@ -309,25 +317,25 @@ static bool is_any_role_short(const struct job *job)
  */
 static stow_status place_gang(struct attempt *a)
 {
-    struct cluster *cluster = a->share->cluster;
+    struct cluster *cluster = a->tree->cluster;
     task_id failed = NO_TASK; /* since the last success */
     for (size_t before = SIZE_MAX; before != a->placed.count;) {
         before = a->placed.count;
-        bool only_short_roles = !a->goes_once && is_any_role_short(a->job);
-        for (size_t i = 0; i < a->members.count && job_is_short(a->job); i++) {
+        bool only_short_roles = !a->is_single_pass && is_any_role_short(a->job);
+        for (size_t i = 0; i < a->members.count && job_is_below_minimum(a->job); i++) {
             task_id task = a->members.at[i].task;
             bool is_futile = false, placed;
             if (task_at(cluster, task)->node != NO_NODE ||
-                (only_short_roles && !role_is_short(task_role(task_at(cluster, task)))))
+                (only_short_roles && !role_is_below_minimum(task_role(task_at(cluster, task)))))
                 continue;
             if (failed != NO_TASK)
-                TRY(tasks_are_alike(cluster, failed, task, &is_futile));
+                TRY(tasks_schedule_alike(cluster, failed, task, &is_futile));
             if (is_futile)
                 continue;
             TRY(place(a, task, &placed));
             failed = placed ? NO_TASK : task;
         }
-        if (a->goes_once)
+        if (a->is_single_pass)
             break;
     }
     return STOW_OK;
@@ -337,41 +345,42 @@ static bool are_grounds_upheld(const struct attempt *a)
 {
     const struct spec *checked = NULL;
     EACH_IN (p, &a->placed) {
-        const struct spec *spec = task_spec(a->share->cluster, a->placed.at[p].task);
+        const struct spec *spec = task_spec(a->tree->cluster, a->placed.at[p].task);
         for (size_t v = 0; spec != checked && v < a->evicted.count; v++)
-            if (!ground_is_upheld(a->job, spec, a->evicted.at[v].task, a->evicted.at[v].ground))
+            if (!evict_reason_still_holds(a->job, spec, a->evicted.at[v].task,
+                                          a->evicted.at[v].reason))
                 return false;
         checked = spec;
     }
     return true;
 }
 
-static stow_status place_all(struct attempt *a, enum means means)
+static stow_status place_all(struct attempt *a, enum attempt_mode mode)
 {
     bool placed = false;
-    a->means = means;
-    a->serial = ++a->share->serial;
+    a->mode = mode;
+    a->serial = ++a->tree->serial;
     a->placed.count = a->evicted.count = a->displaced.count = a->voters = 0;
-    const struct peer *peer = a->share->policy.peer;
-    if (peer && peer->prepare)
-        TRY(peer->prepare(peer->context, a));
+    const struct emulation *emulation = a->tree->policy.emulation;
+    if (emulation && emulation->prepare)
+        TRY(emulation->prepare(emulation->context, a));
     TRY(a->is_gang ? place_gang(a) : place(a, a->members.at[0].task, &placed));
-    if (a->is_gang ? job_is_short(a->job) : !placed)
+    if (a->is_gang ? job_is_below_minimum(a->job) : !placed)
         return STOW_OK;
     a->obstacle.kind = NO_OBSTACLE;
-    if (means != BY_EVICTING || !a->evicted.count || !is_judged(a))
+    if (mode != ATTEMPT_BY_EVICTING || !a->evicted.count || !is_judged(a))
         return STOW_OK;
-    TRY(spare_needless(a));
+    TRY(reprieve_needless_victims(a));
     if (!are_grounds_upheld(a))
         a->obstacle = (struct obstacle){OBSTACLE_NODES, a->placed.at[a->placed.count - 1].task};
     return STOW_OK;
 }
 
-static stow_status try_once(struct attempt *a, enum means means)
+static stow_status try_once(struct attempt *a, enum attempt_mode mode)
 {
-    struct cluster *cluster = a->share->cluster;
+    struct cluster *cluster = a->tree->cluster;
     struct transaction all = transaction_begin(cluster);
-    stow_status status = place_all(a, means);
+    stow_status status = place_all(a, mode);
     if (status == STOW_OK && !a->obstacle.kind) {
         transaction_commit(cluster);
         return STOW_OK;
@@ -385,51 +394,52 @@ static stow_status try_once(struct attempt *a, enum means means)
 /* Puts the members in their own order, or else the largest first. */
 static void sort_members(struct attempt *a, bool by_size)
 {
-    const struct cluster *cluster = a->share->cluster;
+    const struct cluster *cluster = a->tree->cluster;
     EACH_IN (i, &a->members) {
-        struct waiter *member = &a->members.at[i];
+        struct pending_task *member = &a->members.at[i];
         const struct amount *requests = task_spec(cluster, member->task)->requests;
         double size = 0;
-        *member = waiter_of(cluster, member->task);
-        EACH_VALUE (r, requests) {
+        *member = pending_task_of(cluster, member->task);
+        EACH_AMOUNT(r, requests)
+        {
             wide whole = cluster->resources.at[requests[r].resource]->total_capacity;
             size += requests[r].value < whole ? (double)requests[r].value / (double)whole : 1;
         }
         member->priority = by_size ? (int64_t)(size * 0x1p50) : member->priority;
     }
-    vec_sort(&a->members, waiter_order);
+    vec_sort(&a->members, pending_task_compare);
 }
 
-static stow_status try_as_peer(struct attempt *a, enum means means)
+static stow_status try_as_peer(struct attempt *a, enum attempt_mode mode)
 {
-    a->goes_once = job_peer(a->job)->tries_members_once;
-    stow_status status = try_once(a, AS_IT_IS);
-    if (status == STOW_OK && a->obstacle.kind && means != AS_IT_IS)
-        status = try_once(a, means);
-    a->goes_once = false;
+    a->is_single_pass = job_emulation(a->job)->tries_members_once;
+    stow_status status = try_once(a, ATTEMPT_WITHOUT_EVICTING);
+    if (status == STOW_OK && a->obstacle.kind && mode != ATTEMPT_WITHOUT_EVICTING)
+        status = try_once(a, mode);
+    a->is_single_pass = false;
     a->was_reordered = a->obstacle.kind;
     return status;
 }
 
-stow_status attempt_run(struct attempt *a, enum means means)
+stow_status attempt_run(struct attempt *a, enum attempt_mode mode)
 {
-    const struct cluster *cluster = a->share->cluster;
+    const struct cluster *cluster = a->tree->cluster;
     bool is_mixed = false;
     a->fitted = 0;
     EACH_IN (i, &a->members)
         is_mixed |=
             task_spec(cluster, a->members.at[i].task) != task_spec(cluster, a->members.at[0].task);
-    if (job_peer(a->job) && a->is_gang && (is_mixed || a->job->roles.count > 1)) {
-        TRY(try_as_peer(a, means));
+    if (job_emulation(a->job) && a->is_gang && (is_mixed || a->job->roles.count > 1)) {
+        TRY(try_as_peer(a, mode));
         if (!a->obstacle.kind)
             return STOW_OK;
     }
     if (!is_mixed)
-        return try_once(a, means);
+        return try_once(a, mode);
     /* Small members may scatter over the nodes that large ones need, and so cause evictions too. */
-    for (int pass = 0; pass < (means == AS_IT_IS ? 2 : 4); pass++) {
+    for (int pass = 0; pass < (mode == ATTEMPT_WITHOUT_EVICTING ? 2 : 4); pass++) {
         sort_members(a, pass % 2);
-        TRY(try_once(a, pass < 2 ? AS_IT_IS : means));
+        TRY(try_once(a, pass < 2 ? ATTEMPT_WITHOUT_EVICTING : mode));
         if (!a->obstacle.kind)
             break;
     }
@@ -437,9 +447,9 @@ stow_status attempt_run(struct attempt *a, enum means means)
     return STOW_OK;
 }
 
-stow_status attempt_leave_open(struct attempt *a)
+stow_status attempt_run_partial(struct attempt *a)
 {
-    return place_all(a, AS_IT_IS);
+    return place_all(a, ATTEMPT_WITHOUT_EVICTING);
 }
 
 void attempt_free(struct attempt *a)
@@ -449,6 +459,6 @@ void attempt_free(struct attempt *a)
     vec_free(&a->evicted);
     vec_free(&a->displaced);
     vec_free(&a->candidates);
-    claimant_free(&a->claimant);
+    preemptor_free(&a->preemptor);
     decision_free(&a->decision);
 }

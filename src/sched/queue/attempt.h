@@ -15,27 +15,27 @@ struct move {
     LIST(struct grant) grants;
     /* Of a victim: */
     task_id preemptor;
-    enum ground ground;
-    bool goes_with_gang, is_settled;
+    enum evict_reason reason;
+    bool goes_with_gang, was_tried_for_reprieve;
 };
 
 struct move_list {
     struct move *at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
-enum means {
-    AS_IT_IS,
-    BY_EVICTING,
-    BY_WAITING, /* for any task that will leave; the victims are those */
+enum attempt_mode {
+    ATTEMPT_WITHOUT_EVICTING,
+    ATTEMPT_BY_EVICTING,
+    ATTEMPT_BY_WAITING, /* for any task that will leave; the victims are those */
 };
 
-/* Set `share` and zero the rest; it can be reused. Release it with attempt_free(). */
+/* Set `tree` and zero the rest; it can be reused. Release it with attempt_free(). */
 struct attempt {
-    struct share *share;
+    struct queue_tree *tree;
     struct job *job;
     bool is_gang;
-    struct waiter_list members;
+    struct pending_list members;
     struct move_list placed, evicted;
     VEC(task_id) displaced; /* lesser tasks that have lost the nodes that they held */
     struct obstacle obstacle;
@@ -44,10 +44,10 @@ struct attempt {
     bool was_reordered; /* its members did not fit in the peer's order */
     unsigned voters;    /* who were asked about its victims; see peer.h */
 
-    enum means means;
-    bool goes_once; /* through the members, whatever their roles */
+    enum attempt_mode mode;
+    bool is_single_pass; /* through the members, whatever their roles */
     uint64_t serial;
-    struct claimant claimant;
+    struct preemptor preemptor;
     struct decision decision;
     VEC(struct victim) candidates;
 };
@@ -56,21 +56,20 @@ struct attempt {
  * obstacle if there is no point in trying. */
 stow_status attempt_prepare(struct attempt *a, struct job *job, task_id task);
 /* Binds the members and unbinds their victims, or changes nothing and sets the obstacle. */
-stow_status attempt_run(struct attempt *a, enum means means);
+stow_status attempt_run(struct attempt *a, enum attempt_mode mode);
 /* As it is and in the members' order. After a failure, the members that did fit are still bound, so
  * call it inside a transaction. */
-stow_status attempt_leave_open(struct attempt *a);
+stow_status attempt_run_partial(struct attempt *a);
 void attempt_free(struct attempt *a);
 
 /* Has a member that is placed only hold its node. */
-stow_status attempt_hold_instead(struct cluster *cluster, const struct move *member,
-                                 int64_t expires);
+stow_status move_hold_node(struct cluster *cluster, const struct move *member, int64_t expires);
 /* Takes `count` from each of its budgets, unless it is leaving anyway. */
-stow_status attempt_spend_budgets(struct cluster *cluster, task_id victim, int count);
+stow_status victim_spend_budgets(struct cluster *cluster, task_id victim, int count);
 /* Whether the rules cannot tell two pending tasks apart. */
-stow_status tasks_are_alike(struct cluster *cluster, task_id a, task_id b, bool *out);
+stow_status tasks_schedule_alike(struct cluster *cluster, task_id a, task_id b, bool *out);
 
 /* Between the files above. */
-stow_status spare_needless(struct attempt *a);
+stow_status reprieve_needless_victims(struct attempt *a);
 
 #endif

@@ -22,10 +22,10 @@ struct endings {
     struct move_list ended;
 };
 
-stow_status backfill_begin_round(struct share *share)
+stow_status backfill_begin_round(struct queue_tree *tree)
 {
-    struct cluster *cluster = share->cluster;
-    share->bookings_left = share->policy.blocking == BOOKS_FIRST_BLOCKED ? TRIES_IN_A_ROUND : 0;
+    struct cluster *cluster = tree->cluster;
+    tree->bookings_left = tree->policy.blocking == BACKFILLS_AROUND_BLOCKED ? TRIES_IN_A_ROUND : 0;
     for (size_t i = cluster->holders.count; i--;)
         if (task_booked_from(cluster, task_at(cluster, cluster->holders.at[i])) != NEVER)
             TRY(task_hold(cluster, cluster->holders.at[i], NO_NODE, 0));
@@ -34,9 +34,9 @@ stow_status backfill_begin_round(struct share *share)
 
 static stow_status list_endings(const struct cluster *cluster, struct endings *out)
 {
-    const struct group *group;
+    const struct replica_group *group;
     for (size_t cursor = 0; (group = map_next_pointer(&cluster->groups.by_key, &cursor));)
-        for (task_id id = group->allowance ? group->first_bound : NO_TASK; id != NO_TASK;
+        for (task_id id = group->time_limit ? group->first_bound : NO_TASK; id != NO_TASK;
              id = task_at(cluster, id)->in_group.next)
             if (!vec_push(&out->entries, (struct ending){.task = id}))
                 return STOW_ENOMEM;
@@ -52,7 +52,7 @@ static stow_status list_endings(const struct cluster *cluster, struct endings *o
 static stow_status pass_time(struct cluster *cluster, struct endings *endings, int64_t until)
 {
     for (struct heap_entry *first; (first = heap_first(&endings->heap)) && first->rank <= until;) {
-        task_id task = OWNER_OF(first, struct ending, entry)->task;
+        task_id task = CONTAINER_OF(first, struct ending, entry)->task;
         heap_remove(first);
         if (!vec_push(&endings->ended, (struct move){task, task_at(cluster, task)->node}))
             return STOW_ENOMEM;
@@ -65,23 +65,23 @@ static stow_status pass_time(struct cluster *cluster, struct endings *endings, i
  * that what is free already stays free for others. `ended` is in the order of ending. */
 static stow_status shift_members(struct attempt *a, const struct move_list *ended)
 {
-    struct cluster *cluster = a->share->cluster;
+    struct cluster *cluster = a->tree->cluster;
     EACH_IN (i, &a->placed)
         TRY(task_unbind(cluster, a->placed.at[i].task));
     size_t left = ended->count;
     bool all_fit = true;
     for (size_t i = 0; all_fit && i < a->placed.count; i++) {
         task_id task = a->placed.at[i].task;
-        struct shape *shape;
+        struct task_class *class;
         node_id node = NO_NODE;
         bool fits = false;
-        TRY(shape_of(cluster, task, &shape));
+        TRY(task_class_of(cluster, task, &class));
         while (!fits && left)
-            TRY(holds_admit(cluster, shape, task, node = ended->at[--left].node, &fits));
+            TRY(fits_with_holds(cluster, class, task, node = ended->at[--left].node, &fits));
         if (!fits)
             TRY(choose_node(cluster, task, &node));
         if ((all_fit = node != NO_NODE))
-            TRY(choose_accept(cluster, task, node));
+            TRY(task_assign(cluster, task, node));
     }
     for (size_t i = 0; all_fit && i < a->placed.count; i++) {
         const struct task *task = task_at(cluster, a->placed.at[i].task);
@@ -93,12 +93,13 @@ static stow_status shift_members(struct attempt *a, const struct move_list *ende
 /* Spares a gang of like members a try that would place most of them, and fail. */
 static bool has_enough_in_all(const struct attempt *a)
 {
-    const struct cluster *cluster = a->share->cluster;
+    const struct cluster *cluster = a->tree->cluster;
     const struct amount *requests = task_spec(cluster, a->members.at[0].task)->requests;
     wide count =
         a->is_gang ? (wide)a->job->def.min_members - a->job->staying - a->job->finished : 0;
     bool has_enough = true;
-    EACH_VALUE (i, requests) {
+    EACH_AMOUNT(i, requests)
+    {
         const struct resource *resource = cluster->resources.at[requests[i].resource];
         has_enough &= count <= 1 ||
                       count * requests[i].value <= resource->total_capacity - resource->total_used;
@@ -111,35 +112,35 @@ static bool has_enough_in_all(const struct attempt *a)
 /* Leaves the members where they would be at `*time`, or none placed. */
 static stow_status look_ahead(struct attempt *a, struct endings *endings, int64_t *time)
 {
-    TRY(list_endings(a->share->cluster, endings));
+    TRY(list_endings(a->tree->cluster, endings));
     for (struct heap_entry *first; !a->placed.count && (first = heap_first(&endings->heap));) {
         *time = first->rank > *time ? first->rank : *time;
-        TRY(pass_time(a->share->cluster, endings, *time));
+        TRY(pass_time(a->tree->cluster, endings, *time));
         if (has_enough_in_all(a))
-            TRY(attempt_run(a, AS_IT_IS));
+            TRY(attempt_run(a, ATTEMPT_WITHOUT_EVICTING));
     }
     return a->placed.count > 1 ? shift_members(a, &endings->ended) : STOW_OK;
 }
 
 stow_status backfill_book(struct attempt *a, bool *booked)
 {
-    struct share *share = a->share;
-    struct cluster *cluster = share->cluster;
+    struct queue_tree *tree = a->tree;
+    struct cluster *cluster = tree->cluster;
     *booked = false;
-    if (!share->bookings_left || a->obstacle.kind != OBSTACLE_NODES)
+    if (!tree->bookings_left || a->obstacle.kind != OBSTACLE_NODES)
         return STOW_OK;
     const struct obstacle obstacle = a->obstacle;
     size_t fitted = a->fitted;
-    int64_t time = brevity_due_at(share, a->members.at[0].task);
+    int64_t time = sjf_due_at(tree, a->members.at[0].task);
     struct endings endings = {0};
     struct transaction future = transaction_begin(cluster);
     stow_status status = look_ahead(a, &endings, &time);
     transaction_rollback(cluster, future);
     *booked = a->placed.count;
-    share->bookings_left = *booked || !endings.entries.count ? 0 : share->bookings_left - 1;
-    share->version += *booked;
+    tree->bookings_left = *booked || !endings.entries.count ? 0 : tree->bookings_left - 1;
+    tree->version += *booked;
     for (size_t i = 0; status == STOW_OK && i < a->placed.count; i++)
-        status = attempt_hold_instead(cluster, &a->placed.at[i], BOOKED_FROM(time));
+        status = move_hold_node(cluster, &a->placed.at[i], BOOKED_FROM(time));
     a->obstacle = obstacle;
     a->fitted = fitted;
     a->placed.count = 0;

@@ -9,7 +9,7 @@
 #include "sched/queue/attempt.h"
 
 /* Ends the last round's booking. */
-stow_status backfill_begin_round(struct share *share);
+stow_status backfill_begin_round(struct queue_tree *tree);
 /* For an attempt that has found no room. It books nothing if this round has a booking already, or
  * if the end of no allowance would let it in. */
 stow_status backfill_book(struct attempt *a, bool *booked);

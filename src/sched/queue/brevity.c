@@ -19,66 +19,66 @@ static double habit_in(const struct map_slot *slot)
     return habit;
 }
 
-void brevity_note_arrival(struct share *share, task_id task)
+void sjf_note_arrival(struct queue_tree *tree, task_id task)
 {
-    const struct allowance *allowance = task_at(share->cluster, task)->group->allowance;
-    if (allowance && allowance->seconds > share->longest_allowance)
-        share->longest_allowance =
+    const struct time_limit *allowance = task_at(tree->cluster, task)->group->time_limit;
+    if (allowance && allowance->seconds > tree->longest_time_limit)
+        tree->longest_time_limit =
             allowance->seconds < LONGEST_SCALE_SECONDS ? allowance->seconds : LONGEST_SCALE_SECONDS;
 }
 
-stow_status brevity_note_end(struct share *share, task_id task)
+stow_status sjf_note_end(struct queue_tree *tree, task_id task)
 {
-    const struct task *ended = task_at(share->cluster, task);
-    const struct allowance *allowance = ended->group->allowance;
-    if (!share->policy.favours_short || !allowance || !allowance->submitter ||
-        ended->started > share->cluster->now)
+    const struct task *ended = task_at(tree->cluster, task);
+    const struct time_limit *allowance = ended->group->time_limit;
+    if (!tree->policy.shortest_job_first || !allowance || !allowance->submitter ||
+        ended->started > tree->cluster->now)
         return STOW_OK;
-    struct map_slot *slot = map_slot(&share->habits, MAP_KEY(allowance->submitter));
+    struct map_slot *slot = map_slot(&tree->run_time_ratios, MAP_KEY(allowance->submitter));
     if (!slot)
         return STOW_ENOMEM;
-    double run = fmax((double)(share->cluster->now - ended->started), SHORTEST_RUN_SECONDS);
+    double run = fmax((double)(tree->cluster->now - ended->started), SHORTEST_RUN_SECONDS);
     double habit = habit_in(slot);
     habit += weight_of_last_run * (log(fmin(run / (double)allowance->seconds, 1)) - habit);
     memcpy(&slot->number, &habit, sizeof habit);
     return STOW_OK;
 }
 
-void brevity_forget(struct share *share)
+void sjf_reset(struct queue_tree *tree)
 {
-    share->longest_allowance = 0;
-    map_free(&share->habits);
+    tree->longest_time_limit = 0;
+    map_free(&tree->run_time_ratios);
 }
 
-void brevity_mark(const struct share *share)
+void sjf_mark_atoms(const struct queue_tree *tree)
 {
     const struct map_slot *slot;
-    for (size_t cursor = 0; (slot = map_next(&share->habits, &cursor));)
+    for (size_t cursor = 0; (slot = map_next(&tree->run_time_ratios, &cursor));)
         atom_mark(map_key_pointer(slot));
 }
 
-static bool is_aged(const struct share *share, const struct task *task)
+static bool is_aged(const struct queue_tree *tree, const struct task *task)
 {
-    return task->created && (double)(share->cluster->now - task->created) >
-                                aged_after * (double)share->longest_allowance;
+    return task->created && (double)(tree->cluster->now - task->created) >
+                                aged_after * (double)tree->longest_time_limit;
 }
 
-int64_t brevity_precedence(const struct share *share, task_id task)
+int64_t sjf_precedence(const struct queue_tree *tree, task_id task)
 {
-    const struct task *waiting = task_at(share->cluster, task);
-    const struct allowance *allowance = waiting->group->allowance;
-    if (is_aged(share, waiting))
+    const struct task *waiting = task_at(tree->cluster, task);
+    const struct time_limit *allowance = waiting->group->time_limit;
+    if (is_aged(tree, waiting))
         return INT64_MIN / 2 + waiting->created;
     if (!allowance)
         return NEVER;
-    double habit = habit_in(map_find(&share->habits, MAP_KEY(allowance->submitter)));
+    double habit = habit_in(map_find(&tree->run_time_ratios, MAP_KEY(allowance->submitter)));
     return (int64_t)(1000 * (double)allowance->seconds * exp(habit));
 }
 
-int64_t brevity_due_at(const struct share *share, task_id task)
+int64_t sjf_due_at(const struct queue_tree *tree, task_id task)
 {
-    const struct task *waiting = task_at(share->cluster, task);
-    return share->policy.favours_short && is_aged(share, waiting)
-               ? waiting->created + (int64_t)(due_after * (double)share->longest_allowance)
-               : share->cluster->now;
+    const struct task *waiting = task_at(tree->cluster, task);
+    return tree->policy.shortest_job_first && is_aged(tree, waiting)
+               ? waiting->created + (int64_t)(due_after * (double)tree->longest_time_limit)
+               : tree->cluster->now;
 }

@@ -9,16 +9,16 @@
 #include "sched/queue/tree.h"
 
 /* For a task that joins a line. */
-void brevity_note_arrival(struct share *share, task_id task);
+void sjf_note_arrival(struct queue_tree *tree, task_id task);
 /* For a task that has run to its end, just now. */
-stow_status brevity_note_end(struct share *share, task_id task);
-void brevity_forget(struct share *share);
+stow_status sjf_note_end(struct queue_tree *tree, task_id task);
+void sjf_reset(struct queue_tree *tree);
 /* Marks the submitters' names. */
-void brevity_mark(const struct share *share);
+void sjf_mark_atoms(const struct queue_tree *tree);
 
 /* In place of the task's own. It changes with time. */
-int64_t brevity_precedence(const struct share *share, task_id task);
+int64_t sjf_precedence(const struct queue_tree *tree, task_id task);
 /* For a task that has waited long, the time until which others may still pass it; otherwise now. */
-int64_t brevity_due_at(const struct share *share, task_id task);
+int64_t sjf_due_at(const struct queue_tree *tree, task_id task);
 
 #endif

@@ -8,72 +8,74 @@ enum {
     DESERTED_SECONDS = 10 /* for which stand-ins outlast the last real member */
 };
 
-bool ledger_ensure(struct share *share, struct account *account, int64_t resource)
+bool usage_track_resource(struct queue_tree *tree, struct sched_entity *entity, int64_t resource)
 {
-    if (stake_of(account, resource))
+    if (entity_usage(entity, resource))
         return true;
-    if (account->parent && !ledger_ensure(share, &account->parent->account, resource))
+    if (entity->parent && !usage_track_resource(tree, &entity->parent->entity, resource))
         return false;
-    share->are_amounts_stale |= !account->is_job;
-    return vec_push(
-        &account->stakes,
-        (struct stake){.ceiling = UNSET, .limit = UNSET, .deserved = UNSET, .resource = resource});
+    tree->are_amounts_stale |= !entity->is_job;
+    return vec_push(&entity->usages,
+                    (struct resource_usage){
+                        .ceiling = UNSET, .limit = UNSET, .deserved = UNSET, .resource = resource});
 }
 
-static void add_above(struct account *account, int64_t resource, enum figure figure, wide amount)
+static void add_above(struct sched_entity *entity, int64_t resource, enum usage_kind kind,
+                      wide amount)
 {
-    for (struct queue *queue = account->parent; queue; queue = queue->account.parent)
-        stake_of(&queue->account, resource)->of[figure] += amount;
-    struct queue *const *caps = account->is_job ? ((struct job *)account)->def.caps : NULL;
+    for (struct queue *queue = entity->parent; queue; queue = queue->entity.parent)
+        entity_usage(&queue->entity, resource)->sum[kind] += amount;
+    struct queue *const *caps = entity->is_job ? ((struct job *)entity)->def.caps : NULL;
     EACH (i, caps)
-        stake_of(&caps[i]->account, resource)->of[figure] += amount;
+        entity_usage(&caps[i]->entity, resource)->sum[kind] += amount;
 }
 
-static void add_requests(const struct task *task, enum figure figure, int sign)
+static void add_requests(const struct task *task, enum usage_kind kind, int sign)
 {
-    struct account *account = &task_role(task)->job->account;
+    struct sched_entity *entity = &task_role(task)->job->entity;
     const struct amount *requests = task->group->spec->requests;
-    EACH_VALUE (i, requests) {
+    EACH_AMOUNT(i, requests)
+    {
         wide amount = (wide)sign * requests[i].value;
-        stake_of(account, requests[i].resource)->of[figure] += amount;
-        add_above(account, requests[i].resource, figure, amount);
+        entity_usage(entity, requests[i].resource)->sum[kind] += amount;
+        add_above(entity, requests[i].resource, kind, amount);
     }
 }
 
-void job_lend(struct job *job, struct amount amount)
+void job_charge(struct job *job, struct amount amount)
 {
-    stake_of(&job->account, amount.resource)->of[USED] += amount.value;
-    add_above(&job->account, amount.resource, USED, amount.value);
-    order_touch(job->share, &job->account);
+    entity_usage(&job->entity, amount.resource)->sum[USAGE_ALLOCATED] += amount.value;
+    add_above(&job->entity, amount.resource, USAGE_ALLOCATED, amount.value);
+    order_mark_stale(job->tree, &job->entity);
 }
 
-static void add_running(struct account *account, int64_t count)
+static void add_running(struct sched_entity *entity, int64_t count)
 {
-    for (struct queue *queue = account->parent; queue; queue = queue->account.parent)
+    for (struct queue *queue = entity->parent; queue; queue = queue->entity.parent)
         queue->running += (uint32_t)count;
-    struct queue *const *caps = account->is_job ? ((struct job *)account)->def.caps : NULL;
+    struct queue *const *caps = entity->is_job ? ((struct job *)entity)->def.caps : NULL;
     EACH (i, caps)
         caps[i]->running += (uint32_t)count;
 }
 
 static void note_priority(struct job *job, int64_t priority)
 {
-    struct queue *queue = job->account.parent;
+    struct queue *queue = job->entity.parent;
     job->lowest_priority = priority < job->lowest_priority ? priority : job->lowest_priority;
     queue->lowest_priority = priority < queue->lowest_priority ? priority : queue->lowest_priority;
 }
 
-void ledger_shift(struct account *account, int sign)
+void usage_add_to_ancestors(struct sched_entity *entity, int sign)
 {
-    EACH_IN (i, &account->stakes) {
-        const struct stake *stake = &account->stakes.at[i];
-        for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
-            if (stake->of[figure])
-                add_above(account, stake->resource, figure, sign * stake->of[figure]);
+    EACH_IN (i, &entity->usages) {
+        const struct resource_usage *usage = &entity->usages.at[i];
+        for (enum usage_kind kind = 0; kind < USAGE_KIND_COUNT; kind++)
+            if (usage->sum[kind])
+                add_above(entity, usage->resource, kind, sign * usage->sum[kind]);
     }
-    struct job *job = account->is_job ? (struct job *)account : NULL;
-    add_running(account,
-                sign * (int64_t)(job ? job->present > 0 : ((struct queue *)account)->running));
+    struct job *job = entity->is_job ? (struct job *)entity : NULL;
+    add_running(entity, sign * (int64_t)(job ? job->placed_or_holding > 0
+                                             : ((struct queue *)entity)->running));
     if (job)
         note_priority(job, job->lowest_priority);
 }
@@ -84,110 +86,119 @@ static void add_staying(struct role *role, int sign)
     role->job->staying += (uint32_t)sign;
 }
 
-void ledger_follow(const struct task *task, enum task_state state, int sign)
+void usage_on_task_change(const struct task *task, enum task_state state, int sign)
 {
     struct job *job = task_role(task)->job;
     if (state == TASK_EXISTS && !task->leaving)
-        add_requests(task, ASKED, sign);
-    if (state == TASK_EXISTS && !task_is_stand_in(task) && !(job->members += (uint32_t)sign))
-        job->deserted_at = job->share->cluster->now;
+        add_requests(task, USAGE_REQUESTED, sign);
+    if (state == TASK_EXISTS && !task_is_placeholder(task) && !(job->members += (uint32_t)sign))
+        job->emptied_at = job->tree->cluster->now;
     if (state == TASK_HOLDS)
-        add_requests(task, CLAIMED, sign);
+        add_requests(task, USAGE_HELD_ON_NODES, sign);
     if (state == TASK_IS_BOUND) {
-        add_requests(task, USED, sign);
+        add_requests(task, USAGE_ALLOCATED, sign);
         if (task->leaving)
-            add_requests(task, LEAVING, sign);
+            add_requests(task, USAGE_RELEASING, sign);
         else
             add_staying(task_role(task), sign);
         note_priority(job, task->group->spec->priority);
     }
     if (state != TASK_EXISTS) {
-        bool was_present = job->present;
-        job->present += (uint32_t)sign;
-        if (was_present != (job->present > 0))
-            add_running(&job->account, sign);
+        bool was_present = job->placed_or_holding;
+        job->placed_or_holding += (uint32_t)sign;
+        if (was_present != (job->placed_or_holding > 0))
+            add_running(&job->entity, sign);
     }
-    order_touch(job->share, &job->account);
+    order_mark_stale(job->tree, &job->entity);
 }
 
-void ledger_pretend(const struct task *task, int sign)
+void usage_count_as_leaving(const struct task *task, int sign)
 {
     if (!task->owner)
         return;
-    add_requests(task, LEAVING, sign);
+    add_requests(task, USAGE_RELEASING, sign);
     add_staying(task_role(task), -sign);
 }
 
-static void set_figure(struct job *job, struct stake *stake, enum figure figure, wide value)
+static void set_figure(struct job *job, struct resource_usage *usage, enum usage_kind kind,
+                       wide value)
 {
-    if (value == stake->of[figure])
+    if (value == usage->sum[kind])
         return;
-    add_above(&job->account, stake->resource, figure, value - stake->of[figure]);
-    stake->of[figure] = value;
-    job->share->are_amounts_stale |=
-        (figure == DEMAND || figure == PEER_DEMAND) && job->share->policy.derives_deserved;
+    add_above(&job->entity, usage->resource, kind, value - usage->sum[kind]);
+    usage->sum[kind] = value;
+    job->tree->are_amounts_stale |= (kind == USAGE_DEMAND || kind == USAGE_EMULATED_DEMAND) &&
+                                    job->tree->policy.derives_deserved;
 }
 
-static void settle_for_peer(struct job *job, struct stake *stake)
+static void settle_for_peer(struct job *job, struct resource_usage *usage)
 {
     const struct job_def *def = &job->def;
-    wide least = amounts_value(def->minimum, stake->resource);
-    bool is_queued = def->peer->queues_minimums && job->progress.is_admitted &&
-                     !job->progress.has_had_minimum && !def->is_barred;
-    set_figure(job, stake, QUEUED, is_queued ? wide_max(least - stake_staying(stake), 0) : 0);
-    set_figure(job, stake, FULFILLED, wide_min(least, stake_staying(stake)));
-    set_figure(job, stake, PEER_DEMAND,
-               def->is_barred && !def->is_closed_out ? stake_staying(stake) : stake->of[ASKED]);
+    wide least = amounts_value(def->minimum, usage->resource);
+    bool is_queued = def->emulation->counts_inqueue_minimums && job->progress.is_admitted &&
+                     !job->progress.has_had_minimum && !def->is_blocked;
+    set_figure(job, usage, USAGE_INQUEUE,
+               is_queued ? wide_max(least - usage_staying(usage), 0) : 0);
+    set_figure(job, usage, USAGE_MINIMUM_RUNNING, wide_min(least, usage_staying(usage)));
+    set_figure(job, usage, USAGE_EMULATED_DEMAND,
+               def->is_blocked && !def->is_queue_closed ? usage_staying(usage)
+                                                        : usage->sum[USAGE_REQUESTED]);
 }
 
-void ledger_settle(struct job *job)
+void usage_update_job(struct job *job)
 {
     struct job_progress *progress = &job->progress;
     const struct amount *minimum = job->def.minimum;
-    bool has_minimum = minimum != NULL, holds = job->def.has_stand_ins && progress->is_formed;
-    EACH_VALUE (i, minimum)
-        has_minimum &= account_sum(&job->account, minimum[i].resource, USED) >= minimum[i].value;
+    bool has_minimum = minimum != NULL, holds = job->def.has_placeholders && progress->is_formed;
+    EACH_AMOUNT(i, minimum)
+    has_minimum &=
+        entity_sum(&job->entity, minimum[i].resource, USAGE_ALLOCATED) >= minimum[i].value;
     progress->has_had_minimum |= has_minimum;
-    bool is_out = job->def.is_barred || progress->is_hopeless;
-    bool may_hold = progress->is_admitted && !progress->is_stuck && !is_out && !job->def.peer;
-    holds &= job->present > job->staying;
-    EACH_IN (i, &job->account.stakes) {
-        struct stake *stake = &job->account.stakes.at[i];
-        wide least = progress->has_had_minimum ? 0 : amounts_value(minimum, stake->resource);
-        set_figure(job, stake, HELD,
-                   may_hold ? wide_max(least - stake->of[USED] - stake->of[CLAIMED], 0) : 0);
-        set_figure(job, stake, DEMAND,
-                   is_out ? stake_staying(stake) : wide_max(least, stake->of[ASKED]));
-        holds |= stake->of[HELD] > 0;
-        if (job->def.peer)
-            settle_for_peer(job, stake);
+    bool is_out = job->def.is_blocked || progress->can_never_run;
+    bool may_hold =
+        progress->is_admitted && !progress->last_try_failed && !is_out && !job->def.emulation;
+    holds &= job->placed_or_holding > job->staying;
+    EACH_IN (i, &job->entity.usages) {
+        struct resource_usage *usage = &job->entity.usages.at[i];
+        wide least = progress->has_had_minimum ? 0 : amounts_value(minimum, usage->resource);
+        set_figure(
+            job, usage, USAGE_HELD_FOR_MINIMUM,
+            may_hold
+                ? wide_max(least - usage->sum[USAGE_ALLOCATED] - usage->sum[USAGE_HELD_ON_NODES], 0)
+                : 0);
+        set_figure(job, usage, USAGE_DEMAND,
+                   is_out ? usage_staying(usage) : wide_max(least, usage->sum[USAGE_REQUESTED]));
+        holds |= usage->sum[USAGE_HELD_FOR_MINIMUM] > 0;
+        if (job->def.emulation)
+            settle_for_peer(job, usage);
     }
-    heap_remove(&job->holding);
-    int64_t ends_at = job->def.has_stand_ins && !job->members ? job->deserted_at + DESERTED_SECONDS
-                      : job->def.patience ? progress->alive_at + job->def.patience
-                                          : NEVER;
+    heap_remove(&job->in_holding);
+    int64_t ends_at = job->def.has_placeholders && !job->members
+                          ? job->emptied_at + DESERTED_SECONDS
+                      : job->def.hold_timeout ? progress->last_progress_at + job->def.hold_timeout
+                                              : NEVER;
     if (holds) /* its place in the heap was reserved with the job */
-        heap_add(&job->share->holding, &job->holding, ends_at, job->account.serial);
+        heap_add(&job->tree->holding, &job->in_holding, ends_at, job->entity.serial);
 }
 
-wide share_pool(const struct share *share, int64_t resource)
+wide queue_tree_capacity(const struct queue_tree *tree, int64_t resource)
 {
-    const struct resource *whole = share->cluster->resources.at[resource];
-    if (share_peer(share) && share_peer(share)->divides_total)
+    const struct resource *whole = tree->cluster->resources.at[resource];
+    if (queue_tree_emulation(tree) && queue_tree_emulation(tree)->divides_total)
         return whole->total_capacity;
-    wide outside = whole->total_used - account_sum(&share->root.account, resource, USED);
+    wide outside = whole->total_used - entity_sum(&tree->root.entity, resource, USAGE_ALLOCATED);
     return wide_max(whole->total_capacity - outside, 0);
 }
 
-double account_dominant_share(const struct share *share, const struct account *account)
+double entity_dominant_share(const struct queue_tree *tree, const struct sched_entity *entity)
 {
     double most = 0;
-    EACH_IN (i, &account->stakes) {
-        const struct stake *stake = &account->stakes.at[i];
-        wide whole = share->cluster->resources.at[stake->resource]->total_capacity;
-        wide used = stake_staying(stake);
-        double part = whole ? wide_as_real(used) / wide_as_real(whole)
-                            : used > 0 && !share->policy.only_orders;
+    EACH_IN (i, &entity->usages) {
+        const struct resource_usage *usage = &entity->usages.at[i];
+        wide whole = tree->cluster->resources.at[usage->resource]->total_capacity;
+        wide used = usage_staying(usage);
+        double part = whole ? wide_to_double(used) / wide_to_double(whole)
+                            : used > 0 && !tree->policy.only_orders;
         most = part > most ? part : most;
     }
     return most;

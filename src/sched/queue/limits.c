@@ -4,9 +4,9 @@
 #include "sched/engine/hold.h"
 #include "sched/queue/peer.h"
 
-bool limits_cover(const struct job *job, const struct queue *queue)
+bool job_is_under(const struct job *job, const struct queue *queue)
 {
-    for (const struct queue *above = job->account.parent; above; above = above->account.parent)
+    for (const struct queue *above = job->entity.parent; above; above = above->entity.parent)
         if (above == queue)
             return true;
     return list_has(job->def.caps, queue);
@@ -15,22 +15,24 @@ bool limits_cover(const struct job *job, const struct queue *queue)
 /* Of what other jobs hold in the obstacle's queue, only the part that binds this priority stays. */
 static void discount_lesser_holds(const struct job *job, int64_t priority, struct obstacle *o)
 {
-    const struct heap *holding = &job->share->holding;
+    const struct heap *holding = &job->tree->holding;
     EACH_IN (i, holding) {
-        const struct job *other = OWNER_OF(holding->at[i], struct job, holding);
-        wide held = other == job ? 0 : account_sum(&other->account, o->resource, HELD);
-        if (!held || !limits_cover(other, o->queue))
+        const struct job *other = CONTAINER_OF(holding->at[i], struct job, in_holding);
+        wide held =
+            other == job ? 0 : entity_sum(&other->entity, o->resource, USAGE_HELD_FOR_MINIMUM);
+        if (!held || !job_is_under(other, o->queue))
             continue;
         if (other->def.priority < priority)
             o->held -= held;
-        else if (!o->holder || other->account.serial < o->holder->account.serial)
+        else if (!o->holder || other->entity.serial < o->holder->entity.serial)
             o->holder = other;
     }
 }
 
-static wide of_others(const struct job *job, const struct stake *stake, enum figure figure)
+static wide of_others(const struct job *job, const struct resource_usage *usage,
+                      enum usage_kind kind)
 {
-    return stake->of[figure] - account_sum(&job->account, stake->resource, figure);
+    return usage->sum[kind] - entity_sum(&job->entity, usage->resource, kind);
 }
 
 static bool is_passed(const struct obstacle *o)
@@ -43,30 +45,30 @@ struct asking {
     task_id task;
     struct amount amount;
     int64_t priority;
-    enum counting counting;
+    enum counting scope;
     bool ignores_held; /* it is within its own hold, or within what it deserves */
 };
 
 /* A gang's claims are all the asker's own. */
-static wide claimed_by_others(const struct asking *a, const struct stake *stake)
+static wide claimed_by_others(const struct asking *a, const struct resource_usage *usage)
 {
     if (job_is_forming(a->job))
-        return of_others(a->job, stake, CLAIMED);
-    bool holds = task_at(a->job->share->cluster, a->task)->held_node != NO_NODE;
-    return stake->of[CLAIMED] - (holds ? a->amount.value : 0);
+        return of_others(a->job, usage, USAGE_HELD_ON_NODES);
+    bool holds = task_at(a->job->tree->cluster, a->task)->held_node != NO_NODE;
+    return usage->sum[USAGE_HELD_ON_NODES] - (holds ? a->amount.value : 0);
 }
 
 /* One that has evicted for its room comes before any that only reserves, and a booking claims
  * nothing of its queue. */
 static void discount_lesser_claims(const struct asking *a, struct obstacle *o)
 {
-    struct share *share = a->job->share;
-    const struct cluster *cluster = share->cluster;
+    struct queue_tree *tree = a->job->tree;
+    const struct cluster *cluster = tree->cluster;
     EACH_IN (i, &cluster->holders) {
         task_id holder = cluster->holders.at[i];
-        const struct job *other = share_job_of(share, holder);
+        const struct job *other = queue_tree_job_of(tree, holder);
         bool is_own = holder == a->task || (other == a->job && job_is_forming(other));
-        if (!is_own && limits_cover(other, o->queue) &&
+        if (!is_own && job_is_under(other, o->queue) &&
             (!hold_outranks(cluster, holder, a->priority) ||
              task_booked_from(cluster, task_at(cluster, holder)) != NEVER ||
              (task_is_nominee(cluster, task_at(cluster, a->task)) &&
@@ -77,57 +79,60 @@ static void discount_lesser_claims(const struct asking *a, struct obstacle *o)
 
 /* Whether another job runs under the queue, or is nominated to. */
 static bool has_company(const struct asking *a, const struct queue *queue,
-                        const struct stake *stake)
+                        const struct resource_usage *usage)
 {
     const struct job *job = a->job;
-    const struct cluster *cluster = job->share->cluster;
-    bool found = of_others(job, stake, USED) > 0;
-    for (size_t i = 0; !found && stake->of[CLAIMED] && i < cluster->holders.count; i++) {
-        const struct job *other = share_job_of(job->share, cluster->holders.at[i]);
+    const struct cluster *cluster = job->tree->cluster;
+    bool found = of_others(job, usage, USAGE_ALLOCATED) > 0;
+    for (size_t i = 0; !found && usage->sum[USAGE_HELD_ON_NODES] && i < cluster->holders.count;
+         i++) {
+        const struct job *other = queue_tree_job_of(job->tree, cluster->holders.at[i]);
         found = task_is_nominee(cluster, task_at(cluster, cluster->holders.at[i])) &&
                 (other != job || !job_is_gang(job)) && cluster->holders.at[i] != a->task &&
-                limits_cover(other, queue);
+                job_is_under(other, queue);
     }
     return found;
 }
 
 /* A fair share may be less than the least that a job can run with. So it does not limit the minimum
  * of a job that has its queue to itself. */
-static wide limit_for(const struct asking *a, const struct queue *queue, const struct stake *stake)
+static wide limit_for(const struct asking *a, const struct queue *queue,
+                      const struct resource_usage *usage)
 {
     const struct job *job = a->job;
-    uint32_t members = job->staying + (a->counting != COUNT_AS_PLACED);
-    bool is_alone = stake->limit != stake->ceiling && !job_peer(job) &&
+    uint32_t members = job->staying + (a->scope != COUNT_AS_PLACED);
+    bool is_alone = usage->limit != usage->ceiling && !job_emulation(job) &&
                     (members <= 1 || members <= job->def.min_members) &&
-                    (a->counting == COUNT_OWN_JOB || !has_company(a, queue, stake));
-    return is_alone ? stake->ceiling : stake->limit;
+                    (a->scope == COUNT_OWN_JOB || !has_company(a, queue, usage));
+    return is_alone ? usage->ceiling : usage->limit;
 }
 
 /* At the root, the nodes themselves see to all but the room that is held on none of them. */
 static bool is_barred_by(const struct asking *a, const struct queue *queue, struct obstacle *o)
 {
-    const struct share *share = a->job->share;
+    const struct queue_tree *tree = a->job->tree;
     int64_t resource = a->amount.resource;
-    const struct stake *stake = stake_of(&queue->account, resource);
-    bool is_root = queue == &share->root;
-    wide limit = stake && !is_root ? limit_for(a, queue, stake) : UNSET;
-    if (!stake || (is_root ? !stake->of[HELD] : limit == UNSET))
+    const struct resource_usage *usage = entity_usage(&queue->entity, resource);
+    bool is_root = queue == &tree->root;
+    wide limit = usage && !is_root ? limit_for(a, queue, usage) : UNSET;
+    if (!usage || (is_root ? !usage->sum[USAGE_HELD_FOR_MINIMUM] : limit == UNSET))
         return false;
-    const struct resource *whole = share->cluster->resources.at[resource];
+    const struct resource *whole = tree->cluster->resources.at[resource];
     /* One with a claim may have evicted to respect the holds, and nobody may take that room back.
      */
-    wide claimed = is_root ? 0 : claimed_by_others(a, stake);
-    wide held = a->ignores_held && !claimed ? 0 : of_others(a->job, stake, HELD);
+    wide claimed = is_root ? 0 : claimed_by_others(a, usage);
+    wide held = a->ignores_held && !claimed ? 0 : of_others(a->job, usage, USAGE_HELD_FOR_MINIMUM);
     struct obstacle found = {
         OBSTACLE_LIMIT,
         .queue = queue,
         .resource = resource,
-        .have = a->counting == COUNT_OWN_JOB
-                    ? (job_is_gang(a->job) ? account_sum(&a->job->account, resource, USED) : 0)
-                : is_root ? whole->total_used
-                          : stake->of[USED],
+        .have =
+            a->scope == COUNT_OWN_JOB
+                ? (job_is_gang(a->job) ? entity_sum(&a->job->entity, resource, USAGE_ALLOCATED) : 0)
+            : is_root ? whole->total_used
+                      : usage->sum[USAGE_ALLOCATED],
         .held = held + claimed,
-        .need = a->counting == COUNT_AS_PLACED ? 0 : a->amount.value,
+        .need = a->scope == COUNT_AS_PLACED ? 0 : a->amount.value,
         .limit = is_root ? whole->total_capacity : limit,
     };
     if (is_passed(&found) && held)
@@ -142,41 +147,42 @@ static bool is_barred_by(const struct asking *a, const struct queue *queue, stru
 
 static bool is_within_deserved(const struct asking *a, const struct queue *queue)
 {
-    const struct stake *stake = stake_of(&queue->account, a->amount.resource);
-    return stake && stake->deserved != UNSET &&
-           stake_staying(stake) + of_others(a->job, stake, HELD) +
-                   (a->counting == COUNT_AS_PLACED ? 0 : a->amount.value) <=
-               stake->deserved;
+    const struct resource_usage *usage = entity_usage(&queue->entity, a->amount.resource);
+    return usage && usage->deserved != UNSET &&
+           usage_staying(usage) + of_others(a->job, usage, USAGE_HELD_FOR_MINIMUM) +
+                   (a->scope == COUNT_AS_PLACED ? 0 : a->amount.value) <=
+               usage->deserved;
 }
 
 static bool is_barred(struct asking a, struct obstacle *out)
 {
     const struct job *job = a.job;
-    const struct stake *own = stake_of(&job->account, a.amount.resource);
-    wide after = own ? own->of[USED] + (a.counting == COUNT_AS_PLACED ? 0 : a.amount.value) : 0;
-    a.ignores_held =
-        own && own->of[HELD] && after <= amounts_value(job->def.minimum, a.amount.resource);
+    const struct resource_usage *own = entity_usage(&job->entity, a.amount.resource);
+    wide after =
+        own ? own->sum[USAGE_ALLOCATED] + (a.scope == COUNT_AS_PLACED ? 0 : a.amount.value) : 0;
+    a.ignores_held = own && own->sum[USAGE_HELD_FOR_MINIMUM] &&
+                     after <= amounts_value(job->def.minimum, a.amount.resource);
     EACH (i, job->def.caps)
         if (is_barred_by(&a, job->def.caps[i], out))
             return true;
-    for (const struct queue *queue = job->account.parent; queue; queue = queue->account.parent) {
+    for (const struct queue *queue = job->entity.parent; queue; queue = queue->entity.parent) {
         if (is_barred_by(&a, queue, out))
             return true;
-        a.ignores_held |= job->share->holding.count && is_within_deserved(&a, queue);
+        a.ignores_held |= job->tree->holding.count && is_within_deserved(&a, queue);
     }
     return false;
 }
 
-bool limits_bar_task(struct share *share, task_id task, enum counting counting,
-                     struct obstacle *out)
+bool limits_block_task(struct queue_tree *tree, task_id task, enum counting scope,
+                       struct obstacle *out)
 {
-    const struct spec *spec = task_spec(share->cluster, task);
-    const struct job *job = share_job_of(share, task);
-    if ((job == &share->loose && !share->holding.count) || job->def.is_outsider)
+    const struct spec *spec = task_spec(tree->cluster, task);
+    const struct job *job = queue_tree_job_of(tree, task);
+    if ((job == &tree->default_job && !tree->holding.count) || job->def.uses_kube_scheduler)
         return false;
-    EACH_VALUE (i, spec->requests) {
-        if (is_barred((struct asking){job, task, spec->requests[i], spec->priority, counting},
-                      out)) {
+    EACH_AMOUNT(i, spec->requests)
+    {
+        if (is_barred((struct asking){job, task, spec->requests[i], spec->priority, scope}, out)) {
             out->task = task;
             return true;
         }
@@ -193,42 +199,42 @@ static bool is_full(const struct queue *queue, struct obstacle *out)
     return true;
 }
 
-bool limits_bar_start(const struct job *job, struct obstacle *out)
+bool limits_block_start(const struct job *job, struct obstacle *out)
 {
-    if (job->present || job == &job->share->loose)
+    if (job->placed_or_holding || job == &job->tree->default_job)
         return false;
     EACH (i, job->def.caps)
         if (is_full(job->def.caps[i], out))
             return true;
-    for (const struct queue *queue = job->account.parent; queue; queue = queue->account.parent)
+    for (const struct queue *queue = job->entity.parent; queue; queue = queue->entity.parent)
         if (is_full(queue, out))
             return true;
     return false;
 }
 
-static wide promised_at_most(const struct share *share, const struct resource *whole)
+static wide promised_at_most(const struct queue_tree *tree, const struct resource *whole)
 {
     const double rounding = 1 + 1e-12; /* 1.2 - 1 is less than 0.2 */
     return whole->total_capacity +
-           (wide)((double)whole->total_capacity * (share->policy.overcommit - 1) * rounding);
+           (wide)((double)whole->total_capacity * (tree->policy.overcommit - 1) * rounding);
 }
 
 /* What the job could take by its priority, under a queue. Only a job that is refused gets here. */
 static wide lesser_use(struct job *job, const struct queue *queue, int64_t resource)
 {
-    struct share *share = job->share;
-    const struct cluster *cluster = share->cluster;
-    const struct queue *own = job->account.parent;
-    bool anywhere = share->policy.preemption == PREEMPT_ANYWHERE;
+    struct queue_tree *tree = job->tree;
+    const struct cluster *cluster = tree->cluster;
+    const struct queue *own = job->entity.parent;
+    bool anywhere = tree->policy.preemption == PREEMPT_ANYWHERE;
     wide found = 0;
-    if (share->policy.preemption == PREEMPT_NOWHERE ||
+    if (tree->policy.preemption == PREEMPT_NOWHERE ||
         (anywhere ? cluster->lowest_priority : own->lowest_priority) >= job->def.priority)
         return 0;
     for (task_id id = 0; id < cluster->tasks.count; id++) {
         const struct task *task = task_at(cluster, id);
         if (task->node != NO_NODE && task->group->spec->priority < job->def.priority &&
             !(task->traits & TRAIT_PROTECTED) &&
-            limits_cover(share_job_of(share, id), anywhere ? queue : own))
+            job_is_under(queue_tree_job_of(tree, id), anywhere ? queue : own))
             found += amounts_value(task->group->spec->requests, resource);
     }
     return found;
@@ -238,25 +244,25 @@ static wide lesser_use(struct job *job, const struct queue *queue, int64_t resou
 static bool peer_refuses(const struct job *job, const struct queue *queue, struct amount least,
                          struct obstacle *out)
 {
-    const struct share *share = job->share;
-    const struct stake *stake = stake_of(&queue->account, least.resource);
-    const struct resource *whole = share->cluster->resources.at[least.resource];
+    const struct queue_tree *tree = job->tree;
+    const struct resource_usage *usage = entity_usage(&queue->entity, least.resource);
+    const struct resource *whole = tree->cluster->resources.at[least.resource];
     *out = (struct obstacle){OBSTACLE_ADMISSION,
                              .queue = queue,
                              .resource = least.resource,
-                             .have = of_others(job, stake, FULFILLED),
-                             .held = of_others(job, stake, QUEUED),
+                             .have = of_others(job, usage, USAGE_MINIMUM_RUNNING),
+                             .held = of_others(job, usage, USAGE_INQUEUE),
                              .need = least.value,
-                             .limit = stake->ceiling};
-    if (queue == &share->root) {
-        out->have = whole->total_used - stake->of[LEAVING] -
-                    account_sum(&job->account, least.resource, USED);
-        out->limit = share->policy.overcommit > 0 ? promised_at_most(share, whole) : UNSET;
-        if (job->def.is_outsider) { /* the policy is not its scheduler's */
+                             .limit = usage->ceiling};
+    if (queue == &tree->root) {
+        out->have = whole->total_used - usage->sum[USAGE_RELEASING] -
+                    entity_sum(&job->entity, least.resource, USAGE_ALLOCATED);
+        out->limit = tree->policy.overcommit > 0 ? promised_at_most(tree, whole) : UNSET;
+        if (job->def.uses_kube_scheduler) { /* the policy is not its scheduler's */
             out->held = 0;
             out->limit = whole->total_capacity;
         }
-    } else if (job_peer(job)->admits_up_to_total &&
+    } else if (job_emulation(job)->admits_up_to_total &&
                (out->limit == UNSET || out->limit > whole->total_capacity)) {
         out->limit = whole->total_capacity;
     }
@@ -266,23 +272,25 @@ static bool peer_refuses(const struct job *job, const struct queue *queue, struc
 static bool refuses(struct job *job, const struct queue *queue, struct amount least,
                     struct obstacle *out)
 {
-    const struct share *share = job->share;
-    const struct stake *stake = stake_of(&queue->account, least.resource);
-    const struct resource *whole = share->cluster->resources.at[least.resource];
-    bool is_root = queue == &share->root;
-    if (job_peer(job))
+    const struct queue_tree *tree = job->tree;
+    const struct resource_usage *usage = entity_usage(&queue->entity, least.resource);
+    const struct resource *whole = tree->cluster->resources.at[least.resource];
+    bool is_root = queue == &tree->root;
+    if (job_emulation(job))
         return peer_refuses(job, queue, least, out);
-    if (is_root ? share->policy.overcommit <= 0 : stake->ceiling == UNSET)
+    if (is_root ? tree->policy.overcommit <= 0 : usage->ceiling == UNSET)
         return false;
     *out = (struct obstacle){
         OBSTACLE_ADMISSION,
         .queue = queue,
         .resource = least.resource,
-        .have = (is_root ? whole->total_used : stake->of[USED]) - stake->of[LEAVING] -
-                account_sum(&job->account, least.resource, USED),
-        .held = of_others(job, stake, HELD) + (is_root ? 0 : of_others(job, stake, CLAIMED)),
+        .have = (is_root ? whole->total_used : usage->sum[USAGE_ALLOCATED]) -
+                usage->sum[USAGE_RELEASING] -
+                entity_sum(&job->entity, least.resource, USAGE_ALLOCATED),
+        .held = of_others(job, usage, USAGE_HELD_FOR_MINIMUM) +
+                (is_root ? 0 : of_others(job, usage, USAGE_HELD_ON_NODES)),
         .need = least.value,
-        .limit = is_root ? promised_at_most(share, whole) : stake->ceiling,
+        .limit = is_root ? promised_at_most(tree, whole) : usage->ceiling,
     };
     if (is_passed(out))
         discount_lesser_holds(job, job->def.priority, out);
@@ -290,25 +298,26 @@ static bool refuses(struct job *job, const struct queue *queue, struct amount le
            out->have - lesser_use(job, queue, least.resource) + out->held + out->need > out->limit;
 }
 
-bool limits_bar_admission(struct job *job, struct obstacle *out)
+bool limits_block_admission(struct job *job, struct obstacle *out)
 {
-    const struct share *share = job->share;
+    const struct queue_tree *tree = job->tree;
     const struct amount *minimum = job->def.minimum;
     /* What it could reclaim is as good as free. */
     uint64_t entitled =
-        share->policy.reclaims && !job_peer(job) ? limits_entitlement(job, minimum, 1) : 0;
-    bool is_late = job->def.deadline && job->def.deadline <= share->cluster->now;
-    EACH_VALUE (i, minimum) {
-        wide capacity = share->cluster->resources.at[minimum[i].resource]->total_capacity;
+        tree->policy.reclaims && !job_emulation(job) ? limits_within_deserved(job, minimum, 1) : 0;
+    bool is_late = job->def.deadline && job->def.deadline <= tree->cluster->now;
+    EACH_AMOUNT(i, minimum)
+    {
+        wide capacity = tree->cluster->resources.at[minimum[i].resource]->total_capacity;
         if (minimum[i].value > capacity) {
-            *out = (struct obstacle){OBSTACLE_ADMISSION, .queue = &share->root,
+            *out = (struct obstacle){OBSTACLE_ADMISSION, .queue = &tree->root,
                                      .resource = minimum[i].resource, .need = minimum[i].value,
                                      .limit = capacity};
             return true;
         }
-        for (const struct queue *queue = job->account.parent; queue; queue = queue->account.parent)
+        for (const struct queue *queue = job->entity.parent; queue; queue = queue->entity.parent)
             if (minimum[i].value && !(entitled & BIT(queue->depth)) &&
-                !(is_late && queue == &share->root) && refuses(job, queue, minimum[i], out))
+                !(is_late && queue == &tree->root) && refuses(job, queue, minimum[i], out))
                 return true;
     }
     return false;
@@ -319,17 +328,18 @@ static uint64_t entitlement(const struct job *job, const struct amount *amounts,
 {
     uint64_t depths = 0;
     bool deserves_any = false;
-    for (const struct queue *queue = job->account.parent;
-         queue->account.parent && !queue->def.is_fence; queue = queue->account.parent) {
-        EACH_VALUE (i, amounts) {
-            const struct stake *stake = stake_of(&queue->account, amounts[i].resource);
-            if (!stake || stake->deserved == UNSET || !amounts[i].value)
+    for (const struct queue *queue = job->entity.parent;
+         queue->entity.parent && !queue->def.fences_preemption; queue = queue->entity.parent) {
+        EACH_AMOUNT(i, amounts)
+        {
+            const struct resource_usage *usage = entity_usage(&queue->entity, amounts[i].resource);
+            if (!usage || usage->deserved == UNSET || !amounts[i].value)
                 continue;
             /* What is being added may be what the job itself has claimed. */
             wide claimed = !counts_claims ? 0
-                           : times        ? of_others(job, stake, CLAIMED)
-                                          : stake->of[CLAIMED];
-            if (stake_staying(stake) + claimed + (wide)times * amounts[i].value > stake->deserved)
+                           : times        ? of_others(job, usage, USAGE_HELD_ON_NODES)
+                                          : usage->sum[USAGE_HELD_ON_NODES];
+            if (usage_staying(usage) + claimed + (wide)times * amounts[i].value > usage->deserved)
                 return depths;
             deserves_any = true;
         }
@@ -338,25 +348,26 @@ static uint64_t entitlement(const struct job *job, const struct amount *amounts,
     return depths;
 }
 
-uint64_t limits_entitlement(const struct job *job, const struct amount *amounts, int times)
+uint64_t limits_within_deserved(const struct job *job, const struct amount *amounts, int times)
 {
     return entitlement(job, amounts, times, true);
 }
 
-uint64_t limits_entitlement_unclaimed(const struct job *job, const struct amount *amounts,
-                                      int times)
+uint64_t limits_within_deserved_ignoring_holds(const struct job *job, const struct amount *amounts,
+                                               int times)
 {
     return entitlement(job, amounts, times, false);
 }
 
-bool limits_is_beyond(const struct queue *queue, const struct amount *amounts)
+bool queue_is_overused(const struct queue *queue, const struct amount *amounts)
 {
     bool deserves_any = false;
-    EACH_VALUE (i, amounts) {
-        const struct stake *stake = stake_of(&queue->account, amounts[i].resource);
-        if (stake->deserved != UNSET && stake_staying(stake) > stake->deserved)
+    EACH_AMOUNT(i, amounts)
+    {
+        const struct resource_usage *usage = entity_usage(&queue->entity, amounts[i].resource);
+        if (usage->deserved != UNSET && usage_staying(usage) > usage->deserved)
             return true;
-        deserves_any |= stake->deserved != UNSET;
+        deserves_any |= usage->deserved != UNSET;
     }
     return !deserves_any;
 }

@@ -8,7 +8,7 @@
 struct obstacle {
     enum obstacle_kind {
         NO_OBSTACLE,
-        OBSTACLE_BARRED,    /* as its definition says, or it is late and fails for that */
+        OBSTACLE_BLOCKED,   /* as its definition says, or it is late and fails for that */
         OBSTACLE_ADMISSION, /* there is no room for its minimum, in `queue` */
         OBSTACLE_MEMBERS,   /* it, or `role`, has `have` of the `need` that it needs */
         OBSTACLE_RUNNING,   /* `queue` runs as many jobs as it may */
@@ -30,21 +30,21 @@ enum counting {
 };
 
 /* Each of these returns whether there is an obstacle, and if so fills it in. */
-bool limits_bar_task(struct share *share, task_id task, enum counting counting,
-                     struct obstacle *out);
-bool limits_bar_start(const struct job *job, struct obstacle *out);
-bool limits_bar_admission(struct job *job, struct obstacle *out);
+bool limits_block_task(struct queue_tree *tree, task_id task, enum counting scope,
+                       struct obstacle *out);
+bool limits_block_start(const struct job *job, struct obstacle *out);
+bool limits_block_admission(struct job *job, struct obstacle *out);
 
 /* Whether the queue is above the job, or one of its caps. */
-bool limits_cover(const struct job *job, const struct queue *queue);
+bool job_is_under(const struct job *job, const struct queue *queue);
 
 /* A set of depths: under its ancestor at each of those, the job's side would stay within what it
  * deserves of the resources in `amounts`, with `times` times as much added. */
-uint64_t limits_entitlement(const struct job *job, const struct amount *amounts, int times);
+uint64_t limits_within_deserved(const struct job *job, const struct amount *amounts, int times);
 /* The same, if no pending task held a node. */
-uint64_t limits_entitlement_unclaimed(const struct job *job, const struct amount *amounts,
-                                      int times);
+uint64_t limits_within_deserved_ignoring_holds(const struct job *job, const struct amount *amounts,
+                                               int times);
 /* Whether the queue has more than it deserves of one of these, or deserves none of them. */
-bool limits_is_beyond(const struct queue *queue, const struct amount *amounts);
+bool queue_is_overused(const struct queue *queue, const struct amount *amounts);
 
 #endif

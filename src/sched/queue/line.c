@@ -1,5 +1,6 @@
-/* `listed` says, for each task id, which arrival of it waits. A waiter that disagrees is out of
- * date and is dropped when it surfaces, so a task can leave the cluster without telling us. */
+/* `pending_arrivals` says, for each task id, which arrival of it waits. A waiter that disagrees is
+ * out of date and is dropped when it surfaces, so a task can leave the cluster without telling us.
+ */
 #include "sched/queue/line.h"
 
 #include "base/core/error.h"
@@ -9,177 +10,182 @@
 #include "sched/queue/ledger.h"
 #include "sched/queue/stand_in.h"
 
-struct waiter waiter_of(const struct cluster *cluster, task_id task)
+struct pending_task pending_task_of(const struct cluster *cluster, task_id task)
 {
     const struct task *at = task_at(cluster, task);
-    struct waiter waiter = {at->group->spec->priority, at->precedence, at->arrival, task};
-    if (cluster->chance.seed) {
-        waiter.priority = cluster->chance.ignores_priority ? 0 : waiter.priority;
-        waiter.precedence = (int64_t)(mix(~cluster->chance.seed, at->arrival) >> 1);
+    struct pending_task pending = {at->group->spec->priority, at->precedence, at->arrival, task};
+    if (cluster->perturbation.shuffle_seed) {
+        pending.priority = cluster->perturbation.ignores_priority ? 0 : pending.priority;
+        pending.precedence = (int64_t)(mix(~cluster->perturbation.shuffle_seed, at->arrival) >> 1);
     }
-    return waiter;
+    return pending;
 }
 
-int waiter_order(const void *left, const void *right)
+int pending_task_compare(const void *left, const void *right)
 {
-    const struct waiter *a = left, *b = right;
+    const struct pending_task *a = left, *b = right;
     return a->priority != b->priority       ? ORDER(b->priority, a->priority)
            : a->precedence != b->precedence ? ORDER(a->precedence, b->precedence)
                                             : ORDER(a->arrival, b->arrival);
 }
 
 /* The waiter, in the place that the policy now gives it. */
-static struct waiter ranked(const struct share *share, struct waiter waiter)
+static struct pending_task ranked(const struct queue_tree *tree, struct pending_task pending)
 {
-    if (share->policy.favours_short && share->longest_allowance && !share->cluster->chance.seed)
-        waiter.precedence = brevity_precedence(share, waiter.task);
-    return waiter;
+    if (tree->policy.shortest_job_first && tree->longest_time_limit &&
+        !tree->cluster->perturbation.shuffle_seed)
+        pending.precedence = sjf_precedence(tree, pending.task);
+    return pending;
 }
 
-int64_t line_precedence(struct job *job)
+int64_t pending_precedence(struct job *job)
 {
-    return line_first(job) ? ranked(job->share, *line_first(job)).precedence : 0;
+    return pending_first(job) ? ranked(job->tree, *pending_first(job)).precedence : 0;
 }
 
-static void close_up(struct waiter_line *line)
+static void close_up(struct pending_queue *line)
 {
-    line->count -= line->gone;
-    memmove(line->at, line->at + line->gone, line->count * sizeof *line->at);
-    line->gone = 0;
+    line->count -= line->head;
+    memmove(line->at, line->at + line->head, line->count * sizeof *line->at);
+    line->head = 0;
 }
 
-static bool push(struct waiter_line *line, struct waiter waiter)
+static bool push(struct pending_queue *line, struct pending_task pending)
 {
-    if (!vec_push(line, waiter))
+    if (!vec_push(line, pending))
         return false;
     if (line->count == 1 ||
-        (!line->is_heap && waiter_order(&line->at[line->count - 2], &waiter) < 0)) {
+        (!line->is_heap && pending_task_compare(&line->at[line->count - 2], &pending) < 0)) {
         line->is_heap = false;
         return true;
     }
-    if (line->gone)
+    if (line->head)
         close_up(line); /* what is sorted is a heap */
     line->is_heap = true;
     size_t at = line->count - 1;
-    for (; at && waiter_order(&waiter, &line->at[(at - 1) / 2]) < 0; at = (at - 1) / 2)
+    for (; at && pending_task_compare(&pending, &line->at[(at - 1) / 2]) < 0; at = (at - 1) / 2)
         line->at[at] = line->at[(at - 1) / 2];
-    line->at[at] = waiter;
+    line->at[at] = pending;
     return true;
 }
 
 /* The last one nearly always belongs at the bottom, so the hole goes there first. */
-static void pop_heap(struct waiter_line *heap)
+static void pop_heap(struct pending_queue *heap)
 {
-    struct waiter last = heap->at[--heap->count];
+    struct pending_task last = heap->at[--heap->count];
     size_t at = 0;
     for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
-        child +=
-            child + 1 < heap->count && waiter_order(&heap->at[child + 1], &heap->at[child]) < 0;
+        child += child + 1 < heap->count &&
+                 pending_task_compare(&heap->at[child + 1], &heap->at[child]) < 0;
         heap->at[at] = heap->at[child];
     }
-    for (; at && waiter_order(&last, &heap->at[(at - 1) / 2]) < 0; at = (at - 1) / 2)
+    for (; at && pending_task_compare(&last, &heap->at[(at - 1) / 2]) < 0; at = (at - 1) / 2)
         heap->at[at] = heap->at[(at - 1) / 2];
     heap->at[at] = last;
 }
 
-static void pop(struct waiter_line *line)
+static void pop(struct pending_queue *line)
 {
     if (line->is_heap)
         pop_heap(line);
-    else if (2 * ++line->gone >= line->count)
+    else if (2 * ++line->head >= line->count)
         close_up(line);
 }
 
-bool line_has(const struct share *share, task_id task)
+bool pending_contains(const struct queue_tree *tree, task_id task)
 {
-    const struct task *at = task_at(share->cluster, task);
-    return task < share->listed.count && share->listed.at[task] >> 1 == at->arrival + 1 &&
-           at->group && !at->removed && at->node == NO_NODE;
+    const struct task *at = task_at(tree->cluster, task);
+    return task < tree->pending_arrivals.count &&
+           tree->pending_arrivals.at[task] >> 1 == at->arrival + 1 && at->group && !at->removed &&
+           at->node == NO_NODE;
 }
 
-bool line_is_meek(const struct share *share, task_id task)
+bool pending_was_evicted(const struct queue_tree *tree, task_id task)
 {
-    return line_has(share, task) && share->listed.at[task] & 1;
+    return pending_contains(tree, task) && tree->pending_arrivals.at[task] & 1;
 }
 
-static bool is_current(const struct share *share, const struct waiter *waiter)
+static bool is_current(const struct queue_tree *tree, const struct pending_task *pending)
 {
-    return task_at(share->cluster, waiter->task)->arrival == waiter->arrival &&
-           line_has(share, waiter->task);
+    return task_at(tree->cluster, pending->task)->arrival == pending->arrival &&
+           pending_contains(tree, pending->task);
 }
 
-stow_status line_add(struct share *share, task_id task, bool is_meek)
+stow_status pending_add(struct queue_tree *tree, task_id task, bool was_evicted)
 {
-    struct job *job = share_job_of(share, task);
-    if (!vec_reserve(&share->listed, (size_t)task + 1))
+    struct job *job = queue_tree_job_of(tree, task);
+    if (!vec_reserve(&tree->pending_arrivals, (size_t)task + 1))
         return STOW_ENOMEM;
-    while (share->listed.count <= task)
-        vec_put(&share->listed, 0);
-    if (share->policy.favours_short)
-        brevity_note_arrival(share, task);
-    if (!line_has(share, task) &&
-        !push(&job->waiting, ranked(share, waiter_of(share->cluster, task))))
+    while (tree->pending_arrivals.count <= task)
+        vec_put(&tree->pending_arrivals, 0);
+    if (tree->policy.shortest_job_first)
+        sjf_note_arrival(tree, task);
+    if (!pending_contains(tree, task) &&
+        !push(&job->pending, ranked(tree, pending_task_of(tree->cluster, task))))
         return STOW_ENOMEM;
-    share->listed.at[task] = (task_at(share->cluster, task)->arrival + 1) << 1 | is_meek;
+    tree->pending_arrivals.at[task] =
+        (task_at(tree->cluster, task)->arrival + 1) << 1 | was_evicted;
     job_wake(job);
     return STOW_OK;
 }
 
-void line_remove(struct share *share, task_id task)
+void pending_remove(struct queue_tree *tree, task_id task)
 {
-    if (task < share->listed.count)
-        share->listed.at[task] = 0;
-    order_touch(share, &share_job_of(share, task)->account);
+    if (task < tree->pending_arrivals.count)
+        tree->pending_arrivals.at[task] = 0;
+    order_mark_stale(tree, &queue_tree_job_of(tree, task)->entity);
 }
 
-const struct waiter *line_first(struct job *job)
+const struct pending_task *pending_first(struct job *job)
 {
-    struct waiter_line *line = &job->waiting;
-    while (line->count && !is_current(job->share, &line->at[line->gone]))
+    struct pending_queue *line = &job->pending;
+    while (line->count && !is_current(job->tree, &line->at[line->head]))
         pop(line);
-    return line->count ? &line->at[line->gone] : NULL;
+    return line->count ? &line->at[line->head] : NULL;
 }
 
-bool line_has_business(struct job *job)
+bool job_has_work(struct job *job)
 {
-    return job->bids || line_first(job) || !job->progress.is_admitted || stand_ins_resume(job);
+    return job->always_has_work || pending_first(job) || !job->progress.is_admitted ||
+           placeholders_need_restoring(job);
 }
 
-struct job *line_next(struct share *share)
+struct job *round_next_job(struct queue_tree *tree)
 {
-    if (share->is_stopped)
+    if (tree->is_stopped)
         return NULL;
-    if (!share->job_count)
-        return line_first(&share->loose) ? &share->loose : NULL;
+    if (!tree->job_count)
+        return pending_first(&tree->default_job) ? &tree->default_job : NULL;
     for (;;) {
-        share_refresh(share);
-        struct account *account = &share->root.account;
-        while (!account->is_job && ((struct queue *)account)->ready.count)
-            account = OWNER_OF(heap_first(&((struct queue *)account)->ready), struct account, turn);
-        struct job *job = account->is_job ? (struct job *)account : NULL;
-        if (!job || line_has_business(job))
+        queue_tree_refresh(tree);
+        struct sched_entity *entity = &tree->root.entity;
+        while (!entity->is_job && ((struct queue *)entity)->ready.count)
+            entity = CONTAINER_OF(heap_first(&((struct queue *)entity)->ready), struct sched_entity,
+                                  in_ready);
+        struct job *job = entity->is_job ? (struct job *)entity : NULL;
+        if (!job || job_has_work(job))
             return job;
-        order_touch(share, account); /* a loose task has gone, which no ledger reports */
+        order_mark_stale(tree, entity); /* a loose task has gone, which no ledger reports */
     }
 }
 
 static void note_parked(struct job *job)
 {
-    if (!job->parking.heap) /* its place in the heap was reserved with the job */
-        heap_add(&job->share->parked, &job->parking, 0, 0);
-    order_touch(job->share, &job->account);
+    if (!job->in_parked.heap) /* its place in the heap was reserved with the job */
+        heap_add(&job->tree->parked, &job->in_parked, 0, 0);
+    order_mark_stale(job->tree, &job->entity);
 }
 
-stow_status line_park_first(struct job *job)
+stow_status pending_park_first(struct job *job)
 {
-    if (!vec_push(&job->parked, job->waiting.at[job->waiting.gone]))
+    if (!vec_push(&job->parked, job->pending.at[job->pending.head]))
         return STOW_ENOMEM;
-    pop(&job->waiting);
+    pop(&job->pending);
     note_parked(job);
     return STOW_OK;
 }
 
-void line_park(struct job *job)
+void pending_park_job(struct job *job)
 {
     job->is_parked = true;
     note_parked(job);
@@ -187,57 +193,57 @@ void line_park(struct job *job)
 
 static stow_status unpark(struct job *job)
 {
-    if (!vec_reserve(&job->waiting, job->waiting.count + job->parked.count))
+    if (!vec_reserve(&job->pending, job->pending.count + job->parked.count))
         return STOW_ENOMEM;
     EACH_IN (i, &job->parked)
-        if (is_current(job->share, &job->parked.at[i]))
-            push(&job->waiting, ranked(job->share, job->parked.at[i]));
+        if (is_current(job->tree, &job->parked.at[i]))
+            push(&job->pending, ranked(job->tree, job->parked.at[i]));
     job->parked.count = 0;
     job->is_parked = false;
-    heap_remove(&job->parking);
-    order_touch(job->share, &job->account);
+    heap_remove(&job->in_parked);
+    order_mark_stale(job->tree, &job->entity);
     return STOW_OK;
 }
 
-stow_status line_begin_round(struct share *share)
+stow_status round_begin(struct queue_tree *tree)
 {
-    share->version++;
-    share->wake_at = NEVER;
-    share->is_stopped = false;
-    TRY(backfill_begin_round(share));
-    while (share->parked.count)
-        TRY(unpark(OWNER_OF(share->parked.at[share->parked.count - 1], struct job, parking)));
-    if (!share->job_count)
+    tree->version++;
+    tree->wake_at = NEVER;
+    tree->is_stopped = false;
+    TRY(backfill_begin_round(tree));
+    while (tree->parked.count)
+        TRY(unpark(CONTAINER_OF(tree->parked.at[tree->parked.count - 1], struct job, in_parked)));
+    if (!tree->job_count)
         return STOW_OK;
-    share->are_amounts_stale = true; /* tasks in no queue may have come or gone */
-    share_refresh(share);
+    tree->are_amounts_stale = true; /* tasks in no queue may have come or gone */
+    queue_tree_refresh(tree);
     for (struct heap_entry *first;
-         (first = heap_first(&share->holding)) && first->rank <= share->cluster->now;) {
-        struct job *job = OWNER_OF(first, struct job, holding);
-        TRY(stand_ins_dismiss(job));
+         (first = heap_first(&tree->holding)) && first->rank <= tree->cluster->now;) {
+        struct job *job = CONTAINER_OF(first, struct job, in_holding);
+        TRY(placeholders_remove(job));
         job->progress.has_had_minimum = true;
-        order_touch(share, &job->account);
+        order_mark_stale(tree, &job->entity);
         heap_remove(first);
     }
     return STOW_OK;
 }
 
-static void unlist(struct share *share, const struct waiter *waiter)
+static void unlist(struct queue_tree *tree, const struct pending_task *pending)
 {
-    if (waiter->task < share->listed.count &&
-        share->listed.at[waiter->task] >> 1 == waiter->arrival + 1)
-        share->listed.at[waiter->task] = 0;
+    if (pending->task < tree->pending_arrivals.count &&
+        tree->pending_arrivals.at[pending->task] >> 1 == pending->arrival + 1)
+        tree->pending_arrivals.at[pending->task] = 0;
 }
 
-void line_empty(struct job *job)
+void pending_clear_job(struct job *job)
 {
-    struct share *share = job->share;
-    for (size_t i = job->waiting.gone; i < job->waiting.count; i++)
-        unlist(share, &job->waiting.at[i]);
+    struct queue_tree *tree = job->tree;
+    for (size_t i = job->pending.head; i < job->pending.count; i++)
+        unlist(tree, &job->pending.at[i]);
     EACH_IN (i, &job->parked)
-        unlist(share, &job->parked.at[i]);
-    job->waiting.count = job->waiting.gone = job->parked.count = 0;
-    heap_remove(&job->parking);
+        unlist(tree, &job->parked.at[i]);
+    job->pending.count = job->pending.head = job->parked.count = 0;
+    heap_remove(&job->in_parked);
     job_wake(job);
 }
 
@@ -245,14 +251,14 @@ static void clear_under(struct queue *queue)
 {
     EACH_CHILD (child, queue) {
         if (child->is_job)
-            line_empty((struct job *)child);
+            pending_clear_job((struct job *)child);
         else
             clear_under((struct queue *)child);
     }
 }
 
-void line_clear(struct share *share)
+void pending_clear_all(struct queue_tree *tree)
 {
-    clear_under(&share->root);
-    share->listed.count = 0;
+    clear_under(&tree->root);
+    tree->pending_arrivals.count = 0;
 }

@@ -9,34 +9,34 @@
 
 /* Puts a pending task in its job's line, where it stays until it is placed or removed. A meek one
  * evicts only by priority, which is what keeps evictions from going round in a circle. */
-stow_status line_add(struct share *share, task_id task, bool is_meek);
-void line_remove(struct share *share, task_id task);
-bool line_has(const struct share *share, task_id task);
-bool line_is_meek(const struct share *share, task_id task);
+stow_status pending_add(struct queue_tree *tree, task_id task, bool was_evicted);
+void pending_remove(struct queue_tree *tree, task_id task);
+bool pending_contains(const struct queue_tree *tree, task_id task);
+bool pending_was_evicted(const struct queue_tree *tree, task_id task);
 
 /* Also ends what has been held for too long. */
-stow_status line_begin_round(struct share *share);
+stow_status round_begin(struct queue_tree *tree);
 /* NULL when the round is over. */
-struct job *line_next(struct share *share);
+struct job *round_next_job(struct queue_tree *tree);
 /* The job's best waiter that is not parked, or NULL. Lent until the line changes. */
-const struct waiter *line_first(struct job *job);
+const struct pending_task *pending_first(struct job *job);
 /* That of its best waiter, as of now. */
-int64_t line_precedence(struct job *job);
+int64_t pending_precedence(struct job *job);
 /* Whether a turn would find something to do. */
-bool line_has_business(struct job *job);
-stow_status line_park_first(struct job *job);
-void line_park(struct job *job);
-void line_empty(struct job *job);
+bool job_has_work(struct job *job);
+stow_status pending_park_first(struct job *job);
+void pending_park_job(struct job *job);
+void pending_clear_job(struct job *job);
 /* Empties every line. */
-void line_clear(struct share *share);
+void pending_clear_all(struct queue_tree *tree);
 
-struct waiter waiter_of(const struct cluster *cluster, task_id task);
+struct pending_task pending_task_of(const struct cluster *cluster, task_id task);
 /* For qsort: higher priority, then precedence, then arrival. */
-int waiter_order(const void *left, const void *right);
+int pending_task_compare(const void *left, const void *right);
 
-static inline void line_wake_by(struct share *share, int64_t time)
+static inline void queue_tree_wake_by(struct queue_tree *tree, int64_t time)
 {
-    share->wake_at = time < share->wake_at ? time : share->wake_at;
+    tree->wake_at = time < tree->wake_at ? time : tree->wake_at;
 }
 
 #endif

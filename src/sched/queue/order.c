@@ -21,8 +21,8 @@ static const double whole_part = (double)(1 << 26);
 
 bool order_precedes(const struct heap_entry *a, const struct heap_entry *b)
 {
-    const struct account *x = OWNER_OF(a, struct account, turn),
-                         *y = OWNER_OF(b, struct account, turn);
+    const struct sched_entity *x = CONTAINER_OF(a, struct sched_entity, in_ready),
+                              *y = CONTAINER_OF(b, struct sched_entity, in_ready);
     for (size_t i = 0; i < COUNT_OF(x->key); i++)
         if (x->key[i] != y->key[i])
             return x->key[i] < y->key[i];
@@ -42,146 +42,150 @@ static double fraction(wide part, wide whole)
     return whole > 0 ? (double)part / (double)whole : part > 0;
 }
 
-static wide capacity_of(const struct share *share, const struct stake *stake)
+static wide capacity_of(const struct queue_tree *tree, const struct resource_usage *usage)
 {
-    return share->cluster->resources.at[stake->resource]->total_capacity;
+    return tree->cluster->resources.at[usage->resource]->total_capacity;
 }
 
-static wide nearest_bound(const struct share *share, const struct queue *queue,
-                          const struct stake *stake)
+static wide nearest_bound(const struct queue_tree *tree, const struct queue *queue,
+                          const struct resource_usage *usage)
 {
-    if (stake->guarantee)
-        return stake->guarantee;
-    for (; queue; queue = queue->account.parent)
-        if (stake_of(&queue->account, stake->resource)->ceiling != UNSET)
-            return stake_of(&queue->account, stake->resource)->ceiling;
-    return capacity_of(share, stake);
+    if (usage->guarantee)
+        return usage->guarantee;
+    for (; queue; queue = queue->entity.parent)
+        if (entity_usage(&queue->entity, usage->resource)->ceiling != UNSET)
+            return entity_usage(&queue->entity, usage->resource)->ceiling;
+    return capacity_of(tree, usage);
 }
 
 /* Of the cluster. */
-static double hierarchical_use(const struct share *share, const struct account *account,
-                               const struct stake *stake)
+static double hierarchical_use(const struct queue_tree *tree, const struct sched_entity *entity,
+                               const struct resource_usage *usage)
 {
-    if (account->is_job) {
-        double part = fraction(stake_staying(stake), capacity_of(share, stake));
+    if (entity->is_job) {
+        double part = fraction(usage_staying(usage), capacity_of(tree, usage));
         return part < 1 ? part : 1;
     }
-    const struct heap_entry *least = heap_first(&((const struct queue *)account)->ready_by_share);
-    double level = least ? OWNER_OF(least, struct account, by_share)->share : 0;
-    return ((double)stake->children[BLOCKED] + level * (double)stake->children[OPEN]) / whole_part;
+    const struct heap_entry *least = heap_first(&((const struct queue *)entity)->ready_by_share);
+    double level = least ? CONTAINER_OF(least, struct sched_entity, in_ready_by_share)->share : 0;
+    return ((double)usage->from_children[BLOCKED] + level * (double)usage->from_children[OPEN]) /
+           whole_part;
 }
 
-static double queue_share(const struct share *share, const struct queue *queue)
+static double queue_share(const struct queue_tree *tree, const struct queue *queue)
 {
-    enum measure measure = share->policy.measure;
-    if (measure == OF_CLUSTER)
-        return account_dominant_share(share, &queue->account) / queue->def.weight;
+    enum share_basis measure = tree->policy.share_basis;
+    if (measure == SHARE_OF_CLUSTER)
+        return entity_dominant_share(tree, &queue->entity) / queue->def.weight;
     double most = -1;
-    EACH_IN (i, &queue->account.stakes) {
-        const struct stake *stake = &queue->account.stakes.at[i];
+    EACH_IN (i, &queue->entity.usages) {
+        const struct resource_usage *usage = &queue->entity.usages.at[i];
         double part = -1;
-        if (measure == HIERARCHICAL)
-            part = hierarchical_use(share, &queue->account, stake) / queue->def.weight;
-        else if (measure == OF_GUARANTEE)
-            part = fraction(stake_staying(stake), nearest_bound(share, queue, stake));
-        else if (stake->deserved != UNSET)
-            part = fraction(stake_staying(stake), stake->deserved);
-        if (part > most && !bits_has(share->exhausted, (size_t)stake->resource))
+        if (measure == SHARE_HIERARCHICAL)
+            part = hierarchical_use(tree, &queue->entity, usage) / queue->def.weight;
+        else if (measure == SHARE_OF_GUARANTEE)
+            part = fraction(usage_staying(usage), nearest_bound(tree, queue, usage));
+        else if (usage->deserved != UNSET)
+            part = fraction(usage_staying(usage), usage->deserved);
+        if (part > most && !bits_has(tree->exhausted, (size_t)usage->resource))
             most = part;
     }
     /* One that deserves nothing loses the tie with one that has all that it deserves. */
-    return most >= 0 ? most : measure == OF_DESERVED ? 1 + 1e-9 : 0;
+    return most >= 0 ? most : measure == SHARE_OF_DESERVED ? 1 + 1e-9 : 0;
 }
 
-static void give(struct account *account, struct stake *stake, enum part part, int64_t value)
+static void give(struct sched_entity *entity, struct resource_usage *usage, enum part part,
+                 int64_t value)
 {
-    stake_of(&account->parent->account, stake->resource)->children[part] +=
-        value - stake->given[part];
-    stake->given[part] = value;
+    entity_usage(&entity->parent->entity, usage->resource)->from_children[part] +=
+        value - usage->to_parent[part];
+    usage->to_parent[part] = value;
 }
 
-static void give_parts(const struct share *share, struct account *account, bool is_open)
+static void give_parts(const struct queue_tree *tree, struct sched_entity *entity, bool is_open)
 {
-    EACH_IN (i, &account->stakes) {
-        struct stake *stake = &account->stakes.at[i];
-        double use = hierarchical_use(share, account, stake) * whole_part;
-        double scaled = account->share > 0 ? use / account->share : 0;
+    EACH_IN (i, &entity->usages) {
+        struct resource_usage *usage = &entity->usages.at[i];
+        double use = hierarchical_use(tree, entity, usage) * whole_part;
+        double scaled = entity->share > 0 ? use / entity->share : 0;
         scaled = scaled < whole_part * MAX_QUEUE_WEIGHT ? scaled : whole_part * MAX_QUEUE_WEIGHT;
-        give(account, stake, BLOCKED, is_open ? 0 : (int64_t)(use + 0.5));
-        give(account, stake, OPEN, is_open ? (int64_t)(scaled + 0.5) : 0);
+        give(entity, usage, BLOCKED, is_open ? 0 : (int64_t)(use + 0.5));
+        give(entity, usage, OPEN, is_open ? (int64_t)(scaled + 0.5) : 0);
     }
 }
 
-void order_withdraw(struct share *share, struct account *account)
+void order_remove(struct queue_tree *tree, struct sched_entity *entity)
 {
-    heap_remove(&account->turn);
-    heap_remove(&account->by_share);
-    for (size_t i = 0; share->gives_parts && i < account->stakes.count; i++) {
-        give(account, &account->stakes.at[i], BLOCKED, 0);
-        give(account, &account->stakes.at[i], OPEN, 0);
+    heap_remove(&entity->in_ready);
+    heap_remove(&entity->in_ready_by_share);
+    for (size_t i = 0; tree->tracks_hierarchical_sums && i < entity->usages.count; i++) {
+        give(entity, &entity->usages.at[i], BLOCKED, 0);
+        give(entity, &entity->usages.at[i], OPEN, 0);
     }
 }
 
 /* Each of these two returns whether the account has something to try. */
 static bool describe_job(struct job *job)
 {
-    struct account *account = &job->account;
-    const struct waiter *first = line_first(job);
-    account->priority = first ? first->priority : job->def.priority;
-    account->precedence = job->share->policy.favours_short ? line_precedence(job) : 0;
-    account->age = job->def.created;
-    if (first && job == &job->share->loose)
-        account->age = task_at(job->share->cluster, first->task)->created;
-    account->share = account_dominant_share(job->share, account);
+    struct sched_entity *entity = &job->entity;
+    const struct pending_task *first = pending_first(job);
+    entity->priority = first ? first->priority : job->def.priority;
+    entity->precedence = job->tree->policy.shortest_job_first ? pending_precedence(job) : 0;
+    entity->age = job->def.created;
+    if (first && job == &job->tree->default_job)
+        entity->age = task_at(job->tree->cluster, first->task)->created;
+    entity->share = entity_dominant_share(job->tree, entity);
     /* A gang that is half bound wastes what it has until it gets the rest. */
-    account->is_urgent = job->staying && job_is_forming(job);
-    return !job->is_parked && line_has_business(job);
+    entity->is_urgent = job->staying && job_is_forming(job);
+    return !job->is_parked && job_has_work(job);
 }
 
-static bool describe_queue(const struct share *share, struct queue *queue)
+static bool describe_queue(const struct queue_tree *tree, struct queue *queue)
 {
-    struct account *account = &queue->account;
+    struct sched_entity *entity = &queue->entity;
     const struct heap_entry *entry = heap_first(&queue->ready);
-    const struct account *first = entry ? OWNER_OF(entry, struct account, turn) : NULL;
-    account->priority =
-        queue->def.priority + (first && !queue->def.hides_priority ? first->priority : 0);
-    account->age = first ? first->age : 0;
-    account->precedence = first ? first->precedence : 0;
-    account->share = queue_share(share, queue);
-    account->is_urgent = first && first->is_urgent;
+    const struct sched_entity *first =
+        entry ? CONTAINER_OF(entry, struct sched_entity, in_ready) : NULL;
+    entity->priority =
+        queue->def.priority + (first && !queue->def.fences_priority ? first->priority : 0);
+    entity->age = first ? first->age : 0;
+    entity->precedence = first ? first->precedence : 0;
+    entity->share = queue_share(tree, queue);
+    entity->is_urgent = first && first->is_urgent;
     return first != NULL;
 }
 
-static double unmet_share(const struct share *share, const struct account *account)
+static double unmet_share(const struct queue_tree *tree, const struct sched_entity *entity)
 {
     double most = 0;
-    EACH_IN (i, &account->stakes) {
-        const struct stake *stake = &account->stakes.at[i];
-        double part = fraction(stake->of[ASKED] - stake_staying(stake), capacity_of(share, stake));
+    EACH_IN (i, &entity->usages) {
+        const struct resource_usage *usage = &entity->usages.at[i];
+        double part =
+            fraction(usage->sum[USAGE_REQUESTED] - usage_staying(usage), capacity_of(tree, usage));
         most = part > most ? part : most;
     }
     return most;
 }
 
-static int64_t key_under(const struct share *share, const struct account *account,
+static int64_t key_under(const struct queue_tree *tree, const struct sched_entity *entity,
                          enum order_by criterion)
 {
-    const struct job *job = account->is_job ? (const struct job *)account : NULL;
+    const struct job *job = entity->is_job ? (const struct job *)entity : NULL;
     switch (criterion) {
     case BY_PRIORITY:
-        return -account->priority;
+        return -entity->priority;
     case BY_SHARE:
-        return bits_of(account->share);
-    case BY_FORMING:
-        return job && !job_is_short(job);
+        return bits_of(entity->share);
+    case BY_BELOW_MINIMUM:
+        return job && !job_is_below_minimum(job);
     case BY_DEADLINE:
         return job && job->def.deadline ? job->def.deadline : NEVER;
     case BY_DEMAND:
-        return -bits_of(unmet_share(share, account));
-    case BY_GRANTS:
-        return account->grants;
+        return -bits_of(unmet_share(tree, entity));
+    case BY_ALLOCATION_COUNT:
+        return entity->allocation_count;
     case BY_PRECEDENCE:
-        return account->precedence;
+        return entity->precedence;
     default:
         return 0;
     }
@@ -195,99 +199,99 @@ static bool overwrite(int64_t *word, int64_t value)
 }
 
 /* Returns whether it has changed. */
-static bool write_key(const struct share *share, struct account *account)
+static bool write_key(const struct queue_tree *tree, struct sched_entity *entity)
 {
-    const enum order_by *order = account->parent->def.order;
-    bool changed = overwrite(&account->key[0], !account->is_urgent);
+    const enum order_by *order = entity->parent->def.order;
+    bool changed = overwrite(&entity->key[0], !entity->is_urgent);
     for (size_t i = 0; i < MAX_CRITERIA; i++)
-        changed |= overwrite(&account->key[i + 1], key_under(share, account, order[i]));
-    changed |= overwrite(&account->key[MAX_CRITERIA + 1], account->age ? account->age : NEVER);
+        changed |= overwrite(&entity->key[i + 1], key_under(tree, entity, order[i]));
+    changed |= overwrite(&entity->key[MAX_CRITERIA + 1], entity->age ? entity->age : NEVER);
     return changed;
 }
 
-static void reorder(struct share *share, struct account *account)
+static void reorder(struct queue_tree *tree, struct sched_entity *entity)
 {
-    struct queue *parent = account->parent;
-    if (share->gives_parts)
-        order_withdraw(share, account);
-    bool is_open = account->is_job ? describe_job((struct job *)account)
-                                   : describe_queue(share, (struct queue *)account);
-    if (share->policy.measure == HIERARCHICAL)
-        give_parts(share, account, is_open);
+    struct queue *parent = entity->parent;
+    if (tree->tracks_hierarchical_sums)
+        order_remove(tree, entity);
+    bool is_open = entity->is_job ? describe_job((struct job *)entity)
+                                  : describe_queue(tree, (struct queue *)entity);
+    if (tree->policy.share_basis == SHARE_HIERARCHICAL)
+        give_parts(tree, entity, is_open);
     if (!is_open) {
-        heap_remove(&account->turn);
+        heap_remove(&entity->in_ready);
         return;
     }
-    bool has_moved = write_key(share, account);
+    bool has_moved = write_key(tree, entity);
     /* The heaps have room for every child. */
-    if (!account->turn.heap)
-        heap_add(&parent->ready, &account->turn, 0, 0);
+    if (!entity->in_ready.heap)
+        heap_add(&parent->ready, &entity->in_ready, 0, 0);
     else if (has_moved)
-        heap_mend(&account->turn);
-    if (share->policy.measure == HIERARCHICAL)
-        heap_add(&parent->ready_by_share, &account->by_share, bits_of(account->share),
-                 account->serial);
+        heap_update(&entity->in_ready);
+    if (tree->policy.share_basis == SHARE_HIERARCHICAL)
+        heap_add(&parent->ready_by_share, &entity->in_ready_by_share, bits_of(entity->share),
+                 entity->serial);
 }
 
-static void touch_below(struct share *share, struct queue *queue, bool jobs_too)
+static void touch_below(struct queue_tree *tree, struct queue *queue, bool jobs_too)
 {
     EACH_CHILD (child, queue) {
         if (!child->is_job)
-            touch_below(share, (struct queue *)child, jobs_too);
+            touch_below(tree, (struct queue *)child, jobs_too);
         else if (jobs_too)
-            ((struct job *)child)->progress.is_hopeless = false;
+            ((struct job *)child)->progress.can_never_run = false;
         if (!child->is_job || jobs_too)
-            order_touch(share, child);
+            order_mark_stale(tree, child);
     }
 }
 
-static void note_exhausted(struct share *share)
+static void note_exhausted(struct queue_tree *tree)
 {
-    EACH_IN (i, &share->root.account.stakes) {
-        size_t number = (size_t)share->root.account.stakes.at[i].resource;
-        const struct resource *resource = share->cluster->resources.at[number];
-        bool is_exhausted = share->policy.measure == HIERARCHICAL &&
+    EACH_IN (i, &tree->root.entity.usages) {
+        size_t number = (size_t)tree->root.entity.usages.at[i].resource;
+        const struct resource *resource = tree->cluster->resources.at[number];
+        bool is_exhausted = tree->policy.share_basis == SHARE_HIERARCHICAL &&
                             resource->total_used >= resource->total_capacity;
-        share->are_queues_stale |= is_exhausted != bits_has(share->exhausted, number);
-        (is_exhausted ? bits_add : bits_remove)(share->exhausted, number);
+        tree->are_queues_stale |= is_exhausted != bits_has(tree->exhausted, number);
+        (is_exhausted ? bits_add : bits_remove)(tree->exhausted, number);
     }
 }
 
-void share_refresh(struct share *share)
+void queue_tree_refresh(struct queue_tree *tree)
 {
-    if (share->node_changes != share->cluster->node_changes) {
-        share->node_changes = share->cluster->node_changes;
-        share->are_amounts_stale = true;
-        share->gives_parts |= share->policy.measure == HIERARCHICAL;
-        note_exhausted(share);
-        touch_below(share, &share->root, true);
+    if (tree->node_changes != tree->cluster->node_changes) {
+        tree->node_changes = tree->cluster->node_changes;
+        tree->are_amounts_stale = true;
+        tree->tracks_hierarchical_sums |= tree->policy.share_basis == SHARE_HIERARCHICAL;
+        note_exhausted(tree);
+        touch_below(tree, &tree->root, true);
     }
-    for (struct account *account = share->first_stale; account; account = account->next_stale) {
-        if (!account->is_job || account == &share->loose.account || share->policy.only_orders)
+    for (struct sched_entity *entity = tree->first_stale; entity; entity = entity->next_stale) {
+        if (!entity->is_job || entity == &tree->default_job.entity || tree->policy.only_orders)
             continue;
-        ledger_settle((struct job *)account);
-        if (share->on_job_change)
-            share->on_job_change(share->context, (struct job *)account);
+        usage_update_job((struct job *)entity);
+        if (tree->on_job_change)
+            tree->on_job_change(tree->context, (struct job *)entity);
     }
-    if (share->policy.measure == HIERARCHICAL)
-        note_exhausted(share);
-    if (share->are_amounts_stale && !share->policy.only_orders)
-        deserve_all(share);
-    if (share->are_queues_stale)
-        touch_below(share, &share->root, false);
-    share->are_amounts_stale = share->are_queues_stale = false;
+    if (tree->policy.share_basis == SHARE_HIERARCHICAL)
+        note_exhausted(tree);
+    if (tree->are_amounts_stale && !tree->policy.only_orders)
+        deserved_update_all(tree);
+    if (tree->are_queues_stale)
+        touch_below(tree, &tree->root, false);
+    tree->are_amounts_stale = tree->are_queues_stale = false;
     /* In waves, so that one mending of a parent serves many children. */
-    for (struct account *account; (account = share->first_stale);) {
-        share->first_stale = NULL;
-        for (struct account *next; account; account = next) {
-            next = account->next_stale;
-            account->is_stale = false;
-            if (!account->parent)
+    for (struct sched_entity *entity; (entity = tree->first_stale);) {
+        tree->first_stale = NULL;
+        for (struct sched_entity *next; entity; entity = next) {
+            next = entity->next_stale;
+            entity->is_stale = false;
+            if (!entity->parent)
                 continue;
-            reorder(share, account);
-            if (share->on_reorder && account->is_job)
-                share->on_reorder(share->context, (struct job *)account);
-            order_touch(share, &account->parent->account);
+            reorder(tree, entity);
+            if (tree->on_reorder && entity->is_job)
+                tree->on_reorder(tree->context, (struct job *)entity);
+            order_mark_stale(tree, &entity->parent->entity);
         }
     }
 }

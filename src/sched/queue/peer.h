@@ -25,10 +25,10 @@ enum {
 /* On each node, the first tier whose voters agree on some task decides who may go there. */
 struct tiers {
     uint8_t voters[MAX_TIERS]; /* sets of enum voter, ending with 0 */
-    bool are_asked;            /* otherwise our own grounds are enough */
+    bool are_enabled;          /* otherwise our own grounds are enough */
 };
 
-struct peer {
+struct emulation {
     struct tiers preempt, reclaim;
     enum {
         EVICTS_FOR_ANY_TASK,
@@ -36,36 +36,36 @@ struct peer {
         EVICTS_FOR_NONE,
     } evicts_for;
     bool evicts_whole_gangs;
-    bool tries_members_once; /* in their order, whatever their roles */
-    bool queues_minimums;    /* those of admitted jobs count against the next admission */
-    bool divides_total;      /* among its queues, with what other schedulers' tasks use */
+    bool tries_members_once;      /* in their order, whatever their roles */
+    bool counts_inqueue_minimums; /* those of admitted jobs count against the next admission */
+    bool divides_total;           /* among its queues, with what other schedulers' tasks use */
     bool admits_up_to_total; /* in a queue with no limit, the minimums may not pass the cluster */
 
     /* Each is optional. */
     /* Before a plan, for each task or gang that waits. It must leave the members pending. */
-    stow_status (*recall)(void *context, struct attempt *attempt);
+    stow_status (*rebuild_holds)(void *context, struct attempt *attempt);
     /* Inside the transaction of each try, whoever's it is. Only the tree's peer is called. */
     stow_status (*prepare)(void *context, const struct attempt *attempt);
     void *context;
 };
 
 /* NULL where our own rules hold. */
-static inline const struct peer *job_peer(const struct job *job)
+static inline const struct emulation *job_emulation(const struct job *job)
 {
-    return job->def.peer && !job->share->ignores_peers ? job->def.peer : NULL;
+    return job->def.emulation && !job->tree->ignores_emulation ? job->def.emulation : NULL;
 }
 
 /* The one that divides the cluster among the queues, or NULL. */
-static inline const struct peer *share_peer(const struct share *share)
+static inline const struct emulation *queue_tree_emulation(const struct queue_tree *tree)
 {
-    return share->ignores_peers ? NULL : share->policy.peer;
+    return tree->ignores_emulation ? NULL : tree->policy.emulation;
 }
 
 /* For asking what our own rules would do in the same state. */
-static inline void share_ignore_peers(struct share *share, bool ignores)
+static inline void queue_tree_ignore_emulation(struct queue_tree *tree, bool ignores)
 {
-    share->ignores_peers = ignores;
-    share->are_amounts_stale |= share->policy.peer != NULL;
+    tree->ignores_emulation = ignores;
+    tree->are_amounts_stale |= tree->policy.emulation != NULL;
 }
 
 #endif

@@ -5,29 +5,29 @@
 
 stow_status plan_add(struct plan *plan, task_id pending)
 {
-    return line_add(plan->share, pending, false);
+    return pending_add(plan->tree, pending, false);
 }
 
 static stow_status note_victim(struct plan *plan, const struct move *victim)
 {
-    struct cluster *cluster = plan->share->cluster;
+    struct cluster *cluster = plan->tree->cluster;
     const struct task *task = task_at(cluster, victim->task);
     if (bits_has(plan->placed.at, victim->task)) { /* it never started, so nothing is disrupted */
-        TRY(attempt_spend_budgets(cluster, victim->task, -1));
-        return line_add(plan->share, victim->task, true);
+        TRY(victim_spend_budgets(cluster, victim->task, -1));
+        return pending_add(plan->tree, victim->task, true);
     }
-    if (!vec_push(
-            &plan->evictions,
-            (struct eviction){victim->task, turn_preemptor(&plan->turn, victim), victim->node}))
+    if (!vec_push(&plan->evictions,
+                  (struct eviction){victim->task, scheduling_cycle_preemptor(&plan->cycle, victim),
+                                    victim->node}))
         return STOW_ENOMEM;
-    return task->replaceable && !task->leaving ? line_add(plan->share, victim->task, true)
+    return task->replaceable && !task->leaving ? pending_add(plan->tree, victim->task, true)
                                                : STOW_OK;
 }
 
 static stow_status note_turn(struct plan *plan)
 {
-    const struct attempt *a = &plan->turn.attempt;
-    size_t words = plan->share->cluster->tasks.count / 64 + 1;
+    const struct attempt *a = &plan->cycle.attempt;
+    size_t words = plan->tree->cluster->tasks.count / 64 + 1;
     if (!vec_reserve(&plan->placed, words))
         return STOW_ENOMEM;
     while (plan->placed.count < words)
@@ -39,17 +39,17 @@ static stow_status note_turn(struct plan *plan)
     return STOW_OK;
 }
 
-stow_status plan_settle(struct plan *plan)
+stow_status plan_run(struct plan *plan)
 {
-    plan->turn.attempt.share = plan->share;
+    plan->cycle.attempt.tree = plan->tree;
     for (bool again = true; again;) {
         again = false;
-        TRY(line_begin_round(plan->share));
+        TRY(round_begin(plan->tree));
         do {
-            TRY(turn_take(&plan->turn));
+            TRY(scheduling_cycle_run(&plan->cycle));
             TRY(note_turn(plan));
-            again |= plan->turn.changed && plan->share->parked.count;
-        } while (plan->turn.attempt.job);
+            again |= plan->cycle.changed && plan->tree->parked.count;
+        } while (plan->cycle.attempt.job);
     }
     return STOW_OK;
 }
@@ -65,5 +65,5 @@ void plan_free(struct plan *plan)
 {
     vec_free(&plan->evictions);
     vec_free(&plan->placed);
-    turn_free(&plan->turn);
+    scheduling_cycle_free(&plan->cycle);
 }

@@ -13,12 +13,12 @@ struct eviction {
     node_id node;
 };
 
-/* Set `share` and zero the rest. */
+/* Set `tree` and zero the rest. */
 struct plan {
-    struct share *share;
+    struct queue_tree *tree;
     VEC(struct eviction) evictions;
     VEC(uint64_t) placed; /* a set of the tasks that this plan has bound */
-    struct turn turn;
+    struct scheduling_cycle cycle;
 };
 
 stow_status plan_add(struct plan *plan, task_id pending);
@@ -26,7 +26,7 @@ stow_status plan_add(struct plan *plan, task_id pending);
 /* Tries the waiting tasks in the tree's order; replaceable victims join them. Those that fit
  * nowhere are tried again for as long as others make progress, and are left waiting for the next
  * call. */
-stow_status plan_settle(struct plan *plan);
+stow_status plan_run(struct plan *plan);
 /* Forgets what it has done, after a rollback. The lines are the caller's to empty. */
 void plan_reset(struct plan *plan);
 void plan_free(struct plan *plan);

@@ -6,6 +6,6 @@
 #include "sched/queue/tree.h"
 
 /* For the tasks that are in line, which stay there. Nothing is placed, admitted or evicted. */
-stow_status recall_holds(struct share *share);
+stow_status rebuild_reservations(struct queue_tree *tree);
 
 #endif

@@ -16,7 +16,7 @@ static size_t own_slot(const struct attempt *a)
 {
     size_t slot = MAX_RESERVATIONS;
     for (size_t i = 0; slot == MAX_RESERVATIONS && i < a->members.count; i++)
-        slot = slot_of(a->share->cluster, task_at(a->share->cluster, a->members.at[i].task));
+        slot = slot_of(a->tree->cluster, task_at(a->tree->cluster, a->members.at[i].task));
     return slot;
 }
 
@@ -32,10 +32,10 @@ static stow_status drop(struct cluster *cluster, uint64_t slots, bool *changed)
     return STOW_OK;
 }
 
-stow_status reserve_cancel(struct attempt *a, bool *changed)
+stow_status reservation_cancel(struct attempt *a, bool *changed)
 {
     size_t slot = own_slot(a);
-    return slot == MAX_RESERVATIONS ? STOW_OK : drop(a->share->cluster, BIT(slot), changed);
+    return slot == MAX_RESERVATIONS ? STOW_OK : drop(a->tree->cluster, BIT(slot), changed);
 }
 
 static bool is_senior(const struct reservation *a, const struct reservation *b)
@@ -48,7 +48,7 @@ static bool is_senior(const struct reservation *a, const struct reservation *b)
 /* A gang has waited since it had all its members. */
 static struct reservation seniority_of(const struct attempt *a)
 {
-    const struct cluster *cluster = a->share->cluster;
+    const struct cluster *cluster = a->tree->cluster;
     struct reservation own = {a->members.at[0].priority, 0, cluster->now, a->members.at[0].arrival};
     for (size_t i = 0; i < a->members.count && (!i || i < a->job->def.min_members); i++) {
         int64_t created = task_at(cluster, a->members.at[i].task)->created;
@@ -59,23 +59,23 @@ static struct reservation seniority_of(const struct attempt *a)
 
 static bool is_overdue(const struct attempt *a, const struct reservation *own)
 {
-    int64_t wait = a->share->policy.reserve_after, deadline = a->job->def.deadline;
-    if (a->job->def.is_outsider)
+    int64_t wait = a->tree->policy.reserve_after, deadline = a->job->def.deadline;
+    if (a->job->def.uses_kube_scheduler)
         return false;
     int64_t due = own->created && wait != NEVER ? own->created + wait : NEVER;
     due = deadline && deadline < due ? deadline : due;
-    if (due > a->share->cluster->now)
-        line_wake_by(a->share, due);
-    return due <= a->share->cluster->now;
+    if (due > a->tree->cluster->now)
+        queue_tree_wake_by(a->tree, due);
+    return due <= a->tree->cluster->now;
 }
 
-bool reserve_is_due(const struct attempt *a)
+bool reservation_is_due(const struct attempt *a)
 {
     struct reservation own = seniority_of(a);
     return is_overdue(a, &own);
 }
 
-bool reserve_is_made(const struct attempt *a)
+bool reservation_exists(const struct attempt *a)
 {
     return own_slot(a) < MAX_RESERVATIONS;
 }
@@ -83,13 +83,13 @@ bool reserve_is_made(const struct attempt *a)
 /* Holds where the attempt has put its members, and undoes the rest of it. */
 static stow_status hold_nearest(struct attempt *a, size_t slot)
 {
-    struct cluster *cluster = a->share->cluster;
+    struct cluster *cluster = a->tree->cluster;
     struct transaction trial = transaction_begin(cluster);
-    stow_status status = attempt_run(a, BY_WAITING);
+    stow_status status = attempt_run(a, ATTEMPT_BY_WAITING);
     transaction_rollback(cluster, trial);
     TRY(status);
     EACH_IN (i, &a->placed)
-        TRY(attempt_hold_instead(cluster, &a->placed.at[i], RESERVED_UNTIL(slot)));
+        TRY(move_hold_node(cluster, &a->placed.at[i], RESERVED_UNTIL(slot)));
     return STOW_OK;
 }
 
@@ -97,7 +97,7 @@ static stow_status hold_nearest(struct attempt *a, size_t slot)
 static stow_status make(struct attempt *a, struct reservation own, size_t slot, uint64_t juniors,
                         bool *changed)
 {
-    struct cluster *cluster = a->share->cluster;
+    struct cluster *cluster = a->tree->cluster;
     const struct obstacle obstacle = a->obstacle;
     bool displaced = false;
     struct transaction all = transaction_begin(cluster);
@@ -112,51 +112,51 @@ static stow_status make(struct attempt *a, struct reservation own, size_t slot, 
         return status;
     }
     transaction_commit(cluster);
-    a->share->reservations[slot] = own;
-    a->share->version++;
+    a->tree->reservations[slot] = own;
+    a->tree->version++;
     *changed |= displaced;
     return STOW_OK;
 }
 
-static void wake_to_renew(struct share *share, int64_t time)
+static void wake_to_renew(struct queue_tree *tree, int64_t time)
 {
-    if (!share->policy.renews_lazily)
-        line_wake_by(share, time);
+    if (!tree->policy.renews_lazily)
+        queue_tree_wake_by(tree, time);
 }
 
-stow_status reserve_if_due(struct attempt *a, bool *changed)
+stow_status reservation_make_if_due(struct attempt *a, bool *changed)
 {
-    struct share *share = a->share;
-    const struct cluster *cluster = share->cluster;
+    struct queue_tree *tree = a->tree;
+    const struct cluster *cluster = tree->cluster;
     struct reservation own = seniority_of(a);
     if (!is_overdue(a, &own))
-        return reserve_cancel(a, changed);
-    if (a->obstacle.kind == OBSTACLE_LIMIT && a->obstacle.queue != &share->root)
-        own.barred_by = a->obstacle.queue;
+        return reservation_cancel(a, changed);
+    if (a->obstacle.kind == OBSTACLE_LIMIT && a->obstacle.queue != &tree->root)
+        own.blocked_by = a->obstacle.queue;
     size_t holds[MAX_RESERVATIONS + 1] = {0}, slot = own_slot(a);
     EACH_IN (i, &cluster->holders)
         holds[slot_of(cluster, task_at(cluster, cluster->holders.at[i]))]++;
-    int64_t wait = share->policy.reserve_after, period = wait != NEVER && wait > 1 ? wait : 60;
+    int64_t wait = tree->policy.reserve_after, period = wait != NEVER && wait > 1 ? wait : 60;
     if (slot < MAX_RESERVATIONS) {
-        struct reservation *old = &share->reservations[slot];
-        *changed |= own.barred_by && !old->barred_by;
-        old->barred_by = own.barred_by;
+        struct reservation *old = &tree->reservations[slot];
+        *changed |= own.blocked_by && !old->blocked_by;
+        old->blocked_by = own.blocked_by;
         if (holds[slot] == old->holds && old->made_at + period > cluster->now) {
-            wake_to_renew(share, old->made_at + period);
+            wake_to_renew(tree, old->made_at + period);
             return STOW_OK;
         }
-        TRY(reserve_cancel(a, changed));
+        TRY(reservation_cancel(a, changed));
         holds[slot] = 0;
     }
     uint64_t open = 0;
     for (size_t i = 0; i < MAX_RESERVATIONS; i++)
-        open |= !holds[i] || is_senior(&own, &share->reservations[i]) ? BIT(i) : 0;
+        open |= !holds[i] || is_senior(&own, &tree->reservations[i]) ? BIT(i) : 0;
     if (!open)
         return STOW_OK;
     slot = (size_t)__builtin_ctzll(open);
     TRY(make(a, own, slot, open, changed));
     if (own_slot(a) == slot)
-        wake_to_renew(share, cluster->now + period);
+        wake_to_renew(tree, cluster->now + period);
     return STOW_OK;
 }
 
@@ -164,72 +164,73 @@ stow_status reserve_if_due(struct attempt *a, bool *changed)
  */
 static bool is_borrower(const struct job *job, const struct task *holder)
 {
-    return (job->share->policy.reclaims || job->account.parent->running > 1) &&
-           !limits_entitlement(job, holder->group->spec->requests, 0);
+    return (job->tree->policy.reclaims || job->entity.parent->running > 1) &&
+           !limits_within_deserved(job, holder->group->spec->requests, 0);
 }
 
 /* `own` is NULL to ask only whether the holder waits for a limit that the attempt is not under. */
 static bool must_yield(const struct attempt *a, const struct reservation *own, task_id holder)
 {
-    const struct task *task = task_at(a->share->cluster, holder);
-    const struct job *job = share_job_of(a->share, holder);
-    if (slot_of(a->share->cluster, task) == MAX_RESERVATIONS || !task->owner)
+    const struct task *task = task_at(a->tree->cluster, holder);
+    const struct job *job = queue_tree_job_of(a->tree, holder);
+    if (slot_of(a->tree->cluster, task) == MAX_RESERVATIONS || !task->owner)
         return false;
-    const struct reservation *other = &a->share->reservations[slot_of(a->share->cluster, task)];
-    bool yields = !own ? other->barred_by && !limits_cover(a->job, other->barred_by)
-                  : job->account.parent == a->job->account.parent
-                      ? is_senior(own, other) && slot_of(a->share->cluster, task) != own_slot(a)
+    const struct reservation *other = &a->tree->reservations[slot_of(a->tree->cluster, task)];
+    bool yields = !own ? other->blocked_by && !job_is_under(a->job, other->blocked_by)
+                  : job->entity.parent == a->job->entity.parent
+                      ? is_senior(own, other) && slot_of(a->tree->cluster, task) != own_slot(a)
                       : is_borrower(job, task);
     /* A nominee may have evicted to respect it. */
-    return yields && !claimant_meets_nominee(a->job, a->members.at[0].task, task->held_node);
+    return yields && !node_has_other_nominee(a->job, a->members.at[0].task, task->held_node);
 }
 
-static stow_status lift(struct attempt *a, const struct reservation *own, struct move_list *lifted)
+static stow_status lift(struct attempt *a, const struct reservation *own,
+                        struct move_list *suspended)
 {
-    struct cluster *cluster = a->share->cluster;
-    size_t before = lifted->count;
+    struct cluster *cluster = a->tree->cluster;
+    size_t before = suspended->count;
     EACH_IN (i, &cluster->holders) {
         task_id id = cluster->holders.at[i];
         const struct task *task = task_at(cluster, id);
         if (must_yield(a, own, id) &&
-            !vec_push(lifted, (struct move){id, task->held_node, task_held_parts(cluster, id),
-                                            (task_id)slot_of(cluster, task)}))
+            !vec_push(suspended, (struct move){id, task->held_node, task_held_grants(cluster, id),
+                                               (task_id)slot_of(cluster, task)}))
             return STOW_ENOMEM;
     }
-    for (size_t i = before; i < lifted->count; i++)
-        TRY(task_hold(cluster, lifted->at[i].task, NO_NODE, 0));
+    for (size_t i = before; i < suspended->count; i++)
+        TRY(task_hold(cluster, suspended->at[i].task, NO_NODE, 0));
     return STOW_OK;
 }
 
-stow_status reserve_lift_lesser(struct attempt *a, struct move_list *lifted)
+stow_status reservations_suspend(struct attempt *a, struct move_list *suspended)
 {
-    struct cluster *cluster = a->share->cluster;
+    struct cluster *cluster = a->tree->cluster;
     const struct amount *requests = task_spec(cluster, a->members.at[0].task)->requests;
     int times = a->is_gang ? (int)a->job->def.min_members : 1;
-    lifted->count = 0;
+    suspended->count = 0;
     if (!cluster->holders.count)
         return STOW_OK;
-    if (a->share->policy.preemption != PREEMPT_ANYWHERE &&
-        limits_entitlement_unclaimed(a->job, requests, times)) {
+    if (a->tree->policy.preemption != PREEMPT_ANYWHERE &&
+        limits_within_deserved_ignoring_holds(a->job, requests, times)) {
         struct reservation own = seniority_of(a);
-        TRY(lift(a, &own, lifted));
-        if (!limits_entitlement(a->job, requests, times)) {
-            TRY(reserve_restore(a, lifted));
-            lifted->count = 0;
+        TRY(lift(a, &own, suspended));
+        if (!limits_within_deserved(a->job, requests, times)) {
+            TRY(reservations_restore(a, suspended));
+            suspended->count = 0;
         }
     }
-    return lift(a, NULL, lifted);
+    return lift(a, NULL, suspended);
 }
 
-stow_status reserve_restore(const struct attempt *a, const struct move_list *lifted)
+stow_status reservations_restore(const struct attempt *a, const struct move_list *suspended)
 {
-    EACH_IN (i, lifted) {
+    EACH_IN (i, suspended) {
         bool is_taken = false;
         for (size_t p = 0; a->evicted.count && p < a->placed.count; p++)
-            is_taken |= a->placed.at[p].node == lifted->at[i].node;
+            is_taken |= a->placed.at[p].node == suspended->at[i].node;
         if (!is_taken)
-            TRY(attempt_hold_instead(a->share->cluster, &lifted->at[i],
-                                     RESERVED_UNTIL(lifted->at[i].preemptor)));
+            TRY(move_hold_node(a->tree->cluster, &suspended->at[i],
+                               RESERVED_UNTIL(suspended->at[i].preemptor)));
     }
     return STOW_OK;
 }

@@ -21,19 +21,19 @@ static inline bool task_is_reserving(const struct cluster *cluster, const struct
 }
 
 /* Whether the attempt's members have waited long enough, and whether they have a reservation. */
-bool reserve_is_due(const struct attempt *a);
-bool reserve_is_made(const struct attempt *a);
+bool reservation_is_due(const struct attempt *a);
+bool reservation_exists(const struct attempt *a);
 /* For an attempt that has failed for lack of room. `changed` is set if others have lost a hold. */
-stow_status reserve_if_due(struct attempt *a, bool *changed);
+stow_status reservation_make_if_due(struct attempt *a, bool *changed);
 /* Ends the reservation of the attempt's members, if they have one. */
-stow_status reserve_cancel(struct attempt *a, bool *changed);
+stow_status reservation_cancel(struct attempt *a, bool *changed);
 
 /* An attempt that is within what its queue deserves must not be kept out by the reservations of
  * queues that would only borrow, nor of its juniors in its own. No attempt must be by one that
  * waits for a limit which it is not under. This lifts those holds, and adds them to `lifted`, with
  * their slots as `preemptor`. */
-stow_status reserve_lift_lesser(struct attempt *a, struct move_list *lifted);
+stow_status reservations_suspend(struct attempt *a, struct move_list *suspended);
 /* Puts them back, but not where the attempt has evicted for room that they would take. */
-stow_status reserve_restore(const struct attempt *a, const struct move_list *lifted);
+stow_status reservations_restore(const struct attempt *a, const struct move_list *suspended);
 
 #endif

@@ -6,12 +6,12 @@
 /* The role's stand-ins beyond the first `kept` go. Returns how many are left in `*count`. */
 static stow_status keep_at_most(struct role *role, size_t kept, size_t *count)
 {
-    struct cluster *cluster = role->job->share->cluster;
+    struct cluster *cluster = role->job->tree->cluster;
     *count = 0;
     for (task_id id = role->owner.first_task, next; id != NO_TASK; id = next) {
         const struct task *task = task_at(cluster, id);
         next = task->of_owner.next;
-        if (!task_is_stand_in(task) || task->removed)
+        if (!task_is_placeholder(task) || task->removed)
             continue;
         if (*count < kept)
             ++*count;
@@ -21,24 +21,24 @@ static stow_status keep_at_most(struct role *role, size_t kept, size_t *count)
     return STOW_OK;
 }
 
-stow_status stand_ins_make_up(struct job *job)
+stow_status placeholders_update(struct job *job)
 {
-    struct cluster *cluster = job->share->cluster;
+    struct cluster *cluster = job->tree->cluster;
     EACH_IN (i, &job->roles) {
         struct role *role = job->roles.at[i];
-        if (!role->stand_in)
+        if (!role->placeholder)
             continue;
         size_t members = role->staying + role->finished, count;
         EACH_TASK_OF (id, cluster, &role->owner)
-            members += line_has(job->share, id);
+            members += pending_contains(job->tree, id);
         size_t missing = members < role->min_members ? role->min_members - members : 0;
         TRY(keep_at_most(role, missing, &count));
-        TRY(job_expect(job, role->stand_in->requests));
+        TRY(job_track_resources(job, role->placeholder->requests));
         struct task_def def = {role->name,
-                               role->stand_in,
-                               role->stand_in_labels,
+                               role->placeholder,
+                               role->placeholder_labels,
                                .started = NEVER,
-                               .traits = TRAIT_STAND_IN,
+                               .traits = TRAIT_PLACEHOLDER,
                                .owner = &role->owner,
                                .precedence = INT64_MAX};
         for (task_id added; count < missing; count++)
@@ -47,15 +47,15 @@ stow_status stand_ins_make_up(struct job *job)
     return STOW_OK;
 }
 
-stow_status stand_in_relieve(struct share *share, task_id task)
+stow_status placeholder_replace(struct queue_tree *tree, task_id task)
 {
-    struct cluster *cluster = share->cluster;
+    struct cluster *cluster = tree->cluster;
     const struct role *role = task_role(task_at(cluster, task));
-    if (!role || !role->stand_in || task_at(cluster, task)->held_node != NO_NODE)
+    if (!role || !role->placeholder || task_at(cluster, task)->held_node != NO_NODE)
         return STOW_OK;
     EACH_TASK_OF (id, cluster, &role->owner) {
         node_id node = task_at(cluster, id)->held_node;
-        if (task_is_stand_in(task_at(cluster, id)) && node != NO_NODE) {
+        if (task_is_placeholder(task_at(cluster, id)) && node != NO_NODE) {
             TRY(task_remove(cluster, id));
             return task_hold(cluster, task, node, NEVER);
         }
@@ -63,7 +63,7 @@ stow_status stand_in_relieve(struct share *share, task_id task)
     return STOW_OK;
 }
 
-stow_status stand_ins_dismiss(struct job *job)
+stow_status placeholders_remove(struct job *job)
 {
     size_t left;
     EACH_IN (i, &job->roles)

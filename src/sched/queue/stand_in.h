@@ -5,22 +5,22 @@
 
 #include "sched/queue/tree.h"
 
-static inline bool task_is_stand_in(const struct task *task)
+static inline bool task_is_placeholder(const struct task *task)
 {
-    return task->traits & TRAIT_STAND_IN;
+    return task->traits & TRAIT_PLACEHOLDER;
 }
 
 /* Whether the gang started before our time. Its missing members get their holds if there is room.
  */
-static inline bool stand_ins_resume(const struct job *job)
+static inline bool placeholders_need_restoring(const struct job *job)
 {
-    return job->def.has_stand_ins && job->staying && job_is_forming(job);
+    return job->def.has_placeholders && job->staying && job_is_forming(job);
 }
 
 /* Adds or removes stand-ins, until each role has just its minimum with those that run or wait. */
-stow_status stand_ins_make_up(struct job *job);
+stow_status placeholders_update(struct job *job);
 /* If a stand-in of the task's role holds a node, the task takes its place. */
-stow_status stand_in_relieve(struct share *share, task_id task);
-stow_status stand_ins_dismiss(struct job *job);
+stow_status placeholder_replace(struct queue_tree *tree, task_id task);
+stow_status placeholders_remove(struct job *job);
 
 #endif

@@ -5,7 +5,7 @@
 #include "sched/queue/peer.h"
 
 /* The voters that would let this task of a job go. */
-static unsigned votes_for(const struct claimant *c, const struct task *task)
+static unsigned votes_for(const struct preemptor *c, const struct task *task)
 {
     const struct job *job = task_role(task)->job;
     unsigned votes = VOTER_PROTECTION;
@@ -13,33 +13,33 @@ static unsigned votes_for(const struct claimant *c, const struct task *task)
         votes |= VOTER_PRIORITY;
     if (job->staying + job->finished > job->def.min_members)
         votes |= VOTER_GANG;
-    if (limits_is_beyond(job->account.parent, task->group->spec->requests))
+    if (queue_is_overused(job->entity.parent, task->group->spec->requests))
         votes |= VOTER_QUEUE_SHARE | VOTER_QUEUE_ORDER;
-    ledger_pretend(task, 1);
-    if (account_dominant_share(job->share, &job->account) >= claimant_share_when_placed(c))
+    usage_count_as_leaving(task, 1);
+    if (entity_dominant_share(job->tree, &job->entity) >= preemptor_share_when_placed(c))
         votes |= VOTER_JOB_SHARE;
-    ledger_pretend(task, -1);
+    usage_count_as_leaving(task, -1);
     return votes;
 }
 
-static bool is_reclaim(const struct claimant *c, const struct task *task)
+static bool is_reclaim(const struct preemptor *c, const struct task *task)
 {
-    return task_role(task)->job->account.parent != c->job->account.parent;
+    return task_role(task)->job->entity.parent != c->job->entity.parent;
 }
 
-static bool is_candidate(const struct claimant *c, const struct task *task)
+static bool is_candidate(const struct preemptor *c, const struct task *task)
 {
     if (!task->owner || task->leaving || task->traits & TRAIT_PROTECTED)
         return false;
     const struct job *job = task_role(task)->job;
-    return job != c->job && !(is_reclaim(c, task) && job->account.parent->def.is_shielded);
+    return job != c->job && !(is_reclaim(c, task) && job->entity.parent->def.is_unreclaimable);
 }
 
 /* 0 if no tier offers any task on the node. */
-static unsigned deciding_voters(const struct claimant *c, const struct tiers *tiers, node_id node,
+static unsigned deciding_voters(const struct preemptor *c, const struct tiers *tiers, node_id node,
                                 bool reclaims)
 {
-    const struct cluster *cluster = c->job->share->cluster;
+    const struct cluster *cluster = c->job->tree->cluster;
     for (size_t i = 0; i < MAX_TIERS && tiers->voters[i]; i++) {
         EACH_TASK_ON (id, cluster, node) {
             const struct task *task = task_at(cluster, id);
@@ -51,11 +51,11 @@ static unsigned deciding_voters(const struct claimant *c, const struct tiers *ti
     return 0;
 }
 
-size_t tiers_object(struct claimant *claim, const struct peer *peer, const struct victim *victims,
-                    size_t count)
+size_t tiers_find_veto(struct preemptor *claim, const struct emulation *emulation,
+                       const struct victim *victims, size_t count)
 {
-    const struct cluster *cluster = claim->job->share->cluster;
-    const struct tiers *const tiers[] = {&peer->preempt, &peer->reclaim};
+    const struct cluster *cluster = claim->job->tree->cluster;
+    const struct tiers *const tiers[] = {&emulation->preempt, &emulation->reclaim};
     unsigned voters[] = {0, 0};
     size_t left = count;
     for (; left; left--) {
@@ -63,17 +63,17 @@ size_t tiers_object(struct claimant *claim, const struct peer *peer, const struc
         if (task->leaving || !task->owner)
             continue;
         bool reclaims = is_reclaim(claim, task);
-        if (tiers[reclaims]->are_asked) {
+        if (tiers[reclaims]->are_enabled) {
             if (!voters[reclaims])
                 voters[reclaims] = deciding_voters(claim, tiers[reclaims], task->node, reclaims);
             if (!voters[reclaims] || voters[reclaims] & ~votes_for(claim, task))
                 break;
         }
-        ledger_pretend(task, 1);
+        usage_count_as_leaving(task, 1);
     }
     for (size_t i = left; i < count; i++)
         if (!task_at(cluster, victims[i].task)->leaving)
-            ledger_pretend(task_at(cluster, victims[i].task), -1);
+            usage_count_as_leaving(task_at(cluster, victims[i].task), -1);
     claim->voters = voters[0] | voters[1];
     return left ? left - 1 : count;
 }

@@ -7,7 +7,7 @@
 
 /* The index of one of a node's victims that the peer would not offer along with those after it,
  * or else `count`. Sets the claimant's `voters`. */
-size_t tiers_object(struct claimant *claim, const struct peer *peer, const struct victim *victims,
-                    size_t count);
+size_t tiers_find_veto(struct preemptor *claim, const struct emulation *emulation,
+                       const struct victim *victims, size_t count);
 
 #endif

@@ -29,7 +29,7 @@ const char *assumption_name(struct atoms *atoms, enum assumption assumption)
     return assumption ? atom_format(atoms, "%.*s", (int)strcspn(start, " "), start) : NULL;
 }
 
-const char *notes_word_accepted(struct atoms *atoms, enum assumption assumption, const char *object,
+const char *notes_accepted_text(struct atoms *atoms, enum assumption assumption, const char *object,
                                 const char *reason)
 {
     return atom_format(atoms, "%s: %s (accepted by --assume %s)", object, reason,
@@ -40,7 +40,7 @@ bool notes_doubt(struct notes *notes, struct atoms *atoms, enum assumption assum
                  const char *object, const char *reason)
 {
     if (notes_accept(notes, assumption)) {
-        notes_assume(notes, notes_word_accepted(atoms, assumption, object, reason));
+        notes_assume(notes, notes_accepted_text(atoms, assumption, object, reason));
         return false;
     }
     notes->doubts++;

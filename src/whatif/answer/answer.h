@@ -60,7 +60,7 @@ ATOM_LAYOUT(struct finding, LINKS(object, reason), NUMBERS(assumption));
 
 struct findings {
     struct finding *at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 /* All zeros is empty. Each note is recorded once, however often it is made.
@@ -83,7 +83,7 @@ static inline bool notes_accept(const struct notes *notes, enum assumption assum
 }
 
 /* As it is listed under `assumed`. */
-const char *notes_word_accepted(struct atoms *atoms, enum assumption assumption, const char *object,
+const char *notes_accepted_text(struct atoms *atoms, enum assumption assumption, const char *object,
                                 const char *reason);
 /* Returns whether the doubt stands. One that the user has accepted is noted as assumed. */
 bool notes_doubt(struct notes *notes, struct atoms *atoms, enum assumption assumption,

@@ -7,27 +7,27 @@
 
 struct task_row {
     const char *task, *node;
-    const char *family; /* the name under which it is folded with its replicas */
-    const void *source; /* the dialect's own record of it */
-    const char *from;   /* the node that it had to leave, or NULL */
+    const char *workload; /* the name under which it is folded with its replicas */
+    const void *source;   /* the dialect's own record of it */
+    const char *from;     /* the node that it had to leave, or NULL */
 };
 
 struct unplaced_row {
-    const char *task, *family;
+    const char *task, *workload;
     struct refusal refusal;
-    bool counts;    /* toward the verdict */
-    bool is_pinned; /* to one node, which its name tells */
+    bool affects_verdict; /* toward the verdict */
+    bool is_pinned;       /* to one node, which its name tells */
 };
 
 struct evicted_row {
     const char *task, *node, *preemptor, *moved_to;
-    const char *end; /* if it does not move, why not */
-    bool counts;
+    const char *why_not_moved; /* if it does not move, why not */
+    bool affects_verdict;
 };
 
 struct task_rows {
     struct task_row *at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 struct plan_view {
@@ -56,7 +56,7 @@ struct why_view {
     enum verdict verdict;
     struct refusal refusal;            /* its message is NULL if nothing stands in the way */
     const char *job, *queue, *blocker; /* each may be NULL */
-    const char *standing;              /* a sentence on where it is now, or NULL */
+    const char *current_state;         /* a sentence on where it is now, or NULL */
     LIST(char) score_names;
     VEC(struct node_row) nodes; /* the feasible ones first, the best first */
     size_t feasible;

@@ -22,7 +22,7 @@ enum {
 };
 
 struct search {
-    struct scene *scene;
+    struct simulation *sim;
     bool is_of_waves;
     size_t rerun;    /* of the moves */
     bool is_in_full; /* they are made as the answer will make them */
@@ -38,54 +38,54 @@ static int by_id(const void *a, const void *b)
 
 static bool drain_in_full(struct search *s, const struct node_list *nodes)
 {
-    struct scene *scene = s->scene;
-    struct notes_mark notes = notes_mark(scene->notes);
-    bool skipped = scene->skips_reruns, must_hold = search_needs_reruns(scene);
-    scene->skips_reruns = true;
-    struct vacating future = vacate_batch(scene, nodes);
-    scene->skips_reruns = skipped;
-    notes_rewind(scene->notes, scene->atoms, notes);
+    struct simulation *sim = s->sim;
+    struct notes_mark notes = notes_mark(sim->notes);
+    bool skipped = sim->skips_reruns, must_hold = search_needs_reruns(sim);
+    sim->skips_reruns = true;
+    struct removal_result future = removal_simulate_batch(sim, nodes);
+    sim->skips_reruns = skipped;
+    notes_rewind(sim->notes, sim->atoms, notes);
     bool works = future.view.verdict != VERDICT_NO && !(s->is_of_waves && future.is_contended) &&
                  !(must_hold && future.view.is_order_dependent);
-    vacating_free(&future);
+    removal_result_free(&future);
     return works;
 }
 
 /* It is left standing if it works. */
 static bool drain(struct search *s, const struct node_list *nodes)
 {
-    struct scene *scene = s->scene;
-    struct trial trial = trial_begin(scene);
+    struct simulation *sim = s->sim;
+    struct trial trial = trial_begin(sim);
     bool works;
     if (s->is_in_full) {
         works = drain_in_full(s, nodes);
     } else {
-        struct vacated own = vacate_quietly(scene, nodes, DRAINED, s->rerun, &s->outcome);
+        struct vacated own = removal_count_failures(sim, nodes, DRAINED, s->rerun, &s->outcome);
         works = !own.failures && !(s->is_of_waves && own.is_contended) &&
-                !(own.may_return && search_needs_reruns(scene));
+                !(own.may_return && search_needs_reruns(sim));
     }
     if (works)
-        trial_keep(scene);
+        trial_keep(sim);
     else
-        trial_undo(scene, trial);
+        trial_undo(sim, trial);
     return works;
 }
 
 static bool can_drain(struct search *s, const struct node_list *nodes)
 {
-    struct trial trial = trial_begin(s->scene);
+    struct trial trial = trial_begin(s->sim);
     bool works = drain(s, nodes);
-    trial_undo(s->scene, trial);
+    trial_undo(s->sim, trial);
     return works;
 }
 
 /* A wave comes back empty. */
 static bool drain_and_restore(struct search *s, const struct node_list *nodes)
 {
-    const struct node_def **defs = nodes_definitions(s->scene->cluster, nodes);
+    const struct node_def **defs = nodes_definitions(s->sim->cluster, nodes);
     bool works = drain(s, nodes);
     if (works)
-        nodes_restore(s->scene->cluster, nodes, defs);
+        nodes_restore(s->sim->cluster, nodes, defs);
     free(defs);
     return works;
 }
@@ -99,7 +99,7 @@ static struct node_list gather(struct search *s, const struct node_list *candida
         stride = stride < candidates->count - at ? stride : candidates->count - at;
         for (size_t i = 0; i < stride; i++)
             must_push(&chosen, candidates->at[at + i]);
-        size_t work = nodes_count_tasks(s->scene->cluster, &chosen);
+        size_t work = nodes_count_tasks(s->sim->cluster, &chosen);
         if (can_drain(s, &chosen)) {
             at += stride;
             stride *= 2;
@@ -129,7 +129,8 @@ static void sort_nodes(const struct cluster *cluster, struct node_list *nodes, u
         node_id node = nodes->at[i];
         const struct amount *capacity = cluster->nodes[node].def->capacity;
         double share = 0;
-        EACH_VALUE (r, capacity) {
+        EACH_AMOUNT(r, capacity)
+        {
             const struct resource *resource = cluster->resources.at[capacity[r].resource];
             if (resource->total_used && resource->total_capacity)
                 share +=
@@ -146,27 +147,27 @@ static void sort_nodes(const struct cluster *cluster, struct node_list *nodes, u
 }
 
 /* The nodes that do not wait for a budget which an earlier one spends. Nothing is placed. */
-static struct node_list within_budgets(struct scene *scene, const struct node_list *nodes)
+static struct node_list within_budgets(struct simulation *sim, const struct node_list *nodes)
 {
     struct node_list kept = {0};
-    struct trial all = trial_begin(scene);
-    scene->ops->begin_move(scene, false);
+    struct trial all = trial_begin(sim);
+    sim->ops->resume(sim, false);
     EACH_IN (i, nodes) {
-        struct trial own = trial_begin(scene);
+        struct trial own = trial_begin(sim);
         bool is_contended = false;
-        EACH_TASK_ON (task, scene->cluster, nodes->at[i]) {
-            if (scene->ops->permit && !is_contended &&
-                scene->ops->tenant(scene, task, DRAINED).tenure <= TENURE_BARE)
-                scene->ops->permit(scene, task, &is_contended);
+        EACH_TASK_ON (task, sim->cluster, nodes->at[i]) {
+            if (sim->ops->permit_eviction && !is_contended &&
+                sim->ops->impact_on(sim, task, DRAINED).kind <= IMPACT_LOST)
+                sim->ops->permit_eviction(sim, task, &is_contended);
         }
         if (is_contended) {
-            trial_undo(scene, own);
+            trial_undo(sim, own);
         } else {
-            trial_keep(scene);
+            trial_keep(sim);
             must_push(&kept, nodes->at[i]);
         }
     }
-    trial_undo(scene, all);
+    trial_undo(sim, all);
     return kept;
 }
 
@@ -224,14 +225,14 @@ static struct node_list drain_a_part(struct search *s, const struct node_list *b
 
 /* Gives the nodes to the waves from `first` on, where they wait for no budget. The last waves come
  * first, since they have the most room to spare. Nodes that are left over make a new one. */
-static void postpone(struct scene *scene, struct node_list *nodes, struct region_list *waves,
+static void postpone(struct simulation *sim, struct node_list *nodes, struct node_group_list *waves,
                      size_t first)
 {
     for (size_t i = waves->count; nodes->count && i-- > first;) {
         struct node_list *wave = &waves->at[i].nodes, joined = {0};
         size_t own = wave->count;
         add_nodes(wave, nodes);
-        struct node_list kept = within_budgets(scene, wave);
+        struct node_list kept = within_budgets(sim, wave);
         for (size_t k = 0, n = 0; k < kept.count; k++) {
             while (wave->at[n] != kept.at[k])
                 n++;
@@ -247,16 +248,16 @@ static void postpone(struct scene *scene, struct node_list *nodes, struct region
         vec_free(&joined);
     }
     if (nodes->count) {
-        must_push(waves, (struct region){0});
+        must_push(waves, (struct node_group){0});
         add_nodes(&waves->at[waves->count - 1].nodes, nodes);
     }
 }
 
 /* Drains each batch in turn, and returns whether one had to give up nodes. Those go to later waves,
  * unless none of their batch could be drained. */
-static bool mend(struct search *s, struct batches *plan)
+static bool mend(struct search *s, struct drain_plan *plan)
 {
-    struct region_list *all = &plan->batches;
+    struct node_group_list *all = &plan->batches;
     bool has_changed = false;
     for (size_t i = 0; i < all->count; i++) {
         struct node_list batch = all->at[i].nodes;
@@ -265,7 +266,7 @@ static bool mend(struct search *s, struct batches *plan)
         struct node_list part = drain_a_part(s, &batch), rest = all_but(&batch, &part);
         all->at[i].nodes = part;
         if (s->is_of_waves && part.count)
-            postpone(s->scene, &rest, all, i + 1);
+            postpone(s->sim, &rest, all, i + 1);
         else
             add_nodes(&plan->left_out, &rest);
         has_changed = true;
@@ -275,45 +276,45 @@ static bool mend(struct search *s, struct batches *plan)
     return has_changed;
 }
 
-static bool mend_after_play(struct search *s, size_t play, size_t move, struct batches *plan)
+static bool mend_after_play(struct search *s, size_t run, size_t move, struct drain_plan *plan)
 {
-    struct scene *scene = s->scene;
-    struct trial trial = trial_begin(scene);
+    struct simulation *sim = s->sim;
+    struct trial trial = trial_begin(sim);
     bool has_changed = false;
-    play_rerun(scene, play, &s->outcome);
+    run_in_order(sim, run, &s->outcome);
     /* Where a rerun breaks the proposal, the answer is in doubt whichever nodes are chosen. */
-    if (play == s->first_play || !scene->has_proposals || !play_fails(scene, &s->outcome)) {
-        scene->ops->expect(scene, DRAINED);
+    if (run == s->first_play || !sim->has_proposals || !run_fails(sim, &s->outcome)) {
+        sim->ops->prepare(sim, DRAINED);
         s->rerun = move;
         s->is_in_full = !move;
         has_changed = mend(s, plan);
     }
-    play_undo(scene, trial);
+    run_undo(sim, trial);
     return has_changed;
 }
 
 /* Goes round our own order and the reruns until a whole round changes nothing. If the play varies,
  * each rerun of the moves follows its own rerun of the play; on a small cluster it is also tried
  * after the play of the answer, as `drain` would try it. */
-static void make_it_hold(struct search *s, struct batches *plan)
+static void make_it_hold(struct search *s, struct drain_plan *plan)
 {
-    struct scene *scene = s->scene;
+    struct simulation *sim = s->sim;
     double start = clock_seconds();
     size_t nodes = 0, tasks = 0, kept = 0;
     EACH_IN (i, &plan->batches) {
         nodes += plan->batches.at[i].nodes.count;
-        tasks += nodes_count_tasks(scene->cluster, &plan->batches.at[i].nodes);
+        tasks += nodes_count_tasks(sim->cluster, &plan->batches.at[i].nodes);
     }
-    size_t reruns = search_needs_reruns(scene) ? rerun_count(scene, tasks, TO_SEARCH) : 0;
-    bool play_varies = s->play_places && play_rerun_count(scene, tasks, TO_SEARCH);
+    size_t reruns = search_needs_reruns(sim) ? rerun_count(sim, tasks, RERUNS_FOR_SEARCH) : 0;
+    bool play_varies = s->play_places && run_rerun_count(sim, tasks, RERUNS_FOR_SEARCH);
     size_t count = 1 + reruns * (play_varies && reruns > FEWEST_RERUNS ? 2 : 1);
     for (size_t i = 0, unchanged = 0; nodes && unchanged < count; i = (i + 1) % count) {
         size_t move = i + 1 == count ? 0 : 1 + i % reruns; /* the slowest comes last */
-        size_t play = play_varies && move && i < reruns ? move : s->first_play;
-        unchanged = mend_after_play(s, play, move, plan) ? 1 : unchanged + 1;
+        size_t run = play_varies && move && i < reruns ? move : s->first_play;
+        unchanged = mend_after_play(s, run, move, plan) ? 1 : unchanged + 1;
     }
     EACH_IN (i, &plan->batches) {
-        struct region batch = plan->batches.at[i];
+        struct node_group batch = plan->batches.at[i];
         vec_sort(&batch.nodes, by_id);
         if (batch.nodes.count)
             plan->batches.at[kept++] = batch;
@@ -322,19 +323,19 @@ static void make_it_hold(struct search *s, struct batches *plan)
     }
     plan->batches.count = kept;
     vec_sort(&plan->left_out, by_id);
-    scene->rerun_seconds += clock_seconds() - start;
+    sim->rerun_seconds += clock_seconds() - start;
 }
 
 /* Returns whether it has made one, and takes its nodes out of `left`. */
-static bool add_wave(struct search *s, struct node_list *left, struct region_list *waves)
+static bool add_wave(struct search *s, struct node_list *left, struct node_group_list *waves)
 {
-    struct node_list candidates = within_budgets(s->scene, left), wave = gather(s, &candidates);
+    struct node_list candidates = within_budgets(s->sim, left), wave = gather(s, &candidates);
     bool is_made = wave.count && drain_and_restore(s, &wave);
     if (is_made) {
         struct node_list rest = all_but(left, &wave);
         vec_free(left);
         *left = rest;
-        must_push(waves, (struct region){NULL, wave});
+        must_push(waves, (struct node_group){NULL, wave});
     } else {
         vec_free(&wave);
     }
@@ -343,14 +344,14 @@ static bool add_wave(struct search *s, struct node_list *left, struct region_lis
 }
 
 /* As in packing bins, the largest go first. */
-static void choose_waves(struct search *s, const struct node_list *nodes, struct batches *out)
+static void choose_waves(struct search *s, const struct node_list *nodes, struct drain_plan *out)
 {
     struct node_list *left = &out->left_out, hard = {0};
     add_nodes(left, nodes);
     /* Each wave moves tasks, which may bring a node that was too hard within reach. */
     for (size_t before = SIZE_MAX; left->count && out->batches.count != before;) {
         before = out->batches.count;
-        sort_nodes(s->scene->cluster, left, LARGEST_FIRST);
+        sort_nodes(s->sim->cluster, left, LARGEST_FIRST);
         set_aside(s, left, &hard);
         while (left->count && add_wave(s, left, &out->batches))
             continue;
@@ -360,95 +361,100 @@ static void choose_waves(struct search *s, const struct node_list *nodes, struct
     vec_free(&hard);
 }
 
-static bool is_dispensable(struct scene *scene, node_id node)
+static bool is_dispensable(struct simulation *sim, node_id node)
 {
-    EACH_TASK_ON (task, scene->cluster, node)
-        if (scene->ops->tenant(scene, task, DRAINED).tenure == TENURE_BARE)
+    EACH_TASK_ON (task, sim->cluster, node)
+        if (sim->ops->impact_on(sim, task, DRAINED).kind == IMPACT_LOST)
             return false;
-    return !labels_value(scene->cluster->nodes[node].def->labels, scene->keeper_key);
+    return !labels_value(sim->cluster->nodes[node].def->labels, sim->control_plane_key);
 }
 
-static void choose_spare_nodes(struct search *s, const struct node_list *nodes, struct batches *out)
+static void choose_spare_nodes(struct search *s, const struct node_list *nodes,
+                               struct drain_plan *out)
 {
-    struct scene *scene = s->scene;
+    struct simulation *sim = s->sim;
     struct node_list candidates = {0}, hard = {0}, best = {0};
     EACH_IN (i, nodes)
-        if (is_dispensable(scene, nodes->at[i]))
+        if (is_dispensable(sim, nodes->at[i]))
             must_push(&candidates, nodes->at[i]);
     set_aside(s, &candidates, &hard);
     unsigned last = candidates.count <= SMALL_CLUSTER ? SHUFFLED + SHUFFLES - 1 : EMPTIEST_FIRST;
     unsigned first = candidates.count <= LARGE_CLUSTER ? SMALLEST_FIRST : EMPTIEST_FIRST;
     for (unsigned order = last; order >= first; order--) {
-        sort_nodes(scene->cluster, &candidates, order);
+        sort_nodes(sim->cluster, &candidates, order);
         struct node_list chosen = gather(s, &candidates);
         bool is_better =
             chosen.count > best.count || (chosen.count == best.count && order >= EMPTIEST_FIRST);
         vec_free(is_better ? &best : &chosen);
         best = is_better ? chosen : best;
     }
-    must_push(&out->batches, (struct region){NULL, best});
+    must_push(&out->batches, (struct node_group){NULL, best});
     vec_free(&candidates);
     vec_free(&hard);
 }
 
-struct batches batches_search(struct scene *scene, const struct node_list *nodes, bool as_waves)
+struct drain_plan drain_plan_search(struct simulation *sim, const struct node_list *nodes,
+                                    bool as_waves)
 {
-    struct batches out = {0};
-    struct search s = {scene, as_waves, search_needs_reruns(scene) ? HARDEST_RERUN : 0};
-    struct notes_mark notes = notes_mark(scene->notes);
-    struct trial trial = trial_begin(scene);
-    s.first_play = play_first(scene, &s.outcome);
+    struct drain_plan out = {0};
+    struct search s = {sim, as_waves, search_needs_reruns(sim) ? HARDEST_RERUN : 0};
+    struct notes_mark notes = notes_mark(sim->notes);
+    struct trial trial = trial_begin(sim);
+    s.first_play = run_before_question(sim, &s.outcome);
     s.play_places = s.outcome.placed.count;
-    if (scene->status == STOW_OK) {
-        scene->ops->expect(scene, DRAINED);
+    if (sim->status == STOW_OK) {
+        sim->ops->prepare(sim, DRAINED);
         (as_waves ? choose_waves : choose_spare_nodes)(&s, nodes, &out);
     }
-    play_undo(scene, trial);
+    run_undo(sim, trial);
     make_it_hold(&s, &out);
-    notes_rewind(scene->notes, scene->atoms, notes);
+    notes_rewind(sim->notes, sim->atoms, notes);
     outcome_free(&s.outcome);
     return out;
 }
 
-void batches_free(struct batches *batches)
+void drain_plan_free(struct drain_plan *batches)
 {
-    region_list_free(&batches->batches);
+    node_group_list_free(&batches->batches);
     vec_free(&batches->left_out);
 }
 
-struct vacating batches_carry_out(struct scene *scene, const struct node_list *batch)
+struct removal_result drain_plan_simulate_batch(struct simulation *sim,
+                                                const struct node_list *batch)
 {
-    bool skipped = scene->skips_reruns;
-    scene->skips_reruns |= search_needs_reruns(scene);
-    struct vacating future = vacate_batch(scene, batch);
-    scene->skips_reruns = skipped;
+    bool skipped = sim->skips_reruns;
+    sim->skips_reruns |= search_needs_reruns(sim);
+    struct removal_result future = removal_simulate_batch(sim, batch);
+    sim->skips_reruns = skipped;
     return future;
 }
 
-static void carry_out_wave(struct scene *scene, const struct node_list *wave, struct waves *out)
+static void carry_out_wave(struct simulation *sim, const struct node_list *wave,
+                           struct wave_results *out)
 {
-    const struct node_def **defs = nodes_definitions(scene->cluster, wave);
-    must_push(&out->waves, batches_carry_out(scene, wave));
-    nodes_restore(scene->cluster, wave, defs);
+    const struct node_def **defs = nodes_definitions(sim->cluster, wave);
+    must_push(&out->waves, drain_plan_simulate_batch(sim, wave));
+    nodes_restore(sim->cluster, wave, defs);
     free(defs);
 }
 
-struct waves batches_carry_out_waves(struct scene *scene, const struct batches *plan)
+struct wave_results drain_plan_simulate_waves(struct simulation *sim, const struct drain_plan *plan)
 {
-    struct waves out = {0};
+    struct wave_results out = {0};
     EACH_IN (i, &plan->batches)
-        carry_out_wave(scene, &plan->batches.at[i].nodes, &out);
+        carry_out_wave(sim, &plan->batches.at[i].nodes, &out);
     EACH_IN (i, &plan->left_out) {
-        struct region alone = {scene->ops->node_name(scene, plan->left_out.at[i]),
-                               {&plan->left_out.at[i], 1}};
-        struct vacating_list own = vacate_each(scene, &(struct region_list){&alone, 1}, DRAINED);
+        struct node_group alone = {sim->ops->node_name(sim, plan->left_out.at[i]),
+                                   {&plan->left_out.at[i], 1}};
+        struct removal_result_list own =
+            removal_simulate_each(sim, &(struct node_group_list){&alone, 1}, DRAINED);
         /* It was left out because some order fails, if only after the waves before it. */
-        if (own.at->view.verdict == VERDICT_YES && !search_needs_reruns(scene)) {
-            carry_out_wave(scene, &alone.nodes, &out);
-            vacating_free(own.at);
+        if (own.at->view.verdict == VERDICT_YES && !search_needs_reruns(sim)) {
+            carry_out_wave(sim, &alone.nodes, &out);
+            removal_result_free(own.at);
         } else {
             if (own.at->view.verdict == VERDICT_YES)
-                view_depends_on_order(scene, &own.at->view);
+                view_mark_order_dependent(sim, &own.at->view);
             must_push(&out.stuck, *own.at);
         }
         vec_free(&own);

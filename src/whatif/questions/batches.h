@@ -5,8 +5,8 @@
 
 #include "whatif/questions/vacate.h"
 
-struct batches {
-    struct region_list batches; /* none is empty */
+struct drain_plan {
+    struct node_group_list batches; /* none is empty */
     struct node_list left_out;
 };
 
@@ -17,16 +17,19 @@ struct batches {
  *
  * Else there is one batch at most: as many nodes as can go for good. It spares those with a task
  * that nothing would replace, and the control plane. */
-struct batches batches_search(struct scene *scene, const struct node_list *nodes, bool as_waves);
-void batches_free(struct batches *batches);
+struct drain_plan drain_plan_search(struct simulation *sim, const struct node_list *nodes,
+                                    bool as_waves);
+void drain_plan_free(struct drain_plan *batches);
 
-struct waves {
-    struct vacating_list waves;
-    struct vacating_list stuck; /* a future for each node that is in no wave */
+struct wave_results {
+    struct removal_result_list waves;
+    struct removal_result_list stuck; /* a future for each node that is in no wave */
 };
 
 /* These come after the play and the dialect's expect(), and leave their plans standing. */
-struct vacating batches_carry_out(struct scene *scene, const struct node_list *batch);
-struct waves batches_carry_out_waves(struct scene *scene, const struct batches *plan);
+struct removal_result drain_plan_simulate_batch(struct simulation *sim,
+                                                const struct node_list *batch);
+struct wave_results drain_plan_simulate_waves(struct simulation *sim,
+                                              const struct drain_plan *plan);
 
 #endif

@@ -2,24 +2,24 @@
 
 #include <math.h>
 
-struct bound bound_begin(struct scene *scene, const struct size_goal *goal)
+struct bound size_bound_begin(struct simulation *sim, const struct size_goal *goal)
 {
-    struct cluster *cluster = scene->cluster;
+    struct cluster *cluster = sim->cluster;
     struct outcome outcome = {0};
     struct node_list samples = {0};
-    struct trial trial = trial_begin(scene);
+    struct trial trial = trial_begin(sim);
     EACH_IN (t, &goal->types) {
-        struct new_node node = {&goal->types.at[t], atom_format(scene->atoms, "a sample %zu", t)};
-        must_push(&samples, scene->ops->add_node(scene, &node));
+        struct new_node node = {&goal->types.at[t], atom_format(sim->atoms, "a sample %zu", t)};
+        must_push(&samples, sim->ops->add_node(sim, &node));
     }
-    scene->ops->play(scene, &outcome);
+    sim->ops->place_all(sim, &outcome);
     size_t count = cluster->resources.count;
-    struct bound bound = {scene, goal, count, must_array(samples.count * count, int64_t)};
+    struct bound bound = {sim, goal, count, must_array(samples.count * count, int64_t)};
     EACH_IN (t, &samples)
         for (size_t r = 0; r < count; r++)
             bound.room[t * count + r] = cluster->resources.at[r]->capacity[samples.at[t]] -
-                                        node_overhead(scene, samples.at[t], (int64_t)r);
-    trial_undo(scene, trial);
+                                        node_overhead(sim, samples.at[t], (int64_t)r);
+    trial_undo(sim, trial);
     vec_free(&samples);
     outcome_free(&outcome);
     return bound;
@@ -64,16 +64,16 @@ static void raise_by_amounts(struct bound *b, const wide *needs)
 
 static void count_task(const struct bound *b, task_id task, wide *needs)
 {
-    const struct amount *requests = task_spec(b->scene->cluster, task)->requests;
-    EACH_VALUE (r, requests)
-        if ((size_t)requests[r].resource < b->resource_count)
-            needs[requests[r].resource] += requests[r].value;
+    const struct amount *requests = task_spec(b->sim->cluster, task)->requests;
+    EACH_AMOUNT(r, requests)
+    if ((size_t)requests[r].resource < b->resource_count)
+        needs[requests[r].resource] += requests[r].value;
 }
 
 static void count_room(const struct bound *b, node_id node, wide *needs, int sign)
 {
     for (size_t r = 0; r < b->resource_count; r++) {
-        const struct resource *resource = b->scene->cluster->resources.at[r];
+        const struct resource *resource = b->sim->cluster->resources.at[r];
         if (resource->capacity[node] > resource->used[node])
             needs[r] -= (wide)sign * (resource->capacity[node] - resource->used[node]);
     }
@@ -84,8 +84,9 @@ static int64_t slots(const struct bound *b, const struct amount *requests, node_
                      size_t type)
 {
     int64_t least = INT32_MAX;
-    EACH_VALUE (r, requests) {
-        const struct resource *resource = b->scene->cluster->resources.at[requests[r].resource];
+    EACH_AMOUNT(r, requests)
+    {
+        const struct resource *resource = b->sim->cluster->resources.at[requests[r].resource];
         int64_t room = node == NO_NODE ? room_of(b, type, requests[r].resource)
                                        : resource->capacity[node] - resource->used[node];
         if (requests[r].value && room / requests[r].value < least)
@@ -98,15 +99,15 @@ static int64_t slots(const struct bound *b, const struct amount *requests, node_
 static void raise_by_slots(struct bound *b, task_id task, wide count, const uint64_t *old,
                            uint64_t *usable)
 {
-    struct cluster *cluster = b->scene->cluster;
-    const struct shape *shape = scene_shape(b->scene, task);
-    const struct amount *requests = shape->spec->requests;
-    if (cluster->lowest_priority < shape->spec->priority) { /* it could push others anywhere */
+    struct cluster *cluster = b->sim->cluster;
+    const struct task_class *class = simulation_task_class(b->sim, task);
+    const struct amount *requests = class->spec->requests;
+    if (cluster->lowest_priority < class->spec->priority) { /* it could push others anywhere */
         memcpy(usable, old, cluster->block_count * sizeof *old);
         return;
     }
     for (node_id block = 0; block < cluster->block_count; block++) {
-        EACH_BIT (lane, shape_reach(cluster, shape, block) & old[block]) {
+        EACH_BIT (lane, statically_allowed_nodes(cluster, class, block) & old[block]) {
             int64_t own = slots(b, requests, block * BLOCK_NODES + (node_id)lane, 0);
             usable[block] |= own ? BIT(lane) : 0;
             count -= own;
@@ -127,18 +128,19 @@ static uint64_t *old_nodes(const struct cluster *cluster, const struct node_list
     return old;
 }
 
-void bound_by_play(struct bound *b, const struct outcome *outcome, const struct node_list *added)
+void size_bound_raise_for_run(struct bound *b, const struct outcome *outcome,
+                              const struct node_list *added)
 {
-    struct scene *scene = b->scene;
-    struct cluster *cluster = scene->cluster;
+    struct simulation *sim = b->sim;
+    struct cluster *cluster = sim->cluster;
     uint64_t *old = old_nodes(cluster, added), *usable = must_array(cluster->block_count, uint64_t);
     wide *needs = must_array(b->resource_count, wide);
     struct map counts = {0};
     VEC(task_id) firsts = {0};
-    struct trial trial = trial_begin(scene);
+    struct trial trial = trial_begin(sim);
     EACH_IN (i, &outcome->placed) {
         task_id task = outcome->placed.at[i];
-        if (scene->ops->tenant(scene, task, DELETED).tenure == TENURE_PINNED)
+        if (sim->ops->impact_on(sim, task, DELETED).kind == IMPACT_PINNED)
             continue;
         must_succeed(task_unbind(cluster, task));
         count_task(b, task, needs);
@@ -154,7 +156,7 @@ void bound_by_play(struct bound *b, const struct outcome *outcome, const struct 
             count_room(b, node, needs, 1);
     }
     raise_by_amounts(b, needs);
-    trial_undo(scene, trial);
+    trial_undo(sim, trial);
     map_free(&counts);
     vec_free(&firsts);
     free(needs);
@@ -164,15 +166,15 @@ void bound_by_play(struct bound *b, const struct outcome *outcome, const struct 
 
 static void count_tenants(const struct bound *b, node_id node, wide *needs)
 {
-    EACH_TASK_ON (task, b->scene->cluster, node)
-        if (b->scene->ops->tenant(b->scene, task, DELETED).tenure == TENURE_REPLACED)
+    EACH_TASK_ON (task, b->sim->cluster, node)
+        if (b->sim->ops->impact_on(b->sim, task, DELETED).kind == IMPACT_REPLACED)
             count_task(b, task, needs);
 }
 
 /* At best, no new node is in the region that is lost. */
-void bound_by_losses(struct bound *b, const struct node_list *added)
+void size_bound_raise_for_losses(struct bound *b, const struct node_list *added)
 {
-    struct cluster *cluster = b->scene->cluster;
+    struct cluster *cluster = b->sim->cluster;
     uint64_t *old = old_nodes(cluster, added);
     wide *whole = must_array(2 * b->resource_count, wide), *needs = whole + b->resource_count;
     EACH_NODE(node, cluster)
@@ -182,11 +184,11 @@ void bound_by_losses(struct bound *b, const struct node_list *added)
         else
             count_tenants(b, node, whole);
     }
-    struct region_list regions = nodes_divide(b->scene, b->goal->division);
-    EACH_IN (i, &regions) {
+    struct node_group_list groups = nodes_group(b->sim, b->goal->grouping);
+    EACH_IN (i, &groups) {
         memcpy(needs, whole, b->resource_count * sizeof *needs);
-        EACH_IN (n, &regions.at[i].nodes) {
-            node_id node = regions.at[i].nodes.at[n];
+        EACH_IN (n, &groups.at[i].nodes) {
+            node_id node = groups.at[i].nodes.at[n];
             if (!bits_has(old, node))
                 continue;
             count_room(b, node, needs, -1);
@@ -194,7 +196,7 @@ void bound_by_losses(struct bound *b, const struct node_list *added)
         }
         raise_by_amounts(b, needs);
     }
-    region_list_free(&regions);
+    node_group_list_free(&groups);
     free(whole);
     free(old);
 }

@@ -7,7 +7,7 @@
 #include "whatif/questions/size.h"
 
 struct bound {
-    struct scene *scene;
+    struct simulation *sim;
     const struct size_goal *goal;
     size_t resource_count;
     int64_t *room; /* of a new node, by type and then resource, less its own tasks */
@@ -16,10 +16,10 @@ struct bound {
 };
 
 /* Before a play. Release `room`. */
-struct bound bound_begin(struct scene *scene, const struct size_goal *goal);
+struct bound size_bound_begin(struct simulation *sim, const struct size_goal *goal);
 /* Each raises it, while the outcome of a play with the `added` nodes stands. */
-void bound_by_play(struct bound *bound, const struct outcome *outcome,
-                   const struct node_list *added);
-void bound_by_losses(struct bound *bound, const struct node_list *added);
+void size_bound_raise_for_run(struct bound *bound, const struct outcome *outcome,
+                              const struct node_list *added);
+void size_bound_raise_for_losses(struct bound *bound, const struct node_list *added);
 
 #endif

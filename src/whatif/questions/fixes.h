@@ -7,8 +7,8 @@
 #include "whatif/questions/size.h"
 
 struct change_row {
-    enum remedy_kind kind;
-    struct wording wording;
+    enum fix_kind kind;
+    struct change_text text;
     bool has_value;
     int64_t value;    /* of a request, a limit or a priority */
     LIST(char) nodes; /* to uncordon */
@@ -31,7 +31,7 @@ struct fixes {
 };
 
 /* For the task that the dialect was last asked `why` of, before a play. It changes nothing. */
-struct fixes fixes_find(struct scene *scene);
+struct fixes fixes_find(struct simulation *sim);
 void fixes_free(struct fixes *fixes);
 
 #endif

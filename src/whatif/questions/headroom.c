@@ -6,20 +6,20 @@
 
 static int by_name(const void *left, const void *right)
 {
-    const struct scalable *a = left, *b = right;
+    const struct scalable_workload *a = left, *b = right;
     return a->name != b->name ? strcmp(a->name, b->name) : strcmp(a->kind, b->kind);
 }
 
-struct scalable_list headroom_list(struct scene *scene)
+struct scalable_list headroom_list(struct simulation *sim)
 {
     struct scalable_list all = {0};
-    scene->ops->list_scalables(scene, &all);
+    sim->ops->list_workloads(sim, &all);
     vec_sort(&all, by_name);
     return all;
 }
 
 /* What follows "deployment/", "deploy/" and the like, if that is its kind; or NULL. */
-static const char *after_kind(const struct scalable *scalable, const char *typed)
+static const char *after_kind(const struct scalable_workload *scalable, const char *typed)
 {
     static const char *const short_names[][2] = {{"Deployment", "deploy/"},
                                                  {"StatefulSet", "sts/"},
@@ -41,7 +41,8 @@ static int likeness(const char *name, const char *typed)
 }
 
 /* Higher is closer, and 0 is no match. */
-static int closeness(const struct scalable *scalable, const char *typed, const char *namespace)
+static int closeness(const struct scalable_workload *scalable, const char *typed,
+                     const char *namespace)
 {
     const char *name = scalable->name, *own = strchr(name, '/') + 1;
     if (likeness(name, typed))
@@ -55,11 +56,12 @@ static int closeness(const struct scalable *scalable, const char *typed, const c
     return !alike || (namespace && !is_at_home) ? 0 : alike + 2 * is_at_home;
 }
 
-stow_status headroom_find(struct scene *scene, const struct scalable_list *all, const char *typed,
-                          const char *namespace, const struct scalable **out, stow_error *err)
+stow_status headroom_find(struct simulation *sim, const struct scalable_list *all,
+                          const char *typed, const char *namespace,
+                          const struct scalable_workload **out, stow_error *err)
 {
-    const struct scalable *rival = NULL, *guess = NULL;
-    struct nearest nearest = {.typed = typed};
+    const struct scalable_workload *rival = NULL, *guess = NULL;
+    struct suggestion nearest = {.typed = typed};
     int best = 0;
     EACH_IN (i, all) {
         const char *name = all->at[i].name, *before = nearest.best;
@@ -67,31 +69,31 @@ stow_status headroom_find(struct scene *scene, const struct scalable_list *all, 
         rival = own > best ? NULL : own && own == best ? &all->at[i] : rival;
         *out = own > best ? &all->at[i] : *out;
         best = own > best ? own : best;
-        nearest_offer(&nearest, strchr(typed, '/') ? name : strchr(name, '/') + 1);
+        suggestion_consider(&nearest, strchr(typed, '/') ? name : strchr(name, '/') + 1);
         guess = nearest.best != before ? &all->at[i] : guess;
     }
     if (rival)
         return error_set(err, STOW_EINVAL, "%s may mean the %s %s or the %s %s", typed,
                          (*out)->kind, (*out)->name, rival->kind, rival->name);
-    return best ? STOW_OK
-                : error_set(err, STOW_ENOENT,
-                            "there is no workload %s that can have more replicas%s", typed,
-                            guess ? atom_format(scene->atoms, "; did you mean %s?", guess->name)
-                                  : "");
+    return best
+               ? STOW_OK
+               : error_set(err, STOW_ENOENT,
+                           "there is no workload %s that can have more replicas%s", typed,
+                           guess ? atom_format(sim->atoms, "; did you mean %s?", guess->name) : "");
 }
 
-int64_t headroom_wanted(const struct headroom_goal *goal, const struct scalable *scalable)
+int64_t headroom_wanted(const struct headroom_goal *goal, const struct scalable_workload *scalable)
 {
     if (goal->at_least >= 0)
         return goal->at_least;
-    if (goal->typed)
+    if (goal->name)
         return 1;
     int64_t missing = scalable->max_replicas - scalable->replicas;
     return missing < 0 ? 0 : missing < MAX_HEADROOM ? missing : MAX_HEADROOM;
 }
 
 struct count {
-    struct scene *scene;
+    struct simulation *sim;
     struct headroom *out;
     task_id last;
 };
@@ -99,43 +101,43 @@ struct count {
 static int64_t fill(struct count *c, size_t rerun, int64_t most, bool keeps_nodes,
                     struct refusal *why_not)
 {
-    struct scene *scene = c->scene;
+    struct simulation *sim = c->sim;
     int64_t count = 0;
-    scene->cluster->chance = rerun_chance(scene, rerun);
-    scene->cluster->chance.order = ORDER_AS_GIVEN;
-    scene->ops->begin_move(scene, false);
-    for (task_id task; count < most && (task = scene->ops->add_replica(scene, &c->out->scalable,
-                                                                       count, why_not)) != NO_TASK;
+    sim->cluster->perturbation = rerun_variation(sim, rerun);
+    sim->cluster->perturbation.order = ORDER_AS_GIVEN;
+    sim->ops->resume(sim, false);
+    for (task_id task; count < most && (task = sim->ops->add_replica(sim, &c->out->scalable, count,
+                                                                     why_not)) != NO_TASK;
          count++) {
         c->last = task;
         if (keeps_nodes)
-            must_push(&c->out->nodes, task_at(scene->cluster, task)->node);
+            must_push(&c->out->nodes, task_at(sim->cluster, task)->node);
     }
-    scene->cluster->chance = (struct chance){0};
+    sim->cluster->perturbation = (struct perturbation){0};
     return count;
 }
 
 static int64_t count_in(struct count *c, size_t rerun, int64_t most)
 {
     struct refusal unused;
-    struct trial trial = trial_begin(c->scene);
+    struct trial trial = trial_begin(c->sim);
     int64_t count = fill(c, rerun, most, false, &unused);
-    trial_undo(c->scene, trial);
+    trial_undo(c->sim, trial);
     return count;
 }
 
 /* Where each node's room is its own, like tasks fill all of it in any order. */
 static bool may_vary(struct count *c)
 {
-    const struct shape *shape = scene_shape(c->scene, c->last);
-    return shape->has_relative_filter || shape->reads_everything;
+    const struct task_class *class = simulation_task_class(c->sim, c->last);
+    return class->has_relative_filter || class->reads_everything;
 }
 
 /* Leaves it standing. */
 static void measure_in(struct count *c, size_t rerun, int64_t most, bool keeps_nodes)
 {
     struct headroom *out = c->out;
-    struct cluster *cluster = c->scene->cluster;
+    struct cluster *cluster = c->sim->cluster;
     out->nodes.count = 0;
     out->refusal = (struct refusal){0};
     out->more = fill(c, rerun, most, keeps_nodes, &out->refusal);
@@ -159,100 +161,102 @@ static bool recount(void *context, size_t rerun)
     return seeks && count == r->wanted;
 }
 
-struct headroom headroom_measure(struct scene *scene, const struct scalable *scalable,
+struct headroom headroom_measure(struct simulation *sim, const struct scalable_workload *scalable,
                                  int64_t wanted, int64_t most, bool leaves_standing)
 {
     struct headroom out = {*scalable};
-    struct count c = {scene, &out};
-    size_t doubts = scene->notes->doubts;
-    struct trial trial = trial_begin(scene);
+    struct count c = {sim, &out};
+    size_t doubts = sim->notes->doubts;
+    struct trial trial = trial_begin(sim);
     measure_in(&c, 0, most, leaves_standing);
     out.least = out.more;
-    out.is_unsure = scene->notes->doubts != doubts;
+    out.is_unsure = sim->notes->doubts != doubts;
     /* Replicas are alike, so only ties and samples vary, and `pack` has neither. */
-    if (out.more && !out.is_unsure && !scene_packs(scene) && may_vary(&c)) {
-        trial_undo(scene, trial);
-        size_t reruns = wanted ? rerun_count(scene, (size_t)out.more, TO_ANSWER) : FEWEST_RERUNS;
-        size_t rerun = rerun_find(scene, reruns, recount, &(struct recount){&c, wanted});
-        trial = trial_begin(scene);
+    if (out.more && !out.is_unsure && !simulation_uses_pack(sim) && may_vary(&c)) {
+        trial_undo(sim, trial);
+        size_t reruns =
+            wanted ? rerun_count(sim, (size_t)out.more, RERUNS_FOR_ANSWER) : FEWEST_RERUNS;
+        size_t rerun = rerun_find(sim, reruns, recount, &(struct recount){&c, wanted});
+        trial = trial_begin(sim);
         if (rerun || leaves_standing)
             measure_in(&c, rerun, most, leaves_standing);
     }
     if (leaves_standing)
-        trial_keep(scene);
+        trial_keep(sim);
     else
-        trial_undo(scene, trial);
+        trial_undo(sim, trial);
     return out;
 }
 
 struct recounting {
-    struct scene *scene;
+    struct simulation *sim;
     const struct headroom_goal *goal;
     struct map *least;
 };
 
-static const void *key_of(struct scene *scene, const struct scalable *scalable)
+static const void *key_of(struct simulation *sim, const struct scalable_workload *scalable)
 {
-    return atom_format(scene->atoms, "%s %s", scalable->kind, scalable->name);
+    return atom_format(sim->atoms, "%s %s", scalable->kind, scalable->name);
 }
 
 /* A workload that is named is counted in full, and those of a table as far as is wanted. */
-static bool has_room(struct recounting *r, const struct survey *survey,
-                     const struct scalable *scalable)
+static bool has_room(struct recounting *r, const struct order_check *survey,
+                     const struct scalable_workload *scalable)
 {
     int64_t wanted = headroom_wanted(r->goal, scalable);
-    if (!wanted && !r->goal->typed)
+    if (!wanted && !r->goal->name)
         return true;
-    struct map_slot *slot = must_slot(r->least, key_of(r->scene, scalable));
+    struct map_slot *slot = must_slot(r->least, key_of(r->sim, scalable));
     int64_t least = slot->number ? slot->number - 1 : MAX_HEADROOM;
-    int64_t most = r->goal->typed && least > wanted ? least : wanted;
-    if (least < wanted && !r->goal->typed && !(survey->seeks && survey->holds))
+    int64_t most = r->goal->name && least > wanted ? least : wanted;
+    if (least < wanted && !r->goal->name && !(survey->seeks_success && survey->passes))
         return false;
     struct headroom own = {*scalable};
-    int64_t count = count_in(&(struct count){r->scene, &own}, survey->rerun, most);
+    int64_t count = count_in(&(struct count){r->sim, &own}, survey->rerun, most);
     if (count < most && count < least)
         slot->number = count + 1;
     return count >= wanted;
 }
 
-static void count_after_play(struct survey *survey, void *context)
+static void count_after_play(struct order_check *survey, void *context)
 {
     struct recounting *r = context;
     const struct headroom_goal *goal = r->goal;
-    const struct scalable *named = NULL;
-    struct scalable_list all = headroom_list(r->scene);
-    if (goal->typed)
+    const struct scalable_workload *named = NULL;
+    struct scalable_list all = headroom_list(r->sim);
+    if (goal->name)
         survey->has_seen_all =
-            headroom_find(r->scene, &all, goal->typed, goal->namespace, &named, NULL) != STOW_OK;
+            headroom_find(r->sim, &all, goal->name, goal->namespace, &named, NULL) != STOW_OK;
     if (named && !survey->has_seen_all)
-        survey->holds = has_room(r, survey, named);
-    bool wants_any = goal->typed;
-    for (size_t i = 0; !goal->typed && i < all.count; i++) {
+        survey->passes = has_room(r, survey, named);
+    bool wants_any = goal->name;
+    for (size_t i = 0; !goal->name && i < all.count; i++) {
         wants_any |= headroom_wanted(goal, &all.at[i]) > 0;
-        survey->holds &= has_room(r, survey, &all.at[i]);
+        survey->passes &= has_room(r, survey, &all.at[i]);
     }
     survey->has_seen_all |= !wants_any;
     vec_free(&all);
 }
 
-struct headroom_survey headroom_survey(struct scene *scene, const struct headroom_goal *goal)
+struct headroom_order_check headroom_check_orders(struct simulation *sim,
+                                                  const struct headroom_goal *goal)
 {
     enum {
         TASKS_EXPECTED = 1000 /* to be counted after each play */
     };
-    struct headroom_survey out = {0};
-    struct notes_mark notes = notes_mark(scene->notes);
-    out.play = play_survey(scene, TASKS_EXPECTED, count_after_play,
-                           &(struct recounting){scene, goal, &out.least});
-    notes_rewind(scene->notes, scene->atoms, notes);
+    struct headroom_order_check out = {0};
+    struct notes_mark notes = notes_mark(sim->notes);
+    out.rerun = run_order_check(sim, TASKS_EXPECTED, count_after_play,
+                                &(struct recounting){sim, goal, &out.least});
+    notes_rewind(sim->notes, sim->atoms, notes);
     return out;
 }
 
-void headroom_heed(struct scene *scene, const struct headroom_survey *survey, struct headroom *row)
+void headroom_apply_order_check(struct simulation *sim, const struct headroom_order_check *survey,
+                                struct headroom *row)
 {
     const struct map_slot *slot =
-        survey->least.count ? map_find(&survey->least, MAP_KEY(key_of(scene, &row->scalable)))
-                            : NULL;
+        survey->least.count ? map_find(&survey->least, MAP_KEY(key_of(sim, &row->scalable))) : NULL;
     if (slot && slot->number && slot->number - 1 < row->least)
         row->least = slot->number - 1;
 }

@@ -6,17 +6,18 @@
 
 #include <assert.h>
 
-struct node_type node_type_like(struct scene *scene, node_id node)
+struct node_type node_type_like(struct simulation *sim, node_id node)
 {
-    return (struct node_type){scene->ops->node_name(scene, node), node, .price = -1};
+    return (struct node_type){sim->ops->node_name(sim, node), node, .price = -1};
 }
 
-void wishes_add(struct wishes *wishes, struct scene *scene, const struct outcome *outcome)
+void stuck_specs_add(struct stuck_specs *wishes, struct simulation *sim,
+                     const struct outcome *outcome)
 {
-    struct cluster *cluster = scene->cluster;
-    for (size_t i = 0; cluster->node_count && i < outcome->missed.count; i++) {
-        task_id task = outcome->missed.at[i].id;
-        bool is_new = task != NO_TASK && wishes->count < MAX_WISHES &&
+    struct cluster *cluster = sim->cluster;
+    for (size_t i = 0; cluster->node_count && i < outcome->unplaced.count; i++) {
+        task_id task = outcome->unplaced.at[i].id;
+        bool is_new = task != NO_TASK && wishes->count < MAX_STUCK_SPECS &&
                       !(task_at(cluster, task)->traits & TRAIT_PINNED);
         for (size_t w = 0; is_new && w < wishes->count; w++)
             is_new = wishes->at[w].spec != task_spec(cluster, task);
@@ -24,23 +25,24 @@ void wishes_add(struct wishes *wishes, struct scene *scene, const struct outcome
             continue;
         uint64_t *nodes = must_array(cluster->block_count, uint64_t);
         for (node_id block = 0; block < cluster->block_count; block++)
-            nodes[block] = shape_reach(cluster, scene_shape(scene, task), block);
-        wishes->at[wishes->count++] = (struct wish){task_spec(cluster, task), nodes};
+            nodes[block] =
+                statically_allowed_nodes(cluster, simulation_task_class(sim, task), block);
+        wishes->at[wishes->count++] = (struct stuck_spec){task_spec(cluster, task), nodes};
     }
 }
 
-void wishes_free(struct wishes *wishes)
+void stuck_specs_free(struct stuck_specs *wishes)
 {
     while (wishes->count)
-        free(wishes->at[--wishes->count].nodes);
+        free(wishes->at[--wishes->count].allowed_nodes);
 }
 
-int64_t node_overhead(struct scene *scene, node_id node, int64_t resource)
+int64_t node_overhead(struct simulation *sim, node_id node, int64_t resource)
 {
     int64_t sum = 0;
-    EACH_TASK_ON (task, scene->cluster, node)
-        if (scene->ops->tenant(scene, task, DELETED).tenure == TENURE_PINNED)
-            sum += task_amount(scene->cluster, task, resource);
+    EACH_TASK_ON (task, sim->cluster, node)
+        if (sim->ops->impact_on(sim, task, DELETED).kind == IMPACT_PINNED)
+            sum += task_amount(sim->cluster, task, resource);
     return sum;
 }
 
@@ -58,30 +60,30 @@ static int64_t roughly(int64_t amount)
     return bits > 6 ? amount >> (bits - 6) << (bits - 6) : amount;
 }
 
-static uint64_t signature(const struct cluster *cluster, const struct wishes *wishes, node_id node,
-                          uint64_t *allows)
+static uint64_t signature(const struct cluster *cluster, const struct stuck_specs *wishes,
+                          node_id node, uint64_t *allows)
 {
     uint64_t hash = *allows = 0;
     for (size_t w = 0; w < wishes->count; w++) {
         const struct amount *requests = wishes->at[w].spec->requests;
-        *allows |= bits_has(wishes->at[w].nodes, node) ? BIT(w) : 0;
-        EACH_VALUE (r, requests)
-            hash =
-                mix(hash,
-                    (uint64_t)roughly(cluster->resources.at[requests[r].resource]->capacity[node]));
+        *allows |= bits_has(wishes->at[w].allowed_nodes, node) ? BIT(w) : 0;
+        EACH_AMOUNT(r, requests)
+        hash = mix(hash,
+                   (uint64_t)roughly(cluster->resources.at[requests[r].resource]->capacity[node]));
     }
     return mix(hash, *allows) | 1;
 }
 
 /* What would have to be doubled, and to what, for the requests to fit an empty node like this. */
-static const struct amount *enlargement(struct scene *scene, node_id node,
+static const struct amount *enlargement(struct simulation *sim, node_id node,
                                         const struct amount *requests)
 {
     VEC(struct amount) larger = {0};
-    EACH_VALUE (r, requests) {
+    EACH_AMOUNT(r, requests)
+    {
         int64_t resource = requests[r].resource,
-                has = scene->cluster->resources.at[resource]->capacity[node];
-        wide need = (wide)requests[r].value + node_overhead(scene, node, resource),
+                has = sim->cluster->resources.at[resource]->capacity[node];
+        wide need = (wide)requests[r].value + node_overhead(sim, node, resource),
              size = has ? has : need;
         while (size < need)
             size *= 2;
@@ -90,7 +92,7 @@ static const struct amount *enlargement(struct scene *scene, node_id node,
                       (struct amount){resource, size < INT64_MAX ? (int64_t)size : INT64_MAX});
     }
     const struct amount *made =
-        larger.count ? amounts_make(scene->atoms, larger.at, larger.count) : NULL;
+        larger.count ? amounts_make(sim->atoms, larger.at, larger.count) : NULL;
     vec_free(&larger);
     return made;
 }
@@ -101,16 +103,16 @@ static int commonest_first(const void *left, const void *right)
     return a->count != b->count ? ORDER(b->count, a->count) : ORDER(a->first, b->first);
 }
 
-void node_types_infer(struct scene *scene, const struct wishes *wishes, size_t most, bool enlarges,
-                      struct node_type_list *out)
+void node_types_infer(struct simulation *sim, const struct stuck_specs *wishes, size_t most,
+                      bool enlarges, struct node_type_list *out)
 {
     VEC(struct kind) kinds = {0};
     struct map numbers = {0};
-    EACH_NODE(node, scene->cluster)
+    EACH_NODE(node, sim->cluster)
     {
         struct kind own = {.first = node};
         struct map_slot *slot =
-            must(map_slot(&numbers, signature(scene->cluster, wishes, node, &own.allows)));
+            must(map_slot(&numbers, signature(sim->cluster, wishes, node, &own.allows)));
         if (!slot->number) {
             must_push(&kinds, own);
             slot->number = (int64_t)kinds.count;
@@ -121,7 +123,7 @@ void node_types_infer(struct scene *scene, const struct wishes *wishes, size_t m
     vec_sort(&kinds, commonest_first);
     EACH_IN (i, &kinds)
         EACH_BIT (w, kinds.at[i].allows)
-            if (!enlargement(scene, kinds.at[i].first, wishes->at[w].spec->requests))
+            if (!enlargement(sim, kinds.at[i].first, wishes->at[w].spec->requests))
                 kinds.at[i].grants |= BIT(w);
 
     /* Every wish gets a kind before any gets a second. */
@@ -133,16 +135,16 @@ void node_types_infer(struct scene *scene, const struct wishes *wishes, size_t m
                 continue;
             kind->is_chosen = true;
             granted |= kind->grants;
-            must_push(out, node_type_like(scene, kind->first));
+            must_push(out, node_type_like(sim, kind->first));
         }
     }
     for (size_t i = 0; enlarges && i < kinds.count && out->count < most; i++) {
         uint64_t wanting = kinds.at[i].allows & ~granted;
         if (!wanting)
             continue;
-        struct node_type type = node_type_like(scene, kinds.at[i].first);
+        struct node_type type = node_type_like(sim, kinds.at[i].first);
         type.resources =
-            enlargement(scene, type.like, wishes->at[__builtin_ctzll(wanting)].spec->requests);
+            enlargement(sim, type.like, wishes->at[__builtin_ctzll(wanting)].spec->requests);
         granted |= wanting;
         must_push(out, type);
     }

@@ -6,37 +6,38 @@
 
 enum {
     MAX_NODE_TYPES = 32,
-    MAX_WISHES = 64,
+    MAX_STUCK_SPECS = 64,
 };
 
 struct node_type_list {
     struct node_type *at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
-struct node_type node_type_like(struct scene *scene, node_id node);
-stow_status node_types_read(struct scene *scene, const char *path, struct node_type_list *out,
+struct node_type node_type_like(struct simulation *sim, node_id node);
+stow_status node_types_read(struct simulation *sim, const char *path, struct node_type_list *out,
                             stow_error *err);
 
 /* What the tasks that lack a node would ask of a new one. All zeros is none. */
-struct wishes {
+struct stuck_specs {
     size_t count;
-    struct wish {
+    struct stuck_spec {
         const struct spec *spec;
-        uint64_t *nodes; /* that its static rules allow */
-    } at[MAX_WISHES];
+        uint64_t *allowed_nodes; /* that its static rules allow */
+    } at[MAX_STUCK_SPECS];
 };
 
 /* While the outcome stands. */
-void wishes_add(struct wishes *wishes, struct scene *scene, const struct outcome *outcome);
-void wishes_free(struct wishes *wishes);
+void stuck_specs_add(struct stuck_specs *wishes, struct simulation *sim,
+                     const struct outcome *outcome);
+void stuck_specs_free(struct stuck_specs *wishes);
 
 /* Adds up to `most` kinds of the cluster's nodes that would grant some wish. If it `enlarges`, a
  * wish that is too large for all of them gets a larger kind. */
-void node_types_infer(struct scene *scene, const struct wishes *wishes, size_t most, bool enlarges,
-                      struct node_type_list *out);
+void node_types_infer(struct simulation *sim, const struct stuck_specs *wishes, size_t most,
+                      bool enlarges, struct node_type_list *out);
 
 /* What the tasks that belong to a node take of it. */
-int64_t node_overhead(struct scene *scene, node_id node, int64_t resource);
+int64_t node_overhead(struct simulation *sim, node_id node, int64_t resource);
 
 #endif

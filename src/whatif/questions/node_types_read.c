@@ -8,7 +8,7 @@ enum {
 };
 
 struct loader {
-    struct scene *scene;
+    struct simulation *sim;
     struct node_type_list *types;
     stow_error *err;
 };
@@ -21,12 +21,12 @@ static const char *scalar_text(struct reader *r, const struct doc *value)
 
 static const struct amount *read_resources(struct reader *r, const struct doc *doc)
 {
-    struct scene *scene = r->dialect;
+    struct simulation *sim = r->target;
     VEC(struct amount) amounts = {0};
     EACH_ENTRY (entry, r, doc, "resources") {
         struct amount amount;
         const char *text = scalar_text(r, entry);
-        if (scene->ops->parse_amount(scene, entry_key(r, entry), text, &amount))
+        if (sim->ops->parse_amount(sim, entry_key(r, entry), text, &amount))
             must_push(&amounts, amount);
         else
             field_fail(r, entry, "\"%.80s: %.80s\" is not a resource and an amount of it",
@@ -39,7 +39,7 @@ static const struct amount *read_resources(struct reader *r, const struct doc *d
 
 static struct node_type read_type(struct reader *r, const struct doc *doc)
 {
-    struct scene *scene = r->dialect;
+    struct simulation *sim = r->target;
     if (field_get(r, doc, "kind"))
         field_fail(r, doc,
                    "this is an object of a cluster; a node type has name, like, resources, "
@@ -54,14 +54,14 @@ static struct node_type read_type(struct reader *r, const struct doc *doc)
                              .price = value_real(r, field_get(r, doc, "price"), -1, 0, 1e12)};
     size_t begin = list_begin(r->atoms);
     EACH_ENTRY (entry, r, doc, "labels")
-        list_add(r->atoms, label_make(r->atoms, scene->ops->label_key(scene, entry->key),
-                                      scalar_text(r, entry)));
+        list_add(r->atoms,
+                 label_make(r->atoms, sim->ops->label_key(sim, entry->key), scalar_text(r, entry)));
     type.labels = list_end(r->atoms, begin);
     stow_error err;
     const char *like = field_view(r, doc, "like");
-    if (like && nodes_find(scene, like, &type.like, &err) != STOW_OK)
+    if (like && nodes_find(sim, like, &type.like, &err) != STOW_OK)
         field_fail(r, field_get(r, doc, "like"), "%s", err.message);
-    const char *fault = r->failed ? NULL : scene->ops->check_type(scene, &type);
+    const char *fault = r->failed ? NULL : sim->ops->check_type(sim, &type);
     if (fault)
         field_fail(r, doc, "the type %.80s %s", type.name, fault);
     return type;
@@ -87,7 +87,7 @@ static stow_status on_object(void *context, const char *file, const struct doc *
 {
     (void)list;
     struct loader *loader = context;
-    struct reader r = {loader->scene, loader->scene->atoms, file, loader->err};
+    struct reader r = {loader->sim, loader->sim->atoms, file, loader->err};
     if (doc->type != DOC_MAP) {
         field_wrong_type(&r, doc, DOC_MAP);
     } else if (field_count(&r, doc, "format", FORMAT) != FORMAT) {
@@ -103,10 +103,10 @@ static stow_status on_object(void *context, const char *file, const struct doc *
     return r.failed ? STOW_EINVAL : STOW_OK;
 }
 
-stow_status node_types_read(struct scene *scene, const char *path, struct node_type_list *out,
+stow_status node_types_read(struct simulation *sim, const char *path, struct node_type_list *out,
                             stow_error *err)
 {
-    struct loader loader = {scene, out, err};
+    struct loader loader = {sim, out, err};
     TRY(doc_read_path(path, &(struct doc_sink){on_object, .context = &loader, .err = err}));
     return out->count ? STOW_OK : error_set(err, STOW_EINVAL, "%s: there are no types in it", path);
 }

@@ -9,18 +9,18 @@ enum {
     SHORT_ID = 8
 };
 
-stow_status nodes_find(struct scene *scene, const char *name, node_id *out, stow_error *err)
+stow_status nodes_find(struct simulation *sim, const char *name, node_id *out, stow_error *err)
 {
     assert(name);
     name += text_begins(name, "node/") ? strlen("node/") : 0;
-    if ((*out = node_find(scene->cluster, atom_text(scene->atoms, name))) != NO_NODE)
+    if ((*out = node_find(sim->cluster, atom_text(sim->atoms, name))) != NO_NODE)
         return STOW_OK;
-    struct nearest nearest = {.typed = name};
+    struct suggestion nearest = {.typed = name};
     size_t found = 0;
-    EACH_NODE(node, scene->cluster)
+    EACH_NODE(node, sim->cluster)
     {
-        const char *shown = scene->ops->node_name(scene, node),
-                   *id = scene->cluster->nodes[node].def->name;
+        const char *shown = sim->ops->node_name(sim, node),
+                   *id = sim->cluster->nodes[node].def->name;
         if (text_is(shown, name) ||
             (id != shown && strlen(name) >= SHORT_ID && text_begins(id, name))) {
             *out = node;
@@ -31,8 +31,8 @@ stow_status nodes_find(struct scene *scene, const char *name, node_id *out, stow
         return found == 1 ? STOW_OK
                           : error_set(err, STOW_EINVAL, "%zu nodes have IDs that begin with %s",
                                       found, name);
-    EACH_NODE(node, scene->cluster)
-    nearest_offer(&nearest, scene->ops->node_name(scene, node));
+    EACH_NODE(node, sim->cluster)
+    suggestion_consider(&nearest, sim->ops->node_name(sim, node));
     if (nearest.best)
         return error_set(err, STOW_ENOENT, "there is no node %s; did you mean %s?", name,
                          nearest.best);
@@ -40,7 +40,7 @@ stow_status nodes_find(struct scene *scene, const char *name, node_id *out, stow
 }
 
 struct parser {
-    struct scene *scene;
+    struct simulation *sim;
     const char *at;
 };
 
@@ -57,15 +57,15 @@ static const char *take_word(struct parser *p)
     p->at += strspn(p->at, " ");
     int length = (int)strcspn(p->at, " ,=!()<>");
     p->at += length;
-    return atom_format(p->scene->atoms, "%.*s", length, p->at - length);
+    return atom_format(p->sim->atoms, "%.*s", length, p->at - length);
 }
 
 /* NULL if it is malformed. */
 static const struct requirement *take_requirement(struct parser *p)
 {
-    struct atoms *atoms = p->scene->atoms;
+    struct atoms *atoms = p->sim->atoms;
     bool must_lack = skip(p, "!");
-    const char *word = take_word(p), *key = p->scene->ops->label_key(p->scene, word);
+    const char *word = take_word(p), *key = p->sim->ops->label_key(p->sim, word);
     if (!*word)
         return NULL;
     if (must_lack)
@@ -88,45 +88,45 @@ static const struct requirement *take_requirement(struct parser *p)
                         : NULL;
 }
 
-static stow_status add_matching(struct scene *scene, const char *text, uint64_t *chosen,
+static stow_status add_matching(struct simulation *sim, const char *text, uint64_t *chosen,
                                 stow_error *err)
 {
-    struct parser p = {scene, text};
+    struct parser p = {sim, text};
     const struct requirement *last;
-    size_t begin = list_begin(scene->atoms), count = 0;
+    size_t begin = list_begin(sim->atoms), count = 0;
     do
-        list_add(scene->atoms, last = take_requirement(&p));
+        list_add(sim->atoms, last = take_requirement(&p));
     while (last && skip(&p, ","));
-    selector wanted = list_end(scene->atoms, begin);
+    selector wanted = list_end(sim->atoms, begin);
     if (!last || *p.at)
         return error_set(err, STOW_EINVAL,
                          "the selector \"%s\" is malformed at character %d; write it like "
                          "pool=web,disk!=ssd or \"zone in (a,b)\"",
                          text, (int)(p.at - text) + 1);
-    EACH_NODE(node, scene->cluster)
+    EACH_NODE(node, sim->cluster)
     {
-        if (selector_matches(wanted, scene->cluster->nodes[node].def->labels)) {
+        if (selector_matches(wanted, sim->cluster->nodes[node].def->labels)) {
             bits_add(chosen, node);
             count++;
         }
     }
-    if (!count && text_begins(text, "zone") && *scene->zone_key)
+    if (!count && text_begins(text, "zone") && *sim->zone_key)
         return error_set(err, STOW_ENOENT, "no node matches \"%s\"; the label of a zone is %s",
-                         text, scene->zone_key);
+                         text, sim->zone_key);
     return count ? STOW_OK : error_set(err, STOW_ENOENT, "no node matches \"%s\"", text);
 }
 
-stow_status nodes_select(struct scene *scene, const char *const *names, size_t count,
+stow_status nodes_select(struct simulation *sim, const char *const *names, size_t count,
                          const char *wanted, struct node_list *out, stow_error *err)
 {
-    uint64_t *chosen = must_array(scene->cluster->block_count, uint64_t);
-    stow_status status = wanted ? add_matching(scene, wanted, chosen, err) : STOW_OK;
+    uint64_t *chosen = must_array(sim->cluster->block_count, uint64_t);
+    stow_status status = wanted ? add_matching(sim, wanted, chosen, err) : STOW_OK;
     for (size_t i = 0; status == STOW_OK && i < count; i++) {
         node_id node;
-        if ((status = nodes_find(scene, names[i], &node, err)) == STOW_OK)
+        if ((status = nodes_find(sim, names[i], &node, err)) == STOW_OK)
             bits_add(chosen, node);
     }
-    EACH_NODE(node, scene->cluster)
+    EACH_NODE(node, sim->cluster)
     {
         if (bits_has(chosen, node) || (!count && !wanted))
             must_push(out, node);
@@ -135,27 +135,27 @@ stow_status nodes_select(struct scene *scene, const char *const *names, size_t c
     return status;
 }
 
-stow_status nodes_divide_by(struct scene *scene, const char *typed, struct division *out,
-                            stow_error *err)
+stow_status nodes_parse_grouping(struct simulation *sim, const char *typed,
+                                 struct node_grouping *out, stow_error *err)
 {
-    *out = (struct division){0};
+    *out = (struct node_grouping){0};
     if (text_is(typed, "node"))
         return STOW_OK;
-    const char *const keys[] = {scene->ops->label_key(scene, typed),
-                                text_is(typed, "zone") ? scene->zone_key : NULL};
+    const char *const keys[] = {sim->ops->label_key(sim, typed),
+                                text_is(typed, "zone") ? sim->zone_key : NULL};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        EACH_NODE(node, scene->cluster)
+        EACH_NODE(node, sim->cluster)
         {
-            if (labels_value(scene->cluster->nodes[node].def->labels, out->key = keys[i]))
+            if (labels_value(sim->cluster->nodes[node].def->labels, out->key = keys[i]))
                 return STOW_OK;
         }
     }
-    struct nearest nearest = {.typed = keys[0]};
-    EACH_NODE(node, scene->cluster)
+    struct suggestion nearest = {.typed = keys[0]};
+    EACH_NODE(node, sim->cluster)
     {
-        label_list labels = scene->cluster->nodes[node].def->labels;
+        label_list labels = sim->cluster->nodes[node].def->labels;
         EACH (i, labels)
-            nearest_offer(&nearest, labels[i]->key);
+            suggestion_consider(&nearest, labels[i]->key);
     }
     if (nearest.best && *nearest.best)
         return error_set(err, STOW_ENOENT, "no node has the label %s; did you mean %s?", keys[0],
@@ -163,30 +163,30 @@ stow_status nodes_divide_by(struct scene *scene, const char *typed, struct divis
     return error_set(err, STOW_ENOENT, "no node has the label %s", keys[1] ? keys[1] : keys[0]);
 }
 
-struct region_list nodes_divide(struct scene *scene, struct division division)
+struct node_group_list nodes_group(struct simulation *sim, struct node_grouping grouping)
 {
-    struct region_list regions = {0};
+    struct node_group_list groups = {0};
     struct map numbers = {0};
-    EACH_NODE(node, scene->cluster)
+    EACH_NODE(node, sim->cluster)
     {
-        const char *name = division.key
-                               ? labels_value(scene->cluster->nodes[node].def->labels, division.key)
-                               : scene->ops->node_name(scene, node);
+        const char *name = grouping.key
+                               ? labels_value(sim->cluster->nodes[node].def->labels, grouping.key)
+                               : sim->ops->node_name(sim, node);
         if (!name)
             continue;
-        size_t row = must_row(&numbers, name, &regions, (struct region){name});
-        must_push(&regions.at[row].nodes, node);
+        size_t row = must_row(&numbers, name, &groups, (struct node_group){name});
+        must_push(&groups.at[row].nodes, node);
     }
     map_free(&numbers);
-    vec_sort(&regions, text_order);
-    return regions;
+    vec_sort(&groups, text_order);
+    return groups;
 }
 
-void region_list_free(struct region_list *regions)
+void node_group_list_free(struct node_group_list *groups)
 {
-    EACH_IN (i, regions)
-        vec_free(&regions->at[i].nodes);
-    vec_free(regions);
+    EACH_IN (i, groups)
+        vec_free(&groups->at[i].nodes);
+    vec_free(groups);
 }
 
 size_t nodes_count_tasks(const struct cluster *cluster, const struct node_list *nodes)
@@ -210,7 +210,7 @@ void nodes_restore(struct cluster *cluster, const struct node_list *nodes,
                    const struct node_def *const *definitions)
 {
     EACH_IN (i, nodes) {
-        must_succeed(node_shut(cluster, nodes->at[i], false));
+        must_succeed(node_set_disabled(cluster, nodes->at[i], false));
         if (cluster->nodes[nodes->at[i]].def != definitions[i])
             must_succeed(node_put(cluster, definitions[i], NULL));
     }

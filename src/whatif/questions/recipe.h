@@ -5,25 +5,25 @@
 #include "whatif/questions/fixes.h"
 #include "whatif/questions/shuffle.h"
 
-static inline bool remedy_is_dialects(enum remedy_kind kind)
+static inline bool fix_kind_is_frontend_specific(enum fix_kind kind)
 {
-    return kind != REMEDY_UNCORDON && kind != REMEDY_MOVE && kind != REMEDY_NODES;
+    return kind != FIX_UNCORDON && kind != FIX_MOVE && kind != FIX_NODES;
 }
 
 /* Remedies come in the order of their kinds. Those that are not the dialect's have their details
  * here.
  */
-struct recipe {
+struct fix_candidate {
     size_t count;
-    struct remedy remedies[2];
+    struct fix_change changes[2];
     struct node_list uncordoned;
-    struct shuffle shuffle;
+    struct shuffle moves;
     struct size_goal goal;
     struct new_node_list added;
 };
 
-struct kitchen {
-    struct scene *scene;
+struct fix_search {
+    struct simulation *sim;
     LIST(char) subjects;
     /* Sets of names: the subjects; they and their victims; and the others that are stuck. */
     struct map is_subject, is_blamed, excused;
@@ -37,11 +37,11 @@ struct kitchen {
 };
 
 /* False if a remedy would be refused. */
-bool recipe_apply(struct scene *scene, const struct recipe *recipe);
+bool fix_candidate_apply(struct simulation *sim, const struct fix_candidate *candidate);
 /* Fills in its details and makes it as mild as it can be. False if it does not work. */
-bool recipe_perfect(struct kitchen *k, struct recipe *recipe);
-void recipe_free(struct recipe *recipe);
+bool fix_candidate_refine(struct fix_search *k, struct fix_candidate *candidate);
+void fix_candidate_free(struct fix_candidate *candidate);
 /* For one that works in our own order. Call it with no recipe applied. */
-bool recipe_fails_a_rerun(struct kitchen *k, const struct recipe *recipe);
+bool fix_candidate_fails_a_rerun(struct fix_search *k, const struct fix_candidate *candidate);
 
 #endif

@@ -19,51 +19,51 @@
 #include "sched/engine/cluster.h"
 #include "whatif/answer/view.h"
 
-struct miss {
+struct unplaced_task {
     const char *task;
-    task_id id;    /* NO_TASK if it is not in the engine */
-    bool is_asked; /* the question is about it, and it is no bystander */
+    task_id id;       /* NO_TASK if it is not in the engine */
+    bool is_required; /* the question is about it, and it is no bystander */
 };
 
 /* Of the last play or move, in numbers. All zeros is empty. */
 struct outcome {
     VEC(task_id) placed;
-    VEC(struct miss) missed;
-    size_t rivals;     /* other tasks that waited too */
-    size_t confined;   /* placed tasks that can start on only some of the nodes that they fit */
-    size_t departures; /* tasks that were stopped or evicted from open nodes */
+    VEC(struct unplaced_task) unplaced;
+    size_t competitors;  /* other tasks that waited too */
+    size_t node_limited; /* placed tasks that can start on only some of the nodes that they fit */
+    size_t departures;   /* tasks that were stopped or evicted from open nodes */
 };
 
-enum leaving {
+enum removal_mode {
     DRAINED,
     UNREACHABLE,
     DELETED,
 };
 
 /* What becomes of a task when its node goes. */
-enum tenure {
-    TENURE_REPLACED,
-    TENURE_BARE,   /* nothing would replace it */
-    TENURE_PINNED, /* it belongs to the node */
-    TENURE_ENDING,
+enum impact_kind {
+    IMPACT_REPLACED,
+    IMPACT_LOST,   /* nothing would replace it */
+    IMPACT_PINNED, /* it belongs to the node */
+    IMPACT_ENDING,
 };
 
-enum concern {
-    CONCERN_BARE,
-    CONCERN_LOCAL_DATA,
-    CONCERN_NEEDS_FORCE,
-    CONCERN_OUTSTAYS, /* its replacement waits for a person */
-    CONCERN_RETURNS,  /* its replacement may be sent to the same node */
-    CONCERN_UNFINISHED,
-    CONCERN_HOST_DATA,
-    CONCERN_FAILS_JOB,
-    CONCERN_COUNT
+enum removal_warning {
+    WARNING_NO_CONTROLLER,
+    WARNING_LOCAL_DATA,
+    WARNING_NEEDS_FORCE,
+    WARNING_STAYS_ON_DEAD_NODE, /* its replacement waits for a person */
+    WARNING_MAY_RETURN,         /* its replacement may be sent to the same node */
+    WARNING_UNFINISHED,
+    WARNING_HOST_DATA,
+    WARNING_FAILS_JOB,
+    WARNING_COUNT
 };
 
-struct tenant {
-    enum tenure tenure;
-    unsigned concerns;  /* a set */
-    enum concern cause; /* of those, why its tenure is bare */
+struct task_impact {
+    enum impact_kind kind;
+    unsigned warnings;               /* a set */
+    enum removal_warning loss_cause; /* of those, why its tenure is bare */
 };
 
 /* A kind of node to add. */
@@ -81,146 +81,147 @@ struct node_type {
 struct new_node {
     const struct node_type *type;
     const char *name;
-    label_list place; /* its zone, or the like */
+    label_list location; /* its zone, or the like */
 };
 
 /* Something with replicas. */
-struct scalable {
+struct scalable_workload {
     const char *name, *kind;
-    int64_t replicas;     /* that have a node */
-    int64_t max_replicas; /* by its autoscaler; negative if it has none */
-    const void *own;      /* the dialect's */
+    int64_t replicas;          /* that have a node */
+    int64_t max_replicas;      /* by its autoscaler; negative if it has none */
+    const void *frontend_data; /* the dialect's */
 };
 
 struct scalable_list {
-    struct scalable *at;
-    size_t count, room;
+    struct scalable_workload *at;
+    size_t count, capacity;
 };
 
 /* From the least disruptive. */
-enum remedy_kind {
-    REMEDY_UNCORDON,
-    REMEDY_TOLERATION,
-    REMEDY_SELECTOR,
-    REMEDY_SPREAD,
-    REMEDY_AFFINITY,
-    REMEDY_LIMIT,
-    REMEDY_REQUEST,
-    REMEDY_MOVE,
-    REMEDY_PRIORITY,
-    REMEDY_NODES,
-    REMEDY_KIND_COUNT
+enum fix_kind {
+    FIX_UNCORDON,
+    FIX_TOLERATION,
+    FIX_SELECTOR,
+    FIX_SPREAD,
+    FIX_AFFINITY,
+    FIX_LIMIT,
+    FIX_REQUEST,
+    FIX_MOVE,
+    FIX_PRIORITY,
+    FIX_NODES,
+    FIX_KIND_COUNT
 };
 
 /* One change to a task or its queue. */
-struct remedy {
-    enum remedy_kind kind;
+struct fix_change {
+    enum fix_kind kind;
     const void *subject; /* the dialect's, like the next */
     int64_t index;
-    /* With a `step`, it begins as strong as it can be and is eased toward what it is `now`. */
-    int64_t value, now, step;
+    /* With a `step`, it begins as strong as it can be and is eased toward what it is `current`. */
+    int64_t value, current, step;
 };
 
-struct remedy_list {
-    struct remedy *at;
-    size_t count, room;
+struct fix_change_list {
+    struct fix_change *at;
+    size_t count, capacity;
 };
 
 /* Each text but the summary may be NULL. */
-struct wording {
+struct change_text {
     const char *summary;
     const char *subject; /* the resource, key, constraint or class */
     const char *object, *patch /* JSON */, *command;
 };
 
-struct scene;
+struct simulation;
 
-struct scene_ops {
-    void (*release)(struct scene *scene);
-    const char *(*node_name)(struct scene *scene, node_id node);
-    const char *(*task_name)(struct scene *scene, task_id task);
+struct sim_ops {
+    void (*release)(struct simulation *sim);
+    const char *(*node_name)(struct simulation *sim, node_id node);
+    const char *(*task_name)(struct simulation *sim, task_id task);
     /* The key of a node label, from what a user would type. */
-    const char *(*label_key)(struct scene *scene, const char *typed);
+    const char *(*label_key)(struct simulation *sim, const char *typed);
     /* Exact, and with its unit. */
-    const char *(*amount_text)(struct scene *scene, struct amount amount);
-    bool (*parse_amount)(struct scene *scene, const char *name, const char *text,
+    const char *(*amount_text)(struct simulation *sim, struct amount amount);
+    bool (*parse_amount)(struct simulation *sim, const char *name, const char *text,
                          struct amount *out);
 
-    void (*play)(struct scene *scene, struct outcome *out);
+    void (*place_all)(struct simulation *sim, struct outcome *out);
     /* The last play or move, with its doubts noted. Refusals are put `in_words` only if asked. */
-    void (*describe)(struct scene *scene, bool in_words, struct plan_view *out);
+    void (*describe)(struct simulation *sim, bool in_words, struct plan_view *out);
 
     /* Call after a play, before its moves. It lets nodes be shut. */
-    void (*expect)(struct scene *scene, enum leaving how);
+    void (*prepare)(struct simulation *sim, enum removal_mode how);
     /* Optional: marks a node as its own controllers would. Without it nodes are only ever shut. */
-    void (*close)(struct scene *scene, node_id node, enum leaving how);
+    void (*mark_node)(struct simulation *sim, node_id node, enum removal_mode how);
     /* Whether the last move's tasks can tell a node that is closed from one that is only shut. */
-    bool (*minds_closing)(struct scene *scene);
-    struct tenant (*tenant)(struct scene *scene, task_id task, enum leaving how);
+    bool (*needs_marked_nodes)(struct simulation *sim);
+    struct task_impact (*impact_on)(struct simulation *sim, task_id task, enum removal_mode how);
     /* Tasks that are stuck try again too: all of them, or those that a departure could let in. */
-    void (*begin_move)(struct scene *scene, bool wakes_all);
+    void (*resume)(struct simulation *sim, bool wakes_all);
     /* Optional: spends the budget for an eviction, or says why not. Sets `*is_contended` if another
      * node has spent of it in this move. */
-    const char *(*permit)(struct scene *scene, task_id task, bool *is_contended);
-    void (*displace)(struct scene *scene, task_id task, enum leaving how);
-    void (*settle)(struct scene *scene, struct outcome *out);
-    const char *concerns[CONCERN_COUNT];
+    const char *(*permit_eviction)(struct simulation *sim, task_id task, bool *is_contended);
+    void (*displace)(struct simulation *sim, task_id task, enum removal_mode how);
+    void (*place_replacements)(struct simulation *sim, struct outcome *out);
+    const char *warning_texts[WARNING_COUNT];
 
     /* Returns why the type cannot be, or NULL. */
-    const char *(*check_type)(struct scene *scene, const struct node_type *type);
+    const char *(*check_type)(struct simulation *sim, const struct node_type *type);
     /* Before a play. What runs on every node is there by the end of that play. */
-    node_id (*add_node)(struct scene *scene, const struct new_node *node);
+    node_id (*add_node)(struct simulation *sim, const struct new_node *node);
 
-    void (*list_scalables)(struct scene *scene, struct scalable_list *out);
-    /* After begin_move(): places one more without evicting, or else returns NO_TASK and says why.
+    void (*list_workloads)(struct simulation *sim, struct scalable_list *out);
+    /* After resume(): places one more without evicting, or else returns NO_TASK and says why.
      * The first notes the doubts. */
-    task_id (*add_replica)(struct scene *scene, const struct scalable *scalable, int64_t serial,
-                           struct refusal *why_not);
+    task_id (*add_replica)(struct simulation *sim, const struct scalable_workload *scalable,
+                           int64_t serial, struct refusal *why_not);
 
     /* These are about the task that the dialect was last asked `why` of, and its like. */
     /* After a play: their names. */
-    LIST(char) (*subjects)(struct scene *scene);
+    LIST(char) (*list_targets)(struct simulation *sim);
     /* The rest come before a play. */
-    void (*list_remedies)(struct scene *scene, struct remedy_list *out);
+    void (*list_changes)(struct simulation *sim, struct fix_change_list *out);
     /* False if it changes nothing, or the result would be refused. */
-    bool (*apply)(struct scene *scene, const struct remedy *remedy);
-    struct wording (*word)(struct scene *scene, const struct remedy *remedy);
+    bool (*apply_change)(struct simulation *sim, const struct fix_change *change);
+    struct change_text (*describe_change)(struct simulation *sim, const struct fix_change *change);
     /* Adds one as a pending task, and removes what would make way for it. */
-    task_id (*probe)(struct scene *scene);
-    bool (*is_cordoned)(struct scene *scene, node_id node);
+    task_id (*add_probe)(struct simulation *sim);
+    bool (*is_cordoned)(struct simulation *sim, node_id node);
     /* Returns the command that does it. */
-    const char *(*uncordon)(struct scene *scene, node_id node);
-    bool (*can_move)(struct scene *scene, task_id task);
+    const char *(*uncordon)(struct simulation *sim, node_id node);
+    bool (*can_move)(struct simulation *sim, task_id task);
     /* Takes a task off its node. Returns the pending task that stands for it, until it lands. */
-    task_id (*lift)(struct scene *scene, task_id task);
-    void (*land)(struct scene *scene, task_id task, node_id node);
+    task_id (*start_move)(struct simulation *sim, task_id task);
+    void (*finish_move)(struct simulation *sim, task_id task, node_id node);
 };
 
-struct scene {
-    const struct scene_ops *ops;
+struct simulation {
+    const struct sim_ops *ops;
     struct cluster *cluster;
     struct atoms *atoms;
-    struct trail *trail;
+    struct undo_log *undo_log;
     struct notes *notes;
     const char *zone_key;
-    const char *keeper_key; /* optional: a label of the nodes that a cluster cannot do without */
-    uint32_t peer_sample;   /* how many nodes the dialect's own scheduler compares */
+    const char
+        *control_plane_key; /* optional: a label of the nodes that a cluster cannot do without */
+    uint32_t scheduler_sample_size; /* how many nodes the dialect's own scheduler compares */
     bool has_proposals;
 
     stow_status status; /* of the first play that failed */
     stow_error *err;
     double rerun_seconds;
     bool skips_reruns; /* the plan needs none, or a search has made them already */
-    bool forces;       /* a drain may evict a task that nothing would replace */
+    bool is_forced;    /* a drain may evict a task that nothing would replace */
 };
 
 struct node_list {
     node_id *at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 #define EACH_NODE(node, cluster)                                                                   \
-    for (node_id node = 0; (node) < cluster_span(cluster); (node)++)                               \
+    for (node_id node = 0; (node) < cluster_slot_count(cluster); (node)++)                         \
         if ((cluster)->nodes[node].def)
 
 #endif

@@ -11,7 +11,7 @@ enum {
 };
 
 struct search {
-    struct scene *scene;
+    struct simulation *sim;
     struct cluster *cluster;
     task_id probe;
     uint64_t first_arrival; /* of the probes, and of what stands for a task that has moved */
@@ -24,7 +24,8 @@ static double weigh(const struct search *s, node_id node, task_id task)
 {
     const struct amount *requests = task_spec(s->cluster, s->probe)->requests;
     double sum = 0;
-    EACH_VALUE (r, requests) {
+    EACH_AMOUNT(r, requests)
+    {
         const struct resource *resource = s->cluster->resources.at[requests[r].resource];
         double lack =
             (double)requests[r].value - (double)(resource->capacity[node] - resource->used[node]);
@@ -36,10 +37,11 @@ static double weigh(const struct search *s, node_id node, task_id task)
     return sum;
 }
 
-static bool fits(struct scene *scene, task_id task, node_id node)
+static bool fits(struct simulation *sim, task_id task, node_id node)
 {
     bool is_admitted;
-    must_succeed(holds_admit(scene->cluster, scene_shape(scene, task), task, node, &is_admitted));
+    must_succeed(
+        fits_with_holds(sim->cluster, simulation_task_class(sim, task), task, node, &is_admitted));
     return is_admitted;
 }
 
@@ -49,7 +51,7 @@ static bool is_movable(struct search *s, task_id task)
         if (s->found.at[i].task == task)
             return false;
     return task_at(s->cluster, task)->arrival < s->first_arrival &&
-           s->scene->ops->can_move(s->scene, task);
+           s->sim->ops->can_move(s->sim, task);
 }
 
 /* Takes all off the node and puts back each that the probe can do with. That leaves in `tasks` a
@@ -62,18 +64,18 @@ static bool choose_tasks(struct search *s, node_id node, bool spares_large)
             must_push(&s->tasks,
                       (struct weighed){(spares_large ? -1 : 1) * weigh(s, node, task), task});
     vec_sort(&s->tasks, lightest_first);
-    struct trial trial = trial_begin(s->scene);
+    struct trial trial = trial_begin(s->sim);
     const void **grants = must_array(s->tasks.count, const void *);
     EACH_IN (i, &s->tasks) {
         grants[i] = task_at(s->cluster, s->tasks.at[i].id)->grants;
         must_succeed(task_unbind(s->cluster, s->tasks.at[i].id));
     }
-    bool helps = fits(s->scene, s->probe, node);
+    bool helps = fits(s->sim, s->probe, node);
     size_t needed = 0;
     for (size_t i = 0; helps && i < s->tasks.count; i++) {
         struct weighed task = s->tasks.at[i];
         must_succeed(task_bind(s->cluster, task.id, node, grants[i]));
-        if (fits(s->scene, s->probe, node))
+        if (fits(s->sim, s->probe, node))
             continue;
         must_succeed(task_unbind(s->cluster, task.id));
         s->tasks.at[needed++] =
@@ -81,7 +83,7 @@ static bool choose_tasks(struct search *s, node_id node, bool spares_large)
     }
     s->tasks.count = needed;
     vec_sort(&s->tasks, lightest_first);
-    trial_undo(s->scene, trial);
+    trial_undo(s->sim, trial);
     free(grants);
     return needed && s->found.count + needed <= MAX_MOVES;
 }
@@ -89,20 +91,20 @@ static bool choose_tasks(struct search *s, node_id node, bool spares_large)
 /* Puts the probe on the node and the chosen tasks elsewhere, and adds their moves. */
 static bool swap_in(struct search *s, node_id node)
 {
-    struct scene *scene = s->scene;
+    struct simulation *sim = s->sim;
     task_id lifted[MAX_MOVES];
     EACH_IN (i, &s->tasks) {
-        if (!scene->ops->can_move(scene, s->tasks.at[i].id)) /* a budget may be spent by now */
+        if (!sim->ops->can_move(sim, s->tasks.at[i].id)) /* a budget may be spent by now */
             return false;
-        lifted[i] = scene->ops->lift(scene, s->tasks.at[i].id);
+        lifted[i] = sim->ops->start_move(sim, s->tasks.at[i].id);
     }
-    must_succeed(choose_accept(s->cluster, s->probe, node));
+    must_succeed(task_assign(s->cluster, s->probe, node));
     EACH_IN (i, &s->tasks) {
         node_id to;
         must_succeed(choose_node(s->cluster, lifted[i], &to));
         if (to == NO_NODE)
             return false;
-        scene->ops->land(scene, lifted[i], to);
+        sim->ops->finish_move(sim, lifted[i], to);
         s->found.at[s->found.count++] = (struct relocation){s->tasks.at[i].id, node, to};
     }
     return true;
@@ -110,13 +112,13 @@ static bool swap_in(struct search *s, node_id node)
 
 static bool make_room(struct search *s)
 {
-    uint64_t *curable = must_array(s->cluster->block_count, uint64_t);
-    must_succeed(
-        verdict_tally(s->cluster, scene_shape(s->scene, s->probe), s->probe, NULL, curable));
+    uint64_t *resolvable = must_array(s->cluster->block_count, uint64_t);
+    must_succeed(diagnose_nodes(s->cluster, simulation_task_class(s->sim, s->probe), s->probe, NULL,
+                                resolvable));
     VEC(struct weighed) nodes = {0};
     EACH_NODE(node, s->cluster)
     {
-        if (bits_has(curable, node))
+        if (bits_has(resolvable, node))
             must_push(&nodes, (struct weighed){weigh(s, node, NO_TASK), node});
     }
     vec_sort(&nodes, lightest_first);
@@ -124,49 +126,49 @@ static bool make_room(struct search *s)
     for (size_t way = 0; way / 2 < nodes.count && way / 2 < NODES_TRIED && fewest > 1; way++) {
         if (!choose_tasks(s, nodes.at[way / 2].id, way % 2) || s->tasks.count >= fewest)
             continue;
-        struct trial trial = trial_begin(s->scene);
+        struct trial trial = trial_begin(s->sim);
         if (swap_in(s, nodes.at[way / 2].id)) {
             fewest = s->tasks.count;
             best = way;
         }
-        trial_undo(s->scene, trial);
+        trial_undo(s->sim, trial);
         s->found.count = before;
     }
     bool is_made = fewest != SIZE_MAX && choose_tasks(s, nodes.at[best / 2].id, best % 2) &&
                    swap_in(s, nodes.at[best / 2].id);
     vec_free(&nodes);
-    free(curable);
+    free(resolvable);
     return is_made;
 }
 
-struct shuffle shuffle_find(struct scene *scene, size_t probes)
+struct shuffle relocations_find(struct simulation *sim, size_t probes)
 {
-    struct search s = {scene, scene->cluster, .first_arrival = scene->cluster->arrivals};
-    struct trial trial = trial_begin(scene);
-    bool is_possible = probes <= MAX_PROBES && scene->cluster->node_count;
+    struct search s = {sim, sim->cluster, .first_arrival = sim->cluster->arrivals};
+    struct trial trial = trial_begin(sim);
+    bool is_possible = probes <= MAX_PROBES && sim->cluster->node_count;
     for (size_t i = 0; is_possible && i < probes; i++) {
         node_id node;
-        s.probe = scene->ops->probe(scene);
+        s.probe = sim->ops->add_probe(sim);
         must_succeed(choose_node(s.cluster, s.probe, &node));
         if (node != NO_NODE)
-            must_succeed(choose_accept(s.cluster, s.probe, node));
+            must_succeed(task_assign(s.cluster, s.probe, node));
         else
             is_possible = make_room(&s);
     }
-    trial_undo(scene, trial);
+    trial_undo(sim, trial);
     vec_free(&s.tasks);
     return is_possible ? s.found : (struct shuffle){0};
 }
 
-bool shuffle_apply(struct scene *scene, const struct shuffle *shuffle)
+bool relocations_apply(struct simulation *sim, const struct shuffle *shuffle)
 {
     task_id lifted[MAX_MOVES];
     EACH_IN (i, shuffle)
-        lifted[i] = scene->ops->lift(scene, shuffle->at[i].task);
+        lifted[i] = sim->ops->start_move(sim, shuffle->at[i].task);
     EACH_IN (i, shuffle) {
-        if (!fits(scene, lifted[i], shuffle->at[i].to))
+        if (!fits(sim, lifted[i], shuffle->at[i].to))
             return false;
-        scene->ops->land(scene, lifted[i], shuffle->at[i].to);
+        sim->ops->finish_move(sim, lifted[i], shuffle->at[i].to);
     }
     return true;
 }

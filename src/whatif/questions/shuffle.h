@@ -18,8 +18,8 @@ struct shuffle {
 
 /* For so many of the dialect's probes, before a play. It changes nothing, and finds no moves if
  * none are needed or none would do. It tries only the nodes that are nearest to having room. */
-struct shuffle shuffle_find(struct scene *scene, size_t probes);
+struct shuffle relocations_find(struct simulation *sim, size_t probes);
 /* False if a task does not fit where it is to go. */
-bool shuffle_apply(struct scene *scene, const struct shuffle *shuffle);
+bool relocations_apply(struct simulation *sim, const struct shuffle *shuffle);
 
 #endif

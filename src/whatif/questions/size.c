@@ -26,14 +26,14 @@ struct order {
 };
 
 struct sizer {
-    struct scene *scene;
+    struct simulation *sim;
     struct size_goal *goal;
     size_t type_count;
     LIST(void) places[MAX_NODE_TYPES]; /* label lists, the emptiest first; NULL for anywhere */
     double costs[MAX_NODE_TYPES];
     size_t counts[MAX_NODE_TYPES][MAX_PLACES];
-    size_t floor;          /* the fewest failures that can be had */
-    struct wishes *wishes; /* to be told of each failure, or NULL */
+    size_t floor;               /* the fewest failures that can be had */
+    struct stuck_specs *wishes; /* to be told of each failure, or NULL */
     struct new_node_list nodes;
     struct outcome outcome;
 
@@ -53,52 +53,52 @@ struct doubts {
 
 static int smallest_first(const void *left, const void *right)
 {
-    const struct region *a = left, *b = right;
+    const struct node_group *a = left, *b = right;
     return a->nodes.count != b->nodes.count ? ORDER(a->nodes.count, b->nodes.count)
                                             : strcmp(a->name, b->name);
 }
 
 /* New nodes go round the regions that must be survived, unless those are single machines. */
-static struct region_list regions_to_fill(struct sizer *s, const char **key)
+static struct node_group_list regions_to_fill(struct sizer *s, const char **key)
 {
-    struct scene *scene = s->scene;
-    *key = s->goal->survives ? s->goal->division.key : NULL;
-    struct region_list regions =
-        *key ? nodes_divide(scene, s->goal->division) : (struct region_list){0};
-    if (!regions.count || regions.count > MAX_PLACES ||
-        regions.at[0].name == scene->ops->node_name(scene, regions.at[0].nodes.at[0])) {
-        region_list_free(&regions);
-        regions = nodes_divide(scene, (struct division){ *key = scene->zone_key});
+    struct simulation *sim = s->sim;
+    *key = s->goal->must_survive_loss ? s->goal->grouping.key : NULL;
+    struct node_group_list groups =
+        *key ? nodes_group(sim, s->goal->grouping) : (struct node_group_list){0};
+    if (!groups.count || groups.count > MAX_PLACES ||
+        groups.at[0].name == sim->ops->node_name(sim, groups.at[0].nodes.at[0])) {
+        node_group_list_free(&groups);
+        groups = nodes_group(sim, (struct node_grouping){ *key = sim->zone_key});
     }
-    vec_sort(&regions, smallest_first);
-    return regions;
+    vec_sort(&groups, smallest_first);
+    return groups;
 }
 
 static LIST(void) places_of(struct sizer *s, const struct node_type *type,
-                            const struct region_list *regions, const char *key)
+                            const struct node_group_list *groups, const char *key)
 {
-    struct scene *scene = s->scene;
-    struct atoms *atoms = scene->atoms;
-    const char *own_zone = labels_value(type->labels, scene->zone_key);
+    struct simulation *sim = s->sim;
+    struct atoms *atoms = sim->atoms;
+    const char *own_zone = labels_value(type->labels, sim->zone_key);
     LIST(char) zones = own_zone ? list_of_one(atoms, own_zone) : type->zones;
     LIST(char) seen = NULL;
     size_t begin = list_begin(atoms);
-    EACH_IN (i, regions) {
-        const struct node_def *sample = scene->cluster->nodes[regions->at[i].nodes.at[0]].def;
-        const char *zone = labels_value(sample->labels, scene->zone_key);
+    EACH_IN (i, groups) {
+        const struct node_def *sample = sim->cluster->nodes[groups->at[i].nodes.at[0]].def;
+        const char *zone = labels_value(sample->labels, sim->zone_key);
         if (zones && !list_has(zones, zone))
             continue;
-        label_list place = list_of_one(atoms, label_make(atoms, key, regions->at[i].name));
-        if (zone && key != scene->zone_key)
-            place = list_join(atoms, place,
-                              list_of_one(atoms, label_make(atoms, scene->zone_key, zone)));
+        label_list place = list_of_one(atoms, label_make(atoms, key, groups->at[i].name));
+        if (zone && key != sim->zone_key)
+            place =
+                list_join(atoms, place, list_of_one(atoms, label_make(atoms, sim->zone_key, zone)));
         seen = zones ? list_join(atoms, seen, list_of_one(atoms, zone)) : NULL;
         list_add(atoms, place);
     }
     LIST(void) known = list_end(atoms, begin);
     EACH (i, zones)
         if (!list_has(seen, zones[i]))
-            list_add(atoms, list_of_one(atoms, label_make(atoms, scene->zone_key, zones[i])));
+            list_add(atoms, list_of_one(atoms, label_make(atoms, sim->zone_key, zones[i])));
     list_add_all(atoms, known);
     return list_end(atoms, begin);
 }
@@ -125,13 +125,13 @@ static double cost_of(const struct cluster *cluster, const struct node_type *typ
 static void prepare_types(struct sizer *s)
 {
     const char *key;
-    struct region_list regions = regions_to_fill(s, &key);
+    struct node_group_list groups = regions_to_fill(s, &key);
     s->type_count = s->goal->types.count;
     for (size_t t = 0; t < s->type_count; t++) {
-        s->places[t] = places_of(s, &s->goal->types.at[t], &regions, key);
-        s->costs[t] = cost_of(s->scene->cluster, &s->goal->types.at[t]);
+        s->places[t] = places_of(s, &s->goal->types.at[t], &groups, key);
+        s->costs[t] = cost_of(s->sim->cluster, &s->goal->types.at[t]);
     }
-    region_list_free(&regions);
+    node_group_list_free(&groups);
 }
 
 /* Deals the nodes out to the places, each type going on where the last left off. */
@@ -144,12 +144,12 @@ static void deal(struct sizer *s, const struct order *order)
     }
 }
 
-static const char *next_name(struct scene *scene, size_t *serial)
+static const char *next_name(struct simulation *sim, size_t *serial)
 {
     const char *name;
     do
-        name = atom_format(scene->atoms, "new-node-%zu", ++*serial);
-    while (node_find(scene->cluster, name) != NO_NODE);
+        name = atom_format(sim->atoms, "new-node-%zu", ++*serial);
+    while (node_find(sim->cluster, name) != NO_NODE);
     return name;
 }
 
@@ -161,15 +161,15 @@ static void list_nodes(struct sizer *s)
         for (size_t p = 0; p < place_count(s, t); p++)
             for (size_t i = 0; i < s->counts[t][p]; i++)
                 must_push(&s->nodes,
-                          (struct new_node){&s->goal->types.at[t], next_name(s->scene, &serial),
+                          (struct new_node){&s->goal->types.at[t], next_name(s->sim, &serial),
                                             s->places[t] ? s->places[t][p] : NULL});
 }
 
-struct node_list size_add_nodes(struct scene *scene, const struct new_node_list *nodes)
+struct node_list size_add_nodes(struct simulation *sim, const struct new_node_list *nodes)
 {
     struct node_list ids = {0};
     EACH_IN (i, nodes)
-        must_push(&ids, scene->ops->add_node(scene, &nodes->at[i]));
+        must_push(&ids, sim->ops->add_node(sim, &nodes->at[i]));
     return ids;
 }
 
@@ -179,23 +179,23 @@ static size_t count_overfull(const struct cluster *cluster, const struct node_li
     size_t count = 0;
     EACH_IN (i, nodes) {
         const struct amount *capacity = cluster->nodes[nodes->at[i]].def->capacity;
-        EACH_VALUE (r, capacity)
-            count +=
-                cluster->resources.at[capacity[r].resource]->used[nodes->at[i]] > capacity[r].value;
+        EACH_AMOUNT(r, capacity)
+        count +=
+            cluster->resources.at[capacity[r].resource]->used[nodes->at[i]] > capacity[r].value;
     }
     return count;
 }
 
-static size_t count_losses(struct sizer *s, const struct region_list *regions, size_t enough,
+static size_t count_losses(struct sizer *s, const struct node_group_list *groups, size_t enough,
                            struct doubts *doubts)
 {
-    struct scene *scene = s->scene;
+    struct simulation *sim = s->sim;
     size_t count = 0;
-    scene->ops->expect(scene, s->goal->how);
-    for (size_t i = 0; i < regions->count && count <= enough; i++) {
-        struct trial trial = trial_begin(scene);
+    sim->ops->prepare(sim, s->goal->how);
+    for (size_t i = 0; i < groups->count && count <= enough; i++) {
+        struct trial trial = trial_begin(sim);
         struct vacated own =
-            vacate_quietly(scene, &regions->at[i].nodes, s->goal->how, 0, &s->outcome);
+            removal_count_failures(sim, &groups->at[i].nodes, s->goal->how, 0, &s->outcome);
         size_t tasks = outcome_tasks(&s->outcome);
         count += own.failures;
         s->loses_tasks |= own.lost > 0;
@@ -203,13 +203,13 @@ static size_t count_losses(struct sizer *s, const struct region_list *regions, s
         doubts->tasks += tasks;
         if (own.failures) {
             bits_add(doubts->failed, i);
-        } else if (s->checks_reruns && !outcome_is_certain(scene, &s->outcome)) {
+        } else if (s->checks_reruns && !outcome_always_succeeds(sim, &s->outcome)) {
             bits_add(doubts->uncertain, i);
             doubts->has_losses = true;
         }
         if (s->wishes)
-            wishes_add(s->wishes, scene, &s->outcome);
-        trial_undo(scene, trial);
+            stuck_specs_add(s->wishes, sim, &s->outcome);
+        trial_undo(sim, trial);
     }
     return count;
 }
@@ -218,56 +218,57 @@ static size_t count_losses(struct sizer *s, const struct region_list *regions, s
 static size_t count_misses(struct sizer *s)
 {
     size_t kept = 0;
-    EACH_IN (i, &s->outcome.missed)
-        if (!s->goal->excused || !map_find(s->goal->excused, MAP_KEY(s->outcome.missed.at[i].task)))
-            s->outcome.missed.at[kept++] = s->outcome.missed.at[i];
-    return s->outcome.missed.count = kept;
+    EACH_IN (i, &s->outcome.unplaced)
+        if (!s->goal->ignored_tasks ||
+            !map_find(s->goal->ignored_tasks, MAP_KEY(s->outcome.unplaced.at[i].task)))
+            s->outcome.unplaced.at[kept++] = s->outcome.unplaced.at[i];
+    return s->outcome.unplaced.count = kept;
 }
 
-static bool does_as_well(struct sizer *s, size_t rerun, const struct region_list *regions,
+static bool does_as_well(struct sizer *s, size_t rerun, const struct node_group_list *groups,
                          const struct doubts *doubts)
 {
-    struct scene *scene = s->scene;
-    struct trial played = trial_begin(scene);
-    play_rerun(scene, rerun, &s->outcome);
+    struct simulation *sim = s->sim;
+    struct trial played = trial_begin(sim);
+    run_in_order(sim, rerun, &s->outcome);
     bool holds = count_misses(s) <= doubts->missed;
     if (!holds && s->wishes)
-        wishes_add(s->wishes, scene, &s->outcome);
-    uint64_t *touched = sequels_regions_to_try(scene->cluster, &s->outcome, regions);
-    if (regions->count)
-        scene->ops->expect(scene, s->goal->how);
-    for (size_t i = 0; holds && i < regions->count; i++) {
+        stuck_specs_add(s->wishes, sim, &s->outcome);
+    uint64_t *touched = removal_groups_to_check(sim->cluster, &s->outcome, groups);
+    if (groups->count)
+        sim->ops->prepare(sim, s->goal->how);
+    for (size_t i = 0; holds && i < groups->count; i++) {
         if (bits_has(doubts->failed, i) ||
             !(bits_has(touched, i) || bits_has(doubts->uncertain, i)))
             continue;
-        struct trial trial = trial_begin(scene);
-        holds = !vacate_quietly(scene, &regions->at[i].nodes, s->goal->how, rerun, &s->outcome)
+        struct trial trial = trial_begin(sim);
+        holds = !removal_count_failures(sim, &groups->at[i].nodes, s->goal->how, rerun, &s->outcome)
                      .failures;
         if (!holds && s->wishes)
-            wishes_add(s->wishes, scene, &s->outcome);
-        trial_undo(scene, trial);
+            stuck_specs_add(s->wishes, sim, &s->outcome);
+        trial_undo(sim, trial);
     }
-    play_undo(scene, played);
+    run_undo(sim, played);
     free(touched);
     return holds;
 }
 
-static bool holds_in_reruns(struct sizer *s, const struct region_list *regions,
+static bool holds_in_reruns(struct sizer *s, const struct node_group_list *groups,
                             const struct doubts *doubts)
 {
-    struct scene *scene = s->scene;
+    struct simulation *sim = s->sim;
     double start = clock_seconds();
-    size_t count = doubts->has_losses ? rerun_count(scene, doubts->tasks, TO_SEARCH)
-                   : doubts->has_play ? play_rerun_count(scene, doubts->tasks, TO_SEARCH)
+    size_t count = doubts->has_losses ? rerun_count(sim, doubts->tasks, RERUNS_FOR_SEARCH)
+                   : doubts->has_play ? run_rerun_count(sim, doubts->tasks, RERUNS_FOR_SEARCH)
                                       : 0;
     size_t first = s->last_to_fail <= count ? s->last_to_fail : HARDEST_RERUN;
     bool holds = true;
     for (size_t i = 1; holds && i <= count; i++) {
         size_t rerun = i == 1 ? first : i == first ? 1 : i;
-        holds = does_as_well(s, rerun, regions, doubts);
+        holds = does_as_well(s, rerun, groups, doubts);
         s->last_to_fail = holds ? s->last_to_fail : rerun;
     }
-    scene->rerun_seconds += clock_seconds() - start;
+    sim->rerun_seconds += clock_seconds() - start;
     return holds;
 }
 
@@ -275,31 +276,31 @@ static bool holds_in_reruns(struct sizer *s, const struct region_list *regions,
  * does worse puts it. */
 static size_t count_failures(struct sizer *s, size_t enough)
 {
-    struct scene *scene = s->scene;
+    struct simulation *sim = s->sim;
     list_nodes(s);
-    struct trial trial = trial_begin(scene);
-    struct node_list added = size_add_nodes(scene, &s->nodes);
-    struct region_list regions =
-        s->goal->survives ? nodes_divide(scene, s->goal->division) : (struct region_list){0};
-    size_t count = count_overfull(scene->cluster, &added), words = regions.count / 64 + 1;
-    struct trial played = trial_begin(scene);
-    play_rerun(scene, 0, &s->outcome);
+    struct trial trial = trial_begin(sim);
+    struct node_list added = size_add_nodes(sim, &s->nodes);
+    struct node_group_list groups = s->goal->must_survive_loss ? nodes_group(sim, s->goal->grouping)
+                                                               : (struct node_group_list){0};
+    size_t count = count_overfull(sim->cluster, &added), words = groups.count / 64 + 1;
+    struct trial played = trial_begin(sim);
+    run_in_order(sim, 0, &s->outcome);
     struct doubts doubts = {.tasks = outcome_tasks(&s->outcome),
                             .uncertain = must_array(words, uint64_t),
                             .failed = must_array(words, uint64_t)};
     s->most_tasks = doubts.tasks > s->most_tasks ? doubts.tasks : s->most_tasks;
     doubts.has_play = s->checks_reruns && s->outcome.placed.count &&
-                      (regions.count || !outcome_is_certain(scene, &s->outcome));
+                      (groups.count || !outcome_always_succeeds(sim, &s->outcome));
     count += doubts.missed = count_misses(s);
     if (s->wishes)
-        wishes_add(s->wishes, scene, &s->outcome);
-    if (regions.count && count <= enough)
-        count += count_losses(s, &regions, enough - count, &doubts);
-    play_undo(scene, played);
-    if (s->checks_reruns && count <= enough && !holds_in_reruns(s, &regions, &doubts))
+        stuck_specs_add(s->wishes, sim, &s->outcome);
+    if (groups.count && count <= enough)
+        count += count_losses(s, &groups, enough - count, &doubts);
+    run_undo(sim, played);
+    if (s->checks_reruns && count <= enough && !holds_in_reruns(s, &groups, &doubts))
         count = enough + 1;
-    play_undo(scene, trial);
-    region_list_free(&regions);
+    run_undo(sim, trial);
+    node_group_list_free(&groups);
     vec_free(&added);
     free(doubts.uncertain);
     free(doubts.failed);
@@ -404,7 +405,7 @@ static struct order find_order(struct sizer *s, size_t failures, struct order *p
     s->floor = failures;
     for (size_t t = 0; t < s->type_count; t++) {
         struct order only = {0};
-        size_t count = failures * place_count(s, t) * (1U + s->goal->survives);
+        size_t count = failures * place_count(s, t) * (1U + s->goal->must_survive_loss);
         only.of[t] = count < MAX_NEW_NODES ? count : MAX_NEW_NODES;
         alone[t] = failures_of(s, &only, failures);
         struct order more = {0};
@@ -543,8 +544,8 @@ static void infer_types(struct sizer *s)
     struct node_type_list more = {0};
     size_t known = goal->types.count;
     if (s->wishes) {
-        node_types_infer(s->scene, s->wishes, goal->most_types, goal->enlarges, &more);
-        wishes_free(s->wishes);
+        node_types_infer(s->sim, s->wishes, goal->max_inferred_types, goal->may_enlarge, &more);
+        stuck_specs_free(s->wishes);
     }
     EACH_IN (i, &more) {
         bool is_new = goal->types.count < MAX_NODE_TYPES;
@@ -560,7 +561,7 @@ static void infer_types(struct sizer *s)
 
 /* Leaves the result in `counts`, which are as they were if no number of nodes holds. A rerun may
  * leave out other tasks than our own order did, so it adds to the `wishes`, unless that is NULL. */
-static bool make_it_hold(struct sizer *s, struct order best, struct wishes *wishes)
+static bool make_it_hold(struct sizer *s, struct order best, struct stuck_specs *wishes)
 {
     size_t counts[MAX_NODE_TYPES][MAX_PLACES];
     memcpy(counts, s->counts, sizeof counts);
@@ -577,11 +578,11 @@ static bool make_it_hold(struct sizer *s, struct order best, struct wishes *wish
     return false;
 }
 
-struct sizing size_search(struct scene *scene, struct size_goal *goal)
+struct sizing size_search(struct simulation *sim, struct size_goal *goal)
 {
     struct sizer *s = must_array(0, struct sizer);
-    struct wishes all = {0}, *wishes = goal->types.count ? NULL : &all;
-    *s = (struct sizer){scene, goal, .wishes = wishes, .last_to_fail = HARDEST_RERUN};
+    struct stuck_specs all = {0}, *wishes = goal->types.count ? NULL : &all;
+    *s = (struct sizer){sim, goal, .wishes = wishes, .last_to_fail = HARDEST_RERUN};
     size_t failures = count_failures(s, SIZE_MAX);
     infer_types(s);
     bool gives_up = s->loses_tasks && goal->is_all_or_nothing;
@@ -590,11 +591,11 @@ struct sizing size_search(struct scene *scene, struct size_goal *goal)
     improve(s, &best, &plenty);
     deal_where_needed(s, &best);
     list_nodes(s);
-    struct sizing out = {.left = s->floor, .in_our_order = s->nodes.count};
+    struct sizing out = {.failures_left = s->floor, .default_order_nodes = s->nodes.count};
     gives_up |= s->floor && goal->is_all_or_nothing;
-    out.holds = search_needs_reruns(scene) && !gives_up && scene->status == STOW_OK &&
-                make_it_hold(s, best, wishes);
-    wishes_free(&all);
+    out.passes_reruns = search_needs_reruns(sim) && !gives_up && sim->status == STOW_OK &&
+                        make_it_hold(s, best, wishes);
+    stuck_specs_free(&all);
     list_nodes(s);
     out.nodes = s->nodes;
     out.loses_tasks = s->loses_tasks;

@@ -12,31 +12,31 @@ enum {
 
 struct size_goal {
     struct node_type_list types; /* if there are none, the search infers some */
-    size_t most_types;           /* to infer */
-    bool enlarges;
-    const struct map *excused; /* optional: a set of the tasks that need not fit */
-    bool survives;             /* the loss of any one region of the next */
-    struct division division;
-    enum leaving how;
+    size_t max_inferred_types;   /* to infer */
+    bool may_enlarge;
+    const struct map *ignored_tasks; /* optional: a set of the tasks that need not fit */
+    bool must_survive_loss;          /* the loss of any one region of the next */
+    struct node_grouping grouping;
+    enum removal_mode how;
     bool is_all_or_nothing; /* if some failure would be left, the nodes are of no interest */
 };
 
 struct new_node_list {
     struct new_node *at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 struct sizing {
     struct new_node_list nodes; /* they point into the goal's types */
-    size_t left;                /* failures that no number of nodes was found to mend */
+    size_t failures_left;       /* failures that no number of nodes was found to mend */
     bool loses_tasks;           /* besides those: a loss takes some that nothing would replace */
-    bool holds;                 /* it has been through the reruns, and none did worse */
-    size_t in_our_order;        /* how many nodes would do, but for the reruns */
+    bool passes_reruns;         /* it has been through the reruns, and none did worse */
+    size_t default_order_nodes; /* how many nodes would do, but for the reruns */
 };
 
-struct sizing size_search(struct scene *scene, struct size_goal *goal);
+struct sizing size_search(struct simulation *sim, struct size_goal *goal);
 
 /* Adds the nodes, before a play. Returns their ids. */
-struct node_list size_add_nodes(struct scene *scene, const struct new_node_list *nodes);
+struct node_list size_add_nodes(struct simulation *sim, const struct new_node_list *nodes);
 
 #endif

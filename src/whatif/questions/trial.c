@@ -14,152 +14,154 @@ enum {
 /* Whether tasks wait in the lines of sched/queue. Those shuffle them whenever the chance has a
  * seed, whatever its order, and know a task by its number of arrival, which must then not be
  * reused. */
-static bool has_lines(const struct scene *scene)
+static bool has_lines(const struct simulation *sim)
 {
-    return scene->cluster->on_owned != NULL;
+    return sim->cluster->on_owned_task != NULL;
 }
 
-struct trial trial_begin(struct scene *scene)
+struct trial trial_begin(struct simulation *sim)
 {
-    return (struct trial){transaction_begin(scene->cluster), trail_begin(scene->trail),
-                          scene->cluster->arrivals};
+    return (struct trial){transaction_begin(sim->cluster), undo_log_begin(sim->undo_log),
+                          sim->cluster->arrivals};
 }
 
-void trial_undo(struct scene *scene, struct trial trial)
+void trial_undo(struct simulation *sim, struct trial trial)
 {
-    transaction_rollback(scene->cluster, trial.transaction);
-    trail_undo(scene->trail, trial.mark);
-    if (!has_lines(scene))
-        scene->cluster->arrivals = trial.arrivals;
+    transaction_rollback(sim->cluster, trial.transaction);
+    undo_log_rollback(sim->undo_log, trial.mark);
+    if (!has_lines(sim))
+        sim->cluster->arrivals = trial.arrivals;
 }
 
-void trial_keep(struct scene *scene)
+void trial_keep(struct simulation *sim)
 {
-    transaction_commit(scene->cluster);
-    trail_end(scene->trail);
+    transaction_commit(sim->cluster);
+    undo_log_commit(sim->undo_log);
 }
 
 void outcome_clear(struct outcome *outcome)
 {
-    outcome->placed.count = outcome->missed.count = outcome->rivals = outcome->confined =
+    outcome->placed.count = outcome->unplaced.count = outcome->competitors = outcome->node_limited =
         outcome->departures = 0;
 }
 
 void outcome_free(struct outcome *outcome)
 {
     vec_free(&outcome->placed);
-    vec_free(&outcome->missed);
+    vec_free(&outcome->unplaced);
 }
 
-const struct shape *scene_shape(struct scene *scene, task_id task)
+const struct task_class *simulation_task_class(struct simulation *sim, task_id task)
 {
-    struct shape *shape;
-    must_succeed(shape_of(scene->cluster, task, &shape));
-    return shape;
+    struct task_class *class;
+    must_succeed(task_class_of(sim->cluster, task, &class));
+    return class;
 }
 
-size_t shape_room(struct cluster *cluster, const struct shape *shape, size_t enough)
+size_t count_fitting_nodes(struct cluster *cluster, const struct task_class *class, size_t enough)
 {
     size_t count = 0;
     for (node_id block = 0; block < cluster->block_count && count < enough; block++) {
-        struct batch batch = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
-        count += bits_count(shape_filter(shape, ALL_STEPS, &batch, cluster->present[block]));
+        struct node_block batch = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
+        count += bits_count(task_class_filter(class, ALL_FILTERS, &batch, cluster->present[block]));
     }
     return count;
 }
 
-uint64_t shape_reach(struct cluster *cluster, const struct shape *shape, node_id block)
+uint64_t statically_allowed_nodes(struct cluster *cluster, const struct task_class *class,
+                                  node_id block)
 {
-    struct batch batch = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
+    struct node_block batch = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
     uint64_t live = cluster->present[block];
-    EACH_OF (const struct filter, f, shape->filters, shape->filter_count)
-        live = f->is_set ? f->narrow(f, &batch, live) : live;
+    EACH_OF (const struct filter, f, class->filters, class->filter_count)
+        live = f->is_set ? f->test(f, &batch, live) : live;
     return live;
 }
 
 /* Only `pack` has a forecast. Its scheduler is this one, which compares all nodes, and itself
  * orders the tasks that wait together. */
-bool scene_packs(const struct scene *scene)
+bool simulation_uses_pack(const struct simulation *sim)
 {
-    return scene->cluster->forecast != NULL;
+    return sim->cluster->forecast != NULL;
 }
 
-bool search_needs_reruns(const struct scene *scene)
+bool search_needs_reruns(const struct simulation *sim)
 {
-    return !scene->skips_reruns && !notes_accept(scene->notes, ASSUME_ORDER);
+    return !sim->skips_reruns && !notes_accept(sim->notes, ASSUME_ORDER);
 }
 
-size_t rerun_count(const struct scene *scene, size_t tasks, enum rigour rigour)
+size_t rerun_count(const struct simulation *sim, size_t tasks, enum rerun_purpose purpose)
 {
     size_t count =
-        (size_t)rigour * RERUN_WORK / (1 + tasks + (size_t)NODE_WORK * scene->cluster->node_count);
-    return scene->skips_reruns                    ? 0
-           : count < FEWEST_RERUNS                ? FEWEST_RERUNS
-           : count > (size_t)rigour * MOST_RERUNS ? (size_t)rigour * MOST_RERUNS
-                                                  : count;
+        (size_t)purpose * RERUN_WORK / (1 + tasks + (size_t)NODE_WORK * sim->cluster->node_count);
+    return sim->skips_reruns                       ? 0
+           : count < FEWEST_RERUNS                 ? FEWEST_RERUNS
+           : count > (size_t)purpose * MOST_RERUNS ? (size_t)purpose * MOST_RERUNS
+                                                   : count;
 }
 
-struct chance rerun_chance(const struct scene *scene, size_t rerun)
+struct perturbation rerun_variation(const struct simulation *sim, size_t rerun)
 {
     static const enum task_order in_turn[] = {ORDER_SHUFFLED, ORDER_BY_WORKLOAD, ORDER_SHUFFLED};
-    struct chance chance = {.origin = scene->cluster->arrivals};
+    struct perturbation perturbation = {.first_arrival = sim->cluster->arrivals};
     if (!rerun)
-        return chance;
-    chance.sample = scene_packs(scene) ? 0 : scene->peer_sample;
-    chance.ties = rerun;
-    chance.seed = has_lines(scene) ? 0 : rerun;
-    chance.order = rerun == HARDEST_RERUN       ? ORDER_SMALLEST_FIRST
-                   : rerun == HARDEST_RERUN + 1 ? ORDER_LARGEST_FIRST
-                                                : in_turn[rerun % COUNT_OF(in_turn)];
-    chance.ignores_priority = rerun % 2;
-    return chance;
+        return perturbation;
+    perturbation.sample_size = simulation_uses_pack(sim) ? 0 : sim->scheduler_sample_size;
+    perturbation.tie_seed = rerun;
+    perturbation.shuffle_seed = has_lines(sim) ? 0 : rerun;
+    perturbation.order = rerun == HARDEST_RERUN       ? ORDER_SMALLEST_FIRST
+                         : rerun == HARDEST_RERUN + 1 ? ORDER_LARGEST_FIRST
+                                                      : in_turn[rerun % COUNT_OF(in_turn)];
+    perturbation.ignores_priority = rerun % 2;
+    return perturbation;
 }
 
-size_t rerun_find(struct scene *scene, size_t count, bool (*is_found)(void *context, size_t rerun),
-                  void *context)
+size_t rerun_find(struct simulation *sim, size_t count,
+                  bool (*is_found)(void *context, size_t rerun), void *context)
 {
-    double start = clock_seconds(), before = scene->rerun_seconds;
+    double start = clock_seconds(), before = sim->rerun_seconds;
     size_t found = 0;
     for (size_t rerun = 1; !found && rerun <= count; rerun++)
         found = is_found(context, rerun) ? rerun : 0;
-    scene->rerun_seconds = before + clock_seconds() - start;
+    sim->rerun_seconds = before + clock_seconds() - start;
     return found;
 }
 
-void play_undo(struct scene *scene, struct trial trial)
+void run_undo(struct simulation *sim, struct trial trial)
 {
-    trial_undo(scene, trial);
-    scene->cluster->arrivals = trial.arrivals;
+    trial_undo(sim, trial);
+    sim->cluster->arrivals = trial.arrivals;
 }
 
-struct chance play_chance(const struct scene *scene, size_t rerun)
+struct perturbation run_variation(const struct simulation *sim, size_t rerun)
 {
-    struct chance chance = rerun_chance(scene, rerun);
-    chance.puts_new_last = chance.spares_existing = scene_packs(scene);
-    if (chance.order == ORDER_SHUFFLED && chance.spares_existing)
-        chance.order = ORDER_BY_WORKLOAD;
-    chance.seed = chance.order == ORDER_SHUFFLED ? rerun : chance.seed;
-    chance.ignores_priority &= chance.seed && scene->has_proposals;
-    return chance;
+    struct perturbation perturbation = rerun_variation(sim, rerun);
+    perturbation.puts_new_last = perturbation.keeps_existing_order = simulation_uses_pack(sim);
+    if (perturbation.order == ORDER_SHUFFLED && perturbation.keeps_existing_order)
+        perturbation.order = ORDER_BY_WORKLOAD;
+    perturbation.shuffle_seed =
+        perturbation.order == ORDER_SHUFFLED ? rerun : perturbation.shuffle_seed;
+    perturbation.ignores_priority &= perturbation.shuffle_seed && sim->has_proposals;
+    return perturbation;
 }
 
-void play_rerun(struct scene *scene, size_t rerun, struct outcome *out)
+void run_in_order(struct simulation *sim, size_t rerun, struct outcome *out)
 {
-    scene->cluster->chance = play_chance(scene, rerun);
-    scene->ops->play(scene, out);
-    scene->cluster->chance = (struct chance){0};
+    sim->cluster->perturbation = run_variation(sim, rerun);
+    sim->ops->place_all(sim, out);
+    sim->cluster->perturbation = (struct perturbation){0};
 }
 
-size_t play_rerun_count(const struct scene *scene, size_t tasks, enum rigour rigour)
+size_t run_rerun_count(const struct simulation *sim, size_t tasks, enum rerun_purpose purpose)
 {
-    return scene_packs(scene) && !scene->has_proposals ? 0 : rerun_count(scene, tasks, rigour);
+    return simulation_uses_pack(sim) && !sim->has_proposals ? 0 : rerun_count(sim, tasks, purpose);
 }
 
 static size_t asked_misses(const struct outcome *outcome)
 {
     size_t count = 0;
-    EACH_IN (i, &outcome->missed)
-        count += outcome->missed.at[i].is_asked;
+    EACH_IN (i, &outcome->unplaced)
+        count += outcome->unplaced.at[i].is_required;
     return count;
 }
 
@@ -168,43 +170,45 @@ struct summary {
     bool is_no, stalls, has_failures;
 };
 
-static struct summary summarise(struct scene *scene)
+static struct summary summarise(struct simulation *sim)
 {
     struct plan_view view = {0};
-    struct notes_mark notes = notes_mark(scene->notes);
-    size_t doubts = scene->notes->doubts;
-    scene->ops->describe(scene, false, &view);
-    notes_rewind(scene->notes, scene->atoms, notes);
-    scene->notes->doubts = doubts;
+    struct notes_mark notes = notes_mark(sim->notes);
+    size_t doubts = sim->notes->doubts;
+    sim->ops->describe(sim, false, &view);
+    notes_rewind(sim->notes, sim->atoms, notes);
+    sim->notes->doubts = doubts;
     struct summary summary = {view.verdict == VERDICT_NO, view.stalled.count, view.failures.count};
     plan_view_free(&view);
     return summary;
 }
 
 /* A proposal also fails if it takes the room of a task that was pending. */
-bool play_fails(struct scene *scene, const struct outcome *outcome)
+bool run_fails(struct simulation *sim, const struct outcome *outcome)
 {
-    return scene->status != STOW_OK || asked_misses(outcome) ||
-           (scene->has_proposals && outcome->missed.count && summarise(scene).is_no);
+    return sim->status != STOW_OK || asked_misses(outcome) ||
+           (sim->has_proposals && outcome->unplaced.count && summarise(sim).is_no);
 }
 
-static bool play_is_hopeless(struct scene *scene, struct trial trial, const struct outcome *outcome)
+static bool play_is_hopeless(struct simulation *sim, struct trial trial,
+                             const struct outcome *outcome)
 {
-    if (scene->status != STOW_OK)
+    if (sim->status != STOW_OK)
         return true;
-    if (outcome_hinders(scene, trial, outcome))
-        return outcome_has_misfit(scene, outcome);
+    if (outcome_has_start_failure(sim, trial, outcome))
+        return outcome_fails_on_empty_nodes(sim, outcome);
     bool are_refused = asked_misses(outcome);
-    EACH_IN (i, &outcome->missed)
-        are_refused &= !outcome->missed.at[i].is_asked || outcome->missed.at[i].id == NO_TASK;
+    EACH_IN (i, &outcome->unplaced)
+        are_refused &=
+            !outcome->unplaced.at[i].is_required || outcome->unplaced.at[i].id == NO_TASK;
     struct summary summary =
-        scene->has_proposals || are_refused ? summarise(scene) : (struct summary){0};
+        sim->has_proposals || are_refused ? summarise(sim) : (struct summary){0};
     return (are_refused && !summary.has_failures) ||
-           outcome_is_hopeless(scene, outcome, summary.stalls);
+           outcome_always_fails(sim, outcome, summary.stalls);
 }
 
 struct replay {
-    struct scene *scene;
+    struct simulation *sim;
     struct outcome *outcome;
     bool fails; /* in our own order, like the next */
     size_t missed;
@@ -216,31 +220,32 @@ struct replay {
 static bool pending_does_worse(void *context, size_t rerun)
 {
     struct replay *r = context;
-    struct scene *scene = r->scene;
-    struct trial trial = trial_begin(scene);
-    scene->cluster->chance = play_chance(scene, rerun);
-    scene->cluster->chance.seed = rerun_chance(scene, rerun).seed;
-    scene->cluster->chance.puts_new_last = true;
-    scene->ops->play(scene, r->outcome);
-    scene->cluster->chance = (struct chance){0};
-    play_undo(scene, trial);
-    return r->outcome->missed.count > r->missed;
+    struct simulation *sim = r->sim;
+    struct trial trial = trial_begin(sim);
+    sim->cluster->perturbation = run_variation(sim, rerun);
+    sim->cluster->perturbation.shuffle_seed = rerun_variation(sim, rerun).shuffle_seed;
+    sim->cluster->perturbation.puts_new_last = true;
+    sim->ops->place_all(sim, r->outcome);
+    sim->cluster->perturbation = (struct perturbation){0};
+    run_undo(sim, trial);
+    return r->outcome->unplaced.count > r->missed;
 }
 
 /* Whether a task that is left out would fit but for the new ones, which it takes off their nodes.
  */
-static bool new_tasks_are_in_the_way(struct scene *scene, const struct outcome *outcome)
+static bool new_tasks_are_in_the_way(struct simulation *sim, const struct outcome *outcome)
 {
     size_t count = 0;
     EACH_IN (i, &outcome->placed) {
-        const struct task *task = task_at(scene->cluster, outcome->placed.at[i]);
+        const struct task *task = task_at(sim->cluster, outcome->placed.at[i]);
         if (task->created || task->node == NO_NODE)
             continue;
-        must_succeed(task_unbind(scene->cluster, outcome->placed.at[i]));
+        must_succeed(task_unbind(sim->cluster, outcome->placed.at[i]));
         count++;
     }
-    EACH_OF (const struct miss, miss, outcome->missed.at, outcome->missed.count)
-        if (miss->id == NO_TASK || shape_room(scene->cluster, scene_shape(scene, miss->id), 1))
+    EACH_OF (const struct unplaced_task, miss, outcome->unplaced.at, outcome->unplaced.count)
+        if (miss->id == NO_TASK ||
+            count_fitting_nodes(sim->cluster, simulation_task_class(sim, miss->id), 1))
             return true;
     return !count;
 }
@@ -250,103 +255,104 @@ static bool new_tasks_are_in_the_way(struct scene *scene, const struct outcome *
 static bool ends_otherwise(void *context, size_t rerun)
 {
     struct replay *r = context;
-    struct trial trial = trial_begin(r->scene);
-    play_rerun(r->scene, rerun, r->outcome);
-    bool strands_more = !r->fails && r->outcome->missed.count > r->missed;
-    bool differs = r->fails ? !play_fails(r->scene, r->outcome)
+    struct trial trial = trial_begin(r->sim);
+    run_in_order(r->sim, rerun, r->outcome);
+    bool strands_more = !r->fails && r->outcome->unplaced.count > r->missed;
+    bool differs = r->fails ? !run_fails(r->sim, r->outcome)
                             : asked_misses(r->outcome) ||
-                                  (strands_more && new_tasks_are_in_the_way(r->scene, r->outcome));
-    play_undo(r->scene, trial);
+                                  (strands_more && new_tasks_are_in_the_way(r->sim, r->outcome));
+    run_undo(r->sim, trial);
     if (differs || !strands_more)
         return differs;
     if (!r->has_tried_pending)
-        r->pending_varies = rerun_find(r->scene, r->count, pending_does_worse, r);
+        r->pending_varies = rerun_find(r->sim, r->count, pending_does_worse, r);
     r->has_tried_pending = true;
     return !r->pending_varies;
 }
 
 /* Leaves `*rerun` standing, or if that is 0, the one that it sets it to. */
-static bool play_and_rerun(struct scene *scene, size_t *rerun, struct outcome *out)
+static bool play_and_rerun(struct simulation *sim, size_t *rerun, struct outcome *out)
 {
-    struct trial first = trial_begin(scene);
-    play_rerun(scene, 0, out);
-    double start = clock_seconds(), before = scene->rerun_seconds;
-    size_t count = play_rerun_count(scene, outcome_tasks(out), TO_ANSWER), found = 0;
-    struct replay replay = {scene, out, count && play_fails(scene, out), out->missed.count, count};
+    struct trial first = trial_begin(sim);
+    run_in_order(sim, 0, out);
+    double start = clock_seconds(), before = sim->rerun_seconds;
+    size_t count = run_rerun_count(sim, outcome_tasks(out), RERUNS_FOR_ANSWER), found = 0;
+    struct replay replay = {sim, out, count && run_fails(sim, out), out->unplaced.count, count};
     if (count &&
-        (replay.fails ? play_is_hopeless(scene, first, out) : outcome_is_certain(scene, out)))
+        (replay.fails ? play_is_hopeless(sim, first, out) : outcome_always_succeeds(sim, out)))
         count = 0;
     if (count || *rerun) {
-        play_undo(scene, first);
-        found = rerun_find(scene, count, ends_otherwise, &replay);
+        run_undo(sim, first);
+        found = rerun_find(sim, count, ends_otherwise, &replay);
         *rerun = !*rerun && replay.fails ? found : *rerun;
-        play_rerun(scene, *rerun, out);
+        run_in_order(sim, *rerun, out);
     } else {
-        trial_keep(scene);
+        trial_keep(sim);
     }
-    scene->rerun_seconds = before + clock_seconds() - start;
+    sim->rerun_seconds = before + clock_seconds() - start;
     return found;
 }
 
-bool play_checked(struct scene *scene, struct outcome *out)
+bool run_with_reruns(struct simulation *sim, struct outcome *out)
 {
-    size_t chosen = scene->cluster->chance.ties;
-    return play_and_rerun(scene, &chosen, out);
+    size_t chosen = sim->cluster->perturbation.tie_seed;
+    return play_and_rerun(sim, &chosen, out);
 }
 
-size_t play_first(struct scene *scene, struct outcome *out)
+size_t run_before_question(struct simulation *sim, struct outcome *out)
 {
     size_t rerun = 0;
-    if (scene->has_proposals)
-        play_and_rerun(scene, &rerun, out);
+    if (sim->has_proposals)
+        play_and_rerun(sim, &rerun, out);
     else
-        play_rerun(scene, 0, out);
+        run_in_order(sim, 0, out);
     return rerun;
 }
 
-size_t play_survey(struct scene *scene, size_t tasks, void (*ask)(struct survey *, void *context),
-                   void *context)
+size_t run_order_check(struct simulation *sim, size_t tasks,
+                       void (*ask)(struct order_check *, void *context), void *context)
 {
     double start = clock_seconds();
-    struct survey survey = {0};
-    size_t count = play_rerun_count(scene, tasks, TO_ANSWER), chosen = 0;
+    struct order_check survey = {0};
+    size_t count = run_rerun_count(sim, tasks, RERUNS_FOR_ANSWER), chosen = 0;
     for (; count && survey.rerun <= count; survey.rerun++) {
-        struct trial trial = trial_begin(scene);
-        play_rerun(scene, survey.rerun, &survey.outcome);
-        survey.holds = scene->status == STOW_OK &&
-                       !(scene->has_proposals && play_fails(scene, &survey.outcome));
+        struct trial trial = trial_begin(sim);
+        run_in_order(sim, survey.rerun, &survey.outcome);
+        survey.passes =
+            sim->status == STOW_OK && !(sim->has_proposals && run_fails(sim, &survey.outcome));
         if (!survey.rerun)
-            count =
-                !survey.outcome.placed.count ||
-                        (!survey.holds && play_is_hopeless(scene, trial, &survey.outcome))
-                    ? 0
-                    : play_rerun_count(scene, tasks + outcome_tasks(&survey.outcome), TO_ANSWER);
-        if (count && survey.holds)
+            count = !survey.outcome.placed.count ||
+                            (!survey.passes && play_is_hopeless(sim, trial, &survey.outcome))
+                        ? 0
+                        : run_rerun_count(sim, tasks + outcome_tasks(&survey.outcome),
+                                          RERUNS_FOR_ANSWER);
+        if (count && survey.passes)
             ask(&survey, context);
-        play_undo(scene, trial);
-        chosen = survey.seeks && survey.holds ? survey.rerun : chosen;
-        survey.seeks = (survey.seeks || !survey.rerun) && !survey.holds && !survey.is_futile;
-        count = survey.has_seen_all && !survey.seeks ? 0 : count;
+        run_undo(sim, trial);
+        chosen = survey.seeks_success && survey.passes ? survey.rerun : chosen;
+        survey.seeks_success =
+            (survey.seeks_success || !survey.rerun) && !survey.passes && !survey.always_fails;
+        count = survey.has_seen_all && !survey.seeks_success ? 0 : count;
     }
     outcome_free(&survey.outcome);
-    scene->rerun_seconds += clock_seconds() - start;
+    sim->rerun_seconds += clock_seconds() - start;
     return chosen;
 }
 
-void view_depends_on_order(struct scene *scene, struct plan_view *view)
+void view_mark_order_dependent(struct simulation *sim, struct plan_view *view)
 {
     view->is_order_dependent = view->verdict != VERDICT_NO;
-    if (view->is_order_dependent && notes_doubt_order(scene->notes, scene->atoms))
+    if (view->is_order_dependent && notes_doubt_order(sim->notes, sim->atoms))
         view->verdict = VERDICT_UNKNOWN;
 }
 
-void play_judged(struct scene *scene, struct plan_view *out)
+void run_and_describe(struct simulation *sim, struct plan_view *out)
 {
     struct outcome outcome = {0};
-    bool is_dependent = play_checked(scene, &outcome);
-    if (scene->status == STOW_OK)
-        scene->ops->describe(scene, true, out);
+    bool is_dependent = run_with_reruns(sim, &outcome);
+    if (sim->status == STOW_OK)
+        sim->ops->describe(sim, true, out);
     if (is_dependent)
-        view_depends_on_order(scene, out);
+        view_mark_order_dependent(sim, out);
     outcome_free(&outcome);
 }

@@ -15,9 +15,9 @@ enum {
 };
 
 /* A search stops at the edge of what holds, where rare orders matter most. */
-enum rigour {
-    TO_ANSWER = 1,
-    TO_SEARCH = 2, /* times as many reruns, unless the cluster is large */
+enum rerun_purpose {
+    RERUNS_FOR_ANSWER = 1,
+    RERUNS_FOR_SEARCH = 2, /* times as many reruns, unless the cluster is large */
 };
 
 struct trial {
@@ -27,74 +27,75 @@ struct trial {
 };
 
 /* They nest, and end in the reverse order. */
-struct trial trial_begin(struct scene *scene);
-void trial_undo(struct scene *scene, struct trial trial);
-void trial_keep(struct scene *scene);
+struct trial trial_begin(struct simulation *sim);
+void trial_undo(struct simulation *sim, struct trial trial);
+void trial_keep(struct simulation *sim);
 
 void outcome_clear(struct outcome *outcome);
 void outcome_free(struct outcome *outcome);
 
 static inline size_t outcome_tasks(const struct outcome *outcome)
 {
-    return outcome->placed.count + outcome->missed.count;
+    return outcome->placed.count + outcome->unplaced.count;
 }
 
 /* Whether the profile is `pack`. */
-bool scene_packs(const struct scene *scene);
+bool simulation_uses_pack(const struct simulation *sim);
 /* Whether a search may return only what holds in the reruns. */
-bool search_needs_reruns(const struct scene *scene);
+bool search_needs_reruns(const struct simulation *sim);
 
 /* For so many tasks. There are more where they are cheap. */
-size_t rerun_count(const struct scene *scene, size_t tasks, enum rigour rigour);
+size_t rerun_count(const struct simulation *sim, size_t tasks, enum rerun_purpose purpose);
 /* Its `ignores_priority` says whether tasks are to arrive one by one. */
-struct chance rerun_chance(const struct scene *scene, size_t rerun);
+struct perturbation rerun_variation(const struct simulation *sim, size_t rerun);
 /* The first of `count` reruns that `is_found`, or 0. */
-size_t rerun_find(struct scene *scene, size_t count, bool (*is_found)(void *context, size_t rerun),
-                  void *context);
+size_t rerun_find(struct simulation *sim, size_t count,
+                  bool (*is_found)(void *context, size_t rerun), void *context);
 
 /* The same three, for a play. */
-size_t play_rerun_count(const struct scene *scene, size_t tasks, enum rigour rigour);
-struct chance play_chance(const struct scene *scene, size_t rerun);
-void play_rerun(struct scene *scene, size_t rerun, struct outcome *out);
+size_t run_rerun_count(const struct simulation *sim, size_t tasks, enum rerun_purpose purpose);
+struct perturbation run_variation(const struct simulation *sim, size_t rerun);
+void run_in_order(struct simulation *sim, size_t rerun, struct outcome *out);
 /* For a trial that began before a play. The next play numbers its tasks as this one did, which its
  * shuffle depends on. That is safe because a play, unlike a move, begins with no task in line. */
-void play_undo(struct scene *scene, struct trial trial);
+void run_undo(struct simulation *sim, struct trial trial);
 /* Whether the play that stands leaves out a task that it should have placed. */
-bool play_fails(struct scene *scene, const struct outcome *outcome);
+bool run_fails(struct simulation *sim, const struct outcome *outcome);
 
 /* Plays, and returns whether some rerun succeeds where our own order fails, or the reverse. It
  * leaves standing the rerun of the cluster's chance if that is set, and else one that succeeds. */
-bool play_checked(struct scene *scene, struct outcome *out);
+bool run_with_reruns(struct simulation *sim, struct outcome *out);
 /* Makes the play that a question comes on top of, and returns which rerun that is. */
-size_t play_first(struct scene *scene, struct outcome *out);
+size_t run_before_question(struct simulation *sim, struct outcome *out);
 /* Records that a plan depends on order, which leaves a yes in doubt. A no stays as it is. */
-void view_depends_on_order(struct scene *scene, struct plan_view *view);
-/* As play_checked(), for the answer of `place`. */
-void play_judged(struct scene *scene, struct plan_view *out);
+void view_mark_order_dependent(struct simulation *sim, struct plan_view *view);
+/* As run_with_reruns(), for the answer of `place`. */
+void run_and_describe(struct simulation *sim, struct plan_view *out);
 
 /* A question that is asked after each rerun of the play. */
-struct survey {
+struct order_check {
     size_t rerun;
     struct outcome outcome; /* of the play; the question may use it again */
-    bool seeks;             /* our own order has failed, and so has each rerun so far */
+    bool seeks_success;     /* our own order has failed, and so has each rerun so far */
 
     /* The question's to change: */
-    bool holds;
-    bool is_futile;    /* it fails after any play */
+    bool passes;
+    bool always_fails; /* it fails after any play */
     bool has_seen_all; /* another failure would tell it nothing new */
 };
 
 /* Before the play. It asks after our own order and each rerun, unless there is nothing to place or
  * the proposal fails. `tasks` is how many the question places. Returns the rerun that the play is
  * to follow: 0, unless the question holds only after another. */
-size_t play_survey(struct scene *scene, size_t tasks, void (*ask)(struct survey *, void *context),
-                   void *context);
+size_t run_order_check(struct simulation *sim, size_t tasks,
+                       void (*ask)(struct order_check *, void *context), void *context);
 
-/* Lent as for shape_of(). */
-const struct shape *scene_shape(struct scene *scene, task_id task);
+/* Lent as for task_class_of(). */
+const struct task_class *simulation_task_class(struct simulation *sim, task_id task);
 /* How many nodes a shape fits, counting no further than the block in which there are `enough`. */
-size_t shape_room(struct cluster *cluster, const struct shape *shape, size_t enough);
+size_t count_fitting_nodes(struct cluster *cluster, const struct task_class *class, size_t enough);
 /* Of one block, the nodes that the shape's static rules allow. */
-uint64_t shape_reach(struct cluster *cluster, const struct shape *shape, node_id block);
+uint64_t statically_allowed_nodes(struct cluster *cluster, const struct task_class *class,
+                                  node_id block);
 
 #endif

@@ -18,12 +18,12 @@ enum {
 
 struct trial {
     uint64_t seed, random, version;
-    struct follower follower;
+    struct live_cache follower;
     struct text objects[KIND_COUNT][PODS];
     struct {
         const struct translation *translation; /* NULL if there is no vigil */
-        struct vigil vigil;
-    } vigils[PODS];
+        struct requeue_hint requeue_hint;
+    } requeue_hints[PODS];
 };
 
 static uint32_t some(struct trial *t, size_t below)
@@ -124,7 +124,7 @@ static void take(struct trial *t, enum kind kind, const struct text *object, boo
     struct arena arena = {0};
     const struct doc *doc = doc_parse(&arena, object->at, object->count);
     assert_non_null(doc);
-    follow_take(&t->follower, kind, doc, deleted);
+    live_cache_apply(&t->follower, kind, doc, deleted);
     arena_free(&arena);
 }
 
@@ -154,52 +154,53 @@ static void change_something(struct trial *t)
         object->count = 0;
     /* That a free volume is gone helps no pod, and is left for its next attempt to find. */
     if (deleted && kind == KIND_VOLUME)
-        follow_note_change(&t->follower, kube_any(t->follower.kube, KIND_VOLUME));
+        live_cache_note_change(&t->follower, kube_any_key(t->follower.kube, KIND_VOLUME));
     if (!is_missed)
         return;
-    follow_list_begins(&t->follower, kind);
+    live_cache_begin_list(&t->follower, kind);
     for (size_t i = 0; i < PODS; i++)
         if (t->objects[kind][i].count)
             take(t, kind, &t->objects[kind][i], false);
-    follow_list_ends(&t->follower, kind);
+    live_cache_end_list(&t->follower, kind);
 }
 
 static struct kube *build_afresh(const struct trial *t)
 {
     struct kube *kube = kube_create(kernels_choose(NULL));
     stow_error err;
-    EACH_KIND (kind) {
-        kube->store.shelves[*kind].was_listed = true;
+    EACH_WATCHED_KIND(kind)
+    {
+        kube->store.kinds[*kind].was_listed = true;
         for (const struct text *object = t->objects[*kind]; object < t->objects[*kind] + PODS;
              object++)
             if (object->count && kube_load_text(kube, "", object->at, object->count,
                                                 &(struct load_options){0}, &err) != STOW_OK)
                 fail_msg("%s", err.message);
     }
-    assert_int_equal(world_build(kube, &err), STOW_OK);
-    const struct pod_list *pending = world_pending(kube);
+    assert_int_equal(kube_build(kube, &err), STOW_OK);
+    const struct pod_list *pending = kube_pending_pods(kube);
     EACH_IN (i, pending)
-        assert_int_equal(world_add_pod(kube, pending->at[i], &err), STOW_OK);
+        assert_int_equal(kube_add_pod(kube, pending->at[i], &err), STOW_OK);
     return kube;
 }
 
 /* All that the engine says of a pending pod, with no node id in it. */
 static void describe(struct kube *kube, const struct pod *pod, bool scores, struct text *out)
 {
-    struct shape *shape;
+    struct task_class *class;
     struct scorecard card;
     text_add(out, "%s doubt %d\n", pod->object.key, (int)pod->translation->doubt);
     if (!kube->cluster->node_count)
         return;
-    must_succeed(shape_of(kube->cluster, pod->task, &shape));
-    must_succeed(scorecard_make(&card, kube->cluster, shape));
+    must_succeed(task_class_of(kube->cluster, pod->task, &class));
+    must_succeed(scorecard_make(&card, kube->cluster, class));
     EACH_OBJECT (struct object, object, &kube->store, KIND_NODE) {
         node_id node = node_find(kube->cluster, object->key);
-        LIST(char) reasons = message_reasons(kube, shape, node);
+        LIST(char) reasons = message_reasons(kube, class, node);
         text_add(out, " %s:", object->key);
         EACH (i, reasons)
             text_add(out, " %s", reasons[i]);
-        for (size_t i = 0; scores && i < card.node_count * shape->score_count; i++)
+        for (size_t i = 0; scores && i < card.node_count * class->score_count; i++)
             if (card.nodes[i % card.node_count] == node)
                 text_add(out, " %g", card.scores[i]);
         text_add(out, "\n");
@@ -227,10 +228,10 @@ static void compare(struct trial *t, bool scores)
 {
     struct kube *fresh = build_afresh(t);
     struct text followed = {0}, built = {0};
-    follow_refresh_budgets(&t->follower);
+    live_cache_refresh_pdbs(&t->follower);
     EACH_OBJECT (struct pod, pod, &t->follower.kube->store, KIND_POD)
-        if (scores && pod->is_waiting)
-            follow_sync(&t->follower, pod);
+        if (scores && pod->is_adopted)
+            live_cache_sync_pod(&t->follower, pod);
     describe_all(t->follower.kube, scores, &followed);
     describe_all(fresh, scores, &built);
     const char *a = text_view(&followed), *b = text_view(&built);
@@ -246,7 +247,7 @@ static void compare(struct trial *t, bool scores)
         const struct pod *pod = fresh->pending.at[i],
                          *twin = store_get(&kube->store, KIND_POD,
                                            atom_text(kube->atoms, pod->object.key));
-        assert_true(world_doubt(kube, twin, &a) >= world_doubt(fresh, pod, &b));
+        assert_true(pod_doubt(kube, twin, &a) >= pod_doubt(fresh, pod, &b));
     }
     vec_free(&followed);
     vec_free(&built);
@@ -259,33 +260,35 @@ static size_t number_of(const struct pod *pod)
 }
 
 /* A vigil's twin is to try again after every change. */
-static void check_vigils(struct trial *t)
+static void check_requeue_hints(struct trial *t)
 {
     struct kube *kube = t->follower.kube;
     struct decision decision = {0};
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
-        if (!pod->is_waiting)
+        if (!pod->is_adopted)
             continue;
-        struct vigil *vigil = &t->vigils[number_of(pod)].vigil;
-        bool helped = false, is_watched = t->vigils[number_of(pod)].translation == pod->translation;
+        struct requeue_hint *requeue_hint = &t->requeue_hints[number_of(pod)].requeue_hint;
+        bool helped = false,
+             is_watched = t->requeue_hints[number_of(pod)].translation == pod->translation;
         if (is_watched)
-            must_succeed(vigil_check(vigil, kube->cluster, pod->task, &helped));
-        must_succeed(decide(kube->cluster, pod->task, &decision));
+            must_succeed(requeue_hint_check(requeue_hint, kube->cluster, pod->task, &helped));
+        must_succeed(choose_node_or_preempt(kube->cluster, pod->task, &decision));
         if (is_watched && helped != (decision.node != NO_NODE))
             fail_msg("seed %d, version %d: the vigil of %s says %d", (int)t->seed, (int)t->version,
                      pod->object.key, helped);
         if (!is_watched && decision.node == NO_NODE)
-            must_succeed(vigil_begin(vigil, kube->cluster, pod->task));
-        t->vigils[number_of(pod)].translation = decision.node == NO_NODE ? pod->translation : NULL;
+            must_succeed(requeue_hint_begin(requeue_hint, kube->cluster, pod->task));
+        t->requeue_hints[number_of(pod)].translation =
+            decision.node == NO_NODE ? pod->translation : NULL;
     }
     decision_free(&decision);
 }
 
 static void on_pod_changes(void *context, struct pod *old, struct pod *fresh)
 {
-    ((struct trial *)context)->vigils[number_of(old ? old : fresh)].translation = NULL;
+    ((struct trial *)context)->requeue_hints[number_of(old ? old : fresh)].translation = NULL;
     if (fresh)
-        fresh->is_waiting = !fresh->node && !fresh->finished;
+        fresh->is_adopted = !fresh->node && !fresh->finished;
 }
 
 static void on_unreadable(void *context, const struct object *object, const char *cause)
@@ -297,30 +300,30 @@ static void on_unreadable(void *context, const struct object *object, const char
 static void on_mark(void *context)
 {
     for (size_t i = 0; i < PODS; i++)
-        atom_mark(((struct trial *)context)->vigils[i].translation);
+        atom_mark(((struct trial *)context)->requeue_hints[i].translation);
 }
 
 static void run_trial(uint64_t seed)
 {
     struct trial t = {seed, seed};
     struct kube *kube = kube_create(kernels_choose(NULL));
-    follow_begin(&t.follower, kube,
-                 (struct follow_hooks){on_pod_changes, NULL, on_unreadable, on_mark, &t});
+    live_cache_init(&t.follower, kube,
+                    (struct live_cache_hooks){on_pod_changes, NULL, on_unreadable, on_mark, &t});
     for (size_t step = 0; step < STEPS; step++) {
         change_something(&t);
         if (chance(&t.random, 3))
-            follow_collect(&t.follower);
+            live_cache_collect(&t.follower);
         if (chance(&t.random, 30))
             continue;
-        follow_refresh(&t.follower);
-        check_vigils(&t);
+        live_cache_refresh(&t.follower);
+        check_requeue_hints(&t);
         if (chance(&t.random, 15))
             compare(&t, chance(&t.random, 30));
     }
     for (size_t kind = 0; kind < KIND_COUNT; kind++)
         for (size_t i = 0; i < PODS; i++)
             vec_free(&t.objects[kind][i]);
-    follow_free(&t.follower);
+    live_cache_free(&t.follower);
     kube_free(kube);
 }
 

@@ -113,11 +113,12 @@ static void check_victims(const struct aurora_config *own, stow_aurora_events ev
     for (size_t d = 0; d < DIMENSION_COUNT; d++) {
         int64_t room = d < DIMENSION_REVOCABLE_CPU ? h.a->hosts.at[node].offer[d] : 0;
         for (size_t i = 0; i < events.count; i++) {
-            task_id victim = aurora_task_named(h.a, events.at[i].task);
+            task_id victim = aurora_task_from_handle(h.a, events.at[i].task);
             const struct aurora_config *other = h.a->tasks.at[victim].group->config;
             assert_int_equal(task_at(h.a->cluster, victim)->node, node);
             assert_ptr_equal(
-                h.a->tasks.at[aurora_task_named(h.a, events.at[i].preemptor)].group->config, own);
+                h.a->tasks.at[aurora_task_from_handle(h.a, events.at[i].preemptor)].group->config,
+                own);
             assert_true(other->tier != STOW_AURORA_TIER_PREFERRED ||
                         own->tier == STOW_AURORA_TIER_PREFERRED);
             assert_true((own->tier == STOW_AURORA_TIER_PREFERRED &&
@@ -133,9 +134,9 @@ static void attempt(stow_aurora_task task)
 {
     stow_aurora_events events;
     did(stow_aurora_schedule(h.a, h.now, 0, &events, NULL), STOW_OK); /* ends reservations */
-    task_id id = aurora_task_named(h.a, task);
+    task_id id = aurora_task_from_handle(h.a, task);
     const struct aurora_config *config = h.a->tasks.at[id].group->config;
-    node_id expected = naive_first_fit(h.a, id);
+    node_id expected = reference_first_fit(h.a, id);
     if (!did(stow_aurora_attempt(armed(), task, h.now, &events, NULL), STOW_OK))
         return;
     bool launches = events.count && events.at[0].action == STOW_AURORA_LAUNCH;
@@ -148,7 +149,7 @@ static void attempt(stow_aurora_task task)
 
 static bool is_pending(stow_aurora_task task)
 {
-    return task && task_at(h.a->cluster, aurora_task_named(h.a, task))->node == NO_NODE;
+    return task && task_at(h.a->cluster, aurora_task_from_handle(h.a, task))->node == NO_NODE;
 }
 
 static void search(void)
@@ -159,8 +160,8 @@ static void search(void)
     if (!did(stow_aurora_search_slots(armed(), h.now, &events, NULL), STOW_OK))
         return;
     for (const stow_aurora_event *e = events.at; e && e < events.at + events.count; e++) {
-        task_id id = aurora_task_named(h.a, e->task);
-        assert_int_equal(node_of(e), naive_first_slot(h.a, id, taken, &victims));
+        task_id id = aurora_task_from_handle(h.a, e->task);
+        assert_int_equal(node_of(e), reference_first_slot(h.a, id, taken, &victims));
         const struct aurora_slot *slot = h.a->tasks.at[id].group->slots.at;
         while (slot->host != node_of(e))
             slot++;
@@ -169,10 +170,11 @@ static void search(void)
         counts[STOW_AURORA_SLOT_FOUND]++;
     }
     EACH_IN (i, &h.a->due) {
-        const struct aurora_group *group = OWNER_OF(h.a->due.at[i], struct aurora_group, due);
+        const struct aurora_group *group = CONTAINER_OF(h.a->due.at[i], struct aurora_group, due);
         if (!group->slots.count &&
             h.a->tasks.at[group->first_pending].pending_since + 180000 <= h.now)
-            assert_int_equal(naive_first_slot(h.a, group->first_pending, taken, &victims), NO_NODE);
+            assert_int_equal(reference_first_slot(h.a, group->first_pending, taken, &victims),
+                             NO_NODE);
     }
 }
 

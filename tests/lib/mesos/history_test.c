@@ -17,7 +17,7 @@ static struct history {
     bool has_agent[AGENTS], has_framework[FRAMEWORKS];
     unsigned racks[AGENTS];
     struct books books;
-    struct naive_offers offers;
+    struct reference_offers offers;
 } h;
 
 static size_t offers_checked, calls_starved;
@@ -225,10 +225,10 @@ static void take(const char *framework, const stow_offer *const *offers, size_t 
                  void *was_starved)
 {
     *(bool *)was_starved |= allocation_failed();
-    naive_take_offers(framework, offers, count, &h.offers);
+    reference_take_offers(framework, offers, count, &h.offers);
 }
 
-static void book_offer(const struct naive_offer *offer, int64_t room[][2])
+static void book_offer(const struct reference_offer *offer, int64_t room[][2])
 {
     struct spot s = {(unsigned)strtol(offer->framework + 1, NULL, 10), 0,
                      (unsigned)strtol(offer->agent + 1, NULL, 10)};
@@ -258,14 +258,14 @@ static void cycle(bool is_periodic)
     }
     h.now += is_periodic ? 1000 : draw(&h.seed, 1500);
     h.offers.count = 0;
-    struct naive_offers expected = naive_cycle(h.a, h.now, is_periodic);
+    struct reference_offers expected = reference_cycle(h.a, h.now, is_periodic);
     bool was_starved = false;
     stow_status status = (is_periodic ? stow_allocator_cycle : stow_allocator_flush)(
         armed(), h.now, take, &was_starved, NULL);
     was_starved |= allocation_failed();
     assert_true(status == STOW_OK || (was_starved && status == STOW_ENOMEM));
     if (status == STOW_OK && h.has_twin)
-        assert_true(naive_offers_equal(&expected, &h.offers));
+        assert_true(reference_offers_equal(&expected, &h.offers));
     if (status == STOW_OK) /* whatever the order, somebody takes what is wanted */
         assert_int_equal(!expected.count, !h.offers.count);
     vec_free(&expected);
@@ -285,8 +285,8 @@ static void check_totals(void)
         total += all.of[CPUS] + all.of[CPUS_OF_A] + all.of[REVOCABLE_CPUS];
         free += books_free(&h.books, n).of[CPUS];
     }
-    const struct stake *stake = stake_of(&h.a->share.root.account, cpus);
-    assert_int_equal(stake ? (int64_t)stake->of[USED] : 0, held);
+    const struct resource_usage *usage = entity_usage(&h.a->tree.root.entity, cpus);
+    assert_int_equal(usage ? (int64_t)usage->sum[USAGE_ALLOCATED] : 0, held);
     assert_int_equal((int64_t)cluster->resources.at[cpus]->total_used, held);
     assert_int_equal((int64_t)cluster->resources.at[cpus]->total_capacity, total);
     assert_int_equal(h.a->available[cpus], free);

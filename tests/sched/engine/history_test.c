@@ -36,9 +36,9 @@ static struct {
 static node_id some_node(struct history *h)
 {
     const struct cluster *cluster = h->u.cluster;
-    node_id node = draw(&h->u.seed, cluster_span(cluster));
+    node_id node = draw(&h->u.seed, cluster_slot_count(cluster));
     while (!cluster->nodes[node].def)
-        node = (node + 1) % cluster_span(cluster);
+        node = (node + 1) % cluster_slot_count(cluster);
     return node;
 }
 
@@ -62,25 +62,25 @@ static task_id new_task(struct history *h, uint32_t spec)
 static void check_scorecard(struct history *h, task_id id)
 {
     struct cluster *cluster = h->u.cluster;
-    struct shape *shape;
+    struct task_class *class;
     struct scorecard card;
-    EXPECT(h, shape_of(cluster, id, &shape) == STOW_OK);
-    EXPECT(h, scorecard_make(&card, cluster, shape) == STOW_OK);
-    struct naive naive = naive_create(cluster, id);
+    EXPECT(h, task_class_of(cluster, id, &class) == STOW_OK);
+    EXPECT(h, scorecard_make(&card, cluster, class) == STOW_OK);
+    struct reference reference = reference_create(cluster, id);
     size_t feasible = 0;
-    for (node_id node = 0; node < cluster_span(cluster); node++)
-        if (cluster->nodes[node].def && naive_filter(&naive, node) == NAIVE_FITS)
+    for (node_id node = 0; node < cluster_slot_count(cluster); node++)
+        if (cluster->nodes[node].def && reference_filter(&reference, node) == REFERENCE_FITS)
             EXPECT(h, feasible < card.node_count && card.nodes[feasible++] == node);
     EXPECT(h, feasible == card.node_count);
     int64_t *totals = must_array(feasible, int64_t);
-    naive_score(&naive, card.nodes, feasible, totals);
+    reference_score(&reference, card.nodes, feasible, totals);
     for (size_t i = 0; i < feasible; i++) {
-        for (size_t s = 0; s < shape->score_count; s++)
+        for (size_t s = 0; s < class->score_count; s++)
             totals[i] -= (int64_t)card.scores[s * feasible + i];
         EXPECT(h, totals[i] == 0);
     }
     free(totals);
-    naive_free(&naive);
+    reference_free(&reference);
     scorecard_free(&card);
 }
 
@@ -90,7 +90,7 @@ static node_id preempt(struct history *h, task_id id)
     struct decision found = {0};
     struct task_ids expected;
     EXPECT(h, preempt_find(cluster, id, &found) == STOW_OK);
-    EXPECT(h, found.node == naive_preempt(cluster, id, &expected));
+    EXPECT(h, found.node == reference_preempt(cluster, id, &expected));
     EXPECT(h, found.victims.count == expected.count);
     EACH_IN (i, &expected) {
         EXPECT(h, found.victims.at[i] == expected.at[i]);
@@ -105,19 +105,19 @@ static node_id preempt(struct history *h, task_id id)
 static void place(struct history *h, task_id id)
 {
     struct cluster *cluster = h->u.cluster;
-    struct shape *shape;
+    struct task_class *class;
     node_id node;
     EXPECT(h, choose_node(cluster, id, &node) == STOW_OK);
-    EXPECT(h, node == naive_choose(cluster, id));
-    EXPECT(h, shape_of(cluster, id, &shape) == STOW_OK);
-    seen.ranked += shape->ranking != NULL;
-    seen.searched += h->u.is_bounded && shape->is_bounded;
+    EXPECT(h, node == reference_choose(cluster, id));
+    EXPECT(h, task_class_of(cluster, id, &class) == STOW_OK);
+    seen.ranked += class->ranking != NULL;
+    seen.searched += h->u.is_bounded && class->is_bounded;
     if (chance(&h->u.seed, 10))
         check_scorecard(h, id);
     if (node == NO_NODE)
         node = preempt(h, id);
     if (node != NO_NODE)
-        EXPECT(h, choose_accept(cluster, id, node) == STOW_OK);
+        EXPECT(h, task_assign(cluster, id, node) == STOW_OK);
     else if (chance(&h->u.seed, 80))
         EXPECT(h, task_remove(cluster, id) == STOW_OK);
     seen.placed += node != NO_NODE;
@@ -264,22 +264,23 @@ TEST(a_plan_overfills_nothing_and_leaves_nothing_that_fits)
         for (uint32_t i = 0; i < h.u.node_names; i++)
             EXPECT(&h, node_put(cluster, universe_node(&h.u, i), NULL) == STOW_OK);
         for (; h.step < 3; h.step++) {
-            struct share share;
-            struct plan plan = {&share};
-            EXPECT(&h, share_open(&share, cluster) == STOW_OK);
+            struct queue_tree tree;
+            struct plan plan = {&tree};
+            EXPECT(&h, queue_tree_init(&tree, cluster) == STOW_OK);
             for (int i = 0; i < 25; i++)
                 EXPECT(&h,
                        plan_add(&plan, new_task(&h, draw(&h.u.seed, UNIVERSE_SPECS))) == STOW_OK);
-            EXPECT(&h, plan_settle(&plan) == STOW_OK);
-            EXPECT(&h, naive_find_overfilled(cluster) == NO_NODE);
-            EACH_IN (i, &share.loose.parked)
-                EXPECT(&h, naive_choose(cluster, share.loose.parked.at[i].task) == NO_NODE);
+            EXPECT(&h, plan_run(&plan) == STOW_OK);
+            EXPECT(&h, reference_find_overfilled(cluster) == NO_NODE);
+            EACH_IN (i, &tree.default_job.parked)
+                EXPECT(&h,
+                       reference_choose(cluster, tree.default_job.parked.at[i].task) == NO_NODE);
             for (const struct eviction *e = plan.evictions.at;
                  e && e < plan.evictions.at + plan.evictions.count; e++)
                 EXPECT(&h, task_spec(cluster, e->task)->priority <
                                task_spec(cluster, e->preemptor)->priority);
             plan_free(&plan);
-            share_close(&share);
+            queue_tree_free(&tree);
         }
         cluster_free(cluster);
     }

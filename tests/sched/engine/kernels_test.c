@@ -13,9 +13,10 @@ struct columns {
     int64_t capacity[LANES], used[LANES];
 };
 
-static struct usage random_usage(uint64_t *seed, struct columns *columns)
+static struct usage_columns random_usage(uint64_t *seed, struct columns *columns)
 {
-    struct usage usage = {columns->capacity, columns->used, draw(seed, 3), 1 + draw(seed, 100)};
+    struct usage_columns usage = {columns->capacity, columns->used, draw(seed, 3),
+                                  1 + draw(seed, 100)};
     bool some_lack_it = chance(seed, 30);
     for (size_t i = 0; i < LANES; i++) {
         int64_t wide = (int64_t)draw(seed, 1U << 30) << 15 | draw(seed, 1U << 15);
@@ -28,13 +29,14 @@ static struct usage random_usage(uint64_t *seed, struct columns *columns)
     return usage;
 }
 
-static int64_t capped(const struct usage *usage, size_t lane)
+static int64_t capped(const struct usage_columns *usage, size_t lane)
 {
-    int64_t used = usage->used[lane] + usage->extra;
+    int64_t used = usage->used[lane] + usage->request;
     return used < usage->capacity[lane] ? used : usage->capacity[lane];
 }
 
-static void check_scores(const struct kernels *kernels, const struct usage *usages, bool by_used)
+static void check_scores(const struct kernels *kernels, const struct usage_columns *usages,
+                         bool by_used)
 {
     double allocation[LANES] = {0}, balance[LANES] = {0};
     kernels->allocation(usages, 2, by_used, 3, allocation, LANES);
@@ -62,7 +64,7 @@ TEST(scores_are_exact)
     for (size_t path = 0; kernels_available(path); path++) {
         for (uint64_t round = 0, seed = 1; round < 2000; round++) {
             struct columns columns[2];
-            struct usage usages[2];
+            struct usage_columns usages[2];
             for (size_t r = 0; r < 2; r++) {
                 usages[r] = random_usage(&seed, &columns[r]);
                 usages[r].weight = round % 4 < 2 ? 1 : usages[r].weight;
@@ -84,7 +86,7 @@ TEST(fit_is_exact_up_to_the_largest_amounts)
     for (size_t path = 0; kernels_available(path); path++) {
         for (size_t e = 0; e < 8; e++) {
             uint64_t fits = kernels_available(path)->fit(
-                &(struct usage){columns.capacity, columns.used, edges[e], 0}, LANES);
+                &(struct usage_columns){columns.capacity, columns.used, edges[e], 0}, LANES);
             for (size_t i = 0; i < LANES; i++)
                 assert_int_equal(fits >> i & 1, columns.capacity[i] - columns.used[i] >= edges[e]);
         }
@@ -116,8 +118,8 @@ TEST(packing_is_the_same_on_every_path_and_close_to_pow)
 {
     for (uint64_t round = 0, seed = 1; round < 2000; round++) {
         struct columns columns[2];
-        struct usage usages[] = {random_usage(&seed, &columns[0]),
-                                 random_usage(&seed, &columns[1])};
+        struct usage_columns usages[] = {random_usage(&seed, &columns[0]),
+                                         random_usage(&seed, &columns[1])};
         double first[LANES] = {0};
         kernels_available(0)->packing(usages, round % 2, 1, first, LANES);
         for (size_t path = 1; kernels_available(path); path++) {
@@ -128,7 +130,7 @@ TEST(packing_is_the_same_on_every_path_and_close_to_pow)
         for (size_t i = 0; i < LANES; i++) {
             double sum = 0;
             for (size_t r = 0; r < 2; r++)
-                sum += pow(10, 1 - (double)(usages[r].used[i] + usages[r].extra) /
+                sum += pow(10, 1 - (double)(usages[r].used[i] + usages[r].request) /
                                        fmax(1, (double)usages[r].capacity[i]));
             assert_true(fabs(first[i] - fmin(18, fmax(0, round % 2 ? 20 - sum : sum - 2)) / 18) <
                         1e-13);

@@ -49,13 +49,13 @@ static void add_node(struct world *w, unsigned number, bool is_mixed)
     assert_int_equal(node_put(w->cluster, ATOM_OF(w->atoms, struct node_def, &def), NULL), STOW_OK);
 }
 
-static const struct dispersal *dispersal(struct world *w, selector kin, const char *key)
+static const struct target_spread *dispersal(struct world *w, selector kin, const char *key)
 {
     size_t begin = list_begin(w->atoms);
     for (unsigned i = 0, count = draw(&w->seed, 2) * draw(&w->seed, 3); i < count; i++)
-        list_add(w->atoms, ATOM(w->atoms, struct quota, atom_format(w->atoms, "%u", i),
+        list_add(w->atoms, ATOM(w->atoms, struct domain_target, atom_format(w->atoms, "%u", i),
                                 7.0 * draw(&w->seed, 4)));
-    return ATOM(w->atoms, struct dispersal, kin, key, list_end(w->atoms, begin),
+    return ATOM(w->atoms, struct target_spread, kin, key, list_end(w->atoms, begin),
                 9.0 * draw(&w->seed, 3) - 9, 0.5);
 }
 
@@ -67,10 +67,11 @@ static struct task_def make_kind(struct world *w, const struct profile *profile,
     struct spec_draft draft = {profile,
                                sizes(w, 100 + draw(&w->seed, 2000), 100 + draw(&w->seed, 3000))};
     if (chance(&w->seed, 30))
-        draft.clauses[CLAUSE_CAPS] = list_of_one(
-            atoms, ATOM(atoms, struct cap, kin, w->keys[draw(&w->seed, 2)], 1 + draw(&w->seed, 4)));
+        draft.clauses[CLAUSE_CAPS] =
+            list_of_one(atoms, ATOM(atoms, struct domain_limit, kin, w->keys[draw(&w->seed, 2)],
+                                    1 + draw(&w->seed, 4)));
     draft.clauses[CLAUSE_CROWDING] =
-        ATOM(atoms, struct crowding, kin, w->keys[0], 2 + draw(&w->seed, 60));
+        ATOM(atoms, struct job_anti_affinity, kin, w->keys[0], 2 + draw(&w->seed, 60));
     if (chance(&w->seed, 30))
         draft.clauses[CLAUSE_SHUNNED] =
             matcher_of(atoms, require_value(atoms, w->keys[1], value(w, 9)));
@@ -100,16 +101,16 @@ static struct world make_world(uint64_t seed, const struct kernels *kernels)
     for (unsigned node = 0, count = 1 + draw(&w.seed, 200); node < count; node++)
         add_node(&w, node, seed % 2);
     struct profile_table table = {
-        {{"cap", &cap_rule, CLAUSE_CAPS},
-         {"fit", &fit_rule},
-         {"packing", &packing_term_rule, .weight = 1,
-          .settings = ATOM(atoms, struct packing_settings, {w.cpu, w.memory}, chance(&w.seed, 30))},
-         {"crowding", &crowding_term_rule, CLAUSE_CROWDING, .weight = 1},
-         {"penalty", &penalty_term_rule, CLAUSE_SHUNNED, .weight = 1},
-         {"liking", &liking_term_rule, CLAUSE_LIKINGS, .weight = 1},
-         {"dispersal", &dispersal_term_rule, CLAUSE_DISPERSALS, .weight = 1}},
+        {{"cap", &domain_limit_plugin, CLAUSE_CAPS},
+         {"fit", &resource_fit_plugin},
+         {"packing", &nomad_binpack_score_plugin, .weight = 1,
+          .settings = ATOM(atoms, struct binpack_settings, {w.cpu, w.memory}, chance(&w.seed, 30))},
+         {"crowding", &nomad_job_anti_affinity_score_plugin, CLAUSE_CROWDING, .weight = 1},
+         {"penalty", &nomad_penalty_score_plugin, CLAUSE_SHUNNED, .weight = 1},
+         {"liking", &nomad_affinity_score_plugin, CLAUSE_LIKINGS, .weight = 1},
+         {"dispersal", &nomad_spread_score_plugin, CLAUSE_DISPERSALS, .weight = 1}},
         7,
-        .averages = true};
+        .averages_scores = true};
     for (unsigned kind = 0; kind < KINDS; kind++)
         w.kinds[kind] = make_kind(&w, profile_make(atoms, &table), kind);
     return w;
@@ -127,15 +128,15 @@ TEST(no_node_has_a_higher_mean_than_the_one_chosen)
             kind = chance(&w.seed, 15) ? draw(&w.seed, KINDS) : kind;
             assert_int_equal(task_add(w.cluster, &w.kinds[kind], &task), STOW_OK);
             if (chance(&w.seed, 10))
-                assert_int_equal(choose_foresee(w.cluster, task), STOW_OK);
+                assert_int_equal(choose_expect_many(w.cluster, task), STOW_OK);
             assert_int_equal(choose_node(w.cluster, task, &node), STOW_OK);
-            assert_true(naive_shortfall(w.cluster, task, node) < 1e-12);
-            ranked += task_at(w.cluster, task)->group->shape->ranking != NULL;
-            placed += node != NO_NODE && choose_accept(w.cluster, task, node) == STOW_OK;
+            assert_true(reference_score_gap(w.cluster, task, node) < 1e-12);
+            ranked += task_at(w.cluster, task)->group->class->ranking != NULL;
+            placed += node != NO_NODE && task_assign(w.cluster, task, node) == STOW_OK;
             if (chance(&w.seed, 20) && task_at(w.cluster, other)->node != NO_NODE)
                 assert_int_equal(task_unbind(w.cluster, other), STOW_OK);
         }
-        assert_int_equal(naive_find_overfilled(w.cluster), NO_NODE);
+        assert_int_equal(reference_find_overfilled(w.cluster), NO_NODE);
         cluster_free(w.cluster);
     }
     assert_true(placed > 5000 && ranked > 5000);

@@ -53,11 +53,11 @@ static stow_status act(struct cluster *cluster, const struct script *script, str
             TRY(task_hold(cluster, ids[i], 0, INT64_MAX));
         if (i != NEW_TASKS / 2)
             continue;
-        TRY(plan_settle(plan));
+        TRY(plan_run(plan));
         for (size_t n = 0; n < COUNT_OF(script->nodes); n++)
             TRY(node_put(cluster, script->nodes[n], NULL));
     }
-    TRY(plan_settle(plan));
+    TRY(plan_run(plan));
     for (size_t i = 0; i < NEW_TASKS; i++)
         outcome[i] = task_at(cluster, ids[i])->node;
     return STOW_OK;
@@ -66,15 +66,15 @@ static stow_status act(struct cluster *cluster, const struct script *script, str
 static stow_status try_and_roll_back(struct cluster *cluster, const struct script *script,
                                      node_id *outcome)
 {
-    struct share share;
-    struct plan plan = {&share};
-    stow_status status = share_open(&share, cluster);
+    struct queue_tree tree;
+    struct plan plan = {&tree};
+    stow_status status = queue_tree_init(&tree, cluster);
     struct transaction trial = transaction_begin(cluster);
     if (status == STOW_OK)
         status = act(cluster, script, &plan, outcome);
     transaction_rollback(cluster, trial);
     plan_free(&plan);
-    share_close(&share);
+    queue_tree_free(&tree);
     return status;
 }
 

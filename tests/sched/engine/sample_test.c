@@ -14,7 +14,7 @@ enum {
 static struct universe populated(uint64_t seed)
 {
     struct universe u = universe_create(seed, kernels_choose(NULL), seed % 2 ? 20 : 200);
-    cluster_allow_shutting(u.cluster, 1);
+    cluster_allow_disabling_nodes(u.cluster, 1);
     for (uint32_t i = 0; i < u.node_names; i++)
         assert_int_equal(node_put(u.cluster, universe_node(&u, i), NULL), STOW_OK);
     return u;
@@ -40,8 +40,8 @@ static bool fits_on(struct universe *u, task_id id, node_id node)
 {
     struct transaction trial = transaction_begin(u->cluster);
     for (node_id other = 0; other < u->node_names; other++)
-        assert_int_equal(node_shut(u->cluster, other, other != node), STOW_OK);
-    bool fits = naive_choose(u->cluster, id) == node;
+        assert_int_equal(node_set_disabled(u->cluster, other, other != node), STOW_OK);
+    bool fits = reference_choose(u->cluster, id) == node;
     transaction_rollback(u->cluster, trial);
     return fits;
 }
@@ -53,8 +53,9 @@ TEST(a_sample_finds_a_node_that_fits_whenever_there_is_one)
         struct universe u = populated(seed);
         for (int step = 0; step < STEPS; step++) {
             task_id id = any_task(&u);
-            node_id best = naive_choose(u.cluster, id);
-            u.cluster->chance = (struct chance){1 + draw(&u.seed, 100), draw(&u.seed, 3)};
+            node_id best = reference_choose(u.cluster, id);
+            u.cluster->perturbation =
+                (struct perturbation){1 + draw(&u.seed, 100), draw(&u.seed, 3)};
             node_id node = choice(u.cluster, id);
             assert_int_equal(node == NO_NODE, best == NO_NODE);
             differences += node != best;
@@ -62,7 +63,7 @@ TEST(a_sample_finds_a_node_that_fits_whenever_there_is_one)
             if (node == NO_NODE)
                 continue;
             assert_true(fits_on(&u, id, node));
-            assert_int_equal(choose_accept(u.cluster, id, node), STOW_OK);
+            assert_int_equal(task_assign(u.cluster, id, node), STOW_OK);
         }
         cluster_free(u.cluster);
     }
@@ -80,14 +81,14 @@ TEST(a_node_that_is_shut_is_passed_over_until_that_is_undone)
             if (best == NO_NODE)
                 continue;
             struct transaction trial = transaction_begin(u.cluster);
-            assert_int_equal(node_shut(u.cluster, best, true), STOW_OK);
+            assert_int_equal(node_set_disabled(u.cluster, best, true), STOW_OK);
             node_id next = choice(u.cluster, id);
             assert_int_not_equal(next, best);
-            assert_int_equal(next, naive_choose(u.cluster, id));
+            assert_int_equal(next, reference_choose(u.cluster, id));
             moves += next != NO_NODE;
             transaction_rollback(u.cluster, trial);
             assert_int_equal(choice(u.cluster, id), best);
-            assert_int_equal(choose_accept(u.cluster, id, best), STOW_OK);
+            assert_int_equal(task_assign(u.cluster, id, best), STOW_OK);
         }
         cluster_free(u.cluster);
     }

@@ -11,15 +11,15 @@
 
 static size_t searches;
 
-static node_id best_of_all(struct cluster *cluster, const struct shape *shape)
+static node_id best_of_all(struct cluster *cluster, const struct task_class *class)
 {
     struct scorecard card;
-    assert_int_equal(scorecard_make(&card, cluster, shape), STOW_OK);
+    assert_int_equal(scorecard_make(&card, cluster, class), STOW_OK);
     node_id best = NO_NODE;
     double top = -1;
     for (size_t i = 0; i < card.node_count; i++) {
         double total = 0;
-        for (size_t s = 0; s < shape->score_count; s++)
+        for (size_t s = 0; s < class->score_count; s++)
             total += card.scores[s * card.node_count + i];
         best = total > top ? card.nodes[i] : best;
         top = total > top ? total : top;
@@ -32,22 +32,22 @@ static bool place(struct universe *u, uint32_t spec)
 {
     struct cluster *cluster = u->cluster;
     struct task_def def = universe_task(u, spec);
-    struct shape *shape;
+    struct task_class *class;
     task_id id;
     node_id node;
     assert_int_equal(task_add(cluster, &def, &id), STOW_OK);
-    assert_int_equal(shape_of(cluster, id, &shape), STOW_OK);
+    assert_int_equal(task_class_of(cluster, id, &class), STOW_OK);
     if (chance(&u->seed, 2))
         fail_allocation_after(draw(&u->seed, 8));
-    bool was_searched = search_best(cluster, shape, &node);
+    bool was_searched = search_best(cluster, class, &node);
     allocation_failed();
     if (!was_searched)
         assert_int_equal(choose_node(cluster, id, &node), STOW_OK);
     searches += was_searched;
-    assert_int_equal(node,
-                     chance(&u->seed, 1) ? naive_choose(cluster, id) : best_of_all(cluster, shape));
+    assert_int_equal(node, chance(&u->seed, 1) ? reference_choose(cluster, id)
+                                               : best_of_all(cluster, class));
     bool stays = node != NO_NODE && chance(&u->seed, 95);
-    assert_int_equal(stays ? choose_accept(cluster, id, node) : task_remove(cluster, id), STOW_OK);
+    assert_int_equal(stays ? task_assign(cluster, id, node) : task_remove(cluster, id), STOW_OK);
     return node != NO_NODE;
 }
 

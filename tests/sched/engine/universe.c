@@ -50,15 +50,15 @@ const struct node_def *universe_node(struct universe *u, uint32_t number)
     if (chance(seed, 60)) {
         const void *standing = chance(seed, 30) ? list_of_one(atoms, numbered(u, "unit", 5)) : NULL;
         const void *pool =
-            ATOM(atoms, struct pool, atom_text(atoms, "pool"), standing, 1 + draw(seed, 3));
-        list_add(atoms,
-                 label_make(atoms, atom_private(atoms, KEY_POOLS), list_of_one(atoms, pool)));
+            ATOM(atoms, struct attach_limit, atom_text(atoms, "pool"), standing, 1 + draw(seed, 3));
+        list_add(atoms, label_make(atoms, atom_private(atoms, KEY_ATTACH_LIMITS),
+                                   list_of_one(atoms, pool)));
     }
     def.labels = list_end(atoms, begin);
     while (!u->is_bounded && chance(seed, 50))
-        list_add(atoms, ATOM(atoms, struct file, numbered(u, "image", 4),
+        list_add(atoms, ATOM(atoms, struct image, numbered(u, "image", 4),
                              (int64_t)draw(seed, 3000) << 20));
-    def.files = list_end(atoms, begin);
+    def.images = list_end(atoms, begin);
     struct amount capacity[] = {{u->cpu, INT64_C(2000) << draw(seed, 3)},
                                 {u->memory, u->memory_unit * (draw(seed, 40) + u->is_bounded)},
                                 {u->slots, 2 + draw(seed, 12)},
@@ -105,61 +105,62 @@ static matcher node_matcher(struct universe *u, uint32_t percent)
     return list_end(atoms, begin);
 }
 
-static LIST(struct spread) spreads(struct universe *u, uint32_t percent, bool soft)
+static LIST(struct spread_constraint) spreads(struct universe *u, uint32_t percent, bool soft)
 {
     struct atoms *atoms = &u->cluster->atoms;
     size_t begin = list_begin(atoms);
     for (bool more = chance(&u->seed, percent); more; more = chance(&u->seed, 30)) {
-        struct spread spread = {.counted = task_selector(u)};
-        spread.counts_self = spread.counted;
+        struct spread_constraint spread = {.counted = task_selector(u)};
+        spread.self_selector = spread.counted;
         spread.topology = topology(u);
         spread.scope = list_of_one(atoms, node_matcher(u, 30));
         spread.max_skew = 1 + draw(&u->seed, 3);
         spread.min_domains = 1 + draw(&u->seed, 4);
         spread.by_node = soft && text_is(spread.topology, "host");
-        list_add(atoms, ATOM_OF(atoms, struct spread, &spread));
+        list_add(atoms, ATOM_OF(atoms, struct spread_constraint, &spread));
     }
     return list_end(atoms, begin);
 }
 
-static LIST(struct term) terms(struct universe *u)
+static LIST(struct affinity_term) terms(struct universe *u)
 {
     struct atoms *atoms = &u->cluster->atoms;
     size_t begin = list_begin(atoms);
     while (chance(&u->seed, 30)) {
-        struct term term = {.selector = task_selector(u), .weight = 1};
-        term.kind = u->is_bounded          ? TERM_AVOID
-                    : chance(&u->seed, 50) ? TERM_PREFER
+        struct affinity_term term = {.selector = task_selector(u), .weight = 1};
+        term.kind = u->is_bounded          ? TERM_REQUIRED_ANTI_AFFINITY
+                    : chance(&u->seed, 50) ? TERM_PREFERRED
                                            : draw(&u->seed, 2);
-        term.topology = term.kind == TERM_AVOID && chance(&u->seed, 70) ? atom_text(atoms, "host")
-                                                                        : topology(u);
-        if (term.kind == TERM_PREFER)
+        term.topology = term.kind == TERM_REQUIRED_ANTI_AFFINITY && chance(&u->seed, 70)
+                            ? atom_text(atoms, "host")
+                            : topology(u);
+        if (term.kind == TERM_PREFERRED)
             term.weight = (int64_t)draw(&u->seed, 200) - 100;
-        list_add(atoms, ATOM_OF(atoms, struct term, &term));
+        list_add(atoms, ATOM_OF(atoms, struct affinity_term, &term));
     }
     return list_end(atoms, begin);
 }
 
-static const struct need *need(struct universe *u)
+static const struct unbound_claim *need(struct universe *u)
 {
     struct atoms *atoms = &u->cluster->atoms;
-    struct need need = {.purpose = numbered(u, "purpose", 6)};
+    struct unbound_claim need = {.name = numbered(u, "purpose", 6)};
     size_t stocks = list_begin(atoms);
     for (uint32_t zone = 0; zone < 3; zone++) {
         size_t items = list_begin(atoms);
         for (int64_t size = 1; size <= 2; size++)
-            list_add(atoms, ATOM(atoms, struct item,
+            list_add(atoms, ATOM(atoms, struct free_volume,
                                  atom_format(atoms, "item-%u-%d", zone, (int)size), size));
-        LIST(struct item) list = list_end(atoms, items);
+        LIST(struct free_volume) list = list_end(atoms, items);
         const void *in_zone =
             require_value(atoms, atom_text(atoms, "zone"), atom_format(atoms, "zone-%u", zone));
         list_add(atoms, ATOM(atoms, struct stock, matcher_of(atoms, in_zone), list));
     }
-    need.stocks = list_end(atoms, stocks);
-    need.can_make = node_matcher(u, 80);
-    need.has_room = node_matcher(u, 30);
+    need.free_volumes = list_end(atoms, stocks);
+    need.can_provision = node_matcher(u, 80);
+    need.has_capacity = node_matcher(u, 30);
     need.is_shared = chance(&u->seed, 50);
-    return ATOM_OF(atoms, struct need, &need);
+    return ATOM_OF(atoms, struct unbound_claim, &need);
 }
 
 static void add_rare_clauses(struct universe *u, struct spec_draft *draft)
@@ -169,9 +170,9 @@ static void add_rare_clauses(struct universe *u, struct spec_draft *draft)
         const struct label *port = label(u, "port", numbered(u, "port", 2));
         selector rivals = list_of_one(atoms, require_value(atoms, port->key, port->value));
         const char *where = chance(&u->seed, 90) ? atom_private(atoms, KEY_NAME) : NULL;
-        draft->marks = list_of_one(atoms, port);
+        draft->extra_labels = list_of_one(atoms, port);
         draft->clauses[CLAUSE_PORTS] =
-            list_of_one(atoms, ATOM(atoms, struct exclusion, rivals, where, REASON_PORT));
+            list_of_one(atoms, ATOM(atoms, struct task_conflict, rivals, where, REASON_PORT));
     }
     if (chance(&u->seed, 25)) {
         const void *units = list_of_one(atoms, numbered(u, "unit", 5));
@@ -180,7 +181,7 @@ static void add_rare_clauses(struct universe *u, struct spec_draft *draft)
             atoms, ATOM(atoms, struct attachment, atom_text(atoms, "pool"), units, u->volume_uses));
     }
     if (chance(&u->seed, 12))
-        draft->clauses[CLAUSE_NEEDS] = list_of_one(atoms, need(u));
+        draft->clauses[CLAUSE_UNBOUND_CLAIMS] = list_of_one(atoms, need(u));
 }
 
 const struct spec *universe_spec(struct universe *u, const struct profile *profile)
@@ -196,11 +197,11 @@ const struct spec *universe_spec(struct universe *u, const struct profile *profi
     draft.requests = amounts_make(atoms, requests, COUNT_OF(requests));
     draft.terms = terms(u);
     draft.clauses[CLAUSE_NODE_MATCH] = list_of_one(
-        atoms, ATOM(atoms, struct condition, node_matcher(u, 25), NULL, REASON_NODE_MATCH));
+        atoms, ATOM(atoms, struct node_constraint, node_matcher(u, 25), NULL, REASON_NODE_MATCH));
     draft.clauses[CLAUSE_TOLERATIONS] =
         list_of_one(atoms, ATOM(atoms, struct toleration, numbered(u, "taint", 4)));
     draft.clauses[CLAUSE_HARD_SPREAD] = spreads(u, 25, false);
-    LIST(struct spread) soft = spreads(u, u->is_bounded ? 10 : 45, true);
+    LIST(struct spread_constraint) soft = spreads(u, u->is_bounded ? 10 : 45, true);
     if (soft)
         draft.clauses[CLAUSE_SOFT_SPREAD] =
             ATOM(atoms, struct soft_spread, soft, node_matcher(u, 20));
@@ -209,7 +210,7 @@ const struct spec *universe_spec(struct universe *u, const struct profile *profi
         draft.clauses[CLAUSE_PREFERENCES] =
             list_of_one(atoms, ATOM(atoms, struct preference, preferred, 1 + draw(seed, 100)));
     }
-    draft.clauses[CLAUSE_FILES] = list_of_one(atoms, numbered(u, "image", 6));
+    draft.clauses[CLAUSE_IMAGES] = list_of_one(atoms, numbered(u, "image", 6));
     add_rare_clauses(u, &draft);
     return spec_make(atoms, &draft);
 }
@@ -256,9 +257,9 @@ static const struct profile *random_profile(struct universe *u)
         list_add(atoms, ATOM(atoms, struct curve_point, percent, INT64_C(10) * draw(&u->seed, 11)));
     settings.curve = list_end(atoms, begin);
     const void *made = ATOM_OF(atoms, struct allocation_settings, &settings);
-    profile_row_of(&table, &allocation_score_rule)->settings = made;
+    profile_row_of(&table, &allocation_score_plugin)->settings = made;
     if (!u->is_bounded || list_count(settings.resources) == 2)
-        profile_row_of(&table, &balance_score_rule)->settings = made;
+        profile_row_of(&table, &balanced_allocation_score_plugin)->settings = made;
     return profile_make(atoms, &table);
 }
 
@@ -315,7 +316,7 @@ static void check_columns(const struct cluster *cluster, node_id node)
 uint64_t state_digest(const struct cluster *cluster)
 {
     uint64_t sum = cluster->node_count + 1000 * cluster->holders.count;
-    for (node_id node = 0; node < cluster_span(cluster); node++) {
+    for (node_id node = 0; node < cluster_slot_count(cluster); node++) {
         check_columns(cluster, node);
         if (cluster->nodes[node].def)
             sum +=

@@ -22,7 +22,7 @@ enum {
 struct world {
     uint64_t seed;
     struct cluster *cluster;
-    struct share share;
+    struct queue_tree share;
     struct amount columns[DEVICES];
     int64_t cpu, gpu;
     const struct spec *specs[SIZES];
@@ -49,14 +49,14 @@ static const void *bound_to(struct atoms *atoms, size_t number)
 {
     matcher nodes = matcher_of(
         atoms, require_value(atoms, model(atoms, number)->key, model(atoms, number)->value));
-    return list_of_one(atoms, ATOM(atoms, struct condition, nodes));
+    return list_of_one(atoms, ATOM(atoms, struct node_constraint, nodes));
 }
 
 static void build(struct world *w, uint64_t seed, size_t nodes)
 {
     *w = (struct world){seed, must(cluster_create(kernels_choose(NULL)))};
     struct atoms *atoms = &w->cluster->atoms;
-    must_succeed(share_open(&w->share, w->cluster));
+    must_succeed(queue_tree_init(&w->share, w->cluster));
     w->cpu = resource(w, "cpu");
     w->gpu = resource(w, "gpu");
     for (size_t i = 0; i < DEVICES; i++)
@@ -65,10 +65,11 @@ static void build(struct world *w, uint64_t seed, size_t nodes)
         ATOM(atoms, struct device_settings, list_of_one(atoms, atom_text(atoms, "gpu")),
              amounts_make(atoms, w->columns, DEVICES), w->cpu, resource(w, "memory"));
     struct profile_table table = {
-        {{"fit", &fit_rule},
-         {"model", &condition_rule, CLAUSE_NODE_MATCH},
-         {"devices", seed % 3 ? &pack_score_rule : &device_rule, .weight = 1, .settings = settings},
-         {"scarcity", &scarcity_score_rule, .weight = 1, .settings = settings}},
+        {{"fit", &resource_fit_plugin},
+         {"model", &node_constraint_plugin, CLAUSE_NODE_MATCH},
+         {"devices", seed % 3 ? &pack_score_plugin : &device_fit_plugin, .weight = 1,
+          .settings = settings},
+         {"scarcity", &scarcity_score_plugin, .weight = 1, .settings = settings}},
         4,
         &kubernetes_eviction};
     for (size_t i = 0; i < SIZES; i++) {
@@ -92,7 +93,7 @@ static void build(struct world *w, uint64_t seed, size_t nodes)
 
 static void tear_down(struct world *w)
 {
-    share_close(&w->share);
+    queue_tree_free(&w->share);
     cluster_free(w->cluster);
 }
 
@@ -120,16 +121,16 @@ static bool fits_by_hand(const struct world *w, node_id node, const struct spec 
         shares |= used[i] && used[i] + asked <= DEVICE_MILLI;
     }
     assert_true(whole >= 0 && cpu >= 0);
-    LIST(struct condition) bound = spec_clause(spec, CLAUSE_NODE_MATCH);
+    LIST(struct node_constraint) bound = spec_clause(spec, CLAUSE_NODE_MATCH);
     return (!bound || matcher_matches(bound[0]->nodes, w->cluster->nodes[node].def->labels)) &&
            cpu >= amounts_value(spec->requests, w->cpu) &&
            (shares || whole * DEVICE_MILLI >= asked);
 }
 
-static double total_of(const struct scorecard *card, const struct shape *shape, size_t index)
+static double total_of(const struct scorecard *card, const struct task_class *class, size_t index)
 {
     double total = 0;
-    for (size_t i = 0; i < shape->score_count; i++)
+    for (size_t i = 0; i < class->score_count; i++)
         total += card->scores[i * card->node_count + index];
     return total;
 }
@@ -137,19 +138,19 @@ static double total_of(const struct scorecard *card, const struct shape *shape, 
 /* Every node is scored afresh, with no ranking, and now and then with no cache. */
 static node_id best_by_hand(struct world *w, task_id task)
 {
-    struct shape *shape;
+    struct task_class *class;
     struct scorecard card;
     if (chance(&w->seed, 2))
         cache_clear(&w->cluster->cache);
-    must_succeed(shape_of(w->cluster, task, &shape));
-    must_succeed(scorecard_make(&card, w->cluster, shape));
+    must_succeed(task_class_of(w->cluster, task, &class));
+    must_succeed(scorecard_make(&card, w->cluster, class));
     size_t fitting = 0, best = 0;
     for (node_id node = 0; node < w->cluster->node_count; node++)
         if (fits_by_hand(w, node, task_spec(w->cluster, task)))
             assert_true(fitting < card.node_count && card.nodes[fitting++] == node);
     assert_int_equal(fitting, card.node_count);
-    for (size_t i = 0; shape->score_count && i < card.node_count; i++)
-        best = total_of(&card, shape, i) > total_of(&card, shape, best) ? i : best;
+    for (size_t i = 0; class->score_count && i < card.node_count; i++)
+        best = total_of(&card, class, i) > total_of(&card, class, best) ? i : best;
     node_id node = card.node_count ? card.nodes[best] : NO_NODE;
     scorecard_free(&card);
     return node;
@@ -161,7 +162,7 @@ static task_id any_task(struct world *w, struct job *job)
     task_id id;
     def.owner = job ? &job_role(job, NULL)->owner : NULL;
     if (job)
-        must_succeed(job_expect(job, def.spec->requests));
+        must_succeed(job_track_resources(job, def.spec->requests));
     must_succeed(task_add(w->cluster, &def, &id));
     return id;
 }
@@ -176,12 +177,12 @@ TEST(the_choice_is_the_best_of_the_nodes_that_have_the_devices)
             task_id id = any_task(&w, NULL), other = draw(&w.seed, w.cluster->tasks.count);
             node_id node;
             if (chance(&w.seed, 3))
-                must_succeed(forecast_survey(w.cluster));
+                must_succeed(forecast_from_tasks(w.cluster));
             must_succeed(choose_node(w.cluster, id, &node));
             if (node != best_by_hand(&w, id))
                 fail_msg("seed %d, step %zu", (int)seed, step);
             if (node != NO_NODE)
-                must_succeed(choose_accept(w.cluster, id, node));
+                must_succeed(task_assign(w.cluster, id, node));
             if (task_at(w.cluster, other)->group && chance(&w.seed, 30))
                 must_succeed(task_remove(w.cluster, other));
             transaction_end(w.cluster, trial, chance(&w.seed, 10) ? STOW_EBUSY : STOW_OK);
@@ -203,10 +204,10 @@ TEST(gangs_that_evict_overfill_no_device)
                 job_create(&w.share, NULL, (struct job_def){&w.share.root, .min_members = size}));
             for (uint32_t i = 0; i < size; i++)
                 must_succeed(plan_add(&plan, any_task(&w, job)));
-            must_succeed(plan_settle(&plan));
+            must_succeed(plan_run(&plan));
             evictions += plan.evictions.count;
             plan_reset(&plan);
-            line_clear(&w.share);
+            pending_clear_all(&w.share);
             for (node_id node = 0; node < w.cluster->node_count; node++)
                 fits_by_hand(&w, node, w.specs[0]);
         }
@@ -219,14 +220,14 @@ TEST(gangs_that_evict_overfill_no_device)
 TEST(a_remainder_is_worth_what_fits_in_it)
 {
     double asked[DEVICE_MILLI] = {[300] = 0.2, [700] = 0.4}, waste[DEVICE_MILLI];
-    remainders_price(asked, waste);
+    remainder_waste_compute(asked, waste);
     /* The entropy blurs each price by a few hundredths.
      * Each 700 needs a device of its own, and there is a place beside one for every 300. */
     assert_float_equal(waste[299], 299, 1e-6);
     assert_float_equal(waste[300], 300, 25);
     assert_float_equal(waste[700], -300, 25);
     asked[300] = 0.7; /* those left over go three to a device */
-    remainders_price(asked, waste);
+    remainder_waste_compute(asked, waste);
     assert_float_equal(waste[300], 300 - 333, 25);
     assert_float_equal(waste[700], 700 - 667, 25);
 }

@@ -15,7 +15,7 @@ enum {
 };
 
 struct history {
-    struct grove g;
+    struct fixture g;
     uint64_t seed, random;
     VEC(struct queue *) leaves;
     VEC(struct job *) jobs;
@@ -24,7 +24,7 @@ struct history {
 
 /* A history that never reached these would prove little. */
 static struct {
-    size_t gangs, by_ground[GROUND_WAITING], whole_gangs, limited, reserved, unadmitted;
+    size_t gangs, by_ground[EVICT_ONLY_WAITING], whole_gangs, limited, reserved, unadmitted;
 } seen;
 
 #define EXPECT(h, condition)                                                                       \
@@ -45,15 +45,15 @@ static int64_t maybe(struct history *h, uint32_t one_in, uint32_t below)
 
 static void grow(struct history *h, struct queue *parent, uint32_t depth)
 {
-    struct grove *g = &h->g;
+    struct fixture *g = &h->g;
     for (int64_t count = 2 + roll(h, 2); count--;) {
         struct queue_def def = {parent, .weight = 1 + (double)roll(h, 3)};
-        def.limit = grove_amounts(g, maybe(h, 3, 24), maybe(h, 4, 8));
-        def.deserved = grove_amounts(g, maybe(h, 1, 16 / depth), maybe(h, 2, 6));
-        def.guarantee = grove_amounts(g, maybe(h, 4, 6), maybe(h, 6, 3));
-        def.is_fence = !roll(h, 12);
-        def.is_shielded = !roll(h, 12);
-        struct queue *queue = grove_queue(g, def);
+        def.limit = fixture_amounts(g, maybe(h, 3, 24), maybe(h, 4, 8));
+        def.deserved = fixture_amounts(g, maybe(h, 1, 16 / depth), maybe(h, 2, 6));
+        def.guarantee = fixture_amounts(g, maybe(h, 4, 6), maybe(h, 6, 3));
+        def.fences_preemption = !roll(h, 12);
+        def.is_unreclaimable = !roll(h, 12);
+        struct queue *queue = fixture_queue(g, def);
         if (depth < 3 && !roll(h, 3))
             grow(h, queue, depth + 1);
         else
@@ -63,61 +63,61 @@ static void grow(struct history *h, struct queue *parent, uint32_t depth)
 
 static void begin(struct history *h, uint64_t seed)
 {
-    static const enum measure measures[] = {OF_CLUSTER, OF_DESERVED, HIERARCHICAL};
+    static const enum share_basis measures[] = {SHARE_OF_CLUSTER, SHARE_OF_DESERVED,
+                                                SHARE_HIERARCHICAL};
     *h = (struct history){.seed = seed, .random = seed};
-    struct share_policy policy = {.overcommit = 1.2,
-                                  .reserve_after = roll(h, 2) ? WAIT_SECONDS : NEVER};
+    struct queue_tree_policy policy = {.overcommit = 1.2,
+                                       .reserve_after = roll(h, 2) ? WAIT_SECONDS : NEVER};
     policy.preemption = roll(h, 3)   ? PREEMPT_IN_QUEUE
                         : roll(h, 2) ? PREEMPT_NOWHERE
                                      : PREEMPT_ANYWHERE;
     policy.reclaims = policy.preemption != PREEMPT_ANYWHERE && roll(h, 5);
-    policy.evens_jobs = policy.preemption == PREEMPT_IN_QUEUE && !roll(h, 3);
-    policy.measure = measures[roll(h, 3)];
+    policy.preempts_by_share = policy.preemption == PREEMPT_IN_QUEUE && !roll(h, 3);
+    policy.share_basis = measures[roll(h, 3)];
     policy.derives_deserved = !roll(h, 3);
     policy.deserved_is_limit = policy.derives_deserved && roll(h, 2);
     policy.keeps_guarantees_free = roll(h, 2);
-    policy.reclaim_spares_higher = !roll(h, 4);
-    grove_open(&h->g, policy);
-    h->g.turn.defers = roll(h, 2);
+    policy.reclaim_respects_priority = !roll(h, 4);
+    fixture_open(&h->g, policy);
+    h->g.cycle.defers_evictions = roll(h, 2);
     for (int64_t count = 2 + roll(h, 4); count--;)
-        grove_node(&h->g, 4 + 2 * roll(h, 4), 2 * roll(h, 3));
+        fixture_node(&h->g, 4 + 2 * roll(h, 4), 2 * roll(h, 3));
     grow(h, NULL, 1);
 }
 
 static void submit(struct history *h)
 {
-    struct grove *g = &h->g;
+    struct fixture *g = &h->g;
     int64_t size = 1 + roll(h, 5), priority = roll(h, 3);
     struct job_def def = {h->leaves.at[roll(h, (uint32_t)h->leaves.count)], .priority = priority};
     def.min_members = (uint32_t)(1 + roll(h, (uint32_t)size));
-    def.minimum = grove_amounts(g, maybe(h, 6, 10), -1);
-    struct job *job = grove_job(g, def);
+    def.minimum = fixture_amounts(g, maybe(h, 6, 10), -1);
+    struct job *job = fixture_job(g, def);
     must_push(&h->jobs, job);
     if (def.min_members > 1 && !roll(h, 3)) {
         struct role *chief = job_role(job, atom_text(&g->cluster->atoms, "chief"));
         chief->min_members = 1;
-        grove_task(g, chief, 1 + roll(h, 5), 0, priority);
+        fixture_task(g, chief, 1 + roll(h, 5), 0, priority);
         size--;
     }
     for (int64_t cpus = 1 + roll(h, 4), gpus = roll(h, 3) ? 0 : 1 + roll(h, 2); size--;)
-        grove_task(g, job_role(job, NULL), cpus, gpus, priority);
+        fixture_task(g, job_role(job, NULL), cpus, gpus, priority);
 }
 
 static wide use_of(struct history *h, const struct queue *queue, int64_t resource, bool staying)
 {
-    return naive_use(&h->g.share, &queue->account, resource, staying);
+    return reference_usage(&h->g.tree, &queue->entity, resource, staying);
 }
 
 static void check_sums(struct history *h, const struct queue *queue)
 {
-    EACH_IN (i, &queue->account.stakes) {
-        const struct stake *stake = &queue->account.stakes.at[i];
-        EXPECT(h, stake->of[USED] == use_of(h, queue, stake->resource, false));
-        EXPECT(h, stake_staying(stake) == use_of(h, queue, stake->resource, true));
+    EACH_IN (i, &queue->entity.usages) {
+        const struct resource_usage *usage = &queue->entity.usages.at[i];
+        EXPECT(h, usage->sum[USAGE_ALLOCATED] == use_of(h, queue, usage->resource, false));
+        EXPECT(h, usage_staying(usage) == use_of(h, queue, usage->resource, true));
     }
-    EACH_VALUE (i, queue->def.limit)
-        EXPECT(h,
-               use_of(h, queue, queue->def.limit[i].resource, false) <= queue->def.limit[i].value);
+    EACH_AMOUNT(i, queue->def.limit)
+    EXPECT(h, use_of(h, queue, queue->def.limit[i].resource, false) <= queue->def.limit[i].value);
     EACH_CHILD (child, queue)
         if (!child->is_job)
             check_sums(h, (const struct queue *)child);
@@ -126,8 +126,8 @@ static void check_sums(struct history *h, const struct queue *queue)
 static void check_state(struct history *h)
 {
     const struct cluster *cluster = h->g.cluster;
-    EXPECT(h, naive_find_overfilled(cluster) == NO_NODE);
-    check_sums(h, &h->g.share.root);
+    EXPECT(h, reference_find_overfilled(cluster) == NO_NODE);
+    check_sums(h, &h->g.tree.root);
     EACH_IN (i, &h->jobs) {
         const struct job *job = h->jobs.at[i];
         uint32_t running = 0, chiefs = 0;
@@ -145,69 +145,69 @@ static void check_state(struct history *h)
 /* At each level, no sibling with something to try is clearly ahead. */
 static void check_choice(struct history *h, const struct job *next)
 {
-    const struct share *share = &h->g.share;
-    EXPECT(h, naive_is_open(share, &share->root.account) == (next != NULL));
-    for (const struct account *own = next ? &next->account : NULL; own && own->parent;
-         own = &own->parent->account) {
-        EXPECT(h, naive_is_open(share, own));
+    const struct queue_tree *tree = &h->g.tree;
+    EXPECT(h, reference_has_work(tree, &tree->root.entity) == (next != NULL));
+    for (const struct sched_entity *own = next ? &next->entity : NULL; own && own->parent;
+         own = &own->parent->entity) {
+        EXPECT(h, reference_has_work(tree, own));
         EACH_CHILD (other, own->parent) {
-            if (other == own || !naive_is_open(share, other))
+            if (other == own || !reference_has_work(tree, other))
                 continue;
             int64_t lead =
                 own->is_job ? next->def.priority - ((const struct job *)other)->def.priority : 0;
-            EXPECT(h, lead > 0 ||
-                          (!lead && naive_share(share, own) <= naive_share(share, other) + 1e-5));
+            EXPECT(h, lead > 0 || (!lead && reference_share(tree, own) <=
+                                                reference_share(tree, other) + 1e-5));
         }
     }
 }
 
 static bool is_above(const struct queue *queue, const struct job *job)
 {
-    const struct queue *above = job->account.parent;
+    const struct queue *above = job->entity.parent;
     while (above && above != queue)
-        above = above->account.parent;
+        above = above->entity.parent;
     return above;
 }
 
 static void check_ground(struct history *h, const struct attempt *a, const struct move *victim)
 {
     const struct spec *spec = task_spec(h->g.cluster, victim->task);
-    const struct job *job = share_job_of(&h->g.share, victim->task);
+    const struct job *job = queue_tree_job_of(&h->g.tree, victim->task);
     EXPECT(h, job != a->job);
-    EXPECT(h, victim->ground != GROUND_PRIORITY || job->def.priority < a->job->def.priority);
-    EXPECT(h, victim->ground != GROUND_SHARE || job->account.parent == a->job->account.parent);
-    for (const struct queue *queue = job->account.parent; !is_above(queue, a->job);
-         queue = queue->account.parent) {
-        EXPECT(h, victim->ground != GROUND_RECLAIM || !queue->def.is_shielded);
-        EACH_VALUE (i, spec->requests)
-            EXPECT(h, use_of(h, queue, spec->requests[i].resource, true) >=
-                          amounts_value(queue->def.guarantee, spec->requests[i].resource));
+    EXPECT(h, victim->reason != EVICT_BY_PRIORITY || job->def.priority < a->job->def.priority);
+    EXPECT(h, victim->reason != EVICT_BY_SHARE || job->entity.parent == a->job->entity.parent);
+    for (const struct queue *queue = job->entity.parent; !is_above(queue, a->job);
+         queue = queue->entity.parent) {
+        EXPECT(h, victim->reason != EVICT_TO_RECLAIM || !queue->def.is_unreclaimable);
+        EACH_AMOUNT(i, spec->requests)
+        EXPECT(h, use_of(h, queue, spec->requests[i].resource, true) >=
+                      amounts_value(queue->def.guarantee, spec->requests[i].resource));
     }
-    for (const struct queue *queue = a->job->account.parent; !is_above(queue, job);
-         queue = queue->account.parent)
-        EXPECT(h, victim->ground != GROUND_RECLAIM || !queue->def.is_fence);
+    for (const struct queue *queue = a->job->entity.parent; !is_above(queue, job);
+         queue = queue->entity.parent)
+        EXPECT(h, victim->reason != EVICT_TO_RECLAIM || !queue->def.fences_preemption);
 }
 
 /* With the victim back, and its gang if that has gone, something must be overfilled or passed. */
 static void check_needed(struct history *h, const struct attempt *a, const struct move *victim)
 {
     struct cluster *cluster = h->g.cluster;
-    struct share *share = &h->g.share;
-    const struct job *job = share_job_of(share, victim->task);
+    struct queue_tree *tree = &h->g.tree;
+    const struct job *job = queue_tree_job_of(tree, victim->task);
     bool with_gang = !job->staying && job_is_gang(job), is_needed = false;
     struct transaction trial = transaction_begin(cluster);
     EACH_IN (i, &a->evicted) {
         const struct move *back = &a->evicted.at[i];
-        if (back != victim && !(with_gang && share_job_of(share, back->task) == job &&
-                                back->ground != GROUND_LEAVING))
+        if (back != victim && !(with_gang && queue_tree_job_of(tree, back->task) == job &&
+                                back->reason != EVICT_ALREADY_LEAVING))
             continue;
         must_succeed(task_bind(cluster, back->task, back->node, NULL));
         is_needed |= cluster->nodes[back->node].hold_count > 0;
     }
-    is_needed |= naive_find_overfilled(cluster) != NO_NODE;
+    is_needed |= reference_find_overfilled(cluster) != NO_NODE;
     struct obstacle obstacle;
     EACH_IN (i, &a->placed)
-        is_needed |= limits_bar_task(share, a->placed.at[i].task, COUNT_AS_PLACED, &obstacle);
+        is_needed |= limits_block_task(tree, a->placed.at[i].task, COUNT_AS_PLACED, &obstacle);
     transaction_rollback(cluster, trial);
     EXPECT(h, is_needed);
 }
@@ -217,9 +217,9 @@ static void check_evictions(struct history *h, const struct attempt *a)
 {
     struct cluster *cluster = h->g.cluster;
     struct transaction future = transaction_begin(cluster);
-    for (size_t i = 0; h->g.turn.defers && i < a->evicted.count; i++)
+    for (size_t i = 0; h->g.cycle.defers_evictions && i < a->evicted.count; i++)
         must_succeed(task_unbind(cluster, a->evicted.at[i].task));
-    for (size_t i = 0; h->g.turn.defers && i < a->placed.count; i++) {
+    for (size_t i = 0; h->g.cycle.defers_evictions && i < a->placed.count; i++) {
         EXPECT(h, task_at(cluster, a->placed.at[i].task)->held_node == a->placed.at[i].node);
         must_succeed(task_hold(cluster, a->placed.at[i].task, NO_NODE, 0));
         must_succeed(task_bind(cluster, a->placed.at[i].task, a->placed.at[i].node, NULL));
@@ -227,9 +227,9 @@ static void check_evictions(struct history *h, const struct attempt *a)
     check_state(h);
     EACH_IN (i, &a->evicted) {
         const struct move *victim = &a->evicted.at[i];
-        seen.by_ground[victim->ground]++;
+        seen.by_ground[victim->reason]++;
         seen.whole_gangs += victim->goes_with_gang;
-        if (victim->ground != GROUND_LEAVING)
+        if (victim->reason != EVICT_ALREADY_LEAVING)
             check_ground(h, a, victim);
         check_needed(h, a, victim);
     }
@@ -238,21 +238,22 @@ static void check_evictions(struct history *h, const struct attempt *a)
 
 static bool take_turn(struct history *h, bool *changed)
 {
-    struct grove *g = &h->g;
-    const struct attempt *a = &g->turn.attempt;
-    check_choice(h, line_next(&g->share));
-    must_succeed(turn_take(&g->turn));
-    *changed |= g->turn.changed;
+    struct fixture *g = &h->g;
+    const struct attempt *a = &g->cycle.attempt;
+    check_choice(h, round_next_job(&g->tree));
+    must_succeed(scheduling_cycle_run(&g->cycle));
+    *changed |= g->cycle.changed;
     seen.gangs += a->placed.count > 1;
     seen.limited += a->obstacle.kind == OBSTACLE_LIMIT;
     seen.unadmitted += a->obstacle.kind == OBSTACLE_ADMISSION;
     if (a->evicted.count)
         check_evictions(h, a);
     EACH_IN (i, &a->evicted) {
-        if (a->evicted.at[i].ground == GROUND_LEAVING)
+        if (a->evicted.at[i].reason == EVICT_ALREADY_LEAVING)
             continue;
         h->evictions++;
-        grove_replace(g, a->evicted.at[i].task, g->turn.defers ? a->evicted.at[i].node : NO_NODE);
+        fixture_replace(g, a->evicted.at[i].task,
+                        g->cycle.defers_evictions ? a->evicted.at[i].node : NO_NODE);
     }
     check_state(h);
     return a->job;
@@ -264,7 +265,7 @@ static bool tick(struct history *h)
 {
     struct cluster *cluster = h->g.cluster;
     bool changed = false;
-    must_succeed(line_begin_round(&h->g.share));
+    must_succeed(round_begin(&h->g.tree));
     for (size_t turns = 0; take_turn(h, &changed); turns++)
         EXPECT(h, turns < 2000);
     for (task_id id = 0; id < cluster->tasks.count; id++) {
@@ -272,7 +273,7 @@ static bool tick(struct history *h)
             task_at(cluster, id)->group && task_is_reserving(cluster, task_at(cluster, id));
         changed |= task_at(cluster, id)->leaving;
         if (task_at(cluster, id)->leaving && roll(h, 3))
-            grove_replace(&h->g, id, NO_NODE);
+            fixture_replace(&h->g, id, NO_NODE);
     }
     return changed;
 }
@@ -296,7 +297,7 @@ static void live(struct history *h)
         if (!roll(h, 2))
             finish_a_job(h);
         if (!roll(h, 8))
-            grove_node(&h->g, 8, 2);
+            fixture_node(&h->g, 8, 2);
         h->g.cluster->now += roll(h, WAIT_SECONDS);
         for (size_t ticks = 0; tick(h); ticks++)
             EXPECT(h, ticks < MOST_QUIET_TICKS);
@@ -320,12 +321,12 @@ TEST(every_turn_keeps_its_promises_and_evictions_end)
         struct history h;
         begin(&h, seed);
         live(&h);
-        grove_close(&h.g);
+        fixture_close(&h.g);
         vec_free(&h.leaves);
         vec_free(&h.jobs);
     }
-    for (enum ground ground = GROUND_LEAVING; ground < GROUND_WAITING; ground++)
-        assert_true(seen.by_ground[ground] > 20);
+    for (enum evict_reason reason = EVICT_ALREADY_LEAVING; reason < EVICT_ONLY_WAITING; reason++)
+        assert_true(seen.by_ground[reason] > 20);
     assert_true(seen.gangs > 200 && seen.whole_gangs > 20 && seen.limited > 200);
     assert_true(seen.reserved > 200 && seen.unadmitted > 20);
 }
