@@ -1,6 +1,6 @@
 #include "base/parse/field.h"
 
-#include "base/util/nearest.h"
+#include "base/util/suggestion.h"
 #include "base/util/timestamp.h"
 
 #include <errno.h>

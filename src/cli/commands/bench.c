@@ -5,7 +5,7 @@
 #include "eval/bench/page.h"
 #include "eval/bench/scenario.h"
 #include "eval/bench/tables.h"
-#include "eval/live/race.h"
+#include "eval/live/live_bench.h"
 
 #include <fnmatch.h>
 #include <unistd.h>

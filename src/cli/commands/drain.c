@@ -1,8 +1,8 @@
 /* stowplan drain */
-#include "cli/offline/futures.h"
 #include "cli/offline/plan_rows.h"
-#include "whatif/questions/batches.h"
-#include "whatif/questions/sequels.h"
+#include "cli/offline/removal_output.h"
+#include "whatif/questions/drain_plan.h"
+#include "whatif/questions/removal_order.h"
 
 #define HEURISTIC "The search is a heuristic, so there may be a better answer."
 

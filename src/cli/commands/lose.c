@@ -1,7 +1,7 @@
 /* stowplan lose */
-#include "cli/offline/futures.h"
 #include "cli/offline/plan_rows.h"
-#include "whatif/questions/sequels.h"
+#include "cli/offline/removal_output.h"
+#include "whatif/questions/removal_order.h"
 
 struct answer {
     struct plan_view proposal;

@@ -1,6 +1,6 @@
 /* stowplan: finds the command, runs it, and reports bad input. */
 #include "base/output/terminal.h"
-#include "base/util/nearest.h"
+#include "base/util/suggestion.h"
 #include "cli/commands/help.h"
 
 #include <errno.h>

@@ -1,9 +1,9 @@
 /* stowplan size */
 #include "cli/offline/fixes.h"
-#include "cli/offline/futures.h"
 #include "cli/offline/plan_rows.h"
-#include "whatif/questions/bound.h"
-#include "whatif/questions/sequels.h"
+#include "cli/offline/removal_output.h"
+#include "whatif/questions/removal_order.h"
+#include "whatif/questions/size_bound.h"
 
 enum {
     KINDS_INFERRED = 8

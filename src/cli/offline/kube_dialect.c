@@ -1,7 +1,7 @@
 /* Kubernetes's answers, as the views that the commands print. */
 #include "cli/offline/top_queues.h"
 #include "kube/whatif/doubts.h"
-#include "kube/whatif/scene.h"
+#include "kube/whatif/simulation.h"
 #include "kube/whatif/why.h"
 
 static stow_status why(struct offline *offline, struct why_view *out, stow_error *err)

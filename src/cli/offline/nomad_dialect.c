@@ -1,8 +1,8 @@
 /* Nomad's answers, as the views that the commands print. */
 #include "cli/offline/offline.h"
+#include "nomad/scheduler/alloc_metric.h"
 #include "nomad/scheduler/doubts.h"
-#include "nomad/scheduler/explain.h"
-#include "nomad/whatif/scene.h"
+#include "nomad/whatif/simulation.h"
 #include "nomad/whatif/why.h"
 
 static stow_status why(struct offline *offline, struct why_view *out, stow_error *err)

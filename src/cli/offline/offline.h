@@ -8,7 +8,7 @@
 #include "base/output/table.h"
 #include "cli/options/options.h"
 #include "kube/objects/quantity.h"
-#include "whatif/questions/scene.h"
+#include "whatif/questions/simulation.h"
 
 enum {
     TABLE_ROWS = 30, /* in one section; `-o wide` has no limit */

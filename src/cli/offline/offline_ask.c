@@ -2,8 +2,8 @@
 
 #include "cli/offline/page.h"
 #include "kube/translate/variants.h"
-#include "kube/whatif/scene.h"
-#include "nomad/whatif/scene.h"
+#include "kube/whatif/simulation.h"
+#include "nomad/whatif/simulation.h"
 #include "whatif/questions/trial.h"
 
 typedef int answerer(struct offline *, stow_error *);

@@ -7,13 +7,13 @@
 #include "cli/offline/offline_ask.h"
 #include "kube/informer/dry_run.h"
 #include "kube/informer/fetch.h"
-#include "kube/informer/gauge.h"
+#include "kube/informer/metrics_poller.h"
 #include "kube/objects/load.h"
-#include "kube/translate/world.h"
-#include "kube/whatif/scene.h"
+#include "kube/translate/build.h"
+#include "kube/whatif/simulation.h"
 #include "nomad/objects/load.h"
-#include "nomad/scheduler/world.h"
-#include "nomad/whatif/scene.h"
+#include "nomad/scheduler/build.h"
+#include "nomad/whatif/simulation.h"
 #include "whatif/questions/trial.h"
 
 static void show_progress(const char *file, uint64_t done, uint64_t total)

@@ -1,6 +1,6 @@
 #include "cli/offline/top_queues.h"
 
-#include "kube/batch/batcher.h"
+#include "kube/batch/batch_state.h"
 
 enum column {
     COLUMN_USED,

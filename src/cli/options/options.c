@@ -1,6 +1,6 @@
 #include "cli/options/options.h"
 
-#include "base/util/nearest.h"
+#include "base/util/suggestion.h"
 #include "base/util/timestamp.h"
 #include "cli/options/flags.h"
 

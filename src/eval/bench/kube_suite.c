@@ -1,11 +1,11 @@
 /* One whole `place` on a newly loaded cluster. */
 #include "base/util/clock.h"
 #include "eval/bench/kube_scenario.h"
-#include "eval/reference/naive.h"
+#include "eval/reference/reference.h"
 #include "eval/reference/tree.h"
-#include "kube/batch/batcher.h"
+#include "kube/batch/batch_state.h"
 #include "kube/objects/load.h"
-#include "kube/whatif/place.h"
+#include "kube/whatif/placement_report.h"
 #include "sched/engine/transaction.h"
 
 static bool twin_agrees(const struct cluster *cluster, const struct placement *placement,

@@ -1,6 +1,6 @@
 #include "eval/bench/mesos_scenario.h"
 
-#include "lib/mesos/bundle.h"
+#include "lib/mesos/resources.h"
 
 enum {
     MAX_INSTANCES = 1000000, /* of agents, and of frameworks in their roles */

@@ -1,10 +1,10 @@
 /* One evaluation of a job that the cluster has never seen: reconciling it, and placing it all. */
 #include "base/util/clock.h"
 #include "eval/bench/nomad_scenario.h"
-#include "eval/reference/naive.h"
+#include "eval/reference/reference.h"
 #include "nomad/objects/load.h"
+#include "nomad/scheduler/build.h"
 #include "nomad/scheduler/plan.h"
-#include "nomad/scheduler/world.h"
 #include "sched/engine/transaction.h"
 
 static bool is_even(const struct nomad_scenario *scenario, const struct nomad_plan *plan)

@@ -1,8 +1,8 @@
 /* Jobs come one after another until the cluster has its tasks. Then random ones end whenever it is
  * above its level, and more come. All of that is timed, from the making of each job's spec. */
 #include "base/util/clock.h"
-#include "eval/bench/scale_world.h"
-#include "eval/reference/naive.h"
+#include "eval/bench/scale_scenario.h"
+#include "eval/reference/reference.h"
 #include "sched/engine/choose.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* The Deployments and the synthetic nodes of a race. Such a node has a taint that keeps other pods
  * off, and then the race's pods go nowhere else. */
 #include "base/output/json.h"
-#include "eval/live/venue.h"
+#include "eval/live/test_cluster.h"
 
 struct order {
     struct venue *venue;

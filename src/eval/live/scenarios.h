@@ -2,9 +2,9 @@
 #ifndef EVAL_LIVE_SCENARIOS_H
 #define EVAL_LIVE_SCENARIOS_H
 
-#include "eval/live/census.h"
-#include "eval/live/heat.h"
-#include "eval/live/tree.h"
+#include "eval/live/live_run.h"
+#include "eval/live/node_usage.h"
+#include "eval/live/result_tree.h"
 
 /* One case, while it runs. */
 struct contest {

@@ -1,5 +1,5 @@
 /* The twins of choosing a node and of preemption: try every node, from nothing, every time. */
-#include "eval/reference/naive.h"
+#include "eval/reference/reference.h"
 
 static void move_holders(struct reference *reference, node_id node, node_id to)
 {

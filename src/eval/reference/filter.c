@@ -1,5 +1,5 @@
 /* The twins of the filters. Each returns how the first thing that it objects to could be cured. */
-#include "eval/reference/naive.h"
+#include "eval/reference/reference.h"
 
 typedef enum reference_fit twin(struct reference *reference, const struct plugin_config *use,
                                 const void *clause, node_id node);

@@ -1,5 +1,5 @@
 /* The twins of the terms of a mean. Each returns NAN where its term is absent. */
-#include "eval/reference/naive.h"
+#include "eval/reference/reference.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* The twins of the scores. Each writes an unweighted score for every feasible node. */
-#include "eval/reference/naive.h"
+#include "eval/reference/reference.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* The twin's copy of the cluster, and counting in it. */
-#include "eval/reference/naive.h"
+#include "eval/reference/reference.h"
 
 struct reference reference_create(const struct cluster *cluster, task_id task)
 {

@@ -1,6 +1,6 @@
 #include "eval/reference/tree.h"
 
-#include "sched/queue/line.h"
+#include "sched/queue/pending.h"
 
 #include <math.h>
 

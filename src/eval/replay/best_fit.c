@@ -1,7 +1,7 @@
 /* The least CPU and GPU left over, each as a part of the most that any node has. */
 #include "eval/replay/policy.h"
-#include "sched/plugins/room.h"
-#include "sched/plugins/rules.h"
+#include "sched/plugins/devices.h"
+#include "sched/plugins/plugins.h"
 
 #include <math.h>
 

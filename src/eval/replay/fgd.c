@@ -1,7 +1,7 @@
 /* Fragmentation gradient descent: the node and device where fragmentation grows least. */
-#include "eval/replay/fragments.h"
+#include "eval/replay/fragmentation.h"
 #include "eval/replay/policy.h"
-#include "sched/plugins/appraisal.h"
+#include "sched/plugins/device_fit.h"
 
 #include <math.h>
 

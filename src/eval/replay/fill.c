@@ -1,6 +1,6 @@
 /* The protocol of Weng and others: each job in turn is placed, or dropped for good, and none ever
  * leaves. Notes are taken after each, and averaged by the percentage that has arrived. */
-#include "eval/replay/order.h"
+#include "eval/replay/fill_order.h"
 #include "sched/engine/transaction.h"
 
 #include <math.h>

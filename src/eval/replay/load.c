@@ -1,8 +1,8 @@
 /* Opens the files of a trace, and tells their formats. */
-#include "base/parse/rows.h"
+#include "base/parse/csv_rows.h"
 #include "base/parse/source.h"
 #include "eval/replay/trace.h"
-#include "kube/batch/batcher.h"
+#include "kube/batch/batch_state.h"
 
 #include <errno.h>
 #include <fcntl.h>

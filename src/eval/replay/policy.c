@@ -1,10 +1,10 @@
 #include "eval/replay/policy.h"
 
-#include "base/util/nearest.h"
-#include "kube/batch/batcher.h"
+#include "base/util/suggestion.h"
+#include "kube/batch/batch_state.h"
 #include "kube/batch/pack.h"
 #include "kube/objects/index.h"
-#include "sched/queue/brevity.h"
+#include "sched/queue/sjf.h"
 
 #include <unistd.h>
 

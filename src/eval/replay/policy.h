@@ -3,7 +3,7 @@
 #define EVAL_REPLAY_POLICY_H
 
 #include "eval/replay/trace.h"
-#include "sched/engine/rule.h"
+#include "sched/engine/plugin.h"
 
 #define POLICY_NAMES "pack pack-learning fgd best-fit fcfs easy kubernetes volcano yunikorn nomad"
 

@@ -2,7 +2,7 @@
  * when it was created and runs for as long as it did. Every other object is there from start to
  * end. */
 #include "eval/replay/trace.h"
-#include "kube/batch/batcher.h"
+#include "kube/batch/batch_state.h"
 #include "kube/batch/yunikorn.h"
 #include "kube/objects/annotations.h"
 #include "kube/objects/load.h"

@@ -2,7 +2,7 @@
  *
  * The processors are one pool, which is one node here. On nodes that the user gives, a job is a
  * gang with a task for each processor. */
-#include "base/parse/rows.h"
+#include "base/parse/csv_rows.h"
 #include "eval/replay/trace.h"
 
 #include <math.h>

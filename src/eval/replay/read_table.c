@@ -1,7 +1,7 @@
 /* Jobs and nodes from CSV: users' own, and Alibaba's. Columns are found by name. */
-#include "eval/replay/cells.h"
+#include "eval/replay/csv_cells.h"
 #include "eval/replay/trace.h"
-#include "sched/plugins/room.h"
+#include "sched/plugins/devices.h"
 
 #include <strings.h>
 

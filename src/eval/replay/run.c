@@ -1,7 +1,7 @@
 #include "eval/replay/run.h"
 
 #include "kube/batch/pack.h"
-#include "kube/translate/world.h"
+#include "kube/translate/build.h"
 #include "sched/engine/choose.h"
 #include "sched/engine/forecast.h"
 #include "sched/engine/transaction.h"

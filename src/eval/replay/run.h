@@ -4,7 +4,7 @@
 #ifndef EVAL_REPLAY_RUN_H
 #define EVAL_REPLAY_RUN_H
 
-#include "eval/replay/fragments.h"
+#include "eval/replay/fragmentation.h"
 #include "eval/replay/policy.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Virtual time. At each moment jobs end, then jobs arrive, and then the scheduler takes turns until
  * it has no more to do (sched/queue/plan.h). A job runs while all its tasks are bound. If one is
  * evicted it waits again, and later starts from the beginning. */
-#include "eval/replay/meter.h"
+#include "eval/replay/run_stats.h"
 #include "kube/batch/explain.h"
 #include "sched/engine/transaction.h"
 #include "sched/queue/plan.h"

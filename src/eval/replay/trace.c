@@ -1,7 +1,7 @@
 #include "eval/replay/trace.h"
 
 #include "kube/batch/pack.h"
-#include "kube/translate/world.h"
+#include "kube/translate/build.h"
 
 #define GPU_MODEL_LABEL "nvidia.com/gpu.product"
 

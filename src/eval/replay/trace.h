@@ -2,7 +2,7 @@
  * profile and configuration applies to every trace.
  *
  *   load.c        telling the format      read_swf.c   Standard Workload Format
- *   read_table.c  CSV, by cells.h         read_pods.c  a dump, or a recorded watch */
+ *   read_table.c  CSV, by csv_cells.h         read_pods.c  a dump, or a recorded watch */
 #ifndef EVAL_REPLAY_TRACE_H
 #define EVAL_REPLAY_TRACE_H
 

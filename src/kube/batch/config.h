@@ -2,8 +2,8 @@
 #ifndef KUBE_BATCH_CONFIG_H
 #define KUBE_BATCH_CONFIG_H
 
-#include "kube/objects/config.h"
-#include "sched/queue/peer.h"
+#include "kube/objects/scheduler_config.h"
+#include "sched/queue/emulation.h"
 
 enum scheduler_type {
     SCHEDULER_KUBERNETES,

@@ -6,8 +6,8 @@
 #include "sched/engine/choose.h"
 #include "sched/engine/hold.h"
 #include "sched/engine/transaction.h"
-#include "sched/queue/reserve.h"
-#include "sched/queue/turn.h"
+#include "sched/queue/reservation.h"
+#include "sched/queue/scheduling_cycle.h"
 
 #include <assert.h>
 

@@ -2,7 +2,7 @@
 #ifndef KUBE_BATCH_EXPLAIN_H
 #define KUBE_BATCH_EXPLAIN_H
 
-#include "kube/batch/batcher.h"
+#include "kube/batch/batch_state.h"
 #include "kube/translate/message.h"
 #include "sched/queue/limits.h"
 

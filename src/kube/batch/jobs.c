@@ -4,7 +4,7 @@
 #include "kube/batch/yunikorn.h"
 #include "kube/objects/annotations.h"
 #include "kube/objects/kinds.h"
-#include "kube/translate/world.h"
+#include "kube/translate/build.h"
 
 enum {
     HOLD_SECONDS = 15 * 60, /* of minResources, from the last sign of life */

@@ -3,7 +3,7 @@
 #define KUBE_BATCH_PACK_H
 
 #include "kube/batch/config.h"
-#include "sched/plugins/room.h"
+#include "sched/plugins/devices.h"
 
 #define GPU_RESOURCE "nvidia.com/gpu"
 

@@ -3,7 +3,7 @@
 #include "kube/batch/yunikorn.h"
 #include "kube/objects/annotations.h"
 #include "sched/engine/transaction.h"
-#include "sched/queue/turn.h"
+#include "sched/queue/scheduling_cycle.h"
 
 void predict_install(struct batch_state *b)
 {

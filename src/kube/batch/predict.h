@@ -1,14 +1,14 @@
 /* Predicting Volcano, YuniKorn and scheduler-plugins' coscheduling, without our improvements.
  *
- * Where the input settles what the peer does, its rules (sched/queue/peer.h) take the place of
+ * Where the input settles what the peer does, its rules (sched/queue/emulation.h) take the place of
  * ours, and a refusal says where ours would do better. Where it does not, the pod is placed by our
  * rules, and its answer is in doubt.
  *
- *   predict.c  the rules, and the words        review.c  the doubts */
+ *   predict.c  the rules, and the words        predict_doubts.c  the doubts */
 #ifndef KUBE_BATCH_PREDICT_H
 #define KUBE_BATCH_PREDICT_H
 
-#include "kube/batch/batcher.h"
+#include "kube/batch/batch_state.h"
 #include "sched/queue/attempt.h"
 
 /* A verb follows it. */

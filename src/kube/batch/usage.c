@@ -1,7 +1,7 @@
 /* Measured load in the engine's terms (struct load_settings): a node's newest sample, while it is
  * fresh, and an estimate for each pod that the sample cannot show. */
-#include "kube/batch/batcher.h"
-#include "kube/objects/measured.h"
+#include "kube/batch/batch_state.h"
+#include "kube/objects/node_load.h"
 
 #include <math.h>
 

@@ -4,11 +4,11 @@
  *   yunikorn_rules.c     which queue an application gets
  *   yunikorn_queues.c    queues and users' limits, in the tree
  *   yunikorn_gangs.c     task groups
- *   yunikorn_blockers.c  the room that YuniKorn itself keeps, in a prediction */
+ *   yunikorn_holds.c  the room that YuniKorn itself keeps, in a prediction */
 #ifndef KUBE_BATCH_YUNIKORN_H
 #define KUBE_BATCH_YUNIKORN_H
 
-#include "kube/batch/batcher.h"
+#include "kube/batch/batch_state.h"
 
 struct user_limit {
     LIST(char) users;
@@ -79,7 +79,7 @@ const char *yunikorn_queue_of(label_list labels, label_list annotations);
 /* Sets the minimums in `def` and in the job's roles, or the job's refusal. */
 void yunikorn_define_gang(struct batch_state *b, struct batch_job *job, struct job_def *def);
 
-/* The hooks `recall` and `prepare` of sched/queue/peer.h. The context is the batcher. */
+/* The hooks `recall` and `prepare` of sched/queue/emulation.h. The context is the batcher. */
 stow_status yunikorn_rebuild_holds(void *context, struct attempt *a);
 stow_status yunikorn_apply_holds(void *context, const struct attempt *a);
 /* What a holder that is a blocker stands for, in words; NULL for any other task. */

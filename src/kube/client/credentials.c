@@ -3,7 +3,7 @@
 #include "base/core/heap.h"
 #include "base/output/log.h"
 #include "base/util/timestamp.h"
-#include "kube/client/plugin.h"
+#include "kube/client/exec_plugin.h"
 
 #include <ctype.h>
 #include <errno.h>

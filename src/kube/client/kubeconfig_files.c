@@ -1,6 +1,6 @@
 #include "kube/client/kubeconfig_files.h"
 
-#include "base/util/nearest.h"
+#include "base/util/suggestion.h"
 
 #include <unistd.h>
 

@@ -1,15 +1,15 @@
 #include "kube/controllers/reconcile.h"
 
 #include "kube/controllers/change_doubts.h"
-#include "kube/controllers/ensemble.h"
 #include "kube/controllers/expand.h"
-#include "kube/controllers/lineage.h"
+#include "kube/controllers/multi_template_job.h"
+#include "kube/controllers/ownership.h"
 #include "kube/controllers/readiness.h"
 #include "kube/objects/kinds.h"
 #include "kube/translate/immutable.h"
 
-#include "kube/controllers/shortfall.h"
-#include "kube/translate/world.h"
+#include "kube/controllers/missing_pods.h"
+#include "kube/translate/build.h"
 
 struct reconciler {
     struct kube *kube;

@@ -3,7 +3,7 @@
 #include "base/parse/doc.h"
 #include "kube/client/channel.h"
 #include "kube/informer/paths.h"
-#include "kube/objects/fields.h"
+#include "kube/objects/field_table.h"
 #include "kube/objects/kinds.h"
 
 enum {

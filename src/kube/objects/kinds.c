@@ -1,6 +1,6 @@
 #include "kube/objects/kinds.h"
 
-#include "base/util/nearest.h"
+#include "base/util/suggestion.h"
 #include "kube/objects/read.h"
 
 #include <ctype.h>

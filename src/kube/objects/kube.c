@@ -1,9 +1,9 @@
 #include "kube/objects/kube.h"
 
-#include "kube/objects/config.h"
-#include "kube/objects/extension.h"
+#include "kube/objects/batch_hooks.h"
 #include "kube/objects/kinds.h"
-#include "kube/objects/measured.h"
+#include "kube/objects/node_load.h"
+#include "kube/objects/scheduler_config.h"
 
 struct kube *kube_create(const struct kernels *kernels)
 {

@@ -4,14 +4,14 @@
  *   world.h     objects -> the engine's nodes and tasks
  *   follow.h    the same, change by change, for a live cluster
  *   reconcile.h a proposed workload -> pods to stop and to create
- *   extension.h what kube/batch adds: queues, gangs and measured load
+ *   batch_hooks.h what kube/batch adds: queues, gangs and measured load
  *   message.h   the engine's verdicts -> kube-scheduler's words
  *
  * Running out of memory ends the program here; only the library returns that as an error. */
 #ifndef KUBE_OBJECTS_KUBE_H
 #define KUBE_OBJECTS_KUBE_H
 
-#include "base/util/trail.h"
+#include "base/util/undo_log.h"
 #include "kube/objects/store.h"
 #include "sched/queue/tree.h"
 #include "whatif/answer/answer.h"

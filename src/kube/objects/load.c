@@ -1,8 +1,8 @@
 #include "kube/objects/load.h"
 
-#include "kube/objects/fields.h"
+#include "kube/objects/field_table.h"
 #include "kube/objects/kinds.h"
-#include "kube/objects/measured.h"
+#include "kube/objects/node_load.h"
 #include "kube/objects/read.h"
 #include "kube/objects/snapshot.h"
 

@@ -72,7 +72,7 @@ struct pod_condition {
 };
 ATOM_LAYOUT(struct pod_condition, LINKS(reason, message));
 
-/* What the extension (extension.h) makes of a pod, beyond its translation. */
+/* What the extension (batch_hooks.h) makes of a pod, beyond its translation. */
 struct enrolment {
     struct role *role; /* NULL if it is in no job */
     uint8_t traits;

@@ -3,7 +3,7 @@
 #define KUBE_OBJECTS_READ_H
 
 #include "kube/objects/field.h"
-#include "kube/objects/fields.h"
+#include "kube/objects/field_table.h"
 
 /* The caller's to free, and whole only if the reader has not failed. `namespace` is for an object
  * that names none; NULL is "default". */

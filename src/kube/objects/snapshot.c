@@ -1,6 +1,6 @@
 #include "kube/objects/snapshot.h"
 
-#include "kube/objects/fields.h"
+#include "kube/objects/field_table.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/opt_in.h"
 #include "kube/objects/read.h"

@@ -24,7 +24,8 @@ void snapshot_write(FILE *file, const enum listing listings[KIND_COUNT], int64_t
 /* For any list, snapshot or not. */
 void snapshot_read_header(struct reader *r, const struct doc *list);
 
-/* What a snapshot keeps of a whole object, by the table of fields.h. It shares keys with `object`.
+/* What a snapshot keeps of a whole object, by the table of field_table.h. It shares keys with
+ * `object`.
  */
 const struct doc *snapshot_trim(struct arena *arena, enum kind kind, const struct doc *object);
 

@@ -3,7 +3,7 @@
 #include "base/output/log.h"
 #include "base/util/timestamp.h"
 #include "kube/objects/kinds.h"
-#include "kube/scheduler/server.h"
+#include "kube/scheduler/http_server.h"
 
 #include <signal.h>
 #include <stowplan/stowplan.h>

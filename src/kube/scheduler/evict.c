@@ -5,8 +5,8 @@
  * An eviction is tried for as long as its preemptor holds the node. */
 #include "base/output/log.h"
 #include "base/util/timestamp.h"
-#include "kube/scheduler/agenda.h"
 #include "kube/scheduler/scheduler.h"
+#include "kube/scheduler/timer_heap.h"
 
 enum {
     LONGEST_BACKOFF_SECONDS = 60

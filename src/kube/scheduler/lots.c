@@ -1,8 +1,8 @@
 /* Where tickets are parked. A lot lives while it has a ticket or a scout. */
-#include "kube/scheduler/backlog.h"
+#include "kube/scheduler/scheduling_queue.h"
 
 #include "kube/translate/message.h"
-#include "sched/preempt/vigil.h"
+#include "sched/preempt/requeue_hint.h"
 
 #include <math.h>
 

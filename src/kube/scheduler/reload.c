@@ -1,7 +1,7 @@
 #include "kube/scheduler/reload.h"
 
 #include "base/output/log.h"
-#include "kube/batch/batcher.h"
+#include "kube/batch/batch_state.h"
 
 #include <sys/stat.h>
 

@@ -5,7 +5,7 @@
 
 #include "kube/batch/config.h"
 #include "kube/client/loop.h"
-#include "kube/informer/follow.h"
+#include "kube/informer/live_cache.h"
 
 struct reload {
     struct config_request request;

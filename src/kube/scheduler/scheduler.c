@@ -1,9 +1,9 @@
 #include "kube/scheduler/scheduler.h"
 
 #include "base/output/log.h"
+#include "sched/engine/diagnosis.h"
 #include "sched/engine/transaction.h"
-#include "sched/engine/verdict.h"
-#include "sched/queue/brevity.h"
+#include "sched/queue/sjf.h"
 
 enum {
     LONGEST_BACKOFF_SECONDS = 60,

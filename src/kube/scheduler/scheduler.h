@@ -4,23 +4,23 @@
  * pod has its room in the engine from before its bind is sent until the bind can no longer succeed.
  *
  *   scheduler.c  deciding
- *   turns.c      deciding for the pods that wait in the queue tree
+ *   batch_cycle.c      deciding for the pods that wait in the queue tree
  *   bind.c       binds, and finding out what became of one
- *   claims.c     volumes that wait for their first consumer
+ *   bind_volumes.c     volumes that wait for their first consumer
  *   evict.c      preemption
- *   status.c     the PodScheduled condition and the nominated node
- *   groups.c     the status of PodGroups, and gangs that are half bound
- *   queues.c     the status of Queues
+ *   pod_status.c     the PodScheduled condition and the nominated node
+ *   pod_groups.c     the status of PodGroups, and gangs that are half bound
+ *   queue_status.c     the status of Queues
  */
 #ifndef KUBE_SCHEDULER_SCHEDULER_H
 #define KUBE_SCHEDULER_SCHEDULER_H
 
 #include "kube/batch/explain.h"
-#include "kube/informer/lead.h"
-#include "kube/scheduler/backlog.h"
-#include "kube/scheduler/events.h"
+#include "kube/informer/leader_election.h"
+#include "kube/scheduler/event_recorder.h"
 #include "kube/scheduler/histogram.h"
-#include "sched/queue/turn.h"
+#include "kube/scheduler/scheduling_queue.h"
+#include "sched/queue/scheduling_cycle.h"
 
 enum result {
     RESULT_SCHEDULED,

@@ -3,8 +3,8 @@
 #include "base/output/log.h"
 #include "kube/translate/message.h"
 #include "sched/engine/choose.h"
+#include "sched/engine/diagnosis.h"
 #include "sched/engine/transaction.h"
-#include "sched/engine/verdict.h"
 
 enum {
     /* Binds land in another order than they were decided in, and other kinds have their own

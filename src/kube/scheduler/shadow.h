@@ -2,9 +2,9 @@
 #ifndef KUBE_SCHEDULER_SHADOW_H
 #define KUBE_SCHEDULER_SHADOW_H
 
-#include "kube/informer/mirror.h"
-#include "kube/scheduler/backlog.h"
+#include "kube/informer/informers.h"
 #include "kube/scheduler/histogram.h"
+#include "kube/scheduler/scheduling_queue.h"
 
 /* A bind that did not fit when we saw it. Its texts are atoms. */
 struct suspect {

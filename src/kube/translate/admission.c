@@ -3,11 +3,11 @@
 
 #include "kube/objects/kinds.h"
 #include "kube/objects/pod_security.h"
+#include "kube/translate/build.h"
 #include "kube/translate/limit_range.h"
 #include "kube/translate/translate.h"
-#include "kube/translate/vertical.h"
+#include "kube/translate/vertical_autoscaler.h"
 #include "kube/translate/webhooks.h"
-#include "kube/translate/world.h"
 
 struct admission {
     struct kube *kube;

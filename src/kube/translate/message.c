@@ -1,6 +1,6 @@
 #include "kube/translate/message.h"
 
-#include "sched/engine/verdict.h"
+#include "sched/engine/diagnosis.h"
 #include "sched/preempt/preempt.h"
 
 static const char *const reason_texts[REASON_COUNT] = {

@@ -2,8 +2,8 @@
 #ifndef KUBE_TRANSLATE_MESSAGE_H
 #define KUBE_TRANSLATE_MESSAGE_H
 
-#include "kube/translate/world.h"
-#include "sched/engine/shape.h"
+#include "kube/translate/build.h"
+#include "sched/engine/task_class.h"
 
 /* For a pending pod that fits nowhere. With `can_preempt`, the message has no part on preemption.
  */

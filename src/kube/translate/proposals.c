@@ -1,12 +1,12 @@
 #include "kube/translate/proposals.h"
 
-#include "kube/objects/extension.h"
+#include "kube/objects/batch_hooks.h"
 #include "kube/objects/index.h"
 #include "kube/objects/kinds.h"
+#include "kube/translate/build.h"
 #include "kube/translate/object_admission.h"
 #include "kube/translate/proposed_node.h"
 #include "kube/translate/storage.h"
-#include "kube/translate/world.h"
 
 static struct object *take_proposal(struct kube *kube, size_t index)
 {

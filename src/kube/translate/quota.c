@@ -1,7 +1,7 @@
 #include "kube/translate/quota.h"
 
 #include "kube/objects/kinds.h"
-#include "kube/translate/world.h"
+#include "kube/translate/build.h"
 
 /* What one object counts for. */
 struct charge {

@@ -2,7 +2,7 @@
 #ifndef KUBE_TRANSLATE_TRANSLATE_H
 #define KUBE_TRANSLATE_TRANSLATE_H
 
-#include "kube/objects/config.h"
+#include "kube/objects/scheduler_config.h"
 
 /* How far an answer about a pod can be trusted. Later ones weigh more. */
 enum doubt {

@@ -1,10 +1,10 @@
 #include "kube/translate/webhooks.h"
 
 #include "kube/objects/opt_in.h"
+#include "kube/translate/build.h"
 #include "kube/translate/mutation.h"
-#include "kube/translate/vertical.h"
+#include "kube/translate/vertical_autoscaler.h"
 #include "kube/translate/webhook_backends.h"
-#include "kube/translate/world.h"
 
 #define NAMESPACE_NAME "kubernetes.io/metadata.name"
 

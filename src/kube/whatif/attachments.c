@@ -1,7 +1,7 @@
 #include "kube/whatif/attachments.h"
 
+#include "kube/translate/build.h"
 #include "kube/translate/storage.h"
-#include "kube/translate/world.h"
 
 struct disk_user {
     const struct pod *pod;

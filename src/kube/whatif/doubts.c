@@ -1,10 +1,10 @@
 #include "kube/whatif/doubts.h"
 
-#include "kube/batch/batcher.h"
-#include "kube/controllers/shortfall.h"
+#include "kube/batch/batch_state.h"
+#include "kube/controllers/missing_pods.h"
 #include "kube/objects/kinds.h"
+#include "kube/translate/build.h"
 #include "kube/translate/message.h"
-#include "kube/translate/world.h"
 
 static const char *name_of(struct kube *kube, const struct pod *pod)
 {

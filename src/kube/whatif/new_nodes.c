@@ -1,5 +1,5 @@
 /* A node that does not exist yet: its labels, its taints, and the pods that every node runs. */
-#include "kube/whatif/scene.h"
+#include "kube/whatif/simulation.h"
 
 #include "kube/controllers/expand.h"
 #include "kube/objects/kinds.h"

@@ -1,17 +1,17 @@
 /* The workloads that could have more pods, and one more pod of one. */
-#include "kube/whatif/scene.h"
+#include "kube/whatif/simulation.h"
 
 #include "kube/batch/explain.h"
 #include "kube/controllers/expand.h"
-#include "kube/controllers/lineage.h"
+#include "kube/controllers/ownership.h"
 #include "kube/objects/kinds.h"
-#include "kube/whatif/successor.h"
+#include "kube/whatif/replacement.h"
 #include "sched/engine/choose.h"
 #include "sched/engine/transaction.h"
 
-#include "kube/controllers/ensemble.h"
+#include "kube/controllers/multi_template_job.h"
 #include "kube/whatif/doubts.h"
-#include "sched/queue/line.h"
+#include "sched/queue/pending.h"
 
 #include <inttypes.h>
 

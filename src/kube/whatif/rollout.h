@@ -16,7 +16,7 @@ struct stage {
     stow_error *err;
     struct pod_list terminating; /* in a rerun, what stands for those that have yet to end */
     struct attachments attachments;
-    struct map successors, unready_pods; /* memos of successor.h */
+    struct map successors, unready_pods; /* memos of replacement.h */
 };
 
 /* Adds a pod to the engine and, unless it is gated, to the plan. */

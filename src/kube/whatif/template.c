@@ -2,7 +2,7 @@
  * other fields. */
 #include "kube/whatif/template.h"
 
-#include "kube/controllers/lineage.h"
+#include "kube/controllers/ownership.h"
 #include "kube/objects/kinds.h"
 
 struct object template_owner(struct kube *kube, const struct pod *pod)

@@ -1,9 +1,9 @@
 #include "kube/whatif/why.h"
 
-#include "base/util/nearest.h"
+#include "base/util/suggestion.h"
 #include "kube/batch/explain.h"
 #include "kube/controllers/expand.h"
-#include "kube/controllers/lineage.h"
+#include "kube/controllers/ownership.h"
 #include "kube/controllers/reconcile.h"
 #include "kube/objects/kinds.h"
 #include "kube/translate/quota.h"
@@ -11,9 +11,9 @@
 #include "sched/engine/choose.h"
 #include "sched/engine/hold.h"
 #include "sched/engine/transaction.h"
-#include "sched/queue/line.h"
-#include "sched/queue/recall.h"
-#include "sched/queue/turn.h"
+#include "sched/queue/pending.h"
+#include "sched/queue/rebuild.h"
+#include "sched/queue/scheduling_cycle.h"
 
 /* Later ones are better matches. */
 enum match {

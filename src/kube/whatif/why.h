@@ -2,8 +2,8 @@
 #ifndef KUBE_WHATIF_WHY_H
 #define KUBE_WHATIF_WHY_H
 
-#include "kube/whatif/place.h"
-#include "sched/engine/verdict.h"
+#include "kube/whatif/placement_report.h"
+#include "sched/engine/diagnosis.h"
 #include "sched/preempt/preempt.h"
 #include "whatif/answer/view.h"
 

@@ -3,7 +3,7 @@
 
 #include "lib/api/handle.h"
 #include "sched/engine/transaction.h"
-#include "sched/queue/line.h"
+#include "sched/queue/pending.h"
 
 struct stow_plan {
     struct arena names;

@@ -9,8 +9,8 @@
 #include "base/core/bits.h"
 #include "base/core/error.h"
 #include "base/core/heap.h"
-#include "sched/engine/shape.h"
-#include "sched/plugins/rules.h"
+#include "sched/engine/task_class.h"
+#include "sched/plugins/plugins.h"
 #include <stowplan/aurora.h>
 
 /* The parts of an offer. A task draws on five of them. */

@@ -1,6 +1,6 @@
 /* The engine's refusals as Aurora's vetoes. */
 #include "lib/aurora/state.h"
-#include "sched/engine/verdict.h"
+#include "sched/engine/diagnosis.h"
 
 static const int32_t scores[] = {1000000, 100000, 10000, 10000};
 

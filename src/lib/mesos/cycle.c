@@ -2,7 +2,7 @@
  * change that. No grant can: it only shrinks what is free, what limits allow and the surplus. */
 #include "lib/mesos/cycle.h"
 
-#include "sched/queue/ledger.h"
+#include "sched/queue/usage.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* The tree of roles, with their weights and quotas. */
 #include "lib/mesos/state.h"
-#include "sched/queue/ledger.h"
+#include "sched/queue/usage.h"
 
 #include <string.h>
 

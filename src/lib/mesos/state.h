@@ -7,7 +7,7 @@
 
 #include "base/core/bits.h"
 #include "base/core/error.h"
-#include "lib/mesos/bundle.h"
+#include "lib/mesos/resources.h"
 #include "sched/queue/tree.h"
 
 /* Alternatives, each of amounts. NULL lets anything be offered. */
@@ -253,7 +253,7 @@ void client_free_if_unused(stow_allocator *a, struct offer_client *client);
 stow_status framework_find(stow_allocator *a, const char *id, struct offer_framework **out,
                            stow_error *err);
 
-/* holdings.c */
+/* allocations.c */
 struct offer_allocation *allocation_find(const struct offer_agent *agent,
                                          const struct offer_client *client);
 /* Moves free resources to the client, as offered or as used. NULL when memory runs out. The holding

@@ -1,6 +1,6 @@
 /* Resources and role names as text. */
 #include "base/core/error.h"
-#include "lib/mesos/bundle.h"
+#include "lib/mesos/resources.h"
 
 #include <inttypes.h>
 #include <math.h>

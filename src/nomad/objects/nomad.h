@@ -15,7 +15,7 @@
 #ifndef NOMAD_OBJECTS_NOMAD_H
 #define NOMAD_OBJECTS_NOMAD_H
 
-#include "base/util/trail.h"
+#include "base/util/undo_log.h"
 #include "nomad/objects/objects.h"
 #include "sched/engine/cluster.h"
 #include "whatif/answer/answer.h"

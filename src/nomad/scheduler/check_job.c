@@ -1,6 +1,6 @@
 #include "nomad/scheduler/check_job.h"
 
-#include "base/util/nearest.h"
+#include "base/util/suggestion.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 #include "nomad/scheduler/doubts.h"
 
 #include "nomad/objects/load.h"
-#include "nomad/scheduler/conditions.h"
+#include "nomad/scheduler/feasibility.h"
 #include "nomad/scheduler/obstacles.h"
 
 #define SAVE "give a snapshot (" NOMAD_HOW_TO_SAVE ")"

@@ -1,7 +1,7 @@
 #include "nomad/scheduler/evaluate.h"
 
+#include "nomad/scheduler/alloc_metric.h"
 #include "nomad/scheduler/eviction.h"
-#include "nomad/scheduler/explain.h"
 #include "nomad/scheduler/obstacles.h"
 #include "nomad/scheduler/sample.h"
 #include "sched/engine/choose.h"

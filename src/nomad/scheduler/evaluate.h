@@ -2,7 +2,7 @@
 #ifndef NOMAD_SCHEDULER_EVALUATE_H
 #define NOMAD_SCHEDULER_EVALUATE_H
 
-#include "nomad/scheduler/agenda.h"
+#include "nomad/scheduler/plan_state.h"
 
 /* What is placed leaves the agenda, and its victims' replacements join their own jobs'. What fails
  * is left there with a shortfall, and what waits for a canary without one. */

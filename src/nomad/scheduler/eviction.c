@@ -1,9 +1,9 @@
 #include "nomad/scheduler/eviction.h"
 
 #include "base/core/mix.h"
-#include "nomad/scheduler/explain.h"
+#include "nomad/scheduler/alloc_metric.h"
+#include "sched/engine/diagnosis.h"
 #include "sched/engine/transaction.h"
-#include "sched/engine/verdict.h"
 
 #include <math.h>
 

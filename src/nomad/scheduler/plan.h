@@ -3,7 +3,7 @@
 #ifndef NOMAD_SCHEDULER_PLAN_H
 #define NOMAD_SCHEDULER_PLAN_H
 
-#include "nomad/scheduler/agenda.h"
+#include "nomad/scheduler/plan_state.h"
 #include "whatif/answer/view.h"
 
 /* Call after nomad_build(), and again only once it is undone. First come the allocations that the

@@ -4,7 +4,7 @@
 
 #include "nomad/objects/nomad.h"
 #include "sched/engine/eviction.h"
-#include "sched/plugins/rules.h"
+#include "sched/plugins/plugins.h"
 
 enum nomad_clause {
     NOMAD_FEASIBILITY = 1,   /* LIST(struct node_constraint) */

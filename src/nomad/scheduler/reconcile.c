@@ -1,10 +1,10 @@
 #include "nomad/scheduler/reconcile.h"
 
-#include "nomad/scheduler/conditions.h"
-#include "nomad/scheduler/explain.h"
+#include "nomad/scheduler/alloc_metric.h"
+#include "nomad/scheduler/feasibility.h"
 #include "nomad/scheduler/obstacles.h"
+#include "sched/engine/diagnosis.h"
 #include "sched/engine/transaction.h"
-#include "sched/engine/verdict.h"
 
 struct reconciler {
     struct nomad_plan *plan;

@@ -2,7 +2,7 @@
 #ifndef NOMAD_SCHEDULER_RECONCILE_H
 #define NOMAD_SCHEDULER_RECONCILE_H
 
-#include "nomad/scheduler/agenda.h"
+#include "nomad/scheduler/plan_state.h"
 
 /* Stops and updates at once, and writes the rest on the roster's agenda. A job that is not proposed
  * only gets what it lacks, and the rest of a deployment that is under way. */

@@ -1,7 +1,7 @@
 #include "nomad/scheduler/sample.h"
 
 #include "base/core/mix.h"
-#include "nomad/scheduler/conditions.h"
+#include "nomad/scheduler/feasibility.h"
 #include "nomad/scheduler/translate.h"
 #include "sched/engine/workspace.h"
 

@@ -1,6 +1,6 @@
 #include "nomad/scheduler/translate.h"
 
-#include "nomad/scheduler/conditions.h"
+#include "nomad/scheduler/feasibility.h"
 
 static selector tasks_with(struct nomad *nomad, const char *key, const char *value)
 {

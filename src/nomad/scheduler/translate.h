@@ -3,7 +3,7 @@
 #define NOMAD_SCHEDULER_TRANSLATE_H
 
 #include "nomad/scheduler/profile.h"
-#include "sched/engine/shape.h"
+#include "sched/engine/task_class.h"
 
 /* What a new allocation of the group asks for. `shunned` is as in struct nomad_alloc. */
 const struct spec *translate_group(struct nomad *nomad, struct nomad_group *group, int64_t index,

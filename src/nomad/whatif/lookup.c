@@ -1,6 +1,6 @@
 #include "nomad/whatif/lookup.h"
 
-#include "base/util/nearest.h"
+#include "base/util/suggestion.h"
 
 #include <ctype.h>
 

@@ -1,6 +1,6 @@
 /* A finished plan, as the answer of `place`. */
+#include "nomad/scheduler/alloc_metric.h"
 #include "nomad/scheduler/doubts.h"
-#include "nomad/scheduler/explain.h"
 #include "nomad/scheduler/obstacles.h"
 #include "nomad/scheduler/plan.h"
 

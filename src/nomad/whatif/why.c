@@ -1,15 +1,15 @@
 #include "nomad/whatif/why.h"
 
+#include "nomad/scheduler/alloc_metric.h"
 #include "nomad/scheduler/doubts.h"
 #include "nomad/scheduler/eviction.h"
-#include "nomad/scheduler/explain.h"
 #include "nomad/scheduler/obstacles.h"
 #include "nomad/scheduler/plan.h"
 #include "nomad/scheduler/reconcile.h"
 #include "nomad/whatif/lookup.h"
 #include "sched/engine/choose.h"
+#include "sched/engine/diagnosis.h"
 #include "sched/engine/transaction.h"
-#include "sched/engine/verdict.h"
 
 #include <math.h>
 

@@ -6,7 +6,7 @@
 #ifndef SCHED_ENGINE_BUCKET_KEY_H
 #define SCHED_ENGINE_BUCKET_KEY_H
 
-#include "sched/engine/shape.h"
+#include "sched/engine/task_class.h"
 
 enum {
     MAX_KEY_PARTS = 32

@@ -2,7 +2,7 @@
 #ifndef SCHED_ENGINE_CHOOSE_H
 #define SCHED_ENGINE_CHOOSE_H
 
-#include "sched/engine/shape.h"
+#include "sched/engine/task_class.h"
 
 /* Of all the nodes where the pending task fits, the one with the highest total score, and of
  * those the lowest id; NO_NODE if it fits nowhere. A node that it holds wins unscored if it fits

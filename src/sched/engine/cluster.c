@@ -1,7 +1,7 @@
 /* A cluster's lifetime, and the collection of what it no longer uses. */
 #include "sched/engine/cluster.h"
 
-#include "sched/engine/files.h"
+#include "sched/engine/image_index.h"
 #include "sched/engine/topology.h"
 #include "sched/engine/undo.h"
 

@@ -6,10 +6,10 @@
 #define SCHED_ENGINE_CLUSTER_H
 
 #include "sched/engine/cache.h"
-#include "sched/engine/chance.h"
-#include "sched/engine/group.h"
 #include "sched/engine/journal.h"
 #include "sched/engine/kernels.h"
+#include "sched/engine/perturbation.h"
+#include "sched/engine/replica_group.h"
 
 enum {
     BLOCK_NODES = 64, /* columns are padded to whole blocks; one word of a set covers a block */

@@ -6,7 +6,7 @@
 #ifndef SCHED_ENGINE_HOLD_H
 #define SCHED_ENGINE_HOLD_H
 
-#include "sched/engine/shape.h"
+#include "sched/engine/task_class.h"
 
 /* A booking's expiry tells when it begins. */
 #define BOOKED_FROM(time) ((INT64_C(1) << 62) + (time))

@@ -1,11 +1,11 @@
-/* Written once, in the operations of vector.h. The build defines KERNELS (the symbol),
+/* Written once, in the operations of simd.h. The build defines KERNELS (the symbol),
  * KERNELS_NAME and VECTOR_LANES, and turns off contraction into fused multiply-adds.
  *
  * Each kernel is several short loops over the block, not one long one: the processor overlaps the
  * divisions of short ones. */
 #include "sched/engine/kernels.h"
 
-#include "sched/engine/vector.h"
+#include "sched/engine/simd.h"
 
 #include <math.h>
 

@@ -4,7 +4,7 @@
  * cache has to follow it. Only the indexes of labels and files are kept up to date. */
 #include "base/core/bits.h"
 #include "base/core/error.h"
-#include "sched/engine/files.h"
+#include "sched/engine/image_index.h"
 #include "sched/engine/topology.h"
 #include "sched/engine/undo.h"
 

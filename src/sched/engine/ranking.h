@@ -2,7 +2,7 @@
 #ifndef SCHED_ENGINE_RANKING_H
 #define SCHED_ENGINE_RANKING_H
 
-#include "sched/engine/shape.h"
+#include "sched/engine/task_class.h"
 
 /* Brings the shape's ranking up to date, building it if need be, and puts in the workspace the
  * best node of each bucket that passes the relative filters. `barred` nodes are left out.

@@ -2,7 +2,7 @@
 #ifndef SCHED_ENGINE_SAMPLE_H
 #define SCHED_ENGINE_SAMPLE_H
 
-#include "sched/engine/shape.h"
+#include "sched/engine/task_class.h"
 
 /* Under `cluster->chance`, which has a sample. NO_NODE only if the shape fits nowhere. `asker`
  * tells one task's draw from another's. */

@@ -5,7 +5,7 @@
  * that the journal names are judged again. Work is counted in what a pass spends on one node. */
 #include "sched/engine/search.h"
 
-#include "sched/engine/atlas.h"
+#include "sched/engine/node_index.h"
 #include "sched/engine/workspace.h"
 
 enum {

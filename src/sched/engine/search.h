@@ -2,7 +2,7 @@
 #ifndef SCHED_ENGINE_SEARCH_H
 #define SCHED_ENGINE_SEARCH_H
 
-#include "sched/engine/shape.h"
+#include "sched/engine/task_class.h"
 
 enum {
     SEARCH_FROM_NODES = 4096 /* on fewer, a pass is as quick */

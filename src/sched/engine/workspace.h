@@ -3,7 +3,7 @@
 #ifndef SCHED_ENGINE_WORKSPACE_H
 #define SCHED_ENGINE_WORKSPACE_H
 
-#include "sched/engine/shape.h"
+#include "sched/engine/task_class.h"
 
 struct workspace {
     size_t count;

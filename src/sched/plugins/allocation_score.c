@@ -1,6 +1,6 @@
 /* Scores how full the node would be: a weighted mean over resources, of the percentage free, of
  * the percentage used, or of a curve over that. A resource that the node lacks is left out. */
-#include "sched/plugins/sizing.h"
+#include "sched/plugins/allocation_inputs.h"
 
 static int64_t on_curve(LIST(struct curve_point) curve, int64_t percent)
 {

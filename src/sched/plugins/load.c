@@ -1,6 +1,6 @@
 /* A node's measured load may not be above a threshold. One that is not known passes. No eviction
  * cures this, since the measure does not say whose load it is. */
-#include "sched/plugins/rules.h"
+#include "sched/plugins/plugins.h"
 
 static void prepare(struct preparation *p)
 {

@@ -1,6 +1,6 @@
 /* Scores how idle the node is: its measured load, with an estimate for the tasks that are too new
  * to show in it. A node whose load is not known scores 0, as a full one does. */
-#include "sched/plugins/rules.h"
+#include "sched/plugins/plugins.h"
 
 /* The weighted mean, as a fraction. */
 static double load_of(const struct cluster *cluster, const struct load_settings *settings,

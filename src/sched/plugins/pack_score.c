@@ -1,10 +1,10 @@
 /* Scores how little a placement adds to the devices that the node is likely to leave unused, for
  * the mix of tasks in the forecast. docs/pack.md explains each term, and how the constants were
  * chosen. Amounts here are thousandths of a device. */
-#include "sched/plugins/appraisal.h"
-#include "sched/plugins/places.h"
-#include "sched/plugins/remainders.h"
-#include "sched/plugins/rules.h"
+#include "sched/plugins/device_fit.h"
+#include "sched/plugins/large_task_slots.h"
+#include "sched/plugins/plugins.h"
+#include "sched/plugins/remainder_waste.h"
 
 #include <math.h>
 

@@ -4,7 +4,7 @@
 #define SCHED_PLUGINS_PROFILES_H
 
 #include "sched/engine/eviction.h"
-#include "sched/plugins/rules.h"
+#include "sched/plugins/plugins.h"
 
 enum {
     MAX_PROFILE_ROWS = 32

@@ -2,8 +2,8 @@
  * devices are running out there. The pressure on such a pool is the part of the forecast that is
  * bound to it, over its part of all free devices: from 1 up, it runs out before the cluster does.
  */
-#include "sched/plugins/appraisal.h"
-#include "sched/plugins/rules.h"
+#include "sched/plugins/device_fit.h"
+#include "sched/plugins/plugins.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* Every hard taint of the node must be tolerated. Each distinct list of taints is judged once. */
-#include "sched/plugins/rules.h"
+#include "sched/plugins/plugins.h"
 
 bool taint_is_tolerated(const struct taint *taint, LIST(struct toleration) tolerations)
 {

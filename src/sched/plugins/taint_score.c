@@ -1,6 +1,6 @@
 /* Prefers nodes with fewer soft taints that the task does not tolerate. */
-#include "sched/plugins/rules.h"
-#include "sched/plugins/scaled_values.h"
+#include "sched/plugins/normalized_score.h"
+#include "sched/plugins/plugins.h"
 
 struct subject {
     const char *key;

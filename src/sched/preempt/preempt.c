@@ -6,8 +6,8 @@
 
 #include "base/core/error.h"
 #include "sched/engine/choose.h"
+#include "sched/engine/diagnosis.h"
 #include "sched/engine/hold.h"
-#include "sched/engine/verdict.h"
 #include "sched/engine/workspace.h"
 
 struct price_block {

@@ -3,10 +3,10 @@
 #include "sched/preempt/victims.h"
 
 #include "base/core/error.h"
+#include "sched/engine/diagnosis.h"
 #include "sched/engine/hold.h"
 #include "sched/engine/transaction.h"
-#include "sched/engine/verdict.h"
-#include "sched/preempt/nearness.h"
+#include "sched/preempt/distance.h"
 
 static void sort_by_rank(const struct eviction_policy *policy, struct victim *victims, size_t count)
 {

@@ -3,7 +3,7 @@
 #define SCHED_PREEMPT_VICTIMS_H
 
 #include "sched/engine/eviction.h"
-#include "sched/engine/shape.h"
+#include "sched/engine/task_class.h"
 
 /* Takes the place of a profile's policy where who may go depends on more than priority. */
 struct victim_strategy {
@@ -16,7 +16,7 @@ struct victim_strategy {
     size_t (*object)(struct victim_strategy *judge, const struct victim *victims, size_t count,
                      struct eviction_cost *price);
     /* In place of `object`, for a profile that averages: victims are chosen as in
-     * sched/preempt/nearness.h, and the node by its scores, with this as one more term. */
+     * sched/preempt/distance.h, and the node by its scores, with this as one more term. */
     double (*term)(const struct victim *victims, size_t count);
     /* In place of all that: victims go in the policy's order, the last first, until this says that
      * they are enough. It alone says whether the task then fits, and there is no price. */

@@ -3,9 +3,9 @@
 #include "base/core/error.h"
 #include "sched/engine/choose.h"
 #include "sched/engine/transaction.h"
-#include "sched/queue/line.h"
-#include "sched/queue/peer.h"
-#include "sched/queue/stand_in.h"
+#include "sched/queue/emulation.h"
+#include "sched/queue/pending.h"
+#include "sched/queue/placeholder.h"
 
 static void check_members(struct attempt *a)
 {

@@ -1,13 +1,13 @@
 /* Placing one task, or all that a gang lacks of its minimum, as one transaction.
  *
  *   attempt.c  the members, one after another
- *   spare.c    giving back the victims that turn out not to be needed */
+ *   reprieve.c    giving back the victims that turn out not to be needed */
 #ifndef SCHED_QUEUE_ATTEMPT_H
 #define SCHED_QUEUE_ATTEMPT_H
 
 #include "sched/preempt/preempt.h"
-#include "sched/queue/claimant.h"
 #include "sched/queue/limits.h"
+#include "sched/queue/preemptor.h"
 
 struct move {
     task_id task;
@@ -42,7 +42,7 @@ struct attempt {
     size_t fitted; /* after a failure, the most members that had found room */
     /* After a success, for a job with a peer: */
     bool was_reordered; /* its members did not fit in the peer's order */
-    unsigned voters;    /* who were asked about its victims; see peer.h */
+    unsigned voters;    /* who were asked about its victims; see emulation.h */
 
     enum attempt_mode mode;
     bool is_single_pass; /* through the members, whatever their roles */

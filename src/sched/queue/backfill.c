@@ -4,7 +4,7 @@
 #include "sched/engine/choose.h"
 #include "sched/engine/hold.h"
 #include "sched/engine/transaction.h"
-#include "sched/queue/brevity.h"
+#include "sched/queue/sjf.h"
 
 enum {
     TRIES_IN_A_ROUND = 32 /* each costs a walk over the running tasks */

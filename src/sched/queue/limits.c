@@ -2,7 +2,7 @@
 
 #include "base/core/bits.h"
 #include "sched/engine/hold.h"
-#include "sched/queue/peer.h"
+#include "sched/queue/emulation.h"
 
 bool job_is_under(const struct job *job, const struct queue *queue)
 {

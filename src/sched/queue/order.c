@@ -8,8 +8,8 @@
  * one back is exact. */
 #include "base/core/bits.h"
 #include "base/core/error.h"
-#include "sched/queue/ledger.h"
-#include "sched/queue/line.h"
+#include "sched/queue/pending.h"
+#include "sched/queue/usage.h"
 
 enum part {
     BLOCKED,

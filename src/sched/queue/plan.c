@@ -1,7 +1,7 @@
 #include "sched/queue/plan.h"
 
 #include "base/core/error.h"
-#include "sched/queue/line.h"
+#include "sched/queue/pending.h"
 
 stow_status plan_add(struct plan *plan, task_id pending)
 {

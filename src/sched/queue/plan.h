@@ -5,7 +5,7 @@
 #ifndef SCHED_QUEUE_PLAN_H
 #define SCHED_QUEUE_PLAN_H
 
-#include "sched/queue/turn.h"
+#include "sched/queue/scheduling_cycle.h"
 
 /* A task that ran before the plan began, and had to leave. */
 struct eviction {

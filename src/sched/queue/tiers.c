@@ -1,8 +1,8 @@
 #include "sched/queue/tiers.h"
 
-#include "sched/queue/ledger.h"
+#include "sched/queue/emulation.h"
 #include "sched/queue/limits.h"
-#include "sched/queue/peer.h"
+#include "sched/queue/usage.h"
 
 /* The voters that would let this task of a job go. */
 static unsigned votes_for(const struct preemptor *c, const struct task *task)

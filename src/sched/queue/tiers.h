@@ -3,7 +3,7 @@
 #ifndef SCHED_QUEUE_TIERS_H
 #define SCHED_QUEUE_TIERS_H
 
-#include "sched/queue/claimant.h"
+#include "sched/queue/preemptor.h"
 
 /* The index of one of a node's victims that the peer would not offer along with those after it,
  * or else `count`. Sets the claimant's `voters`. */

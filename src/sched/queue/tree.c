@@ -1,7 +1,7 @@
 /* Making, moving and freeing queues and jobs. All that can fail happens here, so that the sums and
  * the order can follow the engine without failing. */
 #include "base/core/error.h"
-#include "sched/queue/ledger.h"
+#include "sched/queue/usage.h"
 
 static bool make_room_under(struct queue_tree *tree, struct queue *parent,
                             const struct sched_entity *entity)

@@ -6,10 +6,10 @@
  * follow every bind, hold and rollback. A task with no owner waits in the loose job, under the
  * root, and is in no account.
  *
- *   tree.c    the structure            line.h     who is next
- *   ledger.c  the sums                 limits.h   what a queue allows
- *   deserve.c limits and fair amounts  turn.h     placing a task or a gang
- *   peer.h    another scheduler's rules
+ *   tree.c    the structure            pending.h     who is next
+ *   usage.c  the sums                 limits.h   what a queue allows
+ *   deserved.c limits and fair amounts  scheduling_cycle.h     placing a task or a gang
+ *   emulation.h    another scheduler's rules
  *
  * Other modules read these structures. They write only what is marked as theirs. */
 #ifndef SCHED_QUEUE_TREE_H
@@ -229,7 +229,7 @@ struct queue_tree_policy {
     int64_t reserve_after; /* NEVER for no reservations */
     bool renews_lazily;    /* reservations, only in a round that has another cause */
     enum blocking_policy blocking;
-    bool shortest_job_first;              /* see brevity.h */
+    bool shortest_job_first;              /* see sjf.h */
     const struct emulation *emulation;    /* optional: the scheduler whose queues these are */
     bool default_job_uses_kube_scheduler; /* see `uses_kube_scheduler` */
 };
@@ -263,7 +263,7 @@ struct queue_tree {
     uint64_t node_changes; /* the cluster's, as of the last refresh */
     uint64_t exhausted[MAX_RESOURCES / 64];
 
-    VEC(uint64_t) pending_arrivals; /* by task; see line.c */
+    VEC(uint64_t) pending_arrivals; /* by task; see pending.c */
     struct heap parked;             /* jobs that have had their try in this round */
     struct heap holding;            /* jobs that hold room, by when that ends */
     int64_t wake_at;                /* time alone changes nothing before this */
@@ -271,7 +271,7 @@ struct queue_tree {
     bool is_stopped;        /* nobody else has a turn in this round */
     uint32_t bookings_left; /* tries, in this round */
     int64_t longest_time_limit;
-    struct map run_time_ratios; /* submitter -> the bits of a double; see brevity.c */
+    struct map run_time_ratios; /* submitter -> the bits of a double; see sjf.c */
 
     uint64_t version; /* grows with each round, and each turn that changes something */
     struct failed_search {

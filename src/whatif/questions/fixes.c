@@ -1,6 +1,6 @@
 /* The search for fixes: which candidates are tried, in which order, and how they are worded. */
-#include "whatif/questions/certainty.h"
-#include "whatif/questions/recipe.h"
+#include "whatif/questions/fix_candidate.h"
+#include "whatif/questions/order_proofs.h"
 
 enum {
     MOST_OF_A_KIND = 3,

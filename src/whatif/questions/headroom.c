@@ -1,6 +1,6 @@
 #include "whatif/questions/headroom.h"
 
-#include "base/util/nearest.h"
+#include "base/util/suggestion.h"
 
 #include <strings.h>
 

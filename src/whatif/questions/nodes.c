@@ -1,7 +1,7 @@
 #include "whatif/questions/nodes.h"
 
 #include "base/core/bits.h"
-#include "base/util/nearest.h"
+#include "base/util/suggestion.h"
 
 #include <assert.h>
 

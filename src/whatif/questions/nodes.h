@@ -2,7 +2,7 @@
 #ifndef WHATIF_QUESTIONS_NODES_H
 #define WHATIF_QUESTIONS_NODES_H
 
-#include "whatif/questions/scene.h"
+#include "whatif/questions/simulation.h"
 
 /* A name, as it is or after "node/", or the start of an ID. */
 stow_status nodes_find(struct simulation *sim, const char *name, node_id *out, stow_error *err);

@@ -4,8 +4,8 @@
 #include "whatif/questions/size.h"
 
 #include "base/util/clock.h"
-#include "whatif/questions/certainty.h"
-#include "whatif/questions/sequels.h"
+#include "whatif/questions/order_proofs.h"
+#include "whatif/questions/removal_order.h"
 
 #include <math.h>
 

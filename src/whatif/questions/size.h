@@ -4,7 +4,7 @@
 #define WHATIF_QUESTIONS_SIZE_H
 
 #include "whatif/questions/node_types.h"
-#include "whatif/questions/vacate.h"
+#include "whatif/questions/removal.h"
 
 enum {
     MAX_NEW_NODES = 10000 /* of one type */

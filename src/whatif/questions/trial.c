@@ -2,7 +2,7 @@
 #include "whatif/questions/trial.h"
 
 #include "base/util/clock.h"
-#include "whatif/questions/certainty.h"
+#include "whatif/questions/order_proofs.h"
 
 enum {
     /* One question's reruns share this much work. A task is one unit of it, and a node the next. */

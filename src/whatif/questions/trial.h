@@ -5,9 +5,9 @@
 #ifndef WHATIF_QUESTIONS_TRIAL_H
 #define WHATIF_QUESTIONS_TRIAL_H
 
-#include "sched/engine/shape.h"
+#include "sched/engine/task_class.h"
 #include "sched/engine/transaction.h"
-#include "whatif/questions/scene.h"
+#include "whatif/questions/simulation.h"
 
 enum {
     FEWEST_RERUNS = 8,

@@ -1,5 +1,5 @@
 /* What the allocator's header promises, call by call, and what it says to bad input. */
-#include "market.h"
+#include "fixture.h"
 
 #include <stdio.h>
 #include <string.h>

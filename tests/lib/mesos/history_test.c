@@ -1,9 +1,9 @@
 /* Random histories of every call, some of which run out of memory. Each cycle makes the offers that
  * the naive twin makes, and a second set of books shows that it broke no promise. */
-#include "books.h"
 #include "eval/reference/offers.h"
 #include "failing_alloc.h"
-#include "sched/queue/ledger.h"
+#include "model.h"
+#include "sched/queue/usage.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* The known answers of Mesos's allocator and of the DRF papers, through the public header. */
-#include "market.h"
+#include "fixture.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* Seeded random histories must leave the engine and its naive twin choosing alike, on every
  * vector path, and every rollback must restore the state. STOWPLAN_SEEDS runs more of them. */
-#include "eval/reference/naive.h"
+#include "eval/reference/reference.h"
 #include "sched/engine/choose.h"
+#include "sched/engine/diagnosis.h"
 #include "sched/engine/transaction.h"
-#include "sched/engine/verdict.h"
 #include "sched/queue/plan.h"
 #include "support.h"
 #include "universe.h"

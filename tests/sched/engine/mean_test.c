@@ -1,7 +1,7 @@
 /* Under a profile that averages, the pass and the rankings must choose as well as the naive twin,
  * through seeded histories of binds and unbinds. */
 #include "base/util/text.h"
-#include "eval/reference/naive.h"
+#include "eval/reference/reference.h"
 #include "sched/engine/choose.h"
 #include "sched/plugins/profiles.h"
 #include "support.h"

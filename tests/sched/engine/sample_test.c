@@ -1,6 +1,6 @@
 /* The two ways in which a what-if question bends a choice: it takes nodes out of service, and it
  * looks at only some nodes, as other schedulers do. Neither may change what fits where. */
-#include "eval/reference/naive.h"
+#include "eval/reference/reference.h"
 #include "sched/engine/choose.h"
 #include "sched/engine/transaction.h"
 #include "support.h"

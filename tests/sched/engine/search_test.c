@@ -1,11 +1,11 @@
 /* Clusters that are large enough for an atlas of several levels, under long runs of one shape, mass
  * removals and failing allocations. Every choice is compared with a pass over all nodes, and some
  * with the naive twin. */
-#include "eval/reference/naive.h"
+#include "eval/reference/reference.h"
 #include "failing_alloc.h"
 #include "sched/engine/choose.h"
+#include "sched/engine/diagnosis.h"
 #include "sched/engine/search.h"
-#include "sched/engine/verdict.h"
 #include "support.h"
 #include "universe.h"
 

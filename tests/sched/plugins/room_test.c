@@ -2,12 +2,12 @@
  */
 #include "base/util/text.h"
 #include "sched/engine/choose.h"
+#include "sched/engine/diagnosis.h"
 #include "sched/engine/forecast.h"
 #include "sched/engine/transaction.h"
-#include "sched/engine/verdict.h"
 #include "sched/plugins/profiles.h"
-#include "sched/plugins/remainders.h"
-#include "sched/queue/line.h"
+#include "sched/plugins/remainder_waste.h"
+#include "sched/queue/pending.h"
 #include "sched/queue/plan.h"
 #include "support.h"
 

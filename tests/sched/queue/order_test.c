@@ -1,7 +1,7 @@
 /* The known answers of dominant resource fairness (Ghodsi et al., NSDI 2011) and of its
  * hierarchical form (Bhattacharya et al., SoCC 2013), and of dividing by weights. */
 #include "base/util/must.h"
-#include "grove.h"
+#include "fixture.h"
 #include "support.h"
 
 static struct job *hungry(struct fixture *g, struct queue_def def, int64_t cpus, int64_t gpus,

@@ -1,11 +1,11 @@
 /* Seeded random trees, policies and histories. Every turn is checked against sums made from the
  * tasks alone. Victims come back as new pending tasks, at once or after they have taken time to
  * leave. STOWPLAN_SEEDS runs more of them. */
-#include "eval/reference/naive.h"
+#include "eval/reference/reference.h"
 #include "eval/reference/tree.h"
-#include "grove.h"
+#include "fixture.h"
 #include "sched/engine/transaction.h"
-#include "sched/queue/reserve.h"
+#include "sched/queue/reservation.h"
 #include "support.h"
 
 enum {

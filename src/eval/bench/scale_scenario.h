@@ -1,0 +1,45 @@
+/* The generated nodes and jobs of the scale suite, made straight in the engine. */
+#ifndef EVAL_BENCH_SCALE_SCENARIO_H
+#define EVAL_BENCH_SCALE_SCENARIO_H
+
+#include "eval/bench/scenario.h"
+
+struct scale_machine {
+    int64_t cpus, gibibytes;
+};
+
+struct scale_scenario {
+    struct scale_machine *machines;
+    size_t machine_count;
+    uint64_t seed;
+    unsigned zones, largest_job;
+    double tasks_per_node, churn_per_node, fullness, job_tail;
+    double dedicated, spread, anti_affinity; /* parts of the nodes or jobs */
+};
+
+void scale_scenario_read(struct reader *r, const struct doc *doc, struct bench_case *out);
+
+struct scale_generator {
+    const struct scale_scenario *scenario;
+    struct cluster *cluster;
+    const struct profile *profile;
+    int64_t cpu, memory, slots; /* the resources */
+    const char *zone_key, *host_key, *job_key;
+    const struct label *pool;
+    double cpu_scale, memory_scale; /* the mean task's */
+    uint64_t draws, jobs;
+};
+
+struct scale_job {
+    struct task_def task;
+    size_t size;
+};
+
+/* The caller frees its cluster. */
+struct scale_generator scale_generator_create(const struct bench_case *which,
+                                              const struct kernels *kernels);
+struct scale_job scale_next_job(struct scale_generator *world);
+/* From 0 to just below 1. */
+double scale_draw(struct scale_generator *world);
+
+#endif

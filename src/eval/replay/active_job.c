@@ -1,0 +1,120 @@
+#include "eval/replay/active_job.h"
+
+#include "base/output/json.h"
+#include "kube/batch/batch_state.h"
+#include "kube/objects/annotations.h"
+#include "sched/queue/pending.h"
+#include "sched/queue/placeholder.h"
+#include "sched/queue/sjf.h"
+
+static void annotate(struct atoms *atoms, const char *key, const char *value)
+{
+    if (value)
+        list_add(atoms, label_make(atoms, atom_text(atoms, key), value));
+}
+
+static const char *user_info(struct atoms *atoms, const char *user)
+{
+    struct text text = {0};
+    json_writer *json = json_begin_line(&text);
+    json_text(json, "user", user);
+    json_end(json);
+    return text_finish(&text, atoms);
+}
+
+/* Says of a job from a table what its pods would say to each scheduler. A gang has a PodGroup. */
+static void enrol(struct trace *trace, const struct trace_job *job, struct pod *pod)
+{
+    struct kube *kube = trace->kube;
+    enum scheduler_type flavour = batch_state_of(kube)->config.scheduler;
+    bool has_queues = flavour != SCHEDULER_KUBERNETES || kube->store.kinds[KIND_QUEUE].by_key.count;
+    if (!has_queues && job->count == 1)
+        return;
+    const char *name = atom_format(kube->atoms, "%td", job - trace->jobs.at),
+               *queue = has_queues ? job->queue : NULL;
+    size_t begin = list_begin(kube->atoms);
+    pod->object.key = kube_key(kube, pod->object.namespace, name);
+    annotate(kube->atoms, flavour == SCHEDULER_YUNIKORN ? YUNIKORN_QUEUE : VOLCANO_QUEUE, queue);
+    annotate(kube->atoms, GROUP_NAME, job->count > 1 ? name : NULL);
+    if (flavour == SCHEDULER_YUNIKORN) {
+        annotate(kube->atoms, YUNIKORN_APP, name);
+        annotate(kube->atoms, YUNIKORN_USER, job->user ? user_info(kube->atoms, job->user) : NULL);
+    }
+    pod->object.annotations = list_end(kube->atoms, begin);
+    if (job->count == 1)
+        return;
+    struct pod_group *group = must_array(0, struct pod_group);
+    *group = (struct pod_group){{pod->object.key, pod->object.namespace, .created = job->submit,
+                                 .kind = KIND_VOLCANO_GROUP},
+                                queue,
+                                .min_members = job->count};
+    store_put(&kube->store, &group->object);
+}
+
+stow_status visit_begin(struct trace *trace, const struct trace_job *job, struct visit **out,
+                        stow_error *err)
+{
+    struct kube *kube = trace->kube;
+    struct visit *visit = *out =
+        must(calloc(1, sizeof *visit + job->count * sizeof *visit->members));
+    struct pod pod = run_pod(trace, job);
+    visit->job = job;
+    visit->waiting_since = job->submit;
+    if (!job->pod)
+        enrol(trace, job, &pod);
+    stow_status status = kube_translate_pod(kube, &pod, err);
+    for (uint32_t i = 0; i < job->count; i++)
+        visit->members[i] = (struct visitor){pod, visit, NO_NODE};
+    TRY(status);
+    struct task_def def = kube_task_def(kube, &pod);
+    def.replaceable = true;
+    for (uint32_t i = 0; i < job->count; i++) {
+        kube_add_task(kube, &visit->members[i].pod, &def);
+        must_succeed(pending_add(&kube->share, visit->members[i].pod.task, false));
+    }
+    return STOW_OK;
+}
+
+void visit_leave(struct trace *trace, struct visit *visit, bool has_finished)
+{
+    struct kube *kube = trace->kube;
+    struct pod *first = &visit->members[0].pod;
+    struct role *role = first->enrolment.role;
+    if (has_finished)
+        must_succeed(sjf_note_end(&kube->share, first->task));
+    for (uint32_t i = 0; i < visit->job->count; i++)
+        kube_remove_pod(kube, &visit->members[i].pod);
+    struct batch_job *job = role ? batch_job_of(role->job) : NULL;
+    if (visit->job->count > 1)
+        store_remove(&kube->store, KIND_VOLCANO_GROUP, first->object.key);
+    if (job && job_is_empty(job->job) && !batch_job_pod_group(batch_state_of(kube), job)) {
+        jobs_drop(batch_state_of(kube), job);
+    } else if (job) { /* its gang has one member less to wait for */
+        first->finished = has_finished;
+        batch_hooks_count_finished(kube, first, 1);
+    }
+    heap_remove(&visit->ending);
+    free(visit);
+}
+
+void visits_forget(struct trace *trace)
+{
+    struct batch_state *b = batch_state_of(trace->kube);
+    VEC(struct batch_job *) jobs = {0};
+    pending_clear_all(&trace->kube->share);
+    EACH_BATCH_JOB (job, b)
+        must_push(&jobs, job);
+    EACH_IN (i, &jobs) {
+        must_succeed(placeholders_remove(jobs.at[i]->job));
+        jobs_drop(b, jobs.at[i]);
+    }
+    vec_free(&jobs);
+    batch_state_drop_unused_queues(b);
+}
+
+struct visitor *visitor_of(const struct trace *trace, task_id task)
+{
+    return task_at(trace->kube->cluster, task)->group
+               ? (struct visitor *)kube_pod_of_task(trace->kube, task)
+               : NULL;
+}

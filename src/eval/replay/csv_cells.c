@@ -1,0 +1,188 @@
+#include "eval/replay/csv_cells.h"
+
+#include "base/util/timestamp.h"
+#include "eval/replay/trace.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdio.h>
+
+#define DIGITS "0123456789"
+
+enum {
+    DAY_COUNT_OF_2000 = 36526,
+    DAY_COUNT_OF_2100 = 73051,
+};
+
+/* The later names are those of Alibaba's files, and of Slurm's sacct. */
+static const char *const names[NO_COLUMN] = {
+    [COLUMN_NAME] = "name sn jobid",
+    [COLUMN_CPU] = "cpu cpus ncpus",
+    [COLUMN_CPU_MILLI] = "cpu_milli",
+    [COLUMN_MEMORY] = "memory",
+    [COLUMN_MEMORY_MIB] = "memory_mib",
+    [COLUMN_GPU] = "gpu gpus num_gpu",
+    [COLUMN_MODEL] = "model gpu_spec",
+    [COLUMN_COUNT] = "count",
+    [COLUMN_GPU_MILLI] = "gpu_milli",
+    [COLUMN_SUBMIT] = "submit creation_time",
+    [COLUMN_START] = "start scheduled_time",
+    [COLUMN_END] = "end deletion_time",
+    [COLUMN_RUN] = "run elapsed",
+    [COLUMN_LIMIT] = "limit timelimit",
+    [COLUMN_QUEUE] = "queue partition",
+    [COLUMN_USER] = "user",
+    [COLUMN_PRIORITY] = "priority",
+};
+
+enum column column_named(const char *name, size_t length)
+{
+    char plain[32] = "";
+    for (; length && strchr(" \t\"", *name); length--)
+        name++;
+    while (length && strchr(" \t\"", name[length - 1]))
+        length--;
+    for (size_t i = 0; i < length && length < sizeof plain; i++)
+        plain[i] = (char)(strchr(" -", name[i]) ? '_' : tolower((unsigned char)name[i]));
+    enum column column = 0;
+    while (column < NO_COLUMN && !(*plain && text_is_one_of(plain, names[column])))
+        column++;
+    return column;
+}
+
+const char *cell_view(const struct cells *c, enum column column)
+{
+    const char *text = c->places[column] ? c->row->cells[c->places[column] - 1] : "";
+    return *text ? text : NULL;
+}
+
+const char *cell_atom(const struct cells *c, enum column column)
+{
+    return cell_view(c, column) ? atom_text(c->atoms, cell_view(c, column)) : NULL;
+}
+
+void cell_fail(struct cells *c, enum column column, const char *problem)
+{
+    const char *text = cell_view(c, column) ? cell_view(c, column) : "";
+    if (!c->fault)
+        c->fault = atom_format(c->atoms, "%s \"%.*s\" %s", c->headings[column],
+                               (int)text_clip(text, 60), text, problem);
+}
+
+struct number_text {
+    char text[64];
+};
+
+/* With a point for a decimal comma. A mark before three digits may as well group thousands, unless
+ * it is a point in a file whose separator shows that commas are not decimal. */
+static struct number_text plain_number(struct cells *c, enum column column)
+{
+    struct number_text out = {""};
+    const char *text = cell_view(c, column);
+    if (strlen(text) < sizeof out.text)
+        memcpy(out.text, text, strlen(text));
+    char *first = out.text + (*out.text == '-'), *mark = first + strspn(first, DIGITS);
+    bool may_group = *first != '0' && mark > first && mark - first <= 3 && *mark &&
+                     strspn(mark + 1, DIGITS) == 3;
+    if (may_group && (*mark == ',' || (*mark == '.' && c->row->separator == ';')))
+        cell_fail(c, column,
+                  "could be thousands or a fraction; write it with no separator of thousands, or "
+                  "with other than three decimals");
+    if (*mark == ',')
+        *mark = '.';
+    return out;
+}
+
+millis cell_amount(struct cells *c, enum column column, bool has_units)
+{
+    millis value = 0;
+    if (!cell_view(c, column))
+        return 0;
+    struct number_text number = plain_number(c, column);
+    stow_status status = quantity_parse(number.text, &value);
+    if (status == STOW_EINVAL || (!has_units && number.text[strspn(number.text, DIGITS ".+-eE")]))
+        cell_fail(c, column,
+                  has_units ? "is not an amount like 2, 0.5, 500m or 16Gi" : "is not a number");
+    else if (status != STOW_OK || value > (millis)1000 << (column == COLUMN_MEMORY ? 60 : 40))
+        cell_fail(c, column, "is negative, or too large");
+    return c->fault ? 0 : value;
+}
+
+/* NAN if it is none. */
+static double real_of(struct cells *c, enum column column)
+{
+    struct number_text number = plain_number(c, column);
+    char *end;
+    double value = strtod(number.text, &end);
+    return end > number.text && !*end && !number.text[strspn(number.text, DIGITS ".+-eE")] ? value
+                                                                                           : NAN;
+}
+
+int64_t cell_integer(struct cells *c, enum column column, int64_t fallback, int64_t least,
+                     int64_t most)
+{
+    double value = cell_view(c, column) ? real_of(c, column) : (double)fallback;
+    if (value >= (double)least && value <= (double)most && value == floor(value))
+        return (int64_t)value;
+    cell_fail(c, column,
+              atom_format(c->atoms, "is not a whole number from %lld to %lld", (long long)least,
+                          (long long)most));
+    return fallback;
+}
+
+static int64_t as_seconds(struct cells *c, enum column column, double seconds, const char *forms)
+{
+    if (isnan(seconds))
+        cell_fail(c, column, forms);
+    else if (seconds < 0 || seconds > (double)LAST_TRACE_SECOND)
+        cell_fail(c, column, "is negative, or too large to be in seconds");
+    return c->fault ? 0 : llround(column == COLUMN_LIMIT ? ceil(seconds) : seconds);
+}
+
+/* One with no zone is in UTC. */
+int64_t cell_time(struct cells *c, enum column column)
+{
+    const char *text = cell_view(c, column);
+    if (!text || text_is_one_of(text, "Unknown None"))
+        return -1;
+    double seconds = real_of(c, column);
+    bool is_day_count = seconds >= DAY_COUNT_OF_2000 && seconds < DAY_COUNT_OF_2100;
+    c->times++;
+    c->day_counts += is_day_count;
+    c->day_fractions += is_day_count && seconds != floor(seconds);
+    static const char *const endings[] = {"", "Z", ":00Z"};
+    for (size_t i = 0; isnan(seconds) && i < COUNT_OF(endings); i++) {
+        char whole[64];
+        int64_t time;
+        (void)snprintf(whole, sizeof whole, "%.50s%s", text, endings[i]);
+        seconds = time_parse(whole, &time) ? (double)time : NAN;
+    }
+    return as_seconds(c, column, seconds, "is not seconds, or a time like 2026-01-31 12:00:00");
+}
+
+/* [days-]hours:minutes:seconds. NAN if it is not. */
+static double clock_face(const char *text)
+{
+    double seconds = 0;
+    for (const char *marks = strchr(text, '-') ? "-::" : "::";; marks++) {
+        size_t digits = strspn(text, DIGITS);
+        if (!digits || text[digits] != *marks)
+            return NAN;
+        seconds += strtod(text, NULL);
+        if (!*marks)
+            return seconds;
+        seconds *= *marks == '-' ? 24 : 60;
+        text += digits + 1;
+    }
+}
+
+int64_t cell_duration(struct cells *c, enum column column)
+{
+    const char *text = cell_view(c, column);
+    if (!text || (column == COLUMN_LIMIT && text_is_one_of(text, "UNLIMITED Partition_Limit")))
+        return -1;
+    double seconds = real_of(c, column);
+    if (isnan(seconds) && !duration_parse(text, &seconds))
+        seconds = clock_face(text);
+    return as_seconds(c, column, seconds, "is not seconds, or a duration like 1h30m or 01:30:00");
+}

@@ -1,0 +1,359 @@
+/* The extension's entry points, and the lifetimes of queues and jobs. */
+#include "kube/batch/batch_state.h"
+
+#include "kube/batch/predict.h"
+#include "kube/batch/yunikorn.h"
+#include "kube/objects/annotations.h"
+#include "kube/objects/node_load.h"
+#include "sched/queue/pending.h"
+
+/* The highest that a user's PriorityClass may have. */
+#define HIGHEST_USER_PRIORITY 1000000000
+
+static struct queue_def plain_queue(struct batch_state *b)
+{
+    struct queue_def def = {&b->kube->share.root, .weight = 1,
+                            .fences_priority = b->config.scheduler == SCHEDULER_VOLCANO};
+    memcpy(def.order, b->config.job_order, sizeof def.order);
+    return def;
+}
+
+struct queue *batch_queue(struct batch_state *b, const char *name)
+{
+    struct map_slot *slot = must_slot(&b->queues, name);
+    if (!slot->pointer) {
+        slot->pointer = must(queue_create(&b->kube->share, name));
+        must_succeed(queue_define(&b->kube->share, slot->pointer, plain_queue(b)));
+    }
+    return slot->pointer;
+}
+
+void batch_define_queue(struct batch_state *b, struct queue *queue, struct queue_def def)
+{
+    const struct queue_def *old = &queue->def;
+    if (memcmp(old, &def, offsetof(struct queue_def, fences_priority)) != 0 ||
+        old->fences_priority != def.fences_priority ||
+        old->fences_preemption != def.fences_preemption ||
+        old->is_unreclaimable != def.is_unreclaimable)
+        must_succeed(queue_define(&b->kube->share, queue, def));
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp((*(const struct batch_job *const *)a)->key,
+                  (*(const struct batch_job *const *)b)->key);
+}
+
+/* Queues go back under the root first, so that no order of changes can make a loop. */
+static void define_everything(struct batch_state *b)
+{
+    VEC(struct batch_job *) jobs = {0};
+    struct queue *queue;
+    b->are_queues_stale = false;
+    map_free(&b->queue_refusals);
+    for (size_t cursor = 0; (queue = map_next_pointer(&b->queues, &cursor));)
+        batch_define_queue(b, queue, plain_queue(b));
+    (b->config.scheduler == SCHEDULER_YUNIKORN ? yunikorn_define_queues : volcano_define_queues)(b);
+    EACH_BATCH_JOB (job, b)
+        must_push(&jobs, job);
+    vec_sort(&jobs, by_name);
+    EACH_IN (i, &jobs)
+        jobs_define(b, jobs.at[i]);
+    vec_free(&jobs);
+}
+
+void batch_state_refresh(struct batch_state *b)
+{
+    if (b->are_queues_stale)
+        define_everything(b);
+    if (b->owners_checked_at == b->kube->cluster->now)
+        return;
+    b->owners_checked_at = b->kube->cluster->now;
+    size_t count = b->jobs_awaiting_owner.count;
+    for (size_t i = 0; i < count; i++) {
+        struct batch_job *job = map_get(&b->jobs, b->jobs_awaiting_owner.at[i]);
+        if (job && job->awaits_owner) {
+            job->awaits_owner = false;
+            jobs_define(b, job);
+        }
+    }
+    if (count)
+        memmove(b->jobs_awaiting_owner.at, b->jobs_awaiting_owner.at + count,
+                (b->jobs_awaiting_owner.count -= count) * sizeof(void *));
+}
+
+static void begin(struct batch_hooks *self)
+{
+    struct batch_state *b = (struct batch_state *)self;
+    define_everything(b);
+}
+
+static bool is_critical(const struct pod *pod)
+{
+    return text_is(pod->object.namespace, "kube-system") ||
+           text_is_one_of(pod->spec->priority_class,
+                          "system-cluster-critical system-node-critical");
+}
+
+static uint8_t traits_of(const struct batch_state *b, const struct pod *pod)
+{
+    const char *preemptable = kube_label(pod->object.annotations, VOLCANO_PREEMPTABLE);
+    preemptable = preemptable ? preemptable : kube_label(pod->labels, VOLCANO_PREEMPTABLE);
+    bool is_yunikorn = b->config.scheduler == SCHEDULER_YUNIKORN;
+    if (text_is_one_of(preemptable, "false False FALSE f F 0") ||
+        (b->config.protects_critical && is_critical(pod)) ||
+        (is_yunikorn && (pod->is_mirror || pod->object.owner_kind == KIND_DAEMON_SET)))
+        return TRAIT_PROTECTED;
+    const struct object *class =
+        is_yunikorn ? store_get(&b->kube->store, KIND_PRIORITY_CLASS, pod->spec->priority_class)
+                    : NULL;
+    return class && text_is(kube_label(class->annotations, YUNIKORN_PREEMPTION), "false")
+               ? TRAIT_EVICT_LAST
+               : 0;
+}
+
+static const char *find_unmodelled(struct batch_state *b, const struct pod *pod)
+{
+    label_list annotations = pod->object.annotations;
+    if (b->config.scheduler != SCHEDULER_YUNIKORN &&
+        (kube_label(annotations, YUNIKORN_TASK_GROUPS) ||
+         kube_label(annotations, YUNIKORN_TASK_GROUP)))
+        return atom_text(b->kube->atoms,
+                         "belongs to a gang of YuniKorn's, which needs the profile yunikorn");
+    const char *mode = kube_label(annotations, VOLCANO_TOPOLOGY_MODE);
+    return (mode || kube_label(annotations, VOLCANO_TOPOLOGY_TIER)) && !text_is(mode, "soft")
+               ? atom_text(b->kube->atoms,
+                           "has a hard network topology, which stowplan does not model")
+               : NULL;
+}
+
+static struct translation_overrides enrol(struct batch_hooks *self, struct pod *pod)
+{
+    struct batch_state *b = (struct batch_state *)self;
+    struct translation_overrides overrides = {0};
+    struct role *role = jobs_role_of(b, pod);
+    pod->enrolment = (struct enrolment){role, role || b->config.scheduler ? traits_of(b, pod) : 0,
+                                        b->config.load && usage_omits_pod(b, pod)};
+    if (pod->enrolment.is_unmeasured)
+        overrides.charges = usage_estimate(b, pod);
+    if (pod->object.annotations && (overrides.doubt_reason = find_unmodelled(b, pod)))
+        overrides.doubt = YES_IS_UNSURE;
+    const struct batch_job *job = role ? batch_job_of(role->job) : NULL;
+    if (job && job->unmodelled) {
+        overrides.doubt_reason = job->unmodelled;
+        overrides.doubt = job->is_unsure_either_way ? ALL_IS_UNSURE : YES_IS_UNSURE;
+    }
+    const char *unconfigured =
+        b->config_doubts[text_is(pod->spec->scheduler, "volcano")    ? SCHEDULER_VOLCANO
+                         : text_is(pod->spec->scheduler, "yunikorn") ? SCHEDULER_YUNIKORN
+                                                                     : SCHEDULER_KUBERNETES];
+    if (unconfigured && !overrides.doubt) {
+        overrides.doubt_reason = unconfigured;
+        overrides.doubt = YES_IS_UNSURE;
+    }
+    if (job && job->has_priority) {
+        overrides.priority = role->job->def.priority;
+        overrides.has_priority = true;
+    }
+    overrides.assumed = job ? job->assumed : NULL;
+    return overrides;
+}
+
+static void count_finished(struct batch_hooks *self, struct pod *pod, int sign)
+{
+    struct batch_state *b = (struct batch_state *)self;
+    if (sign > 0) /* YuniKorn's gangs are gangs only at the start */
+        pod->finished_role =
+            b->config.scheduler == SCHEDULER_YUNIKORN ? NULL : jobs_role_of(b, pod);
+    struct role *role = pod->finished_role;
+    if (!role)
+        return;
+    struct batch_job *job = batch_job_of(role->job);
+    job->finished += (uint32_t)sign;
+    if (pod->has_failed) {
+        job->failed += (uint32_t)sign;
+    } else if (role->job->def.emulation != &b->coscheduling) { /* which never sees such a pod */
+        role->finished += (uint32_t)sign;
+        role->job->finished += (uint32_t)sign;
+        role->job->progress.has_had_minimum = true;
+    }
+    job_wake(role->job);
+}
+
+static void object_changed(struct batch_hooks *self, enum kind kind, const char *key)
+{
+    struct batch_state *b = (struct batch_state *)self;
+    bool is_group = kind == KIND_VOLCANO_GROUP || kind == KIND_COSCHEDULING_GROUP;
+    bool exists = store_get(&b->kube->store, kind, key);
+    b->are_queues_stale |= kind == KIND_QUEUE || kind == KIND_PRIORITY_CLASS ||
+                           (kind == KIND_NAMESPACE && b->config.scheduler == SCHEDULER_YUNIKORN);
+    struct batch_job *job = b->jobs.count || is_group
+                                ? jobs_find(b, is_group ? JOB_FROM_POD_GROUP : JOB_FROM_OWNER, kind,
+                                            key, is_group && exists)
+                                : NULL;
+    if (job && is_group && !exists)
+        job->job->progress = (struct job_progress){0};
+    if (job)
+        jobs_define(b, job);
+}
+
+static void add_capacity(struct batch_hooks *self, const struct kube_node *node,
+                         struct amount_list *capacity)
+{
+    if (((struct batch_state *)self)->config.load)
+        usage_add_capacity((struct batch_state *)self, node, capacity);
+}
+
+static bool is_declared(struct batch_state *b, const char *name)
+{
+    return b->config.root ? yunikorn_nearest_declared(b->config.root, name)->name == name
+                          : store_get(&b->kube->store, KIND_QUEUE, name) != NULL;
+}
+
+static void drop_unused(struct batch_state *b, struct map *queues)
+{
+    const struct map_slot *slot;
+    for (size_t cursor = 0; (slot = map_next(queues, &cursor));) {
+        struct queue *queue = slot->pointer;
+        if (queue->child_count || queue->user_count || is_declared(b, queue->entity.name))
+            continue;
+        queue_free(&b->kube->share, queue);
+        map_remove(queues, slot->key);
+        cursor--; /* another key may have moved into this slot */
+    }
+}
+
+void batch_state_drop_unused_queues(struct batch_state *b)
+{
+    drop_unused(b, &b->queues);
+    drop_unused(b, &b->caps);
+}
+
+static void mark_all(const void *array, size_t bytes)
+{
+    for (size_t i = 0; i < bytes / sizeof(void *); i++)
+        atom_mark(((const void *const *)array)[i]);
+}
+
+static void collect(struct batch_hooks *self)
+{
+    struct batch_state *b = (struct batch_state *)self;
+    VEC(struct batch_job *) ended = {0};
+    EACH_BATCH_JOB (job, b) {
+        if (job_is_empty(job->job) && !job->finished && !batch_job_pod_group(b, job)) {
+            must_push(&ended, job);
+        } else {
+            mark_all(job, offsetof(struct batch_job, representative.created));
+        }
+    }
+    EACH_IN (i, &ended)
+        jobs_drop(b, ended.at[i]);
+    vec_free(&ended);
+    batch_state_drop_unused_queues(b);
+    const struct map_slot *slot;
+    for (size_t cursor = 0; (slot = map_next(&b->caps, &cursor));)
+        queue_mark_atoms(slot->pointer);
+    for (size_t cursor = 0; (slot = map_next(&b->queue_refusals, &cursor));) {
+        atom_mark(map_key_pointer(slot));
+        atom_mark(slot->constant);
+    }
+    mark_all(&b->config, offsetof(struct batch_config, scheduler));
+    mark_all(b->stale_jobs.at, b->stale_jobs.count * sizeof(void *));
+    mark_all(b->jobs_awaiting_owner.at, b->jobs_awaiting_owner.count * sizeof(void *));
+    atom_mark(b->scheduler_names);
+}
+
+static void release(struct batch_hooks *self)
+{
+    struct batch_state *b = (struct batch_state *)self;
+    struct queue *cap;
+    b->kube->share.on_job_change = NULL;
+    queue_tree_refresh(&b->kube->share);
+    for (size_t cursor = 0; (cap = map_next_pointer(&b->caps, &cursor));)
+        queue_free(&b->kube->share, cap);
+    EACH_BATCH_JOB (job, b)
+        free(job);
+    map_free(&b->jobs);
+    map_free(&b->queues);
+    map_free(&b->caps);
+    map_free(&b->queue_refusals);
+    map_free(&b->applications);
+    vec_free(&b->yunikorn_holds);
+    vec_free(&b->found_caps);
+    vec_free(&b->changed_jobs);
+    vec_free(&b->stale_jobs);
+    vec_free(&b->jobs_awaiting_owner);
+    free(b);
+}
+
+struct batch_state *batch_state_create(struct kube *kube)
+{
+    struct batch_state *b = must_array(0, struct batch_state);
+    *b = (struct batch_state){
+        {begin, enrol, count_finished, object_changed, add_capacity, collect, release}, kube};
+    kube->extension = &b->extension;
+    must_succeed(batch_state_configure(b, (struct config_request){.reserve_after = UNSET}, NULL));
+    return b;
+}
+
+stow_status batch_state_configure(struct batch_state *b, struct config_request request,
+                                  stow_error *err)
+{
+    struct kube *kube = b->kube;
+    struct batch_config config;
+    TRY(batch_config_load(kube, request, &config, err));
+    b->config = config;
+    kube->load_label = config.metrics ? config.metrics->node_label : kube->load_label;
+    kube->leader_worker_sets_are_gangs =
+        config.scheduler == SCHEDULER_VOLCANO && !config.scheduler_name;
+    /* Or a victim that comes back with a higher priority would take the room that it left. */
+    kube->cluster->nominee_priority = config.policy.reclaims ? HIGHEST_USER_PRIORITY : INT64_MIN;
+    predict_install(b);
+    queue_tree_set_policy(&kube->share, b->config.policy);
+    define_everything(b);
+    return STOW_OK;
+}
+
+void batch_state_reset(struct batch_state *b)
+{
+    struct kube *kube = b->kube;
+    if (b->config.load)
+        usage_note_gaps(b);
+    batch_state_refresh(b);
+    for (enum kind kind = KIND_VOLCANO_GROUP; kind <= KIND_COSCHEDULING_GROUP; kind++)
+        EACH_OBJECT (struct object, group, &kube->store, kind)
+            jobs_find(b, JOB_FROM_POD_GROUP, kind, group->key, true);
+    pending_clear_all(&kube->share);
+    EACH_BATCH_JOB (job, b)
+        jobs_reset(b, job);
+}
+
+static void note_touched(void *context, struct job *shared)
+{
+    struct batch_job *job = batch_job_of(shared);
+    if (job && !job->has_changed)
+        must_push(&((struct batch_state *)context)->changed_jobs, job);
+    if (job)
+        job->has_changed = true;
+}
+
+void batch_state_reset_changed(struct batch_state *b)
+{
+    struct queue_tree *tree = &b->kube->share;
+    if (!tree->on_job_change) {
+        tree->on_job_change = note_touched;
+        tree->context = b;
+        batch_state_reset(b);
+    }
+    pending_clear_job(&tree->default_job);
+    if (!tree->job_count)
+        return;
+    queue_tree_refresh(tree);
+    EACH_IN (i, &b->changed_jobs) {
+        pending_clear_job(b->changed_jobs.at[i]->job);
+        jobs_reset(b, b->changed_jobs.at[i]);
+    }
+    queue_tree_refresh(tree);
+    while (b->changed_jobs.count)
+        b->changed_jobs.at[--b->changed_jobs.count]->has_changed = false;
+}

@@ -1,0 +1,175 @@
+#include "kube/objects/field_table.h"
+
+#include "kube/objects/annotations.h"
+#include "kube/objects/read.h"
+
+/* clang-format off */
+#define FIELDS(name, ...) static const struct doc_filter name[] = {__VA_ARGS__, {0}}
+
+/* Where a field is listed that Kubernetes has, the list gives both a filter and the known names. */
+#define AS_KEPT(key) KEEP(key),
+#define AS_PART(key, children) ONLY(key, children),
+#define AS_KNOWN(key, children) NAMING_OTHERS(key, children),
+#define AS_DROPPED(key) DROP(key),
+#define AS_FILTERS(list) list(AS_KEPT, AS_PART, AS_KNOWN, AS_DROPPED)
+#define AS_NAME(key) key " "
+#define AS_NAME_OF_PART(key, children) key " "
+#define AS_NAMES(list) list(AS_NAME, AS_NAME_OF_PART, AS_NAME_OF_PART, AS_NAME)
+
+static const struct doc_filter presence[] = {{0}};
+FIELDS(named, KEEP("name"));
+FIELDS(typed, KEEP("type"));
+
+FIELDS(annotations,
+    KEEP("kubernetes.io/config.mirror"), KEEP("kubernetes.io/limit-ranger"), KEEP(RESTARTED_AT),
+    KEEP("pv.kubernetes.io/bind-completed"), KEEP("volume.kubernetes.io/selected-node"),
+    KEEP("volume.beta.kubernetes.io/storage-class"),
+    KEEP("storageclass.kubernetes.io/is-default-class"),
+    KEEP("storageclass.beta.kubernetes.io/is-default-class"), KEEP("linkerd.io/inject"),
+    KEEP("scheduler.alpha.kubernetes.io/node-selector"), KEEP("openshift.io/node-selector"),
+    KEEP("gpu-fraction"), KEEP("gpu-memory"), EACH_BATCH_ANNOTATION(KEEP));
+FIELDS(owner, KEEP("apiVersion"), KEEP("kind"), KEEP("name"), KEEP("uid"), KEEP("controller"));
+FIELDS(metadata,
+    KEEP("name"), KEEP("namespace"), KEEP("labels"), KEEP("resourceVersion"),
+    KEEP("creationTimestamp"), KEEP("deletionTimestamp"), KEEP("uid"), KEEP("generation"),
+    KEEP("generateName"), KEEP("finalizers"), KEEP("continue"), ONLY("annotations", annotations),
+    ONLY("ownerReferences", owner));
+
+FIELDS(windows, KEEP("hostProcess"));
+FIELDS(security,
+    KEEP("runAsNonRoot"), KEEP("runAsUser"), KEEP("allowPrivilegeEscalation"), KEEP("capabilities"),
+    ONLY("seccompProfile", typed), KEEP("privileged"), KEEP("procMount"), KEEP("seLinuxOptions"),
+    ONLY("appArmorProfile", typed), ONLY("windowsOptions", windows), ONLY("sysctls", named));
+FIELDS(target, KEEP("host"));
+FIELDS(handler, ONLY("httpGet", target), ONLY("tcpSocket", target));
+FIELDS(lifecycle, ONLY("postStart", handler), ONLY("preStop", handler));
+FIELDS(port, KEEP("containerPort"), KEEP("hostPort"), KEEP("protocol"), KEEP("hostIP"));
+
+#define CONTAINER(keep, part, known, drop)                                                         \
+    keep("name") keep("image") keep("resources") drop("env") drop("imagePullPolicy")               \
+    drop("terminationMessagePath") drop("terminationMessagePolicy") drop("volumeMounts")           \
+    part("ports", port) drop("args") drop("command") part("securityContext", security)             \
+    part("livenessProbe", handler) part("readinessProbe", handler) part("startupProbe", handler)   \
+    part("lifecycle", lifecycle) keep("restartPolicy") drop("envFrom") drop("resizePolicy")        \
+    drop("restartPolicyRules") drop("stdin") drop("stdinOnce") drop("tty") drop("volumeDevices")   \
+    drop("workingDir")
+const char container_fields[] = AS_NAMES(CONTAINER);
+static const struct doc_filter container[] = {AS_FILTERS(CONTAINER) {0}};
+
+/* What names a disk, in each type of volume that has one. */
+FIELDS(disk, KEEP("driver"), KEEP("volumeHandle"), KEEP("volumeID"), KEEP("pdName"),
+    KEEP("diskURI"), KEEP("iqn"), KEEP("monitors"), KEEP("pool"), KEEP("image"), KEEP("readOnly"));
+#define DISKS                                                                                      \
+    ONLY("csi", disk), ONLY("awsElasticBlockStore", disk), ONLY("gcePersistentDisk", disk),        \
+    ONLY("azureDisk", disk), ONLY("cinder", disk), ONLY("portworxVolume", disk),                   \
+    ONLY("iscsi", disk), ONLY("rbd", disk)
+#define CLAIM_TERMS                                                                                \
+    KEEP("accessModes"), KEEP("selector"), KEEP("volumeMode"), KEEP("storageClassName"),           \
+    KEEP("volumeAttributesClassName"), KEEP("volumeName")
+FIELDS(claim_spec, CLAIM_TERMS, KEEP("resources"));
+FIELDS(claim, ONLY("metadata", metadata), ONLY("spec", claim_spec));
+FIELDS(ephemeral, ONLY("volumeClaimTemplate", claim));
+#define PRESENT(key) ONLY(key, presence)
+FIELDS(volume,
+    KEEP("name"), DROP("projected"), DROP("configMap"), DROP("secret"),
+    KEEP("persistentVolumeClaim"), PRESENT("emptyDir"), PRESENT("hostPath"),
+    ONLY("ephemeral", ephemeral), DISKS, PRESENT("nfs"), PRESENT("gitRepo"), PRESENT("glusterfs"),
+    PRESENT("flexVolume"), PRESENT("cephfs"), PRESENT("flocker"), PRESENT("fc"),
+    PRESENT("azureFile"), PRESENT("vsphereVolume"), PRESENT("quobyte"),
+    PRESENT("photonPersistentDisk"), PRESENT("scaleIO"), PRESENT("storageos"));
+
+#define POD_SPEC(keep, part, known, drop)                                                          \
+    known("containers", container) known("initContainers", container) part("volumes", volume)      \
+    keep("nodeName") keep("tolerations") keep("priority") keep("preemptionPolicy")                 \
+    keep("schedulerName") drop("restartPolicy") drop("dnsPolicy") part("securityContext", security)\
+    keep("serviceAccount") keep("serviceAccountName") drop("terminationGracePeriodSeconds")        \
+    drop("enableServiceLinks") keep("affinity") keep("nodeSelector") keep("priorityClassName")     \
+    keep("topologySpreadConstraints") keep("activeDeadlineSeconds")                                \
+    drop("automountServiceAccountToken") drop("dnsConfig") drop("ephemeralContainers")             \
+    drop("hostAliases") keep("hostIPC") keep("hostNetwork") keep("hostPID") drop("hostUsers")      \
+    drop("hostname") drop("hostnameOverride") drop("imagePullSecrets") keep("os") keep("overhead") \
+    drop("readinessGates") part("resourceClaims", named) keep("resources") keep("runtimeClassName")\
+    keep("schedulingGates") drop("setHostnameAsFQDN") drop("shareProcessNamespace")                \
+    drop("subdomain")
+const char pod_spec_fields[] = AS_NAMES(POD_SPEC);
+static const struct doc_filter pod_spec[] = {AS_FILTERS(POD_SPEC) {0}};
+
+#define JOB_TERMS                                                                                  \
+    KEEP("template"), KEEP("parallelism"), KEEP("completions"), KEEP("completionMode"),            \
+    KEEP("suspend"), KEEP("backoffLimit"), KEEP("backoffLimitPerIndex"), KEEP("podFailurePolicy"), \
+    KEEP("podReplacementPolicy")
+FIELDS(job_spec, JOB_TERMS);
+FIELDS(job, ONLY("metadata", metadata), ONLY("spec", job_spec));
+FIELDS(reference, KEEP("namespace"), KEEP("name"));
+FIELDS(driver, KEEP("name"), KEEP("allocatable"));
+FIELDS(source, KEEP("persistentVolumeName"));
+FIELDS(service_port, KEEP("nodePort"));
+static const struct doc_filter spec[] = {
+    AS_FILTERS(POD_SPEC)
+    /* Nodes and Services */
+    KEEP("taints"), KEEP("unschedulable"), KEEP("type"), ONLY("ports", service_port),
+    KEEP("clusterIP"), KEEP("allocateLoadBalancerNodePorts"),
+    /* Workloads and their autoscalers */
+    JOB_TERMS, ONLY("jobTemplate", job), KEEP("concurrencyPolicy"), KEEP("replicas"),
+    KEEP("strategy"), KEEP("updateStrategy"), KEEP("paused"), KEEP("ordinals"), KEEP("serviceName"),
+    KEEP("podManagementPolicy"), ONLY("volumeClaimTemplates", claim), KEEP("scaleTargetRef"),
+    KEEP("minReplicas"), KEEP("maxReplicas"), KEEP("targetRef"), KEEP("updatePolicy"),
+    KEEP("resourcePolicy"),
+    /* Budgets, LimitRanges and quotas */
+    KEEP("minAvailable"), KEEP("maxUnavailable"), KEEP("unhealthyPodEvictionPolicy"),
+    KEEP("limits"), KEEP("hard"), KEEP("scopes"), KEEP("scopeSelector"),
+    /* Storage */
+    CLAIM_TERMS, DISKS, KEEP("capacity"), KEEP("nodeAffinity"), ONLY("claimRef", reference),
+    ONLY("drivers", driver), KEEP("storageCapacity"), KEEP("attachRequired"), KEEP("attacher"),
+    ONLY("source", source),
+    /* PodGroups and Queues */
+    KEEP("minMember"), KEEP("minTaskMember"), KEEP("minResources"), KEEP("queue"),
+    KEEP("networkTopology"), KEEP("subGroupPolicy"), KEEP("weight"), KEEP("capability"),
+    KEEP("deserved"), KEEP("guarantee"), KEEP("reclaimable"), KEEP("parent"),
+    {0},
+};
+
+FIELDS(condition,
+    KEEP("type"), KEEP("status"), KEEP("reason"), KEEP("message"), KEEP("lastTransitionTime"));
+FIELDS(requests, KEEP("requests"));
+FIELDS(reason, KEEP("reason"));
+FIELDS(state, ONLY("waiting", reason));
+FIELDS(container_status,
+    KEEP("name"), ONLY("resources", requests), KEEP("allocatedResources"), ONLY("state", state));
+FIELDS(node_info, KEEP("kubeletVersion"));
+FIELDS(status,
+    KEEP("phase"), KEEP("startTime"), ONLY("conditions", condition),
+    ONLY("containerStatuses", container_status), ONLY("initContainerStatuses", container_status),
+    KEEP("nominatedNodeName"), KEEP("allocatable"), KEEP("capacity"), KEEP("images"),
+    ONLY("nodeInfo", node_info), KEEP("disruptionsAllowed"), KEEP("disruptedPods"),
+    KEEP("observedGeneration"), KEEP("currentHealthy"), KEEP("desiredHealthy"), KEEP("used"),
+    KEEP("succeeded"), KEEP("running"), KEEP("failed"), KEEP("state"), KEEP("updateRevision"),
+    KEEP("desiredReplicas"), KEEP("recommendation"));
+
+/* Of a reply of Prometheus and of a scheduler's ConfigMap, and so nothing of any other, or of a
+ * Secret. */
+FIELDS(data, KEEP("resultType"), KEEP("result"), KEEP(VOLCANO_CONFIG_KEY),
+    KEEP(YUNIKORN_CONFIG_KEY));
+FIELDS(client, ONLY("service", reference));
+FIELDS(webhook, KEEP("name"), KEEP("rules"), KEEP("namespaceSelector"), KEEP("objectSelector"),
+    KEEP("matchConditions"), KEEP("failurePolicy"), ONLY("clientConfig", client));
+
+static const struct doc_filter object[] = {
+    KEEP("apiVersion"), KEEP("kind"), ONLY("metadata", metadata), NAMING_OTHERS("spec", spec),
+    ONLY("status", status),
+    /* The kinds that have no spec */
+    KEEP("value"), KEEP("globalDefault"), KEEP("preemptionPolicy"), KEEP("overhead"),
+    KEEP("scheduling"), KEEP("provisioner"), KEEP("volumeBindingMode"), KEEP("allowedTopologies"),
+    KEEP("parameters"), KEEP("handler"),
+    KEEP("allowVolumeExpansion"), KEEP("storageClassName"), KEEP("nodeTopology"), KEEP("capacity"),
+    KEEP("maximumVolumeSize"), ONLY("webhooks", webhook), ONLY("data", data),
+    /* Lists, watch events, errors and samples of load */
+    KEEP("items"), KEEP("stowplan"), KEEP("type"), ONLY("object", object), KEEP("code"),
+    KEEP("message"), KEEP("error"), KEEP("errorType"), KEEP("timestamp"), KEEP("usage"),
+    KEEP("describedObject"), KEEP("metric"), KEEP("metricName"),
+    {0},
+};
+FIELDS(pod, ONLY("metadata", metadata), NAMING_OTHERS("spec", pod_spec), ONLY("status", status));
+/* clang-format on */
+
+const struct doc_filter kube_fields = ONLY("", object), kube_pod_fields = ONLY("", pod);

@@ -1,0 +1,192 @@
+#include "kube/whatif/pdb.h"
+
+#include "kube/translate/build.h"
+#include "kube/whatif/replacement.h"
+
+static struct pdb_state several; /* stands for more than one */
+
+#define EACH_GUARD_OF(pdb, pdbs, pod)                                                              \
+    for (struct pdb_state *pdb = map_get(&(pdbs)->by_namespace, (pod)->object.namespace); pdb;     \
+         (pdb) = (pdb)->next)                                                                      \
+        if (selector_matches((pdb)->budget->pods, (pod)->labels))
+
+static bool is_same_count(struct count_or_percent a, struct count_or_percent b)
+{
+    return a.value == b.value && a.is_percent == b.is_percent;
+}
+
+static bool says_the_same(const struct disruption_budget *a, const struct disruption_budget *b)
+{
+    return a->pods == b->pods && a->always_evicts_unready == b->always_evicts_unready &&
+           is_same_count(a->min_available, b->min_available) &&
+           is_same_count(a->max_unavailable, b->max_unavailable);
+}
+
+static void add(struct pdb_set *pdbs, const struct disruption_budget *budget)
+{
+    struct map_slot *first = must_slot(&pdbs->by_namespace, budget->object.namespace);
+    struct pdb_state *pdb = first->pointer;
+    while (pdb && pdb->budget->object.key != budget->object.key)
+        pdb = pdb->next;
+    if (pdb && says_the_same(pdb->budget, budget))
+        return;
+    if (!pdb) {
+        pdb = &pdbs->at[pdbs->count++];
+        pdb->next = first->pointer;
+        first->pointer = pdb;
+    }
+    pdb->budget = budget;
+    pdb->defect = budget->is_stale ? "its controller has not brought its status up to date" : NULL;
+    pdb->allowed = budget->allowed;
+    pdb->allowed_if_ready =
+        budget->healthy < budget->desired ? budget->healthy - budget->desired : 0;
+    pdb->is_healthy =
+        budget->allowed > 0 || (budget->healthy >= budget->desired && budget->desired > 0);
+}
+
+struct head_count {
+    int64_t expected, healthy;
+    bool is_stale;
+    bool lacks_scale; /* the controller of one of its pods has no scale subresource */
+};
+
+/* Then the pods to expect are those that their controllers ask for, and not those that exist. */
+static bool needs_scale(const struct disruption_budget *budget)
+{
+    return budget->max_unavailable.value >= 0 || budget->min_available.is_percent;
+}
+
+/* What a pod adds to the number expected: its controller's whole scale, once, if that is known and
+ * no proposal changes it. */
+static int64_t scale_of(struct kube *kube, const struct pod *pod, const struct pdb_state *pdb,
+                        struct map *seen)
+{
+    if (!needs_scale(pdb->budget) || !pod->object.owner)
+        return !needs_scale(pdb->budget);
+    const struct workload *maker = pod->source || pod->is_kept ? NULL : pod_controller(kube, pod);
+    if (!maker || maker->replicas < 0 || maker->object.kind > KIND_STATEFUL_SET)
+        return 1;
+    const void *both[] = {pdb, maker};
+    int64_t nth = ++must_slot(seen, atom_bytes(kube->atoms, both, sizeof both))->number;
+    return nth == 1 && maker->replicas ? maker->replicas : nth > maker->replicas;
+}
+
+/* As the disruption controller. */
+static void recount(struct pdb_state *pdb, struct head_count count)
+{
+    const struct disruption_budget *budget = pdb->budget;
+    int64_t desired =
+        budget->max_unavailable.value >= 0
+            ? count.expected - count_of_total(budget->max_unavailable, count.expected, true)
+        : budget->min_available.value >= 0
+            ? count_of_total(budget->min_available, count.expected, true)
+            : count.expected;
+    desired = desired > 0 ? desired : 0;
+    if (count.lacks_scale && needs_scale(budget))
+        pdb->defect = "it needs a scale subresource, which a Job or a DaemonSet lacks";
+    pdb->allowed = count.healthy > desired && count.expected ? count.healthy - desired : 0;
+    pdb->allowed_if_ready = count.healthy < desired ? count.healthy - desired : 0;
+    pdb->is_healthy = count.healthy >= desired && desired > 0 && !pdb->defect;
+}
+
+void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run)
+{
+    struct kube *kube = run->state.kube;
+    pdb_set_free(pdbs);
+    const struct object_list *lists[] = {store_list(&kube->store, KIND_DISRUPTION_BUDGET),
+                                         &kube->proposed_budgets};
+    *pdbs = (struct pdb_set){must_array(lists[0]->count + lists[1]->count, struct pdb_state)};
+    struct head_count *counts = must_array(lists[0]->count + lists[1]->count, struct head_count);
+    bool any_is_stale = kube->has_proposals;
+    struct map seen = {0};
+    for (size_t l = 0; l < COUNT_OF(lists); l++)
+        EACH_IN (i, lists[l])
+            add(pdbs, (const struct disruption_budget *)lists[l]->at[i]);
+    EACH_IN (i, pdbs)
+        any_is_stale |= counts[i].is_stale = !pdbs->at[i].budget->has_status;
+    EACH_IN (i, &run->state.stopped)
+        EACH_GUARD_OF(pdb, pdbs, run->state.stopped.at[i])
+    counts[pdb - pdbs->at].is_stale = true;
+    for (task_id id = 0; any_is_stale && id < kube->cluster->tasks.count; id++) {
+        const struct task *task = task_at(kube->cluster, id);
+        const struct pod *pod =
+            task->group && !task->removed && !task->leaving ? kube_pod_of_task(kube, id) : NULL;
+        if (!pod)
+            continue;
+        EACH_GUARD_OF(pdb, pdbs, pod)
+        {
+            struct head_count *count = &counts[pdb - pdbs->at];
+            count->expected += scale_of(kube, pod, pdb, &seen);
+            count->healthy += task->node != NO_NODE && !pod->unready && !pod->is_phase_pending;
+            count->is_stale |= pod->source != NULL;
+            count->lacks_scale |= pod->object.owner_kind >= KIND_DAEMON_SET &&
+                                  pod->object.owner_kind <= KIND_CRON_JOB;
+        }
+    }
+    EACH_IN (i, pdbs)
+        if (counts[i].is_stale)
+            recount(&pdbs->at[i], counts[i]);
+    map_free(&seen);
+    free(counts);
+}
+
+static struct pdb_state *guard_of(struct pdb_set *pdbs, const struct pod *pod)
+{
+    const struct map_slot *known = map_find(&pdbs->by_labels, MAP_KEY(pod->labels));
+    if (known)
+        return known->pointer;
+    struct pdb_state *found = NULL;
+    EACH_GUARD_OF(pdb, pdbs, pod)
+    found = found ? &several : pdb;
+    return must_slot(&pdbs->by_labels, pod->labels)->pointer = found;
+}
+
+const char *pdb_permit_eviction(struct pdb_set *pdbs, struct kube *kube, const struct pod *pod,
+                                struct pdb_state **spent, bool *is_contended)
+{
+    struct pdb_state *pdb =
+        pdbs->count && !pod->finished && !pod->object.terminating ? guard_of(pdbs, pod) : NULL;
+    *spent = pdb == &several ? NULL : pdb;
+    if (!pdb || pod->is_phase_pending)
+        return NULL;
+    if (pdb == &several)
+        return atom_text(kube->atoms,
+                         "more than one disruption budget selects it, and the API server "
+                         "evicts no such pod");
+    if (pod->unready && (pdb->budget->always_evicts_unready || pdb->is_healthy))
+        return NULL;
+    *spent = NULL;
+    if (list_has(pdb->budget->disrupted, pod->object.key))
+        return NULL;
+    if (pdb->defect)
+        return atom_format(kube->atoms, "the disruption budget %s allows no eviction: %s",
+                           pdb->budget->object.key, pdb->defect);
+    node_id node = pod_node_id(kube, pod);
+    bool has_other_spender =
+        pdb->move == pdbs->move && (pdb->has_many_spenders || pdb->spender != node);
+    if (pdb->allowed <= 0 && pdb->allowed_if_ready > 0) {
+        UNDO_SAVE(&kube->undo_log, *pdb);
+        pdb->allowed_if_ready--;
+        pdb->allowed++;
+        pdbs->hoped_for = pdb;
+    }
+    if (pdb->allowed <= 0) {
+        *is_contended |= has_other_spender;
+        return atom_format(kube->atoms, "the disruption budget %s allows no more evictions",
+                           pdb->budget->object.key);
+    }
+    UNDO_SAVE(&kube->undo_log, *pdb);
+    pdb->allowed--;
+    pdb->move = pdbs->move;
+    pdb->spender = node;
+    pdb->has_many_spenders = has_other_spender;
+    *spent = pdb;
+    return NULL;
+}
+
+void pdb_set_free(struct pdb_set *pdbs)
+{
+    free(pdbs->at);
+    map_free(&pdbs->by_namespace);
+    map_free(&pdbs->by_labels);
+}

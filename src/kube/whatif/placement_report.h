@@ -1,0 +1,60 @@
+/* Where does everything pending, and everything proposed, go? */
+#ifndef KUBE_WHATIF_PLACEMENT_REPORT_H
+#define KUBE_WHATIF_PLACEMENT_REPORT_H
+
+#include "kube/translate/message.h"
+#include "kube/whatif/run.h"
+
+struct placement {
+    const struct pod *pod;
+    node_id node;
+};
+
+struct unplaced {
+    const struct pod *pod;
+    struct refusal refusal;
+    bool counts; /* toward the verdict */
+};
+
+struct evicted {
+    const struct pod *pod, *preemptor;
+    node_id from, moved_to;
+    bool counts;
+    const char *failure; /* why its replacement would not run, though there is room for it */
+};
+
+/* With `kube->notes`. Pods come in the order in which they were submitted. */
+struct answer {
+    enum verdict verdict;
+    VEC(struct placement) placed;
+    VEC(struct unplaced) unplaced;
+    VEC(struct evicted) evicted;
+    struct pod_list stopped;
+    VEC(const char *) stalled; /* a sentence for each rollout that cannot finish */
+};
+
+void placement_report_free(struct answer *answer);
+
+/* Refusals have messages only if they are to be `in_words`. */
+void placement_report_for_run(struct kube_run *run, bool in_words, struct answer *out);
+
+/* The replacement of a pod that has lost its node. */
+struct replacement {
+    struct pod *pod;
+    const char *refusal;   /* why it would not be created */
+    struct pdb_state *pdb; /* the budget that it gives back once it has a node */
+    bool was_unready;      /* the pod that it replaces */
+};
+
+struct replacement_list {
+    struct replacement *at;
+    size_t count, capacity;
+};
+
+void placement_report_for_removal(struct stage *state, const struct replacement_list *replacements,
+                                  bool in_words, struct answer *out);
+
+/* Whether it matters if the victim gets no new node. One with no controller matters only where the
+ * question `is_to_blame` for its eviction. */
+bool victim_needs_node(const struct kube *kube, const struct pod *victim, bool is_to_blame);
+#endif

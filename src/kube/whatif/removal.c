@@ -1,0 +1,318 @@
+/* Pods that lose their nodes, and the copies that their controllers make of them. */
+#include "kube/whatif/simulation.h"
+
+#include "kube/batch/batch_state.h"
+#include "kube/controllers/expand.h"
+#include "kube/translate/quota.h"
+#include "kube/translate/storage.h"
+#include "kube/whatif/doubts.h"
+#include "kube/whatif/replacement.h"
+#include "whatif/questions/trial.h"
+
+/* A departure frees room in a queue, and changes counts across nodes. It frees none on an open
+ * node.
+ */
+static bool is_wakeful(struct kube_sim *ks, const struct pod *pod)
+{
+    const struct task_class *class = simulation_task_class(&ks->sim, pod->task);
+    return pod->enrolment.role || class->has_relative_filter || class->reads_everything;
+}
+
+/* A drain also waits for the pods that have finished. Those that may hold it up become tasks that
+ * take no room. */
+static void add_finished_pods(struct kube *kube)
+{
+    const struct spec *nothing =
+        spec_make(kube->atoms, &(struct spec_draft){.profile = kube->profiles.at[0].engine});
+    EACH_IN (i, &kube->finished_with_finalizers) {
+        struct pod *pod = kube->finished_with_finalizers.at[i];
+        node_id node = node_find(kube->cluster, pod->node);
+        if (node == NO_NODE || pod->task != NO_TASK)
+            continue;
+        kube_add_task(kube, pod, &(struct task_def){pod->object.key, nothing, .leaving = true});
+        must_succeed(task_bind(kube->cluster, pod->task, node, NULL));
+    }
+}
+
+void kube_expect(struct simulation *sim, enum removal_mode how)
+{
+    struct kube_sim *ks = kube_sim_of(sim);
+    cluster_allow_disabling_nodes(sim->cluster, how == DRAINED ? REASON_CORDONED : REASON_TAINT);
+
+    ks->wakeful = 0;
+    EACH_IN (i, &ks->rivals) {
+        struct pod *pod = ks->rivals.at[i];
+        if (!is_wakeful(ks, pod))
+            continue;
+        ks->rivals.at[i] = ks->rivals.at[ks->wakeful];
+        ks->rivals.at[ks->wakeful++] = pod;
+    }
+    if (how != DRAINED)
+        return;
+    add_finished_pods(ks->kube);
+    pdb_set_build(&ks->pdbs, &ks->run);
+    if (!store_was_listed(&ks->kube->store, KIND_DISRUPTION_BUDGET) &&
+        !doubts_note_list_refused(ks->kube, KIND_DISRUPTION_BUDGET))
+        ASSUME(ks->kube, "the dump holds no PodDisruptionBudgets, so none "
+                         "of the cluster's is taken to apply");
+}
+
+void kube_close(struct simulation *sim, node_id node, enum removal_mode how)
+{
+    struct kube *kube = kube_sim_of(sim)->kube;
+    label_list labels = sim->cluster->nodes[node].def->labels;
+    size_t begin = list_begin(kube->atoms);
+    list_add_all(kube->atoms, labels_value(labels, kube->names.taints));
+    list_add_once(
+        kube->atoms, begin,
+        kube_taint(kube, how == DRAINED ? TAINT_UNSCHEDULABLE : TAINT_UNREACHABLE, "NoSchedule"));
+    if (how == UNREACHABLE)
+        list_add_once(kube->atoms, begin, kube_taint(kube, TAINT_UNREACHABLE, "NoExecute"));
+    kube_sim_retaint(kube_sim_of(sim), node, list_end(kube->atoms, begin),
+                     how == DRAINED || labels_value(labels, kube->names.cordon));
+}
+
+static bool spreads_by_taints(const struct pod *pod)
+{
+    LIST(struct pod_spread) spreads =
+        pod->spec->spreads ? pod->spec->spreads : pod->translation->profile->default_spreads;
+    EACH (i, spreads)
+        if (spreads[i]->is_hard && spreads[i]->honors_taints)
+            return true;
+    return false;
+}
+
+bool kube_minds_closing(struct simulation *sim)
+{
+    struct kube_sim *ks = kube_sim_of(sim);
+    EACH_IN (i, &ks->replacements)
+        if (!ks->replacements.at[i].refusal && spreads_by_taints(ks->replacements.at[i].pod))
+            return true;
+    const struct plan *plan = &ks->run.state.plan;
+    EACH_IN (i, &plan->evictions)
+        if (spreads_by_taints(kube_pod_of_task(ks->kube, plan->evictions.at[i].task)))
+            return true;
+    return false;
+}
+
+static bool tolerates(const struct pod *pod, const char *key, const char *effect)
+{
+    EACH (i, pod->spec->tolerations) {
+        const struct toleration *own = pod->spec->tolerations[i];
+        if ((!own->effect || text_is(own->effect, effect)) && (!own->key || text_is(own->key, key)))
+            return true;
+    }
+    return false;
+}
+
+/* Whether its controller replaces it only once it is gone for good. */
+static bool is_awaited(struct kube *kube, const struct pod *pod)
+{
+    const struct workload *job =
+        pod->object.owner_kind == KIND_JOB ? pod_controller(kube, pod) : NULL;
+    return pod->object.owner_kind == KIND_STATEFUL_SET || (job && job->replaces_only_failed);
+}
+
+struct task_impact kube_tenant(struct simulation *sim, task_id id, enum removal_mode how)
+{
+    const struct task *task = task_at(sim->cluster, id);
+    const struct pod *pod = kube_pod_of_task(kube_sim_of(sim)->kube, id);
+    if (task->leaving || task->traits & TRAIT_PINNED)
+        return (struct task_impact){task->traits & TRAIT_PINNED ? IMPACT_PINNED : IMPACT_ENDING};
+    uint64_t warnings = how == DRAINED && pod->spec->has_local_data ? BIT(WARNING_LOCAL_DATA) : 0;
+    warnings |= how == DRAINED && pod->spec->has_host_path ? BIT(WARNING_HOST_DATA) : 0;
+    if (pod_loss_fails_job(kube_sim_of(sim)->kube, pod))
+        return (struct task_impact){IMPACT_LOST, (unsigned)(warnings | BIT(WARNING_FAILS_JOB)),
+                                    WARNING_FAILS_JOB};
+    if (!task->replaceable)
+        return (struct task_impact){IMPACT_LOST, (unsigned)(warnings | BIT(WARNING_NO_CONTROLLER)),
+                                    WARNING_NO_CONTROLLER};
+    enum removal_warning stay =
+        pod->spec->tolerates_unreachable ? WARNING_STAYS_ON_DEAD_NODE : WARNING_NEEDS_FORCE;
+    if (how == UNREACHABLE &&
+        (pod->spec->tolerates_unreachable || is_awaited(kube_sim_of(sim)->kube, pod)))
+        return (struct task_impact){IMPACT_LOST, (unsigned)BIT(stay), stay};
+    if (how != DELETED &&
+        tolerates(pod, how == DRAINED ? TAINT_UNSCHEDULABLE : TAINT_UNREACHABLE, "NoSchedule"))
+        warnings |= BIT(WARNING_MAY_RETURN);
+    return (struct task_impact){IMPACT_REPLACED, (unsigned)warnings};
+}
+
+void kube_begin_move(struct simulation *sim, bool wakes_all)
+{
+    struct kube_sim *ks = kube_sim_of(sim);
+    struct kube *kube = ks->kube;
+    UNDO_SAVE(&kube->undo_log, kube->share.reservations);
+    batch_state_reset_changed(batch_state_of(kube));
+    plan_reset(&ks->run.state.plan);
+    ks->has_moved = true;
+    ks->replacements.count = ks->finalized.count = 0;
+    ks->pdbs.move++;
+    ks->pdbs.hoped_for = NULL;
+    for (size_t i = 0; i < (wakes_all ? ks->rivals.count : ks->wakeful); i++)
+        if (ks->rivals.at[i]->task != NO_TASK && pod_node_id(kube, ks->rivals.at[i]) == NO_NODE)
+            must_succeed(plan_add(&ks->run.state.plan, ks->rivals.at[i]->task));
+}
+
+const char *kube_permit(struct simulation *sim, task_id task, bool *is_contended)
+{
+    struct kube_sim *ks = kube_sim_of(sim);
+    const struct pod *pod = kube_pod_of_task(ks->kube, task);
+    struct task_impact impact = kube_tenant(sim, task, DRAINED);
+    const char *hang = pod->node ? pod_why_stuck_terminating(ks->kube, pod) : NULL;
+    if (impact.kind == IMPACT_LOST && !sim->is_forced)
+        return atom_text(
+            sim->atoms,
+            impact.loss_cause == WARNING_NO_CONTROLLER
+                ? "it has no controller, so it would be lost for good; --force allows that"
+                : "its Job is at its backoffLimit, and would fail; --force allows that");
+    if (hang)
+        return atom_format(sim->atoms, "the drain would wait for it for ever: %s", hang);
+    return pdb_permit_eviction(&ks->pdbs, ks->kube, pod, &ks->last_spent, is_contended);
+}
+
+static matcher reach_of_new_volume(struct kube *kube, const struct grant *grant, node_id node)
+{
+    const char *zone = labels_value(kube->cluster->nodes[node].def->labels, kube->names.zone);
+    const struct claim *claim = store_get(&kube->store, KIND_CLAIM, grant->claim);
+    const struct storage_class *class = claim ? storage_class_of(kube, claim) : NULL;
+    enum volume_scope scope = class ? storage_scope_of(kube, class) : VOLUME_SCOPE_ZONE;
+    if (scope == VOLUME_SCOPE_NODE)
+        return grant->usable_on;
+    return zone && scope == VOLUME_SCOPE_ZONE
+               ? list_join(
+                     kube->atoms, grant->usable_on,
+                     matcher_of(kube->atoms, require_value(kube->atoms, kube->names.zone, zone)))
+               : NULL;
+}
+
+/* The volumes that the play chose or made for the pod exist by now. */
+static const struct spec *tied_to_volumes(struct kube *kube, const struct spec *spec,
+                                          LIST(struct grant) grants, node_id node)
+{
+    struct atoms *atoms = kube->atoms;
+    const void *clauses[CLAUSE_COUNT];
+    memcpy(clauses, spec->clauses, sizeof clauses);
+    size_t begin = list_begin(atoms);
+    list_add_all(atoms, clauses[CLAUSE_VOLUME_AFFINITY]);
+    EACH (i, grants) {
+        matcher reach = grants[i]->usable_on;
+        if (reach && !grants[i]->item)
+            reach = reach_of_new_volume(kube, grants[i], node);
+        if (reach)
+            list_add_once(atoms, begin,
+                          ATOM(atoms, struct node_constraint, reach, NULL, REASON_VOLUME_AFFINITY));
+    }
+    clauses[CLAUSE_VOLUME_AFFINITY] = list_end(atoms, begin);
+    struct spec tied = *spec;
+    tied.clauses = atom_array(atoms, clauses, CLAUSE_COUNT);
+    return ATOM_OF(atoms, struct spec, &tied);
+}
+
+/* Ephemeral volumes are made anew, and only claims from other sources tie it down. */
+static LIST(struct grant) renew_ephemeral(struct kube *kube, struct pod *pod,
+                                          LIST(struct grant) grants)
+{
+    size_t ephemeral = 0;
+    EACH (i, pod->spec->volumes)
+        ephemeral += pod->spec->volumes[i]->ephemeral != NULL;
+    if (!ephemeral)
+        return grants;
+    const char *stem =
+        atom_format(kube->atoms, "%s-", kube_key(kube, pod->object.namespace, pod_claim_stem(pod)));
+    pod->claim_stem = atom_format(kube->atoms, "%s.next", pod_claim_stem(pod));
+    pod->source = pod->source && pod->source->kind == KIND_STATEFUL_SET ? NULL : pod->source;
+    expand_claims(kube, pod);
+    size_t begin = list_begin(kube->atoms);
+    EACH (i, grants)
+        if (!text_begins(grants[i]->claim, stem))
+            list_add(kube->atoms, grants[i]);
+    return list_end(kube->atoms, begin);
+}
+
+static void add_replacement(struct kube_sim *ks, const struct pod *old, node_id node,
+                            LIST(struct grant) grants)
+{
+    struct kube *kube = ks->kube;
+    struct replacement replacement = {.pdb = ks->last_spent,
+                                      .was_unready = old->unready || old->is_phase_pending};
+    replacement.refusal = replacement_why_not_created(&ks->run.state, old);
+    struct pod *pod = replacement.pod = replacement.refusal
+                                            ? kube_sim_copy(ks, old)
+                                            : kube_sim_successor(ks, old, &replacement.refusal);
+    pod->previous_node = kube_node_name(kube, node);
+    if (!replacement.refusal) {
+        grants = renew_ephemeral(kube, pod, grants);
+        if (!kube_sim_check(ks, kube_translate_pod(kube, pod, ks->sim.err)))
+            return;
+        struct task_def def = kube_task_def(kube, pod);
+        def.spec = grants ? tied_to_volumes(kube, def.spec, grants, node) : def.spec;
+        kube_add_task(kube, pod, &def);
+        attachments_add(&ks->run.state.attachments, kube, pod);
+        if (!pod_is_gated(pod))
+            must_succeed(plan_add(&ks->run.state.plan, pod->task));
+    }
+    must_push(&ks->replacements, replacement);
+}
+
+void kube_displace(struct simulation *sim, task_id task, enum removal_mode how)
+{
+    struct kube_sim *ks = kube_sim_of(sim);
+    struct pod *old = kube_pod_of_task(ks->kube, task);
+    struct task_impact impact = kube_tenant(sim, task, how);
+    node_id node = task_at(sim->cluster, task)->node;
+    LIST(struct grant) grants = task_at(sim->cluster, task)->grants;
+    bool lingers = how == UNREACHABLE;
+    if (lingers && old->spec->tolerates_unreachable)
+        return;
+    if (old->finalizer && (how == DRAINED || (how == DELETED && is_awaited(ks->kube, old))))
+        must_push(&ks->finalized, old);
+    UNDO_SAVE(sim->undo_log, old->is_deleted);
+    old->is_deleted = how == DELETED;
+    if (!old->finished)
+        (lingers ? quota_release_stuck_pod : quota_release_pod)(ks->kube, old);
+    kube_remove_pod(ks->kube, old);
+    if (lingers) /* no kubelet confirms that it has ended */
+        run_state_leave_terminating(&ks->run.state, old, node);
+    if (impact.kind == IMPACT_REPLACED)
+        add_replacement(ks, old, node, grants);
+    ks->last_spent = NULL;
+}
+
+void kube_settle(struct simulation *sim, struct outcome *out)
+{
+    struct kube_sim *ks = kube_sim_of(sim);
+    outcome_clear(out);
+    if (!kube_sim_check(ks, kube_run_schedule(&ks->run)))
+        return;
+    out->competitors = ks->wakeful;
+    EACH_IN (i, &ks->replacements) {
+        struct replacement *replacement = &ks->replacements.at[i];
+        kube_sim_tally(ks, replacement->pod, true, out);
+        if (replacement->pdb && pod_node_id(ks->kube, replacement->pod) != NO_NODE &&
+            !run_state_why_cannot_start(&ks->run.state, replacement->pod)) {
+            int64_t *credit = replacement->was_unready ? &replacement->pdb->allowed_if_ready
+                                                       : &replacement->pdb->allowed;
+            UNDO_SAVE(sim->undo_log, *credit);
+            ++*credit;
+            replacement->pdb = NULL;
+        }
+    }
+    kube_sim_tally_victims(ks, true, out);
+}
+
+void kube_note_waits(struct kube_sim *ks)
+{
+    struct kube *kube = ks->kube;
+    if (ks->pdbs.hoped_for)
+        kube_doubt(kube, ASSUME_READY, kube_describe(kube, &ks->pdbs.hoped_for->budget->object),
+                   atom_text(kube->atoms, "allows the evictions only if the replacement of a pod "
+                                          "that is not ready becomes so"));
+    EACH_IN (i, &ks->finalized)
+        kube_doubt(
+            kube, ASSUME_FINALIZERS, kube_describe(kube, &ks->finalized.at[i]->object),
+            atom_format(
+                kube->atoms,
+                "stays until the finalizer %s is taken off, and nothing shows that it will be",
+                ks->finalized.at[i]->finalizer));
+}

@@ -1,0 +1,200 @@
+#include "kube/whatif/replacement.h"
+
+#include "kube/controllers/readiness.h"
+#include "kube/objects/kinds.h"
+#include "kube/translate/build.h"
+#include "kube/translate/quota.h"
+#include "kube/translate/vertical_autoscaler.h"
+#include "kube/translate/webhooks.h"
+
+/* Webhooks add to a pod, so only what the template has beyond it is a change. */
+static bool asks_for_more(struct atoms *atoms, const struct pod_spec *template,
+                          const struct pod_spec *own)
+{
+    quantities wanted = pod_spec_total(atoms, template, false, NULL),
+               has = pod_spec_total(atoms, own, false, NULL);
+    bool is_more = (template->required_nodes && !own->required_nodes) ||
+                   list_count(template->terms) > list_count(own->terms) ||
+                   list_count(template->spreads) > list_count(own->spreads);
+    EACH (i, wanted)
+        is_more |=
+            quantity_millis(wanted[i]) > quantity_millis(quantities_find(has, wanted[i]->name));
+    EACH (i, template->node_selector)
+        is_more |= !list_has(own->node_selector, template->node_selector[i]);
+    return is_more;
+}
+
+/* A Job keeps its template, and so does a Deployment's ReplicaSet. */
+static bool may_have_other_template(const struct pod *pod, const struct workload *maker)
+{
+    if (maker->update_revision)
+        return kube_label(pod->labels, "controller-revision-hash") != maker->update_revision;
+    return maker->object.kind != KIND_JOB && maker->object.owner_kind != KIND_DEPLOYMENT;
+}
+
+/* A LimitRange may have other defaults by now. */
+static LIST(struct container) without_defaults(struct atoms *atoms, const struct pod_spec *own,
+                                               const struct pod_spec *template)
+{
+    size_t begin = list_begin(atoms);
+    EACH (i, own->containers) {
+        struct container container = *own->containers[i];
+        const struct container *stated = containers_find(template->containers, container.name);
+        container.requests = stated ? stated->requests : container.requests;
+        container.limits = stated ? stated->limits : container.limits;
+        list_add(atoms, container_make(atoms, &container));
+    }
+    return list_end(atoms, begin);
+}
+
+static struct admission_result work_out(struct kube *kube, const struct pod *pod)
+{
+    const struct workload *maker = pod_controller(kube, pod);
+    struct pod_spec spec = *pod->spec;
+    if (maker && maker->pinned_node)
+        spec.node_name = maker->pinned_node;
+    if (maker && maker->spec && !pod->source) {
+        spec.unmodelled_add_on = maker->spec->unmodelled_add_on;
+        spec.gates = maker->spec->gates;
+        if (pod->has_limit_range_defaults && store_was_listed(&kube->store, KIND_LIMIT_RANGE))
+            spec.containers = without_defaults(kube->atoms, &spec, maker->spec);
+        if (may_have_other_template(pod, maker) && !vertical_autoscaler_of(kube, &maker->object) &&
+            asks_for_more(kube->atoms, maker->spec, &spec))
+            spec.unmodelled = atom_format(
+                kube->atoms,
+                "the template of %s asks for more than this pod, which is all that is copied",
+                kube_describe(kube, &maker->object));
+    }
+    return admission_readmit_pod(kube, pod_spec_make(kube->atoms, &spec), pod);
+}
+
+const struct admission_result *replacement_admit(struct stage *state, const struct pod *pod)
+{
+    struct kube *kube = state->kube;
+    const void *both[] = {pod->spec, pod->object.owner};
+    struct map_slot *slot =
+        must_slot(&state->successors, atom_array(kube->atoms, both, COUNT_OF(both)));
+    if (!slot->constant) {
+        struct admission_result admitted = work_out(kube, pod);
+        slot->constant = ATOM_OF(kube->atoms, struct admission_result, &admitted);
+    }
+    return slot->constant;
+}
+
+/* The keys of a StatefulSet's dumped pods that were not ready or had no node. */
+static LIST(char) unready_pods_of(struct stage *state, const char *set)
+{
+    struct kube *kube = state->kube;
+    if (!must_slot(&state->unready_pods, kube)->number++) {
+        EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
+            if (pod->object.owner_kind != KIND_STATEFUL_SET || pod->finished ||
+                (pod->node && !pod->unready))
+                continue;
+            struct map_slot *slot = must_slot(&state->unready_pods, pod->object.owner);
+            slot->constant =
+                list_join(kube->atoms, slot->constant, list_of_one(kube->atoms, pod->object.key));
+        }
+    }
+    return map_get(&state->unready_pods, set);
+}
+
+/* The next of them, from `*cursor` on, that the controller would wait for before it makes the pod.
+ * A StatefulSet is ordered unless it says otherwise. */
+static const struct pod *next_awaited(struct stage *state, const struct pod *pod, size_t *cursor)
+{
+    const struct workload *set = pod_controller(state->kube, pod);
+    bool is_ordered = pod->object.owner_kind == KIND_STATEFUL_SET && (!set || set->is_ordered);
+    LIST(char) keys = is_ordered ? unready_pods_of(state, pod->object.owner) : NULL;
+    while (*cursor < list_count(keys)) {
+        const struct pod *other = store_get(&state->kube->store, KIND_POD, keys[(*cursor)++]);
+        if (!other->stopped && pod_ordinal(other) < pod_ordinal(pod))
+            return other;
+    }
+    return NULL;
+}
+
+static const char *count_loss(struct kube *kube, const struct pod *pod)
+{
+    struct workload *job = (struct workload *)pod_controller(kube, pod);
+    if (!job)
+        return NULL;
+    UNDO_SAVE(&kube->undo_log, job->simulated_failures);
+    return ++job->simulated_failures > job->tolerated_failures
+               ? atom_format(kube->atoms,
+                             "the Job %s loses more pods than its backoffLimit allows, and fails",
+                             job->object.key)
+               : NULL;
+}
+
+const char *replacement_why_not_created(struct stage *state, const struct pod *pod)
+{
+    struct kube *kube = state->kube;
+    const char *deadlock = webhooks_refusal(kube, pod->object.namespace, pod->labels, pod);
+    if (deadlock)
+        return deadlock;
+    if (pod->object.owner_kind == KIND_JOB)
+        return count_loss(kube, pod);
+    const struct pod *other;
+    for (size_t cursor = 0;
+         pod_controller(kube, pod) && (other = next_awaited(state, pod, &cursor));) {
+        bool is_stuck =
+            !other->node && other->task != NO_TASK && pod_node_id(kube, other) == NO_NODE;
+        if (is_stuck || readiness_is_overdue(kube, other))
+            return atom_format(kube->atoms, "its controller waits for %s, which %s",
+                               other->object.key, is_stuck ? "fits nowhere" : READINESS_HINT);
+    }
+    return NULL;
+}
+
+void replacement_note_doubts(struct stage *state, const struct pod *pod)
+{
+    struct kube *kube = state->kube;
+    enum kind kind = pod->object.owner_kind;
+    admission_note_absent_kinds(kube);
+    if (!kind_is_workload(kind) && !kind_is_multi_template(kind))
+        kube_doubt(kube, ASSUME_OWNERS, kube_describe(kube, &pod->object),
+                   atom_format(kube->atoms,
+                               "belongs to %s, whose kind is not known to make a pod like it",
+                               pod->object.owner));
+    const struct pod *other;
+    for (size_t cursor = 0; (other = next_awaited(state, pod, &cursor));) {
+        readiness_note_doubt(kube, other);
+        if (!pod_controller(kube, pod) && readiness_is_overdue(kube, other))
+            kube_doubt(kube, ASSUME_READY, kube_describe(kube, &other->object),
+                       atom_text(kube->atoms, "is not ready, and its StatefulSet, which is not in "
+                                              "the dump, may wait for it"));
+    }
+}
+
+const char *replacement_why_victim_fails(struct stage *state, const struct pod *victim)
+{
+    struct kube *kube = state->kube;
+    const struct admission_result *admitted = replacement_admit(state, victim);
+    const char *refusal = admitted->refusal, *pinned = admitted->spec->node_name;
+    struct pod next = *victim;
+    next.spec = admitted->spec;
+    size_t mark = undo_log_begin(&kube->undo_log);
+    quota_release_pod(kube, victim);
+    refusal = refusal ? refusal : replacement_why_not_created(state, victim);
+    refusal = refusal ? refusal : quota_admit_pod(kube, &next);
+    undo_log_rollback(&kube->undo_log, mark);
+    if (!refusal && pinned && pinned != kube_node_name(kube, pod_node_id(kube, victim)))
+        return atom_format(kube->atoms, "its template names the node %s", pinned);
+    return refusal ? refusal : run_state_why_cannot_start(state, victim);
+}
+
+void replacement_note_victim_doubts(struct stage *state, const struct pod *victim)
+{
+    struct kube *kube = state->kube;
+    const struct pod_spec *next = replacement_admit(state, victim)->spec;
+    replacement_note_doubts(state, victim);
+    if (next->unmodelled != victim->spec->unmodelled)
+        kube_doubt(kube, (enum assumption)next->assumption, kube_describe(kube, &victim->object),
+                   next->unmodelled);
+    else if (asks_for_more(kube->atoms, next, victim->spec) || next->gates ||
+             next->unmodelled_add_on)
+        kube_note_unknown(
+            kube, kube_describe(kube, &victim->object),
+            atom_text(kube->atoms,
+                      "is evicted, and its replacement would ask for more than it does"));
+}

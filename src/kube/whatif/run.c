@@ -1,0 +1,119 @@
+#include "kube/whatif/run.h"
+
+#include "kube/batch/batch_state.h"
+#include "kube/translate/proposals.h"
+#include "sched/engine/forecast.h"
+#include "sched/engine/transaction.h"
+#include "sched/queue/rebuild.h"
+
+stow_status kube_run_submit_pending(struct kube_run *run)
+{
+    struct stage *state = &run->state;
+    struct kube *kube = state->kube;
+    UNDO_SAVE(&kube->undo_log, kube->share.reservations);
+    batch_state_reset(batch_state_of(kube));
+    plan_reset(&state->plan);
+    const struct pod_list *pending = kube_pending_pods(kube);
+    EACH_IN (i, pending)
+        TRY(run_state_submit(state, pending->at[i]));
+    return kube_check_sums(rebuild_reservations(&kube->share), state->err);
+}
+
+stow_status kube_run_schedule(struct kube_run *run)
+{
+    return kube_check_sums(plan_run(&run->state.plan), run->state.err);
+}
+
+static void forget_rollouts(struct kube_run *run)
+{
+    while (run->rollouts.count)
+        rollout_free(&run->rollouts.at[--run->rollouts.count]);
+    run->state.stopped.count = run->state.terminating.count = 0;
+}
+
+stow_status kube_run_place_all(struct kube_run *run)
+{
+    struct stage *state = &run->state;
+    forget_rollouts(run);
+    TRY(kube_run_submit_pending(run));
+    EACH_IN (i, &run->changes)
+        must_push(&run->rollouts, rollout_begin(state, &run->changes.at[i]));
+    for (bool first = true;; first = false) {
+        bool moved = false;
+        EACH_IN (i, &run->rollouts)
+            TRY(rollout_advance(state, &run->rollouts.at[i], &moved));
+        if (!moved && !first && !run_state_finish_terminating(state))
+            return STOW_OK;
+        TRY(kube_run_schedule(run));
+    }
+}
+
+/* Whatever `act` does to the engine and the trail is undone. */
+static stow_status try_out(struct kube_run *run, stow_status (*act)(struct kube_run *))
+{
+    struct kube *kube = run->state.kube;
+    struct transaction trial = transaction_begin(kube->cluster);
+    size_t mark = undo_log_begin(&kube->undo_log);
+    stow_status status = act(run);
+    transaction_rollback(kube->cluster, trial);
+    undo_log_rollback(&kube->undo_log, mark);
+    return status;
+}
+
+/* A proposal is not to blame for what happens without it. */
+static stow_status mark_stuck_anyway(struct kube_run *run)
+{
+    struct kube *kube = run->state.kube;
+    TRY(kube_run_place_all(run));
+    EACH_IN (i, &run->state.plan.evictions) {
+        struct pod *victim = kube_pod_of_task(kube, run->state.plan.evictions.at[i].task);
+        victim->was_already_unschedulable = pod_node_id(kube, victim) == NO_NODE;
+    }
+    EACH_IN (i, &kube->pending)
+        kube->pending.at[i]->was_already_unschedulable =
+            pod_node_id(kube, kube->pending.at[i]) == NO_NODE;
+    return STOW_OK;
+}
+
+/* For `pack`: the mix is that of the pods that run, wait or are proposed. */
+static stow_status foresee(struct kube_run *run)
+{
+    struct kube *kube = run->state.kube;
+    if (!batch_state_of(kube)->config.packs)
+        return STOW_OK;
+    TRY(kube_run_submit_pending(run));
+    EACH_IN (c, &run->changes)
+        EACH_IN (i, &run->changes.at[c].fresh)
+            TRY(kube_add_pod(kube, run->changes.at[c].fresh.at[i], run->state.err));
+    must_succeed(forecast_from_tasks(kube->cluster));
+    return STOW_OK;
+}
+
+stow_status kube_run_prepare(struct kube_run *run, struct kube *kube, stow_error *err)
+{
+    *run = (struct kube_run){{kube, {&kube->share}, .err = err}};
+    TRY(try_out(run, foresee));
+    if (!kube->has_proposals && !kube->explained_name)
+        return STOW_OK;
+    if (kube->has_proposals && !kube->is_applied) {
+        if (kube->pending.count)
+            TRY(try_out(run, mark_stuck_anyway));
+        TRY(proposals_apply(kube, err));
+        kube->is_applied = true;
+    }
+    TRY(reconcile_all(kube, &run->changes, err));
+    return try_out(run, foresee);
+}
+
+void kube_run_free(struct kube_run *run)
+{
+    forget_rollouts(run);
+    vec_free(&run->rollouts);
+    change_list_free(&run->changes);
+    vec_free(&run->state.stopped);
+    vec_free(&run->state.terminating);
+    plan_free(&run->state.plan);
+    attachments_free(&run->state.attachments);
+    map_free(&run->state.successors);
+    map_free(&run->state.unready_pods);
+}

@@ -1,0 +1,197 @@
+/* Most predicates here say when a node is refused: the engine then skips one that no node trips. */
+#include "nomad/scheduler/feasibility.h"
+
+#include <inttypes.h>
+
+/* Only "*" is a wildcard. */
+static bool glob_matches(const char *pattern, const char *text)
+{
+    const char *star = NULL, *resume = NULL;
+    while (*text) {
+        if (*pattern == '*') {
+            star = ++pattern;
+            resume = text;
+        } else if (*pattern == *text) {
+            pattern++;
+            text++;
+        } else if (star) {
+            pattern = star;
+            text = ++resume;
+        } else {
+            return false;
+        }
+    }
+    return !pattern[strspn(pattern, "*")];
+}
+
+static bool is_closed(const void *kind, const void *unused)
+{
+    (void)unused;
+    return ((const struct node_traits *)kind)->state;
+}
+
+static bool is_in_another_pool(const void *kind, const void *pool)
+{
+    return ((const struct node_traits *)kind)->pool != pool && !text_is(pool, "all");
+}
+
+static bool is_in_another_datacenter(const void *kind, const void *operand)
+{
+    LIST(char) patterns = operand;
+    EACH (i, patterns)
+        if (glob_matches(patterns[i], ((const struct node_traits *)kind)->datacenter))
+            return false;
+    return true;
+}
+
+bool node_is_candidate(const struct node_traits *kind, const struct nomad_job *job)
+{
+    return !kind->state && !is_in_another_pool(kind, job->pool) &&
+           !is_in_another_datacenter(kind, job->datacenters);
+}
+
+static bool lacks_a_driver(const void *kind, const void *operand)
+{
+    LIST(char) drivers = operand;
+    EACH (i, drivers)
+        if (!list_has(((const struct node_traits *)kind)->drivers, drivers[i]))
+            return true;
+    return false;
+}
+
+static bool lacks_devices(const void *host, const void *asks)
+{
+    return !devices_suffice(((const struct host *)host)->hardware, asks);
+}
+
+static bool lacks_the_network(const void *kind, const void *mode)
+{
+    const struct node_traits *own = kind;
+    return !own->lacks_hardware && !list_has(own->network_modes, mode);
+}
+
+static bool lacks_the_host_network(const void *host, const void *ask)
+{
+    return !((const struct host *)host)->traits->lacks_hardware && !ports_address(host, ask);
+}
+
+static bool lacks_the_volume(const void *kind, const void *operand)
+{
+    const struct host_volume *wanted = operand;
+    LIST(struct host_volume) volumes = ((const struct node_traits *)kind)->volumes;
+    EACH (i, volumes)
+        if (volumes[i]->name == wanted->name && volumes[i]->is_read_only <= wanted->is_read_only)
+            return false;
+    return true;
+}
+
+static bool lacks_attributes(const void *kind, const void *unused)
+{
+    (void)unused;
+    return ((const struct node_traits *)kind)->lacks_attributes;
+}
+
+bool side_is_attribute(const char *side)
+{
+    return text_begins(side, "${attr.") || text_begins(side, "${meta.");
+}
+
+/* `value` stands for the one side that is a target. */
+static bool holds_of_value(const void *value, const void *operand)
+{
+    const struct nomad_constraint *c = operand;
+    return constraint_holds(c, side_is_target(c->left) ? value : c->left,
+                            side_is_target(c->right) ? value : c->right);
+}
+
+static bool fails_of_value(const void *value, const void *constraint)
+{
+    return !holds_of_value(value, constraint);
+}
+
+static bool holds_of_host(const void *host, const void *operand)
+{
+    const struct nomad_constraint *c = operand;
+    label_list targets = ((const struct host *)host)->targets;
+    return constraint_holds(c, labels_value(targets, c->left), labels_value(targets, c->right));
+}
+
+selector constraint_selector(struct nomad *nomad, const struct nomad_constraint *c)
+{
+    struct atoms *atoms = nomad->atoms;
+    bool reads_left = side_is_target(c->left), reads_right = side_is_target(c->right);
+    if (reads_left && reads_right)
+        return list_of_one(atoms,
+                           require_test(atoms, nomad->keys.host, TEST_ANY, holds_of_host, c));
+    bool holds_if_missing = holds_of_value(NULL, c);
+    if (!reads_left && !reads_right)
+        return holds_if_missing ? NULL : selector_of_nothing(atoms);
+    return list_of_one(atoms, require_test(atoms, reads_left ? c->left : c->right,
+                                           holds_if_missing ? TEST_NOT_ANY : TEST_ANY,
+                                           holds_if_missing ? fails_of_value : holds_of_value, c));
+}
+
+matcher constraint_matcher(struct nomad *nomad, const struct nomad_constraint *c)
+{
+    struct atoms *atoms = nomad->atoms;
+    matcher known = list_of_one(atoms, constraint_selector(nomad, c));
+    if (!nomad->has_nodes_without_attributes ||
+        (!side_is_attribute(c->left) && !side_is_attribute(c->right)))
+        return known;
+    return list_join(
+        atoms, known,
+        matcher_of(atoms, require_test(atoms, nomad->keys.kind, TEST_ANY, lacks_attributes, NULL)));
+}
+
+static void refuse_if(struct nomad *nomad, const char *key, value_predicate *refuses,
+                      const void *operand, enum nomad_reason reason)
+{
+    struct atoms *atoms = nomad->atoms;
+    matcher nodes = matcher_of(atoms, require_test(atoms, key, TEST_NOT_ANY, refuses, operand));
+    list_add(atoms, ATOM(atoms, struct node_constraint, nodes, operand, reason));
+}
+
+static void add_constraints(struct nomad *nomad, LIST(struct nomad_constraint) constraints,
+                            enum nomad_reason reason)
+{
+    EACH (i, constraints) {
+        const struct nomad_constraint *c = constraints[i];
+        if (c->comparison != COMPARE_DISTINCT_HOSTS && c->comparison != COMPARE_DISTINCT_PROPERTY)
+            list_add(nomad->atoms, ATOM(nomad->atoms, struct node_constraint,
+                                        constraint_matcher(nomad, c), c, reason));
+    }
+}
+
+LIST(struct node_constraint) feasibility_conditions(struct nomad *nomad,
+                                                    const struct nomad_group *group, int64_t index)
+{
+    struct atoms *atoms = nomad->atoms;
+    const char *kind = nomad->keys.kind;
+    size_t begin = list_begin(atoms);
+    refuse_if(nomad, kind, is_closed, NULL, OUTSIDE_BY_STATE);
+    refuse_if(nomad, kind, is_in_another_pool, group->job->pool, OUTSIDE_BY_POOL);
+    refuse_if(nomad, kind, is_in_another_datacenter, group->job->datacenters,
+              OUTSIDE_BY_DATACENTER);
+    add_constraints(nomad, group->job->constraints, FILTERED_BY_JOB);
+    refuse_if(nomad, kind, lacks_a_driver, group->drivers, FILTERED_BY_DRIVERS);
+    add_constraints(nomad, group->constraints, FILTERED_BY_GROUP);
+    if (group->devices)
+        refuse_if(nomad, nomad->keys.host, lacks_devices, group->devices, FILTERED_BY_DEVICES);
+    refuse_if(nomad, kind, lacks_the_network,
+              text_is(group->network_mode, "none") ? atom_text(atoms, "host") : group->network_mode,
+              FILTERED_BY_NETWORK);
+    for (int is_static = 0; is_static <= 1; is_static++)
+        EACH (i, group->ports)
+            if ((group->ports[i]->number > 0) == is_static)
+                refuse_if(nomad, nomad->keys.host, lacks_the_host_network, group->ports[i],
+                          FILTERED_BY_HOST_NETWORK);
+    EACH (i, group->volumes)
+        refuse_if(nomad, kind, lacks_the_volume, group->volumes[i], FILTERED_BY_VOLUMES);
+    EACH (i, group->volumes_per_alloc) {
+        struct host_volume own = *group->volumes_per_alloc[i];
+        own.name = atom_format(atoms, "%s[%" PRId64 "]", own.name, index);
+        refuse_if(nomad, kind, lacks_the_volume, ATOM_OF(atoms, struct host_volume, &own),
+                  FILTERED_BY_VOLUMES);
+    }
+    return list_end(atoms, begin);
+}

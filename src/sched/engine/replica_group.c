@@ -1,0 +1,194 @@
+#include "sched/engine/replica_group.h"
+
+struct group_key {
+    const struct spec *spec;
+    label_list labels;
+    LIST(char) budgets;
+    const struct time_limit *time_limit;
+};
+ATOM_LAYOUT(struct group_key, LINKS(spec, labels, budgets, time_limit));
+
+static label_list all_labels(const struct replica_groups *groups, struct atoms *atoms,
+                             const struct spec *spec, label_list own)
+{
+    if (!spec->extra_labels && !spec->terms)
+        return own;
+    size_t begin = list_begin(atoms);
+    list_add_all(atoms, own);
+    EACH (i, spec->extra_labels)
+        list_add_once(atoms, begin, spec->extra_labels[i]);
+    EACH (i, spec->terms)
+        list_add_once(atoms, begin, label_make(atoms, groups->term_key, spec->terms[i]));
+    return list_end(atoms, begin);
+}
+
+static bool post(struct replica_groups *groups, struct replica_group *group, size_t i)
+{
+    const struct label *label = group->labels[i];
+    struct posting *posting = &group->postings[i], *first = map_get(&groups->postings, label);
+    if (!first && label->key == groups->term_key) {
+        const struct affinity_term *term = label->value;
+        if (!selector_index_add(&groups->terms, term->selector, (void *)term))
+            return false;
+        groups->term_changes++;
+    }
+    *posting = (struct posting){group, NULL, first, first ? first->length + 1 : 1};
+    if (first)
+        first->previous = posting;
+    return map_put(&groups->postings, label, posting); /* its room is reserved */
+}
+
+static void unpost(struct replica_groups *groups, struct replica_group *group, size_t i)
+{
+    const struct label *label = group->labels[i];
+    const struct posting *posting = &group->postings[i];
+    struct map_slot *slot = map_find(&groups->postings, MAP_KEY(label));
+    struct posting *first = slot->pointer;
+    size_t length = first->length - 1;
+    if (posting->next)
+        posting->next->previous = posting->previous;
+    if (posting->previous)
+        posting->previous->next = posting->next;
+    else
+        slot->pointer = first = posting->next;
+    if (first) {
+        first->length = length;
+        return;
+    }
+    map_remove(&groups->postings, MAP_KEY(label));
+    if (label->key == groups->term_key) {
+        const struct affinity_term *term = label->value;
+        selector_index_remove(&groups->terms, term->selector, term);
+        groups->term_changes++;
+    }
+}
+
+static void discard(struct replica_groups *groups, struct replica_group *group, size_t posted)
+{
+    while (posted)
+        unpost(groups, group, --posted);
+    map_remove(&groups->by_key, MAP_KEY(group->key));
+    free(group);
+}
+
+static struct replica_group *create(struct replica_groups *groups, struct atoms *atoms,
+                                    const struct group_key *key)
+{
+    label_list labels = all_labels(groups, atoms, key->spec, key->labels);
+    if (atoms_check(atoms) != STOW_OK || !map_reserve(&groups->postings, list_count(labels)))
+        return NULL;
+    struct replica_group *group =
+        malloc(sizeof *group + list_count(labels) * sizeof *group->postings);
+    if (!group || !map_put(&groups->by_key, key, group)) {
+        free(group);
+        return NULL;
+    }
+    *group = (struct replica_group){.key = key,
+                                    .spec = key->spec,
+                                    .labels = labels,
+                                    .budgets = key->budgets,
+                                    .time_limit = key->time_limit,
+                                    .first_bound = NO_TASK};
+    EACH (i, labels) {
+        if (!post(groups, group, i)) {
+            discard(groups, group, i);
+            return NULL;
+        }
+    }
+    return group;
+}
+
+struct replica_group *replica_group_join(struct replica_groups *groups, struct atoms *atoms,
+                                         const struct task_def *def)
+{
+    const struct group_key *key =
+        ATOM(atoms, struct group_key, def->spec, def->labels, def->budgets, def->time_limit);
+    if (atoms_check(atoms) != STOW_OK)
+        return NULL;
+    struct replica_group *group = map_get(&groups->by_key, key);
+    if (!group)
+        group = create(groups, atoms, key);
+    if (group)
+        group->task_count++;
+    return group;
+}
+
+void replica_group_leave(struct replica_groups *groups, struct replica_group *group)
+{
+    if (!--group->task_count)
+        discard(groups, group, list_count(group->labels));
+}
+
+/* The TEST_IN requirement that the fewest groups meet, or NULL. */
+static const struct requirement *rarest(const struct replica_groups *groups, selector wanted)
+{
+    const struct requirement *best = NULL;
+    size_t fewest = SIZE_MAX;
+    EACH (i, wanted) {
+        if (wanted[i]->test != TEST_IN)
+            continue;
+        size_t count = 0;
+        EACH (j, wanted[i]->labels) {
+            const struct posting *first = map_get(&groups->postings, wanted[i]->labels[j]);
+            count += first ? first->length : 0;
+        }
+        if (count < fewest) {
+            fewest = count;
+            best = wanted[i];
+        }
+    }
+    return best;
+}
+
+static bool has_earlier(label_list labels, label_list listed, size_t position)
+{
+    for (size_t i = 0; i < position; i++)
+        if (list_has(labels, listed[i]))
+            return true;
+    return false;
+}
+
+void replica_groups_visit(const struct replica_groups *groups, selector wanted,
+                          group_visitor *visit, void *context)
+{
+    const struct requirement *anchor = rarest(groups, wanted);
+    if (!anchor) {
+        const struct map_slot *slot;
+        for (size_t cursor = 0; (slot = map_next(&groups->by_key, &cursor));) {
+            const struct replica_group *group = slot->pointer;
+            if (selector_matches(wanted, group->labels))
+                visit(group, context);
+        }
+        return;
+    }
+    EACH (i, anchor->labels) {
+        const struct posting *posting = map_get(&groups->postings, anchor->labels[i]);
+        for (; posting; posting = posting->next) {
+            const struct replica_group *group = posting->group;
+            if (!has_earlier(group->labels, anchor->labels, i) &&
+                selector_matches(wanted, group->labels))
+                visit(group, context);
+        }
+    }
+}
+
+void replica_groups_mark(const struct replica_groups *groups)
+{
+    atom_mark(groups->term_key);
+    const struct map_slot *slot;
+    for (size_t cursor = 0; (slot = map_next(&groups->by_key, &cursor));) {
+        const struct replica_group *group = slot->pointer;
+        atom_mark(group->key);
+        atom_mark(group->labels);
+    }
+}
+
+void replica_groups_free(struct replica_groups *groups)
+{
+    const struct map_slot *slot;
+    for (size_t cursor = 0; (slot = map_next(&groups->by_key, &cursor));)
+        free(slot->pointer);
+    map_free(&groups->by_key);
+    map_free(&groups->postings);
+    selector_index_free(&groups->terms);
+}

@@ -1,0 +1,97 @@
+/* Finding a task's shape, and running its steps on a batch of nodes. */
+#include "sched/engine/task_class.h"
+
+#include "base/core/error.h"
+#include "sched/engine/prepare.h"
+#include "sched/engine/workspace.h"
+
+struct task_class_key {
+    const struct spec *spec;
+    const selector *passed_tests;
+    LIST(struct affinity_term) terms;
+};
+ATOM_LAYOUT(struct task_class_key, LINKS(spec, passed_tests, terms));
+
+static void add_term(void *term, void *atoms)
+{
+    list_add(atoms, term);
+}
+
+static const struct task_class_key *key_of(struct cluster *cluster,
+                                           const struct replica_group *group)
+{
+    struct atoms *atoms = &cluster->atoms;
+    const struct spec *spec = group->spec;
+    size_t begin = list_begin(atoms);
+    EACH (i, spec->self_selectors)
+        if (selector_matches(spec->self_selectors[i], group->labels))
+            list_add(atoms, spec->self_selectors[i]);
+    const selector *passed = list_end(atoms, begin);
+    selector_index_visit(&cluster->groups.terms, group->labels, add_term, atoms);
+    LIST(struct affinity_term) terms = list_end(atoms, begin);
+    return ATOM(atoms, struct task_class_key, spec, passed, terms);
+}
+
+stow_status task_class_of(struct cluster *cluster, task_id task, struct task_class **out)
+{
+    struct cache *cache = &cluster->cache;
+    if (cache->is_invalid || cache_is_over_budget(cache))
+        cache_clear(cache);
+    struct replica_group *group = task_at(cluster, task)->group;
+    uint64_t era = cache->generation + cluster->groups.term_changes;
+    if (!group->class || group->class_generation != era) {
+        const struct task_class_key *key = key_of(cluster, group);
+        TRY(atoms_check(&cluster->atoms));
+        struct task_class *class = map_get(&cache->entries, key);
+        if (!class) {
+            TRY(workspace_ensure(cluster));
+            TRY(prepare_task_class(cluster, group, key->terms, &class));
+            if (!map_put(&cache->entries, key, class))
+                return STOW_ENOMEM;
+        }
+        group->class = class;
+        group->class_generation = era;
+    }
+    *out = group->class;
+    return STOW_OK;
+}
+
+uint64_t task_class_filter(const struct task_class *class, enum filter_kinds steps,
+                           const struct node_block *batch, uint64_t live)
+{
+    for (size_t i = 0; live && i < class->filter_count; i++) {
+        const struct filter *filter = &class->filters[i];
+        if (steps & (filter->relative ? RELATIVE_FILTERS : LOCAL_FILTERS))
+            live = filter->test(filter, batch, live);
+    }
+    return live;
+}
+
+void task_class_score(const struct task_class *class, const struct node_block *batch,
+                      double *totals)
+{
+    for (size_t lane = 0; lane < batch->lanes; lane += LANE_GROUP)
+        memset(totals + lane, 0, LANE_GROUP * sizeof *totals);
+    for (size_t i = 0; i < class->score_count; i++)
+        if (class->scores[i].local)
+            class->scores[i].local(&class->scores[i], batch, totals);
+}
+
+bool task_class_fits(struct cluster *cluster, const struct task_class *class, node_id node)
+{
+    return task_class_filter(class, ALL_FILTERS, &(struct node_block){cluster, &node, 0, 1}, 1);
+}
+
+stow_status task_class_grants(struct cluster *cluster, const struct task_class *class, node_id node,
+                              LIST(struct grant) *out)
+{
+    *out = NULL;
+    if (!class->has_grants)
+        return STOW_OK;
+    size_t begin = list_begin(&cluster->atoms);
+    for (size_t i = 0; i < class->filter_count; i++)
+        if (class->filters[i].assign)
+            class->filters[i].assign(&class->filters[i], cluster, node);
+    *out = list_end(&cluster->atoms, begin);
+    return atoms_check(&cluster->atoms);
+}

@@ -1,0 +1,75 @@
+#include "sched/plugins/devices.h"
+
+#include "sched/engine/nodeset.h"
+#include "sched/plugins/clauses.h"
+
+struct devices devices_find(const struct cluster *cluster, const struct device_settings *settings)
+{
+    struct resource *const *all = cluster->resources.at;
+    struct devices found = {all[settings->cpu], all[settings->memory], NULL,
+                            settings->device_columns ? 1 : DEVICE_MILLI,
+                            amounts_count(settings->device_columns)};
+    EACH (i, settings->names) {
+        const struct map_slot *slot =
+            map_find(&cluster->resource_by_name, MAP_KEY(settings->names[i]));
+        if (slot &&
+            all[slot->number]->total_capacity > (found.device ? found.device->total_capacity : 0))
+            found.device = all[slot->number];
+    }
+    EACH_AMOUNT(i, settings->device_columns)
+    found.columns[i] = all[settings->device_columns[i].resource];
+    return found;
+}
+
+struct resource_vector size_of_spec(const struct devices *devices, const struct spec *spec)
+{
+    const struct amount *asked = spec->requests;
+    return (struct resource_vector){
+        amounts_value(asked, devices->cpu->number), amounts_value(asked, devices->memory->number),
+        devices->device ? devices_as_milli(devices, amounts_value(asked, devices->device->number))
+                        : 0};
+}
+
+struct resource_vector size_of_node(const struct devices *devices, node_id node)
+{
+    return (struct resource_vector){
+        devices->cpu->capacity[node], devices->memory->capacity[node],
+        devices->device ? devices_as_milli(devices, devices->device->capacity[node]) : 0};
+}
+
+double devices_total_milli(const struct devices *devices)
+{
+    return devices->device
+               ? (double)devices->device->total_capacity * (double)devices->milli_per_unit
+               : 0;
+}
+
+const uint64_t *spec_allowed_nodes(struct cluster *cluster, const struct spec *spec)
+{
+    struct atoms *atoms = &cluster->atoms;
+    LIST(struct node_constraint) conditions = spec_clause(spec, CLAUSE_NODE_MATCH);
+    size_t begin = list_begin(atoms);
+    EACH (i, conditions)
+        list_add(atoms, conditions[i]->nodes);
+    const matcher *all = list_end(atoms, begin);
+    return atoms->failed ? NULL : nodeset_of_all(cluster, all);
+}
+
+/* With holds imposed, a device may be more than full. A share with no grant takes a whole one. */
+void free_resources_read(const struct devices *devices, node_id node, struct free_resources *out)
+{
+    int64_t milli = devices_free_on(devices, node);
+    out->cpu = resource_free_on(devices->cpu, node);
+    out->memory = resource_free_on(devices->memory, node);
+    out->partial_count = 0;
+    bool is_empty = !devices->device || !devices->device->used[node];
+    for (size_t i = 0; !is_empty && i < devices->column_count; i++) {
+        int64_t used = devices->columns[i]->used[node];
+        if (!used || used >= DEVICE_MILLI)
+            continue;
+        out->milli_left[out->partial_count] = (int16_t)(DEVICE_MILLI - used);
+        out->column_of[out->partial_count++] = (uint8_t)i;
+        milli -= DEVICE_MILLI - used;
+    }
+    out->whole_devices = milli > 0 ? milli / DEVICE_MILLI : 0;
+}

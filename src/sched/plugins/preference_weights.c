@@ -1,0 +1,24 @@
+#include "sched/plugins/preference_weights.h"
+
+#include "sched/engine/nodeset.h"
+#include "sched/plugins/clauses.h"
+
+static bool fill(struct cluster *cluster, const void *subject, int32_t *values)
+{
+    LIST(struct preference) preferences = subject;
+    EACH (i, preferences) {
+        matcher wanted = list_of_one(&cluster->atoms, preferences[i]->nodes);
+        const uint64_t *nodes = wanted ? nodeset_of(cluster, wanted) : NULL;
+        if (!nodes)
+            return false;
+        for (size_t block = 0; block < cluster->block_count; block++)
+            EACH_BIT (lane, nodes[block])
+                values[block * BLOCK_NODES + lane] += (int32_t)preferences[i]->weight;
+    }
+    return true;
+}
+
+const struct node_values *preference_weights(struct preparation *p)
+{
+    return prepare_values(p, p->clause, fill);
+}

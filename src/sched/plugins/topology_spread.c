@@ -1,0 +1,54 @@
+/* Hard spreading: with the task added, the node's domain may be ahead of the emptiest domain by
+ * the allowed skew at most. */
+#include "sched/plugins/plugins.h"
+
+struct skew_check {
+    const struct counter *counter;
+    int64_t min_domains;
+    int64_t slack; /* the skew allowed, less what the task adds itself */
+};
+
+static uint64_t filter_nodes(const struct filter *filter, const struct node_block *block,
+                             uint64_t live)
+{
+    const struct skew_check *check = filter->state;
+    const struct counter *counter = check->counter;
+    int64_t most =
+        check->slack + (counter->domain_count < check->min_domains ? 0 : counter->min_count);
+    uint64_t crowded = 0;
+    EACH_BIT (lane, live) {
+        uint32_t domain = counter_domain(counter, block_node(block, lane));
+        crowded |= (uint64_t)(counter_in_domain(counter, domain) > most) << lane;
+    }
+    return live & ~crowded;
+}
+
+static void prepare(struct preparation *p)
+{
+    struct atoms *atoms = &p->cluster->atoms;
+    LIST(struct spread_constraint) spreads = p->clause;
+    EACH (i, spreads) {
+        const struct spread_constraint *spread = spreads[i];
+        matcher has_key = list_of_one(atoms, selector_with_key(atoms, NULL, spread->topology));
+        add_set_filter(p, prepare_nodes(p, has_key),
+                       (struct filter){.reason = REASON_SPREAD_KEY, .subject = spread->topology});
+
+        struct skew_check *check = prepare_array(p, 1, sizeof *check);
+        if (!check)
+            return;
+        check->counter = prepare_counter(
+            p, (struct counter_def){spread->counted, spread->topology, spread->scope, true});
+        check->min_domains = spread->min_domains;
+        check->slack = spread->max_skew - selector_matches(spread->self_selector, p->labels);
+        reads_counter(p, check->counter);
+        add_filter(p, (struct filter){.test = filter_nodes,
+                                      .state = check,
+                                      .reason = REASON_SPREAD,
+                                      .subject = spread->topology,
+                                      .amount = spread->max_skew,
+                                      .resolvable = true,
+                                      .relative = true});
+    }
+}
+
+const struct plugin topology_spread_plugin = {prepare};

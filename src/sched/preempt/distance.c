@@ -1,0 +1,158 @@
+/* The candidates stay in the search's one array: those chosen so far are its first `chosen`. */
+#include "sched/preempt/distance.h"
+
+#include "base/core/error.h"
+#include "sched/engine/diagnosis.h"
+
+#include <math.h>
+
+struct choice {
+    struct victim_search *search;
+    node_id node;
+    size_t chosen;
+};
+
+/* Keeps the order of the rest. */
+static void choose(struct choice *choice, size_t index)
+{
+    struct victim *victims = choice->search->victims.at, taken = victims[index];
+    memmove(victims + choice->chosen + 1, victims + choice->chosen,
+            (index - choice->chosen) * sizeof taken);
+    victims[choice->chosen++] = taken;
+}
+
+static bool lacks_a_part(const struct choice *choice)
+{
+    const struct task_class *class = choice->search->class;
+    EACH_OF (const struct filter, f, class->filters, class->filter_count)
+        if (!f->is_request && filter_rejects_node(choice->search->cluster, f, choice->node))
+            return true;
+    return false;
+}
+
+static stow_status choose_holders(struct choice *choice, bool *helps)
+{
+    struct victim_search *search = choice->search;
+    EACH_IN (i, &search->victims)
+        TRY(task_unbind(search->cluster, search->victims.at[i].task));
+    *helps = !lacks_a_part(choice);
+    for (size_t i = 0; *helps && i < search->victims.count; i++) {
+        const struct victim *victim = &search->victims.at[i];
+        TRY(task_bind(search->cluster, victim->task, choice->node, victim->grants));
+        if (!lacks_a_part(choice))
+            continue;
+        TRY(task_unbind(search->cluster, victim->task));
+        choose(choice, i);
+    }
+    return STOW_OK;
+}
+
+static int64_t size_of(const struct choice *choice, size_t first, size_t end, int64_t resource)
+{
+    int64_t sum = 0;
+    for (size_t i = first; i < end; i++)
+        sum += task_amount(choice->search->cluster, choice->search->victims.at[i].task, resource);
+    return sum;
+}
+
+/* Whether the requests fit once those chosen from `first` on have gone. */
+static bool is_enough(const struct choice *choice, size_t first)
+{
+    const struct task_class *class = choice->search->class;
+    EACH_OF (const struct filter, f, class->filters, class->filter_count) {
+        const struct resource *resource = f->subject;
+        if (f->is_request && resource->capacity[choice->node] - resource->used[choice->node] +
+                                     size_of(choice, first, choice->chosen, resource->number) <
+                                 f->amount)
+            return false;
+    }
+    return true;
+}
+
+/* From the requests, less what those chosen from `first` on free. */
+static double distance(const struct choice *choice, size_t first, size_t index)
+{
+    const struct amount *requests = choice->search->class->spec->requests;
+    double squares = 0;
+    EACH_AMOUNT(i, requests)
+    {
+        int64_t resource = requests[i].resource;
+        double need =
+            (double)(requests[i].value - size_of(choice, first, choice->chosen, resource));
+        double gap =
+            need > 0 ? (need - (double)size_of(choice, index, index + 1, resource)) / need : 0;
+        squares += gap * gap;
+    }
+    return sqrt(squares);
+}
+
+static size_t nearest_of_the_lowest(const struct choice *choice, size_t first)
+{
+    const struct victim *victims = choice->search->victims.at;
+    size_t last = choice->search->victims.count - 1, best = last;
+    double least = INFINITY;
+    for (size_t i = last + 1;
+         i-- > choice->chosen && victims[i].priority == victims[last].priority;) {
+        double own = distance(choice, first, i) + victims[i].distance_penalty;
+        best = own < least ? i : best;
+        least = fmin(least, own);
+    }
+    return best;
+}
+
+static size_t farthest(const struct choice *choice, size_t end)
+{
+    size_t best = choice->chosen;
+    for (size_t i = best + 1; i < end; i++)
+        if (distance(choice, choice->chosen, i) > distance(choice, choice->chosen, best))
+            best = i;
+    return best;
+}
+
+static bool make_room(struct choice *choice)
+{
+    size_t first = choice->chosen;
+    while (!is_enough(choice, first)) {
+        if (choice->chosen == choice->search->victims.count)
+            return false;
+        choose(choice, nearest_of_the_lowest(choice, first));
+    }
+    size_t end = choice->chosen;
+    for (choice->chosen = first; !is_enough(choice, first);)
+        choose(choice, farthest(choice, end));
+    return true;
+}
+
+static double score_locally(struct victim_search *search, node_id node)
+{
+    double total = 0;
+    search->terms.count = 0;
+    for (size_t i = 0; i < search->class->score_count; i++) {
+        const struct score *score = &search->class->scores[i];
+        double lanes[LANE_GROUP] = {0};
+        if (score->local)
+            score->local(score, &(struct node_block){search->cluster, &node, 0, 1}, lanes);
+        vec_put(&search->terms, lanes[0]);
+        total += lanes[0];
+    }
+    return total;
+}
+
+stow_status distance_choose(struct victim_search *search, node_id node, enum victim_outcome *out)
+{
+    struct choice choice = {search, node, 0};
+    bool helps = true;
+    if (!vec_reserve(&search->terms, search->class->score_count))
+        return STOW_ENOMEM;
+    if (lacks_a_part(&choice))
+        TRY(choose_holders(&choice, &helps));
+    *out = helps && make_room(&choice) ? VICTIMS_FOUND : VICTIMS_NOT_ENOUGH;
+    search->victims.count = choice.chosen;
+    if (*out != VICTIMS_FOUND || !choice.chosen)
+        return STOW_OK;
+    double total =
+        score_locally(search, node) + search->strategy->term(search->victims.at, choice.chosen);
+    search->price = (struct eviction_cost){{0}};
+    memcpy(search->price.entries, &total, sizeof total);
+    return STOW_OK;
+}

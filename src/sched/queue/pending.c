@@ -1,0 +1,264 @@
+/* `pending_arrivals` says, for each task id, which arrival of it waits. A waiter that disagrees is
+ * out of date and is dropped when it surfaces, so a task can leave the cluster without telling us.
+ */
+#include "sched/queue/pending.h"
+
+#include "base/core/error.h"
+#include "base/core/mix.h"
+#include "sched/queue/backfill.h"
+#include "sched/queue/placeholder.h"
+#include "sched/queue/sjf.h"
+#include "sched/queue/usage.h"
+
+struct pending_task pending_task_of(const struct cluster *cluster, task_id task)
+{
+    const struct task *at = task_at(cluster, task);
+    struct pending_task pending = {at->group->spec->priority, at->precedence, at->arrival, task};
+    if (cluster->perturbation.shuffle_seed) {
+        pending.priority = cluster->perturbation.ignores_priority ? 0 : pending.priority;
+        pending.precedence = (int64_t)(mix(~cluster->perturbation.shuffle_seed, at->arrival) >> 1);
+    }
+    return pending;
+}
+
+int pending_task_compare(const void *left, const void *right)
+{
+    const struct pending_task *a = left, *b = right;
+    return a->priority != b->priority       ? ORDER(b->priority, a->priority)
+           : a->precedence != b->precedence ? ORDER(a->precedence, b->precedence)
+                                            : ORDER(a->arrival, b->arrival);
+}
+
+/* The waiter, in the place that the policy now gives it. */
+static struct pending_task ranked(const struct queue_tree *tree, struct pending_task pending)
+{
+    if (tree->policy.shortest_job_first && tree->longest_time_limit &&
+        !tree->cluster->perturbation.shuffle_seed)
+        pending.precedence = sjf_precedence(tree, pending.task);
+    return pending;
+}
+
+int64_t pending_precedence(struct job *job)
+{
+    return pending_first(job) ? ranked(job->tree, *pending_first(job)).precedence : 0;
+}
+
+static void close_up(struct pending_queue *line)
+{
+    line->count -= line->head;
+    memmove(line->at, line->at + line->head, line->count * sizeof *line->at);
+    line->head = 0;
+}
+
+static bool push(struct pending_queue *line, struct pending_task pending)
+{
+    if (!vec_push(line, pending))
+        return false;
+    if (line->count == 1 ||
+        (!line->is_heap && pending_task_compare(&line->at[line->count - 2], &pending) < 0)) {
+        line->is_heap = false;
+        return true;
+    }
+    if (line->head)
+        close_up(line); /* what is sorted is a heap */
+    line->is_heap = true;
+    size_t at = line->count - 1;
+    for (; at && pending_task_compare(&pending, &line->at[(at - 1) / 2]) < 0; at = (at - 1) / 2)
+        line->at[at] = line->at[(at - 1) / 2];
+    line->at[at] = pending;
+    return true;
+}
+
+/* The last one nearly always belongs at the bottom, so the hole goes there first. */
+static void pop_heap(struct pending_queue *heap)
+{
+    struct pending_task last = heap->at[--heap->count];
+    size_t at = 0;
+    for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
+        child += child + 1 < heap->count &&
+                 pending_task_compare(&heap->at[child + 1], &heap->at[child]) < 0;
+        heap->at[at] = heap->at[child];
+    }
+    for (; at && pending_task_compare(&last, &heap->at[(at - 1) / 2]) < 0; at = (at - 1) / 2)
+        heap->at[at] = heap->at[(at - 1) / 2];
+    heap->at[at] = last;
+}
+
+static void pop(struct pending_queue *line)
+{
+    if (line->is_heap)
+        pop_heap(line);
+    else if (2 * ++line->head >= line->count)
+        close_up(line);
+}
+
+bool pending_contains(const struct queue_tree *tree, task_id task)
+{
+    const struct task *at = task_at(tree->cluster, task);
+    return task < tree->pending_arrivals.count &&
+           tree->pending_arrivals.at[task] >> 1 == at->arrival + 1 && at->group && !at->removed &&
+           at->node == NO_NODE;
+}
+
+bool pending_was_evicted(const struct queue_tree *tree, task_id task)
+{
+    return pending_contains(tree, task) && tree->pending_arrivals.at[task] & 1;
+}
+
+static bool is_current(const struct queue_tree *tree, const struct pending_task *pending)
+{
+    return task_at(tree->cluster, pending->task)->arrival == pending->arrival &&
+           pending_contains(tree, pending->task);
+}
+
+stow_status pending_add(struct queue_tree *tree, task_id task, bool was_evicted)
+{
+    struct job *job = queue_tree_job_of(tree, task);
+    if (!vec_reserve(&tree->pending_arrivals, (size_t)task + 1))
+        return STOW_ENOMEM;
+    while (tree->pending_arrivals.count <= task)
+        vec_put(&tree->pending_arrivals, 0);
+    if (tree->policy.shortest_job_first)
+        sjf_note_arrival(tree, task);
+    if (!pending_contains(tree, task) &&
+        !push(&job->pending, ranked(tree, pending_task_of(tree->cluster, task))))
+        return STOW_ENOMEM;
+    tree->pending_arrivals.at[task] =
+        (task_at(tree->cluster, task)->arrival + 1) << 1 | was_evicted;
+    job_wake(job);
+    return STOW_OK;
+}
+
+void pending_remove(struct queue_tree *tree, task_id task)
+{
+    if (task < tree->pending_arrivals.count)
+        tree->pending_arrivals.at[task] = 0;
+    order_mark_stale(tree, &queue_tree_job_of(tree, task)->entity);
+}
+
+const struct pending_task *pending_first(struct job *job)
+{
+    struct pending_queue *line = &job->pending;
+    while (line->count && !is_current(job->tree, &line->at[line->head]))
+        pop(line);
+    return line->count ? &line->at[line->head] : NULL;
+}
+
+bool job_has_work(struct job *job)
+{
+    return job->always_has_work || pending_first(job) || !job->progress.is_admitted ||
+           placeholders_need_restoring(job);
+}
+
+struct job *round_next_job(struct queue_tree *tree)
+{
+    if (tree->is_stopped)
+        return NULL;
+    if (!tree->job_count)
+        return pending_first(&tree->default_job) ? &tree->default_job : NULL;
+    for (;;) {
+        queue_tree_refresh(tree);
+        struct sched_entity *entity = &tree->root.entity;
+        while (!entity->is_job && ((struct queue *)entity)->ready.count)
+            entity = CONTAINER_OF(heap_first(&((struct queue *)entity)->ready), struct sched_entity,
+                                  in_ready);
+        struct job *job = entity->is_job ? (struct job *)entity : NULL;
+        if (!job || job_has_work(job))
+            return job;
+        order_mark_stale(tree, entity); /* a loose task has gone, which no ledger reports */
+    }
+}
+
+static void note_parked(struct job *job)
+{
+    if (!job->in_parked.heap) /* its place in the heap was reserved with the job */
+        heap_add(&job->tree->parked, &job->in_parked, 0, 0);
+    order_mark_stale(job->tree, &job->entity);
+}
+
+stow_status pending_park_first(struct job *job)
+{
+    if (!vec_push(&job->parked, job->pending.at[job->pending.head]))
+        return STOW_ENOMEM;
+    pop(&job->pending);
+    note_parked(job);
+    return STOW_OK;
+}
+
+void pending_park_job(struct job *job)
+{
+    job->is_parked = true;
+    note_parked(job);
+}
+
+static stow_status unpark(struct job *job)
+{
+    if (!vec_reserve(&job->pending, job->pending.count + job->parked.count))
+        return STOW_ENOMEM;
+    EACH_IN (i, &job->parked)
+        if (is_current(job->tree, &job->parked.at[i]))
+            push(&job->pending, ranked(job->tree, job->parked.at[i]));
+    job->parked.count = 0;
+    job->is_parked = false;
+    heap_remove(&job->in_parked);
+    order_mark_stale(job->tree, &job->entity);
+    return STOW_OK;
+}
+
+stow_status round_begin(struct queue_tree *tree)
+{
+    tree->version++;
+    tree->wake_at = NEVER;
+    tree->is_stopped = false;
+    TRY(backfill_begin_round(tree));
+    while (tree->parked.count)
+        TRY(unpark(CONTAINER_OF(tree->parked.at[tree->parked.count - 1], struct job, in_parked)));
+    if (!tree->job_count)
+        return STOW_OK;
+    tree->are_amounts_stale = true; /* tasks in no queue may have come or gone */
+    queue_tree_refresh(tree);
+    for (struct heap_entry *first;
+         (first = heap_first(&tree->holding)) && first->rank <= tree->cluster->now;) {
+        struct job *job = CONTAINER_OF(first, struct job, in_holding);
+        TRY(placeholders_remove(job));
+        job->progress.has_had_minimum = true;
+        order_mark_stale(tree, &job->entity);
+        heap_remove(first);
+    }
+    return STOW_OK;
+}
+
+static void unlist(struct queue_tree *tree, const struct pending_task *pending)
+{
+    if (pending->task < tree->pending_arrivals.count &&
+        tree->pending_arrivals.at[pending->task] >> 1 == pending->arrival + 1)
+        tree->pending_arrivals.at[pending->task] = 0;
+}
+
+void pending_clear_job(struct job *job)
+{
+    struct queue_tree *tree = job->tree;
+    for (size_t i = job->pending.head; i < job->pending.count; i++)
+        unlist(tree, &job->pending.at[i]);
+    EACH_IN (i, &job->parked)
+        unlist(tree, &job->parked.at[i]);
+    job->pending.count = job->pending.head = job->parked.count = 0;
+    heap_remove(&job->in_parked);
+    job_wake(job);
+}
+
+static void clear_under(struct queue *queue)
+{
+    EACH_CHILD (child, queue) {
+        if (child->is_job)
+            pending_clear_job((struct job *)child);
+        else
+            clear_under((struct queue *)child);
+    }
+}
+
+void pending_clear_all(struct queue_tree *tree)
+{
+    clear_under(&tree->root);
+    tree->pending_arrivals.count = 0;
+}

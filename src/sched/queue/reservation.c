@@ -1,0 +1,236 @@
+#include "sched/queue/reservation.h"
+
+#include "base/core/bits.h"
+#include "base/core/error.h"
+#include "sched/engine/transaction.h"
+#include "sched/queue/pending.h"
+
+static size_t slot_of(const struct cluster *cluster, const struct task *task)
+{
+    return task_is_reserving(cluster, task) && task_booked_from(cluster, task) == NEVER
+               ? (size_t)(RESERVED_UNTIL(0) - task_hold_expiry(cluster, task))
+               : MAX_RESERVATIONS;
+}
+
+static size_t own_slot(const struct attempt *a)
+{
+    size_t slot = MAX_RESERVATIONS;
+    for (size_t i = 0; slot == MAX_RESERVATIONS && i < a->members.count; i++)
+        slot = slot_of(a->tree->cluster, task_at(a->tree->cluster, a->members.at[i].task));
+    return slot;
+}
+
+static stow_status drop(struct cluster *cluster, uint64_t slots, bool *changed)
+{
+    for (size_t i = cluster->holders.count; i--;) {
+        task_id id = cluster->holders.at[i];
+        if (slots & BIT(slot_of(cluster, task_at(cluster, id)))) {
+            TRY(task_hold(cluster, id, NO_NODE, 0));
+            *changed = true;
+        }
+    }
+    return STOW_OK;
+}
+
+stow_status reservation_cancel(struct attempt *a, bool *changed)
+{
+    size_t slot = own_slot(a);
+    return slot == MAX_RESERVATIONS ? STOW_OK : drop(a->tree->cluster, BIT(slot), changed);
+}
+
+static bool is_senior(const struct reservation *a, const struct reservation *b)
+{
+    if (a->priority != b->priority)
+        return a->priority > b->priority;
+    return a->created != b->created ? a->created < b->created : a->serial < b->serial;
+}
+
+/* A gang has waited since it had all its members. */
+static struct reservation seniority_of(const struct attempt *a)
+{
+    const struct cluster *cluster = a->tree->cluster;
+    struct reservation own = {a->members.at[0].priority, 0, cluster->now, a->members.at[0].arrival};
+    for (size_t i = 0; i < a->members.count && (!i || i < a->job->def.min_members); i++) {
+        int64_t created = task_at(cluster, a->members.at[i].task)->created;
+        own.created = created > own.created ? created : own.created;
+    }
+    return own;
+}
+
+static bool is_overdue(const struct attempt *a, const struct reservation *own)
+{
+    int64_t wait = a->tree->policy.reserve_after, deadline = a->job->def.deadline;
+    if (a->job->def.uses_kube_scheduler)
+        return false;
+    int64_t due = own->created && wait != NEVER ? own->created + wait : NEVER;
+    due = deadline && deadline < due ? deadline : due;
+    if (due > a->tree->cluster->now)
+        queue_tree_wake_by(a->tree, due);
+    return due <= a->tree->cluster->now;
+}
+
+bool reservation_is_due(const struct attempt *a)
+{
+    struct reservation own = seniority_of(a);
+    return is_overdue(a, &own);
+}
+
+bool reservation_exists(const struct attempt *a)
+{
+    return own_slot(a) < MAX_RESERVATIONS;
+}
+
+/* Holds where the attempt has put its members, and undoes the rest of it. */
+static stow_status hold_nearest(struct attempt *a, size_t slot)
+{
+    struct cluster *cluster = a->tree->cluster;
+    struct transaction trial = transaction_begin(cluster);
+    stow_status status = attempt_run(a, ATTEMPT_BY_WAITING);
+    transaction_rollback(cluster, trial);
+    TRY(status);
+    EACH_IN (i, &a->placed)
+        TRY(move_hold_node(cluster, &a->placed.at[i], RESERVED_UNTIL(slot)));
+    return STOW_OK;
+}
+
+/* `juniors` is a set of slots, which are given up if this one can be made. */
+static stow_status make(struct attempt *a, struct reservation own, size_t slot, uint64_t juniors,
+                        bool *changed)
+{
+    struct cluster *cluster = a->tree->cluster;
+    const struct obstacle obstacle = a->obstacle;
+    bool displaced = false;
+    struct transaction all = transaction_begin(cluster);
+    stow_status status = drop(cluster, juniors, &displaced);
+    if (status == STOW_OK)
+        status = hold_nearest(a, slot);
+    own.holds = a->placed.count;
+    a->obstacle = obstacle;
+    a->placed.count = a->evicted.count = 0;
+    if (status != STOW_OK || !own.holds) {
+        transaction_rollback(cluster, all);
+        return status;
+    }
+    transaction_commit(cluster);
+    a->tree->reservations[slot] = own;
+    a->tree->version++;
+    *changed |= displaced;
+    return STOW_OK;
+}
+
+static void wake_to_renew(struct queue_tree *tree, int64_t time)
+{
+    if (!tree->policy.renews_lazily)
+        queue_tree_wake_by(tree, time);
+}
+
+stow_status reservation_make_if_due(struct attempt *a, bool *changed)
+{
+    struct queue_tree *tree = a->tree;
+    const struct cluster *cluster = tree->cluster;
+    struct reservation own = seniority_of(a);
+    if (!is_overdue(a, &own))
+        return reservation_cancel(a, changed);
+    if (a->obstacle.kind == OBSTACLE_LIMIT && a->obstacle.queue != &tree->root)
+        own.blocked_by = a->obstacle.queue;
+    size_t holds[MAX_RESERVATIONS + 1] = {0}, slot = own_slot(a);
+    EACH_IN (i, &cluster->holders)
+        holds[slot_of(cluster, task_at(cluster, cluster->holders.at[i]))]++;
+    int64_t wait = tree->policy.reserve_after, period = wait != NEVER && wait > 1 ? wait : 60;
+    if (slot < MAX_RESERVATIONS) {
+        struct reservation *old = &tree->reservations[slot];
+        *changed |= own.blocked_by && !old->blocked_by;
+        old->blocked_by = own.blocked_by;
+        if (holds[slot] == old->holds && old->made_at + period > cluster->now) {
+            wake_to_renew(tree, old->made_at + period);
+            return STOW_OK;
+        }
+        TRY(reservation_cancel(a, changed));
+        holds[slot] = 0;
+    }
+    uint64_t open = 0;
+    for (size_t i = 0; i < MAX_RESERVATIONS; i++)
+        open |= !holds[i] || is_senior(&own, &tree->reservations[i]) ? BIT(i) : 0;
+    if (!open)
+        return STOW_OK;
+    slot = (size_t)__builtin_ctzll(open);
+    TRY(make(a, own, slot, open, changed));
+    if (own_slot(a) == slot)
+        wake_to_renew(tree, cluster->now + period);
+    return STOW_OK;
+}
+
+/* Whether the holder would only borrow. Where nothing is reclaimed, a queue's only job never does.
+ */
+static bool is_borrower(const struct job *job, const struct task *holder)
+{
+    return (job->tree->policy.reclaims || job->entity.parent->running > 1) &&
+           !limits_within_deserved(job, holder->group->spec->requests, 0);
+}
+
+/* `own` is NULL to ask only whether the holder waits for a limit that the attempt is not under. */
+static bool must_yield(const struct attempt *a, const struct reservation *own, task_id holder)
+{
+    const struct task *task = task_at(a->tree->cluster, holder);
+    const struct job *job = queue_tree_job_of(a->tree, holder);
+    if (slot_of(a->tree->cluster, task) == MAX_RESERVATIONS || !task->owner)
+        return false;
+    const struct reservation *other = &a->tree->reservations[slot_of(a->tree->cluster, task)];
+    bool yields = !own ? other->blocked_by && !job_is_under(a->job, other->blocked_by)
+                  : job->entity.parent == a->job->entity.parent
+                      ? is_senior(own, other) && slot_of(a->tree->cluster, task) != own_slot(a)
+                      : is_borrower(job, task);
+    /* A nominee may have evicted to respect it. */
+    return yields && !node_has_other_nominee(a->job, a->members.at[0].task, task->held_node);
+}
+
+static stow_status lift(struct attempt *a, const struct reservation *own,
+                        struct move_list *suspended)
+{
+    struct cluster *cluster = a->tree->cluster;
+    size_t before = suspended->count;
+    EACH_IN (i, &cluster->holders) {
+        task_id id = cluster->holders.at[i];
+        const struct task *task = task_at(cluster, id);
+        if (must_yield(a, own, id) &&
+            !vec_push(suspended, (struct move){id, task->held_node, task_held_grants(cluster, id),
+                                               (task_id)slot_of(cluster, task)}))
+            return STOW_ENOMEM;
+    }
+    for (size_t i = before; i < suspended->count; i++)
+        TRY(task_hold(cluster, suspended->at[i].task, NO_NODE, 0));
+    return STOW_OK;
+}
+
+stow_status reservations_suspend(struct attempt *a, struct move_list *suspended)
+{
+    struct cluster *cluster = a->tree->cluster;
+    const struct amount *requests = task_spec(cluster, a->members.at[0].task)->requests;
+    int times = a->is_gang ? (int)a->job->def.min_members : 1;
+    suspended->count = 0;
+    if (!cluster->holders.count)
+        return STOW_OK;
+    if (a->tree->policy.preemption != PREEMPT_ANYWHERE &&
+        limits_within_deserved_ignoring_holds(a->job, requests, times)) {
+        struct reservation own = seniority_of(a);
+        TRY(lift(a, &own, suspended));
+        if (!limits_within_deserved(a->job, requests, times)) {
+            TRY(reservations_restore(a, suspended));
+            suspended->count = 0;
+        }
+    }
+    return lift(a, NULL, suspended);
+}
+
+stow_status reservations_restore(const struct attempt *a, const struct move_list *suspended)
+{
+    EACH_IN (i, suspended) {
+        bool is_taken = false;
+        for (size_t p = 0; a->evicted.count && p < a->placed.count; p++)
+            is_taken |= a->placed.at[p].node == suspended->at[i].node;
+        if (!is_taken)
+            TRY(move_hold_node(a->tree->cluster, &suspended->at[i],
+                               RESERVED_UNTIL(suspended->at[i].preemptor)));
+    }
+    return STOW_OK;
+}

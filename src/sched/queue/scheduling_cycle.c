@@ -1,0 +1,340 @@
+#include "sched/queue/scheduling_cycle.h"
+
+#include "base/core/error.h"
+#include "sched/engine/diagnosis.h"
+#include "sched/engine/transaction.h"
+#include "sched/queue/backfill.h"
+#include "sched/queue/pending.h"
+#include "sched/queue/placeholder.h"
+#include "sched/queue/reservation.h"
+#include "sched/queue/usage.h"
+
+static bool is_barred(const struct job *job)
+{
+    return job->def.is_blocked || (job->progress.has_timed_out && job->def.fails_on_timeout);
+}
+
+bool job_is_held_back(struct job *job, struct obstacle *out)
+{
+    if (is_barred(job)) {
+        *out = (struct obstacle){OBSTACLE_BLOCKED};
+        return true;
+    }
+    return !job->progress.is_admitted &&
+           (!job->tree->policy.admits_all || job->def.uses_kube_scheduler) &&
+           limits_block_admission(job, out);
+}
+
+/* With nobody to wait for, a minimum is held only if there is room for it. */
+static void admit(struct job *job)
+{
+    struct obstacle unused;
+    job->progress.last_try_failed =
+        job->tree->policy.admits_all && limits_block_admission(job, &unused);
+    job->progress.is_admitted = true;
+    job->progress.last_progress_at = job->tree->cluster->now;
+    order_mark_stale(job->tree, &job->entity);
+    queue_tree_refresh(job->tree);
+}
+
+static stow_status refuse_job(struct scheduling_cycle *cycle, struct job *job)
+{
+    EACH_MEMBER (id, job) {
+        if (pending_contains(job->tree, id) && !vec_push(&cycle->refused, id))
+            return STOW_ENOMEM;
+    }
+    pending_park_job(job);
+    return STOW_OK;
+}
+
+/* The tasks like it that come next would fail too. */
+static stow_status refuse_task(struct scheduling_cycle *cycle, struct job *job, task_id task)
+{
+    bool is_alike = true;
+    for (const struct pending_task *next = pending_first(job); next && is_alike;) {
+        if (!vec_push(&cycle->refused, next->task))
+            return STOW_ENOMEM;
+        TRY(pending_park_first(job));
+        if ((next = pending_first(job)))
+            TRY(tasks_schedule_alike(job->tree->cluster, task, next->task, &is_alike));
+        is_alike &= next && pending_was_evicted(job->tree, task) <=
+                                pending_was_evicted(job->tree, next->task);
+    }
+    return STOW_OK;
+}
+
+/* As in kube-scheduler, a preemption that finds nothing gives up the nodes that it had won. */
+static stow_status drop_nominations(struct scheduling_cycle *cycle)
+{
+    const struct attempt *a = &cycle->attempt;
+    struct cluster *cluster = a->tree->cluster;
+    EACH_IN (i, &a->members) {
+        const struct task *task = task_at(cluster, a->members.at[i].task);
+        if (task->held_node == NO_NODE || task_is_reserving(cluster, task) ||
+            !(task->owner || task->group->spec->may_preempt))
+            continue;
+        TRY(task_hold(cluster, a->members.at[i].task, NO_NODE, 0));
+        cycle->changed = true;
+    }
+    return STOW_OK;
+}
+
+static stow_status fits_no_empty_node(struct cluster *cluster, task_id task, bool *out)
+{
+    struct task_class *class;
+    *out = true;
+    if (!cluster->node_count)
+        return STOW_OK;
+    TRY(task_class_of(cluster, task, &class));
+    *out = !class->has_relative_filter; /* or other tasks may come that let it in */
+    for (node_id node = 0; *out && node < cluster_slot_count(cluster); node++) {
+        bool is_resolvable = false;
+        if (cluster->nodes[node].def)
+            TRY(diagnose_node(cluster, class, task, node, NULL, &is_resolvable));
+        *out =
+            !cluster->nodes[node].def || !(is_resolvable || task_class_fits(cluster, class, node));
+    }
+    return STOW_OK;
+}
+
+/* The least that the job must be given at once is more than a queue, or the cluster, can ever give.
+ */
+static bool is_too_large(const struct attempt *a)
+{
+    const struct job *job = a->job;
+    const struct cluster *cluster = a->tree->cluster;
+    wide count = a->is_gang ? (wide)job->def.min_members - job->staying - job->finished : 1;
+    EACH_IN (i, &job->entity.usages) {
+        int64_t resource = job->entity.usages.at[i].resource, least = INT64_MAX;
+        EACH_IN (m, &a->members) {
+            int64_t own =
+                amounts_value(task_spec(cluster, a->members.at[m].task)->requests, resource);
+            least = own < least ? own : least;
+        }
+        wide most = cluster->resources.at[resource]->total_capacity;
+        for (const struct queue *queue = job->entity.parent; queue; queue = queue->entity.parent)
+            EACH_AMOUNT(r, queue->def.limit)
+        if (queue->def.limit[r].resource == resource)
+            most = wide_min(most, queue->def.limit[r].value);
+        if (count * least > most)
+            return true;
+    }
+    return false;
+}
+
+/* What can never run must not count in its queue's demand, which is taken from the others. */
+static stow_status judge_prospects(struct scheduling_cycle *cycle)
+{
+    struct attempt *a = &cycle->attempt;
+    struct job *job = a->job;
+    bool is_alone = a->is_gang || job->parked.count + job->pending.count - job->pending.head ==
+                                      cycle->refused.count;
+    if (!a->tree->policy.derives_deserved || job == &a->tree->default_job || !is_alone ||
+        job->progress.can_never_run || a->obstacle.kind == OBSTACLE_RUNNING)
+        return STOW_OK;
+    bool is_hopeless = a->obstacle.kind == OBSTACLE_MEMBERS || is_too_large(a);
+    if (!is_hopeless && !task_at(a->tree->cluster, a->obstacle.task)->removed)
+        TRY(fits_no_empty_node(a->tree->cluster, a->obstacle.task, &is_hopeless));
+    job->progress.can_never_run = is_hopeless;
+    cycle->changed |= is_hopeless;
+    return STOW_OK;
+}
+
+/* Its patience runs from when a part of it would first have fitted. */
+static bool runs_out_of_patience(const struct attempt *a)
+{
+    struct job *job = a->job;
+    int64_t now = a->tree->cluster->now;
+    if (!a->is_gang || !job->def.has_placeholders || !job->def.hold_timeout || !a->fitted)
+        return false;
+    if (!job->progress.partly_fit_at)
+        job->progress.partly_fit_at = now;
+    int64_t ends_at = job->progress.partly_fit_at + job->def.hold_timeout;
+    if (ends_at > now)
+        queue_tree_wake_by(a->tree, ends_at);
+    return job->progress.has_timed_out = job->progress.partly_fit_at && ends_at <= now;
+}
+
+static stow_status keep_room(struct scheduling_cycle *cycle)
+{
+    struct attempt *a = &cycle->attempt;
+    bool booked = false;
+    a->tree->is_stopped =
+        a->tree->policy.blocking == STOPS_AT_BLOCKED && a->obstacle.kind == OBSTACLE_NODES;
+    if (!reservation_exists(a))
+        TRY(backfill_book(a, &booked));
+    return booked ? STOW_OK : reservation_make_if_due(a, &cycle->changed);
+}
+
+static stow_status fail(struct scheduling_cycle *cycle)
+{
+    struct attempt *a = &cycle->attempt;
+    struct job *job = a->job;
+    bool lacks_room = a->obstacle.kind == OBSTACLE_NODES || a->obstacle.kind == OBSTACLE_LIMIT;
+    TRY(drop_nominations(cycle));
+    bool has_started =
+        placeholders_need_restoring(job); /* so it has nothing to wait for, or to be late for */
+    job->progress.is_formed |= has_started;
+    if (has_started || (lacks_room && runs_out_of_patience(a))) {
+        TRY(reservation_cancel(a, &cycle->changed));
+        job_wake(job);
+        return placeholders_remove(job);
+    }
+    if (lacks_room && job->def.minimum && !job->progress.last_try_failed) {
+        job->progress.last_try_failed = true;
+        cycle->changed |= job->in_holding.heap != NULL;
+    }
+    TRY(a->is_gang || !lacks_room ? refuse_job(cycle, job)
+                                  : refuse_task(cycle, job, a->members.at[0].task));
+    TRY(lacks_room ? keep_room(cycle) : reservation_cancel(a, &cycle->changed));
+    TRY(judge_prospects(cycle));
+    return a->is_gang && !reservation_exists(a) ? placeholders_remove(job) : STOW_OK;
+}
+
+static stow_status defer(struct scheduling_cycle *cycle)
+{
+    struct attempt *a = &cycle->attempt;
+    struct cluster *cluster = a->tree->cluster;
+    EACH_IN (i, &a->placed)
+        TRY(move_hold_node(cluster, &a->placed.at[i], NEVER));
+    cycle->changed = false;
+    EACH_IN (i, &a->evicted) {
+        const struct move *victim = &a->evicted.at[i];
+        TRY(task_bind(cluster, victim->task, victim->node, victim->grants));
+        cycle->changed |= !task_at(cluster, victim->task)->leaving;
+    }
+    return a->is_gang ? refuse_job(cycle, a->job)
+                      : refuse_task(cycle, a->job, a->members.at[0].task);
+}
+
+static void report(const struct attempt *a)
+{
+    if (a->tree->on_attempt && !a->tree->ignores_emulation)
+        a->tree->on_attempt(a->tree->context, a);
+}
+
+static stow_status succeed(struct scheduling_cycle *cycle)
+{
+    struct attempt *a = &cycle->attempt;
+    struct queue_tree *tree = a->tree;
+    struct job *job = a->job;
+    tree->version++;
+    cycle->changed = true;
+    job->progress.last_try_failed = job->progress.can_never_run = false;
+    job->progress.was_reclaimed &= a->evicted.count > 0;
+    EACH_IN (i, &a->evicted) {
+        struct job *loser = queue_tree_job_of(tree, a->evicted.at[i].task);
+        loser->progress.has_had_minimum = true;
+        if (a->evicted.at[i].goes_with_gang && !loser->staying && loser->progress.is_formed) {
+            loser->progress = (struct job_progress){.is_admitted = true};
+            TRY(placeholders_remove(loser));
+        }
+        loser->progress.was_reclaimed |= a->evicted.at[i].reason == EVICT_TO_RECLAIM;
+    }
+    if (a->is_gang) /* others than those that held may have been placed */
+        TRY(reservation_cancel(a, &cycle->changed));
+    if (a->is_gang)
+        TRY(drop_nominations(cycle));
+    if (cycle->defers_evictions && a->evicted.count)
+        return defer(cycle);
+    job->progress.last_progress_at = tree->cluster->now;
+    job->progress.is_formed |= a->is_gang && job->def.has_placeholders;
+    EACH_IN (i, &a->placed) {
+        pending_remove(tree, a->placed.at[i].task);
+        if (task_is_placeholder(task_at(tree->cluster, a->placed.at[i].task)))
+            TRY(move_hold_node(tree->cluster, &a->placed.at[i], NEVER));
+    }
+    return STOW_OK;
+}
+
+stow_status scheduling_cycle_run(struct scheduling_cycle *cycle)
+{
+    struct attempt *a = &cycle->attempt;
+    struct job *job = a->job = round_next_job(a->tree);
+    cycle->changed = false;
+    cycle->refused.count = a->members.count = a->placed.count = a->evicted.count = 0;
+    a->displaced.count = 0;
+    a->obstacle.kind = NO_OBSTACLE;
+    if (!job)
+        return STOW_OK;
+    if (job_is_held_back(job, &a->obstacle)) {
+        if (job->def.deadline > a->tree->cluster->now)
+            queue_tree_wake_by(a->tree, job->def.deadline);
+        TRY(refuse_job(cycle, job));
+        EACH_IN (i, &cycle->refused)
+            TRY(task_hold(a->tree->cluster, cycle->refused.at[i], NO_NODE, 0));
+        return placeholders_remove(job);
+    }
+    a->obstacle.kind = NO_OBSTACLE;
+    if (!job->progress.is_admitted)
+        admit(job);
+    if (!job_has_work(job))
+        return STOW_OK;
+    TRY(attempt_prepare(a, job, pending_first(job) ? pending_first(job)->task : NO_TASK));
+    if (!a->obstacle.kind) {
+        TRY(reservations_suspend(a, &cycle->suspended));
+        TRY(attempt_run(a, placeholders_need_restoring(job) ? ATTEMPT_WITHOUT_EVICTING
+                                                            : ATTEMPT_BY_EVICTING));
+        TRY(reservations_restore(a, &cycle->suspended));
+        report(a);
+    }
+    return a->obstacle.kind ? fail(cycle) : succeed(cycle);
+}
+
+void scheduling_cycle_free(struct scheduling_cycle *cycle)
+{
+    attempt_free(&cycle->attempt);
+    vec_free(&cycle->refused);
+    vec_free(&cycle->suspended);
+}
+
+task_id scheduling_cycle_preemptor(const struct scheduling_cycle *cycle, const struct move *victim)
+{
+    const struct cluster *cluster = cycle->attempt.tree->cluster;
+    if (task_is_placeholder(task_at(cluster, victim->preemptor))) {
+        EACH_MEMBER (id, cycle->attempt.job)
+            if (!task_is_placeholder(task_at(cluster, id)))
+                return id;
+    }
+    return victim->preemptor;
+}
+
+static void set_hopeless(struct job *job, bool is_hopeless)
+{
+    job->progress.can_never_run = is_hopeless;
+    order_mark_stale(job->tree, &job->entity);
+}
+
+stow_status scheduling_cycle_dry_run(struct attempt *a, task_id task, bool evicts)
+{
+    struct job *job = a->job = task == NO_TASK ? a->job : queue_tree_job_of(a->tree, task);
+    bool was_hopeless = job->progress.can_never_run;
+    /* Or the answer would be that its queue deserves nothing. */
+    set_hopeless(job, false);
+    queue_tree_refresh(a->tree);
+    set_hopeless(job, was_hopeless);
+    a->members.count = a->placed.count = a->evicted.count = 0;
+    a->is_gang = false;
+    if (job_is_held_back(job, &a->obstacle))
+        return STOW_OK;
+    a->obstacle.kind = NO_OBSTACLE;
+    if (task == NO_TASK)
+        return STOW_OK;
+    TRY(attempt_prepare(a, job, task));
+    if (a->obstacle.kind)
+        return STOW_OK;
+    struct move_list suspended = {0};
+    stow_status status = reservations_suspend(a, &suspended);
+    vec_free(&suspended);
+    TRY(status);
+    TRY(evicts ? attempt_run(a, ATTEMPT_BY_EVICTING) : attempt_run_partial(a));
+    report(a);
+    return STOW_OK;
+}
+
+bool scheduling_cycle_is_needed(const struct queue_tree *tree, const struct spec *spec)
+{
+    return tree->policy.preemption != PREEMPT_ANYWHERE || tree->policy.reserve_after != NEVER ||
+           tree->policy.blocking != SKIPS_BLOCKED || tree->holding.count ||
+           (tree->job_count && preempt_is_possible(tree->cluster, spec));
+}

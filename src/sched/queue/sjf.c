@@ -1,0 +1,84 @@
+/* A submitter's habit is a moving mean of the logarithm of run time over allowance. */
+#include "sched/queue/sjf.h"
+
+#include <math.h>
+
+enum {
+    SHORTEST_RUN_SECONDS = 10,
+    LONGEST_SCALE_SECONDS = 7 * 24 * 3600, /* or one huge allowance would turn ageing off */
+};
+
+/* docs/pack.md says how these were chosen. The first two are multiples of the longest allowance. */
+static const double aged_after = 0.8, due_after = 1.4, weight_of_last_run = 0.5;
+
+static double habit_in(const struct map_slot *slot)
+{
+    double habit = 0;
+    if (slot)
+        memcpy(&habit, &slot->number, sizeof habit);
+    return habit;
+}
+
+void sjf_note_arrival(struct queue_tree *tree, task_id task)
+{
+    const struct time_limit *allowance = task_at(tree->cluster, task)->group->time_limit;
+    if (allowance && allowance->seconds > tree->longest_time_limit)
+        tree->longest_time_limit =
+            allowance->seconds < LONGEST_SCALE_SECONDS ? allowance->seconds : LONGEST_SCALE_SECONDS;
+}
+
+stow_status sjf_note_end(struct queue_tree *tree, task_id task)
+{
+    const struct task *ended = task_at(tree->cluster, task);
+    const struct time_limit *allowance = ended->group->time_limit;
+    if (!tree->policy.shortest_job_first || !allowance || !allowance->submitter ||
+        ended->started > tree->cluster->now)
+        return STOW_OK;
+    struct map_slot *slot = map_slot(&tree->run_time_ratios, MAP_KEY(allowance->submitter));
+    if (!slot)
+        return STOW_ENOMEM;
+    double run = fmax((double)(tree->cluster->now - ended->started), SHORTEST_RUN_SECONDS);
+    double habit = habit_in(slot);
+    habit += weight_of_last_run * (log(fmin(run / (double)allowance->seconds, 1)) - habit);
+    memcpy(&slot->number, &habit, sizeof habit);
+    return STOW_OK;
+}
+
+void sjf_reset(struct queue_tree *tree)
+{
+    tree->longest_time_limit = 0;
+    map_free(&tree->run_time_ratios);
+}
+
+void sjf_mark_atoms(const struct queue_tree *tree)
+{
+    const struct map_slot *slot;
+    for (size_t cursor = 0; (slot = map_next(&tree->run_time_ratios, &cursor));)
+        atom_mark(map_key_pointer(slot));
+}
+
+static bool is_aged(const struct queue_tree *tree, const struct task *task)
+{
+    return task->created && (double)(tree->cluster->now - task->created) >
+                                aged_after * (double)tree->longest_time_limit;
+}
+
+int64_t sjf_precedence(const struct queue_tree *tree, task_id task)
+{
+    const struct task *waiting = task_at(tree->cluster, task);
+    const struct time_limit *allowance = waiting->group->time_limit;
+    if (is_aged(tree, waiting))
+        return INT64_MIN / 2 + waiting->created;
+    if (!allowance)
+        return NEVER;
+    double habit = habit_in(map_find(&tree->run_time_ratios, MAP_KEY(allowance->submitter)));
+    return (int64_t)(1000 * (double)allowance->seconds * exp(habit));
+}
+
+int64_t sjf_due_at(const struct queue_tree *tree, task_id task)
+{
+    const struct task *waiting = task_at(tree->cluster, task);
+    return tree->policy.shortest_job_first && is_aged(tree, waiting)
+               ? waiting->created + (int64_t)(due_after * (double)tree->longest_time_limit)
+               : tree->cluster->now;
+}

@@ -1,0 +1,463 @@
+/* Each search gathers nodes under the hardest rerun alone. Its plan is then tried in every rerun,
+ * of the play too, and gives up nodes wherever it fails, until it holds in them all. */
+#include "whatif/questions/drain_plan.h"
+
+#include "base/core/mix.h"
+#include "base/util/clock.h"
+#include "whatif/questions/weighted_id.h"
+
+enum {
+    /* Once a set is full, nodes are offered to it until this many tasks have been moved in vain,
+     * and so many times its own. */
+    SPARE_WORK = 20000,
+    SPARE_TRIES = 4,
+    GRAIN = 128, /* a large set grows by no less than this part of itself */
+    SMALL_CLUSTER = 64,
+    LARGE_CLUSTER = 1000,
+    SHUFFLES = 8,
+    /* A batch that fails gives up this part of its nodes, so many times, before it is gathered
+     * anew. */
+    CUT = 32,
+    CUTS = 2,
+};
+
+struct search {
+    struct simulation *sim;
+    bool is_of_waves;
+    size_t rerun;    /* of the moves */
+    bool is_in_full; /* they are made as the answer will make them */
+    size_t first_play;
+    bool play_places;
+    struct outcome outcome;
+};
+
+static int by_id(const void *a, const void *b)
+{
+    return ORDER(*(const node_id *)a, *(const node_id *)b);
+}
+
+static bool drain_in_full(struct search *s, const struct node_list *nodes)
+{
+    struct simulation *sim = s->sim;
+    struct notes_mark notes = notes_mark(sim->notes);
+    bool skipped = sim->skips_reruns, must_hold = search_needs_reruns(sim);
+    sim->skips_reruns = true;
+    struct removal_result future = removal_simulate_batch(sim, nodes);
+    sim->skips_reruns = skipped;
+    notes_rewind(sim->notes, sim->atoms, notes);
+    bool works = future.view.verdict != VERDICT_NO && !(s->is_of_waves && future.is_contended) &&
+                 !(must_hold && future.view.is_order_dependent);
+    removal_result_free(&future);
+    return works;
+}
+
+/* It is left standing if it works. */
+static bool drain(struct search *s, const struct node_list *nodes)
+{
+    struct simulation *sim = s->sim;
+    struct trial trial = trial_begin(sim);
+    bool works;
+    if (s->is_in_full) {
+        works = drain_in_full(s, nodes);
+    } else {
+        struct vacated own = removal_count_failures(sim, nodes, DRAINED, s->rerun, &s->outcome);
+        works = !own.failures && !(s->is_of_waves && own.is_contended) &&
+                !(own.may_return && search_needs_reruns(sim));
+    }
+    if (works)
+        trial_keep(sim);
+    else
+        trial_undo(sim, trial);
+    return works;
+}
+
+static bool can_drain(struct search *s, const struct node_list *nodes)
+{
+    struct trial trial = trial_begin(s->sim);
+    bool works = drain(s, nodes);
+    trial_undo(s->sim, trial);
+    return works;
+}
+
+/* A wave comes back empty. */
+static bool drain_and_restore(struct search *s, const struct node_list *nodes)
+{
+    const struct node_def **defs = nodes_definitions(s->sim->cluster, nodes);
+    bool works = drain(s, nodes);
+    if (works)
+        nodes_restore(s->sim->cluster, nodes, defs);
+    free(defs);
+    return works;
+}
+
+/* Takes the candidates in their order, in strides that double while they succeed. */
+static struct node_list gather(struct search *s, const struct node_list *candidates)
+{
+    struct node_list chosen = {0};
+    size_t stride = 1, wasted = 0, allowance = SPARE_WORK;
+    for (size_t at = 0; at < candidates->count && wasted < allowance;) {
+        stride = stride < candidates->count - at ? stride : candidates->count - at;
+        for (size_t i = 0; i < stride; i++)
+            must_push(&chosen, candidates->at[at + i]);
+        size_t work = nodes_count_tasks(s->sim->cluster, &chosen);
+        if (can_drain(s, &chosen)) {
+            at += stride;
+            stride *= 2;
+            allowance = SPARE_WORK + SPARE_TRIES * work;
+            continue;
+        }
+        chosen.count -= stride;
+        bool is_finest = stride <= 1 + chosen.count / GRAIN;
+        at += is_finest ? stride : 0;
+        wasted += is_finest ? work : 0;
+        stride = is_finest ? stride : (stride + 1) / 2;
+    }
+    return chosen;
+}
+
+enum order {
+    LARGEST_FIRST,
+    SMALLEST_FIRST,
+    EMPTIEST_FIRST,
+    SHUFFLED, /* and each number after it, differently */
+};
+
+static void sort_nodes(const struct cluster *cluster, struct node_list *nodes, unsigned order)
+{
+    VEC(struct weighed) ranked = {0};
+    EACH_IN (i, nodes) {
+        node_id node = nodes->at[i];
+        const struct amount *capacity = cluster->nodes[node].def->capacity;
+        double share = 0;
+        EACH_AMOUNT(r, capacity)
+        {
+            const struct resource *resource = cluster->resources.at[capacity[r].resource];
+            if (resource->total_used && resource->total_capacity)
+                share +=
+                    (double)(order == EMPTIEST_FIRST ? resource->used[node] : capacity[r].value) /
+                    (double)resource->total_capacity;
+        }
+        share = order >= SHUFFLED ? mix_as_fraction(mix(order, node)) : share;
+        must_push(&ranked, (struct weighed){order == LARGEST_FIRST ? -share : share, node});
+    }
+    vec_sort(&ranked, lightest_first);
+    EACH_IN (i, &ranked)
+        nodes->at[i] = ranked.at[i].id;
+    vec_free(&ranked);
+}
+
+/* The nodes that do not wait for a budget which an earlier one spends. Nothing is placed. */
+static struct node_list within_budgets(struct simulation *sim, const struct node_list *nodes)
+{
+    struct node_list kept = {0};
+    struct trial all = trial_begin(sim);
+    sim->ops->resume(sim, false);
+    EACH_IN (i, nodes) {
+        struct trial own = trial_begin(sim);
+        bool is_contended = false;
+        EACH_TASK_ON (task, sim->cluster, nodes->at[i]) {
+            if (sim->ops->permit_eviction && !is_contended &&
+                sim->ops->impact_on(sim, task, DRAINED).kind <= IMPACT_LOST)
+                sim->ops->permit_eviction(sim, task, &is_contended);
+        }
+        if (is_contended) {
+            trial_undo(sim, own);
+        } else {
+            trial_keep(sim);
+            must_push(&kept, nodes->at[i]);
+        }
+    }
+    trial_undo(sim, all);
+    return kept;
+}
+
+/* Moves those that cannot be drained alone to `hard`. */
+static void set_aside(struct search *s, struct node_list *nodes, struct node_list *hard)
+{
+    size_t easy = 0;
+    EACH_IN (i, nodes) {
+        if (can_drain(s, &(struct node_list){&nodes->at[i], 1}))
+            nodes->at[easy++] = nodes->at[i];
+        else
+            must_push(hard, nodes->at[i]);
+    }
+    nodes->count = easy;
+}
+
+static void add_nodes(struct node_list *to, const struct node_list *nodes)
+{
+    EACH_IN (i, nodes)
+        must_push(to, nodes->at[i]);
+}
+
+/* Of `all`, those that are not among `some`, which are in the same order. */
+static struct node_list all_but(const struct node_list *all, const struct node_list *some)
+{
+    struct node_list rest = {0};
+    size_t next = 0;
+    EACH_IN (i, all) {
+        if (next < some->count && some->at[next] == all->at[i])
+            next++;
+        else
+            must_push(&rest, all->at[i]);
+    }
+    return rest;
+}
+
+/* Of a batch that has failed, a part that can be drained; which it then is. The nodes that were
+ * chosen last go first. If that does not help, the fault is with particular nodes. */
+static struct node_list drain_a_part(struct search *s, const struct node_list *batch)
+{
+    struct node_list part = {0};
+    add_nodes(&part, batch);
+    for (int cut = 0; cut < CUTS && part.count > 1; cut++) {
+        part.count -= 1 + part.count / CUT;
+        if (drain_and_restore(s, &part))
+            return part;
+    }
+    vec_free(&part);
+    part = batch->count > 1 ? gather(s, batch) : part;
+    part.count -= part.count == batch->count; /* a shuffle of waiting tasks does not repeat */
+    while (part.count && !drain_and_restore(s, &part))
+        part.count--;
+    return part;
+}
+
+/* Gives the nodes to the waves from `first` on, where they wait for no budget. The last waves come
+ * first, since they have the most room to spare. Nodes that are left over make a new one. */
+static void postpone(struct simulation *sim, struct node_list *nodes, struct node_group_list *waves,
+                     size_t first)
+{
+    for (size_t i = waves->count; nodes->count && i-- > first;) {
+        struct node_list *wave = &waves->at[i].nodes, joined = {0};
+        size_t own = wave->count;
+        add_nodes(wave, nodes);
+        struct node_list kept = within_budgets(sim, wave);
+        for (size_t k = 0, n = 0; k < kept.count; k++) {
+            while (wave->at[n] != kept.at[k])
+                n++;
+            if (n >= own)
+                must_push(&joined, kept.at[k]);
+        }
+        struct node_list rest = all_but(nodes, &joined);
+        wave->count = own;
+        add_nodes(wave, &joined);
+        vec_free(nodes);
+        *nodes = rest;
+        vec_free(&kept);
+        vec_free(&joined);
+    }
+    if (nodes->count) {
+        must_push(waves, (struct node_group){0});
+        add_nodes(&waves->at[waves->count - 1].nodes, nodes);
+    }
+}
+
+/* Drains each batch in turn, and returns whether one had to give up nodes. Those go to later waves,
+ * unless none of their batch could be drained. */
+static bool mend(struct search *s, struct drain_plan *plan)
+{
+    struct node_group_list *all = &plan->batches;
+    bool has_changed = false;
+    for (size_t i = 0; i < all->count; i++) {
+        struct node_list batch = all->at[i].nodes;
+        if (!batch.count || drain_and_restore(s, &batch))
+            continue;
+        struct node_list part = drain_a_part(s, &batch), rest = all_but(&batch, &part);
+        all->at[i].nodes = part;
+        if (s->is_of_waves && part.count)
+            postpone(s->sim, &rest, all, i + 1);
+        else
+            add_nodes(&plan->left_out, &rest);
+        has_changed = true;
+        vec_free(&batch);
+        vec_free(&rest);
+    }
+    return has_changed;
+}
+
+static bool mend_after_play(struct search *s, size_t run, size_t move, struct drain_plan *plan)
+{
+    struct simulation *sim = s->sim;
+    struct trial trial = trial_begin(sim);
+    bool has_changed = false;
+    run_in_order(sim, run, &s->outcome);
+    /* Where a rerun breaks the proposal, the answer is in doubt whichever nodes are chosen. */
+    if (run == s->first_play || !sim->has_proposals || !run_fails(sim, &s->outcome)) {
+        sim->ops->prepare(sim, DRAINED);
+        s->rerun = move;
+        s->is_in_full = !move;
+        has_changed = mend(s, plan);
+    }
+    run_undo(sim, trial);
+    return has_changed;
+}
+
+/* Goes round our own order and the reruns until a whole round changes nothing. If the play varies,
+ * each rerun of the moves follows its own rerun of the play; on a small cluster it is also tried
+ * after the play of the answer, as `drain` would try it. */
+static void make_it_hold(struct search *s, struct drain_plan *plan)
+{
+    struct simulation *sim = s->sim;
+    double start = clock_seconds();
+    size_t nodes = 0, tasks = 0, kept = 0;
+    EACH_IN (i, &plan->batches) {
+        nodes += plan->batches.at[i].nodes.count;
+        tasks += nodes_count_tasks(sim->cluster, &plan->batches.at[i].nodes);
+    }
+    size_t reruns = search_needs_reruns(sim) ? rerun_count(sim, tasks, RERUNS_FOR_SEARCH) : 0;
+    bool play_varies = s->play_places && run_rerun_count(sim, tasks, RERUNS_FOR_SEARCH);
+    size_t count = 1 + reruns * (play_varies && reruns > FEWEST_RERUNS ? 2 : 1);
+    for (size_t i = 0, unchanged = 0; nodes && unchanged < count; i = (i + 1) % count) {
+        size_t move = i + 1 == count ? 0 : 1 + i % reruns; /* the slowest comes last */
+        size_t run = play_varies && move && i < reruns ? move : s->first_play;
+        unchanged = mend_after_play(s, run, move, plan) ? 1 : unchanged + 1;
+    }
+    EACH_IN (i, &plan->batches) {
+        struct node_group batch = plan->batches.at[i];
+        vec_sort(&batch.nodes, by_id);
+        if (batch.nodes.count)
+            plan->batches.at[kept++] = batch;
+        else
+            vec_free(&batch.nodes);
+    }
+    plan->batches.count = kept;
+    vec_sort(&plan->left_out, by_id);
+    sim->rerun_seconds += clock_seconds() - start;
+}
+
+/* Returns whether it has made one, and takes its nodes out of `left`. */
+static bool add_wave(struct search *s, struct node_list *left, struct node_group_list *waves)
+{
+    struct node_list candidates = within_budgets(s->sim, left), wave = gather(s, &candidates);
+    bool is_made = wave.count && drain_and_restore(s, &wave);
+    if (is_made) {
+        struct node_list rest = all_but(left, &wave);
+        vec_free(left);
+        *left = rest;
+        must_push(waves, (struct node_group){NULL, wave});
+    } else {
+        vec_free(&wave);
+    }
+    vec_free(&candidates);
+    return is_made;
+}
+
+/* As in packing bins, the largest go first. */
+static void choose_waves(struct search *s, const struct node_list *nodes, struct drain_plan *out)
+{
+    struct node_list *left = &out->left_out, hard = {0};
+    add_nodes(left, nodes);
+    /* Each wave moves tasks, which may bring a node that was too hard within reach. */
+    for (size_t before = SIZE_MAX; left->count && out->batches.count != before;) {
+        before = out->batches.count;
+        sort_nodes(s->sim->cluster, left, LARGEST_FIRST);
+        set_aside(s, left, &hard);
+        while (left->count && add_wave(s, left, &out->batches))
+            continue;
+        add_nodes(left, &hard);
+        hard.count = 0;
+    }
+    vec_free(&hard);
+}
+
+static bool is_dispensable(struct simulation *sim, node_id node)
+{
+    EACH_TASK_ON (task, sim->cluster, node)
+        if (sim->ops->impact_on(sim, task, DRAINED).kind == IMPACT_LOST)
+            return false;
+    return !labels_value(sim->cluster->nodes[node].def->labels, sim->control_plane_key);
+}
+
+static void choose_spare_nodes(struct search *s, const struct node_list *nodes,
+                               struct drain_plan *out)
+{
+    struct simulation *sim = s->sim;
+    struct node_list candidates = {0}, hard = {0}, best = {0};
+    EACH_IN (i, nodes)
+        if (is_dispensable(sim, nodes->at[i]))
+            must_push(&candidates, nodes->at[i]);
+    set_aside(s, &candidates, &hard);
+    unsigned last = candidates.count <= SMALL_CLUSTER ? SHUFFLED + SHUFFLES - 1 : EMPTIEST_FIRST;
+    unsigned first = candidates.count <= LARGE_CLUSTER ? SMALLEST_FIRST : EMPTIEST_FIRST;
+    for (unsigned order = last; order >= first; order--) {
+        sort_nodes(sim->cluster, &candidates, order);
+        struct node_list chosen = gather(s, &candidates);
+        bool is_better =
+            chosen.count > best.count || (chosen.count == best.count && order >= EMPTIEST_FIRST);
+        vec_free(is_better ? &best : &chosen);
+        best = is_better ? chosen : best;
+    }
+    must_push(&out->batches, (struct node_group){NULL, best});
+    vec_free(&candidates);
+    vec_free(&hard);
+}
+
+struct drain_plan drain_plan_search(struct simulation *sim, const struct node_list *nodes,
+                                    bool as_waves)
+{
+    struct drain_plan out = {0};
+    struct search s = {sim, as_waves, search_needs_reruns(sim) ? HARDEST_RERUN : 0};
+    struct notes_mark notes = notes_mark(sim->notes);
+    struct trial trial = trial_begin(sim);
+    s.first_play = run_before_question(sim, &s.outcome);
+    s.play_places = s.outcome.placed.count;
+    if (sim->status == STOW_OK) {
+        sim->ops->prepare(sim, DRAINED);
+        (as_waves ? choose_waves : choose_spare_nodes)(&s, nodes, &out);
+    }
+    run_undo(sim, trial);
+    make_it_hold(&s, &out);
+    notes_rewind(sim->notes, sim->atoms, notes);
+    outcome_free(&s.outcome);
+    return out;
+}
+
+void drain_plan_free(struct drain_plan *batches)
+{
+    node_group_list_free(&batches->batches);
+    vec_free(&batches->left_out);
+}
+
+struct removal_result drain_plan_simulate_batch(struct simulation *sim,
+                                                const struct node_list *batch)
+{
+    bool skipped = sim->skips_reruns;
+    sim->skips_reruns |= search_needs_reruns(sim);
+    struct removal_result future = removal_simulate_batch(sim, batch);
+    sim->skips_reruns = skipped;
+    return future;
+}
+
+static void carry_out_wave(struct simulation *sim, const struct node_list *wave,
+                           struct wave_results *out)
+{
+    const struct node_def **defs = nodes_definitions(sim->cluster, wave);
+    must_push(&out->waves, drain_plan_simulate_batch(sim, wave));
+    nodes_restore(sim->cluster, wave, defs);
+    free(defs);
+}
+
+struct wave_results drain_plan_simulate_waves(struct simulation *sim, const struct drain_plan *plan)
+{
+    struct wave_results out = {0};
+    EACH_IN (i, &plan->batches)
+        carry_out_wave(sim, &plan->batches.at[i].nodes, &out);
+    EACH_IN (i, &plan->left_out) {
+        struct node_group alone = {sim->ops->node_name(sim, plan->left_out.at[i]),
+                                   {&plan->left_out.at[i], 1}};
+        struct removal_result_list own =
+            removal_simulate_each(sim, &(struct node_group_list){&alone, 1}, DRAINED);
+        /* It was left out because some order fails, if only after the waves before it. */
+        if (own.at->view.verdict == VERDICT_YES && !search_needs_reruns(sim)) {
+            carry_out_wave(sim, &alone.nodes, &out);
+            removal_result_free(own.at);
+        } else {
+            if (own.at->view.verdict == VERDICT_YES)
+                view_mark_order_dependent(sim, &own.at->view);
+            must_push(&out.stuck, *own.at);
+        }
+        vec_free(&own);
+    }
+    return out;
+}

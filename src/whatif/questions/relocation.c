@@ -1,0 +1,174 @@
+#include "whatif/questions/relocation.h"
+
+#include "sched/engine/choose.h"
+#include "sched/engine/diagnosis.h"
+#include "sched/engine/hold.h"
+#include "whatif/questions/weighted_id.h"
+
+enum {
+    MAX_PROBES = 256,
+    NODES_TRIED = 32,
+};
+
+struct search {
+    struct simulation *sim;
+    struct cluster *cluster;
+    task_id probe;
+    uint64_t first_arrival; /* of the probes, and of what stands for a task that has moved */
+    struct shuffle found;
+    VEC(struct weighed) tasks;
+};
+
+/* How much of what the probe lacks on the node is lacking, or with a task, is that task's. */
+static double weigh(const struct search *s, node_id node, task_id task)
+{
+    const struct amount *requests = task_spec(s->cluster, s->probe)->requests;
+    double sum = 0;
+    EACH_AMOUNT(r, requests)
+    {
+        const struct resource *resource = s->cluster->resources.at[requests[r].resource];
+        double lack =
+            (double)requests[r].value - (double)(resource->capacity[node] - resource->used[node]);
+        if (lack > 0 && requests[r].value)
+            sum +=
+                (task == NO_TASK ? lack : (double)task_amount(s->cluster, task, resource->number)) /
+                (double)requests[r].value;
+    }
+    return sum;
+}
+
+static bool fits(struct simulation *sim, task_id task, node_id node)
+{
+    bool is_admitted;
+    must_succeed(
+        fits_with_holds(sim->cluster, simulation_task_class(sim, task), task, node, &is_admitted));
+    return is_admitted;
+}
+
+static bool is_movable(struct search *s, task_id task)
+{
+    for (size_t i = 0; i < s->found.count; i++)
+        if (s->found.at[i].task == task)
+            return false;
+    return task_at(s->cluster, task)->arrival < s->first_arrival &&
+           s->sim->ops->can_move(s->sim, task);
+}
+
+/* Takes all off the node and puts back each that the probe can do with. That leaves in `tasks` a
+ * few large ones, or if it `spares_large`, more but smaller ones, the heaviest first. */
+static bool choose_tasks(struct search *s, node_id node, bool spares_large)
+{
+    s->tasks.count = 0;
+    EACH_TASK_ON (task, s->cluster, node)
+        if (is_movable(s, task))
+            must_push(&s->tasks,
+                      (struct weighed){(spares_large ? -1 : 1) * weigh(s, node, task), task});
+    vec_sort(&s->tasks, lightest_first);
+    struct trial trial = trial_begin(s->sim);
+    const void **grants = must_array(s->tasks.count, const void *);
+    EACH_IN (i, &s->tasks) {
+        grants[i] = task_at(s->cluster, s->tasks.at[i].id)->grants;
+        must_succeed(task_unbind(s->cluster, s->tasks.at[i].id));
+    }
+    bool helps = fits(s->sim, s->probe, node);
+    size_t needed = 0;
+    for (size_t i = 0; helps && i < s->tasks.count; i++) {
+        struct weighed task = s->tasks.at[i];
+        must_succeed(task_bind(s->cluster, task.id, node, grants[i]));
+        if (fits(s->sim, s->probe, node))
+            continue;
+        must_succeed(task_unbind(s->cluster, task.id));
+        s->tasks.at[needed++] =
+            (struct weighed){spares_large ? task.weight : -task.weight, task.id};
+    }
+    s->tasks.count = needed;
+    vec_sort(&s->tasks, lightest_first);
+    trial_undo(s->sim, trial);
+    free(grants);
+    return needed && s->found.count + needed <= MAX_MOVES;
+}
+
+/* Puts the probe on the node and the chosen tasks elsewhere, and adds their moves. */
+static bool swap_in(struct search *s, node_id node)
+{
+    struct simulation *sim = s->sim;
+    task_id lifted[MAX_MOVES];
+    EACH_IN (i, &s->tasks) {
+        if (!sim->ops->can_move(sim, s->tasks.at[i].id)) /* a budget may be spent by now */
+            return false;
+        lifted[i] = sim->ops->start_move(sim, s->tasks.at[i].id);
+    }
+    must_succeed(task_assign(s->cluster, s->probe, node));
+    EACH_IN (i, &s->tasks) {
+        node_id to;
+        must_succeed(choose_node(s->cluster, lifted[i], &to));
+        if (to == NO_NODE)
+            return false;
+        sim->ops->finish_move(sim, lifted[i], to);
+        s->found.at[s->found.count++] = (struct relocation){s->tasks.at[i].id, node, to};
+    }
+    return true;
+}
+
+static bool make_room(struct search *s)
+{
+    uint64_t *resolvable = must_array(s->cluster->block_count, uint64_t);
+    must_succeed(diagnose_nodes(s->cluster, simulation_task_class(s->sim, s->probe), s->probe, NULL,
+                                resolvable));
+    VEC(struct weighed) nodes = {0};
+    EACH_NODE(node, s->cluster)
+    {
+        if (bits_has(resolvable, node))
+            must_push(&nodes, (struct weighed){weigh(s, node, NO_TASK), node});
+    }
+    vec_sort(&nodes, lightest_first);
+    size_t before = s->found.count, fewest = SIZE_MAX, best = 0;
+    for (size_t way = 0; way / 2 < nodes.count && way / 2 < NODES_TRIED && fewest > 1; way++) {
+        if (!choose_tasks(s, nodes.at[way / 2].id, way % 2) || s->tasks.count >= fewest)
+            continue;
+        struct trial trial = trial_begin(s->sim);
+        if (swap_in(s, nodes.at[way / 2].id)) {
+            fewest = s->tasks.count;
+            best = way;
+        }
+        trial_undo(s->sim, trial);
+        s->found.count = before;
+    }
+    bool is_made = fewest != SIZE_MAX && choose_tasks(s, nodes.at[best / 2].id, best % 2) &&
+                   swap_in(s, nodes.at[best / 2].id);
+    vec_free(&nodes);
+    free(resolvable);
+    return is_made;
+}
+
+struct shuffle relocations_find(struct simulation *sim, size_t probes)
+{
+    struct search s = {sim, sim->cluster, .first_arrival = sim->cluster->arrivals};
+    struct trial trial = trial_begin(sim);
+    bool is_possible = probes <= MAX_PROBES && sim->cluster->node_count;
+    for (size_t i = 0; is_possible && i < probes; i++) {
+        node_id node;
+        s.probe = sim->ops->add_probe(sim);
+        must_succeed(choose_node(s.cluster, s.probe, &node));
+        if (node != NO_NODE)
+            must_succeed(task_assign(s.cluster, s.probe, node));
+        else
+            is_possible = make_room(&s);
+    }
+    trial_undo(sim, trial);
+    vec_free(&s.tasks);
+    return is_possible ? s.found : (struct shuffle){0};
+}
+
+bool relocations_apply(struct simulation *sim, const struct shuffle *shuffle)
+{
+    task_id lifted[MAX_MOVES];
+    EACH_IN (i, shuffle)
+        lifted[i] = sim->ops->start_move(sim, shuffle->at[i].task);
+    EACH_IN (i, shuffle) {
+        if (!fits(sim, lifted[i], shuffle->at[i].to))
+            return false;
+        sim->ops->finish_move(sim, lifted[i], shuffle->at[i].to);
+    }
+    return true;
+}

@@ -1,0 +1,202 @@
+#include "whatif/questions/size_bound.h"
+
+#include <math.h>
+
+struct bound size_bound_begin(struct simulation *sim, const struct size_goal *goal)
+{
+    struct cluster *cluster = sim->cluster;
+    struct outcome outcome = {0};
+    struct node_list samples = {0};
+    struct trial trial = trial_begin(sim);
+    EACH_IN (t, &goal->types) {
+        struct new_node node = {&goal->types.at[t], atom_format(sim->atoms, "a sample %zu", t)};
+        must_push(&samples, sim->ops->add_node(sim, &node));
+    }
+    sim->ops->place_all(sim, &outcome);
+    size_t count = cluster->resources.count;
+    struct bound bound = {sim, goal, count, must_array(samples.count * count, int64_t)};
+    EACH_IN (t, &samples)
+        for (size_t r = 0; r < count; r++)
+            bound.room[t * count + r] = cluster->resources.at[r]->capacity[samples.at[t]] -
+                                        node_overhead(sim, samples.at[t], (int64_t)r);
+    trial_undo(sim, trial);
+    vec_free(&samples);
+    outcome_free(&outcome);
+    return bound;
+}
+
+static int64_t room_of(const struct bound *b, size_t type, int64_t resource)
+{
+    return (size_t)resource < b->resource_count
+               ? b->room[type * b->resource_count + (size_t)resource]
+               : 0;
+}
+
+/* `gives` says how much of the need a node of each type meets. */
+static void raise_by(struct bound *b, wide need, const int64_t *gives)
+{
+    int64_t most = 0;
+    double cheapest_part = INFINITY, cheapest = INFINITY;
+    EACH_IN (t, &b->goal->types) {
+        double price = b->goal->types.at[t].price;
+        if (gives[t] <= 0)
+            continue;
+        most = gives[t] > most ? gives[t] : most;
+        cheapest_part = fmin(cheapest_part, price / (double)gives[t]);
+        cheapest = fmin(cheapest, price);
+    }
+    if (need <= 0 || !most)
+        return;
+    size_t nodes = (size_t)((need + most - 1) / most);
+    b->nodes = nodes > b->nodes ? nodes : b->nodes;
+    b->price = fmax(b->price, fmax(cheapest_part * (double)need, cheapest * (double)nodes));
+}
+
+static void raise_by_amounts(struct bound *b, const wide *needs)
+{
+    for (size_t r = 0; r < b->resource_count; r++) {
+        int64_t gives[MAX_NODE_TYPES];
+        EACH_IN (t, &b->goal->types)
+            gives[t] = room_of(b, t, (int64_t)r);
+        raise_by(b, needs[r], gives);
+    }
+}
+
+static void count_task(const struct bound *b, task_id task, wide *needs)
+{
+    const struct amount *requests = task_spec(b->sim->cluster, task)->requests;
+    EACH_AMOUNT(r, requests)
+    if ((size_t)requests[r].resource < b->resource_count)
+        needs[requests[r].resource] += requests[r].value;
+}
+
+static void count_room(const struct bound *b, node_id node, wide *needs, int sign)
+{
+    for (size_t r = 0; r < b->resource_count; r++) {
+        const struct resource *resource = b->sim->cluster->resources.at[r];
+        if (resource->capacity[node] > resource->used[node])
+            needs[r] -= (wide)sign * (resource->capacity[node] - resource->used[node]);
+    }
+}
+
+/* How many such requests fit a node, or if that is NO_NODE a new one of the type. */
+static int64_t slots(const struct bound *b, const struct amount *requests, node_id node,
+                     size_t type)
+{
+    int64_t least = INT32_MAX;
+    EACH_AMOUNT(r, requests)
+    {
+        const struct resource *resource = b->sim->cluster->resources.at[requests[r].resource];
+        int64_t room = node == NO_NODE ? room_of(b, type, requests[r].resource)
+                                       : resource->capacity[node] - resource->used[node];
+        if (requests[r].value && room / requests[r].value < least)
+            least = room > 0 ? room / requests[r].value : 0;
+    }
+    return least;
+}
+
+/* For `count` tasks like this one. Adds the old nodes that they could use to `usable`. */
+static void raise_by_slots(struct bound *b, task_id task, wide count, const uint64_t *old,
+                           uint64_t *usable)
+{
+    struct cluster *cluster = b->sim->cluster;
+    const struct task_class *class = simulation_task_class(b->sim, task);
+    const struct amount *requests = class->spec->requests;
+    if (cluster->lowest_priority < class->spec->priority) { /* it could push others anywhere */
+        memcpy(usable, old, cluster->block_count * sizeof *old);
+        return;
+    }
+    for (node_id block = 0; block < cluster->block_count; block++) {
+        EACH_BIT (lane, statically_allowed_nodes(cluster, class, block) & old[block]) {
+            int64_t own = slots(b, requests, block * BLOCK_NODES + (node_id)lane, 0);
+            usable[block] |= own ? BIT(lane) : 0;
+            count -= own;
+        }
+    }
+    int64_t gives[MAX_NODE_TYPES];
+    EACH_IN (t, &b->goal->types)
+        gives[t] = slots(b, requests, NO_NODE, t);
+    raise_by(b, count, gives);
+}
+
+static uint64_t *old_nodes(const struct cluster *cluster, const struct node_list *added)
+{
+    uint64_t *old = must_array(cluster->block_count, uint64_t);
+    memcpy(old, cluster->present, cluster->block_count * sizeof *old);
+    EACH_IN (i, added)
+        bits_remove(old, added->at[i]);
+    return old;
+}
+
+void size_bound_raise_for_run(struct bound *b, const struct outcome *outcome,
+                              const struct node_list *added)
+{
+    struct simulation *sim = b->sim;
+    struct cluster *cluster = sim->cluster;
+    uint64_t *old = old_nodes(cluster, added), *usable = must_array(cluster->block_count, uint64_t);
+    wide *needs = must_array(b->resource_count, wide);
+    struct map counts = {0};
+    VEC(task_id) firsts = {0};
+    struct trial trial = trial_begin(sim);
+    EACH_IN (i, &outcome->placed) {
+        task_id task = outcome->placed.at[i];
+        if (sim->ops->impact_on(sim, task, DELETED).kind == IMPACT_PINNED)
+            continue;
+        must_succeed(task_unbind(cluster, task));
+        count_task(b, task, needs);
+        if (!must_slot(&counts, task_spec(cluster, task))->number++)
+            must_push(&firsts, task);
+    }
+    EACH_IN (i, &firsts)
+        raise_by_slots(b, firsts.at[i],
+                       must_slot(&counts, task_spec(cluster, firsts.at[i]))->number, old, usable);
+    EACH_NODE(node, cluster)
+    {
+        if (bits_has(usable, node))
+            count_room(b, node, needs, 1);
+    }
+    raise_by_amounts(b, needs);
+    trial_undo(sim, trial);
+    map_free(&counts);
+    vec_free(&firsts);
+    free(needs);
+    free(usable);
+    free(old);
+}
+
+static void count_tenants(const struct bound *b, node_id node, wide *needs)
+{
+    EACH_TASK_ON (task, b->sim->cluster, node)
+        if (b->sim->ops->impact_on(b->sim, task, DELETED).kind == IMPACT_REPLACED)
+            count_task(b, task, needs);
+}
+
+/* At best, no new node is in the region that is lost. */
+void size_bound_raise_for_losses(struct bound *b, const struct node_list *added)
+{
+    struct cluster *cluster = b->sim->cluster;
+    uint64_t *old = old_nodes(cluster, added);
+    wide *whole = must_array(2 * b->resource_count, wide), *needs = whole + b->resource_count;
+    EACH_NODE(node, cluster)
+    {
+        if (bits_has(old, node))
+            count_room(b, node, whole, 1);
+        else
+            count_tenants(b, node, whole);
+    }
+    struct node_group_list groups = nodes_group(b->sim, b->goal->grouping);
+    EACH_IN (i, &groups) {
+        memcpy(needs, whole, b->resource_count * sizeof *needs);
+        EACH_IN (n, &groups.at[i].nodes) {
+            node_id node = groups.at[i].nodes.at[n];
+            if (!bits_has(old, node))
+                continue;
+            count_room(b, node, needs, -1);
+            count_tenants(b, node, needs);
+        }
+        raise_by_amounts(b, needs);
+    }
+    node_group_list_free(&groups);
+    free(whole);
+    free(old);
+}
