@@ -1,3 +1,5 @@
+/* Implements channels on libcurl's multi-socket interface, with one multi handle for each channel
+ * and one easy handle for each slot. */
 #include "kube/client/channel.h"
 
 #include "base/core/heap.h"
@@ -10,24 +12,26 @@
 
 enum {
     CONNECT_SECONDS = 10,
-    LONGEST_REST_SECONDS = 4,
-    LONGEST_RETRY_AFTER_SECONDS = 60,
-    MOST_REPLY_BYTES = 1 << 30,
+    MAX_BACKOFF_SECONDS = 4,
+    MAX_RETRY_AFTER_SECONDS = 60,
+    MAX_REPLY_BYTES = 1 << 30,
     KEPT_BUFFER_BYTES = 64 << 10,
 };
 
-static const double nap_share = 0.25, longest_nap_seconds = 0.015;
+/* While every slot is busy, the loop sleeps for this share of the mean latency; see
+ * channel_step(). */
+static const double gather_share = 0.25, max_gather_seconds = 0.015;
 
-/* A slot. Its handle and headers serve one request after another, until the credentials change. */
+/* One slot of a channel. Its handle and headers are reused until the credentials change. */
 struct transfer {
-    struct request request; /* `on_reply` is NULL unless it is in flight */
+    struct request request; /* `on_reply` is NULL unless the request is in flight */
     CURL *easy;
-    struct curl_slist *route, *headers[BODY_TYPE_COUNT];
+    struct curl_slist *connect_to, *headers[BODY_TYPE_COUNT];
     unsigned generation;
     struct text received;
-    double sent_at, rests_until;
+    double sent_at, backoff_until;
     bool was_sent;
-    char fault[CURL_ERROR_SIZE];
+    char error[CURL_ERROR_SIZE];
 };
 
 #define EACH_SLOT(t, channel)                                                                      \
@@ -41,9 +45,9 @@ static long status_of(const struct transfer *t)
     return status > 0 && status < STATUS_COUNT ? status : 0;
 }
 
-static size_t on_bytes(char *bytes, size_t one, size_t count, void *context)
+static size_t on_bytes(char *bytes, size_t item_size, size_t count, void *context)
 {
-    (void)one;
+    (void)item_size;
     struct transfer *t = context;
     const char *at = bytes, *end = bytes + count, *newline;
     bool has_lines = t->request.on_line && status_of(t) == 200;
@@ -55,11 +59,11 @@ static size_t on_bytes(char *bytes, size_t one, size_t count, void *context)
             return 0;
     }
     text_append(&t->received, at, (size_t)(end - at));
-    return t->received.count <= MOST_REPLY_BYTES ? count : 0;
+    return t->received.count <= MAX_REPLY_BYTES ? count : 0;
 }
 
-/* libcurl quietly sends a request again when a connection dies under it. For a write, the reply to
- * the second would hide that the first may have been applied. */
+/* Stops libcurl from resending a write. libcurl silently resends a request when its connection
+ * dies, and the second reply would hide that the first request may have been applied. */
 static int before_sending(void *context, char *remote, char *local, int remote_port, int local_port)
 {
     (void)remote, (void)local, (void)remote_port, (void)local_port;
@@ -69,7 +73,7 @@ static int before_sending(void *context, char *remote, char *local, int remote_p
     return is_repeat ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
 }
 
-/* When the socket closes, or we are killed, the kernel must not go on sending what it holds. */
+/* Makes the kernel discard unsent data when the socket closes or this process is killed. */
 static int on_new_socket(void *context, curl_socket_t fd, curlsocktype purpose)
 {
     (void)context, (void)purpose;
@@ -81,7 +85,7 @@ static int on_new_socket(void *context, curl_socket_t fd, curlsocktype purpose)
 static void transfer_clear(struct transfer *t)
 {
     curl_easy_cleanup(t->easy);
-    curl_slist_free_all(t->route);
+    curl_slist_free_all(t->connect_to);
     for (size_t i = 0; i < BODY_TYPE_COUNT; i++)
         curl_slist_free_all(t->headers[i]);
     vec_free(&t->received);
@@ -95,12 +99,12 @@ static void transfer_prepare(struct transfer *t, const struct client *client)
     transfer_clear(t);
     CURL *easy = t->easy = must(curl_easy_init());
     t->generation = client->credentials.generation;
-    t->route = client_configure(client, easy);
+    t->connect_to = client_configure(client, easy);
     curl_easy_setopt(easy, CURLOPT_PRIVATE, t);
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
-    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* or a time-out waits for the name's lookup */
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* or a timeout waits for the DNS lookup */
 #endif
-    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, t->fault);
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, t->error);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_bytes);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, t);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, before_sending);
@@ -140,9 +144,9 @@ static int on_timer(CURLM *multi, long milliseconds, void *context)
     return 0;
 }
 
-/* Every way into libcurl that may send. The clock is read here: the process may have been paused.
- */
-static void drive(struct channel *channel, curl_socket_t fd, int events)
+/* Runs libcurl unless the channel is past `valid_until`. Every call that may send goes through
+ * here. It reads the clock itself, because the process may have been paused. */
+static void run_curl(struct channel *channel, curl_socket_t fd, int events)
 {
     int running;
     if (loop_clock() < channel->valid_until)
@@ -151,12 +155,12 @@ static void drive(struct channel *channel, curl_socket_t fd, int events)
 
 static void on_ready(struct listener *listener, int fd, uint32_t events)
 {
-    drive(CONTAINER_OF(listener, struct channel, listener), fd,
-          (events & (EPOLLIN | EPOLLHUP | EPOLLERR) ? CURL_CSELECT_IN : 0) |
-              (events & EPOLLOUT ? CURL_CSELECT_OUT : 0));
+    run_curl(CONTAINER_OF(listener, struct channel, listener), fd,
+             (events & (EPOLLIN | EPOLLHUP | EPOLLERR) ? CURL_CSELECT_IN : 0) |
+                 (events & EPOLLOUT ? CURL_CSELECT_OUT : 0));
 }
 
-static void start_afresh(struct channel *channel)
+static void create_multi_handle(struct channel *channel)
 {
     CURLM *multi = channel->multi = must(curl_multi_init());
     channel->curl_due_at = INFINITY;
@@ -167,54 +171,56 @@ static void start_afresh(struct channel *channel)
     curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)channel->slot_count);
 }
 
-void channel_open(struct channel *channel, struct client *client, size_t width)
+void channel_open(struct channel *channel, struct client *client, size_t slot_count)
 {
     *channel = (struct channel){.client = client,
                                 .listener = {on_ready},
-                                .slots = must_array(width, struct transfer),
-                                .slot_count = width,
+                                .slots = must_array(slot_count, struct transfer),
+                                .slot_count = slot_count,
                                 .valid_until = INFINITY};
-    start_afresh(channel);
+    create_multi_handle(channel);
 }
 
-static double pause_after(struct channel *channel, const struct transfer *t, long status)
+/* Returns how long the slot must back off after a reply with this status, or 0. */
+static double retry_delay(struct channel *channel, const struct transfer *t, long status)
 {
     if (status && status != 401 && status != 429 && status < 500) {
         channel->failures = 0;
         return 0;
     }
-    curl_off_t asked = 0;
+    curl_off_t retry_after = 0;
     if (status)
-        curl_easy_getinfo(t->easy, CURLINFO_RETRY_AFTER, &asked);
+        curl_easy_getinfo(t->easy, CURLINFO_RETRY_AFTER, &retry_after);
     if (status == 401)
         credentials_note_unauthorized(&channel->client->credentials);
     unsigned rounds = 1 + channel->failures++ / (unsigned)channel->slot_count;
-    return fmax(jitter(fmin((double)asked, LONGEST_RETRY_AFTER_SECONDS)),
-                backoff(rounds, LONGEST_REST_SECONDS));
+    return fmax(jitter(fmin((double)retry_after, MAX_RETRY_AFTER_SECONDS)),
+                backoff(rounds, MAX_BACKOFF_SECONDS));
 }
 
-/* The handle has left libcurl's care. The slot is free only after the call back. */
-static void finish(struct channel *channel, struct transfer *t, const char *fault)
+/* Delivers the reply of a transfer that has been removed from the multi handle. The slot becomes
+ * free only after the callback returns. */
+static void finish(struct channel *channel, struct transfer *t, const char *error)
 {
     long status = t->was_sent ? status_of(t) : 0;
     struct reply reply = {status,
                           t->was_sent,
-                          fault,
+                          error,
                           text_view(&t->received),
                           t->received.count,
-                          pause_after(channel, t, status)};
+                          retry_delay(channel, t, status)};
     struct loop *loop = channel->client->loop;
     if (reply.retry_after > 0)
-        loop->now = loop_clock(); /* a pause runs from the reply, which may come late in a turn */
+        loop->now = loop_clock(); /* the delay counts from now, not from the last wait */
     channel->client->reply_counts[status]++;
-    t->rests_until = loop->now + reply.retry_after;
+    t->backoff_until = loop->now + reply.retry_after;
     channel->mean_latency_seconds += (loop->now - t->sent_at - channel->mean_latency_seconds) / 8;
     t->request.on_reply(t->request.context, &reply);
     t->request.on_reply = NULL;
     channel->in_flight--;
     if (t->received.capacity > KEPT_BUFFER_BYTES)
         vec_free(&t->received);
-    loop_wake_by(loop, 0); /* for the steps that have already had this turn */
+    loop_wake_by(loop, 0); /* so that the steps that ran earlier see this reply */
 }
 
 void channel_abort(struct channel *channel, const char *why)
@@ -227,7 +233,7 @@ void channel_abort(struct channel *channel, const char *why)
     curl_multi_cleanup(channel->multi);
     while (channel->sockets.count)
         loop_unlisten(channel->client->loop, channel->sockets.at[--channel->sockets.count]);
-    start_afresh(channel);
+    create_multi_handle(channel);
     EACH_SLOT (t, channel)
         if (t->request.on_reply)
             finish(channel, t, why);
@@ -245,28 +251,28 @@ void channel_close(struct channel *channel)
     vec_free(&channel->sockets);
 }
 
-static struct transfer *free_slot(struct channel *channel)
+static struct transfer *find_free_slot(struct channel *channel)
 {
     EACH_SLOT (t, channel)
-        if (!t->request.on_reply && loop_is_due(channel->client->loop, t->rests_until))
+        if (!t->request.on_reply && loop_is_due(channel->client->loop, t->backoff_until))
             return t;
     return NULL;
 }
 
 bool channel_has_free_slot(struct channel *channel)
 {
-    return channel->in_flight < channel->slot_count && free_slot(channel);
+    return channel->in_flight < channel->slot_count && find_free_slot(channel);
 }
 
 void channel_send(struct channel *channel, const struct request *request)
 {
-    struct transfer *t = free_slot(channel);
+    struct transfer *t = find_free_slot(channel);
     assert(t);
     transfer_prepare(t, channel->client);
     t->request = *request;
     t->was_sent = false;
     t->sent_at = channel->client->loop->now;
-    t->fault[0] = '\0';
+    t->error[0] = '\0';
     if (!t->headers[request->body_type])
         t->headers[request->body_type] = client_headers(channel->client, request->body_type);
     t->received.count = 0;
@@ -287,7 +293,7 @@ void channel_send(struct channel *channel, const struct request *request)
     loop_wake_by(channel->client->loop, 0);
 }
 
-static const char *fault_of(const struct transfer *t, CURLcode code)
+static const char *describe_error(const struct transfer *t, CURLcode code)
 {
     if (code == CURLE_ABORTED_BY_CALLBACK)
         return "the connection was lost";
@@ -295,11 +301,11 @@ static const char *fault_of(const struct transfer *t, CURLcode code)
         return "the certificate-authority is not a certificate in PEM";
     if (code == CURLE_SSL_CERTPROBLEM)
         return "the client-certificate and client-key are not a matching pair in PEM";
-    /* libcurl quotes a proxy's URL that it cannot use, password and all. */
-    if (strchr(t->fault, '@') || text_begins(t->fault, "Unsupported proxy"))
+    /* libcurl's message would quote the unusable proxy URL, including its password. */
+    if (strchr(t->error, '@') || text_begins(t->error, "Unsupported proxy"))
         return "the proxy's URL is not like http://user:password@host:port; escape @, / and # in "
                "the password";
-    return t->fault[0] ? t->fault : curl_easy_strerror(code);
+    return t->error[0] ? t->error : curl_easy_strerror(code);
 }
 
 static void collect_replies(struct channel *channel)
@@ -312,7 +318,7 @@ static void collect_replies(struct channel *channel)
         curl_easy_getinfo(done->easy_handle, CURLINFO_PRIVATE, &t);
         curl_multi_remove_handle(channel->multi, t->easy);
         timed_out |= code == CURLE_OPERATION_TIMEDOUT;
-        finish(channel, t, code == CURLE_OK ? NULL : fault_of(t, code));
+        finish(channel, t, code == CURLE_OK ? NULL : describe_error(t, code));
     }
     if (timed_out)
         channel_abort(channel, "another request on its connection timed out");
@@ -325,21 +331,21 @@ void channel_step(struct channel *channel)
     struct loop *loop = channel->client->loop;
     if (loop_is_due(loop, channel->curl_due_at)) {
         channel->curl_due_at = INFINITY;
-        drive(channel, CURL_SOCKET_TIMEOUT, 0);
+        run_curl(channel, CURL_SOCKET_TIMEOUT, 0);
         long milliseconds;
         curl_multi_timeout(channel->multi, &milliseconds);
         on_timer(channel->multi, milliseconds, channel);
     }
     collect_replies(channel);
     if (channel->in_flight && loop_clock() >= channel->valid_until)
-        channel_abort(channel, "the lease has run out");
+        channel_abort(channel, "the lease has expired");
     if (channel->in_flight)
         loop_wake_by(loop, fmin(channel->curl_due_at, channel->valid_until));
-    /* libcurl visits every request of a connection whenever it reads. A server that has this much
-     * of ours to work on loses nothing if we let a few replies gather. */
+    /* Each read makes libcurl visit every request of the connection. When all slots are busy the
+     * server has enough work, so it is cheaper to let a few replies accumulate. */
     if (channel->in_flight == channel->slot_count && channel->slot_count > 1)
         loop->min_wait_seconds =
-            fmin(channel->mean_latency_seconds * nap_share, longest_nap_seconds);
+            fmin(channel->mean_latency_seconds * gather_share, max_gather_seconds);
 }
 
 struct reply_text reply_describe(const struct reply *reply)

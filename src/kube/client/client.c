@@ -1,3 +1,4 @@
+/* Opens and closes a client, and turns its kubeconfig and credentials into libcurl options. */
 #include "kube/client/client.h"
 
 #include <signal.h>
@@ -13,14 +14,14 @@ stow_status client_open(struct client *client, const char *kubeconfig, const cha
     return credentials_open(&client->credentials, &client->config, client->loop, err);
 }
 
-stow_status client_open_secondary(struct client *client, struct client *first, stow_error *err)
+stow_status client_open_secondary(struct client *client, struct client *primary, stow_error *err)
 {
     const struct kubeconfig *config = &client->config;
     if (!config->is_secure && (config->token.text || config->token.path || config->username))
         return error_set(err, STOW_EINVAL,
                          "%s would get the credentials in the clear; use https, or remove them",
                          config->server);
-    client->loop = first->loop;
+    client->loop = primary->loop;
     return credentials_open(&client->credentials, &client->config, client->loop, err);
 }
 
@@ -47,11 +48,11 @@ struct curl_slist *client_configure(const struct client *client, CURL *easy)
     const struct kubeconfig *config = &client->config;
     const struct credentials *secrets = &client->credentials;
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "stowplan/" STOW_VERSION);
-    curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 0L); /* credentials go to no other address */
+    curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 0L); /* a redirect could leak the credentials */
     curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, config->skips_tls_verify ? 0L : 1L);
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, config->skips_tls_verify ? 0L : 2L);
-    if (secrets->certificate_authority.count) { /* in place of the system's, not beside them */
+    if (secrets->certificate_authority.count) { /* it replaces the system's authorities */
         curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
     }
@@ -65,10 +66,10 @@ struct curl_slist *client_configure(const struct client *client, CURL *easy)
     curl_easy_setopt(easy, CURLOPT_PROXY, config->proxy);
     if (config->proxy) /* $NO_PROXY does not override a kubeconfig */
         curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
-    struct curl_slist *route =
+    struct curl_slist *connect_to =
         config->connect_to ? must(curl_slist_append(NULL, config->connect_to)) : NULL;
-    curl_easy_setopt(easy, CURLOPT_CONNECT_TO, route);
-    return route;
+    curl_easy_setopt(easy, CURLOPT_CONNECT_TO, connect_to);
+    return connect_to;
 }
 
 struct curl_slist *client_headers(const struct client *client, enum body_type type)

@@ -1,3 +1,5 @@
+/* Reads secrets from files and from an exec plugin, without blocking the event loop on the
+ * plugin. */
 #include "kube/client/credentials.h"
 
 #include "base/core/heap.h"
@@ -15,18 +17,19 @@
 
 enum {
     REREAD_SECONDS = 60,
-    PLUGIN_SECONDS = 60, /* unless a person may be answering it */
-    MOST_BYTES = 4 << 20,
+    PLUGIN_TIMEOUT_SECONDS = 60, /* does not apply to an interactive plugin */
+    MAX_SECRET_BYTES = 4 << 20,
 };
 
-static void set(struct credentials *c, struct text *secret, const char *text)
+/* Stores `text` without its surrounding white space, and counts a new generation if it differs. */
+static void set_secret(struct credentials *c, struct text *secret, const char *text)
 {
     while (isspace((unsigned char)*text))
         text++;
     size_t length = strlen(text);
     while (length && isspace((unsigned char)text[length - 1]))
         length--;
-    if (secret == &c->token && strcspn(text, "\r\n") < length) /* it goes into a header */
+    if (secret == &c->token && strcspn(text, "\r\n") < length) /* a header is one line */
         length = strcspn(text, "\r\n");
     if (length == secret->count && memcmp(text, text_view(secret), length) == 0)
         return;
@@ -35,36 +38,36 @@ static void set(struct credentials *c, struct text *secret, const char *text)
     c->generation++;
 }
 
-/* Returns what read() last did. */
+/* Appends what can be read now to `text`. Returns the result of the last read(). */
 static ssize_t read_more(int fd, struct text *text)
 {
     char chunk[4096];
     ssize_t count = 0;
-    while (text->count < MOST_BYTES && (count = read(fd, chunk, sizeof chunk)) > 0)
+    while (text->count < MAX_SECRET_BYTES && (count = read(fd, chunk, sizeof chunk)) > 0)
         text_append(text, chunk, (size_t)count);
     return count;
 }
 
-static stow_status load(struct credentials *c, struct text_or_file material, struct text *secret)
+static stow_status load_secret(struct credentials *c, struct text_or_file source,
+                               struct text *secret)
 {
-    if (material.text && !secret->count)
-        set(c, secret, material.text);
-    if (!material.path)
+    if (source.text && !secret->count)
+        set_secret(c, secret, source.text);
+    if (!source.path)
         return STOW_OK;
     struct text text = {0};
-    int fd = open(material.path, O_RDONLY | O_CLOEXEC);
-    const char *fault = fd < 0 || read_more(fd, &text) < 0 ? strerror(errno)
-                        : !text.count                      ? "it is empty"
-                        : text.count >= MOST_BYTES         ? "it is larger than 4 MiB"
+    int fd = open(source.path, O_RDONLY | O_CLOEXEC);
+    const char *error = fd < 0 || read_more(fd, &text) < 0 ? strerror(errno)
+                        : !text.count                      ? "the file is empty"
+                        : text.count >= MAX_SECRET_BYTES   ? "the file is larger than 4 MiB"
                                                            : NULL;
-    if (!fault)
-        set(c, secret, text_view(&text));
+    if (!error)
+        set_secret(c, secret, text_view(&text));
     if (fd >= 0)
         close(fd);
     vec_free(&text);
-    return fault && !material.text
-               ? error_set(&c->error, STOW_ENOENT, "%s: %s", material.path, fault)
-               : STOW_OK;
+    return error && !source.text ? error_set(&c->error, STOW_ENOENT, "%s: %s", source.path, error)
+                                 : STOW_OK;
 }
 
 static void close_pipe(struct credentials *c)
@@ -87,33 +90,33 @@ static void on_output(struct listener *listener, int fd, uint32_t events)
 static stow_status start_plugin(struct credentials *c)
 {
     const struct exec_plugin *plugin = &c->config->exec;
-    int ends[2], fault = pipe(ends) == 0 ? 0 : errno;
-    if (!fault) {
+    int ends[2], error = pipe(ends) == 0 ? 0 : errno;
+    if (!error) {
         c->plugin_pipe = ends[0];
         fcntl(ends[0], F_SETFL, O_NONBLOCK);
         fcntl(ends[0], F_SETFD, FD_CLOEXEC);
         fcntl(ends[1], F_SETFD, FD_CLOEXEC);
-        fault = exec_plugin_spawn(plugin, &c->certificate_authority, ends[1], &c->plugin_pid);
+        error = exec_plugin_spawn(plugin, &c->certificate_authority, ends[1], &c->plugin_pid);
         close(ends[1]);
     }
-    if (fault) {
+    if (error) {
         c->plugin_pid = 0;
         close_pipe(c);
-        /* The authority goes in base64 into one variable, for which Linux allows 128 KiB. */
-        const char *hint = fault == E2BIG && plugin->cluster
+        /* The authority is passed in base64 in one variable, which Linux limits to 128 KiB. */
+        const char *hint = error == E2BIG && plugin->cluster
                                ? "provideClusterInfo cannot pass a certificate-authority of 96 KiB"
                                  " or more, so leave only this cluster's in it"
                                : plugin->install_hint;
         return error_set(&c->error, STOW_ENOENT, "cannot run the credential plugin %s: %s%s%s",
-                         plugin->argv.at[0], strerror(fault), hint ? "; " : "", hint ? hint : "");
+                         plugin->argv.at[0], strerror(error), hint ? "; " : "", hint ? hint : "");
     }
     c->plugin_output.count = 0;
     loop_listen(c->loop, c->plugin_pipe, EPOLLIN, &c->listener);
     return STOW_OK;
 }
 
-/* Returns what is wrong with it, or NULL. */
-static const char *take_answer(struct credentials *c, const struct doc *answer)
+/* Takes the secrets from the plugin's output. Returns what is wrong with the output, or NULL. */
+static const char *read_exec_credential(struct credentials *c, const struct doc *answer)
 {
     const struct doc *status = doc_get(answer, "status");
     const char *token = doc_text(status, "token"),
@@ -124,13 +127,13 @@ static const char *take_answer(struct credentials *c, const struct doc *answer)
     if (!text_is(doc_text(answer, "kind"), "ExecCredential"))
         return "did not print an ExecCredential";
     if (!text_is(doc_text(answer, "apiVersion"), c->config->exec.api_version))
-        return "answered in another apiVersion than the kubeconfig names";
+        return "used a different apiVersion from the one in the kubeconfig";
     if (!token && !(certificate && key))
         return "gave neither a token nor a certificate with its key";
-    set(c, &c->token, token ? token : "");
+    set_secret(c, &c->token, token ? token : "");
     if (certificate && key) {
-        set(c, &c->certificate, certificate);
-        set(c, &c->key, key);
+        set_secret(c, &c->certificate, certificate);
+        set_secret(c, &c->key, key);
     }
     c->renew_at = INFINITY;
     if (expiry && time_parse(expiry, &expires))
@@ -147,29 +150,29 @@ static void note_outcome(struct credentials *c, stow_status status)
 
 static void check_plugin(struct credentials *c)
 {
-    bool is_late =
-        !c->config->exec.is_interactive && loop_is_due(c->loop, c->renewed_at + PLUGIN_SECONDS);
+    bool has_timed_out = !c->config->exec.is_interactive &&
+                         loop_is_due(c->loop, c->renewed_at + PLUGIN_TIMEOUT_SECONDS);
     int status = 0;
-    if (is_late)
+    if (has_timed_out)
         kill(c->plugin_pid, SIGKILL);
-    if (!waitpid(c->plugin_pid, &status, is_late ? 0 : WNOHANG)) {
+    if (!waitpid(c->plugin_pid, &status, has_timed_out ? 0 : WNOHANG)) {
         loop_wake_by(c->loop, c->loop->now + (c->plugin_pipe < 0 ? 0.005 : 0.2));
         return;
     }
     c->plugin_pid = 0;
-    if (c->plugin_pipe >= 0) /* a child of its own may keep the pipe open */
+    if (c->plugin_pipe >= 0) /* a child of the plugin may keep the pipe open */
         read_more(c->plugin_pipe, &c->plugin_output);
     close_pipe(c);
     struct arena arena = {0};
-    const char *fault =
-        is_late ? "gave no answer in 60 seconds"
+    const char *error =
+        has_timed_out ? "gave no answer in 60 seconds"
         : status
             ? arena_format(&arena, "failed with %s %d", WIFEXITED(status) ? "status" : "signal",
                            WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status))
-            : take_answer(c,
-                          doc_parse(&arena, text_view(&c->plugin_output), c->plugin_output.count));
-    note_outcome(c, fault ? error_set(&c->error, STOW_EINVAL, "the credential plugin %s %s",
-                                      c->config->exec.argv.at[0], fault)
+            : read_exec_credential(
+                  c, doc_parse(&arena, text_view(&c->plugin_output), c->plugin_output.count));
+    note_outcome(c, error ? error_set(&c->error, STOW_EINVAL, "the credential plugin %s %s",
+                                      c->config->exec.argv.at[0], error)
                           : STOW_OK);
     arena_free(&arena);
 }
@@ -179,14 +182,14 @@ static stow_status renew(struct credentials *c)
     const struct kubeconfig *config = c->config;
     c->renewed_at = c->loop->now;
     c->renew_at = c->loop->now + REREAD_SECONDS;
-    TRY(load(c, config->token, &c->token));
-    TRY(load(c, config->certificate_authority, &c->certificate_authority));
-    TRY(load(c, config->certificate, &c->certificate));
-    TRY(load(c, config->key, &c->key));
+    TRY(load_secret(c, config->token, &c->token));
+    TRY(load_secret(c, config->certificate_authority, &c->certificate_authority));
+    TRY(load_secret(c, config->certificate, &c->certificate));
+    TRY(load_secret(c, config->key, &c->key));
     return config->exec.argv.count ? start_plugin(c) : STOW_OK;
 }
 
-static void advance(struct credentials *c)
+static void renew_if_due(struct credentials *c)
 {
     c->error.message[0] = '\0';
     if (!c->plugin_pid && loop_is_due(c->loop, c->renew_at)) {
@@ -202,7 +205,7 @@ static void advance(struct credentials *c)
 
 void credentials_step(struct credentials *c)
 {
-    advance(c);
+    renew_if_due(c);
     if (c->error.message[0])
         LOG(LEVEL_ERROR, "cannot renew the credentials", "error", c->error.message);
 }
@@ -212,7 +215,7 @@ stow_status credentials_open(struct credentials *c, const struct kubeconfig *con
 {
     *c = (struct credentials){
         .config = config, .loop = loop, .listener = {on_output}, .plugin_pipe = -1};
-    for (advance(c); c->plugin_pid; advance(c))
+    for (renew_if_due(c); c->plugin_pid; renew_if_due(c))
         loop_wait(loop);
     return c->failures ? error_set(err, STOW_EINVAL, "%s", c->error.message) : STOW_OK;
 }

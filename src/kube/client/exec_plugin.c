@@ -1,3 +1,4 @@
+/* Builds a credential plugin's environment, including KUBERNETES_EXEC_INFO, and spawns it. */
 #include "kube/client/exec_plugin.h"
 
 #include "base/output/json.h"
@@ -8,7 +9,7 @@
 #include <spawn.h>
 #include <unistd.h>
 
-#define REQUEST_VARIABLE "KUBERNETES_EXEC_INFO="
+#define EXEC_INFO_VARIABLE "KUBERNETES_EXEC_INFO="
 
 extern char **environ;
 
@@ -31,10 +32,10 @@ static void write_cluster(json_writer *json, const struct doc *cluster,
     json_close_map(json);
 }
 
-static void write_request(struct text *out, const struct exec_plugin *plugin,
-                          const struct text *authority)
+static void write_exec_info(struct text *out, const struct exec_plugin *plugin,
+                            const struct text *authority)
 {
-    text_add(out, REQUEST_VARIABLE);
+    text_add(out, EXEC_INFO_VARIABLE);
     json_writer *json = json_begin_line(out);
     json_text(json, "apiVersion", plugin->api_version);
     json_text(json, "kind", "ExecCredential");
@@ -46,12 +47,13 @@ static void write_request(struct text *out, const struct exec_plugin *plugin,
     json_end(json);
 }
 
-/* The plugin's own variables replace those that we inherited. */
-static char **environment_of(const struct exec_plugin *plugin, const char *request)
+/* Returns the plugin's environment, in which the kubeconfig's variables override inherited ones.
+ * The caller frees the array. */
+static char **environment_of(const struct exec_plugin *plugin, const char *exec_info)
 {
     VEC(const char *) all = {0};
     for (char **inherited = environ; *inherited; inherited++) {
-        bool is_replaced = text_begins(*inherited, REQUEST_VARIABLE);
+        bool is_replaced = text_begins(*inherited, EXEC_INFO_VARIABLE);
         EACH_IN (i, &plugin->env)
             is_replaced |= !strncmp(*inherited, plugin->env.at[i], strcspn(*inherited, "=") + 1);
         if (!is_replaced)
@@ -59,7 +61,7 @@ static char **environment_of(const struct exec_plugin *plugin, const char *reque
     }
     EACH_IN (i, &plugin->env)
         must_push(&all, plugin->env.at[i]);
-    must_push(&all, request);
+    must_push(&all, exec_info);
     must_push(&all, NULL);
     return (char **)all.at;
 }
@@ -80,14 +82,14 @@ int exec_plugin_spawn(const struct exec_plugin *plugin, const struct text *autho
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    struct text request = {0};
-    write_request(&request, plugin, authority);
-    char **environment = environment_of(plugin, request.at);
-    int fault = posix_spawnp(out, plugin->argv.at[0], &files, &attributes,
+    struct text exec_info = {0};
+    write_exec_info(&exec_info, plugin, authority);
+    char **environment = environment_of(plugin, exec_info.at);
+    int error = posix_spawnp(out, plugin->argv.at[0], &files, &attributes,
                              (char *const *)plugin->argv.at, environment);
     free(environment);
-    vec_free(&request);
+    vec_free(&exec_info);
     posix_spawn_file_actions_destroy(&files);
     posix_spawnattr_destroy(&attributes);
-    return fault;
+    return error;
 }

@@ -6,7 +6,8 @@
 
 #include <sys/types.h>
 
-/* It prints to `output`. `authority` is PEM, and may be empty. Returns 0, or a value of errno. */
+/* Starts the plugin with the descriptor `output` as its standard output. `authority` is PEM, and
+ * may be empty. Returns 0, or an errno value. */
 int exec_plugin_spawn(const struct exec_plugin *plugin, const struct text *authority, int output,
                       pid_t *out);
 

@@ -1,3 +1,4 @@
+/* Reads the cluster and user entries of a kubeconfig context, following client-go's rules. */
 #include "kube/client/kubeconfig.h"
 
 #include "kube/client/kubeconfig_files.h"
@@ -10,7 +11,8 @@
 
 #define SERVICE_ACCOUNT_FOLDER "/var/run/secrets/kubernetes.io/serviceaccount"
 
-static stow_status fail_at(struct entry entry, const char *key, const char *cause, stow_error *err)
+static stow_status fail_at(struct kubeconfig_entry entry, const char *key, const char *cause,
+                           stow_error *err)
 {
     const struct doc *at = doc_get(entry.doc, key) ? doc_get(entry.doc, key) : entry.doc;
     return error_set(err, STOW_EINVAL, "%s:%u: %s %s", entry.file, at ? at->line : 1, key, cause);
@@ -22,8 +24,9 @@ static bool is_set(const struct doc *map, const char *key)
     return value && value->type == DOC_BOOL && doc_is_true(value);
 }
 
-/* A relative path starts from the file that names it. */
-static const char *beside(struct kubeconfig *config, struct entry entry, const char *path)
+/* Resolves a relative path against the directory of the kubeconfig file that contains it. */
+static const char *resolve_path(struct kubeconfig *config, struct kubeconfig_entry entry,
+                                const char *path)
 {
     const char *slash = strrchr(entry.file, '/');
     if (!path || *path == '/' || !slash)
@@ -31,13 +34,14 @@ static const char *beside(struct kubeconfig *config, struct entry entry, const c
     return arena_format(&config->arena, "%.*s/%s", (int)(slash - entry.file), entry.file, path);
 }
 
-static stow_status read_material(struct kubeconfig *config, struct entry entry, const char *key,
-                                 struct text_or_file *out, stow_error *err)
+/* Reads the base64 value of "KEY-data", or else the file name in "KEY". */
+static stow_status read_text_or_file(struct kubeconfig *config, struct kubeconfig_entry entry,
+                                     const char *key, struct text_or_file *out, stow_error *err)
 {
     const char *data_key = arena_format(&config->arena, "%s-data", key);
     const unsigned char *encoded = (const void *)doc_text(entry.doc, data_key);
     if (!encoded) {
-        out->path = beside(config, entry, doc_text(entry.doc, key));
+        out->path = resolve_path(config, entry, doc_text(entry.doc, key));
         return STOW_OK;
     }
     int length = (int)strlen((const char *)encoded), decoded;
@@ -62,7 +66,8 @@ static char *url_part(struct kubeconfig *config, CURLU *url, CURLUPart part)
     return copy;
 }
 
-/* libcurl has written an address in its usual form, and never looks "localhost" up. */
+/* Returns whether the host is this machine. libcurl has already normalised an IP address, and it
+ * never looks "localhost" up in DNS. */
 static bool is_loopback(const char *host)
 {
     struct in_addr address;
@@ -96,7 +101,8 @@ static bool set_server(struct kubeconfig *config, const char *server, const char
     return ok;
 }
 
-static stow_status read_cluster(struct kubeconfig *config, struct entry cluster, stow_error *err)
+static stow_status read_cluster(struct kubeconfig *config, struct kubeconfig_entry cluster,
+                                stow_error *err)
 {
     config->proxy = doc_text(cluster.doc, "proxy-url");
     if (text_begins(config->proxy, "socks5:")) /* in Go, the proxy always resolves the name */
@@ -105,8 +111,8 @@ static stow_status read_cluster(struct kubeconfig *config, struct entry cluster,
     if (!set_server(config, doc_text(cluster.doc, "server"),
                     doc_text(cluster.doc, "tls-server-name")))
         return fail_at(cluster, "server", "is not a URL like https://10.0.0.1:6443", err);
-    TRY(read_material(config, cluster, "certificate-authority", &config->certificate_authority,
-                      err));
+    TRY(read_text_or_file(config, cluster, "certificate-authority", &config->certificate_authority,
+                          err));
     if (config->skips_tls_verify &&
         (config->certificate_authority.text || config->certificate_authority.path))
         return fail_at(cluster, "insecure-skip-tls-verify", "contradicts the certificate authority",
@@ -114,7 +120,7 @@ static stow_status read_cluster(struct kubeconfig *config, struct entry cluster,
     return STOW_OK;
 }
 
-static stow_status read_plugin(struct kubeconfig *config, struct entry exec,
+static stow_status read_plugin(struct kubeconfig *config, struct kubeconfig_entry exec,
                                const struct doc *cluster, stow_error *err)
 {
     struct exec_plugin *plugin = &config->exec;
@@ -131,10 +137,10 @@ static stow_status read_plugin(struct kubeconfig *config, struct entry exec,
                        err);
     if (text_is(mode, "Always") && !plugin->is_interactive)
         return fail_at(exec, "interactiveMode", "needs a terminal on standard input", err);
-    must_push(&plugin->argv, strchr(command, '/') ? beside(config, exec, command) : command);
+    must_push(&plugin->argv, strchr(command, '/') ? resolve_path(config, exec, command) : command);
     EACH_DOC (item, exec.doc, "args") {
         if (item->type >= DOC_LIST)
-            return fail_at(exec, "args", "is not a list of texts", err);
+            return fail_at(exec, "args", "is not a list of strings", err);
         must_push(&plugin->argv, item->text);
     }
     must_push(&plugin->argv, NULL);
@@ -150,7 +156,8 @@ static stow_status read_plugin(struct kubeconfig *config, struct entry exec,
     return STOW_OK;
 }
 
-static void add_header(struct kubeconfig *config, const char *name, const struct doc *value)
+static void add_impersonation_header(struct kubeconfig *config, const char *name,
+                                     const struct doc *value)
 {
     if (value && value->type == DOC_TEXT && value->length)
         must_push(&config->headers, arena_format(&config->arena, "Impersonate-%s: %.*s", name,
@@ -159,21 +166,21 @@ static void add_header(struct kubeconfig *config, const char *name, const struct
 
 static void read_impersonation(struct kubeconfig *config, const struct doc *user)
 {
-    add_header(config, "User", doc_get(user, "as"));
-    add_header(config, "Uid", doc_get(user, "as-uid"));
+    add_impersonation_header(config, "User", doc_get(user, "as"));
+    add_impersonation_header(config, "Uid", doc_get(user, "as-uid"));
     EACH_DOC (group, user, "as-groups")
-        add_header(config, "Group", group);
+        add_impersonation_header(config, "Group", group);
     const struct doc *extras = doc_get(user, "as-user-extra");
     for (const struct doc *extra = extras && extras->type == DOC_MAP ? extras->first : NULL; extra;
          extra = extra->next) {
         char *key = must(curl_easy_escape(NULL, extra->key, 0));
         EACH_DOC (value, extras, extra->key)
-            add_header(config, arena_format(&config->arena, "Extra-%s", key), value);
+            add_impersonation_header(config, arena_format(&config->arena, "Extra-%s", key), value);
         curl_free(key);
     }
 }
 
-static stow_status read_user(struct kubeconfig *config, struct entry user,
+static stow_status read_user(struct kubeconfig *config, struct kubeconfig_entry user,
                              const struct doc *cluster, stow_error *err)
 {
     const struct doc *exec = doc_get(user.doc, "exec"),
@@ -181,34 +188,34 @@ static stow_status read_user(struct kubeconfig *config, struct entry user,
     if (provider && provider->type == DOC_MAP)
         return fail_at(user, "auth-provider",
                        "is not supported; use an exec plugin, such as kubelogin", err);
-    TRY(read_material(config, user, "client-certificate", &config->certificate, err));
-    TRY(read_material(config, user, "client-key", &config->key, err));
+    TRY(read_text_or_file(config, user, "client-certificate", &config->certificate, err));
+    TRY(read_text_or_file(config, user, "client-key", &config->key, err));
     if ((config->certificate.text || config->certificate.path) && !config->key.text &&
         !config->key.path)
         return fail_at(user, "client-key", "is missing, and the client certificate needs it", err);
-    config->token = (struct text_or_file){doc_text(user.doc, "token"),
-                                          beside(config, user, doc_text(user.doc, "tokenFile"))};
+    config->token = (struct text_or_file){
+        doc_text(user.doc, "token"), resolve_path(config, user, doc_text(user.doc, "tokenFile"))};
     config->username = doc_text(user.doc, "username");
     config->password = doc_text(user.doc, "password");
     read_impersonation(config, user.doc);
     bool has_credential = config->token.text || config->token.path || config->username ||
                           config->certificate.text || config->certificate.path;
     if (exec && exec->type == DOC_MAP && !has_credential)
-        TRY(read_plugin(config, (struct entry){user.file, exec}, cluster, err));
+        TRY(read_plugin(config, (struct kubeconfig_entry){user.file, exec}, cluster, err));
     return STOW_OK;
 }
 
 static stow_status read_context(struct kubeconfig *config, const struct kubeconfig_files *files,
                                 const char *name, stow_error *err)
 {
-    struct entry context, cluster, user;
+    struct kubeconfig_entry context, cluster, user;
     TRY(kubeconfig_files_find(files, "context", name, &context, err));
     config->namespace = doc_text(context.doc, "namespace");
     if (!doc_text(context.doc, "cluster"))
         return fail_at(context, "cluster", "is missing from the context", err);
     TRY(kubeconfig_files_find(files, "cluster", doc_text(context.doc, "cluster"), &cluster, err));
     TRY(read_cluster(config, cluster, err));
-    /* Like kubectl, we send no credential in the clear. */
+    /* Like kubectl, we send credentials only over HTTPS. */
     if (!doc_text(context.doc, "user") || !text_begins(config->server, "https:"))
         return STOW_OK;
     TRY(kubeconfig_files_find(files, "user", doc_text(context.doc, "user"), &user, err));
@@ -240,7 +247,7 @@ stow_status kubeconfig_load(struct kubeconfig *out, const char *path, const char
     if (status == STOW_OK && files.files.count)
         status = read_context(out, &files, context, err);
     else if (status == STOW_OK && path)
-        status = error_set(err, STOW_EINVAL, "%s: there is no kubeconfig in it", path);
+        status = error_set(err, STOW_EINVAL, "%s: the file holds no kubeconfig", path);
     else if (status == STOW_OK && !context && host && *host && port)
         status = use_service_account(out, host, port, err);
     else if (status == STOW_OK)

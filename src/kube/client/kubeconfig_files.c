@@ -1,3 +1,4 @@
+/* Parses kubeconfig files and searches them in order. */
 #include "kube/client/kubeconfig_files.h"
 
 #include "base/util/suggestion.h"
@@ -9,8 +10,8 @@ static stow_status on_object(void *context, const char *file, const struct doc *
 {
     (void)list;
     struct kubeconfig_files *files = context;
-    must_push(&files->files,
-              (struct entry){arena_format(files->arena, "%s", file), doc_copy(files->arena, doc)});
+    must_push(&files->files, (struct kubeconfig_entry){arena_format(files->arena, "%s", file),
+                                                       doc_copy(files->arena, doc)});
     return STOW_OK;
 }
 
@@ -20,7 +21,7 @@ static stow_status read_one(struct kubeconfig_files *files, const char *path, st
         doc_read_path(path, &(struct doc_sink){.object = on_object, .context = files, .err = err});
     if (status != STOW_EINVAL)
         return status;
-    /* A parser's message quotes the text around the fault, which may be a secret. */
+    /* The parser's message quotes the text around the error, which may be a secret. */
     long line =
         text_begins(err->message, path) ? strtol(err->message + strlen(path) + 1, NULL, 10) : 0;
     return error_set(err, status, "%s:%ld: this kubeconfig is not valid YAML or JSON", path, line);
@@ -41,7 +42,7 @@ stow_status kubeconfig_files_read(struct kubeconfig_files *files, const char *pa
 }
 
 stow_status kubeconfig_files_find(const struct kubeconfig_files *files, const char *type,
-                                  const char *name, struct entry *out, stow_error *err)
+                                  const char *name, struct kubeconfig_entry *out, stow_error *err)
 {
     const char *first = files->files.at[0].file, *list = arena_format(files->arena, "%ss", type);
     for (size_t i = 0; !name && i < files->files.count; i++)
@@ -52,12 +53,12 @@ stow_status kubeconfig_files_find(const struct kubeconfig_files *files, const ch
     struct suggestion nearest = {.typed = name};
     EACH_IN (i, &files->files) {
         EACH_DOC (item, files->files.at[i].doc, list) {
-            const char *own = doc_text(item, "name");
-            *out = (struct entry){files->files.at[i].file, doc_get(item, type)};
-            if (text_is(own, name))
+            const char *item_name = doc_text(item, "name");
+            *out = (struct kubeconfig_entry){files->files.at[i].file, doc_get(item, type)};
+            if (text_is(item_name, name))
                 return STOW_OK;
-            if (own)
-                suggestion_consider(&nearest, own);
+            if (item_name)
+                suggestion_consider(&nearest, item_name);
         }
     }
     if (nearest.best)

@@ -1,5 +1,5 @@
-/* The files of a kubeconfig, and the entries in them. Of two with one name, the first file's wins.
- */
+/* Reads the kubeconfig files and looks up entries in them. If two files have an entry with the same
+ * name, the first file wins. */
 #ifndef KUBE_CLIENT_KUBECONFIG_FILES_H
 #define KUBE_CLIENT_KUBECONFIG_FILES_H
 
@@ -7,21 +7,22 @@
 #include "base/util/text.h"
 
 /* A whole file, or one cluster, context or user in it. */
-struct entry {
+struct kubeconfig_entry {
     const char *file;
     const struct doc *doc;
 };
 
 struct kubeconfig_files {
     struct arena *arena;
-    VEC(struct entry) files;
+    VEC(struct kubeconfig_entry) files;
 };
 
-/* Reads `path`, or with NULL those of the usual files that exist. */
+/* Reads `path`. If that is NULL, reads the files of $KUBECONFIG or ~/.kube/config that exist. */
 stow_status kubeconfig_files_read(struct kubeconfig_files *files, const char *path,
                                   stow_error *err);
-/* `type` is "cluster", "context" or "user". A NULL `name` is the current context's. */
+/* Finds the entry called `name`. `type` is "cluster", "context" or "user". A NULL `name` stands for
+ * the value of current-context. */
 stow_status kubeconfig_files_find(const struct kubeconfig_files *files, const char *type,
-                                  const char *name, struct entry *out, stow_error *err);
+                                  const char *name, struct kubeconfig_entry *out, stow_error *err);
 
 #endif

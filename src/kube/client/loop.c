@@ -1,3 +1,4 @@
+/* Implements the event loop with epoll. */
 #include "kube/client/loop.h"
 
 #include <errno.h>
@@ -6,7 +7,7 @@
 #include <unistd.h>
 
 enum {
-    LONGEST_WAIT_SECONDS = 60
+    MAX_WAIT_SECONDS = 60
 };
 
 double loop_clock(void)
@@ -57,7 +58,7 @@ void loop_wait(struct loop *loop)
     double milliseconds = ceil(fmax(loop->wake_at - loop_clock(), 0) * 1e3);
     int count = epoll_wait(loop->epoll, events, COUNT_OF(events), (int)milliseconds);
     loop->now = loop_clock();
-    loop->wake_at = loop->now + LONGEST_WAIT_SECONDS;
+    loop->wake_at = loop->now + MAX_WAIT_SECONDS;
     for (int i = 0; i < count; i++) {
         const struct map_slot *slot = map_find(&loop->listeners, (uint64_t)events[i].data.fd + 1);
         struct listener *listener = slot ? slot->pointer : NULL;
@@ -71,7 +72,7 @@ double jitter(double seconds)
     return seconds * (1 + drand48() / 3);
 }
 
-double backoff(unsigned failures, double longest)
+double backoff(unsigned failures, double max_seconds)
 {
-    return jitter(fmin(ldexp(0.05, failures < 20 ? (int)failures : 20), longest));
+    return jitter(fmin(ldexp(0.05, failures < 20 ? (int)failures : 20), max_seconds));
 }

@@ -1,7 +1,8 @@
-/* One thread's wait for sockets and for time.
+/* A single-threaded event loop that waits for sockets and deadlines.
  *
- * There are no timer objects. Each part of a program has a step that runs after every wait and
- * asks loop_is_due() about its own deadlines, which is also how the next wait learns its length. */
+ * There are no timer objects. Each part of a program has a step function that runs after every wait
+ * and asks loop_is_due() about its own deadlines. Those calls also set the length of the next
+ * wait. */
 #ifndef KUBE_CLIENT_LOOP_H
 #define KUBE_CLIENT_LOOP_H
 
@@ -9,7 +10,7 @@
 
 #include <sys/epoll.h>
 
-/* Embedded in whatever owns a descriptor. */
+/* The callback for a file descriptor. The descriptor's owner embeds this struct. */
 struct listener {
     void (*on_ready)(struct listener *listener, int fd, uint32_t events);
 };
@@ -19,26 +20,28 @@ struct loop {
     struct map listeners; /* descriptor + 1 -> struct listener */
     double now;           /* when the last wait ended */
     double wake_at;
-    double min_wait_seconds; /* the next wait lasts at least this long; under a second */
+    double min_wait_seconds; /* for the next wait only; under one second */
 };
 
-/* Seconds, on a clock that also runs while the machine is suspended, as a lease does. */
+/* Returns the time in seconds. The clock keeps running while the machine is suspended, because a
+ * lease expires during a suspension too. */
 double loop_clock(void);
 
 stow_status loop_open(struct loop *loop, stow_error *err);
 void loop_close(struct loop *loop);
 
-/* Starts or changes the wait for epoll's `events` on a descriptor. */
+/* Starts listening for epoll's `events` on a descriptor, or changes the events. */
 void loop_listen(struct loop *loop, int fd, uint32_t events, struct listener *listener);
 void loop_unlisten(struct loop *loop, int fd);
 
-/* The next wait ends no later than this. */
+/* Makes the next wait end no later than `time`. */
 static inline void loop_wake_by(struct loop *loop, double time)
 {
     if (time < loop->wake_at)
         loop->wake_at = time;
 }
 
+/* Returns whether `time` has come. If it has not, the next wait ends by then. */
 static inline bool loop_is_due(struct loop *loop, double time)
 {
     if (time > loop->now)
@@ -46,12 +49,13 @@ static inline bool loop_is_due(struct loop *loop, double time)
     return time <= loop->now;
 }
 
-/* Waits, and calls the listeners that are ready. */
+/* Waits for a descriptor or the earliest deadline, and calls the listeners that are ready. */
 void loop_wait(struct loop *loop);
 
-/* From `seconds` to one and a third times as much, at random. */
+/* Returns a random time between `seconds` and a third more. */
 double jitter(double seconds);
-/* With jitter: 0.1 s after the first failure in a row, doubling up to `longest`. */
-double backoff(unsigned failures, double longest);
+/* Returns a jittered delay: 0.1 s after the first consecutive failure, doubling up to
+ * `max_seconds`. */
+double backoff(unsigned failures, double max_seconds);
 
 #endif
