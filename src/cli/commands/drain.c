@@ -160,7 +160,7 @@ static int search(struct offline *offline, const struct node_list *nodes,
     if (offline_play_first(offline, proposal, err) == STOW_OK) {
         struct node_list spare =
             found.batches.count ? found.batches.at->nodes : (struct node_list){0};
-        sim->ops->prepare(sim, DRAINED);
+        sim->ops->removal->prepare(sim, DRAINED);
         status = offline->options->waves
                      ? drain_in_waves(offline, proposal, &found, nodes->count)
                      : finish_one(offline, proposal, drain_plan_simulate_batch(sim, &spare));
@@ -177,7 +177,7 @@ static int drain(struct offline *offline, const struct node_list *nodes, struct 
         sim, &(struct node_group_list){&(struct node_group){NULL, *nodes}, 1}, DRAINED);
     int status = EXIT_BAD_INPUT;
     if (plan_play_first(offline, sequels.rerun, proposal, err) == STOW_OK) {
-        sim->ops->prepare(sim, DRAINED);
+        sim->ops->removal->prepare(sim, DRAINED);
         struct removal_result future = removal_simulate(sim, nodes, DRAINED);
         removal_mark_order_dependent(sim, &sequels, &future, 1);
         status = finish_one(offline, proposal, future);

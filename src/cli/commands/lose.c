@@ -142,7 +142,7 @@ static bool all_pass_if_deleted(struct simulation *sim, const struct node_group_
     struct notes_mark notes = notes_mark(sim->notes);
     struct trial trial = trial_begin(sim);
     bool all_pass = true;
-    sim->ops->prepare(sim, DELETED);
+    sim->ops->removal->prepare(sim, DELETED);
     for (size_t i = 0; all_pass && i < 2 * regions->count; i++) {
         size_t own = i % regions->count;
         if ((cases->at[own].view.verdict == VERDICT_NO) != (i < regions->count))
@@ -154,7 +154,7 @@ static bool all_pass_if_deleted(struct simulation *sim, const struct node_group_
     }
     trial_undo(sim, trial);
     notes_rewind(sim->notes, sim->atoms, notes);
-    sim->ops->prepare(sim, UNREACHABLE);
+    sim->ops->removal->prepare(sim, UNREACHABLE);
     return all_pass;
 }
 
@@ -192,7 +192,7 @@ static stow_status lose(struct offline *offline, const struct node_group_list *r
     stow_status status = plan_play_first(offline, sequels.rerun, &out->proposal, err);
     if (status == STOW_OK) {
         deletion_may_help &= offline_verdict(offline, &out->proposal, false) == VERDICT_YES;
-        sim->ops->prepare(sim, how);
+        sim->ops->removal->prepare(sim, how);
         struct trial trial = trial_begin(sim);
         out->cases = try_cases(offline, regions, how);
         if (deletion_may_help && futures_count(&out->cases).failed) {

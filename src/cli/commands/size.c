@@ -48,7 +48,7 @@ static void try_losses(struct simulation *sim, struct answer *a,
                        const struct node_group_list *regions,
                        const struct removal_order_check *sequels, const struct node_list *added)
 {
-    sim->ops->prepare(sim, a->goal.how);
+    sim->ops->removal->prepare(sim, a->goal.how);
     a->losses = removal_simulate_each(sim, regions, a->goal.how);
     removal_mark_order_dependent(sim, sequels, a->losses.at, a->losses.count);
     struct futures_tally tally = futures_count(&a->losses);
@@ -79,7 +79,7 @@ static void work_out(struct offline *offline, struct answer *a)
     sim->cluster->perturbation = run_variation(sim, sequels.rerun);
     bool is_dependent = run_with_reruns(sim, &outcome);
     if (sim->status == STOW_OK) {
-        sim->ops->describe(sim, true, &a->view);
+        sim->ops->run->describe(sim, true, &a->view);
         a->view.is_order_dependent = is_dependent;
         if (is_dependent)
             notes_doubt_order(sim->notes, sim->atoms);

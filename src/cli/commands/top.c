@@ -167,9 +167,9 @@ static int answer_top(struct offline *offline, stow_error *err)
     struct outcome outcome = {0};
     struct plan_view view = {0};
     if (offline->has_proposals)
-        sim->ops->place_all(sim, &outcome);
+        sim->ops->run->place_all(sim, &outcome);
     if (offline->has_proposals && sim->status == STOW_OK)
-        sim->ops->describe(sim, false, &view);
+        sim->ops->run->describe(sim, false, &view);
     stow_status status =
         sim->status == STOW_OK ? offline->frontend->top(offline, &top, err) : sim->status;
     offline_stop_clock(offline);

@@ -32,7 +32,7 @@ stow_status offline_play_first(struct offline *offline, struct plan_view *propos
         offline->proposal_fails = proposal->verdict == VERDICT_NO;
         return sim->status;
     }
-    sim->ops->place_all(sim, &outcome);
+    sim->ops->run->place_all(sim, &outcome);
     outcome_free(&outcome);
     return sim->status;
 }

@@ -169,9 +169,9 @@ static struct plan_view find_pending(struct offline *offline)
     struct outcome outcome = {0};
     struct notes_mark notes = notes_mark(offline->notes);
     struct trial trial = trial_begin(sim);
-    sim->ops->place_all(sim, &outcome);
+    sim->ops->run->place_all(sim, &outcome);
     if (sim->status == STOW_OK)
-        sim->ops->describe(sim, true, &view);
+        sim->ops->run->describe(sim, true, &view);
     trial_undo(sim, trial);
     notes_rewind(offline->notes, offline->atoms, notes);
     outcome_free(&outcome);

@@ -18,7 +18,8 @@ static void write_remarks(const struct offline *offline, json_writer *json, cons
             json_text(json, "kind", names[r->warning]);
         if (have_concerns || r->message)
             json_text(json, "message",
-                      have_concerns ? offline->sim->ops->warning_texts[r->warning] : r->message);
+                      have_concerns ? offline->sim->ops->removal->warning_texts[r->warning]
+                                    : r->message);
         json_close_map(json);
     }
     json_close_list(json);
@@ -66,7 +67,8 @@ static void gather(const struct offline *offline, struct remark_sheet *sheet,
 {
     EACH_IN (i, remarks) {
         const struct task_note *r = &remarks->at[i];
-        const char *text = r->message ? r->message : offline->sim->ops->warning_texts[r->warning];
+        const char *text =
+            r->message ? r->message : offline->sim->ops->removal->warning_texts[r->warning];
         const void *both[] = {r->task, text};
         if (must_slot(&sheet->seen, atom_bytes(offline->atoms, both, sizeof both))->number++)
             continue;

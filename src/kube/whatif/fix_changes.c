@@ -1,16 +1,9 @@
 /* The changes that might let a pod in, and making them. */
 #include "kube/whatif/simulation.h"
 
-#include "kube/controllers/expand.h"
-#include "kube/controllers/ownership.h"
 #include "kube/translate/admission.h"
 #include "kube/translate/limit_range.h"
-#include "kube/translate/quota.h"
-#include "kube/whatif/replacement.h"
 #include "kube/whatif/template.h"
-#include "kube/whatif/why.h"
-
-#include <assert.h>
 
 enum {
     MOST_TAINTS = 16,
@@ -19,34 +12,6 @@ enum {
     HIGHEST_LEVEL = 1000000000,
     MEBIBYTE = 1 << 20,
 };
-
-static void consider(struct kube_sim *ks, struct pod *pod, const char *family)
-{
-    const struct pod *focus = ks->focus;
-    const struct role *role = focus->enrolment.role, *own = pod->enrolment.role;
-    bool is_in_gang = role && own && role->job == own->job && job_def_is_gang(&role->job->def);
-    if (pod->spec->containers == focus->spec->containers && !pod->stopped &&
-        (is_in_gang ||
-         (pod->object.owner == focus->object.owner && pod_workload_key(ks->kube, pod) == family)))
-        must_push(&ks->subjects, pod);
-}
-
-LIST(char) kube_subjects(struct simulation *sim)
-{
-    struct kube_sim *ks = kube_sim_of(sim);
-    const char *family = pod_workload_key(ks->kube, ks->focus);
-    ks->first_spec = ks->focus->spec;
-    ks->subjects.count = 0;
-    pdb_set_build(&ks->pdbs, &ks->run);
-    for (size_t i = 0; !ks->focus->node && i < ks->kube->pending.count; i++)
-        consider(ks, ks->kube->pending.at[i], family);
-    for (size_t i = 0; ks->focus_change && i < ks->focus_change->fresh.count; i++)
-        consider(ks, ks->focus_change->fresh.at[i], family);
-    size_t begin = list_begin(sim->atoms);
-    EACH_IN (i, &ks->subjects)
-        list_add(sim->atoms, ks->subjects.at[i]->object.key);
-    return list_end(sim->atoms, begin);
-}
 
 static int most_valuable_first(const void *left, const void *right)
 {
@@ -139,7 +104,7 @@ static void list_requests(struct kube *kube, const struct pod *pod, struct fix_c
         }
         change.value = change.step;
         while (change.value < change.current / 2 &&
-               limit_range_check_pod(kube, kube_remedied(kube, pod->spec, &change),
+               limit_range_check_pod(kube, kube_spec_with_change(kube, pod->spec, &change),
                                      pod->object.namespace))
             change.value *= 2;
         if (change.value < change.current && !quantities_find(pod->spec->requests, name) &&
@@ -217,7 +182,7 @@ static void list_priorities(struct kube *kube, const struct pod *pod, struct fix
     vec_free(&levels);
 }
 
-void kube_list_remedies(struct simulation *sim, struct fix_change_list *out)
+void kube_list_fix_changes(struct simulation *sim, struct fix_change_list *out)
 {
     struct kube_sim *ks = kube_sim_of(sim);
     list_tolerations(ks->kube, ks->focus->spec, out);
@@ -297,8 +262,8 @@ static void soften_spread(struct atoms *atoms, struct pod_spec *spec, const stru
                               is_taken ? NULL : ATOM_OF(atoms, struct pod_spread, &soft));
 }
 
-const struct pod_spec *kube_remedied(struct kube *kube, const struct pod_spec *old,
-                                     const struct fix_change *change)
+const struct pod_spec *kube_spec_with_change(struct kube *kube, const struct pod_spec *old,
+                                             const struct fix_change *change)
 {
     struct atoms *atoms = kube->atoms;
     struct pod_spec spec = *old;
@@ -330,131 +295,4 @@ const struct pod_spec *kube_remedied(struct kube *kube, const struct pod_spec *o
         spec.never_preempts = false;
     }
     return pod_spec_make(atoms, &spec);
-}
-
-struct old_queue {
-    struct queue *queue;
-    struct queue_def def;
-};
-
-static void restore_queue(void *tree, const void *subject)
-{
-    const struct old_queue *old = subject;
-    must_succeed(queue_define(tree, old->queue, old->def));
-}
-
-static void raise_limit(struct kube *kube, const struct fix_change *change)
-{
-    struct old_queue old = {(struct queue *)change->subject};
-    struct queue_def def = old.def = old.queue->def;
-    struct amount limits[MAX_RESOURCES];
-    undo_log_add_action(&kube->undo_log, restore_queue, &kube->share,
-                        undo_log_copy(&kube->undo_log, &old, sizeof old));
-    EACH_AMOUNT(i, def.limit)
-    limits[i] = def.limit[i].resource == change->index
-                    ? (struct amount){change->index, change->value}
-                    : def.limit[i];
-    if (change->index == OF_RUNNING_JOBS)
-        def.max_running = (uint32_t)change->value;
-    else
-        def.limit = amounts_make(kube->atoms, limits, amounts_count(def.limit));
-    must_succeed(queue_define(&kube->share, old.queue, def));
-}
-
-bool kube_apply(struct simulation *sim, const struct fix_change *change)
-{
-    struct kube_sim *ks = kube_sim_of(sim);
-    if (change->kind == FIX_LIMIT) {
-        raise_limit(ks->kube, change);
-        return true;
-    }
-    const struct pod_spec *before = NULL, *after = NULL, *own = ks->focus->spec;
-    EACH_IN (i, &ks->subjects) {
-        struct pod *pod = ks->subjects.at[i];
-        if (pod->spec != before)
-            after = kube_remedied(ks->kube, before = pod->spec, change);
-        /* A pod that exists is made anew, and a quota may be for the class that it gets. */
-        bool is_readmitted = !pod->source && change->kind == FIX_PRIORITY;
-        if (is_readmitted)
-            quota_release_pod(ks->kube, pod);
-        UNDO_SAVE(sim->undo_log, pod->spec);
-        pod->spec = after;
-        if (is_readmitted && quota_admit_pod(ks->kube, pod))
-            return false;
-    }
-    return ks->focus->spec != own &&
-           (change->kind != FIX_REQUEST ||
-            !limit_range_check_pod(ks->kube, ks->focus->spec, ks->focus->object.namespace));
-}
-
-task_id kube_probe(struct simulation *sim)
-{
-    struct kube_sim *ks = kube_sim_of(sim);
-    struct pod *pod = kube_sim_copy(ks, ks->focus);
-    if (ks->focus_change) {
-        rollout_make_room_for(ks->kube, ks->focus_change, ks->focus);
-        expand_claims(ks->kube, pod);
-    }
-    must_succeed(kube_add_pod(ks->kube, pod, NULL)); /* it asks for no more than it did */
-    return pod->task;
-}
-
-bool kube_is_cordoned(struct simulation *sim, node_id node)
-{
-    return labels_value(sim->cluster->nodes[node].def->labels,
-                        kube_sim_of(sim)->kube->names.cordon);
-}
-
-const char *kube_uncordon(struct simulation *sim, node_id node)
-{
-    struct kube *kube = kube_sim_of(sim)->kube;
-    LIST(struct taint) taints =
-        labels_value(sim->cluster->nodes[node].def->labels, kube->names.taints);
-    for (size_t i = list_count(taints); i--;)
-        if (text_is(taints[i]->key, TAINT_UNSCHEDULABLE))
-            taints = with_item(kube->atoms, taints, (int64_t)i, NULL);
-    kube_sim_retaint(kube_sim_of(sim), node, taints, false);
-    struct text command = {0};
-    text_add(&command, "kubectl uncordon ");
-    text_add_word(&command, kube_node_name(kube, node));
-    return text_finish(&command, kube->atoms);
-}
-
-/* As a drain would: returns whether it may be evicted, and its like would be created. */
-static bool replace_on_paper(struct kube_sim *ks, const struct pod *pod)
-{
-    struct pdb_state *spent;
-    bool is_contended = false;
-    const char *refusal = pdb_permit_eviction(&ks->pdbs, ks->kube, pod, &spent, &is_contended);
-    if (refusal)
-        return false;
-    quota_release_pod(ks->kube, pod);
-    /* Admission may state a priority that the dump leaves out. */
-    struct pod_spec next = *kube_sim_successor(ks, pod, &refusal)->spec;
-    next.has_priority = pod->spec->has_priority;
-    next.has_preemption_policy = pod->spec->has_preemption_policy;
-    return !refusal && pod_spec_make(ks->kube->atoms, &next) == pod->spec;
-}
-
-bool kube_can_move(struct simulation *sim, task_id id)
-{
-    struct kube_sim *ks = kube_sim_of(sim);
-    const struct task *task = task_at(sim->cluster, id);
-    const struct pod *pod = kube_pod_of_task(ks->kube, id);
-    struct task_impact impact = kube_tenant(sim, id, DRAINED);
-    const char *reason;
-    if (impact.kind != IMPACT_REPLACED || impact.warnings || task->grants ||
-        pod_doubt(ks->kube, pod, &reason) || (task->owner && job_is_gang(task_role(task)->job)))
-        return false;
-    size_t mark = undo_log_begin(sim->undo_log);
-    bool is_replaced = replace_on_paper(ks, pod);
-    undo_log_rollback(sim->undo_log, mark);
-    return is_replaced;
-}
-
-task_id kube_lift(struct simulation *sim, task_id task)
-{
-    replace_on_paper(kube_sim_of(sim), kube_pod_of_task(kube_sim_of(sim)->kube, task));
-    must_succeed(task_unbind(sim->cluster, task));
-    return task;
 }

@@ -123,8 +123,8 @@ static void soften_spread(struct patcher *p, const struct fix_change *change)
     for (size_t i = 0; p->spec->spreads[i] != spread; i++)
         position += template_has_spread(p->template, p->spec->spreads[i]);
     const char *path = atom_format(atoms, "/topologySpreadConstraints/%zu", position);
-    bool goes =
-        list_count(kube_remedied(p->kube, p->spec, change)->spreads) < list_count(p->spec->spreads);
+    bool goes = list_count(kube_spec_with_change(p->kube, p->spec, change)->spreads) <
+                list_count(p->spec->spreads);
     if (goes)
         add_op(p, "remove", path, NULL);
     else
@@ -228,7 +228,7 @@ static void lower_request(struct patcher *p, const struct fix_change *change)
 {
     const char *name = p->out.subject = change->subject;
     LIST(struct container) first = kube_sim_of(p->sim)->first_spec->containers;
-    LIST(struct container) after = kube_remedied(p->kube, p->spec, change)->containers;
+    LIST(struct container) after = kube_spec_with_change(p->kube, p->spec, change)->containers;
     struct text summary = {0};
     EACH (i, after) {
         const struct container *old = p->spec->containers[i];
@@ -309,7 +309,7 @@ static void finish(struct patcher *p, const struct object *object, struct text *
     p->out.command = atom_text(p->kube->atoms, command->at);
 }
 
-struct change_text kube_word(struct simulation *sim, const struct fix_change *change)
+struct change_text kube_describe_fix_change(struct simulation *sim, const struct fix_change *change)
 {
     struct kube_sim *ks = kube_sim_of(sim);
     struct object maker = template_owner(ks->kube, ks->focus);

@@ -17,7 +17,7 @@ static const struct taint *parse_taint(struct atoms *atoms, const char *text)
                 atom_text(atoms, effect + 1), text_begins(effect + 1, "Prefer"));
 }
 
-const char *kube_check_type(struct simulation *sim, const struct node_type *type)
+static const char *check_type(struct simulation *sim, const struct node_type *type)
 {
     EACH (i, type->taints)
         if (!parse_taint(sim->atoms, type->taints[i]))
@@ -222,7 +222,7 @@ static void start_daemons(struct kube_sim *ks, node_id node, node_id like)
             start(ks, kube_pod_of_task(kube, task), kube_pod_of_task(kube, task)->object.key, node);
 }
 
-node_id kube_add_node(struct simulation *sim, const struct new_node *node)
+static node_id add_node(struct simulation *sim, const struct new_node *node)
 {
     struct kube_sim *ks = kube_sim_of(sim);
     struct kube *kube = ks->kube;
@@ -239,3 +239,8 @@ node_id kube_add_node(struct simulation *sim, const struct new_node *node)
     start_daemons(ks, id, node->type->like);
     return id;
 }
+
+const struct new_node_ops kube_new_node_ops = {
+    .check_type = check_type,
+    .add_node = add_node,
+};

@@ -1,7 +1,6 @@
 /* Pods that lose their nodes, and the copies that their controllers make of them. */
 #include "kube/whatif/simulation.h"
 
-#include "kube/batch/batch_state.h"
 #include "kube/controllers/expand.h"
 #include "kube/translate/quota.h"
 #include "kube/translate/storage.h"
@@ -34,7 +33,7 @@ static void add_finished_pods(struct kube *kube)
     }
 }
 
-void kube_expect(struct simulation *sim, enum removal_mode how)
+static void prepare(struct simulation *sim, enum removal_mode how)
 {
     struct kube_sim *ks = kube_sim_of(sim);
     cluster_allow_disabling_nodes(sim->cluster, how == DRAINED ? REASON_CORDONED : REASON_TAINT);
@@ -57,7 +56,7 @@ void kube_expect(struct simulation *sim, enum removal_mode how)
                          "of the cluster's is taken to apply");
 }
 
-void kube_close(struct simulation *sim, node_id node, enum removal_mode how)
+static void mark_node(struct simulation *sim, node_id node, enum removal_mode how)
 {
     struct kube *kube = kube_sim_of(sim)->kube;
     label_list labels = sim->cluster->nodes[node].def->labels;
@@ -82,7 +81,7 @@ static bool spreads_by_taints(const struct pod *pod)
     return false;
 }
 
-bool kube_minds_closing(struct simulation *sim)
+static bool needs_marked_nodes(struct simulation *sim)
 {
     struct kube_sim *ks = kube_sim_of(sim);
     EACH_IN (i, &ks->replacements)
@@ -113,7 +112,7 @@ static bool is_awaited(struct kube *kube, const struct pod *pod)
     return pod->object.owner_kind == KIND_STATEFUL_SET || (job && job->replaces_only_failed);
 }
 
-struct task_impact kube_tenant(struct simulation *sim, task_id id, enum removal_mode how)
+struct task_impact kube_impact_on(struct simulation *sim, task_id id, enum removal_mode how)
 {
     const struct task *task = task_at(sim->cluster, id);
     const struct pod *pod = kube_pod_of_task(kube_sim_of(sim)->kube, id);
@@ -138,27 +137,11 @@ struct task_impact kube_tenant(struct simulation *sim, task_id id, enum removal_
     return (struct task_impact){IMPACT_REPLACED, (unsigned)warnings};
 }
 
-void kube_begin_move(struct simulation *sim, bool wakes_all)
-{
-    struct kube_sim *ks = kube_sim_of(sim);
-    struct kube *kube = ks->kube;
-    UNDO_SAVE(&kube->undo_log, kube->share.reservations);
-    batch_state_reset_changed(batch_state_of(kube));
-    plan_reset(&ks->run.state.plan);
-    ks->has_moved = true;
-    ks->replacements.count = ks->finalized.count = 0;
-    ks->pdbs.move++;
-    ks->pdbs.hoped_for = NULL;
-    for (size_t i = 0; i < (wakes_all ? ks->rivals.count : ks->wakeful); i++)
-        if (ks->rivals.at[i]->task != NO_TASK && pod_node_id(kube, ks->rivals.at[i]) == NO_NODE)
-            must_succeed(plan_add(&ks->run.state.plan, ks->rivals.at[i]->task));
-}
-
-const char *kube_permit(struct simulation *sim, task_id task, bool *is_contended)
+static const char *permit_eviction(struct simulation *sim, task_id task, bool *is_contended)
 {
     struct kube_sim *ks = kube_sim_of(sim);
     const struct pod *pod = kube_pod_of_task(ks->kube, task);
-    struct task_impact impact = kube_tenant(sim, task, DRAINED);
+    struct task_impact impact = kube_impact_on(sim, task, DRAINED);
     const char *hang = pod->node ? pod_why_stuck_terminating(ks->kube, pod) : NULL;
     if (impact.kind == IMPACT_LOST && !sim->is_forced)
         return atom_text(
@@ -239,7 +222,7 @@ static void add_replacement(struct kube_sim *ks, const struct pod *old, node_id 
     replacement.refusal = replacement_why_not_created(&ks->run.state, old);
     struct pod *pod = replacement.pod = replacement.refusal
                                             ? kube_sim_copy(ks, old)
-                                            : kube_sim_successor(ks, old, &replacement.refusal);
+                                            : kube_sim_next_pod(ks, old, &replacement.refusal);
     pod->previous_node = kube_node_name(kube, node);
     if (!replacement.refusal) {
         grants = renew_ephemeral(kube, pod, grants);
@@ -255,11 +238,11 @@ static void add_replacement(struct kube_sim *ks, const struct pod *old, node_id 
     must_push(&ks->replacements, replacement);
 }
 
-void kube_displace(struct simulation *sim, task_id task, enum removal_mode how)
+static void displace(struct simulation *sim, task_id task, enum removal_mode how)
 {
     struct kube_sim *ks = kube_sim_of(sim);
     struct pod *old = kube_pod_of_task(ks->kube, task);
-    struct task_impact impact = kube_tenant(sim, task, how);
+    struct task_impact impact = kube_impact_on(sim, task, how);
     node_id node = task_at(sim->cluster, task)->node;
     LIST(struct grant) grants = task_at(sim->cluster, task)->grants;
     bool lingers = how == UNREACHABLE;
@@ -279,7 +262,7 @@ void kube_displace(struct simulation *sim, task_id task, enum removal_mode how)
     ks->last_spent = NULL;
 }
 
-void kube_settle(struct simulation *sim, struct outcome *out)
+static void place_replacements(struct simulation *sim, struct outcome *out)
 {
     struct kube_sim *ks = kube_sim_of(sim);
     outcome_clear(out);
@@ -301,18 +284,31 @@ void kube_settle(struct simulation *sim, struct outcome *out)
     kube_sim_tally_victims(ks, true, out);
 }
 
-void kube_note_waits(struct kube_sim *ks)
-{
-    struct kube *kube = ks->kube;
-    if (ks->pdbs.hoped_for)
-        kube_doubt(kube, ASSUME_READY, kube_describe(kube, &ks->pdbs.hoped_for->budget->object),
-                   atom_text(kube->atoms, "allows the evictions only if the replacement of a pod "
-                                          "that is not ready becomes so"));
-    EACH_IN (i, &ks->finalized)
-        kube_doubt(
-            kube, ASSUME_FINALIZERS, kube_describe(kube, &ks->finalized.at[i]->object),
-            atom_format(
-                kube->atoms,
-                "stays until the finalizer %s is taken off, and nothing shows that it will be",
-                ks->finalized.at[i]->finalizer));
-}
+const struct removal_ops kube_removal_ops = {
+    .prepare = prepare,
+    .mark_node = mark_node,
+    .needs_marked_nodes = needs_marked_nodes,
+    .impact_on = kube_impact_on,
+    .permit_eviction = permit_eviction,
+    .displace = displace,
+    .place_replacements = place_replacements,
+    .warning_texts =
+        {
+            [WARNING_NO_CONTROLLER] =
+                "has no controller, so it will not come back; a drain needs --force",
+            [WARNING_LOCAL_DATA] =
+                "loses the data in its emptyDir; kubectl drain needs --delete-emptydir-data",
+            [WARNING_NEEDS_FORCE] =
+                ("stays Terminating on the dead node, and its StatefulSet or Job makes no "
+                 "replacement until the pod is forced, or the node is deleted or marked out of "
+                 "service"),
+            [WARNING_STAYS_ON_DEAD_NODE] =
+                ("tolerates an unreachable node for ever, so it is not replaced until someone "
+                 "deletes it or the node"),
+            [WARNING_HOST_DATA] = "mounts a hostPath, whose contents stay behind",
+            [WARNING_FAILS_JOB] =
+                "is of a Job that is at its backoffLimit, so the Job fails and does not replace it",
+            [WARNING_MAY_RETURN] =
+                "tolerates the node's taint, so its replacement may be sent straight back",
+        },
+};

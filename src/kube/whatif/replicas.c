@@ -112,7 +112,7 @@ static void add_template(struct lister *l, const struct workload *workload)
                                                 : expand_replica(l->kube, &template);
 }
 
-void kube_list_scalables(struct simulation *sim, struct scalable_list *out)
+static void list_workloads(struct simulation *sim, struct scalable_list *out)
 {
     struct kube_sim *ks = kube_sim_of(sim);
     struct kube *kube = ks->kube;
@@ -199,7 +199,7 @@ static task_id add_copy(struct kube_sim *ks, const struct scalable_workload *sca
     struct kube *kube = ks->kube;
     struct stage *state = &ks->run.state;
     const char *refusal;
-    struct pod *pod = kube_sim_successor(ks, sample, &refusal);
+    struct pod *pod = kube_sim_next_pod(ks, sample, &refusal);
     if (refusal) {
         *why_not = message_not_created(kube, refusal);
         return NO_TASK;
@@ -230,8 +230,8 @@ static task_id add_copy(struct kube_sim *ks, const struct scalable_workload *sca
     return NO_TASK;
 }
 
-task_id kube_add_replica(struct simulation *sim, const struct scalable_workload *scalable,
-                         int64_t serial, struct refusal *why_not)
+static task_id add_replica(struct simulation *sim, const struct scalable_workload *scalable,
+                           int64_t serial, struct refusal *why_not)
 {
     struct kube_sim *ks = kube_sim_of(sim);
     struct kube *kube = ks->kube;
@@ -258,3 +258,8 @@ task_id kube_add_replica(struct simulation *sim, const struct scalable_workload 
                                                                                        : leader;
     return leader;
 }
+
+const struct replica_ops kube_replica_ops = {
+    .list_workloads = list_workloads,
+    .add_replica = add_replica,
+};

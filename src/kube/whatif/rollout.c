@@ -315,6 +315,24 @@ struct refusal rollout_explain(struct stage *state, const struct rollout *rollou
                                                                : "its rollout stalls");
 }
 
+static void take_away(struct kube *kube, const struct pod *pod)
+{
+    if (!pod || pod_node_id(kube, pod) == NO_NODE)
+        return;
+    quota_release_pod(kube, pod);
+    must_succeed(task_unbind(kube->cluster, pod->task));
+}
+
+void rollout_make_room_for(struct kube *kube, const struct change *change, const struct pod *pod)
+{
+    EACH_IN (i, &change->surplus)
+        take_away(kube, change->surplus.at[i]);
+    for (size_t i = 0;
+         change->pace == WITH_SURGE && i < change->max_unavailable && i < change->old.count; i++)
+        take_away(kube, change->old.at[i]);
+    take_away(kube, store_get(&kube->store, KIND_POD, pod->object.key));
+}
+
 void rollout_free(struct rollout *rollout)
 {
     vec_free(&rollout->waiting);

@@ -55,6 +55,8 @@ const char *rollout_why_not_created(struct stage *state, const struct change *ch
                                     const struct pod *pod);
 /* Why the pods from `fresh[created]` on were never created. */
 struct refusal rollout_explain(struct stage *state, const struct rollout *rollout);
+/* Takes away what the change would stop before it creates the pod. */
+void rollout_make_room_for(struct kube *kube, const struct change *change, const struct pod *pod);
 void rollout_free(struct rollout *rollout);
 
 #endif

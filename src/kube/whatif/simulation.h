@@ -52,53 +52,52 @@ static inline struct kube_sim *kube_sim_of(struct simulation *sim)
     return (struct kube_sim *)sim;
 }
 
-/* The rest is between the files above. Those with no comment are in struct sim_ops. */
+/* The rest is shared only among the files of this folder. */
 
-/* Keeps the first failure. */
-bool kube_sim_check(struct kube_sim *ks, stow_status status);
-/* A new pod like this one, in no engine yet. It lasts until the trial is undone. */
+extern const struct run_ops kube_run_ops;
+extern const struct removal_ops kube_removal_ops;
+extern const struct new_node_ops kube_new_node_ops;
+extern const struct replica_ops kube_replica_ops;
+extern const struct fix_ops kube_fix_ops;
+
+/* Records `status` in the simulation, unless an earlier failure is there. Returns whether it is OK.
+ */
+static inline bool kube_sim_check(struct kube_sim *ks, stow_status status)
+{
+    ks->sim.status = ks->sim.status == STOW_OK ? status : ks->sim.status;
+    return status == STOW_OK;
+}
+
+/* In sim_objects.c: */
+
+/* Returns a new pod like `pod`, which is not in the engine yet. It lasts until the trial is undone.
+ */
 struct pod *kube_sim_copy(struct kube_sim *ks, const struct pod *pod);
-/* Such a copy, as its controller would make it, after admission and the quotas. Sets `*refusal` to
- * why it would not be created, or NULL. */
-struct pod *kube_sim_successor(struct kube_sim *ks, const struct pod *pod, const char **refusal);
-/* Adds the victims of the plan. */
-void kube_sim_tally_victims(struct kube_sim *ks, bool is_to_blame, struct outcome *out);
-void kube_sim_tally(struct kube_sim *ks, const struct pod *pod, bool is_asked, struct outcome *out);
-/* Gives a node these taints, and a cordon or none. */
+/* Returns such a copy as the pod's controller would create it, after admission and quotas. Sets
+ * `*refusal` to why it would not be created, or to NULL. */
+struct pod *kube_sim_next_pod(struct kube_sim *ks, const struct pod *pod, const char **refusal);
+/* Replaces a node's taints, and sets whether the node is cordoned. */
 void kube_sim_retaint(struct kube_sim *ks, node_id node, LIST(struct taint) taints,
                       bool is_cordoned);
 
-/* Notes what the last move waits for, and might not get: finalizers, and pods to be ready. */
-void kube_note_waits(struct kube_sim *ks);
+/* In run_ops.c: */
 
-void kube_expect(struct simulation *sim, enum removal_mode how);
-void kube_close(struct simulation *sim, node_id node, enum removal_mode how);
-bool kube_minds_closing(struct simulation *sim);
-struct task_impact kube_tenant(struct simulation *sim, task_id id, enum removal_mode how);
-void kube_begin_move(struct simulation *sim, bool wakes_all);
-const char *kube_permit(struct simulation *sim, task_id task, bool *is_contended);
-void kube_displace(struct simulation *sim, task_id task, enum removal_mode how);
-void kube_settle(struct simulation *sim, struct outcome *out);
+/* Adds a pod to the outcome, as placed or unplaced. A gated pod is neither. */
+void kube_sim_tally(struct kube_sim *ks, const struct pod *pod, bool is_required,
+                    struct outcome *out);
+/* Does the same for each victim of preemption that needs a new node; see victim_needs_node(). */
+void kube_sim_tally_victims(struct kube_sim *ks, bool is_to_blame, struct outcome *out);
 
-const char *kube_check_type(struct simulation *sim, const struct node_type *type);
-node_id kube_add_node(struct simulation *sim, const struct new_node *node);
+/* In removal.c; see struct removal_ops. */
+struct task_impact kube_impact_on(struct simulation *sim, task_id id, enum removal_mode how);
 
-void kube_list_scalables(struct simulation *sim, struct scalable_list *out);
-task_id kube_add_replica(struct simulation *sim, const struct scalable_workload *scalable,
-                         int64_t serial, struct refusal *why_not);
-
-LIST(char) kube_subjects(struct simulation *sim);
-void kube_list_remedies(struct simulation *sim, struct fix_change_list *out);
-bool kube_apply(struct simulation *sim, const struct fix_change *change);
-struct change_text kube_word(struct simulation *sim, const struct fix_change *change);
-/* The spec with a remedy applied to it. */
-const struct pod_spec *kube_remedied(struct kube *kube, const struct pod_spec *old,
-                                     const struct fix_change *change);
-task_id kube_probe(struct simulation *sim);
-bool kube_is_cordoned(struct simulation *sim, node_id node);
-const char *kube_uncordon(struct simulation *sim, node_id node);
-bool kube_can_move(struct simulation *sim, task_id task);
-task_id kube_lift(struct simulation *sim, task_id task);
+/* In fix_changes.c and fix_patches.c; see struct fix_ops. */
+void kube_list_fix_changes(struct simulation *sim, struct fix_change_list *out);
+struct change_text kube_describe_fix_change(struct simulation *sim,
+                                            const struct fix_change *change);
+/* Returns the spec `old` with a change applied to it. */
+const struct pod_spec *kube_spec_with_change(struct kube *kube, const struct pod_spec *old,
+                                             const struct fix_change *change);
 
 enum {
     OF_NODE_SELECTOR = -1, /* as the index of a FIX_SELECTOR, which is else a term's */

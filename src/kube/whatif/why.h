@@ -34,9 +34,6 @@ stow_status why_report_make(struct kube_run *run, const char *name, const char *
 void why_report_view(struct kube *kube, const struct why_report *j, struct why_view *out);
 void why_report_free(struct why_report *judgement);
 
-/* Takes away what the change would stop before it creates the pod. */
-void rollout_make_room_for(struct kube *kube, const struct change *change, const struct pod *pod);
-
 /* The weighted score of a feasible node under one of the shape's scores. */
 static inline double why_report_score(const struct why_report *judgement,
                                       const struct why_node *node, size_t score)

@@ -21,7 +21,7 @@ enum {
     PRIORITY_STEP = 10,
 };
 
-LIST(char) nomad_subjects(struct simulation *sim)
+static LIST(char) list_targets(struct simulation *sim)
 {
     struct nomad_sim *ns = nomad_sim_of(sim);
     size_t begin = list_begin(sim->atoms);
@@ -77,7 +77,7 @@ static void list_request(const struct nomad *nomad, struct nomad_group *group, i
                                            size_of(nomad, largest, resource), 1});
 }
 
-void nomad_list_remedies(struct simulation *sim, struct fix_change_list *out)
+static void list_changes(struct simulation *sim, struct fix_change_list *out)
 {
     struct nomad_sim *ns = nomad_sim_of(sim);
     const struct nomad *nomad = ns->nomad;
@@ -116,7 +116,7 @@ static const void *without(struct atoms *atoms, LIST(struct nomad_constraint) li
     return list_end(atoms, begin);
 }
 
-bool nomad_apply(struct simulation *sim, const struct fix_change *change)
+static bool apply_change(struct simulation *sim, const struct fix_change *change)
 {
     struct nomad_sim *ns = nomad_sim_of(sim);
     struct nomad_group *group = ns->focus.group;
@@ -143,7 +143,7 @@ bool nomad_apply(struct simulation *sim, const struct fix_change *change)
     return true;
 }
 
-struct change_text nomad_word(struct simulation *sim, const struct fix_change *change)
+static struct change_text describe_change(struct simulation *sim, const struct fix_change *change)
 {
     struct nomad_sim *ns = nomad_sim_of(sim);
     struct atoms *atoms = sim->atoms;
@@ -177,7 +177,7 @@ struct change_text nomad_word(struct simulation *sim, const struct fix_change *c
     return out;
 }
 
-task_id nomad_probe(struct simulation *sim)
+static task_id add_probe(struct simulation *sim)
 {
     struct nomad_sim *ns = nomad_sim_of(sim);
     const struct job_record *record = ns->focus.job_record;
@@ -195,12 +195,12 @@ task_id nomad_probe(struct simulation *sim)
     return nomad_sim_add(ns->nomad, group, ns->focus.index)->task;
 }
 
-bool nomad_is_cordoned(struct simulation *sim, node_id node)
+static bool is_cordoned(struct simulation *sim, node_id node)
 {
     return text_is(nomad_sim_of(sim)->nomad->nodes.at[node]->traits.state, "ineligible");
 }
 
-const char *nomad_uncordon(struct simulation *sim, node_id id)
+static const char *uncordon(struct simulation *sim, node_id id)
 {
     struct nomad *nomad = nomad_sim_of(sim)->nomad;
     struct nomad_node *node = nomad->nodes.at[id];
@@ -213,16 +213,16 @@ const char *nomad_uncordon(struct simulation *sim, node_id id)
     return text_finish(&command, sim->atoms);
 }
 
-bool nomad_can_move(struct simulation *sim, task_id task)
+static bool can_move(struct simulation *sim, task_id task)
 {
     const struct nomad_alloc *alloc = nomad_sim_of(sim)->nomad->alloc_of_task.at[task];
-    struct task_impact impact = nomad_tenant(sim, task, DRAINED);
+    struct task_impact impact = nomad_impact_on(sim, task, DRAINED);
     return impact.kind == IMPACT_REPLACED && !impact.warnings && alloc->group &&
            !alloc->group->doubt && !alloc->group->has_csi_volume && !alloc->is_migrating;
 }
 
 /* The task of one that runs has only its size. */
-task_id nomad_lift(struct simulation *sim, task_id task)
+static task_id start_move(struct simulation *sim, task_id task)
 {
     struct nomad *nomad = nomad_sim_of(sim)->nomad;
     struct nomad_alloc *alloc = nomad->alloc_of_task.at[task];
@@ -232,8 +232,21 @@ task_id nomad_lift(struct simulation *sim, task_id task)
     return alloc->task;
 }
 
-void nomad_land(struct simulation *sim, task_id task, node_id node)
+static void finish_move(struct simulation *sim, task_id task, node_id node)
 {
     nomad_sim_of(sim)->nomad->alloc_of_task.at[task]->node = node;
     must_succeed(task_assign(sim->cluster, task, node));
 }
+
+const struct fix_ops nomad_fix_ops = {
+    .list_targets = list_targets,
+    .list_changes = list_changes,
+    .apply_change = apply_change,
+    .describe_change = describe_change,
+    .add_probe = add_probe,
+    .is_cordoned = is_cordoned,
+    .uncordon = uncordon,
+    .can_move = can_move,
+    .start_move = start_move,
+    .finish_move = finish_move,
+};

@@ -7,7 +7,7 @@
 #include "sched/engine/choose.h"
 
 /* Its drivers and attributes have to come from somewhere. */
-const char *nomad_check_type(struct simulation *sim, const struct node_type *type)
+static const char *check_type(struct simulation *sim, const struct node_type *type)
 {
     (void)sim;
     return type->taints            ? "has taints, which Nomad does not"
@@ -33,7 +33,7 @@ static void set_target(struct atoms *atoms, struct nomad_node *node, const struc
     node->attributes = list_end(atoms, begin);
 }
 
-node_id nomad_add_node(struct simulation *sim, const struct new_node *wanted)
+static node_id add_node(struct simulation *sim, const struct new_node *wanted)
 {
     struct nomad *nomad = nomad_sim_of(sim)->nomad;
     const struct nomad_node *model = nomad->nodes.at[wanted->type->like];
@@ -60,7 +60,7 @@ node_id nomad_add_node(struct simulation *sim, const struct new_node *wanted)
     return (node_id)nomad->nodes.count - 1;
 }
 
-void nomad_list_scalables(struct simulation *sim, struct scalable_list *out)
+static void list_workloads(struct simulation *sim, struct scalable_list *out)
 {
     const struct nomad *nomad = nomad_sim_of(sim)->nomad;
     EACH_IN (i, &nomad->job_records) {
@@ -88,8 +88,8 @@ struct nomad_alloc *nomad_sim_add(struct nomad *nomad, struct nomad_group *group
     return alloc;
 }
 
-task_id nomad_add_replica(struct simulation *sim, const struct scalable_workload *scalable,
-                          int64_t serial, struct refusal *why_not)
+static task_id add_replica(struct simulation *sim, const struct scalable_workload *scalable,
+                           int64_t serial, struct refusal *why_not)
 {
     struct nomad *nomad = nomad_sim_of(sim)->nomad;
     struct nomad_group *group = (struct nomad_group *)scalable->frontend_data;
@@ -106,3 +106,13 @@ task_id nomad_add_replica(struct simulation *sim, const struct scalable_workload
     *why_not = metric_builder_finish(&census, 1)->refusal;
     return NO_TASK;
 }
+
+const struct new_node_ops nomad_new_node_ops = {
+    .check_type = check_type,
+    .add_node = add_node,
+};
+
+const struct replica_ops nomad_replica_ops = {
+    .list_workloads = list_workloads,
+    .add_replica = add_replica,
+};

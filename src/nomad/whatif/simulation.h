@@ -1,8 +1,10 @@
-/* A Nomad cluster as a scene for what-if questions (whatif/questions/simulation.h).
+/* A Nomad cluster as a simulation for what-if questions (whatif/questions/simulation.h).
  *
- *   simulation.c     plays, moves and names
- *   scaling.c    nodes to add, and one more allocation of a group
- *   fixes.c  changes to a job */
+ *   simulation.c  opens it; names and amounts
+ *   run_ops.c     places what is pending or proposed
+ *   removal.c     drains and loses nodes
+ *   scaling.c     adds nodes, and allocations of a group
+ *   fixes.c       changes a job so that it fits */
 #ifndef NOMAD_WHATIF_SIMULATION_H
 #define NOMAD_WHATIF_SIMULATION_H
 
@@ -27,7 +29,7 @@ static inline struct nomad_sim *nomad_sim_of(struct simulation *sim)
     return (struct nomad_sim *)sim;
 }
 
-/* The rest is between the files above. Those with no comment are in struct sim_ops. */
+/* The rest is shared only among the files above. */
 
 /* Its CPU, memory or disk. */
 static inline int64_t *nomad_part_of(const struct nomad *nomad, struct nomad_size *size,
@@ -41,23 +43,15 @@ static inline int64_t *nomad_part_of(const struct nomad *nomad, struct nomad_siz
 /* One more of a group, as a pending task. It lasts until the trial is undone. */
 struct nomad_alloc *nomad_sim_add(struct nomad *nomad, struct nomad_group *group, int64_t index);
 
-struct task_impact nomad_tenant(struct simulation *sim, task_id task, enum removal_mode how);
+struct task_impact nomad_impact_on(struct simulation *sim, task_id task, enum removal_mode how);
 
-const char *nomad_check_type(struct simulation *sim, const struct node_type *type);
-node_id nomad_add_node(struct simulation *sim, const struct new_node *wanted);
-void nomad_list_scalables(struct simulation *sim, struct scalable_list *out);
-task_id nomad_add_replica(struct simulation *sim, const struct scalable_workload *scalable,
-                          int64_t serial, struct refusal *why_not);
+/* Fills the outcome from the current plan. */
+void nomad_sim_tally(struct nomad_sim *ns, struct outcome *out);
 
-LIST(char) nomad_subjects(struct simulation *sim);
-void nomad_list_remedies(struct simulation *sim, struct fix_change_list *out);
-bool nomad_apply(struct simulation *sim, const struct fix_change *change);
-struct change_text nomad_word(struct simulation *sim, const struct fix_change *change);
-task_id nomad_probe(struct simulation *sim);
-bool nomad_is_cordoned(struct simulation *sim, node_id node);
-const char *nomad_uncordon(struct simulation *sim, node_id id);
-bool nomad_can_move(struct simulation *sim, task_id task);
-task_id nomad_lift(struct simulation *sim, task_id task);
-void nomad_land(struct simulation *sim, task_id task, node_id node);
+extern const struct run_ops nomad_run_ops;
+extern const struct removal_ops nomad_removal_ops;
+extern const struct new_node_ops nomad_new_node_ops;
+extern const struct replica_ops nomad_replica_ops;
+extern const struct fix_ops nomad_fix_ops;
 
 #endif

@@ -151,14 +151,14 @@ static struct node_list within_budgets(struct simulation *sim, const struct node
 {
     struct node_list kept = {0};
     struct trial all = trial_begin(sim);
-    sim->ops->resume(sim, false);
+    sim->ops->run->resume(sim, false);
     EACH_IN (i, nodes) {
         struct trial own = trial_begin(sim);
         bool is_contended = false;
         EACH_TASK_ON (task, sim->cluster, nodes->at[i]) {
-            if (sim->ops->permit_eviction && !is_contended &&
-                sim->ops->impact_on(sim, task, DRAINED).kind <= IMPACT_LOST)
-                sim->ops->permit_eviction(sim, task, &is_contended);
+            if (sim->ops->removal->permit_eviction && !is_contended &&
+                sim->ops->removal->impact_on(sim, task, DRAINED).kind <= IMPACT_LOST)
+                sim->ops->removal->permit_eviction(sim, task, &is_contended);
         }
         if (is_contended) {
             trial_undo(sim, own);
@@ -284,7 +284,7 @@ static bool mend_after_play(struct search *s, size_t run, size_t move, struct dr
     run_in_order(sim, run, &s->outcome);
     /* Where a rerun breaks the proposal, the answer is in doubt whichever nodes are chosen. */
     if (run == s->first_play || !sim->has_proposals || !run_fails(sim, &s->outcome)) {
-        sim->ops->prepare(sim, DRAINED);
+        sim->ops->removal->prepare(sim, DRAINED);
         s->rerun = move;
         s->is_in_full = !move;
         has_changed = mend(s, plan);
@@ -364,7 +364,7 @@ static void choose_waves(struct search *s, const struct node_list *nodes, struct
 static bool is_dispensable(struct simulation *sim, node_id node)
 {
     EACH_TASK_ON (task, sim->cluster, node)
-        if (sim->ops->impact_on(sim, task, DRAINED).kind == IMPACT_LOST)
+        if (sim->ops->removal->impact_on(sim, task, DRAINED).kind == IMPACT_LOST)
             return false;
     return !labels_value(sim->cluster->nodes[node].def->labels, sim->control_plane_key);
 }
@@ -403,7 +403,7 @@ struct drain_plan drain_plan_search(struct simulation *sim, const struct node_li
     s.first_play = run_before_question(sim, &s.outcome);
     s.play_places = s.outcome.placed.count;
     if (sim->status == STOW_OK) {
-        sim->ops->prepare(sim, DRAINED);
+        sim->ops->removal->prepare(sim, DRAINED);
         (as_waves ? choose_waves : choose_spare_nodes)(&s, nodes, &out);
     }
     run_undo(sim, trial);

@@ -21,9 +21,9 @@ bool fix_candidate_apply(struct simulation *sim, const struct fix_candidate *can
     bool is_valid = true;
     EACH_OF (const struct fix_change, r, candidate->changes, candidate->count)
         if (fix_kind_is_frontend_specific(r->kind))
-            is_valid &= sim->ops->apply_change(sim, r);
+            is_valid &= sim->ops->fixes->apply_change(sim, r);
     EACH_IN (i, &candidate->uncordoned)
-        sim->ops->uncordon(sim, candidate->uncordoned.at[i]);
+        sim->ops->fixes->uncordon(sim, candidate->uncordoned.at[i]);
     is_valid &= relocations_apply(sim, &candidate->moves);
     struct node_list added = size_add_nodes(sim, &candidate->added);
     vec_free(&added);
@@ -42,7 +42,7 @@ static enum prospect prospect_of(struct simulation *sim, const struct fix_candid
     struct trial trial = trial_begin(sim);
     enum prospect prospect = HOPELESS;
     if (fix_candidate_apply(sim, candidate) && cluster->node_count) {
-        task_id probe = sim->ops->add_probe(sim);
+        task_id probe = sim->ops->fixes->add_probe(sim);
         const struct task_class *class = simulation_task_class(sim, probe);
         uint64_t *resolvable = must_array(cluster->block_count, uint64_t);
         if (count_fitting_nodes(cluster, class, 1))
@@ -224,7 +224,7 @@ static void uncordon_fewer(struct fix_search *k, struct fix_candidate *candidate
     uint64_t *used = must_array(sim->cluster->block_count, uint64_t);
     struct trial trial = trial_begin(sim);
     fix_candidate_apply(sim, candidate);
-    sim->ops->place_all(sim, &k->outcome);
+    sim->ops->run->place_all(sim, &k->outcome);
     EACH_IN (i, &k->outcome.placed)
         bits_add(used, task_at(sim->cluster, k->outcome.placed.at[i])->node);
     trial_undo(sim, trial);
@@ -266,7 +266,7 @@ bool fix_candidate_refine(struct fix_search *k, struct fix_candidate *candidate)
     struct simulation *sim = k->sim;
     EACH_NODE(node, sim->cluster)
     {
-        if (has(candidate, FIX_UNCORDON) && sim->ops->is_cordoned(sim, node))
+        if (has(candidate, FIX_UNCORDON) && sim->ops->fixes->is_cordoned(sim, node))
             must_push(&candidate->uncordoned, node);
     }
     if (has(candidate, FIX_UNCORDON) && !candidate->uncordoned.count)

@@ -36,7 +36,7 @@ static void word_uncordon(struct simulation *sim, const struct fix_candidate *ca
     EACH_IN (i, &candidate->uncordoned) {
         list_add(sim->atoms, sim->ops->node_name(sim, candidate->uncordoned.at[i]));
         text_separate(&commands, " && ");
-        text_add(&commands, "%s", sim->ops->uncordon(sim, candidate->uncordoned.at[i]));
+        text_add(&commands, "%s", sim->ops->fixes->uncordon(sim, candidate->uncordoned.at[i]));
     }
     row->nodes = list_end(sim->atoms, begin);
     trial_undo(sim, trial);
@@ -100,7 +100,7 @@ static struct change_row word(struct simulation *sim, struct fix_candidate *cand
     else if (change->kind == FIX_NODES)
         word_nodes(sim, candidate, &row);
     else
-        row.text = sim->ops->describe_change(sim, change);
+        row.text = sim->ops->fixes->describe_change(sim, change);
     return row;
 }
 
@@ -113,7 +113,7 @@ static bool describe(struct fix_search *k, const struct fix_candidate *candidate
     struct trial changed = trial_begin(sim);
     fix_candidate_apply(sim, candidate);
     run_in_order(sim, 0, &k->outcome);
-    sim->ops->describe(sim, false, view);
+    sim->ops->run->describe(sim, false, view);
     bool is_settled = k->checks_reruns || outcome_always_succeeds(sim, &k->outcome);
     run_undo(sim, changed);
     bool is_sure = sim->notes->unknown.count == notes.unknown;
@@ -171,7 +171,7 @@ static bool try_recipe(struct fix_search *k, const struct fix_change *first,
          i++) { /* a patch comes on top of the one before */
         fix.changes[i] = word(k->sim, &candidate, &candidate.changes[i]);
         if (fix_kind_is_frontend_specific(candidate.changes[i].kind))
-            k->sim->ops->apply_change(k->sim, &candidate.changes[i]);
+            k->sim->ops->fixes->apply_change(k->sim, &candidate.changes[i]);
     }
     trial_undo(k->sim, trial);
     fix.is_drastic = !second && first->kind == FIX_REQUEST &&
@@ -188,7 +188,7 @@ static bool try_recipe(struct fix_search *k, const struct fix_change *first,
 static struct fix_change_list list_by_kind(struct simulation *sim)
 {
     struct fix_change_list own = {0}, all = {0};
-    sim->ops->list_changes(sim, &own);
+    sim->ops->fixes->list_changes(sim, &own);
     for (enum fix_kind kind = 0; kind < FIX_KIND_COUNT; kind++) {
         if (!fix_kind_is_frontend_specific(kind))
             must_push(&all, (struct fix_change){kind});
@@ -253,12 +253,13 @@ static bool find_subjects(struct fix_search *k)
     struct plan_view view = {0};
     bool is_stuck = false;
     struct trial trial = trial_begin(sim);
-    sim->ops->place_all(sim, &k->outcome);
-    k->subjects = sim->ops->list_targets(sim);
+    sim->ops->run->place_all(sim, &k->outcome);
+    k->subjects = sim->ops->fixes->list_targets(sim);
     EACH (i, k->subjects)
         must_slot(&k->is_subject, k->subjects[i]);
     if (sim->status == STOW_OK)
-        sim->ops->describe(sim, false, &view); /* this also notes the doubts that are no fix's */
+        sim->ops->run->describe(sim, false,
+                                &view); /* this also notes the doubts that are no fix's */
     EACH (i, k->subjects)
         must_slot(&k->is_blamed, k->subjects[i]);
     EACH_IN (i, &view.evicted)

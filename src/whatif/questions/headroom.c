@@ -13,7 +13,7 @@ static int by_name(const void *left, const void *right)
 struct scalable_list headroom_list(struct simulation *sim)
 {
     struct scalable_list all = {0};
-    sim->ops->list_workloads(sim, &all);
+    sim->ops->replicas->list_workloads(sim, &all);
     vec_sort(&all, by_name);
     return all;
 }
@@ -105,9 +105,9 @@ static int64_t fill(struct count *c, size_t rerun, int64_t most, bool keeps_node
     int64_t count = 0;
     sim->cluster->perturbation = rerun_variation(sim, rerun);
     sim->cluster->perturbation.order = ORDER_AS_GIVEN;
-    sim->ops->resume(sim, false);
-    for (task_id task; count < most && (task = sim->ops->add_replica(sim, &c->out->scalable, count,
-                                                                     why_not)) != NO_TASK;
+    sim->ops->run->resume(sim, false);
+    for (task_id task; count < most && (task = sim->ops->replicas->add_replica(
+                                            sim, &c->out->scalable, count, why_not)) != NO_TASK;
          count++) {
         c->last = task;
         if (keeps_nodes)

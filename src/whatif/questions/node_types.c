@@ -41,7 +41,7 @@ int64_t node_overhead(struct simulation *sim, node_id node, int64_t resource)
 {
     int64_t sum = 0;
     EACH_TASK_ON (task, sim->cluster, node)
-        if (sim->ops->impact_on(sim, task, DELETED).kind == IMPACT_PINNED)
+        if (sim->ops->removal->impact_on(sim, task, DELETED).kind == IMPACT_PINNED)
             sum += task_amount(sim->cluster, task, resource);
     return sum;
 }

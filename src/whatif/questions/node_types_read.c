@@ -61,7 +61,7 @@ static struct node_type read_type(struct reader *r, const struct doc *doc)
     const char *like = field_view(r, doc, "like");
     if (like && nodes_find(sim, like, &type.like, &err) != STOW_OK)
         field_fail(r, field_get(r, doc, "like"), "%s", err.message);
-    const char *fault = r->failed ? NULL : sim->ops->check_type(sim, &type);
+    const char *fault = r->failed ? NULL : sim->ops->new_nodes->check_type(sim, &type);
     if (fault)
         field_fail(r, doc, "the type %.80s %s", type.name, fault);
     return type;

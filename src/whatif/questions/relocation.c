@@ -51,7 +51,7 @@ static bool is_movable(struct search *s, task_id task)
         if (s->found.at[i].task == task)
             return false;
     return task_at(s->cluster, task)->arrival < s->first_arrival &&
-           s->sim->ops->can_move(s->sim, task);
+           s->sim->ops->fixes->can_move(s->sim, task);
 }
 
 /* Takes all off the node and puts back each that the probe can do with. That leaves in `tasks` a
@@ -94,9 +94,9 @@ static bool swap_in(struct search *s, node_id node)
     struct simulation *sim = s->sim;
     task_id lifted[MAX_MOVES];
     EACH_IN (i, &s->tasks) {
-        if (!sim->ops->can_move(sim, s->tasks.at[i].id)) /* a budget may be spent by now */
+        if (!sim->ops->fixes->can_move(sim, s->tasks.at[i].id)) /* a budget may be spent by now */
             return false;
-        lifted[i] = sim->ops->start_move(sim, s->tasks.at[i].id);
+        lifted[i] = sim->ops->fixes->start_move(sim, s->tasks.at[i].id);
     }
     must_succeed(task_assign(s->cluster, s->probe, node));
     EACH_IN (i, &s->tasks) {
@@ -104,7 +104,7 @@ static bool swap_in(struct search *s, node_id node)
         must_succeed(choose_node(s->cluster, lifted[i], &to));
         if (to == NO_NODE)
             return false;
-        sim->ops->finish_move(sim, lifted[i], to);
+        sim->ops->fixes->finish_move(sim, lifted[i], to);
         s->found.at[s->found.count++] = (struct relocation){s->tasks.at[i].id, node, to};
     }
     return true;
@@ -148,7 +148,7 @@ struct shuffle relocations_find(struct simulation *sim, size_t probes)
     bool is_possible = probes <= MAX_PROBES && sim->cluster->node_count;
     for (size_t i = 0; is_possible && i < probes; i++) {
         node_id node;
-        s.probe = sim->ops->add_probe(sim);
+        s.probe = sim->ops->fixes->add_probe(sim);
         must_succeed(choose_node(s.cluster, s.probe, &node));
         if (node != NO_NODE)
             must_succeed(task_assign(s.cluster, s.probe, node));
@@ -164,11 +164,11 @@ bool relocations_apply(struct simulation *sim, const struct shuffle *shuffle)
 {
     task_id lifted[MAX_MOVES];
     EACH_IN (i, shuffle)
-        lifted[i] = sim->ops->start_move(sim, shuffle->at[i].task);
+        lifted[i] = sim->ops->fixes->start_move(sim, shuffle->at[i].task);
     EACH_IN (i, shuffle) {
         if (!fits(sim, lifted[i], shuffle->at[i].to))
             return false;
-        sim->ops->finish_move(sim, lifted[i], shuffle->at[i].to);
+        sim->ops->fixes->finish_move(sim, lifted[i], shuffle->at[i].to);
     }
     return true;
 }

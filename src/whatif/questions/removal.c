@@ -84,7 +84,7 @@ static void gather_residents(struct move *m)
     vec_sort(&m->left, in_turn);
     size_t going = 0;
     EACH_IN (i, &m->left) {
-        struct task_impact impact = sim->ops->impact_on(sim, m->left.at[i].task, m->how);
+        struct task_impact impact = sim->ops->removal->impact_on(sim, m->left.at[i].task, m->how);
         if (m->report)
             report_tenant(m, &m->left.at[i], impact);
         m->left.at[i].is_bare = impact.kind == IMPACT_LOST;
@@ -106,7 +106,7 @@ static void close_nodes(struct move *m)
             must_succeed(task_hold(cluster, cluster->nodes[node].first_holder, NO_NODE, 0));
         must_succeed(node_set_disabled(cluster, node, true));
         if (m->closes && m->how != DELETED)
-            m->sim->ops->mark_node(m->sim, node, m->how);
+            m->sim->ops->removal->mark_node(m->sim, node, m->how);
     }
 }
 
@@ -119,18 +119,19 @@ static bool evict_what_may_go(struct move *m, size_t batch)
         struct resident resident = m->left.at[i];
         if (task_at(sim->cluster, resident.task)->node != resident.node)
             continue; /* it has been a victim meanwhile */
-        resident.veto = m->how == DRAINED && sim->ops->permit_eviction
-                            ? sim->ops->permit_eviction(sim, resident.task, &m->is_contended)
-                            : NULL;
+        resident.veto =
+            m->how == DRAINED && sim->ops->removal->permit_eviction
+                ? sim->ops->removal->permit_eviction(sim, resident.task, &m->is_contended)
+                : NULL;
         if (resident.veto) {
             m->left.at[left++] = resident;
             continue;
         }
-        sim->ops->displace(sim, resident.task, m->how);
+        sim->ops->removal->displace(sim, resident.task, m->how);
         m->bare += resident.is_bare;
         gone++;
         if (batch && gone % batch == 0 && i + 1 < m->left.count)
-            sim->ops->place_replacements(sim, m->outcome);
+            sim->ops->removal->place_replacements(sim, m->outcome);
     }
     m->left.count = left;
     return gone;
@@ -189,14 +190,14 @@ static bool carry_out(struct move *m, bool takes_sample)
     cluster->perturbation =
         (struct perturbation){takes_sample ? GLANCE_SAMPLE : 0, 0, cluster->arrivals};
     size_t batch = m->rerun ? take_liberties(m) : 0;
-    sim->ops->resume(sim, m->wakes_all);
+    sim->ops->run->resume(sim, m->wakes_all);
     close_nodes(m);
     m->rounds = evict_what_may_go(m, batch);
     for (size_t i = 0; m->closes && m->how == DELETED && i < m->nodes->count; i++)
         must_succeed(node_remove(cluster, m->nodes->at[i]));
-    sim->ops->place_replacements(sim, m->outcome);
+    sim->ops->removal->place_replacements(sim, m->outcome);
     for (; evict_what_may_go(m, 0); m->rounds++)
-        sim->ops->place_replacements(sim, m->outcome);
+        sim->ops->removal->place_replacements(sim, m->outcome);
     cluster->perturbation = (struct perturbation){0};
     m->has_rivals = m->outcome->competitors;
     return !count_failures(m);
@@ -207,7 +208,7 @@ static void attempt(struct move *m, enum manner manner, struct trial *trial)
 {
     struct simulation *sim = m->sim;
     *trial = trial_begin(sim);
-    bool can_close = sim->ops->mark_node != NULL, is_hasty = manner == IN_HASTE;
+    bool can_close = sim->ops->removal->mark_node != NULL, is_hasty = manner == IN_HASTE;
     m->closes = can_close && manner != AT_A_GLANCE;
     if (manner == AT_A_GLANCE) {
         if (carry_out(m, true) && !m->outcome->departures)
@@ -215,8 +216,8 @@ static void attempt(struct move *m, enum manner manner, struct trial *trial)
         /* A refusal's cause may depend on a node's taints, but closing it clears the cache. */
         bool explains =
             m->report && m->outcome->unplaced.count && sim->cluster->node_count <= GLANCE_SAMPLE;
-        m->closes =
-            can_close && (m->how == DELETED || explains || sim->ops->needs_marked_nodes(sim));
+        m->closes = can_close &&
+                    (m->how == DELETED || explains || sim->ops->removal->needs_marked_nodes(sim));
         is_hasty = !m->report && outcome_tasks(m->outcome) > MANY_TASKS;
         if ((is_hasty || (m->rerun && !m->outcome->departures)) && !m->closes)
             return;
@@ -256,7 +257,7 @@ static void conclude(struct move *m, struct removal_result *out)
 {
     struct simulation *sim = m->sim;
     struct plan_view *view = &out->view;
-    sim->ops->describe(sim, true, view);
+    sim->ops->run->describe(sim, true, view);
     out->rounds = m->rounds;
     out->unreplaced = m->bare;
     out->is_contended = m->is_contended;
@@ -266,12 +267,13 @@ static void conclude(struct move *m, struct removal_result *out)
         const struct task_note *remark = &out->warnings.at[i];
         if (remark->warning == WARNING_MAY_RETURN) {
             view->is_order_dependent = true;
-            notes_doubt(sim->notes, sim->atoms, ASSUME_ORDER, remark->task,
-                        atom_text(sim->atoms, sim->ops->warning_texts[WARNING_MAY_RETURN]));
+            notes_doubt(
+                sim->notes, sim->atoms, ASSUME_ORDER, remark->task,
+                atom_text(sim->atoms, sim->ops->removal->warning_texts[WARNING_MAY_RETURN]));
         }
         const char *why = remark->warning == WARNING_NO_CONTROLLER
                               ? "no controller would recreate it"
-                              : sim->ops->warning_texts[remark->warning];
+                              : sim->ops->removal->warning_texts[remark->warning];
         if (remark->is_loss && m->how != DRAINED)
             must_push(&view->unplaced,
                       (struct unplaced_row){

@@ -73,7 +73,7 @@ static void try_regions(struct order_check *survey, void *context)
     struct cluster *cluster = t->sim->cluster;
     uint64_t *used = nodes_used(cluster, &survey->outcome),
              *tried = removal_groups_to_check(cluster, &survey->outcome, t->groups);
-    t->sim->ops->prepare(t->sim, t->how);
+    t->sim->ops->removal->prepare(t->sim, t->how);
     for (size_t i = 0; i < t->groups->count && !(t->stops_early && t->failures); i++)
         if (bits_has(t->out.failed, i) ? survey->seeks_success && survey->passes
                                        : bits_has(tried, i))

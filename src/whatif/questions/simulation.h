@@ -135,69 +135,112 @@ struct change_text {
 
 struct simulation;
 
-struct sim_ops {
-    void (*release)(struct simulation *sim);
-    const char *(*node_name)(struct simulation *sim, node_id node);
-    const char *(*task_name)(struct simulation *sim, task_id task);
-    /* The key of a node label, from what a user would type. */
-    const char *(*label_key)(struct simulation *sim, const char *typed);
-    /* Exact, and with its unit. */
-    const char *(*amount_text)(struct simulation *sim, struct amount amount);
-    bool (*parse_amount)(struct simulation *sim, const char *name, const char *text,
-                         struct amount *out);
-
+/* Placing tasks, which every question needs. */
+struct run_ops {
+    /* Makes a run: places every task that is pending or proposed. */
     void (*place_all)(struct simulation *sim, struct outcome *out);
-    /* The last play or move, with its doubts noted. Refusals are put `in_words` only if asked. */
+    /* Describes the last run or removal, and notes its doubts. The unplaced tasks get messages only
+     * if `in_words` is set. */
     void (*describe)(struct simulation *sim, bool in_words, struct plan_view *out);
+    /* Resumes scheduling after a run, for a removal or for more replicas. The tasks that the run
+     * left unplaced are retried: all of them, or only those that a task's departure could help. */
+    void (*resume)(struct simulation *sim, bool retries_all);
+};
 
-    /* Call after a play, before its moves. It lets nodes be shut. */
+/* Taking nodes away, for `drain`, `lose` and `size --survive`. */
+struct removal_ops {
+    /* Allows nodes to be disabled. Call it after a run, and before the removals that follow it. */
     void (*prepare)(struct simulation *sim, enum removal_mode how);
-    /* Optional: marks a node as its own controllers would. Without it nodes are only ever shut. */
+    /* Taints or cordons a node, as the orchestrator would. If this is NULL, nodes are only ever
+     * disabled, which is faster because it keeps the engine's cache. */
     void (*mark_node)(struct simulation *sim, node_id node, enum removal_mode how);
-    /* Whether the last move's tasks can tell a node that is closed from one that is only shut. */
+    /* Returns whether the tasks of the last removal would be scheduled differently if the nodes
+     * were marked, and not just disabled. It is required only with `mark_node`. */
     bool (*needs_marked_nodes)(struct simulation *sim);
+    /* Returns what the removal of a task's node would do to the task. */
     struct task_impact (*impact_on)(struct simulation *sim, task_id task, enum removal_mode how);
-    /* Tasks that are stuck try again too: all of them, or those that a departure could let in. */
-    void (*resume)(struct simulation *sim, bool wakes_all);
-    /* Optional: spends the budget for an eviction, or says why not. Sets `*is_contended` if another
-     * node has spent of it in this move. */
+    /* Charges an eviction to its disruption budget and returns NULL, or returns why the eviction is
+     * refused. Sets `*is_contended` if another node of this removal has used the budget up. If this
+     * is NULL, every eviction is allowed. */
     const char *(*permit_eviction)(struct simulation *sim, task_id task, bool *is_contended);
+    /* Takes a task off its node, and creates its replacement if it would get one. */
     void (*displace)(struct simulation *sim, task_id task, enum removal_mode how);
+    /* Schedules the waiting replacements. The outcome covers the whole removal so far. */
     void (*place_replacements)(struct simulation *sim, struct outcome *out);
+    /* The text of each warning, which is printed after the task's name. */
     const char *warning_texts[WARNING_COUNT];
+};
 
-    /* Returns why the type cannot be, or NULL. */
+/* Adding nodes, for `size` and for fixes. */
+struct new_node_ops {
+    /* Returns what is wrong with a node type, as text to follow the type's name, or NULL. */
     const char *(*check_type)(struct simulation *sim, const struct node_type *type);
-    /* Before a play. What runs on every node is there by the end of that play. */
+    /* Adds a node before a run. The tasks that every node runs, such as DaemonSet pods, are on the
+     * node by the end of that run. */
     node_id (*add_node)(struct simulation *sim, const struct new_node *node);
+};
 
+/* Adding replicas, for `headroom`. */
+struct replica_ops {
+    /* Lists the workloads that could have more replicas. */
     void (*list_workloads)(struct simulation *sim, struct scalable_list *out);
-    /* After resume(): places one more without evicting, or else returns NO_TASK and says why.
-     * The first notes the doubts. */
+    /* Places one more replica without evicting, after resume(). If it cannot, it returns NO_TASK
+     * and sets `*why_not`. `serial` counts the new replicas from 0, and only the first notes
+     * doubts. */
     task_id (*add_replica)(struct simulation *sim, const struct scalable_workload *scalable,
                            int64_t serial, struct refusal *why_not);
+};
 
-    /* These are about the task that the dialect was last asked `why` of, and its like. */
-    /* After a play: their names. */
+/* Changing the input, for the fixes that `why` suggests. The targets of a fix are the task that
+ * `why` last explained, and the other waiting tasks that are made from the same template. Call
+ * `list_targets` after a run, and the others before one. */
+struct fix_ops {
+    /* Returns the names of the targets. */
     LIST(char) (*list_targets)(struct simulation *sim);
-    /* The rest come before a play. */
+    /* Lists the changes to try, the best of each kind first. */
     void (*list_changes)(struct simulation *sim, struct fix_change_list *out);
-    /* False if it changes nothing, or the result would be refused. */
+    /* Applies a change. Returns false if it has no effect, or if the result would be refused. */
     bool (*apply_change)(struct simulation *sim, const struct fix_change *change);
+    /* Returns the summary and the patch of a change that has not been applied yet. */
     struct change_text (*describe_change)(struct simulation *sim, const struct fix_change *change);
-    /* Adds one as a pending task, and removes what would make way for it. */
+    /* Adds a probe, which is a pending copy of one target, and removes the tasks that would stop
+     * before the target is created. */
     task_id (*add_probe)(struct simulation *sim);
     bool (*is_cordoned)(struct simulation *sim, node_id node);
-    /* Returns the command that does it. */
+    /* Uncordons a node, and returns the shell command that would do so. */
     const char *(*uncordon)(struct simulation *sim, node_id node);
+    /* Returns whether a running task could be moved to another node without harm. */
     bool (*can_move)(struct simulation *sim, task_id task);
-    /* Takes a task off its node. Returns the pending task that stands for it, until it lands. */
+    /* Takes a task off its node. Returns the pending task to pass to `finish_move`. */
     task_id (*start_move)(struct simulation *sim, task_id task);
+    /* Binds the task that `start_move` returned to its new node. */
     void (*finish_move)(struct simulation *sim, task_id task, node_id node);
 };
 
+/* All that a frontend implements: names and amounts, and one table for each kind of question. */
+struct simulation_ops {
+    /* Frees the simulation, but not its cluster. */
+    void (*release)(struct simulation *sim);
+    /* These two return the names that users see. */
+    const char *(*node_name)(struct simulation *sim, node_id node);
+    const char *(*task_name)(struct simulation *sim, task_id task);
+    /* Returns the key of the node label that a user means by `typed`. */
+    const char *(*label_key)(struct simulation *sim, const char *typed);
+    /* Formats an amount exactly, with its unit. */
+    const char *(*amount_text)(struct simulation *sim, struct amount amount);
+    /* Parses `text` as an amount of the resource `name`. Returns false if either is invalid. */
+    bool (*parse_amount)(struct simulation *sim, const char *name, const char *text,
+                         struct amount *out);
+
+    const struct run_ops *run;
+    const struct removal_ops *removal;
+    const struct new_node_ops *new_nodes;
+    const struct replica_ops *replicas;
+    const struct fix_ops *fixes;
+};
+
 struct simulation {
-    const struct sim_ops *ops;
+    const struct simulation_ops *ops;
     struct cluster *cluster;
     struct atoms *atoms;
     struct undo_log *undo_log;

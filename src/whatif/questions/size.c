@@ -169,7 +169,7 @@ struct node_list size_add_nodes(struct simulation *sim, const struct new_node_li
 {
     struct node_list ids = {0};
     EACH_IN (i, nodes)
-        must_push(&ids, sim->ops->add_node(sim, &nodes->at[i]));
+        must_push(&ids, sim->ops->new_nodes->add_node(sim, &nodes->at[i]));
     return ids;
 }
 
@@ -191,7 +191,7 @@ static size_t count_losses(struct sizer *s, const struct node_group_list *groups
 {
     struct simulation *sim = s->sim;
     size_t count = 0;
-    sim->ops->prepare(sim, s->goal->how);
+    sim->ops->removal->prepare(sim, s->goal->how);
     for (size_t i = 0; i < groups->count && count <= enough; i++) {
         struct trial trial = trial_begin(sim);
         struct vacated own =
@@ -236,7 +236,7 @@ static bool does_as_well(struct sizer *s, size_t rerun, const struct node_group_
         stuck_specs_add(s->wishes, sim, &s->outcome);
     uint64_t *touched = removal_groups_to_check(sim->cluster, &s->outcome, groups);
     if (groups->count)
-        sim->ops->prepare(sim, s->goal->how);
+        sim->ops->removal->prepare(sim, s->goal->how);
     for (size_t i = 0; holds && i < groups->count; i++) {
         if (bits_has(doubts->failed, i) ||
             !(bits_has(touched, i) || bits_has(doubts->uncertain, i)))

@@ -10,9 +10,9 @@ struct bound size_bound_begin(struct simulation *sim, const struct size_goal *go
     struct trial trial = trial_begin(sim);
     EACH_IN (t, &goal->types) {
         struct new_node node = {&goal->types.at[t], atom_format(sim->atoms, "a sample %zu", t)};
-        must_push(&samples, sim->ops->add_node(sim, &node));
+        must_push(&samples, sim->ops->new_nodes->add_node(sim, &node));
     }
-    sim->ops->place_all(sim, &outcome);
+    sim->ops->run->place_all(sim, &outcome);
     size_t count = cluster->resources.count;
     struct bound bound = {sim, goal, count, must_array(samples.count * count, int64_t)};
     EACH_IN (t, &samples)
@@ -140,7 +140,7 @@ void size_bound_raise_for_run(struct bound *b, const struct outcome *outcome,
     struct trial trial = trial_begin(sim);
     EACH_IN (i, &outcome->placed) {
         task_id task = outcome->placed.at[i];
-        if (sim->ops->impact_on(sim, task, DELETED).kind == IMPACT_PINNED)
+        if (sim->ops->removal->impact_on(sim, task, DELETED).kind == IMPACT_PINNED)
             continue;
         must_succeed(task_unbind(cluster, task));
         count_task(b, task, needs);
@@ -167,7 +167,7 @@ void size_bound_raise_for_run(struct bound *b, const struct outcome *outcome,
 static void count_tenants(const struct bound *b, node_id node, wide *needs)
 {
     EACH_TASK_ON (task, b->sim->cluster, node)
-        if (b->sim->ops->impact_on(b->sim, task, DELETED).kind == IMPACT_REPLACED)
+        if (b->sim->ops->removal->impact_on(b->sim, task, DELETED).kind == IMPACT_REPLACED)
             count_task(b, task, needs);
 }
 

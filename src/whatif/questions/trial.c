@@ -148,7 +148,7 @@ struct perturbation run_variation(const struct simulation *sim, size_t rerun)
 void run_in_order(struct simulation *sim, size_t rerun, struct outcome *out)
 {
     sim->cluster->perturbation = run_variation(sim, rerun);
-    sim->ops->place_all(sim, out);
+    sim->ops->run->place_all(sim, out);
     sim->cluster->perturbation = (struct perturbation){0};
 }
 
@@ -175,7 +175,7 @@ static struct summary summarise(struct simulation *sim)
     struct plan_view view = {0};
     struct notes_mark notes = notes_mark(sim->notes);
     size_t doubts = sim->notes->doubts;
-    sim->ops->describe(sim, false, &view);
+    sim->ops->run->describe(sim, false, &view);
     notes_rewind(sim->notes, sim->atoms, notes);
     sim->notes->doubts = doubts;
     struct summary summary = {view.verdict == VERDICT_NO, view.stalled.count, view.failures.count};
@@ -225,7 +225,7 @@ static bool pending_does_worse(void *context, size_t rerun)
     sim->cluster->perturbation = run_variation(sim, rerun);
     sim->cluster->perturbation.shuffle_seed = rerun_variation(sim, rerun).shuffle_seed;
     sim->cluster->perturbation.puts_new_last = true;
-    sim->ops->place_all(sim, r->outcome);
+    sim->ops->run->place_all(sim, r->outcome);
     sim->cluster->perturbation = (struct perturbation){0};
     run_undo(sim, trial);
     return r->outcome->unplaced.count > r->missed;
@@ -351,7 +351,7 @@ void run_and_describe(struct simulation *sim, struct plan_view *out)
     struct outcome outcome = {0};
     bool is_dependent = run_with_reruns(sim, &outcome);
     if (sim->status == STOW_OK)
-        sim->ops->describe(sim, true, out);
+        sim->ops->run->describe(sim, true, out);
     if (is_dependent)
         view_mark_order_dependent(sim, out);
     outcome_free(&outcome);
