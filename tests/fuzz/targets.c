@@ -17,6 +17,7 @@
 #include "nomad/whatif/simulation.h"
 #include "whatif/questions/node_types.h"
 #include "whatif/questions/nodes.h"
+#include "whatif/questions/rerun.h"
 
 #include <assert.h>
 #include <sys/syscall.h>

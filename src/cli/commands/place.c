@@ -1,6 +1,6 @@
 /* stowplan place */
 #include "cli/offline/plan_rows.h"
-#include "whatif/questions/trial.h"
+#include "whatif/questions/rerun.h"
 
 static void write_json(const struct offline *offline, const struct plan_view *view)
 {

@@ -11,8 +11,8 @@ enum {
 
 struct answer {
     struct size_goal goal;
-    struct sizing sizing;
-    struct bound bound;
+    struct size_result sizing;
+    struct size_bound bound;
     struct plan_view view;
     struct removal_result_list losses;
     size_t hopeless, failed; /* tasks, and losses */
@@ -57,7 +57,7 @@ static void try_losses(struct simulation *sim, struct answer *a,
         size_bound_raise_for_losses(&a->bound, added);
 }
 
-static bool is_too_many(const struct offline *offline, const struct sizing *sizing)
+static bool is_too_many(const struct offline *offline, const struct size_result *sizing)
 {
     return offline->options->max_nodes >= 0 &&
            sizing->nodes.count > (size_t)offline->options->max_nodes;
@@ -76,7 +76,7 @@ static void work_out(struct offline *offline, struct answer *a)
     struct removal_order_check sequels = a->goal.must_survive_loss
                                              ? removal_check_orders(sim, &regions, a->goal.how)
                                              : (struct removal_order_check){0};
-    sim->cluster->perturbation = run_variation(sim, sequels.rerun);
+    sim->cluster->perturbation = run_perturbation(sim, sequels.rerun);
     bool is_dependent = run_with_reruns(sim, &outcome);
     if (sim->status == STOW_OK) {
         sim->ops->run->describe(sim, true, &a->view);
@@ -111,7 +111,7 @@ static void answer_release(struct answer *a)
 {
     vec_free(&a->goal.types);
     vec_free(&a->sizing.nodes);
-    free(a->bound.room);
+    free(a->bound.free_capacity);
     plan_view_free(&a->view);
     removal_result_list_free(&a->losses);
 }

@@ -1,7 +1,7 @@
 #include "cli/offline/causes.h"
 
 #include "cli/offline/plan_rows.h"
-#include "whatif/questions/trial.h"
+#include "whatif/questions/rerun.h"
 
 #include <assert.h>
 

@@ -3,7 +3,7 @@
 
 #include "base/util/clock.h"
 #include "cli/offline/plan_rows.h"
-#include "whatif/questions/trial.h"
+#include "whatif/questions/rerun.h"
 
 bool offline_stop_clock(struct offline *offline)
 {

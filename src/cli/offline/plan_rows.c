@@ -1,7 +1,7 @@
 /* The rows of a plan, in tables and in JSON, and the words that sum it up. */
 #include "cli/offline/plan_rows.h"
 
-#include "whatif/questions/trial.h"
+#include "whatif/questions/rerun.h"
 
 void plan_write_tasks(const struct offline *offline, json_writer *json, const char *key,
                       const struct task_rows *rows)
@@ -211,7 +211,7 @@ stow_status plan_play_first(struct offline *offline, size_t rerun, struct plan_v
                             stow_error *err)
 {
     struct cluster *cluster = offline->sim->cluster;
-    cluster->perturbation = run_variation(offline->sim, rerun);
+    cluster->perturbation = run_perturbation(offline->sim, rerun);
     stow_status status = offline_play_first(offline, proposal, err);
     cluster->perturbation = (struct perturbation){0};
     return status;

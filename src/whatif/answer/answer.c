@@ -1,6 +1,6 @@
 #include "whatif/answer/answer.h"
 
-static bool is_news(struct notes *notes, const void *key)
+static bool is_new(struct notes *notes, const void *key)
 {
     struct map_slot *slot = must_slot(&notes->noted, key);
     return !slot->number++;
@@ -44,7 +44,7 @@ bool notes_doubt(struct notes *notes, struct atoms *atoms, enum assumption assum
         return false;
     }
     notes->doubts++;
-    if (is_news(notes, ATOM(atoms, struct finding, object, reason, assumption)))
+    if (is_new(notes, ATOM(atoms, struct finding, object, reason, assumption)))
         must_push(&notes->unknown, (struct finding){object, reason, assumption});
     return true;
 }
@@ -63,7 +63,7 @@ void notes_refuse(struct notes *notes, const char *object, const char *reason)
 
 void notes_assume(struct notes *notes, const char *text)
 {
-    if (text && is_news(notes, text))
+    if (text && is_new(notes, text))
         must_push(&notes->assumed, text);
 }
 

@@ -9,25 +9,25 @@
 enum {
     /* Once a set is full, nodes are offered to it until this many tasks have been moved in vain,
      * and so many times its own. */
-    SPARE_WORK = 20000,
-    SPARE_TRIES = 4,
-    GRAIN = 128, /* a large set grows by no less than this part of itself */
+    WASTED_MOVES = 20000,
+    WASTED_MOVES_PER_TASK = 4,
+    GROWTH_DIVISOR = 128, /* a large set grows by no less than this part of itself */
     SMALL_CLUSTER = 64,
     LARGE_CLUSTER = 1000,
     SHUFFLES = 8,
     /* A batch that fails gives up this part of its nodes, so many times, before it is gathered
      * anew. */
-    CUT = 32,
-    CUTS = 2,
+    CUT_DIVISOR = 32,
+    MAX_CUTS = 2,
 };
 
 struct search {
     struct simulation *sim;
-    bool is_of_waves;
-    size_t rerun;    /* of the moves */
-    bool is_in_full; /* they are made as the answer will make them */
-    size_t first_play;
-    bool play_places;
+    bool plans_waves;
+    size_t rerun;  /* of the moves */
+    bool is_exact; /* they are made as the answer will make them */
+    size_t first_run;
+    bool run_places_tasks;
     struct outcome outcome;
 };
 
@@ -36,18 +36,18 @@ static int by_id(const void *a, const void *b)
     return ORDER(*(const node_id *)a, *(const node_id *)b);
 }
 
-static bool drain_in_full(struct search *s, const struct node_list *nodes)
+static bool drain_exactly(struct search *s, const struct node_list *nodes)
 {
     struct simulation *sim = s->sim;
     struct notes_mark notes = notes_mark(sim->notes);
-    bool skipped = sim->skips_reruns, must_hold = search_needs_reruns(sim);
+    bool skipped = sim->skips_reruns, needs_reruns = search_needs_reruns(sim);
     sim->skips_reruns = true;
-    struct removal_result future = removal_simulate_batch(sim, nodes);
+    struct removal_result result = removal_simulate_batch(sim, nodes);
     sim->skips_reruns = skipped;
     notes_rewind(sim->notes, sim->atoms, notes);
-    bool works = future.view.verdict != VERDICT_NO && !(s->is_of_waves && future.is_contended) &&
-                 !(must_hold && future.view.is_order_dependent);
-    removal_result_free(&future);
+    bool works = result.view.verdict != VERDICT_NO && !(s->plans_waves && result.is_contended) &&
+                 !(needs_reruns && result.view.is_order_dependent);
+    removal_result_free(&result);
     return works;
 }
 
@@ -57,11 +57,12 @@ static bool drain(struct search *s, const struct node_list *nodes)
     struct simulation *sim = s->sim;
     struct trial trial = trial_begin(sim);
     bool works;
-    if (s->is_in_full) {
-        works = drain_in_full(s, nodes);
+    if (s->is_exact) {
+        works = drain_exactly(s, nodes);
     } else {
-        struct vacated own = removal_count_failures(sim, nodes, DRAINED, s->rerun, &s->outcome);
-        works = !own.failures && !(s->is_of_waves && own.is_contended) &&
+        struct removal_counts own =
+            removal_count_failures(sim, nodes, DRAINED, s->rerun, &s->outcome);
+        works = !own.failures && !(s->plans_waves && own.is_contended) &&
                 !(own.may_return && search_needs_reruns(sim));
     }
     if (works)
@@ -91,11 +92,11 @@ static bool drain_and_restore(struct search *s, const struct node_list *nodes)
 }
 
 /* Takes the candidates in their order, in strides that double while they succeed. */
-static struct node_list gather(struct search *s, const struct node_list *candidates)
+static struct node_list choose_greedily(struct search *s, const struct node_list *candidates)
 {
     struct node_list chosen = {0};
-    size_t stride = 1, wasted = 0, allowance = SPARE_WORK;
-    for (size_t at = 0; at < candidates->count && wasted < allowance;) {
+    size_t stride = 1, wasted = 0, max_wasted = WASTED_MOVES;
+    for (size_t at = 0; at < candidates->count && wasted < max_wasted;) {
         stride = stride < candidates->count - at ? stride : candidates->count - at;
         for (size_t i = 0; i < stride; i++)
             must_push(&chosen, candidates->at[at + i]);
@@ -103,11 +104,11 @@ static struct node_list gather(struct search *s, const struct node_list *candida
         if (can_drain(s, &chosen)) {
             at += stride;
             stride *= 2;
-            allowance = SPARE_WORK + SPARE_TRIES * work;
+            max_wasted = WASTED_MOVES + WASTED_MOVES_PER_TASK * work;
             continue;
         }
         chosen.count -= stride;
-        bool is_finest = stride <= 1 + chosen.count / GRAIN;
+        bool is_finest = stride <= 1 + chosen.count / GROWTH_DIVISOR;
         at += is_finest ? stride : 0;
         wasted += is_finest ? work : 0;
         stride = is_finest ? stride : (stride + 1) / 2;
@@ -124,7 +125,7 @@ enum order {
 
 static void sort_nodes(const struct cluster *cluster, struct node_list *nodes, unsigned order)
 {
-    VEC(struct weighed) ranked = {0};
+    VEC(struct weighted_id) ranked = {0};
     EACH_IN (i, nodes) {
         node_id node = nodes->at[i];
         const struct amount *capacity = cluster->nodes[node].def->capacity;
@@ -138,7 +139,7 @@ static void sort_nodes(const struct cluster *cluster, struct node_list *nodes, u
                     (double)resource->total_capacity;
         }
         share = order >= SHUFFLED ? mix_as_fraction(mix(order, node)) : share;
-        must_push(&ranked, (struct weighed){order == LARGEST_FIRST ? -share : share, node});
+        must_push(&ranked, (struct weighted_id){order == LARGEST_FIRST ? -share : share, node});
     }
     vec_sort(&ranked, lightest_first);
     EACH_IN (i, &ranked)
@@ -172,7 +173,7 @@ static struct node_list within_budgets(struct simulation *sim, const struct node
 }
 
 /* Moves those that cannot be drained alone to `hard`. */
-static void set_aside(struct search *s, struct node_list *nodes, struct node_list *hard)
+static void split_off_undrainable(struct search *s, struct node_list *nodes, struct node_list *hard)
 {
     size_t easy = 0;
     EACH_IN (i, nodes) {
@@ -210,13 +211,13 @@ static struct node_list drain_a_part(struct search *s, const struct node_list *b
 {
     struct node_list part = {0};
     add_nodes(&part, batch);
-    for (int cut = 0; cut < CUTS && part.count > 1; cut++) {
-        part.count -= 1 + part.count / CUT;
+    for (int cut = 0; cut < MAX_CUTS && part.count > 1; cut++) {
+        part.count -= 1 + part.count / CUT_DIVISOR;
         if (drain_and_restore(s, &part))
             return part;
     }
     vec_free(&part);
-    part = batch->count > 1 ? gather(s, batch) : part;
+    part = batch->count > 1 ? choose_greedily(s, batch) : part;
     part.count -= part.count == batch->count; /* a shuffle of waiting tasks does not repeat */
     while (part.count && !drain_and_restore(s, &part))
         part.count--;
@@ -255,7 +256,7 @@ static void postpone(struct simulation *sim, struct node_list *nodes, struct nod
 
 /* Drains each batch in turn, and returns whether one had to give up nodes. Those go to later waves,
  * unless none of their batch could be drained. */
-static bool mend(struct search *s, struct drain_plan *plan)
+static bool repair(struct search *s, struct drain_plan *plan)
 {
     struct node_group_list *all = &plan->batches;
     bool has_changed = false;
@@ -265,7 +266,7 @@ static bool mend(struct search *s, struct drain_plan *plan)
             continue;
         struct node_list part = drain_a_part(s, &batch), rest = all_but(&batch, &part);
         all->at[i].nodes = part;
-        if (s->is_of_waves && part.count)
+        if (s->plans_waves && part.count)
             postpone(s->sim, &rest, all, i + 1);
         else
             add_nodes(&plan->left_out, &rest);
@@ -276,18 +277,19 @@ static bool mend(struct search *s, struct drain_plan *plan)
     return has_changed;
 }
 
-static bool mend_after_play(struct search *s, size_t run, size_t move, struct drain_plan *plan)
+static bool repair_after_run(struct search *s, size_t run, size_t removal_rerun,
+                             struct drain_plan *plan)
 {
     struct simulation *sim = s->sim;
     struct trial trial = trial_begin(sim);
     bool has_changed = false;
     run_in_order(sim, run, &s->outcome);
     /* Where a rerun breaks the proposal, the answer is in doubt whichever nodes are chosen. */
-    if (run == s->first_play || !sim->has_proposals || !run_fails(sim, &s->outcome)) {
+    if (run == s->first_run || !sim->has_proposals || !run_fails(sim, &s->outcome)) {
         sim->ops->removal->prepare(sim, DRAINED);
-        s->rerun = move;
-        s->is_in_full = !move;
-        has_changed = mend(s, plan);
+        s->rerun = removal_rerun;
+        s->is_exact = !removal_rerun;
+        has_changed = repair(s, plan);
     }
     run_undo(sim, trial);
     return has_changed;
@@ -296,7 +298,7 @@ static bool mend_after_play(struct search *s, size_t run, size_t move, struct dr
 /* Goes round our own order and the reruns until a whole round changes nothing. If the play varies,
  * each rerun of the moves follows its own rerun of the play; on a small cluster it is also tried
  * after the play of the answer, as `drain` would try it. */
-static void make_it_hold(struct search *s, struct drain_plan *plan)
+static void make_robust(struct search *s, struct drain_plan *plan)
 {
     struct simulation *sim = s->sim;
     double start = clock_seconds();
@@ -306,12 +308,12 @@ static void make_it_hold(struct search *s, struct drain_plan *plan)
         tasks += nodes_count_tasks(sim->cluster, &plan->batches.at[i].nodes);
     }
     size_t reruns = search_needs_reruns(sim) ? rerun_count(sim, tasks, RERUNS_FOR_SEARCH) : 0;
-    bool play_varies = s->play_places && run_rerun_count(sim, tasks, RERUNS_FOR_SEARCH);
-    size_t count = 1 + reruns * (play_varies && reruns > FEWEST_RERUNS ? 2 : 1);
+    bool run_varies = s->run_places_tasks && run_rerun_count(sim, tasks, RERUNS_FOR_SEARCH);
+    size_t count = 1 + reruns * (run_varies && reruns > MIN_RERUNS ? 2 : 1);
     for (size_t i = 0, unchanged = 0; nodes && unchanged < count; i = (i + 1) % count) {
-        size_t move = i + 1 == count ? 0 : 1 + i % reruns; /* the slowest comes last */
-        size_t run = play_varies && move && i < reruns ? move : s->first_play;
-        unchanged = mend_after_play(s, run, move, plan) ? 1 : unchanged + 1;
+        size_t removal_rerun = i + 1 == count ? 0 : 1 + i % reruns; /* the slowest comes last */
+        size_t run = run_varies && removal_rerun && i < reruns ? removal_rerun : s->first_run;
+        unchanged = repair_after_run(s, run, removal_rerun, plan) ? 1 : unchanged + 1;
     }
     EACH_IN (i, &plan->batches) {
         struct node_group batch = plan->batches.at[i];
@@ -329,7 +331,8 @@ static void make_it_hold(struct search *s, struct drain_plan *plan)
 /* Returns whether it has made one, and takes its nodes out of `left`. */
 static bool add_wave(struct search *s, struct node_list *left, struct node_group_list *waves)
 {
-    struct node_list candidates = within_budgets(s->sim, left), wave = gather(s, &candidates);
+    struct node_list candidates = within_budgets(s->sim, left),
+                     wave = choose_greedily(s, &candidates);
     bool is_made = wave.count && drain_and_restore(s, &wave);
     if (is_made) {
         struct node_list rest = all_but(left, &wave);
@@ -352,7 +355,7 @@ static void choose_waves(struct search *s, const struct node_list *nodes, struct
     for (size_t before = SIZE_MAX; left->count && out->batches.count != before;) {
         before = out->batches.count;
         sort_nodes(s->sim->cluster, left, LARGEST_FIRST);
-        set_aside(s, left, &hard);
+        split_off_undrainable(s, left, &hard);
         while (left->count && add_wave(s, left, &out->batches))
             continue;
         add_nodes(left, &hard);
@@ -361,7 +364,7 @@ static void choose_waves(struct search *s, const struct node_list *nodes, struct
     vec_free(&hard);
 }
 
-static bool is_dispensable(struct simulation *sim, node_id node)
+static bool is_removable(struct simulation *sim, node_id node)
 {
     EACH_TASK_ON (task, sim->cluster, node)
         if (sim->ops->removal->impact_on(sim, task, DRAINED).kind == IMPACT_LOST)
@@ -369,20 +372,20 @@ static bool is_dispensable(struct simulation *sim, node_id node)
     return !labels_value(sim->cluster->nodes[node].def->labels, sim->control_plane_key);
 }
 
-static void choose_spare_nodes(struct search *s, const struct node_list *nodes,
-                               struct drain_plan *out)
+static void choose_removable_nodes(struct search *s, const struct node_list *nodes,
+                                   struct drain_plan *out)
 {
     struct simulation *sim = s->sim;
     struct node_list candidates = {0}, hard = {0}, best = {0};
     EACH_IN (i, nodes)
-        if (is_dispensable(sim, nodes->at[i]))
+        if (is_removable(sim, nodes->at[i]))
             must_push(&candidates, nodes->at[i]);
-    set_aside(s, &candidates, &hard);
+    split_off_undrainable(s, &candidates, &hard);
     unsigned last = candidates.count <= SMALL_CLUSTER ? SHUFFLED + SHUFFLES - 1 : EMPTIEST_FIRST;
     unsigned first = candidates.count <= LARGE_CLUSTER ? SMALLEST_FIRST : EMPTIEST_FIRST;
     for (unsigned order = last; order >= first; order--) {
         sort_nodes(sim->cluster, &candidates, order);
-        struct node_list chosen = gather(s, &candidates);
+        struct node_list chosen = choose_greedily(s, &candidates);
         bool is_better =
             chosen.count > best.count || (chosen.count == best.count && order >= EMPTIEST_FIRST);
         vec_free(is_better ? &best : &chosen);
@@ -400,23 +403,23 @@ struct drain_plan drain_plan_search(struct simulation *sim, const struct node_li
     struct search s = {sim, as_waves, search_needs_reruns(sim) ? HARDEST_RERUN : 0};
     struct notes_mark notes = notes_mark(sim->notes);
     struct trial trial = trial_begin(sim);
-    s.first_play = run_before_question(sim, &s.outcome);
-    s.play_places = s.outcome.placed.count;
+    s.first_run = run_before_question(sim, &s.outcome);
+    s.run_places_tasks = s.outcome.placed.count;
     if (sim->status == STOW_OK) {
         sim->ops->removal->prepare(sim, DRAINED);
-        (as_waves ? choose_waves : choose_spare_nodes)(&s, nodes, &out);
+        (as_waves ? choose_waves : choose_removable_nodes)(&s, nodes, &out);
     }
     run_undo(sim, trial);
-    make_it_hold(&s, &out);
+    make_robust(&s, &out);
     notes_rewind(sim->notes, sim->atoms, notes);
     outcome_free(&s.outcome);
     return out;
 }
 
-void drain_plan_free(struct drain_plan *batches)
+void drain_plan_free(struct drain_plan *plan)
 {
-    node_group_list_free(&batches->batches);
-    vec_free(&batches->left_out);
+    node_group_list_free(&plan->batches);
+    vec_free(&plan->left_out);
 }
 
 struct removal_result drain_plan_simulate_batch(struct simulation *sim,
@@ -424,13 +427,13 @@ struct removal_result drain_plan_simulate_batch(struct simulation *sim,
 {
     bool skipped = sim->skips_reruns;
     sim->skips_reruns |= search_needs_reruns(sim);
-    struct removal_result future = removal_simulate_batch(sim, batch);
+    struct removal_result result = removal_simulate_batch(sim, batch);
     sim->skips_reruns = skipped;
-    return future;
+    return result;
 }
 
-static void carry_out_wave(struct simulation *sim, const struct node_list *wave,
-                           struct wave_results *out)
+static void simulate_wave(struct simulation *sim, const struct node_list *wave,
+                          struct wave_results *out)
 {
     const struct node_def **defs = nodes_definitions(sim->cluster, wave);
     must_push(&out->waves, drain_plan_simulate_batch(sim, wave));
@@ -442,7 +445,7 @@ struct wave_results drain_plan_simulate_waves(struct simulation *sim, const stru
 {
     struct wave_results out = {0};
     EACH_IN (i, &plan->batches)
-        carry_out_wave(sim, &plan->batches.at[i].nodes, &out);
+        simulate_wave(sim, &plan->batches.at[i].nodes, &out);
     EACH_IN (i, &plan->left_out) {
         struct node_group alone = {sim->ops->node_name(sim, plan->left_out.at[i]),
                                    {&plan->left_out.at[i], 1}};
@@ -450,7 +453,7 @@ struct wave_results drain_plan_simulate_waves(struct simulation *sim, const stru
             removal_simulate_each(sim, &(struct node_group_list){&alone, 1}, DRAINED);
         /* It was left out because some order fails, if only after the waves before it. */
         if (own.at->view.verdict == VERDICT_YES && !search_needs_reruns(sim)) {
-            carry_out_wave(sim, &alone.nodes, &out);
+            simulate_wave(sim, &alone.nodes, &out);
             removal_result_free(own.at);
         } else {
             if (own.at->view.verdict == VERDICT_YES)

@@ -19,7 +19,7 @@ struct drain_plan {
  * that nothing would replace, and the control plane. */
 struct drain_plan drain_plan_search(struct simulation *sim, const struct node_list *nodes,
                                     bool as_waves);
-void drain_plan_free(struct drain_plan *batches);
+void drain_plan_free(struct drain_plan *plan);
 
 struct wave_results {
     struct removal_result_list waves;

@@ -6,11 +6,11 @@
 #include "whatif/questions/order_proofs.h"
 
 enum {
-    KINDS_TRIED = 3, /* of node */
+    MAX_TYPES_TRIED = 3, /* of node */
     FRACTIONS = 64,
 };
 
-static bool has(const struct fix_candidate *candidate, enum fix_kind kind)
+static bool has_change(const struct fix_candidate *candidate, enum fix_kind kind)
 {
     return candidate->changes[0].kind == kind ||
            candidate->changes[candidate->count - 1].kind == kind;
@@ -30,61 +30,62 @@ bool fix_candidate_apply(struct simulation *sim, const struct fix_candidate *can
     return is_valid;
 }
 
-enum prospect {
-    HOPELESS,
-    ATTEMPT_BY_EVICTING,
+enum probe_fit {
+    FITS_NOWHERE,
+    FITS_BY_EVICTING,
     FITS,
 };
 
-static enum prospect prospect_of(struct simulation *sim, const struct fix_candidate *candidate)
+static enum probe_fit try_probe(struct simulation *sim, const struct fix_candidate *candidate)
 {
     struct cluster *cluster = sim->cluster;
     struct trial trial = trial_begin(sim);
-    enum prospect prospect = HOPELESS;
+    enum probe_fit probe_fit = FITS_NOWHERE;
     if (fix_candidate_apply(sim, candidate) && cluster->node_count) {
         task_id probe = sim->ops->fixes->add_probe(sim);
         const struct task_class *class = simulation_task_class(sim, probe);
         uint64_t *resolvable = must_array(cluster->block_count, uint64_t);
         if (count_fitting_nodes(cluster, class, 1))
-            prospect = FITS;
-        else if (cluster->lowest_priority < class->spec->priority || has(candidate, FIX_MOVE))
+            probe_fit = FITS;
+        else if (cluster->lowest_priority < class->spec->priority ||
+                 has_change(candidate, FIX_MOVE))
             must_succeed(diagnose_nodes(cluster, class, probe, NULL, resolvable));
-        for (node_id block = 0; !prospect && block < cluster->block_count; block++)
-            prospect = resolvable[block] ? ATTEMPT_BY_EVICTING : HOPELESS;
+        for (node_id block = 0; !probe_fit && block < cluster->block_count; block++)
+            probe_fit = resolvable[block] ? FITS_BY_EVICTING : FITS_NOWHERE;
         free(resolvable);
     }
     trial_undo(sim, trial);
-    return prospect;
+    return probe_fit;
 }
 
-static bool probe_fits(struct fix_search *k, const struct fix_candidate *candidate)
+static bool probe_fits(struct fix_search *s, const struct fix_candidate *candidate)
 {
-    return prospect_of(k->sim, candidate) == FITS;
+    return try_probe(s->sim, candidate) == FITS;
 }
 
-static bool misses_only_the_excused(const struct fix_search *k)
+static bool leaves_only_already_stuck(const struct fix_search *s)
 {
-    EACH_IN (i, &k->outcome.unplaced)
-        if (!map_find(&k->excused, MAP_KEY(k->outcome.unplaced.at[i].task)))
+    EACH_IN (i, &s->outcome.unplaced)
+        if (!map_find(&s->already_stuck, MAP_KEY(s->outcome.unplaced.at[i].task)))
             return false;
     return true;
 }
 
-static bool note_bystanders(void *context, size_t rerun)
+static bool count_stuck_without_fix(void *context, size_t rerun)
 {
-    struct fix_search *k = context;
-    struct trial trial = trial_begin(k->sim);
-    run_in_order(k->sim, rerun, &k->outcome);
+    struct fix_search *s = context;
+    struct trial trial = trial_begin(s->sim);
+    run_in_order(s->sim, rerun, &s->outcome);
     size_t count = 0;
-    EACH_IN (i, &k->outcome.unplaced)
-        count += !map_find(&k->is_blamed, MAP_KEY(k->outcome.unplaced.at[i].task));
-    k->most_stuck = count > k->most_stuck ? count : k->most_stuck;
-    run_undo(k->sim, trial);
+    EACH_IN (i, &s->outcome.unplaced)
+        count += !map_find(&s->targets_and_victims, MAP_KEY(s->outcome.unplaced.at[i].task));
+    s->max_stuck = count > s->max_stuck ? count : s->max_stuck;
+    run_undo(s->sim, trial);
     return false;
 }
 
-struct retrial {
-    struct fix_search *k;
+struct rerun_context {
+    struct fix_search *s;
     const struct fix_candidate *candidate;
 };
 
@@ -92,59 +93,59 @@ struct retrial {
  */
 static bool fails_in(void *context, size_t rerun)
 {
-    struct retrial *r = context;
-    struct fix_search *k = r->k;
-    struct trial trial = trial_begin(k->sim);
-    fix_candidate_apply(k->sim, r->candidate);
-    run_in_order(k->sim, rerun, &k->outcome);
-    run_undo(k->sim, trial);
-    size_t stuck = k->outcome.unplaced.count;
-    EACH_IN (i, &k->outcome.unplaced)
-        if (map_find(&k->is_subject, MAP_KEY(k->outcome.unplaced.at[i].task)))
+    struct rerun_context *r = context;
+    struct fix_search *s = r->s;
+    struct trial trial = trial_begin(s->sim);
+    fix_candidate_apply(s->sim, r->candidate);
+    run_in_order(s->sim, rerun, &s->outcome);
+    run_undo(s->sim, trial);
+    size_t stuck = s->outcome.unplaced.count;
+    EACH_IN (i, &s->outcome.unplaced)
+        if (map_find(&s->target_set, MAP_KEY(s->outcome.unplaced.at[i].task)))
             return true;
-    if (stuck > k->most_stuck && !k->knows_most_stuck) {
-        k->knows_most_stuck = true;
-        rerun_find(k->sim, k->reruns, note_bystanders, k);
+    if (stuck > s->max_stuck && !s->knows_max_stuck) {
+        s->knows_max_stuck = true;
+        rerun_find(s->sim, s->reruns, count_stuck_without_fix, s);
     }
-    return stuck > k->most_stuck;
+    return stuck > s->max_stuck;
 }
 
 /* `*is_certain` is optional. */
-static bool works_in_our_order(struct fix_search *k, const struct fix_candidate *candidate,
-                               bool *is_certain)
+static bool works_in_default_order(struct fix_search *s, const struct fix_candidate *candidate,
+                                   bool *is_certain)
 {
-    struct trial trial = trial_begin(k->sim);
-    bool is_valid = fix_candidate_apply(k->sim, candidate);
+    struct trial trial = trial_begin(s->sim);
+    bool is_valid = fix_candidate_apply(s->sim, candidate);
     if (is_valid)
-        run_in_order(k->sim, 0, &k->outcome);
-    is_valid = is_valid && misses_only_the_excused(k);
+        run_in_order(s->sim, 0, &s->outcome);
+    is_valid = is_valid && leaves_only_already_stuck(s);
     if (is_valid && is_certain)
-        *is_certain = outcome_always_succeeds(k->sim, &k->outcome);
-    run_undo(k->sim, trial);
+        *is_certain = outcome_always_succeeds(s->sim, &s->outcome);
+    run_undo(s->sim, trial);
     return is_valid;
 }
 
-bool fix_candidate_fails_a_rerun(struct fix_search *k, const struct fix_candidate *candidate)
+bool fix_candidate_fails_a_rerun(struct fix_search *s, const struct fix_candidate *candidate)
 {
-    struct retrial retrial = {k, candidate};
-    if (k->last_to_fail && fails_in(&retrial, k->last_to_fail))
+    struct rerun_context rerun_context = {s, candidate};
+    if (s->last_failed_rerun && fails_in(&rerun_context, s->last_failed_rerun))
         return true;
-    size_t rerun = rerun_find(k->sim, k->reruns, fails_in, &retrial);
-    k->last_to_fail = rerun ? rerun : k->last_to_fail;
+    size_t rerun = rerun_find(s->sim, s->reruns, fails_in, &rerun_context);
+    s->last_failed_rerun = rerun ? rerun : s->last_failed_rerun;
     return rerun;
 }
 
-static bool works(struct fix_search *k, const struct fix_candidate *candidate)
+static bool works(struct fix_search *s, const struct fix_candidate *candidate)
 {
     bool is_certain = true;
-    if (!k->plays_left)
+    if (!s->runs_left)
         return false;
-    k->plays_left--;
-    return works_in_our_order(k, candidate, k->checks_reruns ? &is_certain : NULL) &&
-           (is_certain || !fix_candidate_fails_a_rerun(k, candidate));
+    s->runs_left--;
+    return works_in_default_order(s, candidate, s->checks_reruns ? &is_certain : NULL) &&
+           (is_certain || !fix_candidate_fails_a_rerun(s, candidate));
 }
 
-typedef bool recipe_test(struct fix_search *k, const struct fix_candidate *candidate);
+typedef bool candidate_test(struct fix_search *s, const struct fix_candidate *candidate);
 
 /* The multiple of its step that is `part` of `whole` of the way from `from` to what it is now. */
 static int64_t part_way(const struct fix_change *change, int64_t from, int64_t part, int64_t whole)
@@ -156,8 +157,8 @@ static int64_t part_way(const struct fix_change *change, int64_t from, int64_t p
 }
 
 /* Eases those of the set `which` by one fraction of the way, the greatest that passes. */
-static void ease_by_fraction(struct fix_search *k, struct fix_candidate *candidate, uint64_t which,
-                             int64_t whole, recipe_test *passes)
+static void weaken_by_fraction(struct fix_search *s, struct fix_candidate *candidate,
+                               uint64_t which, int64_t whole, candidate_test *passes)
 {
     const int64_t from[] = {candidate->changes[0].value, candidate->changes[1].value};
     int64_t low = 0, high = whole;
@@ -167,25 +168,25 @@ static void ease_by_fraction(struct fix_search *k, struct fix_candidate *candida
         EACH_BIT (i, which)
             candidate->changes[i].value = part_way(&candidate->changes[i], from[i], part, whole);
         if (!is_found)
-            *(passes(k, candidate) ? &low : &high) = part;
+            *(passes(s, candidate) ? &low : &high) = part;
     }
 }
 
 /* It passes as it is. Two are first eased together, or the first would take all the slack. */
-static void ease(struct fix_search *k, struct fix_candidate *candidate, uint64_t which,
-                 recipe_test *passes)
+static void weaken(struct fix_search *s, struct fix_candidate *candidate, uint64_t which,
+                   candidate_test *passes)
 {
     if (bits_count(which) > 1)
-        ease_by_fraction(k, candidate, which, FRACTIONS, passes);
+        weaken_by_fraction(s, candidate, which, FRACTIONS, passes);
     EACH_BIT (i, which) {
         const struct fix_change *change = &candidate->changes[i];
         int64_t way = llabs(change->current - change->value);
-        ease_by_fraction(k, candidate, BIT(i), way / change->step + (way % change->step != 0),
-                         passes);
+        weaken_by_fraction(s, candidate, BIT(i), way / change->step + (way % change->step != 0),
+                           passes);
     }
 }
 
-static uint64_t those_with_steps(const struct fix_candidate *candidate, enum fix_kind only)
+static uint64_t adjustable_changes(const struct fix_candidate *candidate, enum fix_kind only)
 {
     uint64_t set = 0;
     for (size_t i = 0; i < candidate->count; i++)
@@ -195,90 +196,94 @@ static uint64_t those_with_steps(const struct fix_candidate *candidate, enum fix
     return set;
 }
 
-static bool tune(struct fix_search *k, struct fix_candidate *candidate, enum prospect prospect)
+static bool tune_values(struct fix_search *s, struct fix_candidate *candidate,
+                        enum probe_fit probe_fit)
 {
-    uint64_t unsettled = those_with_steps(candidate, FIX_KIND_COUNT),
-             requests = those_with_steps(candidate, FIX_REQUEST);
-    if (!works(k, candidate))
+    uint64_t unsettled = adjustable_changes(candidate, FIX_KIND_COUNT),
+             requests = adjustable_changes(candidate, FIX_REQUEST);
+    if (!works(s, candidate))
         return false;
     /* What the probe alone allows is usually the answer, and then one play shows it. */
-    if (requests && prospect == FITS && !has(candidate, FIX_PRIORITY)) {
-        struct fix_candidate milder = *candidate;
-        ease(k, &milder, requests, probe_fits);
-        bool is_settled = works(k, &milder);
+    if (requests && probe_fit == FITS && !has_change(candidate, FIX_PRIORITY)) {
+        struct fix_candidate weaker = *candidate;
+        weaken(s, &weaker, requests, probe_fits);
+        bool is_settled = works(s, &weaker);
         EACH_BIT (i, requests)
             *(is_settled ? &candidate->changes[i].value : &candidate->changes[i].current) =
-                milder.changes[i].value;
+                weaker.changes[i].value;
         unsettled &= is_settled ? ~requests : UINT64_MAX;
     }
-    ease(k, candidate, unsettled, works);
+    weaken(s, candidate, unsettled, works);
     return true;
 }
 
 /* All are uncordoned at first. Those that a play leaves unused are dropped, then the last few. */
-static void uncordon_fewer(struct fix_search *k, struct fix_candidate *candidate)
+static void uncordon_fewer(struct fix_search *s, struct fix_candidate *candidate)
 {
-    struct simulation *sim = k->sim;
+    struct simulation *sim = s->sim;
     struct node_list *nodes = &candidate->uncordoned;
     struct fix_candidate fewer = *candidate;
     uint64_t *used = must_array(sim->cluster->block_count, uint64_t);
     struct trial trial = trial_begin(sim);
     fix_candidate_apply(sim, candidate);
-    sim->ops->run->place_all(sim, &k->outcome);
-    EACH_IN (i, &k->outcome.placed)
-        bits_add(used, task_at(sim->cluster, k->outcome.placed.at[i])->node);
+    sim->ops->run->place_all(sim, &s->outcome);
+    EACH_IN (i, &s->outcome.placed)
+        bits_add(used, task_at(sim->cluster, s->outcome.placed.at[i])->node);
     trial_undo(sim, trial);
     fewer.uncordoned = (struct node_list){0};
     EACH_IN (i, nodes)
         if (bits_has(used, nodes->at[i]))
             must_push(&fewer.uncordoned, nodes->at[i]);
-    bool is_enough = fewer.uncordoned.count < nodes->count && works(k, &fewer);
+    bool is_enough = fewer.uncordoned.count < nodes->count && works(s, &fewer);
     vec_free(is_enough ? nodes : &fewer.uncordoned);
     *nodes = is_enough ? fewer.uncordoned : *nodes;
     for (is_enough = true; is_enough && nodes->count > 1; nodes->count += !is_enough) {
         nodes->count--;
-        is_enough = works(k, candidate);
+        is_enough = works(s, candidate);
     }
     free(used);
 }
 
-static bool find_details(struct fix_search *k, struct fix_candidate *candidate)
+static bool find_details(struct fix_search *s, struct fix_candidate *candidate)
 {
-    struct simulation *sim = k->sim;
+    struct simulation *sim = s->sim;
     struct trial trial = trial_begin(sim);
     bool is_found = fix_candidate_apply(sim, candidate);
-    if (is_found && has(candidate, FIX_MOVE)) {
-        candidate->moves = relocations_find(sim, list_count(k->subjects));
+    if (is_found && has_change(candidate, FIX_MOVE)) {
+        candidate->moves = relocations_find(sim, list_count(s->targets));
         is_found = candidate->moves.count;
     } else if (is_found) {
-        candidate->goal = (struct size_goal){
-            .max_inferred_types = KINDS_TRIED, true, &k->excused, .is_all_or_nothing = true};
-        struct sizing sizing = size_search(sim, &candidate->goal);
-        candidate->added = sizing.nodes;
-        is_found = sizing.nodes.count && !sizing.failures_left;
+        candidate->goal = (struct size_goal){.max_inferred_types = MAX_TYPES_TRIED,
+                                             true,
+                                             &s->already_stuck,
+                                             .is_all_or_nothing = true};
+        struct size_result size = size_search(sim, &candidate->goal);
+        candidate->added = size.nodes;
+        is_found = size.nodes.count && !size.failures_left;
     }
     trial_undo(sim, trial);
     return is_found;
 }
 
-bool fix_candidate_refine(struct fix_search *k, struct fix_candidate *candidate)
+bool fix_candidate_refine(struct fix_search *s, struct fix_candidate *candidate)
 {
-    struct simulation *sim = k->sim;
+    struct simulation *sim = s->sim;
     EACH_NODE(node, sim->cluster)
     {
-        if (has(candidate, FIX_UNCORDON) && sim->ops->fixes->is_cordoned(sim, node))
+        if (has_change(candidate, FIX_UNCORDON) && sim->ops->fixes->is_cordoned(sim, node))
             must_push(&candidate->uncordoned, node);
     }
-    if (has(candidate, FIX_UNCORDON) && !candidate->uncordoned.count)
+    if (has_change(candidate, FIX_UNCORDON) && !candidate->uncordoned.count)
         return false;
-    enum prospect prospect =
-        has(candidate, FIX_NODES) ? ATTEMPT_BY_EVICTING : prospect_of(sim, candidate);
-    if (!prospect || !k->plays_left ||
-        ((has(candidate, FIX_MOVE) || has(candidate, FIX_NODES)) && !find_details(k, candidate)) ||
-        !tune(k, candidate, prospect))
+    enum probe_fit probe_fit =
+        has_change(candidate, FIX_NODES) ? FITS_BY_EVICTING : try_probe(sim, candidate);
+    if (!probe_fit || !s->runs_left ||
+        ((has_change(candidate, FIX_MOVE) || has_change(candidate, FIX_NODES)) &&
+         !find_details(s, candidate)) ||
+        !tune_values(s, candidate, probe_fit))
         return false;
     if (candidate->uncordoned.count > 1)
-        uncordon_fewer(k, candidate);
+        uncordon_fewer(s, candidate);
     return true;
 }
 

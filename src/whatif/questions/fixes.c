@@ -3,13 +3,13 @@
 #include "whatif/questions/order_proofs.h"
 
 enum {
-    MOST_OF_A_KIND = 3,
-    MOST_PAIRS = 6,
+    MAX_FIXES_PER_KIND = 3,
+    MAX_PAIRS = 6,
     DRASTIC_CUT = 4, /* a request that is cut to less than this part makes another task of it */
     /* The search may make this many placements, in no fewer and no more plays than these. */
-    WORK = 2000000,
-    FEWEST_PLAYS = 60,
-    MOST_PLAYS = 2000,
+    MAX_PLACEMENTS = 2000000,
+    MIN_RUNS = 60,
+    MAX_RUNS = 2000,
 };
 
 static const char *name_list(struct simulation *sim, LIST(char) names)
@@ -27,8 +27,8 @@ static const char *name_list(struct simulation *sim, LIST(char) names)
     return text_finish(&text, sim->atoms);
 }
 
-static void word_uncordon(struct simulation *sim, const struct fix_candidate *candidate,
-                          struct change_row *row)
+static void describe_uncordon(struct simulation *sim, const struct fix_candidate *candidate,
+                              struct change_row *row)
 {
     struct text commands = {0};
     struct trial trial = trial_begin(sim);
@@ -44,8 +44,8 @@ static void word_uncordon(struct simulation *sim, const struct fix_candidate *ca
     row->text.command = text_finish(&commands, sim->atoms);
 }
 
-static void word_moves(struct simulation *sim, const struct fix_candidate *candidate,
-                       struct change_row *row)
+static void describe_moves(struct simulation *sim, const struct fix_candidate *candidate,
+                           struct change_row *row)
 {
     struct text text = {0};
     EACH_IN (i, &candidate->moves) {
@@ -60,8 +60,8 @@ static void word_moves(struct simulation *sim, const struct fix_candidate *candi
 }
 
 /* The row takes the nodes over. */
-static void word_nodes(struct simulation *sim, struct fix_candidate *candidate,
-                       struct change_row *row)
+static void describe_nodes(struct simulation *sim, struct fix_candidate *candidate,
+                           struct change_row *row)
 {
     struct text text = {0};
     const struct new_node_list *added = &candidate->added;
@@ -88,41 +88,41 @@ static void word_nodes(struct simulation *sim, struct fix_candidate *candidate,
     candidate->goal.types = (struct node_type_list){0};
 }
 
-static struct change_row word(struct simulation *sim, struct fix_candidate *candidate,
-                              const struct fix_change *change)
+static struct change_row describe_change(struct simulation *sim, struct fix_candidate *candidate,
+                                         const struct fix_change *change)
 {
     struct change_row row = {
         change->kind, .has_value = change->step || change->kind == FIX_PRIORITY, change->value};
     if (change->kind == FIX_UNCORDON)
-        word_uncordon(sim, candidate, &row);
+        describe_uncordon(sim, candidate, &row);
     else if (change->kind == FIX_MOVE)
-        word_moves(sim, candidate, &row);
+        describe_moves(sim, candidate, &row);
     else if (change->kind == FIX_NODES)
-        word_nodes(sim, candidate, &row);
+        describe_nodes(sim, candidate, &row);
     else
         row.text = sim->ops->fixes->describe_change(sim, change);
     return row;
 }
 
 /* False if its plan rests on something that cannot be told. */
-static bool describe(struct fix_search *k, const struct fix_candidate *candidate,
-                     struct plan_view *view)
+static bool describe_plan(struct fix_search *s, const struct fix_candidate *candidate,
+                          struct plan_view *view)
 {
-    struct simulation *sim = k->sim;
+    struct simulation *sim = s->sim;
     struct notes_mark notes = notes_mark(sim->notes);
     struct trial changed = trial_begin(sim);
     fix_candidate_apply(sim, candidate);
-    run_in_order(sim, 0, &k->outcome);
+    run_in_order(sim, 0, &s->outcome);
     sim->ops->run->describe(sim, false, view);
-    bool is_settled = k->checks_reruns || outcome_always_succeeds(sim, &k->outcome);
+    bool is_settled = s->checks_reruns || outcome_always_succeeds(sim, &s->outcome);
     run_undo(sim, changed);
     bool is_sure = sim->notes->unknown.count == notes.unknown;
     notes_rewind(sim->notes, sim->atoms, notes);
-    view->is_order_dependent = is_sure && !is_settled && fix_candidate_fails_a_rerun(k, candidate);
+    view->is_order_dependent = is_sure && !is_settled && fix_candidate_fails_a_rerun(s, candidate);
     size_t own = 0;
     EACH_IN (i, &view->placed) {
         view->placed.at[i].source = NULL;
-        if (map_find(&k->is_subject, MAP_KEY(view->placed.at[i].task)))
+        if (map_find(&s->target_set, MAP_KEY(view->placed.at[i].task)))
             view->placed.at[own++] = view->placed.at[i];
     }
     view->placed.count = own;
@@ -140,40 +140,40 @@ static bool can_be_stronger(const struct fix_candidate *candidate)
 }
 
 /* It is perfected in our own order, and only if a rerun breaks the result, in the reruns too. */
-static bool perfect(struct fix_search *k, struct fix_candidate *candidate, struct plan_view *view,
-                    struct fixes *out)
+static bool refine_and_describe(struct fix_search *s, struct fix_candidate *candidate,
+                                struct plan_view *view, struct fixes *out)
 {
     const struct fix_candidate raw = *candidate;
-    bool works = fix_candidate_refine(k, candidate) && describe(k, candidate, view);
-    if (!works || !view->is_order_dependent || !search_needs_reruns(k->sim))
+    bool works = fix_candidate_refine(s, candidate) && describe_plan(s, candidate, view);
+    if (!works || !view->is_order_dependent || !search_needs_reruns(s->sim))
         return works;
     fix_candidate_free(candidate);
     plan_view_free(view);
     *candidate = raw;
-    k->checks_reruns = true;
-    works = can_be_stronger(candidate) && fix_candidate_refine(k, candidate) &&
-            describe(k, candidate, view);
-    k->checks_reruns = false;
+    s->checks_reruns = true;
+    works = can_be_stronger(candidate) && fix_candidate_refine(s, candidate) &&
+            describe_plan(s, candidate, view);
+    s->checks_reruns = false;
     out->order_dependent += !works;
     return works;
 }
 
 /* `second` may be NULL. */
-static bool try_recipe(struct fix_search *k, const struct fix_change *first,
-                       const struct fix_change *second, struct fixes *out)
+static bool try_candidate(struct fix_search *s, const struct fix_change *first,
+                          const struct fix_change *second, struct fixes *out)
 {
     struct fix_candidate candidate = {second ? 2 : 1,
                                       {*first, second ? *second : (struct fix_change){0}}};
     struct fix fix = {candidate.count};
-    bool works = perfect(k, &candidate, &fix.view, out);
-    struct trial trial = trial_begin(k->sim);
+    bool works = refine_and_describe(s, &candidate, &fix.view, out);
+    struct trial trial = trial_begin(s->sim);
     for (size_t i = 0; works && i < candidate.count;
          i++) { /* a patch comes on top of the one before */
-        fix.changes[i] = word(k->sim, &candidate, &candidate.changes[i]);
+        fix.changes[i] = describe_change(s->sim, &candidate, &candidate.changes[i]);
         if (fix_kind_is_frontend_specific(candidate.changes[i].kind))
-            k->sim->ops->fixes->apply_change(k->sim, &candidate.changes[i]);
+            s->sim->ops->fixes->apply_change(s->sim, &candidate.changes[i]);
     }
-    trial_undo(k->sim, trial);
+    trial_undo(s->sim, trial);
     fix.is_drastic = !second && first->kind == FIX_REQUEST &&
                      candidate.changes[0].value < first->current / DRASTIC_CUT;
     if (works)
@@ -201,41 +201,42 @@ static struct fix_change_list list_by_kind(struct simulation *sim)
 }
 
 /* A request or a limit at its strongest would hide what a move or a new node must do. */
-static bool go_together(const struct fix_change *a, const struct fix_change *b)
+static bool can_be_paired(const struct fix_change *a, const struct fix_change *b)
 {
     return a->kind < FIX_MOVE &&
            (a->kind != FIX_REQUEST || (b->kind != FIX_MOVE && b->kind != FIX_NODES));
 }
 
 /* In the order of the more disruptive of the two, up to the remedy `end`. */
-static void try_pairs(struct fix_search *k, const struct fix_change_list *all, size_t begin,
+static void try_pairs(struct fix_search *s, const struct fix_change_list *all, size_t begin,
                       size_t end, struct fixes *out)
 {
     uint64_t has_priority = 0; /* by the first of the pair */
     for (size_t j = begin; j < end; j++) {
         bool is_priority = all->at[j].kind == FIX_PRIORITY;
-        for (size_t i = 0; i < j && out->found.count < MOST_PAIRS; i++)
-            if (go_together(&all->at[i], &all->at[j]) && !(is_priority && has_priority & BIT(i)) &&
-                try_recipe(k, &all->at[i], &all->at[j], out) && is_priority)
+        for (size_t i = 0; i < j && out->found.count < MAX_PAIRS; i++)
+            if (can_be_paired(&all->at[i], &all->at[j]) &&
+                !(is_priority && has_priority & BIT(i)) &&
+                try_candidate(s, &all->at[i], &all->at[j], out) && is_priority)
                 has_priority |= BIT(i);
     }
 }
 
 /* A new node mends almost anything, so it does not count as a single change that is enough. */
-static void search(struct fix_search *k, struct fixes *out)
+static void search(struct fix_search *s, struct fixes *out)
 {
-    struct fix_change_list all = list_by_kind(k->sim);
+    struct fix_change_list all = list_by_kind(s->sim);
     size_t found[FIX_KIND_COUNT] = {0}, nodes = all.count - 1;
     for (size_t i = 0; i < nodes; i++) {
         enum fix_kind kind = all.at[i].kind;
-        if (found[kind] < (kind == FIX_PRIORITY ? 1 : MOST_OF_A_KIND))
-            found[kind] += try_recipe(k, &all.at[i], NULL, out);
+        if (found[kind] < (kind == FIX_PRIORITY ? 1 : MAX_FIXES_PER_KIND))
+            found[kind] += try_candidate(s, &all.at[i], NULL, out);
     }
     if (!out->found.count)
-        try_pairs(k, &all, 1, nodes, out);
-    k->plays_left += FEWEST_PLAYS;
-    if (!try_recipe(k, &all.at[nodes], NULL, out) && !out->found.count)
-        try_pairs(k, &all, nodes, all.count, out);
+        try_pairs(s, &all, 1, nodes, out);
+    s->runs_left += MIN_RUNS;
+    if (!try_candidate(s, &all.at[nodes], NULL, out) && !out->found.count)
+        try_pairs(s, &all, nodes, all.count, out);
     for (size_t end = out->found.count, i = end; i--;) {
         struct fix fix = out->found.at[i];
         if (fix.is_drastic) {
@@ -247,54 +248,54 @@ static void search(struct fix_search *k, struct fixes *out)
 }
 
 /* Returns whether any of them is left out as things are, or strands a victim. */
-static bool find_subjects(struct fix_search *k)
+static bool find_targets(struct fix_search *s)
 {
-    struct simulation *sim = k->sim;
+    struct simulation *sim = s->sim;
     struct plan_view view = {0};
     bool is_stuck = false;
     struct trial trial = trial_begin(sim);
-    sim->ops->run->place_all(sim, &k->outcome);
-    k->subjects = sim->ops->fixes->list_targets(sim);
-    EACH (i, k->subjects)
-        must_slot(&k->is_subject, k->subjects[i]);
+    sim->ops->run->place_all(sim, &s->outcome);
+    s->targets = sim->ops->fixes->list_targets(sim);
+    EACH (i, s->targets)
+        must_slot(&s->target_set, s->targets[i]);
     if (sim->status == STOW_OK)
         sim->ops->run->describe(sim, false,
                                 &view); /* this also notes the doubts that are no fix's */
-    EACH (i, k->subjects)
-        must_slot(&k->is_blamed, k->subjects[i]);
+    EACH (i, s->targets)
+        must_slot(&s->targets_and_victims, s->targets[i]);
     EACH_IN (i, &view.evicted)
-        if (map_find(&k->is_blamed, MAP_KEY(view.evicted.at[i].preemptor)))
-            must_slot(&k->is_blamed, view.evicted.at[i].task);
-    EACH_IN (i, &k->outcome.unplaced) {
-        const char *name = k->outcome.unplaced.at[i].task;
-        if (map_find(&k->is_blamed, MAP_KEY(name)))
+        if (map_find(&s->targets_and_victims, MAP_KEY(view.evicted.at[i].preemptor)))
+            must_slot(&s->targets_and_victims, view.evicted.at[i].task);
+    EACH_IN (i, &s->outcome.unplaced) {
+        const char *name = s->outcome.unplaced.at[i].task;
+        if (map_find(&s->targets_and_victims, MAP_KEY(name)))
             is_stuck = true;
         else
-            must_slot(&k->excused, name);
+            must_slot(&s->already_stuck, name);
     }
     run_undo(sim, trial);
     plan_view_free(&view);
-    k->most_stuck = k->excused.count;
-    k->reruns = run_rerun_count(sim, outcome_tasks(&k->outcome), RERUNS_FOR_SEARCH);
-    size_t plays = WORK / (outcome_tasks(&k->outcome) + 1);
-    k->plays_left = plays < FEWEST_PLAYS ? FEWEST_PLAYS : plays > MOST_PLAYS ? MOST_PLAYS : plays;
+    s->max_stuck = s->already_stuck.count;
+    s->reruns = run_rerun_count(sim, outcome_tasks(&s->outcome), RERUNS_FOR_SEARCH);
+    size_t runs = MAX_PLACEMENTS / (outcome_tasks(&s->outcome) + 1);
+    s->runs_left = runs < MIN_RUNS ? MIN_RUNS : runs > MAX_RUNS ? MAX_RUNS : runs;
     return is_stuck && sim->status == STOW_OK;
 }
 
 struct fixes fixes_find(struct simulation *sim)
 {
     struct fixes out = {0};
-    struct fix_search k = {sim};
+    struct fix_search s = {sim};
     struct notes_mark notes = notes_mark(sim->notes);
-    if (find_subjects(&k)) {
-        out.tasks = k.subjects;
-        search(&k, &out);
+    if (find_targets(&s)) {
+        out.tasks = s.targets;
+        search(&s, &out);
     }
     notes_rewind(sim->notes, sim->atoms, notes);
-    map_free(&k.is_subject);
-    map_free(&k.is_blamed);
-    map_free(&k.excused);
-    outcome_free(&k.outcome);
+    map_free(&s.target_set);
+    map_free(&s.targets_and_victims);
+    map_free(&s.already_stuck);
+    outcome_free(&s.outcome);
     return out;
 }
 

@@ -35,24 +35,24 @@ static const char *after_kind(const struct scalable_workload *scalable, const ch
 }
 
 /* 2 for the whole of it, and 1 for a job's name where it is "job.group". */
-static int likeness(const char *name, const char *typed)
+static int name_match(const char *name, const char *typed)
 {
     return text_is(name, typed) ? 2 : text_begins(name, typed) && name[strlen(typed)] == '.';
 }
 
 /* Higher is closer, and 0 is no match. */
-static int closeness(const struct scalable_workload *scalable, const char *typed,
-                     const char *namespace)
+static int match_score(const struct scalable_workload *scalable, const char *typed,
+                       const char *namespace)
 {
     const char *name = scalable->name, *own = strchr(name, '/') + 1;
-    if (likeness(name, typed))
-        return 4 + likeness(name, typed);
+    if (name_match(name, typed))
+        return 4 + name_match(name, typed);
     const char *rest = after_kind(scalable, typed);
     if (rest && text_is(name, rest))
         return 4;
     const char *home = namespace ? namespace : "default";
     bool is_at_home = text_begins(name, home) && name + strlen(home) + 1 == own;
-    int alike = likeness(own, rest ? rest : typed);
+    int alike = name_match(own, rest ? rest : typed);
     return !alike || (namespace && !is_at_home) ? 0 : alike + 2 * is_at_home;
 }
 
@@ -60,21 +60,21 @@ stow_status headroom_find(struct simulation *sim, const struct scalable_list *al
                           const char *typed, const char *namespace,
                           const struct scalable_workload **out, stow_error *err)
 {
-    const struct scalable_workload *rival = NULL, *guess = NULL;
+    const struct scalable_workload *tied = NULL, *guess = NULL;
     struct suggestion nearest = {.typed = typed};
     int best = 0;
     EACH_IN (i, all) {
         const char *name = all->at[i].name, *before = nearest.best;
-        int own = closeness(&all->at[i], typed, namespace);
-        rival = own > best ? NULL : own && own == best ? &all->at[i] : rival;
+        int own = match_score(&all->at[i], typed, namespace);
+        tied = own > best ? NULL : own && own == best ? &all->at[i] : tied;
         *out = own > best ? &all->at[i] : *out;
         best = own > best ? own : best;
         suggestion_consider(&nearest, strchr(typed, '/') ? name : strchr(name, '/') + 1);
         guess = nearest.best != before ? &all->at[i] : guess;
     }
-    if (rival)
+    if (tied)
         return error_set(err, STOW_EINVAL, "%s may mean the %s %s or the %s %s", typed,
-                         (*out)->kind, (*out)->name, rival->kind, rival->name);
+                         (*out)->kind, (*out)->name, tied->kind, tied->name);
     return best
                ? STOW_OK
                : error_set(err, STOW_ENOENT,
@@ -103,7 +103,7 @@ static int64_t fill(struct count *c, size_t rerun, int64_t most, bool keeps_node
 {
     struct simulation *sim = c->sim;
     int64_t count = 0;
-    sim->cluster->perturbation = rerun_variation(sim, rerun);
+    sim->cluster->perturbation = rerun_perturbation(sim, rerun);
     sim->cluster->perturbation.order = ORDER_AS_GIVEN;
     sim->ops->run->resume(sim, false);
     for (task_id task; count < most && (task = sim->ops->replicas->add_replica(
@@ -127,7 +127,7 @@ static int64_t count_in(struct count *c, size_t rerun, int64_t most)
 }
 
 /* Where each node's room is its own, like tasks fill all of it in any order. */
-static bool may_vary(struct count *c)
+static bool depends_on_order(struct count *c)
 {
     const struct task_class *class = simulation_task_class(c->sim, c->last);
     return class->has_relative_filter || class->reads_everything;
@@ -162,33 +162,32 @@ static bool recount(void *context, size_t rerun)
 }
 
 struct headroom headroom_measure(struct simulation *sim, const struct scalable_workload *scalable,
-                                 int64_t wanted, int64_t most, bool leaves_standing)
+                                 int64_t wanted, int64_t most, bool keeps_replicas)
 {
     struct headroom out = {*scalable};
     struct count c = {sim, &out};
     size_t doubts = sim->notes->doubts;
     struct trial trial = trial_begin(sim);
-    measure_in(&c, 0, most, leaves_standing);
+    measure_in(&c, 0, most, keeps_replicas);
     out.least = out.more;
     out.is_unsure = sim->notes->doubts != doubts;
     /* Replicas are alike, so only ties and samples vary, and `pack` has neither. */
-    if (out.more && !out.is_unsure && !simulation_uses_pack(sim) && may_vary(&c)) {
+    if (out.more && !out.is_unsure && !simulation_uses_pack(sim) && depends_on_order(&c)) {
         trial_undo(sim, trial);
-        size_t reruns =
-            wanted ? rerun_count(sim, (size_t)out.more, RERUNS_FOR_ANSWER) : FEWEST_RERUNS;
+        size_t reruns = wanted ? rerun_count(sim, (size_t)out.more, RERUNS_FOR_ANSWER) : MIN_RERUNS;
         size_t rerun = rerun_find(sim, reruns, recount, &(struct recount){&c, wanted});
         trial = trial_begin(sim);
-        if (rerun || leaves_standing)
-            measure_in(&c, rerun, most, leaves_standing);
+        if (rerun || keeps_replicas)
+            measure_in(&c, rerun, most, keeps_replicas);
     }
-    if (leaves_standing)
+    if (keeps_replicas)
         trial_keep(sim);
     else
         trial_undo(sim, trial);
     return out;
 }
 
-struct recounting {
+struct checker {
     struct simulation *sim;
     const struct headroom_goal *goal;
     struct map *least;
@@ -200,7 +199,7 @@ static const void *key_of(struct simulation *sim, const struct scalable_workload
 }
 
 /* A workload that is named is counted in full, and those of a table as far as is wanted. */
-static bool has_room(struct recounting *r, const struct order_check *survey,
+static bool has_room(struct checker *r, const struct order_check *check,
                      const struct scalable_workload *scalable)
 {
     int64_t wanted = headroom_wanted(r->goal, scalable);
@@ -209,32 +208,32 @@ static bool has_room(struct recounting *r, const struct order_check *survey,
     struct map_slot *slot = must_slot(r->least, key_of(r->sim, scalable));
     int64_t least = slot->number ? slot->number - 1 : MAX_HEADROOM;
     int64_t most = r->goal->name && least > wanted ? least : wanted;
-    if (least < wanted && !r->goal->name && !(survey->seeks_success && survey->passes))
+    if (least < wanted && !r->goal->name && !(check->seeks_success && check->passes))
         return false;
     struct headroom own = {*scalable};
-    int64_t count = count_in(&(struct count){r->sim, &own}, survey->rerun, most);
+    int64_t count = count_in(&(struct count){r->sim, &own}, check->rerun, most);
     if (count < most && count < least)
         slot->number = count + 1;
     return count >= wanted;
 }
 
-static void count_after_play(struct order_check *survey, void *context)
+static void count_after_run(struct order_check *check, void *context)
 {
-    struct recounting *r = context;
+    struct checker *r = context;
     const struct headroom_goal *goal = r->goal;
     const struct scalable_workload *named = NULL;
     struct scalable_list all = headroom_list(r->sim);
     if (goal->name)
-        survey->has_seen_all =
+        check->has_seen_all =
             headroom_find(r->sim, &all, goal->name, goal->namespace, &named, NULL) != STOW_OK;
-    if (named && !survey->has_seen_all)
-        survey->passes = has_room(r, survey, named);
+    if (named && !check->has_seen_all)
+        check->passes = has_room(r, check, named);
     bool wants_any = goal->name;
     for (size_t i = 0; !goal->name && i < all.count; i++) {
         wants_any |= headroom_wanted(goal, &all.at[i]) > 0;
-        survey->passes &= has_room(r, survey, &all.at[i]);
+        check->passes &= has_room(r, check, &all.at[i]);
     }
-    survey->has_seen_all |= !wants_any;
+    check->has_seen_all |= !wants_any;
     vec_free(&all);
 }
 
@@ -246,17 +245,17 @@ struct headroom_order_check headroom_check_orders(struct simulation *sim,
     };
     struct headroom_order_check out = {0};
     struct notes_mark notes = notes_mark(sim->notes);
-    out.rerun = run_order_check(sim, TASKS_EXPECTED, count_after_play,
-                                &(struct recounting){sim, goal, &out.least});
+    out.rerun = run_order_check(sim, TASKS_EXPECTED, count_after_run,
+                                &(struct checker){sim, goal, &out.least});
     notes_rewind(sim->notes, sim->atoms, notes);
     return out;
 }
 
-void headroom_apply_order_check(struct simulation *sim, const struct headroom_order_check *survey,
+void headroom_apply_order_check(struct simulation *sim, const struct headroom_order_check *check,
                                 struct headroom *row)
 {
     const struct map_slot *slot =
-        survey->least.count ? map_find(&survey->least, MAP_KEY(key_of(sim, &row->scalable))) : NULL;
+        check->least.count ? map_find(&check->least, MAP_KEY(key_of(sim, &row->scalable))) : NULL;
     if (slot && slot->number && slot->number - 1 < row->least)
         row->least = slot->number - 1;
 }

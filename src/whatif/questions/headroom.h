@@ -2,7 +2,7 @@
 #ifndef WHATIF_QUESTIONS_HEADROOM_H
 #define WHATIF_QUESTIONS_HEADROOM_H
 
-#include "whatif/questions/trial.h"
+#include "whatif/questions/rerun.h"
 
 enum {
     MAX_HEADROOM = 100000
@@ -36,7 +36,7 @@ int64_t headroom_wanted(const struct headroom_goal *goal, const struct scalable_
 /* Counts up to `most`. If our own order falls short of what is `wanted` and a rerun does not, the
  * count is that rerun's. */
 struct headroom headroom_measure(struct simulation *sim, const struct scalable_workload *scalable,
-                                 int64_t wanted, int64_t most, bool leaves_standing);
+                                 int64_t wanted, int64_t most, bool keeps_replicas);
 
 struct headroom_order_check {
     size_t rerun;     /* the rerun of it that the answer is to follow */
@@ -47,7 +47,7 @@ struct headroom_order_check {
 struct headroom_order_check headroom_check_orders(struct simulation *sim,
                                                   const struct headroom_goal *goal);
 /* Lowers the row's `least` to what the survey has met. */
-void headroom_apply_order_check(struct simulation *sim, const struct headroom_order_check *survey,
+void headroom_apply_order_check(struct simulation *sim, const struct headroom_order_check *check,
                                 struct headroom *row);
 
 #endif

@@ -11,30 +11,30 @@ struct node_type node_type_like(struct simulation *sim, node_id node)
     return (struct node_type){sim->ops->node_name(sim, node), node, .price = -1};
 }
 
-void stuck_specs_add(struct stuck_specs *wishes, struct simulation *sim,
+void stuck_specs_add(struct stuck_specs *stuck, struct simulation *sim,
                      const struct outcome *outcome)
 {
     struct cluster *cluster = sim->cluster;
     for (size_t i = 0; cluster->node_count && i < outcome->unplaced.count; i++) {
         task_id task = outcome->unplaced.at[i].id;
-        bool is_new = task != NO_TASK && wishes->count < MAX_STUCK_SPECS &&
+        bool is_new = task != NO_TASK && stuck->count < MAX_STUCK_SPECS &&
                       !(task_at(cluster, task)->traits & TRAIT_PINNED);
-        for (size_t w = 0; is_new && w < wishes->count; w++)
-            is_new = wishes->at[w].spec != task_spec(cluster, task);
+        for (size_t w = 0; is_new && w < stuck->count; w++)
+            is_new = stuck->at[w].spec != task_spec(cluster, task);
         if (!is_new)
             continue;
         uint64_t *nodes = must_array(cluster->block_count, uint64_t);
         for (node_id block = 0; block < cluster->block_count; block++)
             nodes[block] =
                 statically_allowed_nodes(cluster, simulation_task_class(sim, task), block);
-        wishes->at[wishes->count++] = (struct stuck_spec){task_spec(cluster, task), nodes};
+        stuck->at[stuck->count++] = (struct stuck_spec){task_spec(cluster, task), nodes};
     }
 }
 
-void stuck_specs_free(struct stuck_specs *wishes)
+void stuck_specs_free(struct stuck_specs *stuck)
 {
-    while (wishes->count)
-        free(wishes->at[--wishes->count].allowed_nodes);
+    while (stuck->count)
+        free(stuck->at[--stuck->count].allowed_nodes);
 }
 
 int64_t node_overhead(struct simulation *sim, node_id node, int64_t resource)
@@ -46,30 +46,31 @@ int64_t node_overhead(struct simulation *sim, node_id node, int64_t resource)
     return sum;
 }
 
-struct kind {
+struct candidate_type {
     size_t count;
     node_id first;
-    uint64_t allows, grants; /* sets of wishes; the second heeds its size too */
+    uint64_t allows, fits; /* sets of wishes; the second heeds its size too */
     bool is_chosen;
 };
 
 /* Nodes of one model differ by a few pages of memory. */
-static int64_t roughly(int64_t amount)
+static int64_t round_down(int64_t amount)
 {
     unsigned bits = bits_needed((uint64_t)amount);
     return bits > 6 ? amount >> (bits - 6) << (bits - 6) : amount;
 }
 
-static uint64_t signature(const struct cluster *cluster, const struct stuck_specs *wishes,
+static uint64_t signature(const struct cluster *cluster, const struct stuck_specs *stuck,
                           node_id node, uint64_t *allows)
 {
     uint64_t hash = *allows = 0;
-    for (size_t w = 0; w < wishes->count; w++) {
-        const struct amount *requests = wishes->at[w].spec->requests;
-        *allows |= bits_has(wishes->at[w].allowed_nodes, node) ? BIT(w) : 0;
+    for (size_t w = 0; w < stuck->count; w++) {
+        const struct amount *requests = stuck->at[w].spec->requests;
+        *allows |= bits_has(stuck->at[w].allowed_nodes, node) ? BIT(w) : 0;
         EACH_AMOUNT(r, requests)
-        hash = mix(hash,
-                   (uint64_t)roughly(cluster->resources.at[requests[r].resource]->capacity[node]));
+        hash =
+            mix(hash,
+                (uint64_t)round_down(cluster->resources.at[requests[r].resource]->capacity[node]));
     }
     return mix(hash, *allows) | 1;
 }
@@ -97,22 +98,22 @@ static const struct amount *enlargement(struct simulation *sim, node_id node,
     return made;
 }
 
-static int commonest_first(const void *left, const void *right)
+static int most_common_first(const void *left, const void *right)
 {
-    const struct kind *a = left, *b = right;
+    const struct candidate_type *a = left, *b = right;
     return a->count != b->count ? ORDER(b->count, a->count) : ORDER(a->first, b->first);
 }
 
-void node_types_infer(struct simulation *sim, const struct stuck_specs *wishes, size_t most,
-                      bool enlarges, struct node_type_list *out)
+void node_types_infer(struct simulation *sim, const struct stuck_specs *stuck, size_t max_types,
+                      bool may_enlarge, struct node_type_list *out)
 {
-    VEC(struct kind) kinds = {0};
+    VEC(struct candidate_type) kinds = {0};
     struct map numbers = {0};
     EACH_NODE(node, sim->cluster)
     {
-        struct kind own = {.first = node};
+        struct candidate_type own = {.first = node};
         struct map_slot *slot =
-            must(map_slot(&numbers, signature(sim->cluster, wishes, node, &own.allows)));
+            must(map_slot(&numbers, signature(sim->cluster, stuck, node, &own.allows)));
         if (!slot->number) {
             must_push(&kinds, own);
             slot->number = (int64_t)kinds.count;
@@ -120,32 +121,32 @@ void node_types_infer(struct simulation *sim, const struct stuck_specs *wishes, 
         assert(kinds.at);
         kinds.at[slot->number - 1].count++;
     }
-    vec_sort(&kinds, commonest_first);
+    vec_sort(&kinds, most_common_first);
     EACH_IN (i, &kinds)
         EACH_BIT (w, kinds.at[i].allows)
-            if (!enlargement(sim, kinds.at[i].first, wishes->at[w].spec->requests))
-                kinds.at[i].grants |= BIT(w);
+            if (!enlargement(sim, kinds.at[i].first, stuck->at[w].spec->requests))
+                kinds.at[i].fits |= BIT(w);
 
     /* Every wish gets a kind before any gets a second. */
-    uint64_t granted = 0;
+    uint64_t covered = 0;
     for (int round = 0; round < 2; round++) {
-        EACH_OF (struct kind, kind, kinds.at, kinds.count) {
-            if (out->count >= most || kind->is_chosen ||
-                !(round ? kind->grants : kind->grants & ~granted))
+        EACH_OF (struct candidate_type, kind, kinds.at, kinds.count) {
+            if (out->count >= max_types || kind->is_chosen ||
+                !(round ? kind->fits : kind->fits & ~covered))
                 continue;
             kind->is_chosen = true;
-            granted |= kind->grants;
+            covered |= kind->fits;
             must_push(out, node_type_like(sim, kind->first));
         }
     }
-    for (size_t i = 0; enlarges && i < kinds.count && out->count < most; i++) {
-        uint64_t wanting = kinds.at[i].allows & ~granted;
-        if (!wanting)
+    for (size_t i = 0; may_enlarge && i < kinds.count && out->count < max_types; i++) {
+        uint64_t uncovered = kinds.at[i].allows & ~covered;
+        if (!uncovered)
             continue;
         struct node_type type = node_type_like(sim, kinds.at[i].first);
         type.resources =
-            enlargement(sim, type.like, wishes->at[__builtin_ctzll(wanting)].spec->requests);
-        granted |= wanting;
+            enlargement(sim, type.like, stuck->at[__builtin_ctzll(uncovered)].spec->requests);
+        covered |= uncovered;
         must_push(out, type);
     }
     vec_free(&kinds);

@@ -28,14 +28,14 @@ struct stuck_specs {
 };
 
 /* While the outcome stands. */
-void stuck_specs_add(struct stuck_specs *wishes, struct simulation *sim,
+void stuck_specs_add(struct stuck_specs *stuck, struct simulation *sim,
                      const struct outcome *outcome);
-void stuck_specs_free(struct stuck_specs *wishes);
+void stuck_specs_free(struct stuck_specs *stuck);
 
-/* Adds up to `most` kinds of the cluster's nodes that would grant some wish. If it `enlarges`, a
- * wish that is too large for all of them gets a larger kind. */
-void node_types_infer(struct simulation *sim, const struct stuck_specs *wishes, size_t most,
-                      bool enlarges, struct node_type_list *out);
+/* Adds up to `max_types` kinds of the cluster's nodes that would grant some wish. If it
+ * `may_enlarge`, a wish that is too large for all of them gets a larger kind. */
+void node_types_infer(struct simulation *sim, const struct stuck_specs *stuck, size_t max_types,
+                      bool may_enlarge, struct node_type_list *out);
 
 /* What the tasks that belong to a node take of it. */
 int64_t node_overhead(struct simulation *sim, node_id node, int64_t resource);

@@ -3,7 +3,7 @@
 #include <math.h>
 
 enum {
-    SPECS_TRIED = 8, /* of the tasks that were left out */
+    MAX_SPECS_TRIED = 8, /* of the tasks that were left out */
     /* On so few nodes reruns are cheap, and a task may well owe its start to the node that it got,
      * as when its disk is attached there. No count shows that. */
     FEW_NODES = 32,
@@ -29,8 +29,8 @@ static double *demand_of(const struct cluster *cluster, const struct outcome *ou
 
 /* To close a node to the shape, the others must use up its slack in some resource, which takes a
  * share of their whole demand for that. The shares of one resource add up to 1 at most. */
-static bool outlasts_demand(struct cluster *cluster, const struct task_class *class,
-                            const double *demand)
+static bool always_keeps_a_node(struct cluster *cluster, const struct task_class *class,
+                                const double *demand)
 {
     const struct filter *end = class->filters + class->filter_count;
     double shares = 0, enough = 0.001;
@@ -70,31 +70,32 @@ bool outcome_always_succeeds(struct simulation *sim, const struct outcome *outco
         if (!(is_certain = !task->owner) || must_slot(&seen, task->group)->number++)
             continue;
         const struct task_class *class = simulation_task_class(sim, outcome->placed.at[i]);
-        is_certain = !class->has_relative_filter && !class->reads_everything &&
-                     ((demand && !class->reads_tasks && outlasts_demand(cluster, class, demand)) ||
-                      count_fitting_nodes(cluster, class, enough) >= enough);
+        is_certain =
+            !class->has_relative_filter && !class->reads_everything &&
+            ((demand && !class->reads_tasks && always_keeps_a_node(cluster, class, demand)) ||
+             count_fitting_nodes(cluster, class, enough) >= enough);
     }
     map_free(&seen);
     free(demand);
     return is_certain;
 }
 
-static task_id task_in(const struct outcome *outcome, size_t i)
+static task_id required_task_at(const struct outcome *outcome, size_t i)
 {
     if (i < outcome->placed.count)
         return outcome->placed.at[i];
-    const struct unplaced_task *miss = &outcome->unplaced.at[i - outcome->placed.count];
-    return miss->is_required ? miss->id : NO_TASK;
+    const struct unplaced_task *unplaced = &outcome->unplaced.at[i - outcome->placed.count];
+    return unplaced->is_required ? unplaced->id : NO_TASK;
 }
 
 /* Those that must all have a node. */
-#define EACH_WANTED(task, outcome)                                                                 \
+#define EACH_REQUIRED(task, outcome)                                                               \
     for (task_id task##_i = 0, task;                                                               \
          task##_i < (outcome)->placed.count + (outcome)->unplaced.count; task##_i++)               \
-        if (((task) = task_in(outcome, task##_i)) != NO_TASK)
+        if (((task) = required_task_at(outcome, task##_i)) != NO_TASK)
 
 /* Whether fewer than `count` like this one fit, by their requests and the static rules alone. */
-static bool lacks_places(struct simulation *sim, task_id task, int64_t count, bool empties_nodes)
+static bool lacks_slots(struct simulation *sim, task_id task, int64_t count, bool empties_nodes)
 {
     struct cluster *cluster = sim->cluster;
     const struct task_class *class = simulation_task_class(sim, task);
@@ -102,38 +103,38 @@ static bool lacks_places(struct simulation *sim, task_id task, int64_t count, bo
         EACH_BIT (lane,
                   statically_allowed_nodes(cluster, class, block) & ~cluster->disabled[block]) {
             node_id node = block * BLOCK_NODES + (node_id)lane;
-            int64_t places = count;
+            int64_t slots = count;
             EACH_OF (const struct filter, f, class->filters, class->filter_count) {
                 const struct resource *r = f->is_request && f->amount ? f->subject : NULL;
                 int64_t own =
                     r ? (r->capacity[node] - (empties_nodes ? 0 : r->used[node])) / f->amount
-                      : places;
-                places = own < places ? own : places;
+                      : slots;
+                slots = own < slots ? own : slots;
             }
-            if ((count -= places > 0 ? places : 0) <= 0)
+            if ((count -= slots > 0 ? slots : 0) <= 0)
                 break;
         }
     }
     return count > 0;
 }
 
-static bool any_lacks_places(struct simulation *sim, const struct outcome *outcome,
-                             bool empties_nodes)
+static bool any_spec_lacks_slots(struct simulation *sim, const struct outcome *outcome,
+                                 bool empties_nodes)
 {
     struct map counts = {0}; /* by spec; 0 once it has been tried */
     bool lacks = false;
-    EACH_WANTED(task, outcome)
+    EACH_REQUIRED(task, outcome)
     {
         must_slot(&counts, task_spec(sim->cluster, task))->number++;
     }
-    for (size_t i = 0, tried = 0; !lacks && tried < SPECS_TRIED && i < outcome->unplaced.count;
+    for (size_t i = 0, tried = 0; !lacks && tried < MAX_SPECS_TRIED && i < outcome->unplaced.count;
          i++) {
-        task_id task = task_in(outcome, outcome->placed.count + i);
+        task_id task = required_task_at(outcome, outcome->placed.count + i);
         struct map_slot *slot =
             task == NO_TASK ? NULL : must_slot(&counts, task_spec(sim->cluster, task));
         if (!slot || !slot->number)
             continue;
-        lacks = lacks_places(sim, task, slot->number, empties_nodes);
+        lacks = lacks_slots(sim, task, slot->number, empties_nodes);
         slot->number = 0;
         tried++;
     }
@@ -142,16 +143,16 @@ static bool any_lacks_places(struct simulation *sim, const struct outcome *outco
 }
 
 /* Only what a filter checks must fit. The first task that was left out names the resources. */
-static bool exceeds_supply(struct simulation *sim, const struct outcome *outcome, task_id left_out)
+static bool exceeds_supply(struct simulation *sim, const struct outcome *outcome, task_id unplaced)
 {
     struct cluster *cluster = sim->cluster;
-    const struct task_class *class = simulation_task_class(sim, left_out);
+    const struct task_class *class = simulation_task_class(sim, unplaced);
     EACH_OF (const struct filter, f, class->filters, class->filter_count) {
         const struct resource *r = f->is_request ? f->subject : NULL;
         wide lack = 0;
         if (!r)
             continue;
-        EACH_WANTED(task, outcome)
+        EACH_REQUIRED(task, outcome)
         {
             const struct spec *spec = task_spec(cluster, task);
             if (spec->profile == class->spec->profile)
@@ -173,7 +174,7 @@ static bool exceeds_supply(struct simulation *sim, const struct outcome *outcome
 static bool may_gain_room(const struct cluster *cluster, const struct outcome *outcome)
 {
     bool may = outcome->competitors || outcome->departures;
-    EACH_WANTED(task, outcome)
+    EACH_REQUIRED(task, outcome)
     {
         may |= task_at(cluster, task)->owner ||
                task_spec(cluster, task)->priority > cluster->lowest_priority;
@@ -183,7 +184,7 @@ static bool may_gain_room(const struct cluster *cluster, const struct outcome *o
 
 /* With nothing placed, whichever task comes first meets the cluster as it is now. A gang is more
  * than one task, and what a relative filter sees may change with each task that leaves. */
-static bool is_stuck_at_first(struct simulation *sim, const struct outcome *outcome)
+static bool is_stuck_from_the_start(struct simulation *sim, const struct outcome *outcome)
 {
     bool is_stuck = !outcome->placed.count && !outcome->competitors;
     for (size_t i = 0; is_stuck && outcome->unplaced.count > 1 && i < outcome->unplaced.count;
@@ -205,7 +206,7 @@ bool outcome_fails_on_empty_nodes(struct simulation *sim, const struct outcome *
     for (size_t i = 0; has_grants && i < outcome->placed.count; i++)
         if (task_at(sim->cluster, outcome->placed.at[i])->node != NO_NODE)
             must_succeed(task_unbind(sim->cluster, outcome->placed.at[i]));
-    bool has = any_lacks_places(sim, outcome, true);
+    bool has = any_spec_lacks_slots(sim, outcome, true);
     trial_undo(sim, trial);
     return has;
 }
@@ -221,12 +222,12 @@ bool outcome_has_start_failure(const struct simulation *sim, struct trial trial,
 
 bool outcome_always_fails(struct simulation *sim, const struct outcome *outcome, bool stalls)
 {
-    task_id left_out = NO_TASK;
-    for (size_t i = 0; left_out == NO_TASK && i < outcome->unplaced.count; i++)
-        left_out = task_in(outcome, outcome->placed.count + i);
-    if (!sim->cluster->node_count || is_stuck_at_first(sim, outcome))
+    task_id unplaced = NO_TASK;
+    for (size_t i = 0; unplaced == NO_TASK && i < outcome->unplaced.count; i++)
+        unplaced = required_task_at(outcome, outcome->placed.count + i);
+    if (!sim->cluster->node_count || is_stuck_from_the_start(sim, outcome))
         return true;
-    if (left_out == NO_TASK)
+    if (unplaced == NO_TASK)
         return false;
     if (stalls || may_gain_room(sim->cluster, outcome))
         return outcome_fails_on_empty_nodes(sim, outcome);
@@ -234,7 +235,7 @@ bool outcome_always_fails(struct simulation *sim, const struct outcome *outcome,
     EACH_IN (i, &outcome->placed)
         must_succeed(task_unbind(sim->cluster, outcome->placed.at[i]));
     bool is_hopeless =
-        any_lacks_places(sim, outcome, false) || exceeds_supply(sim, outcome, left_out);
+        any_spec_lacks_slots(sim, outcome, false) || exceeds_supply(sim, outcome, unplaced);
     trial_undo(sim, trial);
     return is_hopeless;
 }

@@ -7,7 +7,7 @@
 
 enum {
     MAX_PROBES = 256,
-    NODES_TRIED = 32,
+    MAX_NODES_TRIED = 32,
 };
 
 struct search {
@@ -15,8 +15,8 @@ struct search {
     struct cluster *cluster;
     task_id probe;
     uint64_t first_arrival; /* of the probes, and of what stands for a task that has moved */
-    struct shuffle found;
-    VEC(struct weighed) tasks;
+    struct relocations found;
+    VEC(struct weighted_id) tasks;
 };
 
 /* How much of what the probe lacks on the node is lacking, or with a task, is that task's. */
@@ -55,14 +55,14 @@ static bool is_movable(struct search *s, task_id task)
 }
 
 /* Takes all off the node and puts back each that the probe can do with. That leaves in `tasks` a
- * few large ones, or if it `spares_large`, more but smaller ones, the heaviest first. */
-static bool choose_tasks(struct search *s, node_id node, bool spares_large)
+ * few large ones, or if it `keeps_large`, more but smaller ones, the heaviest first. */
+static bool choose_tasks(struct search *s, node_id node, bool keeps_large)
 {
     s->tasks.count = 0;
     EACH_TASK_ON (task, s->cluster, node)
         if (is_movable(s, task))
             must_push(&s->tasks,
-                      (struct weighed){(spares_large ? -1 : 1) * weigh(s, node, task), task});
+                      (struct weighted_id){(keeps_large ? -1 : 1) * weigh(s, node, task), task});
     vec_sort(&s->tasks, lightest_first);
     struct trial trial = trial_begin(s->sim);
     const void **grants = must_array(s->tasks.count, const void *);
@@ -73,13 +73,13 @@ static bool choose_tasks(struct search *s, node_id node, bool spares_large)
     bool helps = fits(s->sim, s->probe, node);
     size_t needed = 0;
     for (size_t i = 0; helps && i < s->tasks.count; i++) {
-        struct weighed task = s->tasks.at[i];
+        struct weighted_id task = s->tasks.at[i];
         must_succeed(task_bind(s->cluster, task.id, node, grants[i]));
         if (fits(s->sim, s->probe, node))
             continue;
         must_succeed(task_unbind(s->cluster, task.id));
         s->tasks.at[needed++] =
-            (struct weighed){spares_large ? task.weight : -task.weight, task.id};
+            (struct weighted_id){keeps_large ? task.weight : -task.weight, task.id};
     }
     s->tasks.count = needed;
     vec_sort(&s->tasks, lightest_first);
@@ -92,19 +92,19 @@ static bool choose_tasks(struct search *s, node_id node, bool spares_large)
 static bool swap_in(struct search *s, node_id node)
 {
     struct simulation *sim = s->sim;
-    task_id lifted[MAX_MOVES];
+    task_id moving[MAX_MOVES];
     EACH_IN (i, &s->tasks) {
         if (!sim->ops->fixes->can_move(sim, s->tasks.at[i].id)) /* a budget may be spent by now */
             return false;
-        lifted[i] = sim->ops->fixes->start_move(sim, s->tasks.at[i].id);
+        moving[i] = sim->ops->fixes->start_move(sim, s->tasks.at[i].id);
     }
     must_succeed(task_assign(s->cluster, s->probe, node));
     EACH_IN (i, &s->tasks) {
         node_id to;
-        must_succeed(choose_node(s->cluster, lifted[i], &to));
+        must_succeed(choose_node(s->cluster, moving[i], &to));
         if (to == NO_NODE)
             return false;
-        sim->ops->fixes->finish_move(sim, lifted[i], to);
+        sim->ops->fixes->finish_move(sim, moving[i], to);
         s->found.at[s->found.count++] = (struct relocation){s->tasks.at[i].id, node, to};
     }
     return true;
@@ -115,21 +115,22 @@ static bool make_room(struct search *s)
     uint64_t *resolvable = must_array(s->cluster->block_count, uint64_t);
     must_succeed(diagnose_nodes(s->cluster, simulation_task_class(s->sim, s->probe), s->probe, NULL,
                                 resolvable));
-    VEC(struct weighed) nodes = {0};
+    VEC(struct weighted_id) nodes = {0};
     EACH_NODE(node, s->cluster)
     {
         if (bits_has(resolvable, node))
-            must_push(&nodes, (struct weighed){weigh(s, node, NO_TASK), node});
+            must_push(&nodes, (struct weighted_id){weigh(s, node, NO_TASK), node});
     }
     vec_sort(&nodes, lightest_first);
     size_t before = s->found.count, fewest = SIZE_MAX, best = 0;
-    for (size_t way = 0; way / 2 < nodes.count && way / 2 < NODES_TRIED && fewest > 1; way++) {
-        if (!choose_tasks(s, nodes.at[way / 2].id, way % 2) || s->tasks.count >= fewest)
+    for (size_t option = 0; option / 2 < nodes.count && option / 2 < MAX_NODES_TRIED && fewest > 1;
+         option++) {
+        if (!choose_tasks(s, nodes.at[option / 2].id, option % 2) || s->tasks.count >= fewest)
             continue;
         struct trial trial = trial_begin(s->sim);
-        if (swap_in(s, nodes.at[way / 2].id)) {
+        if (swap_in(s, nodes.at[option / 2].id)) {
             fewest = s->tasks.count;
-            best = way;
+            best = option;
         }
         trial_undo(s->sim, trial);
         s->found.count = before;
@@ -141,7 +142,7 @@ static bool make_room(struct search *s)
     return is_made;
 }
 
-struct shuffle relocations_find(struct simulation *sim, size_t probes)
+struct relocations relocations_find(struct simulation *sim, size_t probes)
 {
     struct search s = {sim, sim->cluster, .first_arrival = sim->cluster->arrivals};
     struct trial trial = trial_begin(sim);
@@ -157,18 +158,18 @@ struct shuffle relocations_find(struct simulation *sim, size_t probes)
     }
     trial_undo(sim, trial);
     vec_free(&s.tasks);
-    return is_possible ? s.found : (struct shuffle){0};
+    return is_possible ? s.found : (struct relocations){0};
 }
 
-bool relocations_apply(struct simulation *sim, const struct shuffle *shuffle)
+bool relocations_apply(struct simulation *sim, const struct relocations *moves)
 {
-    task_id lifted[MAX_MOVES];
-    EACH_IN (i, shuffle)
-        lifted[i] = sim->ops->fixes->start_move(sim, shuffle->at[i].task);
-    EACH_IN (i, shuffle) {
-        if (!fits(sim, lifted[i], shuffle->at[i].to))
+    task_id moving[MAX_MOVES];
+    EACH_IN (i, moves)
+        moving[i] = sim->ops->fixes->start_move(sim, moves->at[i].task);
+    EACH_IN (i, moves) {
+        if (!fits(sim, moving[i], moves->at[i].to))
             return false;
-        sim->ops->fixes->finish_move(sim, lifted[i], shuffle->at[i].to);
+        sim->ops->fixes->finish_move(sim, moving[i], moves->at[i].to);
     }
     return true;
 }

@@ -8,7 +8,7 @@ enum {
     MAX_MOVES = 8
 };
 
-struct shuffle {
+struct relocations {
     size_t count;
     struct relocation {
         task_id task;
@@ -18,8 +18,8 @@ struct shuffle {
 
 /* For so many of the dialect's probes, before a play. It changes nothing, and finds no moves if
  * none are needed or none would do. It tries only the nodes that are nearest to having room. */
-struct shuffle relocations_find(struct simulation *sim, size_t probes);
+struct relocations relocations_find(struct simulation *sim, size_t probes);
 /* False if a task does not fit where it is to go. */
-bool relocations_apply(struct simulation *sim, const struct shuffle *shuffle);
+bool relocations_apply(struct simulation *sim, const struct relocations *moves);
 
 #endif

@@ -4,7 +4,7 @@
 #define WHATIF_QUESTIONS_REMOVAL_H
 
 #include "whatif/questions/nodes.h"
-#include "whatif/questions/trial.h"
+#include "whatif/questions/rerun.h"
 
 enum {
     MANY_TASKS = 2000 /* too many for each step of a search to place on the best of all nodes */
@@ -54,7 +54,7 @@ struct removal_result_list removal_simulate_each(struct simulation *sim,
                                                  enum removal_mode how);
 
 /* A future in numbers. */
-struct vacated {
+struct removal_counts {
     size_t failures;        /* tasks that cannot be placed or evicted */
     size_t lost;            /* with a node that dies, since nothing would replace them */
     bool is_always_blocked; /* in any order */
@@ -62,10 +62,11 @@ struct vacated {
 };
 
 /* In one order, and with no words. Leaves it standing. */
-struct vacated removal_count_failures(struct simulation *sim, const struct node_list *nodes,
-                                      enum removal_mode how, size_t rerun, struct outcome *out);
+struct removal_counts removal_count_failures(struct simulation *sim, const struct node_list *nodes,
+                                             enum removal_mode how, size_t rerun,
+                                             struct outcome *out);
 
-void removal_result_free(struct removal_result *vacating);
+void removal_result_free(struct removal_result *result);
 void removal_result_list_free(struct removal_result_list *list);
 
 #endif

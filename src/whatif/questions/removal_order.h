@@ -19,8 +19,8 @@ struct removal_order_check removal_check_orders(struct simulation *sim,
 bool removal_passes_in_all_orders(struct simulation *sim, const struct node_group_list *groups,
                                   enum removal_mode how);
 /* Puts in doubt each of the regions' futures that has failed after another play. */
-void removal_mark_order_dependent(struct simulation *sim, const struct removal_order_check *sequels,
-                                  struct removal_result *futures, size_t count);
+void removal_mark_order_dependent(struct simulation *sim, const struct removal_order_check *check,
+                                  struct removal_result *results, size_t count);
 
 /* The set of the regions that are tried after a play: none if it has placed nothing, and of many,
  * only those where it has put something. The caller frees it. */

@@ -26,7 +26,7 @@ struct new_node_list {
     size_t count, capacity;
 };
 
-struct sizing {
+struct size_result {
     struct new_node_list nodes; /* they point into the goal's types */
     size_t failures_left;       /* failures that no number of nodes was found to mend */
     bool loses_tasks;           /* besides those: a loss takes some that nothing would replace */
@@ -34,7 +34,7 @@ struct sizing {
     size_t default_order_nodes; /* how many nodes would do, but for the reruns */
 };
 
-struct sizing size_search(struct simulation *sim, struct size_goal *goal);
+struct size_result size_search(struct simulation *sim, struct size_goal *goal);
 
 /* Adds the nodes, before a play. Returns their ids. */
 struct node_list size_add_nodes(struct simulation *sim, const struct new_node_list *nodes);

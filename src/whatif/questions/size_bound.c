@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-struct bound size_bound_begin(struct simulation *sim, const struct size_goal *goal)
+struct size_bound size_bound_begin(struct simulation *sim, const struct size_goal *goal)
 {
     struct cluster *cluster = sim->cluster;
     struct outcome outcome = {0};
@@ -14,55 +14,55 @@ struct bound size_bound_begin(struct simulation *sim, const struct size_goal *go
     }
     sim->ops->run->place_all(sim, &outcome);
     size_t count = cluster->resources.count;
-    struct bound bound = {sim, goal, count, must_array(samples.count * count, int64_t)};
+    struct size_bound bound = {sim, goal, count, must_array(samples.count * count, int64_t)};
     EACH_IN (t, &samples)
         for (size_t r = 0; r < count; r++)
-            bound.room[t * count + r] = cluster->resources.at[r]->capacity[samples.at[t]] -
-                                        node_overhead(sim, samples.at[t], (int64_t)r);
+            bound.free_capacity[t * count + r] = cluster->resources.at[r]->capacity[samples.at[t]] -
+                                                 node_overhead(sim, samples.at[t], (int64_t)r);
     trial_undo(sim, trial);
     vec_free(&samples);
     outcome_free(&outcome);
     return bound;
 }
 
-static int64_t room_of(const struct bound *b, size_t type, int64_t resource)
+static int64_t free_capacity_of(const struct size_bound *b, size_t type, int64_t resource)
 {
     return (size_t)resource < b->resource_count
-               ? b->room[type * b->resource_count + (size_t)resource]
+               ? b->free_capacity[type * b->resource_count + (size_t)resource]
                : 0;
 }
 
-/* `gives` says how much of the need a node of each type meets. */
-static void raise_by(struct bound *b, wide need, const int64_t *gives)
+/* `supply` says how much of the need a node of each type meets. */
+static void raise_by(struct size_bound *b, wide need, const int64_t *supply)
 {
     int64_t most = 0;
-    double cheapest_part = INFINITY, cheapest = INFINITY;
+    double lowest_unit_price = INFINITY, cheapest = INFINITY;
     EACH_IN (t, &b->goal->types) {
         double price = b->goal->types.at[t].price;
-        if (gives[t] <= 0)
+        if (supply[t] <= 0)
             continue;
-        most = gives[t] > most ? gives[t] : most;
-        cheapest_part = fmin(cheapest_part, price / (double)gives[t]);
+        most = supply[t] > most ? supply[t] : most;
+        lowest_unit_price = fmin(lowest_unit_price, price / (double)supply[t]);
         cheapest = fmin(cheapest, price);
     }
     if (need <= 0 || !most)
         return;
     size_t nodes = (size_t)((need + most - 1) / most);
     b->nodes = nodes > b->nodes ? nodes : b->nodes;
-    b->price = fmax(b->price, fmax(cheapest_part * (double)need, cheapest * (double)nodes));
+    b->price = fmax(b->price, fmax(lowest_unit_price * (double)need, cheapest * (double)nodes));
 }
 
-static void raise_by_amounts(struct bound *b, const wide *needs)
+static void raise_by_amounts(struct size_bound *b, const wide *needs)
 {
     for (size_t r = 0; r < b->resource_count; r++) {
-        int64_t gives[MAX_NODE_TYPES];
+        int64_t supply[MAX_NODE_TYPES];
         EACH_IN (t, &b->goal->types)
-            gives[t] = room_of(b, t, (int64_t)r);
-        raise_by(b, needs[r], gives);
+            supply[t] = free_capacity_of(b, t, (int64_t)r);
+        raise_by(b, needs[r], supply);
     }
 }
 
-static void count_task(const struct bound *b, task_id task, wide *needs)
+static void count_task(const struct size_bound *b, task_id task, wide *needs)
 {
     const struct amount *requests = task_spec(b->sim->cluster, task)->requests;
     EACH_AMOUNT(r, requests)
@@ -70,7 +70,7 @@ static void count_task(const struct bound *b, task_id task, wide *needs)
         needs[requests[r].resource] += requests[r].value;
 }
 
-static void count_room(const struct bound *b, node_id node, wide *needs, int sign)
+static void subtract_free_capacity(const struct size_bound *b, node_id node, wide *needs, int sign)
 {
     for (size_t r = 0; r < b->resource_count; r++) {
         const struct resource *resource = b->sim->cluster->resources.at[r];
@@ -80,14 +80,14 @@ static void count_room(const struct bound *b, node_id node, wide *needs, int sig
 }
 
 /* How many such requests fit a node, or if that is NO_NODE a new one of the type. */
-static int64_t slots(const struct bound *b, const struct amount *requests, node_id node,
+static int64_t slots(const struct size_bound *b, const struct amount *requests, node_id node,
                      size_t type)
 {
     int64_t least = INT32_MAX;
     EACH_AMOUNT(r, requests)
     {
         const struct resource *resource = b->sim->cluster->resources.at[requests[r].resource];
-        int64_t room = node == NO_NODE ? room_of(b, type, requests[r].resource)
+        int64_t room = node == NO_NODE ? free_capacity_of(b, type, requests[r].resource)
                                        : resource->capacity[node] - resource->used[node];
         if (requests[r].value && room / requests[r].value < least)
             least = room > 0 ? room / requests[r].value : 0;
@@ -96,7 +96,7 @@ static int64_t slots(const struct bound *b, const struct amount *requests, node_
 }
 
 /* For `count` tasks like this one. Adds the old nodes that they could use to `usable`. */
-static void raise_by_slots(struct bound *b, task_id task, wide count, const uint64_t *old,
+static void raise_by_slots(struct size_bound *b, task_id task, wide count, const uint64_t *old,
                            uint64_t *usable)
 {
     struct cluster *cluster = b->sim->cluster;
@@ -113,10 +113,10 @@ static void raise_by_slots(struct bound *b, task_id task, wide count, const uint
             count -= own;
         }
     }
-    int64_t gives[MAX_NODE_TYPES];
+    int64_t supply[MAX_NODE_TYPES];
     EACH_IN (t, &b->goal->types)
-        gives[t] = slots(b, requests, NO_NODE, t);
-    raise_by(b, count, gives);
+        supply[t] = slots(b, requests, NO_NODE, t);
+    raise_by(b, count, supply);
 }
 
 static uint64_t *old_nodes(const struct cluster *cluster, const struct node_list *added)
@@ -128,7 +128,7 @@ static uint64_t *old_nodes(const struct cluster *cluster, const struct node_list
     return old;
 }
 
-void size_bound_raise_for_run(struct bound *b, const struct outcome *outcome,
+void size_bound_raise_for_run(struct size_bound *b, const struct outcome *outcome,
                               const struct node_list *added)
 {
     struct simulation *sim = b->sim;
@@ -153,7 +153,7 @@ void size_bound_raise_for_run(struct bound *b, const struct outcome *outcome,
     EACH_NODE(node, cluster)
     {
         if (bits_has(usable, node))
-            count_room(b, node, needs, 1);
+            subtract_free_capacity(b, node, needs, 1);
     }
     raise_by_amounts(b, needs);
     trial_undo(sim, trial);
@@ -164,7 +164,7 @@ void size_bound_raise_for_run(struct bound *b, const struct outcome *outcome,
     free(old);
 }
 
-static void count_tenants(const struct bound *b, node_id node, wide *needs)
+static void count_replaced_tasks(const struct size_bound *b, node_id node, wide *needs)
 {
     EACH_TASK_ON (task, b->sim->cluster, node)
         if (b->sim->ops->removal->impact_on(b->sim, task, DELETED).kind == IMPACT_REPLACED)
@@ -172,7 +172,7 @@ static void count_tenants(const struct bound *b, node_id node, wide *needs)
 }
 
 /* At best, no new node is in the region that is lost. */
-void size_bound_raise_for_losses(struct bound *b, const struct node_list *added)
+void size_bound_raise_for_losses(struct size_bound *b, const struct node_list *added)
 {
     struct cluster *cluster = b->sim->cluster;
     uint64_t *old = old_nodes(cluster, added);
@@ -180,9 +180,9 @@ void size_bound_raise_for_losses(struct bound *b, const struct node_list *added)
     EACH_NODE(node, cluster)
     {
         if (bits_has(old, node))
-            count_room(b, node, whole, 1);
+            subtract_free_capacity(b, node, whole, 1);
         else
-            count_tenants(b, node, whole);
+            count_replaced_tasks(b, node, whole);
     }
     struct node_group_list groups = nodes_group(b->sim, b->goal->grouping);
     EACH_IN (i, &groups) {
@@ -191,8 +191,8 @@ void size_bound_raise_for_losses(struct bound *b, const struct node_list *added)
             node_id node = groups.at[i].nodes.at[n];
             if (!bits_has(old, node))
                 continue;
-            count_room(b, node, needs, -1);
-            count_tenants(b, node, needs);
+            subtract_free_capacity(b, node, needs, -1);
+            count_replaced_tasks(b, node, needs);
         }
         raise_by_amounts(b, needs);
     }

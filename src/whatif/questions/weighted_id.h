@@ -6,14 +6,14 @@
 
 #include <stdint.h>
 
-struct weighed {
+struct weighted_id {
     double weight;
     uint32_t id; /* of a node or a task */
 };
 
 static inline int lightest_first(const void *left, const void *right)
 {
-    const struct weighed *a = left, *b = right;
+    const struct weighted_id *a = left, *b = right;
     return a->weight != b->weight ? ORDER(a->weight, b->weight) : ORDER(a->id, b->id);
 }
 

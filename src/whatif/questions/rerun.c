@@ -1,0 +1,293 @@
+/* Trials, the reruns that vary what a real scheduler would, and plays that are checked by them. */
+#include "whatif/questions/rerun.h"
+
+#include "base/util/clock.h"
+#include "whatif/questions/order_proofs.h"
+
+enum {
+    /* One question's reruns share this much work. A task is one unit of it, and a node the next. */
+    RERUN_WORK = 16384,
+    NODE_WORK = 16,
+    MAX_RERUNS = 128,
+};
+
+/* Only `pack` has a forecast. Its scheduler is this one, which compares all nodes, and itself
+ * orders the tasks that wait together. */
+bool simulation_uses_pack(const struct simulation *sim)
+{
+    return sim->cluster->forecast != NULL;
+}
+
+bool search_needs_reruns(const struct simulation *sim)
+{
+    return !sim->skips_reruns && !notes_accept(sim->notes, ASSUME_ORDER);
+}
+
+size_t rerun_count(const struct simulation *sim, size_t tasks, enum rerun_purpose purpose)
+{
+    size_t count =
+        (size_t)purpose * RERUN_WORK / (1 + tasks + (size_t)NODE_WORK * sim->cluster->node_count);
+    return sim->skips_reruns                      ? 0
+           : count < MIN_RERUNS                   ? MIN_RERUNS
+           : count > (size_t)purpose * MAX_RERUNS ? (size_t)purpose * MAX_RERUNS
+                                                  : count;
+}
+
+struct perturbation rerun_perturbation(const struct simulation *sim, size_t rerun)
+{
+    static const enum task_order rotation[] = {ORDER_SHUFFLED, ORDER_BY_WORKLOAD, ORDER_SHUFFLED};
+    struct perturbation perturbation = {.first_arrival = sim->cluster->arrivals};
+    if (!rerun)
+        return perturbation;
+    perturbation.sample_size = simulation_uses_pack(sim) ? 0 : sim->scheduler_sample_size;
+    perturbation.tie_seed = rerun;
+    perturbation.shuffle_seed = simulation_has_queues(sim) ? 0 : rerun;
+    perturbation.order = rerun == HARDEST_RERUN       ? ORDER_SMALLEST_FIRST
+                         : rerun == HARDEST_RERUN + 1 ? ORDER_LARGEST_FIRST
+                                                      : rotation[rerun % COUNT_OF(rotation)];
+    perturbation.ignores_priority = rerun % 2;
+    return perturbation;
+}
+
+size_t rerun_find(struct simulation *sim, size_t count,
+                  bool (*is_found)(void *context, size_t rerun), void *context)
+{
+    double start = clock_seconds(), before = sim->rerun_seconds;
+    size_t found = 0;
+    for (size_t rerun = 1; !found && rerun <= count; rerun++)
+        found = is_found(context, rerun) ? rerun : 0;
+    sim->rerun_seconds = before + clock_seconds() - start;
+    return found;
+}
+
+void run_undo(struct simulation *sim, struct trial trial)
+{
+    trial_undo(sim, trial);
+    sim->cluster->arrivals = trial.arrivals;
+}
+
+struct perturbation run_perturbation(const struct simulation *sim, size_t rerun)
+{
+    struct perturbation perturbation = rerun_perturbation(sim, rerun);
+    perturbation.puts_new_last = perturbation.keeps_existing_order = simulation_uses_pack(sim);
+    if (perturbation.order == ORDER_SHUFFLED && perturbation.keeps_existing_order)
+        perturbation.order = ORDER_BY_WORKLOAD;
+    perturbation.shuffle_seed =
+        perturbation.order == ORDER_SHUFFLED ? rerun : perturbation.shuffle_seed;
+    perturbation.ignores_priority &= perturbation.shuffle_seed && sim->has_proposals;
+    return perturbation;
+}
+
+void run_in_order(struct simulation *sim, size_t rerun, struct outcome *out)
+{
+    sim->cluster->perturbation = run_perturbation(sim, rerun);
+    sim->ops->run->place_all(sim, out);
+    sim->cluster->perturbation = (struct perturbation){0};
+}
+
+size_t run_rerun_count(const struct simulation *sim, size_t tasks, enum rerun_purpose purpose)
+{
+    return simulation_uses_pack(sim) && !sim->has_proposals ? 0 : rerun_count(sim, tasks, purpose);
+}
+
+static size_t count_required_unplaced(const struct outcome *outcome)
+{
+    size_t count = 0;
+    EACH_IN (i, &outcome->unplaced)
+        count += outcome->unplaced.at[i].is_required;
+    return count;
+}
+
+/* What only the dialect's description of a play tells. */
+struct summary {
+    bool is_no, stalls, has_failures;
+};
+
+static struct summary summarize(struct simulation *sim)
+{
+    struct plan_view view = {0};
+    struct notes_mark notes = notes_mark(sim->notes);
+    size_t doubts = sim->notes->doubts;
+    sim->ops->run->describe(sim, false, &view);
+    notes_rewind(sim->notes, sim->atoms, notes);
+    sim->notes->doubts = doubts;
+    struct summary summary = {view.verdict == VERDICT_NO, view.stalled.count, view.failures.count};
+    plan_view_free(&view);
+    return summary;
+}
+
+/* A proposal also fails if it takes the room of a task that was pending. */
+bool run_fails(struct simulation *sim, const struct outcome *outcome)
+{
+    return sim->status != STOW_OK || count_required_unplaced(outcome) ||
+           (sim->has_proposals && outcome->unplaced.count && summarize(sim).is_no);
+}
+
+static bool run_always_fails(struct simulation *sim, struct trial trial,
+                             const struct outcome *outcome)
+{
+    if (sim->status != STOW_OK)
+        return true;
+    if (outcome_has_start_failure(sim, trial, outcome))
+        return outcome_fails_on_empty_nodes(sim, outcome);
+    bool are_refused = count_required_unplaced(outcome);
+    EACH_IN (i, &outcome->unplaced)
+        are_refused &=
+            !outcome->unplaced.at[i].is_required || outcome->unplaced.at[i].id == NO_TASK;
+    struct summary summary =
+        sim->has_proposals || are_refused ? summarize(sim) : (struct summary){0};
+    return (are_refused && !summary.has_failures) ||
+           outcome_always_fails(sim, outcome, summary.stalls);
+}
+
+struct comparison {
+    struct simulation *sim;
+    struct outcome *outcome;
+    bool fails; /* in our own order, like the next */
+    size_t unplaced;
+    size_t count;
+    bool has_tried_pending, pending_varies;
+};
+
+/* Whether more are left out even when the proposal comes after all that is pending. */
+static bool pending_does_worse(void *context, size_t rerun)
+{
+    struct comparison *r = context;
+    struct simulation *sim = r->sim;
+    struct trial trial = trial_begin(sim);
+    sim->cluster->perturbation = run_perturbation(sim, rerun);
+    sim->cluster->perturbation.shuffle_seed = rerun_perturbation(sim, rerun).shuffle_seed;
+    sim->cluster->perturbation.puts_new_last = true;
+    sim->ops->run->place_all(sim, r->outcome);
+    sim->cluster->perturbation = (struct perturbation){0};
+    run_undo(sim, trial);
+    return r->outcome->unplaced.count > r->unplaced;
+}
+
+/* Whether a task that is left out would fit but for the new ones, which it takes off their nodes.
+ */
+static bool new_tasks_are_in_the_way(struct simulation *sim, const struct outcome *outcome)
+{
+    size_t count = 0;
+    EACH_IN (i, &outcome->placed) {
+        const struct task *task = task_at(sim->cluster, outcome->placed.at[i]);
+        if (task->created || task->node == NO_NODE)
+            continue;
+        must_succeed(task_unbind(sim->cluster, outcome->placed.at[i]));
+        count++;
+    }
+    EACH_OF (const struct unplaced_task, unplaced, outcome->unplaced.at, outcome->unplaced.count)
+        if (unplaced->id == NO_TASK ||
+            count_fitting_nodes(sim->cluster, simulation_task_class(sim, unplaced->id), 1))
+            return true;
+    return !count;
+}
+
+/* Bystanders that lack room for all may take turns at being left out. If how many fit depends on
+ * order anyway, a proposal is to blame for one more only if it has that one's room. */
+static bool has_other_result(void *context, size_t rerun)
+{
+    struct comparison *r = context;
+    struct trial trial = trial_begin(r->sim);
+    run_in_order(r->sim, rerun, r->outcome);
+    bool leaves_more_unplaced = !r->fails && r->outcome->unplaced.count > r->unplaced;
+    bool differs = r->fails
+                       ? !run_fails(r->sim, r->outcome)
+                       : count_required_unplaced(r->outcome) ||
+                             (leaves_more_unplaced && new_tasks_are_in_the_way(r->sim, r->outcome));
+    run_undo(r->sim, trial);
+    if (differs || !leaves_more_unplaced)
+        return differs;
+    if (!r->has_tried_pending)
+        r->pending_varies = rerun_find(r->sim, r->count, pending_does_worse, r);
+    r->has_tried_pending = true;
+    return !r->pending_varies;
+}
+
+/* Leaves `*rerun` standing, or if that is 0, the one that it sets it to. */
+static bool run_and_compare(struct simulation *sim, size_t *rerun, struct outcome *out)
+{
+    struct trial first = trial_begin(sim);
+    run_in_order(sim, 0, out);
+    double start = clock_seconds(), before = sim->rerun_seconds;
+    size_t count = run_rerun_count(sim, outcome_tasks(out), RERUNS_FOR_ANSWER), found = 0;
+    struct comparison comparison = {sim, out, count && run_fails(sim, out), out->unplaced.count,
+                                    count};
+    if (count &&
+        (comparison.fails ? run_always_fails(sim, first, out) : outcome_always_succeeds(sim, out)))
+        count = 0;
+    if (count || *rerun) {
+        run_undo(sim, first);
+        found = rerun_find(sim, count, has_other_result, &comparison);
+        *rerun = !*rerun && comparison.fails ? found : *rerun;
+        run_in_order(sim, *rerun, out);
+    } else {
+        trial_keep(sim);
+    }
+    sim->rerun_seconds = before + clock_seconds() - start;
+    return found;
+}
+
+bool run_with_reruns(struct simulation *sim, struct outcome *out)
+{
+    size_t chosen = sim->cluster->perturbation.tie_seed;
+    return run_and_compare(sim, &chosen, out);
+}
+
+size_t run_before_question(struct simulation *sim, struct outcome *out)
+{
+    size_t rerun = 0;
+    if (sim->has_proposals)
+        run_and_compare(sim, &rerun, out);
+    else
+        run_in_order(sim, 0, out);
+    return rerun;
+}
+
+size_t run_order_check(struct simulation *sim, size_t tasks,
+                       void (*ask)(struct order_check *, void *context), void *context)
+{
+    double start = clock_seconds();
+    struct order_check check = {0};
+    size_t count = run_rerun_count(sim, tasks, RERUNS_FOR_ANSWER), chosen = 0;
+    for (; count && check.rerun <= count; check.rerun++) {
+        struct trial trial = trial_begin(sim);
+        run_in_order(sim, check.rerun, &check.outcome);
+        check.passes =
+            sim->status == STOW_OK && !(sim->has_proposals && run_fails(sim, &check.outcome));
+        if (!check.rerun)
+            count = !check.outcome.placed.count ||
+                            (!check.passes && run_always_fails(sim, trial, &check.outcome))
+                        ? 0
+                        : run_rerun_count(sim, tasks + outcome_tasks(&check.outcome),
+                                          RERUNS_FOR_ANSWER);
+        if (count && check.passes)
+            ask(&check, context);
+        run_undo(sim, trial);
+        chosen = check.seeks_success && check.passes ? check.rerun : chosen;
+        check.seeks_success =
+            (check.seeks_success || !check.rerun) && !check.passes && !check.always_fails;
+        count = check.has_seen_all && !check.seeks_success ? 0 : count;
+    }
+    outcome_free(&check.outcome);
+    sim->rerun_seconds += clock_seconds() - start;
+    return chosen;
+}
+
+void view_mark_order_dependent(struct simulation *sim, struct plan_view *view)
+{
+    view->is_order_dependent = view->verdict != VERDICT_NO;
+    if (view->is_order_dependent && notes_doubt_order(sim->notes, sim->atoms))
+        view->verdict = VERDICT_UNKNOWN;
+}
+
+void run_and_describe(struct simulation *sim, struct plan_view *out)
+{
+    struct outcome outcome = {0};
+    bool is_dependent = run_with_reruns(sim, &outcome);
+    if (sim->status == STOW_OK)
+        sim->ops->run->describe(sim, true, out);
+    if (is_dependent)
+        view_mark_order_dependent(sim, out);
+    outcome_free(&outcome);
+}

@@ -1,0 +1,149 @@
+#include "whatif/questions/sizer.h"
+
+#include "base/util/clock.h"
+#include "whatif/questions/order_proofs.h"
+#include "whatif/questions/removal_order.h"
+
+/* What our own order leaves for the reruns to check. */
+struct unproven {
+    size_t unplaced;
+    size_t tasks;
+    bool includes_run, includes_losses;
+    uint64_t *uncertain, *failed; /* sets of regions */
+};
+
+/* Its own tasks must fit it. */
+static size_t count_overfull(const struct cluster *cluster, const struct node_list *nodes)
+{
+    size_t count = 0;
+    EACH_IN (i, nodes) {
+        const struct amount *capacity = cluster->nodes[nodes->at[i]].def->capacity;
+        EACH_AMOUNT(r, capacity)
+        count +=
+            cluster->resources.at[capacity[r].resource]->used[nodes->at[i]] > capacity[r].value;
+    }
+    return count;
+}
+
+static size_t count_losses(struct sizer *s, const struct node_group_list *groups, size_t enough,
+                           struct unproven *unproven)
+{
+    struct simulation *sim = s->sim;
+    size_t count = 0;
+    sim->ops->removal->prepare(sim, s->goal->how);
+    for (size_t i = 0; i < groups->count && count <= enough; i++) {
+        struct trial trial = trial_begin(sim);
+        struct removal_counts own =
+            removal_count_failures(sim, &groups->at[i].nodes, s->goal->how, 0, &s->outcome);
+        size_t tasks = outcome_tasks(&s->outcome);
+        count += own.failures;
+        s->loses_tasks |= own.lost > 0;
+        s->max_tasks = tasks > s->max_tasks ? tasks : s->max_tasks;
+        unproven->tasks += tasks;
+        if (own.failures) {
+            bits_add(unproven->failed, i);
+        } else if (s->checks_reruns && !outcome_always_succeeds(sim, &s->outcome)) {
+            bits_add(unproven->uncertain, i);
+            unproven->includes_losses = true;
+        }
+        if (s->stuck)
+            stuck_specs_add(s->stuck, sim, &s->outcome);
+        trial_undo(sim, trial);
+    }
+    return count;
+}
+
+/* Takes the excused out of the outcome. */
+static size_t count_unplaced(struct sizer *s)
+{
+    size_t kept = 0;
+    EACH_IN (i, &s->outcome.unplaced)
+        if (!s->goal->ignored_tasks ||
+            !map_find(s->goal->ignored_tasks, MAP_KEY(s->outcome.unplaced.at[i].task)))
+            s->outcome.unplaced.at[kept++] = s->outcome.unplaced.at[i];
+    return s->outcome.unplaced.count = kept;
+}
+
+static bool does_as_well(struct sizer *s, size_t rerun, const struct node_group_list *groups,
+                         const struct unproven *unproven)
+{
+    struct simulation *sim = s->sim;
+    struct trial run_trial = trial_begin(sim);
+    run_in_order(sim, rerun, &s->outcome);
+    bool passes = count_unplaced(s) <= unproven->unplaced;
+    if (!passes && s->stuck)
+        stuck_specs_add(s->stuck, sim, &s->outcome);
+    uint64_t *touched = removal_groups_to_check(sim->cluster, &s->outcome, groups);
+    if (groups->count)
+        sim->ops->removal->prepare(sim, s->goal->how);
+    for (size_t i = 0; passes && i < groups->count; i++) {
+        if (bits_has(unproven->failed, i) ||
+            !(bits_has(touched, i) || bits_has(unproven->uncertain, i)))
+            continue;
+        struct trial trial = trial_begin(sim);
+        passes =
+            !removal_count_failures(sim, &groups->at[i].nodes, s->goal->how, rerun, &s->outcome)
+                 .failures;
+        if (!passes && s->stuck)
+            stuck_specs_add(s->stuck, sim, &s->outcome);
+        trial_undo(sim, trial);
+    }
+    run_undo(sim, run_trial);
+    free(touched);
+    return passes;
+}
+
+static bool passes_reruns(struct sizer *s, const struct node_group_list *groups,
+                          const struct unproven *unproven)
+{
+    struct simulation *sim = s->sim;
+    double start = clock_seconds();
+    size_t count = unproven->includes_losses ? rerun_count(sim, unproven->tasks, RERUNS_FOR_SEARCH)
+                   : unproven->includes_run
+                       ? run_rerun_count(sim, unproven->tasks, RERUNS_FOR_SEARCH)
+                       : 0;
+    size_t first = s->last_failed_rerun <= count ? s->last_failed_rerun : HARDEST_RERUN;
+    bool passes = true;
+    for (size_t i = 1; passes && i <= count; i++) {
+        size_t rerun = i == 1 ? first : i == first ? 1 : i;
+        passes = does_as_well(s, rerun, groups, unproven);
+        s->last_failed_rerun = passes ? s->last_failed_rerun : rerun;
+    }
+    sim->rerun_seconds += clock_seconds() - start;
+    return passes;
+}
+
+/* With the nodes of `counts`. It may stop counting beyond `enough`, which is where a rerun that
+ * does worse puts it. */
+size_t sizer_count_failures(struct sizer *s, size_t enough)
+{
+    struct simulation *sim = s->sim;
+    sizer_list_nodes(s);
+    struct trial trial = trial_begin(sim);
+    struct node_list added = size_add_nodes(sim, &s->nodes);
+    struct node_group_list groups = s->goal->must_survive_loss ? nodes_group(sim, s->goal->grouping)
+                                                               : (struct node_group_list){0};
+    size_t count = count_overfull(sim->cluster, &added), words = groups.count / 64 + 1;
+    struct trial run_trial = trial_begin(sim);
+    run_in_order(sim, 0, &s->outcome);
+    struct unproven unproven = {.tasks = outcome_tasks(&s->outcome),
+                                .uncertain = must_array(words, uint64_t),
+                                .failed = must_array(words, uint64_t)};
+    s->max_tasks = unproven.tasks > s->max_tasks ? unproven.tasks : s->max_tasks;
+    unproven.includes_run = s->checks_reruns && s->outcome.placed.count &&
+                            (groups.count || !outcome_always_succeeds(sim, &s->outcome));
+    count += unproven.unplaced = count_unplaced(s);
+    if (s->stuck)
+        stuck_specs_add(s->stuck, sim, &s->outcome);
+    if (groups.count && count <= enough)
+        count += count_losses(s, &groups, enough - count, &unproven);
+    run_undo(sim, run_trial);
+    if (s->checks_reruns && count <= enough && !passes_reruns(s, &groups, &unproven))
+        count = enough + 1;
+    run_undo(sim, trial);
+    node_group_list_free(&groups);
+    vec_free(&added);
+    free(unproven.uncertain);
+    free(unproven.failed);
+    return count;
+}
