@@ -1,7 +1,5 @@
 #include "sched/engine/cache.h"
 
-#include "sched/engine/search.h"
-
 struct cache_key {
     const void *subject;
     const void *maker;
@@ -17,29 +15,6 @@ bool cache_is_over_budget(const struct cache *cache)
 {
     return cache->arena.bytes + cache->counter_bytes >
            cache->workspace_bytes + cache->budget_bytes / 2;
-}
-
-void cache_clear(struct cache *cache)
-{
-    if (!cache->arena.bytes)
-        return;
-    while (cache->newest_table)
-        cache_drop_table(cache, cache->newest_table);
-    search_forget_classes(cache->search);
-    counters_free(cache);
-    map_free(&cache->entries);
-    arena_free(&cache->arena);
-    cache->workspace = NULL;
-    cache->is_invalid = false;
-    cache->generation++;
-}
-
-void cache_free(struct cache *cache)
-{
-    cache_clear(cache);
-    search_free(cache->search);
-    cache->search = NULL;
-    map_free(&cache->entries);
 }
 
 static void link_newest(struct cache *cache, struct cache_table *table)

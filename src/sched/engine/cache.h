@@ -19,6 +19,17 @@ struct cache_table {
     void (*release)(struct cache_table *table);
 };
 
+/* These decide when a search of the node index (search.h) is worth its cost. They affect speed
+ * only, never which node is chosen. */
+struct search_thresholds {
+    uint32_t min_nodes;          /* smaller clusters are never searched */
+    uint32_t scans_before_index; /* the index is built once it has been missed this many times */
+    uint32_t max_cost_in_scans;  /* a search gives up when it has cost this many full scans */
+};
+
+/* Below 4096 nodes, a full scan is as fast as a search. */
+#define DEFAULT_SEARCH_THRESHOLDS ((struct search_thresholds){4096, 48, 2})
+
 struct cache {
     size_t budget_bytes;
     uint64_t generation; /* grows with each clearing */
@@ -34,7 +45,7 @@ struct cache {
     struct workspace *workspace;
     size_t workspace_bytes; /* of the arena's, which no clearing would save */
     struct search *search;
-    bool always_searches; /* for tests: on any cluster, and at any cost */
+    struct search_thresholds search_thresholds;
 };
 
 /* A key for `entries`. `maker` is any address that belongs to the caller alone. */

@@ -17,6 +17,7 @@ struct cluster *cluster_create(const struct kernels *kernels)
     cluster->lowest_priority = INT64_MAX;
     cluster->nominee_priority = INT64_MIN;
     cluster->cache.budget_bytes = DEFAULT_CACHE_BYTES;
+    cluster->cache.search_thresholds = DEFAULT_SEARCH_THRESHOLDS;
     cluster->groups.term_key = atom_private(&cluster->atoms, "term");
     if (!cluster->groups.term_key) {
         cluster_free(cluster);

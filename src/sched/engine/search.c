@@ -12,8 +12,7 @@ enum {
     PAGE_WORK = 48,
     NODE_WORK = 40,
     PARKED_WORK = 2,
-    RANKED_WORK = 800,          /* of a choice that a ranking makes */
-    PASSES_FOR_NODE_INDEX = 48, /* it is built once that many have been made for want of it */
+    RANKED_WORK = 800, /* of a choice that a ranking makes */
     NOT_A_PAGE = -1,
 };
 
@@ -340,7 +339,7 @@ static bool begin(struct search *s, const struct task_class *class)
         return false;
     if (node_index_suits(s, class)
             ? !node_index_catch_up(s->cluster, s->node_index)
-            : ++s->passes >= PASSES_FOR_NODE_INDEX || s->cluster->cache.always_searches)
+            : ++s->passes >= s->cluster->cache.search_thresholds.scans_before_index)
         build_node_index(s);
     if (!node_index_suits(s, class))
         return false;
@@ -386,9 +385,10 @@ void search_free(struct search *search)
 bool search_best(struct cluster *cluster, struct task_class *class, node_id *out)
 {
     struct cache *cache = &cluster->cache;
-    uint64_t limit = cache->always_searches ? UINT64_MAX : 2 * (uint64_t)cluster->node_count;
+    const struct search_thresholds *thresholds = &cache->search_thresholds;
+    uint64_t limit = (uint64_t)thresholds->max_cost_in_scans * cluster->node_count;
     if (!class->is_bounded || class->search_debt > limit ||
-        (cluster->node_count < SEARCH_FROM_NODES && !cache->always_searches))
+        cluster->node_count < thresholds->min_nodes)
         return false;
     struct search *s = cache->search = cache->search ? cache->search : calloc(1, sizeof *s);
     if (!s)

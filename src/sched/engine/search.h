@@ -4,10 +4,6 @@
 
 #include "sched/engine/task_class.h"
 
-enum {
-    SEARCH_FROM_NODES = 4096 /* on fewer, a pass is as quick */
-};
-
 /* Writes what a pass would, which may be NO_NODE. Returns false, and leaves the choice to a pass or
  * a ranking, if the shape has a score with no bound, or if searching has not been paying. */
 bool search_best(struct cluster *cluster, struct task_class *class, node_id *out);

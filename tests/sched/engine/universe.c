@@ -280,7 +280,9 @@ struct universe universe_create(uint64_t seed, const struct kernels *kernels, ui
 
 void universe_bound(struct universe *u)
 {
-    u->is_bounded = u->cluster->cache.always_searches = true;
+    u->is_bounded = true;
+    u->cluster->cache.search_thresholds =
+        (struct search_thresholds){.max_cost_in_scans = UINT32_MAX};
     const struct profile *profile = random_profile(u);
     for (size_t i = 0; i < UNIVERSE_SPECS; i++)
         u->specs[i] = universe_spec(u, profile);

@@ -1,0 +1,42 @@
+/* Runs the filters and scores of a task class on nodes. */
+#include "sched/engine/task_class.h"
+
+uint64_t task_class_filter(const struct task_class *class, enum filter_kinds steps,
+                           const struct node_block *batch, uint64_t live)
+{
+    for (size_t i = 0; live && i < class->filter_count; i++) {
+        const struct filter *filter = &class->filters[i];
+        if (steps & (filter->relative ? RELATIVE_FILTERS : LOCAL_FILTERS))
+            live = filter->test(filter, batch, live);
+    }
+    return live;
+}
+
+void task_class_score(const struct task_class *class, const struct node_block *batch,
+                      double *totals)
+{
+    for (size_t lane = 0; lane < batch->lanes; lane += LANE_GROUP)
+        memset(totals + lane, 0, LANE_GROUP * sizeof *totals);
+    for (size_t i = 0; i < class->score_count; i++)
+        if (class->scores[i].local)
+            class->scores[i].local(&class->scores[i], batch, totals);
+}
+
+bool task_class_fits(struct cluster *cluster, const struct task_class *class, node_id node)
+{
+    return task_class_filter(class, ALL_FILTERS, &(struct node_block){cluster, &node, 0, 1}, 1);
+}
+
+stow_status task_class_grants(struct cluster *cluster, const struct task_class *class, node_id node,
+                              LIST(struct grant) *out)
+{
+    *out = NULL;
+    if (!class->has_grants)
+        return STOW_OK;
+    size_t begin = list_begin(&cluster->atoms);
+    for (size_t i = 0; i < class->filter_count; i++)
+        if (class->filters[i].assign)
+            class->filters[i].assign(&class->filters[i], cluster, node);
+    *out = list_end(&cluster->atoms, begin);
+    return atoms_check(&cluster->atoms);
+}
