@@ -6,19 +6,8 @@ import re
 import shlex
 import subprocess
 
-from support import (
-    IS_SANITIZED,
-    PROGRAM,
-    ROOT,
-    Case,
-    answer,
-    node,
-    pod,
-    pod_spec,
-    priority_class,
-    run,
-    workload,
-)
+from support import IS_SANITIZED, PROGRAM, ROOT, Case, answer, kinds_to_dump, run
+from support.kube import node, pod, pod_spec, priority_class, workload
 
 EXAMPLE = ROOT / "examples" / "cluster.yaml"
 
@@ -47,7 +36,7 @@ class UsageTest(Case):
                 self.assertIn(expected, done.stderr)
 
     def test_help_and_the_walkthrough_give_the_same_kubectl_command(self):
-        kinds = re.search(r"nodes,pods,\S+", run("--help").stdout)[0]
+        kinds = kinds_to_dump()
         self.assertIn(kinds, (ROOT / "docs" / "walkthrough.md").read_text())
         for command in ("place", "why", "top"):
             self.assertRegex(

@@ -3,7 +3,8 @@
 import gzip
 import subprocess
 
-from support import IS_SANITIZED, PROGRAM, ROOT, Case, batch, node, nomad, pod, workload
+from support import IS_SANITIZED, PROGRAM, ROOT, Case, batch, nomad
+from support.kube import node, pod, workload
 
 JOBS = "submit,run,gpu,count\n"
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -12,85 +13,13 @@ ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests" / "data"
 PROGRAM = os.environ.get("STOWPLAN", str(ROOT / "build" / "stowplan"))
 IS_SANITIZED = os.environ.get("STOWPLAN_SANITIZED") == "ON"
-HOST = "kubernetes.io/hostname"
-ZONE = "topology.kubernetes.io/zone"
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 sys.path.insert(0, str(ROOT / "tools"))
-from control_plane import KINDS  # noqa: E402
-
-
-def make(kind, name, namespace=None, labels=None, annotations=None, **fields):
-    metadata = {"name": name, "namespace": namespace, "labels": labels, "annotations": annotations}
-    return {
-        "apiVersion": KINDS[kind][0].split("/", 1)[1],
-        "kind": kind,
-        "metadata": {key: value for key, value in metadata.items() if value},
-        **fields,
-    }
-
-
-def node(name, cpu="4", labels=None, extra=None, **spec):
-    room = {"cpu": cpu, "memory": "16Gi", "pods": "110", **(extra or {})}
-    status = {"capacity": room, "allocatable": room}
-    return make("Node", name, labels={HOST: name, **(labels or {})}, spec=spec, status=status)
-
-
-def pod_spec(cpu="1", image="app:1", requests=None, **spec):
-    resources = {"requests": {"cpu": cpu, **(requests or {})}} if cpu else {}
-    devices = {name: n for name, n in (requests or {}).items() if "/" in name or "huge" in name}
-    if cpu and devices:
-        resources["limits"] = devices
-    return {"containers": [{"name": "app", "image": image, "resources": resources}], **spec}
-
-
-def owned_by(obj, kind, name):
-    version = KINDS[kind][0].split("/", 1)[1]
-    owner = {"apiVersion": version, "kind": kind, "name": name, "uid": name, "controller": True}
-    obj["metadata"]["ownerReferences"] = [owner]
-    return obj
-
-
-def pod(name, cpu="1", labels=None, namespace="default", owner=None, **spec):
-    made = make("Pod", name, namespace, labels, spec=pod_spec(cpu, **spec))
-    return owned_by(made, *owner) if owner else made
-
-
-def workload(kind, name, replicas=None, template=None, **spec):
-    labels = {"app": name}
-    spec["template"] = {"metadata": {"labels": labels}, "spec": template or pod_spec()}
-    if replicas is not None:
-        spec["replicas"] = replicas
-    if kind in ("Job", "CronJob"):
-        spec["template"]["spec"] = {**spec["template"]["spec"], "restartPolicy": "Never"}
-    else:
-        spec["selector"] = labels if kind == "ReplicationController" else {"matchLabels": labels}
-    if kind == "CronJob":
-        spec = {"schedule": "0 0 1 1 *", "jobTemplate": {"spec": spec}}
-    return make(kind, name, "default", spec=spec)
-
-
-def priority_class(value, **fields):
-    return make("PriorityClass", f"p{value}", value=value, **fields)
 
 
 def doubts(result):
     """The name that would accept each doubt, by its object."""
     return {entry["object"]: entry["assume"] for entry in result["unknown"]}
-
-
-def avoid(app, key=HOST, **term):
-    term = {"topologyKey": key, "labelSelector": {"matchLabels": {"app": app}}, **term}
-    return {"podAntiAffinity": {REQUIRED: [term]}}
-
-
-def claim_spec(size="1Gi", modes=("ReadWriteOnce",), **spec):
-    return {"accessModes": list(modes), "resources": {"requests": {"storage": size}}, **spec}
-
-
-def uses_claims(*names):
-    return [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in names]
 
 
 def run(*arguments, stdin=b"", env=None, cwd=None):
@@ -170,3 +99,20 @@ class Case(unittest.TestCase):
 
     def why(self, task, cluster, proposal=None, config=None):
         return answer("why", task, *self.inputs(cluster, proposal, config))
+
+
+def reasons(future):
+    return {entry["task"]: entry["kind"] for entry in future["called_out"]}
+
+
+class VacatingCase(Case):
+    def drain(self, cluster, *words, proposal=None):
+        return answer("drain", *words, *self.inputs(cluster, proposal))
+
+    def lose(self, cluster, *words, proposal=None):
+        return answer("lose", *words, *self.inputs(cluster, proposal))
+
+
+def kinds_to_dump():
+    """Returns the kinds that `stowplan --help` tells users to give to `kubectl get`."""
+    return re.search(r"nodes,pods,\S+", run("--help").stdout)[0]

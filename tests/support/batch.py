@@ -1,9 +1,11 @@
 """Writing the objects and configurations of Volcano and YuniKorn."""
 
 import json
+from collections import Counter
 from datetime import datetime, timedelta
 
-from support import DATA, make, node, pod
+from support import DATA, Case, answer, placed
+from support.kube import make, node, pod
 
 GPU = "nvidia.com/gpu"
 GROUP = "scheduling.k8s.io/group-name"
@@ -27,6 +29,8 @@ USAGE_SCORES = {
     "n4": (10, 20, 360, (0, 0)),
     "n5": (0, 0, None, (0, 0)),
 }
+EVICTING = "enqueue, allocate, preempt, reclaim"
+OURS = "--assume=stowplan"
 
 
 def moment(seconds):
@@ -128,3 +132,25 @@ def check_recorded(test, expected, placed, unplaced, evicted):
     test.assertEqual(set(unplaced), set(expected["unplaced"]))
     test.assertEqual(len(evicted), expected["evicted"]["count"])
     test.assertLessEqual(set(evicted), set(expected["evicted"]["among"]))
+
+
+def count_by_job(tasks):
+    return dict(Counter(task.split("/")[1].rsplit("-", 1)[0] for task in tasks))
+
+
+class VolcanoCase(Case):
+    flags = ()
+
+    def ask(self, command, cluster, config, *flags):
+        inputs = *self.inputs(cluster), "--config", self.save("v.conf", config)
+        return answer(*command.split(), *inputs, *self.flags, *flags)
+
+    def outcome(self, cluster, config, *flags):
+        result = self.ask("place", cluster, config, *flags)
+        return count_by_job(placed(result)), count_by_job(e["task"] for e in result["evicted"])
+
+
+def leaf(name, guaranteed=None, most=None, **more):
+    bounds = {"guaranteed": guaranteed, "max": most}
+    resources = {key: {"vcore": value} for key, value in bounds.items() if value is not None}
+    return {"name": name, "resources": resources, **more}

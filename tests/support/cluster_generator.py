@@ -2,7 +2,7 @@
 
 import random
 
-from support import HOST, PREFERRED, REQUIRED, ZONE, claim_spec, make, owned_by, pod_spec
+from support.kube import HOST, PREFERRED, REQUIRED, ZONE, claim_spec, make, owned_by, pod_spec
 
 NAMESPACES = {"shop": "a", "ml": "b", "ops": "a"}
 APPS = ["web", "db", "cache", "batch"]

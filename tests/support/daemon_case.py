@@ -1,6 +1,7 @@
 """What the tests of `stowplan run` share. It always runs with the account of deploy/."""
 
-from support import Case, pod
+from support import Case
+from support.kube import condition_of
 from support.peers import control_plane
 from control_plane import wait_for
 from replica import Replica, install
@@ -10,14 +11,6 @@ QUICK_LEASE = [
     "--leader-elect-renew-deadline=2s",
     "--leader-elect-retry-period=250ms",
 ]
-
-
-def ours(name, cpu="1", **more):
-    return pod(name, cpu, schedulerName="stowplan", **more)
-
-
-def condition_of(stored, kind="PodScheduled"):
-    return next((c for c in stored["status"].get("conditions", []) if c["type"] == kind), {})
 
 
 class LiveCase(Case):

@@ -1,11 +1,14 @@
 """Writing Nomad's objects, in the forms that its API prints."""
 
+import copy
 import itertools
 
 import support
 
 DATA = support.DATA / "nomad"
 SERIAL = itertools.count(1)
+SECOND = 10**9
+HOUR = 3600 * SECOND
 
 
 def new_id():
@@ -173,3 +176,10 @@ class Case(support.Case):
                 value = expected.get(term, 0)
                 delta = 1e-11 * max(1, abs(value))
                 self.assertAlmostEqual(ours.get(term, 0), value, delta=delta, msg=(row, expected))
+
+
+def release(of_job, name="2", **fields):
+    changed = copy.deepcopy(of_job)
+    changed["TaskGroups"][0]["Tasks"][0]["Env"] = {"RELEASE": name}
+    changed["TaskGroups"][0].update(fields)
+    return changed

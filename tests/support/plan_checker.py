@@ -5,7 +5,18 @@ import collections
 import copy
 import random
 
-from support import HOST, REQUIRED, ZONE, avoid, make, node, pod
+from support.kube import (
+    HOST,
+    REQUIRED,
+    ZONE,
+    agent_on,
+    avoid,
+    key_of,
+    node,
+    owner_kind,
+    replica,
+    zone_spread,
+)
 
 UNITS = {"m": 0.001, "Mi": 2**20, "Gi": 2**30}
 
@@ -15,17 +26,8 @@ def amount(text):
     return round(float(text.removesuffix(unit)) * UNITS.get(unit, 1) * 1000)
 
 
-def name_of(obj):
-    metadata = obj["metadata"]
-    return "/".join(filter(None, [metadata.get("namespace"), metadata["name"]]))
-
-
 def app_of(task):
     return task["metadata"].get("labels", {}).get("app")
-
-
-def owner_kind(task):
-    return task["metadata"].get("ownerReferences", [{}])[0].get("kind")
 
 
 def request(task, resource):
@@ -41,16 +43,10 @@ def selects(task, machine):
     return task["spec"].get("nodeSelector", {}).items() <= machine["metadata"]["labels"].items()
 
 
-def zone_spread(app, **more):
-    selector = {"matchLabels": {"app": app}}
-    rule = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule"}
-    return [{**rule, "labelSelector": selector, **more}]
-
-
 class Referee:
     def __init__(self, objects):
-        self.nodes = {name_of(obj): obj for obj in objects if obj["kind"] == "Node"}
-        self.pods = {name_of(obj): obj for obj in objects if obj["kind"] == "Pod"}
+        self.nodes = {key_of(obj): obj for obj in objects if obj["kind"] == "Node"}
+        self.pods = {key_of(obj): obj for obj in objects if obj["kind"] == "Pod"}
         self.where = {name: task["spec"].get("nodeName") for name, task in self.pods.items()}
         self.closed = set()
 
@@ -89,7 +85,7 @@ class Referee:
     def take_away(self, names, deleted=False):
         """Returns the pods that need another node."""
         displaced = [
-            name_of(task)
+            key_of(task)
             for name in names
             for task in self.on(name)
             if owner_kind(task) != "DaemonSet"
@@ -128,11 +124,6 @@ class Referee:
         return not tasks
 
 
-def agent_on(name, priority=10):
-    spec = {"nodeName": name, "tolerations": [{"operator": "Exists"}], "priority": priority}
-    return pod(f"agent-{name}", "250m", owner=("DaemonSet", "agent"), **spec)
-
-
 def random_node(rng, number, is_plain):
     labels = {ZONE: f"zone-{number % 3}", "disk": rng.choice(["ssd", "ssd", "hdd"])}
     spec = {}
@@ -159,30 +150,19 @@ def random_template(rng, app, is_plain=False, has_ranks=True):
     return {"cpu": rng.choice(["500m", "1", "1", "1500m", "2", "3"]), **spec}
 
 
-def replica(app, number, template):
-    owner = "ReplicaSet", f"{app}-1"
-    return pod(f"{app}-1-{number}", labels={"app": app}, owner=owner, **copy.deepcopy(template))
-
-
-def budget(app, allowed=None, **spec):
-    selector = {"matchLabels": {"app": app}}
-    made = make("PodDisruptionBudget", app, "default", spec={"selector": selector, **spec})
-    return made if allowed is None else {**made, "status": {"disruptionsAllowed": allowed}}
-
-
 def random_cluster(seed, nodes=(3, 9), fill=(0.5, 1.6), is_plain=False, has_ranks=True):
     """Nodes with an agent each, and about `fill` workloads a node, all of whose pods run."""
     rng = random.Random(seed)
     objects = [random_node(rng, number, is_plain) for number in range(rng.randint(*nodes))]
-    objects += [agent_on(name_of(machine), 10 * has_ranks) for machine in objects]
+    objects += [agent_on(key_of(machine), 10 * has_ranks) for machine in objects]
     referee = Referee(objects)
     for number in range(max(1, round(len(referee.nodes) * rng.uniform(*fill) / 2))):
         template = random_template(rng, f"app{number}", is_plain, has_ranks)
         for task in (replica(f"app{number}", i, template) for i in range(rng.randint(2, 6))):
             room = [name for name in referee.nodes if referee.fits(task, name)]
             if room:
-                referee.pods[name_of(task)] = task
-                referee.where[name_of(task)] = task["spec"]["nodeName"] = rng.choice(room)
+                referee.pods[key_of(task)] = task
+                referee.where[key_of(task)] = task["spec"]["nodeName"] = rng.choice(room)
                 objects.append(task)
     return objects
 
@@ -202,24 +182,3 @@ def with_new_nodes(objects, added):
             )
         more += [made, agent_on(entry["node"])]
     return objects + more
-
-
-def apply_patch(obj, patch, base=""):
-    """RFC 6902, for the operations that fixes use. `base` is cut from each path."""
-    for step in patch:
-        *path, last = [
-            part.replace("~1", "/").replace("~0", "~")
-            for part in step["path"].removeprefix(base).split("/")[1:]
-        ]
-        parent = obj
-        for part in path:
-            parent = parent[int(part) if isinstance(parent, list) else part]
-        key = int(last) if isinstance(parent, list) and last != "-" else last
-        if step["op"] == "test":
-            assert parent[key] == step["value"], step
-        elif step["op"] == "remove":
-            del parent[key]
-        elif key == "-":
-            parent.append(step["value"])
-        else:
-            parent[key] = copy.deepcopy(step["value"])

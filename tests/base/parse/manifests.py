@@ -2,7 +2,7 @@
 
 import json
 
-from support import node, pod, workload
+from support.kube import node, pod, workload
 
 KEYS = ["true", "false", "10", "16", "1.5", "1000", "on"]
 CLUSTER = [node("a", "20", labels={key: "x" for key in KEYS})]

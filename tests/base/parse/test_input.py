@@ -5,7 +5,8 @@ import json
 import random
 
 from base.parse import manifests
-from support import DATA, Case, answer, node, placed, pod, pod_spec, run, workload
+from support import DATA, Case, answer, placed, run
+from support.kube import node, pod, pod_spec, workload
 
 CLUSTER = [node("a", "1"), node("b", "2"), pod("old", nodeName="b"), pod("new", "500m")]
 POD_YAML = """\

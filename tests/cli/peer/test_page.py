@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from cli.peer.browser import Browser
-from kube.whatif.test_drain_and_lose import running, zoned
-from support import ROOT, ZONE, Case, batch, node, pod, run
+from support import ROOT, Case, batch, run
+from support.kube import ZONE, node, pod, running, zoned
 
 MARKUP = "</script><!--<img src=x onerror='window.ran=1'>&amp;\""
 

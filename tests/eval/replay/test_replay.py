@@ -11,8 +11,9 @@ import sys
 from xml.etree import ElementTree
 
 from eval.replay.reference import Job, Pod, fill, waits_on_a_pool
-from support import PROGRAM, ROOT, Case, answer, node, run
+from support import PROGRAM, ROOT, Case, answer, run
 from support.batch import GPU, queue, volcano, yunikorn
+from support.kube import node
 
 EXAMPLE = [
     "--trace",

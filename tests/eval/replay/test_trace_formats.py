@@ -3,8 +3,9 @@
 import gzip
 import json
 
-from support import DATA, ROOT, Case, answer, avoid, node, pod, run
+from support import DATA, ROOT, Case, answer, run
 from support.batch import GPU, at, group, member, moment
+from support.kube import avoid, node, pod
 
 JOBS = (ROOT / "examples/trace/jobs.csv").read_text()
 NODES = ROOT / "examples/trace/nodes.csv"

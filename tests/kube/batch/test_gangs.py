@@ -1,19 +1,6 @@
 """Gangs, queues' limits and reservations under the kubernetes profile, with no configuration."""
 
-from support import (
-    Case,
-    answer,
-    avoid,
-    make,
-    node,
-    owned_by,
-    placed,
-    pod,
-    pod_spec,
-    run,
-    unplaced,
-    workload,
-)
+from support import Case, answer, placed, run, unplaced
 from support.batch import (
     GPU,
     annotated,
@@ -27,6 +14,7 @@ from support.batch import (
     queue,
     recorded_cases,
 )
+from support.kube import avoid, make, node, owned_by, pod, pod_spec, workload
 
 
 def victims(result):

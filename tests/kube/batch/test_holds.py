@@ -1,9 +1,11 @@
 """Room that is held for others is not free, whichever command is asked."""
 
-from kube.batch.test_volcano import EVICTING, OURS, VolcanoCase
-from support import node, placed, unplaced
+from support import placed, unplaced
 from support.batch import (
+    EVICTING,
     GPU,
+    OURS,
+    VolcanoCase,
     application,
     at,
     job_in,
@@ -13,6 +15,7 @@ from support.batch import (
     with_task_groups,
     yunikorn,
 )
+from support.kube import node
 
 PROPORTION = volcano("enqueue, allocate", "proportion", "nodeorder")
 CAPACITY = volcano(EVICTING, "capacity", "nodeorder")

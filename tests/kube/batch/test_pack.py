@@ -1,7 +1,8 @@
 """The profile `pack`, in the questions about a dump."""
 
-from support import Case, answer, node, placed, pod, pod_spec, workload
+from support import Case, answer, placed
 from support.batch import GPU, at, job_in, moment, queue, volcano
+from support.kube import node, pod, pod_spec, workload
 
 PACK = ["--profile", "pack"]
 

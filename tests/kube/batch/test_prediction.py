@@ -2,16 +2,18 @@
 
 import json
 
-from kube.batch.test_volcano import OURS, VolcanoCase, count_by_job
-from kube.batch.test_yunikorn import leaf
-from support import HOST, answer, make, node, placed, pod, pod_spec, unplaced, workload
+from support import answer, placed, unplaced
 from support.batch import (
     GPU,
+    OURS,
+    VolcanoCase,
     application,
     at,
+    count_by_job,
     gang,
     group,
     job_in,
+    leaf,
     member,
     moment,
     queue,
@@ -19,6 +21,7 @@ from support.batch import (
     with_task_groups,
     yunikorn,
 )
+from support.kube import HOST, make, node, pod, pod_spec, workload
 
 FIRST_TIER = ["priority", "gang", "conformance"]
 HIGH = make("PriorityClass", "high", value=5)

@@ -2,12 +2,15 @@
 
 from collections import Counter
 
-from support import Case, answer, make, node, placed, pod, run, unplaced
+from support import placed, run, unplaced
 from support.batch import (
     CPU_LOAD,
+    EVICTING,
     GPU,
+    OURS,
     USAGE_FILTERS,
     USAGE_SCORES,
+    VolcanoCase,
     annotated,
     at,
     gang,
@@ -21,26 +24,9 @@ from support.batch import (
     usage_node,
     volcano,
 )
+from support.kube import make, node, pod
 
-EVICTING = "enqueue, allocate, preempt, reclaim"
-OURS = "--assume=stowplan"
 NOW = 1767225600  # moment(0)
-
-
-def count_by_job(tasks):
-    return dict(Counter(task.split("/")[1].rsplit("-", 1)[0] for task in tasks))
-
-
-class VolcanoCase(Case):
-    flags = ()
-
-    def ask(self, command, cluster, config, *flags):
-        inputs = *self.inputs(cluster), "--config", self.save("v.conf", config)
-        return answer(*command.split(), *inputs, *self.flags, *flags)
-
-    def outcome(self, cluster, config, *flags):
-        result = self.ask("place", cluster, config, *flags)
-        return count_by_job(placed(result)), count_by_job(e["task"] for e in result["evicted"])
 
 
 class SharingTest(VolcanoCase):

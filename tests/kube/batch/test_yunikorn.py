@@ -1,14 +1,19 @@
 """YuniKorn's queues.yaml, applications and task groups, offline."""
 
-from kube.batch.test_volcano import OURS, VolcanoCase
-from support import make, node, owned_by, placed, pod, run, unplaced
-from support.batch import YUNIKORN, annotated, application, at, moment, with_task_groups, yunikorn
-
-
-def leaf(name, guaranteed=None, most=None, **more):
-    bounds = {"guaranteed": guaranteed, "max": most}
-    resources = {key: {"vcore": value} for key, value in bounds.items() if value is not None}
-    return {"name": name, "resources": resources, **more}
+from support import placed, run, unplaced
+from support.batch import (
+    OURS,
+    YUNIKORN,
+    VolcanoCase,
+    annotated,
+    application,
+    at,
+    leaf,
+    moment,
+    with_task_groups,
+    yunikorn,
+)
+from support.kube import make, node, owned_by, pod
 
 
 class PlacementTest(VolcanoCase):

@@ -1,17 +1,14 @@
 """What -f expands to, what admission does to it, and what the verdict is about."""
 
-from support import (
-    Case,
+from support import Case, doubts, placed, unplaced
+from support.kube import (
     claim_spec,
-    doubts,
     make,
     node,
     owned_by,
-    placed,
     pod,
     pod_spec,
     priority_class,
-    unplaced,
     uses_claims,
     workload,
 )

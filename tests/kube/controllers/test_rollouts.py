@@ -1,18 +1,7 @@
 """Proposals for workloads that exist already."""
 
-from support import (
-    REQUIRED,
-    Case,
-    avoid,
-    doubts,
-    make,
-    node,
-    placed,
-    pod,
-    pod_spec,
-    unplaced,
-    workload,
-)
+from support import Case, doubts, placed, unplaced
+from support.kube import REQUIRED, avoid, make, node, pod, pod_spec, workload
 
 NAMES = ["a", "b", "c"]
 NODES = [node(name) for name in NAMES]

@@ -2,7 +2,8 @@
 
 import json
 
-from support import Case, answer, node, placed, pod, run
+from support import Case, answer, placed, run
+from support.kube import node, pod
 
 CLUSTER = [node("busy"), node("idle"), pod("old", "2", nodeName="busy")]
 PACKING = {

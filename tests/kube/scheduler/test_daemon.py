@@ -1,25 +1,16 @@
 """`run`, `snapshot` and kubeconfigs against a stand-in server, for what a real one will not do."""
 
-import base64
-import json
 import os
 import signal
 import socket
 import time
 import unittest
 
-from support import Case, answer, claim_spec, make, node, pod, run, uses_claims
-from support.batch import prometheus_reply, usage, volcano
+from support.kube import claim_spec, make, node, ours, pod, uses_claims
+from support.mock_case import MockCase
 from bench.growth import resident_sizes
-from control_plane import kubeconfig_of, make_certificate, wait_for
-from mock_api import MockApi, Server
+from control_plane import wait_for
 from replica import Replica
-
-SECRET = "s3cr3t-value"
-
-
-def ours(name, cpu="1", **more):
-    return pod(name, cpu, schedulerName="stowplan", **more)
 
 
 def message_of(waiting):
@@ -28,29 +19,6 @@ def message_of(waiting):
 
 def node_of(waiting):
     return wait_for("a bind", lambda: waiting["spec"].get("nodeName"), 30)
-
-
-class MockCase(Case):
-    def setUp(self):
-        super().setUp()
-        certificate = make_certificate(
-            self.folder / "mock.crt", "/CN=mock", "subjectAltName=IP:127.0.0.1"
-        )
-        self.api = MockApi(certificate)
-        self.addCleanup(self.api.__exit__)
-        self.cluster = {"server": self.api.url, "certificate-authority": "mock.crt"}
-        self.kubeconfig = self.save("kubeconfig", kubeconfig_of(self.cluster, {"token": SECRET}))
-
-    def start(self):
-        replica = Replica("--kubeconfig", self.kubeconfig, "--leader-elect=false")
-        self.addCleanup(replica.__exit__)
-        self.addCleanup(replica.stop)
-        return replica
-
-    def refuse(self, plural, status):
-        self.api.intercept = lambda request: request.route.endswith(plural) and (
-            request.reply(status, {"message": "no"}) or True
-        )
 
 
 class FollowTest(MockCase):
@@ -213,212 +181,3 @@ class FollowTest(MockCase):
     def test_memory_does_not_grow(self):
         sizes = [size for _, size in resident_sizes(40000, 4)]
         self.assertLess(sizes[-1], max(sizes[:2]) * 1.1, sizes)
-
-
-class Recorder(Server):
-    """Plays Prometheus, or a proxy that answers in its place."""
-
-    def __init__(self, certificate=None, redirects_to=None):
-        self.credentials, self.redirects_to = [], redirects_to
-        super().__init__(certificate)
-
-    def answer(self, request):
-        self.credentials.append(request.headers.get("Authorization"))
-        if self.redirects_to:
-            request.reply(307, b"", {"Location": self.redirects_to + request.path})
-        else:
-            request.reply(200, prometheus_reply({"a": (10, 0)}, int(time.time())))
-
-
-class PrometheusTest(MockCase):
-    """The guard takes a name below .localhost for another machine's, but libcurl does not look it up.
-    So whatever is sent, with the proxy or without, reaches a server of the test's own."""
-
-    TOKEN = {"prometheus.bearerToken": SECRET}
-
-    def setUp(self):
-        super().setUp()
-        self.api.put(node("a"), pod("p"))
-        self.proxy = self.serve()
-        self.env = {"no_proxy": "", "NO_PROXY": ""}
-        self.env.update(dict.fromkeys(["http_proxy", "https_proxy", "all_proxy"], self.proxy.url))
-
-    def serve(self, *arguments):
-        server = Recorder(*arguments)
-        self.addCleanup(server.__exit__)
-        return server
-
-    def flags(self, address, metrics):
-        config = volcano(
-            "allocate", usage(), metrics={"type": "prometheus", "address": address, **metrics}
-        )
-        return "--kubeconfig", self.kubeconfig, "--config", self.save("usage.conf", config)
-
-    def ask(self, address, metrics, *more):
-        result = answer("place", *self.flags(address, metrics), *more, env=self.env)
-        self.assertNotIn(SECRET, json.dumps(result))
-        return result
-
-    def test_credentials_never_go_off_loopback_in_the_clear(self):
-        in_a_file = {"prometheus.bearerTokenFile": str(self.save("token", SECRET))}
-        login = {"prometheus.username": "ann", "prometheus.password": SECRET}
-        far = f"far.localhost:{self.proxy.server_port}"
-        for address in f"http://{far}", f"http://127.0.0.1.{far}", f"http://localhost@{far}":
-            for metrics in self.TOKEN, in_a_file, login:
-                with self.subTest(address=address, metrics=list(metrics)):
-                    doubt = self.ask(address, metrics)["unknown"][0]
-                    self.assertIn("in the clear; use https", doubt["reason"])
-        with Replica(*self.flags(f"http://{far}", login), "--shadow", env=self.env) as replica:
-            self.assertIn("in the clear", replica.wait_for("cannot measure load")["error"])
-            replica.stop()
-        self.assertEqual(self.proxy.credentials, [])
-        self.assertEqual(self.ask(f"http://ann:{SECRET}@{far}", {})["verdict"], "yes")
-        self.assertEqual(self.proxy.credentials, [None, None])
-
-    def test_loopback_gets_them_without_the_proxy(self):
-        prometheus = self.serve()
-        for host in "127.0.0.1", "LocalHost":
-            result = self.ask(f"http://{host}:{prometheus.server_port}", self.TOKEN)
-            self.assertEqual(result["verdict"], "yes")
-        self.assertEqual(prometheus.credentials, [f"Bearer {SECRET}"] * 4)
-        self.assertEqual(self.proxy.credentials, [])
-
-    def test_a_redirect_is_not_followed_and_a_failed_query_is_a_doubt(self):
-        certificate, plain = self.folder / "mock.crt", self.serve()
-        prometheus = self.serve(certificate, plain.url)
-        metrics = {**self.TOKEN, "tls.caFile": str(certificate)}
-        result = self.ask(prometheus.url, metrics)
-        self.assertEqual(
-            (prometheus.credentials, plain.credentials), ([f"Bearer {SECRET}"] * 2, [])
-        )
-        doubt = result["unknown"][0]
-        self.assertEqual((result["verdict"], doubt["assume"]), ("unknown", "unlisted"))
-        self.assertIn("307", doubt["reason"])
-        self.assertEqual(self.ask(prometheus.url, metrics, "--assume=unlisted")["verdict"], "yes")
-
-
-class KubeconfigTest(MockCase):
-    def fails(self, *arguments, env=None):
-        done = run(
-            *arguments,
-            env={
-                "KUBECONFIG": "",
-                "HOME": str(self.folder),
-                "KUBERNETES_SERVICE_HOST": "",
-                **(env or {}),
-            },
-        )
-        self.assertEqual((done.returncode, done.stdout), (2, ""), done.stderr)
-        self.assertNotIn(SECRET, done.stderr)
-        return done.stderr
-
-    def test_files_are_merged_and_a_context_gives_the_namespace(self):
-        self.api.put(node("a"), make("Namespace", "shop"), ours("web", namespace="shop"))
-        first = self.save(
-            "first",
-            "current-context: none\ncontexts:\n- name: prod\n  context: {cluster: local, user: local, namespace: shop}\n",
-        )
-        env = {"KUBECONFIG": f"{first}:{self.folder}/absent:{self.kubeconfig}"}
-        proposal = self.save("pod.json", pod("new", namespace=None))
-        result = answer("place", "--context", "prod", "-f", proposal, env=env)
-        self.assertEqual([entry["task"] for entry in result["placed"]], ["shop/web", "shop/new"])
-        self.assertIn(
-            'no context "prd"; did you mean "prod"?', self.fails("top", "--context=prd", env=env)
-        )
-
-    def test_a_kubeconfig_as_windows_saves_it(self):
-        self.api.put(node("a"))
-        text = self.kubeconfig.read_text().replace("\n", "\r\n")
-        for encoding in "utf-8-sig", "utf-16":
-            path = self.save("saved", text.encode(encoding))
-            self.assertEqual(len(answer("top", "--kubeconfig", path)["nodes"]), 1)
-
-    def test_a_large_bundle_of_authorities_is_read_to_its_end(self):
-        self.api.put(node("a"))
-        other = make_certificate(self.folder / "other.crt", "/CN=other").read_bytes()
-        bundle = other * (200_000 // len(other)) + (self.folder / "mock.crt").read_bytes()
-        for authority in (
-            {"certificate-authority": str(self.save("bundle.crt", bundle))},
-            {"certificate-authority-data": base64.encodebytes(bundle).decode()},
-        ):
-            cluster = {"server": self.api.url, **authority}
-            for start in "", "# YAML\n":
-                path = self.save("large", start + json.dumps(kubeconfig_of(cluster, {})))
-                self.assertEqual(len(answer("top", "--kubeconfig", path)["nodes"]), 1)
-
-    def test_bad_kubeconfigs_name_the_cause_and_no_secret(self):
-        plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": "sh"}
-        cases = [
-            ({"server": "ftp://x"}, {}, r"bad:\d+: server is not a URL"),
-            ({"certificate-authority": "absent.crt"}, {}, "absent.crt: No such file"),
-            ({"insecure-skip-tls-verify": True}, {}, "contradicts"),
-            ({}, {"client-key-data": f"{SECRET}!"}, "client-key-data is not base64"),
-            ({}, {"client-certificate": "mock.crt"}, "client-key is missing"),
-            ({}, {"tokenFile": "absent"}, "absent: No such file"),
-            ({}, {"auth-provider": {"name": "oidc"}}, "use an exec plugin"),
-            (
-                {},
-                {"exec": {**plugin, "command": "no-such-plugin", "installHint": "get it"}},
-                "get it",
-            ),
-            (
-                {},
-                {"exec": {**plugin, "args": ["-c", f"echo {SECRET}"]}},
-                "did not print an ExecCredential",
-            ),
-            ({}, {"exec": {**plugin, "args": ["-c", "exit 1"]}}, "sh failed with status 1"),
-        ]
-        for cluster, user, cause in cases:
-            path = self.save("bad", kubeconfig_of({**self.cluster, **cluster}, user))
-            for command in "run", "snapshot", "top":
-                with self.subTest(cause=cause, command=command):
-                    self.assertRegex(self.fails(command, "--kubeconfig", path), cause)
-        cut = self.save("cut", f'users:\n- user: {{token: "{SECRET}')
-        self.assertIn("cut:2: this kubeconfig is not valid", self.fails("run", "--kubeconfig", cut))
-        self.assertIn("there is no kubeconfig", self.fails("run"))
-
-    def test_faults_in_connecting_name_the_cause_and_no_secret(self):
-        self.save("junk.crt", "junk")
-        for cluster, cause in [
-            ({"proxy-url": f"http://bob:{SECRET}@x@127.0.0.1:1"}, "the proxy's URL is not like"),
-            ({"proxy-url": f"htp://bob:{SECRET}@127.0.0.1:1"}, "the proxy's URL is not like"),
-            ({"certificate-authority": "junk.crt"}, "certificate-authority is not a certificate"),
-        ]:
-            path = self.save("bad", kubeconfig_of({**self.cluster, **cluster}, {}))
-            self.assertIn(cause, self.fails("snapshot", "--kubeconfig", path))
-
-    def test_bad_flags(self):
-        taken = socket.create_server(("127.0.0.1", 0))
-        self.addCleanup(taken.close)
-        extender = self.save(
-            "config.json",
-            {"kind": "KubeSchedulerConfiguration", "extenders": [{"filterVerb": "f"}]},
-        )
-        cases = [
-            (["--listen", "10269"], "not an address like"),
-            (["--listen", f"127.0.0.1:{taken.getsockname()[1]}"], "already in use"),
-            (["--scheduler-name", 'My"Name'], "not a Kubernetes name"),
-            (["--leader-elect", "false"], "join it to its flag with ="),
-            (["--leader-elect=no"], "is not true or false"),
-            (["--leader-elect-lease-duration=15"], "not a duration"),
-            (["--leader-elect-lease-duration=5s"], "must be longer than"),
-            (["--config", extender], "no pod could be scheduled"),
-        ]
-        for flags, cause in cases:
-            self.assertIn(cause, self.fails("run", "--kubeconfig", self.kubeconfig, *flags))
-        self.assertIn(
-            "give one cluster", self.fails("top", "--kubeconfig", self.kubeconfig, "-c", "x")
-        )
-
-    def test_a_snapshot_is_whole_or_absent(self):
-        self.api.put(node("a"))
-        saved = json.loads(run("snapshot", "--kubeconfig", self.kubeconfig).stdout)
-        self.assertEqual((saved["kind"], saved["stowplan"]["snapshot"]), ("List", 2))
-        saved["stowplan"]["snapshot"] = 3
-        self.assertIn(
-            "needs a newer stowplan", self.fails("top", "-c", self.save("new.json", saved))
-        )
-        self.refuse("nodes", 403)
-        self.assertIn(
-            "/api/v1/nodes: 403 no", self.fails("snapshot", "--kubeconfig", self.kubeconfig)
-        )

@@ -2,64 +2,26 @@
 
 import copy
 
-from kube.whatif.test_drain_and_lose import VacatingCase, running, zoned
-from support import (
-    answer,
+from support import VacatingCase, answer, doubts, run, unplaced
+from support.kube import (
+    RESTRICTED,
     claim_spec,
-    doubts,
+    confined,
+    core,
+    deployment,
     make,
     node,
     pod,
     pod_spec,
     priority_class,
-    run,
-    unplaced,
+    quota,
+    running,
+    secured,
     workload,
+    zoned,
 )
 
 TWO = zoned("a", "b")
-ENFORCE = "pod-security.kubernetes.io/enforce"
-CONFINED = {
-    "allowPrivilegeEscalation": False,
-    "capabilities": {"drop": ["ALL"]},
-    "runAsNonRoot": True,
-    "seccompProfile": {"type": "RuntimeDefault"},
-}
-
-
-def core(kind, name, namespace="default", **fields):
-    return {
-        "apiVersion": "v1",
-        "kind": kind,
-        "metadata": {"name": name, "namespace": namespace},
-        **fields,
-    }
-
-
-def quota(hard, used=None, **spec):
-    return make(
-        "ResourceQuota", "q", "default", spec={"hard": hard, **spec}, status={"used": used or {}}
-    )
-
-
-def secured(level, version=None):
-    return make(
-        "Namespace",
-        "default",
-        labels={ENFORCE: level, **({f"{ENFORCE}-version": version} if version else {})},
-    )
-
-
-def confined(context=None, container=None, **spec):
-    made = pod_spec(**spec)
-    made["containers"][0].update(
-        securityContext={**CONFINED, **(context or {})}, **(container or {})
-    )
-    return made
-
-
-def deployment(spec=None, name="web", replicas=1, **more):
-    return workload("Deployment", name, replicas, spec, **more)
 
 
 def refused(result):
@@ -138,7 +100,7 @@ class PodSecurityTest(VacatingCase):
         cluster = [*TWO, secured("restricted"), *running("web", "a")]
         for result in self.drain(cluster, "a"), self.lose(cluster, "a")["cases"][0]:
             self.assertIn("violates PodSecurity", unplaced(result)["default/web-1-0"])
-        cluster[-1]["spec"]["containers"][0]["securityContext"] = CONFINED
+        cluster[-1]["spec"]["containers"][0]["securityContext"] = RESTRICTED
         self.assertEqual(self.drain(cluster, "a")["verdict"], "yes")
 
     def test_a_snapshot_of_the_first_format_cannot_tell(self):

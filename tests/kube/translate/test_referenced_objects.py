@@ -1,18 +1,15 @@
 """Volumes, and dumps that lack what a pod refers to."""
 
-from support import (
+from support import Case, first_sentence, placed, unplaced
+from support.kube import (
     HOST,
     ZONE,
-    Case,
     avoid,
     claim_spec,
-    first_sentence,
     make,
     node,
-    placed,
     pod,
     pod_spec,
-    unplaced,
     uses_claims,
     workload,
 )

@@ -2,9 +2,18 @@
 
 import copy
 
-from kube.translate.test_admission import CONFINED, confined, deployment, secured
-from kube.whatif.test_drain_and_lose import VacatingCase
-from support import answer, doubts, make, node, owned_by, placed, pod_spec, unplaced, workload
+from support import VacatingCase, answer, doubts, placed, unplaced
+from support.kube import (
+    RESTRICTED,
+    confined,
+    deployment,
+    make,
+    node,
+    owned_by,
+    pod_spec,
+    secured,
+    workload,
+)
 
 MESHED = make("Namespace", "default", labels={"mesh": "on"})
 
@@ -216,7 +225,7 @@ class WebhookTest(VacatingCase):
         )
         self.assertIn('container "proxy"', unplaced(result)["default/web-0"])
         hardened = witness(
-            "cart", lambda spec: spec["containers"][0].update(securityContext=CONFINED)
+            "cart", lambda spec: spec["containers"][0].update(securityContext=RESTRICTED)
         )
         for spec in pod_spec(), confined():
             self.assertEqual(

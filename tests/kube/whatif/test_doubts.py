@@ -1,14 +1,21 @@
 """What the input leaves open is "cannot tell", and --assume accepts it by name."""
 
-from kube.translate.test_admission import core, deployment
-from kube.whatif.test_drain_and_lose import VacatingCase, running, zoned
-from support import answer, doubts, make, node, pod, pod_spec, run, uses_claims, workload
+from support import VacatingCase, answer, doubts, run
+from support.kube import (
+    core,
+    deployment,
+    make,
+    node,
+    pod,
+    pod_spec,
+    running,
+    uses_claims,
+    with_metadata,
+    workload,
+    zoned,
+)
 
 TWO = zoned("a", "b")
-
-
-def with_metadata(obj, **metadata):
-    return {**obj, "metadata": {**obj["metadata"], **metadata}}
 
 
 def owned_by_a_stranger(version, kind):

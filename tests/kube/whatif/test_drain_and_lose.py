@@ -1,57 +1,23 @@
 """`drain` and `lose` on small Kubernetes clusters."""
 
-from support import (
+from support import VacatingCase, batch, placed, reasons, run, unplaced
+from support.kube import (
     ZONE,
-    Case,
-    answer,
+    agent_on,
     avoid,
-    batch,
+    budget,
     claim_spec,
     make,
     node,
-    placed,
     pod,
     pod_spec,
-    run,
-    unplaced,
+    running,
     uses_claims,
+    volume_in,
     workload,
+    zone_spread,
+    zoned,
 )
-from support.plan_checker import agent_on, budget, replica, zone_spread
-
-
-def zoned(*names, cpu="4"):
-    return [node(name, cpu, {ZONE: f"zone-{name[0]}"}) for name in names]
-
-
-def running(app, *nodes, cpu="1", **spec):
-    return [replica(app, i, {"cpu": cpu, "nodeName": n, **spec}) for i, n in enumerate(nodes)]
-
-
-def reasons(future):
-    return {entry["task"]: entry["kind"] for entry in future["called_out"]}
-
-
-def volume_in(zone):
-    terms = [{"matchExpressions": [{"key": ZONE, "operator": "In", "values": [zone]}]}]
-    spec = {
-        "capacity": {"storage": "1Gi"},
-        "nodeAffinity": {"required": {"nodeSelectorTerms": terms}},
-    }
-    bound = {"pv.kubernetes.io/bind-completed": "yes"}
-    claim = make("PersistentVolumeClaim", "data", "default", None, bound)
-    return [
-        make("PersistentVolume", "pv", spec=spec),
-        {**claim, "spec": claim_spec(volumeName="pv")},
-    ]
-
-
-class VacatingCase(Case):
-    def drain(self, cluster, *words, proposal=None):
-        return answer("drain", *words, *self.inputs(cluster, proposal))
-
-    def lose(self, cluster, *words, proposal=None):
-        return answer("lose", *words, *self.inputs(cluster, proposal))
 
 
 class LoseTest(VacatingCase):

@@ -1,22 +1,22 @@
 """The fixes that `why` proposes for pods, and `why` with no task named."""
 
-from kube.whatif.test_drain_and_lose import running, zoned
-from kube.whatif.test_size_and_headroom import pending
-from support import (
+from support import Case, answer, batch, run
+from support.kube import (
     REQUIRED,
-    Case,
-    answer,
+    apply_patch,
     avoid,
-    batch,
+    budget,
     make,
     node,
     owned_by,
+    pending,
     pod,
     pod_spec,
-    run,
+    running,
     workload,
+    zone_spread,
+    zoned,
 )
-from support.plan_checker import apply_patch, budget, zone_spread
 
 TAINT = {"key": "gpu", "value": "a", "effect": "NoSchedule"}
 

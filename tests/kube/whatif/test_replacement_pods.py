@@ -1,26 +1,22 @@
 """A copy of a pod is not always what its controller would make, or be allowed to."""
 
-from kube.whatif.test_drain_and_lose import VacatingCase, reasons, running, zoned
-from support import (
-    answer,
-    batch,
+from support import VacatingCase, answer, batch, reasons, run, unplaced
+from support.kube import (
+    apply_patch,
+    budget,
     make,
     node,
-    nomad,
     pod,
     pod_spec,
     priority_class,
-    run,
-    unplaced,
+    quota,
+    replica,
+    running,
     workload,
+    zoned,
 )
-from support.plan_checker import apply_patch, budget, replica
 
 TWO = zoned("a", "b")
-
-
-def quota(hard, **spec):
-    return make("ResourceQuota", "q", "default", spec={"hard": hard, **spec})
 
 
 class SuccessorTest(VacatingCase):
@@ -163,15 +159,4 @@ class SuccessorTest(VacatingCase):
         cluster = TWO + [pod("db-0", owner=("StatefulSet", "db"), nodeName="a")]
         self.assertIn(
             "stays Terminating", run("size", "--survive=node", *self.inputs(cluster)).stdout
-        )
-
-
-class NomadSuccessorTest(nomad.Case):
-    def test_what_is_not_to_be_replaced_is_lost(self):
-        nodes, job = [nomad.node("a"), nomad.node("b")], nomad.job(
-            "db", nomad.group(Disconnect={"LostAfter": 3600 * 10**9, "Replace": False})
-        )
-        flags = self.inputs(nodes, allocations=[nomad.allocation(job, 0, nodes[0])], jobs=[job])
-        self.assertEqual(
-            [answer(verb, "a", *flags)["verdict"] for verb in ("lose", "drain")], ["no", "yes"]
         )

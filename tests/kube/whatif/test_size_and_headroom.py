@@ -2,22 +2,23 @@
 
 import collections
 
-from kube.whatif.test_drain_and_lose import running, volume_in, zoned
-from support import (
+from support import Case, answer, batch, run
+from support.kube import (
     ZONE,
-    Case,
-    answer,
+    agent_on,
     avoid,
-    batch,
     claim_spec,
     make,
     node,
+    pending,
     pod,
     pod_spec,
-    run,
+    running,
+    volume_in,
     workload,
+    zone_spread,
+    zoned,
 )
-from support.plan_checker import agent_on, replica, zone_spread
 
 TYPES = """\
 format: 1
@@ -31,10 +32,6 @@ types:
   taints: ["nvidia.com/gpu:NoSchedule"]
   zones: [zone-b]
 """
-
-
-def pending(app, count, cpu="1", **spec):
-    return [replica(app, i, {"cpu": cpu, **spec}) for i in range(count)]
 
 
 def added(result, key="zone"):

@@ -1,25 +1,25 @@
 """What controllers and drains wait for: pods that are unready or never end, and disks."""
 
-from kube.translate.test_admission import deployment, quota
-from kube.whatif.test_doubts import with_metadata
-from kube.whatif.test_drain_and_lose import VacatingCase, reasons, running, volume_in, zoned
-from support import (
+from support import VacatingCase, answer, doubts, placed, reasons, unplaced
+from support.kube import (
     ZONE,
-    answer,
+    budget,
     claim_spec,
-    doubts,
+    deployment,
     make,
     node,
     owned_by,
-    placed,
     pod,
     pod_spec,
     priority_class,
-    unplaced,
+    quota,
+    running,
     uses_claims,
+    volume_in,
+    with_metadata,
     workload,
+    zoned,
 )
-from support.plan_checker import budget
 
 TWO = zoned("a", "b")
 DATA = uses_claims("data")

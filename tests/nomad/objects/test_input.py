@@ -7,6 +7,7 @@ import tarfile
 
 import support
 from support import nomad
+from support.kube import pod
 from support.nomad import DATA, group, job, node, rule
 
 SNAPSHOT = DATA / "snapshot-state.json.gz"
@@ -249,7 +250,7 @@ class Faults(nomad.Case):
         self.refuses([*flags_for("nodes"), "-f", SNAPSHOT], "goes after -c")
 
     def test_dialects_do_not_mix(self):
-        pods = self.save("pods.json", [support.pod("p")])
+        pods = self.save("pods.json", [pod("p")])
         for flags in (
             ["-c", SNAPSHOT, "-f", pods],
             ["-c", pods, *proposal("web")],

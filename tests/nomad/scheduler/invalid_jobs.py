@@ -1,8 +1,7 @@
 """Jobs that Nomad's server refuses, by a part of our message, and near misses that it accepts."""
 
-from support.nomad import group, job, task
+from support.nomad import SECOND, group, job, task
 
-SECOND = 10**9
 PERIODIC = {"Periodic": {"Spec": "0 0 1 1 *", "SpecType": "cron"}}
 PER_ALLOC = {"v": {"Name": "v", "Type": "host", "Source": "v", "PerAlloc": True}}
 # As `nomad job inspect` prints it.

@@ -5,7 +5,7 @@ import copy
 
 import support
 from support import nomad
-from support.nomad import allocation, group, job, node, rule
+from support.nomad import allocation, group, job, node, release, rule
 
 
 def names(rows):
@@ -14,13 +14,6 @@ def names(rows):
 
 def running(of_job, *nodes, **fields):
     return [allocation(of_job, index, on, **fields) for index, on in enumerate(nodes)]
-
-
-def new_version(of_job, **fields):
-    changed = copy.deepcopy(of_job)
-    changed["TaskGroups"][0]["Tasks"][0]["Env"] = {"VERSION": "2"}
-    changed["TaskGroups"][0].update(fields)
-    return changed
 
 
 class Choices(nomad.Case):
@@ -131,13 +124,13 @@ class Updates(nomad.Case):
         self.assertEqual([result[key] for key in ("placed", "stopped", "updated")], [[], [], []])
 
     def test_a_new_version_takes_the_room_of_the_old(self):
-        result = self.place(self.nodes, new_version(self.job), **self.state)
+        result = self.place(self.nodes, release(self.job), **self.state)
         self.assertEqual(
             (result["verdict"], len(result["placed"]), len(result["stopped"])), ("yes", 2, 2)
         )
 
     def test_a_canary_needs_room_of_its_own(self):
-        proposal = new_version(self.job, Update={"Canary": 1})
+        proposal = release(self.job, Update={"Canary": 1})
         result = self.place(self.nodes, proposal, **self.state)
         self.assertEqual(
             (result["verdict"], names(result["unplaced"]), result["stopped"]),
@@ -167,9 +160,7 @@ class Updates(nomad.Case):
 
     def test_a_sticky_disk_keeps_its_node(self):
         small = job("j", group(EphemeralDisk={"Sticky": True}))
-        result = self.place(
-            self.nodes, new_version(small), allocations=running(small, self.nodes[1])
-        )
+        result = self.place(self.nodes, release(small), allocations=running(small, self.nodes[1]))
         self.assertEqual(result["placed"][0]["node"], "b")
 
     def test_room_is_held_until_the_client_says_otherwise(self):

@@ -1,15 +1,13 @@
 """What decides a verdict about Nomad besides room: deployments, reschedules, disconnected nodes,
 the limits of its preemption, what its server refuses, and what the input leaves open."""
 
-import copy
 import json
 
 import support
 from nomad.scheduler.invalid_jobs import ACCEPTED, REFUSED, REFUSED_CHANGES
 from support import nomad
-from support.nomad import allocation, deployment, group, job, node
+from support.nomad import HOUR, allocation, deployment, group, job, node, release
 
-HOUR = 3600 * 10**9
 NOW = 500000 * HOUR
 NEVER = {"Unlimited": False, "Attempts": 0}
 ONCE = {"Unlimited": False, "Attempts": 1, "Interval": HOUR}
@@ -19,13 +17,6 @@ UNHEALTHY = {"DeploymentStatus": {"Healthy": False}}
 
 def stored(of_job, index=10):
     return {**of_job, "JobModifyIndex": index, "Version": index}
-
-
-def release(of_job, name, **fields):
-    changed = copy.deepcopy(of_job)
-    changed["TaskGroups"][0]["Tasks"][0]["Env"] = {"RELEASE": name}
-    changed["TaskGroups"][0].update(fields)
-    return changed
 
 
 def rescheduled(*times):

@@ -124,3 +124,12 @@ class NomadFuturesTest(nomad.Case):
         for inputs in (nodes, running, wanted(2401)), (nodes, running, wanted(Priority=59)):
             self.assertEqual(self.ask(["place"], *inputs, True)["verdict"], "no")
         self.assertEqual(answer("why", *self.flags)["causes"][0]["tasks"], ["default/web.web[0]"])
+
+    def test_what_is_not_to_be_replaced_is_lost(self):
+        nodes, db = [node("a"), node("b")], job(
+            "db", group(Disconnect={"LostAfter": 3600 * 10**9, "Replace": False})
+        )
+        flags = self.inputs(nodes, allocations=[allocation(db, 0, nodes[0])], jobs=[db])
+        self.assertEqual(
+            [answer(verb, "a", *flags)["verdict"] for verb in ("lose", "drain")], ["no", "yes"]
+        )

@@ -1,9 +1,7 @@
 """Answers that depend on the order of pods or the choice of nodes, and searches that must not."""
 
-from kube.whatif.test_drain_and_lose import running, zoned
-from kube.whatif.test_size_and_headroom import pending
-from support import Case, answer, batch, node, placed, pod, pod_spec, run, workload
-from support.plan_checker import zone_spread
+from support import Case, answer, batch, placed, run
+from support.kube import node, pending, pod, pod_spec, running, workload, zone_spread, zoned
 
 ACCEPT = "--assume", "order"
 PACK = "--profile", "pack"

@@ -8,18 +8,9 @@ import itertools
 import os
 import random
 
-from support import ZONE, Case, answer
-from support.plan_checker import (
-    Referee,
-    app_of,
-    apply_patch,
-    budget,
-    name_of,
-    random_cluster,
-    random_template,
-    replica,
-    with_new_nodes,
-)
+from support import Case, answer
+from support.kube import ZONE, apply_patch, budget, key_of, replica
+from support.plan_checker import Referee, app_of, random_cluster, random_template, with_new_nodes
 
 SEEDS = range(int(os.environ.get("STOWPLAN_SEEDS", 40)))
 
@@ -45,7 +36,7 @@ def with_pending(objects, seed, most=3):
 
 def with_fix(objects, fix):
     objects = copy.deepcopy(objects)
-    by_name = {name_of(obj): obj for obj in objects}
+    by_name = {key_of(obj): obj for obj in objects}
     for change in fix["changes"]:
         for task in (obj for obj in objects if app_of(obj) == "new"):
             apply_patch(task, change["patch"] or [], "/spec/template")
@@ -186,7 +177,7 @@ class FuturesTest(Case):
             rng, objects = random.Random(seed), random_cluster(seed, (2, 3), is_plain=True)
             pending = [replica(f"p{i}", 0, random_template(rng, "", True)) for i in range(6)]
             objects += pending
-            names = [name_of(task) for task in pending]
+            names = [key_of(task) for task in pending]
             orders = sorted(
                 itertools.product(range(7), range(4)), key=lambda n: 5 * n[0] + 9 * n[1]
             )

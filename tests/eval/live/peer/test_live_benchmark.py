@@ -8,8 +8,9 @@ import subprocess
 import threading
 import unittest
 
-from support import PROGRAM, ROOT, node, pod, run
+from support import PROGRAM, ROOT, run
 from support.daemon_case import LiveCase
+from support.kube import node, pod
 from control_plane import wait_for
 
 EXAMPLE = ROOT / "examples" / "live-benchmark.yaml"

@@ -7,6 +7,7 @@ import time
 
 from support.batch import GROUP
 from support.daemon_case import LiveCase
+from support.kube import name_of
 from control_plane import ApiError, wait_for
 from replica import install_crds
 
@@ -15,10 +16,6 @@ COLLECTIONS = [
     "/apis/scheduling.x-k8s.io/v1alpha1/namespaces/default/podgroups",
     "/apis/scheduling.volcano.sh/v1beta1/queues",
 ]
-
-
-def name_of(obj):
-    return obj["metadata"]["name"]
 
 
 class Controller(threading.Thread):

@@ -5,8 +5,8 @@ import signal
 import threading
 import time
 
-from kube.batch.peer.batch_case import BatchCase, Controller, name_of
-from support import answer, node, pod, run
+from kube.batch.peer.batch_case import BatchCase, Controller
+from support import answer, run
 from support.batch import (
     application,
     check_recorded,
@@ -20,7 +20,8 @@ from support.batch import (
     with_task_groups,
     yunikorn,
 )
-from support.daemon_case import QUICK_LEASE, condition_of
+from support.daemon_case import QUICK_LEASE
+from support.kube import condition_of, name_of, node, pod
 from support.proxies import Proxy
 from control_plane import wait_for
 

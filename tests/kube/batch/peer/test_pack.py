@@ -3,8 +3,8 @@
 import time
 
 from kube.batch.peer.batch_case import BatchCase
-from support import node, pod
 from support.batch import GPU
+from support.kube import node, pod
 
 
 class PackTest(BatchCase):

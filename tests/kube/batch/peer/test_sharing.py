@@ -4,10 +4,19 @@ import itertools
 import time
 
 from kube.batch.peer.batch_case import BatchCase, Controller
-from support import node, pod
-from support.batch import GPU, application, group, job_in, member, queue, volcano, yunikorn
+from support.batch import (
+    EVICTING,
+    GPU,
+    application,
+    group,
+    job_in,
+    member,
+    queue,
+    volcano,
+    yunikorn,
+)
+from support.kube import node, pod
 
-EVICTING = "enqueue, allocate, preempt, reclaim"
 CAPACITY = volcano(EVICTING, "overcommit", "drf", "capacity", "nodeorder")
 PROPORTION = volcano(EVICTING, "overcommit", "drf", "proportion", "nodeorder")
 

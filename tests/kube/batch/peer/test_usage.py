@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 from kube.batch.peer.batch_case import BatchCase, Controller
-from support import HOST, answer, node, pod
+from support import answer
 from support.batch import (
     CPU_LOAD,
     USAGE_FILTERS,
@@ -18,6 +18,7 @@ from support.batch import (
     usage_node,
     volcano,
 )
+from support.kube import HOST, node, pod
 from support.peers import debian_program
 from support.proxies import Proxy
 from control_plane import wait_for

@@ -5,8 +5,9 @@ import json
 import subprocess
 import sys
 
-from support import PROGRAM, answer, node, run
-from support.daemon_case import LiveCase, ours
+from support import PROGRAM, answer, run
+from support.daemon_case import LiveCase
+from support.kube import node, ours
 from support.proxies import Wire
 from control_plane import kubeconfig_of, make_certificate
 from replica import Replica

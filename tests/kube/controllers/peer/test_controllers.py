@@ -1,10 +1,10 @@
 """Proposals against the real API server's admission, and the real controllers' rollouts."""
 
 import json
-import re
 import time
 
-from support import Case, answer, avoid, make, node, pod, pod_spec, run, workload
+from support import Case, answer, kinds_to_dump, run
+from support.kube import avoid, make, node, pod, pod_spec, workload
 from support.peers import control_plane
 from control_plane import ApiError, wait_for
 
@@ -30,7 +30,7 @@ class ControllerTest(Case):
 
     def dump(self):
         """With the command that --help gives."""
-        kinds = re.search(r"nodes,pods,\S+", run("--help").stdout)[0]
+        kinds = kinds_to_dump()
         return self.save("cluster.json", self.plane.kubectl("get", kinds, "-A", "-o", "json"))
 
     def predict(self, proposal):

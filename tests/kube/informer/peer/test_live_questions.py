@@ -2,13 +2,12 @@
 
 import json
 
-from kube.translate.test_admission import confined, deployment, secured
 from kube.whatif.peer.verdicts.webhook import INJECT, Webhook
-from support import ZONE, Case, answer, doubts, make, node, pod_spec, run, unplaced, workload
+from support import Case, answer, doubts, kinds_to_dump, run, unplaced
+from support.kube import READY, ZONE, confined, deployment, make, node, pod_spec, secured, workload
 from support.peers import control_plane
 from control_plane import wait_for
 
-READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
 NODES = [node(name, "4", {ZONE: f"zone-{name}"}) for name in "abc"]
 
 
@@ -88,7 +87,7 @@ class SourcesTest(QuestionCase):
 
     def test_a_dump_the_live_cluster_and_its_snapshot_give_the_same_answers(self):
         self.bring_up()
-        kinds = next(word for word in run("--help").stdout.split() if "nodes,pods" in word)
+        kinds = kinds_to_dump()
         sources = [
             ("-c", self.save(f"dump.{form}", self.plane.kubectl("get", kinds, "-A", "-o", form)))
             for form in ("json", "yaml")

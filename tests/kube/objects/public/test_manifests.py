@@ -6,7 +6,8 @@ STOWPLAN_PUBLIC names the folder that holds them.
 import os
 from pathlib import Path
 
-from support import Case, answer, make, node, unplaced
+from support import Case, answer, unplaced
+from support.kube import make, node
 
 PUBLIC = Path(os.environ["STOWPLAN_PUBLIC"])
 NOT_MODELLED = [

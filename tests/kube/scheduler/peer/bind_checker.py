@@ -12,15 +12,12 @@ import subprocess
 from typing import NamedTuple
 
 from support import answer
+from support.kube import key_of
 from control_plane import KINDS, wait_for
 
 CHANGING_KINDS = ["Pod", "Node", "PersistentVolume", "PersistentVolumeClaim"]
 SCHEDULER_LOGGING = "--vmodule=schedule_one=3,binder=4"
 ATTEMPT = "Attempting to schedule pod"
-
-
-def key_of(obj):
-    return f"{obj['metadata'].get('namespace')}/{obj['metadata']['name']}"
 
 
 def version_of(obj):

@@ -2,7 +2,7 @@
 
 import collections
 
-from support import HOST, REQUIRED, ZONE
+from support.kube import HOST, REQUIRED, ZONE
 
 
 def milli_cpu(text):

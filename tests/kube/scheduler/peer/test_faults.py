@@ -11,8 +11,8 @@ import time
 import unittest
 
 from kube.scheduler.peer.cluster_checker import Checker
-from support import ZONE, avoid, node
-from support.daemon_case import QUICK_LEASE, LiveCase, ours
+from support.daemon_case import QUICK_LEASE, LiveCase
+from support.kube import ZONE, avoid, node, ours
 from support.proxies import Proxy, Wire
 from control_plane import wait_for
 

@@ -10,9 +10,10 @@ from kube.scheduler.peer.bind_checker import (
     judge_kube_scheduler,
     judge_ours,
 )
-from support import answer, node, pod, run
+from support import answer, kinds_to_dump, run
 from support.cluster_generator import Generator
-from support.daemon_case import LiveCase, condition_of
+from support.daemon_case import LiveCase
+from support.kube import condition_of, node, pod
 from control_plane import ApiError, wait_for
 from replica import ACCOUNT
 
@@ -190,7 +191,7 @@ class SnapshotTest(MixedCase):
         self.assertEqual((saved.returncode, saved.stderr), (0, ""))
         self.assertNotIn("hush", saved.stdout)
         self.assertNotIn(self.plane.token, saved.stdout)
-        kinds = next(word for word in run("--help").stdout.split() if "nodes,pods" in word)
+        kinds = kinds_to_dump()
         dump = self.save("dump.json", self.plane.kubectl("get", kinds, "-A", "-o", "json"))
         for command in "place", "top":
             live = answer(command, "--kubeconfig", self.plane.kubeconfig)

@@ -5,13 +5,22 @@ import subprocess
 import threading
 import time
 
-from support import HOST, avoid, claim_spec, make, node, pod, uses_claims
-from support.daemon_case import QUICK_LEASE, LiveCase, condition_of, ours
+from support.daemon_case import QUICK_LEASE, LiveCase
+from support.kube import (
+    HOST,
+    SELECTED_NODE,
+    avoid,
+    claim_spec,
+    condition_of,
+    make,
+    node,
+    ours,
+    pod,
+    uses_claims,
+)
 from support.peers import debian_program
 from support.proxies import Proxy
 from control_plane import wait_for
-
-SELECTED_NODE = "volume.kubernetes.io/selected-node"
 
 
 def attempts(replica, result):

@@ -11,19 +11,30 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from kube.whatif.test_drain_and_lose import running, zoned
-from support import ZONE, Case, answer, avoid, node, pod_spec, workload
-from support.daemon_case import condition_of
+from support import Case, answer
+from support.kube import (
+    READY,
+    UNREACHABLE,
+    ZONE,
+    avoid,
+    budget,
+    condition_of,
+    node,
+    owner_kind,
+    pod_spec,
+    running,
+    workload,
+    zone_spread,
+    zoned,
+)
 from support.peers import control_plane
-from support.plan_checker import Referee, app_of, budget, owner_kind, random_cluster, zone_spread
+from support.plan_checker import Referee, app_of, random_cluster
 from control_plane import ApiError, wait_for
 
 SEEDS = range(int(os.environ.get("STOWPLAN_SEEDS", 21)))
 CONSOLIDATED_NODES = int(os.environ.get("STOWPLAN_NODES", 12))
 PATIENCE_SECONDS = 15
 QUIET_SECONDS = 1.3  # longer than the scheduler's backoff
-UNREACHABLE = "node.kubernetes.io/unreachable"
-READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
 
 
 class FuturesTest(Case):

@@ -7,12 +7,12 @@ import collections
 import datetime
 import time
 
+from support.nomad import HOUR
 from control_plane import wait_for
 
 QUIET_SECONDS = 0.6  # the server unblocks evaluations without leaving a trace in its state
 DRAINER_SECONDS = 2.5  # it batches its changes for a second
 SOON = datetime.timedelta(seconds=30)
-HOUR = 3600 * 10**9
 
 
 def runs(allocation):

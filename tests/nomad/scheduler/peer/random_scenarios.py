@@ -2,12 +2,11 @@
 
 import copy
 
-from nomad.scheduler.peer.cluster import HOUR, runs
+from nomad.scheduler.peer.cluster import runs
 from nomad.scheduler.peer.random_clusters import make_spread
 from support import nomad
-from support.nomad import rule
+from support.nomad import HOUR, SECOND, rule
 
-SECOND = 10**9
 SOONEST = {"Delay": 5 * SECOND, "DelayFunction": "constant"}
 RESCHEDULES = [
     {"Unlimited": True, "Attempts": 0, **SOONEST},

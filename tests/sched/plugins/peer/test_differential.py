@@ -14,16 +14,13 @@ import time
 
 from support import Case, answer, first_sentence, scheduler_message
 from support.cluster_generator import Generator
+from support.kube import key_of
 from support.peers import control_plane
 from control_plane import KINDS, ApiError, wait_for
 
 BUILT_IN_KINDS = [kind for kind, (prefix, _) in KINDS.items() if "volcano" not in prefix]
 CHANGING_KINDS = ["Pod", "PersistentVolume", "PersistentVolumeClaim"]
 SETTLE_SECONDS = 0.08  # nothing shows when the scheduler's informers have caught up
-
-
-def key_of(pod):
-    return "{namespace}/{name}".format(**pod["metadata"])
 
 
 def refusal_of(pod):

@@ -3,9 +3,10 @@
 import contextlib
 import random
 
+from support.kube import name_of
 from support.peers import control_plane
 from control_plane import KINDS, ApiError, path_of, wait_for
-from .informer import Mirror, name_of
+from .informer import Mirror
 from .kubelets import Kubelets
 from .storage import Storage, drivers
 from .webhook import Webhook

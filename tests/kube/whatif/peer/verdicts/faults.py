@@ -1,8 +1,8 @@
 """What goes wrong in a running cluster before it is dumped. Each mishap returns a sentence that
 tells of it, or None if the cluster has nothing that it could befall."""
 
-from support import make
-from .informer import name_of, node_of, owner_kind
+from support.kube import make, name_of, owner_kind
+from .informer import node_of
 from .kubelets import CRASHING_TAG, crashing, timestamp
 from .outcome import WORKLOAD_KINDS, running_pods
 from .settling import Settling

@@ -5,23 +5,13 @@ import http.client
 import threading
 import time
 
+from support.kube import key_of
+
 WATCHED = "Pod", "Node", "PersistentVolumeClaim", "PersistentVolume", "VolumeAttachment"
-
-
-def name_of(obj):
-    return obj["metadata"]["name"]
-
-
-def key_of(obj):
-    return "/".join(filter(None, [obj["metadata"].get("namespace"), name_of(obj)]))
 
 
 def node_of(pod):
     return pod["spec"].get("nodeName")
-
-
-def owner_kind(pod):
-    return next((owner["kind"] for owner in pod["metadata"].get("ownerReferences", [])), None)
 
 
 def workload_of(pod):

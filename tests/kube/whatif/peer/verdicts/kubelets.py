@@ -6,13 +6,12 @@ does nothing, so its pods stay Terminating and its disks stay in use.
 
 import time
 
-from support import make
+from support.kube import UNREACHABLE, key_of, make, name_of
 from control_plane import path_of
-from .informer import has_ended, is_deleted, key_of, name_of, node_of
+from .informer import has_ended, is_deleted, node_of
 from .storage import DISK, disks_of
 
 SHUTDOWN_SECONDS = 0.3
-UNREACHABLE = "node.kubernetes.io/unreachable"
 CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
 CRASHING_TAG, FINISHING_TAG = ":crashes", ":finishes"
 WORKING_FINALIZER = "example.com/deregister"  # its operator is scripted here too

@@ -2,8 +2,9 @@
 
 import collections
 
+from support.kube import key_of, name_of
 from control_plane import ApiError
-from .informer import is_active, is_deleted, key_of, name_of, node_of, workload_of
+from .informer import is_active, is_deleted, node_of, workload_of
 
 WORKLOAD_KINDS = "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "Pod"
 

@@ -2,13 +2,9 @@
 
 import copy
 
+from support.kube import RESTRICTED
+
 LABEL = "pod-security.kubernetes.io/"
-RESTRICTED = {
-    "allowPrivilegeEscalation": False,
-    "capabilities": {"drop": ["ALL"]},
-    "runAsNonRoot": True,
-    "seccompProfile": {"type": "RuntimeDefault"},
-}
 
 # Each replaces keys of one container's securityContext; None removes a key.
 OF_CONTAINER = [

@@ -2,9 +2,8 @@
 
 import copy
 
-from support import make
+from support.kube import make, name_of
 from . import pod_security
-from .informer import name_of
 from .outcome import WORKLOAD_KINDS
 from .workloads import SUBJECT, Workloads, template_of
 

@@ -9,8 +9,9 @@ import json
 import re
 import subprocess
 
+from support.kube import key_of, owner_kind
 from control_plane import ApiError, path_of
-from .informer import is_active, is_deleted, key_of, node_of, owner_kind, workload_of
+from .informer import is_active, is_deleted, node_of, workload_of
 from .outcome import WORKLOAD_KINDS, losses, rollout_faults, running_pods
 from .settling import Settling
 

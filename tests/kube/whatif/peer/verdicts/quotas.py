@@ -2,7 +2,7 @@
 
 import re
 
-from support import make
+from support.kube import make
 from control_plane import wait_for
 
 SUFFIXES = {"": 1, "m": 1e-3, "k": 1e3, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30}

@@ -7,11 +7,11 @@ left and the nodes that are asked about follow from that, so two runs of a seed 
 import math
 import time
 
-from support import ZONE, make
+from support.kube import ZONE, make, name_of
 from control_plane import ApiError, wait_for
 from .choices import Odds
 from .faults import Mishaps, pick_pod
-from .informer import has_ended, name_of, node_of
+from .informer import has_ended, node_of
 from .kubelets import FINISHING_TAG
 from .outcome import WORKLOAD_KINDS, account, rollout_faults
 from .proposals import Proposals

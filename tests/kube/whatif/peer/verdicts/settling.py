@@ -11,9 +11,9 @@ import collections
 import re
 import time
 
+from support.kube import UNREACHABLE, key_of
 from .cluster import unless_overtaken
-from .informer import has_ended, is_active, is_deleted, key_of, node_of, workload_of
-from .kubelets import UNREACHABLE
+from .informer import has_ended, is_active, is_deleted, node_of, workload_of
 from .storage import PROVISIONER, disks_of
 
 PATIENCE_SECONDS = 300

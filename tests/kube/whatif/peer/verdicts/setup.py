@@ -1,6 +1,6 @@
 """Draws what a cluster has before any workload: nodes, namespaces, classes and webhooks."""
 
-from support import ZONE, make, node
+from support.kube import ZONE, make, node
 from . import pod_security, storage
 from .webhook import INJECT
 from .workloads import GPU

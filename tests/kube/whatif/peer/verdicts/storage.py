@@ -1,11 +1,10 @@
 """A scripted CSI provisioner and attacher, for zonal disks and for shared file systems."""
 
-from support import ZONE, make
-from .informer import is_deleted, name_of
+from support.kube import SELECTED_NODE, ZONE, make, name_of
+from .informer import is_deleted
 
 DISK, FILES = "disk.example.com", "files.example.com"
 PROVISIONER = "volume.kubernetes.io/storage-provisioner"
-SELECTED_NODE = "volume.kubernetes.io/selected-node"
 
 
 def drivers():

@@ -6,9 +6,8 @@ import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from support import make
+from support.kube import RESTRICTED, make
 from control_plane import make_certificate
-from .pod_security import RESTRICTED
 
 INJECT = "sidecar.example.com/inject"  # as a namespace's label, or a pod's label or annotation
 PROXY = {

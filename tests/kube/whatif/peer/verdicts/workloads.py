@@ -3,9 +3,9 @@
 import copy
 import json
 
-from support import HOST, ZONE, avoid, claim_spec, make
+from support.kube import HOST, UNREACHABLE, ZONE, avoid, claim_spec, make
 from . import pod_security
-from .kubelets import UNREACHABLE, WORKING_FINALIZER
+from .kubelets import WORKING_FINALIZER
 from .webhook import INJECT
 
 CPUS = "250m", "500m", "500m", "500m", "750m", "1"

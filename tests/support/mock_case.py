@@ -1,0 +1,32 @@
+"""Holds the base class for tests against the mock API server of tools/mock_api.py."""
+
+
+from support import Case
+from control_plane import kubeconfig_of, make_certificate
+from mock_api import MockApi
+from replica import Replica
+
+SECRET = "s3cr3t-value"
+
+
+class MockCase(Case):
+    def setUp(self):
+        super().setUp()
+        certificate = make_certificate(
+            self.folder / "mock.crt", "/CN=mock", "subjectAltName=IP:127.0.0.1"
+        )
+        self.api = MockApi(certificate)
+        self.addCleanup(self.api.__exit__)
+        self.cluster = {"server": self.api.url, "certificate-authority": "mock.crt"}
+        self.kubeconfig = self.save("kubeconfig", kubeconfig_of(self.cluster, {"token": SECRET}))
+
+    def start(self):
+        replica = Replica("--kubeconfig", self.kubeconfig, "--leader-elect=false")
+        self.addCleanup(replica.__exit__)
+        self.addCleanup(replica.stop)
+        return replica
+
+    def refuse(self, plural, status):
+        self.api.intercept = lambda request: request.route.endswith(plural) and (
+            request.reply(status, {"message": "no"}) or True
+        )
