@@ -5,7 +5,7 @@ import signal
 import sys
 
 from control_plane import HOW_TO_GET, ControlPlane, find_peers, wait_for
-from replica import ROOT, Replica, install
+from stowplan_daemon import ROOT, Replica, install
 
 COLUMNS = (
     "POD:.metadata.name,NODE:.spec.nodeName,"

@@ -4,7 +4,7 @@ from support import Case
 from support.kube import condition_of
 from support.peers import control_plane
 from control_plane import wait_for
-from replica import Replica, install
+from stowplan_daemon import Replica, install
 
 QUICK_LEASE = [
     "--leader-elect-lease-duration=3s",

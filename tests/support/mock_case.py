@@ -4,7 +4,7 @@
 from support import Case
 from control_plane import kubeconfig_of, make_certificate
 from mock_api import MockApi
-from replica import Replica
+from stowplan_daemon import Replica
 
 SECRET = "s3cr3t-value"
 

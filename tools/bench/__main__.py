@@ -10,9 +10,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Callable
 
-from bench import futures, growth, kubernetes, live, load, nomad, replay, suites, two_level
-from bench.page import Tables, markdown, with_tables
-from bench.sheet import BUILD, ROOT, Sheet, bench
+from bench import kubernetes, live, load, memory_growth, mesos_aurora, nomad, replay, suites, whatif
+from bench.markdown_tables import Tables, markdown, with_tables
+from bench.report import BUILD, ROOT, Sheet, bench
 from control_plane import Json
 
 PARTS: dict[str, Callable[[Sheet], None]] = {
@@ -20,12 +20,12 @@ PARTS: dict[str, Callable[[Sheet], None]] = {
     "sizes": suites.measure_sizes,
     "vectors": suites.measure_vectors,
     "load": load.measure,
-    "futures": futures.measure,
+    "futures": whatif.measure,
     "live": live.measure,
-    "growth": growth.measure,
+    "growth": memory_growth.measure,
     "nomad": nomad.measure,
-    "mesos": two_level.measure_mesos,
-    "aurora": two_level.measure_aurora,
+    "mesos": mesos_aurora.measure_mesos,
+    "aurora": mesos_aurora.measure_aurora,
     "replay": replay.measure,
     "scale": suites.measure_scale,
 }

@@ -6,7 +6,7 @@ import random
 from pathlib import Path
 from typing import Iterator
 
-from bench.sheet import BUILD
+from bench.report import BUILD
 from control_plane import Json
 
 NODES, WORKLOADS, REPLICAS = 5000, 3000, 50

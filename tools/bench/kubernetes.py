@@ -13,7 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.sheet import Sheet, bench, bench_case, ratios, spread
+from bench.report import Sheet, bench, bench_case, ratios, spread
 from control_plane import HOW_TO_GET, ControlPlane, Json, find_peers, wait_for
 
 ALGORITHM = "scheduler_scheduling_algorithm_duration_seconds"

@@ -14,9 +14,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Iterator, NamedTuple
 
-from bench.sheet import Sheet, ratios
+from bench.report import Sheet, ratios
 from control_plane import HOW_TO_GET, ControlPlane, Json, find_peers, path_of, wait_for
-from replica import PROGRAM, Replica, cpu_seconds, install, install_crds, memory_mib
+from stowplan_daemon import PROGRAM, Replica, cpu_seconds, install, install_crds, memory_mib
 
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 NODES, PODS, IDLE_SECONDS = 5000, 3000, 60

@@ -6,7 +6,7 @@ import subprocess
 import time
 
 from bench.dump import large_dump
-from bench.sheet import BUILD, Sheet, ratios, spread
+from bench.report import BUILD, Sheet, ratios, spread
 
 FORMS = {4: "Indented, as kubectl writes", 0: "Compact, as the API server writes"}
 

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 from typing import Iterator, NamedTuple
 
-from bench.sheet import Sheet, bench, bench_case, spread
+from bench.report import Sheet, bench, bench_case, spread
 from control_plane import HOW_TO_GET, Json
 from nomad_server import NomadServer, find_nomad
 

@@ -11,7 +11,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from bench.sheet import BUILD, Sheet, ratios, spread
+from bench.report import BUILD, Sheet, ratios, spread
 from control_plane import Json
 from generate_trace import write_batch, write_gpu
 

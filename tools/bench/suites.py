@@ -6,7 +6,7 @@ import os
 import statistics
 import subprocess
 
-from bench.sheet import BUILD, Sheet, bench, bench_case, ratios, spread, step_of
+from bench.report import BUILD, Sheet, bench, bench_case, ratios, spread, step_of
 
 ROUNDS = 5
 PASSES = {"name": "Too few nodes for the search", "nodes": 4000, "pods": 3000, "kind": "different"}

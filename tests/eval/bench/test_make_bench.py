@@ -3,8 +3,8 @@
 import unittest
 
 import support  # noqa: F401 (it puts the tools on the path)
-from bench.page import with_tables
-from bench.sheet import Sheet, figure
+from bench.markdown_tables import with_tables
+from bench.report import Sheet, figure
 
 PAGE = "Before\n\n<!-- times -->\nold\n<!-- end -->\n\nAfter\n"
 

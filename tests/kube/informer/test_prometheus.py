@@ -8,7 +8,7 @@ from support.batch import prometheus_reply, usage, volcano
 from support.kube import node, pod
 from support.mock_case import SECRET, MockCase
 from mock_api import Server
-from replica import Replica
+from stowplan_daemon import Replica
 
 
 class Recorder(Server):

@@ -8,9 +8,9 @@ import unittest
 
 from support.kube import claim_spec, make, node, ours, pod, uses_claims
 from support.mock_case import MockCase
-from bench.growth import resident_sizes
+from bench.memory_growth import resident_sizes
 from control_plane import wait_for
-from replica import Replica
+from stowplan_daemon import Replica
 
 
 def message_of(waiting):

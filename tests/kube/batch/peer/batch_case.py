@@ -9,7 +9,7 @@ from support.batch import GROUP
 from support.daemon_case import LiveCase
 from support.kube import name_of
 from control_plane import ApiError, wait_for
-from replica import install_crds
+from stowplan_daemon import install_crds
 
 COLLECTIONS = [
     "/apis/scheduling.volcano.sh/v1beta1/namespaces/default/podgroups",

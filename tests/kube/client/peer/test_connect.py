@@ -10,7 +10,7 @@ from support.daemon_case import LiveCase
 from support.kube import node, ours
 from support.proxies import Wire
 from control_plane import kubeconfig_of, make_certificate
-from replica import Replica
+from stowplan_daemon import Replica
 
 PLUGIN = """
 import json, os, sys

@@ -15,7 +15,7 @@ from support.cluster_generator import Generator
 from support.daemon_case import LiveCase
 from support.kube import condition_of, node, pod
 from control_plane import ApiError, wait_for
-from replica import ACCOUNT
+from stowplan_daemon import ACCOUNT
 
 PODS = int(os.environ.get("STOWPLAN_PODS", "200"))
 

@@ -5,7 +5,7 @@ import statistics
 import subprocess
 
 from bench.dump import large_dump
-from bench.sheet import BUILD, Sheet, ratios, spread
+from bench.report import BUILD, Sheet, ratios, spread
 
 CONTAINER = {"name": "app", "image": "app", "resources": {"requests": {"cpu": "60"}}}
 TOO_LARGE = {

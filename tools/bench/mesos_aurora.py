@@ -3,7 +3,7 @@
 import statistics
 from typing import Sequence
 
-from bench.sheet import Sheet, bench, bench_case, figure, ratios, step_of
+from bench.report import Sheet, bench, bench_case, figure, ratios, step_of
 from control_plane import Json
 
 AURORA = {  # a case -> what the page calls it

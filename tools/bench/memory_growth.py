@@ -12,10 +12,10 @@ from collections import deque
 from pathlib import Path
 from typing import Iterator
 
-from bench.sheet import Sheet
+from bench.report import Sheet
 from control_plane import Json, kubeconfig_of
 from mock_api import MockApi
-from replica import Replica, memory_mib
+from stowplan_daemon import Replica, memory_mib
 
 NODES, ALIVE, UNDECIDED = 200, 2000, 200
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
