@@ -1,5 +1,5 @@
-# PodGroups and Queues, for a cluster that has neither Volcano's nor scheduler-plugins' own.
-# Do not apply it over those.
+# Defines PodGroups and Queues, for a cluster that has neither Volcano nor scheduler-plugins
+# installed. Do not apply this file over the CRDs of those projects.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

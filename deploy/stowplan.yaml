@@ -1,11 +1,12 @@
-# stowplan as a second scheduler. Set the image to one that you built from deploy/Containerfile.
+# Runs stowplan as a second scheduler. Set the image to one that you built from
+# deploy/Containerfile.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: stowplan
   namespace: kube-system
 ---
-# All that --shadow needs.
+# This role is all that --shadow needs.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -36,7 +37,7 @@ rules:
   - apiGroups: [scheduling.x-k8s.io]
     resources: [podgroups]
     verbs: [list, watch]
-  # Only for the usage plugin.
+  # Only the usage plugin reads these metrics.
   - apiGroups: [metrics.k8s.io]
     resources: [nodes]
     verbs: [list]
@@ -61,15 +62,15 @@ rules:
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
-  # Preemption, and releasing a gang that is half bound.
+  # Pods are deleted to preempt them, and to release a gang that is only partly bound.
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete]
-  # Volumes that wait for their first consumer.
+  # These objects are patched to bind volumes that wait for their first consumer.
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]
     verbs: [patch]
-  # Older CRDs take a PodGroup's status on the object itself.
+  # Older CRDs have no status subresource, so the PodGroup itself is patched.
   - apiGroups: [scheduling.volcano.sh]
     resources: [podgroups, podgroups/status, queues/status]
     verbs: [patch]

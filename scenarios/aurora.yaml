@@ -1,5 +1,6 @@
-# The benchmarks of Apache Aurora's scheduler. Copy this, edit it, and run `stowplan bench FILE`.
-# The published rates are from Aurora's commit messages, which name no hardware.
+# Reproduces the benchmarks of Apache Aurora's scheduler. To change them, copy this file, edit it,
+# and run `stowplan bench FILE`. The published rates are from Aurora's commit messages, which name
+# no hardware.
 format: 1
 suite: aurora
 cases:
@@ -17,7 +18,7 @@ cases:
     changes: 10000
     published: 3448
 
-  # The published rate is for 100 free offers, where this has 500.
+  # The published rate is for 100 free offers, while this case has 500.
   - <<: *fixture
     name: ValueConstraintMismatchScheduling
     pending: &denied {<<: *task, constraints: [{attribute: host, values: [denied]}]}
@@ -38,7 +39,7 @@ cases:
     pending: *limited
     published: 65286
 
-  # The offers last for 19,600 operations.
+  # There are enough offers for 19,600 operations.
   - <<: *fixture
     name: FillCluster
     hosts: 200000
@@ -50,7 +51,7 @@ cases:
     changes: 1500
     published: 87.6
 
-  # As in Aurora 0.17, where no task may evict another.
+  # This case follows Aurora 0.17, where no task may evict another.
   - &search
     <<: *full
     name: PreemptorSlotSearch
@@ -64,12 +65,12 @@ cases:
     changes: 1000
     published: $rate
 
-  # As in later versions, where every host has a victim.
+  # This case follows later versions of Aurora, where every host has a victim.
   - <<: *search
     name: PreemptorSlotSearchWithVictims
     running: {<<: *task, tier: preemptible}
 
-  # Aurora has no such benchmark: here slots are found and claimed, and the tasks launch.
+  # Aurora has no such benchmark. Here preemption slots are found and claimed, and the tasks launch.
   - <<: *full
     name: PreemptAndLaunch
     running: {<<: *task, tier: preemptible}

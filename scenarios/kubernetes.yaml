@@ -1,5 +1,5 @@
-# One `place` on a cluster of mixed, partly filled nodes. Copy this, edit it, and run
-# `stowplan bench FILE`.
+# Each case times one `place` on a cluster of mixed, partly filled nodes. To change the cases, copy
+# this file, edit it, and run `stowplan bench FILE`.
 format: 1
 suite: kubernetes
 cases:

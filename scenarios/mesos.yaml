@@ -1,9 +1,11 @@
-# The benchmarks of Apache Mesos's allocator. Copy this, edit it, and run `stowplan bench FILE`.
-# The published seconds are from Mesos's commit messages, which name no hardware.
+# Reproduces the benchmarks of Apache Mesos's allocator. To change them, copy this file, edit it,
+# and run `stowplan bench FILE`. The published seconds are from Mesos's commit messages, which name
+# no hardware.
 format: 1
 suite: mesos
 cases:
-  # Frameworks that are done keep the lowest shares and soak up the offers, so /0 stalls.
+  # Frameworks that have launched all their tasks still have the lowest shares, so they keep getting
+  # the offers. The first case (/0) therefore stalls, because they do not suppress offers.
   - name: MultiFrameworkAllocations
     sweep:
       - suppress: [false, true]

@@ -1,5 +1,5 @@
-# The cases of Nomad's scheduler benchmark: a job's first placement. Copy this, edit it, and run
-# `stowplan bench FILE`.
+# Reproduces Nomad's scheduler benchmark, which times the first placement of a job. To change the
+# cases, copy this file, edit it, and run `stowplan bench FILE`.
 format: 1
 suite: nomad
 cases:
@@ -17,7 +17,7 @@ cases:
 
   - {name: BenchmarkSchedulerExample, nodes: 5000, racks: 100, allocs: 600, spread: true}
 
-  # Nomad has no such cases: here no two nodes need be of one size.
+  # Nomad has no such cases. Here the nodes differ in size.
   - <<: *job
     name: "5000 mixed nodes {racks} racks {allocs} allocs {style}"
     sweep: [*racks, *allocs, *styles]

@@ -1,10 +1,10 @@
-# Fills a cluster with jobs, and then ends and starts them at that level. Copy this, edit it, and run
-# `stowplan bench FILE`.
+# Fills a cluster with jobs, and then ends and starts jobs while it stays that full. To change the
+# cases, copy this file, edit it, and run `stowplan bench FILE`.
 format: 1
 suite: scale
 cases:
-  # A tail of 0.7 gives jobs of 40 tasks on average. The smallest cluster has smaller jobs, so that
-  # it too sees 10,000 shapes.
+  # A job_tail of 0.7 gives jobs of 40 tasks on average. The smallest cluster has smaller jobs, so
+  # that it also gets 10,000 task classes (groups of tasks that schedule alike).
   - name: "{nodes} nodes"
     sweep:
       - nodes: [10000, 100000, 1000000]

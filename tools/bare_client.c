@@ -1,8 +1,9 @@
-/* The ceiling for a scheduler: it posts ready-made requests as fast as the API server takes them,
- * 64 at a time over HTTP/2, while it reads and discards a watch on a connection of its own.
+/* Measures the highest bind rate that any scheduler could reach. It posts prepared requests as fast
+ * as the API server takes them, 64 at a time over HTTP/2, while it reads and discards a watch on
+ * a separate connection.
  *
  * Usage: bare_client CA_FILE WATCH_URL < requests
- * The input is an Authorization header, and then a line with a URL and a line with a body for each.
+ * The input is an Authorization header, and then two lines for each request: its URL and its body.
  */
 #include <curl/curl.h>
 #include <stdbool.h>
@@ -12,10 +13,10 @@
 #include <threads.h>
 
 enum {
-    WIDTH = 64
+    MAX_IN_FLIGHT = 64
 };
 
-static const char *authority;
+static const char *ca_file;
 static struct curl_slist *headers;
 static char line[1 << 16];
 
@@ -36,7 +37,7 @@ static bool read_line(void)
 static CURL *make_handle(void)
 {
     CURL *easy = curl_easy_init();
-    curl_easy_setopt(easy, CURLOPT_CAINFO, authority);
+    curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file);
     curl_easy_setopt(easy, CURLOPT_PROXY, "");
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(easy, CURLOPT_PIPEWAIT, 1L);
@@ -68,13 +69,13 @@ int main(int argc, char **argv)
     thrd_t watcher;
     if (argc != 3 || !read_line() || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
         return 2;
-    authority = argv[1];
+    ca_file = argv[1];
     headers = curl_slist_append(curl_slist_append(NULL, line), "Content-Type: application/json");
     if (thrd_create(&watcher, watch, argv[2]) != thrd_success)
         return 2;
     CURLM *multi = curl_multi_init();
     int in_flight = 0, failures = 0, unused;
-    for (int i = 0; i < WIDTH; i++)
+    for (int i = 0; i < MAX_IN_FLIGHT; i++)
         in_flight += post_next(multi, make_handle());
     while (in_flight) {
         curl_multi_poll(multi, NULL, 0, 1000, NULL);

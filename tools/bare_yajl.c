@@ -1,4 +1,4 @@
-/* The yardstick for loading: yajl over a file, with no callbacks at all. */
+/* Parses a file with yajl and no callbacks. The load benchmark compares stowplan with this. */
 #include <stdio.h>
 #include <yajl/yajl_parse.h>
 

@@ -1,8 +1,9 @@
-"""A throw-away Kubernetes control plane on loopback, for tests and benchmarks.
+"""Runs a temporary Kubernetes control plane on loopback, for tests and benchmarks.
 
-It runs the real etcd, kube-apiserver and, on request, kube-scheduler and kube-controller-manager.
-No kubelet runs, so the admission plugins that wait for one are off, and a bound pod goes away
-only when it is deleted with no grace period. etcd has no authentication: never use this for more.
+It runs the real etcd and kube-apiserver, and on request kube-scheduler and kube-controller-manager.
+No kubelet runs, so the admission plugins that wait for one are off, and a bound pod goes away only
+when it is deleted with no grace period. etcd has no authentication, so never use this for anything
+else. When run as a program, this module only downloads those programs.
 """
 
 import contextlib
@@ -75,7 +76,10 @@ class ApiError(Exception):
 
 
 def fetch_programs(folder: str, packages: list[str], programs: list[str]) -> Optional[Path]:
-    """Where conda-forge's programs are, fetched on first use. None with no conda to fetch by."""
+    """Returns the folder of some conda-forge programs, which are downloaded on first use.
+
+    Returns None if they are missing and there is no conda to download them with.
+    """
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     prefix = cache / "stowplan" / folder
     if not all((prefix / "bin" / name).exists() for name in programs):
@@ -89,11 +93,12 @@ def fetch_programs(folder: str, packages: list[str], programs: list[str]) -> Opt
 
 
 def find_peers() -> Optional[Path]:
+    """Returns the folder of etcd and the Kubernetes programs, or None if they cannot be fetched."""
     return fetch_programs("peers", PACKAGES, ["kube-scheduler", "kubectl", "etcd"])
 
 
 def free_port() -> int:
-    """Below those that the kernel hands out, so that no connection takes it before its server."""
+    """Returns a free port below the ephemeral range, so that no outgoing connection takes it first."""
     while True:
         with socket.socket() as probe, contextlib.suppress(OSError):
             probe.bind(("127.0.0.1", 12000 + secrets.randbelow(20000)))
@@ -124,7 +129,7 @@ def path_of(obj: Json, with_name: bool = True) -> str:
 
 
 def make_certificate(path: Path, subject: str, *extensions: str) -> Path:
-    """One that signs itself. Its key is beside it, with the suffix .key."""
+    """Writes a self-signed certificate, and its key beside it with the suffix .key."""
     command = ["openssl", "req", "-x509", "-nodes", "-days", "2", "-subj", subject]
     command += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
     command += ["-out", str(path), "-keyout", str(path.with_suffix(".key"))]
@@ -146,11 +151,11 @@ def kubeconfig_of(cluster: Json, user: Json) -> Json:
 
 
 class ControlPlane:
-    """Use it in a `with`, which stops every process that it started.
+    """A running control plane. Use it in a `with`, which stops every process that it started.
 
-    What matches `audited`, the rules of an audit policy, is recorded in the file `audit_log`.
-    Flags added to `server_flags` before it starts go to kube-apiserver, and `disabled_admission`
-    names the default admission plugins that are off.
+    `audited` holds the rules of an audit policy, and matching requests are recorded in the file
+    `audit_log`. Before it starts, a caller may add kube-apiserver flags to `server_flags`, and may
+    change `disabled_admission`, which lists the default admission plugins that are off.
     """
 
     def __init__(self, peers: Path, audited: Optional[list[Json]] = None) -> None:
@@ -262,14 +267,14 @@ class ControlPlane:
         self.start_api_server()
 
     def start_api_server(self) -> None:
-        """Again, after stop("kube-apiserver")."""
+        """Starts kube-apiserver. Call this again to restart it after stop("kube-apiserver")."""
         self.local = threading.local()
         self.start("kube-apiserver", *self.server_flags)
         self._wait_until_ready("kube-apiserver", self.port, "/readyz")
         self._wait_until_ready("kube-apiserver", self.port, "/api/v1/namespaces/default")
 
     def write_kubeconfig(self, path: Path, user: Json, port: int = 0) -> Path:
-        """`port` is that of a proxy."""
+        """Writes a kubeconfig for this server, or for a proxy to it on `port`."""
         cluster = {
             "server": f"https://127.0.0.1:{port or self.port}",
             "certificate-authority": str(self.certificate),
@@ -278,7 +283,9 @@ class ControlPlane:
         return path
 
     def start_scheduler(self, settings: Json, *flags: str) -> Path:
-        """`settings` are fields of a KubeSchedulerConfiguration, whose file is returned."""
+        """Starts kube-scheduler with these KubeSchedulerConfiguration fields, and returns their
+        file.
+        """
         config: Json = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
             "kind": "KubeSchedulerConfiguration",
@@ -317,7 +324,7 @@ class ControlPlane:
         self._wait_until_ready("kube-controller-manager", self.controllers_port, "/healthz")
 
     def _connect(self, port: int) -> http.client.HTTPSConnection:
-        # Both servers make their own certificates, and are ours, on loopback.
+        # These servers have self-signed certificates. This process started them, on loopback.
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
@@ -330,7 +337,8 @@ class ControlPlane:
         connections = self.local.__dict__.setdefault("by_port", {})
         connection, last_used = connections.pop(port, None) or (self._connect(port), 0)
         if time.monotonic() - last_used > IDLE_SECONDS:
-            connection.close()  # the server may have; the next request opens it again
+            # The server may have closed an idle connection. The next request opens it again.
+            connection.close()
         patch = "application/merge-patch+json"
         headers = {"Content-Type": patch if method == "PATCH" else "application/json"}
         if port == self.port:
@@ -348,7 +356,7 @@ class ControlPlane:
         return result
 
     def _post(self, obj: Json) -> Json:
-        """Admission learns of a new PriorityClass through a watch, and so a moment late."""
+        """Creates an object. Retries briefly, since admission learns of a new PriorityClass late."""
         deadline = time.monotonic() + 2
         while True:
             try:
@@ -383,7 +391,7 @@ class ControlPlane:
         return self.call("GET", path_of(obj))
 
     def delete(self, obj: Json, grace_seconds: int = 0) -> None:
-        """A controller or a scheduler may have got there first."""
+        """Deletes an object, unless a controller or a scheduler has already deleted it."""
         try:
             self.fetch("DELETE", path_of(obj), {"gracePeriodSeconds": grace_seconds})
         except ApiError as error:
@@ -397,7 +405,7 @@ class ControlPlane:
         return [{"kind": kind, **item} for item in json.loads(self.raw_list(kind, query))["items"]]
 
     def watch(self, kind: str) -> Iterator[Json]:
-        """The events of a kind, from an ADDED for each object, until the server ends the watch."""
+        """Yields an ADDED event for each object of a kind, and then changes until the watch ends."""
         path = "/{}/{}?watch=1&resourceVersion=0&timeoutSeconds=86400".format(*KINDS[kind])
         connection = self._connect(self.port)
         self.connections.remove(connection)  # closing it from another thread would block

@@ -1,5 +1,6 @@
 #!/bin/bash
-# Builds for aarch64 on Debian, runs the C tests under qemu, and compares answers with this machine's.
+# Builds for aarch64 on Debian, runs the C tests under qemu, and checks that the aarch64 program
+# gives the same answers as the native one.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 tools/install-packages.sh build test cross

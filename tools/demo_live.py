@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
-"""Starts a control plane on loopback, has stowplan schedule the example cluster, and cleans up."""
+"""Starts a control plane on loopback, lets stowplan schedule the example cluster, and cleans up."""
 
 import signal
 import sys
 
 from control_plane import HOW_TO_GET, ControlPlane, find_peers, wait_for
-from stowplan_daemon import ROOT, Replica, install
+from stowplan_daemon import ROOT, Daemon, install
 
 COLUMNS = (
     "POD:.metadata.name,NODE:.spec.nodeName,"
@@ -22,15 +22,15 @@ def demonstrate(plane: ControlPlane) -> None:
     print("Applying deploy/stowplan.yaml, and running stowplan with its service account.")
     kubeconfig = plane.write_kubeconfig(plane.folder / "ours", {"token": install(plane)})
     plane.start_controllers("deployment", "replicaset")
-    with Replica("--kubeconfig", kubeconfig, "--verbose") as replica:
-        replica.wait_for("leading")
+    with Daemon("--kubeconfig", kubeconfig, "--verbose") as daemon:
+        daemon.wait_for("leading")
         print("\n$ kubectl apply -f examples/live.yaml")
         print(plane.kubectl("apply", "-f", str(ROOT / "examples" / "live.yaml")))
         wait_for("the pods to be scheduled", lambda: is_settled(plane, 7))
         print("$ kubectl get pods")
         print(plane.kubectl("get", "pods", "-o", f"custom-columns={COLUMNS}"))
-        replica.stop()
-        print(f"stowplan's log:\n{replica.text()}")
+        daemon.stop()
+        print(f"stowplan's log:\n{daemon.text()}")
 
 
 def main() -> int:

@@ -1,6 +1,7 @@
 #!/bin/bash
-# Fuzzes parsers with libFuzzer, and adds the inputs that reach new code to tests/fuzz/corpus.tar.xz.
-# A finding stops that target, and is saved in build-fuzz/findings.
+# Fuzzes the parsers with libFuzzer, and adds inputs that reach new code to
+# tests/fuzz/corpus.tar.xz. A crash stops that target, and its input is saved in
+# build-fuzz/findings.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 [[ ${1:-} =~ ^[0-9]+$ ]] || { echo "usage: $0 SECONDS [TARGET...]" >&2 && exit 2; }

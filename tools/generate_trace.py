@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Writes a synthetic trace for `stowplan replay`. The same arguments give the same bytes.
 
-  gpu    nodes.csv and pods.csv, for --fill. The seed draws the cluster's CPU-to-GPU ratios, the
-         fractions in use, and the shares of small, large, CPU-only and model-bound pods.
-  batch  log.swf: users who submit in bursts during the day, and ask for more time than they need.
+  gpu    Writes nodes.csv and pods.csv, for --fill. The seed chooses the cluster's CPU-to-GPU
+         ratios, the GPU fractions, and the mix of small, large, CPU-only and model-specific pods.
+  batch  Writes log.swf, where users submit in daytime bursts and overestimate their run times.
 """
 
 import argparse
@@ -53,12 +53,15 @@ def draw_machines(rng: random.Random, gpus: int) -> list[Machine]:
 
 
 def draw_sizes(rng: random.Random, machines: list[Machine]) -> tuple[list[Size], list[float]]:
-    """Each size fits some machine. Together they ask for 50 to 90% of the CPU there is per GPU."""
+    """Returns pod sizes, each of which fits some machine, and their weights.
+
+    Together they request 50 to 90% of the cluster's CPU for each GPU.
+    """
     cpu_per_gpu = sum(m.cpu_milli for m in machines) / sum(m.gpus for m in machines)
     large = next(m for m in machines if m.gpus == 8)
     models = sorted({m.model for m in machines})
     fractions = rng.choice(FRACTIONS + [[rng.randrange(50, 950, 10) for _ in range(12)]] * 2)
-    appetite, bound = rng.uniform(0.5, 0.8), rng.choice([0, 0, 0.2])
+    cpu_demand, bound = rng.uniform(0.5, 0.8), rng.choice([0, 0, 0.2])
     classes = [
         ([(1, milli) for milli in fractions], 24, rng.uniform(0.15, 0.8)),
         ([(1, 1000)], 12, rng.uniform(0.15, 0.6)),
@@ -71,7 +74,7 @@ def draw_sizes(rng: random.Random, machines: list[Machine]) -> tuple[list[Size],
         for weight in own:
             gpus, milli = rng.choice(asks)
             devices = gpus * milli / 1000 or 0.6
-            cpu = min(devices * cpu_per_gpu * appetite * rng.uniform(0.3, 1.7), large.cpu_milli)
+            cpu = min(devices * cpu_per_gpu * cpu_demand * rng.uniform(0.3, 1.7), large.cpu_milli)
             memory = min(cpu / large.cpu_milli * rng.uniform(0.4, 1.3), 1) * large.memory_mib
             model = rng.choice(models) if gpus == 1 and rng.random() < bound else ""
             sizes.append(Size(int(cpu // 100 * 100), int(memory // 64 * 64), gpus, milli, model))
@@ -95,7 +98,7 @@ def write_gpu(folder: Path, seed: int, gpus: int) -> None:
 
 
 def draw_burst(rng: random.Random, processors: int) -> list[tuple[int, int, int]]:
-    """The run time, processors and limit of each job that one user submits in one sitting."""
+    """Returns the run time, processors and time limit of each job in one user's burst."""
     width = min(2 ** int(rng.triangular(0, math.log2(processors) + 1, 0)), processors)
     limit, use = LIMITS[int(rng.triangular(0, len(LIMITS), 6))], rng.betavariate(0.8, 1)
     fails = rng.choice([0.03, 0.03, 0.5])

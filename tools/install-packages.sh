@@ -1,6 +1,6 @@
 #!/bin/sh
-# Installs the Debian or Ubuntu packages that are missing for some purposes: build, test and so on.
-# With --check it only says what is missing. On other systems it says nothing can be checked.
+# Installs the missing Debian or Ubuntu packages for each purpose given: build, test and so on. With
+# --check it only lists the missing packages. On other systems it lists what is needed.
 set -eu
 
 check_only=false
@@ -21,7 +21,7 @@ for word in "$@"; do
 done
 
 if ! command -v apt-get >/dev/null; then
-    $check_only || echo "This is not Debian or Ubuntu; make sure that you have the likes of:$wanted"
+    $check_only || echo "This is not Debian or Ubuntu; install the equivalents of:$wanted"
     exit 0
 fi
 

@@ -1,5 +1,7 @@
-"""A small stand-in for the API server, for what the real one will not do: serve a broken object,
-lack a kind, or go through a million pods in minutes. It lists, watches, binds and patches status.
+"""Serves a small mock of the Kubernetes API, which lists, watches, binds and patches status.
+
+It does what the real server will not: serve a broken object, lack a kind, or go through a million
+pods in minutes.
 """
 
 import json
@@ -19,7 +21,7 @@ KIND_OF = {plural: kind for kind, (_, plural) in KINDS.items()}
 
 
 class Handler(BaseHTTPRequestHandler):
-    """HTTP/1.1 for a Server's `answer`."""
+    """Parses an HTTP/1.1 request, and passes it to the server's `answer` method."""
 
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -52,13 +54,13 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.flush()
 
     def stream(self, data: bytes) -> None:
-        """Nothing ends the stream."""
+        """Sends one chunk of a streamed response. An empty chunk ends the response."""
         self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
         self.wfile.flush()
 
 
 class Server(ThreadingHTTPServer):
-    """On a free port of loopback, in a thread of its own. Use it in a `with`."""
+    """An HTTP server on a free loopback port, in its own thread. Use it in a `with`."""
 
     request_queue_size = 256
 
@@ -76,7 +78,7 @@ class Server(ThreadingHTTPServer):
         self.server_close()
 
     def handle_error(self, *_: Any) -> None:
-        """Clients hang up all the time."""
+        """Ignores errors, because clients often disconnect."""
 
     def answer(self, request: Handler) -> None:
         raise NotImplementedError
@@ -93,7 +95,7 @@ class MockApi(Server):
         self.objects: dict[str, dict[str, Json]] = {kind: {} for kind in KINDS}
         self.history: deque[tuple[int, str, bytes]] = deque(maxlen=100_000)
         self.watchers: dict[queue.SimpleQueue[bytes], str] = {}
-        # May answer a request itself, and then returns True.
+        # A test may set this function to answer a request itself and then return True.
         self.intercept: Callable[[Handler], object] = lambda request: False
         self.on_write: Callable[[Json], object] = lambda pod: None
         super().__init__(certificate)
@@ -108,6 +110,7 @@ class MockApi(Server):
                 lines.put(line)
 
     def put(self, *objects: Json) -> None:
+        """Adds or updates objects, and sends the events to the watchers."""
         with self.lock:
             for obj in objects:
                 obj["metadata"].setdefault("uid", f"uid-{self.version}")

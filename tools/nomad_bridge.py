@@ -1,7 +1,7 @@
-"""Runs a Nomad server and relays calls to it, one line of JSON each way.
+"""Runs a Nomad server and relays calls to it, as one line of JSON in each direction.
 
-nomad_server.py starts this in a private network namespace, which nothing outside can reach. Only a
-server runs: a client, or -dev, would probe cloud metadata addresses.
+nomad_server.py starts this program in a private network namespace, which nothing outside can reach.
+Only a server runs, because a client or -dev would probe cloud metadata addresses.
 """
 
 import json
@@ -60,7 +60,7 @@ class Bridge:
             raise OSError(error.read().decode()) from error
 
     def rpc(self, method: str, bodies: list[dict[str, Any]]) -> None:
-        """What only a client may call."""
+        """Calls an RPC that only Nomad clients use, and that has no HTTP endpoint."""
         with socket.create_connection(("127.0.0.1", 4647)) as link:
             link.sendall(b"\x01")
             replies = msgpack.Unpacker(link.makefile("rb", 0), raw=True, strict_map_key=False)

@@ -1,7 +1,7 @@
-"""A throw-away Nomad server with synthetic nodes, for tests and benchmarks.
+"""Runs a temporary Nomad server with synthetic nodes, for tests and benchmarks.
 
-No client runs, so allocations stay pending until `report` says otherwise. Run as a program, this
-only fetches Nomad.
+No client runs, so allocations stay pending until `report` changes their status. When run as a
+program, this module only downloads Nomad.
 """
 
 import json
@@ -25,7 +25,7 @@ def find_nomad() -> Optional[Path]:
 
 
 class NomadServer:
-    """Use it in a `with`, which stops it."""
+    """A running Nomad server. Use it in a `with`, which stops it."""
 
     def __init__(self, programs: Path) -> None:
         self.programs = programs
@@ -69,13 +69,15 @@ class NomadServer:
             return False
 
     def register(self, nodes: list[Json]) -> None:
-        """Nodes as the API prints them. Each one's secret is its ID."""
+        """Registers nodes, given in the form that the API prints. Each node's secret is its ID."""
         self.call("register", nodes)
 
     def configure(self, config: Json) -> None:
         self.send("PUT", "/v1/operator/scheduler/configuration", config)
 
     def settle(self, evaluation: str) -> Json:
+        """Waits until an evaluation has finished, and returns it."""
+
         def finished() -> Optional[Json]:
             found = self.get(f"/v1/evaluation/{evaluation}")
             return None if found["Status"] == "pending" else dict(found)
@@ -93,7 +95,7 @@ class NomadServer:
         return self.get(f"/v1/job/{job_id}/allocations")
 
     def report(self, allocations: list[Json], status: str, **fields: Any) -> None:
-        """Does what their clients would."""
+        """Reports a new status for the allocations, as their clients would."""
         updates = [
             {"ID": a["ID"], "NodeID": a["NodeID"], "ClientStatus": status, **fields}
             for a in allocations
@@ -108,7 +110,9 @@ class NomadServer:
         self.report(allocations, "complete")
 
     def scheduler_seconds(self) -> float:
-        """Spent on service jobs so far, apart from applying plans and recording evaluations."""
+        """Returns the time spent scheduling service jobs, less applying plans and saving
+        evaluations.
+        """
         lines = self.call("http", "GET", "/v1/metrics?format=prometheus", None).splitlines()
         sums = dict(line.split() for line in lines if line.startswith("nomad_nomad_worker_"))
         invoke, submit, update = (

@@ -1,5 +1,9 @@
 #!/usr/bin/env python3
-"""What programs and scripts can rely on. Run on a folder of tests/promises, it records that."""
+"""Records what a release promises to scripts and programs: flags, exit statuses, JSON keys and the
+ABI.
+
+Run it on a new folder of tests/promises when making a release.
+"""
 
 import json
 import os
@@ -22,7 +26,7 @@ def run(folder: Path, command: str) -> "subprocess.CompletedProcess[str]":
 
 
 def keys_of(value: object, path: str = "") -> Iterator[str]:
-    """The path of each value, and also with its type unless it is null."""
+    """Yields the path of each JSON value, and then the path with the type unless the value is null."""
     yield path
     if value is not None:
         yield f"{path}: {TYPES[type(value)]}"
@@ -35,6 +39,7 @@ def keys_of(value: object, path: str = "") -> Iterator[str]:
 
 
 def facts_of(folder: Path, command: str) -> set[str]:
+    """Runs a command, and returns its exit status and either its flags or its JSON keys."""
     done = run(folder, command)
     facts = {f"exit status {done.returncode}"}
     if command.endswith("--help"):

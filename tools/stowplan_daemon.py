@@ -1,4 +1,6 @@
-"""Starting `stowplan run`, and watching it from outside: its log, its metrics and its costs."""
+"""Starts `stowplan run`, and observes it from outside: its log, its metrics, its CPU and its
+memory.
+"""
 
 import http.client
 import json
@@ -18,7 +20,10 @@ ACCOUNT = "system:serviceaccount:kube-system:stowplan"
 
 
 def install(plane: ControlPlane) -> str:
-    """Applies the manifest, less its pods, which need a kubelet. Returns its account's token."""
+    """Applies deploy/stowplan.yaml, and returns a token for its service account.
+
+    The Deployment is deleted again, because its pods would need a kubelet.
+    """
     plane.kubectl("apply", "--warnings-as-errors", "-f", str(MANIFEST))
     plane.kubectl("delete", "deployment/stowplan", "-n", "kube-system")
     return plane.kubectl("create", "token", "stowplan", "-n", "kube-system", "--duration=24h")
@@ -35,13 +40,13 @@ def cpu_seconds(pid: int) -> float:
 
 
 def memory_mib(pid: int, field: str = "VmRSS") -> float:
-    """With "VmHWM", the peak."""
+    """Returns the resident memory of a process, or its peak if `field` is "VmHWM"."""
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
 
 
-class Replica:
-    """Use it in a `with`, which kills the process if it is still there."""
+class Daemon:
+    """One running `stowplan run`. Use it in a `with`, which kills the process if it still runs."""
 
     def __init__(self, *flags: object, env: Optional[dict[str, str]] = None) -> None:
         self.file = tempfile.NamedTemporaryFile(prefix="stowplan-log-")
@@ -54,7 +59,7 @@ class Replica:
                 env={**os.environ, **(env or {})},
             )
 
-    def __enter__(self) -> "Replica":
+    def __enter__(self) -> "Daemon":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -74,6 +79,7 @@ class Replica:
         return Path(self.file.name).read_text(errors="replace")
 
     def logged(self, message: str) -> list[Json]:
+        """Returns the log entries so far that have this message."""
         while (line := self.file.readline()).endswith(b"\n"):
             if not line.startswith(b"{"):
                 raise RuntimeError(f"this is not a line of the log:\n{self.text()[-4000:]}")
@@ -82,7 +88,7 @@ class Replica:
         return [entry for entry in self.lines if entry["msg"] == message]
 
     def wait_for(self, message: str, count: int = 1, seconds: float = 60) -> Json:
-        """Returns that line of the log."""
+        """Waits until the message has been logged `count` times, and returns that entry."""
         try:
             return wait_for(message, lambda: self.logged(message)[count - 1 :], seconds, 0.01)[0]
         except TimeoutError as error:
@@ -97,6 +103,6 @@ class Replica:
         return answer
 
     def metrics(self) -> dict[str, float]:
-        """By name, with the labels as they are written."""
+        """Returns the value of each metric, keyed by its name and labels as they are printed."""
         lines = [line for line in self.get("/metrics")[1].splitlines() if line[0] != "#"]
         return {name: float(value) for name, value in (line.rsplit(" ", 1) for line in lines)}

@@ -1,17 +1,17 @@
-// The map of nodes, its search and the stranded capacity, drawn from the data in the page.
-// Text from the cluster only ever goes in as text.
+// Draws the map of nodes, its search box and the table of stranded capacity, from the JSON in the
+// page. Names and labels from the cluster are always inserted as text, never as HTML.
 "use strict";
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const FILLS = ["under 20%", "20 to 40%", "40 to 60%", "60 to 80%", "80 to 100%", "over 100%"];
 const MARKS = {
-  suits: "would take it",
+  suits: `fits the ${data.noun}`,
   gains: `gains ${data.noun}s`,
   new: "new",
-  goes: "taken away",
-  fails: "cannot go",
+  goes: "drained or lost",
+  fails: "cannot be removed",
 };
-const MOST_TASKS = 300;
+const MAX_TASK_ROWS = 300;
 
 function add(parent, tag, text, className) {
   const element = parent.appendChild(document.createElement(tag));
@@ -44,7 +44,7 @@ function amount(resource, value) {
   return (value / size).toLocaleString("en", { maximumFractionDigits: value / size < 100 ? 2 : 0 }) + unit;
 }
 
-// A resource of -1 is whichever is fullest.
+// Returns the fraction of a resource that is requested. A resource of -1 means the fullest one.
 function fillOf(node, resource) {
   const shares = node.used.map((used, i) => (node.capacity[i] ? used / node.capacity[i] : used && 2));
   return resource < 0 ? Math.max(0, ...shares) : shares[resource];
@@ -61,7 +61,7 @@ function tasksOf(node) {
 }
 
 const root = document.getElementById("cluster");
-add(root, "h2", "Nodes, as the answer leaves them");
+add(root, "h2", "Nodes after the planned changes");
 const controls = add(root, "div", "", "controls");
 const search = add(controls, "input");
 search.id = "search";
@@ -144,7 +144,7 @@ function showDetails() {
   const found = tasks.filter((task) => matches(task.name, task.set));
   const rows = (found.length ? found : tasks).map((task) => [task.name, labelsOf(task.set).join(", ")]);
   const heading = found.length ? `${found.length} FOUND, OF ${tasks.length}` : count(tasks.length, data.noun).toUpperCase();
-  addTable(details, [heading, "LABELS"], rows.slice(0, MOST_TASKS)).className = "small";
+  addTable(details, [heading, "LABELS"], rows.slice(0, MAX_TASK_ROWS)).className = "small";
 }
 
 function select(cell) {
@@ -158,8 +158,9 @@ function select(cell) {
   showDetails();
 }
 
-// A heading, or a name, stays with the lines that are indented under it.
-function filterWords(wanted) {
+// Hides the rows and lines of the text answer that do not match. A line and the lines indented
+// under it are shown or hidden together.
+function filterAnswer(wanted) {
   const has = (element) => element.textContent.toLowerCase().includes(wanted);
   for (const row of document.querySelectorAll(".words tr")) row.hidden = !row.querySelector("th") && !has(row);
   for (const line of document.querySelectorAll(".words .in2")) {
@@ -186,11 +187,11 @@ function applySearch() {
   summary.textContent = `${wanted ? "Found " : ""}${count(found.length, "node")} and ${count(tasks, data.noun)}.`;
   if (wanted && found.length && !(selected && selected.isFound)) select(found[0]);
   else if (selected) showDetails();
-  filterWords(wanted);
+  filterAnswer(wanted);
   paint();
 }
 
-// In the row above or below, the nearest that the search has found.
+// Returns the nearest cell that matches the search, in the row above (-1) or below (1).
 function neighbour(cell, step) {
   let best = null;
   for (let i = cell.place + step; cells[i]; i += step) {
@@ -218,7 +219,8 @@ function onKey(event) {
   (ways[event.key]() || from).focus();
 }
 
-// Devices are left out of the average task, since most tasks use none.
+// Draws the capacity that is free on nodes too full for an average task. Devices are left out of
+// that average, because most tasks use none.
 function drawStranded() {
   const sum = (nodes, of) => data.resources.map((_, i) => nodes.reduce((total, node) => total + of(node, i), 0));
   const freeOn = (node, i) => Math.max(0, node.capacity[i] - node.used[i]);
@@ -232,7 +234,7 @@ function drawStranded() {
   section.id = "stranded";
   add(section, "h2", "Stranded capacity");
   const where = `${full.length.toLocaleString("en")} of ${count(nodes.length, "node")}`;
-  add(section, "p", `What is free where an average ${data.noun} no longer fits: on ${where}.`, "faint");
+  add(section, "p", `Free capacity is stranded where an average ${data.noun} no longer fits. That is so on ${where}.`, "faint");
   const rows = data.resources.map((name, i) => [
     name,
     `${amount(i, used[i])} (${percent(used[i], capacity[i])})`,

@@ -1,4 +1,4 @@
-"""The command line, and what people and scripts read."""
+"""Tests the command line, the examples in the docs, and the output that people and scripts read."""
 
 import os
 import pty
@@ -43,7 +43,7 @@ class UsageTest(Case):
                 run(command, "--help").stdout, rf"(?s)Examples:\n  stowplan {command} .*{kinds}"
             )
 
-    def test_a_flag_with_one_value_is_not_given_twice(self):
+    def test_a_flag_that_takes_one_value_is_refused_if_given_twice(self):
         done = run("place", "-c", EXAMPLE, "-n", "a", "--namespace=b")
         self.assertEqual((done.returncode, done.stdout), (2, ""))
         self.assertIn("--namespace is given twice", done.stderr)
@@ -96,7 +96,7 @@ class UsageTest(Case):
 
 
 class OutputTest(Case):
-    def test_the_json_of_place(self):
+    def test_the_json_of_place_has_the_documented_keys(self):
         result = answer("place", "-c", EXAMPLE, "--stats")
         self.assertEqual(
             list(result),
@@ -131,7 +131,7 @@ class OutputTest(Case):
             ["node(s) had untolerated taint {gpu: true}", "Insufficient cpu"],
         )
 
-    def test_why_takes_a_kind_unless_a_namespace_has_its_name(self):
+    def test_why_reads_a_prefix_as_a_kind_unless_a_namespace_has_that_name(self):
         cluster = [
             node("a"),
             pod("w"),
@@ -194,7 +194,7 @@ class OutputTest(Case):
         self.assertNotIn(b"\x1b", on_a_terminal(NO_COLOR="1"))
         self.assertNotIn("\x1b", run("place", "-c", EXAMPLE).stdout)
 
-    def test_every_kind_of_benchmark_checks_out(self):
+    def test_every_kubernetes_benchmark_passes_its_own_check(self):
         names, count = ("5000 nodes 3000 *", 5) if IS_SANITIZED else ("5000 nodes *", 10)
         cases = answer("bench", "kubernetes", "--case", names, "--repeat", "1")["cases"]
         self.assertEqual([case["ok"] for case in cases], [True] * count)

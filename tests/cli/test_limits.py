@@ -1,4 +1,5 @@
-"""Each limit of docs/limits.md refuses, with a cap on memory and on processor time."""
+"""Tests that input beyond each limit of docs/limits.md is refused, in bounded memory and CPU time.
+"""
 
 import gzip
 import subprocess
@@ -10,8 +11,8 @@ JOBS = "submit,run,gpu,count\n"
 
 
 class LimitsTest(Case):
-    def refuses(self, cause, content, *words, megabytes=100):
-        """The content's path is the last argument."""
+    def assert_refused(self, cause, content, *words, megabytes=100):
+        """Asserts that the command refuses `content`, whose path becomes its last argument."""
         caps = f"ulimit -t 10 -v {megabytes * 1000};"
         if IS_SANITIZED:
             caps = ""
@@ -29,7 +30,7 @@ class LimitsTest(Case):
             self.assertEqual((done.returncode, done.stdout[:200]), (2, ""), done.stderr)
             self.assertIn(cause, done.stderr)
 
-    def test_documents(self):
+    def test_limits_on_documents(self):
         levels = "".join(f"l{i + 1}: &l{i + 1} [{', '.join([f'*l{i}'] * 9)}]\n" for i in range(30))
         for cause, text in (
             ("aliases expand", "l0: &l0 x\n" + levels),
@@ -43,14 +44,14 @@ class LimitsTest(Case):
             ("larger than 16 MiB", "data: " + "x" * (40 << 20)),
             ("more than 1000000 values", '{"value": [' + "0," * 3000000 + "0]}"),
         ):
-            self.refuses(cause, text, "place", "-c")
+            self.assert_refused(cause, text, "place", "-c")
 
-    def test_kubernetes(self):
+    def test_limits_on_kubernetes_objects(self):
         many = {f"a.b/r{i}": "1" for i in range(2000)}
-        self.refuses("more than 1024 kinds of resource", node("n", extra=many), "top", "-c")
-        self.refuses("overflows 64 bits", pod("p", "1e16"), "top", "-c")
+        self.assert_refused("more than 1024 kinds of resource", node("n", extra=many), "top", "-c")
+        self.assert_refused("overflows 64 bits", pod("p", "1e16"), "top", "-c")
         place = "place", "-c", "cluster.yaml"
-        self.refuses(
+        self.assert_refused(
             "more than 1000000 pods", workload("Deployment", "big", 2000000000), *place, "-f"
         )
         scored = {
@@ -63,49 +64,57 @@ class LimitsTest(Case):
             "kind": "KubeSchedulerConfiguration",
             "profiles": [{"pluginConfig": [fit]}],
         }
-        self.refuses("more than 16 resources", config, *place, "--config")
+        self.assert_refused("more than 16 resources", config, *place, "--config")
         types = {"types": [{"name": f"t{i}", "like": "n1"} for i in range(33)]}
-        self.refuses("more than 32 types", types, "size", "-c", "cluster.yaml", "--node-types")
+        self.assert_refused(
+            "more than 32 types", types, "size", "-c", "cluster.yaml", "--node-types"
+        )
 
-    def test_queues(self):
+    def test_limits_on_queues(self):
         deep = {"name": "q"}
         for _ in range(31):
             deep = {"name": "q", "queues": [deep]}
-        self.refuses(
+        self.assert_refused(
             "more than 31 deep", batch.yunikorn(deep), "top", "-c", "cluster.yaml", "--config"
         )
-        self.refuses("65535", batch.queue("q", weight=65536), "top", "-c")
+        self.assert_refused("65535", batch.queue("q", weight=65536), "top", "-c")
 
-    def test_nomad(self):
+    def test_limits_on_nomad_objects(self):
         place = "place", "-c", "nomad", "-f"
-        self.refuses("more than 50000", nomad.job("j", nomad.group(count=50001)), *place)
+        self.assert_refused("more than 50000", nomad.job("j", nomad.group(count=50001)), *place)
         tasks = [nomad.task(f"t{i}") for i in range(1001)]
-        self.refuses("more than 1000 tasks", nomad.job("j", nomad.group(Tasks=tasks)), *place)
+        self.assert_refused(
+            "more than 1000 tasks", nomad.job("j", nomad.group(Tasks=tasks)), *place
+        )
         crowded = nomad.node("n", resources={"Devices": [nomad.devices("t4", 4097)]})
-        self.refuses("more than 4096 devices", crowded, "top", "-c")
+        self.assert_refused("more than 4096 devices", crowded, "top", "-c")
 
-    def test_traces(self):
+    def test_limits_on_traces(self):
         trace = "replay", "--nodes", "trace/nodes.csv", "--trace"
         nodes = "replay", "--trace", "trace/jobs.csv", "--nodes"
-        self.refuses("100000", JOBS + "0,1,1,100001", *trace)
-        self.refuses("up to 10000000 tasks", JOBS + "0,1,1,100000\n" * 101, *trace)
-        self.refuses("1000000", "gpu,count\n1,1000001", *nodes)
-        self.refuses("over 64 GPUs", "gpu\n65", *nodes)
-        self.refuses("1000", JOBS + "0,1,1,1", "replay", "--fill=100", "--seed=1-1001", *trace[1:])
+        self.assert_refused("100000", JOBS + "0,1,1,100001", *trace)
+        self.assert_refused("up to 10000000 tasks", JOBS + "0,1,1,100000\n" * 101, *trace)
+        self.assert_refused("1000000", "gpu,count\n1,1000001", *nodes)
+        self.assert_refused("over 64 GPUs", "gpu\n65", *nodes)
+        self.assert_refused(
+            "1000", JOBS + "0,1,1,1", "replay", "--fill=100", "--seed=1-1001", *trace[1:]
+        )
         large = self.save("nodes.csv", "gpu,count\n64,200")
-        self.refuses(
+        self.assert_refused(
             "10000000", JOBS + "0,1,0.001,1", "replay", "--fill=100", "--nodes", large, "--trace"
         )
         rows = gzip.compress(b"0,1,1,1\n" * (1 << 20))
-        self.refuses("1024 MiB", gzip.compress(JOBS.encode()) + rows * 129, *trace, megabytes=2500)
+        self.assert_refused(
+            "1024 MiB", gzip.compress(JOBS.encode()) + rows * 129, *trace, megabytes=2500
+        )
 
-    def test_scenarios(self):
+    def test_limits_on_benchmark_scenarios(self):
         def scenario(suite, **case):
             return {"format": 1, "suite": suite, "cases": [{"name": "x", **case}]}
 
         sweep = [{axis: list(range(1, 100))} for axis in ("a", "b", "c")]
-        self.refuses(
+        self.assert_refused(
             "more than 1,000 cases", scenario("kubernetes", nodes=1, pods=1, sweep=sweep), "bench"
         )
-        self.refuses("200000", scenario("kubernetes", nodes=200001, pods=1), "bench")
-        self.refuses("4000000", scenario("scale", nodes=4000001), "bench")
+        self.assert_refused("200000", scenario("kubernetes", nodes=200001, pods=1), "bench")
+        self.assert_refused("4000000", scenario("scale", nodes=4000001), "bench")

@@ -1,4 +1,5 @@
-"""The scripts that were written against each release, and the files that it stored, still work."""
+"""Tests compatibility: the scripts and stored files of each release in tests/promises still work.
+"""
 
 import json
 
@@ -8,7 +9,7 @@ from promises import facts_of
 RELEASES = sorted((ROOT / "tests" / "promises").iterdir())
 
 
-# Scripts whose verdict was wrong, with the upgrade step that the changelog gives.
+# These scripts once got a wrong verdict. Each maps to the flags that the changelog says to add.
 UPGRADES = {("0.1", "drain -c cluster.yaml --waves -o json"): " --force --assume order"}
 
 
@@ -20,18 +21,18 @@ class PromisesTest(Case):
                     script += UPGRADES.get((release.name, script), "")
                     self.assertEqual(set(facts) - facts_of(release, script), set())
 
-    def test_stored_results_open_whole(self):
+    def test_stored_results_load_with_nothing_lost(self):
         for path in (release / "results.json" for release in RELEASES):
             self.assert_within(json.loads(path.read_text()), answer("bench", path))
 
-    def test_a_stored_snapshot_opens_whole(self):
+    def test_a_stored_snapshot_gives_the_same_answers(self):
         for release in RELEASES:
             for command in ("top", "place"):
                 then = json.loads((release / f"snapshot.{command}.json").read_text())
                 self.assert_within(then, answer(command, "-c", release / "snapshot.json"))
 
     def assert_within(self, then, now):
-        """Keys may be added."""
+        """Asserts that `now` has everything that `then` has. It may also have new keys."""
         if isinstance(then, dict):
             for key in then:
                 self.assert_within(then[key], now[key])

@@ -1,4 +1,4 @@
-"""A program that was linked against any release runs with this library."""
+"""Tests that a program which was linked against any release still runs with this library."""
 
 import subprocess
 

@@ -1,4 +1,4 @@
-"""What is installed and packed, used with nothing of the checkout."""
+"""Tests the installed files and the packages, without using anything in the checkout."""
 
 import os
 import re

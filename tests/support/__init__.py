@@ -1,4 +1,15 @@
-"""What the black-box tests share: running the program, and writing Kubernetes objects."""
+"""Runs the stowplan program for the Python tests, and reads its answers.
+
+Importing this package also puts tools/ on the module path. Its modules are:
+
+  kube, batch, nomad  build the objects of Kubernetes, of Volcano and YuniKorn, and of Nomad
+  cluster_generator   generates random Kubernetes clusters that use every scheduling rule
+  plan_checker        checks a plan without using any of stowplan's code
+  peers               starts the real Kubernetes and Nomad servers
+  daemon_case         is the base of the tests of `stowplan run` on a real API server
+  mock_case           is the base of the tests against a mock API server
+  proxies             injects faults between stowplan and a real API server
+"""
 
 import json
 import os
@@ -18,11 +29,12 @@ sys.path.insert(0, str(ROOT / "tools"))
 
 
 def doubts(result):
-    """The name that would accept each doubt, by its object."""
+    """Maps each object that the answer is unsure about to the --assume name that accepts it."""
     return {entry["object"]: entry["assume"] for entry in result["unknown"]}
 
 
 def run(*arguments, stdin=b"", env=None, cwd=None):
+    """Runs stowplan and returns the finished process, with its output decoded."""
     command = [PROGRAM, *map(str, arguments)]
     environment = {**os.environ, "COLUMNS": "100", **(env or {})}
     done = subprocess.run(
@@ -34,7 +46,10 @@ def run(*arguments, stdin=b"", env=None, cwd=None):
 
 
 def answer(*arguments, **options):
-    """The JSON of a run that must succeed, with an exit status that matches its verdict."""
+    """Runs stowplan with `-o json` and returns the parsed answer.
+
+    Fails if the program reports an error, or if its exit status does not match its verdict.
+    """
     done = run(*arguments, "-o", "json", **options)
     assert done.returncode in (0, 1, 3) and not done.stderr, (done.returncode, done.stderr)
     result = json.loads(done.stdout)
@@ -44,10 +59,12 @@ def answer(*arguments, **options):
 
 
 def placed(result):
+    """Maps each placed task to its node."""
     return {entry["task"]: entry["node"] for entry in result["placed"]}
 
 
 def unplaced(result):
+    """Maps each task that found no node to the message that explains why."""
     return {entry["task"]: entry["message"] for entry in result["unplaced"]}
 
 
@@ -56,13 +73,18 @@ def first_sentence(message):
 
 
 def scheduler_message(result):
-    """Of `why`. A pod that is bound and cannot start has no complaint from the scheduler."""
+    """Returns the message that kube-scheduler would give for the pod of a `why` answer.
+
+    The message is empty for a pod that would be bound but could not start.
+    """
     return (
         "" if result["message"].startswith("would be bound, and not start") else result["message"]
     )
 
 
 class Case(unittest.TestCase):
+    """Base class that gives each test a temporary folder, and asks questions about its files."""
+
     maxDiff = None
 
     def setUp(self):
@@ -71,11 +93,15 @@ class Case(unittest.TestCase):
         self.folder = Path(folder.name)
 
     def using(self, resource):
+        """Enters a context manager, and exits it when the test ends."""
         self.addCleanup(resource.__exit__, None, None, None)
         return resource.__enter__()
 
     def save(self, name, content):
-        """Writes bytes, text, or a list of objects as a kubectl List."""
+        """Writes a file in the test's folder and returns its path.
+
+        A dict is written as JSON, and a list of objects as a kubectl List.
+        """
         if isinstance(content, list):
             content = {"apiVersion": "v1", "items": content, "kind": "List"}
         if isinstance(content, dict):
@@ -86,6 +112,7 @@ class Case(unittest.TestCase):
         return path
 
     def inputs(self, cluster, proposal=None, config=None):
+        """Saves the objects as files, and returns the flags that name those files."""
         flags = ["-c", self.save("cluster.json", cluster)]
         if proposal:
             flags += ["-f", self.save("proposal.json", proposal)]
@@ -101,11 +128,14 @@ class Case(unittest.TestCase):
         return answer("why", task, *self.inputs(cluster, proposal, config))
 
 
-def reasons(future):
-    return {entry["task"]: entry["kind"] for entry in future["called_out"]}
+def warning_kinds(outcome):
+    """Maps each task in an outcome's `called_out` list to the kind of its warning."""
+    return {entry["task"]: entry["kind"] for entry in outcome["called_out"]}
 
 
-class VacatingCase(Case):
+class DrainCase(Case):
+    """Base class for tests that ask `drain` and `lose` about a Kubernetes cluster."""
+
     def drain(self, cluster, *words, proposal=None):
         return answer("drain", *words, *self.inputs(cluster, proposal))
 

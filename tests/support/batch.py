@@ -1,4 +1,4 @@
-"""Writing the objects and configurations of Volcano and YuniKorn."""
+"""Builds the objects and configurations of Volcano and YuniKorn for the tests."""
 
 import json
 from collections import Counter
@@ -13,7 +13,8 @@ YUNIKORN = "yunikorn.apache.org/"
 CPU_LOAD = "the CPU load of the node exceeds the upper limit."
 MEMORY_LOAD = "the memory load of the node exceeds the upper limit."
 
-# For each node: CPU and memory in percent, the sample's age in seconds, and what must come of it.
+# Each row has a node's CPU and memory load in percent, the age of the sample in seconds (None if
+# there is no sample), and the expected reasons to reject the node.
 USAGE_FILTERS = {
     "n1": (81, 60, 0, [CPU_LOAD]),
     "n2": (60, 81, 0, [MEMORY_LOAD]),
@@ -21,7 +22,7 @@ USAGE_FILTERS = {
     "n4": (90, 81, 360, []),
     "n5": (90, 81, None, []),
 }
-# The scores are with the weights 1:1, and with 2:8.
+# These rows end with the expected scores for the CPU and memory weights 1:1 and 2:8.
 USAGE_SCORES = {
     "n1": (30, 50, 0, (300, 270)),
     "n2": (60, 50, 0, (225, 240)),
@@ -29,16 +30,18 @@ USAGE_SCORES = {
     "n4": (10, 20, 360, (0, 0)),
     "n5": (0, 0, None, (0, 0)),
 }
-EVICTING = "enqueue, allocate, preempt, reclaim"
-OURS = "--assume=stowplan"
+EVICTING_ACTIONS = "enqueue, allocate, preempt, reclaim"
+ASSUME_STOWPLAN = "--assume=stowplan"
 
 
-def moment(seconds):
+def timestamp_at(seconds):
+    """Returns the timestamp that is this many seconds after the start of 2026."""
     return f"{datetime(2026, 1, 1) + timedelta(seconds=seconds):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def at(seconds, obj):
-    obj["metadata"]["creationTimestamp"] = moment(seconds)
+    """Sets the object's creation time to `timestamp_at(seconds)`, and returns the object."""
+    obj["metadata"]["creationTimestamp"] = timestamp_at(seconds)
     return obj
 
 
@@ -52,31 +55,36 @@ def queue(name, **spec):
 
 
 def group(name, least=1, **spec):
+    """Returns a Volcano PodGroup whose minMember is `min_member`."""
     return make("PodGroup", name, "default", spec={"minMember": least, **spec})
 
 
 def member(of, number, cpu="1", role=None, **spec):
+    """Returns a pod of the PodGroup named `of`."""
     roles = {"volcano.sh/task-spec": role} if role else {}
     return annotated(pod(f"{of}-{number}", cpu, **spec), **{GROUP: of}, **roles)
 
 
 def gang(name, size, cpu="1", least=None, group_spec=None, **spec):
+    """Returns a PodGroup followed by its pods. By default, its minMember is all of them."""
     members = [member(name, number, cpu, **spec) for number in range(size)]
     return [group(name, least or size, **(group_spec or {})), *members]
 
 
 def job_in(queue_name, name, size, cpu="1", least=1, **spec):
+    """Returns a PodGroup in a queue, followed by its pods. By default, its minMember is 1."""
     return gang(name, size, cpu, least, {"queue": queue_name}, **spec)
 
 
 def volcano(actions="enqueue, allocate", *plugins, **more):
-    """A plugin is a name, or a whole entry."""
+    """Returns a Volcano configuration with one tier. Each plugin is a name or a whole entry."""
     listed = ["priority", "gang", "conformance", "predicates", *plugins]
     entries = [{"name": plugin} if isinstance(plugin, str) else plugin for plugin in listed]
     return {"actions": actions, "tiers": [{"plugins": entries}], **more}
 
 
 def usage(cpu_weight=1, memory_weight=1, **more):
+    """Returns the entry of Volcano's usage plugin, with both thresholds at 80%."""
     weights = {"usage.weight": 5, "cpu.weight": cpu_weight, "memory.weight": memory_weight}
     arguments = {**weights, "thresholds": {"cpu": 80, "mem": 80}}
     return {"name": "usage", "arguments": arguments, **more}
@@ -87,7 +95,11 @@ def usage_node(name):
 
 
 def prometheus_reply(values, now, label="instance"):
-    """`values` has a percentage and an age for each node. One with no age is left out."""
+    """Returns Prometheus's reply to a query.
+
+    `values` maps each node to a percentage and the age of the sample. A node whose age is None is
+    left out.
+    """
     series = [
         {"metric": {label: name}, "value": [now - age, str(percent)]}
         for name, (percent, age) in values.items()
@@ -97,35 +109,41 @@ def prometheus_reply(values, now, label="instance"):
 
 
 def yunikorn(*queues, acl="*", **partition):
+    """Returns a YuniKorn configuration with these queues under the root."""
     root = {"name": "root", "submitacl": acl, "queues": list(queues)}
     return {"partitions": [{"name": "default", "queues": [root], **partition}]}
 
 
 def application(app, size, cpu="1", queue_name=None, user=None, groups=(), first=0, **spec):
+    """Returns the pods of a YuniKorn application, numbered from `first`."""
     labels = {"applicationId": app, **({"queue": queue_name} if queue_name else {})}
     pods = [pod(f"{app}-{number}", cpu, labels, **spec) for number in range(first, first + size)]
     info = json.dumps({"user": user, "groups": list(groups)})
     return [annotated(made, **{YUNIKORN + "user.info": info}) if user else made for made in pods]
 
 
-def with_task_groups(obj, own, parameters=None, **groups):
-    """Each group is a count of members and their CPUs."""
+def with_task_groups(obj, group_name, parameters=None, **groups):
+    """Adds YuniKorn's gang annotations to a pod that belongs to the task group `group_name`.
+
+    Each keyword defines a task group, as its number of members and the CPUs of each member.
+    """
     listed = [
         {"name": name, "minMember": count, "minResource": {"cpu": cpu}}
         for name, (count, cpu) in groups.items()
     ]
-    notes = {"task-group-name": own, "task-groups": json.dumps(listed) if groups else None}
+    notes = {"task-group-name": group_name, "task-groups": json.dumps(listed) if groups else None}
     notes["schedulingPolicyParameters"] = parameters
     return annotated(obj, **{YUNIKORN + key: text for key, text in notes.items() if text})
 
 
 def recorded_cases():
-    """Yields the path of each case of data/batch, and its right answer."""
+    """Yields the path of each case in tests/data/batch, and the expected answer."""
     for name, expected in json.loads((DATA / "batch" / "expected.json").read_text()).items():
         yield DATA / "batch" / name, expected
 
 
 def check_recorded(test, expected, placed, unplaced, evicted):
+    """Asserts that an outcome matches the expected answer of a recorded case."""
     test.assertEqual(set(placed), set(expected["placed"]))
     for task, where in placed.items():
         test.assertIn(where, expected["placed"][task])
@@ -135,10 +153,13 @@ def check_recorded(test, expected, placed, unplaced, evicted):
 
 
 def count_by_job(tasks):
+    """Counts tasks by job, where the task default/x-3 belongs to the job x."""
     return dict(Counter(task.split("/")[1].rsplit("-", 1)[0] for task in tasks))
 
 
-class VolcanoCase(Case):
+class BatchConfigCase(Case):
+    """Base class for offline questions under a Volcano or YuniKorn configuration."""
+
     flags = ()
 
     def ask(self, command, cluster, config, *flags):
@@ -146,11 +167,13 @@ class VolcanoCase(Case):
         return answer(*command.split(), *inputs, *self.flags, *flags)
 
     def outcome(self, cluster, config, *flags):
+        """Runs `place`, and returns how many pods of each job are placed and are evicted."""
         result = self.ask("place", cluster, config, *flags)
         return count_by_job(placed(result)), count_by_job(e["task"] for e in result["evicted"])
 
 
 def leaf(name, guaranteed=None, most=None, **more):
+    """Returns a YuniKorn queue with a guarantee and a maximum, both in CPUs."""
     bounds = {"guaranteed": guaranteed, "max": most}
     resources = {key: {"vcore": value} for key, value in bounds.items() if value is not None}
     return {"name": name, "resources": resources, **more}

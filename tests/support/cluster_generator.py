@@ -1,4 +1,4 @@
-"""Seeded random clusters, configurations and pods that mix every rule."""
+"""Generates seeded random clusters, scheduler profiles and pods that use every scheduling rule."""
 
 import random
 
@@ -28,12 +28,14 @@ def node_terms(*expressions):
 
 
 class Generator:
+    """Generates the objects of one cluster. The same seed gives the same objects."""
+
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.nodes = [f"node-{i:02}" for i in range(self.random.randint(8, 30))]
         self.claims = {namespace: [] for namespace in NAMESPACES}
         self.started = 0
-        self.sole_claims = set()
+        self.exclusive_claims = set()
         self.taken = set()
 
     def chance(self, probability):
@@ -43,9 +45,11 @@ class Generator:
         return self.random.choice(choices)
 
     def some(self, choices, most=2, least=1):
+        """Returns a random sample of between `least` and `most` choices."""
         return self.random.sample(list(choices), self.random.randint(least, most))
 
     def maybe(self, probability, **fields):
+        """Returns the fields with this probability, and otherwise no fields."""
         return fields if self.chance(probability) else {}
 
     def node(self, name):
@@ -54,7 +58,7 @@ class Generator:
         labels = {key: value for key, value in labels.items() if self.chance(0.93)}
         if self.chance(0.05):
             labels[HOST] = "shared-name"
-        room = {
+        allocatable = {
             "cpu": self.pick("2", "3920m", "8", "16"),
             "memory": self.pick("4Gi", "7.5Gi", "16G", "64Gi", "200Ti"),
             "pods": self.pick("4", "8", "110", "110", "110"),
@@ -65,7 +69,7 @@ class Generator:
         images = [{"names": [n], "sizeBytes": IMAGES[n] << 20} for n in self.some(IMAGES, 3, 0)]
         taints = [taint for taint in TAINTS if self.chance(0.12)]
         spec = {"taints": taints, "unschedulable": self.chance(0.07)}
-        status = {"capacity": room, "allocatable": room, "images": images}
+        status = {"capacity": allocatable, "allocatable": allocatable, "images": images}
         return make("Node", name, labels=labels, spec=spec, status=status)
 
     def volume(self, name, class_name, **fields):
@@ -89,17 +93,18 @@ class Generator:
         return make("PersistentVolume", name, labels=labels, spec=spec)
 
     def claim(self, namespace, name):
-        """The claim, and the volume that it is bound to if there is one."""
+        """Returns a claim, followed by the volume that it is bound to, if there is one."""
         state = self.pick(*["bound"] * 7, "sole", "sole", *["waiting"] * 6, "odd")
         if state == "sole":
-            # Upstream's preemption confuses such claims by name across namespaces; we do not.
+            # kube-scheduler's preemption confuses ReadWriteOncePod claims that have the same name
+            # in different namespaces. stowplan does not, so the names are kept distinct.
             name = f"{name}-{namespace}"
         modes = ["ReadWriteOncePod" if state == "sole" else "ReadWriteOnce"]
         spec = claim_spec(self.pick("1Gi", "4Gi", "10Gi"), modes, storageClassName="plain")
         claim = make("PersistentVolumeClaim", name, namespace, spec=spec)
         self.claims[namespace].append(name)
         if state == "sole":
-            self.sole_claims.add((namespace, name))
+            self.exclusive_claims.add((namespace, name))
         if state == "waiting":
             spec["storageClassName"] = self.pick("local", "local", "zonal", "measured", "in-tree")
             spec.update(self.maybe(0.15, selector={"matchLabels": {"tier": "gold"}}))
@@ -128,12 +133,12 @@ class Generator:
         yield make("StorageClass", "in-tree", provisioner="kubernetes.io/aws-ebs", **waits)
         yield make("CSIDriver", "lvm.example.com", spec={"storageCapacity": True})
         for zone in ZONES:
-            room = {
+            capacity = {
                 "capacity": self.pick("2Gi", "50Gi"),
                 **self.maybe(0.3, maximumVolumeSize="5Gi"),
             }
             reach = {"storageClassName": "measured", "nodeTopology": {"matchLabels": {ZONE: zone}}}
-            yield make("CSIStorageCapacity", zone, "ops", **room, **reach)
+            yield make("CSIStorageCapacity", zone, "ops", **capacity, **reach)
         for i in range(10):
             phase = self.pick(*["Available"] * 5, "Released")
             yield {**self.volume(f"free-{i}", "local"), "status": {"phase": phase}}
@@ -340,7 +345,10 @@ class Generator:
         return pod
 
     def running_status(self, spec):
-        """No two pods start together, so upstream's choice of victims is never random."""
+        """Returns the status of a bound pod.
+
+        No two pods get the same start time, so kube-scheduler never picks a victim at random.
+        """
         self.started = (self.started + 997) % 3600
         status = {
             "phase": self.pick(*["Running"] * 18, "Pending", "Succeeded", "Failed"),
@@ -361,10 +369,11 @@ class Generator:
         return status
 
     def could_run(self, pod):
-        """Whether its host ports and ReadWriteOncePod claims are free, which it then takes.
+        """Returns whether the pod's host ports and ReadWriteOncePod claims are free, and takes them
+        if so.
 
-        No kubelet runs two pods that share one. Upstream keeps them in sets, so it would free
-        one as soon as either pod left.
+        No kubelet runs two pods that share such a port or claim. kube-scheduler keeps them in sets,
+        so it would count a shared one as free as soon as either pod left.
         """
         spec = pod["spec"]
         containers = spec["containers"] + spec["initContainers"]
@@ -378,7 +387,7 @@ class Generator:
             for v in spec["volumes"]
             if "persistentVolumeClaim" in v
         ]
-        wanted |= {(pod["metadata"]["namespace"], name) for name in names} & self.sole_claims
+        wanted |= {(pod["metadata"]["namespace"], name) for name in names} & self.exclusive_claims
         if wanted & self.taken:
             return False
         self.taken |= wanted
@@ -394,7 +403,7 @@ class Generator:
         )
 
     def profile(self):
-        """Half are the default profile."""
+        """Returns a kube-scheduler profile. Half of the profiles are the default one."""
         arguments = {"VolumeBinding": {"bindTimeoutSeconds": 1}}
         plugins = {}
         if self.chance(0.5):

@@ -1,10 +1,14 @@
-"""What the tests of `stowplan run` share. It always runs with the account of deploy/."""
+"""Holds the base class for tests of `stowplan run` against a real API server.
+
+The daemon always runs with the service account of deploy/stowplan.yaml, so these tests also check
+the RBAC rules in that file.
+"""
 
 from support import Case
 from support.kube import condition_of
 from support.peers import control_plane
 from control_plane import wait_for
-from stowplan_daemon import Replica, install
+from stowplan_daemon import Daemon, install
 
 QUICK_LEASE = [
     "--leader-elect-lease-duration=3s",
@@ -13,9 +17,13 @@ QUICK_LEASE = [
 ]
 
 
-class LiveCase(Case):
+class DaemonCase(Case):
+    """Starts one control plane for the class, and deletes its pods, nodes and leases after each
+    test.
+    """
+
     audited = None
-    knows_the_roles = True
+    checks_rbac = True
 
     @classmethod
     def setUpClass(cls):
@@ -36,43 +44,55 @@ class LiveCase(Case):
             self.plane.fetch("DELETE", path, {"gracePeriodSeconds": 0})
 
     def start(self, *flags, through=None):
+        """Starts a daemon. With `through`, it reaches the API server through that proxy."""
         port = through.server_port if through else 0
         path = self.plane.write_kubeconfig(self.folder / f"to-{port}", {"token": self.token}, port)
-        replica = self.using(Replica("--kubeconfig", path, "--verbose", *flags))
-        self.addCleanup(self.finish, replica)
-        return replica
+        daemon = self.using(Daemon("--kubeconfig", path, "--verbose", *flags))
+        self.addCleanup(self.finish, daemon)
+        return daemon
 
-    def finish(self, replica):
-        """Under the sanitizers, a clean exit also shows that nothing leaked."""
-        if replica.process.returncode is None:
-            replica.stop()
-        lines = replica.text().splitlines()
+    def finish(self, daemon):
+        """Stops a daemon, and checks its log for the token and for RBAC refusals.
+
+        Under the sanitizers, a clean exit also shows that nothing leaked.
+        """
+        if daemon.process.returncode is None:
+            daemon.stop()
+        lines = daemon.text().splitlines()
         self.assertEqual([line for line in lines if self.token in line], [])
-        if self.knows_the_roles:
+        if self.checks_rbac:
             self.assertEqual([line for line in lines if " is forbidden: User" in line], [])
 
-    def lead(self, *flags, through=None):
-        replica = self.start(*flags, through=through)
-        replica.wait_for("leading")
-        return replica
+    def start_leader(self, *flags, through=None):
+        """Starts a daemon, and waits until it is the leader."""
+        daemon = self.start(*flags, through=through)
+        daemon.wait_for("leading")
+        return daemon
 
     def node_of(self, obj):
+        """Waits until the pod is bound, and returns its node."""
         return wait_for(
             f"a node for {obj['metadata']['name']}",
             lambda: self.plane.get(obj)["spec"].get("nodeName"),
             30,
         )
 
-    def refusal_of(self, obj, holding=""):
+    def unscheduled_condition(self, obj, containing=""):
+        """Waits for a false PodScheduled condition whose message has `containing`, and returns it."""
+
         def refusal():
             condition = condition_of(self.plane.get(obj))
             return (
-                condition.get("status") == "False" and holding in condition["message"] and condition
+                condition.get("status") == "False"
+                and containing in condition["message"]
+                and condition
             )
 
-        return wait_for(f"a refusal with '{holding}'", refusal, 30)
+        return wait_for(f"a refusal with '{containing}'", refusal, 30)
 
     def events_of(self, stored, count=1):
+        """Waits until the object has `count` Events, and returns the reason and note of each."""
+
         def found():
             events = self.plane.items(
                 "Event", f"fieldSelector=regarding.uid={stored['metadata']['uid']}"

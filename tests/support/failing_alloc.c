@@ -1,3 +1,4 @@
+/* Wraps malloc, calloc, realloc and free. The linker's --wrap option routes their calls here. */
 #include "failing_alloc.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names

@@ -4,12 +4,14 @@
 from support import Case
 from control_plane import kubeconfig_of, make_certificate
 from mock_api import MockApi
-from stowplan_daemon import Replica
+from stowplan_daemon import Daemon
 
 SECRET = "s3cr3t-value"
 
 
 class MockCase(Case):
+    """Starts a mock API server for each test, with a kubeconfig whose token is SECRET."""
+
     def setUp(self):
         super().setUp()
         certificate = make_certificate(
@@ -21,12 +23,13 @@ class MockCase(Case):
         self.kubeconfig = self.save("kubeconfig", kubeconfig_of(self.cluster, {"token": SECRET}))
 
     def start(self):
-        replica = Replica("--kubeconfig", self.kubeconfig, "--leader-elect=false")
-        self.addCleanup(replica.__exit__)
-        self.addCleanup(replica.stop)
-        return replica
+        daemon = Daemon("--kubeconfig", self.kubeconfig, "--leader-elect=false")
+        self.addCleanup(daemon.__exit__)
+        self.addCleanup(daemon.stop)
+        return daemon
 
     def refuse(self, plural, status):
+        """Makes the server answer `status` to each request whose path ends in `plural`."""
         self.api.intercept = lambda request: request.route.endswith(plural) and (
             request.reply(status, {"message": "no"}) or True
         )

@@ -1,4 +1,4 @@
-"""Writing Nomad's objects, in the forms that its API prints."""
+"""Builds Nomad's objects for the tests, in the forms that Nomad's API prints."""
 
 import copy
 import itertools
@@ -16,6 +16,7 @@ def new_id():
 
 
 def node(name, speeds=(3500,) * 4, memory=32000, meta=None, resources=None, **fields):
+    """Returns a ready node. `speeds` has the speed of each core in MHz."""
     address = {"Alias": "default", "Address": "192.0.2.1", "Family": "ipv4"}
     cores = [{"ID": i, "Grade": True, "BaseSpeed": speed} for i, speed in enumerate(speeds)]
     return {
@@ -66,23 +67,29 @@ def job(name, *groups, **fields):
 
 
 def rule(left, operator="=", right="", **fields):
+    """Returns a constraint, or an affinity if it is given a Weight."""
     return {"LTarget": left, "Operand": operator, "RTarget": right, **fields}
 
 
 def ports(*static, dynamic=0, **fields):
+    """Returns the `Networks` of a group, with these static ports and some dynamic ports."""
     fixed = [{"Label": f"s{value}", "Value": value, **fields} for value in static]
     free = [{"Label": f"d{i}", **fields} for i in range(dynamic)]
     return [{"ReservedPorts": fixed, "DynamicPorts": free}]
 
 
 def config(algorithm="binpack", preempts=True):
+    """Returns a scheduler configuration. System jobs may preempt even if `preempts` is false."""
     kinds = "System", "SysBatch", "Service", "Batch"
     preemption = {f"{kind}SchedulerEnabled": preempts or kind == "System" for kind in kinds}
     return {"SchedulerAlgorithm": algorithm, "PreemptionConfig": preemption}
 
 
 def allocation(of_job, index, on_node, group_name=None, cores=None, **fields):
-    """As the scheduler would write it. `cores` is the CPU of the tasks that reserve cores."""
+    """Returns an allocation as Nomad's scheduler would write it.
+
+    `cores` is the `Cpu` field for the tasks that reserve whole cores.
+    """
     spec = next(g for g in of_job["TaskGroups"] if group_name in (None, g["Name"]))
     address = on_node["NodeResources"]["NodeNetworks"][0]["Addresses"][0]["Address"]
     network = (spec.get("Networks") or [{}])[0]
@@ -127,21 +134,21 @@ def deployment(of_job, status, **group_fields):
 
 
 def pruned(value):
-    """Without what Go would print as a zero value."""
+    """Returns the value without the map entries that Go would print as zero values."""
     if not isinstance(value, dict):
         return value
     return {key: kept for key, item in value.items() if (kept := pruned(item))}
 
 
 def failures(result):
-    """The metrics of each group that failed, by its bare name."""
+    """Returns the placement metrics of each group that failed, by the group's short name."""
     return comparable(
         {entry["group"].rsplit(".", 1)[1]: entry["metrics"] for entry in result["failed"]}
     )
 
 
 def comparable(failed):
-    """Nomad's FailedTGAllocs, without what is no count."""
+    """Returns Nomad's FailedTGAllocs with only the counts, which stowplan must reproduce."""
     omitted = "AllocationTime", "NodePool", "ScoreMetaData", "Scores"
     return {
         name: pruned({k: v for k, v in metrics.items() if k not in omitted})
@@ -150,6 +157,8 @@ def comparable(failed):
 
 
 class Case(support.Case):
+    """Base class for questions about a Nomad cluster."""
+
     def inputs(self, nodes, *proposals, allocations=(), jobs=(), settings=None, deployments=()):
         state = {"Allocs": list(allocations), "Jobs": list(jobs), "Nodes": nodes}
         state["Deployments"] = list(deployments)
@@ -165,9 +174,12 @@ class Case(support.Case):
     def why(self, name, nodes, *proposals, **state):
         return support.answer("why", name, *self.inputs(nodes, *proposals, **state))
 
-    def assert_scores(self, judged, scores, preempts=False):
-        """`scores` has, by node, the final score and the terms as Nomad's metrics print them."""
-        rows = {row["node"]: row for row in judged["nodes"]}
+    def assert_scores(self, explanation, scores, preempts=False):
+        """Asserts that a `why` answer has the expected scores.
+
+        `scores` maps each node to its final score and its terms, as Nomad's metrics print them.
+        """
+        rows = {row["node"]: row for row in explanation["nodes"]}
         for name, expected in scores.items():
             row = rows[name]["preemption"] if preempts else rows[name]
             self.assertIn("score", row, (name, row))
@@ -179,6 +191,7 @@ class Case(support.Case):
 
 
 def release(of_job, name="2", **fields):
+    """Returns a copy of the job with a new environment, so that its allocations are replaced."""
     changed = copy.deepcopy(of_job)
     changed["TaskGroups"][0]["Tasks"][0]["Env"] = {"RELEASE": name}
     changed["TaskGroups"][0].update(fields)

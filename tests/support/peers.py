@@ -1,4 +1,4 @@
-"""Tests against the real kube-apiserver, kube-scheduler and kube-controller-manager."""
+"""Starts the real programs that the tests in peer/ folders compare stowplan with."""
 
 import fcntl
 import os
@@ -12,6 +12,7 @@ from nomad_server import NomadServer, find_nomad
 
 
 def skip(reason):
+    """Skips a test for lack of a program, or fails the test if CI is set."""
     raise (AssertionError if os.environ.get("CI") else unittest.SkipTest)(reason)
 
 
@@ -24,7 +25,10 @@ def control_plane(audited=None):
 
 
 def debian_program(name, *packages):
-    """From PATH, or else unpacked from Debian's package, since installing that starts a server."""
+    """Returns the path of a program, from PATH or else unpacked from its Debian package.
+
+    The package is not installed, because that would start a server.
+    """
     folder = find_peers().parent.parent / "debian"
     folder.mkdir(exist_ok=True)
     search = f"{os.environ['PATH']}:{folder}/usr/bin"

@@ -1,5 +1,8 @@
-"""Judges plans with none of stowplan's code, and makes random clusters within the rules it knows:
-CPU and memory, cordons, taints, node selectors, anti-affinity by host and a hard spread by zone."""
+"""Checks stowplan's plans without using any of its code, and generates clusters to plan for.
+
+The checker knows CPU and memory, cordons, taints, node selectors, anti-affinity by host and hard
+spreading by zone. The random clusters use only those rules.
+"""
 
 import collections
 import copy
@@ -9,8 +12,8 @@ from support.kube import (
     HOST,
     REQUIRED,
     ZONE,
-    agent_on,
-    avoid,
+    anti_affinity,
+    daemon_pod_on,
     key_of,
     node,
     owner_kind,
@@ -22,6 +25,7 @@ UNITS = {"m": 0.001, "Mi": 2**20, "Gi": 2**30}
 
 
 def amount(text):
+    """Returns a quantity in thousandths."""
     unit = next((unit for unit in UNITS if text.endswith(unit)), "")
     return round(float(text.removesuffix(unit)) * UNITS.get(unit, 1) * 1000)
 
@@ -34,7 +38,8 @@ def request(task, resource):
     return amount(task["spec"]["containers"][0]["resources"]["requests"].get(resource, "0"))
 
 
-def repels(task, other):
+def has_anti_affinity_to(task, other):
+    """Returns whether `task` has a required anti-affinity to `other`."""
     terms = task["spec"].get("affinity", {}).get("podAntiAffinity", {}).get(REQUIRED, [])
     return any(term["labelSelector"]["matchLabels"]["app"] == app_of(other) for term in terms)
 
@@ -43,7 +48,9 @@ def selects(task, machine):
     return task["spec"].get("nodeSelector", {}).items() <= machine["metadata"]["labels"].items()
 
 
-class Referee:
+class PlanChecker:
+    """Models a cluster as the node of each pod, and checks moves against the scheduling rules."""
+
     def __init__(self, objects):
         self.nodes = {key_of(obj): obj for obj in objects if obj["kind"] == "Node"}
         self.pods = {key_of(obj): obj for obj in objects if obj["kind"] == "Pod"}
@@ -51,9 +58,11 @@ class Referee:
         self.closed = set()
 
     def on(self, name):
+        """Returns the pods on the named node."""
         return [self.pods[task] for task, where in self.where.items() if where == name]
 
     def is_skewed(self, task, machine):
+        """Returns whether placing the pod on this node would break its spread over zones."""
         counts = collections.Counter()
         for name, other in self.nodes.items():
             if selects(task, other):
@@ -75,15 +84,18 @@ class Referee:
                 <= amount(machine["status"]["allocatable"][resource])
                 for resource in ("cpu", "memory")
             )
-            and not any(repels(task, other) or repels(other, task) for other in others)
+            and not any(
+                has_anti_affinity_to(task, other) or has_anti_affinity_to(other, task)
+                for other in others
+            )
             and not (
                 any(spread["whenUnsatisfiable"] == "DoNotSchedule" for spread in spreads)
                 and self.is_skewed(task, machine)
             )
         )
 
-    def take_away(self, names, deleted=False):
-        """Returns the pods that need another node."""
+    def remove_nodes(self, names, deleted=False):
+        """Closes or deletes the named nodes, and returns the pods that need another node."""
         displaced = [
             key_of(task)
             for name in names
@@ -97,12 +109,14 @@ class Referee:
         return displaced
 
     def carry_out(self, plan):
-        """Fails unless there is an order in which each pod fits where the plan puts it."""
+        """Applies a plan. Fails unless, in some order, each pod fits where the plan puts it."""
         moves = {entry["task"]: entry["node"] for entry in plan["placed"]}
         for victim in plan["evicted"]:
             assert self.where[victim["task"]] == victim["node"], victim
-            ranks = [self.pods[victim[key]]["spec"].get("priority", 0) for key in ("task", "for")]
-            assert ranks[0] < ranks[1], victim
+            priorities = [
+                self.pods[victim[key]]["spec"].get("priority", 0) for key in ("task", "for")
+            ]
+            assert priorities[0] < priorities[1], victim
             self.where[victim["task"]] = None
             if victim["moved_to"]:
                 moves[victim["task"]] = victim["moved_to"]
@@ -113,7 +127,10 @@ class Referee:
             self.where[ready[0]] = moves.pop(ready[0])
 
     def can_place(self, tasks):
-        """By trying every way, in the order given. It changes nothing."""
+        """Returns whether all the pods fit, by trying every node for each in the order given.
+
+        The model is left unchanged.
+        """
         for name in self.nodes if tasks else ():
             if self.fits(self.pods[tasks[0]], name):
                 self.where[tasks[0]] = name
@@ -134,42 +151,49 @@ def random_node(rng, number, is_plain):
     return node(f"n{number}", str(rng.choice([4, 4, 8])), labels, **spec)
 
 
-def random_template(rng, app, is_plain=False, has_ranks=True):
+def random_template(rng, app, is_plain=False, has_priorities=True):
     spec = {"requests": {"memory": f"{rng.choice([1, 1, 2, 6])}Gi"}}
-    kind = "plain" if is_plain else rng.choice(["plain", "plain", "apart", "spread", "choosy"])
+    kind = "plain" if is_plain else rng.choice(["plain", "plain", "apart", "spread", "selector"])
     if kind == "apart":
-        spec["affinity"] = avoid(app, HOST)
-    if kind == "choosy":
+        spec["affinity"] = anti_affinity(app, HOST)
+    if kind == "selector":
         spec["nodeSelector"] = {"disk": rng.choice(["ssd", "hdd"])}
     if kind == "spread":
         spec["topologySpreadConstraints"] = zone_spread(app)
-    if has_ranks and not is_plain:
-        # One that spreads is never a victim, which would make its counts depend on the order.
+    if has_priorities and not is_plain:
+        # A pod with a spread constraint must never be a victim, or the counts in its zones would
+        # depend on the order of evictions.
         never = {"priority": 2 * 10**9, "preemptionPolicy": "Never"}
         spec.update(never if kind == "spread" else {"priority": rng.choice([0, 0, 10])})
     return {"cpu": rng.choice(["500m", "1", "1", "1500m", "2", "3"]), **spec}
 
 
-def random_cluster(seed, nodes=(3, 9), fill=(0.5, 1.6), is_plain=False, has_ranks=True):
-    """Nodes with an agent each, and about `fill` workloads a node, all of whose pods run."""
+def random_cluster(seed, nodes=(3, 9), fill=(0.5, 1.6), is_plain=False, has_priorities=True):
+    """Returns nodes that each run a DaemonSet's pod, and workloads whose pods are all bound.
+
+    `nodes` bounds the number of nodes, and `fill` scales the number of workloads for each node.
+    """
     rng = random.Random(seed)
     objects = [random_node(rng, number, is_plain) for number in range(rng.randint(*nodes))]
-    objects += [agent_on(key_of(machine), 10 * has_ranks) for machine in objects]
-    referee = Referee(objects)
-    for number in range(max(1, round(len(referee.nodes) * rng.uniform(*fill) / 2))):
-        template = random_template(rng, f"app{number}", is_plain, has_ranks)
+    objects += [daemon_pod_on(key_of(machine), 10 * has_priorities) for machine in objects]
+    checker = PlanChecker(objects)
+    for number in range(max(1, round(len(checker.nodes) * rng.uniform(*fill) / 2))):
+        template = random_template(rng, f"app{number}", is_plain, has_priorities)
         for task in (replica(f"app{number}", i, template) for i in range(rng.randint(2, 6))):
-            room = [name for name in referee.nodes if referee.fits(task, name)]
-            if room:
-                referee.pods[key_of(task)] = task
-                referee.where[key_of(task)] = task["spec"]["nodeName"] = rng.choice(room)
+            feasible = [name for name in checker.nodes if checker.fits(task, name)]
+            if feasible:
+                checker.pods[key_of(task)] = task
+                checker.where[key_of(task)] = task["spec"]["nodeName"] = rng.choice(feasible)
                 objects.append(task)
     return objects
 
 
 def with_new_nodes(objects, added):
-    """As `size` and a fix list them. Each is like a node of the cluster, and gets its agent."""
-    nodes = Referee(objects).nodes
+    """Returns the objects plus the nodes that `size` or a fix lists in `added`.
+
+    Each new node is a copy of a node of the cluster, and runs the DaemonSet's pod.
+    """
+    nodes = PlanChecker(objects).nodes
     more = []
     for entry in added:
         made = copy.deepcopy(nodes[entry["like"]])
@@ -180,5 +204,5 @@ def with_new_nodes(objects, added):
             made["status"]["allocatable"][resource] = (
                 f"{value}m" if resource == "cpu" else str(value)
             )
-        more += [made, agent_on(entry["node"])]
+        more += [made, daemon_pod_on(entry["node"])]
     return objects + more

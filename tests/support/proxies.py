@@ -1,4 +1,4 @@
-"""Proxies that go wrong on purpose, between stowplan and the real API server."""
+"""Holds proxies that inject faults between stowplan and a real API server."""
 
 import http.client
 import socket
@@ -11,7 +11,10 @@ from mock_api import Server
 
 
 class Proxy(Server):
-    """Sees each request, so it speaks HTTP/1.1. `intercept` may answer one, and then returns True."""
+    """An HTTP/1.1 proxy that can inspect each request.
+
+    A test may set `intercept` to a function that answers a request itself and then returns True.
+    """
 
     def __init__(self, plane):
         self.plane = plane
@@ -25,11 +28,14 @@ class Proxy(Server):
         return closing(server)
 
     def apply_silently(self, request):
-        """Returns the server's status, which the client does not get."""
+        """Sends the request to the server and returns the status, without replying to the client."""
         with self.connect(request) as server:
             return server.getresponse().status
 
     def forward(self, request, passes=lambda data: True):
+        """Relays the request and its response. `passes` decides which chunks of a watch get
+        through.
+        """
         with self.connect(request) as server:
             response = server.getresponse()
             if "watch" not in request.query or response.status != 200:
@@ -47,8 +53,8 @@ class Proxy(Server):
             self.forward(request)
 
 
-class Wire(socketserver.ThreadingTCPServer):
-    """Passes bytes, so HTTP/2 gets through. Use it in a `with`."""
+class TcpProxy(socketserver.ThreadingTCPServer):
+    """A TCP proxy. It only copies bytes, so HTTP/2 works through it. Use it in a `with`."""
 
     daemon_threads = True
     request_queue_size = 256
@@ -57,7 +63,7 @@ class Wire(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), None)
         self.plane = plane
         self.server_port = self.server_address[1]
-        self.open, self.deaf = set(), set()
+        self.open, self.muted = set(), set()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def __exit__(self, *_):
@@ -68,7 +74,7 @@ class Wire(socketserver.ThreadingTCPServer):
     def pump(self, source, sink):
         with suppress(OSError):
             while data := source.recv(1 << 16):
-                if sink not in self.deaf:
+                if sink not in self.muted:
                     sink.sendall(data)
         with suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)
@@ -82,10 +88,11 @@ class Wire(socketserver.ThreadingTCPServer):
             self.pump(server, client)
 
     def lose_replies(self):
-        """On the connections that are open now, requests still arrive but nothing comes back."""
-        self.deaf = set(self.open)
+        """Drops all further replies on the open connections. Requests still reach the server."""
+        self.muted = set(self.open)
 
     def cut(self):
+        """Closes every open connection."""
         for client in list(self.open):
             with suppress(OSError):
                 client.shutdown(socket.SHUT_RDWR)

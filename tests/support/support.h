@@ -1,4 +1,4 @@
-/* What the C tests share: cmocka, and seeded random numbers. */
+/* Gives the C tests cmocka and seeded random numbers. */
 #ifndef TESTS_SUPPORT_H
 #define TESTS_SUPPORT_H
 
@@ -12,6 +12,7 @@
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
+/* Returns a random number less than `below`, and advances the seed. */
 static inline uint32_t draw(uint64_t *seed, size_t below)
 {
     *seed = *seed * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);

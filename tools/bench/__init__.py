@@ -1,1 +1,4 @@
-"""Measures the figures of docs/performance.md. Each part is a module with a `measure`."""
+"""Measures the figures of docs/performance.md and docs/pack.md. `make bench` runs it.
+
+`PARTS` in __main__.py lists the benchmarks. Each is a function that adds its figures to a `Report`.
+"""

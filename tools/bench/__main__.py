@@ -1,6 +1,6 @@
-"""Runs stowplan in turns with the real kube-scheduler and the real Nomad, and checks its targets.
+"""Compares stowplan with the real kube-scheduler and the real Nomad, and checks its speed targets.
 
-Each part leaves its figures in build/bench. A missed target is shown, and is no failure.
+Each part saves its figures in build/bench. A missed target is shown, but is not an error.
 """
 
 import argparse
@@ -12,42 +12,42 @@ from typing import Callable
 
 from bench import kubernetes, live, load, memory_growth, mesos_aurora, nomad, replay, suites, whatif
 from bench.markdown_tables import Tables, markdown, with_tables
-from bench.report import BUILD, ROOT, Sheet, bench
+from bench.report import BUILD, ROOT, Report, bench
 from control_plane import Json
 
-PARTS: dict[str, Callable[[Sheet], None]] = {
+PARTS: dict[str, Callable[[Report], None]] = {
     "kubernetes": kubernetes.measure,
     "sizes": suites.measure_sizes,
     "vectors": suites.measure_vectors,
     "load": load.measure,
-    "futures": whatif.measure,
+    "whatif": whatif.measure,
     "live": live.measure,
-    "growth": memory_growth.measure,
+    "memory": memory_growth.measure,
     "nomad": nomad.measure,
     "mesos": mesos_aurora.measure_mesos,
     "aurora": mesos_aurora.measure_aurora,
     "replay": replay.measure,
     "scale": suites.measure_scale,
 }
-SAMPLED = ["kubernetes", "sizes", "live", "nomad", "aurora"]
+QUICK_PARTS = ["kubernetes", "sizes", "live", "nomad", "aurora"]
 
 
-def gather(sheets: list[Sheet]) -> Tables:
+def gather(reports: list[Report]) -> Tables:
     tables: Tables = {}
-    for sheet in sheets:
-        for name, (headings, *rows) in sheet.tables.items():
+    for report in reports:
+        for name, (headings, *rows) in report.tables.items():
             tables.setdefault(name, [headings]).extend(rows)
     return tables
 
 
-def draw(sheets: list[Sheet], sample: Json, folder: Path) -> None:
-    """Has `stowplan bench` write its chart and report of the races."""
-    cases = [case for sheet in sheets for case in sheet.cases]
+def draw(reports: list[Report], sample: Json, folder: Path) -> None:
+    """Runs `stowplan bench` to chart the comparisons with kube-scheduler and Nomad."""
+    cases = [case for report in reports for case in report.cases]
     if cases:
-        races = folder / "races.json"
-        races.write_text(json.dumps({**sample, "suite": "races", "cases": cases}))
-        bench(str(races), "--out", str(folder))
-        print(f"The races are drawn in {folder / 'report.html'}")
+        results_file = folder / "comparisons.json"
+        results_file.write_text(json.dumps({**sample, "suite": "comparisons", "cases": cases}))
+        bench(str(results_file), "--out", str(folder))
+        print(f"The comparisons are charted in {folder / 'report.html'}")
 
 
 def machine_of(results: Json) -> list[str]:
@@ -56,6 +56,7 @@ def machine_of(results: Json) -> list[str]:
 
 
 def publish(tables: Tables, folder: Path) -> None:
+    """Writes the tables and the chart into docs/."""
     for name in ("performance.md", "pack.md"):
         page = ROOT / "docs" / name
         own = {
@@ -71,13 +72,15 @@ def publish(tables: Tables, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser("python3 -m bench", description=__doc__)
     parser.add_argument(
-        "--full", action="store_true", help="every case; once all parts have run, write the docs"
+        "--full",
+        action="store_true",
+        help="run every case, and update the docs once all parts have run",
     )
     parser.add_argument(
         "parts",
         nargs="*",
         metavar="PART",
-        help=f"run just these, and keep the others' figures: {', '.join(PARTS)}",
+        help=f"run only these parts, and keep the figures of the others: {', '.join(PARTS)}",
     )
     options = parser.parse_args()
     for name in set(options.parts) - set(PARTS):
@@ -87,19 +90,19 @@ def main() -> None:
     sample = bench("nomad", "--case", "BenchmarkSchedulerExample", "--repeat", "1")
     machine = machine_of(sample)
     files = {name: folder / f"{name}.json" for name in PARTS}
-    for name in options.parts or (PARTS if options.full else SAMPLED):
+    for name in options.parts or (PARTS if options.full else QUICK_PARTS):
         print(name, flush=True)
-        sheet = Sheet(options.full, machine)
-        PARTS[name](sheet)
-        files[name].write_text(json.dumps(asdict(sheet)))
-    sheets = [Sheet(**json.loads(file.read_text())) for file in files.values() if file.exists()]
-    sheets = [sheet for sheet in sheets if sheet.machine == machine]
-    tables = gather(sheets)
+        report = Report(options.full, machine)
+        PARTS[name](report)
+        files[name].write_text(json.dumps(asdict(report)))
+    reports = [Report(**json.loads(file.read_text())) for file in files.values() if file.exists()]
+    reports = [report for report in reports if report.machine == machine]
+    tables = gather(reports)
     for table in sorted(tables, key=lambda name: name == "targets"):
         print(f"\n{markdown(tables[table])}")
-    draw(sheets, sample, folder)
+    draw(reports, sample, folder)
     tables["machine"] = [["Processor", "Cores", "Vector path", "Compiler"], machine]
-    if options.full and len(sheets) == len(PARTS):
+    if options.full and len(reports) == len(PARTS):
         publish(tables, folder)
 
 

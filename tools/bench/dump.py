@@ -1,5 +1,8 @@
-"""Writes a dump of 5,000 nodes and 150,000 pods with what real pods carry: environment, probes,
-mounts, a projected token, conditions and container statuses."""
+"""Writes a dump of 5,000 nodes and 150,000 pods, for the load and what-if benchmarks.
+
+The pods have the fields that real pods have: environment, probes, mounts, a projected token,
+conditions and container statuses.
+"""
 
 import json
 import random
@@ -26,7 +29,7 @@ def node(rng: random.Random, number: int) -> Json:
     name = f"ip-10-{number // 256}-{number % 256}-7.region.internal"
     labels = {"kubernetes.io/hostname": name, "topology.kubernetes.io/zone": f"zone-{number % 3}"}
     labels.update({f"pool.example.com/trait-{i}": f"value-{number % (i + 2)}" for i in range(12)})
-    room = {
+    allocatable = {
         "cpu": "63770m",
         "ephemeral-storage": "95551679124",
         "memory": "258900Mi",
@@ -39,7 +42,7 @@ def node(rng: random.Random, number: int) -> Json:
         }
         for i in rng.sample(range(WORKLOADS), 25)
     ]
-    status = {"allocatable": room, "capacity": room, "images": images}
+    status = {"allocatable": allocatable, "capacity": allocatable, "images": images}
     return {
         "apiVersion": "v1",
         "kind": "Node",
@@ -211,7 +214,7 @@ def write_dump(path: Path, indent: int) -> None:
 
 
 def large_dump(indent: int) -> Path:
-    """It takes minutes to write, and stays in the build folder."""
+    """Returns the path of the dump. Writing it takes minutes, so it is kept in the build folder."""
     path = BUILD / f"large-dump-{indent}.json"
     if not path.exists():
         write_dump(path, indent)

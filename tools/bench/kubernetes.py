@@ -1,9 +1,10 @@
-"""Races `stowplan bench kubernetes` against the real kube-scheduler, on the same input.
+"""Compares the speed of `stowplan bench kubernetes` with the real kube-scheduler, on the same
+input.
 
-kube-scheduler's figure is the mean of its scheduler_scheduling_algorithm_duration_seconds, with
-its default sampling of nodes. That is wall time, so it is kept from sharing the cores with binds:
-the pending pods are there before it starts, and its client is slowed to a trickle. It assumes each
-pod onto its node and goes on to the next, as it always does. The two take turns, round by round.
+kube-scheduler's figure is the mean of its scheduler_scheduling_algorithm_duration_seconds, with its
+default sampling of nodes. That is wall time, so binds must not compete with it for the cores: the
+pending pods exist before it starts, and its client has a very low rate limit. It still assumes each
+pod onto its node and goes on to the next, as it always does. The two programs run alternately.
 """
 
 import json
@@ -13,11 +14,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.report import Sheet, bench, bench_case, ratios, spread
+from bench.report import Report, bench, bench_case, ratios, spread
 from control_plane import HOW_TO_GET, ControlPlane, Json, find_peers, wait_for
 
 ALGORITHM = "scheduler_scheduling_algorithm_duration_seconds"
-CASES = {  # the end of a case's name -> what its pods are called, and the ratio that we aim for
+# Maps the end of a case's name to its title in the table and its target speed ratio.
+CASES = {
     "3000 plain replicas": ("Replicas", 500),
     "3000 default spread": ("Default spreading", 500),
     "3000 zone spread": ("Zone spread", 500),
@@ -33,8 +35,11 @@ def is_pending(obj: Json) -> bool:
 
 
 def peer_seconds_per_pod(plane: ControlPlane, pods: list[Json], preempts: bool) -> float:
-    """Leaves the pods pending again. A preemption's victims stay deleted."""
-    # A failed cycle waits for its own write to the API server, so preemption needs more.
+    """Returns kube-scheduler's mean time for a pod, and makes the pods pending again.
+
+    The victims of preemption stay deleted.
+    """
+    # A failed cycle waits for its own write to the API server, so preemption needs a higher rate.
     plane.start_scheduler({"clientConnection": {"qps": 200 if preempts else 5, "burst": 20}})
 
     def mean() -> float:
@@ -53,7 +58,7 @@ def peer_seconds_per_pod(plane: ControlPlane, pods: list[Json], preempts: bool) 
     return seconds
 
 
-def race(sheet: Sheet, plane: ControlPlane, name: str, workload: list[Json]) -> None:
+def compare_case(report: Report, plane: ControlPlane, name: str, workload: list[Json]) -> None:
     title, goal = CASES[name]
     pods = [obj for obj in workload if is_pending(obj)]
     plane.create_all(workload)
@@ -70,17 +75,19 @@ def race(sheet: Sheet, plane: ControlPlane, name: str, workload: list[Json]) -> 
         "stowplan, µs": statistics.median(ours) * 1e6,
         "Speed-up": spread(ratios(theirs, ours)),
     }
-    sheet.add_row("kubernetes", row)
-    sheet.add_race(title, runs, "kube-scheduler", [seconds * len(pods) for seconds in theirs])
+    report.add_row("kubernetes", row)
+    report.add_comparison(
+        title, runs, "kube-scheduler", [seconds * len(pods) for seconds in theirs]
+    )
     if goal:
-        sheet.at_least(f"{title}: speed-up over kube-scheduler", goal, ratios(theirs, ours))
+        report.at_least(f"{title}: speed-up over kube-scheduler", goal, ratios(theirs, ours))
 
 
-def measure(sheet: Sheet) -> None:
+def measure(report: Report) -> None:
     peers = find_peers() or sys.exit(HOW_TO_GET)
     # Cases that have the same nodes and bound pods share a control plane.
     by_cluster: dict[str, dict[str, list[Json]]] = {}
-    for name in CASES if sheet.full else SAMPLE:
+    for name in CASES if report.full else SAMPLE:
         with tempfile.TemporaryDirectory() as folder:
             bench("kubernetes", "--case", f"5000 nodes {name}", "--save-inputs", folder)
             (path,) = Path(folder).glob("*.json")
@@ -92,4 +99,4 @@ def measure(sheet: Sheet) -> None:
         with ControlPlane(peers) as plane:
             plane.create_all(json.loads(cluster))
             for name, workload in cases.items():
-                race(sheet, plane, name, workload)
+                compare_case(report, plane, name, workload)

@@ -1,7 +1,7 @@
-"""Races `stowplan run` against kube-scheduler and a bare client, on a real API server.
+"""Compares `stowplan run` with kube-scheduler and a bare client, on a real API server.
 
-They drain the same backlog in turns, and then take pods that come at 50 a second.
-Times are the API server's own, from its audit log, so that no observer slows it down.
+Each of them schedules the same backlog in turn. The schedulers then handle pods that arrive at 50 a
+second. The times come from the API server's audit log, so no observer slows the server down.
 """
 
 import json
@@ -14,14 +14,20 @@ from datetime import datetime
 from pathlib import Path
 from typing import Iterator, NamedTuple
 
-from bench.report import Sheet, ratios
+from bench.report import Report, ratios
 from control_plane import HOW_TO_GET, ControlPlane, Json, find_peers, path_of, wait_for
-from stowplan_daemon import PROGRAM, Replica, cpu_seconds, install, install_crds, memory_mib
+from stowplan_daemon import PROGRAM, Daemon, cpu_seconds, install, install_crds, memory_mib
 
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 NODES, PODS, IDLE_SECONDS = 5000, 3000, 60
-GOALS = {"plain": 2, "zone spread": 5, "host anti-affinity": 5}  # rates over kube-scheduler's
-BARE, OURS, PEER, LIMITED = "bare client", "stowplan", "kube-scheduler", "kube-scheduler, default"
+# target ratios to kube-scheduler's rate
+GOALS = {"plain": 2, "zone spread": 5, "host anti-affinity": 5}
+BARE, ASSUME_STOWPLAN, PEER, LIMITED = (
+    "bare client",
+    "stowplan",
+    "kube-scheduler",
+    "kube-scheduler, default",
+)
 VOLCANO, GANG_SIZE, QUEUES = "scheduling.volcano.sh/v1beta1", 8, 100
 AUDITED = [
     {
@@ -36,16 +42,16 @@ AUDITED = [
 
 def node(number: int) -> Json:
     labels = {HOST: f"node-{number}", ZONE: f"zone-{number % 3}"}
-    room = {"cpu": "32", "memory": "128Gi", "pods": "110"}
+    capacity = {"cpu": "32", "memory": "128Gi", "pods": "110"}
     head = {"name": f"node-{number}", "labels": labels}
-    return {"kind": "Node", "metadata": head, "status": {"capacity": room}}
+    return {"kind": "Node", "metadata": head, "status": {"capacity": capacity}}
 
 
-def pod(number: int, case: str, contender: str, cpu: str = "100m") -> Json:
+def pod(number: int, case: str, scheduler: str, cpu: str = "100m") -> Json:
     labels = {"app": f"app-{number % 10}"}
     requests = {"cpu": cpu, "memory": "128Mi"}
     spec: Json = {
-        "schedulerName": "default-scheduler" if contender in (PEER, LIMITED) else "stowplan",
+        "schedulerName": "default-scheduler" if scheduler in (PEER, LIMITED) else "stowplan",
         "containers": [{"name": "app", "image": "app:1", "resources": {"requests": requests}}],
     }
     term: Json = {"labelSelector": {"matchLabels": labels}}
@@ -68,14 +74,14 @@ def pod_group(number: int) -> Json:
 
 
 class Audit:
-    """The creations that the API server has accepted since this was made."""
+    """Reads the successful creations from the audit log, from the time this object is made."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.offset = path, path.stat().st_size
         self.lines: list[bytes] = []
 
-    def read_on(self) -> list[bytes]:
-        """Takes in the whole lines that are new, and returns them."""
+    def read_new(self) -> list[bytes]:
+        """Reads the complete lines that are new, and returns them."""
         with self.path.open("rb") as file:
             file.seek(self.offset)
             text = file.read()
@@ -85,18 +91,22 @@ class Audit:
         return fresh
 
     def wait_for(self, word: bytes, count: int) -> None:
-        """Looks at each line once, since it shares the cores with the race."""
+        """Waits for `count` lines with `word`. Each line is scanned once, to save the benchmark's
+        CPU.
+        """
         seen = sum(word in line for line in self.lines)
 
         def is_enough() -> bool:
             nonlocal seen
-            seen += sum(word in line for line in self.read_on())
+            seen += sum(word in line for line in self.read_new())
             return seen >= count
 
         wait_for(word.decode(), is_enough, 600)
 
     def times(self, what: str, field: str = "stageTimestamp") -> dict[str, float]:
-        """`what` is "pods", "binding" or "events"; the keys are names."""
+        """Maps object names to the times of their requests. `what` is "pods", "binding" or
+        "events".
+        """
         found = {}
         for entry in map(json.loads, self.lines):
             ref = entry["objectRef"]
@@ -105,7 +115,9 @@ class Audit:
         return found
 
 
-class Drained(NamedTuple):
+class BacklogResult(NamedTuple):
+    """Holds the measurements of scheduling one backlog."""
+
     rate: float  # binds a second, from the first to the last
     seconds_to_events: float  # from the first bind
     cpu_to_binds: float  # from the start of the process
@@ -113,7 +125,9 @@ class Drained(NamedTuple):
     peak_mib: float
 
 
-class Arena:
+class TestCluster:
+    """Holds a control plane with nodes, and runs one scheduler at a time on it."""
+
     def __init__(self, plane: ControlPlane, nodes: int) -> None:
         self.plane, self.nodes = plane, nodes
         self.token = install(plane).strip()
@@ -121,21 +135,22 @@ class Arena:
         plane.create_all([node(i) for i in range(nodes)])
 
     @contextmanager
-    def running(self, contender: str, *flags: str) -> Iterator[int]:
-        """Yields its process id."""
-        if contender == OURS:
-            with Replica("--kubeconfig", self.kubeconfig, *flags) as replica:
-                replica.wait_for("leading")
-                yield replica.process.pid
-                replica.stop()
+    def running(self, scheduler: str, *flags: str) -> Iterator[int]:
+        """Runs a scheduler for the length of a `with`, and yields its process id."""
+        if scheduler == ASSUME_STOWPLAN:
+            with Daemon("--kubeconfig", self.kubeconfig, *flags) as daemon:
+                daemon.wait_for("leading")
+                yield daemon.process.pid
+                daemon.stop()
             self.plane.kubectl("delete", "lease/stowplan", "-n", "kube-system")
             return
         lifted = {"clientConnection": {"qps": 10000, "burst": 10000}}
-        self.plane.start_scheduler(lifted if contender == PEER else {})
+        self.plane.start_scheduler(lifted if scheduler == PEER else {})
         yield self.plane.processes["kube-scheduler"].pid
         self.plane.stop("kube-scheduler")
 
-    def bind_barely(self) -> None:
+    def bind_with_bare_client(self) -> None:
+        """Binds every pod with tools/bare_client.c, which makes no scheduling decisions."""
         server = f"https://127.0.0.1:{self.plane.port}"
         listed = json.loads(self.plane.raw_list("Pod"))
         lines = [f"Authorization: Bearer {self.token}"]
@@ -154,17 +169,18 @@ class Arena:
         command = [str(Path(PROGRAM).with_name("bare_client")), str(self.plane.certificate), watch]
         subprocess.run(command, input="\n".join(lines), text=True, check=True)
 
-    def drain(self, contender: str, case: str, count: int) -> Drained:
-        pods = [pod(i, case, contender) for i in range(count)]
+    def schedule_backlog(self, scheduler: str, case: str, count: int) -> BacklogResult:
+        """Creates `count` pending pods, and measures how a scheduler binds them."""
+        pods = [pod(i, case, scheduler) for i in range(count)]
         groups = [pod_group(i) for i in range(count // GANG_SIZE if case == "gangs" else 0)]
         self.plane.create_all(groups + pods)
         audit = Audit(self.plane.audit_log)
         costs = [0.0, 0.0, 0.0]
-        if contender == BARE:
-            self.bind_barely()
+        if scheduler == BARE:
+            self.bind_with_bare_client()
             audit.wait_for(b"/binding", count)
         else:
-            with self.running(contender, *(["--profile=volcano"] if groups else [])) as pid:
+            with self.running(scheduler, *(["--profile=volcano"] if groups else [])) as pid:
                 audit.wait_for(b"/binding", count)
                 costs[0] = cpu_seconds(pid)
                 audit.wait_for(b"/events", count)
@@ -172,12 +188,14 @@ class Arena:
         binds = audit.times("binding").values()
         last_event = max(audit.times("events").values(), default=min(binds))
         self.plane.delete_all(groups + pods)
-        return Drained((count - 1) / (max(binds) - min(binds)), last_event - min(binds), *costs)
+        return BacklogResult(
+            (count - 1) / (max(binds) - min(binds)), last_event - min(binds), *costs
+        )
 
-    def latencies(self, contender: str, count: int) -> list[float]:
-        """In milliseconds, from the receipt of a pod to the answer to its bind; sorted."""
-        pods = [pod(i, "plain", contender) for i in range(count)]
-        with self.running(contender):
+    def latencies(self, scheduler: str, count: int) -> list[float]:
+        """Returns the sorted times, in milliseconds, from each pod's creation to its bind's reply."""
+        pods = [pod(i, "plain", scheduler) for i in range(count)]
+        with self.running(scheduler):
             time.sleep(2)
             audit, began = Audit(self.plane.audit_log), time.monotonic()
             for number, obj in enumerate(pods):
@@ -189,87 +207,95 @@ class Arena:
         return sorted((at - created[name]) * 1e3 for name, at in audit.times("binding").items())
 
 
-def add_row(sheet: Sheet, case: str, contender: str, runs: list[Drained]) -> None:
+def add_row(report: Report, case: str, scheduler: str, runs: list[BacklogResult]) -> None:
     rate, *costs = (statistics.median(column) for column in zip(*runs))
     headings = "Last Event, s", "CPU to last bind, s", "CPU to last Event, s", "Peak MiB"
     shown = {heading: cost or "" for heading, cost in zip(headings, costs)}
-    sheet.add_row(
-        "live", {"Pods": case.capitalize(), "Scheduler": contender, "Binds a second": rate, **shown}
+    report.add_row(
+        "live", {"Pods": case.capitalize(), "Scheduler": scheduler, "Binds a second": rate, **shown}
     )
 
 
-def take_turns(sheet: Sheet, arena: Arena, entrants: list[tuple[str, str]]) -> list[list[Drained]]:
-    """An entrant is a contender and a case. Every other round goes backwards."""
-    runs: dict[tuple[str, str], list[Drained]] = {entrant: [] for entrant in entrants}
-    for turn in range(5 if sheet.full else 3):
-        for entrant in entrants[:: -1 if turn % 2 else 1]:
-            runs[entrant].append(arena.drain(*entrant, PODS))
+def run_alternately(
+    report: Report, cluster: TestCluster, candidates: list[tuple[str, str]]
+) -> list[list[BacklogResult]]:
+    """Runs each pair of a scheduler and a case several times, in reverse order every other round."""
+    runs: dict[tuple[str, str], list[BacklogResult]] = {candidate: [] for candidate in candidates}
+    for round_number in range(5 if report.full else 3):
+        for candidate in candidates[:: -1 if round_number % 2 else 1]:
+            runs[candidate].append(cluster.schedule_backlog(*candidate, PODS))
     return list(runs.values())
 
 
-def compare(ours: list[Drained], theirs: list[Drained], field: str) -> list[float]:
+def compare(ours: list[BacklogResult], theirs: list[BacklogResult], field: str) -> list[float]:
     return ratios(*([getattr(run, field) for run in runs] for runs in (ours, theirs)))
 
 
-def race_rates(sheet: Sheet, arena: Arena, case: str) -> None:
-    contenders = [BARE, OURS, PEER]
-    bare, ours, peer = runs = take_turns(sheet, arena, [(each, case) for each in contenders])
-    for contender, its_runs in zip(contenders, runs):
-        add_row(sheet, case, contender, its_runs)
+def compare_rates(report: Report, cluster: TestCluster, case: str) -> None:
+    schedulers = [BARE, ASSUME_STOWPLAN, PEER]
+    bare, ours, peer = runs = run_alternately(
+        report, cluster, [(each, case) for each in schedulers]
+    )
+    for scheduler, its_runs in zip(schedulers, runs):
+        add_row(report, case, scheduler, its_runs)
     name = f"Live, {case}:"
-    sheet.at_least(f"{name} rate relative to the bare client", 0.85, compare(ours, bare, "rate"))
-    sheet.at_least(
+    report.at_least(f"{name} rate relative to the bare client", 0.85, compare(ours, bare, "rate"))
+    report.at_least(
         f"{name} rate relative to kube-scheduler", GOALS[case], compare(ours, peer, "rate")
     )
-    sheet.at_most(
+    report.at_most(
         f"{name} CPU relative to kube-scheduler", 0.1, compare(ours, peer, "cpu_to_events")
     )
-    sheet.at_most(
+    report.at_most(
         f"{name} memory relative to kube-scheduler", 0.25, compare(ours, peer, "peak_mib")
     )
 
 
-def race_gangs(sheet: Sheet, arena: Arena) -> None:
-    install_crds(arena.plane)
+def compare_gangs(report: Report, cluster: TestCluster) -> None:
+    install_crds(cluster.plane)
     queue = {"apiVersion": VOLCANO, "kind": "Queue", "spec": {}}
-    arena.plane.create_all([{**queue, "metadata": {"name": f"queue-{i}"}} for i in range(QUEUES)])
-    plain, gangs = take_turns(sheet, arena, [(OURS, "plain"), (OURS, "gangs")])
-    add_row(sheet, "gangs", OURS, gangs)
-    sheet.at_least("Live, gangs: rate relative to plain pods", 0.8, compare(gangs, plain, "rate"))
+    cluster.plane.create_all([{**queue, "metadata": {"name": f"queue-{i}"}} for i in range(QUEUES)])
+    plain, gangs = run_alternately(
+        report, cluster, [(ASSUME_STOWPLAN, "plain"), (ASSUME_STOWPLAN, "gangs")]
+    )
+    add_row(report, "gangs", ASSUME_STOWPLAN, gangs)
+    report.at_least("Live, gangs: rate relative to plain pods", 0.8, compare(gangs, plain, "rate"))
 
 
-def race_latencies(sheet: Sheet, arena: Arena) -> None:
-    found: dict[str, list[float]] = {OURS: [], PEER: []}
+def compare_latencies(report: Report, cluster: TestCluster) -> None:
+    found: dict[str, list[float]] = {ASSUME_STOWPLAN: [], PEER: []}
     for _ in range(3):
-        for contender, so_far in found.items():
-            so_far += arena.latencies(contender, 500)
+        for scheduler, so_far in found.items():
+            so_far += cluster.latencies(scheduler, 500)
     ours, theirs = (statistics.quantiles(values, n=100) for values in found.values())
-    for contender, cuts in (OURS, ours), (PEER, theirs):
-        sheet.add_row("latency", {"Scheduler": contender, "p50, ms": cuts[49], "p99, ms": cuts[98]})
+    for scheduler, cuts in (ASSUME_STOWPLAN, ours), (PEER, theirs):
+        report.add_row(
+            "latency", {"Scheduler": scheduler, "p50, ms": cuts[49], "p99, ms": cuts[98]}
+        )
     for cut in 50, 99:
         ratio = ours[cut - 1] / theirs[cut - 1]
-        sheet.at_most(f"Live: p{cut} latency relative to kube-scheduler", 1, [ratio])
+        report.at_most(f"Live: p{cut} latency relative to kube-scheduler", 1, [ratio])
 
 
-def measure_idle(sheet: Sheet, arena: Arena) -> None:
-    pods = [pod(i, "plain", OURS, cpu=f"{33000 + i}m") for i in range(10000)]
-    arena.plane.create_all(pods)
-    audit = Audit(arena.plane.audit_log)
-    with arena.running(OURS) as pid:
+def measure_idle(report: Report, cluster: TestCluster) -> None:
+    pods = [pod(i, "plain", ASSUME_STOWPLAN, cpu=f"{33000 + i}m") for i in range(10000)]
+    cluster.plane.create_all(pods)
+    audit = Audit(cluster.plane.audit_log)
+    with cluster.running(ASSUME_STOWPLAN) as pid:
         audit.wait_for(b"/events", len(pods))
         before = cpu_seconds(pid)
         time.sleep(IDLE_SECONDS)
         percent = (cpu_seconds(pid) - before) / IDLE_SECONDS * 100
-    sheet.at_most("Live: percent of a core while 10,000 pods fit nowhere", 1, [percent])
+    report.at_most("Live: percent of a core while 10,000 pods fit nowhere", 1, [percent])
 
 
-def measure(sheet: Sheet) -> None:
+def measure(report: Report) -> None:
     with ControlPlane(find_peers() or sys.exit(HOW_TO_GET), AUDITED) as plane:
-        arena = Arena(plane, NODES)
-        for case in GOALS if sheet.full else ["plain"]:
-            race_rates(sheet, arena, case)
-        if sheet.full:
-            add_row(sheet, "plain", LIMITED, [arena.drain(LIMITED, "plain", PODS)])
-            race_gangs(sheet, arena)
-            race_latencies(sheet, arena)
-            measure_idle(sheet, arena)
+        cluster = TestCluster(plane, NODES)
+        for case in GOALS if report.full else ["plain"]:
+            compare_rates(report, cluster, case)
+        if report.full:
+            add_row(report, "plain", LIMITED, [cluster.schedule_backlog(LIMITED, "plain", PODS)])
+            compare_gangs(report, cluster)
+            compare_latencies(report, cluster)
+            measure_idle(report, cluster)

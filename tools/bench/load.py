@@ -1,4 +1,4 @@
-"""Times loading a large dump against a bare yajl parse of the same file, taking turns."""
+"""Compares the time to load a large dump with the time for yajl alone to parse the same file."""
 
 import os
 import statistics
@@ -6,13 +6,13 @@ import subprocess
 import time
 
 from bench.dump import large_dump
-from bench.report import BUILD, Sheet, ratios, spread
+from bench.report import BUILD, Report, ratios, spread
 
 FORMS = {4: "Indented, as kubectl writes", 0: "Compact, as the API server writes"}
 
 
 def timed(*command: object) -> tuple[float, float]:
-    """Seconds from start to exit, and the peak resident memory in MB."""
+    """Runs a command, and returns its elapsed seconds and its peak resident memory in MB."""
     start = time.perf_counter()
     process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
@@ -22,7 +22,7 @@ def timed(*command: object) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss / 1e3
 
 
-def measure(sheet: Sheet) -> None:
+def measure(report: Report) -> None:
     for indent, form in FORMS.items():
         dump = large_dump(indent)
         bare, ours, peaks = [], [], []
@@ -38,7 +38,7 @@ def measure(sheet: Sheet) -> None:
             "stowplan, s": statistics.median(ours),
             "stowplan / yajl": spread(ratios(ours, bare)),
         }
-        sheet.add_row("load", row)
+        report.add_row("load", row)
         name = f"Loading {form.partition(',')[0].lower()} JSON:"
-        sheet.at_most(f"{name} time relative to yajl", 1.5, ratios(ours, bare))
-        sheet.at_most(f"{name} peak MB", 300, [max(peaks)])
+        report.at_most(f"{name} time relative to yajl", 1.5, ratios(ours, bare))
+        report.at_most(f"{name} peak MB", 300, [max(peaks)])

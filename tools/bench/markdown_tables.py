@@ -1,4 +1,4 @@
-"""Puts tables into a Markdown page, between `<!-- NAME -->` and `<!-- end -->`."""
+"""Writes tables into a Markdown page, each between `<!-- NAME -->` and `<!-- end -->`."""
 
 import re
 
@@ -6,7 +6,7 @@ Tables = dict[str, list[list[str]]]
 
 
 def markdown(table: list[list[str]]) -> str:
-    """A column whose cells all start with a digit, after the first, is set to the right."""
+    """Formats a table. A column after the first is right-aligned if all its cells are numbers."""
     rule = [
         "--:" if index and all(re.match(r"[\d≥≤]|$", cell) for cell in column[1:]) else "---"
         for index, column in enumerate(zip(*table))

@@ -1,8 +1,8 @@
-"""Takes `stowplan run` through many pod lifetimes, and reads its resident memory along the way.
+"""Checks that the memory of `stowplan run` stays flat while many pods are created and deleted.
 
-A stand-in API server feeds its watches. Every pod has a new name, label and selectors; some bring a
-Service, a budget, a namespace or a node of their own, and every tenth fits nowhere. Each is deleted
-some time after stowplan has bound it or said why not.
+A mock API server feeds its watches. Every pod has a new name, label and selectors. Some pods come
+with their own Service, PDB, namespace or node, and every tenth pod fits nowhere. Each pod is
+deleted some time after stowplan has bound it or marked it unschedulable.
 """
 
 import json
@@ -12,10 +12,10 @@ from collections import deque
 from pathlib import Path
 from typing import Iterator
 
-from bench.report import Sheet
+from bench.report import Report
 from control_plane import Json, kubeconfig_of
 from mock_api import MockApi
-from stowplan_daemon import Replica, memory_mib
+from stowplan_daemon import Daemon, memory_mib
 
 NODES, ALIVE, UNDECIDED = 200, 2000, 200
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
@@ -30,7 +30,7 @@ def node(name: str, zone: int) -> Json:
 
 
 def objects_of(number: int) -> list[Json]:
-    """The pod comes last."""
+    """Returns the objects that come with one pod, followed by the pod."""
     name, namespace = f"pod-{number}", f"team-{number // 1000}"
     labels = {"job": f"job-{number // 2}", f"key-{number}": "yes"}
     selector = {"matchLabels": {"job": labels["job"]}}
@@ -53,7 +53,7 @@ def objects_of(number: int) -> list[Json]:
 
 
 def resident_sizes(lifetimes: int, samples: int) -> Iterator[tuple[int, float]]:
-    """Lifetimes so far, and MiB."""
+    """Yields `samples` pairs of the number of pods so far and the daemon's resident MiB."""
     with MockApi() as api, tempfile.TemporaryDirectory() as folder:
         kubeconfig = Path(folder) / "kubeconfig"
         kubeconfig.write_text(json.dumps(kubeconfig_of({"server": api.url}, {})))
@@ -61,8 +61,8 @@ def resident_sizes(lifetimes: int, samples: int) -> Iterator[tuple[int, float]]:
         decided: queue.SimpleQueue[Json] = queue.SimpleQueue()
         api.on_write = decided.put
         alive: deque[list[Json]] = deque()
-        with Replica("--kubeconfig", kubeconfig, "--leader-elect=false") as replica:
-            replica.wait_for("in step with the cluster")
+        with Daemon("--kubeconfig", kubeconfig, "--leader-elect=false") as daemon:
+            daemon.wait_for("in step with the cluster")
             for number in range(1, lifetimes + 1):
                 if number > UNDECIDED:
                     decided.get(timeout=60)
@@ -71,11 +71,11 @@ def resident_sizes(lifetimes: int, samples: int) -> Iterator[tuple[int, float]]:
                 for obj in alive.popleft() if len(alive) > ALIVE else []:
                     api.delete(obj)
                 if number % (lifetimes // samples) == 0:
-                    yield number, memory_mib(replica.process.pid)
-            replica.stop()
+                    yield number, memory_mib(daemon.process.pid)
+            daemon.stop()
 
 
-def measure(sheet: Sheet) -> None:
+def measure(report: Report) -> None:
     sizes = [size for _, size in resident_sizes(1_000_000, 10)]
     name = "Live: memory after a million pod lifetimes, relative to 100,000"
-    sheet.at_most(name, 1.05, [sizes[-1] / sizes[0]])
+    report.at_most(name, 1.05, [sizes[-1] / sizes[0]])

@@ -1,12 +1,15 @@
-"""Sets `stowplan bench mesos` and `aurora` against the published times and the naive twin."""
+"""Compares `stowplan bench mesos` and `aurora` with published times and the reference
+implementation.
+"""
 
 import statistics
 from typing import Sequence
 
-from bench.report import Sheet, bench, bench_case, figure, ratios, step_of
+from bench.report import Report, bench, bench_case, figure, ratios, step_of
 from control_plane import Json
 
-AURORA = {  # a case -> what the page calls it
+# Maps each case to its title in the table.
+AURORA = {
     "InsufficientResourcesScheduling": "Insufficient resources",
     "ValueConstraintMismatchScheduling": "Value mismatch",
     "LimitConstraintMismatchScheduling": "Limit mismatch",
@@ -37,34 +40,34 @@ def speed(steps: Sequence[Json], baseline: str) -> str:
     return figure(statistics.median(found)) if found else ""
 
 
-def add_cycles(sheet: Sheet, title: str, steps: Sequence[Json]) -> None:
+def add_cycles(report: Report, title: str, steps: Sequence[Json]) -> None:
     row = {
         "Cycle": title,
         "stowplan, ms": statistics.median(step["seconds"] for step in steps) * 1e3,
         "Speed-up over published": speed(steps, "published_seconds"),
         "Over reference": speed(steps, "twin_seconds"),
     }
-    sheet.add_row("mesos", row)
+    report.add_row("mesos", row)
 
 
-def measure_quota(sheet: Sheet) -> None:
+def measure_quota(report: Report) -> None:
     rounds = [
         [cycles_of(bench_case("mesos", f"LargeAndSmallQuota/{size}")) for size in (2, 6)]
         for _ in range(3)
     ]
     first, idle = zip(*(small for small, _ in rounds))
     larger = [large[0] for _, large in rounds]
-    add_cycles(sheet, "`LargeAndSmallQuota/2`: 3,000 agents and roles", first)
-    add_cycles(sheet, "The next cycle, with nothing changed", idle)
-    add_cycles(sheet, "`LargeAndSmallQuota/6`: 30,000 of each", larger)
+    add_cycles(report, "`LargeAndSmallQuota/2`: 3,000 agents and roles", first)
+    add_cycles(report, "The next cycle, with nothing changed", idle)
+    add_cycles(report, "`LargeAndSmallQuota/6`: 30,000 of each", larger)
     name = "Mesos's quota cycle:"
-    sheet.at_least(f"{name} speed-up over published", 1000, speeds(first, "published_seconds"))
+    report.at_least(f"{name} speed-up over published", 1000, speeds(first, "published_seconds"))
     growth = ratios(*([step["seconds"] for step in steps] for steps in (larger, first)))
-    sheet.at_most(f"{name} relative cost at ten times the size", 20, growth)
+    report.at_most(f"{name} relative cost at ten times the size", 20, growth)
 
 
-def measure_mesos(sheet: Sheet) -> None:
-    measure_quota(sheet)
+def measure_mesos(report: Report) -> None:
+    measure_quota(report)
     case = bench_case("mesos", "DeclineOffers/21", "--repeat", "1")
     cycles = [cycle for cycle in cycles_of(case) if cycle["counts"]["offers"]]
     spans = [cycles[first : first + SPAN] for first in range(0, len(cycles), SPAN)]
@@ -72,10 +75,10 @@ def measure_mesos(sheet: Sheet) -> None:
         title = (
             "Cycles" if number else "`DeclineOffers/21`: 10,000 agents, 1,000 frameworks, cycles"
         )
-        add_cycles(sheet, f"{title} {number * SPAN + 1} to {number * SPAN + len(span)}", span)
+        add_cycles(report, f"{title} {number * SPAN + 1} to {number * SPAN + len(span)}", span)
     found = [statistics.median(speeds(span, "published_seconds")) for span in spans]
-    sheet.at_least("`DeclineOffers`, first cycles: speed-up over published", 100, found[:1])
-    sheet.at_least("`DeclineOffers`, slowest cycles: speed-up over published", 100, [min(found)])
+    report.at_least("`DeclineOffers`, first cycles: speed-up over published", 100, found[:1])
+    report.at_least("`DeclineOffers`, slowest cycles: speed-up over published", 100, [min(found)])
 
 
 def describe(steps: list[Json]) -> str:
@@ -83,7 +86,7 @@ def describe(steps: list[Json]) -> str:
     return f"{figure(statistics.median(s['seconds'] for s in steps) * 1e6)} ({published}; {twin})"
 
 
-def measure_aurora(sheet: Sheet) -> None:
+def measure_aurora(report: Report) -> None:
     rounds = [{case["name"]: case for case in bench("aurora")["cases"]} for _ in range(3)]
 
     def steps(name: str, step: str) -> list[Json]:
@@ -92,9 +95,9 @@ def measure_aurora(sheet: Sheet) -> None:
     for name, title in AURORA.items():
         cells = {step.capitalize(): describe(steps(name, step)) for step in ("cold", "warm")}
         changed = describe(steps(name, "changing"))
-        sheet.add_row("aurora", {"Operation": title, **cells, "After a change": changed})
+        report.add_row("aurora", {"Operation": title, **cells, "After a change": changed})
     for name, step, goal in AURORA_GOALS:
         found = speeds(steps(name, step), "published_seconds")
-        sheet.at_least(
+        report.at_least(
             f"Aurora's {AURORA[name].lower()}, {step}: speed-up over published", goal, found
         )

@@ -1,7 +1,7 @@
-"""Measures `pack` beside the published policies, and the speed of `stowplan replay`.
+"""Compares `pack` with the published policies, and measures the speed of `stowplan replay`.
 
-STOWPLAN_TRACES names a folder with Alibaba's and KTH's files. Without it only generated workloads
-are replayed. The seeds here are not among those that `pack` was tuned on.
+STOWPLAN_TRACES names a folder with Alibaba's and KTH's traces. Without it, only generated workloads
+are replayed. `pack` was not tuned on the seeds that are used here.
 """
 
 import json
@@ -11,7 +11,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from bench.report import BUILD, Sheet, ratios, spread
+from bench.report import BUILD, Report, ratios, spread
 from control_plane import Json
 from generate_trace import write_batch, write_gpu
 
@@ -31,13 +31,15 @@ def allocated(run: Json, mark: str = "100") -> float:
     return float(run["gpu_allocated_percent"][mark])
 
 
-def judge(sheet: Sheet, name: str, target: str, measured: str, is_met: bool) -> None:
+def add_target(report: Report, name: str, target: str, measured: str, is_met: bool) -> None:
     row = {"Figure": name, "Target": target, "Measured": measured}
-    sheet.add_row("pack-targets", {**row, "Met": "Yes" if is_met else "**No**"})
+    report.add_row("pack-targets", {**row, "Met": "Yes" if is_met else "**No**"})
 
 
-def reproduces(sheet: Sheet, name: str, published: float, measured: float) -> None:
-    judge(sheet, name, f"{published} ± 0.2", f"{measured:.2f}", abs(measured - published) <= 0.2)
+def reproduces(report: Report, name: str, published: float, measured: float) -> None:
+    add_target(
+        report, name, f"{published} ± 0.2", f"{measured:.2f}", abs(measured - published) <= 0.2
+    )
 
 
 def fill_row(runs: list[Json]) -> dict[str, object]:
@@ -52,7 +54,7 @@ def fill_row(runs: list[Json]) -> dict[str, object]:
     }
 
 
-def measure_alibaba(sheet: Sheet, traces: Path) -> None:
+def measure_alibaba(report: Report, traces: Path) -> None:
     wins, files = 0, sorted(
         traces.glob("openb_pod_list_*.csv"), key=lambda f: "default" not in f.name
     )
@@ -60,25 +62,25 @@ def measure_alibaba(sheet: Sheet, traces: Path) -> None:
         name = file.stem.rsplit("_", 1)[1]
         inputs = ["--trace", file, "--nodes", traces / NODES]
         runs = replay("fgd pack pack-learning", *inputs, *FILL)
-        sheet.add_row("pack-alibaba", {"Workload": f"`{name}`", **fill_row(runs)})
+        report.add_row("pack-alibaba", {"Workload": f"`{name}`", **fill_row(runs)})
         wins += allocated(runs[1]) > allocated(runs[0])
         if name != "default":
             continue
-        reproduces(sheet, "FGD on `default`", 95.23, allocated(runs[0]))
+        reproduces(report, "FGD on `default`", 95.23, allocated(runs[0]))
         reproduces(
-            sheet, "BestFit on `default`", 92.86, allocated(replay("best-fit", *inputs, *FILL)[0])
+            report, "BestFit on `default`", 92.86, allocated(replay("best-fit", *inputs, *FILL)[0])
         )
-        judge(
-            sheet,
+        add_target(
+            report,
             "`pack` on `default`",
             "> 95.81",
             f"{allocated(runs[1]):.2f}",
             allocated(runs[1]) > 95.81,
         )
-    judge(sheet, "Alibaba's workloads where `pack` beats FGD", "17", str(wins), wins == 17)
+    add_target(report, "Alibaba's workloads where `pack` beats FGD", "17", str(wins), wins == 17)
 
 
-def measure_generated_fills(sheet: Sheet) -> None:
+def measure_generated_fills(report: Report) -> None:
     results = []
     for seed in range(301, 351):
         write_gpu(WORK, seed, 2000)
@@ -100,11 +102,11 @@ def measure_generated_fills(sheet: Sheet) -> None:
                 f"{statistics.mean(each):.1f}" for each in large
             ),
         }
-        sheet.add_row("pack-generated", row)
+        report.add_row("pack-generated", row)
 
 
-def add_waits(sheet: Sheet, name: str, logs: list[list[Json]]) -> None:
-    """Each log has EASY's run, then ours."""
+def add_waits(report: Report, name: str, logs: list[list[Json]]) -> None:
+    """Adds a row of waiting times. Each log has the run of EASY and then the run of `pack`."""
     row: dict[str, object] = {"Log": name}
     for heading, key, form in (
         ("Slowdown", "mean_bounded_slowdown", ".2f"),
@@ -116,7 +118,7 @@ def add_waits(sheet: Sheet, name: str, logs: list[list[Json]]) -> None:
     ahead = sum(
         ours["mean_bounded_slowdown"] < easy["mean_bounded_slowdown"] for easy, ours in logs
     )
-    sheet.add_row(
+    report.add_row(
         "pack-waits", {**row, "Logs where `pack` has less slowdown": f"{ahead} of {len(logs)}"}
     )
 
@@ -131,33 +133,36 @@ def split_log(path: Path) -> tuple[list[str], list[str]]:
     return [x for x in lines if x.startswith(";")], [x for x in lines if not x.startswith(";")]
 
 
-def measure_kth(sheet: Sheet, traces: Path) -> None:
+def measure_kth(report: Report, traces: Path) -> None:
     easy, pack = whole = replay("easy pack", "--trace", traces / KTH)
-    reproduces(sheet, "EASY's slowdown on KTH", 92.58, easy["mean_bounded_slowdown"])
+    reproduces(report, "EASY's slowdown on KTH", 92.58, easy["mean_bounded_slowdown"])
     slowdown, longest = pack["mean_bounded_slowdown"], pack["max_wait_seconds"]
-    judge(sheet, "`pack`'s slowdown on KTH", "< 45.8", f"{slowdown:.2f}", slowdown < 45.8)
-    judge(sheet, "`pack`'s longest wait, s", "< 400,000", f"{longest:,}", longest < 400_000)
-    add_waits(sheet, "KTH", [whole])
+    add_target(report, "`pack`'s slowdown on KTH", "< 45.8", f"{slowdown:.2f}", slowdown < 45.8)
+    add_target(report, "`pack`'s longest wait, s", "< 400,000", f"{longest:,}", longest < 400_000)
+    add_waits(report, "KTH", [whole])
     comments, jobs = split_log(traces / KTH)
     third = len(jobs) // 3
     for name, part in (("first third", jobs[:third]), ("last two thirds", jobs[third:])):
         add_waits(
-            sheet,
+            report,
             f"Its {name}",
             [replay("easy pack", "--trace", save_log("part.swf", comments, part))],
         )
 
 
-def measure_generated_logs(sheet: Sheet) -> None:
+def measure_generated_logs(report: Report) -> None:
     logs = []
     for seed in range(201, 221):
         write_batch(WORK, seed, 10_000)
         logs.append(replay("easy pack", "--trace", WORK / "log.swf"))
-    add_waits(sheet, "Generated, as means", logs)
+    add_waits(report, "Generated, as means", logs)
 
 
 def ten_times(traces: Path) -> dict[str, tuple[list[object], list[object]]]:
-    """The flags for each trace, and for ten copies: side by side, or one after another."""
+    """Returns the flags to replay each trace, and to replay ten copies of it.
+
+    Alibaba's copies run side by side on ten times the nodes, and KTH's run one after another.
+    """
     pods = traces / "openb_pod_list_default.csv"
     for file in (pods, traces / NODES):
         heading, *rows = file.read_text().splitlines()
@@ -182,7 +187,7 @@ def seconds_of(policy: str, flags: list[object]) -> float:
     return time.perf_counter() - began
 
 
-def measure_speed(sheet: Sheet, traces: Path) -> None:
+def measure_speed(report: Report, traces: Path) -> None:
     for name, sizes in ten_times(traces).items():
         for policy in ("easy" if name == "KTH" else "fgd", "pack"):
             one, ten = zip(*([seconds_of(policy, flags) for flags in sizes] for _ in range(9)))
@@ -192,19 +197,19 @@ def measure_speed(sheet: Sheet, traces: Path) -> None:
                 "Seconds": spread(one),
                 "Relative cost of a tenfold trace": spread(ratios(ten, one)),
             }
-            sheet.add_row("replay", {**row})
+            report.add_row("replay", {**row})
             if policy == "pack":
-                sheet.at_most(f"Replay of {name}: seconds", 1, one)
-                sheet.at_most(
+                report.at_most(f"Replay of {name}: seconds", 1, one)
+                report.at_most(
                     f"Replay of {name}: relative cost of a tenfold trace", 12, ratios(ten, one)
                 )
 
 
-def measure(sheet: Sheet) -> None:
+def measure(report: Report) -> None:
     WORK.mkdir(parents=True, exist_ok=True)
     if traces := os.environ.get("STOWPLAN_TRACES"):
-        measure_alibaba(sheet, Path(traces))
-        measure_kth(sheet, Path(traces))
-        measure_speed(sheet, Path(traces))
-    measure_generated_fills(sheet)
-    measure_generated_logs(sheet)
+        measure_alibaba(report, Path(traces))
+        measure_kth(report, Path(traces))
+        measure_speed(report, Path(traces))
+    measure_generated_fills(report)
+    measure_generated_logs(report)

@@ -1,4 +1,4 @@
-"""What one part has measured: rows of tables, ratios beside their targets, and cases to draw."""
+"""Collects the figures of one benchmark, and has the helpers that all the benchmarks use."""
 
 import json
 import statistics
@@ -15,7 +15,9 @@ TARGET_HEADINGS = ["Figure", "Target", "Measured", "Met"]
 
 
 def bench(*arguments: str, environment: Optional[dict[str, str]] = None) -> Json:
-    """The results of `stowplan bench`, which fails if the twin disagrees."""
+    """Runs `stowplan bench` and returns its results. It fails if the reference implementation
+    disagrees.
+    """
     command = [str(BUILD / "stowplan"), "bench", *arguments, "-o", "json"]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, env=environment).stdout
     results: Json = json.loads(output) if output else {}
@@ -32,12 +34,15 @@ def step_of(case: Json, name: str) -> Json:
 
 
 def figure(value: float) -> str:
-    """Three significant digits, or all that come before the point."""
+    """Formats a number with three significant digits, or with all its integer digits if it has
+    more.
+    """
     rounded = float(f"{value:.3g}")
     return f"{value:,.0f}" if rounded >= 100 else f"{rounded:#.3g}"
 
 
 def spread(values: Sequence[float]) -> str:
+    """Formats the median of the values, followed by their range."""
     middle = figure(statistics.median(values))
     return f"{middle} ({figure(min(values))} to {figure(max(values))})" if values[1:] else middle
 
@@ -47,30 +52,37 @@ def ratios(over: Sequence[float], under: Sequence[float]) -> list[float]:
 
 
 @dataclass
-class Sheet:
+class Report:
+    """Holds the tables of one benchmark, its targets, and the cases to chart."""
+
     full: bool
     machine: list[str] = field(default_factory=list)
     tables: dict[str, list[list[str]]] = field(default_factory=dict)  # headings come first
     cases: list[Json] = field(default_factory=list)
 
     def add_row(self, table: str, cells: dict[str, object]) -> None:
-        """The keys are the headings."""
+        """Adds a row to a table. The keys of `cells` are the headings."""
         row = [figure(cell) if isinstance(cell, float) else str(cell) for cell in cells.values()]
         self.tables.setdefault(table, [list(cells)]).append(row)
         print("  " + " | ".join(row), flush=True)
 
-    def judge(self, name: str, target: str, values: Sequence[float], is_met: bool) -> None:
+    def add_target(self, name: str, target: str, values: Sequence[float], is_met: bool) -> None:
         cells = name, target, spread(values), "Yes" if is_met else "**No**"
         self.add_row("targets", dict(zip(TARGET_HEADINGS, cells)))
 
     def at_least(self, name: str, goal: float, values: Sequence[float]) -> None:
-        self.judge(name, f"≥ {goal:,}", values, statistics.median(values) >= goal)
+        self.add_target(name, f"≥ {goal:,}", values, statistics.median(values) >= goal)
 
     def at_most(self, name: str, goal: float, values: Sequence[float]) -> None:
-        self.judge(name, f"≤ {goal:,}", values, statistics.median(values) <= goal)
+        self.add_target(name, f"≤ {goal:,}", values, statistics.median(values) <= goal)
 
-    def add_race(self, name: str, ours: list[Json], peer: str, theirs: Sequence[float]) -> None:
-        """`ours` has one case's result from each round, and `theirs` the peer's seconds for it."""
+    def add_comparison(
+        self, name: str, ours: list[Json], peer: str, theirs: Sequence[float]
+    ) -> None:
+        """Adds a case to the chart.
+
+        `ours` has stowplan's result from each round, and `theirs` has the seconds that `peer` took.
+        """
         rounds = sorted(ours, key=lambda case: float(case["seconds"]))
         self.cases.append(
             {

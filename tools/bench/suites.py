@@ -1,4 +1,5 @@
-"""Sets the cases of `stowplan bench` against each other: sizes, gangs, vector paths and scale."""
+"""Compares cases of `stowplan bench` with each other: cluster sizes, gangs, vector paths and scale.
+"""
 
 import itertools
 import json
@@ -6,11 +7,17 @@ import os
 import statistics
 import subprocess
 
-from bench.report import BUILD, Sheet, bench, bench_case, ratios, spread, step_of
+from bench.report import BUILD, Report, bench, bench_case, ratios, spread, step_of
 
 ROUNDS = 5
-PASSES = {"name": "Too few nodes for the search", "nodes": 4000, "pods": 3000, "kind": "different"}
-PAIRS = [  # a case, a harder one, and how many times as much that may cost a pod
+FULL_SCAN_CASE = {
+    "name": "Too few nodes for the search",
+    "nodes": 4000,
+    "pods": 3000,
+    "kind": "different",
+}
+# Each entry has a title, a case, a harder case, and the highest allowed ratio of their costs.
+PAIRS = [
     ("Replicas", "5000 nodes 20000 flat", "50000 nodes 20000 flat", 2),
     (
         "Replicas with labels of their own",
@@ -22,7 +29,7 @@ PAIRS = [  # a case, a harder one, and how many times as much that may cost a po
 ]
 
 
-def measure_sizes(sheet: Sheet) -> None:
+def measure_sizes(report: Report) -> None:
     for title, easy, hard, goal in PAIRS:
         rounds = [
             [bench_case("kubernetes", name)["seconds_per_task"] for name in (easy, hard)]
@@ -36,8 +43,8 @@ def measure_sizes(sheet: Sheet) -> None:
             "Harder case": change,
             "Harder case, µs per pod": statistics.median(after) * 1e6,
         }
-        sheet.add_row("sizes", row)
-        sheet.at_most(f"{title}: relative cost {change}", goal, ratios(after, before))
+        report.add_row("sizes", row)
+        report.at_most(f"{title}: relative cost {change}", goal, ratios(after, before))
 
 
 def forcing(path: str) -> dict[str, str]:
@@ -49,10 +56,10 @@ def can_run(path: str) -> bool:
     return path.encode() in version
 
 
-def measure_vectors(sheet: Sheet) -> None:
+def measure_vectors(report: Report) -> None:
     times: dict[str, list[float]] = {p: [] for p in ("portable", "avx2", "avx512") if can_run(p)}
     scenario = BUILD / "bench" / "one-pass-each.json"
-    scenario.write_text(json.dumps({"format": 1, "suite": "kubernetes", "cases": [PASSES]}))
+    scenario.write_text(json.dumps({"format": 1, "suite": "kubernetes", "cases": [FULL_SCAN_CASE]}))
     for _, path in itertools.product(range(ROUNDS), times):
         results = bench(str(scenario), environment=forcing(path))
         times[path].append(results["cases"][0]["seconds_per_task"])
@@ -62,10 +69,10 @@ def measure_vectors(sheet: Sheet) -> None:
             "µs per pod": statistics.median(own) * 1e6,
             "Speed-up over portable": spread(ratios(times["portable"], own)),
         }
-        sheet.add_row("vectors", row)
+        report.add_row("vectors", row)
 
 
-def measure_scale(sheet: Sheet) -> None:
+def measure_scale(report: Report) -> None:
     for case in bench("scale", "--repeat", "3")["cases"]:
         fill, churn = step_of(case, "fill"), step_of(case, "churn")
         row = {
@@ -78,8 +85,8 @@ def measure_scale(sheet: Sheet) -> None:
             "Reference, µs": fill["twin_seconds"] * 1e6,
             "Peak MB": case["peak_bytes"] / 1e6,
         }
-        sheet.add_row("scale", row)
+        report.add_row("scale", row)
     name = "A million nodes:"
-    sheet.at_least(f"{name} placements a second, filling", 250_000, [1 / fill["seconds"]])
-    sheet.at_least(f"{name} placements a second, during churn", 250_000, [1 / churn["seconds"]])
-    sheet.at_most(f"{name} peak MB", 2000, [case["peak_bytes"] / 1e6])
+    report.at_least(f"{name} placements a second, filling", 250_000, [1 / fill["seconds"]])
+    report.at_least(f"{name} placements a second, during churn", 250_000, [1 / churn["seconds"]])
+    report.at_most(f"{name} peak MB", 2000, [case["peak_bytes"] / 1e6])

@@ -1,11 +1,12 @@
-"""Times what-if questions about the large dump, against the time that it takes to load."""
+"""Times what-if questions about the large dump, relative to the time that loading the dump takes.
+"""
 
 import json
 import statistics
 import subprocess
 
 from bench.dump import large_dump
-from bench.report import BUILD, Sheet, ratios, spread
+from bench.report import BUILD, Report, ratios, spread
 
 CONTAINER = {"name": "app", "image": "app", "resources": {"requests": {"cpu": "60"}}}
 TOO_LARGE = {
@@ -14,7 +15,7 @@ TOO_LARGE = {
     "metadata": {"name": "too-large", "namespace": "team-0"},
     "spec": {"containers": [CONTAINER], "priority": 0},
 }
-# Each with the most that it may take, as a share of the load.
+# Each question has its target, if any: the longest it may take, as a fraction of the load time.
 QUESTIONS = {
     "lose --each node": 1.0,
     "why too-large": 0.1,
@@ -25,8 +26,8 @@ QUESTIONS = {
 }
 
 
-def measure(sheet: Sheet) -> None:
-    """The compact dump loads fastest, so it is the harder one to beat."""
+def measure(report: Report) -> None:
+    """Uses the compact dump, which loads fastest and so makes the targets hardest to meet."""
     pending = BUILD / "too-large.json"
     pending.write_text(json.dumps(TOO_LARGE))
     inputs = ["-c", str(large_dump(0)), "-c", str(pending), "-o", "json", "--stats"]
@@ -43,6 +44,6 @@ def measure(sheet: Sheet) -> None:
             "Answer, s": statistics.median(answers),
             "Answer / load": spread(ratios(answers, loads)),
         }
-        sheet.add_row("futures", row)
+        report.add_row("futures", row)
         if goal:
-            sheet.at_most(f"`{question}`: time relative to loading", goal, ratios(answers, loads))
+            report.at_most(f"`{question}`: time relative to loading", goal, ratios(answers, loads))

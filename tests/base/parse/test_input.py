@@ -1,4 +1,4 @@
-"""Input as users have it, and input that is wrong."""
+"""Tests reading dumps and manifests in the forms that users have, and refusing bad input."""
 
 import gzip
 import json
@@ -58,7 +58,7 @@ class FormsTest(Case):
                         answer("place", "-c", nodes, "-c", "-", stdin=content), expected
                     )
 
-    def test_layouts(self):
+    def test_every_layout_of_the_objects_gives_the_same_answer(self):
         expected = self.place(CLUSTER)
         lists = [typed_list("Node", CLUSTER), typed_list("Pod", CLUSTER)]
         log = "==== START logs for container c of pod a/b ====\n{not: json\nEND==== END logs for container c of pod a/b ====\n"
@@ -98,7 +98,7 @@ class FormsTest(Case):
         random.Random(1).shuffle(items)
         self.assertEqual(self.place(items, proposal), expected)
 
-    def test_the_newer_of_two_copies_counts(self):
+    def test_the_newer_of_two_copies_of_an_object_is_used(self):
         old, new = node("a", "1"), node("a", "8")
         old["metadata"]["resourceVersion"], new["metadata"]["resourceVersion"] = "9", "10"
         self.assertEqual(placed(self.place([new, old, pod("p", "4")])), {"default/p": "a"})
@@ -118,7 +118,7 @@ class FormsTest(Case):
             [n["allocatable"] for n in nodes], [{"cpu": 2000, "pods": 9}, {"cpu": 3000, "pods": 9}]
         )
 
-    def test_one_page_of_a_list_is_not_the_whole(self):
+    def test_one_page_of_a_paginated_list_gives_cannot_tell(self):
         page = typed_list("Pod", CLUSTER, metadata={"continue": "abc"})
         flags = ["-c", self.save("nodes.json", CLUSTER[:2]), "-c", self.save("page.json", page)]
         self.assertEqual(answer("place", *flags)["verdict"], "unknown")
@@ -129,14 +129,14 @@ class FormsTest(Case):
 
 
 class AsKubectlTest(Case):
-    """tests/base/parse/peer/test_manifests.py holds the same tables against kubectl."""
+    """Manifests are read as kubectl reads them. peer/test_manifests.py checks kubectl itself."""
 
     def place_text(self, text):
         return run(
             "place", *self.inputs(manifests.CLUSTER), "-f", "-", "-o", "json", stdin=text.encode()
         )
 
-    def test_what_kubectl_reads(self):
+    def test_manifests_that_kubectl_accepts_are_read_the_same_way(self):
         for name, (text, count) in manifests.READ.items():
             with self.subTest(name):
                 done = self.place_text(text)
@@ -145,14 +145,14 @@ class AsKubectlTest(Case):
                 self.assertEqual(len(result["placed"]), count)
                 self.assertEqual(result["verdict"], "no" if result["unplaced"] else "yes")
 
-    def test_what_kubectl_refuses(self):
+    def test_manifests_that_kubectl_refuses_are_refused(self):
         for name, (text, message) in manifests.REFUSED.items():
             with self.subTest(name):
                 done = self.place_text(text)
                 self.assertEqual(done.returncode, 2)
                 self.assertIn(message, done.stderr)
 
-    def test_the_last_of_two_keys_counts_in_a_dump_too(self):
+    def test_the_last_of_two_equal_keys_wins_in_a_dump_too(self):
         for count in 0, 40:  # a large map is searched in another way
             labels = {**{f"k{i}": "x" for i in range(count)}, "tier": "old", "TIER": "new"}
             cluster = [node("a", labels=labels), pod("p", nodeSelector={"tier": "new"})]
@@ -162,13 +162,13 @@ class AsKubectlTest(Case):
                 result = answer("place", "-c", self.save("dump", start + text))
                 self.assertEqual(placed(result), {"default/p": "a"})
 
-    def test_a_dump_keeps_what_other_writers_leave_unquoted(self):
+    def test_unquoted_label_values_in_a_dump_stay_text(self):
         text = "- {kind: Node, metadata: {name: n, labels: {y: 12e34, b: 1_0}}, status: {capacity: {cpu: 1, pods: 1}}}"
-        picky = self.save("pod.json", pod("p", nodeSelector={"y": "12e34", "b": "1_0"}))
-        result = answer("place", "-c", self.save("nodes.yaml", text), "-f", picky)
+        selective_pod = self.save("pod.json", pod("p", nodeSelector={"y": "12e34", "b": "1_0"}))
+        result = answer("place", "-c", self.save("nodes.yaml", text), "-f", selective_pod)
         self.assertEqual(placed(result), {"default/p": "n"})
 
-    def test_yaml_follows_json_wherever_a_chunk_ends(self):
+    def test_yaml_may_follow_json_at_any_offset_in_the_read_buffer(self):
         first, expected = json.dumps(CLUSTER[:2]), self.place(CLUSTER)
         rest = f"\n---\n  - {json.dumps(CLUSTER[2])}\n  - {json.dumps(CLUSTER[3])}\n"
         for before_the_end in range(-1, 12):
@@ -182,7 +182,7 @@ class AsKubectlTest(Case):
 
 
 class BadInputTest(Case):
-    def refused(self, content, *parts, flag="-f"):
+    def assert_refused(self, content, *parts, flag="-f"):
         done = run(
             "place", "-c", self.save("cluster.json", CLUSTER), flag, self.save("bad.yaml", content)
         )
@@ -231,78 +231,84 @@ class BadInputTest(Case):
         for flag in ("-c", "-f"):
             for old, new, *parts in cases:
                 with self.subTest(new, flag=flag):
-                    self.refused(POD_YAML.replace(old, new), *parts, flag=flag)
+                    self.assert_refused(POD_YAML.replace(old, new), *parts, flag=flag)
 
-    def test_json_lines_are_counted_through_what_is_skipped(self):
+    def test_json_line_numbers_include_skipped_objects(self):
         noisy = {"kind": "Secret", "data": {str(i): "x" * 50 for i in range(40000)}}
         text = json.dumps([noisy, pod("p", "lots")], indent=2)
         line = text[: text.index('"lots"')].count("\n") + 1
-        self.refused(text, f'bad.yaml:{line}: cpu "lots"', flag="-c")
-        self.refused(
+        self.assert_refused(text, f'bad.yaml:{line}: cpu "lots"', flag="-c")
+        self.assert_refused(
             text.replace('"lots"', "lots"),
             f"bad.yaml:{line}: not valid JSON near '\"cpu\": lots'",
             flag="-c",
         )
 
-    def test_a_file_that_is_cut_short_is_never_an_answer(self):
+    def test_a_truncated_file_is_refused(self):
         for name in ("cluster.json", "cluster.yaml"):
             whole = (DATA / "dump" / name).read_bytes()
             for content in (whole, gzip.compress(whole)):
                 for part in range(1, 24):
                     with self.subTest(name, part=part):
-                        self.refused(content[: len(content) * part // 24], "bad.yaml:", flag="-c")
+                        self.assert_refused(
+                            content[: len(content) * part // 24], "bad.yaml:", flag="-c"
+                        )
 
-    def test_joined_files_never_lose_the_first(self):
+    def test_concatenated_yaml_files_with_no_separator_are_refused(self):
         listed = (DATA / "dump" / "cluster.yaml").read_text()
         for flag, text in ("-c", listed), ("-c", POD_YAML), ("-f", listed):
-            self.refused(text * 2, "appears twice in one map; if two files were joined", flag=flag)
-        self.refused("kind: List\nitems: []\n<<: {items: []}", '"items" appears twice')
+            self.assert_refused(
+                text * 2, "appears twice in one map; if two files were joined", flag=flag
+            )
+        self.assert_refused("kind: List\nitems: []\n<<: {items: []}", '"items" appears twice')
 
-    def test_what_is_not_a_dump(self):
+    def test_files_that_are_not_dumps_are_refused(self):
         table = "NAME   STATUS   ROLES    AGE   VERSION\nn1     Ready    <none>   5d    v1.34.0\n"
-        self.refused(table, "bad.yaml:1:", "kubectl's table; run it again with -o json", flag="-c")
-        self.refused("", "there are no objects in it")
-        self.refused("# only a comment\n---\n", "there are no objects in it")
-        self.refused(b"\x89PNG\r\n\x1a\n", "not text in UTF-8 or UTF-16")
-        self.refused(
+        self.assert_refused(
+            table, "bad.yaml:1:", "kubectl's table; run it again with -o json", flag="-c"
+        )
+        self.assert_refused("", "there are no objects in it")
+        self.assert_refused("# only a comment\n---\n", "there are no objects in it")
+        self.assert_refused(b"\x89PNG\r\n\x1a\n", "not text in UTF-8 or UTF-16")
+        self.assert_refused(
             {"kind": "Status", "message": "pods is forbidden"}, "pods is forbidden", flag="-c"
         )
-        self.refused(
+        self.assert_refused(
             json.dumps(CLUSTER) + "\nerror: connection lost\n",
             "bad.yaml:2: this is not a Kubernetes object",
             flag="-c",
         )
-        self.refused(POD_YAML, "no KubeSchedulerConfiguration", flag="--config")
+        self.assert_refused(POD_YAML, "no KubeSchedulerConfiguration", flag="--config")
         self.assertIn(
             "absent.json: No such file", run("top", "-c", self.folder / "absent.json").stderr
         )
 
-    def test_sums_that_overflow(self):
+    def test_sums_that_overflow_are_refused(self):
         huge = pod("p", requests={"memory": "7Ei"})
         huge["spec"]["containers"] *= 2
-        self.refused([huge], "bad.yaml:", "Pod default/p", "overflows")
+        self.assert_refused([huge], "bad.yaml:", "Pod default/p", "overflows")
         pair = [pod(name, requests={"memory": "7Ei"}, nodeName="a") for name in "xy"]
-        self.refused(pair, "Pod default/y", "overflows", flag="-c")
+        self.assert_refused(pair, "Pod default/y", "overflows", flag="-c")
 
     def test_control_characters_never_reach_the_terminal(self):
-        evil = "x\x1b[2J\x07\x7f\x9b\u202e\r\ny"
+        control_text = "x\x1b[2J\x07\x7f\x9b\u202e\r\ny"
         cluster = [
-            node(evil, taints=[{"key": evil, "effect": "NoSchedule"}]),
-            pod(evil),
-            pod("p", requests={f"a/{evil}": "1"}),
+            node(control_text, taints=[{"key": control_text, "effect": "NoSchedule"}]),
+            pod(control_text),
+            pod("p", requests={f"a/{control_text}": "1"}),
         ]
-        flags = self.inputs(cluster, [{"kind": evil, "metadata": {"name": evil}}])
+        flags = self.inputs(cluster, [{"kind": control_text, "metadata": {"name": control_text}}])
         runs = [
             run(*command, *flags, "-o", output)
             for command in (["place"], ["top"], ["why", "p"])
             for output in ("table", "wide", "json")
         ]
         runs += [
-            run("why", evil + "z", *flags),
-            run("top", "-c", evil),
-            run("top", "-c", self.save("b.json", [pod("p", evil)])),
+            run("why", control_text + "z", *flags),
+            run("top", "-c", control_text),
+            run("top", "-c", self.save("b.json", [pod("p", control_text)])),
         ]
         for done in runs:
             self.assertIn("\\u001", (done.stdout + done.stderr).lower())
             self.assertNotRegex(done.stdout + done.stderr, "[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]")
-        self.assertEqual(answer("top", *flags)["nodes"][0]["node"], evil)
+        self.assertEqual(answer("top", *flags)["nodes"][0]["node"], control_text)

@@ -1,4 +1,4 @@
-"""A headless Chromium, driven by the DevTools protocol over a pipe. It can reach no network."""
+"""Drives a headless Chromium through the DevTools protocol, over a pipe and with no network."""
 
 import base64
 import json
@@ -29,7 +29,7 @@ class Browser:
         )
         self.profile = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         (theirs_in, ours_out), (ours_in, theirs_out) = os.pipe(), os.pipe()
-        # It reads descriptor 3 and writes 4.
+        # Chromium reads commands from descriptor 3 and writes replies to descriptor 4.
         shell = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh"]
         command = [*shell, program, *FLAGS, f"--user-data-dir={self.profile.name}", "about:blank"]
         self.process = subprocess.Popen(command, stdin=theirs_in, stdout=theirs_out)
@@ -45,7 +45,7 @@ class Browser:
         return self
 
     def __exit__(self, *_):
-        self.writer.close()  # at which it quits
+        self.writer.close()  # closing the pipe makes Chromium quit
         self.process.wait(60)
         self.reader.close()
         self.profile.cleanup()
@@ -71,6 +71,7 @@ class Browser:
         return reply["result"]
 
     def seen(self, method):
+        """Returns the parameters of each event with this method since the page was opened."""
         return [event["params"] for event in self.events if event["method"] == method]
 
     def open(self, path, scheme="light", width=1280, height=800):
@@ -86,6 +87,7 @@ class Browser:
             self.receive()
 
     def value(self, expression):
+        """Evaluates a JavaScript expression in the page, and returns its value."""
         result = self.call(
             "Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True
         )

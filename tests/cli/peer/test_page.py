@@ -1,11 +1,14 @@
-"""The page of `-o html`, in a real browser. STOWPLAN_SHOTS names a folder for screenshots."""
+"""Tests the page of `-o html` in a real browser.
+
+STOWPLAN_SHOTS names a folder in which to save screenshots.
+"""
 
 import os
 from pathlib import Path
 
 from cli.peer.browser import Browser
 from support import ROOT, Case, batch, run
-from support.kube import ZONE, node, pod, running, zoned
+from support.kube import ZONE, node, pod, running, zoned_nodes
 
 MARKUP = "</script><!--<img src=x onerror='window.ran=1'>&amp;\""
 
@@ -56,7 +59,7 @@ class PageTest(Case):
             self.show("top", *inputs)
             self.assertRegex(self.browser.text("h1"), r"^\d+ nodes")
 
-    def test_markup_stays_text(self):
+    def test_markup_in_names_is_escaped(self):
         labels = {MARKUP: MARKUP}
         cluster = [node(MARKUP, labels={ZONE: MARKUP, **labels}), pod("big" + MARKUP, "9")]
         cluster += [pod("bare" + MARKUP, labels=labels, nodeName=MARKUP), batch.queue(MARKUP)]
@@ -70,8 +73,8 @@ class PageTest(Case):
         self.show("drain", MARKUP, *self.inputs(cluster))
         self.assertIn(MARKUP, self.browser.value("document.title"))
 
-    def test_it_works_by_keyboard(self):
-        cluster = zoned("a1", "a2", "b1", "b2") + running("web", "a1", "b2", cpu="3500m")
+    def test_the_page_works_by_keyboard(self):
+        cluster = zoned_nodes("a1", "a2", "b1", "b2") + running("web", "a1", "b2", cpu="3500m")
         self.show("top", *self.inputs(cluster + running("db", "b1")))
         browser, visited = self.browser, []
         for key in "/", "Tab", "Tab", "ArrowRight", "ArrowDown", "ArrowLeft", "ArrowUp", "End":
@@ -90,7 +93,7 @@ class PageTest(Case):
         browser.press("Enter")
         self.assertEqual(browser.value("document.activeElement.title"), "b1: 25%")
 
-    def test_it_follows_the_colour_scheme_and_fits_a_phone(self):
+    def test_the_page_follows_the_colour_scheme_and_fits_a_phone(self):
         backgrounds = []
         for scheme in "light", "dark":
             teams = "-c", ROOT / "examples" / "teams.yaml"
@@ -103,9 +106,11 @@ class PageTest(Case):
             )
         self.assertEqual(backgrounds, ["rgb(255, 255, 255)", "rgb(16, 20, 24)"])
 
-    def test_five_thousand_nodes(self):
+    def test_the_page_shows_and_searches_five_thousand_nodes(self):
         names = [f"{'abc'[i % 3]}{i}" for i in range(5000)]
-        self.show("lose", "--each", "zone", *self.inputs(zoned(*names) + running("web", *names)))
+        self.show(
+            "lose", "--each", "zone", *self.inputs(zoned_nodes(*names) + running("web", *names))
+        )
         self.assertEqual(self.browser.value("document.querySelectorAll('#map .cell').length"), 5000)
         self.browser.press("/")
         self.browser.type("web-1-4999")

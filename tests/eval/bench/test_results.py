@@ -1,4 +1,4 @@
-"""What `bench` does with results: its JSON, comparing, the charts and the page."""
+"""Tests what `stowplan bench` does with results: its JSON, comparisons, charts and HTML report."""
 
 import json
 import os
@@ -18,12 +18,14 @@ def labels_in(path):
     return [text.text for text in ElementTree.parse(path).iterfind(".//{*}text")]
 
 
-class Results(support.Case):
+class ResultsTest(support.Case):
     def scenario(self, suite, *cases):
         return self.save("scenario.json", {"format": 1, "suite": suite, "cases": cases})
 
     def stored(self, name, **cases):
-        """Each case is its fastest, median and slowest seconds, and its repeats."""
+        """Saves a results file. Each case is its fastest, median and slowest seconds, and its
+        repeats.
+        """
         keys = "fastest_seconds", "seconds", "slowest_seconds", "repeats"
         listed = [{"name": k, "ok": True, **dict(zip(keys, v))} for k, v in cases.items()]
         return self.save(name, {"results_format": 1, "suite": "kubernetes", "cases": listed})
@@ -40,7 +42,7 @@ class Results(support.Case):
         self.assertEqual(answer("bench", out / "results.json"), result)
         self.assertIn("Milliseconds", labels_in(out / "cycles-case0.svg"))
 
-    def test_only_a_change_beyond_the_noise_counts(self):
+    def test_only_a_change_larger_than_the_noise_is_reported(self):
         usual = 0.9, 1, 1.1, 5
         old = self.stored("old.json", a=usual, b=usual, c=usual, d=(1, 1, 1, 5), e=usual)
         new = self.stored(
@@ -58,7 +60,7 @@ class Results(support.Case):
         )
         self.assertRegex(run("bench", new, "--compare", old).stdout, r"a .* slower \(\+30%\)")
 
-    def test_other_work_and_failed_work_get_no_verdict(self):
+    def test_different_or_failed_cases_are_not_compared(self):
         def results(name, *changes):
             case = {"ok": True, "seconds": 1, "node_count": 5, "steps": [{"operations": 6}]}
             cases = [{**case, "name": str(i), **change} for i, change in enumerate(changes)]
@@ -84,12 +86,12 @@ class Results(support.Case):
         self.assertEqual(done.returncode, 1)
         self.assertRegex(done.stdout, r"case 499 .*\nfiles .*Is a directory")
 
-    def test_a_file_is_replaced_whole_or_not_at_all(self):
+    def test_a_results_file_is_replaced_atomically(self):
         many = self.stored("many.json", **{f"case {i}": (1, 1, 1, 5) for i in range(500)})
         old = self.save("out/results.json", "old")
         old.chmod(0o640)
 
-        def save_with_little_room(on_excess):
+        def save_with_size_limit(on_excess):
             def limit():
                 signal.signal(signal.SIGXFSZ, on_excess)
                 resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
@@ -98,9 +100,9 @@ class Results(support.Case):
             command = [support.PROGRAM, "bench", many, "--out", old.parent]
             return subprocess.run(command, capture_output=True, text=True, preexec_fn=limit)
 
-        self.assertIn("File too large", save_with_little_room(signal.SIG_IGN).stdout)
+        self.assertIn("File too large", save_with_size_limit(signal.SIG_IGN).stdout)
         self.assertEqual((old.read_text(), list(old.parent.iterdir())), ("old", [old]))
-        self.assertEqual(save_with_little_room(signal.SIG_DFL).returncode, -signal.SIGXFSZ)
+        self.assertEqual(save_with_size_limit(signal.SIG_DFL).returncode, -signal.SIGXFSZ)
         self.assertEqual(old.read_text(), "old")
 
         link, page = old.parent / "report.html", self.save("elsewhere.html", "old")
@@ -110,7 +112,7 @@ class Results(support.Case):
         self.assertEqual((link.is_symlink(), "<svg" in page.read_text()), (True, True))
         self.assertEqual((old.parent / "cases.svg").stat().st_mode, many.stat().st_mode)
 
-    def test_names_stay_text(self):
+    def test_markup_in_names_is_escaped(self):
         path = self.scenario("kubernetes", {"name": MARKUP, "nodes": 20, "pods": 5})
         done = run("bench", path, "--out", self.folder, "-o", "wide")
         self.assertEqual((done.returncode, "\x1b" in done.stdout), (0, False))
@@ -124,7 +126,7 @@ class Results(support.Case):
         self.assertEqual(done.returncode, 1)
         self.assertIn("not every allocation", done.stdout)
 
-    def test_scale_fills_and_churns_exactly(self):
+    def test_the_scale_suite_fills_and_churns_the_expected_number_of_tasks(self):
         rules = {"spread": 0.2, "anti_affinity": 0.2, "dedicated": 0.05, "largest_job": 200}
         case = {"name": "x", "nodes": 4200, "machines": MACHINES, "repeat": 1, **rules}
         (found,) = answer("bench", self.scenario("scale", case))["cases"]
@@ -141,7 +143,7 @@ class Results(support.Case):
         done = run("bench", self.scenario("scale", case), "-o", "wide")
         self.assertEqual((done.returncode, "no more jobs fit" in done.stdout), (1, True), done)
 
-    def test_what_cannot_work_is_refused_before_anything_runs(self):
+    def test_bad_flags_are_refused_before_anything_runs(self):
         newer = self.save("newer.json", {"results_format": 2})
         for flags, cause in [
             (

@@ -1,4 +1,4 @@
-"""`bench` on the scenario files of Mesos's and Aurora's benchmarks."""
+"""Tests `stowplan bench` on the scenarios of Mesos and Aurora, and on bad scenario files."""
 
 import re
 
@@ -23,7 +23,7 @@ def cycles(name, count="offers"):
     ]
 
 
-class Scenarios(support.Case):
+class ScenariosTest(support.Case):
     def file(self, suite, *cases):
         return self.save("scenario.json", {"format": 1, "suite": suite, "cases": cases})
 
@@ -82,7 +82,7 @@ class Scenarios(support.Case):
             [("Mine/0", 100, 1000), ("Mine/1", 1000, 1000)],
         )
 
-    def test_bad_scenarios_name_the_place_and_the_cause(self):
+    def test_bad_scenarios_report_the_line_and_the_cause(self):
         def agent(**fields):
             return {**MESOS, "agents": [{**AGENT, **fields}]}
 

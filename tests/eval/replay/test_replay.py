@@ -1,4 +1,5 @@
-"""`stowplan replay`: its simulator beside the twins, and what happens in virtual time."""
+"""Tests `stowplan replay`: against reference implementations, over virtual time, and its reports.
+"""
 
 import json
 import math
@@ -40,18 +41,18 @@ class ReplayCase(Case):
         return self.save(name, "\n".join([heading, *(",".join(map(str, row)) for row in rows)]))
 
     def replay(self, nodes, jobs, *flags):
-        """`jobs` is CSV. So is `nodes`, unless it is a list of objects."""
+        """Returns the runs of a replay. `jobs` is CSV, and `nodes` is CSV or a list of objects."""
         files = "--nodes", self.save("nodes", nodes), "--trace", self.save("jobs.csv", jobs)
         return answer("replay", *files, *flags)["runs"]
 
     def waits(self, nodes, jobs, policy, *flags):
-        """By queue."""
+        """Returns the longest wait in each queue."""
         (result,) = self.replay(nodes, jobs, "--policy", policy, *flags)
         return {each["queue"]: each.get("max_wait_seconds") for each in result["queues"]}
 
 
-class TwinTest(ReplayCase):
-    def test_a_pool_gives_each_job_the_twins_wait(self):
+class ReferenceTest(ReplayCase):
+    def test_waits_on_a_pool_equal_those_of_the_reference(self):
         for seed in range(12):
             rng, processors, at, jobs = random.Random(seed), 16, 0, []
             for _ in range(80):
@@ -76,10 +77,11 @@ class TwinTest(ReplayCase):
             for more in ([], ["--nodes", nodes])
         )
         self.assertEqual(spread[:2], pool[:2])
-        # A booking for later than need be names its nodes, where a pool only counts.
+        # Under `pack`, a reservation that starts later than necessary holds specific nodes, while
+        # on a pool it holds only a count of processors. So the waits are close but not equal.
         self.assertLess(spread[2]["max_wait_seconds"], 1.25 * pool[2]["max_wait_seconds"])
 
-    def test_fills_allocate_what_the_twins_do(self):
+    def test_fills_allocate_the_same_as_the_reference(self):
         for seed in range(8):
             rng = random.Random(seed)
             nodes = [
@@ -145,7 +147,7 @@ class TwinTest(ReplayCase):
 
 
 class TimelineTest(ReplayCase):
-    def test_the_figures_of_a_run(self):
+    def test_the_statistics_of_a_run_are_exact(self):
         jobs = "submit,run,cpu,gpu,queue\n0,100,4,2,a\n10,5,1,0.5,b\n20,50,1,0.5,b\n30,9,9,0,c"
         (result,) = self.replay("cpu,gpu\n4,2", jobs, "--policy=fcfs")
         a, b, c = result.pop("queues")
@@ -173,12 +175,12 @@ class TimelineTest(ReplayCase):
                 waits = self.waits("cpu,gpu\n4,2", jobs, policy)
                 self.assertEqual(waits, {"a": 0, "b": 0, "c": 0, "d": 100, "e": 110})
 
-    def test_a_model_binds_a_job_to_its_nodes(self):
+    def test_a_job_that_names_a_gpu_model_runs_only_on_that_model(self):
         jobs = "submit,run,gpu,model,queue\n0,50,1,A,a\n0,50,1,A | C,b\n0,50,1,,c\n0,5,1,D,d"
         waits = self.waits("gpu,model\n1,A\n1,B", jobs, "kubernetes")
         self.assertEqual(waits, {"a": 0, "b": 50, "c": 0, "d": None})
 
-    def test_backfilling_takes_only_what_cannot_delay_the_gang(self):
+    def test_backfilling_starts_only_jobs_that_cannot_delay_the_gang(self):
         jobs = """submit,run,limit,cpu,count,queue
                   0,100,100,3,2,running
                   1,10,10,3,2,gang
@@ -190,7 +192,7 @@ class TimelineTest(ReplayCase):
         waits = self.waits("cpu,count\n4,2", jobs.replace("1,10,10,3", "1,10,10,4"), "easy")
         self.assertEqual(waits, {"running": 0, "gang": 99, "spare": 108, "short": 0, "long": 106})
 
-    def test_a_victim_starts_again_and_takes_its_gang_along(self):
+    def test_a_preempted_job_restarts_with_its_whole_gang(self):
         jobs = "submit,run,cpu,count,priority,queue\n0,100,2,2,0,low\n30,20,2,1,9,high"
         kubernetes, easy = self.replay("name,cpu\nn,4", jobs, *policies("kubernetes", "easy"))
         self.assertEqual(
@@ -216,14 +218,14 @@ class TimelineTest(ReplayCase):
                 self.assertEqual((result["evictions"], result["finished"]), (4, 10))
                 self.assertEqual(result["queues"][1]["max_wait_seconds"], wait)
 
-    def test_jobs_that_never_end_do_not_keep_it_running(self):
+    def test_jobs_that_never_end_do_not_keep_the_replay_running(self):
         jobs = "submit,run,cpu\n0,,4\n5,10,4"
         for result in self.replay("name,cpu\nn,4", jobs, *policies(*EVERY_POLICY)):
             self.assertEqual(
                 (result["started"], result["finished"], result["span_seconds"]), (1, 0, 5)
             )
 
-    def test_a_booking_keeps_its_own_gpu(self):
+    def test_a_reservation_holds_a_specific_gpu(self):
         jobs = """submit,run,limit,gpu,queue
                   0,100,100,0.6,a
                   0,5000,5000,0.5,b
@@ -232,7 +234,7 @@ class TimelineTest(ReplayCase):
         for policy in ("fcfs", "easy", "pack"):
             self.assertEqual(self.waits("gpu\n2", jobs, policy)["head"], 99, policy)
 
-    def test_what_never_starts_is_explained(self):
+    def test_a_job_that_never_starts_is_explained(self):
         files = (
             "--nodes",
             self.save("n", [node("n"), queue("a")]),
@@ -244,7 +246,7 @@ class TimelineTest(ReplayCase):
         )
         self.assertIn("queue b does not exist", note)
 
-    def test_a_job_that_leaps_over_a_percentage(self):
+    def test_a_percentage_that_one_large_job_skips_is_still_reported(self):
         (result,) = self.replay("gpu,count\n8,2", "gpu\n8\n8\n8", "--policy=pack", "--fill=130")
         self.assertEqual(result["gpu_allocated_percent"], {"90": 90, "100": 100, "130": 100})
 
@@ -326,7 +328,7 @@ class ReportTest(ReplayCase):
                 (out / "report.html").read_text(),
             )
 
-    def test_names_stay_text(self):
+    def test_markup_in_names_is_escaped(self):
         files = (
             "--trace",
             self.save("<i>.csv", "submit,run,cpu,queue\n0,1,1,<b>\x1b[2J\n0,1,1,b"),

@@ -1,11 +1,11 @@
-"""The formats of a trace, as programs and people save them."""
+"""Tests reading traces in each format: CSV, the Standard Workload Format and Kubernetes dumps."""
 
 import gzip
 import json
 
 from support import DATA, ROOT, Case, answer, run
-from support.batch import GPU, at, group, member, moment
-from support.kube import avoid, node, pod
+from support.batch import GPU, at, group, member, timestamp_at
+from support.kube import anti_affinity, node, pod
 
 JOBS = (ROOT / "examples/trace/jobs.csv").read_text()
 NODES = ROOT / "examples/trace/nodes.csv"
@@ -26,7 +26,7 @@ class TraceCase(Case):
     def result(self, content, *more, **options):
         return answer(*self.flags(content, *more, **options))
 
-    def refuses(self, content, expected, **options):
+    def assert_refused(self, content, expected, **options):
         done = run(*self.flags(content, **options))
         self.assertEqual((done.returncode, done.stdout), (2, ""), expected)
         self.assertIn(expected, done.stderr)
@@ -87,8 +87,8 @@ class TableTest(TraceCase):
             ("0,5,1,0,x,y", "it has 6 cells"),
         ):
             with self.subTest(row):
-                self.refuses(good + row, "t:5: ")
-                self.refuses(good + row, expected)
+                self.assert_refused(good + row, "t:5: ")
+                self.assert_refused(good + row, expected)
                 result = self.result(good + row, "--skip-bad-rows")
                 self.assertEqual((result["job_count"], result["skipped_rows"]), (1, 1))
                 self.assertIn(expected, result["assumed"][0])
@@ -110,16 +110,18 @@ class TableTest(TraceCase):
                 "t:3: a quote is out of place or never closed",
             ),
         ):
-            self.refuses(content, expected)
-        self.refuses(
+            self.assert_refused(content, expected)
+        self.assert_refused(
             JOBS, 'n:3: there is a node "a" already', nodes=self.save("n", "name,cpu\na,1\na,2")
         )
-        self.refuses(JOBS, "looks like a sum", nodes=self.save("n", "name,cpu\na,1\nTotal,1"))
+        self.assert_refused(
+            JOBS, "looks like a sum", nodes=self.save("n", "name,cpu\na,1\nTotal,1")
+        )
 
     def test_a_bad_heading_lists_unknown_columns_only_if_it_has_some(self):
-        self.refuses("name,submit,cpu\na,1,1", "t:1: submit needs a column run or end\n")
+        self.assert_refused("name,submit,cpu\na,1,1", "t:1: submit needs a column run or end\n")
 
-    def test_slurms_log(self):
+    def test_a_slurm_accounting_log_is_read(self):
         log = """JobID|Submit|Start|End|Timelimit|NCPUS|Partition
                  1|2026-01-01T00:00:00|2026-01-01T00:10:00|Unknown|00:01:00|96|gpu
                  2|2026-01-01T00:00:00|None|2026-01-02T00:00:00|UNLIMITED|1|gpu"""
@@ -132,7 +134,7 @@ class TableTest(TraceCase):
 
 
 class WorkloadFormatTest(TraceCase):
-    def test_the_fields_that_are_read(self):
+    def test_times_queues_and_cancelled_jobs_are_read(self):
         cancelled = "3 20 -1 -1 -1 -1 -1 2 60 -1 5 7 -1 -1 3 -1 -1 -1\n"
         result = self.result(
             (LOG + cancelled).replace("\n", "\r\n\r\n").encode("utf-8-sig"), nodes=None
@@ -141,18 +143,21 @@ class WorkloadFormatTest(TraceCase):
         self.assertEqual((waits, result["runs"][0]["span_seconds"]), ({"2": 0, "3": 50}, 65))
         self.assertIn("are left out: 1", result["assumed"][0])
 
-    def test_faults(self):
-        self.refuses(LOG.replace(" 90 ", " 9o "), 't:2: field 4, "9o", is not a number', nodes=None)
-        self.refuses(LOG[:-4], "t:3: it has fewer than 18 fields", nodes=None)
-        self.refuses(LOG.replace("MaxProcs", "Note"), "MaxProcs", nodes=None)
+    def test_a_malformed_log_is_refused(self):
+        self.assert_refused(
+            LOG.replace(" 90 ", " 9o "), 't:2: field 4, "9o", is not a number', nodes=None
+        )
+        self.assert_refused(LOG[:-4], "t:3: it has fewer than 18 fields", nodes=None)
+        self.assert_refused(LOG.replace("MaxProcs", "Note"), "MaxProcs", nodes=None)
 
 
 def ran(obj, start, end=None):
+    """Gives a pod the status of having run from `start` to `end`, or of still running."""
     obj["spec"]["nodeName"] = "old"
-    obj["status"] = {"phase": "Succeeded" if end else "Running", "startTime": moment(start)}
+    obj["status"] = {"phase": "Succeeded" if end else "Running", "startTime": timestamp_at(start)}
     if end:
         obj["status"]["containerStatuses"] = [
-            {"state": {"terminated": {"finishedAt": moment(end)}}}
+            {"state": {"terminated": {"finishedAt": timestamp_at(end)}}}
         ]
     return obj
 
@@ -164,10 +169,15 @@ class KubernetesTest(TraceCase):
         ]
         return {each["queue"]: each.get("max_wait_seconds") for each in result["queues"]}
 
-    def test_a_dump_is_placed_again_by_every_rule(self):
+    def test_the_pods_of_a_dump_are_rescheduled_with_all_their_constraints(self):
         labels = {"app": "db"}
         apart = [
-            pod("db", labels=labels, namespace=name, affinity=avoid("db", namespaceSelector={}))
+            pod(
+                "db",
+                labels=labels,
+                namespace=name,
+                affinity=anti_affinity("db", namespaceSelector={}),
+            )
             for name in "abc"
         ]
         dump = [
@@ -179,9 +189,9 @@ class KubernetesTest(TraceCase):
         ]
         self.assertEqual(self.waits(dump), {"a": 0, "b": 90, "c": None, "d": 0})
 
-    def test_a_pod_runs_only_if_it_did_and_only_to_its_deadline(self):
+    def test_cancelled_and_gated_pods_do_not_run_and_deadlines_end_pods(self):
         cancelled = at(0, pod("p", "4", namespace="cancelled"))
-        cancelled["metadata"]["deletionTimestamp"] = moment(7200)
+        cancelled["metadata"]["deletionTimestamp"] = timestamp_at(7200)
         gated = at(0, pod("p", "4", namespace="gated", schedulingGates=[{"name": "g"}]))
         limited = at(1, ran(pod("p", "4", namespace="a", activeDeadlineSeconds=100), 1))
         dump = [node("n"), cancelled, gated, limited, at(2, pod("p", "4", namespace="b"))]
@@ -191,10 +201,10 @@ class KubernetesTest(TraceCase):
         members = [at(20 * number, ran(member("g", number), 50, 60)) for number in range(3)]
         self.assertEqual(self.waits([node("n"), group("g", 3, queue="ml"), *members]), {"ml": 40})
 
-    def test_a_watch_shows_each_life_of_a_pod(self):
+    def test_each_recreation_of_a_pod_in_a_watch_is_a_separate_job(self):
         def event(kind, created, deleted=None, namespace="a"):
             obj = at(created, ran(pod("p", "4", namespace=namespace), created))
-            obj["metadata"].update({"deletionTimestamp": moment(deleted)} if deleted else {})
+            obj["metadata"].update({"deletionTimestamp": timestamp_at(deleted)} if deleted else {})
             return json.dumps({"type": kind, "object": obj})
 
         lines = [
@@ -205,7 +215,7 @@ class KubernetesTest(TraceCase):
         ]
         self.assertEqual(self.waits("\n".join(lines)), {"a": 0, "b": 30})
 
-    def test_a_real_recording(self):
+    def test_a_recorded_watch_gives_one_job_for_each_pod(self):
         dump = DATA / "dump"
         files = "--nodes", dump / "raw-nodes-list.json", "--trace", dump / "raw-pods-watch.jsonl"
         events = map(json.loads, (dump / "raw-pods-watch.jsonl").read_text().splitlines())

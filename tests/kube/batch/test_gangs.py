@@ -1,4 +1,4 @@
-"""Gangs, queues' limits and reservations under the kubernetes profile, with no configuration."""
+"""Tests gangs, queue limits and reservations offline, with no Volcano or YuniKorn configuration."""
 
 from support import Case, answer, placed, run, unplaced
 from support.batch import (
@@ -10,11 +10,11 @@ from support.batch import (
     group,
     job_in,
     member,
-    moment,
     queue,
     recorded_cases,
+    timestamp_at,
 )
-from support.kube import avoid, make, node, owned_by, pod, pod_spec, workload
+from support.kube import anti_affinity, make, node, owned_by, pod, pod_spec, workload
 
 
 def victims(result):
@@ -29,19 +29,21 @@ class GangTest(Case):
                 evicted = [entry["task"] for entry in result["evicted"]]
                 check_recorded(self, expected, placed(result), unplaced(result), evicted)
 
-    def test_all_of_the_minimum_or_nothing(self):
+    def test_a_gang_is_placed_up_to_its_minimum_or_not_at_all(self):
         result = self.place([node("a"), *gang("g", 5), at(9, pod("later", "4"))])
         self.assertEqual(placed(result), {"default/later": "a"})
         self.assertEqual(len(unplaced(result)), 5)
-        told = self.why("g-0", [node("a"), *gang("g", 5)])
-        self.assertEqual((told["verdict"], told["blocked_by"]), ("no", "PodGroup default/g"))
+        explanation = self.why("g-0", [node("a"), *gang("g", 5)])
         self.assertEqual(
-            told["message"],
+            (explanation["verdict"], explanation["blocked_by"]), ("no", "PodGroup default/g")
+        )
+        self.assertEqual(
+            explanation["message"],
             "0/1 nodes are available: 1 Insufficient cpu. There is room for 4 of the 5 members that"
             " PodGroup default/g needs, and none for default/g-4.",
         )
 
-    def test_members_beyond_the_minimum_take_what_there_is(self):
+    def test_members_beyond_the_minimum_are_placed_where_they_fit(self):
         result = self.place([node("a"), *gang("g", 6, least=2)])
         self.assertEqual((len(placed(result)), len(unplaced(result))), (4, 2))
 
@@ -54,13 +56,13 @@ class GangTest(Case):
         cluster = [node("a"), roles, member("g", 0, role="worker"), member("g", 1, role="worker")]
         self.assertIn("0 of the 1 members in the role chief", self.why("g-0", cluster)["message"])
 
-    def test_a_role_gets_its_minimum_before_others_take_the_room(self):
+    def test_a_role_gets_its_minimum_before_other_members_are_placed(self):
         workers = [member("g", number, role="worker") for number in range(4)]
         chief = member("g", 9, "2", role="chief")
         result = self.place([node("a"), group("g", 3, minTaskMember={"chief": 1}), *workers, chief])
         self.assertEqual(sorted(placed(result)), ["default/g-0", "default/g-1", "default/g-9"])
 
-    def test_members_that_have_succeeded_count(self):
+    def test_members_that_have_succeeded_count_toward_the_minimum(self):
         done = {**member("g", 0, nodeName="a"), "status": {"phase": "Succeeded"}}
         self.assertEqual(
             self.place([node("a"), group("g", 2), done, member("g", 1)])["verdict"], "yes"
@@ -76,12 +78,12 @@ class GangTest(Case):
             self.place([node("a"), node("b"), group("g", 3), *members])["verdict"], "yes"
         )
 
-    def test_members_obey_one_anothers_rules(self):
-        apart = gang("g", 3, labels={"app": "g"}, affinity=avoid("g"))
+    def test_members_obey_each_others_anti_affinity(self):
+        apart = gang("g", 3, labels={"app": "g"}, affinity=anti_affinity("g"))
         self.assertEqual(placed(self.place([node("a"), node("b"), *apart])), {})
         self.assertEqual(len(set(placed(self.place([*map(node, "abc"), *apart])).values())), 3)
 
-    def test_a_group_that_is_not_there(self):
+    def test_a_missing_pod_group_is_reported(self):
         result = self.place([node("a"), member("g", 0)])
         self.assertEqual(result["verdict"], "unknown")
         self.assertIn(
@@ -90,19 +92,19 @@ class GangTest(Case):
         result = self.place([node("a"), group("other"), member("g", 0)])
         self.assertIn("it does not exist", unplaced(result)["default/g-0"])
 
-    def test_the_pod_group_of_scheduler_plugins(self):
+    def test_a_scheduler_plugins_pod_group_forms_a_gang(self):
         other = {**group("g", 3), "apiVersion": "scheduling.x-k8s.io/v1alpha1"}
         pods = [pod(f"p{i}", "2", {"scheduling.x-k8s.io/pod-group": "g"}) for i in range(3)]
         self.assertEqual(placed(self.place([node("a"), group("g", 1), other, *pods])), {})
         self.assertEqual(len(placed(self.place([node("a", "6"), other, *pods]))), 3)
 
-    def test_a_group_implied_by_its_controller(self):
+    def test_an_annotation_on_a_workload_forms_a_gang(self):
         least = {"scheduling.volcano.sh/group-min-member": "5"}
         proposal = [annotated(workload("Deployment", "d", 5), **least)]
         self.assertEqual(placed(self.place([node("a")], proposal)), {})
         self.assertEqual(len(placed(self.place([node("a", "5")], proposal))), 5)
 
-    def test_what_is_not_modelled_is_no_yes(self):
+    def test_a_field_that_is_not_modelled_gives_cannot_tell(self):
         for spec in {"networkTopology": {"highestTierAllowed": 1}}, {"subGroupPolicy": [{}]}:
             self.assertEqual(
                 self.place([node("a"), *gang("g", 2, group_spec=spec)])["verdict"], "unknown"
@@ -124,13 +126,13 @@ class PreemptionTest(Case):
         result = self.place([node("a"), node("b"), *low, *gang("g", 2, "4", priority=5)])
         self.assertEqual((placed(result), victims(result)), ({}, []))
 
-    def test_a_gang_loses_its_surplus_or_goes_whole(self):
+    def test_a_gang_loses_only_surplus_members_or_is_evicted_whole(self):
         running = gang("v", 4, least=3, nodeName="a")
         for cpu, count in ("1", 1), ("2", 4):
             result = self.place([node("a"), *running, pod("p", cpu, priority=5)])
             self.assertEqual((len(victims(result)), placed(result)), (count, {"default/p": "a"}))
 
-    def test_a_gang_that_goes_whole_spares_other_victims(self):
+    def test_evicting_a_whole_gang_reprieves_other_victims(self):
         running = [
             group("v", 2),
             member("v", 0, "2", nodeName="a"),
@@ -141,13 +143,13 @@ class PreemptionTest(Case):
         result = self.place([node("a"), node("b"), *running, loose, group("g", 2), *members])
         self.assertEqual((result["verdict"], victims(result)), ("yes", ["v-0", "v-1"]))
 
-    def test_a_gang_with_a_member_that_outranks_or_opts_out_stays(self):
+    def test_a_gang_stays_if_a_member_has_higher_priority_or_opts_out(self):
         opted = annotated(member("v", 1, "2", nodeName="a"), **{"volcano.sh/preemptable": "false"})
-        for mate in member("v", 1, "2", nodeName="a", priority=9), opted:
-            running = [group("v", 2), member("v", 0, "2", nodeName="a"), mate]
+        for other_member in member("v", 1, "2", nodeName="a", priority=9), opted:
+            running = [group("v", 2), member("v", 0, "2", nodeName="a"), other_member]
             self.assertEqual(victims(self.place([node("a"), *running, pod("p", priority=5)])), [])
 
-    def test_a_groups_class_ranks_its_pods(self):
+    def test_the_priority_class_of_a_group_applies_to_its_pods(self):
         urgent = make("PriorityClass", "urgent", value=9)
         members = gang("g", 2, "2", group_spec={"priorityClassName": "urgent"})
         cluster = [node("a"), urgent, pod("low", "4", nodeName="a"), *members]
@@ -174,9 +176,14 @@ class QueueTest(Case):
             *running,
             *job_in("ml", "g", 2, "0", 2, **asks),
         ]
-        told = self.why("g-0", cluster)
+        explanation = self.why("g-0", cluster)
         self.assertEqual(
-            (told["verdict"], told["queue"], told["blocked_by"], told["message"]),
+            (
+                explanation["verdict"],
+                explanation["queue"],
+                explanation["blocked_by"],
+                explanation["message"],
+            ),
             (
                 "no",
                 "ml",
@@ -184,9 +191,9 @@ class QueueTest(Case):
                 f"queue ml has a limit of 4 {GPU}, with 3 in use, and PodGroup default/g needs 2.",
             ),
         )
-        self.assertEqual(set(unplaced(self.place(cluster)).values()), {told["message"]})
+        self.assertEqual(set(unplaced(self.place(cluster)).values()), {explanation["message"]})
 
-    def test_a_limit_holds_at_every_ancestor(self):
+    def test_the_limit_of_every_ancestor_queue_applies(self):
         tree = [
             queue("org", capability={"cpu": "3"}),
             queue("a", parent="org"),
@@ -196,13 +203,13 @@ class QueueTest(Case):
         self.assertEqual(len(placed(result)), 3)
         self.assertIn("queue org has a limit of 3 cpu", unplaced(result)["default/y-1"])
 
-    def test_priority_makes_room_under_a_limit_on_any_node(self):
+    def test_preemption_to_meet_a_queue_limit_may_evict_on_any_node(self):
         cluster = [node("a"), node("b", "1"), queue("q", capability={"cpu": "2"})]
         cluster += job_in("q", "low", 1, nodeName="b") + job_in("q", "high", 1, "2", priority=5)
         result = self.place(cluster)
         self.assertEqual((placed(result), victims(result)), ({"default/high-0": "a"}, ["low-0"]))
 
-    def test_a_queue_at_fault_stops_only_its_own_jobs(self):
+    def test_a_closed_or_invalid_queue_blocks_only_its_own_jobs(self):
         queues = [
             {**queue("shut"), "status": {"state": "Closed"}},
             queue("fine", parent="inner"),
@@ -255,37 +262,49 @@ class QueueTest(Case):
 
 
 class ReservationTest(Case):
-    def waits(self, big, seconds, *flags, running=None):
+    def small_pod_blocked(self, big, seconds, *flags, running=None):
+        """Returns the `unplaced` entry of a small pod that comes after `big`, or None if it is
+        placed.
+        """
         running = running or pod("running", "2", nodeName="a")
         cluster = [node("a"), running, *(at(0, obj) for obj in big), at(1, pod("small"))]
-        result = self.place(cluster, flags=["--now", moment(seconds), "--assume=stowplan", *flags])
+        result = self.place(
+            cluster, flags=["--now", timestamp_at(seconds), "--assume=stowplan", *flags]
+        )
         return next(
             (entry for entry in result["unplaced"] if entry["task"] == "default/small"), None
         )
 
-    def test_they_begin_after_the_wait_and_only_when_asked_for(self):
+    def test_reservations_begin_after_the_delay_and_only_when_enabled(self):
         for big in [pod("big", "4")], gang("big", 2, "2"):
-            self.assertIsNone(self.waits(big, 999))
-            self.assertIsNone(self.waits(big, 59, "--profile=volcano"))
-            self.assertIsNone(self.waits(big, 60, "--profile=volcano", "--reserve-after=off"))
+            self.assertIsNone(self.small_pod_blocked(big, 999))
+            self.assertIsNone(self.small_pod_blocked(big, 59, "--profile=volcano"))
+            self.assertIsNone(
+                self.small_pod_blocked(big, 60, "--profile=volcano", "--reserve-after=off")
+            )
             for flag in "--profile=volcano", "--profile=yunikorn", "--reserve-after=1m":
                 if flag != "--profile=yunikorn" or len(big) == 1:
-                    self.assertIn("reserved for default/big", self.waits(big, 60, flag)["hints"][0])
+                    self.assertIn(
+                        "reserved for default/big",
+                        self.small_pod_blocked(big, 60, flag)["hints"][0],
+                    )
 
-    def test_they_hold_only_what_is_asked_for(self):
+    def test_a_reservation_holds_only_the_requested_amounts(self):
         sized = pod("big", "1", requests={"memory": "10Gi"})
         running = pod("running", "1", nodeName="a", requests={"memory": "10Gi"})
-        self.assertIsNone(self.waits([sized], 99, "--reserve-after=1m", running=running))
+        self.assertIsNone(
+            self.small_pod_blocked([sized], 99, "--reserve-after=1m", running=running)
+        )
 
-    def test_what_could_never_fit_reserves_nothing(self):
+    def test_a_job_that_could_never_fit_reserves_nothing(self):
         agent = owned_by(pod("agent", nodeName="a"), "DaemonSet", "agent")
         for flag in "--reserve-after=1m", "--profile=volcano":
-            self.assertIsNone(self.waits([pod("big", "5")], 99, flag))
-            self.assertIsNone(self.waits(gang("big", 3, "2"), 99, flag))
-            self.assertIsNone(self.waits([pod("big", "4")], 99, flag, running=agent))
+            self.assertIsNone(self.small_pod_blocked([pod("big", "5")], 99, flag))
+            self.assertIsNone(self.small_pod_blocked(gang("big", 3, "2"), 99, flag))
+            self.assertIsNone(self.small_pod_blocked([pod("big", "4")], 99, flag, running=agent))
 
 
-class EnsembleTest(Case):
+class MultiTemplateJobTest(Case):
     def job(self, **spec):
         tasks = [
             {"name": name, "replicas": count, "template": {"spec": pod_spec()}}
@@ -294,7 +313,7 @@ class EnsembleTest(Case):
         head = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "metadata": {"name": "j"}}
         return {**head, "spec": {"tasks": tasks, **spec}}
 
-    def test_volcanos_job(self):
+    def test_a_volcano_job_expands_to_a_gang(self):
         self.assertEqual(placed(self.place([node("a")], [self.job()])), {})
         self.assertEqual(len(placed(self.place([node("a")], [self.job(minAvailable=3)]))), 4)
         names = {"default/j-chief-0", *(f"default/j-worker-{i}" for i in range(4))}
@@ -317,7 +336,7 @@ class EnsembleTest(Case):
         self.assertEqual((result["verdict"], placed(result)), ("yes", {}))
         self.assertEqual([entry["task"] for entry in result["stopped"]], ["default/j-worker-4"])
 
-    def test_a_leader_worker_set(self):
+    def test_a_leader_worker_set_forms_gangs_only_under_volcano(self):
         template = {"size": 3, "workerTemplate": {"spec": pod_spec()}}
         head = {"apiVersion": "leaderworkerset.x-k8s.io/v1", "kind": "LeaderWorkerSet"}
         proposal = [

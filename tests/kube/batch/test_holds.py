@@ -1,16 +1,16 @@
-"""Room that is held for others is not free, whichever command is asked."""
+"""Tests that every command respects the capacity that is held or reserved for other jobs."""
 
 from support import placed, unplaced
 from support.batch import (
-    EVICTING,
+    ASSUME_STOWPLAN,
+    EVICTING_ACTIONS,
     GPU,
-    OURS,
-    VolcanoCase,
+    BatchConfigCase,
     application,
     at,
     job_in,
-    moment,
     queue,
+    timestamp_at,
     volcano,
     with_task_groups,
     yunikorn,
@@ -18,8 +18,8 @@ from support.batch import (
 from support.kube import node
 
 PROPORTION = volcano("enqueue, allocate", "proportion", "nodeorder")
-CAPACITY = volcano(EVICTING, "capacity", "nodeorder")
-LATER = ["--now", moment(3600)]
+CAPACITY = volcano(EVICTING_ACTIONS, "capacity", "nodeorder")
+LATER = ["--now", timestamp_at(3600)]
 
 
 def old(objects):
@@ -30,15 +30,15 @@ def new(objects):
     return [at(3599, obj) for obj in objects]
 
 
-class ReservationTest(VolcanoCase):
-    flags = (OURS,)
+class ReservationTest(BatchConfigCase):
+    flags = (ASSUME_STOWPLAN,)
 
     def stuck_gang(self, behind="default"):
-        """It needs both nodes, and a small pod is on one."""
+        """Returns a cluster whose pending gang needs both nodes, while a small pod runs on one."""
         running = job_in(behind, "short", 1, nodeName="a")
         return [node("a"), node("b"), *old(running + job_in("default", "big", 2, "4", 2))]
 
-    def test_a_proposal_does_not_get_what_is_reserved(self):
+    def test_a_proposal_cannot_use_reserved_capacity(self):
         proposal = ["-f", self.save("new.json", job_in("first", "small", 1))]
         cluster = [
             *self.stuck_gang("other"),
@@ -53,9 +53,9 @@ class ReservationTest(VolcanoCase):
 
     def test_why_names_the_reservation_and_top_counts_it(self):
         cluster = self.stuck_gang() + new(job_in("default", "small", 1))
-        told = self.ask("why small-0", cluster, PROPORTION, *LATER)
-        self.assertEqual(told["verdict"], "no")
-        self.assertIn("is reserved for default/big-", told["hints"][0])
+        explanation = self.ask("why small-0", cluster, PROPORTION, *LATER)
+        self.assertEqual(explanation["verdict"], "no")
+        self.assertIn("is reserved for default/big-", explanation["hints"][0])
         self.assertEqual(
             self.ask("top", cluster, PROPORTION, *LATER)["queues"][0]["held"]["cpu"], 8000
         )
@@ -67,7 +67,7 @@ class ReservationTest(VolcanoCase):
         ]
         self.assertEqual(self.outcome(cluster, PROPORTION, *LATER), ({"small": 1}, {}))
 
-    def test_waiting_for_a_limit_keeps_out_only_those_under_it(self):
+    def test_a_job_waiting_for_a_queue_limit_blocks_only_that_queue(self):
         cluster = [node("a"), node("b"), queue("capped", capability={"cpu": "5"}), queue("free")]
         cluster += old(
             job_in("capped", "first", 1, "4", nodeName="a") + job_in("capped", "next", 1, "4")
@@ -76,8 +76,8 @@ class ReservationTest(VolcanoCase):
         self.assertEqual(self.outcome(cluster, CAPACITY, *LATER), ({"other": 1}, {}))
 
 
-class ShareTest(VolcanoCase):
-    flags = (OURS,)
+class ShareTest(BatchConfigCase):
+    flags = (ASSUME_STOWPLAN,)
 
     def test_a_fair_share_below_one_job_leaves_no_node_idle(self):
         cluster = [node("a"), node("b")]
@@ -85,7 +85,7 @@ class ShareTest(VolcanoCase):
             cluster += [queue(name), *(at(number, obj) for obj in job_in(name, name, 2, "4"))]
         self.assertEqual(self.outcome(cluster, PROPORTION), ({"x": 1, "y": 1}, {}))
 
-    def test_the_queue_that_borrowed_what_is_needed_loses(self):
+    def test_victims_come_from_the_queue_that_borrowed_the_needed_resource(self):
         def gpu_job(name, where=None):
             made = job_in(name, name, len(where or "-"))
             for obj, on in zip(made[1:], where or [None]):
@@ -100,7 +100,7 @@ class ShareTest(VolcanoCase):
         self.assertEqual(self.outcome(cluster, CAPACITY), ({"asking": 1}, {"beyond": 1}))
 
 
-class TaskGroupTest(VolcanoCase):
+class TaskGroupTest(BatchConfigCase):
     def started(self, executors):
         driver = application("spark", 1, nodeName="a")[0]
         hard = "placeholderTimeoutInSeconds=60 gangSchedulingStyle=Hard"
@@ -110,11 +110,15 @@ class TaskGroupTest(VolcanoCase):
 
     def test_why_counts_the_holds_of_a_gang_that_has_started(self):
         cluster = [node("a"), self.started(3), *application("other", 1)]
-        told = self.ask("why other-0", cluster, yunikorn({"name": "default"}), "--now", moment(5))
-        self.assertEqual(told["hints"], ["the room on a is held for application default/spark"])
+        explanation = self.ask(
+            "why other-0", cluster, yunikorn({"name": "default"}), "--now", timestamp_at(5)
+        )
+        self.assertEqual(
+            explanation["hints"], ["the room on a is held for application default/spark"]
+        )
 
-    def test_one_that_has_started_goes_on_though_its_whole_no_longer_fits(self):
+    def test_a_started_gang_continues_although_it_no_longer_fits_whole(self):
         executor = with_task_groups(application("spark", 1, first=1)[0], "executor")
         cluster = [node("a"), self.started(8), at(1, executor)]
-        result = self.ask("place", cluster, yunikorn({"name": "default"}), "--now", moment(5))
+        result = self.ask("place", cluster, yunikorn({"name": "default"}), "--now", timestamp_at(5))
         self.assertEqual((placed(result), unplaced(result)), ({"default/spark-1": "a"}, {}))

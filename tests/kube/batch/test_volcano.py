@@ -1,45 +1,45 @@
-"""Volcano's configuration and plugins, offline."""
+"""Tests Volcano's configuration and plugins in offline questions."""
 
 from collections import Counter
 
 from support import placed, run, unplaced
 from support.batch import (
+    ASSUME_STOWPLAN,
     CPU_LOAD,
-    EVICTING,
+    EVICTING_ACTIONS,
     GPU,
-    OURS,
     USAGE_FILTERS,
     USAGE_SCORES,
-    VolcanoCase,
+    BatchConfigCase,
     annotated,
     at,
     gang,
     group,
     job_in,
     member,
-    moment,
     prometheus_reply,
     queue,
+    timestamp_at,
     usage,
     usage_node,
     volcano,
 )
 from support.kube import make, node, pod
 
-NOW = 1767225600  # moment(0)
+NOW = 1767225600  # timestamp_at(0), as Unix time
 
 
-class SharingTest(VolcanoCase):
+class SharingTest(BatchConfigCase):
     def test_proportion_divides_by_weight_and_demand(self):
         cluster = [node("n", "12"), queue("a"), queue("b", weight=3), *job_in("a", "x", 12)]
         config = volcano("enqueue, allocate", "proportion")
         self.assertEqual(self.outcome(cluster + job_in("b", "y", 12), config)[0], {"x": 3, "y": 9})
         self.assertEqual(self.outcome(cluster + job_in("b", "y", 2), config)[0], {"x": 10, "y": 2})
-        told = self.ask(
+        explanation = self.ask(
             "why x-0", cluster + job_in("a", "z", 3, nodeName="n") + job_in("b", "y", 12), config
         )
         self.assertEqual(
-            told["message"],
+            explanation["message"],
             "queue a has a fair share of 3 cpu, with 3 in use, and this pod needs 1.",
         )
 
@@ -51,11 +51,13 @@ class SharingTest(VolcanoCase):
             job_in("b", "y", 4, least=5),
         ):
             self.assertEqual(
-                self.outcome(cluster + hopeless, volcano("allocate", "proportion"), OURS)[0],
+                self.outcome(
+                    cluster + hopeless, volcano("allocate", "proportion"), ASSUME_STOWPLAN
+                )[0],
                 {"x": 8},
             )
 
-    def test_capacity_lends_up_to_the_limit_less_others_guarantees(self):
+    def test_capacity_lends_up_to_the_limit_minus_other_queues_guarantees(self):
         lender = queue("b", guarantee={"resource": {"cpu": "3"}})
         cluster = [
             node("n", "12"),
@@ -65,7 +67,7 @@ class SharingTest(VolcanoCase):
         ]
         self.assertEqual(self.outcome(cluster, volcano("allocate", "capacity"))[0], {"x": 9})
 
-    def test_jobs_go_by_priority_then_share(self):
+    def test_jobs_are_ordered_by_priority_and_then_by_share(self):
         cluster = [node("n", "6"), *job_in("default", "x", 6), *job_in("default", "y", 6)]
         self.assertEqual(self.outcome(cluster, volcano("allocate", "drf"))[0], {"x": 3, "y": 3})
         cluster += job_in("default", "z", 4, priority=1)
@@ -73,7 +75,7 @@ class SharingTest(VolcanoCase):
             self.outcome(cluster, volcano("allocate", "drf"))[0], {"x": 1, "y": 1, "z": 4}
         )
 
-    def test_a_hierarchy_of_weights(self):
+    def test_hierarchical_drf_divides_by_the_weights_of_each_level(self):
         paths = {
             "a": ("root/sci", "1/1"),
             "b": ("root/eng/dev", "1/2/1"),
@@ -98,19 +100,21 @@ class SharingTest(VolcanoCase):
             (volcano("enqueue, allocate", "overcommit", sla), 59, 0),
             (volcano("enqueue, allocate", "overcommit", sla), 60, 1),
         ]:
-            self.assertEqual(len(self.outcome(cluster, config, "--now", moment(seconds))[0]), count)
+            self.assertEqual(
+                len(self.outcome(cluster, config, "--now", timestamp_at(seconds))[0]), count
+            )
 
 
-class EvictionTest(VolcanoCase):
-    flags = (OURS,)
+class EvictionTest(BatchConfigCase):
+    flags = (ASSUME_STOWPLAN,)
 
     def borrowed(self, **lender):
-        """Queue a has all 8 CPUs, and b wants the 4 that it deserves, and more."""
+        """Returns a cluster where the queue a uses all 8 CPUs, and b deserves 4 and asks for 6."""
         queues = [queue("a", deserved={"cpu": "4"}, **lender), queue("b", deserved={"cpu": "4"})]
         return [node("n", "8"), *queues, *job_in("a", "x", 8, nodeName="n"), *job_in("b", "y", 6)]
 
-    def test_reclaim_takes_back_what_is_deserved_and_no_more(self):
-        config = volcano(EVICTING, "capacity")
+    def test_reclaim_takes_back_the_deserved_share_and_no_more(self):
+        config = volcano(EVICTING_ACTIONS, "capacity")
         self.assertEqual(self.outcome(self.borrowed(), config), ({"y": 4}, {"x": 4}))
         self.assertEqual(
             self.outcome(self.borrowed(), volcano("allocate, preempt", "capacity")), ({}, {})
@@ -119,7 +123,7 @@ class EvictionTest(VolcanoCase):
         guaranteed = self.borrowed(guarantee={"resource": {"pods": "6"}})
         self.assertEqual(self.outcome(guaranteed, config), ({"y": 2}, {"x": 2}))
 
-    def test_a_budget_is_a_hard_rule_with_the_pdb_plugin(self):
+    def test_a_pdb_is_a_hard_limit_with_the_pdb_plugin(self):
         cluster = self.borrowed()
         for obj in cluster:
             obj["metadata"]["labels"] = {**obj["metadata"].get("labels", {}), "app": "x"}
@@ -133,8 +137,10 @@ class EvictionTest(VolcanoCase):
                 status={"disruptionsAllowed": 1},
             )
         )
-        self.assertEqual(self.outcome(cluster, volcano(EVICTING, "capacity", "pdb"))[1], {"x": 1})
-        self.assertEqual(self.outcome(cluster, volcano(EVICTING, "capacity"))[1], {"x": 4})
+        self.assertEqual(
+            self.outcome(cluster, volcano(EVICTING_ACTIONS, "capacity", "pdb"))[1], {"x": 1}
+        )
+        self.assertEqual(self.outcome(cluster, volcano(EVICTING_ACTIONS, "capacity"))[1], {"x": 4})
 
     def test_priority_preempts_only_inside_a_queue(self):
         cluster = [node("n"), queue("a"), queue("b"), *job_in("a", "x", 4, nodeName="n")]
@@ -154,7 +160,9 @@ class EvictionTest(VolcanoCase):
             pod("web", "4", nodeName="n", schedulerName="default-scheduler"),
         ):
             self.assertEqual(
-                self.outcome([node("n"), running, pod("y-0", priority=5)], volcano(EVICTING)),
+                self.outcome(
+                    [node("n"), running, pod("y-0", priority=5)], volcano(EVICTING_ACTIONS)
+                ),
                 ({}, {}),
             )
 
@@ -164,23 +172,25 @@ class EvictionTest(VolcanoCase):
             *job_in("default", "x", 8, nodeName="n"),
             *job_in("default", "y", 8),
         ]
-        self.assertEqual(self.outcome(cluster, volcano(EVICTING, "drf")), ({"y": 4}, {"x": 4}))
+        self.assertEqual(
+            self.outcome(cluster, volcano(EVICTING_ACTIONS, "drf")), ({"y": 4}, {"x": 4})
+        )
         off = {"name": "drf", "enablePreemptable": False}
-        self.assertEqual(self.outcome(cluster, volcano(EVICTING, off)), ({}, {}))
+        self.assertEqual(self.outcome(cluster, volcano(EVICTING_ACTIONS, off)), ({}, {}))
 
-    def test_relatives_give_back_first(self):
+    def test_reclaim_prefers_victims_in_sibling_queues(self):
         def leaf(name, parent):
             return queue(name, parent=parent, deserved={"cpu": "2"})
 
         tree = [queue("p"), queue("q"), leaf("a", "p"), leaf("b", "p"), leaf("c", "q")]
         running = job_in("c", "far", 4, nodeName="n") + job_in("b", "near", 4, nodeName="n")
-        config = volcano(EVICTING, {"name": "capacity", "enableHierarchy": True})
+        config = volcano(EVICTING_ACTIONS, {"name": "capacity", "enableHierarchy": True})
         outcome = self.outcome([node("n", "8"), *tree, *running, *job_in("a", "y", 2)], config)
         self.assertEqual(outcome, ({"y": 2}, {"near": 2}))
 
 
-class ScoreTest(VolcanoCase):
-    def test_binpack(self):
+class ScoreTest(BatchConfigCase):
+    def test_binpack_scores_by_its_weights(self):
         weights = {
             "binpack.weight": 10,
             "binpack.cpu": 2,
@@ -193,12 +203,12 @@ class ScoreTest(VolcanoCase):
             pod("there", nodeName="n", **asks),
             pod("p", "2", **asks),
         ]
-        told = self.ask(
+        explanation = self.ask(
             "why p", cluster, volcano("allocate", {"name": "binpack", "arguments": weights})
         )
-        self.assertEqual(list(told["nodes"][0]["scores"]), ["binpack"])
+        self.assertEqual(list(explanation["nodes"][0]["scores"]), ["binpack"])
         self.assertAlmostEqual(
-            told["nodes"][0]["score"], 1000 * (2 * 3 / 4 + 5 * 2 / 8) / 7, delta=1e-8
+            explanation["nodes"][0]["score"], 1000 * (2 * 3 / 4 + 5 * 2 / 8) / 7, delta=1e-8
         )
 
     def test_nodeorder_takes_its_weights(self):
@@ -215,14 +225,14 @@ class ScoreTest(VolcanoCase):
         )
 
 
-class UsageTest(VolcanoCase):
-    def forms(self, vectors):
-        """The same samples as each source gives them; each form is a list of flags."""
-        known = {name: row for name, row in vectors.items() if row[2] is not None}
+class UsageTest(BatchConfigCase):
+    def forms(self, samples):
+        """Yields flags that supply the same samples in the format of each metrics source."""
+        known = {name: row for name, row in samples.items() if row[2] is not None}
         metrics = [
             {
                 "metadata": {"name": name},
-                "timestamp": moment(-age),
+                "timestamp": timestamp_at(-age),
                 "usage": {"cpu": f"{cpu * 40_000_000}n", "memory": f"{memory * 8 / 100}Gi"},
             }
             for name, (cpu, memory, age, _) in known.items()
@@ -230,7 +240,7 @@ class UsageTest(VolcanoCase):
         custom = [
             {
                 "describedObject": {"kind": "Node", "name": name},
-                "timestamp": moment(-row[2]),
+                "timestamp": timestamp_at(-row[2]),
                 "metric": {"name": f"node_{kind}_usage_avg"},
                 "value": f"{row[column] * 10}m",
             }
@@ -241,40 +251,41 @@ class UsageTest(VolcanoCase):
         yield ["-c", self.save("c.json", {"kind": "MetricValueList", "items": custom})]
         flags = []
         for column, kind in enumerate(["cpu", "memory"]):
-            values = {f"{name}:9100": (row[column], row[2]) for name, row in vectors.items()}
+            values = {f"{name}:9100": (row[column], row[2]) for name, row in samples.items()}
             flags += ["-c", self.save(f"{kind}.json", prometheus_reply(values, NOW))]
         yield flags
 
-    def judged(self, vectors, plugin):
-        cluster = [*map(usage_node, vectors), pod("p", requests={"memory": "1Gi"})]
-        for flags in self.forms(vectors):
-            told = self.ask("why p", cluster, volcano("allocate", plugin), *flags)
-            yield {entry["node"]: entry for entry in told["nodes"]}
+    def explained_nodes(self, samples, plugin):
+        cluster = [*map(usage_node, samples), pod("p", requests={"memory": "1Gi"})]
+        for flags in self.forms(samples):
+            explanation = self.ask("why p", cluster, volcano("allocate", plugin), *flags)
+            yield {entry["node"]: entry for entry in explanation["nodes"]}
 
-    def test_the_filter(self):
-        for nodes in self.judged(USAGE_FILTERS, usage()):
+    def test_overloaded_nodes_are_filtered_out(self):
+        for nodes in self.explained_nodes(USAGE_FILTERS, usage()):
             found = {name: entry.get("reasons", []) for name, entry in nodes.items()}
             self.assertEqual(found, {name: row[3] for name, row in USAGE_FILTERS.items()})
-        for nodes in self.judged(USAGE_FILTERS, usage(enablePredicate=False)):
+        for nodes in self.explained_nodes(USAGE_FILTERS, usage(enablePredicate=False)):
             self.assertTrue(all(entry["feasible"] for entry in nodes.values()))
 
-    def test_the_scores(self):
+    def test_nodes_are_scored_by_their_load(self):
         for column, plugin in enumerate([usage(), usage(2, 8)]):
-            for form, nodes in enumerate(self.judged(USAGE_SCORES, plugin)):
+            for form, nodes in enumerate(self.explained_nodes(USAGE_SCORES, plugin)):
                 for name, row in USAGE_SCORES.items():
-                    # The metrics API gives whole bytes, which cannot be just 80% of 8Gi.
+                    # The metrics API reports whole bytes, and 80% of 8Gi is not a whole number of
+                    # bytes.
                     delta = 1e-8 if form else 1e-7
                     self.assertAlmostEqual(
                         nodes[name]["scores"]["usage"], row[3][column], delta=delta
                     )
 
     def test_preemption_skips_an_overloaded_node(self):
-        vectors = {name: USAGE_FILTERS[name] for name in ("n1", "n3")}
+        samples = {name: USAGE_FILTERS[name] for name in ("n1", "n3")}
         low = [pod("low-0", "4", nodeName="n1"), pod("mid-0", "4", nodeName="n3", priority=1)]
-        cluster = [*map(usage_node, vectors), *low, pod("p-0", priority=5)]
-        config, flags = volcano(EVICTING, usage()), next(self.forms(vectors))
-        self.assertEqual(self.outcome(cluster, config, OURS)[1], {"low": 1})
-        self.assertEqual(self.outcome(cluster, config, OURS, *flags)[1], {"mid": 1})
+        cluster = [*map(usage_node, samples), *low, pod("p-0", priority=5)]
+        config, flags = volcano(EVICTING_ACTIONS, usage()), next(self.forms(samples))
+        self.assertEqual(self.outcome(cluster, config, ASSUME_STOWPLAN)[1], {"low": 1})
+        self.assertEqual(self.outcome(cluster, config, ASSUME_STOWPLAN, *flags)[1], {"mid": 1})
         self.assertIn(
             f"1 {CPU_LOAD}",
             unplaced(self.ask("place", cluster, volcano("allocate", usage()), *flags))[
@@ -283,10 +294,10 @@ class UsageTest(VolcanoCase):
         )
 
     def test_a_burst_does_not_pile_onto_the_idle_node(self):
-        vectors = {f"n{i}": (30 if i else 0, 30 if i else 0, 0, None) for i in range(5)}
+        samples = {f"n{i}": (30 if i else 0, 30 if i else 0, 0, None) for i in range(5)}
         pods = [pod(f"p{i}", requests={"memory": "256Mi"}) for i in range(100)]
-        cluster = [*(node(name, "100", extra={"memory": "25Gi"}) for name in vectors), *pods]
-        *_, flags = self.forms(vectors)
+        cluster = [*(node(name, "100", extra={"memory": "25Gi"}) for name in samples), *pods]
+        *_, flags = self.forms(samples)
         on = Counter(
             placed(self.ask("place", cluster, volcano("allocate", usage()), *flags)).values()
         )
@@ -301,10 +312,10 @@ class UsageTest(VolcanoCase):
             (prometheus_reply({}, NOW), [0, 0]),
             ({"status": "error", "errorType": "timeout", "error": "too slow"}, [0, 0]),
         ]:
-            told = self.ask(
+            explanation = self.ask(
                 "why p", cluster, config, "-c", cpu, "-c", self.save("memory.json", memory)
             )
-            self.assertEqual([round(entry["score"], 6) for entry in told["nodes"]], scores)
+            self.assertEqual([round(entry["score"], 6) for entry in explanation["nodes"]], scores)
 
     def test_a_reply_must_say_what_it_measures(self):
         reply = self.save("reply.json", prometheus_reply({"a": (1, 0)}, NOW))
@@ -318,8 +329,8 @@ class UsageTest(VolcanoCase):
         self.assertIn("load of 1 of the nodes is missing or over five minutes old", assumed[2])
 
 
-class ConfigTest(VolcanoCase):
-    def test_in_its_config_map_as_windows_saves_it(self):
+class ConfigTest(BatchConfigCase):
+    def test_a_config_map_saved_on_windows_is_read(self):
         text = (
             "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: volcano-scheduler-configmap}\ndata:\n"
             '  volcano-scheduler.conf: |\n    actions: "enqueue, allocate"\n    tiers:\n'
@@ -329,7 +340,7 @@ class ConfigTest(VolcanoCase):
             config = text.replace("\n", "\r\n").encode(encoding)
             self.assertEqual(self.outcome([node("n"), *gang("g", 5)], config)[0], {"g": 4})
 
-    def test_another_plugin_is_no_yes(self):
+    def test_a_plugin_that_is_not_modelled_gives_cannot_tell(self):
         for config in volcano("allocate", "numa-aware"), volcano(
             "allocate", usage(), metrics={"type": "elasticsearch"}
         ):
@@ -342,7 +353,7 @@ class ConfigTest(VolcanoCase):
             ],
         )
 
-    def test_faults_name_the_place_and_the_cause(self):
+    def test_errors_report_the_line_and_the_cause(self):
         for config, cause in [
             (volcano("allocate, reclam"), 'no action "reclam"; did you mean "reclaim"'),
             (volcano("enqueue"), 'lack "allocate"'),

@@ -1,22 +1,22 @@
-"""YuniKorn's queues.yaml, applications and task groups, offline."""
+"""Tests YuniKorn's queues.yaml, applications and task groups in offline questions."""
 
 from support import placed, run, unplaced
 from support.batch import (
-    OURS,
+    ASSUME_STOWPLAN,
     YUNIKORN,
-    VolcanoCase,
+    BatchConfigCase,
     annotated,
     application,
     at,
     leaf,
-    moment,
+    timestamp_at,
     with_task_groups,
     yunikorn,
 )
 from support.kube import make, node, owned_by, pod
 
 
-class PlacementTest(VolcanoCase):
+class PlacementTest(BatchConfigCase):
     def queue_of(self, config, obj, *others):
         return self.ask(f"why {obj['metadata']['name']}", [node("n"), obj, *others], config)[
             "queue"
@@ -69,7 +69,7 @@ class PlacementTest(VolcanoCase):
         ]:
             self.assertEqual(self.queue_of(config, application("app", 1, **options)[0]), want)
 
-    def test_access_lists_are_inherited_and_then_comes_the_default(self):
+    def test_acls_are_inherited_and_the_default_queue_is_the_fallback(self):
         tree = {
             "name": "ml",
             "submitacl": "ann research",
@@ -86,10 +86,14 @@ class PlacementTest(VolcanoCase):
             self.assertEqual(
                 self.queue_of(config, application("app", 1, "1", queue, user, groups)[0]), want
             )
-        told = self.ask("why app-0", [node("n"), *application("app", 1, "1", "root.ml.a")], config)
-        self.assertIn("that the user nobody may submit to; it asks for root.ml.a", told["message"])
+        explanation = self.ask(
+            "why app-0", [node("n"), *application("app", 1, "1", "root.ml.a")], config
+        )
+        self.assertIn(
+            "that the user nobody may submit to; it asks for root.ml.a", explanation["message"]
+        )
 
-    def test_a_template_shapes_the_queues_that_rules_create(self):
+    def test_a_child_template_applies_to_queues_that_rules_create(self):
         parent = {
             "name": "ns",
             "parent": True,
@@ -107,7 +111,7 @@ class PlacementTest(VolcanoCase):
         self.assertEqual(outcome[0], {"x": 2})
 
 
-class SharingTest(VolcanoCase):
+class SharingTest(BatchConfigCase):
     def test_queues_fill_toward_their_guarantees(self):
         cluster = [node("n", "8"), *application("x", 8, "1", "a"), *application("y", 8, "1", "b")]
         self.assertEqual(
@@ -116,20 +120,20 @@ class SharingTest(VolcanoCase):
         ahead = leaf("a", 2, 7, properties={"priority.offset": "5"})
         self.assertEqual(self.outcome(cluster, yunikorn(ahead, leaf("b")))[0], {"x": 7, "y": 1})
 
-    def test_sort_policies(self):
+    def test_applications_follow_the_sort_policy_of_their_queue(self):
         late = [at(1, obj) for obj in application("y", 4, "1", "a", priority=1)]
         cluster = [node("n"), *(at(0, obj) for obj in application("x", 4, "1", "a")), *late]
-        blind = {"application.sort.priority": "disabled"}
+        ignores_priority = {"application.sort.priority": "disabled"}
         for properties, want in [
             ({}, {"y": 4}),
-            (blind, {"x": 4}),
-            ({**blind, "application.sort.policy": "fair"}, {"x": 2, "y": 2}),
+            (ignores_priority, {"x": 4}),
+            ({**ignores_priority, "application.sort.policy": "fair"}, {"x": 2, "y": 2}),
         ]:
             self.assertEqual(
                 self.outcome(cluster, yunikorn(leaf("a", properties=properties)))[0], want
             )
 
-    def test_node_sort_policies(self):
+    def test_nodes_follow_the_node_sort_policy(self):
         cluster = [
             node("a"),
             node("b"),
@@ -141,7 +145,7 @@ class SharingTest(VolcanoCase):
                 placed(self.ask("place", [*cluster, pod("p")], config)), {"default/p": want}
             )
 
-    def test_limits_of_users_groups_and_applications(self):
+    def test_limits_on_users_groups_and_applications_apply(self):
         limits = [
             {"users": ["ann"], "maxresources": {"vcore": 3}},
             {"groups": ["dev"], "maxresources": {"vcore": 2}},
@@ -173,17 +177,19 @@ class SharingTest(VolcanoCase):
         )
 
 
-class PreemptionTest(VolcanoCase):
+class PreemptionTest(BatchConfigCase):
     def evicted(self, *queues, seconds=30, running=None, priority=0, others=(), **partition):
-        """Queue a has all 8 CPUs, and b asks for 6."""
+        """Returns the victims when the queue a uses all 8 CPUs and the queue b asks for 6."""
         running = running or application("x", 8, "1", "root.p.a", nodeName="n")
         waiting = application("y", 6, "1", "root.q.b", priority=priority)
         cluster = [node("n", "8"), *running, *(at(0, obj) for obj in waiting), *others]
         tree = [{"name": name, "queues": [queue]} for name, queue in zip("pq", queues)]
-        result = self.ask("place", cluster, yunikorn(*tree, **partition), "--now", moment(seconds))
+        result = self.ask(
+            "place", cluster, yunikorn(*tree, **partition), "--now", timestamp_at(seconds)
+        )
         return [entry["task"] for entry in result["evicted"]]
 
-    def test_the_rules(self):
+    def test_guarantees_delays_priorities_and_policies_limit_preemption(self):
         a, b = leaf("a", 3), leaf("b", 4)
         for queues, options, count in [
             ((a, b), {}, 4),
@@ -200,26 +206,28 @@ class PreemptionTest(VolcanoCase):
             with self.subTest(queues=queues, options=options):
                 self.assertEqual(len(self.evicted(*queues, **options)), count)
 
-    def test_opting_out_is_a_preference_and_daemons_stay(self):
-        shy = annotated(
-            make("PriorityClass", "shy", value=0), **{YUNIKORN + "allow-preemption": "false"}
+    def test_pods_that_opt_out_are_evicted_last_and_daemon_pods_never(self):
+        opted_out = annotated(
+            make("PriorityClass", "opted-out", value=0), **{YUNIKORN + "allow-preemption": "false"}
         )
         running = application("x", 3, "1", "root.p.a", nodeName="n")
-        running += application("shy", 3, "1", "root.p.a", nodeName="n", priorityClassName="shy")
+        running += application(
+            "opted-out", 3, "1", "root.p.a", nodeName="n", priorityClassName="opted-out"
+        )
         running += [
             owned_by(obj, "DaemonSet", "d")
             for obj in application("d", 2, "1", "root.p.a", nodeName="n")
         ]
-        found = self.evicted(leaf("a"), leaf("b", 8), running=running, others=[shy])
-        self.assertEqual([task.split("/")[1][:-2] for task in found], ["x"] * 3 + ["shy"] * 3)
+        found = self.evicted(leaf("a"), leaf("b", 8), running=running, others=[opted_out])
+        self.assertEqual([task.split("/")[1][:-2] for task in found], ["x"] * 3 + ["opted-out"] * 3)
 
 
-class TaskGroupTest(VolcanoCase):
+class TaskGroupTest(BatchConfigCase):
     def spark(self, parameters=None, **spec):
         driver = at(0, application("spark", 1, **spec)[0])
         return with_task_groups(driver, "driver", parameters, driver=(1, "1"), executor=(2, "1"))
 
-    def test_room_is_held_for_members_that_do_not_exist_yet(self):
+    def test_capacity_is_held_for_members_that_do_not_exist_yet(self):
         config, other = yunikorn(leaf("default")), at(1, application("other", 1, "2")[0])
         for driver in self.spark(), self.spark(nodeName="n"):
             result = self.ask("place", [node("n"), driver, other], config)
@@ -229,7 +237,11 @@ class TaskGroupTest(VolcanoCase):
                 ["the room on n is held for application default/spark"],
             )
         late = self.ask(
-            "place", [node("n"), self.spark(nodeName="n"), other], config, "--now", moment(900)
+            "place",
+            [node("n"), self.spark(nodeName="n"), other],
+            config,
+            "--now",
+            timestamp_at(900),
         )
         self.assertEqual(late["verdict"], "yes")
         executors = [
@@ -254,20 +266,24 @@ class TaskGroupTest(VolcanoCase):
                 [node("n", "2"), self.spark(parameters)],
                 yunikorn(leaf("default")),
                 "--now",
-                moment(seconds),
+                timestamp_at(seconds),
             )
             self.assertEqual(result["verdict"], "no" if cause else "yes")
             self.assertIn(cause or "", unplaced(result).get("default/spark-0", ""))
 
     def test_a_gang_counts_whole_against_its_queue(self):
-        told = self.ask(
-            "why spark-0", [node("n"), self.spark()], yunikorn(leaf("default", most=2)), OURS
+        explanation = self.ask(
+            "why spark-0",
+            [node("n"), self.spark()],
+            yunikorn(leaf("default", most=2)),
+            ASSUME_STOWPLAN,
         )
         self.assertIn(
-            "limit of 2 cpu, with 0 in use, and application default/spark needs 3", told["message"]
+            "limit of 2 cpu, with 0 in use, and application default/spark needs 3",
+            explanation["message"],
         )
 
-    def test_task_groups_that_cannot_be_read_or_need_the_profile(self):
+    def test_malformed_task_groups_and_a_missing_profile_are_reported(self):
         self.assertEqual(self.place([node("n"), self.spark()])["verdict"], "unknown")
         for text, cause in ("[{", "it is not JSON"), (
             '[{"name": "a", "minMember": 1}]',
@@ -282,8 +298,8 @@ class TaskGroupTest(VolcanoCase):
             )
 
 
-class ConfigTest(VolcanoCase):
-    def test_quantities(self):
+class ConfigTest(BatchConfigCase):
+    def test_quantities_use_yunikorns_syntax(self):
         for text, want in (
             ("2", 2),
             ("2 k", 2000),
@@ -299,7 +315,7 @@ class ConfigTest(VolcanoCase):
                 {"cpu": 1500, "memory": want},
             )
 
-    def test_faults_name_the_place_and_the_cause(self):
+    def test_errors_report_the_line_and_the_cause(self):
         def memory(text):
             return yunikorn({"name": "a", "resources": {"max": {"memory": text}}})
 

@@ -12,6 +12,7 @@ from control_plane import kubeconfig_of, make_certificate
 
 class KubeconfigTest(MockCase):
     def fails(self, *arguments, env=None):
+        """Asserts that the command fails without printing the secret, and returns its message."""
         done = run(
             *arguments,
             env={
@@ -39,14 +40,14 @@ class KubeconfigTest(MockCase):
             'no context "prd"; did you mean "prod"?', self.fails("top", "--context=prd", env=env)
         )
 
-    def test_a_kubeconfig_as_windows_saves_it(self):
+    def test_a_kubeconfig_saved_on_windows_is_read(self):
         self.api.put(node("a"))
         text = self.kubeconfig.read_text().replace("\n", "\r\n")
         for encoding in "utf-8-sig", "utf-16":
             path = self.save("saved", text.encode(encoding))
             self.assertEqual(len(answer("top", "--kubeconfig", path)["nodes"]), 1)
 
-    def test_a_large_bundle_of_authorities_is_read_to_its_end(self):
+    def test_a_large_ca_bundle_is_read_to_its_end(self):
         self.api.put(node("a"))
         other = make_certificate(self.folder / "other.crt", "/CN=other").read_bytes()
         bundle = other * (200_000 // len(other)) + (self.folder / "mock.crt").read_bytes()
@@ -90,7 +91,7 @@ class KubeconfigTest(MockCase):
         self.assertIn("cut:2: this kubeconfig is not valid", self.fails("run", "--kubeconfig", cut))
         self.assertIn("there is no kubeconfig", self.fails("run"))
 
-    def test_faults_in_connecting_name_the_cause_and_no_secret(self):
+    def test_connection_errors_name_the_cause_and_no_secret(self):
         self.save("junk.crt", "junk")
         for cluster, cause in [
             ({"proxy-url": f"http://bob:{SECRET}@x@127.0.0.1:1"}, "the proxy's URL is not like"),
@@ -100,7 +101,7 @@ class KubeconfigTest(MockCase):
             path = self.save("bad", kubeconfig_of({**self.cluster, **cluster}, {}))
             self.assertIn(cause, self.fails("snapshot", "--kubeconfig", path))
 
-    def test_bad_flags(self):
+    def test_bad_flags_are_refused(self):
         taken = socket.create_server(("127.0.0.1", 0))
         self.addCleanup(taken.close)
         extender = self.save(
@@ -123,7 +124,7 @@ class KubeconfigTest(MockCase):
             "give one cluster", self.fails("top", "--kubeconfig", self.kubeconfig, "-c", "x")
         )
 
-    def test_a_snapshot_is_whole_or_absent(self):
+    def test_a_snapshot_is_versioned_and_is_never_partial(self):
         self.api.put(node("a"))
         saved = json.loads(run("snapshot", "--kubeconfig", self.kubeconfig).stdout)
         self.assertEqual((saved["kind"], saved["stowplan"]["snapshot"]), ("List", 2))

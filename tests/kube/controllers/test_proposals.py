@@ -1,4 +1,6 @@
-"""What -f expands to, what admission does to it, and what the verdict is about."""
+"""Tests proposals (-f): the pods that they expand to, their admission, and what decides the
+verdict.
+"""
 
 from support import Case, doubts, placed, unplaced
 from support.kube import (
@@ -17,7 +19,7 @@ NODES = [node("a"), node("b"), node("c")]
 
 
 class ExpansionTest(Case):
-    def test_each_kind_gives_its_pods(self):
+    def test_each_workload_kind_expands_to_its_pods(self):
         cases = [
             (pod("w"), ["w"]),
             (workload("Deployment", "w"), ["w-0"]),
@@ -69,7 +71,7 @@ class ExpansionTest(Case):
             ["default/w-3"],
         )
 
-    def test_other_kinds(self):
+    def test_unknown_kinds_give_cannot_tell_unless_ignored(self):
         widget = {
             "apiVersion": "example.com/v1",
             "kind": "Widget",
@@ -88,12 +90,12 @@ class ExpansionTest(Case):
         )
         self.assertEqual(self.place(NODES, [widget, pod("big", "9")])["verdict"], "no")
 
-    def test_a_misspelt_field_is_not_a_yes(self):
+    def test_a_misspelt_field_gives_cannot_tell(self):
         result = self.place(NODES, [pod("p", nodeselector={"a": "b"})])
         self.assertEqual((result["verdict"], result["placed"]), ("unknown", []))
         self.assertIn('did you mean "nodeSelector"', result["unknown"][0]["reason"])
 
-    def test_rules_that_are_not_modelled(self):
+    def test_features_that_are_not_modelled_never_give_yes(self):
         claims = {"resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": "t"}]}
         self.assertEqual(self.place(NODES, [pod("p", **claims)])["verdict"], "unknown")
         self.assertEqual(self.place(NODES, [pod("p", "9", **claims)])["verdict"], "no")
@@ -143,14 +145,14 @@ class AdmissionTest(Case):
             own = {**other, "metadata": {"name": "special"}}
             self.assertEqual(self.place(NODES, [*proposal, own])["verdict"], "yes")
 
-    def test_what_the_dump_cannot_show_is_said(self):
+    def test_assumptions_about_what_the_dump_lacks_are_listed(self):
         assumed = " ".join(self.place(NODES, [pod("p")])["assumed"])
         for part in ("LimitRanges", "ResourceQuotas", "no pods"):
             self.assertIn(part, assumed)
 
 
 class BeyondTheSchedulerTest(Case):
-    def test_an_autoscalers_minimum_is_the_count(self):
+    def test_the_min_replicas_of_an_hpa_sets_the_replica_count(self):
         target = {"kind": "Deployment", "name": "w"}
         scaler = make(
             "HorizontalPodAutoscaler",
@@ -164,10 +166,10 @@ class BeyondTheSchedulerTest(Case):
             self.place([*NODES, workload("Deployment", "w", 2)], [scaler])["verdict"], "unknown"
         )
 
-    def test_verdicts(self):
+    def test_namespaces_claims_api_versions_and_new_nodes_affect_the_verdict(self):
         closing = make("Namespace", "default")
         closing["metadata"]["deletionTimestamp"] = "2030-01-01T00:00:00Z"
-        secured = make(
+        namespace_enforcing = make(
             "Namespace", "default", labels={"pod-security.kubernetes.io/enforce": "baseline"}
         )
         small = make(
@@ -180,10 +182,10 @@ class BeyondTheSchedulerTest(Case):
         daemon = pod("d", nodeName="a", owner=("DaemonSet", "d"))
         cases = [
             ("a terminating namespace", [closing], [pod("p")], "no"),
-            ("Pod Security and a plain pod", [secured], [pod("p")], "yes"),
+            ("Pod Security and a plain pod", [namespace_enforcing], [pod("p")], "yes"),
             (
                 "Pod Security and the host's network",
-                [secured],
+                [namespace_enforcing],
                 [make("Namespace", "default"), pod("p", hostNetwork=True)],
                 "no",
             ),
@@ -227,19 +229,19 @@ class VerdictTest(Case):
         result = self.place(cluster, [pod("p")])
         self.assertEqual((result["verdict"], list(unplaced(result))), ("yes", ["default/stuck"]))
 
-    def test_a_proposal_that_takes_a_pending_pods_room_is_a_no(self):
+    def test_a_proposal_that_displaces_a_pending_pod_is_a_no(self):
         proposal = [priority_class(5), pod("p", "3", priorityClassName="p5")]
         result = self.place([node("a"), pod("waiting", "3")], proposal)
         self.assertEqual((result["verdict"], list(unplaced(result))), ("no", ["default/waiting"]))
 
-    def test_gated_pods_are_no_reason_for_a_no(self):
+    def test_gated_pods_give_cannot_tell_rather_than_no(self):
         result = self.place([*NODES, pod("g", "9", schedulingGates=[{"name": "a"}, {"name": "b"}])])
         self.assertEqual(
             (result["verdict"], unplaced(result)),
             ("unknown", {"default/g": "waiting for scheduling gates: [a b]"}),
         )
 
-    def test_a_pod_that_names_its_node_meets_no_scheduler(self):
+    def test_a_pod_with_a_node_name_bypasses_the_scheduler(self):
         low = pod("low", "3", owner=("ReplicaSet", "r"), nodeName="a")
         result = self.place([*NODES, low], [pod("p", "3", nodeName="a", priority=9)])
         self.assertEqual((result["verdict"], result["evicted"]), ("no", []))
@@ -253,12 +255,12 @@ class VerdictTest(Case):
             proposal = [claim, pod("p", volumes=uses_claims("c"), **spec)]
             self.assertEqual(self.place([*NODES, late], proposal)["verdict"], verdict)
 
-    def test_a_quota_that_is_applied_again_keeps_what_it_has_counted(self):
+    def test_a_quota_that_is_applied_again_keeps_its_usage(self):
         quota = make("ResourceQuota", "q", "default", spec={"hard": {"pods": "2"}})
         cluster = [*NODES, {**quota, "status": {"used": {"pods": "2"}}}]
         self.assertEqual(self.place(cluster, [quota, pod("p")])["verdict"], "no")
 
-    def test_a_field_in_the_wrong_place_is_no_yes(self):
+    def test_a_field_in_the_wrong_place_gives_cannot_tell(self):
         port, cron = pod("p"), workload("CronJob", "w")
         port["spec"]["containers"][0]["ports"] = [{"containerPort": 80, "hostport": 80}]
         cron["spec"]["parallelism"] = 50
@@ -277,27 +279,27 @@ class VerdictTest(Case):
         ):
             self.assertIn(f'"{field}"', self.place(NODES, [proposal])["unknown"][0]["reason"])
 
-    def test_only_a_selector_keeps_a_pod_to_its_system(self):
+    def test_a_windows_pod_needs_a_node_selector_in_a_mixed_cluster(self):
         windows = {"kubernetes.io/os": "windows"}
         cluster = [*NODES, node("w", labels=windows)]
         for more, verdict in ({}, "unknown"), ({"nodeSelector": windows}, "yes"):
             proposal = workload("Deployment", "w", 1, pod_spec(os={"name": "windows"}, **more))
             self.assertEqual(self.place(cluster, [proposal])["verdict"], verdict)
 
-    def test_the_last_of_two_manifests_counts(self):
+    def test_the_last_of_two_manifests_for_an_object_wins(self):
         self.assertEqual(self.place(NODES, [pod("p", "9"), pod("p")])["verdict"], "yes")
 
-    def test_a_known_scheduler_without_its_configuration_is_said(self):
+    def test_a_missing_configuration_of_a_known_scheduler_is_reported(self):
         result = self.place(NODES, [pod("p", schedulerName="yunikorn")])
         self.assertEqual(result["verdict"], "yes")
         self.assertIn("give it with --config", " ".join(result["assumed"]))
 
-    def test_a_node_that_leaves_something_out_cannot_be_told(self):
+    def test_a_proposed_node_that_omits_a_taint_gives_cannot_tell(self):
         tainted = [node("a", taints=[{"key": "k", "effect": "NoSchedule"}])]
         self.assertEqual(doubts(self.place(tainted, [node("a")])), {"Node a": "recreated"})
         self.assertEqual(self.place(NODES, [node("a", "64"), pod("p", "9")])["verdict"], "yes")
 
-    def test_victims(self):
+    def test_a_victim_makes_the_answer_no_unless_it_is_replaced_elsewhere(self):
         victim, urgent = pod("low", "2", nodeName="a"), pod("urgent", "4", priorityClassName="p9")
         owned = owned_by(pod("low", "2", nodeName="a"), "ReplicaSet", "r")
         cases = [
@@ -335,13 +337,13 @@ class VerdictTest(Case):
             (placed(result), result["evicted"][0]["task"]), ({"default/z": "b"}, "default/leaving")
         )
 
-    def test_a_nomination_holds_room_against_an_older_pod(self):
+    def test_a_nomination_holds_capacity_against_an_older_pod(self):
         nominated = {**pod("z", "3"), "status": {"nominatedNodeName": "a"}}
         self.assertEqual(
             placed(self.place([node("a"), pod("earlier", "3"), nominated])), {"default/z": "a"}
         )
 
-    def test_a_pod_is_tried_again_once_its_companion_is_placed(self):
+    def test_a_pod_is_retried_once_the_target_of_its_affinity_is_placed(self):
         term = {
             "topologyKey": "kubernetes.io/hostname",
             "labelSelector": {"matchLabels": {"app": "db"}},

@@ -1,14 +1,14 @@
-"""Proposals for workloads that exist already."""
+"""Tests proposals that scale or roll out workloads which already exist."""
 
 from support import Case, doubts, placed, unplaced
-from support.kube import REQUIRED, avoid, make, node, pod, pod_spec, workload
+from support.kube import REQUIRED, anti_affinity, make, node, pod, pod_spec, workload
 
 NAMES = ["a", "b", "c"]
 NODES = [node(name) for name in NAMES]
 
 
 def running(kind, template, **spec):
-    """A workload named w with a pod on each node."""
+    """Returns a workload named w, followed by its pods, one on each node."""
     owner = ("ReplicaSet", "w-abc") if kind == "Deployment" else (kind, "w")
     pods = [pod(f"w-{i}", labels={"app": "w"}, owner=owner) for i in range(3)]
     for each, name in zip(pods, NAMES):
@@ -22,6 +22,7 @@ def rolling(**limits):
 
 class RolloutTest(Case):
     def outcome(self, cluster, proposal):
+        """Returns the verdict, and the numbers of pods that are placed and are stopped."""
         result = self.place([*NODES, *cluster], [proposal])
         return result["verdict"], len(result["placed"]), len(result["stopped"])
 
@@ -41,9 +42,9 @@ class RolloutTest(Case):
                         expected,
                     )
 
-    def test_anti_affinity_with_no_spare_node(self):
-        cluster = running("Deployment", pod_spec(affinity=avoid("w")))
-        newer = pod_spec(image="app:2", affinity=avoid("w"))
+    def test_anti_affinity_stalls_a_surge_unless_there_is_a_spare_node(self):
+        cluster = running("Deployment", pod_spec(affinity=anti_affinity("w")))
+        newer = pod_spec(image="app:2", affinity=anti_affinity("w"))
         result = self.place([*NODES, *cluster], [workload("Deployment", "w", 3, newer)])
         self.assertEqual((result["verdict"], len(result["unplaced"])), ("no", 3))
         self.assertIn("maxSurge 1 and maxUnavailable 0", result["stalled"][0])
@@ -72,7 +73,7 @@ class RolloutTest(Case):
             ("no", 0, 0),
         )
 
-    def test_without_the_controller_in_the_dump_pods_are_compared_and_that_is_a_doubt(self):
+    def test_a_controller_that_is_missing_from_the_dump_is_a_doubt(self):
         pods = running("Deployment", pod_spec("3"))[1:]
         result = self.place([*NODES, *pods], [workload("Deployment", "w", 3, pod_spec("3"))])
         self.assertEqual(
@@ -136,7 +137,7 @@ class RolloutTest(Case):
         done = {**job, "status": {"conditions": [{"type": "Complete", "status": "True"}]}}
         self.assertEqual(self.outcome([done], job), ("yes", 0, 0))
 
-    def test_a_pod_that_is_made_anew_is_replaced_and_not_added(self):
+    def test_a_recreated_pod_replaces_the_old_one(self):
         cluster = [pod(name, "3", nodeName=name) for name in NAMES]
         self.assertEqual(self.outcome(cluster, pod("a", "3")), ("yes", 0, 0))
         self.assertEqual(self.outcome(cluster, pod("a", "3", image="app:2")), ("yes", 0, 0))
@@ -146,12 +147,17 @@ class RolloutTest(Case):
             (result["verdict"], len(result["placed"]), len(result["stopped"])), ("yes", 1, 1)
         )
 
-    def test_empty_values_that_mean_something_are_changes(self):
-        cluster = running("Deployment", pod_spec("3", affinity=avoid("x")))
+    def test_meaningful_empty_values_count_as_template_changes(self):
+        cluster = running("Deployment", pod_spec("3", affinity=anti_affinity("x")))
         changes = [
-            {"nodeSelector": {"role": ""}, "affinity": avoid("x")},
-            {"affinity": avoid("x", namespaceSelector={})},
-            {"affinity": {**avoid("x"), "nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [{}]}}}},
+            {"nodeSelector": {"role": ""}, "affinity": anti_affinity("x")},
+            {"affinity": anti_affinity("x", namespaceSelector={})},
+            {
+                "affinity": {
+                    **anti_affinity("x"),
+                    "nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [{}]}},
+                }
+            },
         ]
         for change in changes:
             with self.subTest(change):
@@ -160,7 +166,7 @@ class RolloutTest(Case):
                     ("no", 0, 0),
                 )
 
-    def test_a_restart_is_a_rollout_but_an_old_one_is_not(self):
+    def test_a_new_restart_annotation_rolls_out_but_an_old_one_does_not(self):
         cluster, restarted = running("Deployment", pod_spec("3")), workload(
             "Deployment", "w", 3, pod_spec("3")
         )
@@ -190,18 +196,18 @@ class RolloutTest(Case):
             ("yes", 1, 0),
         )
 
-    def test_a_gated_template_frees_no_room(self):
+    def test_a_gated_template_stops_no_old_pods(self):
         gated = workload("Deployment", "w", 3, pod_spec(schedulingGates=[{"name": "g"}]))
         self.assertEqual(self.outcome(running("Deployment", pod_spec()), gated), ("unknown", 0, 0))
 
-    def test_new_pods_below_a_partition_cannot_be_told(self):
+    def test_new_pods_below_a_partition_give_cannot_tell(self):
         cluster = running("StatefulSet", pod_spec())
         below = workload(
             "StatefulSet", "w", 5, pod_spec("500m"), updateStrategy=rolling(partition=5)
         )
         self.assertEqual(self.outcome(cluster, below)[0], "unknown")
 
-    def test_why_agrees_with_place_on_what_stops_first(self):
+    def test_why_agrees_with_place_on_which_pods_stop_first(self):
         recreated = workload("Deployment", "w", 3, pod_spec("4"), strategy={"type": "Recreate"})
         self.assertEqual(
             self.why("w", [*NODES, *running("Deployment", pod_spec("3"))], [recreated])["verdict"],

@@ -8,11 +8,11 @@ from support.batch import prometheus_reply, usage, volcano
 from support.kube import node, pod
 from support.mock_case import SECRET, MockCase
 from mock_api import Server
-from stowplan_daemon import Replica
+from stowplan_daemon import Daemon
 
 
 class Recorder(Server):
-    """Plays Prometheus, or a proxy that answers in its place."""
+    """Acts as Prometheus or as a proxy, and records the credentials of each request."""
 
     def __init__(self, certificate=None, redirects_to=None):
         self.credentials, self.redirects_to = [], redirects_to
@@ -27,8 +27,10 @@ class Recorder(Server):
 
 
 class PrometheusTest(MockCase):
-    """The guard takes a name below .localhost for another machine's, but libcurl does not look it up.
-    So whatever is sent, with the proxy or without, reaches a server of the test's own."""
+    """stowplan treats names under .localhost as remote, while libcurl maps them to loopback.
+
+    So every request, with or without the proxy, reaches a server that the test started.
+    """
 
     TOKEN = {"prometheus.bearerToken": SECRET}
 
@@ -64,14 +66,14 @@ class PrometheusTest(MockCase):
                 with self.subTest(address=address, metrics=list(metrics)):
                     doubt = self.ask(address, metrics)["unknown"][0]
                     self.assertIn("in the clear; use https", doubt["reason"])
-        with Replica(*self.flags(f"http://{far}", login), "--shadow", env=self.env) as replica:
-            self.assertIn("in the clear", replica.wait_for("cannot measure load")["error"])
-            replica.stop()
+        with Daemon(*self.flags(f"http://{far}", login), "--shadow", env=self.env) as daemon:
+            self.assertIn("in the clear", daemon.wait_for("cannot measure load")["error"])
+            daemon.stop()
         self.assertEqual(self.proxy.credentials, [])
         self.assertEqual(self.ask(f"http://ann:{SECRET}@{far}", {})["verdict"], "yes")
         self.assertEqual(self.proxy.credentials, [None, None])
 
-    def test_loopback_gets_them_without_the_proxy(self):
+    def test_credentials_go_to_loopback_without_the_proxy(self):
         prometheus = self.serve()
         for host in "127.0.0.1", "LocalHost":
             result = self.ask(f"http://{host}:{prometheus.server_port}", self.TOKEN)

@@ -1,4 +1,8 @@
-"""--config. The real scheduler checks the scores under random profiles, in peer/."""
+"""Tests reading a KubeSchedulerConfiguration with --config.
+
+sched/plugins/peer/test_differential.py compares the scores of random profiles with
+kube-scheduler's.
+"""
 
 import json
 
@@ -23,7 +27,7 @@ class ConfigTest(Case):
             placed(result), {"default/a": "busy", "default/b": "idle", "default/c": "idle"}
         )
 
-    def test_it_may_be_in_its_config_map(self):
+    def test_the_configuration_may_be_inside_a_config_map(self):
         text = json.dumps({"kind": "KubeSchedulerConfiguration", "profiles": [PACKING]})
         wrapped = self.save(
             "map.json", {"kind": "ConfigMap", "data": {"other": "{", "config.yaml": text}}
@@ -38,7 +42,7 @@ class ConfigTest(Case):
             [self.place(cluster, config=config)["verdict"] for config in (None, off)], ["yes", "no"]
         )
 
-    def test_extenders_and_unknown_plugins_cannot_be_told(self):
+    def test_extenders_and_unknown_plugins_give_cannot_tell(self):
         plugin = {"profiles": [{"plugins": {"filter": {"enabled": [{"name": "Secret"}]}}}]}
         for config, named in [
             (plugin, "Secret"),

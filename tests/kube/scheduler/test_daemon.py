@@ -1,4 +1,6 @@
-"""`run`, `snapshot` and kubeconfigs against a stand-in server, for what a real one will not do."""
+"""Tests `stowplan run` against a mock API server, for faults that a real server cannot be made to
+show.
+"""
 
 import os
 import signal
@@ -10,7 +12,7 @@ from support.kube import claim_spec, make, node, ours, pod, uses_claims
 from support.mock_case import MockCase
 from bench.memory_growth import resident_sizes
 from control_plane import wait_for
-from stowplan_daemon import Replica
+from stowplan_daemon import Daemon
 
 
 def message_of(waiting):
@@ -21,20 +23,20 @@ def node_of(waiting):
     return wait_for("a bind", lambda: waiting["spec"].get("nodeName"), 30)
 
 
-class FollowTest(MockCase):
-    def test_what_cannot_be_read_keeps_all_the_room_that_it_might(self):
+class DaemonTest(MockCase):
+    def test_an_unreadable_pod_or_node_is_assumed_to_leave_no_capacity(self):
         broken, waiting = pod("broken", "2 cores", nodeName="a"), ours("waiting")
         unreadable = ours("unreadable", "1e99")
         self.api.put(node("a"), node("b", "plenty"), broken, waiting, unreadable)
-        replica = self.start()
+        daemon = self.start()
         self.assertIn("2 Too many pods", message_of(waiting))
         self.assertIn("cannot be read", message_of(unreadable))
-        reported = {entry["object"] for entry in replica.logged("cannot read an object")}
+        reported = {entry["object"] for entry in daemon.logged("cannot read an object")}
         self.assertEqual(reported, {"b", "default/broken", "default/unreadable"})
         self.api.delete(broken)
         self.assertEqual(node_of(waiting), "a")
 
-    def test_garbage_on_a_watch_does_not_stop_it(self):
+    def test_garbage_on_a_watch_does_not_stop_the_daemon(self):
         self.api.put(node("a"))
         self.start().wait_for("in step with the cluster")
         for number, line in enumerate(
@@ -50,9 +52,9 @@ class FollowTest(MockCase):
     def test_nothing_is_bound_until_every_kind_has_synced(self):
         self.refuse("csinodes", 403)
         self.api.put(node("a"), waiting := ours("p"))
-        replica = self.start()
-        self.assertEqual(replica.wait_for("cannot follow a kind", 5)["kind"], "CSINode")
-        self.assertEqual((replica.get("/readyz")[0], waiting["spec"].get("nodeName")), (503, None))
+        daemon = self.start()
+        self.assertEqual(daemon.wait_for("cannot follow a kind", 5)["kind"], "CSINode")
+        self.assertEqual((daemon.get("/readyz")[0], waiting["spec"].get("nodeName")), (503, None))
         self.refuse("nothing", 0)
         self.assertEqual(node_of(waiting), "a")
 
@@ -67,11 +69,11 @@ class FollowTest(MockCase):
         }
         plain, user = ours("plain"), ours("user", volumes=uses_claims("data"))
         self.api.put(node("a"), claim, make("StorageClass", "c", **waits), plain, user)
-        replica = self.start()
+        daemon = self.start()
         self.assertEqual(node_of(plain), "a")
         self.assertIn("unbound immediate", message_of(user))
         self.refuse("nothing", 0)
-        replica.wait_for("a kind is now served")
+        daemon.wait_for("a kind is now served")
         wait_for("a new message", lambda: "didn't find available" in message_of(user))
 
     def test_nothing_is_bound_until_a_slow_watch_has_caught_up(self):
@@ -99,7 +101,7 @@ class FollowTest(MockCase):
         for watch in list(self.api.watchers):
             watch.put(b"{]\n")
 
-    def test_a_server_that_has_gone_back_in_time_is_listed_again(self):
+    def test_a_server_whose_resource_version_went_backwards_is_listed_again(self):
         self.api.put(
             node("a"), *(pod(f"p{i}", "0") for i in range(50)), pod("gone", "4", nodeName="a")
         )
@@ -113,19 +115,19 @@ class FollowTest(MockCase):
         self.api.put(waiting := ours("p"))
         self.assertEqual(node_of(waiting), "a")
 
-    def test_a_gateway_that_says_404_empties_no_kind(self):
+    def test_a_404_from_a_gateway_does_not_empty_the_cache(self):
         self.api.put(node("a"), make("CSINode", "a", spec={"drivers": []}))
-        replica = self.start()
-        replica.wait_for("in step with the cluster")
+        daemon = self.start()
+        daemon.wait_for("in step with the cluster")
         self.refuse("", 404)
         self.break_watches()
-        replica.wait_for("cannot follow a kind", 20)
-        replica.wait_for("out of step with the cluster")
+        daemon.wait_for("cannot follow a kind", 20)
+        daemon.wait_for("out of step with the cluster")
         self.refuse("csinodes", 404)
-        replica.wait_for("in step with the cluster", 2)
-        self.assertEqual(replica.metrics()['stowplan_objects{kind="CSINode"}'], 1)
+        daemon.wait_for("in step with the cluster", 2)
+        self.assertEqual(daemon.metrics()['stowplan_objects{kind="CSINode"}'], 1)
 
-    def test_a_pod_cannot_use_up_the_names_of_resources(self):
+    def test_one_pod_cannot_exhaust_the_table_of_resource_names(self):
         greedy = ours("greedy", requests={f"e.example/r{i}": "1" for i in range(1100)})
         self.api.put(node("a"), greedy, waiting := ours("p", requests={"e.example/gpu": "1"}))
         self.start()
@@ -141,43 +143,42 @@ class FollowTest(MockCase):
         self.refuse("nothing", 0)
         self.assertEqual(node_of(waiting), "a")
 
-    def test_a_replica_that_may_not_use_the_lease_is_not_ready(self):
+    def test_a_daemon_that_may_not_use_the_lease_is_not_ready(self):
         self.refuse("leases/stowplan", 403)
-        with Replica("--kubeconfig", self.kubeconfig) as replica:
-            replica.wait_for("cannot use the lease")
-            self.assertEqual(replica.get("/readyz"), (503, "not allowed to use the lease\n"))
+        with Daemon("--kubeconfig", self.kubeconfig) as daemon:
+            daemon.wait_for("cannot use the lease")
+            self.assertEqual(daemon.get("/readyz"), (503, "not allowed to use the lease\n"))
 
     def test_probes_are_answered_after_too_many_connections(self):
-        replica = self.start()
-        host, port = replica.wait_for("starting")["listen"].split(":")
+        daemon = self.start()
+        host, port = daemon.wait_for("starting")["listen"].split(":")
         crowd = [socket.create_connection((host, int(port))) for _ in range(128)]
         time.sleep(0.5)
-        replica.process.send_signal(signal.SIGSTOP)  # so that it sees them all end at once
+        # Pause the daemon, so that it sees all the connections close at once.
+        daemon.process.send_signal(signal.SIGSTOP)
         for connection in crowd:
             connection.close()
-        replica.process.send_signal(signal.SIGCONT)
+        daemon.process.send_signal(signal.SIGCONT)
         time.sleep(0.5)
-        self.assertEqual(replica.get("/healthz")[0], 200)
+        self.assertEqual(daemon.get("/healthz")[0], 200)
 
-    def test_events_yield_and_are_dropped_only_when_refused(self):
+    def test_events_do_not_delay_binds_and_are_dropped_only_when_forbidden(self):
         self.refuse("events", 429)
         self.api.put(node("a"), *(ours(f"p{i}", "0") for i in range(100)))
-        replica = self.start()
+        daemon = self.start()
         wait_for(
             "the binds",
-            lambda: replica.metrics()["scheduler_pod_scheduling_sli_duration_seconds_count"] == 100,
+            lambda: daemon.metrics()["scheduler_pod_scheduling_sli_duration_seconds_count"] == 100,
         )
         self.refuse("nothing", 0)
         wait_for(
-            "the Events", lambda: replica.metrics()['stowplan_events_total{result="sent"}'] == 100
+            "the Events", lambda: daemon.metrics()['stowplan_events_total{result="sent"}'] == 100
         )
         self.refuse("events", 403)
         self.api.put(ours("last"))
-        wait_for(
-            "a drop", lambda: replica.metrics()['stowplan_events_total{result="dropped"}'] == 1
-        )
+        wait_for("a drop", lambda: daemon.metrics()['stowplan_events_total{result="dropped"}'] == 1)
 
-    @unittest.skipIf(os.environ.get("STOWPLAN_SANITIZED") == "ON", "freed memory is kept aside")
+    @unittest.skipIf(os.environ.get("STOWPLAN_SANITIZED") == "ON", "ASan quarantines freed memory")
     def test_memory_does_not_grow(self):
         sizes = [size for _, size in resident_sizes(40000, 4)]
         self.assertLess(sizes[-1], max(sizes[:2]) * 1.1, sizes)

@@ -1,81 +1,97 @@
-"""What the API server would refuse: of a proposal, and of the pods that replace others."""
+"""Tests admission: what the API server would refuse of a proposal, or of a replacement pod."""
 
 import copy
 
-from support import VacatingCase, answer, doubts, run, unplaced
+from support import DrainCase, answer, doubts, run, unplaced
 from support.kube import (
     RESTRICTED,
     claim_spec,
-    confined,
     core,
     deployment,
     make,
+    namespace_enforcing,
     node,
     pod,
     pod_spec,
     priority_class,
     quota,
+    restricted_spec,
     running,
-    secured,
     workload,
-    zoned,
+    zoned_nodes,
 )
 
-TWO = zoned("a", "b")
+TWO_NODES = zoned_nodes("a", "b")
 
 
 def refused(result):
     return {entry["object"]: entry["reason"] for entry in result["refused"]}
 
 
-class PodSecurityTest(VacatingCase):
+class PodSecurityTest(DrainCase):
     def levels_met(self, spec, version=None):
+        """Returns the Pod Security levels under which a Deployment with this pod spec is placed."""
         return [
             level
             for level in ("privileged", "baseline", "restricted")
-            if self.place([*TWO, secured(level, version)], [deployment(spec)])["verdict"] == "yes"
+            if self.place([*TWO_NODES, namespace_enforcing(level, version)], [deployment(spec)])[
+                "verdict"
+            ]
+            == "yes"
         ]
 
-    def test_each_control(self):
+    def test_each_control_is_enforced_at_its_level(self):
         sysctl = {"sysctls": [{"name": "kernel.msgmax", "value": "1"}]}
         probe = {"livenessProbe": {"httpGet": {"host": "db", "port": 80}}}
-        inherited = confined(
+        inherited = restricted_spec(
             {"runAsNonRoot": None, "seccompProfile": None},
             securityContext={"runAsNonRoot": True, "seccompProfile": {"type": "Localhost"}},
         )
         for name, spec, count in [
-            ("confined", confined(), 3),
+            ("confined", restricted_spec(), 3),
             ("confined by the pod", inherited, 3),
             (
                 "binds a low port",
-                confined({"capabilities": {"drop": ["ALL"], "add": ["NET_BIND_SERVICE"]}}),
+                restricted_spec({"capabilities": {"drop": ["ALL"], "add": ["NET_BIND_SERVICE"]}}),
                 3,
             ),
             (
                 "scratch space",
-                confined(volumes=[{"name": "v", "emptyDir": {}, "hostPath": None}]),
+                restricted_spec(volumes=[{"name": "v", "emptyDir": {}, "hostPath": None}]),
                 3,
             ),
             ("plain", pod_spec(), 2),
-            ("escalates", confined({"allowPrivilegeEscalation": None}), 2),
-            ("keeps capabilities", confined({"capabilities": {}}), 2),
-            ("adds one", confined({"capabilities": {"drop": ["ALL"], "add": ["CHOWN"]}}), 2),
-            ("may be root", confined(securityContext={"runAsNonRoot": False}), 2),
-            ("is root", confined({"runAsUser": 0}), 2),
-            ("no seccomp", confined({"seccompProfile": None}), 2),
-            ("NFS", confined(volumes=[{"name": "v", "nfs": {"server": "s", "path": "/"}}]), 2),
-            ("a plain init container", confined(initContainers=[{"name": "i", "image": "i"}]), 2),
-            ("privileged", confined({"privileged": True}), 1),
-            ("NET_ADMIN", confined({"capabilities": {"add": ["NET_ADMIN"]}}), 1),
-            ("hostPID", confined(hostPID=True), 1),
-            ("hostPath", confined(volumes=[{"name": "v", "hostPath": {"path": "/"}}]), 1),
-            ("hostPort", confined(container={"ports": [{"containerPort": 1, "hostPort": 1}]}), 1),
-            ("probes a host", confined(container=probe), 1),
-            ("procMount", confined({"procMount": "Unmasked"}), 1),
-            ("AppArmor", confined({"appArmorProfile": {"type": "Unconfined"}}), 1),
-            ("seccomp", confined({"seccompProfile": {"type": "Unconfined"}}), 1),
-            ("SELinux", confined({"seLinuxOptions": {"type": "spc_t"}}), 1),
-            ("sysctl", confined(securityContext=sysctl), 1),
+            ("escalates", restricted_spec({"allowPrivilegeEscalation": None}), 2),
+            ("keeps capabilities", restricted_spec({"capabilities": {}}), 2),
+            ("adds one", restricted_spec({"capabilities": {"drop": ["ALL"], "add": ["CHOWN"]}}), 2),
+            ("may be root", restricted_spec(securityContext={"runAsNonRoot": False}), 2),
+            ("is root", restricted_spec({"runAsUser": 0}), 2),
+            ("no seccomp", restricted_spec({"seccompProfile": None}), 2),
+            (
+                "NFS",
+                restricted_spec(volumes=[{"name": "v", "nfs": {"server": "s", "path": "/"}}]),
+                2,
+            ),
+            (
+                "a plain init container",
+                restricted_spec(initContainers=[{"name": "i", "image": "i"}]),
+                2,
+            ),
+            ("privileged", restricted_spec({"privileged": True}), 1),
+            ("NET_ADMIN", restricted_spec({"capabilities": {"add": ["NET_ADMIN"]}}), 1),
+            ("hostPID", restricted_spec(hostPID=True), 1),
+            ("hostPath", restricted_spec(volumes=[{"name": "v", "hostPath": {"path": "/"}}]), 1),
+            (
+                "hostPort",
+                restricted_spec(container={"ports": [{"containerPort": 1, "hostPort": 1}]}),
+                1,
+            ),
+            ("probes a host", restricted_spec(container=probe), 1),
+            ("procMount", restricted_spec({"procMount": "Unmasked"}), 1),
+            ("AppArmor", restricted_spec({"appArmorProfile": {"type": "Unconfined"}}), 1),
+            ("seccomp", restricted_spec({"seccompProfile": {"type": "Unconfined"}}), 1),
+            ("SELinux", restricted_spec({"seLinuxOptions": {"type": "spc_t"}}), 1),
+            ("sysctl", restricted_spec(securityContext=sysctl), 1),
         ]:
             with self.subTest(name):
                 self.assertEqual(len(self.levels_met(spec)), count)
@@ -83,36 +99,36 @@ class PodSecurityTest(VacatingCase):
     def test_a_pinned_version_has_its_own_controls(self):
         keepalive = {"sysctls": [{"name": "net.ipv4.tcp_keepalive_time", "value": "1"}]}
         for spec, version, count in [
-            (confined({"runAsUser": 0}), "v1.22", 3),
-            (confined({"runAsUser": 0}), "v1.23", 2),
-            (confined(securityContext=keepalive), "v1.28", 1),
-            (confined(securityContext=keepalive), "v1.29", 3),
+            (restricted_spec({"runAsUser": 0}), "v1.22", 3),
+            (restricted_spec({"runAsUser": 0}), "v1.23", 2),
+            (restricted_spec(securityContext=keepalive), "v1.28", 1),
+            (restricted_spec(securityContext=keepalive), "v1.29", 3),
         ]:
             self.assertEqual(len(self.levels_met(spec, version)), count)
 
     def test_the_refusal_names_the_container(self):
-        result = self.place([*TWO, secured("restricted")], [deployment()])
+        result = self.place([*TWO_NODES, namespace_enforcing("restricted")], [deployment()])
         self.assertIn(
             'allowPrivilegeEscalation != false (container "app")', unplaced(result)["default/web-0"]
         )
 
-    def test_a_pod_that_is_older_than_the_label_is_not_replaced(self):
-        cluster = [*TWO, secured("restricted"), *running("web", "a")]
+    def test_a_pod_that_violates_a_newer_label_is_not_replaced(self):
+        cluster = [*TWO_NODES, namespace_enforcing("restricted"), *running("web", "a")]
         for result in self.drain(cluster, "a"), self.lose(cluster, "a")["cases"][0]:
             self.assertIn("violates PodSecurity", unplaced(result)["default/web-1-0"])
         cluster[-1]["spec"]["containers"][0]["securityContext"] = RESTRICTED
         self.assertEqual(self.drain(cluster, "a")["verdict"], "yes")
 
-    def test_a_snapshot_of_the_first_format_cannot_tell(self):
-        items = [*TWO, secured("restricted"), *running("web", "a")]
+    def test_a_snapshot_in_format_1_gives_cannot_tell(self):
+        items = [*TWO_NODES, namespace_enforcing("restricted"), *running("web", "a")]
         old = self.save("old.json", {"kind": "List", "stowplan": {"snapshot": 1}, "items": items})
         self.assertEqual(
             doubts(answer("drain", "a", "-c", old)), {"Pod default/web-1-0": "unlisted"}
         )
 
 
-class QuotaTest(VacatingCase):
-    def test_objects_are_counted(self):
+class QuotaTest(DrainCase):
+    def test_quotas_count_each_kind_of_object(self):
         ports = [{"port": 80}, {"port": 443}]
         balancer = make("Service", "s", spec={"type": "LoadBalancer", "ports": ports})
         ingress = {**core("Ingress", "i"), "apiVersion": "networking.k8s.io/v1"}
@@ -133,9 +149,10 @@ class QuotaTest(VacatingCase):
         ]:
             with self.subTest(name):
                 self.assertEqual(
-                    self.place([*TWO, quota({name: str(needs)})], [proposed])["verdict"], "yes"
+                    self.place([*TWO_NODES, quota({name: str(needs)})], [proposed])["verdict"],
+                    "yes",
                 )
-                result = self.place([*TWO, quota({name: str(needs - 1)})], [proposed])
+                result = self.place([*TWO_NODES, quota({name: str(needs - 1)})], [proposed])
                 self.assertEqual(result["verdict"], "no")
                 self.assertIn(name, str([refused(result), unplaced(result)]))
 
@@ -143,10 +160,10 @@ class QuotaTest(VacatingCase):
         balancer = make("Service", "s", "default", spec={"type": "LoadBalancer"})
         full = quota({"services": "1", "services.loadbalancers": "1", "secrets": "1"})
         both = [balancer, core("Secret", "m")]
-        self.assertEqual(self.place([*TWO, full, *both], both)["verdict"], "yes")
+        self.assertEqual(self.place([*TWO_NODES, full, *both], both)["verdict"], "yes")
 
-    def test_one_that_the_dump_may_lack_cannot_be_told(self):
-        cluster = [*TWO, quota({"secrets": "1"}, {"secrets": "1"})]
+    def test_an_object_that_the_dump_may_lack_gives_cannot_tell(self):
+        cluster = [*TWO_NODES, quota({"secrets": "1"}, {"secrets": "1"})]
         self.assertEqual(
             doubts(self.place(cluster, [core("Secret", "a")])), {"Secret default/a": None}
         )
@@ -159,19 +176,19 @@ class QuotaTest(VacatingCase):
         old["metadata"]["ownerReferences"] = [
             {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "controller": True}
         ]
-        cluster = [*TWO, deployment(), old, quota({"count/replicasets.apps": "1"})]
+        cluster = [*TWO_NODES, deployment(), old, quota({"count/replicasets.apps": "1"})]
         for image, verdict in ("app:2", "no"), ("app:0", "yes"):
             self.assertEqual(
                 self.place(cluster, [deployment(pod_spec(image=image))])["verdict"], verdict
             )
 
-    def test_claims_by_scope_and_as_they_grow(self):
+    def test_quotas_count_claims_by_scope_and_when_they_are_expanded(self):
         gold = {
             "matchExpressions": [
                 {"scopeName": "VolumeAttributesClass", "operator": "In", "values": ["gold"]}
             ]
         }
-        cluster = [*TWO, quota({"requests.storage": "1Gi"}, scopeSelector=gold)]
+        cluster = [*TWO_NODES, quota({"requests.storage": "1Gi"}, scopeSelector=gold)]
         for tier, verdict in ("gold", "no"), ("tin", "yes"):
             claim = make(
                 "PersistentVolumeClaim", "c", spec=claim_spec("2Gi", volumeAttributesClassName=tier)
@@ -188,27 +205,31 @@ class QuotaTest(VacatingCase):
         for size, verdict in ("2Gi", "yes"), ("3Gi", "no"), ("1Mi", "no"):
             grown = make("PersistentVolumeClaim", "c", spec=claim_spec(size))
             self.assertEqual(
-                self.place([*TWO, bound, quota({"requests.storage": "2Gi"})], [grown])["verdict"],
+                self.place([*TWO_NODES, bound, quota({"requests.storage": "2Gi"})], [grown])[
+                    "verdict"
+                ],
                 verdict,
             )
 
 
-class PluginTest(VacatingCase):
-    def test_service_accounts_where_the_dump_lists_them(self):
+class PluginTest(DrainCase):
+    def test_service_accounts_are_checked_if_the_dump_lists_them(self):
         proposal = [deployment(pod_spec(serviceAccountName="robot"))]
-        listed, robot = [*TWO, core("ServiceAccount", "default")], core("ServiceAccount", "robot")
+        listed, robot = [*TWO_NODES, core("ServiceAccount", "default")], core(
+            "ServiceAccount", "robot"
+        )
         self.assertIn(
             'serviceaccount "robot" not found',
             unplaced(self.place(listed, proposal))["default/web-0"],
         )
-        for cluster, more in (TWO, []), ([*listed, robot], []), (listed, [robot]):
+        for cluster, more in (TWO_NODES, []), ([*listed, robot], []), (listed, [robot]):
             self.assertEqual(self.place(cluster, proposal + more)["verdict"], "yes")
         self.assertEqual(
             self.drain(listed + running("web", "a", serviceAccountName="robot"), "a")["verdict"],
             "no",
         )
 
-    def test_what_a_manifest_may_state(self):
+    def test_priority_overhead_and_extended_resources_are_validated(self):
         overhead = {"cpu": "100m"}
         cluster = [
             node("a", extra={"a.b/gpu": "4", "hugepages-2Mi": "1Gi"}),
@@ -248,7 +269,7 @@ class PluginTest(VacatingCase):
             with self.subTest(spec):
                 self.assertEqual(self.place(cluster, [deployment(spec)])["verdict"], verdict)
 
-    def test_a_replacement_meets_the_classes_and_defaults_of_today(self):
+    def test_a_replacement_is_admitted_under_the_current_classes_and_limits(self):
         low = make(
             "LimitRange",
             "l",
@@ -257,12 +278,12 @@ class PluginTest(VacatingCase):
         )
         for more, spec in (low, {}), (make("RuntimeClass", "other"), {"runtimeClassName": "gone"}):
             self.assertEqual(
-                self.drain([*TWO, more, *running("web", "a", **spec)], "a")["verdict"], "no"
+                self.drain([*TWO_NODES, more, *running("web", "a", **spec)], "a")["verdict"], "no"
             )
 
 
-class UpdateTest(VacatingCase):
-    def test_immutable_fields(self):
+class UpdateTest(DrainCase):
+    def test_changes_to_immutable_fields_are_refused(self):
         def changed(obj, **fields):
             fresh = copy.deepcopy(obj)
             fresh.get("spec", fresh).update(fields)
@@ -296,21 +317,22 @@ class UpdateTest(VacatingCase):
             changed(make("StorageClass", "s", provisioner="a"), provisioner="b"),
         ]:
             with self.subTest(fresh):
-                result = self.place([*TWO, old], [fresh])
+                result = self.place([*TWO_NODES, old], [fresh])
                 self.assertEqual((result["verdict"], len(result["refused"])), ("no", 1))
                 self.assertEqual(
-                    self.place([*TWO, old], [fresh], flags=["--assume=recreated"])["verdict"], "yes"
+                    self.place([*TWO_NODES, old], [fresh], flags=["--assume=recreated"])["verdict"],
+                    "yes",
                 )
 
-    def test_a_suspended_job_may_be_told_where_to_run(self):
+    def test_a_suspended_job_may_change_its_node_selector_until_it_starts(self):
         moved = [
             workload("Job", "j", template=pod_spec(nodeSelector={"kubernetes.io/hostname": "b"}))
         ]
         for status, verdict in ({}, "yes"), ({"startTime": "2026-01-01T00:00:00Z"}, "no"):
             old = {**workload("Job", "j", suspend=True), "status": status}
-            self.assertEqual(self.place([*TWO, old], moved)["verdict"], verdict)
+            self.assertEqual(self.place([*TWO_NODES, old], moved)["verdict"], verdict)
 
-    def test_a_service_needs_its_node_port_and_its_namespace(self):
+    def test_a_service_needs_a_free_node_port_and_an_existing_namespace(self):
         first, second = (
             make(
                 "Service",
@@ -320,27 +342,27 @@ class UpdateTest(VacatingCase):
             )
             for name in "ab"
         )
-        self.assertEqual(self.place([*TWO, first], [first])["verdict"], "yes")
+        self.assertEqual(self.place([*TWO_NODES, first], [first])["verdict"], "yes")
         for cluster, proposal in ([first], [second]), ([], [first, second]):
             self.assertEqual(
-                list(refused(self.place(TWO + cluster, proposal))), ["Service default/b"]
+                list(refused(self.place(TWO_NODES + cluster, proposal))), ["Service default/b"]
             )
         lost = [make("Service", "s", "shpo"), core("Secret", "s", "shpo")]
         self.assertEqual(
-            doubts(self.place([*TWO, make("Namespace", "shop")], lost)),
+            doubts(self.place([*TWO_NODES, make("Namespace", "shop")], lost)),
             {"Service shpo/s": "namespace", "Secret shpo/s": "namespace"},
         )
 
-    def test_a_hook_is_deleted_first(self):
+    def test_a_helm_hook_is_recreated_rather_than_updated(self):
         hook = workload("Job", "j", template=pod_spec(image="app:2"))
         hook["metadata"]["annotations"] = {"helm.sh/hook": "pre-upgrade"}
-        self.assertEqual(self.place([*TWO, workload("Job", "j")], [hook])["verdict"], "yes")
+        self.assertEqual(self.place([*TWO_NODES, workload("Job", "j")], [hook])["verdict"], "yes")
 
-    def test_a_version_that_is_no_longer_served(self):
+    def test_an_api_version_that_is_no_longer_served_is_refused(self):
         budget = {**make("PodDisruptionBudget", "b"), "apiVersion": "policy/v1beta1"}
         ingress = {**core("Ingress", "i"), "apiVersion": "networking.k8s.io/v1beta1"}
         for proposed in budget, ingress:
-            done = run("place", *self.inputs(TWO, [proposed]))
+            done = run("place", *self.inputs(TWO_NODES, [proposed]))
             self.assertEqual(done.returncode, 1)
             self.assertIn("is no longer served", done.stdout)
         old = node("a")

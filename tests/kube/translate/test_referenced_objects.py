@@ -1,10 +1,10 @@
-"""Volumes, and dumps that lack what a pod refers to."""
+"""Tests pods that refer to other objects: volume binding, and dumps that lack those objects."""
 
 from support import Case, first_sentence, placed, unplaced
 from support.kube import (
     HOST,
     ZONE,
-    avoid,
+    anti_affinity,
     claim_spec,
     make,
     node,
@@ -100,7 +100,7 @@ class VolumeTest(Case):
             unplaced(self.place([*cluster, scratch]))["default/p"],
         )
 
-    def test_a_class_that_binds_at_once_in_one_zone_ties_the_pod_to_it(self):
+    def test_immediate_binding_in_one_zone_ties_the_pod_to_that_zone(self):
         west = [{"matchLabelExpressions": [{"key": ZONE, "values": ["west"]}]}]
         eager = make(
             "StorageClass", "eager", provisioner="disk.example.com", allowedTopologies=west
@@ -114,16 +114,16 @@ class VolumeTest(Case):
         )
 
 
-class GapTest(Case):
-    def cannot_tell(self, result, command):
+class MissingObjectTest(Case):
+    def assert_cannot_tell(self, result, command):
         self.assertEqual(
             (result["verdict"], result["placed"], result["unplaced"]), ("unknown", [], [])
         )
         self.assertIn(f"kubectl get {command} -o json", result["unknown"][0]["reason"])
 
-    def test_no_claims_at_all_differs_from_a_missing_claim(self):
+    def test_a_dump_with_no_claims_differs_from_one_that_lacks_this_claim(self):
         cluster = [*NODES, pod("p", volumes=uses_claims("data"))]
-        self.cannot_tell(self.place(cluster), "persistentvolumeclaims -A")
+        self.assert_cannot_tell(self.place(cluster), "persistentvolumeclaims -A")
         empty = {"kind": "PersistentVolumeClaimList", "apiVersion": "v1", "items": []}
         for flags in (
             ["-c", self.save("claims.json", [claim("other")])],
@@ -135,24 +135,26 @@ class GapTest(Case):
                 '0/2 nodes are available: persistentvolumeclaim "data" not found',
             )
 
-    def test_volumes_and_classes(self):
+    def test_missing_volumes_and_storage_classes_give_cannot_tell(self):
         bound = claim("data", volumeName="v")
         bound["metadata"]["annotations"] = {"pv.kubernetes.io/bind-completed": "yes"}
-        self.cannot_tell(
+        self.assert_cannot_tell(
             self.place([*NODES, bound, pod("p", volumes=uses_claims("data"))]), "persistentvolumes"
         )
-        self.cannot_tell(self.place(NODES, [database(3)]), "storageclasses")
+        self.assert_cannot_tell(self.place(NODES, [database(3)]), "storageclasses")
 
-    def test_nodes(self):
-        self.cannot_tell(self.place([pod("p")]), "nodes")
-        self.cannot_tell(self.place([*NODES, pod("p", nodeName="gone")]), "nodes")
+    def test_missing_nodes_give_cannot_tell(self):
+        self.assert_cannot_tell(self.place([pod("p")]), "nodes")
+        self.assert_cannot_tell(self.place([*NODES, pod("p", nodeName="gone")]), "nodes")
 
-    def test_namespaces(self):
-        by_team = avoid("db", namespaceSelector={"matchLabels": {"team": "a"}})
+    def test_missing_namespaces_give_cannot_tell_if_a_selector_needs_them(self):
+        by_team = anti_affinity("db", namespaceSelector={"matchLabels": {"team": "a"}})
         db = pod("db", labels={"app": "db"}, namespace="other", nodeName="a")
-        self.cannot_tell(self.place([*NODES, db, pod("p", affinity=by_team)]), "namespaces")
-        guard = pod("guard", affinity=by_team, nodeName="a")
-        self.cannot_tell(self.place([*NODES, guard, pod("p", labels={"app": "db"})]), "namespaces")
+        self.assert_cannot_tell(self.place([*NODES, db, pod("p", affinity=by_team)]), "namespaces")
+        repelling_pod = pod("guard", affinity=by_team, nodeName="a")
+        self.assert_cannot_tell(
+            self.place([*NODES, repelling_pod, pod("p", labels={"app": "db"})]), "namespaces"
+        )
         namespaces = [
             make("Namespace", "other", labels={"team": "a"}),
             make("Namespace", "default"),
@@ -161,7 +163,7 @@ class GapTest(Case):
             placed(self.place([*NODES, *namespaces, db, pod("p", affinity=by_team)])),
             {"default/p": "b"},
         )
-        by_name = avoid(
+        by_name = anti_affinity(
             "db", namespaceSelector={"matchLabels": {"kubernetes.io/metadata.name": "other"}}
         )
         self.assertEqual(self.place([*NODES, db, pod("p", affinity=by_name)])["verdict"], "yes")

@@ -1,10 +1,10 @@
-"""The fixes that `why` proposes for pods, and `why` with no task named."""
+"""Tests the fixes that `why` proposes for pods, and `why` with no pod named."""
 
 from support import Case, answer, batch, run
 from support.kube import (
     REQUIRED,
+    anti_affinity,
     apply_patch,
-    avoid,
     budget,
     make,
     node,
@@ -15,7 +15,7 @@ from support.kube import (
     running,
     workload,
     zone_spread,
-    zoned,
+    zoned_nodes,
 )
 
 TAINT = {"key": "gpu", "value": "a", "effect": "NoSchedule"}
@@ -58,7 +58,7 @@ class FixTest(Case):
         )
         self.assertNotIn("Move", str(summaries(self.why("web", cluster + [budget("low", 0)]))))
 
-    def test_a_patch_mends_the_proposal(self):
+    def test_the_patch_of_a_fix_makes_the_proposal_fit(self):
         both = [{"key": key, "operator": "Exists"} for key in ("kubernetes.io/hostname", "x/y")]
         affinity = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [{"matchExpressions": both}]}}}
         sidecar = {"name": "proxy", "image": "p", "resources": {"limits": {"memory": "1Gi"}}}
@@ -68,7 +68,7 @@ class FixTest(Case):
             (pod_spec(nodeSelector={"a/b~": "c"}), "Drop a/b~=c from its nodeSelector"),
             (pod_spec(affinity=affinity), "Drop the requirement on x/y from its node affinity"),
             (
-                pod_spec(affinity=avoid("old")),
+                pod_spec(affinity=anti_affinity("old")),
                 "Drop its required podAntiAffinity over kubernetes.io/hostname",
             ),
             (
@@ -83,7 +83,7 @@ class FixTest(Case):
                 "Drop disk=tape from its nodeSelector. Also: Request 3 cpu, not 9",
             ),
         ):
-            cluster, proposal = zoned("a") + running("old", "a"), workload(
+            cluster, proposal = zoned_nodes("a") + running("old", "a"), workload(
                 "Deployment", "web", 1, template
             )
             fix = self.why("web", cluster, [proposal])["fixes"][0]
@@ -93,7 +93,7 @@ class FixTest(Case):
             self.assertEqual(self.place(cluster, [proposal])["verdict"], "yes")
 
     def test_a_fix_changes_only_what_the_template_states(self):
-        """Admission has put a sidecar first, and has added a selector."""
+        """Admission has added a node selector, and a sidecar as the first container."""
         deployment = workload("Deployment", "web", 1, pod_spec("3900m"))
         sidecar = {"name": "proxy", "image": "p", "resources": {"requests": {"cpu": "3"}}}
         (task,) = pending("web", 1, "3900m", nodeSelector={"mesh": "on"})
@@ -110,7 +110,7 @@ class FixTest(Case):
         template = pod_spec("3")
         template["containers"].append({**pod_spec("2500m")["containers"][0], "name": "cache"})
         proposal = workload("Deployment", "web", 1, template)
-        fix = self.why("web", zoned("a"), [proposal])["fixes"][0]
+        fix = self.why("web", zoned_nodes("a"), [proposal])["fixes"][0]
         self.assertEqual(
             fix["summary"],
             "Request 2 cpu for the container app, not 3, and for the container cache, not 2500m",
@@ -121,25 +121,29 @@ class FixTest(Case):
 
     def test_a_request_that_comes_from_a_default_is_added_to_the_manifest(self):
         limits = [{"type": "Container", "defaultRequest": {"cpu": "5"}}]
-        cluster = zoned("a") + [make("LimitRange", "usual", "default", spec={"limits": limits})]
+        cluster = zoned_nodes("a") + [
+            make("LimitRange", "usual", "default", spec={"limits": limits})
+        ]
         proposal = workload("Deployment", "web", 1, {"containers": [{"name": "app", "image": "a"}]})
         fix = self.why("web", cluster, [proposal])["fixes"][0]
         self.assertEqual(fix["summary"], "Request 4 cpu, not the default of 5")
         apply_patch(proposal, fix["changes"][0]["patch"])
         self.assertEqual(self.place(cluster, [proposal])["verdict"], "yes")
 
-    def test_a_fix_serves_every_replica_and_harms_no_other_pod(self):
-        cluster = zoned("a", "b") + running("old", "a", "b", cpu="2") + pending("web", 3, "3")
+    def test_a_fix_places_every_replica_and_displaces_no_other_pod(self):
+        cluster = zoned_nodes("a", "b") + running("old", "a", "b", cpu="2") + pending("web", 3, "3")
         self.assertEqual(summaries(self.why("web", cluster))[0], "Request 1 cpu, not 3")
-        cluster = zoned("a") + [pod("first", "5"), pod("second", "3")]
+        cluster = zoned_nodes("a") + [pod("first", "5"), pod("second", "3")]
         self.assertEqual(summaries(self.why("first", cluster))[-1], "Request 1 cpu, not 5")
 
-    def test_a_preemption_that_strands_its_victim_is_no_answer(self):
-        cluster = zoned("a") + running("low", "a", cpu="2") + pending("web", 1, "3", priority=9)
+    def test_a_preemption_whose_victim_has_no_new_node_is_not_a_fix(self):
+        cluster = (
+            zoned_nodes("a") + running("low", "a", cpu="2") + pending("web", 1, "3", priority=9)
+        )
         self.assertEqual(summaries(self.why("web", cluster))[0], "Request 2 cpu, not 3")
 
     def test_a_queues_limit_is_raised_just_enough(self):
-        cluster = zoned("a", "b") + [batch.queue("q", capability={"cpu": "2"})]
+        cluster = zoned_nodes("a", "b") + [batch.queue("q", capability={"cpu": "2"})]
         fix = self.why("mpi-0", cluster + batch.job_in("q", "mpi", 3, least=3))["fixes"][0]
         self.assertEqual(fix["summary"], "Raise the limit of queue q to 3 cpu, from 2")
         self.assertEqual(len(fix["placed"]), 3)
@@ -148,19 +152,19 @@ class FixTest(Case):
             self.place(cluster + batch.job_in("q", "mpi", 3, least=3))["verdict"], "yes"
         )
 
-    def test_a_pod_too_large_for_every_node_gets_a_larger_kind(self):
-        found = summaries(self.why("huge", zoned("a") + [pod("huge", "9")]))
+    def test_a_pod_too_large_for_every_node_gets_a_larger_node_type(self):
+        found = summaries(self.why("huge", zoned_nodes("a") + [pod("huge", "9")]))
         self.assertEqual(found[-1], "Add 1 node like a but with 16 cpu, in zone-a")
 
-    def test_none_found_is_not_impossible(self):
+    def test_finding_no_fix_does_not_claim_that_none_exists(self):
         task = pod("db", volumes=[{"name": "d", "persistentVolumeClaim": {"claimName": "gone"}}])
         cluster = [node("a"), task, make("PersistentVolumeClaim", "other", "default", spec={})]
         self.assertEqual(self.why("db", cluster)["fixes"], [])
         self.assertIn("there may still be one", run("why", "db", *self.inputs(cluster)).stdout)
         self.assertEqual(self.why("fits", [node("a"), pod("fits")])["fixes"], [])
 
-    def test_with_no_task_all_that_is_pending_is_grouped_by_cause(self):
-        cluster = zoned("a") + pending("big", 2, "5") + [pod("huge", "9"), pod("fits")]
+    def test_with_no_pod_named_pending_pods_are_grouped_by_cause(self):
+        cluster = zoned_nodes("a") + pending("big", 2, "5") + [pod("huge", "9"), pod("fits")]
         result = answer("why", *self.inputs(cluster + [pod("odd", nodeSelector={"x": "y"})]))
         causes = [(entry["cause"], len(entry["tasks"])) for entry in result["causes"]]
         selector = "node(s) didn't match Pod's node affinity/selector"
@@ -168,5 +172,6 @@ class FixTest(Case):
             (result["verdict"], causes), ("no", [("Insufficient cpu", 3), (selector, 1)])
         )
         self.assertEqual(
-            run("why", *self.inputs(zoned("a"))).stdout.split(".")[0], "Yes: nothing is pending"
+            run("why", *self.inputs(zoned_nodes("a"))).stdout.split(".")[0],
+            "Yes: nothing is pending",
         )

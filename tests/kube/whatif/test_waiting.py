@@ -1,6 +1,7 @@
-"""What controllers and drains wait for: pods that are unready or never end, and disks."""
+"""Tests what controllers and drains wait for: unready pods, pods that never terminate, and disks.
+"""
 
-from support import VacatingCase, answer, doubts, placed, reasons, unplaced
+from support import DrainCase, answer, doubts, placed, unplaced, warning_kinds
 from support.kube import (
     ZONE,
     budget,
@@ -18,10 +19,10 @@ from support.kube import (
     volume_in,
     with_metadata,
     workload,
-    zoned,
+    zoned_nodes,
 )
 
-TWO = zoned("a", "b")
+TWO_NODES = zoned_nodes("a", "b")
 DATA = uses_claims("data")
 
 
@@ -37,8 +38,9 @@ def unready(obj, phase="Running", reason=None):
     }
 
 
-def dead(name):
-    made = zoned(name)[0]
+def dead_node(name):
+    """Returns a node that is unreachable."""
+    made = zoned_nodes(name)[0]
     made["status"]["conditions"] = [{"type": "Ready", "status": "Unknown"}]
     made["spec"]["taints"] = [{"key": "node.kubernetes.io/unreachable", "effect": "NoSchedule"}]
     return made
@@ -48,7 +50,8 @@ def database(replicas=3, image="app:1", **spec):
     return workload("StatefulSet", "db", replicas, pod_spec(image=image), **spec)
 
 
-def members(*nodes):
+def database_pods(*nodes):
+    """Returns the pods of the StatefulSet db, one on each node."""
     return [
         pod(f"db-{i}", labels={"app": "db"}, owner=("StatefulSet", "db"), nodeName=n)
         for i, n in enumerate(nodes)
@@ -56,7 +59,7 @@ def members(*nodes):
 
 
 def deployed(spec, *nodes, **more):
-    """A Deployment that runs, with its ReplicaSet and a pod on each node."""
+    """Returns a running Deployment, its ReplicaSet, and a pod on each node."""
     top = deployment(spec, replicas=len(nodes), **more)
     middle = {**top, "kind": "ReplicaSet", "metadata": {"name": "web-1", "namespace": "default"}}
     middle["spec"] = {key: top["spec"][key] for key in ("replicas", "selector", "template")}
@@ -72,12 +75,13 @@ def deployed(spec, *nodes, **more):
 
 
 def disk(modes=("ReadWriteOnce",)):
+    """Returns a CSI volume in zone-a, and its claim."""
     volume, claim = volume_in("zone-a")
     volume["spec"].update(csi={"driver": "disk", "volumeHandle": "1"}, accessModes=list(modes))
     return [volume, claim]
 
 
-class RolloutTest(VacatingCase):
+class RolloutTest(DrainCase):
     def test_a_change_of_replicas_scales_the_old_replica_set_first(self):
         cluster = [node("a"), *deployed(pod_spec("2"), "a")]
         strategy = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
@@ -87,7 +91,7 @@ class RolloutTest(VacatingCase):
             self.place(cluster, [deployment(pod_spec("500m"), strategy=strategy)])["verdict"], "yes"
         )
 
-    def test_a_new_pod_may_preempt_while_the_old_one_still_ends(self):
+    def test_a_new_pod_may_preempt_while_the_old_one_is_terminating(self):
         spec = pod_spec("2", priorityClassName="p9", priority=9)
         strategy = {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}
         cluster = [
@@ -102,8 +106,14 @@ class RolloutTest(VacatingCase):
         self.assertEqual((result["verdict"], result["order_dependent"]), ("unknown", True))
 
     def test_an_ordered_stateful_set_waits_behind_an_unready_pod(self):
-        pods = members("a", "b", "a")
-        crashing = [*TWO, database(), pods[0], pods[1], unready(pods[2], reason="CrashLoopBackOff")]
+        pods = database_pods("a", "b", "a")
+        crashing = [
+            *TWO_NODES,
+            database(),
+            pods[0],
+            pods[1],
+            unready(pods[2], reason="CrashLoopBackOff"),
+        ]
         for proposal in database(image="app:2"), database(4):
             result = self.place(crashing, [proposal])
             self.assertEqual(result["verdict"], "no")
@@ -113,29 +123,31 @@ class RolloutTest(VacatingCase):
             )
         self.assertEqual(self.place(crashing, [database()])["verdict"], "yes")
         self.assertEqual(
-            self.place([*TWO, database(), unready(pods[0]), *pods[1:]], [database(2)])["verdict"],
+            self.place([*TWO_NODES, database(), unready(pods[0]), *pods[1:]], [database(2)])[
+                "verdict"
+            ],
             "no",
         )
         starting = [*crashing[:-1], unready(pods[2], "Pending", "ContainerCreating")]
         self.assertEqual(doubts(self.place(starting, [database(4)])), {"Pod default/db-2": "ready"})
 
-    def test_a_parallel_one_replaces_it(self):
-        pods, parallel = members("a", "b"), {"podManagementPolicy": "Parallel"}
-        cluster = [*TWO, database(2, **parallel), pods[0], unready(pods[1])]
+    def test_a_parallel_stateful_set_replaces_an_unready_pod(self):
+        pods, parallel = database_pods("a", "b"), {"podManagementPolicy": "Parallel"}
+        cluster = [*TWO_NODES, database(2, **parallel), pods[0], unready(pods[1])]
         self.assertEqual(self.place(cluster, [database(2, "app:2", **parallel)])["verdict"], "yes")
 
     def test_only_higher_ordinals_wait_in_a_drain(self):
-        pods = members("a", "b", "c")
-        cluster = [*zoned("a", "b", "c"), database(), pods[0], unready(pods[1]), pods[2]]
+        pods = database_pods("a", "b", "c")
+        cluster = [*zoned_nodes("a", "b", "c"), database(), pods[0], unready(pods[1]), pods[2]]
         self.assertEqual(self.drain(cluster, "a")["verdict"], "yes")
         self.assertIn("waits for default/db-1", unplaced(self.drain(cluster, "c"))["default/db-2"])
         self.assertEqual(answer("headroom", "db", *self.inputs(cluster))["verdict"], "no")
 
-    def test_a_pod_on_a_dead_node_holds_up_what_must_replace_it(self):
-        nodes, recreate = [dead("a"), *zoned("b")], {"strategy": {"type": "Recreate"}}
+    def test_a_pod_on_a_dead_node_blocks_a_rollout_that_must_wait_for_it(self):
+        nodes, recreate = [dead_node("a"), *zoned_nodes("b")], {"strategy": {"type": "Recreate"}}
         for cluster, proposal, verdict in [
-            ([database(1), *members("a")], database(1, "app:2"), "no"),
-            ([database(2), *members("b", "a")], database(1), "no"),
+            ([database(1), *database_pods("a")], database(1, "app:2"), "no"),
+            ([database(2), *database_pods("b", "a")], database(1), "no"),
             (deployed(pod_spec(), "a"), deployment(pod_spec("2"), **recreate), "no"),
             (deployed(pod_spec(), "a"), deployment(pod_spec("2")), "yes"),
         ]:
@@ -144,13 +156,15 @@ class RolloutTest(VacatingCase):
     def test_a_daemon_that_tolerates_a_dead_node_does_not_start_there(self):
         for tolerations, verdict in ([], "yes"), ([{"operator": "Exists"}], "no"):
             daemon = workload("DaemonSet", "d", template=pod_spec(tolerations=tolerations))
-            self.assertEqual(self.place([dead("a"), *zoned("b")], [daemon])["verdict"], verdict)
+            self.assertEqual(
+                self.place([dead_node("a"), *zoned_nodes("b")], [daemon])["verdict"], verdict
+            )
 
 
-class LossTest(VacatingCase):
-    def test_a_pod_that_is_terminating_leaves_its_quota(self):
+class LossTest(DrainCase):
+    def test_a_terminating_pod_stops_counting_against_its_quota(self):
         ending = with_metadata(running("old", "c")[0], deletionTimestamp="2026-01-01T00:00:00Z")
-        cluster = [*TWO, dead("c"), ending, *running("web", "a")]
+        cluster = [*TWO_NODES, dead_node("c"), ending, *running("web", "a")]
         for name, used, verdict in (
             ("pods", "1", "yes"),
             ("pods", "2", "yes"),
@@ -159,10 +173,10 @@ class LossTest(VacatingCase):
             result = self.lose([*cluster, quota({name: "1"}, {name: used})], "a", "--deleted")
             self.assertEqual(result["verdict"], verdict)
 
-    def test_what_a_dead_node_never_gives_up(self):
+    def test_some_pods_on_a_dead_node_are_replaced_only_if_it_is_deleted(self):
         task = pod("j-0", owner=("Job", "j"), nodeName="a")
-        for cluster, concern in [
-            (members("a"), "needs_force"),
+        for cluster, warning in [
+            (database_pods("a"), "needs_force"),
             ([task, workload("Job", "j", podReplacementPolicy="Failed")], "needs_force"),
             ([task, workload("Job", "j", podFailurePolicy={"rules": []})], "needs_force"),
             (
@@ -170,11 +184,13 @@ class LossTest(VacatingCase):
                 "not_replaced",
             ),
         ]:
-            with self.subTest(concern):
-                case = self.lose(TWO + cluster, "a")["cases"][0]
-                self.assertEqual((case["verdict"], list(reasons(case).values())), ("no", [concern]))
-                self.assertEqual(self.lose(TWO + cluster, "a", "--deleted")["verdict"], "yes")
-        self.assertEqual(self.lose([*TWO, task, workload("Job", "j")], "a")["verdict"], "yes")
+            with self.subTest(warning):
+                case = self.lose(TWO_NODES + cluster, "a")["cases"][0]
+                self.assertEqual(
+                    (case["verdict"], list(warning_kinds(case).values())), ("no", [warning])
+                )
+                self.assertEqual(self.lose(TWO_NODES + cluster, "a", "--deleted")["verdict"], "yes")
+        self.assertEqual(self.lose([*TWO_NODES, task, workload("Job", "j")], "a")["verdict"], "yes")
 
     def test_a_job_counts_every_pod_that_it_loses(self):
         tasks = [pod(f"j-{i}", owner=("Job", "j"), nodeName="a") for i in range(2)]
@@ -187,7 +203,7 @@ class LossTest(VacatingCase):
             ({"podFailurePolicy": ignores}, 1, "yes"),
         ):
             job = {**workload("Job", "j", backoffLimit=2, **spec), "status": {"failed": failed}}
-            self.assertEqual(self.drain([*TWO, job, *tasks], "a")["verdict"], verdict)
+            self.assertEqual(self.drain([*TWO_NODES, job, *tasks], "a")["verdict"], verdict)
 
     def test_a_replica_of_a_leader_worker_set_is_a_group(self):
         group = {"size": 3, "workerTemplate": {"spec": pod_spec("4")}}
@@ -203,17 +219,21 @@ class LossTest(VacatingCase):
             self.assertEqual((row["replicas"], row["more"]), (1, more))
 
 
-class DrainTest(VacatingCase):
-    def test_what_hangs_it(self):
+class DrainTest(DrainCase):
+    def test_a_dead_kubelet_or_a_stuck_finalizer_hangs_a_drain(self):
         web = running("web", "a")[0]
         held = with_metadata(
             web, deletionTimestamp="2026-01-01T00:00:00Z", finalizers=["a.b/flush"]
         )
         for cluster, now, words in [
-            ([dead("a"), *zoned("b"), web], "2026-01-01T00:00:00Z", "kubelet of a does not answer"),
-            ([*TWO, held], "2026-01-02T00:00:00Z", "finalizer a.b/flush"),
             (
-                [*TWO, {**held, "status": {"phase": "Failed"}}],
+                [dead_node("a"), *zoned_nodes("b"), web],
+                "2026-01-01T00:00:00Z",
+                "kubelet of a does not answer",
+            ),
+            ([*TWO_NODES, held], "2026-01-02T00:00:00Z", "finalizer a.b/flush"),
+            (
+                [*TWO_NODES, {**held, "status": {"phase": "Failed"}}],
                 "2026-01-02T00:00:00Z",
                 "finalizer a.b/flush",
             ),
@@ -222,28 +242,28 @@ class DrainTest(VacatingCase):
             self.assertEqual(result["verdict"], "no")
             self.assertIn(words, result["vetoed"][0]["message"])
         self.assertEqual(
-            self.drain([*TWO, held], "a", "--now=2026-01-01T00:00:05Z")["verdict"], "unknown"
+            self.drain([*TWO_NODES, held], "a", "--now=2026-01-01T00:00:05Z")["verdict"], "unknown"
         )
 
     def test_a_pod_with_no_controller_needs_force(self):
-        cluster = [*TWO, pod("db", nodeName="a")]
+        cluster = [*TWO_NODES, pod("db", nodeName="a")]
         self.assertIn("--force", self.drain(cluster, "a")["vetoed"][0]["message"])
         self.assertEqual(self.drain(cluster, "a", "--force")["verdict"], "yes")
 
-    def test_a_budget_may_gain_from_the_replacement_of_an_unready_pod(self):
+    def test_replacing_an_unready_pod_may_let_a_pdb_allow_the_drain(self):
         crashing, healthy = running("web", "a", "a")
-        cluster = [*TWO, unready(crashing), healthy, budget("web", minAvailable=1)]
+        cluster = [*TWO_NODES, unready(crashing), healthy, budget("web", minAvailable=1)]
         self.assertEqual(
             doubts(self.drain(cluster, "a")), {"PodDisruptionBudget default/web": "ready"}
         )
         self.assertEqual(self.drain(cluster, "a", "--assume=ready")["verdict"], "yes")
 
-    def test_budgets_that_allow_nothing(self):
+    def test_stale_pdbs_and_some_pdbs_over_jobs_allow_no_eviction(self):
         never_seen = with_metadata(budget("web", 1, minAvailable=0), generation=1)
-        result = self.drain([*TWO, *running("web", "a", "b"), never_seen], "a")
+        result = self.drain([*TWO_NODES, *running("web", "a", "b"), never_seen], "a")
         self.assertIn("has not brought its status up to date", result["vetoed"][0]["message"])
         cluster = [
-            *TWO,
+            *TWO_NODES,
             *(pod(f"j-{n}", labels={"app": "j"}, owner=("Job", "j"), nodeName=n) for n in "ab"),
         ]
         for spec, verdict in (
@@ -256,9 +276,9 @@ class DrainTest(VacatingCase):
             )
 
 
-class DiskTest(VacatingCase):
-    def test_a_rollout_cannot_take_the_disk_to_another_node_while_the_old_pod_has_it(self):
-        cluster = [*zoned("a", "a2"), *deployed(pod_spec("3", volumes=DATA), "a")]
+class DiskTest(DrainCase):
+    def test_a_rollout_cannot_move_a_disk_that_the_old_pod_has_attached(self):
+        cluster = [*zoned_nodes("a", "a2"), *deployed(pod_spec("3", volumes=DATA), "a")]
         fresh = pod_spec("3", "app:2", volumes=DATA)
         result = self.place(cluster + disk(), [deployment(fresh)])
         self.assertIn(
@@ -275,8 +295,8 @@ class DiskTest(VacatingCase):
                 self.place(cluster + more, [deployment(fresh, strategy=strategy)])["verdict"], "yes"
             )
 
-    def test_a_dead_node_keeps_it(self):
-        cluster = [*zoned("a", "a2"), *disk(), *running("web", "a", volumes=DATA)]
+    def test_a_dead_node_keeps_its_disk_attached(self):
+        cluster = [*zoned_nodes("a", "a2"), *disk(), *running("web", "a", volumes=DATA)]
         self.assertIn(
             "stays Terminating", unplaced(self.lose(cluster, "a")["cases"][0])["default/web-1-0"]
         )
@@ -285,16 +305,16 @@ class DiskTest(VacatingCase):
         cluster[3]["spec"]["accessModes"] = cluster[2]["spec"]["accessModes"] = ["ReadWriteOncePod"]
         self.assertEqual(self.lose(cluster, "a")["verdict"], "no")
 
-    def test_a_node_needs_the_driver(self):
-        cluster = [*zoned("a", "a2"), *disk(), *running("web", "a", volumes=DATA)]
+    def test_a_node_needs_the_csi_driver_of_the_disk(self):
+        cluster = [*zoned_nodes("a", "a2"), *disk(), *running("web", "a", volumes=DATA)]
         cluster.append(make("CSINode", "a", spec={"drivers": [{"name": "disk"}]}))
         for drivers, verdict in ([], "no"), ([{"name": "disk"}], "yes"):
             other = make("CSINode", "a2", spec={"drivers": drivers})
             self.assertEqual(self.drain([*cluster, other], "a")["verdict"], verdict)
 
-    def test_why_lists_a_bound_pod_that_cannot_get_it(self):
+    def test_why_lists_a_bound_pod_that_cannot_attach_its_disk(self):
         holder, waiter = running("web", "a", "a2", volumes=DATA)
-        cluster = [*zoned("a", "a2"), *disk(), holder, unready(waiter, "Pending")]
+        cluster = [*zoned_nodes("a", "a2"), *disk(), holder, unready(waiter, "Pending")]
         self.assertEqual(
             answer("why", *self.inputs(cluster))["causes"][0]["tasks"], ["default/web-1-1"]
         )
@@ -302,21 +322,24 @@ class DiskTest(VacatingCase):
             doubts(self.drain(cluster, "a")), {"PersistentVolumeClaim default/data": "volumes"}
         )
 
-    def test_pods_that_share_it_must_stay_together(self):
+    def test_pods_that_share_a_disk_must_stay_on_one_node(self):
         sharers = [*disk(), *running("web", "a", "a", cpu="2", volumes=DATA)]
-        self.assertEqual(self.drain(zoned("a", "a2") + sharers, "a")["verdict"], "yes")
+        self.assertEqual(self.drain(zoned_nodes("a", "a2") + sharers, "a")["verdict"], "yes")
         self.assertEqual(
-            self.drain(zoned("a") + zoned("a2", "a3", cpu="3") + sharers, "a")["verdict"], "no"
+            self.drain(zoned_nodes("a") + zoned_nodes("a2", "a3", cpu="3") + sharers, "a")[
+                "verdict"
+            ],
+            "no",
         )
 
-    def test_a_tie_that_may_part_them_is_a_doubt_on_a_large_cluster_too(self):
-        nodes = zoned(*(f"a{i:02}" for i in range(40)))
+    def test_a_tie_that_may_separate_such_pods_is_a_doubt_on_a_large_cluster(self):
+        nodes = zoned_nodes(*(f"a{i:02}" for i in range(40)))
         others = running("other", *(f"a{i:02}" for i in range(1, 40)))
         cluster = [*nodes, *disk(), *others, *running("web", "a00", volumes=DATA)]
         result = self.place(cluster, [pod("backup", volumes=DATA)])
         self.assertEqual((result["verdict"], result["order_dependent"]), ("unknown", True))
 
-    def test_a_class_that_binds_at_once_may_pick_any_zone(self):
+    def test_immediate_binding_may_pick_any_zone(self):
         def proposal(**spec):
             claims = [{"metadata": {"name": "data"}, "spec": claim_spec(storageClassName="eager")}]
             return [workload("StatefulSet", "db", 1, pod_spec(**spec), volumeClaimTemplates=claims)]
@@ -324,7 +347,7 @@ class DiskTest(VacatingCase):
         def eager(*zones):
             terms = [{"matchLabelExpressions": [{"key": ZONE, "values": zones}]}] if zones else []
             return [
-                *TWO,
+                *TWO_NODES,
                 make("StorageClass", "eager", provisioner="disk", allowedTopologies=terms),
             ]
 
@@ -340,10 +363,10 @@ class DiskTest(VacatingCase):
         )
         self.assertEqual(self.place([*eager(), anywhere], pinned)["verdict"], "yes")
 
-    def test_the_cause_is_what_must_change(self):
+    def test_the_reported_cause_is_the_volume_that_limits_the_nodes(self):
         cluster = [
-            *zoned("a"),
-            *zoned("b", "b2", cpu="500m"),
+            *zoned_nodes("a"),
+            *zoned_nodes("b", "b2", cpu="500m"),
             *disk(),
             *running("web", "a", volumes=DATA),
         ]
@@ -353,12 +376,12 @@ class DiskTest(VacatingCase):
         self.assertIn("the volume of default/data", row["cause"])
 
 
-class NeverCreatedTest(VacatingCase):
+class MissingReplicaTest(DrainCase):
     def test_why_explains_a_workload_that_is_short_of_pods(self):
         cluster = deployed(pod_spec(), "a", "a", "b")[:-1]
         for hard, words in ("2", "exceeded quota: q"), ("2500m", "exceeded quota: q"), ("3", None):
             with self.subTest(hard):
-                held = [*TWO, *cluster, quota({"requests.cpu": hard})]
+                held = [*TWO_NODES, *cluster, quota({"requests.cpu": hard})]
                 result = self.why("web", held)
                 self.assertEqual(result["verdict"], "no" if words else "yes")
                 self.assertIn(words or "", result["message"])
@@ -367,10 +390,10 @@ class NeverCreatedTest(VacatingCase):
                 self.assertEqual(self.place(held)["verdict"], "yes")
 
     def test_a_quota_with_room_for_some_is_still_the_cause(self):
-        cluster = [*TWO, *deployed(pod_spec(), "a", "a", "b")[:-2], quota({"pods": "2"})]
+        cluster = [*TWO_NODES, *deployed(pod_spec(), "a", "a", "b")[:-2], quota({"pods": "2"})]
         self.assertIn("exceeded quota", self.why("deploy/web", cluster)["message"])
 
-    def test_its_controller_tells_what_is_not_modelled(self):
+    def test_the_failure_condition_of_a_controller_is_reported(self):
         cluster = deployed(pod_spec(), "a", "b")[:-1]
         failure = {
             "type": "ReplicaFailure",
@@ -378,14 +401,14 @@ class NeverCreatedTest(VacatingCase):
             "message": "denied by policy",
         }
         cluster[1]["status"] = {"conditions": [failure]}
-        self.assertIn("denied by policy", self.why("web", TWO + cluster)["message"])
-        self.assertIn("denied by policy", str(self.drain(TWO + cluster, "a")["unknown"]))
+        self.assertIn("denied by policy", self.why("web", TWO_NODES + cluster)["message"])
+        self.assertIn("denied by policy", str(self.drain(TWO_NODES + cluster, "a")["unknown"]))
 
-    def test_it_may_take_the_quota_that_a_drain_frees(self):
-        cluster = [*TWO, *deployed(pod_spec(), "b", "b")[:-1], *running("api", "a")]
+    def test_a_missing_replica_may_take_the_quota_that_a_drain_frees(self):
+        cluster = [*TWO_NODES, *deployed(pod_spec(), "b", "b")[:-1], *running("api", "a")]
         for hard, verdict in ("2", "unknown"), ("3", "yes"):
             self.assertEqual(self.drain([*cluster, quota({"pods": hard})], "a")["verdict"], verdict)
 
     def test_a_stateful_set_names_the_pod_that_it_waits_for(self):
-        cluster = [*TWO, database(), unready(members("a")[0])]
+        cluster = [*TWO_NODES, database(), unready(database_pods("a")[0])]
         self.assertIn("waits for default/db-0", self.why("db", cluster)["message"])

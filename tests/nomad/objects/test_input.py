@@ -1,4 +1,5 @@
-"""The forms in which Nomad prints a cluster, whole and in part, and input that is wrong."""
+"""Tests reading Nomad's objects in each form that Nomad prints, complete or partial, and bad input.
+"""
 
 import gzip
 import io
@@ -11,7 +12,7 @@ from support.kube import pod
 from support.nomad import DATA, group, job, node, rule
 
 SNAPSHOT = DATA / "snapshot-state.json.gz"
-EMPTY = "--assume", "unlisted"
+ASSUME_UNLISTED = "--assume", "unlisted"
 NO_NOMAD = {"PATH": "/nonexistent"}
 
 
@@ -27,8 +28,8 @@ def proposal(name):
     return ["-f", DATA / "jobs" / f"{name}.json"]
 
 
-class Forms(nomad.Case):
-    def test_lists_and_a_snapshot_show_the_same_fill(self):
+class FormsTest(nomad.Case):
+    def test_lists_and_a_snapshot_show_the_same_usage(self):
         whole = support.answer("top", "-c", SNAPSHOT)["nodes"]
         for parts in (
             ["nodes", "allocations-list"],
@@ -38,23 +39,27 @@ class Forms(nomad.Case):
             self.assertEqual(support.answer("top", *flags_for(*parts))["nodes"], whole)
 
     def test_one_node_from_the_cli_is_enough_for_its_job(self):
-        result = support.answer("place", *flags_for("node-status-n4"), *proposal("train"), *EMPTY)
+        result = support.answer(
+            "place", *flags_for("node-status-n4"), *proposal("train"), *ASSUME_UNLISTED
+        )
         self.assertEqual(
             (result["verdict"], support.placed(result)), ("yes", {"default/train.trainer[0]": "n4"})
         )
 
-    def test_a_list_without_attributes_cannot_tell_if_a_rule_needs_them(self):
-        result = support.answer("place", *flags_for("nodes-list"), *proposal("web"), *EMPTY)
+    def test_a_list_without_attributes_gives_cannot_tell_if_a_constraint_needs_them(self):
+        result = support.answer(
+            "place", *flags_for("nodes-list"), *proposal("web"), *ASSUME_UNLISTED
+        )
         self.assertEqual(result["verdict"], "unknown")
         self.assertIn("${attr.kernel.name}", result["unknown"][0]["reason"])
         self.assertEqual(
-            support.answer("place", *flags_for("nodes-list"), *proposal("train"), *EMPTY)[
+            support.answer("place", *flags_for("nodes-list"), *proposal("train"), *ASSUME_UNLISTED)[
                 "verdict"
             ],
             "yes",
         )
 
-    def test_lists_without_resources_cannot_tell(self):
+    def test_lists_without_resources_give_cannot_tell(self):
         allocations = json.loads(gzip.decompress((DATA / "allocations-list.json.gz").read_bytes()))
         bare = self.save(
             "bare.json", json.dumps([{**a, "AllocatedResources": None} for a in allocations])
@@ -69,7 +74,7 @@ class Forms(nomad.Case):
             )
             self.assertEqual(support.run("top", *state).returncode, 3)
 
-    def test_what_lists_leave_out_is_said(self):
+    def test_what_lists_leave_out_is_reported(self):
         flags = flags_for("nodes", "allocations-list", "jobs-list")
         self.assertEqual(
             [row["object"] for row in support.answer("place", *flags)["unknown"]],
@@ -97,14 +102,14 @@ class Forms(nomad.Case):
             len(support.answer("place", *flags, *flags_for("jobs-list"))["evicted"]), 3
         )
 
-    def test_a_job_as_submitted_is_the_one_that_is_stored(self):
+    def test_a_submitted_job_equals_its_stored_form(self):
         for state in ["-c", SNAPSHOT], flags_for("nodes", "allocations-list", "job-inspect-web"):
             result = support.answer("place", *state, *proposal("web"))
             self.assertEqual(
                 [result[key] for key in ("verdict", "placed", "stopped")], ["yes", [], []]
             )
 
-    def test_files_as_people_save_them(self):
+    def test_files_saved_on_windows_are_read(self):
         text = json.dumps(json.loads(gzip.decompress(SNAPSHOT.read_bytes())), indent=2)
         expected = support.answer("place", "-c", SNAPSHOT, *proposal("urgent"))
         for content in (
@@ -116,7 +121,7 @@ class Forms(nomad.Case):
                 support.answer("place", "-c", "-", *proposal("urgent"), stdin=content), expected
             )
 
-    def test_a_job_bare_in_lower_case_or_in_a_namespace(self):
+    def test_a_job_may_be_unwrapped_in_lower_case_or_get_its_namespace_from_a_flag(self):
         lower = {
             "job": {
                 "id": "j",
@@ -129,14 +134,14 @@ class Forms(nomad.Case):
             )
             self.assertEqual(list(support.placed(result)), ["shop/j.web[0]"])
 
-    def test_an_empty_list_of_allocations(self):
+    def test_an_empty_list_of_allocations_is_not_an_assumption(self):
         result = support.answer(
             "place", *flags_for("nodes"), "-c", self.save("a.json", "[]"), *proposal("train")
         )
         self.assertEqual(result["verdict"], "yes")
         self.assertFalse([line for line in result["assumed"] if "empty" in line])
 
-    def test_config_outranks_the_one_in_the_cluster(self):
+    def test_the_config_flag_overrides_the_clusters_configuration(self):
         flags = self.inputs([node("a"), node("big", memory=64000)], job("j"))
         spreading = self.save("spread.json", nomad.config("spread"))
         for more, best in ([], "a"), (["--config", spreading], "big"):
@@ -160,7 +165,7 @@ class Forms(nomad.Case):
                 self.assertNotIn("hunter", done.stdout + done.stderr)
 
 
-class Conversions(nomad.Case):
+class ConversionTest(nomad.Case):
     def binary_snapshot(self):
         packed = io.BytesIO()
         with tarfile.open(fileobj=packed, mode="w:gz") as archive:
@@ -177,7 +182,7 @@ class Conversions(nomad.Case):
             done.stderr, "nomad operator snapshot state '.*my state.snap' > state.json"
         )
 
-    def test_a_name_never_reaches_a_shell_or_nomad(self):
+    def test_a_file_name_is_never_passed_to_a_shell_or_to_nomad(self):
         fake = self.save(
             "bin/nomad",
             f'#!/bin/sh\necho "$@" > {self.folder}/words\nexec /bin/cat {DATA}/jobs/train.json\n',
@@ -201,13 +206,13 @@ class Conversions(nomad.Case):
             )
 
 
-class Faults(nomad.Case):
-    def refuses(self, flags, message):
+class BadInputTest(nomad.Case):
+    def assert_refused(self, flags, message):
         done = support.run("place", *flags)
         self.assertEqual((done.returncode, done.stdout), (2, ""))
         self.assertRegex(done.stderr, message)
 
-    def test_jobs_that_the_server_would_refuse(self):
+    def test_jobs_that_the_server_would_refuse_are_refused(self):
         targets = [{"Value": value, "Percent": 60} for value in "ab"]
         faults = {
             r"job-0.json:\d+: Count is -1": job("j", group(count=-1)),
@@ -236,20 +241,22 @@ class Faults(nomad.Case):
         }
         for message, wrong in faults.items():
             with self.subTest(message):
-                self.refuses(self.inputs([node("n")], wrong), message)
+                self.assert_refused(self.inputs([node("n")], wrong), message)
 
-    def test_a_state_that_is_wrong(self):
-        self.refuses(self.inputs([node("n", memory="lots")]), r'state.json:\d+: MemoryMB is "lots"')
-        self.refuses(
+    def test_an_invalid_state_is_refused(self):
+        self.assert_refused(
+            self.inputs([node("n", memory="lots")]), r'state.json:\d+: MemoryMB is "lots"'
+        )
+        self.assert_refused(
             ["-c", self.save("cut.json", gzip.decompress(SNAPSHOT.read_bytes())[:9000])],
             "cut short",
         )
-        self.refuses(
+        self.assert_refused(
             ["-c", self.save("other.json", {"Colour": "red"})], "other.json:1: this is not"
         )
-        self.refuses([*flags_for("nodes"), "-f", SNAPSHOT], "goes after -c")
+        self.assert_refused([*flags_for("nodes"), "-f", SNAPSHOT], "goes after -c")
 
-    def test_dialects_do_not_mix(self):
+    def test_kubernetes_and_nomad_inputs_cannot_be_mixed(self):
         pods = self.save("pods.json", [pod("p")])
         for flags in (
             ["-c", SNAPSHOT, "-f", pods],
@@ -257,4 +264,4 @@ class Faults(nomad.Case):
             ["-c", pods, "--profile", "nomad"],
             ["-c", SNAPSHOT, "--profile", "volcano"],
         ):
-            self.refuses(flags, "cannot be mixed")
+            self.assert_refused(flags, "cannot be mixed")

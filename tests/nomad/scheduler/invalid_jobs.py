@@ -1,10 +1,13 @@
-"""Jobs that Nomad's server refuses, by a part of our message, and near misses that it accepts."""
+"""Lists jobs that Nomad's server refuses, and similar jobs that it accepts.
+
+Each refused job comes with a part of stowplan's message about it.
+"""
 
 from support.nomad import SECOND, group, job, task
 
 PERIODIC = {"Periodic": {"Spec": "0 0 1 1 *", "SpecType": "cron"}}
 PER_ALLOC = {"v": {"Name": "v", "Type": "host", "Source": "v", "PerAlloc": True}}
-# As `nomad job inspect` prints it.
+# This is how `nomad job inspect` prints a job that has no update block.
 NO_UPDATE = {
     **dict.fromkeys(["Stagger", "MaxParallel", "Canary"], 0),
     **dict.fromkeys(["MinHealthyTime", "HealthyDeadline", "ProgressDeadline"], 0),

@@ -1,4 +1,4 @@
-"""Nomad's jobs: choices, updates, preemption, and what cannot be told."""
+"""Tests placing Nomad jobs: the choice of nodes, updates, preemption, doubts and benchmarks."""
 
 import collections
 import copy
@@ -16,7 +16,7 @@ def running(of_job, *nodes, **fields):
     return [allocation(of_job, index, on, **fields) for index, on in enumerate(nodes)]
 
 
-class Choices(nomad.Case):
+class NodeChoiceTest(nomad.Case):
     def test_a_hundred_small_jobs_use_eight_nodes(self):
         result = self.place(
             [node(f"n{i}") for i in range(200)], *(job(f"j{i}") for i in range(100))
@@ -55,14 +55,14 @@ class Choices(nomad.Case):
             (["j.web[0]@a"], ["j.web[0]@small"]),
         )
 
-    def test_nodes_of_one_name_are_told_apart(self):
-        twins = [node("n"), node("n")]
-        result = self.place(twins, job("j", group(count=2, cpu=9000)))
+    def test_nodes_with_the_same_name_are_distinguished(self):
+        same_name = [node("n"), node("n")]
+        result = self.place(same_name, job("j", group(count=2, cpu=9000)))
         self.assertEqual(
-            [row["node"] for row in result["placed"]], [f"n/{n['ID'][:8]}" for n in twins]
+            [row["node"] for row in result["placed"]], [f"n/{n['ID'][:8]}" for n in same_name]
         )
 
-    def test_a_sidecar_takes_room_and_a_port(self):
+    def test_a_connect_sidecar_adds_to_the_groups_request(self):
         host = node(
             "n",
             speeds=[1349],
@@ -72,7 +72,7 @@ class Choices(nomad.Case):
         meshed = job("j", group(Services=[{"Name": "api", "Connect": {"SidecarService": {}}}]))
         self.assertIn("It needs 1250 MHz", self.place([host], meshed)["unplaced"][0]["hints"][0])
 
-    def test_volumes_for_each_allocation_and_host_networks_by_meta(self):
+    def test_per_alloc_volumes_and_interpolated_host_networks_are_resolved(self):
         nodes = [
             node(name, meta={"net": net}, HostVolumes={f"db[{i}]": {}})
             for name, i, net in (("a", 1, "default"), ("b", 0, "default"), ("c", 2, "x"))
@@ -104,7 +104,7 @@ class Choices(nomad.Case):
                 self.place([host], job("j", group(resources=wanted)))["verdict"], verdict
             )
 
-    def test_a_pattern_that_would_backtrack_for_ever(self):
+    def test_a_regexp_that_would_backtrack_exponentially_finishes(self):
         result = self.place(
             [node("n", meta={"k": "a" * 200 + "b"})],
             job("j", Constraints=[rule("${meta.k}", "regexp", "^(a+)+$")]),
@@ -112,7 +112,7 @@ class Choices(nomad.Case):
         self.assertEqual(result["verdict"], "no")
 
 
-class Updates(nomad.Case):
+class UpdateTest(nomad.Case):
     def setUp(self):
         super().setUp()
         self.nodes = [node("a"), node("b")]
@@ -123,13 +123,13 @@ class Updates(nomad.Case):
         result = self.place(self.nodes, self.job, **self.state)
         self.assertEqual([result[key] for key in ("placed", "stopped", "updated")], [[], [], []])
 
-    def test_a_new_version_takes_the_room_of_the_old(self):
+    def test_a_new_version_reuses_the_capacity_of_the_old(self):
         result = self.place(self.nodes, release(self.job), **self.state)
         self.assertEqual(
             (result["verdict"], len(result["placed"]), len(result["stopped"])), ("yes", 2, 2)
         )
 
-    def test_a_canary_needs_room_of_its_own(self):
+    def test_a_canary_needs_capacity_beside_the_old_version(self):
         proposal = release(self.job, Update={"Canary": 1})
         result = self.place(self.nodes, proposal, **self.state)
         self.assertEqual(
@@ -142,7 +142,7 @@ class Updates(nomad.Case):
             [(row["node"], row["canary"]) for row in result["placed"]], [("c", True), ("a", False)]
         )
 
-    def test_what_cannot_be_replaced_keeps_its_room(self):
+    def test_an_allocation_that_cannot_be_replaced_keeps_its_capacity(self):
         larger = job("j", group(count=2, cpu=15000))
         result = self.place(self.nodes, larger, job("k", group(cpu=8000)), **self.state)
         self.assertEqual(
@@ -150,7 +150,7 @@ class Updates(nomad.Case):
             (["j.web[0]", "j.web[1]", "k.web[0]"], []),
         )
 
-    def test_scaling_down_stops_the_highest_and_frees_room_for_what_failed(self):
+    def test_scaling_down_stops_the_highest_index_and_unblocks_another_job(self):
         fewer = job("j", group(count=1, cpu=8000))
         result = self.place(self.nodes, job("k", group(cpu=8000)), fewer, **self.state)
         self.assertEqual(
@@ -163,7 +163,7 @@ class Updates(nomad.Case):
         result = self.place(self.nodes, release(small), allocations=running(small, self.nodes[1]))
         self.assertEqual(result["placed"][0]["node"], "b")
 
-    def test_room_is_held_until_the_client_says_otherwise(self):
+    def test_a_stopping_allocation_keeps_its_capacity_until_it_completes(self):
         for status, verdict in ("running", "no"), ("complete", "yes"):
             leaving = running(self.job, *self.nodes, DesiredStatus="stop", ClientStatus=status)
             result = self.place(self.nodes, job("k", group(cpu=8000)), allocations=leaving)
@@ -178,7 +178,7 @@ class Updates(nomad.Case):
         for proposals, placed in ([], 0), ([batch], 0), ([{**batch, "Priority": 60}], 2):
             self.assertEqual(len(self.place(self.nodes, *proposals, **state)["placed"]), placed)
 
-    def test_a_new_pool_replaces(self):
+    def test_a_new_node_pool_replaces_the_allocations(self):
         nodes = [*self.nodes, node("c", NodePool="other")]
         result = self.place(nodes, {**self.job, "NodePool": "other"}, **self.state)
         self.assertEqual((result["verdict"], result["updated"]), ("no", []))
@@ -198,17 +198,17 @@ class Updates(nomad.Case):
             (names(result["updated"]), names(result["unplaced"])), (["j.web[0]"], ["k.web[0]"])
         )
 
-    def test_any_change_replaces_what_runs_on_a_node_that_has_drifted(self):
-        picky = job("j", Constraints=[rule("${meta.disk}", "=", "ssd")])
-        state = running(picky, self.nodes[0])
+    def test_any_change_replaces_an_allocation_whose_node_no_longer_matches(self):
+        constrained = job("j", Constraints=[rule("${meta.disk}", "=", "ssd")])
+        state = running(constrained, self.nodes[0])
         self.assertIn(
-            "any change would", self.place(self.nodes, picky, allocations=state)["assumed"][0]
+            "any change would", self.place(self.nodes, constrained, allocations=state)["assumed"][0]
         )
-        changed = copy.deepcopy(picky)
+        changed = copy.deepcopy(constrained)
         changed["TaskGroups"][0]["Tasks"][0]["KillTimeout"] = 9000000000
         self.assertEqual(self.place(self.nodes, changed, allocations=state)["verdict"], "no")
 
-    def test_without_a_rolling_update_the_old_ones_go_first(self):
+    def test_without_a_rolling_update_the_old_allocations_stop_first(self):
         old = job("j", group(count=2, cpu=6000))
         for parallel, verdict in (0, "yes"), (1, "no"):
             smaller = job("j", group(count=4, cpu=3000, Update={"MaxParallel": parallel}))
@@ -217,7 +217,7 @@ class Updates(nomad.Case):
             )
             self.assertEqual(result["verdict"], verdict)
 
-    def test_a_change_stops_a_system_allocation_on_a_closed_node(self):
+    def test_a_change_stops_a_system_allocation_on_an_ineligible_node(self):
         nodes, system = [node("a"), node("b", SchedulingEligibility="ineligible")], job(
             "j", Type="system"
         )
@@ -231,7 +231,7 @@ class Updates(nomad.Case):
             self.assertEqual(names(result["stopped"]), stopped)
 
 
-class Preemption(nomad.Case):
+class PreemptionTest(nomad.Case):
     def test_a_victim_moves_or_makes_the_answer_no(self):
         low = job("low", group(cpu=8000), Priority=20)
         urgent = job(
@@ -255,7 +255,7 @@ class Preemption(nomad.Case):
                 (result["verdict"], result["evicted"], result["unplaced"]), (verdict, [evicted], [])
             )
 
-    def test_max_parallel_spares_a_group_that_has_lost_one(self):
+    def test_max_parallel_protects_a_group_that_has_already_lost_one(self):
         nodes = [node("a"), node("b")]
         near, far = job("near", group(count=2, cpu=6000), Priority=20), job(
             "far", group(count=2, cpu=7000), Priority=20
@@ -272,19 +272,21 @@ class Preemption(nomad.Case):
 
     def test_why_names_the_victims(self):
         nodes, low = [node("a")], job("low", group(cpu=8000), Priority=20)
-        judged = self.why(
+        explanation = self.why(
             "k",
             nodes,
             job("k", group(cpu=8000)),
             allocations=running(low, *nodes),
             settings=nomad.config(),
         )
-        self.assertEqual(judged["preemption"], {"node": "a", "victims": ["default/low.web[0]"]})
-        self.assertEqual(judged["metrics"]["DimensionExhausted"], {"cpu": 1})
+        self.assertEqual(
+            explanation["preemption"], {"node": "a", "victims": ["default/low.web[0]"]}
+        )
+        self.assertEqual(explanation["metrics"]["DimensionExhausted"], {"cpu": 1})
 
 
-class Doubts(nomad.Case):
-    def test_what_is_not_modelled_is_never_a_yes(self):
+class DoubtTest(nomad.Case):
+    def test_a_feature_that_is_not_modelled_gives_cannot_tell(self):
         host = node("n", HostVolumes={"made": {"Name": "made", "ID": "1"}})
         groups = {
             "CSI": group(Volumes={"v": {"Type": "csi", "Source": "v"}}),
@@ -297,13 +299,13 @@ class Doubts(nomad.Case):
                 self.assertEqual((result["verdict"], result.get("placed", [])), ("unknown", []))
                 self.assertIn(word, result["unknown"][0]["reason"])
 
-    def test_a_definite_no_outranks_it(self):
+    def test_a_definite_no_overrides_a_doubt(self):
         too_large = group(cpu=99999, Volumes={"v": {"Type": "csi", "Source": "v"}})
         self.assertEqual(self.place([node("n")], job("j", too_large))["verdict"], "no")
 
 
-class Questions(nomad.Case):
-    def test_the_names_that_why_takes(self):
+class CommandTest(nomad.Case):
+    def test_why_accepts_a_job_a_group_an_allocation_or_an_id(self):
         nodes, web = [node("a"), node("b")], job("web", group("ui", 2), group("db", cpu=99999))
         state = {"jobs": [web], "allocations": running(web, nodes[0])}
         names_given = {
@@ -332,8 +334,8 @@ class Questions(nomad.Case):
         self.assertRegex(support.run("top", *flags).stdout, r"a +1000/13900 7% +1000/31744 3% +1/5")
 
 
-class Bench(nomad.Case):
-    def test_every_case_is_there_and_right(self):
+class BenchTest(nomad.Case):
+    def test_every_benchmark_case_exists_and_passes_its_check(self):
         only, count = (["--case=* 75 racks 1200 *"], 8) if support.IS_SANITIZED else ([], 97)
         cases = support.answer("bench", "nomad", *only, "--repeat", "1")["cases"]
         self.assertEqual(
@@ -342,7 +344,7 @@ class Bench(nomad.Case):
         )
         self.assertIn("10000 nodes 75 racks 1200 allocs spread", [case["name"] for case in cases])
 
-    def test_on_top_of_a_state_and_on_mixed_nodes(self):
+    def test_benchmarks_run_on_a_saved_state_and_on_mixed_nodes(self):
         state = ["-c", nomad.DATA / "snapshot-state.json.gz"]
         for flags in ["*Example", *state], ["* mixed nodes 10 racks 300 *"]:
             cases = support.answer("bench", "nomad", "--case", *flags)["cases"]

@@ -1,4 +1,7 @@
-"""What a real Nomad 1.11.3 server answered, recorded in tests/data/nomad."""
+"""Compares stowplan with the answers of a real Nomad 1.11.3 server, recorded in tests/data/nomad.
+
+The tests named `test_nomad_defect_*` cover cases where Nomad's own answer is a defect.
+"""
 
 import gzip
 import json
@@ -18,7 +21,7 @@ QUIRKS = {case["name"]: case for case in VECTORS["quirks"]}
 
 
 class Scenario:
-    """A recorded case, which can be stepped through as Nomad placed it."""
+    """Holds a recorded case, and adds its allocations one at a time as Nomad placed them."""
 
     def __init__(self, case):
         self.case = case
@@ -41,8 +44,8 @@ class Scenario:
         return {"allocations": self.allocations, "settings": nomad.config(self.case["algorithm"])}
 
 
-class Vectors(nomad.Case):
-    def judge(self, scenario, name):
+class RecordedTest(nomad.Case):
+    def explain(self, scenario, name):
         return self.why(name, scenario.case["nodes"], scenario.case["job"], **scenario.state())
 
     def plan(self, case, *flags):
@@ -51,15 +54,17 @@ class Vectors(nomad.Case):
     def replay(self, case):
         scenario = Scenario(case)
         for step in case["steps"]:
-            judged = self.judge(scenario, step["alloc"])
-            self.assert_scores(judged, {s["node"]: s for s in step["scores"]}, step["preempted"])
+            explanation = self.explain(scenario, step["alloc"])
+            self.assert_scores(
+                explanation, {s["node"]: s for s in step["scores"]}, step["preempted"]
+            )
             if step["preempted"]:
-                row = next(row for row in judged["nodes"] if row["node"] == step["node"])
+                row = next(row for row in explanation["nodes"] if row["node"] == step["node"])
                 victims = [re.sub(r"^default/|\[.*", "", v) for v in row["preemption"]["victims"]]
                 self.assertCountEqual(victims, [v.split("[")[0] for v in step["preempted"]])
             scenario.add(step)
 
-    def test_scores(self):
+    def test_scores_agree(self):
         groups = QUIRKS["spread-across-groups-6835"]
         in_order = sorted(
             groups["steps"], key=lambda step: sum(s["binpack"] for s in step["scores"])
@@ -69,7 +74,7 @@ class Vectors(nomad.Case):
             with self.subTest(case["name"]):
                 self.replay(case)
 
-    def test_failures(self):
+    def test_failure_metrics_agree(self):
         for case in VECTORS["failures"] + VECTORS["scores"]:
             with self.subTest(case["name"]):
                 result = self.plan(case)
@@ -78,7 +83,7 @@ class Vectors(nomad.Case):
                 self.assertEqual(len(result["placed"]), len(case["steps"]))
                 self.assertEqual(len(result["evicted"]), case["plan_preemptions"])
 
-    def test_constraints(self):
+    def test_constraint_verdicts_agree(self):
         for case in VECTORS["constraints"]:
             with self.subTest(case):
                 node = nomad.node("n", meta={} if case["left"] is None else {"k": case["left"]})
@@ -88,7 +93,7 @@ class Vectors(nomad.Case):
                 done = support.run("place", *self.inputs([node], job))
                 self.assertEqual(done.returncode, {True: 0, False: 1}.get(case["feasible"], 2))
 
-    def test_what_the_server_accepts_and_rejects(self):
+    def test_the_same_jobs_are_accepted_and_rejected(self):
         spread = {"Spreads": [{"Attribute": "${meta.rack}"}]}
         in_task = nomad.task(Constraints=[nomad.rule("", "distinct_hosts")])
         jobs = {
@@ -116,35 +121,35 @@ class Vectors(nomad.Case):
                 )
                 self.assertEqual(done.returncode, 0 if VECTORS["misc"][name] is True else 2)
 
-    def test_rescheduling(self):
+    def test_a_reschedule_picks_the_same_node(self):
         first, second = VECTORS["reschedule"]
         nodes = [nomad.node("v21-a"), nomad.node("v21-b")]
         job = nomad.job("v21", nomad.group(cpu=6000, memory=6000))
         failed = nomad.allocation(job, 0, nodes[0], ClientStatus="failed")
         for step, allocations in (first, []), (second, [failed]):
-            judged = self.why("v21", nodes, jobs=[job], allocations=allocations)
-            self.assert_scores(judged, {s["node"]: s for s in step["scores"]})
+            explanation = self.why("v21", nodes, jobs=[job], allocations=allocations)
+            self.assert_scores(explanation, {s["node"]: s for s in step["scores"]})
             result = self.place(nodes, jobs=[job], allocations=allocations)
             self.assertEqual(support.placed(result), {"default/v21.web[0]": step["node"]})
 
-    def test_defect_an_empty_rack_beats_a_lesser_one(self):
+    def test_nomad_defect_an_unused_rack_must_score_above_a_lightly_used_one(self):
         case = QUIRKS["even-spread-4-1-0"]
         scenario = Scenario(case)
         for step in case["steps"][:-1]:
             scenario.add(step)
-        judged = self.judge(scenario, "q7.web[5]")
-        terms = {row["node"]: row["scores"]["allocation-spread"] for row in judged["nodes"]}
+        explanation = self.explain(scenario, "q7.web[5]")
+        terms = {row["node"]: row["scores"]["allocation-spread"] for row in explanation["nodes"]}
         self.assertEqual(list(terms.items()), [("q7-c", 4), ("q7-b", 3), ("q7-a", -3)])
         self.assert_scores(
-            judged, {s["node"]: s for s in case["steps"][-1]["scores"] if s["node"] != "q7-c"}
+            explanation, {s["node"]: s for s in case["steps"][-1]["scores"] if s["node"] != "q7-c"}
         )
 
-    def test_defect_preemption_counts_the_jobs_own_allocations(self):
+    def test_nomad_defect_preemption_must_count_the_jobs_own_allocations(self):
         result = self.plan(QUIRKS["preempt-ignores-own-allocs"])
         self.assertEqual(result["verdict"], "no")
         self.assertTrue(result["unplaced"])
 
-    def test_defect_cores_and_two_devices_of_one_victim_need_our_own_preemption(self):
+    def test_nomad_defect_cores_and_device_pairs_need_stowplans_preemption(self):
         for name in "preempt-cores-12712", "preempt-two-devices-27820":
             for flags, counts in ([], [0, 0, 1]), (["--assume", "stowplan"], [1, 1, 0]):
                 result = self.plan(QUIRKS[name], *flags)
@@ -152,18 +157,18 @@ class Vectors(nomad.Case):
                     [len(result[key]) for key in ("placed", "evicted", "unplaced")], counts
                 )
 
-    def test_defect_every_group_has_its_own_spread_weights(self):
+    def test_nomad_defect_each_group_must_have_its_own_spread_weights(self):
         case = QUIRKS["spread-weight-accumulates"]
         first = case["steps"][0]
         theirs = [step["scores"][0].get("allocation-spread") for step in case["steps"]]
         self.assertIn(theirs[0] / 2, theirs)
         for group in case["job"]["TaskGroups"]:
-            judged = self.judge(Scenario(case), f"{case['job']['ID']}.{group['Name']}")
-            self.assert_scores(judged, {s["node"]: s for s in first["scores"]})
+            explanation = self.explain(Scenario(case), f"{case['job']['ID']}.{group['Name']}")
+            self.assert_scores(explanation, {s["node"]: s for s in first["scores"]})
 
 
-class Sequence(nomad.Case):
-    """Six jobs that were run one after another on seven nodes."""
+class SequenceTest(nomad.Case):
+    """Replays six jobs that were run one after another on seven nodes."""
 
     JOBS = "logs web reports train toobig urgent".split()
 
@@ -178,14 +183,14 @@ class Sequence(nomad.Case):
         failed = nomad.failures({"failed": of_job(result["failed"], "group")})
         self.assertEqual(failed, nomad.comparable(theirs["failed"]))
 
-    def test_from_empty_nodes(self):
+    def test_the_six_jobs_agree_starting_from_empty_nodes(self):
         flags = ["-c", DATA / "nodes", "-c", DATA / "scheduler-config.json"]
         for name in self.JOBS:
             with self.subTest(name):
                 flags += ["-f", DATA / "jobs" / f"{name}.json"]
                 self.check(name, support.answer("place", *flags))
 
-    def test_from_the_snapshot_before_the_last(self):
+    def test_the_last_job_agrees_starting_from_a_snapshot(self):
         flags = ["-c", DATA / "snapshot-state.json.gz", "--config", DATA / "scheduler-config.json"]
         result = support.answer("place", *flags, "-f", DATA / "jobs" / "urgent.json")
         self.check("urgent", result)

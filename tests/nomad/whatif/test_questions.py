@@ -1,17 +1,17 @@
-"""What-if questions about a Nomad cluster."""
+"""Tests `drain`, `lose`, `size`, `headroom` and fixes on small Nomad clusters."""
 
 from support import answer, nomad, placed, run, unplaced
 from support.nomad import allocation, group, job, node, rule
 
 
 def racked(*names, **fields):
-    """Each has 3,900 MHz."""
+    """Returns nodes with 3,900 MHz free, each in the rack that its first letter names."""
     return [node(name, (4000,), meta={"rack": name[0]}, **fields) for name in names]
 
 
-class NomadFuturesTest(nomad.Case):
+class QuestionsTest(nomad.Case):
     def ask(self, words, nodes, running=(), proposals=(), preempts=False):
-        """`running` has jobs, each with the nodes of its allocations."""
+        """Asks a question. `running` has pairs of a job and the nodes of its allocations."""
         by_name = {machine["Name"]: machine for machine in nodes}
         allocations = [
             allocation(own, 0 if own.get("Type") == "system" else i, by_name[name])
@@ -24,7 +24,7 @@ class NomadFuturesTest(nomad.Case):
         )
         return answer(*words, *self.flags)
 
-    def test_a_drain_leaves_system_jobs_and_calls_out_batch_work(self):
+    def test_a_drain_leaves_system_jobs_and_warns_about_batch_work(self):
         running = [
             (job("web", group(count=2)), ["a1", "a1"]),
             (job("agent", group(cpu=100), Type="system"), ["a1", "b1"]),
@@ -43,7 +43,7 @@ class NomadFuturesTest(nomad.Case):
         self.assertEqual(len(answer("drain", "--waves", *self.flags)["waves"]), 2)
         self.assertEqual(len(answer("drain", "--consolidate", *self.flags)["nodes"]), 1)
 
-    def test_losing_each_rack(self):
+    def test_lose_tries_each_rack(self):
         apart = job("db", group(count=2, Constraints=[rule("${meta.rack}", "distinct_property")]))
         for label in "rack", "meta.rack", "${meta.rack}":
             result = self.ask(
@@ -73,7 +73,7 @@ class NomadFuturesTest(nomad.Case):
             [(c["verdict"], len(c["unplaced"])) for c in cases], [("no", 0), ("no", 1)]
         )
 
-    def test_system_jobs_take_their_share_of_new_nodes(self):
+    def test_system_jobs_use_part_of_each_new_node(self):
         proposal = job("web", group(count=9), Priority=90)
         self.assertEqual(self.ask(["size"], racked("a1"), proposals=[proposal])["added_count"], 2)
         agent = [(job("agent", group(cpu=1500), Type="system"), ["a1"])]
@@ -84,7 +84,7 @@ class NomadFuturesTest(nomad.Case):
         types = self.save("types.json", {"name": "big", "like": "a1", "resources": {"cpu": 9000}})
         self.assertEqual(answer("size", "--node-types", types, *self.flags)["added_count"], 1)
 
-    def test_headroom_beside_the_scaling_policy(self):
+    def test_headroom_is_compared_with_the_scaling_maximum(self):
         web = job("web", group(count=2, Scaling={"Min": 1, "Max": 9}))
         result = self.ask(["headroom"], racked("a1", "b1"), [(web, ["a1", "a1"])])
         row = result["workloads"][0]
@@ -125,7 +125,7 @@ class NomadFuturesTest(nomad.Case):
             self.assertEqual(self.ask(["place"], *inputs, True)["verdict"], "no")
         self.assertEqual(answer("why", *self.flags)["causes"][0]["tasks"], ["default/web.web[0]"])
 
-    def test_what_is_not_to_be_replaced_is_lost(self):
+    def test_an_allocation_with_replace_false_is_lost_with_its_node(self):
         nodes, db = [node("a"), node("b")], job(
             "db", group(Disconnect={"LostAfter": 3600 * 10**9, "Replace": False})
         )

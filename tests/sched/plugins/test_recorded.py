@@ -1,4 +1,6 @@
-"""Answers that the real kube-scheduler gave, and cases after public bug reports."""
+"""Compares stowplan with recorded answers of kube-scheduler, and with cases from public bug
+reports.
+"""
 
 import gzip
 import json
@@ -38,7 +40,7 @@ class RecordedTest(Case):
                     count += 1
         self.assertEqual(count, 100)
 
-    def test_cases(self):
+    def test_cases_from_bug_reports_get_the_expected_placements(self):
         for name, expected in json.loads((DATA / "cases" / "expected.json").read_text()).items():
             with self.subTest(name):
                 result = answer("place", "-c", DATA / "cases" / name)

@@ -1,4 +1,4 @@
-"""The tables of tests/base/parse/manifests.py, against the real kubectl and API server."""
+"""Checks the tables of base/parse/manifests.py against the real kubectl and API server."""
 
 from base.parse import manifests
 from support import Case, answer
@@ -7,7 +7,7 @@ from control_plane import ApiError
 
 
 class ManifestTest(Case):
-    def test_kubectl_reads_and_refuses_what_we_do(self):
+    def test_kubectl_accepts_and_refuses_the_same_manifests_as_stowplan(self):
         cluster = self.inputs(manifests.CLUSTER)
         with control_plane() as plane:
 

@@ -1,4 +1,5 @@
-"""`bench` on a perf-tools configuration, against the real control plane and both schedulers."""
+"""Tests live benchmarks: `stowplan bench` with a perf-tools configuration, on a real control plane.
+"""
 
 import json
 import os
@@ -9,7 +10,7 @@ import threading
 import unittest
 
 from support import PROGRAM, ROOT, run
-from support.daemon_case import LiveCase
+from support.daemon_case import DaemonCase
 from support.kube import node, pod
 from control_plane import wait_for
 
@@ -24,7 +25,7 @@ def ready_node(name):
     return made
 
 
-class Race(LiveCase):
+class LiveBenchmarkTest(DaemonCase):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
@@ -55,7 +56,8 @@ class Race(LiveCase):
     def assert_nothing_left(self):
         self.assertEqual(self.all_names(), ["n0", "n1", "n2", "n3", "theirs"])
 
-    def stuck_race(self):
+    def start_stuck_benchmark(self):
+        """Starts a benchmark whose pods never get scheduled, and returns its process."""
         command = [PROGRAM, "bench", self.conf("absent"), *self.flags("--synthetic-nodes", "3")]
         process = subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
@@ -66,7 +68,7 @@ class Race(LiveCase):
         return process
 
     def test_all_three_scenarios_for_two_schedulers(self):
-        self.lead()
+        self.start_leader()
         done = run("bench", EXAMPLE, *self.flags("--synthetic-nodes", "5", "--preload"))
         self.assertEqual(done.returncode, 0, done)
         self.assertIn(
@@ -126,7 +128,7 @@ class Race(LiveCase):
         self.assertRegex(done.stdout, r"\| PodScheduled +\| PodStarted +\| 6 ")
         self.assert_nothing_left()
 
-    def test_a_time_out_fails_with_the_schedulers_reason(self):
+    def test_a_timeout_fails_with_the_schedulers_reason(self):
         huge = {**REQUEST, "requestResources": {"cpu": 5}}
         done = run("bench", self.conf(request=huge, maxwaitseconds=4), *self.flags())
         self.assertEqual(done.returncode, 1, done)
@@ -157,15 +159,15 @@ class Race(LiveCase):
             self.assertEqual(done.returncode, 0, done)
             self.assertRegex(done.stdout, words)
 
-    def test_ctrl_c_leaves_nothing(self):
-        process = self.stuck_race()
+    def test_ctrl_c_leaves_no_objects_behind(self):
+        process = self.start_stuck_benchmark()
         process.send_signal(signal.SIGINT)
         self.assertIn("test app [FAILED] (interrupted)", process.communicate(timeout=60)[0])
         self.assertEqual(process.returncode, 1)
         self.assert_nothing_left()
 
-    def test_cleanup_clears_what_a_kill_left(self):
-        self.stuck_race().kill()
+    def test_cleanup_deletes_the_objects_of_a_killed_benchmark(self):
+        self.start_stuck_benchmark().kill()
         self.assertEqual(len(self.all_names()), 16)
         done = run("bench", self.conf(), "--kubeconfig", self.plane.kubeconfig, "--cleanup")
         self.assertEqual(done.returncode, 0, done)
@@ -201,8 +203,8 @@ class Race(LiveCase):
     @unittest.skipUnless(
         os.environ.get("STOWPLAN_PERF_TOOLS"), "it needs perf-tools' own conf.yaml"
     )
-    def test_the_original_configuration_runs_unchanged(self):
-        self.lead()
+    def test_the_original_perf_tools_configuration_runs_unchanged(self):
+        self.start_leader()
         for flags in [], ["--scheduler-name=stowplan", "--scheduler-name=default-scheduler"]:
             done = run("bench", os.environ["STOWPLAN_PERF_TOOLS"], *self.flags(*flags))
             self.assertEqual((done.returncode, done.stdout.count("Scenario: ")), (0, 3), done)

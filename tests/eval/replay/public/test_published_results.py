@@ -1,4 +1,7 @@
-"""The published results, on other people's traces. STOWPLAN_TRACES names the folder that holds them."""
+"""Tests that `stowplan replay` reproduces published results on Alibaba's and KTH's traces.
+
+STOWPLAN_TRACES names the folder that holds the traces.
+"""
 
 import os
 from pathlib import Path
@@ -20,18 +23,18 @@ def allocated(*flags):
 
 
 class PublishedTest(Case):
-    def test_the_baselines_reproduce_in_the_authors_orders(self):
+    def test_fgd_and_best_fit_match_the_paper_when_pods_arrive_in_its_orders(self):
         orders = [f"--order={file}" for file in sorted(TRACES.glob("orders/default_*.txt"))]
         fgd, best_fit = allocated(*orders, "--policy=fgd", "--policy=best-fit")
         self.assertAlmostEqual(fgd, 95.23, delta=0.05)
         self.assertAlmostEqual(best_fit, 92.86, delta=0.05)
 
-    def test_pack_holds_its_record(self):
+    def test_pack_allocates_over_96_percent_of_the_gpus(self):
         self.assertGreater(
             min(allocated("--seed=42-51", "--policy=pack", "--policy=pack-learning")), 96
         )
 
-    def test_kth(self):
+    def test_waits_and_slowdowns_on_the_kth_log(self):
         policies = "--policy=fcfs", "--policy=easy", "--policy=pack"
         fcfs, easy, pack = answer("replay", "--trace", TRACES / "KTH-SP2-filtered.swf", *policies)[
             "runs"

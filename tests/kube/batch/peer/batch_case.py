@@ -1,4 +1,4 @@
-"""What the live tests of queues and gangs share."""
+"""Holds the base class for the tests of queues and gangs on a real control plane."""
 
 import copy
 import json
@@ -6,7 +6,7 @@ import threading
 import time
 
 from support.batch import GROUP
-from support.daemon_case import LiveCase
+from support.daemon_case import DaemonCase
 from support.kube import name_of
 from control_plane import ApiError, wait_for
 from stowplan_daemon import install_crds
@@ -18,9 +18,12 @@ COLLECTIONS = [
 ]
 
 
-class Controller(threading.Thread):
-    """Stands in for kubelets and controllers: a pod that is told to leave takes a moment over it,
-    and a pending one takes its place. Use it in a `with`."""
+class FakeController(threading.Thread):
+    """Simulates kubelets and workload controllers. Use it in a `with`.
+
+    Shortly after a pod is evicted, this removes the pod and, if `replaces` is set, creates a
+    pending copy of it.
+    """
 
     def __init__(self, case, replaces=True):
         super().__init__()
@@ -49,7 +52,9 @@ class Controller(threading.Thread):
                 self.case.plane.delete(stored)
 
 
-class BatchCase(LiveCase):
+class BatchCase(DaemonCase):
+    """Base class whose control plane has the PodGroup and Queue CRDs."""
+
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
@@ -65,7 +70,11 @@ class BatchCase(LiveCase):
             self.plane.fetch("DELETE", path)
 
     def create(self, *objects):
-        """In order. Pods are ours, and get their priority from a class, as the server demands."""
+        """Creates the objects in order.
+
+        Pods name stowplan as their scheduler by default. A pod with a priority gets a
+        PriorityClass, because the API server requires one.
+        """
         for obj in copy.deepcopy(objects):
             if obj["kind"] == "Pod":
                 spec = obj["spec"]
@@ -91,12 +100,12 @@ class BatchCase(LiveCase):
             self.assertIn("already exists", str(error))
         return head["name"]
 
-    def lead_with(self, config, *flags):
+    def start_leader_with(self, config, *flags):
         self.config = self.save("scheduler.conf", json.dumps(config))
-        return self.lead("--config", self.config, *flags)
+        return self.start_leader("--config", self.config, *flags)
 
     def bound(self):
-        """The node of each pod that has one, and is not leaving."""
+        """Maps each pod that is bound and not terminating to its node."""
         return {
             name_of(stored): stored["spec"]["nodeName"]
             for stored in self.plane.items("Pod")
@@ -111,8 +120,10 @@ class BatchCase(LiveCase):
             counts[key] = counts.get(key, 0) + 1
         return counts
 
-    def settles_on(self, want, seconds=2):
-        """Waits for so many bound pods in each group, and sees that it stays so."""
+    def assert_settles_on(self, want, seconds=2):
+        """Waits until each group has the wanted number of bound pods, and checks that they stay
+        bound.
+        """
         try:
             wait_for("the pods to settle", lambda: self.running_by_group() == want, 30)
         except TimeoutError:
@@ -122,6 +133,10 @@ class BatchCase(LiveCase):
         self.assertEqual(self.bound(), before)
 
     def status_of(self, obj, condition=None, **wanted):
+        """Waits until the object's status has the wanted fields and condition, and returns the
+        status.
+        """
+
         def found():
             status = self.plane.get(obj).get("status", {})
             if condition and [c["type"] for c in status.get("conditions", [])] != [condition]:

@@ -1,4 +1,4 @@
-"""The profile `pack`, as the scheduler of a real control plane."""
+"""Tests the daemon with the profile `pack`, on a real control plane."""
 
 import time
 
@@ -13,23 +13,23 @@ class PackTest(BatchCase):
             return pod(name, requests={GPU: count})
 
         self.create(*(node(name, "32", extra={GPU: "8"}) for name in "ab"))
-        self.lead("--profile=pack")
+        self.start_leader("--profile=pack")
         small = [asking(f"small-{number}", "1") for number in range(6)]
         self.create(*small)
         (used,) = {self.node_of(each) for each in small}
         self.create(large := asking("large", "8"))
         self.assertNotEqual(self.node_of(large), used)
 
-    def test_only_what_ends_in_time_passes_a_pod_that_waits(self):
+    def test_only_pods_that_end_in_time_are_backfilled_ahead_of_a_waiting_pod(self):
         running = pod("running", "2", nodeName="n", activeDeadlineSeconds=1000)
         wide = pod("wide", "4", activeDeadlineSeconds=100)
         slow = pod("slow", "1", activeDeadlineSeconds=2000)
         brief = pod("brief", "1", activeDeadlineSeconds=500)
         self.create(node("n"), running, wide)
-        self.lead("--profile=pack")
-        self.refusal_of(wide, "Insufficient cpu")
+        self.start_leader("--profile=pack")
+        self.unscheduled_condition(wide, "Insufficient cpu")
         self.create(slow)
-        self.refusal_of(slow, "the room on n is reserved for default/wide")
+        self.unscheduled_condition(slow, "the room on n is reserved for default/wide")
         self.create(brief)
         self.node_of(brief)
         self.plane.delete(running)

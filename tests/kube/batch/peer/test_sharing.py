@@ -1,11 +1,14 @@
-"""Faults that Volcano's users report, each run through time with reclaim and reservations on."""
+"""Tests that the daemon avoids problems that Volcano's users report with reclaim and starvation.
+
+Each test links its report, and runs on a real control plane with reclaim and reservations on.
+"""
 
 import itertools
 import time
 
-from kube.batch.peer.batch_case import BatchCase, Controller
+from kube.batch.peer.batch_case import BatchCase, FakeController
 from support.batch import (
-    EVICTING,
+    EVICTING_ACTIONS,
     GPU,
     application,
     group,
@@ -17,33 +20,33 @@ from support.batch import (
 )
 from support.kube import node, pod
 
-CAPACITY = volcano(EVICTING, "overcommit", "drf", "capacity", "nodeorder")
-PROPORTION = volcano(EVICTING, "overcommit", "drf", "proportion", "nodeorder")
+CAPACITY = volcano(EVICTING_ACTIONS, "overcommit", "drf", "capacity", "nodeorder")
+PROPORTION = volcano(EVICTING_ACTIONS, "overcommit", "drf", "proportion", "nodeorder")
 
 
 class SharingTest(BatchCase):
     def begin(self, config, *objects):
         self.create(*objects)
-        self.controller = self.using(Controller(self))
-        self.lead_with(config, "--reserve-after=1s")
+        self.controller = self.using(FakeController(self))
+        self.start_leader_with(config, "--reserve-after=1s")
 
-    def test_reclaim_stops_where_the_reclaimer_has_what_it_deserves(self):
+    def test_reclaim_stops_once_the_queue_has_its_deserved_share(self):
         """https://github.com/volcano-sh/volcano/issues/3729"""
         queues = [queue(name, deserved={"cpu": "5"}, capability={"cpu": "10"}) for name in "ab"]
         self.begin(CAPACITY, node("n", "11"), *queues, *job_in("a", "first", 5, "2", 2))
-        self.settles_on({"first": 5}, 0)
+        self.assert_settles_on({"first": 5}, 0)
         self.create(*job_in("b", "second", 5, "2", 2))
-        self.settles_on({"first": 3, "second": 2}, 4)
+        self.assert_settles_on({"first": 3, "second": 2}, 4)
         self.assertEqual(len(self.controller.evicted), 2)
 
-    def test_a_victim_does_not_take_its_room_back(self):
+    def test_a_victim_does_not_take_back_the_freed_capacity(self):
         """https://github.com/volcano-sh/volcano/issues/4947"""
         queues = [queue("a", deserved={"cpu": "3"}), queue("b", deserved={"cpu": "5"})]
         running = job_in("a", "a", 1, "4", nodeName="n", priority=7) + job_in(
             "b", "small", 1, nodeName="n"
         )
         self.begin(CAPACITY, node("n", "8"), *queues, *running, *job_in("b", "large", 1, "4"))
-        self.settles_on({"small": 1, "large": 1}, 4)
+        self.assert_settles_on({"small": 1, "large": 1}, 4)
         self.assertEqual(self.controller.evicted, ["a-0"])
 
     def reclaims_though_not_admitted(self, config, deserved):
@@ -52,16 +55,17 @@ class SharingTest(BatchCase):
         queues = [queue(name, deserved=deserved) for name in "ab"]
         running = job_in("a", "early", 4, nodeName="n", **asks)
         self.begin(config, node("n", extra={GPU: "4"}), *queues, *running, waiting)
-        self.status_of(waiting, phase="Inqueue")  # as an operator would, before it makes pods
+        # A job controller waits for this phase before it creates pods.
+        self.status_of(waiting, phase="Inqueue")
         self.create(*(member("late", number, **asks) for number in range(2)))
-        self.settles_on({"early": 2, "late": 2}, 3)
+        self.assert_settles_on({"early": 2, "late": 2}, 3)
         self.assertEqual(len(self.controller.evicted), 2)
 
     def test_a_job_that_is_not_admitted_still_reclaims(self):
         """https://github.com/volcano-sh/volcano/issues/4756"""
         self.reclaims_though_not_admitted(PROPORTION, {})
 
-    def test_it_reclaims_by_a_share_of_gpus_alone(self):
+    def test_a_queue_reclaims_when_its_share_names_only_gpus(self):
         """https://github.com/volcano-sh/volcano/issues/4658"""
         self.reclaims_though_not_admitted(CAPACITY, {GPU: "2"})
 
@@ -69,10 +73,12 @@ class SharingTest(BatchCase):
         """https://github.com/volcano-sh/volcano/issues/2045"""
         wait, run_time, numbers, started = 3, 2, itertools.count(), {}
         self.create(node("n"))
-        self.lead_with(PROPORTION, f"--reserve-after={wait}s")
+        self.start_leader_with(PROPORTION, f"--reserve-after={wait}s")
 
         def churn():
-            """Every half second a small pod comes, and those that have had their time go."""
+            """Creates a small pod, deletes the small pods that have run long enough, and waits 0.5
+            s.
+            """
             bound, now = self.bound(), time.monotonic()
             self.create(pod(f"small-{next(numbers)}"))
             for name in bound:
@@ -86,11 +92,12 @@ class SharingTest(BatchCase):
         self.create(pod("big", "4"))
         began = time.monotonic()
         while "big" not in churn():
-            # Two more looks, at half a second each, see the last small pod start and `big` bound.
+            # The margin covers the two polls, of 0.5 s each, that see the last small pod start and
+            # then see `big` bound.
             self.assertLess(time.monotonic() - began, wait + run_time + 1.5)
         self.assertGreater(time.monotonic() - began, wait - 1)
 
-    def test_yunikorn_preempts_after_its_delay_and_once(self):
+    def test_yunikorn_preempts_only_after_its_delay_and_only_once(self):
         def guaranteed(name):
             properties = {"preemption.delay": "2s"}
             return {
@@ -104,5 +111,5 @@ class SharingTest(BatchCase):
         self.create(*application("y", 4, "1", "b"))
         time.sleep(0.5)
         self.assertEqual(self.running_by_group(), {"x": 4})
-        self.settles_on({"x": 2, "y": 2}, 4)
+        self.assert_settles_on({"x": 2, "y": 2}, 4)
         self.assertEqual(len(self.controller.evicted), 2)

@@ -1,5 +1,8 @@
-"""The usage plugin, live: with the real Prometheus and node exporter, and with stand-ins for the
-samples that those cannot be made to give."""
+"""Tests Volcano's usage plugin on a live cluster.
+
+One test uses the real Prometheus and node exporter. The others use fakes, which can report any
+load.
+"""
 
 import socket
 import subprocess
@@ -7,7 +10,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from kube.batch.peer.batch_case import BatchCase, Controller
+from kube.batch.peer.batch_case import BatchCase, FakeController
 from support import answer
 from support.batch import (
     CPU_LOAD,
@@ -35,14 +38,14 @@ def free_address():
 
 
 class FakePrometheus(Server):
-    def __init__(self, vectors):
-        self.vectors, self.requests = vectors, []
+    def __init__(self, samples):
+        self.samples, self.requests = samples, []
         super().__init__()
 
     def answer(self, request):
         self.requests.append(request.headers.get("Authorization"))
         column = "node_cpu" not in request.query["query"]
-        values = {name: (row[column], row[2]) for name, row in self.vectors.items()}
+        values = {name: (row[column], row[2]) for name, row in self.samples.items()}
         request.reply(200, prometheus_reply(values, int(time.time())))
 
 
@@ -63,22 +66,24 @@ class UsageTest(BatchCase):
             for entry in answer("why", "probe", *flags)["nodes"]
         }
 
-    def test_the_filter_vectors(self):
+    def test_overloaded_nodes_are_filtered_out(self):
         fake = self.using(FakePrometheus(USAGE_FILTERS))
         pods = {name: pod(f"to-{name}", nodeSelector={HOST: name}) for name in USAGE_FILTERS}
         self.create(*map(usage_node, USAGE_FILTERS), *pods.values())
         token = self.save("token", "s3cr3t\n")
-        self.lead_with(self.config_for(fake.url, **{"prometheus.bearerTokenFile": str(token)}))
+        self.start_leader_with(
+            self.config_for(fake.url, **{"prometheus.bearerTokenFile": str(token)})
+        )
         for name, (*_, reasons) in USAGE_FILTERS.items():
             if reasons:
-                self.refusal_of(pods[name], f"1 {reasons[0]}")
+                self.unscheduled_condition(pods[name], f"1 {reasons[0]}")
             else:
                 self.assertEqual(self.node_of(pods[name]), name)
         self.assertEqual(set(fake.requests), {"Bearer s3cr3t"})
-        fake.vectors = {**USAGE_FILTERS, "n1": (10, 10, 0, [])}
+        fake.samples = {**USAGE_FILTERS, "n1": (10, 10, 0, [])}
         self.assertEqual(self.node_of(pods["n1"]), "n1")
 
-    def test_the_score_vectors(self):
+    def test_nodes_are_scored_by_their_load(self):
         fake = self.using(FakePrometheus(USAGE_SCORES))
         self.create(*map(usage_node, USAGE_SCORES), pod("probe", schedulerName="nobody"))
         for column, plugin in enumerate([usage(), usage(2, 8)]):
@@ -86,13 +91,13 @@ class UsageTest(BatchCase):
             for name, row in USAGE_SCORES.items():
                 self.assertAlmostEqual(scores[name], row[3][column], delta=1e-8)
         self.assertEqual(len(fake.requests), 4)
-        # Each pod takes a whole node, so they show the order of the scores.
-        self.lead_with(self.config_for(fake.url))
+        # Each pod fills a whole node, so the order of the binds shows the order of the scores.
+        self.start_leader_with(self.config_for(fake.url))
         for name in "n1", "n2", "n3":
             self.create(taker := pod(f"to-{name}", "4"))
             self.assertEqual(self.node_of(taker), name)
 
-    def test_the_metrics_apis(self):
+    def test_load_is_read_from_the_resource_and_custom_metrics_apis(self):
         proxy = self.using(Proxy(self.plane))
 
         def intercept(request):
@@ -133,39 +138,41 @@ class UsageTest(BatchCase):
         for source in "metrics_api", "prometheus_adaptor":
             config = volcano("allocate", usage(), metrics={"type": source})
             self.assertEqual(self.scores(config, through), {"calm": 375, "busy": None})
-            replica = self.lead("--config", self.save("run.conf", config), through=proxy)
+            daemon = self.start_leader("--config", self.save("run.conf", config), through=proxy)
             self.create(stuck := pod(source.replace("_", "-"), nodeSelector={HOST: "busy"}))
-            self.refusal_of(stuck, CPU_LOAD)
-            replica.stop()
+            self.unscheduled_condition(stuck, CPU_LOAD)
+            daemon.stop()
 
     def test_preemption_skips_an_overloaded_node(self):
-        vectors = {name: USAGE_FILTERS[name] for name in ("n1", "n3")}
-        fake = self.using(FakePrometheus(vectors))
+        samples = {name: USAGE_FILTERS[name] for name in ("n1", "n3")}
+        fake = self.using(FakePrometheus(samples))
         self.create(
-            *map(usage_node, vectors),
+            *map(usage_node, samples),
             pod("low", "4", nodeName="n1"),
             pod("mid", "4", nodeName="n3", priority=1),
         )
-        controller = self.using(Controller(self, replaces=False))
-        self.lead_with(self.config_for(fake.url, actions="allocate, preempt"))
+        controller = self.using(FakeController(self, replaces=False))
+        self.start_leader_with(self.config_for(fake.url, actions="allocate, preempt"))
         self.create(urgent := pod("urgent", priority=5))
         self.assertEqual((self.node_of(urgent), controller.evicted), ("n3", ["mid"]))
 
     def test_a_burst_between_two_samples_does_not_pile_onto_the_idle_node(self):
         """https://github.com/volcano-sh/volcano/issues/5313"""
-        vectors = {f"n{i}": (30 if i else 0, 30 if i else 0, 0) for i in range(5)}
-        fake = self.using(FakePrometheus(vectors))
-        self.create(*(node(name, "100", extra={"memory": "25Gi"}) for name in vectors))
-        self.lead_with(self.config_for(fake.url, actions="allocate, reclaim", interval="1h"))
+        samples = {f"n{i}": (30 if i else 0, 30 if i else 0, 0) for i in range(5)}
+        fake = self.using(FakePrometheus(samples))
+        self.create(*(node(name, "100", extra={"memory": "25Gi"}) for name in samples))
+        self.start_leader_with(
+            self.config_for(fake.url, actions="allocate, reclaim", interval="1h")
+        )
         self.create(*(pod(f"p-{i}", requests={"memory": "256Mi"}) for i in range(100)))
-        self.settles_on({"p": 100}, 0)
+        self.assert_settles_on({"p": 100}, 0)
         self.assertEqual(sorted(Counter(self.bound().values()).values()), [11, 11, 12, 12, 54])
 
-    def test_a_sample_goes_stale_with_no_other_news(self):
+    def test_a_sample_expires_even_if_nothing_else_changes(self):
         fake = self.using(FakePrometheus({"n": (90, 90, 296)}))
         self.create(usage_node("n"), waiting := pod("p"))
-        self.lead_with(self.config_for(fake.url, interval="1h"))
-        self.refusal_of(waiting, CPU_LOAD)
+        self.start_leader_with(self.config_for(fake.url, interval="1h"))
+        self.unscheduled_condition(waiting, CPU_LOAD)
         self.assertEqual(self.node_of(waiting), "n")
 
     def serve(self, program, *flags):
@@ -174,7 +181,7 @@ class UsageTest(BatchCase):
         self.addCleanup(process.kill)
         return process
 
-    def test_the_real_prometheus_and_its_absence(self):
+    def test_the_real_prometheus_is_queried_and_its_failure_is_survived(self):
         """https://github.com/volcano-sh/volcano/issues/5578"""
         exporter, address = free_address(), free_address()
         collectors = ["--collector.disable-defaults", "--collector.cpu", "--collector.meminfo"]
@@ -206,8 +213,8 @@ class UsageTest(BatchCase):
         self.create(
             usage_node("a-silent-one"), usage_node("measured"), pod("probe", schedulerName="nobody")
         )
-        replica = self.lead_with(config)
-        wait_for("a sample", lambda: replica.metrics()[MEASURED] == 1, 60)
+        daemon = self.start_leader_with(config)
+        wait_for("a sample", lambda: daemon.metrics()[MEASURED] == 1, 60)
 
         memory = dict(line.split()[:2] for line in Path("/proc/meminfo").read_text().splitlines())
         free = int(memory["MemAvailable:"]) / int(memory["MemTotal:"])
@@ -220,11 +227,11 @@ class UsageTest(BatchCase):
         self.assertEqual(set(self.scores(wrong).values()), {0})
 
         prometheus.kill()
-        failures = replica.metrics()["stowplan_load_query_failures_total"]
+        failures = daemon.metrics()["stowplan_load_query_failures_total"]
         wait_for(
-            "a failure", lambda: replica.metrics()["stowplan_load_query_failures_total"] > failures
+            "a failure", lambda: daemon.metrics()["stowplan_load_query_failures_total"] > failures
         )
         self.assertEqual(set(self.scores(config).values()), {0})
         self.create(pod("p"))
         self.assertEqual(self.node_of(pod("p")), "measured")
-        self.assertNotIn(PASSWORD, replica.text())
+        self.assertNotIn(PASSWORD, daemon.text())

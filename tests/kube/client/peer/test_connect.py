@@ -1,4 +1,5 @@
-"""Every way that a kubeconfig can reach the real API server. kubectl must agree with each."""
+"""Tests each way in which a kubeconfig can reach a real API server. kubectl must agree each time.
+"""
 
 import base64
 import json
@@ -6,11 +7,11 @@ import subprocess
 import sys
 
 from support import PROGRAM, answer, run
-from support.daemon_case import LiveCase
+from support.daemon_case import DaemonCase
 from support.kube import node, ours
-from support.proxies import Wire
+from support.proxies import TcpProxy
 from control_plane import kubeconfig_of, make_certificate
-from stowplan_daemon import Replica
+from stowplan_daemon import Daemon
 
 PLUGIN = """
 import json, os, sys
@@ -25,8 +26,8 @@ def encoded(path):
     return base64.b64encode(path.read_bytes()).decode()
 
 
-class Tunnel(Wire):
-    """An HTTP proxy that leads to the API server whatever is asked."""
+class Tunnel(TcpProxy):
+    """An HTTP CONNECT proxy that always connects to the API server, and records what was asked for."""
 
     def finish_request(self, client, address):
         self.asked = client.recv(4096).split()[:2]
@@ -34,8 +35,8 @@ class Tunnel(Wire):
         super().finish_request(client, address)
 
 
-class Socks(Wire):
-    """The same in SOCKS 5."""
+class Socks(TcpProxy):
+    """A SOCKS 5 proxy that always connects to the API server, and records what was asked for."""
 
     def finish_request(self, client, address):
         client.recv(4096)
@@ -45,7 +46,7 @@ class Socks(Wire):
         super().finish_request(client, address)
 
 
-class ConnectTest(LiveCase):
+class ConnectTest(DaemonCase):
     def setUp(self):
         super().setUp()
         self.plane.create(node("a"))
@@ -69,11 +70,11 @@ class ConnectTest(LiveCase):
             subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL).returncode == 0
         )
 
-    def connects(self, path):
+    def assert_connects(self, path):
         self.assertEqual(answer("top", "--kubeconfig", path)["nodes"][0]["node"], "a")
         self.assertTrue(self.kubectl_connects(path))
 
-    def test_as_a_plugin_of_kubectl_it_reads_the_current_context(self):
+    def test_as_a_kubectl_plugin_stowplan_reads_the_current_context(self):
         (self.folder / "kubectl-stowplan").symlink_to(PROGRAM)
         environment = {"PATH": str(self.folder), "KUBECONFIG": str(self.kubeconfig())}
         command = [self.plane.peers / "kubectl", "stowplan", "top", "-o", "json"]
@@ -81,7 +82,7 @@ class ConnectTest(LiveCase):
         self.assertEqual([row["node"] for row in json.loads(printed)["nodes"]], ["a"])
         self.assertEqual(run("top", env=environment).returncode, 2)
 
-    def is_refused(self, path, cause):
+    def assert_refused(self, path, cause):
         done = run("top", "--kubeconfig", path)
         self.assertEqual((done.returncode, done.stdout), (2, ""))
         self.assertRegex(done.stderr, cause)
@@ -100,7 +101,7 @@ class ConnectTest(LiveCase):
             }
         }
 
-    def test_each_kind_of_credential(self):
+    def test_each_kind_of_credential_is_accepted(self):
         certificate = self.plane.client_certificate
         key = certificate.with_suffix(".key")
         self.save("secrets/token", self.token + "\n")
@@ -130,28 +131,32 @@ class ConnectTest(LiveCase):
         }
         for name, user in users.items():
             with self.subTest(name):
-                self.connects(self.kubeconfig(user()))
-        self.is_refused(self.kubeconfig({"token": "wrong"}), "401 Unauthorized")
-        self.is_refused(
+                self.assert_connects(self.kubeconfig(user()))
+        self.assert_refused(self.kubeconfig({"token": "wrong"}), "401 Unauthorized")
+        self.assert_refused(
             self.kubeconfig({"token": self.plane.token, "as": "nobody"}), "403 pods is forbidden"
         )
 
     def test_the_server_is_verified(self):
         stranger = make_certificate(self.folder / "stranger.crt", "/CN=stranger")
-        self.connects(
+        self.assert_connects(
             self.kubeconfig(
                 certificate_authority="", certificate_authority_data=encoded(self.plane.certificate)
             )
         )
-        self.connects(self.kubeconfig(tls_server_name="kubernetes.default.svc"))
-        self.connects(self.kubeconfig(certificate_authority="", insecure_skip_tls_verify=True))
-        self.is_refused(self.kubeconfig(certificate_authority=""), "certificate")
-        self.is_refused(self.kubeconfig(certificate_authority=str(stranger)), "certificate")
-        self.is_refused(self.kubeconfig(tls_server_name="elsewhere.invalid"), "elsewhere.invalid")
+        self.assert_connects(self.kubeconfig(tls_server_name="kubernetes.default.svc"))
+        self.assert_connects(
+            self.kubeconfig(certificate_authority="", insecure_skip_tls_verify=True)
+        )
+        self.assert_refused(self.kubeconfig(certificate_authority=""), "certificate")
+        self.assert_refused(self.kubeconfig(certificate_authority=str(stranger)), "certificate")
+        self.assert_refused(
+            self.kubeconfig(tls_server_name="elsewhere.invalid"), "elsewhere.invalid"
+        )
 
-    def test_a_proxy(self):
+    def test_an_http_proxy_is_used(self):
         tunnel = self.using(Tunnel(self.plane))
-        self.connects(self.kubeconfig(proxy_url=f"http://127.0.0.1:{tunnel.server_port}"))
+        self.assert_connects(self.kubeconfig(proxy_url=f"http://127.0.0.1:{tunnel.server_port}"))
         self.assertEqual(tunnel.asked, [b"CONNECT", f"127.0.0.1:{self.plane.port}".encode()])
 
     def test_a_socks_proxy_resolves_the_name(self):
@@ -168,7 +173,7 @@ class ConnectTest(LiveCase):
         answer("top", "--kubeconfig", path)
         self.assertEqual(socks.asked, b"\3\x09localhost")
 
-    def test_in_a_pod_with_a_token_that_rotates(self):
+    def test_in_a_pod_a_rotated_token_is_read_again(self):
         self.save("account/ca.crt", self.plane.certificate.read_bytes())
         token = self.save("account/token", "not valid any more")
         env = {
@@ -178,17 +183,17 @@ class ConnectTest(LiveCase):
             "KUBERNETES_SERVICE_PORT": str(self.plane.port),
             "STOWPLAN_SERVICE_ACCOUNT": str(token.parent),
         }
-        with Replica("--verbose", env=env) as replica:
-            self.assertIn("401", replica.wait_for("cannot follow a kind")["error"])
-            self.assertEqual(replica.get("/readyz")[0], 503)
+        with Daemon("--verbose", env=env) as daemon:
+            self.assertIn("401", daemon.wait_for("cannot follow a kind")["error"])
+            self.assertEqual(daemon.get("/readyz")[0], 503)
             token.write_text(self.token)
             self.assertEqual(self.node_of(self.plane.create(ours("p"))), "a")
-            self.finish(replica)
-            self.assertNotIn("not valid any more", replica.text())
+            self.finish(daemon)
+            self.assertNotIn("not valid any more", daemon.text())
 
     def test_a_plugin_is_run_again_when_its_token_is_refused(self):
-        with Replica("--kubeconfig", self.kubeconfig(self.plugin({"token": "stale"}))) as replica:
-            replica.wait_for("cannot follow a kind")
+        with Daemon("--kubeconfig", self.kubeconfig(self.plugin({"token": "stale"}))) as daemon:
+            daemon.wait_for("cannot follow a kind")
             self.save("status.json", {"token": self.token})
             self.assertEqual(self.node_of(self.plane.create(ours("p"))), "a")
-            self.finish(replica)
+            self.finish(daemon)

@@ -1,10 +1,11 @@
-"""Proposals against the real API server's admission, and the real controllers' rollouts."""
+"""Compares stowplan's answers about proposals with real admission and real controllers' rollouts.
+"""
 
 import json
 import time
 
 from support import Case, answer, kinds_to_dump, run
-from support.kube import avoid, make, node, pod, pod_spec, workload
+from support.kube import anti_affinity, make, node, pod, pod_spec, workload
 from support.peers import control_plane
 from control_plane import ApiError, wait_for
 
@@ -29,7 +30,7 @@ class ControllerTest(Case):
         cls.plane.start_scheduler({"podMaxBackoffSeconds": 1})
 
     def dump(self):
-        """With the command that --help gives."""
+        """Saves a dump of the cluster, made with the kubectl command that --help recommends."""
         kinds = kinds_to_dump()
         return self.save("cluster.json", self.plane.kubectl("get", kinds, "-A", "-o", "json"))
 
@@ -37,7 +38,7 @@ class ControllerTest(Case):
         return answer("place", "-c", self.dump(), "-f", self.save("proposal.json", proposal))
 
     def act_as_kubelets(self):
-        """Until nothing changes: makes bound pods ready and ends deleted ones. Returns the pods."""
+        """Makes bound pods ready and removes deleted pods until nothing changes. Returns the pods."""
         last_seen, last_change = None, time.monotonic()
         while time.monotonic() - last_change < QUIET_SECONDS:
             pods = self.plane.items("Pod")
@@ -65,7 +66,7 @@ class ControllerTest(Case):
         return self.act_as_kubelets()
 
     def remove(self, obj):
-        """No garbage collector runs, so what a controller made is removed here."""
+        """Deletes a workload with its ReplicaSets and pods, since no garbage collector runs."""
         self.plane.delete(obj)
         for kind in ("ReplicaSet", "Pod"):
             time.sleep(0.2)
@@ -73,7 +74,7 @@ class ControllerTest(Case):
                 self.plane.delete(each)
 
     def test_rollouts_finish_or_stall_as_predicted(self):
-        apart = {"affinity": avoid("w")}
+        apart = {"affinity": anti_affinity("w")}
         one_down = {"rollingUpdate": {"maxUnavailable": 1}}
         surge = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
         cases = [

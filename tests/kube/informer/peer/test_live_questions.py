@@ -1,10 +1,22 @@
-"""The offline commands on a live cluster: as on its dump and its snapshot, and with a dry run."""
+"""Tests offline questions about a live cluster: against its dump and its snapshot, and with dry
+runs.
+"""
 
 import json
 
 from kube.whatif.peer.verdicts.webhook import INJECT, Webhook
 from support import Case, answer, doubts, kinds_to_dump, run, unplaced
-from support.kube import READY, ZONE, confined, deployment, make, node, pod_spec, secured, workload
+from support.kube import (
+    READY,
+    ZONE,
+    deployment,
+    make,
+    namespace_enforcing,
+    node,
+    pod_spec,
+    restricted_spec,
+    workload,
+)
 from support.peers import control_plane
 from control_plane import wait_for
 
@@ -22,13 +34,17 @@ class QuestionCase(Case):
         self.plane.create_all([*NODES, make("ServiceAccount", "default", "default")])
 
     def inject(self):
+        """Installs a webhook that injects a sidecar, and waits until the API server calls it."""
         self.plane.create(self.webhook.configuration("mesh", "label", "sidecar"))
-        probe = json.dumps(make("Pod", "probe", "default", {INJECT: "true"}, spec=confined()))
+        probe = json.dumps(
+            make("Pod", "probe", "default", {INJECT: "true"}, spec=restricted_spec())
+        )
         dry_run = "create", "--dry-run=server", "-o", "json", "-f", "-"
         wait_for("the webhook", lambda: "proxy" in self.plane.kubectl(*dry_run, stdin=probe))
 
 
-def meshed(obj):
+def with_injection(obj):
+    """Labels a workload's pods so that the webhook injects its sidecar."""
     obj["spec"]["template"]["metadata"]["labels"] = {
         **obj["spec"]["selector"]["matchLabels"],
         INJECT: "true",
@@ -38,7 +54,9 @@ def meshed(obj):
 
 class SourcesTest(QuestionCase):
     def bring_up(self):
-        """A cluster in which each answer turns on a field that is easy to leave out."""
+        """Builds a cluster in which each answer depends on a field that a snapshot could easily
+        omit.
+        """
         self.inject()
         self.plane.start_scheduler({})
         self.plane.start_controllers(
@@ -53,13 +71,15 @@ class SourcesTest(QuestionCase):
         on = {name: {"nodeSelector": {ZONE: f"zone-{name}"}} for name in "abc"}
         self.plane.create_all(
             [
-                meshed(deployment(confined(cpu="500m", serviceAccountName="robot"), replicas=3)),
+                with_injection(
+                    deployment(restricted_spec(cpu="500m", serviceAccountName="robot"), replicas=3)
+                ),
                 deployment(pod_spec("100m"), "plain"),
-                workload("StatefulSet", "db", 2, confined(cpu="100m"), serviceName="db"),
+                workload("StatefulSet", "db", 2, restricted_spec(cpu="100m"), serviceName="db"),
                 workload(
                     "Job",
                     "render",
-                    template=confined(cpu="100m", **on["c"]),
+                    template=restricted_spec(cpu="100m", **on["c"]),
                     podReplacementPolicy="Failed",
                 ),
                 make(
@@ -83,7 +103,10 @@ class SourcesTest(QuestionCase):
         self.plane.create(
             make("Service", "door", "default", spec={"type": "NodePort", "ports": [{"port": 80}]})
         )
-        self.plane.patch(secured("restricted"), metadata=secured("restricted")["metadata"])
+        self.plane.patch(
+            namespace_enforcing("restricted"),
+            metadata=namespace_enforcing("restricted")["metadata"],
+        )
 
     def test_a_dump_the_live_cluster_and_its_snapshot_give_the_same_answers(self):
         self.bring_up()
@@ -97,8 +120,10 @@ class SourcesTest(QuestionCase):
         def proposing(name, *objects):
             return "-f", self.save(f"{name}.json", list(objects))
 
-        large = meshed(deployment(confined(cpu="3500m"), "large"))
-        door = make("Service", "second", spec={"type": "NodePort", "ports": [{"port": 80}]})
+        large = with_injection(deployment(restricted_spec(cpu="3500m"), "large"))
+        node_port_service = make(
+            "Service", "second", spec={"type": "NodePort", "ports": [{"port": 80}]}
+        )
         verdicts = set()
         for words in [
             ("place",),
@@ -108,22 +133,25 @@ class SourcesTest(QuestionCase):
             ("place", *proposing("large", large)),
             ("why", "large", *proposing("large", large)),
             ("size", *proposing("large", large)),
-            ("place", *proposing("door", door)),
-            (
-                "place",
-                *proposing("account", deployment(confined(serviceAccountName="nobody"), "new")),
-            ),
+            ("place", *proposing("door", node_port_service)),
             (
                 "place",
                 *proposing(
-                    "renamed",
-                    workload("StatefulSet", "db", 2, confined(cpu="100m"), serviceName="x"),
+                    "account", deployment(restricted_spec(serviceAccountName="nobody"), "new")
                 ),
             ),
             (
                 "place",
                 *proposing(
-                    "same", workload("StatefulSet", "db", 3, confined(cpu="100m"), serviceName="db")
+                    "renamed",
+                    workload("StatefulSet", "db", 2, restricted_spec(cpu="100m"), serviceName="x"),
+                ),
+            ),
+            (
+                "place",
+                *proposing(
+                    "same",
+                    workload("StatefulSet", "db", 3, restricted_spec(cpu="100m"), serviceName="db"),
                 ),
             ),
             *(("drain", name) for name in "abc"),
@@ -144,7 +172,7 @@ class SourcesTest(QuestionCase):
                     self.assertEqual({**answer(*words, *dump), "assumed": live["assumed"]}, live)
         self.assertLessEqual({"yes", "no"}, verdicts)
 
-    def test_a_dump_is_told_how_to_show_that_a_kind_has_no_objects(self):
+    def test_the_advised_kubectl_command_shows_that_a_kind_has_no_objects(self):
         inputs = self.inputs(NODES, [deployment(pod_spec(runtimeClassName="vm"))])
         advice = answer("place", *inputs)["unknown"][0]["reason"].split("kubectl ")[1].split()
         more = self.save("more.json", self.plane.kubectl(*advice))
@@ -156,20 +184,20 @@ class SourcesTest(QuestionCase):
         self.plane.kubectl(
             "create", "clusterrolebinding", "look", "--clusterrole=look", "--user=me"
         )
-        narrow = "--kubeconfig", self.plane.write_kubeconfig(
+        limited_access = "--kubeconfig", self.plane.write_kubeconfig(
             self.folder / "narrow", {"token": self.plane.token, "as": "me"}
         )
-        wait_for("the role", lambda: run("top", *narrow).returncode == 0)
-        saved = "-c", self.save("snapshot.json", run("snapshot", *narrow).stdout)
+        wait_for("the role", lambda: run("top", *limited_access).returncode == 0)
+        saved = "-c", self.save("snapshot.json", run("snapshot", *limited_access).stdout)
         proposal = "-f", self.save("p.json", [deployment()])
-        for source in narrow, saved:
+        for source in limited_access, saved:
             self.assertEqual(
                 doubts(answer("drain", "a", *source)), {"PodDisruptionBudgetList": "unlisted"}
             )
             open_lists = doubts(answer("place", *proposal, *source))
             self.assertIn("ResourceQuotaList", open_lists)
             self.assertNotIn("VerticalPodAutoscalerList", open_lists, "that kind is not installed")
-        done = run("place", *proposal, *narrow, "--server-dry-run")
+        done = run("place", *proposal, *limited_access, "--server-dry-run")
         self.assertEqual(done.returncode, 2)
         self.assertIn('cannot create resource "pods"', done.stderr)
 
@@ -178,16 +206,20 @@ class DryRunTest(QuestionCase):
     def place_live(self, *proposal, flags=("--server-dry-run",)):
         return answer("place", *self.live, "-f", self.save("p.json", list(proposal)), *flags)
 
-    def test_it_asks_the_webhook_and_creates_nothing(self):
+    def test_a_dry_run_calls_the_webhook_and_creates_nothing(self):
         self.inject()
-        self.assertEqual(self.place_live(meshed(deployment()), flags=())["verdict"], "unknown")
+        self.assertEqual(
+            self.place_live(with_injection(deployment()), flags=())["verdict"], "unknown"
+        )
         account = make("ServiceAccount", "robot")
         for cpu, verdict in ("3750m", "yes"), ("3751m", "no"):
             spec = pod_spec(cpu, serviceAccountName="robot")
-            self.assertEqual(self.place_live(account, meshed(deployment(spec)))["verdict"], verdict)
+            self.assertEqual(
+                self.place_live(account, with_injection(deployment(spec)))["verdict"], verdict
+            )
         self.assertEqual(self.plane.items("Pod"), [])
 
-    def test_it_hears_the_refusals_that_no_dump_shows(self):
+    def test_a_dry_run_finds_refusals_that_no_dump_shows(self):
         invalid = pod_spec()
         invalid["containers"][0]["volumeMounts"] = [{"name": "data", "mountPath": "/data"}]
         self.assertIn("Not found", unplaced(self.place_live(deployment(invalid)))["default/web-0"])
@@ -198,17 +230,17 @@ class DryRunTest(QuestionCase):
         database = workload("StatefulSet", "db", 1, invalid, volumeClaimTemplates=claims)
         self.assertEqual(self.place_live(waits, database)["verdict"], "yes")
 
-    def test_what_the_proposal_brings_is_no_refusal(self):
+    def test_a_namespace_that_the_proposal_creates_causes_no_refusal(self):
         home = make("Namespace", "new")
         inside = {**deployment(), "metadata": {"name": "web", "namespace": "new"}}
         self.assertEqual(self.place_live(home, inside)["verdict"], "yes")
 
-    def test_it_is_not_asked_where_the_proposal_changes_the_rules(self):
+    def test_no_dry_run_is_made_if_the_proposal_changes_admission(self):
         self.plane.create(self.webhook.configuration("mesh", "namespace", "sidecar"))
         labelled = make("Namespace", "default", labels={INJECT: "true"})
         self.assertEqual(self.place_live(labelled, deployment())["verdict"], "unknown")
 
-    def test_it_needs_a_live_cluster(self):
+    def test_a_dry_run_needs_a_live_cluster(self):
         self.assertIn(
             "needs a live cluster", run("place", *self.inputs(NODES), "--server-dry-run").stderr
         )

@@ -1,4 +1,4 @@
-"""Other people's dumps and manifests, which the project does not ship.
+"""Tests reading other people's dumps and manifests, which the project does not ship.
 
 STOWPLAN_PUBLIC names the folder that holds them.
 """
@@ -27,7 +27,9 @@ MANIFESTS = [
 
 class PublicTest(Case):
     def answers(self, *flags):
-        """The answer, which must be the same for the files as Windows saves them."""
+        """Returns the answer of `place`, and checks that Windows encodings of the files give the
+        same.
+        """
         result = answer("place", *flags)
         for encoding in ("utf-8-sig", "utf-16"):
             saved = [
@@ -53,7 +55,7 @@ class PublicTest(Case):
             self.assertIn("Insufficient nvidia.com/gpu", result["unplaced"][0]["message"])
             self.assertEqual((result["verdict"], result["unknown"]), ("no", []))
 
-    def test_manifests(self):
+    def test_manifests_are_placed_unless_they_use_a_feature_that_is_not_modelled(self):
         default = {"storageclass.kubernetes.io/is-default-class": "true"}
         storage = make(
             "StorageClass",

@@ -1,9 +1,9 @@
-"""Judges each bind in the state of the cluster in which it was decided.
+"""Checks each bind against the state of the cluster in which the scheduler decided on it.
 
-Binds land in another order than they are decided in, and pods are deleted in between. So that state
-is rebuilt: the server's changes up to a resourceVersion, with the pods that the scheduler had put on
-nodes and not yet seen bound. The judge is the offline planner, which test_differential.py holds
-against kube-scheduler.
+Binds reach the API server in a different order than they were decided in, and pods are deleted in
+between. So this module rebuilds that state from the server's changes up to a resourceVersion, plus
+the pods that the scheduler had assumed onto nodes and not yet seen bound. It then asks `stowplan
+why`, which sched/plugins/peer/test_differential.py compares with kube-scheduler.
 """
 
 import json
@@ -25,13 +25,13 @@ def version_of(obj):
 
 
 class Bind(NamedTuple):
-    pending: dict  # the pod just before
+    pending: dict  # the pod as it was just before the bind
     node: str
     version: int
 
 
 class History:
-    """Every change to pods, nodes, volumes and claims from now on. Use it in a `with`."""
+    """Records every change to pods, nodes, volumes and claims from now on. Use it in a `with`."""
 
     def __init__(self, plane, folder):
         self.plane, self.folder = plane, folder
@@ -61,7 +61,7 @@ class History:
             watch.wait()
 
     def catch_up(self):
-        def is_whole():
+        def has_caught_up():
             texts = [(self.folder / f"{kind}.watch").read_text() for kind in CHANGING_KINDS]
             events = [json.loads(line) for text in texts for line in text.split("\n")[:-1]]
             self.events = sorted((version_of(e["object"]), e["type"], e["object"]) for e in events)
@@ -71,9 +71,10 @@ class History:
                 for kind in CHANGING_KINDS
             )
 
-        wait_for("the watches to catch up", is_whole)
+        wait_for("the watches to catch up", has_caught_up)
 
     def at(self, kind, version=float("inf")):
+        """Returns the objects of a kind as they were at a resourceVersion, by key."""
         objects = dict(self.first[kind])
         for changed, change, obj in self.events:
             if changed <= version and obj["kind"] == kind:
@@ -93,9 +94,12 @@ class History:
                 binds[key_of(pod)] = Bind(before, pod["spec"]["nodeName"], version)
         return binds
 
-    def objections(self, bind, version, assumed=()):
-        """Why the pod does not fit its node at `version`, with `assumed`, pairs of a pod and its
-        node, added. Volumes have the last word only when the bind lands, so they are as then."""
+    def violations(self, bind, version, assumed=()):
+        """Returns the reasons why the pod did not fit its node at `version`.
+
+        `assumed` has pairs of a pod and its node, to be counted as bound. Nodes, volumes and claims
+        are taken as they were at the time of the bind, because volume binding is only final then.
+        """
         pods = {key: p for key, p in self.at("Pod", version).items() if "nodeName" in p["spec"]}
         for pod, node in assumed:
             pods.setdefault(key_of(pod), {**pod, "spec": {**pod["spec"], "nodeName": node}})
@@ -109,10 +113,13 @@ class History:
         return [] if row["feasible"] else row.get("reasons") or [result["message"]]
 
 
-def judge_ours(history, log):
-    """Pod -> objections, for every bind. With --verbose, `log` has each decision, in order, with the
-    version of the pods that it saw. The server's history must bear it out."""
-    binds, assumed, judged = history.binds(), {}, {}
+def check_stowplan_binds(history, log):
+    """Maps each pod that stowplan bound to the reasons why it did not fit, if there are any.
+
+    With --verbose, `log` has each decision in order, with the resourceVersion of the pods that the
+    daemon had seen. The server's history must agree with the log.
+    """
+    binds, assumed, decisions = history.binds(), {}, {}
     for entry in log:
         if entry["msg"] == "gave up a node":
             assumed.pop(entry["pod"], None)
@@ -120,18 +127,21 @@ def judge_ours(history, log):
             continue
         key, node, version = entry["pod"], entry["node"], entry["pods_version"]
         pods = history.at("Pod", version)
-        # A bind is for one version of its pod, so any change to the pod ends its claim to the node.
+        # A bind names one version of its pod, so a pod that has changed no longer counts as
+        # assumed.
         others = [(p, n) for k, (p, n) in assumed.items() if k != key and pods.get(k) == p]
         assumed[key] = pods[key], node
-        judged[key] = version, others
+        decisions[key] = version, others
     for key, bind in binds.items():
         assert assumed.get(key) == (bind.pending, bind.node), f"{key} was not bound as decided"
-    return {key: history.objections(bind, *judged[key]) for key, bind in binds.items()}
+    return {key: history.violations(bind, *decisions[key]) for key, bind in binds.items()}
 
 
-def judge_kube_scheduler(history, log):
-    """The same for the binds that it attempted. Its log, with SCHEDULER_LOGGING, has the order of its
-    decisions but not the version that each saw, so some version must fit since the pod was created.
+def check_kube_scheduler_binds(history, log):
+    """Maps each pod that kube-scheduler bound to the reasons why it did not fit, if there are any.
+
+    With SCHEDULER_LOGGING, its log has the order of its decisions but not the resourceVersion that
+    each one saw. So a bind passes if it fits at any version since the pod was created.
     """
     binds, events, assumed, seen = history.binds(), history.pod_events(), {}, {}
     created = {key_of(pod): (version, pod) for version, change, pod in events if change == "ADDED"}
@@ -146,7 +156,7 @@ def judge_kube_scheduler(history, log):
             seen[key] = dict(assumed)
             assumed[key] = binds[key].node
 
-    def objections(key):
+    def violations(key):
         bind, start = binds[key], created[key][0]
         changes = [v for v, change, _ in events if change == "DELETED" and start < v < bind.version]
         for version in [*reversed(changes), start]:
@@ -155,8 +165,8 @@ def judge_kube_scheduler(history, log):
                 for other, node in seen[key].items()
                 if other not in binds or binds[other].version > version
             ]
-            if not (reasons := history.objections(bind, version, others)):
+            if not (reasons := history.violations(bind, version, others)):
                 break
         return reasons
 
-    return {key: objections(key) for key in seen}
+    return {key: violations(key) for key in seen}

@@ -1,4 +1,5 @@
-"""Judges a cluster with none of stowplan's code. It knows the rules that the fault tests use."""
+"""Checks a live cluster without using any of stowplan's code. It knows the rules of test_faults.py.
+"""
 
 import collections
 
@@ -17,18 +18,19 @@ def ports_of(pod):
     return {port["hostPort"] for port in pod["spec"]["containers"][0].get("ports", [])}
 
 
-def repels(pod, other):
+def has_anti_affinity_to(pod, other):
     terms = pod["spec"].get("affinity", {}).get("podAntiAffinity", {}).get(REQUIRED, [])
     assert all(term["topologyKey"] == HOST for term in terms)
     return any(t["labelSelector"]["matchLabels"] == other["metadata"]["labels"] for t in terms)
 
 
-def objection(pod, node, others):
+def violation(pod, node, others):
+    """Returns the rule that the pod would break on this node beside `others`, or None."""
     tolerated = {toleration["key"] for toleration in pod["spec"].get("tolerations", [])}
-    room = node["status"]["allocatable"]
-    if cpu_of(pod) and sum(map(cpu_of, [pod, *others])) > milli_cpu(room["cpu"]):
+    allocatable = node["status"]["allocatable"]
+    if cpu_of(pod) and sum(map(cpu_of, [pod, *others])) > milli_cpu(allocatable["cpu"]):
         return "CPU"
-    if len(others) >= int(room["pods"]):
+    if len(others) >= int(allocatable["pods"]):
         return "the number of pods"
     if not pod["spec"].get("nodeSelector", {}).items() <= node["metadata"]["labels"].items():
         return "the node selector"
@@ -36,11 +38,15 @@ def objection(pod, node, others):
         return "a taint"
     if any(ports_of(pod) & ports_of(other) for other in others):
         return "a host port"
-    if any(repels(pod, other) or repels(other, pod) for other in others):
+    if any(
+        has_anti_affinity_to(pod, other) or has_anti_affinity_to(other, pod) for other in others
+    ):
         return "anti-affinity"
 
 
-class Checker:
+class ClusterChecker:
+    """Reads the cluster once, and reports what is wrong with it."""
+
     def __init__(self, plane):
         self.nodes = {node["metadata"]["name"]: node for node in plane.items("Node")}
         self.pods = plane.items("Pod")
@@ -54,15 +60,18 @@ class Checker:
             f"{pod['metadata']['name']} on {name} breaks {rule}"
             for name, node in self.nodes.items()
             for pod in self.on[name]
-            if (rule := objection(pod, node, [p for p in self.on[name] if p is not pod]))
+            if (rule := violation(pod, node, [p for p in self.on[name] if p is not pod]))
         ]
 
-    def left_behind(self):
-        """Pending pods that fit somewhere. Those that spread always have a zone to go to."""
+    def schedulable_but_pending(self):
+        """Returns the pending pods that fit somewhere.
+
+        Spreading is ignored here, because a pod that spreads always has some zone to go to.
+        """
         return [
             pod["metadata"]["name"]
             for pod in self.pending
-            if any(not objection(pod, node, self.on[name]) for name, node in self.nodes.items())
+            if any(not violation(pod, node, self.on[name]) for name, node in self.nodes.items())
         ]
 
     def skew(self):
@@ -73,13 +82,15 @@ class Checker:
         return max(counts.values()) - min(counts.values())
 
     def wrong_conditions(self):
-        def says(pod):
+        """Returns the pods whose PodScheduled condition does not match whether they are bound."""
+
+        def conditions_of(pod):
             conditions = pod["status"].get("conditions", [])
             return [(c["status"], c.get("reason")) for c in conditions]
 
         return [
-            (pod["metadata"]["name"], says(pod))
+            (pod["metadata"]["name"], conditions_of(pod))
             for pod in self.pods
-            if says(pod)
+            if conditions_of(pod)
             != [("True", None) if "nodeName" in pod["spec"] else ("False", "Unschedulable")]
         ]

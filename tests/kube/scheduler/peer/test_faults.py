@@ -1,6 +1,7 @@
-"""Each fault strikes in the middle of a burst that overfills the cluster.
+"""Injects a fault while the daemon schedules a burst of more pods than the cluster can hold.
 
-STOWPLAN_ROUNDS runs that many more rounds, with the seeds 1, 2 and so on, through all the faults.
+Afterwards no rule may be broken, and no pod that fits may still be pending. STOWPLAN_ROUNDS adds
+that many rounds, with the seeds 1, 2 and so on, which cycle through the faults.
 """
 
 import os
@@ -10,10 +11,10 @@ import threading
 import time
 import unittest
 
-from kube.scheduler.peer.cluster_checker import Checker
-from support.daemon_case import QUICK_LEASE, LiveCase
-from support.kube import ZONE, avoid, node, ours
-from support.proxies import Proxy, Wire
+from kube.scheduler.peer.cluster_checker import ClusterChecker
+from support.daemon_case import QUICK_LEASE, DaemonCase
+from support.kube import ZONE, anti_affinity, node, ours
+from support.proxies import Proxy, TcpProxy
 from control_plane import wait_for
 
 NODES, PODS = 18, 600
@@ -23,7 +24,7 @@ def is_bind(request):
     return request.route.endswith("/binding")
 
 
-class FaultTest(LiveCase):
+class FaultTest(DaemonCase):
     seed = 0
 
     def random_node(self, number):
@@ -37,7 +38,7 @@ class FaultTest(LiveCase):
         spec = {
             "ssd": {"nodeSelector": {"disk": "ssd"}},
             "own": {"tolerations": [{"key": "own", "operator": "Exists"}]},
-            "alone": {"affinity": avoid("alone")},
+            "alone": {"affinity": anti_affinity("alone")},
             "spread": {
                 "topologySpreadConstraints": [
                     {**spread, "labelSelector": {"matchLabels": {"app": app}}}
@@ -57,20 +58,25 @@ class FaultTest(LiveCase):
         self.pods = [self.random_pod(f"p{i}") for i in range(PODS)]
         self.plane.create_all(self.nodes + self.pods)
 
-    def reach_the_middle(self, replica):
+    def wait_until_mid_burst(self, daemon):
+        """Waits until the daemon has bound a random part of the burst."""
         count = self.random.randrange(10, 120)
-        replica.wait_for("bound", count)
+        daemon.wait_for("bound", count)
 
     def check(self, spread_holds=True):
+        """Waits until every pod is bound or marked unschedulable, and checks the result."""
+
         def settled():
-            self.checker = Checker(self.plane)
+            self.checker = ClusterChecker(self.plane)
             self.assertEqual(self.checker.broken_rules(), [])
-            return not self.checker.left_behind() and not self.checker.wrong_conditions()
+            return (
+                not self.checker.schedulable_but_pending() and not self.checker.wrong_conditions()
+            )
 
         try:
             wait_for("every pod to be bound or told why not", settled, 60)
         except TimeoutError:
-            self.fail(f"{self.checker.left_behind()} {self.checker.wrong_conditions()}")
+            self.fail(f"{self.checker.schedulable_but_pending()} {self.checker.wrong_conditions()}")
         self.assertGreater(len(self.checker.pending), 50)
         self.assertGreater(PODS - len(self.checker.pending), 200)
         if spread_holds:
@@ -80,7 +86,7 @@ class FaultTest(LiveCase):
         self.prepare_burst()
         flags = self.random.choice([QUICK_LEASE, ["--leader-elect=false"]])
         first = self.start(*flags)
-        self.reach_the_middle(first)
+        self.wait_until_mid_burst(first)
         first.kill()
         second = self.start(*flags)
         self.check()
@@ -88,17 +94,18 @@ class FaultTest(LiveCase):
 
     def test_api_server_restart(self):
         self.prepare_burst()
-        replica = self.start()
-        self.reach_the_middle(replica)
+        daemon = self.start()
+        self.wait_until_mid_burst(daemon)
         self.plane.stop("kube-apiserver")
-        self.knows_the_roles = False  # for a moment, as it starts
-        replica.wait_for("out of step with the cluster")
-        self.assertEqual(replica.get("/readyz")[0], 503)
-        self.assertEqual(replica.get("/healthz")[0], 200)
-        before = len(replica.logged("bound"))
+        # A restarting API server briefly refuses requests, until it has loaded its roles.
+        self.checks_rbac = False
+        daemon.wait_for("out of step with the cluster")
+        self.assertEqual(daemon.get("/readyz")[0], 503)
+        self.assertEqual(daemon.get("/healthz")[0], 200)
+        before = len(daemon.logged("bound"))
         self.plane.start_api_server()
         self.check()
-        self.assertGreater(len(replica.logged("bound")), before)
+        self.assertGreater(len(daemon.logged("bound")), before)
 
     def test_expired_watch(self):
         self.prepare_burst()
@@ -121,49 +128,51 @@ class FaultTest(LiveCase):
                 return True
 
         proxy.intercept = intercept
-        replica = self.start(through=proxy)
-        self.reach_the_middle(replica)
+        daemon = self.start(through=proxy)
+        self.wait_until_mid_burst(daemon)
         expired.set()
         self.plane.create(ours("missed", "0", labels={"app": "plain"}))
         self.check()
-        self.assertEqual(replica.metrics()['stowplan_lists_total{kind="Pod"}'], 2)
+        self.assertEqual(daemon.metrics()['stowplan_lists_total{kind="Pod"}'], 2)
 
     def test_replies_lost_and_binds_applied_late(self):
         self.prepare_burst()
         proxy, late = self.using(Proxy(self.plane)), []
-        fates = [self.random.choice(["lost", "unsent", "late", "fine", "fine"]) for _ in range(250)]
+        outcomes = [
+            self.random.choice(["lost", "unsent", "late", "fine", "fine"]) for _ in range(250)
+        ]
 
         def intercept(request):
-            fate = fates.pop() if is_bind(request) and fates else "fine"
-            if fate == "lost":
+            outcome = outcomes.pop() if is_bind(request) and outcomes else "fine"
+            if outcome == "lost":
                 proxy.apply_silently(request)
-            if fate == "late":
+            if outcome == "late":
                 late.append(
                     threading.Timer(self.random.uniform(0.1, 3), proxy.apply_silently, [request])
                 )
                 late[-1].start()
                 request.reply(504, b"the gateway gave up")
-            request.close_connection = fate != "fine"
-            return fate != "fine"
+            request.close_connection = outcome != "fine"
+            return outcome != "fine"
 
         proxy.intercept = intercept
-        replica = self.start(through=proxy)
+        daemon = self.start(through=proxy)
         self.check()
         for timer in late:
             timer.join()
         self.check()
-        self.assertGreater(replica.metrics()["stowplan_bind_fences_total"], 20)
+        self.assertGreater(daemon.metrics()["stowplan_bind_fences_total"], 20)
 
     def test_replies_lost_over_http2(self):
         self.prepare_burst()
-        wire = self.using(Wire(self.plane))
-        replica = self.start(through=wire)
-        self.reach_the_middle(replica)
-        wire.lose_replies()
+        tcp_proxy = self.using(TcpProxy(self.plane))
+        daemon = self.start(through=tcp_proxy)
+        self.wait_until_mid_burst(daemon)
+        tcp_proxy.lose_replies()
         time.sleep(0.5)
-        wire.cut()
+        tcp_proxy.cut()
         self.check()
-        self.assertTrue(replica.logged("the outcome of a bind is not known"))
+        self.assertTrue(daemon.logged("the outcome of a bind is not known"))
 
     def test_flood_of_429s(self):
         self.prepare_burst()
@@ -176,8 +185,8 @@ class FaultTest(LiveCase):
                 return True
 
         proxy.intercept = intercept
-        replica = self.start(through=proxy)
-        self.reach_the_middle(replica)
+        daemon = self.start(through=proxy)
+        self.wait_until_mid_burst(daemon)
         flood.set()
         time.sleep(2.5)
         flood.clear()
@@ -191,12 +200,12 @@ class FaultTest(LiveCase):
 
     def test_leader_paused_past_its_lease(self):
         self.prepare_burst()
-        first = self.lead(*QUICK_LEASE)
+        first = self.start_leader(*QUICK_LEASE)
         second = self.start(*QUICK_LEASE)
-        self.reach_the_middle(first)
+        self.wait_until_mid_burst(first)
         first.process.send_signal(signal.SIGSTOP)
         self.addCleanup(first.process.send_signal, signal.SIGCONT)
-        self.reach_the_middle(second)
+        self.wait_until_mid_burst(second)
         first.process.send_signal(signal.SIGCONT)
         first.wait_for("no longer leading")
         self.check()
@@ -225,8 +234,8 @@ class FaultTest(LiveCase):
 
     def test_node_removed(self):
         self.prepare_burst()
-        replica = self.start()
-        self.reach_the_middle(replica)
+        daemon = self.start()
+        self.wait_until_mid_burst(daemon)
         removed = self.random.sample(self.nodes, 2)
         self.plane.delete_all(removed)
         self.check(spread_holds=False)

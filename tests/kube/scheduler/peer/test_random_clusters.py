@@ -1,4 +1,8 @@
-"""Clusters that mix every rule: shadowing kube-scheduler on one, scheduling one, and saving one."""
+"""Tests the daemon, its shadow mode and snapshots on random clusters that use every scheduling
+rule.
+
+STOWPLAN_SEED chooses the cluster, and STOWPLAN_PODS sets how many pods are created in it.
+"""
 
 import json
 import os
@@ -7,12 +11,12 @@ import time
 from kube.scheduler.peer.bind_checker import (
     SCHEDULER_LOGGING,
     History,
-    judge_kube_scheduler,
-    judge_ours,
+    check_kube_scheduler_binds,
+    check_stowplan_binds,
 )
 from support import answer, kinds_to_dump, run
 from support.cluster_generator import Generator
-from support.daemon_case import LiveCase
+from support.daemon_case import DaemonCase
 from support.kube import condition_of, node, pod
 from control_plane import ApiError, wait_for
 from stowplan_daemon import ACCOUNT
@@ -20,9 +24,12 @@ from stowplan_daemon import ACCOUNT
 PODS = int(os.environ.get("STOWPLAN_PODS", "200"))
 
 
-def plain_if_free(obj):
-    """kube-scheduler picks a free volume without regard to its zone label or its driver's limit,
-    and then binds the pod all the same. A shadow rightly reports that."""
+def simplify_unbound_volume(obj):
+    """Removes the zone label and the CSI driver from an unbound volume.
+
+    kube-scheduler picks an unbound volume without checking its zone label or its driver's limit,
+    and then binds the pod anyway. Shadow mode would rightly report that bind.
+    """
     if obj["metadata"]["name"].startswith("free-"):
         obj["metadata"].pop("labels", None)
         if obj["spec"].pop("csi", None):
@@ -30,11 +37,11 @@ def plain_if_free(obj):
     return obj
 
 
-def unsound(judged):
-    return {key: reasons for key, reasons in judged.items() if reasons}
+def infeasible(checked):
+    return {key: reasons for key, reasons in checked.items() if reasons}
 
 
-class MixedCase(LiveCase):
+class RandomClusterCase(DaemonCase):
     audited = [{"users": [ACCOUNT]}]
 
     def create_valid(self, objects):
@@ -54,8 +61,10 @@ class MixedCase(LiveCase):
         return self.generator.cluster()
 
     def start_binder(self):
-        """Its first pass marks some claims as lost, which must not come between a bind and its
-        judgement."""
+        """Starts the volume binder, and waits for its first pass.
+
+        That pass marks some claims as lost, which must not happen between a bind and its check.
+        """
 
         def look():
             return self.plane.items("PersistentVolumeClaim")
@@ -71,7 +80,7 @@ class MixedCase(LiveCase):
         wait_for("the binder's first pass", is_done)
 
     def churn(self, count):
-        """Pods come in bursts, and others go."""
+        """Creates pods in bursts, and deletes random pods in between."""
         for burst in range(count // 20):
             self.create_valid(self.generator.pod(f"new-{burst}-{i}") for i in range(20))
             time.sleep(0.3)
@@ -88,11 +97,11 @@ class MixedCase(LiveCase):
         return {json.loads(line)["verb"] for line in self.plane.audit_log.read_text().splitlines()}
 
 
-class ShadowTest(MixedCase):
+class ShadowTest(RandomClusterCase):
     def cluster(self):
-        return map(plain_if_free, super().cluster())
+        return map(simplify_unbound_volume, super().cluster())
 
-    def test_it_agrees_with_kube_scheduler_and_writes_nothing(self):
+    def test_shadow_mode_agrees_with_kube_scheduler_and_writes_nothing(self):
         self.start_binder()
         history = self.using(History(self.plane, self.folder))
         shadow = self.start("--shadow")
@@ -103,7 +112,8 @@ class ShadowTest(MixedCase):
         self.churn(PODS)
         self.plane.stop("kube-scheduler")
 
-        # With the real scheduler gone, we play a bad one.
+        # With the real scheduler stopped, the test itself binds one pod wrongly and ignores
+        # another.
         self.plane.create(node("spare"))
         binding = {"metadata": {"name": "huge"}, "target": {"name": "spare"}}
         for obj in pod("huge", "500"), pod("forgotten", None):
@@ -116,15 +126,18 @@ class ShadowTest(MixedCase):
         shadow.stop()
         history.catch_up()
         binds = history.binds()
-        judged = judge_kube_scheduler(history, self.plane.log_of("kube-scheduler").read_text())
-        self.assertEqual((unsound(judged), set(binds) - set(judged)), ({}, {"default/huge"}))
-        # A shadow sees only the order in which binds land, and reports by that.
+        checked = check_kube_scheduler_binds(
+            history, self.plane.log_of("kube-scheduler").read_text()
+        )
+        self.assertEqual((infeasible(checked), set(binds) - set(checked)), ({}, {"default/huge"}))
+        # Shadow mode sees only the order in which binds reach the server, and judges them in that
+        # order.
         reports = {e["pod"]: (e["node"], e["reasons"]) for e in shadow.logged("infeasible bind")}
         self.assertEqual(reports["default/huge"], ("spare", ["Insufficient cpu"]))
         for key, (name, _) in reports.items():
             self.assertEqual(name, binds[key].node)
-            self.assertTrue(history.objections(binds[key], binds[key].version - 1), key)
-        print(f"{len(judged)} binds were sound; the shadow reported {reports}")
+            self.assertTrue(history.violations(binds[key], binds[key].version - 1), key)
+        print(f"{len(checked)} binds were feasible; the shadow reported {reports}")
         summary = shadow.logged("shadow summary")[-1]
         print(summary)
         self.assertGreater(summary["feasible"], PODS / 5)
@@ -132,17 +145,18 @@ class ShadowTest(MixedCase):
         self.assertEqual(self.verbs(), {"list", "watch"})
 
 
-class RunTest(MixedCase):
-    def test_after_churn_the_daemon_says_what_the_planner_does(self):
+class RunTest(RandomClusterCase):
+    def test_after_churn_the_daemon_gives_the_same_messages_as_place(self):
         self.start_binder()
         history = self.using(History(self.plane, self.folder))
-        replica = self.lead("--scheduler-name=default-scheduler", "--leader-elect=false")
+        daemon = self.start_leader("--scheduler-name=default-scheduler", "--leader-elect=false")
         self.churn(PODS)
 
         def disagreements():
             pods = self.plane.items("Pod")
             self.plane.delete_all([p for p in pods if "deletionTimestamp" in p["metadata"]])
-            # No provisioner runs, so a pod that waits for one would keep room that no dump shows.
+            # No provisioner runs, so a pod that waits for one would hold capacity that no dump
+            # shows.
             keys = {
                 "{namespace}/{name}".format(**p["metadata"]): p
                 for p in pods
@@ -151,7 +165,7 @@ class RunTest(MixedCase):
             self.plane.delete_all(
                 [
                     keys.pop(e["pod"])
-                    for e in {e["pod"]: e for e in replica.logged("binding volumes")}.values()
+                    for e in {e["pod"]: e for e in daemon.logged("binding volumes")}.values()
                     if e["pod"] in keys
                 ]
             )
@@ -160,24 +174,24 @@ class RunTest(MixedCase):
                 e["task"]: e["message"]
                 for e in plan["unplaced"] + [{**e, "message": "fits"} for e in plan["placed"]]
             }
-            self.said = {key: condition_of(p).get("message") for key, p in keys.items()}
-            return self.said != self.planned
+            self.reported = {key: condition_of(p).get("message") for key, p in keys.items()}
+            return self.reported != self.planned
 
         try:
             wait_for("agreement", lambda: not disagreements(), 40, longest_pause=1)
         finally:
-            self.assertEqual(self.said, self.planned)
-        self.assertGreater(len(self.said), 10)
-        replica.stop()
-        self.assertGreater(len(replica.logged("bound")), PODS / 5)
+            self.assertEqual(self.reported, self.planned)
+        self.assertGreater(len(self.reported), 10)
+        daemon.stop()
+        self.assertGreater(len(daemon.logged("bound")), PODS / 5)
         history.catch_up()
-        judged = judge_ours(history, replica.lines)
-        self.assertEqual(unsound(judged), {})
-        self.assertGreater(len(judged), PODS / 5)
-        print(f"{len(judged)} binds were sound")
+        checked = check_stowplan_binds(history, daemon.lines)
+        self.assertEqual(infeasible(checked), {})
+        self.assertGreater(len(checked), PODS / 5)
+        print(f"{len(checked)} binds were feasible")
 
 
-class SnapshotTest(MixedCase):
+class SnapshotTest(RandomClusterCase):
     def test_a_snapshot_and_a_live_read_answer_as_a_dump_does(self):
         self.create_valid(self.generator.pod(f"new-{i}") for i in range(60))
         secret = pod("secret")
@@ -198,10 +212,12 @@ class SnapshotTest(MixedCase):
             self.assertEqual(answer(command, "-c", self.save("saved.json", saved.stdout)), live)
             self.assertEqual({**answer(command, "-c", dump), "assumed": live["assumed"]}, live)
 
-        narrow = self.plane.write_kubeconfig(self.folder / "narrow", {"token": self.token})
-        saved = run("snapshot", "--kubeconfig", narrow)
+        limited_access = self.plane.write_kubeconfig(self.folder / "narrow", {"token": self.token})
+        saved = run("snapshot", "--kubeconfig", limited_access)
         self.assertIn("left out deployments, which you may not list", saved.stderr)
         self.assertEqual(answer("top", "-c", self.save("saved.json", saved.stdout)), live)
         self.assertEqual(
-            self.verbs(), {"list", "get"}
-        )  # the second asks if a refused kind is served
+            self.verbs(),
+            {"list", "get"}
+            # The "get" asks whether the server has a kind whose list was refused.
+        )

@@ -1,7 +1,8 @@
-"""`headroom`, `lose`, `drain` and fixes, beside what the real scheduler, controllers and kubectl do.
+"""Compares `headroom`, `lose`, `drain` and fixes with the real scheduler, controllers and kubectl.
 
-STOWPLAN_SEEDS sets how many random clusters there are, and STOWPLAN_NODES the size of those that
-are consolidated."""
+STOWPLAN_SEEDS sets the number of random clusters, and STOWPLAN_NODES the size of the clusters that
+are consolidated.
+"""
 
 import collections
 import copy
@@ -16,7 +17,7 @@ from support.kube import (
     READY,
     UNREACHABLE,
     ZONE,
-    avoid,
+    anti_affinity,
     budget,
     condition_of,
     node,
@@ -25,19 +26,19 @@ from support.kube import (
     running,
     workload,
     zone_spread,
-    zoned,
+    zoned_nodes,
 )
 from support.peers import control_plane
-from support.plan_checker import Referee, app_of, random_cluster
+from support.plan_checker import PlanChecker, app_of, random_cluster
 from control_plane import ApiError, wait_for
 
 SEEDS = range(int(os.environ.get("STOWPLAN_SEEDS", 21)))
 CONSOLIDATED_NODES = int(os.environ.get("STOWPLAN_NODES", 12))
-PATIENCE_SECONDS = 15
+TIMEOUT_SECONDS = 15
 QUIET_SECONDS = 1.3  # longer than the scheduler's backoff
 
 
-class FuturesTest(Case):
+class QuestionsTest(Case):
     @classmethod
     def setUpClass(cls):
         cls.plane = control_plane().__enter__()
@@ -46,17 +47,17 @@ class FuturesTest(Case):
         cls.plane.start_scheduler({"podMaxBackoffSeconds": 1})
 
     def build(self, objects):
-        """The pods are made first, and their ReplicaSets adopt them."""
+        """Creates the objects. The pods are created first, and their ReplicaSets then adopt them."""
         self.addCleanup(self.clear)
         self.dead, self.sets, pods = set(), {}, []
         for task in copy.deepcopy([obj for obj in objects if obj["kind"] == "Pod"]):
             if owner_kind(task) == "ReplicaSet":
                 del task["metadata"]["ownerReferences"]
                 template = {**task["spec"], "nodeName": ""}
-                own = self.sets.setdefault(
+                replica_set = self.sets.setdefault(
                     app_of(task), workload("ReplicaSet", app_of(task), 0, template)
                 )
-                own["spec"]["replicas"] += 1
+                replica_set["spec"]["replicas"] += 1
             pods.append({**task, "status": READY})
         for kind in (
             [obj for obj in objects if obj["kind"] != "Pod"],
@@ -71,7 +72,7 @@ class FuturesTest(Case):
             self.plane.delete_all(self.plane.items(kind))
 
     def act_as_kubelets(self):
-        """Returns the pods of ReplicaSets that are not ending."""
+        """Starts bound pods and removes deleted pods. Returns the ReplicaSets' remaining pods."""
         pods = self.plane.items("Pod")
         for task in (task for task in pods if task["spec"].get("nodeName") not in self.dead):
             try:
@@ -88,9 +89,9 @@ class FuturesTest(Case):
         ]
 
     def settle(self):
-        """Returns how many pods the scheduler has given up on."""
-        wanted = sum(own["spec"]["replicas"] for own in self.sets.values())
-        last, since, deadline = None, 0, time.monotonic() + PATIENCE_SECONDS
+        """Waits until every pod runs or is unschedulable, and returns how many are unschedulable."""
+        wanted = sum(replica_set["spec"]["replicas"] for replica_set in self.sets.values())
+        last, since, deadline = None, 0, time.monotonic() + TIMEOUT_SECONDS
         while time.monotonic() < deadline:
             pods = self.act_as_kubelets()
             up = [
@@ -111,7 +112,9 @@ class FuturesTest(Case):
         return answer(*words, "--kubeconfig", self.plane.kubeconfig)
 
     def kill(self, names, deleted):
-        """As the node controller would, once its timers had run out."""
+        """Does what the node controller does to dead nodes after its timeouts, and then calls
+        `settle`.
+        """
         self.dead |= set(names)
         taints = [{"key": UNREACHABLE, "effect": effect} for effect in ("NoSchedule", "NoExecute")]
         for name in names:
@@ -123,9 +126,9 @@ class FuturesTest(Case):
                 self.plane.delete(task, 0 if deleted else 30)
         return self.settle()
 
-    def drain(self, names, patience=60):
-        """Returns how many pods are stranded, or 1 if kubectl gives up."""
-        flags = "--ignore-daemonsets", "--force", f"--timeout={patience}s"
+    def drain(self, names, timeout=60):
+        """Runs `kubectl drain`. Returns how many pods are unschedulable, or 1 if kubectl fails."""
+        flags = "--ignore-daemonsets", "--force", f"--timeout={timeout}s"
         with ThreadPoolExecutor(1) as pool:
             kubectl = pool.submit(self.plane.kubectl, "drain", *names, *flags)
             while not kubectl.done():
@@ -133,64 +136,70 @@ class FuturesTest(Case):
                 time.sleep(0.05)
         return 1 if kubectl.exception() else self.settle()
 
-    def try_headroom(self, rng):
-        own = self.sets[rng.choice(sorted(self.sets))]
-        result = self.ask("headroom", own["metadata"]["name"])
+    def check_headroom(self, rng):
+        replica_set = self.sets[rng.choice(sorted(self.sets))]
+        result = self.ask("headroom", replica_set["metadata"]["name"])
         row = result["workloads"][0]
-        own["spec"]["replicas"] += row["more"] + 2
-        self.plane.patch(own, spec={"replicas": own["spec"]["replicas"]})
+        replica_set["spec"]["replicas"] += row["more"] + 2
+        self.plane.patch(replica_set, spec={"replicas": replica_set["spec"]["replicas"]})
         self.assertEqual((self.settle(), row["least"]), (2, row["more"]))
         return result
 
-    def try_vacating(self, rng, objects, command):
-        """A yes strands nothing and a no does. What depends on order shows a plan that works."""
-        referee = Referee(objects)
-        names = rng.sample(sorted(referee.nodes), rng.choice([1, 1, 2]))
+    def check_drain_or_loss(self, rng, objects, command):
+        """Checks that a drain or loss leaves pods unschedulable exactly when the verdict is no.
+
+        If the verdict depends on order, the plan that stowplan shows must be valid.
+        """
+        checker = PlanChecker(objects)
+        names = rng.sample(sorted(checker.nodes), rng.choice([1, 1, 2]))
         deleted = command == "lose" and rng.random() < 0.5
         result = self.ask(command, *names, *["--deleted"] * deleted)
         stranded = self.drain(names) if command == "drain" else self.kill(names, deleted)
         self.assertEqual(result["order_dependent"], result["verdict"] == "unknown")
         if result["order_dependent"]:
-            referee.take_away(names, deleted)
-            referee.carry_out(result.get("cases", [result])[0])
-            self.assertNotIn(None, referee.where.values())
+            checker.remove_nodes(names, deleted)
+            checker.carry_out(result.get("cases", [result])[0])
+            self.assertNotIn(None, checker.where.values())
         else:
             self.assertEqual(result["verdict"], "no" if stranded else "yes")
         return result
 
-    def test_random_clusters(self):
-        met = collections.Counter()
+    def test_answers_on_random_clusters_come_true(self):
+        verdict_counts = collections.Counter()
         for seed in SEEDS:
             command = ["headroom", "lose", "drain"][seed % 3]
             with self.subTest(seed=seed, command=command):
                 rng, objects = random.Random(seed), random_cluster(
-                    seed, (4, 7), (0.3, 1.2), has_ranks=False
+                    seed, (4, 7), (0.3, 1.2), has_priorities=False
                 )
                 self.build(objects)
                 result = (
-                    self.try_headroom(rng)
+                    self.check_headroom(rng)
                     if command == "headroom"
-                    else self.try_vacating(rng, objects, command)
+                    else self.check_drain_or_loss(rng, objects, command)
                 )
-                met[result["verdict"]] += 1
+                verdict_counts[result["verdict"]] += 1
             self.doCleanups()
-        print(f"\n{dict(sorted(met.items()))}")
-        self.assertGreaterEqual(met["yes"], len(SEEDS) / 2)
-        self.assertLessEqual(met["unknown"], len(SEEDS) / 10)
+        print(f"\n{dict(sorted(verdict_counts.items()))}")
+        self.assertGreaterEqual(verdict_counts["yes"], len(SEEDS) / 2)
+        self.assertLessEqual(verdict_counts["unknown"], len(SEEDS) / 10)
 
     def test_the_nodes_of_a_consolidation_can_be_drained(self):
         for seed in range(max(1, len(SEEDS) // 21)):
             with self.subTest(seed=seed):
                 size = CONSOLIDATED_NODES, CONSOLIDATED_NODES
-                self.build(random_cluster(seed, size, (0.7, 0.7), is_plain=True, has_ranks=False))
+                self.build(
+                    random_cluster(seed, size, (0.7, 0.7), is_plain=True, has_priorities=False)
+                )
                 result = self.ask("drain", "--consolidate")
                 print(f"\n{len(result['nodes'])} of {CONSOLIDATED_NODES} nodes")
                 self.assertEqual((result["verdict"], self.drain(result["nodes"], 300)), ("yes", 0))
             self.doCleanups()
 
-    def test_a_dead_zone_strands_two_of_six_until_it_is_deleted(self):
+    def test_a_dead_zone_leaves_two_of_six_pods_pending_until_it_is_deleted(self):
         self.build(
-            zoned(*"abc") + running("web", *"aabbcc", topologySpreadConstraints=zone_spread("web"))
+            zoned_nodes(*"abc")
+            + running("web", *"aabbcc", topologySpreadConstraints=zone_spread("web"))
         )
         ours = [
             self.ask("lose", "a", *flags)["cases"][0]["unplaced"] for flags in ([], ["--deleted"])
@@ -200,24 +209,27 @@ class FuturesTest(Case):
         self.assertEqual(said, {ours[0][0]["message"]})
         self.plane.delete(node("a"))
         self.plane.patch(node("b"), metadata={"labels": {"nudge": "1"}})
-        wait_for("the two to be placed", lambda: self.settle() == 0, PATIENCE_SECONDS)
+        wait_for("the two to be placed", lambda: self.settle() == 0, TIMEOUT_SECONDS)
         self.assertEqual(ours[1], [])
 
-    def test_a_pod_that_cannot_be_reached_goes_on_repelling(self):
-        self.build(zoned("a1", "a2", "b1") + running("db", "a1", "b1", affinity=avoid("db", ZONE)))
+    def test_the_anti_affinity_of_an_unreachable_pod_still_applies(self):
+        self.build(
+            zoned_nodes("a1", "a2", "b1")
+            + running("db", "a1", "b1", affinity=anti_affinity("db", ZONE))
+        )
         self.assertEqual((self.ask("lose", "a1")["verdict"], self.kill(["a1"], False)), ("no", 1))
 
-    def test_a_budget_vetoes_or_paces(self):
-        for spec, verdict, patience in ({"minAvailable": 3}, "no", 2), (
+    def test_a_pdb_blocks_or_slows_a_drain(self):
+        for spec, verdict, timeout in ({"minAvailable": 3}, "no", 2), (
             {"maxUnavailable": 1},
             "yes",
             60,
         ):
-            self.build(zoned("a", "b") + running("web", *"aab") + [budget("web", **spec)])
+            self.build(zoned_nodes("a", "b") + running("web", *"aab") + [budget("web", **spec)])
             while self.plane.get(budget("web"))["status"]["currentHealthy"] < 3:
                 time.sleep(0.05)
             self.assertEqual(self.ask("drain", "a")["verdict"], verdict)
-            self.assertEqual(self.drain(["a"], patience), int(verdict == "no"))
+            self.assertEqual(self.drain(["a"], timeout), int(verdict == "no"))
             self.doCleanups()
 
     def test_the_commands_of_fixes_work_as_printed(self):

@@ -1,8 +1,8 @@
-"""The verdicts of `place -f`, `drain` and `lose`, beside what a real control plane then does.
+"""Compares the verdicts of `place -f`, `drain` and `lose` with what a real control plane then does.
 
-STOWPLAN_SEEDS, such as 1-300 or 7,58, chooses the scenarios, and STOWPLAN_PLANES how many control
-planes play them side by side. STOWPLAN_RECORDS names a folder that keeps them, so that
-verdicts/records.py can judge them again.
+STOWPLAN_SEEDS, such as 1-300 or 7,58, chooses the scenarios. STOWPLAN_PLANES sets how many control
+planes run them in parallel. STOWPLAN_RECORDS names a folder in which to keep the results, so that
+verdicts/records.py can check them again.
 """
 
 import os
@@ -24,15 +24,15 @@ def seeds():
     return [seed for span in spans for seed in range(int(span[0]), int(span[-1]) + 1)]
 
 
-def play_on_one_plane(waiting, folder):
-    """Takes seeds from `waiting` until none is left. Returns the errors of the harness, by seed."""
+def run_on_one_plane(waiting, folder):
+    """Runs seeds from `waiting` until none is left. Returns the errors of the harness, by seed."""
     errors = {}
     with Cluster() as cluster:
         cluster.start()
         for seed in waiting:
             began = time.monotonic()
             try:
-                dump, proposal, outcome = Scenario(cluster, seed).play()
+                dump, proposal, outcome = Scenario(cluster, seed).run()
                 outcome["seconds"] = round(time.monotonic() - began, 1)
                 records.save(folder / f"{seed:04}", dump, proposal, outcome)
             except (ApiError, TimeoutError):
@@ -43,17 +43,19 @@ def play_on_one_plane(waiting, folder):
 
 
 class VerdictsTest(Case):
-    def test_each_yes_comes_true_and_no_no_does(self):
+    def test_every_yes_succeeds_and_every_no_fails_on_the_real_cluster(self):
         folder = Path(os.environ.get("STOWPLAN_RECORDS", self.folder))
         planes = min(len(seeds()), int(os.environ.get("STOWPLAN_PLANES", 4)))
         waiting = iter(seeds())
         with ThreadPoolExecutor(planes) as pool:
-            runs = [pool.submit(play_on_one_plane, waiting, folder) for _ in range(planes)]
+            runs = [pool.submit(run_on_one_plane, waiting, folder) for _ in range(planes)]
             try:
                 wait(runs, return_when=FIRST_EXCEPTION)
             finally:
-                list(waiting)  # after a failure or Ctrl-C, no more are begun
-        self.assertEqual([seed for run in runs for seed in run.result()], [], "not played")
+                list(waiting)  # after a failure or Ctrl-C, start no more scenarios
+        self.assertEqual(
+            [seed for run in runs for seed in run.result()], [], "the harness failed on these seeds"
+        )
         judgements = [records.judge(folder / f"{seed:04}") for seed in seeds()]
         print(f"\n{records.summary(judgements)}")
         for judgement in judgements:

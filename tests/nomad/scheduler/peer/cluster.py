@@ -1,6 +1,6 @@
-"""One small cluster on a real Nomad server, with scripted clients and an operator.
+"""Runs one small cluster on a real Nomad server, and simulates its clients and its operator.
 
-It has a namespace and a node pool of its own, so that many can follow each other on one server.
+Each cluster has its own namespace and node pool, so many can use one server in turn.
 """
 
 import collections
@@ -11,7 +11,7 @@ from support.nomad import HOUR
 from control_plane import wait_for
 
 QUIET_SECONDS = 0.6  # the server unblocks evaluations without leaving a trace in its state
-DRAINER_SECONDS = 2.5  # it batches its changes for a second
+DRAINER_SECONDS = 2.5  # the drainer batches its changes for a second
 SOON = datetime.timedelta(seconds=30)
 
 
@@ -20,6 +20,7 @@ def runs(allocation):
 
 
 def is_due(evaluation):
+    """Returns whether an evaluation is pending and will run soon."""
     if evaluation["Status"] != "pending" or evaluation["TriggeredBy"] == "failed-follow-up":
         return False
     due = datetime.datetime.fromisoformat(
@@ -32,7 +33,7 @@ class Cluster:
     def __init__(self, server, name, nodes):
         self.server, self.name = server, name
         self.nodes = {node["Name"]: node["ID"] for node in nodes}
-        self.dead = set()  # the IDs of nodes whose clients say nothing
+        self.dead = set()  # the IDs of the nodes whose clients are silent
         self.unpromoted = set()  # the jobs whose canaries nobody promotes
         server.send("POST", f"/v1/namespace/{name}", {"Name": name})
         server.register(nodes)
@@ -51,7 +52,9 @@ class Cluster:
         self.server.report(allocations, status, **health)
 
     def act_as_clients(self, allocations):
-        """Returns whether there was anything to do."""
+        """Reports new allocations as healthy and stopped ones as complete. Returns whether any
+        were.
+        """
         reports = collections.defaultdict(list)
         for each in allocations:
             if each["NodeID"] in self.dead or each["ClientStatus"] not in ("pending", "running"):
@@ -84,7 +87,9 @@ class Cluster:
                 )
 
     def settle(self, quiet=QUIET_SECONDS):
-        """Plays the clients until no evaluation is due, and nothing has changed for a while."""
+        """Acts as the clients until no evaluation is due and nothing has changed for `quiet`
+        seconds.
+        """
         last = {}
 
         def is_settled():
@@ -102,7 +107,10 @@ class Cluster:
         wait_for("the cluster to settle", is_settled, seconds=120, longest_pause=0.1)
 
     def retry_rejected_plans(self):
-        """The leader does this once a minute. Returns whether there were any."""
+        """Retries the jobs whose plans were rejected too often, and returns whether there were any.
+
+        Nomad's leader does this by itself, but only once a minute.
+        """
         jobs = {
             each["JobID"]
             for each in self.get("evaluations")
@@ -117,12 +125,12 @@ class Cluster:
             self.server.settle(evaluation)
 
     def deployment(self, job_id):
-        """The one that is running, or None."""
+        """Returns the job's running deployment, or None."""
         newest = self.get(f"job/{job_id}/deployment")
         return newest if newest and newest["Status"] == "running" else None
 
     def lose(self, names, purge=False):
-        """As the leader does when heartbeats stop."""
+        """Marks the nodes as down or disconnected, as the leader does when heartbeats stop."""
         statuses = {}
         for node in (self.nodes[name] for name in names):
             may_return = any(
@@ -133,7 +141,7 @@ class Cluster:
                 for group in allocation["Job"]["TaskGroups"]
             )
             statuses[node] = "disconnected" if may_return else "down"
-        self.close(statuses)
+        self.mark_ineligible(statuses)
         self.dead.update(statuses)
         for node, status in statuses.items():
             if purge:
@@ -143,15 +151,15 @@ class Cluster:
                 self.server.call("rpc", "Node.UpdateStatus", [body])
         self.settle()
 
-    def close(self, nodes):
-        """So that nodes which go together take none of each other's allocations."""
+    def mark_ineligible(self, nodes):
+        """Marks nodes ineligible, so that nodes which leave together get none of each other's work."""
         for node in nodes:
             self.post(f"node/{node}/eligibility", NodeID=node, Eligibility="ineligible")
 
     def drain(self, names):
-        """The deadline passes once nothing moves any more."""
+        """Drains the nodes, and forces the deadline once no more allocations move."""
         nodes = [self.nodes[name] for name in names]
-        self.close(nodes)
+        self.mark_ineligible(nodes)
         for deadline in HOUR, -1:
             for node in nodes:
                 if deadline == HOUR or self.get(f"node/{node}")["DrainStrategy"]:
@@ -159,7 +167,7 @@ class Cluster:
             self.settle(DRAINER_SECONDS)
 
     def state(self):
-        """In the form of `nomad operator snapshot state`."""
+        """Returns the cluster in the format of `nomad operator snapshot state`."""
         listed = {node["ID"] for node in self.get("nodes")}
         return {
             "Allocs": [self.get(f"allocation/{a['ID']}") for a in self.allocations()],

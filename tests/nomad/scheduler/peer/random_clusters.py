@@ -1,4 +1,4 @@
-"""Seeded random Nomad clusters and jobs, over all that the dialect models."""
+"""Generates seeded random Nomad nodes and jobs that use every feature that stowplan models."""
 
 from support import nomad
 from support.nomad import rule

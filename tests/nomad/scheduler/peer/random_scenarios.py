@@ -1,4 +1,4 @@
-"""Seeded random Nomad clusters with a past, and changes to their jobs."""
+"""Generates seeded random Nomad clusters with a history of failures, and changes to their jobs."""
 
 import copy
 
@@ -75,7 +75,7 @@ def make_group(rng, name, kind, needs):
 
 
 def make_needs(rng):
-    """One is common in each cluster, so that its jobs contend for it."""
+    """Returns the special needs that groups draw from. One need is common, so jobs compete for it."""
     return [None] * 5 + NEEDS + rng.choice([[None], ["cores"], ["gpu", "gpus"], ["port"]]) * 5
 
 
@@ -116,7 +116,7 @@ def change(rng, job):
 
 
 def crash(rng, cluster, job):
-    """One allocation fails, and perhaps its replacement does too."""
+    """Fails one allocation, and sometimes its replacement too."""
     name = None
     for _ in range(rng.randint(1, 2)):
         live = [a for a in cluster.allocations(job["ID"]) if runs(a) and name in (None, a["Name"])]
@@ -144,7 +144,7 @@ def fail_release(rng, cluster, job):
 
 
 def interrupt_release(rng, cluster, job):
-    """Its canaries are not promoted; or if it has none, it is paused."""
+    """Starts a release and leaves its canaries unpromoted, or pauses it if it has no canaries."""
     job = new_release(job)
     cluster.unpromoted.add(job["ID"])
     cluster.submit(job)
@@ -156,7 +156,7 @@ def interrupt_release(rng, cluster, job):
     return job
 
 
-PASTS = {
+HISTORIES = {
     "service": [None] * 6 + [crash, crash, fail_release, fail_release, interrupt_release],
     "batch": [None, crash, finish],
     "system": [None],
@@ -164,7 +164,10 @@ PASTS = {
 
 
 def populate(rng, cluster, needs):
-    """Returns the jobs as they were last submitted, and those of them that have a past."""
+    """Submits random jobs, and gives some of them a history, such as a crash.
+
+    Returns all the jobs as they were last submitted, and the jobs that have a history.
+    """
     count = rng.randint(2, len(cluster.nodes) + 1)
     jobs = [make_job(rng, f"job{i}", cluster, needs) for i in range(count)]
     for job in jobs:
@@ -172,8 +175,8 @@ def populate(rng, cluster, needs):
     cluster.settle()
     troubled = []
     for i, job in enumerate(jobs):
-        if past := rng.choice(PASTS[job["Type"]]):
-            jobs[i] = past(rng, cluster, job)
+        if history := rng.choice(HISTORIES[job["Type"]]):
+            jobs[i] = history(rng, cluster, job)
             troubled.append(jobs[i])
             cluster.settle()
     if rng.random() < 0.15:

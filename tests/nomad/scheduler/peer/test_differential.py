@@ -1,4 +1,4 @@
-"""Random jobs on random clusters, placed by a real Nomad server and then judged by us, step by step.
+"""Compares stowplan with a real Nomad server on each placement of random jobs in random clusters.
 
 STOWPLAN_ROUNDS sets the number of clusters.
 """
@@ -24,7 +24,7 @@ def theirs_by_node(metrics, nodes):
     }
 
 
-class Differential(nomad.Case):
+class DifferentialTest(nomad.Case):
     def settle(self):
         def is_idle():
             pending = self.server.get("/v1/evaluations?status=pending")
@@ -37,13 +37,17 @@ class Differential(nomad.Case):
         every = [a for node in self.nodes for a in self.server.get(f"/v1/node/{node}/allocations")]
         return [a for a in every if a["ClientStatus"] != "complete"]
 
-    def judge(self, name, job, state):
+    def explain(self, name, job, state):
         return self.why(
             name, list(self.nodes.values()), job, allocations=state, settings=self.settings
         )
 
-    def is_mended(self, job, state, node):
-        """Whether the node is in an unused domain of an even spread whose used ones are not level."""
+    def differs_on_purpose(self, job, state, node):
+        """Returns whether stowplan scores this node differently from Nomad on purpose.
+
+        It does so if the node is in an unused domain of an even spread whose used domains have
+        unequal counts.
+        """
 
         def value(of, attribute):
             return of["Datacenter"] if "datacenter" in attribute else (of["Meta"] or {}).get("rack")
@@ -58,34 +62,38 @@ class Differential(nomad.Case):
 
     def check_step(self, job, state, allocation):
         metrics, victims = allocation["Metrics"], allocation.get("PreemptedAllocations")
-        judged = self.judge(allocation["Name"], job, state)
+        explanation = self.explain(allocation["Name"], job, state)
         theirs = theirs_by_node(metrics, self.nodes)
         for node in self.nodes.values():
-            if self.is_mended(job, state, node):
-                self.seen["scores that we mend"] += theirs.pop(node["Name"], None) is not None
+            if self.differs_on_purpose(job, state, node):
+                self.seen["scores that differ on purpose"] += (
+                    theirs.pop(node["Name"], None) is not None
+                )
         if victims:
-            self.check_preemption(job, state, allocation, judged, theirs)
+            self.check_preemption(job, state, allocation, explanation, theirs)
             return
-        self.assert_scores(judged, theirs)
+        self.assert_scores(explanation, theirs)
         self.seen["scores"] += len(theirs)
         if (
             job["Type"] in ("service", "batch")
             and metrics["NodesEvaluated"] == metrics["NodesInPool"]
         ):
             refused = metrics["NodesFiltered"] + metrics["NodesExhausted"]
-            feasible = sum(row["feasible"] for row in judged["nodes"])
+            feasible = sum(row["feasible"] for row in explanation["nodes"])
             self.assertEqual(feasible, metrics["NodesInPool"] - refused)
             self.seen["feasible sets"] += 1
 
-    def check_preemption(self, job, state, allocation, judged, theirs):
-        row = next(row for row in judged["nodes"] if row["node"] == allocation["NodeName"])
+    def check_preemption(self, job, state, allocation, explanation, theirs):
+        row = next(row for row in explanation["nodes"] if row["node"] == allocation["NodeName"])
         self.assertIn("preemption", row)
         is_first = all(
             (a["JobID"], a["NodeID"]) != (job["ID"], allocation["NodeID"]) for a in state
         )
         is_at_limit = any("max allocation" in reason for reason in row["reasons"])
         if self.is_plain(job) and is_first and not is_at_limit:
-            self.assert_scores(judged, {k: v for k, v in theirs.items() if k == row["node"]}, True)
+            self.assert_scores(
+                explanation, {k: v for k, v in theirs.items() if k == row["node"]}, True
+            )
             self.assertEqual(
                 len(row["preemption"]["victims"]), len(allocation["PreemptedAllocations"])
             )
@@ -100,21 +108,24 @@ class Differential(nomad.Case):
             list(self.nodes.values()), job, allocations=state, settings=self.settings
         )
         ours, theirs = nomad.failures(result).get("web", {}), expected.get("web", {})
-        loose = []
+        ignored_keys = []
         if CACHED in theirs.get("ConstraintFiltered", {}):
             # Which nodes give their real reason depends on Nomad's earlier passes.
             self.assertLessEqual(
                 {*theirs["ConstraintFiltered"]} - {CACHED}, {*ours["ConstraintFiltered"]}
             )
-            loose += ["ConstraintFiltered"]
+            ignored_keys += ["ConstraintFiltered"]
         if job["Type"].startswith("sys") and "NodesExhausted" in theirs:
-            # Nomad describes only the first node that is too full, and we describe them all.
-            loose += ["NodesEvaluated", "NodesExhausted", "ClassExhausted", *DIMENSIONS]
+            # Nomad describes only the first node that is too full, while stowplan describes them
+            # all.
+            ignored_keys += ["NodesEvaluated", "NodesExhausted", "ClassExhausted", *DIMENSIONS]
         if self.settings["PreemptionConfig"]["ServiceSchedulerEnabled"]:
             # Nomad names what is still lacking after it has preempted for ports and devices.
-            loose += DIMENSIONS if any(":" in key for key in ours.get(DIMENSIONS[0], {})) else []
+            ignored_keys += (
+                DIMENSIONS if any(":" in key for key in ours.get(DIMENSIONS[0], {})) else []
+            )
         self.assertEqual(
-            *({k: v for k, v in each.items() if k not in loose} for each in (ours, theirs))
+            *({k: v for k, v in each.items() if k not in ignored_keys} for each in (ours, theirs))
         )
         self.seen["failures"] += bool(expected)
 
@@ -135,7 +146,7 @@ class Differential(nomad.Case):
             state = [a for a in state if a["ID"] not in gone] + [allocation]
         self.check_failure(job, state, nomad.comparable(evaluation.get("FailedTGAllocs")))
 
-    def play(self, seed):
+    def check_cluster(self, seed):
         rng, pool = random.Random(seed), f"pool-{seed}"
         self.settings = nomad.config(rng.choice(["binpack", "spread"]), rng.random() < 0.6)
         self.server.configure(self.settings)
@@ -150,11 +161,11 @@ class Differential(nomad.Case):
                 if allocation["DesiredStatus"] != "run":
                     self.server.report([allocation], "complete")
 
-    def test_the_same_feasibility_and_scores(self):
+    def test_feasibility_and_scores_agree_with_nomad(self):
         self.seen = collections.Counter()
         with peers.nomad_server() as self.server:
             for seed in range(int(os.environ.get("STOWPLAN_SEED", 0)), ROUNDS):
-                self.play(seed)
+                self.check_cluster(seed)
         print(dict(self.seen))
         self.assertGreater(self.seen["scores"], 10 * ROUNDS)
         self.assertGreater(self.seen["failures"], ROUNDS)

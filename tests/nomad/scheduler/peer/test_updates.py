@@ -1,4 +1,4 @@
-"""Changes to jobs that exist, beside what a real server plans for them, from its own snapshots."""
+"""Compares stowplan's plans for changes to existing jobs with the plans of a real Nomad server."""
 
 import copy
 import json
@@ -60,7 +60,7 @@ def changed(job, change):
     return job
 
 
-class Updates(nomad.Case):
+class UpdateTest(nomad.Case):
     @classmethod
     def setUpClass(cls):
         cls.server = cls.enterClassContext(peers.nomad_server())
@@ -96,6 +96,7 @@ class Updates(nomad.Case):
         return ["-c", path]
 
     def theirs(self, job):
+        """Returns the counts in Nomad's plan for the job, summed over its groups."""
         groups = self.server.plan(job)["Annotations"]["DesiredTGUpdates"].values()
         return {key: sum(group[key] for group in groups) for key in next(iter(groups))}
 
@@ -121,8 +122,10 @@ class Updates(nomad.Case):
         self.server.register(self.add_nodes("elsewhere", 1))
         self.compare(nomad.job("service", group, NodePool="service"), CHANGES)
 
-    def test_a_system_job(self):
-        """Its plan's annotations count nodes that it has already, so each change is really run."""
+    def test_a_system_job_is_updated_on_the_same_nodes(self):
+        """Each change is really run, because Nomad's plan also counts nodes that already run the
+        job.
+        """
         self.server.register(self.add_nodes("system", 4))
         for number, change in enumerate([*CHANGES[:6], {GROUP + "Name": "renamed"}]):
             group = nomad.group(Update={"MaxParallel": 4})
@@ -141,7 +144,7 @@ class Updates(nomad.Case):
                 self.assertCountEqual([row["node"] for row in ours[key]], theirs, change)
             self.server.purge(job["ID"])
 
-    def test_canaries(self):
+    def test_the_number_of_canaries_agrees(self):
         base = nomad.job("canary", nomad.group(count=3), NodePool="canary")
         self.server.register(self.add_nodes("canary", 2))
         self.start(base)
@@ -185,7 +188,7 @@ class Updates(nomad.Case):
             self.assertEqual(submitted, stored)
             self.assertGreater(max(len(row["reasons"]) for row in stored), 2)
 
-    def test_the_server_refuses_what_we_refuse(self):
+    def test_the_server_refuses_the_jobs_that_stowplan_refuses(self):
         for job in ACCEPTED:
             self.server.plan(job)
         for message, job in REFUSED.items():
@@ -197,7 +200,7 @@ class Updates(nomad.Case):
                 self.server.send("POST", "/v1/jobs", {"Job": new})
             self.server.send("DELETE", "/v1/job/j?purge=true")
 
-    def test_what_nomad_cannot_read_is_reported_in_its_words(self):
+    def test_an_hcl_error_is_reported_with_nomads_own_message(self):
         broken = self.save("broken.nomad", 'job "a" {\n  nonsense = 1\n}\n')
         done = support.run("place", "-c", nomad.DATA / "nodes", "-f", broken, env=self.env)
         self.assertEqual(done.returncode, 2)

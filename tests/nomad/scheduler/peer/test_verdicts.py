@@ -1,7 +1,7 @@
-"""Our answers to place, drain and lose, beside what a real Nomad server then does.
+"""Compares the verdicts of `place`, `drain` and `lose` with what a real Nomad server then does.
 
-STOWPLAN_ROUNDS sets the number of scenarios, and STOWPLAN_SEED the first. STOWPLAN_KEEP names a
-folder for the inputs and outcomes of those that are wrong or cannot be told.
+STOWPLAN_ROUNDS sets the number of scenarios, and STOWPLAN_SEED the first seed. STOWPLAN_KEEP names
+a folder in which to keep the scenarios whose verdict is wrong or "cannot tell".
 """
 
 import collections
@@ -20,15 +20,15 @@ from nomad_server import NomadError
 
 ROUNDS = int(os.environ.get("STOWPLAN_ROUNDS", 8))
 FIRST = int(os.environ.get("STOWPLAN_SEED", 0))
-SERVERS = 4  # each mostly waits
+SERVERS = 4  # each server is idle most of the time
 QUESTIONS = ["new", "change", "drain", "lose", "new", "change", "lose"]
 VERDICTS = {0: "yes", 1: "no", 2: "refused", 3: "unknown"}
-PATIENCE_SECONDS = 2
+LONG_QUIET_SECONDS = 2
 RETRIES = 3
 
 
-def census(cluster, gone):
-    """How many run of each group. Those of a system job count for their own node alone."""
+def count_running(cluster, gone):
+    """Counts the running allocations of each group. A system job is counted for each node."""
     return collections.Counter(
         (a["JobID"], a["TaskGroup"], a["NodeName"] if a["JobType"] == "system" else None)
         for a in cluster.allocations()
@@ -38,8 +38,8 @@ def census(cluster, gone):
     )
 
 
-def lacks_of(cluster, job):
-    """How many allocations of its present version each group of a job is short of."""
+def missing_allocations(cluster, job):
+    """Returns how many allocations of the current version each group of a job is missing."""
     version = cluster.get(f"job/{job['ID']}")["Version"]
     present = collections.Counter(
         a["TaskGroup"]
@@ -55,7 +55,7 @@ def lacks_of(cluster, job):
 
 
 class Scenario:
-    """A cluster, one question about it, and what comes of doing that."""
+    """Holds a cluster and one question about it, and really does what the question asks about."""
 
     def __init__(self, server, seed, folder):
         self.rng = rng = random.Random(seed)
@@ -90,16 +90,16 @@ class Scenario:
         return VERDICTS[done.returncode], done.stdout + done.stderr
 
     def shortfall(self, before):
-        lacking = before - census(self.cluster, self.gone)
+        lacking = before - count_running(self.cluster, self.gone)
         if not self.job:
             return lacking
         others = {key: count for key, count in lacking.items() if key[0] != self.job["ID"]}
-        return {**others, **lacks_of(self.cluster, self.job)}
+        return {**others, **missing_allocations(self.cluster, self.job)}
 
     def carry_out(self):
-        """Returns the true verdict, and what is lacking in the end."""
+        """Returns the true verdict, and the allocations that are missing at the end."""
         cluster = self.cluster
-        before = census(cluster, self.gone)
+        before = count_running(cluster, self.gone)
         if self.job:
             cluster.unpromoted.discard(self.job["ID"])
             try:
@@ -113,40 +113,44 @@ class Scenario:
             cluster.lose(self.gone, purge=bool(self.flags))
         for retry in range(RETRIES):
             if self.shortfall(before) and (cluster.retry_rejected_plans() or not retry):
-                cluster.settle(PATIENCE_SECONDS)
+                cluster.settle(LONG_QUIET_SECONDS)
         lacking = self.shortfall(before)
         return "no" if lacking else "yes", lacking
 
 
-class Verdicts(nomad.Case):
-    def play(self, server, seed):
+class VerdictTest(nomad.Case):
+    def run_scenario(self, server, seed):
         folder = self.folder / str(seed)
         folder.mkdir()
         scenario = Scenario(server, seed, folder)
         ours, answer = scenario.ask()
         theirs, lacking = scenario.carry_out()
-        story = f"seed {seed}: {scenario.question} {scenario.gone} {scenario.flags}: we said {ours}"
-        story += f", and it was {theirs}, lacking {dict(lacking)}\n{answer}"
+        summary = (
+            f"seed {seed}: {scenario.question} {scenario.gone} {scenario.flags}: we said {ours}"
+        )
+        summary += f", and it was {theirs}, lacking {dict(lacking)}\n{answer}"
         if ours != theirs and (keep := os.environ.get("STOWPLAN_KEEP")):
             scenario.save("after", scenario.cluster.state())
             scenario.save("evaluations", scenario.cluster.get("evaluations"))
-            (folder / "story").write_text(story)
+            (folder / "story").write_text(summary)
             shutil.copytree(folder, Path(keep, str(seed)), dirs_exist_ok=True)
         scenario.cluster.remove_jobs()
-        return scenario.question, ours, theirs, story
+        return scenario.question, ours, theirs, summary
 
-    def play_all(self, seeds):
+    def run_scenarios(self, seeds):
         with peers.nomad_server() as server:
-            return [self.play(server, seed) for seed in seeds]
+            return [self.run_scenario(server, seed) for seed in seeds]
 
-    def test_every_yes_and_every_no_comes_true(self):
+    def test_every_yes_succeeds_and_every_no_fails_on_the_real_server(self):
         shares = [range(FIRST + i, FIRST + ROUNDS, SERVERS) for i in range(min(SERVERS, ROUNDS))]
         with concurrent.futures.ThreadPoolExecutor(SERVERS) as pool:
-            results = [each for share in pool.map(self.play_all, shares) for each in share]
+            results = [each for share in pool.map(self.run_scenarios, shares) for each in share]
         print(sorted(collections.Counter(each[:2] for each in results).items()))
-        for _, ours, theirs, story in results:
-            with self.subTest(story.split(":")[0]):
-                self.assertIn(ours, [theirs] if theirs == "refused" else [theirs, "unknown"], story)
-        untold = sum(ours == "unknown" for _, ours, _, _ in results)
-        # A small sample is allowed three, since a tenth of it says little.
-        self.assertLessEqual(untold, max(3, ROUNDS // 10))
+        for _, ours, theirs, summary in results:
+            with self.subTest(summary.split(":")[0]):
+                self.assertIn(
+                    ours, [theirs] if theirs == "refused" else [theirs, "unknown"], summary
+                )
+        unknown_count = sum(ours == "unknown" for _, ours, _, _ in results)
+        # Up to a tenth may be "cannot tell". A small sample is allowed three, as it varies more.
+        self.assertLessEqual(unknown_count, max(3, ROUNDS // 10))

@@ -1,8 +1,8 @@
-"""stowplan beside the real kube-scheduler, one pod at a time, on seeded random clusters.
+"""Compares stowplan with the real kube-scheduler, one pod at a time, on seeded random clusters.
 
-The cluster is dumped before each pod, so what earlier pods did to it stays in play. Each pod is
-judged twice: as the API server stored it, and as a proposal, before its defaults and admission.
-STOWPLAN_SEEDS, such as 1-20, chooses the clusters, and STOWPLAN_PODS how many pods each gets.
+The cluster is dumped before each pod, so the effects of earlier pods accumulate. Each pod is
+checked twice: as the API server stored it, and as a proposal, before defaulting and admission.
+STOWPLAN_SEEDS, such as 1-20, chooses the clusters, and STOWPLAN_PODS sets how many pods each gets.
 """
 
 import collections
@@ -23,7 +23,7 @@ CHANGING_KINDS = ["Pod", "PersistentVolume", "PersistentVolumeClaim"]
 SETTLE_SECONDS = 0.08  # nothing shows when the scheduler's informers have caught up
 
 
-def refusal_of(pod):
+def unscheduled_condition(pod):
     conditions = pod["status"].get("conditions", [])
     return next(
         (c for c in conditions if c["type"] == "PodScheduled" and c["status"] == "False"), None
@@ -42,10 +42,10 @@ class Oracle:
         pods = self.plane.items("Pod")
         return {key_of(pod): pod for pod in pods if "deletionTimestamp" in pod["metadata"]}
 
-    def judge(self, pod):
+    def verdict_on(self, pod):
         def outcome():
             now = self.plane.get(pod)
-            return now if now["spec"].get("nodeName") or refusal_of(now) else None
+            return now if now["spec"].get("nodeName") or unscheduled_condition(now) else None
 
         now = wait_for(f"a verdict on {key_of(pod)}", outcome)
         with self.log.open() as log:
@@ -60,7 +60,7 @@ class Oracle:
                 scores[found[2]][found[1]] = int(found[3])
             elif found := re.search(r'"AssumePodVolumes".* node="(.+)"', line):
                 reserved = {found[1]}
-        refusal = refusal_of(now)
+        refusal = unscheduled_condition(now)
         return now, {
             "feasible": set(scores) or reserved,
             "scores": dict(scores),
@@ -81,7 +81,8 @@ class DifferentialTest(Case):
         if theirs["scores"]:  # a lone feasible node is not scored
             self.assertEqual(feasible, theirs["scores"])
         if theirs["message"].endswith(". not found") or theirs["nominated"]:
-            # The first has an error's text for a tail, and the second may have none yet.
+            # A "not found" message ends with the text of an error, and the message of a nominated
+            # pod may not have its second part yet.
             self.assertEqual(first_sentence(ours["message"]), first_sentence(theirs["message"]))
         else:
             self.assertEqual(scheduler_message(ours), theirs["message"])
@@ -102,7 +103,7 @@ class DifferentialTest(Case):
         self.dump(plane, CHANGING_KINDS)
         leaving = oracle.terminating()
         stored = plane.create(pod)
-        now, theirs = oracle.judge(pod)
+        now, theirs = oracle.verdict_on(pod)
         try:
             flags = ["why", key_of(pod), "-c", self.folder / "dump", "--config", config]
             ours = answer(*flags, "-c", self.save("stored.json", stored))

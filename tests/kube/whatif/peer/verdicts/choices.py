@@ -1,16 +1,17 @@
-"""The random choices of a scenario.
+"""Makes the weighted random choices of a scenario.
 
-Any feature may turn up in any scenario. But one obstacle hides all the others, since the answer is
-then no whatever they do. So each is rare, and a scenario has a focus, which makes one feature
-likely and the question one that it bears on.
+Any feature may appear in any scenario. But a single obstacle makes the answer no and hides all the
+others, so each obstacle is rare. To cover them all, each scenario has a focus, which makes one
+feature likely and picks a question that the feature affects.
 """
 
 import random
 
-VACATING = {"drain": 1, "lose": 1}
+DRAIN_OR_LOSE = {"drain": 1, "lose": 1}
 TIGHT = {"tight": 3, "snug": 2}
 
-# A focus: its weight, and the odds that it replaces, by the names that the draws give them.
+# Each focus has a weight, and the probabilities or weights that it overrides. The keys are the
+# names that callers pass to `chance` and `weighted`.
 FOCUSES = {
     "room": (6, {"room": TIGHT, "constraint": 0.2}),
     "pod security": (
@@ -43,8 +44,8 @@ FOCUSES = {
             "change": {"scale": 1, "roll": 1},
         },
     ),
-    "jobs": (5, {"command": VACATING, "kind": {"Job": 1}, "budget": 0.25}),
-    "tolerations": (3, {"command": VACATING, "outage": 0.7, "every taint": 0.15}),
+    "jobs": (5, {"command": DRAIN_OR_LOSE, "kind": {"Job": 1}, "budget": 0.25}),
+    "tolerations": (3, {"command": DRAIN_OR_LOSE, "outage": 0.7, "every taint": 0.15}),
     "disks": (
         8,
         {
@@ -70,16 +71,18 @@ FOCUSES = {
 }
 
 
-class Odds(random.Random):
+class Choices(random.Random):
+    """A random generator that picks a focus, which then overrides some named probabilities."""
+
     def __init__(self, seed):
         super().__init__(seed)
-        self.replaced = {}
+        self.overrides = {}
         self.focus = self.weighted({name: weight for name, (weight, _) in FOCUSES.items()})
-        self.replaced = FOCUSES[self.focus][1]
+        self.overrides = FOCUSES[self.focus][1]
 
     def chance(self, probability, name=None):
-        return self.random() < self.replaced.get(name, probability)
+        return self.random() < self.overrides.get(name, probability)
 
     def weighted(self, weights, name=None):
-        weights = self.replaced.get(name, weights)
+        weights = self.overrides.get(name, weights)
         return self.choices(list(weights), list(weights.values()))[0]

@@ -1,4 +1,5 @@
-"""A control plane with its controllers and scripted nodes, which one scenario after another uses."""
+"""Runs a control plane with controllers and simulated nodes, which scenarios use one after another.
+"""
 
 import contextlib
 import random
@@ -6,7 +7,7 @@ import random
 from support.kube import name_of
 from support.peers import control_plane
 from control_plane import KINDS, ApiError, path_of, wait_for
-from .informer import Mirror
+from .informer import Informer
 from .kubelets import Kubelets
 from .storage import Storage, drivers
 from .webhook import Webhook
@@ -18,36 +19,37 @@ CONTROLLER_FLAGS = [
     "--pvclaimbinder-sync-period=2s",
     "--disabled-metrics=workqueue_queue_duration_seconds,kubernetes_feature_enabled,"
     "rest_client_request_duration_seconds,rest_client_rate_limiter_duration_seconds,"
-    "rest_client_request_size_bytes,rest_client_response_size_bytes",  # each costs time to read
+    # These metrics are unused, and slow to read.
+    "rest_client_request_size_bytes,rest_client_response_size_bytes",
 ]
-DUMPED = (
+DUMPED_KINDS = (
     "nodes,pods,ns,svc,rc,rs,deploy,sts,ds,jobs,cj,hpa,pc,runtimeclasses,pdb,limits,quota,pvc,pv,sc,"
     "csinodes,csidrivers,csistoragecapacities,volumeattachments,serviceaccounts,"
     "mutatingwebhookconfigurations"
 )
-# In the order in which they are deleted.
+# These kinds are listed in the order in which they are deleted.
 IN_NAMESPACES = """ResourceQuota PodDisruptionBudget Deployment ReplicaSet StatefulSet DaemonSet Job
     Pod PersistentVolumeClaim Service ConfigMap ServiceAccount LimitRange""".split()
 CLUSTER_WIDE = """MutatingWebhookConfiguration PersistentVolume VolumeAttachment CSINode Node
     StorageClass RuntimeClass PriorityClass""".split()
 BUILT_IN_NAMESPACES = "default", "kube-system", "kube-public", "kube-node-lease"
-RACES = "not found", "has been modified", "Precondition failed"
+CONFLICT_MESSAGES = "not found", "has been modified", "Precondition failed"
 
 
 @contextlib.contextmanager
-def unless_overtaken():
-    """Passes over a write to an object that a controller has just changed or deleted."""
+def ignoring_conflicts():
+    """Ignores the failure of a write to an object that a controller has just changed or deleted."""
     try:
         yield
     except ApiError as error:
-        if not any(words in str(error) for words in RACES):
+        if not any(words in str(error) for words in CONFLICT_MESSAGES):
             raise
 
 
 class Cluster(contextlib.ExitStack):
     def start(self):
         plane = control_plane()
-        plane.disabled_admission = ["TaintNodesByCondition"]  # no node controller would lift it
+        plane.disabled_admission = ["TaintNodesByCondition"]  # no node controller runs to remove it
         plane.server_flags += [
             "--allow-privileged",
             "--default-unreachable-toleration-seconds=1",
@@ -60,23 +62,27 @@ class Cluster(contextlib.ExitStack):
         names = [f"{name}-controller" for name in CONTROLLERS]
         plane.start_controllers(*names, flags=CONTROLLER_FLAGS)
         self.start_scheduler()
-        self.mirror = Mirror(plane)
+        self.informer = Informer(plane)
         wait_for("the controllers", lambda: plane.items("ServiceAccount"), 120)
 
     def start_scheduler(self):
-        """A new one tries every pending pod, as the old one would within five minutes."""
+        """Starts or restarts kube-scheduler.
+
+        A new scheduler retries every pending pod at once, which the old one would do within five
+        minutes.
+        """
         if "kube-scheduler" in self.plane.processes:
             self.plane.stop("kube-scheduler")
         self.plane.start_scheduler({"podMaxBackoffSeconds": 1})
 
     def begin(self, seed):
-        self.kubelets = Kubelets(self.plane, self.mirror)
-        self.storage = Storage(self.plane, self.mirror, random.Random(seed))
+        self.kubelets = Kubelets(self.plane, self.informer)
+        self.storage = Storage(self.plane, self.informer, random.Random(seed))
 
     def act(self):
         """Lets the kubelets and the storage driver respond to what has changed."""
         for actor in self.storage, self.kubelets:
-            with unless_overtaken():
+            with ignoring_conflicts():
                 actor.act()
 
     def namespaces(self):
@@ -84,7 +90,7 @@ class Cluster(contextlib.ExitStack):
         return [namespace for namespace in spaces if name_of(namespace) not in BUILT_IN_NAMESPACES]
 
     def dump(self):
-        return self.plane.kubectl("get", "-A", "-o", "json", DUMPED)
+        return self.plane.kubectl("get", "-A", "-o", "json", DUMPED_KINDS)
 
     def _delete_every(self, kind, scope=""):
         prefix, plural = KINDS[kind]
@@ -94,26 +100,26 @@ class Cluster(contextlib.ExitStack):
         options = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
         for obj in self.plane.call("DELETE", path, options).get("items") or []:
             if obj["metadata"].get("finalizers"):
-                with unless_overtaken():
+                with ignoring_conflicts():
                     self.plane.patch({"kind": kind, **obj}, metadata={"finalizers": None})
 
     def _delete_leftovers(self):
-        """A controller may have been making an object while its kind was being deleted."""
-        left = [obj for kind in self.mirror.objects for obj in self.mirror.all(kind)]
+        """Deletes objects that controllers created during the cleanup. Returns whether none remain."""
+        left = [obj for kind in self.informer.objects for obj in self.informer.all(kind)]
         for obj in left:
-            with unless_overtaken():
+            with ignoring_conflicts():
                 self.plane.patch(obj, metadata={"finalizers": None})
                 self.plane.delete(obj)
-        return not left and self.mirror.is_current()
+        return not left and self.informer.is_current()
 
     def clear(self):
-        """Does the namespace controller's work, without its delays."""
+        """Deletes everything, as the namespace controller would but without its delays."""
         plane, spaces = self.plane, self.namespaces()
         for namespace in spaces:
             plane.delete(namespace)  # from now on nothing can be created in it
             for kind in IN_NAMESPACES:
                 self._delete_every(kind, f"/namespaces/{name_of(namespace)}")
-        for node in self.mirror.all("Node"):
+        for node in self.informer.all("Node"):
             if node["status"].get("volumesInUse"):
                 plane.set_status(node, {"volumesInUse": None})
         for kind in CLUSTER_WIDE:
@@ -123,4 +129,4 @@ class Cluster(contextlib.ExitStack):
             plane.call(
                 "PUT", path_of(namespace) + "/finalize", {**plane.get(namespace), "spec": {}}
             )
-        self.mirror.deletions.clear()
+        self.informer.deletions.clear()

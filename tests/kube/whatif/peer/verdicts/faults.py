@@ -1,5 +1,4 @@
-"""What goes wrong in a running cluster before it is dumped. Each mishap returns a sentence that
-tells of it, or None if the cluster has nothing that it could befall."""
+"""Injects faults into a running cluster before it is dumped."""
 
 from support.kube import make, name_of, owner_kind
 from .informer import node_of
@@ -12,18 +11,21 @@ DAY_SECONDS = 86400
 
 
 def pick_pod(cluster, rng, *owner_kinds):
+    """Returns a running pod with one of these owners, from the SUBJECT workload if possible."""
     pods = [pod for pod in running_pods(cluster) if owner_kind(pod) in owner_kinds]
     pods = [pod for pod in pods if pod["metadata"]["labels"]["app"] == SUBJECT] or pods
     return rng.choice(sorted(pods, key=name_of)) if pods else None
 
 
-class Mishaps:
+class Faults:
+    """Each fault is a method. It returns a description, or None if it found nothing to act on."""
+
     def __init__(self, cluster, rng, setup, applied):
         self.cluster, self.plane, self.rng = cluster, cluster.plane, rng
         self.setup, self.applied = setup, applied
         self.subject = next(obj for obj in applied if obj["kind"] in WORKLOAD_KINDS)
-        self.node = None  # one that is now worth draining
-        self.flags = []  # for stowplan
+        self.node = None  # a node that a fault made interesting to drain
+        self.flags = []  # extra flags for stowplan
         self.has_bad_revision = False
 
     def _apply_again(self, workload):
@@ -31,7 +33,7 @@ class Mishaps:
         self.plane.patch(workload, metadata=applied["metadata"], spec=applied["spec"])
 
     def crash_pod(self):
-        """It is this pod that crashes, so a replacement is healthy."""
+        """Makes one pod crash. Its template is unchanged, so a replacement is healthy."""
         if pod := pick_pod(self.cluster, self.rng, "StatefulSet", "ReplicaSet"):
             self.plane.set_status(pod, crashing(pod))
             return f"{name_of(pod)} crashes"
@@ -83,8 +85,9 @@ class Mishaps:
         self.plane.patch(self.subject, metadata={"ownerReferences": [reference]})
         return f"{name_of(self.subject)} has an owner that makes no pods"
 
-    def happen(self, is_proposal_next):
-        odds = {
+    def inject(self, is_proposal_next):
+        """Injects a random set of faults, and returns their descriptions."""
+        probabilities = {
             self.crash_pod: (0.06, "crash"),
             self.release_bad_revision: (0.02, "bad revision"),
             self.delete_dependency: (0.03, "deleted"),
@@ -94,13 +97,13 @@ class Mishaps:
             self.kill_kubelet: (0.03, "dead kubelet"),
         }
         if self.subject["kind"] == "Pod":
-            odds[self.give_unknown_owner] = (0.25,)
-        drawn = [mishap for mishap in odds if self.rng.chance(*odds[mishap])]
+            probabilities[self.give_unknown_owner] = (0.25,)
+        drawn = [fault for fault in probabilities if self.rng.chance(*probabilities[fault])]
         if self.release_bad_revision in drawn and not is_proposal_next:
             drawn.remove(self.release_bad_revision)  # only a proposal would replace it
-        sentences = []
-        for mishap in drawn:
-            if sentence := mishap():
-                sentences.append(sentence)
+        descriptions = []
+        for fault in drawn:
+            if description := fault():
+                descriptions.append(description)
                 Settling(self.cluster).pause()
-        return sentences
+        return descriptions

@@ -1,4 +1,6 @@
-"""A copy of the pods, nodes, claims and attachments, which watches keep current."""
+"""Caches the pods, nodes, claims, volumes and attachments of a cluster, and updates them by
+watches.
+"""
 
 import contextlib
 import http.client
@@ -15,7 +17,7 @@ def node_of(pod):
 
 
 def workload_of(pod):
-    """The key of the workload, whose name each of its pods has as the label `app`."""
+    """Returns the key of the pod's workload, whose name is in the pod's label `app`."""
     return f"{pod['metadata']['namespace']}/{pod['metadata']['labels']['app']}"
 
 
@@ -35,7 +37,7 @@ def versions_of(objects):
     return {key_of(obj): obj["metadata"]["resourceVersion"] for obj in objects}
 
 
-class Mirror:
+class Informer:
     def __init__(self, plane):
         self.plane = plane
         self.objects = {kind: {} for kind in WATCHED}
@@ -45,7 +47,7 @@ class Mirror:
             threading.Thread(target=self._follow, args=[kind], daemon=True).start()
 
     def _follow(self, kind):
-        """Each watch begins with every object, so one that the server ends is begun again."""
+        """Watches one kind. When the server ends the watch, a new watch sends every object again."""
         with contextlib.suppress(OSError, http.client.HTTPException):  # the server has stopped
             while "kube-apiserver" in self.plane.processes:
                 self.objects[kind] = {}
@@ -69,6 +71,7 @@ class Mirror:
         return self.objects[kind].get(key)
 
     def is_current(self):
+        """Returns whether the cache has caught up with the API server."""
         return all(
             versions_of(self.plane.items(kind)) == versions_of(self.all(kind)) for kind in WATCHED
         )

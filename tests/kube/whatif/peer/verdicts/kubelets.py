@@ -1,4 +1,4 @@
-"""Scripted kubelets, and what the node controller does when one of them dies.
+"""Simulates kubelets, and what the node controller does when a kubelet dies.
 
 A pod starts once its disks are attached to its node, and runs until it is deleted. A dead kubelet
 does nothing, so its pods stay Terminating and its disks stay in use.
@@ -14,7 +14,7 @@ from .storage import DISK, disks_of
 SHUTDOWN_SECONDS = 0.3
 CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
 CRASHING_TAG, FINISHING_TAG = ":crashes", ":finishes"
-WORKING_FINALIZER = "example.com/deregister"  # its operator is scripted here too
+WORKING_FINALIZER = "example.com/deregister"  # this module also simulates its controller
 
 
 def timestamp(seconds_from_now=0):
@@ -57,20 +57,20 @@ def attached_name(disk):
 
 
 class Kubelets:
-    def __init__(self, plane, mirror):
-        self.plane, self.mirror = plane, mirror
+    def __init__(self, plane, informer):
+        self.plane, self.informer = plane, informer
         self.dead = set()
-        self.handled = set()  # versions of pods that the mirror may still show
+        self.handled = set()  # resourceVersions of pods that were already acted on
 
     def act(self):
-        pods = self.mirror.all("Pod")
-        for node in self.mirror.all("Node"):
+        pods = self.informer.all("Pod")
+        for node in self.informer.all("Node"):
             if name_of(node) not in self.dead:
                 self._sync_node(node, [pod for pod in pods if node_of(pod) == name_of(node)])
 
     def _sync_node(self, node, pods):
         disks = {
-            key_of(pod): set(map(attached_name, disks_of(pod, self.mirror)))
+            key_of(pod): set(map(attached_name, disks_of(pod, self.informer)))
             for pod in pods
             if not has_ended(pod)
         }
@@ -91,7 +91,7 @@ class Kubelets:
                     self._start(pod)
 
     def _report(self, pod, status):
-        """With the version, so that it never reaches a newer pod of the same name."""
+        """Writes a pod's status, with its resourceVersion so that a newer pod of that name is safe."""
         version = pod["metadata"]["resourceVersion"]
         change = {"metadata": {"resourceVersion": version}, "status": status}
         self.plane.call("PATCH", path_of(pod) + "/status", change)
@@ -109,7 +109,7 @@ class Kubelets:
     def _stop(self, pod):
         metadata = pod["metadata"]
         finalizers = metadata.get("finalizers", [])
-        if time.monotonic() < self.mirror.deletions[metadata["uid"]][0] + SHUTDOWN_SECONDS:
+        if time.monotonic() < self.informer.deletions[metadata["uid"]][0] + SHUTDOWN_SECONDS:
             return
         if finalizers and not has_ended(pod):
             self._report(pod, exited(pod, 143))
@@ -123,7 +123,7 @@ class Kubelets:
             self.handled.add(metadata["resourceVersion"])
 
     def kill(self, names):
-        """The nodes stop answering, and the node controller's grace period runs out."""
+        """Makes the nodes unreachable, as the node controller does when its grace period ends."""
         self.dead |= set(names)
         unknown = {"type": "Ready", "status": "Unknown", "reason": "NodeStatusUnknown"}
         unknown["lastTransitionTime"] = timestamp()
@@ -139,10 +139,11 @@ class Kubelets:
                         self.plane.set_status(pod, {"conditions": conditions(pod, False)})
 
     def remove(self, names):
-        """A cloud deletes the nodes of machines that are gone.
+        """Deletes the nodes, as a cloud provider does when their machines are gone.
 
         The attach-detach controller would wait six minutes for their disks to be unmounted, and no
-        flag shortens that, so they are reported as unmounted."""
+        flag shortens that wait. So the disks are reported as unmounted.
+        """
         self.dead |= set(names)
         for name in names:
             self.plane.set_status(make("Node", name), {"volumesInUse": None})

@@ -1,4 +1,4 @@
-"""Reads from the cluster whether workloads run, and says what stops those that do not."""
+"""Reads from the cluster whether each workload runs, and describes what stops the others."""
 
 import collections
 
@@ -10,18 +10,18 @@ WORKLOAD_KINDS = "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", 
 
 
 def running_pods(cluster):
-    """A pod whose containers crash has been started, which is all that an answer speaks of."""
+    """Returns the pods that have started. A crashing pod counts, as a yes promises only a start."""
     return [
         pod
-        for pod in cluster.mirror.all("Pod")
+        for pod in cluster.informer.all("Pod")
         if pod["status"]["phase"] == "Running"
         and not is_deleted(pod)
         and node_of(pod) not in cluster.kubelets.dead
     ]
 
 
-def rollout_fault(cluster, manifest):
-    """How a workload falls short of running in full, at its newest revision; or None."""
+def rollout_problem(cluster, manifest):
+    """Returns why a workload is not fully running at its newest revision, or None if it is."""
     try:
         current = cluster.plane.get(manifest)
     except ApiError as error:
@@ -46,13 +46,13 @@ def rollout_fault(cluster, manifest):
     return f"{kind} {key_of(manifest)} wants {wanted} pods: {found}"
 
 
-def rollout_faults(cluster, manifests):
+def rollout_problems(cluster, manifests):
     workloads = (obj for obj in manifests if obj["kind"] in WORKLOAD_KINDS)
-    return [fault for obj in workloads if (fault := rollout_fault(cluster, obj))]
+    return [fault for obj in workloads if (fault := rollout_problem(cluster, obj))]
 
 
 def losses(cluster, needed):
-    """`needed` counts, by workload, the pods that must run."""
+    """Describes each workload that runs fewer pods than `needed` gives for it."""
     running = collections.Counter(map(workload_of, running_pods(cluster)))
     return [
         f"{key} had {count} pods and runs {running[key]}"
@@ -74,7 +74,7 @@ def describe(pod, dead):
 
 
 def warnings(cluster):
-    """The newest warning of each reason about each object, and every preemption, as events."""
+    """Returns the newest warning Event for each object and reason, and every preemption Event."""
     newest = {}
     for namespace in cluster.namespaces():
         path = f"/api/v1/namespaces/{name_of(namespace)}/events"
@@ -85,9 +85,9 @@ def warnings(cluster):
     return [f"{subject}: {message}" for subject, message in newest.items()]
 
 
-def account(cluster):
-    """Lines for a person: where each pod ended, and what the components complained of."""
-    pods = sorted(cluster.mirror.all("Pod"), key=key_of)
+def describe_cluster(cluster):
+    """Returns readable lines that say where each pod ended and what the components warned of."""
+    pods = sorted(cluster.informer.all("Pod"), key=key_of)
     return {
         "pods": [describe(pod, cluster.kubelets.dead) for pod in pods],
         "events": warnings(cluster),

@@ -1,4 +1,5 @@
-"""Settings that Pod Security looks at. Which level allows each is for the API server to say."""
+"""Generates the settings that Pod Security checks. The real API server decides which are allowed.
+"""
 
 import copy
 
@@ -6,8 +7,8 @@ from support.kube import RESTRICTED
 
 LABEL = "pod-security.kubernetes.io/"
 
-# Each replaces keys of one container's securityContext; None removes a key.
-OF_CONTAINER = [
+# Each entry replaces keys of one container's securityContext. None removes a key.
+CONTAINER_CONTEXTS = [
     {"privileged": True, "allowPrivilegeEscalation": None},
     {"privileged": False},
     {"allowPrivilegeEscalation": True},
@@ -30,7 +31,7 @@ OF_CONTAINER = [
     {"seLinuxOptions": {"type": "container_t", "level": "s0:c1"}},
     {"seLinuxOptions": {"user": "system_u"}},
 ]
-OF_POD = [
+POD_CONTEXTS = [
     {"sysctls": [{"name": "net.core.somaxconn", "value": "1024"}]},
     {"sysctls": [{"name": "net.ipv4.tcp_syncookies", "value": "1"}]},
     {"sysctls": [{"name": "net.ipv4.tcp_keepalive_time", "value": "60"}]},
@@ -58,7 +59,9 @@ def containers_of(spec):
 
 
 def harden(rng, spec):
-    """Meets the restricted level, with what can be inherited set on the pod or on each container."""
+    """Makes a pod spec meet the restricted level. Inheritable fields go on the pod or its
+    containers.
+    """
     inherited = rng.choice([[], ["runAsNonRoot", "seccompProfile"]])
     if inherited:
         spec["securityContext"] = {key: copy.deepcopy(RESTRICTED[key]) for key in inherited}
@@ -71,10 +74,10 @@ def add_setting(rng, spec):
     container = rng.choice(containers_of(spec))
     place = rng.choices(["container", "pod", "host", "volume", "field"], [10, 4, 2, 2, 2])[0]
     if place == "container":
-        context = {**container.get("securityContext", {}), **rng.choice(OF_CONTAINER)}
+        context = {**container.get("securityContext", {}), **rng.choice(CONTAINER_CONTEXTS)}
         container["securityContext"] = {k: v for k, v in context.items() if v is not None}
     elif place == "pod":
-        spec.setdefault("securityContext", {}).update(rng.choice(OF_POD))
+        spec.setdefault("securityContext", {}).update(rng.choice(POD_CONTEXTS))
     elif place == "host":
         spec[rng.choice(["hostNetwork", "hostPID", "hostIPC"])] = True
     elif place == "volume":

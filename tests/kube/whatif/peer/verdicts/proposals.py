@@ -1,4 +1,4 @@
-"""Draws what `place -f` proposes: new workloads, changes to those that run, and mistakes."""
+"""Generates proposals for `place -f`: new workloads, changes to running workloads, and mistakes."""
 
 import copy
 
@@ -17,7 +17,7 @@ class Proposals(Workloads):
         self.unchanged = copy.deepcopy(applied)
 
     def take(self, kinds, preferred=None):
-        """One of the cluster's manifests that the proposal does not hold yet, or None."""
+        """Returns a manifest of the cluster that is not in the proposal yet, or None."""
         choices = [obj for obj in self.unchanged if obj["kind"] in kinds]
         choices = [obj for obj in choices if name_of(obj) == preferred] or choices
         if not choices:
@@ -54,8 +54,8 @@ class Proposals(Workloads):
         if self.rng.chance(0.15):
             spec.update(self.classes())
 
-    def change_fixed_field(self, obj):
-        """Most of these fields are immutable, and a few only look it."""
+    def change_immutable_field(self, obj):
+        """Changes a field that is immutable, or in a few cases a field that only seems to be."""
         kind, spec = obj["kind"], obj.get("spec")
         if kind == "Job" and self.rng.chance(0.3):
             spec.update(self.rng.choice([{"completions": 6}, {"parallelism": 3}]))
@@ -100,7 +100,8 @@ class Proposals(Workloads):
             "fixed": (*WORKLOAD_KINDS, "PersistentVolumeClaim", "Service"),
             "same": ROLLED_KINDS,
         }
-        if change == "fixed":  # so that the commonest kind does not crowd out the others
+        # Sample the kinds, so that the most common kind does not crowd out the others.
+        if change == "fixed":
             kinds[change] = self.rng.sample(kinds[change], 4)
         obj = self.take(kinds[change], None if change == "fixed" else SUBJECT)
         if not obj:
@@ -110,7 +111,7 @@ class Proposals(Workloads):
         if change in ("roll", "both"):
             self.change_template(obj)
         if change == "fixed":
-            self.change_fixed_field(obj)
+            self.change_immutable_field(obj)
         return [obj]
 
     def proposal(self, needs_new_template):

@@ -1,7 +1,7 @@
-"""The three questions. Each gives stowplan's arguments, and really does what they ask about.
+"""Defines the three questions. Each has stowplan's arguments, and really does what it asks about.
 
-`carry_out` returns the ways in which a yes failed to come true, so none means that it did. Beside
-what was asked for, every workload must end with as many running pods as it had.
+`carry_out` returns what went wrong, so an empty list means that the right answer is yes. Besides
+what the question asks for, every workload must end with as many running pods as it had before.
 """
 
 import collections
@@ -12,13 +12,17 @@ import subprocess
 from support.kube import key_of, owner_kind
 from control_plane import ApiError, path_of
 from .informer import is_active, is_deleted, node_of, workload_of
-from .outcome import WORKLOAD_KINDS, losses, rollout_faults, running_pods
+from .outcome import WORKLOAD_KINDS, losses, rollout_problems, running_pods
 from .settling import Settling
 
 
 def must_run(cluster, nodes=(), may_be_lost=()):
-    """Counts the pods that run or that leave `nodes`, but for the leavers with those owners."""
-    leaving = [p for p in cluster.mirror.all("Pod") if node_of(p) in nodes and is_active(p)]
+    """Counts, by workload, the pods that must be running afterwards.
+
+    These are the running pods and the active pods on `nodes`. A pod on `nodes` is left out if the
+    kind of its owner is in `may_be_lost`.
+    """
+    leaving = [p for p in cluster.informer.all("Pod") if node_of(p) in nodes and is_active(p)]
     staying = [pod for pod in running_pods(cluster) if node_of(pod) not in nodes]
     kept = staying + [pod for pod in leaving if owner_kind(pod) not in may_be_lost]
     return collections.Counter(map(workload_of, kept))
@@ -42,7 +46,7 @@ class Place:
             return ["kubectl apply: " + " ".join(line[:400] for line in lines)]
 
         def faults():
-            return rollout_faults(cluster, manifests) + losses(cluster, needed)
+            return rollout_problems(cluster, manifests) + losses(cluster, needed)
 
         Settling(cluster).run(lambda: not faults())
         return faults()
@@ -59,7 +63,7 @@ class Lose:
         needed = must_run(cluster, self.nodes, ["DaemonSet"])
         (cluster.kubelets.remove if self.deleted else cluster.kubelets.kill)(self.nodes)
         settling = Settling(cluster)
-        settling.wait("the watches", cluster.mirror.is_current)
+        settling.wait("the watches", cluster.informer.is_current)
         settling.run(lambda: not losses(cluster, needed))
         return losses(cluster, needed)
 
@@ -71,8 +75,8 @@ class Drain:
         self.nodes, self.force = nodes, force
         self.arguments = ["drain", *nodes, *["--force"] * force]
 
-    def _left(self, cluster):
-        pods = cluster.mirror.all("Pod")
+    def _pods_to_evict(self, cluster):
+        pods = cluster.informer.all("Pod")
         return [p for p in pods if node_of(p) in self.nodes and owner_kind(p) != "DaemonSet"]
 
     def _can_evict(self, cluster, pod):
@@ -83,10 +87,10 @@ class Drain:
         except ApiError:
             return False
 
-    def _can_go_on(self, cluster, output, first_pods):
-        """kubectl hangs if it waits for pods that are deleted already or that it may not evict."""
+    def _can_progress(self, cluster, output, first_pods):
+        """Returns false if kubectl is stuck on pods that are already deleted or cannot be evicted."""
         named = set(re.findall(r"^evicting pod (\S+)$", output, re.M))
-        left = [p for p in self._left(cluster) if p["metadata"]["uid"] in first_pods]
+        left = [p for p in self._pods_to_evict(cluster) if p["metadata"]["uid"] in first_pods]
         awaited = [pod for pod in left if key_of(pod) in named]
         return not awaited or any(
             not is_deleted(p) and self._can_evict(cluster, p) for p in awaited
@@ -96,8 +100,8 @@ class Drain:
         needed = must_run(cluster, self.nodes, ["DaemonSet", *[None] * self.force])
         for pod in running_pods(cluster):
             if node_of(pod) in self.nodes and owner_kind(pod) == "DaemonSet":
-                needed[workload_of(pod)] += 1  # it stays
-        first_pods = {pod["metadata"]["uid"] for pod in self._left(cluster)}
+                needed[workload_of(pod)] += 1  # a drain leaves this pod running
+        first_pods = {pod["metadata"]["uid"] for pod in self._pods_to_evict(cluster)}
         flags = "--ignore-daemonsets", "--delete-emptydir-data"
         log = cluster.plane.log_of("drain")
         with log.open("w") as output:
@@ -105,7 +109,7 @@ class Drain:
             kubectl = subprocess.Popen(command, stdout=output, stderr=output)
 
         def faults():
-            found = [f"{key_of(pod)} is on {node_of(pod)}" for pod in self._left(cluster)]
+            found = [f"{key_of(pod)} is on {node_of(pod)}" for pod in self._pods_to_evict(cluster)]
             if kubectl.poll() != 0:
                 errors = re.findall(r"^error.*", log.read_text(), re.M)
                 ending = "hangs" if kubectl.poll() is None else "fails"
@@ -113,7 +117,9 @@ class Drain:
             return found + losses(cluster, needed)
 
         def is_busy():
-            return kubectl.poll() is None and self._can_go_on(cluster, log.read_text(), first_pods)
+            return kubectl.poll() is None and self._can_progress(
+                cluster, log.read_text(), first_pods
+            )
 
         try:
             Settling(cluster).run(lambda: bool(kubectl.poll()) or not faults(), is_busy)

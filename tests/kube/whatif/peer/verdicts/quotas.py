@@ -1,4 +1,4 @@
-"""Gives a namespace a quota with little to spare beyond what the real controller counts as used."""
+"""Gives a namespace a ResourceQuota that is close to the usage which the real controller counts."""
 
 import re
 
@@ -6,7 +6,7 @@ from support.kube import make
 from control_plane import wait_for
 
 SUFFIXES = {"": 1, "m": 1e-3, "k": 1e3, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30}
-# For each resource, about what one more pod or object takes.
+# These tables give, for each resource, roughly what one more pod or object uses.
 COMPUTE = {
     "pods": "1",
     "requests.cpu": "500m",
@@ -35,7 +35,7 @@ def amount(quantity):
 
 
 def draw_scope(rng):
-    """The fields of a quota's scope, and the resources that it may limit."""
+    """Returns the fields of a random quota scope, and the resources that such a quota may limit."""
     scope = rng.choice(["BestEffort", "NotBestEffort", "Terminating", "NotTerminating", None, None])
     if scope:
         return {"scopes": [scope]}, {"pods": "1"} if scope == "BestEffort" else COMPUTE

@@ -1,8 +1,9 @@
-"""Saves scenarios as folders, and judges a program's answers against what really happened in them.
+"""Saves scenarios as folders, and compares stowplan's answers with what really happened in them.
 
-    cd tests && python3 -m kube.whatif.peer.verdicts.records FOLDER [--program PATH] [--doubts] [SEED...]
+    python3 -m kube.whatif.peer.verdicts.records FOLDER [--program PATH] [--doubts] [SEED...]
 
-prints each disagreement, and exits with 1 if there is one or if too many answers are "cannot tell".
+Run that command in tests/. It prints each disagreement, and exits with 1 if there is one or if too
+many answers are "cannot tell".
 """
 
 import argparse
@@ -15,14 +16,14 @@ from pathlib import Path
 from support import PROGRAM
 
 VERDICTS = {0: "yes", 1: "no", 3: "cannot tell"}
-MOST_DOUBTS = 0.1
+MAX_DOUBT_FRACTION = 0.1
 FULL_RUN = 300  # a smaller sample says little about the share of doubts
 
 Judgement = collections.namedtuple("Judgement", "folder outcome verdict output")
 
 
 def save(folder, dump, proposal, outcome):
-    """The outcome is written last, and marks the record as whole."""
+    """Writes a record. The outcome is written last, so it marks the record as complete."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "cluster.json").write_text(dump)
     if proposal:
@@ -31,6 +32,7 @@ def save(folder, dump, proposal, outcome):
 
 
 def judge(folder, program=PROGRAM):
+    """Runs stowplan on a record, and returns its verdict together with the real outcome."""
     outcome = json.loads((folder / "outcome.json").read_text())
     command = [Path(program).resolve(), *outcome["arguments"]]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
@@ -45,7 +47,7 @@ def is_wrong(judgement):
 
 def has_too_many_doubts(judgements):
     doubts = sum(judgement.verdict == "cannot tell" for judgement in judgements)
-    return len(judgements) >= FULL_RUN and doubts > MOST_DOUBTS * len(judgements)
+    return len(judgements) >= FULL_RUN and doubts > MAX_DOUBT_FRACTION * len(judgements)
 
 
 def explain(judgement):

@@ -1,7 +1,7 @@
-"""One seed's scenario: brings a cluster up, makes it tight, lets things go wrong, and asks.
+"""Runs the scenario of one seed: builds a cluster, shrinks its nodes, injects faults, and asks.
 
-The seed fixes the objects. Where pods land is the real scheduler's choice, and the room that is
-left and the nodes that are asked about follow from that, so two runs of a seed can differ.
+The seed fixes the objects, but the real scheduler chooses where pods go. The free capacity and the
+nodes in the question follow from that choice, so two runs of one seed can differ.
 """
 
 import math
@@ -9,11 +9,11 @@ import time
 
 from support.kube import ZONE, make, name_of
 from control_plane import ApiError, wait_for
-from .choices import Odds
-from .faults import Mishaps, pick_pod
+from .choices import Choices
+from .faults import Faults, pick_pod
 from .informer import has_ended, node_of
 from .kubelets import FINISHING_TAG
-from .outcome import WORKLOAD_KINDS, account, rollout_faults
+from .outcome import WORKLOAD_KINDS, describe_cluster, rollout_problems
 from .proposals import Proposals
 from .questions import Drain, Lose, Place
 from .quotas import add_quota, amount
@@ -37,7 +37,7 @@ SPARE_CPUS = {"tight": [0, 0.25, 0.5, 0.75, 1], "snug": [0.5, 1, 1.5, 2], "ample
 
 
 def cpu_of(pod):
-    """At least what the pod requests."""
+    """Returns an upper bound on the CPU that the pod requests."""
     spec = pod["spec"]
     containers = spec["containers"] + spec.get("initContainers", [])
     amounts = [c["resources"].get("requests", {}) for c in containers] + [spec.get("overhead", {})]
@@ -47,7 +47,7 @@ def cpu_of(pod):
 class Scenario:
     def __init__(self, cluster, seed):
         self.cluster, self.plane, self.seed = cluster, cluster.plane, seed
-        self.rng = Odds(seed)
+        self.rng = Choices(seed)
         self.command = self.rng.weighted({"place": 52, "drain": 26, "lose": 22}, "command")
         self.setup = Setup(self.rng, seed)
         self.applied = self._draw_workloads()
@@ -75,7 +75,7 @@ class Scenario:
 
     def settle(self):
         manifests = self.applied + self.finished
-        Settling(self.cluster).run(lambda: not rollout_faults(self.cluster, manifests))
+        Settling(self.cluster).run(lambda: not rollout_problems(self.cluster, manifests))
 
     def _has_default_accounts(self):
         accounts = self.plane.items("ServiceAccount", "fieldSelector=metadata.name=default")
@@ -105,15 +105,18 @@ class Scenario:
         self.settle()
 
     def tighten_nodes(self):
+        """Shrinks each node to what its pods request, plus a random margin."""
         spares = SPARE_CPUS[self.rng.weighted({"tight": 1, "snug": 3, "ample": 6}, "room")]
-        pods = [pod for pod in self.cluster.mirror.all("Pod") if not has_ended(pod)]
+        pods = [pod for pod in self.cluster.informer.all("Pod") if not has_ended(pod)]
         for name in self.setup.nodes:
             own = [pod for pod in pods if node_of(pod) == name]
             cpu = max(0.5, sum(map(cpu_of, own)) + self.rng.choice(spares))
-            room = {"cpu": f"{math.ceil(cpu * 20 - 1e-6) * 50}m"}
+            allocatable = {"cpu": f"{math.ceil(cpu * 20 - 1e-6) * 50}m"}
             if self.rng.chance(0.02):
-                room["pods"] = str(len(own) + 1)
-            self.plane.set_status(make("Node", name), {"capacity": room, "allocatable": room})
+                allocatable["pods"] = str(len(own) + 1)
+            self.plane.set_status(
+                make("Node", name), {"capacity": allocatable, "allocatable": allocatable}
+            )
 
     def _add_budget(self, workload, suffix):
         app, namespace = name_of(workload), workload["metadata"]["namespace"]
@@ -141,9 +144,9 @@ class Scenario:
             for suffix in first + ["second"] * self.rng.chance(0.08 * len(first)):
                 self._add_budget(workload, suffix)
 
-    def let_things_go_wrong(self):
-        self.mishaps = Mishaps(self.cluster, self.rng, self.setup, self.applied)
-        self.history += self.mishaps.happen(is_proposal_next=self.command == "place")
+    def inject_faults(self):
+        self.injected_faults = Faults(self.cluster, self.rng, self.setup, self.applied)
+        self.history += self.injected_faults.inject(is_proposal_next=self.command == "place")
         settling = Settling(self.cluster)
         settling.recount_quotas()
         settling.resync_controllers(["PodDisruptionBudget"])
@@ -155,35 +158,37 @@ class Scenario:
         )
         alive = [name for name in self.setup.nodes if name not in self.cluster.kubelets.dead]
         first = node_of(pod) if pod else alive[0]
-        if self.command == "drain" and self.mishaps.node and self.rng.chance(0.7):
-            return [self.mishaps.node]
-        zones = {name_of(n): n["metadata"]["labels"][ZONE] for n in self.cluster.mirror.all("Node")}
+        if self.command == "drain" and self.injected_faults.node and self.rng.chance(0.7):
+            return [self.injected_faults.node]
+        zones = {
+            name_of(n): n["metadata"]["labels"][ZONE] for n in self.cluster.informer.all("Node")
+        }
         zone = [name for name in alive if zones[name] == zones[first]]
         return zone if self.rng.chance(0.15) and len(zone) < min(3, len(alive)) else [first]
 
     def draw_question(self):
         if self.command == "place":
             proposals = Proposals(self.rng, self.setup, self.applied)
-            return Place(proposals.proposal(self.mishaps.has_bad_revision))
+            return Place(proposals.proposal(self.injected_faults.has_bad_revision))
         if self.command == "drain":
             return Drain(self._pick_nodes(), force=self.rng.chance(0.4))
         return Lose(self._pick_nodes(), deleted=self.rng.chance(0.35))
 
-    def play(self):
-        """Returns the dump, the proposal or None, and what happened."""
+    def run(self):
+        """Runs the scenario. Returns the dump, the proposal or None, and what happened."""
         self.cluster.begin(self.seed)
         self.bring_up()
         self.tighten_nodes()
         self.add_policies()
-        self.let_things_go_wrong()
+        self.inject_faults()
         question, dump = self.draw_question(), self.cluster.dump()
         faults = question.carry_out(self.cluster)
         outcome = {
-            "arguments": [*question.arguments, "-c", "cluster.json", *self.mishaps.flags],
+            "arguments": [*question.arguments, "-c", "cluster.json", *self.injected_faults.flags],
             "focus": self.rng.focus,
             "came_true": not faults,
             "faults": faults,
             "history": self.history,
-            **account(self.cluster),
+            **describe_cluster(self.cluster),
         }
         return dump, question.proposal, outcome

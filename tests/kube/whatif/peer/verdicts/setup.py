@@ -1,4 +1,4 @@
-"""Draws what a cluster has before any workload: nodes, namespaces, classes and webhooks."""
+"""Generates what a cluster has before any workload: nodes, namespaces, classes and webhooks."""
 
 from support.kube import ZONE, make, node
 from . import pod_security, storage
@@ -38,8 +38,11 @@ def limit_range(namespace, limits):
 
 
 class Setup:
-    """Names of nodes, volumes and namespaces hold the seed, so no controller's memory of an earlier
-    scenario applies to them. `objects` come before the workloads, and `late_objects` after."""
+    """Holds `objects`, which are created before the workloads, and `late_objects`, created after.
+
+    The names of nodes, volumes and namespaces contain the seed, so that nothing which a controller
+    cached in an earlier scenario applies to them.
+    """
 
     def __init__(self, rng, seed):
         self.rng, self.seed = rng, seed
@@ -62,7 +65,7 @@ class Setup:
             self._add_namespace(name)
 
     def _add_node(self, index):
-        """It is roomy until the workloads run."""
+        """Adds a large node. `Scenario.tighten_nodes` shrinks it once the workloads run."""
         name, zone = f"n{self.seed}-{index}", self.zones[index % len(self.zones)]
         pool = "general" if index < 2 or self.rng.chance(0.65) else "special"
         labels = {ZONE: zone, "pool": pool, "kubernetes.io/os": "linux"}
@@ -119,7 +122,7 @@ class Setup:
             self.objects.append(storage.volume(name, storage.DISK, zone, "10Gi", modes, "static"))
 
     def namespace(self, name, may_be_late):
-        """Draws its labels. Returns it as it is first, and with its Pod Security labels."""
+        """Returns a random namespace as it is created, and as it is with its Pod Security labels."""
         level = self.rng.weighted(LEVEL_WEIGHTS, "level")
         is_late = may_be_late and self.rng.chance(0.3, "late level")
         self.levels[name] = level, is_late

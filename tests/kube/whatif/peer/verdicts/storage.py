@@ -1,4 +1,4 @@
-"""A scripted CSI provisioner and attacher, for zonal disks and for shared file systems."""
+"""Simulates a CSI provisioner and attacher, for zonal disks and for shared file systems."""
 
 from support.kube import SELECTED_NODE, ZONE, make, name_of
 from .informer import is_deleted
@@ -28,35 +28,35 @@ def volume(name, driver, zone, size, modes, storage_class, **spec):
     return make("PersistentVolume", name, spec=spec)
 
 
-def disks_of(pod, mirror):
-    """The names of the volumes that must be attached before a pod starts."""
+def disks_of(pod, informer):
+    """Returns the names of the volumes that must be attached before the pod starts."""
     names = []
     for source in pod["spec"].get("volumes", []):
         if "persistentVolumeClaim" in source:
             key = f"{pod['metadata']['namespace']}/{source['persistentVolumeClaim']['claimName']}"
-            claim = mirror.get("PersistentVolumeClaim", key) or {"spec": {}}
-            bound = mirror.get("PersistentVolume", claim["spec"].get("volumeName"))
+            claim = informer.get("PersistentVolumeClaim", key) or {"spec": {}}
+            bound = informer.get("PersistentVolume", claim["spec"].get("volumeName"))
             if not bound or bound["spec"]["csi"]["driver"] == DISK:
                 names.append(name_of(bound) if bound else "not seen yet")
     return names
 
 
 class Storage:
-    def __init__(self, plane, mirror, rng):
-        self.plane, self.mirror, self.rng = plane, mirror, rng
+    def __init__(self, plane, informer, rng):
+        self.plane, self.informer, self.rng = plane, informer, rng
         self.provisioned = set()
 
     def act(self):
-        for claim in self.mirror.all("PersistentVolumeClaim"):
+        for claim in self.informer.all("PersistentVolumeClaim"):
             is_asked_for = PROVISIONER in claim["metadata"].get("annotations", {})
             if is_asked_for and claim["metadata"]["uid"] not in self.provisioned:
                 self._provision(claim)
-        for attachment in self.mirror.all("VolumeAttachment"):
+        for attachment in self.informer.all("VolumeAttachment"):
             if not attachment["status"]["attached"] and not is_deleted(attachment):
                 self.plane.set_status(attachment, {"attached": True})
 
     def _zone_for(self, claim):
-        """Without a chosen node, any zone that the class allows and the driver runs in."""
+        """Returns the zone of the selected node, or else any allowed zone where the driver runs."""
         nodes = {name_of(n): n["metadata"]["labels"][ZONE] for n in self.plane.items("Node")}
         if selected := claim["metadata"]["annotations"].get(SELECTED_NODE):
             return nodes[selected]

@@ -1,4 +1,4 @@
-"""A mutating admission webhook on loopback. The path of its URL names what it does to a pod."""
+"""Serves a mutating admission webhook on loopback. The URL's path says how it changes a pod."""
 
 import base64
 import json
@@ -9,7 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from support.kube import RESTRICTED, make
 from control_plane import make_certificate
 
-INJECT = "sidecar.example.com/inject"  # as a namespace's label, or a pod's label or annotation
+# This key is a label of a namespace, or a label or annotation of a pod.
+INJECT = "sidecar.example.com/inject"
 PROXY = {
     "name": "proxy",
     "image": "registry.example/proxy:1",
@@ -112,7 +113,10 @@ class Webhook(ThreadingHTTPServer):
         self.server_close()
 
     def configuration(self, name, trigger, effect):
-        """`trigger` is "always", or what opts in: a "namespace", a "label" or an "annotation"."""
+        """Returns a MutatingWebhookConfiguration that calls this server.
+
+        `trigger` is "always", or the way a pod opts in: by "namespace", "label" or "annotation".
+        """
         rule = {"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"]}
         hook = {
             "name": f"{name}.example.com",

@@ -1,16 +1,17 @@
-"""Draws workloads, with the objects that they need, for a cluster whose `Setup` is known."""
+"""Generates workloads, with the objects that they need, for a cluster with a known `Setup`."""
 
 import copy
 import json
 
-from support.kube import HOST, UNREACHABLE, ZONE, avoid, claim_spec, make
+from support.kube import HOST, UNREACHABLE, ZONE, anti_affinity, claim_spec, make
 from . import pod_security
 from .kubelets import WORKING_FINALIZER
 from .webhook import INJECT
 
 CPUS = "250m", "500m", "500m", "500m", "750m", "1"
 GPU = "example.com/gpu"
-SUBJECT = "web"  # the workload that mishaps and questions are aimed at, where it suits them
+# Faults and questions target this workload where they can.
+SUBJECT = "web"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 KIND_WEIGHTS = {
     "Deployment": 64,
@@ -40,14 +41,14 @@ def template_of(workload):
 
 
 def as_applied(manifest):
-    """With the annotation by which a later `kubectl apply` knows what to remove."""
+    """Returns a copy with the annotation that tells a later `kubectl apply` which fields to remove."""
     applied = copy.deepcopy(manifest)
     applied["metadata"].setdefault("annotations", {})[LAST_APPLIED] = json.dumps(manifest)
     return applied
 
 
 class Workloads:
-    """`is_proposed` allows the mistakes that would keep a cluster from coming up."""
+    """Generates workloads. Only proposed ones have mistakes, which would stop a cluster's start."""
 
     def __init__(self, rng, setup, is_proposed):
         self.rng, self.setup, self.is_proposed = rng, setup, is_proposed
@@ -88,7 +89,7 @@ class Workloads:
             choices = {"pool": "general"}, {ZONE: rng.choice(self.setup.zones)}
             spec["nodeSelector"] = rng.choice(choices)
         if kind != "DaemonSet" and rng.chance(0.06, "constraint"):
-            spec["affinity"] = avoid(name)
+            spec["affinity"] = anti_affinity(name)
         elif kind != "DaemonSet" and rng.chance(0.06, "constraint"):
             spread = {"maxSkew": 1, "topologyKey": rng.choice([ZONE, HOST])}
             spread["whenUnsatisfiable"] = rng.choice(["DoNotSchedule", "ScheduleAnyway"])
@@ -180,7 +181,7 @@ class Workloads:
         return make("Service", name, namespace, spec=spec)
 
     def draw(self, name, namespace, kind=None):
-        """The objects in the order in which they are applied, with the workload last."""
+        """Returns a random workload last, after the objects that must be applied before it."""
         kind = kind or self.rng.weighted(KIND_WEIGHTS)
         template, objects = self.template(name, kind, namespace), []
         pod, spec = template["spec"], self.controller_spec(kind)
