@@ -1,3 +1,4 @@
+/* Builds a Pod from each template, posts it with dryRun=All, and reads the server's answer. */
 #include "kube/informer/dry_run.h"
 
 #include "base/output/json.h"
@@ -33,7 +34,8 @@ static void write_part(json_writer *json, const struct doc *parent, const char *
         json_doc(json, key, doc_get(parent, key));
 }
 
-/* A container's mounts must name volumes, so each claim template gets an empty one. */
+/* Writes the pod's volumes. Every volumeMount must name one, so each claim template gets an empty
+ * volume. */
 static void write_volumes(json_writer *json, const struct dry_run_pod *pod)
 {
     json_open_list(json, "volumes");
@@ -48,7 +50,8 @@ static void write_volumes(json_writer *json, const struct dry_run_pod *pod)
     json_close_list(json);
 }
 
-/* A chart brings its own ServiceAccount, so the pod goes without one that does not exist yet. */
+/* Writes the Pod. A chart may bring its own ServiceAccount, so one that does not exist yet is left
+ * out. */
 static void write_pod(struct text *body, struct kube *kube, const struct dry_run_pod *pod)
 {
     const struct doc *metadata = doc_get(pod->template, "metadata"),
@@ -75,7 +78,7 @@ static void write_pod(struct text *body, struct kube *kube, const struct dry_run
     json_end(json);
 }
 
-struct question {
+struct dry_run_request {
     struct kube *kube;
     const char *name;
     struct arena *arena;
@@ -84,53 +87,55 @@ struct question {
     stow_error *err;
 };
 
-static void record(struct question *q, struct admission_result admitted)
+static void record_result(struct dry_run_request *request, struct admission_result result)
 {
-    must_hold(map_put(&q->kube->dry_runs, q->name,
-                      ATOM_OF(q->kube->atoms, struct admission_result, &admitted)));
+    must_hold(map_put(&request->kube->dry_runs, request->name,
+                      ATOM_OF(request->kube->atoms, struct admission_result, &result)));
 }
 
 static void on_reply(void *context, const struct reply *reply)
 {
-    struct question *q = context;
-    struct reader r = {q->kube, q->kube->atoms, NULL, q->err};
-    const struct doc *doc = reply->status ? doc_parse(q->arena, reply->body, reply->length) : NULL;
+    struct dry_run_request *request = context;
+    struct reader r = {request->kube, request->kube->atoms, NULL, request->err};
+    const struct doc *doc =
+        reply->status ? doc_parse(request->arena, reply->body, reply->length) : NULL;
     const char *message = reply_is_ok(reply) ? NULL : doc_text(doc, "message");
-    q->is_answered = true;
+    request->is_answered = true;
     if (reply_is_ok(reply) && doc) {
         struct pod_spec spec = read_pod_spec(&r, doc, NULL);
-        record(q, (struct admission_result){pod_spec_make(r.atoms, &spec)});
-        q->status = r.failed ? STOW_EINVAL : STOW_OK;
+        record_result(request, (struct admission_result){pod_spec_make(r.atoms, &spec)});
+        request->status = r.failed ? STOW_EINVAL : STOW_OK;
     } else if (message && !strstr(message, "does not support dry run") &&
                (reply->status == 422 || strstr(message, "webhook") ||
                 strstr(message, "ValidatingAdmissionPolicy"))) {
-        record(q, (struct admission_result){NULL, atom_text(r.atoms, message)});
+        record_result(request, (struct admission_result){NULL, atom_text(r.atoms, message)});
     } else if (!message || strstr(message, "cannot create resource") ||
                (reply->status != 400 && reply->status != 403 && reply->status != 404)) {
-        q->status = error_set(q->err, STOW_EINVAL, "the dry run of a pod of %s: %s", q->name,
-                              reply_describe(reply).text);
+        request->status = error_set(request->err, STOW_EINVAL, "the dry run of a pod of %s: %s",
+                                    request->name, reply_describe(reply).text);
     }
 }
 
-static stow_status ask(struct question *q, struct channel *channel, const struct dry_run_pod *pod)
+static stow_status send_and_wait(struct dry_run_request *request, struct channel *channel,
+                                 const struct dry_run_pod *pod)
 {
     struct text path = {0}, body = {0};
     text_add(&path, "/api/v1/namespaces/");
     path_add_escaped(&path, pod->source.namespace, strlen(pod->source.namespace));
     text_add(&path, "/pods?dryRun=All");
-    write_pod(&body, q->kube, pod);
-    while (!q->is_answered) {
+    write_pod(&body, request->kube, pod);
+    while (!request->is_answered) {
         if (channel_has_free_slot(channel))
             channel_send(channel,
                          &(struct request){"POST", path.at, &body, .timeout_seconds = REPLY_SECONDS,
-                                           .on_reply = on_reply, .context = q});
+                                           .on_reply = on_reply, .context = request});
         loop_wait(channel->client->loop);
         credentials_step(&channel->client->credentials);
         channel_step(channel);
     }
     vec_free(&path);
     vec_free(&body);
-    return q->status;
+    return request->status;
 }
 
 static bool changes_namespace(const struct kube_namespace *fresh, const struct kube_namespace *old)
@@ -141,7 +146,8 @@ static bool changes_namespace(const struct kube_namespace *fresh, const struct k
     return fresh->opt_ins && (!old || old->opt_ins != fresh->opt_ins);
 }
 
-/* Then the server, which has not seen the proposal, would answer for other rules. */
+/* Returns whether the proposal changes a webhook, a LimitRange or the namespace. The server has not
+ * seen the proposal, so its answer would then be for the old rules. */
 static bool changes_admission(const struct kube *kube, const char *namespace)
 {
     EACH_IN (i, &kube->proposals) {
@@ -170,9 +176,10 @@ stow_status dry_run_send(struct dry_run *dry_run, struct client *client, struct 
     for (size_t i = 0; status == STOW_OK && i < dry_run->pods.count; i++) {
         const struct dry_run_pod *pod = &dry_run->pods.at[i];
         if (!changes_admission(kube, pod->source.namespace))
-            status = ask(&(struct question){kube, kube_describe(kube, &pod->source),
-                                            &dry_run->arena, .err = err},
-                         &channel, pod);
+            status =
+                send_and_wait(&(struct dry_run_request){kube, kube_describe(kube, &pod->source),
+                                                        &dry_run->arena, .err = err},
+                              &channel, pod);
     }
     channel_close(&channel);
     return status;

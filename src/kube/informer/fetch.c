@@ -1,3 +1,4 @@
+/* Pages through the list of each kind in turn, and retries transient failures. */
 #include "kube/informer/fetch.h"
 
 #include "base/parse/doc.h"
@@ -8,39 +9,39 @@
 
 enum {
     PAGE_SECONDS = 70,
-    MOST_TRIES = 5,
+    MAX_TRIES = 5,
 };
 
 struct pager {
-    struct fetch_callbacks fetch;
+    struct fetch_callbacks callbacks;
     struct channel channel;
     enum kind kind;
-    struct text name, next;
+    struct text name, continue_token;
     unsigned tries;
-    const char *only;    /* if just one name is asked for, where it begins among others */
-    bool asks_if_served; /* as anyone may, even if they may not list it */
+    const char *only_name; /* points to the one name to list, in a space-separated string */
+    bool probes_api_group; /* after a 403: anyone may ask whether the API group exists */
     bool has_page, is_done;
     stow_status status;
     stow_error *err;
 };
 
-static stow_status note_next(void *context, const char *file, const struct doc *list)
+static stow_status note_continue_token(void *context, const char *file, const struct doc *list)
 {
     (void)file;
     struct pager *pager = context;
     const char *next = doc_text(doc_get(list, "metadata"), "continue");
-    pager->next.count = 0;
-    text_add(&pager->next, "%s", next ? next : "");
+    pager->continue_token.count = 0;
+    text_add(&pager->continue_token, "%s", next ? next : "");
     pager->has_page = true;
     return STOW_OK;
 }
 
-static stow_status take_page(struct pager *pager, const char *text, size_t length)
+static stow_status handle_page(struct pager *pager, const char *text, size_t length)
 {
     static const struct doc_filter next[] = {KEEP("continue"), {0}};
     static const struct doc_filter head[] = {
         KEEP("kind"), KEEP("items"), ONLY("metadata", next), {0}};
-    struct doc_sink sink = {.list_end = note_next,
+    struct doc_sink sink = {.list_end = note_continue_token,
                             .filter = &(struct doc_filter)ONLY("", head),
                             .skips_any_depth = true,
                             .context = pager};
@@ -48,44 +49,47 @@ static stow_status take_page(struct pager *pager, const char *text, size_t lengt
     if (doc_read_text("", text, length, &sink) != STOW_OK || !pager->has_page)
         return error_set(pager->err, STOW_EINVAL, "%s: the reply is not a Kubernetes list",
                          pager->name.at);
-    pager->is_done = !pager->next.count;
-    return pager->fetch.on_page(pager->fetch.context, pager->kind, pager->name.at, text, length,
-                                pager->err);
+    pager->is_done = !pager->continue_token.count;
+    return pager->callbacks.on_page(pager->callbacks.context, pager->kind, pager->name.at, text,
+                                    length, pager->err);
 }
 
-static stow_status take_empty_list(struct pager *pager)
+static stow_status handle_not_served(struct pager *pager)
 {
     struct text list = {0};
     const struct kind_info *info = kind_info(pager->kind);
     text_add(&list, "{\"apiVersion\": \"%s\", \"kind\": \"%sList\", \"items\": []}",
              info->api_version, info->name);
-    stow_status status = take_page(pager, list.at, list.count);
+    stow_status status = handle_page(pager, list.at, list.count);
     vec_free(&list);
     return status;
 }
 
-static void take_refusal(struct pager *pager)
+/* Reports a kind as forbidden. For a custom resource it first probes the API group, because the
+ * server also answers 403 for a kind that is not installed. */
+static void handle_forbidden(struct pager *pager)
 {
-    pager->asks_if_served = kind_is_crd(pager->kind) && !pager->asks_if_served;
-    pager->is_done = !pager->asks_if_served;
+    pager->probes_api_group = kind_is_crd(pager->kind) && !pager->probes_api_group;
+    pager->is_done = !pager->probes_api_group;
     if (pager->is_done)
-        pager->fetch.on_forbidden(pager->fetch.context, pager->kind);
+        pager->callbacks.on_forbidden(pager->callbacks.context, pager->kind);
 }
 
 static void on_reply(void *context, const struct reply *reply)
 {
     struct pager *pager = context;
-    bool is_optional = pager->kind != KIND_POD && pager->kind != KIND_NODE && !pager->next.count;
-    bool may_pass =
+    bool is_optional =
+        pager->kind != KIND_POD && pager->kind != KIND_NODE && !pager->continue_token.count;
+    bool is_transient =
         reply->was_sent && reply->status != 401 && (reply->retry_after > 0 || reply->error);
-    pager->tries = may_pass ? pager->tries + 1 : 0;
-    if (reply_is_ok(reply) && !pager->asks_if_served)
-        pager->status = take_page(pager, reply->body, reply->length);
+    pager->tries = is_transient ? pager->tries + 1 : 0;
+    if (reply_is_ok(reply) && !pager->probes_api_group)
+        pager->status = handle_page(pager, reply->body, reply->length);
     else if (reply->status == 404 && is_optional)
-        pager->status = take_empty_list(pager);
+        pager->status = handle_not_served(pager);
     else if ((reply->status == 403 || reply_is_ok(reply)) && is_optional)
-        take_refusal(pager);
-    else if (!may_pass || pager->tries == MOST_TRIES)
+        handle_forbidden(pager);
+    else if (!is_transient || pager->tries == MAX_TRIES)
         pager->status = error_set(pager->err, STOW_EINVAL, "%s: %s", pager->name.at,
                                   reply_describe(reply).text);
 }
@@ -93,20 +97,20 @@ static void on_reply(void *context, const struct reply *reply)
 static void fetch_kind(struct pager *pager, struct client *client)
 {
     struct text path = {0};
-    pager->name.count = pager->next.count = 0;
-    pager->asks_if_served = false;
+    pager->name.count = pager->continue_token.count = 0;
+    pager->probes_api_group = false;
     text_add(&pager->name, "%s", client->config.server);
     path_of_kind(&pager->name, pager->kind);
     for (pager->is_done = false; !pager->is_done && pager->status == STOW_OK;) {
         if (channel_has_free_slot(&pager->channel)) {
             path.count = 0;
-            if (pager->asks_if_served)
+            if (pager->probes_api_group)
                 text_add(&path, "/apis/%s", kind_info(pager->kind)->api_version);
             else
-                path_of_page(&path, pager->kind, text_view(&pager->next));
-            if (pager->only)
+                path_of_page(&path, pager->kind, text_view(&pager->continue_token));
+            if (pager->only_name)
                 text_add(&path, "&fieldSelector=metadata.name%%3D%.*s",
-                         (int)strcspn(pager->only, " "), pager->only);
+                         (int)strcspn(pager->only_name, " "), pager->only_name);
             channel_send(&pager->channel, &(struct request){.path = path.at,
                                                             .timeout_seconds = PAGE_SECONDS,
                                                             .wants_gzip = true,
@@ -120,19 +124,20 @@ static void fetch_kind(struct pager *pager, struct client *client)
     vec_free(&path);
 }
 
-stow_status fetch_cluster(struct client *client, struct fetch_callbacks fetch, stow_error *err)
+stow_status fetch_cluster(struct client *client, struct fetch_callbacks callbacks, stow_error *err)
 {
-    struct pager pager = {.fetch = fetch, .err = err};
+    struct pager pager = {.callbacks = callbacks, .err = err};
     channel_open(&pager.channel, client, 1);
     EACH_DUMPED_KIND (kind) {
         pager.kind = kind;
-        pager.only = kind == KIND_CONFIG_MAP ? SCHEDULER_CONFIG_MAPS : NULL;
+        pager.only_name = kind == KIND_CONFIG_MAP ? SCHEDULER_CONFIG_MAPS : NULL;
         do
             fetch_kind(&pager, client);
-        while (pager.only && (pager.only = strchr(pager.only, ' ')) && ++pager.only);
+        while (pager.only_name && (pager.only_name = strchr(pager.only_name, ' ')) &&
+               ++pager.only_name);
     }
     channel_close(&pager.channel);
     vec_free(&pager.name);
-    vec_free(&pager.next);
+    vec_free(&pager.continue_token);
     return pager.status;
 }

@@ -1,4 +1,4 @@
-/* Reads a whole cluster once, for the commands that only look. */
+/* Lists a whole cluster once, for the commands that only read it. */
 #ifndef KUBE_INFORMER_FETCH_H
 #define KUBE_INFORMER_FETCH_H
 
@@ -6,17 +6,17 @@
 #include "kube/objects/objects.h"
 
 struct fetch_callbacks {
-    /* Each page of each list, as the server sent it. `name` is for errors. */
+    /* Receives each page of each list as the server sent it. `name` is for error messages. */
     stow_status (*on_page)(void *context, enum kind kind, const char *name, const char *text,
                            size_t length, stow_error *err);
-    /* In place of those, for a kind that we may not list. */
+    /* Is called instead for a kind that we are forbidden to list. */
     void (*on_forbidden)(void *context, enum kind kind);
     void *context;
 };
 
-/* Pods come first, so that what they refer to is in the later lists. A kind that the server does
- * not serve is an empty list. It is an error if we may not list pods or nodes. Of the ConfigMaps,
- * only those of schedulers are read. */
-stow_status fetch_cluster(struct client *client, struct fetch_callbacks fetch, stow_error *err);
+/* Lists every kind that a dump holds. Pods come first, so that the objects they refer to are in the
+ * later lists. A kind that the server does not serve gives an empty list. Being forbidden to list
+ * pods or nodes is an error. Of the ConfigMaps, only those that configure schedulers are read. */
+stow_status fetch_cluster(struct client *client, struct fetch_callbacks callbacks, stow_error *err);
 
 #endif

@@ -1,3 +1,4 @@
+/* Steps the reflectors, and decides whether the cache as a whole is synced. */
 #include "kube/informer/informers.h"
 
 #include "base/output/log.h"
@@ -6,7 +7,7 @@
 #include <math.h>
 
 enum {
-    LONGEST_LAPSE_SECONDS = 30
+    MAX_UNSYNCED_SECONDS = 30
 };
 
 void informers_open(struct informers *informers, struct client *client, struct kube *kube,
@@ -15,34 +16,35 @@ void informers_open(struct informers *informers, struct client *client, struct k
     *informers = (struct informers){.synced_at = -INFINITY};
     live_cache_init(&informers->cache, kube, hooks);
     informers->metrics_poller = (struct metrics_poller){client, batch_state_of(kube)};
-    EACH_WATCHED_KIND(kind)
-    reflector_open(&informers->reflectors[*kind], client, &informers->cache, *kind);
+    EACH_WATCHED_KIND (kind)
+        reflector_open(&informers->reflectors[*kind], client, &informers->cache, *kind);
 }
 
 void informers_close(struct informers *informers)
 {
-    EACH_WATCHED_KIND(kind)
-    reflector_close(&informers->reflectors[*kind]);
+    EACH_WATCHED_KIND (kind)
+        reflector_close(&informers->reflectors[*kind]);
     metrics_poller_close(&informers->metrics_poller);
     live_cache_free(&informers->cache);
 }
 
-/* The busy kinds are the first to find a dead path to the server, and the others share it. */
-static void share_silence(struct informers *informers)
+/* Reconnects the other watches when the watch of pods or nodes has stalled. Those two are the first
+ * to notice a dead network path, which all the watches share. */
+static void reconnect_after_stall(struct informers *informers)
 {
-    uint64_t silences =
+    uint64_t stalls =
         informers->reflectors[KIND_POD].stall_count + informers->reflectors[KIND_NODE].stall_count;
-    if (silences == informers->stall_count)
+    if (stalls == informers->stall_count)
         return;
-    informers->stall_count = silences;
-    EACH_WATCHED_KIND(kind)
-    if (*kind != KIND_POD && informers->reflectors[*kind].is_synced)
-        reflector_reconnect(&informers->reflectors[*kind], "another watch went silent");
+    informers->stall_count = stalls;
+    EACH_WATCHED_KIND (kind)
+        if (*kind != KIND_POD && informers->reflectors[*kind].is_synced)
+            reflector_reconnect(&informers->reflectors[*kind], "another watch went silent");
 }
 
-/* A gang's members count when they have succeeded. Until there is a gang, such pods are only
- * weight. */
-static void ask_for_finished(struct informers *informers)
+/* Starts watching finished pods once the cluster has a gang, because a member that has succeeded
+ * counts towards its gang's minimum. Until then, finished pods would only waste memory. */
+static void watch_finished_pods_if_needed(struct informers *informers)
 {
     const struct kube *kube = informers->cache.kube;
     struct reflector *pods = &informers->reflectors[KIND_POD];
@@ -54,7 +56,7 @@ static void ask_for_finished(struct informers *informers)
     reflector_relist(pods);
 }
 
-/* What jobs' objects say of their pods reaches those here. */
+/* Translates again the pods of each job whose PodGroup, owner or queue has changed. */
 static void refresh_jobs(struct informers *informers)
 {
     struct batch_state *b = batch_state_of(informers->cache.kube);
@@ -77,19 +79,20 @@ static void refresh_jobs(struct informers *informers)
                      informers->metrics_poller.api->loop->now + 0.5);
 }
 
-/* A healthy mirror lapses for moments, as when a new leader catches up. */
-static const double quiet_seconds = 0.5;
+/* A loss of sync is logged only after this long. Brief ones are normal, as when a new leader
+ * catches up. */
+static const double log_delay_seconds = 0.5;
 
-static void say_change(const struct informers *informers)
+static void log_sync_change(const struct informers *informers)
 {
-    const struct shelf *shelves = informers->cache.kube->store.kinds;
+    const struct shelf *kinds = informers->cache.kube->store.kinds;
     json_writer *json = informers->is_synced
                             ? log_begin(LEVEL_INFO, "in step with the cluster")
                             : log_begin(LEVEL_WARNING, "out of step with the cluster");
     if (!json)
         return;
-    json_integer(json, "nodes", (int64_t)shelves[KIND_NODE].by_key.count);
-    json_integer(json, "pods", (int64_t)shelves[KIND_POD].by_key.count);
+    json_integer(json, "nodes", (int64_t)kinds[KIND_NODE].by_key.count);
+    json_integer(json, "pods", (int64_t)kinds[KIND_POD].by_key.count);
     log_end(json);
 }
 
@@ -100,32 +103,31 @@ void informers_step(struct informers *informers)
     informers->cache.kube->cluster->now = time_micros() / 1000000;
     reflector_step(pods);
     pods->pods_synced_since = pods->is_synced ? fmin(pods->pods_synced_since, now) : INFINITY;
-    bool is_unsure = false; /* of a kind that the server may or may not have */
-    EACH_WATCHED_KIND(kind)
-    {
+    bool is_any_kind_unknown = false; /* the server may have begun to serve a kind */
+    EACH_WATCHED_KIND (kind) {
         struct reflector *reflector = &informers->reflectors[*kind];
         reflector->pods_synced_since = pods->pods_synced_since;
         if (reflector != pods)
             reflector_step(reflector);
-        is_unsure |= reflector->was_not_served && !reflector->is_synced;
+        is_any_kind_unknown |= reflector->was_not_served && !reflector->is_synced;
     }
-    share_silence(informers);
-    ask_for_finished(informers);
+    reconnect_after_stall(informers);
+    watch_finished_pods_if_needed(informers);
     metrics_poller_step(&informers->metrics_poller, &informers->cache);
-    /* Pods and nodes say what room there is. A short lapse in another kind is like any watch's lag.
-     */
-    bool is_current = pods->is_synced && informers->reflectors[KIND_NODE].is_synced && !is_unsure &&
-                      informers->metrics_poller.has_tried;
-    EACH_WATCHED_KIND(kind)
-    is_current &= now - informers->reflectors[*kind].synced_at < LONGEST_LAPSE_SECONDS;
-    if (is_current)
+    /* Pods and nodes determine the free resources, so they must be synced now. A short gap in
+     * another kind is no worse than the usual lag of a watch. */
+    bool is_synced = pods->is_synced && informers->reflectors[KIND_NODE].is_synced &&
+                     !is_any_kind_unknown && informers->metrics_poller.has_tried;
+    EACH_WATCHED_KIND (kind)
+        is_synced &= now - informers->reflectors[*kind].synced_at < MAX_UNSYNCED_SECONDS;
+    if (is_synced)
         informers->synced_at = now;
-    informers->is_synced = is_current;
-    if (is_current != informers->is_logged_as_synced &&
-        (is_current ||
-         loop_is_due(pods->channel.client->loop, informers->synced_at + quiet_seconds))) {
-        informers->is_logged_as_synced = is_current;
-        say_change(informers);
+    informers->is_synced = is_synced;
+    if (is_synced != informers->is_logged_as_synced &&
+        (is_synced ||
+         loop_is_due(pods->channel.client->loop, informers->synced_at + log_delay_seconds))) {
+        informers->is_logged_as_synced = is_synced;
+        log_sync_change(informers);
     }
     refresh_jobs(informers);
     live_cache_refresh(&informers->cache);

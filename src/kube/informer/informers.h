@@ -1,4 +1,21 @@
-/* A whole live cluster in the engine: a follower, and a feed for each kind that the rules read. */
+/* Keeps a whole live cluster in the engine, as client-go's informers keep it in a cache. There is
+ * one reflector for each kind that scheduling reads, and all of them update one live cache.
+ *
+ *   API server -> reflectors -> live cache -> store and engine
+ *   Prometheus or the metrics API -> metrics poller -> engine
+ *
+ *   informers.h        runs the parts below, and says whether they are synced
+ *   reflector.h        lists and watches one kind
+ *   live_cache.h       applies each changed object to the store and the engine
+ *   metrics_poller.h   polls the measured load of nodes
+ *   leader_election.h  decides when this replica may write
+ *   lease.h            takes and renews a Lease
+ *   fetch.h            lists a cluster once, for the offline commands
+ *   dry_run.h          asks the server's admission about proposed pods
+ *   paths.h            builds the API paths of objects and lists
+ *
+ * Only the event loop's thread touches any of them. `struct informers` owns the cache, the
+ * reflectors and the poller; the client and the kube belong to the caller. */
 #ifndef KUBE_INFORMER_INFORMERS_H
 #define KUBE_INFORMER_INFORMERS_H
 
@@ -7,19 +24,21 @@
 
 struct informers {
     struct live_cache cache;
-    struct reflector reflectors[KIND_COUNT]; /* only those of `watched_kinds` are open */
+    struct reflector reflectors[KIND_COUNT]; /* only the watched kinds are open */
     struct metrics_poller metrics_poller;
-    bool is_synced;           /* enough to decide by */
-    bool is_logged_as_synced; /* in the log */
-    double synced_at;         /* when that was last so; -INFINITY until every kind has synced */
+    bool is_synced;           /* the cache is recent enough to schedule from */
+    bool is_logged_as_synced; /* what the log last said */
+    double synced_at;         /* when `is_synced` was last true; -INFINITY before the first sync */
+    /* The stalls of the pod and node watches that have been acted on. */
     uint64_t stall_count;
 };
 
-/* `mirror` must not move. */
+/* Sets up the cache and the reflectors. `informers` must stay at the same address. */
 void informers_open(struct informers *informers, struct client *client, struct kube *kube,
                     struct live_cache_hooks hooks);
 void informers_close(struct informers *informers);
-/* Leaves the engine ready for questions. It may free every atom that the hooks do not mark. */
+/* Steps every reflector and brings the engine up to date. It may run the atom collector, which
+ * frees every atom that neither the cache nor `hooks.mark` marks. */
 void informers_step(struct informers *informers);
 
 #endif

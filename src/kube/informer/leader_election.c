@@ -1,3 +1,4 @@
+/* Combines the lease with the state of the informers, to decide when leading is safe. */
 #include "kube/informer/leader_election.h"
 
 #include "base/output/log.h"
@@ -6,105 +7,109 @@
 #include <math.h>
 
 enum {
-    BLIND_SECONDS = 60, /* a leader that cannot follow the cluster for this long makes way */
-    ASK_SECONDS = 10,
+    MAX_UNSYNCED_SECONDS = 60, /* after this long out of sync, the lease is not renewed */
+    READ_VERSION_SECONDS = 10,
 };
 
-/* With no lease to wait for, this is the time that a killed predecessor's binds get to land. */
+/* Without a lease, this delay lets the binds of a killed predecessor take effect. */
 static const double settling_seconds = 0.5;
-/* A watch shows its progress only by events. If none comes in this time, we list the pods;
- * later if no pod is waiting. */
+/* A watch shows its progress only through events. If it has not caught up after the first time, the
+ * pods are listed again. The second time is added if no pod is pending. */
 static const double catching_up_seconds = 0.3, idle_seconds = 2;
 
-static struct loop *loop_of(const struct lead *lead)
+static struct loop *loop_of(const struct leader_election *election)
 {
-    return lead->channel.client->loop;
+    return election->channel.client->loop;
 }
 
-void leader_election_open(struct lead *lead, struct client *client, struct informers *informers,
-                          const struct lease_settings *election)
+void leader_election_open(struct leader_election *election, struct client *client,
+                          struct informers *informers, const struct lease_settings *lease_settings)
 {
-    *lead = (struct lead){.informers = informers, .uses_lease = election != NULL};
-    channel_open(&lead->channel, client, 1);
-    if (election)
-        lease_open(&lead->lease, client, *election);
+    *election =
+        (struct leader_election){.informers = informers, .uses_lease = lease_settings != NULL};
+    channel_open(&election->channel, client, 1);
+    if (lease_settings)
+        lease_open(&election->lease, client, *lease_settings);
     else
-        lead->next_at = client->loop->now + settling_seconds;
+        election->next_at = client->loop->now + settling_seconds;
 }
 
-void leader_election_close(struct lead *lead)
+void leader_election_close(struct leader_election *election)
 {
-    channel_close(&lead->channel);
-    lease_close(&lead->lease);
+    channel_close(&election->channel);
+    lease_close(&election->lease);
 }
 
-static void on_answer(void *context, const struct reply *reply)
+static void on_version(void *context, const struct reply *reply)
 {
-    struct lead *lead = context;
-    if (lead->state != LEADER_READING_VERSION)
+    struct leader_election *election = context;
+    if (election->state != LEADER_READING_VERSION)
         return;
-    lead->target_version =
+    election->target_version =
         reply_is_ok(reply) ? reflector_version_of_list(reply->body, reply->length) : 0;
-    lead->next_at = loop_of(lead)->now + catching_up_seconds;
-    if (lead->target_version)
-        lead->state = LEADER_CATCHING_UP;
+    election->next_at = loop_of(election)->now + catching_up_seconds;
+    if (election->target_version)
+        election->state = LEADER_CATCHING_UP;
     else
         LOG(LEVEL_WARNING, "cannot catch up to lead", "error", reply_describe(reply).text);
 }
 
-static void ask(struct lead *lead)
+static void read_latest_version(struct leader_election *election)
 {
     struct text path = {0};
     path_of_kind(&path, KIND_POD);
     text_add(&path, "?limit=1");
-    channel_send(&lead->channel, &(struct request){.path = path.at,
-                                                   .timeout_seconds = ASK_SECONDS,
-                                                   .on_reply = on_answer,
-                                                   .context = lead});
+    channel_send(&election->channel, &(struct request){.path = path.at,
+                                                       .timeout_seconds = READ_VERSION_SECONDS,
+                                                       .on_reply = on_version,
+                                                       .context = election});
     vec_free(&path);
 }
 
-static void begin_to_lead(struct lead *lead)
+static void begin_to_lead(struct leader_election *election)
 {
-    lead->state = LEADER_LEADING;
-    LOG(LEVEL_INFO, "leading", "identity", lead->uses_lease ? lead->lease.identity : NULL);
+    election->state = LEADER_LEADING;
+    LOG(LEVEL_INFO, "leading", "identity", election->uses_lease ? election->lease.identity : NULL);
 }
 
-static void advance(struct lead *lead, bool has_work)
+static void advance(struct leader_election *election, bool has_pending_pods)
 {
-    struct reflector *pods = &lead->informers->reflectors[KIND_POD];
-    if (lead->state == LEADER_STANDBY && !lead->lease.had_other_holder) {
-        if (loop_is_due(loop_of(lead), lead->next_at))
-            begin_to_lead(lead);
-    } else if (lead->state <= LEADER_READING_VERSION) {
-        lead->state = LEADER_READING_VERSION;
-        if (channel_has_free_slot(&lead->channel) && loop_is_due(loop_of(lead), lead->next_at))
-            ask(lead);
-    } else if (lead->state == LEADER_CATCHING_UP && pods->is_synced) {
-        if (pods->version >= lead->target_version)
-            begin_to_lead(lead);
-        else if (loop_is_due(loop_of(lead), lead->next_at + (has_work ? 0 : idle_seconds)))
+    struct reflector *pods = &election->informers->reflectors[KIND_POD];
+    if (election->state == LEADER_STANDBY && !election->lease.had_other_holder) {
+        if (loop_is_due(loop_of(election), election->next_at))
+            begin_to_lead(election);
+    } else if (election->state <= LEADER_READING_VERSION) {
+        election->state = LEADER_READING_VERSION;
+        if (channel_has_free_slot(&election->channel) &&
+            loop_is_due(loop_of(election), election->next_at))
+            read_latest_version(election);
+    } else if (election->state == LEADER_CATCHING_UP && pods->is_synced) {
+        if (pods->version >= election->target_version)
+            begin_to_lead(election);
+        else if (loop_is_due(loop_of(election),
+                             election->next_at + (has_pending_pods ? 0 : idle_seconds)))
             reflector_relist(pods);
     }
 }
 
-void leader_election_step(struct lead *lead, bool campaigns, bool has_work)
+void leader_election_step(struct leader_election *election, bool wants_to_lead,
+                          bool has_pending_pods)
 {
-    struct loop *loop = loop_of(lead);
-    channel_step(&lead->channel);
-    /* A long list of pods is no blindness, as long as its pages come. */
-    double sighted_at = lead->informers->synced_at;
-    if (lead->state != LEADER_STANDBY)
-        sighted_at = fmax(sighted_at, lead->informers->reflectors[KIND_POD].last_page_at);
-    if (lead->uses_lease)
-        lease_step(&lead->lease, campaigns && loop->now - sighted_at < BLIND_SECONDS);
-    lead->send_until = lead->uses_lease ? lead->lease.held_until : INFINITY;
-    lead->takeover_at = lead->uses_lease ? lead->lease.takeover_at : INFINITY;
-    if (!loop_is_due(loop, lead->send_until)) {
-        advance(lead, has_work);
-    } else if (lead->state != LEADER_STANDBY) {
-        LOG(campaigns ? LEVEL_WARNING : LEVEL_INFO, "no longer leading");
-        lead->state = LEADER_STANDBY;
-        channel_abort(&lead->channel, "no longer leading");
+    struct loop *loop = loop_of(election);
+    channel_step(&election->channel);
+    /* A long list of pods does not count as being out of sync while its pages keep coming. */
+    double synced_at = election->informers->synced_at;
+    if (election->state != LEADER_STANDBY)
+        synced_at = fmax(synced_at, election->informers->reflectors[KIND_POD].last_page_at);
+    if (election->uses_lease)
+        lease_step(&election->lease, wants_to_lead && loop->now - synced_at < MAX_UNSYNCED_SECONDS);
+    election->send_until = election->uses_lease ? election->lease.held_until : INFINITY;
+    election->takeover_at = election->uses_lease ? election->lease.takeover_at : INFINITY;
+    if (!loop_is_due(loop, election->send_until)) {
+        advance(election, has_pending_pods);
+    } else if (election->state != LEADER_STANDBY) {
+        LOG(wants_to_lead ? LEVEL_WARNING : LEVEL_INFO, "no longer leading");
+        election->state = LEADER_STANDBY;
+        channel_abort(&election->channel, "no longer leading");
     }
 }

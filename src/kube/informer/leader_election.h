@@ -1,8 +1,11 @@
-/* When this replica may act: while it holds the lease, and has seen all that its predecessor did.
+/* Decides when this replica may write: while it holds the lease, and once its cache has seen
+ * everything that the previous leader did.
  *
- *   standby -> asking (the lease is ours; what is the newest version of the pods?)
- *           -> catching up (to that version) -> leading -> standby (the lease has run out)
- */
+ *   standby -> reading version (we hold the lease, and read the latest version of the pods)
+ *           -> catching up (until the watch of pods reaches that version)
+ *           -> leading -> standby (the lease has expired)
+ *
+ * If no other replica has held the lease, standby leads straight to leading. */
 #ifndef KUBE_INFORMER_LEADER_ELECTION_H
 #define KUBE_INFORMER_LEADER_ELECTION_H
 
@@ -16,23 +19,26 @@ enum leader_state {
     LEADER_LEADING,
 };
 
-struct lead {
+struct leader_election {
     struct informers *informers;
     struct lease lease;
     struct channel channel;
-    bool uses_lease; /* if not, there is no lease and nobody else */
+    bool uses_lease; /* false if this replica runs alone */
     enum leader_state state;
     uint64_t target_version;
     double next_at;
-    double send_until;  /* no request may leave after this */
-    double takeover_at; /* and none may take effect after this */
+    double send_until;  /* no write may be sent after this time */
+    double takeover_at; /* another replica may lead from then, so writes must end before */
 };
 
-/* `election` is NULL for a replica that runs alone. `lead` must not move. */
-void leader_election_open(struct lead *lead, struct client *client, struct informers *informers,
-                          const struct lease_settings *election);
-void leader_election_close(struct lead *lead);
-/* `has_work` says that a delay would keep a pod waiting. */
-void leader_election_step(struct lead *lead, bool campaigns, bool has_work);
+/* Starts in standby. `lease_settings` is NULL for a replica that runs alone. `election` must stay
+ * at the same address. */
+void leader_election_open(struct leader_election *election, struct client *client,
+                          struct informers *informers, const struct lease_settings *lease_settings);
+void leader_election_close(struct leader_election *election);
+/* Advances the states. The lease is taken and renewed only while `wants_to_lead` is true. With
+ * `has_pending_pods`, catching up falls back on a relist sooner. */
+void leader_election_step(struct leader_election *election, bool wants_to_lead,
+                          bool has_pending_pods);
 
 #endif

@@ -1,3 +1,5 @@
+/* Reads and writes the Lease object. Each update names the resourceVersion last seen, so only one
+ * of two competing replicas can succeed. */
 #include "kube/informer/lease.h"
 
 #include "base/output/log.h"
@@ -12,7 +14,7 @@ static struct loop *loop_of(const struct lease *lease)
     return lease->channel.client->loop;
 }
 
-static void replace(struct text *text, const char *with)
+static void set_text(struct text *text, const char *with)
 {
     text->count = 0;
     text_add(text, "%s", with ? with : "");
@@ -29,7 +31,7 @@ static bool is_ours(const struct lease *lease)
     return text_is(text_view(&lease->holder), lease->identity);
 }
 
-/* Returns whether the reply held a record. */
+/* Records the Lease in a reply. Returns whether the reply held one. */
 static bool observe(struct lease *lease, const struct reply *reply)
 {
     struct arena arena = {0};
@@ -43,9 +45,9 @@ static bool observe(struct lease *lease, const struct reply *reply)
         if (holder && !text_is(holder, lease->identity) &&
             !text_is(holder, text_view(&lease->holder)))
             LOG(LEVEL_INFO, "another holds the lease", "holder", holder);
-        replace(&lease->version, version);
-        replace(&lease->holder, holder);
-        replace(&lease->acquire_time, doc_text(spec, "acquireTime"));
+        set_text(&lease->version, version);
+        set_text(&lease->holder, holder);
+        set_text(&lease->acquire_time, doc_text(spec, "acquireTime"));
         lease->duration = (double)number_in(spec, "leaseDurationSeconds");
         lease->transitions = number_in(spec, "leaseTransitions");
         lease->seen_at = loop_clock();
@@ -58,7 +60,7 @@ static bool observe(struct lease *lease, const struct reply *reply)
     return version != NULL;
 }
 
-static void report(struct lease *lease, const struct reply *reply)
+static void note_failure(struct lease *lease, const struct reply *reply)
 {
     lease->next_at = loop_of(lease)->now + jitter(lease->settings.retry_period / 4);
     LOG(LEVEL_WARNING, "cannot use the lease", "error", reply_describe(reply).text);
@@ -67,14 +69,14 @@ static void report(struct lease *lease, const struct reply *reply)
 static void on_read(void *context, const struct reply *reply)
 {
     struct lease *lease = context;
-    if (reply->status == 404) { /* if it was deleted, its last holder still has its time */
+    if (reply->status == 404) { /* the holder of a deleted Lease still gets its full time */
         lease->version.count = 0;
     } else if (!observe(lease, reply)) {
-        report(lease, reply);
+        note_failure(lease, reply);
         return;
     }
     double free_at = lease->holder.count && !is_ours(lease) ? lease->seen_at + lease->duration : 0;
-    /* Only a read that began after that time shows that no renewal came. */
+    /* Only a read that was sent after the lease expired proves that no renewal came. */
     lease->may_write = lease->sent_at >= free_at;
     lease->next_at = fmin(free_at, loop_of(lease)->now + jitter(lease->settings.retry_period));
 }
@@ -89,7 +91,7 @@ static void on_written(void *context, const struct reply *reply)
         lease->takeover_at = lease->sent_at + lease->settings.duration;
         lease->next_at = lease->sent_at + lease->settings.retry_period;
     } else if (!lease->may_write && reply->status != 409) {
-        report(lease, reply);
+        note_failure(lease, reply);
     }
 }
 
@@ -116,7 +118,7 @@ static void write_record(const struct lease *lease, const char *holder, struct t
     json_end(json);
 }
 
-/* A NULL `holder` reads. */
+/* Writes the Lease with this holder, or reads it if `holder` is NULL. */
 static void send_request(struct lease *lease, const char *holder)
 {
     struct text path = {0}, body = {0};
@@ -162,7 +164,7 @@ void lease_open(struct lease *lease, struct client *client, struct lease_setting
 {
     *lease = (struct lease){.settings = settings};
     channel_open(&lease->channel, client, 1);
-    /* A restart is a new candidate: its predecessor's binds may still be on their way. */
+    /* A restarted process gets a new identity, since its earlier binds may still be in flight. */
     char host[256] = "";
     uint64_t unique;
     gethostname(host, sizeof host - 1);

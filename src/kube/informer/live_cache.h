@@ -1,15 +1,25 @@
-/* Keeps the engine in step with a cluster that changes, one object at a time.
+/* Keeps the store and the engine up to date with a changing cluster, one object at a time. It plays
+ * the part of kube-scheduler's cache.
  *
- * A pod's task depends on other objects: its claims, its node, the namespaces. `pod->reads` names
- * them, and a change to one makes the pod stale until live_cache_refresh(). So objects may come in
- * any order, and the engine ends as kube_build() would leave it.
+ * A pod's task depends on other objects, such as its claims, its node and the namespaces. The pod's
+ * `dependencies` name them, and a change to one leaves the pod stale until live_cache_refresh(). So
+ * objects may arrive in any order, and the engine ends up as kube_build() would have built it.
  *
- * A pod with no node is a task only after live_cache_claim_pod(). That, a place in the line, a hold
- * and an order to leave last while the pod's UID does. An assumption lasts for one version of the
- * pod.
+ * A pod with no node has a task only if it is ours to schedule. Such a pod goes through these
+ * states:
  *
- * Nothing here fails. What cannot be read or counted is kept so that it takes all the room that it
- * might: a pod fills its node, and a node has no room. */
+ *   pending (may be nominated to a node, or in the queue tree's pending queue)
+ *       -> assumed on a node -> bound (the watch shows its nodeName)
+ *                            -> pending (forgotten, or the watch shows another unbound version)
+ *
+ * Being assumed lasts for one resourceVersion of the pod. Being ours, queued, nominated or under
+ * eviction lasts as long as the pod keeps its UID.
+ *
+ * The store owns every object, and frees the old version when a new one arrives. A caller that
+ * keeps a pointer to a pod must replace it in the `pod_changes` hook.
+ *
+ * Nothing here fails. An object that cannot be read or counted is treated in the safest way: a pod
+ * fills its whole node, and a node has no capacity. */
 #ifndef KUBE_INFORMER_LIVE_CACHE_H
 #define KUBE_INFORMER_LIVE_CACHE_H
 
@@ -17,14 +27,15 @@
 #include "kube/objects/kinds.h"
 #include "kube/translate/build.h"
 
-/* Each is optional. */
+/* Callbacks to the cache's owner. Each may be NULL. */
 struct live_cache_hooks {
-    /* Just before a change. One of the two is NULL unless they have the same UID. */
+    /* Runs just before a pod is added (`old` is NULL), updated or removed (`fresh` is NULL). A pod
+     * whose UID has changed is removed and then added. */
     void (*pod_changes)(void *context, struct pod *old, struct pod *fresh);
-    /* Something that a waiting pod reads has changed, and its task is up to date again. */
+    /* Runs after a dependency of one of our pending pods has changed, and its task is updated. */
     void (*pod_refreshed)(void *context, struct pod *pod);
     void (*unreadable)(void *context, const struct object *object, const char *cause);
-    /* Marks the caller's own atoms, for a collection. */
+    /* Marks the owner's atoms, so that the collector keeps them. */
     void (*mark)(void *context);
     void *context;
 };
@@ -32,64 +43,74 @@ struct live_cache_hooks {
 struct live_cache {
     struct kube *kube;
     struct live_cache_hooks hooks;
-    struct map readers; /* key -> a struct map, the set of the keys of pods that read it */
-    struct map changed; /* a set of the keys in `readers` whose objects have changed */
-    struct map stale_pdb_namespaces; /* a set of namespaces */
+    struct map dependents; /* an object's key -> the set of keys of the pods that need it */
+    struct map changed;    /* the set of keys in `dependents` whose objects have changed */
+    struct map stale_pdb_namespaces; /* a set; their pods must be matched to PDBs again */
     struct map namespaces;           /* each of `kube->namespaces` -> how many pods it has */
-    uint64_t generation;             /* grows whenever a waiting pod's chances may have changed */
-    size_t collect_at;               /* a number of atoms */
+    uint64_t generation;             /* increases with each change that may help a pending pod */
+    size_t collect_at;               /* the number of atoms at which the next collection is due */
 };
 
-/* `kube` has its configuration and no objects. */
-void live_cache_init(struct live_cache *f, struct kube *kube, struct live_cache_hooks hooks);
-void live_cache_free(struct live_cache *f);
+/* Starts an empty cache. `kube` must have its configuration, and no objects. */
+void live_cache_init(struct live_cache *cache, struct kube *kube, struct live_cache_hooks hooks);
+void live_cache_free(struct live_cache *cache);
 
-/* An object as the API server sends it. Returns its resourceVersion. */
-uint64_t live_cache_apply(struct live_cache *f, enum kind kind, const struct doc *doc,
+/* Adds, updates or deletes an object as the API server sent it. Returns its resourceVersion. */
+uint64_t live_cache_apply(struct live_cache *cache, enum kind kind, const struct doc *doc,
                           bool deleted);
-/* Around a full list of a kind: what was not taken in between is gone. */
-void live_cache_begin_list(struct live_cache *f, enum kind kind);
-void live_cache_end_list(struct live_cache *f, enum kind kind);
+/* These two calls enclose a full list of a kind. Objects that were not applied between them are
+ * deleted. */
+void live_cache_begin_list(struct live_cache *cache, enum kind kind);
+void live_cache_end_list(struct live_cache *cache, enum kind kind);
 
-/* Call before asking the engine anything. */
-void live_cache_refresh(struct live_cache *f);
-/* And this before preempting; it may give bound tasks new ids. Returns whether it had work. */
-bool live_cache_refresh_pdbs(struct live_cache *f);
-/* Makes the engine agree with one pod, and with all that it reads. */
-void live_cache_sync_pod(struct live_cache *f, struct pod *pod);
-void live_cache_sync_node(struct live_cache *f, const char *name);
-/* Every node and pod, after a change to the configuration. */
-void live_cache_sync_all(struct live_cache *f);
+/* Updates the tasks of pods whose dependencies have changed. Call it before using the engine. */
+void live_cache_refresh(struct live_cache *cache);
+/* Matches bound pods to the PDBs that have changed, which may give their tasks new ids. Call it
+ * before preempting. Returns whether any PDB had changed. */
+bool live_cache_refresh_pdbs(struct live_cache *cache);
+/* Updates one pod's task from the pod and its dependencies. */
+void live_cache_sync_pod(struct live_cache *cache, struct pod *pod);
+/* Adds, updates or removes the engine's node of this name, to match the store. */
+void live_cache_sync_node(struct live_cache *cache, const char *name);
+/* Updates every node and pod. Call it after the configuration has changed. */
+void live_cache_sync_all(struct live_cache *cache);
 
-/* From the hook `pod_changes`: the pod is ours to place, and holds the node of its nomination. */
-void live_cache_claim_pod(struct pod *pod);
-/* Puts a waiting pod into the line of sched/queue/pending.h. */
-void live_cache_enqueue(struct live_cache *f, struct pod *pod);
-/* Keeps room for a waiting pod on the named node, or with NULL on none. */
-void live_cache_nominate(struct live_cache *f, struct pod *pod, const char *node);
-/* The same, for a hold that a turn has made. Returns whether that is news for a pod that waits. */
-bool live_cache_note_nominated(struct live_cache *f, struct pod *pod, const char *node);
-/* Takes the pod out of the line and off any node where it is assumed, and then holds `node`. */
-void live_cache_reset_pod(struct live_cache *f, struct pod *pod, const char *node);
-void live_cache_set_evicting(struct live_cache *f, struct pod *pod, bool is_told);
+/* Marks a pod as ours to schedule, and keeps its nominated node. Call it from `pod_changes`. */
+void live_cache_mark_ours(struct pod *pod);
+/* Puts a pending pod into the queue tree's pending queue (sched/queue/pending.h). */
+void live_cache_enqueue(struct live_cache *cache, struct pod *pod);
+/* Holds room for a pending pod on the named node. A NULL `node` releases the hold. */
+void live_cache_nominate(struct live_cache *cache, struct pod *pod, const char *node);
+/* Records a hold that a scheduling cycle has already made in the engine. Returns whether the pod is
+ * still pending and its nominated node has changed. */
+bool live_cache_note_nominated(struct live_cache *cache, struct pod *pod, const char *node);
+/* Takes the pod out of the pending queue, forgets it if it is assumed, and nominates `node`. */
+void live_cache_reset_pod(struct live_cache *cache, struct pod *pod, const char *node);
+/* Sets whether we are evicting the pod. If so, its task counts as leaving. */
+void live_cache_set_evicting(struct live_cache *cache, struct pod *pod, bool is_evicting);
 
-/* Counts a waiting pod on a node where it fits, with the volumes that it would get there. */
-void live_cache_assume(struct live_cache *f, struct pod *pod, node_id node);
-/* The same, for one whose task a turn has bound. */
-void live_cache_note_assumed(struct live_cache *f, struct pod *pod, node_id node);
-void live_cache_forget_assumed(struct live_cache *f, struct pod *pod);
+/* Assumes a pending pod on a node where it fits, with the volumes that it would get there. */
+void live_cache_assume(struct live_cache *cache, struct pod *pod, node_id node);
+/* Records that a scheduling cycle has already bound the pod's task in the engine. */
+void live_cache_note_assumed(struct live_cache *cache, struct pod *pod, node_id node);
+/* Makes an assumed pod pending again, like kube-scheduler's ForgetPod(). */
+void live_cache_forget_assumed(struct live_cache *cache, struct pod *pod);
 
-/* Frees the atoms that nothing uses any more. It is due once they have grown by half. */
-void live_cache_collect(struct live_cache *f);
+/* Frees the atoms that nothing uses any more. It is due when their number has grown by half. */
+void live_cache_collect(struct live_cache *cache);
 
-static inline bool live_cache_collection_is_due(const struct live_cache *f)
+static inline bool live_cache_collection_is_due(const struct live_cache *cache)
 {
-    return f->kube->atoms->count >= f->collect_at;
+    return cache->kube->atoms->count >= cache->collect_at;
 }
 
-/* Between the files of this module. */
-void live_cache_note_change(struct live_cache *f, const char *key);
-void live_cache_drop_pod(struct live_cache *f, struct pod *pod);
-void live_cache_mark_unreadable(struct live_cache *f, struct object *object, const char *cause);
+/* The rest is shared between live_cache.c and live_cache_pods.c. */
+
+/* Makes the pods that depend on `key` stale. */
+void live_cache_note_change(struct live_cache *cache, const char *key);
+/* Removes a pod's task and its entries in `dependents`. */
+void live_cache_drop_pod(struct live_cache *cache, struct pod *pod);
+/* Flags the object and tells the owner. A pod's spec is replaced by one that fills its node. */
+void live_cache_mark_unreadable(struct live_cache *cache, struct object *object, const char *cause);
 
 #endif

@@ -1,5 +1,5 @@
-/* The roots of a followed cluster's atoms. Indexes and memos are not among them, and are rebuilt.
- */
+/* Marks the atoms that a live cluster still uses, and runs the collector. Indexes and memos are not
+ * marked; they are rebuilt afterwards. */
 #include "kube/informer/live_cache.h"
 
 #include "kube/objects/batch_hooks.h"
@@ -8,7 +8,7 @@
 #include "sched/queue/sjf.h"
 
 enum {
-    LEAST_GROWTH = 50000 /* atoms, between two collections */
+    MIN_ATOM_GROWTH = 50000 /* between two collections */
 };
 
 static void mark_all(const void *array, size_t count)
@@ -34,9 +34,9 @@ static void mark_objects(const struct store *store, enum kind kind)
     }
 }
 
-void live_cache_collect(struct live_cache *f)
+void live_cache_collect(struct live_cache *cache)
 {
-    struct kube *kube = f->kube;
+    struct kube *kube = cache->kube;
     if (kube->extension)
         kube->extension->collect(kube->extension);
     queue_mark_atoms(&kube->share.root);
@@ -53,11 +53,11 @@ void live_cache_collect(struct live_cache *f)
     atom_mark(kube->match_nothing);
     atom_mark(kube->score_defaults);
     mark_keys(&kube->limited_drivers);
-    mark_keys(&f->changed);
-    mark_keys(&f->stale_pdb_namespaces);
-    if (f->hooks.mark)
-        f->hooks.mark(f->hooks.context);
+    mark_keys(&cache->changed);
+    mark_keys(&cache->stale_pdb_namespaces);
+    if (cache->hooks.mark)
+        cache->hooks.mark(cache->hooks.context);
     cluster_collect(kube->cluster);
     index_rebuild(kube);
-    f->collect_at = kube->atoms->count + kube->atoms->count / 2 + LEAST_GROWTH;
+    cache->collect_at = kube->atoms->count + kube->atoms->count / 2 + MIN_ATOM_GROWTH;
 }

@@ -1,4 +1,5 @@
-/* One pod's task, and the index from objects to the pods that read them. */
+/* Keeps each pod's task in the engine up to date, and keeps the index from objects to the pods that
+ * depend on them. */
 #include "kube/informer/live_cache.h"
 
 #include "kube/objects/batch_hooks.h"
@@ -7,52 +8,73 @@
 #include "sched/queue/pending.h"
 #include "sched/queue/reservation.h"
 
-static void set_reads(struct live_cache *f, struct pod *pod, const void *const *reads)
+static void set_dependencies(struct live_cache *cache, struct pod *pod,
+                             const void *const *dependencies)
 {
-    if (pod->dependencies == reads)
+    if (pod->dependencies == dependencies)
         return;
-    EACH (i, reads) {
-        struct map_slot *slot = must_slot(&f->readers, reads[i]);
+    EACH (i, dependencies) {
+        struct map_slot *slot = must_slot(&cache->dependents, dependencies[i]);
         if (!slot->pointer)
             slot->pointer = must(calloc(1, sizeof(struct map)));
         must_slot(slot->pointer, pod->object.key);
     }
     EACH (i, pod->dependencies) {
-        if (list_has(reads, pod->dependencies[i]))
+        if (list_has(dependencies, pod->dependencies[i]))
             continue;
-        struct map *pods = map_get(&f->readers, pod->dependencies[i]);
+        struct map *pods = map_get(&cache->dependents, pod->dependencies[i]);
         map_remove(pods, MAP_KEY(pod->object.key));
         if (!pods->count) {
             map_free(pods);
             free(pods);
-            map_remove(&f->readers, MAP_KEY(pod->dependencies[i]));
+            map_remove(&cache->dependents, MAP_KEY(pod->dependencies[i]));
         }
     }
-    pod->dependencies = reads;
+    pod->dependencies = dependencies;
 }
 
-void live_cache_note_change(struct live_cache *f, const char *key)
+void live_cache_note_change(struct live_cache *cache, const char *key)
 {
-    if (map_get(&f->readers, key))
-        must_slot(&f->changed, key);
+    if (map_get(&cache->dependents, key))
+        must_slot(&cache->changed, key);
 }
 
-static void drop_task(struct live_cache *f, struct pod *pod)
+static void drop_task(struct live_cache *cache, struct pod *pod)
 {
     if (pod->task == NO_TASK)
         return;
-    must_succeed(task_remove(f->kube->cluster, pod->task));
+    must_succeed(task_remove(cache->kube->cluster, pod->task));
     pod->task = NO_TASK;
-    f->generation++;
+    cache->generation++;
 }
 
-void live_cache_drop_pod(struct live_cache *f, struct pod *pod)
+void live_cache_drop_pod(struct live_cache *cache, struct pod *pod)
 {
-    drop_task(f, pod);
-    set_reads(f, pod, NULL);
+    drop_task(cache, pod);
+    set_dependencies(cache, pod, NULL);
 }
 
-static bool is_described_by(const struct task *task, const struct task_def *def)
+void live_cache_mark_unreadable(struct live_cache *cache, struct object *object, const char *cause)
+{
+    object->is_unreadable = true;
+    if (object->kind == KIND_POD) {
+        struct pod *pod = (struct pod *)object;
+        pod->spec = pod_spec_make(
+            cache->kube->atoms,
+            &(struct pod_spec){
+                .terms = pod->spec->terms,
+                .gates = pod->spec->gates,
+                .scheduler = pod->spec->scheduler,
+                .unmodelled = atom_format(cache->kube->atoms, "cannot be read: %s", cause),
+                .priority = INT32_MAX,
+                .fills_node = true,
+            });
+    }
+    if (cache->hooks.unreadable)
+        cache->hooks.unreadable(cache->hooks.context, object, cause);
+}
+
+static bool task_matches_def(const struct task *task, const struct task_def *def)
 {
     return task->group->spec == def->spec && task->group->budgets == def->budgets &&
            task->started == def->started && task->leaving == def->leaving &&
@@ -60,19 +82,21 @@ static bool is_described_by(const struct task *task, const struct task_def *def)
            task->traits == def->traits;
 }
 
-/* `node` is NO_NODE for a pod that waits. */
-static stow_status put_task(struct live_cache *f, struct pod *pod, node_id node, stow_error *err)
+/* Makes the pod's task, its place in the pending queue and its hold match the pod. `node` is
+ * NO_NODE for a pending pod. */
+static stow_status update_task(struct live_cache *cache, struct pod *pod, node_id node,
+                               stow_error *err)
 {
-    struct kube *kube = f->kube;
+    struct kube *kube = cache->kube;
     struct cluster *cluster = kube->cluster;
     TRY(kube_translate_pod(kube, pod, err));
     struct task_def def = kube_task_def(kube, pod);
     const struct task *task = pod->task == NO_TASK ? NULL : task_at(cluster, pod->task);
     LIST(struct grant) grants = task && pod->is_assumed ? task->grants : NULL;
-    if (!task || !is_described_by(task, &def) || task->node != node || task->grants != grants) {
-        drop_task(f, pod);
+    if (!task || !task_matches_def(task, &def) || task->node != node || task->grants != grants) {
+        drop_task(cache, pod);
         kube_add_task(kube, pod, &def);
-        f->generation += node != NO_NODE;
+        cache->generation += node != NO_NODE;
         if (node != NO_NODE && task_bind(cluster, pod->task, node, grants) != STOW_OK)
             return kube_fail_too_large(kube, &pod->object, err);
     }
@@ -85,91 +109,92 @@ static stow_status put_task(struct live_cache *f, struct pod *pod, node_id node,
         pod->is_in_pending_queue && task_is_reserving(cluster, task_at(cluster, pod->task));
     if (held != task_at(cluster, pod->task)->held_node && !keeps_reservation) {
         must_succeed(task_hold(cluster, pod->task, held, INT64_MAX));
-        f->generation++;
+        cache->generation++;
     }
     return STOW_OK;
 }
 
-void live_cache_sync_pod(struct live_cache *f, struct pod *pod)
+void live_cache_sync_pod(struct live_cache *cache, struct pod *pod)
 {
-    node_id node = node_find(f->kube->cluster, pod->node);
+    node_id node = node_find(cache->kube->cluster, pod->node);
     if (pod->finished || (pod->node ? node == NO_NODE : !pod->is_adopted)) {
-        drop_task(f, pod);
-        set_reads(f, pod, pod->node ? list_of_one(f->kube->atoms, pod->node) : NULL);
+        drop_task(cache, pod);
+        set_dependencies(cache, pod, pod->node ? list_of_one(cache->kube->atoms, pod->node) : NULL);
         return;
     }
     stow_error err;
-    if (put_task(f, pod, node, &err) != STOW_OK) {
-        live_cache_mark_unreadable(f, &pod->object, err.message);
-        must_succeed(put_task(f, pod, node, NULL));
+    if (update_task(cache, pod, node, &err) != STOW_OK) {
+        live_cache_mark_unreadable(cache, &pod->object, err.message);
+        must_succeed(update_task(cache, pod, node, NULL));
     }
-    set_reads(f, pod, pod->translation->dependencies);
+    set_dependencies(cache, pod, pod->translation->dependencies);
 }
 
-void live_cache_claim_pod(struct pod *pod)
+void live_cache_mark_ours(struct pod *pod)
 {
     pod->is_adopted = true;
     pod->held_node = pod->nominated_node;
 }
 
-void live_cache_enqueue(struct live_cache *f, struct pod *pod)
+void live_cache_enqueue(struct live_cache *cache, struct pod *pod)
 {
     pod->is_in_pending_queue = true;
-    live_cache_sync_pod(f, pod);
+    live_cache_sync_pod(cache, pod);
 }
 
-void live_cache_nominate(struct live_cache *f, struct pod *pod, const char *node)
+void live_cache_nominate(struct live_cache *cache, struct pod *pod, const char *node)
 {
     pod->held_node = node;
-    live_cache_sync_pod(f, pod);
+    live_cache_sync_pod(cache, pod);
 }
 
-bool live_cache_note_nominated(struct live_cache *f, struct pod *pod, const char *node)
+bool live_cache_note_nominated(struct live_cache *cache, struct pod *pod, const char *node)
 {
-    bool is_news = node != pod->held_node && task_at(f->kube->cluster, pod->task)->node == NO_NODE;
-    f->generation += is_news;
+    bool has_changed =
+        node != pod->held_node && task_at(cache->kube->cluster, pod->task)->node == NO_NODE;
+    cache->generation += has_changed;
     pod->held_node = node;
-    return is_news;
+    return has_changed;
 }
 
-void live_cache_reset_pod(struct live_cache *f, struct pod *pod, const char *node)
+void live_cache_reset_pod(struct live_cache *cache, struct pod *pod, const char *node)
 {
     pod->held_node = node;
     pod->is_in_pending_queue = false;
-    live_cache_forget_assumed(f, pod);
-    live_cache_sync_pod(f, pod);
+    live_cache_forget_assumed(cache, pod);
+    live_cache_sync_pod(cache, pod);
 }
 
-void live_cache_set_evicting(struct live_cache *f, struct pod *pod, bool is_told)
+void live_cache_set_evicting(struct live_cache *cache, struct pod *pod, bool is_evicting)
 {
-    pod->is_being_evicted = is_told;
-    live_cache_sync_pod(f, pod);
+    pod->is_being_evicted = is_evicting;
+    live_cache_sync_pod(cache, pod);
 }
 
-void live_cache_assume(struct live_cache *f, struct pod *pod, node_id node)
+void live_cache_assume(struct live_cache *cache, struct pod *pod, node_id node)
 {
-    stow_status status = task_assign(f->kube->cluster, pod->task, node);
+    stow_status status = task_assign(cache->kube->cluster, pod->task, node);
     must_hold(status != STOW_ENOMEM);
-    live_cache_note_assumed(f, pod, node);
-    if (status != STOW_OK) /* a resource that need not fit has overflowed */
-        live_cache_sync_pod(f, pod);
+    live_cache_note_assumed(cache, pod, node);
+    if (status != STOW_OK) /* the total of an unchecked resource has overflowed */
+        live_cache_sync_pod(cache, pod);
 }
 
-void live_cache_note_assumed(struct live_cache *f, struct pod *pod, node_id node)
+void live_cache_note_assumed(struct live_cache *cache, struct pod *pod, node_id node)
 {
-    pod->node = kube_node_name(f->kube, node);
+    pod->node = kube_node_name(cache->kube, node);
     pod->is_assumed = true;
     pod->is_in_pending_queue = false;
-    f->generation++;
+    cache->generation++;
 }
 
-void live_cache_forget_assumed(struct live_cache *f, struct pod *pod)
+void live_cache_forget_assumed(struct live_cache *cache, struct pod *pod)
 {
     if (!pod->is_assumed)
         return;
     pod->node = NULL;
     pod->is_assumed = false;
-    live_cache_sync_pod(f, pod);
+    live_cache_sync_pod(cache, pod);
 }
 
 static int by_key(const void *a, const void *b)
@@ -177,55 +202,56 @@ static int by_key(const void *a, const void *b)
     return strcmp((*(const struct object *const *)a)->key, (*(const struct object *const *)b)->key);
 }
 
-void live_cache_refresh(struct live_cache *f)
+void live_cache_refresh(struct live_cache *cache)
 {
-    if (!f->changed.count)
+    if (!cache->changed.count)
         return;
     struct pod_list stale = {0};
-    const struct map_slot *key, *reader;
-    for (size_t k = 0; (key = map_next(&f->changed, &k));) {
-        const struct map *pods = map_get(&f->readers, map_key_pointer(key));
-        for (size_t p = 0; pods && (reader = map_next(pods, &p));)
-            must_push(&stale, store_get(&f->kube->store, KIND_POD, map_key_pointer(reader)));
+    const struct map_slot *key, *dependent;
+    for (size_t k = 0; (key = map_next(&cache->changed, &k));) {
+        const struct map *pods = map_get(&cache->dependents, map_key_pointer(key));
+        for (size_t p = 0; pods && (dependent = map_next(pods, &p));)
+            must_push(&stale, store_get(&cache->kube->store, KIND_POD, map_key_pointer(dependent)));
     }
-    map_free(&f->changed);
+    map_free(&cache->changed);
     vec_sort(&stale, by_key);
     EACH_IN (i, &stale) {
         if (i && stale.at[i] == stale.at[i - 1])
             continue;
-        live_cache_sync_pod(f, stale.at[i]);
-        if (stale.at[i]->is_adopted && f->hooks.pod_refreshed)
-            f->hooks.pod_refreshed(f->hooks.context, stale.at[i]);
+        live_cache_sync_pod(cache, stale.at[i]);
+        if (stale.at[i]->is_adopted && cache->hooks.pod_refreshed)
+            cache->hooks.pod_refreshed(cache->hooks.context, stale.at[i]);
     }
     vec_free(&stale);
 }
 
-bool live_cache_refresh_pdbs(struct live_cache *f)
+bool live_cache_refresh_pdbs(struct live_cache *cache)
 {
-    if (!f->stale_pdb_namespaces.count)
+    if (!cache->stale_pdb_namespaces.count)
         return false;
     const struct map_slot *slot;
-    for (size_t cursor = 0; (slot = map_next(&f->kube->store.kinds[KIND_POD].by_key, &cursor));) {
+    for (size_t cursor = 0;
+         (slot = map_next(&cache->kube->store.kinds[KIND_POD].by_key, &cursor));) {
         struct pod *pod = slot->pointer;
-        if (pod->node && map_find(&f->stale_pdb_namespaces, MAP_KEY(pod->object.namespace)))
-            live_cache_sync_pod(f, pod);
+        if (pod->node && map_find(&cache->stale_pdb_namespaces, MAP_KEY(pod->object.namespace)))
+            live_cache_sync_pod(cache, pod);
     }
-    map_free(&f->stale_pdb_namespaces);
+    map_free(&cache->stale_pdb_namespaces);
     return true;
 }
 
-void live_cache_sync_all(struct live_cache *f)
+void live_cache_sync_all(struct live_cache *cache)
 {
-    struct kube *kube = f->kube;
+    struct kube *kube = cache->kube;
     index_forget_memos(kube);
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
-        live_cache_sync_node(f, node->object.key);
+        live_cache_sync_node(cache, node->object.key);
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
         batch_hooks_count_finished(kube, pod, -1);
         batch_hooks_count_finished(kube, pod, 1);
-        live_cache_sync_pod(f, pod);
-        if (pod->is_adopted && f->hooks.pod_refreshed)
-            f->hooks.pod_refreshed(f->hooks.context, pod);
+        live_cache_sync_pod(cache, pod);
+        if (pod->is_adopted && cache->hooks.pod_refreshed)
+            cache->hooks.pod_refreshed(cache->hooks.context, pod);
     }
-    f->generation++;
+    cache->generation++;
 }

@@ -1,3 +1,4 @@
+/* Queries Prometheus, the metrics API or the custom metrics API, and applies the samples. */
 #include "kube/informer/metrics_poller.h"
 
 #include "base/output/log.h"
@@ -8,47 +9,49 @@ enum {
     QUERY_SECONDS = 20
 };
 
-static stow_status open_prometheus(struct metrics_poller *g)
+static stow_status open_prometheus(struct metrics_poller *poller)
 {
-    const struct metrics_settings *settings = g->settings;
-    struct kubeconfig *config = &g->prometheus.config;
+    const struct metrics_settings *settings = poller->settings;
+    struct kubeconfig *config = &poller->prometheus.config;
     if (!kubeconfig_set_server(config, settings->address))
-        return error_set(&g->error, STOW_EINVAL, "the address of Prometheus is not a URL");
+        return error_set(&poller->error, STOW_EINVAL, "the address of Prometheus is not a URL");
     config->skips_tls_verify = settings->skips_tls_verify;
     config->certificate_authority.path = settings->ca_file;
     config->token = (struct text_or_file){settings->token, settings->token_file};
     config->username = settings->username;
     config->password = settings->password;
-    return client_open_secondary(&g->prometheus, g->api, &g->error);
+    return client_open_secondary(&poller->prometheus, poller->api, &poller->error);
 }
 
-void metrics_poller_close(struct metrics_poller *g)
+void metrics_poller_close(struct metrics_poller *poller)
 {
-    channel_close(&g->channel);
-    if (g->prometheus.loop)
-        client_close(&g->prometheus);
+    channel_close(&poller->channel);
+    if (poller->prometheus.loop)
+        client_close(&poller->prometheus);
     else
-        kubeconfig_free(&g->prometheus.config);
-    g->channel = (struct channel){0};
-    g->prometheus = (struct client){0};
+        kubeconfig_free(&poller->prometheus.config);
+    poller->channel = (struct channel){0};
+    poller->prometheus = (struct client){0};
 }
 
-/* A file of secrets that cannot be read yet is tried again, like any failure. */
-static void follow_settings(struct metrics_poller *g)
+/* Reopens the channel if the settings have changed. If a file of credentials cannot be read yet,
+ * the client keeps retrying it. */
+static void apply_settings(struct metrics_poller *poller)
 {
-    const struct metrics_settings *wanted = g->batch_state->config.metrics;
+    const struct metrics_settings *wanted = poller->batch_state->config.metrics;
     wanted = wanted && wanted->source ? wanted : NULL;
-    if (wanted == g->settings)
+    if (wanted == poller->settings)
         return;
-    g->settings = NULL; /* what is cut short now is no failure */
-    metrics_poller_close(g);
-    g->settings = wanted;
-    g->next_at = 0;
+    poller->settings = NULL; /* so that aborted queries do not count as failures */
+    metrics_poller_close(poller);
+    poller->settings = wanted;
+    poller->next_at = 0;
     bool is_prometheus = wanted && wanted->source == FROM_PROMETHEUS;
-    if (is_prometheus && open_prometheus(g) != STOW_OK)
-        LOG(LEVEL_WARNING, "cannot measure load", "error", g->error.message);
-    if (wanted && (!is_prometheus || g->prometheus.loop))
-        channel_open(&g->channel, is_prometheus ? &g->prometheus : g->api, LOAD_KINDS);
+    if (is_prometheus && open_prometheus(poller) != STOW_OK)
+        LOG(LEVEL_WARNING, "cannot measure load", "error", poller->error.message);
+    if (wanted && (!is_prometheus || poller->prometheus.loop))
+        channel_open(&poller->channel, is_prometheus ? &poller->prometheus : poller->api,
+                     LOAD_KINDS);
 }
 
 static stow_status on_sample(void *context, const char *file, const struct doc *doc,
@@ -56,11 +59,12 @@ static stow_status on_sample(void *context, const char *file, const struct doc *
 {
     (void)file;
     const struct metrics_query *query = context;
-    struct metrics_poller *g = query->poller;
-    struct reader r = {g->batch_state->kube, g->batch_state->kube->atoms, NULL, &g->error};
-    const char *type = !list                                     ? NULL
-                       : g->settings->source == FROM_METRICS_API ? "NodeMetrics"
-                                                                 : "MetricValue";
+    struct metrics_poller *poller = query->poller;
+    struct reader r = {poller->batch_state->kube, poller->batch_state->kube->atoms, NULL,
+                       &poller->error};
+    const char *type = !list                                          ? NULL
+                       : poller->settings->source == FROM_METRICS_API ? "NodeMetrics"
+                                                                      : "MetricValue";
     if (!node_load_read(&r, doc, type, query->kind))
         field_fail(&r, doc, "the reply holds no measures");
     return r.failed ? STOW_EINVAL : STOW_OK;
@@ -68,21 +72,22 @@ static stow_status on_sample(void *context, const char *file, const struct doc *
 
 static void on_reply(void *context, const struct reply *reply)
 {
-    struct metrics_poller *g = ((struct metrics_query *)context)->poller;
-    if (!g->settings)
+    struct metrics_poller *poller = ((struct metrics_query *)context)->poller;
+    if (!poller->settings)
         return;
-    struct doc_sink sink = {.object = on_sample, .context = context, .err = &g->error};
-    stow_status status = reply_is_ok(reply)
-                             ? doc_read_text("the reply", reply->body, reply->length, &sink)
-                             : error_set(&g->error, STOW_EINVAL, "%s", reply_describe(reply).text);
-    g->has_new_samples = true;
-    g->failures += status != STOW_OK;
+    struct doc_sink sink = {.object = on_sample, .context = context, .err = &poller->error};
+    stow_status status =
+        reply_is_ok(reply)
+            ? doc_read_text("the reply", reply->body, reply->length, &sink)
+            : error_set(&poller->error, STOW_EINVAL, "%s", reply_describe(reply).text);
+    poller->has_new_samples = true;
+    poller->failures += status != STOW_OK;
     if (status != STOW_OK)
-        LOG(LEVEL_WARNING, "cannot measure load", "error", g->error.message);
+        LOG(LEVEL_WARNING, "cannot measure load", "error", poller->error.message);
 }
 
-/* The mean of ten minutes, or the present value until there is one; and only of a node that is
- * still being scraped, since a mean would outlive its exporter. */
+/* Adds the path of a PromQL query for the ten-minute mean, or for the current value until there is
+ * a mean. It only matches nodes that are still scraped, since a mean outlives its exporter. */
 static void add_query(struct text *path, const char *label, size_t kind)
 {
     struct text now = {0}, query = {0};
@@ -104,102 +109,103 @@ static void add_query(struct text *path, const char *label, size_t kind)
     vec_free(&query);
 }
 
-static void ask(struct metrics_poller *g)
+static void send_queries(struct metrics_poller *poller)
 {
-    int64_t source = g->settings->source;
-    for (size_t kind = 0;
-         kind < (source == FROM_METRICS_API ? 1 : LOAD_KINDS) && channel_has_free_slot(&g->channel);
+    int64_t source = poller->settings->source;
+    for (size_t kind = 0; kind < (source == FROM_METRICS_API ? 1 : LOAD_KINDS) &&
+                          channel_has_free_slot(&poller->channel);
          kind++) {
         struct text path = {0};
         if (source == FROM_PROMETHEUS)
-            add_query(&path, g->settings->node_label, kind);
+            add_query(&path, poller->settings->node_label, kind);
         else if (source == FROM_METRICS_API)
             text_add(&path, "/apis/metrics.k8s.io/v1beta1/nodes");
         else
             text_add(&path, "/apis/custom.metrics.k8s.io/v1beta2/nodes/*/node_%s_usage_avg",
                      kind == LOAD_CPU ? "cpu" : "memory");
-        g->queries[kind] = (struct metrics_query){g, kind};
-        channel_send(&g->channel, &(struct request){.path = path.at,
-                                                    .timeout_seconds = QUERY_SECONDS,
-                                                    .wants_gzip = true,
-                                                    .on_reply = on_reply,
-                                                    .context = &g->queries[kind]});
+        poller->queries[kind] = (struct metrics_query){poller, kind};
+        channel_send(&poller->channel, &(struct request){.path = path.at,
+                                                         .timeout_seconds = QUERY_SECONDS,
+                                                         .wants_gzip = true,
+                                                         .on_reply = on_reply,
+                                                         .context = &poller->queries[kind]});
         vec_free(&path);
     }
 }
 
-static void keep_asking(struct metrics_poller *g)
+static void poll_if_due(struct metrics_poller *poller)
 {
-    struct loop *loop = g->api->loop;
-    follow_settings(g);
-    if (g->prometheus.loop)
-        credentials_step(&g->prometheus.credentials);
-    if (g->channel.multi) {
-        channel_step(&g->channel);
-        if (!g->channel.in_flight && loop_is_due(loop, g->next_at) &&
-            channel_has_free_slot(&g->channel)) {
-            g->next_at = loop->now + (double)g->settings->interval;
-            ask(g);
+    struct loop *loop = poller->api->loop;
+    apply_settings(poller);
+    if (poller->prometheus.loop)
+        credentials_step(&poller->prometheus.credentials);
+    if (poller->channel.multi) {
+        channel_step(&poller->channel);
+        if (!poller->channel.in_flight && loop_is_due(loop, poller->next_at) &&
+            channel_has_free_slot(&poller->channel)) {
+            poller->next_at = loop->now + (double)poller->settings->interval;
+            send_queries(poller);
         }
     }
-    g->has_tried |= !g->channel.in_flight;
+    poller->has_tried |= !poller->channel.in_flight;
 }
 
-static void apply(struct metrics_poller *g, struct live_cache *cache)
+static void apply_samples(struct metrics_poller *poller, struct live_cache *cache)
 {
     struct kube *kube = cache->kube;
     int64_t now = kube->cluster->now;
     uint64_t before = kube->cluster->node_changes;
     node_load_forget_before(kube, now - LOAD_LIFE_SECONDS);
-    g->stale_at = NEVER;
-    g->measured_nodes = 0;
-    g->has_new_samples = false;
+    poller->stale_at = NEVER;
+    poller->measured_nodes = 0;
+    poller->has_new_samples = false;
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE) {
         const struct node_load *load = node_load_find(kube, node->object.key);
         size_t fresh = 0;
         for (size_t kind = 0; load && kind < LOAD_KINDS; kind++) {
             int64_t stale_at = load->of[kind].taken + LOAD_LIFE_SECONDS + 1;
             fresh += stale_at > now;
-            g->stale_at = stale_at > now && stale_at < g->stale_at ? stale_at : g->stale_at;
+            poller->stale_at =
+                stale_at > now && stale_at < poller->stale_at ? stale_at : poller->stale_at;
         }
-        g->measured_nodes += fresh == LOAD_KINDS;
+        poller->measured_nodes += fresh == LOAD_KINDS;
         live_cache_sync_node(cache, node->object.key);
     }
     struct pod *pod;
     for (size_t cursor = 0; (pod = map_next_pointer(&kube->store.kinds[KIND_POD].by_key, &cursor));)
         if (pod->task != NO_TASK && pod->enrolment.is_unmeasured &&
-            !usage_omits_pod(g->batch_state, pod))
+            !usage_omits_pod(poller->batch_state, pod))
             live_cache_sync_pod(cache, pod);
     cache->generation += kube->cluster->node_changes != before;
 }
 
-void metrics_poller_step(struct metrics_poller *g, struct live_cache *cache)
+void metrics_poller_step(struct metrics_poller *poller, struct live_cache *cache)
 {
-    struct loop *loop = g->api->loop;
+    struct loop *loop = poller->api->loop;
     int64_t now = cache->kube->cluster->now;
     size_t nodes = cache->kube->cluster->node_count;
-    keep_asking(g);
-    if (!g->batch_state->config.load)
+    poll_if_due(poller);
+    if (!poller->batch_state->config.load)
         return;
-    if ((g->has_new_samples && !g->channel.in_flight) || g->stale_at <= now ||
-        (nodes && !g->has_nodes))
-        apply(g, cache);
-    g->has_nodes = nodes;
-    if (g->stale_at != NEVER)
-        loop_wake_by(loop, loop->now + (double)(g->stale_at - now));
+    if ((poller->has_new_samples && !poller->channel.in_flight) || poller->stale_at <= now ||
+        (nodes && !poller->has_nodes))
+        apply_samples(poller, cache);
+    poller->has_nodes = nodes;
+    if (poller->stale_at != NEVER)
+        loop_wake_by(loop, loop->now + (double)(poller->stale_at - now));
 }
 
 void metrics_poller_read_once(struct client *api, struct batch_state *batch_state)
 {
-    struct metrics_poller g = {api, batch_state};
+    struct metrics_poller poller = {api, batch_state};
     log_set_level(LEVEL_ERROR);
-    for (keep_asking(&g); !g.has_tried; keep_asking(&g))
+    for (poll_if_due(&poller); !poller.has_tried; poll_if_due(&poller))
         loop_wait(api->loop);
-    /* The scheduler may well get the samples that we did not. */
-    if (g.error.message[0] && batch_state->config.load)
+    /* The real scheduler may well have the samples that we failed to get. */
+    if (poller.error.message[0] && batch_state->config.load)
         kube_doubt(batch_state->kube, ASSUME_UNLISTED, "measured load",
                    atom_format(batch_state->kube->atoms,
                                "the usage plugin needs it, and a query for it failed: %s",
-                               g.error.message));
-    metrics_poller_close(&g);
+                               poller.error.message));
+    metrics_poller_close(&poller);
 }

@@ -1,3 +1,4 @@
+/* Derives API paths from the table of kinds. */
 #include "kube/informer/paths.h"
 
 #include "kube/objects/kinds.h"
@@ -39,12 +40,12 @@ void path_of_object(struct text *path, enum kind kind, const char *key)
     path_add_escaped(path, name, strlen(name));
 }
 
-void path_of_page(struct text *path, enum kind kind, const char *next)
+void path_of_page(struct text *path, enum kind kind, const char *continue_token)
 {
     path_of_kind(path, kind);
     text_add(path, "?limit=%d", PAGE_OBJECTS);
-    if (*next) {
+    if (*continue_token) {
         text_add(path, "&continue=");
-        path_add_escaped(path, next, strlen(next));
+        path_add_escaped(path, continue_token, strlen(continue_token));
     }
 }

@@ -1,17 +1,17 @@
-/* Where the API server keeps things. Each call adds to `path`. */
+/* Builds the API server's paths for objects and lists. Each function appends to `path`. */
 #ifndef KUBE_INFORMER_PATHS_H
 #define KUBE_INFORMER_PATHS_H
 
 #include "base/util/text.h"
 #include "kube/objects/objects.h"
 
-/* Every object of a kind, in all namespaces. */
+/* Appends the path of all objects of a kind, in all namespaces. */
 void path_of_kind(struct text *path, enum kind kind);
-/* `key` is "namespace/name", or the name. */
+/* Appends the path of one object. `key` is "namespace/name", or just the name. */
 void path_of_object(struct text *path, enum kind kind, const char *key);
-/* One page of a consistent list. `next` is the last page's "continue", or empty for the first. */
-void path_of_page(struct text *path, enum kind kind, const char *next);
-/* Adds a value for a query. */
+/* Appends the path of one page of a consistent list. The token is empty for the first page. */
+void path_of_page(struct text *path, enum kind kind, const char *continue_token);
+/* Appends percent-encoded text. */
 void path_add_escaped(struct text *path, const char *text, size_t length);
 
 #endif

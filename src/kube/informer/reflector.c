@@ -1,3 +1,5 @@
+/* Implements the reflector's states. It has one request in flight at a time: a page of a list, a
+ * watch, or a one-item list that reads the latest version. */
 #include "kube/informer/reflector.h"
 
 #include "base/output/log.h"
@@ -9,24 +11,25 @@
 #include <math.h>
 
 enum {
-    PAGE_SECONDS = 70, /* the server gives up at 60 */
+    PAGE_SECONDS = 70, /* the server gives up after 60 */
+    /* The timeoutSeconds of a watch, before jitter: of pods and nodes, and of other kinds. */
     BUSY_WATCH_SECONDS = 15,
     QUIET_WATCH_SECONDS = 90,
     GRACE_SECONDS = 5, /* for the server to end a watch, or to send an event that it owes */
-    ABSENT_SECONDS = 10,
-    VANISHING_SECONDS = 30, /* longer than a watch of pods lives */
-    LONGEST_BACKOFF_SECONDS = 4,
+    NOT_SERVED_RETRY_SECONDS = 10,
+    NOT_FOUND_CONFIRM_SECONDS = 30, /* longer than a watch of pods lives */
+    MAX_BACKOFF_SECONDS = 4,
 };
 
-/* A list that takes no longer than this is no further behind than a watch may be. */
-static const double instant_seconds = 0.25;
+/* A one-page list that is this fast counts as synced, since a watch may lag as much. */
+static const double fast_list_seconds = 0.25;
 
 static struct loop *loop_of(const struct reflector *reflector)
 {
     return reflector->channel.client->loop;
 }
 
-static bool is_vital(enum kind kind)
+static bool is_pod_or_node(enum kind kind)
 {
     return kind == KIND_POD || kind == KIND_NODE;
 }
@@ -47,18 +50,18 @@ static stow_status parse(struct reflector *reflector, struct doc_sink sink, cons
     return doc_read_text("the reply", text, length, &sink);
 }
 
-static void fall_behind(struct reflector *reflector)
+static void mark_unsynced(struct reflector *reflector)
 {
     reflector->is_synced = false;
     reflector->target_version = 0;
 }
 
-static void fail(struct reflector *reflector, const struct reply *reply)
+static void back_off(struct reflector *reflector, const struct reply *reply)
 {
-    fall_behind(reflector);
+    mark_unsynced(reflector);
     reflector->next_at =
         loop_of(reflector)->now +
-        fmax(reply->retry_after, backoff(++reflector->failures, LONGEST_BACKOFF_SECONDS));
+        fmax(reply->retry_after, backoff(++reflector->failures, MAX_BACKOFF_SECONDS));
     LOG(LEVEL_WARNING, "cannot follow a kind", "kind", kind_unique_name(reflector->kind), "error",
         reflector->error.message[0] ? reflector->error.message : reply_describe(reply).text);
 }
@@ -66,7 +69,7 @@ static void fail(struct reflector *reflector, const struct reply *reply)
 static void begin_list(struct reflector *reflector)
 {
     reflector->state = REFLECTOR_LISTING;
-    fall_behind(reflector);
+    mark_unsynced(reflector);
     reflector->continue_token.count = 0;
 }
 
@@ -92,7 +95,7 @@ static stow_status on_page_end(void *context, const char *file, const struct doc
     return STOW_OK;
 }
 
-static void end_list(struct reflector *reflector, enum reflector_state state, bool is_current)
+static void end_list(struct reflector *reflector, enum reflector_state state, bool is_synced)
 {
     live_cache_end_list(reflector->cache, reflector->kind);
     if ((state == REFLECTOR_NOT_SERVED) != reflector->was_not_served)
@@ -102,25 +105,27 @@ static void end_list(struct reflector *reflector, enum reflector_state state, bo
             "kind", kind_unique_name(reflector->kind));
     reflector->state = state;
     reflector->was_not_served = state == REFLECTOR_NOT_SERVED;
-    reflector->is_synced = is_current;
+    reflector->is_synced = is_synced;
     reflector->list_count += state != REFLECTOR_NOT_SERVED;
-    reflector->next_at =
-        state == REFLECTOR_NOT_SERVED ? loop_of(reflector)->now + jitter(ABSENT_SECONDS) : 0;
+    reflector->next_at = state == REFLECTOR_NOT_SERVED
+                             ? loop_of(reflector)->now + jitter(NOT_SERVED_RETRY_SECONDS)
+                             : 0;
 }
 
-/* A gateway in trouble says 404 to everything. So it is believed only while the pods are served,
- * and of a kind that we have seen, only if it lasts. */
-static void on_missing(struct reflector *reflector)
+/* Handles a 404 for a list. A failing gateway answers 404 to everything, so the kind counts as not
+ * served only while the pods are synced. If the kind was served before, the 404s must also last for
+ * NOT_FOUND_CONFIRM_SECONDS. */
+static void on_not_found(struct reflector *reflector)
 {
     double now = loop_of(reflector)->now;
     if (reflector->not_found_since == 0)
         reflector->not_found_since = now;
-    bool vanishes = reflector->list_count && !reflector->was_not_served;
+    bool was_served = reflector->list_count && !reflector->was_not_served;
     if (reflector->pods_synced_since > reflector->sent_at ||
-        (vanishes && now - fmax(reflector->not_found_since, reflector->pods_synced_since) <
-                         VANISHING_SECONDS)) {
+        (was_served && now - fmax(reflector->not_found_since, reflector->pods_synced_since) <
+                           NOT_FOUND_CONFIRM_SECONDS)) {
         begin_list(reflector);
-        reflector->next_at = vanishes ? now + 1 : 0;
+        reflector->next_at = was_served ? now + 1 : 0;
         return;
     }
     live_cache_begin_list(reflector->cache, reflector->kind);
@@ -131,8 +136,8 @@ static void on_page(void *context, const struct reply *reply)
 {
     struct reflector *reflector = context;
     bool is_first = !reflector->continue_token.count;
-    if (reply->status == 404 && is_first && !is_vital(reflector->kind)) {
-        on_missing(reflector);
+    if (reply->status == 404 && is_first && !is_pod_or_node(reflector->kind)) {
+        on_not_found(reflector);
         return;
     }
     if (is_first && reply_is_ok(reply))
@@ -145,12 +150,12 @@ static void on_page(void *context, const struct reply *reply)
         reflector->last_page_at = loop_of(reflector)->now;
         if (!reflector->continue_token.count)
             end_list(reflector, REFLECTOR_WATCHING,
-                     is_first && loop_clock() - reflector->sent_at < instant_seconds);
+                     is_first && loop_clock() - reflector->sent_at < fast_list_seconds);
         return;
     }
-    if (reply->retry_after == 0) /* the page may have expired */
+    if (reply->retry_after == 0) /* the continue token may have expired */
         begin_list(reflector);
-    fail(reflector, reply);
+    back_off(reflector, reply);
 }
 
 static stow_status on_event(void *context, const char *file, const struct doc *event,
@@ -162,7 +167,7 @@ static stow_status on_event(void *context, const char *file, const struct doc *e
     const struct doc *object = doc_get(event, "object"), *code = doc_get(object, "code");
     if (!text_is_one_of(type, "ADDED MODIFIED DELETED BOOKMARK") || !version_in(object)) {
         const char *message = doc_text(object, "message");
-        /* Any other fault in an event would only come again from the same version. */
+        /* An unreadable event would come again if the watch resumed, so it too forces a relist. */
         reflector->has_expired = !code || (code->type == DOC_NUMBER && text_is(code->text, "410"));
         return error_set(&reflector->error, STOW_EINVAL, "%s",
                          message ? message : "an event has no object");
@@ -184,19 +189,19 @@ bool reflector_handle_watch_line(void *context, const char *line, size_t length)
     reflector->event_due_by = 0;
     if (parse(reflector, (struct doc_sink){.object = on_event}, line, length) == STOW_OK)
         return true;
-    fall_behind(reflector);
+    mark_unsynced(reflector);
     return false;
 }
 
 static void on_watch_end(void *context, const struct reply *reply)
 {
     struct reflector *reflector = context;
-    double lived = loop_of(reflector)->now - reflector->sent_at;
+    double watched_seconds = loop_of(reflector)->now - reflector->sent_at;
     if (reflector->state != REFLECTOR_WATCHING)
         return;
     reflector->event_due_by = 0;
-    reflector->stall_count += reply->error && lived > BUSY_WATCH_SECONDS;
-    if (reply_is_ok(reply) && lived > 0.9) {
+    reflector->stall_count += reply->error && watched_seconds > BUSY_WATCH_SECONDS;
+    if (reply_is_ok(reply) && watched_seconds > 0.9) {
         reflector->failures = 0;
         reflector->is_synced |= !reflector->has_events;
         return;
@@ -205,10 +210,10 @@ static void on_watch_end(void *context, const struct reply *reply)
         begin_list(reflector);
     if (reply_is_ok(reply))
         error_set(&reflector->error, STOW_EINVAL, "the server ended the watch at once");
-    fail(reflector, reply);
+    back_off(reflector, reply);
 }
 
-static void on_goal(void *context, const struct reply *reply)
+static void on_target_version(void *context, const struct reply *reply)
 {
     struct reflector *reflector = context;
     if (reflector->state != REFLECTOR_WATCHING)
@@ -217,12 +222,13 @@ static void on_goal(void *context, const struct reply *reply)
         reply_is_ok(reply) ? reflector_version_of_list(reply->body, reply->length) : 0;
     reflector->is_synced =
         reflector->target_version && reflector->target_version == reflector->version;
-    /* After etcd is restored, a watch from a version that it no longer has would only be silent. */
+    /* After etcd is restored from a backup, our version may be ahead of the server's. A watch from
+     * that version would stay silent, so list again. */
     if (reflector->target_version ? reflector->target_version < reflector->version
                                   : reply->status == 404)
         begin_list(reflector);
     else if (!reflector->target_version)
-        fail(reflector, reply);
+        back_off(reflector, reply);
 }
 
 static void send_next(struct reflector *reflector)
@@ -230,29 +236,29 @@ static void send_next(struct reflector *reflector)
     struct text path = {0};
     struct request request = {
         .timeout_seconds = PAGE_SECONDS, .on_reply = on_page, .context = reflector};
-    bool asks_goal = reflector->state == REFLECTOR_WATCHING && !reflector->is_synced &&
-                     !reflector->target_version;
-    if (asks_goal) {
+    bool reads_target = reflector->state == REFLECTOR_WATCHING && !reflector->is_synced &&
+                        !reflector->target_version;
+    if (reads_target) {
         path_of_kind(&path, reflector->kind);
         text_add(&path, "?limit=1");
         request.timeout_seconds = 2 * GRACE_SECONDS;
-        request.on_reply = on_goal;
+        request.on_reply = on_target_version;
     } else if (reflector->state == REFLECTOR_WATCHING) {
-        int life =
-            (int)jitter(is_vital(reflector->kind) ? BUSY_WATCH_SECONDS : QUIET_WATCH_SECONDS);
-        life = reflector->is_synced ? life : 1;
+        int watch_seconds =
+            (int)jitter(is_pod_or_node(reflector->kind) ? BUSY_WATCH_SECONDS : QUIET_WATCH_SECONDS);
+        watch_seconds = reflector->is_synced ? watch_seconds : 1;
         path_of_kind(&path, reflector->kind);
         text_add(&path,
                  "?watch=1&allowWatchBookmarks=true&timeoutSeconds=%d&resourceVersion=%" PRIu64,
-                 life, reflector->version);
-        request = (struct request){.timeout_seconds = life + GRACE_SECONDS,
+                 watch_seconds, reflector->version);
+        request = (struct request){.timeout_seconds = watch_seconds + GRACE_SECONDS,
                                    .on_line = reflector_handle_watch_line,
                                    .on_reply = on_watch_end,
                                    .context = reflector};
     } else {
         path_of_page(&path, reflector->kind, text_view(&reflector->continue_token));
     }
-    if (reflector->kind == KIND_POD && !asks_goal && !reflector->includes_finished_pods)
+    if (reflector->kind == KIND_POD && !reads_target && !reflector->includes_finished_pods)
         text_add(&path,
                  "&fieldSelector=status.phase%%21%%3DSucceeded%%2Cstatus.phase%%21%%3DFailed");
     request.path = path.at;

@@ -33,9 +33,9 @@ struct daemon {
     struct client *client;
     struct informers informers;
     struct scheduling_queue queue;
-    struct lead election;       /* unless it is a shadow */
-    struct scheduler scheduler; /* the same */
-    struct shadow shadow;       /* only then */
+    struct leader_election election; /* unless it is a shadow */
+    struct scheduler scheduler;      /* the same */
+    struct shadow shadow;            /* only then */
 
     struct reload reload;
     struct listener signals;

@@ -51,8 +51,7 @@ static void histogram(struct page *page, const char *name, const char *help,
 static void write_backlog(struct page *page, const struct scheduling_queue *queue)
 {
     size_t resting = 0, refused = queue->unschedulable_count, assumed = 0;
-    EACH_QUEUED_POD(queued, queue)
-    {
+    EACH_QUEUED_POD (queued, queue) {
         assumed += queued->pod->is_assumed;
         refused += queued->pod->is_in_pending_queue && queued->condition;
         resting += !queued->pod->is_assumed && queued->entry.heap == &queue->backoff;
@@ -119,12 +118,12 @@ static void write_mirror(struct page *page, const struct daemon *d)
     single(page, "gauge", "stowplan_in_step",
            "Whether the watches are current enough to decide by.", informers->is_synced);
     begin(page, "gauge", "stowplan_objects", "Objects held, by kind.");
-    EACH_WATCHED_KIND(kind)
-    labelled(page, "kind", kind_unique_name(*kind),
-             informers->cache.kube->store.kinds[*kind].by_key.count);
+    EACH_WATCHED_KIND (kind)
+        labelled(page, "kind", kind_unique_name(*kind),
+                 informers->cache.kube->store.kinds[*kind].by_key.count);
     begin(page, "counter", "stowplan_lists_total", "Full lists, by kind.");
-    EACH_WATCHED_KIND(kind)
-    labelled(page, "kind", kind_unique_name(*kind), informers->reflectors[*kind].list_count);
+    EACH_WATCHED_KIND (kind)
+        labelled(page, "kind", kind_unique_name(*kind), informers->reflectors[*kind].list_count);
     single(page, "counter", "stowplan_unreadable_objects_total",
            "Versions of objects that could not be read.", (double)d->unreadable);
     begin(page, "counter", "rest_client_requests_total", "Requests to the API server, by status.");

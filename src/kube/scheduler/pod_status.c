@@ -128,8 +128,7 @@ static void sweep(struct scheduler *s)
     s->swept_generation = queue->cache->generation;
     s->next_sweep_at = queue->loop->now +
                        fmax(LEAST_SWEEP_SECONDS, (double)queue->pods.count * sweep_seconds_per_pod);
-    EACH_QUEUED_POD(queued, queue)
-    {
+    EACH_QUEUED_POD (queued, queue) {
         if (!queued->group && !(queued->pod->is_in_pending_queue && queued->condition))
             continue;
         queued->is_writing_status = false; /* what is on its way may be out of date */

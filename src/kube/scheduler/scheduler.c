@@ -255,8 +255,7 @@ static void take_turns(struct scheduler *s)
 static void take_over(struct scheduler *s)
 {
     evict_cancel_all(s);
-    EACH_QUEUED_POD(queued, s->queue)
-    {
+    EACH_QUEUED_POD (queued, s->queue) {
         queued->condition = NULL;
         queued->event_condition = queued->pod->unscheduled_condition;
         if (queued->step != STEP_CONFIRM_BIND)
@@ -264,12 +263,12 @@ static void take_over(struct scheduler *s)
     }
 }
 
-void scheduler_step(struct scheduler *s, const struct lead *lead)
+void scheduler_step(struct scheduler *s, const struct leader_election *election)
 {
-    writer_step(&s->writer, lead->send_until, lead->takeover_at);
+    writer_step(&s->writer, election->send_until, election->takeover_at);
     groups_sweep(s);
     bool was_leading = s->is_leading;
-    s->is_leading = lead->state == LEADER_LEADING;
+    s->is_leading = election->state == LEADER_LEADING;
     if (s->is_leading && !was_leading)
         take_over(s);
     if (!s->is_leading || !s->informers->is_synced)
@@ -285,7 +284,7 @@ void scheduler_step(struct scheduler *s, const struct lead *lead)
     queue_status_step(s, is_busy ? 1 : BACKGROUND_SLOTS);
     if (!is_busy)
         event_recorder_send(&s->recorder);
-    writer_step(&s->writer, lead->send_until, lead->takeover_at);
+    writer_step(&s->writer, election->send_until, election->takeover_at);
     scheduling_queue_step(s->queue); /* for what this turn has changed */
     if (scheduling_queue_peek(s->queue) && channel_has_free_slot(&s->writer.binds))
         loop_wake_by(s->queue->loop, 0);
@@ -293,9 +292,9 @@ void scheduler_step(struct scheduler *s, const struct lead *lead)
 
 bool scheduler_has_open_binds(const struct scheduler *s)
 {
-    EACH_QUEUED_POD(queued, s->queue)
-    if (queued->step == STEP_CONFIRM_BIND || queued->step == STEP_BIND)
-        return true;
+    EACH_QUEUED_POD (queued, s->queue)
+        if (queued->step == STEP_CONFIRM_BIND || queued->step == STEP_BIND)
+            return true;
     return s->writer.binds.in_flight;
 }
 

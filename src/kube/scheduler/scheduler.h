@@ -77,7 +77,7 @@ void scheduler_close(struct scheduler *s);
 void scheduler_mark(const struct scheduler *s);
 /* For the follower's hook; it tells the backlog. */
 void scheduler_pod_changes(struct scheduler *s, struct pod *old, struct pod *fresh);
-void scheduler_step(struct scheduler *s, const struct lead *lead);
+void scheduler_step(struct scheduler *s, const struct leader_election *election);
 
 /* Whether a bind of ours may yet take effect. */
 bool scheduler_has_open_binds(const struct scheduler *s);

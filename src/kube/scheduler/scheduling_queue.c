@@ -68,7 +68,7 @@ static struct queued_pod *open_ticket(struct scheduling_queue *queue, struct pod
     queued->queued_at = queue->loop->now;
     queued->event_condition = pod->unscheduled_condition;
     queued->pod = pod;
-    live_cache_claim_pod(pod);
+    live_cache_mark_ours(pod);
     must_hold(map_put(&queue->pods, pod->object.key, queued));
     backlog_add_ready(queue, queued);
     return queued;
@@ -135,8 +135,7 @@ void scheduling_queue_step(struct scheduling_queue *queue)
 void scheduling_queue_mark(const struct scheduling_queue *queue)
 {
     atom_mark(queue->scheduler_names);
-    EACH_QUEUED_POD(queued, queue)
-    {
+    EACH_QUEUED_POD (queued, queue) {
         atom_mark(queued->bind_error);
         atom_mark(queued->condition);
         atom_mark(queued->event_condition);
@@ -148,8 +147,8 @@ void scheduling_queue_mark(const struct scheduling_queue *queue)
 
 void scheduling_queue_free(struct scheduling_queue *queue)
 {
-    EACH_QUEUED_POD(queued, queue)
-    free_ticket(queue, queued);
+    EACH_QUEUED_POD (queued, queue)
+        free_ticket(queue, queued);
     map_free(&queue->pods);
     map_free(&queue->groups);
     vec_free(&queue->active);

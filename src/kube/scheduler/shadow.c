@@ -153,8 +153,7 @@ static bool fits_beside_promised(const struct shadow *shadow, const struct pod *
 {
     struct cluster *cluster = shadow->kube->cluster;
     struct transaction trial = transaction_begin(cluster);
-    EACH_QUEUED_POD(queued, shadow->queue)
-    {
+    EACH_QUEUED_POD (queued, shadow->queue) {
         node_id node = promised_node(shadow->kube, queued->pod);
         if (node != NO_NODE)
             must_hold(task_bind(cluster, queued->pod->task, node, NULL) != STOW_ENOMEM);
