@@ -1,6 +1,9 @@
+# Builds the C tests, and registers every test with ctest. docs/testing.md describes the tests.
+
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 find_package(Python3 3.9 REQUIRED)
 
+# unit_test(NAME LIBRARY SOURCE...) builds and registers one cmocka test.
 function(unit_test name library)
   add_executable(${name}_test ${ARGN})
   target_include_directories(${name}_test PRIVATE . support)
@@ -30,7 +33,7 @@ unit_test(offer_history program lib/mesos/history_test.c lib/mesos/model.c suppo
 unit_test(aurora_vectors libstowplan lib/aurora/vectors_test.c)
 unit_test(aurora_history program lib/aurora/history_test.c support/failing_alloc.c)
 
-# The fuzzers' corpus is a test under any compiler; finding more takes clang.
+# The saved fuzz inputs run as an ordinary test with any compiler. The fuzzer itself needs clang.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS fuzz/corpus.tar.xz)
 file(ARCHIVE_EXTRACT INPUT ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus.tar.xz DESTINATION ${CMAKE_CURRENT_BINARY_DIR})
 add_library(fuzz_targets OBJECT fuzz/targets.c)

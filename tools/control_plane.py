@@ -98,7 +98,9 @@ def find_peers() -> Optional[Path]:
 
 
 def free_port() -> int:
-    """Returns a free port below the ephemeral range, so that no outgoing connection takes it first."""
+    """Returns a free port below the ephemeral range, so that no outgoing connection takes it
+    first.
+    """
     while True:
         with socket.socket() as probe, contextlib.suppress(OSError):
             probe.bind(("127.0.0.1", 12000 + secrets.randbelow(20000)))
@@ -261,7 +263,8 @@ class ControlPlane:
                 f"--audit-policy-file={path}",
                 f"--audit-log-path={self.audit_log}",
             ]
-            self.server_flags.append("--audit-log-maxsize=100000")  # MB: one file
+            # in MB; keeps the log in one file
+            self.server_flags.append("--audit-log-maxsize=100000")
             self.audit_log.touch()
         self.write_kubeconfig(self.kubeconfig, {"token": self.token})
         self.start_api_server()
@@ -356,7 +359,9 @@ class ControlPlane:
         return result
 
     def _post(self, obj: Json) -> Json:
-        """Creates an object. Retries briefly, since admission learns of a new PriorityClass late."""
+        """Creates an object. Retries briefly, since admission learns of a new PriorityClass
+        late.
+        """
         deadline = time.monotonic() + 2
         while True:
             try:
@@ -405,7 +410,9 @@ class ControlPlane:
         return [{"kind": kind, **item} for item in json.loads(self.raw_list(kind, query))["items"]]
 
     def watch(self, kind: str) -> Iterator[Json]:
-        """Yields an ADDED event for each object of a kind, and then changes until the watch ends."""
+        """Yields an ADDED event for each object of a kind, and then changes until the watch
+        ends.
+        """
         path = "/{}/{}?watch=1&resourceVersion=0&timeoutSeconds=86400".format(*KINDS[kind])
         connection = self._connect(self.port)
         self.connections.remove(connection)  # closing it from another thread would block

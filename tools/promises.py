@@ -26,7 +26,9 @@ def run(folder: Path, command: str) -> "subprocess.CompletedProcess[str]":
 
 
 def keys_of(value: object, path: str = "") -> Iterator[str]:
-    """Yields the path of each JSON value, and then the path with the type unless the value is null."""
+    """Yields the path of each JSON value, and then the path with the type unless the value is
+    null.
+    """
     yield path
     if value is not None:
         yield f"{path}: {TYPES[type(value)]}"

@@ -54,9 +54,9 @@ def queue(name, **spec):
     return make("Queue", name, spec=spec)
 
 
-def group(name, least=1, **spec):
+def group(name, min_member=1, **spec):
     """Returns a Volcano PodGroup whose minMember is `min_member`."""
-    return make("PodGroup", name, "default", spec={"minMember": least, **spec})
+    return make("PodGroup", name, "default", spec={"minMember": min_member, **spec})
 
 
 def member(of, number, cpu="1", role=None, **spec):
@@ -65,15 +65,15 @@ def member(of, number, cpu="1", role=None, **spec):
     return annotated(pod(f"{of}-{number}", cpu, **spec), **{GROUP: of}, **roles)
 
 
-def gang(name, size, cpu="1", least=None, group_spec=None, **spec):
+def gang(name, size, cpu="1", min_member=None, group_spec=None, **spec):
     """Returns a PodGroup followed by its pods. By default, its minMember is all of them."""
     members = [member(name, number, cpu, **spec) for number in range(size)]
-    return [group(name, least or size, **(group_spec or {})), *members]
+    return [group(name, min_member or size, **(group_spec or {})), *members]
 
 
-def job_in(queue_name, name, size, cpu="1", least=1, **spec):
+def job_in(queue_name, name, size, cpu="1", min_member=1, **spec):
     """Returns a PodGroup in a queue, followed by its pods. By default, its minMember is 1."""
-    return gang(name, size, cpu, least, {"queue": queue_name}, **spec)
+    return gang(name, size, cpu, min_member, {"queue": queue_name}, **spec)
 
 
 def volcano(actions="enqueue, allocate", *plugins, **more):

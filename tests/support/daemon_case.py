@@ -78,7 +78,9 @@ class DaemonCase(Case):
         )
 
     def unscheduled_condition(self, obj, containing=""):
-        """Waits for a false PodScheduled condition whose message has `containing`, and returns it."""
+        """Waits for a false PodScheduled condition whose message has `containing`, and returns
+        it.
+        """
 
         def refusal():
             condition = condition_of(self.plane.get(obj))

@@ -28,7 +28,9 @@ class Proxy(Server):
         return closing(server)
 
     def apply_silently(self, request):
-        """Sends the request to the server and returns the status, without replying to the client."""
+        """Sends the request to the server and returns the status, without replying to the
+        client.
+        """
         with self.connect(request) as server:
             return server.getresponse().status
 

@@ -193,7 +193,9 @@ class TestCluster:
         )
 
     def latencies(self, scheduler: str, count: int) -> list[float]:
-        """Returns the sorted times, in milliseconds, from each pod's creation to its bind's reply."""
+        """Returns the sorted times, in milliseconds, from each pod's creation to its bind's
+        reply.
+        """
         pods = [pod(i, "plain", scheduler) for i in range(count)]
         with self.running(scheduler):
             time.sleep(2)
@@ -219,7 +221,9 @@ def add_row(report: Report, case: str, scheduler: str, runs: list[BacklogResult]
 def run_alternately(
     report: Report, cluster: TestCluster, candidates: list[tuple[str, str]]
 ) -> list[list[BacklogResult]]:
-    """Runs each pair of a scheduler and a case several times, in reverse order every other round."""
+    """Runs each pair of a scheduler and a case several times, in reverse order every other
+    round.
+    """
     runs: dict[tuple[str, str], list[BacklogResult]] = {candidate: [] for candidate in candidates}
     for round_number in range(5 if report.full else 3):
         for candidate in candidates[:: -1 if round_number % 2 else 1]:

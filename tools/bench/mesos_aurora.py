@@ -82,8 +82,12 @@ def measure_mesos(report: Report) -> None:
 
 
 def describe(steps: list[Json]) -> str:
-    published, twin = (speed(steps, key) or "none" for key in ("published_seconds", "twin_seconds"))
-    return f"{figure(statistics.median(s['seconds'] for s in steps) * 1e6)} ({published}; {twin})"
+    published, reference = (
+        speed(steps, key) or "none" for key in ("published_seconds", "twin_seconds")
+    )
+    return (
+        f"{figure(statistics.median(s['seconds'] for s in steps) * 1e6)} ({published}; {reference})"
+    )
 
 
 def measure_aurora(report: Report) -> None:

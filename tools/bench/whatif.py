@@ -44,6 +44,6 @@ def measure(report: Report) -> None:
             "Answer, s": statistics.median(answers),
             "Answer / load": spread(ratios(answers, loads)),
         }
-        report.add_row("futures", row)
+        report.add_row("whatif", row)
         if goal:
             report.at_most(f"`{question}`: time relative to loading", goal, ratios(answers, loads))

@@ -153,7 +153,7 @@ class AsKubectlTest(Case):
                 self.assertIn(message, done.stderr)
 
     def test_the_last_of_two_equal_keys_wins_in_a_dump_too(self):
-        for count in 0, 40:  # a large map is searched in another way
+        for count in 0, 40:  # a large map uses another lookup method
             labels = {**{f"k{i}": "x" for i in range(count)}, "tier": "old", "TIER": "new"}
             cluster = [node("a", labels=labels), pod("p", nodeSelector={"tier": "new"})]
             text = json.dumps({"kind": "List", "items": cluster}).replace("TIER", "tier")

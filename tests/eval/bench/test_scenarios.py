@@ -29,7 +29,8 @@ class ScenariosTest(support.Case):
 
     def test_mesos_cases_make_the_offers_that_follow_from_its_rules(self):
         self.assertEqual(cycles("LargeAndSmallQuota/1"), [350, 0])
-        at_random, later = cycles("LargeAndSmallQuota/4")  # large roles also get half agents
+        # A large role can also be offered half of an agent, so the number of offers varies.
+        at_random, later = cycles("LargeAndSmallQuota/4")
         self.assertIn((at_random, later), [(count, 0) for count in range(350, 451)])
         for index in 1, 4, 7, 10:
             self.assertEqual(cycles(f"NonQuotaVsQuota/{index}"), [200, 0])

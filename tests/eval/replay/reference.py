@@ -77,7 +77,9 @@ def waits_on_a_pool(policy, jobs, processors):
 
 
 def typical_sizes(pods):
-    """Returns the most common pod sizes, which together cover 95% of the pods, with their counts."""
+    """Returns the most common pod sizes, which together cover 95% of the pods, with their
+    counts.
+    """
     counts = Counter((pod.cpu, pod.gpus, pod.milli, pod.models) for pod in pods)
     kept = {}
     for kind, count in sorted(counts.items(), key=lambda item: (-item[1], -item[0][0])):
@@ -87,7 +89,9 @@ def typical_sizes(pods):
 
 
 def fragments(kinds, node):
-    """Returns FGD's fragmentation: the free GPU capacity of a node that a typical pod cannot use."""
+    """Returns FGD's fragmentation: the free GPU capacity of a node that a typical pod cannot
+    use.
+    """
     unusable = 0
     for (cpu, gpus, milli, models), count in kinds.items():
         large_enough = [left for left in node["left"] if left >= milli]
@@ -115,7 +119,9 @@ def placements_on(node, pod):
 
 
 def fill(policy, nodes, pods, arrivals):
-    """Returns the percentages of GPU capacity that have arrived and are allocated, after each pod."""
+    """Returns the percentages of GPU capacity that have arrived and are allocated, after each
+    pod.
+    """
     kinds, nodes, samples = typical_sizes(pods), list(nodes), []
     capacity = sum(sum(node["left"]) for node in nodes)
     most_cpu, most_milli = max(n["cpu"] for n in nodes), max(sum(n["left"]) for n in nodes)

@@ -22,7 +22,7 @@ def victims(result):
 
 
 class GangTest(Case):
-    def test_the_recorded_cases(self):
+    def test_cases_from_bug_reports_get_the_expected_placements(self):
         for path, expected in recorded_cases():
             with self.subTest(path.name):
                 result = answer("place", "-c", path)
@@ -44,7 +44,7 @@ class GangTest(Case):
         )
 
     def test_members_beyond_the_minimum_are_placed_where_they_fit(self):
-        result = self.place([node("a"), *gang("g", 6, least=2)])
+        result = self.place([node("a"), *gang("g", 6, min_member=2)])
         self.assertEqual((len(placed(result)), len(unplaced(result))), (4, 2))
 
     def test_a_missing_member_is_named(self):
@@ -99,8 +99,8 @@ class GangTest(Case):
         self.assertEqual(len(placed(self.place([node("a", "6"), other, *pods]))), 3)
 
     def test_an_annotation_on_a_workload_forms_a_gang(self):
-        least = {"scheduling.volcano.sh/group-min-member": "5"}
-        proposal = [annotated(workload("Deployment", "d", 5), **least)]
+        min_member = {"scheduling.volcano.sh/group-min-member": "5"}
+        proposal = [annotated(workload("Deployment", "d", 5), **min_member)]
         self.assertEqual(placed(self.place([node("a")], proposal)), {})
         self.assertEqual(len(placed(self.place([node("a", "5")], proposal))), 5)
 
@@ -127,7 +127,7 @@ class PreemptionTest(Case):
         self.assertEqual((placed(result), victims(result)), ({}, []))
 
     def test_a_gang_loses_only_surplus_members_or_is_evicted_whole(self):
-        running = gang("v", 4, least=3, nodeName="a")
+        running = gang("v", 4, min_member=3, nodeName="a")
         for cpu, count in ("1", 1), ("2", 4):
             result = self.place([node("a"), *running, pod("p", cpu, priority=5)])
             self.assertEqual((len(victims(result)), placed(result)), (count, {"default/p": "a"}))

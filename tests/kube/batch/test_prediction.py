@@ -44,16 +44,18 @@ def admitted(objects):
     return objects
 
 
-def job_with_min_resources(cpu, queue_name, name, size, each="1", least=1, **spec):
+def job_with_min_resources(cpu, queue_name, name, size, each="1", min_member=1, **spec):
     """Returns a job whose PodGroup has `cpu` as its minResources."""
     return gang(
-        name, size, each, least, {"queue": queue_name, "minResources": {"cpu": cpu}}, **spec
+        name, size, each, min_member, {"queue": queue_name, "minResources": {"cpu": cpu}}, **spec
     )
 
 
 class PredictionCase(BatchConfigCase):
     def assert_only_stowplan_succeeds(self, verdict, words, command, cluster, config, *flags):
-        """Asserts a yes under `--assume stowplan`, and otherwise `verdict`, explained by `words`."""
+        """Asserts a yes under `--assume stowplan`, and otherwise `verdict`, explained by
+        `words`.
+        """
         self.assertEqual(
             self.ask(command, cluster, config, ASSUME_STOWPLAN, *flags)["verdict"], "yes"
         )
@@ -206,13 +208,13 @@ class VolcanoEvictionTest(PredictionCase):
         config = tiered("allocate, reclaim", FIRST_TIER, ["capacity"])
         asking = job_in("b", "y", 1, "4")
         self.assertEqual(
-            self.outcome(self.borrowed(least=4) + asking, config), ({"y": 1}, {"x": 2})
+            self.outcome(self.borrowed(min_member=4) + asking, config), ({"y": 1}, {"x": 2})
         )
         self.assertEqual(
-            self.outcome(self.borrowed(least=2) + asking, config), ({"y": 1}, {"x": 2})
+            self.outcome(self.borrowed(min_member=2) + asking, config), ({"y": 1}, {"x": 2})
         )
         self.assert_only_stowplan_succeeds(
-            "no", "do not offer", "place", self.borrowed(least=3) + asking, config
+            "no", "do not offer", "place", self.borrowed(min_member=3) + asking, config
         )
 
     def test_the_plugins_of_a_tier_must_agree_on_victims(self):
@@ -257,8 +259,8 @@ class VolcanoEvictionTest(PredictionCase):
             for name, count, cpu in (("chief", 1, "2"), ("worker", 4, "1"))
         ]
         head = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "metadata": {"name": "j"}}
-        for least, needs in ({}, 6), ({"minAvailable": 2}, 3):
-            job = {**head, "spec": {"tasks": tasks, "priorityClassName": "high", **least}}
+        for min_member, needs in ({}, 6), ({"minAvailable": 2}, 3):
+            job = {**head, "spec": {"tasks": tasks, "priorityClassName": "high", **min_member}}
             result = self.ask("place", cluster, config, *self.proposing(HIGH, job))
             self.assertIn(f"its minResources needs {needs}.", unplaced(result)["default/j-chief-0"])
             self.assertEqual(result["evicted"], [])

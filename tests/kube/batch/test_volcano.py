@@ -47,8 +47,8 @@ class SharingTest(BatchConfigCase):
         cluster = [node("m"), node("n"), queue("a"), queue("b"), *job_in("a", "x", 8)]
         for hopeless in (
             job_in("b", "y", 1, "5"),
-            job_in("b", "y", 9, least=9),
-            job_in("b", "y", 4, least=5),
+            job_in("b", "y", 9, min_member=9),
+            job_in("b", "y", 4, min_member=5),
         ):
             self.assertEqual(
                 self.outcome(

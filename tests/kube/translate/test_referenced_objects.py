@@ -151,7 +151,7 @@ class MissingObjectTest(Case):
         by_team = anti_affinity("db", namespaceSelector={"matchLabels": {"team": "a"}})
         db = pod("db", labels={"app": "db"}, namespace="other", nodeName="a")
         self.assert_cannot_tell(self.place([*NODES, db, pod("p", affinity=by_team)]), "namespaces")
-        repelling_pod = pod("guard", affinity=by_team, nodeName="a")
+        repelling_pod = pod("repelling", affinity=by_team, nodeName="a")
         self.assert_cannot_tell(
             self.place([*NODES, repelling_pod, pod("p", labels={"app": "db"})]), "namespaces"
         )

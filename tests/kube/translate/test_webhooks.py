@@ -54,7 +54,9 @@ def with_pod_annotations(obj, annotations):
 
 
 def mutated_workload(name, mutate=None, spec=None, annotations=None, on="side"):
-    """Returns a ReplicaSet, and its running pod after a webhook has applied `mutate` to the spec."""
+    """Returns a ReplicaSet, and its running pod after a webhook has applied `mutate` to the
+    spec.
+    """
     owner = with_pod_annotations(
         workload("ReplicaSet", name, 1, spec or pod_spec("100m")), annotations
     )

@@ -138,7 +138,7 @@ class LoseTest(DrainCase):
         cluster = zoned_nodes("a", "b") + [batch.queue("q", capability={"cpu": "2"})]
         cluster += [batch.at(5, obj) for obj in batch.job_in("q", "run", 2, nodeName="a", **owner)]
         self.assertEqual(self.lose(cluster, "--each", "node")["verdict"], "yes")
-        cluster += [batch.at(0, obj) for obj in batch.job_in("q", "older", 2, least=2)]
+        cluster += [batch.at(0, obj) for obj in batch.job_in("q", "older", 2, min_member=2)]
         case = self.lose(cluster, "--each", "node")["cases"][0]
         self.assertEqual((case["verdict"], case["order_dependent"]), ("unknown", True))
 

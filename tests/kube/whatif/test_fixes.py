@@ -144,12 +144,12 @@ class FixTest(Case):
 
     def test_a_queues_limit_is_raised_just_enough(self):
         cluster = zoned_nodes("a", "b") + [batch.queue("q", capability={"cpu": "2"})]
-        fix = self.why("mpi-0", cluster + batch.job_in("q", "mpi", 3, least=3))["fixes"][0]
+        fix = self.why("mpi-0", cluster + batch.job_in("q", "mpi", 3, min_member=3))["fixes"][0]
         self.assertEqual(fix["summary"], "Raise the limit of queue q to 3 cpu, from 2")
         self.assertEqual(len(fix["placed"]), 3)
         apply_patch(cluster[-1], fix["changes"][0]["patch"])
         self.assertEqual(
-            self.place(cluster + batch.job_in("q", "mpi", 3, least=3))["verdict"], "yes"
+            self.place(cluster + batch.job_in("q", "mpi", 3, min_member=3))["verdict"], "yes"
         )
 
     def test_a_pod_too_large_for_every_node_gets_a_larger_node_type(self):

@@ -103,7 +103,9 @@ class PlaceTest(OrderCase):
 
 class MoveTest(OrderCase):
     def tight(self, *apps):
-        """Returns a cluster where the large pod fits only on b, which the small pod also prefers."""
+        """Returns a cluster where the large pod fits only on b, which the small pod also
+        prefers.
+        """
         cluster = zoned_nodes("a") + zoned_nodes("b", cpu="3") + zoned_nodes("c", cpu="1")
         return cluster + running(apps[0], "a", cpu="3") + running(apps[1], "a", cpu="1")
 

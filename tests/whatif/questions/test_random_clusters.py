@@ -23,7 +23,9 @@ SEEDS = range(int(os.environ.get("STOWPLAN_SEEDS", 40)))
 
 
 def with_budgets(objects, seed):
-    """Adds PDBs, except for pods that spread, whose zone counts would depend on the eviction rate."""
+    """Adds PDBs, except for pods that spread, whose zone counts would depend on the eviction
+    rate.
+    """
     rng = random.Random(seed)
     pods = [obj for obj in objects if "topologySpreadConstraints" not in obj["spec"]]
     apps = sorted({app_of(obj) for obj in pods} - {None})

@@ -27,7 +27,7 @@ from control_plane import wait_for
 
 
 class GangTest(BatchCase):
-    def test_the_recorded_cases(self):
+    def test_cases_from_bug_reports_get_the_expected_placements(self):
         for path, expected in recorded_cases():
             with self.subTest(path.name), FakeController(self, replaces=False) as controller:
                 created = None
@@ -207,7 +207,9 @@ class GangTest(BatchCase):
         self.assert_settles_on({"g": 1}, 3)
 
     def test_a_snapshot_keeps_queues_and_groups(self):
-        self.create(node("a"), queue("q", capability={"cpu": "2"}), *job_in("q", "g", 3, least=3))
+        self.create(
+            node("a"), queue("q", capability={"cpu": "2"}), *job_in("q", "g", 3, min_member=3)
+        )
         saved = self.save(
             "saved.json", run("snapshot", "--kubeconfig", self.plane.kubeconfig).stdout
         )

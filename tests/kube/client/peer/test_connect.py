@@ -27,7 +27,9 @@ def encoded(path):
 
 
 class Tunnel(TcpProxy):
-    """An HTTP CONNECT proxy that always connects to the API server, and records what was asked for."""
+    """An HTTP CONNECT proxy that always connects to the API server, and records what was asked
+    for.
+    """
 
     def finish_request(self, client, address):
         self.asked = client.recv(4096).split()[:2]

@@ -38,7 +38,9 @@ class ControllerTest(Case):
         return answer("place", "-c", self.dump(), "-f", self.save("proposal.json", proposal))
 
     def act_as_kubelets(self):
-        """Makes bound pods ready and removes deleted pods until nothing changes. Returns the pods."""
+        """Makes bound pods ready and removes deleted pods until nothing changes. Returns the
+        pods.
+        """
         last_seen, last_change = None, time.monotonic()
         while time.monotonic() - last_change < QUIET_SECONDS:
             pods = self.plane.items("Pod")

@@ -47,7 +47,9 @@ class QuestionsTest(Case):
         cls.plane.start_scheduler({"podMaxBackoffSeconds": 1})
 
     def build(self, objects):
-        """Creates the objects. The pods are created first, and their ReplicaSets then adopt them."""
+        """Creates the objects. The pods are created first, and their ReplicaSets then adopt
+        them.
+        """
         self.addCleanup(self.clear)
         self.dead, self.sets, pods = set(), {}, []
         for task in copy.deepcopy([obj for obj in objects if obj["kind"] == "Pod"]):
@@ -89,7 +91,9 @@ class QuestionsTest(Case):
         ]
 
     def settle(self):
-        """Waits until every pod runs or is unschedulable, and returns how many are unschedulable."""
+        """Waits until every pod runs or is unschedulable, and returns how many are
+        unschedulable.
+        """
         wanted = sum(replica_set["spec"]["replicas"] for replica_set in self.sets.values())
         last, since, deadline = None, 0, time.monotonic() + TIMEOUT_SECONDS
         while time.monotonic() < deadline:

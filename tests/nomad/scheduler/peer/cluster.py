@@ -152,7 +152,9 @@ class Cluster:
         self.settle()
 
     def mark_ineligible(self, nodes):
-        """Marks nodes ineligible, so that nodes which leave together get none of each other's work."""
+        """Marks nodes ineligible, so that nodes which leave together get none of each other's
+        work.
+        """
         for node in nodes:
             self.post(f"node/{node}/eligibility", NodeID=node, Eligibility="ineligible")
 

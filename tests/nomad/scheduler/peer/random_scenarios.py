@@ -75,7 +75,9 @@ def make_group(rng, name, kind, needs):
 
 
 def make_needs(rng):
-    """Returns the special needs that groups draw from. One need is common, so jobs compete for it."""
+    """Returns the special needs that groups draw from. One need is common, so jobs compete for
+    it.
+    """
     return [None] * 5 + NEEDS + rng.choice([[None], ["cores"], ["gpu", "gpus"], ["port"]]) * 5
 
 

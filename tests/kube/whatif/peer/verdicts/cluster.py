@@ -104,7 +104,9 @@ class Cluster(contextlib.ExitStack):
                     self.plane.patch({"kind": kind, **obj}, metadata={"finalizers": None})
 
     def _delete_leftovers(self):
-        """Deletes objects that controllers created during the cleanup. Returns whether none remain."""
+        """Deletes objects that controllers created during the cleanup. Returns whether none
+        remain.
+        """
         left = [obj for kind in self.informer.objects for obj in self.informer.all(kind)]
         for obj in left:
             with ignoring_conflicts():

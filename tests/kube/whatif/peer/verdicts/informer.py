@@ -47,7 +47,9 @@ class Informer:
             threading.Thread(target=self._follow, args=[kind], daemon=True).start()
 
     def _follow(self, kind):
-        """Watches one kind. When the server ends the watch, a new watch sends every object again."""
+        """Watches one kind. When the server ends the watch, a new watch sends every object
+        again.
+        """
         with contextlib.suppress(OSError, http.client.HTTPException):  # the server has stopped
             while "kube-apiserver" in self.plane.processes:
                 self.objects[kind] = {}

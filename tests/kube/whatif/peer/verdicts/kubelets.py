@@ -91,7 +91,9 @@ class Kubelets:
                     self._start(pod)
 
     def _report(self, pod, status):
-        """Writes a pod's status, with its resourceVersion so that a newer pod of that name is safe."""
+        """Writes a pod's status, with its resourceVersion so that a newer pod of that name is
+        safe.
+        """
         version = pod["metadata"]["resourceVersion"]
         change = {"metadata": {"resourceVersion": version}, "status": status}
         self.plane.call("PATCH", path_of(pod) + "/status", change)

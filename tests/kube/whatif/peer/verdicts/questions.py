@@ -88,7 +88,9 @@ class Drain:
             return False
 
     def _can_progress(self, cluster, output, first_pods):
-        """Returns false if kubectl is stuck on pods that are already deleted or cannot be evicted."""
+        """Returns false if kubectl is stuck on pods that are already deleted or cannot be
+        evicted.
+        """
         named = set(re.findall(r"^evicting pod (\S+)$", output, re.M))
         left = [p for p in self._pods_to_evict(cluster) if p["metadata"]["uid"] in first_pods]
         awaited = [pod for pod in left if key_of(pod) in named]

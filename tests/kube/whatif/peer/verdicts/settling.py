@@ -109,7 +109,8 @@ class Settling:
             is_collected = metadata.get("deletionGracePeriodSeconds") == 0
             return None if is_collected else "the pod garbage collector"
         if node in self.cluster.kubelets.dead:
-            if is_deleted(pod):  # a quota stops counting it one grace period after its deadline
+            # A quota stops counting a deleted pod one grace period after the pod's deadline.
+            if is_deleted(pod):
                 grace = metadata["deletionGracePeriodSeconds"]
                 is_counted = seconds_since(metadata["deletionTimestamp"]) <= grace
                 return "its grace period" if is_counted else None

@@ -122,7 +122,9 @@ class Setup:
             self.objects.append(storage.volume(name, storage.DISK, zone, "10Gi", modes, "static"))
 
     def namespace(self, name, may_be_late):
-        """Returns a random namespace as it is created, and as it is with its Pod Security labels."""
+        """Returns a random namespace as it is created, and as it is with its Pod Security
+        labels.
+        """
         level = self.rng.weighted(LEVEL_WEIGHTS, "level")
         is_late = may_be_late and self.rng.chance(0.3, "late level")
         self.levels[name] = level, is_late

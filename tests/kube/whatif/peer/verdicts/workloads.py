@@ -41,7 +41,9 @@ def template_of(workload):
 
 
 def as_applied(manifest):
-    """Returns a copy with the annotation that tells a later `kubectl apply` which fields to remove."""
+    """Returns a copy with the annotation that tells a later `kubectl apply` which fields to
+    remove.
+    """
     applied = copy.deepcopy(manifest)
     applied["metadata"].setdefault("annotations", {})[LAST_APPLIED] = json.dumps(manifest)
     return applied
