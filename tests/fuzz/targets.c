@@ -210,7 +210,7 @@ static void traces(const char *text, size_t length)
             STOW_OK &&
         trace.tasks <= MOST_TASKS && trace_finish(&trace, false, &err) == STOW_OK &&
         policy_install(&trace, result.policy, UNSET, &err) == STOW_OK)
-        replay_timeline(&(struct run){&trace, &result, .err = &err});
+        replay_timeline(&(struct replay_run){&trace, &result, .err = &err});
     replay_result_free(&result);
     trace_free(&trace);
 }

@@ -10,14 +10,14 @@ enum {
 };
 
 struct session {
-    struct run run; /* first, so that the progress hook can find the rest */
+    struct replay_run run; /* first, so that the progress hook can find the rest */
     const struct options *options;
     struct replay replay;
     VEC(struct fill_source) orders;
     size_t order; /* that is running */
 };
 
-static void show_progress(const struct run *run, double part)
+static void show_progress(const struct replay_run *run, double part)
 {
     struct session *s = (struct session *)run;
     progress_show("Replaying", replay_label(&s->replay, run->result), " (%zu of %zu): %.0f%%",
@@ -147,8 +147,8 @@ static int run(const struct options *options, stow_error *err)
 {
     struct session s = {.options = options,
                         .replay = {.fill = options->fill, .has_stats = options->stats}};
-    s.run = (struct run){&s.replay.trace, .progress = progress_begin() ? show_progress : NULL,
-                         .err = err};
+    s.run = (struct replay_run){&s.replay.trace,
+                                .progress = progress_begin() ? show_progress : NULL, .err = err};
     stow_status status = replay_all(&s, err);
     EACH_IN (i, &s.replay.runs)
         replay_result_free(&s.replay.runs.at[i]);

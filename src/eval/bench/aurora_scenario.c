@@ -1,3 +1,4 @@
+/* Reads and checks a case of `bench aurora`. */
 #include "eval/bench/aurora_scenario.h"
 
 #define RESOURCE_KEYS "cpu_milli ram_mb disk_mb ports gpus"
@@ -50,7 +51,9 @@ static stow_aurora_config read_task(struct reader *r, const struct doc *doc, con
     return config;
 }
 
-static size_t read_part(struct reader *r, const struct doc *doc, const char *key, unsigned hosts)
+/* Reads a fraction of the hosts, and returns it as a number of hosts. */
+static size_t read_fraction(struct reader *r, const struct doc *doc, const char *key,
+                            unsigned hosts)
 {
     return (size_t)(value_real(r, doc_get(doc, key), 0, 0, 1) * hosts + 0.5);
 }
@@ -72,8 +75,8 @@ void aurora_scenario_read(struct reader *r, const struct doc *doc, struct bench_
     s->sibling = s->victim = read_task(r, doc, "running");
     s->victim.role = "victim";
     s->pending = read_task(r, doc, "pending");
-    s->siblings = read_part(r, doc, "siblings", out->nodes);
-    s->victims = read_part(r, doc, "victims", out->nodes);
+    s->siblings = read_fraction(r, doc, "siblings", out->nodes);
+    s->victims = read_fraction(r, doc, "victims", out->nodes);
     s->pending_tasks = (size_t)value_integer(r, doc_get(doc, "pending_tasks"), 1, 1, 100000);
     s->operations = (size_t)value_integer(r, doc_get(doc, "operations"), 1000, 0, MAX_COUNT);
     s->changes = (size_t)value_integer(r, doc_get(doc, "changes"), 0, 0, MAX_COUNT);

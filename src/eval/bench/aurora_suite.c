@@ -1,5 +1,6 @@
-/* Aurora's harness: fill a part of the cluster, and then repeat one operation. It is timed cold,
- * warm, and with a change to the cluster before each, which is timed too. */
+/* The suite `bench aurora`, which follows Aurora's own benchmarks: it fills a part of the cluster,
+ * and then repeats one operation. The operation is timed cold, warm, and with a change to the
+ * cluster before each repeat. The time of that change is included. */
 #include "base/util/clock.h"
 #include "eval/bench/aurora_scenario.h"
 #include "eval/reference/aurora.h"
@@ -7,10 +8,10 @@
 #include <stdio.h>
 
 enum {
-    TWIN_SAMPLES = 8 /* operations of each step */
+    REFERENCE_SAMPLES = 8 /* how many operations of each step are checked */
 };
 
-struct resident {
+struct running_task {
     stow_aurora_task task;
     const stow_aurora_config *config;
 };
@@ -21,13 +22,13 @@ struct pass {
     stow_error *err;
     int64_t now;
     uint64_t seed;
-    VEC(struct resident) residents;
-    struct resident *vacancy; /* the one that the last change ended */
-    node_id vacated;
-    stow_aurora_task *pending; /* in order */
-    size_t launched;           /* of those */
+    VEC(struct running_task) running;
+    struct running_task *ended; /* the task that the last change ended, or NULL */
+    node_id freed_host;
+    stow_aurora_task *pending; /* the oldest first */
+    size_t launched;           /* how many of `pending` this operation has launched */
     struct bench_step step;
-    const char **fault; /* during an operation that the twin checks */
+    const char **failure; /* set only during an operation that is checked */
 };
 
 static task_id id_of(const struct pass *p, stow_aurora_task task)
@@ -38,14 +39,14 @@ static task_id id_of(const struct pass *p, stow_aurora_task task)
 static void expect_host(struct pass *p, const stow_aurora_event *event, node_id expected)
 {
     if ((event ? node_find(p->aurora->cluster, event->host) : NO_NODE) != expected)
-        *p->fault = "the naive twin chose another host";
+        *p->failure = "the reference implementation chose another host";
 }
 
-static stow_status start(struct pass *p, struct resident *resident)
+static stow_status start(struct pass *p, struct running_task *running)
 {
     stow_aurora_events events;
-    TRY(stow_aurora_tasks_add(p->aurora, resident->config, 1, p->now, &resident->task, p->err));
-    TRY(stow_aurora_attempt(p->aurora, resident->task, p->now, &events, p->err));
+    TRY(stow_aurora_tasks_add(p->aurora, running->config, 1, p->now, &running->task, p->err));
+    TRY(stow_aurora_attempt(p->aurora, running->task, p->now, &events, p->err));
     if (!events.count)
         return error_set(p->err, STOW_EINVAL, "no offer is left that the running task fits");
     return STOW_OK;
@@ -64,8 +65,9 @@ static stow_status populate(struct pass *p, unsigned hosts)
         TRY(stow_aurora_offer_put(p->aurora, host, &s->offer, p->err));
     }
     for (size_t i = 0; i < s->siblings + s->victims && i < hosts; i++) {
-        must_push(&p->residents, (struct resident){0, i < s->siblings ? &s->sibling : &s->victim});
-        TRY(start(p, &p->residents.at[i]));
+        must_push(&p->running,
+                  (struct running_task){0, i < s->siblings ? &s->sibling : &s->victim});
+        TRY(start(p, &p->running.at[i]));
     }
     return stow_aurora_tasks_add(p->aurora, &s->pending, s->pending_tasks, p->now, p->pending,
                                  p->err);
@@ -79,47 +81,48 @@ static stow_status end_task(struct pass *p, stow_aurora_task task)
     return stow_aurora_offer_put(p->aurora, host, &p->scenario->offer, p->err);
 }
 
-static stow_status refill_vacancy(struct pass *p)
+static stow_status restart_ended_task(struct pass *p)
 {
-    if (!p->vacancy || !bits_has(p->aurora->offered.at, p->vacated))
+    if (!p->ended || !bits_has(p->aurora->offered.at, p->freed_host))
         return STOW_OK;
-    const char *host = p->aurora->cluster->nodes[p->vacated].def->name;
-    TRY(stow_aurora_tasks_add(p->aurora, p->vacancy->config, 1, p->now, &p->vacancy->task, p->err));
-    TRY(stow_aurora_task_bind(p->aurora, p->vacancy->task, host, p->err));
+    const char *host = p->aurora->cluster->nodes[p->freed_host].def->name;
+    TRY(stow_aurora_tasks_add(p->aurora, p->ended->config, 1, p->now, &p->ended->task, p->err));
+    TRY(stow_aurora_task_bind(p->aurora, p->ended->task, host, p->err));
     return stow_aurora_offer_put(p->aurora, host, NULL, p->err);
 }
 
-/* The task that the last change ended starts there again, unless its room is gone. Another ends,
- * and its host is offered. */
+/* Changes the cluster. The task that the last change ended restarts on its host, if that host is
+ * still offered. Then a random task ends, and its host is offered. */
 static stow_status change(struct pass *p)
 {
-    TRY(refill_vacancy(p));
-    struct resident *next = &p->residents.at[bench_draw(&p->seed, p->residents.count)];
+    TRY(restart_ended_task(p));
+    struct running_task *next = &p->running.at[bench_draw(&p->seed, p->running.count)];
     task_id id = id_of(p, next->task);
-    p->vacancy = id == NO_TASK ? NULL : next;
-    if (!p->vacancy)
+    p->ended = id == NO_TASK ? NULL : next;
+    if (!p->ended)
         return STOW_OK;
-    p->vacated = task_at(p->aurora->cluster, id)->node;
+    p->freed_host = task_at(p->aurora->cluster, id)->node;
     return end_task(p, next->task);
 }
 
-/* Writes whether anything came of it. Victims end at once. */
+/* Makes one scheduling attempt, and sets `*acted` if it launched or preempted a task. Victims end
+ * at once. */
 static stow_status attempt(struct pass *p, bool *acted)
 {
     stow_aurora_task task = p->pending[p->launched];
     stow_aurora_events events;
-    double began = p->fault ? clock_seconds() : 0;
-    node_id expected = p->fault ? reference_first_fit(p->aurora, id_of(p, task)) : NO_NODE;
-    double twin_seconds = p->fault ? clock_seconds() - began : 0;
+    double began = p->failure ? clock_seconds() : 0;
+    node_id expected = p->failure ? reference_first_fit(p->aurora, id_of(p, task)) : NO_NODE;
+    double reference_seconds = p->failure ? clock_seconds() - began : 0;
     TRY(stow_aurora_attempt(p->aurora, task, p->now, &events, p->err));
-    if (p->fault)
+    if (p->failure)
         expect_host(p, events.count && events.at->action == STOW_AURORA_LAUNCH ? events.at : NULL,
                     expected);
     size_t launches = 0;
     for (; launches < events.count && events.at[launches].action == STOW_AURORA_LAUNCH; launches++)
         p->step.counts[STOW_AURORA_LAUNCH]++;
     p->launched += launches;
-    p->step.reference_seconds += twin_seconds * (double)(launches ? launches : 1);
+    p->step.reference_seconds += reference_seconds * (double)(launches ? launches : 1);
     for (size_t i = launches; i < events.count; i++, p->step.counts[STOW_AURORA_PREEMPT]++)
         TRY(end_task(p, events.at[i].task));
     *acted = events.count;
@@ -145,15 +148,15 @@ static void check_slots(struct pass *p, stow_aurora_events events, bool had_slot
 static stow_status search(struct pass *p)
 {
     stow_aurora_events events;
-    bool had_slots = p->fault && p->aurora->tasks.at[id_of(p, *p->pending)].group->slots.count;
+    bool had_slots = p->failure && p->aurora->tasks.at[id_of(p, *p->pending)].group->slots.count;
     TRY(stow_aurora_search_slots(p->aurora, p->now, &events, p->err));
     p->step.counts[STOW_AURORA_SLOT_FOUND] += events.count;
-    if (p->fault)
+    if (p->failure)
         check_slots(p, events, had_slots);
     return STOW_OK;
 }
 
-/* New tasks take the places of those that launch. */
+/* Performs one operation. New pending tasks replace the tasks that it launches. */
 static stow_status operate(struct pass *p)
 {
     const struct aurora_scenario *s = p->scenario;
@@ -172,18 +175,18 @@ static stow_status operate(struct pass *p)
 }
 
 static stow_status run_step(struct pass *p, const char *name, size_t operations, bool changes,
-                            struct bench_steps *out, const char **fault)
+                            struct bench_steps *out, const char **failure)
 {
     double published = p->scenario->published, samples = 0;
-    size_t stride = operations / TWIN_SAMPLES + 1;
+    size_t stride = operations / REFERENCE_SAMPLES + 1;
     p->step = (struct bench_step){name, operations,
                                   .published_seconds = published > 0 ? 1 / published : 0};
     double began = clock_seconds();
     for (size_t i = 0; i < operations; i++) {
         if (changes)
             TRY(change(p));
-        p->fault = fault && i % stride == 0 ? fault : NULL;
-        samples += p->fault != NULL;
+        p->failure = failure && i % stride == 0 ? failure : NULL;
+        samples += p->failure != NULL;
         TRY(operate(p));
     }
     if (!operations)
@@ -194,25 +197,25 @@ static stow_status run_step(struct pass *p, const char *name, size_t operations,
     return STOW_OK;
 }
 
-static stow_status run_steps(struct pass *p, struct bench_steps *out, const char **fault)
+static stow_status run_steps(struct pass *p, struct bench_steps *out, const char **failure)
 {
-    TRY(run_step(p, "cold", 1, false, out, fault));
-    TRY(run_step(p, "warm", p->scenario->operations, false, out, fault));
-    return run_step(p, "changing", p->scenario->changes, true, out, fault);
+    TRY(run_step(p, "cold", 1, false, out, failure));
+    TRY(run_step(p, "warm", p->scenario->operations, false, out, failure));
+    return run_step(p, "changing", p->scenario->changes, true, out, failure);
 }
 
-static stow_status run_pass(const struct bench_case *which, struct bench_run *run,
-                            struct bench_steps *out, const char **fault, stow_error *err)
+static stow_status run_pass(const struct bench_case *bench_case, struct bench_run *run,
+                            struct bench_steps *out, const char **failure, stow_error *err)
 {
     (void)run;
-    struct pass p = {which->settings, .err = err};
+    struct pass p = {bench_case->settings, .err = err};
     TRY(stow_aurora_create(&p.aurora, &p.scenario->options, err));
     p.pending = must_array(p.scenario->pending_tasks, stow_aurora_task);
-    stow_status status = populate(&p, which->nodes);
+    stow_status status = populate(&p, bench_case->nodes);
     if (status == STOW_OK)
-        status = run_steps(&p, out, fault);
+        status = run_steps(&p, out, failure);
     stow_aurora_free(p.aurora);
-    vec_free(&p.residents);
+    vec_free(&p.running);
     free(p.pending);
     return status;
 }

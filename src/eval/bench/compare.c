@@ -1,6 +1,7 @@
+/* Matches cases with their baselines by name, and classifies each change. */
 #include "eval/bench/compare.h"
 
-static const double least_change = 1.1;
+static const double min_change_ratio = 1.1;
 
 void results_compare(struct bench_results *results, const struct bench_results *old)
 {
@@ -18,7 +19,7 @@ static size_t first_operations(const struct bench_result *result)
     return result->steps.count ? result->steps.at->operations : 0;
 }
 
-static bool did_the_same(const struct bench_result *a, const struct bench_result *b)
+static bool did_same_work(const struct bench_result *a, const struct bench_result *b)
 {
     return a->nodes == b->nodes && first_operations(a) == first_operations(b) &&
            (a->parameters && b->parameters ? text_is(a->parameters, b->parameters)
@@ -30,12 +31,12 @@ const char *bench_result_change(const struct bench_result *result)
     const struct bench_result *before = result->baseline;
     if (!before)
         return NULL;
-    if (!did_the_same(result, before))
+    if (!did_same_work(result, before))
         return "unlike";
     bool is_slower =
-        result->median > before->median * least_change && result->fastest > before->slowest;
+        result->median > before->median * min_change_ratio && result->fastest > before->slowest;
     bool is_faster =
-        before->median > result->median * least_change && before->fastest > result->slowest;
+        before->median > result->median * min_change_ratio && before->fastest > result->slowest;
     return !is_slower && !is_faster                     ? "same"
            : result->repeats < 2 || before->repeats < 2 ? "unsure"
            : is_slower                                  ? "slower"

@@ -1,15 +1,18 @@
-/* Setting results against older ones. */
+/* Compares benchmark results with a baseline from an earlier run. */
 #ifndef EVAL_BENCH_COMPARE_H
 #define EVAL_BENCH_COMPARE_H
 
 #include "eval/bench/results.h"
 
-/* Fills in the `before` of each case that `old` has too, unless either failed. It is lent. */
+/* Sets the `baseline` of each case that `old` has too, unless either run of the case failed. `old`
+ * must outlive `results`. */
 void results_compare(struct bench_results *results, const struct bench_results *old);
 
-/* "faster" or "slower" if the medians differ by more than a tenth and the ranges do not overlap;
- * "unsure" if they do but either was run only once; otherwise "same". But "unlike" if they did
- * different work, and NULL with no `before`. */
+/* Returns how a case compares with its baseline, or NULL if it has none:
+ *   "faster", "slower"  the medians differ by more than 10%, and the ranges do not overlap
+ *   "unsure"            the same, but one of the two was run only once
+ *   "unlike"            the two did different work
+ *   "same"              any other outcome */
 const char *bench_result_change(const struct bench_result *result);
 
 #endif

@@ -1,3 +1,4 @@
+/* Reads a case of `bench kubernetes`, and generates its dump from a fixed seed. */
 #include "eval/bench/kube_scenario.h"
 
 #include <assert.h>
@@ -49,7 +50,8 @@ static void write_containers(struct writer *w, unsigned millicores, unsigned meb
              millicores, mebibytes);
 }
 
-/* Two to five pods take 10% to 70% of the node; for preemption, four to seven take nearly all. */
+/* Writes two to five pods that take 10% to 70% of the node. For PREEMPTORS, four to seven pods take
+ * nearly all of its CPU. */
 static void write_bound_pods(struct writer *w, unsigned node, struct hardware machine)
 {
     bool full = w->scenario->style == PREEMPTORS;
@@ -71,7 +73,7 @@ static void write_bound_pods(struct writer *w, unsigned node, struct hardware ma
     }
 }
 
-/* One node in twenty is tainted. */
+/* Writes a node and its pods. One node in twenty is tainted. */
 static void write_node(struct writer *w, unsigned node)
 {
     struct hardware machine = machines[draw(w, COUNT_OF(machines))];

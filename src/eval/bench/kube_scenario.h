@@ -1,18 +1,19 @@
-/* The clusters that `bench kubernetes` times, written as the dumps that kubectl would print, so
- * that the same bytes can be given to kube-scheduler. */
+/* The clusters that `bench kubernetes` times. They are generated as the dumps that kubectl would
+ * print, so that kube-scheduler can be given the same input. */
 #ifndef EVAL_BENCH_KUBE_SCENARIO_H
 #define EVAL_BENCH_KUBE_SCENARIO_H
 
 #include "eval/bench/scenario.h"
 
+/* The kind of the pending pods. */
 enum pod_style {
     PLAIN_REPLICAS,    /* pods with no controller, so nothing spreads them */
-    OWNED_REPLICAS,    /* of ReplicaSets, so default spreading scores them */
-    LABELLED_REPLICAS, /* the same, each with a label of its own */
+    OWNED_REPLICAS,    /* pods of ReplicaSets, so default spreading scores them */
+    LABELLED_REPLICAS, /* the same, but each pod has a unique label */
     ZONE_SPREAD,
     HOST_ANTI_AFFINITY,
     ALL_DIFFERENT,
-    PREEMPTORS, /* on nodes that pods of lower priority fill */
+    PREEMPTORS, /* the nodes are full of pods of lower priority */
     GANGS,      /* plain replicas in PodGroups and Queues, under the profile volcano */
 };
 
@@ -22,7 +23,7 @@ struct kube_scenario {
 };
 
 void kube_scenario_read(struct reader *r, const struct doc *doc, struct bench_case *out);
-/* The same bytes every time. */
+/* Appends the scenario's dump to `out`. The output is deterministic. */
 void kube_scenario_write(const struct kube_scenario *scenario, struct text *out);
 
 #endif

@@ -1,4 +1,4 @@
-/* One whole `place` on a newly loaded cluster. */
+/* The suite `bench kubernetes`, which times one whole `place` on a newly loaded cluster. */
 #include "base/util/clock.h"
 #include "eval/bench/kube_scenario.h"
 #include "eval/reference/reference.h"
@@ -8,8 +8,8 @@
 #include "kube/whatif/placement_report.h"
 #include "sched/engine/transaction.h"
 
-static bool twin_agrees(const struct cluster *cluster, const struct placement *placement,
-                        size_t victim_count)
+static bool reference_agrees(const struct cluster *cluster, const struct placement *placement,
+                             size_t victim_count)
 {
     node_id chosen = reference_choose(cluster, placement->pod->task);
     if (chosen != NO_NODE || !victim_count)
@@ -21,7 +21,7 @@ static bool twin_agrees(const struct cluster *cluster, const struct placement *p
     return agrees;
 }
 
-static bool passes_a_limit(const struct queue_tree *tree)
+static bool any_queue_exceeds_limit(const struct queue_tree *tree)
 {
     size_t seen = 0;
     EACH_CHILD (child, &tree->root) {
@@ -35,9 +35,10 @@ static bool passes_a_limit(const struct queue_tree *tree)
     return false;
 }
 
-/* Undoes the plan from its end, asking the naive twin about a sample of the choices on the way. */
-static const char *find_fault(const struct kube_scenario *scenario, struct kube *kube,
-                              const struct answer *answer)
+/* Returns what is wrong with the plan, or NULL. It undoes the placements from last to first, and
+ * checks a sample of them against the reference implementation. */
+static const char *verify_plan(const struct kube_scenario *scenario, struct kube *kube,
+                               const struct answer *answer)
 {
     struct cluster *cluster = kube->cluster;
     if (answer->placed.count != scenario->pods)
@@ -45,9 +46,9 @@ static const char *find_fault(const struct kube_scenario *scenario, struct kube 
     if (reference_find_overfilled(cluster) != NO_NODE)
         return "a node is overfilled";
     if ((answer->evicted.count > 0) != (scenario->style == PREEMPTORS))
-        return "preemption did not happen just where it should";
-    if (scenario->style == GANGS) /* the answer does not show the order in which they were placed */
-        return passes_a_limit(&kube->share) ? "a queue is over its limit" : NULL;
+        return "preemption was missing or unexpected";
+    if (scenario->style == GANGS) /* the answer lacks the order in which gangs were placed */
+        return any_queue_exceeds_limit(&kube->share) ? "a queue is over its limit" : NULL;
     size_t evictions = answer->evicted.count, stride = scenario->pods / CHECKED_CHOICES + 1;
     for (size_t i = answer->placed.count; i--;) {
         const struct placement *placement = &answer->placed.at[i];
@@ -59,16 +60,17 @@ static const char *find_fault(const struct kube_scenario *scenario, struct kube 
             must_succeed(task_bind(cluster, evicted->pod->task, evicted->from, NULL));
         }
         if ((answer->placed.count - 1 - i) % stride == 0 &&
-            !twin_agrees(cluster, placement, victim_count))
-            return "the naive twin chose otherwise";
+            !reference_agrees(cluster, placement, victim_count))
+            return "the reference implementation made another choice";
     }
     return NULL;
 }
 
-static void write_case(const struct bench_case *which, struct text *cluster, struct text *proposal)
+static void write_case(const struct bench_case *bench_case, struct text *cluster,
+                       struct text *proposal)
 {
     (void)proposal;
-    kube_scenario_write(which->settings, cluster);
+    kube_scenario_write(bench_case->settings, cluster);
 }
 
 static void release(void *dump)
@@ -92,10 +94,10 @@ static stow_status place_all(struct kube *kube, struct answer *out, stow_error *
     return status;
 }
 
-static stow_status run_pass(const struct bench_case *which, struct bench_run *run,
-                            struct bench_steps *out, const char **fault, stow_error *err)
+static stow_status run_pass(const struct bench_case *bench_case, struct bench_run *run,
+                            struct bench_steps *out, const char **failure, stow_error *err)
 {
-    const struct kube_scenario *scenario = which->settings;
+    const struct kube_scenario *scenario = bench_case->settings;
     if (!run->kept)
         kube_scenario_write(scenario, run->kept = must_array(1, struct text));
     const struct text *dump = run->kept;
@@ -104,8 +106,8 @@ static stow_status run_pass(const struct bench_case *which, struct bench_run *ru
     struct config_request config = {.profile = scenario->style == GANGS ? "volcano" : NULL,
                                     .reserve_after = UNSET};
     must_succeed(batch_state_configure(batch_state_create(kube), config, NULL));
-    stow_status status =
-        kube_load_text(kube, which->name, dump->at, dump->count, &(struct load_options){0}, err);
+    stow_status status = kube_load_text(kube, bench_case->name, dump->at, dump->count,
+                                        &(struct load_options){0}, err);
     if (status == STOW_OK)
         status = kube_build(kube, err);
 
@@ -115,8 +117,8 @@ static stow_status run_pass(const struct bench_case *which, struct bench_run *ru
     must_push(out, (struct bench_step){"place", scenario->pods,
                                        (clock_seconds() - start) / scenario->pods});
 
-    if (status == STOW_OK && fault)
-        *fault = find_fault(scenario, kube, &answer);
+    if (status == STOW_OK && failure)
+        *failure = verify_plan(scenario, kube, &answer);
     placement_report_free(&answer);
     kube_free(kube);
     return status;

@@ -1,3 +1,4 @@
+/* Reads the facts about the machine from Linux's /proc. */
 #include "eval/bench/machine.h"
 
 #include "base/util/text.h"
@@ -12,7 +13,7 @@ enum {
     MAX_LINE = 256
 };
 
-/* What follows the colon on the first line that begins with `key`, or NULL. */
+/* Returns the text after the colon on the file's first line that begins with `key`, or NULL. */
 static const char *value_in(const char *path, const char *key, char line[MAX_LINE])
 {
     FILE *file = fopen(path, "r");

@@ -1,17 +1,18 @@
+/* Reads and checks a case of `bench mesos`. */
 #include "eval/bench/mesos_scenario.h"
 
 #include "lib/mesos/resources.h"
 
 enum {
-    MAX_INSTANCES = 1000000, /* of agents, and of frameworks in their roles */
+    MAX_INSTANCES = 1000000, /* limits the agents, and the pairs of a framework and a role */
     MAX_CYCLES = 1000000,
 };
 
-struct reading {
+struct case_reader {
     struct reader *r;
     struct scenario *scenario;
-    stow_allocator *judge; /* of the texts, by being given one of each */
-    stow_error said;
+    stow_allocator *validator; /* a scratch allocator, which checks roles and quotas */
+    stow_error error;
 };
 
 const char *mesos_role(struct arena *arena, const char *pattern, size_t number)
@@ -21,20 +22,20 @@ const char *mesos_role(struct arena *arena, const char *pattern, size_t number)
                 : pattern;
 }
 
-static void heed(struct reading *reading, const struct doc *at, stow_status status)
+static void fail_on_error(struct case_reader *reader, const struct doc *at, stow_status status)
 {
     must_hold(status != STOW_ENOMEM);
     if (status != STOW_OK)
-        field_fail(reading->r, at, "%s", reading->said.message);
+        field_fail(reader->r, at, "%s", reader->error.message);
 }
 
-static resource_set read_bundle(struct reading *reading, const struct doc *value)
+static resource_set read_bundle(struct case_reader *reader, const struct doc *value)
 {
     resource_set parsed = NULL;
     if (value)
-        heed(reading, value,
-             resources_parse(reading->scenario->scratch, value_view(reading->r, value), value->key,
-                             &parsed, &reading->said));
+        fail_on_error(reader, value,
+                      resources_parse(reader->scenario->scratch, value_view(reader->r, value),
+                                      value->key, &parsed, &reader->error));
     return parsed;
 }
 
@@ -53,10 +54,10 @@ static const char *read_name(struct reader *r, const struct doc *list, const str
     return name;
 }
 
-static size_t read_agents(struct reading *reading, const struct doc *doc,
+static size_t read_agents(struct case_reader *reader, const struct doc *doc,
                           struct mesos_scenario *out)
 {
-    struct reader *r = reading->r;
+    struct reader *r = reader->r;
     size_t count = 0;
     struct agent_profile *next = out->agents =
         scenario_array(r, scenario_length(r, doc, "agents"), sizeof *next);
@@ -65,8 +66,8 @@ static size_t read_agents(struct reading *reading, const struct doc *doc,
         *next = (struct agent_profile){
             read_name(r, doc_get(doc, "agents"), item), field_required_text(r, item, "resources"),
             field_text(r, item, "used"), read_count(r, item, "instances", 1, 0, MAX_INSTANCES)};
-        resource_set total = read_bundle(reading, doc_get(item, "resources"));
-        if (!resources_contain(total, read_bundle(reading, doc_get(item, "used"))))
+        resource_set total = read_bundle(reader, doc_get(item, "resources"));
+        if (!resources_contain(total, read_bundle(reader, doc_get(item, "used"))))
             field_fail(r, doc_get(item, "used"), "more is used than the agent has");
         if (next->used && !out->framework_count)
             field_fail(r, doc_get(item, "used"), "there is no framework to use this");
@@ -76,43 +77,45 @@ static size_t read_agents(struct reading *reading, const struct doc *doc,
     return count;
 }
 
-static const struct task_need *read_task(struct reading *reading, const struct doc *item)
+static const struct task_need *read_task(struct case_reader *reader, const struct doc *item)
 {
-    static const struct task_need usual[] = {{"cpus", 1000}, {"mem", 100000}, {0}};
+    static const struct task_need default_task[] = {{"cpus", 1000}, {"mem", 100000}, {0}};
     const struct doc *value = doc_get(item, "task");
-    resource_set task = read_bundle(reading, value);
-    struct task_need *needs = scenario_array(reading->r, list_count(task), sizeof *needs);
+    resource_set task = read_bundle(reader, value);
+    struct task_need *needs = scenario_array(reader->r, list_count(task), sizeof *needs);
     EACH (i, task) {
         if (!resource_is_plain(task[i]) || !resource_is_scalar(task[i]))
-            field_fail(reading->r, value, "a task takes only plain amounts, like cpus:1;mem:100");
+            field_fail(reader->r, value, "a task takes only plain amounts, like cpus:1;mem:100");
         needs[i] = (struct task_need){task[i]->view.name, task[i]->quantity};
     }
     if (value && !task)
-        field_fail(reading->r, value, "a task must take something");
-    return task ? needs : usual;
+        field_fail(reader->r, value, "a task must take something");
+    return task ? needs : default_task;
 }
 
-static void check_roles(struct reading *reading, const struct doc *item,
+static void check_roles(struct case_reader *reader, const struct doc *item,
                         const struct framework_profile *profile)
 {
     stow_subscription *roles = must_array(list_count(profile->roles), stow_subscription);
     EACH (i, profile->roles)
-        roles[i].role = mesos_role(&reading->scenario->arena, profile->roles[i], 0);
-    heed(reading, doc_get(item, "roles"),
-         stow_framework_add(reading->judge,
-                            &(stow_framework){sizeof(stow_framework), profile->name, roles},
-                            &reading->said));
+        roles[i].role = mesos_role(&reader->scenario->arena, profile->roles[i], 0);
+    fail_on_error(
+        reader, doc_get(item, "roles"),
+        stow_framework_add(reader->validator,
+                           &(stow_framework){sizeof(stow_framework), profile->name, roles},
+                           &reader->error));
     for (size_t i = 0; roles[i].role && (profile->guarantees || profile->limits); i++)
-        heed(reading, item,
-             stow_allocator_set_quota(reading->judge, roles[i].role, profile->guarantees,
-                                      profile->limits, &reading->said));
+        fail_on_error(reader, item,
+                      stow_allocator_set_quota(reader->validator, roles[i].role,
+                                               profile->guarantees, profile->limits,
+                                               &reader->error));
     free(roles);
 }
 
-static void read_frameworks(struct reading *reading, const struct doc *doc,
+static void read_frameworks(struct case_reader *reader, const struct doc *doc,
                             struct mesos_scenario *out)
 {
-    struct reader *r = reading->r;
+    struct reader *r = reader->r;
     size_t clients = 0;
     struct framework_profile *next = out->frameworks =
         scenario_array(r, scenario_length(r, doc, "frameworks"), sizeof *next);
@@ -126,12 +129,12 @@ static void read_frameworks(struct reading *reading, const struct doc *doc,
         next->guarantees = field_text(r, item, "guarantees");
         next->limits = field_text(r, item, "limits");
         next->weight = value_real(r, doc_get(item, "weight"), 0, 0.001, 65535);
-        next->task = read_task(reading, item);
+        next->task = read_task(reader, item);
         next->instances = read_count(r, item, "instances", 1, 0, MAX_INSTANCES);
         next->instances_per_role = read_count(r, item, "instances_per_role", 1, 1, MAX_INSTANCES);
         next->max_tasks = read_count(r, item, "max_tasks", 100, 0, INT32_MAX);
         next->max_tasks_per_offer = read_count(r, item, "max_tasks_per_offer", 10, 1, INT32_MAX);
-        check_roles(reading, item, next);
+        check_roles(reader, item, next);
         if ((clients += next->instances * list_count(next->roles)) > MAX_INSTANCES)
             field_fail(r, item,
                        "counted once for each role, there are more than 1,000,000 frameworks");
@@ -156,7 +159,7 @@ static void read_published(struct reader *r, const struct doc *doc, size_t index
 void mesos_scenario_read(struct reader *r, const struct doc *doc, struct bench_case *out)
 {
     struct mesos_scenario *s = scenario_array(r, 0, sizeof *s);
-    struct reading reading = {r, r->target};
+    struct case_reader reader = {r, r->target};
     out->settings = s;
     field_allow_only(r, doc,
                      SCENARIO_CASE_KEYS
@@ -183,10 +186,12 @@ void mesos_scenario_read(struct reader *r, const struct doc *doc, struct bench_c
     s->suppress_when_done = field_bool(r, doc, "suppress_when_done");
     s->revive = field_bool(r, doc, "revive");
     read_published(r, doc, out->index, s);
-    heed(&reading, minimum, stow_allocator_create(&reading.judge, &s->options, &reading.said));
-    if (reading.judge && field_required(r, doc, "frameworks") && field_required(r, doc, "agents")) {
-        read_frameworks(&reading, doc, s);
-        out->nodes = (unsigned)read_agents(&reading, doc, s);
+    fail_on_error(&reader, minimum,
+                  stow_allocator_create(&reader.validator, &s->options, &reader.error));
+    if (reader.validator && field_required(r, doc, "frameworks") &&
+        field_required(r, doc, "agents")) {
+        read_frameworks(&reader, doc, s);
+        out->nodes = (unsigned)read_agents(&reader, doc, s);
     }
-    stow_allocator_free(reading.judge);
+    stow_allocator_free(reader.validator);
 }

@@ -1,5 +1,6 @@
-/* Mesos's harness: add the agents and the frameworks, and then time cycles, answering the offers of
- * each before the next. Only the allocator's own calls are timed, with the callbacks. */
+/* The suite `bench mesos`, which follows Mesos's own benchmarks: it adds the agents and the
+ * frameworks, and then times allocation cycles. The offers of each cycle are answered before the
+ * next. Only the allocator's calls are timed, including their callbacks. */
 #include "base/util/clock.h"
 #include "eval/bench/mesos_scenario.h"
 #include "eval/reference/offers.h"
@@ -11,10 +12,11 @@ enum {
     TASKS
 };
 
-/* Agents times frameworks. Past it, one cycle of the twin takes minutes. */
-#define TWIN_REACH 10000000
+/* The limit on agents times frameworks for checking. Above it, one cycle of the reference
+ * implementation takes minutes. */
+#define MAX_REFERENCE_SIZE 10000000
 
-struct player {
+struct framework {
     const char *id;
     const struct framework_profile *profile;
     const stow_subscription *roles;
@@ -26,9 +28,9 @@ struct pass {
     stow_allocator *allocator;
     stow_error *err;
     struct arena arena;
-    struct player *players;
+    struct framework *frameworks;
     const char **agents;
-    struct map by_id; /* the allocator's text of a framework's id -> its player */
+    struct map by_id; /* a framework's id, as the allocator's atom -> its struct framework */
     size_t unlaunched;
     int64_t now;
     struct reference_offers offers;
@@ -36,18 +38,19 @@ struct pass {
     double began;
 };
 
-static void make_cast(struct pass *p, size_t agent_count)
+static void name_frameworks_and_agents(struct pass *p, size_t agent_count)
 {
     const struct mesos_scenario *s = p->scenario;
-    struct player *player = p->players =
-        must(arena_array(&p->arena, s->framework_count + 1, sizeof *player));
+    struct framework *framework = p->frameworks =
+        must(arena_array(&p->arena, s->framework_count + 1, sizeof *framework));
     for (const struct framework_profile *f = s->frameworks; f->name; f++) {
         for (size_t i = 0; i < f->instances; i++) {
             stow_subscription *roles =
                 must(arena_array(&p->arena, list_count(f->roles) + 1, sizeof *roles));
             EACH (r, f->roles)
                 roles[r].role = mesos_role(&p->arena, f->roles[r], i / f->instances_per_role);
-            *player++ = (struct player){arena_format(&p->arena, "%s-%zu", f->name, i), f, roles};
+            *framework++ =
+                (struct framework){arena_format(&p->arena, "%s-%zu", f->name, i), f, roles};
         }
         p->unlaunched += f->instances * f->max_tasks;
     }
@@ -59,9 +62,9 @@ static void make_cast(struct pass *p, size_t agent_count)
 
 static stow_status set_up_roles(struct pass *p)
 {
-    for (const struct player *player = p->players; player->id; player++) {
-        const struct framework_profile *f = player->profile;
-        for (const stow_subscription *s = player->roles; s->role; s++) {
+    for (const struct framework *framework = p->frameworks; framework->id; framework++) {
+        const struct framework_profile *f = framework->profile;
+        for (const stow_subscription *s = framework->roles; s->role; s++) {
             if (f->guarantees || f->limits)
                 TRY(stow_allocator_set_quota(p->allocator, s->role, f->guarantees, f->limits,
                                              p->err));
@@ -72,11 +75,12 @@ static stow_status set_up_roles(struct pass *p)
     return STOW_OK;
 }
 
-/* Writes what they use, if there are any. */
-static size_t fit_tasks(const struct player *player, resource_set offered, struct text *used)
+/* Returns how many of the framework's tasks fit in an offer, and appends their resources to
+ * `used`. */
+static size_t fit_tasks(const struct framework *framework, resource_set offered, struct text *used)
 {
-    const struct framework_profile *f = player->profile;
-    size_t count = f->max_tasks - player->launched;
+    const struct framework_profile *f = framework->profile;
+    size_t count = f->max_tasks - framework->launched;
     count = count < f->max_tasks_per_offer ? count : f->max_tasks_per_offer;
     for (const struct task_need *need = f->task; need->name; need++) {
         int64_t plain = 0;
@@ -96,25 +100,25 @@ static stow_status answer_offer(struct pass *p, const struct reference_offer *of
                                 struct bench_step *step)
 {
     const struct mesos_scenario *s = p->scenario;
-    struct player *player =
+    struct framework *framework =
         s->answer == ANSWER_LAUNCH ? map_get(&p->by_id, offer->framework) : NULL;
     struct text used = {0};
-    size_t count = player ? fit_tasks(player, offer->resources, &used) : 0;
+    size_t count = framework ? fit_tasks(framework, offer->resources, &used) : 0;
     stow_status status = stow_offer_answer(
         p->allocator, (stow_offer_holder){offer->framework, offer->role, offer->agent}, used.at,
         p->now, s->refuse_ms, p->err);
     vec_free(&used);
-    if (status != STOW_OK || !player)
+    if (status != STOW_OK || !framework)
         return status;
     step->counts[TASKS] += count;
     p->unlaunched -= count;
-    player->launched += count;
-    return s->suppress_when_done && player->launched == player->profile->max_tasks
-               ? stow_framework_suppress(p->allocator, player->id, NULL, p->err)
+    framework->launched += count;
+    return s->suppress_when_done && framework->launched == framework->profile->max_tasks
+               ? stow_framework_suppress(p->allocator, framework->id, NULL, p->err)
                : STOW_OK;
 }
 
-/* The clock stops here, before the offers are answered. */
+/* Records the step's time, and then answers its offers. */
 static stow_status end_step(struct pass *p, const char *name, double published)
 {
     struct bench_step step = {name, 1, clock_seconds() - p->began, 0, published, {p->offers.count}};
@@ -138,13 +142,13 @@ static stow_status flush(struct pass *p)
 static stow_status add_frameworks(struct pass *p)
 {
     begin_step(p);
-    for (const struct player *player = p->players; player->id; player++)
-        TRY(stow_framework_add(p->allocator,
-                               &(stow_framework){sizeof(stow_framework), player->id, player->roles},
-                               p->err));
+    for (const struct framework *framework = p->frameworks; framework->id; framework++)
+        TRY(stow_framework_add(
+            p->allocator,
+            &(stow_framework){sizeof(stow_framework), framework->id, framework->roles}, p->err));
     TRY(end_step(p, "add frameworks", p->scenario->published.add_frameworks));
-    for (struct player *player = p->players; player->id; player++)
-        must_slot(&p->by_id, atom_text(p->allocator->atoms, player->id))->pointer = player;
+    for (struct framework *framework = p->frameworks; framework->id; framework++)
+        must_slot(&p->by_id, atom_text(p->allocator->atoms, framework->id))->pointer = framework;
     return STOW_OK;
 }
 
@@ -152,13 +156,14 @@ static stow_status claim_used(struct pass *p, const struct agent_profile *profil
 {
     if (!profile->used)
         return STOW_OK;
-    const struct player *user = &p->players[agent % p->scenario->framework_count];
+    const struct framework *user = &p->frameworks[agent % p->scenario->framework_count];
     return stow_allocator_claim(p->allocator,
                                 (stow_offer_holder){user->id, user->roles->role, p->agents[agent]},
                                 profile->used, p->err);
 }
 
-/* If the frameworks are there, each agent is offered as it comes. */
+/* Adds the agents. If the frameworks were added first, each agent is offered as soon as it is
+ * added. */
 static stow_status add_agents(struct pass *p)
 {
     size_t n = 0;
@@ -196,69 +201,71 @@ static stow_status populate(struct pass *p)
 static stow_status revive_all(struct pass *p)
 {
     begin_step(p);
-    for (const struct player *player = p->players; player->id; player++) {
-        TRY(stow_framework_revive(p->allocator, player->id, NULL, p->err));
+    for (const struct framework *framework = p->frameworks; framework->id; framework++) {
+        TRY(stow_framework_revive(p->allocator, framework->id, NULL, p->err));
         TRY(flush(p));
     }
     return end_step(p, "revive", 0);
 }
 
-static stow_status run_cycle(struct pass *p, const char **fault)
+static stow_status run_cycle(struct pass *p, const char **failure)
 {
     const struct mesos_scenario *s = p->scenario;
     p->now += s->options.interval_ms;
-    double twin_began = clock_seconds();
+    double reference_began = clock_seconds();
     struct reference_offers expected =
-        fault ? reference_cycle(p->allocator, p->now, true) : (struct reference_offers){0};
+        failure ? reference_cycle(p->allocator, p->now, true) : (struct reference_offers){0};
     begin_step(p);
     stow_status status =
         stow_allocator_cycle(p->allocator, p->now, reference_take_offers, &p->offers, p->err);
-    if (fault) {
-        struct reference_offers made = {0}; /* a copy, since the order of answers must not change */
+    if (failure) {
+        /* Compare a copy, since the offers must be answered in their original order. */
+        struct reference_offers made = {0};
         EACH_IN (i, &p->offers)
             must_push(&made, p->offers.at[i]);
-        *fault =
-            reference_offers_equal(&expected, &made) ? *fault : "the naive twin made other offers";
+        *failure = reference_offers_equal(&expected, &made)
+                       ? *failure
+                       : "the reference implementation made other offers";
         vec_free(&made);
     }
     vec_free(&expected);
     TRY(status);
     TRY(end_step(p, "cycle", p->offers.count ? s->published.cycle : s->published.empty_cycle));
-    p->steps->at[p->steps->count - 1].reference_seconds = fault ? p->began - twin_began : 0;
+    p->steps->at[p->steps->count - 1].reference_seconds = failure ? p->began - reference_began : 0;
     return STOW_OK;
 }
 
-static stow_status run_cycles(struct pass *p, const char **fault)
+static stow_status run_cycles(struct pass *p, const char **failure)
 {
     const struct mesos_scenario *s = p->scenario;
     if (s->options.role_sorter == STOW_SORT_HIERARCHICAL_DRF ||
-        p->allocator->agents.count * s->framework_count > TWIN_REACH)
-        fault = NULL;
-    struct player *loud = p->players;
+        p->allocator->agents.count * s->framework_count > MAX_REFERENCE_SIZE)
+        failure = NULL;
+    struct framework *next_to_suppress = p->frameworks;
     for (size_t i = 0; i < s->cycles && (s->answer != ANSWER_LAUNCH || p->unlaunched); i++) {
-        while (loud->id && (size_t)(loud - p->players) <
-                               s->framework_count * s->suppress_percent * (i + 1) / 100)
-            TRY(stow_framework_suppress(p->allocator, loud++->id, NULL, p->err));
+        while (next_to_suppress->id && (size_t)(next_to_suppress - p->frameworks) <
+                                           s->framework_count * s->suppress_percent * (i + 1) / 100)
+            TRY(stow_framework_suppress(p->allocator, next_to_suppress++->id, NULL, p->err));
         bool is_sampled = i < 2 || i == s->cycles * 49 / 100 || i + 1 == s->cycles;
-        TRY(run_cycle(p, is_sampled ? fault : NULL));
+        TRY(run_cycle(p, is_sampled ? failure : NULL));
     }
     return STOW_OK;
 }
 
-static stow_status run_pass(const struct bench_case *which, struct bench_run *run,
-                            struct bench_steps *out, const char **fault, stow_error *err)
+static stow_status run_pass(const struct bench_case *bench_case, struct bench_run *run,
+                            struct bench_steps *out, const char **failure, stow_error *err)
 {
     (void)run;
-    struct pass p = {which->settings, .err = err, .steps = out};
+    struct pass p = {bench_case->settings, .err = err, .steps = out};
     TRY(stow_allocator_create(&p.allocator, &p.scenario->options, err));
-    make_cast(&p, which->nodes);
+    name_frameworks_and_agents(&p, bench_case->nodes);
     stow_status status = populate(&p);
     if (status == STOW_OK && p.scenario->revive)
         status = revive_all(&p);
     if (status == STOW_OK)
-        status = run_cycles(&p, fault);
-    if (status == STOW_OK && fault && reference_is_any_agent_overfilled(p.allocator))
-        *fault = "an agent is overfilled";
+        status = run_cycles(&p, failure);
+    if (status == STOW_OK && failure && reference_is_any_agent_overfilled(p.allocator))
+        *failure = "an agent is overfilled";
     stow_allocator_free(p.allocator);
     arena_free(&p.arena);
     map_free(&p.by_id);

@@ -1,3 +1,4 @@
+/* Reads a case of `bench nomad`, and generates its nodes and its job. */
 #include "eval/bench/nomad_scenario.h"
 
 enum {

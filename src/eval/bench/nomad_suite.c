@@ -1,4 +1,5 @@
-/* One evaluation of a job that the cluster has never seen: reconciling it, and placing it all. */
+/* The suite `bench nomad`, which times one evaluation of a new job: reconciling it, and placing all
+ * of its allocations. */
 #include "base/util/clock.h"
 #include "eval/bench/nomad_scenario.h"
 #include "eval/reference/reference.h"
@@ -7,7 +8,7 @@
 #include "nomad/scheduler/plan.h"
 #include "sched/engine/transaction.h"
 
-static bool is_even(const struct nomad_scenario *scenario, const struct nomad_plan *plan)
+static bool racks_are_even(const struct nomad_scenario *scenario, const struct nomad_plan *plan)
 {
     unsigned *counts = must_array(scenario->racks, unsigned), least = UINT32_MAX, most = 0;
     EACH_IN (i, &plan->added)
@@ -20,24 +21,25 @@ static bool is_even(const struct nomad_scenario *scenario, const struct nomad_pl
     return most - least <= 1;
 }
 
-/* Undoes the plan from its end, asking the naive twin about a sample of the choices on the way. */
-static const char *find_fault(const struct nomad_scenario *scenario, const struct nomad_plan *plan,
-                              bool was_sound)
+/* Returns what is wrong with the plan, or NULL. It undoes the placements from last to first, and
+ * checks a sample of them against the reference implementation. */
+static const char *verify_plan(const struct nomad_scenario *scenario, const struct nomad_plan *plan,
+                               bool had_no_overfill)
 {
     struct cluster *cluster = plan->nomad->cluster;
     if (plan->added.count != scenario->allocs || nomad_plan_unplaced_count(plan))
         return "not every allocation was placed";
-    if (was_sound && reference_find_overfilled(cluster) != NO_NODE)
+    if (had_no_overfill && reference_find_overfilled(cluster) != NO_NODE)
         return "a node is overfilled";
     if (scenario->spreads && !scenario->is_mixed && cluster->node_count == scenario->nodes &&
-        !is_even(scenario, plan))
+        !racks_are_even(scenario, plan))
         return "the racks are not even";
     for (size_t i = plan->added.count, stride = i / CHECKED_CHOICES + 1; i--;) {
         const struct nomad_alloc *alloc = plan->added.at[i];
         must_succeed(task_unbind(cluster, alloc->task));
         if (i % stride == stride - 1 &&
             reference_score_gap(cluster, alloc->task, alloc->node) > 1e-12)
-            return "the naive twin found a better node";
+            return "the reference implementation found a better node";
     }
     return NULL;
 }
@@ -50,7 +52,7 @@ static stow_status read_text(struct nomad_loader *loader, struct text *text)
     return status;
 }
 
-/* The nodes are loaded once, and each pass brings a job of its own. */
+/* Loads the nodes into `run->kept`. All passes share them, and each pass submits a new job. */
 static stow_status load_nodes(const struct nomad_scenario *scenario, struct bench_run *run,
                               stow_error *err)
 {
@@ -63,14 +65,14 @@ static stow_status load_nodes(const struct nomad_scenario *scenario, struct benc
     return nomad_build(run->kept, err);
 }
 
-static stow_status run_pass(const struct bench_case *which, struct bench_run *run,
-                            struct bench_steps *out, const char **fault, stow_error *err)
+static stow_status run_pass(const struct bench_case *bench_case, struct bench_run *run,
+                            struct bench_steps *out, const char **failure, stow_error *err)
 {
-    const struct nomad_scenario *scenario = which->settings;
+    const struct nomad_scenario *scenario = bench_case->settings;
     if (!run->kept)
         TRY(load_nodes(scenario, run, err));
     struct nomad *nomad = run->kept;
-    bool was_sound = fault && reference_find_overfilled(nomad->cluster) == NO_NODE;
+    bool had_no_overfill = failure && reference_find_overfilled(nomad->cluster) == NO_NODE;
     struct text text = {0};
     size_t serial = nomad->proposals.count;
     nomad_scenario_write_job(scenario, serial, &text);
@@ -86,8 +88,8 @@ static stow_status run_pass(const struct bench_case *which, struct bench_run *ru
     must_push(out, (struct bench_step){"place", scenario->allocs,
                                        (clock_seconds() - start) / scenario->allocs});
 
-    if (fault)
-        *fault = find_fault(scenario, &plan, was_sound);
+    if (failure)
+        *failure = verify_plan(scenario, &plan, had_no_overfill);
     transaction_rollback(nomad->cluster, transaction);
     nomad_plan_free(&plan);
     return STOW_OK;
@@ -98,10 +100,11 @@ static void release(void *nomad)
     nomad_free(nomad);
 }
 
-static void write_case(const struct bench_case *which, struct text *cluster, struct text *proposal)
+static void write_case(const struct bench_case *bench_case, struct text *cluster,
+                       struct text *proposal)
 {
-    nomad_scenario_write_nodes(which->settings, cluster);
-    nomad_scenario_write_job(which->settings, which->index, proposal);
+    nomad_scenario_write_nodes(bench_case->settings, cluster);
+    nomad_scenario_write_job(bench_case->settings, bench_case->index, proposal);
 }
 
 const struct suite nomad_suite = {

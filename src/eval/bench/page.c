@@ -1,3 +1,4 @@
+/* Draws the charts of benchmark results, and assembles the HTML report. */
 #include "eval/bench/page.h"
 
 #include "base/output/chart.h"
@@ -30,7 +31,8 @@ static double *column(struct arena *arena, size_t count)
     return must(arena_array(arena, count + 1, sizeof(double)));
 }
 
-/* Each case's time, for a task if all have tasks, beside its peer's and its own before. */
+/* Draws each case's time beside those of its peer and its baseline. If every case places tasks, the
+ * chart shows the time for one task. */
 static void draw_cases(struct text *svg, const struct bench_results *results)
 {
     struct arena arena = {0};

@@ -1,3 +1,4 @@
+/* Writes benchmark results as JSON, and reads them back. */
 #include "eval/bench/results.h"
 
 #include "base/output/json.h"

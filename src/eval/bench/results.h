@@ -1,4 +1,4 @@
-/* What `bench` has measured, and the JSON that keeps it. Figures of 0 are absent. */
+/* The results of `bench`, and their JSON format. A figure of 0 means that it was not measured. */
 #ifndef EVAL_BENCH_RESULTS_H
 #define EVAL_BENCH_RESULTS_H
 
@@ -12,11 +12,13 @@ enum {
     STEP_COUNTS = 4,
 };
 
-/* A part of a case that is timed by itself. */
+/* A part of a case that is timed separately. */
 struct bench_step {
     const char *name;
     size_t operations;
-    double seconds, reference_seconds, published_seconds; /* for one operation */
+    /* The time of one operation: ours, the reference implementation's, and the published one. */
+    double seconds, reference_seconds, published_seconds;
+    /* Counts that the suite defines, and names in `count_names`. */
     size_t counts[STEP_COUNTS];
     double p50_seconds, p99_seconds;
 };
@@ -26,21 +28,22 @@ struct bench_steps {
     size_t count, capacity;
 };
 
+/* The result of one case. */
 struct bench_result {
     const char *name, *parameters;
-    const char *failure; /* NULL if it was checked, and is right */
+    const char *failure; /* what the check found wrong, or NULL if it passed */
     unsigned nodes;
     size_t repeats;
-    double median, fastest, slowest; /* seconds, of all its steps together */
+    double median, fastest, slowest; /* in seconds, for all the steps together */
     int64_t peak_bytes;
-    struct bench_steps steps; /* each is the median of the repeats */
+    struct bench_steps steps; /* each time is the median of the repeats */
     const char *count_names[STEP_COUNTS];
-    const char *peer; /* a scheduler that was given the same work */
+    const char *peer; /* another scheduler that was timed on the same work, or NULL */
     double peer_seconds;
     const struct bench_result *baseline; /* see compare.h */
 };
 
-/* All zeros is empty. */
+/* The results of one suite. Initialize them with zeros. */
 struct bench_results {
     struct bench_result *at;
     size_t count, capacity;
@@ -50,7 +53,7 @@ struct bench_results {
     struct arena arena;
 };
 
-/* One that only places tasks is shown on one line. */
+/* Returns whether the case has one step and no counts, so that it needs no table of steps. */
 static inline bool bench_result_is_single_line(const struct bench_result *result)
 {
     return result->steps.count == 1 && !result->count_names[0];
@@ -61,12 +64,13 @@ static inline bool bench_result_has_steps(const struct bench_result *result)
     return result->steps.count && !bench_result_is_single_line(result);
 }
 
-/* Both sort the values. */
+/* Returns the median of the values, which it sorts. */
 double bench_median(double *values, size_t count);
+/* Sets the result's median and range from the time of each repeat. It sorts `seconds`. */
 void bench_result_time(struct bench_result *result, double *seconds, size_t repeats);
 
 void results_write(const struct bench_results *results, FILE *file);
-/* Whether it is what results_write() gives, and not a scenario. */
+/* Returns whether the document holds results, rather than a scenario. */
 bool results_is_format_of(const struct doc *object);
 void results_read(struct reader *r, const struct doc *object, struct bench_results *out);
 void results_free(struct bench_results *results);

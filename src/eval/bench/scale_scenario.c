@@ -1,3 +1,4 @@
+/* Reads a case of `bench scale`, and generates its nodes and jobs from the case's seed. */
 #include "eval/bench/scale_scenario.h"
 
 #include "base/core/mix.h"
@@ -9,10 +10,10 @@
 enum {
     MAX_SCALE_NODES = 4000000,
     TASK_SLOTS = 110,
-    MEMORY_FULLNESS_PERCENT = 80, /* of the processors' */
+    MEMORY_FULLNESS_PERCENT = 80, /* relative to how full the CPUs are */
 };
 
-static double read_part(struct reader *r, const struct doc *doc, const char *key)
+static double read_fraction(struct reader *r, const struct doc *doc, const char *key)
 {
     return value_real(r, doc_get(doc, key), 0, 0, 1);
 }
@@ -42,131 +43,133 @@ void scale_scenario_read(struct reader *r, const struct doc *doc, struct bench_c
     s->churn_per_node = value_real(r, doc_get(doc, "churn_per_node"), 2, 0, 1000);
     s->fullness = value_real(r, doc_get(doc, "fullness"), 0.9, 0.01, 0.95);
     s->job_tail = value_real(r, doc_get(doc, "job_tail"), 0.7, 0.1, 100);
-    s->dedicated = read_part(r, doc, "dedicated");
-    s->spread = read_part(r, doc, "spread");
-    s->anti_affinity = read_part(r, doc, "anti_affinity");
+    s->dedicated = read_fraction(r, doc, "dedicated");
+    s->spread = read_fraction(r, doc, "spread");
+    s->anti_affinity = read_fraction(r, doc, "anti_affinity");
     if (s->spread + s->anti_affinity > 1)
         field_fail(r, doc_get(doc, "spread"), "spread and anti_affinity add up to more than 1");
     if (out->nodes * (s->tasks_per_node + s->churn_per_node) > 1e8)
         field_fail(r, doc, "the case has more than 100,000,000 tasks");
 }
 
-double scale_draw(struct scale_generator *world)
+double scale_draw(struct scale_generator *generator)
 {
-    return mix_as_fraction(mix(world->scenario->seed, world->draws++));
+    return mix_as_fraction(mix(generator->scenario->seed, generator->draws++));
 }
 
-static const struct amount *amounts_of(struct scale_generator *w, int64_t cpu, int64_t memory,
+static const struct amount *amounts_of(struct scale_generator *g, int64_t cpu, int64_t memory,
                                        int64_t slots)
 {
-    struct amount all[] = {{w->cpu, cpu}, {w->memory, memory}, {w->slots, slots}};
-    return amounts_make(&w->cluster->atoms, all, COUNT_OF(all));
+    struct amount all[] = {{g->cpu, cpu}, {g->memory, memory}, {g->slots, slots}};
+    return amounts_make(&g->cluster->atoms, all, COUNT_OF(all));
 }
 
-/* A dedicated one has a label and a taint. */
-static void add_node(struct scale_generator *w, unsigned number)
+/* Adds a node of a random size and zone. A dedicated node also gets a label and a taint. */
+static void add_node(struct scale_generator *g, unsigned number)
 {
-    const struct scale_scenario *s = w->scenario;
-    struct atoms *atoms = &w->cluster->atoms;
-    struct scale_machine machine = s->machines[(size_t)(scale_draw(w) * (double)s->machine_count)];
+    const struct scale_scenario *s = g->scenario;
+    struct atoms *atoms = &g->cluster->atoms;
+    struct scale_machine machine = s->machines[(size_t)(scale_draw(g) * (double)s->machine_count)];
     const char *name = atom_format(atoms, "node-%u", number);
-    const char *zone = atom_format(atoms, "zone-%u", (unsigned)(scale_draw(w) * s->zones));
+    const char *zone = atom_format(atoms, "zone-%u", (unsigned)(scale_draw(g) * s->zones));
     size_t begin = list_begin(atoms);
-    list_add(atoms, label_make(atoms, w->host_key, name));
-    list_add(atoms, label_make(atoms, w->zone_key, zone));
-    if (scale_draw(w) < s->dedicated) {
-        const void *taints = list_of_one(atoms, ATOM(atoms, struct taint, .key = w->pool->key));
-        list_add(atoms, w->pool);
+    list_add(atoms, label_make(atoms, g->host_key, name));
+    list_add(atoms, label_make(atoms, g->zone_key, zone));
+    if (scale_draw(g) < s->dedicated) {
+        const void *taints = list_of_one(atoms, ATOM(atoms, struct taint, .key = g->pool->key));
+        list_add(atoms, g->pool);
         list_add(atoms, label_make(atoms, atom_private(atoms, KEY_TAINTS), taints));
     }
     label_list labels = list_end(atoms, begin);
     const struct amount *capacity =
-        amounts_of(w, 1000 * machine.cpus, machine.gibibytes << 30, TASK_SLOTS);
-    must_succeed(node_put(w->cluster,
+        amounts_of(g, 1000 * machine.cpus, machine.gibibytes << 30, TASK_SLOTS);
+    must_succeed(node_put(g->cluster,
                           ATOM(atoms, struct node_def, name, labels, capacity, NULL, true), NULL));
 }
 
-static double mean_task(const struct scale_generator *w, int64_t resource)
+static double mean_task(const struct scale_generator *g, int64_t resource)
 {
-    return (double)w->cluster->resources.at[resource]->total_capacity * w->scenario->fullness /
-           (w->cluster->node_count * w->scenario->tasks_per_node);
+    return (double)g->cluster->resources.at[resource]->total_capacity * g->scenario->fullness /
+           (g->cluster->node_count * g->scenario->tasks_per_node);
 }
 
-struct scale_generator scale_generator_create(const struct bench_case *which,
+struct scale_generator scale_generator_create(const struct bench_case *bench_case,
                                               const struct kernels *kernels)
 {
-    struct scale_generator w = {which->settings, must(cluster_create(kernels))};
-    struct atoms *atoms = &w.cluster->atoms;
+    struct scale_generator g = {bench_case->settings, must(cluster_create(kernels))};
+    struct atoms *atoms = &g.cluster->atoms;
     atoms->on_failure = out_of_memory;
     struct profile_table table;
-    must_succeed(kubernetes_profile(w.cluster, &table));
-    must_succeed(cluster_resource(w.cluster, atom_text(atoms, "cpu"), &w.cpu));
-    must_succeed(cluster_resource(w.cluster, atom_text(atoms, "memory"), &w.memory));
-    must_succeed(cluster_resource(w.cluster, atom_text(atoms, "pods"), &w.slots));
-    w.profile = profile_make(atoms, &table);
-    w.zone_key = atom_text(atoms, "zone");
-    w.host_key = atom_private(atoms, KEY_NAME);
-    w.job_key = atom_text(atoms, "job");
-    w.pool = label_make(atoms, atom_text(atoms, "pool"), atom_text(atoms, "dedicated"));
-    for (unsigned i = 0; i < which->nodes; i++)
-        add_node(&w, i);
-    w.cpu_scale = mean_task(&w, w.cpu);
-    w.memory_scale = mean_task(&w, w.memory) * MEMORY_FULLNESS_PERCENT / 100;
-    return w;
+    must_succeed(kubernetes_profile(g.cluster, &table));
+    must_succeed(cluster_resource(g.cluster, atom_text(atoms, "cpu"), &g.cpu));
+    must_succeed(cluster_resource(g.cluster, atom_text(atoms, "memory"), &g.memory));
+    must_succeed(cluster_resource(g.cluster, atom_text(atoms, "pods"), &g.slots));
+    g.profile = profile_make(atoms, &table);
+    g.zone_key = atom_text(atoms, "zone");
+    g.host_key = atom_private(atoms, KEY_NAME);
+    g.job_key = atom_text(atoms, "job");
+    g.pool = label_make(atoms, atom_text(atoms, "pool"), atom_text(atoms, "dedicated"));
+    for (unsigned i = 0; i < bench_case->nodes; i++)
+        add_node(&g, i);
+    g.cpu_scale = mean_task(&g, g.cpu);
+    g.memory_scale = mean_task(&g, g.memory) * MEMORY_FULLNESS_PERCENT / 100;
+    return g;
 }
 
-/* Evenly spread in its logarithm over a range of `ratio` to one, with a mean of 1. */
-static double draw_factor(struct scale_generator *w, double ratio)
+/* Returns a log-uniform random factor with a mean of 1, whose largest value is `ratio` times its
+ * smallest. */
+static double draw_factor(struct scale_generator *g, double ratio)
 {
-    return pow(ratio, scale_draw(w)) * log(ratio) / (ratio - 1);
+    return pow(ratio, scale_draw(g)) * log(ratio) / (ratio - 1);
 }
 
-static int64_t in_steps(double amount, int64_t step)
+static int64_t round_to_step(double amount, int64_t step)
 {
     return step * (int64_t)fmax(1, round(amount / (double)step));
 }
 
-static void add_rules(struct scale_generator *w, const char *job, struct spec_draft *draft)
+static void add_constraints(struct scale_generator *g, const char *job, struct spec_draft *draft)
 {
-    const struct scale_scenario *s = w->scenario;
-    struct atoms *atoms = &w->cluster->atoms;
+    const struct scale_scenario *s = g->scenario;
+    struct atoms *atoms = &g->cluster->atoms;
     selector nodes = NULL;
-    if (scale_draw(w) < s->dedicated) {
-        nodes = list_of_one(atoms, require_value(atoms, w->pool->key, w->pool->value));
+    if (scale_draw(g) < s->dedicated) {
+        nodes = list_of_one(atoms, require_value(atoms, g->pool->key, g->pool->value));
         draft->clauses[CLAUSE_NODE_MATCH] =
             list_of_one(atoms, ATOM(atoms, struct node_constraint, list_of_one(atoms, nodes), NULL,
                                     REASON_NODE_MATCH));
         draft->clauses[CLAUSE_TOLERATIONS] =
-            list_of_one(atoms, ATOM(atoms, struct toleration, .key = w->pool->key));
+            list_of_one(atoms, ATOM(atoms, struct toleration, .key = g->pool->key));
     }
-    double kind = scale_draw(w);
+    double kind = scale_draw(g);
     if (kind >= s->spread + s->anti_affinity)
         return;
-    selector own = list_of_one(atoms, require_value(atoms, w->job_key, job));
+    selector own = list_of_one(atoms, require_value(atoms, g->job_key, job));
     const matcher *scope =
-        list_of_one(atoms, list_of_one(atoms, selector_with_key(atoms, nodes, w->zone_key)));
+        list_of_one(atoms, list_of_one(atoms, selector_with_key(atoms, nodes, g->zone_key)));
     if (kind < s->spread)
         draft->clauses[CLAUSE_HARD_SPREAD] = list_of_one(
             atoms, ATOM(atoms, struct spread_constraint, .counted = own, .self_selector = own,
-                        .topology = w->zone_key, .scope = scope, .max_skew = 1, .min_domains = 1));
+                        .topology = g->zone_key, .scope = scope, .max_skew = 1, .min_domains = 1));
     else
-        draft->terms = list_of_one(atoms, ATOM(atoms, struct affinity_term, own, w->host_key,
+        draft->terms = list_of_one(atoms, ATOM(atoms, struct affinity_term, own, g->host_key,
                                                TERM_REQUIRED_ANTI_AFFINITY, 1));
 }
 
-struct scale_job scale_next_job(struct scale_generator *world)
+struct scale_job scale_next_job(struct scale_generator *generator)
 {
-    const struct scale_scenario *s = world->scenario;
-    struct atoms *atoms = &world->cluster->atoms;
-    const char *name = atom_format(atoms, "job-%" PRIu64, world->jobs++);
-    double size = fmin(pow(1 - scale_draw(world), -1 / s->job_tail), s->largest_job);
-    double factor = draw_factor(world, 32);
-    int64_t cpu = in_steps(world->cpu_scale * factor, 10);
-    int64_t memory = in_steps(world->memory_scale * factor * draw_factor(world, 8), 16 << 20);
-    struct spec_draft draft = {world->profile, amounts_of(world, cpu, memory, 1)};
-    add_rules(world, name, &draft);
+    const struct scale_scenario *s = generator->scenario;
+    struct atoms *atoms = &generator->cluster->atoms;
+    const char *name = atom_format(atoms, "job-%" PRIu64, generator->jobs++);
+    double size = fmin(pow(1 - scale_draw(generator), -1 / s->job_tail), s->largest_job);
+    double factor = draw_factor(generator, 32);
+    int64_t cpu = round_to_step(generator->cpu_scale * factor, 10);
+    int64_t memory =
+        round_to_step(generator->memory_scale * factor * draw_factor(generator, 8), 16 << 20);
+    struct spec_draft draft = {generator->profile, amounts_of(generator, cpu, memory, 1)};
+    add_constraints(generator, name, &draft);
     struct scale_job job = {{name, spec_make(atoms, &draft),
-                             list_of_one(atoms, label_make(atoms, world->job_key, name))},
+                             list_of_one(atoms, label_make(atoms, generator->job_key, name))},
                             (size_t)size};
     return job;
 }

@@ -1,4 +1,5 @@
-/* The generated nodes and jobs of the scale suite, made straight in the engine. */
+/* The settings of a case of `bench scale`, and the generator of its nodes and jobs. The generator
+ * works directly on the engine, with no Kubernetes objects. */
 #ifndef EVAL_BENCH_SCALE_SCENARIO_H
 #define EVAL_BENCH_SCALE_SCENARIO_H
 
@@ -14,7 +15,7 @@ struct scale_scenario {
     uint64_t seed;
     unsigned zones, largest_job;
     double tasks_per_node, churn_per_node, fullness, job_tail;
-    double dedicated, spread, anti_affinity; /* parts of the nodes or jobs */
+    double dedicated, spread, anti_affinity; /* fractions of the nodes or of the jobs */
 };
 
 void scale_scenario_read(struct reader *r, const struct doc *doc, struct bench_case *out);
@@ -23,10 +24,11 @@ struct scale_generator {
     const struct scale_scenario *scenario;
     struct cluster *cluster;
     const struct profile *profile;
-    int64_t cpu, memory, slots; /* the resources */
+    int64_t cpu, memory, slots; /* resource numbers */
     const char *zone_key, *host_key, *job_key;
     const struct label *pool;
-    double cpu_scale, memory_scale; /* the mean task's */
+    double cpu_scale, memory_scale; /* the mean request of a task */
+    /* How many random numbers and jobs have been generated. */
     uint64_t draws, jobs;
 };
 
@@ -35,11 +37,11 @@ struct scale_job {
     size_t size;
 };
 
-/* The caller frees its cluster. */
-struct scale_generator scale_generator_create(const struct bench_case *which,
+/* Creates a cluster with the case's nodes. The caller frees the cluster. */
+struct scale_generator scale_generator_create(const struct bench_case *bench_case,
                                               const struct kernels *kernels);
-struct scale_job scale_next_job(struct scale_generator *world);
-/* From 0 to just below 1. */
-double scale_draw(struct scale_generator *world);
+struct scale_job scale_next_job(struct scale_generator *generator);
+/* Returns the next random number in [0, 1). */
+double scale_draw(struct scale_generator *generator);
 
 #endif

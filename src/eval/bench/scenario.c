@@ -1,3 +1,4 @@
+/* Reads a scenario file, and expands its sweeps into cases. */
 #include "eval/bench/scenario.h"
 
 enum {
@@ -7,15 +8,16 @@ enum {
     MAX_VALUES = 2000000, /* in all cases together */
 };
 
-struct reading {
+struct file_reader {
     struct reader *r;
     struct scenario *scenario;
     const struct suite *suite;
     size_t values;
 };
 
-/* The number of cases. The lists of one axis move together, and the last axis moves fastest. */
-static size_t measure_sweep(struct reader *r, const struct doc *doc)
+/* Checks a case's sweep, and returns the number of cases that it expands to. The lists of one axis
+ * advance together, and the last axis advances fastest. */
+static size_t count_sweep_cases(struct reader *r, const struct doc *doc)
 {
     size_t count = 1;
     EACH_ITEM (axis, r, doc, "sweep") {
@@ -32,8 +34,8 @@ static size_t measure_sweep(struct reader *r, const struct doc *doc)
     return count;
 }
 
-/* The values of the sweep's case `index` of `count`, as the entries of a map. */
-static struct doc parameters_at(struct reading *reading, const struct doc *doc, size_t index,
+/* Returns the parameter values of case `index`, of the sweep's `count` cases, as a map. */
+static struct doc parameters_at(struct file_reader *reader, const struct doc *doc, size_t index,
                                 size_t count)
 {
     struct doc map = {.type = DOC_MAP}, **tail = &map.first;
@@ -44,9 +46,9 @@ static struct doc parameters_at(struct reading *reading, const struct doc *doc, 
             for (size_t i = index / count % list->length; i; i--)
                 value = value->next;
             if (doc_get(&map, list->key) || value->type >= DOC_LIST)
-                field_fail(reading->r, value, "%.80s must be in the sweep once, with plain values",
+                field_fail(reader->r, value, "%.80s must be in the sweep once, with plain values",
                            list->key);
-            *tail = scenario_array(reading->r, 0, sizeof **tail);
+            *tail = scenario_array(reader->r, 0, sizeof **tail);
             **tail = *value;
             (*tail)->key = list->key;
             (*tail)->key_length = list->key_length;
@@ -57,13 +59,13 @@ static struct doc parameters_at(struct reading *reading, const struct doc *doc, 
     return map;
 }
 
-/* Puts a parameter's value wherever the text is "$" and its name. */
-static void substitute(struct reading *reading, struct doc *doc, const struct doc *parameters)
+/* Replaces each value of the form "$name" with the value of that parameter. */
+static void substitute(struct file_reader *reader, struct doc *doc, const struct doc *parameters)
 {
-    if (++reading->values > MAX_VALUES)
-        field_fail(reading->r, doc, "with its sweeps, the file has more than 2,000,000 values");
+    if (++reader->values > MAX_VALUES)
+        field_fail(reader->r, doc, "with its sweeps, the file has more than 2,000,000 values");
     for (struct doc *child = doc->type >= DOC_LIST ? doc->first : NULL; child; child = child->next)
-        substitute(reading, child, parameters);
+        substitute(reader, child, parameters);
     if (doc->type != DOC_TEXT || *doc->text != '$')
         return;
     const struct doc *value = doc_get(parameters, doc->text + 1);
@@ -71,7 +73,7 @@ static void substitute(struct reading *reading, struct doc *doc, const struct do
         *doc = (struct doc){doc->key,      doc->next,   .text = value->text, doc->key_length,
                             value->length, value->line, value->type};
     else
-        field_fail(reading->r, doc, "%.80s is not in the case's sweep", doc->text);
+        field_fail(reader->r, doc, "%.80s is not in the case's sweep", doc->text);
 }
 
 static const char *describe(struct reader *r, const struct doc *parameters)
@@ -85,8 +87,9 @@ static const char *describe(struct reader *r, const struct doc *parameters)
     return text.count ? text_finish(&text, r->atoms) : NULL;
 }
 
-/* With each "{key}" of the sweep filled in. NULL if it has none. */
-static const char *fill_in(struct reader *r, const char *name, const struct doc *parameters)
+/* Returns the name with each "{key}" replaced by that parameter's value, or NULL if it has no such
+ * key. */
+static const char *expand_name(struct reader *r, const char *name, const struct doc *parameters)
 {
     struct text text = {0};
     bool has_any = false;
@@ -106,6 +109,8 @@ static const char *fill_in(struct reader *r, const char *name, const struct doc 
     return has_any ? filled : NULL;
 }
 
+/* Returns whether a case of a sweep runs by default: it is listed under `routine`, or that key is
+ * absent. */
 static bool is_routine(struct reader *r, const struct doc *doc, size_t index, size_t count)
 {
     bool is_listed = !field_of_type(r, doc, "routine", DOC_LIST);
@@ -114,32 +119,32 @@ static bool is_routine(struct reader *r, const struct doc *doc, size_t index, si
     return is_listed;
 }
 
-static void read_cases(struct reading *reading, const struct doc *doc)
+static void read_cases(struct file_reader *reader, const struct doc *doc)
 {
-    struct reader *r = reading->r;
-    struct scenario *scenario = reading->scenario;
+    struct reader *r = reader->r;
+    struct scenario *scenario = reader->scenario;
     const char *name = field_required_text(r, doc, "name");
-    size_t count = measure_sweep(r, doc);
+    size_t count = count_sweep_cases(r, doc);
     if (strlen(name) > MAX_NAME)
         field_fail(r, doc, "the name is longer than 70 bytes");
     if (scenario->cases.count + count > MAX_CASES)
         field_fail(r, doc, "with this sweep, the file has more than 1,000 cases");
     for (size_t i = 0; !r->failed && i < count; i++) {
-        struct doc parameters = parameters_at(reading, doc, i, count),
+        struct doc parameters = parameters_at(reader, doc, i, count),
                    *own = doc_copy(&scenario->arena, doc);
-        struct bench_case made = {reading->suite, i, .is_large = !is_routine(r, doc, i, count)};
-        made.name = fill_in(r, name, &parameters);
+        struct bench_case made = {reader->suite, i, .is_large = !is_routine(r, doc, i, count)};
+        made.name = expand_name(r, name, &parameters);
         made.parameters = made.name ? NULL : describe(r, &parameters);
         if (!made.name)
             made.name = made.parameters ? atom_format(r->atoms, "%s/%zu", name, i) : name;
         EACH_IN (other, &scenario->cases)
             if (text_is(scenario->cases.at[other].name, made.name))
                 field_fail(r, doc, "there is a case %s already", made.name);
-        substitute(reading, own, &parameters);
+        substitute(reader, own, &parameters);
         if (r->failed)
             return;
         made.repeats = (size_t)value_integer(r, doc_get(own, "repeat"), DEFAULT_REPEATS, 1, 1000);
-        reading->suite->read(r, own, &made);
+        reader->suite->read(r, own, &made);
         must_push(&scenario->cases, made);
     }
 }
@@ -156,10 +161,10 @@ void scenario_read(struct reader *r, const struct doc *object, struct scenario *
         field_fail(r, doc_get(object, "format"),
                    "the format is %d, and this stowplan reads format %d", (int)format, FORMAT);
     field_allow_only(r, object, "format suite cases");
-    struct reading reading = {r, out, suite_named(field_required_text(r, object, "suite"))};
+    struct file_reader reader = {r, out, suite_named(field_required_text(r, object, "suite"))};
     field_choice(r, object, "suite", SUITE_NAMES, 0);
     EACH_ITEM (item, r, object, "cases")
-        read_cases(&reading, item);
+        read_cases(&reader, item);
 }
 
 void scenario_free(struct scenario *scenario)

@@ -1,31 +1,33 @@
-/* Scenario files: a format, a suite, and cases, each of which a sweep may multiply. */
+/* Scenario files. A file names a suite and lists cases. A case may have a sweep, which is a list of
+ * parameter values that expands it into many cases. */
 #ifndef EVAL_BENCH_SCENARIO_H
 #define EVAL_BENCH_SCENARIO_H
 
 #include "eval/bench/suite.h"
 #include "sched/engine/cluster.h"
 
-/* The keys of a case that its suite leaves to us. */
+/* The keys that a case may have in every suite. */
 #define SCENARIO_CASE_KEYS "name sweep routine repeat"
 
-/* All zeros is empty. */
+/* Initialize a scenario with zeros. */
 struct scenario {
     VEC(struct bench_case) cases;
     struct arena arena;
-    struct cluster *scratch; /* for its atoms, and to check resources against */
+    struct cluster *scratch; /* an empty cluster, for its atoms and for parsing resources */
 };
 
-/* The reader's atoms are the scratch cluster's, which the caller has made. */
+/* Reads a scenario file. The caller must create `out->scratch` first, and give the reader its
+ * atoms. */
 void scenario_read(struct reader *r, const struct doc *object, struct scenario *out);
 void scenario_free(struct scenario *scenario);
 
-/* Zeroed memory that lasts as long as the scenario that is being read. */
+/* Returns a zeroed array of `count` + 1 items, which the scenario being read owns. */
 static inline void *scenario_array(struct reader *r, size_t count, size_t size)
 {
     return must(arena_array(&((struct scenario *)r->target)->arena, count + 1, size));
 }
 
-/* How many items the list under a key has. */
+/* Returns the length of the list under `key`, or 0 if there is none. */
 static inline size_t scenario_length(struct reader *r, const struct doc *parent, const char *key)
 {
     const struct doc *list = field_of_type(r, parent, key, DOC_LIST);

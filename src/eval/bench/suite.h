@@ -1,4 +1,16 @@
-/* The suites of `bench` that run in this process. Each times its work from cold, and checks it. */
+/* The benchmarks of `stowplan bench` that run in this process. Each suite times its work from a
+ * cold cache, and checks a sample of its decisions against the reference implementation
+ * (eval/reference).
+ *
+ *   suite.c        finds a suite by name, and measures one case
+ *   scenario.c     reads scenario files, and expands their sweeps
+ *   *_scenario.c   read the cases of one suite, and generate their input
+ *   *_suite.c      run and check the cases of one suite
+ *   results.c      holds the results, and writes and reads them as JSON
+ *   compare.c      compares results with a baseline
+ *   tables.c       formats results as tables
+ *   page.c         saves results as charts and an HTML report
+ *   machine.c      describes the machine, and measures peak memory */
 #ifndef EVAL_BENCH_SUITE_H
 #define EVAL_BENCH_SUITE_H
 
@@ -7,63 +19,68 @@
 #include "sched/engine/kernels.h"
 
 enum {
-    CHECKED_CHOICES = 12, /* of each case, against the naive twin */
+    CHECKED_CHOICES = 12, /* how many placements of each case are checked */
     DEFAULT_REPEATS = 5,
 };
 
 struct bench_case {
     const struct suite *suite;
-    size_t index; /* in its sweep */
+    size_t index; /* among the cases of its sweep */
     const char *name;
-    const char *parameters; /* the values that its sweep gave it, unless its name has them */
-    const void *settings;   /* the suite's */
+    const char *parameters; /* the sweep's values for this case; NULL if the name shows them */
+    const void *settings;   /* a struct that the suite defines */
     unsigned nodes;
     size_t repeats;
-    bool is_large; /* it runs only when it is asked for */
+    bool is_large; /* the case runs only when it is asked for by name */
 };
 
-/* What the passes of one case share. */
+/* The state that all passes of one case share. */
 struct bench_run {
     const struct kernels *kernels;
-    const char *const *states; /* paths of a cluster to run on top of */
+    const char *const *states; /* paths of an existing cluster to add the case's nodes to */
     size_t state_count;
-    void (*on_pass)(void *context, size_t done, size_t count); /* optional */
+    /* Reports progress. It may be NULL. */
+    void (*on_pass)(void *context, size_t done, size_t count);
     void *context;
-    void *kept; /* the suite's, from one pass to the next */
+    void *kept; /* data that the suite keeps from one pass to the next */
 };
 
 struct suite {
     const char *name;
-    const char *scenario; /* the text of its own file */
-    /* Fills in the nodes and the settings, which go in the reader's dialect, a struct scenario. */
+    const char *scenario; /* the text of the suite's built-in scenario file */
+    /* Reads one case, and sets its `nodes` and `settings`. It allocates with scenario_array(). */
     void (*read)(struct reader *r, const struct doc *doc, struct bench_case *out);
-    /* One run of a whole case, which has the same steps each time. Unless `fault` is NULL, it also
-     * asks the naive twin about a sample, and writes there what is wrong. It fails only for input
-     * that turns out to be bad. */
-    stow_status (*pass)(const struct bench_case *which, struct bench_run *run,
-                        struct bench_steps *out, const char **fault, stow_error *err);
+    /* Runs a whole case once, and appends the same steps to `out` every time. If `failure` is not
+     * NULL, it also checks a sample of the decisions, and sets `*failure` if one is wrong. It
+     * returns an error only for bad input. */
+    stow_status (*pass)(const struct bench_case *bench_case, struct bench_run *run,
+                        struct bench_steps *out, const char **failure, stow_error *err);
     const char *count_names[STEP_COUNTS];
 
-    /* Optional: */
+    /* The remaining members are optional. This one frees `bench_run.kept`. */
     void (*release)(void *kept);
-    /* The same bytes every time, which a peer can be given. `proposal` may stay empty. */
-    void (*write)(const struct bench_case *which, struct text *cluster, struct text *proposal);
+    /* Writes the case's input, so that another scheduler can be given it. The output is
+     * deterministic, and `proposal` may stay empty. */
+    void (*write)(const struct bench_case *bench_case, struct text *cluster, struct text *proposal);
+    /* Whether the suite uses `bench_run.states`. */
     bool takes_states;
 };
 
 extern const struct suite kubernetes_suite, nomad_suite, mesos_suite, aurora_suite, scale_suite;
-/* The files of scenarios/. */
+/* The files in scenarios/, which the build embeds. */
 extern const char kubernetes_scenario[], nomad_scenario[], mesos_scenario[], aurora_scenario[],
     scale_scenario[];
 
-/* NULL if there is none. */
+/* Returns the suite with this name, or NULL. */
 const struct suite *suite_named(const char *name);
 #define SUITE_NAMES "kubernetes nomad mesos aurora scale"
 
-/* One pass with the twin, which is also the warm-up, and then the timed ones. */
-stow_status bench_measure(const struct bench_case *which, struct bench_run run,
+/* Measures a case. An untimed first pass warms up and checks the decisions, and the timed passes
+ * follow. */
+stow_status bench_measure(const struct bench_case *bench_case, struct bench_run run,
                           struct bench_result *out, stow_error *err);
 
+/* Returns a pseudo-random number less than `below`, and advances the seed. */
 static inline unsigned bench_draw(uint64_t *seed, size_t below)
 {
     *seed = *seed * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);

@@ -1,3 +1,4 @@
+/* Builds the tables of results. A column appears only if some row has a figure for it. */
 #include "eval/bench/tables.h"
 
 #include "base/output/duration.h"
@@ -5,16 +6,16 @@
 
 #include <ctype.h>
 
-#define PACE "\tA SECOND\tP50\tP99"
+#define RATE_HEADINGS "\tA SECOND\tP50\tP99"
 
 enum {
     MAX_CYCLE_ROWS = 50,
     FOLDED_ROWS = 10,
 };
 
-/* The columns that some row has a figure for. */
+/* The optional columns that a table needs. */
 struct columns {
-    bool per_task, peak, peer, latency, twin, published;
+    bool per_task, peak, peer, latency, reference, published;
 };
 
 static struct columns columns_of(const struct bench_result *results, size_t count)
@@ -26,14 +27,15 @@ static struct columns columns_of(const struct bench_result *results, size_t coun
         has.peer |= r->peer != NULL;
         EACH_IN (i, &r->steps) {
             has.latency |= r->steps.at[i].p99_seconds > 0;
-            has.twin |= r->steps.at[i].reference_seconds > 0;
+            has.reference |= r->steps.at[i].reference_seconds > 0;
             has.published |= r->steps.at[i].published_seconds > 0;
         }
     }
     return has;
 }
 
-/* With how many times ours it is, unless `ours` is 0. */
+/* Adds a cell with a time. Unless `ours` is 0, the cell also shows the ratio of that time to
+ * `ours`. */
 static void add_time(struct text_table *table, enum tone tone, double seconds, double ours)
 {
     if (seconds == 0)
@@ -45,7 +47,7 @@ static void add_time(struct text_table *table, enum tone tone, double seconds, d
                    seconds / ours);
 }
 
-static void add_pace(struct text_table *table, const struct bench_step *step)
+static void add_rate_and_latency(struct text_table *table, const struct bench_step *step)
 {
     table_cell(table, PLAIN, "%.0f", step->seconds > 0 ? 1 / step->seconds : 0);
     add_time(table, PLAIN, step->p50_seconds, 0);
@@ -72,7 +74,7 @@ struct text_table table_of_cases(const struct bench_results *results)
     struct text headings = {0};
     text_add(&headings, "CASE\tMEDIAN\tRANGE%s%s%s%s\tRESULT",
              !has.per_task ? ""
-             : has.latency ? PACE
+             : has.latency ? RATE_HEADINGS
                            : "\tPER TASK",
              has.peak ? "\tPEAK" : "", has.peer ? "\tPEER" : "",
              results->baseline ? "\tBEFORE\tCHANGE" : "");
@@ -89,7 +91,7 @@ struct text_table table_of_cases(const struct bench_results *results)
         const struct bench_step *only =
             bench_result_is_single_line(r) ? r->steps.at : &(struct bench_step){0};
         if (has.per_task && has.latency)
-            add_pace(&table, only);
+            add_rate_and_latency(&table, only);
         else if (has.per_task)
             add_time(&table, PLAIN, only->seconds, 0);
         if (has.peak)
@@ -103,7 +105,8 @@ struct text_table table_of_cases(const struct bench_results *results)
     return table;
 }
 
-/* Several steps show their mean time and summed counts; the twin is set against its own step. */
+/* Adds a row for `count` steps, with their mean time and summed counts. The reference time is
+ * compared with the one step in which it was measured. */
 static void add_row(struct text_table *table, const struct bench_result *r, struct columns has,
                     const struct bench_step *steps, size_t count)
 {
@@ -118,10 +121,10 @@ static void add_row(struct text_table *table, const struct bench_result *r, stru
     sum.seconds /= (double)count;
     add_time(table, PLAIN, sum.seconds, 0);
     if (has.latency)
-        add_pace(table, &sum);
+        add_rate_and_latency(table, &sum);
     for (size_t i = 0; i < STEP_COUNTS && r->count_names[i]; i++)
         table_cell(table, PLAIN, "%zu", sum.counts[i]);
-    if (has.twin)
+    if (has.reference)
         add_time(table, FAINT, sampled->reference_seconds, sampled->seconds);
     if (has.published)
         add_time(table, FAINT, sum.published_seconds, sum.seconds);
@@ -130,14 +133,15 @@ static void add_row(struct text_table *table, const struct bench_result *r, stru
 static struct text_table begin_steps(const struct bench_result *r, struct columns has)
 {
     struct text headings = {0};
-    text_add(&headings, "STEP\tTIME%s", has.latency ? PACE : "");
+    text_add(&headings, "STEP\tTIME%s", has.latency ? RATE_HEADINGS : "");
     for (size_t i = 0; i < STEP_COUNTS && r->count_names[i]; i++) {
         text_add(&headings, "\t");
         for (const char *at = r->count_names[i]; *at; at++)
             text_add(&headings, "%c",
                      *at == '_' || *at == '\t' ? ' ' : toupper((unsigned char)*at));
     }
-    text_add(&headings, "%s%s", has.twin ? "\tTWIN" : "", has.published ? "\tPUBLISHED" : "");
+    text_add(&headings, "%s%s", has.reference ? "\tREFERENCE" : "",
+             has.published ? "\tPUBLISHED" : "");
     struct text_table table = table_with(headings.at);
     vec_free(&headings);
     return table;
@@ -194,8 +198,9 @@ void describe_method(struct text *out, const struct bench_results *results)
         text_add(out, " Before: on ");
         describe_machine(out, &results->baseline->machine);
     }
-    if (has.twin)
-        text_add(out, " The twin is our naive one, on a sample, in the same run.");
+    if (has.reference)
+        text_add(out,
+                 " The reference is our simple implementation, timed on a sample in the same run.");
     if (has.published)
         text_add(
             out,

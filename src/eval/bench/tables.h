@@ -1,17 +1,18 @@
-/* Results as tables, for the terminal and for the page alike. */
+/* Formats benchmark results as tables, for both the terminal and the HTML report. */
 #ifndef EVAL_BENCH_TABLES_H
 #define EVAL_BENCH_TABLES_H
 
 #include "base/output/table.h"
 #include "eval/bench/results.h"
 
-/* A row for each case. */
+/* Returns a table with a row for each case. */
 struct text_table table_of_cases(const struct bench_results *results);
-/* With `folds`, many cycles are shown as a few spans. */
+/* Returns a table with a row for each step. If `folds` is set, a long list of cycles is merged into
+ * a few ranges. */
 struct text_table table_of_steps(const struct bench_result *result, bool folds);
-/* Adds a case's name with its parameters. */
+/* Appends a case's name and parameters. */
 void describe_case(struct text *out, const struct bench_result *result);
-/* Adds what they ran on, and how to read them. */
+/* Appends a description of the machine, and an explanation of the columns. */
 void describe_method(struct text *out, const struct bench_results *results);
 
 #endif

@@ -1,65 +1,71 @@
-/* Removing what has our label, and nothing else. */
-#include "eval/live/test_cluster.h"
+/* Deletes the objects that have BENCH_LABEL, and nothing else. */
+#include "eval/live/cleanup.h"
 #include "kube/informer/paths.h"
 
 #include <math.h>
 
 enum {
-    GRACE_SECONDS = 10, /* for kubelets to stop their pods, before those are simply struck out */
-    LEAST_PATIENCE_SECONDS = 300,
+    /* How long kubelets get to stop their pods before the pods are deleted by force. */
+    GRACE_SECONDS = 10,
+    MIN_TIMEOUT_SECONDS = 300,
 };
 
-/* Writes whether there were any. */
-static bool remove_all(struct venue *venue, const char *plural, const char *run, int grace,
-                       bool *found)
+/* Deletes the labelled objects of one resource, such as "pods". Sets `*found` if any exist. */
+static bool remove_all(struct test_cluster *cluster, const char *plural, const char *bench_id,
+                       int grace, bool *found)
 {
-    struct arena *arena = &venue->plan->arena;
-    struct listing listing = {venue_path(venue, plural),
-                              run ? arena_format(arena, RUN_LABEL "=%s", run) : RUN_LABEL};
-    if (!venue_list(venue, &listing))
+    struct arena *arena = &cluster->config->arena;
+    struct list_request listing = {test_cluster_path(cluster, plural),
+                                   bench_id ? arena_format(arena, BENCH_LABEL "=%s", bench_id)
+                                            : BENCH_LABEL};
+    if (!test_cluster_list(cluster, &listing))
         return false;
     if (!listing.count)
         return true;
     *found = true;
     struct text path = {0}, body = {0};
-    /* A page at a time, so that no request outlasts the server's patience. */
+    /* A forced deletion takes one page at a time, so that the server does not time out. */
     text_add(&path, "%s?%slabelSelector=", listing.path, grace ? "" : "limit=2000&");
     path_add_escaped(&path, listing.selector, strlen(listing.selector));
     text_add(&body, "{\"gracePeriodSeconds\":%d,\"propagationPolicy\":\"Background\"}", grace);
-    bool ok = venue_call(venue, "DELETE", path.at, &body, arena_format(arena, "delete %s", plural));
+    bool ok = test_cluster_call(cluster, "DELETE", path.at, &body,
+                                arena_format(arena, "delete %s", plural));
     vec_free(&path);
     vec_free(&body);
     return ok;
 }
 
-/* A controller may still be creating some, so it takes two looks in a row that find none. */
-static bool sweep(struct venue *venue, const char *const *plurals, const char *run,
-                  double forced_at)
+/* Deletes the objects until none is left. A controller may still be creating some, so two lists in
+ * a row must be empty. From the time `forced_at`, deletions have no grace period. */
+static bool remove_until_gone(struct test_cluster *cluster, const char *const *plurals,
+                              const char *bench_id, double forced_at)
 {
-    double end = loop_clock() + fmax(venue->plan->longest_wait, LEAST_PATIENCE_SECONDS);
-    bool ok = venue->is_sweeping = true;
+    double end = loop_clock() + fmax(cluster->config->max_wait_seconds, MIN_TIMEOUT_SECONDS);
+    bool ok = cluster->is_cleaning_up = true;
     for (int clean = 0; ok && clean < 2;) {
         bool found = false;
         for (const char *const *plural = plurals; ok && *plural; plural++)
-            ok = remove_all(venue, *plural, run, loop_clock() < forced_at, &found);
+            ok = remove_all(cluster, *plural, bench_id, loop_clock() < forced_at, &found);
         clean = found ? 0 : clean + 1;
         if (ok && found && loop_clock() > end)
-            ok = venue_fail(venue, "some are still there, perhaps for a finalizer");
+            ok = test_cluster_fail(cluster, "some objects remain, perhaps because of a finalizer");
         if (ok && clean < 2)
-            venue_pause(venue, found ? 0.1 : 0.4);
+            test_cluster_wait(cluster, found ? 0.1 : 0.4);
     }
-    venue->is_sweeping = false;
-    return ok || venue_fail(venue, "%s; to remove what is left, run this again with --cleanup",
-                            venue->trouble.message);
+    cluster->is_cleaning_up = false;
+    return ok ||
+           test_cluster_fail(cluster, "%s; to remove what is left, run this again with --cleanup",
+                             cluster->error.message);
 }
 
-bool sweep_pods(struct venue *venue, const char *run, bool has_kubelets)
+bool cleanup_pods(struct test_cluster *cluster, const char *bench_id, bool has_kubelets)
 {
-    return sweep(venue, (const char *const[]){"deployments", "replicasets", "pods", NULL}, run,
-                 has_kubelets ? loop_clock() + GRACE_SECONDS : 0);
+    return remove_until_gone(cluster,
+                             (const char *const[]){"deployments", "replicasets", "pods", NULL},
+                             bench_id, has_kubelets ? loop_clock() + GRACE_SECONDS : 0);
 }
 
-bool sweep_nodes(struct venue *venue, const char *run)
+bool cleanup_nodes(struct test_cluster *cluster, const char *bench_id)
 {
-    return sweep(venue, (const char *const[]){"nodes", NULL}, run, 0);
+    return remove_until_gone(cluster, (const char *const[]){"nodes", NULL}, bench_id, 0);
 }

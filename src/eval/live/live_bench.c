@@ -1,58 +1,63 @@
+/* Checks a configuration against the cluster, runs its cases in order, and records the results. */
 #include "base/output/folder.h"
+#include "eval/live/cleanup.h"
 #include "eval/live/scenarios.h"
 
 #include <time.h>
 
-struct race {
-    struct venue venue;
-    struct tree tree;
+struct live_bench {
+    struct test_cluster cluster;
+    struct result_tree tree;
     struct bench_results *results;
     size_t nodes, rounds;
-    bool is_over; /* something could not be removed */
+    bool cleanup_failed; /* so no further case runs */
 };
 
-/* One scheduler's figures, by round. */
-struct tally {
+/* One scheduler's results for a case. The arrays have an entry for each round. */
+struct scheduler_results {
     double *seconds, *p50, *p99;
     size_t pods, rounds;
     const char *fault;
 };
 
-static stow_status choose_cases(struct perf_config *plan, const char *scenarios, stow_error *err)
+/* Keeps only the cases of the scenarios that --scenarios names. */
+static stow_status choose_cases(struct perf_config *config, const char *scenarios, stow_error *err)
 {
     bool is_chosen[PERF_SCENARIO_COUNT] = {0};
     char *rest;
-    for (char *name = strtok_r(arena_format(&plan->arena, "%s", scenarios), ", ", &rest); name;
+    for (char *name = strtok_r(arena_format(&config->arena, "%s", scenarios), ", ", &rest); name;
          name = strtok_r(NULL, ", ", &rest)) {
         size_t i = 0;
-        while (i < plan->cases.count && !text_is(name, perf_scenario_names[plan->cases.at[i].kind]))
+        while (i < config->cases.count &&
+               !text_is(name, perf_scenario_names[config->cases.at[i].kind]))
             i++;
-        if (i == plan->cases.count)
+        if (i == config->cases.count)
             return error_set(err, STOW_EINVAL, "--scenarios: the file has no scenario \"%s\"",
                              name);
-        is_chosen[plan->cases.at[i].kind] = true;
+        is_chosen[config->cases.at[i].kind] = true;
     }
     size_t kept = 0;
-    EACH_IN (i, &plan->cases)
-        if (is_chosen[plan->cases.at[i].kind])
-            plan->cases.at[kept++] = plan->cases.at[i];
-    plan->cases.count = kept;
-    return kept ? STOW_OK : error_set(err, STOW_EINVAL, "--scenarios names none");
+    EACH_IN (i, &config->cases)
+        if (is_chosen[config->cases.at[i].kind])
+            config->cases.at[kept++] = config->cases.at[i];
+    config->cases.count = kept;
+    return kept ? STOW_OK : error_set(err, STOW_EINVAL, "--scenarios names no scenario");
 }
 
-/* Writes how many there are. */
+/* Returns the schedulers to run a case on, and sets `*count` to their number. */
 static const char *const *schedulers_of(const struct live_bench_options *options,
-                                        const struct perf_case *of, size_t *count)
+                                        const struct perf_case *perf_case, size_t *count)
 {
-    *count = options->scheduler_count ? options->scheduler_count : list_count(of->schedulers);
-    return options->scheduler_count ? options->schedulers : of->schedulers;
+    *count =
+        options->scheduler_count ? options->scheduler_count : list_count(perf_case->schedulers);
+    return options->scheduler_count ? options->schedulers : perf_case->schedulers;
 }
 
 static stow_status check_schedulers(const struct live_bench_options *options,
-                                    const struct perf_case *of, stow_error *err)
+                                    const struct perf_case *perf_case, stow_error *err)
 {
     size_t count;
-    const char *const *names = schedulers_of(options, of, &count);
+    const char *const *names = schedulers_of(options, perf_case, &count);
     for (size_t i = 0; i < count; i++) {
         if (!perf_name_is_valid(names[i]))
             return error_set(
@@ -68,250 +73,264 @@ static stow_status check_schedulers(const struct live_bench_options *options,
     return count ? STOW_OK
                  : error_set(err, STOW_EINVAL,
                              "%s has no schedulerNames, and there is no --scheduler-name",
-                             perf_scenario_names[of->kind]);
+                             perf_scenario_names[perf_case->kind]);
 }
 
-static bool try_case(struct venue *venue, const struct perf_case *of)
+static bool dry_run_case(struct test_cluster *cluster, const struct perf_case *perf_case)
 {
     size_t count;
-    struct contest contest = {of, venue,
-                              .entrant = {of, *schedulers_of(venue->options, of, &count),
-                                          of->requests, of->request_count}};
-    bool ok = (of->kind != NODE_FAIRNESS || fairness_foresee(&contest)) &&
-              objects_try(venue, &contest.entrant);
-    census_free(&contest.census);
-    arena_free(&contest.arena);
+    struct case_state state = {perf_case, cluster,
+                               .candidate = {perf_case,
+                                             *schedulers_of(cluster->options, perf_case, &count),
+                                             perf_case->requests, perf_case->request_count}};
+    bool ok = (perf_case->kind != NODE_FAIRNESS || node_fairness_check(&state)) &&
+              objects_dry_run(cluster, &state.candidate);
+    usage_table_free(&state.usage);
+    arena_free(&state.arena);
     return ok;
 }
 
-/* All that can be known to be wrong before anything is created. */
-static stow_status check_with_server(struct race *race, stow_error *err)
+/* Finds every error that can be found before anything is created. */
+static stow_status check_with_server(struct live_bench *bench, stow_error *err)
 {
-    struct venue *venue = &race->venue;
-    struct census census = {0};
-    bool ok = census_take(&census, venue, NULL);
-    race->nodes = census.nodes.count + venue->options->synthetic_nodes;
-    census_free(&census);
+    struct test_cluster *cluster = &bench->cluster;
+    struct usage_table usage = {0};
+    bool ok = usage_table_read(&usage, cluster, NULL);
+    bench->nodes = usage.nodes.count + cluster->options->synthetic_nodes;
+    usage_table_free(&usage);
     if (!ok)
-        return error_set(err, STOW_EINVAL, "%s: %s", venue->client.config.server,
-                         venue->trouble.message);
-    if (!race->nodes)
+        return error_set(err, STOW_EINVAL, "%s: %s", cluster->client.config.server,
+                         cluster->error.message);
+    if (!bench->nodes)
         return error_set(err, STOW_EINVAL,
                          "%s has no node that is ready, schedulable, selected and tolerated; "
                          "--synthetic-nodes creates some",
-                         venue->client.config.server);
-    EACH_IN (i, &venue->plan->cases) {
-        const struct perf_case *of = &venue->plan->cases.at[i];
-        if (!try_case(venue, of))
-            return error_set(err, STOW_EINVAL, "%s, case %zu: %s", perf_scenario_names[of->kind],
-                             of->index, venue->trouble.message);
+                         cluster->client.config.server);
+    EACH_IN (i, &cluster->config->cases) {
+        const struct perf_case *perf_case = &cluster->config->cases.at[i];
+        if (!dry_run_case(cluster, perf_case))
+            return error_set(err, STOW_EINVAL, "%s, case %zu: %s",
+                             perf_scenario_names[perf_case->kind], perf_case->index,
+                             cluster->error.message);
     }
     return STOW_OK;
 }
 
-static const char *name_of(struct race *race, const struct perf_case *of, const char *scheduler)
+static const char *name_of(struct live_bench *bench, const struct perf_case *perf_case,
+                           const char *scheduler)
 {
-    return arena_format(&race->results->arena, "%s/%zu %s", perf_scenario_names[of->kind],
-                        of->index, scheduler);
+    return arena_format(&bench->results->arena, "%s/%zu %s", perf_scenario_names[perf_case->kind],
+                        perf_case->index, scheduler);
 }
 
-/* Returns the fault. */
-static const char *fail(struct race *race, int depth, const char *step)
+/* Adds the cluster's last error to the tree as a failed step, and returns it as a message. */
+static const char *fail(struct live_bench *bench, int depth, const char *step)
 {
-    tree_fail(&race->tree, depth, step, race->venue.trouble.message);
-    return arena_format(&race->results->arena, "%s: %s", step, race->venue.trouble.message);
+    result_tree_fail(&bench->tree, depth, step, bench->cluster.error.message);
+    return arena_format(&bench->results->arena, "%s: %s", step, bench->cluster.error.message);
 }
 
-static void fail_with_nodes(struct race *race, const char *step)
+static void fail_with_nodes(struct live_bench *bench, const char *step)
 {
-    must_push(race->results, (struct bench_result){"nodes", .failure = fail(race, 0, step)});
+    must_push(bench->results, (struct bench_result){"nodes", .failure = fail(bench, 0, step)});
 }
 
-/* Of the rounds that it finished. */
-static void record(struct race *race, const char *name, struct tally *tally)
+/* Adds a scheduler's result, computed from the rounds that it finished. */
+static void record(struct live_bench *bench, const char *name, struct scheduler_results *totals)
 {
-    const struct live_bench_options *options = race->venue.options;
+    const struct live_bench_options *options = bench->cluster.options;
     struct bench_result result = {
         name,
-        arena_format(&race->results->arena, "%s, on %s nodes",
+        arena_format(&bench->results->arena, "%s, on %s nodes",
                      options->preloads ? "preloaded" : "as created",
                      options->synthetic_nodes ? "synthetic" : "the cluster's"),
-        tally->fault, (unsigned)race->nodes};
-    if (tally->rounds) {
-        bench_result_time(&result, tally->seconds, tally->rounds);
+        totals->fault, (unsigned)bench->nodes};
+    if (totals->rounds) {
+        bench_result_time(&result, totals->seconds, totals->rounds);
         must_push(&result.steps,
-                  (struct bench_step){"bind", tally->pods, result.median / (double)tally->pods,
-                                      .p50_seconds = bench_median(tally->p50, tally->rounds),
-                                      bench_median(tally->p99, tally->rounds)});
+                  (struct bench_step){"bind", totals->pods, result.median / (double)totals->pods,
+                                      .p50_seconds = bench_median(totals->p50, totals->rounds),
+                                      bench_median(totals->p99, totals->rounds)});
     }
-    must_push(race->results, result);
+    must_push(bench->results, result);
 }
 
-static void report_heat(struct contest *contest, const struct heat *heat, struct pace pace,
-                        int depth)
+static void report_run(struct case_state *state, const struct live_run *run,
+                       struct run_timing timing, int depth)
 {
-    static void (*const takers[PERF_SCENARIO_COUNT])(struct contest *, const struct heat *, int) = {
-        throughput_take, stages_take, fairness_take};
-    takers[contest->of->kind](contest, heat, depth);
-    tree_add(contest->tree, depth, "get rate and latency",
-             arena_format(&contest->arena,
-                          "%zu pods in %.0f ms, %.1f a second; to bind: p50 %.1f ms, p90 %.1f ms, "
-                          "p99 %.1f ms, longest %.1f ms",
-                          heat->pods.count, pace.seconds * 1e3,
-                          (double)heat->pods.count / pace.seconds, pace.p50 * 1e3, pace.p90 * 1e3,
-                          pace.p99 * 1e3, pace.longest * 1e3));
+    static void (*const reporters[PERF_SCENARIO_COUNT])(
+        struct case_state *, const struct live_run *, int) = {throughput_report, e2e_perf_report,
+                                                              node_fairness_report};
+    reporters[state->perf_case->kind](state, run, depth);
+    result_tree_add(
+        state->tree, depth, "get rate and latency",
+        arena_format(&state->arena,
+                     "%zu pods in %.0f ms, %.1f a second; to bind: p50 %.1f ms, p90 %.1f ms, "
+                     "p99 %.1f ms, longest %.1f ms",
+                     run->pods.count, timing.seconds * 1e3,
+                     (double)run->pods.count / timing.seconds, timing.p50 * 1e3, timing.p90 * 1e3,
+                     timing.p99 * 1e3, timing.longest * 1e3));
 }
 
-/* The tree and the files get the last round, or the one that fails. */
-static bool run_heat(struct race *race, struct contest *contest, struct tally *tally, size_t round)
+/* Runs the current scheduler once, and deletes its pods. Only the last round, or a round that
+ * fails, appears in the tree and the files. */
+static bool run_once(struct live_bench *bench, struct case_state *state,
+                     struct scheduler_results *totals, size_t round)
 {
-    struct venue *venue = &race->venue;
-    const struct perf_case *of = contest->of;
-    const char *name = name_of(race, of, contest->entrant.scheduler), *step = "test app";
-    struct heat heat = {0};
-    venue_say("%s%s", name,
-              race->rounds > 1 ? arena_format(&contest->arena, ", round %zu", round + 1) : "");
-    bool ok = of->kind != NODE_FAIRNESS || fairness_prepare(contest, &step);
+    struct test_cluster *cluster = &bench->cluster;
+    const struct perf_case *perf_case = state->perf_case;
+    const char *name = name_of(bench, perf_case, state->candidate.scheduler), *step = "test app";
+    struct live_run run = {0};
+    log_progress("%s%s", name,
+                 bench->rounds > 1 ? arena_format(&state->arena, ", round %zu", round + 1) : "");
+    bool ok = perf_case->kind != NODE_FAIRNESS || node_fairness_prepare(state, &step);
     step = ok ? "test app" : step;
-    ok = ok && heat_run(&heat, venue, &contest->entrant);
-    bool is_shown = !ok || round + 1 == race->rounds,
-         has_branch = of->kind != E2E_PERF || contest->is_shared;
-    if (is_shown && has_branch)
-        tree_add(&race->tree, 2,
-                 arena_format(&contest->arena, "test for %s", contest->entrant.scheduler),
-                 of->kind == THROUGHPUT ? of->description : NULL);
+    ok = ok && live_run_execute(&run, cluster, &state->candidate);
+    bool is_shown = !ok || round + 1 == bench->rounds,
+         has_own_entry = perf_case->kind != E2E_PERF || state->has_several_schedulers;
+    if (is_shown && has_own_entry)
+        result_tree_add(&bench->tree, 2,
+                        arena_format(&state->arena, "test for %s", state->candidate.scheduler),
+                        perf_case->kind == THROUGHPUT ? perf_case->description : NULL);
     if (ok) {
-        struct pace pace = heat_pace(&heat);
-        tally->seconds[round] = pace.seconds;
-        tally->p50[round] = pace.p50;
-        tally->p99[round] = pace.p99;
-        tally->pods = heat.pods.count;
-        tally->rounds++;
+        struct run_timing timing = live_run_timing(&run);
+        totals->seconds[round] = timing.seconds;
+        totals->p50[round] = timing.p50;
+        totals->p99[round] = timing.p99;
+        totals->pods = run.pods.count;
+        totals->rounds++;
         if (is_shown)
-            report_heat(contest, &heat, pace, 2 + has_branch);
+            report_run(state, &run, timing, 2 + has_own_entry);
     } else {
-        tally->fault = fail(race, 2 + has_branch, step);
+        totals->fault = fail(bench, 2 + has_own_entry, step);
     }
-    if (venue_is_interrupted())
-        venue_say("Removing what the race created. Another Ctrl-C leaves it for --cleanup.");
-    race->is_over = !sweep_pods(venue, venue->run, heat.has_kubelets);
-    heat_free(&heat);
-    if (race->is_over)
-        tally->fault = fail(race, 2 + (is_shown && has_branch), "cleanup app");
-    return !tally->fault;
+    if (test_cluster_is_interrupted())
+        log_progress(
+            "Removing the benchmark's objects. Press Ctrl-C again to leave them for --cleanup.");
+    bench->cleanup_failed = !cleanup_pods(cluster, cluster->bench_id, run.has_kubelets);
+    live_run_free(&run);
+    if (bench->cleanup_failed)
+        totals->fault = fail(bench, 2 + (is_shown && has_own_entry), "cleanup app");
+    return !totals->fault;
 }
 
-static bool run_case(struct race *race, const struct perf_case *of)
+static bool run_case(struct live_bench *bench, const struct perf_case *perf_case)
 {
-    struct contest contest = {of, &race->venue, &race->tree,
-                              .entrant = {of, NULL, of->requests, of->request_count}};
+    struct case_state state = {
+        perf_case, &bench->cluster, &bench->tree,
+        .candidate = {perf_case, NULL, perf_case->requests, perf_case->request_count}};
     size_t count;
-    const char *const *schedulers = schedulers_of(race->venue.options, of, &count);
-    struct tally *tallies = must(arena_array(&contest.arena, count, sizeof *tallies));
+    const char *const *schedulers = schedulers_of(bench->cluster.options, perf_case, &count);
+    struct scheduler_results *by_scheduler =
+        must(arena_array(&state.arena, count, sizeof *by_scheduler));
     for (size_t i = 0; i < count; i++) {
-        double *figures = must(arena_array(&contest.arena, 3 * race->rounds, sizeof *figures));
-        tallies[i] = (struct tally){figures, figures + race->rounds, figures + 2 * race->rounds};
+        double *figures = must(arena_array(&state.arena, 3 * bench->rounds, sizeof *figures));
+        by_scheduler[i] = (struct scheduler_results){figures, figures + bench->rounds,
+                                                     figures + 2 * bench->rounds};
     }
-    contest.is_shared = count > 1;
-    tree_add(&race->tree, 1, arena_format(&contest.arena, "Case-%zu", of->index), of->description);
+    state.has_several_schedulers = count > 1;
+    result_tree_add(&bench->tree, 1, arena_format(&state.arena, "Case-%zu", perf_case->index),
+                    perf_case->description);
     bool ok = true;
-    for (size_t turn = 0; ok && turn < count * race->rounds; turn++) {
-        contest.entrant.scheduler = schedulers[turn % count];
-        ok = run_heat(race, &contest, &tallies[turn % count], turn / count);
+    for (size_t index = 0; ok && index < count * bench->rounds; index++) {
+        state.candidate.scheduler = schedulers[index % count];
+        ok = run_once(bench, &state, &by_scheduler[index % count], index / count);
     }
-    for (size_t i = 0; i < count && (tallies[i].rounds || tallies[i].fault); i++)
-        record(race, name_of(race, of, schedulers[i]), &tallies[i]);
-    if (contest.lines.count)
-        throughput_draw(&contest, tallies->pods);
-    census_free(&contest.census);
-    vec_free(&contest.lines);
-    vec_free(&contest.tables[0]);
-    vec_free(&contest.tables[1]);
-    arena_free(&contest.arena);
+    for (size_t i = 0; i < count && (by_scheduler[i].rounds || by_scheduler[i].fault); i++)
+        record(bench, name_of(bench, perf_case, schedulers[i]), &by_scheduler[i]);
+    if (state.lines.count)
+        throughput_draw(&state, by_scheduler->pods);
+    usage_table_free(&state.usage);
+    vec_free(&state.lines);
+    vec_free(&state.tables[0]);
+    vec_free(&state.tables[1]);
+    arena_free(&state.arena);
     return ok;
 }
 
-/* The first failure ends a scenario. */
-static void run_cases(struct race *race)
+/* Runs every case. After a failure, the remaining cases of that scenario are skipped. */
+static void run_cases(struct live_bench *bench)
 {
-    const struct perf_config *plan = race->venue.plan;
+    const struct perf_config *config = bench->cluster.config;
     bool ok = true;
-    for (size_t i = 0; i < plan->cases.count && !race->is_over && (ok || !venue_is_interrupted());
+    for (size_t i = 0; i < config->cases.count && !bench->cleanup_failed &&
+                       (ok || !test_cluster_is_interrupted());
          i++) {
-        const struct perf_case *of = &plan->cases.at[i];
-        if (!of->index)
-            tree_add(&race->tree, 0, perf_scenario_names[of->kind], NULL);
-        ok = (ok || !of->index) && run_case(race, of);
+        const struct perf_case *perf_case = &config->cases.at[i];
+        if (!perf_case->index)
+            result_tree_add(&bench->tree, 0, perf_scenario_names[perf_case->kind], NULL);
+        ok = (ok || !perf_case->index) && run_case(bench, perf_case);
     }
 }
 
-static void run_all(struct race *race)
+static void run_all(struct live_bench *bench)
 {
-    struct venue *venue = &race->venue;
-    size_t synthetic = venue->options->synthetic_nodes;
-    venue_say("Loading %s, in the namespace %s, on %zu %snodes%s. All that this creates has the "
-              "label " RUN_LABEL "=%s.",
-              venue->client.config.server, venue->plan->namespace, race->nodes,
-              synthetic ? "synthetic " : "",
-              venue->plan->node_selector && !synthetic ? " and any others that its pods fit" : "",
-              venue->run);
-    if (objects_create_nodes(venue))
-        run_cases(race);
+    struct test_cluster *cluster = &bench->cluster;
+    size_t synthetic = cluster->options->synthetic_nodes;
+    log_progress("Loading %s, in the namespace %s, on %zu %snodes%s. All that this creates has the "
+                 "label " BENCH_LABEL "=%s.",
+                 cluster->client.config.server, cluster->config->namespace, bench->nodes,
+                 synthetic ? "synthetic " : "",
+                 cluster->config->node_selector && !synthetic ? " and any others that its pods fit"
+                                                              : "",
+                 cluster->bench_id);
+    if (objects_create_nodes(cluster))
+        run_cases(bench);
     else
-        fail_with_nodes(race, "init nodes");
-    if (synthetic && !sweep_nodes(venue, venue->run))
-        fail_with_nodes(race, "cleanup nodes");
-    if (race->tree.trouble.message[0])
-        must_push(race->results, (struct bench_result){
-                                     "files", .failure = arena_format(&race->results->arena, "%s",
-                                                                      race->tree.trouble.message)});
+        fail_with_nodes(bench, "init nodes");
+    if (synthetic && !cleanup_nodes(cluster, cluster->bench_id))
+        fail_with_nodes(bench, "cleanup nodes");
+    if (bench->tree.error.message[0])
+        must_push(bench->results, (struct bench_result){
+                                      "files", .failure = arena_format(&bench->results->arena, "%s",
+                                                                       bench->tree.error.message)});
 }
 
-static const char *usual_folder(struct perf_config *plan, const char *scenarios)
+static const char *default_folder(struct perf_config *config, const char *scenarios)
 {
     char stamp[32];
     time_t now = time(NULL);
     (void)strftime(stamp, sizeof stamp, "%Y%m%d%H%M%S", localtime_r(&now, &(struct tm){0}));
-    return arena_format(&plan->arena, "%s/YK-PERF-%s-%s", plan->output_root,
+    return arena_format(&config->arena, "%s/YK-PERF-%s-%s", config->output_root,
                         scenarios ? scenarios : "", stamp);
 }
 
-stow_status live_bench_run(struct perf_config *plan, const struct live_bench_options *options,
+stow_status live_bench_run(struct perf_config *config, const struct live_bench_options *options,
                            struct bench_results *results, struct live_bench_report *report,
                            stow_error *err)
 {
     if (options->scenarios)
-        TRY(choose_cases(plan, options->scenarios, err));
-    EACH_IN (i, &plan->cases)
-        TRY(check_schedulers(options, &plan->cases.at[i], err));
-    struct race race = {
-        {plan, options}, {report}, results, .rounds = options->repeats ? options->repeats : 1};
+        TRY(choose_cases(config, options->scenarios, err));
+    EACH_IN (i, &config->cases)
+        TRY(check_schedulers(options, &config->cases.at[i], err));
+    struct live_bench bench = {
+        {config, options}, {report}, results, .rounds = options->repeats ? options->repeats : 1};
     results->suite = "live";
-    report->folder = report->folder ? report->folder : usual_folder(plan, options->scenarios);
-    stow_status status = venue_open(&race.venue, err);
+    report->folder = report->folder ? report->folder : default_folder(config, options->scenarios);
+    stow_status status = test_cluster_open(&bench.cluster, err);
     if (status == STOW_OK)
-        status = check_with_server(&race, err);
+        status = check_with_server(&bench, err);
     if (status == STOW_OK)
         status = folder_create(report->folder, err);
     if (status == STOW_OK)
-        run_all(&race);
-    tree_finish(&race.tree);
-    venue_close(&race.venue);
+        run_all(&bench);
+    result_tree_finish(&bench.tree);
+    test_cluster_close(&bench.cluster);
     return status;
 }
 
-stow_status live_bench_clean_up(struct perf_config *plan, const struct live_bench_options *options,
-                                stow_error *err)
+stow_status live_bench_clean_up(struct perf_config *config,
+                                const struct live_bench_options *options, stow_error *err)
 {
-    struct venue venue = {plan, options};
-    stow_status status = venue_open(&venue, err);
+    struct test_cluster cluster = {config, options};
+    stow_status status = test_cluster_open(&cluster, err);
     if (status == STOW_OK) {
-        venue_say("Removing all that has the label " RUN_LABEL
-                  " from %s: in the namespace %s, and nodes.",
-                  venue.client.config.server, plan->namespace);
-        if (!sweep_pods(&venue, NULL, false) || !sweep_nodes(&venue, NULL))
-            status = error_set(err, STOW_EINVAL, "%s", venue.trouble.message);
+        log_progress("Removing all that has the label " BENCH_LABEL
+                     " from %s: in the namespace %s, and nodes.",
+                     cluster.client.config.server, config->namespace);
+        if (!cleanup_pods(&cluster, NULL, false) || !cleanup_nodes(&cluster, NULL))
+            status = error_set(err, STOW_EINVAL, "%s", cluster.error.message);
     }
-    venue_close(&venue);
+    test_cluster_close(&cluster);
     return status;
 }

@@ -1,24 +1,28 @@
-/* The nodes that count in a race, with what they have and have given out of one resource. */
+/* The nodes that a live benchmark uses, with the allocatable and requested amounts of one resource
+ * on each. */
 #ifndef EVAL_LIVE_NODE_USAGE_H
 #define EVAL_LIVE_NODE_USAGE_H
 
-#include "eval/live/test_cluster.h"
+#include "eval/live/objects.h"
 
-struct census_node {
+struct node_usage {
     double allocatable, requested; /* in the engine's units */
 };
 
-struct census {
+/* A table of zeros is empty. */
+struct usage_table {
     struct atoms atoms;
     struct map by_name;
-    VEC(struct census_node) nodes;
+    VEC(struct node_usage) nodes;
     const char *resource;
 };
 
-/* Those of the plan's selector that can take its pods. With a `resource`, also its sums. */
-bool census_take(struct census *census, struct venue *venue, const char *resource);
-/* False if that node does not count. */
-bool census_charge(struct census *census, const char *node, double amount);
-void census_free(struct census *census);
+/* Lists the nodes that match the configuration's selector and can take its pods. If `resource` is
+ * not NULL, it also adds up the requests of the pods on each node. */
+bool usage_table_read(struct usage_table *usage, struct test_cluster *cluster,
+                      const char *resource);
+/* Adds to the requested amount of a node. Returns false if the node is not in the table. */
+bool usage_table_add(struct usage_table *usage, const char *node, double amount);
+void usage_table_free(struct usage_table *usage);
 
 #endif

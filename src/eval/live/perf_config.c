@@ -1,5 +1,5 @@
-/* As in perf-tools, keys match in any case and unknown ones are ignored. But a part of the pod that
- * we would leave out is refused, and so is a case with no pods. */
+/* Reads a conf.yaml. As in perf-tools, keys match in any case and unknown keys are ignored.
+ * However, a pod field that the benchmark would drop is an error, and so is a case with no pods. */
 #include "eval/live/perf_config.h"
 
 #include "kube/objects/quantity.h"
@@ -40,7 +40,7 @@ static struct arena *arena_of(const struct reader *r)
     return &((struct perf_config *)r->target)->arena;
 }
 
-/* Numbers and truths become texts, as in Go's reader. */
+/* Turns a number or a boolean into a string, as Go's reader does. */
 static void make_text(struct reader *r, struct doc *value)
 {
     const char *text = value_scalar(r, value);
@@ -62,8 +62,8 @@ static const struct doc *read_texts(struct reader *r, const struct doc *parent, 
     return copy;
 }
 
-/* Of its key. */
-static const char *spelling_among(struct reader *r, const struct doc *entry, const char *keys)
+/* Returns the one of `keys` that matches the entry's key in any case. Fails if none does. */
+static const char *canonical_key(struct reader *r, const struct doc *entry, const char *keys)
 {
     for (const char *key = keys; *key; key += strcspn(key, " ") + (strchr(key, ' ') != NULL))
         if (strcspn(key, " ") == entry->key_length &&
@@ -73,7 +73,9 @@ static const char *spelling_among(struct reader *r, const struct doc *entry, con
     return entry->key;
 }
 
-static void respell(struct reader *r, struct doc *value, const char *keys)
+/* Rewrites a part of the pod template with the API's spelling of its keys and types of its
+ * values. */
+static void normalize_keys(struct reader *r, struct doc *value, const char *keys)
 {
     bool is_number = text_is_one_of(value->key, "containerPort hostPort tolerationSeconds");
     if (value->type < DOC_LIST && value->type != DOC_NULL && !is_number)
@@ -81,8 +83,8 @@ static void respell(struct reader *r, struct doc *value, const char *keys)
     if (value->type < DOC_LIST || text_is(value->key, "resources"))
         return;
     for (struct doc *child = value->first; child; child = child->next) {
-        child->key = child->key ? spelling_among(r, child, keys) : NULL;
-        respell(r, child, child->key ? INNER_KEYS : keys);
+        child->key = child->key ? canonical_key(r, child, keys) : NULL;
+        normalize_keys(r, child, child->key ? INNER_KEYS : keys);
     }
 }
 
@@ -90,11 +92,11 @@ static const struct doc *read_part(struct reader *r, const struct doc *part, con
 {
     struct doc *copy = part ? doc_copy(arena_of(r), part) : NULL;
     if (copy)
-        respell(r, copy, keys);
+        normalize_keys(r, copy, keys);
     return copy;
 }
 
-/* With $NAME replaced from the environment. */
+/* Reads a path, and replaces each $NAME in it from the environment. */
 static const char *read_path(struct reader *r, const struct doc *common, const char *key)
 {
     const char *path = field_text(r, common, key);
@@ -122,16 +124,16 @@ static void read_common(struct reader *r, const struct doc *common, struct perf_
     out->queue = field_text(r, common, "queue");
     out->output_root = root ? root : ".";
     out->node_selector = field_text(r, common, "nodeselector");
-    out->longest_wait =
+    out->max_wait_seconds =
         (double)value_integer(r, field_get(r, common, "maxwaitseconds"), 600, 1, 86400);
     out->annotations = read_texts(
         r, field_map(r, field_map(r, common, "podtemplatespec"), "objectmeta"), "annotations");
     const struct doc *spec = field_map(r, common, "podspec");
     for (const struct doc *entry = spec ? spec->first : NULL; entry; entry = entry->next)
-        spelling_among(r, entry, SPEC_KEYS);
+        canonical_key(r, entry, SPEC_KEYS);
     const struct doc *containers = field_of_type(r, spec, "containers", DOC_LIST);
     if (containers && containers->length > 1)
-        field_fail(r, containers, "podspec has %u containers, and a race's pods have one",
+        field_fail(r, containers, "podspec has %u containers, and a benchmark's pods have one",
                    containers->length);
     out->has_host_network = field_bool(r, spec, "hostnetwork");
     out->container = read_part(
@@ -180,37 +182,37 @@ static void read_requests(struct reader *r, const struct doc *item, struct perf_
 static void read_scenario(struct reader *r, const struct doc *scenario, enum perf_scenario kind,
                           struct perf_config *out)
 {
-    struct perf_case made = {kind};
-    made.schedulers = field_texts(r, scenario, "schedulerNames");
-    made.cleanup_delay =
+    struct perf_case base = {kind};
+    base.schedulers = field_texts(r, scenario, "schedulerNames");
+    base.cleanup_delay =
         kind == NODE_FAIRNESS ? 0 : (double)field_count(r, scenario, "cleanUpDelayMs", 0) / 1e3;
-    made.last_to_show = (size_t)field_count(r, scenario, "showNumOfLastTasks", 0);
+    base.last_to_show = (size_t)field_count(r, scenario, "showNumOfLastTasks", 0);
     EACH_ITEM (item, r, scenario, "cases") {
-        struct perf_case own = made;
+        struct perf_case entry = base;
         const char *scheduler = field_text(r, item, "schedulerName");
-        own.description = field_text(r, item, "description");
+        entry.description = field_text(r, item, "description");
         if (kind == E2E_PERF)
-            own.schedulers = list_of_one(
+            entry.schedulers = list_of_one(
                 r->atoms, scheduler ? scheduler : atom_text(r->atoms, "default-scheduler"));
-        EACH (i, own.schedulers)
+        EACH (i, entry.schedulers)
             check_name(r, kind == E2E_PERF ? item : field_get(r, scenario, "schedulerNames"),
-                       own.schedulers[i]);
+                       entry.schedulers[i]);
         if (kind == NODE_FAIRNESS) {
-            own.pods_per_node =
+            entry.pods_per_node =
                 value_integer(r, field_required(r, item, "numPodsPerNode"), 1, 1, 1000);
-            own.percentage =
+            entry.percentage =
                 value_integer(r, field_required(r, item, "allocatePercentage"), 1, 1, 100);
-            own.resource = field_required_text(r, item, "resourceName");
-            own.description = arena_format(
+            entry.resource = field_required_text(r, item, "resourceName");
+            entry.description = arena_format(
                 &out->arena, "{NumPodsPerNode:%d AllocatePercentage:%d ResourceName:%s}",
-                (int)own.pods_per_node, (int)own.percentage, own.resource);
+                (int)entry.pods_per_node, (int)entry.percentage, entry.resource);
         } else {
-            read_requests(r, item, &own);
+            read_requests(r, item, &entry);
         }
-        must_push(&out->cases, own);
-        made.index++;
+        must_push(&out->cases, entry);
+        base.index++;
     }
-    if (!made.index)
+    if (!base.index)
         field_fail(r, scenario, "%s has no cases", perf_scenario_names[kind]);
 }
 
@@ -226,8 +228,8 @@ void perf_config_read(struct reader *r, const struct doc *object, struct perf_co
             read_scenario(r, field_map(r, scenarios, perf_scenario_names[kind]), kind, out);
 }
 
-void perf_config_free(struct perf_config *plan)
+void perf_config_free(struct perf_config *config)
 {
-    vec_free(&plan->cases);
-    arena_free(&plan->arena);
+    vec_free(&config->cases);
+    arena_free(&config->arena);
 }

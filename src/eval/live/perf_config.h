@@ -1,4 +1,5 @@
-/* A conf.yaml of perf-tools. Its texts are atoms of the reader's. */
+/* The configuration of a live benchmark: a conf.yaml in the format of YuniKorn's perf-tools. Its
+ * strings are atoms in the reader's table. */
 #ifndef EVAL_LIVE_PERF_CONFIG_H
 #define EVAL_LIVE_PERF_CONFIG_H
 
@@ -17,7 +18,8 @@ enum perf_scenario {
 
 extern const char *const perf_scenario_names[PERF_SCENARIO_COUNT];
 
-/* So many Deployments of so many pods. Resources are maps of texts, or NULL. */
+/* One entry of requestConfigs: `repeat` Deployments of `pods` pods each. The requests and limits
+ * are maps of strings, or NULL. */
 struct request_config {
     size_t pods, repeat;
     const char *priority_class;
@@ -26,33 +28,38 @@ struct request_config {
 
 struct perf_case {
     enum perf_scenario kind;
-    size_t index; /* in its scenario */
+    size_t index; /* among the cases of its scenario */
     const char *description;
     LIST(char) schedulers;
+    /* How many seconds to wait before the pods are deleted. */
     double cleanup_delay;
     struct request_config *requests;
+    /* `last_to_show` is how many of the slowest pods e2e_perf logs. */
     size_t request_count, last_to_show;
-    /* Of node_fairness, which makes its one request from the cluster: */
+    /* Only node_fairness has these. It computes its one request from the cluster's free
+     * resources. */
     int64_t pods_per_node, percentage;
     const char *resource;
 };
 
-/* All zeros is empty. */
+/* Initialize a configuration with zeros. */
 struct perf_config {
     const char *kubeconfig, *namespace, *queue, *output_root, *node_selector;
-    double longest_wait;
-    /* Parts of the pod, with their keys as the API spells them; each may be NULL. */
+    double max_wait_seconds;
+    /* Parts of the pod template, with their keys as the API spells them. Each may be NULL. */
     const struct doc *annotations, *container, *tolerations, *pod_node_selector;
     bool has_host_network;
     VEC(struct perf_case) cases;
     struct arena arena;
 };
 
+/* Returns whether the document is such a configuration. */
 bool perf_config_is_in(const struct doc *object);
 void perf_config_read(struct reader *r, const struct doc *object, struct perf_config *out);
-void perf_config_free(struct perf_config *plan);
+void perf_config_free(struct perf_config *config);
 
-/* Whether it can be a scheduler's or a namespace's, and so a part of a path. */
+/* Returns whether the name is valid for a scheduler or a namespace, and therefore safe in a
+ * path. */
 bool perf_name_is_valid(const char *name);
 
 #endif

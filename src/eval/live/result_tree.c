@@ -1,46 +1,47 @@
+/* Formats the result tree and the boxed tables, both as plain text and as HTML. */
 #include "eval/live/result_tree.h"
 
 #include "base/output/folder.h"
 #include "base/output/markup.h"
 
-void tree_add(struct tree *tree, int depth, const char *name, const char *description)
+void result_tree_add(struct result_tree *tree, int depth, const char *name, const char *description)
 {
-    must_push(&tree->branches,
-              (struct branch){depth, arena_format(&tree->arena, "%s", name),
-                              arena_format(&tree->arena, "%s", description ? description : "")});
+    must_push(&tree->entries, (struct result_entry){depth, arena_format(&tree->arena, "%s", name),
+                                                    arena_format(&tree->arena, "%s",
+                                                                 description ? description : "")});
 }
 
-void tree_fail(struct tree *tree, int depth, const char *name, const char *why)
+void result_tree_fail(struct result_tree *tree, int depth, const char *name, const char *why)
 {
-    tree_add(tree, depth, name, why);
-    for (size_t i = tree->branches.count; i-- && depth >= 0;) {
-        tree->branches.at[i].failed |= tree->branches.at[i].depth == depth;
-        depth -= tree->branches.at[i].depth == depth;
+    result_tree_add(tree, depth, name, why);
+    for (size_t i = tree->entries.count; i-- && depth >= 0;) {
+        tree->entries.at[i].failed |= tree->entries.at[i].depth == depth;
+        depth -= tree->entries.at[i].depth == depth;
     }
 }
 
-void tree_add_text(struct tree *tree, int depth, const char *name, const char *file,
-                   const struct text *content)
+void result_tree_add_text(struct result_tree *tree, int depth, const char *name, const char *file,
+                          const struct text *content)
 {
-    if (folder_save(tree->report->folder, file, content, &tree->trouble) == STOW_OK)
-        tree_add(tree, depth, name,
-                 arena_format(&tree->arena, "%s/%s", tree->report->folder, file));
+    if (folder_save(tree->report->folder, file, content, &tree->error) == STOW_OK)
+        result_tree_add(tree, depth, name,
+                        arena_format(&tree->arena, "%s/%s", tree->report->folder, file));
     else
-        tree_fail(tree, depth, name, tree->trouble.message);
+        result_tree_fail(tree, depth, name, tree->error.message);
 }
 
-void tree_add_chart(struct tree *tree, int depth, const char *name, const char *file,
-                    const struct chart *chart)
+void result_tree_add_chart(struct result_tree *tree, int depth, const char *name, const char *file,
+                           const struct chart *chart)
 {
     struct text svg = {0};
     chart_lines(&svg, chart);
     markup_element(&tree->report->markup, "h2", file);
     text_add(&tree->report->markup, "%s", svg.at);
-    tree_add_text(tree, depth, name, file, &svg);
+    result_tree_add_text(tree, depth, name, file, &svg);
     vec_free(&svg);
 }
 
-/* With its control characters spelled out. */
+/* Appends text with its control characters escaped. */
 static void add_plain(struct text *out, const char *text)
 {
     struct text spelled = {0};
@@ -51,7 +52,7 @@ static void add_plain(struct text *out, const char *text)
     free(spelled.at);
 }
 
-void tree_show(struct tree *tree, const char *text)
+void result_tree_print(struct result_tree *tree, const char *text)
 {
     struct text line = {0};
     text_add(&tree->report->markup, "<pre>");
@@ -68,19 +69,19 @@ void tree_show(struct tree *tree, const char *text)
     vec_free(&line);
 }
 
-void tree_finish(struct tree *tree)
+void result_tree_finish(struct result_tree *tree)
 {
     struct text text = {0};
-    EACH_IN (i, &tree->branches) {
-        const struct branch *b = &tree->branches.at[i];
+    EACH_IN (i, &tree->entries) {
+        const struct result_entry *b = &tree->entries.at[i];
         text_add(&text, "%*s%s%s [%s]%s", 4 * b->depth, "", b->depth ? "" : "Scenario: ", b->name,
                  b->failed ? "FAILED" : "SUCCEEDED", *b->description ? " (" : "");
         add_plain(&text, b->description);
         text_add(&text, "%s\n", *b->description ? ")" : "");
     }
-    tree_show(tree, text_view(&text));
+    result_tree_print(tree, text_view(&text));
     vec_free(&text);
-    vec_free(&tree->branches);
+    vec_free(&tree->entries);
     arena_free(&tree->arena);
 }
 

@@ -1,4 +1,5 @@
-/* What a race reports, in the forms of perf-tools: its tree of results, boxed tables, and files. */
+/* The report of a live benchmark, in the format of perf-tools: an indented tree of steps that
+ * succeeded or failed, boxed tables, and files. */
 #ifndef EVAL_LIVE_RESULT_TREE_H
 #define EVAL_LIVE_RESULT_TREE_H
 
@@ -6,34 +7,35 @@
 #include "base/output/table.h"
 #include "eval/live/live_bench.h"
 
-struct tree {
+struct result_tree {
     struct live_bench_report *report;
-    VEC(struct branch) branches;
+    VEC(struct result_entry) entries;
     struct arena arena;
-    stow_error trouble; /* of the first file that could not be written */
+    stow_error error; /* set if a file could not be written */
 };
 
-struct branch {
-    int depth; /* a scenario is at 0 */
+struct result_entry {
+    int depth; /* 0 for a scenario, 1 for a case, and so on */
     const char *name, *description;
     bool failed;
 };
 
-/* Both are copied, and `description` may be NULL. */
-void tree_add(struct tree *tree, int depth, const char *name, const char *description);
-/* It fails those above it too. */
-void tree_fail(struct tree *tree, int depth, const char *name, const char *why);
-/* Each writes a file, and adds a branch that gives its path. */
-void tree_add_text(struct tree *tree, int depth, const char *name, const char *file,
-                   const struct text *content);
-void tree_add_chart(struct tree *tree, int depth, const char *name, const char *file,
-                    const struct chart *chart);
-/* Puts some text in the report, ahead of the tree. */
-void tree_show(struct tree *tree, const char *text);
-/* Adds the tree to the report, and frees it. */
-void tree_finish(struct tree *tree);
+/* Adds a step that succeeded. The strings are copied, and `description` may be NULL. */
+void result_tree_add(struct result_tree *tree, int depth, const char *name,
+                     const char *description);
+/* Adds a step that failed, and marks its ancestors as failed too. */
+void result_tree_fail(struct result_tree *tree, int depth, const char *name, const char *why);
+/* Each writes a file, and adds a step that gives the file's path. */
+void result_tree_add_text(struct result_tree *tree, int depth, const char *name, const char *file,
+                          const struct text *content);
+void result_tree_add_chart(struct result_tree *tree, int depth, const char *name, const char *file,
+                           const struct chart *chart);
+/* Adds text to the report, ahead of the tree. */
+void result_tree_print(struct result_tree *tree, const char *text);
+/* Adds the tree to the report, and frees the tree. */
+void result_tree_finish(struct result_tree *tree);
 
-/* Adds it to `out` under its title, and frees it. */
+/* Appends the title and the table, with borders, to `out`, and frees the table. */
 void box_table(struct text *out, const char *title, struct text_table table);
 
 #endif

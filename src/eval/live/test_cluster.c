@@ -1,3 +1,5 @@
+/* Implements blocking calls to the API server on top of the asynchronous client, with retries and
+ * paging. */
 #include "eval/live/test_cluster.h"
 
 #include "base/output/terminal.h"
@@ -7,9 +9,9 @@
 #include <sys/random.h>
 
 enum {
-    WIDTH = 32, /* requests in flight */
+    MAX_IN_FLIGHT = 32,
     REQUEST_SECONDS = 70,
-    MOST_TRIES = 8,
+    MAX_TRIES = 8,
 };
 
 static volatile sig_atomic_t was_interrupted;
@@ -20,17 +22,17 @@ static void on_signal(int number)
     was_interrupted = true;
 }
 
-stow_status venue_open(struct venue *venue, stow_error *err)
+stow_status test_cluster_open(struct test_cluster *cluster, stow_error *err)
 {
-    const struct live_bench_options *options = venue->options;
+    const struct live_bench_options *options = cluster->options;
     uint32_t id;
     must_hold(getrandom(&id, sizeof id, 0) == sizeof id);
-    (void)snprintf(venue->run, sizeof venue->run, "r%07x", id >> 4);
-    TRY(client_open(&venue->client,
-                    options->kubeconfig ? options->kubeconfig : venue->plan->kubeconfig,
+    (void)snprintf(cluster->bench_id, sizeof cluster->bench_id, "r%07x", id >> 4);
+    TRY(client_open(&cluster->client,
+                    options->kubeconfig ? options->kubeconfig : cluster->config->kubeconfig,
                     options->context, err));
-    channel_open(&venue->calls, &venue->client, WIDTH);
-    channel_open(&venue->watch, &venue->client, 1);
+    channel_open(&cluster->calls, &cluster->client, MAX_IN_FLIGHT);
+    channel_open(&cluster->watch, &cluster->client, 1);
     const int signals[] = {SIGINT, SIGTERM, SIGHUP};
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         sigaction(signals[i],
@@ -40,28 +42,28 @@ stow_status venue_open(struct venue *venue, stow_error *err)
     return STOW_OK;
 }
 
-void venue_close(struct venue *venue)
+void test_cluster_close(struct test_cluster *cluster)
 {
-    if (venue->calls.client) {
-        channel_close(&venue->calls);
-        channel_close(&venue->watch);
+    if (cluster->calls.client) {
+        channel_close(&cluster->calls);
+        channel_close(&cluster->watch);
     }
-    client_close(&venue->client);
+    client_close(&cluster->client);
 }
 
-bool venue_fail(struct venue *venue, const char *format, ...)
+bool test_cluster_fail(struct test_cluster *cluster, const char *format, ...)
 {
     struct text text = {0};
     va_list args;
     va_start(args, format);
     text_add_list(&text, format, args);
     va_end(args);
-    error_set(&venue->trouble, STOW_EINVAL, "%s", text_view(&text));
+    error_set(&cluster->error, STOW_EINVAL, "%s", text_view(&text));
     vec_free(&text);
     return false;
 }
 
-void venue_say(const char *format, ...)
+void log_progress(const char *format, ...)
 {
     struct text text = {0};
     va_list args;
@@ -74,108 +76,108 @@ void venue_say(const char *format, ...)
     vec_free(&text);
 }
 
-bool venue_is_interrupted(void)
+bool test_cluster_is_interrupted(void)
 {
     return was_interrupted;
 }
 
-static void wait_once(struct venue *venue)
+static void wait_once(struct test_cluster *cluster)
 {
-    loop_wake_by(venue->client.loop, loop_clock() + 0.2);
-    loop_wait(venue->client.loop);
-    credentials_step(&venue->client.credentials);
-    channel_step(&venue->watch);
-    channel_step(&venue->calls);
+    loop_wake_by(cluster->client.loop, loop_clock() + 0.2);
+    loop_wait(cluster->client.loop);
+    credentials_step(&cluster->client.credentials);
+    channel_step(&cluster->watch);
+    channel_step(&cluster->calls);
 }
 
-static bool may_go_on(struct venue *venue)
+static bool check_interrupt(struct test_cluster *cluster)
 {
-    return !was_interrupted || venue->is_sweeping || venue_fail(venue, "interrupted");
+    return !was_interrupted || cluster->is_cleaning_up || test_cluster_fail(cluster, "interrupted");
 }
 
-bool venue_turn(struct venue *venue)
+bool test_cluster_poll(struct test_cluster *cluster)
 {
-    wait_once(venue);
-    return may_go_on(venue);
+    wait_once(cluster);
+    return check_interrupt(cluster);
 }
 
-bool venue_pause(struct venue *venue, double seconds)
+bool test_cluster_wait(struct test_cluster *cluster, double seconds)
 {
     for (double end = loop_clock() + seconds; loop_clock() < end;) {
-        loop_wake_by(venue->client.loop, end);
-        if (!venue_turn(venue))
+        loop_wake_by(cluster->client.loop, end);
+        if (!test_cluster_poll(cluster))
             return false;
     }
     return true;
 }
 
-struct sending {
-    struct venue *venue;
-    struct errand errand;
-    struct text *answer; /* optional: gets the last reply's body */
-    VEC(struct parcel *) again;
+struct batch_progress {
+    struct test_cluster *cluster;
+    struct request_batch batch;
+    struct text *answer; /* if not NULL, receives the body of the reply */
+    VEC(struct batch_item *) retries;
     bool failed;
 };
 
-struct parcel {
-    struct sending *sending;
+struct batch_item {
+    struct batch_progress *progress;
     size_t index;
     unsigned tries;
 };
 
 static void on_reply(void *context, const struct reply *reply)
 {
-    struct parcel *parcel = context;
-    struct sending *s = parcel->sending;
-    /* Our names are unique, so what exists already is what an earlier try made. */
-    bool is_done = reply_is_ok(reply) || (reply->status == 409 && parcel->tries > 1) ||
-                   (reply->status == 404 && text_is(s->errand.method, "PATCH"));
-    bool may_pass = (reply->was_sent || s->venue->heats) && reply->status != 401 &&
-                    (reply->retry_after > 0 || reply->error);
+    struct batch_item *item = context;
+    struct batch_progress *s = item->progress;
+    /* Our names are unique, so an object that exists already was created by an earlier try. */
+    bool is_done = reply_is_ok(reply) || (reply->status == 409 && item->tries > 1) ||
+                   (reply->status == 404 && text_is(s->batch.method, "PATCH"));
+    bool may_retry = (reply->was_sent || s->cluster->run_count) && reply->status != 401 &&
+                     (reply->retry_after > 0 || reply->error);
     if (is_done && s->answer)
         text_append(s->answer, reply->body, reply->length);
-    if (!is_done && may_pass && parcel->tries < MOST_TRIES)
-        must_push(&s->again, parcel);
+    if (!is_done && may_retry && item->tries < MAX_TRIES)
+        must_push(&s->retries, item);
     else if (!is_done && !s->failed)
-        s->failed =
-            !venue_fail(s->venue, "cannot %s: %s", s->errand.what, reply_describe(reply).text);
+        s->failed = !test_cluster_fail(s->cluster, "cannot %s: %s", s->batch.what,
+                                       reply_describe(reply).text);
 }
 
-static bool send_all(struct sending *s)
+static bool send_all(struct batch_progress *s)
 {
-    struct channel *calls = &s->venue->calls;
-    struct parcel *parcels = must_array(s->errand.count, struct parcel);
+    struct channel *calls = &s->cluster->calls;
+    struct batch_item *items = must_array(s->batch.count, struct batch_item);
     struct text path = {0}, body = {0};
     for (size_t next = 0;
-         calls->in_flight || (!s->failed && (next < s->errand.count || s->again.count));) {
-        s->failed = s->failed || !may_go_on(s->venue);
-        while (!s->failed && (next < s->errand.count || s->again.count) &&
+         calls->in_flight || (!s->failed && (next < s->batch.count || s->retries.count));) {
+        s->failed = s->failed || !check_interrupt(s->cluster);
+        while (!s->failed && (next < s->batch.count || s->retries.count) &&
                channel_has_free_slot(calls)) {
-            struct parcel *parcel =
-                s->again.count ? s->again.at[--s->again.count] : &parcels[next++];
-            *parcel = (struct parcel){s, (size_t)(parcel - parcels), parcel->tries + 1};
+            struct batch_item *item =
+                s->retries.count ? s->retries.at[--s->retries.count] : &items[next++];
+            *item = (struct batch_item){s, (size_t)(item - items), item->tries + 1};
             path.count = body.count = 0;
-            s->errand.write(s->errand.context, parcel->index, &path, &body);
+            s->batch.write(s->batch.context, item->index, &path, &body);
             channel_send(calls,
-                         &(struct request){s->errand.method, path.at, body.count ? &body : NULL,
-                                           text_is(s->errand.method, "PATCH") ? BODY_STRATEGIC_PATCH
-                                                                              : BODY_JSON,
-                                           REQUEST_SECONDS, .on_reply = on_reply, parcel});
+                         &(struct request){s->batch.method, path.at, body.count ? &body : NULL,
+                                           text_is(s->batch.method, "PATCH") ? BODY_STRATEGIC_PATCH
+                                                                             : BODY_JSON,
+                                           REQUEST_SECONDS, .on_reply = on_reply, item});
         }
-        wait_once(s->venue);
-        if (s->again.count)
-            (void)venue_pause(s->venue, backoff(s->again.at[0]->tries, 4));
+        wait_once(s->cluster);
+        if (s->retries.count)
+            (void)test_cluster_wait(s->cluster, backoff(s->retries.at[0]->tries, 4));
     }
-    free(parcels);
-    vec_free(&s->again);
+    free(items);
+    vec_free(&s->retries);
     vec_free(&path);
     vec_free(&body);
     return !s->failed;
 }
 
-bool venue_send(struct venue *venue, struct errand errand)
+bool test_cluster_send(struct test_cluster *cluster, struct request_batch batch)
 {
-    return send_all(&(struct sending){venue, errand});
+    return send_all(&(struct batch_progress){cluster, batch});
 }
 
 static void write_one(void *context, size_t index, struct text *path, struct text *body)
@@ -187,15 +189,16 @@ static void write_one(void *context, size_t index, struct text *path, struct tex
         text_append(body, one->body->at, one->body->count);
 }
 
-bool venue_call(struct venue *venue, const char *method, const char *path, const struct text *body,
-                const char *what)
+bool test_cluster_call(struct test_cluster *cluster, const char *method, const char *path,
+                       const struct text *body, const char *what)
 {
-    return venue_send(
-        venue, (struct errand){method, what, 1, write_one, &(struct request){.path = path, body}});
+    return test_cluster_send(
+        cluster,
+        (struct request_batch){method, what, 1, write_one, &(struct request){.path = path, body}});
 }
 
 struct pages {
-    struct listing *listing;
+    struct list_request *listing;
     struct text next;
     bool has_page;
 };
@@ -204,7 +207,7 @@ static stow_status on_item(void *context, const char *file, const struct doc *ob
                            const struct doc *list)
 {
     (void)file;
-    struct listing *listing = ((struct pages *)context)->listing;
+    struct list_request *listing = ((struct pages *)context)->listing;
     listing->count += list != NULL;
     if (list && listing->take)
         listing->take(listing->context, object);
@@ -225,7 +228,7 @@ static stow_status on_page_end(void *context, const char *file, const struct doc
     return STOW_OK;
 }
 
-bool venue_list(struct venue *venue, struct listing *listing)
+bool test_cluster_list(struct test_cluster *cluster, struct list_request *listing)
 {
     static const struct doc_filter metadata[] = {DROP("managedFields"), {0}};
     static const struct doc_filter object[] = {ALL_BUT("metadata", metadata), {0}};
@@ -242,14 +245,15 @@ bool venue_list(struct venue *venue, struct listing *listing)
         text_add(&path, "&continue=");
         path_add_escaped(&path, text_view(&pages.next), pages.next.count);
         pages.next.count = pages.has_page = false;
-        ok = send_all(&(struct sending){
-            venue, {NULL, what.at, 1, write_one, &(struct request){.path = path.at}}, &page});
+        ok = send_all(&(struct batch_progress){
+            cluster, {NULL, what.at, 1, write_one, &(struct request){.path = path.at}}, &page});
         struct doc_sink sink = {on_item, on_page_end,
                                 .filter = &(struct doc_filter)ALL_BUT("", object), true,
                                 .context = &pages};
         if (ok &&
             (doc_read_text("", text_view(&page), page.count, &sink) != STOW_OK || !pages.has_page))
-            ok = venue_fail(venue, "cannot %s: the reply is not a Kubernetes list", what.at);
+            ok = test_cluster_fail(cluster, "cannot %s: the reply is not a Kubernetes list",
+                                   what.at);
     } while (ok && pages.next.count && (listing->take || !listing->count));
     vec_free(&path);
     vec_free(&page);
@@ -258,11 +262,11 @@ bool venue_list(struct venue *venue, struct listing *listing)
     return ok;
 }
 
-const char *venue_path(struct venue *venue, const char *plural)
+const char *test_cluster_path(struct test_cluster *cluster, const char *plural)
 {
     if (text_is(plural, "nodes"))
         return "/api/v1/nodes";
-    return arena_format(&venue->plan->arena, "%s/namespaces/%s/%s",
+    return arena_format(&cluster->config->arena, "%s/namespaces/%s/%s",
                         text_is(plural, "pods") ? "/api/v1" : "/apis/apps/v1",
-                        venue->plan->namespace, plural);
+                        cluster->config->namespace, plural);
 }

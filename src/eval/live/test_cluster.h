@@ -1,77 +1,68 @@
-/* The cluster that a race is on, and the calls between the race's files. */
+/* The connection to the cluster that a live benchmark runs on. Its calls block until they finish. A
+ * call that returns false has set `error`. */
 #ifndef EVAL_LIVE_TEST_CLUSTER_H
 #define EVAL_LIVE_TEST_CLUSTER_H
 
 #include "eval/live/live_bench.h"
 #include "kube/client/channel.h"
 
-/* On all that we create. Its value is the run's id. */
-#define RUN_LABEL "stowplan.io/bench"
+/* Every object that a benchmark creates has this label, with the benchmark's id as its value. */
+#define BENCH_LABEL "stowplan.io/bench"
 
-/* It must not move. */
-struct venue {
-    struct perf_config *plan;
+/* Do not copy or move this struct once it is open. */
+struct test_cluster {
+    struct perf_config *config;
     const struct live_bench_options *options;
     struct client client;
     struct channel calls, watch;
-    char run[16];
-    unsigned heats;
-    bool is_sweeping;   /* and deaf to a first Ctrl-C */
-    stow_error trouble; /* why the last call that returned false did */
+    /* A random id, which tells this benchmark's objects from those of any other. */
+    char bench_id[16];
+    /* How many runs have started. */
+    unsigned run_count;
+    bool is_cleaning_up; /* while this is set, the first Ctrl-C is ignored */
+    stow_error error;    /* why the last call failed */
 };
 
-/* test_cluster.c. It is to be closed even after an error. From then on, Ctrl-C only sets a flag. */
-stow_status venue_open(struct venue *venue, stow_error *err);
-void venue_close(struct venue *venue);
-/* Notes the trouble, and returns false. */
-bool venue_fail(struct venue *venue, const char *format, ...) PRINTF_LIKE(2, 3);
-bool venue_is_interrupted(void);
-/* Waits a fifth of a second at most. False after Ctrl-C. */
-bool venue_turn(struct venue *venue);
-bool venue_pause(struct venue *venue, double seconds);
-/* A line on standard error. */
-void venue_say(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Connects to the cluster. From then on, the first Ctrl-C only sets a flag. Call
+ * test_cluster_close() even after an error. */
+stow_status test_cluster_open(struct test_cluster *cluster, stow_error *err);
+void test_cluster_close(struct test_cluster *cluster);
+/* Sets `error`, and returns false. */
+bool test_cluster_fail(struct test_cluster *cluster, const char *format, ...) PRINTF_LIKE(2, 3);
+bool test_cluster_is_interrupted(void);
+/* Handles network events for at most 0.2 seconds. Returns false after Ctrl-C. */
+bool test_cluster_poll(struct test_cluster *cluster);
+/* Handles network events for the given time. Returns false after Ctrl-C. */
+bool test_cluster_wait(struct test_cluster *cluster, double seconds);
+/* Prints a line on standard error. */
+void log_progress(const char *format, ...) PRINTF_LIKE(1, 2);
 
-/* Requests of one method, several at a time. `write` gets an empty path and body. */
-struct errand {
-    const char *method, *what; /* the latter for errors: "create pods" */
+/* A number of requests with one method. `write` fills in the path and body of each, which start
+ * empty. */
+struct request_batch {
+    const char *method, *what; /* `what` is for error messages, such as "create pods" */
     size_t count;
     void (*write)(void *context, size_t index, struct text *path, struct text *body);
     void *context;
 };
-/* It has no request in flight when it returns. */
-bool venue_send(struct venue *venue, struct errand errand);
-bool venue_call(struct venue *venue, const char *method, const char *path, const struct text *body,
-                const char *what);
+/* Sends the requests, several at a time, with retries. None is in flight when it returns. */
+bool test_cluster_send(struct test_cluster *cluster, struct request_batch batch);
+/* Sends one request in the same way. */
+bool test_cluster_call(struct test_cluster *cluster, const char *method, const char *path,
+                       const struct text *body, const char *what);
 
-struct listing {
+struct list_request {
     const char *path;
-    const char *selector;                                /* of labels; optional */
-    void (*take)(void *context, const struct doc *item); /* with none, it gets only one page */
+    const char *selector; /* a label selector, or NULL */
+    /* Called for each item. If this is NULL, the list stops at the first page with an item. */
+    void (*take)(void *context, const struct doc *item);
     void *context;
-    size_t count;     /* written */
-    char version[32]; /* written */
+    size_t count;     /* output: the number of items */
+    char version[32]; /* output: the list's resourceVersion */
 };
-bool venue_list(struct venue *venue, struct listing *listing);
-/* In the plan's namespace, as "pods" or "deployments"; or "nodes". Lent from the plan. */
-const char *venue_path(struct venue *venue, const char *plural);
-
-/* objects.c */
-struct entrant {
-    const struct perf_case *of;
-    const char *scheduler;
-    const struct request_config *requests;
-    size_t request_count;
-};
-/* Asks whether the server would take them, and creates nothing. */
-bool objects_try(struct venue *venue, const struct entrant *entrant);
-bool objects_create_deployments(struct venue *venue, const struct entrant *entrant);
-bool objects_create_nodes(struct venue *venue);
-/* The selector of the nodes that count, or NULL. */
-const char *objects_node_selector(struct venue *venue);
-
-/* cleanup.c. Each returns once none is left. With no `run`, those of every run. */
-bool sweep_pods(struct venue *venue, const char *run, bool has_kubelets);
-bool sweep_nodes(struct venue *venue, const char *run);
+bool test_cluster_list(struct test_cluster *cluster, struct list_request *listing);
+/* Returns the API path of "nodes", or of a resource such as "pods" in the configured namespace. The
+ * configuration owns the string. */
+const char *test_cluster_path(struct test_cluster *cluster, const char *plural);
 
 #endif

@@ -1,3 +1,5 @@
+/* Creates and removes the pods of a job, with the annotations and PodGroup that the batch scheduler
+ * expects. */
 #include "eval/replay/active_job.h"
 
 #include "base/output/json.h"
@@ -22,8 +24,9 @@ static const char *user_info(struct atoms *atoms, const char *user)
     return text_finish(&text, atoms);
 }
 
-/* Says of a job from a table what its pods would say to each scheduler. A gang has a PodGroup. */
-static void enrol(struct trace *trace, const struct trace_job *job, struct pod *pod)
+/* Gives the pod of a CSV or SWF job the annotations that the configured scheduler reads. A job of
+ * several tasks also gets a PodGroup. */
+static void add_queue_and_gang(struct trace *trace, const struct trace_job *job, struct pod *pod)
 {
     struct kube *kube = trace->kube;
     enum scheduler_type flavour = batch_state_of(kube)->config.scheduler;
@@ -51,53 +54,53 @@ static void enrol(struct trace *trace, const struct trace_job *job, struct pod *
     store_put(&kube->store, &group->object);
 }
 
-stow_status visit_begin(struct trace *trace, const struct trace_job *job, struct visit **out,
-                        stow_error *err)
+stow_status active_job_create(struct trace *trace, const struct trace_job *job,
+                              struct active_job **out, stow_error *err)
 {
     struct kube *kube = trace->kube;
-    struct visit *visit = *out =
-        must(calloc(1, sizeof *visit + job->count * sizeof *visit->members));
-    struct pod pod = run_pod(trace, job);
-    visit->job = job;
-    visit->waiting_since = job->submit;
+    struct active_job *active = *out =
+        must(calloc(1, sizeof *active + job->count * sizeof *active->pods));
+    struct pod pod = trace_job_pod(trace, job);
+    active->job = job;
+    active->waiting_since = job->submit;
     if (!job->pod)
-        enrol(trace, job, &pod);
+        add_queue_and_gang(trace, job, &pod);
     stow_status status = kube_translate_pod(kube, &pod, err);
     for (uint32_t i = 0; i < job->count; i++)
-        visit->members[i] = (struct visitor){pod, visit, NO_NODE};
+        active->pods[i] = (struct active_pod){pod, active, NO_NODE};
     TRY(status);
     struct task_def def = kube_task_def(kube, &pod);
     def.replaceable = true;
     for (uint32_t i = 0; i < job->count; i++) {
-        kube_add_task(kube, &visit->members[i].pod, &def);
-        must_succeed(pending_add(&kube->share, visit->members[i].pod.task, false));
+        kube_add_task(kube, &active->pods[i].pod, &def);
+        must_succeed(pending_add(&kube->share, active->pods[i].pod.task, false));
     }
     return STOW_OK;
 }
 
-void visit_leave(struct trace *trace, struct visit *visit, bool has_finished)
+void active_job_remove(struct trace *trace, struct active_job *active, bool has_finished)
 {
     struct kube *kube = trace->kube;
-    struct pod *first = &visit->members[0].pod;
+    struct pod *first = &active->pods[0].pod;
     struct role *role = first->enrolment.role;
     if (has_finished)
         must_succeed(sjf_note_end(&kube->share, first->task));
-    for (uint32_t i = 0; i < visit->job->count; i++)
-        kube_remove_pod(kube, &visit->members[i].pod);
+    for (uint32_t i = 0; i < active->job->count; i++)
+        kube_remove_pod(kube, &active->pods[i].pod);
     struct batch_job *job = role ? batch_job_of(role->job) : NULL;
-    if (visit->job->count > 1)
+    if (active->job->count > 1)
         store_remove(&kube->store, KIND_VOLCANO_GROUP, first->object.key);
     if (job && job_is_empty(job->job) && !batch_job_pod_group(batch_state_of(kube), job)) {
         jobs_drop(batch_state_of(kube), job);
-    } else if (job) { /* its gang has one member less to wait for */
+    } else if (job) { /* The gang has one member fewer to wait for. */
         first->finished = has_finished;
         batch_hooks_count_finished(kube, first, 1);
     }
-    heap_remove(&visit->ending);
-    free(visit);
+    heap_remove(&active->ending);
+    free(active);
 }
 
-void visits_forget(struct trace *trace)
+void active_jobs_clear(struct trace *trace)
 {
     struct batch_state *b = batch_state_of(trace->kube);
     VEC(struct batch_job *) jobs = {0};
@@ -112,9 +115,9 @@ void visits_forget(struct trace *trace)
     batch_state_drop_unused_queues(b);
 }
 
-struct visitor *visitor_of(const struct trace *trace, task_id task)
+struct active_pod *active_pod_of(const struct trace *trace, task_id task)
 {
     return task_at(trace->kube->cluster, task)->group
-               ? (struct visitor *)kube_pod_of_task(trace->kube, task)
+               ? (struct active_pod *)kube_pod_of_task(trace->kube, task)
                : NULL;
 }

@@ -1,35 +1,38 @@
-/* A job's stay in the cluster, from its arrival to its end: its pods, and its place among queues
- * and gangs. The scheduler sees nothing of it but those pods. */
+/* A job from its arrival to its end, in virtual time: its pods, its queue and its gang. The
+ * scheduler sees only the pods. */
 #ifndef EVAL_REPLAY_ACTIVE_JOB_H
 #define EVAL_REPLAY_ACTIVE_JOB_H
 
 #include "eval/replay/run.h"
 
-struct visitor {
+/* The pod is the first member, so that a task's pod can be cast to this struct. */
+struct active_pod {
     struct pod pod;
-    struct visit *visit;
-    node_id node; /* as of the last moment that was settled */
+    struct active_job *active;
+    node_id node; /* as of the last time that the scheduler ran */
 };
 
-struct visit {
+struct active_job {
     const struct trace_job *job;
     struct queue_result *queue;
-    struct heap_entry ending; /* in a heap while all its pods run */
+    struct heap_entry ending; /* in the heap of end times while all the pods run */
     int64_t waiting_since, waited;
+    /* How many of the pods have a node. */
     uint32_t bound;
     bool has_started;
-    struct visitor members[];
+    struct active_pod pods[];
 };
 
-/* Its pods wait in line. After an error too, it must leave. */
-stow_status visit_begin(struct trace *trace, const struct trace_job *job, struct visit **out,
-                        stow_error *err);
-/* Removes its pods, and frees it. */
-void visit_leave(struct trace *trace, struct visit *visit, bool has_finished);
-/* Drops all that the visits have left of queues and gangs. */
-void visits_forget(struct trace *trace);
+/* Creates a job's pods, and adds them to the pending queue. Call active_job_remove() even after an
+ * error. */
+stow_status active_job_create(struct trace *trace, const struct trace_job *job,
+                              struct active_job **out, stow_error *err);
+/* Removes the job's pods, and frees the job. */
+void active_job_remove(struct trace *trace, struct active_job *active, bool has_finished);
+/* Removes the gangs and queues that the jobs left behind. */
+void active_jobs_clear(struct trace *trace);
 
-/* NULL for a stand-in. */
-struct visitor *visitor_of(const struct trace *trace, task_id task);
+/* Returns the pod of a task, or NULL if the task is a placeholder. */
+struct active_pod *active_pod_of(const struct trace *trace, task_id task);
 
 #endif

@@ -1,4 +1,5 @@
-/* The least CPU and GPU left over, each as a part of the most that any node has. */
+/* The score plugin of the policy best-fit. It prefers the node with the least CPU and GPU left
+ * over, each as a fraction of the most that any node has. */
 #include "eval/replay/policy.h"
 #include "sched/plugins/devices.h"
 #include "sched/plugins/plugins.h"

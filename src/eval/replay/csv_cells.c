@@ -1,3 +1,5 @@
+/* Parses the numbers, times and durations in CSV cells, in the forms that spreadsheets and Slurm
+ * write. */
 #include "eval/replay/csv_cells.h"
 
 #include "base/util/timestamp.h"
@@ -14,7 +16,8 @@ enum {
     DAY_COUNT_OF_2100 = 73051,
 };
 
-/* The later names are those of Alibaba's files, and of Slurm's sacct. */
+/* The headings of each column. The first is ours, and the others come from Alibaba's traces and
+ * Slurm's sacct. */
 static const char *const names[NO_COLUMN] = {
     [COLUMN_NAME] = "name sn jobid",
     [COLUMN_CPU] = "cpu cpus ncpus",
@@ -35,7 +38,7 @@ static const char *const names[NO_COLUMN] = {
     [COLUMN_PRIORITY] = "priority",
 };
 
-enum column column_named(const char *name, size_t length)
+enum csv_column column_named(const char *name, size_t length)
 {
     char plain[32] = "";
     for (; length && strchr(" \t\"", *name); length--)
@@ -44,24 +47,24 @@ enum column column_named(const char *name, size_t length)
         length--;
     for (size_t i = 0; i < length && length < sizeof plain; i++)
         plain[i] = (char)(strchr(" -", name[i]) ? '_' : tolower((unsigned char)name[i]));
-    enum column column = 0;
+    enum csv_column column = 0;
     while (column < NO_COLUMN && !(*plain && text_is_one_of(plain, names[column])))
         column++;
     return column;
 }
 
-const char *cell_view(const struct cells *c, enum column column)
+const char *cell_view(const struct cell_reader *c, enum csv_column column)
 {
-    const char *text = c->places[column] ? c->row->cells[c->places[column] - 1] : "";
+    const char *text = c->positions[column] ? c->row->cells[c->positions[column] - 1] : "";
     return *text ? text : NULL;
 }
 
-const char *cell_atom(const struct cells *c, enum column column)
+const char *cell_atom(const struct cell_reader *c, enum csv_column column)
 {
     return cell_view(c, column) ? atom_text(c->atoms, cell_view(c, column)) : NULL;
 }
 
-void cell_fail(struct cells *c, enum column column, const char *problem)
+void cell_fail(struct cell_reader *c, enum csv_column column, const char *problem)
 {
     const char *text = cell_view(c, column) ? cell_view(c, column) : "";
     if (!c->fault)
@@ -73,9 +76,10 @@ struct number_text {
     char text[64];
 };
 
-/* With a point for a decimal comma. A mark before three digits may as well group thousands, unless
- * it is a point in a file whose separator shows that commas are not decimal. */
-static struct number_text plain_number(struct cells *c, enum column column)
+/* Returns the cell's text with a decimal comma replaced by a point. A mark before exactly three
+ * digits could also group thousands, which is an error. The exception is a point in a file that is
+ * not separated by semicolons. */
+static struct number_text plain_number(struct cell_reader *c, enum csv_column column)
 {
     struct number_text out = {""};
     const char *text = cell_view(c, column);
@@ -93,7 +97,7 @@ static struct number_text plain_number(struct cells *c, enum column column)
     return out;
 }
 
-millis cell_amount(struct cells *c, enum column column, bool has_units)
+millis cell_amount(struct cell_reader *c, enum csv_column column, bool has_units)
 {
     millis value = 0;
     if (!cell_view(c, column))
@@ -108,8 +112,8 @@ millis cell_amount(struct cells *c, enum column column, bool has_units)
     return c->fault ? 0 : value;
 }
 
-/* NAN if it is none. */
-static double real_of(struct cells *c, enum column column)
+/* Returns the cell's number, or NAN if it is not a number. */
+static double real_of(struct cell_reader *c, enum csv_column column)
 {
     struct number_text number = plain_number(c, column);
     char *end;
@@ -118,7 +122,7 @@ static double real_of(struct cells *c, enum column column)
                                                                                            : NAN;
 }
 
-int64_t cell_integer(struct cells *c, enum column column, int64_t fallback, int64_t least,
+int64_t cell_integer(struct cell_reader *c, enum csv_column column, int64_t fallback, int64_t least,
                      int64_t most)
 {
     double value = cell_view(c, column) ? real_of(c, column) : (double)fallback;
@@ -130,7 +134,8 @@ int64_t cell_integer(struct cells *c, enum column column, int64_t fallback, int6
     return fallback;
 }
 
-static int64_t as_seconds(struct cells *c, enum column column, double seconds, const char *forms)
+static int64_t as_seconds(struct cell_reader *c, enum csv_column column, double seconds,
+                          const char *forms)
 {
     if (isnan(seconds))
         cell_fail(c, column, forms);
@@ -139,8 +144,7 @@ static int64_t as_seconds(struct cells *c, enum column column, double seconds, c
     return c->fault ? 0 : llround(column == COLUMN_LIMIT ? ceil(seconds) : seconds);
 }
 
-/* One with no zone is in UTC. */
-int64_t cell_time(struct cells *c, enum column column)
+int64_t cell_time(struct cell_reader *c, enum csv_column column)
 {
     const char *text = cell_view(c, column);
     if (!text || text_is_one_of(text, "Unknown None"))
@@ -160,8 +164,8 @@ int64_t cell_time(struct cells *c, enum column column)
     return as_seconds(c, column, seconds, "is not seconds, or a time like 2026-01-31 12:00:00");
 }
 
-/* [days-]hours:minutes:seconds. NAN if it is not. */
-static double clock_face(const char *text)
+/* Returns the seconds in "[days-]hours:minutes:seconds", or NAN if the text has another form. */
+static double parse_clock_duration(const char *text)
 {
     double seconds = 0;
     for (const char *marks = strchr(text, '-') ? "-::" : "::";; marks++) {
@@ -176,13 +180,13 @@ static double clock_face(const char *text)
     }
 }
 
-int64_t cell_duration(struct cells *c, enum column column)
+int64_t cell_duration(struct cell_reader *c, enum csv_column column)
 {
     const char *text = cell_view(c, column);
     if (!text || (column == COLUMN_LIMIT && text_is_one_of(text, "UNLIMITED Partition_Limit")))
         return -1;
     double seconds = real_of(c, column);
     if (isnan(seconds) && !duration_parse(text, &seconds))
-        seconds = clock_face(text);
+        seconds = parse_clock_duration(text);
     return as_seconds(c, column, seconds, "is not seconds, or a duration like 1h30m or 01:30:00");
 }

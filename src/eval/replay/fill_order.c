@@ -1,3 +1,5 @@
+/* Draws the order of a fill from a seed, or reads it from a file of two lines: the nodes' ranks,
+ * and the arrivals. */
 #include "eval/replay/fill_order.h"
 
 #include "base/core/mix.h"
@@ -6,15 +8,15 @@
 #include <math.h>
 #include <stdio.h>
 
-static size_t draw(struct dice *dice, size_t count)
+static size_t draw(struct random_state *random, size_t count)
 {
-    return (size_t)(mix_as_fraction(mix(dice->seed, dice->throws++)) * (double)count);
+    return (size_t)(mix_as_fraction(mix(random->seed, random->draws++)) * (double)count);
 }
 
-static void shuffle(struct indexes *list, struct dice *dice)
+static void shuffle(struct index_list *list, struct random_state *random)
 {
     for (size_t left = list->count; left > 1; left--) {
-        size_t other = draw(dice, left), moved = list->at[other];
+        size_t other = draw(random, left), moved = list->at[other];
         list->at[other] = list->at[left - 1];
         list->at[left - 1] = moved;
     }
@@ -27,10 +29,10 @@ static int by_name(const void *left, const void *right)
     return a->name != b->name ? strcmp(a->name, b->name) : ORDER(a, b);
 }
 
-static struct indexes jobs_by_name(const struct trace *trace)
+static struct index_list jobs_by_name(const struct trace *trace)
 {
     VEC(const struct trace_job *) sorted = {0};
-    struct indexes out = {0};
+    struct index_list out = {0};
     EACH_IN (i, &trace->jobs)
         must_push(&sorted, &trace->jobs.at[i]);
     vec_sort(&sorted, by_name);
@@ -40,53 +42,57 @@ static struct indexes jobs_by_name(const struct trace *trace)
     return out;
 }
 
-stow_status order_draw_arrivals(const struct run *run, long percent, struct order *order)
+stow_status fill_order_draw_arrivals(const struct replay_run *run, long percent,
+                                     struct fill_order *order)
 {
-    struct dice *dice = &order->dice;
-    struct indexes *out = &order->arrivals;
+    struct random_state *random = &order->random;
+    struct index_list *out = &order->arrivals;
     const struct trace *trace = run->trace;
     double target = devices_total_milli(&run->devices) * (double)percent / 100, asked = 0;
     EACH_IN (i, &trace->jobs)
-        asked += run_milli_of(run, i);
+        asked += replay_job_gpu_milli(run, i);
     if (asked <= 0)
         return error_set(run->err, STOW_EINVAL,
                          "%s: no job asks for a GPU, which is what --fill fills", trace->name);
     if (target / asked * (double)trace->tasks > MAX_TRACE_TASKS)
         return error_set(run->err, STOW_ERANGE, "--fill %ld would take over %d tasks", percent,
                          MAX_TRACE_TASKS);
-    struct indexes all = jobs_by_name(trace);
+    struct index_list all = jobs_by_name(trace);
     EACH_IN (i, &all)
         must_push(out, all.at[i]);
-    shuffle(out, dice);
+    shuffle(out, random);
     for (bool is_short = asked < target; is_short;) {
-        size_t job = all.at[draw(dice, all.count)];
-        if ((is_short = asked + fmin(run_milli_of(run, job), DEVICE_MILLI) <= target))
+        size_t job = all.at[draw(random, all.count)];
+        if ((is_short = asked + fmin(replay_job_gpu_milli(run, job), DEVICE_MILLI) <= target))
             must_push(out, job);
-        asked += is_short ? run_milli_of(run, job) : 0;
+        asked += is_short ? replay_job_gpu_milli(run, job) : 0;
     }
     /* The job that crosses the target stays, so that the target is reached. */
-    while (out->count <= all.count && asked - run_milli_of(run, out->at[out->count - 1]) >= target)
-        asked -= run_milli_of(run, out->at[--out->count]);
+    while (out->count <= all.count &&
+           asked - replay_job_gpu_milli(run, out->at[out->count - 1]) >= target)
+        asked -= replay_job_gpu_milli(run, out->at[--out->count]);
     vec_free(&all);
     return STOW_OK;
 }
 
-static bool read_indexes(FILE *file, size_t below, struct indexes *out)
+/* Reads one line of numbers, each less than `below`. Returns false if the line is missing or
+ * invalid. */
+static bool read_indexes(FILE *file, size_t below, struct index_list *out)
 {
     char *line = NULL;
     size_t room = 0;
-    bool is_sound = getline(&line, &room, file) > 0;
-    for (char *at = line, *end; is_sound && *(at += strspn(at, " \t\r\n")); at = end) {
+    bool is_valid = getline(&line, &room, file) > 0;
+    for (char *at = line, *end; is_valid && *(at += strspn(at, " \t\r\n")); at = end) {
         unsigned long index = strtoul(at, &end, 10);
-        if ((is_sound = end > at && index < below && out->count < MAX_TRACE_TASKS))
+        if ((is_valid = end > at && index < below && out->count < MAX_TRACE_TASKS))
             must_push(out, index);
     }
     free(line);
-    return is_sound;
+    return is_valid;
 }
 
-static stow_status read_order(const struct run *run, const char *path, struct indexes *ranks,
-                              struct indexes *arrivals)
+static stow_status read_order(const struct replay_run *run, const char *path,
+                              struct index_list *ranks, struct index_list *arrivals)
 {
     const struct trace *trace = run->trace;
     FILE *file = fopen(path, "re");
@@ -114,13 +120,14 @@ static stow_status read_order(const struct run *run, const char *path, struct in
                            path, trace->jobs.count - 1);
 }
 
-stow_status order_begin(const struct run *run, struct fill_source source, struct order *out)
+stow_status fill_order_begin(const struct replay_run *run, struct fill_source source,
+                             struct fill_order *out)
 {
-    *out = (struct order){.dice = {mix(source.seed, 0)}};
+    *out = (struct fill_order){.random = {mix(source.seed, 0)}};
     if (source.path)
         return read_order(run, source.path, &out->ranks, &out->arrivals);
     for (size_t i = 0; i < run->trace->nodes.count; i++)
         must_push(&out->ranks, i);
-    shuffle(&out->ranks, &out->dice);
+    shuffle(&out->ranks, &out->random);
     return STOW_OK;
 }

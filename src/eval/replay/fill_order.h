@@ -1,24 +1,26 @@
-/* The order of one fill: each node's rank, and the jobs as they arrive. Both are by their rows. */
+/* The order of one fill: the rank of each node, which breaks ties, and the order in which jobs
+ * arrive. Both refer to nodes and jobs by their row in the trace. */
 #ifndef EVAL_REPLAY_FILL_ORDER_H
 #define EVAL_REPLAY_FILL_ORDER_H
 
 #include "eval/replay/run.h"
 
-/* All zeros is empty. */
-struct order {
-    struct indexes {
+struct fill_order {
+    struct index_list {
         size_t *at;
         size_t count, capacity;
     } ranks, arrivals;
-    struct dice {
-        uint64_t seed, throws;
-    } dice;
+    struct random_state {
+        uint64_t seed, draws;
+    } random;
 };
 
-/* From a file it reads both lists. From a seed it draws only the ranks. */
-stow_status order_begin(const struct run *run, struct fill_source source, struct order *out);
-/* After run_begin(). The jobs are shuffled, and drawn again or thinned out until they ask for so
- * much of the GPUs. */
-stow_status order_draw_arrivals(const struct run *run, long percent, struct order *order);
+/* Reads both lists from the source's file. If the source is a seed, it only draws the ranks. */
+stow_status fill_order_begin(const struct replay_run *run, struct fill_source source,
+                             struct fill_order *out);
+/* Draws the arrivals. It shuffles the jobs, and then repeats or drops some until they ask for
+ * `percent` of the GPUs. Call it after replay_run_begin(). */
+stow_status fill_order_draw_arrivals(const struct replay_run *run, long percent,
+                                     struct fill_order *order);
 
 #endif

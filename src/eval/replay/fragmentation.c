@@ -1,3 +1,4 @@
+/* Finds the typical workload, and computes a node's fragmentation for it. */
 #include "eval/replay/fragmentation.h"
 
 #include "base/util/must.h"
@@ -5,36 +6,36 @@
 
 #include <assert.h>
 
-static const double typical_part = 0.95;
+static const double typical_fraction = 0.95;
 
-struct kind_key {
+struct type_key {
     const void *constraint;
     int64_t cpu, milli;
 };
-ATOM_LAYOUT(struct kind_key, LINKS(constraint), NUMBERS(cpu, milli));
+ATOM_LAYOUT(struct type_key, LINKS(constraint), NUMBERS(cpu, milli));
 
-struct counted_kind {
-    struct typical_kind kind;
+struct counted_type {
+    struct task_type type;
     const struct spec *spec;
     size_t serial;
 };
 
 static int by_frequency(const void *left, const void *right)
 {
-    const struct counted_kind *a = left, *b = right;
-    return a->kind.count != b->kind.count         ? ORDER(b->kind.count, a->kind.count)
-           : a->kind.size.cpu != b->kind.size.cpu ? ORDER(b->kind.size.cpu, a->kind.size.cpu)
+    const struct counted_type *a = left, *b = right;
+    return a->type.count != b->type.count         ? ORDER(b->type.count, a->type.count)
+           : a->type.size.cpu != b->type.size.cpu ? ORDER(b->type.size.cpu, a->type.size.cpu)
                                                   : ORDER(a->serial, b->serial);
 }
 
 static int by_cpu(const void *left, const void *right)
 {
-    return ORDER(((const struct typical_kind *)left)->size.cpu,
-                 ((const struct typical_kind *)right)->size.cpu);
+    return ORDER(((const struct task_type *)left)->size.cpu,
+                 ((const struct task_type *)right)->size.cpu);
 }
 
-static const uint64_t *own_nodes(struct cluster *cluster, const struct spec *spec,
-                                 struct arena *arena)
+static const uint64_t *copy_feasible_nodes(struct cluster *cluster, const struct spec *spec,
+                                           struct arena *arena)
 {
     const uint64_t *nodes = spec_allowed_nodes(cluster, spec);
     must_hold(nodes);
@@ -42,47 +43,47 @@ static const uint64_t *own_nodes(struct cluster *cluster, const struct spec *spe
     return nodes == cluster->present ? NULL : memcpy(must(arena_take(arena, bytes)), nodes, bytes);
 }
 
-void typical_make(struct typical *out, struct cluster *cluster,
-                  const struct device_settings *settings, struct arena *arena)
+void typical_workload_make(struct typical_workload *out, struct cluster *cluster,
+                           const struct device_settings *settings, struct arena *arena)
 {
-    VEC(struct counted_kind) all = {0};
-    struct map places = {0};
+    VEC(struct counted_type) all = {0};
+    struct map positions = {0};
     double tasks = 0;
-    *out = (struct typical){devices_find(cluster, settings)};
+    *out = (struct typical_workload){devices_find(cluster, settings)};
     EACH (i, cluster->forecast) {
         const struct spec *spec = cluster->forecast[i]->spec;
         struct resource_vector size = size_of_spec(&out->devices, spec);
-        size_t row = must_row(&places,
-                              ATOM(&cluster->atoms, struct kind_key,
+        size_t row = must_row(&positions,
+                              ATOM(&cluster->atoms, struct type_key,
                                    spec_clause(spec, CLAUSE_NODE_MATCH), size.cpu, size.milli),
-                              &all, (struct counted_kind){{size}, spec, i});
-        all.at[row].kind.count += (double)cluster->forecast[i]->count;
+                              &all, (struct counted_type){{size}, spec, i});
+        all.at[row].type.count += (double)cluster->forecast[i]->count;
         tasks += (double)cluster->forecast[i]->count;
     }
     vec_sort(&all, by_frequency);
-    out->kinds = must(arena_array(arena, all.count + 1, sizeof *out->kinds));
-    for (size_t i = 0; i < all.count && out->tasks < typical_part * tasks; i++) {
-        out->tasks += all.at[i].kind.count;
-        if (!all.at[i].kind.size.milli)
+    out->types = must(arena_array(arena, all.count + 1, sizeof *out->types));
+    for (size_t i = 0; i < all.count && out->tasks < typical_fraction * tasks; i++) {
+        out->tasks += all.at[i].type.count;
+        if (!all.at[i].type.size.milli)
             continue;
-        all.at[i].kind.nodes = own_nodes(cluster, all.at[i].spec, arena);
-        out->kinds[out->count++] = all.at[i].kind;
+        all.at[i].type.nodes = copy_feasible_nodes(cluster, all.at[i].spec, arena);
+        out->types[out->count++] = all.at[i].type;
     }
-    qsort(out->kinds, out->count, sizeof *out->kinds, by_cpu);
+    qsort(out->types, out->count, sizeof *out->types, by_cpu);
     vec_free(&all);
-    map_free(&places);
+    map_free(&positions);
 }
 
-/* The sum is of whole numbers, so two rooms that are equally fragmented tie exactly. */
-double typical_fragments(const void *typical, node_id node, const struct free_resources *room)
+/* The sum has only whole terms, so two nodes that are equally fragmented tie exactly. */
+double node_fragmentation(const void *typical, node_id node, const struct free_resources *room)
 {
-    const struct typical *t = typical;
+    const struct typical_workload *t = typical;
     int64_t whole = room->whole_devices * DEVICE_MILLI, all = whole;
     for (size_t i = 0; i < room->partial_count; i++)
         all += room->milli_left[i];
     double unusable = t->tasks * (double)all;
-    for (const struct typical_kind *k = t->kinds;
-         all && k < t->kinds + t->count && k->size.cpu <= room->cpu; k++) {
+    for (const struct task_type *k = t->types;
+         all && k < t->types + t->count && k->size.cpu <= room->cpu; k++) {
         int64_t usable = whole >= k->size.milli ? whole : 0;
         for (size_t i = 0; size_is_fraction(k->size) && i < room->partial_count; i++)
             usable += room->milli_left[i] >= k->size.milli ? room->milli_left[i] : 0;

@@ -1,3 +1,4 @@
+/* Writes the results of a replay as JSON. */
 #include "base/output/json.h"
 
 #include "eval/replay/report.h"
@@ -9,22 +10,22 @@ static void write_rounded(json_writer *json, const char *key, double value)
     json_real(json, key, round(value * 1e4) / 1e4 + 0.0);
 }
 
-static void write_marks(json_writer *json, const char *key, const struct replay *replay,
-                        const struct replay_result *run, const struct figures *sums)
+static void write_by_percent(json_writer *json, const char *key, const struct replay *replay,
+                             const struct replay_result *run, const struct number_list *sums)
 {
     json_open_map(json, key);
-    for (long mark = 0; (mark = replay_next_mark(replay, mark));)
-        write_rounded(json, atom_format(replay->trace.kube->atoms, "%ld", mark),
-                      replay_mean(run, sums, mark));
+    for (long percent = 0; (percent = replay_next_percent(replay, percent));)
+        write_rounded(json, atom_format(replay->trace.kube->atoms, "%ld", percent),
+                      replay_mean(run, sums, percent));
     json_close_map(json);
 }
 
 static void write_fill(json_writer *json, const struct replay *replay,
                        const struct replay_result *run)
 {
-    write_marks(json, "gpu_allocated_percent", replay, run, &run->allocated);
-    write_marks(json, "gpu_fragmented_percent", replay, run, &run->fragmented);
-    write_marks(json, "multi_gpu_placed_percent", replay, run, &run->large_placed);
+    write_by_percent(json, "gpu_allocated_percent", replay, run, &run->allocated);
+    write_by_percent(json, "gpu_fragmented_percent", replay, run, &run->fragmented);
+    write_by_percent(json, "multi_gpu_placed_percent", replay, run, &run->multi_gpu_placed);
     json_open_list(json, "gpu_allocated_percent_by_seed");
     EACH_IN (i, &run->at_full)
         write_rounded(json, NULL, run->at_full.at[i]);

@@ -1,4 +1,4 @@
-/* Opens the files of a trace, and tells their formats. */
+/* Opens the files of a trace, and detects their formats. */
 #include "base/parse/csv_rows.h"
 #include "base/parse/source.h"
 #include "eval/replay/trace.h"
@@ -13,11 +13,13 @@ enum {
     CHUNK_BYTES = 1 << 16
 };
 
-static const char *after_mark(const struct text *text)
+/* Returns the text after its UTF-8 byte order mark, if it has one. */
+static const char *skip_bom(const struct text *text)
 {
     return text_view(text) + (text_begins(text_view(text), "\xef\xbb\xbf") ? 3 : 0);
 }
 
+/* Returns whether the file looks like JSON or YAML. */
 static bool holds_objects(const char *path, const char *text)
 {
     static const char *const starts[] = {"{",           "]",     "---",    "- ",
@@ -30,7 +32,9 @@ static bool holds_objects(const char *path, const char *text)
     return text_ends(path, ".json") || text_ends(path, ".yaml");
 }
 
-/* A file of objects that can be opened again is left after its first chunk, to be streamed. */
+/* Reads a file into `out`, and sets `*is_whole`. For a directory, or a regular file of Kubernetes
+ * objects, it stops early and clears `*is_whole`, so that the caller can stream the input
+ * instead. */
 static stow_status read_bytes(const char *path, const char *name, struct text *out, bool *is_whole,
                               stow_error *err)
 {
@@ -46,8 +50,8 @@ static stow_status read_bytes(const char *path, const char *name, struct text *o
          *is_whole && status == STOW_OK && (count = gzread(file, chunk, sizeof chunk)) > 0;) {
         bool is_first = !out->count;
         text_append(out, chunk, (size_t)count);
-        *is_whole = !is_first || is_input || !S_ISREG(info.st_mode) ||
-                    !holds_objects(path, after_mark(out));
+        *is_whole =
+            !is_first || is_input || !S_ISREG(info.st_mode) || !holds_objects(path, skip_bom(out));
         if (*is_whole && memchr(chunk, '\0', (size_t)count))
             status = error_set(err, STOW_EINVAL,
                                "%s: it is UTF-16, or is not text; save it as CSV in UTF-8", name);
@@ -57,30 +61,33 @@ static stow_status read_bytes(const char *path, const char *name, struct text *o
                                MAX_TRACE_MEBIBYTES);
     }
     if (status == STOW_OK && source_error(file))
-        status = error_set(err, STOW_EINVAL, "%s: cannot read on: %s", name, source_error(file));
+        status =
+            error_set(err, STOW_EINVAL, "%s: cannot read further: %s", name, source_error(file));
     gzclose(file);
     return status;
 }
 
 stow_status trace_read_text(struct trace *trace, const char *file, const struct text *bytes,
-                            bool of_nodes, stow_error *err)
+                            bool is_node_file, stow_error *err)
 {
-    const char *text = after_mark(bytes);
+    const char *text = skip_bom(bytes);
     if (holds_objects(file, text))
-        return read_objects(trace, file, bytes, !of_nodes, err);
-    return !of_nodes && swf_is_format_of(text) ? read_swf(trace, file, text, err)
-                                               : read_table(trace, file, text, of_nodes, err);
+        return read_objects(trace, file, bytes, !is_node_file, err);
+    return !is_node_file && swf_is_format_of(text)
+               ? read_swf(trace, file, text, err)
+               : read_table(trace, file, text, is_node_file, err);
 }
 
-static stow_status read_file(struct trace *trace, const char *path, bool of_nodes, stow_error *err)
+static stow_status read_file(struct trace *trace, const char *path, bool is_node_file,
+                             stow_error *err)
 {
     const char *name = text_is(path, "-") ? "standard input" : path;
     struct text bytes = {0};
     bool is_whole = false;
     stow_status status = read_bytes(path, name, &bytes, &is_whole, err);
     if (status == STOW_OK)
-        status = is_whole ? trace_read_text(trace, name, &bytes, of_nodes, err)
-                          : read_objects(trace, name, NULL, !of_nodes, err);
+        status = is_whole ? trace_read_text(trace, name, &bytes, is_node_file, err)
+                          : read_objects(trace, name, NULL, !is_node_file, err);
     trace->name = name;
     vec_free(&bytes);
     return status;

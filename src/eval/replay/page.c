@@ -1,4 +1,4 @@
-/* The charts of a replay, and the page that holds them under its tables. */
+/* Draws the charts of a replay, and assembles the HTML page of its tables and charts. */
 #include "base/output/chart.h"
 #include "base/output/folder.h"
 #include "base/output/markup.h"
@@ -10,15 +10,15 @@ enum {
     PAGE_COLUMNS = 160
 };
 
-struct drawing {
+struct chart_def {
     const char *file, *title, *x_label, *y_label;
-    /* Fills in the values of one run, and returns their step. */
+    /* Appends the values of one run, and returns the distance between them on the x axis. */
     double (*plot)(const struct replay *replay, const struct replay_result *run,
-                   struct figures *out);
+                   struct number_list *out);
 };
 
-static double plot_sums(const struct replay_result *run, const struct figures *sums,
-                        struct figures *out)
+static double plot_sums(const struct replay_result *run, const struct number_list *sums,
+                        struct number_list *out)
 {
     EACH_IN (i, sums)
         must_push(out, fmax(replay_mean(run, sums, (long)i), 0));
@@ -26,29 +26,29 @@ static double plot_sums(const struct replay_result *run, const struct figures *s
 }
 
 static double plot_allocated(const struct replay *replay, const struct replay_result *run,
-                             struct figures *out)
+                             struct number_list *out)
 {
     (void)replay;
     return plot_sums(run, &run->allocated, out);
 }
 
 static double plot_fragmented(const struct replay *replay, const struct replay_result *run,
-                              struct figures *out)
+                              struct number_list *out)
 {
     (void)replay;
     return plot_sums(run, &run->fragmented, out);
 }
 
 static double plot_refused(const struct replay *replay, const struct replay_result *run,
-                           struct figures *out)
+                           struct number_list *out)
 {
-    for (long mark = 0; mark <= 100 && mark <= replay->fill; mark++)
-        must_push(out, fmax((double)mark - replay_mean(run, &run->allocated, mark), 0));
+    for (long percent = 0; percent <= 100 && percent <= replay->fill; percent++)
+        must_push(out, fmax((double)percent - replay_mean(run, &run->allocated, percent), 0));
     return 1;
 }
 
 static double plot_busy(const struct replay *replay, const struct replay_result *run,
-                        struct figures *out)
+                        struct number_list *out)
 {
     (void)replay;
     for (size_t i = 0; !i || i < run->busy.count; i++)
@@ -57,7 +57,7 @@ static double plot_busy(const struct replay *replay, const struct replay_result 
 }
 
 static double plot_waits(const struct replay *replay, const struct replay_result *run,
-                         struct figures *out)
+                         struct number_list *out)
 {
     (void)replay;
     for (size_t p = 0; p < PERCENTILES; p++)
@@ -67,7 +67,7 @@ static double plot_waits(const struct replay *replay, const struct replay_result
 
 #define ASKED_FOR "GPUs asked for, % of the cluster"
 
-static const struct drawing of_fill[] = {
+static const struct chart_def fill_charts[] = {
     {"refused.svg", "Asked for, and not placed", ASKED_FOR, "% of the GPUs", plot_refused},
     {"allocated.svg", "Allocated", ASKED_FOR, "% of the GPUs", plot_allocated},
     {"fragmented.svg", "Free, but of no use to a typical task", ASKED_FOR, "% of the GPUs",
@@ -75,26 +75,26 @@ static const struct drawing of_fill[] = {
     {0},
 };
 
-static const struct drawing in_time[] = {
+static const struct chart_def timeline_charts[] = {
     {"waits.svg", "Waits", "Percentile of the jobs", "Minutes", plot_waits},
     {"allocated.svg", "Allocated", "Hours", NULL, plot_busy},
     {0},
 };
 
-static void draw(const struct replay *replay, const struct drawing *drawing, struct text *svg)
+static void draw(const struct replay *replay, const struct chart_def *def, struct text *svg)
 {
     size_t count = replay->runs.count;
-    struct figures *values = must_array(count, struct figures);
+    struct number_list *values = must_array(count, struct number_list);
     struct series *series = must_array(count, struct series);
     for (size_t i = 0; i < count; i++) {
-        double step = drawing->plot(replay, &replay->runs.at[i], &values[i]);
+        double step = def->plot(replay, &replay->runs.at[i], &values[i]);
         series[i] = (struct series){replay_label(replay, &replay->runs.at[i]), values[i].at,
                                     values[i].count, .step = step};
     }
-    const char *y_label = drawing->y_label   ? drawing->y_label
+    const char *y_label = def->y_label       ? def->y_label
                           : replay->has_gpus ? "% of the GPUs"
                                              : "% of the CPU";
-    chart_lines(svg, &(struct chart){drawing->title, drawing->x_label, y_label, series, count});
+    chart_lines(svg, &(struct chart){def->title, def->x_label, y_label, series, count});
     for (size_t i = 0; i < count; i++)
         vec_free(&values[i]);
     free(values);
@@ -113,8 +113,8 @@ stow_status replay_make_page(const struct replay *replay, const char *folder, st
         folder ? folder_save_written(folder, "results.json", write_json, replay, err) : STOW_OK;
     markup_begin_report(page, "stowplan replay");
     replay_print(replay, &(struct terminal){NULL, PAGE_COLUMNS, .markup = page}, true);
-    for (const struct drawing *d = replay->fill ? of_fill : in_time; d->file && status == STOW_OK;
-         d++) {
+    for (const struct chart_def *d = replay->fill ? fill_charts : timeline_charts;
+         d->file && status == STOW_OK; d++) {
         struct text svg = {0};
         draw(replay, d, &svg);
         text_append(page, svg.at, svg.count);

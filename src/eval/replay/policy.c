@@ -1,3 +1,4 @@
+/* The table of policies, and how each one configures the scheduler. */
 #include "eval/replay/policy.h"
 
 #include "base/util/suggestion.h"
@@ -8,11 +9,11 @@
 
 #include <unistd.h>
 
-/* The first is that of a configuration file alone. */
+/* The first row is for a policy that is only a configuration file. */
 static const struct policy_kind {
     const char *name, *profile;
-    const struct plugin *score;    /* in place of the profile's */
-    enum blocking_policy blocking; /* other than the first, it also evicts nobody */
+    const struct plugin *score;    /* replaces the profile's scores */
+    enum blocking_policy blocking; /* any value but the default also turns preemption off */
     bool learns;
 } kinds[] = {
     {""},
@@ -111,7 +112,8 @@ stow_status policy_install(struct trace *trace, struct policy policy, int64_t re
         b->config.policy.blocking = policy.kind->blocking;
         b->config.policy.preemption = PREEMPT_NOWHERE;
     }
-    b->config.policy.renews_lazily = true; /* or every virtual minute would take a round */
+    /* Otherwise every virtual minute would cost a scheduling round. */
+    b->config.policy.renews_lazily = true;
     queue_tree_set_policy(&kube->share, b->config.policy);
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
         TRY(kube_put_node(kube, node, err));

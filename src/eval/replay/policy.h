@@ -1,4 +1,5 @@
-/* The policies that a trace can be replayed under. Each is a configuration of the one scheduler. */
+/* The scheduling policies that a trace can be replayed under. Each is a configuration of stowplan's
+ * own scheduler. */
 #ifndef EVAL_REPLAY_POLICY_H
 #define EVAL_REPLAY_POLICY_H
 
@@ -12,22 +13,25 @@ struct policy {
     const char *config; /* a path, or NULL */
 };
 
-/* NAME, PATH, or NAME:PATH for a profile. The path is lent from `word`. */
+/* Parses NAME, PATH, or NAME:PATH for a profile with a configuration file. The result points into
+ * `word`. */
 stow_status policy_parse(const char *word, struct policy *out, stow_error *err);
-/* As --profile and --config would have it. One of them may be NULL. */
+/* Makes the policy that --profile and --config describe. One of them may be NULL. */
 stow_status policy_of_flags(const char *profile, const char *config, struct policy *out,
                             stow_error *err);
-/* An atom, which policy_parse() would take. */
+/* Returns the policy as an atom, in the form that policy_parse() accepts. */
 const char *policy_label(struct atoms *atoms, struct policy policy);
-/* Whether it must learn the mix of tasks as they come. */
+/* Returns whether the policy learns the mix of tasks as they arrive, instead of knowing it in
+ * advance. */
 bool policy_learns(struct policy policy);
 
-/* No task may be in the engine. `reserve_after` is as in struct config_request. */
+/* Configures the trace's cluster for the policy. The cluster must have no tasks. `reserve_after` is
+ * as in struct config_request. */
 stow_status policy_install(struct trace *trace, struct policy policy, int64_t reserve_after,
                            stow_error *err);
 
-/* The two scores of Weng and others. Each stands in place of device_fit_plugin, with its settings.
- */
+/* The two score plugins of Weng and others (see fragmentation.h). Each replaces the device plugin,
+ * and takes the same settings. */
 extern const struct plugin fgd_plugin, best_fit_plugin;
 
 #endif

@@ -1,6 +1,6 @@
-/* A trace from Kubernetes objects: a dump, or a recorded watch. Each pod is a job, which arrives
- * when it was created and runs for as long as it did. Every other object is there from start to
- * end. */
+/* Reads a trace from Kubernetes objects: a dump, or a recorded watch. Each pod is a job, which
+ * arrives when the pod was created and runs for as long as the pod did. Every other object exists
+ * for the whole replay. */
 #include "eval/replay/trace.h"
 #include "kube/batch/batch_state.h"
 #include "kube/batch/yunikorn.h"
@@ -10,23 +10,24 @@
 struct history {
     struct trace *trace;
     bool takes_pods;
-    struct map lives; /* a pod's key and creation time -> its job's index, plus one */
-    int64_t latest;   /* of the times that the stream has shown so far */
-    size_t untimed;
+    struct map job_by_pod; /* a pod's key and creation time -> its job's index, plus one */
+    int64_t latest;        /* the latest time that the input has shown so far */
+    size_t without_creation_time;
 };
 
-struct life {
+struct pod_identity {
     const char *key;
     int64_t created;
 };
-ATOM_LAYOUT(struct life, LINKS(key), NUMBERS(created));
+ATOM_LAYOUT(struct pod_identity, LINKS(key), NUMBERS(created));
 
 static int64_t later(int64_t a, int64_t b)
 {
     return a > b ? a : b;
 }
 
-/* NEVER if this version does not show it. A deletion's time is its deadline, until it is done. */
+/* Returns when the pod ended, or NEVER if this version of it does not show that. A pod that is
+ * being deleted ends at its deletionTimestamp. */
 static int64_t end_of(struct history *h, struct reader *r, const struct doc *doc,
                       const struct pod *pod, bool deleted)
 {
@@ -46,8 +47,8 @@ static int64_t end_of(struct history *h, struct reader *r, const struct doc *doc
     return deletion ? deletion : deleted ? h->latest : NEVER;
 }
 
-/* As it was before any scheduler saw it. A static pod stays with its node. */
-static void rewind_pod(struct kube *kube, struct pod *pod)
+/* Resets a pod to its state before scheduling. A static pod stays tied to its node. */
+static void reset_pod(struct kube *kube, struct pod *pod)
 {
     struct pod_spec spec = *pod->spec;
     spec.node_name = pod->is_mirror ? pod->node : NULL;
@@ -69,15 +70,15 @@ static void on_pod(void *context, struct reader *r, const struct doc *doc, struc
     struct trace *trace = h->trace;
     int64_t created = pod->object.created, end = end_of(h, r, doc, pod, deleted);
     int64_t start = pod->started != INT64_MAX ? pod->started : later(pod->bound_at, created);
-    struct map_slot *life =
-        must_slot(&h->lives, ATOM(r->atoms, struct life, pod->object.key, created));
-    struct trace_job *known = life->number ? &trace->jobs.at[life->number - 1] : NULL;
+    struct map_slot *slot =
+        must_slot(&h->job_by_pod, ATOM(r->atoms, struct pod_identity, pod->object.key, created));
+    struct trace_job *known = slot->number ? &trace->jobs.at[slot->number - 1] : NULL;
     if (!h->takes_pods || (known && pod->object.version < known->pod->object.version)) {
         free(pod);
         return;
     }
     bool never_ran = !pod->node && (end != NEVER || pod->spec->gates);
-    rewind_pod(trace->kube, pod);
+    reset_pod(trace->kube, pod);
     struct trace_job job = {pod->object.key,
                             pod->object.namespace,
                             .spec = pod->spec,
@@ -86,7 +87,7 @@ static void on_pod(void *context, struct reader *r, const struct doc *doc, struc
                             end == NEVER ? NEVER : later(end - start, 0),
                             1,
                             never_ran};
-    h->untimed += !known && created <= 0;
+    h->without_creation_time += !known && created <= 0;
     if (known) {
         job.run_seconds =
             known->run_seconds < job.run_seconds ? known->run_seconds : job.run_seconds;
@@ -94,7 +95,7 @@ static void on_pod(void *context, struct reader *r, const struct doc *doc, struc
         *known = job;
     } else if (trace->jobs.count < MAX_TRACE_TASKS) {
         must_push(&trace->jobs, job);
-        life->number = (int64_t)++trace->tasks;
+        slot->number = (int64_t)++trace->tasks;
     } else {
         field_fail(r, doc, "a trace may have up to %d pods", MAX_TRACE_TASKS);
         free(pod);
@@ -133,8 +134,9 @@ static void finish_jobs(struct history *h)
     }
     map_free(&namespaces);
     trace->has_times = true;
-    if (h->untimed)
-        ASSUME(kube, "pods with no creation time arrive at the start: %zu", h->untimed);
+    if (h->without_creation_time)
+        ASSUME(kube, "pods with no creation time arrive at the start: %zu",
+               h->without_creation_time);
 }
 
 stow_status read_objects(struct trace *trace, const char *file, const struct text *text,
@@ -145,7 +147,7 @@ stow_status read_objects(struct trace *trace, const char *file, const struct tex
     struct load_options options = {.on_pod = on_pod, .context = &h};
     stow_status status = text ? kube_load_text(kube, file, text->at, text->count, &options, err)
                               : kube_load_path(kube, file, &options, err);
-    map_free(&h.lives);
+    map_free(&h.job_by_pod);
     TRY(status);
     if (takes_pods)
         finish_jobs(&h);

@@ -1,7 +1,8 @@
-/* Standard Workload Format: a job on each line, as 18 numbers, of which -1 is unknown.
+/* Reads the Standard Workload Format (SWF). Each line is a job of 18 numbers, where -1 means
+ * unknown.
  *
- * The processors are one pool, which is one node here. On nodes that the user gives, a job is a
- * gang with a task for each processor. */
+ * By default, all the processors form one pool, which becomes one node. If the user gives nodes,
+ * each job becomes a gang with a task for each processor. */
 #include "base/parse/csv_rows.h"
 #include "eval/replay/trace.h"
 
@@ -36,7 +37,8 @@ static bool ends_line(const char *text)
     return !*text || *text == '\r' || *text == '\n';
 }
 
-/* Returns how many it has read; `*text` is left at what it could not. */
+/* Reads the numbers of a line, and returns their count. It leaves `*text` at the first thing that
+ * it could not read. */
 static size_t read_numbers(const char **text, double out[FIELD_COUNT])
 {
     size_t count = 0;
@@ -67,33 +69,36 @@ static const char *name_of(struct atoms *atoms, double number)
     return number < 0 ? NULL : atom_format(atoms, "%.0f", number);
 }
 
+/* Adds the job on one line. Returns an error message, or NULL. */
 static const char *take_job(struct swf_reader *r, const char *text)
 {
     struct atoms *atoms = r->trace->kube->atoms;
-    double of[FIELD_COUNT];
-    size_t count = read_numbers(&text, of), rest = strcspn(text = skip_blanks(text), " \t\r\n");
+    double fields[FIELD_COUNT];
+    size_t count = read_numbers(&text, fields), rest = strcspn(text = skip_blanks(text), " \t\r\n");
     if (rest && count < FIELD_COUNT)
         return atom_format(atoms, "field %zu, \"%.*s\", is not a number", count + 1,
                            (int)text_clip(text, rest < 40 ? rest : 40), text);
     if (rest || count < FIELD_COUNT)
         return atom_format(atoms, "it has %s than %d fields", rest ? "more" : "fewer", FIELD_COUNT);
-    double processors = ceil(of[REQUESTED] > 0 ? of[REQUESTED] : of[ALLOCATED]);
-    if (of[SUBMIT] < 0 || fmax(of[SUBMIT], fmax(of[RUN], of[LIMIT])) > (double)LAST_TRACE_SECOND)
+    double processors = ceil(fields[REQUESTED] > 0 ? fields[REQUESTED] : fields[ALLOCATED]);
+    if (fields[SUBMIT] < 0 ||
+        fmax(fields[SUBMIT], fmax(fields[RUN], fields[LIMIT])) > (double)LAST_TRACE_SECOND)
         return "a time is negative, or too large to be in seconds";
     if (processors > (r->is_pool ? INT32_MAX : MAX_JOB_TASKS))
         return "it asks for too many processors";
-    if (of[RUN] < 0 || processors <= 0) {
+    if (fields[RUN] < 0 || processors <= 0) {
         r->cancelled++;
         return NULL;
     }
     struct trace_amounts each = {(millis)(r->is_pool ? (int64_t)processors : 1) * 1000};
     return trace_add_job(
-        r->trace, (struct trace_job){
-                      atom_format(atoms, "%.0f", of[JOB]), name_of(atoms, of[USER]),
-                      name_of(atoms, of[QUEUE]),
-                      trace_spec(r->trace, each, of[LIMIT] > 0 ? (int64_t)ceil(of[LIMIT]) : 0, 0),
-                      .submit = llround(of[SUBMIT]) + 1, llround(of[RUN]),
-                      r->is_pool ? 1 : (uint32_t)processors});
+        r->trace,
+        (struct trace_job){
+            atom_format(atoms, "%.0f", fields[JOB]), name_of(atoms, fields[USER]),
+            name_of(atoms, fields[QUEUE]),
+            trace_spec(r->trace, each, fields[LIMIT] > 0 ? (int64_t)ceil(fields[LIMIT]) : 0, 0),
+            .submit = llround(fields[SUBMIT]) + 1, llround(fields[RUN]),
+            r->is_pool ? 1 : (uint32_t)processors});
 }
 
 static void take_comment(struct swf_reader *r, const char *text)

@@ -1,4 +1,5 @@
-/* Jobs and nodes from CSV: users' own, and Alibaba's. Columns are found by name. */
+/* Reads jobs or nodes from CSV, such as a user's own table or Alibaba's traces. Columns are found
+ * by their headings. */
 #include "eval/replay/csv_cells.h"
 #include "eval/replay/trace.h"
 #include "sched/plugins/devices.h"
@@ -8,16 +9,16 @@
 struct table_reader {
     struct trace *trace;
     const char *file;
-    bool of_nodes;
-    size_t width; /* of the heading, up to its last name; 0 until it is read */
-    struct cells cells;
+    bool is_node_file;
+    size_t width; /* the number of columns up to the last heading; 0 until the headings are read */
+    struct cell_reader cells;
     stow_error *err;
 };
 
-static enum column column_for(const struct table_reader *r, const char *name, size_t length)
+static enum csv_column column_for(const struct table_reader *r, const char *name, size_t length)
 {
-    enum column column = column_named(name, length);
-    return r->of_nodes && column >= COLUMN_GPU_MILLI ? NO_COLUMN : column;
+    enum csv_column column = column_named(name, length);
+    return r->is_node_file && column >= COLUMN_GPU_MILLI ? NO_COLUMN : column;
 }
 
 static bool is_heading(void *reader, const char *cell, size_t length)
@@ -25,9 +26,9 @@ static bool is_heading(void *reader, const char *cell, size_t length)
     return column_for(reader, cell, length) != NO_COLUMN;
 }
 
-static bool has(const struct table_reader *r, enum column column)
+static bool has(const struct table_reader *r, enum csv_column column)
 {
-    return r->cells.places[column];
+    return r->cells.positions[column];
 }
 
 static const char *check_columns(const struct table_reader *r)
@@ -47,12 +48,12 @@ static const char *check_columns(const struct table_reader *r)
 
 static stow_status take_heading(struct table_reader *r, const struct row *row)
 {
-    struct cells *c = &r->cells;
+    struct cell_reader *c = &r->cells;
     struct text unread = {0};
     const char *fault = NULL;
     for (size_t i = 0; i < row->count; i++) {
         const char *name = row->cells[i];
-        enum column column = column_for(r, name, strlen(name));
+        enum csv_column column = column_for(r, name, strlen(name));
         r->width = *name ? i + 1 : r->width;
         if (column == NO_COLUMN && *name && !text_is_one_of(name, "qos pod_phase")) {
             text_separate(&unread, ", ");
@@ -61,7 +62,7 @@ static stow_status take_heading(struct table_reader *r, const struct row *row)
             fault = has(r, column) ? atom_format(c->atoms, "the columns %s and %s are the same",
                                                  c->headings[column], name)
                                    : fault;
-            c->places[column] = i + 1;
+            c->positions[column] = i + 1;
             c->headings[column] = atom_text(c->atoms, name);
         }
     }
@@ -75,7 +76,7 @@ static stow_status take_heading(struct table_reader *r, const struct row *row)
                  : STOW_OK;
 }
 
-static LIST(char) read_models(const struct cells *c)
+static LIST(char) read_models(const struct cell_reader *c)
 {
     size_t begin = list_begin(c->atoms);
     for (const char *at = cell_view(c, COLUMN_MODEL); at && *(at += strspn(at, "| "));) {
@@ -90,7 +91,7 @@ static LIST(char) read_models(const struct cells *c)
 
 static struct trace_amounts read_amounts(struct table_reader *r)
 {
-    struct cells *c = &r->cells;
+    struct cell_reader *c = &r->cells;
     struct trace_amounts out = {.models = read_models(c)};
     out.cpu = cell_amount(c, COLUMN_CPU, true);
     out.cpu += (cell_amount(c, COLUMN_CPU_MILLI, false) + 999) / 1000;
@@ -98,12 +99,12 @@ static struct trace_amounts read_amounts(struct table_reader *r)
     out.memory += cell_amount(c, COLUMN_MEMORY_MIB, false) << 20;
     out.gpu = cell_amount(c, COLUMN_GPU, true);
     int64_t share = cell_integer(c, COLUMN_GPU_MILLI, DEVICE_MILLI, 0, DEVICE_MILLI);
-    if (out.gpu % DEVICE_MILLI && (r->of_nodes || out.gpu > DEVICE_MILLI))
+    if (out.gpu % DEVICE_MILLI && (r->is_node_file || out.gpu > DEVICE_MILLI))
         cell_fail(c, COLUMN_GPU,
-                  r->of_nodes ? "is not a whole number"
-                              : "is neither a part of one GPU nor a whole number");
+                  r->is_node_file ? "is not a whole number"
+                                  : "is neither a fraction of one GPU nor a whole number");
     if (out.gpu == DEVICE_MILLI && !share)
-        cell_fail(c, COLUMN_GPU_MILLI, "is no part of the GPU that the job asks for");
+        cell_fail(c, COLUMN_GPU_MILLI, "is zero, but the job asks for a GPU");
     out.gpu = out.gpu == DEVICE_MILLI ? share : out.gpu;
     if (!out.cpu && !out.memory && !out.gpu && !c->fault)
         c->fault = "it has no CPU, memory or GPU";
@@ -112,7 +113,7 @@ static struct trace_amounts read_amounts(struct table_reader *r)
 
 static void take_nodes(struct table_reader *r)
 {
-    struct cells *c = &r->cells;
+    struct cell_reader *c = &r->cells;
     struct trace_amounts amounts = read_amounts(r);
     int64_t count = cell_integer(c, COLUMN_COUNT, 1, 0, MAX_TRACE_NODES);
     const char *name = cell_atom(c, COLUMN_NAME);
@@ -127,14 +128,14 @@ static void take_nodes(struct table_reader *r)
         c->fault = trace_add_nodes(r->trace, name, (size_t)count, amounts);
 }
 
-/* A job with neither a run time nor an end runs for ever. One with an end and no start was
- * cancelled. */
-static void read_times(struct cells *c, struct trace_job *job)
+/* Reads when a job arrives and how long it runs. A job with neither a run time nor an end runs
+ * forever. A job with an end but no start was cancelled. */
+static void read_times(struct cell_reader *c, struct trace_job *job)
 {
     int64_t submit = cell_time(c, COLUMN_SUBMIT), run = cell_duration(c, COLUMN_RUN);
     int64_t start = run < 0 ? cell_time(c, COLUMN_START) : -1,
             end = run < 0 ? cell_time(c, COLUMN_END) : -1;
-    job->never_ran = c->places[COLUMN_START] && start < 0 && end >= 0;
+    job->never_ran = c->positions[COLUMN_START] && start < 0 && end >= 0;
     start = start < 0 ? submit : start;
     if (submit < 0)
         cell_fail(c, COLUMN_SUBMIT, "is empty");
@@ -146,7 +147,7 @@ static void read_times(struct cells *c, struct trace_job *job)
 
 static void take_job(struct table_reader *r)
 {
-    struct cells *c = &r->cells;
+    struct cell_reader *c = &r->cells;
     struct trace_job job = {cell_atom(c, COLUMN_NAME), cell_atom(c, COLUMN_USER),
                             cell_atom(c, COLUMN_QUEUE), .submit = 1, .run_seconds = NEVER};
     struct trace_amounts amounts = read_amounts(r);
@@ -176,14 +177,14 @@ static stow_status take_row(void *reader, const struct row *row)
         r->cells.fault = atom_format(r->cells.atoms, "it has %zu cell%s, and the heading has %zu",
                                      count, plural(count), r->width);
     else
-        (r->of_nodes ? take_nodes : take_job)(r);
+        (r->is_node_file ? take_nodes : take_job)(r);
     return trace_check_row(r->trace, r->file, row->line, r->cells.fault, r->err);
 }
 
-stow_status read_table(struct trace *trace, const char *file, const char *text, bool of_nodes,
+stow_status read_table(struct trace *trace, const char *file, const char *text, bool is_node_file,
                        stow_error *err)
 {
-    struct table_reader r = {trace, file, of_nodes, .cells = {trace->kube->atoms}, .err = err};
+    struct table_reader r = {trace, file, is_node_file, .cells = {trace->kube->atoms}, .err = err};
     stow_status status =
         csv_read_rows(file, text, &(struct csv_sink){is_heading, take_row, &r, err});
     if (status == STOW_OK && cells_count_days(&r.cells))
@@ -195,6 +196,6 @@ stow_status read_table(struct trace *trace, const char *file, const char *text, 
         return status;
     return error_set(err, STOW_EINVAL,
                      "%s: it holds neither Kubernetes objects%s nor CSV with a heading like \"%s\"",
-                     file, of_nodes ? "" : ", Standard Workload Format",
-                     of_nodes ? "name,cpu,memory,gpu" : "name,submit,run,cpu");
+                     file, is_node_file ? "" : ", Standard Workload Format",
+                     is_node_file ? "name,cpu,memory,gpu" : "name,submit,run,cpu");
 }

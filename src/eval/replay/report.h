@@ -1,4 +1,4 @@
-/* The results of a replay, as tables, JSON, charts and a page. */
+/* Reports the results of a replay as tables, JSON, charts and an HTML page. */
 #ifndef EVAL_REPLAY_REPORT_H
 #define EVAL_REPLAY_REPORT_H
 
@@ -7,26 +7,28 @@
 
 struct replay {
     struct trace trace;
-    long fill; /* a percentage, or 0 in virtual time */
+    long fill; /* the percentage of --fill, or 0 for a replay in virtual time */
     VEC(struct replay_result) runs;
     bool has_gpus, has_stats;
     double load_seconds;
 };
 
-/* An atom. */
+/* Returns the name of a run's policy, as an atom. */
 const char *replay_label(const struct replay *replay, const struct replay_result *run);
-/* The percentages of a fill that are reported. Returns the one after `mark`, or 0; start from 0. */
-long replay_next_mark(const struct replay *replay, long mark);
-/* Of a fill: the mean over its seeds. */
-static inline double replay_mean(const struct replay_result *run, const struct figures *sums,
-                                 long mark)
+/* Iterates over the percentages of a fill that are reported. Start with 0. Returns the next
+ * percentage, or 0 after the last. */
+long replay_next_percent(const struct replay *replay, long percent);
+/* Returns the mean of a fill's figure over its seeds, at one percentage. */
+static inline double replay_mean(const struct replay_result *run, const struct number_list *sums,
+                                 long percent)
 {
-    return sums->at[mark] / (double)run->seeds;
+    return sums->at[percent] / (double)run->seeds;
 }
 
 void replay_print(const struct replay *replay, const struct terminal *terminal, bool is_wide);
 void replay_write_json(const struct replay *replay, FILE *file);
-/* Also saves each chart and the JSON in `folder`, unless that is NULL. */
+/* Appends the HTML page to `page`. Unless `folder` is NULL, it also saves the page, the charts and
+ * the JSON there. */
 stow_status replay_make_page(const struct replay *replay, const char *folder, struct text *page,
                              stow_error *err);
 

@@ -1,3 +1,5 @@
+/* Implements what fills and runs in virtual time share: translating jobs, placing their tasks, and
+ * tracking fragmentation. */
 #include "eval/replay/run.h"
 
 #include "kube/batch/pack.h"
@@ -10,13 +12,13 @@ void replay_result_free(struct replay_result *result)
 {
     vec_free(&result->allocated);
     vec_free(&result->fragmented);
-    vec_free(&result->large_placed);
+    vec_free(&result->multi_gpu_placed);
     vec_free(&result->at_full);
     vec_free(&result->busy);
     vec_free(&result->queues);
 }
 
-struct pod run_pod(struct trace *trace, const struct trace_job *job)
+struct pod trace_job_pod(struct trace *trace, const struct trace_job *job)
 {
     struct kube *kube = trace->kube;
     const char *user = job->user ? job->user : atom_text(kube->atoms, "default");
@@ -30,24 +32,25 @@ struct pod run_pod(struct trace *trace, const struct trace_job *job)
     return pod;
 }
 
-static stow_status translate_jobs(struct run *run)
+static stow_status translate_jobs(struct replay_run *run)
 {
     struct trace *trace = run->trace;
     struct kube *kube = trace->kube;
     run->defs = must_array(trace->jobs.count, struct task_def);
     EACH_IN (i, &trace->jobs) {
-        struct pod pod = run_pod(trace, &trace->jobs.at[i]);
+        struct pod pod = trace_job_pod(trace, &trace->jobs.at[i]);
         const char *doubt;
         TRY(translate_pod(kube, &pod, (struct translation_overrides){0}, &pod.translation,
                           run->err));
         run->defs[i] = kube_task_def(kube, &pod);
         if (pod_doubt(kube, &pod, &doubt) >= YES_IS_UNSURE)
-            ASSUME(kube, "some pods are placed by their other rules alone: %s", doubt);
+            ASSUME(kube, "some pods are placed without a constraint that is not modelled: %s",
+                   doubt);
     }
     return STOW_OK;
 }
 
-stow_status run_begin(struct run *run)
+stow_status replay_run_begin(struct replay_run *run)
 {
     const struct trace *trace = run->trace;
     struct cluster *cluster = trace->kube->cluster;
@@ -57,44 +60,44 @@ stow_status run_begin(struct run *run)
         demands[i] = (struct forecast_entry){run->defs[i].spec, trace->jobs.at[i].count};
     must_succeed(forecast_set(cluster, demands, trace->jobs.count));
     free(demands);
-    typical_make(&run->typical, cluster, pack_devices(trace->kube), &run->arena);
+    typical_workload_make(&run->typical, cluster, pack_devices(trace->kube), &run->arena);
     run->devices = run->typical.devices;
-    run->fragments =
-        must(arena_array(&run->arena, cluster_slot_count(cluster), sizeof *run->fragments));
-    run->all_fragments = 0;
-    run->survey_due_at = 0;
+    run->fragmentation =
+        must(arena_array(&run->arena, cluster_slot_count(cluster), sizeof *run->fragmentation));
+    run->total_fragmentation = 0;
+    run->forecast_due_at = 0;
     for (node_id node = 0; node < cluster_slot_count(cluster); node++)
-        run_note_node(run, node);
+        replay_update_fragmentation(run, node);
     if (policy_learns(run->result->policy))
         must_succeed(forecast_set(cluster, NULL, 0));
     return STOW_OK;
 }
 
-void run_end(struct run *run)
+void replay_run_end(struct replay_run *run)
 {
     free(run->defs);
     run->defs = NULL;
     arena_free(&run->arena);
 }
 
-void run_learn(struct run *run)
+void replay_update_forecast(struct replay_run *run)
 {
     if (policy_learns(run->result->policy))
-        pack_update_forecast(run->trace->kube->cluster, &run->survey_due_at);
+        pack_update_forecast(run->trace->kube->cluster, &run->forecast_due_at);
 }
 
-void run_note_node(struct run *run, node_id node)
+void replay_update_fragmentation(struct replay_run *run, node_id node)
 {
     if (!run->devices.device)
         return;
     struct free_resources room;
     free_resources_read(&run->devices, node, &room);
-    double now = typical_fragments(&run->typical, node, &room);
-    run->all_fragments += now - run->fragments[node];
-    run->fragments[node] = now;
+    double now = node_fragmentation(&run->typical, node, &room);
+    run->total_fragmentation += now - run->fragmentation[node];
+    run->fragmentation[node] = now;
 }
 
-task_id *run_add_tasks(struct run *run, size_t job)
+task_id *replay_add_tasks(struct replay_run *run, size_t job)
 {
     uint32_t count = run->trace->jobs.at[job].count;
     task_id *tasks = must_array(count, task_id);
@@ -103,7 +106,7 @@ task_id *run_add_tasks(struct run *run, size_t job)
     return tasks;
 }
 
-bool run_place(struct run *run, size_t job, const task_id *tasks)
+bool replay_place_tasks(struct replay_run *run, size_t job, const task_id *tasks)
 {
     struct cluster *cluster = run->trace->kube->cluster;
     uint32_t count = run->trace->jobs.at[job].count;
@@ -118,7 +121,7 @@ bool run_place(struct run *run, size_t job, const task_id *tasks)
     return node != NO_NODE;
 }
 
-double run_milli_of(const struct run *run, size_t job)
+double replay_job_gpu_milli(const struct replay_run *run, size_t job)
 {
     return (double)size_of_spec(&run->devices, run->defs[job].spec).milli *
            run->trace->jobs.at[job].count;

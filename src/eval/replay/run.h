@@ -1,6 +1,17 @@
-/* One policy on one trace: what the two protocols share, and what they measure.
+/* A run replays one trace under one policy. There are two kinds of run. In virtual time, jobs
+ * arrive, wait and end as the trace says. In a fill, jobs arrive in a random order and never leave,
+ * which measures packing.
  *
- *   timeline.c  arrivals and ends in virtual time      fill.c  tasks that come and never leave */
+ *   trace.h          the trace, and the files that read it
+ *   policy.c         the policies; fgd.c and best_fit.c are their extra score plugins
+ *   run.c            what both kinds of run share
+ *   timeline.c       a run in virtual time
+ *   active_job.c     the pods of a job that has arrived, in virtual time
+ *   run_stats.c      waits and utilization, in virtual time
+ *   fill.c           a fill
+ *   fill_order.c     the order of nodes and jobs in a fill
+ *   fragmentation.c  the measure of GPU fragmentation
+ *   report.h         the output, by tables.c, json.c and page.c */
 #ifndef EVAL_REPLAY_RUN_H
 #define EVAL_REPLAY_RUN_H
 
@@ -11,7 +22,7 @@ enum {
     PERCENTILES = 100,
 };
 
-struct figures {
+struct number_list {
     double *at;
     size_t count, capacity;
 };
@@ -20,72 +31,79 @@ struct queue_result {
     const char *name;
     size_t jobs, started, evictions;
     double wait_sum, max_wait;
-    double share; /* of the cluster over the whole run, in the resource where that is most */
+    double share; /* the percentage of the cluster used over the run, in the dominant resource */
 };
 
-/* Percentages are of the cluster's capacity, and times are seconds. */
+/* The results of one policy. Percentages are of the cluster's capacity, and times are in
+ * seconds. */
 struct replay_result {
     struct policy policy;
-    double seconds; /* that it took to compute */
+    double seconds; /* the real time that the replay took */
 
-    /* Of a fill, by the percentage that has arrived. They are sums over the seeds. */
+    /* The results of a fill. Each list is indexed by the percentage of the GPUs that jobs have
+     * asked for, and holds sums over the seeds. */
     size_t seeds;
-    struct figures allocated, fragmented, large_placed;
-    struct figures at_full; /* what each seed has allocated, at 100% or else at the end */
+    struct number_list allocated, fragmented, multi_gpu_placed;
+    /* each seed's allocation at 100%, or at the end of a shorter fill */
+    struct number_list at_full;
 
-    /* In time: */
+    /* The results in virtual time. */
     size_t started, finished, too_large, evictions;
     double mean_wait, mean_slowdown, span;
     double waits[PERCENTILES + 1];
     double mean_cpu, mean_gpu, mean_fragmented;
-    struct figures busy; /* the GPUs, or without any the CPU, in each step */
+    /* the use of the GPUs, or of the CPU if there are none, in each step */
+    struct number_list busy;
+    /* The length of one step of `busy`. */
     double step;
-    VEC(struct queue_result) queues; /* by name */
+    VEC(struct queue_result) queues; /* sorted by name */
 };
 
 void replay_result_free(struct replay_result *result);
 
-struct run {
+struct replay_run {
     struct trace *trace;
     struct replay_result *result;
-    void (*progress)(const struct run *run, double part); /* optional */
+    void (*progress)(const struct replay_run *run, double part); /* may be NULL */
     stow_error *err;
 
-    /* From run_begin() on: */
-    struct task_def *defs; /* by job; in no job of the queue tree */
+    /* replay_run_begin() sets the remaining members. */
+    struct task_def *defs; /* a task for each job, with no place in the queue tree */
     struct devices devices;
-    struct typical typical;
-    double *fragments, all_fragments; /* the first by node */
-    uint64_t survey_due_at;
+    struct typical_workload typical;
+    double *fragmentation, total_fragmentation; /* for each node, and in total */
+    uint64_t forecast_due_at;
     struct arena arena;
 };
 
-/* The order of one fill: a seed, or else the file at `path` that lists it. */
+/* Where the order of a fill comes from: the file at `path`, or the seed if that is NULL. */
 struct fill_source {
     uint64_t seed;
     const char *path;
 };
 
-/* Each adds to the result, whose policy must be installed, and leaves the cluster empty. */
-stow_status replay_fill(struct run *run, long percent, struct fill_source source);
-stow_status replay_timeline(struct run *run);
+/* These two replay the trace, add to `run->result`, and leave the cluster empty. Call
+ * policy_install() first. */
+stow_status replay_fill(struct replay_run *run, long percent, struct fill_source source);
+stow_status replay_timeline(struct replay_run *run);
 
-/* The rest is between the files above. */
+/* The remaining functions are internal to this folder. */
 
-/* The nodes must be in their order. */
-stow_status run_begin(struct run *run);
-void run_end(struct run *run);
-/* What each task of the job is, but for its place among queues and gangs. */
-struct pod run_pod(struct trace *trace, const struct trace_job *job);
-/* Call after tasks have been added, and before they are placed. */
-void run_learn(struct run *run);
-/* The caller frees the list. */
-task_id *run_add_tasks(struct run *run, size_t job);
-/* Binds all of them, or none. */
-bool run_place(struct run *run, size_t job, const task_id *tasks);
-/* What all its tasks ask for, in thousandths of a GPU. */
-double run_milli_of(const struct run *run, size_t job);
-/* After a change to what runs there. */
-void run_note_node(struct run *run, node_id node);
+/* Translates the jobs and sets the forecast. The nodes must already have their final ids. */
+stow_status replay_run_begin(struct replay_run *run);
+void replay_run_end(struct replay_run *run);
+/* Returns the pod for each task of a job, without its queue or gang. */
+struct pod trace_job_pod(struct trace *trace, const struct trace_job *job);
+/* Updates the forecast, if the policy learns it. Call this after adding tasks and before placing
+ * them. */
+void replay_update_forecast(struct replay_run *run);
+/* Adds a job's tasks as pending, and returns their ids. The caller frees the array. */
+task_id *replay_add_tasks(struct replay_run *run, size_t job);
+/* Binds all of a job's tasks, or none. Returns whether they were bound. */
+bool replay_place_tasks(struct replay_run *run, size_t job, const task_id *tasks);
+/* Returns the total GPU request of a job's tasks, in thousandths of a GPU. */
+double replay_job_gpu_milli(const struct replay_run *run, size_t job);
+/* Recomputes a node's fragmentation. Call this whenever the node's tasks change. */
+void replay_update_fragmentation(struct replay_run *run, node_id node);
 
 #endif

@@ -1,9 +1,10 @@
+/* Prints the results of a replay as tables. */
 #include "base/output/duration.h"
 #include "base/output/table.h"
 #include "eval/replay/report.h"
 
 enum {
-    QUEUES_SHOWN = 12 /* unless it is wide */
+    QUEUES_SHOWN = 12 /* without -o wide */
 };
 
 const char *replay_label(const struct replay *replay, const struct replay_result *run)
@@ -11,10 +12,10 @@ const char *replay_label(const struct replay *replay, const struct replay_result
     return policy_label(replay->trace.kube->atoms, run->policy);
 }
 
-long replay_next_mark(const struct replay *replay, long mark)
+long replay_next_percent(const struct replay *replay, long percent)
 {
-    long next = mark < 90 ? 90 : mark < 100 ? 100 : mark < 130 ? 130 : replay->fill;
-    return mark == replay->fill ? 0 : next < replay->fill ? next : replay->fill;
+    long next = percent < 90 ? 90 : percent < 100 ? 100 : percent < 130 ? 130 : replay->fill;
+    return percent == replay->fill ? 0 : next < replay->fill ? next : replay->fill;
 }
 
 static void print_fill(const struct replay *replay, const struct terminal *terminal, bool is_wide)
@@ -23,25 +24,25 @@ static void print_fill(const struct replay *replay, const struct terminal *termi
     size_t seeds = replay->runs.at->seeds;
     struct text headings = {0};
     text_add(&headings, "POLICY");
-    for (long mark = 0; (mark = replay_next_mark(replay, mark));)
-        text_add(&headings, "\tAT %ld%%", mark);
+    for (long percent = 0; (percent = replay_next_percent(replay, percent));)
+        text_add(&headings, "\tAT %ld%%", percent);
     text_add(&headings, "\tFRAGMENTED\tMULTI-GPU PLACED%s", replay->has_stats ? "\tTOOK" : "");
     struct text_table table = table_with(headings.at);
     EACH_IN (i, &replay->runs) {
         const struct replay_result *run = &replay->runs.at[i];
         table_cell(&table, PLAIN, "%s", replay_label(replay, run));
-        for (long mark = 0; (mark = replay_next_mark(replay, mark));)
-            table_cell(&table, PLAIN, "%.2f%%", replay_mean(run, &run->allocated, mark));
+        for (long percent = 0; (percent = replay_next_percent(replay, percent));)
+            table_cell(&table, PLAIN, "%.2f%%", replay_mean(run, &run->allocated, percent));
         table_cell(&table, PLAIN, "%.2f%%", replay_mean(run, &run->fragmented, full));
-        table_cell(&table, PLAIN, "%.1f%%", replay_mean(run, &run->large_placed, full));
+        table_cell(&table, PLAIN, "%.1f%%", replay_mean(run, &run->multi_gpu_placed, full));
         if (replay->has_stats)
             table_cell(&table, PLAIN, "%s", duration_format(run->seconds).text);
     }
     table_finish(&table, terminal, !is_wide);
     terminal_blank_line(terminal);
     terminal_say(terminal, FAINT, 0,
-                 "The GPUs that are allocated once so many have been asked for, as a mean of %zu "
-                 "order%s. The other columns are at %ld%%.",
+                 "AT N%% is the share of GPUs allocated once jobs have asked for N%% of them, as a "
+                 "mean of %zu order%s. The other columns are at %ld%%.",
                  seeds, plural(seeds), full);
     vec_free(&headings);
 }

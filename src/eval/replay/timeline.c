@@ -1,25 +1,25 @@
-/* Virtual time. At each moment jobs end, then jobs arrive, and then the scheduler takes turns until
- * it has no more to do (sched/queue/plan.h). A job runs while all its tasks are bound. If one is
- * evicted it waits again, and later starts from the beginning. */
+/* A run in virtual time. At each moment, jobs end, then jobs arrive, and then the scheduler runs
+ * until it can place nothing more (sched/queue/plan.h). A job runs while all its tasks are bound.
+ * If a task is evicted, the job waits again, and later restarts from the beginning. */
 #include "eval/replay/run_stats.h"
 #include "kube/batch/explain.h"
 #include "sched/engine/transaction.h"
 #include "sched/queue/plan.h"
 
 enum {
-    AFTERMATH_SECONDS = 3600 /* for which timers still fire, after the last arrival or end */
+    TRAILING_TIMER_SECONDS = 3600 /* How long timers still fire after the last arrival or end. */
 };
 
 struct timeline {
-    struct run *run;
+    struct replay_run *run;
     struct cluster *cluster;
     VEC(const struct trace_job *) arrivals;
     size_t arrived;
     int64_t last_event;
-    struct visit **visits; /* by job; NULL before and after */
+    struct active_job **active_jobs; /* indexed by job; NULL unless the job is active */
     struct heap endings;
     struct plan plan;
-    struct meter meter;
+    struct run_stats stats;
 };
 
 struct size_key {
@@ -35,7 +35,8 @@ static int by_submit(const void *left, const void *right)
     return a->submit != b->submit ? ORDER(a->submit, b->submit) : ORDER(a, b);
 }
 
-/* One that needs other tasks beside it is given the benefit of the doubt. */
+/* Returns whether a job would fit if nothing else ran. A job with a required pod affinity is
+ * assumed to fit. `known` caches the answers. */
 static bool fits_empty_cluster(struct timeline *t, size_t job, struct map *known)
 {
     const struct spec *spec = t->run->defs[job].spec;
@@ -46,15 +47,16 @@ static bool fits_empty_cluster(struct timeline *t, size_t job, struct map *known
         EACH (i, spec->terms)
             joins |= spec->terms[i]->kind == TERM_REQUIRED_AFFINITY;
         struct transaction trial = transaction_begin(t->cluster);
-        task_id *tasks = run_add_tasks(t->run, job);
-        slot->number = joins || run_place(t->run, job, tasks) ? 1 : -1;
+        task_id *tasks = replay_add_tasks(t->run, job);
+        slot->number = joins || replay_place_tasks(t->run, job, tasks) ? 1 : -1;
         free(tasks);
         transaction_rollback(t->cluster, trial);
     }
     return slot->number > 0;
 }
 
-/* A job that could never start would stop all others, under a policy that keeps their order. */
+/* Lists the jobs by arrival time. It leaves out those that can never start, since under a
+ * first-come policy they would block all the others. */
 static void list_arrivals(struct timeline *t)
 {
     const struct trace *trace = t->run->trace;
@@ -71,73 +73,74 @@ static void list_arrivals(struct timeline *t)
     vec_sort(&t->arrivals, by_submit);
 }
 
-static void note_stopped(struct timeline *t, struct visitor *member)
+static void note_stopped(struct timeline *t, struct active_pod *member)
 {
-    struct visit *visit = member->visit;
-    meter_advance(&t->meter, t->cluster->now);
-    meter_use(&t->meter, visit, member->pod.task);
-    if (visit->bound-- == visit->job->count) {
-        heap_remove(&visit->ending);
-        visit->waiting_since = t->cluster->now;
-        visit->queue->evictions++;
+    struct active_job *active = member->active;
+    run_stats_advance(&t->stats, t->cluster->now);
+    run_stats_add_usage(&t->stats, active, member->pod.task);
+    if (active->bound-- == active->job->count) {
+        heap_remove(&active->ending);
+        active->waiting_since = t->cluster->now;
+        active->queue->evictions++;
     }
     task_set_started(t->cluster, member->pod.task, INT64_MAX);
     must_succeed(victim_spend_budgets(t->cluster, member->pod.task, -1));
-    run_note_node(t->run, member->node);
+    replay_update_fragmentation(t->run, member->node);
     member->node = NO_NODE;
 }
 
-static void note_started(struct timeline *t, struct visitor *member)
+static void note_started(struct timeline *t, struct active_pod *member)
 {
-    struct visit *visit = member->visit;
+    struct active_job *active = member->active;
     int64_t now = t->cluster->now;
-    meter_advance(&t->meter, now);
+    run_stats_advance(&t->stats, now);
     member->node = task_at(t->cluster, member->pod.task)->node;
     task_set_started(t->cluster, member->pod.task, now);
-    run_note_node(t->run, member->node);
-    if (++visit->bound < visit->job->count)
+    replay_update_fragmentation(t->run, member->node);
+    if (++active->bound < active->job->count)
         return;
-    visit->has_started = true;
-    visit->waited += now - visit->waiting_since;
-    if (visit->job->run_seconds != NEVER)
-        must_hold(heap_add(&t->endings, &visit->ending, now + visit->job->run_seconds,
-                           (uint64_t)(visit->job - t->run->trace->jobs.at)));
+    active->has_started = true;
+    active->waited += now - active->waiting_since;
+    if (active->job->run_seconds != NEVER)
+        must_hold(heap_add(&t->endings, &active->ending, now + active->job->run_seconds,
+                           (uint64_t)(active->job - t->run->trace->jobs.at)));
 }
 
-static stow_status settle(struct timeline *t)
+/* Runs the scheduler at the current time, and records the evictions and placements. */
+static stow_status schedule(struct timeline *t)
 {
     struct plan *plan = &t->plan;
-    run_learn(t->run);
+    replay_update_forecast(t->run);
     TRY(kube_check_sums(plan_run(plan), t->run->err));
     EACH_IN (i, &plan->evictions)
-        note_stopped(t, visitor_of(t->run->trace, plan->evictions.at[i].task));
+        note_stopped(t, active_pod_of(t->run->trace, plan->evictions.at[i].task));
     EACH_IN (word, &plan->placed) {
         EACH_BIT (bit, plan->placed.at[word]) {
-            struct visitor *member = visitor_of(t->run->trace, (task_id)(word * 64 + bit));
+            struct active_pod *member = active_pod_of(t->run->trace, (task_id)(word * 64 + bit));
             if (member && task_at(t->cluster, member->pod.task)->node != NO_NODE)
                 note_started(t, member);
         }
     }
     plan_reset(plan);
-    meter_sample(&t->meter);
+    run_stats_sample(&t->stats);
     return STOW_OK;
 }
 
-static void leave(struct timeline *t, size_t job, bool has_finished)
+static void remove_job(struct timeline *t, size_t job, bool has_finished)
 {
-    struct visit *visit = t->visits[job];
+    struct active_job *active = t->active_jobs[job];
     VEC(node_id) nodes = {0};
-    meter_leave(&t->meter, visit, has_finished);
-    EACH_OF (const struct visitor, m, visit->members, visit->job->count) {
+    run_stats_add_job(&t->stats, active, has_finished);
+    EACH_OF (const struct active_pod, m, active->pods, active->job->count) {
         if (m->node == NO_NODE)
             continue;
-        meter_use(&t->meter, visit, m->pod.task);
+        run_stats_add_usage(&t->stats, active, m->pod.task);
         must_push(&nodes, m->node);
     }
-    visit_leave(t->run->trace, visit, has_finished);
-    t->visits[job] = NULL;
+    active_job_remove(t->run->trace, active, has_finished);
+    t->active_jobs[job] = NULL;
     EACH_IN (i, &nodes)
-        run_note_node(t->run, nodes.at[i]);
+        replay_update_fragmentation(t->run, nodes.at[i]);
     vec_free(&nodes);
 }
 
@@ -146,7 +149,7 @@ static int64_t sooner(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
-/* NEVER when all is over. */
+/* Returns the time of the next arrival, end or timer, or NEVER if the replay is over. */
 static int64_t next_moment(struct timeline *t)
 {
     const struct queue_tree *tree = t->plan.tree;
@@ -156,27 +159,27 @@ static int64_t next_moment(struct timeline *t)
                t->arrived < t->arrivals.count ? t->arrivals.at[t->arrived]->submit : NEVER);
     int64_t timer = sooner(tree->wake_at, hold ? hold->rank : NEVER);
     if (timer > t->cluster->now && timer < event &&
-        (event != NEVER || timer <= t->last_event + AFTERMATH_SECONDS))
+        (event != NEVER || timer <= t->last_event + TRAILING_TIMER_SECONDS))
         return timer;
     return t->last_event = event;
 }
 
-static stow_status play_out(struct timeline *t)
+static stow_status simulate(struct timeline *t)
 {
     struct trace *trace = t->run->trace;
     for (int64_t now; (now = next_moment(t)) != NEVER;) {
         if (now == t->last_event)
-            meter_advance(&t->meter, now);
+            run_stats_advance(&t->stats, now);
         t->cluster->now = now;
         for (struct heap_entry *first; (first = heap_first(&t->endings)) && first->rank <= now;)
-            leave(t, (size_t)first->order, true);
+            remove_job(t, (size_t)first->order, true);
         while (t->arrived < t->arrivals.count && t->arrivals.at[t->arrived]->submit <= now) {
             const struct trace_job *job = t->arrivals.at[t->arrived++];
-            struct visit **visit = &t->visits[job - trace->jobs.at];
-            TRY(visit_begin(trace, job, visit, t->run->err));
-            (*visit)->queue = meter_queue(&t->meter, job);
+            struct active_job **active = &t->active_jobs[job - trace->jobs.at];
+            TRY(active_job_create(trace, job, active, t->run->err));
+            (*active)->queue = run_stats_queue(&t->stats, job);
         }
-        TRY(settle(t));
+        TRY(schedule(t));
         if (t->run->progress)
             t->run->progress(t->run, (double)(t->arrived + t->run->result->finished) /
                                          (2 * (double)t->arrivals.count));
@@ -184,60 +187,60 @@ static stow_status play_out(struct timeline *t)
     return STOW_OK;
 }
 
-/* Such jobs are in no figure of waits, so they must not go unsaid. */
+/* Adds a note about the jobs that never started, since the figures of waits leave them out. */
 static void note_never_started(const struct timeline *t)
 {
     struct kube *kube = t->run->trace->kube;
-    const struct visit *first = NULL;
+    const struct active_job *first = NULL;
     size_t count = 0;
     EACH_IN (i, &t->run->trace->jobs) {
-        bool waits = t->visits[i] && !t->visits[i]->has_started;
-        first = !first && waits ? t->visits[i] : first;
+        bool waits = t->active_jobs[i] && !t->active_jobs[i]->has_started;
+        first = !first && waits ? t->active_jobs[i] : first;
         count += waits;
     }
     if (!first)
         return;
-    const struct visitor *member = first->members;
+    const struct active_pod *member = first->pods;
     while (member->node != NO_NODE)
         member++;
     struct explanation why = explain_wait(kube, &member->pod);
-    const char *message = why.refusal.message ? why.refusal.message : "its turn never comes.";
-    ASSUME(kube,
-           "under %s, %zu job%s never start%s, and no wait counts that; the first is %s: %.*s",
+    const char *message =
+        why.refusal.message ? why.refusal.message : "the scheduler never gets to it.";
+    ASSUME(kube, "under %s, %zu job%s never start%s, so the waits omit %s; the first is %s: %.*s",
            policy_label(kube->atoms, t->run->result->policy), count, plural(count),
-           count == 1 ? "s" : "", first->job->name,
+           count == 1 ? "s" : "", count == 1 ? "it" : "them", first->job->name,
            (int)(strlen(message) - text_ends(message, ".")), message);
     map_free(&why.fitting);
 }
 
-stow_status replay_timeline(struct run *run)
+stow_status replay_timeline(struct replay_run *run)
 {
     struct trace *trace = run->trace;
     struct timeline t = {run, trace->kube->cluster, .plan = {&trace->kube->share}};
-    stow_status status = run_begin(run);
+    stow_status status = replay_run_begin(run);
     if (status != STOW_OK) {
-        run_end(run);
+        replay_run_end(run);
         return status;
     }
     t.cluster->now = 0;
     t.plan.tree->wake_at = NEVER;
-    t.visits = must_array(trace->jobs.count, struct visit *);
+    t.active_jobs = must_array(trace->jobs.count, struct active_job *);
     list_arrivals(&t);
     size_t count = t.arrivals.count;
-    meter_open(&t.meter, run, count ? t.arrivals.at[0]->submit : 0,
-               count ? t.arrivals.at[count - 1]->submit : 0);
-    status = play_out(&t);
+    run_stats_open(&t.stats, run, count ? t.arrivals.at[0]->submit : 0,
+                   count ? t.arrivals.at[count - 1]->submit : 0);
+    status = simulate(&t);
     if (status == STOW_OK)
         note_never_started(&t);
     EACH_IN (i, &trace->jobs)
-        if (t.visits[i])
-            leave(&t, i, false);
-    meter_close(&t.meter);
-    visits_forget(trace);
+        if (t.active_jobs[i])
+            remove_job(&t, i, false);
+    run_stats_close(&t.stats);
+    active_jobs_clear(trace);
     plan_free(&t.plan);
-    free((void *)t.visits);
+    free((void *)t.active_jobs);
     vec_free(&t.arrivals);
     vec_free(&t.endings);
-    run_end(run);
+    replay_run_end(run);
     return status;
 }

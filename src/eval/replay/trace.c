@@ -1,3 +1,5 @@
+/* Turns the jobs and nodes that the readers find into Kubernetes objects, and builds the
+ * cluster. */
 #include "eval/replay/trace.h"
 
 #include "kube/batch/pack.h"
@@ -91,7 +93,7 @@ stow_status trace_check_row(struct trace *trace, const char *file, size_t line, 
     return STOW_OK;
 }
 
-/* A column for each device of the largest node. */
+/* Enables fractional GPUs, by adding a private resource for each GPU of the largest node. */
 static stow_status share_devices(struct trace *trace, stow_error *err)
 {
     struct kube *kube = trace->kube;
@@ -115,15 +117,16 @@ static stow_status share_devices(struct trace *trace, stow_error *err)
     return STOW_OK;
 }
 
-/* Those that are left run no longer than their limits. */
-static void settle_jobs(struct trace *trace, bool keeps_unrun)
+/* Drops the jobs that never ran, unless they are wanted, and cuts each run time to the job's
+ * limit. */
+static void finish_jobs(struct trace *trace, bool keeps_never_ran)
 {
     size_t kept = 0;
     EACH_IN (i, &trace->jobs) {
         struct trace_job job = trace->jobs.at[i];
         int64_t limit = job.spec->deadline_seconds;
         job.run_seconds = limit && job.run_seconds > limit ? limit : job.run_seconds;
-        if (job.never_ran && !keeps_unrun)
+        if (job.never_ran && !keeps_never_ran)
             free(job.pod);
         else
             trace->jobs.at[kept++] = job;
@@ -140,14 +143,14 @@ static void note_cordons(struct kube *kube)
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
         count += labels_value(node->labels, kube->names.cordon) != NULL;
     if (count)
-        ASSUME(kube, "nodes that are cordoned in their last version are so throughout: %zu", count);
+        ASSUME(kube, "nodes that end up cordoned are treated as always cordoned: %zu", count);
 }
 
-stow_status trace_finish(struct trace *trace, bool keeps_unrun, stow_error *err)
+stow_status trace_finish(struct trace *trace, bool keeps_never_ran, stow_error *err)
 {
     struct kube *kube = trace->kube;
     size_t listed = trace->jobs.count;
-    settle_jobs(trace, keeps_unrun);
+    finish_jobs(trace, keeps_never_ran);
     if (!trace->jobs.count)
         return error_set(err, STOW_EINVAL, "%s: there are no jobs in it%s", trace->name,
                          listed ? " that ever ran" : "");

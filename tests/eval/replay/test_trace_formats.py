@@ -80,7 +80,7 @@ class TableTest(TraceCase):
             ("01/02/2026,5,1,0,x", "is not seconds, or a time like"),
             ("1767225600000,5,1,0,x", "too large to be in seconds"),
             ("0,1:30,1,0,x", "or a duration like"),
-            ("0,5,1,1.5,x", "neither a part of one GPU nor a whole number"),
+            ("0,5,1,1.5,x", "neither a fraction of one GPU nor a whole number"),
             (",5,1,0,x", 'submit "" is empty'),
             ("0,5,0,0,x", "it has no CPU, memory or GPU"),
             ("0,5,1", "it has 3 cells, and the heading has 5"),
@@ -96,7 +96,7 @@ class TableTest(TraceCase):
     def test_a_bad_file_names_its_cause(self):
         for content, expected in (
             (JOBS.encode("utf-16"), "it is UTF-16"),
-            (gzip.compress(JOBS.encode())[:-20], "cannot read on"),
+            (gzip.compress(JOBS.encode())[:-20], "cannot read further"),
             ("submit,run,cpu\n46083.375,1,1\n46084,1,1", "days since 1900"),
             ("", "nor CSV with a heading"),
             ("submit,run,cpu\n", "there are no jobs in it"),
