@@ -44,6 +44,7 @@ add_test(NAME corpus COMMAND corpus_test corpus)
 add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/libfuzzer.c)
 target_link_libraries(fuzzer PRIVATE fuzz_targets -fsanitize=fuzzer)
 
+# The example programs must print the expected placements.
 add_executable(embed ../examples/embed.c)
 target_link_libraries(embed PRIVATE libstowplan)
 add_test(NAME example COMMAND embed)
@@ -76,19 +77,20 @@ foreach(script ${scripts})
     SKIP_REGULAR_EXPRESSION "skipped 'the tests against the real")
 endforeach()
 
-# The program once more, with the rule and the row that CONTRIBUTING.md shows.
+# Checks that the example in CONTRIBUTING.md works, by building the program again with the plugin
+# and the profile entry that the example shows.
 set(guide ${CMAKE_SOURCE_DIR}/CONTRIBUTING.md)
 set(profile ${CMAKE_SOURCE_DIR}/src/sched/plugins/kubernetes_profile.c)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${guide} ${profile})
 file(READ ${guide} text)
 string(REGEX MATCH "```c\n([^`]*)```.*```c\n([^`]*)```" found "${text}")
-set(rule "${CMAKE_MATCH_1}")
+set(plugin "${CMAKE_MATCH_1}")
 file(READ ${profile} text)
 string(REPLACE "        {\"ImageLocality\"" "${CMAKE_MATCH_2}{\"ImageLocality\"" text "${text}")
-file(CONFIGURE OUTPUT guide_rule.c CONTENT "@rule@" @ONLY)
+file(CONFIGURE OUTPUT guide_plugin.c CONTENT "@plugin@" @ONLY)
 file(CONFIGURE OUTPUT guide_profile.c CONTENT "@text@" @ONLY)
-add_executable(with_guide_rule ../src/cli/commands/main.c guide_rule.c guide_profile.c)
-target_link_libraries(with_guide_rule PRIVATE program)
-add_test(NAME guide COMMAND with_guide_rule why -c examples/cluster.yaml shop/web -o json
+add_executable(with_guide_plugin ../src/cli/commands/main.c guide_plugin.c guide_profile.c)
+target_link_libraries(with_guide_plugin PRIVATE program)
+add_test(NAME guide COMMAND with_guide_plugin why -c examples/cluster.yaml shop/web -o json
          WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
 set_tests_properties(guide PROPERTIES PASS_REGULAR_EXPRESSION "\"FewestTasks\": 198,")

@@ -1,4 +1,5 @@
-/* Gives each target every input of its folder, under the one that is named. */
+/* Runs the saved fuzz inputs as a test. The argument is the corpus folder, which has a subfolder of
+ * inputs for each target. */
 #include "base/util/text.h"
 #include "targets.h"
 

@@ -1,4 +1,5 @@
-/* libFuzzer's entry point, for the target that STOWPLAN_FUZZ names. tools/fuzz.sh runs it. */
+/* Gives libFuzzer its entry point, which runs the target that STOWPLAN_FUZZ names. tools/fuzz.sh
+ * builds and runs this program. */
 #include "targets.h"
 
 #include <stdint.h>

@@ -1,3 +1,5 @@
+/* Implements the fuzz targets. Each one parses its input, and most then use the result, so that bad
+ * values also reach the code behind the parser. */
 #include "targets.h"
 
 #include "base/util/timestamp.h"
@@ -24,7 +26,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_TASKS = 300 /* more would only be slow */
+    MAX_REPLAYED_TASKS = 300 /* longer traces are parsed but too slow to replay */
 };
 
 static const char two_nodes[] = "{kind: Node, metadata: {name: a, labels: {zone: x, size: '4'}}, "
@@ -34,7 +36,7 @@ static const char two_nodes[] = "{kind: Node, metadata: {name: a, labels: {zone:
 
 static stow_error err;
 
-/* For the readers that take a path. */
+/* Stores the text in an in-memory file and returns its path, for the readers that take a path. */
 static const char *as_file(const char *text, size_t length)
 {
     static FILE *file;
@@ -46,7 +48,7 @@ static const char *as_file(const char *text, size_t length)
     return path;
 }
 
-static struct kube *small_kube(void)
+static struct kube *create_two_node_cluster(void)
 {
     struct kube *kube = kube_create(kernels_choose(NULL));
     batch_state_create(kube);
@@ -55,7 +57,7 @@ static struct kube *small_kube(void)
     return kube;
 }
 
-static void play_and_release(struct simulation *sim)
+static void simulate_and_release(struct simulation *sim)
 {
     struct plan_view view = {0};
     trial_begin(sim);
@@ -77,9 +79,9 @@ static void quantities_and_times(const char *text, size_t length)
     assert(status == STOW_OK && again == value);
 }
 
-static void with_sim(const char *text, size_t length, bool is_selector)
+static void parse_for_simulation(const char *text, size_t length, bool is_selector)
 {
-    struct kube *kube = small_kube();
+    struct kube *kube = create_two_node_cluster();
     must_succeed(kube_build(kube, &err));
     struct simulation *sim = kube_sim_open(kube, &err);
     struct node_list nodes = {0};
@@ -96,15 +98,15 @@ static void with_sim(const char *text, size_t length, bool is_selector)
 
 static void selectors(const char *text, size_t length)
 {
-    with_sim(text, length, true);
+    parse_for_simulation(text, length, true);
 }
 
 static void node_types(const char *text, size_t length)
 {
-    with_sim(text, length, false);
+    parse_for_simulation(text, length, false);
 }
 
-/* A version on the first line, and a range on the rest. */
+/* Reads the first line as a version, and the rest as a range of versions. */
 static void versions(const char *text, size_t length)
 {
     struct atoms atoms = {0};
@@ -124,9 +126,9 @@ static void resources(const char *text, size_t length)
     struct cluster *cluster = must(cluster_create(kernels_choose(NULL)));
     const struct amount *amounts;
     resource_set all;
-    if (resources_parse(cluster, text, "it", &all, &err) == STOW_OK)
+    if (resources_parse(cluster, text, "input", &all, &err) == STOW_OK)
         assert(resources_contain(all, all) && !resources_subtract(&cluster->atoms, all, all));
-    quantities_parse(cluster, text, strnlen(text, length), "it", &amounts, &err);
+    quantities_parse(cluster, text, strnlen(text, length), "input", &amounts, &err);
     role_name_check(text, &err);
     cluster_free(cluster);
 }
@@ -141,31 +143,31 @@ static stow_status copy_tree(void *arena, const char *file, const struct doc *ob
 static void documents(const char *text, size_t length)
 {
     struct arena arena = {0};
-    doc_read_text("it", text, length,
+    doc_read_text("input", text, length,
                   &(struct doc_sink){copy_tree, .context = &arena, .err = &err});
     arena_free(&arena);
 }
 
 static void kubernetes(const char *text, size_t length)
 {
-    struct kube *kube = small_kube();
-    if (kube_load_text(kube, "it", text, length, &(struct load_options){0}, &err) == STOW_OK &&
+    struct kube *kube = create_two_node_cluster();
+    if (kube_load_text(kube, "input", text, length, &(struct load_options){0}, &err) == STOW_OK &&
         kube_build(kube, &err) == STOW_OK)
-        play_and_release(kube_sim_open(kube, &err));
+        simulate_and_release(kube_sim_open(kube, &err));
     kube_free(kube);
 }
 
 static void nomad_objects(const char *text, size_t length)
 {
     struct nomad_loader loader = {nomad_create(kernels_choose(NULL)), .err = &err};
-    if (doc_read_text("it", text, length, nomad_loader_detour(&loader)->sink) == STOW_OK)
+    if (doc_read_text("input", text, length, nomad_loader_detour(&loader)->sink) == STOW_OK)
         nomad_build(loader.nomad, &err);
     nomad_free(loader.nomad);
 }
 
 static void configurations(const char *text, size_t length)
 {
-    struct kube *kube = small_kube();
+    struct kube *kube = create_two_node_cluster();
     batch_state_configure(batch_state_of(kube),
                           (struct config_request){as_file(text, length), "pack", UNSET}, &err);
     kube_free(kube);
@@ -178,7 +180,7 @@ static void kubeconfigs(const char *text, size_t length)
     kubeconfig_free(&config);
 }
 
-/* Each line is a frame of the watch of pods, or after a space, of nodes. */
+/* Reads each line as an event of the pod watch, or of the node watch if it starts with a space. */
 static void watches(const char *text, size_t length)
 {
     struct kube *kube = kube_create(kernels_choose(NULL));
@@ -201,14 +203,14 @@ static void watches(const char *text, size_t length)
 static void traces(const char *text, size_t length)
 {
     static const char nodes[] = "name,cpu,memory,gpu,model\na,96,768Gi,8,A100\nb,32,128Gi,2,T4";
-    struct trace trace = {kube_create(kernels_choose(NULL)), "it", .skips_bad_rows = length % 2};
+    struct trace trace = {kube_create(kernels_choose(NULL)), "input", .skips_bad_rows = length % 2};
     struct replay_result result = {0};
     batch_state_create(trace.kube);
     must_succeed(read_table(&trace, "nodes", nodes, true, &err));
     must_succeed(policy_parse("pack", &result.policy, &err));
-    if (trace_read_text(&trace, "it", &(struct text){(char *)text, length}, false, &err) ==
+    if (trace_read_text(&trace, "input", &(struct text){(char *)text, length}, false, &err) ==
             STOW_OK &&
-        trace.tasks <= MOST_TASKS && trace_finish(&trace, false, &err) == STOW_OK &&
+        trace.tasks <= MAX_REPLAYED_TASKS && trace_finish(&trace, false, &err) == STOW_OK &&
         policy_install(&trace, result.policy, UNSET, &err) == STOW_OK)
         replay_timeline(&(struct replay_run){&trace, &result, .err = &err});
     replay_result_free(&result);
@@ -237,7 +239,7 @@ static stow_status read_benchmark(void *context, const char *file, const struct 
 
 static void benchmarks(const char *text, size_t length)
 {
-    doc_read_text("it", text, length, &(struct doc_sink){read_benchmark, .err = &err});
+    doc_read_text("input", text, length, &(struct doc_sink){read_benchmark, .err = &err});
 }
 
 const struct fuzz_target *fuzz_target_named(const char *name)
