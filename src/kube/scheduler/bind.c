@@ -1,18 +1,25 @@
-/* A bind names the pod's UID and version, so it can succeed only while the pod is unchanged. Its
- * room is therefore kept until the watch shows any other version, bound or not.
+/* Sends binds, and settles those whose outcome is unknown.
+ *
+ *   sent -> confirmed (the watch shows the pod bound)
+ *        -> rejected, or never delivered (the pod is no longer assumed, and backs off)
+ *        -> unknown -> fenced -> the watch shows a new version, bound or not
+ *
+ * A bind names the pod's UID and resourceVersion, so it can succeed only while the pod is
+ * unchanged. The pod therefore stays assumed until the watch shows any other version.
  *
  * A missing reply proves nothing: the server may have applied the bind, or be about to. Reading the
- * pod proves nothing either. So we fence: we change the pod's status under the same precondition.
- * Just one of the two writes can win, and either way the watch brings a new version. */
+ * pod proves nothing either. So we send a fence, which is a change to the pod's status with the
+ * same precondition. Only one of the two writes can succeed, and either way the watch brings a new
+ * version. */
 #include "kube/scheduler/scheduler.h"
 
 #include "base/output/log.h"
 
 #include <inttypes.h>
 
-/* How long the watch has to settle the matter before a fence is sent. */
+/* How long the watch has to show the outcome, before a fence is sent. */
 static const double after_success_seconds = 30, after_conflict_seconds = 1,
-                    after_silence_seconds = 0.2, after_fence_seconds = 5;
+                    after_no_reply_seconds = 0.2, after_fence_seconds = 5;
 
 static void await_watch(struct scheduler *s, struct queued_pod *queued, double seconds)
 {
@@ -31,12 +38,12 @@ static void on_bind_reply(struct scheduler *s, struct queued_pod *queued, const 
     } else if (!reply->was_sent || status == 429 || status == 401) {
         LOG(LEVEL_WARNING, "a bind must wait", "pod", pod->object.key, "error",
             reply_describe(reply).text);
-        /* The node is held, so that no lesser pod takes it, and is checked again before the next
-         * try. */
+        /* The node stays nominated, so that no pod of lower priority takes it. It is checked again
+         * before the next try. */
         scheduling_queue_reset(s->queue, queued, pod->node);
         scheduling_queue_back_off(s->queue, queued, reply->retry_after);
     } else if (status == 400 || status == 403 || status == 422) {
-        scheduler_fail(
+        pod_status_fail_attempt(
             s, queued,
             atom_format(s->kube->atoms, "Binding rejected: %s", reply_describe(reply).text));
     } else {
@@ -47,10 +54,10 @@ static void on_bind_reply(struct scheduler *s, struct queued_pod *queued, const 
             event_recorder_add(
                 &s->recorder, EVENT_FAILED, pod, pod->spec->scheduler,
                 atom_format(s->kube->atoms, "Binding failed: %s", queued->bind_error));
-        /* A pod whose binds always end so must not keep the server busy. */
-        scheduling_queue_back_off(
-            s->queue, queued,
-            fmax(fmax(after_silence_seconds, reply->retry_after), backoff(queued->failures++, 10)));
+        /* Back off, so that a pod whose binds always end this way does not keep the server busy. */
+        scheduling_queue_back_off(s->queue, queued,
+                                  fmax(fmax(after_no_reply_seconds, reply->retry_after),
+                                       backoff(queued->failures++, 10)));
     }
 }
 
@@ -70,7 +77,7 @@ void bind_send(struct scheduler *s, struct queued_pod *queued)
     json_text(json, "kind", "Node");
     json_text(json, "name", pod->node);
     json_close_map(json);
-    scheduler_send(s, queued, json, (struct write){&s->writer.binds, "POST", BODY_JSON},
+    pod_write_send(s, queued, json, (struct write){&s->writer.binds, "POST", BODY_JSON},
                    on_bind_reply);
 }
 
@@ -91,8 +98,8 @@ void bind_fence(struct scheduler *s, struct queued_pod *queued)
 {
     struct atoms *atoms = s->kube->atoms;
     const struct pod *pod = queued->pod;
-    /* A patch that changed nothing would make no new version. The number keeps this one from that.
-     */
+    /* A patch that changed nothing would make no new version, so the message includes the
+     * version. */
     const char *message = atom_format(
         atoms, "the bind of version %" PRIu64 " to %s was not confirmed (%s); trying again",
         pod->object.version, pod->node,
@@ -101,6 +108,6 @@ void bind_fence(struct scheduler *s, struct queued_pod *queued)
         ATOM(atoms, struct pod_condition, atom_text(atoms, "SchedulerError"), message);
     s->fences++;
     scheduling_queue_take(s->queue, queued);
-    scheduler_send(s, queued, pod_status_patch(s, pod, condition, pod->nominated_node),
+    pod_write_send(s, queued, pod_status_patch(s, pod, condition, pod->nominated_node),
                    (struct write){&s->writer.binds, "PATCH", BODY_STRATEGIC_PATCH}, on_fence_reply);
 }

@@ -1,24 +1,28 @@
-/* Volumes that wait for their first consumer. The pod keeps its room while each of its claims gets
- * a volume: one that exists is reserved for the claim, and for one that must be made the claim is
- * told the node. Controllers do the rest. The pod is then decided again, with its node held,
- * because the volumes that it really got have the last word. */
+/* Binds the WaitForFirstConsumer claims of an assumed pod, like the PreBind step of
+ * kube-scheduler's VolumeBinding plugin.
+ *
+ * For a volume that exists, we set its claimRef. For one that must be provisioned, we put the
+ * selected-node annotation on the claim. Controllers do the rest, while the pod stays assumed. The
+ * pod is then scheduled again with its node nominated, because the volumes that it really got
+ * decide where it can run. */
 #include "kube/scheduler/scheduler.h"
 
 #include "base/output/log.h"
 
 enum {
-    POLL_SECONDS = 5,           /* a change to a claim wakes the ticket sooner */
-    LONGEST_WAIT_SECONDS = 600, /* kube-scheduler's bindTimeoutSeconds */
+    POLL_SECONDS = 5,           /* a change to a claim activates the pod sooner */
+    BIND_TIMEOUT_SECONDS = 600, /* kube-scheduler's bindTimeoutSeconds */
 };
 
 static const double after_conflict_seconds = 0.2;
 
+/* The state of one claim. */
 enum progress {
     PROGRESS_BOUND,
-    PROGRESS_AWAITED,
+    PROGRESS_WAITING,
     PROGRESS_WRITING,
-    PROGRESS_OVERTAKEN, /* by another's write */
-    PROGRESS_REFUSED,   /* by the provisioner */
+    PROGRESS_CONFLICT, /* someone else has changed the claim or the volume */
+    PROGRESS_REFUSED,  /* the provisioner cannot serve the node */
 };
 
 static void on_reply(struct scheduler *s, struct queued_pod *queued, const struct reply *reply)
@@ -32,13 +36,13 @@ static void on_reply(struct scheduler *s, struct queued_pod *queued, const struc
         scheduling_queue_back_off(s->queue, queued,
                                   fmax(reply->retry_after, after_conflict_seconds));
     else
-        scheduler_fail(
+        pod_status_fail_attempt(
             s, queued,
             atom_format(s->kube->atoms, "binding volumes: %s", reply_describe(reply).text));
 }
 
-static const struct volume_write *receipt_for(const struct queued_pod *queued,
-                                              const struct object *object)
+static const struct volume_write *find_write(const struct queued_pod *queued,
+                                             const struct object *object)
 {
     for (size_t i = queued->volume_writes.count; i--;)
         if (queued->volume_writes.at[i].key == object->key)
@@ -64,19 +68,19 @@ static json_writer *begin_patch(struct scheduler *s, struct queued_pod *queued,
 static enum progress send_patch(struct scheduler *s, struct queued_pod *queued, json_writer *json)
 {
     scheduling_queue_take(s->queue, queued);
-    scheduler_send(s, queued, json, (struct write){&s->writer.binds, "PATCH", BODY_MERGE_PATCH},
+    pod_write_send(s, queued, json, (struct write){&s->writer.binds, "PATCH", BODY_MERGE_PATCH},
                    on_reply);
     return PROGRESS_WRITING;
 }
 
-static enum progress reserve(struct scheduler *s, struct queued_pod *queued,
-                             const struct claim *claim, const struct volume *volume)
+static enum progress reserve_volume(struct scheduler *s, struct queued_pod *queued,
+                                    const struct claim *claim, const struct volume *volume)
 {
     if (!volume || volume->claim)
-        return volume && volume->claim == claim->object.key ? PROGRESS_AWAITED : PROGRESS_OVERTAKEN;
-    const struct volume_write *receipt = receipt_for(queued, &volume->object);
-    if (receipt)
-        return receipt->version == volume->object.version ? PROGRESS_AWAITED : PROGRESS_OVERTAKEN;
+        return volume && volume->claim == claim->object.key ? PROGRESS_WAITING : PROGRESS_CONFLICT;
+    const struct volume_write *write = find_write(queued, &volume->object);
+    if (write)
+        return write->version == volume->object.version ? PROGRESS_WAITING : PROGRESS_CONFLICT;
     json_writer *json =
         begin_patch(s, queued, &volume->object, "pv.kubernetes.io/bound-by-controller", "yes");
     json_open_map(json, "spec");
@@ -87,32 +91,33 @@ static enum progress reserve(struct scheduler *s, struct queued_pod *queued,
     return send_patch(s, queued, json);
 }
 
-static enum progress order(struct scheduler *s, struct queued_pod *queued,
-                           const struct claim *claim)
+static enum progress request_provisioning(struct scheduler *s, struct queued_pod *queued,
+                                          const struct claim *claim)
 {
     if (claim->selected_node)
-        return PROGRESS_AWAITED;
+        return PROGRESS_WAITING;
     /* A provisioner that cannot serve the node says so by removing the annotation. */
-    const struct volume_write *receipt = receipt_for(queued, &claim->object);
-    if (receipt)
-        return receipt->version == claim->object.version ? PROGRESS_AWAITED : PROGRESS_REFUSED;
+    const struct volume_write *write = find_write(queued, &claim->object);
+    if (write)
+        return write->version == claim->object.version ? PROGRESS_WAITING : PROGRESS_REFUSED;
     return send_patch(s, queued,
                       begin_patch(s, queued, &claim->object, "volume.kubernetes.io/selected-node",
                                   queued->pod->node));
 }
 
-static enum progress advance(struct scheduler *s, struct queued_pod *queued,
-                             const struct grant *grant)
+static enum progress advance_claim(struct scheduler *s, struct queued_pod *queued,
+                                   const struct grant *grant)
 {
     const struct store *store = &s->kube->store;
     const struct claim *claim = store_get(store, KIND_CLAIM, grant->claim);
     if (!claim || claim->object.terminating)
-        return PROGRESS_OVERTAKEN;
+        return PROGRESS_CONFLICT;
     if (claim->volume)
         return claim->is_bound && store_get(store, KIND_VOLUME, claim->volume) ? PROGRESS_BOUND
-                                                                               : PROGRESS_AWAITED;
-    return grant->item ? reserve(s, queued, claim, store_get(store, KIND_VOLUME, grant->item))
-                       : order(s, queued, claim);
+                                                                               : PROGRESS_WAITING;
+    return grant->item
+               ? reserve_volume(s, queued, claim, store_get(store, KIND_VOLUME, grant->item))
+               : request_provisioning(s, queued, claim);
 }
 
 void bind_volumes_advance(struct scheduler *s, struct queued_pod *queued)
@@ -123,20 +128,20 @@ void bind_volumes_advance(struct scheduler *s, struct queued_pod *queued)
         pod->task == NO_TASK ? NULL : task_at(s->kube->cluster, pod->task)->grants;
     const char *awaited = NULL;
     EACH (i, grants) {
-        switch (advance(s, queued, grants[i])) {
+        switch (advance_claim(s, queued, grants[i])) {
         case PROGRESS_BOUND:
             break;
-        case PROGRESS_AWAITED:
+        case PROGRESS_WAITING:
             awaited = grants[i]->claim;
             break;
         case PROGRESS_WRITING:
             return;
-        case PROGRESS_OVERTAKEN:
+        case PROGRESS_CONFLICT:
             scheduling_queue_reset(s->queue, queued, pod->node);
             scheduling_queue_back_off(s->queue, queued, after_conflict_seconds);
             return;
         case PROGRESS_REFUSED:
-            scheduler_fail(
+            pod_status_fail_attempt(
                 s, queued,
                 atom_format(atoms, "binding volumes: provisioning failed for the claim %s on %s",
                             grants[i]->claim, pod->node));
@@ -145,13 +150,13 @@ void bind_volumes_advance(struct scheduler *s, struct queued_pod *queued)
     }
     if (!awaited)
         scheduling_queue_reset(s->queue, queued, pod->node);
-    else if (s->queue->loop->now - queued->step_began_at < LONGEST_WAIT_SECONDS)
+    else if (s->queue->loop->now - queued->step_began_at < BIND_TIMEOUT_SECONDS)
         scheduling_queue_back_off(s->queue, queued, POLL_SECONDS);
     else
-        scheduler_fail(s, queued,
-                       atom_format(atoms,
-                                   "binding volumes: the claim %s got no volume in %d seconds",
-                                   awaited, LONGEST_WAIT_SECONDS));
+        pod_status_fail_attempt(
+            s, queued,
+            atom_format(atoms, "binding volumes: the claim %s got no volume in %d seconds", awaited,
+                        BIND_TIMEOUT_SECONDS));
 }
 
 void bind_volumes_begin(struct scheduler *s, struct queued_pod *queued)

@@ -1,3 +1,4 @@
+/* Connects the daemon's parts, runs the main loop, answers the probes, and shuts down in order. */
 #include "kube/scheduler/daemon.h"
 
 #include "base/output/log.h"
@@ -12,7 +13,7 @@
 
 #define CACHE_BYTES ((size_t)32 << 20)
 
-/* The longest that each step of stopping may take. */
+/* The time limit of each state of shutdown. */
 static const double stopping_seconds[] = {[DAEMON_FINISHING_BINDS] = 10,
                                           [DAEMON_FINISHING_BACKGROUND] = 2,
                                           [DAEMON_RELEASING] = 2,
@@ -61,16 +62,16 @@ static int on_request(void *context, const char *path, struct text *body)
         text_add(body, "there is only /healthz, /livez, /readyz and /metrics\n");
         return 404;
     }
-    const char *trouble = !text_is(path, "/readyz")        ? NULL
+    const char *problem = !text_is(path, "/readyz")        ? NULL
                           : d->state != DAEMON_RUNNING     ? "stopping"
                           : !d->informers.is_synced        ? "not in step with the cluster"
                           : d->election.lease.is_forbidden ? "not allowed to use the lease"
                                                            : NULL;
-    text_add(body, "%s\n", trouble ? trouble : "ok");
-    return trouble ? 503 : 200;
+    text_add(body, "%s\n", problem ? problem : "ok");
+    return problem ? 503 : 200;
 }
 
-static void enter(struct daemon *d, enum daemon_state state)
+static void enter_state(struct daemon *d, enum daemon_state state)
 {
     d->state = state;
     d->state_ends_at = d->client->loop->now + stopping_seconds[state];
@@ -90,29 +91,29 @@ static void on_signal(struct listener *listener, int fd, uint32_t events)
     }
     LOG(LEVEL_INFO, "stopping", "signal", info.ssi_signo == SIGINT ? "SIGINT" : "SIGTERM");
     d->scheduler.is_stopping = true;
-    enter(d, d->state == DAEMON_RUNNING && !d->settings.is_shadow ? DAEMON_FINISHING_BINDS
-                                                                  : DAEMON_STOPPED);
+    enter_state(d, d->state == DAEMON_RUNNING && !d->settings.is_shadow ? DAEMON_FINISHING_BINDS
+                                                                        : DAEMON_STOPPED);
 }
 
-static void go_on_stopping(struct daemon *d)
+static void advance_shutdown(struct daemon *d)
 {
     const struct scheduler *s = &d->scheduler;
-    bool is_late = loop_is_due(d->client->loop, d->state_ends_at);
+    bool has_timed_out = loop_is_due(d->client->loop, d->state_ends_at);
     if (d->state == DAEMON_FINISHING_BINDS) {
-        if (!scheduler_has_open_binds(s)) {
-            enter(d, DAEMON_FINISHING_BACKGROUND);
-        } else if (is_late || !s->is_leading) {
+        if (!scheduler_has_unconfirmed_binds(s)) {
+            enter_state(d, DAEMON_FINISHING_BACKGROUND);
+        } else if (has_timed_out || !s->is_leading) {
             LOG(LEVEL_WARNING, "some binds are not confirmed, so the lease is left to run out");
-            enter(d, DAEMON_STOPPED);
+            enter_state(d, DAEMON_STOPPED);
         }
     } else if (d->state == DAEMON_FINISHING_BACKGROUND) {
-        if (!is_late && s->is_leading && scheduler_has_background_writes(s))
+        if (!has_timed_out && s->is_leading && scheduler_has_background_writes(s))
             return;
         if (d->election.uses_lease)
             lease_release(&d->election.lease);
-        enter(d, DAEMON_RELEASING);
-    } else if (is_late || lease_is_idle(&d->election.lease)) {
-        enter(d, DAEMON_STOPPED);
+        enter_state(d, DAEMON_RELEASING);
+    } else if (has_timed_out || lease_is_idle(&d->election.lease)) {
+        enter_state(d, DAEMON_STOPPED);
     }
 }
 
@@ -125,15 +126,15 @@ static void step(struct daemon *d)
         shadow_step(&d->shadow);
         return;
     }
-    bool campaigns =
+    bool wants_to_lead =
         d->state == DAEMON_RUNNING || (d->state < DAEMON_RELEASING && d->scheduler.is_leading);
-    leader_election_step(&d->election, campaigns, d->queue.pods.count > 0);
+    leader_election_step(&d->election, wants_to_lead, d->queue.pods.count > 0);
     scheduler_step(&d->scheduler, &d->election);
     if (d->state != DAEMON_RUNNING)
-        go_on_stopping(d);
+        advance_shutdown(d);
 }
 
-static void say_started(const struct daemon *d, const struct server *server)
+static void log_startup(const struct daemon *d, const struct http_server *server)
 {
     json_writer *json = log_begin(LEVEL_INFO, "starting");
     json_text(json, "version", STOW_VERSION);
@@ -161,7 +162,7 @@ static void open_parts(struct daemon *d, struct kube *kube)
     } else {
         leader_election_open(&d->election, d->client, &d->informers, d->settings.lease);
         scheduler_open(&d->scheduler, d->client, &d->informers, &d->queue);
-        groups_open(&d->scheduler, d->settings.gang_timeout_seconds);
+        pod_groups_open(&d->scheduler, d->settings.gang_timeout_seconds);
     }
 }
 
@@ -170,7 +171,7 @@ static void close_parts(struct daemon *d)
     if (d->settings.is_shadow)
         shadow_close(&d->shadow);
     LOG(LEVEL_INFO, "stopped");
-    log_set_level(LEVEL_ERROR); /* a request that is cut short now is no news */
+    log_set_level(LEVEL_ERROR); /* so that the requests aborted below are not logged */
     if (!d->settings.is_shadow) {
         scheduler_close(&d->scheduler);
         leader_election_close(&d->election);
@@ -196,17 +197,17 @@ stow_status daemon_run(struct kube *kube, struct client *client, struct daemon_s
                        stow_error *err)
 {
     struct daemon d = {settings, client, .signals = {on_signal}, .started_micros = time_micros()};
-    struct server server = {.loop = client->loop, .on_request = on_request, .context = &d};
-    TRY(server_open(&server, settings.listen, err));
+    struct http_server server = {.loop = client->loop, .on_request = on_request, .context = &d};
+    TRY(http_server_open(&server, settings.listen, err));
     int signals = catch_signals(&d);
-    say_started(&d, &server);
+    log_startup(&d, &server);
     open_parts(&d, kube);
     while (d.state != DAEMON_STOPPED) {
         step(&d);
-        server_step(&server);
+        http_server_step(&server);
         loop_wait(client->loop);
     }
-    server_close(&server);
+    http_server_close(&server);
     close_parts(&d);
     close(signals);
     return STOW_OK;

@@ -1,3 +1,4 @@
+/* Keeps Events in a ring buffer, and posts them to the events.k8s.io API. */
 #include "kube/scheduler/event_recorder.h"
 
 #include "base/output/log.h"
@@ -14,63 +15,63 @@ enum {
 
 static const struct {
     const char *type, *action, *reason;
-} words[] = {
+} event_fields[] = {
     [EVENT_SCHEDULED] = {"Normal", "Binding", "Scheduled"},
     [EVENT_FAILED] = {"Warning", "Scheduling", "FailedScheduling"},
     [EVENT_PREEMPTED] = {"Normal", "Preempting", "Preempted"},
 };
 
-void event_recorder_open(struct event_recorder *events, struct writer *writer)
+void event_recorder_open(struct event_recorder *recorder, struct writer *writer)
 {
-    *events =
+    *recorder =
         (struct event_recorder){.writer = writer, .ring = must_array(EVENT_CAPACITY, struct event)};
     char host[100] = "";
     gethostname(host, sizeof host - 1);
-    (void)snprintf(events->instance, sizeof events->instance, "stowplan-%s", host);
+    (void)snprintf(recorder->instance, sizeof recorder->instance, "stowplan-%s", host);
 }
 
-void event_recorder_close(struct event_recorder *events)
+void event_recorder_close(struct event_recorder *recorder)
 {
-    free(events->ring);
+    free(recorder->ring);
 }
 
-static struct event pop(struct event_recorder *events)
+static struct event pop(struct event_recorder *recorder)
 {
-    struct event event = events->ring[events->first];
-    events->first = --events->count ? (events->first + 1) % EVENT_CAPACITY : 0;
+    struct event event = recorder->ring[recorder->first];
+    recorder->first = --recorder->count ? (recorder->first + 1) % EVENT_CAPACITY : 0;
     return event;
 }
 
-static void push(struct event_recorder *events, struct event event)
+static void push(struct event_recorder *recorder, struct event event)
 {
-    if (events->count == EVENT_CAPACITY) {
-        pop(events);
-        events->dropped++;
+    if (recorder->count == EVENT_CAPACITY) {
+        pop(recorder);
+        recorder->dropped++;
     }
-    events->ring[(events->first + events->count++) % EVENT_CAPACITY] = event;
+    recorder->ring[(recorder->first + recorder->count++) % EVENT_CAPACITY] = event;
 }
 
-void event_recorder_add(struct event_recorder *events, enum event_type type, const struct pod *pod,
-                        const char *scheduler, const char *detail)
+void event_recorder_add(struct event_recorder *recorder, enum event_type type,
+                        const struct pod *pod, const char *scheduler, const char *detail)
 {
     int64_t now = time_micros();
-    events->last_micros = now > events->last_micros ? now : events->last_micros + 1;
-    push(events, (struct event){pod->object.key, pod->object.uid, scheduler, detail,
-                                events->last_micros, type});
+    recorder->last_micros = now > recorder->last_micros ? now : recorder->last_micros + 1;
+    push(recorder, (struct event){pod->object.key, pod->object.uid, scheduler, detail,
+                                  recorder->last_micros, type});
 }
 
 static void on_reply(void *context, const struct reply *reply)
 {
-    struct sending *sending = context;
-    struct event_recorder *events = sending->events;
-    sending->events = NULL;
+    struct event_slot *slot = context;
+    struct event_recorder *recorder = slot->recorder;
+    slot->recorder = NULL;
     if (reply->status / 100 == 2 || reply->status == 409) {
-        events->sent++;
+        recorder->sent++;
     } else if (reply->retry_after > 0) {
-        push(events, sending->event);
+        push(recorder, slot->event);
     } else {
-        events->dropped++;
-        LOG(LEVEL_WARNING, "an Event was refused", "pod", sending->event.key, "error",
+        recorder->dropped++;
+        LOG(LEVEL_WARNING, "an Event was refused", "pod", slot->event.key, "error",
             reply_describe(reply).text);
     }
 }
@@ -100,10 +101,10 @@ static void write_name(json_writer *json, const char *pod, int64_t micros)
     json_close_map(json);
 }
 
-static void post(struct event_recorder *events, struct sending *sending)
+static void post(struct event_recorder *recorder, struct event_slot *slot)
 {
-    const struct event *event = &sending->event;
-    struct writer *writer = events->writer;
+    const struct event *event = &slot->event;
+    struct writer *writer = recorder->writer;
     int slash = (int)strcspn(event->key, "/");
     json_writer *json = writer_begin(writer, NULL, NULL);
     text_add(&writer->path, "/apis/events.k8s.io/v1/namespaces/%.*s/events", slash, event->key);
@@ -112,26 +113,26 @@ static void post(struct event_recorder *events, struct sending *sending)
     write_name(json, event->key + slash + 1, event->micros);
     json_text(json, "eventTime", time_format(event->micros).text);
     json_text(json, "reportingController", event->scheduler);
-    json_text(json, "reportingInstance", events->instance);
-    json_text(json, "type", words[event->type].type);
-    json_text(json, "action", words[event->type].action);
-    json_text(json, "reason", words[event->type].reason);
+    json_text(json, "reportingInstance", recorder->instance);
+    json_text(json, "type", event_fields[event->type].type);
+    json_text(json, "action", event_fields[event->type].action);
+    json_text(json, "reason", event_fields[event->type].reason);
     write_note(json, event);
     json_open_map(json, "regarding");
     write_reference(json, KIND_POD, event->key, event->uid);
     json_close_map(json);
     writer_send(writer, json,
-                (struct write){&writer->background, "POST", BODY_JSON, on_reply, sending});
+                (struct write){&writer->background, "POST", BODY_JSON, on_reply, slot});
 }
 
-void event_recorder_send(struct event_recorder *events)
+void event_recorder_send(struct event_recorder *recorder)
 {
-    for (struct sending *sending = events->sendings;
-         events->count && channel_has_free_slot(&events->writer->background); sending++) {
-        if (sending->events)
+    for (struct event_slot *slot = recorder->slots;
+         recorder->count && channel_has_free_slot(&recorder->writer->background); slot++) {
+        if (slot->recorder)
             continue;
-        *sending = (struct sending){events, pop(events)};
-        post(events, sending);
+        *slot = (struct event_slot){recorder, pop(recorder)};
+        post(recorder, slot);
     }
 }
 
@@ -143,11 +144,11 @@ static void mark(const struct event *event)
     atom_mark(event->detail);
 }
 
-void event_recorder_mark(const struct event_recorder *events)
+void event_recorder_mark(const struct event_recorder *recorder)
 {
-    for (size_t i = 0; i < events->count; i++)
-        mark(&events->ring[(events->first + i) % EVENT_CAPACITY]);
-    for (size_t i = 0; i < COUNT_OF(events->sendings); i++)
-        if (events->sendings[i].events)
-            mark(&events->sendings[i].event);
+    for (size_t i = 0; i < recorder->count; i++)
+        mark(&recorder->ring[(recorder->first + i) % EVENT_CAPACITY]);
+    for (size_t i = 0; i < COUNT_OF(recorder->slots); i++)
+        if (recorder->slots[i].recorder)
+            mark(&recorder->slots[i].event);
 }

@@ -1,4 +1,8 @@
-/* Events about pods. They wait in a bounded queue, and when it is full the oldest is dropped. */
+/* Records Events about pods, like client-go's EventRecorder.
+ *
+ *   queued -> in flight -> sent | queued again (a transient error) | dropped (refused)
+ *
+ * The queue is bounded, and drops its oldest Event when it is full. */
 #ifndef KUBE_SCHEDULER_EVENT_RECORDER_H
 #define KUBE_SCHEDULER_EVENT_RECORDER_H
 
@@ -9,15 +13,15 @@ enum {
 };
 
 enum event_type {
-    EVENT_SCHEDULED, /* its detail is the node */
-    EVENT_FAILED,    /* the message */
-    EVENT_PREEMPTED, /* the message */
+    EVENT_SCHEDULED, /* `detail` is the node */
+    EVENT_FAILED,    /* `detail` is the message */
+    EVENT_PREEMPTED, /* `detail` is the message */
 };
 
-/* Its texts are atoms. */
+/* One Event about the pod `key`. The strings are atoms. */
 struct event {
     const char *key, *uid, *scheduler, *detail;
-    int64_t micros; /* unique, so that a second try cannot make a second Event */
+    int64_t micros; /* a unique time that names the Event, so that a retry cannot duplicate it */
     enum event_type type;
 };
 
@@ -26,22 +30,22 @@ struct event_recorder {
     char instance[128];
     struct event *ring;
     size_t first, count;
-    struct sending {
-        struct event_recorder *events; /* NULL unless it is in flight */
+    struct event_slot {
+        struct event_recorder *recorder; /* NULL unless the slot's Event is in flight */
         struct event event;
-    } sendings[BACKGROUND_SLOTS];
+    } slots[BACKGROUND_SLOTS];
     int64_t last_micros;
     uint64_t sent, dropped;
 };
 
-/* `events` must not move, and is closed after its writer. */
-void event_recorder_open(struct event_recorder *events, struct writer *writer);
-void event_recorder_close(struct event_recorder *events);
-void event_recorder_mark(const struct event_recorder *events);
+/* Sets up an empty recorder. It must stay at the same address, and be closed after its writer. */
+void event_recorder_open(struct event_recorder *recorder, struct writer *writer);
+void event_recorder_close(struct event_recorder *recorder);
+void event_recorder_mark(const struct event_recorder *recorder);
 
-void event_recorder_add(struct event_recorder *events, enum event_type type, const struct pod *pod,
-                        const char *scheduler, const char *detail);
-/* As many as the writer has room for. */
-void event_recorder_send(struct event_recorder *events);
+void event_recorder_add(struct event_recorder *recorder, enum event_type type,
+                        const struct pod *pod, const char *scheduler, const char *detail);
+/* Sends as many queued Events as the writer has free slots for. */
+void event_recorder_send(struct event_recorder *recorder);
 
 #endif

@@ -1,25 +1,29 @@
-/* Preemption, in kube-scheduler's steps. The preemptor holds the node and is parked. Each victim
+/* Evicts the victims of preemption, in the same steps as kube-scheduler. The preemptor is nominated
+ * to the node and waits. Each victim goes through these states:
  *
- *   is marked (DisruptionTarget) -> is deleted -> keeps its room until the watch shows it gone.
+ *   scheduled -> DisruptionTarget condition written -> deleted -> gone (seen on the watch)
  *
- * An eviction is tried for as long as its preemptor holds the node. */
+ * A victim uses its resources until it is gone. A failed request is retried for as long as the
+ * preemptor stays nominated. The scheduler owns each struct pending_eviction, and frees it when the
+ * deletion is accepted or the eviction is cancelled. */
 #include "base/output/log.h"
 #include "base/util/timestamp.h"
 #include "kube/scheduler/scheduler.h"
 #include "kube/scheduler/timer_heap.h"
 
 enum {
-    LONGEST_BACKOFF_SECONDS = 60
+    MAX_BACKOFF_SECONDS = 60
 };
 
-static const double open_bind_seconds = 0.05;
-static const char released[] = "Released, because the rest of its gang could not be bound";
+/* How soon to look again at a victim whose own bind is not confirmed yet. */
+static const double unconfirmed_bind_seconds = 0.05;
+static const char released_message[] = "Released, because the rest of its gang could not be bound";
 
 struct pending_eviction {
     const char *key, *uid, *preemptor, *preemptor_uid, *scheduler_name, *node; /* atoms */
     struct scheduler *scheduler;
-    struct heap_entry turn;
-    bool is_marked, is_firm;
+    struct heap_entry entry;
+    bool has_disruption_target, is_unconditional;
     unsigned failures;
 };
 
@@ -29,16 +33,17 @@ static struct pod *victim_of(const struct pending_eviction *e)
     return pod && pod->object.uid == e->uid ? pod : NULL;
 }
 
-static void try_in(struct pending_eviction *e, double seconds)
+static void schedule_eviction(struct pending_eviction *e, double seconds)
 {
     struct scheduling_queue *queue = e->scheduler->queue;
-    timer_heap_put(&e->scheduler->evictions, &e->turn, queue->loop->now + seconds, ++queue->serial);
+    timer_heap_put(&e->scheduler->evictions, &e->entry, queue->loop->now + seconds,
+                   ++queue->serial);
     loop_wake_by(queue->loop, queue->loop->now + seconds);
 }
 
 static void finish(struct pending_eviction *e)
 {
-    heap_remove(&e->turn);
+    heap_remove(&e->entry);
     map_remove(&e->scheduler->all_evictions, MAP_KEY(e));
     free(e);
 }
@@ -54,29 +59,30 @@ static void cancel(struct pending_eviction *e)
 static void on_reply(void *context, const struct reply *reply)
 {
     struct pending_eviction *e = context;
-    if (reply->status / 100 == 2 && e->is_marked) {
+    if (reply->status / 100 == 2 && e->has_disruption_target) {
         struct scheduler *s = e->scheduler;
         struct pod gone = {.object = {.key = e->key, .uid = e->uid}};
         event_recorder_add(&s->recorder, EVENT_PREEMPTED, &gone, e->scheduler_name,
                            e->preemptor
                                ? atom_format(s->kube->atoms, "Preempted by pod %s on node %s",
                                              e->preemptor_uid, e->node)
-                               : atom_text(s->kube->atoms, released));
+                               : atom_text(s->kube->atoms, released_message));
         LOG(LEVEL_INFO, e->preemptor ? "preempted" : "released", "pod", e->key, "node", e->node,
             "for", e->preemptor);
         finish(e);
     } else if (reply->status / 100 == 2) {
-        e->is_marked = true;
-        try_in(e, 0);
-    } else { /* if the victim has gone, the next turn sees that */
+        e->has_disruption_target = true;
+        schedule_eviction(e, 0);
+    } else { /* if the victim is gone, the next try notices */
         if (reply->status != 404)
             LOG(LEVEL_WARNING, "cannot preempt a pod", "pod", e->key, "error",
                 reply_describe(reply).text);
-        try_in(e, fmax(reply->retry_after, backoff(++e->failures, LONGEST_BACKOFF_SECONDS)));
+        schedule_eviction(e, fmax(reply->retry_after, backoff(++e->failures, MAX_BACKOFF_SECONDS)));
     }
 }
 
-static void send_mark(struct scheduler *s, struct pending_eviction *e, const struct pod *victim)
+static void send_disruption_target(struct scheduler *s, struct pending_eviction *e,
+                                   const struct pod *victim)
 {
     json_writer *json = writer_begin(&s->writer, &victim->object, "/status");
     json_open_map(json, "metadata");
@@ -88,10 +94,10 @@ static void send_mark(struct scheduler *s, struct pending_eviction *e, const str
     json_text(json, "type", "DisruptionTarget");
     json_text(json, "status", "True");
     json_text(json, "reason", "PreemptionByScheduler");
-    json_text(
-        json, "message",
-        atom_format(s->kube->atoms, "%s: %s", e->scheduler_name,
-                    e->preemptor ? "preempting to accommodate a higher priority pod" : released));
+    json_text(json, "message",
+              atom_format(s->kube->atoms, "%s: %s", e->scheduler_name,
+                          e->preemptor ? "preempting to accommodate a higher priority pod"
+                                       : released_message));
     json_text(json, "lastTransitionTime", time_format(time_micros()).text);
     json_close_map(json);
     json_close_list(json);
@@ -113,30 +119,31 @@ static void send_delete(struct scheduler *s, struct pending_eviction *e, const s
 static bool is_wanted(const struct scheduler *s, const struct pending_eviction *e)
 {
     const struct queued_pod *queued = scheduling_queue_find(s->queue, e->preemptor);
-    /* A turn may evict on other nodes than the one that it takes. */
+    /* A batch cycle may also evict on nodes other than the nominated one. */
     const struct pod *pod =
         queued && queued->pod->object.uid == e->preemptor_uid ? queued->pod : NULL;
-    return e->is_firm || (pod && !pod->is_assumed && pod->held_node &&
-                          (pod->held_node == e->node || pod->is_in_pending_queue));
+    return e->is_unconditional || (pod && !pod->is_assumed && pod->held_node &&
+                                   (pod->held_node == e->node || pod->is_in_pending_queue));
 }
 
 void evict_step(struct scheduler *s)
 {
     for (struct heap_entry *due; (due = timer_heap_due(&s->evictions, s->queue->loop)) &&
                                  channel_has_free_slot(&s->writer.binds);) {
-        struct pending_eviction *e = CONTAINER_OF(due, struct pending_eviction, turn);
+        struct pending_eviction *e = CONTAINER_OF(due, struct pending_eviction, entry);
         const struct pod *victim = victim_of(e);
         heap_remove(due);
-        if (victim && victim->is_assumed) /* a pod that turns out not to be bound is not deleted */
-            try_in(e, open_bind_seconds);
+        if (victim && victim->is_assumed) /* wait, since it may turn out not to be bound */
+            schedule_eviction(e, unconfirmed_bind_seconds);
         else if (victim && victim->node && !victim->object.terminating && is_wanted(s, e))
-            (e->is_marked ? send_delete : send_mark)(s, e, victim);
+            (e->has_disruption_target ? send_delete : send_disruption_target)(s, e, victim);
         else
             cancel(e);
     }
 }
 
-void evict_pod(struct scheduler *s, struct pod *victim, const struct pod *preemptor, bool is_firm)
+void evict_pod(struct scheduler *s, struct pod *victim, const struct pod *preemptor,
+               bool is_unconditional)
 {
     live_cache_set_evicting(&s->informers->cache, victim, true);
     struct pending_eviction *e = must(malloc(sizeof *e));
@@ -147,23 +154,25 @@ void evict_pod(struct scheduler *s, struct pod *victim, const struct pod *preemp
                                    (preemptor ? preemptor : victim)->spec->scheduler,
                                    victim->node,
                                    s,
-                                   .is_firm = is_firm};
+                                   .is_unconditional = is_unconditional};
     must_hold(map_put(&s->all_evictions, e, e));
-    try_in(e, 0);
+    schedule_eviction(e, 0);
 }
 
-/* A victim that is only assumed is not deleted. Returns whether there was one. */
+/* Returns whether a victim is only assumed, and so must not be deleted. Such a victim is reset if
+ * it is still binding volumes; otherwise the preemptor backs off until the victim's bind is
+ * settled. */
 static bool wait_for_assumed(struct scheduler *s, struct queued_pod *queued)
 {
     EACH_IN (i, &s->decision.victims) {
         const struct pod *victim = kube_pod_of_task(s->kube, s->decision.victims.at[i]);
         if (!victim->is_assumed)
             continue;
-        struct queued_pod *lesser = scheduling_queue_find(s->queue, victim->object.key);
-        if (lesser->step == STEP_BIND_VOLUMES)
-            scheduling_queue_reset(s->queue, lesser, NULL);
+        struct queued_pod *lower = scheduling_queue_find(s->queue, victim->object.key);
+        if (lower->step == STEP_BIND_VOLUMES)
+            scheduling_queue_reset(s->queue, lower, NULL);
         else
-            scheduling_queue_back_off(s->queue, queued, open_bind_seconds);
+            scheduling_queue_back_off(s->queue, queued, unconfirmed_bind_seconds);
         return true;
     }
     return false;
@@ -176,30 +185,30 @@ void evict_for_preemptor(struct scheduler *s, struct queued_pod *queued)
     if (wait_for_assumed(s, queued))
         return;
     live_cache_nominate(&s->informers->cache, pod, kube_node_name(s->kube, s->decision.node));
-    size_t told = 0;
+    size_t victim_count = 0;
     EACH_IN (i, &s->decision.victims) {
         task_id victim = s->decision.victims.at[i];
         if (!task_at(cluster, victim)->leaving) {
-            /* Until its controller says so, the next preemption must not count on that allowance.
-             */
+            /* Count the disruption now, or the next preemption would use it before the PDB's status
+             * changes. */
             must_succeed(victim_spend_budgets(cluster, victim, 1));
             evict_pod(s, kube_pod_of_task(s->kube, victim), pod, false);
-            told++;
+            victim_count++;
         }
     }
-    if (told)
-        histogram_add(&s->victim_counts, (double)told);
-    for (task_id lesser;
-         (lesser = preempt_displaced_holder(cluster, pod->task, s->decision.node)) != NO_TASK;)
+    if (victim_count)
+        histogram_add(&s->victim_counts, (double)victim_count);
+    for (task_id lower;
+         (lower = preempt_displaced_holder(cluster, pod->task, s->decision.node)) != NO_TASK;)
         scheduling_queue_reset(
-            s->queue, scheduling_queue_find(s->queue, task_at(cluster, lesser)->name), NULL);
+            s->queue, scheduling_queue_find(s->queue, task_at(cluster, lower)->name), NULL);
     scheduling_queue_add_unschedulable(s->queue, queued);
 }
 
 void evict_cancel_all(struct scheduler *s)
 {
     for (size_t i = s->evictions.count; i--;)
-        cancel(CONTAINER_OF(s->evictions.at[i], struct pending_eviction, turn));
+        cancel(CONTAINER_OF(s->evictions.at[i], struct pending_eviction, entry));
 }
 
 void evict_mark(const struct scheduler *s)

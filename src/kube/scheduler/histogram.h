@@ -1,4 +1,4 @@
-/* Counts of values in buckets whose bounds double, as Prometheus takes them. */
+/* A Prometheus histogram in which each bucket's upper bound is twice the one before. */
 #ifndef KUBE_SCHEDULER_HISTOGRAM_H
 #define KUBE_SCHEDULER_HISTOGRAM_H
 
@@ -9,7 +9,7 @@ enum {
     HISTOGRAM_BUCKETS = 24
 };
 
-/* Set `first_bound`, the first bucket's bound, and zero the rest. */
+/* Set `first_bound`, and zero the rest. Unlike Prometheus's, these buckets are not cumulative. */
 struct histogram {
     double first_bound, sum;
     uint64_t count, buckets[HISTOGRAM_BUCKETS];

@@ -1,5 +1,5 @@
-/* Plain HTTP for probes and metrics. It is served from the loop, so an answer shows that the loop
- * is turning. */
+/* Serves probes and metrics over plain HTTP. It runs on the main loop, so an answer shows that the
+ * loop is alive. */
 #ifndef KUBE_SCHEDULER_HTTP_SERVER_H
 #define KUBE_SCHEDULER_HTTP_SERVER_H
 
@@ -8,8 +8,8 @@
 
 #define DEFAULT_LISTEN "127.0.0.1:10269"
 
-/* Set the first three, and zero the rest. */
-struct server {
+/* Set `loop`, `on_request` and `context`, and zero the rest. */
+struct http_server {
     struct loop *loop;
     int (*on_request)(void *context, const char *path, struct text *body); /* returns the status */
     void *context;
@@ -17,14 +17,15 @@ struct server {
     char address[80]; /* where it listens */
     struct MHD_Daemon *http;
     struct listener listener;
+    /* When the HTTP library must run next. */
     double due_at;
     bool had_deadline;
 };
 
-/* With no `address` it is the default, or any free port on loopback if that is taken. `server` must
- * not move. */
-stow_status server_open(struct server *server, const char *address, stow_error *err);
-void server_close(struct server *server);
-void server_step(struct server *server);
+/* Starts listening. With a NULL `address` it uses the default, or any free loopback port if that is
+ * taken. `server` must stay at the same address. */
+stow_status http_server_open(struct http_server *server, const char *address, stow_error *err);
+void http_server_close(struct http_server *server);
+void http_server_step(struct http_server *server);
 
 #endif

@@ -1,52 +1,60 @@
-/* A record for each gang and PodGroup. When its job changes it is looked at, at most once a second:
- * its status is written if that differs, and a gang that stays half bound is released.
+/* Writes the status of Volcano's PodGroups, and releases gangs that stay partly bound.
  *
- * Only a gang that has never been whole is released. After a restart that is one whose
- * missing members already existed when the first was bound; any other may have lost a member. */
+ * The scheduler owns one record for each gang and PodGroup, until its job ends. The record is
+ * checked when the job changes, at most once a second. A gang goes through these states:
+ *
+ *   unbound -> partly bound -> complete
+ *                           -> released (after the timeout, its bound pods are evicted)
+ *
+ * Only a gang that has never been complete is released. After a restart, we take that to be a gang
+ * whose missing members already existed when its first member was bound. Any other gang may have
+ * been complete and lost a member. */
 #include "base/output/log.h"
 #include "base/util/timestamp.h"
 #include "kube/scheduler/scheduler.h"
 #include "kube/scheduler/timer_heap.h"
 
 enum {
-    LOOK_SECONDS = 1,
+    CHECK_SECONDS = 1,
     SWEEP_SECONDS = 60,
-    LONGEST_BACKOFF_SECONDS = 60,
+    MAX_BACKOFF_SECONDS = 60,
 };
 
 struct group_record {
+    /* The id of its struct batch_job. */
     const void *id;
     struct scheduler *scheduler;
-    struct heap_entry turn;
-    double next_look_at, half_bound_at;
-    uint64_t written_version; /* of the PodGroup that our last write changed */
+    struct heap_entry entry;
+    double next_check_at, partly_bound_at;
+    uint64_t written_version; /* the version of the PodGroup that our last write changed */
     unsigned failures;
-    bool was_whole, was_ours; /* the second: we have seen a member on its way to a node */
-    bool is_sending, skips_subresource, told_blocked, must_write;
+    bool was_complete, was_ours; /* `was_ours`: we have assumed one of its members */
+    bool is_sending, skips_subresource, wrote_blocked, must_write;
 };
 
-/* The pods of one job. */
-struct census {
-    uint32_t bound, running, assumed, waiting;
+/* A summary of the pods of one job. */
+struct member_counts {
+    uint32_t bound, running, assumed, pending;
     int64_t first_bound_at;
-    bool is_progressing; /* one waits for its volumes or its victims */
-    const char *complaint;
+    bool is_progressing; /* a member is waiting for its volumes or its victims */
+    /* Why one of the pending members waits, or NULL. */
+    const char *message;
 };
 
-static void look_at_time(struct group_record *record, double time)
+static void schedule_check(struct group_record *record, double time)
 {
     struct scheduler *s = record->scheduler;
-    if (!record->turn.heap || (double)record->turn.rank > time * 1e6)
-        timer_heap_put(&s->group_checks, &record->turn, time, ++s->queue->serial);
+    if (!record->entry.heap || (double)record->entry.rank > time * 1e6)
+        timer_heap_put(&s->group_checks, &record->entry, time, ++s->queue->serial);
 }
 
-static void on_job_change(void *context, struct job *shared)
+static void on_job_change(void *context, struct job *tree_job)
 {
     struct scheduler *s = context;
-    const struct batch_job *job = batch_job_of(shared);
+    const struct batch_job *job = batch_job_of(tree_job);
     s->are_queue_statuses_stale = true;
     if (job->origin != JOB_FROM_POD_GROUP &&
-        (job->origin != JOB_FROM_OWNER || !job_is_gang(shared)))
+        (job->origin != JOB_FROM_OWNER || !job_is_gang(tree_job)))
         return;
     struct map_slot *slot = must_slot(&s->groups, job->id);
     if (!slot->pointer) {
@@ -54,10 +62,10 @@ static void on_job_change(void *context, struct job *shared)
         *(struct group_record *)slot->pointer = (struct group_record){job->id, s};
     }
     struct group_record *record = slot->pointer;
-    /* An operator makes no pods until its group is admitted, so that goes first. */
-    bool is_pressing = job_is_empty(shared) && record->next_look_at <= s->queue->loop->now;
-    look_at_time(record, is_pressing ? 0 : fmax(s->queue->loop->now, record->next_look_at));
-    loop_wake_by(s->queue->loop, record->next_look_at);
+    /* An operator creates no pods until its group is admitted, so an empty group goes first. */
+    bool is_urgent = job_is_empty(tree_job) && record->next_check_at <= s->queue->loop->now;
+    schedule_check(record, is_urgent ? 0 : fmax(s->queue->loop->now, record->next_check_at));
+    loop_wake_by(s->queue->loop, record->next_check_at);
 }
 
 void pod_groups_note_pod(struct scheduler *s, const struct pod *pod)
@@ -69,14 +77,14 @@ void pod_groups_note_pod(struct scheduler *s, const struct pod *pod)
     on_job_change(s, job->job);
 }
 
-void groups_open(struct scheduler *s, double gang_seconds)
+void pod_groups_open(struct scheduler *s, double gang_timeout_seconds)
 {
-    s->gang_timeout_seconds = gang_seconds;
+    s->gang_timeout_seconds = gang_timeout_seconds;
     s->kube->share.on_job_change = on_job_change;
     s->kube->share.context = s;
 }
 
-void groups_close(struct scheduler *s)
+void pod_groups_close(struct scheduler *s)
 {
     struct group_record *record;
     s->kube->share.on_job_change = NULL;
@@ -98,30 +106,30 @@ void pod_groups_mark(const struct scheduler *s)
     }
 }
 
-static struct census census_of(const struct scheduler *s, const struct job *job)
+static struct member_counts count_members(const struct scheduler *s, const struct job *job)
 {
-    struct census census = {.first_bound_at = NEVER};
+    struct member_counts counts = {.first_bound_at = NEVER};
     EACH_MEMBER (id, job) {
         const struct pod *pod = kube_pod_of_task(s->kube, id);
         const struct queued_pod *queued =
             pod ? scheduling_queue_find(s->queue, pod->object.key) : NULL;
         if (!pod || task_at(s->kube->cluster, id)->leaving)
             continue;
-        census.bound += !queued;
-        if (!queued && pod->bound_at < census.first_bound_at)
-            census.first_bound_at = pod->bound_at;
-        census.running += pod->is_running;
-        census.assumed += pod->is_assumed;
-        census.waiting += queued != NULL;
-        census.is_progressing |=
+        counts.bound += !queued;
+        if (!queued && pod->bound_at < counts.first_bound_at)
+            counts.first_bound_at = pod->bound_at;
+        counts.running += pod->is_running;
+        counts.assumed += pod->is_assumed;
+        counts.pending += queued != NULL;
+        counts.is_progressing |=
             queued && (queued->step == STEP_BIND_VOLUMES || (pod->held_node && !queued->failures));
         if (queued && queued->condition)
-            census.complaint = queued->condition->message;
+            counts.message = queued->condition->message;
     }
-    return census;
+    return counts;
 }
 
-static void release(struct scheduler *s, const struct job *job)
+static void release_gang(struct scheduler *s, const struct job *job)
 {
     struct pod_list bound = {0};
     EACH_MEMBER (id, job) {
@@ -134,67 +142,69 @@ static void release(struct scheduler *s, const struct job *job)
     vec_free(&bound);
 }
 
-static bool has_its_first_members(const struct scheduler *s, const struct job *job,
-                                  const struct census *census)
+/* Returns whether enough members for the minimum existed when the first one was bound. */
+static bool has_original_members(const struct scheduler *s, const struct job *job,
+                                 const struct member_counts *counts)
 {
     uint32_t count = 0;
     EACH_MEMBER (id, job) {
         const struct task *task = task_at(s->kube->cluster, id);
-        count += !task->leaving && task->created <= census->first_bound_at;
+        count += !task->leaving && task->created <= counts->first_bound_at;
     }
     return count + job->finished >= job->def.min_members;
 }
 
-static bool is_whole(const struct job *job, const struct census *census)
+static bool is_complete(const struct job *job, const struct member_counts *counts)
 {
-    return !job_is_below_minimum(job) && census->bound + job->finished >= job->def.min_members;
+    return !job_is_below_minimum(job) && counts->bound + job->finished >= job->def.min_members;
 }
 
-static void mind_gang(struct group_record *record, const struct batch_job *job,
-                      const struct pod_group *group, const struct census *census)
+static void release_if_stuck(struct group_record *record, const struct batch_job *job,
+                             const struct pod_group *group, const struct member_counts *counts)
 {
     struct scheduler *s = record->scheduler;
     double now = s->queue->loop->now;
-    record->was_whole =
-        census->bound + job->job->finished &&
-        (record->was_whole || is_whole(job->job, census) ||
+    record->was_complete =
+        counts->bound + job->job->finished &&
+        (record->was_complete || is_complete(job->job, counts) ||
          (group && text_is_one_of(group->phase, "Running Unknown Completed Finished")));
-    bool is_first_try = has_its_first_members(s, job->job, census);
-    record->was_ours = (census->assumed && is_first_try) || (record->was_ours && census->bound);
-    if (record->was_whole || !census->bound || !job_is_gang(job->job) ||
-        !(record->was_ours || (census->waiting && is_first_try)) ||
+    bool is_first_try = has_original_members(s, job->job, counts);
+    record->was_ours = (counts->assumed && is_first_try) || (record->was_ours && counts->bound);
+    if (record->was_complete || !counts->bound || !job_is_gang(job->job) ||
+        !(record->was_ours || (counts->pending && is_first_try)) ||
         (job->origin == JOB_FROM_POD_GROUP && (!group || group->object.is_unreadable))) {
-        record->half_bound_at = 0;
+        record->partly_bound_at = 0;
         return;
     }
-    if (record->half_bound_at == 0 || census->is_progressing)
-        record->half_bound_at = now;
-    if (now < record->half_bound_at + s->gang_timeout_seconds) {
-        look_at_time(record, record->half_bound_at + s->gang_timeout_seconds);
+    if (record->partly_bound_at == 0 || counts->is_progressing)
+        record->partly_bound_at = now;
+    if (now < record->partly_bound_at + s->gang_timeout_seconds) {
+        schedule_check(record, record->partly_bound_at + s->gang_timeout_seconds);
         return;
     }
     LOG(LEVEL_WARNING, "releasing a gang that is half bound", "gang", job->key, "error",
-        census->complaint);
-    record->half_bound_at = 0;
-    release(s, job->job);
+        counts->message);
+    record->partly_bound_at = 0;
+    release_gang(s, job->job);
 }
 
 static const char *phase_of(const struct group_record *record, const struct batch_job *job,
-                            const struct pod_group *group, const struct census *census)
+                            const struct pod_group *group, const struct member_counts *counts)
 {
-    const struct job *shared = job->job;
-    if (!census->bound && !census->waiting &&
-        ((job->finished && job->finished >= shared->def.min_members) ||
+    const struct job *tree_job = job->job;
+    if (!counts->bound && !counts->pending &&
+        ((job->finished && job->finished >= tree_job->def.min_members) ||
          text_is(group->phase, "Completed")))
         return "Completed";
-    if (is_whole(shared, census) && census->bound + shared->finished)
+    if (is_complete(tree_job, counts) && counts->bound + tree_job->finished)
         return "Running";
-    if (record->was_whole && census->bound)
+    if (record->was_complete && counts->bound)
         return "Unknown";
-    return shared->progress.is_admitted ? "Inqueue" : "Pending";
+    return tree_job->progress.is_admitted ? "Inqueue" : "Pending";
 }
 
-/* Older CRDs have no path for the status, and take it on the object itself. */
+/* Handles the reply to a status write. Older CRDs have no status subresource, so after a 404 the
+ * object itself is patched. */
 static void on_reply(void *context, const struct reply *reply)
 {
     struct group_record *record = context;
@@ -204,55 +214,55 @@ static void on_reply(void *context, const struct reply *reply)
     record->skips_subresource = tries_other_path;
     if (reply->status / 100 == 2) {
         record->failures = 0;
-        look_at_time(record, record->next_look_at);
+        schedule_check(record, record->next_check_at);
         return;
     }
     if (reply->status != 404 && reply->status != 409)
         LOG(LEVEL_WARNING, "cannot write a PodGroup's status", "error", reply_describe(reply).text);
     record->written_version = 0;
     record->must_write = true;
-    record->next_look_at =
-        now + (tries_other_path ? 0
-                                : fmax(reply->retry_after,
-                                       backoff(++record->failures, LONGEST_BACKOFF_SECONDS)));
-    heap_remove(&record->turn);
-    look_at_time(record, record->next_look_at);
+    record->next_check_at =
+        now + (tries_other_path
+                   ? 0
+                   : fmax(reply->retry_after, backoff(++record->failures, MAX_BACKOFF_SECONDS)));
+    heap_remove(&record->entry);
+    schedule_check(record, record->next_check_at);
 }
 
-static void write_condition(json_writer *json, const char *complaint, bool is_scheduled)
+static void write_condition(json_writer *json, const char *message, bool is_scheduled)
 {
     json_open_list(json, "conditions");
-    if (complaint || is_scheduled) {
+    if (message || is_scheduled) {
         json_open_map(json, NULL);
-        json_text(json, "type", complaint ? "Unschedulable" : "Scheduled");
+        json_text(json, "type", message ? "Unschedulable" : "Scheduled");
         json_text(json, "status", "True");
         json_text(json, "reason",
-                  complaint ? "NotEnoughResources" : "tasks in gang are ready to be scheduled");
-        json_text(json, "message", complaint ? complaint : "");
+                  message ? "NotEnoughResources" : "tasks in gang are ready to be scheduled");
+        json_text(json, "message", message ? message : "");
         json_text(json, "lastTransitionTime", time_format(time_micros()).text);
         json_close_map(json);
     }
     json_close_list(json);
 }
 
-static void tell(struct group_record *record, const struct batch_job *job,
-                 const struct pod_group *group, const struct census *census)
+static void update_status(struct group_record *record, const struct batch_job *job,
+                          const struct pod_group *group, const struct member_counts *counts)
 {
     struct scheduler *s = record->scheduler;
-    const char *phase = phase_of(record, job, group, census);
+    const char *phase = phase_of(record, job, group, counts);
     bool is_scheduled = text_is_one_of(phase, "Running Completed");
-    bool is_blocked = !is_scheduled && (census->complaint || !job->job->progress.is_admitted);
-    bool is_told = text_is(group->phase, phase) && group->running == census->running &&
-                   group->succeeded == job->job->finished && group->failed == job->failed &&
-                   is_blocked == record->told_blocked && !record->must_write;
-    /* It has not had its first turn, or the watch has yet to show our last write. */
+    bool is_blocked = !is_scheduled && (counts->message || !job->job->progress.is_admitted);
+    bool is_up_to_date = text_is(group->phase, phase) && group->running == counts->running &&
+                         group->succeeded == job->job->finished && group->failed == job->failed &&
+                         is_blocked == record->wrote_blocked && !record->must_write;
+    /* The job has not been tried yet, or the watch has not shown our last write. */
     bool is_early = (!job->job->progress.is_admitted && !job->job->is_parked) ||
                     record->written_version == group->object.version;
-    if (is_told || is_early || record->is_sending)
+    if (is_up_to_date || is_early || record->is_sending)
         return;
-    const char *complaint = !is_blocked         ? NULL
-                            : census->complaint ? census->complaint
-                                                : explain_job(s->kube, job->job);
+    const char *message = !is_blocked       ? NULL
+                          : counts->message ? counts->message
+                                            : explain_job(s->kube, job->job);
     json_writer *json =
         writer_begin(&s->writer, &group->object, record->skips_subresource ? "" : "/status");
     json_open_map(json, "metadata");
@@ -260,37 +270,37 @@ static void tell(struct group_record *record, const struct batch_job *job,
     json_close_map(json);
     json_open_map(json, "status");
     json_text(json, "phase", phase);
-    json_integer(json, "running", census->running);
+    json_integer(json, "running", counts->running);
     json_integer(json, "succeeded", job->job->finished);
     json_integer(json, "failed", job->failed);
-    write_condition(json, complaint, is_scheduled);
+    write_condition(json, message, is_scheduled);
     json_close_map(json);
     record->is_sending = true;
     record->must_write = false;
-    record->told_blocked = is_blocked;
+    record->wrote_blocked = is_blocked;
     record->written_version = text_is(group->phase, phase) ? 0 : group->object.version;
     writer_send(&s->writer, json,
                 (struct write){&s->writer.background, "PATCH", BODY_MERGE_PATCH, on_reply, record});
 }
 
-static void look_at(struct group_record *record)
+static void check_group(struct group_record *record)
 {
     struct scheduler *s = record->scheduler;
     struct batch_state *b = batch_state_of(s->kube);
     const struct batch_job *job = map_get(&b->jobs, record->id);
-    heap_remove(&record->turn);
-    record->next_look_at = s->queue->loop->now + LOOK_SECONDS;
+    heap_remove(&record->entry);
+    record->next_check_at = s->queue->loop->now + CHECK_SECONDS;
     if (!job || job->has_foreign_pods)
         return;
     const struct pod_group *group = batch_job_pod_group(b, job);
-    struct census census = census_of(s, job->job);
-    mind_gang(record, job, group, &census);
-    /* The status of the other kind is its controller's. */
+    struct member_counts counts = count_members(s, job->job);
+    release_if_stuck(record, job, group, &counts);
+    /* The status of a coscheduling PodGroup is written by its own controller. */
     if (group && job->kind == KIND_VOLCANO_GROUP)
-        tell(record, job, group, &census);
+        update_status(record, job, group, &counts);
 }
 
-void groups_sweep(struct scheduler *s)
+void pod_groups_sweep(struct scheduler *s)
 {
     if (!s->groups.count || s->queue->loop->now < s->next_group_sweep_at)
         return;
@@ -300,18 +310,18 @@ void groups_sweep(struct scheduler *s)
         struct group_record *record = slot->pointer;
         if (record->is_sending || map_get(&batch_state_of(s->kube)->jobs, record->id))
             continue;
-        heap_remove(&record->turn);
+        heap_remove(&record->entry);
         free(record);
         map_remove(&s->groups, slot->key);
         cursor--; /* another key may have moved into this slot */
     }
 }
 
-void groups_step(struct scheduler *s, size_t most)
+void pod_groups_step(struct scheduler *s, size_t max_in_flight)
 {
     struct channel *chores = &s->writer.background;
-    for (struct heap_entry *due; chores->in_flight < most &&
+    for (struct heap_entry *due; chores->in_flight < max_in_flight &&
                                  (due = timer_heap_due(&s->group_checks, s->queue->loop)) &&
                                  channel_has_free_slot(chores);)
-        look_at(CONTAINER_OF(due, struct group_record, turn));
+        check_group(CONTAINER_OF(due, struct group_record, entry));
 }

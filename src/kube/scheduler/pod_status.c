@@ -1,23 +1,31 @@
-/* A waiting pod's status. Nothing is queued but the ticket: what to say is worked out when its
- * turn comes, and compared with what the watch last showed. So changes coalesce, and a write that
- * fails, or is undone, is made again. */
+/* Writes the PodScheduled condition and the nominated node of pending pods.
+ *
+ *   check scheduled -> write in flight -> seen on the watch
+ *                                      -> check scheduled (the write failed, or was not seen)
+ *
+ * Only the check is queued, not the message. The message is worked out when the check is due, and
+ * compared with what the watch last showed. So changes coalesce, and a write that fails or is
+ * undone is repeated. */
 #include "base/output/log.h"
 #include "base/util/timestamp.h"
 #include "kube/scheduler/scheduler.h"
 #include "kube/scheduler/timer_heap.h"
 
+#define REASON_TIMED_OUT "ResourceReservationTimeout"
+
 enum {
-    REPLY_SECONDS = 60, /* longer than any request lives */
+    REPLY_SECONDS = 60, /* longer than any request can take */
+    /* How long the watch has to show a write before the status is checked again. */
     WATCH_SECONDS = 5,
-    LONGEST_BACKOFF_SECONDS = 60,
-    LEAST_SWEEP_SECONDS = 10,
+    MAX_BACKOFF_SECONDS = 60,
+    MIN_SWEEP_SECONDS = 10,
 };
 
-/* A change in the cluster can outdate every message. They are rewritten at this pace at most. */
+/* One change in the cluster can outdate every message. This limits how often all are rewritten. */
 static const double sweep_seconds_per_pod = 0.03;
 static const double slice_seconds = 0.002;
 
-static void look_again_in(struct scheduler *s, struct queued_pod *queued, double seconds)
+static void schedule_check(struct scheduler *s, struct queued_pod *queued, double seconds)
 {
     timer_heap_put(&s->status_checks, &queued->status_entry, s->queue->loop->now + seconds,
                    queued->order);
@@ -26,13 +34,33 @@ static void look_again_in(struct scheduler *s, struct queued_pod *queued, double
 void pod_status_check(struct scheduler *s, struct queued_pod *queued)
 {
     if (!queued->status_entry.heap || (double)queued->status_entry.rank > s->queue->loop->now * 1e6)
-        look_again_in(s, queued, 0);
+        schedule_check(s, queued, 0);
 }
 
 void pod_status_check_in(struct scheduler *s, struct queued_pod *queued, double seconds)
 {
     if (!queued->status_entry.heap)
-        look_again_in(s, queued, seconds);
+        schedule_check(s, queued, seconds);
+}
+
+void pod_status_fail_attempt(struct scheduler *s, struct queued_pod *queued, const char *message)
+{
+    struct atoms *atoms = s->kube->atoms;
+    /* The reason "Unschedulable" would make an autoscaler add nodes in vain. */
+    const struct pod_condition *condition =
+        ATOM(atoms, struct pod_condition, atom_text(atoms, "SchedulerError"), message);
+    if (condition != queued->condition)
+        LOG(LEVEL_WARNING, "cannot schedule a pod", "pod", queued->pod->object.key, "error",
+            message);
+    queued->condition = condition;
+    s->attempts[queued->scheduler_index][RESULT_ERROR]++;
+    /* A gang member keeps its node, because the rest of its gang may be bound already. */
+    const struct role *role = queued->pod->task == NO_TASK ? NULL : queued->pod->enrolment.role;
+    bool keeps_node = role && role->job->staying > 1 && job_is_gang(role->job);
+    scheduling_queue_reset(s->queue, queued, keeps_node ? queued->pod->node : NULL);
+    scheduling_queue_back_off(s->queue, queued,
+                              backoff(4 + ++queued->failures, MAX_BACKOFF_SECONDS));
+    pod_status_check(s, queued);
 }
 
 json_writer *pod_status_patch(struct scheduler *s, const struct pod *pod,
@@ -40,7 +68,7 @@ json_writer *pod_status_patch(struct scheduler *s, const struct pod *pod,
 {
     json_writer *json = writer_begin(&s->writer, &pod->object, "/status");
     json_open_map(json, "metadata");
-    write_version(json, &pod->object); /* or it could land on a pod that is bound by then */
+    write_version(json, &pod->object); /* so that it cannot apply to a pod that is bound by then */
     json_close_map(json);
     json_open_map(json, "status");
     if (nominated_node != pod->nominated_node)
@@ -68,6 +96,52 @@ json_writer *pod_status_patch(struct scheduler *s, const struct pod *pod,
     return json;
 }
 
+/* Explains why a pod waits in the queue tree. The last explanation is reused if it still
+ * applies. */
+static const struct explanation *explanation_of(struct scheduler *s, const struct pod *pod)
+{
+    const struct job *job = queue_tree_job_of(&s->kube->share, pod->task);
+    struct explanation *last = &s->explained.result;
+    uint64_t generation = s->informers->cache.generation, version = s->kube->share.version;
+    bool is_alike = s->explained.translation == pod->translation &&
+                    s->explained.labels == pod->labels && !pod->held_node;
+    if (s->explained.job == job && s->explained.cache_generation == generation &&
+        s->explained.tree_version == version &&
+        s->explained.engine_generation == s->kube->cluster->cache.generation && last->kind &&
+        (last->applies_to_whole_job || is_alike))
+        return last;
+    map_free(&last->fitting);
+    *last = explain_wait(s->kube, pod);
+    s->explained.translation = pod->held_node ? NULL : pod->translation;
+    s->explained.labels = pod->labels;
+    s->explained.job = job;
+    s->explained.cache_generation = generation;
+    s->explained.tree_version = version;
+    s->explained.engine_generation = s->kube->cluster->cache.generation;
+    return last;
+}
+
+/* Returns the condition of a pod in the queue tree, or NULL if its next cycle will place it. */
+static const struct pod_condition *explain_batch_pod(struct scheduler *s,
+                                                     const struct queued_pod *queued)
+{
+    const struct pod *pod = queued->pod;
+    const struct explanation *why = explanation_of(s, pod);
+    const struct job *job = queue_tree_job_of(&s->kube->share, pod->task);
+    /* An autoscaler adds nodes only for the pods whose reason is "Unschedulable". */
+    const char *reason = job->progress.has_timed_out && job->def.fails_on_timeout ? REASON_TIMED_OUT
+                         : why->kind == OBSTACLE_MEMBERS                          ? "WaitingForGang"
+                         : !why->more_nodes_would_help                            ? "WaitingInQueue"
+                         : map_get(&why->fitting, pod->object.key)                ? "Schedulable"
+                                                                                  : "Unschedulable";
+    const char *message =
+        why->hold ? atom_format(s->kube->atoms, "%s Note that %s.", why->refusal.message, why->hold)
+                  : why->refusal.message;
+    return why->kind ? ATOM(s->kube->atoms, struct pod_condition, atom_text(s->kube->atoms, reason),
+                            message)
+                     : NULL;
+}
+
 static void on_reply(struct scheduler *s, struct queued_pod *queued, const struct reply *reply)
 {
     bool is_settled = reply->status / 100 == 2 || reply->status == 409 || reply->status == 404;
@@ -75,78 +149,80 @@ static void on_reply(struct scheduler *s, struct queued_pod *queued, const struc
         LOG(LEVEL_WARNING, "cannot write a pod's status", "pod", queued->pod->object.key, "error",
             reply_describe(reply).text);
     queued->status_failures = is_settled ? 0 : queued->status_failures + 1;
-    look_again_in(s, queued,
-                  is_settled ? WATCH_SECONDS
-                             : fmax(reply->retry_after,
-                                    backoff(queued->status_failures + 2, LONGEST_BACKOFF_SECONDS)));
+    schedule_check(s, queued,
+                   is_settled ? WATCH_SECONDS
+                              : fmax(reply->retry_after,
+                                     backoff(queued->status_failures + 2, MAX_BACKOFF_SECONDS)));
 }
 
-/* The version that our own write makes is no reason to work the message out again. */
-static bool has_arrived(const struct queued_pod *queued)
+/* Returns whether the watch shows the status that we wrote. That new version of the pod is no
+ * reason to work the message out again. */
+static bool is_own_write_seen(const struct queued_pod *queued)
 {
     return queued->is_writing_status && queued->condition == queued->pod->unscheduled_condition &&
            queued->pod->held_node == queued->pod->nominated_node;
 }
 
-static void tell(struct scheduler *s, struct queued_pod *queued)
+static void update_status(struct scheduler *s, struct queued_pod *queued)
 {
     const struct pod *pod = queued->pod;
-    bool is_done = pod->is_assumed || has_arrived(queued);
+    bool is_done = pod->is_assumed || is_own_write_seen(queued);
     heap_remove(&queued->status_entry);
     queued->is_writing_status = false;
     if (is_done)
         return;
     if (queued->group || pod->is_in_pending_queue)
-        queued->condition =
-            queued->group ? scheduling_queue_explain(s->queue, queued) : turns_explain(s, queued);
+        queued->condition = queued->group ? scheduling_queue_explain(s->queue, queued)
+                                          : explain_batch_pod(s, queued);
     if ((queued->group || pod->is_in_pending_queue) && !queued->condition) {
-        look_again_in(s, queued, 1);
+        schedule_check(s, queued, 1);
         return;
     }
-    const struct pod_condition *complaint = queued->condition;
-    if (!complaint ||
-        (complaint == pod->unscheduled_condition && pod->held_node == pod->nominated_node))
+    const struct pod_condition *condition = queued->condition;
+    if (!condition ||
+        (condition == pod->unscheduled_condition && pod->held_node == pod->nominated_node))
         return;
-    if (complaint != queued->event_condition)
+    if (condition != queued->event_condition)
         event_recorder_add(&s->recorder, EVENT_FAILED, pod, pod->spec->scheduler,
-                           complaint->message);
+                           condition->message);
     pod_groups_note_pod(s, pod);
-    queued->event_condition = complaint;
+    queued->event_condition = condition;
     queued->is_writing_status = true;
-    look_again_in(s, queued, REPLY_SECONDS);
-    scheduler_send(s, queued, pod_status_patch(s, pod, complaint, pod->held_node),
+    schedule_check(s, queued, REPLY_SECONDS);
+    pod_write_send(s, queued, pod_status_patch(s, pod, condition, pod->held_node),
                    (struct write){&s->writer.background, "PATCH", BODY_STRATEGIC_PATCH}, on_reply);
 }
 
+/* Schedules a check of every unschedulable pod, if the cluster has changed since the last sweep. */
 static void sweep(struct scheduler *s)
 {
     struct scheduling_queue *queue = s->queue;
-    bool has_refused = queue->unschedulable_count || s->kube->share.parked.count;
-    if (s->swept_generation == queue->cache->generation || !has_refused ||
+    bool has_unschedulable = queue->unschedulable_count || s->kube->share.parked.count;
+    if (s->swept_generation == queue->cache->generation || !has_unschedulable ||
         !loop_is_due(queue->loop, s->next_sweep_at))
         return;
     s->swept_generation = queue->cache->generation;
     s->next_sweep_at = queue->loop->now +
-                       fmax(LEAST_SWEEP_SECONDS, (double)queue->pods.count * sweep_seconds_per_pod);
+                       fmax(MIN_SWEEP_SECONDS, (double)queue->pods.count * sweep_seconds_per_pod);
     EACH_QUEUED_POD (queued, queue) {
         if (!queued->group && !(queued->pod->is_in_pending_queue && queued->condition))
             continue;
-        queued->is_writing_status = false; /* what is on its way may be out of date */
+        queued->is_writing_status = false; /* the write in flight may be out of date */
         pod_status_check_in(s, queued, 0);
     }
 }
 
-void pod_status_step(struct scheduler *s, size_t most)
+void pod_status_step(struct scheduler *s, size_t max_in_flight)
 {
     struct loop *loop = s->queue->loop;
     struct channel *chores = &s->writer.background;
     sweep(s);
     double until = 0;
-    for (struct heap_entry *due; chores->in_flight < most &&
+    for (struct heap_entry *due; chores->in_flight < max_in_flight &&
                                  (due = timer_heap_due(&s->status_checks, loop)) &&
                                  channel_has_free_slot(chores);) {
         until = until > 0 ? until : loop_clock() + slice_seconds;
-        tell(s, CONTAINER_OF(due, struct queued_pod, status_entry));
+        update_status(s, CONTAINER_OF(due, struct queued_pod, status_entry));
         if (loop_clock() > until) {
             loop_wake_by(loop, 0);
             return;

@@ -1,3 +1,4 @@
+/* Polls the configuration file with stat() once a second. */
 #include "kube/scheduler/reload.h"
 
 #include "base/output/log.h"
@@ -5,9 +6,10 @@
 
 #include <sys/stat.h>
 
-static const double look_seconds = 1;
+static const double check_seconds = 1;
 
-/* It follows links, which is how a mounted ConfigMap changes. All zeros if there is no file. */
+/* Returns the file's stamp, or zeros if it is missing. It follows symbolic links, because a mounted
+ * ConfigMap is updated by changing one. */
 static struct file_stamp stamp_of(const char *path)
 {
     struct stat info;
@@ -31,12 +33,13 @@ void reload_step(struct reload *reload, struct live_cache *cache, struct loop *l
     if (!reload->request.path || !(reload->is_requested || loop_is_due(loop, reload->next_at)))
         return;
     struct file_stamp stamp = stamp_of(reload->request.path);
-    /* A file that has changed since the last look may be only half written. */
+    /* A file that has changed since the last check may be only half written, so wait for the
+     * next. */
     bool is_due = reload->is_requested || (memcmp(&stamp, &reload->seen, sizeof stamp) == 0 &&
                                            memcmp(&stamp, &reload->loaded, sizeof stamp) != 0);
     reload->seen = stamp;
     reload->is_requested = false;
-    loop_wake_by(loop, reload->next_at = loop->now + look_seconds);
+    loop_wake_by(loop, reload->next_at = loop->now + check_seconds);
     if (!is_due)
         return;
     stow_error err;

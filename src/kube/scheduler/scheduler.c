@@ -1,3 +1,5 @@
+/* The scheduler's step. It takes pods from the active queue while a bind could be sent at once, so
+ * that no decision goes stale, and fits the background writes around them. */
 #include "kube/scheduler/scheduler.h"
 
 #include "base/output/log.h"
@@ -6,11 +8,10 @@
 #include "sched/queue/sjf.h"
 
 enum {
-    LONGEST_BACKOFF_SECONDS = 60,
-    BUSY_BINDS = 8, /* with more in flight, chores would slow them down */
+    BUSY_BINDS = 8, /* with more binds in flight, background writes would slow them down */
 };
 
-/* The longest that deciding keeps the loop from its sockets. */
+/* The longest time that scheduling keeps the loop from its sockets. */
 static const double slice_seconds = 0.005;
 
 void scheduler_open(struct scheduler *s, struct client *client, struct informers *informers,
@@ -21,7 +22,7 @@ void scheduler_open(struct scheduler *s, struct client *client, struct informers
         .informers = informers,
         .queue = queue,
         .attempts = must(calloc(list_count(queue->scheduler_names) + 1, sizeof *s->attempts)),
-        .turn = {{&informers->cache.kube->share}, .defers_evictions = true},
+        .cycle = {{&informers->cache.kube->share}, .defers_evictions = true},
         .algorithm_seconds.first_bound = 1e-6,
         .pod_seconds.first_bound = 1e-3,
         .victim_counts.first_bound = 1};
@@ -40,9 +41,9 @@ void scheduler_close(struct scheduler *s)
     vec_free(&s->evictions);
     map_free(&s->all_evictions);
     decision_free(&s->decision);
-    scheduling_cycle_free(&s->turn);
-    map_free(&s->explained.is.fitting);
-    groups_close(s);
+    scheduling_cycle_free(&s->cycle);
+    map_free(&s->explained.result.fitting);
+    pod_groups_close(s);
     free((void *)s->attempts);
 }
 
@@ -51,34 +52,7 @@ void scheduler_mark(const struct scheduler *s)
     event_recorder_mark(&s->recorder);
     evict_mark(s);
     pod_groups_mark(s);
-    atom_mark(s->explained.is.refusal.message);
-}
-
-/* Its key is only compared, so it need not outlive a collection. */
-struct errand {
-    struct scheduler *scheduler;
-    const char *key;
-    uint64_t epoch;
-    pod_reply_handler *on_reply;
-};
-
-static void on_errand_reply(void *context, const struct reply *reply)
-{
-    struct errand *errand = context;
-    struct queued_pod *queued = scheduling_queue_find(errand->scheduler->queue, errand->key);
-    if (queued && queued->epoch == errand->epoch)
-        errand->on_reply(errand->scheduler, queued, reply);
-    free(errand);
-}
-
-void scheduler_send(struct scheduler *s, const struct queued_pod *queued, json_writer *body,
-                    struct write write, pod_reply_handler *on_reply)
-{
-    struct errand *errand = must(malloc(sizeof *errand));
-    *errand = (struct errand){s, queued->pod->object.key, queued->epoch, on_reply};
-    write.on_reply = on_errand_reply;
-    write.context = errand;
-    writer_send(&s->writer, body, write);
+    atom_mark(s->explained.result.refusal.message);
 }
 
 static void note_bound(struct scheduler *s, const struct queued_pod *queued, const struct pod *pod)
@@ -101,37 +75,17 @@ void scheduler_pod_changes(struct scheduler *s, struct pod *old, struct pod *fre
     pod_groups_note_pod(s, fresh ? fresh : old);
 }
 
-void scheduler_fail(struct scheduler *s, struct queued_pod *queued, const char *message)
-{
-    struct atoms *atoms = s->kube->atoms;
-    /* Not "Unschedulable", which would make an autoscaler add nodes in vain. */
-    const struct pod_condition *complaint =
-        ATOM(atoms, struct pod_condition, atom_text(atoms, "SchedulerError"), message);
-    if (complaint != queued->condition)
-        LOG(LEVEL_WARNING, "cannot schedule a pod", "pod", queued->pod->object.key, "error",
-            message);
-    queued->condition = complaint;
-    s->attempts[queued->scheduler_index][RESULT_ERROR]++;
-    /* Its gang has been given that room, and may be bound already. */
-    const struct role *role = queued->pod->task == NO_TASK ? NULL : queued->pod->enrolment.role;
-    bool keeps_node = role && role->job->staying > 1 && job_is_gang(role->job);
-    scheduling_queue_reset(s->queue, queued, keeps_node ? queued->pod->node : NULL);
-    scheduling_queue_back_off(s->queue, queued,
-                              backoff(4 + ++queued->failures, LONGEST_BACKOFF_SECONDS));
-    pod_status_check(s, queued);
-}
-
-/* Returns whether the pod has a rule that we cannot check. */
-static bool refuse_in_doubt(struct scheduler *s, struct queued_pod *queued)
+/* Backs the pod off if it has a constraint that we cannot check. Returns whether it did. */
+static bool reject_if_in_doubt(struct scheduler *s, struct queued_pod *queued)
 {
     const char *reason;
     if (pod_doubt(s->kube, queued->pod, &reason) < YES_IS_UNSURE)
         return false;
     if (queued->failures) {
-        scheduler_fail(
+        pod_status_fail_attempt(
             s, queued,
             atom_format(s->kube->atoms, "stowplan cannot tell where this pod may run: %s", reason));
-    } else { /* the doubt may be only an object that is late on another watch */
+    } else { /* the first time, an object may just be late on another watch */
         scheduling_queue_reset(s->queue, queued, queued->pod->held_node);
         scheduling_queue_back_off(s->queue, queued, backoff(++queued->failures, 1));
     }
@@ -145,8 +99,9 @@ static void begin_binding(struct scheduler *s, struct queued_pod *queued)
                                                                                             queued);
 }
 
-/* Rules that count across nodes are left out: they held in the order in which its gang was placed,
- * and need not hold for each member as the last. */
+/* Returns whether an assumed task still fits its node. Filters that count across nodes are skipped:
+ * they held in the order in which the gang was placed, and need not hold if each member is taken as
+ * the last. */
 static bool still_fits(struct cluster *cluster, task_id task)
 {
     node_id node = task_at(cluster, task)->node;
@@ -161,7 +116,8 @@ static bool still_fits(struct cluster *cluster, task_id task)
     return fits;
 }
 
-/* A turn places a whole gang at once, and a member's bind may then wait for a long time. */
+/* Binds a pod that a batch cycle placed. A cycle places a whole gang at once, so a member may have
+ * waited long for its bind, and its node is checked again. */
 static void resume_binding(struct scheduler *s, struct queued_pod *queued)
 {
     task_id task = queued->pod->task;
@@ -171,7 +127,7 @@ static void resume_binding(struct scheduler *s, struct queued_pod *queued)
         begin_binding(s, queued);
 }
 
-/* With the cluster's history, these lines show what each decision saw. */
+/* Logs a decision with the pods' resourceVersion, which shows what the decision was based on. */
 static void log_choice(const struct scheduler *s, const struct pod *pod)
 {
     json_writer *json = log_begin(LEVEL_DEBUG, "chose a node");
@@ -183,14 +139,14 @@ static void log_choice(const struct scheduler *s, const struct pod *pod)
     log_end(json);
 }
 
-static void decide_on(struct scheduler *s, struct queued_pod *queued)
+static void schedule_pod(struct scheduler *s, struct queued_pod *queued)
 {
     struct live_cache *cache = &s->informers->cache;
     struct cluster *cluster = s->kube->cluster;
     struct pod *pod = queued->pod;
     double began = loop_clock();
     live_cache_sync_pod(cache, pod);
-    if (refuse_in_doubt(s, queued))
+    if (reject_if_in_doubt(s, queued))
         return;
     if (batch_cycle_handles(s, queued)) {
         batch_cycle_enqueue(s, queued);
@@ -218,32 +174,33 @@ static void decide_on(struct scheduler *s, struct queued_pod *queued)
     pod_status_check(s, queued);
 }
 
-/* Returns whether there was anything to do. */
-static bool take_one_turn(struct scheduler *s)
+/* Runs the next step of the first active pod, or one batch cycle. Returns whether there was any
+ * work. */
+static bool run_next_step(struct scheduler *s)
 {
     struct queued_pod *queued = scheduling_queue_peek(s->queue);
-    bool is_rival = queued && queued->step == STEP_SCHEDULE && !batch_cycle_handles(s, queued);
-    if ((!queued || is_rival) && !s->is_stopping && batch_cycle_run(s, queued))
+    bool is_plain_pod = queued && queued->step == STEP_SCHEDULE && !batch_cycle_handles(s, queued);
+    if ((!queued || is_plain_pod) && !s->is_stopping && batch_cycle_run(s, queued))
         return true;
     if (!queued)
         return false;
     if (queued->step == STEP_CONFIRM_BIND)
         bind_fence(s, queued);
-    else if (queued->step == STEP_BIND) /* even when stopping, or its gang would be half bound */
+    else if (queued->step == STEP_BIND) /* even when stopping, to complete its gang */
         resume_binding(s, queued);
     else if (s->is_stopping)
         scheduling_queue_take(s->queue, queued);
     else if (queued->step == STEP_BIND_VOLUMES)
         bind_volumes_advance(s, queued);
     else
-        decide_on(s, queued);
+        schedule_pod(s, queued);
     return true;
 }
 
-static void take_turns(struct scheduler *s)
+static void run_time_slice(struct scheduler *s)
 {
     double until = loop_clock() + slice_seconds;
-    while (channel_has_free_slot(&s->writer.binds) && take_one_turn(s)) {
+    while (channel_has_free_slot(&s->writer.binds) && run_next_step(s)) {
         if (loop_clock() > until) {
             loop_wake_by(s->queue->loop, 0);
             return;
@@ -251,8 +208,9 @@ static void take_turns(struct scheduler *s)
     }
 }
 
-/* What we had in mind counts for nothing after another has led, but for binds that may be open. */
-static void take_over(struct scheduler *s)
+/* Discards our earlier decisions, since another replica may have led in the meantime. Binds whose
+ * outcome is unknown are kept. */
+static void begin_leading(struct scheduler *s)
 {
     evict_cancel_all(s);
     EACH_QUEUED_POD (queued, s->queue) {
@@ -266,31 +224,31 @@ static void take_over(struct scheduler *s)
 void scheduler_step(struct scheduler *s, const struct leader_election *election)
 {
     writer_step(&s->writer, election->send_until, election->takeover_at);
-    groups_sweep(s);
+    pod_groups_sweep(s);
     bool was_leading = s->is_leading;
     s->is_leading = election->state == LEADER_LEADING;
     if (s->is_leading && !was_leading)
-        take_over(s);
+        begin_leading(s);
     if (!s->is_leading || !s->informers->is_synced)
         return;
     scheduling_queue_step(s->queue);
     if (!s->is_stopping)
         evict_step(s);
-    take_turns(s);
-    /* Autoscalers wait for conditions, so those never stop altogether. */
+    run_time_slice(s);
+    /* Autoscalers wait for pod conditions, so status writes slow down but never stop. */
     bool is_busy = scheduling_queue_peek(s->queue) || s->writer.binds.in_flight > BUSY_BINDS;
     pod_status_step(s, is_busy ? 1 : BACKGROUND_SLOTS);
-    groups_step(s, is_busy ? 1 : BACKGROUND_SLOTS);
+    pod_groups_step(s, is_busy ? 1 : BACKGROUND_SLOTS);
     queue_status_step(s, is_busy ? 1 : BACKGROUND_SLOTS);
     if (!is_busy)
         event_recorder_send(&s->recorder);
     writer_step(&s->writer, election->send_until, election->takeover_at);
-    scheduling_queue_step(s->queue); /* for what this turn has changed */
+    scheduling_queue_step(s->queue); /* to act on what this step has changed */
     if (scheduling_queue_peek(s->queue) && channel_has_free_slot(&s->writer.binds))
         loop_wake_by(s->queue->loop, 0);
 }
 
-bool scheduler_has_open_binds(const struct scheduler *s)
+bool scheduler_has_unconfirmed_binds(const struct scheduler *s)
 {
     EACH_QUEUED_POD (queued, s->queue)
         if (queued->step == STEP_CONFIRM_BIND || queued->step == STEP_BIND)

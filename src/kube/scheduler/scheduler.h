@@ -1,17 +1,21 @@
-/* The scheduler proper: it takes tickets from the backlog, asks the engine, and acts on the answer.
+/* Takes pods from the scheduling queue, asks the engine for a node, and acts on the answer.
  *
- * The API server checks nothing about a Binding, so one rule keeps nodes from being overfilled: a
- * pod has its room in the engine from before its bind is sent until the bind can no longer succeed.
+ * The API server does not check that a Binding fits, so one invariant keeps nodes from being
+ * overfilled: a pod is assumed on its node from before its bind is sent until that bind can no
+ * longer succeed.
  *
- *   scheduler.c  deciding
- *   batch_cycle.c      deciding for the pods that wait in the queue tree
- *   bind.c       binds, and finding out what became of one
- *   bind_volumes.c     volumes that wait for their first consumer
- *   evict.c      preemption
- *   pod_status.c     the PodScheduled condition and the nominated node
- *   pod_groups.c     the status of PodGroups, and gangs that are half bound
- *   queue_status.c     the status of Queues
- */
+ *   scheduler.c     the scheduler's step, and the decision for a single pod
+ *   batch_cycle.c   decisions for the pods that wait in the queue tree
+ *   bind.c          sends binds, and settles those whose outcome is unknown
+ *   bind_volumes.c  binds WaitForFirstConsumer claims
+ *   evict.c         evicts the victims of preemption
+ *   pod_status.c    writes the PodScheduled condition and the nominated node
+ *   pod_write.c     routes the reply to a write back to its queued pod
+ *   pod_groups.c    writes the status of PodGroups, and releases partly bound gangs
+ *   queue_status.c  writes the status of Volcano's Queues
+ *
+ * These files share `struct scheduler`. It owns its writer, its event recorder, the evictions and
+ * the records of groups. It borrows the informers and the scheduling queue. */
 #ifndef KUBE_SCHEDULER_SCHEDULER_H
 #define KUBE_SCHEDULER_SCHEDULER_H
 
@@ -22,7 +26,8 @@
 #include "kube/scheduler/scheduling_queue.h"
 #include "sched/queue/scheduling_cycle.h"
 
-enum result {
+/* The values of the "result" label of scheduler_schedule_attempts_total. */
+enum attempt_result {
     RESULT_SCHEDULED,
     RESULT_UNSCHEDULABLE,
     RESULT_ERROR,
@@ -35,106 +40,123 @@ struct scheduler {
     struct scheduling_queue *queue;
     struct writer writer;
     struct event_recorder recorder;
+    /* The engine's latest answer for a single pod. */
     struct decision decision;
     bool is_leading, is_stopping;
 
-    struct heap status_checks; /* tickets whose status may be out of date, each from some time on */
+    struct heap status_checks; /* timers: queued pods whose status may be out of date */
     double next_sweep_at;
+    /* The cache's generation when all the statuses were last checked. */
     uint64_t swept_generation;
 
-    struct heap evictions;    /* each from some time on */
-    struct map all_evictions; /* a set of struct pending_eviction, with those in flight */
+    struct heap evictions;    /* timers: evictions that wait to send their next request */
+    struct map all_evictions; /* the set of every struct pending_eviction, in flight or not */
 
-    struct scheduling_cycle turn;
+    struct scheduling_cycle cycle;
+    /* The current round, in which each job of the queue tree is tried; see batch_cycle.c. */
     struct round {
-        uint64_t changes; /* the follower's, when it began */
-        double began_at, wasted_seconds;
+        uint64_t generation; /* the cache's generation when the round began */
+        double began_at, failed_seconds;
         bool is_over, has_changed;
     } round;
     struct {
-        struct explanation is;
-        const void *of, *labels, *job; /* only compared */
-        uint64_t changes, version, era;
-    } explained; /* the last explanation, which often serves the next ticket */
+        struct explanation result;
+        const void *translation, *labels, *job; /* only compared */
+        uint64_t cache_generation, tree_version, engine_generation;
+    } explained; /* the last explanation and its inputs; it often fits the next pod too */
 
     struct map groups;        /* a job's id -> struct group_record */
-    struct heap group_checks; /* each from some time on */
+    struct heap group_checks; /* timers: group records that are due to be checked */
     double gang_timeout_seconds, next_group_sweep_at;
     struct map queue_statuses; /* a Queue's name -> the body last sent, as an atom */
     double next_queues_at;
+    /* The index of the Queue whose status is checked next. */
     size_t next_queue;
     bool are_queue_statuses_stale;
 
-    uint64_t (*attempts)[RESULT_COUNT]; /* for each of the backlog's names */
+    uint64_t (*attempts)[RESULT_COUNT]; /* counts for each scheduler name */
+    /* How many fencing writes have been sent; see bind.c. */
     uint64_t fences;
     struct histogram algorithm_seconds, pod_seconds, victim_counts;
 };
 
-/* `s` must not move. */
+/* Sets up a scheduler that is not yet leading. `s` must stay at the same address. */
 void scheduler_open(struct scheduler *s, struct client *client, struct informers *informers,
                     struct scheduling_queue *queue);
 void scheduler_close(struct scheduler *s);
+/* Marks the scheduler's atoms for the collector. */
 void scheduler_mark(const struct scheduler *s);
-/* For the follower's hook; it tells the backlog. */
+/* Serves the live cache's hook `pod_changes`, and passes the change on to the scheduling queue. */
 void scheduler_pod_changes(struct scheduler *s, struct pod *old, struct pod *fresh);
+/* Handles replies. While leading and synced, it also schedules for one time slice and sends the
+ * writes that are due. */
 void scheduler_step(struct scheduler *s, const struct leader_election *election);
 
-/* Whether a bind of ours may yet take effect. */
-bool scheduler_has_open_binds(const struct scheduler *s);
+/* Returns whether a bind of ours may still take effect. */
+bool scheduler_has_unconfirmed_binds(const struct scheduler *s);
 bool scheduler_has_background_writes(const struct scheduler *s);
 
-/* The rest is between the files above. Each call that sends needs room among the binds. */
+/* The rest is shared between the files listed above. A function that sends a request needs a free
+ * slot in the writer's channel, and a step function checks that for itself. */
 
-/* Sends a write about a ticket. `on_reply` is called only if the ticket's epoch is still the same.
- */
+/* Receives the reply to a write about a queued pod. */
 typedef void pod_reply_handler(struct scheduler *s, struct queued_pod *queued,
                                const struct reply *reply);
-void scheduler_send(struct scheduler *s, const struct queued_pod *queued, json_writer *body,
+/* Sends a write about a queued pod. `on_reply` is called only if the pod is still queued, with the
+ * same epoch. */
+void pod_write_send(struct scheduler *s, const struct queued_pod *queued, json_writer *body,
                     struct write write, pod_reply_handler *on_reply);
-/* The attempt has failed for a cause other than room. It rests, for longer each time. */
-void scheduler_fail(struct scheduler *s, struct queued_pod *queued, const char *message);
 
-/* Whether the ticket's pod is to be decided in the tree's order, and not the backlog's. */
+/* Returns whether the queue tree, rather than the active queue, decides when this pod is tried. */
 bool batch_cycle_handles(const struct scheduler *s, const struct queued_pod *queued);
+/* Moves the pod from the scheduling queue's heaps into the queue tree. */
 void batch_cycle_enqueue(struct scheduler *s, struct queued_pod *queued);
-/* Takes a turn, if one is due before `rival`, which may be NULL. Returns whether it did. */
-bool batch_cycle_run(struct scheduler *s, const struct queued_pod *rival);
-/* Why a ticket that is in line waits. NULL if its next turn will place it. */
-const struct pod_condition *turns_explain(struct scheduler *s, const struct queued_pod *queued);
-#define REASON_TIMED_OUT "ResourceReservationTimeout"
+/* Runs one scheduling cycle for the tree's next job, unless `next_active` (which may be NULL)
+ * should go first. Returns whether a cycle ran. */
+bool batch_cycle_run(struct scheduler *s, const struct queued_pod *next_active);
 
-void groups_open(struct scheduler *s, double gang_seconds);
-void groups_close(struct scheduler *s);
+void pod_groups_open(struct scheduler *s, double gang_timeout_seconds);
+void pod_groups_close(struct scheduler *s);
 void pod_groups_mark(const struct scheduler *s);
-/* Forgets the jobs that have ended. */
-void groups_sweep(struct scheduler *s);
-/* Something about the pod's job may have changed. */
+/* Frees the records of jobs that have ended. */
+void pod_groups_sweep(struct scheduler *s);
+/* Schedules a check of the pod's PodGroup, if it has one. */
 void pod_groups_note_pod(struct scheduler *s, const struct pod *pod);
-/* Each of these sends until this many chores are in flight. */
-void groups_step(struct scheduler *s, size_t most);
-void queue_status_step(struct scheduler *s, size_t most);
+/* Each of these writes the statuses that are due, until `max_in_flight` background writes are in
+ * flight. */
+void pod_groups_step(struct scheduler *s, size_t max_in_flight);
+void queue_status_step(struct scheduler *s, size_t max_in_flight);
 
+/* Sends the Binding of an assumed pod. */
 void bind_send(struct scheduler *s, struct queued_pod *queued);
+/* Sends a write that keeps an unconfirmed bind from succeeding later. */
 void bind_fence(struct scheduler *s, struct queued_pod *queued);
 
+/* These two start and continue the binding of an assumed pod's claims. */
 void bind_volumes_begin(struct scheduler *s, struct queued_pod *queued);
 void bind_volumes_advance(struct scheduler *s, struct queued_pod *queued);
 
-/* Acts on `s->decision`, which has victims. */
+/* Nominates the node of `s->decision` for the pod, and evicts that decision's victims. */
 void evict_for_preemptor(struct scheduler *s, struct queued_pod *queued);
-/* `preemptor` is NULL to release a gang. With `is_firm` it goes even if the preemptor gives up. */
-void evict_pod(struct scheduler *s, struct pod *victim, const struct pod *preemptor, bool is_firm);
+/* Starts to evict a pod. `preemptor` is NULL when a gang is released. An unconditional eviction
+ * goes ahead even if the preemptor no longer needs it. */
+void evict_pod(struct scheduler *s, struct pod *victim, const struct pod *preemptor,
+               bool is_unconditional);
 void evict_step(struct scheduler *s);
 void evict_mark(const struct scheduler *s);
-/* Gives up those that are not in flight. */
+/* Cancels every eviction that has no request in flight. */
 void evict_cancel_all(struct scheduler *s);
 
-/* Something that the pod's status should say may have changed. */
+/* Schedules an immediate check of whether the pod's status needs to be written. */
 void pod_status_check(struct scheduler *s, struct queued_pod *queued);
+/* Schedules that check after a delay, unless one is already scheduled. */
 void pod_status_check_in(struct scheduler *s, struct queued_pod *queued, double seconds);
-/* Sends until this many chores are in flight. */
-void pod_status_step(struct scheduler *s, size_t most);
-/* The body of a patch that holds only for this version of the pod. `condition` may be NULL. */
+/* Reports an attempt that failed for a reason other than lack of room, and backs the pod off for
+ * longer each time. */
+void pod_status_fail_attempt(struct scheduler *s, struct queued_pod *queued, const char *message);
+/* Writes the statuses that are due, until `max_in_flight` background writes are in flight. */
+void pod_status_step(struct scheduler *s, size_t max_in_flight);
+/* Begins a status patch that applies only to this version of the pod. `condition` may be NULL. */
 json_writer *pod_status_patch(struct scheduler *s, const struct pod *pod,
                               const struct pod_condition *condition, const char *nominated_node);
 

@@ -1,14 +1,20 @@
-/* A ticket for each pod that waits for us, and whose turn is next.
+/* The pods that are ours to schedule, and the order in which they are tried. Like kube-scheduler's
+ * queue, it has active, backoff and unschedulable parts. A pod also stays here while it is being
+ * bound.
  *
- *   ready -> taken (a request is on its way) -> closed (the pod is bound or gone)
- *         -> resting (until a time)          -> ready
- *         -> parked (until a change helps)   -> ready
- *         -> in line (sched/queue/pending.h, if it has a job or queues bear on it) -> ready to be
- * bound
+ *   active -> taken (a request is in flight)               -> active, or backoff
+ *          -> backoff (until a time)                       -> active
+ *          -> unschedulable (until a change may help)      -> active
+ *          -> in the queue tree (see batch_cycle.c)        -> active, once it has been placed
  *
- * Pods that the rules cannot tell apart are parked in one lot, under one vigil. When that sees a
- * chance, the lot sends its first ticket as a scout; each scout that gets somewhere sends the next.
- * So room for one pod costs two attempts, however many wait. */
+ * A pod leaves from any state when the watch shows it bound, finished, terminating or gone.
+ *
+ * Unschedulable pods that the plugins cannot tell apart form one group, with one requeue hint. When
+ * the hint says that a change may help, only the group's first pod is activated, as its trial pod.
+ * If that pod does not come back unschedulable, the next becomes the trial pod. So room for one pod
+ * costs two attempts, however many pods wait.
+ *
+ * The queue owns each struct queued_pod and each group. The store owns the pods. */
 #ifndef KUBE_SCHEDULER_SCHEDULING_QUEUE_H
 #define KUBE_SCHEDULER_SCHEDULING_QUEUE_H
 
@@ -16,82 +22,93 @@
 #include "kube/client/loop.h"
 #include "kube/informer/live_cache.h"
 
-/* What its next turn is for. */
+/* What the scheduler does with a pod when it next takes it from the active queue. In every step but
+ * the first, the pod is assumed on a node. */
 enum pod_step {
     STEP_SCHEDULE,
-    STEP_BIND,         /* a turn has assumed it on a node */
-    STEP_BIND_VOLUMES, /* it is assumed on a node, and its volumes are being bound */
-    STEP_CONFIRM_BIND, /* it is assumed on a node, and we have not seen what became of the bind */
+    STEP_BIND,         /* a batch cycle has placed it, and its bind is yet to be sent */
+    STEP_BIND_VOLUMES, /* its claims are being bound to volumes */
+    STEP_CONFIRM_BIND, /* its bind was sent, and the watch has not shown the outcome */
 };
 
-/* A write of ours that the server accepted, made against this version of the object. */
+/* A write of ours to a claim or a volume, with the resourceVersion that it was made against. */
 struct volume_write {
     const char *key;
     uint64_t version;
 };
 
+/* The scheduler's record of one pod, like kube-scheduler's QueuedPodInfo. */
 struct queued_pod {
     struct pod *pod;
+    /* In `active`, in `backoff`, in its group's heap, or in none of them. */
     struct heap_entry entry;
-    struct lot *group; /* where it is parked, or whose scout it is */
+    struct unschedulable_group *group; /* set while it is unschedulable or a trial pod */
     enum pod_step step;
+    /* Breaks ties: the creation time, and then the order of arrival. */
     uint64_t order;
-    uint64_t epoch;         /* unique; a new one makes the replies to earlier requests moot */
-    size_t scheduler_index; /* of its scheduler, as an index */
+    uint64_t epoch;         /* replies to the requests of an earlier epoch are ignored */
+    size_t scheduler_index; /* into `scheduler_names` */
     unsigned failures;
-    const char *bind_error; /* why the outcome of its last bind is not known */
+    const char *bind_error; /* why the outcome of its last bind is unknown */
     double queued_at, step_began_at;
     VEC(struct volume_write) volume_writes;
 
-    bool is_reported; /* by a shadow */
+    bool is_reported; /* shadow mode has reported that the pod could be placed */
 
     /* For pod_status.c: */
     struct heap_entry status_entry;
-    const struct pod_condition *condition;       /* why it waits; NULL if we have not said */
-    const struct pod_condition *event_condition; /* in an Event */
-    int obstacle;                                /* of its last turn in line */
+    const struct pod_condition *condition;       /* the PodScheduled condition to write, or NULL */
+    const struct pod_condition *event_condition; /* the last condition that was sent in an Event */
+    int obstacle;                                /* the obstacle_kind of its last batch cycle */
     unsigned status_failures;
-    bool is_writing_status; /* the complaint has been sent, and not yet seen */
+    bool is_writing_status; /* `condition` has been sent, and the watch has not shown it yet */
 };
 
+/* Set `cache`, `loop` and `scheduler_names`, and zero the rest. */
 struct scheduling_queue {
     struct live_cache *cache;
     struct loop *loop;
-    LIST(char) scheduler_names; /* the scheduler names that we answer to */
+    LIST(char) scheduler_names; /* pods with these schedulerNames are ours */
+    /* A pod's key -> its struct queued_pod. */
     struct map pods;
     struct heap active, backoff;
     uint64_t serial;
     size_t gated_count, unschedulable_count;
 
     struct map groups;
-    struct heap rechecks; /* of the lots with no scout out, the longest unseen first */
+    struct heap rechecks; /* the groups with no trial pod, least recently checked first */
+    /* The seconds that rechecks may still use, and when that was calculated. */
     double recheck_credit, credited_at;
 };
 
-/* Needs `cache`, `loop` and `scheduler_names`, and the rest zero. */
 void scheduling_queue_free(struct scheduling_queue *queue);
+/* Marks the queue's atoms for the collector. */
 void scheduling_queue_mark(const struct scheduling_queue *queue);
 
-/* For the follower's hooks of these names. Returns the ticket of `fresh`, if it has one. */
+/* These two serve the live cache's hooks of the same names. The first adds, updates or removes the
+ * pod, and returns its record if it is still queued. */
 struct queued_pod *scheduling_queue_pod_changes(struct scheduling_queue *queue, struct pod *old,
                                                 struct pod *fresh);
 void scheduling_queue_pod_refreshed(struct scheduling_queue *queue, const struct pod *pod);
 
-/* Readies those that have rested, and the scouts of lots that a change has helped. */
+/* Activates the pods whose backoff has ended, and a trial pod of each group that a change may
+ * help. */
 void scheduling_queue_step(struct scheduling_queue *queue);
 
-/* Each of these takes the ticket from wherever it was. */
+/* Each of the next five functions first removes the pod from the part of the queue that it is in.
+ * This one leaves it in none, for the caller to put back later. */
 void scheduling_queue_take(struct scheduling_queue *queue, struct queued_pod *queued);
 void scheduling_queue_activate(struct scheduling_queue *queue, struct queued_pod *queued);
 void scheduling_queue_back_off(struct scheduling_queue *queue, struct queued_pod *queued,
                                double seconds);
-/* It has just failed to fit. */
+/* Adds a pod that has just failed to fit to the group of pods like it. */
 void scheduling_queue_add_unschedulable(struct scheduling_queue *queue, struct queued_pod *queued);
-/* Releases what it had assumed, holds `node` or with NULL nothing, and is ready to be decided. */
+/* Forgets that the pod was assumed, nominates `node` (or none), and activates the pod to be
+ * scheduled again. */
 void scheduling_queue_reset(struct scheduling_queue *queue, struct queued_pod *queued,
                             const char *node);
 
-/* Why a parked ticket fits nowhere. NULL if it may fit by now, which a scout is finding out. */
+/* Returns why an unschedulable pod fits nowhere, or NULL while its group has a trial pod. */
 const struct pod_condition *scheduling_queue_explain(struct scheduling_queue *queue,
                                                      const struct queued_pod *queued);
 
@@ -101,24 +118,18 @@ static inline struct queued_pod *scheduling_queue_find(const struct scheduling_q
     return map_get(&queue->pods, key);
 }
 
+/* Returns the first active pod without removing it, or NULL. */
 static inline struct queued_pod *scheduling_queue_peek(const struct scheduling_queue *queue)
 {
     struct heap_entry *first = heap_first(&queue->active);
     return first ? CONTAINER_OF(first, struct queued_pod, entry) : NULL;
 }
 
-/* Tickets may not be opened or closed meanwhile. */
+/* No pod may be added or removed during this loop. */
 #define EACH_QUEUED_POD(queued, queue)                                                             \
     for (struct queued_pod *queued = NULL, **queued##_once = &(queued); queued##_once;             \
          queued##_once = NULL)                                                                     \
         for (size_t queued##_cursor = 0;                                                           \
              ((queued) = map_next_pointer(&(queue)->pods, &queued##_cursor));)
-
-/* Between scheduling_queue.c and lots.c. */
-void backlog_add_ready(struct scheduling_queue *queue, struct queued_pod *queued);
-void lots_leave(struct scheduling_queue *queue, struct queued_pod *queued);
-void lots_review(struct scheduling_queue *queue);
-bool lots_is_misplaced(const struct queued_pod *queued);
-void lots_mark(const struct scheduling_queue *queue);
 
 #endif

@@ -1,3 +1,5 @@
+/* Judges each bind of the other scheduler as the watch shows it, and tries to place the pods that
+ * it leaves pending. */
 #include "kube/scheduler/shadow.h"
 
 #include "base/output/log.h"
@@ -7,14 +9,14 @@
 #include "sched/engine/transaction.h"
 
 enum {
-    /* Binds land in another order than they were decided in, and other kinds have their own
-     * watches. So a bind is infeasible only if it stays so for this long. */
+    /* Binds arrive in a different order from the one they were decided in, and each kind has its
+     * own watch. So a bind counts as infeasible only if it stays so for this long. */
     SUSPECT_SECONDS = 3,
-    PATIENCE_SECONDS = 12, /* kube-scheduler's longest back-off is 10 */
+    PLACEABLE_SECONDS = 12, /* kube-scheduler's longest back-off is 10 */
     SUMMARY_SECONDS = 60,
 };
 
-static const double look_seconds = 0.05, slice_seconds = 0.005;
+static const double check_seconds = 0.05, slice_seconds = 0.005;
 
 void shadow_open(struct shadow *shadow, struct informers *informers, struct scheduling_queue *queue)
 {
@@ -58,8 +60,8 @@ void shadow_mark(const struct shadow *shadow)
     }
 }
 
-static void note_gap(struct shadow *shadow, const struct pod *pod, const struct task_class *class,
-                     node_id chosen)
+static void record_score_gap(struct shadow *shadow, const struct pod *pod,
+                             const struct task_class *class, node_id chosen)
 {
     struct scorecard card;
     must_succeed(scorecard_make(&card, shadow->kube->cluster, class));
@@ -86,8 +88,8 @@ static void note_gap(struct shadow *shadow, const struct pod *pod, const struct 
     log_end(json);
 }
 
-/* `pod` is still pending in the engine. */
-static void judge(struct shadow *shadow, struct pod *pod, const char *node_name)
+/* Judges the bind of `pod`, which is still pending in the engine, to the named node. */
+static void judge_bind(struct shadow *shadow, struct pod *pod, const char *node_name)
 {
     struct cluster *cluster = shadow->kube->cluster;
     const char *doubt;
@@ -104,17 +106,17 @@ static void judge(struct shadow *shadow, struct pod *pod, const char *node_name)
         must_succeed(task_class_of(cluster, pod->task, &class));
     if (class && task_class_fits(cluster, class, node)) {
         shadow->feasible++;
-        note_gap(shadow, pod, class, node);
+        record_score_gap(shadow, pod, class, node);
     } else {
-        must_push(&shadow->suspects,
-                  (struct suspect){pod->object.key, pod->object.uid, shadow->queue->loop->now});
+        must_push(&shadow->suspects, (struct suspect_bind){pod->object.key, pod->object.uid,
+                                                           shadow->queue->loop->now});
     }
 }
 
 void shadow_pod_changes(struct shadow *shadow, struct pod *old, struct pod *fresh)
 {
     if (old && fresh && old->is_adopted && fresh->node)
-        judge(shadow, old, fresh->node);
+        judge_bind(shadow, old, fresh->node);
     struct queued_pod *queued = scheduling_queue_pod_changes(shadow->queue, old, fresh);
     if (fresh && queued && fresh->held_node != fresh->nominated_node) {
         fresh->held_node = fresh->nominated_node;
@@ -122,8 +124,9 @@ void shadow_pod_changes(struct shadow *shadow, struct pod *old, struct pod *fres
     }
 }
 
-/* Why a bound pod would not fit its node, were it the last to come; NULL if it would. */
-static LIST(char) objections_to(struct kube *kube, const struct pod *pod)
+/* Returns why a bound pod would not fit its node if it were the last to arrive, or NULL if it would
+ * fit. */
+static LIST(char) why_it_does_not_fit(struct kube *kube, const struct pod *pod)
 {
     node_id node = pod_node_id(kube, pod);
     if (node == NO_NODE)
@@ -137,8 +140,8 @@ static LIST(char) objections_to(struct kube *kube, const struct pod *pod)
     return reasons;
 }
 
-/* The node for which a volume of this waiting pod is being made, or NO_NODE. */
-static node_id promised_node(const struct kube *kube, const struct pod *pod)
+/* Returns the node for which a volume of this pending pod is being provisioned, or NO_NODE. */
+static node_id selected_node_of(const struct kube *kube, const struct pod *pod)
 {
     EACH (i, pod->dependencies) {
         const struct claim *claim = store_get(&kube->store, KIND_CLAIM, pod->dependencies[i]);
@@ -148,31 +151,32 @@ static node_id promised_node(const struct kube *kube, const struct pod *pod)
     return NO_NODE;
 }
 
-/* The other scheduler counts such pods on those nodes, for minutes if need be. */
-static bool fits_beside_promised(const struct shadow *shadow, const struct pod *pod)
+/* Returns whether the pod fits once the pods that wait for provisioning are counted on their
+ * selected nodes. The other scheduler counts them there, for minutes if need be. */
+static bool fits_with_provisioning_pods(const struct shadow *shadow, const struct pod *pod)
 {
     struct cluster *cluster = shadow->kube->cluster;
     struct transaction trial = transaction_begin(cluster);
     EACH_QUEUED_POD (queued, shadow->queue) {
-        node_id node = promised_node(shadow->kube, queued->pod);
+        node_id node = selected_node_of(shadow->kube, queued->pod);
         if (node != NO_NODE)
             must_hold(task_bind(cluster, queued->pod->task, node, NULL) != STOW_ENOMEM);
     }
-    bool fits = !objections_to(shadow->kube, pod);
+    bool fits = !why_it_does_not_fit(shadow->kube, pod);
     transaction_rollback(cluster, trial);
     return fits;
 }
 
-/* Returns whether its case is closed. */
-static bool look_at(struct shadow *shadow, const struct suspect *suspect)
+/* Checks a suspect bind again. Returns whether it now has a final verdict. */
+static bool recheck_suspect(struct shadow *shadow, const struct suspect_bind *suspect)
 {
     struct pod *pod = store_get(&shadow->kube->store, KIND_POD, suspect->key);
     if (!pod || pod->object.uid != suspect->uid || pod->finished) {
         shadow->unjudged++;
         return true;
     }
-    LIST(char) reasons = objections_to(shadow->kube, pod);
-    if (!reasons || fits_beside_promised(shadow, pod)) {
+    LIST(char) reasons = why_it_does_not_fit(shadow->kube, pod);
+    if (!reasons || fits_with_provisioning_pods(shadow, pod)) {
         shadow->feasible++;
         return true;
     }
@@ -189,21 +193,22 @@ static bool look_at(struct shadow *shadow, const struct suspect *suspect)
     return true;
 }
 
-static void look_at_suspects(struct shadow *shadow)
+static void recheck_suspects(struct shadow *shadow)
 {
     struct loop *loop = shadow->queue->loop;
-    if (!shadow->suspects.count || !loop_is_due(loop, shadow->next_look_at))
+    if (!shadow->suspects.count || !loop_is_due(loop, shadow->next_check_at))
         return;
     size_t kept = 0;
     EACH_IN (i, &shadow->suspects)
-        if (!look_at(shadow, &shadow->suspects.at[i]))
+        if (!recheck_suspect(shadow, &shadow->suspects.at[i]))
             shadow->suspects.at[kept++] = shadow->suspects.at[i];
     shadow->suspects.count = kept;
-    shadow->next_look_at = loop_clock() + look_seconds;
-    loop_wake_by(loop, shadow->next_look_at);
+    shadow->next_check_at = loop_clock() + check_seconds;
+    loop_wake_by(loop, shadow->next_check_at);
 }
 
-/* A pod is reported once, when it fits at two looks with our patience between them. */
+/* Tries a pending pod. The pod is reported once, if it fits in two tries PLACEABLE_SECONDS
+ * apart. */
 static void try_to_place(struct shadow *shadow, struct queued_pod *queued)
 {
     struct pod *pod = queued->pod;
@@ -220,10 +225,10 @@ static void try_to_place(struct shadow *shadow, struct queued_pod *queued)
     if (node == NO_NODE) {
         queued->step_began_at = 0;
         scheduling_queue_add_unschedulable(shadow->queue, queued);
-    } else if (queued->step_began_at == 0 || now - queued->step_began_at < PATIENCE_SECONDS) {
+    } else if (queued->step_began_at == 0 || now - queued->step_began_at < PLACEABLE_SECONDS) {
         queued->step_began_at = queued->step_began_at > 0 ? queued->step_began_at : now;
         scheduling_queue_back_off(shadow->queue, queued,
-                                  queued->step_began_at + PATIENCE_SECONDS - now + look_seconds);
+                                  queued->step_began_at + PLACEABLE_SECONDS - now + check_seconds);
     } else {
         shadow->placeable++;
         queued->is_reported = true;
@@ -241,7 +246,7 @@ void shadow_step(struct shadow *shadow)
         summarise(shadow);
     if (!shadow->informers->is_synced)
         return;
-    look_at_suspects(shadow);
+    recheck_suspects(shadow);
     scheduling_queue_step(shadow->queue);
     for (double until = loop_clock() + slice_seconds;
          scheduling_queue_peek(shadow->queue) && loop_clock() < until;)

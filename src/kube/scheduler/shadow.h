@@ -1,4 +1,12 @@
-/* Following another scheduler without a write: where do we disagree with it, and by how much? */
+/* Shadow mode watches another scheduler and writes nothing. It reports the binds that our plugins
+ * would have rejected, how far each chosen node scores below the best, and the pending pods that we
+ * could place.
+ *
+ *   a bind is seen -> feasible
+ *                  -> unjudged (the cache is not synced, or the pod is in doubt or gone)
+ *                  -> suspect (it does not fit) -> feasible | unjudged | infeasible
+ *
+ * The shadow owns its list of suspects. It borrows the informers and the scheduling queue. */
 #ifndef KUBE_SCHEDULER_SHADOW_H
 #define KUBE_SCHEDULER_SHADOW_H
 
@@ -6,8 +14,8 @@
 #include "kube/scheduler/histogram.h"
 #include "kube/scheduler/scheduling_queue.h"
 
-/* A bind that did not fit when we saw it. Its texts are atoms. */
-struct suspect {
+/* A bind that did not fit when we first saw it. The strings are atoms. */
+struct suspect_bind {
     const char *key, *uid;
     double seen_at;
 };
@@ -16,12 +24,13 @@ struct shadow {
     struct kube *kube;
     struct informers *informers;
     struct scheduling_queue *queue;
-    VEC(struct suspect) suspects;
-    double next_look_at, next_summary_at;
+    VEC(struct suspect_bind) suspects;
+    double next_check_at, next_summary_at;
+    /* The total number of findings at the last summary. */
     uint64_t summarised;
 
     uint64_t feasible, infeasible, unjudged; /* binds */
-    uint64_t placeable;                      /* pods */
+    uint64_t placeable;                      /* pending pods that we could place */
     uint64_t best;                           /* binds to a node with the highest score */
     struct histogram score_gaps;
 };
@@ -31,7 +40,7 @@ void shadow_open(struct shadow *shadow, struct informers *informers,
 /* Logs a last summary. */
 void shadow_close(struct shadow *shadow);
 void shadow_mark(const struct shadow *shadow);
-/* For the follower's hook; it tells the backlog. */
+/* Serves the live cache's hook `pod_changes`, and passes the change on to the scheduling queue. */
 void shadow_pod_changes(struct shadow *shadow, struct pod *old, struct pod *fresh);
 void shadow_step(struct shadow *shadow);
 

@@ -1,22 +1,24 @@
-/* A heap whose ranks are times on the loop's clock. */
+/* Uses a heap as a set of timers. An entry's rank is a time on the loop's clock, in
+ * microseconds. */
 #ifndef KUBE_SCHEDULER_TIMER_HEAP_H
 #define KUBE_SCHEDULER_TIMER_HEAP_H
 
 #include "base/core/heap.h"
 #include "kube/client/loop.h"
 
-/* Takes the entry from whichever heap it was in. Entries that are due together keep `order`. */
-static inline void timer_heap_put(struct heap *agenda, struct heap_entry *entry, double time,
+/* Moves the entry into `heap`, to be due at `time`. `order` breaks ties. */
+static inline void timer_heap_put(struct heap *heap, struct heap_entry *entry, double time,
                                   uint64_t order)
 {
     heap_remove(entry);
-    must_hold(heap_add(agenda, entry, (int64_t)(time * 1e6), order));
+    must_hold(heap_add(heap, entry, (int64_t)(time * 1e6), order));
 }
 
-/* The first entry, if its time has come. If not, the loop wakes for it. */
-static inline struct heap_entry *timer_heap_due(const struct heap *agenda, struct loop *loop)
+/* Returns the first entry if it is due. Otherwise returns NULL, and the loop wakes when it is
+ * due. */
+static inline struct heap_entry *timer_heap_due(const struct heap *heap, struct loop *loop)
 {
-    struct heap_entry *first = heap_first(agenda);
+    struct heap_entry *first = heap_first(heap);
     return first && loop_is_due(loop, (double)first->rank / 1e6) ? first : NULL;
 }
 

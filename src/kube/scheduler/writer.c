@@ -1,3 +1,4 @@
+/* Builds write requests, each with a server-side timeout that ends within the lease. */
 #include "kube/scheduler/writer.h"
 
 #include "kube/informer/paths.h"
@@ -7,7 +8,7 @@
 #include <math.h>
 
 enum {
-    LONGEST_WRITE_SECONDS = 30
+    MAX_WRITE_SECONDS = 30
 };
 
 void writer_open(struct writer *writer, struct client *client)
@@ -25,20 +26,21 @@ void writer_close(struct writer *writer)
     vec_free(&writer->body);
 }
 
-void writer_step(struct writer *writer, double acts_until, double passes_at)
+void writer_step(struct writer *writer, double send_until, double takeover_at)
 {
-    writer->binds.valid_until = writer->background.valid_until = acts_until;
-    writer->takeover_at = passes_at;
+    writer->binds.valid_until = writer->background.valid_until = send_until;
+    writer->takeover_at = takeover_at;
     channel_step(&writer->binds);
     channel_step(&writer->background);
 }
 
-json_writer *writer_begin(struct writer *writer, const struct object *object, const char *part)
+json_writer *writer_begin(struct writer *writer, const struct object *object,
+                          const char *subresource)
 {
     writer->path.count = writer->body.count = 0;
     if (object) {
         path_of_object(&writer->path, object->kind, object->key);
-        text_append(&writer->path, part, strlen(part));
+        text_append(&writer->path, subresource, strlen(subresource));
     }
     return json_begin_line(&writer->body);
 }
@@ -46,9 +48,9 @@ json_writer *writer_begin(struct writer *writer, const struct object *object, co
 void writer_send(struct writer *writer, json_writer *body, struct write write)
 {
     json_end(body);
-    /* The server gives the request up before another leader can begin. */
+    /* The server must abandon the request before another replica can begin to lead. */
     double seconds =
-        fmin(0.8 * (writer->takeover_at - write.channel->client->loop->now), LONGEST_WRITE_SECONDS);
+        fmin(0.8 * (writer->takeover_at - write.channel->client->loop->now), MAX_WRITE_SECONDS);
     text_add(&writer->path, "?timeout=%ldms", lround(fmax(seconds * 1e3, 1)));
     channel_send(write.channel, &(struct request){.method = write.method,
                                                   .path = writer->path.at,

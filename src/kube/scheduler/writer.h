@@ -1,4 +1,5 @@
-/* Every write of a scheduler goes through here, and so stays within its lease. */
+/* Sends all the scheduler's writes, and makes sure that none can take effect after the lease has
+ * passed to another replica. */
 #ifndef KUBE_SCHEDULER_WRITER_H
 #define KUBE_SCHEDULER_WRITER_H
 
@@ -7,41 +8,46 @@
 #include "kube/objects/objects.h"
 
 enum {
-    /* More than this gains nothing, and makes the server's fair queueing refuse some. */
+    /* More slots gain nothing, and make the server's API Priority and Fairness reject some
+     * binds. */
     BIND_SLOTS = 64,
     BACKGROUND_SLOTS = 32,
 };
 
 struct writer {
-    struct channel binds;      /* whatever a pod's start waits for */
-    struct channel background; /* conditions and Events */
+    struct channel binds;      /* the writes that a pod's start waits for */
+    struct channel background; /* statuses and Events */
     double takeover_at;
-    struct text path, body; /* of the request that is being made */
+    struct text path, body; /* of the request that is being built */
 };
 
+/* How to send one write, and who gets its reply. */
 struct write {
-    struct channel *channel; /* has room */
+    struct channel *channel; /* must have a free slot */
     const char *method;
     enum body_type body_type;
     void (*on_reply)(void *context, const struct reply *reply);
     void *context;
 };
 
-/* `writer` must not move. */
+/* Opens both channels. `writer` must stay at the same address. */
 void writer_open(struct writer *writer, struct client *client);
 void writer_close(struct writer *writer);
-/* Sends what has been asked for, and takes in the replies. The times are those of a `struct lead`.
- */
-void writer_step(struct writer *writer, double acts_until, double passes_at);
+/* Sends the started requests and delivers the replies. The times come from struct
+ * leader_election. */
+void writer_step(struct writer *writer, double send_until, double takeover_at);
 
-/* Begins a request to an object's path, followed by `part`. Write its body, and send it. With a
- * NULL `object`, the caller adds the path. */
-json_writer *writer_begin(struct writer *writer, const struct object *object, const char *part);
+/* Begins a request to an object's path followed by `subresource`, such as "/status". The caller
+ * writes the body and calls writer_send(). With a NULL `object`, the caller also fills in the
+ * path. */
+json_writer *writer_begin(struct writer *writer, const struct object *object,
+                          const char *subresource);
 void writer_send(struct writer *writer, json_writer *body, struct write write);
 
-/* Inside "metadata": the server refuses the write unless the object is still this very version. */
+/* Writes the UID and resourceVersion inside "metadata", so that the server rejects the write if the
+ * object has changed. */
 void write_version(json_writer *json, const struct object *object);
-/* The members of an ObjectReference. */
+/* Writes the fields of an ObjectReference. */
 void write_reference(json_writer *json, enum kind kind, const char *key, const char *uid);
 
 #endif
