@@ -1,12 +1,14 @@
+/* Implements the notes of an answer, and the names of the assumptions. */
 #include "whatif/answer/answer.h"
 
+/* Marks `key` as noted, and returns whether it was not before. */
 static bool is_new(struct notes *notes, const void *key)
 {
     struct map_slot *slot = must_slot(&notes->noted, key);
     return !slot->number++;
 }
 
-/* Where its name begins in ASSUMPTION_NAMES. */
+/* Returns where the assumption's name begins in ASSUMPTION_NAMES. */
 static const char *name_start(enum assumption assumption)
 {
     const char *start = ASSUMPTION_NAMES;

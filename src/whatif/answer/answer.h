@@ -1,20 +1,25 @@
-/* What the answer to any question has, in any dialect. All its texts are atoms. */
+/* The parts that every answer has, whichever the question and the frontend: the verdict, the reason
+ * that a task was not placed, and the notes on what is unknown or assumed. All texts are atoms.
+ *
+ * The other file of this folder, view.h, holds whole answers in the form in which they are
+ * printed. */
 #ifndef WHATIF_ANSWER_ANSWER_H
 #define WHATIF_ANSWER_ANSWER_H
 
 #include "base/util/text.h"
 
-/* The values are the exit statuses. */
+/* The values are the program's exit statuses. */
 enum verdict {
     VERDICT_YES = 0,
     VERDICT_NO = 1,
     VERDICT_UNKNOWN = 3,
 };
 
+/* Why a task was not placed. */
 struct refusal {
-    const char *message; /* in the words of the dialect's own scheduler */
-    LIST(char) hints;    /* the amounts behind it */
-    const char *cause;   /* the main one, in a few words; NULL if the message is that short */
+    const char *message; /* in the words of the orchestrator's own scheduler */
+    LIST(char) hints;    /* details, such as the amounts that are lacking */
+    const char *cause;   /* the main reason in a few words; NULL if the message is that short */
 };
 
 static inline const char *refusal_cause(struct refusal refusal)
@@ -22,23 +27,24 @@ static inline const char *refusal_cause(struct refusal refusal)
     return refusal.cause ? refusal.cause : refusal.message;
 }
 
-/* The kinds of doubt that a user can accept, in the order of ASSUMPTION_NAMES. */
+/* The kinds of doubt that a user can accept with `--assume`, in the order of ASSUMPTION_NAMES. Each
+ * comment says what is then taken to be true. */
 enum assumption {
     NOT_ASSUMABLE,
-    ASSUME_ORDER,      /* the scheduler meets the tasks in an order that works */
-    ASSUME_SCHEDULER,  /* one that we do not know decides as this one does */
+    ASSUME_ORDER,      /* the scheduler takes the tasks in an order that works */
+    ASSUME_SCHEDULER,  /* an unknown scheduler decides as the simulated one does */
     ASSUME_STOWPLAN,   /* stowplan is the scheduler, with its improvements */
-    ASSUME_GATES,      /* scheduling gates are lifted */
-    ASSUME_WEBHOOKS,   /* a webhook whose effect no pod shows changes nothing */
-    ASSUME_NAMESPACE,  /* one that does not exist is created first, with no policy */
-    ASSUME_OWNERS,     /* a controller that we do not know replaces its pods with copies */
-    ASSUME_UNLISTED,   /* what the input should list, and does not, does not exist */
+    ASSUME_GATES,      /* scheduling gates are removed */
+    ASSUME_WEBHOOKS,   /* a webhook changes nothing if no existing pod shows its effect */
+    ASSUME_NAMESPACE,  /* a missing namespace is created first, with no policies */
+    ASSUME_OWNERS,     /* an unknown controller replaces its pods with copies */
+    ASSUME_UNLISTED,   /* objects that are missing from the input do not exist */
     ASSUME_READY,      /* a task that a controller waits for becomes ready */
-    ASSUME_RESUMED,    /* what is paused, suspended or updated by hand goes ahead */
-    ASSUME_VOLUMES,    /* a volume is made, or attached, where its pod can use it */
-    ASSUME_FINALIZERS, /* whoever has put one on a task takes it off in time */
-    ASSUME_RECREATED,  /* an object that cannot be changed so is deleted, and made anew */
-    ASSUME_ADD_ONS,    /* one that we do not model admits the tasks that it governs, unchanged */
+    ASSUME_RESUMED,    /* workloads that are paused, suspended or updated by hand go ahead */
+    ASSUME_VOLUMES,    /* a volume is provisioned or attached where its pod can use it */
+    ASSUME_FINALIZERS, /* a task's finalizers are removed in time */
+    ASSUME_RECREATED,  /* an object is deleted and recreated if an immutable field changes */
+    ASSUME_ADD_ONS,    /* an add-on that is not modelled admits its tasks unchanged */
     ASSUMPTION_COUNT
 };
 
@@ -46,15 +52,15 @@ enum assumption {
     "order scheduler stowplan gates webhooks namespace owners unlisted ready resumed volumes "     \
     "finalizers recreated add-ons"
 
-/* NOT_ASSUMABLE if there is none of that name. */
+/* Returns the assumption with this name, or NOT_ASSUMABLE if there is none. */
 enum assumption assumption_find(const char *name);
-/* An atom; NULL for NOT_ASSUMABLE. */
+/* Returns the assumption's name as an atom, or NULL for NOT_ASSUMABLE. */
 const char *assumption_name(struct atoms *atoms, enum assumption assumption);
 
-/* Something that the input shows to bear on the answer, without showing how. */
+/* A note about one object: a doubt, or why the API server would refuse the object. */
 struct finding {
     const char *object, *reason;
-    int64_t assumption; /* that would accept it */
+    int64_t assumption; /* the enum assumption that would accept the doubt */
 };
 ATOM_LAYOUT(struct finding, LINKS(object, reason), NUMBERS(assumption));
 
@@ -63,45 +69,52 @@ struct findings {
     size_t count, capacity;
 };
 
-/* All zeros is empty. Each note is recorded once, however often it is made.
+/* What is unknown, refused or assumed in an answer. A zeroed struct is empty. Each note is recorded
+ * once, however often it is made.
  *
- * A fact that the input settles needs no note. One that it leaves open is a doubt, and makes the
- * answer "cannot tell" unless the user has accepted its kind. `assumed` holds only those accepted
- * doubts, and what is taken to be absent because the input shows no sign of it. */
+ * A fact that the input settles needs no note. A fact that the input leaves open is a doubt, and
+ * makes the answer "cannot tell" unless the user has accepted its kind. `assumed` lists only the
+ * accepted doubts, and things that are taken to be absent because the input shows no sign of
+ * them. */
 struct notes {
     struct findings unknown;
-    struct findings refused; /* proposed objects that the server would not take */
+    struct findings refused; /* proposed objects that the API server would reject */
     VEC(const char *) assumed;
+    /* The set of the notes so far, to keep out duplicates. */
     struct map noted;
-    size_t doubts;     /* how often something unknown has been met, new or not */
-    uint64_t accepted; /* a set of enum assumption */
+    size_t doubts;     /* how many times a doubt was raised, including repeats */
+    uint64_t accepted; /* a bit set of enum assumption */
 };
 
+/* Returns whether the user has accepted this kind of doubt. */
 static inline bool notes_accept(const struct notes *notes, enum assumption assumption)
 {
     return notes->accepted >> assumption & 1;
 }
 
-/* As it is listed under `assumed`. */
+/* Returns the text under which an accepted doubt is listed in `assumed`. */
 const char *notes_accepted_text(struct atoms *atoms, enum assumption assumption, const char *object,
                                 const char *reason);
-/* Returns whether the doubt stands. One that the user has accepted is noted as assumed. */
+/* Records a doubt and returns true. If the user has accepted its kind, records it as an assumption
+ * instead, and returns false. */
 bool notes_doubt(struct notes *notes, struct atoms *atoms, enum assumption assumption,
                  const char *object, const char *reason);
-/* The same, for a plan that a rerun breaks. */
+/* Calls notes_doubt() for a plan that fails in some rerun. */
 bool notes_doubt_order(struct notes *notes, struct atoms *atoms);
 
+/* Records a doubt that the user cannot accept. */
 static inline void notes_add_unknown(struct notes *notes, struct atoms *atoms, const char *object,
                                      const char *reason)
 {
     notes_doubt(notes, atoms, NOT_ASSUMABLE, object, reason);
 }
 
-/* It makes the answer a no. */
+/* Records that the API server would reject a proposed object, which makes the answer a no. */
 void notes_refuse(struct notes *notes, const char *object, const char *reason);
-/* `text` may be NULL. */
+/* Records an assumption. It does nothing if `text` is NULL. */
 void notes_assume(struct notes *notes, const char *text);
 
+/* A point in time that the notes can be rewound to. */
 struct notes_mark {
     size_t unknown, assumed;
 };
@@ -111,17 +124,17 @@ static inline struct notes_mark notes_mark(const struct notes *notes)
     return (struct notes_mark){notes->unknown.count, notes->assumed.count};
 }
 
-/* Takes back those made since the mark. */
+/* Removes the doubts and assumptions that were recorded after the mark. */
 void notes_rewind(struct notes *notes, struct atoms *atoms, struct notes_mark mark);
 void notes_free(struct notes *notes);
 
-/* Every verdict is decided here. A definite no outranks what cannot be told. */
+/* Decides a verdict; every verdict comes from here. A definite no outranks a doubt. */
 static inline enum verdict verdict_decide(bool is_no, bool is_doubted)
 {
     return is_no ? VERDICT_NO : is_doubted ? VERDICT_UNKNOWN : VERDICT_YES;
 }
 
-/* Of a whole answer. */
+/* Returns the verdict of a whole answer, given whether anything failed. */
 static inline enum verdict notes_verdict(const struct notes *notes, bool is_no)
 {
     return verdict_decide(is_no || notes->refused.count, notes->unknown.count);

@@ -1,3 +1,4 @@
+/* Frees the views of answers. */
 #include "whatif/answer/view.h"
 
 void plan_view_free(struct plan_view *view)

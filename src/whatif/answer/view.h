@@ -1,27 +1,31 @@
-/* Answers as they are printed, in any dialect. All texts are atoms, and all zeros is empty. */
+/* Answers in the form in which they are printed. A frontend fills a view, and the commands print it
+ * without knowing the frontend. All texts are atoms, and a zeroed view is empty. */
 #ifndef WHATIF_ANSWER_VIEW_H
 #define WHATIF_ANSWER_VIEW_H
 
 #include "base/core/vec.h"
 #include "whatif/answer/answer.h"
 
+/* A task that is placed, stopped or updated. */
 struct task_row {
     const char *task, *node;
-    const char *workload; /* the name under which it is folded with its replicas */
-    const void *source;   /* the dialect's own record of it */
-    const char *from;     /* the node that it had to leave, or NULL */
+    const char *workload; /* the name under which the task is grouped with its replicas */
+    const void *source;   /* the frontend's own record of the task */
+    const char *from;     /* the node that the task had to leave, or NULL */
 };
 
+/* A task that gets no node, or cannot start on the node that it gets. */
 struct unplaced_row {
     const char *task, *workload;
     struct refusal refusal;
-    bool affects_verdict; /* toward the verdict */
-    bool is_pinned;       /* to one node, which its name tells */
+    bool affects_verdict;
+    bool is_pinned; /* the task can run on only one node, which is part of its name */
 };
 
+/* A victim of preemption. */
 struct evicted_row {
     const char *task, *node, *preemptor, *moved_to;
-    const char *why_not_moved; /* if it does not move, why not */
+    const char *why_not_moved; /* used if `moved_to` is NULL */
     bool affects_verdict;
 };
 
@@ -30,40 +34,46 @@ struct task_rows {
     size_t count, capacity;
 };
 
+/* The result of a run or of a removal. */
 struct plan_view {
     enum verdict verdict;
+    /* The plan works in some orders of scheduling, and fails in others. */
     bool is_order_dependent;
-    struct task_rows placed, stopped, updated; /* the last, in place */
+    struct task_rows placed, stopped, updated; /* `updated` tasks change in place */
     VEC(struct unplaced_row) unplaced;
     VEC(struct evicted_row) evicted;
     VEC(const char *) stalled;  /* a sentence for each rollout that cannot finish */
-    VEC(const void *) failures; /* the dialect's own records of them */
+    VEC(const void *) failures; /* the frontend's own records of the failures */
 };
 
 void plan_view_free(struct plan_view *view);
 
+/* How one node suits the task that `why` explains. */
 struct node_row {
     const char *node;
-    LIST(char) reasons; /* NULL if the task fits */
-    LIST(char) victims; /* optional: if it does not, those whose eviction would let it */
-    /* If it fits, or has victims: one for each of the view's names, NAN where it does not apply. */
+    LIST(char) reasons; /* why the task does not fit; NULL if it fits */
+    LIST(char) victims; /* the tasks whose eviction would let it fit, or NULL */
+    /* One score for each of the view's `score_names`, or NAN where a score does not apply. It is
+     * set only if the task fits or there are victims. */
     const double *scores;
     double total;
 };
 
+/* The answer of `why`. */
 struct why_view {
     const char *task;
     enum verdict verdict;
-    struct refusal refusal;            /* its message is NULL if nothing stands in the way */
+    struct refusal refusal;            /* its message is NULL if the task can be placed */
     const char *job, *queue, *blocker; /* each may be NULL */
-    const char *current_state;         /* a sentence on where it is now, or NULL */
+    const char *current_state;         /* a sentence on where the task is now, or NULL */
     LIST(char) score_names;
-    VEC(struct node_row) nodes; /* the feasible ones first, the best first */
+    VEC(struct node_row) nodes; /* the feasible nodes come first, from the best */
+    /* How many of `nodes` are feasible. */
     size_t feasible;
-    const char *preempts_on; /* NULL unless it fits nowhere and can make room */
+    const char *preempts_on; /* the node where it would preempt `victims`, or NULL */
     LIST(char) victims;
-    const void *failure; /* the dialect's own record */
-    struct arena arena;  /* of the scores */
+    const void *failure; /* the frontend's own record of the failure */
+    struct arena arena;  /* holds the scores */
 };
 
 void why_view_free(struct why_view *view);

@@ -1,5 +1,6 @@
-/* Each search gathers nodes under the hardest rerun alone. Its plan is then tried in every rerun,
- * of the play too, and gives up nodes wherever it fails, until it holds in them all. */
+/* Implements the searches for drain plans. Each search first chooses nodes under the hardest rerun
+ * alone. The plan is then tried in every rerun, of the run as well as of the drains, and loses
+ * nodes wherever it fails, until it works in all of them. */
 #include "whatif/questions/drain_plan.h"
 
 #include "base/core/mix.h"
@@ -7,16 +8,18 @@
 #include "whatif/questions/weighted_id.h"
 
 enum {
-    /* Once a set is full, nodes are offered to it until this many tasks have been moved in vain,
-     * and so many times its own. */
+    /* A batch stops trying more nodes once failed attempts have moved WASTED_MOVES tasks, plus
+     * WASTED_MOVES_PER_TASK for each task in the batch. */
     WASTED_MOVES = 20000,
     WASTED_MOVES_PER_TASK = 4,
-    GROWTH_DIVISOR = 128, /* a large set grows by no less than this part of itself */
+    GROWTH_DIVISOR = 128, /* a batch grows by at least its size divided by this */
+    /* Up to this many candidates, SHUFFLES random orders of the nodes are tried too. */
     SMALL_CLUSTER = 64,
+    /* Above this many candidates, only the order EMPTIEST_FIRST is tried. */
     LARGE_CLUSTER = 1000,
     SHUFFLES = 8,
-    /* A batch that fails gives up this part of its nodes, so many times, before it is gathered
-     * anew. */
+    /* A batch that fails drops 1/CUT_DIVISOR of its nodes, up to MAX_CUTS times, before its nodes
+     * are chosen again. */
     CUT_DIVISOR = 32,
     MAX_CUTS = 2,
 };
@@ -24,8 +27,9 @@ enum {
 struct search {
     struct simulation *sim;
     bool plans_waves;
-    size_t rerun;  /* of the moves */
-    bool is_exact; /* they are made as the answer will make them */
+    size_t rerun;  /* the rerun in which the drains are made */
+    bool is_exact; /* the drains are simulated exactly as the answer will simulate them */
+    /* The rerun of the run that the answer will use. */
     size_t first_run;
     bool run_places_tasks;
     struct outcome outcome;
@@ -51,7 +55,7 @@ static bool drain_exactly(struct search *s, const struct node_list *nodes)
     return works;
 }
 
-/* It is left standing if it works. */
+/* Drains the nodes, and returns whether that works. If so, the drain is left in effect. */
 static bool drain(struct search *s, const struct node_list *nodes)
 {
     struct simulation *sim = s->sim;
@@ -80,7 +84,7 @@ static bool can_drain(struct search *s, const struct node_list *nodes)
     return works;
 }
 
-/* A wave comes back empty. */
+/* Calls drain(), and then brings the nodes back empty, as happens after a wave. */
 static bool drain_and_restore(struct search *s, const struct node_list *nodes)
 {
     const struct node_def **defs = nodes_definitions(s->sim->cluster, nodes);
@@ -91,7 +95,8 @@ static bool drain_and_restore(struct search *s, const struct node_list *nodes)
     return works;
 }
 
-/* Takes the candidates in their order, in strides that double while they succeed. */
+/* Returns as many of the candidates as can be drained together. It adds them in their order, in
+ * strides that double for as long as they succeed. */
 static struct node_list choose_greedily(struct search *s, const struct node_list *candidates)
 {
     struct node_list chosen = {0};
@@ -120,7 +125,7 @@ enum order {
     LARGEST_FIRST,
     SMALLEST_FIRST,
     EMPTIEST_FIRST,
-    SHUFFLED, /* and each number after it, differently */
+    SHUFFLED, /* each value from here up is a different shuffle */
 };
 
 static void sort_nodes(const struct cluster *cluster, struct node_list *nodes, unsigned order)
@@ -147,7 +152,8 @@ static void sort_nodes(const struct cluster *cluster, struct node_list *nodes, u
     vec_free(&ranked);
 }
 
-/* The nodes that do not wait for a budget which an earlier one spends. Nothing is placed. */
+/* Returns the nodes that would not have to wait for a disruption budget that an earlier node of the
+ * list uses up. It places nothing. */
 static struct node_list within_budgets(struct simulation *sim, const struct node_list *nodes)
 {
     struct node_list kept = {0};
@@ -172,7 +178,7 @@ static struct node_list within_budgets(struct simulation *sim, const struct node
     return kept;
 }
 
-/* Moves those that cannot be drained alone to `hard`. */
+/* Moves the nodes that cannot be drained even alone from `nodes` to `hard`. */
 static void split_off_undrainable(struct search *s, struct node_list *nodes, struct node_list *hard)
 {
     size_t easy = 0;
@@ -191,7 +197,7 @@ static void add_nodes(struct node_list *to, const struct node_list *nodes)
         must_push(to, nodes->at[i]);
 }
 
-/* Of `all`, those that are not among `some`, which are in the same order. */
+/* Returns the nodes of `all` that are not in `some`. Both lists must be in the same order. */
 static struct node_list all_but(const struct node_list *all, const struct node_list *some)
 {
     struct node_list rest = {0};
@@ -205,8 +211,8 @@ static struct node_list all_but(const struct node_list *all, const struct node_l
     return rest;
 }
 
-/* Of a batch that has failed, a part that can be drained; which it then is. The nodes that were
- * chosen last go first. If that does not help, the fault is with particular nodes. */
+/* Drains a part of a batch that has failed, and returns that part. It first drops the nodes that
+ * were chosen last. If that does not help, particular nodes are at fault, so it chooses again. */
 static struct node_list drain_a_part(struct search *s, const struct node_list *batch)
 {
     struct node_list part = {0};
@@ -218,14 +224,17 @@ static struct node_list drain_a_part(struct search *s, const struct node_list *b
     }
     vec_free(&part);
     part = batch->count > 1 ? choose_greedily(s, batch) : part;
-    part.count -= part.count == batch->count; /* a shuffle of waiting tasks does not repeat */
+    /* Drop at least one node: the whole batch may pass now, since a shuffle of pending tasks does
+     * not repeat. */
+    part.count -= part.count == batch->count;
     while (part.count && !drain_and_restore(s, &part))
         part.count--;
     return part;
 }
 
-/* Gives the nodes to the waves from `first` on, where they wait for no budget. The last waves come
- * first, since they have the most room to spare. Nodes that are left over make a new one. */
+/* Adds the nodes to the waves from `first` on, wherever they would wait for no disruption budget.
+ * It tries the last wave first, since that has the most room to spare. The nodes that are left over
+ * become a new wave. */
 static void postpone(struct simulation *sim, struct node_list *nodes, struct node_group_list *waves,
                      size_t first)
 {
@@ -254,8 +263,8 @@ static void postpone(struct simulation *sim, struct node_list *nodes, struct nod
     }
 }
 
-/* Drains each batch in turn, and returns whether one had to give up nodes. Those go to later waves,
- * unless none of their batch could be drained. */
+/* Drains each batch in turn, and returns whether any had to give up nodes. Those nodes move to
+ * later waves, unless no part of their batch could be drained. */
 static bool repair(struct search *s, struct drain_plan *plan)
 {
     struct node_group_list *all = &plan->batches;
@@ -277,6 +286,7 @@ static bool repair(struct search *s, struct drain_plan *plan)
     return has_changed;
 }
 
+/* Calls repair() after the given rerun of the run, with the given rerun of the drains. */
 static bool repair_after_run(struct search *s, size_t run, size_t removal_rerun,
                              struct drain_plan *plan)
 {
@@ -284,7 +294,7 @@ static bool repair_after_run(struct search *s, size_t run, size_t removal_rerun,
     struct trial trial = trial_begin(sim);
     bool has_changed = false;
     run_in_order(sim, run, &s->outcome);
-    /* Where a rerun breaks the proposal, the answer is in doubt whichever nodes are chosen. */
+    /* If the proposal fails in this rerun, the answer is in doubt whichever nodes are chosen. */
     if (run == s->first_run || !sim->has_proposals || !run_fails(sim, &s->outcome)) {
         sim->ops->removal->prepare(sim, DRAINED);
         s->rerun = removal_rerun;
@@ -295,9 +305,9 @@ static bool repair_after_run(struct search *s, size_t run, size_t removal_rerun,
     return has_changed;
 }
 
-/* Goes round our own order and the reruns until a whole round changes nothing. If the play varies,
- * each rerun of the moves follows its own rerun of the play; on a small cluster it is also tried
- * after the play of the answer, as `drain` would try it. */
+/* Repairs the plan in the default order and in each rerun, until a whole round changes nothing. If
+ * the run depends on order, each rerun of the drains follows the same rerun of the run. On a small
+ * cluster it is also tried after the answer's own run, as `drain` would try it. */
 static void make_robust(struct search *s, struct drain_plan *plan)
 {
     struct simulation *sim = s->sim;
@@ -311,7 +321,8 @@ static void make_robust(struct search *s, struct drain_plan *plan)
     bool run_varies = s->run_places_tasks && run_rerun_count(sim, tasks, RERUNS_FOR_SEARCH);
     size_t count = 1 + reruns * (run_varies && reruns > MIN_RERUNS ? 2 : 1);
     for (size_t i = 0, unchanged = 0; nodes && unchanged < count; i = (i + 1) % count) {
-        size_t removal_rerun = i + 1 == count ? 0 : 1 + i % reruns; /* the slowest comes last */
+        /* The default order is simulated exactly, which is slowest, so it comes last. */
+        size_t removal_rerun = i + 1 == count ? 0 : 1 + i % reruns;
         size_t run = run_varies && removal_rerun && i < reruns ? removal_rerun : s->first_run;
         unchanged = repair_after_run(s, run, removal_rerun, plan) ? 1 : unchanged + 1;
     }
@@ -328,7 +339,8 @@ static void make_robust(struct search *s, struct drain_plan *plan)
     sim->rerun_seconds += clock_seconds() - start;
 }
 
-/* Returns whether it has made one, and takes its nodes out of `left`. */
+/* Tries to make one more wave, and returns whether it did. The wave's nodes are taken out of
+ * `left`. */
 static bool add_wave(struct search *s, struct node_list *left, struct node_group_list *waves)
 {
     struct node_list candidates = within_budgets(s->sim, left),
@@ -346,12 +358,12 @@ static bool add_wave(struct search *s, struct node_list *left, struct node_group
     return is_made;
 }
 
-/* As in packing bins, the largest go first. */
+/* Divides the nodes into waves. As in bin packing, the largest nodes go first. */
 static void choose_waves(struct search *s, const struct node_list *nodes, struct drain_plan *out)
 {
     struct node_list *left = &out->left_out, hard = {0};
     add_nodes(left, nodes);
-    /* Each wave moves tasks, which may bring a node that was too hard within reach. */
+    /* Each wave moves tasks, so a node that could not be drained before may be drainable now. */
     for (size_t before = SIZE_MAX; left->count && out->batches.count != before;) {
         before = out->batches.count;
         sort_nodes(s->sim->cluster, left, LARGEST_FIRST);
@@ -372,6 +384,7 @@ static bool is_removable(struct simulation *sim, node_id node)
     return !labels_value(sim->cluster->nodes[node].def->labels, sim->control_plane_key);
 }
 
+/* Finds the largest batch that can be removed for good, trying several orders of the nodes. */
 static void choose_removable_nodes(struct search *s, const struct node_list *nodes,
                                    struct drain_plan *out)
 {
@@ -451,7 +464,7 @@ struct wave_results drain_plan_simulate_waves(struct simulation *sim, const stru
                                    {&plan->left_out.at[i], 1}};
         struct removal_result_list own =
             removal_simulate_each(sim, &(struct node_group_list){&alone, 1}, DRAINED);
-        /* It was left out because some order fails, if only after the waves before it. */
+        /* The node was left out because some order fails, perhaps only after the earlier waves. */
         if (own.at->view.verdict == VERDICT_YES && !search_needs_reruns(sim)) {
             simulate_wave(sim, &alone.nodes, &out);
             removal_result_free(own.at);

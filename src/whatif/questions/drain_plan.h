@@ -1,32 +1,34 @@
-/* Searches for nodes that can be drained together. They are greedy, so there may be better answers.
- * Without `--assume order`, their plans hold in every rerun. */
+/* Searches for nodes that can be drained together. The searches are greedy, so a better plan may
+ * exist. Unless the user passes `--assume order`, a plan works in every rerun. */
 #ifndef WHATIF_QUESTIONS_DRAIN_PLAN_H
 #define WHATIF_QUESTIONS_DRAIN_PLAN_H
 
 #include "whatif/questions/removal.h"
 
 struct drain_plan {
-    struct node_group_list batches; /* none is empty */
+    struct node_group_list batches; /* the nodes to drain together; no batch is empty */
+    /* The nodes that are in no wave. */
     struct node_list left_out;
 };
 
-/* Before the play. It changes nothing.
+/* Searches for a plan. Call it before the run; it changes nothing.
  *
- * As waves: each is drained, and comes back empty, before the next. The nodes of one share no
- * budget that would make one wait for another.
+ * With `as_waves`, each batch is a wave that is drained, and comes back empty, before the next. No
+ * node of a wave has to wait for another because of a disruption budget.
  *
- * Else there is one batch at most: as many nodes as can go for good. It spares those with a task
- * that nothing would replace, and the control plane. */
+ * Otherwise there is at most one batch: as many nodes as can be removed for good. It leaves out the
+ * control plane, and nodes with a task that nothing would replace. */
 struct drain_plan drain_plan_search(struct simulation *sim, const struct node_list *nodes,
                                     bool as_waves);
 void drain_plan_free(struct drain_plan *plan);
 
 struct wave_results {
     struct removal_result_list waves;
-    struct removal_result_list stuck; /* a future for each node that is in no wave */
+    struct removal_result_list stuck; /* a result for each node that is in no wave */
 };
 
-/* These come after the play and the dialect's expect(), and leave their plans standing. */
+/* These two simulate the drains of a plan, and leave them in effect. Call them after the run and
+ * the frontend's prepare(). */
 struct removal_result drain_plan_simulate_batch(struct simulation *sim,
                                                 const struct node_list *batch);
 struct wave_results drain_plan_simulate_waves(struct simulation *sim,

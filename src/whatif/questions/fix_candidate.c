@@ -1,4 +1,5 @@
-/* A play is dear and most candidates are hopeless, so each is first tried on a probe alone. */
+/* Tests and refines a candidate fix. A full run is slow and most candidates do not help, so each is
+ * first tested on a probe, which is a single copy of the stuck task. */
 #include "whatif/questions/fix_candidate.h"
 
 #include "sched/engine/diagnosis.h"
@@ -6,7 +7,8 @@
 #include "whatif/questions/order_proofs.h"
 
 enum {
-    MAX_TYPES_TRIED = 3, /* of node */
+    MAX_TYPES_TRIED = 3, /* how many node types a fix that adds nodes may infer */
+    /* Two changes are weakened together in this many steps. */
     FRACTIONS = 64,
 };
 
@@ -36,6 +38,7 @@ enum probe_fit {
     FITS,
 };
 
+/* Returns whether a probe fits with the candidate applied, or might fit if other tasks left. */
 static enum probe_fit try_probe(struct simulation *sim, const struct fix_candidate *candidate)
 {
     struct cluster *cluster = sim->cluster;
@@ -71,6 +74,7 @@ static bool leaves_only_already_stuck(const struct fix_search *s)
     return true;
 }
 
+/* Raises `max_stuck` to the number of other tasks that this rerun leaves unplaced with no fix. */
 static bool count_stuck_without_fix(void *context, size_t rerun)
 {
     struct fix_search *s = context;
@@ -89,8 +93,8 @@ struct rerun_context {
     const struct fix_candidate *candidate;
 };
 
-/* Other tasks may take turns at being left out, as many of them as in some rerun without the fix.
- */
+/* Returns whether the candidate fails in one rerun. Other tasks than the targets may be unplaced,
+ * but no more of them than in some rerun without the fix. */
 static bool fails_in(void *context, size_t rerun)
 {
     struct rerun_context *r = context;
@@ -110,7 +114,8 @@ static bool fails_in(void *context, size_t rerun)
     return stuck > s->max_stuck;
 }
 
-/* `*is_certain` is optional. */
+/* Returns whether the candidate works in the default order. If so, and `is_certain` is not NULL, it
+ * is set to whether the candidate provably works in every order. */
 static bool works_in_default_order(struct fix_search *s, const struct fix_candidate *candidate,
                                    bool *is_certain)
 {
@@ -135,6 +140,7 @@ bool fix_candidate_fails_a_rerun(struct fix_search *s, const struct fix_candidat
     return rerun;
 }
 
+/* Tests the candidate with a run. It returns false once the search has used up its runs. */
 static bool works(struct fix_search *s, const struct fix_candidate *candidate)
 {
     bool is_certain = true;
@@ -147,7 +153,8 @@ static bool works(struct fix_search *s, const struct fix_candidate *candidate)
 
 typedef bool candidate_test(struct fix_search *s, const struct fix_candidate *candidate);
 
-/* The multiple of its step that is `part` of `whole` of the way from `from` to what it is now. */
+/* Returns the value that is `part`/`whole` of the way from `from` to the change's current setting,
+ * rounded down to a multiple of its step. */
 static int64_t part_way(const struct fix_change *change, int64_t from, int64_t part, int64_t whole)
 {
     if (!part) /* `whole` may be 0 too */
@@ -156,7 +163,8 @@ static int64_t part_way(const struct fix_change *change, int64_t from, int64_t p
     return value - value % change->step;
 }
 
-/* Eases those of the set `which` by one fraction of the way, the greatest that passes. */
+/* Moves the changes in the bit set `which` toward their current settings, all by the same fraction.
+ * Bisection finds the largest fraction that still passes. */
 static void weaken_by_fraction(struct fix_search *s, struct fix_candidate *candidate,
                                uint64_t which, int64_t whole, candidate_test *passes)
 {
@@ -172,7 +180,8 @@ static void weaken_by_fraction(struct fix_search *s, struct fix_candidate *candi
     }
 }
 
-/* It passes as it is. Two are first eased together, or the first would take all the slack. */
+/* Weakens the changes in `which` as far as the candidate still passes; it must pass to begin with.
+ * Two changes are first weakened together, or the first would take all the slack. */
 static void weaken(struct fix_search *s, struct fix_candidate *candidate, uint64_t which,
                    candidate_test *passes)
 {
@@ -186,6 +195,8 @@ static void weaken(struct fix_search *s, struct fix_candidate *candidate, uint64
     }
 }
 
+/* Returns a bit set of the changes that set a number, and are of the kind `only`. FIX_KIND_COUNT
+ * means any kind. */
 static uint64_t adjustable_changes(const struct fix_candidate *candidate, enum fix_kind only)
 {
     uint64_t set = 0;
@@ -196,6 +207,7 @@ static uint64_t adjustable_changes(const struct fix_candidate *candidate, enum f
     return set;
 }
 
+/* Returns whether the candidate works at its strongest, and then weakens it as far as possible. */
 static bool tune_values(struct fix_search *s, struct fix_candidate *candidate,
                         enum probe_fit probe_fit)
 {
@@ -203,7 +215,8 @@ static bool tune_values(struct fix_search *s, struct fix_candidate *candidate,
              requests = adjustable_changes(candidate, FIX_REQUEST);
     if (!works(s, candidate))
         return false;
-    /* What the probe alone allows is usually the answer, and then one play shows it. */
+    /* The largest request that the probe allows is usually the answer, and then one run confirms
+     * it. */
     if (requests && probe_fit == FITS && !has_change(candidate, FIX_PRIORITY)) {
         struct fix_candidate weaker = *candidate;
         weaken(s, &weaker, requests, probe_fits);
@@ -217,7 +230,8 @@ static bool tune_values(struct fix_search *s, struct fix_candidate *candidate,
     return true;
 }
 
-/* All are uncordoned at first. Those that a play leaves unused are dropped, then the last few. */
+/* Shortens the list of nodes to uncordon, which starts with every cordoned node. It drops those
+ * that a run leaves unused, and then drops from the end for as long as the fix works. */
 static void uncordon_fewer(struct fix_search *s, struct fix_candidate *candidate)
 {
     struct simulation *sim = s->sim;
@@ -244,6 +258,7 @@ static void uncordon_fewer(struct fix_search *s, struct fix_candidate *candidate
     free(used);
 }
 
+/* Finds the tasks to move or the nodes to add, and returns whether there are any that help. */
 static bool find_details(struct fix_search *s, struct fix_candidate *candidate)
 {
     struct simulation *sim = s->sim;

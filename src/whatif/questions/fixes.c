@@ -1,17 +1,19 @@
-/* The search for fixes: which candidates are tried, in which order, and how they are worded. */
+/* Implements the search for fixes: which candidates are tried, in which order, and how they are
+ * described. */
 #include "whatif/questions/fix_candidate.h"
 #include "whatif/questions/order_proofs.h"
 
 enum {
     MAX_FIXES_PER_KIND = 3,
     MAX_PAIRS = 6,
-    DRASTIC_CUT = 4, /* a request that is cut to less than this part makes another task of it */
-    /* The search may make this many placements, in no fewer and no more plays than these. */
+    DRASTIC_CUT = 4, /* a fix is drastic if it divides a request by more than this */
+    /* The search may make about MAX_PLACEMENTS placements, in MIN_RUNS to MAX_RUNS runs. */
     MAX_PLACEMENTS = 2000000,
     MIN_RUNS = 60,
     MAX_RUNS = 2000,
 };
 
+/* Returns the names as "a, b and c". After the first three, it only counts the rest. */
 static const char *name_list(struct simulation *sim, LIST(char) names)
 {
     struct text text = {0};
@@ -59,7 +61,7 @@ static void describe_moves(struct simulation *sim, const struct fix_candidate *c
     row->text.summary = text_finish(&text, sim->atoms);
 }
 
-/* The row takes the nodes over. */
+/* Describes the nodes to add. The row takes over the candidate's lists of nodes and types. */
 static void describe_nodes(struct simulation *sim, struct fix_candidate *candidate,
                            struct change_row *row)
 {
@@ -104,7 +106,8 @@ static struct change_row describe_change(struct simulation *sim, struct fix_cand
     return row;
 }
 
-/* False if its plan rests on something that cannot be told. */
+/* Describes the plan with the candidate applied. Returns false if the candidate raises a new
+ * doubt. */
 static bool describe_plan(struct fix_search *s, const struct fix_candidate *candidate,
                           struct plan_view *view)
 {
@@ -129,8 +132,8 @@ static bool describe_plan(struct fix_search *s, const struct fix_candidate *cand
     return is_sure;
 }
 
-/* For a recipe that a rerun breaks: whether a stronger one of its kind might hold. The search for
- * nodes has been through the reruns already. */
+/* Returns whether a candidate that fails in some rerun has a stronger form that might not. The
+ * search for new nodes has already been through the reruns. */
 static bool can_be_stronger(const struct fix_candidate *candidate)
 {
     bool can = false;
@@ -139,7 +142,8 @@ static bool can_be_stronger(const struct fix_candidate *candidate)
     return can;
 }
 
-/* It is perfected in our own order, and only if a rerun breaks the result, in the reruns too. */
+/* Refines the candidate in the default order, and returns whether it works. Only if the result
+ * fails in some rerun is it refined again, with reruns at every step. */
 static bool refine_and_describe(struct fix_search *s, struct fix_candidate *candidate,
                                 struct plan_view *view, struct fixes *out)
 {
@@ -158,7 +162,8 @@ static bool refine_and_describe(struct fix_search *s, struct fix_candidate *cand
     return works;
 }
 
-/* `second` may be NULL. */
+/* Tries one change, or a pair if `second` is not NULL. Adds the fix to `out` and returns true if it
+ * works. */
 static bool try_candidate(struct fix_search *s, const struct fix_change *first,
                           const struct fix_change *second, struct fixes *out)
 {
@@ -168,7 +173,7 @@ static bool try_candidate(struct fix_search *s, const struct fix_change *first,
     bool works = refine_and_describe(s, &candidate, &fix.view, out);
     struct trial trial = trial_begin(s->sim);
     for (size_t i = 0; works && i < candidate.count;
-         i++) { /* a patch comes on top of the one before */
+         i++) { /* each patch applies on top of the one before */
         fix.changes[i] = describe_change(s->sim, &candidate, &candidate.changes[i]);
         if (fix_kind_is_frontend_specific(candidate.changes[i].kind))
             s->sim->ops->fixes->apply_change(s->sim, &candidate.changes[i]);
@@ -184,7 +189,8 @@ static bool try_candidate(struct fix_search *s, const struct fix_change *first,
     return works;
 }
 
-/* The dialect lists each kind from its best. */
+/* Returns all the changes to try, in the order of their kinds. The frontend lists each kind from
+ * its best. */
 static struct fix_change_list list_by_kind(struct simulation *sim)
 {
     struct fix_change_list own = {0}, all = {0};
@@ -200,18 +206,21 @@ static struct fix_change_list list_by_kind(struct simulation *sim)
     return all;
 }
 
-/* A request or a limit at its strongest would hide what a move or a new node must do. */
+/* Returns whether two changes may form one fix. A request is not paired with a move or a new node,
+ * since at its lowest it would hide how much room those must make. */
 static bool can_be_paired(const struct fix_change *a, const struct fix_change *b)
 {
     return a->kind < FIX_MOVE &&
            (a->kind != FIX_REQUEST || (b->kind != FIX_MOVE && b->kind != FIX_NODES));
 }
 
-/* In the order of the more disruptive of the two, up to the remedy `end`. */
+/* Tries the pairs whose more disruptive change is from `begin` up to `end`, in the order of that
+ * change. */
 static void try_pairs(struct fix_search *s, const struct fix_change_list *all, size_t begin,
                       size_t end, struct fixes *out)
 {
-    uint64_t has_priority = 0; /* by the first of the pair */
+    /* a bit set of the first changes that already work with some priority */
+    uint64_t has_priority = 0;
     for (size_t j = begin; j < end; j++) {
         bool is_priority = all->at[j].kind == FIX_PRIORITY;
         for (size_t i = 0; i < j && out->found.count < MAX_PAIRS; i++)
@@ -222,7 +231,8 @@ static void try_pairs(struct fix_search *s, const struct fix_change_list *all, s
     }
 }
 
-/* A new node mends almost anything, so it does not count as a single change that is enough. */
+/* Tries single changes, and then pairs if none works. Adding nodes fixes almost anything, so it is
+ * tried last and does not prevent the search for pairs. */
 static void search(struct fix_search *s, struct fixes *out)
 {
     struct fix_change_list all = list_by_kind(s->sim);
@@ -247,7 +257,8 @@ static void search(struct fix_search *s, struct fixes *out)
     vec_free(&all);
 }
 
-/* Returns whether any of them is left out as things are, or strands a victim. */
+/* Makes a run with no fix, to find the targets and the other tasks that are stuck. Returns whether
+ * a target is unplaced, or evicts a task that then is. */
 static bool find_targets(struct fix_search *s)
 {
     struct simulation *sim = s->sim;
@@ -260,7 +271,9 @@ static bool find_targets(struct fix_search *s)
         must_slot(&s->target_set, s->targets[i]);
     if (sim->status == STOW_OK)
         sim->ops->run->describe(sim, false,
-                                &view); /* this also notes the doubts that are no fix's */
+                                /* This also notes the doubts that exist without any fix, so that no
+                                 * fix is blamed for them. */
+                                &view);
     EACH (i, s->targets)
         must_slot(&s->targets_and_victims, s->targets[i]);
     EACH_IN (i, &view.evicted)

@@ -1,36 +1,38 @@
-/* What would let a waiting task in? A fix is one change to the input, or two, after which a play
- * places the task and its like, and strands nothing that had a node. Without `--assume order`, so
- * does every rerun. */
+/* Finds the changes that would let a pending task be placed. A fix is one or two changes to the
+ * input, after which a run places the task and its replicas, and every other task that had a node
+ * still has one. Unless the user passes `--assume order`, that is also true of every rerun. */
 #ifndef WHATIF_QUESTIONS_FIXES_H
 #define WHATIF_QUESTIONS_FIXES_H
 
 #include "whatif/questions/size.h"
 
+/* One change of a fix, in the form in which it is printed. */
 struct change_row {
     enum fix_kind kind;
     struct change_text text;
     bool has_value;
-    int64_t value;    /* of a request, a limit or a priority */
-    LIST(char) nodes; /* to uncordon */
+    int64_t value;    /* the new request, limit or priority */
+    LIST(char) nodes; /* the nodes to uncordon */
     struct task_rows moves;
-    struct new_node_list added; /* they point into `types` */
+    struct new_node_list added; /* the nodes to add, which point into `types` */
     struct node_type_list types;
 };
 
 struct fix {
     size_t count;
     struct change_row changes[2];
-    struct plan_view view; /* only the subjects are under `placed` */
+    struct plan_view view; /* the plan with the fix; `placed` lists only the targets */
+    /* The fix cuts a request so far that it is listed last. */
     bool is_drastic;
 };
 
 struct fixes {
-    LIST(char) tasks;       /* the subjects; NULL if a play places them as things are */
+    LIST(char) tasks;       /* the targets of the fixes; NULL if a run places them without a fix */
     VEC(struct fix) found;  /* the least disruptive first */
-    size_t order_dependent; /* how many more were found, and left out since a rerun breaks them */
+    size_t order_dependent; /* how many other fixes were dropped because they fail in some rerun */
 };
 
-/* For the task that the dialect was last asked `why` of, before a play. It changes nothing. */
+/* Finds fixes for the task that `why` last explained. Call it before a run; it changes nothing. */
 struct fixes fixes_find(struct simulation *sim);
 void fixes_free(struct fixes *fixes);
 

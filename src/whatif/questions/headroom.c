@@ -1,3 +1,4 @@
+/* Implements headroom by adding replicas one at a time, in a trial, until one does not fit. */
 #include "whatif/questions/headroom.h"
 
 #include "base/util/suggestion.h"
@@ -18,7 +19,8 @@ struct scalable_list headroom_list(struct simulation *sim)
     return all;
 }
 
-/* What follows "deployment/", "deploy/" and the like, if that is its kind; or NULL. */
+/* Returns what follows "deployment/", "deploy/" or the like in `typed`, if that is the workload's
+ * kind, or else NULL. */
 static const char *after_kind(const struct scalable_workload *scalable, const char *typed)
 {
     static const char *const short_names[][2] = {{"Deployment", "deploy/"},
@@ -34,13 +36,14 @@ static const char *after_kind(const struct scalable_workload *scalable, const ch
     return NULL;
 }
 
-/* 2 for the whole of it, and 1 for a job's name where it is "job.group". */
+/* Returns 2 if `typed` is the whole name, 1 if it is the job in a name like "job.group", or else
+ * 0. */
 static int name_match(const char *name, const char *typed)
 {
     return text_is(name, typed) ? 2 : text_begins(name, typed) && name[strlen(typed)] == '.';
 }
 
-/* Higher is closer, and 0 is no match. */
+/* Returns how well `typed` names the workload. Higher is better, and 0 is no match. */
 static int match_score(const struct scalable_workload *scalable, const char *typed,
                        const char *namespace)
 {
@@ -92,12 +95,14 @@ int64_t headroom_wanted(const struct headroom_goal *goal, const struct scalable_
     return missing < 0 ? 0 : missing < MAX_HEADROOM ? missing : MAX_HEADROOM;
 }
 
+/* The state of counting one workload. `last` is the latest replica that was placed. */
 struct count {
     struct simulation *sim;
     struct headroom *out;
     task_id last;
 };
 
+/* Adds up to `most` replicas in the order of a rerun, and returns how many fit. */
 static int64_t fill(struct count *c, size_t rerun, int64_t most, bool keeps_nodes,
                     struct refusal *why_not)
 {
@@ -117,6 +122,7 @@ static int64_t fill(struct count *c, size_t rerun, int64_t most, bool keeps_node
     return count;
 }
 
+/* Calls fill(), and undoes it. */
 static int64_t count_in(struct count *c, size_t rerun, int64_t most)
 {
     struct refusal unused;
@@ -126,14 +132,15 @@ static int64_t count_in(struct count *c, size_t rerun, int64_t most)
     return count;
 }
 
-/* Where each node's room is its own, like tasks fill all of it in any order. */
+/* Returns whether the count could depend on order. If the filters read only one node at a time,
+ * identical tasks fill every node in any order. */
 static bool depends_on_order(struct count *c)
 {
     const struct task_class *class = simulation_task_class(c->sim, c->last);
     return class->has_relative_filter || class->reads_everything;
 }
 
-/* Leaves it standing. */
+/* Fills in the answer from one rerun, and leaves its replicas in place. */
 static void measure_in(struct count *c, size_t rerun, int64_t most, bool keeps_nodes)
 {
     struct headroom *out = c->out;
@@ -150,7 +157,8 @@ struct recount {
     int64_t wanted;
 };
 
-/* Whether it reaches what is wanted, where our own order does not. */
+/* Counts in one rerun. Returns whether it fits the wanted number where the default order does
+ * not. */
 static bool recount(void *context, size_t rerun)
 {
     struct recount *r = context;
@@ -171,7 +179,7 @@ struct headroom headroom_measure(struct simulation *sim, const struct scalable_w
     measure_in(&c, 0, most, keeps_replicas);
     out.least = out.more;
     out.is_unsure = sim->notes->doubts != doubts;
-    /* Replicas are alike, so only ties and samples vary, and `pack` has neither. */
+    /* Replicas are identical, so reruns differ only in ties and samples. `pack` varies neither. */
     if (out.more && !out.is_unsure && !simulation_uses_pack(sim) && depends_on_order(&c)) {
         trial_undo(sim, trial);
         size_t reruns = wanted ? rerun_count(sim, (size_t)out.more, RERUNS_FOR_ANSWER) : MIN_RERUNS;
@@ -198,7 +206,8 @@ static const void *key_of(struct simulation *sim, const struct scalable_workload
     return atom_format(sim->atoms, "%s %s", scalable->kind, scalable->name);
 }
 
-/* A workload that is named is counted in full, and those of a table as far as is wanted. */
+/* Returns whether the wanted replicas fit after this run, and records the lowest count. A workload
+ * that the user named is counted in full, and the others only up to the wanted number. */
 static bool has_room(struct checker *r, const struct order_check *check,
                      const struct scalable_workload *scalable)
 {
@@ -241,7 +250,7 @@ struct headroom_order_check headroom_check_orders(struct simulation *sim,
                                                   const struct headroom_goal *goal)
 {
     enum {
-        TASKS_EXPECTED = 1000 /* to be counted after each play */
+        TASKS_EXPECTED = 1000 /* a guess at how many replicas are counted after each run */
     };
     struct headroom_order_check out = {0};
     struct notes_mark notes = notes_mark(sim->notes);

@@ -1,5 +1,5 @@
-/* Two nodes are of one kind if the waiting tasks cannot tell them apart: by the rules that allow
- * them, and by their size. */
+/* Infers node types from the cluster. Two nodes are of one type if the stuck tasks cannot tell them
+ * apart, either by their filters or by the nodes' size. */
 #include "whatif/questions/node_types.h"
 
 #include "base/core/mix.h"
@@ -46,20 +46,26 @@ int64_t node_overhead(struct simulation *sim, node_id node, int64_t resource)
     return sum;
 }
 
+/* Existing nodes that look alike to the stuck tasks. `first` is the one to copy. */
 struct candidate_type {
     size_t count;
     node_id first;
-    uint64_t allows, fits; /* sets of wishes; the second heeds its size too */
+    /* Bit sets of the stuck specs: those whose static filters pass, and those that also fit an
+     * empty node. */
+    uint64_t allows, fits;
     bool is_chosen;
 };
 
-/* Nodes of one model differ by a few pages of memory. */
+/* Rounds an amount down to its top 6 bits, since nodes of one model differ by a few pages of
+ * memory. */
 static int64_t round_down(int64_t amount)
 {
     unsigned bits = bits_needed((uint64_t)amount);
     return bits > 6 ? amount >> (bits - 6) << (bits - 6) : amount;
 }
 
+/* Returns a hash that is equal for the nodes of one type. Sets `*allows` to the stuck specs whose
+ * static filters pass. */
 static uint64_t signature(const struct cluster *cluster, const struct stuck_specs *stuck,
                           node_id node, uint64_t *allows)
 {
@@ -75,7 +81,8 @@ static uint64_t signature(const struct cluster *cluster, const struct stuck_spec
     return mix(hash, *allows) | 1;
 }
 
-/* What would have to be doubled, and to what, for the requests to fit an empty node like this. */
+/* Returns the capacities that an empty copy of the node would need for the requests to fit, or NULL
+ * if they fit already. A capacity is doubled until it is enough. */
 static const struct amount *enlargement(struct simulation *sim, node_id node,
                                         const struct amount *requests)
 {
@@ -127,7 +134,7 @@ void node_types_infer(struct simulation *sim, const struct stuck_specs *stuck, s
             if (!enlargement(sim, kinds.at[i].first, stuck->at[w].spec->requests))
                 kinds.at[i].fits |= BIT(w);
 
-    /* Every wish gets a kind before any gets a second. */
+    /* Every stuck spec gets one type before any gets a second. */
     uint64_t covered = 0;
     for (int round = 0; round < 2; round++) {
         EACH_OF (struct candidate_type, kind, kinds.at, kinds.count) {

@@ -1,9 +1,10 @@
-/* A file of node types: a map with a list under "types", or the list alone. */
+/* Reads a file of node types, which is a map with a list under "types", or the list alone. */
 #include "base/parse/field.h"
 #include "whatif/questions/node_types.h"
 #include "whatif/questions/nodes.h"
 
 enum {
+    /* The version of the file format. */
     FORMAT = 1
 };
 

@@ -1,3 +1,4 @@
+/* Implements the lookup of nodes, with a parser for kubectl's label selectors. */
 #include "whatif/questions/nodes.h"
 
 #include "base/core/bits.h"
@@ -6,6 +7,7 @@
 #include <assert.h>
 
 enum {
+    /* The shortest prefix by which a node's ID can be given. */
     SHORT_ID = 8
 };
 
@@ -44,6 +46,7 @@ struct parser {
     const char *at;
 };
 
+/* Consumes `token` if it comes next, and returns whether it did. */
 static bool skip(struct parser *p, const char *token)
 {
     p->at += strspn(p->at, " ");
@@ -60,7 +63,7 @@ static const char *take_word(struct parser *p)
     return atom_format(p->sim->atoms, "%.*s", length, p->at - length);
 }
 
-/* NULL if it is malformed. */
+/* Parses one requirement of a selector. Returns NULL if it is malformed. */
 static const struct requirement *take_requirement(struct parser *p)
 {
     struct atoms *atoms = p->sim->atoms;

@@ -1,33 +1,35 @@
-/* The nodes that a user means: by name, by selector, or a label's domains. */
+/* Finds the nodes that a user means: by name, by selector, or grouped by the values of a label. */
 #ifndef WHATIF_QUESTIONS_NODES_H
 #define WHATIF_QUESTIONS_NODES_H
 
 #include "whatif/questions/simulation.h"
 
-/* A name, as it is or after "node/", or the start of an ID. */
+/* Finds one node by its name, which may follow "node/", or by the start of its ID. */
 stow_status nodes_find(struct simulation *sim, const char *name, node_id *out, stow_error *err);
-/* Those that are named, and those that match `wanted`, a selector in kubectl's syntax or NULL.
- * Each comes once, in the order of ids. With neither, it is all of them. */
+/* Lists the nodes that are named, and those that match `wanted`, which is a selector in kubectl's
+ * syntax or NULL. Each node comes once, in the order of ids. With no names and no selector, it
+ * lists all nodes. */
 stow_status nodes_select(struct simulation *sim, const char *const *names, size_t count,
                          const char *wanted, struct node_list *out, stow_error *err);
 
 size_t nodes_count_tasks(const struct cluster *cluster, const struct node_list *nodes);
-/* An array, for the caller to free. */
+/* Returns the current definitions of the nodes, in an array that the caller frees. */
 const struct node_def **nodes_definitions(const struct cluster *cluster,
                                           const struct node_list *nodes);
-/* Opens nodes that were drained, and gives them those definitions back. */
+/* Enables drained nodes again, and restores the definitions that nodes_definitions() returned. */
 void nodes_restore(struct cluster *cluster, const struct node_list *nodes,
                    const struct node_def *const *definitions);
 
-/* What nodes are divided by. */
+/* How nodes are divided into groups. */
 struct node_grouping {
-    const char *key; /* NULL for each node on its own */
+    const char *key; /* the label to group by; NULL makes each node a group of its own */
 };
 
-/* From "node", or a label that some node has. */
+/* Parses a grouping, which is "node", "zone", or a label that some node has. */
 stow_status nodes_parse_grouping(struct simulation *sim, const char *typed,
                                  struct node_grouping *out, stow_error *err);
 
+/* Nodes that are removed together, such as a zone or one wave of a drain. */
 struct node_group {
     const char *name;
     struct node_list nodes;
@@ -38,7 +40,7 @@ struct node_group_list {
     size_t count, capacity;
 };
 
-/* By name. Nodes that lack the label are in none. */
+/* Returns the groups, sorted by name. A node that lacks the label is in no group. */
 struct node_group_list nodes_group(struct simulation *sim, struct node_grouping grouping);
 void node_group_list_free(struct node_group_list *groups);
 

@@ -1,15 +1,19 @@
+/* Implements the proofs that an outcome does not depend on order, from the free capacity of the
+ * nodes and the requests of the tasks. */
 #include "whatif/questions/order_proofs.h"
 
 #include <math.h>
 
 enum {
-    MAX_SPECS_TRIED = 8, /* of the tasks that were left out */
-    /* On so few nodes reruns are cheap, and a task may well owe its start to the node that it got,
-     * as when its disk is attached there. No count shows that. */
+    MAX_SPECS_TRIED = 8, /* how many distinct specs of unplaced tasks a proof tries */
+    /* Success is never taken as proven on this many nodes or fewer. Reruns are cheap there, and a
+     * task may start only because of the node that it got, as when its disk is attached to that
+     * node. Counting cannot show that. */
     FEW_NODES = 32,
 };
 
-/* What all the tasks of an outcome ask for, by resource. NULL if that is not known. */
+/* Returns the total request of all the outcome's tasks for each resource, or NULL if other tasks,
+ * holds or grants make the total unknown. The caller frees it. */
 static double *demand_of(const struct cluster *cluster, const struct outcome *outcome)
 {
     bool is_known = !outcome->competitors && !cluster->holders.count;
@@ -27,8 +31,9 @@ static double *demand_of(const struct cluster *cluster, const struct outcome *ou
     return is_known ? demand : NULL;
 }
 
-/* To close a node to the shape, the others must use up its slack in some resource, which takes a
- * share of their whole demand for that. The shares of one resource add up to 1 at most. */
+/* Returns whether some node still fits the class however the other tasks are placed. To fill a node
+ * for the class, they must use up its slack in some resource, which takes a fraction of their total
+ * demand for that resource. The fractions of one resource add up to at most 1. */
 static bool always_keeps_a_node(struct cluster *cluster, const struct task_class *class,
                                 const double *demand)
 {
@@ -53,8 +58,8 @@ static bool always_keeps_a_node(struct cluster *cluster, const struct task_class
     return shares > enough;
 }
 
-/* Where every filter reads one node alone, each other task can spoil one node at most. So a task
- * that still fits more nodes than there were others had one left, whatever they did. */
+/* If every filter reads only one node, each other task can make at most one node infeasible. So a
+ * task that still fits more nodes than there are other tasks would have had a node in any order. */
 bool outcome_always_succeeds(struct simulation *sim, const struct outcome *outcome)
 {
     struct cluster *cluster = sim->cluster;
@@ -80,6 +85,8 @@ bool outcome_always_succeeds(struct simulation *sim, const struct outcome *outco
     return is_certain;
 }
 
+/* Returns the i-th of the placed and then the unplaced tasks, or NO_TASK if it is unplaced and not
+ * required. */
 static task_id required_task_at(const struct outcome *outcome, size_t i)
 {
     if (i < outcome->placed.count)
@@ -88,13 +95,14 @@ static task_id required_task_at(const struct outcome *outcome, size_t i)
     return unplaced->is_required ? unplaced->id : NO_TASK;
 }
 
-/* Those that must all have a node. */
+/* Loops over the tasks that must all have a node. */
 #define EACH_REQUIRED(task, outcome)                                                               \
     for (task_id task##_i = 0, task;                                                               \
          task##_i < (outcome)->placed.count + (outcome)->unplaced.count; task##_i++)               \
         if (((task) = required_task_at(outcome, task##_i)) != NO_TASK)
 
-/* Whether fewer than `count` like this one fit, by their requests and the static rules alone. */
+/* Returns whether fewer than `count` copies of the task fit, judging only by their requests and the
+ * static filters. */
 static bool lacks_slots(struct simulation *sim, task_id task, int64_t count, bool empties_nodes)
 {
     struct cluster *cluster = sim->cluster;
@@ -121,7 +129,7 @@ static bool lacks_slots(struct simulation *sim, task_id task, int64_t count, boo
 static bool any_spec_lacks_slots(struct simulation *sim, const struct outcome *outcome,
                                  bool empties_nodes)
 {
-    struct map counts = {0}; /* by spec; 0 once it has been tried */
+    struct map counts = {0}; /* spec -> how many tasks have it; 0 once the spec has been tried */
     bool lacks = false;
     EACH_REQUIRED(task, outcome)
     {
@@ -142,7 +150,8 @@ static bool any_spec_lacks_slots(struct simulation *sim, const struct outcome *o
     return lacks;
 }
 
-/* Only what a filter checks must fit. The first task that was left out names the resources. */
+/* Returns whether the required tasks together request more of some resource than is free. Only a
+ * resource that a filter checks has to fit, so it tries those that are checked for `unplaced`. */
 static bool exceeds_supply(struct simulation *sim, const struct outcome *outcome, task_id unplaced)
 {
     struct cluster *cluster = sim->cluster;
@@ -170,7 +179,8 @@ static bool exceeds_supply(struct simulation *sim, const struct outcome *outcome
     return false;
 }
 
-/* Whether some order could have ended with more room: by an eviction, or with a rival left out. */
+/* Returns whether another order could have had more room, through an eviction or by leaving a
+ * competing task unplaced. */
 static bool may_gain_room(const struct cluster *cluster, const struct outcome *outcome)
 {
     bool may = outcome->competitors || outcome->departures;
@@ -182,8 +192,9 @@ static bool may_gain_room(const struct cluster *cluster, const struct outcome *o
     return may;
 }
 
-/* With nothing placed, whichever task comes first meets the cluster as it is now. A gang is more
- * than one task, and what a relative filter sees may change with each task that leaves. */
+/* Returns whether nothing could be placed in any order. If nothing was placed, whichever task comes
+ * first sees the cluster as it is now. That does not hold for a gang, which is several tasks, or
+ * for a filter that counts tasks across nodes, whose view changes with each task that leaves. */
 static bool is_stuck_from_the_start(struct simulation *sim, const struct outcome *outcome)
 {
     bool is_stuck = !outcome->placed.count && !outcome->competitors;
@@ -198,7 +209,8 @@ static bool is_stuck_from_the_start(struct simulation *sim, const struct outcome
 
 bool outcome_fails_on_empty_nodes(struct simulation *sim, const struct outcome *outcome)
 {
-    /* A volume that was made for one task narrows the nodes of the others that use it. */
+    /* A volume that was provisioned for one task limits the nodes of the other tasks that use it,
+     * so the placements are undone first. */
     bool has_grants = false;
     EACH_IN (i, &outcome->placed)
         has_grants |= task_at(sim->cluster, outcome->placed.at[i])->grants != NULL;

@@ -1,21 +1,21 @@
-/* Proofs, by counting, that no order of tasks and no choice of nodes would change an outcome. They
- * spare the reruns. Call each while the outcome stands. False does not mean that some order would.
- */
+/* Proofs, by counting, that no order of tasks and no choice of nodes would change an outcome. A
+ * proof makes the reruns unnecessary. Call each function while the outcome is in effect. A result
+ * of false means only that there is no proof. */
 #ifndef WHATIF_QUESTIONS_ORDER_PROOFS_H
 #define WHATIF_QUESTIONS_ORDER_PROOFS_H
 
 #include "whatif/questions/trial.h"
 
-/* Every order would have placed as much. */
+/* Returns true if every order would also have placed the tasks that this outcome placed. */
 bool outcome_always_succeeds(struct simulation *sim, const struct outcome *outcome);
-/* Whether a task that was missed in the trial has a node, and cannot start there. Another node
- * might do, so the next does not apply. */
+/* Returns whether an unplaced task of the trial did get a node, but cannot start there. It might
+ * start on another node, so outcome_always_fails() does not apply. */
 bool outcome_has_start_failure(const struct simulation *sim, struct trial trial,
                                const struct outcome *outcome);
-/* Every order would have left out a task that is asked about. A rollout that `stalls` might have
- * gone on in another, and freed room. */
+/* Returns true if every order would have left a required task unplaced. Set `stalls` if a rollout
+ * stalled, since in another order it might have continued and freed room. */
 bool outcome_always_fails(struct simulation *sim, const struct outcome *outcome, bool stalls);
-/* The same, even if the open nodes were empty. */
+/* Returns true if a required task would be unplaced even if all the enabled nodes were empty. */
 bool outcome_fails_on_empty_nodes(struct simulation *sim, const struct outcome *outcome);
 
 #endif

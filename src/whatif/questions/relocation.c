@@ -1,3 +1,5 @@
+/* Implements the search for moves. For each probe that fits nowhere, it finds the node from which
+ * the fewest tasks must move. */
 #include "whatif/questions/relocation.h"
 
 #include "sched/engine/choose.h"
@@ -14,12 +16,16 @@ struct search {
     struct simulation *sim;
     struct cluster *cluster;
     task_id probe;
-    uint64_t first_arrival; /* of the probes, and of what stands for a task that has moved */
+    /* tasks that arrived from here on are probes or moved tasks, and stay put */
+    uint64_t first_arrival;
     struct relocations found;
+    /* The tasks that choose_tasks() chose to move. */
     VEC(struct weighted_id) tasks;
 };
 
-/* How much of what the probe lacks on the node is lacking, or with a task, is that task's. */
+/* Looks at the resources that the probe lacks on the node. Returns how much is lacking, or if
+ * `task` is not NO_TASK, how much that task uses. Both are summed as fractions of the probe's
+ * requests. */
 static double weigh(const struct search *s, node_id node, task_id task)
 {
     const struct amount *requests = task_spec(s->cluster, s->probe)->requests;
@@ -54,8 +60,9 @@ static bool is_movable(struct search *s, task_id task)
            s->sim->ops->fixes->can_move(s->sim, task);
 }
 
-/* Takes all off the node and puts back each that the probe can do with. That leaves in `tasks` a
- * few large ones, or if it `keeps_large`, more but smaller ones, the heaviest first. */
+/* Chooses the tasks to move off a node, and returns whether that makes room. It takes all the
+ * movable tasks off, and puts back each that the probe does not need gone. That leaves a few large
+ * tasks in `tasks`, or with `keeps_large` more but smaller ones, the heaviest first. */
 static bool choose_tasks(struct search *s, node_id node, bool keeps_large)
 {
     s->tasks.count = 0;
@@ -88,13 +95,15 @@ static bool choose_tasks(struct search *s, node_id node, bool keeps_large)
     return needed && s->found.count + needed <= MAX_MOVES;
 }
 
-/* Puts the probe on the node and the chosen tasks elsewhere, and adds their moves. */
+/* Puts the probe on the node and the chosen tasks on other nodes, and records their moves. Returns
+ * false if some task cannot move. */
 static bool swap_in(struct search *s, node_id node)
 {
     struct simulation *sim = s->sim;
     task_id moving[MAX_MOVES];
     EACH_IN (i, &s->tasks) {
-        if (!sim->ops->fixes->can_move(sim, s->tasks.at[i].id)) /* a budget may be spent by now */
+        /* an earlier move may have used up its disruption budget */
+        if (!sim->ops->fixes->can_move(sim, s->tasks.at[i].id))
             return false;
         moving[i] = sim->ops->fixes->start_move(sim, s->tasks.at[i].id);
     }
@@ -110,6 +119,8 @@ static bool swap_in(struct search *s, node_id node)
     return true;
 }
 
+/* Makes room for the probe with the fewest moves. Each node is two options, one for each value of
+ * `keeps_large`. */
 static bool make_room(struct search *s)
 {
     uint64_t *resolvable = must_array(s->cluster->block_count, uint64_t);

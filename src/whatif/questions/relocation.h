@@ -1,4 +1,4 @@
-/* Making room for a task by moving a few others to where they fit. */
+/* Makes room for a task by moving a few other tasks to nodes where they fit. */
 #ifndef WHATIF_QUESTIONS_RELOCATION_H
 #define WHATIF_QUESTIONS_RELOCATION_H
 
@@ -16,10 +16,11 @@ struct relocations {
     } at[MAX_MOVES];
 };
 
-/* For so many of the dialect's probes, before a play. It changes nothing, and finds no moves if
- * none are needed or none would do. It tries only the nodes that are nearest to having room. */
+/* Finds the moves that make room for `probes` copies of the stuck task. Call it before a run; it
+ * changes nothing. It returns no moves if none are needed or none would help. It tries only the
+ * nodes that are closest to having room. */
 struct relocations relocations_find(struct simulation *sim, size_t probes);
-/* False if a task does not fit where it is to go. */
+/* Makes the moves. Returns false if a task does not fit on its new node. */
 bool relocations_apply(struct simulation *sim, const struct relocations *moves);
 
 #endif

@@ -1,5 +1,6 @@
-/* A move: the tasks of some nodes leave, and their replacements are placed. Its reruns differ in
- * the order in which tasks leave, which is then the order of their replacements. */
+/* Implements a removal: the tasks of some nodes leave, and their replacements are placed. Its
+ * reruns differ in the order in which the tasks leave, which is also the order of their
+ * replacements. */
 #include "whatif/questions/removal.h"
 
 #include "base/core/mix.h"
@@ -7,41 +8,48 @@
 
 enum {
     QUICK_SAMPLE_SIZE = 100, /* the fewest nodes that kube-scheduler compares */
-    /* Tasks that trickle out leave in so many batches, with their replacements placed between. */
+    /* In a rerun where tasks leave gradually, they leave in this many batches, and the replacements
+     * of each batch are placed before the next leaves. */
     MAX_BATCHES = 16,
-    MIN_BATCHES = 4, /* for more than the next number of tasks */
+    MIN_BATCHES = 4, /* used when more than FEW_TASKS leave */
     FEW_TASKS = 256,
 };
 
+/* How closely a removal is simulated. */
 enum precision {
+    /* The nodes are only disabled, and each task chooses among a sample of nodes. */
     QUICK,
+    /* The nodes are tainted or deleted, and each task chooses among all nodes. */
     EXACT,
-    SAMPLED, /* as in full, but on a sample */
+    SAMPLED, /* as EXACT, but each task chooses among a sample of nodes */
 };
 
+/* A task that has to leave its node. */
 struct evictee {
     task_id task;
     node_id node;
     const char *refusal;
     bool is_lost;
-    uint64_t node_order; /* of its node, and then its own */
+    uint64_t node_order; /* tasks leave in the order of this, and then of `rank` */
     int64_t rank;
 };
 
+/* A removal in progress. */
 struct removal {
     struct simulation *sim;
     const struct node_list *nodes;
     enum removal_mode how;
-    bool retries_all, marks_nodes; /* the latter, as opposed to only shutting */
+    /* `marks_nodes`: the nodes are tainted or deleted, not just disabled */
+    bool retries_all, marks_nodes;
     struct outcome *outcome;
-    struct removal_result *report; /* NULL for none */
+    struct removal_result *report; /* where to report on each task, or NULL */
     size_t rerun;
     bool has_competitors;
 
-    VEC(struct evictee) remaining; /* those that have yet to go */
-    size_t doubts;                 /* the notes' count of them when it began */
+    VEC(struct evictee) remaining; /* the tasks that have not left yet */
+    size_t doubts;                 /* the notes' count of doubts when the removal began */
     size_t rounds;
-    size_t unreplaced; /* that have gone, and that nothing replaces */
+    size_t unreplaced; /* how many tasks have left that nothing replaces */
     bool is_contended, may_return;
 };
 
@@ -90,7 +98,7 @@ static void list_evictees(struct removal *r)
             report_impact(r, &r->remaining.at[i], impact);
         r->remaining.at[i].is_lost = impact.kind == IMPACT_LOST;
         r->may_return |= (impact.warnings & BIT(WARNING_MAY_RETURN)) != 0;
-        /* On a node that cannot be reached, nothing finishes ending. */
+        /* On an unreachable node, a task that is terminating never goes away. */
         if (r->how == DELETED || impact.kind <= IMPACT_LOST ||
             (impact.kind == IMPACT_ENDING && r->how == DRAINED))
             r->remaining.at[going++] = r->remaining.at[i];
@@ -98,6 +106,7 @@ static void list_evictees(struct removal *r)
     r->remaining.count = going;
 }
 
+/* Releases the holds on the nodes, and makes the nodes unavailable to all tasks. */
 static void disable_nodes(struct removal *r)
 {
     struct cluster *cluster = r->sim->cluster;
@@ -111,7 +120,8 @@ static void disable_nodes(struct removal *r)
     }
 }
 
-/* Returns whether any has gone. After each `batch` that has, unless that is 0, it settles. */
+/* Evicts each remaining task whose eviction is permitted, and returns whether any left. If `batch`
+ * is not 0, it places the replacements after every `batch` evictions. */
 static bool evict_permitted(struct removal *r, size_t batch)
 {
     struct simulation *sim = r->sim;
@@ -119,7 +129,7 @@ static bool evict_permitted(struct removal *r, size_t batch)
     EACH_IN (i, &r->remaining) {
         struct evictee evictee = r->remaining.at[i];
         if (task_at(sim->cluster, evictee.task)->node != evictee.node)
-            continue; /* it has been a victim meanwhile */
+            continue; /* the task has been preempted in the meantime */
         evictee.refusal =
             r->how == DRAINED && sim->ops->removal->permit_eviction
                 ? sim->ops->removal->permit_eviction(sim, evictee.task, &r->is_contended)
@@ -138,8 +148,8 @@ static bool evict_permitted(struct removal *r, size_t batch)
     return gone;
 }
 
-/* Sorts the residents into the rerun's order, and sets the cluster's chance. Returns how many leave
- * before a replacement is placed, or 0 for all of them. */
+/* Sorts the tasks into the rerun's order, and sets the cluster's perturbation. Returns how many
+ * tasks leave before any replacement is placed, or 0 if all of them do. */
 static size_t apply_rerun_order(struct removal *r)
 {
     struct cluster *cluster = r->sim->cluster;
@@ -156,8 +166,8 @@ static size_t apply_rerun_order(struct removal *r)
             task->group->spec->priority != task_spec(cluster, r->remaining.at[0].task)->priority;
     }
     vec_sort(&r->remaining, in_eviction_order);
-    /* Tasks that waited already, and those of nodes that are deleted at once, cannot be given their
-     * turns by leaving in turn. */
+    /* The order of leaving cannot reorder the tasks that were already pending, or those of nodes
+     * that are deleted at once. The pending queue shuffles them instead. */
     if (perturbation.order == ORDER_SHUFFLED &&
         (r->has_competitors || (r->how == DELETED && is_gradual && priorities_differ)))
         perturbation.shuffle_seed = r->rerun;
@@ -177,7 +187,8 @@ static size_t count_lost(const struct removal *r)
     return r->how == DRAINED ? 0 : r->unreplaced;
 }
 
-/* As kubectl does, it asks again for as long as replacements come up and give budgets back. */
+/* Makes the removal, and returns whether every task was evicted and placed. Like kubectl drain, it
+ * retries the refused evictions for as long as running replacements restore the budgets. */
 static bool perform(struct removal *r, bool takes_sample)
 {
     struct simulation *sim = r->sim;
@@ -204,7 +215,8 @@ static bool perform(struct removal *r, bool takes_sample)
     return !count_failures(r);
 }
 
-/* Leaves `*trial` open. */
+/* Makes the removal in a new trial, which it leaves open in `*trial`. A quick attempt that fails or
+ * evicts is repeated exactly if that could change the result. */
 static void perform_in_trial(struct removal *r, enum precision precision, struct trial *trial)
 {
     struct simulation *sim = r->sim;
@@ -214,7 +226,8 @@ static void perform_in_trial(struct removal *r, enum precision precision, struct
     if (precision == QUICK) {
         if (perform(r, true) && !r->outcome->departures)
             return;
-        /* A refusal's cause may depend on a node's taints, but closing it clears the cache. */
+        /* The reason that a task is unplaced may depend on a node's taints. But tainting a node
+         * clears the engine's cache, so only a small cluster is tainted just for the message. */
         bool explains = r->report && r->outcome->unplaced.count &&
                         sim->cluster->node_count <= QUICK_SAMPLE_SIZE;
         r->marks_nodes = can_mark && (r->how == DELETED || explains ||
@@ -229,13 +242,15 @@ static void perform_in_trial(struct removal *r, enum precision precision, struct
     perform(r, takes_sample);
 }
 
-/* A task that is not replaced never gives its budget back, so it matters when that one leaves. */
+/* Returns whether the order of evictions could exhaust a disruption budget. A task that is not
+ * replaced never restores its budget, so it matters when that task leaves. */
 static bool may_use_up_a_budget(const struct removal *r)
 {
     return r->how == DRAINED && r->unreplaced && (r->rounds > 1 || r->remaining.count);
 }
 
-/* Whether a veto stands whatever is placed: nothing that has left could give a budget back. */
+/* Returns whether some eviction stays refused whatever is placed, because no task that has left
+ * could still restore a budget. */
 static bool is_always_blocked(const struct removal *r)
 {
     return r->remaining.count && !r->outcome->unplaced.count && !may_use_up_a_budget(r);
@@ -255,6 +270,7 @@ struct removal_counts removal_count_failures(struct simulation *sim, const struc
     return counts;
 }
 
+/* Describes the removal that is in effect, and decides its verdict. */
 static void fill_result(struct removal *r, struct removal_result *out)
 {
     struct simulation *sim = r->sim;
@@ -301,7 +317,7 @@ static bool fails_in(void *context, size_t rerun)
     return fails;
 }
 
-/* If it does, it is left standing. */
+/* Returns whether the rerun succeeds, and leaves it in effect if it does. */
 static bool succeeds_in(void *context, size_t rerun)
 {
     struct removal *r = context;
@@ -316,7 +332,8 @@ static bool succeeds_in(void *context, size_t rerun)
     return succeeds;
 }
 
-/* While our own order stands. */
+/* Returns how many reruns the verdict needs, which is 0 if no order could change it. Call it while
+ * the default order is in effect. */
 static size_t count_needed_reruns(struct removal *r, struct trial trial,
                                   const struct plan_view *view)
 {
@@ -336,7 +353,8 @@ static size_t count_needed_reruns(struct removal *r, struct trial trial,
     return is_proven ? 0 : count;
 }
 
-/* If some rerun succeeds, it is left standing, and takes the place of `*out` and of its notes. */
+/* Returns whether some rerun succeeds. That rerun is then left in effect, and replaces `*out` and
+ * the notes that were made since `notes`. */
 static bool find_a_rerun_that_succeeds(struct removal *r, size_t reruns, struct notes_mark notes,
                                        struct removal_result *out)
 {
@@ -354,6 +372,7 @@ static bool find_a_rerun_that_succeeds(struct removal *r, size_t reruns, struct 
     return is_found;
 }
 
+/* Makes the removal and its reruns. A QUICK removal is undone, and any other is left in effect. */
 static struct removal_result simulate(struct removal *r, enum precision precision)
 {
     struct simulation *sim = r->sim;

@@ -1,5 +1,5 @@
-/* Taking some nodes away, by a drain or by their death: where does everything on them go? These
- * come after a play, and after the dialect's expect(). */
+/* Simulates the removal of some nodes, by a drain or a failure, and finds where their tasks go.
+ * Call these functions after a run, and after the frontend's prepare(). */
 #ifndef WHATIF_QUESTIONS_REMOVAL_H
 #define WHATIF_QUESTIONS_REMOVAL_H
 
@@ -7,14 +7,17 @@
 #include "whatif/questions/rerun.h"
 
 enum {
-    MANY_TASKS = 2000 /* too many for each step of a search to place on the best of all nodes */
+    /* Above this many tasks, a search samples nodes, because comparing all of them at each step is
+     * too slow. */
+    MANY_TASKS = 2000
 };
 
+/* A line of the answer about one task on a removed node. */
 struct task_note {
     const char *task, *node;
-    const char *message; /* of a veto */
+    const char *message; /* why its eviction is refused, or NULL */
     enum removal_warning warning;
-    bool is_loss; /* this is why nothing would replace it */
+    bool is_loss; /* the warning says why nothing would replace the task */
 };
 
 struct task_note_list {
@@ -22,16 +25,16 @@ struct task_note_list {
     size_t count, capacity;
 };
 
-/* One future. All zeros is empty. */
+/* The answer for one removal. A zeroed struct is empty. */
 struct removal_result {
-    const char *name; /* of what is taken away */
+    const char *name; /* the name of the node or group that is removed */
     LIST(char) nodes;
     enum removal_mode how;
-    size_t displaced,
-        unreplaced;    /* the second are those of the first that go, and are not replaced */
-    size_t rounds;     /* of evictions, each of which waits for the replacements of the last */
-    bool is_contended; /* two of the nodes wait for one budget */
+    size_t displaced, unreplaced; /* `unreplaced` counts the displaced tasks that leave for good */
+    size_t rounds;     /* rounds of evictions; each waits for the replacements of the one before */
+    bool is_contended; /* two of the nodes compete for one disruption budget */
     struct plan_view view;
+    /* The tasks that stay on a drained node, that have a warning, and that cannot be evicted. */
     struct task_note_list staying, warnings, blocked;
 };
 
@@ -40,28 +43,34 @@ struct removal_result_list {
     size_t count, capacity;
 };
 
-/* Each verdict is checked by reruns. Where our own order fails and a rerun succeeds, the future is
- * that rerun's. This leaves it standing, for the caller to undo or keep. */
+/* Removes the nodes, and checks the verdict with reruns. If the default order fails and a rerun
+ * succeeds, the result is that rerun's. The removal is left in effect, for the caller to undo or
+ * keep. */
 struct removal_result removal_simulate(struct simulation *sim, const struct node_list *nodes,
                                        enum removal_mode how);
-/* The same for a drain, but with MANY_TASKS each choice is among a sample of the nodes that fit. */
+/* Does the same for a drain. With more than MANY_TASKS, each task chooses among a sample of the
+ * nodes that it fits. */
 struct removal_result removal_simulate_batch(struct simulation *sim, const struct node_list *nodes);
-/* A future for each region, each undone. These and the next are first tried at a glance: nodes are
- * only shut, and a choice is among a sample of those that fit. One that then strands or evicts a
- * task is tried again in full. */
+/* Simulates the removal of each group in turn, and undoes each. This function and
+ * removal_count_failures() first make a quick attempt, in which the nodes are only disabled and
+ * each task chooses among a sample of nodes. If that leaves a task unplaced or evicts one, the
+ * removal is repeated exactly. */
 struct removal_result_list removal_simulate_each(struct simulation *sim,
                                                  const struct node_group_list *groups,
                                                  enum removal_mode how);
 
-/* A future in numbers. */
+/* The result of a removal, in numbers only. */
 struct removal_counts {
-    size_t failures;        /* tasks that cannot be placed or evicted */
-    size_t lost;            /* with a node that dies, since nothing would replace them */
-    bool is_always_blocked; /* in any order */
+    size_t failures; /* tasks that cannot be placed or evicted */
+    /* tasks that are lost with a failed node, since nothing would replace them */
+    size_t lost;
+    bool is_always_blocked; /* some eviction is refused in every order */
+    /* Two nodes compete for one disruption budget; a replacement may return to a removed node. */
     bool is_contended, may_return;
 };
 
-/* In one order, and with no words. Leaves it standing. */
+/* Removes the nodes in the order of one rerun, without making any messages. The removal is left in
+ * effect. */
 struct removal_counts removal_count_failures(struct simulation *sim, const struct node_list *nodes,
                                              enum removal_mode how, size_t rerun,
                                              struct outcome *out);

@@ -1,9 +1,11 @@
-/* Each rerun of the play is followed by the same rerun of the move. */
+/* Implements the check of removals against the order of the run. Each rerun of the run is followed
+ * by the rerun of the removal that has the same number. */
 #include "whatif/questions/removal_order.h"
 
 #include "whatif/questions/order_proofs.h"
 
 enum {
+    /* Up to this many groups are all tried after each run. */
     FEW_GROUPS = 64
 };
 
@@ -40,10 +42,10 @@ struct checker {
     enum removal_mode how;
     bool stops_early;
     struct removal_order_check out;
-    size_t failures; /* of the regions, each once */
+    size_t failures; /* how many groups have failed at least once */
 };
 
-/* `used` are the nodes where the play has put something. */
+/* Tries the removal of one group. `used` is the set of the nodes on which the run placed a task. */
 static void try_group(struct checker *c, struct order_check *check, size_t group,
                       const uint64_t *used)
 {
@@ -66,7 +68,8 @@ static void try_group(struct checker *c, struct order_check *check, size_t group
     trial_undo(sim, trial);
 }
 
-/* One that has failed before is tried again only in search of a play after which all hold. */
+/* Tries the groups after one run. A group that has failed before is tried again only while looking
+ * for a run after which every group passes. */
 static void try_groups(struct order_check *check, void *context)
 {
     struct checker *c = context;

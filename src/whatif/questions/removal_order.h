@@ -1,29 +1,32 @@
-/* Drains and losses come after the play, and where that puts its tasks may decide them. These try
- * them after each rerun of the play. */
+/* Checks whether a removal depends on the order of the run before it. Where the run puts its tasks
+ * can decide whether a drain or a loss succeeds, so these functions repeat the removal after each
+ * rerun of the run. */
 #ifndef WHATIF_QUESTIONS_REMOVAL_ORDER_H
 #define WHATIF_QUESTIONS_REMOVAL_ORDER_H
 
 #include "whatif/questions/removal.h"
 
 struct removal_order_check {
-    size_t rerun;                /* the rerun of it that the answer is to follow */
-    uint64_t *failed;            /* a set of the regions whose future fails after some play */
-    bool fails_in_default_order; /* after that of our own order, for some region */
+    size_t rerun;                /* the rerun of the run that the answer should use */
+    uint64_t *failed;            /* a bit set of the groups whose removal fails after some run */
+    bool fails_in_default_order; /* some group fails after the run in the default order */
 };
 
-/* Before the play. It changes nothing. */
+/* Tries the removal of each group after each rerun. Call it before the run. It changes nothing, and
+ * the caller frees `failed`. */
 struct removal_order_check removal_check_orders(struct simulation *sim,
                                                 const struct node_group_list *groups,
                                                 enum removal_mode how);
-/* The same, for whether there are none that fail. It stops at the first. */
+/* Does the same, but only returns whether no removal fails. It stops at the first failure. */
 bool removal_passes_in_all_orders(struct simulation *sim, const struct node_group_list *groups,
                                   enum removal_mode how);
-/* Puts in doubt each of the regions' futures that has failed after another play. */
+/* Marks the result of each group that failed after some run as depending on order. */
 void removal_mark_order_dependent(struct simulation *sim, const struct removal_order_check *check,
                                   struct removal_result *results, size_t count);
 
-/* The set of the regions that are tried after a play: none if it has placed nothing, and of many,
- * only those where it has put something. The caller frees it. */
+/* Returns a bit set of the groups whose removal is worth trying after a run, which the caller
+ * frees. The set is empty if the run placed nothing. If there are many groups, it holds only those
+ * in which the run placed a task. */
 uint64_t *removal_groups_to_check(const struct cluster *cluster, const struct outcome *run,
                                   const struct node_group_list *groups);
 

@@ -1,18 +1,20 @@
-/* Trials, the reruns that vary what a real scheduler would, and plays that are checked by them. */
+/* Implements reruns: how many to make, how each differs from the default order, and how their
+ * outcomes are compared. */
 #include "whatif/questions/rerun.h"
 
 #include "base/util/clock.h"
 #include "whatif/questions/order_proofs.h"
 
 enum {
-    /* One question's reruns share this much work. A task is one unit of it, and a node the next. */
+    /* The reruns of one question share RERUN_WORK units of work. In each rerun, a task costs one
+     * unit and a node costs NODE_WORK. */
     RERUN_WORK = 16384,
     NODE_WORK = 16,
     MAX_RERUNS = 128,
 };
 
-/* Only `pack` has a forecast. Its scheduler is this one, which compares all nodes, and itself
- * orders the tasks that wait together. */
+/* Only `pack` has a forecast. With `pack`, stowplan is the real scheduler, so it compares all nodes
+ * and chooses the order of the tasks that wait together. */
 bool simulation_uses_pack(const struct simulation *sim)
 {
     return sim->cluster->forecast != NULL;
@@ -98,11 +100,12 @@ static size_t count_required_unplaced(const struct outcome *outcome)
     return count;
 }
 
-/* What only the dialect's description of a play tells. */
+/* The facts about a run that only the frontend's description of it gives. */
 struct summary {
     bool is_no, stalls, has_failures;
 };
 
+/* Describes the run that is in effect, without leaving any notes. */
 static struct summary summarize(struct simulation *sim)
 {
     struct plan_view view = {0};
@@ -116,13 +119,14 @@ static struct summary summarize(struct simulation *sim)
     return summary;
 }
 
-/* A proposal also fails if it takes the room of a task that was pending. */
+/* A proposal also fails if it takes the room of a task that was already pending. */
 bool run_fails(struct simulation *sim, const struct outcome *outcome)
 {
     return sim->status != STOW_OK || count_required_unplaced(outcome) ||
            (sim->has_proposals && outcome->unplaced.count && summarize(sim).is_no);
 }
 
+/* Returns whether the failed run that is in effect provably fails in every order. */
 static bool run_always_fails(struct simulation *sim, struct trial trial,
                              const struct outcome *outcome)
 {
@@ -140,16 +144,20 @@ static bool run_always_fails(struct simulation *sim, struct trial trial,
            outcome_always_fails(sim, outcome, summary.stalls);
 }
 
+/* The result of the default order, which each rerun is compared with. */
 struct comparison {
     struct simulation *sim;
     struct outcome *outcome;
-    bool fails; /* in our own order, like the next */
+    bool fails; /* whether the default order fails */
+    /* How many tasks the default order leaves unplaced. */
     size_t unplaced;
     size_t count;
+    /* `pending_varies` caches whether pending_does_worse() is true of some rerun. */
     bool has_tried_pending, pending_varies;
 };
 
-/* Whether more are left out even when the proposal comes after all that is pending. */
+/* Returns whether the rerun leaves more tasks unplaced even when the proposed tasks come after all
+ * the pending tasks. */
 static bool pending_does_worse(void *context, size_t rerun)
 {
     struct comparison *r = context;
@@ -164,8 +172,8 @@ static bool pending_does_worse(void *context, size_t rerun)
     return r->outcome->unplaced.count > r->unplaced;
 }
 
-/* Whether a task that is left out would fit but for the new ones, which it takes off their nodes.
- */
+/* Returns whether an unplaced task would fit if the proposed tasks were gone. It unbinds them, so
+ * call it inside a trial. */
 static bool new_tasks_are_in_the_way(struct simulation *sim, const struct outcome *outcome)
 {
     size_t count = 0;
@@ -183,8 +191,9 @@ static bool new_tasks_are_in_the_way(struct simulation *sim, const struct outcom
     return !count;
 }
 
-/* Bystanders that lack room for all may take turns at being left out. If how many fit depends on
- * order anyway, a proposal is to blame for one more only if it has that one's room. */
+/* Returns whether a rerun's result differs from the default order's. When the tasks that were
+ * already pending do not all fit, different orders leave out different tasks. If even their number
+ * depends on order, the proposal is blamed for one more only if it has taken that task's room. */
 static bool has_other_result(void *context, size_t rerun)
 {
     struct comparison *r = context;
@@ -204,7 +213,8 @@ static bool has_other_result(void *context, size_t rerun)
     return !r->pending_varies;
 }
 
-/* Leaves `*rerun` standing, or if that is 0, the one that it sets it to. */
+/* Implements run_with_reruns(), and leaves `*rerun` in effect. If that is 0 and the default order
+ * fails, it is first set to a rerun that succeeds, if there is one. */
 static bool run_and_compare(struct simulation *sim, size_t *rerun, struct outcome *out)
 {
     struct trial first = trial_begin(sim);

@@ -1,4 +1,9 @@
-/* Reruns. */
+/* A rerun repeats a run or a removal as another scheduler might do it, with another order of tasks,
+ * other samples of nodes and other tie-breaks. An answer that changes in some rerun depends on
+ * order, so it is in doubt.
+ *
+ * Reruns are numbered from 1. Number 0 is the default order, which is stowplan's own. Reruns are
+ * seeded, so a rerun that has been undone can be repeated exactly. */
 #ifndef WHATIF_QUESTIONS_RERUN_H
 #define WHATIF_QUESTIONS_RERUN_H
 
@@ -6,63 +11,72 @@
 
 enum {
     MIN_RERUNS = 8,
-    HARDEST_RERUN = 1, /* as a rule: the small tasks come first, and are spread over all the room */
+    /* Rerun 1 usually fails first: the small tasks come first, and spread over all the free
+     * room. */
+    HARDEST_RERUN = 1,
 };
 
-/* A search stops at the edge of what holds, where rare orders matter most. */
+/* What reruns are for; the value multiplies their number, unless the cluster is large. A search
+ * gets more, because it stops at a plan that only just works, where rare orders matter most. */
 enum rerun_purpose {
     RERUNS_FOR_ANSWER = 1,
-    RERUNS_FOR_SEARCH = 2, /* times as many reruns, unless the cluster is large */
+    RERUNS_FOR_SEARCH = 2,
 };
 
-/* Whether the profile is `pack`. */
+/* Returns whether the scheduling profile is `pack`. */
 bool simulation_uses_pack(const struct simulation *sim);
-/* Whether a search may return only what holds in the reruns. */
+/* Returns whether a search must return a plan that works in every rerun. */
 bool search_needs_reruns(const struct simulation *sim);
 
-/* For so many tasks. There are more where they are cheap. */
+/* Returns how many reruns to make when each places `tasks` tasks. Small cases get more. */
 size_t rerun_count(const struct simulation *sim, size_t tasks, enum rerun_purpose purpose);
-/* Its `ignores_priority` says whether tasks are to arrive one by one. */
+/* Returns the perturbation that makes a rerun differ from the default order. Its `ignores_priority`
+ * says whether the tasks are to arrive one by one. */
 struct perturbation rerun_perturbation(const struct simulation *sim, size_t rerun);
-/* The first of `count` reruns that `is_found`, or 0. */
+/* Calls `is_found` for the reruns 1 to `count`. Returns the first for which it is true, or 0. */
 size_t rerun_find(struct simulation *sim, size_t count,
                   bool (*is_found)(void *context, size_t rerun), void *context);
 
-/* The same three, for a play. */
+/* These two are rerun_count() and rerun_perturbation() for a run, as opposed to a removal. */
 size_t run_rerun_count(const struct simulation *sim, size_t tasks, enum rerun_purpose purpose);
 struct perturbation run_perturbation(const struct simulation *sim, size_t rerun);
+/* Makes a run in the order of a rerun, or in the default order if `rerun` is 0. */
 void run_in_order(struct simulation *sim, size_t rerun, struct outcome *out);
-/* For a trial that began before a play. The next play numbers its tasks as this one did, which its
- * shuffle depends on. That is safe because a play, unlike a move, begins with no task in line. */
+/* Undoes a trial that began before a run, and also resets the count of arrivals. The next run then
+ * numbers its tasks as this one did, which its shuffle depends on. That is safe because a run,
+ * unlike a removal, begins with empty pending queues. */
 void run_undo(struct simulation *sim, struct trial trial);
-/* Whether the play that stands leaves out a task that it should have placed. */
+/* Returns whether the run that is in effect left out a task that it should have placed. */
 bool run_fails(struct simulation *sim, const struct outcome *outcome);
 
-/* Plays, and returns whether some rerun succeeds where our own order fails, or the reverse. It
- * leaves standing the rerun of the cluster's chance if that is set, and else one that succeeds. */
+/* Makes a run and its reruns. Returns whether some rerun succeeds where the default order fails, or
+ * the reverse. If the cluster's perturbation selects a rerun, that rerun is left in effect.
+ * Otherwise the default order is, unless it fails and some rerun succeeds. */
 bool run_with_reruns(struct simulation *sim, struct outcome *out);
-/* Makes the play that a question comes on top of, and returns which rerun that is. */
+/* Makes the run that a question such as a drain builds on. Returns the number of the rerun that is
+ * in effect. */
 size_t run_before_question(struct simulation *sim, struct outcome *out);
-/* Records that a plan depends on order, which leaves a yes in doubt. A no stays as it is. */
+/* Records that a plan depends on order, which puts a yes in doubt. A no stays a no. */
 void view_mark_order_dependent(struct simulation *sim, struct plan_view *view);
-/* As run_with_reruns(), for the answer of `place`. */
+/* Calls run_with_reruns() and describes the result. This is the answer of `place`. */
 void run_and_describe(struct simulation *sim, struct plan_view *out);
 
-/* A question that is asked after each rerun of the play. */
+/* The state of run_order_check(), which asks a question after each rerun of the run. */
 struct order_check {
     size_t rerun;
-    struct outcome outcome; /* of the play; the question may use it again */
-    bool seeks_success;     /* our own order has failed, and so has each rerun so far */
+    struct outcome outcome; /* the run's outcome; the question may overwrite it */
+    bool seeks_success;     /* the default order has failed, and so has every rerun so far */
 
-    /* The question's to change: */
+    /* The question sets these: */
     bool passes;
-    bool always_fails; /* it fails after any play */
-    bool has_seen_all; /* another failure would tell it nothing new */
+    bool always_fails; /* the question would fail after any run */
+    bool has_seen_all; /* another failure would tell the question nothing new */
 };
 
-/* Before the play. It asks after our own order and each rerun, unless there is nothing to place or
- * the proposal fails. `tasks` is how many the question places. Returns the rerun that the play is
- * to follow: 0, unless the question holds only after another. */
+/* Calls `ask` after a run in the default order and after each rerun, and undoes each. It skips a
+ * run in which the proposal fails, and asks nothing if the run places nothing. Call it before the
+ * run of the answer. `tasks` is how many tasks the question itself places. Returns the rerun that
+ * the answer should use: 0, unless the question passes only after another. */
 size_t run_order_check(struct simulation *sim, size_t tasks,
                        void (*ask)(struct order_check *, void *context), void *context);
 

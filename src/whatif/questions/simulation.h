@@ -1,17 +1,29 @@
-/* A cluster that what-if questions are asked of, in any dialect.
+/* A simulation is a loaded cluster that what-if questions can be asked of.
  *
- * The questions are written once, over the engine. A dialect supplies what only it knows: what its
- * controllers would create, and the words. It acts in two ways:
+ * Each question is written once, on top of the engine. A frontend supplies what only it knows,
+ * through struct simulation_ops: which tasks its controllers would create, and the words for its
+ * messages. A simulation changes the cluster in two ways:
  *
- *  - A play places all that is pending or proposed. It starts from the input as it was loaded.
- *  - A move takes tasks off nodes and places their replacements. It comes on top of a play.
+ *  - A run places every task that is pending or proposed. It starts from the input as loaded.
+ *  - A removal takes the tasks off some nodes, and places their replacements. It follows a run.
  *
- * Both are made inside trials, which undo the engine's changes and the dialect's together.
+ * Both happen inside trials, which undo the engine's changes and the frontend's together. A run or
+ * a removal is "in effect" until its trial is undone.
  *
- *   trial.h      trials and reruns         size.h      how many more nodes
- *   order_proofs.h  when reruns are needless  headroom.h  how many more replicas
- *   removal.h     drain and lose            fixes.h     what would let a task in
- *   drain_plan.h    waves and consolidation */
+ *   trial.h          trying a change, and undoing it
+ *   rerun.h          trying it again in the orders that another scheduler might take
+ *   order_proofs.h   proofs that the order cannot matter, which save the reruns
+ *   nodes.h          finding the nodes that a user names
+ *   removal.h        draining or losing nodes
+ *   removal_order.h  whether a removal depends on the order of the run before it
+ *   drain_plan.h     which nodes can be drained together: waves and consolidation
+ *   size.h           how many nodes to add; sizer.h is private to that search
+ *   size_bound.h     a lower bound on that number
+ *   node_types.h     the types of node that could be added
+ *   headroom.h       how many more replicas fit
+ *   fixes.h          which changes would let a task fit; fix_candidate.h tests one
+ *   relocation.h     making room by moving other tasks
+ *   weighted_id.h    sorting nodes or tasks by a number */
 #ifndef WHATIF_QUESTIONS_SIMULATION_H
 #define WHATIF_QUESTIONS_SIMULATION_H
 
@@ -19,40 +31,49 @@
 #include "sched/engine/cluster.h"
 #include "whatif/answer/view.h"
 
+/* A task that gets no node, or cannot start on the node that it gets. */
 struct unplaced_task {
     const char *task;
-    task_id id;       /* NO_TASK if it is not in the engine */
-    bool is_required; /* the question is about it, and it is no bystander */
+    task_id id;       /* NO_TASK if the task was never created, or cannot start */
+    bool is_required; /* the question is about this task, so a yes needs it to be placed */
 };
 
-/* Of the last play or move, in numbers. All zeros is empty. */
+/* What the last run or removal placed and did not place. A zeroed struct is empty. */
 struct outcome {
     VEC(task_id) placed;
     VEC(struct unplaced_task) unplaced;
-    size_t competitors;  /* other tasks that waited too */
+    size_t competitors;  /* other pending tasks that competed for the same room */
     size_t node_limited; /* placed tasks that can start on only some of the nodes that they fit */
-    size_t departures;   /* tasks that were stopped or evicted from open nodes */
+    size_t departures;   /* tasks that were stopped or evicted on nodes that stay in use */
 };
 
+/* How nodes are taken away. */
 enum removal_mode {
+    /* The node is cordoned, and its tasks are evicted as their disruption budgets allow. */
     DRAINED,
+    /* The node stops responding, but stays in the cluster. */
     UNREACHABLE,
+    /* The node is deleted at once, with its tasks. */
     DELETED,
 };
 
-/* What becomes of a task when its node goes. */
+/* What happens to a task when its node is removed. Code relies on the order: the tasks up to
+ * IMPACT_LOST are those that a drain evicts. */
 enum impact_kind {
     IMPACT_REPLACED,
-    IMPACT_LOST,   /* nothing would replace it */
-    IMPACT_PINNED, /* it belongs to the node */
+    IMPACT_LOST,   /* nothing would replace the task */
+    IMPACT_PINNED, /* the task belongs to its node, as a DaemonSet's pod does */
+    /* The task is already stopping or has finished, or the drain waits for it to finish. */
     IMPACT_ENDING,
 };
 
+/* Something that the user should know about a task on a removed node. The texts are in struct
+ * removal_ops. */
 enum removal_warning {
     WARNING_NO_CONTROLLER,
     WARNING_LOCAL_DATA,
     WARNING_NEEDS_FORCE,
-    WARNING_STAYS_ON_DEAD_NODE, /* its replacement waits for a person */
+    WARNING_STAYS_ON_DEAD_NODE, /* it is not replaced until someone intervenes */
     WARNING_MAY_RETURN,         /* its replacement may be sent to the same node */
     WARNING_UNFINISHED,
     WARNING_HOST_DATA,
@@ -62,34 +83,36 @@ enum removal_warning {
 
 struct task_impact {
     enum impact_kind kind;
-    unsigned warnings;               /* a set */
-    enum removal_warning loss_cause; /* of those, why its tenure is bare */
+    unsigned warnings;               /* a bit set of enum removal_warning */
+    enum removal_warning loss_cause; /* with IMPACT_LOST, the warning that says why */
 };
 
-/* A kind of node to add. */
+/* A type of node that could be added. */
 struct node_type {
     const char *name;
-    node_id like;                   /* what it does not state is as on this node; or NO_NODE */
-    const struct amount *resources; /* in place of the model's */
+    node_id like;                   /* the node to copy all other details from, or NO_NODE */
+    const struct amount *resources; /* capacities that override those of `like` */
     label_list labels;
-    LIST(char) taints; /* as the dialect's command line writes them */
+    LIST(char) taints; /* as they are written on the frontend's command line */
+    /* The type states its taints, so those of `like` are not copied. */
     bool has_taints;
-    LIST(char) zones; /* NULL for all */
-    double price;     /* negative if it has none */
+    LIST(char) zones; /* where it can be added; NULL for every zone */
+    double price;     /* negative if the type has no price */
 };
 
+/* A node to add. */
 struct new_node {
     const struct node_type *type;
     const char *name;
-    label_list location; /* its zone, or the like */
+    label_list location; /* the labels of its zone or other failure domain */
 };
 
-/* Something with replicas. */
+/* A workload that could have more replicas. */
 struct scalable_workload {
     const char *name, *kind;
-    int64_t replicas;          /* that have a node */
-    int64_t max_replicas;      /* by its autoscaler; negative if it has none */
-    const void *frontend_data; /* the dialect's */
+    int64_t replicas;     /* how many replicas have a node */
+    int64_t max_replicas; /* its autoscaler's maximum; negative if it has no autoscaler */
+    const void *frontend_data;
 };
 
 struct scalable_list {
@@ -97,7 +120,7 @@ struct scalable_list {
     size_t count, capacity;
 };
 
-/* From the least disruptive. */
+/* The kinds of change that a fix can make, from the least disruptive to the most. */
 enum fix_kind {
     FIX_UNCORDON,
     FIX_TOLERATION,
@@ -112,12 +135,14 @@ enum fix_kind {
     FIX_KIND_COUNT
 };
 
-/* One change to a task or its queue. */
+/* One change that a fix makes to a task, to its queue or to the nodes. */
 struct fix_change {
     enum fix_kind kind;
-    const void *subject; /* the dialect's, like the next */
+    const void *subject; /* `subject` and `index` tell the frontend what to change */
     int64_t index;
-    /* With a `step`, it begins as strong as it can be and is eased toward what it is `current`. */
+    /* If `step` is not 0, the change sets a number. `value` then starts at the strongest setting,
+     * and the search moves it toward `current` in multiples of `step` for as long as the fix
+     * works. */
     int64_t value, current, step;
 };
 
@@ -126,10 +151,10 @@ struct fix_change_list {
     size_t count, capacity;
 };
 
-/* Each text but the summary may be NULL. */
+/* A change as it is shown to the user. Each text but the summary may be NULL. */
 struct change_text {
     const char *summary;
-    const char *subject; /* the resource, key, constraint or class */
+    const char *subject; /* the resource, key, constraint or class that changes */
     const char *object, *patch /* JSON */, *command;
 };
 
@@ -245,16 +270,18 @@ struct simulation {
     struct atoms *atoms;
     struct undo_log *undo_log;
     struct notes *notes;
+    /* The key of the node label that names a zone. */
     const char *zone_key;
     const char
-        *control_plane_key; /* optional: a label of the nodes that a cluster cannot do without */
-    uint32_t scheduler_sample_size; /* how many nodes the dialect's own scheduler compares */
+        *control_plane_key; /* The key of the label that marks control-plane nodes, or NULL. */
+    uint32_t scheduler_sample_size; /* how many nodes the orchestrator's own scheduler compares */
     bool has_proposals;
 
-    stow_status status; /* of the first play that failed */
+    stow_status status; /* the status of the first run that failed */
     stow_error *err;
+    /* The time spent on reruns so far. */
     double rerun_seconds;
-    bool skips_reruns; /* the plan needs none, or a search has made them already */
+    bool skips_reruns; /* the plan needs no reruns, or a search has already made them */
     bool is_forced;    /* a drain may evict a task that nothing would replace */
 };
 
@@ -263,6 +290,7 @@ struct node_list {
     size_t count, capacity;
 };
 
+/* Loops over the ids of the nodes that exist. */
 #define EACH_NODE(node, cluster)                                                                   \
     for (node_id node = 0; (node) < cluster_slot_count(cluster); (node)++)                         \
         if ((cluster)->nodes[node].def)

@@ -1,6 +1,9 @@
-/* More nodes are taken never to do harm, so each count is found by halving. Each type in turn is
- * the last to be cut down; the cheapest result is then improved by trading one node for others. All
- * that is in our own order. If a rerun breaks the result, nodes are added until none does. */
+/* Implements the search for how many nodes to add.
+ *
+ * It assumes that more nodes never do harm, so each count is found by bisection. Each type in turn
+ * is tried as the main one, and the cheapest result is then improved by swapping nodes of one type
+ * for nodes of another. All of that uses the default order. If the result then fails in a rerun,
+ * nodes are added until it fails in none. */
 #include "whatif/questions/sizer.h"
 
 #include <math.h>
@@ -9,11 +12,15 @@ enum {
 
     MAX_SWAP_ROUNDS = 8,
     AMPLE_NODES =
-        1000, /* for tasks that wait for more than their own room, such as a job's minimum */
-    MARGIN_GROWTH = 4,     /* of the margin, from one try to the next */
-    MARGIN_PRECISION = 32, /* a large order is found to within this part of itself */
-    TRIM_DIVISOR = 4,      /* a place is cut down under the reruns only if it can spare this part */
-    FEW_NODES = 8, /* each count up to this is tried, since on so few one more can do harm */
+        /* A count to try for tasks that need more than their own room, such as the members of a
+         * gang. */
+        1000,
+    MARGIN_GROWTH = 4,     /* the factor by which the margin for reruns grows at each try */
+    MARGIN_PRECISION = 32, /* that margin is found to within the count divided by this */
+    /* With reruns, a location is trimmed only if it can spare its count divided by this. */
+    TRIM_DIVISOR = 4,
+    /* Every count up to this is tried, since with so few nodes one more can do harm. */
+    FEW_NODES = 8,
 };
 
 static size_t failures_of(struct sizer *s, const struct node_mix *mix, size_t enough)
@@ -22,11 +29,11 @@ static size_t failures_of(struct sizer *s, const struct node_mix *mix, size_t en
     return sizer_count_failures(s, enough);
 }
 
-/* Lowers a count that suffices to the least that does. It is one of `mix`, or else of `counts`.
- */
+/* Lowers `*count`, which is enough, to the least that is enough. `count` points into `mix`, or into
+ * `s->counts` if `mix` is NULL. */
 static void minimize_count(struct sizer *s, struct node_mix *mix, size_t *count)
 {
-    size_t low = 0, high = *count; /* all below `low` fail */
+    size_t low = 0, high = *count; /* every count below `low` fails */
     for (size_t stride = 1; low < high; stride *= low < FEW_NODES ? 1 : 2) {
         *count = low + (stride - 1 < (high - low) / 2 ? stride - 1 : (high - low) / 2);
         if (mix)
@@ -47,6 +54,7 @@ static double mix_cost(const struct sizer *s, const struct node_mix *mix)
     return sum;
 }
 
+/* Returns whether the mix fixes all the failures that can be fixed. */
 static bool suffices(struct sizer *s, const struct node_mix *mix)
 {
     return failures_of(s, mix, s->min_failures) <= s->min_failures;
@@ -59,7 +67,8 @@ static void keep_if_cheaper(const struct sizer *s, const struct node_mix *mix,
         *best = *mix;
 }
 
-/* The others are cut down from the dearest. */
+/* Minimizes the count of each type, from the most expensive. The type `last` is minimized last, so
+ * it does most of the work. */
 static struct node_mix minimize_all(struct sizer *s, struct node_mix mix, size_t last)
 {
     for (uint64_t done = BIT(last); bits_count(done) < s->type_count;) {
@@ -73,6 +82,8 @@ static struct node_mix minimize_all(struct sizer *s, struct node_mix mix, size_t
     return mix;
 }
 
+/* Tries two swaps, and keeps them if they are cheaper: one `from` node for several `to` nodes, and
+ * several `from` nodes for one `to` node. */
 static void try_swaps(struct sizer *s, struct node_mix *best, const struct node_mix *ample,
                       size_t from, size_t to)
 {
@@ -108,7 +119,9 @@ static void improve_by_swaps(struct sizer *s, struct node_mix *best, const struc
     }
 }
 
-/* Sets the floor. A type that does harm gets none in `ample`. */
+/* Returns the cheapest mix that it finds for the `failures` that there are with no new nodes. It
+ * also sets `min_failures`, and sets `*ample` to a count of each type that is more than enough, or
+ * to 0 for a type that does harm. */
 static struct node_mix find_mix(struct sizer *s, size_t failures, struct node_mix *ample)
 {
     size_t alone[MAX_NODE_TYPES];
@@ -147,7 +160,7 @@ static struct node_mix find_mix(struct sizer *s, size_t failures, struct node_mi
             best = mix;
         keep_if_cheaper(s, &mix, &best);
     }
-    /* A type that is not enough alone may still do a part for less. */
+    /* A type that is not enough alone may still do part of the work more cheaply. */
     for (size_t t = 0; !needs_a_mix && s->min_failures < failures && t < s->type_count; t++) {
         struct node_mix mix = best;
         mix.of[t] = ample->of[t];
@@ -159,10 +172,11 @@ static struct node_mix find_mix(struct sizer *s, size_t failures, struct node_mi
     return best;
 }
 
-/* Adds the fewest nodes of one type with which the order suffices, if `most` or fewer do. */
+/* Adds the fewest nodes of one type that make the mix enough. Returns false if that takes more than
+ * `most`. */
 static bool grow(struct sizer *s, struct node_mix *mix, size_t type, size_t most)
 {
-    size_t base = mix->of[type], low = 0, high = 0; /* `low` more are too few */
+    size_t base = mix->of[type], low = 0, high = 0; /* `low` more nodes are too few */
     most = base + most < MAX_NEW_NODES ? most : MAX_NEW_NODES - base;
     for (bool is_enough = false; !is_enough; is_enough = suffices(s, mix)) {
         if (high >= most)
@@ -180,14 +194,15 @@ static bool grow(struct sizer *s, struct node_mix *mix, size_t type, size_t most
     return true;
 }
 
-/* A task can spoil one node at most, so one more for each, in each place, is all that could help.
- */
+/* Returns the most nodes of a type that could help. A task can make at most one node infeasible, so
+ * one more node for each task in each location is the limit. */
 static size_t most_to_add(const struct sizer *s, size_t type)
 {
     return (s->max_tasks + 1) * sizer_location_count(s, type);
 }
 
-/* For an order that a rerun breaks. Returns whether it has found one that none does. */
+/* Adds nodes to a mix that fails in some rerun. Returns whether it found a mix that fails in
+ * none. */
 static bool add_margin(struct sizer *s, struct node_mix *best)
 {
     const struct node_mix first = *best;
@@ -197,7 +212,7 @@ static bool add_margin(struct sizer *s, struct node_mix *best)
         ample.of[t] += most_to_add(s, t);
         ample.of[t] = ample.of[t] < MAX_NEW_NODES ? ample.of[t] : MAX_NEW_NODES;
     }
-    /* The types that are in it come first, since they are the likeliest to help. */
+    /* The types that are already in the mix come first, since they are the most likely to help. */
     for (size_t i = 0; i < 2 * s->type_count; i++) {
         size_t t = i % s->type_count, most = ample.of[t] - first.of[t];
         struct node_mix mix = first;
@@ -217,7 +232,7 @@ static bool add_margin(struct sizer *s, struct node_mix *best)
     }
     if (!is_found && s->type_count > 1 && (is_found = suffices(s, &ample)))
         *best = minimize_all(s, ample, 0);
-    /* What was added may do the work of another type too. */
+    /* The added nodes may make some nodes of another type unnecessary. */
     for (size_t t = 0; is_found && t < s->type_count; t++) {
         struct node_mix mix = *best;
         mix.of[t] -= mix.of[t] > 0;
@@ -229,8 +244,8 @@ static bool add_margin(struct sizer *s, struct node_mix *best)
     return is_found;
 }
 
-/* Balance gives way where a zone's nodes would be of no use. Reruns are slow, so with them it first
- * tries whether many can go. */
+/* Spreads the mix evenly over the locations, and then removes the nodes that a location does not
+ * need. Reruns are slow, so with reruns it first tests whether many nodes can go at once. */
 static void trim_locations(struct sizer *s, const struct node_mix *mix)
 {
     sizer_distribute(s, mix);
@@ -249,7 +264,7 @@ static void trim_locations(struct sizer *s, const struct node_mix *mix)
     }
 }
 
-/* Adds the kinds of node that the wishes call for, unless they are types already. */
+/* Adds the node types that the stuck specs need, unless the goal has them already. */
 static void infer_types(struct sizer *s)
 {
     struct size_goal *goal = s->goal;
@@ -271,8 +286,9 @@ static void infer_types(struct sizer *s)
     sizer_prepare_types(s);
 }
 
-/* Leaves the result in `counts`, which are as they were if no number of nodes holds. A rerun may
- * leave out other tasks than our own order did, so it adds to the `stuck`, unless that is NULL. */
+/* Adds nodes until no rerun does worse than the default order, and returns whether that worked. The
+ * result is in `counts`, which is unchanged on failure. A rerun may leave other tasks unplaced than
+ * the default order did, so their specs are added to `stuck` unless it is NULL. */
 static bool make_robust(struct sizer *s, struct node_mix best, struct stuck_specs *stuck)
 {
     size_t counts[MAX_NODE_TYPES][MAX_LOCATIONS];

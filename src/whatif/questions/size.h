@@ -1,5 +1,5 @@
-/* How many more nodes make everything fit? A search, whose every step is a play on a cluster with
- * those nodes. It starts from the input as it was loaded. */
+/* Finds how many nodes must be added for everything to fit. Each step of the search makes a run on
+ * the cluster with some nodes added, starting from the input as loaded. */
 #ifndef WHATIF_QUESTIONS_SIZE_H
 #define WHATIF_QUESTIONS_SIZE_H
 
@@ -7,18 +7,22 @@
 #include "whatif/questions/removal.h"
 
 enum {
-    MAX_NEW_NODES = 10000 /* of one type */
+    MAX_NEW_NODES = 10000 /* the most nodes of one type that are added */
 };
 
+/* What the new nodes must achieve, and which types they may have. */
 struct size_goal {
-    struct node_type_list types; /* if there are none, the search infers some */
-    size_t max_inferred_types;   /* to infer */
+    /* if the list is empty, the search infers types and adds them here */
+    struct node_type_list types;
+    size_t max_inferred_types;
+    /* An inferred type may be larger than any existing node. */
     bool may_enlarge;
-    const struct map *ignored_tasks; /* optional: a set of the tasks that need not fit */
-    bool must_survive_loss;          /* the loss of any one region of the next */
+    const struct map *ignored_tasks; /* the set of the names of tasks that need not fit, or NULL */
+    /* everything must still fit after any one group of `grouping` is removed */
+    bool must_survive_loss;
     struct node_grouping grouping;
     enum removal_mode how;
-    bool is_all_or_nothing; /* if some failure would be left, the nodes are of no interest */
+    bool is_all_or_nothing; /* give up if the new nodes cannot remove every failure */
 };
 
 struct new_node_list {
@@ -27,16 +31,17 @@ struct new_node_list {
 };
 
 struct size_result {
-    struct new_node_list nodes; /* they point into the goal's types */
-    size_t failures_left;       /* failures that no number of nodes was found to mend */
-    bool loses_tasks;           /* besides those: a loss takes some that nothing would replace */
-    bool passes_reruns;         /* it has been through the reruns, and none did worse */
-    size_t default_order_nodes; /* how many nodes would do, but for the reruns */
+    struct new_node_list nodes; /* the nodes to add, which point into the goal's types */
+    size_t failures_left;       /* failures that no number of nodes was found to fix */
+    bool loses_tasks;           /* a removal also loses tasks that nothing would replace */
+    bool passes_reruns;         /* the result was checked with reruns, and none did worse */
+    size_t default_order_nodes; /* how many nodes are enough if the reruns are ignored */
 };
 
+/* Searches for the cheapest set of nodes that meets the goal. It leaves the cluster unchanged. */
 struct size_result size_search(struct simulation *sim, struct size_goal *goal);
 
-/* Adds the nodes, before a play. Returns their ids. */
+/* Adds the nodes to the cluster before a run, and returns their ids. */
 struct node_list size_add_nodes(struct simulation *sim, const struct new_node_list *nodes);
 
 #endif

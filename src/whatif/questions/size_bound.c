@@ -1,3 +1,5 @@
+/* Implements the lower bound by comparing what the tasks request with what the existing nodes have
+ * free, both for each resource and in whole tasks of each spec. */
 #include "whatif/questions/size_bound.h"
 
 #include <math.h>
@@ -32,7 +34,8 @@ static int64_t free_capacity_of(const struct size_bound *b, size_t type, int64_t
                : 0;
 }
 
-/* `supply` says how much of the need a node of each type meets. */
+/* Raises the bound to what it takes to meet `need`. `supply` says how much of the need one node of
+ * each type meets. */
 static void raise_by(struct size_bound *b, wide need, const int64_t *supply)
 {
     int64_t most = 0;
@@ -79,7 +82,8 @@ static void subtract_free_capacity(const struct size_bound *b, node_id node, wid
     }
 }
 
-/* How many such requests fit a node, or if that is NO_NODE a new one of the type. */
+/* Returns how many tasks with these requests fit on `node`, or on a new node of the type if `node`
+ * is NO_NODE. */
 static int64_t slots(const struct size_bound *b, const struct amount *requests, node_id node,
                      size_t type)
 {
@@ -95,14 +99,16 @@ static int64_t slots(const struct size_bound *b, const struct amount *requests, 
     return least;
 }
 
-/* For `count` tasks like this one. Adds the old nodes that they could use to `usable`. */
+/* Raises the bound to what `count` copies of the task need. Adds the existing nodes that they could
+ * use to `usable`. */
 static void raise_by_slots(struct size_bound *b, task_id task, wide count, const uint64_t *old,
                            uint64_t *usable)
 {
     struct cluster *cluster = b->sim->cluster;
     const struct task_class *class = simulation_task_class(b->sim, task);
     const struct amount *requests = class->spec->requests;
-    if (cluster->lowest_priority < class->spec->priority) { /* it could push others anywhere */
+    /* preemption could move other tasks to any node */
+    if (cluster->lowest_priority < class->spec->priority) {
         memcpy(usable, old, cluster->block_count * sizeof *old);
         return;
     }
@@ -119,6 +125,7 @@ static void raise_by_slots(struct size_bound *b, task_id task, wide count, const
     raise_by(b, count, supply);
 }
 
+/* Returns a bit set of the nodes that were not added. The caller frees it. */
 static uint64_t *old_nodes(const struct cluster *cluster, const struct node_list *added)
 {
     uint64_t *old = must_array(cluster->block_count, uint64_t);
@@ -171,7 +178,7 @@ static void count_replaced_tasks(const struct size_bound *b, node_id node, wide 
             count_task(b, task, needs);
 }
 
-/* At best, no new node is in the region that is lost. */
+/* The bound takes the best case, in which no new node is in the group that is lost. */
 void size_bound_raise_for_losses(struct size_bound *b, const struct node_list *added)
 {
     struct cluster *cluster = b->sim->cluster;

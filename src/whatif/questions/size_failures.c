@@ -1,18 +1,24 @@
+/* Counts what still fails once some nodes are added: in the run, in the removal of each group that
+ * must be survived, and in the reruns of both. */
 #include "whatif/questions/sizer.h"
 
 #include "base/util/clock.h"
 #include "whatif/questions/order_proofs.h"
 #include "whatif/questions/removal_order.h"
 
-/* What our own order leaves for the reruns to check. */
+/* What the default order could not prove, and so the reruns must check. */
 struct unproven {
+    /* How many tasks the run left unplaced. A rerun may leave no more. */
     size_t unplaced;
+    /* How many tasks the run and the removals tried to place. */
     size_t tasks;
     bool includes_run, includes_losses;
-    uint64_t *uncertain, *failed; /* sets of regions */
+    /* bit sets of groups: those that passed without a proof, and those that failed */
+    uint64_t *uncertain, *failed;
 };
 
-/* Its own tasks must fit it. */
+/* Counts the resources of new nodes that are overcommitted by the nodes' own tasks, such as
+ * DaemonSet pods. */
 static size_t count_overfull(const struct cluster *cluster, const struct node_list *nodes)
 {
     size_t count = 0;
@@ -25,6 +31,8 @@ static size_t count_overfull(const struct cluster *cluster, const struct node_li
     return count;
 }
 
+/* Removes each group in turn and counts the failures, stopping once there are more than
+ * `enough`. */
 static size_t count_losses(struct sizer *s, const struct node_group_list *groups, size_t enough,
                            struct unproven *unproven)
 {
@@ -53,7 +61,7 @@ static size_t count_losses(struct sizer *s, const struct node_group_list *groups
     return count;
 }
 
-/* Takes the excused out of the outcome. */
+/* Removes the ignored tasks from the outcome, and returns how many unplaced tasks remain. */
 static size_t count_unplaced(struct sizer *s)
 {
     size_t kept = 0;
@@ -64,6 +72,7 @@ static size_t count_unplaced(struct sizer *s)
     return s->outcome.unplaced.count = kept;
 }
 
+/* Returns whether one rerun, of the run and of the removals, does as well as the default order. */
 static bool does_as_well(struct sizer *s, size_t rerun, const struct node_group_list *groups,
                          const struct unproven *unproven)
 {
@@ -113,8 +122,6 @@ static bool passes_reruns(struct sizer *s, const struct node_group_list *groups,
     return passes;
 }
 
-/* With the nodes of `counts`. It may stop counting beyond `enough`, which is where a rerun that
- * does worse puts it. */
 size_t sizer_count_failures(struct sizer *s, size_t enough)
 {
     struct simulation *sim = s->sim;

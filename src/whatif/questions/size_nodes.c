@@ -1,3 +1,5 @@
+/* Turns numbers of nodes into nodes for the size search: chooses their locations and their names,
+ * and gives each type a cost. */
 #include "whatif/questions/sizer.h"
 
 #include <math.h>
@@ -9,7 +11,9 @@ static int smallest_first(const void *left, const void *right)
                                             : strcmp(a->name, b->name);
 }
 
-/* New nodes go round the regions that must be survived, unless those are single machines. */
+/* Returns the groups to spread new nodes over, the smallest first, and sets `*key` to their label.
+ * They are the groups whose loss must be survived, or else the zones if those groups are single
+ * nodes or too many. */
 static struct node_group_list groups_to_fill(struct sizer *s, const char **key)
 {
     struct simulation *sim = s->sim;
@@ -25,6 +29,8 @@ static struct node_group_list groups_to_fill(struct sizer *s, const char **key)
     return groups;
 }
 
+/* Returns the locations that a type allows. Zones that the type names and that have no node yet
+ * come first. */
 static LIST(void) locations_of(struct sizer *s, const struct node_type *type,
                                const struct node_group_list *groups, const char *key)
 {
@@ -54,7 +60,8 @@ static LIST(void) locations_of(struct sizer *s, const struct node_type *type,
     return list_end(atoms, begin);
 }
 
-/* Without prices every node costs 1, and the smaller of two wins a tie. Never 0. */
+/* Returns a type's cost, which is never 0. Without prices every node costs 1. A tiny term makes the
+ * smaller of two types win a tie. */
 static double type_cost(const struct cluster *cluster, const struct node_type *type)
 {
     double size = 0;

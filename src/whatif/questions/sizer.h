@@ -1,4 +1,10 @@
-/* Sizer. */
+/* The state of the search in size.h, which is shared by its three files:
+ *
+ *   size.c           chooses the numbers of nodes to try
+ *   size_nodes.c     turns those numbers into nodes
+ *   size_failures.c  counts what still fails with those nodes
+ *
+ * A location is a zone, or another failure domain, in which new nodes can be added. */
 #ifndef WHATIF_QUESTIONS_SIZER_H
 #define WHATIF_QUESTIONS_SIZER_H
 
@@ -8,7 +14,7 @@ enum {
     MAX_LOCATIONS = 64
 };
 
-/* How many of each type. */
+/* How many new nodes there are of each type. */
 struct node_mix {
     size_t of[MAX_NODE_TYPES];
 };
@@ -17,18 +23,21 @@ struct sizer {
     struct simulation *sim;
     struct size_goal *goal;
     size_t type_count;
-    LIST(void) locations[MAX_NODE_TYPES]; /* label lists, the emptiest first; NULL for anywhere */
+    /* For each type, the label list of each of its locations, from the location with the fewest
+     * nodes. It is NULL if the cluster has no zones. */
+    LIST(void) locations[MAX_NODE_TYPES];
     double costs[MAX_NODE_TYPES];
+    /* The candidate that is being tried: the number of new nodes for each type and location. */
     size_t counts[MAX_NODE_TYPES][MAX_LOCATIONS];
-    size_t min_failures;       /* the fewest failures that can be had */
-    struct stuck_specs *stuck; /* to be told of each failure, or NULL */
+    size_t min_failures;       /* the fewest failures that any number of nodes achieves */
+    struct stuck_specs *stuck; /* collects the specs of the unplaced tasks, or is NULL */
     struct new_node_list nodes;
     struct outcome outcome;
 
     bool checks_reruns;
-    size_t last_failed_rerun; /* a rerun, which is tried first */
-    size_t max_tasks;         /* in one play or one loss */
-    bool loses_tasks;         /* that nothing would replace */
+    size_t last_failed_rerun; /* it is tried first next time */
+    size_t max_tasks;         /* the most tasks in any one run or removal */
+    bool loses_tasks;         /* some removal loses tasks that nothing would replace */
 };
 
 static inline size_t sizer_location_count(const struct sizer *s, size_t type)

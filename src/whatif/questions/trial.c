@@ -1,3 +1,4 @@
+/* Implements trials, and the helpers of trial.h. */
 #include "whatif/questions/trial.h"
 
 struct trial trial_begin(struct simulation *sim)

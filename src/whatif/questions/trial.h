@@ -1,7 +1,6 @@
-/* Trying something on a scene, and trying it again as another scheduler might do it.
- *
- * Reruns are numbered from 1, and 0 is our own order. Each has its own order of tasks, samples of
- * nodes and ties. They are seeded, so one that has been undone can be made again. */
+/* A trial makes changes to a simulation that can be undone. It pairs a transaction of the engine
+ * with the frontend's undo log, so a search can try hundreds of runs without copying the cluster.
+ * This file also has small helpers that all the questions use. */
 #ifndef WHATIF_QUESTIONS_TRIAL_H
 #define WHATIF_QUESTIONS_TRIAL_H
 
@@ -9,9 +8,9 @@
 #include "sched/engine/transaction.h"
 #include "whatif/questions/simulation.h"
 
-/* Whether tasks wait in the lines of sched/queue. Those shuffle them whenever the chance has a
- * seed, whatever its order, and know a task by its number of arrival, which must then not be
- * reused. */
+/* Returns whether tasks wait in the queues of sched/queue. Those queues shuffle their tasks
+ * whenever the perturbation has a shuffle seed, whatever its `order`. They also identify a task by
+ * its arrival number, so arrival numbers must not be reused. */
 static inline bool simulation_has_queues(const struct simulation *sim)
 {
     return sim->cluster->on_owned_task != NULL;
@@ -19,28 +18,34 @@ static inline bool simulation_has_queues(const struct simulation *sim)
 
 struct trial {
     struct transaction transaction;
+    /* The position in the frontend's undo log. */
     size_t mark;
+    /* The cluster's count of task arrivals when the trial began. */
     uint64_t arrivals;
 };
 
-/* They nest, and end in the reverse order. */
+/* Begins a trial. Trials nest, so end the innermost first, with trial_undo() or trial_keep(). */
 struct trial trial_begin(struct simulation *sim);
 void trial_undo(struct simulation *sim, struct trial trial);
+/* Ends the innermost trial and keeps its changes. An outer trial can still undo them. */
 void trial_keep(struct simulation *sim);
 
 void outcome_clear(struct outcome *outcome);
 void outcome_free(struct outcome *outcome);
 
+/* Returns how many tasks the outcome covers, placed or not. */
 static inline size_t outcome_tasks(const struct outcome *outcome)
 {
     return outcome->placed.count + outcome->unplaced.count;
 }
 
-/* Lent as for task_class_of(). */
+/* Returns a task's class. The pointer is valid for as long as that of task_class_of(). */
 const struct task_class *simulation_task_class(struct simulation *sim, task_id task);
-/* How many nodes a shape fits, counting no further than the block in which there are `enough`. */
+/* Counts the nodes that a task class fits. It stops at the end of the node block in which the count
+ * reaches `enough`. */
 size_t count_fitting_nodes(struct cluster *cluster, const struct task_class *class, size_t enough);
-/* Of one block, the nodes that the shape's static rules allow. */
+/* Returns the bit set of the nodes in one node block that pass the class's static filters, which
+ * are those that do not depend on other tasks. */
 uint64_t statically_allowed_nodes(struct cluster *cluster, const struct task_class *class,
                                   node_id block);
 

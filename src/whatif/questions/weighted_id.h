@@ -1,4 +1,4 @@
-/* Nodes or tasks, sorted by a number. */
+/* A node or a task with a number to sort it by. */
 #ifndef WHATIF_QUESTIONS_WEIGHTED_ID_H
 #define WHATIF_QUESTIONS_WEIGHTED_ID_H
 
@@ -8,7 +8,7 @@
 
 struct weighted_id {
     double weight;
-    uint32_t id; /* of a node or a task */
+    uint32_t id; /* a node_id or a task_id */
 };
 
 static inline int lightest_first(const void *left, const void *right)
