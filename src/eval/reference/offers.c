@@ -170,8 +170,7 @@ static int64_t cut(int64_t value, int64_t most)
 
 static void count_required(struct run *run, const struct party *top, int sign)
 {
-    EACH_AMOUNT(i, top->role->guarantee)
-    {
+    EACH_AMOUNT (i, top->role->guarantee) {
         int64_t resource = top->role->guarantee[i].resource;
         run->required[resource] += sign * unmet(top, resource);
     }
@@ -201,10 +200,10 @@ static resource_set would_be_offer(struct run *run, const struct party *role,
             int64_t guaranteed =
                 run->stage == STAGE_GUARANTEES ? cut(portion->quantity, unmet(role, resource)) : 0;
             int64_t rest = portion->quantity - guaranteed;
-            EACH_AMOUNT(l, role->role->limit)
-            if (role->role->limit[l].resource == resource)
-                rest =
-                    cut(rest, role->role->limit[l].value - role->consumed[resource] - guaranteed);
+            EACH_AMOUNT (l, role->role->limit)
+                if (role->role->limit[l].resource == resource)
+                    rest = cut(rest,
+                               role->role->limit[l].value - role->consumed[resource] - guaranteed);
             has_guaranteed |= guaranteed > 0;
             rest = cut(rest, run->available[resource] - run->required[resource]);
             portion = resource_make_scalar(atoms, portion, guaranteed + rest);
@@ -216,12 +215,11 @@ static resource_set would_be_offer(struct run *run, const struct party *role,
     return run->stage == STAGE_GUARANTEES && !has_guaranteed ? NULL : offer;
 }
 
-static bool is_enough(resource_set offer, minimum alternatives)
+static bool is_enough(resource_set offer, offer_minimum alternatives)
 {
     EACH (i, alternatives) {
         bool has_all = true;
-        EACH_AMOUNT(j, alternatives[i])
-        {
+        EACH_AMOUNT (j, alternatives[i]) {
             int64_t sum = 0;
             EACH (p, offer)
                 sum += offer[p]->resource == alternatives[i][j].resource ? offer[p]->quantity : 0;

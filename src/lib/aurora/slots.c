@@ -1,7 +1,7 @@
 /* Preemption: the search for slots, their claims, and the reservations that follow. Who may be a
  * victim, and which go first, is our judge's part in the one search for victims. */
 #include "lib/aurora/state.h"
-#include "sched/preempt/victims.h"
+#include "sched/preempt/candidates.h"
 
 #include <string.h>
 
@@ -9,15 +9,15 @@ enum {
     TASKS_PER_TURN = 5
 };
 
-struct slot_judge {
-    struct victim_strategy judge;
+struct slot_strategy {
+    struct victim_strategy base;
     const stow_aurora *aurora;
     const struct aurora_config *config;
     const struct aurora_slot *slot; /* optional: only its victims may go */
 };
 
 /* The largest goes first. What is revocable frees nothing. */
-static bool outranks(const struct victim *a, const struct victim *b)
+static bool is_smaller(const struct victim *a, const struct victim *b)
 {
     const int64_t *x = ((const struct aurora_config *)a->strategy_data)->needs,
                   *y = ((const struct aurora_config *)b->strategy_data)->needs;
@@ -27,16 +27,16 @@ static bool outranks(const struct victim *a, const struct victim *b)
     return a->arrival > b->arrival;
 }
 
-static bool consider(struct victim_strategy *base, struct victim *victim)
+static bool may_preempt(const struct victim_search *search, struct victim *victim)
 {
-    const struct slot_judge *judge = (const struct slot_judge *)base;
-    const struct aurora_task *task = &judge->aurora->tasks.at[victim->task];
-    const struct aurora_config *own = judge->config,
+    const struct slot_strategy *strategy = (const struct slot_strategy *)search->strategy;
+    const struct aurora_task *task = &strategy->aurora->tasks.at[victim->task];
+    const struct aurora_config *own = strategy->config,
                                *other = victim->strategy_data = task->group->config;
-    bool is_listed = !judge->slot;
-    for (size_t i = 0; !is_listed && i < judge->slot->victims.count; i++)
-        is_listed =
-            aurora_task_from_handle(judge->aurora, judge->slot->victims.at[i]) == victim->task;
+    bool is_listed = !strategy->slot;
+    for (size_t i = 0; !is_listed && i < strategy->slot->victims.count; i++)
+        is_listed = aurora_task_from_handle(strategy->aurora, strategy->slot->victims.at[i]) ==
+                    victim->task;
     if (!is_listed || task->is_preempting)
         return false;
     if ((own->tier == STOW_AURORA_TIER_PREFERRED) != (other->tier == STOW_AURORA_TIER_PREFERRED))
@@ -44,14 +44,13 @@ static bool consider(struct victim_strategy *base, struct victim *victim)
     return own->role == other->role && own->priority > other->priority;
 }
 
-static bool suffice(struct victim_strategy *base, node_id node, const struct victim *victims,
-                    size_t count)
+static bool frees_enough(const struct slot_strategy *strategy, node_id node,
+                         const struct victim *victims, size_t count)
 {
-    const struct slot_judge *judge = (const struct slot_judge *)base;
     for (size_t d = 0; d < DIMENSION_COUNT; d++) {
-        int64_t missing = judge->config->needs[d];
+        int64_t missing = strategy->config->needs[d];
         if (d < DIMENSION_REVOCABLE_CPU) {
-            missing -= judge->aurora->hosts.at[node].offer[d];
+            missing -= strategy->aurora->hosts.at[node].offer[d];
             for (size_t i = 0; missing > 0 && i < count; i++)
                 missing -= ((const struct aurora_config *)victims[i].strategy_data)->needs[d];
         }
@@ -61,47 +60,67 @@ static bool suffice(struct victim_strategy *base, node_id node, const struct vic
     return true;
 }
 
-struct seeker {
-    struct slot_judge judge;
+/* Takes candidates, the largest first, until they free enough together with the host's offer. The
+ * caller has already checked the host's constraints. Slots are never compared, so there is no cost.
+ */
+static stow_status select_victims(struct victim_search *search, node_id node,
+                                  enum victim_outcome *out)
+{
+    const struct slot_strategy *strategy = (const struct slot_strategy *)search->strategy;
+    TRY(candidates_list(search, node, may_preempt, is_smaller));
+    size_t all = search->victims.count, count = 1;
+    while (count <= all && !frees_enough(strategy, node, search->victims.at + all - count, count))
+        count++;
+    *out = !all ? VICTIMS_NONE : count > all ? VICTIMS_NOT_ENOUGH : VICTIMS_FOUND;
+    if (*out == VICTIMS_FOUND) {
+        memmove(search->victims.at, search->victims.at + all - count,
+                count * sizeof *search->victims.at);
+        search->victims.count = count;
+    }
+    return STOW_OK;
+}
+
+struct slot_finder {
+    struct slot_strategy strategy;
     struct victim_search search;
 };
 
-static stow_status seeker_aim(struct seeker *seeker, stow_aurora *a, task_id id)
+static stow_status finder_set_task(struct slot_finder *finder, stow_aurora *a, task_id id)
 {
     struct task_class *class;
     TRY(task_class_of(a->cluster, id, &class));
-    seeker->judge = (struct slot_judge){
-        {{1, outranks}, 1, consider, .suffice = suffice}, a, a->tasks.at[id].group->config};
-    seeker->search.cluster = a->cluster;
-    seeker->search.class = class;
-    seeker->search.task = id;
-    seeker->search.strategy = &seeker->judge.judge;
+    finder->strategy =
+        (struct slot_strategy){{select_victims, 1}, a, a->tasks.at[id].group->config};
+    finder->search.cluster = a->cluster;
+    finder->search.class = class;
+    finder->search.task = id;
+    finder->search.strategy = &finder->strategy.base;
     return STOW_OK;
 }
 
 /* A group's place in one search. A host that has failed it once would fail it again. */
-struct runner {
+struct group_cursor {
     struct aurora_group *group;
     task_id next_task;
     node_id next_host;
 };
 
 /* NO_NODE if there is none. `pool` is the set of hosts that no slot of this search has. */
-static stow_status next_slot(struct seeker *seeker, struct runner *runner, const uint64_t *pool,
-                             node_id *out)
+static stow_status next_slot(struct slot_finder *finder, struct group_cursor *cursor,
+                             const uint64_t *free_hosts, node_id *out)
 {
-    struct cluster *cluster = seeker->search.cluster;
-    for (node_id first; runner->next_host < cluster_slot_count(cluster);
-         runner->next_host = first + BLOCK_NODES) {
-        first = runner->next_host / BLOCK_NODES * BLOCK_NODES;
-        uint64_t live = pool[first / BLOCK_NODES] & ~bits_first(runner->next_host - first);
+    struct cluster *cluster = finder->search.cluster;
+    for (node_id first; cursor->next_host < cluster_slot_count(cluster);
+         cursor->next_host = first + BLOCK_NODES) {
+        first = cursor->next_host / BLOCK_NODES * BLOCK_NODES;
+        uint64_t live = free_hosts[first / BLOCK_NODES] & ~bits_first(cursor->next_host - first);
         EACH_BIT (lane, aurora_pass_constraints(
-                            seeker->search.class,
+                            finder->search.class,
                             &(struct node_block){cluster, NULL, first, BLOCK_NODES}, live)) {
             enum victim_outcome outcome;
-            TRY(victims_find(&seeker->search, *out = first + (node_id)lane, &outcome));
+            TRY(victims_find(&finder->search, *out = first + (node_id)lane, &outcome));
             if (outcome == VICTIMS_FOUND) {
-                runner->next_host = *out + 1;
+                cursor->next_host = *out + 1;
                 return cache_status(cluster);
             }
         }
@@ -134,18 +153,19 @@ static bool has_waited(const stow_aurora *a, task_id id, int64_t now)
     return id != NO_TASK && now - a->tasks.at[id].pending_since >= a->options.preemption_delay_ms;
 }
 
-static stow_status take_turn(stow_aurora *a, struct seeker *seeker, struct runner *runner,
-                             uint64_t *pool, int64_t now)
+static stow_status find_slots_for_group(stow_aurora *a, struct slot_finder *finder,
+                                        struct group_cursor *cursor, uint64_t *free_hosts,
+                                        int64_t now)
 {
-    for (int i = 0; i < TASKS_PER_TURN && has_waited(a, runner->next_task, now); i++) {
+    for (int i = 0; i < TASKS_PER_TURN && has_waited(a, cursor->next_task, now); i++) {
         node_id host;
-        TRY(seeker_aim(seeker, a, runner->next_task));
-        TRY(next_slot(seeker, runner, pool, &host));
-        runner->next_task = host == NO_NODE ? NO_TASK : a->tasks.at[runner->next_task].next;
+        TRY(finder_set_task(finder, a, cursor->next_task));
+        TRY(next_slot(finder, cursor, free_hosts, &host));
+        cursor->next_task = host == NO_NODE ? NO_TASK : a->tasks.at[cursor->next_task].next;
         if (host == NO_NODE)
             break;
-        TRY(store_slot(a, &seeker->search, host, now));
-        bits_remove(pool, host);
+        TRY(store_slot(a, &finder->search, host, now));
+        bits_remove(free_hosts, host);
     }
     return STOW_OK;
 }
@@ -159,41 +179,42 @@ static void drop_old_slots(struct aurora_group *group, int64_t now)
 
 static int by_serial(const void *a, const void *b)
 {
-    return ORDER(((const struct runner *)a)->group->serial,
-                 ((const struct runner *)b)->group->serial);
+    return ORDER(((const struct group_cursor *)a)->group->serial,
+                 ((const struct group_cursor *)b)->group->serial);
 }
 
 stow_status aurora_search_slots(stow_aurora *a, int64_t now)
 {
-    VEC(struct runner) runners = {0};
-    struct seeker seeker = {0};
-    size_t pool_bytes = a->cluster->block_count * sizeof(uint64_t);
-    uint64_t *pool = malloc(pool_bytes + 1);
-    stow_status status = pool && vec_reserve(&runners, a->due.count) ? STOW_OK : STOW_ENOMEM;
+    VEC(struct group_cursor) cursors = {0};
+    struct slot_finder finder = {0};
+    size_t set_bytes = a->cluster->block_count * sizeof(uint64_t);
+    uint64_t *free_hosts = malloc(set_bytes + 1);
+    stow_status status = free_hosts && vec_reserve(&cursors, a->due.count) ? STOW_OK : STOW_ENOMEM;
     for (size_t i = 0; status == STOW_OK && a->cluster->node_count && i < a->due.count; i++) {
         struct aurora_group *group = CONTAINER_OF(a->due.at[i], struct aurora_group, due);
         drop_old_slots(group, now);
         if (!group->slots.count)
-            vec_put(&runners, (struct runner){group, group->first_pending});
+            vec_put(&cursors, (struct group_cursor){group, group->first_pending});
     }
-    vec_sort(&runners, by_serial);
-    if (runners.count)
-        memcpy(pool, a->cluster->present, pool_bytes);
-    for (size_t i = 0; runners.count && i < a->reservations.count; i++)
+    vec_sort(&cursors, by_serial);
+    if (cursors.count)
+        memcpy(free_hosts, a->cluster->present, set_bytes);
+    for (size_t i = 0; cursors.count && i < a->reservations.count; i++)
         bits_remove(
-            pool, CONTAINER_OF(a->reservations.at[i], struct aurora_group, reservation)->reserved);
-    while (status == STOW_OK && runners.count) {
+            free_hosts,
+            CONTAINER_OF(a->reservations.at[i], struct aurora_group, reservation)->reserved);
+    while (status == STOW_OK && cursors.count) {
         size_t left = 0;
-        for (size_t i = 0; status == STOW_OK && i < runners.count; i++) {
-            status = take_turn(a, &seeker, &runners.at[i], pool, now);
-            if (has_waited(a, runners.at[i].next_task, now))
-                runners.at[left++] = runners.at[i];
+        for (size_t i = 0; status == STOW_OK && i < cursors.count; i++) {
+            status = find_slots_for_group(a, &finder, &cursors.at[i], free_hosts, now);
+            if (has_waited(a, cursors.at[i].next_task, now))
+                cursors.at[left++] = cursors.at[i];
         }
-        runners.count = left;
+        cursors.count = left;
     }
-    victim_search_free(&seeker.search);
-    vec_free(&runners);
-    free(pool);
+    victim_search_free(&finder.search);
+    vec_free(&cursors);
+    free(free_hosts);
     return status;
 }
 
@@ -216,26 +237,26 @@ void aurora_end_reservation_of_host(stow_aurora *a, node_id host)
     }
 }
 
-static stow_status try_slot(stow_aurora *a, struct seeker *seeker, const struct aurora_slot *slot,
-                            int64_t now)
+static stow_status try_slot(stow_aurora *a, struct slot_finder *finder,
+                            const struct aurora_slot *slot, int64_t now)
 {
-    struct aurora_group *group = a->tasks.at[seeker->search.task].group;
+    struct aurora_group *group = a->tasks.at[finder->search.task].group;
     enum victim_outcome outcome = VICTIMS_NONE;
-    seeker->judge.slot = slot;
+    finder->strategy.slot = slot;
     if (a->cluster->nodes[slot->host].def && !a->hosts.at[slot->host].reserved_for &&
-        aurora_pass_constraints(seeker->search.class,
+        aurora_pass_constraints(finder->search.class,
                                 &(struct node_block){a->cluster, &slot->host, 0, 1}, 1))
-        TRY(victims_find(&seeker->search, slot->host, &outcome));
+        TRY(victims_find(&finder->search, slot->host, &outcome));
     if (outcome != VICTIMS_FOUND)
         return STOW_OK;
-    if (!vec_reserve(&a->events, a->events.count + seeker->search.victims.count))
+    if (!vec_reserve(&a->events, a->events.count + finder->search.victims.count))
         return STOW_ENOMEM;
-    for (size_t i = seeker->search.victims.count; i--;) {
-        task_id victim = seeker->search.victims.at[i].task;
+    for (size_t i = finder->search.victims.count; i--;) {
+        task_id victim = finder->search.victims.at[i].task;
         a->tasks.at[victim].is_preempting = true;
         vec_put(&a->events, (stow_aurora_event){STOW_AURORA_PREEMPT, aurora_task_handle(a, victim),
                                                 a->cluster->nodes[slot->host].def->name,
-                                                aurora_task_handle(a, seeker->search.task)});
+                                                aurora_task_handle(a, finder->search.task)});
     }
     a->hosts.at[group->reserved = slot->host].reserved_for = group->serial;
     heap_add(&a->reservations, &group->reservation, now + a->options.reservation_ms, group->serial);
@@ -249,13 +270,13 @@ stow_status aurora_claim_slot(stow_aurora *a, task_id id, int64_t now)
     drop_old_slots(group, now);
     if (!group->slots.count || group->reservation.heap || !a->cluster->node_count)
         return STOW_OK;
-    struct seeker seeker = {0};
-    stow_status status = seeker_aim(&seeker, a, id);
+    struct slot_finder finder = {0};
+    stow_status status = finder_set_task(&finder, a, id);
     while (status == STOW_OK && group->slots.count && !group->reservation.heap) {
         struct aurora_slot *slot = &group->slots.at[group->slots.count - 1];
-        if ((status = try_slot(a, &seeker, slot, now)) == STOW_OK)
+        if ((status = try_slot(a, &finder, slot, now)) == STOW_OK)
             free(group->slots.at[--group->slots.count].victims.at);
     }
-    victim_search_free(&seeker.search);
+    victim_search_free(&finder.search);
     return status;
 }

@@ -13,6 +13,8 @@
 #include "sched/plugins/plugins.h"
 #include <stowplan/aurora.h>
 
+#define MAX_TIME (INT64_C(1) << 62)
+
 /* The parts of an offer. A task draws on five of them. */
 enum dimension {
     DIMENSION_CPU,

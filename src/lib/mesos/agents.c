@@ -5,21 +5,6 @@
 
 #define MAX_TOTAL (INT64_C(1) << 62)
 
-stow_status agent_find(stow_allocator *a, const char *id, node_id *out, stow_error *err)
-{
-    *out = node_find(a->cluster, atom_text(a->atoms, id));
-    return *out == NO_NODE
-               ? error_set(err, STOW_ENOENT, "there is no agent %.200s", id ? id : "with no id")
-               : STOW_OK;
-}
-
-void agent_wake(stow_allocator *a, node_id node)
-{
-    if (!a->agents.at[node].is_awake)
-        vec_put(&a->awake, node);
-    a->agents.at[node].is_awake = true;
-}
-
 static void trigger(stow_allocator *a, node_id node)
 {
     agent_wake(a, node);
@@ -28,43 +13,6 @@ static void trigger(stow_allocator *a, node_id node)
         return;
     a->agents.at[node].is_triggered = true;
     vec_put(&a->triggered, node);
-}
-
-static void count_free(stow_allocator *a, resource_set free, int sign)
-{
-    EACH (i, free) {
-        const struct offer_resource *portion = free[i];
-        if (!resource_is_scalar(portion))
-            continue;
-        int64_t *unheld = &a->unallocated[portion->resource], before = *unheld;
-        *unheld += sign * portion->quantity;
-        a->is_exhaustion_stale |= !before || !*unheld;
-        a->available[portion->resource] +=
-            resource_is_plain(portion) ? sign * portion->quantity : 0;
-    }
-}
-
-void agent_set_free(stow_allocator *a, node_id node, resource_set free)
-{
-    count_free(a, free, 1);
-    count_free(a, a->agents.at[node].free, -1);
-    a->agents.at[node].free = free;
-}
-
-static resource_set all_held(stow_allocator *a, const struct offer_agent *agent,
-                             const struct offer_framework *but)
-{
-    resource_set held = NULL;
-    EACH_OF (const struct offer_allocation, h, agent->allocations.at, agent->allocations.count)
-        if (h->client->framework != but)
-            held = resources_add(a->atoms, resources_add(a->atoms, held, h->offered), h->used);
-    return held;
-}
-
-resource_set agent_free_without(stow_allocator *a, const struct offer_agent *agent,
-                                resource_set total, const struct offer_framework *framework)
-{
-    return resources_remaining(a->atoms, total, all_held(a, agent, framework));
 }
 
 void agent_release(stow_allocator *a, struct offer_agent *agent)
@@ -176,7 +124,7 @@ static stow_status put(stow_allocator *a, const stow_agent *agent, bool is_new, 
     resource_set total;
     const struct node_def *def = NULL;
     TRY(resources_parse(a->cluster, agent->resources, "the agent's resources", &total, err));
-    resource_set held = is_new ? NULL : all_held(a, &a->agents.at[node], NULL),
+    resource_set held = is_new ? NULL : agent_allocated(a, &a->agents.at[node], NULL),
                  free = resources_remaining(a->atoms, total, held);
     const char *repeated = resources_find_duplicate(a->atoms, total);
     if (repeated)

@@ -1,8 +1,46 @@
 /* What clients hold on agents: giving it, and the public calls that give it back. */
 #include "lib/mesos/state.h"
+#include "sched/queue/order.h"
 #include "sched/queue/usage.h"
 
 #define YEAR_MS (INT64_C(365) * 86400 * 1000)
+
+static void count_free(stow_allocator *a, resource_set free, int sign)
+{
+    EACH (i, free) {
+        const struct offer_resource *portion = free[i];
+        if (!resource_is_scalar(portion))
+            continue;
+        int64_t *unheld = &a->unallocated[portion->resource], before = *unheld;
+        *unheld += sign * portion->quantity;
+        a->is_exhaustion_stale |= !before || !*unheld;
+        a->available[portion->resource] +=
+            resource_is_plain(portion) ? sign * portion->quantity : 0;
+    }
+}
+
+void agent_set_free(stow_allocator *a, node_id node, resource_set free)
+{
+    count_free(a, free, 1);
+    count_free(a, a->agents.at[node].free, -1);
+    a->agents.at[node].free = free;
+}
+
+resource_set agent_allocated(stow_allocator *a, const struct offer_agent *agent,
+                             const struct offer_framework *but)
+{
+    resource_set held = NULL;
+    EACH_OF (const struct offer_allocation, h, agent->allocations.at, agent->allocations.count)
+        if (h->client->framework != but)
+            held = resources_add(a->atoms, resources_add(a->atoms, held, h->offered), h->used);
+    return held;
+}
+
+resource_set agent_free_without(stow_allocator *a, const struct offer_agent *agent,
+                                resource_set total, const struct offer_framework *framework)
+{
+    return resources_remaining(a->atoms, total, agent_allocated(a, agent, framework));
+}
 
 struct offer_allocation *allocation_find(const struct offer_agent *agent,
                                          const struct offer_client *client)

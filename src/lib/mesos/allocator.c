@@ -3,22 +3,6 @@
 
 #include <string.h>
 
-stow_status minimum_parse(stow_allocator *a, const char *text, minimum *out, stow_error *err)
-{
-    *out = NULL;
-    bool takes_anything = false;
-    for (const char *at = text ? text : "cpus:0.01|mem:32"; at;) {
-        const struct amount *alternative;
-        size_t length = strcspn(at, "|");
-        TRY(quantities_parse(a->cluster, at, length, "the minimum", &alternative, err));
-        takes_anything |= !alternative;
-        *out = list_join(a->atoms, *out, list_of_one(a->atoms, alternative));
-        at = at[length] ? at + length + 1 : NULL;
-    }
-    *out = takes_anything ? NULL : *out;
-    return a->atoms->failed ? STOW_ENOMEM : STOW_OK;
-}
-
 static stow_status set_up(stow_allocator *a, stow_error *err)
 {
     stow_allocator_options *options = &a->options;
@@ -38,7 +22,7 @@ static stow_status set_up(stow_allocator *a, stow_error *err)
     a->tree.context = a;
     TRY(queue_define(&a->tree, &a->tree.root,
                      (struct queue_def){.weight = 1, .order = {BY_SHARE, BY_ALLOCATION_COUNT}}));
-    TRY(minimum_parse(a, options->minimum, &a->minimum, err));
+    TRY(minimum_parse(a->cluster, options->minimum, &a->minimum, err));
     for (const char *const *name = options->unshared; name && *name; name++) {
         int64_t resource;
         stow_status status = cluster_resource(a->cluster, atom_text(a->atoms, *name), &resource);
@@ -108,62 +92,6 @@ void stow_allocator_free(stow_allocator *a)
     map_free(&a->frameworks);
     map_free(&a->guaranteed);
     free(a);
-}
-
-static void mark_agent(const struct offer_agent *agent)
-{
-    atom_mark(agent->total);
-    atom_mark(agent->free);
-    EACH_IN (i, &agent->allocations) {
-        atom_mark(agent->allocations.at[i].offered);
-        atom_mark(agent->allocations.at[i].used);
-    }
-    EACH_IN (i, &agent->filter_groups)
-        atom_mark(agent->filter_groups.at[i]->refused);
-}
-
-static void collect(stow_allocator *a)
-{
-    atom_mark(a->minimum);
-    queue_mark_atoms(&a->tree.root);
-    EACH_IN (i, &a->agents)
-        mark_agent(&a->agents.at[i]);
-    EACH_IN (i, &a->slots) {
-        if (a->slots.at[i].client) {
-            atom_mark(a->slots.at[i].client->minimum);
-            atom_mark(a->slots.at[i].client->constraints);
-        }
-    }
-    const struct offer_framework *framework;
-    for (size_t cursor = 0; (framework = map_next_pointer(&a->frameworks, &cursor));)
-        atom_mark(framework->id);
-    const struct offer_role *role;
-    for (size_t cursor = 0; (role = map_next_pointer(&a->roles, &cursor));) {
-        atom_mark(role->name);
-        atom_mark(role->guarantee);
-        atom_mark(role->limit);
-    }
-    cluster_collect(a->cluster);
-    a->atoms_after_collection = a->atoms->count;
-}
-
-stow_allocator *allocator_enter(stow_allocator *a)
-{
-    if (a->atoms->count > 2 * a->atoms_after_collection + 4096 && !a->is_delivering)
-        collect(a);
-    a->resources_at_entry = a->cluster->resources.count;
-    return a;
-}
-
-stow_status allocator_leave(stow_allocator *a, stow_status status, stow_error *err)
-{
-    bool ran_out = atoms_check(a->atoms) != STOW_OK;
-    if (status == STOW_OK)
-        return STOW_OK;
-    cluster_forget_resources(a->cluster, a->resources_at_entry);
-    return ran_out || status == STOW_ENOMEM
-               ? error_set(err, STOW_ENOMEM, "the allocator is out of memory")
-               : status;
 }
 
 void stow_allocator_set_paused(stow_allocator *a, bool paused)

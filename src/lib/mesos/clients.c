@@ -5,15 +5,6 @@ enum {
     MAX_CLIENTS = 1 << 24
 };
 
-bool client_set_reserve(struct client_set *set, uint32_t slot)
-{
-    if (!vec_reserve(set, (size_t)slot / 64 + 1))
-        return false;
-    while (set->count <= slot / 64)
-        vec_put(set, 0);
-    return true;
-}
-
 struct offer_client *client_find(const struct offer_framework *framework, const char *role)
 {
     EACH_IN (i, &framework->clients)
@@ -84,8 +75,7 @@ static bool is_starved(const stow_allocator *a, const struct offer_client *clien
         return false;
     EACH (i, client->minimum) {
         bool is_possible = true;
-        EACH_AMOUNT(j, client->minimum[i])
-        {
+        EACH_AMOUNT (j, client->minimum[i]) {
             struct amount least = client->minimum[i][j];
             is_possible &= !least.value || a->unallocated[least.resource] ||
                            !a->cluster->resources.at[least.resource]->total_capacity;

@@ -2,8 +2,6 @@
  * change that. No grant can: it only shrinks what is free, what limits allow and the surplus. */
 #include "lib/mesos/cycle.h"
 
-#include "sched/queue/usage.h"
-
 #include <string.h>
 
 void cycle_free(struct offer_cycle *cycle)
@@ -81,8 +79,8 @@ static void enqueue_if_lacking(struct offer_cycle *cycle, struct offer_role *rol
 {
     const struct sched_entity *entity = &role->queue->entity;
     bool lacks = false;
-    EACH_AMOUNT(i, role->guarantee)
-    lacks |= role->guarantee[i].value > role_consumed(role, role->guarantee[i].resource);
+    EACH_AMOUNT (i, role->guarantee)
+        lacks |= role->guarantee[i].value > role_consumed(role, role->guarantee[i].resource);
     if (!lacks || !role->active_clients)
         return;
     double key =

@@ -1,16 +1,6 @@
 /* The public calls on frameworks. */
 #include "lib/mesos/state.h"
 
-stow_status framework_find(stow_allocator *a, const char *id, struct offer_framework **out,
-                           stow_error *err)
-{
-    *out = map_get(&a->frameworks, atom_text(a->atoms, id));
-    if (*out)
-        return STOW_OK;
-    error_set(err, STOW_ENOENT, "there is no framework %.200s", id ? id : "with no id");
-    return STOW_ENOENT;
-}
-
 /* An atom. */
 struct pattern {
     const char *text;
@@ -59,7 +49,7 @@ static stow_status parse_constraints(stow_allocator *a, const stow_offer_constra
 /* A subscription that has been read, and not yet applied. */
 struct terms {
     struct offer_client *client;
-    minimum minimum;
+    offer_minimum minimum;
     matcher constraints;
 };
 
@@ -76,7 +66,7 @@ static stow_status read_terms(stow_allocator *a, struct offer_framework *framewo
         struct terms terms = {.minimum = a->minimum};
         TRY(role_name_check(s->role, err));
         if (s->minimum)
-            TRY(minimum_parse(a, s->minimum, &terms.minimum, err));
+            TRY(minimum_parse(a->cluster, s->minimum, &terms.minimum, err));
         TRY(parse_constraints(a, s->constraints, &terms.constraints, err));
         if (!(terms.client = client_ensure(a, framework, atom_text(a->atoms, s->role))) ||
             !vec_push(out, terms))

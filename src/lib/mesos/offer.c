@@ -13,7 +13,7 @@ static inline int64_t surplus(const stow_allocator *a, int64_t resource)
 }
 
 /* Of the cycle's `values`. */
-static bool meets(const struct offer_cycle *cycle, minimum alternatives)
+static bool meets(const struct offer_cycle *cycle, offer_minimum alternatives)
 {
     resource_set free = cycle->agent->free;
     EACH (i, alternatives) {

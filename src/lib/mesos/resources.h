@@ -18,6 +18,10 @@ ATOM_LAYOUT(struct offer_resource, LINKS(view.name, view.role, view.ranges, view
 
 typedef LIST(struct offer_resource) resource_set;
 
+/* The smallest offer worth making, as a list of alternatives. An offer must have all the amounts of
+ * at least one alternative. NULL accepts any offer. */
+typedef LIST(struct amount) offer_minimum;
+
 static inline bool is_revocable(const stow_offer_resource *resource)
 {
     return resource->flags & STOW_RESOURCE_REVOCABLE;
@@ -59,6 +63,9 @@ stow_status resources_parse(struct cluster *cluster, const char *text, const cha
 /* Plain scalars only. Unlike in a bundle, a zero stays. */
 stow_status quantities_parse(struct cluster *cluster, const char *text, size_t length,
                              const char *what, const struct amount **out, stow_error *err);
+/* Parses alternatives like "cpus:1;mem:32|gpus:1". A NULL text gives Mesos's default minimum. */
+stow_status minimum_parse(struct cluster *cluster, const char *text, offer_minimum *out,
+                          stow_error *err);
 stow_status role_name_check(const char *name, stow_error *err);
 
 #endif

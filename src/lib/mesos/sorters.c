@@ -1,5 +1,5 @@
 #include "lib/mesos/cycle.h"
-#include "sched/queue/usage.h"
+#include "sched/queue/order.h"
 
 #include <string.h>
 

@@ -10,9 +10,6 @@
 #include "lib/mesos/resources.h"
 #include "sched/queue/tree.h"
 
-/* Alternatives, each of amounts. NULL lets anything be offered. */
-typedef LIST(struct amount) minimum;
-
 /* A set of clients, by their slots. It lacks those past its words. */
 struct client_set {
     uint64_t *at;
@@ -24,7 +21,15 @@ static inline bool client_set_has(const struct client_set *set, uint32_t slot)
     return slot / 64 < set->count && bits_has(set->at, slot);
 }
 
-bool client_set_reserve(struct client_set *set, uint32_t slot);
+/* Grows the set so that it can hold the slot. Returns false when memory runs out. */
+static inline bool client_set_reserve(struct client_set *set, uint32_t slot)
+{
+    if (!vec_reserve(set, (size_t)slot / 64 + 1))
+        return false;
+    while (set->count <= slot / 64)
+        vec_put(set, 0);
+    return true;
+}
 
 struct offer_role {
     const char *name;
@@ -65,7 +70,7 @@ struct offer_client {
     uint32_t slot;
     bool is_subscribed, is_suppressed, has_own_minimum;
     bool is_active; /* it is subscribed, active and not suppressed */
-    minimum minimum;
+    offer_minimum minimum;
     matcher constraints;
     uint64_t serial, visited_at, listed_at;
     size_t allocation_count, index_in_role;
@@ -143,7 +148,7 @@ struct stow_allocator {
     struct atoms *atoms;
     struct queue_tree tree;
     stow_allocator_options options; /* its texts are not kept */
-    minimum minimum;
+    offer_minimum minimum;
     uint64_t unshared[MAX_RESOURCES / 64];
 
     VEC(struct offer_agent) agents; /* by node */
@@ -188,87 +193,110 @@ static inline int64_t rank_of(double key)
     return bits & INT64_MAX;
 }
 
-/* allocator.c. Every public call is `return allocator_leave(a, work(allocator_enter(a)), ...)`. */
-stow_allocator *allocator_enter(stow_allocator *a);
-stow_status allocator_leave(stow_allocator *a, stow_status status, stow_error *err);
-/* NULL is the default. */
-stow_status minimum_parse(stow_allocator *a, const char *text, minimum *out, stow_error *err);
-
+/* Makes the next flush cover all agents. */
 static inline void allocator_trigger_all(stow_allocator *a)
 {
     a->wakes_all = true;
     a->triggers_all |= !a->is_paused;
 }
 
-/* agents.c */
+/* Makes the next periodic cycle visit the agent. */
+static inline void agent_wake(stow_allocator *a, node_id node)
+{
+    if (!a->agents.at[node].is_awake)
+        vec_put(&a->awake, node);
+    a->agents.at[node].is_awake = true;
+}
+
+/* call.c. Most public calls are `return allocator_leave(a, work(allocator_enter(a)), err)`. */
+/* Frees unused atoms if they have doubled, and returns `a`. */
+stow_allocator *allocator_enter(stow_allocator *a);
+/* Returns the call's final status. After a failure, it forgets the resource names that the call
+ * added, and writes the message if memory ran out. */
+stow_status allocator_leave(stow_allocator *a, stow_status status, stow_error *err);
 stow_status agent_find(stow_allocator *a, const char *id, node_id *out, stow_error *err);
-void agent_wake(stow_allocator *a, node_id node);
-void agent_set_free(stow_allocator *a, node_id node, resource_set free);
-/* What would be free of `total`, if `framework`, which may be NULL, held nothing there. */
-resource_set agent_free_without(stow_allocator *a, const struct offer_agent *agent,
-                                resource_set total, const struct offer_framework *framework);
+stow_status framework_find(stow_allocator *a, const char *id, struct offer_framework **out,
+                           stow_error *err);
+
+/* agents.c */
+/* Frees the memory of the agent's filters and allocations. */
 void agent_release(stow_allocator *a, struct offer_agent *agent);
 
 /* roles.c */
-/* Makes it and its ancestors as needed. NULL when memory runs out. */
+/* Returns the role, creating it and its ancestors as needed, or NULL when memory runs out. */
 struct offer_role *role_ensure(stow_allocator *a, const char *name);
-/* Frees it and its ancestors, as far as nothing needs them. */
+/* Frees the role and then each of its ancestors, for as long as nothing refers to them. */
 void role_free_if_unused(stow_allocator *a, struct offer_role *role);
+/* Frees the role's memory, without taking it out of the tree. */
 void role_release(struct offer_role *role);
-/* Lets a top-level role count every resource that there is now. */
-bool role_track_resources(stow_allocator *a, struct offer_role *top);
-void role_consume(stow_allocator *a, struct offer_role *top, struct amount change);
-/* Call after its limit or what it consumes has changed. */
-void role_update_at_limit(stow_allocator *a, struct offer_role *top);
-/* Whether `role` is the one named, or below it. */
+/* Returns whether `role` is the role called `name`, or is below it. */
 bool role_is_within(const struct offer_role *role, const char *name);
+
+/* quota.c */
+/* Grows a top-level role's `consumed` to cover every resource that the cluster has now. Returns
+ * false when memory runs out. */
+bool role_track_resources(stow_allocator *a, struct offer_role *top);
+/* Adds an amount, which may be negative, to what counts against a top-level role's quota. */
+void role_consume(stow_allocator *a, struct offer_role *top, struct amount change);
+/* Updates `is_at_limit`. Call it after the role's limit or consumption has changed. */
+void role_update_at_limit(stow_allocator *a, struct offer_role *top);
 
 static inline int64_t role_consumed(const struct offer_role *role, int64_t resource)
 {
     return (size_t)resource < role->consumed.count ? role->consumed.at[resource] : 0;
 }
 
-/* What its own clients may still be given. */
+/* Returns how much of a resource the role's limit still allows its own clients to be given. */
 static inline int64_t role_headroom(const struct offer_role *role, int64_t resource)
 {
-    EACH_AMOUNT(i, role->limit)
-    if (role->limit[i].resource == resource)
-        return role->limit[i].value - role_consumed(role, resource);
+    EACH_AMOUNT (i, role->limit)
+        if (role->limit[i].resource == resource)
+            return role->limit[i].value - role_consumed(role, resource);
     return INT64_MAX;
 }
 
 /* clients.c */
+/* Returns the framework's client in the role, or NULL. */
 struct offer_client *client_find(const struct offer_framework *framework, const char *role);
-/* In the role of that name. A new one is not subscribed. NULL when memory runs out. */
+/* Returns the framework's client in the role called `name`, or NULL when memory runs out. A client
+ * that has to be created starts unsubscribed. */
 struct offer_client *client_ensure(stow_allocator *a, struct offer_framework *framework,
                                    const char *name);
-/* Call after anything that its classes depend on has changed. */
+/* Puts the client in the right client classes. Call it when anything they depend on has changed. */
 void client_classify(stow_allocator *a, struct offer_client *client);
-/* For the tree's on_reorder. */
+/* Copies a client's place in the order to its rank. This is the queue tree's `on_reorder`. */
 void client_update_rank(void *allocator, const struct job *job);
-/* Frees it if it is not subscribed and holds nothing. */
+/* Frees the client if it is not subscribed and holds nothing. */
 void client_free_if_unused(stow_allocator *a, struct offer_client *client);
 
-/* frameworks.c */
-stow_status framework_find(stow_allocator *a, const char *id, struct offer_framework **out,
-                           stow_error *err);
-
 /* allocations.c */
+/* Sets the agent's free resources, and updates the cluster's sums of them. */
+void agent_set_free(stow_allocator *a, node_id node, resource_set free);
+/* Returns what frameworks hold on the agent, leaving out `except`, which may be NULL. */
+resource_set agent_allocated(stow_allocator *a, const struct offer_agent *agent,
+                             const struct offer_framework *except);
+/* Returns what would be free of `total` if `framework`, which may be NULL, held nothing there. */
+resource_set agent_free_without(stow_allocator *a, const struct offer_agent *agent,
+                                resource_set total, const struct offer_framework *framework);
+/* Returns what the client holds on the agent, or NULL. */
 struct offer_allocation *allocation_find(const struct offer_agent *agent,
                                          const struct offer_client *client);
-/* Moves free resources to the client, as offered or as used. NULL when memory runs out. The holding
- * is lent until the agent's holdings change. */
+/* Gives free resources to the client, either as offered or as used. Returns NULL when memory runs
+ * out. The result is valid until the agent's allocations change. */
 struct offer_allocation *allocation_extend(stow_allocator *a, node_id node,
                                            struct offer_client *client, resource_set given,
                                            bool as_offer);
-/* Call after each grant, once the order may change. */
+/* Counts one more allocation for the client and its roles, which breaks ties between equal shares.
+ * Call it after each allocation_extend(), at a point where the order is allowed to change. */
 void allocation_count(stow_allocator *a, struct offer_client *client);
-/* Takes back all of it, and leaves the agent's free resources to the caller. */
+/* Takes back the whole allocation. The caller must update the agent's free resources. */
 void allocation_drop(stow_allocator *a, node_id node, struct offer_allocation *allocation);
 
 /* filters.c */
+/* Keeps `refused` on the agent from being offered to the client until `expires`. */
 stow_status filters_add(stow_allocator *a, node_id node, const struct offer_client *client,
                         resource_set refused, int64_t expires);
+/* These remove all the filters of one client, all those on one agent, and all that have expired. */
 void filters_end_of_client(stow_allocator *a, struct offer_client *client);
 void filters_end_on_agent(stow_allocator *a, struct offer_agent *agent);
 void filters_expire(stow_allocator *a, int64_t now);

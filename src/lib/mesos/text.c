@@ -290,6 +290,24 @@ stow_status quantities_parse(struct cluster *cluster, const char *text, size_t l
     return cluster->atoms.failed ? STOW_ENOMEM : STOW_OK;
 }
 
+stow_status minimum_parse(struct cluster *cluster, const char *text, offer_minimum *out,
+                          stow_error *err)
+{
+    struct atoms *atoms = &cluster->atoms;
+    *out = NULL;
+    bool takes_anything = false;
+    for (const char *at = text ? text : "cpus:0.01|mem:32"; at;) {
+        const struct amount *alternative;
+        size_t length = strcspn(at, "|");
+        TRY(quantities_parse(cluster, at, length, "the minimum", &alternative, err));
+        takes_anything |= !alternative;
+        *out = list_join(atoms, *out, list_of_one(atoms, alternative));
+        at = at[length] ? at + length + 1 : NULL;
+    }
+    *out = takes_anything ? NULL : *out;
+    return atoms->failed ? STOW_ENOMEM : STOW_OK;
+}
+
 struct writer {
     char *buffer;
     size_t size, length;

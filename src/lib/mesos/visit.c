@@ -5,7 +5,7 @@
  * reservations or capabilities rule out most clients, we work out the set of the others, a word at
  * a time, and sort only those. */
 #include "lib/mesos/cycle.h"
-#include "sched/queue/usage.h"
+#include "sched/queue/order.h"
 
 #include <string.h>
 

@@ -18,7 +18,7 @@ struct evaluation {
     struct nomad_plan *plan;
     struct nomad *nomad;
     struct job_record *record;
-    struct nomad_judge judge;
+    struct nomad_strategy strategy;
     struct map failures; /* by group */
 
     /* Of the group that was tried last: */
@@ -58,7 +58,7 @@ static void evict(struct evaluation *e, struct nomad_alloc *victim, struct nomad
     victim->preemptor = preemptor;
     must_push(&e->plan->evicted, victim);
     if (victim->group)
-        must_slot(&e->judge.evictions, victim->group->key)->number++;
+        must_slot(&e->strategy.evictions, victim->group->key)->number++;
     struct nomad_group *group = alloc_current_group(e->nomad, victim);
     if (is_wanted && group && !victim->successor) {
         victim->successor =
@@ -92,7 +92,7 @@ static void turn_to_group(struct evaluation *e, const struct nomad_alloc *alloc)
     e->checked = 0;
     e->may_overfill = false;
     e->better_node = NULL;
-    map_free(&e->judge.refused);
+    map_free(&e->strategy.refused);
     if (chooses && alloc->group->count > 2 && e->record->to_place.count > 2)
         must_succeed(choose_expect_many(cluster, alloc->task));
 }
@@ -101,7 +101,7 @@ static void turn_to_group(struct evaluation *e, const struct nomad_alloc *alloc)
  * place, and is false if it has none and the user has not asked for ours. */
 static bool confirm_victims(struct evaluation *e, struct nomad_alloc *alloc, node_id node)
 {
-    enum eviction eviction = eviction_predict(&e->judge, alloc, node, &e->plan->decision);
+    enum eviction eviction = eviction_predict(&e->strategy, alloc, node, &e->plan->decision);
     if (eviction == EVICTION_WORKS)
         return true;
     if (notes_accept(&e->nomad->notes, ASSUME_STOWPLAN))
@@ -123,7 +123,7 @@ static bool may_overfill(struct evaluation *e, const struct nomad_alloc *alloc)
         if (own->task != NO_TASK && own->node != NO_NODE &&
             (own->group_name != group->name || group->affinities || group->spreads))
             e->may_overfill =
-                eviction_predict(&e->judge, alloc, own->node, &unused) == EVICTION_OVERFILLS;
+                eviction_predict(&e->strategy, alloc, own->node, &unused) == EVICTION_OVERFILLS;
     }
     decision_free(&unused);
     return e->may_overfill;
@@ -132,7 +132,7 @@ static bool may_overfill(struct evaluation *e, const struct nomad_alloc *alloc)
 static bool find_victims_on(struct evaluation *e, const struct nomad_alloc *alloc, node_id node)
 {
     struct victim_search search = {e->nomad->cluster, translate_task_class(e->nomad, alloc),
-                                   alloc->task, .strategy = &e->judge.judge};
+                                   alloc->task, .strategy = &e->strategy.base};
     enum victim_outcome outcome;
     must_succeed(victims_find(&search, node, &outcome));
     for (size_t i = 0; outcome == VICTIMS_FOUND && i < search.victims.count; i++)
@@ -145,11 +145,11 @@ static bool find_victims_on(struct evaluation *e, const struct nomad_alloc *allo
 static node_id propose_preemption(struct evaluation *e, const struct nomad_alloc *alloc)
 {
     if (e->sample_size) {
-        node_id node = sample_choose(e->nomad, alloc, e->sample_size, &e->judge);
+        node_id node = sample_choose(e->nomad, alloc, e->sample_size, &e->strategy);
         return node != NO_NODE && find_victims_on(e, alloc, node) ? node : NO_NODE;
     }
     must_succeed(
-        preempt_find_with(e->nomad->cluster, alloc->task, &e->judge.judge, &e->plan->decision));
+        preempt_find_with(e->nomad->cluster, alloc->task, &e->strategy.base, &e->plan->decision));
     return e->plan->decision.node;
 }
 
@@ -158,9 +158,9 @@ static void refuse_all_alike(struct evaluation *e, const struct nomad_alloc *all
 {
     struct decision unused = {0};
     for (node_id node = 0; node < e->nomad->nodes.count; node++)
-        if (eviction_predict(&e->judge, alloc, node, &unused) != EVICTION_WORKS)
-            must(map_slot(&e->judge.refused, 1 + (uint64_t)node));
-    e->judge.judge.serial = ++e->plan->evaluations;
+        if (eviction_predict(&e->strategy, alloc, node, &unused) != EVICTION_WORKS)
+            must(map_slot(&e->strategy.refused, 1 + (uint64_t)node));
+    e->strategy.base.serial = ++e->plan->evaluations;
     decision_free(&unused);
 }
 
@@ -173,7 +173,7 @@ static node_id find_by_preempting(struct evaluation *e, struct nomad_alloc *allo
     for (size_t refusals = 1;
          (node = propose_preemption(e, alloc)) != NO_NODE && !confirm_victims(e, alloc, node);
          refusals++) {
-        must(map_slot(&e->judge.refused, 1 + (uint64_t)node));
+        must(map_slot(&e->strategy.refused, 1 + (uint64_t)node));
         if (refusals == FEW_REFUSALS)
             refuse_all_alike(e, alloc);
     }
@@ -242,7 +242,7 @@ static void try_placing(struct evaluation *e, struct nomad_alloc *alloc)
     LIST(struct grant) grants = makes_way ? task_at(cluster, old->task)->grants : NULL;
     if (makes_way) {
         must_succeed(task_unbind(cluster, old->task));
-        map_remove(&e->judge.refused, 1 + (uint64_t)old->node);
+        map_remove(&e->strategy.refused, 1 + (uint64_t)old->node);
     }
     translate_planned(e->nomad, alloc);
     if (!e->group || e->group != alloc->group)
@@ -357,13 +357,13 @@ static void finish(struct evaluation *e)
             e->record->to_place.at[left++] = e->record->to_place.at[i];
     e->record->to_place.count = left;
     map_free(&e->failures);
-    nomad_judge_free(&e->judge);
+    nomad_strategy_free(&e->strategy);
 }
 
 void nomad_evaluate(struct nomad_plan *plan, struct job_record *record)
 {
     struct evaluation e = {plan, plan->nomad, record,
-                           nomad_judge_make(plan->nomad, record, ++plan->evaluations)};
+                           nomad_strategy_make(plan->nomad, record, ++plan->evaluations)};
     try_all(&e, true);
     promote(&e);
     try_all(&e, false);

@@ -4,6 +4,7 @@
 #include "nomad/scheduler/alloc_metric.h"
 #include "sched/engine/diagnosis.h"
 #include "sched/engine/transaction.h"
+#include "sched/preempt/distance.h"
 
 #include <math.h>
 
@@ -23,13 +24,13 @@ static int by_priority(const void *left, const void *right)
 }
 
 /* Nomad meets equals in the order of their random IDs, so a rerun draws one. */
-static void list_candidates(struct attempt *a, const struct nomad_judge *judge)
+static void list_candidates(struct attempt *a, const struct nomad_strategy *strategy)
 {
     const struct cluster *cluster = a->nomad->cluster;
     uint64_t seed = cluster->perturbation.shuffle_seed;
     EACH_TASK_ON (task, cluster, a->node) {
         struct victim victim = victim_of_task(cluster, task);
-        if (nomad_may_evict(judge, &victim))
+        if (nomad_may_evict(strategy, &victim))
             must_push(
                 &a->candidates,
                 (struct candidate){victim, seed ? mix(seed, perturbation_task_key(cluster, task))
@@ -81,15 +82,11 @@ static struct nomad_size less(struct nomad_size a, struct nomad_size b)
     return (struct nomad_size){a.cpu - b.cpu, a.memory - b.memory, a.disk - b.disk};
 }
 
-static double gap(int64_t needed, int64_t size)
-{
-    return needed > 0 ? (double)(needed - size) / (double)needed : 0;
-}
-
 static double distance(struct nomad_size needed, struct nomad_size size)
 {
-    return hypot(hypot(gap(needed.cpu, size.cpu), gap(needed.memory, size.memory)),
-                 gap(needed.disk, size.disk));
+    return hypot(hypot(distance_coordinate(needed.cpu, size.cpu),
+                       distance_coordinate(needed.memory, size.memory)),
+                 distance_coordinate(needed.disk, size.disk));
 }
 
 /* What Nomad takes to be free includes what the job's own allocations hold. */
@@ -180,12 +177,12 @@ static enum eviction carry_out(struct attempt *a)
     return task_class_fits(cluster, a->class, a->node) ? EVICTION_WORKS : EVICTION_OVERFILLS;
 }
 
-enum eviction eviction_predict(struct nomad_judge *judge, const struct nomad_alloc *alloc,
+enum eviction eviction_predict(struct nomad_strategy *strategy, const struct nomad_alloc *alloc,
                                node_id node, struct decision *out)
 {
-    struct nomad *nomad = judge->nomad;
+    struct nomad *nomad = strategy->nomad;
     struct attempt a = {nomad, alloc, translate_task_class(nomad, alloc), node};
-    list_candidates(&a, judge);
+    list_candidates(&a, strategy);
     struct transaction transaction = transaction_begin(nomad->cluster);
     enum eviction result = carry_out(&a);
     transaction_rollback(nomad->cluster, transaction);

@@ -17,7 +17,7 @@ enum eviction {
 
 /* For an allocation with a pending task. `out` is written only if it works, and has no victims if
  * none are needed. The cluster is left as it was. */
-enum eviction eviction_predict(struct nomad_judge *judge, const struct nomad_alloc *alloc,
+enum eviction eviction_predict(struct nomad_strategy *strategy, const struct nomad_alloc *alloc,
                                node_id node, struct decision *out);
 
 #endif

@@ -77,19 +77,19 @@ static void draw_from_block(struct victim_search *search, node_id block, uint64_
             continue;
         out->at[out->count].node = node;
         out->at[out->count++].total =
-            (search->strategy ? price_as_total(&search->price) : scores[lane]) +
+            (search->strategy ? cost_as_score(&search->cost) : scores[lane]) +
             TIE_BREAK * mix_as_fraction(mix(~draw, node));
     }
 }
 
 node_id sample_choose(struct nomad *nomad, const struct nomad_alloc *alloc, size_t size,
-                      struct nomad_judge *judge)
+                      struct nomad_strategy *strategy)
 {
     struct cluster *cluster = nomad->cluster;
     if (!cluster->node_count)
         return NO_NODE;
     struct victim_search search = {cluster, translate_task_class(nomad, alloc), alloc->task,
-                                   .strategy = judge ? &judge->judge : NULL};
+                                   .strategy = strategy ? &strategy->base : NULL};
     struct sample sample = {0};
     uint64_t draw =
         mix(cluster->perturbation.shuffle_seed, perturbation_task_key(cluster, alloc->task));
@@ -101,7 +101,7 @@ node_id sample_choose(struct nomad *nomad, const struct nomad_alloc *alloc, size
     work->count = 0;
     EACH_IN (i, &sample)
         workspace_add(work, sample.at[i].node, 1, sample.at[i].total);
-    node_id best = workspace_best_node(cluster, search.class, judge != NULL);
+    node_id best = workspace_best_node(cluster, search.class, strategy != NULL);
     victim_search_free(&search);
     return best;
 }

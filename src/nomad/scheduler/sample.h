@@ -11,6 +11,6 @@ size_t sample_size(struct nomad *nomad, const struct nomad_alloc *alloc);
 /* Among `size` nodes where its pending task fits; or with a judge, where it can preempt. NO_NODE if
  * there is none. */
 node_id sample_choose(struct nomad *nomad, const struct nomad_alloc *alloc, size_t size,
-                      struct nomad_judge *judge);
+                      struct nomad_strategy *strategy);
 
 #endif

@@ -115,7 +115,7 @@ static void score(struct inquiry *q, struct node_row *row, node_id node,
         scores[i] = is_local || value != 0 ? value : NAN;
     }
     scores[count] = search && !job_is_system(q->alloc.group->job)
-                        ? search->strategy->term(search->victims.at, search->victims.count)
+                        ? nomad_preemption_score(search->victims.at, search->victims.count)
                         : NAN;
     for (size_t i = 0; i <= count; i++) {
         sum += isnan(scores[i]) ? 0 : scores[i];
@@ -143,14 +143,14 @@ static LIST(char) reasons_at(struct inquiry *q, node_id node)
 static void try_preempting(struct inquiry *q, struct node_row *row, node_id node)
 {
     struct nomad *nomad = q->nomad;
-    struct nomad_judge judge = nomad_judge_make(nomad, q->alloc.job_record, 1);
+    struct nomad_strategy strategy = nomad_strategy_make(nomad, q->alloc.job_record, 1);
     struct victim_search search = {nomad->cluster, q->class, q->alloc.task,
-                                   .strategy = &judge.judge};
+                                   .strategy = &strategy.base};
     enum victim_outcome outcome;
     must_succeed(victims_find(&search, node, &outcome));
     struct decision decision = {NO_NODE};
     if (outcome == VICTIMS_FOUND &&
-        eviction_predict(&judge, &q->alloc, node, &decision) != EVICTION_WORKS) {
+        eviction_predict(&strategy, &q->alloc, node, &decision) != EVICTION_WORKS) {
         q->better_node = q->better_node ? q->better_node : row->node;
         for (size_t i = 0; notes_accept(&nomad->notes, ASSUME_STOWPLAN) && i < search.victims.count;
              i++)

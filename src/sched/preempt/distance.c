@@ -3,6 +3,7 @@
 
 #include "base/core/error.h"
 #include "sched/engine/diagnosis.h"
+#include "sched/preempt/trial.h"
 
 #include <math.h>
 
@@ -21,7 +22,7 @@ static void choose(struct choice *choice, size_t index)
     victims[choice->chosen++] = taken;
 }
 
-static bool lacks_a_part(const struct choice *choice)
+static bool fails_non_resource_filter(const struct choice *choice)
 {
     const struct task_class *class = choice->search->class;
     EACH_OF (const struct filter, f, class->filters, class->filter_count)
@@ -35,11 +36,11 @@ static stow_status choose_holders(struct choice *choice, bool *helps)
     struct victim_search *search = choice->search;
     EACH_IN (i, &search->victims)
         TRY(task_unbind(search->cluster, search->victims.at[i].task));
-    *helps = !lacks_a_part(choice);
+    *helps = !fails_non_resource_filter(choice);
     for (size_t i = 0; *helps && i < search->victims.count; i++) {
         const struct victim *victim = &search->victims.at[i];
         TRY(task_bind(search->cluster, victim->task, choice->node, victim->grants));
-        if (!lacks_a_part(choice))
+        if (!fails_non_resource_filter(choice))
             continue;
         TRY(task_unbind(search->cluster, victim->task));
         choose(choice, i);
@@ -47,7 +48,7 @@ static stow_status choose_holders(struct choice *choice, bool *helps)
     return STOW_OK;
 }
 
-static int64_t size_of(const struct choice *choice, size_t first, size_t end, int64_t resource)
+static int64_t amount_freed(const struct choice *choice, size_t first, size_t end, int64_t resource)
 {
     int64_t sum = 0;
     for (size_t i = first; i < end; i++)
@@ -62,7 +63,7 @@ static bool is_enough(const struct choice *choice, size_t first)
     EACH_OF (const struct filter, f, class->filters, class->filter_count) {
         const struct resource *resource = f->subject;
         if (f->is_request && resource->capacity[choice->node] - resource->used[choice->node] +
-                                     size_of(choice, first, choice->chosen, resource->number) <
+                                     amount_freed(choice, first, choice->chosen, resource->number) <
                                  f->amount)
             return false;
     }
@@ -74,28 +75,25 @@ static double distance(const struct choice *choice, size_t first, size_t index)
 {
     const struct amount *requests = choice->search->class->spec->requests;
     double squares = 0;
-    EACH_AMOUNT(i, requests)
-    {
+    EACH_AMOUNT (i, requests) {
         int64_t resource = requests[i].resource;
-        double need =
-            (double)(requests[i].value - size_of(choice, first, choice->chosen, resource));
-        double gap =
-            need > 0 ? (need - (double)size_of(choice, index, index + 1, resource)) / need : 0;
+        int64_t needed = requests[i].value - amount_freed(choice, first, choice->chosen, resource);
+        double gap = distance_coordinate(needed, amount_freed(choice, index, index + 1, resource));
         squares += gap * gap;
     }
     return sqrt(squares);
 }
 
-static size_t nearest_of_the_lowest(const struct choice *choice, size_t first)
+static size_t nearest_of_lowest_priority(const struct choice *choice, size_t first)
 {
     const struct victim *victims = choice->search->victims.at;
     size_t last = choice->search->victims.count - 1, best = last;
     double least = INFINITY;
     for (size_t i = last + 1;
          i-- > choice->chosen && victims[i].priority == victims[last].priority;) {
-        double own = distance(choice, first, i) + victims[i].distance_penalty;
-        best = own < least ? i : best;
-        least = fmin(least, own);
+        double candidate = distance(choice, first, i) + victims[i].distance_penalty;
+        best = candidate < least ? i : best;
+        least = fmin(least, candidate);
     }
     return best;
 }
@@ -109,13 +107,13 @@ static size_t farthest(const struct choice *choice, size_t end)
     return best;
 }
 
-static bool make_room(struct choice *choice)
+static bool choose_for_requests(struct choice *choice)
 {
     size_t first = choice->chosen;
     while (!is_enough(choice, first)) {
         if (choice->chosen == choice->search->victims.count)
             return false;
-        choose(choice, nearest_of_the_lowest(choice, first));
+        choose(choice, nearest_of_lowest_priority(choice, first));
     }
     size_t end = choice->chosen;
     for (choice->chosen = first; !is_enough(choice, first);)
@@ -123,7 +121,7 @@ static bool make_room(struct choice *choice)
     return true;
 }
 
-static double score_locally(struct victim_search *search, node_id node)
+static double sum_local_scores(struct victim_search *search, node_id node)
 {
     double total = 0;
     search->terms.count = 0;
@@ -138,21 +136,29 @@ static double score_locally(struct victim_search *search, node_id node)
     return total;
 }
 
-stow_status distance_choose(struct victim_search *search, node_id node, enum victim_outcome *out)
+static stow_status run_trial(struct victim_search *search, node_id node, victims_score *score,
+                             enum victim_outcome *out)
 {
     struct choice choice = {search, node, 0};
     bool helps = true;
     if (!vec_reserve(&search->terms, search->class->score_count))
         return STOW_ENOMEM;
-    if (lacks_a_part(&choice))
+    if (fails_non_resource_filter(&choice))
         TRY(choose_holders(&choice, &helps));
-    *out = helps && make_room(&choice) ? VICTIMS_FOUND : VICTIMS_NOT_ENOUGH;
+    *out = helps && choose_for_requests(&choice) ? VICTIMS_FOUND : VICTIMS_NOT_ENOUGH;
     search->victims.count = choice.chosen;
-    if (*out != VICTIMS_FOUND || !choice.chosen)
-        return STOW_OK;
-    double total =
-        score_locally(search, node) + search->strategy->term(search->victims.at, choice.chosen);
-    search->price = (struct eviction_cost){{0}};
-    memcpy(search->price.entries, &total, sizeof total);
+    if (*out == VICTIMS_FOUND && choice.chosen)
+        search->cost = cost_from_score(sum_local_scores(search, node) +
+                                       score(search->victims.at, choice.chosen));
     return STOW_OK;
+}
+
+stow_status distance_choose(struct victim_search *search, node_id node, victims_score *score,
+                            enum victim_outcome *out)
+{
+    *out = VICTIMS_NONE;
+    if (!search->victims.count)
+        return STOW_OK;
+    struct transaction transaction = transaction_begin(search->cluster);
+    return trial_end(search, transaction, run_trial(search, node, score, out), out);
 }

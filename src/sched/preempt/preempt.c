@@ -10,46 +10,46 @@
 #include "sched/engine/hold.h"
 #include "sched/engine/workspace.h"
 
-struct price_block {
-    uint64_t priced;   /* nodes where eviction works */
+struct cost_block {
+    uint64_t has_cost; /* nodes where eviction works */
     uint64_t stale;    /* nodes to search again */
     uint64_t budgeted; /* nodes whose price depends on a budget */
     node_id cheapest;
 };
 
-struct price_list {
+struct cost_cache {
     struct cache_table table;
     uint64_t position; /* in the journal */
-    uint64_t budget_changes, counter_changes, judge;
-    struct eviction_cost *prices;
-    struct price_block *blocks;
+    uint64_t budget_changes, counter_changes, strategy_serial;
+    struct eviction_cost *costs;
+    struct cost_block *blocks;
 };
 
-static void price_list_free(struct cache_table *table)
+static void cost_cache_free(struct cache_table *table)
 {
-    struct price_list *list = (struct price_list *)table;
-    free(list->prices);
-    free(list->blocks);
-    free(list);
+    struct cost_cache *cache = (struct cost_cache *)table;
+    free(cache->costs);
+    free(cache->blocks);
+    free(cache);
 }
 
-static struct price_list *price_list_create(struct cluster *cluster, struct task_class *class)
+static struct cost_cache *cost_cache_create(struct cluster *cluster, struct task_class *class)
 {
-    struct price_list *list = calloc(1, sizeof *list);
-    if (!list)
+    struct cost_cache *cache = calloc(1, sizeof *cache);
+    if (!cache)
         return NULL;
-    list->table.release = price_list_free;
-    list->prices = malloc(cluster_slot_count(cluster) * sizeof *list->prices);
-    list->blocks = calloc(cluster->block_count, sizeof *list->blocks);
-    if (!list->prices || !list->blocks) {
-        price_list_free(&list->table);
+    cache->table.release = cost_cache_free;
+    cache->costs = malloc(cluster_slot_count(cluster) * sizeof *cache->costs);
+    cache->blocks = calloc(cluster->block_count, sizeof *cache->blocks);
+    if (!cache->costs || !cache->blocks) {
+        cost_cache_free(&cache->table);
         return NULL;
     }
     for (size_t block = 0; block < cluster->block_count; block++)
-        list->blocks[block] = (struct price_block){.stale = UINT64_MAX, .cheapest = NO_NODE};
-    list->position = cluster->journal.head;
-    cache_add_table(&cluster->cache, &list->table, &class->eviction_costs);
-    return list;
+        cache->blocks[block] = (struct cost_block){.stale = UINT64_MAX, .cheapest = NO_NODE};
+    cache->position = cluster->journal.head;
+    cache_add_table(&cluster->cache, &cache->table, &class->eviction_costs);
+    return cache;
 }
 
 /* Changes to the counts that let one node's verdict depend on another node. */
@@ -61,47 +61,47 @@ static uint64_t counter_changes(const struct task_class *class)
     return sum;
 }
 
-static void mark_node(struct price_list *list, node_id node)
+static void mark_node(struct cost_cache *cache, node_id node)
 {
-    list->blocks[node / BLOCK_NODES].stale |= BIT(node);
+    cache->blocks[node / BLOCK_NODES].stale |= BIT(node);
 }
 
-static void mark_stale(struct price_list *list, const struct victim_search *search)
+static void mark_stale(struct cost_cache *cache, const struct victim_search *search)
 {
     struct cluster *cluster = search->cluster;
     const struct task_class *class = search->class;
-    uint64_t judge = search->strategy ? search->strategy->serial : 0;
-    bool all = list->judge != judge || class->reads_everything ||
-               list->counter_changes != counter_changes(class) ||
-               !journal_reaches(&cluster->journal, list->position);
-    bool budgets = list->budget_changes != cluster->budget_changes;
+    uint64_t strategy_serial = search->strategy ? search->strategy->serial : 0;
+    bool all = cache->strategy_serial != strategy_serial || class->reads_everything ||
+               cache->counter_changes != counter_changes(class) ||
+               !journal_reaches(&cluster->journal, cache->position);
+    bool budgets = cache->budget_changes != cluster->budget_changes;
     for (size_t block = 0; (all || budgets) && block < cluster->block_count; block++)
-        list->blocks[block].stale |= all ? UINT64_MAX : list->blocks[block].budgeted;
-    for (uint64_t at = list->position; !all && at < cluster->journal.head; at++)
-        mark_node(list, journal_node(&cluster->journal, at));
+        cache->blocks[block].stale |= all ? UINT64_MAX : cache->blocks[block].budgeted;
+    for (uint64_t at = cache->position; !all && at < cluster->journal.head; at++)
+        mark_node(cache, journal_node(&cluster->journal, at));
     /* A hold depends on who asks, and when. Its owner may be bound by now, anywhere. */
     EACH_IN (i, &cluster->holders)
-        mark_node(list, task_at(cluster, cluster->holders.at[i])->held_node);
-    list->position = journal_bookmark(&cluster->journal);
-    list->budget_changes = cluster->budget_changes;
-    list->judge = judge;
+        mark_node(cache, task_at(cluster, cluster->holders.at[i])->held_node);
+    cache->position = journal_bookmark(&cluster->journal);
+    cache->budget_changes = cluster->budget_changes;
+    cache->strategy_serial = strategy_serial;
 }
 
 /* `b` has the higher id, or one of them is NO_NODE. */
-static node_id cheaper(const struct price_list *list, node_id a, node_id b)
+static node_id cheaper(const struct cost_cache *cache, node_id a, node_id b)
 {
     if (a == NO_NODE || b == NO_NODE)
         return a == NO_NODE ? b : a;
-    const int64_t *x = list->prices[a].entries, *y = list->prices[b].entries;
-    for (size_t i = 0; i < COUNT_OF(list->prices->entries); i++)
+    const int64_t *x = cache->costs[a].entries, *y = cache->costs[b].entries;
+    for (size_t i = 0; i < COUNT_OF(cache->costs->entries); i++)
         if (x[i] != y[i])
             return x[i] < y[i] ? a : b;
     return a;
 }
 
 /* Walks the nodes' lists of tasks side by side, so that their cache misses overlap. */
-__attribute__((always_inline)) static inline void fetch_tasks(const struct cluster *cluster,
-                                                              node_id block, uint64_t lanes)
+__attribute__((always_inline)) static inline void prefetch_tasks(const struct cluster *cluster,
+                                                                 node_id block, uint64_t lanes)
 {
     task_id next[BLOCK_NODES];
     size_t count = 0;
@@ -118,54 +118,54 @@ __attribute__((always_inline)) static inline void fetch_tasks(const struct clust
     }
 }
 
-static stow_status refresh_block(struct price_list *list, struct victim_search *search,
+static stow_status refresh_block(struct cost_cache *cache, struct victim_search *search,
                                  node_id index)
 {
-    struct price_block *block = &list->blocks[index];
-    block->priced &= ~block->stale;
+    struct cost_block *block = &cache->blocks[index];
+    block->has_cost &= ~block->stale;
     block->budgeted &= ~block->stale;
-    fetch_tasks(search->cluster, index, block->stale & search->cluster->present[index]);
+    prefetch_tasks(search->cluster, index, block->stale & search->cluster->present[index]);
     EACH_BIT (lane, block->stale & search->cluster->present[index]) {
         node_id node = index * BLOCK_NODES + (node_id)lane;
         enum victim_outcome outcome;
         TRY(victims_find(search, node, &outcome));
         block->budgeted |= search->has_budgets ? BIT(lane) : 0;
         if (outcome == VICTIMS_FOUND) {
-            block->priced |= BIT(lane);
-            list->prices[node] = search->price;
+            block->has_cost |= BIT(lane);
+            cache->costs[node] = search->cost;
         }
     }
     block->stale = 0;
     block->cheapest = NO_NODE;
-    EACH_BIT (lane, block->priced)
-        block->cheapest = cheaper(list, block->cheapest, index * BLOCK_NODES + (node_id)lane);
+    EACH_BIT (lane, block->has_cost)
+        block->cheapest = cheaper(cache, block->cheapest, index * BLOCK_NODES + (node_id)lane);
     return STOW_OK;
 }
 
-static node_id best_scored(const struct price_list *list, const struct victim_search *search)
+static node_id best_scored_node(const struct cost_cache *cache, const struct victim_search *search)
 {
     struct workspace *work = search->cluster->cache.workspace;
     work->count = 0;
     for (node_id block = 0; block < search->cluster->block_count; block++) {
-        EACH_BIT (lane, list->blocks[block].priced) {
+        EACH_BIT (lane, cache->blocks[block].has_cost) {
             node_id node = block * BLOCK_NODES + (node_id)lane;
-            workspace_add(work, node, 1, price_as_total(&list->prices[node]));
+            workspace_add(work, node, 1, cost_as_score(&cache->costs[node]));
         }
     }
     return workspace_best_node(search->cluster, search->class, 1);
 }
 
-static stow_status cheapest_node(struct price_list *list, struct victim_search *search,
+static stow_status cheapest_node(struct cost_cache *cache, struct victim_search *search,
                                  node_id *out)
 {
     *out = NO_NODE;
     for (node_id block = 0; block < search->cluster->block_count; block++) {
-        if (list->blocks[block].stale)
-            TRY(refresh_block(list, search, block));
-        *out = cheaper(list, *out, list->blocks[block].cheapest);
+        if (cache->blocks[block].stale)
+            TRY(refresh_block(cache, search, block));
+        *out = cheaper(cache, *out, cache->blocks[block].cheapest);
     }
-    if (search->strategy && search->strategy->term)
-        *out = best_scored(list, search);
+    if (search->strategy && search->strategy->ranks_nodes_by_score)
+        *out = best_scored_node(cache, search);
     return STOW_OK;
 }
 
@@ -174,29 +174,29 @@ static stow_status search_all(struct victim_search *search, struct task_class *c
                               enum victim_outcome *outcome)
 {
     struct cluster *cluster = search->cluster;
-    struct price_list *list = (struct price_list *)class->eviction_costs;
-    if (!list && !(list = price_list_create(cluster, class)))
+    struct cost_cache *cache = (struct cost_cache *)class->eviction_costs;
+    if (!cache && !(cache = cost_cache_create(cluster, class)))
         return STOW_ENOMEM;
-    cache_touch_table(&cluster->cache, &list->table,
-                      cluster_slot_count(cluster) * sizeof *list->prices);
-    mark_stale(list, search);
-    for (;; mark_node(list, *node)) {
+    cache_touch_table(&cluster->cache, &cache->table,
+                      cluster_slot_count(cluster) * sizeof *cache->costs);
+    mark_stale(cache, search);
+    for (;; mark_node(cache, *node)) {
         *outcome = VICTIMS_NONE;
-        TRY(cheapest_node(list, search, node));
+        TRY(cheapest_node(cache, search, node));
         if (*node == NO_NODE)
             break;
         TRY(victims_find(search, *node, outcome));
         if (*outcome == VICTIMS_FOUND &&
-            memcmp(&search->price, &list->prices[*node], sizeof search->price) == 0)
+            memcmp(&search->cost, &cache->costs[*node], sizeof search->cost) == 0)
             break;
     }
     /* The trials moved the counters, and moved them back. */
-    list->counter_changes = counter_changes(class);
+    cache->counter_changes = counter_changes(class);
     return STOW_OK;
 }
 
-static stow_status find(struct victim_search *search, struct task_class *class,
-                        struct decision *out)
+static stow_status find_node_and_victims(struct victim_search *search, struct task_class *class,
+                                         struct decision *out)
 {
     enum victim_outcome outcome = VICTIMS_NONE;
     node_id node = task_at(search->cluster, search->task)->held_node;
@@ -216,7 +216,7 @@ static stow_status find(struct victim_search *search, struct task_class *class,
     return STOW_OK;
 }
 
-static bool outranks_any(const struct cluster *cluster, const struct spec *spec)
+static bool has_lower_priority_tasks(const struct cluster *cluster, const struct spec *spec)
 {
     const struct eviction_policy *policy = spec->profile->eviction;
     return policy && cluster->lowest_priority <= spec->priority - policy->priority_gap;
@@ -224,21 +224,22 @@ static bool outranks_any(const struct cluster *cluster, const struct spec *spec)
 
 bool preempt_is_possible(const struct cluster *cluster, const struct spec *spec)
 {
-    return spec->may_preempt && outranks_any(cluster, spec);
+    return spec->may_preempt && has_lower_priority_tasks(cluster, spec);
 }
 
-stow_status preempt_find_with(struct cluster *cluster, task_id task, struct victim_strategy *judge,
-                              struct decision *out)
+stow_status preempt_find_with(struct cluster *cluster, task_id task,
+                              struct victim_strategy *strategy, struct decision *out)
 {
     out->node = NO_NODE;
     out->victims.count = 0;
-    if (!cluster->node_count || (!judge && !preempt_is_possible(cluster, task_spec(cluster, task))))
+    if (!cluster->node_count ||
+        (!strategy && !preempt_is_possible(cluster, task_spec(cluster, task))))
         return STOW_OK;
     struct task_class *class;
     TRY(task_class_of(cluster, task, &class));
     struct victim_search search = {
-        .cluster = cluster, .class = class, .task = task, .strategy = judge};
-    stow_status status = find(&search, class, out);
+        .cluster = cluster, .class = class, .task = task, .strategy = strategy};
+    stow_status status = find_node_and_victims(&search, class, out);
     victim_search_free(&search);
     return status;
 }
@@ -278,7 +279,7 @@ stow_status preempt_tally(struct cluster *cluster, const struct task_class *clas
         return STOW_ENOMEM;
     struct victim_search search = {cluster, class, task, .refusals = tally->refusals};
     stow_status status = diagnose_nodes(cluster, class, task, NULL, resolvable);
-    bool any_candidates = outranks_any(cluster, class->spec);
+    bool any_candidates = has_lower_priority_tasks(cluster, class->spec);
     tally->no_help = cluster->node_count;
     tally->no_victims = 0;
     for (node_id block = 0; status == STOW_OK && block < cluster->block_count; block++) {

@@ -22,8 +22,8 @@ bool preempt_is_possible(const struct cluster *cluster, const struct spec *spec)
  * needs only tasks that are leaving it anyway, that node is the answer. */
 stow_status preempt_find(struct cluster *cluster, task_id task, struct decision *out);
 /* The same, with a judge in place of the profile's policy. */
-stow_status preempt_find_with(struct cluster *cluster, task_id task, struct victim_strategy *judge,
-                              struct decision *out);
+stow_status preempt_find_with(struct cluster *cluster, task_id task,
+                              struct victim_strategy *strategy, struct decision *out);
 
 /* A preemptor takes a node from the lesser tasks that hold it. Returns one of those, or NO_TASK. */
 task_id preempt_displaced_holder(const struct cluster *cluster, task_id task, node_id node);

@@ -1,74 +1,87 @@
-/* Which tasks must leave one node for a task to fit there. */
+/* Chooses the victims on one node: the tasks that must leave for a pending task to fit there.
+ *
+ * Each scheduler that we follow chooses victims in its own way. Each way is a victim strategy:
+ *
+ *   sched/preempt/by_priority.c   kube-scheduler's, which is the default
+ *   sched/queue/preemptor.c       the queue tree's, which knows about queues and gangs
+ *   nomad/scheduler/preemption.c  Nomad's, by the distance of a victim's size from what is needed
+ *   lib/aurora/slots.c            Aurora's, which takes the largest tasks first
+ *
+ * A strategy lists its candidates with candidates.h, and then narrows them down to the victims. */
 #ifndef SCHED_PREEMPT_VICTIMS_H
 #define SCHED_PREEMPT_VICTIMS_H
 
 #include "sched/engine/eviction.h"
 #include "sched/engine/task_class.h"
 
-/* Takes the place of a profile's policy where who may go depends on more than priority. */
-struct victim_strategy {
-    struct eviction_policy policy; /* only for its order */
-    uint64_t serial;               /* not 0; prices are kept while it stays the same */
-    /* Whether this one could go, taken alone. */
-    bool (*consider)(struct victim_strategy *judge, struct victim *victim);
-    /* The index of one that cannot go along with those after it. If there is none, `count`, and
-     * the price of all. */
-    size_t (*object)(struct victim_strategy *judge, const struct victim *victims, size_t count,
-                     struct eviction_cost *price);
-    /* In place of `object`, for a profile that averages: victims are chosen as in
-     * sched/preempt/distance.h, and the node by its scores, with this as one more term. */
-    double (*term)(const struct victim *victims, size_t count);
-    /* In place of all that: victims go in the policy's order, the last first, until this says that
-     * they are enough. It alone says whether the task then fits, and there is no price. */
-    bool (*suffice)(struct victim_strategy *judge, node_id node, const struct victim *victims,
-                    size_t count);
+enum victim_outcome {
+    VICTIMS_FOUND,
+    VICTIMS_NO_HELP,    /* the node rejects the task for a reason that no eviction can change */
+    VICTIMS_NONE,       /* no task on the node may be evicted */
+    VICTIMS_NOT_ENOUGH, /* the task does not fit even when every candidate is gone */
 };
 
-/* One preemptor's search. Zero the rest; release it with victim_search_free(). */
+struct victim_search;
+
+/* A way to choose victims. An implementation embeds this as the first member of its own state. */
+struct victim_strategy {
+    /* Chooses the victims on `node`, and leaves the cluster unchanged. It is called with no victims
+     * in the search and with `*out` set to VICTIMS_NO_HELP. If it sets VICTIMS_FOUND, it also
+     * fills in the search's `victims`, and its `cost` if nodes are to be compared. */
+    stow_status (*select)(struct victim_search *search, node_id node, enum victim_outcome *out);
+    /* The costs that preempt.c has cached are reused while this number stays the same. Never 0. */
+    uint64_t serial;
+    /* If set, each cost holds a score (see cost_as_score()), and the node with the highest total
+     * score wins. Otherwise the node with the lowest cost wins. */
+    bool ranks_nodes_by_score;
+};
+
+/* The search for one pending task's victims. Set the inputs and zero the rest. Release it with
+ * victim_search_free(). */
 struct victim_search {
+    /* The inputs: */
     struct cluster *cluster;
     const struct task_class *class;
     task_id task;
-    bool only_leaving;  /* consider only tasks that are on their way out */
-    uint32_t *refusals; /* optional: tallies why a node refuses even with every candidate gone */
-    struct victim_strategy *strategy; /* optional */
+    bool only_leaving; /* only tasks that are already terminating are candidates */
+    /* Optional. Counts, by reason, why nodes reject the task even when every candidate is gone. */
+    uint32_t *refusals;
+    struct victim_strategy *strategy; /* NULL for kube-scheduler's */
 
-    VEC(struct victim) victims; /* of the node searched last, the most important first */
-    struct eviction_cost price;
-    VEC(task_id) vetoed; /* there, on the judge's objection */
-    bool has_budgets;    /* some candidate there had a budget */
-    VEC(struct amount)
-    free_after;        /* what a trial on paper leaves of each request; may be negative */
-    VEC(double) terms; /* for a judge with a term: each of the shape's local scores there */
+    /* The results, for the node that was searched last: */
+    VEC(struct victim) victims; /* the most important first */
+    struct eviction_cost cost;
+    bool has_budgets;  /* some candidate is covered by a disruption budget */
+    VEC(double) terms; /* set by distance.c: the value of each of the task class's local scores */
+
+    VEC(struct amount) free_after; /* scratch space for trial.c */
 };
 
-enum victim_outcome {
-    VICTIMS_FOUND,
-    VICTIMS_NO_HELP,    /* the node refuses for a reason that no eviction cures */
-    VICTIMS_NONE,       /* nothing there may be evicted */
-    VICTIMS_NOT_ENOUGH, /* it refuses with every candidate gone */
-};
-
-/* Takes every candidate off the node, then puts back each that leaves room: those that would
- * break a budget first, and the more important first. If the judge objects to one of the
- * rest, it starts over without that one. The cluster is left as it was. */
+/* Runs the search's strategy on one node. The cluster is left unchanged. */
 stow_status victims_find(struct victim_search *search, node_id node, enum victim_outcome *out);
+void victim_search_free(struct victim_search *search);
 
-/* Under a judge with a term, a price is the sum of that and the node's local scores. */
-static inline double price_as_total(const struct eviction_cost *price)
+/* Returns the score in a cost from a strategy that ranks nodes by score. */
+static inline double cost_as_score(const struct eviction_cost *cost)
 {
-    double total;
-    memcpy(&total, price->entries, sizeof total);
-    return total;
+    double score;
+    memcpy(&score, cost->entries, sizeof score);
+    return score;
 }
 
+static inline struct eviction_cost cost_from_score(double score)
+{
+    struct eviction_cost cost = {{0}};
+    memcpy(cost.entries, &score, sizeof score);
+    return cost;
+}
+
+/* Returns a bound task as a victim. The fields that strategies set are zero. */
 static inline struct victim victim_of_task(const struct cluster *cluster, task_id id)
 {
     const struct task *task = task_at(cluster, id);
     return (struct victim){
         id, false, task->group->spec->priority, task->started, task->arrival, task->grants};
 }
-
-void victim_search_free(struct victim_search *search);
 
 #endif

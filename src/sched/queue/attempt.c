@@ -6,6 +6,7 @@
 #include "sched/queue/emulation.h"
 #include "sched/queue/pending.h"
 #include "sched/queue/placeholder.h"
+#include "sched/queue/reprieve.h"
 
 static void check_members(struct attempt *a)
 {
@@ -55,22 +56,6 @@ stow_status attempt_prepare(struct attempt *a, struct job *job, task_id task)
         return STOW_ENOMEM;
     if (!a->obstacle.kind)
         limits_block_start(job, &a->obstacle);
-    return STOW_OK;
-}
-
-stow_status move_hold_node(struct cluster *cluster, const struct move *member, int64_t expires)
-{
-    if (task_at(cluster, member->task)->node != NO_NODE)
-        TRY(task_unbind(cluster, member->task));
-    return task_hold_with_grants(cluster, member->task, member->node, expires, member->grants);
-}
-
-stow_status victim_spend_budgets(struct cluster *cluster, task_id victim, int count)
-{
-    const struct task *task = task_at(cluster, victim);
-    for (size_t i = 0; !task->leaving && i < list_count(task->group->budgets); i++)
-        TRY(budget_set(cluster, task->group->budgets[i],
-                       budget_left(cluster, task->group->budgets[i]) - count));
     return STOW_OK;
 }
 
@@ -125,8 +110,7 @@ static stow_status add_candidate(struct attempt *a, task_id id)
         !amounts_value(task_spec(cluster, id)->requests, a->obstacle.resource))
         return STOW_OK;
     struct victim victim = victim_of_task(cluster, id);
-    return !a->preemptor.strategy.consider(&a->preemptor.strategy, &victim) ||
-                   vec_push(&a->candidates, victim)
+    return !preemptor_may_evict(&a->preemptor, &victim) || vec_push(&a->candidates, victim)
                ? STOW_OK
                : STOW_ENOMEM;
 }
@@ -146,7 +130,6 @@ static stow_status add_candidates_under(struct attempt *a, const struct queue *q
 /* Evicts the least of those under the obstacle's queue, on any node, until it is not passed. */
 static stow_status make_room_in_queue(struct attempt *a, task_id task, bool *made)
 {
-    struct victim_strategy *judge = &a->preemptor.strategy;
     const struct obstacle barring = a->obstacle;
     a->candidates.count = 0;
     /* Room that is held on no node could not be held for us either, so a victim would take it back.
@@ -156,12 +139,12 @@ static stow_status make_room_in_queue(struct attempt *a, task_id task, bool *mad
     for (*made = false; !*made && a->candidates.count;) {
         struct victim *least = a->candidates.at;
         for (struct victim *other = least; other < a->candidates.at + a->candidates.count; other++)
-            least = judge->policy.is_more_important(least, other) ? other : least;
+            least = victim_is_more_important(least, other) ? other : least;
         struct victim victim = *least;
         struct eviction_cost price;
         *least = a->candidates.at[--a->candidates.count];
         if (task_at(a->tree->cluster, victim.task)->node == NO_NODE ||
-            !judge->object(judge, &victim, 1, &price))
+            preemptor_find_veto(&a->preemptor, &victim, 1, &price) == 0)
             continue;
         TRY(evict(a, victim.task, task));
         *made = !limits_block_task(a->tree, task, COUNT_ALL, &a->obstacle) ||
@@ -400,8 +383,7 @@ static void sort_members(struct attempt *a, bool by_size)
         const struct amount *requests = task_spec(cluster, member->task)->requests;
         double size = 0;
         *member = pending_task_of(cluster, member->task);
-        EACH_AMOUNT(r, requests)
-        {
+        EACH_AMOUNT (r, requests) {
             wide whole = cluster->resources.at[requests[r].resource]->total_capacity;
             size += requests[r].value < whole ? (double)requests[r].value / (double)whole : 1;
         }

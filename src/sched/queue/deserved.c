@@ -1,6 +1,8 @@
 /* What each queue may have and what it deserves, from the root down, one resource at a time. */
+#include "sched/queue/deserved.h"
+
 #include "sched/queue/emulation.h"
-#include "sched/queue/usage.h"
+#include "sched/queue/order.h"
 
 /* The fraction in a level, so that a step of one gives no queue more than one unit. */
 #define LEVEL_BITS 16
@@ -15,9 +17,9 @@
 
 static wide stated(const struct amount *amounts, int64_t resource)
 {
-    EACH_AMOUNT(i, amounts)
-    if (amounts[i].resource == resource)
-        return amounts[i].value;
+    EACH_AMOUNT (i, amounts)
+        if (amounts[i].resource == resource)
+            return amounts[i].value;
     return UNSET;
 }
 
@@ -32,8 +34,8 @@ static wide portion(const struct queue *queue, const struct resource_usage *usag
 static wide portions(const struct queue *parent, int64_t resource, wide level)
 {
     wide all = 0;
-    EACH_CHILD_USAGE(queue, usage, parent, resource)
-    all += portion(queue, usage, level);
+    EACH_CHILD_USAGE (queue, usage, parent, resource)
+        all += portion(queue, usage, level);
     return all;
 }
 
@@ -48,8 +50,7 @@ static void divide(const struct queue *parent, int64_t resource, wide pool)
         *(portions(parent, resource, middle) <= pool ? &low : &high) = middle;
     }
     wide left = pool - portions(parent, resource, low);
-    EACH_CHILD_USAGE(queue, usage, parent, resource)
-    {
+    EACH_CHILD_USAGE (queue, usage, parent, resource) {
         wide least = portion(queue, usage, low);
         usage->deserved = left > 0 ? portion(queue, usage, high) : least;
         left -= usage->deserved - least;
@@ -72,12 +73,11 @@ static void divide_as_peer(const struct queue *parent, int64_t resource, wide po
     double low = 0, high = wide_to_double(pool);
     for (int step = 0; step < 64; step++) {
         double middle = (low + high) / 2, all = 0;
-        EACH_CHILD_USAGE(queue, usage, parent, resource)
-        all += real_portion(queue, usage, middle);
+        EACH_CHILD_USAGE (queue, usage, parent, resource)
+            all += real_portion(queue, usage, middle);
         *(all <= wide_to_double(pool) ? &low : &high) = middle;
     }
-    EACH_CHILD_USAGE(queue, usage, parent, resource)
-    {
+    EACH_CHILD_USAGE (queue, usage, parent, resource) {
         wide most =
             wide_max(wide_min(usage->ceiling, usage->sum[USAGE_EMULATED_DEMAND]), usage->guarantee);
         usage->deserved = wide_min((wide)(real_portion(queue, usage, high) * rounding), most);
@@ -89,10 +89,9 @@ static void deserve_under(struct queue_tree *tree, const struct queue *parent, i
 {
     const struct queue_tree_policy *policy = &tree->policy;
     wide guaranteed = 0, pool = queue_tree_capacity(tree, resource);
-    EACH_CHILD_USAGE(queue, usage, parent, resource)
-    guaranteed += usage->guarantee = amounts_value(queue->def.guarantee, resource);
-    EACH_CHILD_USAGE(queue, usage, parent, resource)
-    {
+    EACH_CHILD_USAGE (queue, usage, parent, resource)
+        guaranteed += usage->guarantee = amounts_value(queue->def.guarantee, resource);
+    EACH_CHILD_USAGE (queue, usage, parent, resource) {
         wide limit = stated(queue->def.limit, resource),
              own = stated(queue->def.deserved, resource);
         usage->ceiling = limit == UNSET ? ceiling : wide_min(limit, ceiling);
@@ -104,8 +103,7 @@ static void deserve_under(struct queue_tree *tree, const struct queue *parent, i
     }
     if (policy->derives_deserved)
         (queue_tree_emulation(tree) ? divide_as_peer : divide)(parent, resource, deserved);
-    EACH_CHILD_USAGE(queue, usage, parent, resource)
-    {
+    EACH_CHILD_USAGE (queue, usage, parent, resource) {
         if (queue->queue_count)
             deserve_under(tree, queue, resource, usage->ceiling, usage->deserved);
         usage->limit = usage->ceiling;

@@ -6,8 +6,11 @@
  * that are used up do not count. So each child gives its parent a part of one of two sums: its use
  * if it is blocked, or else its use divided by its share. The parts are integers, so that taking
  * one back is exact. */
+#include "sched/queue/order.h"
+
 #include "base/core/bits.h"
 #include "base/core/error.h"
+#include "sched/queue/deserved.h"
 #include "sched/queue/pending.h"
 #include "sched/queue/usage.h"
 

@@ -5,10 +5,9 @@
 
 #include "base/core/error.h"
 #include "base/core/mix.h"
-#include "sched/queue/backfill.h"
+#include "sched/queue/order.h"
 #include "sched/queue/placeholder.h"
 #include "sched/queue/sjf.h"
-#include "sched/queue/usage.h"
 
 struct pending_task pending_task_of(const struct cluster *cluster, task_id task)
 {
@@ -111,6 +110,12 @@ static bool is_current(const struct queue_tree *tree, const struct pending_task 
            pending_contains(tree, pending->task);
 }
 
+void job_wake(struct job *job)
+{
+    job->is_parked = job->progress.can_never_run = false;
+    order_mark_stale(job->tree, &job->entity);
+}
+
 stow_status pending_add(struct queue_tree *tree, task_id task, bool was_evicted)
 {
     struct job *job = queue_tree_job_of(tree, task);
@@ -150,25 +155,6 @@ bool job_has_work(struct job *job)
            placeholders_need_restoring(job);
 }
 
-struct job *round_next_job(struct queue_tree *tree)
-{
-    if (tree->is_stopped)
-        return NULL;
-    if (!tree->job_count)
-        return pending_first(&tree->default_job) ? &tree->default_job : NULL;
-    for (;;) {
-        queue_tree_refresh(tree);
-        struct sched_entity *entity = &tree->root.entity;
-        while (!entity->is_job && ((struct queue *)entity)->ready.count)
-            entity = CONTAINER_OF(heap_first(&((struct queue *)entity)->ready), struct sched_entity,
-                                  in_ready);
-        struct job *job = entity->is_job ? (struct job *)entity : NULL;
-        if (!job || job_has_work(job))
-            return job;
-        order_mark_stale(tree, entity); /* a loose task has gone, which no ledger reports */
-    }
-}
-
 static void note_parked(struct job *job)
 {
     if (!job->in_parked.heap) /* its place in the heap was reserved with the job */
@@ -191,7 +177,7 @@ void pending_park_job(struct job *job)
     note_parked(job);
 }
 
-static stow_status unpark(struct job *job)
+stow_status pending_unpark(struct job *job)
 {
     if (!vec_reserve(&job->pending, job->pending.count + job->parked.count))
         return STOW_ENOMEM;
@@ -202,29 +188,6 @@ static stow_status unpark(struct job *job)
     job->is_parked = false;
     heap_remove(&job->in_parked);
     order_mark_stale(job->tree, &job->entity);
-    return STOW_OK;
-}
-
-stow_status round_begin(struct queue_tree *tree)
-{
-    tree->version++;
-    tree->wake_at = NEVER;
-    tree->is_stopped = false;
-    TRY(backfill_begin_round(tree));
-    while (tree->parked.count)
-        TRY(unpark(CONTAINER_OF(tree->parked.at[tree->parked.count - 1], struct job, in_parked)));
-    if (!tree->job_count)
-        return STOW_OK;
-    tree->are_amounts_stale = true; /* tasks in no queue may have come or gone */
-    queue_tree_refresh(tree);
-    for (struct heap_entry *first;
-         (first = heap_first(&tree->holding)) && first->rank <= tree->cluster->now;) {
-        struct job *job = CONTAINER_OF(first, struct job, in_holding);
-        TRY(placeholders_remove(job));
-        job->progress.has_had_minimum = true;
-        order_mark_stale(tree, &job->entity);
-        heap_remove(first);
-    }
     return STOW_OK;
 }
 

@@ -3,6 +3,8 @@
 #include "base/core/bits.h"
 #include "base/core/error.h"
 #include "sched/engine/hold.h"
+#include "sched/preempt/candidates.h"
+#include "sched/preempt/trial.h"
 #include "sched/queue/emulation.h"
 #include "sched/queue/limits.h"
 #include "sched/queue/pending.h"
@@ -41,37 +43,21 @@ static int64_t priority_at(const struct queue *top, const struct queue *queue, i
 }
 
 /* `is_first` is false for a member that only follows its gang. */
-static bool may_reclaim(const struct preemptor *c, task_id victim, bool is_first)
+static bool may_reclaim(const struct preemptor *p, task_id victim, bool is_first)
 {
-    struct queue_tree *tree = c->job->tree;
-    const struct queue *own = c->job->entity.parent, *top = meeting_point(c->job, victim);
+    struct queue_tree *tree = p->job->tree;
+    const struct queue *own = p->job->entity.parent, *top = meeting_point(p->job, victim);
     const struct queue *other = queue_tree_job_of(tree, victim)->entity.parent;
     const struct spec *spec = task_spec(tree->cluster, victim);
-    if (top == other || !(c->reclaim_depths & BIT(top->depth)))
+    if (top == other || !(p->reclaim_depths & BIT(top->depth)))
         return false;
     if (tree->policy.reclaim_respects_priority &&
-        priority_at(top, other, spec->priority) > priority_at(top, own, c->spec->priority))
+        priority_at(top, other, spec->priority) > priority_at(top, own, p->spec->priority))
         return false;
     for (const struct queue *queue = other; queue != top; queue = queue->entity.parent)
         if (queue->def.is_unreclaimable || (is_first && !queue_is_overused(queue, spec->requests)))
             return false;
     return true;
-}
-
-double preemptor_share_when_placed(const struct preemptor *c)
-{
-    const struct cluster *cluster = c->job->tree->cluster;
-    double most = entity_dominant_share(c->job->tree, &c->job->entity);
-    EACH_AMOUNT(i, c->spec->requests)
-    {
-        const struct amount *request = &c->spec->requests[i];
-        wide whole = cluster->resources.at[request->resource]->total_capacity;
-        wide used =
-            usage_staying(entity_usage(&c->job->entity, request->resource)) + request->value;
-        double part = whole ? (double)used / (double)whole : 1;
-        most = part > most ? part : most;
-    }
-    return most;
 }
 
 bool node_has_other_nominee(const struct job *job, task_id asker, node_id node)
@@ -85,40 +71,41 @@ bool node_has_other_nominee(const struct job *job, task_id asker, node_id node)
     return false;
 }
 
-static enum evict_reason ground_for(const struct preemptor *c, task_id victim, bool is_first)
+static enum evict_reason ground_for(const struct preemptor *p, task_id victim, bool is_first)
 {
-    struct queue_tree *tree = c->job->tree;
+    struct queue_tree *tree = p->job->tree;
     const struct task *task = task_at(tree->cluster, victim);
     const struct job *job = queue_tree_job_of(tree, victim);
     int64_t priority = task->group->spec->priority;
-    bool is_mate = job == c->job && job != &tree->default_job;
-    if (c->only_waits) /* not where it would make a nominee's evictions useless */
+    bool is_mate = job == p->job && job != &tree->default_job;
+    if (p->only_waits) /* not where it would make a nominee's evictions useless */
         return (is_mate && !task->leaving && job_is_forming(job)) || task->traits & TRAIT_PINNED ||
                        (task->traits & TRAIT_LONG_RUNNING && !task->leaving) ||
-                       node_has_other_nominee(c->job, NO_TASK, task->node)
+                       node_has_other_nominee(p->job, NO_TASK, task->node)
                    ? EVICT_NOT_ALLOWED
                    : EVICT_ONLY_WAITING;
-    bool is_near = job->entity.parent == c->job->entity.parent;
-    bool is_outranked = c->by_priority && priority < c->spec->priority &&
+    bool is_near = job->entity.parent == p->job->entity.parent;
+    bool is_outranked = p->by_priority && priority < p->spec->priority &&
                         (is_near || tree->policy.preemption == PREEMPT_ANYWHERE);
     if (task->leaving)
         return is_outranked || tree->policy.preemption != PREEMPT_ANYWHERE ? EVICT_ALREADY_LEAVING
                                                                            : EVICT_NOT_ALLOWED;
     if (is_mate || task->traits & TRAIT_PROTECTED)
         return EVICT_NOT_ALLOWED;
-    if (c->reclaim_depths && may_reclaim(c, victim, is_first))
+    if (p->reclaim_depths && may_reclaim(p, victim, is_first))
         return EVICT_TO_RECLAIM;
     if (is_outranked)
         return EVICT_BY_PRIORITY;
-    return c->by_share && is_near && priority <= c->spec->priority &&
-                   entity_dominant_share(tree, &job->entity) > preemptor_share_when_placed(c)
+    return p->by_share && is_near && priority <= p->spec->priority &&
+                   entity_dominant_share(tree, &job->entity) >
+                       job_share_with(p->job, p->spec->requests)
                ? EVICT_BY_SHARE
                : EVICT_NOT_ALLOWED;
 }
 
-enum evict_reason preemptor_reason_for(const struct preemptor *claim, task_id victim)
+enum evict_reason preemptor_reason_for(const struct preemptor *p, task_id victim)
 {
-    return ground_for(claim, victim, true);
+    return ground_for(p, victim, true);
 }
 
 /* Whether its gang would be left short. */
@@ -141,10 +128,10 @@ bool victim_breaks_gang(const struct task *victim)
 }
 
 /* Whether the victim's queue is beyond what it deserves of the claimant's dominant resource. */
-static bool has_borrowed_our_need(const struct preemptor *c, task_id victim)
+static bool has_borrowed_our_need(const struct preemptor *p, task_id victim)
 {
-    const struct queue *queue = queue_tree_job_of(c->job->tree, victim)->entity.parent;
-    const struct resource_usage *usage = entity_usage(&queue->entity, c->dominant);
+    const struct queue *queue = queue_tree_job_of(p->job->tree, victim)->entity.parent;
+    const struct resource_usage *usage = entity_usage(&queue->entity, p->dominant);
     return usage && usage_staying(usage) > wide_max(usage->deserved, 0);
 }
 
@@ -152,8 +139,7 @@ static int64_t dominant_resource(const struct cluster *cluster, const struct amo
 {
     int64_t found = 0;
     double most = 0;
-    EACH_AMOUNT(i, requests)
-    {
+    EACH_AMOUNT (i, requests) {
         wide whole = cluster->resources.at[requests[i].resource]->total_capacity;
         if (whole && (double)requests[i].value / (double)whole > most) {
             most = (double)requests[i].value / (double)whole;
@@ -163,19 +149,18 @@ static int64_t dominant_resource(const struct cluster *cluster, const struct amo
     return found;
 }
 
-static bool consider(struct victim_strategy *judge, struct victim *victim)
+bool preemptor_may_evict(const struct preemptor *p, struct victim *victim)
 {
-    const struct preemptor *c = (const struct preemptor *)judge;
-    const struct task *task = task_at(c->job->tree->cluster, victim->task);
-    enum evict_reason reason = preemptor_reason_for(c, victim->task);
+    const struct task *task = task_at(p->job->tree->cluster, victim->task);
+    enum evict_reason reason = preemptor_reason_for(p, victim->task);
     if (reason == EVICT_ONLY_WAITING) {
         victim->priority = 0;
     } else if (reason != EVICT_NOT_ALLOWED && reason != EVICT_ALREADY_LEAVING) {
         uint32_t distance =
-            c->job->entity.parent->depth - meeting_point(c->job, victim->task)->depth;
+            p->job->entity.parent->depth - meeting_point(p->job, victim->task)->depth;
         victim->protection =
             (reason != EVICT_TO_RECLAIM               ? STANDING_OUTRANKED
-             : has_borrowed_our_need(c, victim->task) ? STANDING_RECLAIMED + distance
+             : has_borrowed_our_need(p, victim->task) ? STANDING_RECLAIMED + distance
                                                       : STANDING_STRAYED + distance) +
             (task->traits & TRAIT_EVICT_LAST ? STANDING_RELUCTANT : 0);
         victim->breaks_gang = is_vital(task);
@@ -183,7 +168,7 @@ static bool consider(struct victim_strategy *judge, struct victim *victim)
     return reason != EVICT_NOT_ALLOWED;
 }
 
-static bool outranks(const struct victim *a, const struct victim *b)
+bool victim_is_more_important(const struct victim *a, const struct victim *b)
 {
     if (a->protection != b->protection)
         return a->protection > b->protection;
@@ -194,15 +179,14 @@ static bool outranks(const struct victim *a, const struct victim *b)
     return a->started != b->started ? a->started < b->started : a->arrival < b->arrival;
 }
 
-static bool breaks_guarantee(const struct preemptor *c, task_id victim)
+static bool breaks_guarantee(const struct preemptor *p, task_id victim)
 {
-    struct queue_tree *tree = c->job->tree;
+    struct queue_tree *tree = p->job->tree;
     const struct amount *requests = task_spec(tree->cluster, victim)->requests;
-    const struct queue *top = meeting_point(c->job, victim);
+    const struct queue *top = meeting_point(p->job, victim);
     for (const struct queue *queue = queue_tree_job_of(tree, victim)->entity.parent; queue != top;
          queue = queue->entity.parent) {
-        EACH_AMOUNT(i, requests)
-        {
+        EACH_AMOUNT (i, requests) {
             const struct resource_usage *usage = entity_usage(&queue->entity, requests[i].resource);
             if (usage_staying(usage) < usage->guarantee)
                 return true;
@@ -212,16 +196,16 @@ static bool breaks_guarantee(const struct preemptor *c, task_id victim)
 }
 
 /* By the last of those that are pretended gone. */
-static bool breaks_budget(const struct preemptor *c)
+static bool breaks_budget(const struct preemptor *p)
 {
-    const struct cluster *cluster = c->job->tree->cluster;
+    const struct cluster *cluster = p->job->tree->cluster;
     LIST(char) budgets =
-        task_at(cluster, c->counted_as_leaving.at[c->counted_as_leaving.count - 1])->group->budgets;
+        task_at(cluster, p->counted_as_leaving.at[p->counted_as_leaving.count - 1])->group->budgets;
     EACH (b, budgets) {
         int64_t left = budget_left(cluster, budgets[b]);
-        EACH_IN (i, &c->counted_as_leaving)
+        EACH_IN (i, &p->counted_as_leaving)
             left -=
-                list_has(task_at(cluster, c->counted_as_leaving.at[i])->group->budgets, budgets[b]);
+                list_has(task_at(cluster, p->counted_as_leaving.at[i])->group->budgets, budgets[b]);
         if (left < 0)
             return true;
     }
@@ -238,54 +222,53 @@ enum entry {
 };
 
 /* Counts a task as gone, and adds it to the price. Returns whether it may go. */
-static bool pretend_gone(struct preemptor *c, task_id id, bool is_first,
-                         struct eviction_cost *price)
+static bool pretend_gone(struct preemptor *p, task_id id, bool is_first, struct eviction_cost *cost)
 {
-    const struct queue_tree *tree = c->job->tree;
+    const struct queue_tree *tree = p->job->tree;
     const struct task *task = task_at(tree->cluster, id);
     int64_t priority = task->group->spec->priority;
-    enum evict_reason reason = ground_for(c, id, is_first);
+    enum evict_reason reason = ground_for(p, id, is_first);
     if (reason == EVICT_NOT_ALLOWED)
         return false;
     usage_count_as_leaving(task, 1);
-    vec_put(&c->counted_as_leaving, id);
-    bool breaks = breaks_budget(c);
-    price->entries[BROKEN_BUDGETS] += breaks;
-    if (price->entries[TOP_PRIORITY] < priority)
-        price->entries[TOP_PRIORITY] = priority;
-    price->entries[PRIORITY_SUM] += priority + (INT64_C(1) << 31);
-    price->entries[VICTIM_COUNT]++;
-    if (reason == EVICT_BY_SHARE &&
-        entity_dominant_share(tree, &task_role(task)->job->entity) < preemptor_share_when_placed(c))
+    vec_put(&p->counted_as_leaving, id);
+    bool breaks = breaks_budget(p);
+    cost->entries[BROKEN_BUDGETS] += breaks;
+    if (cost->entries[TOP_PRIORITY] < priority)
+        cost->entries[TOP_PRIORITY] = priority;
+    cost->entries[PRIORITY_SUM] += priority + (INT64_C(1) << 31);
+    cost->entries[VICTIM_COUNT]++;
+    if (reason == EVICT_BY_SHARE && entity_dominant_share(tree, &task_role(task)->job->entity) <
+                                        job_share_with(p->job, p->spec->requests))
         return false;
-    return !(breaks && tree->policy.budgets_are_hard) && !breaks_guarantee(c, id);
+    return !(breaks && tree->policy.budgets_are_hard) && !breaks_guarantee(p, id);
 }
 
-static bool was_pretended(const struct preemptor *c, size_t before, task_id id)
+static bool was_pretended(const struct preemptor *p, size_t before, task_id id)
 {
     for (size_t i = 0; i < before; i++)
-        if (c->counted_as_leaving.at[i] == id)
+        if (p->counted_as_leaving.at[i] == id)
             return true;
     return false;
 }
 
-static bool pretend_evicted(struct preemptor *c, task_id victim, struct eviction_cost *price)
+static bool pretend_evicted(struct preemptor *p, task_id victim, struct eviction_cost *cost)
 {
-    const struct cluster *cluster = c->job->tree->cluster;
-    struct job *job = queue_tree_job_of(c->job->tree, victim);
+    const struct cluster *cluster = p->job->tree->cluster;
+    struct job *job = queue_tree_job_of(p->job->tree, victim);
     if (task_at(cluster, victim)->leaving || job->is_evicted_whole)
         return true;
     bool breaks = victim_breaks_gang(task_at(cluster, victim));
-    if (!pretend_gone(c, victim, true, price))
+    if (!pretend_gone(p, victim, true, cost))
         return false;
     if (!breaks)
         return true;
     job->is_evicted_whole = true;
-    size_t before = c->counted_as_leaving.count;
+    size_t before = p->counted_as_leaving.count;
     EACH_MEMBER (id, job) {
         const struct task *task = task_at(cluster, id);
-        if (task->node != NO_NODE && !task->leaving && !was_pretended(c, before, id) &&
-            !pretend_gone(c, id, false, price))
+        if (task->node != NO_NODE && !task->leaving && !was_pretended(p, before, id) &&
+            !pretend_gone(p, id, false, cost))
             return false;
     }
     return true;
@@ -294,35 +277,67 @@ static bool pretend_evicted(struct preemptor *c, task_id victim, struct eviction
 /* Waiting is for the fewest tasks, and the oldest, so that a node that drains stays the choice. */
 static struct eviction_cost price_of_waiting(const struct victim *victims, size_t count)
 {
-    struct eviction_cost price = {{[VICTIM_COUNT] = (int64_t)count, [START] = INT64_MIN}};
+    struct eviction_cost cost = {{[VICTIM_COUNT] = (int64_t)count, [START] = INT64_MIN}};
     for (size_t i = 0; i < count; i++)
-        if (price.entries[START] < victims[i].started)
-            price.entries[START] = victims[i].started;
-    return price;
+        if (cost.entries[START] < victims[i].started)
+            cost.entries[START] = victims[i].started;
+    return cost;
 }
 
-static size_t object(struct victim_strategy *judge, const struct victim *victims, size_t count,
-                     struct eviction_cost *price)
+size_t preemptor_find_veto(struct preemptor *p, const struct victim *victims, size_t count,
+                           struct eviction_cost *cost)
 {
-    struct preemptor *c = (struct preemptor *)judge;
-    struct queue_tree *tree = c->job->tree;
-    if (c->only_waits) {
-        *price = price_of_waiting(victims, count);
+    struct queue_tree *tree = p->job->tree;
+    if (p->only_waits) {
+        *cost = price_of_waiting(victims, count);
         return count;
     }
-    *price = (struct eviction_cost){{[TOP_STANDING] = victims[0].protection,
-                                     [TOP_PRIORITY] = INT64_MIN,
-                                     [START] = ~victims[0].started}};
+    *cost = (struct eviction_cost){{[TOP_STANDING] = victims[0].protection,
+                                    [TOP_PRIORITY] = INT64_MIN,
+                                    [START] = ~victims[0].started}};
     size_t left = count;
-    while (left && pretend_evicted(c, victims[left - 1].task, price))
+    while (left && pretend_evicted(p, victims[left - 1].task, cost))
         left--;
-    while (c->counted_as_leaving.count) {
-        task_id id = c->counted_as_leaving.at[--c->counted_as_leaving.count];
+    while (p->counted_as_leaving.count) {
+        task_id id = p->counted_as_leaving.at[--p->counted_as_leaving.count];
         usage_count_as_leaving(task_at(tree->cluster, id), -1);
         queue_tree_job_of(tree, id)->is_evicted_whole = false;
     }
-    const struct emulation *emulation = job_emulation(c->job);
-    return left ? left - 1 : emulation ? tiers_find_veto(c, emulation, victims, count) : count;
+    const struct emulation *emulation = job_emulation(p->job);
+    return left ? left - 1 : emulation ? tiers_find_veto(p, emulation, victims, count) : count;
+}
+
+static bool is_candidate(const struct victim_search *search, struct victim *victim)
+{
+    const struct preemptor *p = (const struct preemptor *)search->strategy;
+    EACH_IN (i, &p->vetoed)
+        if (p->vetoed.at[i] == victim->task)
+            return false;
+    return preemptor_may_evict(p, victim);
+}
+
+/* Chooses victims as kube-scheduler does. If one of them cannot be evicted together with the
+ * others, it starts again without that candidate. */
+static stow_status select_victims(struct victim_search *search, node_id node,
+                                  enum victim_outcome *out)
+{
+    struct preemptor *p = (struct preemptor *)search->strategy;
+    bool could_help;
+    TRY(evictions_could_help(search, node, &could_help));
+    if (!could_help)
+        return STOW_OK;
+    for (p->vetoed.count = 0;;) {
+        TRY(candidates_list(search, node, is_candidate, victim_is_more_important));
+        TRY(trial_keep_needed_victims(search, node, out));
+        if (*out != VICTIMS_FOUND)
+            return STOW_OK;
+        size_t veto =
+            preemptor_find_veto(p, search->victims.at, search->victims.count, &search->cost);
+        if (veto == search->victims.count)
+            return STOW_OK;
+        if (!vec_push(&p->vetoed, search->victims.at[veto].task))
+            return STOW_ENOMEM;
+    }
 }
 
 static bool is_any_beyond(const struct queue *parent, const struct queue *own)
@@ -358,8 +373,8 @@ static bool peer_evicts_for(const struct job *job)
            (emulation->evicts_for == EVICTS_FOR_MINIMUM && job_is_below_minimum(job));
 }
 
-stow_status preemptor_begin(struct preemptor *claim, struct queue_tree *tree, task_id task,
-                            bool only_waits, uint64_t serial, bool *has_hope)
+stow_status preemptor_begin(struct preemptor *p, struct queue_tree *tree, task_id task,
+                            bool only_waits, uint64_t serial, bool *may_succeed)
 {
     const struct cluster *cluster = tree->cluster;
     const struct queue_tree_policy *policy = &tree->policy;
@@ -367,44 +382,46 @@ stow_status preemptor_begin(struct preemptor *claim, struct queue_tree *tree, ta
     const struct spec *spec = asker->group->spec;
     struct job *job = queue_tree_job_of(tree, task);
     const struct queue *queue = job->entity.parent;
-    if (!vec_reserve(&claim->counted_as_leaving, cluster->tasks.count))
+    if (!vec_reserve(&p->counted_as_leaving, cluster->tasks.count))
         return STOW_ENOMEM;
-    *claim = (struct preemptor){{{.is_more_important = outranks}, serial, consider, object},
-                                job,
-                                spec,
-                                .only_waits = only_waits,
-                                .counted_as_leaving = claim->counted_as_leaving};
-    *has_hope = only_waits;
+    *p = (struct preemptor){{select_victims, serial},
+                            job,
+                            spec,
+                            .only_waits = only_waits,
+                            .counted_as_leaving = p->counted_as_leaving,
+                            .vetoed = p->vetoed};
+    *may_succeed = only_waits;
     if (only_waits || !spec->may_preempt || !spec->profile->eviction || !peer_evicts_for(job))
         return STOW_OK;
     bool is_loose = job == &tree->default_job,
          is_bold = !is_loose && !pending_was_evicted(tree, task);
     bool is_narrow = policy->preemption == PREEMPT_IN_QUEUE && !is_loose;
-    claim->by_priority =
+    p->by_priority =
         policy->preemption != PREEMPT_NOWHERE &&
         (is_narrow ? queue->lowest_priority : cluster->lowest_priority) < spec->priority;
-    claim->by_share =
+    p->by_share =
         is_bold && policy->preempts_by_share && queue->running > (job->placed_or_holding > 0);
-    claim->reclaim_depths = is_bold && policy->reclaims ? useful_entitlement(job, spec) : 0;
-    claim->dominant = dominant_resource(cluster, spec->requests);
-    *has_hope = claim->by_priority || claim->by_share || claim->reclaim_depths;
+    p->reclaim_depths = is_bold && policy->reclaims ? useful_entitlement(job, spec) : 0;
+    p->dominant = dominant_resource(cluster, spec->requests);
+    *may_succeed = p->by_priority || p->by_share || p->reclaim_depths;
     int64_t since = asker->created               ? asker->created
                     : task_is_placeholder(asker) ? job->def.created
                                                  : 0;
-    if (*has_hope && since && since + queue->def.preempt_delay > cluster->now &&
+    if (*may_succeed && since && since + queue->def.preempt_delay > cluster->now &&
         queue->def.preempt_delay) {
         queue_tree_wake_by(tree, since + queue->def.preempt_delay);
-        claim->by_priority = claim->by_share = *has_hope = false;
-        claim->reclaim_depths = 0;
+        p->by_priority = p->by_share = *may_succeed = false;
+        p->reclaim_depths = 0;
     }
     /* Its victims may be on their way out. */
-    *has_hope |= task_is_nominee(cluster, asker);
+    *may_succeed |= task_is_nominee(cluster, asker);
     return STOW_OK;
 }
 
-void preemptor_free(struct preemptor *claim)
+void preemptor_free(struct preemptor *p)
 {
-    vec_free(&claim->counted_as_leaving);
+    vec_free(&p->counted_as_leaving);
+    vec_free(&p->vetoed);
 }
 
 bool evict_reason_still_holds(struct job *job, const struct spec *placed, task_id victim,

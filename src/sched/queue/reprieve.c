@@ -1,10 +1,11 @@
 /* Each member's victims are the fewest for it alone. But a later member's may free room for an
  * earlier one, and so may a gang that goes whole. So with all members in place, each victim is put
  * back if they all still fit. */
+#include "sched/queue/reprieve.h"
+
 #include "base/core/error.h"
 #include "sched/engine/hold.h"
 #include "sched/engine/transaction.h"
-#include "sched/queue/attempt.h"
 
 static stow_status still_fits(struct cluster *cluster, const struct move *member, node_id changed,
                               bool *out)

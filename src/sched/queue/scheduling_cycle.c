@@ -4,10 +4,10 @@
 #include "sched/engine/diagnosis.h"
 #include "sched/engine/transaction.h"
 #include "sched/queue/backfill.h"
+#include "sched/queue/order.h"
 #include "sched/queue/pending.h"
 #include "sched/queue/placeholder.h"
 #include "sched/queue/reservation.h"
-#include "sched/queue/usage.h"
 
 static bool is_barred(const struct job *job)
 {
@@ -113,9 +113,9 @@ static bool is_too_large(const struct attempt *a)
         }
         wide most = cluster->resources.at[resource]->total_capacity;
         for (const struct queue *queue = job->entity.parent; queue; queue = queue->entity.parent)
-            EACH_AMOUNT(r, queue->def.limit)
-        if (queue->def.limit[r].resource == resource)
-            most = wide_min(most, queue->def.limit[r].value);
+            EACH_AMOUNT (r, queue->def.limit)
+                if (queue->def.limit[r].resource == resource)
+                    most = wide_min(most, queue->def.limit[r].value);
         if (count * least > most)
             return true;
     }

@@ -4,6 +4,7 @@
 #define SCHED_QUEUE_SCHEDULING_CYCLE_H
 
 #include "sched/queue/attempt.h"
+#include "sched/queue/round.h"
 
 /* Set `attempt.share`, and `defers_evictions` if wanted, and zero the rest; it can be reused. */
 struct scheduling_cycle {

@@ -16,7 +16,7 @@ static unsigned votes_for(const struct preemptor *c, const struct task *task)
     if (queue_is_overused(job->entity.parent, task->group->spec->requests))
         votes |= VOTER_QUEUE_SHARE | VOTER_QUEUE_ORDER;
     usage_count_as_leaving(task, 1);
-    if (entity_dominant_share(job->tree, &job->entity) >= preemptor_share_when_placed(c))
+    if (entity_dominant_share(job->tree, &job->entity) >= job_share_with(c->job, c->spec->requests))
         votes |= VOTER_JOB_SHARE;
     usage_count_as_leaving(task, -1);
     return votes;

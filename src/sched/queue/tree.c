@@ -1,6 +1,9 @@
 /* Making, moving and freeing queues and jobs. All that can fail happens here, so that the sums and
  * the order can follow the engine without failing. */
+#include "sched/queue/tree.h"
+
 #include "base/core/error.h"
+#include "sched/queue/order.h"
 #include "sched/queue/usage.h"
 
 static bool make_room_under(struct queue_tree *tree, struct queue *parent,
@@ -48,9 +51,9 @@ static void detach(struct queue_tree *tree, struct sched_entity *entity)
 static bool ensure_all(struct queue_tree *tree, struct sched_entity *entity,
                        const struct amount *amounts)
 {
-    EACH_AMOUNT(i, amounts)
-    if (!usage_track_resource(tree, entity, amounts[i].resource))
-        return false;
+    EACH_AMOUNT (i, amounts)
+        if (!usage_track_resource(tree, entity, amounts[i].resource))
+            return false;
     return true;
 }
 
@@ -200,8 +203,8 @@ stow_status queue_define(struct queue_tree *tree, struct queue *queue, struct qu
     if (!def.parent) { /* a cap's limits depend on nothing else */
         EACH_IN (i, &entity->usages)
             entity->usages.at[i].limit = UNSET;
-        EACH_AMOUNT(i, def.limit)
-        entity_usage(entity, def.limit[i].resource)->limit = def.limit[i].value;
+        EACH_AMOUNT (i, def.limit)
+            entity_usage(entity, def.limit[i].resource)->limit = def.limit[i].value;
     }
     tree->are_amounts_stale = tree->are_queues_stale = true;
     return STOW_OK;
@@ -293,26 +296,12 @@ stow_status job_track_resources(struct job *job, const struct amount *requests)
                : STOW_ENOMEM;
 }
 
-void job_wake(struct job *job)
-{
-    job->is_parked = job->progress.can_never_run = false;
-    order_mark_stale(job->tree, &job->entity);
-}
-
 bool job_is_empty(const struct job *job)
 {
     EACH_IN (i, &job->roles)
         if (job->roles.at[i]->owner.first_task != NO_TASK)
             return false;
     return true;
-}
-
-bool job_is_below_minimum(const struct job *job)
-{
-    EACH_IN (i, &job->roles)
-        if (role_is_below_minimum(job->roles.at[i]))
-            return true;
-    return job->staying + job->finished < job->def.min_members;
 }
 
 void job_free(struct job *job)

@@ -2,6 +2,7 @@
 #include "sched/queue/usage.h"
 
 #include "sched/queue/emulation.h"
+#include "sched/queue/order.h"
 #include "sched/queue/placeholder.h"
 
 enum {
@@ -34,8 +35,7 @@ static void add_requests(const struct task *task, enum usage_kind kind, int sign
 {
     struct sched_entity *entity = &task_role(task)->job->entity;
     const struct amount *requests = task->group->spec->requests;
-    EACH_AMOUNT(i, requests)
-    {
+    EACH_AMOUNT (i, requests) {
         wide amount = (wide)sign * requests[i].value;
         entity_usage(entity, requests[i].resource)->sum[kind] += amount;
         add_above(entity, requests[i].resource, kind, amount);
@@ -150,9 +150,9 @@ void usage_update_job(struct job *job)
     struct job_progress *progress = &job->progress;
     const struct amount *minimum = job->def.minimum;
     bool has_minimum = minimum != NULL, holds = job->def.has_placeholders && progress->is_formed;
-    EACH_AMOUNT(i, minimum)
-    has_minimum &=
-        entity_sum(&job->entity, minimum[i].resource, USAGE_ALLOCATED) >= minimum[i].value;
+    EACH_AMOUNT (i, minimum)
+        has_minimum &=
+            entity_sum(&job->entity, minimum[i].resource, USAGE_ALLOCATED) >= minimum[i].value;
     progress->has_had_minimum |= has_minimum;
     bool is_out = job->def.is_blocked || progress->can_never_run;
     bool may_hold =
@@ -199,6 +199,28 @@ double entity_dominant_share(const struct queue_tree *tree, const struct sched_e
         wide used = usage_staying(usage);
         double part = whole ? wide_to_double(used) / wide_to_double(whole)
                             : used > 0 && !tree->policy.only_orders;
+        most = part > most ? part : most;
+    }
+    return most;
+}
+
+bool job_is_below_minimum(const struct job *job)
+{
+    EACH_IN (i, &job->roles)
+        if (role_is_below_minimum(job->roles.at[i]))
+            return true;
+    return job->staying + job->finished < job->def.min_members;
+}
+
+double job_share_with(const struct job *job, const struct amount *requests)
+{
+    const struct cluster *cluster = job->tree->cluster;
+    double most = entity_dominant_share(job->tree, &job->entity);
+    EACH_AMOUNT (i, requests) {
+        wide whole = cluster->resources.at[requests[i].resource]->total_capacity;
+        wide used =
+            usage_staying(entity_usage(&job->entity, requests[i].resource)) + requests[i].value;
+        double part = whole ? (double)used / (double)whole : 1;
         most = part > most ? part : most;
     }
     return most;

@@ -3,7 +3,6 @@
 #include "eval/reference/offers.h"
 #include "failing_alloc.h"
 #include "model.h"
-#include "sched/queue/usage.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,0 +1,29 @@
+/* Implements kube-scheduler's victim strategy. */
+#include "sched/preempt/by_priority.h"
+
+#include "base/core/error.h"
+#include "sched/preempt/candidates.h"
+#include "sched/preempt/trial.h"
+
+static bool has_lower_priority(const struct victim_search *search, struct victim *victim)
+{
+    const struct spec *spec = search->class->spec;
+    return victim->priority <= spec->priority - spec->profile->eviction->priority_gap;
+}
+
+static stow_status select_victims(struct victim_search *search, node_id node,
+                                  enum victim_outcome *out)
+{
+    const struct eviction_policy *policy = search->class->spec->profile->eviction;
+    bool could_help;
+    TRY(evictions_could_help(search, node, &could_help));
+    if (!could_help)
+        return STOW_OK;
+    TRY(candidates_list(search, node, has_lower_priority, policy->is_more_important));
+    TRY(trial_keep_needed_victims(search, node, out));
+    if (*out == VICTIMS_FOUND)
+        search->cost = policy->cost(search->victims.at, search->victims.count);
+    return STOW_OK;
+}
+
+const struct victim_strategy by_priority_strategy = {select_victims, UINT64_MAX};

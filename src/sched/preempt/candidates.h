@@ -1,0 +1,62 @@
+/* The first steps of a victim strategy: checking that evictions could help on a node, and listing
+ * the tasks there that may be evicted. They are inline, so each strategy gets its own fast loop. */
+#ifndef SCHED_PREEMPT_CANDIDATES_H
+#define SCHED_PREEMPT_CANDIDATES_H
+
+#include "sched/engine/diagnosis.h"
+#include "sched/preempt/victims.h"
+
+/* Returns whether the task may be evicted, considered alone. It may set the fields of `victim` that
+ * the strategy's order reads. */
+typedef bool candidate_test(const struct victim_search *search, struct victim *victim);
+/* Returns whether `a` is more important than `b`, and so should be evicted later. */
+typedef bool candidate_order(const struct victim *a, const struct victim *b);
+
+/* Sets `*out` if the node rejects the task, and only for reasons that evictions could change. */
+static inline stow_status evictions_could_help(const struct victim_search *search, node_id node,
+                                               bool *out)
+{
+    return diagnose_node(search->cluster, search->class, search->task, node, NULL, out);
+}
+
+__attribute__((always_inline)) static inline void
+candidates_sort(struct victim *victims, size_t count, candidate_order *is_more_important)
+{
+    /* A node lists its newest task first, and old tasks tend to be the more important. Reversing
+     * the list therefore leaves the insertion sort little to do. */
+    for (size_t i = 0, j = count; i + 1 < j; i++, j--) {
+        struct victim swapped = victims[i];
+        victims[i] = victims[j - 1];
+        victims[j - 1] = swapped;
+    }
+    for (size_t i = 1; i < count; i++) {
+        struct victim moving = victims[i];
+        size_t at = i;
+        for (; at && is_more_important(&moving, &victims[at - 1]); at--)
+            victims[at] = victims[at - 1];
+        victims[at] = moving;
+    }
+}
+
+/* Fills the search's `victims` with the node's tasks that pass `may_evict`, the most important
+ * first. */
+__attribute__((always_inline)) static inline stow_status
+candidates_list(struct victim_search *search, node_id node, candidate_test *may_evict,
+                candidate_order *is_more_important)
+{
+    const struct cluster *cluster = search->cluster;
+    search->victims.count = 0;
+    if (!vec_reserve(&search->victims, cluster->nodes[node].task_count))
+        return STOW_ENOMEM;
+    EACH_TASK_ON (id, cluster, node) {
+        struct victim victim = victim_of_task(cluster, id);
+        if ((search->only_leaving && !task_at(cluster, id)->leaving) || !may_evict(search, &victim))
+            continue;
+        vec_put(&search->victims, victim);
+        search->has_budgets |= task_at(cluster, id)->group->budgets != NULL;
+    }
+    candidates_sort(search->victims.at, search->victims.count, is_more_important);
+    return STOW_OK;
+}
+
+#endif

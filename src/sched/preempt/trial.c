@@ -1,0 +1,134 @@
+/* A trial runs in one of two ways. If the task class's filters read only resource amounts, it is
+ * arithmetic on a copy of the node's free amounts. Otherwise it really unbinds and binds tasks,
+ * inside a transaction. */
+#include "sched/preempt/trial.h"
+
+#include "base/core/error.h"
+#include "sched/engine/diagnosis.h"
+#include "sched/engine/hold.h"
+
+/* In order of importance, each candidate spends one of each of its budgets. */
+static void mark_budget_breakers(struct victim_search *search)
+{
+    const struct cluster *cluster = search->cluster;
+    EACH_IN (i, &search->victims) {
+        LIST(char) budgets = task_at(cluster, search->victims.at[i].task)->group->budgets;
+        EACH (b, budgets) {
+            int64_t left = budget_left(cluster, budgets[b]);
+            for (size_t j = 0; j < i && left > 0; j++)
+                left -= list_has(task_at(cluster, search->victims.at[j].task)->group->budgets,
+                                 budgets[b]);
+            search->victims.at[i].breaks_budget |= left <= 0;
+        }
+    }
+}
+
+/* The two ways to hold a trial. */
+struct trial {
+    struct victim_search *search;
+    node_id node;
+    bool is_arithmetic;
+};
+
+static stow_status trial_begin(struct trial *trial)
+{
+    struct victim_search *search = trial->search;
+    const struct task_class *class = search->class;
+    trial->is_arithmetic =
+        !class->reads_tasks && !search->refusals && !search->cluster->nodes[trial->node].hold_count;
+    if (!trial->is_arithmetic)
+        return STOW_OK;
+    if (!vec_reserve(&search->free_after, class->filter_count))
+        return STOW_ENOMEM;
+    search->free_after.count = 0;
+    for (size_t i = 0; i < class->filter_count; i++) {
+        if (!class->filters[i].is_request)
+            continue;
+        const struct resource *resource = class->filters[i].subject;
+        /* A request beyond the capacity is hopeless and never gets here, so this cannot wrap. */
+        int64_t room = resource->capacity[trial->node] - class->filters[i].amount;
+        vec_put(&search->free_after,
+                (struct amount){resource->number, room - resource->used[trial->node]});
+    }
+    return STOW_OK;
+}
+
+static stow_status trial_move(struct trial *trial, const struct victim *victim, bool puts_back)
+{
+    struct victim_search *search = trial->search;
+    task_id id = victim->task;
+    if (!trial->is_arithmetic)
+        return puts_back ? task_bind(search->cluster, id, trial->node, victim->grants)
+                         : task_unbind(search->cluster, id);
+    const struct spec *spec = task_spec(search->cluster, id);
+    EACH_IN (i, &search->free_after) {
+        int64_t resource = search->free_after.at[i].resource;
+        int64_t held = amounts_value(spec->requests, resource);
+        if (!held)
+            held = amounts_value(spec->charges, resource);
+        search->free_after.at[i].value += puts_back ? -held : held;
+    }
+    return STOW_OK;
+}
+
+static stow_status trial_fits(struct trial *trial, bool *out)
+{
+    struct victim_search *search = trial->search;
+    if (!trial->is_arithmetic)
+        return fits_with_holds(search->cluster, search->class, search->task, trial->node, out);
+    *out = true;
+    EACH_IN (i, &search->free_after)
+        *out &= search->free_after.at[i].value >= 0;
+    return STOW_OK;
+}
+
+/* Those that can stay are struck off the list. */
+static stow_status reprieve(struct trial *trial, bool budget_breakers)
+{
+    struct victim_search *search = trial->search;
+    size_t kept = 0;
+    EACH_IN (i, &search->victims) {
+        struct victim victim = search->victims.at[i];
+        bool fits = false;
+        if (victim.breaks_budget == budget_breakers) {
+            TRY(trial_move(trial, &victim, true));
+            TRY(trial_fits(trial, &fits));
+            if (!fits)
+                TRY(trial_move(trial, &victim, false));
+        }
+        if (!fits)
+            search->victims.at[kept++] = victim;
+    }
+    search->victims.count = kept;
+    return STOW_OK;
+}
+
+static stow_status run_trial(struct victim_search *search, node_id node, enum victim_outcome *out)
+{
+    struct trial trial = {search, node, false};
+    bool fits;
+    TRY(trial_begin(&trial));
+    EACH_IN (i, &search->victims)
+        TRY(trial_move(&trial, &search->victims.at[i], false));
+    TRY(trial_fits(&trial, &fits));
+    *out = fits ? VICTIMS_FOUND : VICTIMS_NOT_ENOUGH;
+    if (!fits)
+        return search->refusals ? diagnose_node(search->cluster, search->class, search->task, node,
+                                                search->refusals, NULL)
+                                : STOW_OK;
+    if (search->has_budgets) {
+        mark_budget_breakers(search);
+        TRY(reprieve(&trial, true));
+    }
+    return reprieve(&trial, false);
+}
+
+stow_status trial_keep_needed_victims(struct victim_search *search, node_id node,
+                                      enum victim_outcome *out)
+{
+    *out = VICTIMS_NONE;
+    if (!search->victims.count)
+        return STOW_OK;
+    struct transaction transaction = transaction_begin(search->cluster);
+    return trial_end(search, transaction, run_trial(search, node, out), out);
+}
