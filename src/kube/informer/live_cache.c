@@ -72,6 +72,22 @@ void live_cache_sync_node(struct live_cache *cache, const char *name)
         live_cache_note_change(cache, name);
 }
 
+void live_cache_sync_all(struct live_cache *cache)
+{
+    struct kube *kube = cache->kube;
+    index_forget_memos(kube);
+    EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
+        live_cache_sync_node(cache, node->object.key);
+    EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
+        batch_hooks_count_finished(kube, pod, -1);
+        batch_hooks_count_finished(kube, pod, 1);
+        live_cache_sync_pod(cache, pod);
+        if (pod->is_adopted && cache->hooks.pod_refreshed)
+            cache->hooks.pod_refreshed(cache->hooks.context, pod);
+    }
+    cache->generation++;
+}
+
 static void sync_nodes_attached_to(struct live_cache *cache, const char *volume)
 {
     LIST(char) keys = map_get(&cache->kube->attachments_by_volume, volume);

@@ -2,8 +2,6 @@
  * depend on them. */
 #include "kube/informer/live_cache.h"
 
-#include "kube/objects/batch_hooks.h"
-#include "kube/objects/index.h"
 #include "sched/engine/choose.h"
 #include "sched/queue/pending.h"
 #include "sched/queue/reservation.h"
@@ -238,20 +236,4 @@ bool live_cache_refresh_pdbs(struct live_cache *cache)
     }
     map_free(&cache->stale_pdb_namespaces);
     return true;
-}
-
-void live_cache_sync_all(struct live_cache *cache)
-{
-    struct kube *kube = cache->kube;
-    index_forget_memos(kube);
-    EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
-        live_cache_sync_node(cache, node->object.key);
-    EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
-        batch_hooks_count_finished(kube, pod, -1);
-        batch_hooks_count_finished(kube, pod, 1);
-        live_cache_sync_pod(cache, pod);
-        if (pod->is_adopted && cache->hooks.pod_refreshed)
-            cache->hooks.pod_refreshed(cache->hooks.context, pod);
-    }
-    cache->generation++;
 }
