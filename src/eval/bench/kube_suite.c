@@ -28,9 +28,9 @@ static bool any_queue_exceeds_limit(const struct queue_tree *tree)
         const struct amount *limit = child->is_job || seen++ >= CHECKED_CHOICES
                                          ? NULL
                                          : ((const struct queue *)child)->def.limit;
-        EACH_AMOUNT(i, limit)
-        if (reference_usage(tree, child, limit[i].resource, false) > limit[i].value)
-            return true;
+        EACH_AMOUNT (i, limit)
+            if (reference_usage(tree, child, limit[i].resource, false) > limit[i].value)
+                return true;
     }
     return false;
 }
@@ -38,7 +38,7 @@ static bool any_queue_exceeds_limit(const struct queue_tree *tree)
 /* Returns what is wrong with the plan, or NULL. It undoes the placements from last to first, and
  * checks a sample of them against the reference implementation. */
 static const char *verify_plan(const struct kube_scenario *scenario, struct kube *kube,
-                               const struct answer *answer)
+                               const struct placement_report *answer)
 {
     struct cluster *cluster = kube->cluster;
     if (answer->placed.count != scenario->pods)
@@ -56,7 +56,7 @@ static const char *verify_plan(const struct kube_scenario *scenario, struct kube
         must_succeed(task_unbind(cluster, placement->pod->task));
         for (; evictions && answer->evicted.at[evictions - 1].preemptor == placement->pod;
              victim_count++) {
-            const struct evicted *evicted = &answer->evicted.at[--evictions];
+            const struct evicted_pod *evicted = &answer->evicted.at[--evictions];
             must_succeed(task_bind(cluster, evicted->pod->task, evicted->from, NULL));
         }
         if ((answer->placed.count - 1 - i) % stride == 0 &&
@@ -79,10 +79,10 @@ static void release(void *dump)
     free(dump);
 }
 
-static stow_status place_all(struct kube *kube, struct answer *out, stow_error *err)
+static stow_status place_all(struct kube *kube, struct placement_report *out, stow_error *err)
 {
     struct kube_run play;
-    *out = (struct answer){0};
+    *out = (struct placement_report){0};
     stow_status status = kube_run_prepare(&play, kube, err);
     struct transaction all = transaction_begin(kube->cluster);
     if (status == STOW_OK)
@@ -102,7 +102,7 @@ static stow_status run_pass(const struct bench_case *bench_case, struct bench_ru
         kube_scenario_write(scenario, run->kept = must_array(1, struct text));
     const struct text *dump = run->kept;
     struct kube *kube = kube_create(run->kernels);
-    struct answer answer = {0};
+    struct placement_report answer = {0};
     struct config_request config = {.profile = scenario->style == GANGS ? "volcano" : NULL,
                                     .reserve_after = UNSET};
     must_succeed(batch_state_configure(batch_state_create(kube), config, NULL));

@@ -2,11 +2,11 @@
 
 #include "kube/controllers/readiness.h"
 
-static void note_pods_waited_for(struct kube *kube, const struct change *change)
+static void note_pods_waited_for(struct kube *kube, const struct workload_change *change)
 {
-    const struct pod_list *lists[] = {&change->kept, &change->old};
-    bool waits = change->is_ordered ? change->fresh.count || change->surplus.count
-                                    : change->pace != AT_ONCE && change->old.count;
+    const struct pod_list *lists[] = {&change->kept, &change->old_pods};
+    bool waits = change->is_ordered ? change->new_pods.count || change->surplus.count
+                                    : change->pace != AT_ONCE && change->old_pods.count;
     for (size_t l = 0; waits && l < (change->is_ordered ? 2U : 1U); l++)
         EACH_IN (i, lists[l])
             if (lists[l]->at[i])
@@ -14,10 +14,10 @@ static void note_pods_waited_for(struct kube *kube, const struct change *change)
 }
 
 void change_note_doubts(struct kube *kube, const struct workload *workload,
-                        const struct workload *existing, const struct change *change)
+                        const struct workload *existing, const struct workload_change *change)
 {
     const char *reason = NULL;
-    if (workload->is_paused && change->fresh.count && !workload->spec->unmodelled_add_on)
+    if (workload->is_paused && change->new_pods.count && !workload->spec->unmodelled_add_on)
         reason = "is paused or suspended, so its pods are made only once it is resumed";
     else if (workload->strategy == ON_DELETE && existing &&
              existing->fingerprint != workload->fingerprint)

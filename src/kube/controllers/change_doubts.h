@@ -6,6 +6,6 @@
 
 /* `existing` may be NULL. */
 void change_note_doubts(struct kube *kube, const struct workload *workload,
-                        const struct workload *existing, const struct change *change);
+                        const struct workload *existing, const struct workload_change *change);
 
 #endif

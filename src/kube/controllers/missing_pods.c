@@ -13,21 +13,21 @@ static bool is_proposed(const struct kube *kube, const char *key)
     return false;
 }
 
-static bool would_be_held_back(struct kube *kube, const struct change *change)
+static bool would_be_held_back(struct kube *kube, const struct workload_change *change)
 {
     bool is_held = change->refusal;
     for (size_t i = 0; change->is_ordered && i < change->kept.count; i++)
         is_held |= readiness_is_overdue(kube, change->kept.at[i]);
     size_t mark = undo_log_begin(&kube->undo_log);
-    for (size_t i = 0; !is_held && i < change->fresh.count; i++)
-        is_held = quota_admit_pod(kube, change->fresh.at[i]);
+    for (size_t i = 0; !is_held && i < change->new_pods.count; i++)
+        is_held = quota_admit_pod(kube, change->new_pods.at[i]);
     undo_log_rollback(&kube->undo_log, mark);
     return is_held;
 }
 
 /* A workload with a pending pod has that pod to explain it. */
-static void add_shortfall(struct kube *kube, const struct owner_index *owners,
-                          const struct workload *workload, struct change_list *out)
+static void add_missing_pods(struct kube *kube, const struct owner_index *owners,
+                             const struct workload *workload, struct workload_change_list *out)
 {
     const struct object *object = &workload->object;
     const char *top = object->owner ? object->owner : object->key;
@@ -38,7 +38,7 @@ static void add_shortfall(struct kube *kube, const struct owner_index *owners,
         is_proposed(kube, top))
         return;
     struct pod_list pods = {0};
-    struct change change = {.object = object};
+    struct workload_change change = {.object = object};
     owner_index_list_pods(kube, owners, workload, &pods);
     if ((!pods.count || pods.at[0]->node) &&
         (object->kind == KIND_DAEMON_SET || (int64_t)pods.count < workload->replicas))
@@ -47,7 +47,7 @@ static void add_shortfall(struct kube *kube, const struct owner_index *owners,
     change.surplus.count = 0;
     change.refusal =
         change.refusal ? change.refusal : admission_unexplained_failure(kube, workload);
-    if (change.fresh.count && (is_named || would_be_held_back(kube, &change)))
+    if (change.new_pods.count && (is_named || would_be_held_back(kube, &change)))
         must_push(out, change);
     else
         change_free(&change);
@@ -55,7 +55,7 @@ static void add_shortfall(struct kube *kube, const struct owner_index *owners,
 
 /* A Deployment's pods are those that its ReplicaSets lack, if it has any. */
 void missing_pods_add_changes(struct kube *kube, const struct owner_index *owners,
-                              struct change_list *out)
+                              struct workload_change_list *out)
 {
     struct map has_sets = {0};
     EACH_OBJECT (struct workload, set, &kube->store, KIND_REPLICA_SET)
@@ -64,18 +64,18 @@ void missing_pods_add_changes(struct kube *kube, const struct owner_index *owner
     for (enum kind kind = KIND_DEPLOYMENT; kind <= KIND_JOB; kind++)
         EACH_OBJECT (struct workload, workload, &kube->store, kind)
             if (kind != KIND_DEPLOYMENT || !map_find(&has_sets, MAP_KEY(workload->object.key)))
-                add_shortfall(kube, owners, workload, out);
+                add_missing_pods(kube, owners, workload, out);
     map_free(&has_sets);
 }
 
 /* A ReplicaSet that has fewer live pods than it wants. An atom. */
-struct short_set {
+struct short_replica_set {
     const char *key;
-    int64_t lack;
+    int64_t missing;
 };
-ATOM_LAYOUT(struct short_set, LINKS(key), NUMBERS(lack));
+ATOM_LAYOUT(struct short_replica_set, LINKS(key), NUMBERS(missing));
 
-static LIST(struct short_set) find_short_sets(struct kube *kube, const char *namespace)
+static LIST(struct short_replica_set) find_short_sets(struct kube *kube, const char *namespace)
 {
     struct map counts = {0};
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD)
@@ -88,7 +88,7 @@ static LIST(struct short_set) find_short_sets(struct kube *kube, const char *nam
             must_slot(&counts, set->object.key)->number < set->replicas &&
             !is_proposed(kube, set->object.owner ? set->object.owner : set->object.key))
             list_add(kube->atoms,
-                     ATOM(kube->atoms, struct short_set, set->object.key,
+                     ATOM(kube->atoms, struct short_replica_set, set->object.key,
                           set->replicas - must_slot(&counts, set->object.key)->number));
     map_free(&counts);
     return list_end(kube->atoms, begin);
@@ -101,7 +101,7 @@ const char *missing_pods_quota_competitor(struct kube *kube, const struct pod *p
         return NULL;
     if (!map_find(&kube->short_sets, MAP_KEY(namespace)))
         must_hold(map_put(&kube->short_sets, namespace, find_short_sets(kube, namespace)));
-    LIST(struct short_set) sets = map_get(&kube->short_sets, namespace);
+    LIST(struct short_replica_set) sets = map_get(&kube->short_sets, namespace);
     EACH (i, sets) {
         const struct workload *set = store_get(&kube->store, KIND_REPLICA_SET, sets[i]->key);
         struct admission_result admitted = expand_admit(kube, set);
@@ -111,11 +111,11 @@ const char *missing_pods_quota_competitor(struct kube *kube, const struct pod *p
         size_t mark = undo_log_begin(&kube->undo_log);
         quota_release_pod(kube, pod);
         int64_t taken = 0;
-        while (taken < sets[i]->lack && !quota_admit_pod(kube, &wanted))
+        while (taken < sets[i]->missing && !quota_admit_pod(kube, &wanted))
             taken++;
-        bool is_rival = taken && quota_admit_pod(kube, pod);
+        bool competes = taken && quota_admit_pod(kube, pod);
         undo_log_rollback(&kube->undo_log, mark);
-        if (is_rival)
+        if (competes)
             return sets[i]->key;
     }
     return NULL;

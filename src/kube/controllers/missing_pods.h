@@ -9,7 +9,7 @@
 /* Adds a change for the workload that `kube->explained` names, if it is short of pods. With no
  * name, adds one for each workload that could not create them. */
 void missing_pods_add_changes(struct kube *kube, const struct owner_index *owners,
-                              struct change_list *out);
+                              struct workload_change_list *out);
 
 /* The key of a ReplicaSet that lacks pods, and that could take the quota which a new pod has been
  * charged for; or NULL. */

@@ -9,10 +9,10 @@
 
 #define JOB_NAME "volcano.sh/job-name"
 
-struct maker {
+struct builder {
     struct kube *kube;
     const struct multi_template_job *multi_template;
-    struct change *change;
+    struct workload_change *change;
     const char *name;
     bool is_job;
     struct map wanted; /* the keys of its pods */
@@ -26,63 +26,63 @@ int64_t multi_template_job_size(const struct multi_template_job *multi_template)
     return pods * multi_template->copies;
 }
 
-static const char *number_text(struct maker *m, int64_t number)
+static const char *number_text(struct builder *b, int64_t number)
 {
-    return atom_format(m->kube->atoms, "%" PRId64, number);
+    return atom_format(b->kube->atoms, "%" PRId64, number);
 }
 
 /* `index` counts within the part; a set's leader is its part 0. */
-static const char *pod_key(struct maker *m, int64_t copy, size_t part, int64_t index)
+static const char *pod_key(struct builder *b, int64_t replica, size_t part, int64_t index)
 {
-    struct atoms *atoms = m->kube->atoms;
-    const char *base = m->multi_template->object.key;
-    if (m->is_job)
-        return atom_format(atoms, "%s-%s-%" PRId64, base, m->multi_template->parts[part]->name,
+    struct atoms *atoms = b->kube->atoms;
+    const char *base = b->multi_template->object.key;
+    if (b->is_job)
+        return atom_format(atoms, "%s-%s-%" PRId64, base, b->multi_template->parts[part]->name,
                            index);
-    return part ? atom_format(atoms, "%s-%" PRId64 "-%" PRId64, base, copy, index + 1)
-                : atom_format(atoms, "%s-%" PRId64, base, copy);
+    return part ? atom_format(atoms, "%s-%" PRId64 "-%" PRId64, base, replica, index + 1)
+                : atom_format(atoms, "%s-%" PRId64, base, replica);
 }
 
-static label_list pod_labels(struct maker *m, int64_t copy, size_t part, int64_t index)
+static label_list pod_labels(struct builder *b, int64_t replica, size_t part, int64_t index)
 {
-    struct kube *kube = m->kube;
-    const struct multi_template_part *of = m->multi_template->parts[part];
-    if (m->is_job) {
-        label_list labels = expand_label(kube, of->labels, JOB_NAME, m->name);
+    struct kube *kube = b->kube;
+    const struct multi_template_part *of = b->multi_template->parts[part];
+    if (b->is_job) {
+        label_list labels = expand_label(kube, of->labels, JOB_NAME, b->name);
         labels = expand_label(kube, labels, VOLCANO_ROLE, of->name);
-        return expand_label(kube, labels, "volcano.sh/task-index", number_text(m, index));
+        return expand_label(kube, labels, "volcano.sh/task-index", number_text(b, index));
     }
-    label_list labels = expand_label(kube, of->labels, LWS_LABEL("name"), m->name);
-    labels = expand_label(kube, labels, LWS_LABEL("group-index"), number_text(m, copy));
-    labels = expand_label(kube, labels, LWS_LABEL("group-key"), pod_key(m, copy, 0, 0));
+    label_list labels = expand_label(kube, of->labels, LWS_LABEL("name"), b->name);
+    labels = expand_label(kube, labels, LWS_LABEL("group-index"), number_text(b, replica));
+    labels = expand_label(kube, labels, LWS_LABEL("group-key"), pod_key(b, replica, 0, 0));
     return expand_label(kube, labels, LWS_LABEL("worker-index"),
-                        number_text(m, part ? index + 1 : 0));
+                        number_text(b, part ? index + 1 : 0));
 }
 
-static bool is_a_gang(const struct maker *m)
+static bool is_a_gang(const struct builder *b)
 {
-    return m->is_job || m->kube->leader_worker_sets_are_gangs ||
-           text_is(m->multi_template->parts[0]->spec->scheduler, "volcano");
+    return b->is_job || b->kube->leader_worker_sets_are_gangs ||
+           text_is(b->multi_template->parts[0]->spec->scheduler, "volcano");
 }
 
 /* Returns its name, which for one that runs already is the name that its pods give. */
-static const char *put_group(struct maker *m, int64_t copy)
+static const char *put_group(struct builder *b, int64_t replica)
 {
-    struct kube *kube = m->kube;
-    const struct multi_template_job *multi_template = m->multi_template;
+    struct kube *kube = b->kube;
+    const struct multi_template_job *multi_template = b->multi_template;
     const char *name = NULL, *queue = kube_label(multi_template->object.annotations, VOLCANO_QUEUE);
     size_t begin = list_begin(kube->atoms);
     EACH (i, multi_template->parts) {
         const struct multi_template_part *part = multi_template->parts[i];
-        const struct pod *first = store_get(&kube->store, KIND_POD, pod_key(m, copy, i, 0));
+        const struct pod *first = store_get(&kube->store, KIND_POD, pod_key(b, replica, i, 0));
         name = name || !first ? name : kube_label(first->object.annotations, GROUP_NAME);
         queue = queue ? queue : kube_label(part->annotations, VOLCANO_QUEUE);
-        if (m->is_job)
+        if (b->is_job)
             list_add(kube->atoms,
                      ATOM(kube->atoms, struct role_minimum, part->name, part->min_members));
     }
     if (!name)
-        name = m->is_job ? m->name : atom_format(kube->atoms, "%s-%" PRId64, m->name, copy);
+        name = b->is_job ? b->name : atom_format(kube->atoms, "%s-%" PRId64, b->name, replica);
     struct pod_group *group = must_array(1, struct pod_group);
     *group = (struct pod_group){
         multi_template->object, multi_template->queue ? multi_template->queue : queue,
@@ -95,64 +95,64 @@ static const char *put_group(struct maker *m, int64_t copy)
     return name;
 }
 
-static void want_pod(struct maker *m, const char *key, const struct pod_spec *spec,
+static void want_pod(struct builder *b, const char *key, const struct pod_spec *spec,
                      label_list labels, label_list annotations)
 {
-    struct kube *kube = m->kube;
+    struct kube *kube = b->kube;
     struct pod *existing = store_get(&kube->store, KIND_POD, key);
     bool runs = existing && !existing->finished && !existing->object.terminating;
-    must_hold(map_put(&m->wanted, key, key));
-    if (existing && existing->finished && !existing->has_failed && m->is_job)
+    must_hold(map_put(&b->wanted, key, key));
+    if (existing && existing->finished && !existing->has_failed && b->is_job)
         return;
     if (runs && pod_looks_like(kube, existing, spec, NULL)) {
-        must_push(&m->change->kept, existing);
+        must_push(&b->change->kept, existing);
         return;
     }
     if (runs) {
-        must_push(&m->change->surplus, existing);
-        kube_note_unknown(kube, kube_describe(kube, &m->multi_template->object),
+        must_push(&b->change->surplus, existing);
+        kube_note_unknown(kube, kube_describe(kube, &b->multi_template->object),
                           atom_text(kube->atoms, "changes the template of pods that exist, and "
                                                  "stowplan does not model its rollout"));
     }
-    struct pod *pod = expand_named(kube, &m->multi_template->object, key, spec, labels);
+    struct pod *pod = expand_named(kube, &b->multi_template->object, key, spec, labels);
     pod->object.annotations = annotations;
-    must_push(&m->change->fresh, pod);
+    must_push(&b->change->new_pods, pod);
 }
 
-static void make_copy(struct maker *m, int64_t copy)
+static void add_replica(struct builder *b, int64_t replica)
 {
-    struct kube *kube = m->kube;
-    const char *group = is_a_gang(m) ? put_group(m, copy) : NULL;
-    EACH (i, m->multi_template->parts) {
-        const struct multi_template_part *part = m->multi_template->parts[i];
+    struct kube *kube = b->kube;
+    const char *group = is_a_gang(b) ? put_group(b, replica) : NULL;
+    EACH (i, b->multi_template->parts) {
+        const struct multi_template_part *part = b->multi_template->parts[i];
         struct admission_result admitted = admission_admit_pod(
-            kube, part->spec, pod_labels(m, copy, i, 0), &m->multi_template->object);
+            kube, part->spec, pod_labels(b, replica, i, 0), &b->multi_template->object);
         label_list annotations = part->annotations;
         annotations = group ? expand_label(kube, annotations, GROUP_NAME, group) : annotations;
-        if (m->is_job)
+        if (b->is_job)
             annotations = expand_label(kube, annotations, VOLCANO_ROLE, part->name);
         if (admitted.refusal && part->replicas)
-            m->change->refusal = admitted.refusal;
+            b->change->refusal = admitted.refusal;
         for (int64_t index = 0; index < part->replicas; index++)
-            want_pod(m, pod_key(m, copy, i, index), admitted.spec, pod_labels(m, copy, i, index),
-                     annotations);
+            want_pod(b, pod_key(b, replica, i, index), admitted.spec,
+                     pod_labels(b, replica, i, index), annotations);
     }
 }
 
 void multi_template_job_reconcile(struct kube *kube,
                                   const struct multi_template_job *multi_template,
-                                  struct change *change)
+                                  struct workload_change *change)
 {
-    struct maker m = {kube, multi_template, change,
-                      atom_text(kube->atoms, object_name(&multi_template->object)),
-                      multi_template->object.kind == KIND_VOLCANO_JOB};
-    for (int64_t copy = 0; copy < multi_template->copies; copy++)
-        make_copy(&m, copy);
-    const char *label = atom_text(kube->atoms, m.is_job ? JOB_NAME : LWS_LABEL("name"));
+    struct builder b = {kube, multi_template, change,
+                        atom_text(kube->atoms, object_name(&multi_template->object)),
+                        multi_template->object.kind == KIND_VOLCANO_JOB};
+    for (int64_t replica = 0; replica < multi_template->copies; replica++)
+        add_replica(&b, replica);
+    const char *label = atom_text(kube->atoms, b.is_job ? JOB_NAME : LWS_LABEL("name"));
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD)
         if (pod->object.namespace == multi_template->object.namespace && !pod->finished &&
-            !pod->object.terminating && labels_value(pod->labels, label) == m.name &&
-            !map_get(&m.wanted, pod->object.key))
+            !pod->object.terminating && labels_value(pod->labels, label) == b.name &&
+            !map_get(&b.wanted, pod->object.key))
             must_push(&change->surplus, pod);
-    map_free(&m.wanted);
+    map_free(&b.wanted);
 }

@@ -12,6 +12,6 @@ int64_t multi_template_job_size(const struct multi_template_job *multi_template)
 /* Puts the PodGroups in the store. */
 void multi_template_job_reconcile(struct kube *kube,
                                   const struct multi_template_job *multi_template,
-                                  struct change *change);
+                                  struct workload_change *change);
 
 #endif

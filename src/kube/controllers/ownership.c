@@ -28,7 +28,7 @@ const char *pod_workload_key(struct kube *kube, const struct pod *pod)
     return owner && !pod->is_mirror ? owner : pod->object.key;
 }
 
-static void file_under(struct owner_index *owners, const char *owner, struct pod *pod)
+static void add_under(struct owner_index *owners, const char *owner, struct pod *pod)
 {
     struct map_slot *slot = must_slot(&owners->by_owner, owner);
     if (!slot->pointer)
@@ -51,9 +51,9 @@ struct owner_index owner_index_make(struct kube *kube)
         if (pod->object.owner != last_owner)
             top = pod_top_owner(kube, pod, &kind);
         last_owner = pod->object.owner;
-        file_under(&owners, last_owner, pod);
+        add_under(&owners, last_owner, pod);
         if (top != last_owner)
-            file_under(&owners, top, pod);
+            add_under(&owners, top, pod);
     }
     map_free(&wanted);
     return owners;

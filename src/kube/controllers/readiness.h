@@ -21,6 +21,24 @@ static inline void readiness_note_doubt(struct kube *kube, const struct pod *pod
                    atom_text(kube->atoms, "is not ready yet, and its controller waits for it"));
 }
 
+/* Returns the message that a pod is not created until `awaited` is ready. `state` completes the
+ * clause "which ...". */
+static inline const char *controller_waits_for(struct kube *kube, const struct pod *awaited,
+                                               const char *state)
+{
+    return atom_format(kube->atoms, "its controller waits for %s, which %s", awaited->object.key,
+                       state);
+}
+
+/* Returns the message that a pod is not created until `old` is gone, which it never is because of
+ * `why`. */
+static inline const char *controller_waits_for_end(struct kube *kube, const struct pod *old,
+                                                   const char *why)
+{
+    return atom_format(kube->atoms, "its controller waits for the old %s to end, and %s",
+                       old->object.key, why);
+}
+
 /* Of a StatefulSet's pod. */
 static inline int64_t pod_ordinal(const struct pod *pod)
 {

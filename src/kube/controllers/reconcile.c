@@ -2,19 +2,15 @@
 
 #include "kube/controllers/change_doubts.h"
 #include "kube/controllers/expand.h"
-#include "kube/controllers/multi_template_job.h"
 #include "kube/controllers/ownership.h"
 #include "kube/controllers/readiness.h"
 #include "kube/objects/kinds.h"
-#include "kube/translate/immutable.h"
-
-#include "kube/controllers/missing_pods.h"
 #include "kube/translate/build.h"
 
 struct reconciler {
     struct kube *kube;
     const struct workload *workload, *existing;
-    struct change *change;
+    struct workload_change *change;
     struct pod_list outdated; /* with `change->kept`, in the order of deletion */
     struct pod_template template;
 };
@@ -47,7 +43,7 @@ static size_t desired_count(const struct reconciler *r)
  * two, each gets its share of the new count and the surge. */
 static void scale_up_old(struct reconciler *r, size_t desired)
 {
-    struct change *change = r->change;
+    struct workload_change *change = r->change;
     size_t old = r->outdated.count, all = old + change->kept.count;
     if (!r->existing || r->existing->replicas < 0 || desired <= (size_t)r->existing->replicas)
         return;
@@ -64,26 +60,24 @@ static void scale_up_old(struct reconciler *r, size_t desired)
         pod->object.owner_kind = sample->object.owner_kind;
         pod->source = NULL;
         pod->stopped = admitted.refusal != NULL;
-        must_push(&change->old, pod);
+        must_push(&change->old_pods, pod);
     }
 }
 
 /* Recreate waits until the last old pod is gone. */
-static void wait_for_the_old(struct reconciler *r)
+static void note_stuck_old_pods(struct reconciler *r)
 {
     EACH_IN (i, &r->outdated) {
         const char *why = pod_why_stuck_terminating(r->kube, r->outdated.at[i]);
         if (why && !r->change->refusal)
-            r->change->refusal =
-                atom_format(r->kube->atoms, "its controller waits for %s to end, and %s",
-                            r->outdated.at[i]->object.key, why);
+            r->change->refusal = controller_waits_for_end(r->kube, r->outdated.at[i], why);
     }
 }
 
 static void reconcile_replicas(struct reconciler *r)
 {
     const struct workload *workload = r->workload;
-    struct change *change = r->change;
+    struct workload_change *change = r->change;
     struct pod_list *kept = &change->kept;
     size_t desired = desired_count(r);
     size_t extra = kept->count > desired ? kept->count - desired : 0;
@@ -92,12 +86,12 @@ static void reconcile_replicas(struct reconciler *r)
     if (extra)
         memmove(kept->at, kept->at + extra, (kept->count -= extra) * sizeof(struct pod *));
     for (size_t i = kept->count; i < desired; i++)
-        must_push(&change->fresh, expand_replica(r->kube, &r->template));
+        must_push(&change->new_pods, expand_replica(r->kube, &r->template));
 
     if (workload->object.kind != KIND_DEPLOYMENT || workload->strategy == RECREATE ||
         !r->outdated.count) {
         if (workload->strategy == RECREATE)
-            wait_for_the_old(r);
+            note_stuck_old_pods(r);
         append(&change->surplus, &r->outdated);
         return;
     }
@@ -108,7 +102,7 @@ static void reconcile_replicas(struct reconciler *r)
     if (!change->max_surge && !change->max_unavailable)
         change->max_unavailable = 1;
     scale_up_old(r, desired);
-    append(&change->old, &r->outdated);
+    append(&change->old_pods, &r->outdated);
 }
 
 /* Moves each pod to its slot, or to the surplus if it has none or the slot is taken. */
@@ -131,14 +125,14 @@ static size_t ordinal_slot(const struct reconciler *r, const struct pod *pod)
     return (size_t)(pod_ordinal(pod) - r->workload->first_ordinal);
 }
 
-static void add_step(struct change *change, struct pod *old, struct pod *fresh)
+static void add_step(struct workload_change *change, struct pod *old, struct pod *fresh)
 {
-    must_push(&change->old, old);
-    must_push(&change->fresh, fresh);
+    must_push(&change->old_pods, old);
+    must_push(&change->new_pods, fresh);
 }
 
 /* A pod beyond the new count that never ends keeps the set from ever being up to date. */
-static void keep_what_never_ends(struct reconciler *r, size_t count)
+static void keep_stuck_terminating(struct reconciler *r, size_t count)
 {
     struct kube *kube = r->kube;
     int64_t before = r->existing && r->existing != r->workload ? r->existing->replicas : 0;
@@ -153,14 +147,14 @@ static void keep_what_never_ends(struct reconciler *r, size_t count)
             if (r->change->surplus.at[s] != pod)
                 r->change->surplus.at[kept++] = r->change->surplus.at[s];
         r->change->surplus.count = kept;
-        must_push(&r->change->old, pod);
+        must_push(&r->change->old_pods, pod);
     }
 }
 
 /* Missing ordinals are filled from the lowest, and then pods are updated from the highest. */
 static void reconcile_stateful_set(struct reconciler *r)
 {
-    struct change *change = r->change;
+    struct workload_change *change = r->change;
     size_t count = desired_count(r);
     bool has_old_template = r->outdated.count > 0;
     int64_t first = r->workload->first_ordinal;
@@ -185,12 +179,12 @@ static void reconcile_stateful_set(struct reconciler *r)
         if (outdated[i])
             add_step(change, outdated[i],
                      expand_ordinal(r->kube, &r->template, first + (int64_t)i));
-    keep_what_never_ends(r, count);
+    keep_stuck_terminating(r, count);
     /* In order, it scales down only once all that stay are ready. */
     for (size_t i = 0; change->is_ordered && i < count; i++) {
         const struct pod *pod = current[i] ? current[i] : outdated[i];
         if (pod && readiness_is_overdue(r->kube, pod)) {
-            append(&change->old, &change->surplus);
+            append(&change->old_pods, &change->surplus);
             change->surplus.count = 0;
         }
     }
@@ -221,7 +215,7 @@ static bool may_keep_running(const struct pod_spec *spec, LIST(struct taint) tai
 static void reconcile_daemon(struct reconciler *r, const struct node_def *node, matcher wanted,
                              struct pod *current, struct pod *outdated)
 {
-    struct change *change = r->change;
+    struct workload_change *change = r->change;
     const struct pod_spec *spec = r->template.admitted.spec;
     LIST(struct taint) taints = labels_value(node->labels, r->kube->names.taints);
     bool belongs = matcher_matches(wanted, node->labels) && may_keep_running(spec, taints) &&
@@ -237,7 +231,7 @@ static void reconcile_daemon(struct reconciler *r, const struct node_def *node, 
     if (starts && change->pace == NEW_FIRST)
         add_step(change, outdated, expand_daemon(r->kube, &r->template, node->name));
     else if (starts)
-        must_push(&change->fresh, expand_daemon(r->kube, &r->template, node->name));
+        must_push(&change->new_pods, expand_daemon(r->kube, &r->template, node->name));
 }
 
 /* Nodes do not depend on one another, so all are tried, however few the controller does at once. */
@@ -266,7 +260,7 @@ static void reconcile_daemon_set(struct reconciler *r)
 }
 
 void reconcile_workload(struct kube *kube, const struct workload *workload,
-                        const struct pod_list *pods, struct change *change)
+                        const struct pod_list *pods, struct workload_change *change)
 {
     struct reconciler r = {kube, workload,
                            store_get(&kube->store, workload->object.kind, workload->object.key),
@@ -292,155 +286,10 @@ void reconcile_workload(struct kube *kube, const struct workload *workload,
     vec_free(&r.outdated);
 }
 
-/* Of a pod that exists, only the images can be changed, and it stays where it is. */
-static bool can_become(struct kube *kube, const struct pod *existing, const struct pod_spec *spec)
-{
-    struct pod_spec draft = *spec;
-    size_t begin = list_begin(kube->atoms);
-    EACH (i, spec->containers) {
-        struct container container = *spec->containers[i];
-        const struct container *own = containers_find(existing->spec->containers, container.name);
-        container.image = own ? own->image : NULL;
-        list_add(kube->atoms, container_make(kube->atoms, &container));
-    }
-    draft.containers = list_end(kube->atoms, begin);
-    draft.tolerations = NULL; /* they can be added to */
-    return pod_looks_like(kube, existing, pod_spec_make(kube->atoms, &draft), NULL) &&
-           (!spec->node_name || spec->node_name == existing->node);
-}
-
-static void reconcile_pod(struct kube *kube, struct pod *pod, struct change *change)
-{
-    pod->stated_spec = pod->stated_spec ? pod->stated_spec : pod->spec;
-    struct admission_result admitted =
-        admission_admit_pod(kube, pod->stated_spec, pod->labels, &pod->object);
-    struct pod *existing = store_get(&kube->store, KIND_POD, pod->object.key);
-    bool lives = existing && !existing->finished && !existing->object.terminating;
-    bool is_update = lives && can_become(kube, existing, admitted.spec);
-    pod->spec = admitted.spec;
-    pod->source = &pod->object;
-    if (is_update && existing->node) {
-        must_push(&change->kept, existing);
-        return;
-    }
-    change->refusal = lives && !is_update ? immutable_refusal(kube, &pod->object, "spec") : NULL;
-    if (existing && !existing->finished && !change->refusal)
-        must_push(&change->surplus, existing);
-    change->refusal = change->refusal ? change->refusal : admitted.refusal;
-    must_push(&change->fresh, pod);
-}
-
-/* An autoscaler takes its target back to the count that it wants now, and within its bounds, unless
- * the target is scaled to zero. */
-static void apply_autoscaler(struct kube *kube, const struct autoscaler *autoscaler)
-{
-    const struct workload *existing =
-        kind_is_workload(autoscaler->target_kind)
-            ? store_get(&kube->store, autoscaler->target_kind, autoscaler->target)
-            : NULL;
-    int32_t least = autoscaler->desired_replicas > autoscaler->min_replicas
-                        ? autoscaler->desired_replicas
-                        : autoscaler->min_replicas;
-    int32_t most = autoscaler->max_replicas < 0 ? INT32_MAX : autoscaler->max_replicas;
-    least = least < most ? least : most;
-    int32_t count = existing && existing->replicas >= 0 ? existing->replicas : 1;
-    EACH_IN (i, &kube->proposals) {
-        const struct object *object = kube->proposals.at[i];
-        if (object->key != autoscaler->target || object->kind != autoscaler->target_kind ||
-            !kind_is_workload(object->kind))
-            continue;
-        struct workload *target = (struct workload *)kube->proposals.at[i];
-        count = target->replicas >= 0 ? target->replicas : count;
-        if (count && (count < least || count > most))
-            target->replicas = count < least ? least : most;
-        return;
-    }
-    if (autoscaler->object.proposed && count && count < autoscaler->min_replicas)
-        kube_note_unknown(kube, kube_describe(kube, &autoscaler->object),
-                          atom_format(kube->atoms,
-                                      "may add replicas to %s; add its manifest with -f",
-                                      autoscaler->target));
-}
-
-static stow_status check_size(struct kube *kube, stow_error *err)
-{
-    int64_t total = 0;
-    EACH_IN (i, &kube->proposals) {
-        const struct object *object = kube->proposals.at[i];
-        int64_t count = object->kind == KIND_POD ? 1
-                        : kind_is_multi_template(object->kind)
-                            ? multi_template_job_size((const struct multi_template_job *)object)
-                            : ((const struct workload *)object)->replicas;
-        const struct workload *existing =
-            count < 0 ? store_get(&kube->store, object->kind, object->key) : NULL;
-        if (object->kind == KIND_DAEMON_SET)
-            count = kube->cluster->node_count;
-        else if (count < 0)
-            count = existing && existing->replicas > 0 ? existing->replicas : 1;
-        if ((total += count) > MAX_PROPOSED_PODS)
-            return error_set(
-                err, STOW_ERANGE,
-                "%s:%u: with the %lld replicas of %s, the proposal has more than %d pods",
-                object->file, object->line, (long long)count, kube_describe(kube, object),
-                MAX_PROPOSED_PODS);
-    }
-    return STOW_OK;
-}
-
-void change_free(struct change *change)
+void change_free(struct workload_change *change)
 {
     vec_free(&change->kept);
     vec_free(&change->surplus);
-    vec_free(&change->old);
-    vec_free(&change->fresh);
-}
-
-static struct change reconcile_proposal(struct kube *kube, const struct owner_index *owners,
-                                        struct object *object)
-{
-    struct change change = {.object = object};
-    const struct workload *workload = (const struct workload *)object;
-    struct pod_list pods = {0};
-    if (object->kind == KIND_POD) {
-        reconcile_pod(kube, (struct pod *)object, &change);
-    } else if (kind_is_multi_template(object->kind)) {
-        multi_template_job_reconcile(kube, (const struct multi_template_job *)object, &change);
-    } else {
-        /* A CronJob's next run goes beside those under way, unless it runs alone. */
-        if (object->kind != KIND_CRON_JOB || workload->runs_one_job_at_once)
-            owner_index_list_pods(kube, owners, workload, &pods);
-        reconcile_workload(kube, workload, &pods, &change);
-    }
-    vec_free(&pods);
-
-    const char *refusal = map_get(&kube->refusals, object);
-    if (refusal) { /* then nothing is replaced */
-        change.refusal = refusal;
-        change.pace = AT_ONCE;
-        change.is_ordered = false;
-        change.surplus.count = change.old.count = change.scaled_up = 0;
-    }
-    return change;
-}
-
-stow_status reconcile_all(struct kube *kube, struct change_list *out, stow_error *err)
-{
-    EACH_OBJECT (struct autoscaler, autoscaler, &kube->store, KIND_AUTOSCALER)
-        apply_autoscaler(kube, autoscaler);
-    TRY(check_size(kube, err));
-    struct owner_index owners = owner_index_make(kube);
-    EACH_IN (i, &kube->proposals)
-        must_push(out, reconcile_proposal(kube, &owners, kube->proposals.at[i]));
-    if (kube->explained_name && (*kube->explained_name || !kube->has_proposals) &&
-        store_was_listed(&kube->store, KIND_POD))
-        missing_pods_add_changes(kube, &owners, out);
-    owner_index_free(&owners);
-    return STOW_OK;
-}
-
-void change_list_free(struct change_list *changes)
-{
-    EACH_IN (i, changes)
-        change_free(&changes->at[i]);
-    vec_free(changes);
+    vec_free(&change->old_pods);
+    vec_free(&change->new_pods);
 }

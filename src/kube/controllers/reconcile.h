@@ -8,20 +8,20 @@ enum {
     MAX_PROPOSED_PODS = 1000000
 };
 
-enum pace {
+enum rollout_pace {
     AT_ONCE,    /* `old` is empty */
     WITH_SURGE, /* a Deployment's rolling update, within `max_surge` and `max_unavailable` */
     ONE_BY_ONE, /* fresh[i] replaces old[i], which may be NULL, once all before it run */
     NEW_FIRST,  /* old[i], which may be NULL, stops once fresh[i] runs */
 };
 
-struct change {
+struct workload_change {
     const struct object *object;
-    enum pace pace;
-    struct pod_list kept;    /* of the dump's pods, those that stay */
-    struct pod_list surplus; /* those that stop at once */
-    struct pod_list old;     /* those that stop as fresh ones arrive */
-    struct pod_list fresh;
+    enum rollout_pace pace;
+    struct pod_list kept;     /* of the dump's pods, those that stay */
+    struct pod_list surplus;  /* those that stop at once */
+    struct pod_list old_pods; /* those that stop as fresh ones arrive */
+    struct pod_list new_pods;
     size_t scaled_up; /* so many at the front of `old` are yet to be created */
     size_t max_surge, max_unavailable;
 
@@ -29,18 +29,14 @@ struct change {
     const char *refusal; /* why admission lets in none of `fresh` */
 };
 
-struct change_list {
-    struct change *at;
+struct workload_change_list {
+    struct workload_change *at;
     size_t count, capacity;
 };
 
-/* One change for each of `kube->proposals`, after proposals_apply(). With `kube->explained`, also
- * one for each workload of the cluster that lacks pods which it cannot create. */
-stow_status reconcile_all(struct kube *kube, struct change_list *out, stow_error *err);
 /* `pods` are its own. Those of a workload that is in the dump all count as current. */
 void reconcile_workload(struct kube *kube, const struct workload *workload,
-                        const struct pod_list *pods, struct change *change);
-void change_free(struct change *change);
-void change_list_free(struct change_list *changes);
+                        const struct pod_list *pods, struct workload_change *change);
+void change_free(struct workload_change *change);
 
 #endif

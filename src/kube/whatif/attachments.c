@@ -57,9 +57,9 @@ static const struct disk_user **users_of(struct attachments *attachments, struct
 
 static void add_dumped(struct attachments *attachments, struct kube *kube)
 {
-    if (attachments->has_dumped)
+    if (attachments->knows_dumped_users)
         return;
-    attachments->has_dumped = true;
+    attachments->knows_dumped_users = true;
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
         EACH_DISK (disk, kube, pod) {
             const struct disk_user **first = users_of(attachments, kube, disk);

@@ -9,7 +9,7 @@
 struct attachments {
     struct map users;     /* a claim's key -> struct disk_user **, in the kube's arena */
     struct map installed; /* a driver -> how many nodes have it, plus one */
-    bool has_dumped;
+    bool knows_dumped_users;
 };
 
 /* For a pod that enters the engine. It is undone with the kube's trail. */

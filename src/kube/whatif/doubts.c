@@ -36,7 +36,7 @@ bool doubts_note_list_refused(struct kube *kube, enum kind kind)
     return true;
 }
 
-static void note_refusals(struct kube *kube, const struct pod *pod)
+static void note_refused_lists(struct kube *kube, const struct pod *pod)
 {
     static const enum kind of_admission[] = {KIND_NAMESPACE,      KIND_LIMIT_RANGE,
                                              KIND_RESOURCE_QUOTA, KIND_PRIORITY_CLASS,
@@ -80,17 +80,17 @@ static void note_scheduler(struct kube *kube, const struct pod *pod)
                name);
 }
 
-static void note_rival_for_quota(struct kube *kube, const struct pod *pod)
+static void note_quota_competitor(struct kube *kube, const struct pod *pod)
 {
-    const char *rival = pod->object.proposed && !kube->explained_name
-                            ? missing_pods_quota_competitor(kube, pod)
-                            : NULL;
-    if (rival)
+    const char *competitor = pod->object.proposed && !kube->explained_name
+                                 ? missing_pods_quota_competitor(kube, pod)
+                                 : NULL;
+    if (competitor)
         kube_doubt(kube, ASSUME_ORDER, name_of(kube, pod),
                    atom_format(kube->atoms,
                                "needs room in a quota that the ReplicaSet %s, which is short of "
                                "pods, may take first",
-                               rival));
+                               competitor));
 }
 
 void doubts_note_gates(struct kube *kube, const struct pod *pod)
@@ -116,9 +116,9 @@ enum doubt doubts_note(struct kube *kube, const struct pod *pod, bool fits)
         doubt = ALL_IS_UNSURE;
     doubts_note_gates(kube, pod);
     if (fits) {
-        note_refusals(kube, pod);
+        note_refused_lists(kube, pod);
         note_scheduler(kube, pod);
-        note_rival_for_quota(kube, pod);
+        note_quota_competitor(kube, pod);
     }
     return doubt == YES_IS_UNSURE && !fits ? NO_DOUBT : doubt;
 }

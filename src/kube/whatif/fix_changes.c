@@ -6,14 +6,14 @@
 #include "kube/whatif/template.h"
 
 enum {
-    MOST_TAINTS = 16,
-    MOST_CONTAINERS = 63, /* that a fix may change */
-    MOST_LEVELS = 4,      /* of priority: from classes, and as many again that have none */
-    HIGHEST_LEVEL = 1000000000,
+    MAX_TAINTS = 16,
+    MAX_CONTAINERS = 63, /* that a fix may change */
+    MAX_PRIORITIES = 4,  /* of priority: from classes, and as many again that have none */
+    HIGHEST_USER_PRIORITY = 1000000000,
     MEBIBYTE = 1 << 20,
 };
 
-static int most_valuable_first(const void *left, const void *right)
+static int most_nodes_first(const void *left, const void *right)
 {
     const struct fix_change *a = left, *b = right;
     return a->value != b->value ? ORDER(b->value, a->value) : ORDER(a->index, b->index);
@@ -39,8 +39,8 @@ static void list_tolerations(struct kube *kube, const struct pod_spec *spec,
             all.at[row].value++;
         }
     }
-    vec_sort(&all, most_valuable_first);
-    for (size_t i = 0; i < all.count && i < MOST_TAINTS; i++)
+    vec_sort(&all, most_nodes_first);
+    for (size_t i = 0; i < all.count && i < MAX_TAINTS; i++)
         must_push(out, all.at[i]);
     vec_free(&all);
     map_free(&numbers);
@@ -54,8 +54,8 @@ static void list_constraints(struct kube *kube, const struct pod *pod, struct fi
     EACH (i, spec->node_selector)
         if (template_has_selector(template, spec->node_selector[i]) &&
             (!class || !list_has(class->node_selector, spec->node_selector[i])))
-            must_push(out,
-                      (struct fix_change){FIX_SELECTOR, spec->node_selector[i], OF_NODE_SELECTOR});
+            must_push(out, (struct fix_change){FIX_SELECTOR, spec->node_selector[i],
+                                               INDEX_NODE_SELECTOR});
     matcher terms = pod->object.owner_kind == KIND_DAEMON_SET ? NULL : spec->required_nodes;
     EACH (i, terms)
         EACH (j, terms[i])
@@ -90,12 +90,11 @@ static void list_requests(struct kube *kube, const struct pod *pod, struct fix_c
 {
     const struct amount *requests = pod->translation->spec->requests;
     const struct pod_spec *template = template_of(kube, pod);
-    EACH_AMOUNT(r, requests)
-    {
+    EACH_AMOUNT (r, requests) {
         const char *name = kube->cluster->resources.at[requests[r].resource]->name;
         struct fix_change change = {FIX_REQUEST, name, .step = step_of(name)};
         EACH (i, pod->spec->containers) {
-            if (i >= MOST_CONTAINERS || !can_ask_for_less(template, pod->spec->containers[i], name))
+            if (i >= MAX_CONTAINERS || !can_ask_for_less(template, pod->spec->containers[i], name))
                 continue;
             millis own = quantity_in_engine_units(
                 name, quantity_millis(quantities_find(pod->spec->containers[i]->requests, name)));
@@ -116,8 +115,7 @@ static void list_requests(struct kube *kube, const struct pod *pod, struct fix_c
 static void list_limits_of(struct kube *kube, const struct pod *pod, const struct queue *queue,
                            struct fix_change_list *out)
 {
-    EACH_AMOUNT(i, queue->def.limit)
-    {
+    EACH_AMOUNT (i, queue->def.limit) {
         struct amount limit = queue->def.limit[i];
         const struct resource *resource = kube->cluster->resources.at[limit.resource];
         int64_t step = step_of(resource->name);
@@ -128,7 +126,7 @@ static void list_limits_of(struct kube *kube, const struct pod *pod, const struc
                                                step});
     }
     if (queue->def.max_running)
-        must_push(out, (struct fix_change){FIX_LIMIT, queue, OF_RUNNING_JOBS,
+        must_push(out, (struct fix_change){FIX_LIMIT, queue, INDEX_RUNNING_JOBS,
                                            queue->def.max_running + (int64_t)kube->share.job_count,
                                            queue->def.max_running, 1});
 }
@@ -150,36 +148,37 @@ static int lowest_first(const void *left, const void *right)
     return a->value != b->value ? ORDER(a->value, b->value) : ORDER(a->index, b->index);
 }
 
-static void add_levels(struct fix_change_list *levels, struct fix_change_list *out)
+static void add_lowest_priorities(struct fix_change_list *priorities, struct fix_change_list *out)
 {
-    vec_sort(levels, lowest_first);
-    for (size_t i = 0, taken = 0; i < levels->count && taken < MOST_LEVELS; i++) {
-        if (i && levels->at[i].value == levels->at[i - 1].value)
+    vec_sort(priorities, lowest_first);
+    for (size_t i = 0, taken = 0; i < priorities->count && taken < MAX_PRIORITIES; i++) {
+        if (i && priorities->at[i].value == priorities->at[i - 1].value)
             continue;
-        must_push(out, levels->at[i]);
+        must_push(out, priorities->at[i]);
         taken++;
     }
-    levels->count = 0;
+    priorities->count = 0;
 }
 
 static void list_priorities(struct kube *kube, const struct pod *pod, struct fix_change_list *out)
 {
-    struct fix_change_list levels = {0};
+    struct fix_change_list priorities = {0};
     int64_t least = pod->translation->spec->priority + !pod->spec->never_preempts;
     EACH_OBJECT (struct priority_class, class, &kube->store, KIND_PRIORITY_CLASS)
         if (class->value >= least && class->value > kube->cluster->lowest_priority &&
-            class->value <= HIGHEST_LEVEL && !class->never_preempts)
-            must_push(&levels, (struct fix_change){FIX_PRIORITY, class->object.key,
-                                                   (int64_t)levels.count, .value = class->value});
-    add_levels(&levels, out);
+            class->value <= HIGHEST_USER_PRIORITY && !class->never_preempts)
+            must_push(&priorities,
+                      (struct fix_change){FIX_PRIORITY, class->object.key,
+                                          (int64_t)priorities.count, .value = class->value});
+    add_lowest_priorities(&priorities, out);
     const struct replica_group *group;
     for (size_t cursor = 0; (group = map_next_pointer(&kube->cluster->groups.by_key, &cursor));) {
         int64_t above = group->spec->priority + 1;
-        if (group->first_bound != NO_TASK && above >= least && above <= HIGHEST_LEVEL)
-            must_push(&levels, (struct fix_change){FIX_PRIORITY, .value = above});
+        if (group->first_bound != NO_TASK && above >= least && above <= HIGHEST_USER_PRIORITY)
+            must_push(&priorities, (struct fix_change){FIX_PRIORITY, .value = above});
     }
-    add_levels(&levels, out);
-    vec_free(&levels);
+    add_lowest_priorities(&priorities, out);
+    vec_free(&priorities);
 }
 
 void kube_list_fix_changes(struct simulation *sim, struct fix_change_list *out)
@@ -212,15 +211,16 @@ static quantities capped(struct atoms *atoms, quantities list, const char *name,
 }
 
 /* An extended resource's limit must equal its request. */
-static LIST(struct container) with_less(struct atoms *atoms, LIST(struct container) containers,
-                                        const struct fix_change *change)
+static LIST(struct container) with_lower_request(struct atoms *atoms,
+                                                 LIST(struct container) containers,
+                                                 const struct fix_change *change)
 {
     const char *name = change->subject;
     millis most = amount_in_millis(name, change->value);
     size_t begin = list_begin(atoms);
     EACH (i, containers) {
         struct container own = *containers[i];
-        bool changes = i < MOST_CONTAINERS && (uint64_t)change->index & BIT(i);
+        bool changes = i < MAX_CONTAINERS && (uint64_t)change->index & BIT(i);
         if (changes)
             own.requests = capped(atoms, own.requests, name, most);
         if (changes && strchr(name, '/'))
@@ -233,7 +233,7 @@ static LIST(struct container) with_less(struct atoms *atoms, LIST(struct contain
 static void drop_requirement(struct atoms *atoms, struct pod_spec *spec,
                              const struct fix_change *change)
 {
-    if (change->index == OF_NODE_SELECTOR) {
+    if (change->index == INDEX_NODE_SELECTOR) {
         for (size_t i = list_count(spec->node_selector); i--;)
             if (spec->node_selector[i] == change->subject)
                 spec->node_selector = with_item(atoms, spec->node_selector, (int64_t)i, NULL);
@@ -286,7 +286,7 @@ const struct pod_spec *kube_spec_with_change(struct kube *kube, const struct pod
                 spec.terms = with_item(atoms, old->terms, (int64_t)i, NULL);
         break;
     case FIX_REQUEST:
-        spec.containers = with_less(atoms, spec.containers, change);
+        spec.containers = with_lower_request(atoms, spec.containers, change);
         break;
     default:
         spec.priority_class = change->subject;

@@ -8,31 +8,31 @@
 #include "kube/translate/quota.h"
 #include "sched/engine/choose.h"
 
-static void consider(struct kube_sim *ks, struct pod *pod, const char *family)
+static void add_if_target(struct kube_sim *ks, struct pod *pod, const char *workload_key)
 {
     const struct pod *focus = ks->focus;
     const struct role *role = focus->enrolment.role, *own = pod->enrolment.role;
     bool is_in_gang = role && own && role->job == own->job && job_def_is_gang(&role->job->def);
     if (pod->spec->containers == focus->spec->containers && !pod->stopped &&
-        (is_in_gang ||
-         (pod->object.owner == focus->object.owner && pod_workload_key(ks->kube, pod) == family)))
-        must_push(&ks->subjects, pod);
+        (is_in_gang || (pod->object.owner == focus->object.owner &&
+                        pod_workload_key(ks->kube, pod) == workload_key)))
+        must_push(&ks->targets, pod);
 }
 
 static LIST(char) list_targets(struct simulation *sim)
 {
     struct kube_sim *ks = kube_sim_of(sim);
-    const char *family = pod_workload_key(ks->kube, ks->focus);
-    ks->first_spec = ks->focus->spec;
-    ks->subjects.count = 0;
+    const char *workload_key = pod_workload_key(ks->kube, ks->focus);
+    ks->original_spec = ks->focus->spec;
+    ks->targets.count = 0;
     pdb_set_build(&ks->pdbs, &ks->run);
     for (size_t i = 0; !ks->focus->node && i < ks->kube->pending.count; i++)
-        consider(ks, ks->kube->pending.at[i], family);
-    for (size_t i = 0; ks->focus_change && i < ks->focus_change->fresh.count; i++)
-        consider(ks, ks->focus_change->fresh.at[i], family);
+        add_if_target(ks, ks->kube->pending.at[i], workload_key);
+    for (size_t i = 0; ks->focus_change && i < ks->focus_change->new_pods.count; i++)
+        add_if_target(ks, ks->focus_change->new_pods.at[i], workload_key);
     size_t begin = list_begin(sim->atoms);
-    EACH_IN (i, &ks->subjects)
-        list_add(sim->atoms, ks->subjects.at[i]->object.key);
+    EACH_IN (i, &ks->targets)
+        list_add(sim->atoms, ks->targets.at[i]->object.key);
     return list_end(sim->atoms, begin);
 }
 
@@ -54,11 +54,11 @@ static void raise_limit(struct kube *kube, const struct fix_change *change)
     struct amount limits[MAX_RESOURCES];
     undo_log_add_action(&kube->undo_log, restore_queue, &kube->share,
                         undo_log_copy(&kube->undo_log, &old, sizeof old));
-    EACH_AMOUNT(i, def.limit)
-    limits[i] = def.limit[i].resource == change->index
-                    ? (struct amount){change->index, change->value}
-                    : def.limit[i];
-    if (change->index == OF_RUNNING_JOBS)
+    EACH_AMOUNT (i, def.limit)
+        limits[i] = def.limit[i].resource == change->index
+                        ? (struct amount){change->index, change->value}
+                        : def.limit[i];
+    if (change->index == INDEX_RUNNING_JOBS)
         def.max_running = (uint32_t)change->value;
     else
         def.limit = amounts_make(kube->atoms, limits, amounts_count(def.limit));
@@ -73,8 +73,8 @@ static bool apply_change(struct simulation *sim, const struct fix_change *change
         return true;
     }
     const struct pod_spec *before = NULL, *after = NULL, *own = ks->focus->spec;
-    EACH_IN (i, &ks->subjects) {
-        struct pod *pod = ks->subjects.at[i];
+    EACH_IN (i, &ks->targets) {
+        struct pod *pod = ks->targets.at[i];
         if (pod->spec != before)
             after = kube_spec_with_change(ks->kube, before = pod->spec, change);
         /* A pod that exists is made anew, and a quota may be for the class that it gets. */
@@ -118,7 +118,7 @@ static const char *uncordon(struct simulation *sim, node_id node)
     EACH (i, taints)
         if (!text_is(taints[i]->key, TAINT_UNSCHEDULABLE))
             list_add(kube->atoms, taints[i]);
-    kube_sim_retaint(kube_sim_of(sim), node, list_end(kube->atoms, begin), false);
+    kube_sim_set_taints(kube_sim_of(sim), node, list_end(kube->atoms, begin), false);
     struct text command = {0};
     text_add(&command, "kubectl uncordon ");
     text_add_word(&command, kube_node_name(kube, node));
@@ -126,11 +126,11 @@ static const char *uncordon(struct simulation *sim, node_id node)
 }
 
 /* As a drain would: returns whether it may be evicted, and its like would be created. */
-static bool replace_on_paper(struct kube_sim *ks, const struct pod *pod)
+static bool charge_replacement(struct kube_sim *ks, const struct pod *pod)
 {
-    struct pdb_state *spent;
+    struct pdb_state *charged;
     bool is_contended = false;
-    const char *refusal = pdb_permit_eviction(&ks->pdbs, ks->kube, pod, &spent, &is_contended);
+    const char *refusal = pdb_permit_eviction(&ks->pdbs, ks->kube, pod, &charged, &is_contended);
     if (refusal)
         return false;
     quota_release_pod(ks->kube, pod);
@@ -152,14 +152,14 @@ static bool can_move(struct simulation *sim, task_id id)
         pod_doubt(ks->kube, pod, &reason) || (task->owner && job_is_gang(task_role(task)->job)))
         return false;
     size_t mark = undo_log_begin(sim->undo_log);
-    bool is_replaced = replace_on_paper(ks, pod);
+    bool is_replaced = charge_replacement(ks, pod);
     undo_log_rollback(sim->undo_log, mark);
     return is_replaced;
 }
 
 static task_id start_move(struct simulation *sim, task_id task)
 {
-    replace_on_paper(kube_sim_of(sim), kube_pod_of_task(kube_sim_of(sim)->kube, task));
+    charge_replacement(kube_sim_of(sim), kube_pod_of_task(kube_sim_of(sim)->kube, task));
     must_succeed(task_unbind(sim->cluster, task));
     return task;
 }

@@ -51,17 +51,18 @@ static const char *path_to(struct atoms *atoms, const char *map, const char *key
 }
 
 /* Without the template, those that admission adds to every pod are taken not to be in it. */
-static bool has_tolerations(struct patcher *p, const struct object *maker)
+static bool has_tolerations(struct patcher *p, const struct object *controller)
 {
     size_t defaults = 0;
     EACH (i, p->spec->tolerations)
         defaults += text_is_one_of(p->spec->tolerations[i]->key,
                                    TAINT_UNREACHABLE " node.kubernetes.io/not-ready");
-    bool has_gained = p->spec->tolerations != kube_sim_of(p->sim)->first_spec->tolerations;
+    bool has_gained = p->spec->tolerations != kube_sim_of(p->sim)->original_spec->tolerations;
     return has_gained ||
-           (p->template ? p->template->tolerations != NULL
-                        : list_count(p->spec->tolerations) >
-                              (maker->kind == KIND_POD && !maker->proposed ? 0 : defaults));
+           (p->template
+                ? p->template->tolerations != NULL
+                : list_count(p->spec->tolerations) >
+                      (controller->kind == KIND_POD && !controller->proposed ? 0 : defaults));
 }
 
 static void tolerate(struct patcher *p, const struct taint *taint, bool has_list)
@@ -90,7 +91,7 @@ static void drop_requirement(struct patcher *p, const struct fix_change *change)
     const struct requirement *wanted = change->subject;
     bool is_field = wanted->key == p->kube->names.name;
     p->out.subject = is_field ? "metadata.name" : wanted->key;
-    if (change->index == OF_NODE_SELECTOR) {
+    if (change->index == INDEX_NODE_SELECTOR) {
         add_op(p, "remove", path_to(atoms, "/nodeSelector", wanted->key), NULL);
         p->out.summary = atom_format(atoms, "Drop %s=%s from its nodeSelector", wanted->key,
                                      (const char *)wanted->labels[0]->value);
@@ -123,18 +124,19 @@ static void soften_spread(struct patcher *p, const struct fix_change *change)
     for (size_t i = 0; p->spec->spreads[i] != spread; i++)
         position += template_has_spread(p->template, p->spec->spreads[i]);
     const char *path = atom_format(atoms, "/topologySpreadConstraints/%zu", position);
-    bool goes = list_count(kube_spec_with_change(p->kube, p->spec, change)->spreads) <
-                list_count(p->spec->spreads);
-    if (goes)
+    bool is_dropped = list_count(kube_spec_with_change(p->kube, p->spec, change)->spreads) <
+                      list_count(p->spec->spreads);
+    if (is_dropped)
         add_op(p, "remove", path, NULL);
     else
         add_op(p, "replace", atom_format(atoms, "%s/whenUnsatisfiable", path), "ScheduleAnyway");
-    if (!goes && spread->min_domains > 1)
+    if (!is_dropped && spread->min_domains > 1)
         add_op(p, "remove", atom_format(atoms, "%s/minDomains", path), NULL);
     p->out.subject = spread->topology;
-    p->out.summary = atom_format(
-        atoms, goes ? "Drop its hard spread over %s" : "Make its spread over %s ScheduleAnyway",
-        spread->topology);
+    p->out.summary = atom_format(atoms,
+                                 is_dropped ? "Drop its hard spread over %s"
+                                            : "Make its spread over %s ScheduleAnyway",
+                                 spread->topology);
 }
 
 static void drop_term(struct patcher *p, const struct fix_change *change)
@@ -227,7 +229,7 @@ static void patch_container(struct patcher *p, const struct container *first,
 static void lower_request(struct patcher *p, const struct fix_change *change)
 {
     const char *name = p->out.subject = change->subject;
-    LIST(struct container) first = kube_sim_of(p->sim)->first_spec->containers;
+    LIST(struct container) first = kube_sim_of(p->sim)->original_spec->containers;
     LIST(struct container) after = kube_spec_with_change(p->kube, p->spec, change)->containers;
     struct text summary = {0};
     EACH (i, after) {
@@ -271,7 +273,7 @@ static const struct object *raise_limit(struct patcher *p, const struct fix_chan
     p->out.object = queue->entity.parent ? atom_format(atoms, "queue %s", queue->entity.name)
                     : queue->entity.name ? queue->entity.name
                                          : "the root queue";
-    if (change->index == OF_RUNNING_JOBS) {
+    if (change->index == INDEX_RUNNING_JOBS) {
         p->out.subject = "maxapplications";
         p->out.summary = atom_format(atoms, "Let %s run %" PRId64 " applications, not %" PRId64,
                                      p->out.object, change->value, change->current);
@@ -312,16 +314,16 @@ static void finish(struct patcher *p, const struct object *object, struct text *
 struct change_text kube_describe_fix_change(struct simulation *sim, const struct fix_change *change)
 {
     struct kube_sim *ks = kube_sim_of(sim);
-    struct object maker = template_owner(ks->kube, ks->focus);
-    const struct object *object = &maker;
+    struct object controller = template_owner(ks->kube, ks->focus);
+    const struct object *object = &controller;
     struct patcher p = {sim, ks->kube, ks->focus->spec, template_of(ks->kube, ks->focus),
-                        maker.kind == KIND_POD        ? "/spec"
-                        : maker.kind == KIND_CRON_JOB ? "/spec/jobTemplate/spec/template/spec"
-                                                      : "/spec/template/spec"};
+                        controller.kind == KIND_POD        ? "/spec"
+                        : controller.kind == KIND_CRON_JOB ? "/spec/jobTemplate/spec/template/spec"
+                                                           : "/spec/template/spec"};
     struct text command = {0};
     switch (change->kind) {
     case FIX_TOLERATION:
-        tolerate(&p, change->subject, has_tolerations(&p, &maker));
+        tolerate(&p, change->subject, has_tolerations(&p, &controller));
         break;
     case FIX_SELECTOR:
         drop_requirement(&p, change);

@@ -25,15 +25,15 @@ static const char *check_type(struct simulation *sim, const struct node_type *ty
                                "has the taint \"%.80s\"; write it like key=value:NoSchedule",
                                type->taints[i]);
     size_t stated = 0;
-    EACH_AMOUNT(i, type->resources)
-    stated +=
-        text_is_one_of(sim->cluster->resources.at[type->resources[i].resource]->name, "cpu memory");
+    EACH_AMOUNT (i, type->resources)
+        stated += text_is_one_of(sim->cluster->resources.at[type->resources[i].resource]->name,
+                                 "cpu memory");
     return stated < 2 && type->like == NO_NODE
                ? "needs a node to be like, or resources with cpu and memory"
                : NULL;
 }
 
-static bool is_passing(const struct taint *taint)
+static bool is_transient(const struct taint *taint)
 {
     return text_begins(taint->key, "node.kubernetes.io/") ||
            text_is_one_of(taint->key,
@@ -47,7 +47,7 @@ static LIST(struct taint) taints_of(struct kube *kube, const struct node_type *t
     LIST(struct taint) own = type->has_taints ? NULL : labels_value(model, kube->names.taints);
     size_t begin = list_begin(kube->atoms);
     EACH (i, own)
-        if (!is_passing(own[i]))
+        if (!is_transient(own[i]))
             list_add(kube->atoms, own[i]);
     EACH (i, type->taints)
         list_add(kube->atoms, parse_taint(kube->atoms, type->taints[i]));
@@ -74,7 +74,7 @@ static label_list usual_labels(struct kube *kube)
     return usual;
 }
 
-static const void *without_standing_volumes(struct atoms *atoms, LIST(struct attach_limit) pools)
+static const void *without_attached_volumes(struct atoms *atoms, LIST(struct attach_limit) pools)
 {
     size_t begin = list_begin(atoms);
     EACH (i, pools)
@@ -116,7 +116,7 @@ static label_list labels_of(struct kube_sim *ks, const struct new_node *node)
                                    : value == old_name         ? node->name
                                    : value == old_zone && zone ? zone
                                    : key == atom_private(atoms, KEY_ATTACH_LIMITS)
-                                       ? without_standing_volumes(atoms, value)
+                                       ? without_attached_volumes(atoms, value)
                                        : value));
     }
     return list_end(atoms, begin);
@@ -132,8 +132,7 @@ static quantities allocatable_of(struct kube *kube, const struct node_type *type
     quantities all = model ? model->allocatable
                            : list_of_one(atoms, quantity_make(atoms, kube->names.pods,
                                                               (millis)KUBELET_MAX_PODS * 1000));
-    EACH_AMOUNT(i, type->resources)
-    {
+    EACH_AMOUNT (i, type->resources) {
         const char *name = kube->cluster->resources.at[type->resources[i].resource]->name;
         const struct quantity *own =
             quantity_make(atoms, name, amount_in_millis(name, type->resources[i].value));
@@ -156,7 +155,8 @@ static void add_daemon(struct kube_sim *ks, const struct workload *set, const st
     *own = *sample;
     own->spec = pod_spec_make(kube->atoms, &spec);
     must_push(&ks->daemons,
-              (struct daemon){own, pod_spec_nodes(kube->atoms, set ? set->spec : own->spec), !set});
+              (struct daemon_set_pod){own, pod_spec_nodes(kube->atoms, set ? set->spec : own->spec),
+                                      !set});
 }
 
 static void find_daemons(struct kube_sim *ks)
@@ -190,7 +190,7 @@ static bool runs_pod_of(const struct kube *kube, node_id node, const char *set)
     return false;
 }
 
-static void start(struct kube_sim *ks, const struct pod *sample, const char *stem, node_id node)
+static void start_pod(struct kube_sim *ks, const struct pod *sample, const char *stem, node_id node)
 {
     struct kube *kube = ks->kube;
     struct pod *pod = kube_sim_copy(ks, sample);
@@ -207,19 +207,20 @@ static void start_daemons(struct kube_sim *ks, node_id node, node_id like)
     if (!ks->knows_daemons)
         find_daemons(ks);
     EACH_IN (i, &ks->daemons) {
-        const struct daemon *daemon = &ks->daemons.at[i];
+        const struct daemon_set_pod *daemon = &ks->daemons.at[i];
         const char *set = daemon->sample->object.owner;
         if (matcher_matches(daemon->wanted, labels) &&
             !taint_first_untolerated(labels_value(labels, kube->names.taints),
                                      daemon->sample->spec->tolerations) &&
             (!daemon->is_guessed || like == NO_NODE || runs_pod_of(kube, like, set)))
-            start(ks, daemon->sample, set, node);
+            start_pod(ks, daemon->sample, set, node);
     }
     if (like == NO_NODE)
         return;
     EACH_TASK_ON (task, kube->cluster, like)
         if (kube_pod_of_task(kube, task)->is_mirror)
-            start(ks, kube_pod_of_task(kube, task), kube_pod_of_task(kube, task)->object.key, node);
+            start_pod(ks, kube_pod_of_task(kube, task), kube_pod_of_task(kube, task)->object.key,
+                      node);
 }
 
 static node_id add_node(struct simulation *sim, const struct new_node *node)

@@ -3,9 +3,9 @@
 #include "kube/translate/build.h"
 #include "kube/whatif/replacement.h"
 
-static struct pdb_state several; /* stands for more than one */
+static struct pdb_state several_pdbs; /* stands for more than one */
 
-#define EACH_GUARD_OF(pdb, pdbs, pod)                                                              \
+#define EACH_PDB_OF(pdb, pdbs, pod)                                                                \
     for (struct pdb_state *pdb = map_get(&(pdbs)->by_namespace, (pod)->object.namespace); pdb;     \
          (pdb) = (pdb)->next)                                                                      \
         if (selector_matches((pdb)->budget->pods, (pod)->labels))
@@ -15,7 +15,7 @@ static bool is_same_count(struct count_or_percent a, struct count_or_percent b)
     return a.value == b.value && a.is_percent == b.is_percent;
 }
 
-static bool says_the_same(const struct disruption_budget *a, const struct disruption_budget *b)
+static bool has_same_spec(const struct disruption_budget *a, const struct disruption_budget *b)
 {
     return a->pods == b->pods && a->always_evicts_unready == b->always_evicts_unready &&
            is_same_count(a->min_available, b->min_available) &&
@@ -28,7 +28,7 @@ static void add(struct pdb_set *pdbs, const struct disruption_budget *budget)
     struct pdb_state *pdb = first->pointer;
     while (pdb && pdb->budget->object.key != budget->object.key)
         pdb = pdb->next;
-    if (pdb && says_the_same(pdb->budget, budget))
+    if (pdb && has_same_spec(pdb->budget, budget))
         return;
     if (!pdb) {
         pdb = &pdbs->at[pdbs->count++];
@@ -36,7 +36,8 @@ static void add(struct pdb_set *pdbs, const struct disruption_budget *budget)
         first->pointer = pdb;
     }
     pdb->budget = budget;
-    pdb->defect = budget->is_stale ? "its controller has not brought its status up to date" : NULL;
+    pdb->blocked_reason =
+        budget->is_stale ? "its controller has not brought its status up to date" : NULL;
     pdb->allowed = budget->allowed;
     pdb->allowed_if_ready =
         budget->healthy < budget->desired ? budget->healthy - budget->desired : 0;
@@ -44,7 +45,7 @@ static void add(struct pdb_set *pdbs, const struct disruption_budget *budget)
         budget->allowed > 0 || (budget->healthy >= budget->desired && budget->desired > 0);
 }
 
-struct head_count {
+struct pod_counts {
     int64_t expected, healthy;
     bool is_stale;
     bool lacks_scale; /* the controller of one of its pods has no scale subresource */
@@ -63,16 +64,17 @@ static int64_t scale_of(struct kube *kube, const struct pod *pod, const struct p
 {
     if (!needs_scale(pdb->budget) || !pod->object.owner)
         return !needs_scale(pdb->budget);
-    const struct workload *maker = pod->source || pod->is_kept ? NULL : pod_controller(kube, pod);
-    if (!maker || maker->replicas < 0 || maker->object.kind > KIND_STATEFUL_SET)
+    const struct workload *controller =
+        pod->source || pod->is_kept ? NULL : pod_controller(kube, pod);
+    if (!controller || controller->replicas < 0 || controller->object.kind > KIND_STATEFUL_SET)
         return 1;
-    const void *both[] = {pdb, maker};
+    const void *both[] = {pdb, controller};
     int64_t nth = ++must_slot(seen, atom_bytes(kube->atoms, both, sizeof both))->number;
-    return nth == 1 && maker->replicas ? maker->replicas : nth > maker->replicas;
+    return nth == 1 && controller->replicas ? controller->replicas : nth > controller->replicas;
 }
 
 /* As the disruption controller. */
-static void recount(struct pdb_state *pdb, struct head_count count)
+static void recount(struct pdb_state *pdb, struct pod_counts count)
 {
     const struct disruption_budget *budget = pdb->budget;
     int64_t desired =
@@ -83,10 +85,10 @@ static void recount(struct pdb_state *pdb, struct head_count count)
             : count.expected;
     desired = desired > 0 ? desired : 0;
     if (count.lacks_scale && needs_scale(budget))
-        pdb->defect = "it needs a scale subresource, which a Job or a DaemonSet lacks";
+        pdb->blocked_reason = "it needs a scale subresource, which a Job or a DaemonSet lacks";
     pdb->allowed = count.healthy > desired && count.expected ? count.healthy - desired : 0;
     pdb->allowed_if_ready = count.healthy < desired ? count.healthy - desired : 0;
-    pdb->is_healthy = count.healthy >= desired && desired > 0 && !pdb->defect;
+    pdb->is_healthy = count.healthy >= desired && desired > 0 && !pdb->blocked_reason;
 }
 
 void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run)
@@ -96,7 +98,7 @@ void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run)
     const struct object_list *lists[] = {store_list(&kube->store, KIND_DISRUPTION_BUDGET),
                                          &kube->proposed_budgets};
     *pdbs = (struct pdb_set){must_array(lists[0]->count + lists[1]->count, struct pdb_state)};
-    struct head_count *counts = must_array(lists[0]->count + lists[1]->count, struct head_count);
+    struct pod_counts *counts = must_array(lists[0]->count + lists[1]->count, struct pod_counts);
     bool any_is_stale = kube->has_proposals;
     struct map seen = {0};
     for (size_t l = 0; l < COUNT_OF(lists); l++)
@@ -105,7 +107,7 @@ void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run)
     EACH_IN (i, pdbs)
         any_is_stale |= counts[i].is_stale = !pdbs->at[i].budget->has_status;
     EACH_IN (i, &run->state.stopped)
-        EACH_GUARD_OF(pdb, pdbs, run->state.stopped.at[i])
+        EACH_PDB_OF(pdb, pdbs, run->state.stopped.at[i])
     counts[pdb - pdbs->at].is_stale = true;
     for (task_id id = 0; any_is_stale && id < kube->cluster->tasks.count; id++) {
         const struct task *task = task_at(kube->cluster, id);
@@ -113,9 +115,9 @@ void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run)
             task->group && !task->removed && !task->leaving ? kube_pod_of_task(kube, id) : NULL;
         if (!pod)
             continue;
-        EACH_GUARD_OF(pdb, pdbs, pod)
+        EACH_PDB_OF(pdb, pdbs, pod)
         {
-            struct head_count *count = &counts[pdb - pdbs->at];
+            struct pod_counts *count = &counts[pdb - pdbs->at];
             count->expected += scale_of(kube, pod, pdb, &seen);
             count->healthy += task->node != NO_NODE && !pod->unready && !pod->is_phase_pending;
             count->is_stale |= pod->source != NULL;
@@ -130,57 +132,57 @@ void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run)
     free(counts);
 }
 
-static struct pdb_state *guard_of(struct pdb_set *pdbs, const struct pod *pod)
+static struct pdb_state *pdb_of(struct pdb_set *pdbs, const struct pod *pod)
 {
     const struct map_slot *known = map_find(&pdbs->by_labels, MAP_KEY(pod->labels));
     if (known)
         return known->pointer;
     struct pdb_state *found = NULL;
-    EACH_GUARD_OF(pdb, pdbs, pod)
-    found = found ? &several : pdb;
+    EACH_PDB_OF(pdb, pdbs, pod)
+    found = found ? &several_pdbs : pdb;
     return must_slot(&pdbs->by_labels, pod->labels)->pointer = found;
 }
 
 const char *pdb_permit_eviction(struct pdb_set *pdbs, struct kube *kube, const struct pod *pod,
-                                struct pdb_state **spent, bool *is_contended)
+                                struct pdb_state **charged, bool *is_contended)
 {
     struct pdb_state *pdb =
-        pdbs->count && !pod->finished && !pod->object.terminating ? guard_of(pdbs, pod) : NULL;
-    *spent = pdb == &several ? NULL : pdb;
+        pdbs->count && !pod->finished && !pod->object.terminating ? pdb_of(pdbs, pod) : NULL;
+    *charged = pdb == &several_pdbs ? NULL : pdb;
     if (!pdb || pod->is_phase_pending)
         return NULL;
-    if (pdb == &several)
+    if (pdb == &several_pdbs)
         return atom_text(kube->atoms,
                          "more than one disruption budget selects it, and the API server "
                          "evicts no such pod");
     if (pod->unready && (pdb->budget->always_evicts_unready || pdb->is_healthy))
         return NULL;
-    *spent = NULL;
+    *charged = NULL;
     if (list_has(pdb->budget->disrupted, pod->object.key))
         return NULL;
-    if (pdb->defect)
+    if (pdb->blocked_reason)
         return atom_format(kube->atoms, "the disruption budget %s allows no eviction: %s",
-                           pdb->budget->object.key, pdb->defect);
+                           pdb->budget->object.key, pdb->blocked_reason);
     node_id node = pod_node_id(kube, pod);
-    bool has_other_spender =
-        pdb->move == pdbs->move && (pdb->has_many_spenders || pdb->spender != node);
+    bool has_other_node = pdb->removal_serial == pdbs->removal_serial &&
+                          (pdb->has_many_nodes || pdb->last_node != node);
     if (pdb->allowed <= 0 && pdb->allowed_if_ready > 0) {
         UNDO_SAVE(&kube->undo_log, *pdb);
         pdb->allowed_if_ready--;
         pdb->allowed++;
-        pdbs->hoped_for = pdb;
+        pdbs->relies_on_unready = pdb;
     }
     if (pdb->allowed <= 0) {
-        *is_contended |= has_other_spender;
+        *is_contended |= has_other_node;
         return atom_format(kube->atoms, "the disruption budget %s allows no more evictions",
                            pdb->budget->object.key);
     }
     UNDO_SAVE(&kube->undo_log, *pdb);
     pdb->allowed--;
-    pdb->move = pdbs->move;
-    pdb->spender = node;
-    pdb->has_many_spenders = has_other_spender;
-    *spent = pdb;
+    pdb->removal_serial = pdbs->removal_serial;
+    pdb->last_node = node;
+    pdb->has_many_nodes = has_other_node;
+    *charged = pdb;
     return NULL;
 }
 

@@ -5,129 +5,133 @@
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/replacement.h"
 
-struct question {
-    struct stage *state;
+struct reporter {
+    struct run_state *state;
     struct kube *kube;
-    struct answer *answer;
+    struct placement_report *report;
     bool in_words;
-    bool is_move;        /* then every loss counts, and nothing is a bystander */
+    bool is_removal;     /* then every loss counts, and nothing is a bystander */
     struct map refusals; /* a shape, a job or both -> a place in `answer->unplaced`, plus one */
-    uint64_t refusals_era;
+    uint64_t refusals_generation;
     const struct pod *last_noted;
 };
 
 /* Pods of one shape in one job wait for the same reason. NULL if this one is like no other. */
-static const void *likeness(struct question *q, const struct pod *pod)
+static const void *refusal_key(struct reporter *r, const struct pod *pod)
 {
-    struct cluster *cluster = q->kube->cluster;
+    struct cluster *cluster = r->kube->cluster;
     struct task_class *class = NULL;
     if (cluster->node_count && task_at(cluster, pod->task)->held_node == NO_NODE)
         must_succeed(task_class_of(cluster, pod->task, &class));
-    if (q->refusals_era != cluster->cache.generation)
-        map_free(&q->refusals);
-    q->refusals_era = cluster->cache.generation;
+    if (r->refusals_generation != cluster->cache.generation)
+        map_free(&r->refusals);
+    r->refusals_generation = cluster->cache.generation;
     const void *both[] = {class, pod->enrolment.role};
     return class && both[1] ? atom_bytes(&cluster->atoms, both, sizeof both) : class;
 }
 
-static void add_unplaced(struct question *q, const struct pod *pod, bool counts)
+static void add_unplaced(struct reporter *r, const struct pod *pod, bool affects_verdict)
 {
-    struct kube *kube = q->kube;
-    if (!q->in_words) {
-        must_push(&q->answer->unplaced, (struct unplaced){pod, .counts = counts});
+    struct kube *kube = r->kube;
+    if (!r->in_words) {
+        must_push(&r->report->unplaced,
+                  (struct unplaced_pod){pod, .affects_verdict = affects_verdict});
         return;
     }
-    const void *key = likeness(q, pod), *job = queue_tree_job_of(&kube->share, pod->task);
-    const struct map_slot *known = map_find(&q->refusals, MAP_KEY(job));
-    known = known ? known : map_find(&q->refusals, MAP_KEY(key));
+    const void *key = refusal_key(r, pod), *job = queue_tree_job_of(&kube->share, pod->task);
+    const struct map_slot *known = map_find(&r->refusals, MAP_KEY(job));
+    known = known ? known : map_find(&r->refusals, MAP_KEY(key));
     struct explanation explanation = {0};
     if (known)
-        explanation.refusal = q->answer->unplaced.at[known->number - 1].refusal;
+        explanation.refusal = r->report->unplaced.at[known->number - 1].refusal;
     else if (pod_needs_queue_tree(kube, pod))
         explanation = explain_wait(kube, pod);
     if (!explanation.refusal.message)
         explanation.refusal = message_unschedulable(kube, pod, false);
-    must_push(&q->answer->unplaced, (struct unplaced){pod, explanation.refusal, counts});
+    must_push(&r->report->unplaced,
+              (struct unplaced_pod){pod, explanation.refusal, affects_verdict});
     /* A cause that names a claim is the pod's own. */
     key = explanation.applies_to_whole_job                                 ? job
           : list_has(explanation.refusal.hints, explanation.refusal.cause) ? NULL
                                                                            : key;
     if (key && !known)
-        must_slot(&q->refusals, key)->number = (int64_t)q->answer->unplaced.count;
+        must_slot(&r->refusals, key)->number = (int64_t)r->report->unplaced.count;
     map_free(&explanation.fitting);
 }
 
 /* Replicas come in runs, and have the same doubts. */
-static enum doubt note_doubts(struct question *q, const struct pod *pod, enum doubt doubt,
+static enum doubt note_doubts(struct reporter *r, const struct pod *pod, enum doubt doubt,
                               bool fits)
 {
-    const struct pod *last = q->last_noted;
+    const struct pod *last = r->last_noted;
     if (doubt == NO_DOUBT && last && last->translation == pod->translation &&
         last->object.owner == pod->object.owner && last->source == pod->source && pod->object.owner)
         return doubt;
-    q->last_noted = fits ? pod : NULL;
-    return doubts_note(q->kube, pod, fits);
+    r->last_noted = fits ? pod : NULL;
+    return doubts_note(r->kube, pod, fits);
 }
 
-static void judge_pod(struct question *q, const struct pod *pod)
+static void report_pod(struct reporter *r, const struct pod *pod)
 {
-    struct kube *kube = q->kube;
+    struct kube *kube = r->kube;
     node_id node = pod_node_id(kube, pod);
-    bool is_bystander = !q->is_move && kube->has_proposals && !pod->source && !pod->is_kept &&
+    bool is_unrelated = !r->is_removal && kube->has_proposals && !pod->source && !pod->is_kept &&
                         (pod->was_already_unschedulable || node != NO_NODE);
     if (pod_is_gated(pod)) {
-        must_push(&q->answer->unplaced, (struct unplaced){pod, {message_gated(kube, pod)}, false});
-        if (!is_bystander)
+        must_push(&r->report->unplaced,
+                  (struct unplaced_pod){pod, {message_gated(kube, pod)}, false});
+        if (!is_unrelated)
             doubts_note_gates(kube, pod);
         return;
     }
     const char *reason;
     enum doubt doubt = doubts_of_pod(kube, pod, &reason);
-    if (doubt != NO_DOUBT && is_bystander) {
+    if (doubt != NO_DOUBT && is_unrelated) {
         ASSUME(kube, "the pending pod %s is taken not to matter, though it cannot be judged: %s",
                pod->object.key, reason);
         return;
     }
-    if (!is_bystander && note_doubts(q, pod, doubt, node != NO_NODE) >= YES_IS_UNSURE &&
-        !(node != NO_NODE && doubt == YES_IS_UNSURE && run_state_why_cannot_start(q->state, pod)))
+    if (!is_unrelated && note_doubts(r, pod, doubt, node != NO_NODE) >= YES_IS_UNSURE &&
+        !(node != NO_NODE && doubt == YES_IS_UNSURE && run_state_why_cannot_start(r->state, pod)))
         return;
-    const char *hindrance = node == NO_NODE ? NULL : run_state_why_cannot_start(q->state, pod);
-    if (hindrance)
-        must_push(&q->answer->unplaced,
-                  (struct unplaced){pod, message_not_started(kube, hindrance), !is_bystander});
+    const char *start_error = node == NO_NODE ? NULL : run_state_why_cannot_start(r->state, pod);
+    if (start_error)
+        must_push(
+            &r->report->unplaced,
+            (struct unplaced_pod){pod, message_not_started(kube, start_error), !is_unrelated});
     else if (node == NO_NODE)
-        add_unplaced(q, pod, !pod->was_already_unschedulable || pod->is_kept);
+        add_unplaced(r, pod, !pod->was_already_unschedulable || pod->is_kept);
     else
-        must_push(&q->answer->placed, (struct placement){pod, node});
+        must_push(&r->report->placed, (struct placement){pod, node});
     if (node != NO_NODE && pod->spec->volumes)
-        attachments_note_doubts(&q->state->attachments, kube, pod);
+        attachments_note_doubts(&r->state->attachments, kube, pod);
 }
 
-static void judge_rollout(struct question *q, const struct rollout *rollout)
+static void report_rollout(struct reporter *r, const struct rollout *rollout)
 {
-    struct kube *kube = q->kube;
-    const struct change *change = rollout->change;
+    struct kube *kube = r->kube;
+    const struct workload_change *change = rollout->change;
     for (size_t i = 0; i < rollout->created; i++)
-        judge_pod(q, change->fresh.at[i]);
+        report_pod(r, change->new_pods.at[i]);
     /* If what it waits for cannot be judged, neither can the pods that follow. */
     const char *reason;
     const struct pod *blocker = rollout_blocker(rollout);
-    bool counts = !blocker || !pod_is_gated(blocker);
-    if (blocker && counts && !blocker->node &&
+    bool affects_verdict = !blocker || !pod_is_gated(blocker);
+    if (blocker && affects_verdict && !blocker->node &&
         doubts_of_pod(kube, blocker, &reason) == ALL_IS_UNSURE) {
         doubts_note(kube, blocker, false);
         return;
     }
-    if (rollout->created < change->fresh.count) {
-        struct refusal refusal = rollout_explain(q->state, rollout);
-        for (size_t i = rollout->created; i < change->fresh.count; i++)
-            must_push(&q->answer->unplaced,
-                      (struct unplaced){change->fresh.at[i], refusal, counts});
+    if (rollout->created < change->new_pods.count) {
+        struct refusal refusal = rollout_explain(r->state, rollout);
+        for (size_t i = rollout->created; i < change->new_pods.count; i++)
+            must_push(&r->report->unplaced,
+                      (struct unplaced_pod){change->new_pods.at[i], refusal, affects_verdict});
     }
     size_t left = 0;
-    EACH_IN (i, &change->old)
-        left += change->old.at[i] && !change->old.at[i]->stopped;
-    if (!left || !counts)
+    EACH_IN (i, &change->old_pods)
+        left += change->old_pods.at[i] && !change->old_pods.at[i]->stopped;
+    if (!left || !affects_verdict)
         return;
     struct text text = {0};
     text_add(&text, "the rollout of %s stalls with %zu old pod%s left",
@@ -139,38 +143,39 @@ static void judge_rollout(struct question *q, const struct rollout *rollout)
             change->max_surge, change->max_unavailable);
     else if (blocker && blocker->node)
         text_add(&text, ": %s %s", blocker->object.key, READINESS_HINT);
-    const struct pod *last = change->old.at[change->old.count - 1];
-    const char *endless =
+    const struct pod *last = change->old_pods.at[change->old_pods.count - 1];
+    const char *why_stuck =
         last && !last->stopped && !blocker ? pod_why_stuck_terminating(kube, last) : NULL;
-    if (endless)
-        text_add(&text, ": %s does not end, since %s", last->object.key, endless);
-    must_push(&q->answer->stalled, text_finish(&text, kube->atoms));
+    if (why_stuck)
+        text_add(&text, ": %s does not end, since %s", last->object.key, why_stuck);
+    must_push(&r->report->stalled, text_finish(&text, kube->atoms));
 }
 
-bool victim_needs_node(const struct kube *kube, const struct pod *victim, bool is_to_blame)
+bool victim_needs_node(const struct kube *kube, const struct pod *victim,
+                       bool is_caused_by_question)
 {
     return !victim->object.terminating && !victim->stopped && victim->task != NO_TASK &&
-           (is_to_blame || task_at(kube->cluster, victim->task)->replaceable);
+           (is_caused_by_question || task_at(kube->cluster, victim->task)->replaceable);
 }
 
-static void judge_eviction(struct question *q, const struct eviction *eviction)
+static void report_eviction(struct reporter *r, const struct eviction *eviction)
 {
-    struct kube *kube = q->kube;
+    struct kube *kube = r->kube;
     const struct pod *pod = kube_pod_of_task(kube, eviction->task),
                      *by = kube_pod_of_task(kube, eviction->preemptor);
-    struct evicted evicted = {pod, by, eviction->node, pod_node_id(kube, pod)};
+    struct evicted_pod evicted = {pod, by, eviction->node, pod_node_id(kube, pod)};
     const char *reason;
-    bool comes_back = victim_needs_node(kube, pod, false), has_moved = evicted.moved_to != NO_NODE;
-    evicted.failure = has_moved ? replacement_why_victim_fails(q->state, pod) : NULL;
+    bool needs_node = victim_needs_node(kube, pod, false), has_moved = evicted.moved_to != NO_NODE;
+    evicted.failure = has_moved ? replacement_why_victim_fails(r->state, pod) : NULL;
     evicted.moved_to = evicted.failure ? NO_NODE : evicted.moved_to;
     bool is_sure = doubts_of_pod(kube, by, &reason) < YES_IS_UNSURE &&
-                   (!comes_back || doubts_note(kube, pod, has_moved) < YES_IS_UNSURE);
-    evicted.counts = evicted.moved_to == NO_NODE && is_sure &&
-                     (q->is_move || !pod->was_already_unschedulable) &&
-                     victim_needs_node(kube, pod, q->is_move || kube->has_proposals);
-    must_push(&q->answer->evicted, evicted);
+                   (!needs_node || doubts_note(kube, pod, has_moved) < YES_IS_UNSURE);
+    evicted.affects_verdict = evicted.moved_to == NO_NODE && is_sure &&
+                              (r->is_removal || !pod->was_already_unschedulable) &&
+                              victim_needs_node(kube, pod, r->is_removal || kube->has_proposals);
+    must_push(&r->report->evicted, evicted);
     if (evicted.moved_to != NO_NODE)
-        replacement_note_victim_doubts(q->state, pod);
+        replacement_note_victim_doubts(r->state, pod);
     if (!store_was_listed(&kube->store, KIND_DISRUPTION_BUDGET) &&
         !doubts_note_list_refused(kube, KIND_DISRUPTION_BUDGET))
         ASSUME(kube, "the dump holds no PodDisruptionBudgets, so victims are chosen without any");
@@ -191,76 +196,77 @@ static void note_groups_left_out(struct kube *kube)
     }
 }
 
-static void conclude(struct question *q, const struct plan *plan)
+static void finish(struct reporter *r, const struct plan *plan)
 {
-    struct answer *answer = q->answer;
+    struct placement_report *report = r->report;
     EACH_IN (i, &plan->evictions)
-        judge_eviction(q, &plan->evictions.at[i]);
-    bool no = answer->stalled.count;
-    EACH_IN (i, &answer->unplaced)
-        no |= answer->unplaced.at[i].counts;
-    EACH_IN (i, &answer->evicted)
-        no |= answer->evicted.at[i].counts;
-    if (!q->is_move) {
-        note_groups_left_out(q->kube);
-        doubts_note_if_no_nodes(q->kube);
+        report_eviction(r, &plan->evictions.at[i]);
+    bool no = report->stalled.count;
+    EACH_IN (i, &report->unplaced)
+        no |= report->unplaced.at[i].affects_verdict;
+    EACH_IN (i, &report->evicted)
+        no |= report->evicted.at[i].affects_verdict;
+    if (!r->is_removal) {
+        note_groups_left_out(r->kube);
+        doubts_note_if_no_nodes(r->kube);
     }
-    answer->verdict = notes_verdict(&q->kube->notes, no);
-    map_free(&q->refusals);
+    report->verdict = notes_verdict(&r->kube->notes, no);
+    map_free(&r->refusals);
 }
 
 /* A pod that is bound and cannot start is still Pending to its owner. */
-static void judge_starting_pods(struct question *q)
+static void report_starting_pods(struct reporter *r)
 {
-    EACH_OBJECT (struct pod, pod, &q->kube->store, KIND_POD) {
+    EACH_OBJECT (struct pod, pod, &r->kube->store, KIND_POD) {
         bool waits = pod->node && pod->is_phase_pending && !pod->object.terminating &&
-                     pod_node_id(q->kube, pod) != NO_NODE;
-        const char *hindrance = waits ? run_state_why_cannot_start(q->state, pod) : NULL;
-        if (hindrance)
-            must_push(&q->answer->unplaced,
-                      (struct unplaced){pod, message_not_started(q->kube, hindrance), true});
+                     pod_node_id(r->kube, pod) != NO_NODE;
+        const char *start_error = waits ? run_state_why_cannot_start(r->state, pod) : NULL;
+        if (start_error)
+            must_push(&r->report->unplaced,
+                      (struct unplaced_pod){pod, message_not_started(r->kube, start_error), true});
     }
 }
 
-void placement_report_for_run(struct kube_run *run, bool in_words, struct answer *out)
+void placement_report_for_run(struct kube_run *run, bool in_words, struct placement_report *out)
 {
     struct kube *kube = run->state.kube;
-    struct question q = {&run->state, kube, out, in_words};
-    *out = (struct answer){0};
+    struct reporter r = {&run->state, kube, out, in_words};
+    *out = (struct placement_report){0};
     EACH_IN (i, &kube->pending)
         if (!kube->pending.at[i]->stopped)
-            judge_pod(&q, kube->pending.at[i]);
+            report_pod(&r, kube->pending.at[i]);
     if (kube->explained_name && !kube->has_proposals)
-        judge_starting_pods(&q);
+        report_starting_pods(&r);
     EACH_IN (i, &run->rollouts)
-        judge_rollout(&q, &run->rollouts.at[i]);
+        report_rollout(&r, &run->rollouts.at[i]);
     EACH_IN (i, &run->state.stopped)
         must_push(&out->stopped, run->state.stopped.at[i]);
-    conclude(&q, &run->state.plan);
+    finish(&r, &run->state.plan);
 }
 
-void placement_report_for_removal(struct stage *state, const struct replacement_list *replacements,
-                                  bool in_words, struct answer *out)
+void placement_report_for_removal(struct run_state *state,
+                                  const struct replacement_list *replacements, bool in_words,
+                                  struct placement_report *out)
 {
-    struct question q = {state, state->kube, out, in_words, true};
-    *out = (struct answer){0};
+    struct reporter r = {state, state->kube, out, in_words, true};
+    *out = (struct placement_report){0};
     EACH_OF (const struct replacement, m, replacements->at, replacements->count) {
         if (m->refusal)
             must_push(&out->unplaced,
-                      (struct unplaced){m->pod, message_not_created(q.kube, m->refusal), true});
+                      (struct unplaced_pod){m->pod, message_not_created(r.kube, m->refusal), true});
         else
-            judge_pod(&q, m->pod);
-        if (pod_node_id(q.kube, m->pod) != NO_NODE)
+            report_pod(&r, m->pod);
+        if (pod_node_id(r.kube, m->pod) != NO_NODE)
             replacement_note_doubts(state, m->pod);
     }
-    conclude(&q, &state->plan);
+    finish(&r, &state->plan);
 }
 
-void placement_report_free(struct answer *answer)
+void placement_report_free(struct placement_report *report)
 {
-    vec_free(&answer->placed);
-    vec_free(&answer->unplaced);
-    vec_free(&answer->evicted);
-    vec_free(&answer->stopped);
-    vec_free(&answer->stalled);
+    vec_free(&report->placed);
+    vec_free(&report->unplaced);
+    vec_free(&report->evicted);
+    vec_free(&report->stopped);
+    vec_free(&report->stalled);
 }

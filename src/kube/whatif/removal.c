@@ -11,7 +11,7 @@
 /* A departure frees room in a queue, and changes counts across nodes. It frees none on an open
  * node.
  */
-static bool is_wakeful(struct kube_sim *ks, const struct pod *pod)
+static bool departure_could_help(struct kube_sim *ks, const struct pod *pod)
 {
     const struct task_class *class = simulation_task_class(&ks->sim, pod->task);
     return pod->enrolment.role || class->has_relative_filter || class->reads_everything;
@@ -38,13 +38,13 @@ static void prepare(struct simulation *sim, enum removal_mode how)
     struct kube_sim *ks = kube_sim_of(sim);
     cluster_allow_disabling_nodes(sim->cluster, how == DRAINED ? REASON_CORDONED : REASON_TAINT);
 
-    ks->wakeful = 0;
-    EACH_IN (i, &ks->rivals) {
-        struct pod *pod = ks->rivals.at[i];
-        if (!is_wakeful(ks, pod))
+    ks->retried_count = 0;
+    EACH_IN (i, &ks->stuck) {
+        struct pod *pod = ks->stuck.at[i];
+        if (!departure_could_help(ks, pod))
             continue;
-        ks->rivals.at[i] = ks->rivals.at[ks->wakeful];
-        ks->rivals.at[ks->wakeful++] = pod;
+        ks->stuck.at[i] = ks->stuck.at[ks->retried_count];
+        ks->stuck.at[ks->retried_count++] = pod;
     }
     if (how != DRAINED)
         return;
@@ -67,8 +67,8 @@ static void mark_node(struct simulation *sim, node_id node, enum removal_mode ho
         kube_taint(kube, how == DRAINED ? TAINT_UNSCHEDULABLE : TAINT_UNREACHABLE, "NoSchedule"));
     if (how == UNREACHABLE)
         list_add_once(kube->atoms, begin, kube_taint(kube, TAINT_UNREACHABLE, "NoExecute"));
-    kube_sim_retaint(kube_sim_of(sim), node, list_end(kube->atoms, begin),
-                     how == DRAINED || labels_value(labels, kube->names.cordon));
+    kube_sim_set_taints(kube_sim_of(sim), node, list_end(kube->atoms, begin),
+                        how == DRAINED || labels_value(labels, kube->names.cordon));
 }
 
 static bool spreads_by_taints(const struct pod *pod)
@@ -105,7 +105,7 @@ static bool tolerates(const struct pod *pod, const char *key, const char *effect
 }
 
 /* Whether its controller replaces it only once it is gone for good. */
-static bool is_awaited(struct kube *kube, const struct pod *pod)
+static bool is_replaced_only_when_gone(struct kube *kube, const struct pod *pod)
 {
     const struct workload *job =
         pod->object.owner_kind == KIND_JOB ? pod_controller(kube, pod) : NULL;
@@ -128,8 +128,8 @@ struct task_impact kube_impact_on(struct simulation *sim, task_id id, enum remov
                                     WARNING_NO_CONTROLLER};
     enum removal_warning stay =
         pod->spec->tolerates_unreachable ? WARNING_STAYS_ON_DEAD_NODE : WARNING_NEEDS_FORCE;
-    if (how == UNREACHABLE &&
-        (pod->spec->tolerates_unreachable || is_awaited(kube_sim_of(sim)->kube, pod)))
+    if (how == UNREACHABLE && (pod->spec->tolerates_unreachable ||
+                               is_replaced_only_when_gone(kube_sim_of(sim)->kube, pod)))
         return (struct task_impact){IMPACT_LOST, (unsigned)BIT(stay), stay};
     if (how != DELETED &&
         tolerates(pod, how == DRAINED ? TAINT_UNSCHEDULABLE : TAINT_UNREACHABLE, "NoSchedule"))
@@ -142,19 +142,19 @@ static const char *permit_eviction(struct simulation *sim, task_id task, bool *i
     struct kube_sim *ks = kube_sim_of(sim);
     const struct pod *pod = kube_pod_of_task(ks->kube, task);
     struct task_impact impact = kube_impact_on(sim, task, DRAINED);
-    const char *hang = pod->node ? pod_why_stuck_terminating(ks->kube, pod) : NULL;
+    const char *why_stuck = pod->node ? pod_why_stuck_terminating(ks->kube, pod) : NULL;
     if (impact.kind == IMPACT_LOST && !sim->is_forced)
         return atom_text(
             sim->atoms,
             impact.loss_cause == WARNING_NO_CONTROLLER
                 ? "it has no controller, so it would be lost for good; --force allows that"
                 : "its Job is at its backoffLimit, and would fail; --force allows that");
-    if (hang)
-        return atom_format(sim->atoms, "the drain would wait for it for ever: %s", hang);
-    return pdb_permit_eviction(&ks->pdbs, ks->kube, pod, &ks->last_spent, is_contended);
+    if (why_stuck)
+        return atom_format(sim->atoms, "the drain would wait for it for ever: %s", why_stuck);
+    return pdb_permit_eviction(&ks->pdbs, ks->kube, pod, &ks->last_charged, is_contended);
 }
 
-static matcher reach_of_new_volume(struct kube *kube, const struct grant *grant, node_id node)
+static matcher nodes_of_new_volume(struct kube *kube, const struct grant *grant, node_id node)
 {
     const char *zone = labels_value(kube->cluster->nodes[node].def->labels, kube->names.zone);
     const struct claim *claim = store_get(&kube->store, KIND_CLAIM, grant->claim);
@@ -181,7 +181,7 @@ static const struct spec *tied_to_volumes(struct kube *kube, const struct spec *
     EACH (i, grants) {
         matcher reach = grants[i]->usable_on;
         if (reach && !grants[i]->item)
-            reach = reach_of_new_volume(kube, grants[i], node);
+            reach = nodes_of_new_volume(kube, grants[i], node);
         if (reach)
             list_add_once(atoms, begin,
                           ATOM(atoms, struct node_constraint, reach, NULL, REASON_VOLUME_AFFINITY));
@@ -217,7 +217,7 @@ static void add_replacement(struct kube_sim *ks, const struct pod *old, node_id 
                             LIST(struct grant) grants)
 {
     struct kube *kube = ks->kube;
-    struct replacement replacement = {.pdb = ks->last_spent,
+    struct replacement replacement = {.pdb = ks->last_charged,
                                       .was_unready = old->unready || old->is_phase_pending};
     replacement.refusal = replacement_why_not_created(&ks->run.state, old);
     struct pod *pod = replacement.pod = replacement.refusal
@@ -245,21 +245,22 @@ static void displace(struct simulation *sim, task_id task, enum removal_mode how
     struct task_impact impact = kube_impact_on(sim, task, how);
     node_id node = task_at(sim->cluster, task)->node;
     LIST(struct grant) grants = task_at(sim->cluster, task)->grants;
-    bool lingers = how == UNREACHABLE;
-    if (lingers && old->spec->tolerates_unreachable)
+    bool stays_terminating = how == UNREACHABLE;
+    if (stays_terminating && old->spec->tolerates_unreachable)
         return;
-    if (old->finalizer && (how == DRAINED || (how == DELETED && is_awaited(ks->kube, old))))
+    if (old->finalizer &&
+        (how == DRAINED || (how == DELETED && is_replaced_only_when_gone(ks->kube, old))))
         must_push(&ks->finalized, old);
     UNDO_SAVE(sim->undo_log, old->is_deleted);
     old->is_deleted = how == DELETED;
     if (!old->finished)
-        (lingers ? quota_release_stuck_pod : quota_release_pod)(ks->kube, old);
+        (stays_terminating ? quota_release_stuck_pod : quota_release_pod)(ks->kube, old);
     kube_remove_pod(ks->kube, old);
-    if (lingers) /* no kubelet confirms that it has ended */
+    if (stays_terminating) /* no kubelet confirms that it has ended */
         run_state_leave_terminating(&ks->run.state, old, node);
     if (impact.kind == IMPACT_REPLACED)
         add_replacement(ks, old, node, grants);
-    ks->last_spent = NULL;
+    ks->last_charged = NULL;
 }
 
 static void place_replacements(struct simulation *sim, struct outcome *out)
@@ -268,7 +269,7 @@ static void place_replacements(struct simulation *sim, struct outcome *out)
     outcome_clear(out);
     if (!kube_sim_check(ks, kube_run_schedule(&ks->run)))
         return;
-    out->competitors = ks->wakeful;
+    out->competitors = ks->retried_count;
     EACH_IN (i, &ks->replacements) {
         struct replacement *replacement = &ks->replacements.at[i];
         kube_sim_tally(ks, replacement->pod, true, out);

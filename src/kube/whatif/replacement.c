@@ -25,11 +25,11 @@ static bool asks_for_more(struct atoms *atoms, const struct pod_spec *template,
 }
 
 /* A Job keeps its template, and so does a Deployment's ReplicaSet. */
-static bool may_have_other_template(const struct pod *pod, const struct workload *maker)
+static bool may_have_other_template(const struct pod *pod, const struct workload *controller)
 {
-    if (maker->update_revision)
-        return kube_label(pod->labels, "controller-revision-hash") != maker->update_revision;
-    return maker->object.kind != KIND_JOB && maker->object.owner_kind != KIND_DEPLOYMENT;
+    if (controller->update_revision)
+        return kube_label(pod->labels, "controller-revision-hash") != controller->update_revision;
+    return controller->object.kind != KIND_JOB && controller->object.owner_kind != KIND_DEPLOYMENT;
 }
 
 /* A LimitRange may have other defaults by now. */
@@ -47,42 +47,43 @@ static LIST(struct container) without_defaults(struct atoms *atoms, const struct
     return list_end(atoms, begin);
 }
 
-static struct admission_result work_out(struct kube *kube, const struct pod *pod)
+static struct admission_result admit_next_pod(struct kube *kube, const struct pod *pod)
 {
-    const struct workload *maker = pod_controller(kube, pod);
+    const struct workload *controller = pod_controller(kube, pod);
     struct pod_spec spec = *pod->spec;
-    if (maker && maker->pinned_node)
-        spec.node_name = maker->pinned_node;
-    if (maker && maker->spec && !pod->source) {
-        spec.unmodelled_add_on = maker->spec->unmodelled_add_on;
-        spec.gates = maker->spec->gates;
+    if (controller && controller->pinned_node)
+        spec.node_name = controller->pinned_node;
+    if (controller && controller->spec && !pod->source) {
+        spec.unmodelled_add_on = controller->spec->unmodelled_add_on;
+        spec.gates = controller->spec->gates;
         if (pod->has_limit_range_defaults && store_was_listed(&kube->store, KIND_LIMIT_RANGE))
-            spec.containers = without_defaults(kube->atoms, &spec, maker->spec);
-        if (may_have_other_template(pod, maker) && !vertical_autoscaler_of(kube, &maker->object) &&
-            asks_for_more(kube->atoms, maker->spec, &spec))
+            spec.containers = without_defaults(kube->atoms, &spec, controller->spec);
+        if (may_have_other_template(pod, controller) &&
+            !vertical_autoscaler_of(kube, &controller->object) &&
+            asks_for_more(kube->atoms, controller->spec, &spec))
             spec.unmodelled = atom_format(
                 kube->atoms,
                 "the template of %s asks for more than this pod, which is all that is copied",
-                kube_describe(kube, &maker->object));
+                kube_describe(kube, &controller->object));
     }
     return admission_readmit_pod(kube, pod_spec_make(kube->atoms, &spec), pod);
 }
 
-const struct admission_result *replacement_admit(struct stage *state, const struct pod *pod)
+const struct admission_result *replacement_admit(struct run_state *state, const struct pod *pod)
 {
     struct kube *kube = state->kube;
     const void *both[] = {pod->spec, pod->object.owner};
     struct map_slot *slot =
-        must_slot(&state->successors, atom_array(kube->atoms, both, COUNT_OF(both)));
+        must_slot(&state->next_specs, atom_array(kube->atoms, both, COUNT_OF(both)));
     if (!slot->constant) {
-        struct admission_result admitted = work_out(kube, pod);
+        struct admission_result admitted = admit_next_pod(kube, pod);
         slot->constant = ATOM_OF(kube->atoms, struct admission_result, &admitted);
     }
     return slot->constant;
 }
 
 /* The keys of a StatefulSet's dumped pods that were not ready or had no node. */
-static LIST(char) unready_pods_of(struct stage *state, const char *set)
+static LIST(char) unready_pods_of(struct run_state *state, const char *set)
 {
     struct kube *kube = state->kube;
     if (!must_slot(&state->unready_pods, kube)->number++) {
@@ -100,7 +101,8 @@ static LIST(char) unready_pods_of(struct stage *state, const char *set)
 
 /* The next of them, from `*cursor` on, that the controller would wait for before it makes the pod.
  * A StatefulSet is ordered unless it says otherwise. */
-static const struct pod *next_awaited(struct stage *state, const struct pod *pod, size_t *cursor)
+static const struct pod *next_awaited(struct run_state *state, const struct pod *pod,
+                                      size_t *cursor)
 {
     const struct workload *set = pod_controller(state->kube, pod);
     bool is_ordered = pod->object.owner_kind == KIND_STATEFUL_SET && (!set || set->is_ordered);
@@ -126,7 +128,7 @@ static const char *count_loss(struct kube *kube, const struct pod *pod)
                : NULL;
 }
 
-const char *replacement_why_not_created(struct stage *state, const struct pod *pod)
+const char *replacement_why_not_created(struct run_state *state, const struct pod *pod)
 {
     struct kube *kube = state->kube;
     const char *deadlock = webhooks_refusal(kube, pod->object.namespace, pod->labels, pod);
@@ -140,13 +142,12 @@ const char *replacement_why_not_created(struct stage *state, const struct pod *p
         bool is_stuck =
             !other->node && other->task != NO_TASK && pod_node_id(kube, other) == NO_NODE;
         if (is_stuck || readiness_is_overdue(kube, other))
-            return atom_format(kube->atoms, "its controller waits for %s, which %s",
-                               other->object.key, is_stuck ? "fits nowhere" : READINESS_HINT);
+            return controller_waits_for(kube, other, is_stuck ? "fits nowhere" : READINESS_HINT);
     }
     return NULL;
 }
 
-void replacement_note_doubts(struct stage *state, const struct pod *pod)
+void replacement_note_doubts(struct run_state *state, const struct pod *pod)
 {
     struct kube *kube = state->kube;
     enum kind kind = pod->object.owner_kind;
@@ -166,7 +167,7 @@ void replacement_note_doubts(struct stage *state, const struct pod *pod)
     }
 }
 
-const char *replacement_why_victim_fails(struct stage *state, const struct pod *victim)
+const char *replacement_why_victim_fails(struct run_state *state, const struct pod *victim)
 {
     struct kube *kube = state->kube;
     const struct admission_result *admitted = replacement_admit(state, victim);
@@ -183,7 +184,7 @@ const char *replacement_why_victim_fails(struct stage *state, const struct pod *
     return refusal ? refusal : run_state_why_cannot_start(state, victim);
 }
 
-void replacement_note_victim_doubts(struct stage *state, const struct pod *victim)
+void replacement_note_victim_doubts(struct run_state *state, const struct pod *victim)
 {
     struct kube *kube = state->kube;
     const struct pod_spec *next = replacement_admit(state, victim)->spec;

@@ -15,7 +15,7 @@
 
 #include <inttypes.h>
 
-struct pattern {
+struct replica_model {
     const struct pod *sample;
     const char *refusal; /* of admission */
     enum kind kind;
@@ -37,11 +37,11 @@ static struct scalable_workload *row_of(struct lister *l, enum kind kind, const 
 {
     struct map_slot *slot = must_slot(&l->by_owner[kind], key);
     if (!slot->number && creates) {
-        struct pattern *pattern = must(arena_array(&l->kube->arena, 1, sizeof *pattern));
-        pattern->kind = kind;
+        struct replica_model *model = must(arena_array(&l->kube->arena, 1, sizeof *model));
+        model->kind = kind;
         must_push(l->out, (struct scalable_workload){
                               key, kind == KIND_OTHER ? "controller" : kind_info(kind)->name, 0, -1,
-                              pattern});
+                              model});
         slot->number = (int64_t)l->out->count;
     }
     return slot->number ? &l->out->at[slot->number - 1] : NULL;
@@ -56,15 +56,15 @@ static const char *set_of(struct kube *kube, const struct pod *pod)
 
 static void gather_group(struct lister *l, const struct scalable_workload *row)
 {
-    struct pattern *pattern = (struct pattern *)row->frontend_data;
+    struct replica_model *model = (struct replica_model *)row->frontend_data;
     const struct pod **group =
         must(arena_array(&l->kube->arena, l->workers.count + 1, sizeof(struct pod *)));
-    const char *index = kube_label(pattern->sample->labels, LWS_LABEL("group-index"));
+    const char *index = kube_label(model->sample->labels, LWS_LABEL("group-index"));
     EACH_IN (i, &l->workers)
         if (kube_label(l->workers.at[i]->labels, LWS_LABEL("group-index")) == index &&
             set_of(l->kube, l->workers.at[i]) == row->name)
-            group[pattern->group_size++] = l->workers.at[i];
-    pattern->group = group;
+            group[model->group_size++] = l->workers.at[i];
+    model->group = group;
 }
 
 /* The newest pod shows what the next would be. */
@@ -87,11 +87,11 @@ static void count_pod(struct lister *l, struct pod *pod, bool has_node)
         must_slot(&l->by_owner[pod->object.owner_kind], pod->object.owner)->number =
             row - l->out->at + 1;
     }
-    struct pattern *pattern = (struct pattern *)row->frontend_data;
-    const struct pod *old = pattern->sample;
+    struct replica_model *model = (struct replica_model *)row->frontend_data;
+    const struct pod *old = model->sample;
     row->replicas += has_node;
     if (!old || (!old->source && (pod->source || pod->object.created > old->object.created)))
-        pattern->sample = pod;
+        model->sample = pod;
 }
 
 static void add_template(struct lister *l, const struct workload *workload)
@@ -101,15 +101,15 @@ static void add_template(struct lister *l, const struct workload *workload)
         (kind == KIND_REPLICA_SET && workload->object.owner) ||
         kube_label(workload->labels, LWS_LABEL("name")))
         return;
-    struct pattern *pattern =
-        (struct pattern *)row_of(l, kind, workload->object.key, true)->frontend_data;
-    if (pattern->sample)
+    struct replica_model *model =
+        (struct replica_model *)row_of(l, kind, workload->object.key, true)->frontend_data;
+    if (model->sample)
         return;
     struct pod_template template =
         pod_template_make(l->kube, workload, expand_admit(l->kube, workload), NULL);
-    pattern->refusal = template.admitted.refusal;
-    pattern->sample = kind == KIND_STATEFUL_SET ? expand_ordinal(l->kube, &template, 0)
-                                                : expand_replica(l->kube, &template);
+    model->refusal = template.admitted.refusal;
+    model->sample = kind == KIND_STATEFUL_SET ? expand_ordinal(l->kube, &template, 0)
+                                              : expand_replica(l->kube, &template);
 }
 
 static void list_workloads(struct simulation *sim, struct scalable_list *out)
@@ -136,8 +136,8 @@ static void list_workloads(struct simulation *sim, struct scalable_list *out)
             row->max_replicas = autoscaler->max_replicas;
     }
     EACH_IN (i, out) {
-        const struct pattern *pattern = out->at[i].frontend_data;
-        if (pattern->kind == KIND_LEADER_WORKER_SET && pattern->sample)
+        const struct replica_model *model = out->at[i].frontend_data;
+        if (model->kind == KIND_LEADER_WORKER_SET && model->sample)
             gather_group(&l, &out->at[i]);
     }
     vec_free(&l.workers);
@@ -177,7 +177,7 @@ static void give_own_claims(struct kube *kube, struct pod *pod,
     expand_claims(kube, pod);
 }
 
-static bool place_as_it_is(struct kube_sim *ks, const struct pod *pod)
+static bool place_without_evicting(struct kube_sim *ks, const struct pod *pod)
 {
     struct cluster *cluster = ks->kube->cluster;
     node_id node;
@@ -186,10 +186,10 @@ static bool place_as_it_is(struct kube_sim *ks, const struct pod *pod)
         return node != NO_NODE && task_assign(cluster, pod->task, node) == STOW_OK;
     }
     must_succeed(pending_add(&ks->kube->share, pod->task, false));
-    struct transaction turn = transaction_begin(cluster);
+    struct transaction transaction = transaction_begin(cluster);
     bool is_placed = scheduling_cycle_dry_run(&ks->attempt, pod->task, false) == STOW_OK &&
                      !ks->attempt.obstacle.kind && pod_node_id(ks->kube, pod) != NO_NODE;
-    transaction_end(cluster, turn, is_placed ? STOW_OK : STOW_ENOENT);
+    transaction_end(cluster, transaction, is_placed ? STOW_OK : STOW_ENOENT);
     return is_placed;
 }
 
@@ -197,7 +197,7 @@ static task_id add_copy(struct kube_sim *ks, const struct scalable_workload *sca
                         const struct pod *sample, int64_t serial, struct refusal *why_not)
 {
     struct kube *kube = ks->kube;
-    struct stage *state = &ks->run.state;
+    struct run_state *state = &ks->run.state;
     const char *refusal;
     struct pod *pod = kube_sim_next_pod(ks, sample, &refusal);
     if (refusal) {
@@ -209,15 +209,15 @@ static task_id add_copy(struct kube_sim *ks, const struct scalable_workload *sca
     if (!kube_sim_check(ks, kube_add_pod(kube, pod, ks->sim.err)))
         return NO_TASK;
     attachments_add(&state->attachments, kube, pod);
-    bool is_placed = place_as_it_is(ks, pod);
+    bool is_placed = place_without_evicting(ks, pod);
     if (!serial) {
         doubts_note(kube, pod, is_placed);
         replacement_note_doubts(state, pod);
         attachments_note_doubts(&state->attachments, kube, pod);
     }
-    const char *hindrance = is_placed ? run_state_why_cannot_start(state, pod) : NULL;
-    if (hindrance) {
-        *why_not = message_not_started(kube, hindrance);
+    const char *start_error = is_placed ? run_state_why_cannot_start(state, pod) : NULL;
+    if (start_error) {
+        *why_not = message_not_started(kube, start_error);
         return NO_TASK;
     }
     if (is_placed)
@@ -235,16 +235,16 @@ static task_id add_replica(struct simulation *sim, const struct scalable_workloa
 {
     struct kube_sim *ks = kube_sim_of(sim);
     struct kube *kube = ks->kube;
-    const struct pattern *pattern = scalable->frontend_data;
-    if (!pattern->sample) {
+    const struct replica_model *model = scalable->frontend_data;
+    if (!model->sample) {
         *why_not =
             (struct refusal){atom_text(kube->atoms, "the input has no pod of it, and no template")};
         kube_note_unknown(kube, scalable->name, why_not->message);
         return NO_TASK;
     }
-    const char *refusal = pattern->refusal;
-    if (!refusal && !serial && pattern->kind == KIND_STATEFUL_SET) {
-        struct pod next = *pattern->sample;
+    const char *refusal = model->refusal;
+    if (!refusal && !serial && model->kind == KIND_STATEFUL_SET) {
+        struct pod next = *model->sample;
         next.object.key = atom_format(kube->atoms, "%s-%d", scalable->name, INT32_MAX);
         refusal = replacement_why_not_created(&ks->run.state, &next);
     }
@@ -252,10 +252,10 @@ static task_id add_replica(struct simulation *sim, const struct scalable_workloa
         *why_not = message_not_created(kube, refusal);
         return NO_TASK;
     }
-    task_id leader = add_copy(ks, scalable, pattern->sample, serial, why_not);
-    for (size_t i = 0; leader != NO_TASK && i < pattern->group_size; i++)
-        leader = add_copy(ks, scalable, pattern->group[i], serial, why_not) == NO_TASK ? NO_TASK
-                                                                                       : leader;
+    task_id leader = add_copy(ks, scalable, model->sample, serial, why_not);
+    for (size_t i = 0; leader != NO_TASK && i < model->group_size; i++)
+        leader =
+            add_copy(ks, scalable, model->group[i], serial, why_not) == NO_TASK ? NO_TASK : leader;
     return leader;
 }
 

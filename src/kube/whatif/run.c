@@ -1,6 +1,7 @@
 #include "kube/whatif/run.h"
 
 #include "kube/batch/batch_state.h"
+#include "kube/controllers/reconcile_all.h"
 #include "kube/translate/proposals.h"
 #include "sched/engine/forecast.h"
 #include "sched/engine/transaction.h"
@@ -8,7 +9,7 @@
 
 stow_status kube_run_submit_pending(struct kube_run *run)
 {
-    struct stage *state = &run->state;
+    struct run_state *state = &run->state;
     struct kube *kube = state->kube;
     UNDO_SAVE(&kube->undo_log, kube->share.reservations);
     batch_state_reset(batch_state_of(kube));
@@ -33,7 +34,7 @@ static void forget_rollouts(struct kube_run *run)
 
 stow_status kube_run_place_all(struct kube_run *run)
 {
-    struct stage *state = &run->state;
+    struct run_state *state = &run->state;
     forget_rollouts(run);
     TRY(kube_run_submit_pending(run));
     EACH_IN (i, &run->changes)
@@ -49,7 +50,7 @@ stow_status kube_run_place_all(struct kube_run *run)
 }
 
 /* Whatever `act` does to the engine and the trail is undone. */
-static stow_status try_out(struct kube_run *run, stow_status (*act)(struct kube_run *))
+static stow_status do_and_undo(struct kube_run *run, stow_status (*act)(struct kube_run *))
 {
     struct kube *kube = run->state.kube;
     struct transaction trial = transaction_begin(kube->cluster);
@@ -61,7 +62,7 @@ static stow_status try_out(struct kube_run *run, stow_status (*act)(struct kube_
 }
 
 /* A proposal is not to blame for what happens without it. */
-static stow_status mark_stuck_anyway(struct kube_run *run)
+static stow_status mark_already_unschedulable(struct kube_run *run)
 {
     struct kube *kube = run->state.kube;
     TRY(kube_run_place_all(run));
@@ -76,15 +77,15 @@ static stow_status mark_stuck_anyway(struct kube_run *run)
 }
 
 /* For `pack`: the mix is that of the pods that run, wait or are proposed. */
-static stow_status foresee(struct kube_run *run)
+static stow_status make_forecast(struct kube_run *run)
 {
     struct kube *kube = run->state.kube;
     if (!batch_state_of(kube)->config.packs)
         return STOW_OK;
     TRY(kube_run_submit_pending(run));
     EACH_IN (c, &run->changes)
-        EACH_IN (i, &run->changes.at[c].fresh)
-            TRY(kube_add_pod(kube, run->changes.at[c].fresh.at[i], run->state.err));
+        EACH_IN (i, &run->changes.at[c].new_pods)
+            TRY(kube_add_pod(kube, run->changes.at[c].new_pods.at[i], run->state.err));
     must_succeed(forecast_from_tasks(kube->cluster));
     return STOW_OK;
 }
@@ -92,17 +93,17 @@ static stow_status foresee(struct kube_run *run)
 stow_status kube_run_prepare(struct kube_run *run, struct kube *kube, stow_error *err)
 {
     *run = (struct kube_run){{kube, {&kube->share}, .err = err}};
-    TRY(try_out(run, foresee));
+    TRY(do_and_undo(run, make_forecast));
     if (!kube->has_proposals && !kube->explained_name)
         return STOW_OK;
     if (kube->has_proposals && !kube->is_applied) {
         if (kube->pending.count)
-            TRY(try_out(run, mark_stuck_anyway));
+            TRY(do_and_undo(run, mark_already_unschedulable));
         TRY(proposals_apply(kube, err));
         kube->is_applied = true;
     }
     TRY(reconcile_all(kube, &run->changes, err));
-    return try_out(run, foresee);
+    return do_and_undo(run, make_forecast);
 }
 
 void kube_run_free(struct kube_run *run)
@@ -114,6 +115,6 @@ void kube_run_free(struct kube_run *run)
     vec_free(&run->state.terminating);
     plan_free(&run->state.plan);
     attachments_free(&run->state.attachments);
-    map_free(&run->state.successors);
+    map_free(&run->state.next_specs);
     map_free(&run->state.unready_pods);
 }

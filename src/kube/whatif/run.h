@@ -5,8 +5,8 @@
 #include "kube/whatif/rollout.h"
 
 struct kube_run {
-    struct stage state;
-    struct change_list changes;
+    struct run_state state;
+    struct workload_change_list changes;
     VEC(struct rollout) rollouts;
 };
 

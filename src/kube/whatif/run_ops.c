@@ -9,7 +9,7 @@
 void kube_sim_tally(struct kube_sim *ks, const struct pod *pod, bool is_required,
                     struct outcome *out)
 {
-    struct stage *state = &ks->run.state;
+    struct run_state *state = &ks->run.state;
     bool has_node = pod_node_id(ks->kube, pod) != NO_NODE;
 
     if (has_node && (pod->node ? replacement_why_victim_fails(state, pod)
@@ -22,14 +22,14 @@ void kube_sim_tally(struct kube_sim *ks, const struct pod *pod, bool is_required
     out->node_limited += has_node && run_state_limits_nodes(state, pod);
 }
 
-void kube_sim_tally_victims(struct kube_sim *ks, bool is_to_blame, struct outcome *out)
+void kube_sim_tally_victims(struct kube_sim *ks, bool is_caused_by_question, struct outcome *out)
 {
     const struct plan *plan = &ks->run.state.plan;
     out->departures += plan->evictions.count;
     EACH_IN (i, &plan->evictions) {
         const struct pod *victim = kube_pod_of_task(ks->kube, plan->evictions.at[i].task);
-        if (victim_needs_node(ks->kube, victim, is_to_blame))
-            kube_sim_tally(ks, victim, ks->has_moved || !victim->was_already_unschedulable, out);
+        if (victim_needs_node(ks->kube, victim, is_caused_by_question))
+            kube_sim_tally(ks, victim, ks->is_resumed || !victim->was_already_unschedulable, out);
     }
 }
 
@@ -38,8 +38,8 @@ static void place_all(struct simulation *sim, struct outcome *out)
     struct kube_sim *ks = kube_sim_of(sim);
     struct kube *kube = ks->kube;
     outcome_clear(out);
-    ks->rivals.count = 0;
-    ks->has_moved = false;
+    ks->stuck.count = 0;
+    ks->is_resumed = false;
     if (!kube_sim_check(ks, kube_run_place_all(&ks->run)))
         return;
     out->departures = ks->run.state.stopped.count;
@@ -52,23 +52,24 @@ static void place_all(struct simulation *sim, struct outcome *out)
         const struct rollout *rollout = &ks->run.rollouts.at[i];
         const struct pod *blocker = rollout_blocker(rollout);
         size_t count =
-            blocker && pod_is_gated(blocker) ? rollout->created : rollout->change->fresh.count;
+            blocker && pod_is_gated(blocker) ? rollout->created : rollout->change->new_pods.count;
         for (size_t n = 0; n < count; n++)
-            kube_sim_tally(ks, rollout->change->fresh.at[n], true, out);
+            kube_sim_tally(ks, rollout->change->new_pods.at[n], true, out);
     }
     kube_sim_tally_victims(ks, kube->has_proposals, out);
     EACH_IN (i, &out->unplaced) {
         task_id task = out->unplaced.at[i].id;
         if (task != NO_TASK &&
             (!kube_pod_of_task(kube, task)->node || task_at(kube->cluster, task)->replaceable))
-            must_push(&ks->rivals, kube_pod_of_task(kube, task));
+            must_push(&ks->stuck, kube_pod_of_task(kube, task));
     }
 }
 
-static void view_evictions(struct kube *kube, const struct answer *answer, struct plan_view *out)
+static void view_evictions(struct kube *kube, const struct placement_report *report,
+                           struct plan_view *out)
 {
-    EACH_IN (i, &answer->evicted) {
-        const struct evicted *evicted = &answer->evicted.at[i];
+    EACH_IN (i, &report->evicted) {
+        const struct evicted_pod *evicted = &report->evicted.at[i];
         const struct pod *pod = evicted->pod;
         const char *end = pod->object.terminating || pod->stopped ? "leaving anyway"
                           : evicted->failure                      ? evicted->failure
@@ -79,24 +80,25 @@ static void view_evictions(struct kube *kube, const struct answer *answer, struc
                   (struct evicted_row){pod->object.key, kube_node_name(kube, evicted->from),
                                        evicted->preemptor->object.key,
                                        kube_node_name(kube, evicted->moved_to),
-                                       atom_text(kube->atoms, end), evicted->counts});
+                                       atom_text(kube->atoms, end), evicted->affects_verdict});
     }
 }
 
 /* Working a family out takes longer than placing a pod. */
-static const char *family_of(struct kube_sim *ks, const struct pod *pod)
+static const char *workload_key_of(struct kube_sim *ks, const struct pod *pod)
 {
     if (!pod->object.owner || pod->is_mirror)
         return pod->object.key;
-    struct map_slot *slot = must_slot(&ks->families, pod->object.owner);
+    struct map_slot *slot = must_slot(&ks->workload_keys, pod->object.owner);
     return slot->constant ? slot->constant : (slot->constant = pod_workload_key(ks->kube, pod));
 }
 
 static void note_removal_doubts(struct kube_sim *ks)
 {
     struct kube *kube = ks->kube;
-    if (ks->pdbs.hoped_for)
-        kube_doubt(kube, ASSUME_READY, kube_describe(kube, &ks->pdbs.hoped_for->budget->object),
+    if (ks->pdbs.relies_on_unready)
+        kube_doubt(kube, ASSUME_READY,
+                   kube_describe(kube, &ks->pdbs.relies_on_unready->budget->object),
                    atom_text(kube->atoms, "allows the evictions only if the replacement of a pod "
                                           "that is not ready becomes so"));
     EACH_IN (i, &ks->finalized)
@@ -112,34 +114,35 @@ static void describe(struct simulation *sim, bool in_words, struct plan_view *ou
 {
     struct kube_sim *ks = kube_sim_of(sim);
     struct kube *kube = ks->kube;
-    struct answer answer;
-    if (ks->has_moved) {
+    struct placement_report report;
+    if (ks->is_resumed) {
         note_removal_doubts(ks);
-        placement_report_for_removal(&ks->run.state, &ks->replacements, in_words, &answer);
+        placement_report_for_removal(&ks->run.state, &ks->replacements, in_words, &report);
     } else {
-        placement_report_for_run(&ks->run, in_words, &answer);
+        placement_report_for_run(&ks->run, in_words, &report);
     }
-    *out = (struct plan_view){answer.verdict};
-    EACH_IN (i, &answer.placed) {
-        const struct pod *pod = answer.placed.at[i].pod;
+    *out = (struct plan_view){report.verdict};
+    EACH_IN (i, &report.placed) {
+        const struct pod *pod = report.placed.at[i].pod;
         must_push(&out->placed,
-                  (struct task_row){pod->object.key, kube_node_name(kube, answer.placed.at[i].node),
-                                    family_of(ks, pod), .from = pod->previous_node});
+                  (struct task_row){pod->object.key, kube_node_name(kube, report.placed.at[i].node),
+                                    workload_key_of(ks, pod), .from = pod->previous_node});
     }
-    EACH_IN (i, &answer.unplaced) {
-        const struct unplaced *unplaced = &answer.unplaced.at[i];
+    EACH_IN (i, &report.unplaced) {
+        const struct unplaced_pod *unplaced = &report.unplaced.at[i];
         const struct pod *pod = unplaced->pod;
-        must_push(&out->unplaced, (struct unplaced_row){pod->object.key, family_of(ks, pod),
-                                                        unplaced->refusal, unplaced->counts,
-                                                        pod->object.owner_kind == KIND_DAEMON_SET});
+        must_push(&out->unplaced,
+                  (struct unplaced_row){pod->object.key, workload_key_of(ks, pod),
+                                        unplaced->refusal, unplaced->affects_verdict,
+                                        pod->object.owner_kind == KIND_DAEMON_SET});
     }
-    view_evictions(kube, &answer, out);
-    EACH_IN (i, &answer.stopped)
+    view_evictions(kube, &report, out);
+    EACH_IN (i, &report.stopped)
         must_push(&out->stopped,
-                  (struct task_row){answer.stopped.at[i]->object.key, answer.stopped.at[i]->node});
-    EACH_IN (i, &answer.stalled)
-        must_push(&out->stalled, answer.stalled.at[i]);
-    placement_report_free(&answer);
+                  (struct task_row){report.stopped.at[i]->object.key, report.stopped.at[i]->node});
+    EACH_IN (i, &report.stalled)
+        must_push(&out->stalled, report.stalled.at[i]);
+    placement_report_free(&report);
 }
 
 static void resume(struct simulation *sim, bool retries_all)
@@ -149,13 +152,13 @@ static void resume(struct simulation *sim, bool retries_all)
     UNDO_SAVE(&kube->undo_log, kube->share.reservations);
     batch_state_reset_changed(batch_state_of(kube));
     plan_reset(&ks->run.state.plan);
-    ks->has_moved = true;
+    ks->is_resumed = true;
     ks->replacements.count = ks->finalized.count = 0;
-    ks->pdbs.move++;
-    ks->pdbs.hoped_for = NULL;
-    for (size_t i = 0; i < (retries_all ? ks->rivals.count : ks->wakeful); i++)
-        if (ks->rivals.at[i]->task != NO_TASK && pod_node_id(kube, ks->rivals.at[i]) == NO_NODE)
-            must_succeed(plan_add(&ks->run.state.plan, ks->rivals.at[i]->task));
+    ks->pdbs.removal_serial++;
+    ks->pdbs.relies_on_unready = NULL;
+    for (size_t i = 0; i < (retries_all ? ks->stuck.count : ks->retried_count); i++)
+        if (ks->stuck.at[i]->task != NO_TASK && pod_node_id(kube, ks->stuck.at[i]) == NO_NODE)
+            must_succeed(plan_add(&ks->run.state.plan, ks->stuck.at[i]->task));
 }
 
 const struct run_ops kube_run_ops = {

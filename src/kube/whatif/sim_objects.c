@@ -29,8 +29,8 @@ struct pod *kube_sim_next_pod(struct kube_sim *ks, const struct pod *pod, const 
     return copy;
 }
 
-void kube_sim_retaint(struct kube_sim *ks, node_id node, LIST(struct taint) taints,
-                      bool is_cordoned)
+void kube_sim_set_taints(struct kube_sim *ks, node_id node, LIST(struct taint) taints,
+                         bool is_cordoned)
 {
     struct kube *kube = ks->kube;
     struct atoms *atoms = kube->atoms;

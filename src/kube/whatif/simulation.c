@@ -40,12 +40,12 @@ static void release(struct simulation *sim)
     kube_run_free(&ks->run);
     pdb_set_free(&ks->pdbs);
     attempt_free(&ks->attempt);
-    map_free(&ks->families);
+    map_free(&ks->workload_keys);
     vec_free(&ks->finalized);
-    vec_free(&ks->rivals);
+    vec_free(&ks->stuck);
     vec_free(&ks->replacements);
     vec_free(&ks->daemons);
-    vec_free(&ks->subjects);
+    vec_free(&ks->targets);
     free(ks);
 }
 

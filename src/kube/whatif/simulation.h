@@ -12,7 +12,7 @@
 #include "whatif/questions/simulation.h"
 
 /* What a DaemonSet would run on a new node. */
-struct daemon {
+struct daemon_set_pod {
     const struct pod *sample; /* pinned to no node */
     matcher wanted;
     bool is_guessed; /* from a pod, for lack of its template */
@@ -23,25 +23,25 @@ struct kube_sim {
     struct kube *kube;
     struct kube_run run;
 
-    struct map families; /* a memo */
+    struct map workload_keys; /* a memo */
     struct pod_list
         finalized; /* of those that the last move waits to see gone, those with a finalizer */
 
-    struct pod_list rivals; /* what the last play left without a node; the first are wakeful */
-    size_t wakeful;
+    struct pod_list stuck; /* what the last play left without a node; the first are wakeful */
+    size_t retried_count;
     struct replacement_list replacements;
     struct pdb_set pdbs;
-    struct pdb_state *last_spent;
+    struct pdb_state *last_charged;
     struct attempt attempt;
-    VEC(struct daemon) daemons;
+    VEC(struct daemon_set_pod) daemons;
     bool knows_daemons;
-    bool has_moved; /* since the last play */
+    bool is_resumed; /* since the last play */
     label_list usual_labels;
 
-    const struct pod *focus;           /* of `why` */
-    const struct pod_spec *first_spec; /* its own, before any remedy */
-    const struct change *focus_change;
-    struct pod_list subjects;
+    const struct pod *focus;              /* of `why` */
+    const struct pod_spec *original_spec; /* its own, before any remedy */
+    const struct workload_change *focus_change;
+    struct pod_list targets;
 };
 
 /* Call after kube_build(), and again for each variant. Check the scene's status. */
@@ -77,8 +77,8 @@ struct pod *kube_sim_copy(struct kube_sim *ks, const struct pod *pod);
  * `*refusal` to why it would not be created, or to NULL. */
 struct pod *kube_sim_next_pod(struct kube_sim *ks, const struct pod *pod, const char **refusal);
 /* Replaces a node's taints, and sets whether the node is cordoned. */
-void kube_sim_retaint(struct kube_sim *ks, node_id node, LIST(struct taint) taints,
-                      bool is_cordoned);
+void kube_sim_set_taints(struct kube_sim *ks, node_id node, LIST(struct taint) taints,
+                         bool is_cordoned);
 
 /* In run_ops.c: */
 
@@ -86,7 +86,7 @@ void kube_sim_retaint(struct kube_sim *ks, node_id node, LIST(struct taint) tain
 void kube_sim_tally(struct kube_sim *ks, const struct pod *pod, bool is_required,
                     struct outcome *out);
 /* Does the same for each victim of preemption that needs a new node; see victim_needs_node(). */
-void kube_sim_tally_victims(struct kube_sim *ks, bool is_to_blame, struct outcome *out);
+void kube_sim_tally_victims(struct kube_sim *ks, bool is_caused_by_question, struct outcome *out);
 
 /* In removal.c; see struct removal_ops. */
 struct task_impact kube_impact_on(struct simulation *sim, task_id id, enum removal_mode how);
@@ -100,8 +100,8 @@ const struct pod_spec *kube_spec_with_change(struct kube *kube, const struct pod
                                              const struct fix_change *change);
 
 enum {
-    OF_NODE_SELECTOR = -1, /* as the index of a FIX_SELECTOR, which is else a term's */
-    OF_RUNNING_JOBS = -1,  /* and of a FIX_LIMIT, which is else a resource's */
+    INDEX_NODE_SELECTOR = -1, /* as the index of a FIX_SELECTOR, which is else a term's */
+    INDEX_RUNNING_JOBS = -1,  /* and of a FIX_LIMIT, which is else a resource's */
 };
 
 #endif

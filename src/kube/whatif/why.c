@@ -29,8 +29,8 @@ struct search {
     const char *name, *key;
     bool any_namespace;
     enum kind kind; /* KIND_NONE for any */
-    struct pod *found, *rival;
-    const struct change *change; /* that would create `found` */
+    struct pod *found, *other;
+    const struct workload_change *change; /* that would create `found` */
     enum match match;
     size_t earlier; /* how many pods of the change come before `found`, and use up its quota */
     struct suggestion nearest;
@@ -75,7 +75,7 @@ static enum kind take_kind(struct kube *kube, const char **name)
     return KIND_NONE;
 }
 
-static void consider(struct search *search, struct pod *pod, const struct change *change)
+static void consider(struct search *search, struct pod *pod, const struct workload_change *change)
 {
     enum kind kind;
     enum match match = NO_MATCH;
@@ -87,7 +87,7 @@ static void consider(struct search *search, struct pod *pod, const struct change
         match = pod->node ? RUNNING_POD_OF_WORKLOAD : PENDING_POD_OF_WORKLOAD;
     if (match == SAME_NAME && search->match == SAME_NAME &&
         pod->object.key != search->found->object.key)
-        search->rival = pod;
+        search->other = pod;
     if (match > search->match) {
         search->found = pod;
         search->change = change;
@@ -95,34 +95,35 @@ static void consider(struct search *search, struct pod *pod, const struct change
     }
 }
 
-static void suggest(struct search *search, struct pod *pod, const struct change *change)
+static void suggest(struct search *search, struct pod *pod, const struct workload_change *change)
 {
     (void)change;
     const char *before = search->nearest.best;
     suggestion_consider(&search->nearest,
                         strchr(search->name, '/') ? pod->object.key : object_name(&pod->object));
     if (search->nearest.best != before)
-        search->rival = pod;
+        search->other = pod;
 }
 
 /* Proposed pods come first, so that one wins over the pod that it replaces. */
-static void each_pod(struct search *search, const struct change_list *changes,
-                     void (*visit)(struct search *, struct pod *, const struct change *))
+static void each_pod(struct search *search, const struct workload_change_list *changes,
+                     void (*visit)(struct search *, struct pod *, const struct workload_change *))
 {
     EACH_IN (i, changes)
-        EACH_IN (j, &changes->at[i].fresh)
-            visit(search, changes->at[i].fresh.at[j], &changes->at[i]);
+        EACH_IN (j, &changes->at[i].new_pods)
+            visit(search, changes->at[i].new_pods.at[j], &changes->at[i]);
     EACH_OBJECT (struct pod, pod, &search->kube->store, KIND_POD)
         visit(search, pod, NULL);
 }
 
-static stow_status find(struct search *search, const struct change_list *changes, stow_error *err)
+static stow_status find(struct search *search, const struct workload_change_list *changes,
+                        stow_error *err)
 {
     each_pod(search, changes, consider);
-    if (search->match == SAME_NAME && search->rival)
+    if (search->match == SAME_NAME && search->other)
         return error_set(err, STOW_EINVAL,
                          "there is a pod %s in several namespaces, such as %s and %s", search->name,
-                         search->found->object.key, search->rival->object.key);
+                         search->found->object.key, search->other->object.key);
     if (search->found && search->found->finished)
         return error_set(err, STOW_EINVAL, "%s has finished, and needs no node",
                          search->found->object.key);
@@ -132,9 +133,9 @@ static stow_status find(struct search *search, const struct change_list *changes
         return error_set(err, STOW_ENOENT, "there is no pod of a %s %s",
                          kind_info(search->kind)->name, search->name);
     each_pod(search, changes, suggest);
-    if (search->rival)
+    if (search->other)
         return error_set(err, STOW_ENOENT, "there is no pod %s; did you mean %s?", search->name,
-                         search->rival->object.key);
+                         search->other->object.key);
     return error_set(err, STOW_ENOENT, "there is no pod %s", search->name);
 }
 
@@ -154,17 +155,17 @@ static void judge_nodes(struct kube *kube, struct why_report *out)
     out->class = class;
     size_t column = 0;
     for (node_id node = 0; node < cluster_slot_count(kube->cluster); node++) {
-        struct why_node judged = {node, NULL, column, 0};
+        struct why_node result = {node, NULL, column, 0};
         if (!kube->cluster->nodes[node].def)
             continue;
         if (column < out->card.node_count && out->card.nodes[column] == node) {
             for (size_t i = 0; i < class->score_count; i++)
-                judged.total += why_report_score(out, &judged, i);
+                result.total += why_report_score(out, &result, i);
             column++;
         } else {
-            judged.reasons = message_reasons(kube, class, node);
+            result.reasons = message_reasons(kube, class, node);
         }
-        must_push(&out->nodes, judged);
+        must_push(&out->nodes, result);
     }
     vec_sort(&out->nodes, compare_nodes);
 }
@@ -173,8 +174,8 @@ static void judge_nodes(struct kube *kube, struct why_report *out)
 static stow_status prefer_a_failure(struct search *search, stow_error *err)
 {
     struct kube *kube = search->kube;
-    EACH_IN (i, &search->change->fresh) {
-        struct pod *pod = search->change->fresh.at[i];
+    EACH_IN (i, &search->change->new_pods) {
+        struct pod *pod = search->change->new_pods.at[i];
         node_id node;
         expand_claims(kube, pod);
         TRY(kube_add_pod(kube, pod, err));
@@ -192,25 +193,25 @@ static stow_status prefer_a_failure(struct search *search, stow_error *err)
 static void prefer_one_over_quota(struct search *search)
 {
     struct kube *kube = search->kube;
-    const struct change *change = search->change;
-    if (change->old.count && change->pace != ONE_BY_ONE)
+    const struct workload_change *change = search->change;
+    if (change->old_pods.count && change->pace != ONE_BY_ONE)
         return;
     size_t mark = undo_log_begin(&kube->undo_log), admitted = 0;
     EACH_IN (i, &change->surplus)
         quota_release_pod(kube, change->surplus.at[i]);
-    while (admitted < change->fresh.count &&
-           !(admitted < change->old.count && change->old.at[admitted]) &&
-           !quota_admit_pod(kube, change->fresh.at[admitted]))
+    while (admitted < change->new_pods.count &&
+           !(admitted < change->old_pods.count && change->old_pods.at[admitted]) &&
+           !quota_admit_pod(kube, change->new_pods.at[admitted]))
         admitted++;
     undo_log_rollback(&kube->undo_log, mark);
-    if (admitted == change->fresh.count ||
-        (admitted < change->old.count && change->old.at[admitted]))
+    if (admitted == change->new_pods.count ||
+        (admitted < change->old_pods.count && change->old_pods.at[admitted]))
         return;
-    search->found = change->fresh.at[admitted];
+    search->found = change->new_pods.at[admitted];
     search->earlier = admitted;
 }
 
-static stow_status add_companion(struct kube *kube, struct pod *pod, stow_error *err)
+static stow_status add_pending_pod(struct kube *kube, struct pod *pod, stow_error *err)
 {
     if (pod->task == NO_TASK)
         TRY(kube_add_pod(kube, pod, err));
@@ -221,27 +222,27 @@ static stow_status add_companion(struct kube *kube, struct pod *pod, stow_error 
 
 /* The other waiting pods take only the room that is held for them. They also make up gangs, and the
  * demand of queues. */
-static stow_status add_company(struct kube *kube, struct pod *pod,
-                               const struct change_list *changes, stow_error *err)
+static stow_status add_other_pods(struct kube *kube, struct pod *pod,
+                                  const struct workload_change_list *changes, stow_error *err)
 {
     batch_state_reset(batch_state_of(kube));
     EACH_IN (i, &kube->pending)
-        TRY(add_companion(kube, kube->pending.at[i], err));
+        TRY(add_pending_pod(kube, kube->pending.at[i], err));
     must_hold(rebuild_reservations(&kube->share) != STOW_ENOMEM);
     EACH_IN (i, changes) {
-        EACH_IN (j, &changes->at[i].fresh) {
-            struct pod *fresh = changes->at[i].fresh.at[j];
+        EACH_IN (j, &changes->at[i].new_pods) {
+            struct pod *fresh = changes->at[i].new_pods.at[j];
             if (fresh == pod || changes->at[i].refusal || quota_admit_pod(kube, fresh))
                 continue;
             expand_claims(kube, fresh);
-            TRY(add_companion(kube, fresh, err));
+            TRY(add_pending_pod(kube, fresh, err));
         }
     }
-    return add_companion(kube, pod, err);
+    return add_pending_pod(kube, pod, err);
 }
 
 /* Returns whether the pod's turn would place it as things are. */
-static bool foresee_preemption(struct kube *kube, struct why_report *out)
+static bool dry_run_cycle(struct kube *kube, struct why_report *out)
 {
     struct attempt attempt = {&kube->share};
     struct transaction trial = transaction_begin(kube->cluster);
@@ -258,12 +259,12 @@ static bool foresee_preemption(struct kube *kube, struct why_report *out)
     return is_placed;
 }
 
-static void judge_turn(struct kube *kube, struct why_report *out)
+static void judge_queues(struct kube *kube, struct why_report *out)
 {
     struct job *job = queue_tree_job_of(&kube->share, out->pod->task);
     out->job = job->entity.name;
     out->queue = job->entity.parent->entity.name;
-    if (foresee_preemption(kube, out))
+    if (dry_run_cycle(kube, out))
         return;
     struct explanation explanation = explain_wait(kube, out->pod);
     out->refusal = explanation.refusal;
@@ -272,7 +273,7 @@ static void judge_turn(struct kube *kube, struct why_report *out)
 }
 
 /* Whether every node that it fits has been promised to another pod, which is not outranked. */
-static bool is_crowded_out(struct kube *kube, const struct why_report *judged, stow_error *err)
+static bool is_crowded_out(struct kube *kube, const struct why_report *result, stow_error *err)
 {
     bool is_any_held = false, is_admitted = false;
     struct transaction trial = transaction_begin(kube->cluster);
@@ -280,16 +281,16 @@ static bool is_crowded_out(struct kube *kube, const struct why_report *judged, s
     EACH_IN (i, &kube->pending) {
         struct pod *other = kube->pending.at[i];
         node_id node = node_find(kube->cluster, other->nominated_node);
-        if (node == NO_NODE || other == judged->pod ||
+        if (node == NO_NODE || other == result->pod ||
             (other->task == NO_TASK && kube_add_pod(kube, other, err) != STOW_OK))
             continue;
         must_succeed(task_hold(kube->cluster, other->task, node, INT64_MAX));
         is_any_held = true;
     }
-    for (size_t i = 0; is_any_held && !is_admitted && i < judged->card.node_count; i++) {
+    for (size_t i = 0; is_any_held && !is_admitted && i < result->card.node_count; i++) {
         struct task_class *class;
-        must_succeed(task_class_of(kube->cluster, judged->pod->task, &class));
-        must_succeed(fits_with_holds(kube->cluster, class, judged->pod->task, judged->card.nodes[i],
+        must_succeed(task_class_of(kube->cluster, result->pod->task, &class));
+        must_succeed(fits_with_holds(kube->cluster, class, result->pod->task, result->card.nodes[i],
                                      &is_admitted));
     }
     transaction_rollback(kube->cluster, trial);
@@ -298,21 +299,23 @@ static bool is_crowded_out(struct kube *kube, const struct why_report *judged, s
 }
 
 /* Why the pod would not start on the node that the scheduler would give it, or NULL. */
-static const char *hindrance_on_best_node(struct stage *state, const struct why_report *judged)
+static const char *start_error_on_best_node(struct run_state *state,
+                                            const struct why_report *result)
 {
     struct cluster *cluster = state->kube->cluster;
 
     node_id node =
-        judged->pod->node ? node_find(cluster, judged->pod->node) : judged->nodes.at[0].node;
+        result->pod->node ? node_find(cluster, result->pod->node) : result->nodes.at[0].node;
     struct transaction trial = transaction_begin(cluster);
-    bool is_bound = node != NO_NODE && task_bind(cluster, judged->pod->task, node, NULL) == STOW_OK;
-    const char *hindrance = is_bound ? run_state_why_cannot_start(state, judged->pod) : NULL;
+    bool is_bound = node != NO_NODE && task_bind(cluster, result->pod->task, node, NULL) == STOW_OK;
+    const char *start_error = is_bound ? run_state_why_cannot_start(state, result->pod) : NULL;
     transaction_rollback(cluster, trial);
-    return hindrance;
+    return start_error;
 }
 
-static stow_status judge(struct kube_run *run, struct pod *pod, const struct change *change,
-                         struct why_report *out, stow_error *err)
+static stow_status judge(struct kube_run *run, struct pod *pod,
+                         const struct workload_change *change, struct why_report *out,
+                         stow_error *err)
 {
     struct kube *kube = run->state.kube;
     const char *refusal = NULL;
@@ -327,17 +330,17 @@ static stow_status judge(struct kube_run *run, struct pod *pod, const struct cha
         must_succeed(task_unbind(kube->cluster, pod->task));
     out->pod = pod;
     out->change = change;
-    bool takes_turns = !refusal && !pod_is_gated(pod) &&
+    bool uses_queues = !refusal && !pod_is_gated(pod) &&
                        (kube->share.job_count || pod_needs_queue_tree(kube, pod) ||
                         store_was_listed(&kube->store, KIND_VOLCANO_GROUP) ||
                         store_was_listed(&kube->store, KIND_COSCHEDULING_GROUP));
-    if (takes_turns) {
-        TRY(add_company(kube, pod, &run->changes, err));
+    if (uses_queues) {
+        TRY(add_other_pods(kube, pod, &run->changes, err));
         queue_tree_refresh(&kube->share);
-        takes_turns = pod_needs_queue_tree(kube, pod);
+        uses_queues = pod_needs_queue_tree(kube, pod);
     }
-    if (takes_turns)
-        judge_turn(kube, out);
+    if (uses_queues)
+        judge_queues(kube, out);
     if (kube->cluster->node_count)
         judge_nodes(kube, out);
 
@@ -346,19 +349,19 @@ static stow_status judge(struct kube_run *run, struct pod *pod, const struct cha
         out->refusal = message_not_created(kube, refusal);
     } else if (pod_is_gated(pod)) {
         out->refusal.message = message_gated(kube, pod);
-    } else if (!fits && !takes_turns) {
+    } else if (!fits && !uses_queues) {
         must_succeed(preempt_find(kube->cluster, pod->task, &out->preemption));
         out->refusal = message_unschedulable(kube, pod, out->preemption.node != NO_NODE);
     }
-    const char *hindrance =
-        fits && !out->refusal.message ? hindrance_on_best_node(&run->state, out) : NULL;
-    if (hindrance)
-        out->refusal = message_not_started(kube, hindrance);
+    const char *start_error =
+        fits && !out->refusal.message ? start_error_on_best_node(&run->state, out) : NULL;
+    if (start_error)
+        out->refusal = message_not_started(kube, start_error);
     else if (fits && !out->refusal.message && !pod->node && is_crowded_out(kube, out, err))
         out->refusal.message = atom_text(
             kube->atoms,
             "the room on each node that it fits is held for a pod that is nominated there");
-    if (fits && !hindrance)
+    if (fits && !start_error)
         attachments_note_doubts(&run->state.attachments, kube, pod);
     bool is_sure = doubts_note(kube, pod, fits) < ALL_IS_UNSURE && !pod_is_gated(pod);
     doubts_note_if_no_nodes(kube);
@@ -391,7 +394,7 @@ stow_status why_report_make(struct kube_run *run, const char *name, const char *
     if (search.found && search.change) {
         rollout_make_room_for(kube, search.change, search.found);
         for (size_t i = 0; i < search.earlier; i++)
-            quota_admit_pod(kube, search.change->fresh.at[i]);
+            quota_admit_pod(kube, search.change->new_pods.at[i]);
         if (search.match == PENDING_POD_OF_WORKLOAD && !search.earlier &&
             search.change->object->kind == KIND_DAEMON_SET)
             TRY(prefer_a_failure(&search, err));
@@ -400,9 +403,9 @@ stow_status why_report_make(struct kube_run *run, const char *name, const char *
     return search.found ? judge(run, search.found, search.change, out, err) : STOW_OK;
 }
 
-void why_report_free(struct why_report *judgement)
+void why_report_free(struct why_report *report)
 {
-    scorecard_free(&judgement->card);
-    vec_free(&judgement->nodes);
-    decision_free(&judgement->preemption);
+    scorecard_free(&report->card);
+    vec_free(&report->nodes);
+    decision_free(&report->preemption);
 }

@@ -16,7 +16,7 @@ struct why_node {
 
 struct why_report {
     const struct pod *pod;
-    const struct change *change; /* that would create it, or NULL */
+    const struct workload_change *change; /* that would create it, or NULL */
     enum verdict verdict;
     struct refusal refusal; /* its message is NULL if nothing stands in the way */
     const struct task_class *class;
@@ -31,14 +31,14 @@ struct why_report {
  * Either may follow a kind, as in "deploy/web". */
 stow_status why_report_make(struct kube_run *run, const char *name, const char *namespace,
                             struct why_report *out, stow_error *err);
-void why_report_view(struct kube *kube, const struct why_report *j, struct why_view *out);
-void why_report_free(struct why_report *judgement);
+void why_report_view(struct kube *kube, const struct why_report *report, struct why_view *out);
+void why_report_free(struct why_report *report);
 
 /* The weighted score of a feasible node under one of the shape's scores. */
-static inline double why_report_score(const struct why_report *judgement,
-                                      const struct why_node *node, size_t score)
+static inline double why_report_score(const struct why_report *report, const struct why_node *node,
+                                      size_t score)
 {
-    return judgement->card.scores[score * judgement->card.node_count + node->column];
+    return report->card.scores[score * report->card.node_count + node->column];
 }
 
 #endif

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-static const char *standing_of(struct kube *kube, const struct pod *pod)
+static const char *describe_current_state(struct kube *kube, const struct pod *pod)
 {
     static const struct {
         int64_t seconds;
@@ -20,30 +20,30 @@ static const char *standing_of(struct kube *kube, const struct pod *pod)
     return NULL;
 }
 
-void why_report_view(struct kube *kube, const struct why_report *j, struct why_view *out)
+void why_report_view(struct kube *kube, const struct why_report *report, struct why_view *out)
 {
-    *out = (struct why_view){j->pod->object.key,
-                             j->verdict,
-                             j->refusal,
-                             j->job,
-                             j->queue,
-                             j->blocker,
-                             standing_of(kube, j->pod),
-                             .feasible = j->card.node_count,
-                             .preempts_on = kube_node_name(kube, j->preemption.node)};
-    size_t begin = list_begin(kube->atoms), count = out->feasible ? j->class->score_count : 0;
+    *out = (struct why_view){report->pod->object.key,
+                             report->verdict,
+                             report->refusal,
+                             report->job,
+                             report->queue,
+                             report->blocker,
+                             describe_current_state(kube, report->pod),
+                             .feasible = report->card.node_count,
+                             .preempts_on = kube_node_name(kube, report->preemption.node)};
+    size_t begin = list_begin(kube->atoms), count = out->feasible ? report->class->score_count : 0;
     for (size_t i = 0; i < count; i++)
-        list_add(kube->atoms, j->class->scores[i].config->name);
+        list_add(kube->atoms, report->class->scores[i].config->name);
     out->score_names = list_end(kube->atoms, begin);
-    EACH_IN (i, &j->preemption.victims)
-        list_add(kube->atoms, task_at(kube->cluster, j->preemption.victims.at[i])->name);
+    EACH_IN (i, &report->preemption.victims)
+        list_add(kube->atoms, task_at(kube->cluster, report->preemption.victims.at[i])->name);
     out->victims = list_end(kube->atoms, begin);
-    EACH_IN (i, &j->nodes) {
-        const struct why_node *node = &j->nodes.at[i];
+    EACH_IN (i, &report->nodes) {
+        const struct why_node *node = &report->nodes.at[i];
         double *scores =
             node->reasons ? NULL : must(arena_array(&out->arena, count + 1, sizeof *scores));
         for (size_t s = 0; scores && s < count; s++)
-            scores[s] = j->card.applies[s] ? why_report_score(j, node, s) : NAN;
+            scores[s] = report->card.applies[s] ? why_report_score(report, node, s) : NAN;
         must_push(&out->nodes, (struct node_row){kube_node_name(kube, node->node), node->reasons,
                                                  NULL, scores, node->total});
     }

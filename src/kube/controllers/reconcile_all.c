@@ -1,0 +1,152 @@
+#include "kube/controllers/reconcile_all.h"
+
+#include "kube/controllers/missing_pods.h"
+#include "kube/controllers/multi_template_job.h"
+#include "kube/objects/kinds.h"
+#include "kube/translate/admission.h"
+#include "kube/translate/immutable.h"
+
+/* Of a pod that exists, only the images can be changed, and it stays where it is. */
+static bool can_become(struct kube *kube, const struct pod *existing, const struct pod_spec *spec)
+{
+    struct pod_spec draft = *spec;
+    size_t begin = list_begin(kube->atoms);
+    EACH (i, spec->containers) {
+        struct container container = *spec->containers[i];
+        const struct container *own = containers_find(existing->spec->containers, container.name);
+        container.image = own ? own->image : NULL;
+        list_add(kube->atoms, container_make(kube->atoms, &container));
+    }
+    draft.containers = list_end(kube->atoms, begin);
+    draft.tolerations = NULL; /* they can be added to */
+    return pod_looks_like(kube, existing, pod_spec_make(kube->atoms, &draft), NULL) &&
+           (!spec->node_name || spec->node_name == existing->node);
+}
+
+static void reconcile_pod(struct kube *kube, struct pod *pod, struct workload_change *change)
+{
+    pod->stated_spec = pod->stated_spec ? pod->stated_spec : pod->spec;
+    struct admission_result admitted =
+        admission_admit_pod(kube, pod->stated_spec, pod->labels, &pod->object);
+    struct pod *existing = store_get(&kube->store, KIND_POD, pod->object.key);
+    bool lives = existing && !existing->finished && !existing->object.terminating;
+    bool is_update = lives && can_become(kube, existing, admitted.spec);
+    pod->spec = admitted.spec;
+    pod->source = &pod->object;
+    if (is_update && existing->node) {
+        must_push(&change->kept, existing);
+        return;
+    }
+    change->refusal = lives && !is_update ? immutable_refusal(kube, &pod->object, "spec") : NULL;
+    if (existing && !existing->finished && !change->refusal)
+        must_push(&change->surplus, existing);
+    change->refusal = change->refusal ? change->refusal : admitted.refusal;
+    must_push(&change->new_pods, pod);
+}
+
+/* An autoscaler takes its target back to the count that it wants now, and within its bounds, unless
+ * the target is scaled to zero. */
+static void apply_autoscaler(struct kube *kube, const struct autoscaler *autoscaler)
+{
+    const struct workload *existing =
+        kind_is_workload(autoscaler->target_kind)
+            ? store_get(&kube->store, autoscaler->target_kind, autoscaler->target)
+            : NULL;
+    int32_t least = autoscaler->desired_replicas > autoscaler->min_replicas
+                        ? autoscaler->desired_replicas
+                        : autoscaler->min_replicas;
+    int32_t most = autoscaler->max_replicas < 0 ? INT32_MAX : autoscaler->max_replicas;
+    least = least < most ? least : most;
+    int32_t count = existing && existing->replicas >= 0 ? existing->replicas : 1;
+    EACH_IN (i, &kube->proposals) {
+        const struct object *object = kube->proposals.at[i];
+        if (object->key != autoscaler->target || object->kind != autoscaler->target_kind ||
+            !kind_is_workload(object->kind))
+            continue;
+        struct workload *target = (struct workload *)kube->proposals.at[i];
+        count = target->replicas >= 0 ? target->replicas : count;
+        if (count && (count < least || count > most))
+            target->replicas = count < least ? least : most;
+        return;
+    }
+    if (autoscaler->object.proposed && count && count < autoscaler->min_replicas)
+        kube_note_unknown(kube, kube_describe(kube, &autoscaler->object),
+                          atom_format(kube->atoms,
+                                      "may add replicas to %s; add its manifest with -f",
+                                      autoscaler->target));
+}
+
+static stow_status check_size(struct kube *kube, stow_error *err)
+{
+    int64_t total = 0;
+    EACH_IN (i, &kube->proposals) {
+        const struct object *object = kube->proposals.at[i];
+        int64_t count = object->kind == KIND_POD ? 1
+                        : kind_is_multi_template(object->kind)
+                            ? multi_template_job_size((const struct multi_template_job *)object)
+                            : ((const struct workload *)object)->replicas;
+        const struct workload *existing =
+            count < 0 ? store_get(&kube->store, object->kind, object->key) : NULL;
+        if (object->kind == KIND_DAEMON_SET)
+            count = kube->cluster->node_count;
+        else if (count < 0)
+            count = existing && existing->replicas > 0 ? existing->replicas : 1;
+        if ((total += count) > MAX_PROPOSED_PODS)
+            return error_set(
+                err, STOW_ERANGE,
+                "%s:%u: with the %lld replicas of %s, the proposal has more than %d pods",
+                object->file, object->line, (long long)count, kube_describe(kube, object),
+                MAX_PROPOSED_PODS);
+    }
+    return STOW_OK;
+}
+
+static struct workload_change
+reconcile_proposal(struct kube *kube, const struct owner_index *owners, struct object *object)
+{
+    struct workload_change change = {.object = object};
+    const struct workload *workload = (const struct workload *)object;
+    struct pod_list pods = {0};
+    if (object->kind == KIND_POD) {
+        reconcile_pod(kube, (struct pod *)object, &change);
+    } else if (kind_is_multi_template(object->kind)) {
+        multi_template_job_reconcile(kube, (const struct multi_template_job *)object, &change);
+    } else {
+        /* A CronJob's next run goes beside those under way, unless it runs alone. */
+        if (object->kind != KIND_CRON_JOB || workload->runs_one_job_at_once)
+            owner_index_list_pods(kube, owners, workload, &pods);
+        reconcile_workload(kube, workload, &pods, &change);
+    }
+    vec_free(&pods);
+
+    const char *refusal = map_get(&kube->refusals, object);
+    if (refusal) { /* then nothing is replaced */
+        change.refusal = refusal;
+        change.pace = AT_ONCE;
+        change.is_ordered = false;
+        change.surplus.count = change.old_pods.count = change.scaled_up = 0;
+    }
+    return change;
+}
+
+stow_status reconcile_all(struct kube *kube, struct workload_change_list *out, stow_error *err)
+{
+    EACH_OBJECT (struct autoscaler, autoscaler, &kube->store, KIND_AUTOSCALER)
+        apply_autoscaler(kube, autoscaler);
+    TRY(check_size(kube, err));
+    struct owner_index owners = owner_index_make(kube);
+    EACH_IN (i, &kube->proposals)
+        must_push(out, reconcile_proposal(kube, &owners, kube->proposals.at[i]));
+    if (kube->explained_name && (*kube->explained_name || !kube->has_proposals) &&
+        store_was_listed(&kube->store, KIND_POD))
+        missing_pods_add_changes(kube, &owners, out);
+    owner_index_free(&owners);
+    return STOW_OK;
+}
+
+void change_list_free(struct workload_change_list *changes)
+{
+    EACH_IN (i, changes)
+        change_free(&changes->at[i]);
+    vec_free(changes);
+}
