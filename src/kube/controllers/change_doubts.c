@@ -1,3 +1,5 @@
+/* Implements the doubts about workloads that are paused or updated OnDelete, and about unready pods
+ * that a rollout waits for. */
 #include "kube/controllers/change_doubts.h"
 
 #include "kube/controllers/readiness.h"

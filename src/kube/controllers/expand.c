@@ -1,3 +1,5 @@
+/* Implements the expansion of templates, with the names, labels and volumes that each built-in
+ * controller gives its pods. */
 #include "kube/controllers/expand.h"
 
 #include "kube/translate/storage.h"
@@ -21,7 +23,7 @@ struct admission_result expand_admit(struct kube *kube, const struct workload *w
     static const char *const daemon_taints[] = {
         "node.kubernetes.io/disk-pressure",       "node.kubernetes.io/memory-pressure",
         "node.kubernetes.io/pid-pressure",        TAINT_UNSCHEDULABLE,
-        "node.kubernetes.io/network-unavailable", /* only on the host's network */
+        "node.kubernetes.io/network-unavailable", /* only with hostNetwork */
     };
     const struct pod_spec *spec = workload->spec;
     if (workload->object.kind == KIND_DAEMON_SET)
@@ -30,6 +32,8 @@ struct admission_result expand_admit(struct kube *kube, const struct workload *w
     return admission_admit_pod(kube, spec, workload->labels, &workload->object);
 }
 
+/* Returns the value of a revision label: the sibling's if it has one, or else one made from the
+ * template's fingerprint. */
 static const char *revision(struct kube *kube, const struct workload *workload,
                             const struct pod *sibling, const char *key)
 {
@@ -103,7 +107,7 @@ static struct pod *make_pod(struct kube *kube, const struct pod_template *templa
     return pod;
 }
 
-/* A large rollout names a pod in less time than printf takes to start. */
+/* Returns "base-number". It avoids printf, which would dominate the time of a large rollout. */
 static const char *numbered_key(struct kube *kube, const char *base, size_t number)
 {
     char key[400], digits[20];
@@ -202,7 +206,8 @@ void expand_claims(struct kube *kube, const struct pod *pod)
         return;
     LIST(struct claim_template) templates = ((const struct workload *)pod->source)->claim_templates;
     if (templates && !store_was_listed(&kube->store, KIND_CLAIM)) {
-        /* The pod that it replaces has claims, and translation will ask for them. */
+        /* The pod that this one replaces has claims, and translation will report that they are
+         * missing. */
         if (store_get(&kube->store, KIND_POD, pod->object.key))
             return;
         ASSUME(kube, "the dump holds no claims, so a StatefulSet's new "

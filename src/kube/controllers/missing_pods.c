@@ -1,3 +1,4 @@
+/* Implements the search for missing pods by reconciling the dump's workloads as they are. */
 #include "kube/controllers/missing_pods.h"
 
 #include "kube/controllers/expand.h"
@@ -13,6 +14,7 @@ static bool is_proposed(const struct kube *kube, const char *key)
     return false;
 }
 
+/* Returns whether admission, a quota or an unready pod keeps some new pod from being created. */
 static bool would_be_held_back(struct kube *kube, const struct workload_change *change)
 {
     bool is_held = change->refusal;
@@ -25,7 +27,8 @@ static bool would_be_held_back(struct kube *kube, const struct workload_change *
     return is_held;
 }
 
-/* A workload with a pending pod has that pod to explain it. */
+/* Appends the change for one workload, if it lacks pods. It skips a workload with a pending pod,
+ * since `why` can explain that pod instead. */
 static void add_missing_pods(struct kube *kube, const struct owner_index *owners,
                              const struct workload *workload, struct workload_change_list *out)
 {
@@ -53,7 +56,8 @@ static void add_missing_pods(struct kube *kube, const struct owner_index *owners
         change_free(&change);
 }
 
-/* A Deployment's pods are those that its ReplicaSets lack, if it has any. */
+/* A Deployment that has ReplicaSets in the dump is skipped, since they account for its missing
+ * pods. */
 void missing_pods_add_changes(struct kube *kube, const struct owner_index *owners,
                               struct workload_change_list *out)
 {
@@ -68,7 +72,7 @@ void missing_pods_add_changes(struct kube *kube, const struct owner_index *owner
     map_free(&has_sets);
 }
 
-/* A ReplicaSet that has fewer live pods than it wants. An atom. */
+/* A ReplicaSet that has fewer live pods than it wants. It is stored as an atom. */
 struct short_replica_set {
     const char *key;
     int64_t missing;

@@ -1,3 +1,6 @@
+/* Creates the pods and PodGroups of a Volcano Job or a LeaderWorkerSet, with the names and labels
+ * that their controllers give them. A Job has one replica, whose parts are its tasks. Each replica
+ * of a LeaderWorkerSet has two parts, the leader and the workers. */
 #include "kube/controllers/multi_template_job.h"
 
 #include "kube/controllers/expand.h"
@@ -14,8 +17,9 @@ struct builder {
     const struct multi_template_job *multi_template;
     struct workload_change *change;
     const char *name;
+    /* The workload is a Volcano Job, and not a LeaderWorkerSet. */
     bool is_job;
-    struct map wanted; /* the keys of its pods */
+    struct map wanted; /* the set of the keys of the pods that it should have */
 };
 
 int64_t multi_template_job_size(const struct multi_template_job *multi_template)
@@ -31,7 +35,8 @@ static const char *number_text(struct builder *b, int64_t number)
     return atom_format(b->kube->atoms, "%" PRId64, number);
 }
 
-/* `index` counts within the part; a set's leader is its part 0. */
+/* Returns the key of a pod. `index` counts within the part, and a LeaderWorkerSet's leader is part
+ * 0. */
 static const char *pod_key(struct builder *b, int64_t replica, size_t part, int64_t index)
 {
     struct atoms *atoms = b->kube->atoms;
@@ -65,7 +70,8 @@ static bool is_a_gang(const struct builder *b)
            text_is(b->multi_template->parts[0]->spec->scheduler, "volcano");
 }
 
-/* Returns its name, which for one that runs already is the name that its pods give. */
+/* Adds one replica's PodGroup to the store, and returns its name. If the replica's pods exist
+ * already, the name comes from their annotation. */
 static const char *put_group(struct builder *b, int64_t replica)
 {
     struct kube *kube = b->kube;
@@ -95,6 +101,7 @@ static const char *put_group(struct builder *b, int64_t replica)
     return name;
 }
 
+/* Keeps the existing pod with this key if it matches the spec, and otherwise adds a new pod. */
 static void want_pod(struct builder *b, const char *key, const struct pod_spec *spec,
                      label_list labels, label_list annotations)
 {

@@ -1,15 +1,16 @@
-/* What the controllers of Volcano's Job and of the LeaderWorkerSet make: pods, and their PodGroups.
- */
+/* Models the controllers of workloads with several pod templates, Volcano's Job and the
+ * LeaderWorkerSet, which create both pods and PodGroups. */
 #ifndef KUBE_CONTROLLERS_MULTI_TEMPLATE_JOB_H
 #define KUBE_CONTROLLERS_MULTI_TEMPLATE_JOB_H
 
 #include "kube/controllers/reconcile.h"
 
+/* The key of a label that the LeaderWorkerSet controller sets. */
 #define LWS_LABEL(name) "leaderworkerset.sigs.k8s.io/" name
 
-/* In pods; it does not overflow. */
+/* Returns how many pods the workload has. The count cannot overflow. */
 int64_t multi_template_job_size(const struct multi_template_job *multi_template);
-/* Puts the PodGroups in the store. */
+/* Fills in the change that the workload makes, and adds its PodGroups to the store. */
 void multi_template_job_reconcile(struct kube *kube,
                                   const struct multi_template_job *multi_template,
                                   struct workload_change *change);

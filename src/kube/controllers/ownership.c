@@ -1,3 +1,5 @@
+/* Implements ownership by following owner references, and by the names of ReplicaSets where the
+ * dump lacks them. */
 #include "kube/controllers/ownership.h"
 
 #include "kube/objects/kinds.h"
@@ -13,7 +15,8 @@ const char *pod_top_owner(struct kube *kube, const struct pod *pod, enum kind *k
         *kind = middle->owner_kind;
         return middle->owner;
     }
-    /* A Deployment names its ReplicaSets after itself and a hash. */
+    /* The ReplicaSet may be missing from the dump. A Deployment's ReplicaSets are named after it,
+     * plus a hash. */
     const char *dash = strrchr(owner, '-');
     if (middle || pod->source || *kind != KIND_REPLICA_SET || !dash || dash < strchr(owner, '/'))
         return owner;
@@ -71,10 +74,11 @@ void owner_index_free(struct owner_index *owners)
 
 struct ranked_pod {
     struct pod *pod;
-    int64_t neighbours; /* pods of the workload that came before it on its node */
+    int64_t neighbours; /* how many earlier pods of the workload are on the same node */
 };
 
-/* As the ReplicaSet controller: pending, then unready, then doubled up, then new. */
+/* Orders pods as the ReplicaSet controller deletes them: pending pods first, then unready pods,
+ * then pods that share a node with another replica, then the newest. */
 static int compare_for_deletion(const void *left, const void *right)
 {
     const struct ranked_pod *a = left, *b = right;
@@ -130,7 +134,8 @@ static bool has_all(const void *list, const void *wanted)
     return true;
 }
 
-/* A snapshot may lack the security contexts. */
+/* Returns whether `own` has each container of `spec`. It compares field by field, because a
+ * snapshot may lack the security contexts. */
 static bool has_containers(const struct pod_spec *own, const struct pod_spec *spec)
 {
     EACH (i, spec->containers) {
@@ -168,7 +173,7 @@ bool pod_has_current_template(struct kube *kube, const struct workload *workload
 {
     enum kind kind = workload->object.kind;
     if (kind == KIND_REPLICA_SET || kind == KIND_REPLICATION_CONTROLLER)
-        return true; /* these never replace a pod for its template */
+        return true; /* these kinds never replace a pod when the template changes */
     const struct workload *known[] = {
         store_get(&kube->store, pod->object.owner_kind, pod->object.owner),
         store_get(&kube->store, kind, workload->object.key)};

@@ -1,14 +1,16 @@
-/* Which of the dump's pods belong to a proposed workload, and which already run its template. */
+/* Finds which of the dump's pods belong to a workload, and which of them already run its proposed
+ * template. */
 #ifndef KUBE_CONTROLLERS_OWNERSHIP_H
 #define KUBE_CONTROLLERS_OWNERSHIP_H
 
 #include "kube/objects/kube.h"
 
-/* The live pods under each controller's key. */
+/* The live pods of each controller, listed under both their direct owner and their top owner. */
 struct owner_index {
-    struct map by_owner; /* key -> struct pod_list */
+    struct map by_owner; /* the owner's key -> struct pod_list */
 };
 
+/* Indexes the pods of the namespaces that have a proposal, or of all namespaces for `why`. */
 struct owner_index owner_index_make(struct kube *kube);
 void owner_index_free(struct owner_index *owners);
 
@@ -16,18 +18,21 @@ void owner_index_free(struct owner_index *owners);
 void owner_index_list_pods(struct kube *kube, const struct owner_index *owners,
                            const struct workload *workload, struct pod_list *out);
 
-/* Whether one of its pods came from the proposed template, whose admitted spec is given. */
+/* Returns whether a pod of the workload was made from the proposed template. `admitted` is that
+ * template's spec after admission. */
 bool pod_has_current_template(struct kube *kube, const struct workload *workload,
                               const struct pod_spec *admitted, const struct pod *pod);
 
-/* Whether a pod could have been made from this spec and these labels, as far as scheduling sees. */
+/* Returns whether a pod could have been made from this spec and these labels, judging only by its
+ * images and the fields that affect scheduling. */
 bool pod_looks_like(struct kube *kube, const struct pod *pod, const struct pod_spec *spec,
                     label_list labels);
 
-/* The controller at the top: a ReplicaSet's Deployment, a Job's CronJob. NULL if it has none. */
+/* Returns the key of the pod's outermost controller, such as its ReplicaSet's Deployment or its
+ * Job's CronJob, and sets `*kind`. Returns NULL if the pod has no controller. */
 const char *pod_top_owner(struct kube *kube, const struct pod *pod, enum kind *kind);
 
-/* The name under which a pod is folded with its replicas. */
+/* Returns the name under which output groups a pod with its replicas. */
 const char *pod_workload_key(struct kube *kube, const struct pod *pod);
 
 #endif

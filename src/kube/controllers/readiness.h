@@ -1,4 +1,5 @@
-/* Whether a pod that a controller waits for will be ready. A new pod is, once it has started. */
+/* Decides whether a pod that a controller waits for will be ready, and words the wait. A new pod is
+ * taken to be ready as soon as it can start. */
 #ifndef KUBE_CONTROLLERS_READINESS_H
 #define KUBE_CONTROLLERS_READINESS_H
 
@@ -6,14 +7,15 @@
 
 #define READINESS_HINT "is not ready; if it will be, pass --assume ready"
 
-/* Whether a dumped pod has had its chance, and is not ready. */
+/* Returns whether a pod in the dump is not ready although it has started, or is failing to start.
+ * It is then taken to stay unready, unless the user has passed `--assume ready`. */
 static inline bool readiness_is_overdue(const struct kube *kube, const struct pod *pod)
 {
     return pod->unready && (!pod->is_phase_pending || pod->is_failing) &&
            !notes_accept(&kube->notes, ASSUME_READY);
 }
 
-/* For one that is unready, and is taken to become ready. */
+/* Notes a doubt if the pod is unready and is taken to become ready. */
 static inline void readiness_note_doubt(struct kube *kube, const struct pod *pod)
 {
     if (pod->unready && !readiness_is_overdue(kube, pod))
@@ -39,7 +41,7 @@ static inline const char *controller_waits_for_end(struct kube *kube, const stru
                        old->object.key, why);
 }
 
-/* Of a StatefulSet's pod. */
+/* Returns the ordinal at the end of the name of a StatefulSet's pod. */
 static inline int64_t pod_ordinal(const struct pod *pod)
 {
     const char *dash = strrchr(pod->object.key, '-');

@@ -1,3 +1,5 @@
+/* Implements the controllers of the built-in workloads: one function for those with interchangeable
+ * replicas, one for StatefulSets and one for DaemonSets. */
 #include "kube/controllers/reconcile.h"
 
 #include "kube/controllers/change_doubts.h"
@@ -9,9 +11,10 @@
 
 struct reconciler {
     struct kube *kube;
+    /* The proposed workload, and the dump's version of it or NULL. */
     const struct workload *workload, *existing;
     struct workload_change *change;
-    struct pod_list outdated; /* with `change->kept`, in the order of deletion */
+    struct pod_list outdated; /* pods of an older template; like `kept`, in the order of deletion */
     struct pod_template template;
 };
 
@@ -21,7 +24,8 @@ static void append(struct pod_list *to, const struct pod_list *from)
         must_push(to, from->at[i]);
 }
 
-/* A manifest that leaves the count out, for an autoscaler to set, keeps the present one. */
+/* Returns how many pods the workload should have. A manifest that omits `replicas`, for an
+ * autoscaler to set, keeps the current count. */
 static size_t desired_count(const struct reconciler *r)
 {
     const struct workload *workload = r->workload, *existing = r->existing;
@@ -39,8 +43,9 @@ static size_t desired_count(const struct reconciler *r)
     return running ? running : 1;
 }
 
-/* A Deployment whose count changes with its template first scales the ReplicaSets that it has. With
- * two, each gets its share of the new count and the surge. */
+/* Adds the pods that an old ReplicaSet gains. If a Deployment's count grows along with a new
+ * template, the controller first scales the ReplicaSets that it has. If there are two, each gets
+ * its proportion of the new count plus the surge. */
 static void scale_up_old(struct reconciler *r, size_t desired)
 {
     struct workload_change *change = r->change;
@@ -64,7 +69,8 @@ static void scale_up_old(struct reconciler *r, size_t desired)
     }
 }
 
-/* Recreate waits until the last old pod is gone. */
+/* Refuses the new pods if an old pod is stuck terminating, since the Recreate strategy waits until
+ * every old pod is gone. */
 static void note_stuck_old_pods(struct reconciler *r)
 {
     EACH_IN (i, &r->outdated) {
@@ -105,7 +111,8 @@ static void reconcile_replicas(struct reconciler *r)
     append(&change->old_pods, &r->outdated);
 }
 
-/* Moves each pod to its slot, or to the surplus if it has none or the slot is taken. */
+/* Moves each pod to its slot, which is an ordinal or a node. A pod that has no slot, or whose slot
+ * is taken, becomes surplus. */
 static void sort_into_slots(struct reconciler *r, struct pod_list *pods, struct pod **slots,
                             size_t (*slot_of)(const struct reconciler *, const struct pod *),
                             size_t count)
@@ -131,7 +138,8 @@ static void add_step(struct workload_change *change, struct pod *old, struct pod
     must_push(&change->new_pods, fresh);
 }
 
-/* A pod beyond the new count that never ends keeps the set from ever being up to date. */
+/* Moves to `old_pods` any pod beyond the new count that is stuck terminating, since the StatefulSet
+ * then never becomes up to date. */
 static void keep_stuck_terminating(struct reconciler *r, size_t count)
 {
     struct kube *kube = r->kube;
@@ -151,7 +159,8 @@ static void keep_stuck_terminating(struct reconciler *r, size_t count)
     }
 }
 
-/* Missing ordinals are filled from the lowest, and then pods are updated from the highest. */
+/* Creates the missing ordinals from the lowest up, and then updates the pods from the highest
+ * down. */
 static void reconcile_stateful_set(struct reconciler *r)
 {
     struct workload_change *change = r->change;
@@ -180,7 +189,7 @@ static void reconcile_stateful_set(struct reconciler *r)
             add_step(change, outdated[i],
                      expand_ordinal(r->kube, &r->template, first + (int64_t)i));
     keep_stuck_terminating(r, count);
-    /* In order, it scales down only once all that stay are ready. */
+    /* An ordered StatefulSet scales down only once all the pods that stay are ready. */
     for (size_t i = 0; change->is_ordered && i < count; i++) {
         const struct pod *pod = current[i] ? current[i] : outdated[i];
         if (pod && readiness_is_overdue(r->kube, pod)) {
@@ -192,7 +201,7 @@ static void reconcile_stateful_set(struct reconciler *r)
     free(outdated);
 }
 
-/* A DaemonSet's pod is on its node, or pinned to it. */
+/* Returns the node that a DaemonSet's pod is on, or is pinned to while it is pending. */
 static size_t node_slot(const struct reconciler *r, const struct pod *pod)
 {
     matcher pin = pod->spec->required_nodes;
@@ -212,6 +221,8 @@ static bool may_keep_running(const struct pod_spec *spec, LIST(struct taint) tai
     return true;
 }
 
+/* Decides what a DaemonSet does on one node, where it has a `current` pod, an `outdated` pod, both
+ * or neither. */
 static void reconcile_daemon(struct reconciler *r, const struct node_def *node, matcher wanted,
                              struct pod *current, struct pod *outdated)
 {
@@ -234,7 +245,8 @@ static void reconcile_daemon(struct reconciler *r, const struct node_def *node, 
         must_push(&change->new_pods, expand_daemon(r->kube, &r->template, node->name));
 }
 
-/* Nodes do not depend on one another, so all are tried, however few the controller does at once. */
+/* Updates every node, however few the controller would update at once, since the nodes do not
+ * depend on each other. */
 static void reconcile_daemon_set(struct reconciler *r)
 {
     const struct cluster *cluster = r->kube->cluster;

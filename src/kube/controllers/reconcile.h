@@ -1,4 +1,15 @@
-/* What each proposed pod or workload changes: which pods stop, which are made, and at what pace. */
+/* Models what Kubernetes's controllers would do with a proposed workload: which pods they keep,
+ * stop and create, and at what pace. It places nothing; kube/whatif/rollout.h carries the change
+ * out.
+ *
+ *   reconcile_all.h       the changes for all the proposals
+ *   reconcile.h           the change for one Deployment, StatefulSet, DaemonSet, Job or the like
+ *   multi_template_job.h  the same for a Volcano Job or a LeaderWorkerSet
+ *   expand.h              new pods from a template
+ *   ownership.h           which existing pods belong to a workload
+ *   missing_pods.h        the pods that the dump's own workloads lack
+ *   readiness.h           whether a pod that a controller waits for will be ready
+ *   change_doubts.h       what the input leaves open about a change */
 #ifndef KUBE_CONTROLLERS_RECONCILE_H
 #define KUBE_CONTROLLERS_RECONCILE_H
 
@@ -8,25 +19,29 @@ enum {
     MAX_PROPOSED_PODS = 1000000
 };
 
+/* How new pods replace old pods. */
 enum rollout_pace {
-    AT_ONCE,    /* `old` is empty */
+    AT_ONCE,    /* all new pods are created at once; `old_pods` is empty */
     WITH_SURGE, /* a Deployment's rolling update, within `max_surge` and `max_unavailable` */
-    ONE_BY_ONE, /* fresh[i] replaces old[i], which may be NULL, once all before it run */
-    NEW_FIRST,  /* old[i], which may be NULL, stops once fresh[i] runs */
+    ONE_BY_ONE, /* new_pods[i] replaces old_pods[i], if not NULL, once all before it run */
+    NEW_FIRST,  /* old_pods[i], if not NULL, stops once new_pods[i] runs */
 };
 
+/* What one proposed pod or workload changes. */
 struct workload_change {
     const struct object *object;
     enum rollout_pace pace;
-    struct pod_list kept;     /* of the dump's pods, those that stay */
-    struct pod_list surplus;  /* those that stop at once */
-    struct pod_list old_pods; /* those that stop as fresh ones arrive */
+    struct pod_list kept;     /* existing pods that stay */
+    struct pod_list surplus;  /* existing pods that stop at once */
+    struct pod_list old_pods; /* existing pods that stop as new pods replace them */
     struct pod_list new_pods;
-    size_t scaled_up; /* so many at the front of `old` are yet to be created */
+    /* This many pods at the front of `old_pods` do not exist yet: scaling up the old ReplicaSet
+     * creates them. */
+    size_t scaled_up;
     size_t max_surge, max_unavailable;
 
-    bool is_ordered;     /* ONE_BY_ONE: a pod that replaces none waits its turn too */
-    const char *refusal; /* why admission lets in none of `fresh` */
+    bool is_ordered;     /* with ONE_BY_ONE, even a pod that replaces none waits its turn */
+    const char *refusal; /* why none of `new_pods` can be created, or NULL */
 };
 
 struct workload_change_list {
@@ -34,7 +49,8 @@ struct workload_change_list {
     size_t count, capacity;
 };
 
-/* `pods` are its own. Those of a workload that is in the dump all count as current. */
+/* Fills in the change for one workload, whose existing pods are `pods`. If the workload is the
+ * dump's own object and not a proposal, all its pods count as up to date. */
 void reconcile_workload(struct kube *kube, const struct workload *workload,
                         const struct pod_list *pods, struct workload_change *change);
 void change_free(struct workload_change *change);

@@ -1,3 +1,5 @@
+/* Applies the autoscalers to the proposals, and passes each proposal to the model of its
+ * controller. A proposed bare pod is handled here. */
 #include "kube/controllers/reconcile_all.h"
 
 #include "kube/controllers/missing_pods.h"
@@ -6,7 +8,8 @@
 #include "kube/translate/admission.h"
 #include "kube/translate/immutable.h"
 
-/* Of a pod that exists, only the images can be changed, and it stays where it is. */
+/* Returns whether an existing pod can be updated to the spec in place. Only its images and
+ * tolerations can change, and it stays on its node. */
 static bool can_become(struct kube *kube, const struct pod *existing, const struct pod_spec *spec)
 {
     struct pod_spec draft = *spec;
@@ -18,7 +21,7 @@ static bool can_become(struct kube *kube, const struct pod *existing, const stru
         list_add(kube->atoms, container_make(kube->atoms, &container));
     }
     draft.containers = list_end(kube->atoms, begin);
-    draft.tolerations = NULL; /* they can be added to */
+    draft.tolerations = NULL; /* tolerations can be added to an existing pod */
     return pod_looks_like(kube, existing, pod_spec_make(kube->atoms, &draft), NULL) &&
            (!spec->node_name || spec->node_name == existing->node);
 }
@@ -44,8 +47,8 @@ static void reconcile_pod(struct kube *kube, struct pod *pod, struct workload_ch
     must_push(&change->new_pods, pod);
 }
 
-/* An autoscaler takes its target back to the count that it wants now, and within its bounds, unless
- * the target is scaled to zero. */
+/* Sets the replicas of a proposed workload as its autoscaler would: to at least the count that it
+ * wants now, and within its bounds. It leaves a workload that is scaled to zero alone. */
 static void apply_autoscaler(struct kube *kube, const struct autoscaler *autoscaler)
 {
     const struct workload *existing =
@@ -76,6 +79,7 @@ static void apply_autoscaler(struct kube *kube, const struct autoscaler *autosca
                                       autoscaler->target));
 }
 
+/* Fails if the proposals have more than MAX_PROPOSED_PODS pods in all. */
 static stow_status check_size(struct kube *kube, stow_error *err)
 {
     int64_t total = 0;
@@ -112,7 +116,8 @@ reconcile_proposal(struct kube *kube, const struct owner_index *owners, struct o
     } else if (kind_is_multi_template(object->kind)) {
         multi_template_job_reconcile(kube, (const struct multi_template_job *)object, &change);
     } else {
-        /* A CronJob's next run goes beside those under way, unless it runs alone. */
+        /* A CronJob's next Job runs beside its current Jobs, unless its concurrencyPolicy prevents
+         * that. */
         if (object->kind != KIND_CRON_JOB || workload->runs_one_job_at_once)
             owner_index_list_pods(kube, owners, workload, &pods);
         reconcile_workload(kube, workload, &pods, &change);
@@ -120,7 +125,7 @@ reconcile_proposal(struct kube *kube, const struct owner_index *owners, struct o
     vec_free(&pods);
 
     const char *refusal = map_get(&kube->refusals, object);
-    if (refusal) { /* then nothing is replaced */
+    if (refusal) { /* the API server rejects the object, so nothing is replaced */
         change.refusal = refusal;
         change.pace = AT_ONCE;
         change.is_ordered = false;

@@ -1,3 +1,4 @@
+/* Implements the checks on volumes, by working out which pod holds each ReadWriteOnce disk. */
 #include "kube/whatif/attachments.h"
 
 #include "kube/translate/build.h"
@@ -8,7 +9,8 @@ struct disk_user {
     const struct disk_user *next;
 };
 
-/* NULL if the volume is no claim, or the claim is not there. */
+/* Returns the claim of one of the pod's volumes, or NULL if the volume is not a claim or the claim
+ * is missing. */
 static const struct claim *claim_of(struct kube *kube, const struct pod *pod, size_t volume)
 {
     const char *name = pod->spec->volumes[volume]->claim;
@@ -16,7 +18,8 @@ static const struct claim *claim_of(struct kube *kube, const struct pod *pod, si
                 : NULL;
 }
 
-/* The pod's next claim whose disk attaches to one node, from the volume `*cursor` on; or NULL. */
+/* Returns the pod's next claim whose disk attaches to only one node, starting at the volume
+ * `*cursor`, or NULL. */
 static const struct claim *next_disk(struct kube *kube, const struct pod *pod, size_t *cursor)
 {
     while (*cursor < list_count(pod->spec->volumes)) {
@@ -27,7 +30,7 @@ static const struct claim *next_disk(struct kube *kube, const struct pod *pod, s
     return NULL;
 }
 
-/* The claim's driver, if some nodes have it and others do not; or NULL. */
+/* Returns the claim's driver if some nodes have it and others do not, or else NULL. */
 static const char *scarce_driver(struct attachments *attachments, struct kube *kube,
                                  const struct claim *claim)
 {
@@ -83,8 +86,9 @@ void attachments_add(struct attachments *attachments, struct kube *kube, const s
     }
 }
 
-/* Where a user has the disk or wants it. A dumped pod that is ending lets go of it, unless its
- * kubelet is dead; a copy that is terminating stands for a pod on a node that has just died. */
+/* Returns the node on which a pod has the disk or wants it. A terminating pod in the dump releases
+ * the disk, unless its node is unreachable. A terminating copy keeps it, since it stands for a pod
+ * on a node that has just failed. */
 static node_id node_of_user(struct kube *kube, const struct pod *pod)
 {
     if (pod_is_on_unreachable_node(kube, pod))
@@ -92,7 +96,8 @@ static node_id node_of_user(struct kube *kube, const struct pod *pod)
     return pod->object.terminating && !pod->object.proposed ? NO_NODE : pod_node_id(kube, pod);
 }
 
-/* The lowest has the disk: one that uses it already, or else the first to be created. */
+/* Ranks the users of a disk. The lowest rank gets the disk: a pod that already uses it, or else the
+ * pod that was created first. */
 static uint64_t rank_of(struct kube *kube, const struct pod *pod, node_id node)
 {
     if (pod->object.terminating || (pod->node && pod->node == kube_node_name(kube, node)))
@@ -100,7 +105,7 @@ static uint64_t rank_of(struct kube *kube, const struct pod *pod, node_id node)
     return 2 + task_at(kube->cluster, pod->task)->arrival;
 }
 
-/* NULL if no user has a node. */
+/* Returns the pod that has the disk attached, or NULL if no user has a node. */
 static const struct pod *find_holder(struct attachments *attachments, struct kube *kube,
                                      const struct claim *disk)
 {
@@ -118,7 +123,8 @@ static const struct pod *find_holder(struct attachments *attachments, struct kub
     return holder;
 }
 
-/* A dumped pod that has not started may have the disk, or only be waiting for it. */
+/* Returns whether it is unknown who gets the disk. A pod in the dump that has not started may have
+ * the disk, or may only be waiting for it. */
 static bool is_contested(const struct pod *holder, const struct pod *pod)
 {
     return holder && holder->is_phase_pending && pod->object.proposed;
@@ -169,7 +175,8 @@ bool attachments_limit_nodes(struct attachments *attachments, struct kube *kube,
     return false;
 }
 
-/* The scheduler keeps such pods together only until the disk exists. */
+/* The scheduler keeps the pods that share a claim on one node only until the disk is
+ * provisioned. */
 void attachments_note_doubts(struct attachments *attachments, struct kube *kube,
                              const struct pod *pod)
 {

@@ -1,3 +1,5 @@
+/* Implements the doubts about a pod: add-ons that are not modelled, kinds that could not be listed,
+ * unknown schedulers, scheduling gates and contested quota. */
 #include "kube/whatif/doubts.h"
 
 #include "kube/batch/batch_state.h"
@@ -60,7 +62,8 @@ static void note_refused_lists(struct kube *kube, const struct pod *pod)
         doubts_note_list_refused(kube, KIND_AUTOSCALER);
 }
 
-/* No dump shows which schedulers run. */
+/* Notes what is unknown about the scheduler that the pod names. A dump does not show which
+ * schedulers run. */
 static void note_scheduler(struct kube *kube, const struct pod *pod)
 {
     const char *name = pod->spec->scheduler;

@@ -1,4 +1,14 @@
-/* The changes that might let a pod in, and making them. */
+/* Lists the changes that might let a pod be placed, and applies one to a pod's spec. A struct
+ * fix_change is used as follows:
+ *
+ *   kind            subject                    index
+ *   FIX_TOLERATION  the taint                  (breaks ties)
+ *   FIX_SELECTOR    the requirement to drop    its affinity term, or INDEX_NODE_SELECTOR
+ *   FIX_SPREAD      the constraint to soften
+ *   FIX_AFFINITY    the term to drop
+ *   FIX_LIMIT       the queue                  the resource, or INDEX_RUNNING_JOBS
+ *   FIX_REQUEST     the resource's name        a bit set of the containers
+ *   FIX_PRIORITY    the class's name, or NULL  (breaks ties) */
 #include "kube/whatif/simulation.h"
 
 #include "kube/translate/admission.h"
@@ -7,8 +17,8 @@
 
 enum {
     MAX_TAINTS = 16,
-    MAX_CONTAINERS = 63, /* that a fix may change */
-    MAX_PRIORITIES = 4,  /* of priority: from classes, and as many again that have none */
+    MAX_CONTAINERS = 63, /* a fix changes only containers among the first so many */
+    MAX_PRIORITIES = 4,  /* this many existing classes are tried, and as many new values */
     HIGHEST_USER_PRIORITY = 1000000000,
     MEBIBYTE = 1 << 20,
 };
@@ -19,7 +29,8 @@ static int most_nodes_first(const void *left, const void *right)
     return a->value != b->value ? ORDER(b->value, a->value) : ORDER(a->index, b->index);
 }
 
-/* A taint that tells of a node's condition is not to be tolerated. */
+/* Lists the taints that the pod could tolerate, starting with those on the most nodes. It skips
+ * taints that report a node's condition, which should not be tolerated. */
 static void list_tolerations(struct kube *kube, const struct pod_spec *spec,
                              struct fix_change_list *out)
 {
@@ -75,7 +86,8 @@ static int64_t step_of(const char *resource)
     return text_is_one_of(resource, "memory ephemeral-storage") ? MEBIBYTE : 1;
 }
 
-/* Not if admission has added the container, or has raised what its template asks for. */
+/* Returns whether a patch could lower a container's request. It could not if admission added the
+ * container, or raised the request above the template's. */
 static bool can_ask_for_less(const struct pod_spec *template, const struct container *container,
                              const char *name)
 {
@@ -85,7 +97,8 @@ static bool can_ask_for_less(const struct pod_spec *template, const struct conta
                                   quantity_millis(quantities_find(container->requests, name)));
 }
 
-/* The index is a set of the containers, and the value the most that any of them may ask for. */
+/* Lists a lower request for each resource. `value` caps the request of every container in the set,
+ * and starts at the lowest that the LimitRanges allow. */
 static void list_requests(struct kube *kube, const struct pod *pod, struct fix_change_list *out)
 {
     const struct amount *requests = pod->translation->spec->requests;
@@ -160,6 +173,8 @@ static void add_lowest_priorities(struct fix_change_list *priorities, struct fix
     priorities->count = 0;
 }
 
+/* Lists the lowest PriorityClasses that could preempt, and then values just above the priorities of
+ * running pods. */
 static void list_priorities(struct kube *kube, const struct pod *pod, struct fix_change_list *out)
 {
     struct fix_change_list priorities = {0};
@@ -191,7 +206,7 @@ void kube_list_fix_changes(struct simulation *sim, struct fix_change_list *out)
     list_priorities(ks->kube, ks->focus, out);
 }
 
-/* With another item in the place of the one at `index`, or none if that is NULL. */
+/* Returns the list with the item at `index` replaced, or removed if `item` is NULL. */
 static const void *with_item(struct atoms *atoms, const void *list, int64_t index, const void *item)
 {
     const void *const *items = list;
@@ -210,7 +225,8 @@ static quantities capped(struct atoms *atoms, quantities list, const char *name,
                : list;
 }
 
-/* An extended resource's limit must equal its request. */
+/* Returns the containers with their requests capped. An extended resource's limit is capped too,
+ * since it must equal the request. */
 static LIST(struct container) with_lower_request(struct atoms *atoms,
                                                  LIST(struct container) containers,
                                                  const struct fix_change *change)
@@ -246,7 +262,8 @@ static void drop_requirement(struct atoms *atoms, struct pod_spec *spec,
     }
 }
 
-/* Two constraints may not agree in key and in hardness, so then it goes. */
+/* Makes a spread constraint ScheduleAnyway. It drops the constraint instead if a soft one with the
+ * same key exists, since the API server rejects such a pair. */
 static void soften_spread(struct atoms *atoms, struct pod_spec *spec, const struct pod_spread *hard)
 {
     struct pod_spread soft = *hard;

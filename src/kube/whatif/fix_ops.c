@@ -8,6 +8,8 @@
 #include "kube/translate/quota.h"
 #include "sched/engine/choose.h"
 
+/* Adds the pod to the targets if it has the same containers as the explained pod, and is in the
+ * same workload or gang. */
 static void add_if_target(struct kube_sim *ks, struct pod *pod, const char *workload_key)
 {
     const struct pod *focus = ks->focus;
@@ -77,7 +79,8 @@ static bool apply_change(struct simulation *sim, const struct fix_change *change
         struct pod *pod = ks->targets.at[i];
         if (pod->spec != before)
             after = kube_spec_with_change(ks->kube, before = pod->spec, change);
-        /* A pod that exists is made anew, and a quota may be for the class that it gets. */
+        /* An existing pod must be recreated to change its priority, and a quota may apply to its
+         * new class. */
         bool is_readmitted = !pod->source && change->kind == FIX_PRIORITY;
         if (is_readmitted)
             quota_release_pod(ks->kube, pod);
@@ -99,7 +102,7 @@ static task_id add_probe(struct simulation *sim)
         rollout_make_room_for(ks->kube, ks->focus_change, ks->focus);
         expand_claims(ks->kube, pod);
     }
-    must_succeed(kube_add_pod(ks->kube, pod, NULL)); /* it asks for no more than it did */
+    must_succeed(kube_add_pod(ks->kube, pod, NULL)); /* its requests were translated before */
     return pod->task;
 }
 
@@ -125,7 +128,8 @@ static const char *uncordon(struct simulation *sim, node_id node)
     return text_finish(&command, kube->atoms);
 }
 
-/* As a drain would: returns whether it may be evicted, and its like would be created. */
+/* Charges the pod's eviction to its PDB and its replacement to the quotas, as a drain would.
+ * Returns whether the pod may be evicted and would be replaced by an identical pod. */
 static bool charge_replacement(struct kube_sim *ks, const struct pod *pod)
 {
     struct pdb_state *charged;

@@ -1,4 +1,5 @@
-/* A remedy in words, and as a JSON patch for the object that made the pod. */
+/* Describes one change of a fix: as a sentence, as a JSON patch for the object that made the pod,
+ * and as a kubectl command. */
 #include "kube/whatif/simulation.h"
 
 #include "base/output/json.h"
@@ -11,14 +12,14 @@
 struct patcher {
     struct simulation *sim;
     struct kube *kube;
-    const struct pod_spec *spec;     /* the pod's, with any earlier remedy */
-    const struct pod_spec *template; /* as the input has it, or NULL */
+    const struct pod_spec *spec;     /* the pod's spec, with any earlier change applied */
+    const struct pod_spec *template; /* its template as the input has it, or NULL */
     const char *base;                /* the path of the pod's spec in the object */
     struct text patch;
     struct change_text out;
 };
 
-/* The caller adds any value, and ends it. */
+/* Begins one operation of the patch. The caller adds the value, if any, and calls json_end(). */
 static json_writer *begin_op(struct patcher *p, const char *op, const char *path)
 {
     text_add(&p->patch, "%s", p->patch.count ? "," : "[");
@@ -36,7 +37,7 @@ static void add_op(struct patcher *p, const char *op, const char *path, const ch
     json_end(json);
 }
 
-/* RFC 6901 */
+/* Returns the JSON pointer to a key of a map, escaped as RFC 6901 requires. */
 static const char *path_to(struct atoms *atoms, const char *map, const char *key)
 {
     struct text path = {0};
@@ -50,7 +51,8 @@ static const char *path_to(struct atoms *atoms, const char *map, const char *key
     return text_finish(&path, atoms);
 }
 
-/* Without the template, those that admission adds to every pod are taken not to be in it. */
+/* Returns whether the object to patch already has a list of tolerations. If the template is
+ * unknown, the tolerations that admission adds to every pod are taken not to be in it. */
 static bool has_tolerations(struct patcher *p, const struct object *controller)
 {
     size_t defaults = 0;
@@ -156,8 +158,8 @@ static void drop_term(struct patcher *p, const struct fix_change *change)
         atom_format(p->kube->atoms, "Drop its required %s over %s", field, term->topology);
 }
 
-/* What the manifest states, with what remedies have changed: the pod had `first`, and has
- * `current`. */
+/* Returns the manifest's quantities, `stated`, with the fix's changes applied. Before the fix the
+ * pod had `first`, and it has `now`. */
 static quantities as_patched(struct atoms *atoms, quantities stated, quantities first,
                              quantities now)
 {
@@ -177,7 +179,8 @@ static void write_quantities(json_writer *json, const char *key, quantities list
     json_close_map(json);
 }
 
-/* The whole map is set, since a manifest may have only limits, or no `resources` at all. */
+/* Sets a container's requests or limits. It sets the whole map, since a manifest may have only
+ * limits, or no `resources` at all. */
 static void set_quantities(struct patcher *p, const char *container, const char *side,
                            quantities list, bool has_resources)
 {
@@ -210,7 +213,8 @@ static const char *request_of(struct patcher *p, const struct container *contain
     return own ? atom_text(p->kube->atoms, quantity_format(name, quantity_millis(own)).text) : NULL;
 }
 
-/* Without the template, a webhook may have put a container first, so the patch tests the name. */
+/* Patches a container's resources. The patch first tests the container's name, because without the
+ * template its index may be wrong: a webhook may have put another container before it. */
 static void patch_container(struct patcher *p, const struct container *first,
                             const struct container *old, const struct container *now)
 {
@@ -264,7 +268,8 @@ static void raise_priority(struct patcher *p, const struct fix_change *change, s
                                  p->out.subject, change->value);
 }
 
-/* YuniKorn's queues are in a file, and have no patch. Returns the Queue, or NULL. */
+/* Describes a higher limit for a queue. Returns the Volcano Queue to patch, or NULL for YuniKorn,
+ * whose queues are in a configuration file. */
 static const struct object *raise_limit(struct patcher *p, const struct fix_change *change)
 {
     struct atoms *atoms = p->kube->atoms;
@@ -291,7 +296,8 @@ static const struct object *raise_limit(struct patcher *p, const struct fix_chan
     return object;
 }
 
-/* Only a live object that can be changed gets a command. */
+/* Ends the patch. It adds a kubectl command only if the object exists in the cluster and its
+ * template can be changed. */
 static void finish(struct patcher *p, const struct object *object, struct text *command)
 {
     text_add(&p->patch, "]");

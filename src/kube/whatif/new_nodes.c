@@ -1,10 +1,11 @@
-/* A node that does not exist yet: its labels, its taints, and the pods that every node runs. */
+/* Implements struct new_node_ops for Kubernetes: makes up a node with its labels and taints, and
+ * starts its DaemonSet pods and static pods. The model is the existing node that a type copies. */
 #include "kube/whatif/simulation.h"
 
 #include "kube/controllers/expand.h"
 #include "kube/objects/kinds.h"
 
-/* Of "key=value:Effect" or "key:Effect"; NULL if it is neither. */
+/* Parses "key=value:Effect" or "key:Effect". Returns NULL if the text is neither. */
 static const struct taint *parse_taint(struct atoms *atoms, const char *text)
 {
     const char *effect = strrchr(text, ':');
@@ -33,6 +34,7 @@ static const char *check_type(struct simulation *sim, const struct node_type *ty
                : NULL;
 }
 
+/* Returns whether a taint reflects a node's current state, which a new node would not share. */
 static bool is_transient(const struct taint *taint)
 {
     return text_begins(taint->key, "node.kubernetes.io/") ||
@@ -54,7 +56,8 @@ static LIST(struct taint) taints_of(struct kube *kube, const struct node_type *t
     return list_end(kube->atoms, begin);
 }
 
-/* What the kubelet would set, where all nodes agree on it. */
+/* Returns the labels for OS, architecture and region on which all the nodes agree. A type with no
+ * model gets these. */
 static label_list usual_labels(struct kube *kube)
 {
     label_list usual = NULL;
@@ -82,7 +85,8 @@ static const void *without_attached_volumes(struct atoms *atoms, LIST(struct att
     return list_end(atoms, begin);
 }
 
-/* A label that has the model's name or zone for its value gets the new node's. */
+/* Returns a new node's labels. If a copied label's value is the model's name or zone, it becomes
+ * the new node's name or zone. */
 static label_list labels_of(struct kube_sim *ks, const struct new_node *node)
 {
     struct kube *kube = ks->kube;
@@ -141,7 +145,8 @@ static quantities allocatable_of(struct kube *kube, const struct node_type *type
     return all;
 }
 
-/* `sample` is a running pod of it, which shows what admission has added, or NULL. */
+/* Records what a DaemonSet would run on a new node. `sample` is one of its running pods, which
+ * shows what admission has added, or NULL. `set` is NULL if the dump lacks its template. */
 static void add_daemon(struct kube_sim *ks, const struct workload *set, const struct pod *sample)
 {
     struct kube *kube = ks->kube;
@@ -159,6 +164,7 @@ static void add_daemon(struct kube_sim *ks, const struct workload *set, const st
                                       !set});
 }
 
+/* Lists the DaemonSets: those that are proposed, then those that have pods, then the rest. */
 static void find_daemons(struct kube_sim *ks)
 {
     struct kube *kube = ks->kube;
@@ -190,6 +196,7 @@ static bool runs_pod_of(const struct kube *kube, node_id node, const char *set)
     return false;
 }
 
+/* Binds a copy of `sample` to the node, named `stem` and the node's name. */
 static void start_pod(struct kube_sim *ks, const struct pod *sample, const char *stem, node_id node)
 {
     struct kube *kube = ks->kube;
@@ -235,7 +242,8 @@ static node_id add_node(struct simulation *sim, const struct new_node *node)
     made.cpu_and_memory =
         model && !node->type->resources ? model->cpu_and_memory : made.allocatable;
     must_succeed(
-        kube_put_node(kube, &made, NULL)); /* its amounts have all been translated before */
+        /* This cannot fail, since all of its amounts have been translated before. */
+        kube_put_node(kube, &made, NULL));
     node_id id = node_find(kube->cluster, node->name);
     start_daemons(ks, id, node->type->like);
     return id;

@@ -1,9 +1,11 @@
+/* Implements PDBs: the disruption controller's count of what each allows, and the API server's
+ * check of each eviction. */
 #include "kube/whatif/pdb.h"
 
 #include "kube/translate/build.h"
 #include "kube/whatif/replacement.h"
 
-static struct pdb_state several_pdbs; /* stands for more than one */
+static struct pdb_state several_pdbs; /* what pdb_of() returns if more than one PDB selects a pod */
 
 #define EACH_PDB_OF(pdb, pdbs, pod)                                                                \
     for (struct pdb_state *pdb = map_get(&(pdbs)->by_namespace, (pod)->object.namespace); pdb;     \
@@ -22,6 +24,8 @@ static bool has_same_spec(const struct disruption_budget *a, const struct disrup
            is_same_count(a->max_unavailable, b->max_unavailable);
 }
 
+/* Adds a PDB. A proposed PDB replaces the dump's PDB of the same name, unless their specs are
+ * equal. */
 static void add(struct pdb_set *pdbs, const struct disruption_budget *budget)
 {
     struct map_slot *first = must_slot(&pdbs->by_namespace, budget->object.namespace);
@@ -51,14 +55,15 @@ struct pod_counts {
     bool lacks_scale; /* the controller of one of its pods has no scale subresource */
 };
 
-/* Then the pods to expect are those that their controllers ask for, and not those that exist. */
+/* Returns whether the PDB counts the pods that their controllers ask for, rather than the pods that
+ * exist. */
 static bool needs_scale(const struct disruption_budget *budget)
 {
     return budget->max_unavailable.value >= 0 || budget->min_available.is_percent;
 }
 
-/* What a pod adds to the number expected: its controller's whole scale, once, if that is known and
- * no proposal changes it. */
+/* Returns what a pod adds to the PDB's expected count. The first pod of a controller adds all its
+ * replicas, if that number is known and no proposal changes it. */
 static int64_t scale_of(struct kube *kube, const struct pod *pod, const struct pdb_state *pdb,
                         struct map *seen)
 {
@@ -73,7 +78,7 @@ static int64_t scale_of(struct kube *kube, const struct pod *pod, const struct p
     return nth == 1 && controller->replicas ? controller->replicas : nth > controller->replicas;
 }
 
-/* As the disruption controller. */
+/* Recomputes what the PDB allows, as the disruption controller does. */
 static void recount(struct pdb_state *pdb, struct pod_counts count)
 {
     const struct disruption_budget *budget = pdb->budget;

@@ -1,39 +1,43 @@
-/* PodDisruptionBudgets, as the API server's eviction handler applies them to a drain. */
+/* Applies PodDisruptionBudgets (PDBs) to a drain, as the API server's eviction handler does. */
 #ifndef KUBE_WHATIF_PDB_H
 #define KUBE_WHATIF_PDB_H
 
 #include "kube/whatif/run.h"
 
+/* What one PDB allows at this point of the simulation. */
 struct pdb_state {
     const struct disruption_budget *budget;
-    struct pdb_state *next; /* in its namespace */
+    struct pdb_state *next; /* the next PDB in its namespace */
+    /* How many more evictions it allows. */
     int64_t allowed;
-    /* What it would allow besides, if the replacements of pods that were not ready become so. It
-     * begins below 0 by what the budget lacks. */
+    /* How many more it would allow if the replacements of unready pods become ready. It starts
+     * below 0 by the number of healthy pods that the PDB lacks. */
     int64_t allowed_if_ready;
+    /* It has enough healthy pods, so an unready pod may be evicted freely. */
     bool is_healthy;
-    const char *blocked_reason; /* why it allows nothing, whatever runs; or NULL */
-    /* Who has spent of it in the move with this serial: */
+    const char *blocked_reason; /* why it allows no eviction whatever runs, or NULL */
+    /* Which nodes' evictions were charged to it, in the removal with this serial number: */
     uint64_t removal_serial;
     node_id last_node;
     bool has_many_nodes;
 };
 
-/* All zeros is empty. */
+/* All the PDBs. A zeroed struct is empty. */
 struct pdb_set {
     struct pdb_state *at;
     size_t count;
+    /* A namespace -> its first PDB; and a cache of a pod's labels -> the PDB that selects it. */
     struct map by_namespace, by_labels;
     uint64_t removal_serial;
     const struct pdb_state
-        *relies_on_unready; /* one whose `allowed_if_ready` this move has used, or NULL */
+        *relies_on_unready; /* a PDB whose `allowed_if_ready` this removal used, or NULL */
 };
 
-/* After a play. A budget's status holds unless it has none, or the proposal changes it or its pods.
- */
+/* Works out what each PDB allows after a run. A PDB's own status is used, unless it has none or the
+ * proposal changes the PDB or its pods. */
 void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run);
-/* Returns why the bound pod may not be evicted, or else NULL and sets `*spent` to the budget that
- * its replacement counts for, or NULL. */
+/* Returns why a bound pod may not be evicted. If it may be, this charges the eviction, returns
+ * NULL, and sets `*charged` to the PDB that its replacement will count for, or to NULL. */
 const char *pdb_permit_eviction(struct pdb_set *pdbs, struct kube *kube, const struct pod *pod,
                                 struct pdb_state **charged, bool *is_contended);
 void pdb_set_free(struct pdb_set *pdbs);

@@ -1,3 +1,5 @@
+/* Builds the report pod by pod. A pod that was pending in the dump is unrelated to a proposal if it
+ * is placed anyway or was stuck anyway, and then its doubts do not affect the verdict. */
 #include "kube/whatif/placement_report.h"
 
 #include "kube/batch/explain.h"
@@ -10,13 +12,17 @@ struct reporter {
     struct kube *kube;
     struct placement_report *report;
     bool in_words;
-    bool is_removal;     /* then every loss counts, and nothing is a bystander */
-    struct map refusals; /* a shape, a job or both -> a place in `answer->unplaced`, plus one */
+    bool is_removal; /* every unplaced pod then affects the verdict */
+    /* A cache of messages: a task class, a job or both -> an index in `report->unplaced`, plus
+     * one. */
+    struct map refusals;
     uint64_t refusals_generation;
+    /* The last placed pod whose doubts were noted. */
     const struct pod *last_noted;
 };
 
-/* Pods of one shape in one job wait for the same reason. NULL if this one is like no other. */
+/* Returns a key that is equal for pods that are unplaced for the same reason: those of one task
+ * class in one job. Returns NULL if the pod's reason cannot be shared. */
 static const void *refusal_key(struct reporter *r, const struct pod *pod)
 {
     struct cluster *cluster = r->kube->cluster;
@@ -50,7 +56,7 @@ static void add_unplaced(struct reporter *r, const struct pod *pod, bool affects
         explanation.refusal = message_unschedulable(kube, pod, false);
     must_push(&r->report->unplaced,
               (struct unplaced_pod){pod, explanation.refusal, affects_verdict});
-    /* A cause that names a claim is the pod's own. */
+    /* A reason that names a claim applies only to this pod, so it is not cached. */
     key = explanation.applies_to_whole_job                                 ? job
           : list_has(explanation.refusal.hints, explanation.refusal.cause) ? NULL
                                                                            : key;
@@ -59,7 +65,7 @@ static void add_unplaced(struct reporter *r, const struct pod *pod, bool affects
     map_free(&explanation.fitting);
 }
 
-/* Replicas come in runs, and have the same doubts. */
+/* Notes a pod's doubts. It skips a replica of the pod before it, which has the same doubts. */
 static enum doubt note_doubts(struct reporter *r, const struct pod *pod, enum doubt doubt,
                               bool fits)
 {
@@ -113,7 +119,8 @@ static void report_rollout(struct reporter *r, const struct rollout *rollout)
     const struct workload_change *change = rollout->change;
     for (size_t i = 0; i < rollout->created; i++)
         report_pod(r, change->new_pods.at[i]);
-    /* If what it waits for cannot be judged, neither can the pods that follow. */
+    /* If the pod that the rollout waits for cannot be judged, neither can the pods that follow
+     * it. */
     const char *reason;
     const struct pod *blocker = rollout_blocker(rollout);
     bool affects_verdict = !blocker || !pod_is_gated(blocker);
@@ -181,7 +188,8 @@ static void report_eviction(struct reporter *r, const struct eviction *eviction)
         ASSUME(kube, "the dump holds no PodDisruptionBudgets, so victims are chosen without any");
 }
 
-/* Its operator would wait for it, and make no pods. */
+/* Notes a doubt for each proposed PodGroup that has no pods and is not admitted to its queue. Its
+ * operator would wait for it, and create no pods. */
 static void note_groups_left_out(struct kube *kube)
 {
     struct batch_state *b = batch_state_of(kube);
@@ -214,7 +222,7 @@ static void finish(struct reporter *r, const struct plan *plan)
     map_free(&r->refusals);
 }
 
-/* A pod that is bound and cannot start is still Pending to its owner. */
+/* Reports the dump's pods that are bound but cannot start, since users see those as Pending too. */
 static void report_starting_pods(struct reporter *r)
 {
     EACH_OBJECT (struct pod, pod, &r->kube->store, KIND_POD) {

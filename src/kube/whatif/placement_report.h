@@ -1,4 +1,5 @@
-/* Where does everything pending, and everything proposed, go? */
+/* Reports where each pod went in a run or a removal, and why the others went nowhere, and decides
+ * the verdict. */
 #ifndef KUBE_WHATIF_PLACEMENT_REPORT_H
 #define KUBE_WHATIF_PLACEMENT_REPORT_H
 
@@ -13,17 +14,19 @@ struct placement {
 struct unplaced_pod {
     const struct pod *pod;
     struct refusal refusal;
-    bool affects_verdict; /* toward the verdict */
+    bool affects_verdict;
 };
 
+/* A victim of preemption. `moved_to` is NO_NODE if it gets no new node. */
 struct evicted_pod {
     const struct pod *pod, *preemptor;
     node_id from, moved_to;
     bool affects_verdict;
-    const char *failure; /* why its replacement would not run, though there is room for it */
+    const char *failure; /* why its replacement would not run although it has room, or NULL */
 };
 
-/* With `kube->notes`. Pods come in the order in which they were submitted. */
+/* Together with the cluster's notes, this is the whole answer. Pods are listed in the order in
+ * which they were submitted. */
 struct placement_report {
     enum verdict verdict;
     VEC(struct placement) placed;
@@ -35,15 +38,16 @@ struct placement_report {
 
 void placement_report_free(struct placement_report *report);
 
-/* Refusals have messages only if they are to be `in_words`. */
+/* Reports on the run that is in effect, and notes its doubts. The unplaced pods get messages only
+ * if `in_words` is set. */
 void placement_report_for_run(struct kube_run *run, bool in_words, struct placement_report *out);
 
 /* The replacement of a pod that has lost its node. */
 struct replacement {
     struct pod *pod;
-    const char *refusal;   /* why it would not be created */
-    struct pdb_state *pdb; /* the budget that it gives back once it has a node */
-    bool was_unready;      /* the pod that it replaces */
+    const char *refusal;   /* why it would not be created, or NULL */
+    struct pdb_state *pdb; /* the PDB that regains an eviction once this pod starts, or NULL */
+    bool was_unready;      /* the pod that it replaces was not ready */
 };
 
 struct replacement_list {
@@ -51,12 +55,13 @@ struct replacement_list {
     size_t count, capacity;
 };
 
+/* Does the same for a removal, whose new pods are `replacements`. */
 void placement_report_for_removal(struct run_state *state,
                                   const struct replacement_list *replacements, bool in_words,
                                   struct placement_report *out);
 
-/* Whether it matters if the victim gets no new node. One with no controller matters only where the
- * question `is_caused_by_question` for its eviction. */
+/* Returns whether it is a failure if the victim gets no new node. For a victim with no controller,
+ * that is so only if its eviction `is_caused_by_question`. */
 bool victim_needs_node(const struct kube *kube, const struct pod *victim,
                        bool is_caused_by_question);
 #endif

@@ -1,4 +1,5 @@
-/* Pods that lose their nodes, and the copies that their controllers make of them. */
+/* Implements struct removal_ops for Kubernetes: what happens to the pods of a node that is drained,
+ * fails or is deleted, and the replacements that their controllers create. */
 #include "kube/whatif/simulation.h"
 
 #include "kube/controllers/expand.h"
@@ -8,17 +9,16 @@
 #include "kube/whatif/replacement.h"
 #include "whatif/questions/trial.h"
 
-/* A departure frees room in a queue, and changes counts across nodes. It frees none on an open
- * node.
- */
+/* Returns whether removing a node could let this unplaced pod in. A pod that leaves frees room in
+ * its queue and changes the counts across nodes, but frees no room on a node that stays. */
 static bool departure_could_help(struct kube_sim *ks, const struct pod *pod)
 {
     const struct task_class *class = simulation_task_class(&ks->sim, pod->task);
     return pod->enrolment.role || class->has_relative_filter || class->reads_everything;
 }
 
-/* A drain also waits for the pods that have finished. Those that may hold it up become tasks that
- * take no room. */
+/* Adds the finished pods that have finalizers, as tasks that take no room. A drain waits for
+ * finished pods too, so these could hold it up. */
 static void add_finished_pods(struct kube *kube)
 {
     const struct spec *nothing =
@@ -71,6 +71,7 @@ static void mark_node(struct simulation *sim, node_id node, enum removal_mode ho
                         how == DRAINED || labels_value(labels, kube->names.cordon));
 }
 
+/* Returns whether the pod has a hard topology spread that leaves tainted nodes out of its count. */
 static bool spreads_by_taints(const struct pod *pod)
 {
     LIST(struct pod_spread) spreads =
@@ -104,7 +105,7 @@ static bool tolerates(const struct pod *pod, const char *key, const char *effect
     return false;
 }
 
-/* Whether its controller replaces it only once it is gone for good. */
+/* Returns whether the pod's controller replaces it only once the pod has fully ended. */
 static bool is_replaced_only_when_gone(struct kube *kube, const struct pod *pod)
 {
     const struct workload *job =
@@ -154,6 +155,8 @@ static const char *permit_eviction(struct simulation *sim, task_id task, bool *i
     return pdb_permit_eviction(&ks->pdbs, ks->kube, pod, &ks->last_charged, is_contended);
 }
 
+/* Returns the nodes that can use a volume which was provisioned for a pod on `node`, or NULL for
+ * all. */
 static matcher nodes_of_new_volume(struct kube *kube, const struct grant *grant, node_id node)
 {
     const char *zone = labels_value(kube->cluster->nodes[node].def->labels, kube->names.zone);
@@ -169,7 +172,8 @@ static matcher nodes_of_new_volume(struct kube *kube, const struct grant *grant,
                : NULL;
 }
 
-/* The volumes that the play chose or made for the pod exist by now. */
+/* Returns the spec, limited to the nodes that can use the pod's volumes. The volumes that the run
+ * chose or provisioned for the pod exist by now. */
 static const struct spec *tied_to_volumes(struct kube *kube, const struct spec *spec,
                                           LIST(struct grant) grants, node_id node)
 {
@@ -192,7 +196,8 @@ static const struct spec *tied_to_volumes(struct kube *kube, const struct spec *
     return ATOM_OF(atoms, struct spec, &tied);
 }
 
-/* Ephemeral volumes are made anew, and only claims from other sources tie it down. */
+/* Gives a replacement new claims for its ephemeral volumes. Returns the grants of its other claims,
+ * which are the only ones that still limit its nodes. */
 static LIST(struct grant) renew_ephemeral(struct kube *kube, struct pod *pod,
                                           LIST(struct grant) grants)
 {
@@ -256,13 +261,15 @@ static void displace(struct simulation *sim, task_id task, enum removal_mode how
     if (!old->finished)
         (stays_terminating ? quota_release_stuck_pod : quota_release_pod)(ks->kube, old);
     kube_remove_pod(ks->kube, old);
-    if (stays_terminating) /* no kubelet confirms that it has ended */
+    if (stays_terminating) /* no kubelet confirms that the pod has ended */
         run_state_leave_terminating(&ks->run.state, old, node);
     if (impact.kind == IMPACT_REPLACED)
         add_replacement(ks, old, node, grants);
     ks->last_charged = NULL;
 }
 
+/* A replacement that can start gives back the eviction that its disruption budget was charged
+ * for. */
 static void place_replacements(struct simulation *sim, struct outcome *out)
 {
     struct kube_sim *ks = kube_sim_of(sim);

@@ -1,3 +1,5 @@
+/* Implements the prediction of a replacement. It copies the existing pod, corrects it from the
+ * controller's template where the dump has one, and runs admission again. */
 #include "kube/whatif/replacement.h"
 
 #include "kube/controllers/readiness.h"
@@ -7,7 +9,8 @@
 #include "kube/translate/vertical_autoscaler.h"
 #include "kube/translate/webhooks.h"
 
-/* Webhooks add to a pod, so only what the template has beyond it is a change. */
+/* Returns whether the template has requests or constraints that the pod's own spec lacks. The
+ * reverse is no sign of a change, since webhooks add to a pod. */
 static bool asks_for_more(struct atoms *atoms, const struct pod_spec *template,
                           const struct pod_spec *own)
 {
@@ -24,7 +27,8 @@ static bool asks_for_more(struct atoms *atoms, const struct pod_spec *template,
     return is_more;
 }
 
-/* A Job keeps its template, and so does a Deployment's ReplicaSet. */
+/* Returns whether the controller's template may have changed since it made the pod. That of a Job,
+ * or of a Deployment's ReplicaSet, never does. */
 static bool may_have_other_template(const struct pod *pod, const struct workload *controller)
 {
     if (controller->update_revision)
@@ -32,7 +36,8 @@ static bool may_have_other_template(const struct pod *pod, const struct workload
     return controller->object.kind != KIND_JOB && controller->object.owner_kind != KIND_DEPLOYMENT;
 }
 
-/* A LimitRange may have other defaults by now. */
+/* Returns the pod's containers with the template's requests and limits, since the LimitRange's
+ * defaults may have changed. */
 static LIST(struct container) without_defaults(struct atoms *atoms, const struct pod_spec *own,
                                                const struct pod_spec *template)
 {
@@ -82,7 +87,8 @@ const struct admission_result *replacement_admit(struct run_state *state, const 
     return slot->constant;
 }
 
-/* The keys of a StatefulSet's dumped pods that were not ready or had no node. */
+/* Returns the keys of a StatefulSet's pods that were unready or pending in the dump. The first call
+ * indexes all StatefulSets. */
 static LIST(char) unready_pods_of(struct run_state *state, const char *set)
 {
     struct kube *kube = state->kube;
@@ -99,8 +105,8 @@ static LIST(char) unready_pods_of(struct run_state *state, const char *set)
     return map_get(&state->unready_pods, set);
 }
 
-/* The next of them, from `*cursor` on, that the controller would wait for before it makes the pod.
- * A StatefulSet is ordered unless it says otherwise. */
+/* Returns the next of those pods, from `*cursor` on, that the controller would wait for before it
+ * creates `pod`, or NULL. A StatefulSet that is not in the dump is taken to be ordered. */
 static const struct pod *next_awaited(struct run_state *state, const struct pod *pod,
                                       size_t *cursor)
 {
@@ -115,6 +121,7 @@ static const struct pod *next_awaited(struct run_state *state, const struct pod 
     return NULL;
 }
 
+/* Counts one failed pod of a Job. Returns a message if the Job then fails, or else NULL. */
 static const char *count_loss(struct kube *kube, const struct pod *pod)
 {
     struct workload *job = (struct workload *)pod_controller(kube, pod);

@@ -1,21 +1,25 @@
-/* The next pod that a controller would make, as far as one of its pods shows it. */
+/* Predicts the next pod that a controller would create, from one of its existing pods. */
 #ifndef KUBE_WHATIF_REPLACEMENT_H
 #define KUBE_WHATIF_REPLACEMENT_H
 
 #include "kube/translate/admission.h"
 #include "kube/whatif/run_state.h"
 
-/* The spec of that pod after admission, or why it is refused. Quotas are not asked. */
+/* Returns the next pod's spec after admission, or why admission rejects it. It does not check
+ * quotas. */
 const struct admission_result *replacement_admit(struct run_state *state, const struct pod *pod);
-/* Why the controller would not replace the pod once it is gone, or NULL. Each call counts as one
- * more loss of the pod's Job, until the kube's trail is undone. */
+/* Returns why the controller would not replace the pod once it is gone, or NULL. For a Job's pod,
+ * each call counts one more failure of the Job, until the undo log is rolled back. */
 const char *replacement_why_not_created(struct run_state *state, const struct pod *pod);
-/* Notes what that leaves open. */
+/* Notes what the input leaves open about whether the pod is replaced. */
 void replacement_note_doubts(struct run_state *state, const struct pod *pod);
 
-/* A victim of preemption moves as the task that it is. Returns why the pod that would really take
- * its place would not run where it has moved to, or NULL. */
+/* Returns why the pod that would really replace a victim of preemption would not run on the
+ * victim's new node, or NULL. The engine moves the victim's own task, so this has not been checked
+ * yet. */
 const char *replacement_why_victim_fails(struct run_state *state, const struct pod *victim);
+/* Notes the doubts about a victim's replacement, such as that it may request more than the
+ * victim. */
 void replacement_note_victim_doubts(struct run_state *state, const struct pod *victim);
 
 #endif

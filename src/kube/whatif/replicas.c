@@ -1,4 +1,5 @@
-/* The workloads that could have more pods, and one more pod of one. */
+/* Implements struct replica_ops for Kubernetes: lists the workloads that could have more pods, and
+ * adds one replica. */
 #include "kube/whatif/simulation.h"
 
 #include "kube/batch/explain.h"
@@ -15,21 +16,23 @@
 
 #include <inttypes.h>
 
+/* What a workload's next replica is copied from. */
 struct replica_model {
     const struct pod *sample;
-    const char *refusal; /* of admission */
+    const char *refusal; /* why admission rejects the template, or NULL */
     enum kind kind;
     const struct pod *const
-        *group; /* of a LeaderWorkerSet: the other pods of the sample's replica */
+        *group; /* For a LeaderWorkerSet, the other pods of the sample's replica. */
     size_t group_size;
 };
 
 struct lister {
     struct kube *kube;
     struct scalable_list *out;
-    struct pod_list workers; /* of LeaderWorkerSets */
+    struct pod_list workers; /* the worker pods of all LeaderWorkerSets */
     struct map
-        by_owner[KIND_COUNT + 1]; /* the key of a controller, at any level -> a row, plus one */
+        /* For each kind, the key of a controller at any level -> its index in `out`, plus one. */
+        by_owner[KIND_COUNT + 1];
 };
 
 static struct scalable_workload *row_of(struct lister *l, enum kind kind, const char *key,
@@ -47,7 +50,8 @@ static struct scalable_workload *row_of(struct lister *l, enum kind kind, const 
     return slot->number ? &l->out->at[slot->number - 1] : NULL;
 }
 
-/* A LeaderWorkerSet's replica is a group, which its leader stands for. NULL for any other pod. */
+/* Returns the key of the pod's LeaderWorkerSet, or NULL if it has none. A replica of such a set is
+ * a group of pods, which is counted by its leader. */
 static const char *set_of(struct kube *kube, const struct pod *pod)
 {
     const char *name = kube_label(pod->labels, LWS_LABEL("name"));
@@ -67,7 +71,8 @@ static void gather_group(struct lister *l, const struct scalable_workload *row)
     model->group = group;
 }
 
-/* The newest pod shows what the next would be. */
+/* Counts a pod for its workload. The newest pod becomes the sample, since it best shows what the
+ * next pod would be. */
 static void count_pod(struct lister *l, struct pod *pod, bool has_node)
 {
     enum kind kind = pod->object.owner_kind;
@@ -94,6 +99,7 @@ static void count_pod(struct lister *l, struct pod *pod, bool has_node)
         model->sample = pod;
 }
 
+/* Lists a workload. If it has no pods, the sample is made from its template. */
 static void add_template(struct lister *l, const struct workload *workload)
 {
     enum kind kind = workload->object.kind;
@@ -145,7 +151,8 @@ static void list_workloads(struct simulation *sim, struct scalable_list *out)
         map_free(&l.by_owner[kind]);
 }
 
-/* A StatefulSet's claims end with their pod's name. Each new one is like the sample's. */
+/* Gives a new replica its own claims, modelled on the sample's. A StatefulSet's claims are
+ * recognized by their names, which end with the pod's name. */
 static void give_own_claims(struct kube *kube, struct pod *pod,
                             const struct scalable_workload *scalable, int64_t serial)
 {

@@ -1,3 +1,5 @@
+/* Implements the steps of a rollout at each pace: a Deployment's rolling update, a StatefulSet's
+ * ordered update, and a DaemonSet's surge. */
 #include "kube/whatif/rollout.h"
 
 #include "kube/controllers/expand.h"
@@ -17,8 +19,8 @@ static void stop(struct run_state *state, struct pod *pod)
     kube_remove_pod(state->kube, pod);
 }
 
-/* Its controller goes on while it ends, so the next pod may find its room still taken, and then go
- * elsewhere or preempt. Half of the reruns try that. */
+/* Stops a pod whose controller carries on while the pod terminates. The next pod may then find the
+ * room still taken, and go elsewhere or preempt. Half of the reruns simulate that. */
 static void stop_without_waiting(struct run_state *state, struct pod *pod)
 {
     node_id node = pod->stopped ? NO_NODE : pod_node_id(state->kube, pod);
@@ -35,7 +37,8 @@ static bool is_ready(struct run_state *state, const struct pod *pod)
                      : !run_state_why_cannot_start(state, pod);
 }
 
-/* A StatefulSet's pod has a fixed name, which the old one must give up first. */
+/* Returns why a StatefulSet's pod cannot be created while the old pod of that name is stuck
+ * terminating, or NULL. */
 static const char *name_is_taken(struct kube *kube, const struct pod *pod)
 {
     const struct pod *old = pod->object.owner_kind == KIND_STATEFUL_SET
@@ -45,7 +48,7 @@ static const char *name_is_taken(struct kube *kube, const struct pod *pod)
     return why ? controller_waits_for_end(kube, old, why) : NULL;
 }
 
-/* Sets `rollout->refusal` and creates nothing if admission objects. */
+/* Creates the next new pod. If admission or a quota rejects it, sets `rollout->refusal` instead. */
 static stow_status create_next(struct run_state *state, struct rollout *rollout)
 {
     struct pod *pod = rollout->change->new_pods.at[rollout->created];
@@ -69,7 +72,8 @@ static bool may_create(const struct rollout *rollout)
 struct rollout rollout_begin(struct run_state *state, const struct workload_change *change)
 {
     struct rollout rollout = {.change = change};
-    /* A controller that replaces its surplus waits for it to end. Other workloads do not. */
+    /* A controller that replaces its surplus pods waits for them to end. If they are only removed,
+     * nothing waits. */
     EACH_IN (i, &change->surplus)
         (change->new_pods.count ? stop : stop_without_waiting)(state, change->surplus.at[i]);
     EACH_IN (i, &change->kept) {
@@ -85,7 +89,7 @@ struct rollout rollout_begin(struct run_state *state, const struct workload_chan
     return rollout;
 }
 
-/* Creates the pods that scaling adds to the old ReplicaSet, until there are so many. */
+/* Creates the pods that scaling adds to the old ReplicaSet, until `count` of them exist. */
 static stow_status scale_up_old(struct run_state *state, struct rollout *rollout, size_t count)
 {
     for (; rollout->scaled_up < count; rollout->scaled_up++) {
@@ -101,7 +105,7 @@ static stow_status scale_up_old(struct run_state *state, struct rollout *rollout
     return STOW_OK;
 }
 
-/* Those that have no node go first, so they are put last. */
+/* Moves the pods that have no node to the end of the list, from which pods are retired first. */
 static void rank_extra(struct run_state *state, struct pod_list *extra)
 {
     for (size_t i = 0, placed = 0; i < extra->count; i++) {
@@ -120,12 +124,14 @@ static struct pod *next_to_retire(struct rollout *rollout)
                                 : rollout->change->old_pods.at[number];
 }
 
-/* The Deployment controller's reconcileNewReplicaSet and reconcileOldReplicaSets. Old pods come
- * with the unavailable ones first, so one bound on the total serves for both of its steps. */
+/* Follows the Deployment controller's reconcileNewReplicaSet and reconcileOldReplicaSets. The
+ * unavailable old pods come first in the list, so one bound on the total covers both steps of the
+ * latter. */
 static stow_status advance_with_surge(struct run_state *state, struct rollout *rollout)
 {
     const struct workload_change *change = rollout->change;
-    /* The old ReplicaSet creates its first two batches before the new one exists. The rest race. */
+    /* The old ReplicaSet creates its first two slow-start batches, of 1 and 2 pods, before the new
+     * ReplicaSet exists. Its other pods race with the new pods. */
     enum {
         HEAD_START = 3
     };
@@ -148,8 +154,9 @@ static stow_status advance_with_surge(struct run_state *state, struct rollout *r
     return STOW_OK;
 }
 
-/* In order, a new ordinal waits for those below it, and an update for all. Otherwise only an update
- * waits, for those above it. */
+/* Returns whether the unready pod `waiting` blocks the StatefulSet's pod `next`. In an ordered set,
+ * a new ordinal waits for the lower ordinals, and an update waits for all. In a parallel set only
+ * an update waits, for the higher ordinals. */
 static bool blocks(const struct workload_change *change, const struct pod *waiting,
                    const struct pod *next, bool is_update)
 {

@@ -1,35 +1,37 @@
-/* Carries out a change as its controller would, a step at a time, between runs of the plan. A pod
- * is taken to be ready as soon as it can start, and gone as soon as it is stopped, except
- * in some reruns. */
+/* Carries out a workload's change as its controller would, one step at a time, with scheduling in
+ * between. A pod is taken to be ready as soon as it can start. It is taken to be gone as soon as it
+ * is stopped, except in some reruns. */
 #ifndef KUBE_WHATIF_ROLLOUT_H
 #define KUBE_WHATIF_ROLLOUT_H
 
 #include "kube/controllers/reconcile.h"
 #include "kube/whatif/run_state.h"
 
+/* How far one change has got. */
 struct rollout {
     const struct workload_change *change;
-    size_t created, retired;   /* from the front of `fresh` and of `old` */
-    struct pod_list waiting;   /* kept or created, and not ready */
-    const struct pod *blocker; /* of those, one that holds up the next step; or NULL */
-    size_t scaled_up;          /* from the front of `old` */
-    struct pod_list extra;     /* of those, the ones that are not retired */
-    const char *refusal;       /* why the next pod cannot be created */
+    size_t created, retired;   /* how many of `new_pods` and of `old_pods` are done */
+    struct pod_list waiting;   /* pods that are kept or created, and are not ready */
+    const struct pod *blocker; /* the waiting pod that blocks the next step, or NULL */
+    size_t scaled_up;          /* how many of the change's `scaled_up` pods have been created */
+    struct pod_list extra;     /* the scaled-up pods that are not retired yet */
+    const char *refusal;       /* why the next pod cannot be created, or NULL */
 };
 
-/* Stops the surplus. Call it for every change before advancing any. */
+/* Begins a rollout by stopping its surplus pods. Call it for every change before advancing any. */
 struct rollout rollout_begin(struct run_state *state, const struct workload_change *change);
-/* Does all that the controller could do now, and sets `*moved` if that was anything. */
+/* Does everything that the controller could do now, and sets `*moved` if it did anything. */
 stow_status rollout_advance(struct run_state *state, struct rollout *rollout, bool *moved);
-/* The pod that the controller waits for, a gated one only if all are; or NULL. */
+/* Returns the pod that the controller waits for, or NULL. It prefers a pod without scheduling
+ * gates. */
 const struct pod *rollout_blocker(const struct rollout *rollout);
 
-/* Why the controller would not create a pod of the change as things are, or NULL. */
+/* Returns why the controller would not create this new pod in the cluster as it is now, or NULL. */
 const char *rollout_why_not_created(struct run_state *state, const struct workload_change *change,
                                     const struct pod *pod);
-/* Why the pods from `fresh[created]` on were never created. */
+/* Returns why the rollout did not create the rest of its new pods. */
 struct refusal rollout_explain(struct run_state *state, const struct rollout *rollout);
-/* Takes away what the change would stop before it creates the pod. */
+/* Unbinds the pods that the change would stop before it creates `pod`, and releases their quota. */
 void rollout_make_room_for(struct kube *kube, const struct workload_change *change,
                            const struct pod *pod);
 void rollout_free(struct rollout *rollout);

@@ -1,3 +1,5 @@
+/* Implements a run, by alternating between the controllers and the scheduler until neither can do
+ * more. */
 #include "kube/whatif/run.h"
 
 #include "kube/batch/batch_state.h"
@@ -49,7 +51,7 @@ stow_status kube_run_place_all(struct kube_run *run)
     }
 }
 
-/* Whatever `act` does to the engine and the trail is undone. */
+/* Calls `act`, and then undoes what it did to the engine and in the undo log. */
 static stow_status do_and_undo(struct kube_run *run, stow_status (*act)(struct kube_run *))
 {
     struct kube *kube = run->state.kube;
@@ -61,7 +63,7 @@ static stow_status do_and_undo(struct kube_run *run, stow_status (*act)(struct k
     return status;
 }
 
-/* A proposal is not to blame for what happens without it. */
+/* Marks the pods that get no node even without the proposal, which is then not blamed for them. */
 static stow_status mark_already_unschedulable(struct kube_run *run)
 {
     struct kube *kube = run->state.kube;
@@ -76,7 +78,7 @@ static stow_status mark_already_unschedulable(struct kube_run *run)
     return STOW_OK;
 }
 
-/* For `pack`: the mix is that of the pods that run, wait or are proposed. */
+/* Makes the forecast that `pack` needs, from the pods that are running, pending or proposed. */
 static stow_status make_forecast(struct kube_run *run)
 {
     struct kube *kube = run->state.kube;

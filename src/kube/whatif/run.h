@@ -1,4 +1,4 @@
-/* Placing all that is pending, and rolling out all that is proposed. */
+/* A run on a Kubernetes cluster: it places every pending pod, and rolls out every proposal. */
 #ifndef KUBE_WHATIF_RUN_H
 #define KUBE_WHATIF_RUN_H
 
@@ -10,14 +10,16 @@ struct kube_run {
     VEC(struct rollout) rollouts;
 };
 
-/* Call after kube_build(), and again for each variant. Release it with kube_run_free(), whatever
- * this returns. */
+/* Works out the changes that the proposals make. Call it after kube_build(), and again for each
+ * variant of the input. Call kube_run_free() afterwards, even if it fails. */
 stow_status kube_run_prepare(struct kube_run *run, struct kube *kube, stow_error *err);
-/* Call it inside a transaction, which keeps the ids of stopped pods from being used again. Once
- * that and the kube's trail are undone, it can run again. */
+/* Makes the run. Call it inside a transaction, which keeps the task ids of stopped pods from being
+ * reused. Once the transaction and the undo log are rolled back, it can be called again. */
 stow_status kube_run_place_all(struct kube_run *run);
+/* Schedules the pods that have been submitted, until no more can be placed. */
 stow_status kube_run_schedule(struct kube_run *run);
-/* In place of kube_run_place_all(): counts the pending pods in their queues, and places none. */
+/* Submits the pending pods, so that they count in their queues, and places none. Call it instead of
+ * kube_run_place_all(). */
 stow_status kube_run_submit_pending(struct kube_run *run);
 void kube_run_free(struct kube_run *run);
 

@@ -84,7 +84,7 @@ static void view_evictions(struct kube *kube, const struct placement_report *rep
     }
 }
 
-/* Working a family out takes longer than placing a pod. */
+/* Returns pod_workload_key() from a cache, since working it out takes longer than placing a pod. */
 static const char *workload_key_of(struct kube_sim *ks, const struct pod *pod)
 {
     if (!pod->object.owner || pod->is_mirror)
@@ -93,6 +93,8 @@ static const char *workload_key_of(struct kube_sim *ks, const struct pod *pod)
     return slot->constant ? slot->constant : (slot->constant = pod_workload_key(ks->kube, pod));
 }
 
+/* Notes what the last removal waits for and might not get: that finalizers are removed, and that
+ * pods become ready. */
 static void note_removal_doubts(struct kube_sim *ks)
 {
     struct kube *kube = ks->kube;

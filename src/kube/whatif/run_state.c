@@ -1,3 +1,5 @@
+/* Implements the submission of pods, terminating copies of them, and the check that they can
+ * start. */
 #include "kube/whatif/run_state.h"
 
 #include "kube/translate/build.h"

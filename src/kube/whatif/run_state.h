@@ -1,34 +1,36 @@
-/* State. */
+/* The state that all the rollouts and removals of one simulation share, and the steps that they
+ * have in common. */
 #ifndef KUBE_WHATIF_RUN_STATE_H
 #define KUBE_WHATIF_RUN_STATE_H
 
 #include "kube/whatif/attachments.h"
 #include "sched/queue/plan.h"
 
-/* What all the rollouts of one question share. */
 struct run_state {
     struct kube *kube;
+    /* The scheduling loop, with the pods that are waiting and the evictions so far. */
     struct plan plan;
     struct pod_list stopped; /* bound pods that the proposal removed */
     stow_error *err;
-    struct pod_list terminating; /* in a rerun, what stands for those that have yet to end */
+    /* in some reruns, copies of the stopped pods that have not ended */
+    struct pod_list terminating;
     struct attachments attachments;
-    struct map next_specs, unready_pods; /* memos of replacement.h */
+    struct map next_specs, unready_pods; /* caches for replacement.c */
 };
 
-/* Adds a pod to the engine and, unless it is gated, to the plan. */
+/* Adds a pod to the engine and, unless it has scheduling gates, to the plan. */
 stow_status run_state_submit(struct run_state *state, struct pod *pod);
 
-/* Puts a terminating copy of a pod on the node that it has just left. The copy goes on taking room,
- * repelling pods and holding its claims. Only spreading looks past it. */
+/* Puts a terminating copy of a pod on the node that the pod has just left. The copy still takes
+ * room, counts for anti-affinity and holds its claims. Only topology spread ignores it. */
 struct pod *run_state_leave_terminating(struct run_state *state, const struct pod *old,
                                         node_id node);
-/* Lets the pods of `terminating` end. Returns whether there were any. */
+/* Removes the pods in `terminating`, and returns whether there were any. */
 bool run_state_finish_terminating(struct run_state *state);
 
-/* Why a pod that has a node cannot start there, or NULL. */
+/* Returns why a bound pod cannot start on its node, or NULL. */
 const char *run_state_why_cannot_start(struct run_state *state, const struct pod *pod);
-/* Whether that could be so on some node that the scheduler would give it. */
+/* Returns whether the scheduler might give the pod some node on which it cannot start. */
 bool run_state_limits_nodes(struct run_state *state, const struct pod *pod);
 
 #endif

@@ -1,3 +1,4 @@
+/* Opens and frees the simulation of a Kubernetes cluster, and gathers its tables of operations. */
 #include "kube/whatif/simulation.h"
 
 static const char *node_name(struct simulation *sim, node_id node)

@@ -1,9 +1,25 @@
-/* A Kubernetes cluster as a scene for what-if questions (whatif/questions/simulation.h).
+/* A Kubernetes cluster as a simulation for what-if questions (whatif/questions/simulation.h).
  *
- *   simulation.c     plays, and names            new_nodes.c  nodes to add, with their DaemonSets
- *   removal.c  moves                       replicas.c   workloads, and one more pod of one
- *   pdb.h    disruption budgets          fix_changes.c   changes to a pod; fix_patches.c words them
- *   replacement.h a controller's next pod */
+ * These files implement its operations:
+ *   simulation.c        opens the simulation; names and amounts
+ *   run_ops.c           makes a run, and counts and describes the result
+ *   removal.c           drains and loses nodes
+ *   new_nodes.c         adds nodes, with their DaemonSet pods
+ *   replicas.c          adds replicas of a workload
+ *   fix_ops.c           applies fixes; fix_changes.c lists them, and fix_patches.c describes them
+ *   sim_objects.c       copies pods and taints nodes, for all of the above
+ *
+ * They build on these:
+ *   run.h               places pending pods and rolls out proposals
+ *   rollout.h           one controller's steps
+ *   run_state.h         what the rollouts share
+ *   replacement.h       the pod that a controller would create next
+ *   pdb.h               PodDisruptionBudgets
+ *   attachments.h       volumes that keep a bound pod from starting
+ *   doubts.h            what the input leaves open about a pod
+ *   placement_report.h  where each pod went, and the verdict
+ *   why.h               why one pod fits on each node, or does not
+ *   template.h          which parts of a pod come from its template */
 #ifndef KUBE_WHATIF_SIMULATION_H
 #define KUBE_WHATIF_SIMULATION_H
 
@@ -13,38 +29,48 @@
 
 /* What a DaemonSet would run on a new node. */
 struct daemon_set_pod {
-    const struct pod *sample; /* pinned to no node */
+    const struct pod *sample; /* a pod of it that is not pinned to any node */
+    /* The nodes that it runs on. */
     matcher wanted;
-    bool is_guessed; /* from a pod, for lack of its template */
+    bool is_guessed; /* `wanted` comes from a pod, since the dump lacks the template */
 };
 
 struct kube_sim {
+    /* This comes first, so that kube_sim_of() can cast. */
     struct simulation sim;
     struct kube *kube;
     struct kube_run run;
 
-    struct map workload_keys; /* a memo */
-    struct pod_list
-        finalized; /* of those that the last move waits to see gone, those with a finalizer */
+    struct map workload_keys;  /* caches pod_workload_key() for each owner */
+    struct pod_list finalized; /* The pods with a finalizer whose end the last removal waits for. */
 
-    struct pod_list stuck; /* what the last play left without a node; the first are wakeful */
+    /* Pods still pending after the last run. The first `retried_count` of them could be helped by a
+     * removal, so every removal retries them. */
+    struct pod_list stuck;
     size_t retried_count;
+    /* The new pods of the last removal. */
     struct replacement_list replacements;
     struct pdb_set pdbs;
+    /* The PDB that permitted the eviction in progress, or NULL. */
     struct pdb_state *last_charged;
+    /* Working space for placing a replica through its queue. */
     struct attempt attempt;
     VEC(struct daemon_set_pod) daemons;
     bool knows_daemons;
-    bool is_resumed; /* since the last play */
+    bool is_resumed; /* resume() has been called since the last run */
+    /* The labels of a new node whose type copies no existing node. */
     label_list usual_labels;
 
-    const struct pod *focus;              /* of `why` */
-    const struct pod_spec *original_spec; /* its own, before any remedy */
+    const struct pod *focus;              /* the pod that `why` explained */
+    const struct pod_spec *original_spec; /* its spec before any fix */
+    /* The change that would create that pod, or NULL if it exists. */
     const struct workload_change *focus_change;
+    /* The pods that a fix changes. */
     struct pod_list targets;
 };
 
-/* Call after kube_build(), and again for each variant. Check the scene's status. */
+/* Opens a simulation. Call it after kube_build(), and again for each variant of the input. A
+ * failure is reported in the simulation's `status`. */
 struct simulation *kube_sim_open(struct kube *kube, stow_error *err);
 
 static inline struct kube_sim *kube_sim_of(struct simulation *sim)
@@ -100,8 +126,8 @@ const struct pod_spec *kube_spec_with_change(struct kube *kube, const struct pod
                                              const struct fix_change *change);
 
 enum {
-    INDEX_NODE_SELECTOR = -1, /* as the index of a FIX_SELECTOR, which is else a term's */
-    INDEX_RUNNING_JOBS = -1,  /* and of a FIX_LIMIT, which is else a resource's */
+    INDEX_NODE_SELECTOR = -1, /* the `index` of a FIX_SELECTOR that changes the nodeSelector */
+    INDEX_RUNNING_JOBS = -1,  /* the `index` of a FIX_LIMIT on the number of running jobs */
 };
 
 #endif

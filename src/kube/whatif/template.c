@@ -1,5 +1,5 @@
-/* The API server folds label keys into a pod's selectors, so spreads and terms are matched by their
- * other fields. */
+/* Implements the lookups in a template. The API server merges matchLabelKeys into a pod's
+ * selectors, so spread constraints and affinity terms are matched by their other fields. */
 #include "kube/whatif/template.h"
 
 #include "kube/controllers/ownership.h"

@@ -1,17 +1,17 @@
-/* The object that a fix patches, and which parts of a pod come from it. What admission has added to
- * the pod, such as a sidecar, is in no manifest, so no patch could change it. */
+/* Finds the object that a fix must patch, and which parts of a pod come from its template. A part
+ * that admission added, such as a sidecar, is in no manifest, so no patch could change it. */
 #ifndef KUBE_WHATIF_TEMPLATE_H
 #define KUBE_WHATIF_TEMPLATE_H
 
 #include "kube/objects/kube.h"
 
-/* The workload whose template it is, or else the pod itself. */
+/* Returns the workload whose template made the pod, or else the pod itself. */
 struct object template_owner(struct kube *kube, const struct pod *pod);
-/* NULL for a pod with no workload, or if the input lacks the template. The functions below then
- * take all of the pod to be in it. */
+/* Returns the pod's template, or NULL if the pod has no workload or the input lacks the template.
+ * Given NULL, the functions below take every part of the pod to be in the template. */
 const struct pod_spec *template_of(struct kube *kube, const struct pod *pod);
 
-/* The container of that name, or NULL. */
+/* Returns the template's container of the same name, or NULL. */
 const struct container *template_container(const struct pod_spec *template,
                                            const struct container *container);
 bool template_has_selector(const struct pod_spec *template, const struct requirement *wanted);

@@ -1,3 +1,5 @@
+/* Implements `why` for Kubernetes: finds the pod that the user means, and judges it against
+ * admission, its queue and each node. */
 #include "kube/whatif/why.h"
 
 #include "base/util/suggestion.h"
@@ -15,7 +17,7 @@
 #include "sched/queue/rebuild.h"
 #include "sched/queue/scheduling_cycle.h"
 
-/* Later ones are better matches. */
+/* How well a pod matches the name that the user gave, from the worst to the best. */
 enum match {
     NO_MATCH,
     RUNNING_POD_OF_WORKLOAD,
@@ -29,10 +31,12 @@ struct search {
     const char *name, *key;
     bool any_namespace;
     enum kind kind; /* KIND_NONE for any */
+    /* `other` is a pod of the same name in another namespace, or the pod to suggest if none is
+     * found. */
     struct pod *found, *other;
-    const struct workload_change *change; /* that would create `found` */
+    const struct workload_change *change; /* the change that would create `found`, or NULL */
     enum match match;
-    size_t earlier; /* how many pods of the change come before `found`, and use up its quota */
+    size_t earlier; /* how many of the change's pods come before `found`, and use quota */
     struct suggestion nearest;
 };
 
@@ -47,7 +51,8 @@ static bool is_of_kind(const struct search *search, enum kind kind)
     return search->kind == KIND_NONE || search->kind == kind;
 }
 
-/* Takes the kind from "deploy/web", unless a namespace has that name. */
+/* Strips the kind from a name like "deploy/web" and returns it, unless a namespace has that
+ * name. */
 static enum kind take_kind(struct kube *kube, const char **name)
 {
     static const struct {
@@ -105,7 +110,8 @@ static void suggest(struct search *search, struct pod *pod, const struct workloa
         search->other = pod;
 }
 
-/* Proposed pods come first, so that one wins over the pod that it replaces. */
+/* Visits every pod. Proposed pods come first, so that a new pod wins over the pod that it
+ * replaces. */
 static void each_pod(struct search *search, const struct workload_change_list *changes,
                      void (*visit)(struct search *, struct pod *, const struct workload_change *))
 {
@@ -170,7 +176,8 @@ static void judge_nodes(struct kube *kube, struct why_report *out)
     vec_sort(&out->nodes, compare_nodes);
 }
 
-/* A DaemonSet's pods differ, and the one worth explaining is one that fits nowhere. */
+/* Switches to a pod of the DaemonSet that does not fit, if there is one, since that is the pod
+ * worth explaining. */
 static stow_status prefer_a_failure(struct search *search, stow_error *err)
 {
     struct kube *kube = search->kube;
@@ -188,8 +195,7 @@ static stow_status prefer_a_failure(struct search *search, stow_error *err)
     return STOW_OK;
 }
 
-/* A workload whose quota has room for some of its new pods is explained by the first that has none.
- */
+/* Switches to the workload's first new pod that exceeds a quota, if there is one. */
 static void prefer_one_over_quota(struct search *search)
 {
     struct kube *kube = search->kube;
@@ -220,8 +226,8 @@ static stow_status add_pending_pod(struct kube *kube, struct pod *pod, stow_erro
     return STOW_OK;
 }
 
-/* The other waiting pods take only the room that is held for them. They also make up gangs, and the
- * demand of queues. */
+/* Adds the pod and all the other pending and proposed pods to their queues. The others take only
+ * the room that is held for them, but they complete gangs and count toward the demand of queues. */
 static stow_status add_other_pods(struct kube *kube, struct pod *pod,
                                   const struct workload_change_list *changes, stow_error *err)
 {
@@ -241,7 +247,8 @@ static stow_status add_other_pods(struct kube *kube, struct pod *pod,
     return add_pending_pod(kube, pod, err);
 }
 
-/* Returns whether the pod's turn would place it as things are. */
+/* Tries one scheduling cycle for the pod, and records whom it would preempt. Returns whether it
+ * places the pod without evicting. */
 static bool dry_run_cycle(struct kube *kube, struct why_report *out)
 {
     struct attempt attempt = {&kube->share};
@@ -272,7 +279,8 @@ static void judge_queues(struct kube *kube, struct why_report *out)
     map_free(&explanation.fitting);
 }
 
-/* Whether every node that it fits has been promised to another pod, which is not outranked. */
+/* Returns whether the room on every node that the pod fits is held for a nominated pod of equal or
+ * higher priority. */
 static bool is_crowded_out(struct kube *kube, const struct why_report *result, stow_error *err)
 {
     bool is_any_held = false, is_admitted = false;
@@ -298,7 +306,7 @@ static bool is_crowded_out(struct kube *kube, const struct why_report *result, s
     return is_any_held && !is_admitted;
 }
 
-/* Why the pod would not start on the node that the scheduler would give it, or NULL. */
+/* Returns why the pod could not start on the node that the scheduler would give it, or NULL. */
 static const char *start_error_on_best_node(struct run_state *state,
                                             const struct why_report *result)
 {

@@ -1,4 +1,5 @@
-/* Why does this pod fit, or not, on each node? It is judged against the bound pods alone. */
+/* Explains why one pod fits on each node, or does not. The pod is judged against the bound pods
+ * only: no other pending pod is placed first. */
 #ifndef KUBE_WHATIF_WHY_H
 #define KUBE_WHATIF_WHY_H
 
@@ -7,34 +8,36 @@
 #include "sched/preempt/preempt.h"
 #include "whatif/answer/view.h"
 
+/* How one node suits the pod. */
 struct why_node {
     node_id node;
-    LIST(char) reasons; /* NULL if the pod fits */
-    size_t column;      /* where it fits, its place in the scorecard */
+    LIST(char) reasons; /* why the pod does not fit; NULL if it fits */
+    size_t column;      /* if the pod fits, the node's index in the scorecard */
     double total;
 };
 
 struct why_report {
     const struct pod *pod;
-    const struct workload_change *change; /* that would create it, or NULL */
+    const struct workload_change *change; /* the change that would create the pod, or NULL */
     enum verdict verdict;
-    struct refusal refusal; /* its message is NULL if nothing stands in the way */
+    struct refusal refusal; /* its message is NULL if the pod can be placed */
     const struct task_class *class;
     struct scorecard card;
-    VEC(struct why_node) nodes;        /* feasible ones first, the best first; then by name */
+    VEC(struct why_node) nodes;        /* the feasible nodes from the best, then the others */
     const char *job, *queue, *blocker; /* each may be NULL */
-    struct decision preemption;        /* what would make room, if it fits nowhere */
+    struct decision preemption;        /* the evictions that would make room, if it fits nowhere */
 };
 
-/* In place of kube_run_place_all(). `name` is "namespace/pod", or a pod in `namespace`, which may
- * be NULL for any. A workload's name stands for one of its pods, a pending one if it has any.
- * Either may follow a kind, as in "deploy/web". */
+/* Explains one pod. Call it instead of kube_run_place_all(). `name` is "namespace/pod", or the name
+ * of a pod in `namespace`, which may be NULL for any namespace. A workload's name selects one of
+ * its pods, a pending one if there is any. Either name may follow a kind, as in "deploy/web". */
 stow_status why_report_make(struct kube_run *run, const char *name, const char *namespace,
                             struct why_report *out, stow_error *err);
+/* Converts the report to the form in which it is printed. */
 void why_report_view(struct kube *kube, const struct why_report *report, struct why_view *out);
 void why_report_free(struct why_report *report);
 
-/* The weighted score of a feasible node under one of the shape's scores. */
+/* Returns a feasible node's weighted score from one of the task class's score plugins. */
 static inline double why_report_score(const struct why_report *report, const struct why_node *node,
                                       size_t score)
 {

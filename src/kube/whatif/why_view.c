@@ -1,4 +1,4 @@
-/* A judgement, in the form that every dialect's is printed from. */
+/* Converts the report of `why` to the view that the command prints for every frontend. */
 #include "kube/whatif/why.h"
 
 #include <math.h>
