@@ -1,7 +1,8 @@
+/* Lays out the bits of a bucket key, and computes the keys for a block of nodes. */
 #include "sched/engine/bucket_key.h"
 
 enum {
-    COUNT_BITS = 9 /* more tasks than any real node runs */
+    COUNT_BITS = 9 /* enough for more tasks than any real node runs */
 };
 
 static bool add_part(struct key_layout *layout, unsigned *used, struct key_part part, unsigned bits)
@@ -51,23 +52,23 @@ bool key_layout_make(struct key_layout *layout, const struct task_class *class)
     return true;
 }
 
-static void add_domains(const struct key_part *part, const struct node_block *batch, uint64_t *keys)
+static void add_domains(const struct key_part *part, const struct node_block *block, uint64_t *keys)
 {
     const struct topology *topology = part->input->counter->topology;
-    for (size_t lane = 0; lane < batch->lanes; lane++) {
-        uint32_t domain = topology->domain_of[block_node(batch, lane)];
+    for (size_t lane = 0; lane < block->lanes; lane++) {
+        uint32_t domain = topology->domain_of[block_node(block, lane)];
         if (!topology->lone_domains || topology->domains.at[domain].node_count > 1)
             keys[lane] |= (uint64_t)domain << part->shift;
     }
 }
 
-static bool add_counts(const struct key_part *part, const struct node_block *batch, uint64_t *keys)
+static bool add_counts(const struct key_part *part, const struct node_block *block, uint64_t *keys)
 {
     const struct counter *counter = part->input->counter;
     const struct topology *topology = counter->topology;
     uint64_t all = 0;
-    for (size_t lane = 0; lane < batch->lanes; lane++) {
-        uint32_t domain = topology->domain_of[block_node(batch, lane)];
+    for (size_t lane = 0; lane < block->lanes; lane++) {
+        uint32_t domain = topology->domain_of[block_node(block, lane)];
         bool lone = topology->shared_domains ? topology->domains.at[domain].node_count == 1
                                              : domain != NO_DOMAIN;
         uint64_t value = lone ? (uint64_t)counter_in_domain(counter, domain) + 1 : 0;
@@ -77,17 +78,17 @@ static bool add_counts(const struct key_part *part, const struct node_block *bat
     return all < BIT(COUNT_BITS);
 }
 
-static bool apply_part(struct key_part part, struct node_block batch, uint64_t *keys)
+static bool apply_part(struct key_part part, struct node_block block, uint64_t *keys)
 {
     const struct node_input input = *part.input;
     if (part.kind == PART_LONE_COUNT)
-        return add_counts(&part, &batch, keys);
+        return add_counts(&part, &block, keys);
     if (part.kind == PART_SHARED_DOMAIN) {
-        add_domains(&part, &batch, keys);
+        add_domains(&part, &block, keys);
         return true;
     }
-    for (size_t lane = 0; lane < batch.lanes; lane++) {
-        node_id node = block_node(&batch, lane);
+    for (size_t lane = 0; lane < block.lanes; lane++) {
+        node_id node = block_node(&block, lane);
         int64_t value = input.set ? bits_has(input.set, node)
                                   : (int64_t)input.values->of[node] - input.values->lowest;
         keys[lane] |= (uint64_t)value << part.shift;
@@ -95,13 +96,13 @@ static bool apply_part(struct key_part part, struct node_block batch, uint64_t *
     return true;
 }
 
-bool key_layout_apply(const struct key_layout *layout, const struct node_block *batch,
+bool key_layout_apply(const struct key_layout *layout, const struct node_block *block,
                       uint64_t *keys)
 {
-    for (size_t lane = 0; lane < batch->lanes; lane++)
+    for (size_t lane = 0; lane < block->lanes; lane++)
         keys[lane] = 1;
     for (size_t i = 0; i < layout->count; i++)
-        if (!apply_part(layout->parts[i], *batch, keys))
+        if (!apply_part(layout->parts[i], *block, keys))
             return false;
     return true;
 }

@@ -1,8 +1,11 @@
-/* Packs a shape's inputs at one node into a word. Nodes with equal words are alike to every
- * relative step, now and after any change that does not touch them.
+/* Computes the key that decides which bucket of a ranking (ranking.h) a node belongs to.
  *
- * A domain that several nodes share goes in by its id, so that a change to its count moves no
- * node. A domain of one node goes in by its count, so that a host name makes few buckets. */
+ * The key packs all of a task class's declared inputs for one node into 64 bits. Relative filters
+ * and scores treat nodes with equal keys alike, now and after any change to other nodes.
+ *
+ * A domain with several nodes, such as a zone, is represented by its id, so that a change to its
+ * count moves no node to another bucket. A domain with one node, such as a host name, is
+ * represented by its count, so that it does not need a bucket for every node. */
 #ifndef SCHED_ENGINE_BUCKET_KEY_H
 #define SCHED_ENGINE_BUCKET_KEY_H
 
@@ -12,6 +15,7 @@ enum {
     MAX_KEY_PARTS = 32
 };
 
+/* Which bits of a key hold which input. */
 struct key_layout {
     size_t count;
     struct key_part {
@@ -26,10 +30,10 @@ struct key_layout {
     } parts[MAX_KEY_PARTS];
 };
 
-/* False if the inputs take more than a word. */
+/* Lays out the key for a task class. Returns false if its inputs need more than 64 bits. */
 bool key_layout_make(struct key_layout *layout, const struct task_class *class);
-/* Writes a non-zero key for each lane. False if a count is too large for its part. */
-bool key_layout_apply(const struct key_layout *layout, const struct node_block *batch,
+/* Writes a non-zero key for each lane. Returns false if a count is too large for its bits. */
+bool key_layout_apply(const struct key_layout *layout, const struct node_block *block,
                       uint64_t *keys);
 
 #endif

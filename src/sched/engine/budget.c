@@ -1,4 +1,4 @@
-/* Disruption budgets: how many more evictions each named group of tasks can bear. */
+/* Disruption budgets: each is a name and the number of evictions that it still allows. */
 #include "sched/engine/undo.h"
 
 int64_t budget_left(const struct cluster *cluster, const char *name)
@@ -9,7 +9,7 @@ int64_t budget_left(const struct cluster *cluster, const char *name)
 
 void apply_budget(struct cluster *cluster, const char *name, int64_t allowed)
 {
-    /* A spent budget is one that is absent, so forgotten ones take no memory. */
+    /* A budget that allows nothing is not stored, so budgets that are gone take no memory. */
     if (allowed > 0)
         map_slot(&cluster->budgets, MAP_KEY(name))->number = allowed;
     else

@@ -1,14 +1,15 @@
+/* Implements the cache's keys, and its list of large tables in order of last use. */
 #include "sched/engine/cache.h"
 
 struct cache_key {
     const void *subject;
-    const void *maker;
+    const void *creator;
 };
-ATOM_LAYOUT(struct cache_key, LINKS(subject), POINTERS(maker));
+ATOM_LAYOUT(struct cache_key, LINKS(subject), POINTERS(creator));
 
-const void *cache_key(struct atoms *atoms, const void *maker, const void *subject)
+const void *cache_key(struct atoms *atoms, const void *creator, const void *subject)
 {
-    return ATOM(atoms, struct cache_key, subject, maker);
+    return ATOM(atoms, struct cache_key, subject, creator);
 }
 
 bool cache_is_over_budget(const struct cache *cache)

@@ -1,8 +1,9 @@
-/* Everything that is derived from a cluster and can be thrown away: shapes, node sets, counters
- * and rankings. No answer depends on what is here.
+/* Holds all data that is derived from a cluster and can be thrown away: task classes, node sets,
+ * counters, rankings and the node index. No result depends on what is cached.
  *
- * Small things share an arena and go all at once, when a node changes or they pass their budget.
- * The large per-node tables of shapes have a budget of twice the size and go oldest first. */
+ * Small objects share an arena. They are all freed together, when a node changes or when they
+ * exceed half of `budget_bytes`. The large per-node tables of task classes may use all of
+ * `budget_bytes`, and the least recently used table is freed first. */
 #ifndef SCHED_ENGINE_CACHE_H
 #define SCHED_ENGINE_CACHE_H
 
@@ -11,10 +12,10 @@
 
 #define DEFAULT_CACHE_BYTES ((size_t)128 << 20)
 
-/* The head of a large table that one shape owns. */
+/* The header of a large table that belongs to one task class, such as its ranking. */
 struct cache_table {
     struct cache_table *newer, *older;
-    struct cache_table **owner; /* set to NULL when the table goes */
+    struct cache_table **owner; /* set to NULL when the table is freed */
     size_t bytes;
     void (*release)(struct cache_table *table);
 };
@@ -32,34 +33,36 @@ struct search_thresholds {
 
 struct cache {
     size_t budget_bytes;
-    uint64_t generation; /* grows with each clearing */
-    /* A counter could not grow, and is wrong. Nothing may be answered before a clearing. */
+    uint64_t generation; /* grows each time the cache is cleared */
+    /* Set when a counter ran out of memory and is now wrong. No result is valid until the cache has
+     * been cleared. */
     bool is_invalid;
     struct arena arena;
-    struct map entries; /* atom -> whatever its maker stored */
+    struct map entries; /* atom -> any cached object */
     struct selector_index counters;
     struct counter *newest_counter;
     size_t counter_bytes;
     struct cache_table *newest_table, *oldest_table;
     size_t table_bytes;
     struct workspace *workspace;
-    size_t workspace_bytes; /* of the arena's, which no clearing would save */
+    size_t workspace_bytes; /* the workspace's part of the arena, which clearing would not save */
     struct search *search;
     struct search_thresholds search_thresholds;
 };
 
-/* A key for `entries`. `maker` is any address that belongs to the caller alone. */
-const void *cache_key(struct atoms *atoms, const void *maker, const void *subject);
+/* Returns a key for `entries`. `creator` is any address that is unique to the caller, so that
+ * different callers can cache different things about one subject. */
+const void *cache_key(struct atoms *atoms, const void *creator, const void *subject);
 
 bool cache_is_over_budget(const struct cache *cache);
-/* All but the atlas, which takes longer to build and holds no atom. */
+/* Frees everything but the node index, which is slow to build and refers to no atom. */
 void cache_clear(struct cache *cache);
-/* That too, as when a node changes. The cache can be used again. */
+/* Frees everything, as is needed when a node changes. The cache can be used again. */
 void cache_free(struct cache *cache);
 
-/* Takes charge of `table`, and stores it at `owner`. */
+/* Takes ownership of `table`, and stores a pointer to it at `owner`. */
 void cache_add_table(struct cache *cache, struct cache_table *table, struct cache_table **owner);
-/* Notes a use and the present size, and drops older tables as the budget requires. */
+/* Records that `table` was used and how large it now is. Frees older tables if over budget. */
 void cache_touch_table(struct cache *cache, struct cache_table *table, size_t bytes);
 void cache_drop_table(struct cache *cache, struct cache_table *table);
 

@@ -1,6 +1,9 @@
-/* A shape seen for the first time, or seldom, gets a pass over the columns. One that comes back
- * before much has changed gets a ranking. On a large cluster a search of the atlas stands in for
- * both, for as long as it is cheaper. All three give the same node. */
+/* Picks one of three ways to find the best node. All three give the same node.
+ *
+ *  - A task class that is new or seldom used gets a full scan of all nodes.
+ *  - A class that is used again before much has changed gets a ranking (ranking.h).
+ *  - On a large cluster, a search of the node index (search.h) replaces both while it is
+ * cheaper. */
 #include "sched/engine/choose.h"
 
 #include "base/core/error.h"
@@ -13,46 +16,50 @@
 
 #include <math.h>
 
-struct barred {
+/* The nodes on which the task does not fit once other tasks' holds are counted. */
+struct blocked_nodes {
     node_id *at;
     size_t count, capacity;
 };
 
-static void pass(struct cluster *cluster, const struct task_class *class)
+/* Filters and scores every node, and puts the candidates in the workspace. Without relative scores,
+ * only a node that beats all earlier nodes is a candidate. */
+static void scan_all_nodes(struct cluster *cluster, const struct task_class *class)
 {
-    struct workspace *work = cluster->cache.workspace;
-    work->count = 0;
-    for (node_id block = 0; block < cluster->block_count; block++) {
-        struct node_block batch = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
-        uint64_t open = cluster->present[block] & ~work->blocked[block];
-        uint64_t feasible = task_class_filter(class, ALL_FILTERS, &batch, open);
+    struct workspace *workspace = cluster->cache.workspace;
+    workspace->count = 0;
+    for (node_id block_index = 0; block_index < cluster->block_count; block_index++) {
+        struct node_block block = {cluster, NULL, block_index * BLOCK_NODES, BLOCK_NODES};
+        uint64_t open = cluster->present[block_index] & ~workspace->blocked[block_index];
+        uint64_t feasible = task_class_filter(class, ALL_FILTERS, &block, open);
         if (!feasible)
             continue;
         _Alignas(64) double scores[BLOCK_NODES];
-        task_class_score(class, &batch, scores);
+        task_class_score(class, &block, scores);
         if (!class->has_relative_score) {
-            double to_beat = work->count ? work->totals[work->count - 1] : -INFINITY;
+            double to_beat = workspace->count ? workspace->totals[workspace->count - 1] : -INFINITY;
             unsigned lane = cluster->kernels->best(scores, feasible, to_beat);
             feasible = lane == NO_LANE ? 0 : BIT(lane);
         }
         EACH_BIT (lane, feasible)
-            workspace_add(work, batch.first + (node_id)lane, 1, scores[lane]);
+            workspace_add(workspace, block.first + (node_id)lane, 1, scores[lane]);
     }
 }
 
-static stow_status find_barred(struct cluster *cluster, const struct task_class *class,
-                               task_id task, struct barred *barred)
+/* Lists the blocked nodes, and adds them to the workspace's `blocked` set. */
+static stow_status find_blocked_nodes(struct cluster *cluster, const struct task_class *class,
+                                      task_id task, struct blocked_nodes *blocked)
 {
     uint64_t *set = cluster->cache.workspace->blocked;
     EACH_IN (i, &cluster->holders) {
         node_id node = task_at(cluster, cluster->holders.at[i])->held_node;
-        bool admitted;
+        bool fits;
         if (bits_has(set, node) || !hold_blocks(cluster, cluster->holders.at[i], task))
             continue;
-        TRY(fits_with_holds(cluster, class, task, node, &admitted));
-        if (admitted)
+        TRY(fits_with_holds(cluster, class, task, node, &fits));
+        if (fits)
             continue;
-        if (!vec_push(barred, node))
+        if (!vec_push(blocked, node))
             return STOW_ENOMEM;
         bits_add(set, node);
     }
@@ -60,19 +67,19 @@ static stow_status find_barred(struct cluster *cluster, const struct task_class 
 }
 
 static node_id best_node(struct cluster *cluster, struct task_class *class,
-                         const struct barred *barred)
+                         const struct blocked_nodes *blocked)
 {
-    bool comes_often = class->was_used && cluster->journal.head - class->last_used_at <=
-                                              ranking_max_lag(cluster, class);
+    bool is_used_often = class->was_used && cluster->journal.head - class->last_used_at <=
+                                                ranking_max_lag(cluster, class);
     class->was_used = true;
     class->last_used_at = cluster->journal.head;
-    class->search_debt = comes_often ? class->search_debt : 0;
+    class->search_debt = is_used_often ? class->search_debt : 0;
     node_id found;
-    if (!(comes_often && class->ranking) && search_best(cluster, class, &found))
+    if (!(is_used_often && class->ranking) && search_best(cluster, class, &found))
         return found;
-    if (!comes_often || class->reads_everything || class->too_many_buckets ||
-        !ranking_find_candidates(cluster, class, barred->at, barred->count))
-        pass(cluster, class);
+    if (!is_used_often || class->reads_everything || class->too_many_buckets ||
+        !ranking_find_candidates(cluster, class, blocked->at, blocked->count))
+        scan_all_nodes(cluster, class);
     return workspace_best_node(cluster, class, 0);
 }
 
@@ -85,22 +92,22 @@ stow_status choose_node(struct cluster *cluster, task_id task, node_id *out)
     TRY(task_class_of(cluster, task, &class));
     node_id held = task_at(cluster, task)->held_node;
     if (held != NO_NODE) {
-        bool admitted;
-        TRY(fits_with_holds(cluster, class, task, held, &admitted));
-        if (admitted) {
+        bool fits;
+        TRY(fits_with_holds(cluster, class, task, held, &fits));
+        if (fits) {
             *out = held;
             return cache_status(cluster);
         }
     }
-    struct barred barred = {0};
-    stow_status status = find_barred(cluster, class, task, &barred);
+    struct blocked_nodes blocked = {0};
+    stow_status status = find_blocked_nodes(cluster, class, task, &blocked);
     if (status == STOW_OK)
         *out = cluster->perturbation.sample_size
                    ? sample_best(cluster, class, perturbation_task_key(cluster, task))
-                   : best_node(cluster, class, &barred);
-    EACH_IN (i, &barred)
-        bits_remove(cluster->cache.workspace->blocked, barred.at[i]);
-    vec_free(&barred);
+                   : best_node(cluster, class, &blocked);
+    EACH_IN (i, &blocked)
+        bits_remove(cluster->cache.workspace->blocked, blocked.at[i]);
+    vec_free(&blocked);
     return status == STOW_OK ? cache_status(cluster) : status;
 }
 

@@ -1,19 +1,20 @@
-/* The engine's one question: which node is best for this task? */
+/* The engine's entry point: chooses the best node for a task, and assigns the task to it. */
 #ifndef SCHED_ENGINE_CHOOSE_H
 #define SCHED_ENGINE_CHOOSE_H
 
 #include "sched/engine/task_class.h"
 
-/* Of all the nodes where the pending task fits, the one with the highest total score, and of
- * those the lowest id; NO_NODE if it fits nowhere. A node that it holds wins unscored if it fits
- * there. Changes nothing but the cache. The cluster's `chance` can make it a lesser node that fits.
- */
+/* Chooses a node for a pending task: the feasible node with the highest total score, with ties
+ * going to the lowest id. Writes NO_NODE if the task fits nowhere. If the task has a hold on a node
+ * and fits there, that node wins without being scored. Under a perturbation, a feasible node with a
+ * lower score may win. Changes nothing but the cache. */
 stow_status choose_node(struct cluster *cluster, task_id task, node_id *out);
 
-/* Says that many tasks like this one are about to be asked about, which spares the first a pass. */
+/* Hints that many tasks like this one will follow, so that the first choice builds a ranking at
+ * once. */
 stow_status choose_expect_many(struct cluster *cluster, task_id task);
 
-/* Binds a task to a node where it fits, with the grants that it needs, and drops its hold. */
+/* Binds a task to a node where it fits, gives it the grants that it needs, and drops its hold. */
 stow_status task_assign(struct cluster *cluster, task_id task, node_id node);
 
 #endif

@@ -1,4 +1,4 @@
-/* A cluster's lifetime, and the collection of what it no longer uses. */
+/* Creates and frees a cluster, and collects its unused atoms. */
 #include "sched/engine/cluster.h"
 
 #include "sched/engine/image_index.h"

@@ -1,11 +1,12 @@
+/* Creates counters, and keeps them up to date as tasks are bound and unbound. */
 #include "sched/engine/counter.h"
 
 #include "base/core/bits.h"
 #include "sched/engine/nodeset.h"
 
 enum {
-    /* An array is used once it would take no more than about this many entries for each domain
-     * that has tasks, or is small anyway. */
+    /* A counter becomes an array once it would have at most DENSE_RATIO entries for each domain
+     * that has tasks, plus DENSE_ANYWAY. */
     DENSE_RATIO = 128,
     DENSE_ANYWAY = 256,
 };
@@ -71,7 +72,7 @@ static void add(struct cache *cache, struct counter *counter, node_id node, int 
         cache->is_invalid = true;
 }
 
-/* How many have a node in the counter's scope; -1 when memory runs out. */
+/* Returns how many domains have a node in the counter's scope, or -1 when memory runs out. */
 static int64_t domains_in_scope(struct cluster *cluster, const struct counter *counter)
 {
     const struct topology *topology = counter->topology;
@@ -102,27 +103,27 @@ static bool count_domains(struct cluster *cluster, struct counter *counter)
     return count >= 0 && vec_push(&counter->histogram, counter->domain_count);
 }
 
-struct census {
+struct initial_count {
     struct cluster *cluster;
     struct counter *counter;
 };
 
 static void count_group(const struct replica_group *group, void *context)
 {
-    const struct census *census = context;
+    const struct initial_count *initial = context;
     for (task_id id = group->first_bound; id != NO_TASK;) {
-        const struct task *task = task_at(census->cluster, id);
-        add(&census->cluster->cache, census->counter, task->node, 1);
+        const struct task *task = task_at(initial->cluster, id);
+        add(&initial->cluster->cache, initial->counter, task->node, 1);
         id = task->in_group.next;
     }
 }
 
 const struct counter *counter_get(struct cluster *cluster, struct counter_def def)
 {
-    static const char maker;
+    static const char creator;
     struct cache *cache = &cluster->cache;
     const void *key =
-        cache_key(&cluster->atoms, &maker, ATOM_OF(&cluster->atoms, struct counter_def, &def));
+        cache_key(&cluster->atoms, &creator, ATOM_OF(&cluster->atoms, struct counter_def, &def));
     if (cluster->atoms.failed)
         return NULL;
     struct counter *counter = map_get(&cache->entries, key);
@@ -137,7 +138,7 @@ const struct counter *counter_get(struct cluster *cluster, struct counter_def de
         (counter->tracks_min && !count_domains(cluster, counter)))
         return NULL;
     replica_groups_visit(&cluster->groups, def.selector, count_group,
-                         &(struct census){cluster, counter});
+                         &(struct initial_count){cluster, counter});
     bool ok = !cache->is_invalid && selector_index_add(&cache->counters, def.selector, counter) &&
               map_put(&cache->entries, key, counter);
     return ok ? counter : NULL;

@@ -1,7 +1,9 @@
-/* Counters: how many bound tasks that match a selector each domain of a topology holds.
+/* A counter tells how many bound tasks that match a selector are in each domain of a topology, such
+ * as the number of web pods in each zone. Spreading, affinity and host ports use counters.
  *
- * A counter lives in the cache and follows every bind. It is a hash map while few domains have
- * tasks and an array once many do, so its size follows its tasks and not the cluster. */
+ * A counter lives in the cache, and is updated on every bind and unbind. It is a hash map while few
+ * domains have tasks and an array once many do, so its size depends on its tasks and not on the
+ * size of the cluster. */
 #ifndef SCHED_ENGINE_COUNTER_H
 #define SCHED_ENGINE_COUNTER_H
 
@@ -12,10 +14,11 @@ enum {
     COUNTER_BLOOM_WORDS = 32
 };
 
+/* What to count. `topology` is a label key, or NULL for a single domain of all nodes. */
 struct counter_def {
     selector selector;
     const char *topology;
-    const matcher *scope; /* only tasks on nodes that meet all of these count */
+    const matcher *scope; /* only tasks on nodes that meet all of these matchers count */
     int64_t tracks_min;
 };
 ATOM_LAYOUT(struct counter_def, LINKS(selector, topology, scope), NUMBERS(tracks_min));
@@ -23,26 +26,28 @@ ATOM_LAYOUT(struct counter_def, LINKS(selector, topology, scope), NUMBERS(tracks
 struct counter {
     const struct topology *topology;
     const uint64_t *scope;
-    int32_t *dense; /* by domain; NULL while `sparse` is in use */
+    int32_t *dense; /* indexed by domain; NULL while `sparse` is in use */
     struct map sparse;
-    uint64_t maybe_occupied[COUNTER_BLOOM_WORDS]; /* domains that ever had a task, folded: spares
-                                               most lookups */
+    /* A Bloom filter of the domains that have ever had a task. It avoids most lookups in
+     * `sparse`. */
+    uint64_t maybe_occupied[COUNTER_BLOOM_WORDS];
     int64_t total;
     uint64_t changes;
 
-    /* With `tracks_min`: the domains that have a node in scope, the lowest count among them,
-     * and how many have each count. */
+    /* These are kept only if `tracks_min` is set: the number of domains that have a node in scope,
+     * the lowest count among those domains, and how many domains have each count. */
     bool tracks_min;
     uint32_t domain_count;
     int32_t min_count;
     VEC(uint32_t) histogram;
 
+    /* The next counter in the cache's list. */
     struct counter *older;
 };
 
-/* NULL when memory runs out. */
+/* Returns the counter for `def`, and creates it if needed. Returns NULL when memory runs out. */
 const struct counter *counter_get(struct cluster *cluster, struct counter_def def);
-/* Counts the tasks that own `term`, by its topology. */
+/* Returns a counter of the bound tasks that have `term`, by the term's topology. */
 const struct counter *counter_of_owners(struct cluster *cluster, const struct affinity_term *term);
 
 static inline int32_t counter_in_domain(const struct counter *counter, uint32_t domain)
@@ -60,12 +65,13 @@ static inline uint32_t counter_domain(const struct counter *counter, node_id nod
     return counter->topology->domain_of[node];
 }
 
-/* 0 on a node that lacks the key. */
+/* Returns the count in the node's domain, or 0 if the node lacks the topology's key. */
 static inline int32_t counter_at_node(const struct counter *counter, node_id node)
 {
     return counter_in_domain(counter, counter_domain(counter, node));
 }
 
+/* Updates all counters after a task with these labels was bound (+1) or unbound (-1). */
 void counters_update(struct cluster *cluster, label_list labels, node_id node, int sign);
 void counters_free(struct cache *cache);
 

@@ -1,33 +1,38 @@
-/* A profile's part in preemption: who may be evicted, in what order, and from which node. */
+/* A profile's preemption policy: which tasks may be evicted, in what order, and from which node.
+ * The algorithm that applies the policy is in sched/preempt. */
 #ifndef SCHED_ENGINE_EVICTION_H
 #define SCHED_ENGINE_EVICTION_H
 
 #include "sched/engine/model.h"
 
+/* A bound task that preemption might evict. */
 struct victim {
     task_id task;
     bool breaks_budget;
     int64_t priority, started;
     uint64_t arrival;
     LIST(struct grant) grants;
-    /* Set by a judge (sched/preempt/victims.h): */
-    int64_t protection;        /* a higher one is spared first, whatever the priorities */
-    bool breaks_gang;          /* others must go with it */
-    const void *strategy_data; /* for its own order */
-    double distance_penalty;   /* added to its distance from what is needed */
+    /* The caller's victim strategy (see sched/preempt) may set the remaining members. */
+    int64_t protection;        /* a victim with more is reprieved first, whatever the priorities */
+    bool breaks_gang;          /* the rest of the victim's gang must be evicted with it */
+    const void *strategy_data; /* for the strategy's own use in ordering victims */
+    /* added to the distance between the victim's size and what is needed */
+    double distance_penalty;
 };
 
-/* Compared entry by entry; the node with the lowest wins, and of those the lowest id. */
+/* The cost of evicting a node's victims. Costs are compared entry by entry. The node with the
+ * lowest cost wins, and ties go to the lowest id. */
 struct eviction_cost {
     int64_t entries[6];
 };
 
 struct eviction_policy {
-    /* A victim's priority is at least this far below the preemptor's. Positive. */
+    /* A victim's priority must be at least this far below the preemptor's. The gap is positive. */
     int64_t priority_gap;
-    /* Whether `a` should be spared before `b`. A total order. */
+    /* Returns whether `a` should be reprieved before `b`. This must be a total order. */
     bool (*is_more_important)(const struct victim *a, const struct victim *b);
-    /* `victims` is not empty and comes in that order. */
+    /* Returns the cost of evicting `victims`, which is not empty and has the most important
+     * first. */
     struct eviction_cost (*cost)(const struct victim *victims, size_t count);
 };
 

@@ -1,27 +1,28 @@
+/* Builds the forecast by adding up the tasks of each spec. */
 #include "sched/engine/forecast.h"
 
 #include "base/core/error.h"
 
-struct line {
-    struct forecast_entry demand;
-    uint64_t first; /* the lowest serial among those that it sums up */
+struct spec_total {
+    struct forecast_entry entry;
+    uint64_t first; /* the earliest position at which the spec appeared */
 };
 
 struct tally {
-    VEC(struct line) lines;
-    struct map places; /* spec -> its index, plus one */
+    VEC(struct spec_total) totals;
+    struct map index_of; /* spec -> its index in `totals`, plus one */
     bool failed;
 };
 
-static void tally_add(struct tally *tally, struct forecast_entry demand, uint64_t serial)
+static void tally_add(struct tally *tally, struct forecast_entry entry, uint64_t position)
 {
-    struct map_slot *slot = map_slot(&tally->places, MAP_KEY(demand.spec));
+    struct map_slot *slot = map_slot(&tally->index_of, MAP_KEY(entry.spec));
     if (slot && slot->number) {
-        struct line *line = &tally->lines.at[slot->number - 1];
-        line->demand.count += demand.count;
-        line->first = serial < line->first ? serial : line->first;
-    } else if (slot && vec_push(&tally->lines, (struct line){demand, serial})) {
-        slot->number = (int64_t)tally->lines.count;
+        struct spec_total *total = &tally->totals.at[slot->number - 1];
+        total->entry.count += entry.count;
+        total->first = position < total->first ? position : total->first;
+    } else if (slot && vec_push(&tally->totals, (struct spec_total){entry, position})) {
+        slot->number = (int64_t)tally->totals.count;
     } else {
         tally->failed = true;
     }
@@ -29,19 +30,19 @@ static void tally_add(struct tally *tally, struct forecast_entry demand, uint64_
 
 static int by_first(const void *a, const void *b)
 {
-    return ORDER(((const struct line *)a)->first, ((const struct line *)b)->first);
+    return ORDER(((const struct spec_total *)a)->first, ((const struct spec_total *)b)->first);
 }
 
 static stow_status tally_finish(struct tally *tally, struct cluster *cluster)
 {
     struct atoms *atoms = &cluster->atoms;
     size_t begin = list_begin(atoms);
-    vec_sort(&tally->lines, by_first);
-    EACH_IN (i, &tally->lines)
-        list_add(atoms, ATOM_OF(atoms, struct forecast_entry, &tally->lines.at[i].demand));
+    vec_sort(&tally->totals, by_first);
+    EACH_IN (i, &tally->totals)
+        list_add(atoms, ATOM_OF(atoms, struct forecast_entry, &tally->totals.at[i].entry));
     LIST(struct forecast_entry) forecast = list_end(atoms, begin);
-    vec_free(&tally->lines);
-    map_free(&tally->places);
+    vec_free(&tally->totals);
+    map_free(&tally->index_of);
     TRY(atoms_check(atoms));
     if (tally->failed)
         return STOW_ENOMEM;
@@ -51,12 +52,12 @@ static stow_status tally_finish(struct tally *tally, struct cluster *cluster)
     return STOW_OK;
 }
 
-stow_status forecast_set(struct cluster *cluster, const struct forecast_entry *demands,
+stow_status forecast_set(struct cluster *cluster, const struct forecast_entry *entries,
                          size_t count)
 {
     struct tally tally = {0};
     for (size_t i = 0; i < count; i++)
-        tally_add(&tally, demands[i], i);
+        tally_add(&tally, entries[i], i);
     return tally_finish(&tally, cluster);
 }
 

@@ -1,42 +1,51 @@
-/* Holds as others see them. A hold binds a task that is not its owner and does not outrank it:
- * that task must fit the node both with and without the owners on it. Scores ignore holds.
+/* How holds affect other tasks.
  *
- * A booking is a hold from some time on. It does not bind a task that will have ended by then, and
- * for any other, the tasks that will have ended are not in the way. */
+ * A hold (see task_hold()) reserves capacity on a node for a pending task, the holder, like a
+ * nominated node in Kubernetes. It blocks every other task of the same or a lower priority: such a
+ * task must fit on the node both with and without the holders there. Scores ignore holds.
+ *
+ * A booking is a hold that begins at a future time, for backfilling. It does not block a task that
+ * will have ended by then. For any other task, the bound tasks that will have ended by then are
+ * treated as gone.
+ *
+ * Below, `incoming` is the task that is being placed. */
 #ifndef SCHED_ENGINE_HOLD_H
 #define SCHED_ENGINE_HOLD_H
 
 #include "sched/engine/task_class.h"
 
-/* A booking's expiry tells when it begins. */
+/* A booking is stored as a hold with this expiry, which encodes when the booking begins. */
 #define BOOKED_FROM(time) ((INT64_C(1) << 62) + (time))
 
-/* Its hold has no end, since it has evicted for that room. */
+/* Returns whether the task's hold never expires, which means that it has preempted tasks there. */
 static inline bool task_is_nominee(const struct cluster *cluster, const struct task *task)
 {
     return task_hold_expiry(cluster, task) == NEVER;
 }
 
-/* When the task's booking begins, or NEVER if it has none. */
+/* Returns when the task's booking begins, or NEVER if it has no booking. */
 static inline int64_t task_booked_from(const struct cluster *cluster, const struct task *task)
 {
     int64_t time = task_hold_expiry(cluster, task) - BOOKED_FROM(0);
     return time > -BOOKED_FROM(0) / 2 && time < BOOKED_FROM(0) / 2 ? time : NEVER;
 }
 
-/* Whether the owner's hold ranks as high as this priority. */
-bool hold_outranks(const struct cluster *cluster, task_id owner, int64_t priority);
-bool hold_blocks(const struct cluster *cluster, task_id owner, task_id asker);
+/* Returns whether the holder's hold has at least this priority. */
+bool hold_outranks(const struct cluster *cluster, task_id holder, int64_t priority);
+/* Returns whether `incoming` must respect the holder's hold. */
+bool hold_blocks(const struct cluster *cluster, task_id holder, task_id incoming);
 
-/* Binds the owners whose holds on `node` bind `asker`, inside the caller's transaction. If all
- * are bookings, it also unbinds what will have ended by the first. */
-stow_status holds_apply(struct cluster *cluster, task_id asker, node_id node);
+/* Binds to `node` all holders whose holds there block `incoming`. If those holds are all bookings,
+ * also unbinds the tasks that will have ended when the first booking begins. Call this in a
+ * transaction, and roll it back afterwards. */
+stow_status holds_apply(struct cluster *cluster, task_id incoming, node_id node);
 
-/* Whether `asker`, whose shape is given, fits `node`, holds included. */
-stow_status fits_with_holds(struct cluster *cluster, const struct task_class *class, task_id asker,
-                            node_id node, bool *out);
-/* As task_class_grants(), for a node that admits the asker. No hold there needs those parts. */
+/* Writes whether `incoming`, whose task class is `class`, fits on `node` with holds counted. */
+stow_status fits_with_holds(struct cluster *cluster, const struct task_class *class,
+                            task_id incoming, node_id node, bool *out);
+/* Works like task_class_grants(), but avoids the grants that holds reserve. fits_with_holds() must
+ * have accepted the node. */
 stow_status grants_with_holds(struct cluster *cluster, const struct task_class *class,
-                              task_id asker, node_id node, LIST(struct grant) *out);
+                              task_id incoming, node_id node, LIST(struct grant) *out);
 
 #endif

@@ -1,31 +1,32 @@
+/* Builds the image index, and updates it when a node changes. */
 #include "sched/engine/image_index.h"
 
-static bool add_files(struct image_index *index, node_id node, const struct node_def *def)
+static bool add_images(struct image_index *index, node_id node, const struct node_def *def)
 {
-    LIST(struct image) files = def ? def->images : NULL;
-    EACH (i, files) {
-        struct image_nodes *copies = map_get(&index->by_name, files[i]->name);
-        if (!copies) {
-            copies = calloc(1, sizeof *copies);
-            if (!copies || !map_put(&index->by_name, files[i]->name, copies)) {
-                free(copies);
+    LIST(struct image) images = def ? def->images : NULL;
+    EACH (i, images) {
+        struct image_nodes *nodes = map_get(&index->by_name, images[i]->name);
+        if (!nodes) {
+            nodes = calloc(1, sizeof *nodes);
+            if (!nodes || !map_put(&index->by_name, images[i]->name, nodes)) {
+                free(nodes);
                 return false;
             }
         }
-        bool listed_twice = copies->count && copies->at[copies->count - 1] == node;
-        if (!listed_twice && !vec_push(copies, node))
+        bool listed_twice = nodes->count && nodes->at[nodes->count - 1] == node;
+        if (!listed_twice && !vec_push(nodes, node))
             return false;
     }
     return true;
 }
 
-static void remove_files(struct image_index *index, node_id node, LIST(struct image) files)
+static void remove_images(struct image_index *index, node_id node, LIST(struct image) images)
 {
-    EACH (i, files) {
-        struct image_nodes *copies = map_get(&index->by_name, files[i]->name);
-        EACH_IN (j, copies)
-            if (copies->at[j] == node)
-                copies->at[j] = copies->at[--copies->count];
+    EACH (i, images) {
+        struct image_nodes *nodes = map_get(&index->by_name, images[i]->name);
+        EACH_IN (j, nodes)
+            if (nodes->at[j] == node)
+                nodes->at[j] = nodes->at[--nodes->count];
     }
 }
 
@@ -35,19 +36,19 @@ const struct image_index *image_index_get(struct cluster *cluster)
         return cluster->images;
     cluster->images = calloc(1, sizeof *cluster->images);
     for (node_id node = 0; cluster->images && node < cluster_slot_count(cluster); node++)
-        if (!add_files(cluster->images, node, cluster->nodes[node].def))
+        if (!add_images(cluster->images, node, cluster->nodes[node].def))
             image_index_free(cluster);
     return cluster->images;
 }
 
-void image_index_update_node(struct cluster *cluster, node_id node, LIST(struct image) old_files)
+void image_index_update_node(struct cluster *cluster, node_id node, LIST(struct image) old_images)
 {
     const struct node_def *def = cluster->nodes[node].def;
-    if (!cluster->images || old_files == (def ? def->images : NULL))
+    if (!cluster->images || old_images == (def ? def->images : NULL))
         return;
-    remove_files(cluster->images, node, old_files);
-    if (!add_files(cluster->images, node, def))
-        image_index_free(cluster); /* this may be a rollback, which cannot fail */
+    remove_images(cluster->images, node, old_images);
+    if (!add_images(cluster->images, node, def))
+        image_index_free(cluster); /* a rollback cannot fail, so rebuild on next use */
 }
 
 void image_index_free(struct cluster *cluster)
@@ -56,9 +57,9 @@ void image_index_free(struct cluster *cluster)
         return;
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&cluster->images->by_name, &cursor));) {
-        struct image_nodes *copies = slot->pointer;
-        free(copies->at);
-        free(copies);
+        struct image_nodes *nodes = slot->pointer;
+        free(nodes->at);
+        free(nodes);
     }
     map_free(&cluster->images->by_name);
     free(cluster->images);

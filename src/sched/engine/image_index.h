@@ -1,10 +1,11 @@
-/* Which nodes have each file. Built when first asked for; it follows later changes to nodes. */
+/* An index of the nodes that have each container image. It is built on first use, and then kept up
+ * to date as nodes change. */
 #ifndef SCHED_ENGINE_IMAGE_INDEX_H
 #define SCHED_ENGINE_IMAGE_INDEX_H
 
 #include "sched/engine/cluster.h"
 
-/* In no fixed order. */
+/* The nodes that have one image, in no fixed order. */
 struct image_nodes {
     node_id *at;
     size_t count, capacity;
@@ -14,10 +15,11 @@ struct image_index {
     struct map by_name; /* name -> struct image_nodes */
 };
 
-/* NULL when memory runs out. Lent until a node changes. */
+/* Returns the index, or NULL when memory runs out. The pointer is valid until a node changes. */
 const struct image_index *image_index_get(struct cluster *cluster);
 
-void image_index_update_node(struct cluster *cluster, node_id node, LIST(struct image) old_files);
+/* Updates the index, if there is one, after a node's definition has changed. */
+void image_index_update_node(struct cluster *cluster, node_id node, LIST(struct image) old_images);
 void image_index_free(struct cluster *cluster);
 
 #endif

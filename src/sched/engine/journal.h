@@ -1,5 +1,6 @@
-/* The most recent changes, each named by the node it touched. A cache remembers the position that
- * it has reached, and catches up from there if the journal still goes back that far. */
+/* The journal is a ring buffer of the nodes that recent changes touched. Cached data remembers the
+ * position that it has reached, and later catches up by looking only at the nodes after that
+ * position, if the journal still goes back that far. */
 #ifndef SCHED_ENGINE_JOURNAL_H
 #define SCHED_ENGINE_JOURNAL_H
 
@@ -11,7 +12,8 @@ enum {
 
 struct journal {
     uint64_t head;      /* the position of the next entry */
-    uint64_t high_mark; /* the furthest that `head` has been */
+    uint64_t high_mark; /* the furthest that `head` has been, since a rollback can move it back */
+    /* The position of the latest bookmark. */
     uint64_t read_up_to;
     node_id nodes[JOURNAL_LENGTH];
 };
@@ -28,30 +30,32 @@ static inline node_id journal_node(const struct journal *journal, uint64_t posit
     return journal->nodes[position % JOURNAL_LENGTH];
 }
 
-/* Writes up to `room` nodes from `*position` on, less direct repeats, and returns how many. */
+/* Reads up to `capacity` nodes from `*position` on, and advances the position. Skips a node that
+ * equals the previous node. Returns the number of nodes written. */
 static inline size_t journal_read(const struct journal *journal, uint64_t *position, node_id *nodes,
-                                  size_t room)
+                                  size_t capacity)
 {
     size_t count = 0;
-    for (; count < room && *position < journal->head; ++*position)
+    for (; count < capacity && *position < journal->head; ++*position)
         if (!count || nodes[count - 1] != journal_node(journal, *position))
             nodes[count++] = journal_node(journal, *position);
     return count;
 }
 
+/* Returns whether the journal still has all entries from `position` on. */
 static inline bool journal_reaches(const struct journal *journal, uint64_t position)
 {
     return journal->high_mark - position <= JOURNAL_LENGTH;
 }
 
-/* The position for a cache to remember. */
+/* Returns the position for a reader to remember, and records that it has been read up to there. */
 static inline uint64_t journal_bookmark(struct journal *journal)
 {
     return journal->read_up_to = journal->head;
 }
 
-/* The cluster is again as it was at `position`. If no cache has looked since, none needs to hear
- * of what happened in between. */
+/* Drops the entries after `position`, when a rollback has restored the cluster to that point. If a
+ * reader has already seen some of those entries, all of them are kept. */
 static inline void journal_cancel(struct journal *journal, uint64_t position)
 {
     if (journal->read_up_to <= position)

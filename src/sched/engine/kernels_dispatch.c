@@ -1,4 +1,4 @@
-/* Chooses among the compiled copies of kernels.c. */
+/* Chooses among the copies of kernels.c that are compiled for different instruction sets. */
 #include "sched/engine/kernels.h"
 
 #include <string.h>

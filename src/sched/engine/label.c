@@ -1,3 +1,4 @@
+/* Creates labels and requirements, and matches them. Atoms are compared by address. */
 #include "sched/engine/label.h"
 
 const struct label *label_make(struct atoms *atoms, const char *key, const void *value)

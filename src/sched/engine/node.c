@@ -1,7 +1,7 @@
-/* Nodes and their resource columns.
+/* Adds, replaces and removes nodes, and manages the resource columns.
  *
- * Nodes change rarely beside tasks, so any change to one clears the cache, and nothing in the
- * cache has to follow it. Only the indexes of labels and files are kept up to date. */
+ * Nodes change far less often than tasks, so any change to a node clears the cache, and cached data
+ * never has to handle one. Only the topologies and the image index are updated in place. */
 #include "base/core/bits.h"
 #include "base/core/error.h"
 #include "sched/engine/image_index.h"
@@ -10,7 +10,8 @@
 
 #include <assert.h>
 
-/* Both columns are one allocation, aligned so that no vector straddles two cache lines. */
+/* Grows a resource's columns. Both share one allocation, which is aligned so that no vector
+ * straddles two cache lines. */
 static bool extend_columns(struct resource *resource, size_t blocks, size_t new_blocks)
 {
     enum {
@@ -73,19 +74,20 @@ static stow_status add_block(struct cluster *cluster)
 {
     if (cluster_slot_count(cluster) == MAX_NODES)
         return STOW_ERANGE;
-    cache_free(&cluster->cache); /* it points into the columns */
+    cache_free(&cluster->cache); /* the cache points into the columns, which may move */
     if (cluster->block_count == cluster->block_capacity) {
-        uint32_t room = cluster->block_capacity, new_room = room + room / 2 + 1;
-        if (!array_extend(&cluster->nodes, room, new_room, BLOCK_NODES * sizeof(struct node)) ||
-            !array_extend(&cluster->present, room, new_room, sizeof(uint64_t)) ||
-            !array_extend(&cluster->disabled, room, new_room, sizeof(uint64_t)))
+        uint32_t capacity = cluster->block_capacity, new_capacity = capacity + capacity / 2 + 1;
+        if (!array_extend(&cluster->nodes, capacity, new_capacity,
+                          BLOCK_NODES * sizeof(struct node)) ||
+            !array_extend(&cluster->present, capacity, new_capacity, sizeof(uint64_t)) ||
+            !array_extend(&cluster->disabled, capacity, new_capacity, sizeof(uint64_t)))
             return STOW_ENOMEM;
         EACH_IN (i, &cluster->resources)
-            if (!extend_columns(cluster->resources.at[i], room, new_room))
+            if (!extend_columns(cluster->resources.at[i], capacity, new_capacity))
                 return STOW_ENOMEM;
-        if (!topologies_extend(cluster, new_room))
+        if (!topologies_extend(cluster, new_capacity))
             return STOW_ENOMEM;
-        cluster->block_capacity = new_room;
+        cluster->block_capacity = new_capacity;
     }
     for (node_id i = 0; i < BLOCK_NODES; i++)
         cluster->nodes[cluster_slot_count(cluster) + i] =
@@ -106,7 +108,7 @@ static stow_status find_vacant_slot(struct cluster *cluster, node_id *out)
     return STOW_OK;
 }
 
-static void vacate(struct cluster *cluster, node_id node, const struct node_def *old)
+static void clear_slot(struct cluster *cluster, node_id node, const struct node_def *old)
 {
     EACH_AMOUNT(i, old->capacity)
     {
@@ -121,7 +123,7 @@ static void vacate(struct cluster *cluster, node_id node, const struct node_def 
         cluster->first_open_block = node / BLOCK_NODES;
 }
 
-static void occupy(struct cluster *cluster, node_id node, const struct node_def *def)
+static void fill_slot(struct cluster *cluster, node_id node, const struct node_def *def)
 {
     EACH_AMOUNT(i, def->capacity)
     {
@@ -141,9 +143,9 @@ void apply_node(struct cluster *cluster, node_id node, const struct node_def *de
     const struct node_def *old = cluster->nodes[node].def;
     cache_free(&cluster->cache);
     if (old)
-        vacate(cluster, node, old);
+        clear_slot(cluster, node, old);
     if (def)
-        occupy(cluster, node, def);
+        fill_slot(cluster, node, def);
     cluster->nodes[node].def = def;
     cluster->node_changes++;
     topologies_update_node(cluster, node);
@@ -188,13 +190,13 @@ void cluster_allow_disabling_nodes(struct cluster *cluster, int64_t reason)
     cluster->disabled_reason = reason;
 }
 
-void apply_disabled(struct cluster *cluster, node_id node, bool is_shut)
+void apply_disabled(struct cluster *cluster, node_id node, bool is_disabled)
 {
-    (is_shut ? bits_add : bits_remove)(cluster->disabled, node);
+    (is_disabled ? bits_add : bits_remove)(cluster->disabled, node);
     journal_add(&cluster->journal, node);
 }
 
-stow_status node_set_disabled(struct cluster *cluster, node_id node, bool is_shut)
+stow_status node_set_disabled(struct cluster *cluster, node_id node, bool is_disabled)
 {
     assert(cluster->disabled_reason);
     if (!undo_reserve(cluster, 1))
@@ -202,7 +204,7 @@ stow_status node_set_disabled(struct cluster *cluster, node_id node, bool is_shu
     undo_record(cluster, (struct undo){.kind = UNDO_DISABLE,
                                        .node = node,
                                        .number = bits_has(cluster->disabled, node)});
-    apply_disabled(cluster, node, is_shut);
+    apply_disabled(cluster, node, is_disabled);
     return STOW_OK;
 }
 

@@ -1,7 +1,11 @@
-/* The atlas: a tree of all nodes in which those of a like size and fill lie together. Each entry
- * has the range of all below it, from which rules can bound their scores. It serves every shape.
+/* The node index: a tree of all nodes, in which nodes of similar size and usage lie together.
  *
- * Only the ranges bear on answers. A node that is filed in the wrong place just costs time. */
+ * Each entry records the range of usage of all nodes below it. From that range, plugins compute an
+ * upper bound on their scores, which lets search.c skip whole subtrees. One index serves every task
+ * class.
+ *
+ * Only the ranges affect which node is chosen. A node that is stored in the wrong page just makes
+ * the search slower. */
 #ifndef SCHED_ENGINE_NODE_INDEX_H
 #define SCHED_ENGINE_NODE_INDEX_H
 
@@ -11,60 +15,69 @@ enum {
     MAX_NODE_INDEX_SETS = 32
 };
 
-/* What an atlas tells of each node: its share of some resources in use, and which sets it is in. */
+/* What the index records about each node: the fraction in use of some resources (the axes), and
+ * which of some node sets the node is in. */
 struct index_layout {
-    struct usage_columns axes[MAX_AXES]; /* only their columns count */
+    struct usage_columns axes[MAX_AXES]; /* only `capacity` and `used` are read */
     uint64_t *sets[MAX_NODE_INDEX_SETS];
     size_t axis_count, set_count;
 };
 
-struct page {
-    struct page *parent;
-    uint8_t lane;                 /* in its parent */
-    uint8_t count, level;         /* a leaf is at 0, and its entries are nodes */
-    bool is_stale;                /* its entry in its parent may be wider than it need be */
-    struct index_children *below; /* NULL in a leaf */
-    node_id first[INDEX_FANOUT];  /* the lowest node */
-    uint32_t sets[INDEX_FANOUT];  /* that some node is in */
-    /* For each axis, the lowest share in use and the lowest share that one unit takes. Unless it is
-     * a leaf, the highest of each follow. */
+/* A page of the tree. The entries of a leaf are nodes, and the entries of an inner page are pages.
+ * An entry's position in its page is called its lane. */
+struct index_page {
+    struct index_page *parent;
+    uint8_t lane;         /* the position of this page's entry in its parent */
+    uint8_t count, level; /* the number of entries, and the height; a leaf is at level 0 */
+    /* the ranges in the parent's entry for this page need recomputing */
+    bool is_stale;
+    struct index_children *children; /* NULL in a leaf */
+    /* For each entry: the lowest node id below it, and a bit for each set that has a node below
+     * it. */
+    node_id first[INDEX_FANOUT];
+    uint32_t sets[INDEX_FANOUT];
+    /* Two rows for each axis: the lowest fraction in use, and the lowest fraction that one unit of
+     * the resource takes (1 / capacity). In an inner page, the rows of the highest values
+     * follow. */
     float rows[][INDEX_FANOUT];
 };
 
+/* The part of a page that only inner pages have. */
 struct index_children {
-    uint64_t keys[INDEX_FANOUT]; /* where the part of the curve that each takes begins */
-    struct page *pages[INDEX_FANOUT];
+    uint64_t keys[INDEX_FANOUT]; /* the key at which each child's range begins */
+    struct index_page *pages[INDEX_FANOUT];
 };
 
 struct node_index {
     struct index_layout layout;
-    uint64_t position; /* in the journal */
-    struct page *root;
-    struct page **leaf_of; /* by node */
-    float *shares;         /* by node and axis, as filed */
+    uint64_t position; /* how far the journal has been applied */
+    struct index_page *root;
+    struct index_page **leaf_of; /* indexed by node */
+    float *stored_usage;         /* the stored fraction in use, by node and axis */
     size_t leaf_count;
-    VEC(struct page *) stale;
+    VEC(struct index_page *) stale;
 };
 
-/* NULL when memory runs out. Every node must have some of each axis, and the legend's sets must
- * outlast it. */
-struct node_index *node_index_build(struct cluster *cluster, const struct index_layout *legend);
-/* Pages that were lent end. If it returns false, the atlas is good only for freeing. */
-bool node_index_catch_up(struct cluster *cluster, struct node_index *node_index);
-void node_index_free(struct node_index *node_index);
+/* Builds an index of all nodes. Every node must have some capacity on each axis, and the layout's
+ * sets must outlive the index. Returns NULL when memory runs out. */
+struct node_index *node_index_build(struct cluster *cluster, const struct index_layout *layout);
+/* Applies the changes in the journal, which invalidates all pointers to pages. Returns false if
+ * memory ran out or the tree has become too sparse; the index must then be freed. */
+bool node_index_catch_up(struct cluster *cluster, struct node_index *index);
+void node_index_free(struct node_index *index);
 
-static inline const float (*page_highs(const struct node_index *node_index,
-                                       const struct page *page))[INDEX_FANOUT]
+/* Returns the rows of highest values. In a leaf, they are the same as the rows of lowest values. */
+static inline const float (*page_highs(const struct node_index *index,
+                                       const struct index_page *page))[INDEX_FANOUT]
 {
-    return page->rows + (page->level ? 2 * node_index->layout.axis_count : 0);
+    return page->rows + (page->level ? 2 * index->layout.axis_count : 0);
 }
 
-/* Starts to fetch the entries of a page at that level. Unless it is inlined, gcc drops the call. */
+/* Prefetches the entries of a page at `level`. gcc drops the call unless it is inlined. */
 __attribute__((always_inline)) static inline void
-page_prefetch(const struct node_index *node_index, const struct page *page, unsigned level)
+page_prefetch(const struct node_index *index, const struct index_page *page, unsigned level)
 {
-    size_t bytes =
-        sizeof *page + (level ? 4 : 2) * node_index->layout.axis_count * sizeof *page->rows;
+    size_t bytes = sizeof *page + (level ? 4 : 2) * index->layout.axis_count * sizeof *page->rows;
     for (size_t at = 0; at < bytes + 48; at += 64)
         __builtin_prefetch((const char *)page + at);
 }

@@ -1,5 +1,6 @@
-/* A requirement is judged once for each distinct value of its key. One that lists values with a
- * single node each, such as host names, goes straight to those nodes. */
+/* Computes node sets. A requirement is evaluated once for each distinct value of its key, not once
+ * for each node. If it lists values that only one node has each, such as host names, those nodes
+ * are looked up directly. */
 #include "sched/engine/nodeset.h"
 
 #include "base/core/bits.h"
@@ -19,7 +20,7 @@ static bool lists_lone_nodes(const struct topology *topology, const struct requi
     return wanted->test == TEST_IN;
 }
 
-static bool judge_by_value(const struct cluster *cluster, const struct topology *topology,
+static bool match_by_value(const struct cluster *cluster, const struct topology *topology,
                            const struct requirement *wanted, uint64_t *out)
 {
     uint8_t *accepted = malloc(topology->domains.count);
@@ -43,8 +44,9 @@ static bool judge_by_value(const struct cluster *cluster, const struct topology 
     return true;
 }
 
-/* The bits of vacant slots are left arbitrary. */
-static bool judge(struct cluster *cluster, const struct requirement *wanted, uint64_t *out)
+/* Writes the nodes that meet one requirement. The bits of vacant slots are left arbitrary. */
+static bool match_requirement(struct cluster *cluster, const struct requirement *wanted,
+                              uint64_t *out)
 {
     const struct topology *topology = topology_get(cluster, wanted->key);
     if (!topology)
@@ -59,7 +61,7 @@ static bool judge(struct cluster *cluster, const struct requirement *wanted, uin
         return true;
     }
     if (!lists_lone_nodes(topology, wanted))
-        return judge_by_value(cluster, topology, wanted, out);
+        return match_by_value(cluster, topology, wanted, out);
     EACH (i, wanted->labels) {
         const struct domain *domain = domain_with(topology, wanted->labels[i]);
         if (domain->node_count)
@@ -82,7 +84,7 @@ bool nodeset_compute(struct cluster *cluster, matcher wanted, uint64_t *out)
         for (size_t w = 0; w < words; w++)
             all[w] = cluster->present[w];
         EACH (j, wanted[i]) {
-            ok = ok && judge(cluster, wanted[i][j], one);
+            ok = ok && match_requirement(cluster, wanted[i][j], one);
             for (size_t w = 0; ok && w < words; w++)
                 all[w] &= one[w];
         }
@@ -93,7 +95,7 @@ bool nodeset_compute(struct cluster *cluster, matcher wanted, uint64_t *out)
     return ok;
 }
 
-static const uint64_t *remember(struct cluster *cluster, const void *key, const uint64_t *set)
+static const uint64_t *cache_set(struct cluster *cluster, const void *key, const uint64_t *set)
 {
     if (memcmp(set, cluster->present, cluster->block_count * sizeof *set) == 0)
         set = cluster->present;
@@ -102,23 +104,23 @@ static const uint64_t *remember(struct cluster *cluster, const void *key, const 
 
 const uint64_t *nodeset_of(struct cluster *cluster, matcher wanted)
 {
-    static const char maker;
+    static const char creator;
     if (!wanted)
         return cluster->present;
-    const void *key = cache_key(&cluster->atoms, &maker, wanted);
+    const void *key = cache_key(&cluster->atoms, &creator, wanted);
     const uint64_t *known = map_get(&cluster->cache.entries, key);
     if (known || cluster->atoms.failed)
         return known;
     uint64_t *set = arena_array(&cluster->cache.arena, cluster->block_count, sizeof *set);
-    return set && nodeset_compute(cluster, wanted, set) ? remember(cluster, key, set) : NULL;
+    return set && nodeset_compute(cluster, wanted, set) ? cache_set(cluster, key, set) : NULL;
 }
 
 const uint64_t *nodeset_of_all(struct cluster *cluster, const matcher *matchers)
 {
-    static const char maker;
+    static const char creator;
     if (list_count(matchers) <= 1)
         return nodeset_of(cluster, matchers ? matchers[0] : NULL);
-    const void *key = cache_key(&cluster->atoms, &maker, matchers);
+    const void *key = cache_key(&cluster->atoms, &creator, matchers);
     const uint64_t *known = map_get(&cluster->cache.entries, key);
     if (known || cluster->atoms.failed)
         return known;
@@ -132,5 +134,5 @@ const uint64_t *nodeset_of_all(struct cluster *cluster, const matcher *matchers)
         for (size_t w = 0; w < cluster->block_count; w++)
             set[w] = i ? set[w] & part[w] : part[w];
     }
-    return remember(cluster, key, set);
+    return cache_set(cluster, key, set);
 }

@@ -1,4 +1,5 @@
-/* Draws depend on no address and on no earlier trial, so the same input gives the same reruns. */
+/* Computes the perturbed order of tasks. Random values depend on no address and on no earlier
+ * trial, so the same input always gives the same reruns. */
 #include "sched/engine/perturbation.h"
 
 #include "base/core/bits.h"
@@ -9,7 +10,7 @@
 
 enum {
     RANK_BITS = 48,
-    SIZE_BITS = 40, /* for the whole cluster's capacity of one resource */
+    SIZE_BITS = 40, /* a task that requests all of one resource has a size of 2^SIZE_BITS */
 };
 
 uint64_t perturbation_task_key(const struct cluster *cluster, task_id task)
@@ -20,7 +21,8 @@ uint64_t perturbation_task_key(const struct cluster *cluster, task_id task)
                : ~(uint64_t)task;
 }
 
-/* The sum of its shares of the cluster, below 2^RANK_BITS. */
+/* Returns the sum of the spec's requests as fractions of the cluster, scaled to below
+ * 2^RANK_BITS. */
 static int64_t size_of(const struct cluster *cluster, const struct spec *spec)
 {
     const double most = (double)(BIT(RANK_BITS - SIZE_BITS) - 1);
@@ -33,8 +35,9 @@ static int64_t size_of(const struct cluster *cluster, const struct spec *spec)
     return (int64_t)((sum < most ? sum : most) * (double)BIT(SIZE_BITS));
 }
 
-/* Replicas ask for the same, and their names differ only after the last dash. */
-static uint64_t draw_for_workload(uint64_t seed, const char *name, const struct spec *spec)
+/* Returns a hash that is equal for the replicas of one workload. Replicas have equal requests, and
+ * their names differ only after the last dash. */
+static uint64_t workload_hash(uint64_t seed, const char *name, const struct spec *spec)
 {
     const char *dash = name ? strrchr(name, '-') : NULL;
     for (; name && *name && name != dash; name++)
@@ -53,8 +56,7 @@ int64_t perturbation_rank(const struct cluster *cluster, const struct perturbati
     case ORDER_LARGEST_FIRST:
         return (int64_t)BIT(RANK_BITS) - size_of(cluster, spec);
     case ORDER_BY_WORKLOAD:
-        return 1 +
-               (int64_t)(draw_for_workload(perturbation->tie_seed, name, spec) >> (64 - RANK_BITS));
+        return 1 + (int64_t)(workload_hash(perturbation->tie_seed, name, spec) >> (64 - RANK_BITS));
     case ORDER_SHUFFLED:
         return 1 + (int64_t)(mix(~perturbation->tie_seed, number) >> (64 - RANK_BITS));
     default:

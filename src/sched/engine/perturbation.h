@@ -1,4 +1,6 @@
-/* The liberties that other schedulers take: in their choice of nodes, and in the order of tasks. */
+/* Imitates the randomness of real schedulers, so that a what-if question can check whether its
+ * answer depends on luck. A real scheduler scores only a sample of the nodes, breaks ties at
+ * random, and sees tasks in an order that we cannot predict. */
 #ifndef SCHED_ENGINE_PERTURBATION_H
 #define SCHED_ENGINE_PERTURBATION_H
 
@@ -6,6 +8,7 @@
 
 struct cluster;
 
+/* How to order tasks of equal priority. */
 enum task_order {
     ORDER_AS_GIVEN,
     ORDER_SMALLEST_FIRST,
@@ -14,26 +17,31 @@ enum task_order {
     ORDER_SHUFFLED,
 };
 
-/* All zeros is none. */
+/* The settings for one rerun. All zeros means no perturbation. */
 struct perturbation {
-    uint32_t sample_size;   /* a choice is among about this many of the nodes that fit */
-    uint64_t tie_seed;      /* if not 0, samples, ties and `order` are drawn from it */
-    uint64_t first_arrival; /* draws count arrivals from here, so that they can be made again */
+    uint32_t sample_size; /* if not 0, only about this many feasible nodes are scored */
+    uint64_t tie_seed;    /* if not 0, seeds the samples, the tie-breaks and `order` */
+    /* Random values depend on a task's arrival number minus this, so that a rerun can be
+     * repeated. */
+    uint64_t first_arrival;
 
-    enum task_order order;     /* of the tasks that are added, among those of one priority */
-    bool puts_new_last;        /* after those that exist, which have a time of creation */
-    bool keeps_existing_order; /* with that: they keep their own order */
+    enum task_order order;     /* applies to tasks as they are added */
+    bool puts_new_last;        /* new tasks go after existing tasks, which have a creation time */
+    bool keeps_existing_order; /* existing tasks are not reordered */
     uint64_t
-        shuffle_seed; /* if not 0, waiting tasks are shuffled, and a dialect makes its own draws */
-    bool ignores_priority; /* in that shuffle, as when tasks arrive one by one */
+        /* If not 0, this seeds a shuffle of the pending queue, and the frontend's own random
+         * choices. */
+        shuffle_seed;
+    bool ignores_priority; /* the shuffle ignores priority, as when tasks arrive one by one */
 };
 
-/* Tells one task's draws from another's. */
+/* Returns a number that identifies the task, to mix into a seed. */
 uint64_t perturbation_task_key(const struct cluster *cluster, task_id task);
-/* Where a task comes in the chance's order, from 1 up. `name` may be NULL. */
+/* Returns a task's sort key under the perturbation's `order`, from 1 up. `name` may be NULL, and
+ * `number` identifies the task. */
 int64_t perturbation_rank(const struct cluster *cluster, const struct perturbation *perturbation,
                           const char *name, const struct spec *spec, uint64_t number);
-/* For a task that is being added while the cluster's chance has an order. */
+/* Returns the precedence for a task that is added while the cluster's perturbation has an order. */
 int64_t perturbation_precedence(const struct cluster *cluster, const struct task_def *def);
 
 #endif

@@ -1,134 +1,198 @@
-/* What a rule is, and what it has to work with.
+/* How to write a plugin, which is a filter or a score, as in kube-scheduler.
  *
- * A rule runs once for each shape, and adds filters and scores to it. Those come in two kinds:
+ * A plugin is one function, `prepare`. The engine calls it once for each task class (a set of tasks
+ * that schedule alike, such as the replicas of a Deployment), not once for each task or node.
+ * `prepare` reads the task's spec, does any slow work, and registers callbacks with add_filter()
+ * and add_score(). If the plugin does not apply to the task, it registers nothing. The engine then
+ * runs the callbacks on blocks of up to 64 nodes. The same callbacks serve every command, both to
+ * choose a node and to explain the choice.
  *
- *  - Local ones depend on nothing but the node: its definition and the tasks on it. A ranking
- *    keeps their results until the journal names that node.
- *  - Relative ones also depend on other nodes, through a domain's count or through normalising.
- *    They declare all they read of a node as inputs. Nodes that agree on every input share a
- *    bucket, and relative steps then see only the best node of each.
+ * To add a plugin:
  *
- * So a step is written once, and the same code serves the pass, the rankings and explanations. */
+ *  1. Write one file in src/sched/plugins, which the build finds by itself. Start from taint.c for
+ *     a filter on node labels, domain_limit.c for a filter that counts tasks, or
+ *     utilization_score.c for a score. CONTRIBUTING.md has a complete example.
+ *  2. Declare it in sched/plugins/plugins.h, and add a row to a profile, such as the table in
+ *     kubernetes_profile.c.
+ *  3. If it needs a new field of the task, add a clause (a plugin's input) in
+ *     sched/plugins/clauses.h, and fill it in where the frontend builds the spec:
+ *     src/kube/translate for Kubernetes.
+ *  4. For a filter, add a reason code in clauses.h, and its text in kube/translate/message.c.
+ *  5. Add a slow, obvious version in src/eval/reference, and use the plugin in
+ *     tests/sched/engine/random_cluster.c. The tests then compare the two versions.
+ *
+ * Each filter and score must be declared as one of two kinds. The engine caches results by kind, so
+ * the wrong kind gives wrong answers.
+ *
+ *  - A local filter or score depends only on the node itself: its definition and the tasks bound to
+ *    it. The engine may reuse the result until that node changes.
+ *  - A relative filter or score also depends on other nodes, for example on the number of tasks in
+ *    a zone, or on the highest score among all nodes. It runs for every choice. The plugin must
+ *    declare all that it reads about a node with the reads_*() functions below. Nodes that agree on
+ *    all declared inputs form a bucket, and the callback may be shown only the node of each bucket
+ *    that has the best local score.
+ *
+ * Callbacks must not change the cluster, allocate memory, or fail. */
 #ifndef SCHED_ENGINE_PLUGIN_H
 #define SCHED_ENGINE_PLUGIN_H
 
 #include "base/core/bits.h"
 #include "sched/engine/counter.h"
 
-/* Up to BLOCK_NODES nodes, one in each lane: a block of the columns, or any listed nodes. */
+/* Up to BLOCK_NODES nodes that a callback handles in one call. A node's position in the block is
+ * its lane, and a set of lanes is a 64-bit mask. Use block_node() to get the node in a lane.
+ *
+ * The nodes are either listed, or have consecutive ids from `first`. Consecutive ids can include
+ * vacant slots, whose `def` is NULL. Those are never a filter's candidates, but a local score is
+ * called on them too. */
 struct node_block {
     struct cluster *cluster;
-    const node_id *listed; /* NULL for a block */
+    const node_id *listed; /* NULL if the ids are consecutive */
     node_id first;
     size_t lanes;
 };
 
-static inline node_id block_node(const struct node_block *batch, size_t lane)
+static inline node_id block_node(const struct node_block *block, size_t lane)
 {
-    return batch->listed ? batch->listed[lane] : batch->first + (node_id)lane;
+    return block->listed ? block->listed[lane] : block->first + (node_id)lane;
 }
 
-/* Room for the columns of one resource, gathered from listed nodes. */
+/* A buffer for block_usage(). */
 struct gathered_columns {
     int64_t capacity[BLOCK_NODES], used[BLOCK_NODES];
 };
 
-/* `whole`, which points at entire columns, narrowed to the lanes of the batch. */
-static inline struct usage_columns block_usage(const struct node_block *batch,
+/* Returns the columns of a resource indexed by lane, for the kernels of kernels.h. `whole` has the
+ * columns for all nodes. The values of listed nodes are copied into `buffer`. */
+static inline struct usage_columns block_usage(const struct node_block *block,
                                                struct usage_columns whole,
-                                               struct gathered_columns *room)
+                                               struct gathered_columns *buffer)
 {
-    if (!batch->listed)
-        return (struct usage_columns){whole.capacity + batch->first, whole.used + batch->first,
+    if (!block->listed)
+        return (struct usage_columns){whole.capacity + block->first, whole.used + block->first,
                                       whole.request, whole.weight};
     size_t i = 0;
-    for (; i < batch->lanes; i++) {
-        room->capacity[i] = whole.capacity[batch->listed[i]];
-        room->used[i] = whole.used[batch->listed[i]];
+    for (; i < block->lanes; i++) {
+        buffer->capacity[i] = whole.capacity[block->listed[i]];
+        buffer->used[i] = whole.used[block->listed[i]];
     }
     for (; i % LANE_GROUP; i++)
-        room->capacity[i] = room->used[i] = 1;
-    return (struct usage_columns){room->capacity, room->used, whole.request, whole.weight};
+        buffer->capacity[i] = buffer->used[i] = 1;
+    return (struct usage_columns){buffer->capacity, buffer->used, whole.request, whole.weight};
 }
 
 struct filter;
-/* Returns the lanes of `live` that pass. */
-typedef uint64_t block_filter(const struct filter *filter, const struct node_block *batch,
-                              uint64_t live);
+/* Returns the lanes of `candidates` whose nodes pass. Loop over them with EACH_BIT(). */
+typedef uint64_t block_filter(const struct filter *filter, const struct node_block *block,
+                              uint64_t candidates);
 
+/* One test that a node must pass. Most filters set only `test`, `state`, `reason` and
+ * `resolvable`. */
 struct filter {
     block_filter *test;
     const void *state;
-    /* Why it refuses: a code, and what the code is about. The dialect finds the words. */
+    /* Why the filter rejects a node: a reason code, and two details whose meaning depends on the
+     * code (see enum reason in sched/plugins/clauses.h). The frontend turns them into a message. */
     int64_t reason;
     const void *subject;
     int64_t amount;
-    bool resolvable;             /* by evicting tasks from the node */
-    block_filter *resolvable_on; /* optional: the lanes where `resolvable` holds */
-    bool reports_with_previous;  /* reports together with the filter before it, not only if that
-                                    passes */
+    /* Whether evicting tasks from a rejected node might make it pass. Preemption tries only such
+     * nodes. False is like kube-scheduler's UnschedulableAndUnresolvable. */
+    bool resolvable;
+    /* Optional: limits `resolvable` to the lanes that this function returns. */
+    block_filter *resolvable_on;
+    /* An explanation normally names only the first filter that rejects a node. With this set, it
+     * also names this filter if the first was the previous filter, from a profile row of the same
+     * name. That gives "Insufficient cpu" together with "Insufficient memory". */
+    bool reports_with_previous;
+    /* Whether the filter is relative and not local. See the top of this file. */
     bool relative;
-    bool is_request; /* it checks that `amount` of the resource `subject` fits, and no more */
-    bool is_set;     /* set by add_set_filter() */
-    /* Optional: adds the grants for `node` to the open list of the cluster's atoms. */
+    /* A promise that the filter only checks that `amount` of the resource `subject` is free. It
+     * lets the search and preemption take shortcuts. */
+    bool is_request;
+    bool is_set; /* set by add_set_filter() */
+    /* Optional, like kube-scheduler's Reserve: picks what the task gets on `node`, such as a
+     * volume. It passes each struct grant to list_add(&cluster->atoms, ...), and may create atoms
+     * to do so. */
     void (*assign)(const struct filter *filter, struct cluster *cluster, node_id node);
-    /* Optional, where those are parts of the node that holds may name: whether they are free. */
+    /* Optional, for grants that are parts of the node, which a hold can reserve: returns whether
+     * `grants` are still free on `node`. */
     bool (*grants_are_free)(const struct filter *filter, node_id node, LIST(struct grant) grants);
     const struct plugin_config *config; /* set by the engine */
 };
 
-/* The feasible nodes, or one from each bucket of them. */
-struct field {
+/* The nodes that a relative score is given: all nodes that passed the filters, or one node from
+ * each bucket of them. */
+struct feasible_nodes {
     size_t count;
     const node_id *nodes;
-    const uint32_t *bucket_sizes; /* how many nodes each stands for */
-    double *scratch;              /* `count` entries for a score's own use */
+    const uint32_t *bucket_sizes; /* for each node, how many nodes it stands for */
+    double *scratch;              /* `count` entries that the score may overwrite */
     const struct cluster *cluster;
-    double *score_counts; /* under a profile that averages, a score adds one wherever it is not 0 */
+    /* If the profile averages scores, a score must add 1 here for each node where it is not 0. */
+    double *score_counts;
 };
 
 enum {
+    /* The number of entries in a page of the node index, and so of lanes in struct usage_ranges. */
     INDEX_FANOUT = 32,
+    /* The most resources that the bounds of one task class can depend on. */
     MAX_AXES = 4,
+    /* The bound of a score with a greater weight is not used. */
     MAX_BOUNDED_WEIGHT = 1000,
 };
 
-/* For some sets of nodes, one in each lane: the range of the share of each axis that would be in
- * use with the task, up to 1. It is wide enough to cover the rounding of a few steps in floats. */
+/* The input of a score's `bound`. Each lane stands for a set of nodes. For each axis (see
+ * add_axis()), this has the lowest and highest fraction of the resource that would be in use on
+ * those nodes with the task added, capped at 1. The range is widened slightly, to cover the
+ * rounding of a few float operations. */
 struct usage_ranges {
     float low[MAX_AXES][INDEX_FANOUT], high[MAX_AXES][INDEX_FANOUT];
 };
 
-/* Each adds its weighted score to `totals`. With neither, the score is `constant` everywhere. */
+/* One score. Set either `local` or `relative`. With neither, every node scores `constant`.
+ * Kubernetes's scores run from 0 to 100 before their weight, and higher is better. */
 struct score {
-    void (*local)(const struct score *score, const struct node_block *batch, double *totals);
-    /* Returns false if it has nothing to say, which explanations leave out. */
-    bool (*relative)(const struct score *score, const struct field *field, double *totals);
-    /* Optional, for a local score in whole numbers up to 100: adds at least what any node of each
-     * lane would get. A shape whose scores all have this needs no pass. */
-    void (*bound)(const struct score *score, const struct usage_ranges *spans, int32_t *totals);
-    bool is_slow; /* local, and it takes many times as long as a kernel would */
+    /* Adds `weight` times the node's score to totals[lane], for every lane of the block. */
+    void (*local)(const struct score *score, const struct node_block *block, double *totals);
+    /* Adds `weight` times the score of feasible->nodes[i] to totals[i]. Returns false if the score
+     * does not apply, and explanations then leave it out. */
+    bool (*relative)(const struct score *score, const struct feasible_nodes *feasible,
+                     double *totals);
+    /* Optional, for a local score in integers up to 100: adds, for each lane, at least the weighted
+     * score that any node of that lane could get. A large cluster is searched instead of scanned
+     * only if every score that differs between nodes has a bound (see search.h). */
+    void (*bound)(const struct score *score, const struct usage_ranges *ranges, int32_t *totals);
+    /* A hint that a local score takes many times as long as a SIMD kernel, so that the engine works
+     * harder to reuse its results. */
+    bool is_slow;
     double constant;
     const void *state;
-    double weight;                      /* set by the engine */
+    double weight;                      /* set by the engine, from the profile */
     const struct plugin_config *config; /* set by the engine */
 };
 
-/* A number for each node that depends on its definition alone. Lives in the cache. */
+/* A number for each node that depends only on the node's definition. See prepare_values(). */
 struct node_values {
-    int32_t *of; /* NULL if all are 0 */
+    int32_t *of; /* indexed by node; NULL if all values are 0 */
     int32_t lowest, highest;
 };
 
-/* A rule's view of the shape being prepared. When memory runs out, the calls below note it and
- * return NULL or do nothing; the rule need only avoid following NULL. */
+/* What a plugin's `prepare` function is given.
+ *
+ * When memory runs out, the functions below record the failure and return NULL or do nothing. The
+ * engine then discards the task class, so a plugin only has to avoid dereferencing NULL. */
 struct preparation {
     struct cluster *cluster;
     const struct spec *spec;
-    label_list labels;                /* to be read only through the spec's `self_tests` */
-    LIST(struct affinity_term) terms; /* of all tasks, those that bear on this one */
+    /* The task's labels. Match them only against the spec's `self_selectors`, because the tasks of
+     * one class may differ in any other way. */
+    label_list labels;
+    LIST(struct affinity_term) terms; /* the affinity terms, of any task, that match this task */
     const struct plugin_config *config;
+    /* The spec's clause that the profile names for this plugin, or NULL if the task has none. */
     const void *clause;
+    /* Private to the engine. */
     struct task_class_draft *draft;
 };
 
@@ -136,43 +200,57 @@ struct plugin {
     void (*prepare)(struct preparation *p);
 };
 
-/* Zeroed memory that lasts as long as the shape. */
+/* Returns zeroed memory that lasts as long as the task class. Use it for a callback's `state`. */
 void *prepare_array(struct preparation *p, size_t count, size_t item_size);
+/* Returns the set of nodes whose labels match, with one bit for each node. Test it with
+ * bits_has(). */
 const uint64_t *prepare_nodes(struct preparation *p, matcher wanted);
+/* Returns a counter of matching tasks in each topology domain, which the engine keeps up to
+ * date. */
 const struct counter *prepare_counter(struct preparation *p, struct counter_def def);
-/* Passes on `made`, noting a failure if it is NULL. */
+/* Returns `made`, and records that memory ran out if it is NULL. Use it around other calls that
+ * allocate. */
 const void *prepare_checked(struct preparation *p, const void *made);
 
-/* Values cached under `subject` for this rule. `fill` adds to zeroed values, and returns false
- * when memory runs out. */
+/* Adds each node's value to `values`, which starts as zeros. Returns false when memory runs out. */
 typedef bool values_filler(struct cluster *cluster, const void *subject, int32_t *values);
+/* Returns a number for each node. `fill` computes the numbers once for each `subject`, which is an
+ * atom, and all task classes then share them. */
 const struct node_values *prepare_values(struct preparation *p, const void *subject,
                                          values_filler *fill);
 
-/* State that all shapes share under this rule and its settings, for as long as the cache lasts.
- * `fill` gets zeroed memory, and returns false when memory runs out. */
+/* Returns state that all task classes share for this plugin and its settings, until the cache is
+ * cleared. `fill` initializes the state from zeroed memory, and returns false when memory runs
+ * out. */
 void *prepare_shared(struct preparation *p, size_t size,
                      bool (*fill)(struct preparation *p, void *state));
 
+/* Adds a filter to the task class. Filters run in the order in which they were added. */
 void add_filter(struct preparation *p, struct filter filter);
-/* A filter that passes the nodes of a set. Leave `test` and `state` unset. */
+/* Adds a filter that passes the nodes of a set, usually from prepare_nodes(). This is the fastest
+ * kind of filter. Leave `test` and `state` unset. */
 void add_set_filter(struct preparation *p, const uint64_t *nodes, struct filter filter);
+/* Adds a score to the task class. */
 void add_score(struct preparation *p, struct score score);
 
-/* Makes the share in use of whole columns an axis for bounds. Returns its number, or MAX_AXES.
- * Nodes with none of it need no thought: while there is one, no bound is asked for. */
+/* Declares that a score's bound depends on the fraction in use of a resource. `usage` has the
+ * columns for all nodes. Returns the axis's index in struct usage_ranges, or MAX_AXES if there are
+ * too many, in which case no bound is used. A bound need not handle nodes with no capacity on an
+ * axis, because no bound is used while such a node exists. */
 size_t add_axis(struct preparation *p, struct usage_columns usage);
 
-/* The inputs of relative steps. Reading a counter covers its count and its domain. */
+/* These declare what a relative filter or score reads about a node: whether the node is in a set,
+ * its value, or its domain and that domain's count. Each accepts NULL. */
 void reads_set(struct preparation *p, const uint64_t *nodes);
 void reads_values(struct preparation *p, const struct node_values *values);
 void reads_counter(struct preparation *p, const struct counter *counter);
-/* For a filter that reads what no input describes. Its shape always takes the whole pass. */
+/* Declares that a filter reads something that the functions above cannot describe. The task class
+ * then needs a full scan of the nodes for every choice. */
 void reads_everything(struct preparation *p);
 
-/* How many domains of `topology` the field's nodes in `among` are in, counting those that lack
- * the key as one more. */
-uint32_t feasible_count_domains(const struct field *field, const struct topology *topology,
-                                const uint64_t *among);
+/* Returns how many domains of `topology` have a feasible node that is in the set `among`. Nodes
+ * that lack the topology's key count as one more domain. */
+uint32_t feasible_count_domains(const struct feasible_nodes *feasible,
+                                const struct topology *topology, const uint64_t *among);
 
 #endif

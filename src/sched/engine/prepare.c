@@ -1,7 +1,10 @@
+/* Runs a profile's plugins to build a task class, and implements the functions of plugin.h that
+ * plugins call meanwhile. */
 #include "sched/engine/prepare.h"
 
 #include "sched/engine/nodeset.h"
 
+/* A task class that plugins are still adding to. */
 struct task_class_draft {
     VEC(struct filter) filters;
     VEC(struct score) scores;
@@ -69,27 +72,28 @@ void *prepare_shared(struct preparation *p, size_t size,
                                                                                              : NULL;
 }
 
-static inline uint64_t lanes_in(const uint64_t *nodes, const struct node_block *batch)
+/* Returns the lanes of the block whose nodes are in the set. */
+static inline uint64_t lanes_in(const uint64_t *nodes, const struct node_block *block)
 {
-    if (!batch->listed)
-        return nodes[batch->first / BLOCK_NODES];
+    if (!block->listed)
+        return nodes[block->first / BLOCK_NODES];
     uint64_t members = 0;
-    for (size_t lane = 0; lane < batch->lanes; lane++)
-        members |= (uint64_t)bits_has(nodes, batch->listed[lane]) << lane;
+    for (size_t lane = 0; lane < block->lanes; lane++)
+        members |= (uint64_t)bits_has(nodes, block->listed[lane]) << lane;
     return members;
 }
 
-static uint64_t narrow_to_set(const struct filter *filter, const struct node_block *batch,
-                              uint64_t live)
+static uint64_t filter_by_set(const struct filter *filter, const struct node_block *block,
+                              uint64_t candidates)
 {
-    return live & lanes_in(filter->state, batch);
+    return candidates & lanes_in(filter->state, block);
 }
 
-static uint64_t narrow_to_open(const struct filter *filter, const struct node_block *batch,
-                               uint64_t live)
+static uint64_t filter_disabled(const struct filter *filter, const struct node_block *block,
+                                uint64_t candidates)
 {
     (void)filter;
-    return live & ~lanes_in(batch->cluster->disabled, batch);
+    return candidates & ~lanes_in(block->cluster->disabled, block);
 }
 
 void add_filter(struct preparation *p, struct filter filter)
@@ -110,7 +114,7 @@ void add_set_filter(struct preparation *p, const uint64_t *nodes, struct filter 
 {
     if (!nodes || nodes == p->cluster->present)
         return;
-    filter.test = narrow_to_set;
+    filter.test = filter_by_set;
     filter.state = nodes;
     filter.is_set = true;
     add_filter(p, filter);
@@ -172,7 +176,7 @@ void reads_everything(struct preparation *p)
     p->draft->class.reads_everything = true;
 }
 
-static void *keep(struct preparation *p, const void *items, size_t count, size_t item_size)
+static void *copy_to_cache(struct preparation *p, const void *items, size_t count, size_t item_size)
 {
     void *kept = prepare_array(p, count, item_size);
     return kept && count ? memcpy(kept, items, count * item_size) : kept;
@@ -185,11 +189,11 @@ stow_status prepare_task_class(struct cluster *cluster, const struct replica_gro
     struct task_class_draft draft = {
         .class = {spec, .is_bounded = !spec->profile->averages_scores}};
     struct preparation p = {cluster, spec, group->labels, terms, NULL, NULL, &draft};
-    static const struct plugin_config no_rule;
+    static const struct plugin_config no_plugin;
     if (cluster->disabled_reason)
-        draft.failed = !vec_push(&draft.filters, (struct filter){.test = narrow_to_open,
+        draft.failed = !vec_push(&draft.filters, (struct filter){.test = filter_disabled,
                                                                  .reason = cluster->disabled_reason,
-                                                                 .config = &no_rule});
+                                                                 .config = &no_plugin});
     EACH (i, spec->profile->plugins) {
         p.config = spec->profile->plugins[i];
         size_t clause = (size_t)p.config->clause;
@@ -203,12 +207,13 @@ stow_status prepare_task_class(struct cluster *cluster, const struct replica_gro
     class->filter_count = draft.filters.count;
     class->score_count = draft.scores.count;
     class->input_count = draft.inputs.count;
-    class->filters = keep(&p, draft.filters.at, draft.filters.count, sizeof *class->filters);
-    class->scores = keep(&p, draft.scores.at, draft.scores.count, sizeof *class->scores);
-    class->inputs = keep(&p, draft.inputs.at, draft.inputs.count, sizeof *class->inputs);
-    class->axes = keep(&p, draft.axes, class->axis_count, sizeof *class->axes);
+    class->filters =
+        copy_to_cache(&p, draft.filters.at, draft.filters.count, sizeof *class->filters);
+    class->scores = copy_to_cache(&p, draft.scores.at, draft.scores.count, sizeof *class->scores);
+    class->inputs = copy_to_cache(&p, draft.inputs.at, draft.inputs.count, sizeof *class->inputs);
+    class->axes = copy_to_cache(&p, draft.axes, class->axis_count, sizeof *class->axes);
     class->is_bounded &= class->axis_count && !class->reads_everything;
-    *out = keep(&p, class, 1, sizeof *class);
+    *out = copy_to_cache(&p, class, 1, sizeof *class);
     vec_free(&draft.filters);
     vec_free(&draft.scores);
     vec_free(&draft.inputs);

@@ -1,6 +1,8 @@
-/* Each bucket is a tournament whose leaves are blocks of nodes. A changed node is scored again
- * and compared with its block's leader; only when it was that leader is the block searched. So a
- * change costs O(log n) at most, and a bucket takes under a byte for each node. */
+/* Implements each bucket of a ranking as a tournament tree, whose leaves are blocks of nodes.
+ *
+ * A changed node is scored again and compared with the leader (the best node) of its block. The
+ * block is searched only if the changed node was its leader. So a change costs at most O(log n),
+ * and a bucket takes less than one byte for each node. */
 #include "sched/engine/ranking.h"
 
 #include "sched/engine/bucket_key.h"
@@ -13,32 +15,34 @@ enum {
     MAX_BUCKETS = 1024,
 };
 
+/* The best node of a subtree. */
 struct leader {
-    int64_t rank; /* the score as an integer that orders alike, so that a match needs no branch */
+    int64_t rank; /* the score, as an integer with the same order, to compare without branches */
     node_id node;
 };
 
 struct bucket {
-    struct leader root; /* a copy, so that nominating reads no tree */
+    struct leader root; /* a copy of tree[1], so that finding candidates reads no tree */
     uint32_t size;
-    uint64_t *members;   /* by block */
+    uint64_t *members;   /* a node set */
     struct leader *tree; /* entry 1 is the root; the leaves begin at `leaf_count` */
 };
 
 struct ranking {
     struct cache_table table;
     struct cluster *cluster;
-    uint64_t position; /* in the journal */
+    uint64_t position; /* how far the journal has been applied */
     size_t leaf_count;
-    double *scores;      /* by node: the sum of the local scores */
-    uint16_t *bucket_of; /* by node */
+    double *scores;      /* indexed by node: the sum of the local scores */
+    uint16_t *bucket_of; /* indexed by node */
     VEC(struct bucket) buckets;
     struct map bucket_by_key;
+    /* Set if the class needs too many buckets, or its inputs do not fit in a key. */
     bool overflowed;
     struct key_layout layout;
 };
 
-static const struct leader nobody = {INT64_MIN, NO_NODE};
+static const struct leader no_leader = {INT64_MIN, NO_NODE};
 
 static inline struct leader leader_of(double score, node_id node)
 {
@@ -92,7 +96,7 @@ static uint16_t add_bucket(struct ranking *ranking, uint64_t key)
     memset(bucket.members, 0, ranking->leaf_count * sizeof *bucket.members);
     bucket.tree = (struct leader *)(bucket.members + ranking->leaf_count);
     for (size_t i = 0; i < 2 * ranking->leaf_count; i++)
-        bucket.tree[i] = nobody;
+        bucket.tree[i] = no_leader;
     vec_put(&ranking->buckets, bucket);
     map_slot(&ranking->bucket_by_key, key)->number = (int64_t)count;
     return (uint16_t)count;
@@ -104,31 +108,32 @@ static inline uint16_t bucket_for(struct ranking *ranking, uint64_t key)
     return slot ? (uint16_t)slot->number : add_bucket(ranking, key);
 }
 
-/* Whether the sibling of the entry `at` beats `own`. The left holds the lower ids, and wins a tie.
- */
+/* Returns whether the sibling of the entry `at` beats `own`. The left entry has the lower ids, so
+ * it wins a tie. */
 static inline bool sibling_wins(const struct leader *tree, size_t at, struct leader own)
 {
     return tree[at ^ 1].rank + (int64_t)(at & 1) > own.rank;
 }
 
-static struct leader lead_block(const struct ranking *ranking, const struct bucket *bucket,
-                                size_t block)
+static struct leader find_block_leader(const struct ranking *ranking, const struct bucket *bucket,
+                                       size_t block_index)
 {
-    uint64_t members = bucket->members[block];
+    uint64_t members = bucket->members[block_index];
     if (!members)
-        return nobody;
-    const double *scores = ranking->scores + block * BLOCK_NODES;
+        return no_leader;
+    const double *scores = ranking->scores + block_index * BLOCK_NODES;
     unsigned lane = members & (members - 1)
                         ? ranking->cluster->kernels->best(scores, members, -INFINITY)
                         : (unsigned)__builtin_ctzll(members);
-    return leader_of(scores[lane], (node_id)(block * BLOCK_NODES + lane));
+    return leader_of(scores[lane], (node_id)(block_index * BLOCK_NODES + lane));
 }
 
-static void set_leaf(const struct ranking *ranking, struct bucket *bucket, size_t block,
+/* Sets a block's leader, and replays the matches from that leaf up to the root. */
+static void set_leaf(const struct ranking *ranking, struct bucket *bucket, size_t block_index,
                      struct leader leader)
 {
     struct leader *tree = bucket->tree;
-    for (size_t at = ranking->leaf_count + block; at; at /= 2) {
+    for (size_t at = ranking->leaf_count + block_index; at; at /= 2) {
         tree[at] = leader;
         int64_t swap = -(int64_t)sibling_wins(tree, at, leader);
         leader.rank ^= (leader.rank ^ tree[at ^ 1].rank) & swap;
@@ -137,70 +142,72 @@ static void set_leaf(const struct ranking *ranking, struct bucket *bucket, size_
     bucket->root = tree[1];
 }
 
-static void leave(struct ranking *ranking, node_id node)
+static void remove_node(struct ranking *ranking, node_id node)
 {
     if (ranking->bucket_of[node] == NO_BUCKET)
         return;
     struct bucket *bucket = &ranking->buckets.at[ranking->bucket_of[node]];
-    size_t block = node / BLOCK_NODES;
+    size_t block_index = node / BLOCK_NODES;
     ranking->bucket_of[node] = NO_BUCKET;
     bits_remove(bucket->members, node);
     bucket->size--;
-    if (bucket->tree[ranking->leaf_count + block].node == node)
-        set_leaf(ranking, bucket, block, lead_block(ranking, bucket, block));
+    if (bucket->tree[ranking->leaf_count + block_index].node == node)
+        set_leaf(ranking, bucket, block_index, find_block_leader(ranking, bucket, block_index));
 }
 
-static void enter(struct ranking *ranking, node_id node, uint16_t index, double score)
+static void put_node(struct ranking *ranking, node_id node, uint16_t index, double score)
 {
     struct bucket *bucket = &ranking->buckets.at[index];
     if (ranking->bucket_of[node] != index) {
-        leave(ranking, node);
+        remove_node(ranking, node);
         ranking->bucket_of[node] = index;
         bits_add(bucket->members, node);
         bucket->size++;
     }
-    size_t block = node / BLOCK_NODES;
-    struct leader leader = bucket->tree[ranking->leaf_count + block];
+    size_t block_index = node / BLOCK_NODES;
+    struct leader leader = bucket->tree[ranking->leaf_count + block_index];
     ranking->scores[node] = score;
     struct leader own = leader_of(score, node);
     if (own.rank + (node < leader.node) > leader.rank)
-        set_leaf(ranking, bucket, block, own);
+        set_leaf(ranking, bucket, block_index, own);
     else if (node == leader.node && own.rank != leader.rank)
-        set_leaf(ranking, bucket, block, lead_block(ranking, bucket, block));
+        set_leaf(ranking, bucket, block_index, find_block_leader(ranking, bucket, block_index));
 }
 
+/* Filters and scores the listed nodes again. Returns false if the ranking must be dropped. */
 static bool rescore(struct ranking *ranking, const struct task_class *class, const node_id *nodes,
                     size_t count)
 {
-    struct node_block batch = {ranking->cluster, nodes, 0, count};
+    struct node_block block = {ranking->cluster, nodes, 0, count};
     double scores[BLOCK_NODES];
     uint64_t keys[BLOCK_NODES];
-    uint64_t feasible = task_class_filter(class, LOCAL_FILTERS, &batch, bits_first(count));
+    uint64_t feasible = task_class_filter(class, LOCAL_FILTERS, &block, bits_first(count));
     if (feasible) {
-        task_class_score(class, &batch, scores);
-        if (!key_layout_apply(&ranking->layout, &batch, keys))
+        task_class_score(class, &block, scores);
+        if (!key_layout_apply(&ranking->layout, &block, keys))
             return false;
     }
     EACH_BIT (lane, bits_first(count) & ~feasible)
-        leave(ranking, nodes[lane]);
+        remove_node(ranking, nodes[lane]);
     EACH_BIT (lane, feasible) {
         uint16_t index = bucket_for(ranking, keys[lane]);
         if (index == NO_BUCKET)
             return false;
-        enter(ranking, nodes[lane], index, scores[lane]);
+        put_node(ranking, nodes[lane], index, scores[lane]);
     }
     return true;
 }
 
-/* The journal names a node again for each task that comes or goes there. */
+/* Catches up like catch_up(), but rescores each node only once, although the journal lists a node
+ * for every task that comes or goes there. This is worth its cost when a score is slow. */
 static bool rescore_each_once(struct ranking *ranking, const struct task_class *class)
 {
     const struct cluster *cluster = ranking->cluster;
     uint64_t *changed = calloc(cluster->block_count, sizeof *changed);
     node_id nodes[BLOCK_NODES];
     size_t count = 0;
-    bool is_sound = changed != NULL;
-    for (; is_sound && ranking->position < cluster->journal.head; ranking->position++) {
+    bool ok = changed != NULL;
+    for (; ok && ranking->position < cluster->journal.head; ranking->position++) {
         node_id node = journal_node(&cluster->journal, ranking->position);
         __builtin_prefetch(&ranking->bucket_of[node]);
         __builtin_prefetch(&ranking->scores[node]);
@@ -208,12 +215,12 @@ static bool rescore_each_once(struct ranking *ranking, const struct task_class *
         count += !bits_has(changed, node);
         bits_add(changed, node);
         if (count == BLOCK_NODES || (count && ranking->position + 1 == cluster->journal.head)) {
-            is_sound = rescore(ranking, class, nodes, count);
+            ok = rescore(ranking, class, nodes, count);
             count = 0;
         }
     }
     free(changed);
-    return is_sound;
+    return ok;
 }
 
 static bool catch_up(struct ranking *ranking, const struct task_class *class)
@@ -234,22 +241,22 @@ static bool catch_up(struct ranking *ranking, const struct task_class *class)
     return true;
 }
 
-static bool fill_block(struct ranking *ranking, const struct task_class *class, node_id block)
+static bool fill_block(struct ranking *ranking, const struct task_class *class, node_id block_index)
 {
-    struct node_block batch = {ranking->cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
+    struct node_block block = {ranking->cluster, NULL, block_index * BLOCK_NODES, BLOCK_NODES};
     uint64_t keys[BLOCK_NODES];
     uint64_t feasible =
-        task_class_filter(class, LOCAL_FILTERS, &batch, ranking->cluster->present[block]);
-    task_class_score(class, &batch, ranking->scores + batch.first);
-    ranking->overflowed = !key_layout_apply(&ranking->layout, &batch, keys);
+        task_class_filter(class, LOCAL_FILTERS, &block, ranking->cluster->present[block_index]);
+    task_class_score(class, &block, ranking->scores + block.first);
+    ranking->overflowed = !key_layout_apply(&ranking->layout, &block, keys);
     if (ranking->overflowed)
         return false;
     EACH_BIT (lane, feasible) {
         uint16_t index = bucket_for(ranking, keys[lane]);
         if (index == NO_BUCKET)
             return false;
-        ranking->bucket_of[batch.first + lane] = index;
-        ranking->buckets.at[index].members[block] |= BIT(lane);
+        ranking->bucket_of[block.first + lane] = index;
+        ranking->buckets.at[index].members[block_index] |= BIT(lane);
         ranking->buckets.at[index].size++;
     }
     return true;
@@ -264,13 +271,14 @@ static bool fill(struct ranking *ranking, const struct task_class *class)
     if (ranking->overflowed || !ranking->scores || !ranking->bucket_of)
         return false;
     memset(ranking->bucket_of, 0xff, cluster_slot_count(cluster) * sizeof *ranking->bucket_of);
-    for (node_id block = 0; block < cluster->block_count; block++)
-        if (!fill_block(ranking, class, block))
+    for (node_id block_index = 0; block_index < cluster->block_count; block_index++)
+        if (!fill_block(ranking, class, block_index))
             return false;
     EACH_IN (i, &ranking->buckets) {
         struct bucket *bucket = &ranking->buckets.at[i];
-        for (size_t block = 0; block < cluster->block_count; block++)
-            bucket->tree[ranking->leaf_count + block] = lead_block(ranking, bucket, block);
+        for (size_t block_index = 0; block_index < cluster->block_count; block_index++)
+            bucket->tree[ranking->leaf_count + block_index] =
+                find_block_leader(ranking, bucket, block_index);
         for (size_t at = ranking->leaf_count - 1; at; at--)
             bucket->tree[at] =
                 bucket->tree[2 * at + sibling_wins(bucket->tree, 2 * at, bucket->tree[2 * at])];
@@ -296,32 +304,32 @@ static struct ranking *build(struct cluster *cluster, struct task_class *class)
     return ranking;
 }
 
-static void nominate(const struct ranking *ranking, const struct task_class *class)
+static void collect_candidates(const struct ranking *ranking, const struct task_class *class)
 {
-    struct workspace *work = ranking->cluster->cache.workspace;
-    struct workspace own = *work; /* no store can alias a copy */
+    struct workspace *workspace = ranking->cluster->cache.workspace;
+    struct workspace own = *workspace; /* the compiler knows that no store aliases a copy */
     own.count = 0;
     const struct bucket *buckets = ranking->buckets.at;
     size_t bucket_count = ranking->buckets.count;
     EACH_OF (const struct bucket, bucket, buckets, bucket_count)
         if (bucket->size)
             workspace_add(&own, bucket->root.node, bucket->size, score_of(bucket->root));
-    work->count = own.count;
+    workspace->count = own.count;
     if (!class->has_relative_filter)
         return;
-    size_t count = work->count;
-    work->count = 0;
+    size_t count = workspace->count;
+    workspace->count = 0;
     for (size_t first = 0; first < count; first += BLOCK_NODES) {
         size_t lanes = count - first < BLOCK_NODES ? count - first : BLOCK_NODES;
-        struct node_block batch = {ranking->cluster, work->nodes + first, 0, lanes};
-        EACH_BIT (lane, task_class_filter(class, RELATIVE_FILTERS, &batch, bits_first(lanes)))
-            workspace_add(work, work->nodes[first + lane], work->bucket_sizes[first + lane],
-                          work->totals[first + lane]);
+        struct node_block block = {ranking->cluster, workspace->nodes + first, 0, lanes};
+        EACH_BIT (lane, task_class_filter(class, RELATIVE_FILTERS, &block, bits_first(lanes)))
+            workspace_add(workspace, workspace->nodes[first + lane],
+                          workspace->bucket_sizes[first + lane], workspace->totals[first + lane]);
     }
 }
 
 bool ranking_find_candidates(struct cluster *cluster, struct task_class *class,
-                             const node_id *barred, size_t barred_count)
+                             const node_id *blocked, size_t blocked_count)
 {
     struct ranking *ranking = (struct ranking *)class->ranking;
     if (ranking && !catch_up(ranking, class))
@@ -331,11 +339,11 @@ bool ranking_find_candidates(struct cluster *cluster, struct task_class *class,
     ranking->position = journal_bookmark(&cluster->journal);
     cache_touch_table(&cluster->cache, &ranking->table, ranking_bytes(ranking));
 
-    for (size_t i = 0; i < barred_count; i++)
-        leave(ranking, barred[i]);
-    nominate(ranking, class);
-    for (size_t i = 0; i < barred_count && class->ranking; i++)
-        if (!rescore(ranking, class, &barred[i], 1))
+    for (size_t i = 0; i < blocked_count; i++)
+        remove_node(ranking, blocked[i]);
+    collect_candidates(ranking, class);
+    for (size_t i = 0; i < blocked_count && class->ranking; i++)
+        if (!rescore(ranking, class, &blocked[i], 1))
             cache_drop_table(&cluster->cache, class->ranking);
     return true;
 }

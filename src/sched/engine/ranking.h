@@ -1,16 +1,18 @@
-/* A shape's standing answer: its locally feasible nodes, by bucket, best first. */
+/* A ranking remembers the best nodes of one task class between choices, so that a choice only has
+ * to look at the nodes that changed. It holds the nodes that pass the local filters, divided into
+ * buckets (see plugin.h), and knows the node with the best local score in each bucket. */
 #ifndef SCHED_ENGINE_RANKING_H
 #define SCHED_ENGINE_RANKING_H
 
 #include "sched/engine/task_class.h"
 
-/* Brings the shape's ranking up to date, building it if need be, and puts in the workspace the
- * best node of each bucket that passes the relative filters. `barred` nodes are left out.
- * Returns false if the shape cannot be ranked, for want of memory or for too many buckets. */
+/* Builds or updates the class's ranking, and puts the best node of each bucket in the workspace if
+ * that node passes the relative filters. Leaves out the `blocked` nodes. Returns false if memory
+ * runs out or the class needs too many buckets. */
 bool ranking_find_candidates(struct cluster *cluster, struct task_class *class,
-                             const node_id *barred, size_t barred_count);
+                             const node_id *blocked, size_t blocked_count);
 
-/* Up to how many journal entries catching up beats a pass. */
+/* Returns the most journal entries for which catching up is faster than a full scan. */
 static inline uint64_t ranking_max_lag(const struct cluster *cluster,
                                        const struct task_class *class)
 {

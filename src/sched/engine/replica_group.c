@@ -1,3 +1,4 @@
+/* Creates and frees replica groups, and maintains the indexes of their labels and terms. */
 #include "sched/engine/replica_group.h"
 
 struct group_key {
@@ -22,7 +23,7 @@ static label_list all_labels(const struct replica_groups *groups, struct atoms *
     return list_end(atoms, begin);
 }
 
-static bool post(struct replica_groups *groups, struct replica_group *group, size_t i)
+static bool add_posting(struct replica_groups *groups, struct replica_group *group, size_t i)
 {
     const struct label *label = group->labels[i];
     struct posting *posting = &group->postings[i], *first = map_get(&groups->postings, label);
@@ -35,10 +36,11 @@ static bool post(struct replica_groups *groups, struct replica_group *group, siz
     *posting = (struct posting){group, NULL, first, first ? first->length + 1 : 1};
     if (first)
         first->previous = posting;
-    return map_put(&groups->postings, label, posting); /* its room is reserved */
+    /* cannot fail, since the caller reserved space */
+    return map_put(&groups->postings, label, posting);
 }
 
-static void unpost(struct replica_groups *groups, struct replica_group *group, size_t i)
+static void remove_posting(struct replica_groups *groups, struct replica_group *group, size_t i)
 {
     const struct label *label = group->labels[i];
     const struct posting *posting = &group->postings[i];
@@ -66,7 +68,7 @@ static void unpost(struct replica_groups *groups, struct replica_group *group, s
 static void discard(struct replica_groups *groups, struct replica_group *group, size_t posted)
 {
     while (posted)
-        unpost(groups, group, --posted);
+        remove_posting(groups, group, --posted);
     map_remove(&groups->by_key, MAP_KEY(group->key));
     free(group);
 }
@@ -90,7 +92,7 @@ static struct replica_group *create(struct replica_groups *groups, struct atoms 
                                     .time_limit = key->time_limit,
                                     .first_bound = NO_TASK};
     EACH (i, labels) {
-        if (!post(groups, group, i)) {
+        if (!add_posting(groups, group, i)) {
             discard(groups, group, i);
             return NULL;
         }
@@ -119,8 +121,9 @@ void replica_group_leave(struct replica_groups *groups, struct replica_group *gr
         discard(groups, group, list_count(group->labels));
 }
 
-/* The TEST_IN requirement that the fewest groups meet, or NULL. */
-static const struct requirement *rarest(const struct replica_groups *groups, selector wanted)
+/* Returns the TEST_IN requirement that the fewest groups meet, or NULL if there is none. */
+static const struct requirement *rarest_requirement(const struct replica_groups *groups,
+                                                    selector wanted)
 {
     const struct requirement *best = NULL;
     size_t fewest = SIZE_MAX;
@@ -140,6 +143,7 @@ static const struct requirement *rarest(const struct replica_groups *groups, sel
     return best;
 }
 
+/* Returns whether `labels` has any of the first `position` labels of `listed`. */
 static bool has_earlier(label_list labels, label_list listed, size_t position)
 {
     for (size_t i = 0; i < position; i++)
@@ -151,7 +155,7 @@ static bool has_earlier(label_list labels, label_list listed, size_t position)
 void replica_groups_visit(const struct replica_groups *groups, selector wanted,
                           group_visitor *visit, void *context)
 {
-    const struct requirement *anchor = rarest(groups, wanted);
+    const struct requirement *anchor = rarest_requirement(groups, wanted);
     if (!anchor) {
         const struct map_slot *slot;
         for (size_t cursor = 0; (slot = map_next(&groups->by_key, &cursor));) {

@@ -1,51 +1,60 @@
-/* Groups: the tasks that have one spec, one list of labels, and the same budgets and allowance.
+/* A replica group is the set of tasks that have the same spec, labels, disruption budgets and time
+ * limit. Those are stored once, in the group.
  *
- * Both sides of selector matching are indexed here. Postings lead from a label to the groups that
- * have it, so a new selector scans no tasks; the term index leads from labels to the terms that
- * bear on them, so a new task scans no selectors. */
+ * Selector matching is indexed here in both directions. An inverted index leads from a label to the
+ * groups that have it, so a new selector does not scan all tasks. A selector index leads from
+ * labels to the affinity terms that match them, so a new task does not scan all terms. */
 #ifndef SCHED_ENGINE_REPLICA_GROUP_H
 #define SCHED_ENGINE_REPLICA_GROUP_H
 
 #include "sched/engine/model.h"
 #include "sched/engine/selector_index.h"
 
+/* An entry of the inverted index: one link in the list of groups that have some label. */
 struct posting {
     struct replica_group *group;
     struct posting *previous, *next;
-    size_t length; /* of the whole list, in its first posting */
+    size_t length; /* the length of the list; valid only in its first posting */
 };
 
 struct replica_group {
     const void *key;
     const struct spec *spec;
-    /* The task's own, the spec's marks, and one under `term_key` for each of its terms. */
+    /* The task's own labels, the spec's `extra_labels`, and a label under `term_key` for each of
+     * the spec's affinity terms. */
     label_list labels;
     LIST(char) budgets;
     const struct time_limit *time_limit;
     uint32_t task_count;
     task_id first_bound;
-    struct task_class *class; /* a memo, good while `class_generation` is the cache's */
+    /* The cached task class. It is valid while `class_generation` is current (see
+     * task_class_of()). */
+    struct task_class *class;
     uint64_t class_generation;
     struct posting postings[]; /* one for each label */
 };
 
 struct replica_groups {
+    /* The private label key that lets a selector find the tasks that have an affinity term. */
     const char *term_key;
     struct map by_key;
     struct map postings;         /* label -> its first struct posting */
-    struct selector_index terms; /* owners are struct affinity_term */
+    struct selector_index terms; /* the affinity terms of all tasks */
     uint64_t term_changes;
 };
 
 typedef void group_visitor(const struct replica_group *group, void *context);
 
-/* NULL when memory runs out. */
+/* Counts one more task in the group for `def`, and creates the group if needed. Returns NULL when
+ * memory runs out. */
 struct replica_group *replica_group_join(struct replica_groups *groups, struct atoms *atoms,
                                          const struct task_def *def);
+/* Counts one task fewer in the group, and frees the group when it is empty. */
 void replica_group_leave(struct replica_groups *groups, struct replica_group *group);
 /* Calls `visit` once for each group that `wanted` matches, in no fixed order. */
 void replica_groups_visit(const struct replica_groups *groups, selector wanted,
                           group_visitor *visit, void *context);
+/* Marks the atoms that the groups use, for garbage collection. */
 void replica_groups_mark(const struct replica_groups *groups);
 void replica_groups_free(struct replica_groups *groups);
 

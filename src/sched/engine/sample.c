@@ -1,54 +1,58 @@
+/* Collects a random sample of feasible nodes, one block at a time, and picks the best. */
 #include "sched/engine/sample.h"
 
 #include "base/core/mix.h"
 #include "sched/engine/workspace.h"
 
 enum {
-    /* A score that compares nodes means nothing among a handful, so peers widen their samples. */
-    LEAST_FIELD = 100
+    /* A relative score means nothing among a handful of nodes, so real schedulers take at least
+     * this many when there is one. */
+    MIN_RELATIVE_SAMPLE = 100
 };
 
-/* Far below any difference that a score makes, and far above the rounding of a total. */
+/* The most that is added at random to break a tie. It is far below any real difference between
+ * scores, and far above the rounding error of a total. */
 #define TIE_BREAK 0x1p-24
 
-static void keep_some(struct workspace *work, size_t wanted, uint64_t draw)
+/* Keeps a random `wanted` of the candidates. */
+static void keep_random(struct workspace *workspace, size_t wanted, uint64_t draw)
 {
     for (size_t i = 0; i < wanted; i++) {
-        size_t other = i + mix(draw, i) % (work->count - i);
-        node_id node = work->nodes[other];
-        double total = work->totals[other];
-        work->nodes[other] = work->nodes[i];
-        work->totals[other] = work->totals[i];
-        work->nodes[i] = node;
-        work->totals[i] = total;
+        size_t other = i + mix(draw, i) % (workspace->count - i);
+        node_id node = workspace->nodes[other];
+        double total = workspace->totals[other];
+        workspace->nodes[other] = workspace->nodes[i];
+        workspace->totals[other] = workspace->totals[i];
+        workspace->nodes[i] = node;
+        workspace->totals[i] = total;
     }
-    work->count = wanted;
+    workspace->count = wanted;
 }
 
-node_id sample_best(struct cluster *cluster, const struct task_class *class, uint64_t asker)
+node_id sample_best(struct cluster *cluster, const struct task_class *class, uint64_t task_key)
 {
-    struct workspace *work = cluster->cache.workspace;
+    struct workspace *workspace = cluster->cache.workspace;
     const struct perturbation *perturbation = &cluster->perturbation;
-    uint64_t draw = mix(perturbation->tie_seed, asker);
-    size_t wanted = class->has_relative_score && perturbation->sample_size < LEAST_FIELD
-                        ? LEAST_FIELD
+    uint64_t draw = mix(perturbation->tie_seed, task_key);
+    size_t wanted = class->has_relative_score && perturbation->sample_size < MIN_RELATIVE_SAMPLE
+                        ? MIN_RELATIVE_SAMPLE
                         : perturbation->sample_size;
-    node_id block = (node_id)(draw % cluster->block_count);
-    work->count = 0;
-    for (uint32_t left = cluster->block_count; left && work->count < wanted; left--) {
-        block = block + 1 < cluster->block_count ? block + 1 : 0;
-        struct node_block batch = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
-        uint64_t open = cluster->present[block] & ~work->blocked[block];
-        uint64_t feasible = task_class_filter(class, ALL_FILTERS, &batch, open);
+    node_id block_index = (node_id)(draw % cluster->block_count);
+    workspace->count = 0;
+    for (uint32_t left = cluster->block_count; left && workspace->count < wanted; left--) {
+        block_index = block_index + 1 < cluster->block_count ? block_index + 1 : 0;
+        struct node_block block = {cluster, NULL, block_index * BLOCK_NODES, BLOCK_NODES};
+        uint64_t open = cluster->present[block_index] & ~workspace->blocked[block_index];
+        uint64_t feasible = task_class_filter(class, ALL_FILTERS, &block, open);
         _Alignas(64) double scores[BLOCK_NODES];
         if (feasible)
-            task_class_score(class, &batch, scores);
+            task_class_score(class, &block, scores);
         EACH_BIT (lane, feasible)
-            workspace_add(work, batch.first + (node_id)lane, 1, scores[lane]);
+            workspace_add(workspace, block.first + (node_id)lane, 1, scores[lane]);
     }
-    if (wanted < BLOCK_NODES && work->count > wanted)
-        keep_some(work, wanted, draw);
-    for (size_t i = 0; perturbation->tie_seed && i < work->count; i++)
-        work->totals[i] += TIE_BREAK * mix_as_fraction(mix(~draw, work->nodes[i]));
+    if (wanted < BLOCK_NODES && workspace->count > wanted)
+        keep_random(workspace, wanted, draw);
+    for (size_t i = 0; perturbation->tie_seed && i < workspace->count; i++)
+        workspace->totals[i] += TIE_BREAK * mix_as_fraction(mix(~draw, workspace->nodes[i]));
     return workspace_best_node(cluster, class, 0);
 }

@@ -1,13 +1,16 @@
-/* Finding a shape's best node in the atlas, without a look at most of the others. */
+/* Finds the best node for a task class by searching the node index, which skips most nodes of a
+ * large cluster. */
 #ifndef SCHED_ENGINE_SEARCH_H
 #define SCHED_ENGINE_SEARCH_H
 
 #include "sched/engine/task_class.h"
 
-/* Writes what a pass would, which may be NO_NODE. Returns false, and leaves the choice to a pass or
- * a ranking, if the shape has a score with no bound, or if searching has not been paying. */
+/* Writes the node that a full scan would choose, which may be NO_NODE. Returns false if the caller
+ * must use a scan or a ranking instead: if some score has no bound, if the cluster is small, if the
+ * index is not built yet, or if searching has been too expensive for this class. */
 bool search_best(struct cluster *cluster, struct task_class *class, node_id *out);
-/* Both take NULL. The first is for when shapes and sets end. */
+/* Drops all pointers to task classes and node sets, before the cache frees them. This function and
+ * search_free() accept NULL. */
 void search_forget_classes(struct search *search);
 void search_free(struct search *search);
 

@@ -1,8 +1,11 @@
+/* Implements the selector index as a map from each label to the selectors that are anchored on
+ * it. */
 #include "sched/engine/selector_index.h"
 
 #include <string.h>
 
-/* Choosing the least crowded shelves steers away from labels that many selectors share. */
+/* Returns the TEST_IN requirement whose labels have the fewest selectors so far, or NULL if there
+ * is none. This avoids labels that many selectors share. */
 static const struct requirement *choose_anchor(const struct selector_index *index, selector from)
 {
     const struct requirement *best = NULL;
@@ -10,31 +13,31 @@ static const struct requirement *choose_anchor(const struct selector_index *inde
     EACH (i, from) {
         if (from[i]->test != TEST_IN)
             continue;
-        size_t crowd = 0;
+        size_t selectors = 0;
         EACH (j, from[i]->labels) {
-            const struct selector_shelf *shelf = map_get(&index->shelves, from[i]->labels[j]);
-            crowd += 1 + (shelf ? shelf->count : 0);
+            const struct selector_list *list = map_get(&index->by_label, from[i]->labels[j]);
+            selectors += 1 + (list ? list->count : 0);
         }
-        if (crowd < least) {
-            least = crowd;
+        if (selectors < least) {
+            least = selectors;
             best = from[i];
         }
     }
     return best;
 }
 
-static bool shelve(struct selector_index *index, const struct label *label,
-                   struct selector_entry entry)
+static bool add_under_label(struct selector_index *index, const struct label *label,
+                            struct selector_entry entry)
 {
-    struct selector_shelf *shelf = map_get(&index->shelves, label);
-    if (!shelf) {
-        shelf = calloc(1, sizeof *shelf);
-        if (!shelf || !map_put(&index->shelves, label, shelf)) {
-            free(shelf);
+    struct selector_list *list = map_get(&index->by_label, label);
+    if (!list) {
+        list = calloc(1, sizeof *list);
+        if (!list || !map_put(&index->by_label, label, list)) {
+            free(list);
             return false;
         }
     }
-    return vec_push(shelf, entry);
+    return vec_push(list, entry);
 }
 
 bool selector_index_add(struct selector_index *index, selector added, void *owner)
@@ -43,7 +46,7 @@ bool selector_index_add(struct selector_index *index, selector added, void *owne
     if (!entry.anchor)
         return vec_push(&index->unanchored, entry);
     EACH (i, entry.anchor->labels) {
-        if (!shelve(index, entry.anchor->labels[i], entry)) {
+        if (!add_under_label(index, entry.anchor->labels[i], entry)) {
             selector_index_remove(index, added, owner);
             return false;
         }
@@ -51,11 +54,11 @@ bool selector_index_add(struct selector_index *index, selector added, void *owne
     return true;
 }
 
-static void unshelve(struct selector_shelf *shelf, const void *owner)
+static void remove_owner(struct selector_list *list, const void *owner)
 {
-    EACH_IN (i, shelf) {
-        if (shelf->at[i].owner == owner) {
-            shelf->at[i] = shelf->at[--shelf->count];
+    EACH_IN (i, list) {
+        if (list->at[i].owner == owner) {
+            list->at[i] = list->at[--list->count];
             return;
         }
     }
@@ -63,18 +66,18 @@ static void unshelve(struct selector_shelf *shelf, const void *owner)
 
 void selector_index_remove(struct selector_index *index, selector removed, const void *owner)
 {
-    unshelve(&index->unanchored, owner);
+    remove_owner(&index->unanchored, owner);
     EACH (i, removed) {
         EACH (j, removed[i]->labels) {
             const struct label *label = removed[i]->labels[j];
-            struct selector_shelf *shelf = map_get(&index->shelves, label);
-            if (!shelf)
+            struct selector_list *list = map_get(&index->by_label, label);
+            if (!list)
                 continue;
-            unshelve(shelf, owner);
-            if (!shelf->count) {
-                free(shelf->at);
-                free(shelf);
-                map_remove(&index->shelves, MAP_KEY(label));
+            remove_owner(list, owner);
+            if (!list->count) {
+                free(list->at);
+                free(list);
+                map_remove(&index->by_label, MAP_KEY(label));
             }
         }
     }
@@ -82,7 +85,7 @@ void selector_index_remove(struct selector_index *index, selector removed, const
 
 static bool matches_beyond_anchor(const struct selector_entry *entry, label_list labels, size_t hit)
 {
-    /* With several values for the anchor's key, only the first that is listed reports. */
+    /* If several labels match the anchor, report the selector only for the first of them. */
     if (list_count(entry->anchor->labels) > 1)
         for (size_t i = 0; i < hit; i++)
             if (list_has(entry->anchor->labels, labels[i]))
@@ -99,24 +102,24 @@ void selector_index_visit(const struct selector_index *index, label_list labels,
     EACH_IN (i, &index->unanchored)
         if (selector_matches(index->unanchored.at[i].selector, labels))
             visit(index->unanchored.at[i].owner, context);
-    if (!index->shelves.count)
+    if (!index->by_label.count)
         return;
     EACH (i, labels) {
-        const struct selector_shelf *shelf = map_get(&index->shelves, labels[i]);
-        for (size_t j = 0; shelf && j < shelf->count; j++)
-            if (matches_beyond_anchor(&shelf->at[j], labels, i))
-                visit(shelf->at[j].owner, context);
+        const struct selector_list *list = map_get(&index->by_label, labels[i]);
+        for (size_t j = 0; list && j < list->count; j++)
+            if (matches_beyond_anchor(&list->at[j], labels, i))
+                visit(list->at[j].owner, context);
     }
 }
 
 void selector_index_free(struct selector_index *index)
 {
     const struct map_slot *slot;
-    for (size_t cursor = 0; (slot = map_next(&index->shelves, &cursor));) {
-        struct selector_shelf *shelf = slot->pointer;
-        free(shelf->at);
-        free(shelf);
+    for (size_t cursor = 0; (slot = map_next(&index->by_label, &cursor));) {
+        struct selector_list *list = slot->pointer;
+        free(list->at);
+        free(list);
     }
-    map_free(&index->shelves);
+    map_free(&index->by_label);
     vec_free(&index->unanchored);
 }

@@ -1,7 +1,8 @@
-/* The few vector operations that kernels.c is written in, for VECTOR_LANES doubles.
+/* The few SIMD operations that kernels.c uses, on vectors of VECTOR_LANES values.
  *
- * The compiler's vector types cover most. It does not find the single instructions for rounding,
- * minimum and maximum, and the kernels are bound by latency, so x86 names those itself. */
+ * The compiler's vector extensions cover most of them. But the compiler does not find the single
+ * instructions for rounding, minimum and maximum, and the kernels are limited by latency, so on x86
+ * those use intrinsics. */
 #ifndef SCHED_ENGINE_SIMD_H
 #define SCHED_ENGINE_SIMD_H
 
@@ -18,86 +19,88 @@
 #define X86_TRUNCATE _mm256_round_pd
 #endif
 
-typedef double reals __attribute__((vector_size(VECTOR_LANES * 8)));
-typedef int64_t wholes __attribute__((vector_size(VECTOR_LANES * 8)));
-typedef uint64_t words __attribute__((vector_size(VECTOR_LANES * 8)));
-typedef int32_t narrow_wholes __attribute__((vector_size(VECTOR_LANES * 4)));
+typedef double f64_vector __attribute__((vector_size(VECTOR_LANES * 8)));
+typedef int64_t i64_vector __attribute__((vector_size(VECTOR_LANES * 8)));
+typedef uint64_t u64_vector __attribute__((vector_size(VECTOR_LANES * 8)));
+typedef int32_t i32_vector __attribute__((vector_size(VECTOR_LANES * 4)));
 
-static inline wholes load_wholes(const int64_t *from)
+static inline i64_vector load_i64(const int64_t *from)
 {
-    wholes value;
+    i64_vector value;
     memcpy(&value, from, sizeof value);
     return value;
 }
 
-static inline reals load_reals(const double *from)
+static inline f64_vector load_f64(const double *from)
 {
-    reals value;
+    f64_vector value;
     memcpy(&value, from, sizeof value);
     return value;
 }
 
-static inline void add_to(double *totals, reals value)
+static inline void add_to(double *totals, f64_vector value)
 {
-    value += load_reals(totals);
+    value += load_f64(totals);
     memcpy(totals, &value, sizeof value);
 }
 
-static inline reals splat(double value)
+/* Returns a vector with `value` in every lane. */
+static inline f64_vector splat(double value)
 {
-    return value - (reals){0};
+    return value - (f64_vector){0};
 }
 
-/* For 0 to 2^52: the integer becomes the mantissa of a double. Before AVX-512 there is no
- * instruction for this conversion. */
-static inline reals to_reals(wholes value)
+/* Converts integers from 0 to 2^52, by making each the mantissa of a double. Before AVX-512 there
+ * is no instruction for this conversion. */
+static inline f64_vector to_f64(i64_vector value)
 {
-    return (reals)(value | (wholes)splat(0x1p52)) - 0x1p52;
+    return (f64_vector)(value | (i64_vector)splat(0x1p52)) - 0x1p52;
 }
 
-static inline reals pick(wholes condition, reals if_true, reals if_false)
+static inline f64_vector blend(i64_vector condition, f64_vector if_true, f64_vector if_false)
 {
-    return (reals)((condition & (wholes)if_true) | (~condition & (wholes)if_false));
+    return (f64_vector)((condition & (i64_vector)if_true) | (~condition & (i64_vector)if_false));
 }
 
-/* For 0 to 2^31. */
-static inline reals truncated(reals value)
+/* Rounds down values from 0 to 2^31. */
+static inline f64_vector truncated(f64_vector value)
 {
 #ifdef X86
     return X86_TRUNCATE(value, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC);
 #else
-    return __builtin_convertvector(__builtin_convertvector(value, narrow_wholes), reals);
+    return __builtin_convertvector(__builtin_convertvector(value, i32_vector), f64_vector);
 #endif
 }
 
-static inline reals lesser(reals a, reals b)
+static inline f64_vector vector_min(f64_vector a, f64_vector b)
 {
 #ifdef X86
     return X86(min)(a, b);
 #else
-    return pick((wholes)(a < b), a, b);
+    return blend((i64_vector)(a < b), a, b);
 #endif
 }
 
-static inline reals greater(reals a, reals b)
+static inline f64_vector vector_max(f64_vector a, f64_vector b)
 {
 #ifdef X86
     return X86(max)(a, b);
 #else
-    return pick((wholes)(a > b), a, b);
+    return blend((i64_vector)(a > b), a, b);
 #endif
 }
 
-/* 1, 2, 4 and so on: shifted along, it turns lanes into the bits of a word. */
-static inline words first_lane_bits(void)
+/* Returns the vector 1, 2, 4, ..., which is used to turn lanes into the bits of a word. */
+static inline u64_vector first_lane_bits(void)
 {
     static const uint64_t bits[] = {1, 2, 4, 8, 16, 32, 64, 128};
-    words value;
+    u64_vector value;
     memcpy(&value, bits, sizeof value);
     return value;
 }
 
-static inline uint64_t union_of(words value)
+/* Returns the bitwise OR of all lanes. */
+static inline uint64_t or_lanes(u64_vector value)
 {
 #if VECTOR_LANES == 8
     return (uint64_t)_mm512_reduce_or_epi64((__m512i)value);
@@ -110,7 +113,7 @@ static inline uint64_t union_of(words value)
 #endif
 }
 
-static inline double highest_of(reals value)
+static inline double max_lane(f64_vector value)
 {
 #if VECTOR_LANES == 8
     return X86(reduce_max)(value);

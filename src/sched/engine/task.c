@@ -1,11 +1,14 @@
-/* Tasks: adding, binding and holding. A bind is the hot path: it touches the node's columns, two
- * linked lists, the counters that match and the journal, and allocates nothing of its own. */
+/* Adds, removes and binds tasks, and records their holds.
+ *
+ * Binding is the hot path. It touches the node's columns, two linked lists, the matching counters
+ * and the journal, and allocates nothing itself. */
 #include "base/core/error.h"
 #include "sched/engine/counter.h"
 #include "sched/engine/undo.h"
 
 #include <assert.h>
 
+/* These select one of the three linked lists that a task can be in. */
 #define ON_NODE offsetof(struct task, on_node)
 #define IN_GROUP offsetof(struct task, in_group)
 #define OF_OWNER offsetof(struct task, of_owner)
@@ -34,8 +37,8 @@ static void unlink_task(struct cluster *cluster, task_id *first, task_id id, siz
         links_of(cluster, links.next, list)->previous = links.previous;
 }
 
-static void tell_owner(const struct cluster *cluster, const struct task *task,
-                       enum task_state state, int sign)
+static void notify_owner(const struct cluster *cluster, const struct task *task,
+                         enum task_state state, int sign)
 {
     if (task->owner)
         cluster->on_owned_task(task, state, sign);
@@ -72,7 +75,7 @@ stow_status task_add(struct cluster *cluster, const struct task_def *def, task_i
     };
     if (def->owner)
         link_task(cluster, &def->owner->first_task, id, OF_OWNER);
-    tell_owner(cluster, task_at(cluster, id), TASK_EXISTS, 1);
+    notify_owner(cluster, task_at(cluster, id), TASK_EXISTS, 1);
     undo_record(cluster, (struct undo){.kind = UNDO_ADD, .task = id});
     *out = id;
     return STOW_OK;
@@ -81,7 +84,7 @@ stow_status task_add(struct cluster *cluster, const struct task_def *def, task_i
 void apply_removed(struct cluster *cluster, task_id id, bool removed)
 {
     cluster->tasks.at[id].removed = removed;
-    tell_owner(cluster, task_at(cluster, id), TASK_EXISTS, removed ? -1 : 1);
+    notify_owner(cluster, task_at(cluster, id), TASK_EXISTS, removed ? -1 : 1);
 }
 
 void apply_release(struct cluster *cluster, task_id id)
@@ -98,7 +101,7 @@ stow_status task_remove(struct cluster *cluster, task_id id)
 {
     if (!undo_reserve(cluster, 3))
         return STOW_ENOMEM;
-    /* With their undo entries reserved, these two cannot fail. */
+    /* The next two calls cannot fail, since their undo entries are reserved. */
     if (cluster->tasks.at[id].node != NO_NODE)
         TRY(task_unbind(cluster, id));
     TRY(task_hold(cluster, id, NO_NODE, 0));
@@ -140,7 +143,8 @@ static bool overflows(const struct cluster *cluster, node_id node, const struct 
     return false;
 }
 
-/* An entry outlives its last holder, until the next collection, so that a rollback finds it. */
+/* Makes sure that `cluster->grants` has an entry for `key`. An entry stays until the next garbage
+ * collection even if no task uses it, so that a rollback never has to allocate one. */
 static bool reserve_grant_use(struct cluster *cluster, const void *key)
 {
     if (!key || map_get(&cluster->grants, key))
@@ -166,12 +170,13 @@ static void account_grants(struct cluster *cluster, const struct task *task, int
     }
 }
 
-const struct grant *grant_find(const struct cluster *cluster, const void *purpose_or_item)
+const struct grant *grant_find(const struct cluster *cluster, const void *claim_or_item)
 {
-    const struct grant_use *use = map_get(&cluster->grants, purpose_or_item);
+    const struct grant_use *use = map_get(&cluster->grants, claim_or_item);
     return use && use->holders ? use->grant : NULL;
 }
 
+/* Adds (+1) or removes (-1) everything that a bound task contributes to the cluster's totals. */
 static void account(struct cluster *cluster, const struct task *task, int sign)
 {
     charge(cluster, task->node, task->group->spec->requests, sign);
@@ -180,7 +185,7 @@ static void account(struct cluster *cluster, const struct task *task, int sign)
     cluster->nodes[task->node].task_count += (uint32_t)sign;
     counters_update(cluster, task->group->labels, task->node, sign);
     journal_add(&cluster->journal, task->node);
-    tell_owner(cluster, task, TASK_IS_BOUND, sign);
+    notify_owner(cluster, task, TASK_IS_BOUND, sign);
 }
 
 void apply_bind(struct cluster *cluster, task_id id, node_id node, LIST(struct grant) grants)
@@ -237,7 +242,7 @@ void task_set_started(struct cluster *cluster, task_id id, int64_t time)
 {
     struct task *task = &cluster->tasks.at[id];
     task->started = time;
-    if (task->node != NO_NODE) /* victims are ranked by it */
+    if (task->node != NO_NODE) /* the start time affects the order of victims */
         journal_add(&cluster->journal, task->node);
 }
 
@@ -261,13 +266,13 @@ static void drop_hold(struct cluster *cluster, task_id id, struct node *node)
 }
 
 void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expires,
-                LIST(struct grant) parts)
+                LIST(struct grant) node_grants)
 {
     struct task *task = &cluster->tasks.at[id];
     if (task->held_node != NO_NODE) {
         drop_hold(cluster, id, &cluster->nodes[task->held_node]);
         journal_add(&cluster->journal, task->held_node);
-        tell_owner(cluster, task, TASK_HOLDS, -1);
+        notify_owner(cluster, task, TASK_HOLDS, -1);
     }
     task->held_node = node;
     if (node != NO_NODE) {
@@ -275,12 +280,12 @@ void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expir
         map_slot(&cluster->hold_expiries, (uint64_t)id + 1)->number = expires;
         map_slot(&cluster->next_holders, (uint64_t)id + 1)->number =
             cluster->nodes[node].first_holder;
-        if (parts)
-            map_slot(&cluster->held_grants, (uint64_t)id + 1)->constant = parts;
+        if (node_grants)
+            map_slot(&cluster->held_grants, (uint64_t)id + 1)->constant = node_grants;
         cluster->nodes[node].first_holder = id;
         cluster->nodes[node].hold_count++;
         journal_add(&cluster->journal, node);
-        tell_owner(cluster, task, TASK_HOLDS, 1);
+        notify_owner(cluster, task, TASK_HOLDS, 1);
     }
 }
 
@@ -290,10 +295,10 @@ stow_status task_hold_with_grants(struct cluster *cluster, task_id id, node_id n
     const struct task *task = task_at(cluster, id);
     if (node == NO_NODE && task->held_node == NO_NODE)
         return STOW_OK;
-    LIST(struct grant) parts = grants;
+    LIST(struct grant) node_grants = grants;
     EACH (i, grants)
-        parts = grants[i]->claim ? NULL : parts;
-    if (!undo_reserve(cluster, 1) || (parts && !map_reserve(&cluster->held_grants, 1)) ||
+        node_grants = grants[i]->claim ? NULL : node_grants;
+    if (!undo_reserve(cluster, 1) || (node_grants && !map_reserve(&cluster->held_grants, 1)) ||
         (node != NO_NODE &&
          !(vec_reserve(&cluster->holders, cluster->holders.count + 1) &&
            map_reserve(&cluster->hold_expiries, 1) && map_reserve(&cluster->next_holders, 1))))
@@ -301,7 +306,7 @@ stow_status task_hold_with_grants(struct cluster *cluster, task_id id, node_id n
     undo_record(cluster,
                 (struct undo){UNDO_HOLD, id, task->held_node, task_held_grants(cluster, id),
                               task_hold_expiry(cluster, task)});
-    apply_hold(cluster, id, node, expires, parts);
+    apply_hold(cluster, id, node, expires, node_grants);
     return STOW_OK;
 }
 

@@ -1,14 +1,16 @@
-/* Shapes: all that the rules read of a task, with the filters and scores prepared for it.
+/* A task class is an equivalence class of tasks that schedule alike, with the filters and scores
+ * that the plugins have prepared for them.
  *
- * Two tasks share a shape when they have one spec and every selector in play says the same of
- * both. A label that no selector reads therefore costs nothing, and a new selector splits a shape
- * by giving some of its tasks another key. */
+ * Two tasks are in one class if they have the same spec and every relevant selector gives the same
+ * result for both. So a label that no selector reads costs nothing, and a new selector splits a
+ * class only if it matches just some of its tasks. */
 #ifndef SCHED_ENGINE_TASK_CLASS_H
 #define SCHED_ENGINE_TASK_CLASS_H
 
 #include "sched/engine/plugin.h"
 
-/* Exactly one of the three is set. */
+/* Something that relative filters or scores read about each node (see plugin.h). Exactly one member
+ * is set. */
 struct node_input {
     const uint64_t *set;
     const struct node_values *values;
@@ -21,24 +23,29 @@ struct task_class {
     const struct score *scores;
     const struct node_input *inputs;
     size_t filter_count, score_count, input_count;
-    size_t filter_input_count; /* filters read no input past this many */
+    size_t filter_input_count; /* filters read only the first this many inputs */
+    /* `has_node_grants` means that some grants are parts of the node, which holds may reserve. */
     bool has_relative_filter, has_relative_score, has_slow_score, has_grants, has_node_grants;
     bool reads_everything;
-    bool is_bounded; /* every score that differs between nodes has a bound, over these: */
+    bool is_bounded; /* every score that differs between nodes has a bound, over `axes` */
     const struct usage_columns *axes;
     size_t axis_count;
-    bool reads_tasks; /* some filter reads more of the bound tasks than their amounts */
+    bool reads_tasks; /* some filter reads more about bound tasks than their amounts */
 
+    /* The remaining members help to decide how to find a node quickly. They never affect the
+     * result. */
     bool was_used, too_many_buckets;
     uint64_t last_used_at; /* a position in the journal */
-    uint64_t search_debt;  /* what searching has lately cost beyond a ranking */
+    uint64_t search_debt;  /* how much more recent searches cost than a ranking would have */
     struct cache_table *ranking, *eviction_costs;
 };
 
-/* The shape is lent until the next call, or until a node changes. The cluster must have a node. */
+/* Finds or builds a task's class. The pointer is valid until the next call, or until a node
+ * changes. The cluster must have a node. */
 stow_status task_class_of(struct cluster *cluster, task_id task, struct task_class **out);
 
-/* STOW_ENOMEM if the cache was spoiled while a shape was in use, which voids what it answered. */
+/* Returns STOW_ENOMEM if the cache ran out of memory while a task class was in use. Any result that
+ * was computed from the class is then invalid. */
 static inline stow_status cache_status(const struct cluster *cluster)
 {
     return cluster->cache.is_invalid ? STOW_ENOMEM : STOW_OK;
@@ -50,14 +57,15 @@ enum filter_kinds {
     ALL_FILTERS = LOCAL_FILTERS | RELATIVE_FILTERS,
 };
 
-/* The lanes of `live` that pass the chosen filters. */
-uint64_t task_class_filter(const struct task_class *class, enum filter_kinds steps,
-                           const struct node_block *batch, uint64_t live);
-/* Writes the sum of the local scores for whole lane groups. */
-void task_class_score(const struct task_class *class, const struct node_block *batch,
+/* Returns the lanes of `candidates` that pass the filters of the given kinds. */
+uint64_t task_class_filter(const struct task_class *class, enum filter_kinds kinds,
+                           const struct node_block *block, uint64_t candidates);
+/* Writes each lane's sum of local scores. `totals` must be padded to a multiple of LANE_GROUP. */
+void task_class_score(const struct task_class *class, const struct node_block *block,
                       double *totals);
+/* Returns whether `node` passes all filters. Ignores holds. */
 bool task_class_fits(struct cluster *cluster, const struct task_class *class, node_id node);
-/* What a task of this shape is handed on a node where it fits. */
+/* Writes the grants that a task of this class would get on a node where it fits. */
 stow_status task_class_grants(struct cluster *cluster, const struct task_class *class, node_id node,
                               LIST(struct grant) *out);
 

@@ -1,25 +1,25 @@
 /* Runs the filters and scores of a task class on nodes. */
 #include "sched/engine/task_class.h"
 
-uint64_t task_class_filter(const struct task_class *class, enum filter_kinds steps,
-                           const struct node_block *batch, uint64_t live)
+uint64_t task_class_filter(const struct task_class *class, enum filter_kinds kinds,
+                           const struct node_block *block, uint64_t candidates)
 {
-    for (size_t i = 0; live && i < class->filter_count; i++) {
+    for (size_t i = 0; candidates && i < class->filter_count; i++) {
         const struct filter *filter = &class->filters[i];
-        if (steps & (filter->relative ? RELATIVE_FILTERS : LOCAL_FILTERS))
-            live = filter->test(filter, batch, live);
+        if (kinds & (filter->relative ? RELATIVE_FILTERS : LOCAL_FILTERS))
+            candidates = filter->test(filter, block, candidates);
     }
-    return live;
+    return candidates;
 }
 
-void task_class_score(const struct task_class *class, const struct node_block *batch,
+void task_class_score(const struct task_class *class, const struct node_block *block,
                       double *totals)
 {
-    for (size_t lane = 0; lane < batch->lanes; lane += LANE_GROUP)
+    for (size_t lane = 0; lane < block->lanes; lane += LANE_GROUP)
         memset(totals + lane, 0, LANE_GROUP * sizeof *totals);
     for (size_t i = 0; i < class->score_count; i++)
         if (class->scores[i].local)
-            class->scores[i].local(&class->scores[i], batch, totals);
+            class->scores[i].local(&class->scores[i], block, totals);
 }
 
 bool task_class_fits(struct cluster *cluster, const struct task_class *class, node_id node)

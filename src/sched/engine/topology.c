@@ -1,3 +1,4 @@
+/* Builds topologies, and moves a node between domains when its labels change. */
 #include "sched/engine/topology.h"
 
 static inline void resize_domain(struct topology *topology, uint32_t domain, node_id node, int sign)
@@ -33,7 +34,7 @@ static uint32_t add_domain(struct topology *topology, const void *value)
     return domain;
 }
 
-static inline bool enter(struct topology *topology, node_id node, const void *value)
+static inline bool add_node(struct topology *topology, node_id node, const void *value)
 {
     const struct map_slot *known = map_find(&topology->by_value, MAP_KEY(value));
     uint32_t domain = known ? (uint32_t)known->number : add_domain(topology, value);
@@ -43,11 +44,13 @@ static inline bool enter(struct topology *topology, node_id node, const void *va
     return domain != NO_DOMAIN;
 }
 
+/* Returns the node's value for the topology's key, or NULL. If the key is NULL, all nodes get the
+ * same arbitrary value. */
 static inline const void *value_of(struct topology *topology, const struct node_def *def)
 {
     if (!def || !topology->key)
         return def ? topology : NULL;
-    size_t usual = topology->usual_place;
+    size_t usual = topology->last_position;
     if (def->has_unique_keys && usual < list_count(def->labels) &&
         def->labels[usual]->key == topology->key)
         return def->labels[usual]->value;
@@ -56,13 +59,13 @@ static inline const void *value_of(struct topology *topology, const struct node_
         if (def->labels[i]->key != topology->key)
             continue;
         topology->has_many_values |= value != NULL;
-        topology->usual_place = i;
+        topology->last_position = i;
         value = value ? value : def->labels[i]->value;
     }
     return value;
 }
 
-static bool follow(struct topology *topology, node_id node, const struct node_def *def)
+static bool update_node(struct topology *topology, node_id node, const struct node_def *def)
 {
     const void *value = value_of(topology, def);
     uint32_t old = topology->domain_of[node];
@@ -71,29 +74,30 @@ static bool follow(struct topology *topology, node_id node, const struct node_de
     if (old != NO_DOMAIN)
         resize_domain(topology, old, node, -1);
     topology->domain_of[node] = NO_DOMAIN;
-    return !value || enter(topology, node, value);
+    return !value || add_node(topology, node, value);
 }
 
-/* A node's value is three pointers away, so each step is taken for a whole block at once: the
- * cache misses then overlap. */
+/* Adds a block of nodes to their domains. Reading a value follows three pointers, so each step is
+ * done for the whole block before the next step, and the cache misses overlap. */
 static bool fill_block(struct topology *topology, const struct node *nodes, node_id first)
 {
     const void *values[BLOCK_NODES];
     for (size_t i = 0; i < BLOCK_NODES; i++)
         if (nodes[i].def && nodes[i].def->labels) {
             __builtin_prefetch(nodes[i].def->labels - 1);
-            __builtin_prefetch(nodes[i].def->labels + topology->usual_place);
+            __builtin_prefetch(nodes[i].def->labels + topology->last_position);
         }
     for (size_t i = 0; i < BLOCK_NODES; i++)
         values[i] = value_of(topology, nodes[i].def);
     for (node_id i = 0; i < BLOCK_NODES; i++)
-        if (values[i] && !enter(topology, first + i, values[i]))
+        if (values[i] && !add_node(topology, first + i, values[i]))
             return false;
     return true;
 }
 
-/* If each node of the first block has a value of its own, the rest probably do. */
-static bool expect_rest(struct topology *topology, size_t nodes)
+/* Reserves a domain for every node if each node of the first block had a value of its own, since
+ * the other nodes probably do too. */
+static bool reserve_domains(struct topology *topology, size_t nodes)
 {
     return topology->lone_domains < BLOCK_NODES ||
            (vec_reserve(&topology->domains, nodes + 1) &&
@@ -122,7 +126,7 @@ const struct topology *topology_get(struct cluster *cluster, const char *key)
                            BLOCK_NODES * sizeof(uint32_t)) &&
               vec_push(&topology->domains, (struct domain){0});
     for (size_t block = 0; ok && block < cluster->block_count; block++)
-        ok = (block != 1 || expect_rest(topology, cluster->node_count)) &&
+        ok = (block != 1 || reserve_domains(topology, cluster->node_count)) &&
              fill_block(topology, cluster->nodes + block * BLOCK_NODES,
                         (node_id)block * BLOCK_NODES);
     if (ok && map_put(&cluster->topologies, map_key, topology))
@@ -131,12 +135,12 @@ const struct topology *topology_get(struct cluster *cluster, const char *key)
     return NULL;
 }
 
-bool topologies_extend(struct cluster *cluster, uint32_t new_block_room)
+bool topologies_extend(struct cluster *cluster, uint32_t new_block_capacity)
 {
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&cluster->topologies, &cursor));) {
         struct topology *topology = slot->pointer;
-        if (!array_extend(&topology->domain_of, cluster->block_capacity, new_block_room,
+        if (!array_extend(&topology->domain_of, cluster->block_capacity, new_block_capacity,
                           BLOCK_NODES * sizeof(uint32_t)))
             return false;
     }
@@ -147,8 +151,8 @@ void topologies_update_node(struct cluster *cluster, node_id node)
 {
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&cluster->topologies, &cursor));) {
-        if (!follow(slot->pointer, node, cluster->nodes[node].def)) {
-            /* This may be a rollback, which cannot fail. They are built again on demand. */
+        if (!update_node(slot->pointer, node, cluster->nodes[node].def)) {
+            /* This may be a rollback, which cannot fail. Topologies are rebuilt on next use. */
             topologies_free(cluster);
             return;
         }

@@ -1,40 +1,44 @@
-/* A label key as a column: the nodes divided into domains, one for each distinct value.
+/* A topology divides the nodes into domains by one label key, with one domain for each distinct
+ * value. For example, the domains of topology.kubernetes.io/zone are the zones.
  *
- * It is built when first asked for and follows every later change to a node. Static rules judge
- * each value once, and counters count by domain. */
+ * A topology is built on first use, and then kept up to date as nodes change. It lets a node
+ * selector be evaluated once for each value, and counters count tasks by its domains. */
 #ifndef SCHED_ENGINE_TOPOLOGY_H
 #define SCHED_ENGINE_TOPOLOGY_H
 
 #include "sched/engine/cluster.h"
 
 enum {
-    NO_DOMAIN = 0 /* of a vacant slot, or a node that lacks the key */
+    NO_DOMAIN = 0 /* the domain of a vacant slot, or of a node that lacks the key */
 };
 
 struct domain {
-    const void *value; /* NULL when unused */
+    const void *value; /* the label's value; NULL if the domain is unused */
     uint32_t node_count;
-    /* The exclusive or of its nodes' ids, which names the node of a domain that has one.
-     * In an unused domain, the next unused one. */
+    /* The XOR of the ids of the domain's nodes, which is the node's id if there is only one. In an
+     * unused domain, this is the next unused domain. */
     uint32_t link;
 };
 
 struct topology {
     const char *key;
-    uint32_t *domain_of;        /* by node; a node with several values goes by its first */
-    VEC(struct domain) domains; /* NO_DOMAIN is a placeholder */
+    /* indexed by node; if a node has several values, the first counts */
+    uint32_t *domain_of;
+    VEC(struct domain) domains; /* the entry at NO_DOMAIN is always empty */
     struct map by_value;
-    size_t usual_place; /* of the key among a node's labels, when it was last found */
+    size_t last_position; /* the key's position in a node's labels when it was last found */
     uint32_t first_unused;
-    uint32_t lone_domains, shared_domains; /* with one node, and with more */
-    bool has_many_values;                  /* some node has had several */
+    uint32_t lone_domains, shared_domains; /* how many have exactly one node, and more than one */
+    bool has_many_values;                  /* some node has had several values for the key */
 };
 
-/* A NULL key gives a single domain of all nodes. Returns NULL when memory runs out. The topology
- * is lent until a node changes. */
+/* Returns the topology of `key`, or NULL when memory runs out. A NULL key gives a single domain of
+ * all nodes. The pointer is valid until a node changes. */
 const struct topology *topology_get(struct cluster *cluster, const char *key);
 
-bool topologies_extend(struct cluster *cluster, uint32_t new_block_room);
+/* Grows all topologies to hold more blocks of nodes. Returns false when memory runs out. */
+bool topologies_extend(struct cluster *cluster, uint32_t new_block_capacity);
+/* Updates all topologies after a node's definition has changed. */
 void topologies_update_node(struct cluster *cluster, node_id node);
 void topologies_free(struct cluster *cluster);
 

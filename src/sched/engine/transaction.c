@@ -1,3 +1,4 @@
+/* Implements transactions on top of the undo entries of undo.h. */
 #include "sched/engine/transaction.h"
 
 #include "sched/engine/undo.h"

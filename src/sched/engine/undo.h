@@ -1,12 +1,15 @@
-/* Between the calls that change a cluster and the transactions that undo them.
+/* The internal interface between the calls that change a cluster and the transactions that undo
+ * them.
  *
- * Each call first does all that can fail, then logs, then applies. The apply steps cannot fail
- * and are their own inverses, which is what lets a rollback be infallible. */
+ * Each call first does everything that can fail, then records an undo entry, and then calls an
+ * apply_*() function. Those functions cannot fail, and a rollback calls them again with the old
+ * values. That is why a rollback cannot fail. */
 #ifndef SCHED_ENGINE_UNDO_H
 #define SCHED_ENGINE_UNDO_H
 
 #include "sched/engine/cluster.h"
 
+/* What is needed to undo one change. */
 struct undo {
     enum {
         UNDO_NODE,
@@ -21,14 +24,16 @@ struct undo {
     task_id task;
     node_id node;
     const void *atom; /* the old definition, the old grants or the budget's name */
-    int64_t number;   /* the old expiry or allowance, or whether the node was shut */
+    int64_t number;   /* the old expiry or budget, or whether the node was disabled */
 };
 
+/* A grant, and the number of bound tasks that have it. */
 struct grant_use {
     const struct grant *grant;
     size_t holders;
 };
 
+/* Reserves space for undo entries, so that undo_record() cannot fail. */
 static inline bool undo_reserve(struct cluster *cluster, size_t entries)
 {
     return !cluster->transaction_depth ||
@@ -42,14 +47,14 @@ static inline void undo_record(struct cluster *cluster, struct undo entry)
 }
 
 void apply_node(struct cluster *cluster, node_id node, const struct node_def *def);
-void apply_disabled(struct cluster *cluster, node_id node, bool is_shut);
+void apply_disabled(struct cluster *cluster, node_id node, bool is_disabled);
 void apply_bind(struct cluster *cluster, task_id id, node_id node, LIST(struct grant) grants);
 void apply_unbind(struct cluster *cluster, task_id id);
 void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expires,
-                LIST(struct grant) parts);
+                LIST(struct grant) node_grants);
 void apply_budget(struct cluster *cluster, const char *name, int64_t allowed);
 void apply_removed(struct cluster *cluster, task_id id, bool removed);
-/* Frees the slot of a task that is removed. */
+/* Frees the slot of a removed task. */
 void apply_release(struct cluster *cluster, task_id id);
 
 #endif

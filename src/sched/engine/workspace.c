@@ -1,3 +1,4 @@
+/* Allocates the workspace, and performs the last step of a choice on its candidates. */
 #include "sched/engine/workspace.h"
 
 #include <math.h>
@@ -8,90 +9,94 @@ stow_status workspace_ensure(struct cluster *cluster)
         return STOW_OK;
     struct arena *arena = &cluster->cache.arena;
     size_t span = cluster_slot_count(cluster), before = arena->bytes;
-    struct workspace *work = arena_array(arena, 1, sizeof *work);
-    if (!work)
+    struct workspace *workspace = arena_array(arena, 1, sizeof *workspace);
+    if (!workspace)
         return STOW_ENOMEM;
-    /* Most choices use the first few entries, so the rest are left untouched. */
-    work->nodes = arena_take(arena, span * sizeof *work->nodes);
-    work->bucket_sizes = arena_take(arena, span * sizeof *work->bucket_sizes);
-    work->totals = arena_take(arena, span * sizeof *work->totals);
-    work->scratch = arena_take(arena, span * sizeof *work->scratch);
-    work->means = arena_take(arena, span * sizeof *work->means);
-    work->score_counts = arena_take(arena, span * sizeof *work->score_counts);
-    work->blocked = arena_array(arena, cluster->block_count, sizeof *work->blocked);
-    work->seen = arena_array(arena, span + 1, sizeof *work->seen);
-    if (!work->nodes || !work->bucket_sizes || !work->totals || !work->scratch || !work->means ||
-        !work->score_counts || !work->blocked || !work->seen)
+    /* Most choices use only the first few entries, so these arrays are not zeroed. */
+    workspace->nodes = arena_take(arena, span * sizeof *workspace->nodes);
+    workspace->bucket_sizes = arena_take(arena, span * sizeof *workspace->bucket_sizes);
+    workspace->totals = arena_take(arena, span * sizeof *workspace->totals);
+    workspace->scratch = arena_take(arena, span * sizeof *workspace->scratch);
+    workspace->means = arena_take(arena, span * sizeof *workspace->means);
+    workspace->score_counts = arena_take(arena, span * sizeof *workspace->score_counts);
+    workspace->blocked = arena_array(arena, cluster->block_count, sizeof *workspace->blocked);
+    workspace->seen = arena_array(arena, span + 1, sizeof *workspace->seen);
+    if (!workspace->nodes || !workspace->bucket_sizes || !workspace->totals ||
+        !workspace->scratch || !workspace->means || !workspace->score_counts ||
+        !workspace->blocked || !workspace->seen)
         return STOW_ENOMEM;
-    cluster->cache.workspace = work;
+    cluster->cache.workspace = workspace;
     cluster->cache.workspace_bytes = arena->bytes - before;
     return STOW_OK;
 }
 
-/* Rounding can level two means that a ranking has told apart by their local totals. */
+/* Returns the candidate with the highest mean score. Ties go to the higher local total, because
+ * rounding can make two means equal that a ranking has told apart by their local totals. */
 static node_id highest_mean(const struct cluster *cluster, const struct task_class *class,
-                            size_t terms)
+                            size_t score_count)
 {
-    struct workspace *work = cluster->cache.workspace;
-    struct field field = workspace_feasible_nodes(cluster);
+    struct workspace *workspace = cluster->cache.workspace;
+    struct feasible_nodes feasible = workspace_feasible_nodes(cluster);
     for (size_t i = 0; i < class->score_count; i++)
-        terms += !class->scores[i].relative;
-    memcpy(work->means, work->totals, field.count * sizeof *work->means);
-    for (size_t i = 0; i < field.count; i += LANE_GROUP)
+        score_count += !class->scores[i].relative;
+    memcpy(workspace->means, workspace->totals, feasible.count * sizeof *workspace->means);
+    for (size_t i = 0; i < feasible.count; i += LANE_GROUP)
         for (size_t lane = 0; lane < LANE_GROUP; lane++)
-            field.score_counts[i + lane] = (double)terms;
+            feasible.score_counts[i + lane] = (double)score_count;
     for (size_t i = 0; i < class->score_count; i++)
         if (class->scores[i].relative)
-            class->scores[i].relative(&class->scores[i], &field, work->means);
-    return cluster->kernels->highest_mean(work->means, field.score_counts, work->totals,
-                                          work->nodes, field.count);
+            class->scores[i].relative(&class->scores[i], &feasible, workspace->means);
+    return cluster->kernels->highest_mean(workspace->means, feasible.score_counts,
+                                          workspace->totals, workspace->nodes, feasible.count);
 }
 
 node_id workspace_best_node(const struct cluster *cluster, const struct task_class *class,
-                            size_t more_terms)
+                            size_t extra_scores)
 {
-    struct workspace *work = cluster->cache.workspace;
-    if (work->count <= 1)
-        return work->count ? work->nodes[0] : NO_NODE;
+    struct workspace *workspace = cluster->cache.workspace;
+    if (workspace->count <= 1)
+        return workspace->count ? workspace->nodes[0] : NO_NODE;
     if (class->spec->profile->averages_scores)
-        return highest_mean(cluster, class, more_terms);
-    struct field field = workspace_feasible_nodes(cluster);
+        return highest_mean(cluster, class, extra_scores);
+    struct feasible_nodes feasible = workspace_feasible_nodes(cluster);
     for (size_t i = 0; i < class->score_count; i++)
         if (class->scores[i].relative)
-            class->scores[i].relative(&class->scores[i], &field, work->totals);
-    double top = work->totals[0];
-    for (size_t i = 1; i < work->count; i++)
-        top = work->totals[i] > top ? work->totals[i] : top;
+            class->scores[i].relative(&class->scores[i], &feasible, workspace->totals);
+    double top = workspace->totals[0];
+    for (size_t i = 1; i < workspace->count; i++)
+        top = workspace->totals[i] > top ? workspace->totals[i] : top;
     node_id winner = NO_NODE;
-    for (size_t i = 0; i < work->count; i++) {
-        node_id contender = work->totals[i] == top ? work->nodes[i] : NO_NODE;
+    for (size_t i = 0; i < workspace->count; i++) {
+        node_id contender = workspace->totals[i] == top ? workspace->nodes[i] : NO_NODE;
         winner = contender < winner ? contender : winner;
     }
     return winner;
 }
 
-uint32_t feasible_count_domains(const struct field *field, const struct topology *topology,
-                                const uint64_t *among)
+uint32_t feasible_count_domains(const struct feasible_nodes *feasible,
+                                const struct topology *topology, const uint64_t *among)
 {
-    uint8_t *seen = field->cluster->cache.workspace->seen;
+    uint8_t *seen = feasible->cluster->cache.workspace->seen;
     uint32_t count = 0;
-    if (topology->lone_domains == field->cluster->node_count && among == field->cluster->present) {
-        for (size_t i = 0; i < field->count; i++)
-            count += field->bucket_sizes[i];
+    if (topology->lone_domains == feasible->cluster->node_count &&
+        among == feasible->cluster->present) {
+        for (size_t i = 0; i < feasible->count; i++)
+            count += feasible->bucket_sizes[i];
         return count;
     }
-    for (size_t i = 0; i < field->count; i++) {
-        uint32_t domain = topology->domain_of[field->nodes[i]];
-        if (seen[domain] || !bits_has(among, field->nodes[i]))
+    for (size_t i = 0; i < feasible->count; i++) {
+        uint32_t domain = topology->domain_of[feasible->nodes[i]];
+        if (seen[domain] || !bits_has(among, feasible->nodes[i]))
             continue;
-        /* A bucket's nodes are all in one domain, or each is alone in its own. */
-        count += topology->domains.at[domain].node_count == 1 ? field->bucket_sizes[i] : 1;
+        /* Either all nodes of a bucket are in one domain, or each is the only node of its
+         * domain. */
+        count += topology->domains.at[domain].node_count == 1 ? feasible->bucket_sizes[i] : 1;
         seen[domain] = 1;
     }
-    if (topology->domains.count <= field->count)
+    if (topology->domains.count <= feasible->count)
         memset(seen, 0, topology->domains.count);
     else
-        for (size_t i = 0; i < field->count; i++)
-            seen[topology->domain_of[field->nodes[i]]] = 0;
+        for (size_t i = 0; i < feasible->count; i++)
+            seen[topology->domain_of[feasible->nodes[i]]] = 0;
     return count;
 }

@@ -1,40 +1,47 @@
-/* The candidates for one choice, and the last step of every choice: add the relative scores and
- * take the best. The arrays are sized for the whole cluster, so choosing allocates nothing. */
+/* The workspace holds the candidate nodes of one choice. A scan, a ranking or a sample fills it,
+ * and workspace_best_node() then adds the relative scores and picks the winner. Its arrays are
+ * sized for the whole cluster, so that choosing allocates nothing. */
 #ifndef SCHED_ENGINE_WORKSPACE_H
 #define SCHED_ENGINE_WORKSPACE_H
 
 #include "sched/engine/task_class.h"
 
 struct workspace {
+    /* The candidates: each has a node, the number of nodes that it stands for, and a total
+     * score. */
     size_t count;
     node_id *nodes;
     uint32_t *bucket_sizes;
     double *totals, *scratch;
-    double *means, *score_counts; /* for a profile that averages */
-    uint64_t *blocked; /* nodes that holds close to the task being placed; otherwise empty */
-    uint8_t *seen;     /* by domain; all zero between uses */
+    double *means, *score_counts; /* used only if the profile averages scores */
+    uint64_t *blocked; /* a node set: where holds keep out the task being placed; else empty */
+    uint8_t *seen;     /* indexed by domain; all zero between uses */
 };
 
+/* Creates the workspace in the cache, unless it exists. */
 stow_status workspace_ensure(struct cluster *cluster);
 
-static inline void workspace_add(struct workspace *work, node_id node, uint32_t size, double total)
+static inline void workspace_add(struct workspace *workspace, node_id node, uint32_t size,
+                                 double total)
 {
-    work->nodes[work->count] = node;
-    work->bucket_sizes[work->count] = size;
-    work->totals[work->count++] = total;
+    workspace->nodes[workspace->count] = node;
+    workspace->bucket_sizes[workspace->count] = size;
+    workspace->totals[workspace->count++] = total;
 }
 
-static inline struct field workspace_feasible_nodes(const struct cluster *cluster)
+static inline struct feasible_nodes workspace_feasible_nodes(const struct cluster *cluster)
 {
-    const struct workspace *work = cluster->cache.workspace;
-    return (struct field){work->count,   work->nodes, work->bucket_sizes,
-                          work->scratch, cluster,     work->score_counts};
+    const struct workspace *workspace = cluster->cache.workspace;
+    return (struct feasible_nodes){workspace->count,   workspace->nodes, workspace->bucket_sizes,
+                                   workspace->scratch, cluster,          workspace->score_counts};
 }
 
-/* The candidate with the highest total, and of those the lowest id. NO_NODE if there are none.
- * Under a profile that averages, the candidates' totals hold `more_terms` beside the shape's local
- * scores, and they break a tie between means. */
+/* Adds the relative scores, and returns the candidate with the highest total, with ties going to
+ * the lowest id. Returns NO_NODE if there are no candidates.
+ *
+ * If the profile averages scores, `extra_scores` is the number of scores that the caller has added
+ * to the totals, besides the class's local scores. Equal means are then ordered by those totals. */
 node_id workspace_best_node(const struct cluster *cluster, const struct task_class *class,
-                            size_t more_terms);
+                            size_t extra_scores);
 
 #endif

@@ -6,7 +6,8 @@ struct crowd {
     double wanted;
 };
 
-static bool score_field(const struct score *score, const struct field *feasible, double *totals)
+static bool score_field(const struct score *score, const struct feasible_nodes *feasible,
+                        double *totals)
 {
     const struct crowd *crowd = score->state;
     double step = score->weight / crowd->wanted;

@@ -1,7 +1,8 @@
 /* -1 on the nodes that match, such as those where the task has failed before. */
 #include "sched/plugins/plugins.h"
 
-static bool score_field(const struct score *score, const struct field *feasible, double *totals)
+static bool score_field(const struct score *score, const struct feasible_nodes *feasible,
+                        double *totals)
 {
     for (size_t i = 0; i < feasible->count; i++) {
         bool is_shunned = bits_has(score->state, feasible->nodes[i]);

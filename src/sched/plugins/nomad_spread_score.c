@@ -25,7 +25,7 @@ static inline double evenness(int32_t count, int32_t least, int32_t most)
     return (double)(count ? lead : most) / least;
 }
 
-static void add_even(const struct counter *counter, const struct field *feasible)
+static void add_even(const struct counter *counter, const struct feasible_nodes *feasible)
 {
     int32_t least = counter->min_count ? counter->min_count : 1,
             most = (int32_t)counter->histogram.count - 1;
@@ -67,7 +67,7 @@ static void score_quotas(const struct divided *divided)
             divided->scores[slot] = lowest;
 }
 
-static void add_by_quota(const struct divided *divided, const struct field *feasible)
+static void add_by_quota(const struct divided *divided, const struct feasible_nodes *feasible)
 {
     score_quotas(divided);
     for (size_t i = 0; i < feasible->count; i++) {
@@ -77,7 +77,8 @@ static void add_by_quota(const struct divided *divided, const struct field *feas
     }
 }
 
-static bool score_field(const struct score *score, const struct field *feasible, double *totals)
+static bool score_field(const struct score *score, const struct feasible_nodes *feasible,
+                        double *totals)
 {
     const struct dispersals *all = score->state;
     memset(feasible->scratch, 0, feasible->count * sizeof *feasible->scratch);

@@ -1,6 +1,6 @@
 #include "sched/plugins/normalized_score.h"
 
-static void add_scaled(const int32_t *values, const struct field *feasible, double base,
+static void add_scaled(const int32_t *values, const struct feasible_nodes *feasible, double base,
                        double weight, double *totals)
 {
     int32_t highest = 1;
@@ -10,13 +10,15 @@ static void add_scaled(const int32_t *values, const struct field *feasible, doub
         totals[i] += base + weight * whole_part(100.0 * values[feasible->nodes[i]] / highest);
 }
 
-static bool score_forward(const struct score *score, const struct field *feasible, double *totals)
+static bool score_forward(const struct score *score, const struct feasible_nodes *feasible,
+                          double *totals)
 {
     add_scaled(score->state, feasible, 0, score->weight, totals);
     return true;
 }
 
-static bool score_reversed(const struct score *score, const struct field *feasible, double *totals)
+static bool score_reversed(const struct score *score, const struct feasible_nodes *feasible,
+                           double *totals)
 {
     add_scaled(score->state, feasible, 100 * score->weight, -score->weight, totals);
     return true;

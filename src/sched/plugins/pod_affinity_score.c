@@ -13,7 +13,8 @@ struct opinions {
     } at[];
 };
 
-static bool score_field(const struct score *score, const struct field *feasible, double *totals)
+static bool score_field(const struct score *score, const struct feasible_nodes *feasible,
+                        double *totals)
 {
     const struct opinions *opinions = score->state;
     double *raw = feasible->scratch, lowest = INFINITY, highest = -INFINITY;

@@ -139,7 +139,8 @@ static bool fill_in(struct preparation *p, void *state)
     return true;
 }
 
-static bool score_field(const struct score *score, const struct field *feasible, double *totals)
+static bool score_field(const struct score *score, const struct feasible_nodes *feasible,
+                        double *totals)
 {
     const struct scarcity *scarcity = score->state;
     struct pools *pools = scarcity->pools;

@@ -18,7 +18,7 @@ struct spreading {
 };
 
 static void add_counts(const struct spreading *spreading, const struct counted *spread,
-                       const struct field *feasible)
+                       const struct feasible_nodes *feasible)
 {
     const struct counter *counter = spread->counter;
     double weight =
@@ -30,7 +30,8 @@ static void add_counts(const struct spreading *spreading, const struct counted *
                 counter_at_node(counter, feasible->nodes[i]) * weight + spread->offset;
 }
 
-static bool score_field(const struct score *score, const struct field *feasible, double *totals)
+static bool score_field(const struct score *score, const struct feasible_nodes *feasible,
+                        double *totals)
 {
     const struct spreading *spreading = score->state;
     double *raw = feasible->scratch, lowest = INFINITY, highest = 0;
