@@ -1,4 +1,5 @@
-/* What the server refuses in a proposed group, beyond what reading it finds. */
+/* Validates a proposed task group as the server would. The readers make the checks that concern a
+ * single field. */
 #include "nomad/objects/read.h"
 
 #include <inttypes.h>

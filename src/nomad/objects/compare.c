@@ -1,3 +1,5 @@
+/* Implements the operators as Nomad's feasibility checks do, including how they parse numbers and
+ * units. */
 #include "nomad/objects/compare.h"
 
 #include "base/util/regex.h"
@@ -9,41 +11,13 @@
 #include <math.h>
 #include <stdio.h>
 
-enum comparison comparison_named(const char *name)
+bool operand_is_target(const char *operand)
 {
-    static const char *const names[COMPARE_UNKNOWN] = {"= == is",
-                                                       "!= not",
-                                                       "<",
-                                                       "<=",
-                                                       ">",
-                                                       ">=",
-                                                       "regexp",
-                                                       "set_contains set_contains_all",
-                                                       "set_contains_any",
-                                                       "version",
-                                                       "semver",
-                                                       "is_set",
-                                                       "is_not_set",
-                                                       "distinct_hosts",
-                                                       "distinct_property"};
-    enum comparison comparison = 0;
-    while (comparison < COMPARE_UNKNOWN && !text_is_one_of(name, names[comparison]))
-        comparison++;
-    return comparison;
+    return text_begins(operand, "${");
 }
 
-bool comparison_accepts(enum comparison comparison, int order)
-{
-    const bool accepted[] = {order == 0, order != 0, order<0, order <= 0, order> 0, order >= 0};
-    return comparison <= COMPARE_AT_LEAST && accepted[comparison];
-}
-
-bool side_is_target(const char *side)
-{
-    return text_begins(side, "${");
-}
-
-/* As Go's ParseFloat, which differs from strtod() in blanks, underscores and hexadecimal. */
+/* Parses a number as Go's ParseFloat does, which treats blanks, underscores and hexadecimal
+ * differently from strtod(). */
 static bool parse_real(const char *text, size_t length, double *out)
 {
     char plain[400], *end;
@@ -61,6 +35,7 @@ static bool parse_real(const char *text, size_t length, double *out)
            (!strpbrk(plain, "xX") || strpbrk(plain, "pP"));
 }
 
+/* Compares two values as integers if possible, then as floats, and otherwise as strings. */
 static bool is_in_order(enum comparison comparison, const char *left, const char *right)
 {
     long long a, b;
@@ -72,7 +47,8 @@ static bool is_in_order(enum comparison comparison, const char *left, const char
     return comparison_accepts(comparison, strcmp(left, right));
 }
 
-/* Takes the next of some items that commas separate, trimmed. `*rest` is NULL after the last. */
+/* Points `*item` at the next item of a comma-separated list, and returns its length without the
+ * surrounding spaces. Sets `*rest` to NULL after the last item. */
 static size_t next_item(const char **rest, const char **item)
 {
     size_t length = strcspn(*item = *rest, ",");
@@ -124,7 +100,7 @@ bool constraint_holds(const struct nomad_constraint *constraint, const char *lef
     }
 }
 
-/* Longer names come before those that they end in. */
+/* The units of device attributes. A name comes before any other name that it ends with. */
 static const struct unit {
     const char *name;
     enum attribute_type type;
@@ -149,16 +125,16 @@ static const struct unit {
     {"W", ATTRIBUTE_WATTS, 1e3},
 };
 
-struct reading device_attribute_with_unit(double number, const char *unit)
+struct device_attribute device_attribute_with_unit(double number, const char *unit)
 {
     for (size_t i = 0; i < COUNT_OF(units); i++)
         if (text_is(unit, units[i].name))
-            return (struct reading){NULL, units[i].type, number * units[i].size,
-                                    fma(number, units[i].size, -(number * units[i].size))};
-    return (struct reading){NULL, ATTRIBUTE_NUMBER, number};
+            return (struct device_attribute){NULL, units[i].type, number * units[i].size,
+                                             fma(number, units[i].size, -(number * units[i].size))};
+    return (struct device_attribute){NULL, ATTRIBUTE_NUMBER, number};
 }
 
-struct reading device_attribute_parse(const char *text)
+struct device_attribute device_attribute_parse(const char *text)
 {
     const char *unit = NULL;
     for (size_t i = 0; i < COUNT_OF(units) && !unit; i++)
@@ -170,12 +146,13 @@ struct reading device_attribute_parse(const char *text)
     if (parse_real(text, length, &number))
         return device_attribute_with_unit(number, unit);
     if (text_is_one_of(text, "t T true True TRUE f F false False FALSE"))
-        return (struct reading){NULL, ATTRIBUTE_BOOL, tolower((unsigned char)*text) == 't'};
-    return (struct reading){text, ATTRIBUTE_TEXT};
+        return (struct device_attribute){NULL, ATTRIBUTE_BOOL,
+                                         tolower((unsigned char)*text) == 't'};
+    return (struct device_attribute){text, ATTRIBUTE_TEXT};
 }
 
-bool constraint_holds_for_attributes(const struct nomad_constraint *constraint, struct reading left,
-                                     struct reading right)
+bool constraint_holds_for_attributes(const struct nomad_constraint *constraint,
+                                     struct device_attribute left, struct device_attribute right)
 {
     enum comparison comparison = (enum comparison)constraint->comparison;
     if (comparison == COMPARE_IS_SET || comparison == COMPARE_IS_NOT_SET)
@@ -194,6 +171,6 @@ bool constraint_holds_for_attributes(const struct nomad_constraint *constraint, 
         return false;
     int order = left.text                     ? strcmp(left.text, right.text)
                 : left.number != right.number ? ORDER(left.number, right.number)
-                                              : ORDER(left.rest, right.rest);
+                                              : ORDER(left.remainder, right.remainder);
     return comparison_accepts(comparison, left.type == ATTRIBUTE_BOOL ? order != 0 : order);
 }

@@ -1,60 +1,36 @@
-/* Nomad's operators, on the texts of nodes and on the typed attributes of devices. */
+/* Evaluates Nomad's constraints and affinities, on the strings of nodes and on the typed attributes
+ * of devices. */
 #ifndef NOMAD_OBJECTS_COMPARE_H
 #define NOMAD_OBJECTS_COMPARE_H
 
 #include "base/core/atom.h"
 #include "base/core/map.h"
+#include "nomad/objects/operator.h"
 
-enum comparison {
-    COMPARE_EQUAL,
-    COMPARE_UNEQUAL,
-    COMPARE_LESS,
-    COMPARE_AT_MOST,
-    COMPARE_GREATER,
-    COMPARE_AT_LEAST,
-    COMPARE_PATTERN,
-    COMPARE_HAS_ALL,
-    COMPARE_HAS_ANY,
-    COMPARE_VERSION,
-    COMPARE_SEMVER,
-    COMPARE_IS_SET,
-    COMPARE_IS_NOT_SET,
-    COMPARE_DISTINCT_HOSTS,
-    COMPARE_DISTINCT_PROPERTY,
-    COMPARE_UNKNOWN, /* never holds */
-};
-
-#define COMPARISON_NAMES                                                                           \
-    "= == is != not < <= > >= regexp set_contains set_contains_all set_contains_any version "      \
-    "semver is_set is_not_set distinct_hosts distinct_property"
-
-enum comparison comparison_named(const char *name);
-/* Whether an ordering operator, or one of equality, holds of a difference with this sign. */
-bool comparison_accepts(enum comparison comparison, int order);
-
-/* A constraint or an affinity. An atom. */
+/* A constraint, or an affinity, which is a constraint with a weight. It is an atom. */
 struct nomad_constraint {
-    const char *left, *right, *operator_name; /* as written */
+    const char *left, *right, *operator_name; /* LTarget, RTarget and Operand */
     int64_t comparison, weight;
 };
 ATOM_LAYOUT(struct nomad_constraint, LINKS(left, right, operator_name),
             NUMBERS(comparison, weight));
 
-/* Whether the side of a criterion is a `${...}` that stands for something else. */
-bool side_is_target(const char *side);
+/* Returns whether an operand is a target: a `${...}` that names a property of a node or device. */
+bool operand_is_target(const char *operand);
 
-/* Each side is an atom, or NULL if it is missing. */
+/* Returns whether the constraint holds for these values of its operands. Each value is an atom, or
+ * NULL if the node lacks it. */
 bool constraint_holds(const struct nomad_constraint *constraint, const char *left,
                       const char *right);
 
-/* The value of a device's attribute. An atom, where nodes hold it. */
-struct reading {
-    const char *text; /* NULL unless it is text */
+/* The value of a device's attribute. Those of a node's devices are atoms. */
+struct device_attribute {
+    const char *text; /* NULL unless the type is ATTRIBUTE_TEXT */
     int64_t type;     /* enum attribute_type */
     double number;    /* in the type's base unit */
-    double rest;      /* what rounding took from it: to Nomad, 1.1 GHz is more than 1100 MHz */
+    double remainder; /* the rounding error of `number`: to Nomad, 1.1 GHz exceeds 1100 MHz */
 };
-ATOM_LAYOUT(struct reading, LINKS(text), NUMBERS(type, number, rest));
+ATOM_LAYOUT(struct device_attribute, LINKS(text), NUMBERS(type, number, remainder));
 
 enum attribute_type {
     ATTRIBUTE_MISSING,
@@ -67,11 +43,12 @@ enum attribute_type {
     ATTRIBUTE_WATTS,
 };
 
-/* Of "16 GiB", "true", "7.5" or any other text, which must be an atom. */
-struct reading device_attribute_parse(const char *text);
-/* `unit` may be NULL. One that is not known leaves a plain number. */
-struct reading device_attribute_with_unit(double number, const char *unit);
-bool constraint_holds_for_attributes(const struct nomad_constraint *constraint, struct reading left,
-                                     struct reading right);
+/* Parses a value such as "16 GiB", "true" or "7.5". Anything else is text. `text` must be an
+ * atom. */
+struct device_attribute device_attribute_parse(const char *text);
+/* Returns a number with its unit. A NULL or unknown unit gives a plain number. */
+struct device_attribute device_attribute_with_unit(double number, const char *unit);
+bool constraint_holds_for_attributes(const struct nomad_constraint *constraint,
+                                     struct device_attribute left, struct device_attribute right);
 
 #endif

@@ -1,3 +1,4 @@
+/* Recognizes HCL jobs and snapshots, and runs `nomad` as a child process to convert them. */
 #include "nomad/objects/convert.h"
 
 #include "base/util/text.h"
@@ -42,7 +43,8 @@ static bool opens_block(const char *at, const char *type)
     return at[blanks] == '"' || at[blanks] == '{' || (blanks && isalpha((unsigned char)at[blanks]));
 }
 
-/* Other tools' files have variables too, so there must be a job. */
+/* Returns whether the text has a job block. Variable blocks alone do not count, since other tools'
+ * HCL files have them too. */
 static bool is_hcl_job(const char *text)
 {
     const char *at = skip_comments(text);
@@ -65,35 +67,35 @@ bool convert_is_needed(const char *start, size_t length)
 
 struct conversion {
     const char *file;
-    char **words;
-    FILE *input, *complaints;
+    char **argv;
+    FILE *input, *errors;
 };
 
-static stow_status fail_with_complaints(const struct conversion *c, stow_error *err)
+static stow_status fail_with_its_errors(const struct conversion *c, stow_error *err)
 {
-    struct text said = {0};
-    rewind(c->complaints);
+    struct text message = {0};
+    rewind(c->errors);
     bool after_blank = false;
-    for (int next; said.count < sizeof err->message && (next = getc(c->complaints)) != EOF;) {
+    for (int next; message.count < sizeof err->message && (next = getc(c->errors)) != EOF;) {
         if (!isspace(next))
-            text_add(&said, "%s%c", after_blank && said.count ? " " : "", next);
+            text_add(&message, "%s%c", after_blank && message.count ? " " : "", next);
         after_blank = isspace(next);
     }
-    error_set(err, STOW_EINVAL, "%s: nomad could not read it: %s", c->file, text_view(&said));
-    vec_free(&said);
+    error_set(err, STOW_EINVAL, "%s: nomad could not read it: %s", c->file, text_view(&message));
+    vec_free(&message);
     return STOW_EINVAL;
 }
 
-/* Returns an errno. */
+/* Starts `nomad` with its output on the pipe. Returns 0 or an errno value. */
 static int start(const struct conversion *c, const int pipe_ends[2], pid_t *child)
 {
     posix_spawn_file_actions_t actions;
     must_hold(!posix_spawn_file_actions_init(&actions) &&
               !posix_spawn_file_actions_adddup2(&actions, fileno(c->input), STDIN_FILENO) &&
               !posix_spawn_file_actions_adddup2(&actions, pipe_ends[1], STDOUT_FILENO) &&
-              !posix_spawn_file_actions_adddup2(&actions, fileno(c->complaints), STDERR_FILENO) &&
+              !posix_spawn_file_actions_adddup2(&actions, fileno(c->errors), STDERR_FILENO) &&
               !posix_spawn_file_actions_addclose(&actions, pipe_ends[0]));
-    int code = posix_spawnp(child, c->words[0], &actions, NULL, c->words, environ);
+    int code = posix_spawnp(child, c->argv[0], &actions, NULL, c->argv, environ);
     posix_spawn_file_actions_destroy(&actions);
     close(pipe_ends[1]);
     if (code)
@@ -101,12 +103,12 @@ static int start(const struct conversion *c, const int pipe_ends[2], pid_t *chil
     return code;
 }
 
-/* STOW_ENOENT, with no message, if there is no `nomad`. */
+/* Runs `nomad`, and reads its output. Returns STOW_ENOENT if it is not installed. */
 static stow_status run(const struct conversion *c, const struct doc_sink *sink)
 {
     int pipe_ends[2], exit_status;
     pid_t child = 0;
-    int code = !c->input || !c->complaints || pipe(pipe_ends) ? errno : start(c, pipe_ends, &child);
+    int code = !c->input || !c->errors || pipe(pipe_ends) ? errno : start(c, pipe_ends, &child);
     if (code || !child)
         return error_set(sink->err, code == ENOENT ? STOW_ENOENT : STOW_EINVAL,
                          "%s: cannot run nomad: %s", c->file, strerror(code));
@@ -116,9 +118,9 @@ static stow_status run(const struct conversion *c, const struct doc_sink *sink)
     vec_free(&name);
     if (waitpid(child, &exit_status, 0) != child || !exit_status)
         return status;
-    /* If we stopped reading, that is what it died of. */
+    /* If we stopped reading, the child died of the closed pipe, so report our own error. */
     return status != STOW_OK && !WIFEXITED(exit_status) ? status
-                                                        : fail_with_complaints(c, sink->err);
+                                                        : fail_with_its_errors(c, sink->err);
 }
 
 static stow_status fail_with_command(const char *file, bool is_state, const char *cause,
@@ -148,7 +150,8 @@ stow_status convert_and_read(const struct doc_sink *sink, const char *file, cons
     if (is_state && !path)
         return fail_with_command(file, true, "nomad reads one only from a file", sink->err);
 
-    /* A job goes in on standard input: nomad would take some names for addresses to fetch. */
+    /* A job goes in on standard input, because nomad would treat some file names as URLs to
+     * fetch. */
     struct conversion c = {file,
                            is_state
                                ? (char *[]){"nomad", "operator", "snapshot", "state", path, NULL}
@@ -163,8 +166,8 @@ stow_status convert_and_read(const struct doc_sink *sink, const char *file, cons
         status = fail_with_command(file, is_state, "there is no nomad on the PATH", sink->err);
     if (c.input)
         (void)fclose(c.input);
-    if (c.complaints)
-        (void)fclose(c.complaints);
+    if (c.errors)
+        (void)fclose(c.errors);
     free(path);
     return status;
 }

@@ -1,14 +1,15 @@
-/* Jobs in HCL and binary snapshots, which the user's own `nomad` turns into JSON. */
+/* Reads HCL job files and binary snapshots, by running the user's own `nomad` to convert them to
+ * JSON. */
 #ifndef NOMAD_OBJECTS_CONVERT_H
 #define NOMAD_OBJECTS_CONVERT_H
 
 #include "base/parse/doc.h"
 
-/* Whether a file that begins so is one of the two. */
+/* Returns whether a file that begins with these bytes is an HCL job or a snapshot. */
 bool convert_is_needed(const char *start, size_t length);
 
-/* Runs `nomad` from the PATH, with no shell, and gives what it prints to the sink. Neither command
- * reaches a server. If there is no `nomad`, the error has the command to run elsewhere. */
+/* Runs `nomad` from the PATH, with no shell, and passes its output to the sink. Neither conversion
+ * contacts a server. If `nomad` is not installed, the error shows the command to run elsewhere. */
 stow_status convert_and_read(const struct doc_sink *sink, const char *file, const char *text,
                              size_t length);
 

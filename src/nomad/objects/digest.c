@@ -1,6 +1,6 @@
-/* Tells whether a change to a group replaces its allocations. Only a hash is kept, since these
- * fields hold environments and templates. It ignores the order of keys, and what the server fills
- * in. */
+/* Hashes groups and jobs, to tell whether a change needs new allocations. Only hashes are kept,
+ * since the fields include environments and templates. A group's hash ignores the order of keys,
+ * and the defaults that the server fills in. */
 #include "nomad/objects/read.h"
 
 #define XXH_INLINE_ALL
@@ -8,7 +8,8 @@
 
 #include <ctype.h>
 
-/* Every other field's default is its zero. A NULL value stands for any. */
+/* The server's defaults. Every other field defaults to its zero value. A NULL value here means that
+ * the field is always ignored. */
 static const struct {
     const char *block, *key, *value;
 } defaults[] = {
@@ -54,7 +55,7 @@ static bool is_default(const char *block, const struct doc *value)
     return is_scalar && value->type != DOC_TEXT && text_is_one_of(value->text, "0 false");
 }
 
-/* The ports and identities that the server adds. */
+/* Returns whether an item is a port or an identity that the server adds. */
 static bool is_added(const char *block, const struct doc *item)
 {
     const char *label = doc_text(item, "Label"), *name = doc_text(item, "Name");
@@ -71,7 +72,8 @@ static uint64_t keyed(const char *key, uint64_t hash, bool is_exact)
     return hash;
 }
 
-/* 0 for what is as good as absent. In the user's own maps, `is_exact`, zeros and case count. */
+/* Returns the hash of a value, or 0 if the value is equivalent to being absent. `is_exact` is set
+ * inside the user's own maps, such as Env, where zeros and the case of keys matter. */
 static uint64_t hash_of(const struct doc *value, const char *block, bool is_exact)
 {
     if (!value || value->type == DOC_NULL ||
@@ -147,12 +149,12 @@ uint64_t digest_of_group(struct reader *r, const struct doc *job, const struct d
     return XXH3_64bits(parts, sizeof parts);
 }
 
-struct statements {
+struct hash_list {
     uint64_t *at;
     size_t count, capacity;
 };
 
-static void add_statements(const struct doc *value, uint64_t path, struct statements *out)
+static void add_field_hashes(const struct doc *value, uint64_t path, struct hash_list *out)
 {
     if (value->key && text_is_one_of(value->key, "MaxClientDisconnect PreventRescheduleOnLost "
                                                  "StopAfterClientDisconnect"))
@@ -164,10 +166,10 @@ static void add_statements(const struct doc *value, uint64_t path, struct statem
     }
     size_t index = 0;
     for (const struct doc *child = value->first; child; child = child->next, index++)
-        add_statements(child,
-                       child->key ? keyed(child->key, path, false)
-                                  : XXH3_64bits_withSeed(&index, sizeof index, path),
-                       out);
+        add_field_hashes(child,
+                         child->key ? keyed(child->key, path, false)
+                                    : XXH3_64bits_withSeed(&index, sizeof index, path),
+                         out);
 }
 
 static int ascending(const void *a, const void *b)
@@ -177,11 +179,11 @@ static int ascending(const void *a, const void *b)
 
 const uint64_t *digest_job_fields(struct reader *r, const struct doc *job)
 {
-    struct statements all = {0};
+    struct hash_list all = {0};
     for (const struct doc *field = job->first; field; field = field->next)
         if (!text_is_one_of(field->key, "Status StatusDescription Stable Version SubmitTime "
                                         "CreateIndex ModifyIndex JobModifyIndex"))
-            add_statements(field, keyed(field->key, 1, false), &all);
+            add_field_hashes(field, keyed(field->key, 1, false), &all);
     vec_sort(&all, ascending);
     const uint64_t *atom = atom_bytes(r->atoms, all.at, all.count * sizeof *all.at);
     vec_free(&all);

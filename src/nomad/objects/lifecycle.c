@@ -1,4 +1,5 @@
-/* Tasks that never run at the same time share their room. */
+/* Computes a group's size from the lifecycles of its tasks. Tasks that never run at the same time
+ * share their resources. */
 #include "nomad/objects/read.h"
 
 void lifecycle_add_task(struct reader *r, struct lifecycle_sizes *phases,

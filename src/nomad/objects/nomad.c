@@ -1,3 +1,4 @@
+/* Creates and frees a Nomad cluster, and names its allocations. */
 #include "nomad/objects/nomad.h"
 
 #include <inttypes.h>
@@ -23,11 +24,11 @@ struct nomad *nomad_create(const struct kernels *kernels)
     nomad->resources.cores = add_resource(nomad, "cores");
     nomad->resources.ports = add_resource(nomad, "ports");
     nomad->keys.host = atom_private(atoms, "host");
-    nomad->keys.kind = atom_private(atoms, "kind");
+    nomad->keys.traits = atom_private(atoms, "kind");
     nomad->keys.job = atom_private(atoms, "job");
     nomad->keys.group = atom_private(atoms, "group");
-    nomad->keys.wanted_job = atom_private(atoms, "wanted job");
-    nomad->keys.wanted_group = atom_private(atoms, "wanted group");
+    nomad->keys.desired_job = atom_private(atoms, "wanted job");
+    nomad->keys.desired_group = atom_private(atoms, "wanted group");
     return nomad;
 }
 
@@ -77,10 +78,10 @@ const char *nomad_alloc_name(struct nomad *nomad, const struct nomad_alloc *allo
                        alloc->group_name, alloc->index, node ? "@" : "", node ? node : "");
 }
 
-void assigned_item_grant(struct atoms *atoms, struct holding holding, const struct amount *charges,
-                         size_t charge_count)
+void assigned_item_grant(struct atoms *atoms, struct assigned_item item,
+                         const struct amount *charges, size_t charge_count)
 {
     list_add(atoms,
-             ATOM(atoms, struct grant, .item = ATOM_OF(atoms, struct holding, &holding),
+             ATOM(atoms, struct grant, .item = ATOM_OF(atoms, struct assigned_item, &item),
                   .charges = charge_count ? amounts_make(atoms, charges, charge_count) : NULL));
 }

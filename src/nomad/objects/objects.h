@@ -1,5 +1,5 @@
-/* Nomad's nodes, jobs and allocations, reduced to what scheduling reads. Texts are atoms.
- * CPU is in MHz, memory and disk in MB, and times in nanoseconds. */
+/* Nomad's nodes, jobs and allocations, reduced to what scheduling reads. A "group" is a task group.
+ * Strings are atoms. CPU is in MHz, memory and disk are in MB, and times are in nanoseconds. */
 #ifndef NOMAD_OBJECTS_OBJECTS_H
 #define NOMAD_OBJECTS_OBJECTS_H
 
@@ -9,7 +9,7 @@
 
 enum {
     MAX_PORT = 65535,
-    MAX_HOST_DEVICES = 4096, /* instances on one node */
+    MAX_HOST_DEVICES = 4096, /* device instances on one node */
 };
 #define NO_ALLOC_LIMIT INT32_MAX
 #define MAX_NOMAD_AMOUNT (INT64_C(1) << 40)
@@ -18,13 +18,14 @@ struct nomad_size {
     int64_t cpu, memory, disk;
 };
 
-/* Nodes. The records before struct nomad_node are atoms. */
+/* Nodes */
 
 struct port_range {
     int64_t first, last;
 };
 ATOM_LAYOUT(struct port_range, NUMBERS(first, last));
 
+/* An IP address of a node, in one host network. */
 struct host_address {
     const char *network, *address;
     LIST(struct port_range) reserved;
@@ -36,19 +37,20 @@ struct host_core {
 };
 ATOM_LAYOUT(struct host_core, NUMBERS(id, speed));
 
+/* The devices of one model on a node. */
 struct device_group {
     const char *name; /* vendor/type/model */
     const char *vendor, *type, *model;
-    const char *all_ids;   /* joined by commas */
-    LIST(char) healthy;    /* the IDs of instances */
+    const char *all_ids;   /* the IDs of all instances, joined by commas */
+    LIST(char) healthy;    /* the IDs of the healthy instances */
     label_list attributes; /* "${device.attr.X}" -> struct reading */
 };
 ATOM_LAYOUT(struct device_group, LINKS(name, vendor, type, model, all_ids, healthy, attributes));
 
 struct hardware {
-    LIST(struct host_core) cores; /* those that can be reserved, by ID */
+    LIST(struct host_core) cores; /* the reservable cores, sorted by ID */
     LIST(struct device_group) devices;
-    struct nomad_size capacity; /* less what is reserved */
+    struct nomad_size capacity; /* excluding the client's reserved resources */
     struct port_range dynamic_ports;
 };
 ATOM_LAYOUT(struct hardware, LINKS(cores, devices),
@@ -58,23 +60,26 @@ ATOM_LAYOUT(struct hardware, LINKS(cores, devices),
 struct host_volume {
     const char *name;
     int64_t is_read_only;
-    int64_t is_dynamic; /* its claims are not in the input */
+    int64_t is_dynamic; /* the input does not show the claims on a dynamic volume */
 };
 ATOM_LAYOUT(struct host_volume, LINKS(name), NUMBERS(is_read_only, is_dynamic));
 
-/* What many nodes have in common, so that a rule judges it once for all of them. */
+/* The properties that many nodes have in common. Such nodes share one atom, so a filter checks it
+ * once for all of them. */
 struct node_traits {
     const char *datacenter, *pool, *node_class;
-    const char *state;  /* NULL if it takes allocations; else "down", "draining" and so on */
-    LIST(char) drivers; /* the healthy ones */
+    /* NULL if the node accepts allocations; else "down", "draining" and so on */
+    const char *state;
+    LIST(char) drivers; /* the healthy drivers */
     LIST(struct host_volume) volumes;
     LIST(char) network_modes;
-    int64_t lacks_attributes, lacks_hardware; /* in the input */
+    int64_t lacks_attributes, lacks_hardware; /* the input does not show them */
 };
 ATOM_LAYOUT(struct node_traits,
             LINKS(datacenter, pool, node_class, state, drivers, volumes, network_modes),
             NUMBERS(lacks_attributes, lacks_hardware));
 
+/* Everything that the plugins read about a node. It is the value of the node's first label. */
 struct host {
     const struct node_traits *traits;
     const struct hardware *hardware;
@@ -83,17 +88,20 @@ struct host {
 };
 ATOM_LAYOUT(struct host, LINKS(traits, hardware, addresses, targets));
 
-/* Lists show a part of each node, so one may be put together from several inputs. */
+/* A node as it was read. Each of Nomad's lists shows only a part of a node, so a node may be merged
+ * from several inputs. */
 struct nomad_node {
     const char *id, *name;
-    const char *display_name; /* its name, with the start of its ID if another has the same */
+    const char *display_name; /* the name, plus the start of the ID if the name is not unique */
     struct node_traits traits;
     struct hardware hardware;
+    /* All the drivers that the node reports, healthy or not. */
     LIST(char) known_drivers;
     LIST(struct host_address) addresses;
-    label_list attributes; /* with its meta */
+    label_list attributes; /* including the meta */
     int64_t max_allocs;
-    int64_t modify_index, attributes_index, hardware_index; /* -1 for a part that is not shown */
+    /* The ModifyIndex of the copy that each part came from, or -1 if no copy had that part. */
+    int64_t modify_index, attributes_index, hardware_index;
 };
 
 static inline bool node_is_lost(const struct nomad_node *node)
@@ -101,7 +109,7 @@ static inline bool node_is_lost(const struct nomad_node *node)
     return node->traits.state && text_is_one_of(node->traits.state, "down disconnected");
 }
 
-/* Jobs. The records before struct nomad_group are atoms. */
+/* Jobs */
 
 struct port_request {
     const char *label, *network;
@@ -137,12 +145,12 @@ struct task_size {
 };
 ATOM_LAYOUT(struct task_size, LINKS(name), NUMBERS(cpu, memory));
 
-/* From a group's update, migrate, reschedule and disconnect blocks. It has no padding, so that two
- * can be compared whole. */
-struct policies {
-    int64_t update_parallel; /* 0 unless it is updated by a deployment */
+/* The settings of a group's update, migrate, reschedule and disconnect blocks. The struct has no
+ * padding, so that memcmp() can compare two. */
+struct group_policies {
+    int64_t update_parallel; /* max_parallel; 0 if updates use no deployment */
     int64_t canaries, migrate_parallel;
-    int64_t reschedules; /* in any interval; INT64_MAX if they are unlimited */
+    int64_t reschedules; /* attempts in each interval; INT64_MAX if unlimited */
     int64_t reschedule_interval;
     int64_t has_lost_after, has_stop_after, replaces_disconnected;
 };
@@ -152,12 +160,12 @@ struct nomad_group {
     const char *name;
     const char *key; /* namespace/job.group */
     int64_t count;
-    int64_t max_count; /* by its scaling policy; -1 if it has none */
-    struct policies policies;
+    int64_t max_count; /* from the scaling policy; -1 if there is none */
+    struct group_policies policies;
     struct nomad_size size;
     int64_t cores;
     LIST(struct task_size) tasks;
-    LIST(struct nomad_constraint) constraints; /* its own, the implied ones, then its tasks' */
+    LIST(struct nomad_constraint) constraints; /* the group's, the implicit ones, then the tasks' */
     LIST(struct nomad_constraint) affinities;
     LIST(struct spread_block) spreads;
     LIST(char) drivers;
@@ -165,13 +173,15 @@ struct nomad_group {
     LIST(struct port_request) ports;
     LIST(struct device_request) devices;
     LIST(struct host_volume) volumes;
-    LIST(struct host_volume) volumes_per_alloc; /* whose names take the allocation's index */
-    const char *doubt;                          /* why it may not fit where we say it does */
-    uint64_t digest;                            /* of all that cannot be updated in place */
+    LIST(struct host_volume) volumes_per_alloc; /* the allocation's index is added to their names */
+    /* why a placement of this group is uncertain, or NULL */
+    const char *doubt;
+    /* a hash of the fields that cannot be updated in place */
+    uint64_t digest;
     bool is_sticky, has_network, has_csi_volume;
-    bool has_older_disconnect; /* a field that would keep an older server from replacing it */
+    bool has_legacy_disconnect; /* has a field that stops a server before 1.10 from replacing it */
 
-    /* Memos */
+    /* Cached by translate.c. */
     const struct spec *spec;
     label_list labels;
 };
@@ -192,22 +202,24 @@ struct nomad_job {
     LIST(char) datacenters;
     LIST(struct nomad_constraint) constraints;
     struct nomad_group *groups;
-    size_t group_count; /* 0 for an entry of a list of jobs */
+    size_t group_count; /* 0 if the job is known only from a list of jobs */
     int64_t priority, version, modify_index;
-    int64_t queued, running; /* allocations, as a list of jobs tells */
-    /* An atom: a hash of each field that is set, ascending. Only of a job that is proposed. */
+    int64_t queued, running; /* numbers of allocations, from a list of jobs */
+    /* A sorted array, as an atom, with a hash of each field that is set. Only a proposed job and
+     * the other versions of it have one. */
     const uint64_t *field_hashes;
     enum job_type type;
     bool is_stopped, is_dead;
     bool is_periodic, is_parameterized, is_dispatched;
 };
 
-/* Only its children run. */
+/* Returns whether the job only launches child jobs, and has no allocations itself. */
 static inline bool job_is_parent(const struct nomad_job *job)
 {
     return job->is_periodic || job->is_parameterized;
 }
 
+/* Returns whether the job runs once on each node, as system and sysbatch jobs do. */
 static inline bool job_is_system(const struct nomad_job *job)
 {
     return job->type == JOB_SYSTEM || job->type == JOB_SYSBATCH;
@@ -218,7 +230,7 @@ static inline bool job_is_batch(const struct nomad_job *job)
     return job->type == JOB_BATCH || job->type == JOB_SYSBATCH;
 }
 
-/* NULL if it has none of that name. `job` may be NULL. */
+/* Returns the job's group with this name, or NULL. `job` may be NULL. */
 static inline struct nomad_group *job_group(const struct nomad_job *job, const char *name)
 {
     for (size_t i = 0; job && i < job->group_count; i++)
@@ -227,14 +239,14 @@ static inline struct nomad_group *job_group(const struct nomad_job *job, const c
     return NULL;
 }
 
-struct permissions {
-    LIST(char) enabled; /* NULL for all */
+struct allow_list {
+    LIST(char) enabled; /* NULL allows everything that is not disabled */
     LIST(char) disabled;
 };
 
 struct nomad_namespace {
     const char *quota; /* or NULL */
-    struct permissions drivers, network_modes;
+    struct allow_list drivers, network_modes;
 };
 
 enum deployment_status {
@@ -242,12 +254,12 @@ enum deployment_status {
     DEPLOYMENT_PAUSED,
     DEPLOYMENT_FAILED,
     DEPLOYMENT_ENDED,
-    DEPLOYMENT_UNKNOWN, /* the input shows only that it may have failed */
+    DEPLOYMENT_UNKNOWN, /* the input lacks the deployment, but suggests that it may have failed */
 };
 
 struct deployment {
     const char *id;
-    LIST(char) unpromoted; /* the names of the groups that have canaries */
+    LIST(char) unpromoted; /* the names of the groups whose canaries are not yet promoted */
     int64_t create_index, modify_index, job_modify_index;
     enum deployment_status status;
 };
@@ -255,18 +267,19 @@ struct deployment {
 /* Allocations */
 
 enum item_type {
-    ITEM_PORT,   /* of: the address; number: the port */
-    ITEM_CORE,   /* number: its ID */
-    ITEM_DEVICE, /* of: the device group's name; name: the instance's ID */
+    ITEM_PORT,   /* `owner` is the IP address, and `number` is the port */
+    ITEM_CORE,   /* `number` is the core's ID */
+    ITEM_DEVICE, /* `owner` is the device group's name, and `name` is the instance's ID */
 };
 
-/* The item of a grant. An atom. */
-struct holding {
-    const char *of, *name;
+/* A port, core or device that is assigned to an allocation. It is the item of a struct grant. */
+struct assigned_item {
+    const char *owner, *name;
     int64_t type, number;
 };
-ATOM_LAYOUT(struct holding, LINKS(of, name), NUMBERS(type, number));
+ATOM_LAYOUT(struct assigned_item, LINKS(owner, name), NUMBERS(type, number));
 
+/* An allocation's ClientStatus. CLIENT_ACTIVE covers pending, running and unknown. */
 enum client_status {
     CLIENT_ACTIVE,
     CLIENT_COMPLETE,
@@ -274,64 +287,70 @@ enum client_status {
     CLIENT_LOST,
 };
 
+/* What the plan has done with an allocation. */
 enum plan_status {
-    ALLOC_KEPT, /* as the input has it, or as the plan has placed it */
+    ALLOC_KEPT, /* unchanged from the input, or placed by the plan */
     ALLOC_UPDATED,
     ALLOC_STOPPED,
     ALLOC_EVICTED,
-    ALLOC_UNPLACED, /* for a node */
-    ALLOC_DROPPED,  /* it was planned, and then was not needed */
+    ALLOC_UNPLACED, /* still needs a node */
+    ALLOC_DROPPED,  /* was added by the plan, and then was not needed */
 };
 
 struct nomad_alloc {
     struct job_record *job_record;
-    const char *id; /* NULL for one that the plan makes */
+    const char *id; /* NULL for an allocation that the plan adds */
     const char *group_name;
-    struct nomad_group *group; /* in the version of the job that it runs; NULL if not shown */
+    struct nomad_group *group; /* from the job version that it runs; NULL if the input lacks that */
     int64_t index;
     task_id task;
-    node_id node; /* where it is or was, or where a system job wants it; else NO_NODE */
+    node_id node; /* its current or last node, or a system job's target; else NO_NODE */
     enum plan_status plan_status;
     bool is_canary;
 
-    /* Of one in the input: */
+    /* These are set only for an allocation in the input. It is stopping if its DesiredStatus is
+     * stop or evict. */
     bool is_stopping, is_migrating, has_successor, has_size;
     bool is_pending, is_disconnected; /* two kinds of CLIENT_ACTIVE */
     bool is_unhealthy, has_preempted;
-    bool found_no_node; /* at the last try to reschedule it */
+    bool found_no_node; /* the last attempt to reschedule it found no node */
     enum client_status status;
     const char *node_id, *deployment_id;
-    LIST(int64_t) rescheduled_at; /* those that it replaced */
+    LIST(int64_t) rescheduled_at; /* when each of its predecessors was rescheduled */
     int64_t modified_at;
     struct nomad_size size;
     LIST(struct grant) grants;
-    LIST(char) penalty_nodes; /* the IDs of nodes where it, or those it replaced, failed */
+    LIST(char) penalty_nodes; /* the IDs of the nodes where it or its predecessors failed */
     int64_t modify_index, job_version;
 
-    /* Of one that the plan makes or evicts: */
-    bool affects_verdict;      /* toward the verdict */
-    bool needs_our_preemption; /* only our own preemption finds it a node */
-    bool nomad_may_overfill;   /* Nomad may keep choosing a node that it would overfill */
+    /* These are set only for an allocation that the plan adds or evicts. */
+    bool affects_verdict;      /* the question is about it; it is not just another job's backlog */
+    bool needs_our_preemption; /* stowplan can preempt for it, but Nomad would not */
+    /* Nomad may keep choosing a node that the allocation would overfill */
+    bool nomad_may_overfill;
     const struct obstacle *obstacle;
-    struct nomad_alloc *predecessor; /* whose place it takes */
+    struct nomad_alloc *predecessor; /* the allocation that it replaces */
     struct nomad_alloc *successor, *preemptor;
-    const struct alloc_metric *metric; /* why it waits */
+    const struct alloc_metric *metric; /* why it could not be placed */
 };
 
-/* A job, with its allocations of every version. */
+/* Everything that is known about one job: its newest version, and its allocations of every
+ * version. */
 struct job_record {
     const char *key;
-    uint64_t sort_index;                 /* its place among all, by key */
-    const struct nomad_job *job;         /* the newest version that is known, or NULL */
-    const struct nomad_job *stored;      /* the same, before any proposal */
-    const struct deployment *deployment; /* once the world is built: of `job`, and not ended */
-    bool has_disconnected, has_failed;   /* some of its allocations in the input */
-    bool has_own_entry; /* the input has the job itself, and not only its allocations */
+    uint64_t sort_index;            /* the position among all records, sorted by key */
+    const struct nomad_job *job;    /* the newest known version, or NULL */
+    const struct nomad_job *stored; /* the newest version before any proposal */
+    /* After nomad_build(), the unfinished deployment of `job`, or NULL. */
+    const struct deployment *deployment;
+    bool has_disconnected, has_failed; /* whether any allocation in the input is in that state */
+    bool has_own_entry; /* the input has the job itself, not only copies inside allocations */
+    /* `is_waiting` is set while the record is in the plan's `waiting` list. */
     bool is_proposed, is_waiting;
-    bool is_complete; /* as the input has it, it lacks nothing */
+    bool is_complete; /* the job lacks no allocation in the input */
     VEC(struct nomad_alloc *) allocs;
-    VEC(struct nomad_alloc *) to_place; /* what the plan is to place, in order */
-    uint64_t departures_at_last_try;    /* the plan's count of departures at the last try */
+    VEC(struct nomad_alloc *) to_place; /* the allocations still to place, in order */
+    uint64_t departures_at_last_try;    /* the plan's `departures` at the job's last evaluation */
 };
 
 #endif

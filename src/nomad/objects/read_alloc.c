@@ -1,4 +1,4 @@
-/* Allocations, whole or as lists show them. */
+/* Reads allocations, either in full or as the shorter entries of a list. */
 #include "nomad/objects/read.h"
 
 static void add_ports(struct reader *r, const struct doc *parent, const char *key,
@@ -7,8 +7,9 @@ static void add_ports(struct reader *r, const struct doc *parent, const char *ke
     EACH_ITEM (port, r, parent, key)
         assigned_item_grant(
             r->atoms,
-            (struct holding){address ? address : field_text_or(r, port, "HostIP", ""), NULL,
-                             ITEM_PORT, value_integer(r, doc_get(port, "Value"), 0, 0, MAX_PORT)},
+            (struct assigned_item){address ? address : field_text_or(r, port, "HostIP", ""), NULL,
+                                   ITEM_PORT,
+                                   value_integer(r, doc_get(port, "Value"), 0, 0, MAX_PORT)},
             &(struct amount){nomad_of(r)->resources.ports, 1}, 1);
 }
 
@@ -30,21 +31,21 @@ static void add_devices(struct reader *r, const struct doc *task)
         if (cluster_resource(nomad_of(r)->cluster, name, &one.resource) != STOW_OK)
             field_fail(r, device, "there are too many models of device");
         EACH_DOC (id, device, "DeviceIDs")
-            assigned_item_grant(r->atoms, (struct holding){name, value_text(r, id), ITEM_DEVICE},
-                                &one, 1);
+            assigned_item_grant(
+                r->atoms, (struct assigned_item){name, value_text(r, id), ITEM_DEVICE}, &one, 1);
     }
 }
 
-/* Reserved cores are held for the allocation's whole life, whatever their task's lifecycle.
- * Returns the CPU that is left for that. */
+/* Adds the grants of a task's reserved cores, which carry the task's CPU for the allocation's whole
+ * life. Returns the CPU to count in the task's lifecycle phase, which is 0 if it has cores. */
 static int64_t add_cores(struct reader *r, const struct doc *cpu)
 {
     struct nomad *nomad = nomad_of(r);
     struct amount charges[] = {{nomad->resources.cores, 1},
                                {nomad->resources.cpu, field_amount(r, cpu, "CpuShares", 0)}};
     EACH_DOC (core, cpu, "ReservedCores") {
-        struct holding holding = {.type = ITEM_CORE, value_integer(r, core, 0, 0, UINT16_MAX)};
-        assigned_item_grant(r->atoms, holding, charges, COUNT_OF(charges));
+        struct assigned_item item = {.type = ITEM_CORE, value_integer(r, core, 0, 0, UINT16_MAX)};
+        assigned_item_grant(r->atoms, item, charges, COUNT_OF(charges));
         charges[1].value = 0;
     }
     return charges[1].value;
@@ -79,7 +80,8 @@ struct job_version {
 };
 ATOM_LAYOUT(struct job_version, LINKS(key), NUMBERS(created, version));
 
-/* Every allocation carries a copy of its job, and most copies are the same. */
+/* Returns the copy of its job that an allocation carries. Most copies are the same, so each version
+ * is read only once. */
 static const struct nomad_job *read_own_job(struct reader *r, const struct doc *doc,
                                             const struct job_record *record, const char *namespace)
 {
@@ -112,7 +114,8 @@ static void read_reschedules(struct reader *r, const struct doc *tracker, struct
     alloc->found_no_node = text_is(field_view(r, tracker, "LastReschedule"), "no placement");
 }
 
-static void read_standing(struct reader *r, const struct doc *doc, struct nomad_alloc *alloc)
+/* Reads the fields that even the entry of a list has. */
+static void read_summary(struct reader *r, const struct doc *doc, struct nomad_alloc *alloc)
 {
     const char *name = field_view(r, doc, "Name"), *bracket = name ? strrchr(name, '[') : NULL;
     static const enum client_status statuses[] = {CLIENT_ACTIVE,   CLIENT_ACTIVE, CLIENT_ACTIVE,
@@ -160,7 +163,7 @@ void nomad_read_alloc(struct reader *r, const struct doc *doc)
     bool is_newest = version >= alloc->modify_index;
     if (is_newest) {
         alloc->modify_index = version;
-        read_standing(r, doc, alloc);
+        read_summary(r, doc, alloc);
     }
     const struct doc *resources = field_map(r, doc, "AllocatedResources");
     if (resources && (is_newest || !alloc->has_size))

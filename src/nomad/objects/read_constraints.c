@@ -1,4 +1,4 @@
-/* Constraints, affinities and spreads, checked as the server checks them. */
+/* Reads constraints, affinities and spreads, and validates them as the server does. */
 #include "base/util/regex.h"
 #include "nomad/objects/read.h"
 #include "nomad/objects/version.h"
@@ -15,8 +15,8 @@ const struct nomad_constraint *constraint_make(struct nomad *nomad, const char *
                 atom_text(atoms, operator_name), comparison_named(operator_name), weight);
 }
 
-static const struct nomad_constraint *read_criterion(struct reader *r, const struct doc *doc,
-                                                     int64_t weight)
+static const struct nomad_constraint *read_constraint(struct reader *r, const struct doc *doc,
+                                                      int64_t weight)
 {
     return constraint_make(nomad_of(r), field_text_or(r, doc, "LTarget", ""),
                            field_text_or(r, doc, "Operand", ""),
@@ -57,9 +57,9 @@ static void check(struct reader *r, const struct doc *doc, const struct nomad_co
     check_right_side(r, doc, c);
 }
 
-static bool names_something(const char *target)
+static bool is_valid_target(const char *target)
 {
-    return !side_is_target(target) || text_is_one_of(target, NODE_TARGETS) ||
+    return !operand_is_target(target) || text_is_one_of(target, NODE_TARGETS) ||
            (text_ends(target, "}") &&
             (text_begins(target, "${attr.") || text_begins(target, "${meta.") ||
              text_begins(target, "${device.")));
@@ -70,9 +70,9 @@ LIST(struct nomad_constraint) nomad_read_constraints(struct reader *r, const str
 {
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (doc, r, parent, "Constraints") {
-        const struct nomad_constraint *c = read_criterion(r, doc, 0);
+        const struct nomad_constraint *c = read_constraint(r, doc, 0);
         check(r, doc, c);
-        if (!names_something(c->left))
+        if (!is_valid_target(c->left))
             reject(r, doc, "\"%.80s\" is not an attribute of a node%s", c->left,
                    field_suggest(r, c->left, NODE_TARGETS));
         if (!may_be_distinct && text_begins(c->operator_name, "distinct_"))
@@ -87,7 +87,7 @@ LIST(struct nomad_constraint) nomad_read_affinities(struct reader *r, const stru
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (doc, r, parent, "Affinities") {
         const struct nomad_constraint *c =
-            read_criterion(r, doc, value_integer(r, field_get(r, doc, "Weight"), 50, -100, 100));
+            read_constraint(r, doc, value_integer(r, field_get(r, doc, "Weight"), 50, -100, 100));
         if (c->comparison >= COMPARE_IS_SET && c->comparison != COMPARE_UNKNOWN)
             reject(r, doc, "an affinity cannot have the operator \"%s\"", c->operator_name);
         check(r, doc, c);

@@ -1,4 +1,4 @@
-/* Deployments. Only a job's newest one matters. */
+/* Reads deployments, and keeps only the newest of each job. */
 #include "nomad/objects/read.h"
 
 void nomad_read_deployment(struct reader *r, const struct doc *doc)

@@ -1,39 +1,39 @@
-/* A task group, with the defaults and the sidecars that the server gives it. */
+/* Reads a task group, and adds the defaults and Connect sidecars that the server would. */
 #include "nomad/objects/read.h"
 
-/* Its parts are gathered over all its tasks. */
+/* A group that is being read, with what has been collected from its tasks so far. */
 struct draft {
     struct reader *r;
     struct nomad_group *group;
     struct lifecycle_sizes phases;
     LIST(struct nomad_constraint) task_constraints;
-    bool has_proxies; /* as it has once it is stored */
+    bool has_proxies; /* the tasks include Connect proxies already, as in a stored job */
 };
 
 #define APPEND(d, list, item)                                                                      \
     ((list) = list_join((d)->r->atoms, list, list_of_one((d)->r->atoms, item)))
 
 enum {
-    MAX_GROUP_PARTS = 1000 /* tasks, ports, devices or volumes */
+    MAX_GROUP_PARTS = 1000 /* the limit on its tasks, ports, devices or volumes */
 };
 
-static bool has_room(struct draft *d, const struct doc *at, const void *list, const char *what)
+static bool check_limit(struct draft *d, const struct doc *at, const void *list, const char *what)
 {
     if (list_count(list) == MAX_GROUP_PARTS)
         field_fail(d->r, at, "a group has more than %d %s", MAX_GROUP_PARTS, what);
     return !d->r->failed;
 }
 
-static void add_port(struct draft *d, const struct doc *at, struct port_request ask)
+static void add_port(struct draft *d, const struct doc *at, struct port_request request)
 {
     EACH (i, d->group->ports) {
         const struct port_request *other = d->group->ports[i];
-        if (ask.number && other->number == ask.number && other->network == ask.network)
+        if (request.number && other->number == request.number && other->network == request.network)
             reject(d->r, at, "the ports \"%.80s\" and \"%.80s\" are both %d", other->label,
-                   ask.label, (int)ask.number);
+                   request.label, (int)request.number);
     }
-    if (has_room(d, at, d->group->ports, "ports"))
-        APPEND(d, d->group->ports, ATOM_OF(d->r->atoms, struct port_request, &ask));
+    if (check_limit(d, at, d->group->ports, "ports"))
+        APPEND(d, d->group->ports, ATOM_OF(d->r->atoms, struct port_request, &request));
 }
 
 static void read_network(struct draft *d, const struct doc *network)
@@ -55,15 +55,16 @@ static void read_devices(struct draft *d, const struct doc *resources)
 {
     struct reader *r = d->r;
     EACH_ITEM (doc, r, resources, "Devices") {
-        struct device_request ask = {
+        struct device_request request = {
             field_required_text(r, doc, "Name"), nomad_read_constraints(r, doc, false),
             nomad_read_affinities(r, doc), field_count(r, doc, "Count", 1)};
-        if (has_room(d, doc, d->group->devices, "device requests"))
-            APPEND(d, d->group->devices, ATOM_OF(r->atoms, struct device_request, &ask));
+        if (check_limit(d, doc, d->group->devices, "device requests"))
+            APPEND(d, d->group->devices, ATOM_OF(r->atoms, struct device_request, &request));
     }
 }
 
-/* `task` is a task, or a sidecar's changes to its defaults, or NULL. */
+/* Adds a task to the group. For a Connect proxy, `task` is the SidecarTask block that overrides the
+ * defaults, or NULL. */
 static void add_task(struct draft *d, const struct doc *task, const char *name, bool is_proxy)
 {
     struct reader *r = d->r;
@@ -81,7 +82,7 @@ static void add_task(struct draft *d, const struct doc *task, const char *name, 
                cores ? "both CPU and Cores" : "neither CPU nor Cores");
     if (size.memory < 10)
         reject(r, resources, "the task \"%.80s\" asks for less than 10 MB of memory", name);
-    if (!has_room(d, task, group->tasks, "tasks"))
+    if (!check_limit(d, task, group->tasks, "tasks"))
         return;
     APPEND(d, group->tasks, ATOM(r->atoms, struct task_size, name, size.cpu, size.memory));
     size.memory += field_amount(r, resources, "SecretsMB", 0);
@@ -155,7 +156,7 @@ static void read_volumes(struct draft *d, const struct doc *doc)
         const struct host_volume *wanted =
             ATOM(r->atoms, struct host_volume, field_required_text(r, volume, "Source"),
                  field_bool(r, volume, "ReadOnly"));
-        if (has_room(d, volume, *list, "volumes"))
+        if (check_limit(d, volume, *list, "volumes"))
             APPEND(d, *list, wanted);
     }
 }
@@ -197,7 +198,7 @@ void nomad_read_group(struct reader *r, const struct doc *job, const struct doc 
     if (field_first(r, field_map(r, job, "Multiregion"), "Regions", DOC_LIST))
         group->doubt = "the job is for several regions, which is not modelled";
 
-    /* A stored job has the constraints that its own server's version implied. */
+    /* A stored job already has the implicit constraints of its own server's version. */
     group->constraints = nomad_read_constraints(r, doc, true);
     if (r->is_strict || !group->job->modify_index)
         group->constraints = add_implicit_constraints(r, doc, group->constraints);

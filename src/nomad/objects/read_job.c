@@ -1,11 +1,11 @@
-/* Jobs, as submitted, as stored, or as a list shows them. */
+/* Reads jobs: as they are submitted, as the server stores them, or as the entries of a list. */
 #include "nomad/objects/read.h"
 
 enum {
     MAX_JOB_COUNT = 50000 /* the server's default job_max_count */
 };
 
-/* A list gives a flag where the job itself has a block. */
+/* Returns whether the job has a block. The entry of a list has a boolean in its place. */
 static bool has_block(struct reader *r, const struct doc *job, const char *key)
 {
     const struct doc *block = field_get(r, job, key);

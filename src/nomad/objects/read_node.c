@@ -1,9 +1,9 @@
-/* Nodes, whole or as lists and `nomad node status` show them. */
+/* Reads nodes: in full, as the entries of a list, or as `nomad node status` prints them. */
 #include "nomad/objects/read.h"
 
 #include <ctype.h>
 
-/* "22,80-90" */
+/* Reads a list of ports such as "22,80-90". */
 static LIST(struct port_range) read_port_ranges(struct reader *r, const struct doc *value)
 {
     size_t begin = list_begin(r->atoms);
@@ -45,8 +45,8 @@ static LIST(struct host_address) read_addresses(struct reader *r, const struct d
     if (doc_get(resources, "NodeNetworks"))
         return list_end(r->atoms, begin);
 
-    /* `nomad node status` gives the default address alone. The other networks are taken to share
-     * it, which can only show too many ports as used. */
+    /* `nomad node status` shows only the default address. We assume that the other networks share
+     * it, which can only overstate the ports in use. */
     const char *address = NULL;
     EACH_ITEM (network, r, resources, "Networks")
         address = address ? address : field_text(r, network, "IP");
@@ -58,17 +58,17 @@ static LIST(struct host_address) read_addresses(struct reader *r, const struct d
     return list_end(r->atoms, begin);
 }
 
-static const struct reading *read_reading(struct reader *r, const struct doc *doc)
+static const struct device_attribute *read_device_attribute(struct reader *r, const struct doc *doc)
 {
-    struct reading reading = {value_text(r, doc_get(doc, "String")), ATTRIBUTE_TEXT};
+    struct device_attribute attribute = {value_text(r, doc_get(doc, "String")), ATTRIBUTE_TEXT};
     const struct doc *number = field_of_type(r, doc, "Int", DOC_NUMBER);
     number = number ? number : field_of_type(r, doc, "Float", DOC_NUMBER);
     if (number)
-        reading =
+        attribute =
             device_attribute_with_unit(strtod(number->text, NULL), field_view(r, doc, "Unit"));
     else if (field_of_type(r, doc, "Bool", DOC_BOOL))
-        reading = (struct reading){NULL, ATTRIBUTE_BOOL, field_bool(r, doc, "Bool")};
-    return ATOM_OF(r->atoms, struct reading, &reading);
+        attribute = (struct device_attribute){NULL, ATTRIBUTE_BOOL, field_bool(r, doc, "Bool")};
+    return ATOM_OF(r->atoms, struct device_attribute, &attribute);
 }
 
 static LIST(struct device_group) read_devices(struct reader *r, const struct doc *resources)
@@ -94,7 +94,7 @@ static LIST(struct device_group) read_devices(struct reader *r, const struct doc
         group.all_ids = text_finish(&ids, atoms);
         EACH_ENTRY (entry, r, doc, "Attributes")
             list_add(atoms, label_make(atoms, atom_format(atoms, "${device.attr.%s}", entry->key),
-                                       read_reading(r, entry)));
+                                       read_device_attribute(r, entry)));
         group.attributes = list_end(atoms, begin);
         list_add(atoms, ATOM_OF(atoms, struct device_group, &group));
     }
@@ -115,7 +115,7 @@ static int by_core_id(const void *a, const void *b)
                  (*(const struct host_core *const *)b)->id);
 }
 
-/* Returns the whole of its CPU. */
+/* Reads the node's reservable cores, and returns its total CPU. */
 static int64_t read_cores(struct reader *r, const struct doc *resources, const struct doc *reserved,
                           struct hardware *out)
 {
@@ -202,8 +202,8 @@ static const char *read_state(struct reader *r, const struct doc *doc)
     return text_is(eligibility, "eligible") ? NULL : eligibility;
 }
 
-/* What even a plain list shows. */
-static void read_standing(struct reader *r, const struct doc *doc, struct nomad_node *node)
+/* Reads the fields that even the entry of a list has. */
+static void read_summary(struct reader *r, const struct doc *doc, struct nomad_node *node)
 {
     struct atoms *atoms = r->atoms;
     node->name = field_text_or(r, doc, "Name", node->id);
@@ -241,9 +241,9 @@ void nomad_read_node(struct reader *r, const struct doc *doc)
     int64_t version = field_serial(r, doc, "ModifyIndex");
     if (version >= node->modify_index) {
         node->modify_index = version;
-        read_standing(r, doc, node);
+        read_summary(r, doc, node);
     }
-    /* Only an entry of a list has a "Version", and at most one of the attributes. */
+    /* Only the entry of a list has a "Version", and its "Attributes" are incomplete. */
     if (doc_get(doc, "Attributes") && !doc_get(doc, "Version") &&
         version >= node->attributes_index) {
         node->attributes_index = version;

@@ -1,12 +1,13 @@
-/* A group's update, migrate, reschedule and disconnect blocks, with the server's defaults, and
- * what the server refuses in them. */
+/* Reads a group's update, migrate, reschedule and disconnect blocks, with the server's defaults and
+ * validation. */
 #include "nomad/objects/read.h"
 
 #define SECOND INT64_C(1000000000)
 #define MINUTE (60 * SECOND)
 #define HOUR (60 * MINUTE)
 
-/* A block that a group may have, and inherit field by field from its job. Each may be NULL. */
+/* A group's block, and its job's block from which it inherits each missing field. Either may be
+ * NULL. */
 struct block {
     struct reader *r;
     const struct doc *own, *inherited;
@@ -44,7 +45,7 @@ static void refuse_if(bool is_wrong, struct block block, const struct nomad_grou
 
 static void read_update(struct block update, struct nomad_group *group)
 {
-    /* A job that the server prints has a block of zeros if it has none. */
+    /* The server prints a block of zeros for a job that has no update block. */
     if (!update.own && !count_in(update, "MaxParallel", 1) && !duration_in(update, "Stagger", 1))
         return;
     int64_t canaries = count_in(update, "Canary", 0);
@@ -126,8 +127,8 @@ void nomad_read_policies(struct reader *r, const struct doc *job, const struct d
         (struct block){r, field_map(r, doc, "ReschedulePolicy"), field_map(r, job, "Reschedule")},
         group);
     read_disconnect((struct block){r, field_map(r, doc, "Disconnect")}, group);
-    /* Since 1.10 the server drops the older fields from a job that is submitted. */
-    group->has_older_disconnect =
+    /* Since 1.10, the server drops these legacy fields from a submitted job. */
+    group->has_legacy_disconnect =
         !r->is_strict && (field_bool(r, doc, "PreventRescheduleOnLost") ||
                           (!group->policies.reschedules &&
                            value_nanoseconds(r, field_get(r, doc, "MaxClientDisconnect"), 0) > 0));

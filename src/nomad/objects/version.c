@@ -1,7 +1,8 @@
+/* Parses and compares versions as Nomad does, with its rules for prereleases. */
 #include "nomad/objects/version.h"
 
 #include "base/util/text.h"
-#include "nomad/objects/compare.h"
+#include "nomad/objects/operator.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -19,7 +20,7 @@ struct version {
     const char *prerelease, *prerelease_end;
 };
 
-/* The end of some words that dots separate, or NULL if one is empty. */
+/* Returns the end of a series of words that dots separate, or NULL if a word is empty. */
 static const char *skip_words(const char *at)
 {
     for (;; at++) {
@@ -31,7 +32,7 @@ static const char *skip_words(const char *at)
     }
 }
 
-/* Returns what follows the version, or NULL. */
+/* Parses a version. Returns the text after it, or NULL if it is malformed. */
 static const char *parse_version(const char *at, bool needs_dash, struct version *out)
 {
     *out = (struct version){0};
@@ -66,7 +67,8 @@ static size_t word_length(const char *at, const char *end)
     return (size_t)((dot ? dot : end) - at);
 }
 
-/* Numbers sort below other words. A word that is absent sorts between the two. */
+/* Compares prereleases word by word. Numbers sort below other words, and a missing word sorts
+ * between the two. */
 static int compare_prereleases(const struct version *a, const struct version *b)
 {
     for (const char *x = a->prerelease, *y = b->prerelease;
@@ -96,11 +98,12 @@ static int compare_versions(const struct version *a, const struct version *b)
 
 struct bound {
     enum comparison comparison;
-    bool is_pessimistic; /* ~> */
+    bool is_pessimistic; /* the operator is ~> */
     struct version version;
 };
 
-/* Returns the comma or the end that follows the bound, or NULL. */
+/* Parses one bound, such as ">= 1.2". Returns the comma or the end after it, or NULL if it is
+ * malformed. */
 static const char *parse_bound(const char *at, bool is_semver, struct bound *out)
 {
     char name[3] = "=";
@@ -130,7 +133,8 @@ static bool is_within(const struct version *version, const struct bound *bound, 
     return comparison_accepts(bound->comparison, compare_versions(version, limit));
 }
 
-/* With a NULL version, only parses. */
+/* Returns whether the version is within all the bounds. If `version` is NULL, it only checks their
+ * syntax. */
 static bool check_bounds(const struct version *version, const char *at, bool is_semver)
 {
     for (struct bound bound; (at = parse_bound(at, is_semver, &bound)); at++) {

@@ -1,3 +1,4 @@
+/* Translates the engine's refusals into Nomad's metric keys, messages and our hints. */
 #include "nomad/scheduler/alloc_metric.h"
 
 #include "nomad/scheduler/feasibility.h"
@@ -11,7 +12,7 @@ const struct filter *nomad_first_refusal(struct cluster *cluster, const struct t
 {
     const struct filter *request = NULL;
     EACH_OF (const struct filter, f, class->filters, class->filter_count) {
-        bool comes_last = f->is_request && f->config->clause != NOMAD_SLOT;
+        bool comes_last = f->is_request && f->config->clause != NOMAD_ALLOC_LIMIT;
         if ((comes_last && request) || !filter_rejects_node(cluster, f, node))
             continue;
         if (!comes_last)
@@ -30,8 +31,8 @@ static const char *property_key(struct atoms *atoms, const struct counter *count
                        counter_at_node(counter, node));
 }
 
-/* Nomad's key for a refusal, such as "missing drivers" or "memory". */
-static const char *explain_key(struct nomad *nomad, const struct filter *filter, node_id node)
+/* Returns Nomad's key for a refusal, such as "missing drivers" or "memory". */
+static const char *metric_key(struct nomad *nomad, const struct filter *filter, node_id node)
 {
     static const char *const fixed[] = {
         [OUTSIDE_BY_POOL] = "in another node pool",
@@ -52,7 +53,8 @@ static const char *explain_key(struct nomad *nomad, const struct filter *filter,
     const struct port_request *port = filter->subject;
     switch (filter->reason) {
     case OUTSIDE_BY_STATE:
-        return filter->is_set ? host_at(nomad->cluster, node)->traits->state : nomad->shut_state;
+        return filter->is_set ? host_at(nomad->cluster, node)->traits->state
+                              : nomad->disabled_node_state;
     case FILTERED_BY_JOB:
     case FILTERED_BY_GROUP:
         return atom_format(atoms, "%s %s %s", constraint->left, constraint->operator_name,
@@ -78,7 +80,7 @@ static const char *explain_key(struct nomad *nomad, const struct filter *filter,
 
 const char *nomad_refusal_text(struct nomad *nomad, const struct filter *filter, node_id node)
 {
-    const char *key = explain_key(nomad, filter, node);
+    const char *key = metric_key(nomad, filter, node);
     return atom_format(nomad->atoms,
                        reason_is_outside(filter->reason)      ? "Node is %s"
                        : reason_is_exhaustion(filter->reason) ? "Dimension \"%s\" exhausted"
@@ -97,7 +99,7 @@ static int by_address(const void *a, const void *b)
     return ORDER(MAP_KEY(*(const void *const *)a), MAP_KEY(*(const void *const *)b));
 }
 
-/* Equal for the nodes that Nomad takes to be alike. */
+/* Returns an atom that is equal for the nodes that Nomad puts in one computed class. */
 static const void *computed_class(struct atoms *atoms, const struct host *host)
 {
     size_t begin = list_begin(atoms);
@@ -112,7 +114,7 @@ static const void *computed_class(struct atoms *atoms, const struct host *host)
     return list_end_sorted(atoms, begin, by_address);
 }
 
-static bool tells_nodes_apart(LIST(struct nomad_constraint) constraints)
+static bool escapes_computed_class(LIST(struct nomad_constraint) constraints)
 {
     EACH (i, constraints)
         if (is_unique(constraints[i]->left) || is_unique(constraints[i]->right))
@@ -120,66 +122,71 @@ static bool tells_nodes_apart(LIST(struct nomad_constraint) constraints)
     return false;
 }
 
-/* Nomad gives a class's reason once, and then only remembers that the class failed. */
-static bool class_was_refused(struct census *census, const struct filter *filter, node_id node)
+/* Returns whether an earlier node of the same computed class was filtered. Nomad reports a class's
+ * reason once, and after that only remembers that the class failed. */
+static bool class_was_refused(struct metric_builder *builder, const struct filter *filter,
+                              node_id node)
 {
-    const struct nomad_group *group = census->group;
+    const struct nomad_group *group = builder->group;
     if (job_is_system(group->job) || filter->reason >= FILTERED_BY_VOLUMES ||
-        tells_nodes_apart(filter->reason == FILTERED_BY_JOB ? group->job->constraints
-                                                            : group->constraints))
+        escapes_computed_class(filter->reason == FILTERED_BY_JOB ? group->job->constraints
+                                                                 : group->constraints))
         return false;
-    const void *class = computed_class(census->nomad->atoms, host_at(census->nomad->cluster, node));
-    return must_slot(&census->refused_classes, class)->number++;
+    const void *class =
+        computed_class(builder->nomad->atoms, host_at(builder->nomad->cluster, node));
+    return must_slot(&builder->refused_classes, class)->number++;
 }
 
-static void note_room(struct census *census, const struct filter *filter, node_id node)
+static void note_free_amount(struct metric_builder *builder, const struct filter *filter,
+                             node_id node)
 {
     const struct resource *resource = filter->subject;
-    if (filter->reason != REASON_RESOURCE || (size_t)resource->number >= COUNT_OF(census->roomiest))
+    if (filter->reason != REASON_RESOURCE ||
+        (size_t)resource->number >= COUNT_OF(builder->most_free))
         return;
-    if (host_at(census->nomad->cluster, node)->traits->lacks_hardware)
+    if (host_at(builder->nomad->cluster, node)->traits->lacks_hardware)
         return;
-    struct roomiest *best = &census->roomiest[resource->number];
+    struct most_free *best = &builder->most_free[resource->number];
     int64_t room = resource->capacity[node] - resource->used[node];
     if (!best->asked || room > best->free)
-        *best = (struct roomiest){node, room, filter->amount};
+        *best = (struct most_free){node, room, filter->amount};
 }
 
-void metric_builder_add(struct census *census, const struct filter *refusing, node_id node)
+void metric_builder_add(struct metric_builder *builder, const struct filter *refusing, node_id node)
 {
-    struct nomad *nomad = census->nomad;
+    struct nomad *nomad = builder->nomad;
     if (!refusing)
         return;
-    const char *key = explain_key(nomad, refusing, node);
+    const char *key = metric_key(nomad, refusing, node);
     const char *class = host_at(nomad->cluster, node)->traits->node_class;
     if (reason_is_outside(refusing->reason)) {
-        must_slot(&census->outside, key)->number++;
+        must_slot(&builder->outside, key)->number++;
         return;
     }
     bool is_exhausted = reason_is_exhaustion(refusing->reason);
-    census->sums.evaluated++;
-    ++*(is_exhausted ? &census->sums.exhausted : &census->sums.filtered);
+    builder->sums.evaluated++;
+    ++*(is_exhausted ? &builder->sums.exhausted : &builder->sums.filtered);
     if (*class)
-        must_slot(&census->metrics[is_exhausted ? CLASS_EXHAUSTED : CLASS_FILTERED], class)
+        must_slot(&builder->metrics[is_exhausted ? CLASS_EXHAUSTED : CLASS_FILTERED], class)
             ->number++;
     if (is_exhausted) {
-        must_slot(&census->metrics[DIMENSION_EXHAUSTED], key)->number++;
-        note_room(census, refusing, node);
+        must_slot(&builder->metrics[DIMENSION_EXHAUSTED], key)->number++;
+        note_free_amount(builder, refusing, node);
         return;
     }
-    must_slot(&census->reasons, key)->number++;
-    if (class_was_refused(census, refusing, node))
+    must_slot(&builder->reasons, key)->number++;
+    if (class_was_refused(builder, refusing, node))
         key = atom_text(nomad->atoms, "computed class ineligible");
-    must_slot(&census->metrics[CONSTRAINT_FILTERED], key)->number++;
+    must_slot(&builder->metrics[CONSTRAINT_FILTERED], key)->number++;
 }
 
-void metric_builder_add_all(struct census *census, const struct nomad_alloc *alloc)
+void metric_builder_add_all(struct metric_builder *builder, const struct nomad_alloc *alloc)
 {
-    struct cluster *cluster = census->nomad->cluster;
+    struct cluster *cluster = builder->nomad->cluster;
     const struct task_class *class =
-        cluster->node_count ? translate_task_class(census->nomad, alloc) : NULL;
+        cluster->node_count ? translate_task_class(builder->nomad, alloc) : NULL;
     for (node_id node = 0; node < cluster->node_count; node++)
-        metric_builder_add(census, nomad_first_refusal(cluster, class, node), node);
+        metric_builder_add(builder, nomad_first_refusal(cluster, class, node), node);
 }
 
 static int by_name(const void *a, const void *b)
@@ -198,7 +205,8 @@ static LIST(struct named_count) take_counts(struct atoms *atoms, struct map *cou
     return list_end_sorted(atoms, begin, by_name);
 }
 
-/* What most nodes have run out of. If none has got that far, the commonest constraint. */
+/* Returns the resource that most nodes have run out of. If every node was filtered before that, it
+ * returns the most common constraint. */
 static const char *main_cause(struct atoms *atoms, LIST(struct named_count) reasons,
                               LIST(struct named_count) dimensions)
 {
@@ -206,8 +214,8 @@ static const char *main_cause(struct atoms *atoms, LIST(struct named_count) reas
     size_t best = 0;
     int64_t most = 0;
     EACH (i, all) {
-        bool is_room = i < list_count(dimensions) || text_begins(all[i]->name, "distinct_");
-        int64_t weight = all[i]->count + (is_room ? MAX_NODES : 0);
+        bool is_capacity = i < list_count(dimensions) || text_begins(all[i]->name, "distinct_");
+        int64_t weight = all[i]->count + (is_capacity ? MAX_NODES : 0);
         best = weight > most ? i : best;
         most = weight > most ? weight : most;
     }
@@ -218,42 +226,43 @@ static const char *main_cause(struct atoms *atoms, LIST(struct named_count) reas
                               all[best]->name);
 }
 
-/* The lines of `nomad job plan`, but for classes, and with every node's real reason. */
-static const char *make_message(struct census *census, const struct alloc_metric *sums,
+/* Returns the lines that `nomad job plan` would print, except that it omits node classes and gives
+ * every node's real reason. */
+static const char *make_message(struct metric_builder *builder, const struct alloc_metric *sums,
                                 LIST(struct named_count) reasons)
 {
     enum {
-        MOST_REASONS = 8
+        MAX_REASONS = 8
     };
     LIST(struct named_count) dimensions = sums->metrics[DIMENSION_EXHAUSTED];
     struct text text = {0};
     if (!sums->evaluated)
         text_add(&text, "No nodes were eligible for evaluation");
-    int64_t untold = sums->filtered;
-    for (size_t i = 0; i < list_count(reasons) && i < MOST_REASONS; untold -= reasons[i++]->count) {
+    int64_t omitted = sums->filtered;
+    for (size_t i = 0; i < list_count(reasons) && i < MAX_REASONS; omitted -= reasons[i++]->count) {
         text_separate(&text, "; ");
         text_add(&text, "Constraint \"%s\": %" PRId64 " nodes excluded by filter", reasons[i]->name,
                  reasons[i]->count);
     }
-    if (untold)
-        text_add(&text, "; %" PRId64 " more nodes excluded by filter", untold);
+    if (omitted)
+        text_add(&text, "; %" PRId64 " more nodes excluded by filter", omitted);
     EACH (i, dimensions) {
         text_separate(&text, "; ");
         text_add(&text, "Dimension \"%s\" exhausted on %" PRId64 " nodes", dimensions[i]->name,
                  dimensions[i]->count);
     }
-    return text_finish(&text, census->nomad->atoms);
+    return text_finish(&text, builder->nomad->atoms);
 }
 
-static LIST(char) make_hints(struct census *census)
+static LIST(char) make_hints(struct metric_builder *builder)
 {
-    struct nomad *nomad = census->nomad;
+    struct nomad *nomad = builder->nomad;
     struct atoms *atoms = nomad->atoms;
-    const struct nomad_job *job = census->group->job;
-    LIST(struct named_count) outside = take_counts(atoms, &census->outside);
+    const struct nomad_job *job = builder->group->job;
+    LIST(struct named_count) outside = take_counts(atoms, &builder->outside);
     size_t begin = list_begin(atoms);
-    for (size_t i = 0; i < COUNT_OF(census->roomiest); i++) {
-        const struct roomiest *best = &census->roomiest[i];
+    for (size_t i = 0; i < COUNT_OF(builder->most_free); i++) {
+        const struct most_free *best = &builder->most_free[i];
         const char *unit = (int64_t)i == nomad->resources.cpu ? "MHz" : "MB";
         if (best->asked)
             list_add(
@@ -271,46 +280,46 @@ static LIST(char) make_hints(struct census *census)
                  i ? ", " : "Nodes that were not evaluated: ", outside[i]->count, outside[i]->name);
     if (outside)
         list_add(atoms, atom_format(atoms, "%s.", text_finish(&text, atoms)));
-    if (census->sums.exhausted && !nomad->config.preempts[job->type] &&
+    if (builder->sums.exhausted && !nomad->config.preempts[job->type] &&
         nomad_has_lower_priority_allocs(nomad, job))
         list_add(
             atoms,
             atom_text(atoms,
                       "Jobs of lower priority run, but preemption is off for this type of job."));
-    if (census->better_node)
+    if (builder->our_preemption_node)
         list_add(atoms, atom_format(atoms,
-                                    "stowplan would do better, and preempt on %s where Nomad does "
-                                    "not; --assume stowplan plans that.",
-                                    census->better_node));
+                                    "stowplan could preempt on %s, but Nomad would not; use "
+                                    "--assume stowplan to plan that.",
+                                    builder->our_preemption_node));
     return list_end(atoms, begin);
 }
 
-struct alloc_metric *metric_builder_finish(struct census *census, int64_t unplaced)
+struct alloc_metric *metric_builder_finish(struct metric_builder *builder, int64_t unplaced)
 {
-    struct nomad *nomad = census->nomad;
-    const struct nomad_job *job = census->group->job;
+    struct nomad *nomad = builder->nomad;
+    const struct nomad_job *job = builder->group->job;
     struct alloc_metric *sums = NOMAD_NEW(nomad, struct alloc_metric);
-    *sums = census->sums;
-    sums->group = census->group;
+    *sums = builder->sums;
+    sums->group = builder->group;
     sums->unplaced = unplaced;
-    /* Nomad leaves these out for a system job that no node passes. */
+    /* Nomad leaves these counts out for a system job that no node passes. */
     for (node_id node = 0; (sums->exhausted || !job_is_system(job)) && node < nomad->nodes.count;
          node++) {
-        const struct node_traits *kind = &nomad->nodes.at[node]->traits;
-        if (node_is_candidate(kind, job)) {
+        const struct node_traits *traits = &nomad->nodes.at[node]->traits;
+        if (node_is_candidate(traits, job)) {
             sums->in_pool++;
-            must_slot(&census->metrics[NODES_AVAILABLE], kind->datacenter)->number++;
+            must_slot(&builder->metrics[NODES_AVAILABLE], traits->datacenter)->number++;
         }
     }
     sums->lacks_cpu =
-        map_find(&census->metrics[DIMENSION_EXHAUSTED], MAP_KEY(atom_text(nomad->atoms, "cpu")));
-    sums->lacks_memory = census->roomiest[nomad->resources.memory].asked;
+        map_find(&builder->metrics[DIMENSION_EXHAUSTED], MAP_KEY(atom_text(nomad->atoms, "cpu")));
+    sums->lacks_memory = builder->most_free[nomad->resources.memory].asked;
     for (size_t i = 0; i < METRIC_COUNT; i++)
-        sums->metrics[i] = take_counts(nomad->atoms, &census->metrics[i]);
-    LIST(struct named_count) reasons = take_counts(nomad->atoms, &census->reasons);
+        sums->metrics[i] = take_counts(nomad->atoms, &builder->metrics[i]);
+    LIST(struct named_count) reasons = take_counts(nomad->atoms, &builder->reasons);
     sums->refusal =
-        (struct refusal){make_message(census, sums, reasons), make_hints(census),
+        (struct refusal){make_message(builder, sums, reasons), make_hints(builder),
                          main_cause(nomad->atoms, reasons, sums->metrics[DIMENSION_EXHAUSTED])};
-    map_free(&census->refused_classes);
+    map_free(&builder->refused_classes);
     return sums;
 }

@@ -1,4 +1,4 @@
-/* Why a group cannot be placed, as Nomad's metrics and in its words. */
+/* Explains why a group cannot be placed, as Nomad's AllocMetric and in Nomad's words. */
 #ifndef NOMAD_SCHEDULER_ALLOC_METRIC_H
 #define NOMAD_SCHEDULER_ALLOC_METRIC_H
 
@@ -10,7 +10,8 @@ struct named_count {
 };
 ATOM_LAYOUT(struct named_count, LINKS(name), NUMBERS(count));
 
-enum metric {
+/* The maps of counts in an AllocMetric. */
+enum metric_table {
     NODES_AVAILABLE, /* by datacenter */
     CLASS_FILTERED,
     CONSTRAINT_FILTERED,
@@ -19,40 +20,47 @@ enum metric {
     METRIC_COUNT
 };
 
-/* One entry of an evaluation's FailedTGAllocs. */
+/* Why one group failed. It corresponds to an entry of an evaluation's FailedTGAllocs. */
 struct alloc_metric {
     const struct nomad_group *group;
     int64_t unplaced, in_pool, evaluated, filtered, exhausted;
-    LIST(struct named_count) metrics[METRIC_COUNT]; /* each by name */
+    LIST(struct named_count) metrics[METRIC_COUNT]; /* each sorted by name */
     bool lacks_cpu, lacks_memory;
     struct refusal refusal;
 };
 
-/* Counts nodes' refusals toward a shortfall. Set the first two and zero the rest. */
-struct census {
+/* Counts the reasons why nodes refuse a group. To start, set the first two members and zero the
+ * rest. */
+struct metric_builder {
     struct nomad *nomad;
     const struct nomad_group *group;
     struct alloc_metric sums;
-    struct map metrics[METRIC_COUNT], reasons, outside; /* name -> count */
+    /* Each maps a name to a count. `reasons` has each filtered node's real reason, and `outside`
+     * has the nodes that were not evaluated. */
+    struct map metrics[METRIC_COUNT], reasons, outside;
+    /* The computed classes that have been filtered. */
     struct map refused_classes;
-    const char *better_node; /* where our own preemption would place it, or NULL */
-    struct roomiest {
+    /* a node where stowplan could preempt but Nomad would not, or NULL */
+    const char *our_preemption_node;
+    /* Among the nodes that lack a resource, the one that has the most of it free. */
+    struct most_free {
         node_id node;
         int64_t free, asked; /* `asked` is 0 if no node ran out */
-    } roomiest[3];           /* for CPU, memory and disk */
+    } most_free[3];          /* for CPU, memory and disk */
 };
 
-/* `refusing` is the first filter to refuse there, or NULL. */
-void metric_builder_add(struct census *census, const struct filter *refusing, node_id node);
-/* Every node, for an allocation with a pending task. */
-void metric_builder_add_all(struct census *census, const struct nomad_alloc *alloc);
-/* Releases the census. */
-struct alloc_metric *metric_builder_finish(struct census *census, int64_t unplaced);
+/* Counts one node. `refusing` is the first filter that refuses it, or NULL. */
+void metric_builder_add(struct metric_builder *builder, const struct filter *refusing,
+                        node_id node);
+/* Counts every node. The allocation must have a pending task. */
+void metric_builder_add_all(struct metric_builder *builder, const struct nomad_alloc *alloc);
+/* Returns the finished metric, and frees the builder's maps. */
+struct alloc_metric *metric_builder_finish(struct metric_builder *builder, int64_t unplaced);
 
-/* NULL if the shape fits. */
+/* Returns the filter that Nomad would report for the node, or NULL if the task class fits. */
 const struct filter *nomad_first_refusal(struct cluster *cluster, const struct task_class *class,
                                          node_id node);
-/* A refusal as a phrase. */
+/* Returns a filter's refusal as a phrase, such as `Dimension "cpu" exhausted`. */
 const char *nomad_refusal_text(struct nomad *nomad, const struct filter *filter, node_id node);
 
 #endif

@@ -1,3 +1,5 @@
+/* Turns nodes into labels and capacities, and running allocations into bound tasks, and notes what
+ * the input leaves out. */
 #include "nomad/scheduler/build.h"
 
 #include "nomad/scheduler/check_job.h"
@@ -7,7 +9,8 @@
 
 #define DRIVER_PREFIX "${attr.driver."
 
-/* An attribute speaks for a driver that the node says nothing else about. */
+/* Returns the node's healthy drivers. A driver that is missing from its Drivers counts if an
+ * attribute enables it. */
 static LIST(char) all_drivers(struct atoms *atoms, const struct nomad_node *node)
 {
     size_t begin = list_begin(atoms);
@@ -45,7 +48,7 @@ static label_list labels_of(struct nomad *nomad, struct nomad_node *node)
                         ATOM_OF(atoms, struct hardware, &node->hardware), node->addresses,
                         list_end(atoms, begin)};
     list_add(atoms, label_make(atoms, nomad->keys.host, ATOM_OF(atoms, struct host, &host)));
-    list_add(atoms, label_make(atoms, nomad->keys.kind, host.traits));
+    list_add(atoms, label_make(atoms, nomad->keys.traits, host.traits));
     list_add_all(atoms, host.targets);
     return list_end(atoms, begin);
 }
@@ -114,7 +117,7 @@ static stow_status add_nodes(struct nomad *nomad, stow_error *err)
 
 void nomad_index_nodes(struct nomad *nomad)
 {
-    must_hold(topology_get(nomad->cluster, nomad->keys.kind) &&
+    must_hold(topology_get(nomad->cluster, nomad->keys.traits) &&
               topology_get(nomad->cluster, nomad->keys.host));
 }
 
@@ -157,7 +160,8 @@ static stow_status add_allocs(struct nomad *nomad, stow_error *err)
     return STOW_OK;
 }
 
-/* Without the deployment, an unhealthy allocation of the present version is the only sign of it. */
+/* Returns the unfinished deployment of the job's current version, or NULL. If the input lacks
+ * deployments, an unhealthy allocation of that version is the only sign of one. */
 static const struct deployment *current_deployment(const struct nomad *nomad,
                                                    const struct job_record *record)
 {

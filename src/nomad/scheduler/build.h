@@ -1,17 +1,18 @@
-/* The objects that were read, as the engine's nodes and bound tasks. */
+/* Builds the engine's cluster from the objects that were read. */
 #ifndef NOMAD_SCHEDULER_BUILD_H
 #define NOMAD_SCHEDULER_BUILD_H
 
 #include "nomad/objects/nomad.h"
 
-/* Call once, when all is loaded. It fails for a proposal that the servers would refuse. Nodes get
- * their ids in the order of their names, which breaks ties. */
+/* Adds the nodes and binds the running allocations. Call it once, after everything is loaded. It
+ * fails if the servers would reject a proposal. Nodes get their ids in the order of their names,
+ * and the lowest id wins a tie. */
 stow_status nomad_build(struct nomad *nomad, stow_error *err);
 
-/* Adds or replaces it in the engine. It fails if there are too many models of device. */
+/* Adds a node to the engine, or replaces it. Fails if there are too many device models. */
 stow_status nomad_put_node(struct nomad *nomad, struct nomad_node *node);
 
-/* Indexes the nodes by what every job asks of them. nomad_build() does this. */
+/* Indexes the nodes by the two labels that every job reads. nomad_build() calls this. */
 void nomad_index_nodes(struct nomad *nomad);
 
 #endif

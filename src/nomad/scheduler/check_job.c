@@ -1,15 +1,16 @@
+/* Checks each proposal's priority, type, node pool, region and namespace. */
 #include "nomad/scheduler/check_job.h"
 
 #include "base/util/suggestion.h"
 
 #include <inttypes.h>
 
-/* What the cluster's own jobs show of the servers. */
-struct precedents {
+/* What the existing jobs reveal about the servers. */
+struct cluster_facts {
     int64_t highest_priority;
     const char *region;    /* or NULL */
-    struct map namespaces; /* that have a job */
-    struct map jobs;       /* key -> its latest version, as the proposals follow each other */
+    struct map namespaces; /* the set of namespaces that have a job */
+    struct map jobs;       /* job key -> its latest version, including earlier proposals */
 };
 
 static stow_status check_change(const struct nomad_job *job, const struct nomad_job *old,
@@ -43,7 +44,7 @@ static stow_status check_pool(struct nomad *nomad, const struct nomad_job *job, 
         nearest.best ? atom_format(nomad->atoms, "; did you mean \"%s\"?", nearest.best) : "");
 }
 
-static bool permits(struct permissions permissions, const char *name)
+static bool permits(struct allow_list permissions, const char *name)
 {
     return !list_has(permissions.disabled, name) &&
            (!permissions.enabled || list_has(permissions.enabled, name));
@@ -66,8 +67,9 @@ static stow_status check_capabilities(const struct nomad_namespace *namespace,
     return STOW_OK;
 }
 
-/* Nomad does not create a namespace, and a snapshot's state does not list them. */
-static stow_status check_namespace(struct nomad *nomad, const struct precedents *known,
+/* Checks the job against its namespace. Nomad does not create a missing namespace, and a snapshot's
+ * state does not list them, so an unknown one is a doubt. */
+static stow_status check_namespace(struct nomad *nomad, const struct cluster_facts *known,
                                    const struct nomad_job *job, stow_error *err)
 {
     const struct nomad_namespace *namespace = map_get(&nomad->namespaces, job->namespace);
@@ -86,8 +88,9 @@ static stow_status check_namespace(struct nomad *nomad, const struct precedents 
     return namespace ? check_capabilities(namespace, job, err) : STOW_OK;
 }
 
-/* A job for "global" goes to the region of whichever server is asked. */
-static void check_region(struct nomad *nomad, const struct precedents *known,
+/* Notes a job that is for another region. A job for "global" runs in the region of whichever server
+ * receives it. */
+static void check_region(struct nomad *nomad, const struct cluster_facts *known,
                          const struct nomad_job *job)
 {
     if (!job->region || text_is(job->region, "global") || job->region == known->region)
@@ -102,7 +105,7 @@ static void check_region(struct nomad *nomad, const struct precedents *known,
                      atom_format(nomad->atoms, "this cluster is the region %s", job->region));
 }
 
-static stow_status check_proposal(struct nomad *nomad, struct precedents *known,
+static stow_status check_proposal(struct nomad *nomad, struct cluster_facts *known,
                                   const struct nomad_job *job, stow_error *err)
 {
     if (job->priority > known->highest_priority)
@@ -119,7 +122,7 @@ static stow_status check_proposal(struct nomad *nomad, struct precedents *known,
 
 stow_status check_proposals(struct nomad *nomad, stow_error *err)
 {
-    struct precedents known = {100};
+    struct cluster_facts known = {100};
     for (size_t i = 0; nomad->proposals.count && i < nomad->job_records.count; i++) {
         const struct nomad_job *job = nomad->job_records.at[i]->job;
         if (!job)

@@ -1,15 +1,16 @@
-/* A task that reserves cores takes the lowest that are free, and is charged their speed too. */
+/* The plugins for reserved CPU cores. A task takes the free cores with the lowest IDs, and their
+ * speed counts as CPU that it uses. */
 #include "nomad/scheduler/profile.h"
 
 static bool is_free(const struct cluster *cluster, node_id node, const struct host_core *core)
 {
-    EACH_HOLDING (held, cluster, node)
+    EACH_ASSIGNED_ITEM (held, cluster, node)
         if (held->type == ITEM_CORE && held->number == core->id)
             return false;
     return true;
 }
 
-/* The next free core from `*index` on, or NULL. */
+/* Returns the next free core from `*index` on, or NULL, and advances `*index`. */
 static const struct host_core *next_free(const struct cluster *cluster, node_id node, size_t *index)
 {
     const struct hardware *hardware =
@@ -69,8 +70,9 @@ static void assign(const struct filter *filter, struct cluster *cluster, node_id
         struct amount charges[] = {{resources[0].resource, core ? core->speed : 0},
                                    {resources[1].resource, 1}};
         if (core)
-            assigned_item_grant(&cluster->atoms, (struct holding){.type = ITEM_CORE, core->id},
-                                charges, COUNT_OF(charges));
+            assigned_item_grant(&cluster->atoms,
+                                (struct assigned_item){.type = ITEM_CORE, core->id}, charges,
+                                COUNT_OF(charges));
     }
 }
 

@@ -1,10 +1,11 @@
-/* Each request in turn takes free, healthy instances of one device group: of those that meet its
- * constraints, the best by its affinities. */
+/* The plugins for devices, such as GPUs. Each request takes free, healthy instances from one device
+ * group. Among the groups that meet the request's constraints, its affinities choose the best. */
 #include "nomad/scheduler/profile.h"
 
 #define IDS "${device.ids}"
 
-/* "type", "vendor/type" or "vendor/type/model" */
+/* Returns whether the group matches a name of the form "type", "vendor/type" or
+ * "vendor/type/model". */
 static bool has_name(const struct device_group *group, const char *name)
 {
     const char *slash = strchr(name, '/');
@@ -14,204 +15,217 @@ static bool has_name(const struct device_group *group, const char *name)
            text_is(slash + 1, group->type);
 }
 
-static struct reading resolve(const struct device_group *group, const char *side)
+static struct device_attribute resolve(const struct device_group *group, const char *operand)
 {
-    if (!side_is_target(side))
-        return device_attribute_parse(side);
-    const char *text = text_is(side, "${device.vendor}")  ? group->vendor
-                       : text_is(side, "${device.type}")  ? group->type
-                       : text_is(side, "${device.model}") ? group->model
-                       : text_is(side, IDS)               ? group->all_ids
-                                                          : NULL;
-    const struct reading *attribute = labels_value(group->attributes, side);
+    if (!operand_is_target(operand))
+        return device_attribute_parse(operand);
+    const char *text = text_is(operand, "${device.vendor}")  ? group->vendor
+                       : text_is(operand, "${device.type}")  ? group->type
+                       : text_is(operand, "${device.model}") ? group->model
+                       : text_is(operand, IDS)               ? group->all_ids
+                                                             : NULL;
+    const struct device_attribute *attribute = labels_value(group->attributes, operand);
     return attribute ? *attribute
-                     : (struct reading){text, text ? ATTRIBUTE_TEXT : ATTRIBUTE_MISSING};
+                     : (struct device_attribute){text, text ? ATTRIBUTE_TEXT : ATTRIBUTE_MISSING};
 }
 
-static bool holds_of(const struct nomad_constraint *c, const struct device_group *group)
+static bool holds_for(const struct nomad_constraint *c, const struct device_group *group)
 {
     return constraint_holds_for_attributes(c, resolve(group, c->left), resolve(group, c->right));
 }
 
-static bool is_suitable(const struct device_group *group, const struct device_request *ask)
+static bool is_suitable(const struct device_group *group, const struct device_request *request)
 {
-    EACH (i, ask->constraints)
-        if (!holds_of(ask->constraints[i], group))
+    EACH (i, request->constraints)
+        if (!holds_for(request->constraints[i], group))
             return false;
     return true;
 }
 
-/* A constraint on the IDs also picks among the instances. */
-static bool is_wanted(const struct device_group *group, const struct device_request *ask,
+/* Returns whether an instance meets the request's constraints on device IDs. */
+static bool is_wanted(const struct device_group *group, const struct device_request *request,
                       const char *id)
 {
-    EACH (i, ask->constraints) {
-        const struct nomad_constraint *c = ask->constraints[i];
+    EACH (i, request->constraints) {
+        const struct nomad_constraint *c = request->constraints[i];
         const char *other = text_is(c->left, IDS)    ? c->right
                             : text_is(c->right, IDS) ? c->left
                                                      : NULL;
-        if (other && !constraint_holds_for_attributes(c, resolve(group, other),
-                                                      (struct reading){id, ATTRIBUTE_TEXT}))
+        if (other && !constraint_holds_for_attributes(
+                         c, resolve(group, other), (struct device_attribute){id, ATTRIBUTE_TEXT}))
             return false;
     }
     return true;
 }
 
-static int64_t liking_of(const struct device_group *group, const struct device_request *ask)
+static int64_t affinity_of(const struct device_group *group, const struct device_request *request)
 {
     int64_t sum = 0;
-    EACH (i, ask->affinities)
-        sum += holds_of(ask->affinities[i], group) ? ask->affinities[i]->weight : 0;
+    EACH (i, request->affinities)
+        sum += holds_for(request->affinities[i], group) ? request->affinities[i]->weight : 0;
     return sum;
 }
 
-/* Instances are numbered through all the host's groups. */
-struct handout {
+/* Assigns the devices of one node. Instances are numbered consecutively through all the groups. */
+struct device_allocator {
     LIST(struct device_group) groups;
-    struct cluster *grants_to; /* optional */
+    struct cluster *grants_to; /* if not NULL, each instance that is taken becomes a grant */
+    /* Whether constraints on IDs select individual instances. */
     bool picks_ids;
-    int64_t liking;
+    int64_t affinity;
     uint64_t taken[MAX_HOST_DEVICES / 64];
 };
 
 static void grant(struct cluster *cluster, const struct device_group *group, const char *id)
 {
     struct amount one = {map_find(&cluster->resource_by_name, MAP_KEY(group->name))->number, 1};
-    assigned_item_grant(&cluster->atoms, (struct holding){group->name, id, ITEM_DEVICE}, &one, 1);
+    assigned_item_grant(&cluster->atoms, (struct assigned_item){group->name, id, ITEM_DEVICE}, &one,
+                        1);
 }
 
-/* Whether the group, whose instances begin at `first`, has enough. */
-static bool draw(struct handout *out, const struct device_group *group, size_t first,
-                 const struct device_request *ask, bool takes)
+/* Returns whether the group has enough free instances, and marks them as taken if `takes` is set.
+ * `first` is the number of its first instance. */
+static bool take_instances(struct device_allocator *allocator, const struct device_group *group,
+                           size_t first, const struct device_request *request, bool takes)
 {
-    int64_t missing = ask->count;
+    int64_t missing = request->count;
     for (size_t i = 0; missing && i < list_count(group->healthy); i++) {
-        if (bits_has(out->taken, first + i) ||
-            (out->picks_ids && !is_wanted(group, ask, group->healthy[i])))
+        if (bits_has(allocator->taken, first + i) ||
+            (allocator->picks_ids && !is_wanted(group, request, group->healthy[i])))
             continue;
         missing--;
         if (takes)
-            bits_add(out->taken, first + i);
-        if (takes && out->grants_to)
-            grant(out->grants_to, group, group->healthy[i]);
+            bits_add(allocator->taken, first + i);
+        if (takes && allocator->grants_to)
+            grant(allocator->grants_to, group, group->healthy[i]);
     }
     return !missing;
 }
 
-static bool serve(struct handout *out, const struct device_request *ask)
+static bool assign_request(struct device_allocator *allocator, const struct device_request *request)
 {
     const struct device_group *best = NULL;
     size_t first = 0, best_first = 0;
-    int64_t best_liking = 0;
-    EACH (i, out->groups) {
-        const struct device_group *group = out->groups[i];
-        if (has_name(group, ask->name) && draw(out, group, first, ask, false) &&
-            is_suitable(group, ask) && (!best || liking_of(group, ask) > best_liking)) {
+    int64_t best_affinity = 0;
+    EACH (i, allocator->groups) {
+        const struct device_group *group = allocator->groups[i];
+        if (has_name(group, request->name) &&
+            take_instances(allocator, group, first, request, false) &&
+            is_suitable(group, request) && (!best || affinity_of(group, request) > best_affinity)) {
             best = group;
             best_first = first;
-            best_liking = liking_of(group, ask);
+            best_affinity = affinity_of(group, request);
         }
         first += list_count(group->healthy);
     }
-    out->liking += best_liking;
-    return best && draw(out, best, best_first, ask, true);
+    allocator->affinity += best_affinity;
+    return best && take_instances(allocator, best, best_first, request, true);
 }
 
-static bool serve_all(struct handout *out, LIST(struct device_request) asks)
+static bool assign_requests(struct device_allocator *allocator,
+                            LIST(struct device_request) requests)
 {
-    EACH (i, asks)
-        if (!serve(out, asks[i]))
+    EACH (i, requests)
+        if (!assign_request(allocator, requests[i]))
             return false;
     return true;
 }
 
-bool devices_suffice(const struct hardware *hardware, LIST(struct device_request) asks)
+bool devices_suffice(const struct hardware *hardware, LIST(struct device_request) requests)
 {
-    return hardware->devices && serve_all(&(struct handout){hardware->devices}, asks);
+    return hardware->devices &&
+           assign_requests(&(struct device_allocator){hardware->devices}, requests);
 }
 
-static void mark_taken(struct handout *out, const struct holding *held)
+static void mark_taken(struct device_allocator *allocator, const struct assigned_item *held)
 {
     size_t first = 0;
-    EACH (i, out->groups) {
-        LIST(char) ids = out->groups[i]->healthy;
-        for (size_t j = 0; out->groups[i]->name == held->of && j < list_count(ids); j++)
+    EACH (i, allocator->groups) {
+        LIST(char) ids = allocator->groups[i]->healthy;
+        for (size_t j = 0; allocator->groups[i]->name == held->owner && j < list_count(ids); j++)
             if (ids[j] == held->name)
-                bits_add(out->taken, first + j);
+                bits_add(allocator->taken, first + j);
         first += list_count(ids);
     }
 }
 
-/* `liking` may be NULL. */
-static bool solve(struct cluster *cluster, node_id node, LIST(struct device_request) asks,
-                  bool grants, int64_t *liking)
+/* Returns whether the node's free devices satisfy the requests. Unless `affinity` is NULL, it
+ * receives the sum of the matching affinities' weights. */
+static bool assign_on_node(struct cluster *cluster, node_id node,
+                           LIST(struct device_request) requests, bool grants, int64_t *affinity)
 {
     if (!cluster->nodes[node].def || !host_at(cluster, node)->hardware->devices)
         return false;
-    struct handout out = {host_at(cluster, node)->hardware->devices, grants ? cluster : NULL, true};
-    EACH_HOLDING (held, cluster, node)
+    struct device_allocator allocator = {host_at(cluster, node)->hardware->devices,
+                                         grants ? cluster : NULL, true};
+    EACH_ASSIGNED_ITEM (held, cluster, node)
         if (held->type == ITEM_DEVICE)
-            mark_taken(&out, held);
-    bool is_served = serve_all(&out, asks);
-    if (liking)
-        *liking = out.liking;
-    return is_served;
+            mark_taken(&allocator, held);
+    bool is_assigned = assign_requests(&allocator, requests);
+    if (affinity)
+        *affinity = allocator.affinity;
+    return is_assigned;
 }
 
-static int64_t instances_held(const struct candidate *candidate, const struct device_group *group)
+static int64_t instances_held(const struct victim_candidate *candidate,
+                              const struct device_group *group)
 {
     int64_t count = 0;
     EACH (i, candidate->victim.grants) {
-        const struct holding *held = candidate->victim.grants[i]->item;
-        count += held->type == ITEM_DEVICE && held->of == group->name;
+        const struct assigned_item *held = candidate->victim.grants[i]->item;
+        count += held->type == ITEM_DEVICE && held->owner == group->name;
     }
     return count;
 }
 
-/* The holders of the lowest priorities are enough; of those, the ones that hold most go. */
-static bool evict_from(struct handout *out, const struct device_group *group, size_t first,
-                       struct device_request ask, struct candidate *candidates, size_t count)
+/* Chooses victims to free the devices of one group. It shortlists the lowest priorities that hold
+ * enough, and evicts first those that hold the most. */
+static bool evict_from(struct device_allocator *allocator, const struct device_group *group,
+                       size_t first, struct device_request request,
+                       struct victim_candidate *candidates, size_t count)
 {
-    struct device_request rest = ask;
+    struct device_request rest = request;
     size_t end = 0;
-    for (; rest.count > 0 && !draw(out, group, first, &rest, false); end++) {
+    for (; rest.count > 0 && !take_instances(allocator, group, first, &rest, false); end++) {
         if (end == count)
             return false;
-        rest.count -= candidates[end].goes ? 0 : instances_held(&candidates[end], group);
+        rest.count -= candidates[end].is_chosen ? 0 : instances_held(&candidates[end], group);
     }
-    while (ask.count > 0) {
-        struct candidate *best = NULL;
-        EACH_OF (struct candidate, c, candidates, end)
-            if (!c->goes && instances_held(c, group) > (best ? instances_held(best, group) : 0))
+    while (request.count > 0) {
+        struct victim_candidate *best = NULL;
+        EACH_OF (struct victim_candidate, c, candidates, end)
+            if (!c->is_chosen &&
+                instances_held(c, group) > (best ? instances_held(best, group) : 0))
                 best = c;
         if (!best)
-            return draw(out, group, first, &ask, true);
-        best->goes = true;
-        ask.count -= instances_held(best, group);
+            return take_instances(allocator, group, first, &request, true);
+        best->is_chosen = true;
+        request.count -= instances_held(best, group);
     }
     return true;
 }
 
-/* Nomad does not credit a later request with what an earlier victim frees, so instances stay taken
- * here when their holder goes. */
+/* Nomad does not let a later request use what an earlier victim frees, so a victim's instances stay
+ * marked as taken. */
 bool devices_choose_victims(const struct cluster *cluster, node_id node,
-                            LIST(struct device_request) asks, struct candidate *candidates,
-                            size_t count)
+                            LIST(struct device_request) requests,
+                            struct victim_candidate *candidates, size_t count)
 {
-    if (!asks)
+    if (!requests)
         return true;
-    struct handout out = {host_at(cluster, node)->hardware->devices, NULL, true};
-    EACH_HOLDING (held, cluster, node)
+    struct device_allocator allocator = {host_at(cluster, node)->hardware->devices, NULL, true};
+    EACH_ASSIGNED_ITEM (held, cluster, node)
         if (held->type == ITEM_DEVICE)
-            mark_taken(&out, held);
-    EACH (a, asks) {
-        bool is_served = serve(&out, asks[a]);
-        for (size_t i = 0, first = 0; !is_served && i < list_count(out.groups);
-             first += list_count(out.groups[i++]->healthy))
-            is_served = has_name(out.groups[i], asks[a]->name) &&
-                        is_suitable(out.groups[i], asks[a]) &&
-                        evict_from(&out, out.groups[i], first, *asks[a], candidates, count);
-        if (!is_served)
+            mark_taken(&allocator, held);
+    EACH (a, requests) {
+        bool is_assigned = assign_request(&allocator, requests[a]);
+        for (size_t i = 0, first = 0; !is_assigned && i < list_count(allocator.groups);
+             first += list_count(allocator.groups[i++]->healthy))
+            is_assigned =
+                has_name(allocator.groups[i], requests[a]->name) &&
+                is_suitable(allocator.groups[i], requests[a]) &&
+                evict_from(&allocator, allocator.groups[i], first, *requests[a], candidates, count);
+        if (!is_assigned)
             return false;
     }
     return true;
@@ -220,14 +234,14 @@ bool devices_choose_victims(const struct cluster *cluster, node_id node,
 static uint64_t narrow(const struct filter *filter, const struct node_block *block, uint64_t live)
 {
     EACH_BIT (lane, live)
-        if (!solve(block->cluster, block_node(block, lane), filter->state, false, NULL))
+        if (!assign_on_node(block->cluster, block_node(block, lane), filter->state, false, NULL))
             live &= ~BIT(lane);
     return live;
 }
 
 static void assign(const struct filter *filter, struct cluster *cluster, node_id node)
 {
-    solve(cluster, node, filter->state, true, NULL);
+    assign_on_node(cluster, node, filter->state, true, NULL);
 }
 
 static void prepare_filter(struct preparation *p)
@@ -240,22 +254,22 @@ static void prepare_filter(struct preparation *p)
                                       .assign = assign});
 }
 
-static int64_t all_weights(LIST(struct device_request) asks)
+static int64_t all_weights(LIST(struct device_request) requests)
 {
     int64_t sum = 0;
-    EACH (i, asks)
-        EACH (j, asks[i]->affinities)
-            sum += llabs(asks[i]->affinities[j]->weight);
+    EACH (i, requests)
+        EACH (j, requests[i]->affinities)
+            sum += llabs(requests[i]->affinities[j]->weight);
     return sum;
 }
 
 static void score_nodes(const struct score *score, const struct node_block *block, double *totals)
 {
     double all = (double)all_weights(score->state);
-    int64_t liking;
+    int64_t affinity;
     for (size_t lane = 0; lane < block->lanes; lane++)
-        if (solve(block->cluster, block_node(block, lane), score->state, false, &liking))
-            totals[lane] += score->weight * (double)liking / all;
+        if (assign_on_node(block->cluster, block_node(block, lane), score->state, false, &affinity))
+            totals[lane] += score->weight * (double)affinity / all;
 }
 
 static void prepare_term(struct preparation *p)

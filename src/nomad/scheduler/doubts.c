@@ -1,3 +1,4 @@
+/* The condition and the wording of each doubt. */
 #include "nomad/scheduler/doubts.h"
 
 #include "nomad/objects/load.h"
@@ -18,9 +19,9 @@ static const char no_sizes[] = "some allocations are listed without their resour
 static const char *first_attribute(LIST(struct nomad_constraint) criteria, const char *found)
 {
     for (size_t i = 0; !found && i < list_count(criteria); i++)
-        found = side_is_attribute(criteria[i]->left)    ? criteria[i]->left
-                : side_is_attribute(criteria[i]->right) ? criteria[i]->right
-                                                        : NULL;
+        found = operand_is_attribute(criteria[i]->left)    ? criteria[i]->left
+                : operand_is_attribute(criteria[i]->right) ? criteria[i]->right
+                                                           : NULL;
     return found;
 }
 
@@ -29,28 +30,28 @@ static const char *attribute_read_by(const struct nomad_group *group)
     const char *found = first_attribute(group->job->constraints, NULL);
     found = first_attribute(group->affinities, first_attribute(group->constraints, found));
     EACH (i, group->spreads)
-        found = !found && side_is_attribute(group->spreads[i]->attribute)
+        found = !found && operand_is_attribute(group->spreads[i]->attribute)
                     ? group->spreads[i]->attribute
                     : found;
     return found;
 }
 
-static bool lacks_attributes(const struct node_traits *kind, const struct nomad_group *group)
+static bool lacks_attributes(const struct node_traits *traits, const struct nomad_group *group)
 {
     (void)group;
-    return kind->lacks_attributes;
+    return traits->lacks_attributes;
 }
 
-static bool lacks_hardware(const struct node_traits *kind, const struct nomad_group *group)
+static bool lacks_hardware(const struct node_traits *traits, const struct nomad_group *group)
 {
     (void)group;
-    return kind->lacks_hardware;
+    return traits->lacks_hardware;
 }
 
-static bool has_dynamic_volume(const struct node_traits *kind, const struct nomad_group *group)
+static bool has_dynamic_volume(const struct node_traits *traits, const struct nomad_group *group)
 {
-    EACH (i, kind->volumes) {
-        const struct host_volume *volume = kind->volumes[i];
+    EACH (i, traits->volumes) {
+        const struct host_volume *volume = traits->volumes[i];
         EACH (j, group->volumes)
             if (volume->is_dynamic && volume->name == group->volumes[j]->name)
                 return true;
@@ -61,7 +62,8 @@ static bool has_dynamic_volume(const struct node_traits *kind, const struct noma
     return false;
 }
 
-/* Among the nodes that the group could use; or among all, if it is NULL. */
+/* Returns whether the test holds for any node that the group could use, or for any node at all if
+ * `group` is NULL. */
 static bool any_node(const struct nomad *nomad, const struct nomad_group *group,
                      bool (*test)(const struct node_traits *, const struct nomad_group *))
 {
@@ -72,7 +74,8 @@ static bool any_node(const struct nomad *nomad, const struct nomad_group *group,
     return false;
 }
 
-/* Returns whether the doubt applies, and the user has not accepted it. */
+/* Records a doubt if it applies. Returns true if it applies and the user has not accepted it with
+ * --assume. */
 static bool doubt_if(struct nomad *nomad, enum assumption assumption, const char *object,
                      bool applies, const char *reason)
 {
@@ -80,6 +83,7 @@ static bool doubt_if(struct nomad *nomad, enum assumption assumption, const char
                                   atom_text(nomad->atoms, object), atom_text(nomad->atoms, reason));
 }
 
+/* Records a doubt that no --assume can accept. */
 static bool note_if(struct nomad *nomad, const char *object, bool applies, const char *reason)
 {
     return doubt_if(nomad, NOT_ASSUMABLE, object, applies, reason);
@@ -91,12 +95,11 @@ bool doubts_note_success(struct nomad *nomad, const struct nomad_group *group)
                *attribute = nomad->has_nodes_without_attributes ? attribute_read_by(group) : NULL;
     bool is_unsure = attribute && any_node(nomad, group, lacks_attributes);
     if (is_unsure)
-        note_if(
-            nomad, key, true,
-            atom_format(nomad->atoms,
-                        "it reads %s, and a list of nodes lacks their attributes and meta; " SAVE
-                        ", or each /v1/node/ID",
-                        attribute));
+        note_if(nomad, key, true,
+                atom_format(nomad->atoms,
+                            "it reads %s, but a node list has no attributes or meta; " SAVE
+                            ", or each /v1/node/ID",
+                            attribute));
     is_unsure |= note_if(nomad, key, group->doubt, group->doubt);
     is_unsure |= note_if(nomad, key, nomad->allocs_without_size, no_sizes);
     is_unsure |= doubt_if(nomad, ASSUME_UNLISTED, key,
@@ -112,7 +115,7 @@ bool doubts_note_success(struct nomad *nomad, const struct nomad_group *group)
            is_unsure;
 }
 
-static bool has_unseen_version(const struct nomad *nomad, const struct nomad_group *group)
+static bool runs_unknown_version(const struct nomad *nomad, const struct nomad_group *group)
 {
     const struct job_record *record = map_get(&nomad->job_record_by_key, group->job->key);
     for (size_t i = 0; record->is_proposed && i < record->allocs.count; i++) {
@@ -128,7 +131,7 @@ bool doubts_note_failure(struct nomad *nomad, const struct nomad_group *group)
     const char *key = group->key;
     bool reads_meta = false;
     EACH (i, group->ports)
-        reads_meta |= side_is_attribute(group->ports[i]->network);
+        reads_meta |= operand_is_attribute(group->ports[i]->network);
     return note_if(nomad, key, !nomad->shows_nodes, no_nodes) ||
            note_if(nomad, key, any_node(nomad, group, lacks_hardware), no_resources) ||
            note_if(nomad, key, reads_meta && any_node(nomad, group, lacks_attributes),
@@ -144,7 +147,7 @@ bool doubts_note_failure(struct nomad *nomad, const struct nomad_group *group)
                    "get-config -json") ||
            doubt_if(nomad, ASSUME_UNLISTED, key,
                     !job_is_system(group->job) && nomad->allocs_without_node, more_nodes) ||
-           note_if(nomad, key, has_unseen_version(nomad, group),
+           note_if(nomad, key, runs_unknown_version(nomad, group),
                    "its allocations might be updated in place, but the input lacks the job that "
                    "they run; add the output of: nomad job inspect");
 }

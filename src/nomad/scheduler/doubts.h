@@ -1,20 +1,23 @@
-/* What the input, or our model, leaves open about a group. */
+/* Records doubts: the reasons why an answer about a group is uncertain, because the input is
+ * incomplete or a feature is not modelled. */
 #ifndef NOMAD_SCHEDULER_DOUBTS_H
 #define NOMAD_SCHEDULER_DOUBTS_H
 
 #include "nomad/objects/nomad.h"
 
-/* Records why the group might not fit where it was placed. False if there is no reason. */
+/* Records why a group that was placed might not really fit. Returns whether there is any such
+ * doubt. */
 bool doubts_note_success(struct nomad *nomad, const struct nomad_group *group);
-/* Records why it might fit after all. False if there is no reason. */
+/* Records why a group that was not placed might really fit. Returns whether there is any such
+ * doubt. */
 bool doubts_note_failure(struct nomad *nomad, const struct nomad_group *group);
-/* For an entry of a list of jobs that says that some of its allocations wait. */
+/* Records that a job has queued allocations, of which a list of jobs gives only the number. */
 void doubts_note_queued(struct nomad *nomad, const struct nomad_job *job);
-/* Records how Nomad might not place this one, though its group fits. */
+/* Records why Nomad might not place this allocation, although its group fits. */
 void doubts_note_placement(struct nomad *nomad, const struct nomad_alloc *alloc);
-/* Records the signs of allocations that the input leaves out. */
+/* Records any sign that the input leaves out some allocations. */
 void doubts_note_allocs(struct nomad *nomad);
-/* Records what keeps the nodes' fill from being known. */
+/* Records why the nodes' resource usage is not fully known. */
 void doubts_note_usage(struct nomad *nomad);
 
 #endif

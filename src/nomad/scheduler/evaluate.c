@@ -1,3 +1,6 @@
+/* Implements an evaluation. It places the canaries, promotes them if all fit, and then places the
+ * rest. An allocation that fits nowhere may preempt, but only where Nomad itself would (see
+ * eviction.h). */
 #include "nomad/scheduler/evaluate.h"
 
 #include "nomad/scheduler/alloc_metric.h"
@@ -8,10 +11,10 @@
 
 /* A group that has failed in this evaluation. */
 struct failure {
-    struct census census;
+    struct metric_builder builder;
     struct alloc_list unplaced;
     bool is_of_canary;
-    bool stops_updates; /* a new version of one that runs has failed too */
+    bool stops_updates; /* an update of a running allocation has failed too */
 };
 
 struct evaluation {
@@ -19,14 +22,14 @@ struct evaluation {
     struct nomad *nomad;
     struct job_record *record;
     struct nomad_strategy strategy;
-    struct map failures; /* by group */
+    struct map failures; /* group -> struct failure */
 
-    /* Of the group that was tried last: */
+    /* The rest concern the group that was tried last. */
     const struct nomad_group *group;
-    size_t sample_size;      /* in a rerun; otherwise 0 */
-    size_t checked;          /* how many of the job's allocations, for nodes that would overfill */
-    bool may_overfill;       /* Nomad may prefer such a node */
-    const char *better_node; /* as in struct census */
+    size_t sample_size; /* how many nodes a rerun compares; 0 to compare all */
+    size_t checked;     /* how many of the job's allocations may_overfill() has checked */
+    bool may_overfill;  /* Nomad may prefer a node that it would overfill */
+    const char *our_preemption_node; /* as in struct census */
 };
 
 static struct failure *fail(struct evaluation *e, struct nomad_alloc *alloc)
@@ -39,8 +42,8 @@ static struct failure *fail(struct evaluation *e, struct nomad_alloc *alloc)
     }
     struct failure *failure = slot->pointer;
     must_push(&failure->unplaced, alloc);
-    if (e->better_node && e->group == alloc->group)
-        failure->census.better_node = e->better_node;
+    if (e->our_preemption_node && e->group == alloc->group)
+        failure->builder.our_preemption_node = e->our_preemption_node;
     return failure;
 }
 
@@ -49,7 +52,7 @@ static void evict(struct evaluation *e, struct nomad_alloc *victim, struct nomad
     const struct nomad_job *job = victim->job_record->job;
     bool is_wanted = alloc_is_live(victim) && !job->is_stopped;
     UNDO_SAVE(&e->nomad->undo_log, *victim);
-    EACH_IN (i, &victim->job_record->to_place) /* its replacement may be waiting already */
+    EACH_IN (i, &victim->job_record->to_place) /* its replacement may already be waiting */
         if (victim->job_record->to_place.at[i]->predecessor == victim &&
             victim->job_record->to_place.at[i]->plan_status == ALLOC_UNPLACED)
             victim->successor = victim->job_record->to_place.at[i];
@@ -70,7 +73,7 @@ static void evict(struct evaluation *e, struct nomad_alloc *victim, struct nomad
         victim->successor->affects_verdict = preemptor->affects_verdict || victim->affects_verdict;
 }
 
-static void settle_on(struct evaluation *e, struct nomad_alloc *alloc, node_id node)
+static void place_on(struct evaluation *e, struct nomad_alloc *alloc, node_id node)
 {
     struct decision *decision = &e->plan->decision;
     EACH_IN (i, &decision->victims)
@@ -82,7 +85,7 @@ static void settle_on(struct evaluation *e, struct nomad_alloc *alloc, node_id n
     must_push(&e->record->allocs, alloc);
 }
 
-static void turn_to_group(struct evaluation *e, const struct nomad_alloc *alloc)
+static void start_group(struct evaluation *e, const struct nomad_alloc *alloc)
 {
     struct cluster *cluster = e->nomad->cluster;
     bool chooses = !job_is_system(alloc->group->job) && cluster->node_count;
@@ -91,14 +94,14 @@ static void turn_to_group(struct evaluation *e, const struct nomad_alloc *alloc)
         chooses && cluster->perturbation.shuffle_seed ? sample_size(e->nomad, alloc) : 0;
     e->checked = 0;
     e->may_overfill = false;
-    e->better_node = NULL;
+    e->our_preemption_node = NULL;
     map_free(&e->strategy.refused);
     if (chooses && alloc->group->count > 2 && e->record->to_place.count > 2)
         must_succeed(choose_expect_many(cluster, alloc->task));
 }
 
-/* The plan's decision has the victims that we would choose on the node. This puts Nomad's in their
- * place, and is false if it has none and the user has not asked for ours. */
+/* Replaces our victims in the plan's decision with those that Nomad would choose on the node.
+ * Returns false if Nomad would find none, unless --assume stowplan keeps ours. */
 static bool confirm_victims(struct evaluation *e, struct nomad_alloc *alloc, node_id node)
 {
     enum eviction eviction = eviction_predict(&e->strategy, alloc, node, &e->plan->decision);
@@ -108,12 +111,14 @@ static bool confirm_victims(struct evaluation *e, struct nomad_alloc *alloc, nod
         return alloc->needs_our_preemption = true;
     e->plan->decision.victims.count = 0;
     e->may_overfill |= eviction == EVICTION_OVERFILLS;
-    e->better_node = e->better_node ? e->better_node : nomad_node_name(e->nomad, node);
+    e->our_preemption_node =
+        e->our_preemption_node ? e->our_preemption_node : nomad_node_name(e->nomad, node);
     return false;
 }
 
-/* Nomad also offers itself nodes where no victims would really do. One with an allocation of the
- * same group scores too low to win, unless a spread or an affinity lifts it. */
+/* Returns whether Nomad may pick a node where its victims would not free enough. That can happen
+ * only on a node that runs the same job. A node that runs the same group scores too low to win,
+ * unless a spread or an affinity raises it. */
 static bool may_overfill(struct evaluation *e, const struct nomad_alloc *alloc)
 {
     const struct nomad_group *group = alloc->group;
@@ -141,7 +146,7 @@ static bool find_victims_on(struct evaluation *e, const struct nomad_alloc *allo
     return outcome == VICTIMS_FOUND;
 }
 
-/* The best node where we could preempt, with our victims in the plan's decision. */
+/* Returns the best node on which we could preempt, and puts our victims in the plan's decision. */
 static node_id propose_preemption(struct evaluation *e, const struct nomad_alloc *alloc)
 {
     if (e->sample_size) {
@@ -153,8 +158,9 @@ static node_id propose_preemption(struct evaluation *e, const struct nomad_alloc
     return e->plan->decision.node;
 }
 
-/* Trying each node in turn costs less than choosing the next best again and again. */
-static void refuse_all_alike(struct evaluation *e, const struct nomad_alloc *alloc)
+/* Excludes every node on which Nomad could not preempt. One pass over the nodes costs less than
+ * searching for the next best node again and again. */
+static void exclude_all_failing_nodes(struct evaluation *e, const struct nomad_alloc *alloc)
 {
     struct decision unused = {0};
     for (node_id node = 0; node < e->nomad->nodes.count; node++)
@@ -175,7 +181,7 @@ static node_id find_by_preempting(struct evaluation *e, struct nomad_alloc *allo
          refusals++) {
         must(map_slot(&e->strategy.refused, 1 + (uint64_t)node));
         if (refusals == FEW_REFUSALS)
-            refuse_all_alike(e, alloc);
+            exclude_all_failing_nodes(e, alloc);
     }
     alloc->nomad_may_overfill =
         node != NO_NODE && !e->nomad->cluster->perturbation.shuffle_seed && may_overfill(e, alloc);
@@ -198,26 +204,29 @@ static node_id find_anywhere(struct evaluation *e, struct nomad_alloc *alloc)
                : find_by_preempting(e, alloc);
 }
 
-static bool make_room(struct evaluation *e, struct nomad_alloc *alloc)
+static bool preempt_on_own_node(struct evaluation *e, struct nomad_alloc *alloc)
 {
     return nomad_may_preempt(e->nomad, alloc->group->job) &&
            find_victims_on(e, alloc, alloc->node) && confirm_victims(e, alloc, alloc->node);
 }
 
-/* A node that a system job's constraints rule out is no failure. */
-static void try_pinned(struct evaluation *e, struct nomad_alloc *alloc)
+/* Tries a system job's allocation on its node. If the job's constraints rule the node out, the
+ * allocation is dropped, which is not a failure. */
+static void try_system_alloc(struct evaluation *e, struct nomad_alloc *alloc)
 {
     const struct task_class *class = translate_task_class(e->nomad, alloc);
     const struct filter *refusing = nomad_first_refusal(e->nomad->cluster, class, alloc->node);
     if (refusing && !reason_is_exhaustion(refusing->reason))
         alloc->plan_status = ALLOC_DROPPED;
-    else if (!refusing || make_room(e, alloc))
-        settle_on(e, alloc, alloc->node);
+    else if (!refusing || preempt_on_own_node(e, alloc))
+        place_on(e, alloc, alloc->node);
     else
-        metric_builder_add(&fail(e, alloc)->census, refusing, alloc->node);
+        metric_builder_add(&fail(e, alloc)->builder, refusing, alloc->node);
 }
 
-static void try_any_node_at_all(struct evaluation *e, struct nomad_alloc *alloc)
+/* Handles the extra allocation that reconcile_system() adds. It fails only if the group runs on no
+ * node and has not failed already. */
+static void check_system_group(struct evaluation *e, struct nomad_alloc *alloc)
 {
     bool has_node = map_get(&e->failures, alloc->group);
     EACH_IN (i, &e->record->allocs)
@@ -226,11 +235,11 @@ static void try_any_node_at_all(struct evaluation *e, struct nomad_alloc *alloc)
     if (has_node)
         alloc->plan_status = ALLOC_DROPPED;
     else
-        metric_builder_add_all(&fail(e, alloc)->census, alloc);
+        metric_builder_add_all(&fail(e, alloc)->builder, alloc);
 }
 
-/* What it replaces makes way for it, and stays if it fails, unless it is a system job's. A canary
- * runs beside it. */
+/* Tries to place one allocation. Its predecessor is removed first, and is put back if the placement
+ * fails, except in a system job. A canary runs beside its predecessor instead. */
 static void try_placing(struct evaluation *e, struct nomad_alloc *alloc)
 {
     struct cluster *cluster = e->nomad->cluster;
@@ -238,27 +247,27 @@ static void try_placing(struct evaluation *e, struct nomad_alloc *alloc)
         alloc->predecessor && !alloc->is_canary && alloc_is_live(alloc->predecessor)
             ? alloc->predecessor
             : NULL;
-    bool is_per_node = job_is_system(alloc->group->job), makes_way = old && old->task != NO_TASK;
-    LIST(struct grant) grants = makes_way ? task_at(cluster, old->task)->grants : NULL;
-    if (makes_way) {
+    bool is_system = job_is_system(alloc->group->job), frees_old = old && old->task != NO_TASK;
+    LIST(struct grant) grants = frees_old ? task_at(cluster, old->task)->grants : NULL;
+    if (frees_old) {
         must_succeed(task_unbind(cluster, old->task));
         map_remove(&e->strategy.refused, 1 + (uint64_t)old->node);
     }
     translate_planned(e->nomad, alloc);
     if (!e->group || e->group != alloc->group)
-        turn_to_group(e, alloc);
+        start_group(e, alloc);
     node_id node;
-    if (is_per_node)
-        (alloc->node == NO_NODE ? try_any_node_at_all : try_pinned)(e, alloc);
+    if (is_system)
+        (alloc->node == NO_NODE ? check_system_group : try_system_alloc)(e, alloc);
     else if ((node = find_anywhere(e, alloc)) != NO_NODE)
-        settle_on(e, alloc, node);
+        place_on(e, alloc, node);
     else
-        metric_builder_add_all(&fail(e, alloc)->census, alloc);
+        metric_builder_add_all(&fail(e, alloc)->builder, alloc);
     if (alloc->plan_status != ALLOC_KEPT)
         translate_remove(e->nomad, alloc);
-    if (old && (alloc->plan_status != ALLOC_UNPLACED || is_per_node))
+    if (old && (alloc->plan_status != ALLOC_UNPLACED || is_system))
         plan_stop_alloc(e->plan, old);
-    else if (makes_way)
+    else if (frees_old)
         must_succeed(task_bind(cluster, old->task, old->node, grants));
 }
 
@@ -267,8 +276,9 @@ static bool is_update(const struct nomad_alloc *alloc)
     return alloc->predecessor && alloc_is_live(alloc->predecessor);
 }
 
-/* After a group's first failure the rest are only counted. But new allocations that fail take up
- * only their own share of max_parallel, and a rollout goes on in what is left. */
+/* Tries an allocation, unless its group has failed already, in which case it is only counted.
+ * Updates are the exception: failed new allocations use up only their own share of max_parallel,
+ * and the rollout continues with the rest. */
 static void try_one(struct evaluation *e, struct nomad_alloc *alloc)
 {
     struct failure *failure = map_get(&e->failures, alloc->group);
@@ -283,7 +293,8 @@ static void try_one(struct evaluation *e, struct nomad_alloc *alloc)
         ((struct failure *)map_get(&e->failures, alloc->group))->stops_updates = true;
 }
 
-/* Nomad takes a job's groups in any order, so a rerun leaves some for a second pass. */
+/* Tries either the canaries or the other allocations. Nomad takes a job's groups in any order, so a
+ * rerun defers some groups at random to a second pass. */
 static void try_all(struct evaluation *e, bool canaries)
 {
     uint64_t seed =
@@ -300,7 +311,8 @@ static void try_all(struct evaluation *e, bool canaries)
     }
 }
 
-/* The canaries of a group stay on the agenda until all of them have a node. */
+/* Promotes the canaries of each group in which all of them were placed, and stops what they
+ * replace. Other canaries stay in `to_place`. */
 static void promote(struct evaluation *e)
 {
     struct job_record *record = e->record;
@@ -317,8 +329,9 @@ static void promote(struct evaluation *e)
     record->to_place.count = left;
 }
 
-/* A group's allocations are alike. If one that was blocked has found a node, a victim that finds
- * none leaves the group no worse off, and the first counts in its place. */
+/* Keeps a victim from spoiling the verdict when its group is no worse off. A group's allocations
+ * are interchangeable, so one that was blocked and is now placed makes up for a victim that finds
+ * no node. */
 static void offset_victims(struct evaluation *e, const struct failure *failure)
 {
     const struct job_record *record = e->record;
@@ -326,11 +339,11 @@ static void offset_victims(struct evaluation *e, const struct failure *failure)
     for (size_t i = 0; i < failure->unplaced.count && next < record->allocs.count; i++) {
         struct nomad_alloc *missing = failure->unplaced.at[i];
         while (missing->affects_verdict && next < record->allocs.count) {
-            struct nomad_alloc *gain = record->allocs.at[next++];
-            if (!gain->id && !gain->affects_verdict && gain->group == missing->group &&
-                alloc_is_live(gain) &&
-                (!gain->predecessor || gain->predecessor->status != CLIENT_ACTIVE)) {
-                gain->affects_verdict = true;
+            struct nomad_alloc *placed = record->allocs.at[next++];
+            if (!placed->id && !placed->affects_verdict && placed->group == missing->group &&
+                alloc_is_live(placed) &&
+                (!placed->predecessor || placed->predecessor->status != CLIENT_ACTIVE)) {
+                placed->affects_verdict = true;
                 missing->affects_verdict = false;
             }
         }
@@ -342,7 +355,7 @@ static void finish(struct evaluation *e)
     struct failure *failure;
     for (size_t cursor = 0; (failure = map_next_pointer(&e->failures, &cursor));) {
         const struct alloc_metric *metric =
-            metric_builder_finish(&failure->census, (int64_t)failure->unplaced.count);
+            metric_builder_finish(&failure->builder, (int64_t)failure->unplaced.count);
         EACH_IN (i, &failure->unplaced)
             failure->unplaced.at[i]->metric = metric;
         if (!e->plan->is_move && !job_is_system(e->record->job))

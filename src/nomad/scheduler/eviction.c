@@ -1,3 +1,4 @@
+/* Follows Nomad's choice of victims step by step, inside a transaction that is rolled back. */
 #include "nomad/scheduler/eviction.h"
 
 #include "base/core/mix.h"
@@ -13,17 +14,18 @@ struct attempt {
     const struct nomad_alloc *alloc;
     const struct task_class *class;
     node_id node;
-    VEC(struct candidate) candidates; /* the lowest priority first */
+    VEC(struct victim_candidate) candidates; /* the lowest priority first */
 };
 
 static int by_priority(const void *left, const void *right)
 {
-    const struct candidate *a = left, *b = right;
+    const struct victim_candidate *a = left, *b = right;
     return a->victim.priority != b->victim.priority ? ORDER(a->victim.priority, b->victim.priority)
                                                     : ORDER(b->rank, a->rank);
 }
 
-/* Nomad meets equals in the order of their random IDs, so a rerun draws one. */
+/* Lists the allocations that may be evicted. Nomad orders those of equal priority by their random
+ * IDs, so a rerun orders them at random. */
 static void list_candidates(struct attempt *a, const struct nomad_strategy *strategy)
 {
     const struct cluster *cluster = a->nomad->cluster;
@@ -31,10 +33,10 @@ static void list_candidates(struct attempt *a, const struct nomad_strategy *stra
     EACH_TASK_ON (task, cluster, a->node) {
         struct victim victim = victim_of_task(cluster, task);
         if (nomad_may_evict(strategy, &victim))
-            must_push(
-                &a->candidates,
-                (struct candidate){victim, seed ? mix(seed, perturbation_task_key(cluster, task))
-                                                : victim.arrival});
+            must_push(&a->candidates,
+                      (struct victim_candidate){
+                          victim,
+                          seed ? mix(seed, perturbation_task_key(cluster, task)) : victim.arrival});
     }
     vec_sort(&a->candidates, by_priority);
 }
@@ -52,11 +54,11 @@ static void choose_port_holders(struct attempt *a)
     EACH_OF (const struct filter, f, a->class->filters, a->class->filter_count) {
         if (f->reason != EXHAUSTED_OF_PORT || !filter_rejects_node(a->nomad->cluster, f, a->node))
             continue;
-        const struct port_request *ask = f->subject;
-        EACH_OF (struct candidate, c, a->candidates.at, a->candidates.count) {
+        const struct port_request *request = f->subject;
+        EACH_OF (struct victim_candidate, c, a->candidates.at, a->candidates.count) {
             EACH (i, c->victim.grants) {
-                const struct holding *held = c->victim.grants[i]->item;
-                c->goes |= held->type == ITEM_PORT && held->number == ask->number;
+                const struct assigned_item *held = c->victim.grants[i]->item;
+                c->is_chosen |= held->type == ITEM_PORT && held->number == request->number;
             }
         }
     }
@@ -64,8 +66,8 @@ static void choose_port_holders(struct attempt *a)
 
 static void unbind_chosen(struct attempt *a)
 {
-    EACH_OF (const struct candidate, c, a->candidates.at, a->candidates.count)
-        if (c->goes && task_at(a->nomad->cluster, c->victim.task)->node != NO_NODE)
+    EACH_OF (const struct victim_candidate, c, a->candidates.at, a->candidates.count)
+        if (c->is_chosen && task_at(a->nomad->cluster, c->victim.task)->node != NO_NODE)
             must_succeed(task_unbind(a->nomad->cluster, c->victim.task));
 }
 
@@ -77,11 +79,12 @@ static struct nomad_size size_of(const struct attempt *a, task_id task)
                                task_amount(nomad->cluster, task, nomad->resources.disk)};
 }
 
-static struct nomad_size less(struct nomad_size a, struct nomad_size b)
+static struct nomad_size subtract(struct nomad_size a, struct nomad_size b)
 {
     return (struct nomad_size){a.cpu - b.cpu, a.memory - b.memory, a.disk - b.disk};
 }
 
+/* Returns how far an allocation's size is from what is needed, relative to what is needed. */
 static double distance(struct nomad_size needed, struct nomad_size size)
 {
     return hypot(hypot(distance_coordinate(needed.cpu, size.cpu),
@@ -89,13 +92,14 @@ static double distance(struct nomad_size needed, struct nomad_size size)
                  distance_coordinate(needed.disk, size.disk));
 }
 
-/* What Nomad takes to be free includes what the job's own allocations hold. */
-static struct nomad_size supposed_room(const struct attempt *a)
+/* Returns what Nomad believes is free on the node, which wrongly includes what the job's own
+ * allocations use. */
+static struct nomad_size assumed_free(const struct attempt *a)
 {
     struct nomad_size room = host_at(a->nomad->cluster, a->node)->hardware->capacity;
     EACH_TASK_ON (task, a->nomad->cluster, a->node)
         if (a->nomad->alloc_of_task.at[task]->job_record != a->alloc->job_record)
-            room = less(room, size_of(a, task));
+            room = subtract(room, size_of(a, task));
     return room;
 }
 
@@ -104,13 +108,15 @@ static bool fits_in(struct nomad_size needed, struct nomad_size room)
     return needed.cpu <= room.cpu && needed.memory <= room.memory && needed.disk <= room.disk;
 }
 
-/* Of the lowest priority that is left, or NULL. */
-static struct candidate *nearest(struct attempt *a, struct nomad_size needed)
+/* Returns the remaining candidate of the lowest priority whose size is nearest to `needed`, or
+ * NULL. */
+static struct victim_candidate *nearest(struct attempt *a, struct nomad_size needed)
 {
-    struct candidate *best = NULL;
+    struct victim_candidate *best = NULL;
     double least = INFINITY;
-    EACH_OF (struct candidate, c, a->candidates.at, a->candidates.count) {
-        if (c->goes || c->is_shortlisted || (best && c->victim.priority > best->victim.priority))
+    EACH_OF (struct victim_candidate, c, a->candidates.at, a->candidates.count) {
+        if (c->is_chosen || c->is_shortlisted ||
+            (best && c->victim.priority > best->victim.priority))
             continue;
         double own = distance(needed, size_of(a, c->victim.task)) + c->victim.distance_penalty;
         best = own < least ? c : best;
@@ -119,43 +125,46 @@ static struct candidate *nearest(struct attempt *a, struct nomad_size needed)
     return best;
 }
 
-/* Of those on the shortlist that do not go yet, or NULL. */
-static struct candidate *farthest(struct attempt *a, struct nomad_size asked)
+/* Returns the shortlisted candidate, not yet chosen, whose size is farthest from `asked`, or
+ * NULL. */
+static struct victim_candidate *farthest(struct attempt *a, struct nomad_size asked)
 {
-    struct candidate *best = NULL;
+    struct victim_candidate *best = NULL;
     double most = -1;
-    EACH_OF (struct candidate, c, a->candidates.at, a->candidates.count) {
+    EACH_OF (struct victim_candidate, c, a->candidates.at, a->candidates.count) {
         double own =
-            c->is_shortlisted && !c->goes ? distance(asked, size_of(a, c->victim.task)) : -1;
+            c->is_shortlisted && !c->is_chosen ? distance(asked, size_of(a, c->victim.task)) : -1;
         best = own > most ? c : best;
         most = fmax(most, own);
     }
     return best;
 }
 
-/* Both passes take one victim before they first ask whether there is room. */
+/* Chooses victims for CPU, memory and disk. The first pass shortlists candidates until they free
+ * enough, and the second chooses from the shortlist. Each pass takes one victim before it first
+ * checks the fit. */
 static bool choose_for_amounts(struct attempt *a)
 {
     const struct nomad_group *group = a->alloc->group;
-    struct nomad_size room = supposed_room(a), asked = group->size;
+    struct nomad_size room = assumed_free(a), asked = group->size;
     asked.cpu += cores_speed(a->nomad->cluster, a->node, group->cores);
     struct nomad_size needed = asked;
-    struct candidate *next;
+    struct victim_candidate *next;
     do {
         if (!(next = nearest(a, needed)))
             return false;
         next->is_shortlisted = true;
-        needed = less(needed, size_of(a, next->victim.task));
+        needed = subtract(needed, size_of(a, next->victim.task));
     } while (!fits_in(needed, room));
     for (needed = asked; (next = farthest(a, asked));) {
-        next->goes = true;
-        if (fits_in(needed = less(needed, size_of(a, next->victim.task)), room))
+        next->is_chosen = true;
+        if (fits_in(needed = subtract(needed, size_of(a, next->victim.task)), room))
             break;
     }
     return true;
 }
 
-static enum eviction carry_out(struct attempt *a)
+static enum eviction choose_victims(struct attempt *a)
 {
     struct cluster *cluster = a->nomad->cluster;
     const struct filter *refusing = nomad_first_refusal(cluster, a->class, a->node);
@@ -184,13 +193,13 @@ enum eviction eviction_predict(struct nomad_strategy *strategy, const struct nom
     struct attempt a = {nomad, alloc, translate_task_class(nomad, alloc), node};
     list_candidates(&a, strategy);
     struct transaction transaction = transaction_begin(nomad->cluster);
-    enum eviction result = carry_out(&a);
+    enum eviction result = choose_victims(&a);
     transaction_rollback(nomad->cluster, transaction);
     if (result == EVICTION_WORKS) {
         out->node = node;
         out->victims.count = 0;
-        EACH_OF (const struct candidate, c, a.candidates.at, a.candidates.count)
-            if (c->goes)
+        EACH_OF (const struct victim_candidate, c, a.candidates.at, a.candidates.count)
+            if (c->is_chosen)
                 must_push(&out->victims, c->victim.task);
     }
     vec_free(&a.candidates);

@@ -1,8 +1,8 @@
-/* Whom Nomad itself would evict from one node.
+/* Predicts which allocations Nomad itself would evict from one node.
  *
- * The engine's search (sched/preempt/victims.h) finds victims wherever any would do. Nomad goes
- * through ports, devices, cores and amounts once, in that order, and gives up on some of those
- * nodes. */
+ * The engine's search (sched/preempt/victims.h) finds victims whenever any set of them would be
+ * enough. Nomad instead goes once through ports, devices, cores and amounts, in that order, and so
+ * gives up on some of those nodes. */
 #ifndef NOMAD_SCHEDULER_EVICTION_H
 #define NOMAD_SCHEDULER_EVICTION_H
 
@@ -12,11 +12,11 @@
 enum eviction {
     EVICTION_WORKS,
     EVICTION_FAILS,
-    EVICTION_OVERFILLS, /* it plans too few victims, and the leader rejects that plan */
+    EVICTION_OVERFILLS, /* Nomad picks too few victims, and the leader rejects its plan */
 };
 
-/* For an allocation with a pending task. `out` is written only if it works, and has no victims if
- * none are needed. The cluster is left as it was. */
+/* Predicts the preemption for an allocation that has a pending task. `out` is written only for
+ * EVICTION_WORKS, and has no victims if none are needed. The cluster is left unchanged. */
 enum eviction eviction_predict(struct nomad_strategy *strategy, const struct nomad_alloc *alloc,
                                node_id node, struct decision *out);
 

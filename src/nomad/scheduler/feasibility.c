@@ -1,9 +1,10 @@
-/* Most predicates here say when a node is refused: the engine then skips one that no node trips. */
+/* Builds the feasibility checks of a group. Most predicates here return true for a node that fails,
+ * because the engine can then skip a check that no node fails. */
 #include "nomad/scheduler/feasibility.h"
 
 #include <inttypes.h>
 
-/* Only "*" is a wildcard. */
+/* Matches a datacenter pattern, in which only "*" is a wildcard. */
 static bool glob_matches(const char *pattern, const char *text)
 {
     const char *star = NULL, *resume = NULL;
@@ -24,84 +25,84 @@ static bool glob_matches(const char *pattern, const char *text)
     return !pattern[strspn(pattern, "*")];
 }
 
-static bool is_closed(const void *kind, const void *unused)
+static bool is_unavailable(const void *traits, const void *unused)
 {
     (void)unused;
-    return ((const struct node_traits *)kind)->state;
+    return ((const struct node_traits *)traits)->state;
 }
 
-static bool is_in_another_pool(const void *kind, const void *pool)
+static bool is_in_another_pool(const void *traits, const void *pool)
 {
-    return ((const struct node_traits *)kind)->pool != pool && !text_is(pool, "all");
+    return ((const struct node_traits *)traits)->pool != pool && !text_is(pool, "all");
 }
 
-static bool is_in_another_datacenter(const void *kind, const void *operand)
+static bool is_in_another_datacenter(const void *traits, const void *operand)
 {
     LIST(char) patterns = operand;
     EACH (i, patterns)
-        if (glob_matches(patterns[i], ((const struct node_traits *)kind)->datacenter))
+        if (glob_matches(patterns[i], ((const struct node_traits *)traits)->datacenter))
             return false;
     return true;
 }
 
-bool node_is_candidate(const struct node_traits *kind, const struct nomad_job *job)
+bool node_is_candidate(const struct node_traits *traits, const struct nomad_job *job)
 {
-    return !kind->state && !is_in_another_pool(kind, job->pool) &&
-           !is_in_another_datacenter(kind, job->datacenters);
+    return !traits->state && !is_in_another_pool(traits, job->pool) &&
+           !is_in_another_datacenter(traits, job->datacenters);
 }
 
-static bool lacks_a_driver(const void *kind, const void *operand)
+static bool lacks_a_driver(const void *traits, const void *operand)
 {
     LIST(char) drivers = operand;
     EACH (i, drivers)
-        if (!list_has(((const struct node_traits *)kind)->drivers, drivers[i]))
+        if (!list_has(((const struct node_traits *)traits)->drivers, drivers[i]))
             return true;
     return false;
 }
 
-static bool lacks_devices(const void *host, const void *asks)
+static bool lacks_devices(const void *host, const void *requests)
 {
-    return !devices_suffice(((const struct host *)host)->hardware, asks);
+    return !devices_suffice(((const struct host *)host)->hardware, requests);
 }
 
-static bool lacks_the_network(const void *kind, const void *mode)
+static bool lacks_the_network(const void *traits, const void *mode)
 {
-    const struct node_traits *own = kind;
+    const struct node_traits *own = traits;
     return !own->lacks_hardware && !list_has(own->network_modes, mode);
 }
 
-static bool lacks_the_host_network(const void *host, const void *ask)
+static bool lacks_the_host_network(const void *host, const void *request)
 {
-    return !((const struct host *)host)->traits->lacks_hardware && !ports_address(host, ask);
+    return !((const struct host *)host)->traits->lacks_hardware && !ports_address(host, request);
 }
 
-static bool lacks_the_volume(const void *kind, const void *operand)
+static bool lacks_the_volume(const void *traits, const void *operand)
 {
     const struct host_volume *wanted = operand;
-    LIST(struct host_volume) volumes = ((const struct node_traits *)kind)->volumes;
+    LIST(struct host_volume) volumes = ((const struct node_traits *)traits)->volumes;
     EACH (i, volumes)
         if (volumes[i]->name == wanted->name && volumes[i]->is_read_only <= wanted->is_read_only)
             return false;
     return true;
 }
 
-static bool lacks_attributes(const void *kind, const void *unused)
+static bool lacks_attributes(const void *traits, const void *unused)
 {
     (void)unused;
-    return ((const struct node_traits *)kind)->lacks_attributes;
+    return ((const struct node_traits *)traits)->lacks_attributes;
 }
 
-bool side_is_attribute(const char *side)
+bool operand_is_attribute(const char *operand)
 {
-    return text_begins(side, "${attr.") || text_begins(side, "${meta.");
+    return text_begins(operand, "${attr.") || text_begins(operand, "${meta.");
 }
 
-/* `value` stands for the one side that is a target. */
+/* Evaluates a constraint in which at most one operand is a target, whose value is `value`. */
 static bool holds_of_value(const void *value, const void *operand)
 {
     const struct nomad_constraint *c = operand;
-    return constraint_holds(c, side_is_target(c->left) ? value : c->left,
-                            side_is_target(c->right) ? value : c->right);
+    return constraint_holds(c, operand_is_target(c->left) ? value : c->left,
+                            operand_is_target(c->right) ? value : c->right);
 }
 
 static bool fails_of_value(const void *value, const void *constraint)
@@ -119,7 +120,7 @@ static bool holds_of_host(const void *host, const void *operand)
 selector constraint_selector(struct nomad *nomad, const struct nomad_constraint *c)
 {
     struct atoms *atoms = nomad->atoms;
-    bool reads_left = side_is_target(c->left), reads_right = side_is_target(c->right);
+    bool reads_left = operand_is_target(c->left), reads_right = operand_is_target(c->right);
     if (reads_left && reads_right)
         return list_of_one(atoms,
                            require_test(atoms, nomad->keys.host, TEST_ANY, holds_of_host, c));
@@ -136,11 +137,11 @@ matcher constraint_matcher(struct nomad *nomad, const struct nomad_constraint *c
     struct atoms *atoms = nomad->atoms;
     matcher known = list_of_one(atoms, constraint_selector(nomad, c));
     if (!nomad->has_nodes_without_attributes ||
-        (!side_is_attribute(c->left) && !side_is_attribute(c->right)))
+        (!operand_is_attribute(c->left) && !operand_is_attribute(c->right)))
         return known;
-    return list_join(
-        atoms, known,
-        matcher_of(atoms, require_test(atoms, nomad->keys.kind, TEST_ANY, lacks_attributes, NULL)));
+    return list_join(atoms, known,
+                     matcher_of(atoms, require_test(atoms, nomad->keys.traits, TEST_ANY,
+                                                    lacks_attributes, NULL)));
 }
 
 static void refuse_if(struct nomad *nomad, const char *key, value_predicate *refuses,
@@ -166,18 +167,18 @@ LIST(struct node_constraint) feasibility_conditions(struct nomad *nomad,
                                                     const struct nomad_group *group, int64_t index)
 {
     struct atoms *atoms = nomad->atoms;
-    const char *kind = nomad->keys.kind;
+    const char *traits = nomad->keys.traits;
     size_t begin = list_begin(atoms);
-    refuse_if(nomad, kind, is_closed, NULL, OUTSIDE_BY_STATE);
-    refuse_if(nomad, kind, is_in_another_pool, group->job->pool, OUTSIDE_BY_POOL);
-    refuse_if(nomad, kind, is_in_another_datacenter, group->job->datacenters,
+    refuse_if(nomad, traits, is_unavailable, NULL, OUTSIDE_BY_STATE);
+    refuse_if(nomad, traits, is_in_another_pool, group->job->pool, OUTSIDE_BY_POOL);
+    refuse_if(nomad, traits, is_in_another_datacenter, group->job->datacenters,
               OUTSIDE_BY_DATACENTER);
     add_constraints(nomad, group->job->constraints, FILTERED_BY_JOB);
-    refuse_if(nomad, kind, lacks_a_driver, group->drivers, FILTERED_BY_DRIVERS);
+    refuse_if(nomad, traits, lacks_a_driver, group->drivers, FILTERED_BY_DRIVERS);
     add_constraints(nomad, group->constraints, FILTERED_BY_GROUP);
     if (group->devices)
         refuse_if(nomad, nomad->keys.host, lacks_devices, group->devices, FILTERED_BY_DEVICES);
-    refuse_if(nomad, kind, lacks_the_network,
+    refuse_if(nomad, traits, lacks_the_network,
               text_is(group->network_mode, "none") ? atom_text(atoms, "host") : group->network_mode,
               FILTERED_BY_NETWORK);
     for (int is_static = 0; is_static <= 1; is_static++)
@@ -186,11 +187,11 @@ LIST(struct node_constraint) feasibility_conditions(struct nomad *nomad,
                 refuse_if(nomad, nomad->keys.host, lacks_the_host_network, group->ports[i],
                           FILTERED_BY_HOST_NETWORK);
     EACH (i, group->volumes)
-        refuse_if(nomad, kind, lacks_the_volume, group->volumes[i], FILTERED_BY_VOLUMES);
+        refuse_if(nomad, traits, lacks_the_volume, group->volumes[i], FILTERED_BY_VOLUMES);
     EACH (i, group->volumes_per_alloc) {
         struct host_volume own = *group->volumes_per_alloc[i];
         own.name = atom_format(atoms, "%s[%" PRId64 "]", own.name, index);
-        refuse_if(nomad, kind, lacks_the_volume, ATOM_OF(atoms, struct host_volume, &own),
+        refuse_if(nomad, traits, lacks_the_volume, ATOM_OF(atoms, struct host_volume, &own),
                   FILTERED_BY_VOLUMES);
     }
     return list_end(atoms, begin);

@@ -1,20 +1,22 @@
-/* What a group asks of a node, whatever runs there, as matchers of the engine's. */
+/* Nomad's feasibility checks that do not depend on what runs on a node, expressed as the engine's
+ * label matchers. */
 #ifndef NOMAD_SCHEDULER_FEASIBILITY_H
 #define NOMAD_SCHEDULER_FEASIBILITY_H
 
 #include "nomad/scheduler/profile.h"
 
-/* In Nomad's order. `index` is the allocation's. */
+/* Returns the checks for a group, in Nomad's order. `index` is the allocation's, for per_alloc
+ * volumes. */
 LIST(struct node_constraint) feasibility_conditions(struct nomad *nomad,
                                                     const struct nomad_group *group, int64_t index);
-/* The nodes of which a criterion holds. */
+/* Returns a selector of the nodes for which the constraint holds. */
 selector constraint_selector(struct nomad *nomad, const struct nomad_constraint *constraint);
-/* The same, and any node that lacks the attributes to tell. */
+/* Returns a matcher of the same nodes, and also of any node whose attributes the input lacks. */
 matcher constraint_matcher(struct nomad *nomad, const struct nomad_constraint *constraint);
 
-/* Whether the side of a criterion reads what a list of nodes leaves out. */
-bool side_is_attribute(const char *side);
-/* Whether it is ready, and in the job's pool and datacenters. */
+/* Returns whether an operand reads attributes or meta, which a list of nodes leaves out. */
+bool operand_is_attribute(const char *operand);
+/* Returns whether a node is ready, and is in the job's node pool and datacenters. */
 bool node_is_candidate(const struct node_traits *kind, const struct nomad_job *job);
 
 #endif

@@ -1,3 +1,4 @@
+/* The wording of each obstacle, and the conditions under which Nomad's reconciler meets it. */
 #include "nomad/scheduler/obstacles.h"
 
 #include "nomad/objects/version.h"
@@ -19,13 +20,13 @@ static const struct obstacle
               ASSUME_RESUMED},
     unpromoted = {"its deployment places nothing until its canaries are promoted", false,
                   ASSUME_RESUMED},
-    unseen_deployment = {"its deployment may have failed; give a snapshot, or add nomad job "
-                         "inspect and /v1/deployments?namespace=*",
-                         false, ASSUME_UNLISTED},
+    unknown_status = {"its deployment may have failed; give a snapshot, or add nomad job "
+                      "inspect and /v1/deployments?namespace=*",
+                      false, ASSUME_UNLISTED},
     rejected_plans = {"its job has a failed allocation to reschedule from a lost node, and until "
                       "that has a node Nomad may not start the wait for stop_on_client_after"},
-    older_fields = {"it has prevent_reschedule_on_lost or max_client_disconnect, which keep a "
-                    "server older than 1.10 from replacing it"};
+    legacy_fields = {"it has prevent_reschedule_on_lost or max_client_disconnect, which keep a "
+                     "server older than 1.10 from replacing it"};
 
 const struct deployment unknown_deployment = {"", .status = DEPLOYMENT_UNKNOWN};
 
@@ -46,20 +47,20 @@ bool job_awaits_promotion(const struct job_record *record, const char *group_nam
            (!record->is_proposed || has_status(record, DEPLOYMENT_FAILED));
 }
 
-/* The system scheduler goes on whatever its deployment's status. */
+/* Only a service waits for its deployment. The system scheduler ignores the deployment's status. */
 const struct obstacle *obstacle_to_updating(const struct job_record *record,
                                             const struct nomad_group *group)
 {
     return group->job->type != JOB_SERVICE             ? NULL
            : has_status(record, DEPLOYMENT_FAILED)     ? &failed_deployment
-           : has_status(record, DEPLOYMENT_UNKNOWN)    ? &unseen_deployment
+           : has_status(record, DEPLOYMENT_UNKNOWN)    ? &unknown_status
            : has_status(record, DEPLOYMENT_PAUSED)     ? &paused
            : job_awaits_promotion(record, group->name) ? &unpromoted
                                                        : NULL;
 }
 
-static const struct obstacle *obstacle_of_count(const struct job_record *record,
-                                                const struct nomad_group *group)
+static const struct obstacle *obstacle_if_counted_twice(const struct job_record *record,
+                                                        const struct nomad_group *group)
 {
     for (size_t i = 0; record->has_disconnected && i < record->allocs.count; i++) {
         const struct nomad_alloc *alloc = record->allocs.at[i];
@@ -74,7 +75,7 @@ const struct obstacle *obstacle_to_adding(const struct job_record *record,
                                           const struct nomad_group *group)
 {
     const struct obstacle *found =
-        job_is_system(group->job) ? NULL : obstacle_of_count(record, group);
+        job_is_system(group->job) ? NULL : obstacle_if_counted_twice(record, group);
     return found ? found : obstacle_to_updating(record, group);
 }
 
@@ -85,18 +86,19 @@ const struct obstacle *obstacle_after_eviction(const struct nomad_alloc *victim,
                                             : obstacle_to_adding(victim->job_record, group);
 }
 
-/* The policy is that of the version that it runs. */
+/* Returns the group whose policies apply: that of the version that the allocation runs, if it is
+ * known. */
 static const struct nomad_group *governing_group(const struct nomad_alloc *alloc)
 {
     return alloc->group ? alloc->group : job_group(alloc->job_record->job, alloc->group_name);
 }
 
-static bool has_attempt_left(const struct nomad_alloc *alloc, const struct policies *policies,
+static bool has_attempt_left(const struct nomad_alloc *alloc, const struct group_policies *policies,
                              int64_t time)
 {
     if (policies->reschedules == INT64_MAX)
         return true;
-    /* Nomad takes a record with no attempt in it for one with all of them. */
+    /* Nomad treats a reschedule tracker with no events as having used every attempt. */
     if (alloc->found_no_node && !alloc->rescheduled_at)
         return false;
     int64_t left = policies->reschedules;
@@ -113,11 +115,12 @@ const struct obstacle *obstacle_after_failure(const struct nomad_alloc *alloc)
         return group && group->job->type == JOB_SYSBATCH ? &ran_once : NULL;
     return !has_attempt_left(alloc, &group->policies, alloc->modified_at)     ? &no_attempts
            : has_status(record, DEPLOYMENT_FAILED) && is_of_deployment(alloc) ? &failed_deployment
-           : has_status(record, DEPLOYMENT_UNKNOWN)                           ? &unseen_deployment
+           : has_status(record, DEPLOYMENT_UNKNOWN)                           ? &unknown_status
                                                                               : NULL;
 }
 
-/* Its replacement is a reschedule, which no unfinished deployment allows of its own allocations. */
+/* The replacement is a reschedule, and an unfinished deployment does not reschedule its own
+ * allocations. */
 const struct obstacle *obstacle_while_disconnected(const struct nomad *nomad,
                                                    const struct nomad_alloc *alloc)
 {
@@ -133,8 +136,9 @@ const struct obstacle *obstacle_while_disconnected(const struct nomad *nomad,
                : NULL;
 }
 
-/* Servers are upgraded before their clients. */
-static bool ignores_older_fields(const struct nomad *nomad)
+/* Returns whether the servers run 1.10 or later. Servers are upgraded before their clients, so one
+ * such client shows it. */
+static bool ignores_legacy_fields(const struct nomad *nomad)
 {
     const char *key = atom_text(nomad->atoms, "${attr.nomad.version}");
     EACH_IN (i, &nomad->nodes) {
@@ -145,9 +149,10 @@ static bool ignores_older_fields(const struct nomad *nomad)
     return false;
 }
 
-/* A reschedule that finds no node is noted on the failed allocation. The leader rejects that, and
- * with it all that the plan does on the same node, if the node is lost. */
-static bool may_stay_unmarked(const struct nomad *nomad, const struct nomad_alloc *lost)
+/* Returns whether the leader may reject the plan that marks an allocation as lost. A reschedule
+ * that finds no node is recorded on the failed allocation. If that allocation's node is lost, the
+ * leader rejects the record, and everything else that the plan does on that node. */
+static bool may_have_plan_rejected(const struct nomad *nomad, const struct nomad_alloc *lost)
 {
     for (size_t i = 0; lost->job_record->has_failed && i < lost->job_record->allocs.count; i++) {
         const struct nomad_alloc *alloc = lost->job_record->allocs.at[i];
@@ -164,16 +169,16 @@ const struct obstacle *obstacle_after_loss(const struct nomad *nomad,
                                            const struct nomad_group *group, bool is_purged)
 {
     const struct nomad_group *own = governing_group(alloc);
-    if (own && own->has_older_disconnect && !is_purged && !ignores_older_fields(nomad))
-        return &older_fields;
+    if (own && own->has_legacy_disconnect && !is_purged && !ignores_legacy_fields(nomad))
+        return &legacy_fields;
     if (own && own->policies.has_lost_after && !alloc->is_pending && !is_purged)
-        return has_status(alloc->job_record, DEPLOYMENT_UNKNOWN) ? &unseen_deployment : NULL;
-    /* By the time that stop_on_client_after has passed, it is one that the job merely lacks. */
+        return has_status(alloc->job_record, DEPLOYMENT_UNKNOWN) ? &unknown_status : NULL;
+    /* Once stop_on_client_after has passed, the allocation is simply missing from its job. */
     if (own && own->policies.has_stop_after) {
         const struct obstacle *found = obstacle_to_adding(alloc->job_record, group);
-        return !found && may_stay_unmarked(nomad, alloc) ? &rejected_plans : found;
+        return !found && may_have_plan_rejected(nomad, alloc) ? &rejected_plans : found;
     }
     return alloc->is_canary && has_status(alloc->job_record, DEPLOYMENT_PAUSED)
                ? &paused
-               : obstacle_of_count(alloc->job_record, group);
+               : obstacle_if_counted_twice(alloc->job_record, group);
 }

@@ -1,10 +1,13 @@
+/* Runs the reconciler and the evaluations of all jobs, in the order of their priorities. */
 #include "nomad/scheduler/plan.h"
 
 #include "base/core/mix.h"
 #include "nomad/scheduler/evaluate.h"
 #include "nomad/scheduler/reconcile.h"
 
-/* A system job is on a new node before any other, whatever their priorities. */
+/* Returns a job's rank in the order of evaluation, where the highest goes first. A system job
+ * reaches a new node before any other job, whatever their priorities. A rerun breaks ties at
+ * random. */
 static int64_t urgency(const struct nomad_plan *plan, const struct job_record *record)
 {
     const struct nomad *nomad = plan->nomad;
@@ -17,6 +20,8 @@ static int64_t urgency(const struct nomad_plan *plan, const struct job_record *r
                                  : 0);
 }
 
+/* Returns the most urgent waiting job that has not been tried since capacity was last freed, or
+ * NULL. */
 static struct job_record *next_to_try(struct nomad_plan *plan)
 {
     struct job_record *best = NULL;
@@ -36,7 +41,8 @@ static struct job_record *next_to_try(struct nomad_plan *plan)
 
 static void evaluate(struct nomad_plan *plan, struct job_record *record)
 {
-    /* A later group's rollout may free room for an earlier one that failed. */
+    /* Record the count first, since a later group's rollout may free capacity for an earlier
+     * group. */
     record->departures_at_last_try = plan->departures;
     nomad_evaluate(plan, record);
 }
@@ -92,7 +98,7 @@ void nomad_plan_all(struct nomad_plan *plan)
     struct nomad *nomad = plan->nomad;
     nomad_plan_reconcile_existing(plan);
     nomad_plan_evaluate_waiting(plan);
-    /* Versions of one job keep their order. */
+    /* A rerun reorders the proposals, unless two are versions of one job. */
     size_t count = nomad->proposals.count, seed = nomad->cluster->perturbation.shuffle_seed;
     bool is_shuffled = seed && nomad->proposed.count == count;
     for (size_t i = 0; i < count; i++)

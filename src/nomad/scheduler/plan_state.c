@@ -1,3 +1,5 @@
+/* Adds and stops allocations. Each change is saved in the undo log, so that a trial can revert
+ * it. */
 #include "nomad/scheduler/plan_state.h"
 
 #include "nomad/scheduler/obstacles.h"
@@ -8,23 +10,23 @@ struct nomad_alloc *plan_add_alloc(struct nomad_plan *plan, struct job_record *r
                                    struct nomad_alloc *predecessor)
 {
     struct nomad *nomad = plan->nomad;
-    struct nomad_alloc made = {record,
-                               NULL,
-                               group->name,
-                               group,
-                               index,
-                               NO_TASK,
-                               NO_NODE,
-                               ALLOC_UNPLACED,
-                               .penalty_nodes = predecessor && !job_is_system(group->job)
-                                                    ? predecessor->penalty_nodes
-                                                    : NULL,
-                               .affects_verdict = record->is_proposed || !nomad->proposals.count,
-                               .predecessor = predecessor};
+    struct nomad_alloc added = {record,
+                                NULL,
+                                group->name,
+                                group,
+                                index,
+                                NO_TASK,
+                                NO_NODE,
+                                ALLOC_UNPLACED,
+                                .penalty_nodes = predecessor && !job_is_system(group->job)
+                                                     ? predecessor->penalty_nodes
+                                                     : NULL,
+                                .affects_verdict = record->is_proposed || !nomad->proposals.count,
+                                .predecessor = predecessor};
     struct nomad_alloc *alloc =
         nomad->undo_log.depth
-            ? undo_log_copy(&nomad->undo_log, &made, sizeof made)
-            : memcpy(must(arena_take(&nomad->arena, sizeof made)), &made, sizeof made);
+            ? undo_log_copy(&nomad->undo_log, &added, sizeof added)
+            : memcpy(must(arena_take(&nomad->arena, sizeof added)), &added, sizeof added);
     if (!record->is_waiting) {
         UNDO_SAVE(&nomad->undo_log, record->is_waiting);
         UNDO_SAVE(&nomad->undo_log, record->to_place.count);
@@ -46,8 +48,9 @@ void plan_stop_alloc(struct nomad_plan *plan, struct nomad_alloc *alloc)
     plan->departures++;
 }
 
-/* All that a list of allocations tells of a group is its size. */
-static struct nomad_group *group_like(struct nomad *nomad, const struct nomad_alloc *alloc)
+/* Makes up a group for an allocation whose job is known only from a list. Only its size is
+ * known. */
+static struct nomad_group *group_from_size(struct nomad *nomad, const struct nomad_alloc *alloc)
 {
     struct nomad_group *group = NOMAD_NEW(nomad, struct nomad_group);
     *group = (struct nomad_group){
@@ -67,5 +70,5 @@ struct nomad_group *alloc_current_group(struct nomad *nomad, const struct nomad_
     if (alloc->group && !alloc->is_canary &&
         job_awaits_promotion(alloc->job_record, alloc->group_name))
         return alloc->group;
-    return job->group_count ? job_group(job, alloc->group_name) : group_like(nomad, alloc);
+    return job->group_count ? job_group(job, alloc->group_name) : group_from_size(nomad, alloc);
 }

@@ -1,3 +1,4 @@
+/* Implements Nomad's priority gap, its max_parallel penalty and its preemption score. */
 #include "nomad/scheduler/preemption.h"
 
 #include "base/core/error.h"

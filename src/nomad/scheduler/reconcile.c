@@ -1,3 +1,6 @@
+/* Reconciles one group at a time. It classifies the group's allocations, and then fills the group's
+ * count, or for a system job covers each node. A "name" is Nomad's allocation name, which the index
+ * determines. */
 #include "nomad/scheduler/reconcile.h"
 
 #include "nomad/scheduler/alloc_metric.h"
@@ -12,16 +15,18 @@ struct reconciler {
     struct job_record *roster;
     struct nomad_group *group;
     int64_t count;
-    bool updates;                     /* the job is proposed, or its deployment is under way */
-    struct alloc_list kept;           /* hold their names */
-    struct alloc_list outdated;       /* of those, the ones to replace */
-    struct alloc_list stuck;          /* neither run nor are replaced */
-    const struct nomad_job *compared; /* a memo, with the next */
-    bool is_restated;
+    /* Whether to update allocations: the job is proposed, or its deployment is under way. */
+    bool updates;
+    struct alloc_list kept;     /* the allocations that keep their names */
+    struct alloc_list outdated; /* the kept allocations that must be replaced */
+    struct alloc_list stuck;    /* those that do not run, and cannot be replaced */
+    /* the version that is_same_job() last compared, and its answer */
+    const struct nomad_job *compared;
+    bool is_same_as_compared;
     struct map ended; /* name -> the failed or displaced allocation that had it */
 };
 
-/* What tells a group's allocations apart: the index, or for a system job the node. Never 0. */
+/* Returns a nonzero key for the allocation's name: its index, or for a system job its node. */
 static uint64_t name_of(const struct reconciler *c, const struct nomad_alloc *alloc)
 {
     return 1 + (job_is_system(c->group->job) ? alloc->node : (uint64_t)alloc->index);
@@ -34,13 +39,15 @@ static bool is_displaced(const struct nomad *nomad, const struct nomad_alloc *al
     return alloc->is_migrating || node_is_lost(nomad->nodes.at[alloc->node]);
 }
 
-static bool is_current(const struct reconciler *c, const struct nomad_alloc *alloc)
+static bool is_up_to_date(const struct reconciler *c, const struct nomad_alloc *alloc)
 {
     return alloc->group && alloc->group->digest == c->group->digest;
 }
 
-/* The server adds fields, so all that we can ask is that it has every one that is submitted. */
-static bool restates(struct nomad *nomad, const struct nomad_job *job, const struct nomad_job *old)
+/* Returns whether `job` resubmits `old` unchanged. The server adds fields, so we can only check
+ * that `old` has every field of `job`. */
+static bool is_same_job(struct nomad *nomad, const struct nomad_job *job,
+                        const struct nomad_job *old)
 {
     size_t count = atom_size(old->field_hashes) / sizeof(uint64_t), at = 0;
     for (size_t i = 0; i < atom_size(job->field_hashes) / sizeof(uint64_t); i++) {
@@ -59,8 +66,8 @@ static bool restates(struct nomad *nomad, const struct nomad_job *job, const str
     return job->group_count == old->group_count && job->is_stopped == old->is_stopped;
 }
 
-/* Whether the job, as it is proposed or else as it stands, differs from the allocation's. */
-static bool is_affected(struct reconciler *c, const struct nomad_alloc *alloc)
+/* Returns whether the proposed or current job differs from the version that the allocation runs. */
+static bool has_job_changed(struct reconciler *c, const struct nomad_alloc *alloc)
 {
     if (!alloc->group)
         return c->roster->is_proposed;
@@ -69,8 +76,9 @@ static bool is_affected(struct reconciler *c, const struct nomad_alloc *alloc)
     if (!c->roster->is_proposed)
         return false;
     if (c->compared != alloc->group->job)
-        c->is_restated = restates(c->nomad, c->group->job, c->compared = alloc->group->job);
-    return !c->is_restated;
+        c->is_same_as_compared =
+            is_same_job(c->nomad, c->group->job, c->compared = alloc->group->job);
+    return !c->is_same_as_compared;
 }
 
 static void assume_unchanged(const struct reconciler *c, const char *consequence)
@@ -81,21 +89,21 @@ static void assume_unchanged(const struct reconciler *c, const char *consequence
                                  c->roster->key, consequence));
 }
 
-/* Finished work stays finished, until the job changes. */
+/* Returns whether this is finished batch work, which does not run again until its job changes. */
 static bool is_finished(struct reconciler *c, const struct nomad_alloc *alloc)
 {
     const struct nomad_job *job = c->group->job;
     bool is_over = alloc->status == CLIENT_COMPLETE ||
                    (alloc->status == CLIENT_FAILED && !c->roster->is_proposed &&
                     obstacle_after_failure(alloc));
-    if (!job_is_batch(job) || job_is_parent(job) || !is_over || is_affected(c, alloc))
+    if (!job_is_batch(job) || job_is_parent(job) || !is_over || has_job_changed(c, alloc))
         return false;
     assume_unchanged(c, "run its finished allocations again");
     return true;
 }
 
-/* What keeps one that has failed, or has lost its node, from being replaced. Any change to a batch
- * job lifts that, and otherwise only one that cannot be made in place. */
+/* Returns the obstacle to replacing an allocation that has failed or lost its node. Any change to a
+ * batch job lifts the obstacle. For other jobs, only a change that cannot be made in place does. */
 static const struct obstacle *obstacle_of(struct reconciler *c, const struct nomad_alloc *alloc)
 {
     const struct nomad_job *job = c->group->job;
@@ -108,9 +116,9 @@ static const struct obstacle *obstacle_of(struct reconciler *c, const struct nom
     else if (alloc->node != NO_NODE && !job_is_system(job) &&
              text_is(c->nomad->nodes.at[alloc->node]->traits.state, "disconnected"))
         found = obstacle_while_disconnected(c->nomad, alloc);
-    bool is_renewed = found && is_affected(c, alloc) &&
-                      ((has_failed && job_is_batch(job)) || !is_current(c, alloc));
-    return is_renewed ? obstacle_to_updating(c->roster, c->group) : found;
+    bool is_superseded = found && has_job_changed(c, alloc) &&
+                         ((has_failed && job_is_batch(job)) || !is_up_to_date(c, alloc));
+    return is_superseded ? obstacle_to_updating(c->roster, c->group) : found;
 }
 
 static bool is_stuck(struct reconciler *c, const struct nomad_alloc *alloc)
@@ -122,7 +130,7 @@ static bool is_stuck(struct reconciler *c, const struct nomad_alloc *alloc)
            !job_is_system(c->group->job);
 }
 
-static void sort_out(struct reconciler *c)
+static void classify_allocs(struct reconciler *c)
 {
     EACH_IN (i, &c->roster->allocs) {
         struct nomad_alloc *alloc = c->roster->allocs.at[i];
@@ -130,7 +138,7 @@ static void sort_out(struct reconciler *c)
             alloc->has_successor)
             continue;
         if (alloc_is_live(alloc) && c->roster->is_proposed && alloc->is_canary &&
-            !is_current(c, alloc)) {
+            !is_up_to_date(c, alloc)) {
             plan_stop_alloc(c->plan, alloc);
         } else if (alloc_is_live(alloc) ? !is_displaced(c->nomad, alloc) : is_finished(c, alloc)) {
             must_push(&c->kept, alloc);
@@ -144,7 +152,8 @@ static void sort_out(struct reconciler *c)
     }
 }
 
-/* Nomad does not ask whether the node is still open. */
+/* Returns whether the new version fits on the allocation's node. Like Nomad, it ignores whether the
+ * node is still eligible. */
 static bool could_stay(struct reconciler *c, struct nomad_alloc *alloc)
 {
     struct cluster *cluster = c->nomad->cluster;
@@ -161,12 +170,13 @@ static bool could_stay(struct reconciler *c, struct nomad_alloc *alloc)
     return fits;
 }
 
-/* False if it must be replaced instead. */
+/* Updates the allocation in place, if its job has changed. Returns false if it must be replaced
+ * instead. */
 static bool update_in_place(struct reconciler *c, struct nomad_alloc *alloc)
 {
     struct nomad *nomad = c->nomad;
-    bool can_stay = is_current(c, alloc) && (alloc->task == NO_TASK || could_stay(c, alloc));
-    if (!is_affected(c, alloc)) {
+    bool can_stay = is_up_to_date(c, alloc) && (alloc->task == NO_TASK || could_stay(c, alloc));
+    if (!has_job_changed(c, alloc)) {
         if (!can_stay)
             assume_unchanged(c, "replace its allocations on nodes that no longer suit it");
         return true;
@@ -186,23 +196,23 @@ static bool update_in_place(struct reconciler *c, struct nomad_alloc *alloc)
     return true;
 }
 
-static void want_missing(struct reconciler *c, int64_t index, uint64_t name, node_id node)
+static void add_missing(struct reconciler *c, int64_t index, uint64_t name, node_id node)
 {
     const struct map_slot *slot = map_find(&c->ended, name);
     struct nomad_alloc *ended = slot ? slot->pointer : NULL;
     struct nomad_group *group = ended && job_awaits_promotion(c->roster, c->group->name)
                                     ? alloc_current_group(c->nomad, ended)
                                     : c->group;
-    struct nomad_alloc *want = plan_add_alloc(c->plan, c->roster, group, index, ended);
-    want->node = node;
-    want->obstacle = ended ? obstacle_of(c, ended) : obstacle_to_adding(c->roster, c->group);
+    struct nomad_alloc *added = plan_add_alloc(c->plan, c->roster, group, index, ended);
+    added->node = node;
+    added->obstacle = ended ? obstacle_of(c, ended) : obstacle_to_adding(c->roster, c->group);
 }
 
-static struct nomad_alloc *want_instead_of(struct reconciler *c, struct nomad_alloc *old)
+static struct nomad_alloc *add_replacement(struct reconciler *c, struct nomad_alloc *old)
 {
-    struct nomad_alloc *want = plan_add_alloc(c->plan, c->roster, c->group, old->index, old);
-    want->obstacle = obstacle_to_updating(c->roster, c->group);
-    return want;
+    struct nomad_alloc *added = plan_add_alloc(c->plan, c->roster, c->group, old->index, old);
+    added->obstacle = obstacle_to_updating(c->roster, c->group);
+    return added;
 }
 
 static int by_index(const void *left, const void *right)
@@ -214,8 +224,9 @@ static int by_index(const void *left, const void *right)
                                           : ORDER(a->task, b->task);
 }
 
-/* Canaries that run already are promoted, and the highest indexes go. Returns those canaries. */
-static int64_t trim(struct reconciler *c)
+/* Drops kept allocations above the group's count, from the highest index. A running canary takes
+ * the place of the allocation with its name. Returns the number of such canaries. */
+static int64_t trim_to_count(struct reconciler *c)
 {
     int64_t canaries = 0;
     size_t count = 0;
@@ -233,7 +244,8 @@ static int64_t trim(struct reconciler *c)
     return canaries;
 }
 
-/* The lowest index from `*index` on that nothing kept has; `*at` is a cursor in those. */
+/* Returns the lowest index from `*index` on that no kept allocation has, and advances `*index`.
+ * `*at` is a cursor into the kept list. */
 static int64_t next_free_index(const struct reconciler *c, int64_t *index, size_t *at)
 {
     for (; *at < c->kept.count && c->kept.at[*at]->index <= *index; ++*at)
@@ -241,8 +253,8 @@ static int64_t next_free_index(const struct reconciler *c, int64_t *index, size_
     return (*index)++;
 }
 
-/* Those that are stuck keep their names and their share of the count, even at the cost of one that
- * runs. */
+/* Adds a replacement, with its obstacle, for each stuck allocation. Stuck allocations keep their
+ * names and their share of the count, even at the cost of a running one. */
 static void keep_stuck(struct reconciler *c)
 {
     EACH_IN (i, &c->stuck) {
@@ -255,10 +267,10 @@ static void keep_stuck(struct reconciler *c)
         vec_sort(&c->kept, by_index);
 }
 
-static void reconcile_counted(struct reconciler *c)
+static void reconcile_by_count(struct reconciler *c)
 {
-    const struct policies *policies = &c->group->policies;
-    int64_t canaries = policies->canaries - trim(c), index = 0;
+    const struct group_policies *policies = &c->group->policies;
+    int64_t canaries = policies->canaries - trim_to_count(c), index = 0;
     for (size_t i = 0; c->updates && i < c->kept.count; i++)
         if (!update_in_place(c, c->kept.at[i]))
             must_push(&c->outdated, c->kept.at[i]);
@@ -270,35 +282,36 @@ static void reconcile_counted(struct reconciler *c)
                     : canaries > 0             ? 0
                                    : policies->update_parallel - c->count + (int64_t)c->kept.count;
     for (; (int64_t)replaced < ahead && replaced < c->outdated.count; replaced++)
-        want_instead_of(c, c->outdated.at[replaced]);
+        add_replacement(c, c->outdated.at[replaced]);
 
-    /* Canaries take the names of what they will replace, then free ones. */
+    /* Canaries take the names of the allocations that they will replace, and then free names. */
     for (; canaries > 0 && replaced < c->outdated.count; canaries--, replaced++)
-        want_instead_of(c, c->outdated.at[replaced])->is_canary = true;
+        add_replacement(c, c->outdated.at[replaced])->is_canary = true;
     for (int64_t missing = c->count - (int64_t)c->kept.count; missing > 0 || canaries > 0;
          missing--) {
         int64_t own = next_free_index(c, &index, &at);
-        want_missing(c, own, 1 + (uint64_t)own, NO_NODE);
+        add_missing(c, own, 1 + (uint64_t)own, NO_NODE);
         c->roster->to_place.at[c->roster->to_place.count - 1]->is_canary = canaries-- > 0;
     }
     for (; replaced < c->outdated.count; replaced++)
-        want_instead_of(c, c->outdated.at[replaced]);
+        add_replacement(c, c->outdated.at[replaced]);
 }
 
-/* Returns whether the node is served. A change stops even the one on a node that is only closed. */
+/* Updates a system job's allocation, and returns whether its node is still covered. A change to the
+ * job stops the allocation even if the node is merely ineligible. */
 static bool reconcile_on_node(struct reconciler *c, struct nomad_alloc *alloc)
 {
     if (!c->roster->is_proposed || alloc->node == NO_NODE)
         return true;
-    const struct node_traits *kind = &c->nomad->nodes.at[alloc->node]->traits;
-    if (is_affected(c, alloc) && (!c->count || !node_is_candidate(kind, c->group->job)))
+    const struct node_traits *traits = &c->nomad->nodes.at[alloc->node]->traits;
+    if (has_job_changed(c, alloc) && (!c->count || !node_is_candidate(traits, c->group->job)))
         plan_stop_alloc(c->plan, alloc);
     else if (!update_in_place(c, alloc))
-        want_instead_of(c, alloc)->node = alloc->node;
+        add_replacement(c, alloc)->node = alloc->node;
     return alloc->plan_status != ALLOC_STOPPED;
 }
 
-static void reconcile_per_node(struct reconciler *c)
+static void reconcile_system(struct reconciler *c)
 {
     struct nomad *nomad = c->nomad;
     bool *is_served = must_array(nomad->nodes.count, bool);
@@ -313,20 +326,21 @@ static void reconcile_per_node(struct reconciler *c)
         const struct filter *refusing =
             nomad_first_refusal(nomad->cluster, translate_task_class(nomad, &trial), node);
         if (!refusing || reason_is_exhaustion(refusing->reason))
-            want_missing(c, 0, 1 + (uint64_t)node, node);
+            add_missing(c, 0, 1 + (uint64_t)node, node);
     }
     translate_remove(nomad, &trial);
-    /* This one stands for them all, and fails if no node has the group in the end. */
+    /* This extra allocation has no node. It fails if the group ends up on no node at all. */
     if (c->count && c->roster->is_proposed)
         plan_add_alloc(c->plan, c->roster, c->group, 0, NULL);
     free(is_served);
 }
 
-/* A new version has a deployment of its own. An entry of a list cannot show that it is new. */
+/* Forgets the current deployment if the proposal is a new version, which gets its own. If the
+ * stored job is known only from a list, we cannot tell whether the proposal is new. */
 static void review_deployment(struct nomad *nomad, struct job_record *record)
 {
     const struct nomad_job *stored = record->stored;
-    if (!record->deployment || (stored->group_count && restates(nomad, record->job, stored)))
+    if (!record->deployment || (stored->group_count && is_same_job(nomad, record->job, stored)))
         return;
     UNDO_SAVE(&nomad->undo_log, record->deployment);
     record->deployment = stored->group_count || record->deployment->status == DEPLOYMENT_RUNNING
@@ -356,8 +370,8 @@ void nomad_reconcile(struct nomad_plan *plan, struct job_record *record)
                                record->is_proposed ||
                                    (record->deployment && !obstacle_to_updating(record, group) &&
                                     !job_is_system(job))};
-        sort_out(&c);
-        (job_is_system(job) ? reconcile_per_node : reconcile_counted)(&c);
+        classify_allocs(&c);
+        (job_is_system(job) ? reconcile_system : reconcile_by_count)(&c);
         vec_free(&c.kept);
         vec_free(&c.stuck);
         vec_free(&c.outdated);

@@ -1,3 +1,4 @@
+/* Draws the sample one node block at a time, starting from a random block. */
 #include "nomad/scheduler/sample.h"
 
 #include "base/core/mix.h"
@@ -6,11 +7,11 @@
 #include "sched/engine/workspace.h"
 
 enum {
-    LEAST_SAMPLE = 2,
-    MOST_SAMPLE = 32, /* the logarithm of any number of nodes */
+    MIN_SAMPLE = 2,
+    MAX_SAMPLE = 32, /* at least the logarithm of any number of nodes */
 };
 
-/* Far below any difference that a score makes. */
+/* The size of the random term that breaks ties. It is far below any real difference in score. */
 #define TIE_BREAK 0x1p-24
 
 struct sample {
@@ -18,12 +19,12 @@ struct sample {
     struct {
         node_id node;
         double total;
-    } at[MOST_SAMPLE];
+    } at[MAX_SAMPLE];
 };
 
-/* Whether Nomad's spread scores may differ from ours, so that its best node need not be ours. Its
- * even spread errs only where values are used unevenly, as a job that is new never leaves them. */
-static bool is_spread_otherwise(const struct nomad_alloc *alloc)
+/* Returns whether Nomad's spread scores may differ from ours, so that it may choose another node.
+ * Its even spread differs only where the values are used unevenly, which a new job never causes. */
+static bool spread_may_differ(const struct nomad_alloc *alloc)
 {
     const struct nomad_group *group = alloc->group;
     const struct job_record *record = alloc->job_record;
@@ -38,17 +39,20 @@ size_t sample_size(struct nomad *nomad, const struct nomad_alloc *alloc)
 {
     const struct nomad_group *group = alloc->group;
     if (group->affinities || group->spreads)
-        return nomad->cluster->perturbation.shuffle_seed % 4 < 2 && is_spread_otherwise(alloc) &&
+        return nomad->cluster->perturbation.shuffle_seed % 4 < 2 && spread_may_differ(alloc) &&
                        !notes_accept(&nomad->notes, ASSUME_STOWPLAN)
-                   ? LEAST_SAMPLE
+                   ? MIN_SAMPLE
                    : 0;
-    const struct topology *kinds = topology_get(nomad->cluster, nomad->keys.kind);
-    must_hold(kinds);
-    size_t served = 0;
-    EACH_OF (const struct domain, kind, kinds->domains.at, kinds->domains.count)
-        served += kind->value && node_is_candidate(kind->value, group->job) ? kind->node_count : 0;
-    served -= served && nomad->shut_state; /* a drain or a loss takes at least one away */
-    return group->job->type == JOB_BATCH || served <= 4 ? LEAST_SAMPLE : bits_needed(served - 1);
+    const struct topology *by_traits = topology_get(nomad->cluster, nomad->keys.traits);
+    must_hold(by_traits);
+    size_t candidates = 0;
+    EACH_OF (const struct domain, traits, by_traits->domains.at, by_traits->domains.count)
+        candidates +=
+            traits->value && node_is_candidate(traits->value, group->job) ? traits->node_count : 0;
+    /* a drain or a loss removes at least one */
+    candidates -= candidates && nomad->disabled_node_state;
+    return group->job->type == JOB_BATCH || candidates <= 4 ? MIN_SAMPLE
+                                                            : bits_needed(candidates - 1);
 }
 
 static size_t draw_lane(uint64_t lanes, uint64_t draw)

@@ -1,3 +1,5 @@
+/* Builds a spec's clauses from a group's constraints, affinities and spreads. Task labels name each
+ * task's job and group, so that the engine can count them. */
 #include "nomad/scheduler/translate.h"
 
 #include "nomad/scheduler/feasibility.h"
@@ -7,10 +9,11 @@ static selector tasks_with(struct nomad *nomad, const char *key, const char *val
     return list_of_one(nomad->atoms, require_value(nomad->atoms, key, value));
 }
 
-/* A literal is the same on every node. */
+/* Returns the topology key of an attribute, or NULL for a literal, which is the same on every
+ * node. */
 static const char *topology_of(const char *attribute)
 {
-    return side_is_target(attribute) ? attribute : NULL;
+    return operand_is_target(attribute) ? attribute : NULL;
 }
 
 static void append(struct atoms *atoms, const void **list, const void *item)
@@ -18,9 +21,10 @@ static void append(struct atoms *atoms, const void **list, const void *item)
     *list = list_join(atoms, *list, list_of_one(atoms, item));
 }
 
-/* Hosts count every allocation that still runs, and properties only those that are meant to. */
-static void add_distinctions(struct nomad *nomad, LIST(struct nomad_constraint) constraints,
-                             selector running, selector wanted, const void **clauses)
+/* Adds the clauses of distinct_hosts and distinct_property. The first counts every allocation that
+ * still runs, and the second ignores those that are stopping. */
+static void add_distinct_constraints(struct nomad *nomad, LIST(struct nomad_constraint) constraints,
+                                     selector running, selector desired, const void **clauses)
 {
     struct atoms *atoms = nomad->atoms;
     EACH (i, constraints) {
@@ -38,34 +42,34 @@ static void add_distinctions(struct nomad *nomad, LIST(struct nomad_constraint) 
             constraint_matcher(nomad, ATOM_OF(atoms, struct nomad_constraint, &is_set));
         append(atoms, &clauses[NOMAD_PROPERTIES],
                ATOM(atoms, struct node_constraint, have_it, c, FILTERED_BY_NO_PROPERTY));
-        append(atoms, &clauses[NOMAD_PROPERTY_CAPS],
-               ATOM(atoms, struct domain_limit, wanted, topology_of(c->left),
+        append(atoms, &clauses[NOMAD_PROPERTY_LIMITS],
+               ATOM(atoms, struct domain_limit, desired, topology_of(c->left),
                     *c->right ? strtoll(c->right, NULL, 10) : 1, FILTERED_BY_PROPERTY));
     }
 }
 
-static const struct target_spread *dispersal_of(struct nomad *nomad,
-                                                const struct nomad_group *group,
-                                                const struct spread_block *block,
-                                                double all_weights)
+static const struct target_spread *translate_spread(struct nomad *nomad,
+                                                    const struct nomad_group *group,
+                                                    const struct spread_block *block,
+                                                    double all_weights)
 {
     struct atoms *atoms = nomad->atoms;
-    struct target_spread dispersal = {tasks_with(nomad, nomad->keys.wanted_group, group->key),
-                                      topology_of(block->attribute), .implicit_target = -1,
-                                      .weight = (double)block->weight / all_weights};
+    struct target_spread spread = {tasks_with(nomad, nomad->keys.desired_group, group->key),
+                                   topology_of(block->attribute), .implicit_target = -1,
+                                   .weight = (double)block->weight / all_weights};
     double count = (double)group->count, listed = 0;
     size_t begin = list_begin(atoms);
     EACH (i, block->targets) {
         double tasks = (double)block->targets[i]->percent / 100 * count;
         listed += tasks;
         if (text_is(block->targets[i]->value, "*"))
-            dispersal.implicit_target = tasks;
+            spread.implicit_target = tasks;
         list_add(atoms, ATOM(atoms, struct domain_target, block->targets[i]->value, tasks));
     }
-    dispersal.targets = list_end(atoms, begin);
+    spread.targets = list_end(atoms, begin);
     if (listed > 0 && listed < count)
-        dispersal.implicit_target = count - listed;
-    return ATOM_OF(atoms, struct target_spread, &dispersal);
+        spread.implicit_target = count - listed;
+    return ATOM_OF(atoms, struct target_spread, &spread);
 }
 
 static void add_preferences(struct nomad *nomad, const struct nomad_group *group,
@@ -82,7 +86,7 @@ static void add_preferences(struct nomad *nomad, const struct nomad_group *group
     EACH (i, group->spreads)
         all_weights += (double)group->spreads[i]->weight;
     EACH (i, group->spreads)
-        list_add(atoms, dispersal_of(nomad, group, group->spreads[i], all_weights));
+        list_add(atoms, translate_spread(nomad, group, group->spreads[i], all_weights));
     clauses[NOMAD_SPREADS] = list_end(atoms, begin);
     if (!job_is_system(group->job))
         clauses[NOMAD_JOB_ANTI_AFFINITY] =
@@ -101,7 +105,7 @@ static const struct spec *make_spec(struct nomad *nomad, struct nomad_size size,
                         amounts_make(atoms, &(struct amount){nomad->resources.slots, 1}, 1),
                         .priority = priority};
     if (clauses) {
-        clauses[NOMAD_SLOT] = spec.charges;
+        clauses[NOMAD_ALLOC_LIMIT] = spec.charges;
         spec.clauses = atom_array(atoms, clauses, NOMAD_CLAUSE_COUNT);
     }
     return ATOM_OF(atoms, struct spec, &spec);
@@ -120,10 +124,11 @@ const struct spec *translate_group(struct nomad *nomad, struct nomad_group *grou
         [NOMAD_PORTS] = group->ports,
         [NOMAD_DEVICES] = group->devices,
     };
-    add_distinctions(nomad, job->constraints, tasks_with(nomad, nomad->keys.job, job->key),
-                     tasks_with(nomad, nomad->keys.wanted_job, job->key), clauses);
-    add_distinctions(nomad, group->constraints, tasks_with(nomad, nomad->keys.group, group->key),
-                     tasks_with(nomad, nomad->keys.wanted_group, group->key), clauses);
+    add_distinct_constraints(nomad, job->constraints, tasks_with(nomad, nomad->keys.job, job->key),
+                             tasks_with(nomad, nomad->keys.desired_job, job->key), clauses);
+    add_distinct_constraints(nomad, group->constraints,
+                             tasks_with(nomad, nomad->keys.group, group->key),
+                             tasks_with(nomad, nomad->keys.desired_group, group->key), clauses);
     add_preferences(nomad, group, clauses);
     if (group->cores)
         clauses[NOMAD_CORES] = ATOM(atoms, struct extra_request, cores_speed, group->cores);
@@ -145,8 +150,8 @@ static label_list labels_of(struct nomad *nomad, const struct nomad_alloc *alloc
                *key = group ? group->key : atom_format(atoms, "%s.%s", job, alloc->group_name);
     const struct label *labels[] = {label_make(atoms, nomad->keys.job, job),
                                     label_make(atoms, nomad->keys.group, key),
-                                    label_make(atoms, nomad->keys.wanted_job, job),
-                                    label_make(atoms, nomad->keys.wanted_group, key)};
+                                    label_make(atoms, nomad->keys.desired_job, job),
+                                    label_make(atoms, nomad->keys.desired_group, key)};
     size_t count = alloc->is_stopping ? 2 : COUNT_OF(labels);
     label_list list = atom_array(atoms, labels, count);
     return group && !alloc->is_stopping ? group->labels = list : list;

@@ -1,4 +1,4 @@
-/* The changes to a job that might let an allocation in: listing, making and wording them. */
+/* Lists, applies and describes the changes to a job that might let one of its allocations fit. */
 #include "nomad/whatif/simulation.h"
 
 #include "nomad/scheduler/build.h"
@@ -8,7 +8,8 @@
 
 #include <inttypes.h>
 
-/* The index of a FIX_SELECTOR. That of a FIX_REQUEST is the resource. */
+/* The values of `index` in a change that removes a constraint. In a FIX_REQUEST, `index` is the
+ * resource. */
 enum {
     OF_JOB,
     OF_GROUP,
@@ -16,7 +17,7 @@ enum {
 };
 
 enum {
-    LEAST_MEMORY = 10,
+    MIN_SIZE_MB = 10,
     HIGHEST_PRIORITY = 100,
     PRIORITY_STEP = 10,
 };
@@ -32,8 +33,9 @@ static LIST(char) list_targets(struct simulation *sim)
     return list_end(sim->atoms, begin);
 }
 
-/* The server would only add it again. */
-static bool may_be_implied(const struct nomad_constraint *c)
+/* Returns whether the server may have added this constraint, and would add it again if it were
+ * removed. */
+static bool may_be_implicit(const struct nomad_constraint *c)
 {
     static const char *const starts[] = {"${attr.consul.", "${attr.vault.", "${attr.plugins.",
                                          "${attr.nomad.", "${attr.os.signals}"};
@@ -48,7 +50,7 @@ static void list_constraints(LIST(struct nomad_constraint) constraints, int64_t 
 {
     EACH (i, constraints) {
         bool is_distinct = text_begins(constraints[i]->operator_name, "distinct_");
-        if (!may_be_implied(constraints[i]))
+        if (!may_be_implicit(constraints[i]))
             must_push(out, (struct fix_change){is_distinct ? FIX_SPREAD : FIX_SELECTOR,
                                                constraints[i], holder});
     }
@@ -59,19 +61,20 @@ static int64_t size_of(const struct nomad *nomad, const struct task_size *task, 
     return resource == nomad->resources.cpu ? task->cpu : task->memory;
 }
 
-/* Of the largest task. Where some tasks do not run together, what it saves would not be plain. */
+/* Lists a change that lowers the largest task's request. There is none if some tasks do not run at
+ * the same time, since the saving would be unclear. */
 static void list_request(const struct nomad *nomad, struct nomad_group *group, int64_t resource,
                          struct fix_change_list *out)
 {
     const struct task_size *largest = NULL;
-    int64_t sum = 0, least = resource == nomad->resources.memory ? LEAST_MEMORY : 1;
+    int64_t sum = 0, least = resource == nomad->resources.memory ? MIN_SIZE_MB : 1;
     EACH (i, group->tasks) {
         sum += size_of(nomad, group->tasks[i], resource);
         if (!largest ||
             size_of(nomad, group->tasks[i], resource) > size_of(nomad, largest, resource))
             largest = group->tasks[i];
     }
-    if (largest && sum <= *nomad_part_of(nomad, &group->size, resource) &&
+    if (largest && sum <= *nomad_size_field(nomad, &group->size, resource) &&
         size_of(nomad, largest, resource) > least)
         must_push(out, (struct fix_change){FIX_REQUEST, largest, resource, least,
                                            size_of(nomad, largest, resource), 1});
@@ -83,7 +86,7 @@ static void list_changes(struct simulation *sim, struct fix_change_list *out)
     const struct nomad *nomad = ns->nomad;
     struct nomad_group *group = ns->focus.group;
     const struct nomad_job *job = group->job;
-    /* Any change at all would seem to help, and the refusal says so already. */
+    /* Any change to the job would lift the obstacle, and the refusal already says so. */
     if (ns->focus.obstacle && ns->focus.obstacle->is_final)
         return;
     list_constraints(job->constraints, OF_JOB, out);
@@ -92,8 +95,8 @@ static void list_changes(struct simulation *sim, struct fix_change_list *out)
         must_push(out, (struct fix_change){FIX_SELECTOR, NULL, OF_DATACENTERS});
     list_request(nomad, group, nomad->resources.cpu, out);
     list_request(nomad, group, nomad->resources.memory, out);
-    if (group->size.disk > LEAST_MEMORY)
-        must_push(out, (struct fix_change){FIX_REQUEST, NULL, nomad->resources.disk, LEAST_MEMORY,
+    if (group->size.disk > MIN_SIZE_MB)
+        must_push(out, (struct fix_change){FIX_REQUEST, NULL, nomad->resources.disk, MIN_SIZE_MB,
                                            group->size.disk, 1});
     for (int64_t level = job->priority + 1;
          nomad->config.preempts[job->type] && level <= HIGHEST_PRIORITY; level++) {
@@ -127,7 +130,7 @@ static bool apply_change(struct simulation *sim, const struct fix_change *change
         job->groups[i].spec = NULL;
     }
     if (change->kind == FIX_REQUEST) {
-        int64_t *size = nomad_part_of(ns->nomad, &group->size, change->index);
+        int64_t *size = nomad_size_field(ns->nomad, &group->size, change->index);
         *size += change->value -
                  (change->subject ? size_of(ns->nomad, change->subject, change->index) : *size);
         group->digest++; /* running allocations cannot be updated in place */
@@ -221,7 +224,8 @@ static bool can_move(struct simulation *sim, task_id task)
            !alloc->group->doubt && !alloc->group->has_csi_volume && !alloc->is_migrating;
 }
 
-/* The task of one that runs has only its size. */
+/* Replaces a running allocation's task, which has only a size, with a pending task that has the
+ * group's full spec. */
 static task_id start_move(struct simulation *sim, task_id task)
 {
     struct nomad *nomad = nomad_sim_of(sim)->nomad;

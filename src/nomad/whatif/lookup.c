@@ -1,3 +1,4 @@
+/* Matches a name against every job and group, and then against the allocations' IDs. */
 #include "nomad/whatif/lookup.h"
 
 #include "base/util/suggestion.h"
@@ -5,31 +6,34 @@
 #include <ctype.h>
 
 struct search {
-    const char *name, *namespace; /* the name has no index or node */
+    const char *name, *namespace; /* `name` is without its index and node */
     struct alloc_ref best;
     int closeness;
-    const char *rival; /* as close as the best */
+    const char *ambiguous_with; /* another key that matches as well as the best */
     struct suggestion nearest;
 };
 
-/* The namespace spelled out counts most, then the one in use, then any. */
-static void offer(struct search *s, const char *key, struct job_record *record,
-                  struct nomad_group *group)
+/* Compares the name with one key. A name that includes the namespace matches best, then a key in
+ * the current namespace, then a key in any other. */
+static void match_name(struct search *s, const char *key, struct job_record *record,
+                       struct nomad_group *group)
 {
-    const char *bare = strchr(key, '/') + 1, *home = s->namespace ? s->namespace : "default";
-    bool is_home = text_begins(key, home) && key + strlen(home) + 1 == bare;
-    int closeness = text_is(key, s->name)     ? 3
-                    : !text_is(bare, s->name) ? 0
-                    : is_home                 ? 2
-                                              : !s->namespace;
-    suggestion_consider(&s->nearest, strchr(s->name, '/') ? key : bare);
+    const char *short_name = strchr(key, '/') + 1,
+               *current_namespace = s->namespace ? s->namespace : "default";
+    bool is_in_namespace =
+        text_begins(key, current_namespace) && key + strlen(current_namespace) + 1 == short_name;
+    int closeness = text_is(key, s->name)           ? 3
+                    : !text_is(short_name, s->name) ? 0
+                    : is_in_namespace               ? 2
+                                                    : !s->namespace;
+    suggestion_consider(&s->nearest, strchr(s->name, '/') ? key : short_name);
     if (closeness > s->closeness) {
         s->best.job_record = record;
         s->best.group = group;
         s->closeness = closeness;
-        s->rival = NULL;
+        s->ambiguous_with = NULL;
     } else if (closeness && closeness == s->closeness) {
-        s->rival = key;
+        s->ambiguous_with = key;
     }
 }
 
@@ -56,7 +60,7 @@ static stow_status find_by_id(struct nomad *nomad, const char *name, struct allo
     return STOW_OK;
 }
 
-/* Takes "[index]" and "@node" off the name. */
+/* Removes "[index]" and "@node" from the name, and stores them in `s->best`. */
 static stow_status parse(struct nomad *nomad, struct search *s, stow_error *err)
 {
     const char *bracket = strrchr(s->name, '[');
@@ -84,20 +88,21 @@ stow_status nomad_lookup(struct nomad *nomad, const char *name, const char *name
     TRY(parse(nomad, &s, err));
     EACH_IN (i, &nomad->job_records) {
         struct job_record *record = nomad->job_records.at[i];
-        offer(&s, record->key, record, NULL);
+        match_name(&s, record->key, record, NULL);
         for (size_t g = 0; record->job && g < record->job->group_count; g++)
-            offer(&s, record->job->groups[g].key, record, &record->job->groups[g]);
+            match_name(&s, record->job->groups[g].key, record, &record->job->groups[g]);
         for (size_t a = 0; !s.best.job_record && !(record->job && record->job->group_count) &&
                            a < record->allocs.count;
              a++)
-            offer(&s,
-                  atom_format(nomad->atoms, "%s.%s", record->key, record->allocs.at[a]->group_name),
-                  record, NULL);
+            match_name(
+                &s,
+                atom_format(nomad->atoms, "%s.%s", record->key, record->allocs.at[a]->group_name),
+                record, NULL);
     }
     *out = s.best;
-    if (s.rival)
+    if (s.ambiguous_with)
         return error_set(err, STOW_EINVAL, "%s may mean %s or %s; name its namespace", name,
-                         out->group ? out->group->key : out->job_record->key, s.rival);
+                         out->group ? out->group->key : out->job_record->key, s.ambiguous_with);
     if (!out->job_record)
         TRY(find_by_id(nomad, name, out, err));
     if (!out->job_record)

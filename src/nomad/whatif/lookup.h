@@ -1,4 +1,4 @@
-/* Finding the allocation that a user means. */
+/* Resolves a name that the user typed to a job, a group or an allocation. */
 #ifndef NOMAD_WHATIF_LOOKUP_H
 #define NOMAD_WHATIF_LOOKUP_H
 
@@ -6,12 +6,12 @@
 
 struct alloc_ref {
     struct job_record *job_record;
-    struct nomad_group *group; /* NULL if only a job is named */
-    int64_t index;             /* -1 if it is not named */
-    node_id node;              /* of a system job's, or NO_NODE */
+    struct nomad_group *group; /* NULL if the name is only a job's */
+    int64_t index;             /* -1 if the name has no index */
+    node_id node;              /* the node of a system job's allocation, or NO_NODE */
 };
 
-/* The name and namespace are as for nomad_why(). */
+/* Resolves `name`. It and `namespace` are as for nomad_why(). */
 stow_status nomad_lookup(struct nomad *nomad, const char *name, const char *namespace,
                          struct alloc_ref *out, stow_error *err);
 

@@ -1,24 +1,24 @@
-/* A finished plan, as the answer of `place`. */
+/* Turns a finished plan into the view that `place` prints, and decides its verdict. */
 #include "nomad/scheduler/alloc_metric.h"
 #include "nomad/scheduler/doubts.h"
 #include "nomad/scheduler/obstacles.h"
 #include "nomad/scheduler/plan.h"
 
-struct viewer {
+struct view_builder {
     struct nomad *nomad;
     struct plan_view *view;
-    struct map seen; /* groups and shortfalls; 1 if it is certain, -1 if not */
+    struct map seen; /* group or metric -> 1 if its outcome is certain, -1 if it is in doubt */
     bool is_move, is_no;
 };
 
-static bool is_new(struct viewer *v, const void *thing)
+static bool is_new(struct view_builder *v, const void *thing)
 {
     bool was_seen = map_find(&v->seen, MAP_KEY(thing));
     must_slot(&v->seen, thing);
     return !was_seen;
 }
 
-static void add_row(struct viewer *v, struct task_rows *rows, const struct nomad_alloc *alloc)
+static void add_row(struct view_builder *v, struct task_rows *rows, const struct nomad_alloc *alloc)
 {
     const char *node =
         alloc->node == NO_NODE ? alloc->node_id : nomad_node_name(v->nomad, alloc->node);
@@ -28,13 +28,13 @@ static void add_row(struct viewer *v, struct task_rows *rows, const struct nomad
                         v->is_move ? nomad_node_name(v->nomad, alloc->predecessor->node) : NULL});
 }
 
-/* Only a victim is told its successor. */
+/* Returns whether the allocation replaces a victim. Only victims have their `successor` set. */
 static bool replaces_a_victim(const struct nomad_alloc *alloc)
 {
     return alloc->predecessor && alloc->predecessor->successor == alloc;
 }
 
-static bool is_surely_placed(struct viewer *v, const struct nomad_alloc *alloc)
+static bool is_surely_placed(struct view_builder *v, const struct nomad_alloc *alloc)
 {
     struct map_slot *slot = must_slot(&v->seen, alloc->group);
     if (!slot->number)
@@ -42,8 +42,8 @@ static bool is_surely_placed(struct viewer *v, const struct nomad_alloc *alloc)
     return slot->number > 0;
 }
 
-/* Returns whether it makes the answer a no. */
-static bool note_failure(struct viewer *v, const struct nomad_alloc *alloc)
+/* Adds the allocation's metric to the view. Returns whether the allocation affects the verdict. */
+static bool note_failure(struct view_builder *v, const struct nomad_alloc *alloc)
 {
     if (is_new(v, alloc->metric))
         must_push(&v->view->failures, alloc->metric);
@@ -54,7 +54,7 @@ static bool note_failure(struct viewer *v, const struct nomad_alloc *alloc)
     return alloc->affects_verdict;
 }
 
-static void add_barred(struct viewer *v, const struct nomad_alloc *alloc)
+static void add_skipped(struct view_builder *v, const struct nomad_alloc *alloc)
 {
     v->is_no |= alloc->affects_verdict;
     if (!replaces_a_victim(alloc))
@@ -66,7 +66,7 @@ static void add_barred(struct viewer *v, const struct nomad_alloc *alloc)
                                         alloc->node != NO_NODE});
 }
 
-static void add_made(struct viewer *v, const struct nomad_alloc *alloc)
+static void add_planned(struct view_builder *v, const struct nomad_alloc *alloc)
 {
     if (alloc_is_kept(alloc) || alloc->plan_status == ALLOC_STOPPED) {
         if ((!alloc->affects_verdict || is_surely_placed(v, alloc)) && !replaces_a_victim(alloc))
@@ -76,7 +76,7 @@ static void add_made(struct viewer *v, const struct nomad_alloc *alloc)
         if (alloc->plan_status == ALLOC_STOPPED)
             add_row(v, &v->view->stopped, alloc);
     } else if (alloc->plan_status == ALLOC_UNPLACED && alloc_is_skipped(alloc)) {
-        add_barred(v, alloc);
+        add_skipped(v, alloc);
     } else if (alloc->plan_status == ALLOC_UNPLACED && alloc->metric) {
         bool counts = note_failure(v, alloc);
         if (!replaces_a_victim(alloc))
@@ -95,25 +95,28 @@ static void add_made(struct viewer *v, const struct nomad_alloc *alloc)
     }
 }
 
-static void add_victim(struct viewer *v, const struct nomad_alloc *victim)
+static void add_victim(struct view_builder *v, const struct nomad_alloc *victim)
 {
     struct nomad *nomad = v->nomad;
-    const struct nomad_alloc *heir = victim->successor;
-    while (heir && heir->plan_status == ALLOC_EVICTED)
-        heir = heir->successor;
-    bool is_stranded = heir && heir->plan_status == ALLOC_UNPLACED;
-    const char *end = !is_stranded             ? "leaving anyway"
-                      : alloc_is_skipped(heir) ? "Nomad would not replace it"
-                                               : "fits nowhere";
+    const struct nomad_alloc *replacement = victim->successor;
+    while (replacement && replacement->plan_status == ALLOC_EVICTED)
+        replacement = replacement->successor;
+    bool is_stranded = replacement && replacement->plan_status == ALLOC_UNPLACED;
+    const char *end = !is_stranded                    ? "leaving anyway"
+                      : alloc_is_skipped(replacement) ? "Nomad would not replace it"
+                                                      : "fits nowhere";
     must_push(&v->view->evicted,
               (struct evicted_row){
                   nomad_alloc_name(nomad, victim), nomad_node_name(nomad, victim->node),
                   nomad_alloc_name(nomad, victim->preemptor),
-                  heir && alloc_is_kept(heir) ? nomad_node_name(nomad, heir->node) : NULL,
-                  atom_text(nomad->atoms, end), is_stranded && heir->affects_verdict});
+                  replacement && alloc_is_kept(replacement)
+                      ? nomad_node_name(nomad, replacement->node)
+                      : NULL,
+                  atom_text(nomad->atoms, end), is_stranded && replacement->affects_verdict});
 }
 
-/* What is blocked stays so, and is no rival to a proposal, unless room is freed. */
+/* Records a doubt for each job with queued allocations that the input does not describe. They stay
+ * blocked and cannot compete with a proposal, unless the plan frees capacity. */
 static void note_queued(const struct nomad_plan *plan)
 {
     struct nomad *nomad = plan->nomad;
@@ -129,10 +132,10 @@ static void note_queued(const struct nomad_plan *plan)
 void nomad_plan_view(struct nomad_plan *plan, struct plan_view *out)
 {
     struct nomad *nomad = plan->nomad;
-    struct viewer v = {nomad, out, .is_move = plan->is_move};
+    struct view_builder v = {nomad, out, .is_move = plan->is_move};
     *out = (struct plan_view){0};
     EACH_IN (i, &plan->added)
-        add_made(&v, plan->added.at[i]);
+        add_planned(&v, plan->added.at[i]);
     EACH_IN (i, &plan->evicted)
         if (!replaces_a_victim(plan->evicted.at[i]))
             add_victim(&v, plan->evicted.at[i]);

@@ -5,12 +5,13 @@
 #include "nomad/scheduler/obstacles.h"
 #include "nomad/scheduler/translate.h"
 
-/* No departure frees room on an open node, so what is blocked stays blocked. */
+/* Prepares for removing nodes. A removal frees no capacity on the remaining nodes, so allocations
+ * that are blocked are not tried again. */
 static void prepare(struct simulation *sim, enum removal_mode how)
 {
     struct nomad_sim *ns = nomad_sim_of(sim);
     cluster_allow_disabling_nodes(sim->cluster, OUTSIDE_BY_STATE);
-    ns->nomad->shut_state = atom_text(sim->atoms, how == DRAINED ? "draining" : "down");
+    ns->nomad->disabled_node_state = atom_text(sim->atoms, how == DRAINED ? "draining" : "down");
     EACH_IN (i, &ns->plan.waiting) {
         ns->plan.waiting.at[i]->to_place.count = 0;
         ns->plan.waiting.at[i]->is_waiting = false;
@@ -56,10 +57,10 @@ static void displace(struct simulation *sim, task_id task, enum removal_mode how
         return;
     }
     struct nomad_group *group = alloc_current_group(ns->nomad, alloc);
-    struct nomad_alloc *want =
+    struct nomad_alloc *added =
         plan_add_alloc(&ns->plan, alloc->job_record, group, alloc->index, alloc);
-    want->affects_verdict = true;
-    want->obstacle =
+    added->affects_verdict = true;
+    added->obstacle =
         how == DRAINED ? NULL : obstacle_after_loss(ns->nomad, alloc, group, how == DELETED);
 }
 

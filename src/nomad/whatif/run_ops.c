@@ -12,7 +12,8 @@ static void start_plan(struct nomad_sim *ns, bool is_move)
     ns->plan.is_move = is_move;
 }
 
-/* An evaluation takes back the task of what fails. The first of each group gets one again. */
+/* An evaluation removes the task of an allocation that fails. This gives a task back to the first
+ * such allocation of each group, so that the caller can examine it. */
 void nomad_sim_tally(struct nomad_sim *ns, struct outcome *out)
 {
     const struct nomad_group *last = NULL;

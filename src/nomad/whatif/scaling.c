@@ -1,4 +1,4 @@
-/* More nodes, and more allocations. */
+/* Adds nodes for `size`, and allocations of a group for `headroom`. */
 #include "nomad/whatif/simulation.h"
 
 #include "nomad/scheduler/alloc_metric.h"
@@ -6,7 +6,8 @@
 #include "nomad/scheduler/doubts.h"
 #include "sched/engine/choose.h"
 
-/* Its drivers and attributes have to come from somewhere. */
+/* Returns why a node type is invalid, or NULL. A new node must copy its drivers and attributes from
+ * an existing node. */
 static const char *check_type(struct simulation *sim, const struct node_type *type)
 {
     (void)sim;
@@ -47,10 +48,9 @@ static node_id add_node(struct simulation *sim, const struct new_node *wanted)
     label_list stated = list_join(sim->atoms, wanted->type->labels, wanted->location);
     EACH (i, stated)
         set_target(sim->atoms, node, stated[i]);
-    EACH_AMOUNT(i, wanted->type->resources)
-    {
+    EACH_AMOUNT (i, wanted->type->resources) {
         struct amount amount = wanted->type->resources[i];
-        *nomad_part_of(nomad, &node->hardware.capacity, amount.resource) = amount.value;
+        *nomad_size_field(nomad, &node->hardware.capacity, amount.resource) = amount.value;
     }
     UNDO_SAVE(sim->undo_log, nomad->nodes.count);
     UNDO_SAVE(sim->undo_log, nomad->has_new_nodes);
@@ -101,9 +101,9 @@ static task_id add_replica(struct simulation *sim, const struct scalable_workloa
         must_succeed(task_assign(nomad->cluster, alloc->task, alloc->node));
         return alloc->task;
     }
-    struct census census = {nomad, group};
-    metric_builder_add_all(&census, alloc);
-    *why_not = metric_builder_finish(&census, 1)->refusal;
+    struct metric_builder builder = {nomad, group};
+    metric_builder_add_all(&builder, alloc);
+    *why_not = metric_builder_finish(&builder, 1)->refusal;
     return NO_TASK;
 }
 

@@ -1,3 +1,4 @@
+/* Opens a Nomad simulation, and formats and parses its names and amounts. */
 #include "nomad/whatif/simulation.h"
 
 #include "nomad/scheduler/translate.h"
@@ -72,7 +73,7 @@ static const struct simulation_ops ops = {
 
 struct simulation *nomad_sim_open(struct nomad *nomad)
 {
-    /* Its limit iterator takes the logarithm of the number of nodes, and at least 2. */
+    /* Nomad's limit iterator compares log2 of the number of nodes, and at least 2. */
     uint32_t compared = nomad->nodes.count > 4 ? bits_needed(nomad->nodes.count - 1) : 2;
     struct nomad_sim *ns = must_array(0, struct nomad_sim);
     *ns = (struct nomad_sim){{&ops, nomad->cluster, nomad->atoms, &nomad->undo_log, &nomad->notes,

@@ -1,9 +1,12 @@
 /* A Nomad cluster as a simulation for what-if questions (whatif/questions/simulation.h).
  *
- *   simulation.c  opens it; names and amounts
+ *   simulation.c  opens the simulation, and formats names and amounts
  *   run_ops.c     places what is pending or proposed
+ *   plan_view.c   turns a plan into the answer of `place`
  *   removal.c     drains and loses nodes
  *   scaling.c     adds nodes, and allocations of a group
+ *   why.c         checks one allocation against every node
+ *   lookup.c      resolves the name that `why` is given
  *   fixes.c       changes a job so that it fits */
 #ifndef NOMAD_WHATIF_SIMULATION_H
 #define NOMAD_WHATIF_SIMULATION_H
@@ -14,14 +17,14 @@
 struct nomad_sim {
     struct simulation sim;
     struct nomad *nomad;
-    struct nomad_plan plan;         /* of the last play or move */
-    size_t displaced;               /* in that move */
-    VEC(const char *) unknown_jobs; /* whose allocations it could not replace */
-    VEC(const char *) unfinished;   /* the batch jobs that it had to wait for */
-    struct nomad_alloc focus;       /* of `why` */
+    struct nomad_plan plan;         /* the plan of the last run or node removal */
+    size_t displaced;               /* how many allocations that removal displaced */
+    VEC(const char *) unknown_jobs; /* jobs of displaced allocations that the input lacks */
+    VEC(const char *) unfinished;   /* batch jobs that the drain had to wait for */
+    struct nomad_alloc focus;       /* the allocation that `why` last examined */
 };
 
-/* Call once, after nomad_build(). */
+/* Opens a simulation of the cluster. Call it once, after nomad_build(). */
 struct simulation *nomad_sim_open(struct nomad *nomad);
 
 static inline struct nomad_sim *nomad_sim_of(struct simulation *sim)
@@ -31,18 +34,19 @@ static inline struct nomad_sim *nomad_sim_of(struct simulation *sim)
 
 /* The rest is shared only among the files above. */
 
-/* Its CPU, memory or disk. */
-static inline int64_t *nomad_part_of(const struct nomad *nomad, struct nomad_size *size,
-                                     int64_t resource)
+/* Returns a pointer to the CPU, memory or disk of `size`, by its resource number. */
+static inline int64_t *nomad_size_field(const struct nomad *nomad, struct nomad_size *size,
+                                        int64_t resource)
 {
     return resource == nomad->resources.cpu      ? &size->cpu
            : resource == nomad->resources.memory ? &size->memory
                                                  : &size->disk;
 }
 
-/* One more of a group, as a pending task. It lasts until the trial is undone. */
+/* Adds an allocation of the group with a pending task. It lasts until the trial is undone. */
 struct nomad_alloc *nomad_sim_add(struct nomad *nomad, struct nomad_group *group, int64_t index);
 
+/* Returns what happens to a task when its node is removed. */
 struct task_impact nomad_impact_on(struct simulation *sim, task_id task, enum removal_mode how);
 
 /* Fills the outcome from the current plan. */

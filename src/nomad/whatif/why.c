@@ -1,3 +1,5 @@
+/* Finds each node's refusals, scores and possible victims for one allocation, and then the
+ * verdict. */
 #include "nomad/whatif/why.h"
 
 #include "nomad/scheduler/alloc_metric.h"
@@ -13,13 +15,13 @@
 
 #include <math.h>
 
-struct inquiry {
+struct why_query {
     struct nomad *nomad;
     struct nomad_alloc alloc;
     const struct task_class *class;
-    struct scorecard card; /* of every node */
+    struct scorecard card; /* the scores of every node */
     struct why_view *view;
-    const char *better_node; /* as in struct census */
+    const char *our_preemption_node; /* as in struct census */
 };
 
 static bool is_of(const struct nomad_alloc *alloc, const struct nomad_group *group, int64_t index)
@@ -27,17 +29,18 @@ static bool is_of(const struct nomad_alloc *alloc, const struct nomad_group *gro
     return alloc->group_name == group->name && alloc->index == index;
 }
 
-/* The lowest index that has no allocation, or -1. */
+/* Returns the group's lowest index that has no allocation, or -1. */
 static int64_t first_missing(const struct job_record *record, const struct nomad_group *group)
 {
     int64_t index = 0;
-    EACH_IN (i, &record->allocs) /* they come by index */
+    EACH_IN (i, &record->allocs) /* they are sorted by index */
         index += alloc_is_live(record->allocs.at[i]) && is_of(record->allocs.at[i], group, index);
     return index < group->count ? index : -1;
 }
 
-/* A job stands for a group that lacks an allocation and has no room, or else for one that lacks. */
-static struct nomad_group *most_telling(struct nomad *nomad, struct job_record *record)
+/* Chooses the group to explain when the user names only a job. It prefers a group with a missing
+ * allocation that fits nowhere, then any group with a missing allocation. */
+static struct nomad_group *choose_group(struct nomad *nomad, struct job_record *record)
 {
     struct nomad_group *groups = record->job->groups, *lacking = NULL;
     EACH_OF (struct nomad_group, group, groups, record->job->group_count) {
@@ -54,7 +57,7 @@ static struct nomad_group *most_telling(struct nomad *nomad, struct job_record *
     return lacking ? lacking : groups;
 }
 
-/* What reconciling its job would find in its way. */
+/* Returns the obstacle that the reconciler would give this allocation, or NULL. */
 static const struct obstacle *find_obstacle(struct nomad *nomad, const struct nomad_alloc *own)
 {
     struct job_record *record = own->job_record;
@@ -77,16 +80,17 @@ static const struct obstacle *find_obstacle(struct nomad *nomad, const struct no
     return found;
 }
 
-static void take_place_of_namesakes(struct inquiry *q)
+/* Removes any existing allocation with the same name, so that it does not compete with itself. */
+static void remove_allocs_with_same_name(struct why_query *q)
 {
     struct nomad_alloc *own = &q->alloc;
-    bool is_per_node = job_is_system(own->group->job);
+    bool is_system = job_is_system(own->group->job);
     EACH_IN (i, &own->job_record->allocs) {
         struct nomad_alloc *old = own->job_record->allocs.at[i];
         if (!is_of(old, own->group, own->index) || old->is_stopping || old->has_successor)
             continue;
-        own->penalty_nodes = is_per_node ? NULL : old->penalty_nodes;
-        if (old->task != NO_TASK && is_per_node)
+        own->penalty_nodes = is_system ? NULL : old->penalty_nodes;
+        if (old->task != NO_TASK && is_system)
             q->view->current_state =
                 atom_text(q->nomad->atoms, "The group's own allocations are left out.");
         else if (old->task != NO_TASK)
@@ -101,8 +105,9 @@ static void take_place_of_namesakes(struct inquiry *q)
     }
 }
 
-/* The last score is that of preemption. `search` is NULL where the allocation fits. */
-static void score(struct inquiry *q, struct node_row *row, node_id node,
+/* Fills in a node's scores, of which the last is for preemption. `search` is NULL if the allocation
+ * fits without victims. */
+static void score(struct why_query *q, struct node_row *row, node_id node,
                   const struct victim_search *search)
 {
     size_t count = q->class->score_count;
@@ -125,7 +130,7 @@ static void score(struct inquiry *q, struct node_row *row, node_id node,
     row->total = sum / terms;
 }
 
-static LIST(char) reasons_at(struct inquiry *q, node_id node)
+static LIST(char) reasons_at(struct why_query *q, node_id node)
 {
     struct atoms *atoms = q->nomad->atoms;
     size_t begin = list_begin(atoms);
@@ -140,7 +145,7 @@ static LIST(char) reasons_at(struct inquiry *q, node_id node)
     return list_end(atoms, begin);
 }
 
-static void try_preempting(struct inquiry *q, struct node_row *row, node_id node)
+static void try_preempting(struct why_query *q, struct node_row *row, node_id node)
 {
     struct nomad *nomad = q->nomad;
     struct nomad_strategy strategy = nomad_strategy_make(nomad, q->alloc.job_record, 1);
@@ -151,7 +156,7 @@ static void try_preempting(struct inquiry *q, struct node_row *row, node_id node
     struct decision decision = {NO_NODE};
     if (outcome == VICTIMS_FOUND &&
         eviction_predict(&strategy, &q->alloc, node, &decision) != EVICTION_WORKS) {
-        q->better_node = q->better_node ? q->better_node : row->node;
+        q->our_preemption_node = q->our_preemption_node ? q->our_preemption_node : row->node;
         for (size_t i = 0; notes_accept(&nomad->notes, ASSUME_STOWPLAN) && i < search.victims.count;
              i++)
             must_push(&decision.victims, search.victims.at[i].task);
@@ -177,7 +182,7 @@ static int best_first(const void *left, const void *right)
     return a->total != b->total ? ORDER(b->total, a->total) : strcmp(a->node, b->node);
 }
 
-static void judge_nodes(struct inquiry *q)
+static void judge_nodes(struct why_query *q)
 {
     struct nomad *nomad = q->nomad;
     struct why_view *view = q->view;
@@ -200,9 +205,9 @@ static void judge_nodes(struct inquiry *q)
     scorecard_free(&q->card);
 }
 
-/* A system job must fit on its one node, if that is named, and else on all that it is for. Returns
- * the number of nodes that refuse it. */
-static int64_t count_pinned_refusals(struct inquiry *q, struct census *census)
+/* Counts the nodes that refuse a system job. The job must fit on the named node, or if none is
+ * named, on every feasible node. */
+static int64_t count_system_refusals(struct why_query *q, struct metric_builder *builder)
 {
     int64_t count = 0;
     for (node_id node = 0; node < q->nomad->nodes.count; node++) {
@@ -210,7 +215,7 @@ static int64_t count_pinned_refusals(struct inquiry *q, struct census *census)
         if (!refusing || (q->alloc.node == NO_NODE ? !reason_is_exhaustion(refusing->reason)
                                                    : node != q->alloc.node))
             continue;
-        metric_builder_add(census, refusing, node);
+        metric_builder_add(builder, refusing, node);
         const struct node_row *row = &q->view->nodes.at[node];
         if (!count++ && row->victims) {
             q->view->preempts_on = row->node;
@@ -220,31 +225,32 @@ static int64_t count_pinned_refusals(struct inquiry *q, struct census *census)
     return count;
 }
 
-static void conclude(struct inquiry *q)
+static void conclude(struct why_query *q)
 {
     struct why_view *view = q->view;
-    struct census census = {q->nomad, q->alloc.group};
-    int64_t unplaced = job_is_system(q->alloc.group->job) ? count_pinned_refusals(q, &census) : 0;
+    struct metric_builder builder = {q->nomad, q->alloc.group};
+    int64_t unplaced = job_is_system(q->alloc.group->job) ? count_system_refusals(q, &builder) : 0;
     vec_sort(&view->nodes, best_first);
     if (!unplaced && !view->feasible) {
         unplaced = 1;
-        metric_builder_add_all(&census, &q->alloc);
+        metric_builder_add_all(&builder, &q->alloc);
         view->victims = view->nodes.count ? view->nodes.at[0].victims : NULL;
         view->preempts_on = view->victims ? view->nodes.at[0].node : NULL;
     }
-    census.better_node = view->victims ? NULL : q->better_node;
-    const struct alloc_metric *metric = unplaced ? metric_builder_finish(&census, unplaced) : NULL;
-    bool is_barred = q->alloc.obstacle && q->alloc.obstacle->is_final;
+    builder.our_preemption_node = view->victims ? NULL : q->our_preemption_node;
+    const struct alloc_metric *metric = unplaced ? metric_builder_finish(&builder, unplaced) : NULL;
+    bool is_prevented = q->alloc.obstacle && q->alloc.obstacle->is_final;
     if ((view->failure = metric)) {
         view->refusal = metric->refusal;
-    } else if (is_barred) {
+    } else if (is_prevented) {
         view->refusal.message = atom_text(q->nomad->atoms, q->alloc.obstacle->reason);
     } else {
         doubts_note_success(q->nomad, q->alloc.group);
         doubts_note_placement(q->nomad, &q->alloc);
     }
-    view->verdict = notes_verdict(
-        &q->nomad->notes, is_barred || (metric && !doubts_note_failure(q->nomad, q->alloc.group)));
+    view->verdict =
+        notes_verdict(&q->nomad->notes,
+                      is_prevented || (metric && !doubts_note_failure(q->nomad, q->alloc.group)));
 }
 
 stow_status nomad_why(struct nomad *nomad, const char *name, const char *namespace,
@@ -256,17 +262,17 @@ stow_status nomad_why(struct nomad *nomad, const char *name, const char *namespa
         UNDO_SAVE(&nomad->undo_log, record->job);
         record->job = nomad->proposals.at[i];
     }
-    struct alloc_ref meant;
-    TRY(nomad_lookup(nomad, name, namespace, &meant, err));
-    struct nomad_group *group = meant.group ? meant.group : most_telling(nomad, meant.job_record);
-    int64_t index = meant.index < 0 ? first_missing(meant.job_record, group) : meant.index;
-    struct inquiry q = {
+    struct alloc_ref ref;
+    TRY(nomad_lookup(nomad, name, namespace, &ref, err));
+    struct nomad_group *group = ref.group ? ref.group : choose_group(nomad, ref.job_record);
+    int64_t index = ref.index < 0 ? first_missing(ref.job_record, group) : ref.index;
+    struct why_query q = {
         nomad,
-        {meant.job_record, NULL, group->name, group, index < 0 ? 0 : index, .node = meant.node},
+        {ref.job_record, NULL, group->name, group, index < 0 ? 0 : index, .node = ref.node},
         .view = out};
     out->task = nomad_alloc_name(nomad, &q.alloc);
     q.alloc.obstacle = find_obstacle(nomad, &q.alloc);
-    take_place_of_namesakes(&q);
+    remove_allocs_with_same_name(&q);
     translate_planned(nomad, &q.alloc);
     if (nomad->nodes.count)
         judge_nodes(&q);

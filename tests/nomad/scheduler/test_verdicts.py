@@ -232,7 +232,7 @@ class PreemptionTest(Case):
 
     def assert_only_stowplan_succeeds(self, *inputs):
         """Asserts that the answer is no for Nomad, and yes under `--assume stowplan`."""
-        self.assert_no(self.preempt(*inputs), "stowplan would do better")
+        self.assert_no(self.preempt(*inputs), "stowplan could preempt on")
         result = self.preempt(*inputs, "--assume", "stowplan")
         self.assertEqual(result["verdict"], "yes")
         self.assertIn("--assume stowplan", " ".join(result["assumed"]))
