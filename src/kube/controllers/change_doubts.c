@@ -20,10 +20,11 @@ void change_note_doubts(struct kube *kube, const struct workload *workload,
 {
     const char *reason = NULL;
     if (workload->is_paused && change->new_pods.count && !workload->spec->unmodelled_add_on)
-        reason = "is paused or suspended, so its pods are made only once it is resumed";
+        reason = "is paused or suspended, so its pods are not created until it is resumed";
     else if (workload->strategy == ON_DELETE && existing &&
              existing->fingerprint != workload->fingerprint)
-        reason = "is updated OnDelete, so its pods change only once they are deleted";
+        reason =
+            "has the OnDelete update strategy, so a pod is updated only when someone deletes it";
     if (reason)
         kube_doubt(kube, ASSUME_RESUMED, kube_describe(kube, &workload->object),
                    atom_text(kube->atoms, reason));

@@ -210,8 +210,9 @@ void expand_claims(struct kube *kube, const struct pod *pod)
          * missing. */
         if (store_get(&kube->store, KIND_POD, pod->object.key))
             return;
-        ASSUME(kube, "the dump holds no claims, so a StatefulSet's new "
-                     "pods are taken to get new ones");
+        ASSUME(
+            kube,
+            "the dump holds no claims, so a StatefulSet's new pods are assumed to get new claims");
     }
     EACH (i, templates)
         expand_claim(kube, pod, claim_name(kube, templates[i], name), templates[i]->spec);

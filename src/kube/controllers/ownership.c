@@ -188,8 +188,8 @@ bool pod_has_current_template(struct kube *kube, const struct workload *workload
         return false;
     kube_doubt(kube, ASSUME_UNLISTED, kube_describe(kube, &workload->object),
                atom_format(kube->atoms,
-                           "has pods with the same images and scheduling fields, but is not in the "
-                           "dump, so its template may have changed; %s",
+                           "is not in the dump, so its template may have changed, although its "
+                           "pods have the same images and scheduling fields; %s",
                            kube_how_to_add(kube, kind)));
     return true;
 }

@@ -181,8 +181,8 @@ static void reconcile_stateful_set(struct reconciler *r)
         if (has_old_template && !current[i] && !outdated[i] && i < (size_t)r->workload->partition)
             kube_note_unknown(
                 r->kube, kube_describe(r->kube, &r->workload->object),
-                atom_text(r->kube->atoms,
-                          "gains pods below its partition, which would get its old template"));
+                atom_text(r->kube->atoms, "would create pods below its partition from its old "
+                                          "template, which stowplan does not model"));
     }
     for (size_t i = count; i-- > (size_t)r->workload->partition;)
         if (outdated[i])

@@ -188,15 +188,15 @@ void attachments_note_doubts(struct attachments *attachments, struct kube *kube,
                 kube, ASSUME_VOLUMES, kube_describe(kube, &disk->object),
                 atom_format(
                     kube->atoms,
-                    "is ReadWriteOnce, and %s, which has not started, may get its disk first",
+                    "is ReadWriteOnce, and %s, which has not started, may attach its disk first",
                     holder->object.key));
         if (!disk->volume && class->waits_for_consumer &&
             storage_scope_of(kube, class) != VOLUME_SCOPE_NODE &&
             has_other_user(attachments, kube, disk, pod))
             kube_doubt(kube, ASSUME_VOLUMES, kube_describe(kube, &disk->object),
                        atom_text(kube->atoms,
-                                 "is ReadWriteOnce, and once its disk is made its pods may "
-                                 "be sent to different nodes, where not all could start"));
+                                 "is ReadWriteOnce, and once its disk is provisioned its pods may "
+                                 "be sent to different nodes, where some could not start"));
     }
 }
 

@@ -33,7 +33,7 @@ bool doubts_note_list_refused(struct kube *kube, enum kind kind)
         return false;
     kube_doubt(kube, ASSUME_UNLISTED, atom_format(kube->atoms, "%sList", kind_info(kind)->name),
                atom_format(kube->atoms,
-                           "the API server refused to list %s, which bear on the answer",
+                           "the API server refused to list %s, which could change the answer",
                            kind_info(kind)->plural));
     return true;
 }
@@ -74,12 +74,13 @@ static void note_scheduler(struct kube *kube, const struct pod *pod)
     if (!text_is_one_of(name, "volcano yunikorn"))
         kube_doubt(kube, ASSUME_SCHEDULER, name_of(kube, pod),
                    atom_format(kube->atoms,
-                               "is for a scheduler named %s, which is not known; if it is a "
-                               "kube-scheduler, give its --config",
+                               "uses the unknown scheduler %s; if that is a kube-scheduler, pass "
+                               "its configuration with --config",
                                name));
     else if (flavour != (text_is(name, "volcano") ? SCHEDULER_VOLCANO : SCHEDULER_YUNIKORN) &&
              !doubts_note_list_refused(kube, KIND_CONFIG_MAP))
-        ASSUME(kube, "%s's own configuration holds none of its pods back; give it with --config",
+        ASSUME(kube,
+               "%s's configuration does not hold back any pod; to check, pass it with --config",
                name);
 }
 
@@ -89,18 +90,19 @@ static void note_quota_competitor(struct kube *kube, const struct pod *pod)
                                  ? missing_pods_quota_competitor(kube, pod)
                                  : NULL;
     if (competitor)
-        kube_doubt(kube, ASSUME_ORDER, name_of(kube, pod),
-                   atom_format(kube->atoms,
-                               "needs room in a quota that the ReplicaSet %s, which is short of "
-                               "pods, may take first",
-                               competitor));
+        kube_doubt(
+            kube, ASSUME_ORDER, name_of(kube, pod),
+            atom_format(
+                kube->atoms,
+                "needs quota that the ReplicaSet %s may use first, to create its missing pods",
+                competitor));
 }
 
 void doubts_note_gates(struct kube *kube, const struct pod *pod)
 {
     if (pod->spec->gates && pod->translation->profile->has_scheduling_gates)
         kube_doubt(kube, ASSUME_GATES, name_of(kube, pod),
-                   atom_format(kube->atoms, "is %s, and nothing shows that they will be lifted",
+                   atom_format(kube->atoms, "is %s, and nothing shows that they will be removed",
                                message_gated(kube, pod)));
 }
 

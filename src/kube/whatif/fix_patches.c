@@ -135,10 +135,11 @@ static void soften_spread(struct patcher *p, const struct fix_change *change)
     if (!is_dropped && spread->min_domains > 1)
         add_op(p, "remove", atom_format(atoms, "%s/minDomains", path), NULL);
     p->out.subject = spread->topology;
-    p->out.summary = atom_format(atoms,
-                                 is_dropped ? "Drop its hard spread over %s"
-                                            : "Make its spread over %s ScheduleAnyway",
-                                 spread->topology);
+    p->out.summary =
+        atom_format(atoms,
+                    is_dropped ? "Drop its DoNotSchedule spread constraint on %s"
+                               : "Change its spread constraint on %s to ScheduleAnyway",
+                    spread->topology);
 }
 
 static void drop_term(struct patcher *p, const struct fix_change *change)
@@ -155,7 +156,7 @@ static void drop_term(struct patcher *p, const struct fix_change *change)
            NULL);
     p->out.subject = term->topology;
     p->out.summary =
-        atom_format(p->kube->atoms, "Drop its required %s over %s", field, term->topology);
+        atom_format(p->kube->atoms, "Drop its required %s on %s", field, term->topology);
 }
 
 /* Returns the manifest's quantities, `stated`, with the fix's changes applied. Before the fix the
@@ -263,7 +264,7 @@ static void raise_priority(struct patcher *p, const struct fix_change *change, s
     if (!change->subject)
         text_add(command, "kubectl create priorityclass %s --value=%" PRId64 " && ", p->out.subject,
                  change->value);
-    p->out.summary = atom_format(atoms, "Give it %s %s, of value %" PRId64,
+    p->out.summary = atom_format(atoms, "Give it %s %s, with the value %" PRId64,
                                  change->subject ? "the PriorityClass" : "a new PriorityClass,",
                                  p->out.subject, change->value);
 }

@@ -29,9 +29,9 @@ static const char *check_type(struct simulation *sim, const struct node_type *ty
     EACH_AMOUNT (i, type->resources)
         stated += text_is_one_of(sim->cluster->resources.at[type->resources[i].resource]->name,
                                  "cpu memory");
-    return stated < 2 && type->like == NO_NODE
-               ? "needs a node to be like, or resources with cpu and memory"
-               : NULL;
+    return stated < 2 && type->like == NO_NODE ? "needs either \"like\" with the name of a node, "
+                                                 "or \"resources\" with cpu and memory"
+                                               : NULL;
 }
 
 /* Returns whether a taint reflects a node's current state, which a new node would not share. */

@@ -157,9 +157,9 @@ const char *pdb_permit_eviction(struct pdb_set *pdbs, struct kube *kube, const s
     if (!pdb || pod->is_phase_pending)
         return NULL;
     if (pdb == &several_pdbs)
-        return atom_text(kube->atoms,
-                         "more than one disruption budget selects it, and the API server "
-                         "evicts no such pod");
+        return atom_text(
+            kube->atoms,
+            "more than one disruption budget selects it, so the API server refuses to evict it");
     if (pod->unready && (pdb->budget->always_evicts_unready || pdb->is_healthy))
         return NULL;
     *charged = NULL;

@@ -93,7 +93,8 @@ static void report_pod(struct reporter *r, const struct pod *pod)
     const char *reason;
     enum doubt doubt = doubts_of_pod(kube, pod, &reason);
     if (doubt != NO_DOUBT && is_unrelated) {
-        ASSUME(kube, "the pending pod %s is taken not to matter, though it cannot be judged: %s",
+        ASSUME(kube,
+               "the pending pod %s cannot be judged, and is assumed not to affect the answer: %s",
                pod->object.key, reason);
         return;
     }
@@ -144,10 +145,10 @@ static void report_rollout(struct reporter *r, const struct rollout *rollout)
     text_add(&text, "the rollout of %s stalls with %zu old pod%s left",
              kube_describe(kube, change->object), left, plural(left));
     if (change->pace == WITH_SURGE)
-        text_add(
-            &text,
-            ": with maxSurge %zu and maxUnavailable %zu, no more may stop until a new one runs",
-            change->max_surge, change->max_unavailable);
+        text_add(&text,
+                 ": with maxSurge %zu and maxUnavailable %zu, no more old pods may stop until a "
+                 "new pod runs",
+                 change->max_surge, change->max_unavailable);
     else if (blocker && blocker->node)
         text_add(&text, ": %s %s", blocker->object.key, READINESS_HINT);
     const struct pod *last = change->old_pods.at[change->old_pods.count - 1];
@@ -185,7 +186,8 @@ static void report_eviction(struct reporter *r, const struct eviction *eviction)
         replacement_note_victim_doubts(r->state, pod);
     if (!store_was_listed(&kube->store, KIND_DISRUPTION_BUDGET) &&
         !doubts_note_list_refused(kube, KIND_DISRUPTION_BUDGET))
-        ASSUME(kube, "the dump holds no PodDisruptionBudgets, so victims are chosen without any");
+        ASSUME(kube,
+               "the dump holds no PodDisruptionBudgets, so preemption assumes that there are none");
 }
 
 /* Notes a doubt for each proposed PodGroup that has no pods and is not admitted to its queue. Its

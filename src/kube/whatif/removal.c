@@ -52,8 +52,8 @@ static void prepare(struct simulation *sim, enum removal_mode how)
     pdb_set_build(&ks->pdbs, &ks->run);
     if (!store_was_listed(&ks->kube->store, KIND_DISRUPTION_BUDGET) &&
         !doubts_note_list_refused(ks->kube, KIND_DISRUPTION_BUDGET))
-        ASSUME(ks->kube, "the dump holds no PodDisruptionBudgets, so none "
-                         "of the cluster's is taken to apply");
+        ASSUME(ks->kube,
+               "the dump holds no PodDisruptionBudgets, so the cluster is assumed to have none");
 }
 
 static void mark_node(struct simulation *sim, node_id node, enum removal_mode how)
@@ -148,10 +148,10 @@ static const char *permit_eviction(struct simulation *sim, task_id task, bool *i
         return atom_text(
             sim->atoms,
             impact.loss_cause == WARNING_NO_CONTROLLER
-                ? "it has no controller, so it would be lost for good; --force allows that"
+                ? "it has no controller, so it would not be recreated; --force allows that"
                 : "its Job is at its backoffLimit, and would fail; --force allows that");
     if (why_stuck)
-        return atom_format(sim->atoms, "the drain would wait for it for ever: %s", why_stuck);
+        return atom_format(sim->atoms, "the drain would wait for it forever: %s", why_stuck);
     return pdb_permit_eviction(&ks->pdbs, ks->kube, pod, &ks->last_charged, is_contended);
 }
 
@@ -306,17 +306,17 @@ const struct removal_ops kube_removal_ops = {
                 "has no controller, so it will not come back; a drain needs --force",
             [WARNING_LOCAL_DATA] =
                 "loses the data in its emptyDir; kubectl drain needs --delete-emptydir-data",
-            [WARNING_NEEDS_FORCE] =
-                ("stays Terminating on the dead node, and its StatefulSet or Job makes no "
-                 "replacement until the pod is forced, or the node is deleted or marked out of "
-                 "service"),
+            [WARNING_NEEDS_FORCE] = ("stays Terminating on the dead node, and its StatefulSet or "
+                                     "Job makes no replacement until the pod is force-deleted, or "
+                                     "the node is deleted or marked out of "
+                                     "service"),
             [WARNING_STAYS_ON_DEAD_NODE] =
-                ("tolerates an unreachable node for ever, so it is not replaced until someone "
+                ("tolerates an unreachable node forever, so it is not replaced until someone "
                  "deletes it or the node"),
             [WARNING_HOST_DATA] = "mounts a hostPath, whose contents stay behind",
-            [WARNING_FAILS_JOB] =
-                "is of a Job that is at its backoffLimit, so the Job fails and does not replace it",
+            [WARNING_FAILS_JOB] = "belongs to a Job that is at its backoffLimit, so the Job fails "
+                                  "and does not replace it",
             [WARNING_MAY_RETURN] =
-                "tolerates the node's taint, so its replacement may be sent straight back",
+                "tolerates the node's taint, so its replacement may land on the same node",
         },
 };

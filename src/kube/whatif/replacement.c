@@ -66,10 +66,10 @@ static struct admission_result admit_next_pod(struct kube *kube, const struct po
         if (may_have_other_template(pod, controller) &&
             !vertical_autoscaler_of(kube, &controller->object) &&
             asks_for_more(kube->atoms, controller->spec, &spec))
-            spec.unmodelled = atom_format(
-                kube->atoms,
-                "the template of %s asks for more than this pod, which is all that is copied",
-                kube_describe(kube, &controller->object));
+            spec.unmodelled = atom_format(kube->atoms,
+                                          "the template of %s asks for more than this pod does, "
+                                          "but stowplan simulates a copy of the pod",
+                                          kube_describe(kube, &controller->object));
     }
     return admission_readmit_pod(kube, pod_spec_make(kube->atoms, &spec), pod);
 }
@@ -162,7 +162,8 @@ void replacement_note_doubts(struct run_state *state, const struct pod *pod)
     if (!kind_is_workload(kind) && !kind_is_multi_template(kind))
         kube_doubt(kube, ASSUME_OWNERS, kube_describe(kube, &pod->object),
                    atom_format(kube->atoms,
-                               "belongs to %s, whose kind is not known to make a pod like it",
+                               "belongs to %s, an unknown kind of controller, which may not "
+                               "replace it with a copy",
                                pod->object.owner));
     const struct pod *other;
     for (size_t cursor = 0; (other = next_awaited(state, pod, &cursor));) {
@@ -187,7 +188,7 @@ const char *replacement_why_victim_fails(struct run_state *state, const struct p
     refusal = refusal ? refusal : quota_admit_pod(kube, &next);
     undo_log_rollback(&kube->undo_log, mark);
     if (!refusal && pinned && pinned != kube_node_name(kube, pod_node_id(kube, victim)))
-        return atom_format(kube->atoms, "its template names the node %s", pinned);
+        return atom_format(kube->atoms, "its template pins it to the node %s", pinned);
     return refusal ? refusal : run_state_why_cannot_start(state, victim);
 }
 

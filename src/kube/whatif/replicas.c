@@ -244,8 +244,8 @@ static task_id add_replica(struct simulation *sim, const struct scalable_workloa
     struct kube *kube = ks->kube;
     const struct replica_model *model = scalable->frontend_data;
     if (!model->sample) {
-        *why_not =
-            (struct refusal){atom_text(kube->atoms, "the input has no pod of it, and no template")};
+        *why_not = (struct refusal){
+            atom_text(kube->atoms, "the input has neither a pod nor a template of this workload")};
         kube_note_unknown(kube, scalable->name, why_not->message);
         return NO_TASK;
     }

@@ -99,16 +99,17 @@ static void note_removal_doubts(struct kube_sim *ks)
 {
     struct kube *kube = ks->kube;
     if (ks->pdbs.relies_on_unready)
-        kube_doubt(kube, ASSUME_READY,
-                   kube_describe(kube, &ks->pdbs.relies_on_unready->budget->object),
-                   atom_text(kube->atoms, "allows the evictions only if the replacement of a pod "
-                                          "that is not ready becomes so"));
+        kube_doubt(
+            kube, ASSUME_READY, kube_describe(kube, &ks->pdbs.relies_on_unready->budget->object),
+            atom_text(
+                kube->atoms,
+                "allows the evictions only if the replacement of an unready pod becomes ready"));
     EACH_IN (i, &ks->finalized)
         kube_doubt(
             kube, ASSUME_FINALIZERS, kube_describe(kube, &ks->finalized.at[i]->object),
             atom_format(
                 kube->atoms,
-                "stays until the finalizer %s is taken off, and nothing shows that it will be",
+                "stays until the finalizer %s is removed, and nothing shows that this will happen",
                 ks->finalized.at[i]->finalizer));
 }
 

@@ -366,9 +366,9 @@ static stow_status judge(struct kube_run *run, struct pod *pod,
     if (start_error)
         out->refusal = message_not_started(kube, start_error);
     else if (fits && !out->refusal.message && !pod->node && is_crowded_out(kube, out, err))
-        out->refusal.message = atom_text(
-            kube->atoms,
-            "the room on each node that it fits is held for a pod that is nominated there");
+        out->refusal.message =
+            atom_text(kube->atoms, "on each node that it fits, the room is held for another pod "
+                                   "that is nominated to that node");
     if (fits && !start_error)
         attachments_note_doubts(&run->state.attachments, kube, pod);
     bool is_sure = doubts_note(kube, pod, fits) < ALL_IS_UNSURE && !pod_is_gated(pod);

@@ -53,9 +53,10 @@ bool notes_doubt(struct notes *notes, struct atoms *atoms, enum assumption assum
 
 bool notes_doubt_order(struct notes *notes, struct atoms *atoms)
 {
-    return notes_doubt(notes, atoms, ASSUME_ORDER, atom_text(atoms, "The plan"),
-                       atom_text(atoms, "depends on order: a scheduler that meets the tasks in "
-                                        "another, or chooses other nodes, may not do as well"));
+    return notes_doubt(
+        notes, atoms, ASSUME_ORDER, atom_text(atoms, "The plan"),
+        atom_text(atoms, "depends on order: a scheduler that takes the tasks in another order, or "
+                         "chooses other nodes, may not do as well"));
 }
 
 void notes_refuse(struct notes *notes, const char *object, const char *reason)

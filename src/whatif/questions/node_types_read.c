@@ -30,8 +30,8 @@ static const struct amount *read_resources(struct reader *r, const struct doc *d
         if (sim->ops->parse_amount(sim, entry_key(r, entry), text, &amount))
             must_push(&amounts, amount);
         else
-            field_fail(r, entry, "\"%.80s: %.80s\" is not a resource and an amount of it",
-                       entry->key, text);
+            field_fail(r, entry, "\"%.80s: %.80s\" is not a resource and an amount", entry->key,
+                       text);
     }
     const struct amount *made = amounts_make(r->atoms, amounts.at, amounts.count);
     vec_free(&amounts);
@@ -43,7 +43,8 @@ static struct node_type read_type(struct reader *r, const struct doc *doc)
     struct simulation *sim = r->target;
     if (field_get(r, doc, "kind"))
         field_fail(r, doc,
-                   "this is an object of a cluster; a node type has name, like, resources, "
+                   "this is a cluster object, not a node type; a node type has the fields name, "
+                   "like, resources, "
                    "labels, taints, zones and price");
     field_allow_only(r, doc, "name like resources labels taints zones price");
     struct node_type type = {field_required_text(r, doc, "name"),
@@ -109,5 +110,6 @@ stow_status node_types_read(struct simulation *sim, const char *path, struct nod
 {
     struct loader loader = {sim, out, err};
     TRY(doc_read_path(path, &(struct doc_sink){on_object, .context = &loader, .err = err}));
-    return out->count ? STOW_OK : error_set(err, STOW_EINVAL, "%s: there are no types in it", path);
+    return out->count ? STOW_OK
+                      : error_set(err, STOW_EINVAL, "%s: the file has no node types", path);
 }

@@ -114,7 +114,7 @@ static stow_status add_matching(struct simulation *sim, const char *text, uint64
         }
     }
     if (!count && text_begins(text, "zone") && *sim->zone_key)
-        return error_set(err, STOW_ENOENT, "no node matches \"%s\"; the label of a zone is %s",
+        return error_set(err, STOW_ENOENT, "no node matches \"%s\"; the label for zones is %s",
                          text, sim->zone_key);
     return count ? STOW_OK : error_set(err, STOW_ENOENT, "no node matches \"%s\"", text);
 }

@@ -292,7 +292,7 @@ class VerdictTest(Case):
     def test_a_missing_configuration_of_a_known_scheduler_is_reported(self):
         result = self.place(NODES, [pod("p", schedulerName="yunikorn")])
         self.assertEqual(result["verdict"], "yes")
-        self.assertIn("give it with --config", " ".join(result["assumed"]))
+        self.assertIn("pass it with --config", " ".join(result["assumed"]))
 
     def test_a_proposed_node_that_omits_a_taint_gives_cannot_tell(self):
         tainted = [node("a", taints=[{"key": "k", "effect": "NoSchedule"}])]

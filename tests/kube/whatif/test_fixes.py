@@ -43,7 +43,7 @@ class FixTest(Case):
                 "Tolerate the taint gpu=a:NoSchedule",
                 "Request 2500m cpu, not 3",
                 "Move default/low-1-0 from a to d",
-                "Give it the PriorityClass urgent, of value 100",
+                "Give it the PriorityClass urgent, with the value 100",
                 "Add 1 node like a",
             ],
         )
@@ -69,13 +69,13 @@ class FixTest(Case):
             (pod_spec(affinity=affinity), "Drop the requirement on x/y from its node affinity"),
             (
                 pod_spec(affinity=anti_affinity("old")),
-                "Drop its required podAntiAffinity over kubernetes.io/hostname",
+                "Drop its required podAntiAffinity on kubernetes.io/hostname",
             ),
             (
                 pod_spec(
                     topologySpreadConstraints=zone_spread("web", topologyKey="rack", minDomains=2)
                 ),
-                "Make its spread over rack ScheduleAnyway",
+                "Change its spread constraint on rack to ScheduleAnyway",
             ),
             (large, "Request 15Gi memory for the container app, not 20Gi"),
             (

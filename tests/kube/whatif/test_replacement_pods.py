@@ -70,7 +70,7 @@ class ReplacementTest(DrainCase):
             ("yes", "", [*web, workload("ReplicaSet", "web-1", 1)]),
             (
                 "no",
-                "names the node a",
+                "pins it to the node a",
                 [*web, workload("ReplicaSet", "web-1", 1, pod_spec(nodeName="a"))],
             ),
             ("unknown", "asks for more", [*web, workload("ReplicaSet", "web-1", 1, pod_spec("9"))]),

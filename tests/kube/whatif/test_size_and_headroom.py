@@ -109,7 +109,7 @@ class SizeTest(Case):
     def test_a_bad_node_types_file_reports_the_line(self):
         for old, new, message in (
             ("cpu: 4,", "cpu: four,", 'types.yaml:3: "cpu: four" is not a resource and an amount'),
-            ("cpu: 4,", "", "types.yaml:3: the type small needs a node to be like"),
+            ("cpu: 4,", "", "types.yaml:3: the type small needs either"),
             ("price: 0.7,", "", "types.yaml:4: give every type a price, or none"),
             ("name: large", "name: small", "two types named small"),
             ("zones:", "zone:", "types.yaml:10:"),
