@@ -36,8 +36,7 @@ static void list_tolerations(struct kube *kube, const struct pod_spec *spec,
 {
     struct fix_change_list all = {0};
     struct map numbers = {0};
-    EACH_NODE(node, kube->cluster)
-    {
+    EACH_NODE (node, kube->cluster) {
         LIST(struct taint) taints =
             labels_value(kube->cluster->nodes[node].def->labels, kube->names.taints);
         EACH (i, taints) {

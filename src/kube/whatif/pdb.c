@@ -112,16 +112,15 @@ void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run)
     EACH_IN (i, pdbs)
         any_is_stale |= counts[i].is_stale = !pdbs->at[i].budget->has_status;
     EACH_IN (i, &run->state.stopped)
-        EACH_PDB_OF(pdb, pdbs, run->state.stopped.at[i])
-    counts[pdb - pdbs->at].is_stale = true;
+        EACH_PDB_OF (pdb, pdbs, run->state.stopped.at[i])
+            counts[pdb - pdbs->at].is_stale = true;
     for (task_id id = 0; any_is_stale && id < kube->cluster->tasks.count; id++) {
         const struct task *task = task_at(kube->cluster, id);
         const struct pod *pod =
             task->group && !task->removed && !task->leaving ? kube_pod_of_task(kube, id) : NULL;
         if (!pod)
             continue;
-        EACH_PDB_OF(pdb, pdbs, pod)
-        {
+        EACH_PDB_OF (pdb, pdbs, pod) {
             struct pod_counts *count = &counts[pdb - pdbs->at];
             count->expected += scale_of(kube, pod, pdb, &seen);
             count->healthy += task->node != NO_NODE && !pod->unready && !pod->is_phase_pending;
@@ -143,8 +142,8 @@ static struct pdb_state *pdb_of(struct pdb_set *pdbs, const struct pod *pod)
     if (known)
         return known->pointer;
     struct pdb_state *found = NULL;
-    EACH_PDB_OF(pdb, pdbs, pod)
-    found = found ? &several_pdbs : pdb;
+    EACH_PDB_OF (pdb, pdbs, pod)
+        found = found ? &several_pdbs : pdb;
     return must_slot(&pdbs->by_labels, pod->labels)->pointer = found;
 }
 

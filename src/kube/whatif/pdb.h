@@ -29,8 +29,8 @@ struct pdb_set {
     /* A namespace -> its first PDB; and a cache of a pod's labels -> the PDB that selects it. */
     struct map by_namespace, by_labels;
     uint64_t removal_serial;
-    const struct pdb_state
-        *relies_on_unready; /* a PDB whose `allowed_if_ready` this removal used, or NULL */
+    /* A PDB whose `allowed_if_ready` this removal used, or NULL. */
+    const struct pdb_state *relies_on_unready;
 };
 
 /* Works out what each PDB allows after a run. A PDB's own status is used, unless it has none or the

@@ -86,8 +86,8 @@ extern const struct new_node_ops kube_new_node_ops;
 extern const struct replica_ops kube_replica_ops;
 extern const struct fix_ops kube_fix_ops;
 
-/* Records `status` in the simulation, unless an earlier failure is there. Returns whether it is OK.
- */
+/* Records `status` unless the simulation has failed already. Returns whether `status` is
+ * STOW_OK. */
 static inline bool kube_sim_check(struct kube_sim *ks, stow_status status)
 {
     ks->sim.status = ks->sim.status == STOW_OK ? status : ks->sim.status;

@@ -135,8 +135,7 @@ static void sort_nodes(const struct cluster *cluster, struct node_list *nodes, u
         node_id node = nodes->at[i];
         const struct amount *capacity = cluster->nodes[node].def->capacity;
         double share = 0;
-        EACH_AMOUNT(r, capacity)
-        {
+        EACH_AMOUNT (r, capacity) {
             const struct resource *resource = cluster->resources.at[capacity[r].resource];
             if (resource->total_used && resource->total_capacity)
                 share +=

@@ -283,8 +283,7 @@ static bool find_details(struct fix_search *s, struct fix_candidate *candidate)
 bool fix_candidate_refine(struct fix_search *s, struct fix_candidate *candidate)
 {
     struct simulation *sim = s->sim;
-    EACH_NODE(node, sim->cluster)
-    {
+    EACH_NODE (node, sim->cluster) {
         if (has_change(candidate, FIX_UNCORDON) && sim->ops->fixes->is_cordoned(sim, node))
             must_push(&candidate->uncordoned, node);
     }

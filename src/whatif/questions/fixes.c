@@ -76,10 +76,10 @@ static void describe_nodes(struct simulation *sim, struct fix_candidate *candida
         LIST(char) zones = list_end(sim->atoms, begin);
         text_add(&text, "%s %zu node%s like %s", first ? ", and" : "Add", end - first,
                  plural(end - first), type->name);
-        EACH_AMOUNT(r, type->resources)
-        text_add(&text, "%s %s %s", r ? " and" : " but with",
-                 sim->ops->amount_text(sim, type->resources[r]),
-                 sim->cluster->resources.at[type->resources[r].resource]->name);
+        EACH_AMOUNT (r, type->resources)
+            text_add(&text, "%s %s %s", r ? " and" : " but with",
+                     sim->ops->amount_text(sim, type->resources[r]),
+                     sim->cluster->resources.at[type->resources[r].resource]->name);
         if (zones)
             text_add(&text, ", in %s", name_list(sim, zones));
     }

@@ -73,10 +73,9 @@ static uint64_t signature(const struct cluster *cluster, const struct stuck_spec
     for (size_t w = 0; w < stuck->count; w++) {
         const struct amount *requests = stuck->at[w].spec->requests;
         *allows |= bits_has(stuck->at[w].allowed_nodes, node) ? BIT(w) : 0;
-        EACH_AMOUNT(r, requests)
-        hash =
-            mix(hash,
-                (uint64_t)round_down(cluster->resources.at[requests[r].resource]->capacity[node]));
+        EACH_AMOUNT (r, requests)
+            hash = mix(hash, (uint64_t)round_down(
+                                 cluster->resources.at[requests[r].resource]->capacity[node]));
     }
     return mix(hash, *allows) | 1;
 }
@@ -87,8 +86,7 @@ static const struct amount *enlargement(struct simulation *sim, node_id node,
                                         const struct amount *requests)
 {
     VEC(struct amount) larger = {0};
-    EACH_AMOUNT(r, requests)
-    {
+    EACH_AMOUNT (r, requests) {
         int64_t resource = requests[r].resource,
                 has = sim->cluster->resources.at[resource]->capacity[node];
         wide need = (wide)requests[r].value + node_overhead(sim, node, resource),
@@ -116,8 +114,7 @@ void node_types_infer(struct simulation *sim, const struct stuck_specs *stuck, s
 {
     VEC(struct candidate_type) kinds = {0};
     struct map numbers = {0};
-    EACH_NODE(node, sim->cluster)
-    {
+    EACH_NODE (node, sim->cluster) {
         struct candidate_type own = {.first = node};
         struct map_slot *slot =
             must(map_slot(&numbers, signature(sim->cluster, stuck, node, &own.allows)));

@@ -19,8 +19,7 @@ stow_status nodes_find(struct simulation *sim, const char *name, node_id *out, s
         return STOW_OK;
     struct suggestion nearest = {.typed = name};
     size_t found = 0;
-    EACH_NODE(node, sim->cluster)
-    {
+    EACH_NODE (node, sim->cluster) {
         const char *shown = sim->ops->node_name(sim, node),
                    *id = sim->cluster->nodes[node].def->name;
         if (text_is(shown, name) ||
@@ -33,8 +32,8 @@ stow_status nodes_find(struct simulation *sim, const char *name, node_id *out, s
         return found == 1 ? STOW_OK
                           : error_set(err, STOW_EINVAL, "%zu nodes have IDs that begin with %s",
                                       found, name);
-    EACH_NODE(node, sim->cluster)
-    suggestion_consider(&nearest, sim->ops->node_name(sim, node));
+    EACH_NODE (node, sim->cluster)
+        suggestion_consider(&nearest, sim->ops->node_name(sim, node));
     if (nearest.best)
         return error_set(err, STOW_ENOENT, "there is no node %s; did you mean %s?", name,
                          nearest.best);
@@ -106,8 +105,7 @@ static stow_status add_matching(struct simulation *sim, const char *text, uint64
                          "the selector \"%s\" is malformed at character %d; write it like "
                          "pool=web,disk!=ssd or \"zone in (a,b)\"",
                          text, (int)(p.at - text) + 1);
-    EACH_NODE(node, sim->cluster)
-    {
+    EACH_NODE (node, sim->cluster) {
         if (selector_matches(wanted, sim->cluster->nodes[node].def->labels)) {
             bits_add(chosen, node);
             count++;
@@ -129,8 +127,7 @@ stow_status nodes_select(struct simulation *sim, const char *const *names, size_
         if ((status = nodes_find(sim, names[i], &node, err)) == STOW_OK)
             bits_add(chosen, node);
     }
-    EACH_NODE(node, sim->cluster)
-    {
+    EACH_NODE (node, sim->cluster) {
         if (bits_has(chosen, node) || (!count && !wanted))
             must_push(out, node);
     }
@@ -147,15 +144,13 @@ stow_status nodes_parse_grouping(struct simulation *sim, const char *typed,
     const char *const keys[] = {sim->ops->label_key(sim, typed),
                                 text_is(typed, "zone") ? sim->zone_key : NULL};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        EACH_NODE(node, sim->cluster)
-        {
+        EACH_NODE (node, sim->cluster) {
             if (labels_value(sim->cluster->nodes[node].def->labels, out->key = keys[i]))
                 return STOW_OK;
         }
     }
     struct suggestion nearest = {.typed = keys[0]};
-    EACH_NODE(node, sim->cluster)
-    {
+    EACH_NODE (node, sim->cluster) {
         label_list labels = sim->cluster->nodes[node].def->labels;
         EACH (i, labels)
             suggestion_consider(&nearest, labels[i]->key);
@@ -170,8 +165,7 @@ struct node_group_list nodes_group(struct simulation *sim, struct node_grouping 
 {
     struct node_group_list groups = {0};
     struct map numbers = {0};
-    EACH_NODE(node, sim->cluster)
-    {
+    EACH_NODE (node, sim->cluster) {
         const char *name = grouping.key
                                ? labels_value(sim->cluster->nodes[node].def->labels, grouping.key)
                                : sim->ops->node_name(sim, node);

@@ -131,8 +131,7 @@ static bool any_spec_lacks_slots(struct simulation *sim, const struct outcome *o
 {
     struct map counts = {0}; /* spec -> how many tasks have it; 0 once the spec has been tried */
     bool lacks = false;
-    EACH_REQUIRED(task, outcome)
-    {
+    EACH_REQUIRED (task, outcome) {
         must_slot(&counts, task_spec(sim->cluster, task))->number++;
     }
     for (size_t i = 0, tried = 0; !lacks && tried < MAX_SPECS_TRIED && i < outcome->unplaced.count;
@@ -161,8 +160,7 @@ static bool exceeds_supply(struct simulation *sim, const struct outcome *outcome
         wide lack = 0;
         if (!r)
             continue;
-        EACH_REQUIRED(task, outcome)
-        {
+        EACH_REQUIRED (task, outcome) {
             const struct spec *spec = task_spec(cluster, task);
             if (spec->profile == class->spec->profile)
                 lack += amounts_value(spec->requests, r->number);
@@ -184,8 +182,7 @@ static bool exceeds_supply(struct simulation *sim, const struct outcome *outcome
 static bool may_gain_room(const struct cluster *cluster, const struct outcome *outcome)
 {
     bool may = outcome->competitors || outcome->departures;
-    EACH_REQUIRED(task, outcome)
-    {
+    EACH_REQUIRED (task, outcome) {
         may |= task_at(cluster, task)->owner ||
                task_spec(cluster, task)->priority > cluster->lowest_priority;
     }

@@ -30,8 +30,7 @@ static double weigh(const struct search *s, node_id node, task_id task)
 {
     const struct amount *requests = task_spec(s->cluster, s->probe)->requests;
     double sum = 0;
-    EACH_AMOUNT(r, requests)
-    {
+    EACH_AMOUNT (r, requests) {
         const struct resource *resource = s->cluster->resources.at[requests[r].resource];
         double lack =
             (double)requests[r].value - (double)(resource->capacity[node] - resource->used[node]);
@@ -127,8 +126,7 @@ static bool make_room(struct search *s)
     must_succeed(diagnose_nodes(s->cluster, simulation_task_class(s->sim, s->probe), s->probe, NULL,
                                 resolvable));
     VEC(struct weighted_id) nodes = {0};
-    EACH_NODE(node, s->cluster)
-    {
+    EACH_NODE (node, s->cluster) {
         if (bits_has(resolvable, node))
             must_push(&nodes, (struct weighted_id){weigh(s, node, NO_TASK), node});
     }

@@ -39,8 +39,8 @@ struct removal {
     struct simulation *sim;
     const struct node_list *nodes;
     enum removal_mode how;
-    /* `marks_nodes`: the nodes are tainted or deleted, not just disabled */
-    bool retries_all, marks_nodes;
+    bool retries_all; /* every pending task is retried; see resume() */
+    bool marks_nodes; /* the nodes are tainted or deleted, not just disabled */
     struct outcome *outcome;
     struct removal_result *report; /* where to report on each task, or NULL */
     size_t rerun;

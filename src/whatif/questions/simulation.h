@@ -272,8 +272,8 @@ struct simulation {
     struct notes *notes;
     /* The key of the node label that names a zone. */
     const char *zone_key;
-    const char
-        *control_plane_key; /* The key of the label that marks control-plane nodes, or NULL. */
+    /* The key of the label that marks control-plane nodes, or NULL. */
+    const char *control_plane_key;
     uint32_t scheduler_sample_size; /* how many nodes the orchestrator's own scheduler compares */
     bool has_proposals;
 

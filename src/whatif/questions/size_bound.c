@@ -68,9 +68,9 @@ static void raise_by_amounts(struct size_bound *b, const wide *needs)
 static void count_task(const struct size_bound *b, task_id task, wide *needs)
 {
     const struct amount *requests = task_spec(b->sim->cluster, task)->requests;
-    EACH_AMOUNT(r, requests)
-    if ((size_t)requests[r].resource < b->resource_count)
-        needs[requests[r].resource] += requests[r].value;
+    EACH_AMOUNT (r, requests)
+        if ((size_t)requests[r].resource < b->resource_count)
+            needs[requests[r].resource] += requests[r].value;
 }
 
 static void subtract_free_capacity(const struct size_bound *b, node_id node, wide *needs, int sign)
@@ -88,8 +88,7 @@ static int64_t slots(const struct size_bound *b, const struct amount *requests, 
                      size_t type)
 {
     int64_t least = INT32_MAX;
-    EACH_AMOUNT(r, requests)
-    {
+    EACH_AMOUNT (r, requests) {
         const struct resource *resource = b->sim->cluster->resources.at[requests[r].resource];
         int64_t room = node == NO_NODE ? free_capacity_of(b, type, requests[r].resource)
                                        : resource->capacity[node] - resource->used[node];
@@ -157,8 +156,7 @@ void size_bound_raise_for_run(struct size_bound *b, const struct outcome *outcom
     EACH_IN (i, &firsts)
         raise_by_slots(b, firsts.at[i],
                        must_slot(&counts, task_spec(cluster, firsts.at[i]))->number, old, usable);
-    EACH_NODE(node, cluster)
-    {
+    EACH_NODE (node, cluster) {
         if (bits_has(usable, node))
             subtract_free_capacity(b, node, needs, 1);
     }
@@ -184,8 +182,7 @@ void size_bound_raise_for_losses(struct size_bound *b, const struct node_list *a
     struct cluster *cluster = b->sim->cluster;
     uint64_t *old = old_nodes(cluster, added);
     wide *whole = must_array(2 * b->resource_count, wide), *needs = whole + b->resource_count;
-    EACH_NODE(node, cluster)
-    {
+    EACH_NODE (node, cluster) {
         if (bits_has(old, node))
             subtract_free_capacity(b, node, whole, 1);
         else

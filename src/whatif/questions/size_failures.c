@@ -24,9 +24,9 @@ static size_t count_overfull(const struct cluster *cluster, const struct node_li
     size_t count = 0;
     EACH_IN (i, nodes) {
         const struct amount *capacity = cluster->nodes[nodes->at[i]].def->capacity;
-        EACH_AMOUNT(r, capacity)
-        count +=
-            cluster->resources.at[capacity[r].resource]->used[nodes->at[i]] > capacity[r].value;
+        EACH_AMOUNT (r, capacity)
+            count +=
+                cluster->resources.at[capacity[r].resource]->used[nodes->at[i]] > capacity[r].value;
     }
     return count;
 }

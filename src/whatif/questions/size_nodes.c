@@ -86,7 +86,6 @@ void sizer_prepare_types(struct sizer *s)
     node_group_list_free(&groups);
 }
 
-/* Deals the nodes out to the places, each type going on where the last left off. */
 void sizer_distribute(struct sizer *s, const struct node_mix *mix)
 {
     for (size_t t = 0, assigned = 0; t < s->type_count; assigned += mix->of[t++]) {
