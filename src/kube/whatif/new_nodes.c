@@ -241,9 +241,8 @@ static node_id add_node(struct simulation *sim, const struct new_node *node)
                              allocatable_of(kube, node->type, model)};
     made.cpu_and_memory =
         model && !node->type->resources ? model->cpu_and_memory : made.allocatable;
-    must_succeed(
-        /* This cannot fail, since all of its amounts have been translated before. */
-        kube_put_node(kube, &made, NULL));
+    /* This cannot fail, since all of its amounts have been translated before. */
+    must_succeed(kube_put_node(kube, &made, NULL));
     node_id id = node_find(kube->cluster, node->name);
     start_daemons(ks, id, node->type->like);
     return id;

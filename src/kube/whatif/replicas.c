@@ -30,9 +30,8 @@ struct lister {
     struct kube *kube;
     struct scalable_list *out;
     struct pod_list workers; /* the worker pods of all LeaderWorkerSets */
-    struct map
-        /* For each kind, the key of a controller at any level -> its index in `out`, plus one. */
-        by_owner[KIND_COUNT + 1];
+    /* For each kind, the key of a controller at any level -> its index in `out`, plus one. */
+    struct map by_owner[KIND_COUNT + 1];
 };
 
 static struct scalable_workload *row_of(struct lister *l, enum kind kind, const char *key,

@@ -11,10 +11,9 @@
 enum {
 
     MAX_SWAP_ROUNDS = 8,
-    AMPLE_NODES =
-        /* A count to try for tasks that need more than their own room, such as the members of a
-         * gang. */
-        1000,
+    /* A count to try for tasks that need more than their own room, such as the members of a
+     * gang. */
+    AMPLE_NODES = 1000,
     MARGIN_GROWTH = 4,     /* the factor by which the margin for reruns grows at each try */
     MARGIN_PRECISION = 32, /* that margin is found to within the count divided by this */
     /* With reruns, a location is trimmed only if it can spare its count divided by this. */
