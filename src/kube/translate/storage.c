@@ -95,7 +95,7 @@ static int compare_offers(const void *left, const void *right)
     return strcmp(a->volume->object.key, b->volume->object.key);
 }
 
-static LIST(struct stock) free_stocks(struct kube *kube, const struct claim_spec *wanted)
+static LIST(struct free_volume_set) free_stocks(struct kube *kube, const struct claim_spec *wanted)
 {
     struct atoms *atoms = kube->atoms;
     VEC(struct offer) offers = {0};
@@ -117,7 +117,7 @@ static LIST(struct stock) free_stocks(struct kube *kube, const struct claim_spec
         for (; i < offers.count && offers.at[i].stock == first.stock; i++)
             list_add(atoms, item_of(kube, offers.at[i].volume));
         LIST(struct free_volume) list = list_end(atoms, items);
-        list_add(atoms, ATOM(atoms, struct stock, first.volume->node_affinity, list));
+        list_add(atoms, ATOM(atoms, struct free_volume_set, first.volume->node_affinity, list));
     }
     vec_free(&offers);
     map_free(&numbers);
@@ -130,16 +130,17 @@ static const struct volume *reserved_for(struct kube *kube, const struct claim *
     return volume && is_large_enough_and_alike(volume, claim->spec) ? volume : NULL;
 }
 
-LIST(struct stock) storage_free_volumes(struct kube *kube, const struct claim *claim)
+LIST(struct free_volume_set) storage_free_volumes(struct kube *kube, const struct claim *claim)
 {
     const struct volume *reserved = reserved_for(kube, claim);
     if (reserved)
-        return list_of_one(kube->atoms, ATOM(kube->atoms, struct stock, reserved->node_affinity,
-                                             list_of_one(kube->atoms, item_of(kube, reserved))));
+        return list_of_one(kube->atoms,
+                           ATOM(kube->atoms, struct free_volume_set, reserved->node_affinity,
+                                list_of_one(kube->atoms, item_of(kube, reserved))));
     const struct map_slot *known = map_find(&kube->stocks, MAP_KEY(claim->spec));
     if (known)
         return known->constant;
-    LIST(struct stock) stocks = free_stocks(kube, claim->spec);
+    LIST(struct free_volume_set) stocks = free_stocks(kube, claim->spec);
     must_hold(map_put(&kube->stocks, claim->spec, stocks));
     return stocks;
 }
@@ -175,7 +176,7 @@ static void set_default_class(struct kube *kube, struct claim *claim)
 
 static struct volume *smallest_match(struct kube *kube, const struct claim *claim)
 {
-    LIST(struct stock) stocks = storage_free_volumes(kube, claim);
+    LIST(struct free_volume_set) stocks = storage_free_volumes(kube, claim);
     const struct free_volume *best = NULL;
     EACH (i, stocks)
         if (!best || stocks[i]->volumes[0]->size < best->size)

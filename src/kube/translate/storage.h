@@ -24,7 +24,7 @@ bool storage_is_single_attach(const struct kube *kube, const struct claim *claim
 
 /* The volumes that could serve the claim, by the nodes that reach them. A volume that is
  * reserved for the claim is the only one. */
-LIST(struct stock) storage_free_volumes(struct kube *kube, const struct claim *claim);
+LIST(struct free_volume_set) storage_free_volumes(struct kube *kube, const struct claim *claim);
 /* The nodes for which the class has capacity to make the claim's volume. */
 matcher storage_nodes_with_capacity(struct kube *kube, const struct claim *claim,
                                     const struct storage_class *class);

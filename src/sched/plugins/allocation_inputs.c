@@ -1,25 +1,26 @@
+/* Looks up the resources of an allocation score, and declares each as an axis for its bound. */
 #include "sched/plugins/allocation_inputs.h"
 
-const struct sizing *allocation_inputs_prepare(struct preparation *p)
+const struct allocation_inputs *allocation_inputs_prepare(struct preparation *p)
 {
     const struct allocation_settings *settings = p->config->settings;
     const struct amount *size = p->config->clause == CLAUSE_NONE ? p->spec->requests : p->clause;
-    struct sizing *sizing = prepare_array(
-        p, 1, sizeof *sizing + list_count(settings->resources) * sizeof *sizing->resources);
-    if (!sizing)
+    struct allocation_inputs *inputs = prepare_array(
+        p, 1, sizeof *inputs + list_count(settings->resources) * sizeof *inputs->resources);
+    if (!inputs)
         return NULL;
-    sizing->settings = settings;
+    inputs->settings = settings;
     EACH (i, settings->resources) {
         const struct scored_resource *scored = settings->resources[i];
-        int64_t extra = amounts_value(size, scored->used_of);
-        if (!extra && scored->only_if_requested)
+        int64_t request = amounts_value(size, scored->used_of);
+        if (!request && scored->only_if_requested)
             continue;
         const struct resource *capacity = p->cluster->resources.at[scored->capacity_of];
         const struct resource *used = p->cluster->resources.at[scored->used_of];
-        sizing->asks_for_any |= extra > 0;
-        struct usage_columns usage = {capacity->capacity, used->used, extra, scored->weight};
-        sizing->resources[sizing->count++] = (struct allocation_input){
+        inputs->requests_any |= request > 0;
+        struct usage_columns usage = {capacity->capacity, used->used, request, scored->weight};
+        inputs->resources[inputs->count++] = (struct allocation_input){
             usage, &capacity->largest, &used->largest, add_axis(p, usage)};
     }
-    return sizing;
+    return inputs;
 }

@@ -1,34 +1,36 @@
-/* The resources that a score looks at, with the task's share of each. */
+/* The common part of the two allocation scores: the columns of the resources that they look at,
+ * with the task's request for each. */
 #ifndef SCHED_PLUGINS_ALLOCATION_INPUTS_H
 #define SCHED_PLUGINS_ALLOCATION_INPUTS_H
 
 #include "sched/plugins/plugins.h"
 
-struct sizing {
+struct allocation_inputs {
     const struct allocation_settings *settings;
-    bool asks_for_any;
+    bool requests_any;
     size_t count;
     struct allocation_input {
-        struct usage_columns usage; /* whole columns */
+        struct usage_columns usage; /* the columns for all nodes */
         const int64_t *largest_capacity, *largest_used;
         size_t axis;
     } resources[];
 };
 
-/* The task's share is its clause, or its requests if the profile names none. NULL when memory runs
- * out. */
-const struct sizing *allocation_inputs_prepare(struct preparation *p);
+/* Looks up the resources in the plugin's struct allocation_settings. The task's amounts come from
+ * the plugin's clause, or from its requests if the profile names no clause. Returns NULL when
+ * memory runs out. */
+const struct allocation_inputs *allocation_inputs_prepare(struct preparation *p);
 
-/* Whether all amounts are small enough for the kernels. */
-static inline bool allocation_inputs_suit_kernels(const struct sizing *sizing)
+/* Returns whether all amounts are small enough for the SIMD kernels to be exact. */
+static inline bool allocation_inputs_suit_kernels(const struct allocation_inputs *inputs)
 {
     int64_t all = 0;
-    EACH_OF (const struct allocation_input, r, sizing->resources, sizing->count)
+    EACH_OF (const struct allocation_input, r, inputs->resources, inputs->count)
         all |= *r->largest_capacity | *r->largest_used | r->usage.request;
     return all < EXACT_AMOUNT_LIMIT;
 }
 
-/* What would be used on `node`, at most its capacity. */
+/* Returns the usage on `node` with the task added, but at most the capacity. */
 static inline int64_t usage_capped(const struct usage_columns *usage, node_id node)
 {
     int64_t capacity = usage->capacity[node], used = usage->used[node];

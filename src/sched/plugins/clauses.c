@@ -1,3 +1,4 @@
+/* Builds a spec from its clauses. */
 #include "sched/plugins/clauses.h"
 
 static bool same_but_for_weight(const struct affinity_term *a, const struct affinity_term *b)
@@ -5,7 +6,8 @@ static bool same_but_for_weight(const struct affinity_term *a, const struct affi
     return a->selector == b->selector && a->topology == b->topology && a->kind == b->kind;
 }
 
-/* The engine counts a task once for each distinct term, so repeats add up their weights. */
+/* Merges terms that differ only in weight, and adds up their weights. This is needed because the
+ * engine counts a task only once for each distinct term. */
 static LIST(struct affinity_term) merge_terms(struct atoms *atoms, LIST(struct affinity_term) terms)
 {
     if (list_count(terms) < 2)
@@ -21,7 +23,8 @@ static LIST(struct affinity_term) merge_terms(struct atoms *atoms, LIST(struct a
     return list_end(atoms, begin);
 }
 
-static const selector *self_tests(struct atoms *atoms, const struct spec_draft *draft)
+/* Returns the selectors that plugins will match against the task's own labels. */
+static const selector *self_selectors(struct atoms *atoms, const struct spec_draft *draft)
 {
     LIST(struct spread_constraint) spreads = draft->clauses[CLAUSE_HARD_SPREAD];
     size_t begin = list_begin(atoms);
@@ -46,7 +49,7 @@ const struct spec *spec_make(struct atoms *atoms, const struct spec_draft *draft
         .may_preempt = draft->may_preempt,
     };
     spec.terms = merge_terms(atoms, draft->terms);
-    spec.self_selectors = self_tests(atoms, draft);
+    spec.self_selectors = self_selectors(atoms, draft);
     spec.clauses = atom_array(atoms, draft->clauses, CLAUSE_COUNT);
     return ATOM_OF(atoms, struct spec, &spec);
 }

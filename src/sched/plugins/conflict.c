@@ -1,23 +1,26 @@
-/* No rival may be near: a task with the same host port or disk, or with a volume for sole use. */
+/* Filter: no conflicting task may be in the node's domain. Tasks conflict if they use the same host
+ * port, the same disk, or the same ReadWriteOncePod claim. */
 #include "sched/plugins/conflict.h"
 #include "sched/plugins/plugins.h"
 
 static uint64_t filter_nodes(const struct filter *filter, const struct node_block *block,
-                             uint64_t live)
+                             uint64_t candidates)
 {
     const struct counter *counter = filter->state;
     if (!counter->total)
-        return live;
+        return candidates;
     uint64_t taken = 0;
-    EACH_BIT (lane, live)
+    EACH_BIT (lane, candidates)
         taken |= (uint64_t)(counter_at_node(counter, block_node(block, lane)) > 0) << lane;
-    return live & ~taken;
+    return candidates & ~taken;
 }
 
 void add_conflict_filter(struct preparation *p, const struct counter *counter, int64_t reason)
 {
     if (!counter)
         return;
+    /* If every domain has a single node, the count depends only on that node, so the filter is
+     * local. */
     bool relative = counter->topology->shared_domains > 0;
     if (relative)
         reads_counter(p, counter);
@@ -31,11 +34,11 @@ void add_conflict_filter(struct preparation *p, const struct counter *counter, i
 
 static void prepare(struct preparation *p)
 {
-    LIST(struct task_conflict) exclusions = p->clause;
-    EACH (i, exclusions) {
-        struct counter_def rivals = {.selector = exclusions[i]->conflicting,
-                                     .topology = exclusions[i]->topology};
-        add_conflict_filter(p, prepare_counter(p, rivals), exclusions[i]->reason);
+    LIST(struct task_conflict) conflicts = p->clause;
+    EACH (i, conflicts) {
+        struct counter_def conflicting = {.selector = conflicts[i]->conflicting,
+                                          .topology = conflicts[i]->topology};
+        add_conflict_filter(p, prepare_counter(p, conflicting), conflicts[i]->reason);
     }
 }
 

@@ -1,3 +1,4 @@
+/* Reads sizes and free devices from specs and from the resource columns. */
 #include "sched/plugins/devices.h"
 
 #include "sched/engine/nodeset.h"
@@ -16,18 +17,20 @@ struct devices devices_find(const struct cluster *cluster, const struct device_s
             all[slot->number]->total_capacity > (found.device ? found.device->total_capacity : 0))
             found.device = all[slot->number];
     }
-    EACH_AMOUNT(i, settings->device_columns)
-    found.columns[i] = all[settings->device_columns[i].resource];
+    EACH_AMOUNT (i, settings->device_columns)
+        found.columns[i] = all[settings->device_columns[i].resource];
     return found;
 }
 
 struct resource_vector size_of_spec(const struct devices *devices, const struct spec *spec)
 {
-    const struct amount *asked = spec->requests;
+    const struct amount *requests = spec->requests;
     return (struct resource_vector){
-        amounts_value(asked, devices->cpu->number), amounts_value(asked, devices->memory->number),
-        devices->device ? devices_as_milli(devices, amounts_value(asked, devices->device->number))
-                        : 0};
+        amounts_value(requests, devices->cpu->number),
+        amounts_value(requests, devices->memory->number),
+        devices->device
+            ? devices_as_milli(devices, amounts_value(requests, devices->device->number))
+            : 0};
 }
 
 struct resource_vector size_of_node(const struct devices *devices, node_id node)
@@ -47,15 +50,16 @@ double devices_total_milli(const struct devices *devices)
 const uint64_t *spec_allowed_nodes(struct cluster *cluster, const struct spec *spec)
 {
     struct atoms *atoms = &cluster->atoms;
-    LIST(struct node_constraint) conditions = spec_clause(spec, CLAUSE_NODE_MATCH);
+    LIST(struct node_constraint) constraints = spec_clause(spec, CLAUSE_NODE_MATCH);
     size_t begin = list_begin(atoms);
-    EACH (i, conditions)
-        list_add(atoms, conditions[i]->nodes);
+    EACH (i, constraints)
+        list_add(atoms, constraints[i]->nodes);
     const matcher *all = list_end(atoms, begin);
     return atoms->failed ? NULL : nodeset_of_all(cluster, all);
 }
 
-/* With holds imposed, a device may be more than full. A share with no grant takes a whole one. */
+/* While holds are applied, a device may be more than full. A fraction that has no grant counts as
+ * taking a whole device. */
 void free_resources_read(const struct devices *devices, node_id node, struct free_resources *out)
 {
     int64_t milli = devices_free_on(devices, node);

@@ -1,7 +1,10 @@
-/* A node's room, for the rules that know of devices.
+/* Reads the free CPU, memory and devices (such as GPUs) of a node, for the plugins that place
+ * devices.
  *
- * A task takes whole devices, or a share of one. Whole devices are all alike, so their count is
- * enough. A share is a grant, which charges one column: the device that it is on. */
+ * A task takes either whole devices or a fraction of one device. Whole devices are interchangeable,
+ * so counting them is enough. For fractions, each device of a node has a resource column of its
+ * own, and the task gets a grant that charges the column of its device. Amounts named `milli` are
+ * in thousandths of a device. */
 #ifndef SCHED_PLUGINS_DEVICES_H
 #define SCHED_PLUGINS_DEVICES_H
 
@@ -10,36 +13,40 @@
 enum {
     DEVICE_MILLI = 1000,
     MAX_SHARED_DEVICES = 64,    /* on one node */
-    MAX_DEVICE_UNITS = 1 << 28, /* no node has so many, and sums of them cannot overflow */
+    MAX_DEVICE_UNITS = 1 << 28, /* amounts are capped at this, so that sums cannot overflow */
 };
 
-/* An atom. */
+/* The settings of the device plugins. `cpu` and `memory` are resource numbers. */
 struct device_settings {
-    LIST(char) names; /* the device is whichever of these resources the cluster has most of */
-    /* Resources, by number. If there are any, amounts of the device are thousandths, and no node
-     * has more devices than this lists. */
+    LIST(char) names; /* the device is the one of these resources with the most capacity */
+    /* One resource for each device that a node can have, or NULL if devices cannot be shared. If it
+     * is set, the device resource is counted in thousandths. */
     const struct amount *device_columns;
     int64_t cpu, memory;
 };
 ATOM_LAYOUT(struct device_settings, LINKS(names, device_columns), NUMBERS(cpu, memory));
 
+/* A struct device_settings with its resources looked up. */
 struct devices {
     const struct resource *cpu, *memory;
-    const struct resource *device; /* NULL if no node has one */
+    const struct resource *device; /* NULL if no node has a device */
     int64_t milli_per_unit;
     size_t column_count;
     const struct resource *columns[MAX_SHARED_DEVICES];
 };
 
-/* What a task asks for. */
+/* The size of a task or of a node. */
 struct resource_vector {
     int64_t cpu, memory, milli;
 };
 
+/* What is still free on one node. */
 struct free_resources {
-    int64_t cpu, memory;   /* free, and never negative */
-    int64_t whole_devices; /* untouched devices */
-    size_t partial_count;  /* of the devices that are partly used */
+    int64_t cpu, memory;   /* never negative */
+    int64_t whole_devices; /* devices that are entirely unused */
+    size_t partial_count;  /* devices that are partly used */
+    /* For each partly used device: how much is free, and its index in `columns` of struct
+     * devices. */
     int16_t milli_left[MAX_SHARED_DEVICES];
     uint8_t column_of[MAX_SHARED_DEVICES];
 };
@@ -47,7 +54,7 @@ struct free_resources {
 struct devices devices_find(const struct cluster *cluster, const struct device_settings *settings);
 struct resource_vector size_of_spec(const struct devices *devices, const struct spec *spec);
 struct resource_vector size_of_node(const struct devices *devices, node_id node);
-/* In thousandths. */
+/* Returns the cluster's total capacity of devices, in thousandths. */
 double devices_total_milli(const struct devices *devices);
 void free_resources_read(const struct devices *devices, node_id node, struct free_resources *out);
 
@@ -56,13 +63,14 @@ static inline int64_t devices_as_milli(const struct devices *devices, int64_t am
     return (amount < MAX_DEVICE_UNITS ? amount : MAX_DEVICE_UNITS) * devices->milli_per_unit;
 }
 
-/* `resource` may be NULL. */
+/* Returns how much of a resource is free on a node, and at least 0. `resource` may be NULL. */
 static inline int64_t resource_free_on(const struct resource *resource, node_id node)
 {
     int64_t left = resource ? resource->capacity[node] - resource->used[node] : 0;
     return left > 0 ? left : 0;
 }
 
+/* Returns the thousandths of a device that are free on a node, over all its devices. */
 static inline int64_t devices_free_on(const struct devices *devices, node_id node)
 {
     return devices_as_milli(devices, resource_free_on(devices->device, node));
@@ -73,12 +81,14 @@ static inline bool size_is_fraction(struct resource_vector size)
     return size.milli > 0 && size.milli < DEVICE_MILLI;
 }
 
+/* Returns how many devices the size touches, rounded up. */
 static inline int64_t size_in_devices(struct resource_vector size)
 {
     return (size.milli + DEVICE_MILLI - 1) / DEVICE_MILLI;
 }
 
-/* The nodes that the spec's selectors and affinity allow. NULL when memory runs out. */
+/* Returns the nodes that the spec's node selector and required node affinity allow, or NULL when
+ * memory runs out. */
 const uint64_t *spec_allowed_nodes(struct cluster *cluster, const struct spec *spec);
 
 #endif

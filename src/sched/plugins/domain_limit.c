@@ -1,39 +1,43 @@
-/* A domain may hold only so many matching tasks. Evicting is no cure: they are the task's kin. */
+/* Filter: a domain may have only a limited number of matching tasks, as with Nomad's distinct_hosts
+ * and distinct_property, and Aurora's limit constraint. Preemption cannot help, because the counted
+ * tasks belong to the task's own job. */
 #include "sched/plugins/plugins.h"
 
 static uint64_t filter_nodes(const struct filter *filter, const struct node_block *block,
-                             uint64_t live)
+                             uint64_t candidates)
 {
     const struct counter *counter = filter->state;
     if (counter->total < filter->amount)
-        return live;
+        return candidates;
     uint64_t full = 0;
-    EACH_BIT (lane, live)
+    EACH_BIT (lane, candidates)
         full |= (uint64_t)(counter_at_node(counter, block_node(block, lane)) >= filter->amount)
                 << lane;
-    return live & ~full;
+    return candidates & ~full;
 }
 
-void add_domain_limit_filter(struct preparation *p, const struct domain_limit *cap)
+void add_domain_limit_filter(struct preparation *p, const struct domain_limit *limit)
 {
     const struct counter *counter =
-        prepare_counter(p, (struct counter_def){cap->counted, cap->topology});
+        prepare_counter(p, (struct counter_def){limit->counted, limit->topology});
+    /* If every domain has a single node, the count depends only on that node, so the filter is
+     * local. */
     bool relative = counter && counter->topology->shared_domains;
     if (relative)
         reads_counter(p, counter);
     add_filter(p, (struct filter){.test = filter_nodes,
                                   .state = counter,
-                                  .reason = cap->reason,
-                                  .subject = cap->topology,
-                                  .amount = cap->max_tasks,
+                                  .reason = limit->reason,
+                                  .subject = limit->topology,
+                                  .amount = limit->max_tasks,
                                   .relative = relative});
 }
 
 static void prepare(struct preparation *p)
 {
-    LIST(struct domain_limit) caps = p->clause;
-    EACH (i, caps)
-        add_domain_limit_filter(p, caps[i]);
+    LIST(struct domain_limit) limits = p->clause;
+    EACH (i, limits)
+        add_domain_limit_filter(p, limits[i]);
 }
 
 const struct plugin domain_limit_plugin = {prepare};

@@ -1,47 +1,47 @@
-/* Prefers nodes that have the task's images already. An image counts by its size times the share
- * of nodes that have it, so that a rare one does not draw every task to one node. */
+/* Score: prefers nodes that already have the task's images. An image counts as its size times the
+ * fraction of nodes that have it, so that a rare image does not draw every task to one node. */
 #include "sched/engine/image_index.h"
 #include "sched/plugins/plugins.h"
 
 #define MIB (INT64_C(1) << 20)
-#define LEAST_THAT_COUNTS (23 * MIB)
-#define MOST_FOR_EACH_USE (1000 * MIB)
+#define MIN_THRESHOLD (23 * MIB)
+#define MAX_THRESHOLD_PER_CONTAINER (1000 * MIB)
 
-/* The size that the first node to have the file reports. */
-static int64_t size_of(const struct cluster *cluster, const struct image_nodes *copies,
+/* Returns the image's size, as reported by the node with the lowest id that has it. */
+static int64_t size_of(const struct cluster *cluster, const struct image_nodes *nodes,
                        const char *name)
 {
     node_id first = NO_NODE;
-    EACH_IN (i, copies)
-        first = copies->at[i] < first ? copies->at[i] : first;
-    LIST(struct image) files = cluster->nodes[first].def->images;
+    EACH_IN (i, nodes)
+        first = nodes->at[i] < first ? nodes->at[i] : first;
+    LIST(struct image) images = cluster->nodes[first].def->images;
     size_t i = 0;
-    while (files[i]->name != name)
+    while (images[i]->name != name)
         i++;
-    return files[i]->bytes;
+    return images[i]->bytes;
 }
 
 static bool fill(struct cluster *cluster, const void *subject, int32_t *values)
 {
     LIST(char) names = subject;
-    int64_t most = MOST_FOR_EACH_USE * (int64_t)list_count(names);
+    int64_t most = MAX_THRESHOLD_PER_CONTAINER * (int64_t)list_count(names);
     int64_t *bytes = calloc(cluster_slot_count(cluster), sizeof *bytes);
     if (!bytes)
         return false;
     EACH (i, names) {
-        const struct image_nodes *copies = map_get(&cluster->images->by_name, names[i]);
-        if (!copies || !copies->count)
+        const struct image_nodes *nodes = map_get(&cluster->images->by_name, names[i]);
+        if (!nodes || !nodes->count)
             continue;
-        double share = (double)copies->count / cluster->node_count;
-        double scaled = (double)size_of(cluster, copies, names[i]) * share;
-        EACH_IN (j, copies)
-            bytes[copies->at[j]] += scaled < (double)most ? (int64_t)scaled : most;
+        double fraction = (double)nodes->count / cluster->node_count;
+        double scaled = (double)size_of(cluster, nodes, names[i]) * fraction;
+        EACH_IN (j, nodes)
+            bytes[nodes->at[j]] += scaled < (double)most ? (int64_t)scaled : most;
     }
     for (node_id node = 0, end = cluster_slot_count(cluster); node < end; node++)
-        if (bytes[node] > LEAST_THAT_COUNTS)
+        if (bytes[node] > MIN_THRESHOLD)
             values[node] =
-                (int32_t)(100 * ((bytes[node] < most ? bytes[node] : most) - LEAST_THAT_COUNTS) /
-                          (most - LEAST_THAT_COUNTS));
+                (int32_t)(100 * ((bytes[node] < most ? bytes[node] : most) - MIN_THRESHOLD) /
+                          (most - MIN_THRESHOLD));
     free(bytes);
     return true;
 }

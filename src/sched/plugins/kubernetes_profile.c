@@ -1,4 +1,4 @@
-/* kube-scheduler's default plugins, in its order, and its preemption. */
+/* kube-scheduler's default profile: its plugins in its order, and its preemption policy. */
 #include "base/core/error.h"
 #include "sched/plugins/profiles.h"
 
@@ -58,16 +58,17 @@ stow_status kubernetes_profile(struct cluster *cluster, struct profile_table *ou
     return atoms_check(atoms);
 }
 
-static bool outranks(const struct victim *a, const struct victim *b)
+static bool is_more_important(const struct victim *a, const struct victim *b)
 {
     if (a->priority != b->priority)
         return a->priority > b->priority;
     return a->started != b->started ? a->started < b->started : a->arrival < b->arrival;
 }
 
-/* As upstream's pickOneNodeForPreemption: the fewest budgets broken, the lowest top priority, the
- * lowest sum of priorities, the fewest victims, and the latest start of the foremost victim. */
-static struct eviction_cost price(const struct victim *victims, size_t count)
+/* Orders nodes as upstream's pickOneNodeForPreemption does: by the fewest violated budgets, the
+ * lowest top priority, the lowest sum of priorities, the fewest victims, and the latest start of
+ * the most important victim. */
+static struct eviction_cost cost(const struct victim *victims, size_t count)
 {
     int64_t broken = 0, sum = 0;
     for (size_t i = 0; i < count; i++) {
@@ -78,4 +79,4 @@ static struct eviction_cost price(const struct victim *victims, size_t count)
         {broken, victims[0].priority, sum, (int64_t)count, ~victims[0].started}};
 }
 
-const struct eviction_policy kubernetes_eviction = {1, outranks, price};
+const struct eviction_policy kubernetes_eviction = {1, is_more_important, cost};

@@ -1,5 +1,6 @@
-/* A node's measured load may not be above a threshold. One that is not known passes. No eviction
- * cures this, since the measure does not say whose load it is. */
+/* Filter: a node's measured load must not be above a threshold. A node whose load is unknown
+ * passes. Preemption cannot help, because the measurement does not say which tasks cause the
+ * load. */
 #include "sched/plugins/plugins.h"
 
 static void prepare(struct preparation *p)

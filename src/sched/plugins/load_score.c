@@ -1,8 +1,8 @@
-/* Scores how idle the node is: its measured load, with an estimate for the tasks that are too new
- * to show in it. A node whose load is not known scores 0, as a full one does. */
+/* Score: how idle the node is, by its measured load plus an estimate for the tasks that are too new
+ * to show in the measurement. A node whose load is unknown scores 0, like a fully loaded node. */
 #include "sched/plugins/plugins.h"
 
-/* The weighted mean, as a fraction. */
+/* Returns the weighted mean of the node's CPU and memory load, from 0 to 1. */
 static double load_of(const struct cluster *cluster, const struct load_settings *settings,
                       node_id node, bool is_busy)
 {

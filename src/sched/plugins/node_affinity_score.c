@@ -1,4 +1,5 @@
-/* Prefers nodes that match more of the task's weighted selectors. */
+/* Score: preferred node affinity. It prefers nodes that match more of the task's weighted
+ * selectors. */
 #include "sched/plugins/normalized_score.h"
 #include "sched/plugins/plugins.h"
 #include "sched/plugins/preference_weights.h"

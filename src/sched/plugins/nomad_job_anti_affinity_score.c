@@ -1,18 +1,19 @@
-/* Where k matching tasks are in the domain already, -(k + 1) / the number wanted in all. */
+/* Score: Nomad's job anti-affinity. If the node's domain already has k matching tasks and k > 0,
+ * the score is -(k + 1) / the desired count. */
 #include "sched/plugins/plugins.h"
 
-struct crowd {
+struct anti_affinity {
     const struct counter *counter;
-    double wanted;
+    double desired_count;
 };
 
-static bool score_field(const struct score *score, const struct feasible_nodes *feasible,
-                        double *totals)
+static bool score_feasible(const struct score *score, const struct feasible_nodes *feasible,
+                           double *totals)
 {
-    const struct crowd *crowd = score->state;
-    double step = score->weight / crowd->wanted;
-    for (size_t i = 0; crowd->counter->total && i < feasible->count; i++) {
-        int32_t count = counter_at_node(crowd->counter, feasible->nodes[i]);
+    const struct anti_affinity *state = score->state;
+    double step = score->weight / state->desired_count;
+    for (size_t i = 0; state->counter->total && i < feasible->count; i++) {
+        int32_t count = counter_at_node(state->counter, feasible->nodes[i]);
         totals[i] -= (count + (count > 0)) * step;
         feasible->score_counts[i] += count > 0;
     }
@@ -22,13 +23,13 @@ static bool score_field(const struct score *score, const struct feasible_nodes *
 static void prepare(struct preparation *p)
 {
     const struct job_anti_affinity *clause = p->clause;
-    struct crowd *crowd = clause ? prepare_array(p, 1, sizeof *crowd) : NULL;
-    if (!crowd)
+    struct anti_affinity *state = clause ? prepare_array(p, 1, sizeof *state) : NULL;
+    if (!state)
         return;
-    crowd->counter = prepare_counter(p, (struct counter_def){clause->counted, clause->topology});
-    crowd->wanted = (double)clause->desired_count;
-    reads_counter(p, crowd->counter);
-    add_score(p, (struct score){.relative = score_field, .state = crowd});
+    state->counter = prepare_counter(p, (struct counter_def){clause->counted, clause->topology});
+    state->desired_count = (double)clause->desired_count;
+    reads_counter(p, state->counter);
+    add_score(p, (struct score){.relative = score_feasible, .state = state});
 }
 
 const struct plugin nomad_job_anti_affinity_score_plugin = {prepare};

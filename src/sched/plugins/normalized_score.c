@@ -1,7 +1,8 @@
+/* Implements normalized scores as relative scores, or as constants if all values are 0. */
 #include "sched/plugins/normalized_score.h"
 
-static void add_scaled(const int32_t *values, const struct feasible_nodes *feasible, double base,
-                       double weight, double *totals)
+static void add_normalized(const int32_t *values, const struct feasible_nodes *feasible,
+                           double base, double weight, double *totals)
 {
     int32_t highest = 1;
     for (size_t i = 0; i < feasible->count; i++)
@@ -13,14 +14,14 @@ static void add_scaled(const int32_t *values, const struct feasible_nodes *feasi
 static bool score_forward(const struct score *score, const struct feasible_nodes *feasible,
                           double *totals)
 {
-    add_scaled(score->state, feasible, 0, score->weight, totals);
+    add_normalized(score->state, feasible, 0, score->weight, totals);
     return true;
 }
 
 static bool score_reversed(const struct score *score, const struct feasible_nodes *feasible,
                            double *totals)
 {
-    add_scaled(score->state, feasible, 100 * score->weight, -score->weight, totals);
+    add_normalized(score->state, feasible, 100 * score->weight, -score->weight, totals);
     return true;
 }
 

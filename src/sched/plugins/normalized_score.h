@@ -1,13 +1,15 @@
-/* A score that is a fixed number for each node, as a share of the highest among feasible nodes. */
+/* A helper for scores that give each node a fixed number, and scale it by the highest number among
+ * the feasible nodes, as kube-scheduler's DefaultNormalizeScore does. */
 #ifndef SCHED_PLUGINS_NORMALIZED_SCORE_H
 #define SCHED_PLUGINS_NORMALIZED_SCORE_H
 
 #include "sched/engine/plugin.h"
 
-/* Scores 100 * value / highest, rounded down; if `reversed`, 100 less that. */
+/* Adds a score of 100 * value / highest, rounded down, or 100 minus that if `reversed`. */
 void add_normalized_score(struct preparation *p, const struct node_values *values, bool reversed);
 
-/* Rounds toward zero, for values within 2^63. Faster than trunc() where that is a call. */
+/* Rounds a value within 2^63 toward zero. This is faster than trunc() where that is a library
+ * call. */
 static inline double whole_part(double value)
 {
     return (double)(int64_t)value;

@@ -1,6 +1,6 @@
-/* Scores how little a placement adds to the devices that the node is likely to leave unused, for
- * the mix of tasks in the forecast. docs/pack.md explains each term, and how the constants were
- * chosen. Amounts here are thousandths of a device. */
+/* Score: the `pack` policy. It prefers the placement that adds least to the devices that a node is
+ * likely to leave unused, given the mix of tasks in the forecast. docs/pack.md explains each term,
+ * and how the constants were chosen. Amounts here are in thousandths of a device. */
 #include "sched/plugins/device_fit.h"
 #include "sched/plugins/large_task_slots.h"
 #include "sched/plugins/plugins.h"
@@ -8,55 +8,60 @@
 
 #include <math.h>
 
-/* clang-format off */
-static const double
-    open_device = 7,  /* for each that is partly used */
-    stranded = 25,    /* for each thousandth that lacks CPU or memory... */
-    leanest = 0.7,    /* ...even for tasks that need this part of the mix's */
-    lean = 0.18,      /* at most, for each on a node that is leaner than others */
-    lean_slope = 0.6,
-    lean_floor = 4,
-    together = 4.6,   /* off, for the square of the untouched devices */
-    place = 0.03,     /* off, for each in a place that a large task can ill spare */
-    deviceless = 0.6; /* of what such tasks need counts, since some run beside full devices */
-/* clang-format on */
+/* The waste for each partly used device. */
+static const double partial_device_cost = 7;
+/* The waste for each thousandth that is stranded. That means that the node lacks the CPU or memory
+ * to use it, even for tasks that need only `stranded_ratio` of the forecast's average. */
+static const double stranded_cost = 25, stranded_ratio = 0.7;
+/* The most waste for each thousandth on a node with little CPU or memory for each device, and the
+ * shape of the curve that approaches this. */
+static const double shortage_cost = 0.18, shortage_slope = 0.6, shortage_floor = 4;
+/* This is subtracted for the square of the number of unused devices, to keep those together. */
+static const double whole_devices_reward = 4.6;
+/* This is subtracted for each thousandth in a slot that large tasks need. */
+static const double slot_reward = 0.03;
+/* Only this fraction of what tasks without devices request is counted, since some of them run on
+ * nodes whose devices are all taken. */
+static const double deviceless_weight = 0.6;
 
-struct outlook {
+/* What the score has learned from the forecast. All task classes share it. */
+struct pack_model {
     struct devices devices;
-    double milli_per_cpu, milli_per_memory; /* in the mix; infinite if it needs none */
+    double milli_per_cpu, milli_per_memory; /* the forecast's ratios; infinite if it needs none */
     double remainder_waste[DEVICE_MILLI];
-    struct large_task_slots places;
+    struct large_task_slots slots;
 };
 
-/* Until some task has asked for a device, the nodes give the ratios. */
-static bool foresee(struct preparation *p, void *outlook)
+/* Builds the model. If no task in the forecast requests a device, the ratios of devices to CPU and
+ * memory come from the nodes. */
+static bool build_model(struct preparation *p, void *state)
 {
     LIST(struct forecast_entry) forecast = p->cluster->forecast;
-    struct outlook *o = outlook;
-    double asked[DEVICE_MILLI] = {0}, tasks = 0, milli = 0, cpu = 0, memory = 0;
-    o->devices = devices_find(p->cluster, p->config->settings);
-    if (!o->devices.device)
+    struct pack_model *m = state;
+    double requested[DEVICE_MILLI] = {0}, tasks = 0, milli = 0, cpu = 0, memory = 0;
+    m->devices = devices_find(p->cluster, p->config->settings);
+    if (!m->devices.device)
         return true;
     EACH (i, forecast)
         tasks += (double)forecast[i]->count;
     EACH (i, forecast) {
-        struct resource_vector size = size_of_spec(&o->devices, forecast[i]->spec);
-        double count = (double)forecast[i]->count * (size.milli ? 1 : deviceless);
+        struct resource_vector size = size_of_spec(&m->devices, forecast[i]->spec);
+        double count = (double)forecast[i]->count * (size.milli ? 1 : deviceless_weight);
         milli += count * (double)size.milli;
         cpu += count * (double)size.cpu;
         memory += count * (double)size.memory;
         if (size_is_fraction(size))
-            asked[size.milli] += count / tasks;
+            requested[size.milli] += count / tasks;
     }
     if (milli <= 0) {
-        milli = devices_total_milli(&o->devices);
-        cpu = (double)o->devices.cpu->total_capacity;
-        memory = (double)o->devices.memory->total_capacity;
+        milli = devices_total_milli(&m->devices);
+        cpu = (double)m->devices.cpu->total_capacity;
+        memory = (double)m->devices.memory->total_capacity;
     }
-    o->milli_per_cpu = cpu > 0 ? milli / cpu : INFINITY;
-    o->milli_per_memory = memory > 0 ? milli / memory : INFINITY;
-    remainder_waste_compute(asked, o->remainder_waste);
-    return large_task_slots_find(&o->places, p->cluster, &o->devices, milli);
+    m->milli_per_cpu = cpu > 0 ? milli / cpu : INFINITY;
+    m->milli_per_memory = memory > 0 ? milli / memory : INFINITY;
+    remainder_waste_compute(requested, m->remainder_waste);
+    return large_task_slots_find(&m->slots, p->cluster, &m->devices, milli);
 }
 
 static double lesser(double a, double b)
@@ -64,53 +69,57 @@ static double lesser(double a, double b)
     return a < b ? a : b;
 }
 
-static double fed_by(int64_t amount, double milli_per_unit)
+/* Returns how many thousandths of a device an amount of CPU or memory is enough for. */
+static double milli_supported_by(int64_t amount, double milli_per_unit)
 {
     return isinf(milli_per_unit) ? INFINITY : (double)amount * milli_per_unit;
 }
 
-static double device_waste(const struct outlook *o, const struct free_resources *room)
+static double device_waste(const struct pack_model *m, const struct free_resources *available)
 {
-    double lost = 0, whole = (double)room->whole_devices, usable = whole * DEVICE_MILLI;
-    for (size_t i = 0; i < room->partial_count; i++) {
-        double left = room->milli_left[i],
-               own = lesser(o->remainder_waste[room->milli_left[i]] + open_device, left);
+    double lost = 0, whole = (double)available->whole_devices, usable = whole * DEVICE_MILLI;
+    for (size_t i = 0; i < available->partial_count; i++) {
+        double left = available->milli_left[i],
+               own =
+                   lesser(m->remainder_waste[available->milli_left[i]] + partial_device_cost, left);
         lost += own;
         usable += left - own;
     }
     if (usable <= 0)
         return lost;
-    double fed =
-        lesser(fed_by(room->cpu, o->milli_per_cpu), fed_by(room->memory, o->milli_per_memory));
-    double leanness = lean_slope * usable / (fed + lean_floor);
-    return lost + stranded * (usable - lesser(fed / leanest, usable)) +
-           lean * usable * leanness / (1 + leanness) - together * whole * whole;
+    double supported = lesser(milli_supported_by(available->cpu, m->milli_per_cpu),
+                              milli_supported_by(available->memory, m->milli_per_memory));
+    double shortage = shortage_slope * usable / (supported + shortage_floor);
+    return lost + stranded_cost * (usable - lesser(supported / stranded_ratio, usable)) +
+           shortage_cost * usable * shortage / (1 + shortage) -
+           whole_devices_reward * whole * whole;
 }
 
-/* Where no device is at stake, it is best to leave nodes either full or empty. */
-static double spread(const struct devices *devices, node_id node, const struct free_resources *room)
+/* Returns a measure of waste that favours leaving nodes either full or empty. It decides when
+ * devices make no difference. */
+static double emptiness_waste(const struct devices *devices, node_id node,
+                              const struct free_resources *available)
 {
-    double cpu = (double)room->cpu / ((double)devices->cpu->capacity[node] + 1);
-    double memory = (double)room->memory / ((double)devices->memory->capacity[node] + 1);
+    double cpu = (double)available->cpu / ((double)devices->cpu->capacity[node] + 1);
+    double memory = (double)available->memory / ((double)devices->memory->capacity[node] + 1);
     return -(cpu * cpu + memory * memory);
 }
 
-static double waste(const void *model, node_id node, const struct free_resources *room)
+static double waste(const void *model, node_id node, const struct free_resources *available)
 {
-    const struct outlook *o = model;
-    double tie = spread(&o->devices, node, room);
-    if (!o->devices.device)
+    const struct pack_model *m = model;
+    double tie = emptiness_waste(&m->devices, node, available);
+    if (!m->devices.device)
         return DEVICE_MILLI * tie;
-    return device_waste(o, room) - place * large_task_slots_value(&o->places, node, room) +
-           1e-3 * tie;
+    return device_waste(m, available) -
+           slot_reward * large_task_slots_value(&m->slots, node, available) + 1e-3 * tie;
 }
 
 static void prepare(struct preparation *p)
 {
-    const struct outlook *outlook = prepare_shared(p, sizeof *outlook, foresee);
-    if (outlook)
-        add_device_fit(p,
-                       (struct device_scorer){&outlook->devices, outlook, waste, score_of_savings});
+    const struct pack_model *state = prepare_shared(p, sizeof *state, build_model);
+    if (state)
+        add_device_fit(p, (struct device_scorer){&state->devices, state, waste, score_of_savings});
 }
 
 const struct plugin pack_score_plugin = {prepare};

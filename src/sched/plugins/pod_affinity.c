@@ -1,36 +1,36 @@
-/* Required affinity between tasks: those that this one must join, those that it must avoid, and
- * those that must avoid it. */
+/* Filter: required inter-pod affinity and anti-affinity. It checks the task's own terms, and also
+ * the anti-affinity terms of bound tasks that match this task. */
 #include "sched/plugins/conflict.h"
 #include "sched/plugins/plugins.h"
 
-struct company {
-    bool may_be_first; /* the task matches its own terms, so it may start the group */
+struct required_terms {
+    bool may_be_first; /* the task matches its own terms, so it may be the first of its kind */
     size_t count;
     const struct counter *counters[];
 };
 
 static uint64_t filter_nodes(const struct filter *filter, const struct node_block *block,
-                             uint64_t live)
+                             uint64_t candidates)
 {
-    const struct company *company = filter->state;
+    const struct required_terms *required = filter->state;
     int64_t anywhere = 0;
-    for (size_t i = 0; i < company->count; i++)
-        anywhere += company->counters[i]->total;
-    bool is_first = company->may_be_first && !anywhere;
-    for (size_t i = 0; i < company->count; i++) {
-        const struct counter *counter = company->counters[i];
-        EACH_BIT (lane, live) {
+    for (size_t i = 0; i < required->count; i++)
+        anywhere += required->counters[i]->total;
+    bool is_first = required->may_be_first && !anywhere;
+    for (size_t i = 0; i < required->count; i++) {
+        const struct counter *counter = required->counters[i];
+        EACH_BIT (lane, candidates) {
             uint32_t domain = counter_domain(counter, block_node(block, lane));
             if (domain == NO_DOMAIN || (!is_first && !counter_in_domain(counter, domain)))
-                live &= ~BIT(lane);
+                candidates &= ~BIT(lane);
         }
     }
-    return live;
+    return candidates;
 }
 
-static void prepare_join(struct preparation *p, LIST(struct affinity_term) terms)
+static void prepare_affinity(struct preparation *p, LIST(struct affinity_term) terms)
 {
-    /* A task counts only if it matches all the terms by itself. */
+    /* A bound task counts only if it matches all the terms. */
     selector all = NULL;
     size_t count = 0;
     EACH (i, terms) {
@@ -39,19 +39,19 @@ static void prepare_join(struct preparation *p, LIST(struct affinity_term) terms
             count++;
         }
     }
-    struct company *company =
-        count ? prepare_array(p, 1, sizeof *company + count * sizeof(struct counter *)) : NULL;
-    if (!company)
+    struct required_terms *required =
+        count ? prepare_array(p, 1, sizeof *required + count * sizeof(struct counter *)) : NULL;
+    if (!required)
         return;
-    company->may_be_first = selector_matches(all, p->labels);
+    required->may_be_first = selector_matches(all, p->labels);
     EACH (i, terms) {
         if (terms[i]->kind != TERM_REQUIRED_AFFINITY)
             continue;
         struct counter_def def = {.selector = all, .topology = terms[i]->topology};
-        reads_counter(p, company->counters[company->count++] = prepare_counter(p, def));
+        reads_counter(p, required->counters[required->count++] = prepare_counter(p, def));
     }
     add_filter(p, (struct filter){.test = filter_nodes,
-                                  .state = company,
+                                  .state = required,
                                   .reason = REASON_AFFINITY,
                                   .relative = true});
 }
@@ -59,7 +59,7 @@ static void prepare_join(struct preparation *p, LIST(struct affinity_term) terms
 static void prepare(struct preparation *p)
 {
     LIST(struct affinity_term) own = p->spec->terms;
-    prepare_join(p, own);
+    prepare_affinity(p, own);
     EACH (i, own) {
         struct counter_def def = {.selector = own[i]->selector, .topology = own[i]->topology};
         if (own[i]->kind == TERM_REQUIRED_ANTI_AFFINITY)

@@ -1,3 +1,4 @@
+/* Computes the sums of preference weights from cached node sets. */
 #include "sched/plugins/preference_weights.h"
 
 #include "sched/engine/nodeset.h"

@@ -1,5 +1,5 @@
-/* Profiles: tables of rules. A dialect copies a table, edits it as its configuration says, and
- * makes it an atom. */
+/* A profile in editable form: a table with one row for each plugin. A frontend copies a default
+ * table, edits it as its configuration says, and turns it into a struct profile. */
 #ifndef SCHED_PLUGINS_PROFILES_H
 #define SCHED_PLUGINS_PROFILES_H
 
@@ -10,17 +10,19 @@ enum {
     MAX_PROFILE_ROWS = 32
 };
 
-/* A rule that needs no header, since it has no clause or settings of its own. */
+/* Refers to a plugin that no header declares, which suits a plugin with no clause or settings of
+ * its own. */
 #define PLUGIN(name)                                                                               \
     __extension__({                                                                                \
         extern const struct plugin name;                                                           \
         &name;                                                                                     \
     })
 
+/* The editable form of a struct plugin_config. `name` is shown in explanations. */
 struct profile_row {
     const char *name;
     const struct plugin *plugin;
-    int clause, reason; /* of clauses.h, or a dialect's own */
+    int clause, reason; /* values from clauses.h, or a frontend's own */
     int64_t weight;     /* 0 for a filter */
     const void *settings;
     bool disabled;
@@ -33,12 +35,14 @@ struct profile_table {
     bool averages_scores;
 };
 
-/* The first row that uses `plugin`, or NULL. */
-struct profile_row *profile_row_of(struct profile_table *table, const struct plugin *rule);
+/* Returns the first row that uses `plugin`, or NULL. */
+struct profile_row *profile_row_of(struct profile_table *table, const struct plugin *plugin);
+/* Makes a profile from the rows that are not disabled. */
 const struct profile *profile_make(struct atoms *atoms, const struct profile_table *table);
 
-/* The default profile of kube-scheduler 1.34, under its plugins' names. */
+/* Writes the default profile of kube-scheduler 1.34. The rows have the names of its plugins. */
 stow_status kubernetes_profile(struct cluster *cluster, struct profile_table *out);
+/* The policy of kube-scheduler's DefaultPreemption. */
 extern const struct eviction_policy kubernetes_eviction;
 
 #endif

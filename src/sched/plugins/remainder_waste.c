@@ -1,12 +1,15 @@
-/* The fewest devices that hold a mix of shares is a linear program (Gilmore and Gomory, 1961). Its
- * dual gives each share a price, in devices, and a remainder is worth the most that the shares
- * which fit in it can fetch. A common share that pairs with nothing fetches a whole device, and a
- * filler of which there are too many fetches its size at most.
+/* Prices the remainders of devices by solving a cutting-stock problem.
  *
- * We solve it with a little entropy, which needs no solver and favours remainders that can be
- * filled in many ways. With a weight z = exp(price / softness) for each share, ways[x] sums the
- * product of the weights over every sequence of shares that fits in x. Each step scales the weights
- * until the shares are used as often as they are asked for. */
+ * Finding the fewest devices that hold a mix of fractions is a linear program (Gilmore and Gomory,
+ * 1961). Its dual gives each fraction a price, in devices. A remainder is worth the highest total
+ * price of fractions that fit in it. For example, a common fraction that fits beside no other costs
+ * a whole device, while a small fraction that is in oversupply costs at most its own size.
+ *
+ * We solve the program with a little entropy regularization, which needs no solver and favours
+ * remainders that can be filled in many ways. Each fraction has a weight exp(price / softness).
+ * ways[x] is the sum, over every sequence of fractions that fits in x, of the product of their
+ * weights. Each step scales the weights, until the fractions are used as often as they are
+ * requested. */
 #include "sched/plugins/remainder_waste.h"
 
 #include <math.h>
@@ -19,10 +22,10 @@ static const double softness = 0.008, damping = 0.9;
 
 struct program {
     size_t capacity, count; /* sizes are in units of their greatest common divisor */
-    struct share_kind {
+    struct fraction_kind {
         size_t size;
-        double asked, weight, used;
-    } kinds[DEVICE_MILLI]; /* ascending */
+        double requested, weight, used;
+    } kinds[DEVICE_MILLI]; /* in ascending order of size */
     double ways[DEVICE_MILLI + 1];
 };
 
@@ -33,43 +36,44 @@ static size_t common_divisor(size_t a, size_t b)
 
 static void count_ways(struct program *p)
 {
-    for (size_t room = 0; room <= p->capacity; room++) {
+    for (size_t left = 0; left <= p->capacity; left++) {
         double ways = 1;
-        for (const struct share_kind *k = p->kinds; k < p->kinds + p->count && k->size <= room; k++)
-            ways += k->weight * p->ways[room - k->size];
-        p->ways[room] = ways;
+        for (const struct fraction_kind *k = p->kinds; k < p->kinds + p->count && k->size <= left;
+             k++)
+            ways += k->weight * p->ways[left - k->size];
+        p->ways[left] = ways;
     }
 }
 
 static void adjust_weights(struct program *p)
 {
-    double reach[DEVICE_MILLI + 1] = {0}; /* the weight of all that leads to each remainder */
+    double reach[DEVICE_MILLI + 1] = {0}; /* the weight of all ways to leave each remainder */
     reach[p->capacity] = exp(-1 / softness);
-    for (size_t room = p->capacity; room; room--) {
-        for (struct share_kind *k = p->kinds; k < p->kinds + p->count && k->size <= room; k++) {
-            reach[room - k->size] += reach[room] * k->weight;
-            k->used += reach[room] * k->weight * p->ways[room - k->size];
+    for (size_t left = p->capacity; left; left--) {
+        for (struct fraction_kind *k = p->kinds; k < p->kinds + p->count && k->size <= left; k++) {
+            reach[left - k->size] += reach[left] * k->weight;
+            k->used += reach[left] * k->weight * p->ways[left - k->size];
         }
     }
-    EACH_OF (struct share_kind, k, p->kinds, p->count) {
-        k->weight *= pow(k->asked / k->used, damping * (double)k->size / (double)p->capacity);
+    EACH_OF (struct fraction_kind, k, p->kinds, p->count) {
+        k->weight *= pow(k->requested / k->used, damping * (double)k->size / (double)p->capacity);
         k->used = 0;
     }
 }
 
-void remainder_waste_compute(const double asked[DEVICE_MILLI], double waste[DEVICE_MILLI])
+void remainder_waste_compute(const double requested[DEVICE_MILLI], double waste[DEVICE_MILLI])
 {
     size_t unit = DEVICE_MILLI, count = 0;
     for (size_t milli = 1; milli < DEVICE_MILLI; milli++) {
-        count += asked[milli] > 0;
-        unit = asked[milli] > 0 ? common_divisor(unit, milli) : unit;
+        count += requested[milli] > 0;
+        unit = requested[milli] > 0 ? common_divisor(unit, milli) : unit;
     }
     struct program p = {DEVICE_MILLI / unit};
     for (size_t milli = unit; milli < DEVICE_MILLI; milli += unit)
-        if (asked[milli] > 0)
-            p.kinds[p.count++] =
-                (struct share_kind){milli / unit, asked[milli],
-                                    exp((double)milli / DEVICE_MILLI / softness) / (double)count};
+        if (requested[milli] > 0)
+            p.kinds[p.count++] = (struct fraction_kind){
+                milli / unit, requested[milli],
+                exp((double)milli / DEVICE_MILLI / softness) / (double)count};
     count_ways(&p);
     for (int step = 0; step < STEPS; step++) {
         adjust_weights(&p);

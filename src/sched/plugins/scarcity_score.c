@@ -1,18 +1,22 @@
-/* Keeps tasks off the nodes that others are bound to, by their selectors or their size, as far as
- * devices are running out there. The pressure on such a pool is the part of the forecast that is
- * bound to it, over its part of all free devices: from 1 up, it runs out before the cluster does.
- */
+/* Score: a part of the `pack` policy that keeps tasks off scarce nodes.
+ *
+ * Some tasks can use only some of the nodes, because of their selectors or their size. Such a set
+ * of nodes is called a pool here. The pressure on a pool is the fraction of the forecast's demand
+ * that is restricted to the pool, divided by the pool's fraction of all free devices. At a pressure
+ * above 1, the pool runs out of devices before the cluster does. A node scores lower the more
+ * pressure its pools are under. */
 #include "sched/plugins/device_fit.h"
 #include "sched/plugins/plugins.h"
 
 #include <math.h>
 
 enum {
-    MAX_POOLS = 24 /* those that the most is bound to */
+    MAX_POOLS = 24 /* the pools with the most demand are kept */
 };
 
-/* A thousandth costs this much of one, times the cube of the pressure. See docs/pack.md. */
-static const double cost = 0.3, most_pressure = 2;
+/* Taking a thousandth of a device counts as wasting `cost` thousandths, times the cube of the
+ * pressure. See docs/pack.md. */
+static const double cost = 0.3, max_pressure = 2;
 
 struct pool_demand {
     uint64_t *nodes;
@@ -20,13 +24,13 @@ struct pool_demand {
     int64_t free;
 };
 
-/* Lives in the cache, and follows the journal. */
+/* The state that all task classes share. It lives in the cache, and catches up from the journal. */
 struct pools {
     struct cluster *cluster;
     struct devices devices;
     size_t count;
     struct pool_demand at[MAX_POOLS];
-    struct node_values members; /* by node, a bit for each pool */
+    struct node_values members; /* for each node, a bit for each pool that it is in */
     int64_t *free_on, free;
     uint64_t position;
 };
@@ -36,10 +40,10 @@ struct scarcity {
     double milli;
 };
 
-/* Writes the nodes that could hold the task if they were empty. False if that is all with a device.
- */
-static bool is_bound(const struct pools *pools, struct resource_vector size,
-                     const uint64_t *allowed, uint64_t *out)
+/* Writes the nodes with devices that could take the task if they were empty. Returns whether that
+ * leaves out some node with devices. */
+static bool is_restricted(const struct pools *pools, struct resource_vector size,
+                          const uint64_t *allowed, uint64_t *out)
 {
     bool leaves_some_out = false;
     memset(out, 0, pools->cluster->block_count * sizeof *out);
@@ -56,7 +60,8 @@ static bool is_bound(const struct pools *pools, struct resource_vector size,
     return leaves_some_out;
 }
 
-/* Returns the set that it has no more use for, if any. */
+/* Adds a pool, or merges it with an equal pool. When the list is full, the pool with the least
+ * demand is dropped. Returns a node set that is no longer used, or NULL. */
 static uint64_t *add_demand(struct pools *pools, struct pool_demand added)
 {
     struct pool_demand *least = &added;
@@ -89,7 +94,7 @@ static bool find_pools(struct preparation *p, struct pools *pools)
             (!nodes && !(nodes = prepare_array(p, cluster->block_count, sizeof *nodes))))
             return false;
         double milli = (double)each->count * (double)size.milli;
-        if (is_bound(pools, size, allowed, nodes))
+        if (is_restricted(pools, size, allowed, nodes))
             nodes = add_demand(pools, (struct pool_demand){nodes, milli});
         all += milli;
     }
@@ -98,7 +103,7 @@ static bool find_pools(struct preparation *p, struct pools *pools)
     return true;
 }
 
-static void note_node(struct pools *pools, node_id node)
+static void update_node(struct pools *pools, node_id node)
 {
     int64_t change = devices_free_on(&pools->devices, node) - pools->free_on[node];
     pools->free_on[node] += change;
@@ -107,14 +112,14 @@ static void note_node(struct pools *pools, node_id node)
         pools->at[pool].free += change;
 }
 
-static void catch_up(struct pools *pools, bool from_nothing)
+static void catch_up(struct pools *pools, bool from_scratch)
 {
     struct journal *journal = &pools->cluster->journal;
-    from_nothing |= !journal_reaches(journal, pools->position);
-    for (node_id node = 0; from_nothing && node < cluster_slot_count(pools->cluster); node++)
-        note_node(pools, node);
-    for (uint64_t at = pools->position; !from_nothing && at < journal->head; at++)
-        note_node(pools, journal_node(journal, at));
+    from_scratch |= !journal_reaches(journal, pools->position);
+    for (node_id node = 0; from_scratch && node < cluster_slot_count(pools->cluster); node++)
+        update_node(pools, node);
+    for (uint64_t at = pools->position; !from_scratch && at < journal->head; at++)
+        update_node(pools, journal_node(journal, at));
     pools->position = journal_bookmark(journal);
 }
 
@@ -139,8 +144,8 @@ static bool fill_in(struct preparation *p, void *state)
     return true;
 }
 
-static bool score_field(const struct score *score, const struct feasible_nodes *feasible,
-                        double *totals)
+static bool score_feasible(const struct score *score, const struct feasible_nodes *feasible,
+                           double *totals)
 {
     const struct scarcity *scarcity = score->state;
     struct pools *pools = scarcity->pools;
@@ -152,7 +157,7 @@ static bool score_field(const struct score *score, const struct feasible_nodes *
         double pressure = 0;
         EACH_BIT (pool, (uint64_t)pools->members.of[feasible->nodes[i]])
             pressure += pressures[pool];
-        pressure = fmin(pressure, most_pressure);
+        pressure = fmin(pressure, max_pressure);
         totals[i] += score->weight *
                      score_of_savings(-cost * pressure * pressure * pressure * scarcity->milli);
     }
@@ -171,7 +176,7 @@ static void prepare(struct preparation *p)
         return;
     *scarcity = (struct scarcity){pools, (double)milli};
     reads_values(p, &pools->members);
-    add_score(p, (struct score){.relative = score_field, .state = scarcity});
+    add_score(p, (struct score){.relative = score_feasible, .state = scarcity});
 }
 
 const struct plugin scarcity_score_plugin = {prepare};

@@ -1,4 +1,5 @@
-/* Every hard taint of the node must be tolerated. Each distinct list of taints is judged once. */
+/* Filter: the task must tolerate every hard taint of the node. Each distinct list of taints is
+ * checked only once, however many nodes have it. */
 #include "sched/plugins/plugins.h"
 
 bool taint_is_tolerated(const struct taint *taint, LIST(struct toleration) tolerations)
@@ -21,14 +22,14 @@ const struct taint *taint_first_untolerated(LIST(struct taint) taints,
     return NULL;
 }
 
-static bool bars(const void *taints, const void *tolerations)
+static bool has_untolerated(const void *taints, const void *tolerations)
 {
     return taint_first_untolerated(taints, tolerations) != NULL;
 }
 
 matcher taint_matcher(struct atoms *atoms, const char *key, LIST(struct toleration) tolerations)
 {
-    return matcher_of(atoms, require_test(atoms, key, TEST_NOT_ANY, bars, tolerations));
+    return matcher_of(atoms, require_test(atoms, key, TEST_NOT_ANY, has_untolerated, tolerations));
 }
 
 static void prepare(struct preparation *p)

@@ -1,4 +1,4 @@
-/* Prefers nodes with fewer soft taints that the task does not tolerate. */
+/* Score: prefers nodes with fewer PreferNoSchedule taints that the task does not tolerate. */
 #include "sched/plugins/normalized_score.h"
 #include "sched/plugins/plugins.h"
 

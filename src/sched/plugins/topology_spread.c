@@ -1,26 +1,26 @@
-/* Hard spreading: with the task added, the node's domain may be ahead of the emptiest domain by
- * the allowed skew at most. */
+/* Filter: topology spread constraints with DoNotSchedule. With the task added, the node's domain
+ * may have at most maxSkew more matching tasks than the emptiest domain. */
 #include "sched/plugins/plugins.h"
 
 struct skew_check {
     const struct counter *counter;
     int64_t min_domains;
-    int64_t slack; /* the skew allowed, less what the task adds itself */
+    int64_t slack; /* maxSkew, minus 1 if the task counts itself */
 };
 
 static uint64_t filter_nodes(const struct filter *filter, const struct node_block *block,
-                             uint64_t live)
+                             uint64_t candidates)
 {
     const struct skew_check *check = filter->state;
     const struct counter *counter = check->counter;
     int64_t most =
         check->slack + (counter->domain_count < check->min_domains ? 0 : counter->min_count);
     uint64_t crowded = 0;
-    EACH_BIT (lane, live) {
+    EACH_BIT (lane, candidates) {
         uint32_t domain = counter_domain(counter, block_node(block, lane));
         crowded |= (uint64_t)(counter_in_domain(counter, domain) > most) << lane;
     }
-    return live & ~crowded;
+    return candidates & ~crowded;
 }
 
 static void prepare(struct preparation *p)

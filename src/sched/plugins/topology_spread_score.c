@@ -1,5 +1,6 @@
-/* Soft spreading: prefers nodes whose domains hold fewer matching tasks. A constraint weighs
- * ln(its number of feasible domains + 2), so one over many small domains is not drowned out. */
+/* Score: topology spread constraints with ScheduleAnyway. It prefers nodes whose domains have fewer
+ * matching tasks. Each constraint is weighted by ln(its number of feasible domains + 2), so that a
+ * constraint over many small domains is not drowned out. */
 #include "sched/plugins/normalized_score.h"
 #include "sched/plugins/plugins.h"
 
@@ -30,8 +31,8 @@ static void add_counts(const struct spreading *spreading, const struct counted *
                 counter_at_node(counter, feasible->nodes[i]) * weight + spread->offset;
 }
 
-static bool score_field(const struct score *score, const struct feasible_nodes *feasible,
-                        double *totals)
+static bool score_feasible(const struct score *score, const struct feasible_nodes *feasible,
+                           double *totals)
 {
     const struct spreading *spreading = score->state;
     double *raw = feasible->scratch, lowest = INFINITY, highest = 0;
@@ -77,7 +78,7 @@ static void prepare(struct preparation *p)
         reads_counter(p, spreading->spreads[i].counter);
         reads_set(p, spreading->spreads[i].has_key);
     }
-    add_score(p, (struct score){.relative = score_field, .state = spreading});
+    add_score(p, (struct score){.relative = score_feasible, .state = spreading});
 }
 
 const struct plugin topology_spread_score_plugin = {prepare};

@@ -1,44 +1,49 @@
-/* Needs that are met along with the choice of node, such as volumes that wait for their first
- * consumer. Each takes the smallest free item that the node can reach, or else has one made.
+/* Filter: each unbound claim needs a volume that the node can use. A claim takes the smallest such
+ * free volume, or else has a volume provisioned. The chosen volumes become the task's grants.
  *
- * Taking an item changes the answer on every node that reaches it, so these shapes are not ranked.
- * An index from each node to the stocks that it reaches keeps their pass linear. */
+ * Taking a volume changes the result on every node that can use it, so these task classes need a
+ * full scan for every choice. An index from each node to its usable volumes keeps that scan
+ * linear. */
 #include "sched/engine/nodeset.h"
 #include "sched/plugins/plugins.h"
 
-/* Items go smallest first, so those that are taken pile up at the front. */
-struct shelf {
-    const struct stock *stock;
+/* Remembers the first volume of a set that is still free. Volumes are taken smallest first, so the
+ * taken volumes collect at the front. */
+struct volume_cursor {
+    const struct free_volume_set *set;
     size_t first_free;
-    uint64_t as_of; /* the cluster's `grant_changes` */
+    uint64_t as_of; /* the cluster's `grant_changes` when `first_free` was computed */
 };
 
-struct stock_link {
-    struct shelf *shelf;
-    const struct stock_link *next;
+/* A link in the list of the sets of volumes that one node can use. */
+struct cursor_link {
+    struct volume_cursor *cursor;
+    const struct cursor_link *next;
 };
 
-struct prepared_need {
-    const struct unbound_claim *need;
-    const struct stock_link **stocks_at; /* by node; NULL if there are no stocks */
-    const uint64_t *can_make, *has_room;
-    /* The outcome for the node that was solved last. */
-    const struct stock *stock;
-    const struct free_volume *item;
+struct prepared_claim {
+    const struct unbound_claim *def;
+    const struct cursor_link **sets_at; /* indexed by node; NULL if no volume is free */
+    const uint64_t *can_provision, *has_capacity;
+    /* The volume that the last call of match_claims() chose, if any, and its set. */
+    const struct free_volume_set *set;
+    const struct free_volume *volume;
 };
 
-struct supply {
+struct binding {
     size_t count;
-    struct prepared_need *needs;
+    struct prepared_claim *claims;
 };
 
-static bool is_free(const struct cluster *cluster, const struct supply *supply, size_t solved,
-                    const struct free_volume *item)
+/* Returns whether no bound task has the volume, and none of the first `solved` claims has taken
+ * it. */
+static bool is_free(const struct cluster *cluster, const struct binding *binding, size_t solved,
+                    const struct free_volume *volume)
 {
     for (size_t i = 0; i < solved; i++)
-        if (supply->needs[i].item && supply->needs[i].item->name == item->name)
+        if (binding->claims[i].volume && binding->claims[i].volume->name == volume->name)
             return false;
-    return !grant_find(cluster, item->name);
+    return !grant_find(cluster, volume->name);
 }
 
 static bool is_smaller(const struct free_volume *a, const struct free_volume *b)
@@ -46,140 +51,144 @@ static bool is_smaller(const struct free_volume *a, const struct free_volume *b)
     return a->size != b->size ? a->size < b->size : strcmp(a->name, b->name) < 0;
 }
 
-static size_t first_free(const struct cluster *cluster, struct shelf *shelf)
+static size_t first_free(const struct cluster *cluster, struct volume_cursor *cursor)
 {
-    LIST(struct free_volume) items = shelf->stock->volumes;
-    if (shelf->as_of == cluster->grant_changes)
-        return shelf->first_free;
-    shelf->as_of = cluster->grant_changes;
-    shelf->first_free = 0;
-    while (shelf->first_free < list_count(items) &&
-           grant_find(cluster, items[shelf->first_free]->name))
-        shelf->first_free++;
-    return shelf->first_free;
+    LIST(struct free_volume) volumes = cursor->set->volumes;
+    if (cursor->as_of == cluster->grant_changes)
+        return cursor->first_free;
+    cursor->as_of = cluster->grant_changes;
+    cursor->first_free = 0;
+    while (cursor->first_free < list_count(volumes) &&
+           grant_find(cluster, volumes[cursor->first_free]->name))
+        cursor->first_free++;
+    return cursor->first_free;
 }
 
-static void pick_item(const struct cluster *cluster, const struct supply *supply, size_t index,
-                      node_id node)
+static void pick_volume(const struct cluster *cluster, const struct binding *binding, size_t index,
+                        node_id node)
 {
-    struct prepared_need *need = &supply->needs[index];
-    const struct stock_link *link = need->stocks_at ? need->stocks_at[node] : NULL;
+    struct prepared_claim *claim = &binding->claims[index];
+    const struct cursor_link *link = claim->sets_at ? claim->sets_at[node] : NULL;
     for (; link; link = link->next) {
-        const struct stock *stock = link->shelf->stock;
-        for (size_t i = first_free(cluster, link->shelf); i < list_count(stock->volumes); i++) {
-            const struct free_volume *item = stock->volumes[i];
-            if (need->item && !is_smaller(item, need->item))
+        const struct free_volume_set *set = link->cursor->set;
+        for (size_t i = first_free(cluster, link->cursor); i < list_count(set->volumes); i++) {
+            const struct free_volume *volume = set->volumes[i];
+            if (claim->volume && !is_smaller(volume, claim->volume))
                 break;
-            if (is_free(cluster, supply, index, item)) {
-                need->item = item;
-                need->stock = stock;
+            if (is_free(cluster, binding, index, volume)) {
+                claim->volume = volume;
+                claim->set = set;
             }
         }
     }
 }
 
-static enum reason solve(const struct cluster *cluster, const struct supply *supply, node_id node)
+/* Finds a volume on `node` for every claim. Returns REASON_NONE, or why that is not possible. */
+static enum reason match_claims(const struct cluster *cluster, const struct binding *binding,
+                                node_id node)
 {
     enum reason first_failure = REASON_NONE;
-    for (size_t i = 0; i < supply->count; i++) {
-        struct prepared_need *need = &supply->needs[i];
-        need->item = NULL;
-        const struct grant *granted = grant_find(cluster, need->need->name);
-        matcher reach = granted ? granted->usable_on : need->need->selected_node;
-        if (reach && !matcher_matches(reach, cluster->nodes[node].def->labels))
+    for (size_t i = 0; i < binding->count; i++) {
+        struct prepared_claim *claim = &binding->claims[i];
+        claim->volume = NULL;
+        const struct grant *granted = grant_find(cluster, claim->def->name);
+        matcher usable_on = granted ? granted->usable_on : claim->def->selected_node;
+        if (usable_on && !matcher_matches(usable_on, cluster->nodes[node].def->labels))
             return REASON_NO_VOLUME;
         if (granted)
             continue;
-        pick_item(cluster, supply, i, node);
-        if (need->item || first_failure != REASON_NONE)
+        pick_volume(cluster, binding, i, node);
+        if (claim->volume || first_failure != REASON_NONE)
             continue;
-        if (!bits_has(need->can_make, node))
+        if (!bits_has(claim->can_provision, node))
             first_failure = REASON_NO_VOLUME;
-        else if (!bits_has(need->has_room, node))
+        else if (!bits_has(claim->has_capacity, node))
             first_failure = REASON_NO_STORAGE;
     }
     return first_failure;
 }
 
 static uint64_t filter_nodes(const struct filter *filter, const struct node_block *block,
-                             uint64_t live)
+                             uint64_t candidates)
 {
-    EACH_BIT (lane, live)
-        if (solve(block->cluster, filter->state, block_node(block, lane)) == filter->reason)
-            live &= ~BIT(lane);
-    return live;
+    EACH_BIT (lane, candidates)
+        if (match_claims(block->cluster, filter->state, block_node(block, lane)) == filter->reason)
+            candidates &= ~BIT(lane);
+    return candidates;
 }
 
 static void assign(const struct filter *filter, struct cluster *cluster, node_id node)
 {
     struct atoms *atoms = &cluster->atoms;
-    const struct supply *supply = filter->state;
-    solve(cluster, supply, node);
-    for (size_t i = 0; i < supply->count; i++) {
-        const struct prepared_need *need = &supply->needs[i];
-        const struct grant *grant = grant_find(cluster, need->need->name);
-        if (!grant && need->item) {
-            grant = ATOM(atoms, struct grant, need->need->name, need->item->name,
-                         need->stock->usable_on);
-        } else if (!grant && need->need->is_shared) {
-            grant = ATOM(atoms, struct grant, need->need->name, NULL, need->need->can_provision);
+    const struct binding *binding = filter->state;
+    match_claims(cluster, binding, node);
+    for (size_t i = 0; i < binding->count; i++) {
+        const struct prepared_claim *claim = &binding->claims[i];
+        const struct grant *grant = grant_find(cluster, claim->def->name);
+        if (!grant && claim->volume) {
+            grant = ATOM(atoms, struct grant, claim->def->name, claim->volume->name,
+                         claim->set->usable_on);
+        } else if (!grant && claim->def->is_shared) {
+            grant = ATOM(atoms, struct grant, claim->def->name, NULL, claim->def->can_provision);
         } else if (!grant) {
             matcher here = matcher_of(atoms, require_value(atoms, atom_private(atoms, KEY_NAME),
                                                            cluster->nodes[node].def->name));
-            grant = ATOM(atoms, struct grant, need->need->name, NULL, here);
+            grant = ATOM(atoms, struct grant, claim->def->name, NULL, here);
         }
         list_add(atoms, grant);
     }
 }
 
-static const struct stock_link **index_stocks(struct preparation *p, LIST(struct stock) stocks)
+static const struct cursor_link **index_volumes(struct preparation *p,
+                                                LIST(struct free_volume_set) sets)
 {
     struct cluster *cluster = p->cluster;
-    const void *key = cache_key(&cluster->atoms, &volume_binding_plugin, stocks);
-    const struct stock_link **stocks_at = map_get(&cluster->cache.entries, key);
-    if (stocks_at || !key)
-        return stocks_at;
-    stocks_at = prepare_array(p, cluster_slot_count(cluster), sizeof(struct stock_link *));
-    uint64_t *reach = prepare_array(p, cluster->block_count, sizeof *reach);
-    EACH (i, stocks) {
-        struct shelf *shelf = prepare_array(p, 1, sizeof *shelf);
-        if (!stocks_at || !reach || !shelf ||
-            !nodeset_compute(cluster, stocks[i]->usable_on, reach))
+    const void *key = cache_key(&cluster->atoms, &volume_binding_plugin, sets);
+    const struct cursor_link **sets_at = map_get(&cluster->cache.entries, key);
+    if (sets_at || !key)
+        return sets_at;
+    sets_at = prepare_array(p, cluster_slot_count(cluster), sizeof(struct cursor_link *));
+    uint64_t *usable_on = prepare_array(p, cluster->block_count, sizeof *usable_on);
+    EACH (i, sets) {
+        struct volume_cursor *cursor = prepare_array(p, 1, sizeof *cursor);
+        if (!sets_at || !usable_on || !cursor ||
+            !nodeset_compute(cluster, sets[i]->usable_on, usable_on))
             return NULL;
-        shelf->stock = stocks[i];
+        cursor->set = sets[i];
         for (size_t block = 0; block < cluster->block_count; block++) {
-            EACH_BIT (lane, reach[block]) {
-                struct stock_link *link = prepare_array(p, 1, sizeof *link);
+            EACH_BIT (lane, usable_on[block]) {
+                struct cursor_link *link = prepare_array(p, 1, sizeof *link);
                 if (!link)
                     return NULL;
-                *link = (struct stock_link){shelf, stocks_at[block * BLOCK_NODES + lane]};
-                stocks_at[block * BLOCK_NODES + lane] = link;
+                *link = (struct cursor_link){cursor, sets_at[block * BLOCK_NODES + lane]};
+                sets_at[block * BLOCK_NODES + lane] = link;
             }
         }
     }
-    return map_put(&cluster->cache.entries, key, stocks_at) ? stocks_at : NULL;
+    return map_put(&cluster->cache.entries, key, sets_at) ? sets_at : NULL;
 }
 
 static void prepare(struct preparation *p)
 {
-    LIST(struct unbound_claim) needs = p->clause;
-    if (!needs)
+    LIST(struct unbound_claim) claims = p->clause;
+    if (!claims)
         return;
-    struct supply *supply = prepare_array(p, 1, sizeof *supply);
-    if (!supply || !(supply->needs = prepare_array(p, list_count(needs), sizeof *supply->needs)))
+    struct binding *binding = prepare_array(p, 1, sizeof *binding);
+    if (!binding ||
+        !(binding->claims = prepare_array(p, list_count(claims), sizeof *binding->claims)))
         return;
-    supply->count = list_count(needs);
-    EACH (i, needs) {
-        struct prepared_need *need = &supply->needs[i];
-        need->need = needs[i];
-        need->can_make = prepare_nodes(p, needs[i]->can_provision);
-        need->has_room = prepare_nodes(p, needs[i]->has_capacity);
-        if (needs[i]->free_volumes)
-            prepare_checked(p, need->stocks_at = index_stocks(p, needs[i]->free_volumes));
+    binding->count = list_count(claims);
+    EACH (i, claims) {
+        struct prepared_claim *claim = &binding->claims[i];
+        claim->def = claims[i];
+        claim->can_provision = prepare_nodes(p, claims[i]->can_provision);
+        claim->has_capacity = prepare_nodes(p, claims[i]->has_capacity);
+        if (claims[i]->free_volumes)
+            prepare_checked(p, claim->sets_at = index_volumes(p, claims[i]->free_volumes));
     }
     reads_everything(p);
     struct filter filter = {
-        .test = filter_nodes, .state = supply, .reports_with_previous = true, .relative = true};
+        .test = filter_nodes, .state = binding, .reports_with_previous = true, .relative = true};
     filter.reason = REASON_NO_VOLUME;
     add_filter(p, filter);
     filter.reason = REASON_NO_STORAGE;

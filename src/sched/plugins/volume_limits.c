@@ -1,16 +1,18 @@
-/* A node can have only so many distinct volumes of each driver attached.
+/* Filter: a node can have only a limited number of distinct volumes of each CSI driver attached.
  *
- * A resource column counts every use, shared or not. That is an upper bound, so only a node close
- * to its limit has its tasks looked at. */
+ * A resource column counts every use of a volume, even if several tasks share the volume. That
+ * count is an upper bound, so the node's tasks are examined only if the node is close to its
+ * limit. */
 #include "sched/plugins/plugins.h"
 
 struct limit_check {
     const struct attachment *wanted;
-    const struct topology *pools;
+    const struct topology *limits;
     const int64_t *uses;
 };
 
-static LIST(char) units_of(const struct cluster *cluster, task_id task, const struct filter *filter)
+static LIST(char) volumes_of(const struct cluster *cluster, task_id task,
+                             const struct filter *filter)
 {
     const struct limit_check *check = filter->state;
     LIST(struct attachment) attachments =
@@ -21,14 +23,15 @@ static LIST(char) units_of(const struct cluster *cluster, task_id task, const st
     return NULL;
 }
 
-/* How many of `volumes` no task uses, from `first` to the end of its node's list. */
+/* Returns how many of `volumes` no task uses, looking at the tasks from `first` to the end of their
+ * node's list. */
 static int64_t count_unused(const struct cluster *cluster, const struct filter *filter,
-                            LIST(char) units, task_id first)
+                            LIST(char) volumes, task_id first)
 {
     int64_t count = 0;
-    EACH (i, units) {
+    EACH (i, volumes) {
         task_id id = first;
-        while (id != NO_TASK && !list_has(units_of(cluster, id, filter), units[i]))
+        while (id != NO_TASK && !list_has(volumes_of(cluster, id, filter), volumes[i]))
             id = task_at(cluster, id)->on_node.next;
         count += id == NO_TASK;
     }
@@ -36,38 +39,39 @@ static int64_t count_unused(const struct cluster *cluster, const struct filter *
 }
 
 static bool within_limit(const struct cluster *cluster, const struct filter *filter, node_id node,
-                         const struct attach_limit *pool)
+                         const struct attach_limit *limit)
 {
     const struct limit_check *check = filter->state;
-    size_t not_in_use = list_count(pool->already_attached) + list_count(check->wanted->volumes);
-    if (check->uses[node] + (int64_t)not_in_use <= pool->limit)
+    size_t not_in_use = list_count(limit->already_attached) + list_count(check->wanted->volumes);
+    if (check->uses[node] + (int64_t)not_in_use <= limit->limit)
         return true;
-    /* As in upstream's CSILimits.Filter, a standing unit that the task wants counts twice. */
+    /* As in upstream's CSILimits.Filter, a volume counts twice if it is already attached, no task
+     * uses it, and this task wants it. */
     task_id first = cluster->nodes[node].first_task;
     int64_t added = count_unused(cluster, filter, check->wanted->volumes, first);
-    int64_t attached = count_unused(cluster, filter, pool->already_attached, first);
+    int64_t attached = count_unused(cluster, filter, limit->already_attached, first);
     EACH_TASK_ON (id, cluster, node)
-        attached += count_unused(cluster, filter, units_of(cluster, id, filter),
+        attached += count_unused(cluster, filter, volumes_of(cluster, id, filter),
                                  task_at(cluster, id)->on_node.next);
-    return !added || attached + added <= pool->limit;
+    return !added || attached + added <= limit->limit;
 }
 
 static uint64_t filter_nodes(const struct filter *filter, const struct node_block *block,
-                             uint64_t live)
+                             uint64_t candidates)
 {
     const struct limit_check *check = filter->state;
-    EACH_BIT (lane, live) {
+    EACH_BIT (lane, candidates) {
         node_id node = block_node(block, lane);
-        LIST(struct attach_limit) pools =
-            check->pools->domains.at[check->pools->domain_of[node]].value;
-        if (!pools)
+        LIST(struct attach_limit) limits =
+            check->limits->domains.at[check->limits->domain_of[node]].value;
+        if (!limits)
             continue;
-        EACH (i, pools)
-            if (pools[i]->driver == check->wanted->driver &&
-                !within_limit(block->cluster, filter, node, pools[i]))
-                live &= ~BIT(lane);
+        EACH (i, limits)
+            if (limits[i]->driver == check->wanted->driver &&
+                !within_limit(block->cluster, filter, node, limits[i]))
+                candidates &= ~BIT(lane);
     }
-    return live;
+    return candidates;
 }
 
 static void prepare(struct preparation *p)
@@ -75,12 +79,12 @@ static void prepare(struct preparation *p)
     LIST(struct attachment) attachments = p->clause;
     EACH (i, attachments) {
         const char *key = atom_private(&p->cluster->atoms, KEY_ATTACH_LIMITS);
-        const struct topology *pools = key ? topology_get(p->cluster, key) : NULL;
+        const struct topology *limits = key ? topology_get(p->cluster, key) : NULL;
         struct limit_check *check = prepare_array(p, 1, sizeof *check);
-        if (!prepare_checked(p, pools) || !pools || !check || !pools->by_value.count)
+        if (!prepare_checked(p, limits) || !limits || !check || !limits->by_value.count)
             return;
         const struct resource *uses = p->cluster->resources.at[attachments[i]->resource];
-        *check = (struct limit_check){attachments[i], pools, uses->used};
+        *check = (struct limit_check){attachments[i], limits, uses->used};
         add_filter(p, (struct filter){.test = filter_nodes,
                                       .state = check,
                                       .reason = REASON_ATTACH_LIMIT,

@@ -154,7 +154,7 @@ static const struct unbound_claim *need(struct universe *u)
         LIST(struct free_volume) list = list_end(atoms, items);
         const void *in_zone =
             require_value(atoms, atom_text(atoms, "zone"), atom_format(atoms, "zone-%u", zone));
-        list_add(atoms, ATOM(atoms, struct stock, matcher_of(atoms, in_zone), list));
+        list_add(atoms, ATOM(atoms, struct free_volume_set, matcher_of(atoms, in_zone), list));
     }
     need.free_volumes = list_end(atoms, stocks);
     need.can_provision = node_matcher(u, 80);
