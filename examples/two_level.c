@@ -1,5 +1,6 @@
-/* Two frameworks share three agents through the offer allocator. "batch" runs a task on each offer
- * that it gets, and "services" schedules its offers with the Aurora profile, one replica a rack. */
+/* Two frameworks share three agents through the offer allocator. "batch" runs one task on each
+ * offer that it gets. "services" passes its offers to the Aurora scheduler, which runs at most one
+ * replica in each rack. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <stowplan/aurora.h>
@@ -20,7 +21,8 @@ static void check(stow_status status)
     exit(1);
 }
 
-/* Takes what is used of an offer, and returns the rest. Each framework has a role of its name. */
+/* Answers an offer: keeps `used` and returns the rest. Each framework subscribes to the role of the
+ * same name. */
 static void answer(const char *framework, const char *agent, const char *used)
 {
     if (used)
@@ -37,7 +39,7 @@ static void run_batch(const stow_offer *offer)
         check(stow_framework_suppress(allocator, "batch", NULL, &err));
 }
 
-/* As Aurora does, it keeps an offer until a task is due. */
+/* Keeps an offer until a task is due, as Aurora does. */
 static void keep_for_services(const stow_offer *offer)
 {
     stow_aurora_offer own = {.resources.cpu_milli = stow_offer_scalar(offer, "cpus", false)};

@@ -1,9 +1,17 @@
-/* A task scheduler that lives on offers, with tiers and preemption, as Aurora's does.
+/* A task scheduler that places tasks on offers, with tiers and preemption, as Apache Aurora does.
  *
- * The rules of stowplan.h hold: inputs are copied, a call that fails changes nothing, `err` may be
- * NULL, and `size` is a struct's sizeof. Lists end with an entry whose first field is NULL. Times
- * are milliseconds from 0 to 2^62, on any clock that does not go back. Structs with no `size`,
- * results too, never change. */
+ * Tell the scheduler about hosts, their offers and tasks, then call stow_aurora_schedule() and act
+ * on the events that it returns. Pending tasks that have the same configuration form a group, and
+ * are scheduled together. Preemption takes two steps. A periodic search finds slots: a slot is a
+ * host, with the tasks there whose eviction would make room for a pending task. When a group later
+ * finds no offer, it claims one of its slots, which preempts those tasks and reserves the host for
+ * the group.
+ *
+ * The conventions of stowplan.h apply: inputs are copied, a call that fails changes nothing, `err`
+ * may be NULL, and `size` is a struct's sizeof. A list ends with an entry whose first field is
+ * NULL. A call that names an unknown host or task fails with STOW_ENOENT. Times are in milliseconds
+ * from 0 to 2^62, on any clock that does not go back. Structs that have no `size` field, including
+ * results, will never change. */
 #ifndef STOWPLAN_AURORA_H
 #define STOWPLAN_AURORA_H
 
@@ -16,13 +24,15 @@ extern "C" {
 
 typedef struct stow_aurora stow_aurora;
 
-/* Each from 0 to 2^40. */
+/* Amounts of resources, each from 0 to 2^40. */
 typedef struct stow_aurora_resources {
     int64_t cpu_milli, ram_mb, disk_mb, ports, gpus;
 } stow_aurora_resources;
 
-/* Among offers of one mode, which is tried first: the one on the host in the lowest slot, which is
- * the order of adding until a host is removed; or the one with the least of something. */
+/* Which offer is tried first, among hosts that have the same maintenance mode. STOW_AURORA_BY_HOST
+ * takes the hosts in the order in which they were added; a host that is added after a removal takes
+ * the removed host's place. The other orders take first the offer that has the least of the named
+ * resource. */
 typedef enum stow_aurora_order {
     STOW_AURORA_BY_HOST = 0,
     STOW_AURORA_BY_CPU = 1,
@@ -31,26 +41,32 @@ typedef enum stow_aurora_order {
     STOW_AURORA_BY_REVOCABLE_CPU = 4,
 } stow_aurora_order;
 
-/* For the numbers, 0 stands for the default. */
+/* The scheduler's settings. A batch size or a duration of 0 means its default. */
 typedef struct stow_aurora_options {
     uint32_t size;
     stow_aurora_order offer_order;
-    stow_aurora_resources overhead; /* of the executor, on top of each task */
-    bool has_revocable_ram;         /* revocable tasks draw on that too, and not only on CPU */
+    stow_aurora_resources overhead; /* what the executor adds to each task's resources */
+    bool has_revocable_ram;         /* revocable tasks use revocable RAM as well as revocable CPU */
+    /* Seeds the random part of the delay after a failed attempt. */
     uint64_t seed;
-    uint32_t batch_size;         /* tasks in one attempt: 5 */
-    int64_t preemption_delay_ms; /* how long a task is pending before a slot is sought: 3 minutes */
-    int64_t slot_hold_ms;        /* 5 minutes */
-    int64_t reservation_ms;      /* 3 minutes */
+    uint32_t batch_size;         /* the most tasks that one attempt launches; default 5 */
+    /* How long a task must be pending before a slot is sought for it. The default is 3 minutes. */
+    int64_t preemption_delay_ms;
+    int64_t slot_hold_ms;        /* how long a slot can be claimed; default 5 minutes */
+    int64_t reservation_ms;      /* how long a claimed host stays reserved; default 3 minutes */
 } stow_aurora_options;
 
-/* `opts` may be NULL. `*out` is NULL on failure. */
+/* Creates a scheduler with no hosts or tasks. `opts` may be NULL for the defaults. `*out` is NULL
+ * on failure. */
 STOW_API stow_status stow_aurora_create(stow_aurora **out, const stow_aurora_options *opts,
                                         stow_error *err);
+/* Frees a scheduler, which may be NULL. */
 STOW_API void stow_aurora_free(stow_aurora *aurora);
 
 /* Hosts and offers */
 
+/* A host's maintenance mode. Hosts that are scheduled for maintenance are tried last, and hosts
+ * that are draining or drained take no tasks. */
 typedef enum stow_aurora_mode {
     STOW_AURORA_MODE_NONE = 0,
     STOW_AURORA_MODE_SCHEDULED = 1,
@@ -65,10 +81,11 @@ typedef struct stow_aurora_host {
     stow_aurora_mode mode;
 } stow_aurora_host;
 
-/* Adds a host, or replaces the one of the same name, which keeps its tasks and its offer. */
+/* Adds a host, or replaces the host of the same name. A replaced host keeps its tasks and its
+ * offer. */
 STOW_API stow_status stow_aurora_host_put(stow_aurora *aurora, const stow_aurora_host *host,
                                           stow_error *err);
-/* STOW_EBUSY while it has tasks. */
+/* Removes a host. Fails with STOW_EBUSY while the host has tasks. */
 STOW_API stow_status stow_aurora_host_remove(stow_aurora *aurora, const char *name,
                                              stow_error *err);
 
@@ -77,21 +94,29 @@ typedef struct stow_aurora_offer {
     int64_t revocable_cpu_milli, revocable_ram_mb;
 } stow_aurora_offer;
 
-/* A host has one offer, which this replaces; NULL withdraws it. One launch uses it up. */
+/* Replaces a host's offer, or withdraws it if `offer` is NULL. A host has at most one offer, and
+ * launching one task uses up the whole offer. */
 STOW_API stow_status stow_aurora_offer_put(stow_aurora *aurora, const char *host,
                                            const stow_aurora_offer *offer, stow_error *err);
 
 /* Tasks */
 
+/* A preferred task may preempt any task that is not preferred. If two tasks are both preferred, or
+ * neither is, one may preempt the other only if it has the same role and a higher priority. */
 typedef enum stow_aurora_tier {
     STOW_AURORA_TIER_PREEMPTIBLE = 0,
     STOW_AURORA_TIER_PREFERRED = 1,
-    STOW_AURORA_TIER_REVOCABLE = 2, /* also preemptible */
+    STOW_AURORA_TIER_REVOCABLE = 2, /* preemptible, and runs on revocable resources */
 } stow_aurora_tier;
 
-/* With `values`, which end with NULL, the host must have one of them, or if `negated`, none. The
- * attribute "dedicated" takes one value: the job's role or "*", and optionally "/" and more.
- * If `values` is NULL it is a limit on the job's tasks for each value of the attribute. */
+/* A constraint on an attribute of the host, of one of two kinds.
+ *
+ * A value constraint has `values`, which end with NULL. The host must have one of the values, or
+ * none of them if `negated` is set. The attribute "dedicated" takes exactly one value: the job's
+ * role or "*", optionally followed by "/" and a name.
+ *
+ * A limit constraint has NULL for `values`. At most `limit` of the job's tasks may run on the hosts
+ * that share one value of the attribute. */
 typedef struct stow_aurora_constraint {
     const char *attribute;
     const char *const *values;
@@ -99,32 +124,34 @@ typedef struct stow_aurora_constraint {
     uint32_t limit;
 } stow_aurora_constraint;
 
-/* Pending tasks with the same configuration are a group. */
+/* The configuration of a task. Pending tasks that have the same configuration form a group. */
 typedef struct stow_aurora_config {
     uint32_t size;
-    const char *role, *environment, *name; /* the job's key */
+    const char *role, *environment, *name; /* together they identify the job */
     stow_aurora_resources resources;
     const stow_aurora_constraint *constraints;
     stow_aurora_tier tier;
     int32_t priority;
 } stow_aurora_config;
 
-/* Never 0. */
+/* The id of a task. It is never 0. */
 typedef uint64_t stow_aurora_task;
 
 /* Adds `count` pending tasks, and writes their ids to `out`, which may be NULL. */
 STOW_API stow_status stow_aurora_tasks_add(stow_aurora *aurora, const stow_aurora_config *config,
                                            size_t count, int64_t now_ms, stow_aurora_task *out,
                                            stow_error *err);
-/* Records that a pending task runs on the host already. The offer there is left alone. */
+/* Records that a pending task already runs on the host. The host's offer does not change. Fails
+ * with STOW_EINVAL if the task is not pending. */
 STOW_API stow_status stow_aurora_task_bind(stow_aurora *aurora, stow_aurora_task task,
                                            const char *host, stow_error *err);
-/* Call when it has ended, or is no longer wanted. */
+/* Removes a task. Call it when the task has ended or is no longer wanted. */
 STOW_API stow_status stow_aurora_task_remove(stow_aurora *aurora, stow_aurora_task task,
                                              stow_error *err);
 
 /* Scheduling */
 
+/* What the caller must do about an event. */
 typedef enum stow_aurora_action {
     STOW_AURORA_LAUNCH = 0,     /* accept the host's offer for the task */
     STOW_AURORA_PREEMPT = 1,    /* kill the task; its host is now reserved for another group */
@@ -135,33 +162,39 @@ typedef struct stow_aurora_event {
     stow_aurora_action action;
     stow_aurora_task task;
     const char *host;
-    stow_aurora_task preemptor; /* for STOW_AURORA_PREEMPT, a task of that group; otherwise 0 */
+    /* For STOW_AURORA_PREEMPT, a task of the group that the host is reserved for. Otherwise 0. */
+    stow_aurora_task preemptor;
 } stow_aurora_event;
 
-/* Lent until the next of the three calls below, or until a host is removed. If memory runs out in
- * one of them, it has what was done until then. */
+/* The events of one call. They are valid until the next call of stow_aurora_schedule(),
+ * stow_aurora_attempt() or stow_aurora_search_slots(), or until a host is removed. If one of those
+ * calls runs out of memory, the events describe what it had done by then. */
 typedef struct stow_aurora_events {
     const stow_aurora_event *at;
     size_t count;
 } stow_aurora_events;
 
-/* Makes at most `max_attempts` attempts, for the groups that are due. An attempt puts a batch of a
- * group's tasks on the first offers that fit, and with any that is left, claims a slot. A group is
- * due 1 ms after it begins or has a success, and after a failure waits from 1 to 60 seconds. */
+/* Makes at most `max_attempts` attempts for the groups that are due. An attempt launches a batch of
+ * one group's tasks on the first offers that fit. If a task finds no offer, the group claims one of
+ * its slots.
+ *
+ * A group is due 1 ms after its first task is added, and 1 ms after an attempt that launches a
+ * task. After a failed attempt it backs off for 1 to 60 seconds. */
 STOW_API stow_status stow_aurora_schedule(stow_aurora *aurora, int64_t now_ms, size_t max_attempts,
                                           stow_aurora_events *out, stow_error *err);
-/* One attempt for the group of a pending task, due or not. */
+/* Makes one attempt for the group of a pending task, whether or not the group is due. */
 STOW_API stow_status stow_aurora_attempt(stow_aurora *aurora, stow_aurora_task task, int64_t now_ms,
                                          stow_aurora_events *out, stow_error *err);
-/* Seeks hosts where tasks that have waited long enough could preempt. Aurora does it once a minute.
- */
+/* Searches for slots for the tasks that have been pending long enough. Aurora runs this search once
+ * a minute. */
 STOW_API stow_status stow_aurora_search_slots(stow_aurora *aurora, int64_t now_ms,
                                               stow_aurora_events *out, stow_error *err);
-/* When the next group is due; INT64_MAX if no task is pending. */
+/* Returns the time at which the next group is due, or INT64_MAX if no task is pending. */
 STOW_API int64_t stow_aurora_next_due(const stow_aurora *aurora);
 
 /* Vetoes */
 
+/* A veto is a reason why a task cannot use a host's offer. */
 typedef enum stow_aurora_veto_type {
     STOW_AURORA_VETO_DEDICATED = 0,
     STOW_AURORA_VETO_MAINTENANCE = 1,
@@ -171,7 +204,8 @@ typedef enum stow_aurora_veto_type {
     STOW_AURORA_VETO_RESERVED = 5, /* the task would fit, but another group has preempted here */
 } stow_aurora_veto_type;
 
-/* A static veto holds for as long as the offer and the host stay as they are. */
+/* The kind of a list of vetoes. A static veto holds for as long as the offer and the host stay
+ * unchanged. A dynamic veto (a limit or a reservation) also depends on other tasks. */
 typedef enum stow_aurora_veto_group {
     STOW_AURORA_VETOES_EMPTY = 0,
     STOW_AURORA_VETOES_STATIC = 1,
@@ -180,20 +214,24 @@ typedef enum stow_aurora_veto_group {
 
 typedef struct stow_aurora_veto {
     stow_aurora_veto_type type;
+    /* The higher the score, the farther the task is from fitting. */
     int32_t score;
     const char *subject; /* the attribute, the mode, the resource or the host */
 } stow_aurora_veto;
 
-/* Only the first step that objects is reported, and only that of resources can object twice. */
+/* The vetoes of one host. The checks run in the order of stow_aurora_veto_type, and only the first
+ * check that fails is reported. Only the check of resources can give several vetoes, one for each
+ * resource. The strings are valid until the next call on the scheduler. */
 typedef struct stow_aurora_veto_list {
-    const char *host; /* NULL if no host has an offer. The texts are lent until the next call. */
+    const char *host; /* NULL if no host has an offer */
     stow_aurora_veto_group group;
     size_t count;
     stow_aurora_veto at[5];
 } stow_aurora_veto_list;
 
-/* Why a task cannot have the host's offer, which is empty if there is none. With a NULL host, the
- * nearest fit: of all offers, that with the lowest sum of scores. */
+/* Reports why a pending task cannot use the host's offer. A host that has no offer counts as
+ * offering nothing. If `host` is NULL, it reports the nearest fit: the offer whose vetoes have the
+ * lowest sum of scores. */
 STOW_API stow_status stow_aurora_vetoes(stow_aurora *aurora, stow_aurora_task task,
                                         const char *host, stow_aurora_veto_list *out,
                                         stow_error *err);

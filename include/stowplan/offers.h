@@ -1,13 +1,21 @@
-/* The offer allocator: hands the free resources of agents to frameworks, by dominant resource
- * fairness over a tree of roles, as Mesos's allocator does.
+/* The offer allocator shares out resources as Mesos's allocator does.
  *
- * The rules of stowplan.h hold: inputs are copied, a call that fails changes nothing, `err` may be
- * NULL, and `size` is a struct's sizeof. Lists end with an entry whose first field is NULL. Times
- * are milliseconds on any clock that does not go back.
+ * An agent is a machine, and a framework is a scheduler that wants resources. A framework
+ * subscribes to one or more roles, which form a tree. Each allocation cycle offers the agents' free
+ * resources to the frameworks, by dominant resource fairness (DRF) over that tree. A framework
+ * answers an offer with what it will use, and the rest becomes free again. It may also leave a
+ * filter, which keeps the declined resources from being offered to it for a while.
  *
- * Resources are text: "cpus:1.5;mem(eng):512;ports:[31000-32000];bugs:{a,b};cpus{REV}:2". A role in
- * brackets reserves an item for that role and those below it, and {REV} marks it revocable. Scalars
- * have three decimals, and go up to 10^12. A role is "*" or a path like "eng/search". */
+ * The conventions of stowplan.h apply: inputs are copied, a call that fails changes nothing, `err`
+ * may be NULL, and `size` is a struct's sizeof. A list ends with an entry whose first field is
+ * NULL. A call that names an unknown agent or framework fails with STOW_ENOENT. Times are in
+ * milliseconds, on any clock that does not go back.
+ *
+ * Resources are written as text:
+ * "cpus:1.5;mem(eng):512;ports:[31000-32000];bugs:{a,b};cpus{REV}:2".
+ * A role in parentheses reserves an item for that role and the roles below it, and {REV} marks an
+ * item as revocable. Scalars have three decimals, and go up to 10^12. A role's name is "*" or a
+ * path like "eng/search". */
 #ifndef STOWPLAN_OFFERS_H
 #define STOWPLAN_OFFERS_H
 
@@ -20,32 +28,48 @@ extern "C" {
 
 typedef struct stow_allocator stow_allocator;
 
+/* The order in which roles, or the frameworks of one role, receive offers. */
 typedef enum stow_sorter {
-    STOW_SORT_DRF = 0, /* a role's share is the plain sum of all below it, as in Mesos */
+    /* The lowest dominant share goes first. As in Mesos, a role's share counts everything that is
+     * allocated below the role. */
+    STOW_SORT_DRF = 0,
+    /* The order is random for each agent, and follows the roles' weights. */
     STOW_SORT_RANDOM = 1,
-    /* For roles only. A role is not held back by what a child has of something else. It must
-     * know who is blocked: give each subscription its smallest task as its `minimum`, and suppress
-     * those that want nothing. Any other keeps its role first in line. */
+    /* Hierarchical DRF, for roles only. A child role that holds much of one resource does not
+     * starve its siblings of another resource. This sorter must know which frameworks cannot use
+     * more. So give each subscription its smallest task as its `minimum`, and suppress the
+     * subscriptions that want nothing. Otherwise such a subscription keeps its role at the front of
+     * the order. */
     STOW_SORT_HIERARCHICAL_DRF = 2,
 } stow_sorter;
 
 typedef struct stow_allocator_options {
     uint32_t size;
     stow_sorter role_sorter, framework_sorter;
+    /* Seeds the order of the agents and the random sorter. */
     uint64_t seed;
-    int64_t interval_ms; /* between cycles, which a filter lasts at least; 0 for a second */
-    /* The least worth offering: alternatives like "cpus:0.01|mem:32", which NULL stands for. */
+    /* The time between your calls of stow_allocator_cycle(). A filter lasts at least this long. 0
+     * means one second. */
+    int64_t interval_ms;
+    /* The smallest offer worth making, as alternatives separated by "|". NULL means
+     * "cpus:0.01|mem:32". */
     const char *minimum;
-    const char *const *unshared; /* the names of resources that count in no share */
-    bool offers_gpus_to_all;     /* or agents with "gpus" are only for STOW_FRAMEWORK_GPUS */
-    /* For STOW_ATTRIBUTE_MATCHES. It must give the same answer each time. */
+    /* The names of the resources that do not count towards any share. The list ends with NULL. */
+    const char *const *unshared;
+    /* If false, agents that have "gpus" are offered only to frameworks with STOW_FRAMEWORK_GPUS. */
+    bool offers_gpus_to_all;
+    /* Returns whether an attribute's text matches a pattern. Only STOW_ATTRIBUTE_MATCHES needs this
+     * function. It receives `context`, and must always give the same answer for the same
+     * arguments. */
     bool (*matches)(const char *pattern, const char *text, void *context);
     void *context;
 } stow_allocator_options;
 
-/* `opts` may be NULL. `*out` is NULL on failure. */
+/* Creates an allocator with no agents or frameworks. `opts` may be NULL for the defaults. `*out` is
+ * NULL on failure. */
 STOW_API stow_status stow_allocator_create(stow_allocator **out, const stow_allocator_options *opts,
                                            stow_error *err);
+/* Frees an allocator, which may be NULL. */
 STOW_API void stow_allocator_free(stow_allocator *allocator);
 
 /* Agents */
@@ -54,20 +78,24 @@ typedef struct stow_agent {
     uint32_t size;
     const char *id;
     const char *resources;
-    const stow_label *attributes; /* with its hostname, zone and region, if constraints read them */
+    /* Include the agent's hostname, zone and region here if constraints refer to them. */
+    const stow_label *attributes;
 } stow_agent;
 
+/* Adds an active agent. Fails with STOW_EEXIST if the id is taken. */
 STOW_API stow_status stow_agent_add(stow_allocator *allocator, const stow_agent *agent,
                                     stow_error *err);
-/* Nothing is taken back, even if it now has less than is held: answer those offers, and end those
- * tasks. What is held under an old reservation counts against the new one until it is returned.
- * New attributes end its filters. */
+/* Replaces an agent's resources and attributes. Nothing is taken back from frameworks, even if they
+ * now hold more than the agent has: you must answer those offers and end those tasks. Resources
+ * that are held under an old reservation count against the new reservation until they are returned.
+ * A change of attributes removes the agent's filters. */
 STOW_API stow_status stow_agent_update(stow_allocator *allocator, const stow_agent *agent,
                                        stow_error *err);
-/* An inactive agent is not offered, but counts in the cluster's total. */
+/* Activates or deactivates an agent. An inactive agent is not offered, but still counts in the
+ * cluster's total. */
 STOW_API stow_status stow_agent_set_active(stow_allocator *allocator, const char *id, bool active,
                                            stow_error *err);
-/* With all that frameworks hold on it. */
+/* Removes an agent, along with everything that frameworks hold on it. */
 STOW_API stow_status stow_agent_remove(stow_allocator *allocator, const char *id, stow_error *err);
 
 /* Frameworks */
@@ -78,21 +106,27 @@ typedef enum stow_attribute_test {
     STOW_ATTRIBUTE_MATCHES = 2,
 } stow_attribute_test;
 
+/* A test on an attribute of an agent. A list of constraints is divided into groups, and an agent is
+ * offered only if it passes every constraint of at least one group. `value` is the text to equal or
+ * the pattern to match; STOW_ATTRIBUTE_EXISTS ignores it. */
 typedef struct stow_offer_constraint {
     const char *attribute, *value;
     stow_attribute_test test;
     bool negated;
-    bool or_else; /* it begins another group; an agent must meet all of one group */
+    bool or_else; /* this constraint begins a new group */
 } stow_offer_constraint;
 
+/* A framework's membership of one role. A suppressed subscription receives no offers. */
 typedef struct stow_subscription {
     const char *role;
     bool suppressed;
-    const char *minimum; /* NULL for the allocator's; "" for anything */
+    /* The smallest offer to make. NULL means the allocator's minimum, and "" accepts any offer. */
+    const char *minimum;
     const stow_offer_constraint *constraints;
 } stow_subscription;
 
-/* What it can be offered beyond the usual. */
+/* The special resources that a framework can be offered: agents with GPUs, and revocable
+ * resources. */
 typedef enum stow_framework_capability {
     STOW_FRAMEWORK_GPUS = 1,
     STOW_FRAMEWORK_REVOCABLE = 2,
@@ -102,41 +136,49 @@ typedef struct stow_framework {
     uint32_t size;
     const char *id;
     const stow_subscription *roles;
-    uint64_t capabilities; /* a sum of those */
+    uint64_t capabilities; /* stow_framework_capability values, combined with | */
 } stow_framework;
 
+/* Adds an active framework. Fails with STOW_EEXIST if the id is taken. */
 STOW_API stow_status stow_framework_add(stow_allocator *allocator, const stow_framework *framework,
                                         stow_error *err);
-/* Each role's `suppressed` is set anew. One that it drops is charged until its resources are
+/* Replaces a framework's subscriptions and capabilities, including each `suppressed` flag. If the
+ * framework leaves a role, what it holds there counts towards that role until the resources are
  * returned. */
 STOW_API stow_status stow_framework_update(stow_allocator *allocator,
                                            const stow_framework *framework, stow_error *err);
-/* An inactive framework gets no offers, keeps its share, and loses its filters. */
+/* Activates or deactivates a framework. An inactive framework receives no offers and loses its
+ * filters, but keeps what it holds. */
 STOW_API stow_status stow_framework_set_active(stow_allocator *allocator, const char *id,
                                                bool active, stow_error *err);
-/* Frees all that it holds. */
+/* Removes a framework, and frees all the resources that it holds. */
 STOW_API stow_status stow_framework_remove(stow_allocator *allocator, const char *id,
                                            stow_error *err);
-/* In one of its roles, or with NULL in all. Reviving also ends its filters there. */
+/* Stops offers to a framework in one of its roles, or in all of them if `role` is NULL. Fails with
+ * STOW_ENOENT if the framework is not subscribed to the role. */
 STOW_API stow_status stow_framework_suppress(stow_allocator *allocator, const char *id,
                                              const char *role, stow_error *err);
+/* Resumes offers to a framework in one of its roles, or in all of them if `role` is NULL. It also
+ * removes the framework's filters in those roles. */
 STOW_API stow_status stow_framework_revive(stow_allocator *allocator, const char *id,
                                            const char *role, stow_error *err);
 
-/* Roles. They exist while they are in use, and nest up to 30 deep. */
+/* Roles. A role exists for as long as something refers to it. Roles nest up to 30 deep. */
 
-/* From 0.001 to 65535; the default is 1. */
+/* Sets a role's weight, from 0.001 to 65535. The default is 1. */
 STOW_API stow_status stow_allocator_set_weight(stow_allocator *allocator, const char *role,
                                                double weight, stow_error *err);
-/* For a top-level role. Each is scalars like "cpus:4;mem:4096", or NULL for none. What guarantees
- * still need is kept from all other roles. Nothing is taken back. A limit binds that role
- * alone: the roles below it count towards it, but are not stopped by it. */
+/* Sets the quota of a top-level role other than "*". `guarantees` and `limits` are each scalars
+ * like "cpus:4;mem:4096", or NULL for none. The resources that unmet guarantees need are withheld
+ * from all other roles, but nothing is taken back. A limit stops offers only to the role itself:
+ * the roles below it count towards the limit, but are not stopped by it. */
 STOW_API stow_status stow_allocator_set_quota(stow_allocator *allocator, const char *role,
                                               const char *guarantees, const char *limits,
                                               stow_error *err);
 
 /* Offers */
 
+/* A range of numbers, such as ports. It includes both ends. */
 typedef struct stow_offer_range {
     uint64_t first, last;
 } stow_offer_range;
@@ -145,66 +187,82 @@ typedef enum stow_resource_flag {
     STOW_RESOURCE_REVOCABLE = 1,
 } stow_resource_flag;
 
-/* Later versions may add fields, here and to stow_offer. */
+/* One resource in an offer: a scalar, ranges or a set. Later versions may add fields to this struct
+ * and to stow_offer. */
 typedef struct stow_offer_resource {
     const char *name;
-    const char *role;               /* NULL if it is not reserved */
-    const stow_offer_range *ranges; /* ascending; NULL unless it is ranges */
-    const char *const *items;       /* NULL unless it is a set */
-    int64_t count;                  /* of ranges or items, or else thousandths of the scalar */
-    uint64_t flags;                 /* a sum of stow_resource_flag */
+    const char *role;               /* the role that it is reserved for, or NULL */
+    const stow_offer_range *ranges; /* in ascending order; NULL for a scalar or a set */
+    const char *const *items;       /* NULL for a scalar or ranges */
+    /* the number of ranges or items, or a scalar's value in thousandths */
+    int64_t count;
+    uint64_t flags;                 /* stow_resource_flag values, combined with | */
 } stow_offer_resource;
 
-/* All that is on offer to a framework in a role on an agent. It replaces any earlier offer there
- * that has not been answered. */
+/* Everything that is on offer to one framework in one role on one agent. It replaces any earlier,
+ * unanswered offer to that framework in that role on that agent. */
 typedef struct stow_offer {
     const char *agent, *role;
     const stow_offer_resource *const *resources;
     size_t resource_count;
-    const stow_offer_resource *const *added; /* the part that this cycle gave */
+    const stow_offer_resource *const *added; /* the part that this cycle added */
     size_t added_count;
 } stow_offer;
 
-/* The offers are lent for the call. It may call anything but a cycle or stow_allocator_free();
- * offers that a removal ends are then not delivered. */
+/* Receives one framework's offers, which are valid only until the callback returns. The callback
+ * may call any function except stow_allocator_cycle(), stow_allocator_flush() and
+ * stow_allocator_free(). If it removes an agent or a framework, the remaining offers of that agent
+ * or to that framework are not delivered. */
 typedef void stow_offer_callback(const char *framework, const stow_offer *const *offers,
                                  size_t count, void *context);
 
-/* The periodic cycle, over all agents. Each framework that gets offers has one call. If memory runs
- * out, the offers made until then stand, and are delivered. */
+/* Runs the periodic allocation cycle over all agents, and calls `callback` once for each framework
+ * that gets offers. If memory runs out, the offers that were already made stay valid and are
+ * delivered. Fails with STOW_EBUSY inside a callback. */
 STOW_API stow_status stow_allocator_cycle(stow_allocator *allocator, int64_t now_ms,
                                           stow_offer_callback *callback, void *context,
                                           stow_error *err);
-/* A cycle over the agents that were added or updated since the last; or over all, if a framework
- * was added, activated or revived. Call it after those to make offers without waiting. */
+/* Runs a cycle over the agents that were added or updated since the last cycle. The cycle covers
+ * all agents if a framework was added, activated or revived. Call it after such changes to make
+ * offers without waiting for the periodic cycle. */
 STOW_API stow_status stow_allocator_flush(stow_allocator *allocator, int64_t now_ms,
                                           stow_offer_callback *callback, void *context,
                                           stow_error *err);
-/* While it is paused, cycles do nothing, and nothing is noted for stow_allocator_flush(). */
+/* Pauses or resumes the allocator. While it is paused, cycles do nothing, and changes are not
+ * recorded for stow_allocator_flush(). */
 STOW_API void stow_allocator_set_paused(stow_allocator *allocator, bool paused);
 
-/* What one framework holds in one role on one agent. */
+/* Identifies what one framework holds in one role on one agent. */
 typedef struct stow_offer_holder {
     const char *framework, *role, *agent;
 } stow_offer_holder;
 
-/* Answers all that is on offer there. `used`, which may be NULL, stays held, and the rest returns.
- * Unless `refuse_ms` is 0, no part of that is offered to the holder again for so long: 5 seconds if
- * it is negative, at most a year, and at least through the next periodic cycle. */
+/* Answers the holder's whole offer. The framework keeps `used`, which may be NULL to decline
+ * everything, and the rest becomes free.
+ *
+ * Unless `refuse_ms` is 0, no part of the rest is offered to the holder again for that long. A
+ * negative value means 5 seconds. The filter lasts at most a year, and at least until the next
+ * periodic cycle has ended.
+ *
+ * Fails with STOW_ENOENT if the holder has no offer, and with STOW_EINVAL if `used` exceeds the
+ * offer. */
 STOW_API stow_status stow_offer_answer(stow_allocator *allocator, stow_offer_holder holder,
                                        const char *used, int64_t now_ms, int64_t refuse_ms,
                                        stow_error *err);
-/* Records free resources as in use, such as by the tasks that an agent comes back with. The
- * framework need not have the role any more. */
+/* Records that the holder uses resources without an offer, for example when an agent reconnects
+ * with running tasks. The framework need not still be subscribed to the role. Fails with
+ * STOW_EINVAL if the resources are not free, or are reserved for another role. */
 STOW_API stow_status stow_allocator_claim(stow_allocator *allocator, stow_offer_holder holder,
                                           const char *resources, stow_error *err);
-/* Returns resources that were in use. */
+/* Frees resources that the holder was using. Fails with STOW_EINVAL if they exceed what it uses. */
 STOW_API stow_status stow_allocator_release(stow_allocator *allocator, stow_offer_holder holder,
                                             const char *resources, stow_error *err);
 
-/* The thousandths of a scalar in an offer, reserved or not, that are revocable or are not. */
+/* Returns how much of a scalar resource an offer has, in thousandths, whether reserved or not. It
+ * counts only revocable resources if `revocable` is true, and only the others if it is false. */
 STOW_API int64_t stow_offer_scalar(const stow_offer *offer, const char *name, bool revocable);
-/* Its resources as text. As snprintf(), it returns the length that the whole would have. */
+/* Writes an offer's resources to `buffer` as text. Like snprintf(), it truncates the text to fit
+ * `size` and returns the full length. */
 STOW_API size_t stow_offer_format(const stow_offer *offer, char *buffer, size_t size);
 
 #ifdef __cplusplus
