@@ -49,11 +49,11 @@ typedef struct stow_aurora_options {
     bool has_revocable_ram;         /* revocable tasks use revocable RAM as well as revocable CPU */
     /* Seeds the random part of the delay after a failed attempt. */
     uint64_t seed;
-    uint32_t batch_size;         /* the most tasks that one attempt launches; default 5 */
+    uint32_t batch_size; /* the most tasks that one attempt launches; default 5 */
     /* How long a task must be pending before a slot is sought for it. The default is 3 minutes. */
     int64_t preemption_delay_ms;
-    int64_t slot_hold_ms;        /* how long a slot can be claimed; default 5 minutes */
-    int64_t reservation_ms;      /* how long a claimed host stays reserved; default 3 minutes */
+    int64_t slot_hold_ms;   /* how long a slot can be claimed; default 5 minutes */
+    int64_t reservation_ms; /* how long a claimed host stays reserved; default 3 minutes */
 } stow_aurora_options;
 
 /* Creates a scheduler with no hosts or tasks. `opts` may be NULL for the defaults. `*out` is NULL

@@ -196,7 +196,7 @@ typedef struct stow_offer_resource {
     const char *const *items;       /* NULL for a scalar or ranges */
     /* the number of ranges or items, or a scalar's value in thousandths */
     int64_t count;
-    uint64_t flags;                 /* stow_resource_flag values, combined with | */
+    uint64_t flags; /* stow_resource_flag values, combined with | */
 } stow_offer_resource;
 
 /* Everything that is on offer to one framework in one role on one agent. It replaces any earlier,

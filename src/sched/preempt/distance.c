@@ -1,4 +1,5 @@
-/* The candidates stay in the search's one array: those chosen so far are its first `chosen`. */
+/* The candidates stay in the search's `victims` array. The first `chosen` of them are the victims
+ * so far. */
 #include "sched/preempt/distance.h"
 
 #include "base/core/error.h"
@@ -13,7 +14,7 @@ struct choice {
     size_t chosen;
 };
 
-/* Keeps the order of the rest. */
+/* Makes a candidate the next victim, and keeps the other candidates in order. */
 static void choose(struct choice *choice, size_t index)
 {
     struct victim *victims = choice->search->victims.at, taken = victims[index];
@@ -22,6 +23,7 @@ static void choose(struct choice *choice, size_t index)
     victims[choice->chosen++] = taken;
 }
 
+/* Returns whether a filter other than a resource request rejects the node. */
 static bool fails_non_resource_filter(const struct choice *choice)
 {
     const struct task_class *class = choice->search->class;
@@ -31,6 +33,8 @@ static bool fails_non_resource_filter(const struct choice *choice)
     return false;
 }
 
+/* Evicts the candidates that hold something the task needs, such as a port. Clears `*helps` if
+ * evicting every candidate is not enough. */
 static stow_status choose_holders(struct choice *choice, bool *helps)
 {
     struct victim_search *search = choice->search;
@@ -48,6 +52,7 @@ static stow_status choose_holders(struct choice *choice, bool *helps)
     return STOW_OK;
 }
 
+/* Returns how much of a resource the candidates from `first` up to `end` use. */
 static int64_t amount_freed(const struct choice *choice, size_t first, size_t end, int64_t resource)
 {
     int64_t sum = 0;
@@ -56,7 +61,7 @@ static int64_t amount_freed(const struct choice *choice, size_t first, size_t en
     return sum;
 }
 
-/* Whether the requests fit once those chosen from `first` on have gone. */
+/* Returns whether the requests fit once the victims from index `first` on are gone. */
 static bool is_enough(const struct choice *choice, size_t first)
 {
     const struct task_class *class = choice->search->class;
@@ -70,7 +75,8 @@ static bool is_enough(const struct choice *choice, size_t first)
     return true;
 }
 
-/* From the requests, less what those chosen from `first` on free. */
+/* Returns the distance of a candidate's size from what is still needed, after the victims from
+ * index `first` on are gone. */
 static double distance(const struct choice *choice, size_t first, size_t index)
 {
     const struct amount *requests = choice->search->class->spec->requests;
@@ -98,6 +104,7 @@ static size_t nearest_of_lowest_priority(const struct choice *choice, size_t fir
     return best;
 }
 
+/* Returns the unchosen candidate before `end` that is farthest from the whole request. */
 static size_t farthest(const struct choice *choice, size_t end)
 {
     size_t best = choice->chosen;
@@ -107,6 +114,8 @@ static size_t farthest(const struct choice *choice, size_t end)
     return best;
 }
 
+/* Shortlists candidates and then takes victims from the shortlist. Returns whether the requests can
+ * fit. */
 static bool choose_for_requests(struct choice *choice)
 {
     size_t first = choice->chosen;
@@ -121,6 +130,7 @@ static bool choose_for_requests(struct choice *choice)
     return true;
 }
 
+/* Stores each of the node's local scores in the search's `terms`, and returns their sum. */
 static double sum_local_scores(struct victim_search *search, node_id node)
 {
     double total = 0;

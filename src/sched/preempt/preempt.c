@@ -1,7 +1,7 @@
-/* A shape keeps the price of each node and the cheapest node of each block. The journal says which
- * prices are out of date, so the next replica pays only for what changed. A filter that counts
- * across nodes, such as a zone spread, is the exception: a change to its count outdates them all.
- */
+/* Each task class caches the eviction cost of every node, and the cheapest node of each node block.
+ * The journal shows which costs are out of date, so the next replica searches only the nodes that
+ * have changed. The exception is a filter that counts tasks across nodes, such as a zone spread: a
+ * change to its counts makes every cost stale. */
 #include "sched/preempt/preempt.h"
 
 #include "base/core/error.h"
@@ -10,16 +10,17 @@
 #include "sched/engine/hold.h"
 #include "sched/engine/workspace.h"
 
+/* The cached state of one node block. Each set has one bit for each node. */
 struct cost_block {
     uint64_t has_cost; /* nodes where eviction works */
     uint64_t stale;    /* nodes to search again */
-    uint64_t budgeted; /* nodes whose price depends on a budget */
+    uint64_t budgeted; /* nodes whose cost depends on a disruption budget */
     node_id cheapest;
 };
 
 struct cost_cache {
     struct cache_table table;
-    uint64_t position; /* in the journal */
+    uint64_t position; /* how far the journal has been read */
     uint64_t budget_changes, counter_changes, strategy_serial;
     struct eviction_cost *costs;
     struct cost_block *blocks;
@@ -52,7 +53,7 @@ static struct cost_cache *cost_cache_create(struct cluster *cluster, struct task
     return cache;
 }
 
-/* Changes to the counts that let one node's verdict depend on another node. */
+/* Returns the total of changes to the counters that make one node's fit depend on other nodes. */
 static uint64_t counter_changes(const struct task_class *class)
 {
     uint64_t sum = 0;
@@ -79,7 +80,8 @@ static void mark_stale(struct cost_cache *cache, const struct victim_search *sea
         cache->blocks[block].stale |= all ? UINT64_MAX : cache->blocks[block].budgeted;
     for (uint64_t at = cache->position; !all && at < cluster->journal.head; at++)
         mark_node(cache, journal_node(&cluster->journal, at));
-    /* A hold depends on who asks, and when. Its owner may be bound by now, anywhere. */
+    /* The effect of a hold depends on which task asks and when, and its owner may be bound
+     * elsewhere by now. So held nodes are always searched again. */
     EACH_IN (i, &cluster->holders)
         mark_node(cache, task_at(cluster, cluster->holders.at[i])->held_node);
     cache->position = journal_bookmark(&cluster->journal);
@@ -87,7 +89,8 @@ static void mark_stale(struct cost_cache *cache, const struct victim_search *sea
     cache->strategy_serial = strategy_serial;
 }
 
-/* `b` has the higher id, or one of them is NO_NODE. */
+/* Returns the node with the lower cost, or `a` in a tie. Either may be NO_NODE. Otherwise `b` must
+ * have the higher id. */
 static node_id cheaper(const struct cost_cache *cache, node_id a, node_id b)
 {
     if (a == NO_NODE || b == NO_NODE)
@@ -99,7 +102,8 @@ static node_id cheaper(const struct cost_cache *cache, node_id a, node_id b)
     return a;
 }
 
-/* Walks the nodes' lists of tasks side by side, so that their cache misses overlap. */
+/* Prefetches the nodes' tasks. It walks their lists side by side, so that the cache misses
+ * overlap. */
 __attribute__((always_inline)) static inline void prefetch_tasks(const struct cluster *cluster,
                                                                  node_id block, uint64_t lanes)
 {
@@ -169,7 +173,8 @@ static stow_status cheapest_node(struct cost_cache *cache, struct victim_search 
     return STOW_OK;
 }
 
-/* A judge's price also depends on evictions elsewhere, so the winner's is checked. */
+/* Finds the best node and its victims. A strategy's cost may also depend on evictions on other
+ * nodes, so the winner's cost is recomputed, and the choice repeats if it has changed. */
 static stow_status search_all(struct victim_search *search, struct task_class *class, node_id *node,
                               enum victim_outcome *outcome)
 {
@@ -190,7 +195,7 @@ static stow_status search_all(struct victim_search *search, struct task_class *c
             memcmp(&search->cost, &cache->costs[*node], sizeof search->cost) == 0)
             break;
     }
-    /* The trials moved the counters, and moved them back. */
+    /* The trials changed the counters but also restored them, so those changes do not count. */
     cache->counter_changes = counter_changes(class);
     return STOW_OK;
 }

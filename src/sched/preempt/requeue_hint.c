@@ -1,3 +1,5 @@
+/* Checks only the nodes that the journal names, where that is enough. Otherwise it searches all the
+ * nodes. */
 #include "sched/preempt/requeue_hint.h"
 
 #include "base/core/error.h"
@@ -6,7 +8,7 @@
 #include "sched/preempt/preempt.h"
 
 enum {
-    MOST_NODES_TO_TRY = 32 /* one by one; beyond that a search of all is no slower */
+    MAX_NODES_TO_TRY = 32 /* with more changes, a search of all nodes is no slower */
 };
 
 static bool is_local(const struct task_class *class)
@@ -63,9 +65,10 @@ stow_status requeue_hint_check(struct requeue_hint *requeue_hint, struct cluster
         return STOW_OK;
     struct task_class *class;
     TRY(task_class_of(cluster, task, &class));
-    /* Trials write to the journal, so it must reach back far enough with room to spare. */
+    /* Trials write to the journal too, so the unread entries must not be close to being
+     * overwritten. */
     if (requeue_hint->is_local && is_local(class) && task_at(cluster, task)->held_node == NO_NODE &&
-        journal->head - requeue_hint->position <= MOST_NODES_TO_TRY &&
+        journal->head - requeue_hint->position <= MAX_NODES_TO_TRY &&
         journal->high_mark - requeue_hint->position <= JOURNAL_LENGTH / 2) {
         struct victim_search search = {.cluster = cluster, .class = class, .task = task};
         stow_status status = try_changed_nodes(&search, requeue_hint->position, helped);

@@ -7,7 +7,8 @@
 #include "sched/engine/diagnosis.h"
 #include "sched/engine/hold.h"
 
-/* In order of importance, each candidate spends one of each of its budgets. */
+/* Marks the candidates whose eviction would violate a disruption budget. In order of importance,
+ * each candidate uses up one disruption of each of its budgets. */
 static void mark_budget_breakers(struct victim_search *search)
 {
     const struct cluster *cluster = search->cluster;
@@ -23,10 +24,12 @@ static void mark_budget_breakers(struct victim_search *search)
     }
 }
 
-/* The two ways to hold a trial. */
+/* A trial of evictions on one node. */
 struct trial {
     struct victim_search *search;
     node_id node;
+    /* The trial changes only the search's `free_after`: what would be left of each requested
+     * resource with the pending task placed. */
     bool is_arithmetic;
 };
 
@@ -45,7 +48,8 @@ static stow_status trial_begin(struct trial *trial)
         if (!class->filters[i].is_request)
             continue;
         const struct resource *resource = class->filters[i].subject;
-        /* A request beyond the capacity is hopeless and never gets here, so this cannot wrap. */
+        /* A request above the node's capacity has been ruled out already, so this cannot
+         * overflow. */
         int64_t room = resource->capacity[trial->node] - class->filters[i].amount;
         vec_put(&search->free_after,
                 (struct amount){resource->number, room - resource->used[trial->node]});
@@ -53,6 +57,7 @@ static stow_status trial_begin(struct trial *trial)
     return STOW_OK;
 }
 
+/* Takes a candidate off the node, or puts it back. */
 static stow_status trial_move(struct trial *trial, const struct victim *victim, bool puts_back)
 {
     struct victim_search *search = trial->search;
@@ -82,7 +87,8 @@ static stow_status trial_fits(struct trial *trial, bool *out)
     return STOW_OK;
 }
 
-/* Those that can stay are struck off the list. */
+/* Puts back each candidate that leaves room, and removes it from the victims. It considers only the
+ * candidates whose `breaks_budget` equals `budget_breakers`. */
 static stow_status reprieve(struct trial *trial, bool budget_breakers)
 {
     struct victim_search *search = trial->search;

@@ -1,3 +1,5 @@
+/* Places an attempt's members one after another. Each try is a transaction, and so is each member
+ * within it, so that a failure at either level leaves no trace. */
 #include "sched/queue/attempt.h"
 
 #include "base/core/error.h"
@@ -8,6 +10,7 @@
 #include "sched/queue/placeholder.h"
 #include "sched/queue/reprieve.h"
 
+/* Sets the obstacle if the job, or one of its roles, has too few members to reach its minimum. */
 static void check_members(struct attempt *a)
 {
     const struct job *job = a->job;
@@ -59,7 +62,7 @@ stow_status attempt_prepare(struct attempt *a, struct job *job, task_id task)
     return STOW_OK;
 }
 
-static stow_status take_off(struct attempt *a, struct move move)
+static stow_status unbind_victim(struct attempt *a, struct move move)
 {
     struct cluster *cluster = a->tree->cluster;
     move.node = task_at(cluster, move.task)->node;
@@ -70,31 +73,34 @@ static stow_status take_off(struct attempt *a, struct move move)
     return task_unbind(cluster, move.task);
 }
 
-/* kube-scheduler's preemption needs no judge, and its prices keep from one task to the next. */
-static bool is_judged(const struct attempt *a)
+/* Returns whether the attempt needs the queue tree's victim strategy. kube-scheduler's is used
+ * where it is enough, because its cached costs stay valid from one task to the next. */
+static bool uses_queue_strategy(const struct attempt *a)
 {
     return (!a->job->def.uses_kube_scheduler &&
             (a->tree->job_count || a->tree->policy.preemption != PREEMPT_ANYWHERE)) ||
            a->mode == ATTEMPT_BY_WAITING;
 }
 
+/* Evicts a victim, and the rest of its gang if the gang would fall below its minimum. */
 static stow_status evict(struct attempt *a, task_id victim, task_id preemptor)
 {
     const struct cluster *cluster = a->tree->cluster;
-    if (task_at(cluster, victim)->node == NO_NODE) /* it has gone with its gang */
+    if (task_at(cluster, victim)->node == NO_NODE) /* it was evicted with its gang */
         return STOW_OK;
     struct move move = {victim, .preemptor = preemptor,
-                        .reason = is_judged(a) ? preemptor_reason_for(&a->preemptor, victim)
-                                               : EVICT_BY_PRIORITY};
+                        .reason = uses_queue_strategy(a)
+                                      ? preemptor_reason_for(&a->preemptor, victim)
+                                      : EVICT_BY_PRIORITY};
     a->voters |= a->preemptor.voters;
-    if (a->mode == ATTEMPT_BY_WAITING || !is_judged(a) ||
+    if (a->mode == ATTEMPT_BY_WAITING || !uses_queue_strategy(a) ||
         !victim_breaks_gang(task_at(cluster, victim)))
-        return take_off(a, move);
+        return unbind_victim(a, move);
     struct job *job = queue_tree_job_of(a->tree, victim);
     EACH_MEMBER (id, job) {
         move.task = id;
         if (task_at(cluster, id)->node != NO_NODE && !task_at(cluster, id)->leaving)
-            TRY(take_off(a, move));
+            TRY(unbind_victim(a, move));
     }
     EACH_IN (i, &a->evicted)
         a->evicted.at[i].goes_with_gang |=
@@ -103,6 +109,7 @@ static stow_status evict(struct attempt *a, task_id victim, task_id preemptor)
     return STOW_OK;
 }
 
+/* Makes the task a candidate if it may be evicted and uses the resource that is at its limit. */
 static stow_status add_candidate(struct attempt *a, task_id id)
 {
     const struct cluster *cluster = a->tree->cluster;
@@ -127,37 +134,39 @@ static stow_status add_candidates_under(struct attempt *a, const struct queue *q
     return STOW_OK;
 }
 
-/* Evicts the least of those under the obstacle's queue, on any node, until it is not passed. */
+/* Evicts the least important tasks under the obstacle's queue, from any node, until the task is
+ * within that limit. Sets `*made` if that succeeds. */
 static stow_status make_room_in_queue(struct attempt *a, task_id task, bool *made)
 {
-    const struct obstacle barring = a->obstacle;
+    const struct obstacle blocking = a->obstacle;
     a->candidates.count = 0;
-    /* Room that is held on no node could not be held for us either, so a victim would take it back.
-     */
-    if (barring.queue != &a->tree->root)
-        TRY(add_candidates_under(a, barring.queue));
+    /* At the root, the obstacle is room held for other jobs' minimums. Room freed for that could
+     * not be held for this task on any node, so a victim would just take it back. */
+    if (blocking.queue != &a->tree->root)
+        TRY(add_candidates_under(a, blocking.queue));
     for (*made = false; !*made && a->candidates.count;) {
         struct victim *least = a->candidates.at;
         for (struct victim *other = least; other < a->candidates.at + a->candidates.count; other++)
             least = victim_is_more_important(least, other) ? other : least;
         struct victim victim = *least;
-        struct eviction_cost price;
+        struct eviction_cost cost;
         *least = a->candidates.at[--a->candidates.count];
         if (task_at(a->tree->cluster, victim.task)->node == NO_NODE ||
-            preemptor_find_veto(&a->preemptor, &victim, 1, &price) == 0)
+            preemptor_find_veto(&a->preemptor, &victim, 1, &cost) == 0)
             continue;
         TRY(evict(a, victim.task, task));
         *made = !limits_block_task(a->tree, task, COUNT_ALL, &a->obstacle) ||
-                a->obstacle.queue != barring.queue || a->obstacle.resource != barring.resource;
+                a->obstacle.queue != blocking.queue || a->obstacle.resource != blocking.resource;
     }
-    a->obstacle = barring;
+    a->obstacle = blocking;
     return STOW_OK;
 }
 
-/* The slot that remembers a failed search, which holds for the next task like this one. NULL if
- * this search is like no other. */
-static stow_status futile_slot(struct attempt *a, task_id task, struct failed_search *key,
-                               struct failed_search **slot)
+/* Finds the key and the cache slot for this search for victims. If the search fails, so will the
+ * search for the next task with the same key. Sets `*slot` to NULL if the result depends on more
+ * than the key. */
+static stow_status find_failed_search_slot(struct attempt *a, task_id task,
+                                           struct failed_search *key, struct failed_search **slot)
 {
     struct queue_tree *tree = a->tree;
     struct task_class *class;
@@ -183,22 +192,23 @@ static stow_status futile_slot(struct attempt *a, task_id task, struct failed_se
     return STOW_OK;
 }
 
-static stow_status displace_lesser_holders(struct attempt *a, task_id task, node_id node)
+static stow_status displace_lower_priority_holders(struct attempt *a, task_id task, node_id node)
 {
     struct cluster *cluster = a->tree->cluster;
-    for (task_id lesser; (lesser = preempt_displaced_holder(cluster, task, node)) != NO_TASK;) {
-        if (!vec_push(&a->displaced, lesser))
+    for (task_id holder; (holder = preempt_displaced_holder(cluster, task, node)) != NO_TASK;) {
+        if (!vec_push(&a->displaced, holder))
             return STOW_ENOMEM;
-        TRY(task_hold(cluster, lesser, NO_NODE, 0));
+        TRY(task_hold(cluster, holder, NO_NODE, 0));
     }
     return STOW_OK;
 }
 
-/* For a task that does not get in as things are. Leaves the node in `a->decision`. */
-static stow_status force_in(struct attempt *a, task_id task)
+/* Evicts tasks to make room for this one, first within the queues' limits and then on a node.
+ * Leaves the node in `a->decision`. */
+static stow_status make_room(struct attempt *a, task_id task)
 {
     struct cluster *cluster = a->tree->cluster;
-    struct victim_strategy *judge = is_judged(a) ? &a->preemptor.strategy : NULL;
+    struct victim_strategy *strategy = uses_queue_strategy(a) ? &a->preemptor.strategy : NULL;
     bool goes_on = true;
     while (a->obstacle.kind == OBSTACLE_LIMIT) {
         TRY(make_room_in_queue(a, task, &goes_on));
@@ -211,17 +221,20 @@ static stow_status force_in(struct attempt *a, task_id task)
     }
     if (a->decision.node != NO_NODE)
         return STOW_OK;
-    TRY(preempt_find_with(cluster, task, judge, &a->decision));
-    /* The judge has weighed them from the least up. */
+    TRY(preempt_find_with(cluster, task, strategy, &a->decision));
+    /* The queue tree's strategy checked the victims from the least important up, so they are
+     * evicted in that order. */
     size_t count = a->decision.victims.count;
     for (size_t i = 0; i < count; i++)
-        TRY(evict(a, a->decision.victims.at[judge ? count - 1 - i : i], task));
+        TRY(evict(a, a->decision.victims.at[strategy ? count - 1 - i : i], task));
     return count && a->mode == ATTEMPT_BY_EVICTING
-               ? displace_lesser_holders(a, task, a->decision.node)
+               ? displace_lower_priority_holders(a, task, a->decision.node)
                : STOW_OK;
 }
 
-static stow_status find_way_in(struct attempt *a, task_id task)
+/* Finds a node for one member, evicting if the mode allows it. Leaves the node in `a->decision`, or
+ * else sets the obstacle. */
+static stow_status find_node(struct attempt *a, task_id task)
 {
     struct queue_tree *tree = a->tree;
     a->decision.node = NO_NODE;
@@ -235,17 +248,17 @@ static stow_status find_way_in(struct attempt *a, task_id task)
     if (a->mode == ATTEMPT_WITHOUT_EVICTING ||
         (a->mode == ATTEMPT_BY_WAITING && a->obstacle.kind == OBSTACLE_LIMIT))
         return STOW_OK;
-    if (!is_judged(a))
-        return force_in(a, task);
-    bool has_hope;
+    if (!uses_queue_strategy(a))
+        return make_room(a, task);
+    bool may_succeed;
     struct failed_search key, *slot = NULL;
     TRY(preemptor_begin(&a->preemptor, tree, task, a->mode == ATTEMPT_BY_WAITING, a->serial,
-                        &has_hope));
-    if (has_hope)
-        TRY(futile_slot(a, task, &key, &slot));
-    if (!has_hope || (slot && memcmp(slot, &key, sizeof key) == 0))
+                        &may_succeed));
+    if (may_succeed)
+        TRY(find_failed_search_slot(a, task, &key, &slot));
+    if (!may_succeed || (slot && memcmp(slot, &key, sizeof key) == 0))
         return STOW_OK;
-    TRY(force_in(a, task));
+    TRY(make_room(a, task));
     if (slot && a->decision.node == NO_NODE)
         *slot = key;
     return STOW_OK;
@@ -258,7 +271,7 @@ static stow_status place(struct attempt *a, task_id task, bool *placed)
     struct transaction member = transaction_begin(cluster);
     stow_status status = a->is_gang ? STOW_OK : placeholder_replace(a->tree, task);
     if (status == STOW_OK)
-        status = find_way_in(a, task);
+        status = find_node(a, task);
     *placed = status == STOW_OK && a->decision.node != NO_NODE;
     if (!*placed) {
         a->evicted.count = evicted;
@@ -288,7 +301,7 @@ stow_status tasks_schedule_alike(struct cluster *cluster, task_id a, task_id b, 
     return STOW_OK;
 }
 
-static bool is_any_role_short(const struct job *job)
+static bool is_any_role_below_minimum(const struct job *job)
 {
     EACH_IN (i, &job->roles)
         if (role_is_below_minimum(job->roles.at[i]))
@@ -296,24 +309,25 @@ static bool is_any_role_short(const struct job *job)
     return false;
 }
 
-/* Roles get their minimums first. A member may need one that comes later, so it goes round again.
- */
+/* Places members until the gang has its minimum, starting with the roles that are below theirs. A
+ * member may fit only after a later one is placed, so passes repeat while they make progress. */
 static stow_status place_gang(struct attempt *a)
 {
     struct cluster *cluster = a->tree->cluster;
-    task_id failed = NO_TASK; /* since the last success */
+    task_id failed = NO_TASK; /* the last member to fail, if none has been placed since */
     for (size_t before = SIZE_MAX; before != a->placed.count;) {
         before = a->placed.count;
-        bool only_short_roles = !a->is_single_pass && is_any_role_short(a->job);
+        bool only_roles_below_minimum = !a->is_single_pass && is_any_role_below_minimum(a->job);
         for (size_t i = 0; i < a->members.count && job_is_below_minimum(a->job); i++) {
             task_id task = a->members.at[i].task;
-            bool is_futile = false, placed;
+            bool would_fail = false, placed;
             if (task_at(cluster, task)->node != NO_NODE ||
-                (only_short_roles && !role_is_below_minimum(task_role(task_at(cluster, task)))))
+                (only_roles_below_minimum &&
+                 !role_is_below_minimum(task_role(task_at(cluster, task)))))
                 continue;
             if (failed != NO_TASK)
-                TRY(tasks_schedule_alike(cluster, failed, task, &is_futile));
-            if (is_futile)
+                TRY(tasks_schedule_alike(cluster, failed, task, &would_fail));
+            if (would_fail)
                 continue;
             TRY(place(a, task, &placed));
             failed = placed ? NO_TASK : task;
@@ -324,7 +338,7 @@ static stow_status place_gang(struct attempt *a)
     return STOW_OK;
 }
 
-static bool are_grounds_upheld(const struct attempt *a)
+static bool do_reasons_still_hold(const struct attempt *a)
 {
     const struct spec *checked = NULL;
     EACH_IN (p, &a->placed) {
@@ -338,6 +352,7 @@ static bool are_grounds_upheld(const struct attempt *a)
     return true;
 }
 
+/* Places the members inside the caller's transaction, and sets the obstacle if that fails. */
 static stow_status place_all(struct attempt *a, enum attempt_mode mode)
 {
     bool placed = false;
@@ -351,10 +366,10 @@ static stow_status place_all(struct attempt *a, enum attempt_mode mode)
     if (a->is_gang ? job_is_below_minimum(a->job) : !placed)
         return STOW_OK;
     a->obstacle.kind = NO_OBSTACLE;
-    if (mode != ATTEMPT_BY_EVICTING || !a->evicted.count || !is_judged(a))
+    if (mode != ATTEMPT_BY_EVICTING || !a->evicted.count || !uses_queue_strategy(a))
         return STOW_OK;
     TRY(reprieve_needless_victims(a));
-    if (!are_grounds_upheld(a))
+    if (!do_reasons_still_hold(a))
         a->obstacle = (struct obstacle){OBSTACLE_NODES, a->placed.at[a->placed.count - 1].task};
     return STOW_OK;
 }
@@ -374,7 +389,7 @@ static stow_status try_once(struct attempt *a, enum attempt_mode mode)
     return status;
 }
 
-/* Puts the members in their own order, or else the largest first. */
+/* Sorts the members into their usual order or, with `by_size`, the largest first. */
 static void sort_members(struct attempt *a, bool by_size)
 {
     const struct cluster *cluster = a->tree->cluster;
@@ -392,7 +407,8 @@ static void sort_members(struct attempt *a, bool by_size)
     vec_sort(&a->members, pending_task_compare);
 }
 
-static stow_status try_as_peer(struct attempt *a, enum attempt_mode mode)
+/* Tries the members in the emulated scheduler's order, first without evicting. */
+static stow_status try_as_emulated(struct attempt *a, enum attempt_mode mode)
 {
     a->is_single_pass = job_emulation(a->job)->tries_members_once;
     stow_status status = try_once(a, ATTEMPT_WITHOUT_EVICTING);
@@ -412,13 +428,14 @@ stow_status attempt_run(struct attempt *a, enum attempt_mode mode)
         is_mixed |=
             task_spec(cluster, a->members.at[i].task) != task_spec(cluster, a->members.at[0].task);
     if (job_emulation(a->job) && a->is_gang && (is_mixed || a->job->roles.count > 1)) {
-        TRY(try_as_peer(a, mode));
+        TRY(try_as_emulated(a, mode));
         if (!a->obstacle.kind)
             return STOW_OK;
     }
     if (!is_mixed)
         return try_once(a, mode);
-    /* Small members may scatter over the nodes that large ones need, and so cause evictions too. */
+    /* Small members may scatter over the nodes that large members need, which fails or evicts
+     * needlessly. So try both orders without evicting, and only then with. */
     for (int pass = 0; pass < (mode == ATTEMPT_WITHOUT_EVICTING ? 2 : 4); pass++) {
         sort_members(a, pass % 2);
         TRY(try_once(a, pass < 2 ? ATTEMPT_WITHOUT_EVICTING : mode));

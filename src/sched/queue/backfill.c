@@ -1,3 +1,5 @@
+/* Finds a booking by simulating the future in a transaction: running tasks end in the order of
+ * their time limits until the attempt succeeds. */
 #include "sched/queue/backfill.h"
 
 #include "base/core/error.h"
@@ -7,7 +9,7 @@
 #include "sched/queue/sjf.h"
 
 enum {
-    TRIES_IN_A_ROUND = 32 /* each costs a walk over the running tasks */
+    TRIES_PER_ROUND = 32 /* each try scans the running tasks */
 };
 
 struct ending {
@@ -15,7 +17,7 @@ struct ending {
     task_id task;
 };
 
-/* The running tasks that have allowances, the first to end first, and then the oldest. */
+/* The running tasks that have time limits, ordered by their end and then by arrival. */
 struct endings {
     VEC(struct ending) entries;
     struct heap heap;
@@ -25,7 +27,7 @@ struct endings {
 stow_status backfill_begin_round(struct queue_tree *tree)
 {
     struct cluster *cluster = tree->cluster;
-    tree->bookings_left = tree->policy.blocking == BACKFILLS_AROUND_BLOCKED ? TRIES_IN_A_ROUND : 0;
+    tree->bookings_left = tree->policy.blocking == BACKFILLS_AROUND_BLOCKED ? TRIES_PER_ROUND : 0;
     for (size_t i = cluster->holders.count; i--;)
         if (task_booked_from(cluster, task_at(cluster, cluster->holders.at[i])) != NEVER)
             TRY(task_hold(cluster, cluster->holders.at[i], NO_NODE, 0));
@@ -49,6 +51,7 @@ static stow_status list_endings(const struct cluster *cluster, struct endings *o
     return STOW_OK;
 }
 
+/* Unbinds the tasks that will have ended by `until`. */
 static stow_status pass_time(struct cluster *cluster, struct endings *endings, int64_t until)
 {
     for (struct heap_entry *first; (first = heap_first(&endings->heap)) && first->rank <= until;) {
@@ -61,8 +64,8 @@ static stow_status pass_time(struct cluster *cluster, struct endings *endings, i
     return STOW_OK;
 }
 
-/* Moves members to where the last tasks to end have been, and the rest to where they then fit, so
- * that what is free already stays free for others. `ended` is in the order of ending. */
+/* Moves members to the nodes of the tasks that end last, and the remaining members to wherever they
+ * then fit. Room that is free already thus stays free for others. `ended` is in order of ending. */
 static stow_status shift_members(struct attempt *a, const struct move_list *ended)
 {
     struct cluster *cluster = a->tree->cluster;
@@ -90,16 +93,16 @@ static stow_status shift_members(struct attempt *a, const struct move_list *ende
     return STOW_OK;
 }
 
-/* Spares a gang of like members a try that would place most of them, and fail. */
-static bool has_enough_in_all(const struct attempt *a)
+/* Returns false if the whole cluster has too little free for a gang of equal members. That avoids a
+ * try that would place most of them and then fail. */
+static bool has_enough_in_total(const struct attempt *a)
 {
     const struct cluster *cluster = a->tree->cluster;
     const struct amount *requests = task_spec(cluster, a->members.at[0].task)->requests;
     wide count =
         a->is_gang ? (wide)a->job->def.min_members - a->job->staying - a->job->finished : 0;
     bool has_enough = true;
-    EACH_AMOUNT(i, requests)
-    {
+    EACH_AMOUNT (i, requests) {
         const struct resource *resource = cluster->resources.at[requests[i].resource];
         has_enough &= count <= 1 ||
                       count * requests[i].value <= resource->total_capacity - resource->total_used;
@@ -109,14 +112,15 @@ static bool has_enough_in_all(const struct attempt *a)
     return has_enough;
 }
 
-/* Leaves the members where they would be at `*time`, or none placed. */
+/* Advances `*time` until the members fit, and leaves them placed. If they never fit, none is
+ * placed. */
 static stow_status look_ahead(struct attempt *a, struct endings *endings, int64_t *time)
 {
     TRY(list_endings(a->tree->cluster, endings));
     for (struct heap_entry *first; !a->placed.count && (first = heap_first(&endings->heap));) {
         *time = first->rank > *time ? first->rank : *time;
         TRY(pass_time(a->tree->cluster, endings, *time));
-        if (has_enough_in_all(a))
+        if (has_enough_in_total(a))
             TRY(attempt_run(a, ATTEMPT_WITHOUT_EVICTING));
     }
     return a->placed.count > 1 ? shift_members(a, &endings->ended) : STOW_OK;

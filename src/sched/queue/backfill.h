@@ -1,17 +1,17 @@
-/* Backfilling, as in EASY (Lifka, 1995), on any nodes and under any rules.
+/* EASY backfilling (Lifka, 1995), generalized to any nodes and plugins.
  *
  * In each round, the first task or gang that finds no room books the nodes where it would fit
- * soonest, were every running task to use its whole allowance. Those behind it may then take only
- * what cannot delay it (sched/engine/hold.h). */
+ * soonest if every running task ran to its time limit. Later tasks may then take only room that
+ * cannot delay it. See sched/engine/hold.h for how a booking is enforced. */
 #ifndef SCHED_QUEUE_BACKFILL_H
 #define SCHED_QUEUE_BACKFILL_H
 
 #include "sched/queue/attempt.h"
 
-/* Ends the last round's booking. */
+/* Drops the last round's booking. */
 stow_status backfill_begin_round(struct queue_tree *tree);
-/* For an attempt that has found no room. It books nothing if this round has a booking already, or
- * if the end of no allowance would let it in. */
+/* Books nodes for an attempt that has found no room. It books nothing if this round already has a
+ * booking, or if the members would not fit even after every time limit has passed. */
 stow_status backfill_book(struct attempt *a, bool *booked);
 
 #endif

@@ -1,10 +1,15 @@
-/* What each queue may have and what it deserves, from the root down, one resource at a time. */
+/* Divides the cluster among the queues from the root down, one resource at a time.
+ *
+ * Deserved amounts are derived by water-filling: each queue gets its weight times a common level,
+ * within its guarantee and its demand. A binary search finds the highest level that the parent's
+ * amount can pay for. */
 #include "sched/queue/deserved.h"
 
 #include "sched/queue/emulation.h"
 #include "sched/queue/order.h"
 
-/* The fraction in a level, so that a step of one gives no queue more than one unit. */
+/* A level is a fixed-point number with this many fractional bits, so that the smallest step gives
+ * no queue more than one more unit. */
 #define LEVEL_BITS 16
 
 #define EACH_CHILD_USAGE(queue, usage, parent, resource)                                           \
@@ -15,7 +20,8 @@
             for (struct resource_usage *usage = entity_usage(queue##_account, resource); usage;    \
                  (usage) = NULL)
 
-static wide stated(const struct amount *amounts, int64_t resource)
+/* Returns the configured amount of a resource, or UNSET. */
+static wide configured_amount(const struct amount *amounts, int64_t resource)
 {
     EACH_AMOUNT (i, amounts)
         if (amounts[i].resource == resource)
@@ -23,42 +29,44 @@ static wide stated(const struct amount *amounts, int64_t resource)
     return UNSET;
 }
 
-/* What a queue gets when each unit of weight is worth `level`. */
-static wide portion(const struct queue *queue, const struct resource_usage *usage, wide level)
+/* Returns what a queue gets when each unit of weight is worth `level`. */
+static wide amount_at_level(const struct queue *queue, const struct resource_usage *usage,
+                            wide level)
 {
     wide most = wide_min(usage->ceiling, usage->sum[USAGE_DEMAND]);
     wide fair = wide_min((level * (int64_t)queue->def.weight) >> LEVEL_BITS, most);
     return usage->sum[USAGE_DEMAND] ? wide_max(fair, usage->guarantee) : 0;
 }
 
-static wide portions(const struct queue *parent, int64_t resource, wide level)
+static wide total_at_level(const struct queue *parent, int64_t resource, wide level)
 {
     wide all = 0;
     EACH_CHILD_USAGE (queue, usage, parent, resource)
-        all += portion(queue, usage, level);
+        all += amount_at_level(queue, usage, level);
     return all;
 }
 
-/* Weighted max-min fairness. What rounding leaves goes to the newest queues, a unit each. */
+/* Divides `pool` among the parent's child queues by weighted max-min fairness. What rounding leaves
+ * over goes to the newest queues, one unit each. */
 static void divide(const struct queue *parent, int64_t resource, wide pool)
 {
     wide low = 0, high = pool << LEVEL_BITS;
-    if (portions(parent, resource, high) <= pool)
+    if (total_at_level(parent, resource, high) <= pool)
         low = high;
     while (high - low > 1) {
         wide middle = low + (high - low) / 2;
-        *(portions(parent, resource, middle) <= pool ? &low : &high) = middle;
+        *(total_at_level(parent, resource, middle) <= pool ? &low : &high) = middle;
     }
-    wide left = pool - portions(parent, resource, low);
+    wide left = pool - total_at_level(parent, resource, low);
     EACH_CHILD_USAGE (queue, usage, parent, resource) {
-        wide least = portion(queue, usage, low);
-        usage->deserved = left > 0 ? portion(queue, usage, high) : least;
+        wide least = amount_at_level(queue, usage, low);
+        usage->deserved = left > 0 ? amount_at_level(queue, usage, high) : least;
         left -= usage->deserved - least;
     }
 }
 
-static double real_portion(const struct queue *queue, const struct resource_usage *usage,
-                           double level)
+static double emulated_amount_at_level(const struct queue *queue,
+                                       const struct resource_usage *usage, double level)
 {
     double most = wide_to_double(wide_min(usage->ceiling, usage->sum[USAGE_EMULATED_DEMAND]));
     double fair = level * queue->def.weight < most ? level * queue->def.weight : most;
@@ -66,51 +74,56 @@ static double real_portion(const struct queue *queue, const struct resource_usag
     return fair > least ? fair : least;
 }
 
-/* As Volcano's proportion plugin: every request counts, and a fraction of a unit is of no use. */
-static void divide_as_peer(const struct queue *parent, int64_t resource, wide pool)
+/* Divides `pool` as Volcano's proportion plugin does. The requests of jobs that can never run count
+ * too, and fractions of a unit are lost. */
+static void divide_as_volcano(const struct queue *parent, int64_t resource, wide pool)
 {
     const double rounding = 1 + 1e-12;
     double low = 0, high = wide_to_double(pool);
     for (int step = 0; step < 64; step++) {
         double middle = (low + high) / 2, all = 0;
         EACH_CHILD_USAGE (queue, usage, parent, resource)
-            all += real_portion(queue, usage, middle);
+            all += emulated_amount_at_level(queue, usage, middle);
         *(all <= wide_to_double(pool) ? &low : &high) = middle;
     }
     EACH_CHILD_USAGE (queue, usage, parent, resource) {
         wide most =
             wide_max(wide_min(usage->ceiling, usage->sum[USAGE_EMULATED_DEMAND]), usage->guarantee);
-        usage->deserved = wide_min((wide)(real_portion(queue, usage, high) * rounding), most);
+        usage->deserved =
+            wide_min((wide)(emulated_amount_at_level(queue, usage, high) * rounding), most);
     }
 }
 
-static void deserve_under(struct queue_tree *tree, const struct queue *parent, int64_t resource,
-                          wide ceiling, wide deserved)
+/* Computes the amounts of the queues below `parent`, given the parent's ceiling and deserved
+ * amount. */
+static void update_children(struct queue_tree *tree, const struct queue *parent, int64_t resource,
+                            wide ceiling, wide deserved)
 {
     const struct queue_tree_policy *policy = &tree->policy;
     wide guaranteed = 0, pool = queue_tree_capacity(tree, resource);
     EACH_CHILD_USAGE (queue, usage, parent, resource)
         guaranteed += usage->guarantee = amounts_value(queue->def.guarantee, resource);
     EACH_CHILD_USAGE (queue, usage, parent, resource) {
-        wide limit = stated(queue->def.limit, resource),
-             own = stated(queue->def.deserved, resource);
+        wide limit = configured_amount(queue->def.limit, resource),
+             own = configured_amount(queue->def.deserved, resource);
         usage->ceiling = limit == UNSET ? ceiling : wide_min(limit, ceiling);
         if (policy->keeps_guarantees_free)
             usage->ceiling =
                 wide_min(usage->ceiling, wide_max(ceiling - guaranteed, 0) + usage->guarantee);
-        usage->deserved =
-            wide_max(wide_min(own, usage->ceiling), stated(queue->def.guarantee, resource));
+        usage->deserved = wide_max(wide_min(own, usage->ceiling),
+                                   configured_amount(queue->def.guarantee, resource));
     }
     if (policy->derives_deserved)
-        (queue_tree_emulation(tree) ? divide_as_peer : divide)(parent, resource, deserved);
+        (queue_tree_emulation(tree) ? divide_as_volcano : divide)(parent, resource, deserved);
     EACH_CHILD_USAGE (queue, usage, parent, resource) {
         if (queue->queue_count)
-            deserve_under(tree, queue, resource, usage->ceiling, usage->deserved);
+            update_children(tree, queue, resource, usage->ceiling, usage->deserved);
         usage->limit = usage->ceiling;
         if (policy->deserved_is_limit && usage->deserved != UNSET)
             usage->limit = wide_min(usage->limit, usage->deserved);
-        /* The nodes themselves enforce the pool, unless some are over capacity. */
-        wide limit = stated(queue->def.limit, resource);
+        /* A bound as large as the whole pool is dropped unless it was configured. The nodes already
+         * enforce it, except where they are over capacity. */
+        wide limit = configured_amount(queue->def.limit, resource);
         if (usage->limit >= pool)
             usage->limit = limit;
         if (usage->ceiling >= pool)
@@ -124,6 +137,6 @@ void deserved_update_all(struct queue_tree *tree)
     EACH_IN (i, &tree->root.entity.usages) {
         int64_t resource = tree->root.entity.usages.at[i].resource;
         wide pool = queue_tree_capacity(tree, resource);
-        deserve_under(tree, &tree->root, resource, pool, pool);
+        update_children(tree, &tree->root, resource, pool, pool);
     }
 }

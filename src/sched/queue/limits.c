@@ -1,3 +1,5 @@
+/* Implements the checks. Besides what is allocated, a check counts the room that is held for other
+ * jobs, unless the task's priority is high enough to ignore that hold. */
 #include "sched/queue/limits.h"
 
 #include "base/core/bits.h"
@@ -12,8 +14,10 @@ bool job_is_under(const struct job *job, const struct queue *queue)
     return list_has(job->def.caps, queue);
 }
 
-/* Of what other jobs hold in the obstacle's queue, only the part that binds this priority stays. */
-static void discount_lesser_holds(const struct job *job, int64_t priority, struct obstacle *o)
+/* Subtracts from the obstacle's `held` the minimums of jobs whose priority is below `priority`. It
+ * names the oldest of the remaining jobs as the holder. */
+static void discount_lower_priority_minimums(const struct job *job, int64_t priority,
+                                             struct obstacle *o)
 {
     const struct heap *holding = &job->tree->holding;
     EACH_IN (i, holding) {
@@ -29,160 +33,173 @@ static void discount_lesser_holds(const struct job *job, int64_t priority, struc
     }
 }
 
-static wide of_others(const struct job *job, const struct resource_usage *usage,
-                      enum usage_kind kind)
+/* Returns one of a queue's sums, without the job's own part. */
+static wide sum_of_others(const struct job *job, const struct resource_usage *usage,
+                          enum usage_kind kind)
 {
     return usage->sum[kind] - entity_sum(&job->entity, usage->resource, kind);
 }
 
-static bool is_passed(const struct obstacle *o)
+static bool is_exceeded(const struct obstacle *o)
 {
     return o->have + o->held + o->need > o->limit;
 }
 
-struct asking {
+/* The check of one task's request for one resource. */
+struct limit_check {
     const struct job *job;
     task_id task;
     struct amount amount;
     int64_t priority;
-    enum counting scope;
-    bool ignores_held; /* it is within its own hold, or within what it deserves */
+    enum limit_scope scope;
+    /* the task is within its job's held minimum, or its queue's deserved amount */
+    bool ignores_held;
 };
 
-/* A gang's claims are all the asker's own. */
-static wide claimed_by_others(const struct asking *a, const struct resource_usage *usage)
+/* Returns the room that other tasks hold on nodes. All the holds of a forming gang count as the
+ * task's own. */
+static wide held_on_nodes_by_others(const struct limit_check *check,
+                                    const struct resource_usage *usage)
 {
-    if (job_is_forming(a->job))
-        return of_others(a->job, usage, USAGE_HELD_ON_NODES);
-    bool holds = task_at(a->job->tree->cluster, a->task)->held_node != NO_NODE;
-    return usage->sum[USAGE_HELD_ON_NODES] - (holds ? a->amount.value : 0);
+    if (job_is_forming(check->job))
+        return sum_of_others(check->job, usage, USAGE_HELD_ON_NODES);
+    bool holds = task_at(check->job->tree->cluster, check->task)->held_node != NO_NODE;
+    return usage->sum[USAGE_HELD_ON_NODES] - (holds ? check->amount.value : 0);
 }
 
-/* One that has evicted for its room comes before any that only reserves, and a booking claims
- * nothing of its queue. */
-static void discount_lesser_claims(const struct asking *a, struct obstacle *o)
+/* Subtracts from the obstacle's `held` the holds on nodes that do not stop this task. Those are
+ * holds of lower priority, backfill bookings and, if the task has evicted for its room, holds that
+ * are only reservations. */
+static void discount_weaker_holds(const struct limit_check *check, struct obstacle *o)
 {
-    struct queue_tree *tree = a->job->tree;
+    struct queue_tree *tree = check->job->tree;
     const struct cluster *cluster = tree->cluster;
     EACH_IN (i, &cluster->holders) {
         task_id holder = cluster->holders.at[i];
         const struct job *other = queue_tree_job_of(tree, holder);
-        bool is_own = holder == a->task || (other == a->job && job_is_forming(other));
+        bool is_own = holder == check->task || (other == check->job && job_is_forming(other));
         if (!is_own && job_is_under(other, o->queue) &&
-            (!hold_outranks(cluster, holder, a->priority) ||
+            (!hold_outranks(cluster, holder, check->priority) ||
              task_booked_from(cluster, task_at(cluster, holder)) != NEVER ||
-             (task_is_nominee(cluster, task_at(cluster, a->task)) &&
+             (task_is_nominee(cluster, task_at(cluster, check->task)) &&
               !task_is_nominee(cluster, task_at(cluster, holder)))))
             o->held -= amounts_value(task_spec(cluster, holder)->requests, o->resource);
     }
 }
 
-/* Whether another job runs under the queue, or is nominated to. */
-static bool has_company(const struct asking *a, const struct queue *queue,
-                        const struct resource_usage *usage)
+/* Returns whether another job under the queue runs, or is nominated to a node. */
+static bool has_other_job(const struct limit_check *check, const struct queue *queue,
+                          const struct resource_usage *usage)
 {
-    const struct job *job = a->job;
+    const struct job *job = check->job;
     const struct cluster *cluster = job->tree->cluster;
-    bool found = of_others(job, usage, USAGE_ALLOCATED) > 0;
+    bool found = sum_of_others(job, usage, USAGE_ALLOCATED) > 0;
     for (size_t i = 0; !found && usage->sum[USAGE_HELD_ON_NODES] && i < cluster->holders.count;
          i++) {
         const struct job *other = queue_tree_job_of(job->tree, cluster->holders.at[i]);
         found = task_is_nominee(cluster, task_at(cluster, cluster->holders.at[i])) &&
-                (other != job || !job_is_gang(job)) && cluster->holders.at[i] != a->task &&
+                (other != job || !job_is_gang(job)) && cluster->holders.at[i] != check->task &&
                 job_is_under(other, queue);
     }
     return found;
 }
 
-/* A fair share may be less than the least that a job can run with. So it does not limit the minimum
- * of a job that has its queue to itself. */
-static wide limit_for(const struct asking *a, const struct queue *queue,
+/* Returns the limit that applies to the task. A queue's deserved amount may be less than a job
+ * needs to run at all. So a job that is alone in its queue may go up to the ceiling to reach its
+ * minimum. */
+static wide limit_for(const struct limit_check *check, const struct queue *queue,
                       const struct resource_usage *usage)
 {
-    const struct job *job = a->job;
-    uint32_t members = job->staying + (a->scope != COUNT_AS_PLACED);
+    const struct job *job = check->job;
+    uint32_t members = job->staying + (check->scope != COUNT_AS_PLACED);
     bool is_alone = usage->limit != usage->ceiling && !job_emulation(job) &&
                     (members <= 1 || members <= job->def.min_members) &&
-                    (a->scope == COUNT_OWN_JOB || !has_company(a, queue, usage));
+                    (check->scope == COUNT_OWN_JOB || !has_other_job(check, queue, usage));
     return is_alone ? usage->ceiling : usage->limit;
 }
 
-/* At the root, the nodes themselves see to all but the room that is held on none of them. */
-static bool is_barred_by(const struct asking *a, const struct queue *queue, struct obstacle *o)
+/* Returns whether the request exceeds one queue's limit. At the root, the nodes already enforce the
+ * capacity, so only the room held for jobs' minimums can be an obstacle. */
+static bool is_blocked_by(const struct limit_check *check, const struct queue *queue,
+                          struct obstacle *o)
 {
-    const struct queue_tree *tree = a->job->tree;
-    int64_t resource = a->amount.resource;
+    const struct queue_tree *tree = check->job->tree;
+    int64_t resource = check->amount.resource;
     const struct resource_usage *usage = entity_usage(&queue->entity, resource);
     bool is_root = queue == &tree->root;
-    wide limit = usage && !is_root ? limit_for(a, queue, usage) : UNSET;
+    wide limit = usage && !is_root ? limit_for(check, queue, usage) : UNSET;
     if (!usage || (is_root ? !usage->sum[USAGE_HELD_FOR_MINIMUM] : limit == UNSET))
         return false;
-    const struct resource *whole = tree->cluster->resources.at[resource];
-    /* One with a claim may have evicted to respect the holds, and nobody may take that room back.
-     */
-    wide claimed = is_root ? 0 : claimed_by_others(a, usage);
-    wide held = a->ignores_held && !claimed ? 0 : of_others(a->job, usage, USAGE_HELD_FOR_MINIMUM);
+    const struct resource *total = tree->cluster->resources.at[resource];
+    /* A task that holds a node may have evicted extra victims to leave room for the held minimums.
+     * No other task may then ignore those minimums and take that room. */
+    wide held_on_nodes = is_root ? 0 : held_on_nodes_by_others(check, usage);
+    wide held = check->ignores_held && !held_on_nodes
+                    ? 0
+                    : sum_of_others(check->job, usage, USAGE_HELD_FOR_MINIMUM);
     struct obstacle found = {
         OBSTACLE_LIMIT,
         .queue = queue,
         .resource = resource,
-        .have =
-            a->scope == COUNT_OWN_JOB
-                ? (job_is_gang(a->job) ? entity_sum(&a->job->entity, resource, USAGE_ALLOCATED) : 0)
-            : is_root ? whole->total_used
-                      : usage->sum[USAGE_ALLOCATED],
-        .held = held + claimed,
-        .need = a->scope == COUNT_AS_PLACED ? 0 : a->amount.value,
-        .limit = is_root ? whole->total_capacity : limit,
+        .have = check->scope == COUNT_OWN_JOB
+                    ? (job_is_gang(check->job)
+                           ? entity_sum(&check->job->entity, resource, USAGE_ALLOCATED)
+                           : 0)
+                : is_root ? total->total_used
+                          : usage->sum[USAGE_ALLOCATED],
+        .held = held + held_on_nodes,
+        .need = check->scope == COUNT_AS_PLACED ? 0 : check->amount.value,
+        .limit = is_root ? total->total_capacity : limit,
     };
-    if (is_passed(&found) && held)
-        discount_lesser_holds(a->job, a->priority, &found);
-    if (is_passed(&found) && claimed)
-        discount_lesser_claims(a, &found);
-    if (!is_passed(&found) || (is_root && !found.held))
+    if (is_exceeded(&found) && held)
+        discount_lower_priority_minimums(check->job, check->priority, &found);
+    if (is_exceeded(&found) && held_on_nodes)
+        discount_weaker_holds(check, &found);
+    if (!is_exceeded(&found) || (is_root && !found.held))
         return false;
     *o = found;
     return true;
 }
 
-static bool is_within_deserved(const struct asking *a, const struct queue *queue)
+static bool is_within_deserved(const struct limit_check *check, const struct queue *queue)
 {
-    const struct resource_usage *usage = entity_usage(&queue->entity, a->amount.resource);
+    const struct resource_usage *usage = entity_usage(&queue->entity, check->amount.resource);
     return usage && usage->deserved != UNSET &&
-           usage_staying(usage) + of_others(a->job, usage, USAGE_HELD_FOR_MINIMUM) +
-                   (a->scope == COUNT_AS_PLACED ? 0 : a->amount.value) <=
+           usage_staying(usage) + sum_of_others(check->job, usage, USAGE_HELD_FOR_MINIMUM) +
+                   (check->scope == COUNT_AS_PLACED ? 0 : check->amount.value) <=
                usage->deserved;
 }
 
-static bool is_barred(struct asking a, struct obstacle *out)
+static bool is_blocked(struct limit_check check, struct obstacle *out)
 {
-    const struct job *job = a.job;
-    const struct resource_usage *own = entity_usage(&job->entity, a.amount.resource);
+    const struct job *job = check.job;
+    const struct resource_usage *own = entity_usage(&job->entity, check.amount.resource);
     wide after =
-        own ? own->sum[USAGE_ALLOCATED] + (a.scope == COUNT_AS_PLACED ? 0 : a.amount.value) : 0;
-    a.ignores_held = own && own->sum[USAGE_HELD_FOR_MINIMUM] &&
-                     after <= amounts_value(job->def.minimum, a.amount.resource);
+        own ? own->sum[USAGE_ALLOCATED] + (check.scope == COUNT_AS_PLACED ? 0 : check.amount.value)
+            : 0;
+    check.ignores_held = own && own->sum[USAGE_HELD_FOR_MINIMUM] &&
+                         after <= amounts_value(job->def.minimum, check.amount.resource);
     EACH (i, job->def.caps)
-        if (is_barred_by(&a, job->def.caps[i], out))
+        if (is_blocked_by(&check, job->def.caps[i], out))
             return true;
     for (const struct queue *queue = job->entity.parent; queue; queue = queue->entity.parent) {
-        if (is_barred_by(&a, queue, out))
+        if (is_blocked_by(&check, queue, out))
             return true;
-        a.ignores_held |= job->tree->holding.count && is_within_deserved(&a, queue);
+        check.ignores_held |= job->tree->holding.count && is_within_deserved(&check, queue);
     }
     return false;
 }
 
-bool limits_block_task(struct queue_tree *tree, task_id task, enum counting scope,
+bool limits_block_task(struct queue_tree *tree, task_id task, enum limit_scope scope,
                        struct obstacle *out)
 {
     const struct spec *spec = task_spec(tree->cluster, task);
     const struct job *job = queue_tree_job_of(tree, task);
     if ((job == &tree->default_job && !tree->holding.count) || job->def.uses_kube_scheduler)
         return false;
-    EACH_AMOUNT(i, spec->requests)
-    {
-        if (is_barred((struct asking){job, task, spec->requests[i], spec->priority, scope}, out)) {
+    EACH_AMOUNT (i, spec->requests) {
+        if (is_blocked((struct limit_check){job, task, spec->requests[i], spec->priority, scope},
+                       out)) {
             out->task = task;
             return true;
         }
@@ -212,15 +229,17 @@ bool limits_block_start(const struct job *job, struct obstacle *out)
     return false;
 }
 
-static wide promised_at_most(const struct queue_tree *tree, const struct resource *whole)
+/* Returns the most of a resource that admission may promise: the capacity times the overcommit. */
+static wide admission_capacity(const struct queue_tree *tree, const struct resource *total)
 {
-    const double rounding = 1 + 1e-12; /* 1.2 - 1 is less than 0.2 */
-    return whole->total_capacity +
-           (wide)((double)whole->total_capacity * (tree->policy.overcommit - 1) * rounding);
+    const double rounding = 1 + 1e-12; /* in floating point, 1.2 - 1 is less than 0.2 */
+    return total->total_capacity +
+           (wide)((double)total->total_capacity * (tree->policy.overcommit - 1) * rounding);
 }
 
-/* What the job could take by its priority, under a queue. Only a job that is refused gets here. */
-static wide lesser_use(struct job *job, const struct queue *queue, int64_t resource)
+/* Returns how much of a resource the job could free under a queue by evicting tasks of lower
+ * priority. It scans all tasks, but runs only for a job that would otherwise be refused. */
+static wide preemptible_usage(struct job *job, const struct queue *queue, int64_t resource)
 {
     struct queue_tree *tree = job->tree;
     const struct cluster *cluster = tree->cluster;
@@ -240,74 +259,75 @@ static wide lesser_use(struct job *job, const struct queue *queue, int64_t resou
     return found;
 }
 
-/* A peer counts no room that the job could take. In a queue, it counts only the jobs' minimums. */
-static bool peer_refuses(const struct job *job, const struct queue *queue, struct amount least,
-                         struct obstacle *out)
+/* Returns whether the emulated scheduler would refuse the job's minimum. It does not count room
+ * that the job could get by evicting. Within a queue, it counts only the jobs' minimums. */
+static bool emulation_refuses_minimum(const struct job *job, const struct queue *queue,
+                                      struct amount needed, struct obstacle *out)
 {
     const struct queue_tree *tree = job->tree;
-    const struct resource_usage *usage = entity_usage(&queue->entity, least.resource);
-    const struct resource *whole = tree->cluster->resources.at[least.resource];
+    const struct resource_usage *usage = entity_usage(&queue->entity, needed.resource);
+    const struct resource *total = tree->cluster->resources.at[needed.resource];
     *out = (struct obstacle){OBSTACLE_ADMISSION,
                              .queue = queue,
-                             .resource = least.resource,
-                             .have = of_others(job, usage, USAGE_MINIMUM_RUNNING),
-                             .held = of_others(job, usage, USAGE_INQUEUE),
-                             .need = least.value,
+                             .resource = needed.resource,
+                             .have = sum_of_others(job, usage, USAGE_MINIMUM_RUNNING),
+                             .held = sum_of_others(job, usage, USAGE_INQUEUE),
+                             .need = needed.value,
                              .limit = usage->ceiling};
     if (queue == &tree->root) {
-        out->have = whole->total_used - usage->sum[USAGE_RELEASING] -
-                    entity_sum(&job->entity, least.resource, USAGE_ALLOCATED);
-        out->limit = tree->policy.overcommit > 0 ? promised_at_most(tree, whole) : UNSET;
-        if (job->def.uses_kube_scheduler) { /* the policy is not its scheduler's */
+        out->have = total->total_used - usage->sum[USAGE_RELEASING] -
+                    entity_sum(&job->entity, needed.resource, USAGE_ALLOCATED);
+        out->limit = tree->policy.overcommit > 0 ? admission_capacity(tree, total) : UNSET;
+        if (job->def.uses_kube_scheduler) { /* the tree's policy is not kube-scheduler's */
             out->held = 0;
-            out->limit = whole->total_capacity;
+            out->limit = total->total_capacity;
         }
     } else if (job_emulation(job)->admits_up_to_total &&
-               (out->limit == UNSET || out->limit > whole->total_capacity)) {
-        out->limit = whole->total_capacity;
+               (out->limit == UNSET || out->limit > total->total_capacity)) {
+        out->limit = total->total_capacity;
     }
-    return out->limit != UNSET && is_passed(out);
+    return out->limit != UNSET && is_exceeded(out);
 }
 
-static bool refuses(struct job *job, const struct queue *queue, struct amount least,
-                    struct obstacle *out)
+static bool refuses_minimum(struct job *job, const struct queue *queue, struct amount needed,
+                            struct obstacle *out)
 {
     const struct queue_tree *tree = job->tree;
-    const struct resource_usage *usage = entity_usage(&queue->entity, least.resource);
-    const struct resource *whole = tree->cluster->resources.at[least.resource];
+    const struct resource_usage *usage = entity_usage(&queue->entity, needed.resource);
+    const struct resource *total = tree->cluster->resources.at[needed.resource];
     bool is_root = queue == &tree->root;
     if (job_emulation(job))
-        return peer_refuses(job, queue, least, out);
+        return emulation_refuses_minimum(job, queue, needed, out);
     if (is_root ? tree->policy.overcommit <= 0 : usage->ceiling == UNSET)
         return false;
     *out = (struct obstacle){
         OBSTACLE_ADMISSION,
         .queue = queue,
-        .resource = least.resource,
-        .have = (is_root ? whole->total_used : usage->sum[USAGE_ALLOCATED]) -
+        .resource = needed.resource,
+        .have = (is_root ? total->total_used : usage->sum[USAGE_ALLOCATED]) -
                 usage->sum[USAGE_RELEASING] -
-                entity_sum(&job->entity, least.resource, USAGE_ALLOCATED),
-        .held = of_others(job, usage, USAGE_HELD_FOR_MINIMUM) +
-                (is_root ? 0 : of_others(job, usage, USAGE_HELD_ON_NODES)),
-        .need = least.value,
-        .limit = is_root ? promised_at_most(tree, whole) : usage->ceiling,
+                entity_sum(&job->entity, needed.resource, USAGE_ALLOCATED),
+        .held = sum_of_others(job, usage, USAGE_HELD_FOR_MINIMUM) +
+                (is_root ? 0 : sum_of_others(job, usage, USAGE_HELD_ON_NODES)),
+        .need = needed.value,
+        .limit = is_root ? admission_capacity(tree, total) : usage->ceiling,
     };
-    if (is_passed(out))
-        discount_lesser_holds(job, job->def.priority, out);
-    return is_passed(out) &&
-           out->have - lesser_use(job, queue, least.resource) + out->held + out->need > out->limit;
+    if (is_exceeded(out))
+        discount_lower_priority_minimums(job, job->def.priority, out);
+    return is_exceeded(out) &&
+           out->have - preemptible_usage(job, queue, needed.resource) + out->held + out->need >
+               out->limit;
 }
 
 bool limits_block_admission(struct job *job, struct obstacle *out)
 {
     const struct queue_tree *tree = job->tree;
     const struct amount *minimum = job->def.minimum;
-    /* What it could reclaim is as good as free. */
-    uint64_t entitled =
+    /* Room that the job could reclaim counts as free. */
+    uint64_t reclaim_depths =
         tree->policy.reclaims && !job_emulation(job) ? limits_within_deserved(job, minimum, 1) : 0;
-    bool is_late = job->def.deadline && job->def.deadline <= tree->cluster->now;
-    EACH_AMOUNT(i, minimum)
-    {
+    bool is_past_deadline = job->def.deadline && job->def.deadline <= tree->cluster->now;
+    EACH_AMOUNT (i, minimum) {
         wide capacity = tree->cluster->resources.at[minimum[i].resource]->total_capacity;
         if (minimum[i].value > capacity) {
             *out = (struct obstacle){OBSTACLE_ADMISSION, .queue = &tree->root,
@@ -316,30 +336,31 @@ bool limits_block_admission(struct job *job, struct obstacle *out)
             return true;
         }
         for (const struct queue *queue = job->entity.parent; queue; queue = queue->entity.parent)
-            if (minimum[i].value && !(entitled & BIT(queue->depth)) &&
-                !(is_late && queue == &tree->root) && refuses(job, queue, minimum[i], out))
+            if (minimum[i].value && !(reclaim_depths & BIT(queue->depth)) &&
+                !(is_past_deadline && queue == &tree->root) &&
+                refuses_minimum(job, queue, minimum[i], out))
                 return true;
     }
     return false;
 }
 
-static uint64_t entitlement(const struct job *job, const struct amount *amounts, int times,
-                            bool counts_claims)
+static uint64_t depths_within_deserved(const struct job *job, const struct amount *amounts,
+                                       int times, bool counts_holds)
 {
     uint64_t depths = 0;
     bool deserves_any = false;
     for (const struct queue *queue = job->entity.parent;
          queue->entity.parent && !queue->def.fences_preemption; queue = queue->entity.parent) {
-        EACH_AMOUNT(i, amounts)
-        {
+        EACH_AMOUNT (i, amounts) {
             const struct resource_usage *usage = entity_usage(&queue->entity, amounts[i].resource);
             if (!usage || usage->deserved == UNSET || !amounts[i].value)
                 continue;
-            /* What is being added may be what the job itself has claimed. */
-            wide claimed = !counts_claims ? 0
-                           : times        ? of_others(job, usage, USAGE_HELD_ON_NODES)
-                                          : usage->sum[USAGE_HELD_ON_NODES];
-            if (usage_staying(usage) + claimed + (wide)times * amounts[i].value > usage->deserved)
+            /* The amounts being added may be the job's own holds, which must not count twice. */
+            wide held_on_nodes = !counts_holds ? 0
+                                 : times       ? sum_of_others(job, usage, USAGE_HELD_ON_NODES)
+                                               : usage->sum[USAGE_HELD_ON_NODES];
+            if (usage_staying(usage) + held_on_nodes + (wide)times * amounts[i].value >
+                usage->deserved)
                 return depths;
             deserves_any = true;
         }
@@ -350,20 +371,19 @@ static uint64_t entitlement(const struct job *job, const struct amount *amounts,
 
 uint64_t limits_within_deserved(const struct job *job, const struct amount *amounts, int times)
 {
-    return entitlement(job, amounts, times, true);
+    return depths_within_deserved(job, amounts, times, true);
 }
 
 uint64_t limits_within_deserved_ignoring_holds(const struct job *job, const struct amount *amounts,
                                                int times)
 {
-    return entitlement(job, amounts, times, false);
+    return depths_within_deserved(job, amounts, times, false);
 }
 
 bool queue_is_overused(const struct queue *queue, const struct amount *amounts)
 {
     bool deserves_any = false;
-    EACH_AMOUNT(i, amounts)
-    {
+    EACH_AMOUNT (i, amounts) {
         const struct resource_usage *usage = entity_usage(&queue->entity, amounts[i].resource);
         if (usage->deserved != UNSET && usage_staying(usage) > usage->deserved)
             return true;

@@ -1,50 +1,60 @@
-/* What the queues allow. */
+/* Checks tasks and jobs against the limits of their queues and caps. */
 #ifndef SCHED_QUEUE_LIMITS_H
 #define SCHED_QUEUE_LIMITS_H
 
 #include "sched/queue/tree.h"
 
-/* Why a job or a task has to wait, in numbers. Dialects put it into words. */
+/* Why a job or a task has to wait, in numbers. The frontends turn it into a message. */
 struct obstacle {
     enum obstacle_kind {
         NO_OBSTACLE,
-        OBSTACLE_BLOCKED,   /* as its definition says, or it is late and fails for that */
-        OBSTACLE_ADMISSION, /* there is no room for its minimum, in `queue` */
-        OBSTACLE_MEMBERS,   /* it, or `role`, has `have` of the `need` that it needs */
-        OBSTACLE_RUNNING,   /* `queue` runs as many jobs as it may */
-        OBSTACLE_LIMIT,     /* `task` would pass the limit of `queue` */
-        OBSTACLE_NODES,     /* `task` fits nowhere */
+        OBSTACLE_BLOCKED,   /* the job is blocked, or has timed out with `fails_on_timeout` */
+        OBSTACLE_ADMISSION, /* `queue` has no room for the job's minimum */
+        OBSTACLE_MEMBERS,   /* the job, or its `role`, has only `have` of the `need` members */
+        OBSTACLE_RUNNING,   /* `queue` already runs as many jobs as it may */
+        OBSTACLE_LIMIT,     /* `task` would exceed the limit of `queue` */
+        OBSTACLE_NODES,     /* `task` fits on no node */
     } kind;
     task_id task;
     const struct role *role;
     const struct queue *queue; /* the root stands for the cluster */
-    const struct job *holder;  /* one of those that hold `held`, if it is known */
+    const struct job *holder;  /* a job that part of `held` is held for, or NULL */
     int64_t resource;
-    wide have, held, need, limit; /* have + held + need > limit */
+    /* The amount in use, the amount held for others, and the amount needed. Together they exceed
+     * the limit. */
+    wide have, held, need, limit;
 };
 
-enum counting {
+enum limit_scope {
+    /* The task is pending, and all usage counts. */
     COUNT_ALL,
-    COUNT_AS_PLACED, /* the task is bound already */
-    COUNT_OWN_JOB,   /* as if every task but those of its gang had finished */
+    COUNT_AS_PLACED, /* the task is already bound, so it is not added again */
+    COUNT_OWN_JOB,   /* only the usage of the task's own gang counts */
 };
 
-/* Each of these returns whether there is an obstacle, and if so fills it in. */
-bool limits_block_task(struct queue_tree *tree, task_id task, enum counting scope,
+/* Returns whether placing the task would exceed a limit, and if so fills in the obstacle. */
+bool limits_block_task(struct queue_tree *tree, task_id task, enum limit_scope scope,
                        struct obstacle *out);
+/* Returns whether starting the job would exceed a queue's `max_running`, and if so fills in the
+ * obstacle. */
 bool limits_block_start(const struct job *job, struct obstacle *out);
+/* Returns whether there is no room for the job's minimum. The obstacle may be written either
+ * way. */
 bool limits_block_admission(struct job *job, struct obstacle *out);
 
-/* Whether the queue is above the job, or one of its caps. */
+/* Returns whether the queue is an ancestor of the job, or one of its caps. */
 bool job_is_under(const struct job *job, const struct queue *queue);
 
-/* A set of depths: under its ancestor at each of those, the job's side would stay within what it
- * deserves of the resources in `amounts`, with `times` times as much added. */
+/* Returns how far up the tree the job would stay within what its queues deserve, with `times`
+ * copies of `amounts` added. Bit d is set if that holds for the job's ancestor at depth d + 1 and
+ * for each of its ancestors below that. The job may then reclaim from the other branches under its
+ * ancestor at depth d. */
 uint64_t limits_within_deserved(const struct job *job, const struct amount *amounts, int times);
-/* The same, if no pending task held a node. */
+/* Returns the same, but ignores the room that pending tasks hold on nodes. */
 uint64_t limits_within_deserved_ignoring_holds(const struct job *job, const struct amount *amounts,
                                                int times);
-/* Whether the queue has more than it deserves of one of these, or deserves none of them. */
+/* Returns whether the queue uses more than it deserves of any resource in `amounts`. A queue that
+ * has no deserved amount for any of them is also overused. */
 bool queue_is_overused(const struct queue *queue, const struct amount *amounts);
 
 #endif

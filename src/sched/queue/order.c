@@ -1,11 +1,12 @@
-/* Each queue keeps the children that have something to try in a heap. A change makes one account
- * stale, and mending it moves one entry at each level: O(depth x log width).
+/* Each queue keeps the children that have something to try in a heap. A change makes one entity
+ * stale, and refreshing it moves one heap entry at each level, in O(depth x log width).
  *
- * Under HIERARCHICAL (Bhattacharya et al., SoCC 2013) a queue's use is that of its blocked children
- * as it is, plus that of each other child scaled to the smallest share among those; and resources
- * that are used up do not count. So each child gives its parent a part of one of two sums: its use
- * if it is blocked, or else its use divided by its share. The parts are integers, so that taking
- * one back is exact. */
+ * SHARE_HIERARCHICAL is the hierarchical DRF of Bhattacharya et al. (SoCC 2013). A child is open if
+ * it has something to try, and blocked otherwise. A queue's usage is that of its blocked children,
+ * plus that of each open child scaled to the smallest share among the open children. Resources that
+ * are used up do not count. So each child contributes to one of two sums in its parent: a blocked
+ * child adds its usage, and an open child adds its usage divided by its share. The contributions
+ * are integers, so that subtracting one is exact. */
 #include "sched/queue/order.h"
 
 #include "base/core/bits.h"
@@ -14,13 +15,15 @@
 #include "sched/queue/pending.h"
 #include "sched/queue/usage.h"
 
+/* The indexes into `from_children` and `to_parent`. */
 enum part {
     BLOCKED,
     OPEN
 };
 
-/* The whole cluster, in the units of a part. Times a weight and a million children, it fits. */
-static const double whole_part = (double)(1 << 26);
+/* The whole cluster, in the units of a contribution. Multiplied by the largest weight and by a
+ * million children, it still fits in 64 bits. */
+static const double whole_cluster = (double)(1 << 26);
 
 bool order_precedes(const struct heap_entry *a, const struct heap_entry *b)
 {
@@ -32,7 +35,7 @@ bool order_precedes(const struct heap_entry *a, const struct heap_entry *b)
     return x->serial < y->serial;
 }
 
-/* Numbers that are not negative have the order of their bits. */
+/* Returns a double's bits. For numbers that are not negative, these sort as the numbers do. */
 static int64_t bits_of(double number)
 {
     int64_t bits;
@@ -50,6 +53,8 @@ static wide capacity_of(const struct queue_tree *tree, const struct resource_usa
     return tree->cluster->resources.at[usage->resource]->total_capacity;
 }
 
+/* Returns the queue's guarantee, or else the nearest ceiling at or above it, or else the cluster's
+ * capacity. */
 static wide nearest_bound(const struct queue_tree *tree, const struct queue *queue,
                           const struct resource_usage *usage)
 {
@@ -61,9 +66,9 @@ static wide nearest_bound(const struct queue_tree *tree, const struct queue *que
     return capacity_of(tree, usage);
 }
 
-/* Of the cluster. */
-static double hierarchical_use(const struct queue_tree *tree, const struct sched_entity *entity,
-                               const struct resource_usage *usage)
+/* Returns the entity's usage under hierarchical DRF, as a fraction of the cluster. */
+static double hierarchical_usage(const struct queue_tree *tree, const struct sched_entity *entity,
+                                 const struct resource_usage *usage)
 {
     if (entity->is_job) {
         double part = fraction(usage_staying(usage), capacity_of(tree, usage));
@@ -72,48 +77,50 @@ static double hierarchical_use(const struct queue_tree *tree, const struct sched
     const struct heap_entry *least = heap_first(&((const struct queue *)entity)->ready_by_share);
     double level = least ? CONTAINER_OF(least, struct sched_entity, in_ready_by_share)->share : 0;
     return ((double)usage->from_children[BLOCKED] + level * (double)usage->from_children[OPEN]) /
-           whole_part;
+           whole_cluster;
 }
 
 static double queue_share(const struct queue_tree *tree, const struct queue *queue)
 {
-    enum share_basis measure = tree->policy.share_basis;
-    if (measure == SHARE_OF_CLUSTER)
+    enum share_basis basis = tree->policy.share_basis;
+    if (basis == SHARE_OF_CLUSTER)
         return entity_dominant_share(tree, &queue->entity) / queue->def.weight;
     double most = -1;
     EACH_IN (i, &queue->entity.usages) {
         const struct resource_usage *usage = &queue->entity.usages.at[i];
         double part = -1;
-        if (measure == SHARE_HIERARCHICAL)
-            part = hierarchical_use(tree, &queue->entity, usage) / queue->def.weight;
-        else if (measure == SHARE_OF_GUARANTEE)
+        if (basis == SHARE_HIERARCHICAL)
+            part = hierarchical_usage(tree, &queue->entity, usage) / queue->def.weight;
+        else if (basis == SHARE_OF_GUARANTEE)
             part = fraction(usage_staying(usage), nearest_bound(tree, queue, usage));
         else if (usage->deserved != UNSET)
             part = fraction(usage_staying(usage), usage->deserved);
         if (part > most && !bits_has(tree->exhausted, (size_t)usage->resource))
             most = part;
     }
-    /* One that deserves nothing loses the tie with one that has all that it deserves. */
-    return most >= 0 ? most : measure == SHARE_OF_DESERVED ? 1 + 1e-9 : 0;
+    /* A queue that deserves nothing goes just after a queue that has all that it deserves. */
+    return most >= 0 ? most : basis == SHARE_OF_DESERVED ? 1 + 1e-9 : 0;
 }
 
-static void give(struct sched_entity *entity, struct resource_usage *usage, enum part part,
-                 int64_t value)
+static void set_contribution(struct sched_entity *entity, struct resource_usage *usage,
+                             enum part part, int64_t value)
 {
     entity_usage(&entity->parent->entity, usage->resource)->from_children[part] +=
         value - usage->to_parent[part];
     usage->to_parent[part] = value;
 }
 
-static void give_parts(const struct queue_tree *tree, struct sched_entity *entity, bool is_open)
+static void update_contributions(const struct queue_tree *tree, struct sched_entity *entity,
+                                 bool is_open)
 {
     EACH_IN (i, &entity->usages) {
         struct resource_usage *usage = &entity->usages.at[i];
-        double use = hierarchical_use(tree, entity, usage) * whole_part;
+        double use = hierarchical_usage(tree, entity, usage) * whole_cluster;
         double scaled = entity->share > 0 ? use / entity->share : 0;
-        scaled = scaled < whole_part * MAX_QUEUE_WEIGHT ? scaled : whole_part * MAX_QUEUE_WEIGHT;
-        give(entity, usage, BLOCKED, is_open ? 0 : (int64_t)(use + 0.5));
-        give(entity, usage, OPEN, is_open ? (int64_t)(scaled + 0.5) : 0);
+        scaled =
+            scaled < whole_cluster * MAX_QUEUE_WEIGHT ? scaled : whole_cluster * MAX_QUEUE_WEIGHT;
+        set_contribution(entity, usage, BLOCKED, is_open ? 0 : (int64_t)(use + 0.5));
+        set_contribution(entity, usage, OPEN, is_open ? (int64_t)(scaled + 0.5) : 0);
     }
 }
 
@@ -122,13 +129,13 @@ void order_remove(struct queue_tree *tree, struct sched_entity *entity)
     heap_remove(&entity->in_ready);
     heap_remove(&entity->in_ready_by_share);
     for (size_t i = 0; tree->tracks_hierarchical_sums && i < entity->usages.count; i++) {
-        give(entity, &entity->usages.at[i], BLOCKED, 0);
-        give(entity, &entity->usages.at[i], OPEN, 0);
+        set_contribution(entity, &entity->usages.at[i], BLOCKED, 0);
+        set_contribution(entity, &entity->usages.at[i], OPEN, 0);
     }
 }
 
-/* Each of these two returns whether the account has something to try. */
-static bool describe_job(struct job *job)
+/* Updates the values that order the job. Returns whether it has something to try. */
+static bool refresh_job(struct job *job)
 {
     struct sched_entity *entity = &job->entity;
     const struct pending_task *first = pending_first(job);
@@ -138,12 +145,13 @@ static bool describe_job(struct job *job)
     if (first && job == &job->tree->default_job)
         entity->age = task_at(job->tree->cluster, first->task)->created;
     entity->share = entity_dominant_share(job->tree, entity);
-    /* A gang that is half bound wastes what it has until it gets the rest. */
+    /* A partly bound gang wastes what it has until it gets the rest. */
     entity->is_urgent = job->staying && job_is_forming(job);
     return !job->is_parked && job_has_work(job);
 }
 
-static bool describe_queue(const struct queue_tree *tree, struct queue *queue)
+/* Updates the values that order the queue. Returns whether it has something to try. */
+static bool refresh_queue(const struct queue_tree *tree, struct queue *queue)
 {
     struct sched_entity *entity = &queue->entity;
     const struct heap_entry *entry = heap_first(&queue->ready);
@@ -170,8 +178,9 @@ static double unmet_share(const struct queue_tree *tree, const struct sched_enti
     return most;
 }
 
-static int64_t key_under(const struct queue_tree *tree, const struct sched_entity *entity,
-                         enum order_by criterion)
+/* Returns the entity's sort key for one criterion. The lower key goes first. */
+static int64_t key_for(const struct queue_tree *tree, const struct sched_entity *entity,
+                       enum order_by criterion)
 {
     const struct job *job = entity->is_job ? (const struct job *)entity : NULL;
     switch (criterion) {
@@ -194,6 +203,7 @@ static int64_t key_under(const struct queue_tree *tree, const struct sched_entit
     }
 }
 
+/* Stores a value, and returns whether it differs from the old value. */
 static bool overwrite(int64_t *word, int64_t value)
 {
     bool differs = *word != value;
@@ -201,13 +211,13 @@ static bool overwrite(int64_t *word, int64_t value)
     return differs;
 }
 
-/* Returns whether it has changed. */
+/* Recomputes the entity's sort key, and returns whether it has changed. */
 static bool write_key(const struct queue_tree *tree, struct sched_entity *entity)
 {
     const enum order_by *order = entity->parent->def.order;
     bool changed = overwrite(&entity->key[0], !entity->is_urgent);
     for (size_t i = 0; i < MAX_CRITERIA; i++)
-        changed |= overwrite(&entity->key[i + 1], key_under(tree, entity, order[i]));
+        changed |= overwrite(&entity->key[i + 1], key_for(tree, entity, order[i]));
     changed |= overwrite(&entity->key[MAX_CRITERIA + 1], entity->age ? entity->age : NEVER);
     return changed;
 }
@@ -217,10 +227,10 @@ static void reorder(struct queue_tree *tree, struct sched_entity *entity)
     struct queue *parent = entity->parent;
     if (tree->tracks_hierarchical_sums)
         order_remove(tree, entity);
-    bool is_open = entity->is_job ? describe_job((struct job *)entity)
-                                  : describe_queue(tree, (struct queue *)entity);
+    bool is_open = entity->is_job ? refresh_job((struct job *)entity)
+                                  : refresh_queue(tree, (struct queue *)entity);
     if (tree->policy.share_basis == SHARE_HIERARCHICAL)
-        give_parts(tree, entity, is_open);
+        update_contributions(tree, entity, is_open);
     if (!is_open) {
         heap_remove(&entity->in_ready);
         return;
@@ -236,11 +246,13 @@ static void reorder(struct queue_tree *tree, struct sched_entity *entity)
                  entity->serial);
 }
 
-static void touch_below(struct queue_tree *tree, struct queue *queue, bool jobs_too)
+/* Marks every queue below this one as stale. With `jobs_too` it marks the jobs as well, and forgets
+ * which of them could never run. */
+static void mark_stale_below(struct queue_tree *tree, struct queue *queue, bool jobs_too)
 {
     EACH_CHILD (child, queue) {
         if (!child->is_job)
-            touch_below(tree, (struct queue *)child, jobs_too);
+            mark_stale_below(tree, (struct queue *)child, jobs_too);
         else if (jobs_too)
             ((struct job *)child)->progress.can_never_run = false;
         if (!child->is_job || jobs_too)
@@ -248,7 +260,7 @@ static void touch_below(struct queue_tree *tree, struct queue *queue, bool jobs_
     }
 }
 
-static void note_exhausted(struct queue_tree *tree)
+static void update_exhausted(struct queue_tree *tree)
 {
     EACH_IN (i, &tree->root.entity.usages) {
         size_t number = (size_t)tree->root.entity.usages.at[i].resource;
@@ -266,8 +278,8 @@ void queue_tree_refresh(struct queue_tree *tree)
         tree->node_changes = tree->cluster->node_changes;
         tree->are_amounts_stale = true;
         tree->tracks_hierarchical_sums |= tree->policy.share_basis == SHARE_HIERARCHICAL;
-        note_exhausted(tree);
-        touch_below(tree, &tree->root, true);
+        update_exhausted(tree);
+        mark_stale_below(tree, &tree->root, true);
     }
     for (struct sched_entity *entity = tree->first_stale; entity; entity = entity->next_stale) {
         if (!entity->is_job || entity == &tree->default_job.entity || tree->policy.only_orders)
@@ -277,13 +289,13 @@ void queue_tree_refresh(struct queue_tree *tree)
             tree->on_job_change(tree->context, (struct job *)entity);
     }
     if (tree->policy.share_basis == SHARE_HIERARCHICAL)
-        note_exhausted(tree);
+        update_exhausted(tree);
     if (tree->are_amounts_stale && !tree->policy.only_orders)
         deserved_update_all(tree);
     if (tree->are_queues_stale)
-        touch_below(tree, &tree->root, false);
+        mark_stale_below(tree, &tree->root, false);
     tree->are_amounts_stale = tree->are_queues_stale = false;
-    /* In waves, so that one mending of a parent serves many children. */
+    /* Refresh the entities in waves, so that a parent is updated once for many children. */
     for (struct sched_entity *entity; (entity = tree->first_stale);) {
         tree->first_stale = NULL;
         for (struct sched_entity *next; entity; entity = next) {

@@ -1,6 +1,7 @@
-/* `pending_arrivals` says, for each task id, which arrival of it waits. A waiter that disagrees is
- * out of date and is dropped when it surfaces, so a task can leave the cluster without telling us.
- */
+/* Entries are removed from a pending queue lazily. For each task id, the tree's `pending_arrivals`
+ * holds the arrival number of the task that is pending under that id: the number plus one, shifted
+ * left, with `was_evicted` in the low bit. An entry that disagrees is out of date, and is dropped
+ * when it reaches the front. A task can therefore leave the cluster without notice. */
 #include "sched/queue/pending.h"
 
 #include "base/core/error.h"
@@ -28,8 +29,9 @@ int pending_task_compare(const void *left, const void *right)
                                             : ORDER(a->arrival, b->arrival);
 }
 
-/* The waiter, in the place that the policy now gives it. */
-static struct pending_task ranked(const struct queue_tree *tree, struct pending_task pending)
+/* Returns the entry with the precedence that the tree's policy gives it now. */
+static struct pending_task with_current_precedence(const struct queue_tree *tree,
+                                                   struct pending_task pending)
 {
     if (tree->policy.shortest_job_first && tree->longest_time_limit &&
         !tree->cluster->perturbation.shuffle_seed)
@@ -39,36 +41,39 @@ static struct pending_task ranked(const struct queue_tree *tree, struct pending_
 
 int64_t pending_precedence(struct job *job)
 {
-    return pending_first(job) ? ranked(job->tree, *pending_first(job)).precedence : 0;
+    return pending_first(job) ? with_current_precedence(job->tree, *pending_first(job)).precedence
+                              : 0;
 }
 
-static void close_up(struct pending_queue *line)
+/* Moves the entries of a FIFO queue to the start of its array. */
+static void compact(struct pending_queue *queue)
 {
-    line->count -= line->head;
-    memmove(line->at, line->at + line->head, line->count * sizeof *line->at);
-    line->head = 0;
+    queue->count -= queue->head;
+    memmove(queue->at, queue->at + queue->head, queue->count * sizeof *queue->at);
+    queue->head = 0;
 }
 
-static bool push(struct pending_queue *line, struct pending_task pending)
+static bool push(struct pending_queue *queue, struct pending_task pending)
 {
-    if (!vec_push(line, pending))
+    if (!vec_push(queue, pending))
         return false;
-    if (line->count == 1 ||
-        (!line->is_heap && pending_task_compare(&line->at[line->count - 2], &pending) < 0)) {
-        line->is_heap = false;
+    if (queue->count == 1 ||
+        (!queue->is_heap && pending_task_compare(&queue->at[queue->count - 2], &pending) < 0)) {
+        queue->is_heap = false;
         return true;
     }
-    if (line->head)
-        close_up(line); /* what is sorted is a heap */
-    line->is_heap = true;
-    size_t at = line->count - 1;
-    for (; at && pending_task_compare(&pending, &line->at[(at - 1) / 2]) < 0; at = (at - 1) / 2)
-        line->at[at] = line->at[(at - 1) / 2];
-    line->at[at] = pending;
+    if (queue->head)
+        compact(queue); /* a sorted array is already a heap */
+    queue->is_heap = true;
+    size_t at = queue->count - 1;
+    for (; at && pending_task_compare(&pending, &queue->at[(at - 1) / 2]) < 0; at = (at - 1) / 2)
+        queue->at[at] = queue->at[(at - 1) / 2];
+    queue->at[at] = pending;
     return true;
 }
 
-/* The last one nearly always belongs at the bottom, so the hole goes there first. */
+/* Removes the heap's first entry. The last entry nearly always belongs at the bottom, so the hole
+ * is moved all the way down before that entry is sifted up. */
 static void pop_heap(struct pending_queue *heap)
 {
     struct pending_task last = heap->at[--heap->count];
@@ -83,12 +88,12 @@ static void pop_heap(struct pending_queue *heap)
     heap->at[at] = last;
 }
 
-static void pop(struct pending_queue *line)
+static void pop(struct pending_queue *queue)
 {
-    if (line->is_heap)
-        pop_heap(line);
-    else if (2 * ++line->head >= line->count)
-        close_up(line);
+    if (queue->is_heap)
+        pop_heap(queue);
+    else if (2 * ++queue->head >= queue->count)
+        compact(queue);
 }
 
 bool pending_contains(const struct queue_tree *tree, task_id task)
@@ -126,7 +131,7 @@ stow_status pending_add(struct queue_tree *tree, task_id task, bool was_evicted)
     if (tree->policy.shortest_job_first)
         sjf_note_arrival(tree, task);
     if (!pending_contains(tree, task) &&
-        !push(&job->pending, ranked(tree, pending_task_of(tree->cluster, task))))
+        !push(&job->pending, with_current_precedence(tree, pending_task_of(tree->cluster, task))))
         return STOW_ENOMEM;
     tree->pending_arrivals.at[task] =
         (task_at(tree->cluster, task)->arrival + 1) << 1 | was_evicted;
@@ -143,10 +148,10 @@ void pending_remove(struct queue_tree *tree, task_id task)
 
 const struct pending_task *pending_first(struct job *job)
 {
-    struct pending_queue *line = &job->pending;
-    while (line->count && !is_current(job->tree, &line->at[line->head]))
-        pop(line);
-    return line->count ? &line->at[line->head] : NULL;
+    struct pending_queue *queue = &job->pending;
+    while (queue->count && !is_current(job->tree, &queue->at[queue->head]))
+        pop(queue);
+    return queue->count ? &queue->at[queue->head] : NULL;
 }
 
 bool job_has_work(struct job *job)
@@ -157,7 +162,7 @@ bool job_has_work(struct job *job)
 
 static void note_parked(struct job *job)
 {
-    if (!job->in_parked.heap) /* its place in the heap was reserved with the job */
+    if (!job->in_parked.heap) /* job_create() has reserved room in the heap */
         heap_add(&job->tree->parked, &job->in_parked, 0, 0);
     order_mark_stale(job->tree, &job->entity);
 }
@@ -183,7 +188,7 @@ stow_status pending_unpark(struct job *job)
         return STOW_ENOMEM;
     EACH_IN (i, &job->parked)
         if (is_current(job->tree, &job->parked.at[i]))
-            push(&job->pending, ranked(job->tree, job->parked.at[i]));
+            push(&job->pending, with_current_precedence(job->tree, job->parked.at[i]));
     job->parked.count = 0;
     job->is_parked = false;
     heap_remove(&job->in_parked);
@@ -191,7 +196,7 @@ stow_status pending_unpark(struct job *job)
     return STOW_OK;
 }
 
-static void unlist(struct queue_tree *tree, const struct pending_task *pending)
+static void forget_entry(struct queue_tree *tree, const struct pending_task *pending)
 {
     if (pending->task < tree->pending_arrivals.count &&
         tree->pending_arrivals.at[pending->task] >> 1 == pending->arrival + 1)
@@ -202,9 +207,9 @@ void pending_clear_job(struct job *job)
 {
     struct queue_tree *tree = job->tree;
     for (size_t i = job->pending.head; i < job->pending.count; i++)
-        unlist(tree, &job->pending.at[i]);
+        forget_entry(tree, &job->pending.at[i]);
     EACH_IN (i, &job->parked)
-        unlist(tree, &job->parked.at[i]);
+        forget_entry(tree, &job->parked.at[i]);
     job->pending.count = job->pending.head = job->parked.count = 0;
     heap_remove(&job->in_parked);
     job_wake(job);

@@ -1,9 +1,10 @@
+/* Adds placeholders to the cluster as pending tasks, and removes them. */
 #include "sched/queue/placeholder.h"
 
 #include "base/core/error.h"
 #include "sched/queue/pending.h"
 
-/* The role's stand-ins beyond the first `kept` go. Returns how many are left in `*count`. */
+/* Removes the role's placeholders beyond the first `kept`. Sets `*count` to how many are left. */
 static stow_status keep_at_most(struct role *role, size_t kept, size_t *count)
 {
     struct cluster *cluster = role->job->tree->cluster;

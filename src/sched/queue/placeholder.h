@@ -1,5 +1,5 @@
-/* Stand-ins: tasks that hold a node for each member that a gang declares and does not have yet.
- * They are placed with the gang, and are never left bound. */
+/* A placeholder is a task that holds a node for a member that a gang has declared but does not have
+ * yet, as in YuniKorn. Placeholders are placed with the gang, but are never left bound. */
 #ifndef SCHED_QUEUE_PLACEHOLDER_H
 #define SCHED_QUEUE_PLACEHOLDER_H
 
@@ -10,17 +10,19 @@ static inline bool task_is_placeholder(const struct task *task)
     return task->traits & TRAIT_PLACEHOLDER;
 }
 
-/* Whether the gang started before our time. Its missing members get their holds if there is room.
- */
+/* Returns whether the gang was already partly running when we first saw it. Its missing members
+ * then get their placeholders if there is free room. */
 static inline bool placeholders_need_restoring(const struct job *job)
 {
     return job->def.has_placeholders && job->staying && job_is_forming(job);
 }
 
-/* Adds or removes stand-ins, until each role has just its minimum with those that run or wait. */
+/* Adds or removes placeholders until each role has exactly its minimum, counting its running,
+ * finished and pending tasks. */
 stow_status placeholders_update(struct job *job);
-/* If a stand-in of the task's role holds a node, the task takes its place. */
+/* If a placeholder of the task's role holds a node, removes it and lets the task hold that node. */
 stow_status placeholder_replace(struct queue_tree *tree, task_id task);
+/* Removes all of the job's placeholders. */
 stow_status placeholders_remove(struct job *job);
 
 #endif

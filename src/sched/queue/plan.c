@@ -1,3 +1,4 @@
+/* Runs rounds of scheduling cycles, and records their evictions. */
 #include "sched/queue/plan.h"
 
 #include "base/core/error.h"
@@ -8,11 +9,11 @@ stow_status plan_add(struct plan *plan, task_id pending)
     return pending_add(plan->tree, pending, false);
 }
 
-static stow_status note_victim(struct plan *plan, const struct move *victim)
+static stow_status record_victim(struct plan *plan, const struct move *victim)
 {
     struct cluster *cluster = plan->tree->cluster;
     const struct task *task = task_at(cluster, victim->task);
-    if (bits_has(plan->placed.at, victim->task)) { /* it never started, so nothing is disrupted */
+    if (bits_has(plan->placed.at, victim->task)) { /* it never started, so this is no disruption */
         TRY(victim_spend_budgets(cluster, victim->task, -1));
         return pending_add(plan->tree, victim->task, true);
     }
@@ -24,7 +25,7 @@ static stow_status note_victim(struct plan *plan, const struct move *victim)
                                                : STOW_OK;
 }
 
-static stow_status note_turn(struct plan *plan)
+static stow_status record_cycle(struct plan *plan)
 {
     const struct attempt *a = &plan->cycle.attempt;
     size_t words = plan->tree->cluster->tasks.count / 64 + 1;
@@ -33,7 +34,7 @@ static stow_status note_turn(struct plan *plan)
     while (plan->placed.count < words)
         vec_put(&plan->placed, 0);
     EACH_IN (i, &a->evicted)
-        TRY(note_victim(plan, &a->evicted.at[i]));
+        TRY(record_victim(plan, &a->evicted.at[i]));
     EACH_IN (i, &a->placed)
         bits_add(plan->placed.at, a->placed.at[i].task);
     return STOW_OK;
@@ -47,7 +48,7 @@ stow_status plan_run(struct plan *plan)
         TRY(round_begin(plan->tree));
         do {
             TRY(scheduling_cycle_run(&plan->cycle));
-            TRY(note_turn(plan));
+            TRY(record_cycle(plan));
             again |= plan->cycle.changed && plan->tree->parked.count;
         } while (plan->cycle.attempt.job);
     }

@@ -1,3 +1,5 @@
+/* Implements the queue tree's victim strategy: the reason for each victim, the order of victims,
+ * and the checks on a set of victims together. */
 #include "sched/queue/preemptor.h"
 
 #include "base/core/bits.h"
@@ -12,12 +14,14 @@
 #include "sched/queue/tiers.h"
 #include "sched/queue/usage.h"
 
-/* Those that are leaving go first, then what close relatives have borrowed, then distant ones. */
-enum standing {
-    STANDING_RECLAIMED = 1,
-    STANDING_STRAYED = STANDING_RECLAIMED + MAX_QUEUE_DEPTH, /* not on what we chiefly need */
-    STANDING_OUTRANKED = STANDING_STRAYED + MAX_QUEUE_DEPTH,
-    STANDING_RELUCTANT = 2 * STANDING_OUTRANKED,
+/* A victim's protection; the lowest is evicted first. Terminating tasks have 0. Reclaimed tasks
+ * come next, with their distance in the tree added, so that nearby queues give back first. */
+enum protection {
+    PROTECTION_RECLAIM = 1,
+    /* The victim's queue is overused, but not in the preemptor's dominant resource. */
+    PROTECTION_RECLAIM_OTHER = PROTECTION_RECLAIM + MAX_QUEUE_DEPTH,
+    PROTECTION_PREEMPT = PROTECTION_RECLAIM_OTHER + MAX_QUEUE_DEPTH,
+    PROTECTION_EVICT_LAST = 2 * PROTECTION_PREEMPT,
 };
 
 static const struct queue *common_ancestor(const struct queue *a, const struct queue *b)
@@ -30,11 +34,13 @@ static const struct queue *common_ancestor(const struct queue *a, const struct q
     return a;
 }
 
-static const struct queue *meeting_point(struct job *job, task_id victim)
+/* Returns the lowest queue that is above both the job and the victim. */
+static const struct queue *common_queue(struct job *job, task_id victim)
 {
     return common_ancestor(job->entity.parent, queue_tree_job_of(job->tree, victim)->entity.parent);
 }
 
+/* Returns the priority that a task in `queue` has as seen from its ancestor `top`. */
 static int64_t priority_at(const struct queue *top, const struct queue *queue, int64_t priority)
 {
     for (; queue != top; queue = queue->entity.parent)
@@ -42,11 +48,12 @@ static int64_t priority_at(const struct queue *top, const struct queue *queue, i
     return priority;
 }
 
-/* `is_first` is false for a member that only follows its gang. */
+/* Returns whether the preemptor may reclaim the victim. `is_first` is false for a task that is only
+ * evicted along with its gang; its queue need not be overused. */
 static bool may_reclaim(const struct preemptor *p, task_id victim, bool is_first)
 {
     struct queue_tree *tree = p->job->tree;
-    const struct queue *own = p->job->entity.parent, *top = meeting_point(p->job, victim);
+    const struct queue *own = p->job->entity.parent, *top = common_queue(p->job, victim);
     const struct queue *other = queue_tree_job_of(tree, victim)->entity.parent;
     const struct spec *spec = task_spec(tree->cluster, victim);
     if (top == other || !(p->reclaim_depths & BIT(top->depth)))
@@ -60,43 +67,47 @@ static bool may_reclaim(const struct preemptor *p, task_id victim, bool is_first
     return true;
 }
 
-bool node_has_other_nominee(const struct job *job, task_id asker, node_id node)
+bool node_has_other_nominee(const struct job *job, task_id preempting, node_id node)
 {
     const struct cluster *cluster = job->tree->cluster;
     for (task_id id = cluster->nodes[node].first_holder; id != NO_TASK;
          id = task_next_holder(cluster, id))
-        if (task_is_nominee(cluster, task_at(cluster, id)) && id != asker &&
+        if (task_is_nominee(cluster, task_at(cluster, id)) && id != preempting &&
             !(queue_tree_job_of(job->tree, id) == job && job_is_forming(job)))
             return true;
     return false;
 }
 
-static enum evict_reason ground_for(const struct preemptor *p, task_id victim, bool is_first)
+static enum evict_reason reason_for(const struct preemptor *p, task_id victim, bool is_first)
 {
     struct queue_tree *tree = p->job->tree;
     const struct task *task = task_at(tree->cluster, victim);
     const struct job *job = queue_tree_job_of(tree, victim);
     int64_t priority = task->group->spec->priority;
-    bool is_mate = job == p->job && job != &tree->default_job;
-    if (p->only_waits) /* not where it would make a nominee's evictions useless */
-        return (is_mate && !task->leaving && job_is_forming(job)) || task->traits & TRAIT_PINNED ||
+    bool is_same_job = job == p->job && job != &tree->default_job;
+    /* A reservation waits only for tasks that will finish, and never on a node where it would make
+     * a nominated task's evictions useless. */
+    if (p->only_waits)
+        return (is_same_job && !task->leaving && job_is_forming(job)) ||
+                       task->traits & TRAIT_PINNED ||
                        (task->traits & TRAIT_LONG_RUNNING && !task->leaving) ||
                        node_has_other_nominee(p->job, NO_TASK, task->node)
                    ? EVICT_NOT_ALLOWED
                    : EVICT_ONLY_WAITING;
-    bool is_near = job->entity.parent == p->job->entity.parent;
-    bool is_outranked = p->by_priority && priority < p->spec->priority &&
-                        (is_near || tree->policy.preemption == PREEMPT_ANYWHERE);
+    bool is_same_queue = job->entity.parent == p->job->entity.parent;
+    bool has_lower_priority = p->by_priority && priority < p->spec->priority &&
+                              (is_same_queue || tree->policy.preemption == PREEMPT_ANYWHERE);
     if (task->leaving)
-        return is_outranked || tree->policy.preemption != PREEMPT_ANYWHERE ? EVICT_ALREADY_LEAVING
-                                                                           : EVICT_NOT_ALLOWED;
-    if (is_mate || task->traits & TRAIT_PROTECTED)
+        return has_lower_priority || tree->policy.preemption != PREEMPT_ANYWHERE
+                   ? EVICT_ALREADY_LEAVING
+                   : EVICT_NOT_ALLOWED;
+    if (is_same_job || task->traits & TRAIT_PROTECTED)
         return EVICT_NOT_ALLOWED;
     if (p->reclaim_depths && may_reclaim(p, victim, is_first))
         return EVICT_TO_RECLAIM;
-    if (is_outranked)
+    if (has_lower_priority)
         return EVICT_BY_PRIORITY;
-    return p->by_share && is_near && priority <= p->spec->priority &&
+    return p->by_share && is_same_queue && priority <= p->spec->priority &&
                    entity_dominant_share(tree, &job->entity) >
                        job_share_with(p->job, p->spec->requests)
                ? EVICT_BY_SHARE
@@ -105,11 +116,11 @@ static enum evict_reason ground_for(const struct preemptor *p, task_id victim, b
 
 enum evict_reason preemptor_reason_for(const struct preemptor *p, task_id victim)
 {
-    return ground_for(p, victim, true);
+    return reason_for(p, victim, true);
 }
 
-/* Whether its gang would be left short. */
-static bool is_vital(const struct task *victim)
+/* Returns whether the victim's gang would be below its minimum without it. */
+static bool is_needed_for_minimum(const struct task *victim)
 {
     const struct role *role = task_role(victim);
     if (!role || victim->leaving || !job_is_gang(role->job))
@@ -121,14 +132,15 @@ static bool is_vital(const struct task *victim)
 
 bool victim_breaks_gang(const struct task *victim)
 {
-    if (!is_vital(victim))
+    if (!is_needed_for_minimum(victim))
         return false;
     const struct emulation *emulation = job_emulation(task_role(victim)->job);
     return !emulation || emulation->evicts_whole_gangs;
 }
 
-/* Whether the victim's queue is beyond what it deserves of the claimant's dominant resource. */
-static bool has_borrowed_our_need(const struct preemptor *p, task_id victim)
+/* Returns whether the victim's queue uses more than it deserves of the preemptor's dominant
+ * resource. */
+static bool overuses_dominant_resource(const struct preemptor *p, task_id victim)
 {
     const struct queue *queue = queue_tree_job_of(p->job->tree, victim)->entity.parent;
     const struct resource_usage *usage = entity_usage(&queue->entity, p->dominant);
@@ -157,13 +169,13 @@ bool preemptor_may_evict(const struct preemptor *p, struct victim *victim)
         victim->priority = 0;
     } else if (reason != EVICT_NOT_ALLOWED && reason != EVICT_ALREADY_LEAVING) {
         uint32_t distance =
-            p->job->entity.parent->depth - meeting_point(p->job, victim->task)->depth;
+            p->job->entity.parent->depth - common_queue(p->job, victim->task)->depth;
         victim->protection =
-            (reason != EVICT_TO_RECLAIM               ? STANDING_OUTRANKED
-             : has_borrowed_our_need(p, victim->task) ? STANDING_RECLAIMED + distance
-                                                      : STANDING_STRAYED + distance) +
-            (task->traits & TRAIT_EVICT_LAST ? STANDING_RELUCTANT : 0);
-        victim->breaks_gang = is_vital(task);
+            (reason != EVICT_TO_RECLAIM                    ? PROTECTION_PREEMPT
+             : overuses_dominant_resource(p, victim->task) ? PROTECTION_RECLAIM + distance
+                                                           : PROTECTION_RECLAIM_OTHER + distance) +
+            (task->traits & TRAIT_EVICT_LAST ? PROTECTION_EVICT_LAST : 0);
+        victim->breaks_gang = is_needed_for_minimum(task);
     }
     return reason != EVICT_NOT_ALLOWED;
 }
@@ -179,11 +191,13 @@ bool victim_is_more_important(const struct victim *a, const struct victim *b)
     return a->started != b->started ? a->started < b->started : a->arrival < b->arrival;
 }
 
+/* Returns whether a queue that loses the victim is now below its guarantee. The victim is already
+ * counted as leaving. */
 static bool breaks_guarantee(const struct preemptor *p, task_id victim)
 {
     struct queue_tree *tree = p->job->tree;
     const struct amount *requests = task_spec(tree->cluster, victim)->requests;
-    const struct queue *top = meeting_point(p->job, victim);
+    const struct queue *top = common_queue(p->job, victim);
     for (const struct queue *queue = queue_tree_job_of(tree, victim)->entity.parent; queue != top;
          queue = queue->entity.parent) {
         EACH_AMOUNT (i, requests) {
@@ -195,7 +209,7 @@ static bool breaks_guarantee(const struct preemptor *p, task_id victim)
     return false;
 }
 
-/* By the last of those that are pretended gone. */
+/* Returns whether the task that was last counted as leaving violates a disruption budget. */
 static bool breaks_budget(const struct preemptor *p)
 {
     const struct cluster *cluster = p->job->tree->cluster;
@@ -212,22 +226,24 @@ static bool breaks_budget(const struct preemptor *p)
     return false;
 }
 
-enum entry {
+/* The entries of an eviction cost, in the order in which they are compared. */
+enum cost_entry {
     BROKEN_BUDGETS,
-    TOP_STANDING,
+    TOP_PROTECTION,
     TOP_PRIORITY,
     PRIORITY_SUM,
     VICTIM_COUNT,
-    START,
+    START_TIME,
 };
 
-/* Counts a task as gone, and adds it to the price. Returns whether it may go. */
-static bool pretend_gone(struct preemptor *p, task_id id, bool is_first, struct eviction_cost *cost)
+/* Counts a task as leaving, and adds it to the cost. Returns whether it may be evicted. */
+static bool count_task_as_leaving(struct preemptor *p, task_id id, bool is_first,
+                                  struct eviction_cost *cost)
 {
     const struct queue_tree *tree = p->job->tree;
     const struct task *task = task_at(tree->cluster, id);
     int64_t priority = task->group->spec->priority;
-    enum evict_reason reason = ground_for(p, id, is_first);
+    enum evict_reason reason = reason_for(p, id, is_first);
     if (reason == EVICT_NOT_ALLOWED)
         return false;
     usage_count_as_leaving(task, 1);
@@ -244,7 +260,7 @@ static bool pretend_gone(struct preemptor *p, task_id id, bool is_first, struct 
     return !(breaks && tree->policy.budgets_are_hard) && !breaks_guarantee(p, id);
 }
 
-static bool was_pretended(const struct preemptor *p, size_t before, task_id id)
+static bool was_counted(const struct preemptor *p, size_t before, task_id id)
 {
     for (size_t i = 0; i < before; i++)
         if (p->counted_as_leaving.at[i] == id)
@@ -252,14 +268,16 @@ static bool was_pretended(const struct preemptor *p, size_t before, task_id id)
     return false;
 }
 
-static bool pretend_evicted(struct preemptor *p, task_id victim, struct eviction_cost *cost)
+/* Counts a victim as leaving, with the rest of its gang if that must go too. Returns whether all of
+ * them may be evicted. */
+static bool count_victim_as_leaving(struct preemptor *p, task_id victim, struct eviction_cost *cost)
 {
     const struct cluster *cluster = p->job->tree->cluster;
     struct job *job = queue_tree_job_of(p->job->tree, victim);
     if (task_at(cluster, victim)->leaving || job->is_evicted_whole)
         return true;
     bool breaks = victim_breaks_gang(task_at(cluster, victim));
-    if (!pretend_gone(p, victim, true, cost))
+    if (!count_task_as_leaving(p, victim, true, cost))
         return false;
     if (!breaks)
         return true;
@@ -267,20 +285,21 @@ static bool pretend_evicted(struct preemptor *p, task_id victim, struct eviction
     size_t before = p->counted_as_leaving.count;
     EACH_MEMBER (id, job) {
         const struct task *task = task_at(cluster, id);
-        if (task->node != NO_NODE && !task->leaving && !was_pretended(p, before, id) &&
-            !pretend_gone(p, id, false, cost))
+        if (task->node != NO_NODE && !task->leaving && !was_counted(p, before, id) &&
+            !count_task_as_leaving(p, id, false, cost))
             return false;
     }
     return true;
 }
 
-/* Waiting is for the fewest tasks, and the oldest, so that a node that drains stays the choice. */
-static struct eviction_cost price_of_waiting(const struct victim *victims, size_t count)
+/* Returns the cost of waiting for these tasks to finish. It prefers the fewest and the oldest
+ * tasks, so that a node remains the choice while it empties. */
+static struct eviction_cost cost_of_waiting(const struct victim *victims, size_t count)
 {
-    struct eviction_cost cost = {{[VICTIM_COUNT] = (int64_t)count, [START] = INT64_MIN}};
+    struct eviction_cost cost = {{[VICTIM_COUNT] = (int64_t)count, [START_TIME] = INT64_MIN}};
     for (size_t i = 0; i < count; i++)
-        if (cost.entries[START] < victims[i].started)
-            cost.entries[START] = victims[i].started;
+        if (cost.entries[START_TIME] < victims[i].started)
+            cost.entries[START_TIME] = victims[i].started;
     return cost;
 }
 
@@ -289,14 +308,14 @@ size_t preemptor_find_veto(struct preemptor *p, const struct victim *victims, si
 {
     struct queue_tree *tree = p->job->tree;
     if (p->only_waits) {
-        *cost = price_of_waiting(victims, count);
+        *cost = cost_of_waiting(victims, count);
         return count;
     }
-    *cost = (struct eviction_cost){{[TOP_STANDING] = victims[0].protection,
+    *cost = (struct eviction_cost){{[TOP_PROTECTION] = victims[0].protection,
                                     [TOP_PRIORITY] = INT64_MIN,
-                                    [START] = ~victims[0].started}};
+                                    [START_TIME] = ~victims[0].started}};
     size_t left = count;
-    while (left && pretend_evicted(p, victims[left - 1].task, cost))
+    while (left && count_victim_as_leaving(p, victims[left - 1].task, cost))
         left--;
     while (p->counted_as_leaving.count) {
         task_id id = p->counted_as_leaving.at[--p->counted_as_leaving.count];
@@ -340,33 +359,35 @@ static stow_status select_victims(struct victim_search *search, node_id node,
     }
 }
 
-static bool is_any_beyond(const struct queue *parent, const struct queue *own)
+/* Returns whether a child queue of `parent` other than `own` has something to reclaim. */
+static bool is_any_sibling_overused(const struct queue *parent, const struct queue *own)
 {
     EACH_CHILD (child, parent) {
         const struct queue *queue = (const struct queue *)child;
         if (child->is_job || queue == own || !queue->running || queue->def.is_unreclaimable)
             continue;
-        bool deserves_all = true;
+        bool is_within_deserved = true;
         EACH_IN (i, &child->usages) {
             const struct resource_usage *usage = &child->usages.at[i];
-            deserves_all &= usage_staying(usage) <= wide_max(usage->deserved, 0);
+            is_within_deserved &= usage_staying(usage) <= wide_max(usage->deserved, 0);
         }
-        if (!deserves_all)
+        if (!is_within_deserved)
             return true;
     }
     return false;
 }
 
-static uint64_t useful_entitlement(const struct job *job, const struct spec *spec)
+/* Returns limits_within_deserved(), without the depths at which there is nothing to reclaim. */
+static uint64_t find_reclaim_depths(const struct job *job, const struct spec *spec)
 {
     uint64_t depths = limits_within_deserved(job, spec->requests, 1);
     for (const struct queue *own = job->entity.parent; own->entity.parent; own = own->entity.parent)
-        if (depths & BIT(own->depth - 1) && !is_any_beyond(own->entity.parent, own))
+        if (depths & BIT(own->depth - 1) && !is_any_sibling_overused(own->entity.parent, own))
             depths &= ~BIT(own->depth - 1);
     return depths;
 }
 
-static bool peer_evicts_for(const struct job *job)
+static bool emulation_evicts_for(const struct job *job)
 {
     const struct emulation *emulation = job_emulation(job);
     return !emulation || emulation->evicts_for == EVICTS_FOR_ANY_TASK ||
@@ -378,8 +399,8 @@ stow_status preemptor_begin(struct preemptor *p, struct queue_tree *tree, task_i
 {
     const struct cluster *cluster = tree->cluster;
     const struct queue_tree_policy *policy = &tree->policy;
-    const struct task *asker = task_at(cluster, task);
-    const struct spec *spec = asker->group->spec;
+    const struct task *preempting = task_at(cluster, task);
+    const struct spec *spec = preempting->group->spec;
     struct job *job = queue_tree_job_of(tree, task);
     const struct queue *queue = job->entity.parent;
     if (!vec_reserve(&p->counted_as_leaving, cluster->tasks.count))
@@ -391,30 +412,30 @@ stow_status preemptor_begin(struct preemptor *p, struct queue_tree *tree, task_i
                             .counted_as_leaving = p->counted_as_leaving,
                             .vetoed = p->vetoed};
     *may_succeed = only_waits;
-    if (only_waits || !spec->may_preempt || !spec->profile->eviction || !peer_evicts_for(job))
+    if (only_waits || !spec->may_preempt || !spec->profile->eviction || !emulation_evicts_for(job))
         return STOW_OK;
-    bool is_loose = job == &tree->default_job,
-         is_bold = !is_loose && !pending_was_evicted(tree, task);
-    bool is_narrow = policy->preemption == PREEMPT_IN_QUEUE && !is_loose;
+    bool is_default_job = job == &tree->default_job,
+         may_use_fairness = !is_default_job && !pending_was_evicted(tree, task);
+    bool stays_in_queue = policy->preemption == PREEMPT_IN_QUEUE && !is_default_job;
     p->by_priority =
         policy->preemption != PREEMPT_NOWHERE &&
-        (is_narrow ? queue->lowest_priority : cluster->lowest_priority) < spec->priority;
-    p->by_share =
-        is_bold && policy->preempts_by_share && queue->running > (job->placed_or_holding > 0);
-    p->reclaim_depths = is_bold && policy->reclaims ? useful_entitlement(job, spec) : 0;
+        (stays_in_queue ? queue->lowest_priority : cluster->lowest_priority) < spec->priority;
+    p->by_share = may_use_fairness && policy->preempts_by_share &&
+                  queue->running > (job->placed_or_holding > 0);
+    p->reclaim_depths = may_use_fairness && policy->reclaims ? find_reclaim_depths(job, spec) : 0;
     p->dominant = dominant_resource(cluster, spec->requests);
     *may_succeed = p->by_priority || p->by_share || p->reclaim_depths;
-    int64_t since = asker->created               ? asker->created
-                    : task_is_placeholder(asker) ? job->def.created
-                                                 : 0;
+    int64_t since = preempting->created               ? preempting->created
+                    : task_is_placeholder(preempting) ? job->def.created
+                                                      : 0;
     if (*may_succeed && since && since + queue->def.preempt_delay > cluster->now &&
         queue->def.preempt_delay) {
         queue_tree_wake_by(tree, since + queue->def.preempt_delay);
         p->by_priority = p->by_share = *may_succeed = false;
         p->reclaim_depths = 0;
     }
-    /* Its victims may be on their way out. */
-    *may_succeed |= task_is_nominee(cluster, asker);
+    /* A nominated task's earlier victims may still be terminating. */
+    *may_succeed |= task_is_nominee(cluster, preempting);
     return STOW_OK;
 }
 
@@ -429,8 +450,9 @@ bool evict_reason_still_holds(struct job *job, const struct spec *placed, task_i
 {
     if (reason == EVICT_TO_RECLAIM)
         return limits_within_deserved(job, placed->requests, 0) &
-               BIT(meeting_point(job, victim)->depth);
-    /* It would only be reclaimed again, and its victims would reclaim in turn, for ever. */
+               BIT(common_queue(job, victim)->depth);
+    /* A job that has lost tasks to a reclaim may not evict to become overused again. It would be
+     * reclaimed again, and the evictions would never end. */
     if (reason != EVICT_ALREADY_LEAVING && job->progress.was_reclaimed &&
         queue_is_overused(job->entity.parent, placed->requests))
         return false;

@@ -1,3 +1,4 @@
+/* Runs through one round in the usual order, but makes only holds. */
 #include "sched/queue/rebuild.h"
 
 #include "base/core/error.h"
@@ -8,7 +9,8 @@
 #include "sched/queue/reservation.h"
 #include "sched/queue/scheduling_cycle.h"
 
-static stow_status resume(struct attempt *a)
+/* Holds nodes for the missing members of a gang that has started, if they fit. */
+static stow_status restore_placeholders(struct attempt *a)
 {
     struct cluster *cluster = a->tree->cluster;
     TRY(attempt_run(a, ATTEMPT_WITHOUT_EVICTING));
@@ -18,7 +20,7 @@ static stow_status resume(struct attempt *a)
     return a->obstacle.kind ? placeholders_remove(a->job) : STOW_OK;
 }
 
-static stow_status reserve_if_stuck(struct attempt *a)
+static stow_status reserve_if_no_room(struct attempt *a)
 {
     struct transaction trial = transaction_begin(a->tree->cluster);
     stow_status status = attempt_run(a, ATTEMPT_WITHOUT_EVICTING);
@@ -27,20 +29,20 @@ static stow_status reserve_if_stuck(struct attempt *a)
     return status == STOW_OK && a->obstacle.kind ? reservation_make_if_due(a, &changed) : status;
 }
 
-static stow_status recall_next(struct attempt *a, struct job *job)
+static stow_status rebuild_for_job(struct attempt *a, struct job *job)
 {
     const struct pending_task *first = pending_first(job);
-    bool resumes = placeholders_need_restoring(job);
-    if ((!first && !resumes) || job_is_held_back(job, &a->obstacle)) {
+    bool has_started = placeholders_need_restoring(job);
+    if ((!first && !has_started) || job_is_held_back(job, &a->obstacle)) {
         pending_park_job(job);
         return STOW_OK;
     }
     TRY(attempt_prepare(a, job, first ? first->task : NO_TASK));
     const struct emulation *emulation = job_emulation(job);
-    if (!a->obstacle.kind && resumes)
-        TRY(resume(a));
+    if (!a->obstacle.kind && has_started)
+        TRY(restore_placeholders(a));
     else if (!a->obstacle.kind && reservation_is_due(a))
-        TRY(reserve_if_stuck(a));
+        TRY(reserve_if_no_room(a));
     else if (!a->obstacle.kind && emulation && emulation->rebuild_holds)
         TRY(emulation->rebuild_holds(emulation->context, a));
     if (!a->is_gang)
@@ -56,7 +58,7 @@ stow_status rebuild_reservations(struct queue_tree *tree)
     struct attempt attempt = {tree};
     stow_status status = STOW_OK;
     for (struct job *job; status == STOW_OK && (job = round_next_job(tree));)
-        status = recall_next(&attempt, job);
+        status = rebuild_for_job(&attempt, job);
     attempt_free(&attempt);
     return status == STOW_OK ? round_begin(tree) : status;
 }

@@ -1,12 +1,13 @@
-/* Each member's victims are the fewest for it alone. But a later member's may free room for an
- * earlier one, and so may a gang that goes whole. So with all members in place, each victim is put
- * back if they all still fit. */
+/* Each member's victims are the fewest for that member alone. But a later member's victims may free
+ * room for an earlier member, and so may a gang that is evicted whole. So once all the members are
+ * placed, each victim is put back if they all still fit. */
 #include "sched/queue/reprieve.h"
 
 #include "base/core/error.h"
 #include "sched/engine/hold.h"
 #include "sched/engine/transaction.h"
 
+/* Clears `*out` if the member no longer fits on its node after a change to the node `changed`. */
 static stow_status still_fits(struct cluster *cluster, const struct move *member, node_id changed,
                               bool *out)
 {
@@ -38,8 +39,9 @@ static stow_status check_members(struct attempt *a, node_id changed, bool *fit)
     return STOW_OK;
 }
 
-/* A member that has been handed a part of the node might fit there only with another part. */
-static bool is_handed_out(const struct attempt *a, node_id node)
+/* Returns whether a member has been granted a part of the node, such as a port or a device. A
+ * victim cannot come back there, because the member might then fit only with a different part. */
+static bool has_node_grant(const struct attempt *a, node_id node)
 {
     EACH_IN (i, &a->placed) {
         LIST(struct grant) grants = task_at(a->tree->cluster, a->placed.at[i].task)->grants;
@@ -54,7 +56,7 @@ static stow_status put_back(struct attempt *a, const struct move *victim)
 {
     struct cluster *cluster = a->tree->cluster;
     bool fit = false;
-    if (is_handed_out(a, victim->node))
+    if (has_node_grant(a, victim->node))
         return STOW_OK;
     struct transaction trial = transaction_begin(cluster);
     stow_status status = task_bind(cluster, victim->task, victim->node, victim->grants);
@@ -66,7 +68,8 @@ static stow_status put_back(struct attempt *a, const struct move *victim)
     return status;
 }
 
-/* It comes back only with its minimum. Once tried, its members are not tried again. */
+/* Puts back an evicted gang's members, but only if all of them fit, or enough for its minimum. They
+ * are not tried again afterwards. */
 static stow_status put_back_gang(struct attempt *a, const struct job *gang)
 {
     struct cluster *cluster = a->tree->cluster;

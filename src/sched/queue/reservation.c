@@ -1,3 +1,5 @@
+/* A reservation is a set of the engine's holds, whose expiry time identifies its slot in the
+ * tree. */
 #include "sched/queue/reservation.h"
 
 #include "base/core/bits.h"
@@ -5,6 +7,7 @@
 #include "sched/engine/transaction.h"
 #include "sched/queue/pending.h"
 
+/* Returns the slot of the task's reservation, or MAX_RESERVATIONS if it has none. */
 static size_t slot_of(const struct cluster *cluster, const struct task *task)
 {
     return task_is_reserving(cluster, task) && task_booked_from(cluster, task) == NEVER
@@ -20,7 +23,8 @@ static size_t own_slot(const struct attempt *a)
     return slot;
 }
 
-static stow_status drop(struct cluster *cluster, uint64_t slots, bool *changed)
+/* Drops the holds of the reservations in a set of slots. */
+static stow_status drop_slots(struct cluster *cluster, uint64_t slots, bool *changed)
 {
     for (size_t i = cluster->holders.count; i--;) {
         task_id id = cluster->holders.at[i];
@@ -35,7 +39,7 @@ static stow_status drop(struct cluster *cluster, uint64_t slots, bool *changed)
 stow_status reservation_cancel(struct attempt *a, bool *changed)
 {
     size_t slot = own_slot(a);
-    return slot == MAX_RESERVATIONS ? STOW_OK : drop(a->tree->cluster, BIT(slot), changed);
+    return slot == MAX_RESERVATIONS ? STOW_OK : drop_slots(a->tree->cluster, BIT(slot), changed);
 }
 
 static bool is_senior(const struct reservation *a, const struct reservation *b)
@@ -45,7 +49,8 @@ static bool is_senior(const struct reservation *a, const struct reservation *b)
     return a->created != b->created ? a->created < b->created : a->serial < b->serial;
 }
 
-/* A gang has waited since it had all its members. */
+/* Returns a reservation with the attempt's seniority. A gang has been waiting only since it had
+ * enough members. */
 static struct reservation seniority_of(const struct attempt *a)
 {
     const struct cluster *cluster = a->tree->cluster;
@@ -57,6 +62,7 @@ static struct reservation seniority_of(const struct attempt *a)
     return own;
 }
 
+/* Returns whether it is time to reserve. If not, it asks for a round at that time. */
 static bool is_overdue(const struct attempt *a, const struct reservation *own)
 {
     int64_t wait = a->tree->policy.reserve_after, deadline = a->job->def.deadline;
@@ -80,8 +86,8 @@ bool reservation_exists(const struct attempt *a)
     return own_slot(a) < MAX_RESERVATIONS;
 }
 
-/* Holds where the attempt has put its members, and undoes the rest of it. */
-static stow_status hold_nearest(struct attempt *a, size_t slot)
+/* Holds the nodes where the members would fit after waiting for the fewest tasks. */
+static stow_status hold_closest_nodes(struct attempt *a, size_t slot)
 {
     struct cluster *cluster = a->tree->cluster;
     struct transaction trial = transaction_begin(cluster);
@@ -93,17 +99,18 @@ static stow_status hold_nearest(struct attempt *a, size_t slot)
     return STOW_OK;
 }
 
-/* `juniors` is a set of slots, which are given up if this one can be made. */
-static stow_status make(struct attempt *a, struct reservation own, size_t slot, uint64_t juniors,
-                        bool *changed)
+/* Makes a reservation in `slot`. If that succeeds, the reservations in the set of slots `juniors`
+ * are dropped, and try again later. */
+static stow_status make_reservation(struct attempt *a, struct reservation own, size_t slot,
+                                    uint64_t juniors, bool *changed)
 {
     struct cluster *cluster = a->tree->cluster;
     const struct obstacle obstacle = a->obstacle;
     bool displaced = false;
     struct transaction all = transaction_begin(cluster);
-    stow_status status = drop(cluster, juniors, &displaced);
+    stow_status status = drop_slots(cluster, juniors, &displaced);
     if (status == STOW_OK)
-        status = hold_nearest(a, slot);
+        status = hold_closest_nodes(a, slot);
     own.holds = a->placed.count;
     a->obstacle = obstacle;
     a->placed.count = a->evicted.count = 0;
@@ -154,21 +161,22 @@ stow_status reservation_make_if_due(struct attempt *a, bool *changed)
     if (!open)
         return STOW_OK;
     slot = (size_t)__builtin_ctzll(open);
-    TRY(make(a, own, slot, open, changed));
+    TRY(make_reservation(a, own, slot, open, changed));
     if (own_slot(a) == slot)
         wake_to_renew(tree, cluster->now + period);
     return STOW_OK;
 }
 
-/* Whether the holder would only borrow. Where nothing is reclaimed, a queue's only job never does.
- */
+/* Returns whether the holder would take its queue beyond what the queue deserves. Where nothing is
+ * reclaimed, a queue's only job does not count as borrowing. */
 static bool is_borrower(const struct job *job, const struct task *holder)
 {
     return (job->tree->policy.reclaims || job->entity.parent->running > 1) &&
            !limits_within_deserved(job, holder->group->spec->requests, 0);
 }
 
-/* `own` is NULL to ask only whether the holder waits for a limit that the attempt is not under. */
+/* Returns whether the holder's reservation must not block the attempt. If `own` is NULL, it checks
+ * only whether the holder waits for a limit that the attempt is not under. */
 static bool must_yield(const struct attempt *a, const struct reservation *own, task_id holder)
 {
     const struct task *task = task_at(a->tree->cluster, holder);
@@ -180,12 +188,13 @@ static bool must_yield(const struct attempt *a, const struct reservation *own, t
                   : job->entity.parent == a->job->entity.parent
                       ? is_senior(own, other) && slot_of(a->tree->cluster, task) != own_slot(a)
                       : is_borrower(job, task);
-    /* A nominee may have evicted to respect it. */
+    /* A task that is nominated to the node may have evicted extra victims to leave room for this
+     * hold. */
     return yields && !node_has_other_nominee(a->job, a->members.at[0].task, task->held_node);
 }
 
-static stow_status lift(struct attempt *a, const struct reservation *own,
-                        struct move_list *suspended)
+static stow_status suspend(struct attempt *a, const struct reservation *own,
+                           struct move_list *suspended)
 {
     struct cluster *cluster = a->tree->cluster;
     size_t before = suspended->count;
@@ -213,13 +222,13 @@ stow_status reservations_suspend(struct attempt *a, struct move_list *suspended)
     if (a->tree->policy.preemption != PREEMPT_ANYWHERE &&
         limits_within_deserved_ignoring_holds(a->job, requests, times)) {
         struct reservation own = seniority_of(a);
-        TRY(lift(a, &own, suspended));
+        TRY(suspend(a, &own, suspended));
         if (!limits_within_deserved(a->job, requests, times)) {
             TRY(reservations_restore(a, suspended));
             suspended->count = 0;
         }
     }
-    return lift(a, NULL, suspended);
+    return suspend(a, NULL, suspended);
 }
 
 stow_status reservations_restore(const struct attempt *a, const struct move_list *suspended)

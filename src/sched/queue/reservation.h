@@ -1,18 +1,21 @@
-/* Reservations: a task or gang that has waited too long holds the nodes that are nearest to having
- * room for it, so that what finishes there is not taken by others.
+/* Reservations keep large tasks from starving. A task or gang that has waited too long holds the
+ * nodes that are closest to having room for it, so that other tasks cannot take the room that
+ * becomes free there.
  *
- * Only a few have one at a time, in order of priority and then age, so the oldest always gets its
- * pick. Each is made anew once in every wait. */
+ * There are at most MAX_RESERVATIONS at a time. They go by seniority (higher priority, then greater
+ * age), so the most senior task always gets its choice of nodes. A reservation chooses its nodes
+ * again every `reserve_after` seconds. */
 #ifndef SCHED_QUEUE_RESERVATION_H
 #define SCHED_QUEUE_RESERVATION_H
 
 #include "sched/engine/hold.h"
 #include "sched/queue/attempt.h"
 
-/* The expiry of a hold tells its reservation's slot. */
+/* The expiry time of a reservation's holds. It is never reached, and encodes the slot. */
 #define RESERVED_UNTIL(slot) (NEVER - 1 - (int64_t)(slot))
 
-/* By a reservation or a booking, and not as a nominee. */
+/* Returns whether the task holds a node by a reservation or a backfill booking, as opposed to a
+ * nomination. */
 static inline bool task_is_reserving(const struct cluster *cluster, const struct task *task)
 {
     int64_t expiry = task_hold_expiry(cluster, task);
@@ -20,20 +23,24 @@ static inline bool task_is_reserving(const struct cluster *cluster, const struct
            task_booked_from(cluster, task) != NEVER;
 }
 
-/* Whether the attempt's members have waited long enough, and whether they have a reservation. */
+/* Returns whether the attempt's members have waited long enough to reserve. */
 bool reservation_is_due(const struct attempt *a);
+/* Returns whether the attempt's members have a reservation. */
 bool reservation_exists(const struct attempt *a);
-/* For an attempt that has failed for lack of room. `changed` is set if others have lost a hold. */
+/* Makes or renews a reservation for an attempt that has failed for lack of room, if it is due. Sets
+ * `*changed` if that has released or weakened a hold. */
 stow_status reservation_make_if_due(struct attempt *a, bool *changed);
-/* Ends the reservation of the attempt's members, if they have one. */
+/* Cancels the reservation of the attempt's members, if they have one, and then sets `*changed`. */
 stow_status reservation_cancel(struct attempt *a, bool *changed);
 
-/* An attempt that is within what its queue deserves must not be kept out by the reservations of
- * queues that would only borrow, nor of its juniors in its own. No attempt must be by one that
- * waits for a limit which it is not under. This lifts those holds, and adds them to `lifted`, with
- * their slots as `preemptor`. */
+/* Drops the holds of reservations that must not block this attempt, and lists them in `suspended`,
+ * each with its slot in `preemptor`.
+ *
+ * An attempt that is within its queue's deserved amount is not blocked by reservations that would
+ * borrow, nor by junior reservations in its own queue. No attempt is blocked by a reservation that
+ * waits for the limit of a queue that the attempt is not under. */
 stow_status reservations_suspend(struct attempt *a, struct move_list *suspended);
-/* Puts them back, but not where the attempt has evicted for room that they would take. */
+/* Restores the suspended holds, except on the nodes where an attempt that has evicted is placed. */
 stow_status reservations_restore(const struct attempt *a, const struct move_list *suspended);
 
 #endif

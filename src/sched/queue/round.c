@@ -18,7 +18,7 @@ stow_status round_begin(struct queue_tree *tree)
             CONTAINER_OF(tree->parked.at[tree->parked.count - 1], struct job, in_parked)));
     if (!tree->job_count)
         return STOW_OK;
-    tree->are_amounts_stale = true; /* tasks in no queue may have come or gone */
+    tree->are_amounts_stale = true; /* tasks outside all queues may have come or gone */
     queue_tree_refresh(tree);
     for (struct heap_entry *first;
          (first = heap_first(&tree->holding)) && first->rank <= tree->cluster->now;) {
@@ -46,6 +46,7 @@ struct job *round_next_job(struct queue_tree *tree)
         struct job *job = entity->is_job ? (struct job *)entity : NULL;
         if (!job || job_has_work(job))
             return job;
-        order_mark_stale(tree, entity); /* a loose task has gone, which no ledger reports */
+        /* the engine does not report when a task of the default job goes */
+        order_mark_stale(tree, entity);
     }
 }

@@ -1,3 +1,5 @@
+/* Runs a job's attempt, and then updates the job's progress, holds and pending queue for the
+ * success or the failure. */
 #include "sched/queue/scheduling_cycle.h"
 
 #include "base/core/error.h"
@@ -9,14 +11,14 @@
 #include "sched/queue/placeholder.h"
 #include "sched/queue/reservation.h"
 
-static bool is_barred(const struct job *job)
+static bool is_blocked(const struct job *job)
 {
     return job->def.is_blocked || (job->progress.has_timed_out && job->def.fails_on_timeout);
 }
 
 bool job_is_held_back(struct job *job, struct obstacle *out)
 {
-    if (is_barred(job)) {
+    if (is_blocked(job)) {
         *out = (struct obstacle){OBSTACLE_BLOCKED};
         return true;
     }
@@ -25,7 +27,7 @@ bool job_is_held_back(struct job *job, struct obstacle *out)
            limits_block_admission(job, out);
 }
 
-/* With nobody to wait for, a minimum is held only if there is room for it. */
+/* Admits the job. Under `admits_all`, its minimum is held only if there is room for it. */
 static void admit(struct job *job)
 {
     struct obstacle unused;
@@ -37,7 +39,8 @@ static void admit(struct job *job)
     queue_tree_refresh(job->tree);
 }
 
-static stow_status refuse_job(struct scheduling_cycle *cycle, struct job *job)
+/* Parks the whole job. */
+static stow_status park_job(struct scheduling_cycle *cycle, struct job *job)
 {
     EACH_MEMBER (id, job) {
         if (pending_contains(job->tree, id) && !vec_push(&cycle->refused, id))
@@ -47,8 +50,8 @@ static stow_status refuse_job(struct scheduling_cycle *cycle, struct job *job)
     return STOW_OK;
 }
 
-/* The tasks like it that come next would fail too. */
-static stow_status refuse_task(struct scheduling_cycle *cycle, struct job *job, task_id task)
+/* Parks the task, and the equivalent tasks right behind it, which would fail too. */
+static stow_status park_task(struct scheduling_cycle *cycle, struct job *job, task_id task)
 {
     bool is_alike = true;
     for (const struct pending_task *next = pending_first(job); next && is_alike;) {
@@ -63,7 +66,8 @@ static stow_status refuse_task(struct scheduling_cycle *cycle, struct job *job, 
     return STOW_OK;
 }
 
-/* As in kube-scheduler, a preemption that finds nothing gives up the nodes that it had won. */
+/* Drops the members' nominations. As in kube-scheduler, a task whose preemption finds nothing gives
+ * up the node that it was nominated to. */
 static stow_status drop_nominations(struct scheduling_cycle *cycle)
 {
     const struct attempt *a = &cycle->attempt;
@@ -79,6 +83,7 @@ static stow_status drop_nominations(struct scheduling_cycle *cycle)
     return STOW_OK;
 }
 
+/* Sets `*out` if the task would fit on no node, even with every other task gone. */
 static stow_status fits_no_empty_node(struct cluster *cluster, task_id task, bool *out)
 {
     struct task_class *class;
@@ -86,7 +91,7 @@ static stow_status fits_no_empty_node(struct cluster *cluster, task_id task, boo
     if (!cluster->node_count)
         return STOW_OK;
     TRY(task_class_of(cluster, task, &class));
-    *out = !class->has_relative_filter; /* or other tasks may come that let it in */
+    *out = !class->has_relative_filter; /* otherwise new tasks could make it fit */
     for (node_id node = 0; *out && node < cluster_slot_count(cluster); node++) {
         bool is_resolvable = false;
         if (cluster->nodes[node].def)
@@ -97,8 +102,8 @@ static stow_status fits_no_empty_node(struct cluster *cluster, task_id task, boo
     return STOW_OK;
 }
 
-/* The least that the job must be given at once is more than a queue, or the cluster, can ever give.
- */
+/* Returns whether the least that the job needs at once exceeds a queue's limit or the cluster's
+ * capacity. */
 static bool is_too_large(const struct attempt *a)
 {
     const struct job *job = a->job;
@@ -122,8 +127,9 @@ static bool is_too_large(const struct attempt *a)
     return false;
 }
 
-/* What can never run must not count in its queue's demand, which is taken from the others. */
-static stow_status judge_prospects(struct scheduling_cycle *cycle)
+/* Finds out whether the job can never run. Such a job must not count in its queue's demand, because
+ * that would lower what the other queues deserve. */
+static stow_status update_can_never_run(struct scheduling_cycle *cycle)
 {
     struct attempt *a = &cycle->attempt;
     struct job *job = a->job;
@@ -132,16 +138,17 @@ static stow_status judge_prospects(struct scheduling_cycle *cycle)
     if (!a->tree->policy.derives_deserved || job == &a->tree->default_job || !is_alone ||
         job->progress.can_never_run || a->obstacle.kind == OBSTACLE_RUNNING)
         return STOW_OK;
-    bool is_hopeless = a->obstacle.kind == OBSTACLE_MEMBERS || is_too_large(a);
-    if (!is_hopeless && !task_at(a->tree->cluster, a->obstacle.task)->removed)
-        TRY(fits_no_empty_node(a->tree->cluster, a->obstacle.task, &is_hopeless));
-    job->progress.can_never_run = is_hopeless;
-    cycle->changed |= is_hopeless;
+    bool can_never_run = a->obstacle.kind == OBSTACLE_MEMBERS || is_too_large(a);
+    if (!can_never_run && !task_at(a->tree->cluster, a->obstacle.task)->removed)
+        TRY(fits_no_empty_node(a->tree->cluster, a->obstacle.task, &can_never_run));
+    job->progress.can_never_run = can_never_run;
+    cycle->changed |= can_never_run;
     return STOW_OK;
 }
 
-/* Its patience runs from when a part of it would first have fitted. */
-static bool runs_out_of_patience(const struct attempt *a)
+/* Returns whether a gang with placeholders has timed out, and records it. The timeout runs from
+ * when part of the gang first fitted. */
+static bool times_out(const struct attempt *a)
 {
     struct job *job = a->job;
     int64_t now = a->tree->cluster->now;
@@ -155,7 +162,9 @@ static bool runs_out_of_patience(const struct attempt *a)
     return job->progress.has_timed_out = job->progress.partly_fit_at && ends_at <= now;
 }
 
-static stow_status keep_room(struct scheduling_cycle *cycle)
+/* Protects an attempt that found no room from later jobs: it stops the round, books or reserves, as
+ * the policy says. */
+static stow_status prevent_starvation(struct scheduling_cycle *cycle)
 {
     struct attempt *a = &cycle->attempt;
     bool booked = false;
@@ -166,16 +175,17 @@ static stow_status keep_room(struct scheduling_cycle *cycle)
     return booked ? STOW_OK : reservation_make_if_due(a, &cycle->changed);
 }
 
-static stow_status fail(struct scheduling_cycle *cycle)
+static stow_status handle_failure(struct scheduling_cycle *cycle)
 {
     struct attempt *a = &cycle->attempt;
     struct job *job = a->job;
     bool lacks_room = a->obstacle.kind == OBSTACLE_NODES || a->obstacle.kind == OBSTACLE_LIMIT;
     TRY(drop_nominations(cycle));
     bool has_started =
-        placeholders_need_restoring(job); /* so it has nothing to wait for, or to be late for */
+        /* A gang that is already running neither waits for placeholders nor times out. */
+        placeholders_need_restoring(job);
     job->progress.is_formed |= has_started;
-    if (has_started || (lacks_room && runs_out_of_patience(a))) {
+    if (has_started || (lacks_room && times_out(a))) {
         TRY(reservation_cancel(a, &cycle->changed));
         job_wake(job);
         return placeholders_remove(job);
@@ -184,14 +194,16 @@ static stow_status fail(struct scheduling_cycle *cycle)
         job->progress.last_try_failed = true;
         cycle->changed |= job->in_holding.heap != NULL;
     }
-    TRY(a->is_gang || !lacks_room ? refuse_job(cycle, job)
-                                  : refuse_task(cycle, job, a->members.at[0].task));
-    TRY(lacks_room ? keep_room(cycle) : reservation_cancel(a, &cycle->changed));
-    TRY(judge_prospects(cycle));
+    TRY(a->is_gang || !lacks_room ? park_job(cycle, job)
+                                  : park_task(cycle, job, a->members.at[0].task));
+    TRY(lacks_room ? prevent_starvation(cycle) : reservation_cancel(a, &cycle->changed));
+    TRY(update_can_never_run(cycle));
     return a->is_gang && !reservation_exists(a) ? placeholders_remove(job) : STOW_OK;
 }
 
-static stow_status defer(struct scheduling_cycle *cycle)
+/* Binds the victims again, and nominates the placed members to their nodes until the victims
+ * leave. */
+static stow_status defer_evictions(struct scheduling_cycle *cycle)
 {
     struct attempt *a = &cycle->attempt;
     struct cluster *cluster = a->tree->cluster;
@@ -203,17 +215,16 @@ static stow_status defer(struct scheduling_cycle *cycle)
         TRY(task_bind(cluster, victim->task, victim->node, victim->grants));
         cycle->changed |= !task_at(cluster, victim->task)->leaving;
     }
-    return a->is_gang ? refuse_job(cycle, a->job)
-                      : refuse_task(cycle, a->job, a->members.at[0].task);
+    return a->is_gang ? park_job(cycle, a->job) : park_task(cycle, a->job, a->members.at[0].task);
 }
 
-static void report(const struct attempt *a)
+static void report_attempt(const struct attempt *a)
 {
     if (a->tree->on_attempt && !a->tree->ignores_emulation)
         a->tree->on_attempt(a->tree->context, a);
 }
 
-static stow_status succeed(struct scheduling_cycle *cycle)
+static stow_status handle_success(struct scheduling_cycle *cycle)
 {
     struct attempt *a = &cycle->attempt;
     struct queue_tree *tree = a->tree;
@@ -223,20 +234,21 @@ static stow_status succeed(struct scheduling_cycle *cycle)
     job->progress.last_try_failed = job->progress.can_never_run = false;
     job->progress.was_reclaimed &= a->evicted.count > 0;
     EACH_IN (i, &a->evicted) {
-        struct job *loser = queue_tree_job_of(tree, a->evicted.at[i].task);
-        loser->progress.has_had_minimum = true;
-        if (a->evicted.at[i].goes_with_gang && !loser->staying && loser->progress.is_formed) {
-            loser->progress = (struct job_progress){.is_admitted = true};
-            TRY(placeholders_remove(loser));
+        struct job *victim_job = queue_tree_job_of(tree, a->evicted.at[i].task);
+        victim_job->progress.has_had_minimum = true;
+        if (a->evicted.at[i].goes_with_gang && !victim_job->staying &&
+            victim_job->progress.is_formed) {
+            victim_job->progress = (struct job_progress){.is_admitted = true};
+            TRY(placeholders_remove(victim_job));
         }
-        loser->progress.was_reclaimed |= a->evicted.at[i].reason == EVICT_TO_RECLAIM;
+        victim_job->progress.was_reclaimed |= a->evicted.at[i].reason == EVICT_TO_RECLAIM;
     }
-    if (a->is_gang) /* others than those that held may have been placed */
+    if (a->is_gang) /* the members that held nodes may not be the ones placed */
         TRY(reservation_cancel(a, &cycle->changed));
     if (a->is_gang)
         TRY(drop_nominations(cycle));
     if (cycle->defers_evictions && a->evicted.count)
-        return defer(cycle);
+        return defer_evictions(cycle);
     job->progress.last_progress_at = tree->cluster->now;
     job->progress.is_formed |= a->is_gang && job->def.has_placeholders;
     EACH_IN (i, &a->placed) {
@@ -260,7 +272,7 @@ stow_status scheduling_cycle_run(struct scheduling_cycle *cycle)
     if (job_is_held_back(job, &a->obstacle)) {
         if (job->def.deadline > a->tree->cluster->now)
             queue_tree_wake_by(a->tree, job->def.deadline);
-        TRY(refuse_job(cycle, job));
+        TRY(park_job(cycle, job));
         EACH_IN (i, &cycle->refused)
             TRY(task_hold(a->tree->cluster, cycle->refused.at[i], NO_NODE, 0));
         return placeholders_remove(job);
@@ -276,9 +288,9 @@ stow_status scheduling_cycle_run(struct scheduling_cycle *cycle)
         TRY(attempt_run(a, placeholders_need_restoring(job) ? ATTEMPT_WITHOUT_EVICTING
                                                             : ATTEMPT_BY_EVICTING));
         TRY(reservations_restore(a, &cycle->suspended));
-        report(a);
+        report_attempt(a);
     }
-    return a->obstacle.kind ? fail(cycle) : succeed(cycle);
+    return a->obstacle.kind ? handle_failure(cycle) : handle_success(cycle);
 }
 
 void scheduling_cycle_free(struct scheduling_cycle *cycle)
@@ -299,20 +311,20 @@ task_id scheduling_cycle_preemptor(const struct scheduling_cycle *cycle, const s
     return victim->preemptor;
 }
 
-static void set_hopeless(struct job *job, bool is_hopeless)
+static void set_can_never_run(struct job *job, bool can_never_run)
 {
-    job->progress.can_never_run = is_hopeless;
+    job->progress.can_never_run = can_never_run;
     order_mark_stale(job->tree, &job->entity);
 }
 
 stow_status scheduling_cycle_dry_run(struct attempt *a, task_id task, bool evicts)
 {
     struct job *job = a->job = task == NO_TASK ? a->job : queue_tree_job_of(a->tree, task);
-    bool was_hopeless = job->progress.can_never_run;
-    /* Or the answer would be that its queue deserves nothing. */
-    set_hopeless(job, false);
+    bool could_never_run = job->progress.can_never_run;
+    /* Count the job's demand, or the answer would be that its queue deserves nothing. */
+    set_can_never_run(job, false);
     queue_tree_refresh(a->tree);
-    set_hopeless(job, was_hopeless);
+    set_can_never_run(job, could_never_run);
     a->members.count = a->placed.count = a->evicted.count = 0;
     a->is_gang = false;
     if (job_is_held_back(job, &a->obstacle))
@@ -328,7 +340,7 @@ stow_status scheduling_cycle_dry_run(struct attempt *a, task_id task, bool evict
     vec_free(&suspended);
     TRY(status);
     TRY(evicts ? attempt_run(a, ATTEMPT_BY_EVICTING) : attempt_run_partial(a));
-    report(a);
+    report_attempt(a);
     return STOW_OK;
 }
 

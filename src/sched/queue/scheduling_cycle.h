@@ -1,37 +1,42 @@
-/* One step of the one placement loop: the next job is admitted, or places a task or its gang, or is
- * parked. A plan takes turns until none is left, and so does a live scheduler. */
+/* A scheduling cycle is one step of scheduling. It takes the job that is next, admits it if needed,
+ * and tries to place one of its tasks or its gang. If that fails, it parks the task or the job.
+ * Both the plan and the daemon run cycles until the round is over. */
 #ifndef SCHED_QUEUE_SCHEDULING_CYCLE_H
 #define SCHED_QUEUE_SCHEDULING_CYCLE_H
 
 #include "sched/queue/attempt.h"
 #include "sched/queue/round.h"
 
-/* Set `attempt.share`, and `defers_evictions` if wanted, and zero the rest; it can be reused. */
+/* Set `attempt.tree`, and `defers_evictions` if wanted, and zero the rest. A cycle can be reused.
+ * Release it with scheduling_cycle_free(). */
 struct scheduling_cycle {
     struct attempt attempt; /* its job is NULL if the round is over */
-    /* Victims take time to leave. So if there are any they stay bound, and the members that are
-     * `placed` only hold their nodes, and wait in line. */
+    /* Set this if victims take time to leave. The victims of an attempt then stay bound, and its
+     * `placed` members stay pending and only hold their nodes. */
     bool defers_evictions;
-    bool changed;         /* something, in a way that may help one that is parked */
-    VEC(task_id) refused; /* the tasks that it has parked */
+    bool changed;         /* the cycle changed something that may help a parked task */
+    VEC(task_id) refused; /* the tasks that the cycle has parked */
+    /* Scratch space for reservations_suspend(). */
     struct move_list suspended;
 };
 
-/* After an error, roll back the transaction that it was called in. */
+/* Runs one cycle. After an error, the caller must roll back the enclosing transaction. */
 stow_status scheduling_cycle_run(struct scheduling_cycle *cycle);
 void scheduling_cycle_free(struct scheduling_cycle *cycle);
-/* For whom a victim of this turn goes. A stand-in has a real member speak for it. */
+/* Returns the task that a victim of this cycle makes room for. Instead of a placeholder, it returns
+ * a real member of the job if there is one. */
 task_id scheduling_cycle_preemptor(const struct scheduling_cycle *cycle, const struct move *victim);
 
-/* What the task's turn would come to, if it were now; with NO_TASK, whether `a->job` would be
- * admitted. Call it inside a transaction, and roll back.
- * With `evicts` it is as attempt_run(), and otherwise as attempt_run_partial(). */
+/* Finds what a cycle for the task would do now or, for NO_TASK, whether `a->job` would be admitted.
+ * It places the members with attempt_run() if `evicts` is set, and otherwise with
+ * attempt_run_partial(). Call it inside a transaction, and roll that back. */
 stow_status scheduling_cycle_dry_run(struct attempt *a, task_id task, bool evicts);
 
-/* Whether the job may not even try, and why. */
+/* Returns whether the job is blocked or cannot be admitted, and if so fills in the obstacle. */
 bool job_is_held_back(struct job *job, struct obstacle *out);
 
-/* Whether a loose task needs turns. If not, decide() gives the same answer. */
+/* Returns whether a task of the default job needs scheduling cycles. If not,
+ * choose_node_or_preempt() gives the same answer. */
 bool scheduling_cycle_is_needed(const struct queue_tree *tree, const struct spec *spec);
 
 #endif

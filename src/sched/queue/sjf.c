@@ -1,46 +1,49 @@
-/* A submitter's habit is a moving mean of the logarithm of run time over allowance. */
+/* Estimates run times. For each submitter it keeps a moving average of log(run time / time
+ * limit). */
 #include "sched/queue/sjf.h"
 
 #include <math.h>
 
 enum {
     SHORTEST_RUN_SECONDS = 10,
-    LONGEST_SCALE_SECONDS = 7 * 24 * 3600, /* or one huge allowance would turn ageing off */
+    LONGEST_SCALE_SECONDS = 7 * 24 * 3600, /* otherwise one huge time limit would turn aging off */
 };
 
-/* docs/pack.md says how these were chosen. The first two are multiples of the longest allowance. */
+/* docs/pack.md explains how these were chosen. The first two are multiples of the longest time
+ * limit. */
 static const double aged_after = 0.8, due_after = 1.4, weight_of_last_run = 0.5;
 
-static double habit_in(const struct map_slot *slot)
+static double log_ratio_in(const struct map_slot *slot)
 {
-    double habit = 0;
+    double log_ratio = 0;
     if (slot)
-        memcpy(&habit, &slot->number, sizeof habit);
-    return habit;
+        memcpy(&log_ratio, &slot->number, sizeof log_ratio);
+    return log_ratio;
 }
 
 void sjf_note_arrival(struct queue_tree *tree, task_id task)
 {
-    const struct time_limit *allowance = task_at(tree->cluster, task)->group->time_limit;
-    if (allowance && allowance->seconds > tree->longest_time_limit)
-        tree->longest_time_limit =
-            allowance->seconds < LONGEST_SCALE_SECONDS ? allowance->seconds : LONGEST_SCALE_SECONDS;
+    const struct time_limit *time_limit = task_at(tree->cluster, task)->group->time_limit;
+    if (time_limit && time_limit->seconds > tree->longest_time_limit)
+        tree->longest_time_limit = time_limit->seconds < LONGEST_SCALE_SECONDS
+                                       ? time_limit->seconds
+                                       : LONGEST_SCALE_SECONDS;
 }
 
 stow_status sjf_note_end(struct queue_tree *tree, task_id task)
 {
     const struct task *ended = task_at(tree->cluster, task);
-    const struct time_limit *allowance = ended->group->time_limit;
-    if (!tree->policy.shortest_job_first || !allowance || !allowance->submitter ||
+    const struct time_limit *time_limit = ended->group->time_limit;
+    if (!tree->policy.shortest_job_first || !time_limit || !time_limit->submitter ||
         ended->started > tree->cluster->now)
         return STOW_OK;
-    struct map_slot *slot = map_slot(&tree->run_time_ratios, MAP_KEY(allowance->submitter));
+    struct map_slot *slot = map_slot(&tree->run_time_ratios, MAP_KEY(time_limit->submitter));
     if (!slot)
         return STOW_ENOMEM;
     double run = fmax((double)(tree->cluster->now - ended->started), SHORTEST_RUN_SECONDS);
-    double habit = habit_in(slot);
-    habit += weight_of_last_run * (log(fmin(run / (double)allowance->seconds, 1)) - habit);
-    memcpy(&slot->number, &habit, sizeof habit);
+    double log_ratio = log_ratio_in(slot);
+    log_ratio += weight_of_last_run * (log(fmin(run / (double)time_limit->seconds, 1)) - log_ratio);
+    memcpy(&slot->number, &log_ratio, sizeof log_ratio);
     return STOW_OK;
 }
 
@@ -66,13 +69,14 @@ static bool is_aged(const struct queue_tree *tree, const struct task *task)
 int64_t sjf_precedence(const struct queue_tree *tree, task_id task)
 {
     const struct task *waiting = task_at(tree->cluster, task);
-    const struct time_limit *allowance = waiting->group->time_limit;
+    const struct time_limit *time_limit = waiting->group->time_limit;
     if (is_aged(tree, waiting))
         return INT64_MIN / 2 + waiting->created;
-    if (!allowance)
+    if (!time_limit)
         return NEVER;
-    double habit = habit_in(map_find(&tree->run_time_ratios, MAP_KEY(allowance->submitter)));
-    return (int64_t)(1000 * (double)allowance->seconds * exp(habit));
+    double log_ratio =
+        log_ratio_in(map_find(&tree->run_time_ratios, MAP_KEY(time_limit->submitter)));
+    return (int64_t)(1000 * (double)time_limit->seconds * exp(log_ratio));
 }
 
 int64_t sjf_due_at(const struct queue_tree *tree, task_id task)

@@ -1,24 +1,27 @@
-/* The order that favours short tasks. Among those of one priority, the one that is expected to end
- * soonest goes first; but any that has waited long goes before all that have not, oldest first.
+/* Shortest job first, with aging. Among tasks of one priority, the task with the shortest expected
+ * run time goes first. But tasks that have waited long go before all the others, oldest first.
  *
- * What is expected is its allowance, times the part of their allowances that its submitter's last
- * tasks have used. What is long follows from the longest allowance that has waited here. */
+ * A task's expected run time is its time limit, multiplied by the fraction of their time limits
+ * that its submitter's recent tasks have used. What counts as a long wait is proportional to the
+ * longest time limit among the tasks that have been pending. */
 #ifndef SCHED_QUEUE_SJF_H
 #define SCHED_QUEUE_SJF_H
 
 #include "sched/queue/tree.h"
 
-/* For a task that joins a line. */
+/* Records the time limit of a task that joins a pending queue. */
 void sjf_note_arrival(struct queue_tree *tree, task_id task);
-/* For a task that has run to its end, just now. */
+/* Records the run time of a task that has just finished. */
 stow_status sjf_note_end(struct queue_tree *tree, task_id task);
+/* Forgets all the recorded time limits and run times. */
 void sjf_reset(struct queue_tree *tree);
-/* Marks the submitters' names. */
+/* Marks the submitters' names, for cluster_collect(). */
 void sjf_mark_atoms(const struct queue_tree *tree);
 
-/* In place of the task's own. It changes with time. */
+/* Returns the precedence to use instead of the task's own. It changes as time passes. */
 int64_t sjf_precedence(const struct queue_tree *tree, task_id task);
-/* For a task that has waited long, the time until which others may still pass it; otherwise now. */
+/* Returns the earliest time for which backfill should book the task. For a task that has waited
+ * long, this is the time until which shorter tasks may still pass it. Otherwise it is now. */
 int64_t sjf_due_at(const struct queue_tree *tree, task_id task);
 
 #endif

@@ -1,13 +1,14 @@
-/* Making, moving and freeing queues and jobs. All that can fail happens here, so that the sums and
- * the order can follow the engine without failing. */
+/* Creates, moves and frees queues and jobs. Memory is reserved here in advance, so that the usage
+ * sums and the order can follow the engine's changes without ever failing. */
 #include "sched/queue/tree.h"
 
 #include "base/core/error.h"
 #include "sched/queue/order.h"
 #include "sched/queue/usage.h"
 
-static bool make_room_under(struct queue_tree *tree, struct queue *parent,
-                            const struct sched_entity *entity)
+/* Reserves the memory that `parent` needs to take the entity as a child. */
+static bool reserve_for_child(struct queue_tree *tree, struct queue *parent,
+                              const struct sched_entity *entity)
 {
     EACH_IN (i, &entity->usages)
         if (!usage_track_resource(tree, &parent->entity, entity->usages.at[i].resource))
@@ -48,8 +49,8 @@ static void detach(struct queue_tree *tree, struct sched_entity *entity)
     tree->are_amounts_stale |= tree->policy.derives_deserved;
 }
 
-static bool ensure_all(struct queue_tree *tree, struct sched_entity *entity,
-                       const struct amount *amounts)
+static bool track_all(struct queue_tree *tree, struct sched_entity *entity,
+                      const struct amount *amounts)
 {
     EACH_AMOUNT (i, amounts)
         if (!usage_track_resource(tree, entity, amounts[i].resource))
@@ -87,7 +88,7 @@ stow_status queue_tree_init(struct queue_tree *tree, struct cluster *cluster)
     return job_define(&tree->default_job, (struct job_def){&tree->root});
 }
 
-static void free_account(struct queue_tree *tree, struct sched_entity *entity)
+static void free_entity(struct queue_tree *tree, struct sched_entity *entity)
 {
     if (entity->is_job) {
         struct job *job = (struct job *)entity;
@@ -100,7 +101,7 @@ static void free_account(struct queue_tree *tree, struct sched_entity *entity)
         struct queue *queue = (struct queue *)entity;
         for (struct sched_entity *child; (child = queue->first_child);) {
             queue->first_child = child->next_sibling;
-            free_account(tree, child);
+            free_entity(tree, child);
         }
         vec_free(&queue->ready);
         vec_free(&queue->ready_by_share);
@@ -112,7 +113,7 @@ static void free_account(struct queue_tree *tree, struct sched_entity *entity)
 
 void queue_tree_free(struct queue_tree *tree)
 {
-    free_account(tree, &tree->root.entity);
+    free_entity(tree, &tree->root.entity);
     vec_free(&tree->pending_arrivals);
     vec_free(&tree->parked);
     vec_free(&tree->holding);
@@ -124,7 +125,7 @@ void queue_tree_set_policy(struct queue_tree *tree, struct queue_tree_policy pol
 {
     tree->policy = policy;
     tree->default_job.def.uses_kube_scheduler = policy.default_job_uses_kube_scheduler;
-    tree->node_changes = tree->cluster->node_changes - 1; /* which outdates everything */
+    tree->node_changes = tree->cluster->node_changes - 1; /* forces a full refresh */
 }
 
 void queue_mark_atoms(const struct queue *queue)
@@ -158,7 +159,7 @@ struct queue *queue_create(struct queue_tree *tree, const char *name)
     return queue;
 }
 
-/* Returns the greatest depth at or below it. */
+/* Sets the depths of the queue and its descendants, and returns the greatest of them. */
 static uint32_t set_depths(struct queue *queue, uint32_t depth)
 {
     uint32_t deepest = queue->depth = depth;
@@ -174,7 +175,7 @@ static stow_status move_queue(struct queue_tree *tree, struct queue *queue, stru
     for (const struct queue *above = parent; above; above = above->entity.parent)
         if (above == queue)
             return STOW_ERANGE;
-    if (!make_room_under(tree, parent, &queue->entity))
+    if (!reserve_for_child(tree, parent, &queue->entity))
         return STOW_ENOMEM;
     uint32_t depth = queue->depth;
     if (set_depths(queue, parent->depth + 1) >= MAX_QUEUE_DEPTH) {
@@ -189,18 +190,18 @@ static stow_status move_queue(struct queue_tree *tree, struct queue *queue, stru
 stow_status queue_define(struct queue_tree *tree, struct queue *queue, struct queue_def def)
 {
     struct sched_entity *entity = &queue->entity;
-    if (!ensure_all(tree, entity, def.limit) || !ensure_all(tree, entity, def.deserved) ||
-        !ensure_all(tree, entity, def.guarantee))
+    if (!track_all(tree, entity, def.limit) || !track_all(tree, entity, def.deserved) ||
+        !track_all(tree, entity, def.guarantee))
         return STOW_ENOMEM;
     if (def.parent && def.parent != entity->parent)
         TRY(move_queue(tree, queue, def.parent));
     if (memcmp(def.order, queue->def.order, sizeof def.order) != 0)
         EACH_CHILD (child, queue)
             order_mark_stale(tree, child);
-    if (def.limit != queue->def.limit) /* hopeless jobs must look again */
+    if (def.limit != queue->def.limit) /* jobs that could never run might now */
         queue_tree_set_policy(tree, tree->policy);
     queue->def = def;
-    if (!def.parent) { /* a cap's limits depend on nothing else */
+    if (!def.parent) { /* a cap's limits do not depend on the tree */
         EACH_IN (i, &entity->usages)
             entity->usages.at[i].limit = UNSET;
         EACH_AMOUNT (i, def.limit)
@@ -210,8 +211,9 @@ stow_status queue_define(struct queue_tree *tree, struct queue *queue, struct qu
     return STOW_OK;
 }
 
-/* The list of stale accounts has no way to lose one. */
-static void remove_account(struct queue_tree *tree, struct sched_entity *entity)
+/* Takes an entity out of the tree. The list of stale entities is singly linked, so a stale entity
+ * gets off that list by a refresh. */
+static void remove_entity(struct queue_tree *tree, struct sched_entity *entity)
 {
     if (entity->is_stale)
         queue_tree_refresh(tree);
@@ -220,11 +222,12 @@ static void remove_account(struct queue_tree *tree, struct sched_entity *entity)
 
 void queue_free(struct queue_tree *tree, struct queue *queue)
 {
-    remove_account(tree, &queue->entity);
+    remove_entity(tree, &queue->entity);
     tree->are_amounts_stale = true;
-    free_account(tree, &queue->entity);
+    free_entity(tree, &queue->entity);
 }
 
+/* Adds the job to the counts of gangs and of its caps' users, or subtracts it. */
 static void count_job(struct job *job, int sign)
 {
     job->tree->gang_count += job_def_is_gang(&job->def) ? (size_t)sign : 0;
@@ -232,7 +235,7 @@ static void count_job(struct job *job, int sign)
         job->def.caps[i]->user_count += (size_t)sign;
 }
 
-static bool ensure_in_caps(struct job *job, struct queue *const *caps)
+static bool track_in_caps(struct job *job, struct queue *const *caps)
 {
     EACH (i, caps)
         EACH_IN (j, &job->entity.usages)
@@ -246,7 +249,7 @@ stow_status job_define(struct job *job, struct job_def def)
 {
     struct queue_tree *tree = job->tree;
     TRY(job_track_resources(job, def.minimum));
-    if (!make_room_under(tree, def.queue, &job->entity) || !ensure_in_caps(job, def.caps))
+    if (!reserve_for_child(tree, def.queue, &job->entity) || !track_in_caps(job, def.caps))
         return STOW_ENOMEM;
     detach(tree, &job->entity);
     count_job(job, -1);
@@ -268,7 +271,7 @@ struct job *job_create(struct queue_tree *tree, const char *name, struct job_def
         return NULL;
     job_init(tree, job, name);
     if (job_define(job, def) != STOW_OK) {
-        free_account(tree, &job->entity);
+        free_entity(tree, &job->entity);
         return NULL;
     }
     tree->job_count++;
@@ -291,7 +294,7 @@ struct role *job_role(struct job *job, const char *name)
 
 stow_status job_track_resources(struct job *job, const struct amount *requests)
 {
-    return ensure_all(job->tree, &job->entity, requests) && ensure_in_caps(job, job->def.caps)
+    return track_all(job->tree, &job->entity, requests) && track_in_caps(job, job->def.caps)
                ? STOW_OK
                : STOW_ENOMEM;
 }
@@ -307,10 +310,10 @@ bool job_is_empty(const struct job *job)
 void job_free(struct job *job)
 {
     struct queue_tree *tree = job->tree;
-    remove_account(tree, &job->entity);
+    remove_entity(tree, &job->entity);
     heap_remove(&job->in_parked);
     heap_remove(&job->in_holding);
     count_job(job, -1);
     tree->job_count--;
-    free_account(tree, &job->entity);
+    free_entity(tree, &job->entity);
 }

@@ -1,4 +1,4 @@
-/* The sums of accounts. A change to a task costs a few additions at each level above it. */
+/* Maintains the usage sums. A change to a task costs a few additions at each level above it. */
 #include "sched/queue/usage.h"
 
 #include "sched/queue/emulation.h"
@@ -6,7 +6,7 @@
 #include "sched/queue/placeholder.h"
 
 enum {
-    DESERTED_SECONDS = 10 /* for which stand-ins outlast the last real member */
+    PLACEHOLDER_GRACE_SECONDS = 10 /* how long placeholders outlive a job's last real task */
 };
 
 bool usage_track_resource(struct queue_tree *tree, struct sched_entity *entity, int64_t resource)
@@ -21,6 +21,7 @@ bool usage_track_resource(struct queue_tree *tree, struct sched_entity *entity, 
                         .ceiling = UNSET, .limit = UNSET, .deserved = UNSET, .resource = resource});
 }
 
+/* Adds an amount to one sum of the entity's ancestors and, for a job, of its caps. */
 static void add_above(struct sched_entity *entity, int64_t resource, enum usage_kind kind,
                       wide amount)
 {
@@ -104,9 +105,9 @@ void usage_on_task_change(const struct task *task, enum task_state state, int si
         note_priority(job, task->group->spec->priority);
     }
     if (state != TASK_EXISTS) {
-        bool was_present = job->placed_or_holding;
+        bool was_running = job->placed_or_holding;
         job->placed_or_holding += (uint32_t)sign;
-        if (was_present != (job->placed_or_holding > 0))
+        if (was_running != (job->placed_or_holding > 0))
             add_running(&job->entity, sign);
     }
     order_mark_stale(job->tree, &job->entity);
@@ -120,8 +121,8 @@ void usage_count_as_leaving(const struct task *task, int sign)
     add_staying(task_role(task), -sign);
 }
 
-static void set_figure(struct job *job, struct resource_usage *usage, enum usage_kind kind,
-                       wide value)
+/* Sets one of a job's sums, and passes the difference on to its ancestors and caps. */
+static void set_sum(struct job *job, struct resource_usage *usage, enum usage_kind kind, wide value)
 {
     if (value == usage->sum[kind])
         return;
@@ -131,18 +132,18 @@ static void set_figure(struct job *job, struct resource_usage *usage, enum usage
                                     job->tree->policy.derives_deserved;
 }
 
-static void settle_for_peer(struct job *job, struct resource_usage *usage)
+static void update_emulated_sums(struct job *job, struct resource_usage *usage)
 {
     const struct job_def *def = &job->def;
-    wide least = amounts_value(def->minimum, usage->resource);
+    wide minimum_amount = amounts_value(def->minimum, usage->resource);
     bool is_queued = def->emulation->counts_inqueue_minimums && job->progress.is_admitted &&
                      !job->progress.has_had_minimum && !def->is_blocked;
-    set_figure(job, usage, USAGE_INQUEUE,
-               is_queued ? wide_max(least - usage_staying(usage), 0) : 0);
-    set_figure(job, usage, USAGE_MINIMUM_RUNNING, wide_min(least, usage_staying(usage)));
-    set_figure(job, usage, USAGE_EMULATED_DEMAND,
-               def->is_blocked && !def->is_queue_closed ? usage_staying(usage)
-                                                        : usage->sum[USAGE_REQUESTED]);
+    set_sum(job, usage, USAGE_INQUEUE,
+            is_queued ? wide_max(minimum_amount - usage_staying(usage), 0) : 0);
+    set_sum(job, usage, USAGE_MINIMUM_RUNNING, wide_min(minimum_amount, usage_staying(usage)));
+    set_sum(job, usage, USAGE_EMULATED_DEMAND,
+            def->is_blocked && !def->is_queue_closed ? usage_staying(usage)
+                                                     : usage->sum[USAGE_REQUESTED]);
 }
 
 void usage_update_job(struct job *job)
@@ -154,40 +155,42 @@ void usage_update_job(struct job *job)
         has_minimum &=
             entity_sum(&job->entity, minimum[i].resource, USAGE_ALLOCATED) >= minimum[i].value;
     progress->has_had_minimum |= has_minimum;
-    bool is_out = job->def.is_blocked || progress->can_never_run;
+    bool cannot_run = job->def.is_blocked || progress->can_never_run;
     bool may_hold =
-        progress->is_admitted && !progress->last_try_failed && !is_out && !job->def.emulation;
+        progress->is_admitted && !progress->last_try_failed && !cannot_run && !job->def.emulation;
     holds &= job->placed_or_holding > job->staying;
     EACH_IN (i, &job->entity.usages) {
         struct resource_usage *usage = &job->entity.usages.at[i];
-        wide least = progress->has_had_minimum ? 0 : amounts_value(minimum, usage->resource);
-        set_figure(
-            job, usage, USAGE_HELD_FOR_MINIMUM,
-            may_hold
-                ? wide_max(least - usage->sum[USAGE_ALLOCATED] - usage->sum[USAGE_HELD_ON_NODES], 0)
-                : 0);
-        set_figure(job, usage, USAGE_DEMAND,
-                   is_out ? usage_staying(usage) : wide_max(least, usage->sum[USAGE_REQUESTED]));
+        wide minimum_amount =
+            progress->has_had_minimum ? 0 : amounts_value(minimum, usage->resource);
+        set_sum(job, usage, USAGE_HELD_FOR_MINIMUM,
+                may_hold ? wide_max(minimum_amount - usage->sum[USAGE_ALLOCATED] -
+                                        usage->sum[USAGE_HELD_ON_NODES],
+                                    0)
+                         : 0);
+        set_sum(job, usage, USAGE_DEMAND,
+                cannot_run ? usage_staying(usage)
+                           : wide_max(minimum_amount, usage->sum[USAGE_REQUESTED]));
         holds |= usage->sum[USAGE_HELD_FOR_MINIMUM] > 0;
         if (job->def.emulation)
-            settle_for_peer(job, usage);
+            update_emulated_sums(job, usage);
     }
     heap_remove(&job->in_holding);
     int64_t ends_at = job->def.has_placeholders && !job->members
-                          ? job->emptied_at + DESERTED_SECONDS
+                          ? job->emptied_at + PLACEHOLDER_GRACE_SECONDS
                       : job->def.hold_timeout ? progress->last_progress_at + job->def.hold_timeout
                                               : NEVER;
-    if (holds) /* its place in the heap was reserved with the job */
+    if (holds) /* job_create() has reserved room in the heap */
         heap_add(&job->tree->holding, &job->in_holding, ends_at, job->entity.serial);
 }
 
 wide queue_tree_capacity(const struct queue_tree *tree, int64_t resource)
 {
-    const struct resource *whole = tree->cluster->resources.at[resource];
+    const struct resource *total = tree->cluster->resources.at[resource];
     if (queue_tree_emulation(tree) && queue_tree_emulation(tree)->divides_total)
-        return whole->total_capacity;
-    wide outside = whole->total_used - entity_sum(&tree->root.entity, resource, USAGE_ALLOCATED);
-    return wide_max(whole->total_capacity - outside, 0);
+        return total->total_capacity;
+    wide outside = total->total_used - entity_sum(&tree->root.entity, resource, USAGE_ALLOCATED);
+    return wide_max(total->total_capacity - outside, 0);
 }
 
 double entity_dominant_share(const struct queue_tree *tree, const struct sched_entity *entity)
@@ -195,9 +198,9 @@ double entity_dominant_share(const struct queue_tree *tree, const struct sched_e
     double most = 0;
     EACH_IN (i, &entity->usages) {
         const struct resource_usage *usage = &entity->usages.at[i];
-        wide whole = tree->cluster->resources.at[usage->resource]->total_capacity;
+        wide total = tree->cluster->resources.at[usage->resource]->total_capacity;
         wide used = usage_staying(usage);
-        double part = whole ? wide_to_double(used) / wide_to_double(whole)
+        double part = total ? wide_to_double(used) / wide_to_double(total)
                             : used > 0 && !tree->policy.only_orders;
         most = part > most ? part : most;
     }
@@ -217,10 +220,10 @@ double job_share_with(const struct job *job, const struct amount *requests)
     const struct cluster *cluster = job->tree->cluster;
     double most = entity_dominant_share(job->tree, &job->entity);
     EACH_AMOUNT (i, requests) {
-        wide whole = cluster->resources.at[requests[i].resource]->total_capacity;
+        wide total = cluster->resources.at[requests[i].resource]->total_capacity;
         wide used =
             usage_staying(entity_usage(&job->entity, requests[i].resource)) + requests[i].value;
-        double part = whole ? (double)used / (double)whole : 1;
+        double part = total ? (double)used / (double)total : 1;
         most = part > most ? part : most;
     }
     return most;
