@@ -160,7 +160,8 @@ static void kubernetes(const char *text, size_t length)
 static void nomad_objects(const char *text, size_t length)
 {
     struct nomad_loader loader = {nomad_create(kernels_choose(NULL)), .err = &err};
-    if (doc_read_text("input", text, length, nomad_loader_detour(&loader)->sink) == STOW_OK)
+    struct doc_sink sink = nomad_loader_sink(&loader);
+    if (doc_read_text("input", text, length, &sink) == STOW_OK)
         nomad_build(loader.nomad, &err);
     nomad_free(loader.nomad);
 }

@@ -1,3 +1,4 @@
+/* Implements arena.h as a list of blocks, of which the newest is being filled. */
 #include "base/core/arena.h"
 
 #include <stdint.h>

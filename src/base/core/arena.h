@@ -1,4 +1,4 @@
-/* Memory for data that dies together. All zeros is an empty arena. */
+/* An arena allocates memory for data that is all freed at once. A zeroed arena is empty. */
 #ifndef BASE_CORE_ARENA_H
 #define BASE_CORE_ARENA_H
 
@@ -9,12 +9,12 @@ struct arena {
     struct arena_block *blocks;
     char *next;
     size_t left;
-    size_t bytes; /* held, used or not */
+    size_t bytes; /* the total size of the blocks, used or not */
 };
 
 void *arena_take_from_new_block(struct arena *arena, size_t size);
 
-/* Uninitialised memory aligned to 8 bytes, or NULL. */
+/* Returns uninitialised memory aligned to 8 bytes, or NULL if memory runs out. */
 static inline void *arena_take(struct arena *arena, size_t size)
 {
     size = (size + 7) & ~(size_t)7;
@@ -26,10 +26,10 @@ static inline void *arena_take(struct arena *arena, size_t size)
     return memory;
 }
 
-/* A zeroed array, or NULL. */
+/* Returns a zeroed array, or NULL if memory runs out. */
 void *arena_array(struct arena *arena, size_t count, size_t item_size);
 
-/* Forgets everything taken, keeping one block to fill again. */
+/* Frees everything that was allocated, but keeps one block to use again. */
 void arena_reset(struct arena *arena);
 void arena_free(struct arena *arena);
 

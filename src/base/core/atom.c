@@ -1,5 +1,5 @@
-/* The atom table. Loading a dump looks up a few dozen short values for every task, so the hash
- * sits in the slot and a miss touches no atom. */
+/* The atom table is a hash set with linear probing. Loading a dump looks up a few dozen short
+ * values for every task, so each slot holds its hash, and a probe that misses reads no atom. */
 #include "base/core/atom.h"
 
 #include "base/core/bytes.h"
@@ -23,15 +23,16 @@ static const void *fail(struct atoms *atoms)
     return NULL;
 }
 
-/* Files again what is in the first `old_room` slots; with `sweeps`, only what is marked. Going
- * round from an empty slot, no atom is placed behind one that has yet to move. */
-static void refile(struct atoms *atoms, size_t old_room, bool sweeps)
+/* Reinserts the atoms of the first `old_capacity` slots. With `sweeps`, it frees those that are not
+ * marked. It starts after an empty slot, so that no atom is placed behind one that has yet to
+ * move. */
+static void rehash(struct atoms *atoms, size_t old_capacity, bool sweeps)
 {
     size_t start = 0;
     while (atoms->slots[start].header)
         start++;
-    for (size_t step = 1; step < old_room; step++) {
-        struct atom_slot *slot = &atoms->slots[(start + step) & (old_room - 1)], taken = *slot;
+    for (size_t step = 1; step < old_capacity; step++) {
+        struct atom_slot *slot = &atoms->slots[(start + step) & (old_capacity - 1)], taken = *slot;
         slot->header = NULL;
         if (!taken.header)
             continue;
@@ -49,8 +50,8 @@ static void refile(struct atoms *atoms, size_t old_room, bool sweeps)
     }
 }
 
-/* A table that has outgrown the processor's caches is packed closer: one miss costs more than a few
- * more probes. */
+/* A table that has outgrown the processor's caches is kept fuller, because one cache miss costs
+ * more than a few more probes. */
 static inline bool is_full(const struct atoms *atoms)
 {
     return 4 * atoms->count >= (atoms->capacity >> 21 ? 3 : 2) * atoms->capacity;
@@ -58,11 +59,12 @@ static inline bool is_full(const struct atoms *atoms)
 
 static bool grow(struct atoms *atoms)
 {
-    size_t old_room = atoms->capacity, room = old_room ? old_room * 2 : 256;
-    if (room - 1 > UINT32_MAX || !array_extend(&atoms->slots, old_room, room, sizeof *atoms->slots))
+    size_t old_capacity = atoms->capacity, capacity = old_capacity ? old_capacity * 2 : 256;
+    if (capacity - 1 > UINT32_MAX ||
+        !array_extend(&atoms->slots, old_capacity, capacity, sizeof *atoms->slots))
         return false;
-    atoms->capacity = room;
-    refile(atoms, old_room, false);
+    atoms->capacity = capacity;
+    rehash(atoms, old_capacity, false);
     return true;
 }
 
@@ -197,7 +199,7 @@ void atom_mark(const void *atom)
 void atoms_sweep(struct atoms *atoms)
 {
     if (atoms->count)
-        refile(atoms, atoms->capacity, true);
+        rehash(atoms, atoms->capacity, true);
 }
 
 void atoms_free(struct atoms *atoms)

@@ -1,11 +1,13 @@
-/* Atoms: immutable values stored once, so that equal values have equal addresses.
+/* An atom is an interned value: it is immutable and stored once, so equal values have equal
+ * addresses.
  *
- * A string, a record or a list can be an atom, and records and lists link to other atoms. A whole
- * task description therefore compares, hashes and keys a cache as one pointer.
+ * A string, a record (a struct with an ATOM_LAYOUT(); see atom_layout.h) or a list can be an atom.
+ * Records and lists can point to other atoms, and those pointers are called links. A whole task
+ * description can therefore be compared, hashed and used as a cache key as one pointer. The empty
+ * list is NULL.
  *
- * A record puts its links first and has no padding (its numbers are int64_t). The empty list is
- * NULL. When memory runs out a call returns NULL and sets `failed`, which stays set: build a whole
- * value, then ask atoms_check() once before using any of it. */
+ * When memory runs out, a call returns NULL and sets `failed`, which stays set. Build a whole
+ * value, and then call atoms_check() once before using any of it. */
 #ifndef BASE_CORE_ATOM_H
 #define BASE_CORE_ATOM_H
 
@@ -15,21 +17,23 @@
 #include <stdint.h>
 #include <stowplan/status.h>
 
+/* A table of atoms. A zeroed table is empty. */
 struct atoms {
     struct atom_slot *slots;
     size_t count, capacity;
     VEC(const void *) open_lists;
     bool failed;
-    void (*on_failure)(void); /* optional, for a program that would rather stop */
+    void (*on_failure)(void); /* optional: called when memory runs out */
 };
 
+/* This sits in memory just before each atom. */
 struct atom_header {
     uint32_t size;
     uint32_t links : 31;
     uint32_t marked : 1;
 };
 
-/* A list of atoms, itself an atom. */
+/* LIST(type) is a list of atoms, which is itself an atom. EACH loops over its indexes. */
 #define LIST(type) const type *const *
 #define EACH(i, list) for (size_t i = 0, i##_end = list_count(list); (i) < i##_end; (i)++)
 
@@ -46,9 +50,9 @@ static inline size_t list_count(const void *list)
 bool list_has(const void *list, const void *item);
 
 const char *atom_text(struct atoms *atoms, const char *text);
-/* `text` has a NUL at `length` and none before. */
+/* `text` must have a NUL at `length` and none before. */
 const char *atom_text_of_length(struct atoms *atoms, const char *text, size_t length);
-/* A name that equals no text, so that no input can forge it. It reads as "". */
+/* Makes a name that equals no text, so that no input can spell it. It prints as "". */
 const char *atom_private(struct atoms *atoms, const char *name);
 /* Copies bytes that link to no atom. */
 static inline const void *atom_bytes(struct atoms *atoms, const void *bytes, size_t size)
@@ -67,7 +71,8 @@ static inline const void *atom_array(struct atoms *atoms, const void *items, siz
 #define ATOM(atoms, type, ...) LAYOUT_FUNCTION(type)(atoms, &(type){__VA_ARGS__})
 #define ATOM_OF(atoms, type, value) LAYOUT_FUNCTION(type)(atoms, value)
 
-/* Lists are built on a stack, so an item may itself be built between begin and end. */
+/* Starts a list, and returns the mark to pass to list_end(). Lists are built on a stack, so an item
+ * may itself be a list that is built in between. */
 static inline size_t list_begin(const struct atoms *atoms)
 {
     return atoms->open_lists.count;
@@ -77,16 +82,17 @@ void list_add_all(struct atoms *atoms, const void *list);
 /* Adds `item` unless the list begun at `begin` has it. */
 void list_add_once(struct atoms *atoms, size_t begin, const void *item);
 const void *list_end(struct atoms *atoms, size_t begin);
-/* `compare` is as for qsort. */
+/* Ends a list and sorts it. `compare` is as for qsort(). */
 const void *list_end_sorted(struct atoms *atoms, size_t begin,
                             int (*compare)(const void *, const void *));
 const void *list_of_one(struct atoms *atoms, const void *item);
 const void *list_join(struct atoms *atoms, const void *first, const void *second);
 
-/* STOW_ENOMEM if any call failed since the last check. */
+/* Returns STOW_ENOMEM if any call has failed since the last check. */
 stow_status atoms_check(struct atoms *atoms);
 
-/* Collection: mark every atom still in use, which marks what it links to, then sweep. */
+/* To collect garbage, mark every atom that is still in use, and then sweep. Marking an atom also
+ * marks the atoms that it links to. */
 void atom_mark(const void *atom);
 void atoms_sweep(struct atoms *atoms);
 void atoms_free(struct atoms *atoms);

@@ -1,4 +1,4 @@
-/* Sets of small integers, as arrays of 64-bit words. */
+/* Sets of small integers are stored as arrays of 64-bit words. */
 #ifndef BASE_CORE_BITS_H
 #define BASE_CORE_BITS_H
 
@@ -28,7 +28,7 @@ static inline void bits_remove(uint64_t *bits, size_t i)
     bits[i / 64] &= ~BIT(i);
 }
 
-/* A word with its lowest `count` bits set, for a count of 0 to 64. */
+/* Returns a word with its lowest `count` bits set, for a count of 0 to 64. */
 static inline uint64_t bits_first(size_t count)
 {
     return count < 64 ? BIT(count) - 1 : UINT64_MAX;
@@ -39,7 +39,7 @@ static inline uint32_t bits_count(uint64_t word)
     return (uint32_t)__builtin_popcountll(word);
 }
 
-/* How many bits it takes to write `value`. */
+/* Returns how many bits it takes to write `value`. */
 static inline unsigned bits_needed(uint64_t value)
 {
     return value ? 64U - (unsigned)__builtin_clzll(value) : 0;

@@ -1,11 +1,11 @@
-/* Comparing the short keys and atoms that loading meets by the million. */
+/* Compares short keys and atoms quickly, since loading a dump compares millions of them. */
 #ifndef BASE_CORE_BYTES_H
 #define BASE_CORE_BYTES_H
 
 #include <stdbool.h>
 #include <string.h>
 
-/* Comparisons of a fixed size compile to single loads, where one of any size is a call. */
+/* A memcmp() of a fixed size compiles to single loads, while one of a variable size is a call. */
 static inline bool bytes_equal(const void *left, const void *right, size_t size)
 {
     const char *a = left, *b = right;

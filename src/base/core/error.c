@@ -1,3 +1,4 @@
+/* Implements error.h. */
 #include "base/core/error.h"
 
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-/* Filling in the caller's stow_error. */
+/* Helpers for reporting a failure in the caller's stow_error, and two general macros. */
 #ifndef BASE_CORE_ERROR_H
 #define BASE_CORE_ERROR_H
 
@@ -15,7 +15,7 @@
             return tried_;                                                                         \
     } while (0)
 
-/* Returns `status`. `err` may be NULL. */
+/* Writes the message into `err`, which may be NULL, and returns `status`. */
 stow_status error_set(stow_error *err, stow_status status, const char *format, ...)
     PRINTF_LIKE(3, 4);
 

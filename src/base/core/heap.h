@@ -1,5 +1,5 @@
-/* A priority queue of entries that their owners embed, so that any can leave in O(log n).
- * All zeros is an empty heap, and an entry that is in none. */
+/* A priority queue whose entries are embedded in the structs that they order, so that any entry can
+ * be removed in O(log n). A zeroed heap is empty, and a zeroed entry is in no heap. */
 #ifndef BASE_CORE_HEAP_H
 #define BASE_CORE_HEAP_H
 
@@ -18,17 +18,18 @@ struct heap_entry {
 struct heap {
     struct heap_entry **at;
     size_t count, capacity;
-    /* Optional: a total order, in place of rank and order. */
+    /* Optional: a total order to use in place of `rank` and `order`. */
     bool (*precedes)(const struct heap_entry *a, const struct heap_entry *b);
 };
 
+/* Returns the struct that `entry` is embedded in, as its `member`. */
 #define CONTAINER_OF(entry, type, member) ((type *)(void *)((char *)(entry)-offsetof(type, member)))
 
-/* `entry` is in no heap. False when memory runs out. */
+/* Adds an entry that is in no heap. Returns false if memory runs out. */
 bool heap_add(struct heap *heap, struct heap_entry *entry, int64_t rank, uint64_t order);
-/* From whichever heap it is in, if any. */
+/* Removes the entry from the heap that it is in, if any. */
 void heap_remove(struct heap_entry *entry);
-/* Call after what orders an entry that is in a heap has changed. */
+/* Moves an entry to its right place after the values that order it have changed. */
 void heap_update(struct heap_entry *entry);
 
 static inline struct heap_entry *heap_first(const struct heap *heap)

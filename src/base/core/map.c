@@ -1,4 +1,5 @@
-/* Open addressing with linear probing, at most half full, and no tombstones. */
+/* Implements map.h by open addressing with linear probing. The table is at most half full, and has
+ * no tombstones. */
 #include "base/core/map.h"
 
 #include "base/core/bits.h"

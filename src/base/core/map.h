@@ -1,7 +1,8 @@
 /* A hash map from a non-zero word, usually an atom's address, to a pointer or a number.
  *
- * All zeros is an empty map. It never shrinks, so putting back a key that was removed cannot
- * fail: rolling back relies on that. Slot order depends on addresses; no result may. */
+ * A zeroed map is empty. A map never shrinks, so putting back a key that was removed cannot fail,
+ * and rollbacks rely on that. The order of slots depends on addresses, so no result may depend on
+ * it. */
 #ifndef BASE_CORE_MAP_H
 #define BASE_CORE_MAP_H
 
@@ -36,7 +37,7 @@ static inline size_t map_home(const struct map *map, uint64_t key)
     return (size_t)(((key ^ (key >> 17)) * UINT64_C(0x9E3779B97F4A7C15)) >> map->shift);
 }
 
-/* Slots are lent until the next map_slot() or map_remove(). */
+/* Returns the key's slot, or NULL. A slot is valid until the next map_slot() or map_remove(). */
 static inline struct map_slot *map_find(const struct map *map, uint64_t key)
 {
     if (!map->count)
@@ -55,13 +56,14 @@ static inline void *map_get(const struct map *map, const void *key)
 
 /* Makes room for `extra` more keys, so that adding them cannot fail. */
 bool map_reserve(struct map *map, size_t extra);
-/* The key's slot, added with a zero value if it is new. NULL when memory runs out. */
+/* Returns the key's slot, which is added with a zero value if the key is new. Returns NULL if
+ * memory runs out. */
 struct map_slot *map_slot(struct map *map, uint64_t key);
 bool map_put(struct map *map, const void *key, const void *value);
 void map_remove(struct map *map, uint64_t key);
-/* The first slot in use at or after `*cursor`, which starts at 0. */
+/* Iterates: returns the next slot in use, or NULL at the end. `*cursor` starts at 0. */
 struct map_slot *map_next(const struct map *map, size_t *cursor);
-/* The same for a map whose values are pointers other than NULL. */
+/* Iterates over the values of a map in which each is a pointer other than NULL. */
 static inline void *map_next_pointer(const struct map *map, size_t *cursor)
 {
     const struct map_slot *slot = map_next(map, cursor);

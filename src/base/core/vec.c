@@ -1,3 +1,4 @@
+/* Implements the growing of arrays for vec.h. */
 #include "base/core/vec.h"
 
 #include <malloc.h>
@@ -10,7 +11,8 @@ enum {
     LARGE_BYTES = 4 << 20
 };
 
-/* All of its mapping, since realloc() would have to copy one that is advised in part. */
+/* The advice covers the whole mapping, since realloc() has to copy one that is only partly
+ * advised. */
 void array_advise(void *array, size_t bytes)
 {
     if (!array || bytes < LARGE_BYTES)
@@ -33,14 +35,14 @@ static char *resize(void *array_address, size_t count, size_t item_size)
     return array;
 }
 
-bool vec_grow(void *array_address, size_t *room, size_t want, size_t item_size)
+bool vec_grow(void *array_address, size_t *capacity, size_t want, size_t item_size)
 {
-    size_t new_room = *room ? *room * 2 : 4;
-    if (new_room < want)
-        new_room = want;
-    if (!resize(array_address, new_room, item_size))
+    size_t new_capacity = *capacity ? *capacity * 2 : 4;
+    if (new_capacity < want)
+        new_capacity = want;
+    if (!resize(array_address, new_capacity, item_size))
         return false;
-    *room = new_room;
+    *capacity = new_capacity;
     return true;
 }
 

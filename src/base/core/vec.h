@@ -1,4 +1,6 @@
-/* A typed array that grows. All zeros is an empty one; a failed call changes nothing. */
+/* VEC(type) is an array that grows. A zeroed one is empty. A macro that allocates returns false if
+ * memory runs out, and then changes nothing. The macros also work on any struct with these three
+ * members. */
 #ifndef BASE_CORE_VEC_H
 #define BASE_CORE_VEC_H
 
@@ -14,7 +16,7 @@
 
 #define vec_reserve(v, want)                                                                       \
     ((v)->capacity >= (want) || vec_grow(&(v)->at, &(v)->capacity, (want), sizeof *(v)->at))
-/* Appends within room that was reserved. */
+/* Appends an item, for which capacity must have been reserved. */
 #define vec_put(v, ...) ((v)->at[(v)->count] = (__VA_ARGS__), (void)(v)->count++)
 #define vec_push(v, ...) (vec_reserve(v, (v)->count + 1) && (vec_put(v, __VA_ARGS__), true))
 #define vec_sort(v, compare)                                                                       \
@@ -23,11 +25,11 @@
 
 #define EACH_IN(i, v) for (size_t i = 0; (i) < (v)->count; (i)++)
 
-/* By pointer. An empty array may be NULL, to which C does not let even 0 be added. */
+/* Loops over an array by pointer. An empty array may be NULL, to which C forbids adding even 0. */
 #define EACH_OF(type, p, array, count)                                                             \
     for (__typeof__(type) *(p) = (array); (p) && (p) < (array) + (count); (p)++)
 
-/* -1, 0 or 1, for comparison functions. */
+/* Returns -1, 0 or 1, for comparison functions. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 static inline int doubles_ascending(const void *a, const void *b)
@@ -35,13 +37,13 @@ static inline int doubles_ascending(const void *a, const void *b)
     return ORDER(*(const double *)a, *(const double *)b);
 }
 
-bool vec_grow(void *array_address, size_t *room, size_t want, size_t item_size);
+bool vec_grow(void *array_address, size_t *capacity, size_t want, size_t item_size);
 
 /* Extends the array at `array_address` from `count` items to `new_count`, the new ones zeroed. */
 bool array_extend(void *array_address, size_t count, size_t new_count, size_t item_size);
 
-/* For what malloc() gave: asks for huge pages if it is large. Random access to a large array
- * otherwise waits on page tables. */
+/* Asks for huge pages for an array from malloc(), if it is large. Without them, random access to
+ * the array waits on page tables. */
 void array_advise(void *array, size_t bytes);
 
 #endif

@@ -1,3 +1,4 @@
+/* Implements chart.h. */
 #include "base/output/chart.h"
 
 #include "base/output/markup.h"
@@ -7,13 +8,14 @@
 
 enum {
     SIDE = 576,
-    LETTER = 7, /* a generous width */
+    LETTER = 7, /* the widest that a letter is likely to be */
     ROW = 22,
     MAX_LABEL = 64,
     MAX_MARKS = 20, /* on one line */
 };
 
-/* Okabe and Ito's, less the yellow, which is faint on white. */
+/* This is Okabe and Ito's palette for colour-blind readers, without the yellow, which is faint on
+ * white. */
 static const char *const colours[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
                                       "#e69f00", "#56b4e9", "#000000"};
 static const char *const dashes[] = {"none", "7 4", "2 3"};
@@ -33,7 +35,8 @@ static void add_label(struct text *out, double x, double y, const char *attribut
     vec_free(&open);
 }
 
-/* Long ones are cut. Returns its width; with no `out` it only measures. */
+/* Draws a name, shortened if it is long, and returns its width. If `out` is NULL it only
+ * measures. */
 static double add_name(struct text *out, double x, double y, const char *attributes,
                        const char *name)
 {
@@ -59,7 +62,8 @@ static void add_rule(struct text *out, struct frame ends, const char *colour)
              ends.bottom, colour);
 }
 
-/* Under the title, in as many lines as it takes. Returns where it ends. */
+/* Draws the legend under the title, in as many lines as it takes. Returns the y at which it
+ * ends. */
 static double add_legend(struct text *out, const struct chart *chart, double width)
 {
     double x = 20, y = 50, key = chart->rows ? 10 : 36;
@@ -108,7 +112,7 @@ static void add_x_tick(struct text *out, struct frame frame, double x, const cha
     add_label(out, x, frame.bottom + 17, "text-anchor='middle'", label);
 }
 
-/* 1, 2 or 5 times a power of ten, so that at most eight reach `most`. */
+/* Returns 1, 2 or 5 times a power of ten, such that at most eight steps reach `most`. */
 static double tick_step(double most)
 {
     double power = pow(10, floor(log10(most / 8)));
@@ -177,7 +181,8 @@ void chart_lines(struct text *out, const struct chart *chart)
     end(out, chart, frame);
 }
 
-/* A short axis also has lines at 2 and 5, and a tall chart has its labels on top as well. */
+/* Draws a grid line at each power of ten. A short axis also has lines at 2 and 5, and a tall chart
+ * repeats its labels on top. */
 static void add_decades(struct text *out, struct frame frame, int first, int last)
 {
     static const char *const units[] = {"ns", "µs", "ms", "s"};

@@ -1,4 +1,5 @@
-/* Charts as SVG, which can stand in a file or in a page. Series differ in colour, mark and dash. */
+/* Draws charts as SVG, for a file of their own or inside a page. Series differ in colour, marker
+ * and dash pattern. */
 #ifndef BASE_OUTPUT_CHART_H
 #define BASE_OUTPUT_CHART_H
 
@@ -9,7 +10,7 @@ struct series {
     const double *values;       /* not negative */
     size_t count;               /* at least 1 */
     const double *lows, *highs; /* optional, for dots: a range around each */
-    double step;                /* optional, for lines: between points, in place of 1 */
+    double step;                /* optional, for lines: the x distance between points, if not 1 */
 };
 
 struct chart {
@@ -20,9 +21,10 @@ struct chart {
     const char *const *rows; /* for dots: the name of each value */
 };
 
-/* Six inches square. */
+/* Draws a line chart, six inches square. */
 void chart_lines(struct text *out, const struct chart *chart);
-/* Seconds on a logarithmic axis, a row for each value of the first series. A 0 is left out. */
+/* Draws a dot plot of seconds on a logarithmic axis, with a row for each value of the first series.
+ * A value of 0 is left out. */
 void chart_dots(struct text *out, const struct chart *chart);
 
 #endif

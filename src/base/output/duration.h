@@ -1,4 +1,4 @@
-/* A measured time, for people. */
+/* Formats a measured time for people to read. */
 #ifndef BASE_OUTPUT_DURATION_H
 #define BASE_OUTPUT_DURATION_H
 
@@ -8,7 +8,7 @@ struct duration_text {
     char text[32];
 };
 
-/* To three figures, in the unit that suits it. */
+/* Returns the time to three significant digits, in the unit that suits it. */
 static inline struct duration_text duration_format(double seconds)
 {
     struct duration_text out;

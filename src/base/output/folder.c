@@ -1,3 +1,4 @@
+/* Implements folder.h. */
 #include "base/output/folder.h"
 
 #include <errno.h>
@@ -22,22 +23,23 @@ stow_status folder_create(const char *folder, stow_error *err)
     return ok ? STOW_OK : STOW_EINVAL;
 }
 
-/* This and the next return 0 or an errno. */
+/* Returns 0 or an errno. */
 static int write_and_close(int fd, const struct text *content)
 {
     FILE *file = must(fdopen(fd, "w"));
     bool ok = fwrite(text_view(content), 1, content->count, file) == content->count &&
               fflush(file) == 0 && (fsync(fd) == 0 || errno == EINVAL);
-    int fault = ok ? 0 : errno;
-    return fclose(file) == 0 || fault ? fault : errno;
+    int error = ok ? 0 : errno;
+    return fclose(file) == 0 || error ? error : errno;
 }
 
-/* The content goes to a hidden file beside `path`, which takes its name once it is on the disk. */
+/* Writes a hidden file beside `path`, and renames it once it is on the disk. Returns 0 or an
+ * errno. */
 static int replace(const char *path, const struct text *content)
 {
     struct stat old;
     bool exists = stat(path, &old) == 0;
-    if (exists && !S_ISREG(old.st_mode)) { /* a pipe or a device has nothing to lose */
+    if (exists && !S_ISREG(old.st_mode)) { /* a pipe or a device is written directly */
         int fd = open(path, O_WRONLY | O_CLOEXEC);
         return fd < 0 ? errno : write_and_close(fd, content);
     }
@@ -47,17 +49,18 @@ static int replace(const char *path, const struct text *content)
     text_add(&draft, "%.*s/.stowplan-XXXXXX", (int)(strrchr(path, '/') - path), path);
     mode_t mask = umask(0);
     umask(mask);
-    int fd = mkstemp(draft.at), fault = fd < 0 ? errno : 0;
+    int fd = mkstemp(draft.at), error = fd < 0 ? errno : 0;
     if (fd >= 0) {
-        (void)fchmod(fd, exists ? old.st_mode & 0777 : 0666 & ~mask); /* not every disk has modes */
-        fault = write_and_close(fd, content);
-        if (!fault && rename(draft.at, path) != 0)
-            fault = errno;
-        if (fault)
+        /* not every file system has modes */
+        (void)fchmod(fd, exists ? old.st_mode & 0777 : 0666 & ~mask);
+        error = write_and_close(fd, content);
+        if (!error && rename(draft.at, path) != 0)
+            error = errno;
+        if (error)
             unlink(draft.at);
     }
     vec_free(&draft);
-    return fault;
+    return error;
 }
 
 stow_status folder_save(const char *folder, const char *name, const struct text *content,
@@ -68,13 +71,13 @@ stow_status folder_save(const char *folder, const char *name, const struct text 
     text_add(&path, "%s/%s", folder, name);
     for (char *at = path.at + strlen(folder) + 1; (at = strpbrk(at, " /"));)
         *at = '-';
-    char *target = realpath(path.at, NULL); /* a symbolic link stays one */
-    int fault = replace(target ? target : path.at, content);
-    if (fault)
-        error_set(err, STOW_EINVAL, "%s: %s", path.at, strerror(fault));
+    char *target = realpath(path.at, NULL); /* so that a symbolic link is kept */
+    int error = replace(target ? target : path.at, content);
+    if (error)
+        error_set(err, STOW_EINVAL, "%s: %s", path.at, strerror(error));
     free(target);
     vec_free(&path);
-    return fault ? STOW_EINVAL : STOW_OK;
+    return error ? STOW_EINVAL : STOW_OK;
 }
 
 stow_status folder_save_written(const char *folder, const char *name,

@@ -1,4 +1,4 @@
-/* Writing files into a folder that may not exist yet. */
+/* Writes files into a folder that may not exist yet. */
 #ifndef BASE_OUTPUT_FOLDER_H
 #define BASE_OUTPUT_FOLDER_H
 
@@ -6,12 +6,13 @@
 
 #include <stdio.h>
 
-/* With its parents. */
+/* Creates the folder and its parents. */
 stow_status folder_create(const char *folder, stow_error *err);
-/* Creates the folder too. Spaces and slashes in `name` become dashes. A file is replaced whole or
- * not at all, and keeps its mode. */
+/* Saves a file, and creates the folder if need be. Spaces and slashes in `name` become dashes. An
+ * existing file is replaced whole or not at all, and keeps its mode. */
 stow_status folder_save(const char *folder, const char *name, const struct text *content,
                         stow_error *err);
+/* Does the same with what `write` writes. */
 stow_status folder_save_written(const char *folder, const char *name,
                                 void (*write)(const void *subject, FILE *file), const void *subject,
                                 stow_error *err);

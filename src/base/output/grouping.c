@@ -1,3 +1,4 @@
+/* Implements grouping.h. */
 #include "base/output/grouping.h"
 
 #include "base/output/terminal.h"
@@ -9,12 +10,12 @@ void sample_add(struct name_sample *sample, const char *name)
     sample->count++;
 }
 
-void sample_write(const struct name_sample *sample, size_t room, struct text *out)
+void sample_write(const struct name_sample *sample, size_t width, struct text *out)
 {
     size_t shown = 0, used = 0;
     for (; shown < sample->count && shown < COUNT_OF(sample->first); shown++) {
         used += terminal_measure(sample->first[shown]) + 2;
-        if (shown && used + (shown + 1 < sample->count ? strlen(" and 000 more") : 0) > room)
+        if (shown && used + (shown + 1 < sample->count ? strlen(" and 000 more") : 0) > width)
             break;
         text_add(out, "%s%s", shown ? ", " : "", sample->first[shown]);
     }

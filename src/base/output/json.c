@@ -1,10 +1,12 @@
+/* Implements json.h on yajl's generator. */
 #include "base/output/json.h"
 
-#include "base/output/terminal.h"
+#include "base/output/control_chars.h"
 
 #include <yajl/yajl_gen.h>
 
-/* yajl escapes what JSON requires. JSON is often printed, so the other controls go too. */
+/* yajl escapes only what JSON requires. JSON is often printed to a terminal, so this escapes the
+ * other control characters too. */
 static void escape(yajl_print_t put, void *out, const char *text, size_t length)
 {
     size_t start = 0;

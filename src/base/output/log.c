@@ -1,3 +1,4 @@
+/* Implements log.h. */
 #include "base/output/log.h"
 
 #include "base/util/clock.h"
@@ -22,7 +23,8 @@ void log_set_level(enum level least)
     least_level = least;
 }
 
-/* Were there ever more messages than entries, the rest would share the last. */
+/* Returns the rate limit's state for a message. If there were more messages than entries, the rest
+ * would share the last entry. */
 static struct burst *burst_of(const char *message)
 {
     struct burst *burst = bursts;

@@ -1,4 +1,5 @@
-/* A daemon's log: one JSON object a line, on standard error, with "time", "level" and "msg". */
+/* The live scheduler's log. It writes one JSON object a line to standard error, with the keys
+ * "time", "level" and "msg". */
 #ifndef BASE_OUTPUT_LOG_H
 #define BASE_OUTPUT_LOG_H
 
@@ -11,15 +12,17 @@ enum level {
     LEVEL_ERROR,
 };
 
-/* LEVEL_INFO at first. */
+/* Sets the lowest level that is written. The default is LEVEL_INFO. */
 void log_set_level(enum level least);
 
-/* NULL if the line is not wanted. `message` is a literal. One warning or error is written at most
- * 20 times in 10 seconds, and its next line says how many were "suppressed". */
+/* Starts a line, or returns NULL if it is not to be written. `message` must be a string literal.
+ * Each warning or error is written at most 20 times in 10 seconds, and its next line says how many
+ * were "suppressed". */
 json_writer *log_begin(enum level level, const char *message);
 void log_end(json_writer *json);
 
-/* For a line of texts: after the message come keys and their values. A NULL value is left out. */
+/* Logs a line whose values are all strings. The message is followed by keys and their values. A
+ * NULL value is left out. */
 #define LOG(level, ...) log_texts(level, (const char *const[]){__VA_ARGS__, NULL})
 void log_texts(enum level level, const char *const *words);
 

@@ -1,6 +1,7 @@
+/* Implements markup.h. */
 #include "base/output/markup.h"
 
-#include "base/output/terminal.h"
+#include "base/output/control_chars.h"
 
 void markup_add(struct text *out, const char *text)
 {
@@ -8,7 +9,7 @@ void markup_add(struct text *out, const char *text)
         unsigned code = 0xfffe;
         size_t length = control_length(text, (size_t)(end - text), &code);
         if (text_begins(text, "\xef\xbf\xbe") ||
-            text_begins(text, "\xef\xbf\xbf")) { /* not in XML */
+            text_begins(text, "\xef\xbf\xbf")) { /* XML forbids these two */
             code = 0xfffe + ((unsigned char)text[2] & 1U);
             length = 3;
         }

@@ -1,14 +1,17 @@
-/* Text in SVG and HTML. Everything that came from input goes in through here. */
+/* Writes text into SVG and HTML. All text that came from the input must go through here, to be
+ * escaped. */
 #ifndef BASE_OUTPUT_MARKUP_H
 #define BASE_OUTPUT_MARKUP_H
 
 #include "base/util/text.h"
 
-/* Safe in an element and in a quoted attribute. Control characters are spelled out. */
+/* Appends text so that it is safe in an element and in a quoted attribute. Control characters are
+ * written as escapes. */
 void markup_add(struct text *out, const char *text);
-/* `open` is a tag's name and attributes, and is not escaped. */
+/* Appends an element that holds `text`. `open` is the tag's name and attributes, and is not
+ * escaped. */
 void markup_element(struct text *out, const char *open, const char *text);
-/* A plain page for tables and charts, up to its heading. It runs no script. */
+/* Begins a plain page for tables and charts, up to its heading. The page runs no script. */
 void markup_begin_report(struct text *out, const char *title);
 
 #endif

@@ -1,3 +1,4 @@
+/* Implements progress.h. */
 #include "base/output/progress.h"
 
 #include "base/output/terminal.h"

@@ -1,3 +1,4 @@
+/* Implements table.h. */
 #include "base/output/table.h"
 
 #include "base/output/markup.h"
@@ -20,10 +21,10 @@ void table_cell(struct text_table *table, enum tone tone, const char *format, ..
 }
 
 void table_cell_sample(struct text_table *table, enum tone tone, const struct name_sample *names,
-                       size_t room)
+                       size_t width)
 {
     struct text text = {0};
-    sample_write(names, room, &text);
+    sample_write(names, width, &text);
     must_push(&table->cells, (struct cell){text.at, tone});
 }
 
@@ -38,12 +39,12 @@ struct text_table table_with(const char *headings)
     return table;
 }
 
-static void narrow_to(size_t *widths, size_t count, size_t room)
+static void narrow_to(size_t *widths, size_t count, size_t width)
 {
     size_t total = GAP * (count - 1);
     for (size_t i = 0; i < count; i++)
         total += widths[i];
-    for (; total > room; total--) {
+    for (; total > width; total--) {
         size_t widest = 0;
         for (size_t i = 1; i < count; i++)
             widest = widths[i] >= widths[widest] ? i : widest;

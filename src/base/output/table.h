@@ -1,5 +1,5 @@
-/* A table that fits its terminal. Set `column_count` and zero the rest; the first row is the
- * heading. Cells are added left to right. */
+/* A table that is printed to fit its terminal, or written as HTML. The first row is the heading,
+ * and cells are added from left to right. */
 #ifndef BASE_OUTPUT_TABLE_H
 #define BASE_OUTPUT_TABLE_H
 
@@ -19,10 +19,11 @@ struct cell {
 void table_cell(struct text_table *table, enum tone tone, const char *format, ...)
     PRINTF_LIKE(3, 4);
 void table_cell_sample(struct text_table *table, enum tone tone, const struct name_sample *names,
-                       size_t room);
+                       size_t width);
 /* Starts a table from headings that are separated by tabs. */
 struct text_table table_with(const char *headings);
-/* Prints the table, if it has any rows, and frees it. With `fit`, the widest columns are cut. */
+/* Prints the table, if it has any rows, and frees it. With `fit`, the widest columns are shortened
+ * to fit the terminal. */
 void table_finish(struct text_table *table, const struct terminal *terminal, bool fit);
 void table_free(struct text_table *table);
 

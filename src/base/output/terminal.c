@@ -1,5 +1,7 @@
+/* Implements terminal.h. */
 #include "base/output/terminal.h"
 
+#include "base/output/control_chars.h"
 #include "base/output/markup.h"
 
 #include <sys/ioctl.h>
@@ -32,21 +34,6 @@ struct terminal terminal_open(FILE *file)
     if (terminal.width < NARROWEST)
         terminal.width = NARROWEST;
     return terminal;
-}
-
-size_t control_length(const char *text, size_t length, unsigned *code)
-{
-    const unsigned char *b = (const unsigned char *)text;
-    *code = b[0];
-    if (b[0] < 0x20 || b[0] == 0x7f)
-        return 1;
-    if (b[0] == 0xc2 && length > 1 && (*code = b[1]) >= 0x80 && *code < 0xa0)
-        return 2;
-    if ((b[0] != 0xe2 && b[0] != 0xed) || length < 3)
-        return 0;
-    *code = (b[0] & 0xfU) << 12 | (b[1] & 0x3fU) << 6 | (b[2] & 0x3fU);
-    bool reorders = (*code >= 0x2028 && *code <= 0x202e) || (*code >= 0x2066 && *code <= 0x2069);
-    return reorders || *code >= 0xd800 ? 3 : 0;
 }
 
 /* Writes the characters that lie in the columns from `from` up to `to`, if `file` is given.
@@ -86,15 +73,15 @@ static void set_tone(const struct terminal *terminal, enum tone tone, bool on)
         (void)fprintf(terminal->file, "\033[%sm", on ? codes[tone] : "0");
 }
 
-void terminal_put(const struct terminal *terminal, enum tone tone, const char *text, size_t room)
+void terminal_put(const struct terminal *terminal, enum tone tone, const char *text, size_t width)
 {
     size_t length = strlen(text), columns = terminal_measure(text);
     set_tone(terminal, tone, true);
-    if (columns <= room) {
+    if (columns <= width) {
         walk(terminal->file, text, length, 0, columns);
     } else {
-        size_t tail = (room - 3) / 2;
-        walk(terminal->file, text, length, 0, room - 3 - tail);
+        size_t tail = (width - 3) / 2;
+        walk(terminal->file, text, length, 0, width - 3 - tail);
         (void)fputs("...", terminal->file);
         walk(terminal->file, text, length, columns - tail, columns);
     }

@@ -1,3 +1,5 @@
+/* Implements builder.h. The items of a list are built in an arena of their own, which is reset
+ * after each, so memory does not grow with the list. */
 #include "base/parse/builder.h"
 
 #include "base/core/bytes.h"
@@ -35,22 +37,8 @@ static bool opens_items(const struct builder *b, const char *key, size_t length)
     return b->depth == 1 && key && length == 5 && memcmp(key, "items", 5) == 0;
 }
 
-static void choose_sink(struct builder *b, const char *key, size_t length)
-{
-    struct doc_detour *detour = b->sink->detour;
-    b->had_key = true;
-    if (!detour || !detour->claims_key(key, length))
-        return;
-    detour->files++;
-    b->sink = detour->sink;
-    for (size_t i = 0; i < b->depth; i++)
-        b->frames[i].filter = b->sink->filter;
-}
-
 enum keeping builder_keeps(struct builder *b, const char *key, size_t length)
 {
-    if (!b->had_key)
-        choose_sink(b, key, length);
     const struct doc_filter *filter = b->frames[b->depth - 1].filter;
     b->next_filter = NULL;
     if (!filter || !filter->children)
@@ -64,10 +52,18 @@ enum keeping builder_keeps(struct builder *b, const char *key, size_t length)
     return filter->unlisted;
 }
 
+static bool end_preview(struct builder *b, const char *key, size_t length)
+{
+    b->preview->first_key = must_copy(b->arena, key, length);
+    b->preview->first_key_length = length;
+    b->status = STOW_EINVAL; /* which stops the parser */
+    return false;
+}
+
 bool builder_key(struct builder *b, const char *key, size_t length)
 {
-    if (!b->had_key)
-        choose_sink(b, key, length);
+    if (b->preview)
+        return end_preview(b, key, length);
     b->key = b->next_filter ? b->next_filter->key : must_copy(b->arena, key, length);
     b->key_length = (uint32_t)length;
     b->key_line = b->line;
@@ -106,7 +102,7 @@ static inline struct doc *add_node(struct builder *b, enum doc_type type)
     return node;
 }
 
-static bool hand_over(struct builder *b, const struct doc *object, const struct doc *list)
+static bool send_object(struct builder *b, const struct doc *object, const struct doc *list)
 {
     if (++b->objects <= b->objects_sent)
         return true;
@@ -126,7 +122,7 @@ static bool finish_item(struct builder *b, const struct doc *item)
         must_push(&b->kindless, item);
         return true;
     }
-    bool ok = hand_over(b, item, list);
+    bool ok = send_object(b, item, list);
     if (!b->kindless.count)
         arena_reset(&b->items);
     return ok;
@@ -140,7 +136,7 @@ static bool finish_list(struct builder *b, const struct doc *list)
         !(kind && kind->type == DOC_TEXT && text_ends(kind->text, "List")))
         return builder_fail(b, "the list ends without its \"kind: List\"; is the file cut short?");
     EACH_IN (i, &b->kindless)
-        if (!hand_over(b, b->kindless.at[i], list))
+        if (!send_object(b, b->kindless.at[i], list))
             return false;
     if (b->sink->list_end)
         b->status = b->sink->list_end(b->sink->context, b->file, list);
@@ -157,10 +153,10 @@ static void forget_document(struct builder *b)
 
 static bool finish_document(struct builder *b, const struct doc *root)
 {
-    if (b->sink->detour && root->type == DOC_LIST && !b->had_key && b->values)
-        b->sink->detour->empty_lists++;
+    if (b->preview && root->type == DOC_LIST && b->values)
+        b->preview->has_empty_list = true;
     bool ok =
-        b->had_items ? finish_list(b, root) : root->type == DOC_LIST || hand_over(b, root, NULL);
+        b->had_items ? finish_list(b, root) : root->type == DOC_LIST || send_object(b, root, NULL);
     forget_document(b);
     b->objects_sent = 0;
     return ok;
@@ -207,15 +203,16 @@ bool builder_open(struct builder *b, enum doc_type type)
     return true;
 }
 
-/* The second of two entries with this key, or NULL. */
+/* Returns the second entry that has this key, or NULL. */
 static const struct doc *second_with(const struct doc *map, const char *key)
 {
     const struct doc *entry = doc_get(map, key);
     return entry ? doc_get(&(struct doc){.first = entry->next, .type = DOC_MAP}, key) : NULL;
 }
 
-/* Two files that were joined with no "---" make one map, and kubectl drops the first in silence. We
- * cannot take back a list's items, and a dump that lost objects would show room that is taken. */
+/* Returns the repeated key that shows that two files were joined with no "---", or NULL. They make
+ * one map, and kubectl silently drops the first. We cannot take back items that were sent, and a
+ * dump that lost objects would show free capacity that is really in use. */
 static const struct doc *sign_of_joined_files(const struct builder *b, const struct doc *root)
 {
     const struct doc *items = second_with(root, "items");
@@ -230,7 +227,7 @@ static bool fail_as_repeated(struct builder *b, const struct doc *entry, const c
     return builder_fail(b, "the key \"%.80s\" appears twice in one map%s", entry->key, advice);
 }
 
-static bool settle_keys(struct builder *b, const struct frame *frame)
+static bool resolve_keys(struct builder *b, const struct frame *frame)
 {
     struct doc *map = frame->node;
     const struct doc *repeat = keys_find_repeat(map);
@@ -251,7 +248,7 @@ static bool settle_keys(struct builder *b, const struct frame *frame)
 bool builder_close(struct builder *b)
 {
     const struct frame *frame = &b->frames[--b->depth];
-    if (frame->node->type == DOC_MAP && !settle_keys(b, frame))
+    if (frame->node->type == DOC_MAP && !resolve_keys(b, frame))
         return false;
     if (frame->streams)
         b->arena = &b->document;

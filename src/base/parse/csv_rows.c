@@ -1,3 +1,4 @@
+/* Implements csv_rows.h on libcsv. */
 #include "base/parse/csv_rows.h"
 
 #include <csv.h>
@@ -15,7 +16,7 @@ struct parse {
     stow_status status;
 };
 
-/* 0 if the line is no heading. */
+/* Returns the separator of a heading, or 0 if the line is not one. */
 static char separator_of(const struct csv_sink *sink, const char *line)
 {
     for (const char *separator = ",;\t|"; *separator; separator++) {
@@ -67,13 +68,13 @@ stow_status csv_read_rows(const char *name, const char *text, const struct csv_s
     struct csv_parser parser;
     must_hold(csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL) == 0);
     csv_set_delim(&parser, (unsigned char)p.row.separator);
-    bool is_sound = true;
-    for (const char *next; is_sound && p.status == STOW_OK && *text; text = next, line++) {
+    bool is_valid = true;
+    for (const char *next; is_valid && p.status == STOW_OK && *text; text = next, line++) {
         size_t length = (size_t)((next = csv_next_line(text)) - text);
         p.row.line = p.row.line ? p.row.line : line;
-        is_sound = csv_parse(&parser, text, length, on_cell, on_row, &p) == length;
+        is_valid = csv_parse(&parser, text, length, on_cell, on_row, &p) == length;
     }
-    if (p.status == STOW_OK && !(is_sound && csv_fini(&parser, on_cell, on_row, &p) == 0))
+    if (p.status == STOW_OK && !(is_valid && csv_fini(&parser, on_cell, on_row, &p) == 0))
         p.status = error_set(
             sink->err, STOW_EINVAL,
             "%s:%zu: a quote is out of place or never closed; in a quoted cell, write it twice",

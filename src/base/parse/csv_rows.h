@@ -1,4 +1,4 @@
-/* The rows of a table in CSV, as programs and spreadsheets save it. */
+/* Reads the rows of a CSV table, as programs and spreadsheets save it. */
 #ifndef BASE_PARSE_CSV_ROWS_H
 #define BASE_PARSE_CSV_ROWS_H
 
@@ -11,20 +11,22 @@ struct row {
 };
 
 struct csv_sink {
-    /* Whether a cell could be the name of a column. The heading is the first line with two, or
-     * with nothing but one. */
+    /* Returns whether a cell could be the name of a column. The heading is the first line that has
+     * two such cells, or that consists of one. */
     bool (*is_heading)(void *context, const char *cell, size_t length);
-    /* For the heading, and each row after it that is not empty. The row is lent. */
+    /* Is called for the heading, and for each later row that is not empty. The row is valid only
+     * during the call. */
     stow_status (*row)(void *context, const struct row *row);
     void *context;
     stow_error *err;
 };
 
-/* The heading tells whether commas, semicolons, tabs or bars separate the cells. STOW_ENOENT, with
- * no message, if there is none. `text` ends with a NUL, and has no other. */
+/* Reads a table. Its heading shows whether commas, semicolons, tabs or bars separate the cells.
+ * Returns STOW_ENOENT, with no message, if there is no heading. `text` must hold no NUL but its
+ * last. */
 stow_status csv_read_rows(const char *name, const char *text, const struct csv_sink *sink);
 
-/* Where the next line begins. Lines end with LF, CRLF or CR. */
+/* Returns the start of the next line. Lines end with LF, CRLF or CR. */
 static inline const char *csv_next_line(const char *text)
 {
     text += strcspn(text, "\r\n");

@@ -1,4 +1,4 @@
-/* Whole trees, for the small documents that are read more than once. */
+/* Functions on a tree that has been read. */
 #include "base/parse/doc.h"
 
 #include "base/util/text.h"
@@ -25,25 +25,4 @@ struct doc *doc_copy(struct arena *arena, const struct doc *doc)
         tail = &(*tail)->next;
     }
     return copy;
-}
-
-struct kept {
-    struct arena *arena;
-    const struct doc *doc;
-};
-
-static stow_status keep(void *context, const char *file, const struct doc *object,
-                        const struct doc *list)
-{
-    (void)file, (void)list;
-    struct kept *kept = context;
-    kept->doc = doc_copy(kept->arena, object);
-    return STOW_OK;
-}
-
-const struct doc *doc_parse(struct arena *arena, const char *text, size_t length)
-{
-    struct kept kept = {arena, NULL};
-    struct doc_sink sink = {.object = keep, .context = &kept};
-    return doc_read_text("", text, length, &sink) == STOW_OK ? kept.doc : NULL;
 }

@@ -1,7 +1,14 @@
-/* JSON and YAML as a stream of small trees, one for each object.
+/* Reads JSON and YAML as a stream of small trees, one for each object.
  *
  * A file holds one or more documents. A document that is a list, or a map with a list under
- * "items", is taken apart, so memory does not grow with the file. */
+ * "items", is read one item at a time, so memory does not grow with the file.
+ *
+ *   input.h     files, folders and pipes, and previews of them
+ *   source.h    the bytes of one file, a chunk at a time
+ *   json.c      the JSON parser, and yaml.c the YAML parser
+ *   builder.h   turns their events into trees, with keys.h and scalar.h
+ *   field.h     reads typed fields from a tree
+ *   csv_rows.h  reads CSV */
 #ifndef BASE_PARSE_DOC_H
 #define BASE_PARSE_DOC_H
 
@@ -27,12 +34,13 @@ enum doc_type {
     DOC_MAP,
 };
 
+/* One value in a tree. */
 struct doc {
     const char *key; /* NULL unless its parent is a map */
     struct doc *next;
     union {
-        struct doc *first; /* of a list or map */
-        const char *text;  /* of a scalar; ends with a NUL, and may hold others */
+        struct doc *first; /* the first child of a list or map */
+        const char *text;  /* a scalar's text, which ends with a NUL and may hold others */
     };
     uint32_t key_length;
     uint32_t length; /* of the text, or the number of children */
@@ -40,7 +48,7 @@ struct doc {
     enum doc_type type;
 };
 
-/* The child of a map, or NULL. `map` may be NULL or no map. */
+/* Returns the child with this key, or NULL. `map` may be NULL, or of another type. */
 static inline const struct doc *doc_get(const struct doc *map, const char *key)
 {
     size_t length = strlen(key);
@@ -51,14 +59,14 @@ static inline const struct doc *doc_get(const struct doc *map, const char *key)
     return NULL;
 }
 
-/* The text under a key; NULL if it is absent, empty or no text. */
+/* Returns the text under a key, or NULL if it is absent, empty or of another type. */
 static inline const char *doc_text(const struct doc *map, const char *key)
 {
     const struct doc *value = doc_get(map, key);
     return value && value->type == DOC_TEXT && value->length ? value->text : NULL;
 }
 
-/* The items of the list under a key; none if it is no list. */
+/* Loops over the list under a key. It does nothing if that is not a list. */
 #define EACH_DOC(item, map, key)                                                                   \
     for (const struct doc *                                                                        \
              item##_list = doc_get(map, key),                                                      \
@@ -66,22 +74,22 @@ static inline const char *doc_text(const struct doc *map, const char *key)
          item; (item) = (item)->next)
 
 bool doc_is_true(const struct doc *boolean);
-/* A tree that outlives the call that lent it. */
+/* Copies a tree, so that it outlives the sink's callback. */
 struct doc *doc_copy(struct arena *arena, const struct doc *doc);
 
 enum keeping {
     KEEPS_ALL,
-    KEEPS_KEY, /* with a null for its value */
+    KEEPS_KEY, /* the key is kept, with null as its value */
     KEEPS_NOTHING,
 };
 
-/* Which keys of a map are worth a place in the tree; for a list, of the maps in it. This is only a
- * hint for speed: a reader may keep more. */
+/* A filter says which keys of a map to keep in the tree. For a list, it applies to each map in it.
+ * It is only a hint for speed, and a parser may keep more. */
 struct doc_filter {
     const char *key;
     uint32_t key_length;
     bool drop;
-    enum keeping unlisted;             /* among its children */
+    enum keeping unlisted;             /* what to keep of the keys that `children` does not list */
     const struct doc_filter *children; /* ends with a NULL key; NULL keeps everything */
 };
 
@@ -93,62 +101,63 @@ struct doc_filter {
 #define NAMING_OTHERS(key, children) {key, sizeof(key) - 1, false, KEEPS_KEY, children}
 /* clang-format on */
 
-/* A reader for the files that are not meant for a sink, told by how they begin. */
-struct doc_detour {
-    const struct doc_sink *sink;
-    /* Whether `sink` takes a file whose first key is this. */
-    bool (*claims_key)(const char *key, size_t length);
-    /* Whether a file that begins so is for `convert`, which gets up to DOC_MAX_OBJECT_BYTES of it.
-     * In a folder, files with one of `suffixes` are read if it is. */
-    bool (*claims_start)(const char *start, size_t length);
-    stow_status (*convert)(const struct doc_sink *sink, const char *file, const char *text,
-                           size_t length);
-    const char *suffixes;
-    size_t files;       /* taken so far */
-    size_t empty_lists; /* files that hold only "[]", and might be either's */
+/* Which program's rules are followed where JSON and YAML parsers differ. */
+enum doc_rules {
+    /* A repeated key is an error, and a scalar stays as it is written. */
+    DOC_RULES_STRICT,
+    /* For Kubernetes objects, kubectl's rules hold: the last of two equal keys counts, a merge key
+     * overrides the keys before it, and YAML may follow JSON. */
+    DOC_RULES_OBJECTS,
+    /* For manifests, which kubectl has yet to read, those rules hold and more: scalars and keys get
+     * the types that kubectl gives them, numbers are spelled as in JSON, and a document that begins
+     * as JSON may turn out to be YAML. */
+    DOC_RULES_MANIFESTS,
 };
 
-static inline size_t doc_detour_count(const struct doc_detour *detour)
-{
-    return detour ? detour->files + detour->empty_lists : 0;
-}
+struct doc_sink;
 
-/* What a sink asks for also decides how its files are read.
- *
- * One with a `list_end` takes Kubernetes objects, so kubectl's rules hold: the last of two equal
- * keys counts, a merge key overrides the keys before it, and YAML may follow JSON. For any other, a
- * repeated key is an error.
- *
- * With no `filter` besides, the objects are manifests, which kubectl is yet to read. Scalars and
- * keys are then typed exactly as it types them, numbers are spelled as in JSON, and a document that
- * begins as JSON may turn out to be YAML. In other files a scalar stays as it is written. */
+/* Reads files that are neither JSON nor YAML, by turning them into one of the two. */
+struct doc_converter {
+    /* Returns whether a file that begins with these bytes has to be converted. */
+    bool (*is_needed)(const char *start, size_t length);
+    /* Converts a file, of which it gets up to DOC_MAX_OBJECT_BYTES, and gives it to the sink. */
+    stow_status (*read)(const struct doc_sink *sink, const char *file, const char *text,
+                        size_t length);
+    const char *suffixes; /* of the files to consider in a folder, separated by spaces */
+};
+
+/* The receiver of the objects in a file, and the settings for parsing it. */
 struct doc_sink {
-    /* Optional: called for each object; the trees are lent. `list` is the map that it is an item
-     * of, without its items, or NULL. It has its "kind" unless the file gives none or the item has
-     * its own. */
+    /* Optional: called for each object. The trees are valid only during the call. `list` is the map
+     * that the object is an item of, without its items, or NULL. If the object has no "kind", the
+     * call waits until the list's "kind" has been read. */
     stow_status (*object)(void *context, const char *file, const struct doc *object,
                           const struct doc *list);
-    /* Optional: a map's items are over. `list` is whole, apart from them. */
+    /* Optional: called at the end of a map with "items". `list` has all its other entries. */
     stow_status (*list_end)(void *context, const char *file, const struct doc *list);
-    /* Optional. `total` is 0 when it is not known. */
+    /* Optional: reports the bytes read. `total` is 0 if it is not known. */
     void (*progress)(const char *file, uint64_t done, uint64_t total);
+    enum doc_rules rules;
     const struct doc_filter *filter;
-    bool skips_any_depth; /* what the filter drops from JSON may nest past the limit */
-    bool holds_secrets;   /* no error may quote the text around a fault */
-    /* Optional: more keys like "items", separated by spaces. For their items `list` is the list. */
+    bool skips_any_depth; /* JSON that the filter drops may nest past the limit */
+    bool holds_secrets;   /* an error must not quote the text around it */
+    /* Optional: more keys whose lists are read an item at a time, separated by spaces. For their
+     * items, `list` is that list itself. */
     const char *streamed;
-    struct doc_detour *detour; /* optional */
+    const struct doc_converter *converter; /* optional */
     void *context;
     stow_error *err;
 };
 
-/* Reads a file, which may be gzipped; a folder, with all below it; or "-" for standard input. */
+/* Reads a file, which may be gzipped; a folder, with everything below it; or "-" for standard
+ * input. */
 stow_status doc_read_path(const char *path, const struct doc_sink *sink);
-/* `name` stands for the file in errors. The descriptor is closed. */
+/* Reads an open file and closes it. `name` is used in errors. */
 stow_status doc_read_descriptor(const char *name, int fd, const struct doc_sink *sink);
 stow_status doc_read_text(const char *name, const char *text, size_t length,
                           const struct doc_sink *sink);
-/* The last object of a short text, in `arena`; NULL if there is none, or the text is malformed. */
+/* Parses a short text, and returns its last object in `arena`. Returns NULL if there is none, or if
+ * the text is malformed. */
 const struct doc *doc_parse(struct arena *arena, const char *text, size_t length);
 
 #endif

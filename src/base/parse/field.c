@@ -1,3 +1,4 @@
+/* Implements field.h. Each error names the field, its value and what was expected. */
 #include "base/parse/field.h"
 
 #include "base/util/suggestion.h"
@@ -86,8 +87,8 @@ const char *entry_key(struct reader *r, const struct doc *entry)
     return atom_text(r->atoms, "?");
 }
 
-int64_t value_integer(struct reader *r, const struct doc *value, int64_t fallback, int64_t least,
-                      int64_t most)
+int64_t value_integer(struct reader *r, const struct doc *value, int64_t fallback, int64_t min,
+                      int64_t max)
 {
     if (!value_of_type(r, value, DOC_NUMBER))
         return fallback;
@@ -99,11 +100,11 @@ int64_t value_integer(struct reader *r, const struct doc *value, int64_t fallbac
         errno = real == floor(real) && fabs(real) < 0x1p63 ? 0 : ERANGE;
         number = errno ? 0 : (long long)real;
     }
-    if (!*end && !errno && number >= least && number <= most)
+    if (!*end && !errno && number >= min && number <= max)
         return number;
     field_fail(r, value,
                "%.80s is %.80s, where a whole number from %" PRId64 " to %" PRId64 " belongs",
-               name_of(value), value->text, least, most);
+               name_of(value), value->text, min, max);
     return fallback;
 }
 
@@ -182,13 +183,13 @@ const struct doc *field_not_among(const struct doc *map, const char *known)
 
 const char *field_suggest(struct reader *r, const char *typed, const char *known)
 {
-    struct suggestion nearest = {.typed = typed};
+    struct suggestion suggestion = {.typed = typed};
     for (const char *word = known; *word; word += strspn(word, " ")) {
         int length = (int)strcspn(word, " ");
-        suggestion_consider(&nearest, atom_format(r->atoms, "%.*s", length, word));
+        suggestion_consider(&suggestion, atom_format(r->atoms, "%.*s", length, word));
         word += length;
     }
-    return nearest.best ? atom_format(r->atoms, "; did you mean \"%s\"?", nearest.best) : "";
+    return suggestion.best ? atom_format(r->atoms, "; did you mean \"%s\"?", suggestion.best) : "";
 }
 
 void field_allow_only(struct reader *r, const struct doc *map, const char *known)
@@ -205,16 +206,16 @@ const char *value_scalar(struct reader *r, const struct doc *value)
                                                                            : value_view(r, value);
 }
 
-double value_real(struct reader *r, const struct doc *value, double fallback, double least,
-                  double most)
+double value_real(struct reader *r, const struct doc *value, double fallback, double min,
+                  double max)
 {
     const char *text = value_scalar(r, value);
     char *end;
     double number = text ? strtod(text, &end) : fallback;
-    if (!text || (!*end && number >= least && number <= most))
+    if (!text || (!*end && number >= min && number <= max))
         return number;
     field_fail(r, value, "%.80s is \"%.80s\", where a number from %.10g to %.10g belongs",
-               name_of(value), text, least, most);
+               name_of(value), text, min, max);
     return fallback;
 }
 

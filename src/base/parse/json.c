@@ -1,4 +1,4 @@
-/* JSON through yajl. This is the path of gigabyte dumps: most of a pod is of no use to a
+/* Parses JSON with yajl. Dumps of a gigabyte come through here, and most of a pod is of no use to a
  * scheduler, so the callbacks' first job is to skip a value as cheaply as they can. */
 #include "base/parse/source.h"
 
@@ -132,17 +132,17 @@ static void fail_with_syntax_error(struct json *json, const struct source *sourc
     yajl_free_error(json->parser, message);
 }
 
-/* kubectl tries as YAML what is not JSON: a last comma, a comment, a word without quotes. If it is
- * not that either, the complaint is about the JSON. */
+/* kubectl falls back to YAML for text that is not valid JSON, such as a trailing comma, a comment
+ * or a word without quotes. If the text is not valid YAML either, the JSON error is reported. */
 static void parse_again_as_yaml(struct source *source, const struct text *taken, uint32_t line)
 {
     struct builder *b = source->builder;
-    stow_error complaint = b->sink->err ? *b->sink->err : (stow_error){0};
+    stow_error json_error = b->sink->err ? *b->sink->err : (stow_error){0};
     builder_restart(b);
     b->line = line;
     source_put_back(source, taken->at, taken->count);
     if (!yaml_parse(source) && b->sink->err)
-        *b->sink->err = complaint;
+        *b->sink->err = json_error;
 }
 
 static void parse_document(struct source *source)
@@ -153,7 +153,7 @@ static void parse_document(struct source *source)
     struct builder *b = source->builder;
     struct json json = {.builder = b};
     json.parser = must(yajl_alloc(&callbacks, NULL, &json));
-    struct text taken = {0}; /* all of the document so far, while it may turn out to be YAML */
+    struct text taken = {0}; /* the document so far, in case it is YAML */
     uint32_t first_line = b->line;
     bool may_be_yaml = true;
     while (!json.document_done && !b->is_yaml && b->status == STOW_OK) {
@@ -206,7 +206,7 @@ static void parse_rest_as_yaml(struct source *source, size_t indent)
 void json_parse(struct source *source)
 {
     struct builder *b = source->builder;
-    size_t indent = 0; /* of the line at hand */
+    size_t indent = 0; /* of the current line */
     while (b->status == STOW_OK && !b->is_yaml && source_fill(source)) {
         char next = *source->next;
         if (isspace((unsigned char)next)) {

@@ -1,4 +1,5 @@
-/* Every map is searched for repeats and most are small, so only a large one is sorted for that. */
+/* Implements keys.h. Every map is searched for repeated keys and most maps are small, so only a
+ * large one is sorted for that search. */
 #include "base/parse/keys.h"
 
 #include "base/core/bytes.h"
@@ -25,7 +26,7 @@ static int compare_ranked(const void *left, const void *right)
     return order ? order : ORDER(a->position, b->position);
 }
 
-/* The children by key, and in their own order where keys are equal. */
+/* Returns the children sorted by key, and in their original order where keys are equal. */
 static struct ranked_child *sorted_children(const struct doc *map)
 {
     struct ranked_child *sorted = must_array(map->length, struct ranked_child);
@@ -71,7 +72,7 @@ void keys_keep_last(struct doc *map)
     }
 }
 
-/* Puts the entries of `source` at `place`, before what is there. */
+/* Inserts the entries of `source` at `place`. */
 static void insert_entries(struct doc *map, struct doc **place, struct doc *source)
 {
     struct doc **end = &source->first;

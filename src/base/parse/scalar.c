@@ -34,7 +34,7 @@ enum doc_type scalar_type(const char *text, size_t length)
     return is_number(text) ? DOC_NUMBER : type_of_word(text, length);
 }
 
-/* Go's ParseInt in base 0. */
+/* Parses an integer as Go's ParseInt does in base 0, and writes it in base ten. */
 static bool spell_integer(const char *text, struct text *spelling)
 {
     const char *digits = text + (*text == '-' || *text == '+');
@@ -52,7 +52,8 @@ static bool spell_integer(const char *text, struct text *spelling)
     return true;
 }
 
-/* With the fewest digits that read back the same. A key is first cut to 32 bits. */
+/* Writes a float with the fewest digits that parse back to it. A key is first rounded to a 32-bit
+ * float. */
 static void spell_float(double number, bool is_key, struct text *spelling)
 {
     if (number == floor(number) && fabs(number) < (is_key ? 1e6 : 1e21)) {

@@ -1,4 +1,4 @@
-/* What the text of a YAML scalar stands for. */
+/* Decides whether a plain YAML scalar is null, a boolean, a number or text. */
 #ifndef BASE_PARSE_SCALAR_H
 #define BASE_PARSE_SCALAR_H
 
@@ -7,16 +7,16 @@
 
 struct scalar {
     enum doc_type type;
-    bool is_float;  /* it is written as one, though it may be whole */
+    bool is_float;  /* it is written as a float, though its value may be whole */
     bool is_finite; /* false only for .inf and .nan */
 };
 
-/* As every writer of YAML 1.1 means it. Writers disagree on "y", "n", "1_000" and "1e3", so those
- * are text. */
+/* Returns the type that every writer of YAML 1.1 means. Writers disagree on "y", "n", "1_000" and
+ * "1e3", so those are text. */
 enum doc_type scalar_type(const char *text, size_t length);
-/* As kubectl reads it. A number is also put in `spelling`, as JSON has it. The key of a map becomes
- * text, and that is put there if it was a number or a boolean. Otherwise `spelling` is left empty.
- */
+/* Returns the type that kubectl gives the scalar. For a number, `spelling` gets its form in JSON.
+ * The key of a map is always text, so for a key that is a number or a boolean, `spelling` gets that
+ * text. Otherwise `spelling` is left empty. */
 struct scalar scalar_resolve(const char *text, size_t length, bool is_key, struct text *spelling);
 
 #endif

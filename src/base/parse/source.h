@@ -1,4 +1,4 @@
-/* The bytes of one file or text, a chunk at a time, and the parsers that take them. */
+/* A source supplies the bytes of one file or text to a parser, a chunk at a time. */
 #ifndef BASE_PARSE_SOURCE_H
 #define BASE_PARSE_SOURCE_H
 
@@ -8,29 +8,35 @@
 #include <zlib.h>
 
 struct source {
-    const char *next, *end; /* what is left of the present chunk */
+    const char *next, *end; /* what is left of the current chunk */
     struct builder *builder;
     gzFile file; /* NULL for a text */
     char *buffer;
-    struct text returned; /* the present chunk, after source_put_back() */
+    struct text returned; /* holds the current chunk after source_put_back() */
     uint64_t file_bytes;
-    bool is_only_for_detour;
 };
 
-/* Makes sure that a byte is at hand. False at the end, or on an error, which the builder gets. */
+/* Makes a source of a file descriptor, which source_close() then closes. */
+struct source source_open(int fd);
+/* Frees the source and zeroes it, so that closing it again is harmless. */
+void source_close(struct source *source);
+
+/* Reads the next chunk if the current one is used up. Returns false at the end, or after an error,
+ * which goes to the builder. */
 bool source_fill(struct source *source);
-/* Makes these the next bytes. */
+/* Puts bytes in front of those that are still unread. */
 void source_put_back(struct source *source, const char *bytes, size_t length);
-/* Whether the next bytes are these. They are not taken. */
+/* Returns whether the next bytes are `text`, without consuming them. */
 bool source_begins(struct source *source, const char *text);
-/* Whether the next document begins as JSON does. */
+/* Returns whether the next document begins as JSON does. */
 bool source_looks_like_json(struct source *source);
-/* Why zlib cannot read on, or NULL. */
+/* Returns why zlib cannot read any further, or NULL. */
 const char *source_error(gzFile file);
 
-/* Each reads to the end. The first hands YAML that it meets, with all after it, to the second. */
+/* Parses the source to its end as JSON. If it meets YAML, it passes that and the rest to
+ * yaml_parse(). */
 void json_parse(struct source *source);
-/* False if the first document that it meets is not YAML. */
+/* Parses the source to its end as YAML. Returns false if the first document is not valid YAML. */
 bool yaml_parse(struct source *source);
 
 #endif

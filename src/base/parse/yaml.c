@@ -1,7 +1,8 @@
-/* YAML through libyaml's events.
+/* Parses YAML from libyaml's events.
  *
- * An anchor records its events, and an alias plays them back. What aliases add is limited to a
- * multiple of what the file really holds, so an alias bomb stops at once. */
+ * An anchor records its events, and an alias replays them. What aliases add is limited to a
+ * multiple of what the file really holds, so a file that expands exponentially is refused at
+ * once. */
 #include "base/parse/source.h"
 
 #include "base/core/map.h"
@@ -43,7 +44,7 @@ struct yaml {
     } open_anchors[DOC_MAX_DEPTH + 1];
     size_t open_anchor_count;
     size_t real_values, aliased_values;
-    uint32_t first_line; /* in the file, of what libyaml reads */
+    uint32_t first_line; /* the line of the file at which libyaml starts */
     struct text spelling;
 };
 
@@ -55,7 +56,7 @@ static const struct {
                   {YAML_INT_TAG, DOC_NUMBER},
                   {YAML_FLOAT_TAG, DOC_NUMBER}};
 
-/* Any other tag makes text. */
+/* Returns the type that a tag names. Any tag that is not listed means text. */
 static enum doc_type type_of_tag(const char *tag)
 {
     for (size_t i = 0; i < COUNT_OF(typed_tags); i++)
@@ -136,7 +137,7 @@ static bool replay(struct yaml *yaml, size_t at)
     return true;
 }
 
-/* A name counts only once its node is whole, so no alias can hold itself. */
+/* An anchor's name is defined only once its node is complete, so no alias can contain itself. */
 static bool record_and_deliver(struct yaml *yaml, struct event event, const yaml_char_t *anchor)
 {
     struct builder *b = yaml->builder;

@@ -1,4 +1,4 @@
-/* Elapsed time, for statistics and progress. No answer depends on it. */
+/* Measures elapsed time, for statistics and progress. No answer depends on it. */
 #ifndef BASE_UTIL_CLOCK_H
 #define BASE_UTIL_CLOCK_H
 

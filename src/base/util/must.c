@@ -1,3 +1,4 @@
+/* Implements must.h. */
 #include "base/util/must.h"
 
 #include <stdio.h>

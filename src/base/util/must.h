@@ -1,4 +1,5 @@
-/* The program's answer to running out of memory: say so and exit. Never used by the library. */
+/* Wrappers for calls that fail only when memory runs out. They then print a message and exit, so
+ * the program uses them and the library never does. */
 #ifndef BASE_UTIL_MUST_H
 #define BASE_UTIL_MUST_H
 
@@ -17,13 +18,14 @@ static inline void must_hold(bool ok)
         out_of_memory();
 }
 
+/* Returns the result of an allocation, which is then never NULL. */
 static inline void *must(void *memory)
 {
     must_hold(memory != NULL);
     return memory;
 }
 
-/* For a library call that can fail for no other reason. */
+/* Checks a library call that can fail for no other reason. */
 static inline void must_succeed(stow_status status)
 {
     must_hold(status == STOW_OK);
@@ -34,7 +36,7 @@ static inline struct map_slot *must_slot(struct map *map, const void *key)
     return must(map_slot(map, MAP_KEY(key)));
 }
 
-/* A copy of `length` bytes, with a NUL after them. */
+/* Returns a copy of `length` bytes, with a NUL after them. */
 static inline char *must_copy(struct arena *arena, const char *bytes, size_t length)
 {
     char *copy = must(arena_take(arena, length + 1));
@@ -43,7 +45,7 @@ static inline char *must_copy(struct arena *arena, const char *bytes, size_t len
     return copy;
 }
 
-/* Zeroed, with room for one more. */
+/* Returns a zeroed array, which has one extra item so that its size is never 0. */
 static inline void *must_items(size_t count, size_t item_size)
 {
     must_hold(count < SIZE_MAX);
@@ -51,7 +53,8 @@ static inline void *must_items(size_t count, size_t item_size)
 }
 
 #define must_push(v, ...) must_hold(vec_push(v, __VA_ARGS__))
-/* The index in `v` of the key's row, which is pushed if the key is new. `map` remembers it. */
+/* Returns the index of the key's row in the vector `v`, and appends the row if the key is new.
+ * `map` remembers the indexes. */
 #define must_row(map, key, v, ...)                                                                 \
     __extension__({                                                                                \
         struct map_slot *row_slot = must_slot(map, key);                                           \

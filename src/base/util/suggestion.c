@@ -1,3 +1,4 @@
+/* Implements suggestion.h by edit distance. */
 #include "base/util/suggestion.h"
 
 #include <string.h>
@@ -11,7 +12,8 @@ static size_t least(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-/* Insertions, deletions and substitutions; or `limit` as soon as it must be at least that. */
+/* Returns the number of insertions, deletions and substitutions between the texts, or `limit` as
+ * soon as it must be at least that. */
 static size_t edit_distance(const char *a, const char *b, size_t limit)
 {
     size_t row[LONGEST + 1], length = strlen(b);
@@ -32,18 +34,18 @@ static size_t edit_distance(const char *a, const char *b, size_t limit)
     return least(row[length], limit);
 }
 
-void suggestion_consider(struct suggestion *nearest, const char *candidate)
+void suggestion_consider(struct suggestion *suggestion, const char *candidate)
 {
-    size_t too_far = strlen(nearest->typed) / 3 + 2;
-    size_t distance = edit_distance(nearest->typed, candidate, too_far);
+    size_t too_far = strlen(suggestion->typed) / 3 + 2;
+    size_t distance = edit_distance(suggestion->typed, candidate, too_far);
     /* Part of a name counts as a near miss: pods' names end in characters that nobody types. */
-    if (distance > 1 && strlen(nearest->typed) > 2 && strstr(candidate, nearest->typed))
+    if (distance > 1 && strlen(suggestion->typed) > 2 && strstr(candidate, suggestion->typed))
         distance = 2;
     else if (distance == too_far)
         return;
-    if (!nearest->best || distance < nearest->distance ||
-        (distance == nearest->distance && strcmp(candidate, nearest->best) < 0)) {
-        nearest->best = candidate;
-        nearest->distance = distance;
+    if (!suggestion->best || distance < suggestion->distance ||
+        (distance == suggestion->distance && strcmp(candidate, suggestion->best) < 0)) {
+        suggestion->best = candidate;
+        suggestion->distance = distance;
     }
 }

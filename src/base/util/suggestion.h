@@ -1,4 +1,5 @@
-/* The known name that a mistyped one most likely meant. Offer each candidate in turn. */
+/* Finds the known name that a mistyped one most likely meant. Set `typed`, pass each known name to
+ * suggestion_consider(), and read `best`. */
 #ifndef BASE_UTIL_SUGGESTION_H
 #define BASE_UTIL_SUGGESTION_H
 
@@ -10,6 +11,6 @@ struct suggestion {
     size_t distance;
 };
 
-void suggestion_consider(struct suggestion *nearest, const char *candidate);
+void suggestion_consider(struct suggestion *suggestion, const char *candidate);
 
 #endif

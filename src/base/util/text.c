@@ -1,3 +1,4 @@
+/* Implements text.h. */
 #include "base/util/text.h"
 
 #include <ctype.h>

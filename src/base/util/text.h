@@ -1,4 +1,4 @@
-/* Building text. All zeros is an empty buffer. */
+/* A text buffer that grows, and small functions on strings. A zeroed buffer is empty. */
 #ifndef BASE_UTIL_TEXT_H
 #define BASE_UTIL_TEXT_H
 
@@ -15,12 +15,12 @@ struct text {
 void text_add(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
 void text_add_list(struct text *text, const char *format, va_list args) PRINTF_LIKE(2, 0);
 void text_append(struct text *text, const char *bytes, size_t length);
-/* As one word of a shell command. */
+/* Appends a word of a shell command, in quotes if it needs them. */
 void text_add_word(struct text *text, const char *word);
 /* Adds `separator` unless the buffer is empty. */
 void text_separate(struct text *text, const char *separator);
 
-/* Lent until the next change. */
+/* Returns the buffer's string, which is valid until the next change. */
 static inline const char *text_view(const struct text *text)
 {
     return text->count ? text->at : "";
@@ -42,14 +42,14 @@ static inline bool text_begins(const char *text, const char *prefix)
     return text && strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* The length of as much of the first line as fits in `most` bytes, in whole characters. */
+/* Returns the length of as much of the first line as fits in `most` bytes, in whole characters. */
 size_t text_clip(const char *text, size_t most);
 bool text_ends(const char *text, const char *suffix);
-/* Whether `word` is among the `words`, which are separated by single spaces. */
+/* Returns whether `word` is among the `words`, which are separated by single spaces. */
 bool text_is_one_of(const char *word, const char *words);
-/* As Go's ParseInt in base 10: a sign may come first, but no blank. */
+/* Parses an integer as Go's ParseInt does in base 10: a sign may come first, but no space. */
 bool text_to_integer(const char *text, long long *out);
-/* For qsort, on an array of strings. */
+/* Compares two items of an array of strings, for qsort(). */
 int text_order(const void *a, const void *b);
 
 static inline const char *plural(size_t count)

@@ -1,3 +1,4 @@
+/* Implements timestamp.h. */
 #include "base/util/timestamp.h"
 
 #include <stdio.h>

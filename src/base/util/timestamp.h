@@ -1,21 +1,22 @@
-/* RFC 3339 times. */
+/* Parses and formats RFC 3339 times and Go's durations. */
 #ifndef BASE_UTIL_TIMESTAMP_H
 #define BASE_UTIL_TIMESTAMP_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* To whole seconds since 1970. */
+/* Parses a time into whole seconds since 1970. */
 bool time_parse(const char *text, int64_t *out);
 
-/* As Go writes them: "500ms", "15s", "1m30s", "0". To seconds; false beyond a hundred years. */
+/* Parses a duration such as "500ms", "15s", "1m30s" or "0" into seconds. Returns false if it is
+ * malformed, or longer than a hundred years. */
 bool duration_parse(const char *text, double *out);
 
-/* The wall clock, in microseconds since 1970. */
+/* Returns the wall-clock time, in microseconds since 1970. */
 int64_t time_micros(void);
 
-/* "2026-01-31T12:00:00.000000Z": the API server insists on six digits in some fields, and takes
- * them in all. */
+/* A time such as "2026-01-31T12:00:00.000000Z". The API server requires six digits in some fields,
+ * and accepts them in all. */
 struct time_text {
     char text[40];
 };

@@ -19,7 +19,7 @@ static struct headroom_goal goal_of(const struct offline *offline)
 {
     const struct options *options = offline->options;
     return (struct headroom_goal){options->arguments.count ? options->arguments.at[0] : NULL,
-                                  offline->namespace, options->at_least};
+                                  offline->frontend->namespace, options->at_least};
 }
 
 static int64_t wanted(const struct offline *offline, const struct scalable_workload *scalable)
@@ -106,7 +106,7 @@ static void print_one(const struct offline *offline, const struct headroom *row,
     if (row->could_evict)
         terminal_say(&offline->terminal, FAINT, 2,
                      "More might run by evicting %ss of lower priority.",
-                     offline->frontend->task_noun);
+                     offline->frontend->ops->task_noun);
 }
 
 static void add_row(const struct offline *offline, struct text_table *table,
@@ -215,8 +215,8 @@ static stow_status measure(struct offline *offline, const struct scalable_list *
     const struct options *options = offline->options;
     if (options->arguments.count) {
         const struct scalable_workload *named;
-        TRY(headroom_find(offline->sim, all, options->arguments.at[0], offline->namespace, &named,
-                          err));
+        TRY(headroom_find(offline->sim, all, options->arguments.at[0], offline->frontend->namespace,
+                          &named, err));
         must_push(
             out, headroom_measure(offline->sim, named, wanted(offline, named), MAX_HEADROOM, true));
         return STOW_OK;

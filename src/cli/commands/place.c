@@ -41,7 +41,7 @@ static void print_tables(const struct offline *offline, const struct plan_view *
     plan_print_unplaced(offline, view, true, "Not placed:");
     EACH_IN (i, &view->stalled)
         terminal_say(&offline->terminal, BAD, 2, "So %s.", view->stalled.at[i]);
-    plan_print_unplaced(offline, view, false, offline->frontend->uncounted_heading);
+    plan_print_unplaced(offline, view, false, offline->frontend->ops->uncounted_heading);
     offline_print_notes(offline);
 }
 

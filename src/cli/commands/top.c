@@ -1,12 +1,13 @@
 /* stowplan top */
 #include "cli/offline/offline.h"
+#include "cli/offline/top_queues.h"
 #include "whatif/questions/trial.h"
 
 /* What some nodes hold of one resource. */
 struct fill {
     wide requested, allocatable;
     double fullest; /* the highest share on one of them */
-    bool is_unbounded;
+    bool is_unlimited;
 };
 
 static void add_node(const struct top_view *top, struct fill *fills, node_id node)
@@ -18,8 +19,8 @@ static void add_node(const struct top_view *top, struct fill *fills, node_id nod
         fills[i].requested += used;
         fills[i].allocatable += capacity;
         fills[i].fullest = share > fills[i].fullest ? share : fills[i].fullest;
-        fills[i].is_unbounded |=
-            top->resources.at[i] == top->may_be_unbounded && capacity == top->no_bound;
+        fills[i].is_unlimited |=
+            top->resources.at[i] == top->may_be_unlimited && capacity == top->no_limit;
     }
 }
 
@@ -34,7 +35,7 @@ static void write_fills(const struct top_view *top, const struct fill *fills, js
         json_open_map(json, allocatable ? "allocatable" : "requested");
         EACH_IN (i, &top->resources)
             if ((fills[i].requested || fills[i].allocatable) &&
-                !(allocatable && fills[i].is_unbounded))
+                !(allocatable && fills[i].is_unlimited))
                 json_integer(json, top->resources.at[i]->name,
                              capped(allocatable ? fills[i].allocatable : fills[i].requested));
         json_close_map(json);
@@ -53,7 +54,7 @@ static void write_json(const struct offline *offline, const struct top_view *top
         json_open_map(json, NULL);
         json_text(json, "node", offline->sim->ops->node_name(offline->sim, node));
         write_fills(top, own, json);
-        top->write_node(offline, node, json);
+        offline->frontend->ops->write_node(offline->frontend, node, json);
         json_close_map(json);
         free(own);
     }
@@ -61,24 +62,23 @@ static void write_json(const struct offline *offline, const struct top_view *top
     json_open_map(json, "total");
     write_fills(top, total, json);
     json_close_map(json);
-    if (top->write_queues)
-        top->write_queues(offline, json);
+    top_write_queues(offline, json);
     json_integer(json, "pending_count", (int64_t)top->pending);
     offline_write_notes(offline, json);
     json_end(json);
     free(total);
 }
 
-static void add_fill_cells(const struct top_view *top, struct text_table *table,
-                           const struct fill *fills, bool is_group)
+static void add_fill_cells(const struct offline *offline, const struct top_view *top,
+                           struct text_table *table, const struct fill *fills, bool is_group)
 {
     EACH_IN (i, &top->resources) {
         const char *name = top->resources.at[i]->name;
         const struct fill *fill = &fills[i];
         struct text text = {0};
-        text_add(&text, "%s", top->format(name, fill->requested).text);
-        if (!fill->is_unbounded)
-            text_add(&text, "/%s", top->format(name, fill->allocatable).text);
+        text_add(&text, "%s", offline_amount(offline, name, fill->requested));
+        if (!fill->is_unlimited)
+            text_add(&text, "/%s", offline_amount(offline, name, fill->allocatable));
         if (fill->allocatable && i < 2)
             text_add(&text, " %.0f%%", 100 * (double)fill->requested / (double)fill->allocatable);
         if (is_group && fill->fullest > 1)
@@ -97,11 +97,9 @@ static const void *likeness(const struct offline *offline, const struct top_view
 {
     size_t begin = list_begin(offline->atoms);
     EACH_IN (i, &top->resources)
-        list_add(offline->atoms,
-                 atom_text(offline->atoms, top->format(top->resources.at[i]->name,
-                                                       top->resources.at[i]->capacity[node])
-                                               .text));
-    list_add(offline->atoms, offline->frontend->node_state(offline, node, true));
+        list_add(offline->atoms, offline_amount(offline, top->resources.at[i]->name,
+                                                top->resources.at[i]->capacity[node]));
+    list_add(offline->atoms, offline->frontend->ops->node_state(offline->frontend, node, true));
     return list_end(offline->atoms, begin);
 }
 
@@ -137,24 +135,24 @@ static void print_table(const struct offline *offline, const struct top_view *to
             table_cell(&table, PLAIN, "%zu like %s", names->count, names->first[0]);
         else
             table_cell(&table, PLAIN, "%s", names->first[0]);
-        add_fill_cells(top, &table, fills + i * columns, names->count > 1);
+        add_fill_cells(offline, top, &table, fills + i * columns, names->count > 1);
         table_cell(&table, FAINT, "%s",
-                   offline->frontend->node_state(offline, (node_id)alike.rows.at[i].first,
-                                                 offline->is_wide));
+                   offline->frontend->ops->node_state(
+                       offline->frontend, (node_id)alike.rows.at[i].first, offline->is_wide));
     }
     table_cell(&table, BOLD, "All %zu", nodes);
-    add_fill_cells(top, &table, total, true);
+    add_fill_cells(offline, top, &table, total, true);
     table_cell(&table, PLAIN, "%s", "");
     table_finish(&table, &offline->terminal, !offline->is_wide);
     offline_say_more(offline, alike.rows.count);
 
     terminal_blank_line(&offline->terminal);
     terminal_say(&offline->terminal, PLAIN, 0, "%s%s. %zu %s%s pending.%s", top->legend,
-                 offline->has_proposals ? ", once the proposal is placed" : "", top->pending,
-                 offline->frontend->task_noun, plural(top->pending),
+                 offline->frontend->has_proposals ? ", once the proposal is placed" : "",
+                 top->pending, offline->frontend->ops->task_noun, plural(top->pending),
                  any_over ? " A \"!\" marks nodes of which some are over capacity." : "");
-    if (offline->frontend->print_queues && !offline->terminal.markup) /* a page has them anyway */
-        offline->frontend->print_queues(offline);
+    if (!offline->terminal.markup) /* a page has them anyway */
+        top_print_queues(offline);
     offline_print_notes(offline);
     grouping_free(&alike);
     free(fills);
@@ -162,18 +160,21 @@ static void print_table(const struct offline *offline, const struct top_view *to
 
 static int answer_top(struct offline *offline, stow_error *err)
 {
+    (void)err; /* the simulation holds it */
+    bool shows_all = offline->is_wide || offline->options->output == OUTPUT_JSON;
     struct top_view top = {0};
     struct simulation *sim = offline->sim;
     struct outcome outcome = {0};
     struct plan_view view = {0};
-    if (offline->has_proposals)
+    if (offline->frontend->has_proposals)
         sim->ops->run->place_all(sim, &outcome);
-    if (offline->has_proposals && sim->status == STOW_OK)
+    if (offline->frontend->has_proposals && sim->status == STOW_OK)
         sim->ops->run->describe(sim, false, &view);
-    stow_status status =
-        sim->status == STOW_OK ? offline->frontend->top(offline, &top, err) : sim->status;
+    stow_status status = sim->status == STOW_OK
+                             ? offline->frontend->ops->top(offline->frontend, sim, shows_all, &top)
+                             : sim->status;
     offline_stop_clock(offline);
-    top.pending = offline->has_proposals ? view.unplaced.count : top.pending;
+    top.pending = offline->frontend->has_proposals ? view.unplaced.count : top.pending;
     outcome_free(&outcome);
     plan_view_free(&view);
     if (status == STOW_OK)

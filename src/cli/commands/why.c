@@ -49,7 +49,7 @@ static void write_json(const struct offline *offline, const struct why_view *vie
     json_text(json, "queue", view->queue);
     json_text(json, "blocked_by", view->blocker);
     if (view->failure)
-        offline->frontend->write_failure(view->failure, json);
+        offline->frontend->ops->write_failure(view->failure, json);
     json_open_list(json, "nodes");
     EACH_IN (i, &view->nodes)
         write_node(view, &view->nodes.at[i], json);
@@ -226,7 +226,8 @@ static int answer_why(struct offline *offline, stow_error *err)
 {
     struct why_view view = {0};
     struct trial trial = trial_begin(offline->sim);
-    stow_status status = offline->frontend->why(offline, &view, err);
+    stow_status status = offline->frontend->ops->why(offline->frontend, offline->sim,
+                                                     offline->options->arguments.at[0], &view, err);
     trial_undo(offline->sim, trial);
     struct fixes fixes = status == STOW_OK && view.verdict == VERDICT_NO ? fixes_find(offline->sim)
                                                                          : (struct fixes){0};

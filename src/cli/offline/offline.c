@@ -27,7 +27,7 @@ stow_status offline_play_first(struct offline *offline, struct plan_view *propos
     if (!sim->cluster->node_count)
         return error_set(err, STOW_EINVAL,
                          "the input holds no nodes; stowplan --help says how to save a cluster");
-    if (offline->has_proposals) {
+    if (offline->frontend->has_proposals) {
         run_and_describe(sim, proposal);
         offline->proposal_fails = proposal->verdict == VERDICT_NO;
         return sim->status;
@@ -54,7 +54,7 @@ void offline_print_proposal(const struct offline *offline, const struct plan_vie
 void offline_write_proposal(const struct offline *offline, json_writer *json,
                             const struct plan_view *proposal)
 {
-    if (!offline->has_proposals) {
+    if (!offline->frontend->has_proposals) {
         json_text(json, "proposal", NULL);
         return;
     }
@@ -120,7 +120,7 @@ void offline_say_heading(const struct offline *offline, const char *format, ...)
 
 const char *offline_tasks(const struct offline *offline, size_t count)
 {
-    return atom_format(offline->atoms, "%zu %s%s", count, offline->frontend->task_noun,
+    return atom_format(offline->atoms, "%zu %s%s", count, offline->frontend->ops->task_noun,
                        plural(count));
 }
 

@@ -7,47 +7,12 @@
 #include "base/output/json.h"
 #include "base/output/table.h"
 #include "cli/options/options.h"
-#include "kube/objects/quantity.h"
 #include "whatif/questions/simulation.h"
 
 enum {
     TABLE_ROWS = 30, /* in one section; `-o wide` has no limit */
     PAGE_ROWS = 500,
 };
-
-struct offline;
-
-/* What `top` shows. The functions are the dialect's. */
-struct top_view {
-    const struct cluster *cluster;
-    VEC(const struct resource *) resources;
-    const char *headings;                    /* of the first resources, separated by tabs */
-    const struct resource *may_be_unbounded; /* where its capacity is `no_bound` */
-    int64_t no_bound;
-    const char *state_heading, *legend;
-    size_t pending;
-
-    struct amount_text (*format)(const char *resource, wide amount);
-    void (*write_node)(const struct offline *offline, node_id node, json_writer *json);
-    void (*write_queues)(const struct offline *offline, json_writer *json); /* optional */
-};
-
-struct frontend {
-    const char *task_noun, *uncounted_heading;
-    /* In a trial. It makes the task the scene's subject. */
-    stow_status (*why)(struct offline *offline, struct why_view *out, stow_error *err);
-    /* With a proposal it comes after a play. */
-    stow_status (*top)(struct offline *offline, struct top_view *out, stow_error *err);
-    /* An atom. `in_full` tells apart all nodes that should not share a row. */
-    const char *(*node_state)(const struct offline *offline, node_id node, bool in_full);
-    void (*print_queues)(const struct offline *offline); /* optional */
-
-    /* Optional: the members that a view's own records add to the JSON. */
-    void (*write_task)(const struct offline *offline, const void *source, json_writer *json);
-    void (*write_failure)(const void *failure, json_writer *json);
-};
-
-extern const struct frontend kube_frontend, nomad_frontend;
 
 /* What an answer says of a node, for the page's map. Later ones weigh more. */
 enum mark {
@@ -67,16 +32,12 @@ struct gist {
 
 struct offline {
     const struct options *options;
-    const struct frontend *frontend;
-    struct kube *kube;
-    struct nomad *nomad;
+    struct frontend *frontend;
     struct simulation *sim;
     struct atoms *atoms; /* the dialect's, like the notes */
     struct notes *notes;
-    bool has_proposals;
     struct terminal terminal;
     bool is_wide;
-    const char *namespace; /* from -n or the kubeconfig's context, or NULL */
     double loaded_at, load_seconds, place_seconds;
     struct map marks; /* a node's name -> enum mark */
     struct gist gist;
@@ -112,6 +73,12 @@ void offline_say_verdict(const struct offline *offline, enum verdict verdict, co
 json_writer *offline_begin_json(enum verdict verdict, bool is_order_dependent);
 /* After a blank line. */
 void offline_say_heading(const struct offline *offline, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Returns a rounded amount for a table, as an atom. */
+static inline const char *offline_amount(const struct offline *offline, const char *resource,
+                                         wide amount)
+{
+    return offline->frontend->ops->amount_text(offline->frontend, resource, amount);
+}
 /* "3 pods", as an atom. */
 const char *offline_tasks(const struct offline *offline, size_t count);
 /* "a, b and 7 more", as an atom. */

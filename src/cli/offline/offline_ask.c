@@ -1,24 +1,20 @@
 #include "cli/offline/offline_ask.h"
 
 #include "cli/offline/page.h"
-#include "kube/translate/variants.h"
-#include "kube/whatif/simulation.h"
-#include "nomad/whatif/simulation.h"
 #include "whatif/questions/trial.h"
 
 typedef int answerer(struct offline *, stow_error *);
 
 static void open_sim(struct offline *offline, stow_error *err)
 {
-    offline->sim = offline->frontend == &nomad_frontend ? nomad_sim_open(offline->nomad)
-                                                        : kube_sim_open(offline->kube, err);
+    offline->sim = offline->frontend->ops->simulate(offline->frontend, err);
     offline->sim->is_forced = offline->options->force;
 }
 
 static void switch_to_variant(struct offline *offline, size_t number, stow_error *err)
 {
     offline->sim->ops->release(offline->sim);
-    variants_choose(offline->kube, number);
+    offline->frontend->ops->variants->choose(offline->frontend, number);
     open_sim(offline, err);
 }
 
@@ -47,22 +43,24 @@ static int answer_aside(const struct offline *offline, answerer *answer, struct 
  */
 static void try_variants(struct offline *offline, answerer *answer, stow_error *err)
 {
-    struct kube *kube = offline->kube;
-    const void *answers[MAX_VARIANTS];
+    struct frontend *frontend = offline->frontend;
+    const struct variant_ops *variants = frontend->ops->variants;
+    VEC(const void *) answers = {0};
     size_t shown = 0;
     int shown_status = VERDICT_NO;
     int64_t least = 0;
-    for (size_t i = 0; i < variants_count(kube); i++) {
+    for (size_t i = 0; i < variants->count(frontend); i++) {
         struct gist gist;
         switch_to_variant(offline, i, err);
         int status = answer_aside(offline, answer, &gist, err);
         if (status == EXIT_BAD_INPUT) {
             switch_to_variant(offline, i, err);
+            vec_free(&answers);
             return;
         }
-        answers[i] = atom_format(offline->atoms, "%d %s", status,
-                                 gist.plan && status != VERDICT_NO ? gist.plan : "");
-        bool is_as_low = gist.hope < least || (gist.hope == least && !kube->variant.of_zones);
+        must_push(&answers, atom_format(offline->atoms, "%d %s", status,
+                                        gist.plan && status != VERDICT_NO ? gist.plan : ""));
+        bool is_as_low = gist.hope < least || (gist.hope == least && variants->wins_ties(frontend));
         if (!i || ((status == VERDICT_NO) == (shown_status == VERDICT_NO) ? is_as_low
                                                                           : status != VERDICT_NO)) {
             shown = i;
@@ -70,7 +68,8 @@ static void try_variants(struct offline *offline, answerer *answer, stow_error *
             least = gist.hope;
         }
     }
-    variants_note_doubts(kube, answers);
+    variants->note_doubts(frontend, answers.at);
+    vec_free(&answers);
     switch_to_variant(offline, shown, err);
 }
 
@@ -81,8 +80,8 @@ int offline_ask(struct offline *offline, answerer *answer, stow_error *err)
     };
     open_sim(offline, err);
     offline->sim->cluster->cache.budget_bytes *= CACHE_FACTOR;
-    if (offline->frontend == &kube_frontend && offline->sim->status == STOW_OK &&
-        variants_begin(offline->kube))
+    const struct variant_ops *variants = offline->frontend->ops->variants;
+    if (variants && offline->sim->status == STOW_OK && variants->begin(offline->frontend))
         try_variants(offline, answer, err);
     struct simulation *sim = offline->sim;
     int exit_status = EXIT_BAD_INPUT;

@@ -3,6 +3,7 @@
 #include "cli/offline/page.h"
 
 #include "cli/offline/causes.h"
+#include "cli/offline/top_queues.h"
 #include "whatif/questions/trial.h"
 
 extern const char page_style[], page_script[];
@@ -50,7 +51,8 @@ static void write_node(struct node_index_writer *w, node_id node)
     json_open_map(w->json, NULL);
     json_text(w->json, "name", name);
     json_text(w->json, "zone", labels_value(cluster->nodes[node].def->labels, sim->zone_key));
-    json_text(w->json, "state", w->offline->frontend->node_state(w->offline, node, true));
+    json_text(w->json, "state",
+              w->offline->frontend->ops->node_state(w->offline->frontend, node, true));
     json_text(w->json, "mark", marks[mark ? mark->number : NO_MARK]);
     json_bool(w->json, "shut", bits_has(cluster->disabled, node));
     json_integer(w->json, "labels", set_number(w, cluster->nodes[node].def->labels));
@@ -99,14 +101,13 @@ static void write_data(const struct offline *offline)
     struct text data = {0};
     struct node_index_writer w = {offline, json_begin_line(&data)};
     choose_resources(&w);
-    json_text(w.json, "noun", offline->frontend->task_noun);
+    json_text(w.json, "noun", offline->frontend->ops->task_noun);
     json_open_list(w.json, "resources");
     EACH_IN (i, &w.resources)
         json_text(w.json, NULL, w.resources.at[i]->name);
     json_close_list(w.json);
     json_open_list(w.json, "nodes");
-    EACH_NODE(node, offline->sim->cluster)
-    {
+    EACH_NODE (node, offline->sim->cluster) {
         write_node(&w, node);
     }
     json_close_list(w.json);
@@ -151,8 +152,7 @@ static void write_page(const struct offline *offline, const struct plan_view *pe
     if (!offline->shows_pending)
         causes_print(offline, pending);
     write_section("pending", "Pending, by cause", body);
-    if (offline->frontend->print_queues)
-        offline->frontend->print_queues(offline);
+    top_print_queues(offline);
     write_section("queues", "Queues", body);
     printf("</div>\n<div id=\"cluster\"><noscript>The map of nodes needs "
            "JavaScript.</noscript></div>\n</main>\n"

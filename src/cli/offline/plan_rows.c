@@ -13,8 +13,8 @@ void plan_write_tasks(const struct offline *offline, json_writer *json, const ch
         json_text(json, "node", rows->at[i].node);
         if (rows->at[i].from)
             json_text(json, "from", rows->at[i].from);
-        if (rows->at[i].source && offline->frontend->write_task)
-            offline->frontend->write_task(offline, rows->at[i].source, json);
+        if (rows->at[i].source && offline->frontend->ops->write_task)
+            offline->frontend->ops->write_task(offline->frontend, rows->at[i].source, json);
         json_close_map(json);
     }
     json_close_list(json);
@@ -64,12 +64,12 @@ void plan_write_play(const struct offline *offline, json_writer *json, const str
     plan_write(offline, json, view);
     plan_write_tasks(offline, json, "stopped", &view->stopped);
     json_texts(json, "stalled", view->stalled.at, view->stalled.count);
-    if (offline->frontend->write_failure) {
+    if (offline->frontend->ops->write_failure) {
         plan_write_tasks(offline, json, "updated", &view->updated);
         json_open_list(json, "failed");
         EACH_IN (i, &view->failures) {
             json_open_map(json, NULL);
-            offline->frontend->write_failure(view->failures.at[i], json);
+            offline->frontend->ops->write_failure(view->failures.at[i], json);
             json_close_map(json);
         }
         json_close_list(json);

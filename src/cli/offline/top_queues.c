@@ -1,7 +1,5 @@
 #include "cli/offline/top_queues.h"
 
-#include "kube/batch/batch_state.h"
-
 enum column {
     COLUMN_USED,
     COLUMN_PENDING,
@@ -38,12 +36,12 @@ static void list_below(const struct queue *parent, struct queue_list *out)
 }
 
 /* Parents before their children, and then the users' and groups' caps. */
-static struct queue_list list_queues(const struct kube *kube)
+static struct queue_list list_queues(const struct queues_view *view)
 {
     struct queue_list all = {0}, caps = {0};
-    list_below(&kube->share.root, &all);
+    list_below(&view->tree->root, &all);
     const struct queue *cap;
-    for (size_t cursor = 0; (cap = map_next_pointer(&batch_state_of(kube)->caps, &cursor));)
+    for (size_t cursor = 0; (cap = map_next_pointer(view->user_limits, &cursor));)
         if (cap->user_count)
             must_push(&caps, cap);
     vec_sort(&caps, by_name);
@@ -64,15 +62,15 @@ static wide value_in(const struct queue *queue, const struct resource_usage *usa
                                  usage->guarantee,
                                  usage->deserved,
                                  UNSET};
-    EACH_AMOUNT(i, queue->def.limit)
-    if (queue->def.limit[i].resource == usage->resource)
-        values[COLUMN_LIMIT] = queue->def.limit[i].value;
+    EACH_AMOUNT (i, queue->def.limit)
+        if (queue->def.limit[i].resource == usage->resource)
+            values[COLUMN_LIMIT] = queue->def.limit[i].value;
     return values[column] || column >= COLUMN_DESERVED ? values[column] : UNSET;
 }
 
-static const char *resource_name(const struct kube *kube, const struct resource_usage *usage)
+static const char *resource_name(const struct queues_view *view, const struct resource_usage *usage)
 {
-    return kube->cluster->resources.at[usage->resource]->name;
+    return view->tree->cluster->resources.at[usage->resource]->name;
 }
 
 /* The queue's next line in the order of resources, after `last`, which may be NULL. */
@@ -89,11 +87,11 @@ static const struct resource_usage *next_usage(const struct queue *queue,
     return next;
 }
 
-void top_write_queues(const struct offline *offline, json_writer *json)
+static void write_queues(const struct queues_view *view, json_writer *json)
 {
     static const char *const keys[COLUMN_COUNT] = {"used",      "pending",  "held",
                                                    "guarantee", "deserved", "limit"};
-    struct queue_list queues = list_queues(offline->kube);
+    struct queue_list queues = list_queues(view);
     json_open_list(json, "queues");
     EACH_IN (i, &queues) {
         const struct queue *queue = queues.at[i], *parent = queue->entity.parent;
@@ -105,13 +103,12 @@ void top_write_queues(const struct offline *offline, json_writer *json)
                                         : "root");
         json_integer(json, "weight", (int64_t)queue->def.weight);
         json_integer(json, "running_jobs", queue->running);
-        json_text(json, "refusal",
-                  map_get(&batch_state_of(offline->kube)->queue_refusals, queue->entity.name));
+        json_text(json, "refusal", map_get(view->refusals, queue->entity.name));
         for (enum column column = 0; column < COLUMN_COUNT; column++) {
             json_open_map(json, keys[column]);
             for (const struct resource_usage *usage = NULL; (usage = next_usage(queue, usage));)
                 if (value_in(queue, usage, column) != UNSET)
-                    json_integer(json, resource_name(offline->kube, usage),
+                    json_integer(json, resource_name(view, usage),
                                  (int64_t)wide_min(value_in(queue, usage, column), INT64_MAX));
             json_close_map(json);
         }
@@ -122,22 +119,22 @@ void top_write_queues(const struct offline *offline, json_writer *json)
 }
 
 /* A table leaves out the count of pods, unless the queue has a bound on it. */
-static bool is_shown(const struct offline *offline, const struct queue *queue,
-                     const struct resource_usage *usage)
+static bool is_shown(const struct offline *offline, const struct queues_view *view,
+                     const struct queue *queue, const struct resource_usage *usage)
 {
     bool is_bounded = usage->guarantee || value_in(queue, usage, COLUMN_LIMIT) != UNSET;
     return is_bounded ||
            ((usage->sum[USAGE_DEMAND] || usage->sum[USAGE_ALLOCATED] || usage->deserved > 0) &&
-            (offline->is_wide || resource_name(offline->kube, usage) != offline->kube->names.pods));
+            (offline->is_wide || resource_name(view, usage) != view->task_count));
 }
 
 /* `usage` is NULL for a queue with nothing to show. */
-static void add_row(const struct offline *offline, struct text_table *table,
-                    const struct queue *queue, const struct resource_usage *usage, bool is_first)
+static void add_row(const struct offline *offline, const struct queues_view *view,
+                    struct text_table *table, const struct queue *queue,
+                    const struct resource_usage *usage, bool is_first)
 {
-    const char *name = queue->entity.name,
-               *resource = usage ? resource_name(offline->kube, usage) : "-";
-    bool is_closed = map_get(&batch_state_of(offline->kube)->queue_refusals, name);
+    const char *name = queue->entity.name, *resource = usage ? resource_name(view, usage) : "-";
+    bool is_closed = map_get(view->refusals, name);
     table_cell(table, is_closed ? BAD : PLAIN, "%*s%s%s",
                queue->depth ? 2 * ((int)queue->depth - 1) : 0, "", is_first ? name : "",
                is_first && is_closed ? " (takes no jobs)" : "");
@@ -149,27 +146,43 @@ static void add_row(const struct offline *offline, struct text_table *table,
                    column != COLUMN_USED || limit == UNSET || value < limit ? PLAIN
                    : value > limit                                          ? BAD
                                                                             : UNSURE,
-                   "%s", value == UNSET ? "-" : amount_format(resource, value).text);
+                   "%s", value == UNSET ? "-" : offline_amount(offline, resource, value));
     }
 }
 
-void top_print_queues(const struct offline *offline)
+static void print_queues(const struct offline *offline, const struct queues_view *view)
 {
-    queue_tree_refresh(&offline->kube->share);
-    struct queue_list queues = list_queues(offline->kube);
+    queue_tree_refresh(view->tree);
+    struct queue_list queues = list_queues(view);
     struct text_table table =
         table_with("QUEUE\tRESOURCE\tUSED\tPENDING\tHELD\tGUARANTEE\tDESERVED\tLIMIT");
     for (size_t i = 0; i < queues.count && offline_has_room(offline, i); i++) {
         size_t rows = 0;
         for (const struct resource_usage *usage = NULL; (usage = next_usage(queues.at[i], usage));)
-            if (is_shown(offline, queues.at[i], usage))
-                add_row(offline, &table, queues.at[i], usage, !rows++);
+            if (is_shown(offline, view, queues.at[i], usage))
+                add_row(offline, view, &table, queues.at[i], usage, !rows++);
         if (!rows)
-            add_row(offline, &table, queues.at[i], NULL, true);
+            add_row(offline, view, &table, queues.at[i], NULL, true);
     }
     if (queues.count)
         terminal_blank_line(&offline->terminal);
     table_finish(&table, &offline->terminal, !offline->is_wide);
     offline_say_more(offline, queues.count);
     vec_free(&queues);
+}
+
+void top_write_queues(const struct offline *offline, json_writer *json)
+{
+    if (!offline->frontend->ops->queues)
+        return;
+    struct queues_view view = offline->frontend->ops->queues(offline->frontend);
+    write_queues(&view, json);
+}
+
+void top_print_queues(const struct offline *offline)
+{
+    if (!offline->frontend->ops->queues)
+        return;
+    struct queues_view view = offline->frontend->ops->queues(offline->frontend);
+    print_queues(offline, &view);
 }

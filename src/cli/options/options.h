@@ -5,6 +5,7 @@
 #include "base/util/text.h"
 #include "kube/batch/config.h"
 #include "sched/engine/kernels.h"
+#include "whatif/frontend/frontend.h"
 
 enum {
     EXIT_BAD_INPUT = 2
@@ -16,13 +17,6 @@ enum output {
     OUTPUT_JSON,
     OUTPUT_HTML,
 };
-
-struct words {
-    const char **at;
-    size_t count, capacity;
-};
-
-#define NO_TIME INT64_MIN
 
 struct options {
     struct words arguments, clusters, proposals, ignored_kinds, scheduler_names;

@@ -46,8 +46,8 @@ static const char *verify_plan(const struct nomad_scenario *scenario, const stru
 
 static stow_status read_text(struct nomad_loader *loader, struct text *text)
 {
-    stow_status status =
-        doc_read_text("the scenario", text->at, text->count, nomad_loader_detour(loader)->sink);
+    struct doc_sink sink = nomad_loader_sink(loader);
+    stow_status status = doc_read_text("the scenario", text->at, text->count, &sink);
     vec_free(text);
     return status;
 }

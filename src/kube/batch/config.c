@@ -124,13 +124,14 @@ static stow_status read_requested(struct kube *kube, struct config_request reque
         return error_set(err, STOW_EINVAL, "the profile %s is not one for Kubernetes",
                          request.profile);
     struct search search = {kube, out, err};
-    struct doc_sink sink = {
-        .object = on_object, .detour = request.detour, .context = &search, .err = err};
+    struct doc_sink sink = {.object = on_object, .context = &search, .err = err};
     if (request.text)
         TRY(doc_read_text(request.path, request.text, strlen(request.text), &sink));
+    else if (request.input)
+        TRY(doc_input_read(request.input, &sink));
     else if (request.path)
         TRY(doc_read_path(request.path, &sink));
-    if (!request.path || (!search.found && request.detour && request.detour->files)) {
+    if (!request.path) {
         read_as(&(struct reader){kube, kube->atoms, .err = err}, NULL, asked, out);
         return STOW_OK;
     }

@@ -2,6 +2,7 @@
 #ifndef KUBE_BATCH_CONFIG_H
 #define KUBE_BATCH_CONFIG_H
 
+#include "base/parse/input.h"
 #include "kube/objects/scheduler_config.h"
 #include "sched/queue/emulation.h"
 
@@ -76,7 +77,7 @@ struct config_request {
     int64_t reserve_after;      /* seconds, NEVER, or UNSET for the profile's own */
     LIST(char)
     must_serve; /* scheduler names whose profiles may have nothing that is not modelled */
-    struct doc_detour *detour; /* optional: may take the file, and then the defaults apply */
+    struct doc_input *input; /* optional: `path`, already opened */
     /* An offline question predicts the scheduler that is configured, unless --assume says not. */
     bool is_offline;
     const char *text; /* optional: what `path` holds, which is then only a name */

@@ -42,6 +42,7 @@ static stow_status handle_page(struct pager *pager, const char *text, size_t len
     static const struct doc_filter head[] = {
         KEEP("kind"), KEEP("items"), ONLY("metadata", next), {0}};
     struct doc_sink sink = {.list_end = note_continue_token,
+                            .rules = DOC_RULES_OBJECTS,
                             .filter = &(struct doc_filter)ONLY("", head),
                             .skips_any_depth = true,
                             .context = pager};

@@ -143,7 +143,7 @@ static void on_page(void *context, const struct reply *reply)
     if (is_first && reply_is_ok(reply))
         live_cache_begin_list(reflector->cache, reflector->kind);
     reflector->has_page = false;
-    struct doc_sink sink = {.object = on_item, .list_end = on_page_end};
+    struct doc_sink sink = {.object = on_item, .list_end = on_page_end, .rules = DOC_RULES_OBJECTS};
     if (reply_is_ok(reply) && parse(reflector, sink, reply->body, reply->length) == STOW_OK &&
         reflector->has_page) {
         reflector->not_found_since = 0;
@@ -314,7 +314,9 @@ void reflector_expect_event(struct reflector *reflector)
 uint64_t reflector_version_of_list(const char *text, size_t length)
 {
     struct reflector scratch = {0};
-    stow_status status = parse(&scratch, (struct doc_sink){.list_end = on_page_end}, text, length);
+    stow_status status =
+        parse(&scratch, (struct doc_sink){.list_end = on_page_end, .rules = DOC_RULES_OBJECTS},
+              text, length);
     vec_free(&scratch.continue_token);
     return status == STOW_OK ? scratch.version : 0;
 }

@@ -210,29 +210,40 @@ static stow_status on_list_end(void *context, const char *file, const struct doc
 
 static struct doc_sink sink_for(struct loader *loader)
 {
+    bool keeps_all = loader->options->proposed || loader->options->on_pod;
     return (struct doc_sink){
         .object = on_object,
         .list_end = on_list_end,
         .progress = loader->options->progress,
-        .filter = loader->options->proposed || loader->options->on_pod ? NULL : &kube_fields,
+        .rules = keeps_all ? DOC_RULES_MANIFESTS : DOC_RULES_OBJECTS,
+        .filter = keeps_all ? NULL : &kube_fields,
         .skips_any_depth = loader->options->is_from_server,
-        .detour = loader->options->detour,
+
         .context = loader,
         .err = loader->err,
     };
 }
 
-stow_status kube_load_path(struct kube *kube, const char *path, const struct load_options *options,
-                           stow_error *err)
+stow_status kube_load_input(struct kube *kube, struct doc_input *input,
+                            const struct load_options *options, stow_error *err)
 {
     struct loader loader = {kube, options, err};
     struct doc_sink sink = sink_for(&loader);
-    size_t before = kube->documents + doc_detour_count(options->detour);
-    TRY(doc_read_path(path, &sink));
-    if (kube->documents + doc_detour_count(options->detour) == before)
-        return error_set(err, STOW_EINVAL, "%s: there are no objects in it",
-                         text_is(path, "-") ? "standard input" : path);
+    size_t before = kube->documents;
+    TRY(doc_input_read(input, &sink));
+    if (kube->documents == before)
+        return error_set(err, STOW_EINVAL, "%s: there are no objects in it", doc_input_name(input));
     return STOW_OK;
+}
+
+stow_status kube_load_path(struct kube *kube, const char *path, const struct load_options *options,
+                           stow_error *err)
+{
+    struct doc_input *input;
+    TRY(doc_input_open(&input, path, err));
+    stow_status status = kube_load_input(kube, input, options, err);
+    doc_input_close(input);
+    return status;
 }
 
 stow_status kube_load_text(struct kube *kube, const char *name, const char *text, size_t length,

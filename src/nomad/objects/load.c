@@ -138,27 +138,33 @@ static stow_status on_object(void *context, const char *file, const struct doc *
     return r.failed ? STOW_EINVAL : STOW_OK;
 }
 
-/* Go prints a field by its name, which begins with a capital. Kubernetes never does. */
-static bool claims_key(const char *key, size_t length)
+bool nomad_recognizes(const struct doc_preview *preview)
 {
-    for (size_t i = 0; i < length; i++)
+    const char *key = preview->first_key;
+    if (convert_is_needed(preview->start, preview->length))
+        return true;
+    if (!key || !preview->is_data)
+        return false;
+    /* Nomad's keys are the names of Go fields, which begin with a capital. Kubernetes's never do.
+     */
+    for (size_t i = 0; i < preview->first_key_length; i++)
         if (!isalnum((unsigned char)key[i]))
             return false;
-    return length && (isupper((unsigned char)*key) || (length == 3 && !memcmp(key, "job", 3)));
+    return isupper((unsigned char)*key) || text_is(key, "job");
 }
 
-struct doc_detour *nomad_loader_detour(struct nomad_loader *loader)
+struct doc_sink nomad_loader_sink(struct nomad_loader *loader)
 {
-    loader->sink = (struct doc_sink){.object = on_object,
-                                     .progress = loader->progress,
-                                     .filter = &projection,
-                                     .holds_secrets = true,
-                                     .streamed = STATE_LISTS,
-                                     .context = loader,
-                                     .err = loader->err};
-    loader->detour = (struct doc_detour){&loader->sink, claims_key, convert_is_needed,
-                                         convert_and_read, ".nomad .hcl .snap"};
-    return &loader->detour;
+    static const struct doc_converter converter = {convert_is_needed, convert_and_read,
+                                                   NOMAD_SUFFIXES};
+    return (struct doc_sink){.object = on_object,
+                             .progress = loader->progress,
+                             .filter = &projection,
+                             .holds_secrets = true,
+                             .streamed = STATE_LISTS,
+                             .converter = &converter,
+                             .context = loader,
+                             .err = loader->err};
 }
 
 stow_status nomad_check_path(const char *path, stow_error *err)
@@ -182,8 +188,6 @@ stow_status nomad_check_path(const char *path, stow_error *err)
 stow_status nomad_load_path(struct nomad_loader *loader, const char *path)
 {
     TRY(nomad_check_path(path, loader->err));
-    struct doc_detour *detour = nomad_loader_detour(loader);
-    struct doc_sink sink = loader->sink;
-    sink.detour = detour;
+    struct doc_sink sink = nomad_loader_sink(loader);
     return doc_read_path(path, &sink);
 }

@@ -2,24 +2,25 @@
 #ifndef NOMAD_OBJECTS_LOAD_H
 #define NOMAD_OBJECTS_LOAD_H
 
-#include "base/parse/doc.h"
+#include "base/parse/input.h"
 #include "nomad/objects/nomad.h"
 
-/* Set the first five, and call nomad_loader_detour(). */
+/* The suffixes of Nomad's files that are not JSON: jobs in HCL, and binary snapshots. */
+#define NOMAD_SUFFIXES ".nomad .hcl .snap"
+
 struct nomad_loader {
     struct nomad *nomad;
-    bool proposed;
+    bool proposed;         /* the files hold jobs to submit, and not the cluster's state */
     const char *namespace; /* for jobs that name none; NULL is "default" */
-    void (*progress)(const char *file, uint64_t done, uint64_t total);
+    void (*progress)(const char *file, uint64_t done, uint64_t total); /* optional */
     stow_error *err;
-
-    struct doc_sink sink;
-    struct doc_detour detour;
 };
 
-/* Takes Nomad's files from another sink. Of two copies of
- * an object, each part comes from the newer one that has it. */
-struct doc_detour *nomad_loader_detour(struct nomad_loader *loader);
+/* Returns whether a file that begins this way is one of Nomad's. */
+bool nomad_recognizes(const struct doc_preview *preview);
+/* Returns a sink that reads Nomad's objects, and refers to `loader`. If the input has two copies
+ * of an object, each part comes from the newer copy that has it. */
+struct doc_sink nomad_loader_sink(struct nomad_loader *loader);
 
 /* Reads a file, a folder or "-" that can only be Nomad's. */
 stow_status nomad_load_path(struct nomad_loader *loader, const char *path);

@@ -233,7 +233,7 @@ class BadInputTest(nomad.Case):
             "more than 100%": job(
                 "j", Spreads=[{"Attribute": "${meta.a}", "SpreadTarget": targets}]
             ),
-            "look-around": job("j", Constraints=[rule("a", "regexp", "(?=a)")]),
+            "invalid perl operator": job("j", Constraints=[rule("a", "regexp", "(?=a)")]),
             r'did you mean "\${node.class}"': job(
                 "j", Constraints=[rule("${node.clas}", "=", "a")]
             ),

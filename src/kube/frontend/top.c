@@ -1,22 +1,10 @@
-/* Kubernetes's answers, as the views that the commands print. */
-#include "cli/offline/top_queues.h"
+/* Chooses the resources that `top` shows for Kubernetes, and describes each node's taints. */
+#include "kube/frontend/top.h"
+
+#include "kube/batch/batch_state.h"
+#include "kube/frontend/frontend.h"
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/simulation.h"
-#include "kube/whatif/why.h"
-
-static stow_status why(struct offline *offline, struct why_view *out, stow_error *err)
-{
-    struct kube_sim *ks = kube_sim_of(offline->sim);
-    struct why_report judgement;
-    stow_status status = why_report_make(&ks->run, offline->options->arguments.at[0],
-                                         offline->namespace, &judgement, err);
-    if (status == STOW_OK)
-        why_report_view(offline->kube, &judgement, out);
-    ks->focus = judgement.pod;
-    ks->focus_change = judgement.change;
-    why_report_free(&judgement);
-    return status;
-}
 
 static int by_name(const void *a, const void *b)
 {
@@ -58,9 +46,9 @@ static const char *taint_text(const struct kube *kube, const struct taint *taint
                        taint->effect);
 }
 
-static const char *node_state(const struct offline *offline, node_id node, bool in_full)
+const char *kube_top_node_state(const struct frontend *frontend, node_id node, bool in_full)
 {
-    const struct kube *kube = offline->kube;
+    const struct kube *kube = kube_of_frontend(frontend);
     LIST(struct taint) taints = node_label(kube, node, kube->names.taints);
     struct text text = {0};
     if (node_label(kube, node, kube->names.cordon))
@@ -78,9 +66,9 @@ static const char *node_state(const struct offline *offline, node_id node, bool 
     return text_finish(&text, kube->atoms);
 }
 
-static void write_node(const struct offline *offline, node_id node, json_writer *json)
+void kube_top_write_node(const struct frontend *frontend, node_id node, json_writer *json)
 {
-    const struct kube *kube = offline->kube;
+    const struct kube *kube = kube_of_frontend(frontend);
     LIST(struct taint) taints = node_label(kube, node, kube->names.taints);
     json_bool(json, "cordoned", node_label(kube, node, kube->names.cordon));
     json_open_list(json, "taints");
@@ -89,25 +77,30 @@ static void write_node(const struct offline *offline, node_id node, json_writer 
     json_close_list(json);
 }
 
-static stow_status top(struct offline *offline, struct top_view *out, stow_error *err)
+stow_status kube_top(struct frontend *frontend, struct simulation *sim, bool shows_all,
+                     struct top_view *out)
 {
-    (void)err; /* the play has it */
-    struct kube *kube = offline->kube;
-    *out = (struct top_view){kube->cluster,
-                             .headings = "CPU\tMEMORY\tPODS",
-                             .state_heading = "TAINTS",
-                             .legend = "Requested/allocatable",
-                             .pending = kube->pending.count,
-                             amount_format,
-                             write_node,
-                             top_write_queues};
+    struct kube *kube = kube_of_frontend(frontend);
+    *out =
+        (struct top_view){kube->cluster, .headings = "CPU\tMEMORY\tPODS", .state_heading = "TAINTS",
+                          .legend = "Requested/allocatable", .pending = kube->pending.count};
     if (!kube->has_proposals)
-        TRY(kube_run_submit_pending(&kube_sim_of(offline->sim)->run));
+        TRY(kube_run_submit_pending(&kube_sim_of(sim)->run));
     queue_tree_refresh(&kube->share);
     doubts_note_if_no_nodes(kube);
-    choose_resources(kube, out, offline->is_wide || offline->options->output == OUTPUT_JSON);
+    choose_resources(kube, out, shows_all);
     return STOW_OK;
 }
 
-const struct frontend kube_frontend = {
-    "pod", "Gated or stuck already, and not counted:", why, top, node_state, top_print_queues};
+struct queues_view kube_top_queues(struct frontend *frontend)
+{
+    struct kube *kube = kube_of_frontend(frontend);
+    const struct batch_state *batch = batch_state_of(kube);
+    return (struct queues_view){&kube->share, &batch->caps, &batch->queue_refusals,
+                                kube->names.pods};
+}
+
+const char *kube_top_amount_text(const struct frontend *frontend, const char *resource, wide amount)
+{
+    return atom_text(frontend->atoms, amount_format(resource, amount).text);
+}

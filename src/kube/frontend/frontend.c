@@ -1,0 +1,181 @@
+/* Loads a Kubernetes cluster from files or from its API server, and opens simulations of it. */
+#include "kube/frontend/frontend.h"
+
+#include "base/util/timestamp.h"
+#include "kube/batch/batch_state.h"
+#include "kube/frontend/top.h"
+#include "kube/informer/fetch.h"
+#include "kube/informer/metrics_poller.h"
+#include "kube/objects/load.h"
+#include "kube/translate/build.h"
+#include "kube/translate/variants.h"
+#include "kube/whatif/simulation.h"
+#include "kube/whatif/why.h"
+
+static struct config_request config_request_of(const struct frontend_request *request,
+                                               struct doc_input *config)
+{
+    return (struct config_request){request->config, request->profile, request->reserve_after,
+                                   .input = config, .is_offline = true};
+}
+
+static stow_status open_frontend(struct frontend **out, const struct frontend_request *request,
+                                 struct doc_input *config, stow_error *err)
+{
+    struct kube_frontend *self = must(calloc(1, sizeof *self));
+    struct kube *kube = self->kube = kube_create(request->kernels);
+    self->frontend = (struct frontend){&kube_frontend_ops, request, kube->atoms, &kube->notes,
+                                       request->namespace};
+    *out = &self->frontend;
+    kube->notes.accepted = request->accepted;
+    if (request->is_live) {
+        self->has_client = true;
+        TRY(client_open(&self->client, request->kubeconfig, request->context, err));
+        if (!request->namespace)
+            self->frontend.namespace = atom_text(kube->atoms, self->client.config.namespace);
+    }
+    return batch_state_configure(batch_state_create(kube), config_request_of(request, config), err);
+}
+
+static stow_status load(struct frontend *frontend, struct doc_input *input, bool is_proposal,
+                        stow_error *err)
+{
+    struct kube_frontend *self = (struct kube_frontend *)frontend;
+    const struct frontend_request *request = frontend->request;
+    struct load_options options = {
+        .proposed = is_proposal,
+        .namespace = frontend->namespace,
+        .ignored_kinds = request->ignored_kinds.at,
+        .ignored_kind_count = request->ignored_kinds.count,
+        .on_proposal = request->dry_runs ? dry_run_add : NULL,
+        .context = &self->dry_run,
+        .progress = request->progress,
+    };
+    return kube_load_input(self->kube, input, &options, err);
+}
+
+static stow_status on_page(void *kube, enum kind kind, const char *name, const char *text,
+                           size_t length, stow_error *err)
+{
+    (void)kind;
+    return kube_load_text(kube, name, text, length, &(struct load_options){.is_from_server = true},
+                          err);
+}
+
+static void on_forbidden(void *kube, enum kind kind)
+{
+    ((struct kube *)kube)->store.kinds[kind].was_refused = true;
+}
+
+static void disconnect(struct kube_frontend *self)
+{
+    if (!self->has_client)
+        return;
+    dry_run_free(&self->dry_run);
+    client_close(&self->client);
+    self->has_client = false;
+}
+
+static stow_status build(struct frontend *frontend, const char *empty_list, stow_error *err)
+{
+    struct kube_frontend *self = (struct kube_frontend *)frontend;
+    const struct frontend_request *request = frontend->request;
+    struct kube *kube = self->kube;
+    if (empty_list)
+        return error_set(err, STOW_EINVAL, "%s: there are no objects in it", empty_list);
+    if (request->is_live)
+        TRY(fetch_cluster(&self->client, (struct fetch_callbacks){on_page, on_forbidden, kube},
+                          err));
+    batch_state_discover_config(batch_state_of(kube), config_request_of(request, NULL));
+    if (request->is_live) {
+        metrics_poller_read_once(&self->client, batch_state_of(kube));
+        TRY(dry_run_send(&self->dry_run, &self->client, kube, err));
+        disconnect(self);
+    }
+    frontend->has_proposals = kube->has_proposals;
+    kube->explained_name = request->explained;
+    kube->has_now = request->now != NO_TIME || request->is_live;
+    kube->cluster->now = request->now != NO_TIME ? request->now : time_micros() / 1000000;
+    return kube_build(kube, err);
+}
+
+static void close_frontend(struct frontend *frontend)
+{
+    struct kube_frontend *self = (struct kube_frontend *)frontend;
+    disconnect(self);
+    kube_free(self->kube);
+    free(self);
+}
+
+static struct simulation *simulate(struct frontend *frontend, stow_error *err)
+{
+    return kube_sim_open(kube_of_frontend(frontend), err);
+}
+
+static stow_status why(struct frontend *frontend, struct simulation *sim, const char *task,
+                       struct why_view *out, stow_error *err)
+{
+    struct kube_sim *kube_sim = kube_sim_of(sim);
+    struct why_report report;
+    stow_status status = why_report_make(&kube_sim->run, task, frontend->namespace, &report, err);
+    if (status == STOW_OK)
+        why_report_view(kube_of_frontend(frontend), &report, out);
+    kube_sim->focus = report.pod;
+    kube_sim->focus_change = report.change;
+    why_report_free(&report);
+    return status;
+}
+
+static bool begin_variants(struct frontend *frontend)
+{
+    return variants_begin(kube_of_frontend(frontend));
+}
+
+static size_t count_variants(const struct frontend *frontend)
+{
+    return variants_count(kube_of_frontend(frontend));
+}
+
+static void choose_variant(struct frontend *frontend, size_t number)
+{
+    variants_choose(kube_of_frontend(frontend), number);
+}
+
+/* A later variant of the webhooks adds more to a pod, so it is the safer one to show. A variant
+ * that puts volumes in one zone is no more likely than any other. */
+static bool variant_wins_ties(const struct frontend *frontend)
+{
+    return !kube_of_frontend(frontend)->variant.of_zones;
+}
+
+static void note_variant_doubts(struct frontend *frontend, const void *const *answers)
+{
+    variants_note_doubts(kube_of_frontend(frontend), answers);
+}
+
+static const struct variant_ops variant_ops = {
+    .begin = begin_variants,
+    .count = count_variants,
+    .choose = choose_variant,
+    .wins_ties = variant_wins_ties,
+    .note_doubts = note_variant_doubts,
+};
+
+const struct frontend_ops kube_frontend_ops = {
+    .name = "Kubernetes",
+    .profiles = SCHEDULER_TYPE_NAMES " pack",
+    .task_noun = "pod",
+    .uncounted_heading = "Gated or stuck already, and not counted:",
+    .open = open_frontend,
+    .load = load,
+    .build = build,
+    .close = close_frontend,
+    .simulate = simulate,
+    .variants = &variant_ops,
+    .why = why,
+    .top = kube_top,
+    .queues = kube_top_queues,
+    .amount_text = kube_top_amount_text,
+    .node_state = kube_top_node_state,
+    .write_node = kube_top_write_node,
+};

@@ -1,0 +1,73 @@
+/* Chooses the resources that `top` shows for Nomad, and describes each node's pool and state. */
+#include "nomad/frontend/top.h"
+
+#include "nomad/frontend/frontend.h"
+#include "nomad/scheduler/doubts.h"
+#include "nomad/whatif/simulation.h"
+
+const char *nomad_top_amount_text(const struct frontend *frontend, const char *resource,
+                                  wide amount)
+{
+    (void)resource;
+    return atom_format(frontend->atoms, "%.0Lf", (long double)amount);
+}
+
+const char *nomad_top_node_state(const struct frontend *frontend, node_id node, bool in_full)
+{
+    const struct node_traits *traits = &nomad_of_frontend(frontend)->nodes.at[node]->traits;
+    bool has_class = in_full && *traits->node_class;
+    return atom_format(frontend->atoms, "%s/%s%s%s%s%s", traits->pool, traits->datacenter,
+                       has_class ? " " : "", has_class ? traits->node_class : "",
+                       traits->state ? " " : "", traits->state ? traits->state : "");
+}
+
+void nomad_top_write_node(const struct frontend *frontend, node_id node, json_writer *json)
+{
+    const struct nomad_node *own = nomad_of_frontend(frontend)->nodes.at[node];
+    json_text(json, "node_id", own->id);
+    json_text(json, "datacenter", own->traits.datacenter);
+    json_text(json, "pool", own->traits.pool);
+    json_text(json, "class", own->traits.node_class);
+    json_text(json, "state", own->traits.state ? own->traits.state : "ready");
+}
+
+/* A table leaves out disk unless a node is half full, and cores unless some are reserved. */
+static bool is_shown(const struct nomad *nomad, const struct resource *resource, bool shows_all)
+{
+    if (shows_all || resource->number == nomad->resources.ports)
+        return resource->number != nomad->resources.ports;
+    if (resource->number != nomad->resources.disk)
+        return resource->number != nomad->resources.cores || resource->total_used;
+    for (node_id node = 0; node < nomad->nodes.count; node++)
+        if (2 * resource->used[node] > resource->capacity[node])
+            return true;
+    return false;
+}
+
+stow_status nomad_top(struct frontend *frontend, struct simulation *sim, bool shows_all,
+                      struct top_view *out)
+{
+    struct nomad *nomad = nomad_of_frontend(frontend);
+    struct cluster *cluster = nomad->cluster;
+    struct resource *const *resources = cluster->resources.at;
+    *out = (struct top_view){cluster,
+                             .headings = "CPU\tMEMORY\tALLOCS",
+                             .may_be_unlimited = resources[nomad->resources.slots],
+                             .no_limit = NO_ALLOC_LIMIT,
+                             .state_heading = "POOL/DATACENTER",
+                             .legend = "Allocated/capacity in MHz and MB"};
+    struct nomad_plan *plan = &nomad_sim_of(sim)->plan;
+    if (!frontend->has_proposals)
+        nomad_plan_reconcile_existing(plan);
+    out->pending = nomad_plan_unplaced_count(plan);
+    doubts_note_usage(nomad);
+
+    const int64_t first[] = {nomad->resources.cpu, nomad->resources.memory, nomad->resources.slots,
+                             nomad->resources.disk, nomad->resources.cores};
+    for (size_t i = 0; i < cluster->resources.count; i++) {
+        const struct resource *resource = resources[i < COUNT_OF(first) ? first[i] : (int64_t)i];
+        if (is_shown(nomad, resource, shows_all))
+            must_push(&out->resources, resource);
+    }
+    return STOW_OK;
+}
