@@ -81,16 +81,16 @@ static void release(void *dump)
 
 static stow_status place_all(struct kube *kube, struct placement_report *out, stow_error *err)
 {
-    struct kube_run play;
+    struct kube_run run;
     *out = (struct placement_report){0};
-    stow_status status = kube_run_prepare(&play, kube, err);
+    stow_status status = kube_run_prepare(&run, kube, err);
     struct transaction all = transaction_begin(kube->cluster);
     if (status == STOW_OK)
-        status = kube_run_place_all(&play);
+        status = kube_run_place_all(&run);
     if (status == STOW_OK)
-        placement_report_for_run(&play, true, out);
+        placement_report_for_run(&run, true, out);
     transaction_end(kube->cluster, all, status);
-    kube_run_free(&play);
+    kube_run_free(&run);
     return status;
 }
 

@@ -40,7 +40,7 @@ struct bench_result {
     const char *count_names[STEP_COUNTS];
     const char *peer; /* another scheduler that was timed on the same work, or NULL */
     double peer_seconds;
-    const struct bench_result *baseline; /* see compare.h */
+    const struct bench_result *baseline; /* the same case in an earlier run, or NULL (compare.h) */
 };
 
 /* The results of one suite. Initialize them with zeros. */

@@ -154,8 +154,8 @@ void scenario_read(struct reader *r, const struct doc *object, struct scenario *
     r->target = out;
     if (!doc_get(object, "format"))
         field_fail(r, object,
-                   "this is not the results of a bench, and a scenario is one map, with a format, "
-                   "a suite and cases");
+                   "this is neither benchmark results nor a scenario, which is one map with a "
+                   "format, a suite and cases");
     int64_t format = field_count(r, object, "format", 0);
     if (format != FORMAT)
         field_fail(r, doc_get(object, "format"),

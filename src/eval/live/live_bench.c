@@ -267,7 +267,7 @@ static void run_all(struct live_bench *bench)
 {
     struct test_cluster *cluster = &bench->cluster;
     size_t synthetic = cluster->options->synthetic_nodes;
-    log_progress("Loading %s, in the namespace %s, on %zu %snodes%s. All that this creates has the "
+    log_progress("Benchmarking %s, in the namespace %s, on %zu %snodes%s. Every new object has the "
                  "label " BENCH_LABEL "=%s.",
                  cluster->client.config.server, cluster->config->namespace, bench->nodes,
                  synthetic ? "synthetic " : "",
@@ -325,7 +325,7 @@ stow_status live_bench_clean_up(struct perf_config *config,
     struct test_cluster cluster = {config, options};
     stow_status status = test_cluster_open(&cluster, err);
     if (status == STOW_OK) {
-        log_progress("Removing all that has the label " BENCH_LABEL
+        log_progress("Removing every object with the label " BENCH_LABEL
                      " from %s: in the namespace %s, and nodes.",
                      cluster.client.config.server, config->namespace);
         if (!cleanup_pods(&cluster, NULL, false) || !cleanup_nodes(&cluster, NULL))

@@ -46,8 +46,8 @@ struct live_run {
     double watch_at;
 };
 
-/* Creates the pods, and waits until all are bound, or for e2e_perf ready. It does not delete
- * them. */
+/* Creates the pods, and waits until all are bound (for e2e_perf, until they are ready). It does not
+ * delete them. */
 bool live_run_execute(struct live_run *run, struct test_cluster *cluster,
                       const struct bench_candidate *candidate);
 void live_run_free(struct live_run *run);

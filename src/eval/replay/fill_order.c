@@ -80,8 +80,8 @@ stow_status fill_order_draw_arrivals(const struct replay_run *run, long percent,
 static bool read_indexes(FILE *file, size_t below, struct index_list *out)
 {
     char *line = NULL;
-    size_t room = 0;
-    bool is_valid = getline(&line, &room, file) > 0;
+    size_t capacity = 0;
+    bool is_valid = getline(&line, &capacity, file) > 0;
     for (char *at = line, *end; is_valid && *(at += strspn(at, " \t\r\n")); at = end) {
         unsigned long index = strtoul(at, &end, 10);
         if ((is_valid = end > at && index < below && out->count < MAX_TRACE_TASKS))

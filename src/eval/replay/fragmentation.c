@@ -75,18 +75,18 @@ void typical_workload_make(struct typical_workload *out, struct cluster *cluster
 }
 
 /* The sum has only whole terms, so two nodes that are equally fragmented tie exactly. */
-double node_fragmentation(const void *typical, node_id node, const struct free_resources *room)
+double node_fragmentation(const void *typical, node_id node, const struct free_resources *available)
 {
     const struct typical_workload *t = typical;
-    int64_t whole = room->whole_devices * DEVICE_MILLI, all = whole;
-    for (size_t i = 0; i < room->partial_count; i++)
-        all += room->milli_left[i];
+    int64_t whole = available->whole_devices * DEVICE_MILLI, all = whole;
+    for (size_t i = 0; i < available->partial_count; i++)
+        all += available->milli_left[i];
     double unusable = t->tasks * (double)all;
     for (const struct task_type *k = t->types;
-         all && k < t->types + t->count && k->size.cpu <= room->cpu; k++) {
+         all && k < t->types + t->count && k->size.cpu <= available->cpu; k++) {
         int64_t usable = whole >= k->size.milli ? whole : 0;
-        for (size_t i = 0; size_is_fraction(k->size) && i < room->partial_count; i++)
-            usable += room->milli_left[i] >= k->size.milli ? room->milli_left[i] : 0;
+        for (size_t i = 0; size_is_fraction(k->size) && i < available->partial_count; i++)
+            usable += available->milli_left[i] >= k->size.milli ? available->milli_left[i] : 0;
         if (!k->nodes || bits_has(k->nodes, node))
             unusable -= k->count * (double)usable;
     }

@@ -28,6 +28,7 @@ void typical_workload_make(struct typical_workload *out, struct cluster *cluster
                            const struct device_settings *settings, struct arena *arena);
 /* Returns a node's fragmentation in thousandths of a GPU, or 0 if no typical task asks for a GPU.
  * `typical` is a struct typical_workload. */
-double node_fragmentation(const void *typical, node_id node, const struct free_resources *room);
+double node_fragmentation(const void *typical, node_id node,
+                          const struct free_resources *available);
 
 #endif

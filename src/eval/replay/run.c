@@ -90,9 +90,9 @@ void replay_update_fragmentation(struct replay_run *run, node_id node)
 {
     if (!run->devices.device)
         return;
-    struct free_resources room;
-    free_resources_read(&run->devices, node, &room);
-    double now = node_fragmentation(&run->typical, node, &room);
+    struct free_resources available;
+    free_resources_read(&run->devices, node, &available);
+    double now = node_fragmentation(&run->typical, node, &available);
     run->total_fragmentation += now - run->fragmentation[node];
     run->fragmentation[node] = now;
 }

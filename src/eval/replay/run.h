@@ -44,7 +44,7 @@ struct replay_result {
      * asked for, and holds sums over the seeds. */
     size_t seeds;
     struct number_list allocated, fragmented, multi_gpu_placed;
-    /* each seed's allocation at 100%, or at the end of a shorter fill */
+    /* Each seed's allocation at 100%, or at the end of a shorter fill. */
     struct number_list at_full;
 
     /* The results in virtual time. */
@@ -52,7 +52,7 @@ struct replay_result {
     double mean_wait, mean_slowdown, span;
     double waits[PERCENTILES + 1];
     double mean_cpu, mean_gpu, mean_fragmented;
-    /* the use of the GPUs, or of the CPU if there are none, in each step */
+    /* The use of the GPUs, or of the CPU if there are none, in each step. */
     struct number_list busy;
     /* The length of one step of `busy`. */
     double step;

@@ -33,7 +33,7 @@ struct nomad {
     struct arena arena;
     struct notes notes;
     struct undo_log undo_log;
-    /* the state to report for a node that a what-if question removes */
+    /* The state to report for a node that a what-if question removes. */
     const char *disabled_node_state;
     struct nomad_config config;
 
@@ -56,18 +56,18 @@ struct nomad {
     bool has_alloc_limits;              /* some node sets node_max_allocs */
     bool has_new_nodes;                 /* a what-if question has added nodes */
     bool has_nodes_without_attributes;
-    size_t allocs_without_size,
-        /* Active allocations whose size or priority the input does not show. */
-        allocs_without_priority;
+    /* Active allocations whose size or priority the input does not show. */
+    size_t allocs_without_size, allocs_without_priority;
 
     const struct profile *profile;
+    /* The engine's resource numbers. `slots` counts allocations, for node_max_allocs. */
     struct {
         int64_t cpu, memory, disk, cores, slots, ports;
     } resources;
     struct {
-        /* on nodes: struct host, and struct node_traits */
+        /* The keys of the node labels whose values are a struct host and a struct node_traits. */
         const char *host, *traits;
-        /* On tasks. An allocation that is stopping lacks the last two. */
+        /* The keys of task labels. An allocation that is stopping lacks the last two. */
         const char *job, *group, *desired_job, *desired_group;
     } keys;
     VEC(struct nomad_alloc *) alloc_of_task;

@@ -43,7 +43,7 @@ struct device_group {
     const char *vendor, *type, *model;
     const char *all_ids;   /* the IDs of all instances, joined by commas */
     LIST(char) healthy;    /* the IDs of the healthy instances */
-    label_list attributes; /* "${device.attr.X}" -> struct reading */
+    label_list attributes; /* "${device.attr.X}" -> struct device_attribute */
 };
 ATOM_LAYOUT(struct device_group, LINKS(name, vendor, type, model, all_ids, healthy, attributes));
 
@@ -68,7 +68,7 @@ ATOM_LAYOUT(struct host_volume, LINKS(name), NUMBERS(is_read_only, is_dynamic));
  * once for all of them. */
 struct node_traits {
     const char *datacenter, *pool, *node_class;
-    /* NULL if the node accepts allocations; else "down", "draining" and so on */
+    /* NULL if the node accepts allocations; else "down", "draining" and so on. */
     const char *state;
     LIST(char) drivers; /* the healthy drivers */
     LIST(struct host_volume) volumes;
@@ -174,9 +174,9 @@ struct nomad_group {
     LIST(struct device_request) devices;
     LIST(struct host_volume) volumes;
     LIST(struct host_volume) volumes_per_alloc; /* the allocation's index is added to their names */
-    /* why a placement of this group is uncertain, or NULL */
+    /* Why a placement of this group is uncertain, or NULL. */
     const char *doubt;
-    /* a hash of the fields that cannot be updated in place */
+    /* A hash of the fields that cannot be updated in place. */
     uint64_t digest;
     bool is_sticky, has_network, has_csi_volume;
     bool has_legacy_disconnect; /* has a field that stops a server before 1.10 from replacing it */
@@ -326,7 +326,7 @@ struct nomad_alloc {
     /* These are set only for an allocation that the plan adds or evicts. */
     bool affects_verdict;      /* the question is about it; it is not just another job's backlog */
     bool needs_our_preemption; /* stowplan can preempt for it, but Nomad would not */
-    /* Nomad may keep choosing a node that the allocation would overfill */
+    /* Nomad may keep choosing a node that the allocation would overfill. */
     bool nomad_may_overfill;
     const struct obstacle *obstacle;
     struct nomad_alloc *predecessor; /* the allocation that it replaces */

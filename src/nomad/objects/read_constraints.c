@@ -32,7 +32,7 @@ static void check_right_side(struct reader *r, const struct doc *doc,
     char *end;
     if (c->comparison == COMPARE_DISTINCT_PROPERTY) {
         if (*c->right && (strtoll(c->right, &end, 10) < 1 || *end))
-            field_fail(r, doc, "distinct_property allows \"%.80s\", where a count from 1 belongs",
+            field_fail(r, doc, "distinct_property needs a count of 1 or more, not \"%.80s\"",
                        c->right);
     } else if (is_unary == (*c->right != '\0')) {
         field_fail(r, doc, "the operator \"%s\" %s RTarget (a value)", c->operator_name,

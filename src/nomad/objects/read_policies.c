@@ -57,7 +57,7 @@ static void read_update(struct block update, struct nomad_group *group)
     int64_t healthy = duration_in(update, "HealthyDeadline", 5 * MINUTE),
             progress = duration_in(update, "ProgressDeadline", 10 * MINUTE);
     refuse_if(job_is_batch(group->job), update, group,
-              "has an update block, which a batch or sysbatch job cannot");
+              "has an update block, which a batch or sysbatch job cannot have");
     refuse_if(!canaries && flag_in(update, "AutoPromote", false), update, group,
               "has auto_promote, but no canary");
     refuse_if(canaries && group->volumes_per_alloc, update, group,
@@ -72,7 +72,7 @@ static void read_migrate(struct block migrate, struct nomad_group *group)
 {
     bool is_service = group->job->type == JOB_SERVICE;
     group->policies.migrate_parallel = count_in(migrate, "MaxParallel", is_service);
-    refuse_if(!is_service, migrate, group, "has a migrate block, which only a service can");
+    refuse_if(!is_service, migrate, group, "has a migrate block, which only a service can have");
     refuse_if(duration_in(migrate, "MinHealthyTime", 10 * SECOND) >
                   duration_in(migrate, "HealthyDeadline", 5 * MINUTE),
               migrate, group, "migrates with a min_healthy_time above its healthy_deadline");
@@ -88,7 +88,7 @@ static void read_reschedule(struct block reschedule, struct nomad_group *group)
     group->policies.reschedules = is_unlimited ? INT64_MAX : attempts;
     group->policies.reschedule_interval = interval;
     refuse_if(job_is_system(group->job), reschedule, group,
-              "has a reschedule block, which a system or sysbatch job cannot");
+              "has a reschedule block, which a system or sysbatch job cannot have");
     if (!group->policies.reschedules)
         return;
     const char *function = value_view(reschedule.r, setting(reschedule, "DelayFunction"));
@@ -114,7 +114,7 @@ static void read_disconnect(struct block disconnect, struct nomad_group *group)
     refuse_if(has_stop && group->policies.has_lost_after, disconnect, group,
               "cannot have both lost_after and stop_on_client_after");
     refuse_if(has_stop && job_is_system(group->job), disconnect, group,
-              "has stop_on_client_after, which a system or sysbatch job cannot");
+              "has stop_on_client_after, which a system or sysbatch job cannot have");
 }
 
 void nomad_read_policies(struct reader *r, const struct doc *job, const struct doc *doc,

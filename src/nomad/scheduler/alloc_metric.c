@@ -147,9 +147,9 @@ static void note_free_amount(struct metric_builder *builder, const struct filter
     if (host_at(builder->nomad->cluster, node)->traits->lacks_hardware)
         return;
     struct most_free *best = &builder->most_free[resource->number];
-    int64_t room = resource->capacity[node] - resource->used[node];
-    if (!best->asked || room > best->free)
-        *best = (struct most_free){node, room, filter->amount};
+    int64_t available = resource->capacity[node] - resource->used[node];
+    if (!best->asked || available > best->free)
+        *best = (struct most_free){node, available, filter->amount};
 }
 
 void metric_builder_add(struct metric_builder *builder, const struct filter *refusing, node_id node)

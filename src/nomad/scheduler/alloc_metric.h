@@ -40,7 +40,7 @@ struct metric_builder {
     struct map metrics[METRIC_COUNT], reasons, outside;
     /* The computed classes that have been filtered. */
     struct map refused_classes;
-    /* a node where stowplan could preempt but Nomad would not, or NULL */
+    /* A node where stowplan could preempt but Nomad would not, or NULL. */
     const char *our_preemption_node;
     /* Among the nodes that lack a resource, the one that has the most of it free. */
     struct most_free {

@@ -29,7 +29,7 @@ struct evaluation {
     size_t sample_size; /* how many nodes a rerun compares; 0 to compare all */
     size_t checked;     /* how many of the job's allocations may_overfill() has checked */
     bool may_overfill;  /* Nomad may prefer a node that it would overfill */
-    const char *our_preemption_node; /* as in struct census */
+    const char *our_preemption_node; /* as in struct metric_builder */
 };
 
 static struct failure *fail(struct evaluation *e, struct nomad_alloc *alloc)
@@ -358,7 +358,7 @@ static void finish(struct evaluation *e)
             metric_builder_finish(&failure->builder, (int64_t)failure->unplaced.count);
         EACH_IN (i, &failure->unplaced)
             failure->unplaced.at[i]->metric = metric;
-        if (!e->plan->is_move && !job_is_system(e->record->job))
+        if (!e->plan->only_replaces && !job_is_system(e->record->job))
             offset_victims(e, failure);
         vec_free(&failure->unplaced);
         free(failure);

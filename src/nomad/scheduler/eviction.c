@@ -96,16 +96,17 @@ static double distance(struct nomad_size needed, struct nomad_size size)
  * allocations use. */
 static struct nomad_size assumed_free(const struct attempt *a)
 {
-    struct nomad_size room = host_at(a->nomad->cluster, a->node)->hardware->capacity;
+    struct nomad_size available = host_at(a->nomad->cluster, a->node)->hardware->capacity;
     EACH_TASK_ON (task, a->nomad->cluster, a->node)
         if (a->nomad->alloc_of_task.at[task]->job_record != a->alloc->job_record)
-            room = subtract(room, size_of(a, task));
-    return room;
+            available = subtract(available, size_of(a, task));
+    return available;
 }
 
-static bool fits_in(struct nomad_size needed, struct nomad_size room)
+static bool fits_in(struct nomad_size needed, struct nomad_size available)
 {
-    return needed.cpu <= room.cpu && needed.memory <= room.memory && needed.disk <= room.disk;
+    return needed.cpu <= available.cpu && needed.memory <= available.memory &&
+           needed.disk <= available.disk;
 }
 
 /* Returns the remaining candidate of the lowest priority whose size is nearest to `needed`, or
@@ -146,7 +147,7 @@ static struct victim_candidate *farthest(struct attempt *a, struct nomad_size as
 static bool choose_for_amounts(struct attempt *a)
 {
     const struct nomad_group *group = a->alloc->group;
-    struct nomad_size room = assumed_free(a), asked = group->size;
+    struct nomad_size available = assumed_free(a), asked = group->size;
     asked.cpu += cores_speed(a->nomad->cluster, a->node, group->cores);
     struct nomad_size needed = asked;
     struct victim_candidate *next;
@@ -155,10 +156,10 @@ static bool choose_for_amounts(struct attempt *a)
             return false;
         next->is_shortlisted = true;
         needed = subtract(needed, size_of(a, next->victim.task));
-    } while (!fits_in(needed, room));
+    } while (!fits_in(needed, available));
     for (needed = asked; (next = farthest(a, asked));) {
         next->is_chosen = true;
-        if (fits_in(needed = subtract(needed, size_of(a, next->victim.task)), room))
+        if (fits_in(needed = subtract(needed, size_of(a, next->victim.task)), available))
             break;
     }
     return true;

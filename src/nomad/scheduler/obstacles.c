@@ -23,8 +23,9 @@ static const struct obstacle
     unknown_status = {"its deployment may have failed; give a snapshot, or add nomad job "
                       "inspect and /v1/deployments?namespace=*",
                       false, ASSUME_UNLISTED},
-    rejected_plans = {"its job has a failed allocation to reschedule from a lost node, and until "
-                      "that has a node Nomad may not start the wait for stop_on_client_after"},
+    rejected_plans =
+        {"Nomad may not start its stop_on_client_after timer until a failed allocation "
+         "of the same job, on a lost node, has been rescheduled"},
     legacy_fields = {"it has prevent_reschedule_on_lost or max_client_disconnect, which keep a "
                      "server older than 1.10 from replacing it"};
 

@@ -20,7 +20,7 @@ struct nomad_plan {
     uint64_t departures, evaluations;
     /* The node and victims of the preemption that is being considered. */
     struct decision decision;
-    bool is_move; /* the plan only replaces allocations that have lost their nodes */
+    bool only_replaces; /* the plan only replaces allocations that have lost their nodes */
 };
 
 /* Adds an allocation to the job's `to_place` list. `predecessor` is the allocation that it

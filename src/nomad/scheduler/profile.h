@@ -14,7 +14,7 @@ enum nomad_clause {
     NOMAD_PROPERTY_LIMITS,   /* LIST(struct domain_limit) */
     NOMAD_PORTS,             /* LIST(struct port_request) */
     NOMAD_DEVICES,           /* LIST(struct device_request) */
-    NOMAD_CORES,             /* struct extra_request, whose argument is their number */
+    NOMAD_CORES,             /* struct extra_request, whose argument is the number of cores */
     NOMAD_ALLOC_LIMIT,       /* amounts */
     NOMAD_JOB_ANTI_AFFINITY, /* struct job_anti_affinity */
     NOMAD_PENALTY_NODES,     /* a matcher */
@@ -35,12 +35,12 @@ enum nomad_reason {
     FILTERED_BY_GROUP, /* subject: the constraint */
     FILTERED_BY_DEVICES,
     FILTERED_BY_NETWORK,
-    FILTERED_BY_HOST_NETWORK, /* subject: the port_ask */
+    FILTERED_BY_HOST_NETWORK, /* subject: the port_request */
     FILTERED_BY_VOLUMES,
     FILTERED_BY_DISTINCT_HOSTS,
     FILTERED_BY_NO_PROPERTY, /* subject: the constraint */
     FILTERED_BY_PROPERTY,    /* state: the counter */
-    EXHAUSTED_OF_PORT,       /* subject: the port_ask */
+    EXHAUSTED_OF_PORT,       /* subject: the port_request */
     EXHAUSTED_OF_DYNAMIC_PORTS,
     EXHAUSTED_OF_DEVICES,
     EXHAUSTED_OF_CORES,

@@ -12,7 +12,7 @@
 struct reconciler {
     struct nomad_plan *plan;
     struct nomad *nomad;
-    struct job_record *roster;
+    struct job_record *record;
     struct nomad_group *group;
     int64_t count;
     /* Whether to update allocations: the job is proposed, or its deployment is under way. */
@@ -20,7 +20,7 @@ struct reconciler {
     struct alloc_list kept;     /* the allocations that keep their names */
     struct alloc_list outdated; /* the kept allocations that must be replaced */
     struct alloc_list stuck;    /* those that do not run, and cannot be replaced */
-    /* the version that is_same_job() last compared, and its answer */
+    /* The version that is_same_job() last compared, and its answer. */
     const struct nomad_job *compared;
     bool is_same_as_compared;
     struct map ended; /* name -> the failed or displaced allocation that had it */
@@ -70,10 +70,10 @@ static bool is_same_job(struct nomad *nomad, const struct nomad_job *job,
 static bool has_job_changed(struct reconciler *c, const struct nomad_alloc *alloc)
 {
     if (!alloc->group)
-        return c->roster->is_proposed;
-    if (c->roster->stored && alloc->group->job->modify_index < c->roster->stored->modify_index)
+        return c->record->is_proposed;
+    if (c->record->stored && alloc->group->job->modify_index < c->record->stored->modify_index)
         return true;
-    if (!c->roster->is_proposed)
+    if (!c->record->is_proposed)
         return false;
     if (c->compared != alloc->group->job)
         c->is_same_as_compared =
@@ -83,10 +83,10 @@ static bool has_job_changed(struct reconciler *c, const struct nomad_alloc *allo
 
 static void assume_unchanged(const struct reconciler *c, const char *consequence)
 {
-    if (c->roster->is_proposed)
+    if (c->record->is_proposed)
         notes_assume(&c->nomad->notes,
                      atom_format(c->nomad->atoms, "%s is unchanged; any change would %s",
-                                 c->roster->key, consequence));
+                                 c->record->key, consequence));
 }
 
 /* Returns whether this is finished batch work, which does not run again until its job changes. */
@@ -94,7 +94,7 @@ static bool is_finished(struct reconciler *c, const struct nomad_alloc *alloc)
 {
     const struct nomad_job *job = c->group->job;
     bool is_over = alloc->status == CLIENT_COMPLETE ||
-                   (alloc->status == CLIENT_FAILED && !c->roster->is_proposed &&
+                   (alloc->status == CLIENT_FAILED && !c->record->is_proposed &&
                     obstacle_after_failure(alloc));
     if (!job_is_batch(job) || job_is_parent(job) || !is_over || has_job_changed(c, alloc))
         return false;
@@ -112,13 +112,13 @@ static const struct obstacle *obstacle_of(struct reconciler *c, const struct nom
     if (has_failed)
         found = obstacle_after_failure(alloc);
     else if (alloc->status != CLIENT_ACTIVE)
-        return obstacle_to_adding(c->roster, c->group);
+        return obstacle_to_adding(c->record, c->group);
     else if (alloc->node != NO_NODE && !job_is_system(job) &&
              text_is(c->nomad->nodes.at[alloc->node]->traits.state, "disconnected"))
         found = obstacle_while_disconnected(c->nomad, alloc);
     bool is_superseded = found && has_job_changed(c, alloc) &&
                          ((has_failed && job_is_batch(job)) || !is_up_to_date(c, alloc));
-    return is_superseded ? obstacle_to_updating(c->roster, c->group) : found;
+    return is_superseded ? obstacle_to_updating(c->record, c->group) : found;
 }
 
 static bool is_stuck(struct reconciler *c, const struct nomad_alloc *alloc)
@@ -132,12 +132,12 @@ static bool is_stuck(struct reconciler *c, const struct nomad_alloc *alloc)
 
 static void classify_allocs(struct reconciler *c)
 {
-    EACH_IN (i, &c->roster->allocs) {
-        struct nomad_alloc *alloc = c->roster->allocs.at[i];
+    EACH_IN (i, &c->record->allocs) {
+        struct nomad_alloc *alloc = c->record->allocs.at[i];
         if (alloc->group_name != c->group->name || !alloc_is_kept(alloc) || alloc->is_stopping ||
             alloc->has_successor)
             continue;
-        if (alloc_is_live(alloc) && c->roster->is_proposed && alloc->is_canary &&
+        if (alloc_is_live(alloc) && c->record->is_proposed && alloc->is_canary &&
             !is_up_to_date(c, alloc)) {
             plan_stop_alloc(c->plan, alloc);
         } else if (alloc_is_live(alloc) ? !is_displaced(c->nomad, alloc) : is_finished(c, alloc)) {
@@ -145,7 +145,7 @@ static void classify_allocs(struct reconciler *c)
         } else if (is_stuck(c, alloc)) {
             must_push(&c->stuck, alloc);
         } else {
-            if (alloc_is_live(alloc) && c->roster->is_proposed)
+            if (alloc_is_live(alloc) && c->record->is_proposed)
                 plan_stop_alloc(c->plan, alloc);
             ((struct map_slot *)must(map_slot(&c->ended, name_of(c, alloc))))->pointer = alloc;
         }
@@ -157,7 +157,7 @@ static void classify_allocs(struct reconciler *c)
 static bool could_stay(struct reconciler *c, struct nomad_alloc *alloc)
 {
     struct cluster *cluster = c->nomad->cluster;
-    struct nomad_alloc trial = {c->roster, .group = c->group, .index = alloc->index};
+    struct nomad_alloc trial = {c->record, .group = c->group, .index = alloc->index};
     struct transaction transaction = transaction_begin(cluster);
     must_succeed(task_unbind(cluster, alloc->task));
     translate_planned(c->nomad, &trial);
@@ -200,18 +200,18 @@ static void add_missing(struct reconciler *c, int64_t index, uint64_t name, node
 {
     const struct map_slot *slot = map_find(&c->ended, name);
     struct nomad_alloc *ended = slot ? slot->pointer : NULL;
-    struct nomad_group *group = ended && job_awaits_promotion(c->roster, c->group->name)
+    struct nomad_group *group = ended && job_awaits_promotion(c->record, c->group->name)
                                     ? alloc_current_group(c->nomad, ended)
                                     : c->group;
-    struct nomad_alloc *added = plan_add_alloc(c->plan, c->roster, group, index, ended);
+    struct nomad_alloc *added = plan_add_alloc(c->plan, c->record, group, index, ended);
     added->node = node;
-    added->obstacle = ended ? obstacle_of(c, ended) : obstacle_to_adding(c->roster, c->group);
+    added->obstacle = ended ? obstacle_of(c, ended) : obstacle_to_adding(c->record, c->group);
 }
 
 static struct nomad_alloc *add_replacement(struct reconciler *c, struct nomad_alloc *old)
 {
-    struct nomad_alloc *added = plan_add_alloc(c->plan, c->roster, c->group, old->index, old);
-    added->obstacle = obstacle_to_updating(c->roster, c->group);
+    struct nomad_alloc *added = plan_add_alloc(c->plan, c->record, c->group, old->index, old);
+    added->obstacle = obstacle_to_updating(c->record, c->group);
     return added;
 }
 
@@ -259,7 +259,7 @@ static void keep_stuck(struct reconciler *c)
 {
     EACH_IN (i, &c->stuck) {
         struct nomad_alloc *alloc = c->stuck.at[i];
-        plan_add_alloc(c->plan, c->roster, c->group, alloc->index, alloc)->obstacle =
+        plan_add_alloc(c->plan, c->record, c->group, alloc->index, alloc)->obstacle =
             obstacle_of(c, alloc);
         must_push(&c->kept, alloc);
     }
@@ -275,7 +275,7 @@ static void reconcile_by_count(struct reconciler *c)
         if (!update_in_place(c, c->kept.at[i]))
             must_push(&c->outdated, c->kept.at[i]);
     keep_stuck(c);
-    canaries = c->outdated.count && c->roster->is_proposed ? canaries : 0;
+    canaries = c->outdated.count && c->record->is_proposed ? canaries : 0;
     size_t replaced = 0, at = 0;
     /* In a rolling update, new allocations use up max_parallel first. */
     int64_t ahead = !policies->update_parallel ? INT64_MAX
@@ -291,7 +291,7 @@ static void reconcile_by_count(struct reconciler *c)
          missing--) {
         int64_t own = next_free_index(c, &index, &at);
         add_missing(c, own, 1 + (uint64_t)own, NO_NODE);
-        c->roster->to_place.at[c->roster->to_place.count - 1]->is_canary = canaries-- > 0;
+        c->record->to_place.at[c->record->to_place.count - 1]->is_canary = canaries-- > 0;
     }
     for (; replaced < c->outdated.count; replaced++)
         add_replacement(c, c->outdated.at[replaced]);
@@ -301,7 +301,7 @@ static void reconcile_by_count(struct reconciler *c)
  * job stops the allocation even if the node is merely ineligible. */
 static bool reconcile_on_node(struct reconciler *c, struct nomad_alloc *alloc)
 {
-    if (!c->roster->is_proposed || alloc->node == NO_NODE)
+    if (!c->record->is_proposed || alloc->node == NO_NODE)
         return true;
     const struct node_traits *traits = &c->nomad->nodes.at[alloc->node]->traits;
     if (has_job_changed(c, alloc) && (!c->count || !node_is_candidate(traits, c->group->job)))
@@ -318,7 +318,7 @@ static void reconcile_system(struct reconciler *c)
     EACH_IN (i, &c->kept)
         if (reconcile_on_node(c, c->kept.at[i]) && c->kept.at[i]->node != NO_NODE)
             is_served[c->kept.at[i]->node] = true;
-    struct nomad_alloc trial = {c->roster, .group = c->group};
+    struct nomad_alloc trial = {c->record, .group = c->group};
     translate_planned(nomad, &trial);
     for (node_id node = 0; c->count && node < nomad->nodes.count; node++) {
         if (is_served[node])
@@ -330,8 +330,8 @@ static void reconcile_system(struct reconciler *c)
     }
     translate_remove(nomad, &trial);
     /* This extra allocation has no node. It fails if the group ends up on no node at all. */
-    if (c->count && c->roster->is_proposed)
-        plan_add_alloc(c->plan, c->roster, c->group, 0, NULL);
+    if (c->count && c->record->is_proposed)
+        plan_add_alloc(c->plan, c->record, c->group, 0, NULL);
     free(is_served);
 }
 

@@ -8,7 +8,7 @@ struct view_builder {
     struct nomad *nomad;
     struct plan_view *view;
     struct map seen; /* group or metric -> 1 if its outcome is certain, -1 if it is in doubt */
-    bool is_move, is_no;
+    bool only_replaces, is_no;
 };
 
 static bool is_new(struct view_builder *v, const void *thing)
@@ -22,10 +22,11 @@ static void add_row(struct view_builder *v, struct task_rows *rows, const struct
 {
     const char *node =
         alloc->node == NO_NODE ? alloc->node_id : nomad_node_name(v->nomad, alloc->node);
-    must_push(rows, (struct task_row){
-                        nomad_alloc_name(v->nomad, alloc), node,
-                        alloc->group ? alloc->group->key : NULL, v->is_move ? NULL : alloc,
-                        v->is_move ? nomad_node_name(v->nomad, alloc->predecessor->node) : NULL});
+    must_push(rows,
+              (struct task_row){
+                  nomad_alloc_name(v->nomad, alloc), node, alloc->group ? alloc->group->key : NULL,
+                  v->only_replaces ? NULL : alloc,
+                  v->only_replaces ? nomad_node_name(v->nomad, alloc->predecessor->node) : NULL});
 }
 
 /* Returns whether the allocation replaces a victim. Only victims have their `successor` set. */
@@ -120,7 +121,7 @@ static void add_victim(struct view_builder *v, const struct nomad_alloc *victim)
 static void note_queued(const struct nomad_plan *plan)
 {
     struct nomad *nomad = plan->nomad;
-    if (plan->is_move || (nomad->proposals.count && !(plan->departures && plan->added.count)))
+    if (plan->only_replaces || (nomad->proposals.count && !(plan->departures && plan->added.count)))
         return;
     EACH_IN (i, &nomad->job_records) {
         const struct nomad_job *job = nomad->job_records.at[i]->job;
@@ -132,14 +133,14 @@ static void note_queued(const struct nomad_plan *plan)
 void nomad_plan_view(struct nomad_plan *plan, struct plan_view *out)
 {
     struct nomad *nomad = plan->nomad;
-    struct view_builder v = {nomad, out, .is_move = plan->is_move};
+    struct view_builder v = {nomad, out, .only_replaces = plan->only_replaces};
     *out = (struct plan_view){0};
     EACH_IN (i, &plan->added)
         add_planned(&v, plan->added.at[i]);
     EACH_IN (i, &plan->evicted)
         if (!replaces_a_victim(plan->evicted.at[i]))
             add_victim(&v, plan->evicted.at[i]);
-    for (size_t i = 0; !plan->is_move && i < nomad->allocs.count; i++) {
+    for (size_t i = 0; !plan->only_replaces && i < nomad->allocs.count; i++) {
         const struct nomad_alloc *alloc = nomad->allocs.at[i];
         if (alloc->plan_status == ALLOC_UPDATED ? is_surely_placed(&v, alloc)
                                                 : alloc->plan_status == ALLOC_STOPPED)

@@ -5,11 +5,11 @@
 #include "nomad/scheduler/translate.h"
 #include "whatif/questions/trial.h"
 
-static void start_plan(struct nomad_sim *ns, bool is_move)
+static void start_plan(struct nomad_sim *ns, bool only_replaces)
 {
     ns->plan.added.count = ns->plan.evicted.count = ns->plan.waiting.count = 0;
     ns->plan.departures = ns->displaced = ns->unknown_jobs.count = ns->unfinished.count = 0;
-    ns->plan.is_move = is_move;
+    ns->plan.only_replaces = only_replaces;
 }
 
 /* An evaluation removes the task of an allocation that fails. This gives a task back to the first

@@ -11,7 +11,7 @@
 static const char *check_type(struct simulation *sim, const struct node_type *type)
 {
     (void)sim;
-    return type->taints            ? "has taints, which Nomad does not"
+    return type->taints            ? "has taints, but Nomad has none"
            : type->like == NO_NODE ? "needs a node to be like, for its drivers and attributes"
                                    : NULL;
 }

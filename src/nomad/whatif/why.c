@@ -21,7 +21,7 @@ struct why_query {
     const struct task_class *class;
     struct scorecard card; /* the scores of every node */
     struct why_view *view;
-    const char *our_preemption_node; /* as in struct census */
+    const char *our_preemption_node; /* as in struct metric_builder */
 };
 
 static bool is_of(const struct nomad_alloc *alloc, const struct nomad_group *group, int64_t index)

@@ -121,6 +121,6 @@ class ScenariosTest(support.Case):
         for content, cause in [
             ({"format": 2, "suite": "mesos", "new": 1}, "reads format 1"),
             ({"format": 1, "suite": "mesos"}, "has no cases"),
-            ("[1]", "a scenario is one map"),
+            ("[1]", "nor a scenario, which is one map"),
         ]:
             self.assertIn(cause, run("bench", self.save("other.json", content)).stderr)

@@ -72,7 +72,8 @@ class LiveBenchmarkTest(DaemonCase):
         done = run("bench", EXAMPLE, *self.flags("--synthetic-nodes", "5", "--preload"))
         self.assertEqual(done.returncode, 0, done)
         self.assertIn(
-            f"Loading https://127.0.0.1:{self.plane.port}, in the namespace default", done.stderr
+            f"Benchmarking https://127.0.0.1:{self.plane.port}, in the namespace default",
+            done.stderr,
         )
         self.assertEqual(
             sorted(path.name for path in self.out.iterdir()),
