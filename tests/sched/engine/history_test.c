@@ -6,7 +6,7 @@
 #include "sched/engine/transaction.h"
 #include "sched/queue/plan.h"
 #include "support.h"
-#include "universe.h"
+#include "random_cluster.h"
 
 enum {
     STEPS = 160,

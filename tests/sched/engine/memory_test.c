@@ -5,7 +5,7 @@
 #include "sched/engine/transaction.h"
 #include "sched/queue/plan.h"
 #include "support.h"
-#include "universe.h"
+#include "random_cluster.h"
 
 enum {
     NODES = 9,

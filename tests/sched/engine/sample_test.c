@@ -4,7 +4,7 @@
 #include "sched/engine/choose.h"
 #include "sched/engine/transaction.h"
 #include "support.h"
-#include "universe.h"
+#include "random_cluster.h"
 
 enum {
     SEEDS = 24,

@@ -7,7 +7,7 @@
 #include "sched/engine/diagnosis.h"
 #include "sched/engine/search.h"
 #include "support.h"
-#include "universe.h"
+#include "random_cluster.h"
 
 static size_t searches;
 

@@ -1,6 +1,6 @@
 /* Seeded random nodes and tasks that use every rule, and a digest of a cluster's state. */
-#ifndef TESTS_UNIVERSE_H
-#define TESTS_UNIVERSE_H
+#ifndef TESTS_RANDOM_CLUSTER_H
+#define TESTS_RANDOM_CLUSTER_H
 
 #include "sched/plugins/profiles.h"
 

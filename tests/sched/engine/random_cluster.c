@@ -1,4 +1,4 @@
-#include "universe.h"
+#include "random_cluster.h"
 
 #include "base/util/text.h"
 #include "support.h"
