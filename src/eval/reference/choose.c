@@ -1,4 +1,5 @@
-/* The twins of choosing a node and of preemption: try every node, from nothing, every time. */
+/* Reference implementations of choosing a node and of preemption. They try every node from scratch
+ * each time. */
 #include "eval/reference/reference.h"
 
 static void move_holders(struct reference *reference, node_id node, node_id to)
@@ -6,9 +7,9 @@ static void move_holders(struct reference *reference, node_id node, node_id to)
     const struct cluster *cluster = reference->cluster;
     EACH_IN (i, &cluster->holders) {
         task_id id = cluster->holders.at[i];
-        const struct task *owner = task_at(cluster, id);
-        if (id != reference->task && owner->held_node == node && owner->node == NO_NODE &&
-            task_hold_expiry(cluster, owner) > cluster->now &&
+        const struct task *holder = task_at(cluster, id);
+        if (id != reference->task && holder->held_node == node && holder->node == NO_NODE &&
+            task_hold_expiry(cluster, holder) > cluster->now &&
             task_spec(cluster, id)->priority >= task_spec(cluster, reference->task)->priority)
             reference_move(reference, id, to);
     }
@@ -85,7 +86,7 @@ static struct victim_list candidates_on(const struct reference *reference, node_
     return list;
 }
 
-/* Empty if no eviction helps. */
+/* Returns the tasks to evict from a node, or an empty list if evictions cannot help there. */
 static struct victim_list victims_on(struct reference *reference, node_id node, bool only_leaving)
 {
     struct victim_list victims = {0};

@@ -1,13 +1,16 @@
-/* The twins of the filters. Each returns how the first thing that it objects to could be cured. */
+/* Reference implementations of the filter plugins. Each returns whether the node passes, and if
+ * not, whether evictions might resolve the first problem that it found. */
 #include "eval/reference/reference.h"
 
-typedef enum reference_fit twin(struct reference *reference, const struct plugin_config *use,
-                                const void *clause, node_id node);
+typedef enum reference_fit implementation(struct reference *reference,
+                                          const struct plugin_config *config, const void *clause,
+                                          node_id node);
 
-static enum reference_fit conditions(struct reference *reference, const struct plugin_config *use,
-                                     const void *clause, node_id node)
+static enum reference_fit node_constraints(struct reference *reference,
+                                           const struct plugin_config *config, const void *clause,
+                                           node_id node)
 {
-    (void)use;
+    (void)config;
     LIST(struct node_constraint) list = clause;
     EACH (i, list)
         if (!matcher_matches(list[i]->nodes, reference_labels(reference, node)))
@@ -15,19 +18,19 @@ static enum reference_fit conditions(struct reference *reference, const struct p
     return REFERENCE_FITS;
 }
 
-static enum reference_fit taints(struct reference *reference, const struct plugin_config *use,
+static enum reference_fit taints(struct reference *reference, const struct plugin_config *config,
                                  const void *clause, node_id node)
 {
-    return taint_first_untolerated(labels_value(reference_labels(reference, node), use->settings),
-                                   clause)
+    return taint_first_untolerated(
+               labels_value(reference_labels(reference, node), config->settings), clause)
                ? REFERENCE_UNRESOLVABLE
                : REFERENCE_FITS;
 }
 
-static enum reference_fit exclusions(struct reference *reference, const struct plugin_config *use,
-                                     const void *clause, node_id node)
+static enum reference_fit conflicts(struct reference *reference, const struct plugin_config *config,
+                                    const void *clause, node_id node)
 {
-    (void)use;
+    (void)config;
     LIST(struct task_conflict) list = clause;
     EACH (i, list)
         if (reference_count_at(reference,
@@ -38,26 +41,26 @@ static enum reference_fit exclusions(struct reference *reference, const struct p
     return REFERENCE_FITS;
 }
 
-static enum reference_fit fit(struct reference *reference, const struct plugin_config *use,
+static enum reference_fit fit(struct reference *reference, const struct plugin_config *config,
                               const void *clause, node_id node)
 {
     (void)clause;
     const struct amount *requests = task_spec(reference->cluster, reference->task)->requests;
     enum reference_fit worst = REFERENCE_FITS;
-    EACH_AMOUNT(i, requests)
-    {
+    EACH_AMOUNT (i, requests) {
         int64_t resource = requests[i].resource, wanted = requests[i].value;
         int64_t capacity = amounts_value(reference->cluster->nodes[node].def->capacity, resource);
         if (!wanted || wanted <= capacity - reference_used(reference, node, resource))
             continue;
-        if (wanted > capacity && reference->cluster->resources.at[resource]->name != use->settings)
+        if (wanted > capacity &&
+            reference->cluster->resources.at[resource]->name != config->settings)
             return REFERENCE_UNRESOLVABLE;
         worst = REFERENCE_RESOLVABLE;
     }
     return worst;
 }
 
-/* Private keys read as "", and are told apart by what follows. */
+/* Returns the value of a private label. A private key is an empty string followed by its name. */
 static const void *private_label(label_list labels, const char *name)
 {
     EACH (i, labels)
@@ -67,112 +70,113 @@ static const void *private_label(label_list labels, const char *name)
     return NULL;
 }
 
-static bool over_limit(const struct reference *reference, const struct plugin_config *use,
+static bool over_limit(const struct reference *reference, const struct plugin_config *config,
                        node_id node, const struct attachment *wanted,
-                       const struct attach_limit *pool)
+                       const struct attach_limit *limit)
 {
     struct map used = {0};
     EACH_IN (t, &reference->on_node[node]) {
-        LIST(struct attachment) theirs =
-            spec_clause(task_spec(reference->cluster, reference->on_node[node].at[t]), use->clause);
+        LIST(struct attachment) theirs = spec_clause(
+            task_spec(reference->cluster, reference->on_node[node].at[t]), config->clause);
         EACH (i, theirs)
-            if (theirs[i]->driver == pool->driver)
+            if (theirs[i]->driver == limit->driver)
                 EACH (j, theirs[i]->volumes)
-                    must_hold(map_put(&used, theirs[i]->volumes[j], pool));
+                    must_hold(map_put(&used, theirs[i]->volumes[j], limit));
     }
     int64_t attached = (int64_t)used.count, added = 0;
-    EACH (i, pool->already_attached)
-        attached += !map_get(&used, pool->already_attached[i]);
+    EACH (i, limit->already_attached)
+        attached += !map_get(&used, limit->already_attached[i]);
     EACH (i, wanted->volumes)
         added += !map_get(&used, wanted->volumes[i]);
     map_free(&used);
-    return added && attached + added > pool->limit;
+    return added && attached + added > limit->limit;
 }
 
 static enum reference_fit attach_limits(struct reference *reference,
-                                        const struct plugin_config *use, const void *clause,
+                                        const struct plugin_config *config, const void *clause,
                                         node_id node)
 {
     LIST(struct attachment) wanted = clause;
-    LIST(struct attach_limit) pools =
+    LIST(struct attach_limit) limits =
         private_label(reference_labels(reference, node), KEY_ATTACH_LIMITS);
     EACH (i, wanted)
-        EACH (j, pools)
-            if (pools[j]->driver == wanted[i]->driver &&
-                over_limit(reference, use, node, wanted[i], pools[j]))
+        EACH (j, limits)
+            if (limits[j]->driver == wanted[i]->driver &&
+                over_limit(reference, config, node, wanted[i], limits[j]))
                 return REFERENCE_RESOLVABLE;
     return REFERENCE_FITS;
 }
 
-static const struct grant *granted(const struct reference *reference, const void *purpose_or_item)
+static const struct grant *granted(const struct reference *reference, const void *claim_or_item)
 {
     for (task_id id = 0; id < reference->cluster->tasks.count; id++) {
         LIST(struct grant) grants =
             reference->node_of[id] == NO_NODE ? NULL : task_at(reference->cluster, id)->grants;
         EACH (i, grants)
-            if (grants[i]->claim == purpose_or_item || grants[i]->item == purpose_or_item)
+            if (grants[i]->claim == claim_or_item || grants[i]->item == claim_or_item)
                 return grants[i];
     }
     return NULL;
 }
 
 static const struct free_volume *smallest_free(const struct reference *reference,
-                                               const struct unbound_claim *need, label_list labels,
+                                               const struct unbound_claim *claim, label_list labels,
                                                const struct map *taken)
 {
     const struct free_volume *best = NULL;
-    EACH (s, need->free_volumes) {
-        EACH (i, need->free_volumes[s]->volumes) {
-            const struct free_volume *item = need->free_volumes[s]->volumes[i];
-            if (matcher_matches(need->free_volumes[s]->usable_on, labels) &&
-                !map_get(taken, item->name) && !granted(reference, item->name) &&
-                (!best || item->size < best->size ||
-                 (item->size == best->size && strcmp(item->name, best->name) < 0)))
-                best = item;
+    EACH (s, claim->free_volumes) {
+        EACH (i, claim->free_volumes[s]->volumes) {
+            const struct free_volume *volume = claim->free_volumes[s]->volumes[i];
+            if (matcher_matches(claim->free_volumes[s]->usable_on, labels) &&
+                !map_get(taken, volume->name) && !granted(reference, volume->name) &&
+                (!best || volume->size < best->size ||
+                 (volume->size == best->size && strcmp(volume->name, best->name) < 0)))
+                best = volume;
         }
     }
     return best;
 }
 
-static enum reference_fit supplies(struct reference *reference, const struct plugin_config *use,
-                                   const void *clause, node_id node)
+static enum reference_fit volume_binding(struct reference *reference,
+                                         const struct plugin_config *config, const void *clause,
+                                         node_id node)
 {
-    (void)use;
-    LIST(struct unbound_claim) needs = clause;
+    (void)config;
+    LIST(struct unbound_claim) claims = clause;
     label_list labels = reference_labels(reference, node);
     struct map taken = {0};
     bool met = true;
-    EACH (i, needs) {
-        const struct grant *grant = granted(reference, needs[i]->name);
-        const struct free_volume *item =
-            grant ? NULL : smallest_free(reference, needs[i], labels, &taken);
-        met &= grant || matcher_matches(needs[i]->selected_node, labels);
+    EACH (i, claims) {
+        const struct grant *grant = granted(reference, claims[i]->name);
+        const struct free_volume *volume =
+            grant ? NULL : smallest_free(reference, claims[i], labels, &taken);
+        met &= grant || matcher_matches(claims[i]->selected_node, labels);
         if (grant)
             met &= matcher_matches(grant->usable_on, labels);
-        else if (item)
-            must_hold(map_put(&taken, item->name, item));
+        else if (volume)
+            must_hold(map_put(&taken, volume->name, volume));
         else
-            met &= matcher_matches(needs[i]->can_provision, labels) &&
-                   matcher_matches(needs[i]->has_capacity, labels);
+            met &= matcher_matches(claims[i]->can_provision, labels) &&
+                   matcher_matches(claims[i]->has_capacity, labels);
     }
     map_free(&taken);
     return met ? REFERENCE_FITS : REFERENCE_UNRESOLVABLE;
 }
 
-static enum reference_fit spreads(struct reference *reference, const struct plugin_config *use,
+static enum reference_fit spreads(struct reference *reference, const struct plugin_config *config,
                                   const void *clause, node_id node)
 {
-    (void)use;
+    (void)config;
     LIST(struct spread_constraint) list = clause;
     label_list own = task_at(reference->cluster, reference->task)->group->labels;
     EACH (i, list) {
         if (!labels_value(reference_labels(reference, node), list[i]->topology))
             return REFERENCE_UNRESOLVABLE;
-        struct reference_count_query question = {list[i], list[i]->counted, NULL, list[i]->topology,
-                                                 list[i]->scope};
-        const struct reference_counts *counts = reference_count(reference, question);
+        struct reference_count_query query = {list[i], list[i]->counted, NULL, list[i]->topology,
+                                              list[i]->scope};
+        const struct reference_counts *counts = reference_count(reference, query);
         int64_t least = (int64_t)counts->by_value.count < list[i]->min_domains ? 0 : counts->least;
-        if (reference_count_at(reference, question, node) +
+        if (reference_count_at(reference, query, node) +
                 selector_matches(list[i]->self_selector, own) - least >
             list[i]->max_skew)
             return REFERENCE_RESOLVABLE;
@@ -180,7 +184,7 @@ static enum reference_fit spreads(struct reference *reference, const struct plug
     return REFERENCE_FITS;
 }
 
-static bool matches_all_joins(LIST(struct affinity_term) terms, label_list labels)
+static bool matches_all_affinity_terms(LIST(struct affinity_term) terms, label_list labels)
 {
     EACH (i, terms)
         if (terms[i]->kind == TERM_REQUIRED_AFFINITY &&
@@ -189,8 +193,8 @@ static bool matches_all_joins(LIST(struct affinity_term) terms, label_list label
     return true;
 }
 
-static bool has_company(const struct reference *reference, LIST(struct affinity_term) terms,
-                        node_id node)
+static bool affinity_is_met(const struct reference *reference, LIST(struct affinity_term) terms,
+                            node_id node)
 {
     bool everywhere = true, anywhere = false;
     EACH (i, terms) {
@@ -202,7 +206,7 @@ static bool has_company(const struct reference *reference, LIST(struct affinity_
             return false;
         for (task_id id = 0; id < reference->cluster->tasks.count; id++) {
             if (reference->node_of[id] == NO_NODE ||
-                !matches_all_joins(terms, task_at(reference->cluster, id)->group->labels))
+                !matches_all_affinity_terms(terms, task_at(reference->cluster, id)->group->labels))
                 continue;
             const void *there = labels_value(reference_labels(reference, reference->node_of[id]),
                                              terms[i]->topology);
@@ -212,17 +216,17 @@ static bool has_company(const struct reference *reference, LIST(struct affinity_
         everywhere &= found;
     }
     return everywhere ||
-           (!anywhere &&
-            matches_all_joins(terms, task_at(reference->cluster, reference->task)->group->labels));
+           (!anywhere && matches_all_affinity_terms(
+                             terms, task_at(reference->cluster, reference->task)->group->labels));
 }
 
-static enum reference_fit affinity(struct reference *reference, const struct plugin_config *use,
+static enum reference_fit affinity(struct reference *reference, const struct plugin_config *config,
                                    const void *clause, node_id node)
 {
-    (void)use;
+    (void)config;
     (void)clause;
     LIST(struct affinity_term) own = task_spec(reference->cluster, reference->task)->terms;
-    if (!has_company(reference, own, node))
+    if (!affinity_is_met(reference, own, node))
         return REFERENCE_UNRESOLVABLE;
     EACH (i, own)
         if (own[i]->kind == TERM_REQUIRED_ANTI_AFFINITY &&
@@ -243,14 +247,15 @@ static enum reference_fit affinity(struct reference *reference, const struct plu
     return REFERENCE_FITS;
 }
 
-static enum reference_fit caps(struct reference *reference, const struct plugin_config *use,
-                               const void *clause, node_id node)
+static enum reference_fit domain_limits(struct reference *reference,
+                                        const struct plugin_config *config, const void *clause,
+                                        node_id node)
 {
-    (void)use;
+    (void)config;
     LIST(struct domain_limit) list = clause;
     EACH (i, list) {
-        struct reference_count_query kin = {list[i], list[i]->counted, .key = list[i]->topology};
-        if (reference_count_at(reference, kin, node) >= list[i]->max_tasks)
+        struct reference_count_query query = {list[i], list[i]->counted, .key = list[i]->topology};
+        if (reference_count_at(reference, query, node) >= list[i]->max_tasks)
             return REFERENCE_UNRESOLVABLE;
     }
     return REFERENCE_FITS;
@@ -259,24 +264,29 @@ static enum reference_fit caps(struct reference *reference, const struct plugin_
 enum reference_fit reference_filter(struct reference *reference, node_id node)
 {
     static const struct {
-        const struct plugin *rule;
-        twin *twin;
-    } twins[] = {
-        {&node_constraint_plugin, conditions},  {&taint_plugin, taints},
-        {&conflict_plugin, exclusions},         {&resource_fit_plugin, fit},
-        {&volume_limits_plugin, attach_limits}, {&volume_binding_plugin, supplies},
-        {&topology_spread_plugin, spreads},     {&pod_affinity_plugin, affinity},
-        {&domain_limit_plugin, caps},
+        const struct plugin *plugin;
+        implementation *implementation;
+    } implementations[] = {
+        {&node_constraint_plugin, node_constraints},
+        {&taint_plugin, taints},
+        {&conflict_plugin, conflicts},
+        {&resource_fit_plugin, fit},
+        {&volume_limits_plugin, attach_limits},
+        {&volume_binding_plugin, volume_binding},
+        {&topology_spread_plugin, spreads},
+        {&pod_affinity_plugin, affinity},
+        {&domain_limit_plugin, domain_limits},
     };
     if (bits_has(reference->cluster->disabled, node))
         return REFERENCE_UNRESOLVABLE;
     const struct spec *spec = task_spec(reference->cluster, reference->task);
     EACH (i, spec->profile->plugins) {
-        const struct plugin_config *use = spec->profile->plugins[i];
-        for (size_t t = 0; t < COUNT_OF(twins); t++) {
+        const struct plugin_config *config = spec->profile->plugins[i];
+        for (size_t t = 0; t < COUNT_OF(implementations); t++) {
             enum reference_fit result =
-                twins[t].rule == use->plugin
-                    ? twins[t].twin(reference, use, spec_clause(spec, use->clause), node)
+                implementations[t].plugin == config->plugin
+                    ? implementations[t].implementation(reference, config,
+                                                        spec_clause(spec, config->clause), node)
                     : REFERENCE_FITS;
             if (result != REFERENCE_FITS)
                 return result;

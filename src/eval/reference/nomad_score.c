@@ -1,54 +1,55 @@
-/* The twins of the terms of a mean. Each returns NAN where its term is absent. */
+/* Reference implementations of Nomad's scores, which are averaged. Each returns NAN where its score
+ * does not count towards the mean. */
 #include "eval/reference/reference.h"
 
 #include <math.h>
 
-struct asking {
+struct scoring {
     struct reference *reference;
     const struct spec *spec;
     const void *settings, *clause;
     node_id node;
 };
 
-static double packing(const struct asking *a)
+static double binpack(const struct scoring *s)
 {
-    const struct binpack_settings *settings = a->settings;
-    const struct amount *capacity = a->reference->cluster->nodes[a->node].def->capacity;
+    const struct binpack_settings *settings = s->settings;
+    const struct amount *capacity = s->reference->cluster->nodes[s->node].def->capacity;
     double sum = 0;
     for (size_t i = 0; i < 2; i++) {
         int64_t resource = settings->resources[i];
-        int64_t used = reference_used(a->reference, a->node, resource) +
-                       amounts_value(a->spec->requests, resource);
+        int64_t used = reference_used(s->reference, s->node, resource) +
+                       amounts_value(s->spec->requests, resource);
         sum += pow(10, 1 - (double)used / fmax(1, (double)amounts_value(capacity, resource)));
     }
     return fmin(18, fmax(0, settings->prefers_free ? sum - 2 : 20 - sum)) / 18;
 }
 
-static double liking(const struct asking *a)
+static double affinity(const struct scoring *s)
 {
-    LIST(struct preference) list = a->clause;
+    LIST(struct preference) list = s->clause;
     double matched = 0, all = 0;
     EACH (i, list) {
         all += fabs((double)list[i]->weight);
-        if (selector_matches(list[i]->nodes, reference_labels(a->reference, a->node)))
+        if (selector_matches(list[i]->nodes, reference_labels(s->reference, s->node)))
             matched += (double)list[i]->weight;
     }
     return list ? matched / all : NAN;
 }
 
-static double crowding(const struct asking *a)
+static double job_anti_affinity(const struct scoring *s)
 {
-    const struct job_anti_affinity *clause = a->clause;
+    const struct job_anti_affinity *clause = s->clause;
     if (!clause)
         return NAN;
-    struct reference_count_query kin = {clause, clause->counted, .key = clause->topology};
-    double count = (double)reference_count_at(a->reference, kin, a->node);
+    struct reference_count_query query = {clause, clause->counted, .key = clause->topology};
+    double count = (double)reference_count_at(s->reference, query, s->node);
     return count != 0 ? -(count + 1) / (double)clause->desired_count : NAN;
 }
 
-static double penalty(const struct asking *a)
+static double penalty(const struct scoring *s)
 {
-    return a->clause && matcher_matches(a->clause, reference_labels(a->reference, a->node)) ? -1
+    return s->clause && matcher_matches(s->clause, reference_labels(s->reference, s->node)) ? -1
                                                                                             : NAN;
 }
 
@@ -73,38 +74,39 @@ static double evenly(const struct reference_counts *counts, const void *value)
     return least == most ? -1 : (most - least) / least;
 }
 
-static double by_quota(const struct target_spread *d, const struct reference_counts *counts,
-                       const void *value)
+static double by_target(const struct target_spread *block, const struct reference_counts *counts,
+                        const void *value)
 {
-    double rest = (double)counts->total, lowest = -1, quota = d->implicit_target, count = -1;
-    EACH (i, d->targets) {
-        double own = count_of(counts, d->targets[i]->value), wanted = d->targets[i]->tasks;
+    double rest = (double)counts->total, lowest = -1, target = block->implicit_target, count = -1;
+    EACH (i, block->targets) {
+        double own = count_of(counts, block->targets[i]->value), wanted = block->targets[i]->tasks;
         rest -= own;
-        lowest = wanted != 0 ? fmin(lowest, (wanted - (own + 1)) / wanted * d->weight) : lowest;
-        if (d->targets[i]->value == value) {
-            quota = wanted;
+        lowest = wanted != 0 ? fmin(lowest, (wanted - (own + 1)) / wanted * block->weight) : lowest;
+        if (block->targets[i]->value == value) {
+            target = wanted;
             count = own;
         }
     }
-    if (d->implicit_target > 0)
-        lowest = fmin(lowest, (d->implicit_target - (rest + 1)) / d->implicit_target * d->weight);
-    if (quota <= 0)
-        return quota != 0 ? -1 : lowest;
-    return (quota - ((count < 0 ? rest : count) + 1)) / quota * d->weight;
+    if (block->implicit_target > 0)
+        lowest = fmin(lowest, (block->implicit_target - (rest + 1)) / block->implicit_target *
+                                  block->weight);
+    if (target <= 0)
+        return target != 0 ? -1 : lowest;
+    return (target - ((count < 0 ? rest : count) + 1)) / target * block->weight;
 }
 
-static double dispersal(const struct asking *a)
+static double spread(const struct scoring *s)
 {
-    LIST(struct target_spread) list = a->clause;
+    LIST(struct target_spread) list = s->clause;
     double sum = 0;
     EACH (i, list) {
         const struct reference_counts *counts =
-            reference_count(a->reference, (struct reference_count_query){list[i], list[i]->counted,
+            reference_count(s->reference, (struct reference_count_query){list[i], list[i]->counted,
                                                                          .key = list[i]->topology});
         const void *value =
-            labels_value(reference_labels(a->reference, a->node), list[i]->topology);
+            labels_value(reference_labels(s->reference, s->node), list[i]->topology);
         sum += !value             ? -1
-               : list[i]->targets ? by_quota(list[i], counts, value)
+               : list[i]->targets ? by_target(list[i], counts, value)
                                   : evenly(counts, value);
     }
     return sum != 0 ? sum : NAN;
@@ -113,24 +115,26 @@ static double dispersal(const struct asking *a)
 static double reference_mean(struct reference *reference, node_id node)
 {
     static const struct {
-        const struct plugin *rule;
-        double (*twin)(const struct asking *);
-    } twins[] = {
-        {&nomad_binpack_score_plugin, packing},
-        {&nomad_affinity_score_plugin, liking},
-        {&nomad_job_anti_affinity_score_plugin, crowding},
+        const struct plugin *plugin;
+        double (*implementation)(const struct scoring *);
+    } implementations[] = {
+        {&nomad_binpack_score_plugin, binpack},
+        {&nomad_affinity_score_plugin, affinity},
+        {&nomad_job_anti_affinity_score_plugin, job_anti_affinity},
         {&nomad_penalty_score_plugin, penalty},
-        {&nomad_spread_score_plugin, dispersal},
+        {&nomad_spread_score_plugin, spread},
     };
     const struct spec *spec = task_spec(reference->cluster, reference->task);
     double sum = 0, terms = 0;
     EACH (r, spec->profile->plugins) {
-        const struct plugin_config *use = spec->profile->plugins[r];
-        struct asking asking = {reference, spec, use->settings, spec_clause(spec, use->clause),
-                                node};
-        for (size_t t = 0; t < COUNT_OF(twins); t++) {
-            double term = twins[t].rule == use->plugin ? twins[t].twin(&asking) : NAN;
-            sum += isnan(term) ? 0 : term * (double)use->weight;
+        const struct plugin_config *config = spec->profile->plugins[r];
+        struct scoring scoring = {reference, spec, config->settings,
+                                  spec_clause(spec, config->clause), node};
+        for (size_t t = 0; t < COUNT_OF(implementations); t++) {
+            double term = implementations[t].plugin == config->plugin
+                              ? implementations[t].implementation(&scoring)
+                              : NAN;
+            sum += isnan(term) ? 0 : term * (double)config->weight;
             terms += !isnan(term);
         }
     }

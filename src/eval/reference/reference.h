@@ -1,7 +1,20 @@
-/* The slow, obvious twin of the engine, for tests and for checking benchmarks.
+/* Slow, obvious reference implementations, which tests and benchmarks compare the fast code with.
  *
- * It reads only nodes' definitions and where each task is. It uses no column, index, counter,
- * cache, kernel or transaction, and does its own sums in integers where upstream does. */
+ * This header declares the reference for the engine and its plugins. It reads only the nodes'
+ * definitions and where each task is. It uses no column, index, counter, cache, SIMD kernel or
+ * transaction, and it computes in integers wherever kube-scheduler does.
+ *
+ *   state.c        a copy of where each task is, and counting in that copy
+ *   filter.c       the filters
+ *   score.c        kube-scheduler's scores
+ *   nomad_score.c  Nomad's scores
+ *   choose.c       choosing a node, and preemption
+ *
+ * The other headers here have the references for other parts:
+ *
+ *   tree.h         the queue tree
+ *   offers.h       the Mesos offer allocator
+ *   aurora.h       the Aurora scheduler */
 #ifndef EVAL_REFERENCE_REFERENCE_H
 #define EVAL_REFERENCE_REFERENCE_H
 
@@ -9,16 +22,17 @@
 #include "base/util/must.h"
 #include "sched/plugins/profiles.h"
 
-/* A copy of where every task is, which the twin can change. */
+/* A copy of where every task is, which can be changed without changing the cluster. */
 struct reference {
     const struct cluster *cluster;
-    task_id task;     /* the one being placed */
-    node_id *node_of; /* by task */
+    task_id task;     /* the task being placed */
+    node_id *node_of; /* indexed by task */
     struct task_ids {
         task_id *at;
         size_t count, capacity;
     } * on_node;
-    /* Remembered until a task moves, so that judging every node is not quadratic. */
+    /* Cached results, which are kept until a task moves, so that checking every node is not
+     * quadratic. */
     struct map counts;
     struct reference_terms {
         const struct affinity_term **at;
@@ -29,42 +43,45 @@ struct reference {
 
 struct reference reference_create(const struct cluster *cluster, task_id task);
 void reference_free(struct reference *reference);
-/* `to` may be NO_NODE. */
+/* Moves a task in the copy. `to` may be NO_NODE. */
 void reference_move(struct reference *reference, task_id task, node_id to);
 
+/* The result of the filters on one node. A rejection is resolvable if evictions might help. */
 enum reference_fit {
     REFERENCE_FITS,
     REFERENCE_RESOLVABLE,
     REFERENCE_UNRESOLVABLE,
 };
 
-/* Holds apart. */
+/* Runs all filters on a node. Ignores holds. */
 enum reference_fit reference_filter(struct reference *reference, node_id node);
-/* The total score of each of the feasible nodes. */
+/* Writes the total score of each of `nodes`, which must be all the feasible nodes. */
 void reference_score(struct reference *reference, const node_id *nodes, size_t count,
                      int64_t *totals);
 
-/* Under a profile that averages, scores agree with the engine's to about 1e-13. So this says how
- * far a chosen node is from the best: infinite if it does not fit, or if it is NO_NODE and some
- * node does. */
+/* Returns how far the chosen node's score is below the best, for a profile that averages scores.
+ * Those scores agree with the engine's only to about 1e-13, so the nodes themselves cannot be
+ * compared. The gap is infinite if the task does not fit on `chosen`, or if `chosen` is NO_NODE and
+ * the task fits somewhere. */
 double reference_score_gap(const struct cluster *cluster, task_id task, node_id chosen);
 
-/* As choose_node(). */
+/* Returns the node that choose_node() should choose. */
 node_id reference_choose(const struct cluster *cluster, task_id task);
-/* As preempt_find(). The victims come in the policy's order; the caller frees them. */
+/* Returns the node that preemption should choose, and writes its victims, most important first. The
+ * caller frees `out`. */
 node_id reference_preempt(const struct cluster *cluster, task_id task, struct task_ids *out);
 
-/* The first node on which the tasks request more of something than it has, or NO_NODE. */
+/* Returns the first node whose tasks request more of a resource than it has, or NO_NODE. */
 node_id reference_find_overfilled(const struct cluster *cluster);
 
-/* The rest is shared by the twin's own files. */
+/* The remaining declarations are only for the files of this folder. */
 
 label_list reference_labels(const struct reference *reference, node_id node);
 int64_t reference_used(const struct reference *reference, node_id node, int64_t resource);
 
-/* Bound tasks on nodes in `scope`, by their node's value of `key`. A task counts if `tasks`
- * matches it, or if `term` is given and it has that. `cache_key` is an address of the question's
- * own. */
+/* Asks for the number of bound tasks on the nodes in `scope`, grouped by their node's value of
+ * `key`. If `term` is set, the tasks that have that affinity term are counted, and otherwise the
+ * tasks that `tasks` matches. `cache_key` is any address that is unique to the query. */
 struct reference_count_query {
     const void *cache_key;
     selector tasks;
@@ -74,15 +91,15 @@ struct reference_count_query {
 };
 
 struct reference_counts {
-    struct map by_value; /* has every value that a node in scope has */
+    struct map by_value; /* value -> count, for every value that a node in scope has */
     int64_t total, least;
 };
 
 const struct reference_counts *reference_count(struct reference *reference,
-                                               struct reference_count_query question);
-int64_t reference_count_at(struct reference *reference, struct reference_count_query question,
+                                               struct reference_count_query query);
+int64_t reference_count_at(struct reference *reference, struct reference_count_query query,
                            node_id node);
-/* The distinct terms of bound tasks that match the task being placed. */
+/* Returns the distinct affinity terms of bound tasks that match the task being placed. */
 const struct reference_terms *reference_matching_terms(struct reference *reference);
 
 #endif

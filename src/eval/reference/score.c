@@ -1,4 +1,5 @@
-/* The twins of the scores. Each writes an unweighted score for every feasible node. */
+/* Reference implementations of kube-scheduler's scores. Each writes an unweighted score for every
+ * feasible node. */
 #include "eval/reference/reference.h"
 
 #include <math.h>
@@ -6,7 +7,7 @@
 struct scoring {
     struct reference *reference;
     const struct spec *spec;
-    const struct plugin_config *use;
+    const struct plugin_config *config;
     const void *clause;
     const node_id *nodes;
     size_t count;
@@ -28,7 +29,7 @@ static void taints(const struct scoring *s)
 {
     for (size_t i = 0; i < s->count; i++) {
         LIST(struct taint) list =
-            labels_value(reference_labels(s->reference, s->nodes[i]), s->use->settings);
+            labels_value(reference_labels(s->reference, s->nodes[i]), s->config->settings);
         EACH (j, list)
             s->out[i] += list[j]->soft && !taint_is_tolerated(list[j], s->clause);
     }
@@ -45,22 +46,22 @@ static void preferences(const struct scoring *s)
     scale_by_highest(s, false);
 }
 
-static int64_t asked(const struct scoring *s, const struct scored_resource *resource)
+static int64_t requested(const struct scoring *s, const struct scored_resource *resource)
 {
-    return amounts_value(s->use->clause == CLAUSE_NONE ? s->spec->requests : s->clause,
+    return amounts_value(s->config->clause == CLAUSE_NONE ? s->spec->requests : s->clause,
                          resource->used_of);
 }
 
-/* Returns the capacity, or 0 if the resource is left out. */
+/* Writes a resource's usage with the task added. Returns its capacity, or 0 if it is left out. */
 static int64_t measure(const struct scoring *s, const struct scored_resource *resource,
                        node_id node, wide *used)
 {
     int64_t capacity =
         amounts_value(s->reference->cluster->nodes[node].def->capacity, resource->capacity_of);
-    *used = (wide)reference_used(s->reference, node, resource->used_of) + asked(s, resource);
+    *used = (wide)reference_used(s->reference, node, resource->used_of) + requested(s, resource);
     if (*used > capacity)
         *used = capacity;
-    return resource->only_if_requested && !asked(s, resource) ? 0 : capacity;
+    return resource->only_if_requested && !requested(s, resource) ? 0 : capacity;
 }
 
 static int64_t curve_at(LIST(struct curve_point) curve, int64_t x)
@@ -77,7 +78,7 @@ static int64_t curve_at(LIST(struct curve_point) curve, int64_t x)
 
 static void allocation(const struct scoring *s)
 {
-    const struct allocation_settings *settings = s->use->settings;
+    const struct allocation_settings *settings = s->config->settings;
     bool curved = settings->strategy == REQUESTED_TO_CAPACITY_RATIO;
     for (size_t i = 0; i < s->count; i++) {
         int64_t sum = 0, weights = 0;
@@ -100,24 +101,25 @@ static void allocation(const struct scoring *s)
 
 static void balance(const struct scoring *s)
 {
-    const struct allocation_settings *settings = s->use->settings;
-    bool asks = false;
+    const struct allocation_settings *settings = s->config->settings;
+    bool requests_any = false;
     EACH (r, settings->resources)
-        asks |= asked(s, settings->resources[r]) > 0;
-    for (size_t i = 0; asks && i < s->count; i++) {
-        double shares[MAX_SCORED_RESOURCES], sum = 0, deviation = 0;
+        requests_any |= requested(s, settings->resources[r]) > 0;
+    for (size_t i = 0; requests_any && i < s->count; i++) {
+        double fractions[MAX_SCORED_RESOURCES], sum = 0, deviation = 0;
         size_t count = 0;
         EACH (r, settings->resources) {
             wide used;
             int64_t capacity = measure(s, settings->resources[r], s->nodes[i], &used);
             if (capacity)
-                sum += shares[count++] = (double)used / (double)capacity;
+                sum += fractions[count++] = (double)used / (double)capacity;
         }
         for (size_t r = 0; count > 2 && r < count; r++)
-            deviation += (shares[r] - sum / (double)count) * (shares[r] - sum / (double)count);
+            deviation +=
+                (fractions[r] - sum / (double)count) * (fractions[r] - sum / (double)count);
         if (count >= 2)
-            deviation =
-                count == 2 ? fabs((shares[0] - shares[1]) / 2) : sqrt(deviation / (double)count);
+            deviation = count == 2 ? fabs((fractions[0] - fractions[1]) / 2)
+                                   : sqrt(deviation / (double)count);
         s->out[i] = (int64_t)((1 - deviation) * 100);
     }
 }
@@ -153,7 +155,7 @@ static int64_t spread_count(const struct scoring *s, const struct spread_constra
     return count;
 }
 
-static void spreading(const struct scoring *s)
+static void topology_spread(const struct scoring *s)
 {
     const struct soft_spread *clause = s->clause;
     if (!clause)
@@ -183,14 +185,14 @@ static void spreading(const struct scoring *s)
 
 static void affinity(const struct scoring *s)
 {
-    const struct affinity_settings *settings = s->use->settings;
+    const struct affinity_settings *settings = s->config->settings;
     LIST(struct affinity_term) own = s->spec->terms;
     const struct reference_terms *theirs = reference_matching_terms(s->reference);
-    bool has_opinion = !settings->needs_own_preferred_term;
+    bool applies = !settings->needs_own_preferred_term;
     EACH (t, own)
-        has_opinion |= own[t]->kind == TERM_PREFERRED;
+        applies |= own[t]->kind == TERM_PREFERRED;
     int64_t lowest = INT64_MAX, highest = INT64_MIN;
-    for (size_t i = 0; has_opinion && i < s->count; i++) {
+    for (size_t i = 0; applies && i < s->count; i++) {
         EACH (t, own)
             if (own[t]->kind == TERM_PREFERRED)
                 s->out[i] +=
@@ -219,16 +221,16 @@ static void affinity(const struct scoring *s)
                 : 0;
 }
 
-static const struct image *find_file(const struct cluster *cluster, node_id node, const char *name)
+static const struct image *find_image(const struct cluster *cluster, node_id node, const char *name)
 {
-    LIST(struct image) files = cluster->nodes[node].def ? cluster->nodes[node].def->images : NULL;
-    EACH (i, files)
-        if (files[i]->name == name)
-            return files[i];
+    LIST(struct image) images = cluster->nodes[node].def ? cluster->nodes[node].def->images : NULL;
+    EACH (i, images)
+        if (images[i]->name == name)
+            return images[i];
     return NULL;
 }
 
-static void locality(const struct scoring *s)
+static void image_locality(const struct scoring *s)
 {
     const struct cluster *cluster = s->reference->cluster;
     LIST(char) names = s->clause;
@@ -236,12 +238,12 @@ static void locality(const struct scoring *s)
         const struct image *first = NULL;
         double copies = 0;
         for (node_id node = 0; node < cluster_slot_count(cluster); node++) {
-            const struct image *file = find_file(cluster, node, names[n]);
-            first = first ? first : file;
-            copies += file != NULL;
+            const struct image *image = find_image(cluster, node, names[n]);
+            first = first ? first : image;
+            copies += image != NULL;
         }
         for (size_t i = 0; first && i < s->count; i++)
-            if (find_file(cluster, s->nodes[i], names[n]))
+            if (find_image(cluster, s->nodes[i], names[n]))
                 s->out[i] += (int64_t)((double)first->bytes * (copies / cluster->node_count));
     }
     int64_t least = INT64_C(23) << 20, most = (INT64_C(1000) << 20) * (int64_t)list_count(names);
@@ -255,33 +257,33 @@ void reference_score(struct reference *reference, const node_id *nodes, size_t c
                      int64_t *totals)
 {
     static const struct {
-        const struct plugin *rule;
-        void (*twin)(const struct scoring *);
-    } twins[] = {
+        const struct plugin *plugin;
+        void (*implementation)(const struct scoring *);
+    } implementations[] = {
         {&taint_score_plugin, taints},
         {&node_affinity_score_plugin, preferences},
         {&allocation_score_plugin, allocation},
         {&balanced_allocation_score_plugin, balance},
-        {&topology_spread_score_plugin, spreading},
+        {&topology_spread_score_plugin, topology_spread},
         {&pod_affinity_score_plugin, affinity},
-        {&image_locality_score_plugin, locality},
+        {&image_locality_score_plugin, image_locality},
     };
     const struct spec *spec = task_spec(reference->cluster, reference->task);
     memset(totals, 0, count * sizeof *totals);
     EACH (r, spec->profile->plugins) {
-        const struct plugin_config *use = spec->profile->plugins[r];
+        const struct plugin_config *config = spec->profile->plugins[r];
         struct scoring s = {reference,
                             spec,
-                            use,
-                            spec_clause(spec, use->clause),
+                            config,
+                            spec_clause(spec, config->clause),
                             nodes,
                             count,
                             must_array(count, int64_t)};
-        for (size_t t = 0; t < COUNT_OF(twins); t++)
-            if (twins[t].rule == use->plugin)
-                twins[t].twin(&s);
+        for (size_t t = 0; t < COUNT_OF(implementations); t++)
+            if (implementations[t].plugin == config->plugin)
+                implementations[t].implementation(&s);
         for (size_t i = 0; i < count; i++)
-            totals[i] += use->weight * s.out[i];
+            totals[i] += config->weight * s.out[i];
         free(s.out);
     }
 }

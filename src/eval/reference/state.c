@@ -1,4 +1,4 @@
-/* The twin's copy of the cluster, and counting in it. */
+/* Keeps the reference implementation's copy of where each task is, and counts tasks in it. */
 #include "eval/reference/reference.h"
 
 struct reference reference_create(const struct cluster *cluster, task_id task)
@@ -72,12 +72,12 @@ static const void *value_at(const struct reference *reference, const char *key, 
     return key ? labels_value(reference_labels(reference, node), key) : reference;
 }
 
-static void count_node(const struct reference *reference, struct reference_count_query question,
+static void count_node(const struct reference *reference, struct reference_count_query query,
                        node_id node, struct reference_counts *counts)
 {
-    const void *value = value_at(reference, question.key, node);
-    EACH (i, question.scope)
-        if (!matcher_matches(question.scope[i], reference_labels(reference, node)))
+    const void *value = value_at(reference, query.key, node);
+    EACH (i, query.scope)
+        if (!matcher_matches(query.scope[i], reference_labels(reference, node)))
             return;
     if (!value)
         return;
@@ -85,24 +85,24 @@ static void count_node(const struct reference *reference, struct reference_count
     EACH_IN (i, &reference->on_node[node]) {
         const struct replica_group *group =
             task_at(reference->cluster, reference->on_node[node].at[i])->group;
-        bool counted = question.term ? list_has(group->spec->terms, question.term)
-                                     : selector_matches(question.tasks, group->labels);
+        bool counted = query.term ? list_has(group->spec->terms, query.term)
+                                  : selector_matches(query.tasks, group->labels);
         slot->number += counted;
         counts->total += counted;
     }
 }
 
 const struct reference_counts *reference_count(struct reference *reference,
-                                               struct reference_count_query question)
+                                               struct reference_count_query query)
 {
-    struct reference_counts *counts = map_get(&reference->counts, question.cache_key);
+    struct reference_counts *counts = map_get(&reference->counts, query.cache_key);
     if (counts)
         return counts;
     counts = must_array(1, struct reference_counts);
-    must_slot(&reference->counts, question.cache_key)->pointer = counts;
+    must_slot(&reference->counts, query.cache_key)->pointer = counts;
     for (node_id node = 0; node < cluster_slot_count(reference->cluster); node++)
         if (reference->cluster->nodes[node].def)
-            count_node(reference, question, node, counts);
+            count_node(reference, query, node, counts);
     counts->least = INT64_MAX;
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&counts->by_value, &cursor));)
@@ -110,11 +110,11 @@ const struct reference_counts *reference_count(struct reference *reference,
     return counts;
 }
 
-int64_t reference_count_at(struct reference *reference, struct reference_count_query question,
+int64_t reference_count_at(struct reference *reference, struct reference_count_query query,
                            node_id node)
 {
-    const struct map_slot *slot = map_find(&reference_count(reference, question)->by_value,
-                                           MAP_KEY(value_at(reference, question.key, node)));
+    const struct map_slot *slot = map_find(&reference_count(reference, query)->by_value,
+                                           MAP_KEY(value_at(reference, query.key, node)));
     return slot ? slot->number : 0;
 }
 
@@ -145,8 +145,7 @@ node_id reference_find_overfilled(const struct cluster *cluster)
         EACH_IN (t, &reference.on_node[node]) {
             const struct amount *requests =
                 task_spec(cluster, reference.on_node[node].at[t])->requests;
-            EACH_AMOUNT(i, requests)
-            {
+            EACH_AMOUNT (i, requests) {
                 int64_t resource = requests[i].resource;
                 if (!bits_has(judged, (size_t)resource) &&
                     reference_used(&reference, node, resource) >

@@ -1,12 +1,13 @@
-/* Seeded random histories must leave the engine and its naive twin choosing alike, on every
- * vector path, and every rollback must restore the state. STOWPLAN_SEEDS runs more of them. */
+/* Runs seeded random sequences of operations (histories) on a cluster. With every set of SIMD
+ * kernels, the engine must choose the same nodes as the reference implementation, and every
+ * rollback must restore the state. Set STOWPLAN_SEEDS to run more histories. */
 #include "eval/reference/reference.h"
+#include "random_cluster.h"
 #include "sched/engine/choose.h"
 #include "sched/engine/diagnosis.h"
 #include "sched/engine/transaction.h"
 #include "sched/queue/plan.h"
 #include "support.h"
-#include "random_cluster.h"
 
 enum {
     STEPS = 160,
@@ -14,14 +15,14 @@ enum {
 };
 
 struct history {
-    struct universe u;
+    struct random_cluster rc;
     uint64_t seed;
     size_t step, depth;
     struct transaction transactions[MAX_DEPTH];
     uint64_t digests[MAX_DEPTH];
 };
 
-/* A history that never reached these would prove little. */
+/* Counts the cases that were reached. Histories that missed one of these would prove little. */
 static struct {
     size_t ranked, searched, placed, preempted, refused;
 } seen;
@@ -30,13 +31,13 @@ static struct {
     do {                                                                                           \
         if (!(condition))                                                                          \
             fail_msg("seed %llu, step %zu, %s: %s", (unsigned long long)(h)->seed, (h)->step,      \
-                     (h)->u.cluster->kernels->name, #condition);                                   \
+                     (h)->rc.cluster->kernels->name, #condition);                                  \
     } while (0)
 
 static node_id some_node(struct history *h)
 {
-    const struct cluster *cluster = h->u.cluster;
-    node_id node = draw(&h->u.seed, cluster_slot_count(cluster));
+    const struct cluster *cluster = h->rc.cluster;
+    node_id node = draw(&h->rc.seed, cluster_slot_count(cluster));
     while (!cluster->nodes[node].def)
         node = (node + 1) % cluster_slot_count(cluster);
     return node;
@@ -44,8 +45,8 @@ static node_id some_node(struct history *h)
 
 static task_id some_task(struct history *h)
 {
-    const struct cluster *cluster = h->u.cluster;
-    task_id id = draw(&h->u.seed, cluster->tasks.count + 1);
+    const struct cluster *cluster = h->rc.cluster;
+    task_id id = draw(&h->rc.seed, cluster->tasks.count + 1);
     bool is_live =
         id < cluster->tasks.count && task_at(cluster, id)->group && !task_at(cluster, id)->removed;
     return is_live ? id : NO_TASK;
@@ -54,14 +55,14 @@ static task_id some_task(struct history *h)
 static task_id new_task(struct history *h, uint32_t spec)
 {
     task_id id;
-    struct task_def def = universe_task(&h->u, spec);
-    EXPECT(h, task_add(h->u.cluster, &def, &id) == STOW_OK);
+    struct task_def def = random_task(&h->rc, spec);
+    EXPECT(h, task_add(h->rc.cluster, &def, &id) == STOW_OK);
     return id;
 }
 
 static void check_scorecard(struct history *h, task_id id)
 {
-    struct cluster *cluster = h->u.cluster;
+    struct cluster *cluster = h->rc.cluster;
     struct task_class *class;
     struct scorecard card;
     EXPECT(h, task_class_of(cluster, id, &class) == STOW_OK);
@@ -86,7 +87,7 @@ static void check_scorecard(struct history *h, task_id id)
 
 static node_id preempt(struct history *h, task_id id)
 {
-    struct cluster *cluster = h->u.cluster;
+    struct cluster *cluster = h->rc.cluster;
     struct decision found = {0};
     struct task_ids expected;
     EXPECT(h, preempt_find(cluster, id, &found) == STOW_OK);
@@ -104,21 +105,21 @@ static node_id preempt(struct history *h, task_id id)
 
 static void place(struct history *h, task_id id)
 {
-    struct cluster *cluster = h->u.cluster;
+    struct cluster *cluster = h->rc.cluster;
     struct task_class *class;
     node_id node;
     EXPECT(h, choose_node(cluster, id, &node) == STOW_OK);
     EXPECT(h, node == reference_choose(cluster, id));
     EXPECT(h, task_class_of(cluster, id, &class) == STOW_OK);
     seen.ranked += class->ranking != NULL;
-    seen.searched += h->u.is_bounded && class->is_bounded;
-    if (chance(&h->u.seed, 10))
+    seen.searched += h->rc.is_bounded && class->is_bounded;
+    if (chance(&h->rc.seed, 10))
         check_scorecard(h, id);
     if (node == NO_NODE)
         node = preempt(h, id);
     if (node != NO_NODE)
         EXPECT(h, task_assign(cluster, id, node) == STOW_OK);
-    else if (chance(&h->u.seed, 80))
+    else if (chance(&h->rc.seed, 80))
         EXPECT(h, task_remove(cluster, id) == STOW_OK);
     seen.placed += node != NO_NODE;
     seen.refused += node == NO_NODE;
@@ -126,27 +127,27 @@ static void place(struct history *h, task_id id)
 
 static void change_task(struct history *h)
 {
-    struct cluster *cluster = h->u.cluster;
+    struct cluster *cluster = h->rc.cluster;
     task_id id = some_task(h);
     if (id == NO_TASK)
         return;
-    if (chance(&h->u.seed, 40))
+    if (chance(&h->rc.seed, 40))
         EXPECT(h, task_remove(cluster, id) == STOW_OK);
     else if (task_at(cluster, id)->node != NO_NODE)
         EXPECT(h, task_unbind(cluster, id) == STOW_OK);
-    else if (chance(&h->u.seed, 50))
-        EXPECT(h, task_hold(cluster, id, some_node(h), cluster->now + draw(&h->u.seed, 30)) ==
+    else if (chance(&h->rc.seed, 50))
+        EXPECT(h, task_hold(cluster, id, some_node(h), cluster->now + draw(&h->rc.seed, 30)) ==
                       STOW_OK);
     else
         place(h, id);
 }
 
-/* Relabels and resizes, adds, or removes. */
+/* Adds a node, replaces a node's labels and size, or removes a node. */
 static void change_node(struct history *h)
 {
-    struct cluster *cluster = h->u.cluster;
-    if (chance(&h->u.seed, 70) || cluster->node_count == 1) {
-        const struct node_def *def = universe_node(&h->u, draw(&h->u.seed, h->u.node_names));
+    struct cluster *cluster = h->rc.cluster;
+    if (chance(&h->rc.seed, 70) || cluster->node_count == 1) {
+        const struct node_def *def = random_node(&h->rc, draw(&h->rc.seed, h->rc.node_names));
         EXPECT(h, node_put(cluster, def, NULL) == STOW_OK);
         return;
     }
@@ -160,58 +161,58 @@ static void change_node(struct history *h)
 static void end_transaction(struct history *h)
 {
     h->depth--;
-    if (chance(&h->u.seed, 30)) {
-        transaction_commit(h->u.cluster);
+    if (chance(&h->rc.seed, 30)) {
+        transaction_commit(h->rc.cluster);
         return;
     }
-    transaction_rollback(h->u.cluster, h->transactions[h->depth]);
-    EXPECT(h, state_digest(h->u.cluster) == h->digests[h->depth]);
+    transaction_rollback(h->rc.cluster, h->transactions[h->depth]);
+    EXPECT(h, state_digest(h->rc.cluster) == h->digests[h->depth]);
 }
 
 static void take_step(struct history *h)
 {
-    struct universe *u = &h->u;
-    uint32_t roll = draw(&u->seed, 100), spec = draw(&u->seed, UNIVERSE_SPECS);
-    u->cluster->now++;
+    struct random_cluster *rc = &h->rc;
+    uint32_t roll = draw(&rc->seed, 100), spec = draw(&rc->seed, RANDOM_SPECS);
+    rc->cluster->now++;
     if (roll < 45) {
-        for (uint32_t i = 1 + draw(&u->seed, 5); i; i--)
+        for (uint32_t i = 1 + draw(&rc->seed, 5); i; i--)
             place(h, new_task(h, spec));
     } else if (roll < 70) {
         change_task(h);
     } else if (roll < 75) {
         task_id id = new_task(h, spec);
-        EXPECT(h, task_hold(u->cluster, id, some_node(h), u->cluster->now + draw(&u->seed, 60)) ==
-                      STOW_OK);
+        EXPECT(h, task_hold(rc->cluster, id, some_node(h),
+                            rc->cluster->now + draw(&rc->seed, 60)) == STOW_OK);
     } else if (roll < 79) {
         change_node(h);
     } else if (roll < 82) {
-        u->specs[spec] = universe_spec(u, u->specs[spec]->profile);
+        rc->specs[spec] = random_spec(rc, rc->specs[spec]->profile);
     } else if (roll < 86) {
-        const char *budget = universe_budget(u);
-        EXPECT(h, budget_set(u->cluster, budget, draw(&u->seed, 3)) == STOW_OK);
+        const char *budget = random_budget(rc);
+        EXPECT(h, budget_set(rc->cluster, budget, draw(&rc->seed, 3)) == STOW_OK);
     } else if (roll < 92 && h->depth < MAX_DEPTH) {
-        h->digests[h->depth] = state_digest(u->cluster);
-        h->transactions[h->depth++] = transaction_begin(u->cluster);
+        h->digests[h->depth] = state_digest(rc->cluster);
+        h->transactions[h->depth++] = transaction_begin(rc->cluster);
     } else if (h->depth) {
         end_transaction(h);
     } else if (roll == 99) {
-        universe_collect(u);
+        random_cluster_collect(rc);
     }
 }
 
 static void run_history(uint64_t seed, const struct kernels *kernels)
 {
     static const uint32_t sizes[] = {4, 12, 40, 150};
-    struct history h = {universe_create(seed, kernels, sizes[seed % COUNT_OF(sizes)]), seed};
-    struct cluster *cluster = h.u.cluster;
+    struct history h = {random_cluster_create(seed, kernels, sizes[seed % COUNT_OF(sizes)]), seed};
+    struct cluster *cluster = h.rc.cluster;
     if (seed % 3 == 0)
-        universe_bound(&h.u);
+        random_cluster_force_search(&h.rc);
     if (seed % 5 == 0)
         cluster->cache.budget_bytes = 100000;
-    for (uint32_t i = 0; i < h.u.node_names - h.u.node_names / 8; i++)
-        EXPECT(&h, node_put(cluster, universe_node(&h.u, i), NULL) == STOW_OK);
-    for (uint32_t i = 0; i < h.u.node_names; i++) {
-        task_id id = new_task(&h, draw(&h.u.seed, UNIVERSE_SPECS));
+    for (uint32_t i = 0; i < h.rc.node_names - h.rc.node_names / 8; i++)
+        EXPECT(&h, node_put(cluster, random_node(&h.rc, i), NULL) == STOW_OK);
+    for (uint32_t i = 0; i < h.rc.node_names; i++) {
+        task_id id = new_task(&h, draw(&h.rc.seed, RANDOM_SPECS));
         EXPECT(&h, task_bind(cluster, id, some_node(&h), NULL) == STOW_OK);
     }
     for (; h.step < STEPS; h.step++)
@@ -221,7 +222,7 @@ static void run_history(uint64_t seed, const struct kernels *kernels)
     cluster_free(cluster);
 }
 
-TEST(histories_agree_with_the_twin_on_every_path)
+TEST(histories_agree_with_the_reference_for_all_kernels)
 {
     const char *wanted = getenv("STOWPLAN_SEEDS");
     uint64_t seeds = wanted ? strtoull(wanted, NULL, 10) : 40;
@@ -237,15 +238,15 @@ TEST(histories_agree_with_the_twin_on_every_path)
                 seen.refused > 100);
 }
 
-/* With more nodes than a counter keeps in an array, and more changes than the journal holds. */
+/* Uses enough nodes for counters to stay hash maps, and more changes than the journal can hold. */
 TEST(a_ranking_survives_falling_behind)
 {
-    struct history h = {universe_create(3, kernels_choose(NULL), 700), 3};
-    struct cluster *cluster = h.u.cluster;
-    for (uint32_t i = 0; i < h.u.node_names; i++)
-        EXPECT(&h, node_put(cluster, universe_node(&h.u, i), NULL) == STOW_OK);
+    struct history h = {random_cluster_create(3, kernels_choose(NULL), 700), 3};
+    struct cluster *cluster = h.rc.cluster;
+    for (uint32_t i = 0; i < h.rc.node_names; i++)
+        EXPECT(&h, node_put(cluster, random_node(&h.rc, i), NULL) == STOW_OK);
     for (; h.step < 120; h.step++) {
-        place(&h, new_task(&h, (uint32_t)h.step % UNIVERSE_SPECS));
+        place(&h, new_task(&h, (uint32_t)h.step % RANDOM_SPECS));
         task_id busy = new_task(&h, 0);
         for (size_t i = h.step % 40 == 39 ? JOURNAL_LENGTH : 0; i; i--) {
             EXPECT(&h, task_bind(cluster, busy, some_node(&h), NULL) == STOW_OK);
@@ -259,17 +260,17 @@ TEST(a_ranking_survives_falling_behind)
 TEST(a_plan_overfills_nothing_and_leaves_nothing_that_fits)
 {
     for (uint64_t seed = 1; seed <= 60; seed++) {
-        struct history h = {universe_create(seed, kernels_choose(NULL), 10), seed};
-        struct cluster *cluster = h.u.cluster;
-        for (uint32_t i = 0; i < h.u.node_names; i++)
-            EXPECT(&h, node_put(cluster, universe_node(&h.u, i), NULL) == STOW_OK);
+        struct history h = {random_cluster_create(seed, kernels_choose(NULL), 10), seed};
+        struct cluster *cluster = h.rc.cluster;
+        for (uint32_t i = 0; i < h.rc.node_names; i++)
+            EXPECT(&h, node_put(cluster, random_node(&h.rc, i), NULL) == STOW_OK);
         for (; h.step < 3; h.step++) {
             struct queue_tree tree;
             struct plan plan = {&tree};
             EXPECT(&h, queue_tree_init(&tree, cluster) == STOW_OK);
             for (int i = 0; i < 25; i++)
                 EXPECT(&h,
-                       plan_add(&plan, new_task(&h, draw(&h.u.seed, UNIVERSE_SPECS))) == STOW_OK);
+                       plan_add(&plan, new_task(&h, draw(&h.rc.seed, RANDOM_SPECS))) == STOW_OK);
             EXPECT(&h, plan_run(&plan) == STOW_OK);
             EXPECT(&h, reference_find_overfilled(cluster) == NO_NODE);
             EACH_IN (i, &tree.default_job.parked)
@@ -289,7 +290,7 @@ TEST(a_plan_overfills_nothing_and_leaves_nothing_that_fits)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(histories_agree_with_the_twin_on_every_path),
+        cmocka_unit_test(histories_agree_with_the_reference_for_all_kernels),
         cmocka_unit_test(a_ranking_survives_falling_behind),
         cmocka_unit_test(a_plan_overfills_nothing_and_leaves_nothing_that_fits),
     };

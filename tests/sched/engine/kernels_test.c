@@ -1,5 +1,5 @@
-/* Every vector path must give the integer answer, also where a double division is closest to
- * rounding the wrong way. */
+/* Every set of SIMD kernels must give the same result as integer arithmetic, even where a division
+ * of doubles is closest to rounding the wrong way. */
 #include "sched/engine/kernels.h"
 #include "support.h"
 
@@ -21,7 +21,7 @@ static struct usage_columns random_usage(uint64_t *seed, struct columns *columns
     for (size_t i = 0; i < LANES; i++) {
         int64_t wide = (int64_t)draw(seed, 1U << 30) << 15 | draw(seed, 1U << 15);
         columns->capacity[i] = some_lack_it && chance(seed, 10) ? 0 : (wide >> draw(seed, 44)) + 1;
-        /* Next to a whole percentage, on either side, or over capacity. */
+        /* The usage is just below or above a whole percentage, or over the capacity. */
         columns->used[i] = columns->capacity[i] * draw(seed, 102) / 100 + draw(seed, 2);
         if (columns->used[i] >= EXACT_AMOUNT_LIMIT)
             columns->used[i] = EXACT_AMOUNT_LIMIT - 1;
@@ -114,7 +114,7 @@ TEST(best_takes_the_first_of_the_highest_members)
     }
 }
 
-TEST(packing_is_the_same_on_every_path_and_close_to_pow)
+TEST(packing_is_the_same_for_all_kernels_and_close_to_pow)
 {
     for (uint64_t round = 0, seed = 1; round < 2000; round++) {
         struct columns columns[2];
@@ -167,7 +167,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(scores_are_exact),
-        cmocka_unit_test(packing_is_the_same_on_every_path_and_close_to_pow),
+        cmocka_unit_test(packing_is_the_same_for_all_kernels_and_close_to_pow),
         cmocka_unit_test(the_highest_mean_wins_and_then_the_second_and_the_lowest_id),
         cmocka_unit_test(fit_is_exact_up_to_the_largest_amounts),
         cmocka_unit_test(best_takes_the_first_of_the_highest_members),

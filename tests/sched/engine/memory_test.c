@@ -1,43 +1,44 @@
-/* Failing each allocation in turn must leak nothing, leave the cluster as it was, and leave it
- * able to give the right answer afterwards. */
+/* Fails each allocation in turn. The engine must leak nothing, leave the cluster as it was, and
+ * still give the right answer afterwards. */
 #include "base/util/must.h"
 #include "failing_alloc.h"
+#include "random_cluster.h"
 #include "sched/engine/transaction.h"
 #include "sched/queue/plan.h"
 #include "support.h"
-#include "random_cluster.h"
 
 enum {
     NODES = 9,
     NEW_TASKS = 16,
 };
 
-/* Made beforehand, since the universe's helpers do not expect memory to run out. */
+/* The inputs are made beforehand, because random_cluster.c does not handle running out of
+ * memory. */
 struct script {
     const struct node_def *nodes[3];
     struct task_def tasks[NEW_TASKS];
     const char *budget;
 };
 
-static struct universe set_up(uint64_t seed, struct script *script)
+static struct random_cluster set_up(uint64_t seed, struct script *script)
 {
-    struct universe u = universe_create(seed, kernels_choose(NULL), NODES);
+    struct random_cluster rc = random_cluster_create(seed, kernels_choose(NULL), NODES);
     if (seed % 2)
-        universe_bound(&u);
+        random_cluster_force_search(&rc);
     for (uint32_t i = 0; i < NODES; i++)
-        must_succeed(node_put(u.cluster, universe_node(&u, i), NULL));
+        must_succeed(node_put(rc.cluster, random_node(&rc, i), NULL));
     for (uint32_t i = 0; i < 3 * NODES; i++) {
         task_id id;
-        struct task_def def = universe_task(&u, i % UNIVERSE_SPECS);
-        must_succeed(task_add(u.cluster, &def, &id));
-        must_succeed(task_bind(u.cluster, id, i % NODES, NULL));
+        struct task_def def = random_task(&rc, i % RANDOM_SPECS);
+        must_succeed(task_add(rc.cluster, &def, &id));
+        must_succeed(task_bind(rc.cluster, id, i % NODES, NULL));
     }
     for (uint32_t i = 0; i < COUNT_OF(script->nodes); i++)
-        script->nodes[i] = universe_node(&u, NODES - 2 + i);
+        script->nodes[i] = random_node(&rc, NODES - 2 + i);
     for (uint32_t i = 0; i < NEW_TASKS; i++)
-        script->tasks[i] = universe_task(&u, (i / 2 + (uint32_t)seed) % UNIVERSE_SPECS);
-    script->budget = universe_budget(&u);
-    return u;
+        script->tasks[i] = random_task(&rc, (i / 2 + (uint32_t)seed) % RANDOM_SPECS);
+    script->budget = random_budget(&rc);
+    return rc;
 }
 
 static stow_status act(struct cluster *cluster, const struct script *script, struct plan *plan,
@@ -82,19 +83,19 @@ static bool survives_failure(uint64_t seed, size_t successes, const node_id *exp
 {
     long live = allocations_live();
     struct script script;
-    struct universe u = set_up(seed, &script);
-    uint64_t before = state_digest(u.cluster);
+    struct random_cluster rc = set_up(seed, &script);
+    uint64_t before = state_digest(rc.cluster);
     node_id outcome[NEW_TASKS];
     fail_allocation_after(successes);
-    stow_status status = try_and_roll_back(u.cluster, &script, outcome);
+    stow_status status = try_and_roll_back(rc.cluster, &script, outcome);
     bool failed = allocation_failed();
     assert_true(status == STOW_OK || (failed && status == STOW_ENOMEM));
-    assert_int_equal(state_digest(u.cluster), before);
-    if (status == STOW_OK) /* a cache did without */
+    assert_int_equal(state_digest(rc.cluster), before);
+    if (status == STOW_OK) /* only an optional cache failed to allocate */
         assert_memory_equal(outcome, expected, sizeof outcome);
-    assert_int_equal(try_and_roll_back(u.cluster, &script, outcome), STOW_OK);
+    assert_int_equal(try_and_roll_back(rc.cluster, &script, outcome), STOW_OK);
     assert_memory_equal(outcome, expected, sizeof outcome);
-    cluster_free(u.cluster);
+    cluster_free(rc.cluster);
     assert_int_equal(allocations_live(), live);
     return failed;
 }
@@ -104,10 +105,10 @@ TEST(each_allocation_can_fail)
     size_t total = 0;
     for (uint64_t seed = 1; seed <= 6; seed++) {
         struct script script;
-        struct universe u = set_up(seed, &script);
+        struct random_cluster rc = set_up(seed, &script);
         node_id expected[NEW_TASKS];
-        assert_int_equal(try_and_roll_back(u.cluster, &script, expected), STOW_OK);
-        cluster_free(u.cluster);
+        assert_int_equal(try_and_roll_back(rc.cluster, &script, expected), STOW_OK);
+        cluster_free(rc.cluster);
         for (size_t successes = 0; survives_failure(seed, successes, expected); successes++)
             total++;
     }

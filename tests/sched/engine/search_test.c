@@ -1,13 +1,13 @@
-/* Clusters that are large enough for an atlas of several levels, under long runs of one shape, mass
- * removals and failing allocations. Every choice is compared with a pass over all nodes, and some
- * with the naive twin. */
+/* Tests the search on clusters that are large enough for a node index of several levels, with long
+ * runs of one task class, mass removals and failing allocations. Every choice is compared with the
+ * scores of all nodes, or sometimes with the reference implementation. */
 #include "eval/reference/reference.h"
 #include "failing_alloc.h"
+#include "random_cluster.h"
 #include "sched/engine/choose.h"
 #include "sched/engine/diagnosis.h"
 #include "sched/engine/search.h"
 #include "support.h"
-#include "random_cluster.h"
 
 static size_t searches;
 
@@ -28,69 +28,71 @@ static node_id best_of_all(struct cluster *cluster, const struct task_class *cla
     return best;
 }
 
-static bool place(struct universe *u, uint32_t spec)
+static bool place(struct random_cluster *rc, uint32_t spec)
 {
-    struct cluster *cluster = u->cluster;
-    struct task_def def = universe_task(u, spec);
+    struct cluster *cluster = rc->cluster;
+    struct task_def def = random_task(rc, spec);
     struct task_class *class;
     task_id id;
     node_id node;
     assert_int_equal(task_add(cluster, &def, &id), STOW_OK);
     assert_int_equal(task_class_of(cluster, id, &class), STOW_OK);
-    if (chance(&u->seed, 2))
-        fail_allocation_after(draw(&u->seed, 8));
+    if (chance(&rc->seed, 2))
+        fail_allocation_after(draw(&rc->seed, 8));
     bool was_searched = search_best(cluster, class, &node);
     allocation_failed();
     if (!was_searched)
         assert_int_equal(choose_node(cluster, id, &node), STOW_OK);
     searches += was_searched;
-    assert_int_equal(node, chance(&u->seed, 1) ? reference_choose(cluster, id)
-                                               : best_of_all(cluster, class));
-    bool stays = node != NO_NODE && chance(&u->seed, 95);
+    assert_int_equal(node, chance(&rc->seed, 1) ? reference_choose(cluster, id)
+                                                : best_of_all(cluster, class));
+    bool stays = node != NO_NODE && chance(&rc->seed, 95);
     assert_int_equal(stays ? task_assign(cluster, id, node) : task_remove(cluster, id), STOW_OK);
     return node != NO_NODE;
 }
 
-/* Fit or not. */
-static void scatter(struct universe *u, uint32_t count)
+/* Binds new tasks to random nodes, whether or not they fit. */
+static void scatter(struct random_cluster *rc, uint32_t count)
 {
     for (task_id id; count; count--) {
-        struct task_def def = universe_task(u, draw(&u->seed, UNIVERSE_SPECS));
-        assert_int_equal(task_add(u->cluster, &def, &id), STOW_OK);
-        assert_int_equal(task_bind(u->cluster, id, draw(&u->seed, u->node_names), NULL), STOW_OK);
+        struct task_def def = random_task(rc, draw(&rc->seed, RANDOM_SPECS));
+        assert_int_equal(task_add(rc->cluster, &def, &id), STOW_OK);
+        assert_int_equal(task_bind(rc->cluster, id, draw(&rc->seed, rc->node_names), NULL),
+                         STOW_OK);
     }
 }
 
-static void thin_out(struct universe *u, uint32_t percent)
+static void thin_out(struct random_cluster *rc, uint32_t percent)
 {
-    EACH_IN (id, &u->cluster->tasks)
-        if (u->cluster->tasks.at[id].group && chance(&u->seed, percent))
-            assert_int_equal(task_remove(u->cluster, (task_id)id), STOW_OK);
+    EACH_IN (id, &rc->cluster->tasks)
+        if (rc->cluster->tasks.at[id].group && chance(&rc->seed, percent))
+            assert_int_equal(task_remove(rc->cluster, (task_id)id), STOW_OK);
 }
 
 static void run(uint64_t seed)
 {
-    struct universe u = universe_create(seed, kernels_choose(NULL), seed % 2 ? 300 : 1500);
-    universe_bound(&u);
-    for (uint32_t i = 0; i < u.node_names; i++)
-        assert_int_equal(node_put(u.cluster, universe_node(&u, i), NULL), STOW_OK);
+    struct random_cluster rc =
+        random_cluster_create(seed, kernels_choose(NULL), seed % 2 ? 300 : 1500);
+    random_cluster_force_search(&rc);
+    for (uint32_t i = 0; i < rc.node_names; i++)
+        assert_int_equal(node_put(rc.cluster, random_node(&rc, i), NULL), STOW_OK);
     for (int step = 0; step < 60; step++) {
-        uint32_t roll = draw(&u.seed, 100), spec = draw(&u.seed, UNIVERSE_SPECS);
+        uint32_t roll = draw(&rc.seed, 100), spec = draw(&rc.seed, RANDOM_SPECS);
         if (roll < 15) {
-            scatter(&u, roll ? u.node_names / 2 : JOURNAL_LENGTH);
-            thin_out(&u, roll ? 10 : 90);
+            scatter(&rc, roll ? rc.node_names / 2 : JOURNAL_LENGTH);
+            thin_out(&rc, roll ? 10 : 90);
         } else if (roll < 20) {
-            universe_collect(&u);
+            random_cluster_collect(&rc);
         } else if (roll < 40) {
-            u.specs[spec] = universe_spec(&u, u.specs[spec]->profile);
+            rc.specs[spec] = random_spec(&rc, rc.specs[spec]->profile);
         }
-        for (uint32_t left = chance(&u.seed, 20) ? 100 : 2; left && place(&u, spec);)
+        for (uint32_t left = chance(&rc.seed, 20) ? 100 : 2; left && place(&rc, spec);)
             left--;
     }
-    cluster_free(u.cluster);
+    cluster_free(rc.cluster);
 }
 
-TEST(a_search_finds_what_a_pass_finds)
+TEST(a_search_finds_what_a_full_scan_finds)
 {
     const char *wanted = getenv("STOWPLAN_SEEDS");
     uint64_t seeds = wanted ? strtoull(wanted, NULL, 10) : 16;
@@ -102,6 +104,6 @@ TEST(a_search_finds_what_a_pass_finds)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_search_finds_what_a_pass_finds)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_search_finds_what_a_full_scan_finds)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
