@@ -1,8 +1,9 @@
+/* Checks every host against each of Aurora's vetoes in turn, with no caching. */
 #include "eval/reference/aurora.h"
 
 #include "base/util/text.h"
 
-struct question {
+struct query {
     const stow_aurora *aurora;
     const struct aurora_group *group;
     struct map siblings; /* label -> the job's tasks on hosts with it */
@@ -13,9 +14,9 @@ static const struct aurora_config *config_of(const stow_aurora *a, task_id id)
     return a->tasks.at[id].group->config;
 }
 
-static struct question ask(const stow_aurora *a, task_id task)
+static struct query make_query(const stow_aurora *a, task_id task)
 {
-    struct question q = {a, a->tasks.at[task].group};
+    struct query q = {a, a->tasks.at[task].group};
     for (task_id id = 0; q.group->config->limits && id < a->cluster->tasks.count; id++) {
         node_id node = task_at(a->cluster, id)->node;
         label_list labels = node != NO_NODE && config_of(a, id)->job == q.group->config->job
@@ -27,7 +28,7 @@ static struct question ask(const stow_aurora *a, task_id task)
     return q;
 }
 
-static bool is_vetoed(const struct question *q, node_id node, const int64_t *resources)
+static bool is_vetoed(const struct query *q, node_id node, const int64_t *resources)
 {
     const struct aurora_config *config = q->group->config;
     label_list labels = q->aurora->cluster->nodes[node].def->labels;
@@ -66,7 +67,7 @@ static bool comes_before(const stow_aurora *a, node_id one, node_id other)
 
 node_id reference_first_fit(const stow_aurora *a, task_id task)
 {
-    struct question q = ask(a, task);
+    struct query q = make_query(a, task);
     node_id best = NO_NODE;
     for (node_id node = 0; node < cluster_slot_count(a->cluster); node++) {
         const struct aurora_host *host = &a->hosts.at[node];
@@ -97,8 +98,8 @@ static bool may_evict(const struct aurora_config *own, const struct aurora_confi
             own->priority > other->priority);
 }
 
-/* 0 if there is no slot. */
-static size_t victims_needed(const struct question *q, node_id node)
+/* Returns how many tasks must be evicted from the host, or 0 if it has no slot. */
+static size_t victims_needed(const struct query *q, node_id node)
 {
     const stow_aurora *a = q->aurora;
     VEC(const int64_t *) sizes = {0};
@@ -121,7 +122,7 @@ static size_t victims_needed(const struct question *q, node_id node)
 node_id reference_first_slot(const stow_aurora *a, task_id task, const uint64_t *taken,
                              size_t *victims)
 {
-    struct question q = ask(a, task);
+    struct query q = make_query(a, task);
     node_id node = 0;
     while (node < cluster_slot_count(a->cluster) &&
            !(a->cluster->nodes[node].def && !(taken && bits_has(taken, node)) &&

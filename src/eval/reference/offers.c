@@ -1,17 +1,20 @@
+/* Builds a plain tree of the roles and clients for each cycle, and sorts it again for each
+ * agent. */
 #include "eval/reference/offers.h"
 
 #include "base/util/text.h"
 #include "lib/mesos/cycle.h"
 
-/* A role, a role's own clients as a whole, or a client. */
-struct party {
+/* A node of the sorter's tree: a role, the group of a role's own clients (`is_own`), or a
+ * client. */
+struct entry {
     const char *name;
-    struct party *parent;
-    VEC(struct party *) children;
-    const struct offer_role *role;     /* of the first two kinds */
-    const struct offer_client *client; /* of the third */
+    struct entry *parent;
+    VEC(struct entry *) children;
+    const struct offer_role *role;     /* for a role, or the group of its clients */
+    const struct offer_client *client; /* for a client */
     bool is_own, wants;
-    int64_t grants, *held, *consumed; /* the last two by resource */
+    int64_t allocation_count, *held, *consumed; /* `held` and `consumed` are by resource */
     double weight, key;
 };
 
@@ -20,9 +23,9 @@ struct run {
     int64_t now;
     size_t resources;
     struct arena arena;
-    struct party root;
-    struct map parties; /* role or client -> party */
-    VEC(struct party *) all, leaves, tops;
+    struct entry root;
+    struct map entries; /* role or client -> party */
+    VEC(struct entry *) all, leaves, tops;
     resource_set *free; /* by node */
     int64_t *totals, *available, *required;
     struct reference_offers offers;
@@ -36,52 +39,54 @@ static int64_t *by_resource(struct run *run)
     return must(arena_array(&run->arena, run->resources + 1, sizeof(int64_t)));
 }
 
-static struct party *add_party(struct run *run, struct party made)
+static struct entry *add_entry(struct run *run, struct entry made)
 {
-    struct party *party = must(arena_take(&run->arena, sizeof *party));
-    *party = made;
-    party->held = by_resource(run);
-    party->consumed = by_resource(run);
-    must_push(&party->parent->children, party);
-    must_push(&run->all, party);
-    return party;
+    struct entry *entry = must(arena_take(&run->arena, sizeof *entry));
+    *entry = made;
+    entry->held = by_resource(run);
+    entry->consumed = by_resource(run);
+    must_push(&entry->parent->children, entry);
+    must_push(&run->all, entry);
+    return entry;
 }
 
-static struct party *party_of(struct run *run, const struct offer_role *role)
+static struct entry *entry_of(struct run *run, const struct offer_role *role)
 {
-    struct party *party = map_get(&run->parties, role);
-    if (party)
-        return party;
-    party = add_party(
-        run, (struct party){role->name, role->parent ? party_of(run, role->parent) : &run->root,
-                            .role = role, .grants = role->queue->entity.allocation_count,
+    struct entry *entry = map_get(&run->entries, role);
+    if (entry)
+        return entry;
+    entry = add_entry(
+        run, (struct entry){role->name, role->parent ? entry_of(run, role->parent) : &run->root,
+                            .role = role, .allocation_count = role->queue->entity.allocation_count,
                             .weight = role->queue->def.weight});
-    must_slot(&run->parties, role)->pointer = party;
+    must_slot(&run->entries, role)->pointer = entry;
     if (!role->parent)
-        must_push(&run->tops, party);
-    struct party *own = add_party(
-        run, (struct party){arena_format(&run->arena, "%s/.", role->name), party, .role = role,
-                            .is_own = true, .grants = role->client_allocation_count, .weight = 1});
+        must_push(&run->tops, entry);
+    struct entry *own = add_entry(
+        run, (struct entry){arena_format(&run->arena, "%s/.", role->name), entry, .role = role,
+                            .is_own = true, .allocation_count = role->client_allocation_count,
+                            .weight = 1});
     EACH_IN (i, &role->clients) {
         const struct offer_client *client = role->clients.at[i];
-        struct party *leaf = add_party(
-            run, (struct party){client->framework->id, own, .client = client,
-                                .grants = client->job->entity.allocation_count, .weight = 1});
-        must_slot(&run->parties, client)->pointer = leaf;
+        struct entry *leaf =
+            add_entry(run, (struct entry){client->framework->id, own, .client = client,
+                                          .allocation_count = client->job->entity.allocation_count,
+                                          .weight = 1});
+        must_slot(&run->entries, client)->pointer = leaf;
         for (; leaf && client->is_subscribed && !client->is_suppressed &&
                client->framework->is_active;
              leaf = leaf->parent)
             leaf->wants = true;
     }
-    return party;
+    return entry;
 }
 
-static void charge(struct party *client, resource_set held)
+static void charge(struct entry *client, resource_set held)
 {
-    for (struct party *party = client; party->parent; party = party->parent) {
+    for (struct entry *entry = client; entry->parent; entry = entry->parent) {
         EACH (i, held) {
-            party->held[held[i]->resource] += resource_is_scalar(held[i]) ? held[i]->quantity : 0;
-            party->consumed[held[i]->resource] +=
+            entry->held[held[i]->resource] += resource_is_scalar(held[i]) ? held[i]->quantity : 0;
+            entry->consumed[held[i]->resource] +=
                 resource_is_scalar(held[i]) && resource_is_plain(held[i]) ? held[i]->quantity : 0;
         }
     }
@@ -95,7 +100,8 @@ static void count_available(struct run *run, resource_set free, int sign)
                                                                       : 0;
 }
 
-static void take_stock(struct run *run, node_id node)
+/* Charges what is held on the agent to its clients, and adds the agent to the cluster's sums. */
+static void count_agent(struct run *run, node_id node)
 {
     stow_allocator *a = run->allocator;
     const struct offer_agent *agent = &a->agents.at[node];
@@ -104,71 +110,73 @@ static void take_stock(struct run *run, node_id node)
     EACH_IN (i, &agent->allocations) {
         resource_set held = resources_add(a->atoms, agent->allocations.at[i].offered,
                                           agent->allocations.at[i].used);
-        charge(map_get(&run->parties, agent->allocations.at[i].client), held);
+        charge(map_get(&run->entries, agent->allocations.at[i].client), held);
         all = resources_add(a->atoms, all, held);
     }
     run->free[node] = resources_remaining(a->atoms, run->free[node], all);
     count_available(run, run->free[node], 1);
     EACH (i, agent->total) {
-        const struct offer_resource *portion = agent->total[i];
-        const struct offer_role *role = map_get(&a->roles, portion->view.role);
-        run->totals[portion->resource] += resource_is_scalar(portion) ? portion->quantity : 0;
-        if (role && resource_is_scalar(portion))
-            party_of(run, role->top)->consumed[portion->resource] += portion->quantity;
+        const struct offer_resource *item = agent->total[i];
+        const struct offer_role *role = map_get(&a->roles, item->view.role);
+        run->totals[item->resource] += resource_is_scalar(item) ? item->quantity : 0;
+        if (role && resource_is_scalar(item))
+            entry_of(run, role->top)->consumed[item->resource] += item->quantity;
     }
 }
 
-static double share_of(const struct run *run, const struct party *party)
+static double share_of(const struct run *run, const struct entry *entry)
 {
     double most = 0;
     for (size_t i = 0; i < run->resources; i++)
         if (run->totals[i] && !bits_has(run->allocator->unshared, i))
-            most = fmax(most, (double)party->held[i] / (double)run->totals[i]);
-    return most / party->weight;
+            most = fmax(most, (double)entry->held[i] / (double)run->totals[i]);
+    return most / entry->weight;
 }
 
 static int in_order(const void *left, const void *right)
 {
-    const struct party *a = *(struct party *const *)left, *b = *(struct party *const *)right;
-    return a->key != b->key         ? ORDER(a->key, b->key)
-           : a->grants != b->grants ? ORDER(a->grants, b->grants)
-                                    : strcmp(a->name, b->name);
+    const struct entry *a = *(struct entry *const *)left, *b = *(struct entry *const *)right;
+    return a->key != b->key ? ORDER(a->key, b->key)
+           : a->allocation_count != b->allocation_count
+               ? ORDER(a->allocation_count, b->allocation_count)
+               : strcmp(a->name, b->name);
 }
 
-/* Lists the roles' own clients as wholes, depth first. */
-static void list_leaves(struct run *run, struct party *party, double chance)
+/* Lists the roles' groups of clients that want offers, in sorter order, depth first. */
+static void list_leaves(struct run *run, struct entry *entry, double chance)
 {
     const struct offer_agent *agent = &run->allocator->agents.at[run->node];
     double weights = 0;
-    if (party->is_own) {
+    if (entry->is_own) {
         if (run->allocator->options.role_sorter == STOW_SORT_RANDOM)
-            party->key = cycle_draw(run->seed, agent, party->role->serial, chance);
-        must_push(&run->leaves, party);
+            entry->key = cycle_draw(run->seed, agent, entry->role->serial, chance);
+        must_push(&run->leaves, entry);
         return;
     }
-    EACH_IN (i, &party->children) {
-        party->children.at[i]->key = share_of(run, party->children.at[i]);
-        weights += party->children.at[i]->wants ? party->children.at[i]->weight : 0;
+    EACH_IN (i, &entry->children) {
+        entry->children.at[i]->key = share_of(run, entry->children.at[i]);
+        weights += entry->children.at[i]->wants ? entry->children.at[i]->weight : 0;
     }
-    vec_sort(&party->children, in_order);
-    EACH_IN (i, &party->children)
-        if (party->children.at[i]->wants)
-            list_leaves(run, party->children.at[i],
-                        chance * party->children.at[i]->weight / weights);
+    vec_sort(&entry->children, in_order);
+    EACH_IN (i, &entry->children)
+        if (entry->children.at[i]->wants)
+            list_leaves(run, entry->children.at[i],
+                        chance * entry->children.at[i]->weight / weights);
 }
 
-static int64_t unmet(const struct party *role, int64_t resource)
+static int64_t unmet(const struct entry *role, int64_t resource)
 {
     int64_t lack = amounts_value(role->role->guarantee, resource) - role->consumed[resource];
     return lack > 0 ? lack : 0;
 }
 
-static int64_t cut(int64_t value, int64_t most)
+/* Returns `value`, but at most `most` and never negative. */
+static int64_t clamp(int64_t value, int64_t most)
 {
     return value < most ? value : most > 0 ? most : 0;
 }
 
-static void count_required(struct run *run, const struct party *top, int sign)
+static void count_required(struct run *run, const struct entry *top, int sign)
 {
     EACH_AMOUNT (i, top->role->guarantee) {
         int64_t resource = top->role->guarantee[i].resource;
@@ -182,7 +190,7 @@ static bool is_at_or_below(const char *role, const char *ancestor)
            (!role[strlen(ancestor)] || role[strlen(ancestor)] == '/');
 }
 
-static resource_set would_be_offer(struct run *run, const struct party *role,
+static resource_set would_be_offer(struct run *run, const struct entry *role,
                                    const struct offer_client *client)
 {
     struct atoms *atoms = run->allocator->atoms;
@@ -190,26 +198,26 @@ static resource_set would_be_offer(struct run *run, const struct party *role,
     bool has_guaranteed = false;
     size_t begin = list_begin(atoms);
     EACH (i, free) {
-        const struct offer_resource *portion = free[i];
-        int64_t resource = portion->resource;
-        if ((portion->view.role && !is_at_or_below(role->name, portion->view.role)) ||
-            (is_revocable(&portion->view) &&
+        const struct offer_resource *item = free[i];
+        int64_t resource = item->resource;
+        if ((item->view.role && !is_at_or_below(role->name, item->view.role)) ||
+            (is_revocable(&item->view) &&
              !(client->framework->capabilities & STOW_FRAMEWORK_REVOCABLE)))
             continue;
-        if (resource_is_scalar(portion) && resource_is_plain(portion)) {
+        if (resource_is_scalar(item) && resource_is_plain(item)) {
             int64_t guaranteed =
-                run->stage == STAGE_GUARANTEES ? cut(portion->quantity, unmet(role, resource)) : 0;
-            int64_t rest = portion->quantity - guaranteed;
+                run->stage == STAGE_GUARANTEES ? clamp(item->quantity, unmet(role, resource)) : 0;
+            int64_t rest = item->quantity - guaranteed;
             EACH_AMOUNT (l, role->role->limit)
                 if (role->role->limit[l].resource == resource)
-                    rest = cut(rest,
-                               role->role->limit[l].value - role->consumed[resource] - guaranteed);
+                    rest = clamp(rest, role->role->limit[l].value - role->consumed[resource] -
+                                           guaranteed);
             has_guaranteed |= guaranteed > 0;
-            rest = cut(rest, run->available[resource] - run->required[resource]);
-            portion = resource_make_scalar(atoms, portion, guaranteed + rest);
+            rest = clamp(rest, run->available[resource] - run->required[resource]);
+            item = resource_make_scalar(atoms, item, guaranteed + rest);
         }
-        if (portion)
-            list_add(atoms, portion);
+        if (item)
+            list_add(atoms, item);
     }
     resource_set offer = list_end(atoms, begin);
     return run->stage == STAGE_GUARANTEES && !has_guaranteed ? NULL : offer;
@@ -231,7 +239,8 @@ static bool is_enough(resource_set offer, offer_minimum alternatives)
     return !alternatives;
 }
 
-/* `filters` has those of the agent that are in force, by client, as lists of what they refuse. */
+/* Returns whether the client refuses the offer. `filters` maps each client to the list of resource
+ * sets that its filters on this agent refuse. */
 static bool is_filtered(const struct map *filters, const struct offer_client *client,
                         resource_set offer)
 {
@@ -261,6 +270,7 @@ static struct map filters_in_force(const struct run *run, const struct offer_age
     return filters;
 }
 
+/* Returns whether the agent's GPUs or the client's constraints keep the agent from the client. */
 static bool is_hidden(const struct run *run, const struct offer_agent *agent,
                       const struct offer_client *client)
 {
@@ -272,19 +282,19 @@ static bool is_hidden(const struct run *run, const struct offer_agent *agent,
     return !matcher_matches(client->constraints, agent->attributes);
 }
 
-static void grant(struct run *run, struct party *party, resource_set offer)
+static void grant(struct run *run, struct entry *entry, resource_set offer)
 {
     struct atoms *atoms = run->allocator->atoms;
-    struct reference_offer made = {party->name, party->client->role->name,
+    struct reference_offer made = {entry->name, entry->client->role->name,
                                    run->allocator->agents.at[run->node].id, offer};
     count_available(run, offer, -1);
     run->free[run->node] = resources_subtract(atoms, run->free[run->node], offer);
-    const struct party *top = party_of(run, party->client->role->top);
+    const struct entry *top = entry_of(run, entry->client->role->top);
     count_required(run, top, -1);
-    charge(party, offer);
+    charge(entry, offer);
     count_required(run, top, 1);
-    for (; party; party = party->parent)
-        party->grants++;
+    for (; entry; entry = entry->parent)
+        entry->allocation_count++;
     must_push(&run->offers, made);
 }
 
@@ -298,7 +308,7 @@ static void visit(struct run *run)
     if (a->options.role_sorter == STOW_SORT_RANDOM)
         vec_sort(&run->leaves, in_order);
     for (size_t r = 0; r < run->leaves.count && run->free[run->node]; r++) {
-        struct party *own = run->leaves.at[r];
+        struct entry *own = run->leaves.at[r];
         if (run->stage == STAGE_GUARANTEES && !own->role->guarantee)
             continue;
         EACH_IN (i, &own->children)
@@ -347,7 +357,7 @@ static int by_holder(const void *left, const void *right)
     return memcmp(left, right, offsetof(struct reference_offer, resources));
 }
 
-/* Grants for one holder merge. */
+/* Merges the offers to one framework in one role on one agent. */
 static void merge(struct atoms *atoms, struct reference_offers *offers)
 {
     size_t count = 0;
@@ -371,9 +381,9 @@ struct reference_offers reference_cycle(stow_allocator *a, int64_t now, bool is_
     run.required = by_resource(&run);
     const struct offer_role *role;
     for (size_t cursor = 0; (role = map_next_pointer(&a->roles, &cursor));)
-        party_of(&run, role);
+        entry_of(&run, role);
     for (node_id node = 0; node < a->agents.count; node++)
-        take_stock(&run, node);
+        count_agent(&run, node);
     EACH_IN (i, &run.tops)
         count_required(&run, run.tops.at[i], 1);
     for (run.stage = a->guaranteed.count ? STAGE_GUARANTEES : STAGE_FAIR_SHARE;
@@ -381,7 +391,7 @@ struct reference_offers reference_cycle(stow_allocator *a, int64_t now, bool is_
         run_stage(&run, is_periodic || a->triggers_all);
     merge(a->atoms, &run.offers);
 
-    /* So that the next call leaves our bundles be. */
+    /* Keep the next call from collecting atoms, which would free the resources in these offers. */
     if (a->atoms->count > 2 * a->atoms_after_collection)
         a->atoms_after_collection = a->atoms->count / 2;
     EACH_IN (i, &run.all)
@@ -390,7 +400,7 @@ struct reference_offers reference_cycle(stow_allocator *a, int64_t now, bool is_
     vec_free(&run.all);
     vec_free(&run.leaves);
     vec_free(&run.tops);
-    map_free(&run.parties);
+    map_free(&run.entries);
     arena_free(&run.arena);
     free((void *)run.free);
     return run.offers;

@@ -1,7 +1,9 @@
-/* The offer allocator's twin: one cycle, agent by agent and role by role, as Mesos runs it.
+/* The reference implementation of an allocation cycle, for tests and benchmarks to compare with. It
+ * goes agent by agent and role by role, as Mesos does.
  *
- * It reads the agents' totals, what each client holds, the filters and the settings, and sums and
- * sorts all else for itself each time. It has the plain DRF and the random sorter. */
+ * It reads only the agents' totals, what each client holds, the filters and the settings. It
+ * computes every sum and order again each time. It implements the DRF and random sorters, but not
+ * hierarchical DRF. */
 #ifndef EVAL_REFERENCE_OFFERS_H
 #define EVAL_REFERENCE_OFFERS_H
 
@@ -17,15 +19,17 @@ struct reference_offers {
     size_t count, capacity;
 };
 
-/* What the next periodic cycle or flush would offer, in no order. It changes nothing. */
+/* Returns what the next periodic cycle or flush would offer, in no particular order. It changes
+ * nothing. */
 struct reference_offers reference_cycle(stow_allocator *allocator, int64_t now, bool is_periodic);
 
-/* Whether anything is held twice, or beyond an agent's total. */
+/* Returns whether any resource is held twice, or beyond its agent's total. */
 bool reference_is_any_agent_overfilled(stow_allocator *allocator);
 
-/* Whether a cycle's offers, gathered by reference_take_offers(), are the same. Both are sorted. */
+/* Returns whether two lists have the same offers. It sorts both lists. */
 bool reference_offers_equal(struct reference_offers *a, struct reference_offers *b);
-/* A stow_offer_callback whose context is a struct reference_offers. */
+/* Collects a real cycle's offers. It is a stow_offer_callback whose context is a struct
+ * reference_offers. */
 void reference_take_offers(const char *framework, const stow_offer *const *offers, size_t count,
                            void *context);
 

@@ -1,3 +1,4 @@
+/* Scans all of the cluster's tasks for every value. */
 #include "eval/reference/tree.h"
 
 #include "sched/queue/pending.h"
@@ -54,7 +55,8 @@ static double fraction(wide part, wide whole)
     return whole > 0 ? (double)part / (double)whole : part > 0;
 }
 
-/* Of the cluster, with each open child scaled to the lowest share among them. */
+/* Returns the entity's usage under hierarchical DRF, as a fraction of the cluster. Each child with
+ * something to try is scaled to the lowest share among such children. */
 static double scaled_use(const struct queue_tree *tree, const struct sched_entity *entity,
                          int64_t resource)
 {
@@ -77,20 +79,20 @@ static double scaled_use(const struct queue_tree *tree, const struct sched_entit
 
 double reference_share(const struct queue_tree *tree, const struct sched_entity *entity)
 {
-    enum share_basis measure = entity->is_job ? SHARE_OF_CLUSTER : tree->policy.share_basis;
-    double most = measure == SHARE_OF_DESERVED ? -1 : 0;
+    enum share_basis basis = entity->is_job ? SHARE_OF_CLUSTER : tree->policy.share_basis;
+    double most = basis == SHARE_OF_DESERVED ? -1 : 0;
     EACH_IN (i, &entity->usages) {
         const struct resource_usage *usage = &entity->usages.at[i];
         const struct resource *resource = tree->cluster->resources.at[usage->resource];
         wide use = reference_usage(tree, entity, usage->resource, true);
-        if (measure == SHARE_OF_CLUSTER)
+        if (basis == SHARE_OF_CLUSTER)
             most = fmax(most, fraction(use, resource->total_capacity));
-        else if (measure == SHARE_OF_DESERVED && usage->deserved != UNSET)
+        else if (basis == SHARE_OF_DESERVED && usage->deserved != UNSET)
             most = fmax(most, fraction(use, usage->deserved));
-        else if (measure == SHARE_HIERARCHICAL && resource->total_used < resource->total_capacity)
+        else if (basis == SHARE_HIERARCHICAL && resource->total_used < resource->total_capacity)
             most = fmax(most, scaled_use(tree, entity, usage->resource));
     }
-    if (measure == SHARE_OF_DESERVED)
+    if (basis == SHARE_OF_DESERVED)
         return most < 0 ? 1 : most;
     return entity->is_job ? most : most / ((const struct queue *)entity)->def.weight;
 }

@@ -1,16 +1,18 @@
-/* The slow twin of the queue tree's sums and order. It reads the tasks and the definitions, and of
- * what the tree derives only which jobs are parked and what queues deserve. */
+/* The reference implementation of the queue tree's usage and shares, for tests to compare with. It
+ * recomputes them from the tasks and the definitions. Of the tree's own results, it reads only what
+ * is parked and what each queue deserves. */
 #ifndef EVAL_REFERENCE_TREE_H
 #define EVAL_REFERENCE_TREE_H
 
 #include "sched/queue/tree.h"
 
-/* What the bound tasks at or under the account request; with `staying`, less those that leave. */
+/* Returns the requests of the bound tasks in or below the entity. With `staying`, it leaves out the
+ * tasks that are terminating. */
 wide reference_usage(const struct queue_tree *tree, const struct sched_entity *entity,
                      int64_t resource, bool staying);
-/* Whether there is a job with something to try at or under it. */
+/* Returns whether the entity is, or has below it, a job with something to try. */
 bool reference_has_work(const struct queue_tree *tree, const struct sched_entity *entity);
-/* For every measure but SHARE_OF_GUARANTEE. */
+/* Returns the entity's share. It does not implement SHARE_OF_GUARANTEE. */
 double reference_share(const struct queue_tree *tree, const struct sched_entity *entity);
 
 #endif

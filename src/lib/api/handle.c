@@ -1,4 +1,4 @@
-/* The public cluster's lifetime, and what its calls share. */
+/* Creates and frees the public cluster, and checks and copies the inputs of its calls. */
 #include "lib/api/handle.h"
 
 #include "sched/plugins/profiles.h"
@@ -16,7 +16,7 @@ stow_status stow_cluster_create(stow_cluster **out, const stow_cluster_options *
         return error_set(err, STOW_EINVAL, "the options' size is not sizeof(stow_cluster_options)");
     const struct kernels *kernels = kernels_choose(opts ? opts->vector_path : NULL);
     if (!kernels)
-        return error_set(err, STOW_EINVAL, "this processor has no vector path \"%s\"",
+        return error_set(err, STOW_EINVAL, "this processor does not support the vector path \"%s\"",
                          opts ? opts->vector_path : "");
     struct profile_table table;
     stow_cluster *cluster = calloc(1, sizeof *cluster);

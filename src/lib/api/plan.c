@@ -1,4 +1,5 @@
-/* The public plan: a trial run of the placement loop, copied out before it is rolled back. */
+/* The public calls on plans. A plan runs inside a transaction, and its decisions are copied out
+ * before the transaction is rolled back. */
 #include "sched/queue/plan.h"
 
 #include "lib/api/handle.h"
@@ -17,6 +18,7 @@ static bool copy_name(stow_plan *plan, const char *atom, const char **out)
     return copy != NULL;
 }
 
+/* Adds the decision for a task. `from` is the node that it was evicted from, or NO_NODE. */
 static stow_status record(stow_plan *out, const struct cluster *engine, task_id id, node_id from)
 {
     const struct task *task = task_at(engine, id);
@@ -36,20 +38,20 @@ static int by_arrival(const void *a, const void *b)
                  ((const struct pending_task *)b)->arrival);
 }
 
-static stow_status run(stow_plan *out, struct plan *plan, struct pending_list *asked)
+static stow_status run(stow_plan *out, struct plan *plan, struct pending_list *pending)
 {
     const struct cluster *engine = plan->tree->cluster;
     for (task_id id = 0; id < engine->tasks.count; id++) {
         if (task_at(engine, id)->group && task_at(engine, id)->node == NO_NODE) {
             TRY(plan_add(plan, id));
-            if (!vec_push(asked, pending_task_of(engine, id)))
+            if (!vec_push(pending, pending_task_of(engine, id)))
                 return STOW_ENOMEM;
         }
     }
     TRY(plan_run(plan));
-    vec_sort(asked, by_arrival);
-    EACH_IN (i, asked)
-        TRY(record(out, engine, asked->at[i].task, NO_NODE));
+    vec_sort(pending, by_arrival);
+    EACH_IN (i, pending)
+        TRY(record(out, engine, pending->at[i].task, NO_NODE));
     EACH_IN (i, &plan->evictions)
         TRY(record(out, engine, plan->evictions.at[i].task, plan->evictions.at[i].node));
     return STOW_OK;
@@ -64,18 +66,18 @@ stow_status stow_plan_create(stow_plan **out, stow_cluster *cluster, const stow_
     handle_enter(cluster);
     struct queue_tree tree;
     struct plan plan = {&tree};
-    struct pending_list asked = {0};
+    struct pending_list pending = {0};
     stow_status status = queue_tree_init(&tree, cluster->engine);
     if (opts && opts->never_evicts)
         tree.policy.preemption = PREEMPT_NOWHERE;
     *out = calloc(1, sizeof **out);
     struct transaction trial = transaction_begin(cluster->engine);
     if (status == STOW_OK)
-        status = *out ? run(*out, &plan, &asked) : STOW_ENOMEM;
+        status = *out ? run(*out, &plan, &pending) : STOW_ENOMEM;
     transaction_rollback(cluster->engine, trial);
     plan_free(&plan);
     queue_tree_free(&tree);
-    vec_free(&asked);
+    vec_free(&pending);
     status = handle_set_error(cluster, status, "make a plan", err);
     if (status != STOW_OK) {
         stow_plan_free(*out);

@@ -2,6 +2,7 @@
 #include "lib/api/handle.h"
 #include "sched/engine/transaction.h"
 
+/* Returns the engine's label key for a public one. */
 static const char *key_of(struct atoms *atoms, const char *key)
 {
     return strcmp(key, STOW_KEY_NODE) == 0 ? atom_private(atoms, KEY_NAME) : atom_text(atoms, key);

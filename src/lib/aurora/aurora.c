@@ -1,19 +1,20 @@
-/* The scheduler's lifetime, and what its calls share. */
+/* The public calls that create and free a scheduler. */
 #include "lib/aurora/state.h"
 
 #define MINUTE_MS INT64_C(60000)
 
-static bool fill_in(stow_aurora_options *options)
+/* Fills in the defaults. Returns false if an option is out of range. */
+static bool apply_defaults(stow_aurora_options *options)
 {
     int64_t overhead[DIMENSION_COUNT];
-    int64_t *const spans[] = {&options->preemption_delay_ms, &options->slot_hold_ms,
-                              &options->reservation_ms};
+    int64_t *const durations[] = {&options->preemption_delay_ms, &options->slot_hold_ms,
+                                  &options->reservation_ms};
     const int64_t defaults[] = {3 * MINUTE_MS, 5 * MINUTE_MS, 3 * MINUTE_MS};
     options->batch_size = options->batch_size ? options->batch_size : 5;
-    for (size_t i = 0; i < COUNT_OF(spans); i++) {
-        if (*spans[i] < 0 || *spans[i] >= MAX_TIME)
+    for (size_t i = 0; i < COUNT_OF(durations); i++) {
+        if (*durations[i] < 0 || *durations[i] >= MAX_TIME)
             return false;
-        *spans[i] = *spans[i] ? *spans[i] : defaults[i];
+        *durations[i] = *durations[i] ? *durations[i] : defaults[i];
     }
     return options->offer_order <= STOW_AURORA_BY_REVOCABLE_CPU &&
            aurora_read_resources(&options->overhead, overhead);
@@ -25,9 +26,9 @@ stow_status stow_aurora_create(stow_aurora **out, const stow_aurora_options *opt
     if (opts && opts->size != sizeof *opts)
         return error_set(err, STOW_EINVAL, "the options' size is not sizeof(stow_aurora_options)");
     stow_aurora_options options = opts ? *opts : (stow_aurora_options){0};
-    if (!fill_in(&options))
+    if (!apply_defaults(&options))
         return error_set(err, STOW_EINVAL,
-                         "the offer order, the overhead or a span of time is out of range");
+                         "the offer order, the overhead or a duration is out of range");
     stow_aurora *a = calloc(1, sizeof *a);
     if (a && (a->cluster = cluster_create(kernels_choose(NULL)))) {
         a->atoms = &a->cluster->atoms;

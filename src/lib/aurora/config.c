@@ -1,8 +1,9 @@
-/* A task's configuration, checked and made a spec. */
+/* Checks a task's configuration, and turns it into a spec for the engine. */
 #include "lib/aurora/state.h"
 
 #include <string.h>
 
+/* Returns whether this is a valid "dedicated" constraint for a job in the role. */
 static bool is_dedicated_to(const stow_aurora_constraint *c, const char *role)
 {
     if (!c->values || !c->values[0] || c->values[1] || c->negated)

@@ -11,8 +11,8 @@ stow_status aurora_find_host(stow_aurora *a, const char *name, node_id *out, sto
                            : STOW_OK;
 }
 
-/* For one more than there can be now. */
-static bool make_room(stow_aurora *a)
+/* Grows the arrays of hosts, in whole node blocks, to hold one more host. */
+static bool reserve_for_host(stow_aurora *a)
 {
     size_t blocks = a->cluster->node_count / BLOCK_NODES + 1;
     if (!vec_reserve(&a->offered, blocks) || !vec_reserve(&a->hosts, blocks * BLOCK_NODES))
@@ -39,7 +39,7 @@ static stow_status put_host(stow_aurora *a, const stow_aurora_host *host, stow_e
     label_list attributes = list_end(atoms, begin);
     const struct node_def *def =
         ATOM(atoms, struct node_def, atom_text(atoms, host->name), attributes);
-    if (atoms->failed || !make_room(a))
+    if (atoms->failed || !reserve_for_host(a))
         return STOW_ENOMEM;
     node_id node;
     stow_status status = node_put(a->cluster, def, &node);
@@ -48,7 +48,8 @@ static stow_status put_host(stow_aurora *a, const stow_aurora_host *host, stow_e
     a->hosts.at[node].mode = (uint8_t)host->mode;
     node_touch(a->cluster, node);
 
-    /* Hosts have few attributes, so all are indexed as they come, and no first question waits. */
+    /* Hosts have few attributes, so index all of them now. The first attempt then need not wait for
+     * it. */
     topology_get(a->cluster, a->dedicated);
     EACH (i, attributes)
         topology_get(a->cluster, attributes[i]->key);

@@ -1,17 +1,19 @@
-/* A limit on a job's tasks for each value of an attribute. The engine's counters go by a node's
- * first value, so an attribute of which some host has several is counted here. */
+/* The plugin for limit constraints, which limit a job's tasks for each value of an attribute. The
+ * engine's counters use only a node's first value of a label. So if some host has several values of
+ * the attribute, the tasks are counted here instead. */
 #include "lib/aurora/state.h"
 
 #include <string.h>
 
+/* The number of a job's tasks for each value of one attribute. */
 struct value_counts {
     const struct cluster *cluster;
-    const struct counter *all; /* of the job, which says when to count again */
+    const struct counter *all; /* counts all the job's tasks; a change in it forces a recount */
     selector job;
     const char *attribute;
     uint64_t as_of;
     size_t count;
-    const void **values; /* by address */
+    const void **values; /* sorted by address */
     int64_t *tasks;
 };
 
@@ -20,7 +22,7 @@ static int by_address(const void *a, const void *b)
     return ORDER(MAP_KEY(*(const void *const *)a), MAP_KEY(*(const void *const *)b));
 }
 
-/* NULL if it is another attribute's. */
+/* Returns the count for the label's value, or NULL if the label is another attribute. */
 static int64_t *tasks_with(const struct value_counts *counts, const struct label *label)
 {
     const void **found = label->key == counts->attribute
@@ -44,7 +46,7 @@ static void count_group(const struct replica_group *group, void *context)
     }
 }
 
-static uint64_t narrow_by_any_value(const struct filter *filter, const struct node_block *block,
+static uint64_t filter_by_any_value(const struct filter *filter, const struct node_block *block,
                                     uint64_t live)
 {
     struct value_counts *counts = (struct value_counts *)filter->state;
@@ -63,7 +65,8 @@ static uint64_t narrow_by_any_value(const struct filter *filter, const struct no
     return live;
 }
 
-/* Only counts them if `out` is NULL. */
+/* Writes every host's values of the attribute to `out`, unless that is NULL, and returns how many
+ * there are. */
 static size_t list_values(const struct cluster *cluster, const char *attribute, const void **out)
 {
     size_t count = 0;
@@ -96,7 +99,7 @@ static void limit_many_values(struct preparation *p, selector job, const struct 
     qsort(made.values, count, sizeof *made.values, by_address);
     *counts = made;
     reads_everything(p);
-    add_filter(p, (struct filter){narrow_by_any_value, counts, STOW_AURORA_VETO_LIMIT,
+    add_filter(p, (struct filter){filter_by_any_value, counts, STOW_AURORA_VETO_LIMIT,
                                   limit->attribute, limit->max_tasks, .relative = true});
 }
 

@@ -1,4 +1,5 @@
-/* Attempts: which group is due, and a batch of its tasks through the engine's choice of node. */
+/* Runs the attempts of the groups that are due. An attempt asks the engine for a host for each task
+ * in a batch, and the group backs off if none is launched. */
 #include "base/core/mix.h"
 #include "lib/aurora/state.h"
 #include "sched/engine/choose.h"
@@ -19,7 +20,7 @@ static stow_status launch_batch(stow_aurora *a, struct aurora_group *group, int6
         if (!vec_reserve(&a->events, a->events.count + 1))
             return STOW_ENOMEM;
         TRY(choose_node(a->cluster, id, &host));
-        if (host == NO_NODE) /* so would the rest, and a group makes one claim at a time */
+        if (host == NO_NODE) /* the rest would fail too, and a group claims one slot at a time */
             return aurora_claim_slot(a, id, now);
         TRY(aurora_assign(a, id, host));
         aurora_drop_offer(a, host);
@@ -44,6 +45,7 @@ static stow_status attempt(stow_aurora *a, struct aurora_group *group, int64_t n
     return STOW_OK;
 }
 
+/* Starts a call: clears the events, and ends the reservations that have expired. */
 static stow_status begin(stow_aurora *a, int64_t now, stow_error *err)
 {
     aurora_enter(a)->events.count = 0;

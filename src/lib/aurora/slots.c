@@ -1,22 +1,24 @@
-/* Preemption: the search for slots, their claims, and the reservations that follow. Who may be a
- * victim, and which go first, is our judge's part in the one search for victims. */
+/* Aurora's preemption: searching for slots, claiming them, and reserving the claimed hosts. The
+ * victims on each host are chosen by a victim strategy (sched/preempt/victims.h). */
 #include "lib/aurora/state.h"
 #include "sched/preempt/candidates.h"
 
 #include <string.h>
 
 enum {
-    TASKS_PER_TURN = 5
+    /* A search takes the groups in rotation, and finds slots for this many tasks at a time. */
+    TASKS_PER_PASS = 5
 };
 
 struct slot_strategy {
     struct victim_strategy base;
     const stow_aurora *aurora;
     const struct aurora_config *config;
-    const struct aurora_slot *slot; /* optional: only its victims may go */
+    const struct aurora_slot *slot; /* optional: only this slot's victims are candidates */
 };
 
-/* The largest goes first. What is revocable frees nothing. */
+/* Orders the victims so that the largest is evicted first. Revocable resources do not count,
+ * because evicting a task does not free them. */
 static bool is_smaller(const struct victim *a, const struct victim *b)
 {
     const int64_t *x = ((const struct aurora_config *)a->strategy_data)->needs,
@@ -27,6 +29,7 @@ static bool is_smaller(const struct victim *a, const struct victim *b)
     return a->arrival > b->arrival;
 }
 
+/* Returns whether the pending task may preempt the victim, by their tiers, roles and priorities. */
 static bool may_preempt(const struct victim_search *search, struct victim *victim)
 {
     const struct slot_strategy *strategy = (const struct slot_strategy *)search->strategy;
@@ -98,14 +101,16 @@ static stow_status finder_set_task(struct slot_finder *finder, stow_aurora *a, t
     return STOW_OK;
 }
 
-/* A group's place in one search. A host that has failed it once would fail it again. */
+/* A group's position in one search. A host that has failed for the group would fail again, so the
+ * group never goes back. */
 struct group_cursor {
     struct aurora_group *group;
     task_id next_task;
     node_id next_host;
 };
 
-/* NO_NODE if there is none. `pool` is the set of hosts that no slot of this search has. */
+/* Finds the group's next host with a slot, or NO_NODE. `free_hosts` is the set of hosts that are
+ * not reserved, and that no slot of this search uses. */
 static stow_status next_slot(struct slot_finder *finder, struct group_cursor *cursor,
                              const uint64_t *free_hosts, node_id *out)
 {
@@ -147,7 +152,8 @@ static stow_status store_slot(stow_aurora *a, const struct victim_search *search
     return STOW_OK;
 }
 
-/* Tasks wait in the order in which they came. */
+/* Returns whether the task has been pending long enough to preempt. A group's tasks are in order of
+ * arrival, so if this one has not, neither have the tasks after it. */
 static bool has_waited(const stow_aurora *a, task_id id, int64_t now)
 {
     return id != NO_TASK && now - a->tasks.at[id].pending_since >= a->options.preemption_delay_ms;
@@ -157,7 +163,7 @@ static stow_status find_slots_for_group(stow_aurora *a, struct slot_finder *find
                                         struct group_cursor *cursor, uint64_t *free_hosts,
                                         int64_t now)
 {
-    for (int i = 0; i < TASKS_PER_TURN && has_waited(a, cursor->next_task, now); i++) {
+    for (int i = 0; i < TASKS_PER_PASS && has_waited(a, cursor->next_task, now); i++) {
         node_id host;
         TRY(finder_set_task(finder, a, cursor->next_task));
         TRY(next_slot(finder, cursor, free_hosts, &host));
@@ -170,7 +176,7 @@ static stow_status find_slots_for_group(stow_aurora *a, struct slot_finder *find
     return STOW_OK;
 }
 
-/* Those of one group all end together. */
+/* Drops the group's slots if they have expired. They all expire at the same time. */
 static void drop_old_slots(struct aurora_group *group, int64_t now)
 {
     while (group->slots.count && group->slots.at[0].expires <= now)
@@ -237,6 +243,7 @@ void aurora_end_reservation_of_host(stow_aurora *a, node_id host)
     }
 }
 
+/* Checks that the slot still works. If so, it preempts the victims and reserves the host. */
 static stow_status try_slot(stow_aurora *a, struct slot_finder *finder,
                             const struct aurora_slot *slot, int64_t now)
 {

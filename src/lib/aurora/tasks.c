@@ -1,16 +1,16 @@
-/* The public calls on tasks, and the groups that pending ones wait in. */
+/* The public calls on tasks, and the groups in which pending tasks wait. */
 #include "lib/aurora/state.h"
 
 #include <inttypes.h>
 
-stow_status aurora_find_task(const stow_aurora *a, stow_aurora_task name, bool must_be_pending,
+stow_status aurora_find_task(const stow_aurora *a, stow_aurora_task handle, bool must_be_pending,
                              task_id *out, stow_error *err)
 {
-    *out = aurora_task_from_handle(a, name);
+    *out = aurora_task_from_handle(a, handle);
     if (*out == NO_TASK)
-        return error_set(err, STOW_ENOENT, "there is no task %" PRIu64, name);
+        return error_set(err, STOW_ENOENT, "there is no task %" PRIu64, handle);
     if (must_be_pending && task_at(a->cluster, *out)->node != NO_NODE)
-        return error_set(err, STOW_EINVAL, "the task %" PRIu64 " is not pending", name);
+        return error_set(err, STOW_EINVAL, "the task %" PRIu64 " is not pending", handle);
     return STOW_OK;
 }
 
@@ -22,7 +22,7 @@ void aurora_group_release(struct aurora_group *group)
     free(group);
 }
 
-static void tidy_group(stow_aurora *a, struct aurora_group *group)
+static void free_group_if_empty(stow_aurora *a, struct aurora_group *group)
 {
     if (group->members)
         return;
@@ -31,7 +31,7 @@ static void tidy_group(stow_aurora *a, struct aurora_group *group)
     aurora_group_release(group);
 }
 
-/* NULL when memory runs out. */
+/* Returns the group for a configuration, creating it if needed, or NULL when memory runs out. */
 static struct aurora_group *group_for(stow_aurora *a, const struct aurora_config *config)
 {
     struct aurora_group *group = map_get(&a->groups, config);
@@ -99,9 +99,9 @@ static stow_status add_tasks(stow_aurora *a, const stow_aurora_config *wanted, s
     for (; status != STOW_OK && added; added--, group->members--) {
         task_id id = group->last_pending;
         leave_pending(a, id);
-        task_remove(a->cluster, id); /* which outside a transaction cannot fail */
+        task_remove(a->cluster, id); /* this cannot fail outside a transaction */
     }
-    tidy_group(a, group);
+    free_group_if_empty(a, group);
     return status;
 }
 
@@ -121,11 +121,12 @@ stow_status aurora_assign(stow_aurora *a, task_id id, node_id host)
     return STOW_OK;
 }
 
-static stow_status assign(stow_aurora *a, stow_aurora_task name, const char *host, stow_error *err)
+static stow_status assign(stow_aurora *a, stow_aurora_task handle, const char *host,
+                          stow_error *err)
 {
     task_id id;
     node_id node;
-    TRY(aurora_find_task(a, name, true, &id, err));
+    TRY(aurora_find_task(a, handle, true, &id, err));
     TRY(aurora_find_host(a, host, &node, err));
     return aurora_assign(a, id, node);
 }
@@ -136,15 +137,15 @@ stow_status stow_aurora_task_bind(stow_aurora *a, stow_aurora_task task, const c
     return aurora_leave(a, assign(aurora_enter(a), task, host, err), err);
 }
 
-stow_status stow_aurora_task_remove(stow_aurora *a, stow_aurora_task name, stow_error *err)
+stow_status stow_aurora_task_remove(stow_aurora *a, stow_aurora_task handle, stow_error *err)
 {
     task_id id;
-    TRY(aurora_find_task(a, name, false, &id, err));
+    TRY(aurora_find_task(a, handle, false, &id, err));
     bool was_pending = task_at(a->cluster, id)->node == NO_NODE;
     TRY(aurora_leave(a, task_remove(a->cluster, id), err));
     if (was_pending)
         leave_pending(a, id);
     a->tasks.at[id].group->members--;
-    tidy_group(a, a->tasks.at[id].group);
+    free_group_if_empty(a, a->tasks.at[id].group);
     return STOW_OK;
 }

@@ -1,13 +1,16 @@
-/* The engine's refusals as Aurora's vetoes. */
+/* Explains why a task does not fit a host, by turning the engine's rejections into Aurora's
+ * vetoes. */
 #include "lib/aurora/state.h"
 #include "sched/engine/diagnosis.h"
 
+/* The scores of the vetoes other than resources, by stow_aurora_veto_type. */
 static const int32_t scores[] = {1000000, 100000, 10000, 10000};
 
 static void add_shortfalls(const struct aurora_host *host, const struct aurora_config *config,
                            stow_aurora_veto_list *out)
 {
-    /* The range of CPU is 16, in thousandths like its amounts. */
+    /* A shortfall is scored as a fraction of its resource's range. The range of CPU is 16 cores, in
+     * thousandths like its amounts. */
     static const struct {
         const char *name;
         int64_t range;
@@ -22,14 +25,15 @@ static void add_shortfalls(const struct aurora_host *host, const struct aurora_c
     }
 }
 
-/* The profile has maintenance after the constraints, which are cheaper to try. */
+/* Returns a filter's place in Aurora's order of checks. The profile's order differs: it has
+ * maintenance after the constraints, which are cheaper to test. */
 static int64_t step_of(const struct filter *filter)
 {
     return filter->reason == STOW_AURORA_VETO_LIMIT ? STOW_AURORA_VETO_CONSTRAINT : filter->reason;
 }
 
-static stow_aurora_veto_list judge(stow_aurora *a, const struct task_class *class, task_id id,
-                                   node_id node)
+static stow_aurora_veto_list vetoes_on(stow_aurora *a, const struct task_class *class, task_id id,
+                                       node_id node)
 {
     stow_aurora_veto_list vetoes = {a->cluster->nodes[node].def->name};
     const struct aurora_host *host = &a->hosts.at[node];
@@ -56,7 +60,8 @@ static stow_aurora_veto_list judge(stow_aurora *a, const struct task_class *clas
     return vetoes;
 }
 
-/* A veto with a score of 0 is still worse than none. */
+/* Returns how far the task is from fitting. A veto with a score of 0 is still worse than no
+ * veto. */
 static int64_t distance(const stow_aurora_veto_list *vetoes)
 {
     int64_t sum = vetoes->count > 0;
@@ -79,10 +84,11 @@ static stow_status explain(stow_aurora *a, stow_aurora_task name, const char *ho
         return STOW_OK;
     TRY(task_class_of(a->cluster, id, &class));
     if (host)
-        *out = judge(a, class, id, node);
+        *out = vetoes_on(a, class, id, node);
     for (node_id block = 0; !host && block < a->cluster->block_count; block++) {
         EACH_BIT (lane, a->offered.at[block]) {
-            stow_aurora_veto_list own = judge(a, class, id, block * BLOCK_NODES + (node_id)lane);
+            stow_aurora_veto_list own =
+                vetoes_on(a, class, id, block * BLOCK_NODES + (node_id)lane);
             if (!out->host || distance(&own) < distance(out))
                 *out = own;
         }

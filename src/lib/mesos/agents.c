@@ -1,10 +1,11 @@
-/* The public calls on agents, and the sums of what they have free. */
+/* The public calls on agents. */
 #include "lib/mesos/state.h"
 
 #include <string.h>
 
 #define MAX_TOTAL (INT64_C(1) << 62)
 
+/* Makes the next flush, and the next periodic cycle, visit the agent. */
 static void trigger(stow_allocator *a, node_id node)
 {
     agent_wake(a, node);
@@ -21,7 +22,8 @@ void agent_release(stow_allocator *a, struct offer_agent *agent)
     vec_free(&agent->allocations);
 }
 
-/* A reservation counts against its role's quota whether or not it is used. */
+/* Adds an agent's reservations to their roles, or subtracts them. A reservation counts against its
+ * role's quota whether or not it is used. */
 static void count_reservations(stow_allocator *a, resource_set total, int sign)
 {
     EACH (i, total) {
@@ -36,14 +38,15 @@ static void count_reservations(stow_allocator *a, resource_set total, int sign)
     }
 }
 
-static void tidy_reserving_roles(stow_allocator *a, resource_set total)
+static void free_unused_roles(stow_allocator *a, resource_set total)
 {
     EACH (i, total)
         role_free_if_unused(a, map_get(&a->roles, total[i]->view.role));
 }
 
-static stow_status make_def(stow_allocator *a, const stow_agent *agent, resource_set total,
-                            const struct node_def **out, stow_error *err)
+/* Makes the engine's node for an agent. The node's capacity is the agent's scalars. */
+static stow_status make_node_def(stow_allocator *a, const stow_agent *agent, resource_set total,
+                                 const struct node_def **out, stow_error *err)
 {
     struct amount capacity[MAX_RESOURCES];
     size_t count = 0;
@@ -57,7 +60,7 @@ static stow_status make_def(stow_allocator *a, const stow_agent *agent, resource
                 capacity[count - 1].value >
             MAX_TOTAL)
             return error_set(err, STOW_ERANGE,
-                             "the agent %.200s: the cluster would have too much %.200s to add up",
+                             "the agent %.200s: the cluster's total of %.200s would overflow",
                              agent->id, total[i]->view.name);
     }
     size_t begin = list_begin(a->atoms);
@@ -70,7 +73,8 @@ static stow_status make_def(stow_allocator *a, const stow_agent *agent, resource
     return a->atoms->failed ? STOW_ENOMEM : STOW_OK;
 }
 
-static bool make_room(stow_allocator *a, resource_set total)
+/* Creates the roles that the agent has reservations for, and reserves memory for one more agent. */
+static bool reserve_for_agent(stow_allocator *a, resource_set total)
 {
     EACH (i, total) {
         struct offer_role *role = total[i]->view.role ? role_ensure(a, total[i]->view.role) : NULL;
@@ -82,8 +86,9 @@ static bool make_room(stow_allocator *a, resource_set total)
            vec_reserve(&a->triggered, count);
 }
 
-static void take_on(stow_allocator *a, node_id node, const struct node_def *def, resource_set total,
-                    resource_set held, resource_set free)
+/* Stores a new or updated agent. It cannot fail. */
+static void store_agent(stow_allocator *a, node_id node, const struct node_def *def,
+                        resource_set total, resource_set held, resource_set free)
 {
     if (node == a->agents.count)
         vec_put(&a->agents, (struct offer_agent){0});
@@ -106,12 +111,13 @@ static void take_on(stow_allocator *a, node_id node, const struct node_def *def,
         agent->has_gpus |= resource_is_scalar(total[i]) && strcmp(total[i]->view.name, "gpus") == 0;
     count_reservations(a, total, 1);
     count_reservations(a, old, -1);
-    tidy_reserving_roles(a, old);
+    free_unused_roles(a, old);
     agent_set_free(a, node, free);
     trigger(a, node);
 }
 
-static stow_status put(stow_allocator *a, const stow_agent *agent, bool is_new, stow_error *err)
+static stow_status put_agent(stow_allocator *a, const stow_agent *agent, bool is_new,
+                             stow_error *err)
 {
     if (agent->size != sizeof *agent || !agent->id || !*agent->id)
         return error_set(err, STOW_EINVAL,
@@ -131,24 +137,24 @@ static stow_status put(stow_allocator *a, const stow_agent *agent, bool is_new, 
         return error_set(err, STOW_EINVAL,
                          "the agent %.200s has the same %.200s under two reservations", agent->id,
                          repeated);
-    TRY(make_def(a, agent, total, &def, err));
+    TRY(make_node_def(a, agent, total, &def, err));
     stow_status status =
-        def && make_room(a, total) ? node_put(a->cluster, def, &node) : STOW_ENOMEM;
+        def && reserve_for_agent(a, total) ? node_put(a->cluster, def, &node) : STOW_ENOMEM;
     if (status == STOW_OK)
-        take_on(a, node, def, total, held, free);
+        store_agent(a, node, def, total, held, free);
     else
-        tidy_reserving_roles(a, total);
+        free_unused_roles(a, total);
     return status == STOW_ERANGE ? error_set(err, status, "there are too many agents") : status;
 }
 
 stow_status stow_agent_add(stow_allocator *a, const stow_agent *agent, stow_error *err)
 {
-    return allocator_leave(a, put(allocator_enter(a), agent, true, err), err);
+    return allocator_leave(a, put_agent(allocator_enter(a), agent, true, err), err);
 }
 
 stow_status stow_agent_update(stow_allocator *a, const stow_agent *agent, stow_error *err)
 {
-    return allocator_leave(a, put(allocator_enter(a), agent, false, err), err);
+    return allocator_leave(a, put_agent(allocator_enter(a), agent, false, err), err);
 }
 
 stow_status stow_agent_set_active(stow_allocator *a, const char *id, bool active, stow_error *err)
@@ -170,7 +176,7 @@ static stow_status remove_agent(stow_allocator *a, const char *id, stow_error *e
         allocation_drop(a, node, agent->allocations.at);
     agent_set_free(a, node, NULL);
     count_reservations(a, agent->total, -1);
-    tidy_reserving_roles(a, agent->total);
+    free_unused_roles(a, agent->total);
     agent_release(a, agent);
     *agent = (struct offer_agent){.is_awake = agent->is_awake, .is_triggered = agent->is_triggered};
     a->wakes_all |= a->quotas > 0;

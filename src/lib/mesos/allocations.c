@@ -1,21 +1,23 @@
-/* What clients hold on agents: giving it, and the public calls that give it back. */
+/* Accounts for what clients hold on agents and for what is left free. It also has the public calls
+ * that answer offers and that claim and release resources. */
 #include "lib/mesos/state.h"
 #include "sched/queue/order.h"
 #include "sched/queue/usage.h"
 
 #define YEAR_MS (INT64_C(365) * 86400 * 1000)
 
+/* Adds free scalars to the cluster's sums, or subtracts them. */
 static void count_free(stow_allocator *a, resource_set free, int sign)
 {
     EACH (i, free) {
-        const struct offer_resource *portion = free[i];
-        if (!resource_is_scalar(portion))
+        const struct offer_resource *resource = free[i];
+        if (!resource_is_scalar(resource))
             continue;
-        int64_t *unheld = &a->unallocated[portion->resource], before = *unheld;
-        *unheld += sign * portion->quantity;
-        a->is_exhaustion_stale |= !before || !*unheld;
-        a->available[portion->resource] +=
-            resource_is_plain(portion) ? sign * portion->quantity : 0;
+        int64_t *unallocated = &a->unallocated[resource->resource], before = *unallocated;
+        *unallocated += sign * resource->quantity;
+        a->is_exhaustion_stale |= !before || !*unallocated;
+        a->available[resource->resource] +=
+            resource_is_plain(resource) ? sign * resource->quantity : 0;
     }
 }
 
@@ -27,11 +29,11 @@ void agent_set_free(stow_allocator *a, node_id node, resource_set free)
 }
 
 resource_set agent_allocated(stow_allocator *a, const struct offer_agent *agent,
-                             const struct offer_framework *but)
+                             const struct offer_framework *except)
 {
     resource_set held = NULL;
     EACH_OF (const struct offer_allocation, h, agent->allocations.at, agent->allocations.count)
-        if (h->client->framework != but)
+        if (h->client->framework != except)
             held = resources_add(a->atoms, resources_add(a->atoms, held, h->offered), h->used);
     return held;
 }
@@ -51,11 +53,13 @@ struct offer_allocation *allocation_find(const struct offer_agent *agent,
     return NULL;
 }
 
-static inline bool is_shared(const stow_allocator *a, const struct offer_resource *portion)
+/* Returns whether the resource counts in shares. */
+static inline bool is_shared(const stow_allocator *a, const struct offer_resource *resource)
 {
-    return resource_is_scalar(portion) && !bits_has(a->unshared, (size_t)portion->resource);
+    return resource_is_scalar(resource) && !bits_has(a->unshared, (size_t)resource->resource);
 }
 
+/* Adds resources to the usage of the node, the client and its role's quota, or subtracts them. */
 static void charge(stow_allocator *a, node_id node, struct offer_client *client, resource_set held,
                    int sign)
 {
@@ -76,7 +80,8 @@ static void charge(stow_allocator *a, node_id node, struct offer_client *client,
     a->wakes_all |= a->quotas > 0;
 }
 
-static bool is_haunted(const struct offer_agent *agent, const struct offer_client *client)
+/* Returns whether the client holds or filters anything on the agent. */
+static bool has_client(const struct offer_agent *agent, const struct offer_client *client)
 {
     EACH_IN (i, &agent->filter_groups)
         if (client_set_has(&agent->filter_groups.at[i]->clients, client->slot))
@@ -84,8 +89,9 @@ static bool is_haunted(const struct offer_agent *agent, const struct offer_clien
     return allocation_find(agent, client);
 }
 
-/* Makes room for one more. If most are stale, it first forgets those. */
-static bool make_room_to_haunt(stow_allocator *a, struct offer_client *client)
+/* Makes room for one more entry in the client's `agents`. If most entries are stale, it removes
+ * those first. */
+static bool reserve_agent_entry(stow_allocator *a, struct offer_client *client)
 {
     if (client->agents.count < client->agents.capacity ||
         client->agents.count <= 2 * (client->allocation_count + a->slots.at[client->slot].filters))
@@ -94,7 +100,7 @@ static bool make_room_to_haunt(stow_allocator *a, struct offer_client *client)
     uint64_t moment = ++a->event_clock;
     EACH_IN (i, &client->agents) {
         struct offer_agent *agent = &a->agents.at[client->agents.at[i]];
-        if (agent->seen_at != moment && is_haunted(agent, client))
+        if (agent->seen_at != moment && has_client(agent, client))
             client->agents.at[kept++] = client->agents.at[i];
         agent->seen_at = moment;
     }
@@ -102,8 +108,8 @@ static bool make_room_to_haunt(stow_allocator *a, struct offer_client *client)
     return vec_reserve(&client->agents, kept + 1);
 }
 
-static bool make_room(stow_allocator *a, struct offer_agent *agent, struct offer_client *client,
-                      resource_set given, bool is_new)
+static bool reserve_for_allocation(stow_allocator *a, struct offer_agent *agent,
+                                   struct offer_client *client, resource_set given, bool is_new)
 {
     EACH (i, given)
         if (is_shared(a, given[i]) &&
@@ -111,7 +117,7 @@ static bool make_room(stow_allocator *a, struct offer_agent *agent, struct offer
             return false;
     return role_track_resources(a, client->role->top) &&
            (!is_new || (vec_reserve(&agent->allocations, agent->allocations.count + 1) &&
-                        make_room_to_haunt(a, client)));
+                        reserve_agent_entry(a, client)));
 }
 
 struct offer_allocation *allocation_extend(stow_allocator *a, node_id node,
@@ -126,7 +132,7 @@ struct offer_allocation *allocation_extend(stow_allocator *a, node_id node,
                                      : as_offer  ? allocation->offered
                                                  : allocation->used,
                                      given);
-    if (a->atoms->failed || !make_room(a, agent, client, given, !allocation))
+    if (a->atoms->failed || !reserve_for_allocation(a, agent, client, given, !allocation))
         return NULL;
     if (!allocation) {
         allocation = &agent->allocations.at[agent->allocations.count++];
@@ -170,7 +176,8 @@ void allocation_drop(stow_allocator *a, node_id node, struct offer_allocation *a
     forget_if_empty(a, &a->agents.at[node], allocation);
 }
 
-struct place {
+/* The arguments of a public call, looked up and parsed. `named` is the resources that it names. */
+struct target {
     struct offer_framework *framework;
     const char *role;
     node_id node;
@@ -178,8 +185,8 @@ struct place {
     resource_set named;
 };
 
-static stow_status find_place(stow_allocator *a, stow_offer_holder holder, const char *text,
-                              struct place *out, stow_error *err)
+static stow_status find_target(stow_allocator *a, stow_offer_holder holder, const char *text,
+                               struct target *out, stow_error *err)
 {
     TRY(framework_find(a, holder.framework, &out->framework, err));
     TRY(agent_find(a, holder.agent, &out->node, err));
@@ -191,8 +198,8 @@ static stow_status find_place(stow_allocator *a, stow_offer_holder holder, const
     return resources_parse(a->cluster, text, "the resources", &out->named, err);
 }
 
-static stow_status fail_as_more(stow_offer_holder holder, const char *text, const char *than,
-                                stow_error *err)
+static stow_status fail_as_excessive(stow_offer_holder holder, const char *text, const char *than,
+                                     stow_error *err)
 {
     return error_set(
         err, STOW_EINVAL,
@@ -200,24 +207,25 @@ static stow_status fail_as_more(stow_offer_holder holder, const char *text, cons
         text, than, holder.framework, holder.role, holder.agent);
 }
 
-/* `after` is the holding without `returned`. With `expires`, the holder also refuses that. */
-static stow_status give_back(stow_allocator *a, const struct place *place,
+/* Frees the resources `returned`, and replaces the allocation with `after`. If `expires` is not
+ * NULL, it also adds a filter for them. */
+static stow_status give_back(stow_allocator *a, const struct target *target,
                              struct offer_allocation after, resource_set returned,
                              const int64_t *expires)
 {
-    struct offer_agent *agent = &a->agents.at[place->node];
-    struct offer_allocation *allocation = place->allocation, before = *allocation;
+    struct offer_agent *agent = &a->agents.at[target->node];
+    struct offer_allocation *allocation = target->allocation, before = *allocation;
     *allocation = after;
     resource_set free = agent->is_overcommitted ? agent_free_without(a, agent, agent->total, NULL)
                                                 : resources_add(a->atoms, agent->free, returned);
     if (a->atoms->failed ||
         (expires && returned &&
-         filters_add(a, place->node, allocation->client, returned, *expires) != STOW_OK)) {
+         filters_add(a, target->node, allocation->client, returned, *expires) != STOW_OK)) {
         *allocation = before;
         return STOW_ENOMEM;
     }
-    agent_set_free(a, place->node, free);
-    charge(a, place->node, allocation->client, returned, -1);
+    agent_set_free(a, target->node, free);
+    charge(a, target->node, allocation->client, returned, -1);
     forget_if_empty(a, agent, allocation);
     return STOW_OK;
 }
@@ -225,23 +233,23 @@ static stow_status give_back(stow_allocator *a, const struct place *place,
 static stow_status answer(stow_allocator *a, stow_offer_holder holder, const char *used,
                           int64_t now, int64_t refuse, stow_error *err)
 {
-    struct place place;
-    TRY(find_place(a, holder, used, &place, err));
-    if (!place.allocation || !place.allocation->offered)
+    struct target target;
+    TRY(find_target(a, holder, used, &target, err));
+    if (!target.allocation || !target.allocation->offered)
         return error_set(err, STOW_ENOENT,
                          "the framework %.200s has no offer in the role %.200s on the agent %.200s",
                          holder.framework, holder.role, holder.agent);
-    struct offer_allocation after = *place.allocation;
-    if (!resources_contain(after.offered, place.named))
-        return fail_as_more(holder, used, "is on offer to", err);
-    resource_set returned = resources_subtract(a->atoms, after.offered, place.named);
-    after.used = resources_add(a->atoms, after.used, place.named);
+    struct offer_allocation after = *target.allocation;
+    if (!resources_contain(after.offered, target.named))
+        return fail_as_excessive(holder, used, "is on offer to", err);
+    resource_set returned = resources_subtract(a->atoms, after.offered, target.named);
+    after.used = resources_add(a->atoms, after.used, target.named);
     after.offered = NULL;
     int64_t lasts = refuse < 0 ? 5000 : refuse < YEAR_MS ? refuse : YEAR_MS, expires;
     if (__builtin_add_overflow(now, lasts > a->options.interval_ms ? lasts : a->options.interval_ms,
                                &expires))
         expires = INT64_MAX;
-    return give_back(a, &place, after, returned, refuse ? &expires : NULL);
+    return give_back(a, &target, after, returned, refuse ? &expires : NULL);
 }
 
 stow_status stow_offer_answer(stow_allocator *a, stow_offer_holder holder, const char *used,
@@ -254,15 +262,15 @@ stow_status stow_offer_answer(stow_allocator *a, stow_offer_holder holder, const
 static stow_status release(stow_allocator *a, stow_offer_holder holder, const char *text,
                            stow_error *err)
 {
-    struct place place;
-    TRY(find_place(a, holder, text, &place, err));
-    if (!place.named)
+    struct target target;
+    TRY(find_target(a, holder, text, &target, err));
+    if (!target.named)
         return STOW_OK;
-    if (!place.allocation || !resources_contain(place.allocation->used, place.named))
-        return fail_as_more(holder, text, "is in use by", err);
-    struct offer_allocation after = *place.allocation;
-    after.used = resources_subtract(a->atoms, after.used, place.named);
-    return give_back(a, &place, after, place.named, NULL);
+    if (!target.allocation || !resources_contain(target.allocation->used, target.named))
+        return fail_as_excessive(holder, text, "is in use by", err);
+    struct offer_allocation after = *target.allocation;
+    after.used = resources_subtract(a->atoms, after.used, target.named);
+    return give_back(a, &target, after, target.named, NULL);
 }
 
 stow_status stow_allocator_release(stow_allocator *a, stow_offer_holder holder,
@@ -274,19 +282,19 @@ stow_status stow_allocator_release(stow_allocator *a, stow_offer_holder holder,
 static stow_status claim(stow_allocator *a, stow_offer_holder holder, const char *text,
                          stow_error *err)
 {
-    struct place place;
-    TRY(find_place(a, holder, text, &place, err));
-    if (!place.named)
+    struct target target;
+    TRY(find_target(a, holder, text, &target, err));
+    if (!target.named)
         return STOW_OK;
-    struct offer_client *client = client_ensure(a, place.framework, place.role);
+    struct offer_client *client = client_ensure(a, target.framework, target.role);
     if (!client)
         return STOW_ENOMEM;
-    bool is_free = resources_contain(a->agents.at[place.node].free, place.named);
-    EACH (i, place.named)
+    bool is_free = resources_contain(a->agents.at[target.node].free, target.named);
+    EACH (i, target.named)
         is_free &=
-            !place.named[i]->view.role || role_is_within(client->role, place.named[i]->view.role);
-    stow_status status = !is_free ? fail_as_more(holder, text, "is free for", err)
-                         : allocation_extend(a, place.node, client, place.named, false)
+            !target.named[i]->view.role || role_is_within(client->role, target.named[i]->view.role);
+    stow_status status = !is_free ? fail_as_excessive(holder, text, "is free for", err)
+                         : allocation_extend(a, target.node, client, target.named, false)
                              ? STOW_OK
                              : STOW_ENOMEM;
     if (status == STOW_OK)

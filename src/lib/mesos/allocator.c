@@ -1,4 +1,4 @@
-/* The allocator's lifetime, and what its calls share. */
+/* The public calls that create, free and pause an allocator. */
 #include "lib/mesos/state.h"
 
 #include <string.h>

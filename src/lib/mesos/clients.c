@@ -1,4 +1,5 @@
-/* A framework in one role, and the sets that say which of them an agent could be offered to. */
+/* Creates and frees clients, and keeps the sets that tell which clients an agent could be offered
+ * to. */
 #include "lib/mesos/state.h"
 
 enum {
@@ -13,7 +14,8 @@ struct offer_client *client_find(const struct offer_framework *framework, const 
     return NULL;
 }
 
-static bool make_room(stow_allocator *a, struct offer_framework *framework, struct offer_role *role)
+static bool reserve_for_client(stow_allocator *a, struct offer_framework *framework,
+                               struct offer_role *role)
 {
     size_t count = a->slots.count + 1;
     for (size_t i = 0; i < CLIENT_CLASS_COUNT; i++)
@@ -32,7 +34,7 @@ struct offer_client *client_ensure(stow_allocator *a, struct offer_framework *fr
     struct offer_role *role = client ? NULL : role_ensure(a, name);
     if (!role)
         return client;
-    client = make_room(a, framework, role) ? malloc(sizeof *client) : NULL;
+    client = reserve_for_client(a, framework, role) ? malloc(sizeof *client) : NULL;
     struct job *job =
         client ? job_create(&a->tree, framework->id, (struct job_def){role->client_queue}) : NULL;
     if (!job) {
@@ -54,7 +56,7 @@ struct offer_client *client_ensure(stow_allocator *a, struct offer_framework *fr
                                     .serial = ++a->event_clock,
                                     .index_in_role = role->clients.count};
     a->slots.at[client->slot].client = client;
-    a->ranks.at[client->slot] = (struct standing){0, role, client};
+    a->ranks.at[client->slot] = (struct client_rank){0, role, client};
     vec_put(&role->clients, client);
     vec_put(&framework->clients, client);
     a->are_names_stale = true;
@@ -68,8 +70,9 @@ static void set_class(stow_allocator *a, const struct offer_client *client, enum
     (is_in ? bits_add : bits_remove)(a->classes[class].at, client->slot);
 }
 
-/* Hierarchical DRF calls it blocked: the cluster has none left of what it takes. */
-static bool is_starved(const stow_allocator *a, const struct offer_client *client)
+/* Returns whether the client is blocked in the sense of hierarchical DRF: for each alternative of
+ * its minimum, the cluster has run out of some resource. */
+static bool is_blocked(const stow_allocator *a, const struct offer_client *client)
 {
     if (a->options.role_sorter != STOW_SORT_HIERARCHICAL_DRF)
         return false;
@@ -88,23 +91,24 @@ static bool is_starved(const stow_allocator *a, const struct offer_client *clien
 
 void client_classify(stow_allocator *a, struct offer_client *client)
 {
-    bool wants = client->is_subscribed && !client->is_suppressed && client->framework->is_active;
-    bool bids =
-        wants && !(client->role->is_at_limit && !client->has_own_minimum) && !is_starved(a, client);
-    size_t change = (size_t)wants - client->is_active;
-    client->is_active = wants;
+    bool is_active =
+        client->is_subscribed && !client->is_suppressed && client->framework->is_active;
+    bool is_eligible = is_active && !(client->role->is_at_limit && !client->has_own_minimum) &&
+                       !is_blocked(a, client);
+    size_t change = (size_t)is_active - client->is_active;
+    client->is_active = is_active;
     client->role->active_clients += change;
     for (struct offer_role *role = client->role; role; role = role->parent)
         role->active_clients_below += change;
-    set_class(a, client, CLIENTS_ACTIVE, wants);
-    set_class(a, client, CLIENTS_ELIGIBLE, bids);
+    set_class(a, client, CLIENTS_ACTIVE, is_active);
+    set_class(a, client, CLIENTS_ELIGIBLE, is_eligible);
     set_class(a, client, CLIENTS_FOR_GPUS,
-              wants && client->framework->capabilities & STOW_FRAMEWORK_GPUS);
+              is_active && client->framework->capabilities & STOW_FRAMEWORK_GPUS);
     set_class(a, client, CLIENTS_FOR_REVOCABLE,
-              wants && client->framework->capabilities & STOW_FRAMEWORK_REVOCABLE);
-    set_class(a, client, CLIENTS_WITH_MINIMUM, wants && client->has_own_minimum);
-    if (client->job->always_has_work != bids) {
-        client->job->always_has_work = bids;
+              is_active && client->framework->capabilities & STOW_FRAMEWORK_REVOCABLE);
+    set_class(a, client, CLIENTS_WITH_MINIMUM, is_active && client->has_own_minimum);
+    if (client->job->always_has_work != is_eligible) {
+        client->job->always_has_work = is_eligible;
         job_wake(client->job);
     }
 }

@@ -1,5 +1,6 @@
-/* An agent that a whole cycle has offered to nobody sleeps, until something happens that could
- * change that. No grant can: it only shrinks what is free, what limits allow and the surplus. */
+/* Runs an allocation cycle. An agent that a whole cycle has offered to no client sleeps, and is
+ * skipped until something happens that could change that. An allocation never can: it only shrinks
+ * what is free, what limits allow, and the surplus over the guarantees. */
 #include "lib/mesos/cycle.h"
 
 #include <string.h>
@@ -19,25 +20,27 @@ void cycle_free(struct offer_cycle *cycle)
     free(cycle);
 }
 
-static void enlist(struct offer_cycle *cycle, node_id node)
+static void add_if_offerable(struct offer_cycle *cycle, node_id node)
 {
     const struct offer_agent *agent = &cycle->allocator->agents.at[node];
     if (agent->is_awake && agent->is_active && agent->free)
         vec_put(&cycle->agents, node);
 }
 
+/* Lists the agents to visit: all that are awake if `all` is set, and otherwise the triggered
+ * ones. */
 static void choose_agents(struct offer_cycle *cycle, bool all)
 {
     stow_allocator *a = cycle->allocator;
     if (a->wakes_all || (all && a->awake.count > a->agents.count / 4)) {
-        a->awake.count = 0; /* and they are listed again in the order of memory */
+        a->awake.count = 0; /* list them again in memory order, which is faster to visit */
         for (node_id node = 0; node < a->agents.count; node++)
             if ((a->agents.at[node].is_awake |= a->wakes_all))
                 vec_put(&a->awake, node);
     }
     cycle->agents.count = 0;
     EACH_IN (i, all ? &a->awake : &a->triggered)
-        enlist(cycle, (all ? &a->awake : &a->triggered)->at[i]);
+        add_if_offerable(cycle, (all ? &a->awake : &a->triggered)->at[i]);
     EACH_IN (i, &a->triggered)
         a->agents.at[a->triggered.at[i]].is_triggered = false;
     for (size_t i = 0; all && i < a->awake.count; i++)
@@ -47,7 +50,8 @@ static void choose_agents(struct offer_cycle *cycle, bool all)
     a->wakes_all = a->triggers_all = false;
 }
 
-/* The keys are uniform, so a counting sort on their top bits leaves next to nothing to do. */
+/* Sorts the agents by their random keys. The keys are uniform, so a counting sort on their top bits
+ * leaves almost nothing for the insertion sort. */
 static void shuffle(struct offer_cycle *cycle)
 {
     size_t count = cycle->agents.count;
@@ -75,7 +79,7 @@ static void shuffle(struct offer_cycle *cycle)
     }
 }
 
-static void enqueue_if_lacking(struct offer_cycle *cycle, struct offer_role *role)
+static void enqueue_if_below_guarantee(struct offer_cycle *cycle, struct offer_role *role)
 {
     const struct sched_entity *entity = &role->queue->entity;
     bool lacks = false;
@@ -88,15 +92,16 @@ static void enqueue_if_lacking(struct offer_cycle *cycle, struct offer_role *rol
     heap_add(&cycle->below_guarantee, &role->in_below_guarantee, rank_of(key), tie_break(entity));
 }
 
-static void list_lacking(struct offer_cycle *cycle)
+static void list_below_guarantee(struct offer_cycle *cycle)
 {
     struct offer_role *role;
     cycle->below_guarantee.count = 0;
     for (size_t cursor = 0; (role = map_next_pointer(&cycle->allocator->guaranteed, &cursor));)
-        enqueue_if_lacking(cycle, role);
+        enqueue_if_below_guarantee(cycle, role);
 }
 
-static void draw_lacking_again(struct offer_cycle *cycle)
+/* Gives the roles that are below their guarantees new random keys for the current agent. */
+static void redraw_below_guarantee(struct offer_cycle *cycle)
 {
     EACH_IN (i, &cycle->below_guarantee)
         vec_put(&cycle->visited_roles,
@@ -105,11 +110,12 @@ static void draw_lacking_again(struct offer_cycle *cycle)
     for (; cycle->visited_roles.count; cycle->visited_roles.count--) {
         struct offer_role *role = cycle->visited_roles.at[cycle->visited_roles.count - 1];
         role->draw = cycle_draw(cycle->seed, cycle->agent, role->serial, role->chance);
-        enqueue_if_lacking(cycle, role);
+        enqueue_if_below_guarantee(cycle, role);
     }
 }
 
-static bool has_what_is_required(const struct offer_cycle *cycle)
+/* Returns whether the agent has a free resource that some unmet guarantee needs. */
+static bool has_guaranteed_resource(const struct offer_cycle *cycle)
 {
     resource_set free = cycle->agent->free;
     EACH (i, free)
@@ -118,12 +124,13 @@ static bool has_what_is_required(const struct offer_cycle *cycle)
     return false;
 }
 
-static stow_status visit_lacking(struct offer_cycle *cycle)
+/* Offers the agent to the roles that are below their guarantees, in sorter order. */
+static stow_status visit_for_guarantees(struct offer_cycle *cycle)
 {
     if (cycle->allocator->options.role_sorter == STOW_SORT_RANDOM)
-        draw_lacking_again(cycle);
+        redraw_below_guarantee(cycle);
     for (struct heap_entry *first; (first = heap_first(&cycle->below_guarantee)) &&
-                                   has_what_is_required(cycle) && visit_can_offer_more(cycle);) {
+                                   has_guaranteed_resource(cycle) && visit_can_offer_more(cycle);) {
         heap_remove(first);
         vec_put(&cycle->visited_roles, CONTAINER_OF(first, struct offer_role, in_below_guarantee));
         TRY(visit_clients(cycle, CONTAINER_OF(first, struct offer_role, in_below_guarantee)));
@@ -131,7 +138,7 @@ static stow_status visit_lacking(struct offer_cycle *cycle)
     return STOW_OK;
 }
 
-/* Returns whether every share may have changed. */
+/* Brings the order up to date. Returns whether every share may have changed. */
 static bool refresh_order(stow_allocator *a)
 {
     bool is_exhausted_anew =
@@ -156,28 +163,29 @@ static stow_status visit(struct offer_cycle *cycle, node_id node)
         agent->filter_groups.at[i]->covers_all_free =
             resources_contain(agent->filter_groups.at[i]->refused, agent->free);
     stow_status status =
-        cycle->stage == STAGE_GUARANTEES ? visit_lacking(cycle) : visit_clients(cycle, NULL);
+        cycle->stage == STAGE_GUARANTEES ? visit_for_guarantees(cycle) : visit_clients(cycle, NULL);
 
     EACH_IN (i, &cycle->granted)
         allocation_count(a, cycle->granted.at[i]);
     if (cycle->granted.count && agent->free)
         agent_wake(a, node);
     if (cycle->granted.count && refresh_order(a) && cycle->stage == STAGE_GUARANTEES)
-        list_lacking(cycle);
+        list_below_guarantee(cycle);
     else
         EACH_IN (i, &cycle->visited_roles)
-            enqueue_if_lacking(cycle, cycle->visited_roles.at[i]);
+            enqueue_if_below_guarantee(cycle, cycle->visited_roles.at[i]);
     return status;
 }
 
-/* Agents come in no order, so each step to their filters is fetched a few turns ahead. Unless it is
- * inlined, gcc sees no effect and drops the call. */
-__attribute__((always_inline)) static inline void look_ahead(const struct offer_cycle *cycle,
-                                                             size_t turn)
+/* Prefetches the data of the next few agents, one level of pointers for each step ahead, because
+ * the agents come in random order. Unless this is inlined, gcc sees no effect and drops the
+ * call. */
+__attribute__((always_inline)) static inline void prefetch_agents(const struct offer_cycle *cycle,
+                                                                  size_t index)
 {
     const stow_allocator *a = cycle->allocator;
-    const struct shuffled_agent *next = cycle->order.at + turn;
-    if (turn + 4 >= cycle->agents.count)
+    const struct shuffled_agent *next = cycle->order.at + index;
+    if (index + 4 >= cycle->agents.count)
         return;
     const struct offer_agent *first = &a->agents.at[next[4].node],
                              *second = &a->agents.at[next[3].node],
@@ -207,14 +215,14 @@ static stow_status run_stage(struct offer_cycle *cycle, enum stage stage)
     cycle->stage = stage;
     cycle->seed = cycle_seed(a, a->cycles, stage);
     if (stage == STAGE_GUARANTEES)
-        list_lacking(cycle);
+        list_below_guarantee(cycle);
     if (stage == STAGE_GUARANTEES && !cycle->below_guarantee.count)
         return STOW_OK;
     shuffle(cycle);
     for (size_t i = 0;
          i < cycle->agents.count && (stage == STAGE_FAIR_SHARE || cycle->below_guarantee.count);
          i++) {
-        look_ahead(cycle, i);
+        prefetch_agents(cycle, i);
         if (a->agents.at[cycle->order.at[i].node].free)
             TRY(visit(cycle, cycle->order.at[i].node));
     }
@@ -241,8 +249,9 @@ static stow_status allocate(struct offer_cycle *cycle)
     return run_stage(cycle, STAGE_FAIR_SHARE);
 }
 
-/* Returns how many are left of the offers, without those that a callback has ended. */
-static size_t sift(const stow_allocator *a, const char *id, const stow_offer **offers, size_t count)
+/* Removes the offers that an earlier callback has made invalid, and returns how many are left. */
+static size_t drop_invalid_offers(const stow_allocator *a, const char *id,
+                                  const stow_offer **offers, size_t count)
 {
     const struct offer_framework *framework = map_get(&a->frameworks, id);
     size_t kept = 0;
@@ -258,6 +267,7 @@ static size_t sift(const stow_allocator *a, const char *id, const stow_offer **o
     return kept;
 }
 
+/* Groups the cycle's offers by framework, and calls the callback once for each framework. */
 static void deliver(struct offer_cycle *cycle, stow_offer_callback *callback, void *context)
 {
     stow_allocator *a = cycle->allocator;
@@ -276,7 +286,8 @@ static void deliver(struct offer_cycle *cycle, stow_offer_callback *callback, vo
     EACH_IN (i, &cycle->recipients) {
         const struct recipient *to = &cycle->recipients.at[i];
         const stow_offer **offers = cycle->delivery.at + start;
-        size_t count = a->has_dropped ? sift(a, to->id, offers, to->count) : to->count;
+        size_t count =
+            a->has_dropped ? drop_invalid_offers(a, to->id, offers, to->count) : to->count;
         if (count)
             callback(to->id, offers, count, context);
         start += to->count;
@@ -290,7 +301,7 @@ static stow_status run(stow_allocator *a, int64_t now, bool is_periodic,
 {
     if (a->is_delivering || !callback)
         return error_set(err, callback ? STOW_EBUSY : STOW_EINVAL,
-                         "a cycle needs a callback, and cannot begin inside one");
+                         "a cycle needs a callback, and cannot run inside a callback");
     if (a->is_paused)
         return STOW_OK;
     allocator_enter(a);

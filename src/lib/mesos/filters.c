@@ -1,13 +1,15 @@
-/* Decline filters. Those of one agent that refuse the same resources share a set of clients, so a
- * visit skips all of them in a few words.
+/* The filters that clients leave when they decline resources. The filters on one agent that refuse
+ * the same resources form a group with one set of clients, so a visit skips all those clients with
+ * a few operations on words.
  *
- * Ending a client's filters early only takes it out of the sets. Its entries stay, known by their
- * moments to be void, until the next sifting. */
+ * Removing a client's filters early only takes the client out of the sets. Its entries stay until
+ * the group is next pruned; they are known to be void because they are older than the slot's
+ * `cleared_at`. */
 #include "lib/mesos/state.h"
 
 #include <string.h>
 
-static void release(struct filter_group *group)
+static void free_group(struct filter_group *group)
 {
     heap_remove(&group->expiry);
     vec_free(&group->clients);
@@ -15,16 +17,16 @@ static void release(struct filter_group *group)
     free(group);
 }
 
-static void drop(stow_allocator *a, struct filter_group *group)
+static void remove_group(stow_allocator *a, struct filter_group *group)
 {
     struct offer_agent *agent = &a->agents.at[group->agent];
     EACH_IN (i, &agent->filter_groups)
         if (agent->filter_groups.at[i] == group)
             agent->filter_groups.at[i] = agent->filter_groups.at[--agent->filter_groups.count];
-    release(group);
+    free_group(group);
 }
 
-static void admit(struct filter_group *group, uint32_t slot)
+static void add_client(struct filter_group *group, uint32_t slot)
 {
     group->client_count += !bits_has(group->clients.at, slot);
     bits_add(group->clients.at, slot);
@@ -35,8 +37,9 @@ static bool is_void(const stow_allocator *a, struct offer_filter filter)
     return filter.added_at < a->slots.at[filter.slot].cleared_at;
 }
 
-/* Drops the void filters, and those that are over by `now`. Returns when to look again. */
-static int64_t sift(stow_allocator *a, struct filter_group *group, int64_t now)
+/* Drops the void filters, and the filters that have expired by `now` and have lasted through a
+ * periodic cycle. Returns the group's next expiry. */
+static int64_t prune(stow_allocator *a, struct filter_group *group, int64_t now)
 {
     size_t kept = 0;
     int64_t next = INT64_MAX;
@@ -51,14 +54,14 @@ static int64_t sift(stow_allocator *a, struct filter_group *group, int64_t now)
             continue;
         }
         group->filters.at[kept++] = filter;
-        admit(group, filter.slot);
+        add_client(group, filter.slot);
         next = filter.expires < next ? filter.expires : next;
     }
     group->filters.count = kept;
     return next;
 }
 
-static struct filter_group *refusal_for(stow_allocator *a, node_id node, resource_set refused)
+static struct filter_group *group_for(stow_allocator *a, node_id node, resource_set refused)
 {
     struct offer_agent *agent = &a->agents.at[node];
     EACH_IN (i, &agent->filter_groups)
@@ -78,20 +81,20 @@ stow_status filters_add(stow_allocator *a, node_id node, const struct offer_clie
                         resource_set refused, int64_t expires)
 {
     struct filter_group *group =
-        vec_reserve(&a->expiries, a->expiries.count + 1) ? refusal_for(a, node, refused) : NULL;
+        vec_reserve(&a->expiries, a->expiries.count + 1) ? group_for(a, node, refused) : NULL;
     if (!group)
         return STOW_ENOMEM;
     if (group->filters.count > 2 * group->client_count + 16 &&
         group->filters.count == group->filters.capacity)
-        sift(a, group, INT64_MIN);
+        prune(a, group, INT64_MIN);
     struct offer_filter filter = {expires, ++a->filter_clock & 0xffffffffff,
                                   client->slot & 0xffffff};
     if (!client_set_reserve(&group->clients, client->slot) || !vec_push(&group->filters, filter)) {
         if (!group->client_count)
-            drop(a, group);
+            remove_group(a, group);
         return STOW_ENOMEM;
     }
-    admit(group, client->slot);
+    add_client(group, client->slot);
     a->slots.at[client->slot].filters++;
     if (!group->expiry.heap || expires < group->expiry.rank) {
         heap_remove(&group->expiry);
@@ -112,7 +115,7 @@ void filters_end_of_client(stow_allocator *a, struct offer_client *client)
                 continue;
             bits_remove(group->clients.at, client->slot);
             if (!--group->client_count)
-                drop(a, group);
+                remove_group(a, group);
         }
     }
 }
@@ -123,26 +126,28 @@ void filters_end_on_agent(stow_allocator *a, struct offer_agent *agent)
         struct filter_group *group = agent->filter_groups.at[r];
         EACH_IN (i, &group->filters)
             a->slots.at[group->filters.at[i].slot].filters -= !is_void(a, group->filters.at[i]);
-        release(group);
+        free_group(group);
     }
     vec_free(&agent->filter_groups);
 }
 
 void filters_expire(stow_allocator *a, int64_t now)
 {
-    struct filter_group *spared = NULL; /* kept out meanwhile, since some may be overdue */
+    /* The groups that remain. They stay out of the heap during the loop, because some may still be
+     * due. */
+    struct filter_group *remaining = NULL;
     for (struct heap_entry *first; (first = heap_first(&a->expiries)) && first->rank <= now;) {
         struct filter_group *group = CONTAINER_OF(first, struct filter_group, expiry);
         heap_remove(first);
-        first->rank = sift(a, group, now);
+        first->rank = prune(a, group, now);
         agent_wake(a, group->agent);
         if (group->client_count) {
-            group->next = spared;
-            spared = group;
+            group->next = remaining;
+            remaining = group;
         } else {
-            drop(a, group);
+            remove_group(a, group);
         }
     }
-    for (; spared; spared = spared->next)
-        heap_add(&a->expiries, &spared->expiry, spared->expiry.rank, 0);
+    for (; remaining; remaining = remaining->next)
+        heap_add(&a->expiries, &remaining->expiry, remaining->expiry.rank, 0);
 }

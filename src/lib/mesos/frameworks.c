@@ -1,7 +1,7 @@
 /* The public calls on frameworks. */
 #include "lib/mesos/state.h"
 
-/* An atom. */
+/* The operand of a STOW_ATTRIBUTE_MATCHES test. It is an atom. */
 struct pattern {
     const char *text;
     const stow_allocator_options *options;
@@ -25,7 +25,7 @@ static stow_status parse_constraints(stow_allocator *a, const stow_offer_constra
             (c->test == STOW_ATTRIBUTE_MATCHES && !a->options.matches))
             return error_set(
                 err, STOW_EINVAL,
-                "the constraint on %.200s lacks a known test, its value, or the option `matches`",
+                "the constraint on %.200s has an unknown test or no value, or needs `matches`",
                 c->attribute);
         const char *key = atom_text(atoms, c->attribute), *value = atom_text(atoms, c->value);
         enum test any = c->negated ? TEST_NOT_ANY : TEST_ANY;
@@ -46,40 +46,41 @@ static stow_status parse_constraints(stow_allocator *a, const stow_offer_constra
     return atoms->failed ? STOW_ENOMEM : STOW_OK;
 }
 
-/* A subscription that has been read, and not yet applied. */
-struct terms {
+/* A subscription that has been parsed but not yet applied. */
+struct parsed_subscription {
     struct offer_client *client;
     offer_minimum minimum;
     matcher constraints;
 };
 
-struct all_terms {
-    struct terms *at;
+struct parsed_list {
+    struct parsed_subscription *at;
     size_t count, capacity;
 };
 
-static stow_status read_terms(stow_allocator *a, struct offer_framework *framework,
-                              const stow_subscription *list, struct all_terms *out, stow_error *err)
+static stow_status parse_subscriptions(stow_allocator *a, struct offer_framework *framework,
+                                       const stow_subscription *list, struct parsed_list *out,
+                                       stow_error *err)
 {
-    uint64_t moment = ++a->event_clock;
+    uint64_t event = ++a->event_clock;
     for (const stow_subscription *s = list; s && s->role; s++) {
-        struct terms terms = {.minimum = a->minimum};
+        struct parsed_subscription parsed = {.minimum = a->minimum};
         TRY(role_name_check(s->role, err));
         if (s->minimum)
-            TRY(minimum_parse(a->cluster, s->minimum, &terms.minimum, err));
-        TRY(parse_constraints(a, s->constraints, &terms.constraints, err));
-        if (!(terms.client = client_ensure(a, framework, atom_text(a->atoms, s->role))) ||
-            !vec_push(out, terms))
+            TRY(minimum_parse(a->cluster, s->minimum, &parsed.minimum, err));
+        TRY(parse_constraints(a, s->constraints, &parsed.constraints, err));
+        if (!(parsed.client = client_ensure(a, framework, atom_text(a->atoms, s->role))) ||
+            !vec_push(out, parsed))
             return STOW_ENOMEM;
-        if (terms.client->listed_at == moment)
+        if (parsed.client->listed_at == event)
             return error_set(err, STOW_EINVAL, "the framework %.200s has the role %.200s twice",
                              framework->id, s->role);
-        terms.client->listed_at = moment;
+        parsed.client->listed_at = event;
     }
     return STOW_OK;
 }
 
-static void tidy_clients(stow_allocator *a, struct offer_framework *framework)
+static void update_clients(stow_allocator *a, struct offer_framework *framework)
 {
     for (size_t i = framework->clients.count; i--;) {
         client_classify(a, framework->clients.at[i]);
@@ -87,27 +88,28 @@ static void tidy_clients(stow_allocator *a, struct offer_framework *framework)
     }
 }
 
+/* Replaces the framework's subscriptions. If any of the new ones is invalid, nothing changes. */
 static stow_status subscribe(stow_allocator *a, struct offer_framework *framework,
                              const stow_framework *wanted, stow_error *err)
 {
-    struct all_terms terms = {0};
-    stow_status status = read_terms(a, framework, wanted->roles, &terms, err);
+    struct parsed_list parsed = {0};
+    stow_status status = parse_subscriptions(a, framework, wanted->roles, &parsed, err);
     if (status == STOW_OK) {
         framework->capabilities = wanted->capabilities;
         EACH_IN (i, &framework->clients)
             framework->clients.at[i]->is_subscribed = false;
-        EACH_IN (i, &terms) {
-            struct offer_client *client = terms.at[i].client;
+        EACH_IN (i, &parsed) {
+            struct offer_client *client = parsed.at[i].client;
             client->is_subscribed = true;
             client->is_suppressed = wanted->roles[i].suppressed;
-            client->minimum = terms.at[i].minimum;
+            client->minimum = parsed.at[i].minimum;
             client->has_own_minimum = client->minimum != a->minimum;
-            client->constraints = terms.at[i].constraints;
+            client->constraints = parsed.at[i].constraints;
         }
         a->wakes_all = true;
     }
-    vec_free(&terms);
-    tidy_clients(a, framework);
+    vec_free(&parsed);
+    update_clients(a, framework);
     return status;
 }
 
@@ -181,7 +183,9 @@ stow_status stow_framework_set_active(stow_allocator *a, const char *id, bool ac
     return STOW_OK;
 }
 
-struct vacated {
+/* What will be free on an agent once a framework is removed. It is computed first, because that can
+ * run out of memory. */
+struct freed_agent {
     node_id node;
     resource_set free;
 };
@@ -190,32 +194,32 @@ static stow_status remove_framework(stow_allocator *a, const char *id, stow_erro
 {
     struct offer_framework *framework;
     TRY(framework_find(a, id, &framework, err));
-    VEC(struct vacated) vacated = {0};
-    uint64_t moment = ++a->event_clock;
+    VEC(struct freed_agent) freed = {0};
+    uint64_t event = ++a->event_clock;
     EACH_IN (i, &framework->clients) {
         const struct offer_client *client = framework->clients.at[i];
         EACH_IN (j, &client->agents) {
             struct offer_agent *agent = &a->agents.at[client->agents.at[j]];
-            if (agent->seen_at == moment || !allocation_find(agent, client))
+            if (agent->seen_at == event || !allocation_find(agent, client))
                 continue;
-            agent->seen_at = moment;
+            agent->seen_at = event;
             resource_set free = agent_free_without(a, agent, agent->total, framework);
-            a->atoms->failed |= !vec_push(&vacated, (struct vacated){client->agents.at[j], free});
+            a->atoms->failed |= !vec_push(&freed, (struct freed_agent){client->agents.at[j], free});
         }
     }
-    for (size_t i = 0; !a->atoms->failed && i < vacated.count; i++) {
-        struct offer_agent *agent = &a->agents.at[vacated.at[i].node];
+    for (size_t i = 0; !a->atoms->failed && i < freed.count; i++) {
+        struct offer_agent *agent = &a->agents.at[freed.at[i].node];
         for (size_t h = agent->allocations.count; h--;)
             if (agent->allocations.at[h].client->framework == framework)
-                allocation_drop(a, vacated.at[i].node, &agent->allocations.at[h]);
-        agent_set_free(a, vacated.at[i].node, vacated.at[i].free);
+                allocation_drop(a, freed.at[i].node, &agent->allocations.at[h]);
+        agent_set_free(a, freed.at[i].node, freed.at[i].free);
     }
-    vec_free(&vacated);
+    vec_free(&freed);
     if (a->atoms->failed)
         return STOW_ENOMEM;
     EACH_IN (i, &framework->clients)
         framework->clients.at[i]->is_subscribed = false;
-    tidy_clients(a, framework);
+    update_clients(a, framework);
     map_remove(&a->frameworks, MAP_KEY(framework->id));
     release(framework);
     return STOW_OK;

@@ -1,3 +1,5 @@
+/* Computes what one client would be offered from the current agent, given reservations, quotas,
+ * minimums and filters, and records the offers that are made. */
 #include "lib/mesos/cycle.h"
 
 static inline int64_t least_of(int64_t a, int64_t b)
@@ -5,6 +7,7 @@ static inline int64_t least_of(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
+/* Returns how much of a plain resource is free beyond what the unmet guarantees need. */
 static inline int64_t surplus(const stow_allocator *a, int64_t resource)
 {
     return a->available[resource] > a->required_headroom[resource]
@@ -12,8 +15,8 @@ static inline int64_t surplus(const stow_allocator *a, int64_t resource)
                : 0;
 }
 
-/* Of the cycle's `values`. */
-static bool meets(const struct offer_cycle *cycle, offer_minimum alternatives)
+/* Returns whether the cycle's `values` meet the minimum. */
+static bool meets_minimum(const struct offer_cycle *cycle, offer_minimum alternatives)
 {
     resource_set free = cycle->agent->free;
     EACH (i, alternatives) {
@@ -44,30 +47,31 @@ bool offer_could_suffice(struct offer_cycle *cycle, bool only_plain)
             value = least_of(value, surplus(a, free[i]->resource));
         has_any |= (cycle->values.at[i] = value) > 0;
     }
-    return has_any && meets(cycle, a->minimum);
+    return has_any && meets_minimum(cycle, a->minimum);
 }
 
-/* Writes the cycle's `values`. False if it would get nothing, or nothing of its guarantee. */
-static bool measure_out(struct offer_cycle *cycle, const struct offer_client *client)
+/* Sets the cycle's `values` to what the client could be offered. Returns false if that is nothing
+ * or, in the first stage, nothing towards its role's guarantee. */
+static bool compute_values(struct offer_cycle *cycle, const struct offer_client *client)
 {
     const struct offer_role *role = client->role;
     resource_set free = cycle->agent->free;
     bool counts = false;
     EACH (i, free) {
-        const struct offer_resource *portion = free[i];
-        int64_t value = portion->quantity, owed = 0;
-        if ((portion->view.role && !role_is_within(role, portion->view.role)) ||
-            (is_revocable(&portion->view) &&
+        const struct offer_resource *resource_item = free[i];
+        int64_t value = resource_item->quantity, owed = 0;
+        if ((resource_item->view.role && !role_is_within(role, resource_item->view.role)) ||
+            (is_revocable(&resource_item->view) &&
              !(client->framework->capabilities & STOW_FRAMEWORK_REVOCABLE))) {
             value = 0;
-        } else if (resource_is_plain(portion) && resource_is_scalar(portion) &&
+        } else if (resource_is_plain(resource_item) && resource_is_scalar(resource_item) &&
                    cycle->allocator->quotas) {
             if (cycle->stage == STAGE_GUARANTEES)
-                owed = least_of(value, amounts_value(role->guarantee, portion->resource) -
-                                           role_consumed(role, portion->resource));
+                owed = least_of(value, amounts_value(role->guarantee, resource_item->resource) -
+                                           role_consumed(role, resource_item->resource));
             owed = owed > 0 ? owed : 0;
-            value = least_of(least_of(value, role_headroom(role, portion->resource)),
-                             owed + surplus(cycle->allocator, portion->resource));
+            value = least_of(least_of(value, role_headroom(role, resource_item->resource)),
+                             owed + surplus(cycle->allocator, resource_item->resource));
         }
         cycle->values.at[i] = value > 0 ? value : 0;
         counts |= (cycle->stage == STAGE_GUARANTEES ? owed : value) > 0;
@@ -94,7 +98,8 @@ static resource_set resources_from_values(const struct offer_cycle *cycle)
     return atoms->failed ? NULL : offer;
 }
 
-/* With a NULL offer, whether any at all would be. */
+/* Returns whether one of the client's filters refuses the offer. For a NULL offer, it returns
+ * whether a filter refuses every possible offer. */
 static bool is_filtered(const struct offer_agent *agent, const struct offer_client *client,
                         resource_set offer)
 {
@@ -113,7 +118,7 @@ resource_set offer_for(struct offer_cycle *cycle, const struct offer_client *cli
     if (is_filtered(agent, client, NULL) ||
         (agent->has_gpus && !cycle->allocator->options.offers_gpus_to_all &&
          !(client->framework->capabilities & STOW_FRAMEWORK_GPUS)) ||
-        !measure_out(cycle, client) || !meets(cycle, client->minimum) ||
+        !compute_values(cycle, client) || !meets_minimum(cycle, client->minimum) ||
         (client->constraints && !matcher_matches(client->constraints, agent->attributes)))
         return NULL;
     resource_set offer = resources_from_values(cycle);

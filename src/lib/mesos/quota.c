@@ -12,6 +12,7 @@ bool role_track_resources(stow_allocator *a, struct offer_role *top)
     return true;
 }
 
+/* Adds the unmet part of the role's guarantee to the required headroom, or subtracts it. */
 static void count_unmet(stow_allocator *a, const struct offer_role *top, int sign)
 {
     EACH_AMOUNT (i, top->guarantee) {
@@ -39,12 +40,12 @@ static bool leaves_room_for(const struct offer_role *top, const struct amount *l
 
 void role_update_at_limit(stow_allocator *a, struct offer_role *top)
 {
-    bool is_capped = top->limit && a->minimum;
-    for (size_t i = 0; is_capped && i < list_count(a->minimum); i++)
-        is_capped = !leaves_room_for(top, a->minimum[i]);
-    if (is_capped == top->is_at_limit)
+    bool is_at_limit = top->limit && a->minimum;
+    for (size_t i = 0; is_at_limit && i < list_count(a->minimum); i++)
+        is_at_limit = !leaves_room_for(top, a->minimum[i]);
+    if (is_at_limit == top->is_at_limit)
         return;
-    top->is_at_limit = is_capped;
+    top->is_at_limit = is_at_limit;
     EACH_IN (i, &top->clients)
         client_classify(a, top->clients.at[i]);
 }
@@ -54,9 +55,9 @@ static stow_status check_quota(const stow_allocator *a, const char *name,
                                stow_error *err)
 {
     if (strchr(name, '/') || strcmp(name, "*") == 0)
-        return error_set(err, STOW_EINVAL,
-                         "the role %.200s cannot have a quota: only a named, top-level one can",
-                         name);
+        return error_set(
+            err, STOW_EINVAL,
+            "the role %.200s cannot have a quota: only top-level roles other than \"*\" can", name);
     EACH_AMOUNT (i, guarantee) {
         const char *resource = a->cluster->resources.at[guarantee[i].resource]->name;
         if (guarantee[i].value >
@@ -65,12 +66,13 @@ static stow_status check_quota(const stow_allocator *a, const char *name,
                              "the role %.200s: its guarantee of %.200s is above its limit", name,
                              resource);
         if (a->guaranteed_sums[guarantee[i].resource] > INT64_MAX / 2)
-            return error_set(err, STOW_ERANGE, "the guarantees of %.200s are too large to add up",
+            return error_set(err, STOW_ERANGE, "the total guarantee of %.200s would overflow",
                              resource);
     }
     return STOW_OK;
 }
 
+/* Adds the role's quota to the allocator's totals, or subtracts it. */
 static void count_quota(stow_allocator *a, struct offer_role *role, int sign)
 {
     count_unmet(a, role, sign);

@@ -1,3 +1,4 @@
+/* Implements arithmetic on resource sets by merging their sorted lists. */
 #include "lib/mesos/resources.h"
 
 #include <string.h>
@@ -52,12 +53,12 @@ resource_make_items(struct atoms *atoms, const struct offer_resource *like, LIST
                 1000 * (int64_t)list_count(items));
 }
 
-static int kind_of(const struct offer_resource *portion)
+static int kind_of(const struct offer_resource *resource)
 {
-    return 4 * is_revocable(&portion->view) + 2 * !!portion->view.items + !!portion->view.ranges;
+    return 4 * is_revocable(&resource->view) + 2 * !!resource->view.items + !!resource->view.ranges;
 }
 
-/* 0 if they add up. */
+/* Compares resources in the order of a set. Returns 0 if the two can be added into one. */
 static int compare(const struct offer_resource *a, const struct offer_resource *b)
 {
     if (a->resource != b->resource || kind_of(a) != kind_of(b))
@@ -124,6 +125,7 @@ static const struct offer_resource *combine_items(struct atoms *atoms,
     return resource_make_items(atoms, a, list_end(atoms, begin));
 }
 
+/* Returns the sum of two resources if `adds` is set, and otherwise their difference. */
 static const struct offer_resource *combine(struct atoms *atoms, const struct offer_resource *a,
                                             const struct offer_resource *b, bool adds)
 {
@@ -161,7 +163,7 @@ resource_set resources_subtract(struct atoms *atoms, resource_set a, resource_se
     return a == b ? NULL : !a || !b ? a : merge(atoms, a, b, false);
 }
 
-/* Of the portions of one name and kind, which differ in their reservations. */
+/* Returns whether two resources differ only in their reservations and amounts. */
 static bool are_alike(const struct offer_resource *a, const struct offer_resource *b)
 {
     return a && b && a->resource == b->resource && kind_of(a) == kind_of(b);

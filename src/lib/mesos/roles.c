@@ -1,4 +1,4 @@
-/* The tree of roles, with their weights and quotas. */
+/* The tree of roles, and their weights. */
 #include "lib/mesos/state.h"
 #include "sched/queue/usage.h"
 
@@ -18,8 +18,9 @@ static struct queue *make_queue(stow_allocator *a, const char *name, struct queu
     return queue;
 }
 
-/* A role's own clients compete with its child roles as one more child, named ".". */
-static bool make_inner(stow_allocator *a, struct offer_role *role)
+/* Prepares a role to have child roles. As in Mesos, its own clients move to one more child, named
+ * ".", which competes with the child roles. */
+static bool make_client_queue(stow_allocator *a, struct offer_role *role)
 {
     if (role->client_queue != role->queue)
         return true;
@@ -34,7 +35,7 @@ static bool make_inner(stow_allocator *a, struct offer_role *role)
             queue_free(&a->tree, own);
         return false;
     }
-    EACH_IN (i, &role->clients) /* which now cannot fail */
+    EACH_IN (i, &role->clients) /* the memory is reserved, so this cannot fail */
         job_define(role->clients.at[i]->job, (struct job_def){own});
     own->entity.allocation_count = role->client_allocation_count;
     role->client_queue = own;
@@ -61,8 +62,9 @@ struct offer_role *role_ensure(stow_allocator *a, const char *name)
     const char *slash = strrchr(name, '/');
     if (slash && !(parent = role_ensure(a, parent_name(a->atoms, name, (size_t)(slash - name)))))
         return NULL;
-    role = map_reserve(&a->roles, 1) && (!parent || make_inner(a, parent)) ? calloc(1, sizeof *role)
-                                                                           : NULL;
+    role = map_reserve(&a->roles, 1) && (!parent || make_client_queue(a, parent))
+               ? calloc(1, sizeof *role)
+               : NULL;
     struct queue *queue = role ? make_queue(a, slash ? atom_text(a->atoms, slash + 1) : name,
                                             parent ? parent->queue : &a->tree.root)
                                : NULL;

@@ -1,14 +1,16 @@
+/* Prepares what Mesos's sorters need besides shares: the order by name, which breaks the last ties,
+ * and the probabilities for the random sorter. */
 #include "lib/mesos/cycle.h"
 #include "sched/queue/order.h"
 
 #include <string.h>
 
-struct account_list {
+struct entity_list {
     struct sched_entity **at;
     size_t count, capacity;
 };
 
-static void list_under(const struct queue *queue, struct account_list *out)
+static void list_under(const struct queue *queue, struct entity_list *out)
 {
     EACH_CHILD (child, queue) {
         if (child->name)
@@ -24,10 +26,11 @@ static int by_name(const void *a, const void *b)
                   (*(struct sched_entity *const *)b)->name);
 }
 
-/* The tree breaks its last ties by serial, and Mesos by name. */
+/* Renumbers the entities in order of name. The queue tree breaks its last ties by serial, and Mesos
+ * breaks them by name. */
 static stow_status number_by_name(stow_allocator *a)
 {
-    struct account_list all = {0};
+    struct entity_list all = {0};
     if (!vec_reserve(&all, a->slots.count + 2 * a->roles.count) || !all.at)
         return STOW_ENOMEM;
     list_under(&a->tree.root, &all);
@@ -43,7 +46,8 @@ static stow_status number_by_name(stow_allocator *a)
     return STOW_OK;
 }
 
-/* Its part of its siblings' weights, times its parent's. Only roles that want offers count. */
+/* Returns the role's fraction of its siblings' total weight, times its parent's probability. Only
+ * roles with active clients count. */
 static double chance_of(const struct offer_role *role, double top_weights)
 {
     double own = role->queue->def.weight;
@@ -51,7 +55,8 @@ static double chance_of(const struct offer_role *role, double top_weights)
                         : own / top_weights;
 }
 
-/* In the tree's order, which unlike the map's is the same in every run. */
+/* Returns the total weight of the queue's child roles that have active clients, and sets each one's
+ * `child_weights`. It adds in the tree's order, which unlike the map's is the same in every run. */
 static double sum_weights(const struct queue *queue)
 {
     double sum = 0;

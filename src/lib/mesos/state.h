@@ -1,7 +1,21 @@
-/* What stands behind stow_allocator, and the calls between its files.
+/* The state of the offer allocator (stowplan/offers.h), and the functions that its files share.
  *
- * Agents are the engine's nodes. Roles are queues of the one tree, and each framework is a job
- * under each of its roles, which we call a client. The tree keeps their shares and their order. */
+ * Agents are the engine's nodes, and roles are queues in the queue tree. A client is one framework
+ * in one role, as in Mesos's sorters, and is a job in that role's queue. The tree keeps the shares
+ * and the order of both.
+ *
+ *   allocator    creating and freeing an allocator
+ *   call         the steps that all public calls share
+ *   agents       the public calls on agents
+ *   frameworks   the public calls on frameworks
+ *   roles        the tree of roles, and their weights
+ *   quota        the guarantees and limits of roles
+ *   clients      clients, and the sets that classify them
+ *   allocations  what clients hold on agents, and the public calls that return it
+ *   filters      the resources that clients have declined
+ *   cycle        an allocation cycle, with the help of sorters, visit and offer (see cycle.h)
+ *   resources    arithmetic on sets of resources
+ *   text         parsing and printing resources and role names */
 #ifndef LIB_MESOS_STATE_H
 #define LIB_MESOS_STATE_H
 
@@ -10,7 +24,7 @@
 #include "lib/mesos/resources.h"
 #include "sched/queue/tree.h"
 
-/* A set of clients, by their slots. It lacks those past its words. */
+/* A bit set of clients, indexed by slot. Slots past its last word are not in the set. */
 struct client_set {
     uint64_t *at;
     size_t count, capacity;
@@ -33,24 +47,29 @@ static inline bool client_set_reserve(struct client_set *set, uint32_t slot)
 
 struct offer_role {
     const char *name;
-    struct offer_role *parent, *top; /* `top` may be itself */
+    struct offer_role *parent, *top; /* `top` is its top-level ancestor, or the role itself */
     struct queue *queue;
     struct queue *
-        client_queue; /* of its clients: `queue`, or once it has had child roles, a child of that */
+        /* The queue that holds its clients. This is `queue` until the role gets a child role, and
+         * from then on a child of `queue`. */
+        client_queue;
     uint64_t serial;
     int64_t client_allocation_count;
+    /* The numbers of its child roles, and of the agents' resources that are reserved for it. */
     size_t children, reservations;
     VEC(struct offer_client *) clients;
     size_t active_clients,
-        active_clients_below; /* clients that want offers; the second includes the first */
+        /* The numbers of active clients in the role itself, and in the role and its descendants. */
+        active_clients_below;
 
-    /* Of a top-level role: */
+    /* Only for a top-level role: */
     const struct amount *guarantee, *limit;
-    VEC(int64_t) consumed; /* by resource */
-    bool is_at_limit;      /* its limit leaves less than the allocator's minimum */
+    VEC(int64_t) consumed; /* what counts against its quota, by resource */
+    bool is_at_limit;      /* its limit leaves less than the allocator's minimum offer */
     struct heap_entry in_below_guarantee;
 
-    /* For the random sorter: */
+    /* For the random sorter: the role's probability of going first, the total weight of its
+     * children, and its random sort key in the visit `drawn_at`. */
     double chance, child_weights, draw;
     uint64_t drawn_at;
 };
@@ -60,42 +79,48 @@ struct offer_framework {
     VEC(struct offer_client *) clients;
     uint64_t capabilities;
     bool is_active;
-    size_t offer_count, offer_end; /* in the present cycle */
+    size_t offer_count, offer_end; /* for sorting the current cycle's offers by framework */
 };
 
 struct offer_client {
     struct job *job;
     struct offer_framework *framework;
     struct offer_role *role;
+    /* Its index in the allocator's `slots` and `ranks`, and in client sets. */
     uint32_t slot;
     bool is_subscribed, is_suppressed, has_own_minimum;
-    bool is_active; /* it is subscribed, active and not suppressed */
+    bool is_active; /* it is subscribed and not suppressed, and its framework is active */
     offer_minimum minimum;
     matcher constraints;
+    /* The event that created it, the last visit that tried it, and the last event that subscribed
+     * it. */
     uint64_t serial, visited_at, listed_at;
     size_t allocation_count, index_in_role;
-    VEC(node_id) agents; /* every agent where it holds or filters something, and some more */
+    /* Every agent where it holds or filters something. The list may also have stale entries. */
+    VEC(node_id) agents;
 };
 
+/* What one client holds on one agent. */
 struct offer_allocation {
     struct offer_client *client;
     resource_set offered, used;
-    uint64_t offered_in; /* the cycle */
-    size_t offer;        /* its place among that cycle's */
+    uint64_t offered_in; /* the last cycle that added to `offered` */
+    size_t offer;        /* its index among that cycle's offers */
 };
 
 /* The filters on one agent that refuse the same resources. */
 struct filter_group {
     resource_set refused;
     struct client_set clients;
-    bool covers_all_free; /* all that was free when the agent was last visited */
+    bool covers_all_free; /* `refused` includes all that was free at the agent's last visit */
     node_id agent;
     size_t client_count;
-    VEC(struct offer_filter) filters; /* also some that were ended early */
+    VEC(struct offer_filter) filters; /* includes filters that were removed early; see filters.c */
     struct heap_entry expiry;
-    struct filter_group *next; /* scratch */
+    struct filter_group *next; /* scratch space for filters_expire() */
 };
 
+/* One client's filter. `added_at` is on the allocator's `filter_clock`. */
 struct offer_filter {
     int64_t expires;
     uint64_t added_at : 40, slot : 24;
@@ -108,17 +133,22 @@ struct offer_agent {
     VEC(struct filter_group *) filter_groups;
     uint64_t serial;
     bool is_active, has_gpus;
-    bool is_overcommitted; /* more is held than it has */
-    bool is_awake;         /* or a visit has shown that nobody takes what is free */
+    bool is_overcommitted; /* frameworks hold more than its total */
+    /* The next periodic cycle must visit it. It sleeps once no client takes what is free. */
+    bool is_awake;
+    /* The next flush must visit it. */
     bool is_triggered;
     resource_set total;
     label_list attributes;
+    /* The last event that looked at it, to skip duplicates in a list of agents. */
     uint64_t seen_at;
 };
 
+/* The sets of clients that a visit uses to rule out many clients at once. All are subsets of
+ * CLIENTS_ACTIVE. */
 enum client_class {
     CLIENTS_ACTIVE,
-    CLIENTS_ELIGIBLE, /* of those, the ones that plain resources could still satisfy */
+    CLIENTS_ELIGIBLE, /* those that could still be given plain resources */
     CLIENTS_FOR_GPUS,
     CLIENTS_FOR_REVOCABLE,
     CLIENTS_WITH_MINIMUM,
@@ -126,14 +156,14 @@ enum client_class {
 };
 
 struct client_slot {
-    struct offer_client *client; /* NULL if it is vacant */
-    uint64_t cleared_at;         /* filters from before this moment are ended */
-    size_t filters;              /* that are not */
+    struct offer_client *client; /* NULL if the slot is vacant */
+    uint64_t cleared_at;         /* filters added before this `filter_clock` time are void */
+    size_t filters;              /* how many of its filters are in force */
 };
 
-/* What it takes to sort clients, kept close together. */
-struct standing {
-    wide key; /* in its role */
+/* What it takes to sort a client, kept in one array for speed. */
+struct client_rank {
+    wide key; /* its sort key within its role */
     struct offer_role *role;
     struct offer_client *client;
 };
@@ -147,45 +177,53 @@ struct stow_allocator {
     struct cluster *cluster;
     struct atoms *atoms;
     struct queue_tree tree;
-    stow_allocator_options options; /* its texts are not kept */
+    stow_allocator_options options; /* its strings are not copied, so they must not be used later */
     offer_minimum minimum;
+    /* The set of resources that count in no share. */
     uint64_t unshared[MAX_RESOURCES / 64];
 
     VEC(struct offer_agent) agents; /* by node */
     struct map roles, frameworks;   /* by name */
     struct map guaranteed;          /* the roles with a guarantee, by name */
     VEC(struct client_slot) slots;
-    VEC(struct standing) ranks; /* by slot */
+    VEC(struct client_rank) ranks; /* by slot */
     VEC(uint32_t) vacant_slots;
     struct client_set classes[CLIENT_CLASS_COUNT];
     size_t class_sizes[CLIENT_CLASS_COUNT];
-    size_t quotas; /* roles that have one */
+    size_t quotas; /* how many roles have a quota */
 
-    /* By resource, of scalars: */
-    int64_t unallocated[MAX_RESOURCES];       /* of any kind */
-    int64_t available[MAX_RESOURCES];         /* unheld and plain */
-    int64_t required_headroom[MAX_RESOURCES]; /* by guarantees that are not met */
+    /* Sums of scalars over all agents or roles, by resource: */
+    int64_t unallocated[MAX_RESOURCES];       /* everything that is free */
+    int64_t available[MAX_RESOURCES];         /* the free resources that are plain */
+    int64_t required_headroom[MAX_RESOURCES]; /* what the unmet guarantees still need */
     int64_t guaranteed_sums[MAX_RESOURCES];
 
+    /* The filter groups, by their next expiry. */
     struct heap expiries;
-    struct node_list awake, triggered; /* each has room for every agent; some entries are stale */
+    /* The agents that are awake, and those that are triggered. Each list has room for every agent,
+     * and may have stale entries. */
+    struct node_list awake, triggered;
     bool wakes_all, triggers_all, is_paused, is_delivering;
-    bool has_dropped; /* a holding, since delivery began */
+    bool has_dropped; /* an allocation has been dropped since delivery began */
+    /* Whether the order by name must be rebuilt, and whether a resource has run out or come
+     * back. */
     bool are_names_stale, is_exhaustion_stale;
-    uint64_t event_clock;   /* counts events, for births and for marks */
-    uint64_t filter_clock;  /* counts those that bear on filters */
-    uint64_t last_cycle_at; /* the one of those at which the last periodic cycle ended */
+    uint64_t event_clock;   /* counts events, to give serials and to mark objects as seen */
+    uint64_t filter_clock;  /* counts the events that affect filters */
+    uint64_t last_cycle_at; /* the `filter_clock` time at which the last periodic cycle ended */
     uint64_t cycles, visits;
     size_t atoms_after_collection, resources_at_entry;
     struct offer_cycle *scratch;
 };
 
-/* Siblings go by a key that is not negative, which is a share or a draw, and then by these. */
+/* Returns the key that orders siblings whose shares or random keys are equal: the fewest
+ * allocations first, and then by name, which sorters.c stores in the serial. */
 static inline uint64_t tie_break(const struct sched_entity *entity)
 {
     return (uint64_t)entity->allocation_count << 26 | entity->serial;
 }
 
+/* Returns an integer that sorts as the key does. The key must not be negative. */
 static inline int64_t rank_of(double key)
 {
     int64_t bits;

@@ -1,4 +1,5 @@
-/* Resources and role names as text. */
+/* Parses and prints resources, and checks the names of roles. stowplan/offers.h gives the syntax.
+ * The static parsers return a phrase that says what is wrong with their input, or NULL. */
 #include "base/core/error.h"
 #include "lib/mesos/resources.h"
 
@@ -16,8 +17,8 @@ enum {
     MAX_ITEMS = 4096, /* so that no sum of them overflows */
 };
 
-/* What is wrong with a role's name, or NULL. */
-static const char *role_fault(const char *name)
+/* Returns what is wrong with a role's name, or NULL. */
+static const char *role_name_problem(const char *name)
 {
     if (strcmp(name, "*") == 0)
         return NULL;
@@ -32,7 +33,7 @@ static const char *role_fault(const char *name)
         if (*name == '-')
             return "has a part that begins with \"-\"";
         if (depth > MAX_ROLE_DEPTH)
-            return "is more than 30 deep";
+            return "is more than 30 levels deep";
         if (!name[length])
             return NULL;
         name += length + 1;
@@ -41,12 +42,14 @@ static const char *role_fault(const char *name)
 
 stow_status role_name_check(const char *name, stow_error *err)
 {
-    const char *fault = role_fault(name ? name : "");
-    return fault ? error_set(err, STOW_EINVAL, "the role \"%.200s\" %s", name ? name : "", fault)
-                 : STOW_OK;
+    const char *problem = role_name_problem(name ? name : "");
+    return problem
+               ? error_set(err, STOW_EINVAL, "the role \"%.200s\" %s", name ? name : "", problem)
+               : STOW_OK;
 }
 
-/* Not strtod(), whose decimal point is the locale's. */
+/* Parses a number into thousandths. It avoids strtod(), whose decimal point depends on the
+ * locale. */
 static const char *parse_scalar(const char *at, int64_t *out)
 {
     long double value = 0;
@@ -95,20 +98,20 @@ static const char *parse_ranges(struct atoms *atoms, const char *at,
                                 const struct offer_resource **out)
 {
     VEC(stow_offer_range) ranges = {0};
-    const char *fault = NULL;
-    while (!fault && *(at += strspn(at, ","))) {
+    const char *problem = NULL;
+    while (!problem && *(at += strspn(at, ","))) {
         stow_offer_range range;
         if (!parse_bound(&at, &range.first) || *at++ != '-' || !parse_bound(&at, &range.last) ||
             (*at && *at != ','))
-            fault = "is not ranges like [1-5,9-9], of whole numbers below 2^64";
+            problem = "is not ranges like [1-5,9-9], of whole numbers below 2^64";
         else if (range.first > range.last)
-            fault = "has a range that ends before it begins";
+            problem = "has a range that ends before it begins";
         else if (!vec_push(&ranges, range))
             atoms->failed = true;
     }
     *out = resource_make_ranges(atoms, like, ranges.at, ranges.count);
     vec_free(&ranges);
-    return fault;
+    return problem;
 }
 
 static int by_text(const void *a, const void *b)
@@ -144,9 +147,9 @@ static const char *parse_value(struct atoms *atoms, char *value, const struct of
     value[length] = '\0';
     if (*value != '[' && *value != '{') {
         int64_t scalar = 0;
-        const char *fault = parse_scalar(value, &scalar);
+        const char *problem = parse_scalar(value, &scalar);
         *out = resource_make_scalar(atoms, like, scalar);
-        return fault;
+        return problem;
     }
     if (strpbrk(value + 1, "[]{}") != value + length - 1 ||
         value[length - 1] != (*value == '[' ? ']' : '}'))
@@ -164,7 +167,7 @@ static char *trim(char *text)
     return text;
 }
 
-/* Takes `suffix` off the end of the text, if it is there. */
+/* Removes `suffix` from the end of the text, and returns whether it was there. */
 static bool take_suffix(char *text, const char *suffix)
 {
     size_t length = strlen(text), size = strlen(suffix);
@@ -174,7 +177,8 @@ static bool take_suffix(char *text, const char *suffix)
     return true;
 }
 
-/* "name(role){REV}:value". `*out` is NULL for a zero, but `like` is filled in. */
+/* Parses "name(role){REV}:value". For a value of zero, `*out` is NULL but `like` is still filled
+ * in. */
 static const char *parse_item(struct cluster *cluster, char *item, struct offer_resource *like,
                               const struct offer_resource **out)
 {
@@ -189,8 +193,8 @@ static const char *parse_item(struct cluster *cluster, char *item, struct offer_
     char *role = strchr(item, '(');
     if (role && take_suffix(role, ")")) {
         *role++ = '\0';
-        if (role_fault(role = trim(role)) || strpbrk(role, "()"))
-            return "is reserved for something that is no role's name";
+        if (role_name_problem(role = trim(role)) || strpbrk(role, "()"))
+            return "is reserved for an invalid role name";
         like->view.role = strcmp(role, "*") == 0 ? NULL : atom_text(atoms, role);
     }
     if (!*(item = trim(item)) || strpbrk(item, "()[]{}"))
@@ -198,16 +202,16 @@ static const char *parse_item(struct cluster *cluster, char *item, struct offer_
     like->view.name = atom_text(atoms, item);
     stow_status status = cluster_resource(cluster, like->view.name, &like->resource);
     atoms->failed |= status == STOW_ENOMEM;
-    return status == STOW_ERANGE ? "has a name beyond the 1,024 that a cluster can have"
+    return status == STOW_ERANGE ? "exceeds the cluster's limit of 1,024 resource names"
                                  : parse_value(atoms, colon + 1, like, out);
 }
 
-/* Returns what is wrong with the item, or NULL. */
-typedef const char *item_taker(struct atoms *atoms, const struct offer_resource *like,
+/* Adds a parsed item to `sum`. Returns what is wrong with the item, or NULL. */
+typedef const char *item_adder(struct atoms *atoms, const struct offer_resource *like,
                                const struct offer_resource *item, void *sum);
 
 static stow_status parse_items(struct cluster *cluster, const char *text, size_t length,
-                               const char *what, item_taker *take, void *sum, stow_error *err)
+                               const char *what, item_adder *add, void *sum, stow_error *err)
 {
     char *copy = malloc(length + 1), *rest;
     if (!copy)
@@ -224,16 +228,16 @@ static stow_status parse_items(struct cluster *cluster, const char *text, size_t
         size_t size = strlen(item);
         if (!size)
             continue;
-        const char *fault = ++count > MAX_ITEMS ? "is beyond the 4,096 items that a text can have"
-                                                : parse_item(cluster, item, &like, &parsed);
-        if (!fault && !cluster->atoms.failed)
-            fault = take(&cluster->atoms, &like, parsed, sum);
+        const char *problem = ++count > MAX_ITEMS ? "exceeds the limit of 4,096 items"
+                                                  : parse_item(cluster, item, &like, &parsed);
+        if (!problem && !cluster->atoms.failed)
+            problem = add(&cluster->atoms, &like, parsed, sum);
         if (cluster->atoms.failed)
             status = STOW_ENOMEM;
-        else if (fault)
+        else if (problem)
             status = error_set(err, STOW_EINVAL, "%s, at character %td: \"%.*s\" %s", what,
                                item - copy + 1, size < 200 ? (int)size : 200, text + (item - copy),
-                               fault);
+                               problem);
     }
     free(copy);
     return status;

@@ -1,18 +1,20 @@
-/* The order stands still during a visit, and what is free only shrinks. So a client that is
- * skipped once stays skipped, and there are two ways to find the next that is not.
+/* A visit offers one agent to the clients in order. The order does not change during a visit, and
+ * the free resources only shrink, so a client that is skipped once stays skipped. There are two
+ * ways to find the next client that takes something.
  *
- * Usually it is at the front, so we walk the tree's heaps from their tops. Where filters,
- * reservations or capabilities rule out most clients, we work out the set of the others, a word at
- * a time, and sort only those. */
+ * Usually that client is near the front, so a walk descends the tree's heaps from their tops. Where
+ * filters, reservations or capabilities rule out most clients, it is faster to compute a bit mask
+ * of the remaining clients and to sort only those. */
 #include "lib/mesos/cycle.h"
 #include "sched/queue/order.h"
 
 #include <string.h>
 
 enum {
-    PATIENCE = 6,    /* clients that a walk skips before it gives way to the set, without filters */
-    SKIP_COST = 120, /* in members of the set */
-    FEW = 3,         /* candidates that are picked one by one before the rest are sorted */
+    MAX_SKIPS = 6,   /* clients that a walk may skip, plus an allowance for filters */
+    SKIP_COST = 120, /* one skip costs as much as this many clients in the mask */
+    PICKED_BEFORE_SORTING =
+        3, /* candidates that are picked one by one before the rest are sorted */
 };
 
 bool visit_can_offer_more(struct offer_cycle *cycle)
@@ -21,6 +23,7 @@ bool visit_can_offer_more(struct offer_cycle *cycle)
                                   offer_could_suffice(cycle, false));
 }
 
+/* Makes the client an offer, unless it was already tried in this visit or can take nothing. */
 static stow_status try_client(struct offer_cycle *cycle, struct offer_client *client, bool *took)
 {
     resource_set offer = client->visited_at == cycle->visit ? NULL : offer_for(cycle, client);
@@ -33,11 +36,12 @@ static stow_status try_client(struct offer_cycle *cycle, struct offer_client *cl
 
 struct walk {
     struct offer_cycle *cycle;
-    size_t patience;
+    size_t skips_left;
     bool is_cut_short;
 };
 
-/* The frontier above `base` has the entries whose parents in the heap have been taken. */
+/* Returns the next entry of a heap in sorted order, without changing the heap. The frontier from
+ * `base` on holds the entries whose parents in the heap have been taken. */
 static const struct heap_entry *take_next(struct offer_cycle *cycle, size_t base)
 {
     const struct heap_entry **at = cycle->frontier.at;
@@ -68,13 +72,14 @@ static stow_status walk_queue(struct walk *walk, const struct queue *queue)
         }
         TRY(try_client(cycle, ((const struct job *)entity)->context, &took));
         walk->is_cut_short =
-            took ? !cycle->agent->free || !offer_could_suffice(cycle, true) : !--walk->patience;
+            took ? !cycle->agent->free || !offer_could_suffice(cycle, true) : !--walk->skips_left;
     }
     cycle->frontier.count = base;
     return STOW_OK;
 }
 
-/* A draw is 0 under a sorter that makes none. */
+/* Returns whether the clients of role `one` go before those of `other`. Each `draw` is 0 unless the
+ * role sorter is random. */
 static bool role_precedes(const struct offer_role *one, const struct offer_role *other)
 {
     if (one->draw != other->draw)
@@ -89,14 +94,14 @@ static bool role_precedes(const struct offer_role *one, const struct offer_role 
                                               : tie_break(&a->entity) < tie_break(&b->entity);
 }
 
-static inline bool precedes(const struct standing *a, const struct standing *b)
+static inline bool precedes(const struct client_rank *a, const struct client_rank *b)
 {
     return a->role == b->role ? a->key < b->key : role_precedes(a->role, b->role);
 }
 
 static int in_order(const void *a, const void *b)
 {
-    return precedes(*(struct standing *const *)a, *(struct standing *const *)b) ? -1 : 1;
+    return precedes(*(struct client_rank *const *)a, *(struct client_rank *const *)b) ? -1 : 1;
 }
 
 static void add_class(struct offer_cycle *cycle, enum client_class class)
@@ -118,8 +123,9 @@ static void add_clients_under(struct offer_cycle *cycle, const struct queue *que
     }
 }
 
-/* Whether it has more to give than limits count, so that a role at its limit may want it. */
-static bool is_unusual(const stow_allocator *a, resource_set free)
+/* Returns whether the agent has free resources that limits do not count, so that even a role at its
+ * limit might take an offer. */
+static bool has_unlimited_resources(const stow_allocator *a, resource_set free)
 {
     EACH (i, free) {
         if (!resource_is_plain(free[i]))
@@ -131,22 +137,23 @@ static bool is_unusual(const stow_allocator *a, resource_set free)
     return false;
 }
 
-/* At least every client that could be offered something. */
+/* Sets the cycle's mask to a superset of the clients that could be offered something. */
 static void make_mask(struct offer_cycle *cycle)
 {
     const stow_allocator *a = cycle->allocator;
     const struct offer_agent *agent = cycle->agent;
     memset(cycle->mask.at, 0, cycle->mask.count * sizeof *cycle->mask.at);
     if (offer_could_suffice(cycle, true)) {
-        add_class(cycle, is_unusual(a, agent->free) ? CLIENTS_ACTIVE : CLIENTS_ELIGIBLE);
+        add_class(cycle,
+                  has_unlimited_resources(a, agent->free) ? CLIENTS_ACTIVE : CLIENTS_ELIGIBLE);
     } else {
         add_class(cycle, CLIENTS_WITH_MINIMUM);
         EACH (i, agent->free) {
-            const stow_offer_resource *shown = &agent->free[i]->view;
-            if (shown->role)
+            const stow_offer_resource *view = &agent->free[i]->view;
+            if (view->role)
                 add_clients_under(
-                    cycle, ((const struct offer_role *)map_get(&a->roles, shown->role))->queue);
-            else if (is_revocable(shown))
+                    cycle, ((const struct offer_role *)map_get(&a->roles, view->role))->queue);
+            else if (is_revocable(view))
                 add_class(cycle, CLIENTS_FOR_REVOCABLE);
         }
     }
@@ -160,53 +167,55 @@ static void make_mask(struct offer_cycle *cycle)
     }
 }
 
-static void draw_lots(struct offer_cycle *cycle)
+/* Gives the candidates and their roles random sort keys, for the sorters that are random. */
+static void draw_random_keys(struct offer_cycle *cycle)
 {
     const stow_allocator_options *options = &cycle->allocator->options;
     EACH_IN (i, &cycle->candidates) {
-        struct standing *standing = cycle->candidates.at[i];
-        struct offer_role *role = standing->role;
+        struct client_rank *rank = cycle->candidates.at[i];
+        struct offer_role *role = rank->role;
         if (options->framework_sorter == STOW_SORT_RANDOM && role->active_clients > 1)
-            standing->key =
-                rank_of(cycle_draw(cycle->seed, cycle->agent, standing->client->serial, 1));
+            rank->key = rank_of(cycle_draw(cycle->seed, cycle->agent, rank->client->serial, 1));
         if (options->role_sorter == STOW_SORT_RANDOM && role->drawn_at != cycle->visit)
             role->draw = cycle_draw(cycle->seed, cycle->agent, role->serial, role->chance);
         role->drawn_at = cycle->visit;
     }
 }
 
-static void gather(struct offer_cycle *cycle, const struct offer_role *only)
+/* Lists the candidates: the active clients of `only`, or else the clients in the mask. */
+static void list_candidates(struct offer_cycle *cycle, const struct offer_role *only)
 {
-    struct standing *standings = cycle->allocator->ranks.at, **end = cycle->candidates.at;
+    struct client_rank *ranks = cycle->allocator->ranks.at, **end = cycle->candidates.at;
     if (only) {
         EACH_IN (i, &only->clients)
             if (only->clients.at[i]->is_active)
-                *end++ = &standings[only->clients.at[i]->slot];
+                *end++ = &ranks[only->clients.at[i]->slot];
     } else {
         make_mask(cycle);
         EACH_IN (word, &cycle->mask)
             EACH_BIT (bit, cycle->mask.at[word])
-                *end++ = &standings[word * 64 + bit];
+                *end++ = &ranks[word * 64 + bit];
     }
     cycle->candidates.count = (size_t)(end - cycle->candidates.at);
 }
 
 static struct offer_client *take_first(struct offer_cycle *cycle)
 {
-    struct standing **at = cycle->candidates.at, first = *at[0];
+    struct client_rank **at = cycle->candidates.at, first = *at[0];
     size_t best = 0, count = cycle->candidates.count--;
     for (size_t i = 1; i < count; i++)
         if (__builtin_expect_with_probability(precedes(at[i], &first), true, 0.001))
-            first = *at[best = i]; /* as a branch, so that no comparison waits for the last */
+            first = *at[best = i]; /* a branch lets the comparisons overlap */
     at[best] = at[count - 1];
     return first.client;
 }
 
-/* The first few mostly take it all, and finding those needs no sort. */
+/* Tries the candidates in order. The first few usually take everything, and finding those needs no
+ * sort. */
 static stow_status try_candidates(struct offer_cycle *cycle)
 {
     bool took;
-    for (int i = 0; i < FEW && cycle->candidates.count; i++) {
+    for (int i = 0; i < PICKED_BEFORE_SORTING && cycle->candidates.count; i++) {
         TRY(try_client(cycle, take_first(cycle), &took));
         if (took && !visit_can_offer_more(cycle))
             return STOW_OK;
@@ -222,13 +231,14 @@ static stow_status try_candidates(struct offer_cycle *cycle)
     return cycle->allocator->atoms->failed ? STOW_ENOMEM : STOW_OK;
 }
 
-/* How many clients a walk may skip. 0 if the set is likely to be quicker, or the heaps lack some
- * who could take something. */
-static size_t patience_for(struct offer_cycle *cycle, const struct offer_role *only)
+/* Returns how many clients a walk may skip before the visit switches to the mask. Returns 0 if the
+ * mask is likely to be faster, or if the heaps lack some clients that could take something. */
+static size_t allowed_skips(struct offer_cycle *cycle, const struct offer_role *only)
 {
     const stow_allocator *a = cycle->allocator;
-    size_t bidding = a->class_sizes[CLIENTS_ELIGIBLE], filtered = 0;
-    if ((bidding != a->class_sizes[CLIENTS_ACTIVE] && is_unusual(a, cycle->agent->free)) ||
+    size_t eligible = a->class_sizes[CLIENTS_ELIGIBLE], filtered = 0;
+    if ((eligible != a->class_sizes[CLIENTS_ACTIVE] &&
+         has_unlimited_resources(a, cycle->agent->free)) ||
         !offer_could_suffice(cycle, true))
         return 0;
     EACH_IN (i, &cycle->agent->filter_groups) {
@@ -236,10 +246,10 @@ static size_t patience_for(struct offer_cycle *cycle, const struct offer_role *o
         if (group->covers_all_free && group->client_count > filtered)
             filtered = group->client_count;
     }
-    if (only || bidding <= PATIENCE)
-        return PATIENCE;
-    size_t rest = bidding > filtered ? bidding - filtered : 0, skips = filtered / (rest + 1);
-    return skips * SKIP_COST > rest ? 0 : PATIENCE + 3 * skips;
+    if (only || eligible <= MAX_SKIPS)
+        return MAX_SKIPS;
+    size_t rest = eligible > filtered ? eligible - filtered : 0, skips = filtered / (rest + 1);
+    return skips * SKIP_COST > rest ? 0 : MAX_SKIPS + 3 * skips;
 }
 
 stow_status visit_clients(struct offer_cycle *cycle, const struct offer_role *only)
@@ -247,8 +257,8 @@ stow_status visit_clients(struct offer_cycle *cycle, const struct offer_role *on
     const stow_allocator *a = cycle->allocator;
     bool is_random = a->options.framework_sorter == STOW_SORT_RANDOM ||
                      (a->options.role_sorter == STOW_SORT_RANDOM && !only);
-    struct walk walk = {cycle, is_random ? 0 : patience_for(cycle, only)};
-    if (walk.patience) {
+    struct walk walk = {cycle, is_random ? 0 : allowed_skips(cycle, only)};
+    if (walk.skips_left) {
         cycle->frontier.count = 0;
         TRY(walk_queue(&walk, only ? only->client_queue : &a->tree.root));
         if (!walk.is_cut_short)
@@ -256,8 +266,8 @@ stow_status visit_clients(struct offer_cycle *cycle, const struct offer_role *on
     }
     if (!visit_can_offer_more(cycle))
         return STOW_OK;
-    gather(cycle, only);
+    list_candidates(cycle, only);
     if (is_random)
-        draw_lots(cycle);
+        draw_random_keys(cycle);
     return try_candidates(cycle);
 }

@@ -1,4 +1,4 @@
-/* The public API, through its header alone. */
+/* Tests the public API through its header alone. */
 #include "failing_alloc.h"
 #include "support.h"
 
@@ -43,7 +43,8 @@ static stow_status build_step(stow_cluster *c, int step, stow_error *err)
     return step == 10 ? stow_task_remove(c, "gone", err) : stow_node_remove(c, "spare", err);
 }
 
-/* The library has a function of this name too. That this links shows that it keeps its own. */
+/* The library has an internal function of this name. The test links only if the library does not
+ * export it. */
 int list_add(void);
 int list_add(void)
 {
@@ -171,7 +172,7 @@ TEST(the_version_is_one_number_too)
     assert_string_equal(stow_version(), text);
 }
 
-/* A call that fails must have changed nothing, so making it again leads to the same plan. */
+/* A call that fails must change nothing, so repeating the call must lead to the same plan. */
 TEST(each_allocation_can_fail)
 {
     long live = allocations_live();

@@ -1,5 +1,5 @@
-/* Random histories, in which some calls run out of memory. Launches and slots are the naive twin's,
- * and victims are ones that may go, and are enough. */
+/* Runs random sequences of calls, some of which run out of memory. Launches and slots must match
+ * the reference implementation. Victims must be allowed, and must free enough. */
 #include "eval/reference/aurora.h"
 #include "failing_alloc.h"
 #include "support.h"
@@ -16,25 +16,28 @@ static struct history {
     stow_aurora *a;
     uint64_t seed;
     int64_t now;
-    bool is_starved, has_many_values;
+    bool injects_faults, has_many_values;
     unsigned hosts;
     stow_aurora_task tasks[TASKS];
 } h;
 
 static size_t counts[3]; /* by action */
 
-static stow_aurora *armed(void)
+/* Returns the scheduler, sometimes after arranging for one of the next memory allocations to
+ * fail. */
+static stow_aurora *with_faults(void)
 {
-    if (h.is_starved && chance(&h.seed, 25))
+    if (h.injects_faults && chance(&h.seed, 25))
         fail_allocation_after(draw(&h.seed, 8));
     return h.a;
 }
 
-/* `refusal` is the other status that it may have. */
-static bool did(stow_status status, stow_status refusal)
+/* Checks that a call succeeded, failed with `refusal`, or ran out of memory. Returns whether it
+ * succeeded. */
+static bool check_call(stow_status status, stow_status refusal)
 {
-    bool was_starved = allocation_failed();
-    assert_true(status == STOW_OK || status == refusal || (was_starved && status == STOW_ENOMEM));
+    bool ran_out = allocation_failed();
+    assert_true(status == STOW_OK || status == refusal || (ran_out && status == STOW_ENOMEM));
     return status == STOW_OK;
 }
 
@@ -57,14 +60,15 @@ static void put_host(void)
         *next = (stow_label){"dedicated", "*/db"};
     stow_aurora_host host = {sizeof host, name, attributes,
                              chance(&h.seed, 25) ? draw(&h.seed, 4) : 0};
-    did(stow_aurora_host_put(armed(), &host, NULL), STOW_OK);
+    check_call(stow_aurora_host_put(with_faults(), &host, NULL), STOW_OK);
 }
 
 static void remove_host(void)
 {
     const char *name = some_host();
     node_id node = node_find(h.a->cluster, atom_text(h.a->atoms, name));
-    did(stow_aurora_host_remove(armed(), name, NULL), node == NO_NODE ? STOW_ENOENT : STOW_EBUSY);
+    check_call(stow_aurora_host_remove(with_faults(), name, NULL),
+               node == NO_NODE ? STOW_ENOENT : STOW_EBUSY);
 }
 
 static void put_offer(void)
@@ -75,10 +79,12 @@ static void put_offer(void)
     offer.revocable_ram_mb = 1024;
     const char *name = some_host();
     bool withdraws = chance(&h.seed, 10);
-    did(stow_aurora_offer_put(armed(), name, withdraws ? NULL : &offer, NULL), STOW_ENOENT);
+    check_call(stow_aurora_offer_put(with_faults(), name, withdraws ? NULL : &offer, NULL),
+               STOW_ENOENT);
 }
 
-/* There are few configurations, so that groups have several tasks and shapes come back. */
+/* Adds a task. There are few configurations, so that groups have several tasks and task classes are
+ * reused. */
 static void add_task(stow_aurora_task *out)
 {
     static const char *const some[] = {"r0", "r1", NULL}, *const db[] = {"*/db", NULL};
@@ -98,7 +104,7 @@ static void add_task(stow_aurora_task *out)
     config.constraints = rules[draw(&kind, COUNT_OF(rules))];
     config.tier = draw(&kind, 3);
     config.priority = (int32_t)draw(&kind, 3);
-    if (!did(stow_aurora_tasks_add(armed(), &config, 1, h.now, out, NULL), STOW_OK))
+    if (!check_call(stow_aurora_tasks_add(with_faults(), &config, 1, h.now, out, NULL), STOW_OK))
         *out = 0;
 }
 
@@ -133,11 +139,11 @@ static void check_victims(const struct aurora_config *own, stow_aurora_events ev
 static void attempt(stow_aurora_task task)
 {
     stow_aurora_events events;
-    did(stow_aurora_schedule(h.a, h.now, 0, &events, NULL), STOW_OK); /* ends reservations */
+    check_call(stow_aurora_schedule(h.a, h.now, 0, &events, NULL), STOW_OK); /* ends reservations */
     task_id id = aurora_task_from_handle(h.a, task);
     const struct aurora_config *config = h.a->tasks.at[id].group->config;
     node_id expected = reference_first_fit(h.a, id);
-    if (!did(stow_aurora_attempt(armed(), task, h.now, &events, NULL), STOW_OK))
+    if (!check_call(stow_aurora_attempt(with_faults(), task, h.now, &events, NULL), STOW_OK))
         return;
     bool launches = events.count && events.at[0].action == STOW_AURORA_LAUNCH;
     assert_int_equal(launches ? node_of(events.at) : NO_NODE, expected);
@@ -157,7 +163,7 @@ static void search(void)
     uint64_t taken[HOSTS / 64 + 1] = {0};
     size_t victims;
     stow_aurora_events events;
-    if (!did(stow_aurora_search_slots(armed(), h.now, &events, NULL), STOW_OK))
+    if (!check_call(stow_aurora_search_slots(with_faults(), h.now, &events, NULL), STOW_OK))
         return;
     for (const stow_aurora_event *e = events.at; e && e < events.at + events.count; e++) {
         task_id id = aurora_task_from_handle(h.a, e->task);
@@ -194,9 +200,10 @@ static void step(void)
     else if (!*task)
         add_task(task);
     else if (roll < 35)
-        *task = did(stow_aurora_task_remove(armed(), *task, NULL), STOW_OK) ? 0 : *task;
+        *task =
+            check_call(stow_aurora_task_remove(with_faults(), *task, NULL), STOW_OK) ? 0 : *task;
     else if (is_pending(*task) && roll < 40)
-        did(stow_aurora_task_bind(armed(), *task, some_host(), NULL), STOW_ENOENT);
+        check_call(stow_aurora_task_bind(with_faults(), *task, some_host(), NULL), STOW_ENOENT);
     else if (is_pending(*task))
         attempt(*task);
 }
@@ -216,7 +223,7 @@ static void run(uint64_t seed)
     assert_int_equal(allocations_live(), live);
 }
 
-TEST(histories_agree_with_the_twin)
+TEST(histories_agree_with_the_reference)
 {
     const char *wanted = getenv("STOWPLAN_SEEDS");
     uint64_t seeds = wanted ? strtoull(wanted, NULL, 10) : 60;
@@ -230,7 +237,7 @@ TEST(histories_agree_with_the_twin)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(histories_agree_with_the_twin),
+        cmocka_unit_test(histories_agree_with_the_reference),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-/* The known answers of Aurora's scheduler, and its header's promises, through that header. */
+/* Checks the Aurora scheduler against known results of Aurora and against its header. */
 #include "support.h"
 
 #include <stdio.h>
@@ -12,13 +12,13 @@
 #define CONFIG(role, job, ...)                                                                     \
     (&(stow_aurora_config){sizeof(stow_aurora_config), role, "dev", job, __VA_ARGS__})
 #define TASK(...) add(CONFIG(__VA_ARGS__), 1)
-#define RULES(...) ((stow_aurora_constraint[]){__VA_ARGS__, {0}})
+#define CONSTRAINTS(...) ((stow_aurora_constraint[]){__VA_ARGS__, {0}})
 #define AMONG(...) ((const char *[]){__VA_ARGS__, NULL})
 
 static stow_aurora *a;
 static stow_aurora_events events;
 
-static int close_it(void **state)
+static int close_scheduler(void **state)
 {
     (void)state;
     stow_aurora_free(a);
@@ -27,7 +27,7 @@ static int close_it(void **state)
 
 static void open_with(stow_aurora_options options)
 {
-    close_it(NULL);
+    close_scheduler(NULL);
     OK(stow_aurora_create(&a, &options, NULL));
 }
 
@@ -37,7 +37,7 @@ static void put_host(const char *name, stow_aurora_mode mode, const stow_label *
         a, &(stow_aurora_host){sizeof(stow_aurora_host), name, attributes, mode}, NULL));
 }
 
-/* The first of them. */
+/* Adds `count` tasks, and returns the first of them. */
 static stow_aurora_task add(const stow_aurora_config *config, size_t count)
 {
     stow_aurora_task tasks[16];
@@ -106,7 +106,7 @@ TEST(dedication_comes_before_maintenance)
     OPEN(0);
     HOST("db", STOW_AURORA_MODE_DRAINING, {"dedicated", "db/x"});
     put_host("plain", 0, NULL);
-    const stow_aurora_constraint *rules = RULES({"dedicated", AMONG("db/x")});
+    const stow_aurora_constraint *rules = CONSTRAINTS({"dedicated", AMONG("db/x")});
     stow_aurora_task task = TASK("db", "j", {0}, rules);
     assert_string_equal(vetoes(TASK("db", "j", {0}), "db"), "static, dedicated dedicated 1000000");
     assert_string_equal(vetoes(task, "db"), "static, maintenance draining 100000");
@@ -123,12 +123,13 @@ TEST(values_intersect)
 {
     OPEN(0);
     HOST("h", 0, {"zone", "a"}, {"zone", "b"});
-    assert_string_equal(vetoes(TASK("r", "j", {0}, RULES({"zone", AMONG("b", "c")})), "h"), "none");
-    assert_string_equal(vetoes(TASK("r", "j", {0}, RULES({"zone", AMONG("b"), true})), "h"),
+    assert_string_equal(vetoes(TASK("r", "j", {0}, CONSTRAINTS({"zone", AMONG("b", "c")})), "h"),
+                        "none");
+    assert_string_equal(vetoes(TASK("r", "j", {0}, CONSTRAINTS({"zone", AMONG("b"), true})), "h"),
                         "static, constraint zone 10000");
-    assert_string_equal(vetoes(TASK("r", "j", {0}, RULES({"disk", AMONG("ssd")})), "h"),
+    assert_string_equal(vetoes(TASK("r", "j", {0}, CONSTRAINTS({"disk", AMONG("ssd")})), "h"),
                         "static, constraint disk 10000");
-    assert_string_equal(vetoes(TASK("r", "j", {0}, RULES({"disk", AMONG("ssd"), true})), "h"),
+    assert_string_equal(vetoes(TASK("r", "j", {0}, CONSTRAINTS({"disk", AMONG("ssd"), true})), "h"),
                         "none");
 }
 
@@ -139,14 +140,14 @@ TEST(a_limit_counts_the_jobs_tasks)
     HOST("h2", 0, {"rack", "r1"});
     HOST("h3", 0, {"rack", "r2"});
     put_host("h4", 0, NULL);
-    const stow_aurora_constraint *one = RULES({"rack", .limit = 1});
+    const stow_aurora_constraint *one = CONSTRAINTS({"rack", .limit = 1});
     run_on("h1", TASK("r", "j", {0}, one));
     stow_aurora_task task = TASK("r", "j", {0}, one);
     assert_string_equal(vetoes(task, "h2"), "dynamic, limit rack 10000");
     assert_string_equal(vetoes(task, "h3"), "none");
     assert_string_equal(vetoes(TASK("r", "other", {0}, one), "h2"), "none");
     assert_string_equal(vetoes(task, "h4"), "static, constraint rack 10000");
-    assert_string_equal(vetoes(TASK("r", "j", {0}, RULES({"rack", .limit = 0})), "h3"),
+    assert_string_equal(vetoes(TASK("r", "j", {0}, CONSTRAINTS({"rack", .limit = 0})), "h3"),
                         "dynamic, limit rack 10000");
 }
 
@@ -155,7 +156,7 @@ TEST(only_the_first_objection_is_reported)
     OPEN(0);
     HOST("h", 0, {"rack", "r1"});
     stow_aurora_task task =
-        TASK("r", "j", {1000}, RULES({"rack", .limit = 0}, {"disk", AMONG("ssd")}));
+        TASK("r", "j", {1000}, CONSTRAINTS({"rack", .limit = 0}, {"disk", AMONG("ssd")}));
     assert_string_equal(vetoes(task, "h"), "static, constraint disk 10000");
 }
 
@@ -206,7 +207,7 @@ TEST(who_may_evict_whom)
     }
 }
 
-/* Of X, Y and Z. */
+/* Returns which of the tasks X, Y and Z are preempted for a task that needs these resources. */
 static const char *victims_for(stow_aurora_resources need, int64_t offered_cpu)
 {
     static char text[4];
@@ -265,7 +266,7 @@ TEST(groups_take_turns_of_five)
     assert_string_equal(turns, "AAAAABBAA");
 }
 
-/* Returns the task that waits, with a slot on the host h that was found at 180 seconds. */
+/* Returns a pending task whose group has a slot on the host h, found at 180 seconds. */
 static stow_aurora_task find_slot(void)
 {
     OPEN(0);
@@ -360,9 +361,9 @@ TEST(bad_calls_are_refused)
     assert_int_equal(stow_aurora_offer_put(a, "h", &(stow_aurora_offer){{-1}}, &err), STOW_EINVAL);
     assert_int_equal(stow_aurora_task_bind(a, task, "h", &err), STOW_EINVAL);
     assert_int_equal(stow_aurora_schedule(a, -1, 1, &events, &err), STOW_EINVAL);
-    const stow_aurora_constraint *bad[] = {RULES({"rack", AMONG("r"), .limit = 1}),
-                                           RULES({"rack", (const char *[]){NULL}}),
-                                           RULES({"rack", .negated = true})};
+    const stow_aurora_constraint *bad[] = {CONSTRAINTS({"rack", AMONG("r"), .limit = 1}),
+                                           CONSTRAINTS({"rack", (const char *[]){NULL}}),
+                                           CONSTRAINTS({"rack", .negated = true})};
     for (size_t i = 0; i < 3; i++)
         assert_int_equal(stow_aurora_tasks_add(a, CONFIG("r", "j", {1}, bad[i]), 1, 0, NULL, &err),
                          STOW_EINVAL);
@@ -391,5 +392,5 @@ int main(void)
         cmocka_unit_test(the_nearest_fit_has_the_lowest_score),
         cmocka_unit_test(bad_calls_are_refused),
     };
-    return cmocka_run_group_tests(tests, NULL, close_it);
+    return cmocka_run_group_tests(tests, NULL, close_scheduler);
 }

@@ -1,4 +1,4 @@
-/* What the allocator's header promises, call by call, and what it says to bad input. */
+/* Checks each of the allocator's calls against its header, and its messages for bad input. */
 #include "fixture.h"
 
 #include <stdio.h>
@@ -26,7 +26,7 @@ TEST(resource_text_is_read_and_written)
         {"cpus:1000000000000\r\n", "cpus:1000000000000"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        stow_allocator *a = MARKET(.minimum = "");
+        stow_allocator *a = OPEN_ALLOCATOR(.minimum = "");
         OK(stow_framework_add(a, FRAMEWORK("f", STOW_FRAMEWORK_REVOCABLE, {"eng/web"}), NULL));
         add_agent("n", cases[i][0]);
         assert_string_equal(cycle() + strlen("f@n="), cases[i][1]);
@@ -55,13 +55,13 @@ TEST(bad_resource_text_names_the_place_and_the_cause)
         {"bugs:{", "unbalanced"},
         {"cpus(eng:1", "unbalanced"},
         {"bugs:{a,a}", "has a member twice"},
-        {"cpus(a//b):1", "no role's name"},
-        {"cpus(a)(b):1", "no role's name"},
+        {"cpus(a//b):1", "invalid role name"},
+        {"cpus(a)(b):1", "invalid role name"},
         {"cpus:1e12;cpus:1", "brings the sum above"},
         {"ports:[80-90];ports(a):[90-91]", "the same ports under two reservations"},
         {"bugs(a):{x,y};bugs(b):{y}", "the same bugs under two reservations"},
     };
-    stow_allocator *a = MARKET(0);
+    stow_allocator *a = OPEN_ALLOCATOR(0);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         FAILS(stow_agent_add(a, AGENT("n", cases[i][0]), &err), STOW_EINVAL, cases[i][1]);
     add_agent("n", "cpus:1");
@@ -73,7 +73,7 @@ TEST(bad_roles_and_quotas_are_refused)
                                     {"a/../b", "as a part"}, {"a/*", "as a part"},
                                     {"-a", "begins with"},   {"a b", "white space"},
                                     {"a\x7f", "white space"}};
-    stow_allocator *a = MARKET(0);
+    stow_allocator *a = OPEN_ALLOCATOR(0);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         FAILS(stow_framework_add(a, FRAMEWORK("f", 0, {"fine"}, {cases[i][0]}), &err), STOW_EINVAL,
               cases[i][1]);
@@ -92,7 +92,7 @@ TEST(bad_roles_and_quotas_are_refused)
 
 TEST(unknown_ids_and_excess_change_nothing)
 {
-    stow_allocator *a = MARKET(0);
+    stow_allocator *a = OPEN_ALLOCATOR(0);
     const stow_offer_holder holder = {"f", "r", "n"};
     add_framework("f", "r");
     add_agent("n", "cpus:4;mem(other):64;ports:[1-4]");
@@ -117,7 +117,7 @@ TEST(a_filter_lasts_its_time_and_through_the_next_cycle)
 {
     const int64_t cases[][2] = {{0, 1}, {1, 2}, {1000, 2}, {2001, 3}, {-1, 5}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        MARKET(0);
+        OPEN_ALLOCATOR(0);
         add_framework("f", "*");
         add_agent("n", "cpus:1");
         cycle();
@@ -128,14 +128,14 @@ TEST(a_filter_lasts_its_time_and_through_the_next_cycle)
         assert_int_equal(cycles, cases[i][1]);
     }
     decline_all(INT64_MAX);
-    market.now += INT64_C(365) * 86400 * 1000 - 2000;
+    fixture.now += INT64_C(365) * 86400 * 1000 - 2000;
     assert_string_equal(cycle(), "");
     assert_string_equal(cycle(), "f@n=cpus:1");
 }
 
 TEST(new_attributes_and_deactivation_end_filters)
 {
-    stow_allocator *a = MARKET(0);
+    stow_allocator *a = OPEN_ALLOCATOR(0);
     add_framework("f", "*");
     add_agent("n", "cpus:1");
     cycle();
@@ -151,7 +151,7 @@ TEST(new_attributes_and_deactivation_end_filters)
 
 TEST(a_pause_drops_what_would_have_been_flushed)
 {
-    stow_allocator *a = MARKET(0);
+    stow_allocator *a = OPEN_ALLOCATOR(0);
     stow_allocator_set_paused(a, true);
     add_framework("f", "*");
     add_agent("n", "cpus:1");
@@ -169,7 +169,7 @@ static bool begins_with(const char *pattern, const char *text, void *context)
 
 TEST(constraints_and_capabilities_hide_agents)
 {
-    stow_allocator *a = MARKET(.matches = begins_with);
+    stow_allocator *a = OPEN_ALLOCATOR(.matches = begins_with);
     const stow_offer_constraint constraints[] = {
         {"zone", "eu", STOW_ATTRIBUTE_MATCHES},
         {"spot", NULL, STOW_ATTRIBUTE_EXISTS, .negated = true},
@@ -197,21 +197,21 @@ static void remove_the_other(const char *framework, const stow_offer *const *off
 {
     ++*(int *)calls;
     assert_int_equal(count, 1);
-    FAILS(stow_allocator_cycle(market.allocator, 0, remove_the_other, calls, &err), STOW_EBUSY,
+    FAILS(stow_allocator_cycle(fixture.allocator, 0, remove_the_other, calls, &err), STOW_EBUSY,
           "inside");
-    OK(stow_framework_remove(market.allocator, *framework == 'a' ? "b" : "a", NULL));
-    OK(stow_agent_remove(market.allocator, offers[0]->agent, NULL));
+    OK(stow_framework_remove(fixture.allocator, *framework == 'a' ? "b" : "a", NULL));
+    OK(stow_agent_remove(fixture.allocator, offers[0]->agent, NULL));
     for (int i = 0; i < 10000; i++) {
         char role[16];
         (void)snprintf(role, sizeof role, "r%d", i);
-        OK(stow_allocator_set_weight(market.allocator, role, 1, NULL));
+        OK(stow_allocator_set_weight(fixture.allocator, role, 1, NULL));
     }
     assert_int_equal(stow_offer_scalar(offers[0], "cpus", false), 1000);
 }
 
 TEST(a_callback_may_change_anything)
 {
-    stow_allocator *a = MARKET(0);
+    stow_allocator *a = OPEN_ALLOCATOR(0);
     int calls = 0;
     add_framework("a", "*");
     add_framework("b", "*");
@@ -220,12 +220,12 @@ TEST(a_callback_may_change_anything)
     OK(stow_allocator_cycle(a, 0, remove_the_other, &calls, NULL));
     assert_int_equal(calls, 1);
     cycle();
-    assert_int_equal(market.count, 1);
+    assert_int_equal(fixture.count, 1);
 }
 
 TEST(what_is_held_is_not_offered_again_under_a_new_reservation)
 {
-    stow_allocator *a = MARKET(0);
+    stow_allocator *a = OPEN_ALLOCATOR(0);
     add_agent("n", "cpus:4;ports:[80-81]");
     add_framework("f", "web");
     claim("f", "web", "n", "cpus:3;ports:[80-80]");
@@ -236,7 +236,7 @@ TEST(what_is_held_is_not_offered_again_under_a_new_reservation)
     OK(stow_allocator_release(a, (stow_offer_holder){"f", "web", "n"}, "cpus:2;ports:[80-80]",
                               NULL));
     assert_string_equal(cycle(), "g@n=cpus(eng):2;ports(eng):[80-80]");
-    assert_string_equal(market.offers->whole, "cpus(eng):3;ports(eng):[80-81]");
+    assert_string_equal(fixture.offers->whole, "cpus(eng):3;ports(eng):[80-81]");
     OK(stow_agent_update(a, AGENT("n", "cpus:5;ports:[80-82]"), NULL));
     assert_string_equal(cycle(), "g@n=cpus:1;ports:[82-82]");
 }
@@ -247,11 +247,11 @@ static void renew_everything(const char *framework, const stow_offer *const *off
     const char *other = strcmp(offers[0]->agent, "n1") ? "n1" : "n2";
     assert_int_equal(count, 1);
     if (++*(int *)calls == 1) {
-        OK(stow_agent_remove(market.allocator, other, NULL));
+        OK(stow_agent_remove(fixture.allocator, other, NULL));
         add_agent(other, "cpus:1");
     } else {
         other = strcmp(framework, "a") ? "a" : "b";
-        OK(stow_framework_remove(market.allocator, other, NULL));
+        OK(stow_framework_remove(fixture.allocator, other, NULL));
         add_framework(other, "*");
     }
 }
@@ -260,7 +260,7 @@ TEST(an_offer_is_not_delivered_to_a_successor_of_the_same_name)
 {
     for (int before = 0; before < 2; before++) {
         int calls = before;
-        stow_allocator *a = MARKET(0);
+        stow_allocator *a = OPEN_ALLOCATOR(0);
         add_framework("a", "*");
         add_framework("b", "*");
         add_agent("n1", "cpus:1");
@@ -285,5 +285,5 @@ int main(void)
         cmocka_unit_test(what_is_held_is_not_offered_again_under_a_new_reservation),
         cmocka_unit_test(an_offer_is_not_delivered_to_a_successor_of_the_same_name),
     };
-    return cmocka_run_group_tests(tests, NULL, market_close);
+    return cmocka_run_group_tests(tests, NULL, fixture_close);
 }

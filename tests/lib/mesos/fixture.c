@@ -1,39 +1,40 @@
+/* Wraps the allocator's public calls, and records each cycle's offers as text. */
 #include "fixture.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-struct market market;
+struct fixture fixture;
 
-stow_allocator *market_open(stow_allocator_options options)
+stow_allocator *fixture_open(stow_allocator_options options)
 {
-    market_close(NULL);
-    OK(stow_allocator_create(&market.allocator, &options, NULL));
-    return market.allocator;
+    fixture_close(NULL);
+    OK(stow_allocator_create(&fixture.allocator, &options, NULL));
+    return fixture.allocator;
 }
 
-int market_close(void **state)
+int fixture_close(void **state)
 {
     (void)state;
-    stow_allocator_free(market.allocator);
-    market = (struct market){0};
+    stow_allocator_free(fixture.allocator);
+    fixture = (struct fixture){0};
     return 0;
 }
 
 void add_agent(const char *id, const char *resources)
 {
-    OK(stow_agent_add(market.allocator, AGENT(id, resources), NULL));
+    OK(stow_agent_add(fixture.allocator, AGENT(id, resources), NULL));
 }
 
 void add_framework(const char *id, const char *role)
 {
-    OK(stow_framework_add(market.allocator, FRAMEWORK(id, 0, {role}), NULL));
+    OK(stow_framework_add(fixture.allocator, FRAMEWORK(id, 0, {role}), NULL));
 }
 
 void claim(const char *framework, const char *role, const char *agent, const char *resources)
 {
-    OK(stow_allocator_claim(market.allocator, (stow_offer_holder){framework, role, agent},
+    OK(stow_allocator_claim(fixture.allocator, (stow_offer_holder){framework, role, agent},
                             resources, NULL));
 }
 
@@ -41,10 +42,10 @@ static void take(const char *framework, const stow_offer *const *offers, size_t 
                  void *context)
 {
     (void)context;
-    market.calls++;
+    fixture.calls++;
     for (size_t i = 0; i < count; i++) {
-        assert_in_range(market.count, 0, 15);
-        struct seen_offer *seen = &market.offers[market.count++];
+        assert_in_range(fixture.count, 0, 15);
+        struct seen_offer *seen = &fixture.offers[fixture.count++];
         *seen = (struct seen_offer){0};
         (void)snprintf(seen->framework, sizeof seen->framework, "%s", framework);
         (void)snprintf(seen->role, sizeof seen->role, "%s", offers[i]->role);
@@ -65,8 +66,8 @@ static const char *summary(void)
     static char text[4096];
     char *end = text;
     *end = '\0';
-    qsort(market.offers, market.count, sizeof *market.offers, by_bytes);
-    for (const struct seen_offer *o = market.offers; o < market.offers + market.count; o++)
+    qsort(fixture.offers, fixture.count, sizeof *fixture.offers, by_bytes);
+    for (const struct seen_offer *o = fixture.offers; o < fixture.offers + fixture.count; o++)
         end +=
             sprintf(end, "%s%s@%s=%s", end > text ? " " : "", o->framework, o->agent, o->resources);
     return text;
@@ -74,27 +75,27 @@ static const char *summary(void)
 
 const char *cycle(void)
 {
-    market.count = market.calls = 0;
-    OK(stow_allocator_cycle(market.allocator, market.now += 1000, take, NULL, NULL));
+    fixture.count = fixture.calls = 0;
+    OK(stow_allocator_cycle(fixture.allocator, fixture.now += 1000, take, NULL, NULL));
     return summary();
 }
 
 const char *flush(void)
 {
-    market.count = market.calls = 0;
-    OK(stow_allocator_flush(market.allocator, market.now, take, NULL, NULL));
+    fixture.count = fixture.calls = 0;
+    OK(stow_allocator_flush(fixture.allocator, fixture.now, take, NULL, NULL));
     return summary();
 }
 
 void answer(size_t offer, const char *used, int64_t refuse_ms)
 {
-    const struct seen_offer *o = &market.offers[offer];
-    OK(stow_offer_answer(market.allocator, (stow_offer_holder){o->framework, o->role, o->agent},
-                         used, market.now, refuse_ms, NULL));
+    const struct seen_offer *o = &fixture.offers[offer];
+    OK(stow_offer_answer(fixture.allocator, (stow_offer_holder){o->framework, o->role, o->agent},
+                         used, fixture.now, refuse_ms, NULL));
 }
 
 void decline_all(int64_t refuse_ms)
 {
-    for (size_t i = 0; i < market.count; i++)
+    for (size_t i = 0; i < fixture.count; i++)
         answer(i, NULL, refuse_ms);
 }

@@ -1,5 +1,6 @@
-/* Random histories of every call, some of which run out of memory. Each cycle makes the offers that
- * the naive twin makes, and a second set of books shows that it broke no promise. */
+/* Runs random sequences of all the allocator's calls, some of which run out of memory. Each cycle
+ * must make the same offers as the reference implementation. An independent model (model.h) checks
+ * that no offer breaks a reservation, a quota or a filter. */
 #include "eval/reference/offers.h"
 #include "failing_alloc.h"
 #include "model.h"
@@ -11,15 +12,15 @@ static struct history {
     stow_allocator *a;
     uint64_t seed;
     int64_t now;
-    bool is_starved, has_twin;
+    bool injects_faults, has_reference;
     unsigned frameworks; /* few or many */
     bool has_agent[AGENTS], has_framework[FRAMEWORKS];
     unsigned racks[AGENTS];
-    struct books books;
+    struct model model;
     struct reference_offers offers;
 } h;
 
-static size_t offers_checked, calls_starved;
+static size_t offers_checked, calls_out_of_memory;
 
 static const char *name(char letter, unsigned number)
 {
@@ -28,43 +29,48 @@ static const char *name(char letter, unsigned number)
     return names[letter == 'f'];
 }
 
-static stow_offer_holder holder(struct spot s)
+static stow_offer_holder holder(struct holder_ids s)
 {
     return (stow_offer_holder){name('f', s.framework), role_names[s.role], name('n', s.agent)};
 }
 
-static struct stock *stock(struct spot s)
+static struct allocation *allocation(struct holder_ids s)
 {
-    return &h.books.held[s.framework][s.role][s.agent];
+    return &h.model.held[s.framework][s.role][s.agent];
 }
 
-static stow_allocator *armed(void)
+/* Returns the allocator, sometimes after arranging for one of the next memory allocations to
+ * fail. */
+static stow_allocator *with_faults(void)
 {
-    if (h.is_starved && chance(&h.seed, 30))
+    if (h.injects_faults && chance(&h.seed, 30))
         fail_allocation_after(draw(&h.seed, chance(&h.seed, 70) ? 4 : 24));
     return h.a;
 }
 
-/* Whether the call took effect. */
-static bool did(stow_status status, bool should)
+/* Checks that a call succeeded exactly if it `should`, unless memory ran out. Returns whether it
+ * succeeded. */
+static bool check_call(stow_status status, bool should)
 {
-    bool was_starved = allocation_failed() && status == STOW_ENOMEM;
-    calls_starved += was_starved;
-    if (!was_starved)
+    bool ran_out = allocation_failed() && status == STOW_ENOMEM;
+    calls_out_of_memory += ran_out;
+    if (!ran_out)
         assert_int_equal(status == STOW_OK, should);
     return status == STOW_OK;
 }
 
-/* ROLES, or one past the last of any other, stands for all. */
-static void end_filters(struct spot s)
+/* Ends the model's filters of a framework in a role, and those on an agent. The role ROLES means
+ * all roles. The framework FRAMEWORKS and the agent AGENTS match nothing. */
+static void end_filters(struct holder_ids s)
 {
-    for (struct refused *r = h.books.filters; r < h.books.filters + h.books.filter_count; r++)
-        if ((r->spot.framework == s.framework && (r->spot.role == s.role || s.role == ROLES)) ||
-            r->spot.agent == s.agent)
+    for (struct refused *r = h.model.filters; r < h.model.filters + h.model.filter_count; r++)
+        if ((r->holder_ids.framework == s.framework &&
+             (r->holder_ids.role == s.role || s.role == ROLES)) ||
+            r->holder_ids.agent == s.agent)
             r->until = 0;
 }
 
-static struct goods some_of(struct goods all)
+static struct amounts some_of(struct amounts all)
 {
     for (enum kind k = 0; k < KINDS; k++)
         all.of[k] = k >= PORTS ? all.of[k] & draw(&h.seed, 4096) : all.of[k] * draw(&h.seed, 3) / 2;
@@ -74,33 +80,36 @@ static struct goods some_of(struct goods all)
 static void change_agent(unsigned n)
 {
     if (chance(&h.seed, 15)) {
-        did(stow_agent_set_active(armed(), name('n', n), chance(&h.seed, 70), NULL),
-            h.has_agent[n]);
+        check_call(stow_agent_set_active(with_faults(), name('n', n), chance(&h.seed, 70), NULL),
+                   h.has_agent[n]);
         return;
     }
     if (chance(&h.seed, 15)) {
-        if (!did(stow_agent_remove(armed(), name('n', n), NULL), h.has_agent[n]))
+        if (!check_call(stow_agent_remove(with_faults(), name('n', n), NULL), h.has_agent[n]))
             return;
         h.has_agent[n] = false;
-        h.books.totals[n] = (struct goods){0};
+        h.model.totals[n] = (struct amounts){0};
         for (unsigned i = 0; i < FRAMEWORKS * ROLES; i++)
-            *stock((struct spot){i / ROLES, i % ROLES, n}) = (struct stock){0};
-        end_filters((struct spot){FRAMEWORKS, ROLES, n});
+            *allocation((struct holder_ids){i / ROLES, i % ROLES, n}) = (struct allocation){0};
+        end_filters((struct holder_ids){FRAMEWORKS, ROLES, n});
         return;
     }
-    struct goods total = some_of((struct goods){{4000, 256000, 2000, 2000, 64000, 2000, 4095, 7}});
+    struct amounts total =
+        some_of((struct amounts){{4000, 256000, 2000, 2000, 64000, 2000, 4095, 7}});
     for (enum kind k = GPUS; k < KINDS; k++)
         total.of[k] *= chance(&h.seed, 25);
     unsigned rack = draw(&h.seed, 3);
-    stow_agent agent = {sizeof agent, name('n', n), goods_text(total),
+    stow_agent agent = {sizeof agent, name('n', n), amounts_text(total),
                         (stow_label[]){{rack ? "rack" : NULL, rack == 1 ? "1" : "2"}, {0}}};
-    if (!did((h.has_agent[n] ? stow_agent_update : stow_agent_add)(armed(), &agent, NULL), true))
+    if (!check_call(
+            (h.has_agent[n] ? stow_agent_update : stow_agent_add)(with_faults(), &agent, NULL),
+            true))
         return;
     if (rack != h.racks[n])
-        end_filters((struct spot){FRAMEWORKS, ROLES, n});
+        end_filters((struct holder_ids){FRAMEWORKS, ROLES, n});
     h.has_agent[n] = true;
     h.racks[n] = rack;
-    h.books.totals[n] = total;
+    h.model.totals[n] = total;
 }
 
 static void put_framework(unsigned f)
@@ -118,9 +127,10 @@ static void put_framework(unsigned f)
     if (chance(&h.seed, 15))
         roles->constraints = constraints[draw(&h.seed, 2)];
     stow_framework framework = {sizeof framework, name('f', f), roles, draw(&h.seed, 4)};
-    h.has_framework[f] |= did((h.has_framework[f] ? stow_framework_update
-                                                  : stow_framework_add)(armed(), &framework, NULL),
-                              true);
+    h.has_framework[f] |=
+        check_call((h.has_framework[f] ? stow_framework_update
+                                       : stow_framework_add)(with_faults(), &framework, NULL),
+                   true);
 }
 
 static void change_framework(unsigned f)
@@ -129,37 +139,38 @@ static void change_framework(unsigned f)
     bool ends_filters = false, exists = h.has_framework[f], is_active = chance(&h.seed, 70);
     switch (draw(&h.seed, 8)) {
     case 0:
-        ends_filters = did(stow_framework_remove(armed(), id, NULL), exists);
+        ends_filters = check_call(stow_framework_remove(with_faults(), id, NULL), exists);
         if (ends_filters)
-            memset(h.books.held[f], 0, sizeof *h.books.held);
+            memset(h.model.held[f], 0, sizeof *h.model.held);
         h.has_framework[f] &= !ends_filters;
         break;
     case 1:
         ends_filters =
-            did(stow_framework_set_active(armed(), id, is_active, NULL), exists) && !is_active;
+            check_call(stow_framework_set_active(with_faults(), id, is_active, NULL), exists) &&
+            !is_active;
         break;
     case 2:
-        did(stow_framework_suppress(armed(), id, NULL, NULL), exists);
+        check_call(stow_framework_suppress(with_faults(), id, NULL, NULL), exists);
         break;
     case 3:
     case 4:
-        ends_filters = did(stow_framework_revive(armed(), id, NULL, NULL), exists);
+        ends_filters = check_call(stow_framework_revive(with_faults(), id, NULL, NULL), exists);
         break;
     default:
         put_framework(f);
-        ends_filters = true; /* in a role that it drops */
+        ends_filters = true; /* in any role that the framework leaves */
     }
     if (ends_filters)
-        end_filters((struct spot){f, ROLES, AGENTS});
+        end_filters((struct holder_ids){f, ROLES, AGENTS});
 }
 
 static void change_role(void)
 {
     unsigned role = draw(&h.seed, ROLES);
     if (role >= QUOTA_ROLES || chance(&h.seed, 30)) {
-        did(stow_allocator_set_weight(armed(), role_names[role], (1 + draw(&h.seed, 4)) / 2.0,
-                                      NULL),
-            true);
+        check_call(stow_allocator_set_weight(with_faults(), role_names[role],
+                                             (1 + draw(&h.seed, 4)) / 2.0, NULL),
+                   true);
         return;
     }
     int64_t least[2], most[2];
@@ -174,76 +185,83 @@ static void change_role(void)
         if (most[k] != INT64_MAX)
             (void)sprintf(strchr(texts[1], 0), "%s:%lde-3;", resource, (long)most[k]);
     }
-    if (did(stow_allocator_set_quota(armed(), role_names[role], texts[0], texts[1], NULL), true)) {
-        memcpy(h.books.guarantees[role], least, sizeof least);
-        memcpy(h.books.limits[role], most, sizeof most);
+    if (check_call(
+            stow_allocator_set_quota(with_faults(), role_names[role], texts[0], texts[1], NULL),
+            true)) {
+        memcpy(h.model.guarantees[role], least, sizeof least);
+        memcpy(h.model.limits[role], most, sizeof most);
     }
 }
 
-static void answer(struct spot s)
+static void answer(struct holder_ids s)
 {
     static const int64_t spans[] = {0, 1, 2500, 100000, 100000};
-    struct goods used = chance(&h.seed, 30) ? some_of(stock(s)->offered) : (struct goods){0};
+    struct amounts used =
+        chance(&h.seed, 30) ? some_of(allocation(s)->offered) : (struct amounts){0};
     int64_t span = spans[draw(&h.seed, COUNT_OF(spans))];
     used.of[MEM] += chance(&h.seed, 3);
-    if (!did(stow_offer_answer(armed(), holder(s), goods_text(used), h.now, span, NULL),
-             goods_cover(stock(s)->offered, used)))
+    if (!check_call(
+            stow_offer_answer(with_faults(), holder(s), amounts_text(used), h.now, span, NULL),
+            amounts_cover(allocation(s)->offered, used)))
         return;
-    h.books.filters[h.books.filter_count++ % FILTERS] =
-        (struct refused){s, goods_minus(stock(s)->offered, used), h.now + span};
-    assert_in_range(h.books.filter_count, 0, FILTERS);
-    *stock(s) = (struct stock){.used = goods_plus(stock(s)->used, used)};
+    h.model.filters[h.model.filter_count++ % FILTERS] =
+        (struct refused){s, amounts_minus(allocation(s)->offered, used), h.now + span};
+    assert_in_range(h.model.filter_count, 0, FILTERS);
+    *allocation(s) = (struct allocation){.used = amounts_plus(allocation(s)->used, used)};
 }
 
 static void give_back(unsigned percent)
 {
     for (unsigned i = 0; i < h.frameworks * ROLES * AGENTS; i++) {
-        struct spot s = {i / AGENTS / ROLES, i / AGENTS % ROLES, i % AGENTS};
-        if (!goods_cover((struct goods){0}, stock(s)->offered) && chance(&h.seed, percent))
+        struct holder_ids s = {i / AGENTS / ROLES, i / AGENTS % ROLES, i % AGENTS};
+        if (!amounts_cover((struct amounts){0}, allocation(s)->offered) && chance(&h.seed, percent))
             answer(s);
-        if (goods_cover((struct goods){0}, stock(s)->used) || !chance(&h.seed, percent / 3))
+        if (amounts_cover((struct amounts){0}, allocation(s)->used) ||
+            !chance(&h.seed, percent / 3))
             continue;
-        struct goods ended = chance(&h.seed, 60) ? stock(s)->used : some_of(stock(s)->used);
+        struct amounts ended =
+            chance(&h.seed, 60) ? allocation(s)->used : some_of(allocation(s)->used);
         ended.of[CPUS] += chance(&h.seed, 5);
-        if (did(stow_allocator_release(armed(), holder(s), goods_text(ended), NULL),
-                goods_cover(stock(s)->used, ended)))
-            stock(s)->used = goods_minus(stock(s)->used, ended);
+        if (check_call(stow_allocator_release(with_faults(), holder(s), amounts_text(ended), NULL),
+                       amounts_cover(allocation(s)->used, ended)))
+            allocation(s)->used = amounts_minus(allocation(s)->used, ended);
     }
 }
 
-static void claim(struct spot s)
+static void claim(struct holder_ids s)
 {
-    struct goods wanted = some_of(books_free(&h.books, s.agent));
+    struct amounts wanted = some_of(model_free(&h.model, s.agent));
     bool should =
         h.has_agent[s.agent] && h.has_framework[s.framework] && role_may_have(s.role, wanted);
-    if (did(stow_allocator_claim(armed(), holder(s), goods_text(wanted), NULL), should))
-        stock(s)->used = goods_plus(stock(s)->used, wanted);
+    if (check_call(stow_allocator_claim(with_faults(), holder(s), amounts_text(wanted), NULL),
+                   should))
+        allocation(s)->used = amounts_plus(allocation(s)->used, wanted);
 }
 
 static void take(const char *framework, const stow_offer *const *offers, size_t count,
-                 void *was_starved)
+                 void *ran_out)
 {
-    *(bool *)was_starved |= allocation_failed();
+    *(bool *)ran_out |= allocation_failed();
     reference_take_offers(framework, offers, count, &h.offers);
 }
 
-static void book_offer(const struct reference_offer *offer, int64_t room[][2])
+static void record_offer(const struct reference_offer *offer, int64_t room[][2])
 {
-    struct spot s = {(unsigned)strtol(offer->framework + 1, NULL, 10), 0,
-                     (unsigned)strtol(offer->agent + 1, NULL, 10)};
+    struct holder_ids s = {(unsigned)strtol(offer->framework + 1, NULL, 10), 0,
+                           (unsigned)strtol(offer->agent + 1, NULL, 10)};
     while (strcmp(role_names[s.role], offer->role) != 0)
         s.role++;
-    struct goods goods =
-        goods_of(&(stow_offer){.resources = (const stow_offer_resource *const *)offer->resources,
-                               list_count(offer->resources)});
-    assert_true(goods_cover(books_free(&h.books, s.agent), goods));
-    assert_true(role_may_have(s.role, goods));
+    struct amounts amounts = amounts_of_offer(
+        &(stow_offer){.resources = (const stow_offer_resource *const *)offer->resources,
+                      list_count(offer->resources)});
+    assert_true(amounts_cover(model_free(&h.model, s.agent), amounts));
+    assert_true(role_may_have(s.role, amounts));
     for (enum kind k = CPUS; s.role < QUOTA_ROLES && k <= MEM; k++)
-        assert_true(!goods.of[k] || (room[s.role][k] -= goods.of[k]) >= 0);
-    for (struct refused *r = h.books.filters; r < h.books.filters + h.books.filter_count; r++)
-        assert_false(r->until > h.now && !memcmp(&r->spot, &s, sizeof s) &&
-                     goods_cover(r->goods, goods));
-    stock(s)->offered = goods_plus(stock(s)->offered, goods);
+        assert_true(!amounts.of[k] || (room[s.role][k] -= amounts.of[k]) >= 0);
+    for (struct refused *r = h.model.filters; r < h.model.filters + h.model.filter_count; r++)
+        assert_false(r->until > h.now && !memcmp(&r->holder_ids, &s, sizeof s) &&
+                     amounts_cover(r->amounts, amounts));
+    allocation(s)->offered = amounts_plus(allocation(s)->offered, amounts);
     offers_checked++;
 }
 
@@ -251,38 +269,39 @@ static void cycle(bool is_periodic)
 {
     int64_t room[QUOTA_ROLES][2], shortages[2];
     for (enum kind k = CPUS; k <= MEM; k++) {
-        shortages[k] = books_shortage(&h.books, k);
+        shortages[k] = model_shortage(&h.model, k);
         for (unsigned r = 0; r < QUOTA_ROLES; r++)
-            room[r][k] = h.books.limits[r][k] - books_consumed(&h.books, r, k);
+            room[r][k] = h.model.limits[r][k] - model_consumed(&h.model, r, k);
     }
     h.now += is_periodic ? 1000 : draw(&h.seed, 1500);
     h.offers.count = 0;
     struct reference_offers expected = reference_cycle(h.a, h.now, is_periodic);
-    bool was_starved = false;
+    bool ran_out = false;
     stow_status status = (is_periodic ? stow_allocator_cycle : stow_allocator_flush)(
-        armed(), h.now, take, &was_starved, NULL);
-    was_starved |= allocation_failed();
-    assert_true(status == STOW_OK || (was_starved && status == STOW_ENOMEM));
-    if (status == STOW_OK && h.has_twin)
+        with_faults(), h.now, take, &ran_out, NULL);
+    ran_out |= allocation_failed();
+    assert_true(status == STOW_OK || (ran_out && status == STOW_ENOMEM));
+    if (status == STOW_OK && h.has_reference)
         assert_true(reference_offers_equal(&expected, &h.offers));
-    if (status == STOW_OK) /* whatever the order, somebody takes what is wanted */
+    if (status == STOW_OK) /* with any sorter, there are offers if the reference makes any */
         assert_int_equal(!expected.count, !h.offers.count);
     vec_free(&expected);
     EACH_IN (i, &h.offers)
-        book_offer(&h.offers.at[i], room);
+        record_offer(&h.offers.at[i], room);
     for (enum kind k = CPUS; k <= MEM; k++)
-        assert_true(books_shortage(&h.books, k) <= shortages[k]);
+        assert_true(model_shortage(&h.model, k) <= shortages[k]);
 }
 
 static void check_totals(void)
 {
     const struct cluster *cluster = h.a->cluster;
-    int64_t held = 0, total = 0, free = 0, cpus = 0; /* the default minimum names it first */
+    /* the minimum names cpus first, so it is resource 0 */
+    int64_t held = 0, total = 0, free = 0, cpus = 0;
     for (unsigned n = 0; n < AGENTS; n++) {
-        struct goods own = books_held(&h.books, n), all = h.books.totals[n];
+        struct amounts own = model_held(&h.model, n), all = h.model.totals[n];
         held += own.of[CPUS] + own.of[CPUS_OF_A] + own.of[REVOCABLE_CPUS];
         total += all.of[CPUS] + all.of[CPUS_OF_A] + all.of[REVOCABLE_CPUS];
-        free += books_free(&h.books, n).of[CPUS];
+        free += model_free(&h.model, n).of[CPUS];
     }
     const struct resource_usage *usage = entity_usage(&h.a->tree.root.entity, cpus);
     assert_int_equal(usage ? (int64_t)usage->sum[USAGE_ALLOCATED] : 0, held);
@@ -293,7 +312,7 @@ static void check_totals(void)
 
 static void step(void)
 {
-    struct spot s = {draw(&h.seed, h.frameworks), draw(&h.seed, ROLES), 0};
+    struct holder_ids s = {draw(&h.seed, h.frameworks), draw(&h.seed, ROLES), 0};
     s.agent = draw(&h.seed, AGENTS);
     unsigned roll = draw(&h.seed, 100);
     if (roll < 12)
@@ -315,12 +334,12 @@ static void step(void)
 static void clear_away(void)
 {
     for (unsigned f = 0; f < FRAMEWORKS; f++)
-        did(stow_framework_remove(h.a, name('f', f), NULL), h.has_framework[f]);
+        check_call(stow_framework_remove(h.a, name('f', f), NULL), h.has_framework[f]);
     for (unsigned n = 0; n < AGENTS; n++)
-        did(stow_agent_remove(h.a, name('n', n), NULL), h.has_agent[n]);
+        check_call(stow_agent_remove(h.a, name('n', n), NULL), h.has_agent[n]);
     for (unsigned r = 0; r < ROLES; r++) {
-        did(stow_allocator_set_weight(h.a, role_names[r], 1, NULL), true);
-        did(stow_allocator_set_quota(h.a, role_names[r], NULL, NULL, NULL), r < QUOTA_ROLES);
+        check_call(stow_allocator_set_weight(h.a, role_names[r], 1, NULL), true);
+        check_call(stow_allocator_set_quota(h.a, role_names[r], NULL, NULL, NULL), r < QUOTA_ROLES);
     }
     assert_int_equal(h.a->roles.count + h.a->expiries.count + h.a->quotas, 0);
 }
@@ -333,15 +352,15 @@ static void run(uint64_t seed)
     long live = allocations_live();
     memset(&h, 0, sizeof h);
     h.seed = seed;
-    h.is_starved = seed % 3 == 0;
+    h.injects_faults = seed % 3 == 0;
     h.frameworks = seed % 2 ? 5 : FRAMEWORKS;
     for (unsigned r = 0; r < QUOTA_ROLES; r++)
-        h.books.limits[r][CPUS] = h.books.limits[r][MEM] = INT64_MAX;
+        h.model.limits[r][CPUS] = h.model.limits[r][MEM] = INT64_MAX;
     stow_allocator_options options = {sizeof options, sorters[seed % 5], seed % 7 == 0, seed};
     options.minimum = minimums[draw(&h.seed, 4)];
     options.unshared = chance(&h.seed, 20) ? (const char *[]){"gpus", NULL} : NULL;
     options.offers_gpus_to_all = chance(&h.seed, 20);
-    h.has_twin = options.role_sorter != STOW_SORT_HIERARCHICAL_DRF;
+    h.has_reference = options.role_sorter != STOW_SORT_HIERARCHICAL_DRF;
     assert_int_equal(stow_allocator_create(&h.a, &options, NULL), STOW_OK);
     for (unsigned i = 0; i < AGENTS + h.frameworks; i++)
         i < AGENTS ? change_agent(i) : put_framework(i - AGENTS);
@@ -356,20 +375,21 @@ static void run(uint64_t seed)
     assert_int_equal(allocations_live(), live);
 }
 
-TEST(histories_agree_with_the_twin_and_the_books)
+TEST(histories_agree_with_the_reference_and_the_model)
 {
     const char *wanted = getenv("STOWPLAN_SEEDS");
     uint64_t seeds = wanted ? strtoull(wanted, NULL, 10) : 70;
     for (uint64_t seed = 1; seed <= seeds; seed++)
         run(seed);
-    print_message("%zu offers checked, %zu calls out of memory\n", offers_checked, calls_starved);
+    print_message("%zu offers checked, %zu calls out of memory\n", offers_checked,
+                  calls_out_of_memory);
     assert_true(offers_checked > 100 * seeds);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(histories_agree_with_the_twin_and_the_books),
+        cmocka_unit_test(histories_agree_with_the_reference_and_the_model),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

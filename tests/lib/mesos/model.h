@@ -1,6 +1,7 @@
-/* A second set of books on the allocator, in plain arrays and with none of its code. */
-#ifndef TESTS_MESOS_BOOKS_H
-#define TESTS_MESOS_BOOKS_H
+/* An independent model of what frameworks hold and refuse. It uses plain arrays and none of the
+ * allocator's code. */
+#ifndef TESTS_LIB_MESOS_MODEL_H
+#define TESTS_LIB_MESOS_MODEL_H
 
 #include "support.h"
 
@@ -10,11 +11,12 @@ enum {
     AGENTS = 14,
     FRAMEWORKS = 40,
     ROLES = 7,
-    QUOTA_ROLES = 3, /* the first ones */
+    QUOTA_ROLES = 3, /* only the first roles have quotas */
     FILTERS = 4096,
 };
 
-/* The first three are plain. The last two are bit masks. */
+/* The resources in the model. The first three are neither reserved nor revocable. The amounts of
+ * the last two are bit masks. */
 enum kind {
     CPUS,
     MEM,
@@ -27,23 +29,24 @@ enum kind {
     KINDS
 };
 
-struct goods {
+struct amounts {
     int64_t of[KINDS];
 };
 
-struct spot {
+/* A framework in a role on an agent, by their numbers. */
+struct holder_ids {
     unsigned framework, role, agent;
 };
 
-struct books {
-    struct goods totals[AGENTS];
-    struct stock {
-        struct goods offered, used;
+struct model {
+    struct amounts totals[AGENTS];
+    struct allocation {
+        struct amounts offered, used;
     } held[FRAMEWORKS][ROLES][AGENTS];
-    int64_t guarantees[QUOTA_ROLES][2], limits[QUOTA_ROLES][2]; /* of CPUS and MEM */
+    int64_t guarantees[QUOTA_ROLES][2], limits[QUOTA_ROLES][2]; /* for CPUS and MEM */
     struct refused {
-        struct spot spot;
-        struct goods goods;
+        struct holder_ids holder_ids;
+        struct amounts amounts;
         int64_t until;
     } filters[FILTERS];
     size_t filter_count;
@@ -51,19 +54,19 @@ struct books {
 
 extern const char *const role_names[ROLES];
 
-/* Lent until the next call. */
-const char *goods_text(struct goods goods);
-struct goods goods_of(const stow_offer *offer);
-struct goods goods_plus(struct goods a, struct goods b);
-/* Never below nothing. */
-struct goods goods_minus(struct goods a, struct goods b);
-bool goods_cover(struct goods whole, struct goods part);
-bool role_may_have(unsigned role, struct goods goods);
+/* Returns the amounts as resource text, which is valid until the next call. */
+const char *amounts_text(struct amounts amounts);
+struct amounts amounts_of_offer(const stow_offer *offer);
+struct amounts amounts_plus(struct amounts a, struct amounts b);
+/* Returns `a` without `b`. No amount goes below zero. */
+struct amounts amounts_minus(struct amounts a, struct amounts b);
+bool amounts_cover(struct amounts whole, struct amounts part);
+bool role_may_have(unsigned role, struct amounts amounts);
 
-struct goods books_held(const struct books *books, unsigned agent);
-struct goods books_free(const struct books *books, unsigned agent);
-int64_t books_consumed(const struct books *books, unsigned quota_role, enum kind kind);
-/* What guarantees need beyond what is free. */
-int64_t books_shortage(const struct books *books, enum kind kind);
+struct amounts model_held(const struct model *model, unsigned agent);
+struct amounts model_free(const struct model *model, unsigned agent);
+int64_t model_consumed(const struct model *model, unsigned quota_role, enum kind kind);
+/* Returns how much more the unmet guarantees need than is free. */
+int64_t model_shortage(const struct model *model, enum kind kind);
 
 #endif

@@ -1,6 +1,6 @@
 /* A small cluster of CPUs and GPUs with a queue tree, for the tests of sched/queue. */
-#ifndef TESTS_GROVE_H
-#define TESTS_GROVE_H
+#ifndef TESTS_SCHED_QUEUE_FIXTURE_H
+#define TESTS_SCHED_QUEUE_FIXTURE_H
 
 #include "sched/plugins/profiles.h"
 #include "sched/queue/pending.h"
@@ -14,21 +14,22 @@ struct fixture {
     int64_t cpu, gpu;
 };
 
-/* `fixture` must not move. Queues go by share, and jobs by priority and then share. */
+/* Sets up an empty fixture, which must not move afterwards. Queues are ordered by share, and jobs
+ * by priority and then by share. */
 void fixture_open(struct fixture *fixture, struct queue_tree_policy policy);
 void fixture_close(struct fixture *fixture);
 
-/* A negative amount is left out. */
+/* Returns the two amounts as an atom, leaving out any that is negative. */
 const struct amount *fixture_amounts(struct fixture *fixture, int64_t cpus, int64_t gpus);
 void fixture_node(struct fixture *fixture, int64_t cpus, int64_t gpus);
-/* `def.parent` is the root if it is NULL, and its weight at least 1. */
+/* Adds a queue. By default its parent is the root and its weight is 1. */
 struct queue *fixture_queue(struct fixture *fixture, struct queue_def def);
 struct job *fixture_job(struct fixture *fixture, struct job_def def);
-/* It waits in line. */
+/* Adds a task to its job's pending queue. */
 task_id fixture_task(struct fixture *fixture, struct role *role, int64_t cpus, int64_t gpus,
                      int64_t priority);
-/* A new task like a victim, which is removed. With a `node` it is there and leaving; without, it
- * waits. */
+/* Removes a victim and adds an equal task. The new task is terminating on `node`, or pending if
+ * that is NO_NODE. */
 task_id fixture_replace(struct fixture *fixture, task_id victim, node_id node);
 
 #endif

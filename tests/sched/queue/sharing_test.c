@@ -1,6 +1,6 @@
-/* Seeded random trees, policies and histories. Every turn is checked against sums made from the
- * tasks alone. Victims come back as new pending tasks, at once or after they have taken time to
- * leave. STOWPLAN_SEEDS runs more of them. */
+/* Runs seeded random queue trees, policies and workloads, and checks every scheduling cycle against
+ * sums that are computed from the tasks alone. Victims come back as new pending tasks, either at
+ * once or after taking time to leave. Set STOWPLAN_SEEDS to run more seeds. */
 #include "eval/reference/reference.h"
 #include "eval/reference/tree.h"
 #include "fixture.h"
@@ -15,16 +15,16 @@ enum {
 };
 
 struct history {
-    struct fixture g;
+    struct fixture f;
     uint64_t seed, random;
     VEC(struct queue *) leaves;
     VEC(struct job *) jobs;
     size_t evictions;
 };
 
-/* A history that never reached these would prove little. */
+/* Counts the cases that the runs have reached. The test would prove little without them. */
 static struct {
-    size_t gangs, by_ground[EVICT_ONLY_WAITING], whole_gangs, limited, reserved, unadmitted;
+    size_t gangs, by_reason[EVICT_ONLY_WAITING], whole_gangs, limited, reserved, unadmitted;
 } seen;
 
 #define EXPECT(h, condition)                                                                       \
@@ -38,24 +38,25 @@ static int64_t roll(struct history *h, uint32_t below)
     return draw(&h->random, below);
 }
 
+/* Returns a random amount once in `one_in` calls, and otherwise -1 for no amount. */
 static int64_t maybe(struct history *h, uint32_t one_in, uint32_t below)
 {
     return roll(h, one_in) ? -1 : roll(h, below);
 }
 
-static void grow(struct history *h, struct queue *parent, uint32_t depth)
+static void add_queues(struct history *h, struct queue *parent, uint32_t depth)
 {
-    struct fixture *g = &h->g;
+    struct fixture *f = &h->f;
     for (int64_t count = 2 + roll(h, 2); count--;) {
         struct queue_def def = {parent, .weight = 1 + (double)roll(h, 3)};
-        def.limit = fixture_amounts(g, maybe(h, 3, 24), maybe(h, 4, 8));
-        def.deserved = fixture_amounts(g, maybe(h, 1, 16 / depth), maybe(h, 2, 6));
-        def.guarantee = fixture_amounts(g, maybe(h, 4, 6), maybe(h, 6, 3));
+        def.limit = fixture_amounts(f, maybe(h, 3, 24), maybe(h, 4, 8));
+        def.deserved = fixture_amounts(f, maybe(h, 1, 16 / depth), maybe(h, 2, 6));
+        def.guarantee = fixture_amounts(f, maybe(h, 4, 6), maybe(h, 6, 3));
         def.fences_preemption = !roll(h, 12);
         def.is_unreclaimable = !roll(h, 12);
-        struct queue *queue = fixture_queue(g, def);
+        struct queue *queue = fixture_queue(f, def);
         if (depth < 3 && !roll(h, 3))
-            grow(h, queue, depth + 1);
+            add_queues(h, queue, depth + 1);
         else
             must_push(&h->leaves, queue);
     }
@@ -78,35 +79,35 @@ static void begin(struct history *h, uint64_t seed)
     policy.deserved_is_limit = policy.derives_deserved && roll(h, 2);
     policy.keeps_guarantees_free = roll(h, 2);
     policy.reclaim_respects_priority = !roll(h, 4);
-    fixture_open(&h->g, policy);
-    h->g.cycle.defers_evictions = roll(h, 2);
+    fixture_open(&h->f, policy);
+    h->f.cycle.defers_evictions = roll(h, 2);
     for (int64_t count = 2 + roll(h, 4); count--;)
-        fixture_node(&h->g, 4 + 2 * roll(h, 4), 2 * roll(h, 3));
-    grow(h, NULL, 1);
+        fixture_node(&h->f, 4 + 2 * roll(h, 4), 2 * roll(h, 3));
+    add_queues(h, NULL, 1);
 }
 
 static void submit(struct history *h)
 {
-    struct fixture *g = &h->g;
+    struct fixture *f = &h->f;
     int64_t size = 1 + roll(h, 5), priority = roll(h, 3);
     struct job_def def = {h->leaves.at[roll(h, (uint32_t)h->leaves.count)], .priority = priority};
     def.min_members = (uint32_t)(1 + roll(h, (uint32_t)size));
-    def.minimum = fixture_amounts(g, maybe(h, 6, 10), -1);
-    struct job *job = fixture_job(g, def);
+    def.minimum = fixture_amounts(f, maybe(h, 6, 10), -1);
+    struct job *job = fixture_job(f, def);
     must_push(&h->jobs, job);
     if (def.min_members > 1 && !roll(h, 3)) {
-        struct role *chief = job_role(job, atom_text(&g->cluster->atoms, "chief"));
-        chief->min_members = 1;
-        fixture_task(g, chief, 1 + roll(h, 5), 0, priority);
+        struct role *leader = job_role(job, atom_text(&f->cluster->atoms, "leader"));
+        leader->min_members = 1;
+        fixture_task(f, leader, 1 + roll(h, 5), 0, priority);
         size--;
     }
     for (int64_t cpus = 1 + roll(h, 4), gpus = roll(h, 3) ? 0 : 1 + roll(h, 2); size--;)
-        fixture_task(g, job_role(job, NULL), cpus, gpus, priority);
+        fixture_task(f, job_role(job, NULL), cpus, gpus, priority);
 }
 
 static wide use_of(struct history *h, const struct queue *queue, int64_t resource, bool staying)
 {
-    return reference_usage(&h->g.tree, &queue->entity, resource, staying);
+    return reference_usage(&h->f.tree, &queue->entity, resource, staying);
 }
 
 static void check_sums(struct history *h, const struct queue *queue)
@@ -116,8 +117,9 @@ static void check_sums(struct history *h, const struct queue *queue)
         EXPECT(h, usage->sum[USAGE_ALLOCATED] == use_of(h, queue, usage->resource, false));
         EXPECT(h, usage_staying(usage) == use_of(h, queue, usage->resource, true));
     }
-    EACH_AMOUNT(i, queue->def.limit)
-    EXPECT(h, use_of(h, queue, queue->def.limit[i].resource, false) <= queue->def.limit[i].value);
+    EACH_AMOUNT (i, queue->def.limit)
+        EXPECT(h,
+               use_of(h, queue, queue->def.limit[i].resource, false) <= queue->def.limit[i].value);
     EACH_CHILD (child, queue)
         if (!child->is_job)
             check_sums(h, (const struct queue *)child);
@@ -125,27 +127,27 @@ static void check_sums(struct history *h, const struct queue *queue)
 
 static void check_state(struct history *h)
 {
-    const struct cluster *cluster = h->g.cluster;
+    const struct cluster *cluster = h->f.cluster;
     EXPECT(h, reference_find_overfilled(cluster) == NO_NODE);
-    check_sums(h, &h->g.tree.root);
+    check_sums(h, &h->f.tree.root);
     EACH_IN (i, &h->jobs) {
         const struct job *job = h->jobs.at[i];
-        uint32_t running = 0, chiefs = 0;
+        uint32_t running = 0, leaders = 0;
         EACH_MEMBER (id, job) {
             const struct task *task = task_at(cluster, id);
             bool runs = task->node != NO_NODE && !task->leaving;
             running += runs;
-            chiefs += runs && task_role(task)->min_members;
+            leaders += runs && task_role(task)->min_members;
         }
-        EXPECT(h, !running ||
-                      (running >= job->def.min_members && chiefs >= job->roles.at[0]->min_members));
+        EXPECT(h, !running || (running >= job->def.min_members &&
+                               leaders >= job->roles.at[0]->min_members));
     }
 }
 
-/* At each level, no sibling with something to try is clearly ahead. */
+/* Checks that at each level, no sibling with something to try should clearly have gone first. */
 static void check_choice(struct history *h, const struct job *next)
 {
-    const struct queue_tree *tree = &h->g.tree;
+    const struct queue_tree *tree = &h->f.tree;
     EXPECT(h, reference_has_work(tree, &tree->root.entity) == (next != NULL));
     for (const struct sched_entity *own = next ? &next->entity : NULL; own && own->parent;
          own = &own->parent->entity) {
@@ -169,30 +171,31 @@ static bool is_above(const struct queue *queue, const struct job *job)
     return above;
 }
 
-static void check_ground(struct history *h, const struct attempt *a, const struct move *victim)
+static void check_reason(struct history *h, const struct attempt *a, const struct move *victim)
 {
-    const struct spec *spec = task_spec(h->g.cluster, victim->task);
-    const struct job *job = queue_tree_job_of(&h->g.tree, victim->task);
+    const struct spec *spec = task_spec(h->f.cluster, victim->task);
+    const struct job *job = queue_tree_job_of(&h->f.tree, victim->task);
     EXPECT(h, job != a->job);
     EXPECT(h, victim->reason != EVICT_BY_PRIORITY || job->def.priority < a->job->def.priority);
     EXPECT(h, victim->reason != EVICT_BY_SHARE || job->entity.parent == a->job->entity.parent);
     for (const struct queue *queue = job->entity.parent; !is_above(queue, a->job);
          queue = queue->entity.parent) {
         EXPECT(h, victim->reason != EVICT_TO_RECLAIM || !queue->def.is_unreclaimable);
-        EACH_AMOUNT(i, spec->requests)
-        EXPECT(h, use_of(h, queue, spec->requests[i].resource, true) >=
-                      amounts_value(queue->def.guarantee, spec->requests[i].resource));
+        EACH_AMOUNT (i, spec->requests)
+            EXPECT(h, use_of(h, queue, spec->requests[i].resource, true) >=
+                          amounts_value(queue->def.guarantee, spec->requests[i].resource));
     }
     for (const struct queue *queue = a->job->entity.parent; !is_above(queue, job);
          queue = queue->entity.parent)
         EXPECT(h, victim->reason != EVICT_TO_RECLAIM || !queue->def.fences_preemption);
 }
 
-/* With the victim back, and its gang if that has gone, something must be overfilled or passed. */
+/* Checks that the victim was needed: putting it back, with its gang if that was evicted, must
+ * overfill a node or exceed a limit. */
 static void check_needed(struct history *h, const struct attempt *a, const struct move *victim)
 {
-    struct cluster *cluster = h->g.cluster;
-    struct queue_tree *tree = &h->g.tree;
+    struct cluster *cluster = h->f.cluster;
+    struct queue_tree *tree = &h->f.tree;
     const struct job *job = queue_tree_job_of(tree, victim->task);
     bool with_gang = !job->staying && job_is_gang(job), is_needed = false;
     struct transaction trial = transaction_begin(cluster);
@@ -212,14 +215,15 @@ static void check_needed(struct history *h, const struct attempt *a, const struc
     EXPECT(h, is_needed);
 }
 
-/* A deferred turn is checked as it will be once its victims have left. */
+/* Checks an attempt's victims. Deferred evictions are checked in the state after the victims
+ * leave. */
 static void check_evictions(struct history *h, const struct attempt *a)
 {
-    struct cluster *cluster = h->g.cluster;
+    struct cluster *cluster = h->f.cluster;
     struct transaction future = transaction_begin(cluster);
-    for (size_t i = 0; h->g.cycle.defers_evictions && i < a->evicted.count; i++)
+    for (size_t i = 0; h->f.cycle.defers_evictions && i < a->evicted.count; i++)
         must_succeed(task_unbind(cluster, a->evicted.at[i].task));
-    for (size_t i = 0; h->g.cycle.defers_evictions && i < a->placed.count; i++) {
+    for (size_t i = 0; h->f.cycle.defers_evictions && i < a->placed.count; i++) {
         EXPECT(h, task_at(cluster, a->placed.at[i].task)->held_node == a->placed.at[i].node);
         must_succeed(task_hold(cluster, a->placed.at[i].task, NO_NODE, 0));
         must_succeed(task_bind(cluster, a->placed.at[i].task, a->placed.at[i].node, NULL));
@@ -227,22 +231,22 @@ static void check_evictions(struct history *h, const struct attempt *a)
     check_state(h);
     EACH_IN (i, &a->evicted) {
         const struct move *victim = &a->evicted.at[i];
-        seen.by_ground[victim->reason]++;
+        seen.by_reason[victim->reason]++;
         seen.whole_gangs += victim->goes_with_gang;
         if (victim->reason != EVICT_ALREADY_LEAVING)
-            check_ground(h, a, victim);
+            check_reason(h, a, victim);
         check_needed(h, a, victim);
     }
     transaction_rollback(cluster, future);
 }
 
-static bool take_turn(struct history *h, bool *changed)
+static bool run_cycle(struct history *h, bool *changed)
 {
-    struct fixture *g = &h->g;
-    const struct attempt *a = &g->cycle.attempt;
-    check_choice(h, round_next_job(&g->tree));
-    must_succeed(scheduling_cycle_run(&g->cycle));
-    *changed |= g->cycle.changed;
+    struct fixture *f = &h->f;
+    const struct attempt *a = &f->cycle.attempt;
+    check_choice(h, round_next_job(&f->tree));
+    must_succeed(scheduling_cycle_run(&f->cycle));
+    *changed |= f->cycle.changed;
     seen.gangs += a->placed.count > 1;
     seen.limited += a->obstacle.kind == OBSTACLE_LIMIT;
     seen.unadmitted += a->obstacle.kind == OBSTACLE_ADMISSION;
@@ -252,28 +256,28 @@ static bool take_turn(struct history *h, bool *changed)
         if (a->evicted.at[i].reason == EVICT_ALREADY_LEAVING)
             continue;
         h->evictions++;
-        fixture_replace(g, a->evicted.at[i].task,
-                        g->cycle.defers_evictions ? a->evicted.at[i].node : NO_NODE);
+        fixture_replace(f, a->evicted.at[i].task,
+                        f->cycle.defers_evictions ? a->evicted.at[i].node : NO_NODE);
     }
     check_state(h);
     return a->job;
 }
 
-/* One round, after which some of those that were leaving have left. Returns whether anything moved.
- */
+/* Runs one round, and then lets some of the terminating tasks leave. Returns whether anything
+ * changed. */
 static bool tick(struct history *h)
 {
-    struct cluster *cluster = h->g.cluster;
+    struct cluster *cluster = h->f.cluster;
     bool changed = false;
-    must_succeed(round_begin(&h->g.tree));
-    for (size_t turns = 0; take_turn(h, &changed); turns++)
-        EXPECT(h, turns < 2000);
+    must_succeed(round_begin(&h->f.tree));
+    for (size_t cycles = 0; run_cycle(h, &changed); cycles++)
+        EXPECT(h, cycles < 2000);
     for (task_id id = 0; id < cluster->tasks.count; id++) {
         seen.reserved +=
             task_at(cluster, id)->group && task_is_reserving(cluster, task_at(cluster, id));
         changed |= task_at(cluster, id)->leaving;
         if (task_at(cluster, id)->leaving && roll(h, 3))
-            fixture_replace(&h->g, id, NO_NODE);
+            fixture_replace(&h->f, id, NO_NODE);
     }
     return changed;
 }
@@ -284,12 +288,12 @@ static void finish_a_job(struct history *h)
     struct job *job = h->jobs.at[index];
     EACH_IN (i, &job->roles)
         while (job->roles.at[i]->owner.first_task != NO_TASK)
-            must_succeed(task_remove(h->g.cluster, job->roles.at[i]->owner.first_task));
+            must_succeed(task_remove(h->f.cluster, job->roles.at[i]->owner.first_task));
     job_free(job);
     h->jobs.at[index] = h->jobs.at[--h->jobs.count];
 }
 
-static void live(struct history *h)
+static void run_history(struct history *h)
 {
     for (size_t epoch = 0; epoch < EPOCHS; epoch++) {
         for (int64_t count = 1 + roll(h, 5); count--;)
@@ -297,36 +301,36 @@ static void live(struct history *h)
         if (!roll(h, 2))
             finish_a_job(h);
         if (!roll(h, 8))
-            fixture_node(&h->g, 8, 2);
-        h->g.cluster->now += roll(h, WAIT_SECONDS);
+            fixture_node(&h->f, 8, 2);
+        h->f.cluster->now += roll(h, WAIT_SECONDS);
         for (size_t ticks = 0; tick(h); ticks++)
             EXPECT(h, ticks < MOST_QUIET_TICKS);
     }
-    /* Time alone, which makes and renews reservations, must end in peace too. */
-    for (size_t waits = 0, calm = 0; calm < 3; waits++) {
+    /* The passing of time makes and renews reservations. The evictions that follow must end too. */
+    for (size_t waits = 0, quiet_waits = 0; quiet_waits < 3; waits++) {
         size_t before = h->evictions;
-        h->g.cluster->now += WAIT_SECONDS;
+        h->f.cluster->now += WAIT_SECONDS;
         for (size_t ticks = 0; tick(h); ticks++)
             EXPECT(h, ticks < MOST_QUIET_TICKS);
-        calm = before == h->evictions ? calm + 1 : 0;
+        quiet_waits = before == h->evictions ? quiet_waits + 1 : 0;
         EXPECT(h, waits < 20);
     }
 }
 
-TEST(every_turn_keeps_its_promises_and_evictions_end)
+TEST(every_cycle_keeps_the_invariants_and_evictions_end)
 {
     const char *seeds = getenv("STOWPLAN_SEEDS"), *first = getenv("STOWPLAN_SEED");
     uint64_t from = first ? strtoull(first, NULL, 10) : 1;
     for (uint64_t seed = from; seed < from + (seeds ? strtoull(seeds, NULL, 10) : 600); seed++) {
         struct history h;
         begin(&h, seed);
-        live(&h);
-        fixture_close(&h.g);
+        run_history(&h);
+        fixture_close(&h.f);
         vec_free(&h.leaves);
         vec_free(&h.jobs);
     }
     for (enum evict_reason reason = EVICT_ALREADY_LEAVING; reason < EVICT_ONLY_WAITING; reason++)
-        assert_true(seen.by_ground[reason] > 20);
+        assert_true(seen.by_reason[reason] > 20);
     assert_true(seen.gangs > 200 && seen.whole_gangs > 20 && seen.limited > 200);
     assert_true(seen.reserved > 200 && seen.unadmitted > 20);
 }
@@ -334,6 +338,6 @@ TEST(every_turn_keeps_its_promises_and_evictions_end)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_turn_keeps_its_promises_and_evictions_end)};
+        cmocka_unit_test(every_cycle_keeps_the_invariants_and_evictions_end)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
