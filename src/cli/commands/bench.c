@@ -1,4 +1,5 @@
-/* stowplan bench */
+/* `stowplan bench` runs a suite or a scenario file, shows saved results, or runs a live
+ * benchmark. */
 #include "base/output/folder.h"
 #include "cli/options/options.h"
 #include "eval/bench/compare.h"
@@ -14,13 +15,14 @@ enum {
     BAR_WIDTH = 20
 };
 
-/* What a file holds: one of the three. */
+/* The input, which is one of three things: a scenario, saved results, or a perf-tools
+ * configuration. */
 struct bench_input {
     struct scenario scenario;
     struct bench_results results;
-    struct perf_config plan;
+    struct perf_config perf_config;
     struct reader reader;
-    bool was_read, is_race, is_results;
+    bool was_read, is_live, is_results;
 };
 
 static stow_status read_object(void *context, const char *file, const struct doc *object,
@@ -31,13 +33,13 @@ static stow_status read_object(void *context, const char *file, const struct doc
     struct reader *r = &in->reader;
     r->file = file;
     in->is_results = results_is_format_of(object);
-    in->is_race = perf_config_is_in(object);
+    in->is_live = perf_config_is_in(object);
     if (in->was_read)
         field_fail(r, object, "the file has more than one document");
     else if (in->is_results)
         results_read(r, object, &in->results);
-    else if (in->is_race)
-        perf_config_read(r, object, &in->plan);
+    else if (in->is_live)
+        perf_config_read(r, object, &in->perf_config);
     else
         scenario_read(r, object, &in->scenario);
     in->was_read = true;
@@ -53,14 +55,14 @@ static stow_status load(struct bench_input *in, const char *name, const struct s
     struct doc_sink sink = {read_object, .context = in, .err = err};
     TRY(suite ? doc_read_text(name, suite->scenario, strlen(suite->scenario), &sink)
               : doc_read_path(name, &sink));
-    return in->scenario.cases.count || in->results.count || in->plan.cases.count
+    return in->scenario.cases.count || in->results.count || in->perf_config.cases.count
                ? STOW_OK
                : error_set(err, STOW_EINVAL, "%s has no cases", name);
 }
 
 static void input_free(struct bench_input *in)
 {
-    perf_config_free(&in->plan);
+    perf_config_free(&in->perf_config);
     results_free(&in->results);
     scenario_free(&in->scenario);
 }
@@ -70,7 +72,7 @@ static stow_status check_flags(const struct options *o, const struct bench_input
 {
     const struct suite *suite = in->scenario.cases.count ? in->scenario.cases.at->suite : NULL;
     const struct {
-        bool is_amiss;
+        bool is_misplaced;
         const char *flag;
     } flags[] = {
         {o->clusters.count && !(suite && suite->takes_states), "-c"},
@@ -78,19 +80,19 @@ static stow_status check_flags(const struct options *o, const struct bench_input
          "--save-inputs"},
         {o->case_glob && !suite, "--case"},
         {o->repeats && in->is_results, "--repeat"},
-        {o->kubeconfig && !in->is_race, "--kubeconfig"},
-        {o->context && !in->is_race, "--context"},
-        {o->scheduler_names.count && !in->is_race, "--scheduler-name"},
-        {o->scenarios && !in->is_race, "--scenarios"},
-        {o->preload && !in->is_race, "--preload"},
-        {o->nodes && !in->is_race, "--synthetic-nodes"},
-        {o->cleanup && !in->is_race, "--cleanup"},
+        {o->kubeconfig && !in->is_live, "--kubeconfig"},
+        {o->context && !in->is_live, "--context"},
+        {o->scheduler_names.count && !in->is_live, "--scheduler-name"},
+        {o->scenarios && !in->is_live, "--scenarios"},
+        {o->preload && !in->is_live, "--preload"},
+        {o->nodes && !in->is_live, "--synthetic-nodes"},
+        {o->cleanup && !in->is_live, "--cleanup"},
     };
     for (size_t i = 0; i < COUNT_OF(flags); i++)
-        if (flags[i].is_amiss)
+        if (flags[i].is_misplaced)
             return error_set(err, STOW_EINVAL, "%s%s takes no %s", suite ? "the suite " : "",
                              suite         ? suite->name
-                             : in->is_race ? "a perf-tools configuration"
+                             : in->is_live ? "a perf-tools configuration"
                                            : "a file of results",
                              flags[i].flag);
     EACH_IN (i, &o->clusters)
@@ -160,16 +162,16 @@ static stow_status measure(const struct options *options, struct bench_input *in
     in->results.suite = in->scenario.cases.at->suite->name;
     EACH_IN (i, &in->scenario.cases) {
         const struct bench_case *which = &in->scenario.cases.at[i];
-        stow_error said;
+        stow_error case_error;
         must_push(&in->results, (struct bench_result){0});
         stow_status status =
-            bench_measure(which, run, &in->results.at[i], run.state_count ? err : &said);
+            bench_measure(which, run, &in->results.at[i], run.state_count ? err : &case_error);
         if (run.on_pass)
             (void)fputs("\r\033[K", stderr);
         if (status != STOW_OK)
             return run.state_count ? status
                                    : error_set(err, status, "%s: %s: %s", options->arguments.at[0],
-                                               which->name, said.message);
+                                               which->name, case_error.message);
     }
     return STOW_OK;
 }
@@ -202,13 +204,15 @@ static stow_status check_folder(const char *folder, struct bench_input *in, stow
     if (text_is(in->results.suite, "live") &&
         access(arena_format(&in->results.arena, "%s/report.html", folder), F_OK) == 0)
         return error_set(err, STOW_EINVAL,
-                         "%s has a report already, and a race's results lack its charts; choose "
+                         "%s has a report already, and saved results cannot redraw a live "
+                         "benchmark's charts; choose "
                          "another folder",
                          folder);
     return folder_create(folder, err);
 }
 
-/* A failure becomes a result, so that what was measured is still printed. */
+/* Saves the results. A failure to save becomes a result itself, so that what was measured is still
+ * printed. */
 static void save(struct bench_results *results, const struct live_bench_report *report)
 {
     stow_error err;
@@ -222,12 +226,12 @@ static stow_status produce(const struct options *o, struct bench_input *in,
 {
     struct live_bench_report report = {o->out_folder};
     stow_status status =
-        o->out_folder && !in->is_race ? check_folder(o->out_folder, in, err) : STOW_OK;
+        o->out_folder && !in->is_live ? check_folder(o->out_folder, in, err) : STOW_OK;
     if (!in->is_results)
         in->results.machine = machine_describe(&in->results.arena, o->kernels->name);
-    if (status == STOW_OK && in->is_race)
+    if (status == STOW_OK && in->is_live)
         status = live_bench_run(
-            &in->plan,
+            &in->perf_config,
             &(struct live_bench_options){o->kubeconfig, o->context, o->scenarios,
                                          o->scheduler_names.at, o->scheduler_names.count,
                                          (size_t)o->nodes, (size_t)o->repeats, o->preload},
@@ -237,7 +241,7 @@ static stow_status produce(const struct options *o, struct bench_input *in,
     if (status == STOW_OK) {
         if (old)
             results_compare(&in->results, old);
-        if (report.folder) /* first, since printing to a closed pipe ends the process */
+        if (report.folder) /* before printing, since a closed pipe ends the process */
             save(&in->results, &report);
         if (o->output == OUTPUT_JSON) {
             results_write(&in->results, stdout);
@@ -251,17 +255,19 @@ static stow_status produce(const struct options *o, struct bench_input *in,
     return status;
 }
 
-static stow_status carry_out(const struct options *options, struct bench_input *in,
+static stow_status run_input(const struct options *options, struct bench_input *in,
                              struct bench_input *old, stow_error *err)
 {
     const char *name = options->arguments.at[0];
     if (!suite_named(name) && !text_is(name, "-") && access(name, F_OK) != 0)
-        return error_set(err, STOW_EINVAL, "\"%s\" is no file, and not one of: " SUITE_NAMES, name);
+        return error_set(err, STOW_EINVAL,
+                         "\"%s\" is neither a file nor one of the suites: " SUITE_NAMES, name);
     TRY(load(in, name, suite_named(name), err));
     TRY(check_flags(options, in, err));
     if (options->cleanup)
         return live_bench_clean_up(
-            &in->plan, &(struct live_bench_options){options->kubeconfig, options->context}, err);
+            &in->perf_config, &(struct live_bench_options){options->kubeconfig, options->context},
+            err);
     if (options->compared)
         TRY(load(old, options->compared, NULL, err));
     if (options->compared && !old->is_results)
@@ -278,31 +284,32 @@ static stow_status carry_out(const struct options *options, struct bench_input *
 static int run(const struct options *options, stow_error *err)
 {
     struct bench_input in = {0}, old = {0};
-    bool ran = carry_out(options, &in, &old, err) == STOW_OK, any_fault = false;
+    bool ran = run_input(options, &in, &old, err) == STOW_OK, any_failure = false;
     EACH_IN (i, &in.results)
-        any_fault |= in.results.at[i].failure != NULL;
+        any_failure |= in.results.at[i].failure != NULL;
     input_free(&in);
     input_free(&old);
-    return ran ? any_fault : EXIT_BAD_INPUT;
+    return ran ? any_failure : EXIT_BAD_INPUT;
 }
 
 const struct command bench_command = {
     .name = "bench",
-    .summary = "How fast, against whom?",
+    .summary = "How fast is it, and how does it compare with other schedulers?",
     .argument = "SUITE|FILE",
     .flags = "cluster/bench case repeat compare out save-inputs output/bench kubeconfig context "
              "scenarios "
              "scheduler-name/bench preload synthetic-nodes cleanup",
-    .about = "Times scheduling, and checks each result. These suites run in this process:\n"
-             "  " SUITE_NAMES "\n"
-             "FILE is one of them, edited; or saved results, to show again; or a conf.yaml of\n"
-             "YuniKorn's perf-tools, which races schedulers on a live cluster by creating pods.\n",
-    .statuses = "0, 1 if a check or a race fails, 2 for bad input or usage",
+    .about =
+        "Times scheduling, and checks each result. These suites run in this process:\n"
+        "  " SUITE_NAMES "\n"
+        "FILE is one of them, edited; or saved results, to show again; or a conf.yaml of\n"
+        "YuniKorn's perf-tools, which compares schedulers on a live cluster by creating pods.\n",
+    .statuses = "0 for success, 1 if a check or a live benchmark fails, 2 for bad input or usage",
     .examples = "  stowplan bench kubernetes --out before\n"
                 "  stowplan bench kubernetes --compare before/results.json\n"
                 "  stowplan bench nomad --case BenchmarkSchedulerExample -c state.snap\n"
                 "  stowplan bench aurora --save-inputs . && stowplan bench aurora.yaml\n"
-                "  stowplan bench conf.yaml --context test --preload --out race \\\n"
+                "  stowplan bench conf.yaml --context test --preload --out results \\\n"
                 "    --scheduler-name stowplan --scheduler-name default-scheduler\n",
     .run = run,
 };

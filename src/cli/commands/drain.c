@@ -1,5 +1,7 @@
-/* stowplan drain */
+/* `stowplan drain` shows whether nodes can be emptied, and where each task goes. With --waves or
+ * --consolidate, it searches for nodes to drain together. */
 #include "cli/offline/plan_rows.h"
+#include "cli/offline/proposal.h"
 #include "cli/offline/removal_output.h"
 #include "whatif/questions/drain_plan.h"
 #include "whatif/questions/removal_order.h"
@@ -7,19 +9,19 @@
 #define HEURISTIC "The search is a heuristic, so there may be a better answer."
 
 static int show_one(struct offline *offline, const struct plan_view *proposal,
-                    const struct removal_result *future)
+                    const struct removal_result *removal)
 {
     const struct options *options = offline->options;
-    size_t count = list_count(future->nodes);
+    size_t count = list_count(removal->nodes);
     enum verdict verdict =
-        offline_verdict(offline, proposal, future->view.verdict == VERDICT_NO || !count);
-    bool is_dependent = future->view.is_order_dependent || proposal->is_order_dependent;
-    future_mark(offline, future, MARK_GOES);
+        proposal_combine_verdict(offline, proposal, removal->view.verdict == VERDICT_NO || !count);
+    bool is_dependent = removal->view.is_order_dependent || proposal->is_order_dependent;
+    removal_mark_nodes(offline, removal, MARK_REMOVED);
     if (options->output == OUTPUT_JSON) {
         json_writer *json = offline_begin_json(verdict, is_dependent);
-        future_write(offline, json, future);
+        removal_write(offline, json, removal);
         json_bool(json, "heuristic", options->consolidate);
-        offline_write_proposal(offline, json, proposal);
+        proposal_write(offline, json, proposal);
         offline_write_notes(offline, json);
         json_end(json);
         return (int)verdict;
@@ -28,22 +30,22 @@ static int show_one(struct offline *offline, const struct plan_view *proposal,
         offline_say_verdict(offline, verdict, "no node was found that can be removed");
     else if (options->consolidate)
         offline_say_verdict(offline, verdict, "%s%zu of %u nodes can be removed together: %s",
-                            plan_hedge(offline, verdict), count, offline->sim->cluster->node_count,
-                            future_summary(offline, future));
+                            plan_order_caveat(offline, verdict), count,
+                            offline->sim->cluster->node_count, removal_summary(offline, removal));
     else
-        offline_say_verdict(offline, verdict, "%s%s %s be drained: %s",
-                            plan_hedge(offline, verdict), future_nodes(offline, future),
-                            future->view.verdict == VERDICT_NO ? "cannot"
-                            : verdict == VERDICT_UNKNOWN && !plan_doubts_only_order(offline)
-                                ? "might"
-                                : "can",
-                            future_summary(offline, future));
+        offline_say_verdict(
+            offline, verdict, "%s%s %s be drained: %s", plan_order_caveat(offline, verdict),
+            removal_node_names(offline, removal),
+            removal->view.verdict == VERDICT_NO                              ? "cannot"
+            : verdict == VERDICT_UNKNOWN && !plan_doubts_only_order(offline) ? "might"
+                                                                             : "can",
+            removal_summary(offline, removal));
     if (options->consolidate && count)
-        terminal_say(&offline->terminal, PLAIN, 2, "%s", future_nodes(offline, future));
+        terminal_say(&offline->terminal, PLAIN, 2, "%s", removal_node_names(offline, removal));
     if (options->consolidate)
         terminal_say(&offline->terminal, FAINT, 0, HEURISTIC);
-    future_print(offline, future);
-    offline_print_proposal(offline, proposal);
+    removal_print(offline, removal);
+    proposal_print(offline, proposal);
     offline_print_notes(offline);
     return (int)verdict;
 }
@@ -51,13 +53,13 @@ static int show_one(struct offline *offline, const struct plan_view *proposal,
 static void print_waves(const struct offline *offline, const struct removal_result_list *waves)
 {
     struct text_table table = table_with("WAVE\tNODES\tMOVES\tNAMES");
-    for (size_t i = 0; i < waves->count && offline_has_room(offline, i); i++) {
+    for (size_t i = 0; i < waves->count && offline_may_print_row(offline, i); i++) {
         const struct removal_result *wave = &waves->at[i];
         table_cell(&table, wave->view.is_order_dependent ? UNSURE : PLAIN, "%zu%s", i + 1,
                    wave->view.is_order_dependent ? " (depends on order)" : "");
         table_cell(&table, PLAIN, "%zu", list_count(wave->nodes));
         table_cell(&table, PLAIN, "%zu", wave->view.placed.count);
-        table_cell(&table, PLAIN, "%s", future_nodes(offline, wave));
+        table_cell(&table, PLAIN, "%s", removal_node_names(offline, wave));
     }
     if (waves->count)
         terminal_blank_line(&offline->terminal);
@@ -73,29 +75,31 @@ static void print_unsure(const struct offline *offline, const struct removal_res
             sample_add(stuck->at[i].view.is_order_dependent ? &by_order : &others,
                        stuck->at[i].name);
     if (by_order.count)
-        offline_say_heading(offline, "In no wave, since only some orders would drain them: %s",
+        offline_say_heading(offline,
+                            "Left out of the waves, because only some orders would drain them: %s",
                             offline_names(offline, &by_order));
     if (others.count)
-        offline_say_heading(offline,
-                            "In no wave, since it cannot be told if they can be drained: %s",
-                            offline_names(offline, &others));
+        offline_say_heading(
+            offline,
+            "Left out of the waves, because it is not known whether they can be drained: %s",
+            offline_names(offline, &others));
 }
 
 static int show_waves(struct offline *offline, const struct plan_view *proposal,
                       const struct wave_results *plan, size_t nodes)
 {
-    struct futures_tally stuck = futures_count(&plan->stuck);
-    enum verdict verdict = offline_verdict(offline, proposal, stuck.failed);
-    bool is_dependent = futures_count(&plan->waves).order_dependent || stuck.order_dependent ||
+    struct removal_tally stuck = removals_tally(&plan->stuck);
+    enum verdict verdict = proposal_combine_verdict(offline, proposal, stuck.failed);
+    bool is_dependent = removals_tally(&plan->waves).order_dependent || stuck.order_dependent ||
                         proposal->is_order_dependent;
     EACH_IN (i, &plan->stuck)
-        future_mark(offline, &plan->stuck.at[i], MARK_FAILS);
+        removal_mark_nodes(offline, &plan->stuck.at[i], MARK_FAILS);
     if (offline->options->output == OUTPUT_JSON) {
         json_writer *json = offline_begin_json(verdict, is_dependent);
-        futures_write(offline, json, "waves", NULL, &plan->waves);
-        futures_write(offline, json, "stuck", "node", &plan->stuck);
+        removals_write(offline, json, "waves", NULL, &plan->waves);
+        removals_write(offline, json, "stuck", "node", &plan->stuck);
         json_bool(json, "heuristic", true);
-        offline_write_proposal(offline, json, proposal);
+        proposal_write(offline, json, proposal);
         offline_write_notes(offline, json);
         json_end(json);
         return (int)verdict;
@@ -107,32 +111,32 @@ static int show_waves(struct offline *offline, const struct plan_view *proposal,
                         nodes - plan->stuck.count, nodes, plural(nodes), plan->waves.count,
                         plural(plan->waves.count));
     terminal_say(&offline->terminal, FAINT, 0,
-                 "Each wave comes back empty before the next begins. " HEURISTIC);
+                 "Each wave's nodes return, empty, before the next wave begins. " HEURISTIC);
     print_waves(offline, &plan->waves);
-    futures_print_failures(offline, &plan->stuck, "", " cannot be drained");
+    removals_print_failures(offline, &plan->stuck, "", " cannot be drained");
     print_unsure(offline, &plan->stuck);
-    futures_print_call_outs(offline, &plan->waves);
-    offline_print_proposal(offline, proposal);
+    removals_print_warnings(offline, &plan->waves);
+    proposal_print(offline, proposal);
     offline_print_notes(offline);
     return (int)verdict;
 }
 
-static struct gist gist_of(const struct offline *offline, const struct removal_result *futures,
-                           size_t count)
+static struct answer_summary summary_of(const struct offline *offline,
+                                        const struct removal_result *removals, size_t count)
 {
     struct text plan = {0};
     for (size_t f = 0; f < count; f++)
-        EACH (i, futures[f].nodes)
-            text_add(&plan, "%zu %s,", f, futures[f].nodes[i]);
-    return (struct gist){text_finish(&plan, offline->atoms),
-                         count ? (int64_t)list_count(futures->nodes) : 0};
+        EACH (i, removals[f].nodes)
+            text_add(&plan, "%zu %s,", f, removals[f].nodes[i]);
+    return (struct answer_summary){text_finish(&plan, offline->atoms),
+                                   count ? (int64_t)list_count(removals->nodes) : 0};
 }
 
 static int drain_in_waves(struct offline *offline, const struct plan_view *proposal,
-                          const struct drain_plan *batches, size_t nodes)
+                          const struct drain_plan *found, size_t nodes)
 {
-    struct wave_results plan = drain_plan_simulate_waves(offline->sim, batches);
-    offline->gist = gist_of(offline, plan.waves.at, plan.waves.count);
+    struct wave_results plan = drain_plan_simulate_waves(offline->sim, found);
+    offline->summary = summary_of(offline, plan.waves.at, plan.waves.count);
     int status =
         offline_stop_clock(offline) ? show_waves(offline, proposal, &plan, nodes) : EXIT_BAD_INPUT;
     removal_result_list_free(&plan.waves);
@@ -140,14 +144,14 @@ static int drain_in_waves(struct offline *offline, const struct plan_view *propo
     return status;
 }
 
-/* It takes the future over. */
+/* Shows the result of one drain, and frees it. Returns the exit status. */
 static int finish_one(struct offline *offline, const struct plan_view *proposal,
-                      struct removal_result future)
+                      struct removal_result removal)
 {
-    offline->gist = gist_of(offline, &future, 1);
+    offline->summary = summary_of(offline, &removal, 1);
     int status =
-        offline_stop_clock(offline) ? show_one(offline, proposal, &future) : EXIT_BAD_INPUT;
-    removal_result_free(&future);
+        offline_stop_clock(offline) ? show_one(offline, proposal, &removal) : EXIT_BAD_INPUT;
+    removal_result_free(&removal);
     return status;
 }
 
@@ -157,13 +161,13 @@ static int search(struct offline *offline, const struct node_list *nodes,
     struct simulation *sim = offline->sim;
     struct drain_plan found = drain_plan_search(sim, nodes, offline->options->waves);
     int status = EXIT_BAD_INPUT;
-    if (offline_play_first(offline, proposal, err) == STOW_OK) {
-        struct node_list spare =
+    if (proposal_run(offline, proposal, err) == STOW_OK) {
+        struct node_list removable =
             found.batches.count ? found.batches.at->nodes : (struct node_list){0};
         sim->ops->removal->prepare(sim, DRAINED);
         status = offline->options->waves
                      ? drain_in_waves(offline, proposal, &found, nodes->count)
-                     : finish_one(offline, proposal, drain_plan_simulate_batch(sim, &spare));
+                     : finish_one(offline, proposal, drain_plan_simulate_batch(sim, &removable));
     }
     drain_plan_free(&found);
     return status;
@@ -173,16 +177,16 @@ static int drain(struct offline *offline, const struct node_list *nodes, struct 
                  stow_error *err)
 {
     struct simulation *sim = offline->sim;
-    struct removal_order_check sequels = removal_check_orders(
+    struct removal_order_check order_check = removal_check_orders(
         sim, &(struct node_group_list){&(struct node_group){NULL, *nodes}, 1}, DRAINED);
     int status = EXIT_BAD_INPUT;
-    if (plan_play_first(offline, sequels.rerun, proposal, err) == STOW_OK) {
+    if (proposal_run_in_order(offline, order_check.rerun, proposal, err) == STOW_OK) {
         sim->ops->removal->prepare(sim, DRAINED);
-        struct removal_result future = removal_simulate(sim, nodes, DRAINED);
-        removal_mark_order_dependent(sim, &sequels, &future, 1);
-        status = finish_one(offline, proposal, future);
+        struct removal_result removal = removal_simulate(sim, nodes, DRAINED);
+        removal_mark_order_dependent(sim, &order_check, &removal, 1);
+        status = finish_one(offline, proposal, removal);
     }
-    free(sequels.failed);
+    free(order_check.failed);
     return status;
 }
 
@@ -219,11 +223,11 @@ const struct command drain_command = {
     .summary = "Can these nodes be emptied, and where does each task go?",
     .argument = "[NODE...]",
     .flags = OFFLINE_FLAGS " selector force waves consolidate",
-    .about = "Plans a drain as kubectl or Nomad would do it, and changes nothing. What belongs to "
-             "a node\n"
-             "stays, and disruption budgets pace or veto the rest. With --waves or --consolidate "
-             "and no\n"
-             "nodes named, it considers them all.\n",
+    .about =
+        "Plans a drain as kubectl or Nomad would do it, and changes nothing. Pods that belong to\n"
+        "their node, such as those of DaemonSets, stay. Disruption budgets can slow or block the\n"
+        "eviction of the rest. With --waves or --consolidate and no names, it considers all "
+        "nodes.\n",
     .examples = "  stowplan drain -c cluster.json node-7 node-8\n"
                 "  stowplan drain -c cluster.json -l pool=web --waves\n"
                 "  stowplan drain -c cluster.json --consolidate\n",

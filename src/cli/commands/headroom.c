@@ -1,13 +1,15 @@
-/* stowplan headroom */
+/* `stowplan headroom` shows how many more replicas fit, and what runs out first. */
 #include "whatif/questions/headroom.h"
 #include "cli/offline/plan_rows.h"
+#include "cli/offline/proposal.h"
 
 #include <inttypes.h>
 
 enum {
-    /* A table shares this many placements among its rows, but gives each at least the next. */
-    TABLE_WORK = 1000000,
-    LEAST_COUNTED = 100,
+    /* A table divides TABLE_PLACEMENTS among its rows, but gives each row at least
+     * MIN_ROW_PLACEMENTS. */
+    TABLE_PLACEMENTS = 1000000,
+    MIN_ROW_PLACEMENTS = 100,
 };
 
 struct headroom_list {
@@ -33,7 +35,7 @@ static bool varies(const struct headroom *row)
     return row->least < row->more;
 }
 
-/* A count that varies bears on the verdict only if some rerun falls short. */
+/* A count that depends on order affects the verdict only if it is too low in some rerun. */
 static bool may_fall_short(const struct offline *offline, const struct headroom *row)
 {
     int64_t need = wanted(offline, &row->scalable);
@@ -80,9 +82,9 @@ static void print_one(const struct offline *offline, const struct headroom *row,
     const struct scalable_workload *own = &row->scalable;
     offline_say_verdict(
         offline, verdict, "%s%s has %" PRId64 " replica%s, and room for %s%" PRId64 " more%s",
-        row->is_unsure ? "by what could be checked, " : plan_hedge(offline, verdict), own->name,
-        own->replicas, plural((size_t)own->replicas), row->refusal.message ? "" : "at least ",
-        row->more,
+        row->is_unsure ? "by what could be checked, " : plan_order_caveat(offline, verdict),
+        own->name, own->replicas, plural((size_t)own->replicas),
+        row->refusal.message ? "" : "at least ", row->more,
         row->more < offline->options->at_least
             ? atom_format(offline->atoms, ", not %ld", offline->options->at_least)
             : "");
@@ -99,7 +101,7 @@ static void print_one(const struct offline *offline, const struct headroom *row,
                                                              : "within");
     if (!row->refusal.message)
         return;
-    offline_say_heading(offline, "What stops the next: %s", refusal_cause(row->refusal));
+    offline_say_heading(offline, "What stops the next replica: %s", refusal_cause(row->refusal));
     if (row->refusal.cause &&
         (row->refusal.hints || !text_is(row->refusal.cause, row->refusal.message)))
         offline_say_refusal(offline, 2, row->refusal);
@@ -136,7 +138,7 @@ static void add_row(const struct offline *offline, struct text_table *table,
 }
 
 static void print_all(const struct offline *offline, const struct headroom_list *rows,
-                      size_t short_ones, enum verdict verdict)
+                      size_t short_count, enum verdict verdict)
 {
     long at_least = offline->options->at_least;
     const char *aim = at_least < 0 ? "its autoscaler's maximum"
@@ -144,17 +146,19 @@ static void print_all(const struct offline *offline, const struct headroom_list 
     bool judged = at_least >= 0;
     EACH_IN (i, rows)
         judged |= rows->at[i].scalable.max_replicas >= 0;
-    if (short_ones)
-        offline_say_verdict(offline, verdict, "%zu of %zu workloads lack%s room for %s", short_ones,
-                            rows->count, short_ones == 1 ? "s" : "", aim);
+    if (short_count)
+        offline_say_verdict(offline, verdict, "%zu of %zu workloads lack%s room for %s",
+                            short_count, rows->count, short_count == 1 ? "s" : "", aim);
     else if (judged)
         offline_say_verdict(offline, verdict, "%s has room for %s",
-                            verdict == VERDICT_YES            ? "each workload"
-                            : plan_doubts_only_order(offline) ? "in some orders, each workload"
-                                                              : "each that could be checked",
+                            verdict == VERDICT_YES ? "each workload"
+                            : plan_doubts_only_order(offline)
+                                ? "in some orders, each workload"
+                                : "each workload that could be checked",
                             aim);
     else
-        offline_say_verdict(offline, verdict, "%zu workload%s, and no autoscaler to fall short of",
+        offline_say_verdict(offline, verdict,
+                            "%zu workload%s found, with no autoscaler whose maximum to check",
                             rows->count, plural(rows->count));
     struct text_table table = table_with("WORKLOAD\tREPLICAS\tMORE\tMAX\tWHAT STOPS THE NEXT");
     size_t shown = 0;
@@ -162,40 +166,41 @@ static void print_all(const struct offline *offline, const struct headroom_list 
     for (size_t v = 0; v < COUNT_OF(worst_first); v++)
         EACH_IN (i, rows)
             if (verdict_of(offline, &rows->at[i]) == worst_first[v] &&
-                offline_has_room(offline, shown++))
+                offline_may_print_row(offline, shown++))
                 add_row(offline, &table, &rows->at[i]);
     terminal_blank_line(&offline->terminal);
     table_finish(&table, &offline->terminal, !offline->is_wide);
     offline_say_more(offline, shown);
     terminal_blank_line(&offline->terminal);
     terminal_say(&offline->terminal, FAINT, 0,
-                 "Each grows alone, and evicts nothing. A \"+\" marks where counting stopped.");
+                 "Each workload is scaled on its own, and evicts nothing. A \"+\" marks where "
+                 "counting stopped.");
 }
 
 static int show(struct offline *offline, const struct plan_view *proposal,
                 const struct headroom_list *rows)
 {
-    size_t short_ones = 0;
+    size_t short_count = 0;
     bool is_dependent = proposal->is_order_dependent;
     EACH_IN (i, rows) {
-        offline->gist.hope += rows->at[i].more;
-        short_ones += verdict_of(offline, &rows->at[i]) == VERDICT_NO;
+        offline->summary.spare_capacity += rows->at[i].more;
+        short_count += verdict_of(offline, &rows->at[i]) == VERDICT_NO;
         is_dependent |= may_fall_short(offline, &rows->at[i]);
         EACH_IN (n, &rows->at[i].nodes)
             offline_mark(offline,
                          offline->sim->ops->node_name(offline->sim, rows->at[i].nodes.at[n]),
-                         MARK_GAINS);
+                         MARK_GETS_TASKS);
     }
     if (is_dependent)
         notes_doubt_order(offline->notes, offline->atoms);
-    enum verdict verdict = offline_verdict(offline, proposal, short_ones);
+    enum verdict verdict = proposal_combine_verdict(offline, proposal, short_count);
     if (offline->options->output == OUTPUT_JSON) {
         json_writer *json = offline_begin_json(verdict, is_dependent);
         json_open_list(json, "workloads");
         EACH_IN (i, rows)
             write_row(offline, json, &rows->at[i]);
         json_close_list(json);
-        offline_write_proposal(offline, json, proposal);
+        proposal_write(offline, json, proposal);
         offline_write_notes(offline, json);
         json_end(json);
         return (int)verdict;
@@ -203,8 +208,8 @@ static int show(struct offline *offline, const struct plan_view *proposal,
     if (offline->options->arguments.count && rows->count)
         print_one(offline, rows->at, verdict);
     else
-        print_all(offline, rows, short_ones, verdict);
-    offline_print_proposal(offline, proposal);
+        print_all(offline, rows, short_count, verdict);
+    proposal_print(offline, proposal);
     offline_print_notes(offline);
     return (int)verdict;
 }
@@ -221,8 +226,8 @@ static stow_status measure(struct offline *offline, const struct scalable_list *
             out, headroom_measure(offline->sim, named, wanted(offline, named), MAX_HEADROOM, true));
         return STOW_OK;
     }
-    int64_t share = TABLE_WORK / ((int64_t)all->count + 1);
-    share = share < LEAST_COUNTED       ? LEAST_COUNTED
+    int64_t share = TABLE_PLACEMENTS / ((int64_t)all->count + 1);
+    share = share < MIN_ROW_PLACEMENTS  ? MIN_ROW_PLACEMENTS
             : share > MAX_HEADROOM / 10 ? MAX_HEADROOM / 10
                                         : share;
     EACH_IN (i, all) {
@@ -238,15 +243,15 @@ static int answer_headroom(struct offline *offline, stow_error *err)
     struct plan_view proposal;
     struct headroom_list rows = {0};
     struct headroom_goal goal = goal_of(offline);
-    struct headroom_order_check survey = headroom_check_orders(offline->sim, &goal);
-    stow_status status = plan_play_first(offline, survey.rerun, &proposal, err);
+    struct headroom_order_check order_check = headroom_check_orders(offline->sim, &goal);
+    stow_status status = proposal_run_in_order(offline, order_check.rerun, &proposal, err);
     struct scalable_list all =
         status == STOW_OK ? headroom_list(offline->sim) : (struct scalable_list){0};
     if (status == STOW_OK)
         status = measure(offline, &all, &rows, err);
     EACH_IN (i, &rows)
-        headroom_apply_order_check(offline->sim, &survey, &rows.at[i]);
-    map_free(&survey.least);
+        headroom_apply_order_check(offline->sim, &order_check, &rows.at[i]);
+    map_free(&order_check.least);
     int exit_status = offline_stop_clock(offline) && status == STOW_OK
                           ? show(offline, &proposal, &rows)
                           : EXIT_BAD_INPUT;
@@ -268,12 +273,11 @@ const struct command headroom_command = {
     .summary = "How many more replicas fit, and what runs out first?",
     .argument = "[WORKLOAD]",
     .flags = OFFLINE_FLAGS " at-least",
-    .about = "Places replicas of a workload until one fails, evicting nothing. The verdict is yes "
-             "if one\n"
-             "more fits. With no WORKLOAD it judges each alone, and the verdict is yes if every "
-             "autoscaler\n"
-             "could reach its maximum. WORKLOAD is [NAMESPACE/]NAME or KIND/NAME; for Nomad, "
-             "JOB[.GROUP].\n",
+    .about =
+        "Adds replicas of a workload until one does not fit, evicting nothing. The verdict is\n"
+        "yes if one more fits. With no WORKLOAD it checks each workload on its own, and the\n"
+        "verdict is yes if every autoscaler could reach its maximum.\n\n"
+        "WORKLOAD is [NAMESPACE/]NAME or KIND/NAME. For Nomad it is JOB[.GROUP].\n",
     .examples = "  stowplan headroom -c cluster.json\n"
                 "  stowplan headroom -c cluster.json shop/web --at-least 20\n",
     .run = run,

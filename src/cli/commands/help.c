@@ -1,3 +1,4 @@
+/* Implements help.h. A new command is added to `commands` here, and declared in options.h. */
 #include "cli/commands/help.h"
 
 #include "cli/options/flags.h"

@@ -1,5 +1,7 @@
-/* stowplan lose */
+/* `stowplan lose` shows whether everything comes back after nodes die. Each set of nodes that is
+ * lost is one case. */
 #include "cli/offline/plan_rows.h"
+#include "cli/offline/proposal.h"
 #include "cli/offline/removal_output.h"
 #include "whatif/questions/removal_order.h"
 
@@ -13,20 +15,20 @@ static void print_cases(const struct offline *offline, const struct removal_resu
 {
     struct text_table table = table_with("LOST\tNODES\tDISPLACED\tOUTCOME");
     size_t rows = 0;
-    /* Of many, only those that are more than a plain yes. */
+    /* If there are many cases, those that are a plain yes are left out. */
     bool lists_all = offline->is_wide || cases->count <= TABLE_ROWS;
     EACH_IN (i, cases) {
         const struct removal_result *own = &cases->at[i];
         const struct plan_view *view = &own->view;
         bool is_plain =
             view->verdict == VERDICT_YES && !view->is_order_dependent && !view->evicted.count;
-        if ((is_plain && !lists_all) || !offline_has_room(offline, rows++))
+        if ((is_plain && !lists_all) || !offline_may_print_row(offline, rows++))
             continue;
         table_cell(&table, PLAIN, "%s", own->name);
         table_cell(&table, PLAIN, "%zu", list_count(own->nodes));
         table_cell(&table, PLAIN, "%zu", own->displaced);
         table_cell(&table, view->is_order_dependent ? UNSURE : verdict_tone(view->verdict),
-                   "%s: %s%s", verdict_name(view->verdict), future_summary(offline, own),
+                   "%s: %s%s", verdict_name(view->verdict), removal_summary(offline, own),
                    view->is_order_dependent ? ", depending on order" : "");
     }
     if (rows)
@@ -39,12 +41,12 @@ static void print_verdict(const struct offline *offline, const struct removal_re
                           enum verdict verdict)
 {
     const char *each = offline->options->each;
-    struct futures_tally tally = futures_count(cases);
+    struct removal_tally tally = removals_tally(cases);
     if (!each)
-        offline_say_verdict(offline, verdict, "%sif %s %s lost, %s", plan_hedge(offline, verdict),
-                            future_nodes(offline, cases->at),
-                            list_count(cases->at->nodes) == 1 ? "is" : "are",
-                            future_summary(offline, cases->at));
+        offline_say_verdict(
+            offline, verdict, "%sif %s %s lost, %s", plan_order_caveat(offline, verdict),
+            removal_node_names(offline, cases->at),
+            list_count(cases->at->nodes) == 1 ? "is" : "are", removal_summary(offline, cases->at));
     else if (tally.failed)
         offline_say_verdict(
             offline, verdict,
@@ -65,31 +67,31 @@ static void print_verdict(const struct offline *offline, const struct removal_re
 static void print_each(const struct offline *offline, const struct removal_result_list *cases)
 {
     print_cases(offline, cases);
-    futures_print_failures(offline, cases, "Without ", "");
-    for (size_t i = 0, shown = 0; i < cases->count && offline_has_room(offline, shown); i++) {
+    removals_print_failures(offline, cases, "Without ", "");
+    for (size_t i = 0, shown = 0; i < cases->count && offline_may_print_row(offline, shown); i++) {
         if (cases->at[i].view.verdict == VERDICT_NO || !cases->at[i].view.evicted.count)
             continue;
         offline_say_heading(offline, "Without %s: %s.", cases->at[i].name,
-                            future_summary(offline, &cases->at[i]));
+                            removal_summary(offline, &cases->at[i]));
         plan_print_evicted(offline, &cases->at[i].view);
         shown++;
     }
-    futures_print_call_outs(offline, cases);
+    removals_print_warnings(offline, cases);
 }
 
 static int show(struct offline *offline, const struct answer *a)
 {
     const struct removal_result_list *cases = &a->cases;
-    struct futures_tally tally = futures_count(cases);
-    enum verdict verdict = offline_verdict(offline, &a->proposal, tally.failed);
+    struct removal_tally tally = removals_tally(cases);
+    enum verdict verdict = proposal_combine_verdict(offline, &a->proposal, tally.failed);
     bool is_dependent = tally.order_dependent || a->proposal.is_order_dependent;
     EACH_IN (i, cases)
-        future_mark(offline, &cases->at[i], offline->options->each ? NO_MARK : MARK_GOES);
+        removal_mark_nodes(offline, &cases->at[i], offline->options->each ? NO_MARK : MARK_REMOVED);
     if (offline->options->output == OUTPUT_JSON) {
         json_writer *json = offline_begin_json(verdict, is_dependent);
         json_bool(json, "yes_if_deleted", a->is_yes_if_deleted);
-        futures_write(offline, json, "cases", "lost", cases);
-        offline_write_proposal(offline, json, &a->proposal);
+        removals_write(offline, json, "cases", "lost", cases);
+        proposal_write(offline, json, &a->proposal);
         offline_write_notes(offline, json);
         json_end(json);
         return (int)verdict;
@@ -100,24 +102,24 @@ static int show(struct offline *offline, const struct answer *a)
     if (offline->options->each)
         print_each(offline, cases);
     else
-        future_print(offline, cases->at);
-    offline_print_proposal(offline, &a->proposal);
+        removal_print(offline, cases->at);
+    proposal_print(offline, &a->proposal);
     offline_print_notes(offline);
     return (int)verdict;
 }
 
 static stow_status find_each(struct offline *offline, struct node_group_list *out, stow_error *err)
 {
-    struct node_grouping division;
-    TRY(nodes_parse_grouping(offline->sim, offline->options->each, &division, err));
-    *out = nodes_group(offline->sim, division);
+    struct node_grouping grouping;
+    TRY(nodes_parse_grouping(offline->sim, offline->options->each, &grouping, err));
+    *out = nodes_group(offline->sim, grouping);
     size_t left_out = offline->sim->cluster->node_count;
     EACH_IN (i, out)
         left_out -= out->at[i].nodes.count;
     if (left_out)
         notes_assume(offline->notes,
                      atom_format(offline->atoms, "%zu node%s without the label %s cannot be lost",
-                                 left_out, plural(left_out), division.key));
+                                 left_out, plural(left_out), grouping.key));
     return STOW_OK;
 }
 
@@ -135,20 +137,21 @@ static stow_status find_named(struct offline *offline, struct node_group_list *o
     return STOW_OK;
 }
 
-/* After the play. The cases that have failed are tried first, as the likeliest to fail again. */
-static bool all_pass_if_deleted(struct simulation *sim, const struct node_group_list *regions,
+/* Returns whether every case passes if the lost nodes are deleted. Call it after the run. The cases
+ * that have failed are tried first, since they are the most likely to fail again. */
+static bool all_pass_if_deleted(struct simulation *sim, const struct node_group_list *groups,
                                 const struct removal_result_list *cases)
 {
     struct notes_mark notes = notes_mark(sim->notes);
     struct trial trial = trial_begin(sim);
     bool all_pass = true;
     sim->ops->removal->prepare(sim, DELETED);
-    for (size_t i = 0; all_pass && i < 2 * regions->count; i++) {
-        size_t own = i % regions->count;
-        if ((cases->at[own].view.verdict == VERDICT_NO) != (i < regions->count))
+    for (size_t i = 0; all_pass && i < 2 * groups->count; i++) {
+        size_t own = i % groups->count;
+        if ((cases->at[own].view.verdict == VERDICT_NO) != (i < groups->count))
             continue;
         struct removal_result_list again =
-            removal_simulate_each(sim, &(struct node_group_list){&regions->at[own], 1}, DELETED);
+            removal_simulate_each(sim, &(struct node_group_list){&groups->at[own], 1}, DELETED);
         all_pass = again.at->view.verdict == VERDICT_YES;
         removal_result_list_free(&again);
     }
@@ -158,71 +161,72 @@ static bool all_pass_if_deleted(struct simulation *sim, const struct node_group_
     return all_pass;
 }
 
-/* Before the play: whether no rerun of it makes a case fail, though the nodes are deleted. */
-static bool holds_after_plays_if_deleted(struct simulation *sim,
-                                         const struct node_group_list *regions)
+/* Returns whether every case passes in every rerun if the lost nodes are deleted. Call it before
+ * the run. */
+static bool passes_reruns_if_deleted(struct simulation *sim, const struct node_group_list *groups)
 {
     struct notes_mark notes = notes_mark(sim->notes);
     bool holds = notes_accept(sim->notes, ASSUME_ORDER) ||
-                 removal_passes_in_all_orders(sim, regions, DELETED);
+                 removal_passes_in_all_orders(sim, groups, DELETED);
     notes_rewind(sim->notes, sim->atoms, notes);
     return holds;
 }
 
-/* A single case is left standing, for the page. */
+/* Simulates the cases. A single case is not undone, so that the HTML page can show its result. */
 static struct removal_result_list
-try_cases(struct offline *offline, const struct node_group_list *regions, enum removal_mode how)
+try_cases(struct offline *offline, const struct node_group_list *groups, enum removal_mode how)
 {
     struct removal_result_list cases = {0};
     if (offline->options->each)
-        return removal_simulate_each(offline->sim, regions, how);
-    must_push(&cases, removal_simulate(offline->sim, &regions->at->nodes, how));
-    cases.at->name = regions->at->name;
+        return removal_simulate_each(offline->sim, groups, how);
+    must_push(&cases, removal_simulate(offline->sim, &groups->at->nodes, how));
+    cases.at->name = groups->at->name;
     return cases;
 }
 
-static stow_status lose(struct offline *offline, const struct node_group_list *regions,
+static stow_status lose(struct offline *offline, const struct node_group_list *groups,
                         struct answer *out, stow_error *err)
 {
     struct simulation *sim = offline->sim;
     enum removal_mode how = offline->options->deleted ? DELETED : UNREACHABLE;
-    struct removal_order_check sequels = removal_check_orders(sim, regions, how);
-    bool deletion_may_help = how != DELETED && (!sequels.fails_in_default_order ||
-                                                holds_after_plays_if_deleted(sim, regions));
-    stow_status status = plan_play_first(offline, sequels.rerun, &out->proposal, err);
+    struct removal_order_check order_check = removal_check_orders(sim, groups, how);
+    bool deletion_may_help = how != DELETED && (!order_check.fails_in_default_order ||
+                                                passes_reruns_if_deleted(sim, groups));
+    stow_status status = proposal_run_in_order(offline, order_check.rerun, &out->proposal, err);
     if (status == STOW_OK) {
-        deletion_may_help &= offline_verdict(offline, &out->proposal, false) == VERDICT_YES;
+        deletion_may_help &=
+            proposal_combine_verdict(offline, &out->proposal, false) == VERDICT_YES;
         sim->ops->removal->prepare(sim, how);
         struct trial trial = trial_begin(sim);
-        out->cases = try_cases(offline, regions, how);
-        if (deletion_may_help && futures_count(&out->cases).failed) {
+        out->cases = try_cases(offline, groups, how);
+        if (deletion_may_help && removals_tally(&out->cases).failed) {
             trial_undo(sim, trial);
-            out->is_yes_if_deleted = all_pass_if_deleted(sim, regions, &out->cases);
+            out->is_yes_if_deleted = all_pass_if_deleted(sim, groups, &out->cases);
             if (!offline->options->each) {
                 removal_result_list_free(&out->cases);
-                out->cases = try_cases(offline, regions, how);
+                out->cases = try_cases(offline, groups, how);
             }
         } else {
             trial_keep(sim);
         }
-        removal_mark_order_dependent(sim, &sequels, out->cases.at, out->cases.count);
+        removal_mark_order_dependent(sim, &order_check, out->cases.at, out->cases.count);
     }
-    free(sequels.failed);
+    free(order_check.failed);
     return status;
 }
 
 static int answer_lose(struct offline *offline, stow_error *err)
 {
     struct answer a = {0};
-    struct node_group_list regions = {0};
-    stow_status status = (offline->options->each ? find_each : find_named)(offline, &regions, err);
+    struct node_group_list groups = {0};
+    stow_status status = (offline->options->each ? find_each : find_named)(offline, &groups, err);
     if (status == STOW_OK)
-        status = lose(offline, &regions, &a, err);
+        status = lose(offline, &groups, &a, err);
     int exit_status =
         offline_stop_clock(offline) && status == STOW_OK ? show(offline, &a) : EXIT_BAD_INPUT;
     plan_view_free(&a.proposal);
     removal_result_list_free(&a.cases);
-    node_group_list_free(&regions);
+    node_group_list_free(&groups);
     return exit_status;
 }
 
@@ -243,10 +247,10 @@ const struct command lose_command = {
     .argument = "[NODE...]",
     .flags = OFFLINE_FLAGS " selector each deleted",
     .about =
-        "Takes nodes away, lets controllers replace their tasks, and places those, with "
-        "preemption.\n"
-        "The dead nodes remain as unreachable objects, so their zone still counts in a spread,\n"
-        "unless --deleted is given. As a LABEL, \"zone\" stands for the zone or the datacenter.\n",
+        "Removes nodes, lets controllers replace their tasks, and places the replacements, with\n"
+        "preemption. Unless --deleted is given, the lost nodes remain as unreachable objects, so\n"
+        "their zone still counts in a topology spread. The LABEL \"zone\" is short for the zone\n"
+        "label, or for Nomad's datacenter.\n",
     .examples = "  stowplan lose -c cluster.json node-7\n"
                 "  stowplan lose -c cluster.json --each topology.kubernetes.io/zone\n"
                 "  stowplan lose -c state.snap --each meta.rack -o json\n",

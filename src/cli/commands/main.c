@@ -1,4 +1,5 @@
-/* stowplan: finds the command, runs it, and reports bad input. */
+/* The program's entry point. It finds the command, runs it, and reports bad input. Each command is
+ * one file in this folder. */
 #include "base/output/terminal.h"
 #include "base/util/suggestion.h"
 #include "cli/commands/help.h"
@@ -23,7 +24,8 @@ static int run(char **words, bool is_plugin, stow_error *err)
 {
     if (text_is_one_of(words[0], "--version version")) {
         const struct kernels *kernels = kernels_choose(options_vector_path());
-        printf("stowplan %s (%s)\n", STOW_VERSION, kernels ? kernels->name : "no such vector path");
+        printf("stowplan %s (%s)\n", STOW_VERSION,
+               kernels ? kernels->name : "no such instruction set");
         return 0;
     }
     bool wants_help = text_is_one_of(words[0], "help --help -h");
@@ -32,15 +34,16 @@ static int run(char **words, bool is_plugin, stow_error *err)
         help_print(stdout);
         return 0;
     }
-    struct suggestion nearest = {.typed = name};
+    struct suggestion suggestion = {.typed = name};
     for (size_t i = 0; commands[i]; i++) {
         if (text_is(name, commands[i]->name))
             return dispatch(commands[i], wants_help ? (char *[]){"--help", NULL} : words + 1,
                             is_plugin, err);
-        suggestion_consider(&nearest, commands[i]->name);
+        suggestion_consider(&suggestion, commands[i]->name);
     }
-    if (nearest.best && *name != '-')
-        error_set(err, STOW_EINVAL, "there is no command %s; did you mean %s?", name, nearest.best);
+    if (suggestion.best && *name != '-')
+        error_set(err, STOW_EINVAL, "there is no command %s; did you mean %s?", name,
+                  suggestion.best);
     else
         error_set(err, STOW_EINVAL,
                   "%s is not a command, and one must come first; see: stowplan --help", name);

@@ -1,11 +1,11 @@
-/* stowplan place */
+/* `stowplan place` shows where everything pending and everything proposed would go. */
 #include "cli/offline/plan_rows.h"
 #include "whatif/questions/rerun.h"
 
 static void write_json(const struct offline *offline, const struct plan_view *view)
 {
     json_writer *json = offline_begin_json(view->verdict, view->is_order_dependent);
-    plan_write_play(offline, json, view);
+    plan_write_run(offline, json, view);
     offline_write_notes(offline, json);
     json_end(json);
 }
@@ -28,9 +28,9 @@ static void print_verdict(const struct offline *offline, const struct plan_view 
         offline_say_verdict(offline, VERDICT_YES, "there is nothing to place, %zu not counted",
                             view->unplaced.count);
     else
-        offline_say_verdict(offline, view->verdict, "%s%s", plan_hedge(offline, view->verdict),
-                            is_idle ? "there is nothing to place"
-                                    : plan_sum_up(offline, parts, COUNT_OF(parts)));
+        offline_say_verdict(
+            offline, view->verdict, "%s%s", plan_order_caveat(offline, view->verdict),
+            is_idle ? "there is nothing to place" : plan_summary(offline, parts, COUNT_OF(parts)));
 }
 
 static void print_tables(const struct offline *offline, const struct plan_view *view)
@@ -50,13 +50,13 @@ static int answer_place(struct offline *offline, stow_error *err)
     (void)err;
     struct plan_view view = {0};
     run_and_describe(offline->sim, &view);
-    bool is_sound = offline_stop_clock(offline);
-    if (is_sound)
+    bool is_ok = offline_stop_clock(offline);
+    if (is_ok)
         (offline->options->output == OUTPUT_JSON ? write_json : print_tables)(offline, &view);
     EACH_IN (i, &view.placed)
-        offline_mark(offline, view.placed.at[i].node, MARK_GAINS);
+        offline_mark(offline, view.placed.at[i].node, MARK_GETS_TASKS);
     plan_view_free(&view);
-    return is_sound ? (int)view.verdict : EXIT_BAD_INPUT;
+    return is_ok ? (int)view.verdict : EXIT_BAD_INPUT;
 }
 
 static int run(const struct options *options, stow_error *err)

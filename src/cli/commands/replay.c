@@ -1,4 +1,4 @@
-/* `stowplan replay`: from flags to runs. */
+/* `stowplan replay` reads its flags and a trace, runs each policy, and reports the results. */
 #include "base/output/progress.h"
 #include "base/util/clock.h"
 #include "cli/options/options.h"
@@ -6,15 +6,15 @@
 #include "kube/batch/pack.h"
 
 enum {
-    MOST_SEEDS = 1000
+    MAX_SEEDS = 1000
 };
 
 struct session {
-    struct replay_run run; /* first, so that the progress hook can find the rest */
+    struct replay_run run; /* comes first, so that show_progress() can cast it */
     const struct options *options;
     struct replay replay;
     VEC(struct fill_source) orders;
-    size_t order; /* that is running */
+    size_t order; /* the index of the order that is running */
 };
 
 static void show_progress(const struct replay_run *run, double part)
@@ -39,10 +39,10 @@ static stow_status list_orders(struct session *s, stow_error *err)
     char *end, *last_end;
     long first = strtol(text, &end, 10), last = strtol(dash ? dash + 1 : text, &last_end, 10);
     if (end == text || end != (dash ? dash : last_end) || *last_end || (dash && !dash[1]) ||
-        first < 0 || last < first || last > INT32_MAX || last - first >= MOST_SEEDS)
+        first < 0 || last < first || last > INT32_MAX || last - first >= MAX_SEEDS)
         return error_set(err, STOW_EINVAL,
                          "--seed \"%s\" is not a number, or a range like 42-51 of up to %d", text,
-                         MOST_SEEDS);
+                         MAX_SEEDS);
     for (long seed = first; !options->orders.count && seed <= last; seed++)
         must_push(&s->orders, (struct fill_source){(uint64_t)seed});
     return STOW_OK;
@@ -51,11 +51,11 @@ static stow_status list_orders(struct session *s, stow_error *err)
 static stow_status list_policies(struct session *s, stow_error *err)
 {
     const struct options *options = s->options;
-    const char *usual[] = {"kubernetes", options->fill ? "fgd" : "easy", "pack"};
+    const char *defaults[] = {"kubernetes", options->fill ? "fgd" : "easy", "pack"};
     bool has_flags = options->config || options->profile;
     struct words words = has_flags || options->policies.count
                              ? options->policies
-                             : (struct words){usual, COUNT_OF(usual)};
+                             : (struct words){defaults, COUNT_OF(defaults)};
     struct policy policy;
     if (has_flags) {
         TRY(policy_of_flags(options->profile, options->config, &policy, err));
@@ -94,7 +94,7 @@ static stow_status load(struct session *s, stow_error *err)
             err, STOW_EINVAL,
             "%s: it has no columns submit and run, so it can only fill a cluster; try --fill 130",
             trace->name);
-    EACH_IN (i, &s->replay.runs) /* so that a fault in the last does not wait for the others */
+    EACH_IN (i, &s->replay.runs) /* check them all now, before the first slow run */
         TRY(policy_install(trace, s->replay.runs.at[i].policy, options->reserve_after, err));
     return STOW_OK;
 }
@@ -175,5 +175,5 @@ const struct command replay_command = {
         "  stowplan replay --trace jobs.csv --nodes nodes.csv --fill 130 --seed 42-51\n"
         "  stowplan replay --trace cluster.json --config volcano.yaml -o html > replay.html\n",
     .run = run,
-    .statuses = "0, or 2 for a failure",
+    .statuses = "0 for success, 2 for a failure",
 };

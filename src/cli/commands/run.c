@@ -1,11 +1,11 @@
-/* `stowplan run`: from flags to a daemon. */
+/* `stowplan run` checks its flags and starts the live scheduler (kube/scheduler). */
 #include "base/output/log.h"
 #include "cli/options/options.h"
 #include "kube/scheduler/daemon.h"
 
 #include <ctype.h>
 
-/* These go into paths, Events and metrics. */
+/* Checks a name that will go into API paths, Events and metrics. */
 static stow_status check_name(const char *flag, const char *name, stow_error *err)
 {
     size_t length = strlen(name);
@@ -84,7 +84,7 @@ static int run(const struct options *options, stow_error *err)
 
 const struct command run_command = {
     .name = "run",
-    .summary = "Be the scheduler of a live cluster",
+    .summary = "Schedule the pods of a live cluster",
     .flags = "kubeconfig context config/kube profile/kube reserve-after gang-timeout "
              "scheduler-name shadow "
              "listen verbose leader-elect "
@@ -97,5 +97,5 @@ const struct command run_command = {
     .examples = "  stowplan run --shadow\n"
                 "  stowplan run --kubeconfig admin.conf --scheduler-name stowplan\n",
     .run = run,
-    .statuses = "0, or 2 for a failure",
+    .statuses = "0 for success, 2 for a failure",
 };

@@ -1,4 +1,4 @@
-/* stowplan size */
+/* `stowplan size` shows how many more nodes make everything fit. */
 #include "cli/offline/fixes.h"
 #include "cli/offline/plan_rows.h"
 #include "cli/offline/removal_output.h"
@@ -6,7 +6,7 @@
 #include "whatif/questions/size_bound.h"
 
 enum {
-    KINDS_INFERRED = 8
+    MAX_INFERRED_TYPES = 8
 };
 
 struct answer {
@@ -15,7 +15,7 @@ struct answer {
     struct size_bound bound;
     struct plan_view view;
     struct removal_result_list losses;
-    size_t hopeless, failed; /* tasks, and losses */
+    size_t hopeless, failed; /* the tasks and the loss cases that no nodes would help */
     double price;            /* negative if the types have none */
     bool is_too_many;
     bool is_yes_if_deleted;
@@ -27,7 +27,7 @@ static stow_status set_goal(struct offline *offline, struct size_goal *goal, sto
 {
     const struct options *options = offline->options;
     struct simulation *sim = offline->sim;
-    *goal = (struct size_goal){.max_inferred_types = KINDS_INFERRED,
+    *goal = (struct size_goal){.max_inferred_types = MAX_INFERRED_TYPES,
                                .must_survive_loss = options->survive != NULL,
                                .how = options->deleted ? DELETED : UNREACHABLE};
     if (!sim->cluster->node_count && !options->node_types)
@@ -45,13 +45,13 @@ static stow_status set_goal(struct offline *offline, struct size_goal *goal, sto
 }
 
 static void try_losses(struct simulation *sim, struct answer *a,
-                       const struct node_group_list *regions,
-                       const struct removal_order_check *sequels, const struct node_list *added)
+                       const struct node_group_list *groups,
+                       const struct removal_order_check *order_check, const struct node_list *added)
 {
     sim->ops->removal->prepare(sim, a->goal.how);
-    a->losses = removal_simulate_each(sim, regions, a->goal.how);
-    removal_mark_order_dependent(sim, sequels, a->losses.at, a->losses.count);
-    struct futures_tally tally = futures_count(&a->losses);
+    a->losses = removal_simulate_each(sim, groups, a->goal.how);
+    removal_mark_order_dependent(sim, order_check, a->losses.at, a->losses.count);
+    struct removal_tally tally = removals_tally(&a->losses);
     a->view.is_order_dependent |= tally.order_dependent > 0;
     if (!(a->failed = tally.failed))
         size_bound_raise_for_losses(&a->bound, added);
@@ -63,8 +63,9 @@ static bool is_too_many(const struct offline *offline, const struct size_result 
            sizing->nodes.count > (size_t)offline->options->max_nodes;
 }
 
-/* After the search. Leaves the cluster with the new nodes, and all placed. */
-static void work_out(struct offline *offline, struct answer *a)
+/* Simulates the plan that the search found, and fills in the answer. The new nodes and the
+ * placements stay in effect. */
+static void simulate_plan(struct offline *offline, struct answer *a)
 {
     struct simulation *sim = offline->sim;
     struct outcome outcome = {0};
@@ -72,11 +73,11 @@ static void work_out(struct offline *offline, struct answer *a)
     sim->skips_reruns |= a->sizing.passes_reruns && !a->sizing.failures_left;
     a->bound = size_bound_begin(sim, &a->goal);
     struct node_list added = size_add_nodes(sim, &a->sizing.nodes);
-    struct node_group_list regions = nodes_group(sim, a->goal.grouping);
-    struct removal_order_check sequels = a->goal.must_survive_loss
-                                             ? removal_check_orders(sim, &regions, a->goal.how)
-                                             : (struct removal_order_check){0};
-    sim->cluster->perturbation = run_perturbation(sim, sequels.rerun);
+    struct node_group_list groups = nodes_group(sim, a->goal.grouping);
+    struct removal_order_check order_check = a->goal.must_survive_loss
+                                                 ? removal_check_orders(sim, &groups, a->goal.how)
+                                                 : (struct removal_order_check){0};
+    sim->cluster->perturbation = run_perturbation(sim, order_check.rerun);
     bool is_dependent = run_with_reruns(sim, &outcome);
     if (sim->status == STOW_OK) {
         sim->ops->run->describe(sim, true, &a->view);
@@ -85,14 +86,14 @@ static void work_out(struct offline *offline, struct answer *a)
             notes_doubt_order(sim->notes, sim->atoms);
         size_bound_raise_for_run(&a->bound, &outcome, &added);
         if (a->goal.must_survive_loss)
-            try_losses(sim, a, &regions, &sequels, &added);
+            try_losses(sim, a, &groups, &order_check, &added);
     }
     sim->skips_reruns = skipped;
-    free(sequels.failed);
+    free(order_check.failed);
     struct map missed = {0};
     EACH_IN (i, &outcome.unplaced)
         must_slot(&missed, outcome.unplaced.at[i].task);
-    EACH_IN (i, &a->view.unplaced) /* here a task counts though it was stuck already */
+    EACH_IN (i, &a->view.unplaced) /* here even a task that was already stuck counts */
         a->view.unplaced.at[i].affects_verdict =
             map_find(&missed, MAP_KEY(a->view.unplaced.at[i].task));
     a->hopeless = plan_count_unplaced(&a->view) + plan_count_stranded(&a->view);
@@ -102,7 +103,7 @@ static void work_out(struct offline *offline, struct answer *a)
     a->is_too_many = is_too_many(offline, &a->sizing);
     a->verdict = notes_verdict(offline->notes, a->hopeless || a->failed || a->is_too_many);
     map_free(&missed);
-    node_group_list_free(&regions);
+    node_group_list_free(&groups);
     vec_free(&added);
     outcome_free(&outcome);
 }
@@ -116,7 +117,8 @@ static void answer_release(struct answer *a)
     removal_result_list_free(&a->losses);
 }
 
-/* The whole question is asked again, since tasks that now come back may need more nodes. */
+/* Finds out whether --deleted would make the answer yes. It searches again, since tasks that then
+ * come back may need more nodes. */
 static void try_deleting(struct offline *offline, struct answer *a)
 {
     struct simulation *sim = offline->sim;
@@ -133,7 +135,7 @@ static void try_deleting(struct offline *offline, struct answer *a)
     other.sizing = size_search(sim, &other.goal);
     if (!other.sizing.failures_left && !other.sizing.loses_tasks &&
         !is_too_many(offline, &other.sizing)) {
-        work_out(offline, &other);
+        simulate_plan(offline, &other);
         a->is_yes_if_deleted = other.verdict == VERDICT_YES;
         a->count_if_deleted = other.sizing.nodes.count;
     }
@@ -150,7 +152,7 @@ static void search(struct offline *offline, struct answer *a)
     if (a->goal.must_survive_loss && a->goal.how != DELETED &&
         (a->sizing.failures_left || a->sizing.loses_tasks || is_too_many(offline, &a->sizing)))
         try_deleting(offline, a);
-    work_out(offline, a);
+    simulate_plan(offline, a);
     a->is_yes_if_deleted &= a->verdict == VERDICT_NO;
     EACH_IN (i, &a->sizing.nodes)
         offline_mark(offline, a->sizing.nodes.at[i].name, MARK_NEW);
@@ -169,7 +171,7 @@ static void write_json(const struct offline *offline, const struct answer *a)
     json_bool(json, "heuristic", true);
     new_nodes_write(offline, json, "added", &a->sizing.nodes);
     plan_write(offline, json, &a->view);
-    futures_write(offline, json, "cases", "lost", &a->losses);
+    removals_write(offline, json, "cases", "lost", &a->losses);
     offline_write_notes(offline, json);
     json_end(json);
 }
@@ -179,8 +181,7 @@ static const char *size_of(const struct offline *offline, node_id node)
     struct simulation *sim = offline->sim;
     const struct amount *capacity = sim->cluster->nodes[node].def->capacity;
     struct text text = {0};
-    EACH_AMOUNT(i, capacity)
-    {
+    EACH_AMOUNT (i, capacity) {
         const char *name = sim->cluster->resources.at[capacity[i].resource]->name;
         if (!text_is_one_of(name, "cpu memory") && !(strchr(name, '/') && capacity[i].value))
             continue;
@@ -229,7 +230,7 @@ static void print_verdict(const struct offline *offline, const struct answer *a)
         text_add(&text, "no number of these nodes would help %s; ",
                  offline_tasks(offline, a->hopeless));
     if (a->failed)
-        text_add(&text, "no number of these nodes would mend %zu case%s of loss; ", a->failed,
+        text_add(&text, "no number of these nodes would help in %zu loss case%s; ", a->failed,
                  plural(a->failed));
     const char *what = text.count ? "the rest" : "everything";
     if (count)
@@ -243,7 +244,8 @@ static void print_verdict(const struct offline *offline, const struct answer *a)
         text_add(&text, ", at a price of %g", a->price);
     if (a->is_too_many)
         text_add(&text, ", but --max-nodes is %ld", offline->options->max_nodes);
-    offline_say_verdict(offline, a->verdict, "%s%s", plan_hedge(offline, a->verdict), text.at);
+    offline_say_verdict(offline, a->verdict, "%s%s", plan_order_caveat(offline, a->verdict),
+                        text.at);
     vec_free(&text);
 }
 
@@ -256,7 +258,7 @@ static void print_tables(const struct offline *offline, const struct answer *a)
                      plural(a->count_if_deleted));
     if (a->sizing.default_order_nodes < a->sizing.nodes.count)
         terminal_say(&offline->terminal, PLAIN, 0,
-                     "That holds in every rerun. With --assume order, %zu would do.",
+                     "This plan works in every rerun. With --assume order, %zu would be enough.",
                      a->sizing.default_order_nodes);
     if (a->sizing.nodes.count) {
         bool is_best = a->price < 0 ? a->bound.nodes == a->sizing.nodes.count
@@ -265,24 +267,26 @@ static void print_tables(const struct offline *offline, const struct answer *a)
             &offline->terminal, PLAIN, 0, "The lower bound is %zu node%s%s. %s", a->bound.nodes,
             plural(a->bound.nodes),
             a->price < 0 ? "" : atom_format(offline->atoms, ", and a price of %g", a->bound.price),
-            is_best ? "Nothing less would do." : "The search is a heuristic, so less may do.");
+            is_best ? "This plan is optimal."
+                    : "The search is a heuristic, so a better plan may exist.");
         print_nodes(offline, a);
     }
     plan_print_unplaced(offline, &a->view, true, "More nodes of these types would not help:");
     plan_print_evicted(offline, &a->view);
-    futures_print_failures(offline, &a->losses, "Even so, without ", "");
-    futures_print_call_outs(offline, &a->losses);
+    removals_print_failures(offline, &a->losses, "Even so, without ", "");
+    removals_print_warnings(offline, &a->losses);
     plan_print_placed(offline, &a->view, "PLACED\tON");
     offline_print_notes(offline);
 }
 
-static struct gist gist_of(const struct offline *offline, const struct new_node_list *nodes)
+static struct answer_summary summary_of(const struct offline *offline,
+                                        const struct new_node_list *nodes)
 {
     struct text plan = {0};
     EACH_OF (const struct new_node, node, nodes->at, nodes->count)
         text_add(&plan, "%s %s,", node->type->name,
                  node->location ? (const char *)node->location[0]->value : "");
-    return (struct gist){text_finish(&plan, offline->atoms), -(int64_t)nodes->count};
+    return (struct answer_summary){text_finish(&plan, offline->atoms), -(int64_t)nodes->count};
 }
 
 static int answer_size(struct offline *offline, stow_error *err)
@@ -291,12 +295,12 @@ static int answer_size(struct offline *offline, stow_error *err)
     stow_status status = set_goal(offline, &a.goal, err);
     if (status == STOW_OK)
         search(offline, &a);
-    offline->gist = gist_of(offline, &a.sizing.nodes);
-    bool is_sound = offline_stop_clock(offline) && status == STOW_OK;
-    if (is_sound)
+    offline->summary = summary_of(offline, &a.sizing.nodes);
+    bool is_ok = offline_stop_clock(offline) && status == STOW_OK;
+    if (is_ok)
         (offline->options->output == OUTPUT_JSON ? write_json : print_tables)(offline, &a);
     answer_release(&a);
-    return is_sound ? (int)a.verdict : EXIT_BAD_INPUT;
+    return is_ok ? (int)a.verdict : EXIT_BAD_INPUT;
 }
 
 static int run(const struct options *options, stow_error *err)
@@ -317,11 +321,10 @@ const struct command size_command = {
     .name = "size",
     .summary = "How many more nodes make everything fit?",
     .flags = OFFLINE_FLAGS " like node-types survive deleted max-nodes",
-    .about = "Searches for the fewest nodes, or the cheapest, with which all that is pending or "
-             "proposed is\n"
-             "placed. Each runs the cluster's DaemonSets or system jobs, and they go round the "
-             "zones. With\n"
-             "no type given, it tries the kinds of node that the cluster has.\n",
+    .about =
+        "Searches for the fewest nodes, or the cheapest, that let everything pending or proposed\n"
+        "be placed. New nodes run the cluster's DaemonSets or system jobs, and are spread over\n"
+        "the zones. If no type is given, it tries the kinds of node that the cluster has.\n",
     .examples = "  stowplan size -c cluster.json -f launch.yaml --like node-7\n"
                 "  stowplan size -c cluster.json --node-types types.yaml --survive zone\n",
     .run = run,

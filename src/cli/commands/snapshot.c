@@ -1,4 +1,4 @@
-/* `stowplan snapshot`: a live cluster, saved. Nothing is printed until all of it has been read. */
+/* `stowplan snapshot` saves a live cluster. Nothing is printed until all of it has been read. */
 #include "kube/objects/snapshot.h"
 #include "base/output/json.h"
 #include "base/util/timestamp.h"
@@ -77,7 +77,7 @@ static int run(const struct options *options, stow_error *err)
 
 const struct command snapshot_command = {
     .name = "snapshot",
-    .summary = "Save a live cluster, for -c",
+    .summary = "Save a live cluster to a file, for use with -c",
     .flags = "kubeconfig context",
     .about =
         "Prints a cluster as one Kubernetes List, with only the fields that scheduling reads:\n"
@@ -85,5 +85,5 @@ const struct command snapshot_command = {
     .examples = "  stowplan snapshot > cluster.json\n"
                 "  stowplan snapshot --context prod | gzip > prod.json.gz\n",
     .run = run,
-    .statuses = "0, or 2 for a failure",
+    .statuses = "0 for success, 2 for a failure",
 };

@@ -1,4 +1,5 @@
-/* stowplan why */
+/* `stowplan why` shows, node by node, why a task fits or does not, and which tested changes would
+ * let it in. */
 #include "cli/offline/causes.h"
 #include "cli/offline/fixes.h"
 
@@ -70,10 +71,10 @@ static void write_json(const struct offline *offline, const struct why_view *vie
 static void print_verdict(const struct offline *offline, const struct why_view *view)
 {
     struct text text = {0};
-    bool is_barred = view->verdict == VERDICT_NO && view->feasible && !view->failure;
+    bool is_held_back = view->verdict == VERDICT_NO && view->feasible && !view->failure;
     text_add(&text,
-             is_barred ? "%s: %s%s is held back, though it would fit on %zu of %zu node%s."
-                       : "%s: %s%s fits on %zu of %zu node%s.",
+             is_held_back ? "%s: %s%s is held back, though it would fit on %zu of %zu node%s."
+                          : "%s: %s%s fits on %zu of %zu node%s.",
              verdict_word(view->verdict),
              view->verdict == VERDICT_UNKNOWN ? "by what could be checked, " : "", view->task,
              view->feasible, view->nodes.count, plural(view->nodes.count));
@@ -96,7 +97,7 @@ static void print_verdict(const struct offline *offline, const struct why_view *
     vec_free(&text);
 }
 
-/* A score that is the same everywhere explains nothing. */
+/* A score that is the same on every node explains nothing, so only -o wide shows it. */
 static bool is_shown(const struct offline *offline, const struct why_view *view, size_t score)
 {
     double first = view->nodes.at[0].scores[score];
@@ -178,7 +179,8 @@ static void print_feasible(const struct offline *offline, const struct why_view 
     free(scores);
 }
 
-/* Nodes with the fewest reasons come first: they are the nearest to fitting. */
+/* Prints the nodes that reject the task. Those with the fewest reasons come first, since they are
+ * the nearest to fitting. */
 static void print_refusing(const struct offline *offline, const struct why_view *view)
 {
     struct grouping alike = {0};
@@ -195,7 +197,7 @@ static void print_refusing(const struct offline *offline, const struct why_view 
     }
     terminal_blank_line(&offline->terminal);
     terminal_say(&offline->terminal, BOLD, 0, "Does not fit on:");
-    for (size_t i = 0; i < alike.rows.count && offline_has_room(offline, i); i++) {
+    for (size_t i = 0; i < alike.rows.count && offline_may_print_row(offline, i); i++) {
         LIST(char) reasons = view->nodes.at[alike.rows.at[i].first].reasons;
         struct text names = {0};
         sample_write(&alike.rows.at[i].names, offline->terminal.width - 2, &names);
@@ -231,15 +233,15 @@ static int answer_why(struct offline *offline, stow_error *err)
     trial_undo(offline->sim, trial);
     struct fixes fixes = status == STOW_OK && view.verdict == VERDICT_NO ? fixes_find(offline->sim)
                                                                          : (struct fixes){0};
-    bool is_sound = offline_stop_clock(offline) && status == STOW_OK;
-    if (is_sound)
+    bool is_ok = offline_stop_clock(offline) && status == STOW_OK;
+    if (is_ok)
         (offline->options->output == OUTPUT_JSON ? write_json : print_tables)(offline, &view,
                                                                               &fixes);
     for (size_t i = 0; i < view.feasible; i++)
-        offline_mark(offline, view.nodes.at[i].node, MARK_SUITS);
+        offline_mark(offline, view.nodes.at[i].node, MARK_FITS);
     fixes_free(&fixes);
     why_view_free(&view);
-    return is_sound ? (int)view.verdict : EXIT_BAD_INPUT;
+    return is_ok ? (int)view.verdict : EXIT_BAD_INPUT;
 }
 
 static int run(const struct options *options, stow_error *err)
@@ -255,9 +257,9 @@ const struct command why_command = {
     .argument = "[TASK]",
     .flags = OFFLINE_FLAGS,
     .about =
-        "Judges one task against those that run, on every node: its scores where it fits,\n"
-        "and every rule that fails where it does not. Then it tries changes that would let it\n"
-        "in. With no TASK, it groups all that stays pending by cause.\n\n"
+        "Checks one task on every node, beside the tasks that are running. It shows the scores\n"
+        "where the task fits, and the reasons where it does not. Then it tests changes that would\n"
+        "let the task in. With no TASK, it groups everything that stays pending by cause.\n\n"
         "TASK is [NAMESPACE/]NAME or KIND/NAME. The name of a workload stands for one of its\n"
         "pods, a pending one if there is any. For Nomad it is JOB, JOB.GROUP, JOB.GROUP[INDEX]\n"
         "or the ID of an allocation.\n",

@@ -1,4 +1,4 @@
-/* Completions for bash, zsh and fish: commands, their flags, and the values that are known. */
+/* Writes completions for bash, zsh and fish: the commands, their flags, and the known values. */
 #include "cli/manual/manual.h"
 
 static bool takes_path(const struct flag *flag)
@@ -36,7 +36,7 @@ void complete_bash(struct text *out)
                   "complete -o default -F _stowplan stowplan\n");
 }
 
-/* In single quotes, and with no character that zsh's _arguments reads. */
+/* Escapes text for use in single quotes, and from zsh's _arguments. */
 static void add_for_zsh(struct text *out, const char *text)
 {
     for (; *text; text++)

@@ -1,3 +1,4 @@
+/* Writes every manual page and completion script into the folder that it is given. */
 #include "base/output/folder.h"
 #include "cli/manual/manual.h"
 

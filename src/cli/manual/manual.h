@@ -1,12 +1,12 @@
-/* A program for the build. It writes the manual pages and the shells' completions from the same
- * tables as --help, so they cannot fall behind it. */
+/* This folder is a program that runs during the build. It writes the manual pages and the shell
+ * completions from the same tables as --help, so they always agree with it. */
 #ifndef CLI_MANUAL_MANUAL_H
 #define CLI_MANUAL_MANUAL_H
 
 #include "cli/commands/help.h"
 #include "cli/options/flags.h"
 
-/* With a NULL command, the page of the whole program. */
+/* Appends the manual page of a command, or that of the whole program if `command` is NULL. */
 void manual_page(struct text *out, const struct command *command);
 
 void complete_bash(struct text *out);

@@ -1,18 +1,19 @@
-/* Manual pages, in the man macros of roff. */
+/* Writes manual pages with the man macros of roff. */
 #include "cli/manual/manual.h"
 
 #include <stowplan/stowplan.h>
 
 static const char *const environment[][2] = {
     {"KUBECONFIG", "the files that describe live clusters, as for kubectl"},
-    {"NOMAD_NAMESPACE", "for Nomad's jobs that name none"},
+    {"NOMAD_NAMESPACE", "the namespace of Nomad jobs that name none"},
     {"STOWPLAN_SERVICE_ACCOUNT", "in a pod, another folder for the token and ca.crt"},
     {"STOWPLAN_VECTOR",
-     "forces a vector path: avx512, avx2 or portable; all give the same answers"},
+     "forces an instruction set: avx512, avx2 or portable; all give the same answers"},
     {"NO_COLOR, COLUMNS", "turn colour off, and set the width of tables"},
 };
 
-/* Hyphens and quotes must stay as they are typed, so that they can be copied. */
+/* Escapes text for roff. Hyphens and quotes must stay as they are typed, so that they can be
+ * copied. */
 static void add_words(struct text *out, const char *words)
 {
     for (const char *at = words; *at; at++) {

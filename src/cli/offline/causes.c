@@ -1,3 +1,4 @@
+/* Implements causes.h. The most common cause comes first. */
 #include "cli/offline/causes.h"
 
 #include "cli/offline/plan_rows.h"
@@ -48,15 +49,15 @@ static void causes_free(struct cause_list *causes)
 
 static void print_cause(const struct offline *offline, const struct cause *cause)
 {
-    struct grouping families = {0};
+    struct grouping workloads = {0};
     struct name_sample sample = {0};
     offline_say_heading(offline, "%s: %s", offline_tasks(offline, cause->rows.count), cause->text);
     EACH_IN (i, &cause->rows)
-        grouping_add(&families,
+        grouping_add(&workloads,
                      offline->is_wide ? cause->rows.at[i]->task : cause->rows.at[i]->workload, i,
                      cause->rows.at[i]->task);
-    EACH_IN (i, &families.rows) {
-        const struct group_row *row = &families.rows.at[i];
+    EACH_IN (i, &workloads.rows) {
+        const struct group_row *row = &workloads.rows.at[i];
         const char *name = row->names.count == 1 ? row->names.first[0]
                                                  : atom_format(offline->atoms, "%s (%zu)",
                                                                cause->rows.at[row->first]->workload,
@@ -70,13 +71,13 @@ static void print_cause(const struct offline *offline, const struct cause *cause
         terminal_say(&offline->terminal, BAD, 2, "%s", offline_names(offline, &sample));
     if (cause->rows.at[0]->refusal.message != cause->text)
         offline_say_refusal(offline, 4, cause->rows.at[0]->refusal);
-    grouping_free(&families);
+    grouping_free(&workloads);
 }
 
 void causes_print(const struct offline *offline, const struct plan_view *view)
 {
     struct cause_list causes = group_by_cause(view);
-    for (size_t i = 0; i < causes.count && offline_has_room(offline, i); i++)
+    for (size_t i = 0; i < causes.count && offline_may_print_row(offline, i); i++)
         print_cause(offline, &causes.at[i]);
     offline_say_more(offline, causes.count);
     causes_free(&causes);
@@ -98,7 +99,7 @@ static void write_json(const struct offline *offline, const struct plan_view *vi
         json_close_map(json);
     }
     json_close_list(json);
-    plan_write_play(offline, json, view);
+    plan_write_run(offline, json, view);
     offline_write_notes(offline, json);
     json_end(json);
     causes_free(&causes);
@@ -110,18 +111,19 @@ static void print_tables(const struct offline *offline, const struct plan_view *
     if (!stuck && !view->placed.count)
         offline_say_verdict(offline, view->verdict, "nothing is pending");
     else
-        offline_say_verdict(offline, view->verdict,
-                            "%s%s stay%s pending, and %zu would be placed%s",
-                            plan_hedge(offline, view->verdict), offline_tasks(offline, stuck),
-                            stuck == 1 ? "s" : "", view->placed.count,
-                            stuck && view->verdict == VERDICT_YES
-                                ? "; what stays is gated, or stuck without the proposal too"
-                                : "");
+        offline_say_verdict(
+            offline, view->verdict, "%s%s stay%s pending, and %zu would be placed%s",
+            plan_order_caveat(offline, view->verdict), offline_tasks(offline, stuck),
+            stuck == 1 ? "s" : "", view->placed.count,
+            stuck && view->verdict == VERDICT_YES
+                ? "; those that stay are gated, or would be stuck without the proposal too"
+                : "");
     causes_print(offline, view);
     plan_print_evicted(offline, view);
     if (stuck) {
         terminal_blank_line(&offline->terminal);
-        terminal_say(&offline->terminal, FAINT, 0, "For tested fixes, name one: stowplan why %s",
+        terminal_say(&offline->terminal, FAINT, 0,
+                     "To see tested fixes, name a task: stowplan why %s",
                      view->unplaced.at[0].task);
     }
     offline_print_notes(offline);
@@ -132,9 +134,9 @@ int causes_answer(struct offline *offline, stow_error *err)
     (void)err;
     struct plan_view view = {0};
     run_and_describe(offline->sim, &view);
-    bool is_sound = offline->shows_pending = offline_stop_clock(offline);
-    if (is_sound)
+    bool is_ok = offline->shows_pending = offline_stop_clock(offline);
+    if (is_ok)
         (offline->options->output == OUTPUT_JSON ? write_json : print_tables)(offline, &view);
     plan_view_free(&view);
-    return is_sound ? (int)view.verdict : EXIT_BAD_INPUT;
+    return is_ok ? (int)view.verdict : EXIT_BAD_INPUT;
 }

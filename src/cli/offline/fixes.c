@@ -1,4 +1,4 @@
-/* The fixes of `why`, in words and in JSON. */
+/* Implements fixes.h. */
 #include "cli/offline/fixes.h"
 
 #include "cli/offline/plan_rows.h"
@@ -21,9 +21,9 @@ void new_nodes_write(const struct offline *offline, json_writer *json, const cha
                   type->like == NO_NODE ? NULL : sim->ops->node_name(sim, type->like));
         json_text(json, "zone", labels_value(node->location, sim->zone_key));
         json_open_map(json, "resources");
-        EACH_AMOUNT(i, type->resources)
-        json_integer(json, sim->cluster->resources.at[type->resources[i].resource]->name,
-                     type->resources[i].value);
+        EACH_AMOUNT (i, type->resources)
+            json_integer(json, sim->cluster->resources.at[type->resources[i].resource]->name,
+                         type->resources[i].value);
         json_close_map(json);
         json_open_map(json, "labels");
         EACH (i, node->location)
@@ -147,11 +147,11 @@ void fixes_print(const struct offline *offline, const struct fixes *fixes)
     }
     print_left_out(offline, fixes);
     if (patches_pod)
-        terminal_say(
-            &offline->terminal, FAINT, 2,
-            "Little of a Pod can be changed in place: patch its manifest, and create it again.");
+        terminal_say(&offline->terminal, FAINT, 2,
+                     "Most fields of a Pod cannot be changed: patch its manifest, and create the "
+                     "pod again.");
     if (has_patch)
-        terminal_say(
-            &offline->terminal, FAINT, 2,
-            "A new template also replaces the pods that run; place -f checks that rollout.");
+        terminal_say(&offline->terminal, FAINT, 2,
+                     "Changing the template also replaces the running pods. Check that rollout "
+                     "with place -f.");
 }

@@ -1,4 +1,4 @@
-/* The fixes that `why` has found, for people and for scripts. */
+/* Prints and writes the fixes that `why` has found. */
 #ifndef CLI_OFFLINE_FIXES_H
 #define CLI_OFFLINE_FIXES_H
 
@@ -8,7 +8,8 @@
 void fixes_print(const struct offline *offline, const struct fixes *fixes);
 void fixes_write(const struct offline *offline, json_writer *json, const struct fixes *fixes);
 
-/* Each with its name, type, resources that differ from its model's, and labels of place. */
+/* Writes nodes to add. Each has its name, its type, the resources that differ from the node that it
+ * copies, and the labels of its location. */
 void new_nodes_write(const struct offline *offline, json_writer *json, const char *key,
                      const struct new_node_list *nodes);
 

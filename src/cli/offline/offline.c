@@ -1,9 +1,7 @@
-/* The parts that all answers have. */
+/* Prints and writes the parts that every answer has. */
 #include "cli/offline/offline.h"
 
 #include "base/util/clock.h"
-#include "cli/offline/plan_rows.h"
-#include "whatif/questions/rerun.h"
 
 bool offline_stop_clock(struct offline *offline)
 {
@@ -11,57 +9,12 @@ bool offline_stop_clock(struct offline *offline)
     return offline->sim->status == STOW_OK;
 }
 
-void offline_mark(struct offline *offline, const char *node, enum mark mark)
+void offline_mark(struct offline *offline, const char *node, enum node_mark mark)
 {
     struct map_slot *slot =
         node && offline->terminal.markup ? must_slot(&offline->marks, node) : NULL;
     if (slot && slot->number < mark)
         slot->number = mark;
-}
-
-stow_status offline_play_first(struct offline *offline, struct plan_view *proposal, stow_error *err)
-{
-    struct simulation *sim = offline->sim;
-    struct outcome outcome = {0};
-    *proposal = (struct plan_view){VERDICT_YES};
-    if (!sim->cluster->node_count)
-        return error_set(err, STOW_EINVAL,
-                         "the input holds no nodes; stowplan --help says how to save a cluster");
-    if (offline->frontend->has_proposals) {
-        run_and_describe(sim, proposal);
-        offline->proposal_fails = proposal->verdict == VERDICT_NO;
-        return sim->status;
-    }
-    sim->ops->run->place_all(sim, &outcome);
-    outcome_free(&outcome);
-    return sim->status;
-}
-
-enum verdict offline_verdict(const struct offline *offline, const struct plan_view *proposal,
-                             bool is_no)
-{
-    return notes_verdict(offline->notes, is_no || proposal->verdict == VERDICT_NO);
-}
-
-void offline_print_proposal(const struct offline *offline, const struct plan_view *proposal)
-{
-    if (proposal->verdict != VERDICT_NO)
-        return;
-    plan_print_evicted(offline, proposal);
-    plan_print_unplaced(offline, proposal, true, "Not placed, for the proposal:");
-}
-
-void offline_write_proposal(const struct offline *offline, json_writer *json,
-                            const struct plan_view *proposal)
-{
-    if (!offline->frontend->has_proposals) {
-        json_text(json, "proposal", NULL);
-        return;
-    }
-    json_open_map(json, "proposal");
-    json_text(json, "verdict", verdict_name(proposal->verdict));
-    plan_write_play(offline, json, proposal);
-    json_close_map(json);
 }
 
 const char *verdict_name(enum verdict verdict)
@@ -136,7 +89,7 @@ static size_t most_rows(const struct offline *offline)
     return offline->is_wide ? SIZE_MAX : offline->terminal.markup ? PAGE_ROWS : TABLE_ROWS;
 }
 
-bool offline_has_room(const struct offline *offline, size_t rows)
+bool offline_may_print_row(const struct offline *offline, size_t rows)
 {
     return rows < most_rows(offline);
 }
@@ -150,7 +103,8 @@ void offline_say_more(const struct offline *offline, size_t rows)
 
 void offline_say_refusal(const struct offline *offline, size_t indent, struct refusal refusal)
 {
-    /* Upstream's closing remarks on devices and preemption are for `wide` and JSON. */
+    /* kube-scheduler's closing remarks on devices and preemption are shown only by -o wide and
+     * JSON. */
     const char *message = refusal.message, *tail = strstr(message, ". no new claims to deallocate");
     if (!tail)
         tail = strstr(message, ". preemption: ");
@@ -170,7 +124,7 @@ static void print_findings(const struct offline *offline, const struct findings 
                      findings->at[i].object);
     terminal_blank_line(&offline->terminal);
     terminal_say(&offline->terminal, BOLD, 0, "%s", heading);
-    for (size_t i = 0; i < groups.rows.count && offline_has_room(offline, i); i++) {
+    for (size_t i = 0; i < groups.rows.count && offline_may_print_row(offline, i); i++) {
         struct text names = {0};
         sample_write(&groups.rows.at[i].names, offline->terminal.width - 2, &names);
         terminal_say(&offline->terminal, tone, 2, "%s", names.at);
@@ -194,7 +148,7 @@ void offline_print_notes(const struct offline *offline)
         print_findings(offline, &notes->unknown, "Cannot tell:", UNSURE);
     if (notes->assumed.count || offline->options->stats)
         terminal_blank_line(&offline->terminal);
-    for (size_t i = 0; i < notes->assumed.count && offline_has_room(offline, i); i++)
+    for (size_t i = 0; i < notes->assumed.count && offline_may_print_row(offline, i); i++)
         terminal_say(&offline->terminal, FAINT, 0, "Assumed: %s", notes->assumed.at[i]);
     offline_say_more(offline, notes->assumed.count);
     if (offline->options->stats)

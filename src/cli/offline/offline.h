@@ -1,5 +1,22 @@
-/* What the commands that read a dump share: its dialect, loading it, and the end of every answer.
- */
+/* The offline commands (place, why, top, drain, lose, size and headroom) answer a question about a
+ * cluster and change nothing. This header has what they share.
+ *
+ *   offline_load.c    checks the flags, and loads the cluster through a frontend
+ *   offline_answer.c  calls the command's answer function, once for each variant
+ *   offline.c         the parts of every answer: the verdict, the doubts and the notes
+ *   proposal.c        places the proposal, before a question that comes on top of it
+ *   *_output.c        plans, removals and fixes, as tables and as JSON
+ *   causes.c          pending tasks by cause, and top_queues.c the table of queues
+ *   page.c            -o html
+ *
+ * A command in cli/commands computes a view (whatif/answer/view.h), and then renders it. For -o
+ * json it calls its write_*() functions, and otherwise its print_*() functions. Those print through
+ * base/output/terminal.h, which writes either text or HTML.
+ *
+ * To add an output format, add it to enum output (options.h) and to the choices of --output
+ * (flags.c). A format for people can reuse the print_*() functions, as page.c does, once terminal.c
+ * and table.c can write it. A format for programs needs a branch beside OUTPUT_JSON in each
+ * command. */
 #ifndef CLI_OFFLINE_OFFLINE_H
 #define CLI_OFFLINE_OFFLINE_H
 
@@ -10,68 +27,65 @@
 #include "whatif/questions/simulation.h"
 
 enum {
-    TABLE_ROWS = 30, /* in one section; `-o wide` has no limit */
+    TABLE_ROWS = 30, /* the most rows in one section, unless -o is wide */
     PAGE_ROWS = 500,
 };
 
-/* What an answer says of a node, for the page's map. Later ones weigh more. */
-enum mark {
+/* How the HTML page highlights a node. If a node gets several marks, the later one in this list
+ * wins. */
+enum node_mark {
     NO_MARK,
-    MARK_SUITS,
-    MARK_GAINS,
+    MARK_FITS,
+    MARK_GETS_TASKS,
     MARK_NEW,
-    MARK_GOES,
+    MARK_REMOVED,
     MARK_FAILS,
 };
 
-/* What an answer says beyond its verdict, by which the variants of one question are compared. */
-struct gist {
-    const char *plan; /* of a search, which holds only if every variant finds the same; or NULL */
-    int64_t hope;     /* the more room it finds, the higher */
+/* What an answer says beyond its verdict. The variants of one question are compared by this. */
+struct answer_summary {
+    /* The result of a search, as an atom, or NULL. It is valid only if every variant finds the
+     * same. */
+    const char *plan;
+    int64_t spare_capacity; /* higher if the answer finds more free capacity */
 };
 
+/* The state of one offline command. */
 struct offline {
     const struct options *options;
     struct frontend *frontend;
     struct simulation *sim;
-    struct atoms *atoms; /* the dialect's, like the notes */
+    struct atoms *atoms; /* the frontend's atoms */
     struct notes *notes;
     struct terminal terminal;
     bool is_wide;
     double loaded_at, load_seconds, place_seconds;
-    struct map marks; /* a node's name -> enum mark */
-    struct gist gist;
+    struct map marks; /* a node's name -> enum node_mark */
+    struct answer_summary summary;
     bool proposal_fails;
-    bool shows_pending; /* the answer does, so the page need not */
+    bool shows_pending; /* the answer lists the pending tasks, so the page need not */
 };
 
 /* Loads the input, then calls `answer`, which returns the exit status. */
 int offline_run(const struct options *options, int (*answer)(struct offline *, stow_error *),
                 stow_error *err);
-/* Call when the work is done, and before printing. False if it has failed on bad input. */
+/* Records the time that the question took. Call it before printing. Returns false if the simulation
+ * failed on bad input. */
 bool offline_stop_clock(struct offline *offline);
-void offline_mark(struct offline *offline, const char *node, enum mark mark);
+void offline_mark(struct offline *offline, const char *node, enum node_mark mark);
 
-/* For a question that comes on top of a play. `proposal` gets the verdict on -f, or a yes. */
-stow_status offline_play_first(struct offline *offline, struct plan_view *proposal,
-                               stow_error *err);
-/* The verdict on both. */
-enum verdict offline_verdict(const struct offline *offline, const struct plan_view *proposal,
-                             bool is_no);
-void offline_print_proposal(const struct offline *offline, const struct plan_view *proposal);
-void offline_write_proposal(const struct offline *offline, json_writer *json,
-                            const struct plan_view *proposal);
-
+/* Returns the verdict as JSON spells it. */
 const char *verdict_name(enum verdict verdict);
-/* To begin a sentence. */
+/* Returns the verdict as the first word of a sentence. */
 const char *verdict_word(enum verdict verdict);
 enum tone verdict_tone(enum verdict verdict);
 
-/* "Yes: ..." */
+/* Prints the headline of an answer, such as "Yes: 3 pods placed." */
 void offline_say_verdict(const struct offline *offline, enum verdict verdict, const char *format,
                          ...) PRINTF_LIKE(3, 4);
+/* Starts the JSON answer, with the keys "verdict" and "order_dependent". */
 json_writer *offline_begin_json(enum verdict verdict, bool is_order_dependent);
-/* After a blank line. */
+/* Prints a blank line and a heading. */
 void offline_say_heading(const struct offline *offline, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Returns a rounded amount for a table, as an atom. */
 static inline const char *offline_amount(const struct offline *offline, const char *resource,
@@ -79,18 +93,19 @@ static inline const char *offline_amount(const struct offline *offline, const ch
 {
     return offline->frontend->ops->amount_text(offline->frontend, resource, amount);
 }
-/* "3 pods", as an atom. */
+/* Returns a count such as "3 pods" or "1 allocation", as an atom. */
 const char *offline_tasks(const struct offline *offline, size_t count);
-/* "a, b and 7 more", as an atom. */
+/* Returns names such as "a, b and 7 more", as an atom. */
 const char *offline_names(const struct offline *offline, const struct name_sample *names);
 
-/* Whether a section that has printed `rows` may print another. */
-bool offline_has_room(const struct offline *offline, size_t rows);
+/* Returns whether a section that has printed `rows` rows may print another. */
+bool offline_may_print_row(const struct offline *offline, size_t rows);
 /* Says how many of a section's `rows` were left out, if any. */
 void offline_say_more(const struct offline *offline, size_t rows);
+/* Prints the scheduler's message on why a task is not placed, and our hints. */
 void offline_say_refusal(const struct offline *offline, size_t indent, struct refusal refusal);
 
-/* What cannot be told, what was assumed, and the timings. */
+/* These end every answer with its refusals, doubts, assumptions and timings. */
 void offline_print_notes(const struct offline *offline);
 void offline_write_notes(const struct offline *offline, json_writer *json);
 

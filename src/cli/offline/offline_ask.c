@@ -1,3 +1,5 @@
+/* If the cluster has variants (see struct variant_ops), the question is first answered silently for
+ * each. It is then answered once more, with output, for the variant that is to be shown. */
 #include "cli/offline/offline_ask.h"
 
 #include "cli/offline/page.h"
@@ -18,29 +20,29 @@ static void switch_to_variant(struct offline *offline, size_t number, stow_error
     open_sim(offline, err);
 }
 
-/* Returns the exit status, and leaves nothing printed or changed. */
-static int answer_aside(const struct offline *offline, answerer *answer, struct gist *gist,
-                        stow_error *err)
+/* Answers the question without printing or changing anything, and returns the exit status. */
+static int answer_silently(const struct offline *offline, answerer *answer,
+                           struct answer_summary *summary, stow_error *err)
 {
     struct options options = *offline->options;
-    struct text unseen = {0};
-    struct offline aside = *offline;
+    struct text discarded = {0};
+    struct offline silent = *offline;
     options.output = OUTPUT_TABLE;
-    aside.options = &options;
-    aside.terminal = (struct terminal){NULL, offline->terminal.width, .markup = &unseen};
-    struct notes_mark notes = notes_mark(aside.notes);
-    struct trial trial = trial_begin(aside.sim);
-    int status = aside.sim->status == STOW_OK ? answer(&aside, err) : EXIT_BAD_INPUT;
-    trial_undo(aside.sim, trial);
-    notes_rewind(aside.notes, aside.atoms, notes);
-    *gist = aside.gist;
-    map_free(&aside.marks);
-    vec_free(&unseen);
+    silent.options = &options;
+    silent.terminal = (struct terminal){NULL, offline->terminal.width, .markup = &discarded};
+    struct notes_mark notes = notes_mark(silent.notes);
+    struct trial trial = trial_begin(silent.sim);
+    int status = silent.sim->status == STOW_OK ? answer(&silent, err) : EXIT_BAD_INPUT;
+    trial_undo(silent.sim, trial);
+    notes_rewind(silent.notes, silent.atoms, notes);
+    *summary = silent.summary;
+    map_free(&silent.marks);
+    vec_free(&discarded);
     return status;
 }
 
-/* Asks the question of each variant. The one that stays chosen is the least hopeful that is no no.
- */
+/* Asks the question of each variant, and leaves one chosen. Among the variants whose answer is not
+ * no, if there are any, it chooses the one with the least spare capacity. */
 static void try_variants(struct offline *offline, answerer *answer, stow_error *err)
 {
     struct frontend *frontend = offline->frontend;
@@ -48,24 +50,25 @@ static void try_variants(struct offline *offline, answerer *answer, stow_error *
     VEC(const void *) answers = {0};
     size_t shown = 0;
     int shown_status = VERDICT_NO;
-    int64_t least = 0;
+    int64_t min_spare = 0;
     for (size_t i = 0; i < variants->count(frontend); i++) {
-        struct gist gist;
+        struct answer_summary summary;
         switch_to_variant(offline, i, err);
-        int status = answer_aside(offline, answer, &gist, err);
+        int status = answer_silently(offline, answer, &summary, err);
         if (status == EXIT_BAD_INPUT) {
             switch_to_variant(offline, i, err);
             vec_free(&answers);
             return;
         }
         must_push(&answers, atom_format(offline->atoms, "%d %s", status,
-                                        gist.plan && status != VERDICT_NO ? gist.plan : ""));
-        bool is_as_low = gist.hope < least || (gist.hope == least && variants->wins_ties(frontend));
+                                        summary.plan && status != VERDICT_NO ? summary.plan : ""));
+        bool is_as_low = summary.spare_capacity < min_spare ||
+                         (summary.spare_capacity == min_spare && variants->wins_ties(frontend));
         if (!i || ((status == VERDICT_NO) == (shown_status == VERDICT_NO) ? is_as_low
                                                                           : status != VERDICT_NO)) {
             shown = i;
             shown_status = status;
-            least = gist.hope;
+            min_spare = summary.spare_capacity;
         }
     }
     variants->note_doubts(frontend, answers.at);
@@ -73,10 +76,10 @@ static void try_variants(struct offline *offline, answerer *answer, stow_error *
     switch_to_variant(offline, shown, err);
 }
 
-int offline_ask(struct offline *offline, answerer *answer, stow_error *err)
+int offline_answer(struct offline *offline, answerer *answer, stow_error *err)
 {
     enum {
-        CACHE_FACTOR = 8 /* a question may go through every shape in the cluster, many times */
+        CACHE_FACTOR = 8 /* a question may visit every task class many times */
     };
     open_sim(offline, err);
     offline->sim->cluster->cache.budget_bytes *= CACHE_FACTOR;
@@ -85,7 +88,8 @@ int offline_ask(struct offline *offline, answerer *answer, stow_error *err)
         try_variants(offline, answer, err);
     struct simulation *sim = offline->sim;
     int exit_status = EXIT_BAD_INPUT;
-    trial_begin(sim); /* it never ends, so that what the answer keeps stays on the trail */
+    /* This trial is never closed, so the records that the answer refers to stay alive. */
+    trial_begin(sim);
     if (sim->status == STOW_OK)
         exit_status = offline->options->output == OUTPUT_HTML ? page_answer(offline, answer, err)
                                                               : answer(offline, err);

@@ -1,4 +1,4 @@
-/* Reading the input, and telling its dialect by what it holds. */
+/* Checks the input flags of an offline command, loads the cluster, and has the command answer. */
 #include "cli/offline/offline.h"
 
 #include "base/output/progress.h"
@@ -95,7 +95,7 @@ int offline_run(const struct options *options, int (*answer)(struct offline *, s
                               .is_wide = options->output == OUTPUT_WIDE,
                               .loaded_at = clock_seconds()};
     offline.load_seconds = offline.loaded_at - start;
-    int exit_status = offline_ask(&offline, answer, err);
+    int exit_status = offline_answer(&offline, answer, err);
     frontend->ops->close(frontend);
     return exit_status;
 }

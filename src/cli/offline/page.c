@@ -1,5 +1,5 @@
-/* The words are written here, as they would be to a terminal. The nodes go as data, which
- * web/page.js draws. */
+/* The text of the page comes from the command's print functions, with the terminal set to write
+ * HTML. The nodes are written as JSON, which web/page.js draws. */
 #include "cli/offline/page.h"
 
 #include "cli/offline/causes.h"
@@ -9,31 +9,31 @@
 extern const char page_style[], page_script[];
 
 enum {
-    MOST_RESOURCES = 12
+    MAX_SHOWN_RESOURCES = 12
 };
 
-struct node_index_writer {
+struct node_data_writer {
     const struct offline *offline;
     json_writer *json;
     VEC(const struct resource *) resources;
-    struct map label_numbers; /* a label, or a list of them -> its place among its like, plus one */
+    struct map label_numbers; /* a list of labels -> its index in `sets`, plus one */
     VEC(const struct label *) labels;
     VEC(label_list) sets;
 };
 
-static void choose_resources(struct node_index_writer *w)
+static void choose_resources(struct node_data_writer *w)
 {
     const struct cluster *cluster = w->offline->sim->cluster;
     EACH_IN (i, &cluster->resources) {
         const struct resource *resource = cluster->resources.at[i];
         bool is_device = strchr(resource->name, '/') && !strchr(resource->name, ' ');
         if ((text_is_one_of(resource->name, "cpu memory pods") || is_device) &&
-            resource->total_capacity && w->resources.count < MOST_RESOURCES)
+            resource->total_capacity && w->resources.count < MAX_SHOWN_RESOURCES)
             must_push(&w->resources, resource);
     }
 }
 
-static int64_t set_number(struct node_index_writer *w, label_list labels)
+static int64_t set_number(struct node_data_writer *w, label_list labels)
 {
     if (!labels)
         return -1;
@@ -41,7 +41,7 @@ static int64_t set_number(struct node_index_writer *w, label_list labels)
     return (int64_t)row;
 }
 
-static void write_node(struct node_index_writer *w, node_id node)
+static void write_node(struct node_data_writer *w, node_id node)
 {
     static const char *const marks[] = {"", "suits", "gains", "new", "goes", "fails"};
     struct simulation *sim = w->offline->sim;
@@ -63,7 +63,7 @@ static void write_node(struct node_index_writer *w, node_id node)
                          (is_used ? w->resources.at[i]->used : w->resources.at[i]->capacity)[node]);
         json_close_list(w->json);
     }
-    json_open_list(w->json, "tasks"); /* a name, then its labels, for each */
+    json_open_list(w->json, "tasks"); /* for each task, its name and then its labels */
     EACH_TASK_ON (task, cluster, node) {
         json_text(w->json, NULL, sim->ops->task_name(sim, task));
         json_integer(w->json, NULL, set_number(w, task_at(cluster, task)->group->labels));
@@ -72,8 +72,8 @@ static void write_node(struct node_index_writer *w, node_id node)
     json_close_map(w->json);
 }
 
-/* A private key reads as "", and its value need not be text. */
-static void write_labels(struct node_index_writer *w)
+/* Writes the labels, apart from the engine's private ones, whose keys print as "". */
+static void write_labels(struct node_data_writer *w)
 {
     struct map numbers = {0};
     json_open_list(w->json, "sets");
@@ -99,7 +99,7 @@ static void write_labels(struct node_index_writer *w)
 static void write_data(const struct offline *offline)
 {
     struct text data = {0};
-    struct node_index_writer w = {offline, json_begin_line(&data)};
+    struct node_data_writer w = {offline, json_begin_line(&data)};
     choose_resources(&w);
     json_text(w.json, "noun", offline->frontend->ops->task_noun);
     json_open_list(w.json, "resources");
@@ -113,7 +113,7 @@ static void write_data(const struct offline *offline)
     json_close_list(w.json);
     write_labels(&w);
     json_end(w.json);
-    for (const char *at = data.at; *at; at += *at == '<') { /* which could end the element */
+    for (const char *at = data.at; *at; at += *at == '<') { /* a "<" could end the script element */
         size_t length = strcspn(at, "<");
         (void)fwrite(at, 1, length, stdout);
         at += length;
@@ -161,7 +161,7 @@ static void write_page(const struct offline *offline, const struct plan_view *pe
     printf("</script>\n<script>\n%s</script>\n</html>\n", page_script);
 }
 
-/* What a play leaves pending, which bears on no verdict here. */
+/* Returns the tasks that a run leaves pending. They do not affect the verdict here. */
 static struct plan_view find_pending(struct offline *offline)
 {
     struct simulation *sim = offline->sim;

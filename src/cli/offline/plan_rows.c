@@ -1,7 +1,5 @@
-/* The rows of a plan, in tables and in JSON, and the words that sum it up. */
+/* Implements plan_rows.h. In tables, the replicas of a workload share a row. */
 #include "cli/offline/plan_rows.h"
-
-#include "whatif/questions/rerun.h"
 
 void plan_write_tasks(const struct offline *offline, json_writer *json, const char *key,
                       const struct task_rows *rows)
@@ -59,7 +57,7 @@ void plan_write(const struct offline *offline, json_writer *json, const struct p
     plan_write_evicted(json, view);
 }
 
-void plan_write_play(const struct offline *offline, json_writer *json, const struct plan_view *view)
+void plan_write_run(const struct offline *offline, json_writer *json, const struct plan_view *view)
 {
     plan_write(offline, json, view);
     plan_write_tasks(offline, json, "stopped", &view->stopped);
@@ -77,11 +75,12 @@ void plan_write_play(const struct offline *offline, json_writer *json, const str
 }
 
 static const char *row_name(const struct offline *offline, const struct group_row *row,
-                            const char *family)
+                            const char *workload)
 {
     if (row->names.count == 1)
         return row->names.first[0];
-    return atom_format(offline->atoms, "%s (%s)", family, offline_tasks(offline, row->names.count));
+    return atom_format(offline->atoms, "%s (%s)", workload,
+                       offline_tasks(offline, row->names.count));
 }
 
 static const void *pair(const struct offline *offline, const void *a, const void *b)
@@ -90,19 +89,20 @@ static const void *pair(const struct offline *offline, const void *a, const void
     return atom_array(offline->atoms, both, COUNT_OF(both));
 }
 
-/* Replicas go under their family's name; in `wide`, every task goes under its own. */
+/* Lists replicas under their workload's name. With -o wide, each task has its own row. */
 void plan_print_placed(const struct offline *offline, const struct plan_view *view,
                        const char *headings)
 {
     if (view->placed.count)
         terminal_blank_line(&offline->terminal);
-    struct grouping families = {0};
+    struct grouping workloads = {0};
     VEC(struct grouping) nodes = {0};
     EACH_IN (i, &view->placed) {
         const struct task_row *placed = &view->placed.at[i];
-        size_t row = grouping_add(
-            &families, offline->is_wide ? placed : (const void *)placed->workload, i, placed->task);
-        if (row == nodes.count && offline_has_room(offline, row))
+        size_t row =
+            grouping_add(&workloads, offline->is_wide ? placed : (const void *)placed->workload, i,
+                         placed->task);
+        if (row == nodes.count && offline_may_print_row(offline, row))
             must_push(&nodes, (struct grouping){0});
         if (row < nodes.count)
             grouping_add(&nodes.at[row], placed->node, i, placed->node);
@@ -110,7 +110,7 @@ void plan_print_placed(const struct offline *offline, const struct plan_view *vi
 
     struct text_table table = table_with(headings);
     EACH_IN (i, &nodes) {
-        const struct group_row *family = &families.rows.at[i];
+        const struct group_row *workload = &workloads.rows.at[i];
         struct name_sample sample = {0};
         EACH_IN (j, &nodes.at[i].rows) {
             const struct name_sample *on = &nodes.at[i].rows.at[j].names;
@@ -120,14 +120,14 @@ void plan_print_placed(const struct offline *offline, const struct plan_view *vi
                            : atom_format(offline->atoms, "%s (%zu)", on->first[0], on->count));
         }
         table_cell(&table, PLAIN, "%s",
-                   row_name(offline, family, view->placed.at[family->first].workload));
+                   row_name(offline, workload, view->placed.at[workload->first].workload));
         table_cell_sample(&table, PLAIN, &sample, offline->terminal.width / 2);
         grouping_free(&nodes.at[i]);
     }
     table_finish(&table, &offline->terminal, !offline->is_wide);
-    offline_say_more(offline, families.rows.count);
+    offline_say_more(offline, workloads.rows.count);
     vec_free(&nodes);
-    grouping_free(&families);
+    grouping_free(&workloads);
 }
 
 void plan_print_unplaced(const struct offline *offline, const struct plan_view *view, bool counts,
@@ -143,7 +143,7 @@ void plan_print_unplaced(const struct offline *offline, const struct plan_view *
     }
     if (groups.rows.count && heading)
         offline_say_heading(offline, "%s", heading);
-    for (size_t i = 0; i < groups.rows.count && offline_has_room(offline, i); i++) {
+    for (size_t i = 0; i < groups.rows.count && offline_may_print_row(offline, i); i++) {
         const struct unplaced_row *first = &view->unplaced.at[groups.rows.at[i].first];
         terminal_say(&offline->terminal, counts ? BAD : PLAIN, 2, "%s",
                      row_name(offline, &groups.rows.at[i], first->workload));
@@ -165,7 +165,7 @@ void plan_print_evicted(const struct offline *offline, const struct plan_view *v
     for (int stranded = 1; stranded >= 0; stranded--) {
         EACH_IN (i, &view->evicted) {
             const struct evicted_row *evicted = &view->evicted.at[i];
-            if (evicted->affects_verdict != stranded || !offline_has_room(offline, rows++))
+            if (evicted->affects_verdict != stranded || !offline_may_print_row(offline, rows++))
                 continue;
             table_cell(&table, PLAIN, "%s", evicted->task);
             table_cell(&table, PLAIN, "%s", evicted->node);
@@ -195,7 +195,7 @@ size_t plan_count_stranded(const struct plan_view *view)
     return count;
 }
 
-const char *plan_sum_up(const struct offline *offline, const struct plan_part *parts, size_t count)
+const char *plan_summary(const struct offline *offline, const struct plan_part *parts, size_t count)
 {
     struct text text = {0};
     EACH_OF (const struct plan_part, part, parts, count) {
@@ -207,16 +207,6 @@ const char *plan_sum_up(const struct offline *offline, const struct plan_part *p
     return text_finish(&text, offline->atoms);
 }
 
-stow_status plan_play_first(struct offline *offline, size_t rerun, struct plan_view *proposal,
-                            stow_error *err)
-{
-    struct cluster *cluster = offline->sim->cluster;
-    cluster->perturbation = run_perturbation(offline->sim, rerun);
-    stow_status status = offline_play_first(offline, proposal, err);
-    cluster->perturbation = (struct perturbation){0};
-    return status;
-}
-
 bool plan_doubts_only_order(const struct offline *offline)
 {
     EACH_IN (i, &offline->notes->unknown)
@@ -225,7 +215,7 @@ bool plan_doubts_only_order(const struct offline *offline)
     return offline->notes->unknown.count;
 }
 
-const char *plan_hedge(const struct offline *offline, enum verdict verdict)
+const char *plan_order_caveat(const struct offline *offline, enum verdict verdict)
 {
     return verdict == VERDICT_UNKNOWN && plan_doubts_only_order(offline) ? "in some orders, " : "";
 }

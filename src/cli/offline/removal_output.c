@@ -1,207 +1,210 @@
-/* The futures of drains and losses, in words and in JSON. */
+/* Implements removal_output.h. */
 #include "cli/offline/removal_output.h"
 
 #include "cli/offline/plan_rows.h"
 
-static void write_remarks(const struct offline *offline, json_writer *json, const char *key,
-                          const struct task_note_list *remarks, bool have_concerns)
+static void write_task_notes(const struct offline *offline, json_writer *json, const char *key,
+                             const struct task_note_list *notes, bool are_warnings)
 {
     static const char *const names[WARNING_COUNT] = {"no_controller", "local_data", "needs_force",
                                                      "not_replaced",  "may_return", "unfinished",
                                                      "host_data",     "job_fails"};
     json_open_list(json, key);
-    EACH_OF (const struct task_note, r, remarks->at, remarks->count) {
+    EACH_OF (const struct task_note, r, notes->at, notes->count) {
         json_open_map(json, NULL);
         json_text(json, "task", r->task);
         json_text(json, "node", r->node);
-        if (have_concerns)
+        if (are_warnings)
             json_text(json, "kind", names[r->warning]);
-        if (have_concerns || r->message)
+        if (are_warnings || r->message)
             json_text(json, "message",
-                      have_concerns ? offline->sim->ops->removal->warning_texts[r->warning]
-                                    : r->message);
+                      are_warnings ? offline->sim->ops->removal->warning_texts[r->warning]
+                                   : r->message);
         json_close_map(json);
     }
     json_close_list(json);
 }
 
-void future_write(const struct offline *offline, json_writer *json,
-                  const struct removal_result *future)
+void removal_write(const struct offline *offline, json_writer *json,
+                   const struct removal_result *removal)
 {
-    json_texts(json, "nodes", future->nodes, list_count(future->nodes));
-    json_integer(json, "displaced_count", (int64_t)future->displaced);
-    plan_write(offline, json, &future->view);
-    write_remarks(offline, json, "called_out", &future->warnings, true);
-    if (future->how != DRAINED)
+    json_texts(json, "nodes", removal->nodes, list_count(removal->nodes));
+    json_integer(json, "displaced_count", (int64_t)removal->displaced);
+    plan_write(offline, json, &removal->view);
+    write_task_notes(offline, json, "called_out", &removal->warnings, true);
+    if (removal->how != DRAINED)
         return;
-    write_remarks(offline, json, "vetoed", &future->blocked, false);
-    write_remarks(offline, json, "staying", &future->staying, false);
-    json_integer(json, "round_count", (int64_t)future->rounds);
+    write_task_notes(offline, json, "vetoed", &removal->blocked, false);
+    write_task_notes(offline, json, "staying", &removal->staying, false);
+    json_integer(json, "round_count", (int64_t)removal->rounds);
 }
 
-void futures_write(const struct offline *offline, json_writer *json, const char *key,
-                   const char *name_key, const struct removal_result_list *futures)
+void removals_write(const struct offline *offline, json_writer *json, const char *key,
+                    const char *name_key, const struct removal_result_list *removals)
 {
     json_open_list(json, key);
-    EACH_IN (i, futures) {
+    EACH_IN (i, removals) {
         json_open_map(json, NULL);
         if (name_key)
-            json_text(json, name_key, futures->at[i].name);
-        json_text(json, "verdict", verdict_name(futures->at[i].view.verdict));
-        json_bool(json, "order_dependent", futures->at[i].view.is_order_dependent);
-        future_write(offline, json, &futures->at[i]);
+            json_text(json, name_key, removals->at[i].name);
+        json_text(json, "verdict", verdict_name(removals->at[i].view.verdict));
+        json_bool(json, "order_dependent", removals->at[i].view.is_order_dependent);
+        removal_write(offline, json, &removals->at[i]);
         json_close_map(json);
     }
     json_close_list(json);
 }
 
-/* Tasks with the same remark share it. */
-struct remark_sheet {
+/* Groups tasks by their note, so that each note is printed once. */
+struct note_groups {
     struct grouping groups;
     VEC(const char *) texts;
-    struct map seen; /* a task and a text */
+    struct map seen; /* the pairs of a task and a text that were added */
 };
 
-static void gather(const struct offline *offline, struct remark_sheet *sheet,
-                   const struct task_note_list *remarks)
+static void gather(const struct offline *offline, struct note_groups *groups,
+                   const struct task_note_list *notes)
 {
-    EACH_IN (i, remarks) {
-        const struct task_note *r = &remarks->at[i];
+    EACH_IN (i, notes) {
+        const struct task_note *r = &notes->at[i];
         const char *text =
             r->message ? r->message : offline->sim->ops->removal->warning_texts[r->warning];
         const void *both[] = {r->task, text};
-        if (must_slot(&sheet->seen, atom_bytes(offline->atoms, both, sizeof both))->number++)
+        if (must_slot(&groups->seen, atom_bytes(offline->atoms, both, sizeof both))->number++)
             continue;
-        if (grouping_add(&sheet->groups, offline->is_wide ? (const void *)r : text, i, r->task) ==
-            sheet->texts.count)
-            must_push(&sheet->texts, text);
+        if (grouping_add(&groups->groups, offline->is_wide ? (const void *)r : text, i, r->task) ==
+            groups->texts.count)
+            must_push(&groups->texts, text);
     }
 }
 
-static void print_sheet(const struct offline *offline, struct remark_sheet *sheet, enum tone tone,
-                        const char *heading)
+static void print_note_groups(const struct offline *offline, struct note_groups *groups,
+                              enum tone tone, const char *heading)
 {
-    if (sheet->texts.count && heading)
+    if (groups->texts.count && heading)
         offline_say_heading(offline, "%s", heading);
-    for (size_t i = 0; i < sheet->texts.count && offline_has_room(offline, i); i++) {
+    for (size_t i = 0; i < groups->texts.count && offline_may_print_row(offline, i); i++) {
         terminal_say(&offline->terminal, tone, 2, "%s",
-                     offline_names(offline, &sheet->groups.rows.at[i].names));
-        terminal_say(&offline->terminal, PLAIN, 4, "%s", sheet->texts.at[i]);
+                     offline_names(offline, &groups->groups.rows.at[i].names));
+        terminal_say(&offline->terminal, PLAIN, 4, "%s", groups->texts.at[i]);
     }
-    offline_say_more(offline, sheet->texts.count);
-    grouping_free(&sheet->groups);
-    vec_free(&sheet->texts);
-    map_free(&sheet->seen);
+    offline_say_more(offline, groups->texts.count);
+    grouping_free(&groups->groups);
+    vec_free(&groups->texts);
+    map_free(&groups->seen);
 }
 
-static void print_obstacles(const struct offline *offline, const struct removal_result *future,
+static void print_obstacles(const struct offline *offline, const struct removal_result *removal,
                             bool has_headings)
 {
-    struct remark_sheet vetoes = {0};
-    gather(offline, &vetoes, &future->blocked);
-    plan_print_unplaced(offline, &future->view, true, has_headings ? "Not placed:" : NULL);
-    print_sheet(offline, &vetoes, BAD, has_headings ? "Not evicted:" : NULL);
-    plan_print_evicted(offline, &future->view);
+    struct note_groups blocked = {0};
+    gather(offline, &blocked, &removal->blocked);
+    plan_print_unplaced(offline, &removal->view, true, has_headings ? "Not placed:" : NULL);
+    print_note_groups(offline, &blocked, BAD, has_headings ? "Not evicted:" : NULL);
+    plan_print_evicted(offline, &removal->view);
 }
 
-void futures_print_call_outs(const struct offline *offline,
-                             const struct removal_result_list *futures)
+void removals_print_warnings(const struct offline *offline,
+                             const struct removal_result_list *removals)
 {
-    struct remark_sheet sheet = {0};
-    EACH_IN (i, futures) {
-        const struct removal_result *future = &futures->at[i];
+    struct note_groups groups = {0};
+    EACH_IN (i, removals) {
+        const struct removal_result *removal = &removals->at[i];
         struct map vetoed = {0};
-        EACH_IN (v, &future->blocked)
-            must_slot(&vetoed, future->blocked.at[v].task);
-        /* One that nothing would replace is listed already, if it is lost or its eviction vetoed.
-         */
-        EACH_OF (struct task_note, r, future->warnings.at, future->warnings.count)
-            if (!r->is_loss || (future->how == DRAINED && !map_find(&vetoed, MAP_KEY(r->task))))
-                gather(offline, &sheet, &(struct task_note_list){r, 1});
+        EACH_IN (v, &removal->blocked)
+            must_slot(&vetoed, removal->blocked.at[v].task);
+        /* A task that nothing would replace has been listed already, if it is lost or its eviction
+         * is blocked. */
+        EACH_OF (struct task_note, r, removal->warnings.at, removal->warnings.count)
+            if (!r->is_loss || (removal->how == DRAINED && !map_find(&vetoed, MAP_KEY(r->task))))
+                gather(offline, &groups, &(struct task_note_list){r, 1});
         map_free(&vetoed);
     }
-    print_sheet(offline, &sheet, UNSURE, "Take note:");
+    print_note_groups(offline, &groups, UNSURE, "Warnings:");
 }
 
-void future_print(const struct offline *offline, const struct removal_result *future)
+void removal_print(const struct offline *offline, const struct removal_result *removal)
 {
-    print_obstacles(offline, future, true);
-    futures_print_call_outs(offline,
-                            &(struct removal_result_list){(struct removal_result *)future, 1});
-    plan_print_placed(offline, &future->view, "MOVES\tTO");
-    if (future->staying.count || future->rounds > 1)
+    print_obstacles(offline, removal, true);
+    removals_print_warnings(offline,
+                            &(struct removal_result_list){(struct removal_result *)removal, 1});
+    plan_print_placed(offline, &removal->view, "MOVES\tTO");
+    if (removal->staying.count || removal->rounds > 1)
         terminal_blank_line(&offline->terminal);
-    if (future->staying.count)
-        terminal_say(&offline->terminal, FAINT, 0, "Staying with their nodes: %s.",
-                     offline_tasks(offline, future->staying.count));
-    if (future->rounds > 1)
+    if (removal->staying.count)
         terminal_say(&offline->terminal, FAINT, 0,
-                     "Disruption budgets pace it: %zu rounds, each of which waits for replacements "
-                     "to be ready.",
-                     future->rounds);
+                     "Not evicted, because they belong to their nodes: %s.",
+                     offline_tasks(offline, removal->staying.count));
+    if (removal->rounds > 1)
+        terminal_say(
+            &offline->terminal, FAINT, 0,
+            "Disruption budgets slow the drain to %zu rounds, each of which waits for replacements "
+            "to be ready.",
+            removal->rounds);
 }
 
-void futures_print_failures(const struct offline *offline,
-                            const struct removal_result_list *futures, const char *before,
-                            const char *after)
+void removals_print_failures(const struct offline *offline,
+                             const struct removal_result_list *removals, const char *before,
+                             const char *after)
 {
     size_t rows = 0;
-    EACH_IN (i, futures) {
-        if (futures->at[i].view.verdict != VERDICT_NO || !offline_has_room(offline, rows++))
+    EACH_IN (i, removals) {
+        if (removals->at[i].view.verdict != VERDICT_NO || !offline_may_print_row(offline, rows++))
             continue;
-        offline_say_heading(offline, "%s%s%s: %s.", before, futures->at[i].name, after,
-                            future_summary(offline, &futures->at[i]));
-        print_obstacles(offline, &futures->at[i], false);
+        offline_say_heading(offline, "%s%s%s: %s.", before, removals->at[i].name, after,
+                            removal_summary(offline, &removals->at[i]));
+        print_obstacles(offline, &removals->at[i], false);
     }
     offline_say_more(offline, rows);
 }
 
-const char *future_summary(const struct offline *offline, const struct removal_result *future)
+const char *removal_summary(const struct offline *offline, const struct removal_result *removal)
 {
-    const struct plan_view *view = &future->view;
+    const struct plan_view *view = &removal->view;
     size_t stranded = plan_count_stranded(view);
     const struct plan_part parts[] = {
         {plan_count_unplaced(view), "cannot be placed"},
-        {future->blocked.count, "cannot be evicted"},
+        {removal->blocked.count, "cannot be evicted"},
         {stranded, "preempted with nowhere to go"},
         {view->placed.count, view->placed.count == 1 ? "moves" : "move"},
         {view->evicted.count - stranded, "preempted"},
-        {future->how == DRAINED ? future->unreplaced : 0, "will not come back"},
+        {removal->how == DRAINED ? removal->unreplaced : 0, "will not come back"},
     };
-    const char *summary = plan_sum_up(offline, parts, COUNT_OF(parts));
-    return *summary            ? summary
-           : future->displaced ? "nothing is known to move"
-                               : "nothing has to move";
+    const char *summary = plan_summary(offline, parts, COUNT_OF(parts));
+    return *summary             ? summary
+           : removal->displaced ? "nothing is known to move"
+                                : "nothing has to move";
 }
 
-const char *future_nodes(const struct offline *offline, const struct removal_result *future)
+const char *removal_node_names(const struct offline *offline, const struct removal_result *removal)
 {
     struct name_sample sample = {0};
     struct text all = {0};
-    EACH (i, future->nodes) {
-        sample_add(&sample, future->nodes[i]);
+    EACH (i, removal->nodes) {
+        sample_add(&sample, removal->nodes[i]);
         if (offline->is_wide)
-            text_add(&all, "%s%s", i ? ", " : "", future->nodes[i]);
+            text_add(&all, "%s%s", i ? ", " : "", removal->nodes[i]);
     }
     return offline->is_wide ? text_finish(&all, offline->atoms) : offline_names(offline, &sample);
 }
 
-void future_mark(struct offline *offline, const struct removal_result *future, enum mark mark)
+void removal_mark_nodes(struct offline *offline, const struct removal_result *removal,
+                        enum node_mark mark)
 {
-    EACH (i, future->nodes)
-        offline_mark(offline, future->nodes[i],
-                     future->view.verdict == VERDICT_NO ? MARK_FAILS : mark);
-    for (size_t i = 0; mark == MARK_GOES && i < future->view.placed.count; i++)
-        offline_mark(offline, future->view.placed.at[i].node, MARK_GAINS);
+    EACH (i, removal->nodes)
+        offline_mark(offline, removal->nodes[i],
+                     removal->view.verdict == VERDICT_NO ? MARK_FAILS : mark);
+    for (size_t i = 0; mark == MARK_REMOVED && i < removal->view.placed.count; i++)
+        offline_mark(offline, removal->view.placed.at[i].node, MARK_GETS_TASKS);
 }
 
-struct futures_tally futures_count(const struct removal_result_list *futures)
+struct removal_tally removals_tally(const struct removal_result_list *removals)
 {
-    struct futures_tally tally = {0};
-    EACH_IN (i, futures) {
-        tally.failed += futures->at[i].view.verdict == VERDICT_NO;
-        tally.order_dependent += futures->at[i].view.is_order_dependent;
-        tally.displaced += futures->at[i].displaced;
+    struct removal_tally tally = {0};
+    EACH_IN (i, removals) {
+        tally.failed += removals->at[i].view.verdict == VERDICT_NO;
+        tally.order_dependent += removals->at[i].view.is_order_dependent;
+        tally.displaced += removals->at[i].displaced;
     }
     return tally;
 }

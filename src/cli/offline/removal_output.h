@@ -1,4 +1,4 @@
-/* A drain's or a loss's future, for people and for scripts. */
+/* Prints and writes the result of removing nodes, by a drain or by their loss. */
 #ifndef CLI_OFFLINE_REMOVAL_OUTPUT_H
 #define CLI_OFFLINE_REMOVAL_OUTPUT_H
 
@@ -6,33 +6,37 @@
 #include "whatif/questions/removal.h"
 
 #define YES_IF_DELETED                                                                             \
-    "If dead nodes are deleted, as a cloud does, the answer is yes: give --deleted"
+    "If the lost nodes are deleted, as a cloud provider does, the answer is yes: add --deleted"
 
-/* Its members, into an open map. */
-void future_write(const struct offline *offline, json_writer *json,
-                  const struct removal_result *future);
-/* Each in a map with its own verdict, and its name under `name_key` unless that is NULL. */
-void futures_write(const struct offline *offline, json_writer *json, const char *key,
-                   const char *name_key, const struct removal_result_list *futures);
+/* Writes the keys of one result into an open map. */
+void removal_write(const struct offline *offline, json_writer *json,
+                   const struct removal_result *removal);
+/* Writes a list of results. Each has its own verdict, and its name under `name_key` unless that is
+ * NULL. */
+void removals_write(const struct offline *offline, json_writer *json, const char *key,
+                    const char *name_key, const struct removal_result_list *removals);
 
-/* All that stands in its way, is called out, and moves. */
-void future_print(const struct offline *offline, const struct removal_result *future);
-/* What stands in the way of those that fail, each under a heading with its name. */
-void futures_print_failures(const struct offline *offline,
-                            const struct removal_result_list *futures, const char *before,
-                            const char *after);
-void futures_print_call_outs(const struct offline *offline,
-                             const struct removal_result_list *futures);
+/* Prints what blocks the removal, its warnings, and the tasks that move. */
+void removal_print(const struct offline *offline, const struct removal_result *removal);
+/* Prints what blocks each removal that fails, under a heading of `before`, its name and `after`. */
+void removals_print_failures(const struct offline *offline,
+                             const struct removal_result_list *removals, const char *before,
+                             const char *after);
+void removals_print_warnings(const struct offline *offline,
+                             const struct removal_result_list *removals);
 
-/* "2 pods cannot be placed, 1 cannot be evicted", or else "5 pods move". An atom. */
-const char *future_summary(const struct offline *offline, const struct removal_result *future);
-const char *future_nodes(const struct offline *offline, const struct removal_result *future);
-void future_mark(struct offline *offline, const struct removal_result *future, enum mark mark);
+/* Returns a summary such as "2 pods cannot be placed, 1 cannot be evicted" or "5 pods move", as an
+ * atom. */
+const char *removal_summary(const struct offline *offline, const struct removal_result *removal);
+const char *removal_node_names(const struct offline *offline, const struct removal_result *removal);
+/* Marks the removed nodes, and those that get their tasks, for the HTML page. */
+void removal_mark_nodes(struct offline *offline, const struct removal_result *removal,
+                        enum node_mark mark);
 
-struct futures_tally {
+struct removal_tally {
     size_t failed, order_dependent, displaced;
 };
 
-struct futures_tally futures_count(const struct removal_result_list *futures);
+struct removal_tally removals_tally(const struct removal_result_list *removals);
 
 #endif

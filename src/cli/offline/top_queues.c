@@ -1,3 +1,4 @@
+/* Implements top_queues.h. The table has a row for each queue and resource. */
 #include "cli/offline/top_queues.h"
 
 enum column {
@@ -35,7 +36,7 @@ static void list_below(const struct queue *parent, struct queue_list *out)
     vec_free(&children);
 }
 
-/* Parents before their children, and then the users' and groups' caps. */
+/* Lists the queues with parents before their children, and then the limits of users and groups. */
 static struct queue_list list_queues(const struct queues_view *view)
 {
     struct queue_list all = {0}, caps = {0};
@@ -51,7 +52,7 @@ static struct queue_list list_queues(const struct queues_view *view)
     return all;
 }
 
-/* UNSET where there is nothing to show. */
+/* Returns UNSET where there is nothing to show. */
 static wide value_in(const struct queue *queue, const struct resource_usage *usage,
                      enum column column)
 {
@@ -73,7 +74,7 @@ static const char *resource_name(const struct queues_view *view, const struct re
     return view->tree->cluster->resources.at[usage->resource]->name;
 }
 
-/* The queue's next line in the order of resources, after `last`, which may be NULL. */
+/* Returns the queue's usage of the next resource after `last`, which may be NULL. */
 static const struct resource_usage *next_usage(const struct queue *queue,
                                                const struct resource_usage *last)
 {
@@ -118,7 +119,7 @@ static void write_queues(const struct queues_view *view, json_writer *json)
     vec_free(&queues);
 }
 
-/* A table leaves out the count of pods, unless the queue has a bound on it. */
+/* A table leaves out the count of pods, unless the queue limits or guarantees it. */
 static bool is_shown(const struct offline *offline, const struct queues_view *view,
                      const struct queue *queue, const struct resource_usage *usage)
 {
@@ -156,7 +157,7 @@ static void print_queues(const struct offline *offline, const struct queues_view
     struct queue_list queues = list_queues(view);
     struct text_table table =
         table_with("QUEUE\tRESOURCE\tUSED\tPENDING\tHELD\tGUARANTEE\tDESERVED\tLIMIT");
-    for (size_t i = 0; i < queues.count && offline_has_room(offline, i); i++) {
+    for (size_t i = 0; i < queues.count && offline_may_print_row(offline, i); i++) {
         size_t rows = 0;
         for (const struct resource_usage *usage = NULL; (usage = next_usage(queues.at[i], usage));)
             if (is_shown(offline, view, queues.at[i], usage))

@@ -1,4 +1,4 @@
-/* The queue tree, as `top` shows it. */
+/* Prints and writes the queue tree, for `top` and the HTML page. */
 #ifndef CLI_OFFLINE_TOP_QUEUES_H
 #define CLI_OFFLINE_TOP_QUEUES_H
 

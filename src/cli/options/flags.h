@@ -1,5 +1,6 @@
-/* Every flag of every command. Parsing, help, the manual pages and the completions all read this.
- */
+/* One table has every flag of every command. Parsing, --help, the manual pages and the shell
+ * completions all read it. To add a flag, add its member to struct options, its row to flags.c, and
+ * its name to the `flags` of each command that takes it. */
 #ifndef CLI_OPTIONS_FLAGS_H
 #define CLI_OPTIONS_FLAGS_H
 
@@ -12,10 +13,10 @@ enum flag_reading {
     AS_CHOICES, /* repeatable, and each value is one of its choices */
     AS_SWITCH,  /* takes no value but "=true" or "=false" */
     AS_COUNT,
-    AS_MANY,
-    AS_ANY_NUMBER,
+    AS_LARGE_COUNT,
+    AS_LARGE_COUNT_OR_ZERO,
     AS_SECONDS,
-    AS_WAIT,
+    AS_DURATION_OR_OFF,
     AS_TIME,
     AS_OUTPUT, /* its choices are in the order of enum output */
 };
@@ -30,8 +31,10 @@ struct flag {
     unsigned offset;
     enum flag_reading reading;
     const char *help;
-    const char *choices;   /* separated by spaces; only AS_TEXTS takes other values too */
-    const char *listed_as; /* in struct command, for a variant of a flag; NULL for its name */
+    /* The values to offer, separated by spaces. Only AS_TEXTS also takes other values. */
+    const char *choices;
+    /* How struct command lists this row, if a flag has several rows. NULL means its name. */
+    const char *listed_as;
 };
 
 static inline bool flag_repeats(const struct flag *flag)
@@ -39,7 +42,7 @@ static inline bool flag_repeats(const struct flag *flag)
     return flag->reading == AS_TEXTS || flag->reading == AS_CHOICES;
 }
 
-/* The next flag that the command takes, after `flag`, which may be NULL. */
+/* Returns the next flag that the command takes after `flag`, which may be NULL. */
 const struct flag *flag_next(const struct command *command, const struct flag *flag);
 
 #define EACH_FLAG(flag, command)                                                                   \

@@ -1,3 +1,4 @@
+/* Parses a command's flags and arguments into struct options. */
 #include "cli/options/options.h"
 
 #include "base/util/suggestion.h"
@@ -18,7 +19,7 @@ static const struct options defaults = {.now = NO_TIME,
                                         .renew_seconds = 10,
                                         .retry_seconds = 2};
 
-/* `value` is one of the flag's choices. */
+/* Returns the format that `value` names, which must be one of the flag's choices. */
 static enum output output_of(const struct flag *flag, const char *value)
 {
     assert(flag->choices);
@@ -28,11 +29,11 @@ static enum output output_of(const struct flag *flag, const char *value)
     return output;
 }
 
-static bool read_count(const char *value, long least, long most, long *out)
+static bool read_count(const char *value, long min, long max, long *out)
 {
     char *end;
     *out = strtol(value, &end, 10);
-    return !*end && *out >= least && *out <= most;
+    return !*end && *out >= min && *out <= max;
 }
 
 static bool read_wait(const char *value, int64_t *out)
@@ -43,7 +44,8 @@ static bool read_wait(const char *value, int64_t *out)
     return is_duration || text_is(value, "off");
 }
 
-/* Returns what the value should have been, or NULL. */
+/* Stores the value. If it is malformed, returns a description of what was expected, and otherwise
+ * NULL. */
 static const char *read_value(const struct flag *flag, const char *value, void *into)
 {
     switch (flag->reading) {
@@ -56,15 +58,15 @@ static const char *read_value(const struct flag *flag, const char *value, void *
         return text_is_one_of(value, "true false") ? NULL : "true or false";
     case AS_COUNT:
         return read_count(value, 1, 1000, into) ? NULL : "a number from 1 to 1000";
-    case AS_MANY:
+    case AS_LARGE_COUNT:
         return read_count(value, 1, 100000, into) ? NULL : "a number from 1 to 100000";
-    case AS_ANY_NUMBER:
+    case AS_LARGE_COUNT_OR_ZERO:
         return read_count(value, 0, 100000, into) ? NULL : "a number from 0 to 100000";
     case AS_SECONDS:
         return duration_parse(value, into) && *(double *)into >= 0.01 && *(double *)into <= 3600
                    ? NULL
                    : "a duration like 15s, from 10ms to 1h";
-    case AS_WAIT:
+    case AS_DURATION_OR_OFF:
         return read_wait(value, into) ? NULL : "a duration like 60s, or off";
     case AS_TIME:
         return time_parse(value, into) ? NULL : "a time like 2026-01-31T12:00:00Z";
@@ -82,12 +84,12 @@ static stow_status fail_as_unknown(const struct command *command, const char *wo
     char typed[64];
     int length = (int)strcspn(word, "="), dashes = (int)strspn(word, "-");
     (void)snprintf(typed, sizeof typed, "%.*s", length - dashes, word + dashes);
-    struct suggestion nearest = {.typed = typed};
+    struct suggestion suggestion = {.typed = typed};
     EACH_FLAG (flag, command)
-        suggestion_consider(&nearest, flag->name);
-    if (nearest.best)
+        suggestion_consider(&suggestion, flag->name);
+    if (suggestion.best)
         return error_set(err, STOW_EINVAL, "%s has no flag %.*s; did you mean --%s?", command->name,
-                         length, word, nearest.best);
+                         length, word, suggestion.best);
     return error_set(err, STOW_EINVAL, "%s has no flag %.*s; see: stowplan %s --help",
                      command->name, length, word, command->name);
 }
@@ -102,8 +104,9 @@ static stow_status fail_as_no_choice(const struct flag *flag, const char *value,
     return STOW_EINVAL;
 }
 
-/* What follows the flag's name in `word`, or NULL if it is another flag. Unlike getopt_long, this
- * takes no abbreviations: a new flag would break the scripts that used one. */
+/* Returns what follows the flag's name in `word`, or NULL if the word is another flag. Unlike
+ * getopt_long(), this takes no abbreviations, because a new flag would break the scripts that used
+ * one. */
 static const char *after_name(const struct flag *flag, const char *word)
 {
     if (word[1] != '-')
@@ -117,7 +120,7 @@ struct given {
     size_t count;
 };
 
-/* A second value would silently replace the first. */
+/* Refuses a flag that is given twice, since the second value would silently replace the first. */
 static stow_status note_once(struct given *given, const struct flag *flag, stow_error *err)
 {
     EACH_IN (i, given)

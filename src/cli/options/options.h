@@ -1,4 +1,5 @@
-/* The command line. Flags are one table (flags.h); each command names those that it takes. */
+/* The parsed command line, and the description of a command. The flags are one table (flags.h), and
+ * each command names those that it takes. */
 #ifndef CLI_OPTIONS_OPTIONS_H
 #define CLI_OPTIONS_OPTIONS_H
 
@@ -24,7 +25,8 @@ struct options {
     const char *listen, *lease_name, *lease_namespace, *compared, *out_folder, *scenarios;
     const char *selector, *each, *survive, *node_types;
     const char *trace, *seeds;
-    const char *explained; /* no flag sets it: what `why` is asked about, or "" for all */
+    /* Set by `why`, not by a flag: the task that it is asked about, or "" for all. */
+    const char *explained;
     struct words assumed, like, node_files, policies, orders;
     const struct kernels *kernels;
     double lease_seconds, renew_seconds, retry_seconds, gang_seconds;
@@ -35,17 +37,18 @@ struct options {
     enum output output;
     bool leader_elect, shadow, verbose, stats, help, preload, cleanup;
     bool force, dry_runs, waves, consolidate, deleted, skip_bad_rows;
-    bool is_plugin; /* of kubectl */
+    bool is_plugin; /* the program was started as kubectl-stowplan */
 };
 
 struct command {
     const char *name, *summary;
-    const char *argument; /* as in a usage line: "A", "[A]" or "[A...]"; NULL if it takes none */
-    const char *flags;    /* their names, separated by spaces */
+    /* Its arguments, as in a usage line: "A", "[A]" or "[A...]". NULL if it takes none. */
+    const char *argument;
+    const char *flags; /* their names, separated by spaces */
     const char *about, *examples;
     /* Returns the exit status. For EXIT_BAD_INPUT it has filled in `err` and printed nothing. */
     int (*run)(const struct options *options, stow_error *err);
-    const char *statuses; /* what they mean; NULL for those of a verdict */
+    const char *statuses; /* What its exit statuses mean. NULL if they are those of a verdict. */
 };
 
 extern const struct command place_command, why_command, top_command, drain_command, lose_command,
@@ -57,7 +60,7 @@ extern const struct command place_command, why_command, top_command, drain_comma
 
 stow_status options_parse(struct options *out, const struct command *command, char **words,
                           stow_error *err);
-/* That which the environment forces, or NULL. */
+/* Returns the instruction set that STOWPLAN_VECTOR forces, or NULL. */
 const char *options_vector_path(void);
 struct config_request options_config(const struct options *options);
 void options_free(struct options *options);

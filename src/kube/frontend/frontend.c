@@ -165,7 +165,8 @@ const struct frontend_ops kube_frontend_ops = {
     .name = "Kubernetes",
     .profiles = SCHEDULER_TYPE_NAMES " pack",
     .task_noun = "pod",
-    .uncounted_heading = "Gated or stuck already, and not counted:",
+    .uncounted_heading =
+        "Not counted in the verdict, because they are gated or were already stuck:",
     .open = open_frontend,
     .load = load,
     .build = build,

@@ -196,7 +196,7 @@ class SearchTest(OrderCase):
                 (*verdict_and_order(result), result["added_count"]), ("yes", True, in_best_order)
             )
             said = self.text_of(cluster, "size", proposal=proposal)
-            self.assertIn(f"With --assume order, {in_best_order} would do.", said)
+            self.assertIn(f"With --assume order, {in_best_order} would be enough.", said)
 
     def test_size_survives_in_every_order(self):
         cluster = zoned_nodes("a") + zoned_nodes("b", cpu="3") + zoned_nodes("c", cpu="1")
