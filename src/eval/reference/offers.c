@@ -24,7 +24,7 @@ struct run {
     size_t resources;
     struct arena arena;
     struct entry root;
-    struct map entries; /* role or client -> party */
+    struct map entries; /* role or client -> its entry */
     VEC(struct entry *) all, leaves, tops;
     resource_set *free; /* by node */
     int64_t *totals, *available, *required;

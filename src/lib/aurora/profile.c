@@ -106,13 +106,13 @@ const struct profile *aurora_profile(stow_aurora *a)
     const void *settings = ATOM(a->atoms, struct plugin_settings, a);
     /* clang-format off */
     struct profile_table table = {{
-        {"offer",       &host_plugin,         AURORA_CONFIG, AURORA_LACKS_OFFER,    .settings = settings},
-        {"dedicated",   &node_constraint_plugin,    AURORA_DEDICATION},
-        {"values",      &node_constraint_plugin,    AURORA_VALUES},
-        {"limits",      &aurora_limit_plugin, AURORA_CONFIG,                        .settings = a->job_key},
-        {"maintenance", &host_plugin,         AURORA_CONFIG, STOW_AURORA_VETO_MAINTENANCE, .settings = settings},
-        {"resources",   &host_plugin,         AURORA_CONFIG, STOW_AURORA_VETO_RESOURCES,   .settings = settings},
-        {"order",       &order_plugin,        AURORA_CONFIG, .weight = 1,           .settings = settings},
+        {"offer", &host_plugin, AURORA_CONFIG, AURORA_LACKS_OFFER, .settings = settings},
+        {"dedicated", &node_constraint_plugin, AURORA_DEDICATION},
+        {"values", &node_constraint_plugin, AURORA_VALUES},
+        {"limits", &aurora_limit_plugin, AURORA_CONFIG, .settings = a->job_key},
+        {"maintenance", &host_plugin, AURORA_CONFIG, STOW_AURORA_VETO_MAINTENANCE, .settings = settings},
+        {"resources", &host_plugin, AURORA_CONFIG, STOW_AURORA_VETO_RESOURCES, .settings = settings},
+        {"order", &order_plugin, AURORA_CONFIG, .weight = 1, .settings = settings},
     }, 7};
     /* clang-format on */
     return profile_make(a->atoms, &table);

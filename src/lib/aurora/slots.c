@@ -63,9 +63,9 @@ static bool frees_enough(const struct slot_strategy *strategy, node_id node,
     return true;
 }
 
-/* Takes candidates, the largest first, until they free enough together with the host's offer. The
- * caller has already checked the host's constraints. Slots are never compared, so there is no cost.
- */
+/* Takes candidates, the largest first, until they and the host's offer are enough. The caller has
+ * already checked the host's constraints. It sets no cost, because Aurora takes the first host that
+ * works. */
 static stow_status select_victims(struct victim_search *search, node_id node,
                                   enum victim_outcome *out)
 {

@@ -42,7 +42,7 @@ enum dimension {
 /* The fast-changing state of a host. It fits in one cache line. */
 struct aurora_host {
     int64_t offer[DIMENSION_COUNT];
-    uint32_t reserved_for; /* a group's serial, or 0 */
+    uint32_t reserved_for; /* the serial of the group that it is reserved for, or 0 */
     uint8_t mode;
 };
 
@@ -105,7 +105,7 @@ struct stow_aurora {
     const char *job_key, *dedicated;
     VEC(struct aurora_host) hosts; /* by node, in whole blocks */
     VEC(uint64_t) offered;         /* the set of hosts with an offer */
-    VEC(struct aurora_task) tasks; /* by the engine's id */
+    VEC(struct aurora_task) tasks; /* by task id */
     struct map groups;             /* by configuration */
     struct heap due, reservations;
     VEC(stow_aurora_event) events;
@@ -163,7 +163,7 @@ uint64_t aurora_pass_constraints(const struct task_class *class, const struct no
 extern const struct plugin aurora_limit_plugin;
 
 /* hosts.c */
-stow_status aurora_find_host(stow_aurora *a, const char *handle, node_id *out, stow_error *err);
+stow_status aurora_find_host(stow_aurora *a, const char *name, node_id *out, stow_error *err);
 void aurora_drop_offer(stow_aurora *a, node_id host);
 
 /* tasks.c */
@@ -173,16 +173,17 @@ stow_status aurora_find_task(const stow_aurora *a, stow_aurora_task handle, bool
 stow_status aurora_assign(stow_aurora *a, task_id id, node_id host);
 void aurora_group_release(struct aurora_group *group);
 
-/* config.c */
+/* Checks a public configuration, and makes it an atom. */
 stow_status aurora_read_config(stow_aurora *a, const stow_aurora_config *config,
                                const struct aurora_config **out, stow_error *err);
 /* Fills in the group's spec and labels from its configuration. */
 stow_status aurora_make_spec(stow_aurora *a, struct aurora_group *group);
 
-/* slots.c */
+/* Finds slots for the groups that have none, and whose tasks have waited long enough. */
 stow_status aurora_search_slots(stow_aurora *a, int64_t now);
 /* Claims one of the group's slots, if any is still valid, for a task that has found no offer. */
 stow_status aurora_claim_slot(stow_aurora *a, task_id id, int64_t now);
+/* These end the reservation of a group or of a host, if there is one. */
 void aurora_end_reservation(stow_aurora *a, struct aurora_group *group);
 void aurora_end_reservation_of_host(stow_aurora *a, node_id host);
 

@@ -97,12 +97,12 @@ static bool reserve_agent_entry(stow_allocator *a, struct offer_client *client)
         client->agents.count <= 2 * (client->allocation_count + a->slots.at[client->slot].filters))
         return vec_reserve(&client->agents, client->agents.count + 1);
     size_t kept = 0;
-    uint64_t moment = ++a->event_clock;
+    uint64_t event = ++a->event_clock;
     EACH_IN (i, &client->agents) {
         struct offer_agent *agent = &a->agents.at[client->agents.at[i]];
-        if (agent->seen_at != moment && has_client(agent, client))
+        if (agent->seen_at != event && has_client(agent, client))
             client->agents.at[kept++] = client->agents.at[i];
-        agent->seen_at = moment;
+        agent->seen_at = event;
     }
     client->agents.count = kept;
     return vec_reserve(&client->agents, kept + 1);
@@ -181,7 +181,7 @@ struct target {
     struct offer_framework *framework;
     const char *role;
     node_id node;
-    struct offer_allocation *allocation; /* NULL if there is none */
+    struct offer_allocation *allocation; /* NULL if the holder has nothing on the agent */
     resource_set named;
 };
 

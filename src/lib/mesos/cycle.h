@@ -29,9 +29,8 @@ struct offer_cycle {
     uint64_t seed; /* the random seed of the stage */
     struct node_list agents, bucket_ends;
     VEC(struct shuffled_agent) order, spare_order;
-    struct heap
-        /* The roles that have active clients and an unmet guarantee, in sorter order. */
-        below_guarantee;
+    /* The roles that have active clients and an unmet guarantee, in sorter order. */
+    struct heap below_guarantee;
     VEC(struct offer_role *) visited_roles;
     VEC(struct made_offer) made;
     VEC(const stow_offer *) delivery;

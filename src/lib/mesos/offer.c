@@ -58,20 +58,20 @@ static bool compute_values(struct offer_cycle *cycle, const struct offer_client 
     resource_set free = cycle->agent->free;
     bool counts = false;
     EACH (i, free) {
-        const struct offer_resource *resource_item = free[i];
-        int64_t value = resource_item->quantity, owed = 0;
-        if ((resource_item->view.role && !role_is_within(role, resource_item->view.role)) ||
-            (is_revocable(&resource_item->view) &&
+        const struct offer_resource *item = free[i];
+        int64_t value = item->quantity, owed = 0;
+        if ((item->view.role && !role_is_within(role, item->view.role)) ||
+            (is_revocable(&item->view) &&
              !(client->framework->capabilities & STOW_FRAMEWORK_REVOCABLE))) {
             value = 0;
-        } else if (resource_is_plain(resource_item) && resource_is_scalar(resource_item) &&
+        } else if (resource_is_plain(item) && resource_is_scalar(item) &&
                    cycle->allocator->quotas) {
             if (cycle->stage == STAGE_GUARANTEES)
-                owed = least_of(value, amounts_value(role->guarantee, resource_item->resource) -
-                                           role_consumed(role, resource_item->resource));
+                owed = least_of(value, amounts_value(role->guarantee, item->resource) -
+                                           role_consumed(role, item->resource));
             owed = owed > 0 ? owed : 0;
-            value = least_of(least_of(value, role_headroom(role, resource_item->resource)),
-                             owed + surplus(cycle->allocator, resource_item->resource));
+            value = least_of(least_of(value, role_headroom(role, item->resource)),
+                             owed + surplus(cycle->allocator, item->resource));
         }
         cycle->values.at[i] = value > 0 ? value : 0;
         counts |= (cycle->stage == STAGE_GUARANTEES ? owed : value) > 0;

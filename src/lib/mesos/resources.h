@@ -31,16 +31,16 @@ static inline bool is_revocable(const stow_offer_resource *resource)
     return resource->flags & STOW_RESOURCE_REVOCABLE;
 }
 
-static inline bool resource_is_scalar(const struct offer_resource *portion)
+static inline bool resource_is_scalar(const struct offer_resource *resource)
 {
-    return !portion->view.ranges && !portion->view.items;
+    return !resource->view.ranges && !resource->view.items;
 }
 
 /* Returns whether the resource is plain: neither reserved nor revocable. Quotas hand out only plain
  * scalars. */
-static inline bool resource_is_plain(const struct offer_resource *portion)
+static inline bool resource_is_plain(const struct offer_resource *resource)
 {
-    return !portion->view.role && !is_revocable(&portion->view);
+    return !resource->view.role && !is_revocable(&resource->view);
 }
 
 /* These return a resource with the name, role and revocability of `like`, or NULL if it would be

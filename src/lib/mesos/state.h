@@ -49,18 +49,16 @@ struct offer_role {
     const char *name;
     struct offer_role *parent, *top; /* `top` is its top-level ancestor, or the role itself */
     struct queue *queue;
-    struct queue *
-        /* The queue that holds its clients. This is `queue` until the role gets a child role, and
-         * from then on a child of `queue`. */
-        client_queue;
+    /* The queue that holds its clients. This is `queue` until the role gets a child role, and
+     * from then on a child of `queue`. */
+    struct queue *client_queue;
     uint64_t serial;
     int64_t client_allocation_count;
     /* The numbers of its child roles, and of the agents' resources that are reserved for it. */
     size_t children, reservations;
     VEC(struct offer_client *) clients;
-    size_t active_clients,
-        /* The numbers of active clients in the role itself, and in the role and its descendants. */
-        active_clients_below;
+    /* The numbers of active clients in the role itself, and in the role and its descendants. */
+    size_t active_clients, active_clients_below;
 
     /* Only for a top-level role: */
     const struct amount *guarantee, *limit;

@@ -14,7 +14,7 @@
 
 enum {
     MAX_ROLE_DEPTH = 30,
-    MAX_ITEMS = 4096, /* so that no sum of them overflows */
+    MAX_ITEMS = 4096, /* in one text, so that their sum cannot overflow */
 };
 
 /* Returns what is wrong with a role's name, or NULL. */

@@ -13,11 +13,10 @@
 #define LEVEL_BITS 16
 
 #define EACH_CHILD_USAGE(queue, usage, parent, resource)                                           \
-    EACH_CHILD (queue##_account, parent)                                                           \
-        for (struct queue *queue = queue##_account->is_job ? NULL                                  \
-                                                           : (struct queue *)queue##_account;      \
+    EACH_CHILD (queue##_entity, parent)                                                            \
+        for (struct queue *queue = queue##_entity->is_job ? NULL : (struct queue *)queue##_entity; \
              queue; (queue) = NULL)                                                                \
-            for (struct resource_usage *usage = entity_usage(queue##_account, resource); usage;    \
+            for (struct resource_usage *usage = entity_usage(queue##_entity, resource); usage;     \
                  (usage) = NULL)
 
 /* Returns the configured amount of a resource, or UNSET. */

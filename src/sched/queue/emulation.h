@@ -15,7 +15,7 @@ enum voter {
     VOTER_GANG = 2,         /* the victim's job keeps its minimum */
     VOTER_JOB_SHARE = 4,    /* the victim's job keeps the larger share */
     VOTER_QUEUE_SHARE = 8,  /* the victim's queue has more than it deserves */
-    VOTER_QUEUE_ORDER = 16, /* its queue is later in the order; approximated by the above */
+    VOTER_QUEUE_ORDER = 16, /* the victim's queue comes later; predicted as for QUEUE_SHARE */
     VOTER_PROTECTION = 32,  /* the victim is not protected, which holds for every candidate */
 };
 

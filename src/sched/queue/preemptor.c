@@ -15,7 +15,8 @@
 #include "sched/queue/usage.h"
 
 /* A victim's protection; the lowest is evicted first. Terminating tasks have 0. Reclaimed tasks
- * come next, with their distance in the tree added, so that nearby queues give back first. */
+ * come next, with their distance in the tree added, so that nearby queues give back first.
+ * Preempted tasks follow, and PROTECTION_EVICT_LAST is added for tasks with TRAIT_EVICT_LAST. */
 enum protection {
     PROTECTION_RECLAIM = 1,
     /* The victim's queue is overused, but not in the preemptor's dominant resource. */

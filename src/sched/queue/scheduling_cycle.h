@@ -10,7 +10,7 @@
 /* Set `attempt.tree`, and `defers_evictions` if wanted, and zero the rest. A cycle can be reused.
  * Release it with scheduling_cycle_free(). */
 struct scheduling_cycle {
-    struct attempt attempt; /* its job is NULL if the round is over */
+    struct attempt attempt; /* `attempt.job` is NULL if the round is over */
     /* Set this if victims take time to leave. The victims of an attempt then stay bound, and its
      * `placed` members stay pending and only hold their nodes. */
     bool defers_evictions;

@@ -88,20 +88,21 @@ static void put_offer(void)
 static void add_task(stow_aurora_task *out)
 {
     static const char *const some[] = {"r0", "r1", NULL}, *const db[] = {"*/db", NULL};
-    static const stow_aurora_constraint rules[][3] = {{{0}},
-                                                      {{0}},
-                                                      {{"rack", some}},
-                                                      {{"rack", some, true}},
-                                                      {{"dedicated", db}},
-                                                      {{"host", .limit = 1}},
-                                                      {{"rack", .limit = 4}, {"host", .limit = 2}}};
+    static const stow_aurora_constraint constraints[][3] = {
+        {{0}},
+        {{0}},
+        {{"rack", some}},
+        {{"rack", some, true}},
+        {{"dedicated", db}},
+        {{"host", .limit = 1}},
+        {{"rack", .limit = 4}, {"host", .limit = 2}}};
     uint64_t kind = h.a->options.seed * 100 + draw(&h.seed, 12);
     draw(&kind, 1);
     stow_aurora_config config = {sizeof config, chance(&kind, 70) ? "a" : "b", "dev"};
     config.name = chance(&kind, 50) ? "x" : "y";
     config.resources.cpu_milli = INT64_C(900) * (1 + draw(&kind, 5));
     config.resources.ram_mb = INT64_C(400) * draw(&kind, 4);
-    config.constraints = rules[draw(&kind, COUNT_OF(rules))];
+    config.constraints = constraints[draw(&kind, COUNT_OF(constraints))];
     config.tier = draw(&kind, 3);
     config.priority = (int32_t)draw(&kind, 3);
     if (!check_call(stow_aurora_tasks_add(with_faults(), &config, 1, h.now, out, NULL), STOW_OK))

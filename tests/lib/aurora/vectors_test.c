@@ -106,16 +106,17 @@ TEST(dedication_comes_before_maintenance)
     OPEN(0);
     HOST("db", STOW_AURORA_MODE_DRAINING, {"dedicated", "db/x"});
     put_host("plain", 0, NULL);
-    const stow_aurora_constraint *rules = CONSTRAINTS({"dedicated", AMONG("db/x")});
-    stow_aurora_task task = TASK("db", "j", {0}, rules);
+    const stow_aurora_constraint *constraints = CONSTRAINTS({"dedicated", AMONG("db/x")});
+    stow_aurora_task task = TASK("db", "j", {0}, constraints);
     assert_string_equal(vetoes(TASK("db", "j", {0}), "db"), "static, dedicated dedicated 1000000");
     assert_string_equal(vetoes(task, "db"), "static, maintenance draining 100000");
     HOST("db", STOW_AURORA_MODE_SCHEDULED, {"dedicated", "db/x"});
     assert_string_equal(vetoes(task, "db"), "none");
     assert_string_equal(vetoes(task, "plain"), "static, constraint dedicated 10000");
     stow_error err;
-    assert_int_equal(stow_aurora_tasks_add(a, CONFIG("web", "j", {0}, rules), 1, 0, NULL, &err),
-                     STOW_EINVAL);
+    assert_int_equal(
+        stow_aurora_tasks_add(a, CONFIG("web", "j", {0}, constraints), 1, 0, NULL, &err),
+        STOW_EINVAL);
     assert_non_null(strstr(err.message, "of the role web"));
 }
 
