@@ -1,4 +1,4 @@
-/* The extension's entry points, and the lifetimes of queues and jobs. */
+/* Implements the kube's batch hooks, applies a configuration, and frees jobs that have ended. */
 #include "kube/batch/batch_state.h"
 
 #include "kube/batch/predict.h"
@@ -7,36 +7,8 @@
 #include "kube/objects/node_load.h"
 #include "sched/queue/pending.h"
 
-/* The highest that a user's PriorityClass may have. */
+/* The highest value that a user's PriorityClass may have. */
 #define HIGHEST_USER_PRIORITY 1000000000
-
-static struct queue_def plain_queue(struct batch_state *b)
-{
-    struct queue_def def = {&b->kube->share.root, .weight = 1,
-                            .fences_priority = b->config.scheduler == SCHEDULER_VOLCANO};
-    memcpy(def.order, b->config.job_order, sizeof def.order);
-    return def;
-}
-
-struct queue *batch_queue(struct batch_state *b, const char *name)
-{
-    struct map_slot *slot = must_slot(&b->queues, name);
-    if (!slot->pointer) {
-        slot->pointer = must(queue_create(&b->kube->share, name));
-        must_succeed(queue_define(&b->kube->share, slot->pointer, plain_queue(b)));
-    }
-    return slot->pointer;
-}
-
-void batch_define_queue(struct batch_state *b, struct queue *queue, struct queue_def def)
-{
-    const struct queue_def *old = &queue->def;
-    if (memcmp(old, &def, offsetof(struct queue_def, fences_priority)) != 0 ||
-        old->fences_priority != def.fences_priority ||
-        old->fences_preemption != def.fences_preemption ||
-        old->is_unreclaimable != def.is_unreclaimable)
-        must_succeed(queue_define(&b->kube->share, queue, def));
-}
 
 static int by_name(const void *a, const void *b)
 {
@@ -44,15 +16,14 @@ static int by_name(const void *a, const void *b)
                   (*(const struct batch_job *const *)b)->key);
 }
 
-/* Queues go back under the root first, so that no order of changes can make a loop. */
-static void define_everything(struct batch_state *b)
+/* Redefines every queue and job. The queues are flattened first, so that no order of changes can
+ * make a loop in the tree. */
+static void define_queues_and_jobs(struct batch_state *b)
 {
     VEC(struct batch_job *) jobs = {0};
-    struct queue *queue;
     b->are_queues_stale = false;
     map_free(&b->queue_refusals);
-    for (size_t cursor = 0; (queue = map_next_pointer(&b->queues, &cursor));)
-        batch_define_queue(b, queue, plain_queue(b));
+    batch_flatten_queues(b);
     (b->config.scheduler == SCHEDULER_YUNIKORN ? yunikorn_define_queues : volcano_define_queues)(b);
     EACH_BATCH_JOB (job, b)
         must_push(&jobs, job);
@@ -65,7 +36,7 @@ static void define_everything(struct batch_state *b)
 void batch_state_refresh(struct batch_state *b)
 {
     if (b->are_queues_stale)
-        define_everything(b);
+        define_queues_and_jobs(b);
     if (b->owners_checked_at == b->kube->cluster->now)
         return;
     b->owners_checked_at = b->kube->cluster->now;
@@ -82,10 +53,10 @@ void batch_state_refresh(struct batch_state *b)
                 (b->jobs_awaiting_owner.count -= count) * sizeof(void *));
 }
 
-static void begin(struct batch_hooks *self)
+static void on_dump_loaded(struct batch_hooks *self)
 {
     struct batch_state *b = (struct batch_state *)self;
-    define_everything(b);
+    define_queues_and_jobs(b);
 }
 
 static bool is_critical(const struct pod *pod)
@@ -127,7 +98,7 @@ static const char *find_unmodelled(struct batch_state *b, const struct pod *pod)
                : NULL;
 }
 
-static struct translation_overrides enrol(struct batch_hooks *self, struct pod *pod)
+static struct translation_overrides assign_job(struct batch_hooks *self, struct pod *pod)
 {
     struct batch_state *b = (struct batch_state *)self;
     struct translation_overrides overrides = {0};
@@ -162,7 +133,7 @@ static struct translation_overrides enrol(struct batch_hooks *self, struct pod *
 static void count_finished(struct batch_hooks *self, struct pod *pod, int sign)
 {
     struct batch_state *b = (struct batch_state *)self;
-    if (sign > 0) /* YuniKorn's gangs are gangs only at the start */
+    if (sign > 0) /* YuniKorn enforces a gang only when it starts */
         pod->finished_role =
             b->config.scheduler == SCHEDULER_YUNIKORN ? NULL : jobs_role_of(b, pod);
     struct role *role = pod->finished_role;
@@ -172,7 +143,8 @@ static void count_finished(struct batch_hooks *self, struct pod *pod, int sign)
     job->finished += (uint32_t)sign;
     if (pod->has_failed) {
         job->failed += (uint32_t)sign;
-    } else if (role->job->def.emulation != &b->coscheduling) { /* which never sees such a pod */
+        /* coscheduling never sees finished pods */
+    } else if (role->job->def.emulation != &b->coscheduling) {
         role->finished += (uint32_t)sign;
         role->job->finished += (uint32_t)sign;
         role->job->progress.has_had_minimum = true;
@@ -202,31 +174,6 @@ static void add_capacity(struct batch_hooks *self, const struct kube_node *node,
 {
     if (((struct batch_state *)self)->config.load)
         usage_add_capacity((struct batch_state *)self, node, capacity);
-}
-
-static bool is_declared(struct batch_state *b, const char *name)
-{
-    return b->config.root ? yunikorn_nearest_declared(b->config.root, name)->name == name
-                          : store_get(&b->kube->store, KIND_QUEUE, name) != NULL;
-}
-
-static void drop_unused(struct batch_state *b, struct map *queues)
-{
-    const struct map_slot *slot;
-    for (size_t cursor = 0; (slot = map_next(queues, &cursor));) {
-        struct queue *queue = slot->pointer;
-        if (queue->child_count || queue->user_count || is_declared(b, queue->entity.name))
-            continue;
-        queue_free(&b->kube->share, queue);
-        map_remove(queues, slot->key);
-        cursor--; /* another key may have moved into this slot */
-    }
-}
-
-void batch_state_drop_unused_queues(struct batch_state *b)
-{
-    drop_unused(b, &b->queues);
-    drop_unused(b, &b->caps);
 }
 
 static void mark_all(const void *array, size_t bytes)
@@ -263,7 +210,7 @@ static void collect(struct batch_hooks *self)
     atom_mark(b->scheduler_names);
 }
 
-static void release(struct batch_hooks *self)
+static void free_state(struct batch_hooks *self)
 {
     struct batch_state *b = (struct batch_state *)self;
     struct queue *cap;
@@ -289,8 +236,9 @@ static void release(struct batch_hooks *self)
 struct batch_state *batch_state_create(struct kube *kube)
 {
     struct batch_state *b = must_array(0, struct batch_state);
-    *b = (struct batch_state){
-        {begin, enrol, count_finished, object_changed, add_capacity, collect, release}, kube};
+    *b = (struct batch_state){{on_dump_loaded, assign_job, count_finished, object_changed,
+                               add_capacity, collect, free_state},
+                              kube};
     kube->extension = &b->extension;
     must_succeed(batch_state_configure(b, (struct config_request){.reserve_after = UNSET}, NULL));
     return b;
@@ -306,11 +254,12 @@ stow_status batch_state_configure(struct batch_state *b, struct config_request r
     kube->load_label = config.metrics ? config.metrics->node_label : kube->load_label;
     kube->leader_worker_sets_are_gangs =
         config.scheduler == SCHEDULER_VOLCANO && !config.scheduler_name;
-    /* Or a victim that comes back with a higher priority would take the room that it left. */
+    /* Otherwise a reclaimed pod's replacement, with a higher priority, would take the freed
+     * room. */
     kube->cluster->nominee_priority = config.policy.reclaims ? HIGHEST_USER_PRIORITY : INT64_MIN;
     predict_install(b);
     queue_tree_set_policy(&kube->share, b->config.policy);
-    define_everything(b);
+    define_queues_and_jobs(b);
     return STOW_OK;
 }
 
@@ -328,9 +277,9 @@ void batch_state_reset(struct batch_state *b)
         jobs_reset(b, job);
 }
 
-static void note_touched(void *context, struct job *shared)
+static void note_job_changed(void *context, struct job *tree_job)
 {
-    struct batch_job *job = batch_job_of(shared);
+    struct batch_job *job = batch_job_of(tree_job);
     if (job && !job->has_changed)
         must_push(&((struct batch_state *)context)->changed_jobs, job);
     if (job)
@@ -341,7 +290,7 @@ void batch_state_reset_changed(struct batch_state *b)
 {
     struct queue_tree *tree = &b->kube->share;
     if (!tree->on_job_change) {
-        tree->on_job_change = note_touched;
+        tree->on_job_change = note_job_changed;
         tree->context = b;
         batch_state_reset(b);
     }

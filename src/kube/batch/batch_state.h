@@ -1,12 +1,18 @@
-/* Volcano's and YuniKorn's view of a Kubernetes cluster: which job each pod is in, which queue each
- * job is in, and how loaded each node is. It is the kube's extension, and keeps the kube's queue
- * tree in step with the objects.
+/* Models Volcano's and YuniKorn's view of a Kubernetes cluster: which job each pod is in, which
+ * queue each job is in, and how loaded each node is. The batch state implements the kube's batch
+ * hooks, and keeps the queue tree up to date with the objects.
  *
- *   config.h    the configuration      volcano_queues.c  Queues
- *   jobs.c      pods' jobs             yunikorn.h        YuniKorn's queues and gangs
- *   usage.c     measured load          explain.h         obstacles, in words
- *   config_discovery.c     the dump's ConfigMap   predict.h         what the scheduler itself would
- * do */
+ *   batch_state.c       the hooks, and the batch state's lifetime
+ *   config.h            reads a scheduler's configuration
+ *   config_discovery.c  finds the configuration among a dump's ConfigMaps
+ *   queues.c            creates and frees queues
+ *   jobs.c              assigns pods to jobs, and defines each job
+ *   volcano_queues.c    puts Volcano's Queues into the tree
+ *   yunikorn.h          YuniKorn's queues, placement rules and gangs
+ *   usage.c             measured load, for Volcano's usage plugin
+ *   pack.h              the profile "pack"
+ *   explain.h           says why a pod or a job waits
+ *   predict.h           predicts what Volcano or YuniKorn itself would do */
 #ifndef KUBE_BATCH_BATCH_STATE_H
 #define KUBE_BATCH_BATCH_STATE_H
 
@@ -14,46 +20,57 @@
 #include "kube/objects/batch_hooks.h"
 #include "kube/translate/build.h"
 
-enum origin {
+/* What makes a set of pods one job. */
+enum job_origin {
     JOB_FROM_POD_GROUP,   /* a PodGroup, whether or not it exists */
-    JOB_FROM_OWNER,       /* Volcano's, implied by a controller or a lone pod */
-    JOB_FROM_APPLICATION, /* YuniKorn's */
+    JOB_FROM_OWNER,       /* Volcano's implicit group for a controller or a lone pod */
+    JOB_FROM_APPLICATION, /* a YuniKorn application */
 };
 
-/* The pod that speaks for its job: the oldest, or that with task groups. Its atoms come first. */
+/* A copy of the pod from which a job takes its settings: the oldest pod, or the one that declares
+ * task groups. The atoms come first, because the collector marks them as an array. */
 struct representative_pod {
     const char *namespace, *key;
     label_list labels, annotations, owner_annotations;
     const struct pod_spec *spec;
+    /* The parts of the proposed Volcano Job or LeaderWorkerSet that made the pod, or NULL. */
     LIST(struct multi_template_part)
-    parts; /* of the proposed Job or LeaderWorkerSet that made it */
+    parts;
     int64_t created, priority;
     bool never_preempts;
 };
 
-/* Its atoms come first. */
+/* The Kubernetes side of one job of the queue tree. The atoms come first, because the collector
+ * marks them as an array. */
 struct batch_job {
-    const void *id;         /* its key in the batcher */
+    const void *id;         /* its key in the batch state's `jobs` */
     const char *key;        /* of its PodGroup, owner or application */
     const char *refusal;    /* why none of its pods may run, or NULL */
-    const char *unmodelled; /* why we cannot tell, or NULL */
+    const char *unmodelled; /* why we cannot tell whether they may run, or NULL */
+    /* A note on what we assumed about the job, or NULL. */
     const char *assumed;
-    const char *unlisted_queue,
-        *unlisted_priority_class; /* that it names, and the input does not have */
+    /* The Queue and the PriorityClass that the job names, if the input does not list their
+     * kinds. */
+    const char *unlisted_queue, *unlisted_priority_class;
     struct representative_pod representative;
+    /* The job in the queue tree. */
     struct job *job;
-    enum origin origin;
-    enum kind kind; /* of its PodGroup or owner */
-    bool is_unsure_either_way, has_priority, is_stale, awaits_owner, has_changed;
-    bool has_foreign_pods;     /* another scheduler has some of its pods; the daemon's to set */
-    uint32_t finished, failed; /* pods */
-    uint32_t max_unschedulable_asks; /* YuniKorn gives up on it after so many pods that fit nowhere;
-                                        0 for never */
+    enum job_origin origin;
+    enum kind kind;            /* of its PodGroup or owner */
+    bool is_unsure_either_way; /* `unmodelled` puts a "no" in doubt, as well as a "yes" */
+    bool has_priority;         /* its PodGroup's PriorityClass overrides the priority of its pods */
+    bool is_stale, awaits_owner, has_changed; /* it is on the batch state's list of such jobs */
+    bool has_foreign_pods;     /* set by the daemon: another scheduler has some of its pods */
+    uint32_t finished, failed; /* numbers of pods */
+    /* YuniKorn backs off from the job after this many pods that fit nowhere; 0 for never. */
+    uint32_t max_unschedulable_asks;
 };
 
-/* Room that YuniKorn keeps for a pod that waits. See yunikorn_holds.c. */
-struct blocker {
+/* Room that YuniKorn keeps for a pending pod; see yunikorn_holds.c. */
+struct yunikorn_hold {
+    /* The task that holds the room, and the pending task for which it is held. */
     task_id task, owner;
+    /* Tells the owner from a later task that reuses its id. */
     uint64_t owner_arrival;
     node_id node;
     bool is_placeholder; /* otherwise it reserves the whole node */
@@ -63,9 +80,12 @@ struct batch_state {
     struct batch_hooks extension;
     struct kube *kube;
     struct batch_config config;
+    /* Jobs by id, queues by name, and the caps of users and groups by name. A cap is a queue
+     * outside the tree that limits the jobs which are charged to it. */
     struct map jobs, queues, caps;
-    struct map queue_refusals; /* queue name -> why it takes no jobs */
+    struct map queue_refusals; /* queue name -> why the queue accepts no jobs */
     bool are_queues_stale;
+    /* Scratch space for one job's caps. */
     VEC(struct queue *) found_caps;
     VEC(struct batch_job *) changed_jobs; /* since batch_state_reset_changed() */
 
@@ -73,13 +93,14 @@ struct batch_state {
     struct emulation coscheduling;
     const char *hierarchy_error; /* why Volcano places nothing, or NULL */
     struct map applications;     /* YuniKorn's id -> the key that it was first seen with */
-    VEC(struct blocker) yunikorn_holds;
-    const char *config_doubts[SCHEDULER_YUNIKORN + 1]; /* why its pods cannot be judged, or NULL */
+    VEC(struct yunikorn_hold) yunikorn_holds;
+    const char *config_doubts[SCHEDULER_YUNIKORN + 1]; /* why that scheduler's pods are in doubt */
 
     /* For a live cluster: */
+    /* The daemon's scheduler names. It is NULL offline, and so also tells the two modes apart. */
     LIST(char) scheduler_names;
-    VEC(const void *) stale_jobs;          /* ids of those whose pods must be translated again */
-    VEC(const void *) jobs_awaiting_owner; /* and of those that wait to see their owner */
+    VEC(const void *) stale_jobs;          /* ids of the jobs whose pods must be translated again */
+    VEC(const void *) jobs_awaiting_owner; /* ids of the jobs whose owner has not been seen yet */
     int64_t owners_checked_at;
     uint64_t forecast_due_at; /* see pack.h */
 };
@@ -88,22 +109,25 @@ struct batch_state {
     for (struct batch_job *job = NULL, **job##_once = &(job); job##_once; job##_once = NULL)       \
         for (size_t job##_cursor = 0; ((job) = map_next_pointer(&(b)->jobs, &job##_cursor));)
 
-/* Becomes the kube's extension, and goes with it. Call it before any object is put in the engine.
- */
+/* Creates the batch state and installs it in the kube, which will free it. Call it before any
+ * object is put into the engine. */
 struct batch_state *batch_state_create(struct kube *kube);
-/* After an error, nothing has changed. In a live cluster, live_cache_sync_all() must follow. */
+/* Loads and applies a configuration. After an error, nothing has changed. In a live cluster, call
+ * live_cache_sync_all() next. */
 stow_status batch_state_configure(struct batch_state *b, struct config_request request,
                                   stow_error *err);
-/* Unless the request has a path or a profile, configures the scheduler that the input names from
- * its ConfigMap there. Call it once the input is loaded, before kube_build(). */
+/* Configures Volcano or YuniKorn from its ConfigMap in the input, if pods name that scheduler and
+ * the request has neither a path nor a profile. Call it after loading and before kube_build(). */
 void batch_state_discover_config(struct batch_state *b, struct config_request request);
-/* Call before taking turns. */
+/* Applies changed Queues and other objects to the tree. Call it before running scheduling
+ * cycles. */
 void batch_state_refresh(struct batch_state *b);
-/* For a question about a dump: empties the lines, and forgets what earlier turns have decided. */
+/* Empties the pending queues and forgets the progress of jobs, before a new offline question. */
 void batch_state_reset(struct batch_state *b);
-/* The same, at a cost in step with the jobs that have changed since it was last called. */
+/* Does the same as batch_state_reset(), but only for the jobs that have changed since the last
+ * call. */
 void batch_state_reset_changed(struct batch_state *b);
-/* Those that hold no job, and that no object or configuration declares. */
+/* Frees the queues that have no jobs, and that no object or configuration declares. */
 void batch_state_drop_unused_queues(struct batch_state *b);
 
 static inline struct batch_state *batch_state_of(const struct kube *kube)
@@ -111,13 +135,13 @@ static inline struct batch_state *batch_state_of(const struct kube *kube)
     return (struct batch_state *)kube->extension;
 }
 
-/* NULL for the loose job. */
+/* Returns the batch job of a job in the tree, or NULL for the default job. */
 static inline struct batch_job *batch_job_of(const struct job *job)
 {
     return job->context;
 }
 
-/* NULL if it has none. */
+/* Returns the job's PodGroup, or NULL if it has none. */
 static inline const struct pod_group *batch_job_pod_group(const struct batch_state *b,
                                                           const struct batch_job *job)
 {
@@ -125,45 +149,54 @@ static inline const struct pod_group *batch_job_pod_group(const struct batch_sta
                                              : NULL;
 }
 
-/* The job of the PodGroup that the pod names, or NULL. */
+/* Returns the job of the PodGroup that the pod names, creating it if needed, or NULL if the pod
+ * names none. */
 struct batch_job *batch_job_of_pod_group(struct batch_state *b, const struct pod *pod);
-/* "PodGroup ml/train" */
+/* Returns a name for messages, such as "PodGroup ml/train". */
 const char *batch_job_describe(struct batch_state *b, const struct batch_job *job);
 
 enum {
+    /* A load sample expires after this long. */
     LOAD_LIFE_SECONDS = 5 * 60
 };
 
-/* Whether the scheduler keeps pods off nodes by a measured load, and the input has none. */
+/* Returns whether the scheduler filters nodes by measured load while the input has no samples. */
 bool usage_is_unlisted(const struct batch_state *b);
-/* Says under "assumed" how many nodes have no fresh sample. */
+/* Adds an "assumed" note that says how many nodes have no fresh sample. */
 void usage_note_gaps(struct batch_state *b);
-/* Whether the node's measured load cannot show this pod yet. */
+/* Returns whether the pod is too new to show in its node's measured load. */
 bool usage_omits_pod(const struct batch_state *b, const struct pod *pod);
 
-/* The rest is between the files of this module. */
+/* The rest is shared between the files of this folder. */
 
-/* It is made under the root if it is new. */
+/* Returns the queue of this name. A new one is created under the root. */
 struct queue *batch_queue(struct batch_state *b, const char *name);
-/* Does nothing if nothing changes. */
+/* Redefines a queue, unless its definition is unchanged. */
 void batch_define_queue(struct batch_state *b, struct queue *queue, struct queue_def def);
+/* Puts every queue directly under the root, with default settings. */
+void batch_flatten_queues(struct batch_state *b);
 
-/* The pod's role, in a job that is made if it is new; NULL if it is in none. */
+/* Returns the pod's role in its job, creating both if needed, or NULL if the pod is in no job. */
 struct role *jobs_role_of(struct batch_state *b, const struct pod *pod);
-/* NULL if there is none, unless it `creates`. */
-struct batch_job *jobs_find(struct batch_state *b, enum origin origin, enum kind kind,
+/* Finds a job. If there is none, creates it or returns NULL, as `creates` says. */
+struct batch_job *jobs_find(struct batch_state *b, enum job_origin origin, enum kind kind,
                             const char *key, bool creates);
+/* Works out the job's minimums, priority and queue from its objects, and applies them to the
+ * tree. */
 void jobs_define(struct batch_state *b, struct batch_job *job);
+/* Sets the job's progress to what the dump shows. */
 void jobs_reset(struct batch_state *b, struct batch_job *job);
 void jobs_drop(struct batch_state *b, struct batch_job *job);
 
 void volcano_define_queues(struct batch_state *b);
-/* Sets the queue in `def`, and the job's refusal if that is closed to it. */
+/* Sets the queue in `def`, and sets the job's refusal if that queue does not accept it. */
 void volcano_define_job(struct batch_state *b, struct batch_job *job, const char *name,
                         struct job_def *def);
 
+/* Adds the private resources that carry a node's size and measured load. */
 void usage_add_capacity(struct batch_state *b, const struct kube_node *node,
                         struct amount_list *capacity);
+/* Returns the estimated load of a pod that the measured load does not show yet. */
 const struct amount *usage_estimate(struct batch_state *b, const struct pod *pod);
 
 #endif

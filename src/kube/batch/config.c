@@ -1,45 +1,23 @@
-/* Finding the configuration in a file, and telling whose it is. */
+/* Finds a scheduler's configuration in a file, bare or in a ConfigMap, tells which scheduler it is
+ * for, and calls that scheduler's reader. */
 #include "kube/batch/config.h"
 
 #include "kube/batch/pack.h"
 
-static const char *const flavour_names[] = {"kubernetes", "volcano", "yunikorn"};
+static const char *const scheduler_type_names[] = {"kubernetes", "volcano", "yunikorn"};
 
-struct search {
+struct config_search {
     struct kube *kube;
     struct batch_config *config;
     stow_error *err;
     size_t found;
 };
 
-bool switch_is_on(struct reader *r, const struct doc *parent, const char *name)
-{
-    return !field_of_type(r, parent, name, DOC_BOOL) || field_bool(r, parent, name);
-}
-
-int64_t config_resource(struct reader *r, const struct doc *at, const char *name)
-{
-    int64_t number = 0;
-    if (cluster_resource(kube_of(r)->cluster, name, &number) != STOW_OK)
-        field_fail(r, at, "there are more than %d kinds of resource", MAX_RESOURCES);
-    return number;
-}
-
-void batch_config_install(struct kube *kube, struct kube_profile profile,
-                          struct profile_table *table, const struct queue_tree_policy *policy)
-{
-    if (policy->preemption == PREEMPT_NOWHERE && !policy->reclaims && !policy->preempts_by_share)
-        table->eviction = NULL;
-    profile.engine = profile_make(kube->atoms, table);
-    kube->profiles.count = 0;
-    must_push(&kube->profiles, profile);
-}
-
-static void read_as(struct reader *r, const struct doc *doc, enum scheduler_type flavour,
+static void read_as(struct reader *r, const struct doc *doc, enum scheduler_type scheduler_type,
                     struct batch_config *config)
 {
     *config = (struct batch_config){
-        .scheduler = flavour,
+        .scheduler = scheduler_type,
         .policy = {.overcommit = 1, .keeps_guarantees_free = true, .reserve_after = NEVER},
         .queue_order = {BY_PRIORITY},
         .job_order = {BY_PRIORITY},
@@ -47,44 +25,45 @@ static void read_as(struct reader *r, const struct doc *doc, enum scheduler_type
         .has_gangs = true,
         .has_limits = true,
     };
-    if (flavour == SCHEDULER_VOLCANO)
+    if (scheduler_type == SCHEDULER_VOLCANO)
         volcano_config_read(r, doc, config);
-    else if (flavour == SCHEDULER_YUNIKORN)
+    else if (scheduler_type == SCHEDULER_YUNIKORN)
         yunikorn_config_read(r, doc, config);
     else
         scheduler_config_read(r, doc);
 }
 
-static void take(struct search *search, struct reader *r, const struct doc *doc,
-                 enum scheduler_type flavour)
+static void read_found_config(struct config_search *search, struct reader *r, const struct doc *doc,
+                              enum scheduler_type scheduler_type)
 {
     if (search->found++)
         field_fail(r, doc, "this is a second %s",
-                   flavour ? "scheduler configuration" : "KubeSchedulerConfiguration");
-    read_as(r, doc, flavour, search->config);
+                   scheduler_type ? "scheduler configuration" : "KubeSchedulerConfiguration");
+    read_as(r, doc, scheduler_type, search->config);
 }
 
 static stow_status on_object(void *context, const char *file, const struct doc *doc,
                              const struct doc *list);
 
-static stow_status search_config_map(struct search *search, struct reader *r, const struct doc *map)
+static stow_status search_config_map(struct config_search *search, struct reader *r,
+                                     const struct doc *map)
 {
-    static const char *const signs[] = {"KubeSchedulerConfiguration", "tiers", "actions",
-                                        "partitions"};
+    static const char *const markers[] = {"KubeSchedulerConfiguration", "tiers", "actions",
+                                          "partitions"};
     struct doc_sink sink = {.object = on_object, .context = search, .err = search->err};
     size_t before = search->found;
     EACH_ENTRY (entry, r, map, "data") {
-        bool may_be_one = text_is_one_of(entry->key, "queues.yaml volcano-scheduler.conf");
-        for (size_t i = 0; i < COUNT_OF(signs) && entry->type == DOC_TEXT; i++)
-            may_be_one |= strstr(entry->text, signs[i]) != NULL;
-        if (may_be_one && value_view(r, entry))
+        bool may_be_config = text_is_one_of(entry->key, "queues.yaml volcano-scheduler.conf");
+        for (size_t i = 0; i < COUNT_OF(markers) && entry->type == DOC_TEXT; i++)
+            may_be_config |= strstr(entry->text, markers[i]) != NULL;
+        if (may_be_config && value_view(r, entry))
             TRY(doc_read_text(atom_format(r->atoms, "%s (data.%s)", r->file, entry->key),
                               entry->text, entry->length, &sink));
     }
     const struct doc *data = field_map(r, map, "data");
     if (search->found == before && !doc_text(data, "queues.yaml") &&
         text_is(field_view(r, field_map(r, map, "metadata"), "name"), "yunikorn-configs"))
-        take(search, r, NULL, SCHEDULER_YUNIKORN);
+        read_found_config(search, r, NULL, SCHEDULER_YUNIKORN);
     if (search->found > before && search->config->scheduler == SCHEDULER_YUNIKORN &&
         text_is(value_scalar(r, doc_get(data, "service.disableGangScheduling")), "true"))
         search->config->has_gangs = false;
@@ -99,17 +78,17 @@ static stow_status on_object(void *context, const char *file, const struct doc *
                              const struct doc *list)
 {
     (void)list;
-    struct search *search = context;
+    struct config_search *search = context;
     struct reader r = {search->kube, search->kube->atoms, file, search->err};
     const char *kind = field_view(&r, doc, "kind");
     if (text_is(kind, "KubeSchedulerConfiguration"))
-        take(search, &r, doc, SCHEDULER_KUBERNETES);
+        read_found_config(search, &r, doc, SCHEDULER_KUBERNETES);
     else if (text_is(kind, "ConfigMap"))
         TRY(search_config_map(search, &r, doc));
     else if (!kind && (doc_get(doc, "actions") || doc_get(doc, "tiers")))
-        take(search, &r, doc, SCHEDULER_VOLCANO);
+        read_found_config(search, &r, doc, SCHEDULER_VOLCANO);
     else if (!kind && doc_get(doc, "partitions"))
-        take(search, &r, doc, SCHEDULER_YUNIKORN);
+        read_found_config(search, &r, doc, SCHEDULER_YUNIKORN);
     return r.failed ? STOW_EINVAL : STOW_OK;
 }
 
@@ -118,12 +97,12 @@ static stow_status read_requested(struct kube *kube, struct config_request reque
 {
     enum scheduler_type asked = SCHEDULER_KUBERNETES;
     while (request.profile && asked < SCHEDULER_YUNIKORN &&
-           !text_is(request.profile, flavour_names[asked]))
+           !text_is(request.profile, scheduler_type_names[asked]))
         asked++;
     if (request.profile && !text_is_one_of(request.profile, SCHEDULER_TYPE_NAMES))
         return error_set(err, STOW_EINVAL, "the profile %s is not one for Kubernetes",
                          request.profile);
-    struct search search = {kube, out, err};
+    struct config_search search = {kube, out, err};
     struct doc_sink sink = {.object = on_object, .context = &search, .err = err};
     if (request.text)
         TRY(doc_read_text(request.path, request.text, strlen(request.text), &sink));
@@ -143,14 +122,17 @@ static stow_status read_requested(struct kube *kube, struct config_request reque
                          request.path);
     if (request.profile && asked != out->scheduler)
         return error_set(err, STOW_EINVAL, "%s: it is for the profile %s, and not for %s",
-                         request.path, flavour_names[out->scheduler], request.profile);
+                         request.path, scheduler_type_names[out->scheduler], request.profile);
     return STOW_OK;
 }
 
-static void add_kube_scheduler(struct kube *kube, const char *only_for, struct batch_config *config)
+/* Restricts the loaded profile to one scheduler name, and gives all other pods kube-scheduler's
+ * default profile. */
+static void add_kube_scheduler(struct kube *kube, const char *scheduler_name,
+                               struct batch_config *config)
 {
-    struct kube_profile own = *scheduler_config_profile(kube, only_for);
-    own.name = config->scheduler_name = only_for;
+    struct kube_profile own = *scheduler_config_profile(kube, scheduler_name);
+    own.name = config->scheduler_name = scheduler_name;
     scheduler_config_read(&(struct reader){kube, kube->atoms}, NULL);
     must_push(&kube->profiles, own);
     config->policy.default_job_uses_kube_scheduler = true;

@@ -1,4 +1,10 @@
-/* A scheduler's configuration, of whichever of the three schedulers. */
+/* The configuration of kube-scheduler, Volcano or YuniKorn, in one form.
+ *
+ *   config.c           finds the configuration in a file, and tells which scheduler it is for
+ *   config_common.c    helpers for the readers below
+ *   volcano_config.c   reads Volcano's actions and plugins
+ *   usage_config.c     reads Volcano's usage plugin and its source of metrics
+ *   yunikorn_config.c  reads YuniKorn's queues.yaml */
 #ifndef KUBE_BATCH_CONFIG_H
 #define KUBE_BATCH_CONFIG_H
 
@@ -25,7 +31,7 @@ enum load_source {
     FROM_METRICS_API,
 };
 
-/* An atom. */
+/* Where the measured load of nodes comes from: the "metrics" section of Volcano's configuration. */
 struct metrics_settings {
     const char *address, *token, *token_file, *username, *password, *ca_file;
     const char *node_label;
@@ -36,19 +42,21 @@ ATOM_LAYOUT(struct metrics_settings,
             LINKS(address, token, token_file, username, password, ca_file, node_label),
             NUMBERS(source, interval, skips_tls_verify));
 
+/* The usage plugin's arguments for estimating the load of a pod that has not been measured. */
 struct estimator {
     double request_ratio, burst_ratio, risk_factor;
     millis best_effort[LOAD_KINDS];
 };
 
-/* Its atoms come first. */
+/* A loaded configuration. The atoms come first, because the collector marks them as an array. */
 struct batch_config {
     const struct load_settings *load; /* NULL without the usage plugin */
     const struct metrics_settings *metrics;
-    const struct declared_queue *root; /* YuniKorn's */
+    const struct declared_queue *root; /* YuniKorn's root queue, or NULL */
+    /* YuniKorn's rules for choosing a queue. */
     LIST(struct placement_rule) placement_rules;
-    const char
-        *scheduler_name; /* the scheduler whose pods it holds for; NULL if that is not known */
+    /* The only schedulerName that this configuration applies to, or NULL if that is not known. */
+    const char *scheduler_name;
 
     enum scheduler_type scheduler;
     struct queue_tree_policy policy;
@@ -56,52 +64,56 @@ struct batch_config {
     enum {
         FLAT_QUEUES,
         QUEUES_BY_PARENT,
-        QUEUES_BY_PATH, /* in annotations */
+        QUEUES_BY_PATH, /* a path in the Queue's annotations */
     } hierarchy;
     bool has_gangs, has_limits, has_sla, protects_critical;
     bool packs;          /* see pack.h */
     int64_t sla_seconds; /* 0 for none */
     struct estimator estimator;
 
-    /* For predicting the scheduler itself; see predict.h. */
-    struct emulation peer;
+    /* For predicting what the configured scheduler itself would do; see predict.h. */
+    struct emulation emulation;
+    /* `predicts` is true in an offline question, unless --assume stowplan is given. */
     bool is_offline, predicts;
     bool filters_by_load;
-    bool backfills, stops_on_hierarchy_error; /* Volcano's */
-    bool has_unique_ids; /* YuniKorn makes an application of each pod with no id */
+    bool backfills, stops_on_hierarchy_error; /* only for Volcano */
+    bool has_unique_ids; /* YuniKorn makes each pod with no id its own application */
 };
 
-/* What the command line says. */
+/* Which configuration to load, as the command line asks. */
 struct config_request {
     const char *path, *profile; /* each may be NULL */
     int64_t reserve_after;      /* seconds, NEVER, or UNSET for the profile's own */
-    LIST(char)
-    must_serve; /* scheduler names whose profiles may have nothing that is not modelled */
+    /* Loading fails if the profile of one of these scheduler names has an unmodelled setting. */
+    LIST(char) must_serve;
     struct doc_input *input; /* optional: `path`, already opened */
-    /* An offline question predicts the scheduler that is configured, unless --assume says not. */
+    /* An offline question predicts the configured scheduler, unless --assume stowplan is given. */
     bool is_offline;
-    const char *text; /* optional: what `path` holds, which is then only a name */
-    const char
-        *scheduler_name; /* optional: an atom; the pods of other schedulers are kube-scheduler's */
+    const char *text; /* optional: the file's contents; `path` then only names it */
+    /* Optional, an atom. Pods with other scheduler names get kube-scheduler's default profile. */
+    const char *scheduler_name;
 };
 
-/* Fills in `out`, and replaces the kube's profiles. After an error those are as they were. */
+/* Fills in `out`, and replaces the kube's profiles. After an error the profiles are unchanged. */
 stow_status batch_config_load(struct kube *kube, struct config_request request,
                               struct batch_config *out, stow_error *err);
 
-/* Between the files of this module. With a NULL `doc` each gives its scheduler's default. */
+/* The rest is shared between the files listed above. With a NULL `doc`, these two readers give
+ * their scheduler's default configuration. */
 void volcano_config_read(struct reader *r, const struct doc *doc, struct batch_config *out);
 void yunikorn_config_read(struct reader *r, const struct doc *doc, struct batch_config *out);
-/* Reads the `arguments` of the usage plugin and adds its rows, and reads `metrics`. */
+/* Reads the arguments of the usage plugin, and adds its filter and score to `table`. */
 void usage_config_read(struct reader *r, const struct doc *plugin, struct profile_table *table,
                        struct batch_config *out);
 const struct metrics_settings *metrics_config_read(struct reader *r, const struct doc *metrics,
                                                    struct kube_profile *profile);
-/* Makes this the kube's only profile. */
+/* Makes `profile`, with the plugins of `table`, the kube's only profile. */
 void batch_config_install(struct kube *kube, struct kube_profile profile,
                           struct profile_table *table, const struct queue_tree_policy *policy);
-/* Volcano's switches are on unless they say false. */
+/* Reads a boolean field that defaults to true, as Volcano's "enable..." fields do. */
 bool switch_is_on(struct reader *r, const struct doc *parent, const char *name);
+/* Returns the engine's number for a resource, and reports an error at `at` if there are too
+ * many. */
 int64_t config_resource(struct reader *r, const struct doc *at, const char *name);
 
 #endif

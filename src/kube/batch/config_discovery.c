@@ -1,30 +1,34 @@
-/* With no configuration given, Volcano's or YuniKorn's is taken from its ConfigMap in the input.
- * It then holds only for the pods that name that scheduler. The rest are kube-scheduler's. */
+/* When no configuration is given, takes Volcano's or YuniKorn's from its ConfigMap in the input.
+ * That configuration applies only to the pods that name its scheduler. All other pods are scheduled
+ * as kube-scheduler would. */
 #include "kube/batch/batch_state.h"
 
 #include "kube/objects/field_table.h"
 #include "kube/objects/kinds.h"
 
-struct source {
+/* Where a scheduler keeps its configuration. */
+struct config_map_source {
     const char *scheduler, *key;
     const char *names[2]; /* of ConfigMaps; the first overrides the second */
 };
 
-static const struct source sources[] = {
+static const struct config_map_source sources[] = {
     [SCHEDULER_VOLCANO] = {"volcano", VOLCANO_CONFIG_KEY, {"volcano-scheduler-configmap"}},
     [SCHEDULER_YUNIKORN] = {"yunikorn",
                             YUNIKORN_CONFIG_KEY,
                             {"yunikorn-configs", "yunikorn-defaults"}},
 };
 
-struct choice {
-    const struct config_map *map, *rival; /* the second ranks the same, and says something else */
-    const char *text;                     /* NULL for the scheduler's default */
+/* The best ConfigMap found so far for one scheduler. */
+struct config_choice {
+    const struct config_map *map, *conflict; /* `conflict` ranks the same, but has other contents */
+    const char *text;                        /* NULL for the scheduler's default */
     int rank;
 };
 
-/* 0 if it is not the scheduler's. Only YuniKorn runs without the key, by its default. */
-static int rank_of(const struct source *source, const struct config_map *map)
+/* Ranks a ConfigMap as a source of configuration, or returns 0 if it is not one. Only YuniKorn's
+ * count without the key, because YuniKorn then uses its default. */
+static int rank_of(const struct config_map_source *source, const struct config_map *map)
 {
     const char *name = object_name(&map->object);
     bool is_first = text_is(name, source->names[0]);
@@ -33,26 +37,28 @@ static int rank_of(const struct source *source, const struct config_map *map)
     return kube_label(map->data, source->key) ? 2 + is_first : source->names[1] != NULL;
 }
 
-static void offer(struct choice *choice, const struct source *source, const struct config_map *map)
+static void consider(struct config_choice *choice, const struct config_map_source *source,
+                     const struct config_map *map)
 {
     const char *text = kube_label(map->data, source->key);
     int rank = rank_of(source, map);
     if (rank > choice->rank)
-        *choice = (struct choice){map, NULL, text, rank};
+        *choice = (struct config_choice){map, NULL, text, rank};
     else if (rank && rank == choice->rank && text != choice->text &&
              map->object.key != choice->map->object.key)
-        choice->rival = map;
+        choice->conflict = map;
 }
 
-/* One that is proposed takes the place of the dump's. */
-static struct choice choose(struct kube *kube, const struct source *source)
+/* Chooses the scheduler's ConfigMap. A proposed one takes the place of the dump's. */
+static struct config_choice choose_config_map(struct kube *kube,
+                                              const struct config_map_source *source)
 {
-    struct choice choice = {0};
+    struct config_choice choice = {0};
     for (size_t i = kube->proposals.count; i--;)
         if (kube->proposals.at[i]->kind == KIND_CONFIG_MAP)
-            offer(&choice, source, (const struct config_map *)kube->proposals.at[i]);
+            consider(&choice, source, (const struct config_map *)kube->proposals.at[i]);
     EACH_OBJECT (struct config_map, map, &kube->store, KIND_CONFIG_MAP)
-        offer(&choice, source, map);
+        consider(&choice, source, map);
     return choice;
 }
 
@@ -68,7 +74,7 @@ static const struct pod_spec *spec_of(const struct object *object)
                : NULL;
 }
 
-static bool any_names(const struct object_list *objects, const char *scheduler)
+static bool any_uses_scheduler(const struct object_list *objects, const char *scheduler)
 {
     EACH_IN (i, objects) {
         const struct pod_spec *spec = spec_of(objects->at[i]);
@@ -78,28 +84,28 @@ static bool any_names(const struct object_list *objects, const char *scheduler)
     return false;
 }
 
-/* 2 if a proposal names the scheduler, 1 if only the dump does, and otherwise 0. */
-static int interest_in(struct kube *kube, const char *scheduler)
+/* Returns 2 if a proposal names the scheduler, 1 if only the dump does, and otherwise 0. */
+static int relevance_of(struct kube *kube, const char *scheduler)
 {
-    if (any_names(&kube->proposals, scheduler))
+    if (any_uses_scheduler(&kube->proposals, scheduler))
         return 2;
     for (enum kind kind = KIND_POD; kind < KIND_COUNT; kind++)
-        if (kind_runs_pods(kind) && any_names(store_list(&kube->store, kind), scheduler))
+        if (kind_runs_pods(kind) && any_uses_scheduler(store_list(&kube->store, kind), scheduler))
             return 1;
     return 0;
 }
 
-/* Returns why it cannot be used, or NULL. */
-static const char *adopt(struct batch_state *b, struct config_request request,
-                         enum scheduler_type flavour, struct choice choice)
+/* Loads the chosen configuration. Returns why it cannot be used, or NULL. */
+static const char *apply_choice(struct batch_state *b, struct config_request request,
+                                enum scheduler_type scheduler_type, struct config_choice choice)
 {
     struct kube *kube = b->kube;
     const char *name = kube_describe(kube, &choice.map->object);
     stow_error err = {0};
-    if (choice.rival)
+    if (choice.conflict)
         return atom_format(kube->atoms, "%s and %s both configure its scheduler", name,
-                           kube_describe(kube, &choice.rival->object));
-    request.profile = sources[flavour].scheduler;
+                           kube_describe(kube, &choice.conflict->object));
+    request.profile = sources[scheduler_type].scheduler;
     request.scheduler_name = atom_text(kube->atoms, request.profile);
     request.text = choice.text;
     request.path = choice.text ? name : NULL;
@@ -109,35 +115,39 @@ static const char *adopt(struct batch_state *b, struct config_request request,
                              err.message);
 }
 
-static void doubt_pods_of(struct batch_state *b, enum scheduler_type flavour, const char *why)
+static void doubt_pods_of(struct batch_state *b, enum scheduler_type scheduler_type,
+                          const char *why)
 {
-    b->config_doubts[flavour] =
+    b->config_doubts[scheduler_type] =
         atom_format(b->kube->atoms, "%s; give the configuration with --config", why);
 }
 
 void batch_state_discover_config(struct batch_state *b, struct config_request request)
 {
-    struct choice choices[COUNT_OF(sources)] = {0};
+    struct config_choice choices[COUNT_OF(sources)] = {0};
     enum scheduler_type chosen = SCHEDULER_KUBERNETES;
-    int most = 0;
+    int best_relevance = 0;
     if (request.path || request.profile)
         return;
-    for (enum scheduler_type flavour = SCHEDULER_VOLCANO; flavour <= SCHEDULER_YUNIKORN;
-         flavour++) {
-        choices[flavour] = choose(b->kube, &sources[flavour]);
-        int interest = choices[flavour].map ? interest_in(b->kube, sources[flavour].scheduler) : 0;
-        chosen = interest > most ? flavour : chosen;
-        most = interest > most ? interest : most;
+    for (enum scheduler_type scheduler_type = SCHEDULER_VOLCANO;
+         scheduler_type <= SCHEDULER_YUNIKORN; scheduler_type++) {
+        choices[scheduler_type] = choose_config_map(b->kube, &sources[scheduler_type]);
+        int relevance = choices[scheduler_type].map
+                            ? relevance_of(b->kube, sources[scheduler_type].scheduler)
+                            : 0;
+        chosen = relevance > best_relevance ? scheduler_type : chosen;
+        best_relevance = relevance > best_relevance ? relevance : best_relevance;
     }
     if (!chosen)
         return;
-    const char *fault = adopt(b, request, chosen, choices[chosen]);
-    if (fault)
-        doubt_pods_of(b, chosen, fault);
-    /* YuniKorn's queues also take the place of Volcano's, which need no configuration. */
+    const char *error = apply_choice(b, request, chosen, choices[chosen]);
+    if (error)
+        doubt_pods_of(b, chosen, error);
+    /* The other scheduler's pods are in doubt. That holds for Volcano even without a ConfigMap,
+     * because YuniKorn's queues have replaced its Queues in the tree. */
     enum scheduler_type other =
         chosen == SCHEDULER_VOLCANO ? SCHEDULER_YUNIKORN : SCHEDULER_VOLCANO;
-    if (choices[other].map || (!fault && other == SCHEDULER_VOLCANO))
+    if (choices[other].map || (!error && other == SCHEDULER_VOLCANO))
         doubt_pods_of(
             b, other,
             "the cluster runs both Volcano and YuniKorn, and one answer follows only one");

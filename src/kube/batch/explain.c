@@ -1,3 +1,5 @@
+/* Runs a scheduling cycle in a transaction, describes the obstacle that it meets, and rolls
+ * back. */
 #include "kube/batch/explain.h"
 
 #include "base/util/timestamp.h"
@@ -16,7 +18,7 @@ struct explainer {
     const struct pod *pod;
     const struct attempt *attempt;
     const struct obstacle *obstacle;
-    const char *job; /* described; NULL for the loose one */
+    const char *job; /* the job's name in messages; NULL for the default job */
     struct text text;
     struct explanation *out;
 };
@@ -48,15 +50,17 @@ static const char *queue_name(struct explainer *e)
                                  : queue->entity.name;
 }
 
-/* "its limit", if that is what the configuration states. */
-static const char *name_of_bound(const struct explainer *e)
+/* Returns the words between a queue's name and the amount that bounds it, such as "has a limit
+ * of". */
+static const char *describe_bound(const struct explainer *e)
 {
     const struct obstacle *o = e->obstacle;
     if (o->queue == &e->b->kube->share.root)
         return o->kind == OBSTACLE_ADMISSION ? "may promise" : "has";
-    EACH_AMOUNT(i, o->queue->def.limit)
-    if (o->queue->def.limit[i].resource == o->resource && o->queue->def.limit[i].value == o->limit)
-        return "has a limit of";
+    EACH_AMOUNT (i, o->queue->def.limit)
+        if (o->queue->def.limit[i].resource == o->resource &&
+            o->queue->def.limit[i].value == o->limit)
+            return "has a limit of";
     e->out->more_nodes_would_help = true;
     if (o->kind == OBSTACLE_ADMISSION &&
         o->limit == e->b->kube->cluster->resources.at[o->resource]->total_capacity)
@@ -66,16 +70,16 @@ static const char *name_of_bound(const struct explainer *e)
                : "has a fair share of";
 }
 
-/* `placed` is the part of what it has that the trial has just added. */
-static void add_amounts(struct explainer *e, const char *asker, wide placed)
+/* Adds the bound, the use and the need. `placed` is how much of the use this attempt has added. */
+static void add_amounts(struct explainer *e, const char *requester, wide placed)
 {
     const struct obstacle *o = e->obstacle;
-    text_add(&e->text, "%s %s %s %s, with %s in use", queue_name(e), name_of_bound(e),
+    text_add(&e->text, "%s %s %s %s, with %s in use", queue_name(e), describe_bound(e),
              amount(e, o->limit), resource_name(e), amount(e, o->have - placed));
     if (o->held)
         text_add(&e->text, " and %s held for %s", amount(e, o->held),
                  o->holder ? batch_job_describe(e->b, batch_job_of(o->holder)) : "other pods");
-    text_add(&e->text, ", and %s needs %s.", asker, amount(e, o->need + placed));
+    text_add(&e->text, ", and %s needs %s.", requester, amount(e, o->need + placed));
     e->out->more_nodes_would_help |= o->queue == &e->b->kube->share.root;
 }
 
@@ -87,7 +91,7 @@ static void add_limit(struct explainer *e)
     EACH_IN (i, &a->placed)
         placed += amounts_value(task_spec(cluster, a->placed.at[i].task)->requests,
                                 e->obstacle->resource);
-    /* The members that have not been reached count too. */
+    /* The members that the attempt did not reach also count towards the need. */
     struct obstacle whole = *e->obstacle;
     const struct job *job = a->job;
     if (a->is_gang && job->def.min_members > job->staying + job->finished)
@@ -123,7 +127,7 @@ static const char *name_of_task(struct kube *kube, task_id task)
                                                       task_at(kube->cluster, task)->name);
 }
 
-/* A hint that names a hold which alone keeps the task from a node, or NULL. */
+/* Returns a hint about a hold that alone keeps the task off a node, or NULL. */
 static const char *find_hold(struct kube *kube, task_id task)
 {
     struct cluster *cluster = kube->cluster;
@@ -136,9 +140,10 @@ static const char *find_hold(struct kube *kube, task_id task)
         if (!hold_blocks(cluster, cluster->holders.at[i], task) ||
             !task_class_fits(cluster, class, holder->held_node))
             continue;
-        const char *blocker = yunikorn_describe_hold(batch_state_of(kube), cluster->holders.at[i]);
-        return blocker
-                   ? blocker
+        const char *yunikorn_hold =
+            yunikorn_describe_hold(batch_state_of(kube), cluster->holders.at[i]);
+        return yunikorn_hold
+                   ? yunikorn_hold
                    : atom_format(kube->atoms, "the room on %s is %s for %s%s",
                                  kube_node_name(kube, holder->held_node),
                                  task_is_reserving(kube->cluster, holder) ? "reserved" : "held",
@@ -159,7 +164,7 @@ static const char *find_hold(struct kube *kube, task_id task)
 static void add_nodes(struct explainer *e, task_id task)
 {
     struct kube *kube = e->b->kube;
-    assert(e->pod); /* a job is explained without one only where it may not try */
+    assert(e->pod); /* a job with no pod is only ever stopped before it tries nodes */
     struct pod failing = {.task = task, .translation = e->pod->translation};
     bool is_plain = !e->job &&
                     (e->b->config.scheduler == SCHEDULER_KUBERNETES ||
@@ -190,7 +195,7 @@ static bool fits_some_node(struct kube *kube, task_id task)
     return node != NO_NODE;
 }
 
-static void put_into_words(struct explainer *e)
+static void describe_obstacle(struct explainer *e)
 {
     const struct obstacle *o = e->obstacle;
     const struct batch_job *job = batch_job_of(e->attempt->job);
@@ -242,7 +247,7 @@ static const char *cause_of(const struct explainer *e)
     }
 }
 
-/* Of a pod, or else of a job. */
+/* Explains `pod`, or the job `whole` if `pod` is NULL. */
 static struct explanation explain(struct kube *kube, const struct pod *pod, struct job *whole)
 {
     struct attempt attempt = {&kube->share, whole};
@@ -260,7 +265,7 @@ static struct explanation explain(struct kube *kube, const struct pod *pod, stru
     out.applies_to_whole_job =
         attempt.is_gang || (out.kind != OBSTACLE_NODES && out.kind != OBSTACLE_LIMIT);
     if (out.kind) {
-        put_into_words(&e);
+        describe_obstacle(&e);
         out.refusal.message = text_finish(&e.text, kube->atoms);
         out.refusal.cause = cause_of(&e);
     }

@@ -1,4 +1,4 @@
-/* Why a waiting pod's turn would fail, in words and amounts. */
+/* Explains why a pending pod or a job in the queue tree cannot be placed, with the amounts. */
 #ifndef KUBE_BATCH_EXPLAIN_H
 #define KUBE_BATCH_EXPLAIN_H
 
@@ -7,20 +7,20 @@
 #include "sched/queue/limits.h"
 
 struct explanation {
-    enum obstacle_kind kind; /* NO_OBSTACLE if it would be placed; then the rest is empty */
+    enum obstacle_kind kind; /* NO_OBSTACLE if the pod fits; the rest is then empty */
     struct refusal refusal;
-    const char *blocker; /* the queue or job that is in the way; NULL if only nodes are */
-    const char *hold;    /* the hint that names a hold which keeps it from a node, or NULL */
+    const char *blocker; /* the queue or job in the way; NULL if only the nodes are */
+    const char *hold;    /* a hint about a hold that keeps the pod off a node, or NULL */
     bool more_nodes_would_help;
-    bool applies_to_whole_job; /* it holds for every pod that waits in the job */
-    struct map fitting;        /* a set of the keys of the members that would have had room */
+    bool applies_to_whole_job; /* the same is true of every pending pod of the job */
+    struct map fitting;        /* the set of keys of the gang's members that would have fit */
 };
 
-/* Whether the pod's answer depends on more than the nodes. */
+/* Returns whether jobs, queues or holds affect the pod, so that the nodes alone do not decide. */
 bool pod_needs_queue_tree(const struct kube *kube, const struct pod *pod);
-/* The pod is in line. Release `fitting`. */
+/* Explains a pod that is in the tree's pending queue. The caller frees `fitting`. */
 struct explanation explain_wait(struct kube *kube, const struct pod *pod);
-/* Why the job is not admitted; NULL if it would be. */
+/* Returns why the job is not admitted, or NULL if it would be. */
 const char *explain_job(struct kube *kube, struct job *job);
 
 #endif

@@ -1,4 +1,4 @@
-/* Which job a pod is in, and what that job is: its minimums, its priority and its queue. */
+/* Decides which job each pod is in, and defines each job's minimums, priority and queue. */
 #include "base/util/timestamp.h"
 #include "kube/batch/predict.h"
 #include "kube/batch/yunikorn.h"
@@ -7,12 +7,12 @@
 #include "kube/translate/build.h"
 
 enum {
-    HOLD_SECONDS = 15 * 60, /* of minResources, from the last sign of life */
-    ORPHAN_SECONDS = 2,
-    UNKNOWN_SIZE = INT32_MAX, /* of a gang that can only be evicted whole */
+    HOLD_SECONDS = 15 * 60, /* how long minResources is held with no progress */
+    OWNER_WAIT_SECONDS = 2,
+    UNKNOWN_SIZE = INT32_MAX, /* for a missing PodGroup, whose gang can only be evicted whole */
 };
 
-/* An atom. Pods that name no application are one for each queue and user that they name. */
+/* Identifies a job. YuniKorn pods that name no application form one job for each queue and user. */
 struct job_id {
     const char *key, *queue, *user;
     int64_t origin, kind;
@@ -27,7 +27,7 @@ static struct batch_job *find_by_id(struct batch_state *b, struct job_id wanted,
         return job;
     struct queue_tree *tree = &b->kube->share;
     job = must_array(0, struct batch_job);
-    *job = (struct batch_job){id, wanted.key, .origin = (enum origin)wanted.origin,
+    *job = (struct batch_job){id, wanted.key, .origin = (enum job_origin)wanted.origin,
                               .kind = (enum kind)wanted.kind};
     job->job = must(job_create(tree, wanted.key, (struct job_def){&tree->root}));
     job->job->context = job;
@@ -37,7 +37,7 @@ static struct batch_job *find_by_id(struct batch_state *b, struct job_id wanted,
     return job;
 }
 
-struct batch_job *jobs_find(struct batch_state *b, enum origin origin, enum kind kind,
+struct batch_job *jobs_find(struct batch_state *b, enum job_origin origin, enum kind kind,
                             const char *key, bool creates)
 {
     return find_by_id(b, (struct job_id){key, .origin = origin, .kind = kind}, creates);
@@ -59,13 +59,14 @@ const char *batch_job_describe(struct batch_state *b, const struct batch_job *jo
     return atom_format(b->kube->atoms, "%s %s", what, job->key);
 }
 
-/* A configuration that is given offline holds for all but kube-scheduler's pods. */
+/* Returns whether the batch configuration applies to the pod. One that is given on the command line
+ * of an offline command applies to all pods but kube-scheduler's. */
 static bool is_ours(const struct batch_state *b, const struct pod *pod)
 {
     const char *scheduler = pod->spec->scheduler;
     if (b->scheduler_names)
         return list_has(b->scheduler_names, scheduler);
-    /* YuniKorn's admission controller would take it, whatever name a dry run has filled in. */
+    /* YuniKorn's admission controller would take this pod, whatever schedulerName it has now. */
     if (b->config.scheduler == SCHEDULER_YUNIKORN && (pod->source || pod->object.proposed) &&
         yunikorn_queue_of(pod->labels, pod->object.annotations))
         return true;
@@ -82,6 +83,7 @@ static label_list owner_annotations(const struct batch_state *b, const struct po
     return owner ? owner->annotations : NULL;
 }
 
+/* Returns whether Volcano would create a PodGroup for a pod that names none. */
 static bool implies_a_job(const struct batch_state *b, const struct pod *pod)
 {
     if (b->config.scheduler == SCHEDULER_VOLCANO && is_ours(b, pod))
@@ -113,7 +115,8 @@ struct batch_job *batch_job_of_pod_group(struct batch_state *b, const struct pod
                          : NULL;
 }
 
-/* For YuniKorn itself, an id is one application, whatever the namespaces, queues and users. */
+/* Returns the id of the pod's application. In a prediction, pods with the same id are one
+ * application whatever their namespaces, queues and users, as in YuniKorn. */
 static struct job_id application_id(struct batch_state *b, const struct pod *pod)
 {
     struct job_id id = {yunikorn_application(b->kube, pod), .origin = JOB_FROM_APPLICATION};
@@ -128,8 +131,9 @@ static struct job_id application_id(struct batch_state *b, const struct pod *pod
     return id;
 }
 
-/* Where we know whose pod it is, only its own scheduler's kind of PodGroup counts. */
-static bool heeds_group(const struct batch_state *b, const struct pod *pod, enum kind kind)
+/* Returns whether a PodGroup of this kind applies to the pod. If the pod's scheduler is known, only
+ * that scheduler's kind of PodGroup does. */
+static bool uses_pod_group(const struct batch_state *b, const struct pod *pod, enum kind kind)
 {
     if (!b->config.scheduler_name)
         return true;
@@ -142,7 +146,7 @@ static struct batch_job *job_of(struct batch_state *b, const struct pod *pod)
 {
     const struct object *object = &pod->object;
     struct batch_job *group = batch_job_of_pod_group(b, pod);
-    if (group && heeds_group(b, pod, group->kind))
+    if (group && uses_pod_group(b, pod, group->kind))
         return group;
     if (b->config.scheduler == SCHEDULER_YUNIKORN)
         return is_ours(b, pod) ? find_by_id(b, application_id(b, pod), true) : NULL;
@@ -153,7 +157,7 @@ static struct batch_job *job_of(struct batch_state *b, const struct pod *pod)
                      has_owner ? object->owner : object->key, true);
 }
 
-static bool would_be_founder(const struct batch_job *job, const struct pod *pod)
+static bool should_represent(const struct batch_job *job, const struct pod *pod)
 {
     const struct representative_pod *old = &job->representative;
     if (!old->key || (job_is_empty(job->job) && !job->finished))
@@ -166,7 +170,7 @@ static bool would_be_founder(const struct batch_job *job, const struct pod *pod)
                                     : pod->object.created && pod->object.created < old->created;
 }
 
-static LIST(struct multi_template_part) parts_behind(const struct pod *pod)
+static LIST(struct multi_template_part) parts_of_source(const struct pod *pod)
 {
     return pod->source && kind_is_multi_template(pod->source->kind)
                ? ((const struct multi_template_job *)pod->source)->parts
@@ -175,23 +179,23 @@ static LIST(struct multi_template_part) parts_behind(const struct pod *pod)
 
 static void note_member(struct batch_state *b, struct batch_job *job, const struct pod *pod)
 {
-    struct job *shared = job->job;
-    if (would_be_founder(job, pod)) {
-        if (job->origin != JOB_FROM_POD_GROUP && job_is_empty(shared) && !job->finished)
-            shared->progress = (struct job_progress){0};
+    struct job *tree_job = job->job;
+    if (should_represent(job, pod)) {
+        if (job->origin != JOB_FROM_POD_GROUP && job_is_empty(tree_job) && !job->finished)
+            tree_job->progress = (struct job_progress){0};
         job->representative = (struct representative_pod){
             pod->object.namespace,    pod->object.key,           pod->labels,
             pod->object.annotations,  owner_annotations(b, pod), pod->spec,
-            parts_behind(pod),        pod->object.created,       pod->spec->priority,
+            parts_of_source(pod),     pod->object.created,       pod->spec->priority,
             pod->spec->never_preempts};
         jobs_define(b, job);
         if (!b->scheduler_names)
             jobs_reset(b, job);
     }
-    /* It was placed before our time, and what was held for it has run out. */
-    if (shared->def.has_placeholders && pod->node && !pod->is_assumed && pod->object.created &&
-        pod->object.created + shared->def.hold_timeout <= b->kube->cluster->now)
-        shared->progress.is_formed = true;
+    /* The pod was placed before we started, and the gang's placeholders have timed out since. */
+    if (tree_job->def.has_placeholders && pod->node && !pod->is_assumed && pod->object.created &&
+        pod->object.created + tree_job->def.hold_timeout <= b->kube->cluster->now)
+        tree_job->progress.is_formed = true;
 }
 
 struct role *jobs_role_of(struct batch_state *b, const struct pod *pod)
@@ -221,7 +225,7 @@ static void define_priority(struct batch_state *b, struct batch_job *job, const 
         job->unlisted_priority_class = name;
 }
 
-/* As in Volcano, the roles' minimums count only if the whole covers them. */
+/* Sets the roles' minimums. As in Volcano, they apply only if their sum is at most minMember. */
 static void define_roles(struct batch_job *job, const struct pod_group *group)
 {
     int64_t all = 0;
@@ -244,18 +248,17 @@ static void note_status(struct batch_state *b, struct batch_job *job, const stru
     progress->has_had_minimum |= text_is_one_of(group->phase, "Completed Finished Failed");
 }
 
-/* `sum`, with the requests of `count` such pods. */
+/* Returns `sum` plus the requests of `count` pods with this spec. */
 static const struct amount *add_requests(struct kube *kube, const struct amount *sum,
                                          const struct pod_spec *spec, int64_t count)
 {
     const struct amount *one =
         translate_bounds(kube, pod_spec_total(kube->atoms, spec, false, NULL));
     struct amount_list all = {0};
-    EACH_AMOUNT(i, sum)
-    if (!amounts_value(one, sum[i].resource))
-        must_push(&all, sum[i]);
-    EACH_AMOUNT(i, one)
-    {
+    EACH_AMOUNT (i, sum)
+        if (!amounts_value(one, sum[i].resource))
+            must_push(&all, sum[i]);
+    EACH_AMOUNT (i, one) {
         wide value = amounts_value(sum, one[i].resource) + (wide)one[i].value * count;
         if (one[i].value && value)
             must_push(&all, (struct amount){one[i].resource, (int64_t)wide_min(value, INT64_MAX)});
@@ -265,8 +268,9 @@ static const struct amount *add_requests(struct kube *kube, const struct amount 
     return sum;
 }
 
-/* The minResources that a Job's controller gives its PodGroup, as in calcPGMinResources(): each
- * part's own minimum if the whole covers those, and then the first pods that make up the whole. */
+/* Returns the minResources that a Volcano Job's controller gives its PodGroup, as in
+ * calcPGMinResources(). Each part's own minimum counts if their sum is at most `members`. The rest
+ * of `members` is filled with the first pods, in the order of the parts. */
 static const struct amount *
 minimum_of_parts(struct kube *kube, LIST(struct multi_template_part) parts, int64_t members)
 {
@@ -276,15 +280,15 @@ minimum_of_parts(struct kube *kube, LIST(struct multi_template_part) parts, int6
         own += parts[i]->min_members;
     int64_t left = own <= members ? members - own : members;
     EACH (i, parts) {
-        int64_t least = own <= members ? parts[i]->min_members : 0;
-        int64_t more = (int64_t)wide_min(left, wide_max(parts[i]->replicas - least, 0));
-        sum = add_requests(kube, sum, parts[i]->spec, least + more);
+        int64_t minimum = own <= members ? parts[i]->min_members : 0;
+        int64_t more = (int64_t)wide_min(left, wide_max(parts[i]->replicas - minimum, 0));
+        sum = add_requests(kube, sum, parts[i]->spec, minimum + more);
         left -= more;
     }
     return sum;
 }
 
-/* Returns the name of its queue. */
+/* Defines a job from its PodGroup. Returns the name of its queue. */
 static const char *define_by_group(struct batch_state *b, struct batch_job *job,
                                    struct job_def *def)
 {
@@ -315,16 +319,18 @@ static const char *define_by_group(struct batch_state *b, struct batch_job *job,
     return group->queue;
 }
 
-/* Watches keep no order between kinds, so a new pod may be seen before its owner. */
+/* Returns whether to wait for the job's owner. Watches of different kinds are not ordered, so a new
+ * pod may be seen before its owner. */
 static bool awaits_owner(const struct batch_state *b, const struct batch_job *job)
 {
-    bool is_followed = false;
-    EACH_WATCHED_KIND(kind)
-    is_followed |= *kind == job->kind && kind_is_workload(*kind);
-    return b->scheduler_names && is_followed && !store_get(&b->kube->store, job->kind, job->key) &&
-           job->representative.created + ORPHAN_SECONDS > b->kube->cluster->now;
+    bool is_watched = false;
+    EACH_WATCHED_KIND (kind)
+        is_watched |= *kind == job->kind && kind_is_workload(*kind);
+    return b->scheduler_names && is_watched && !store_get(&b->kube->store, job->kind, job->key) &&
+           job->representative.created + OWNER_WAIT_SECONDS > b->kube->cluster->now;
 }
 
+/* Defines a job from the annotations of its pod and its owner. Returns the name of its queue. */
 static const char *define_by_owner(struct batch_state *b, struct batch_job *job,
                                    struct job_def *def)
 {
@@ -333,14 +339,14 @@ static const char *define_by_owner(struct batch_state *b, struct batch_job *job,
     if (owner && b->scheduler_names)
         representative->owner_annotations = owner->annotations;
     const char *queue = kube_label(representative->annotations, VOLCANO_QUEUE);
-    const char *least = kube_label(representative->owner_annotations, VOLCANO_MIN_MEMBER);
-    least = least ? least : kube_label(representative->annotations, VOLCANO_MIN_MEMBER);
-    size_t digits = least ? strspn(least, "0123456789") : 0;
-    if (least && (least[digits] || digits > 9))
+    const char *minimum = kube_label(representative->owner_annotations, VOLCANO_MIN_MEMBER);
+    minimum = minimum ? minimum : kube_label(representative->annotations, VOLCANO_MIN_MEMBER);
+    size_t digits = minimum ? strspn(minimum, "0123456789") : 0;
+    if (minimum && (minimum[digits] || digits > 9))
         job->refusal =
-            atom_format(b->kube->atoms, VOLCANO_MIN_MEMBER " \"%.80s\" is not a number", least);
-    else if (least && b->config.has_gangs)
-        def->min_members = (uint32_t)strtoul(least, NULL, 10);
+            atom_format(b->kube->atoms, VOLCANO_MIN_MEMBER " \"%.80s\" is not a number", minimum);
+    else if (minimum && b->config.has_gangs)
+        def->min_members = (uint32_t)strtoul(minimum, NULL, 10);
     if (def->emulation) { /* as Volcano's controller makes a PodGroup, in buildPodGroupFromPod() */
         def->min_members = def->min_members ? def->min_members : 1;
         def->minimum = add_requests(b->kube, NULL, representative->spec, def->min_members);
@@ -368,17 +374,17 @@ static int64_t deadline_of(const struct batch_state *b, const struct batch_job *
 
 void jobs_define(struct batch_state *b, struct batch_job *job)
 {
-    struct job *shared = job->job;
+    struct job *tree_job = job->job;
     const struct batch_job before = *job;
     struct job_def def = {&b->kube->share.root, .priority = job->representative.priority,
                           .created = job->representative.created,
-                          .emulation = predict_peer_of(b, job)};
+                          .emulation = predict_emulation_of(b, job)};
     job->refusal = job->unmodelled = job->assumed = NULL;
     job->unlisted_queue = job->unlisted_priority_class = NULL;
     job->has_priority = job->is_unsure_either_way = false;
-    EACH_IN (i, &shared->roles) {
-        shared->roles.at[i]->min_members = 0;
-        shared->roles.at[i]->placeholder = NULL;
+    EACH_IN (i, &tree_job->roles) {
+        tree_job->roles.at[i]->min_members = 0;
+        tree_job->roles.at[i]->placeholder = NULL;
     }
     const char *queue = NULL;
     if (job->origin == JOB_FROM_APPLICATION)
@@ -396,27 +402,27 @@ void jobs_define(struct batch_state *b, struct batch_job *job)
     def.is_blocked = job->refusal || (job->unmodelled && b->scheduler_names);
     if (b->scheduler_names && !job->is_stale &&
         (job->has_priority != before.has_priority || job->unmodelled != before.unmodelled ||
-         (job->has_priority && def.priority != shared->def.priority))) {
+         (job->has_priority && def.priority != tree_job->def.priority))) {
         job->is_stale = true;
         must_push(&b->stale_jobs, job->id);
     }
-    must_succeed(job_define(shared, def));
+    must_succeed(job_define(tree_job, def));
 }
 
 void jobs_reset(struct batch_state *b, struct batch_job *job)
 {
-    struct job *shared = job->job;
+    struct job *tree_job = job->job;
     const struct pod_group *group = batch_job_pod_group(b, job);
     bool has_run_long =
-        shared->def.has_placeholders && shared->staying && job->representative.created &&
-        job->representative.created + shared->def.hold_timeout <= b->kube->cluster->now;
-    /* A dump does not say when a gang first had some room, so that is taken to be at once. */
-    shared->progress = (struct job_progress){.is_admitted = shared->staying > 0,
-                                             .has_had_minimum = shared->finished > 0,
-                                             .is_formed = has_run_long,
-                                             .last_progress_at = b->kube->cluster->now,
-                                             .partly_fit_at = job->representative.created};
+        tree_job->def.has_placeholders && tree_job->staying && job->representative.created &&
+        job->representative.created + tree_job->def.hold_timeout <= b->kube->cluster->now;
+    /* A dump does not say when part of a gang first fit, so we take its creation time. */
+    tree_job->progress = (struct job_progress){.is_admitted = tree_job->staying > 0,
+                                               .has_had_minimum = tree_job->finished > 0,
+                                               .is_formed = has_run_long,
+                                               .last_progress_at = b->kube->cluster->now,
+                                               .partly_fit_at = job->representative.created};
     if (group)
         note_status(b, job, group);
-    job_wake(shared);
+    job_wake(tree_job);
 }

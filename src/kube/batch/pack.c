@@ -1,9 +1,10 @@
+/* Installs the profile "pack" over a loaded configuration, and keeps its forecast fresh. */
 #include "kube/batch/pack.h"
 
 #include "sched/engine/forecast.h"
 
 enum {
-    FEWEST_BETWEEN_SURVEYS = 8
+    MIN_TASKS_BETWEEN_FORECASTS = 8
 };
 
 const struct device_settings *pack_devices(struct kube *kube)
@@ -44,7 +45,8 @@ void pack_install(struct kube *kube, struct batch_config *config)
         add_last(config->queue_order, BY_PRECEDENCE);
 }
 
-/* A survey walks every task and clears the cache, so the next waits for a quarter as many again. */
+/* A forecast walks every task and clears the cache, so the next one waits until a quarter as many
+ * new tasks have arrived. */
 void pack_update_forecast(struct cluster *cluster, uint64_t *due_at)
 {
     if (cluster->arrivals < *due_at)
@@ -54,5 +56,5 @@ void pack_update_forecast(struct cluster *cluster, uint64_t *due_at)
     EACH (i, cluster->forecast)
         tasks += (uint64_t)cluster->forecast[i]->count;
     *due_at = cluster->arrivals +
-              (tasks / 4 > FEWEST_BETWEEN_SURVEYS ? tasks / 4 : FEWEST_BETWEEN_SURVEYS);
+              (tasks / 4 > MIN_TASKS_BETWEEN_FORECASTS ? tasks / 4 : MIN_TASKS_BETWEEN_FORECASTS);
 }

@@ -1,3 +1,5 @@
+/* Installs the emulation of the configured scheduler, and compares its outcome with that of our own
+ * rules. */
 #include "kube/batch/predict.h"
 
 #include "kube/batch/yunikorn.h"
@@ -10,16 +12,17 @@ void predict_install(struct batch_state *b)
     struct batch_config *config = &b->config;
     b->kube->share.on_attempt = config->is_offline ? predict_add_doubts : NULL;
     b->kube->share.context = config->is_offline ? b : b->kube->share.context;
-    config->peer.context = b;
+    config->emulation.context = b;
     if (config->scheduler == SCHEDULER_YUNIKORN) {
-        config->peer.rebuild_holds = yunikorn_rebuild_holds;
-        config->peer.prepare = yunikorn_apply_holds;
+        config->emulation.rebuild_holds = yunikorn_rebuild_holds;
+        config->emulation.prepare = yunikorn_apply_holds;
     }
     if (config->predicts && config->scheduler != SCHEDULER_KUBERNETES)
-        config->policy.emulation = &config->peer;
+        config->policy.emulation = &config->emulation;
 }
 
-const struct emulation *predict_peer_of(const struct batch_state *b, const struct batch_job *job)
+const struct emulation *predict_emulation_of(const struct batch_state *b,
+                                             const struct batch_job *job)
 {
     if (b->config.policy.emulation &&
         !(b->config.scheduler_name && job->kind == KIND_COSCHEDULING_GROUP))
@@ -27,8 +30,8 @@ const struct emulation *predict_peer_of(const struct batch_state *b, const struc
     return b->config.predicts && job->kind == KIND_COSCHEDULING_GROUP ? &b->coscheduling : NULL;
 }
 
-/* What stands in the way of the pod's turn, evictions included. */
-static struct obstacle foresee(struct kube *kube, const struct pod *pod, bool by_our_rules,
+/* Returns what would stop the pod's next scheduling cycle, with evictions allowed. */
+static struct obstacle dry_run(struct kube *kube, const struct pod *pod, bool by_our_rules,
                                bool *evicts)
 {
     struct attempt attempt = {&kube->share};
@@ -43,8 +46,9 @@ static struct obstacle foresee(struct kube *kube, const struct pod *pod, bool by
     return obstacle;
 }
 
-/* YuniKorn has put the pod where the first pod of its application asked to go. */
-static bool follows_founder(const struct batch_job *job, const struct pod *pod)
+/* Returns whether the pod names another namespace, queue or user than its application's first pod,
+ * whose queue YuniKorn uses for all. */
+static bool has_other_submission(const struct batch_job *job, const struct pod *pod)
 {
     const struct representative_pod *representative = &job->representative;
     return job->origin == JOB_FROM_APPLICATION &&
@@ -55,8 +59,8 @@ static bool follows_founder(const struct batch_job *job, const struct pod *pod)
                 kube_label(pod->object.annotations, YUNIKORN_USER));
 }
 
-static const char *difference(const struct batch_state *b, const struct job *job,
-                              enum obstacle_kind kind, bool evicts)
+static const char *describe_difference(const struct batch_state *b, const struct job *job,
+                                       enum obstacle_kind kind, bool evicts)
 {
     if (kind == OBSTACLE_ADMISSION)
         return "admits a group into the room that it could take, or that others wait for in vain";
@@ -77,8 +81,8 @@ const char *predict_improvement(struct batch_state *b, const struct pod *pod)
     if (!job->def.emulation)
         return NULL;
     bool evicts = false, unused = false;
-    struct obstacle ours = foresee(kube, pod, true, &evicts);
-    if (ours.kind && ours.kind != OBSTACLE_NODES && follows_founder(batch_job_of(job), pod))
+    struct obstacle ours = dry_run(kube, pod, true, &evicts);
+    if (ours.kind && ours.kind != OBSTACLE_NODES && has_other_submission(batch_job_of(job), pod))
         return atom_format(
             kube->atoms,
             "YuniKorn puts it in the application and queue of %s; " STOWPLAN_DOES_BETTER
@@ -91,8 +95,8 @@ const char *predict_improvement(struct batch_state *b, const struct pod *pod)
                          STOWPLAN_DOES_BETTER "counts the members that have succeeded");
     if (ours.kind)
         return NULL;
-    struct obstacle theirs = foresee(kube, pod, false, &unused);
+    struct obstacle theirs = dry_run(kube, pod, false, &unused);
     return theirs.kind ? atom_format(kube->atoms, STOWPLAN_DOES_BETTER "%s",
-                                     difference(b, job, theirs.kind, evicts))
+                                     describe_difference(b, job, theirs.kind, evicts))
                        : NULL;
 }

@@ -1,9 +1,9 @@
-/* The doubts that an attempt raises: the input does not settle whether the peer would do what our
- * rules have done, or it lacks something that the attempt rests on. Each check returns why, or
- * NULL.
+/* Finds the doubts that an attempt raises. Either the input does not determine whether the emulated
+ * scheduler would do what our rules did, or it lacks an object that the attempt depends on. Each
+ * check returns the reason, or NULL.
  *
- * A doubt becomes a part of the pod's translation until the trial is undone, so it clouds only the
- * answers that rest on that pod. */
+ * A doubt is stored in the pod's translation until the trial is undone, so it affects only the
+ * answers that depend on that pod. */
 #include "kube/batch/predict.h"
 
 #include "sched/engine/choose.h"
@@ -63,7 +63,8 @@ static const char *check_actions(struct batch_state *b, const struct attempt *a)
                : NULL;
 }
 
-/* Volcano evicts only on the node where it places a pod. The members are unbound. */
+/* Checks that the victims are on the nodes where the pods go, as Volcano requires. The caller has
+ * unbound the placed members. */
 static const char *check_victims_nodes(const struct attempt *a)
 {
     struct cluster *cluster = a->tree->cluster;
@@ -84,6 +85,8 @@ static const char *check_victims_nodes(const struct attempt *a)
            "only where it places the pod; " STOWPLAN_DOES_BETTER "evicts on any node";
 }
 
+/* Returns the ancestor of `queue` (or `queue` itself) that is a child of the lowest common ancestor
+ * of the two queues. */
 static const struct queue *branch_towards(const struct queue *queue, const struct queue *other)
 {
     for (; queue->entity.parent; queue = queue->entity.parent)
@@ -93,7 +96,8 @@ static const struct queue *branch_towards(const struct queue *queue, const struc
     return queue;
 }
 
-/* Whether a victim's replacement, in a queue that goes first, could borrow the room again. */
+/* Returns whether a victim's replacement, in a queue of higher priority, could borrow the room
+ * again. */
 static bool comes_back_first(const struct attempt *a, const struct move *victim)
 {
     const struct queue *own = a->job->entity.parent;
@@ -103,8 +107,8 @@ static bool comes_back_first(const struct attempt *a, const struct move *victim)
            branch_towards(other, own)->def.priority > branch_towards(own, other)->def.priority;
 }
 
-/* A task that has had its turn before this one, and could use the victims' room; or NO_TASK. */
-static task_id rival_for_room(const struct attempt *a)
+/* Returns a task that was tried before this attempt and could use the victims' room, or NO_TASK. */
+static task_id competitor_for_room(const struct attempt *a)
 {
     struct queue_tree *tree = a->tree;
     EACH_IN (i, &tree->parked) {
@@ -133,16 +137,16 @@ static const char *check_freed_room(struct batch_state *b, const struct attempt 
     EACH_IN (i, &a->placed)
         must_succeed(task_unbind(cluster, a->placed.at[i].task));
     const char *reason = check_victims_nodes(a);
-    task_id rival = rival_for_room(a);
+    task_id competitor = competitor_for_room(a);
     transaction_rollback(cluster, trial);
     EACH_IN (i, &a->evicted)
-        rival = comes_back_first(a, &a->evicted.at[i]) ? a->evicted.at[i].task : rival;
-    if (reason || rival == NO_TASK)
+        competitor = comes_back_first(a, &a->evicted.at[i]) ? a->evicted.at[i].task : competitor;
+    if (reason || competitor == NO_TASK)
         return reason;
     return atom_format(b->kube->atoms,
                        "needs evictions, and Volcano may give the freed room to %s, which comes "
                        "first; " STOWPLAN_DOES_BETTER "holds that room",
-                       task_at(cluster, rival)->name);
+                       task_at(cluster, competitor)->name);
 }
 
 static wide freed_for(const struct attempt *a, task_id member, int64_t resource)
@@ -154,25 +158,25 @@ static wide freed_for(const struct attempt *a, task_id member, int64_t resource)
     return sum;
 }
 
-/* In TryPreemption(), the victims must add up to the request, whatever is free already, and must
- * fit in what is left of the asker's guarantee. */
+/* In YuniKorn's TryPreemption(), the victims must add up to the request however much is already
+ * free, and must fit in what is left of the preemptor's guarantee. */
 static const char *check_victims_sizes(struct batch_state *b, const struct attempt *a)
 {
     for (size_t m = 0; a->evicted.count && m < a->placed.count; m++) {
         task_id member = a->placed.at[m].task;
         const struct amount *requests = task_spec(b->kube->cluster, member)->requests;
-        bool is_any_less = false, is_any_more = false, passes_guarantee = false;
-        EACH_AMOUNT(i, requests)
-        {
+        bool is_any_less = false, is_any_more = false, exceeds_guarantee = false;
+        EACH_AMOUNT (i, requests) {
             const struct resource_usage *usage =
                 entity_usage(&a->job->entity.parent->entity, requests[i].resource);
             wide freed = freed_for(a, member, requests[i].resource);
             is_any_less |= freed && freed < requests[i].value;
             is_any_more |= freed > requests[i].value;
-            passes_guarantee |= usage->guarantee &&
-                                usage_staying(usage) - requests[i].value + freed > usage->guarantee;
+            exceeds_guarantee |=
+                usage->guarantee &&
+                usage_staying(usage) - requests[i].value + freed > usage->guarantee;
         }
-        if (passes_guarantee || (is_any_less && !is_any_more))
+        if (exceeds_guarantee || (is_any_less && !is_any_more))
             return "needs victims that are smaller than it is, or larger than what is left of its "
                    "queue's guarantee, and YuniKorn may take none; " STOWPLAN_DOES_BETTER
                    "takes those that make room";
@@ -192,8 +196,9 @@ static wide missing_from(const struct job *gang, int64_t resource)
     return sum;
 }
 
-/* Queues take turns, so the placeholders of gangs in two of them come in mixed order. */
-static const char *check_rival_gangs(struct batch_state *b, const struct attempt *a)
+/* YuniKorn alternates between queues, so it interleaves the placeholders of gangs in different
+ * queues. */
+static const char *check_competing_gangs(struct batch_state *b, const struct attempt *a)
 {
     if (!a->is_gang)
         return NULL;
@@ -216,7 +221,7 @@ static const char *check_rival_gangs(struct batch_state *b, const struct attempt
     return NULL;
 }
 
-/* YuniKorn names them "tg-APPLICATION-GROUP-SUFFIX". */
+/* YuniKorn names its placeholder pods "tg-APPLICATION-GROUP-SUFFIX". */
 static bool is_placeholder(const struct pod *pod)
 {
     return pod && text_begins(object_name(&pod->object), "tg-");
@@ -245,7 +250,7 @@ static bool is_ahead(const struct task *a, const struct task *b)
                                       : strcmp(a->name, b->name) < 0;
 }
 
-/* After a pause, YuniKorn begins again with the same pods. */
+/* After backing off from an application, YuniKorn starts again with the same pods. */
 static const char *check_backoff(struct batch_state *b, const struct attempt *a)
 {
     struct cluster *cluster = b->kube->cluster;
@@ -266,27 +271,28 @@ static const char *check_backoff(struct batch_state *b, const struct attempt *a)
     return NULL;
 }
 
-static const char *check_peer(struct batch_state *b, const struct attempt *a)
+static const char *check_emulation(struct batch_state *b, const struct attempt *a)
 {
     static const struct {
-        enum scheduler_type flavour; /* SCHEDULER_KUBERNETES for every peer */
+        enum scheduler_type scheduler_type; /* SCHEDULER_KUBERNETES for every emulation */
         const char *(*run)(struct batch_state *b, const struct attempt *a);
     } checks[] = {
         {SCHEDULER_KUBERNETES, check_member_order},   {SCHEDULER_VOLCANO, check_backfill},
         {SCHEDULER_VOLCANO, check_actions},           {SCHEDULER_VOLCANO, check_freed_room},
-        {SCHEDULER_YUNIKORN, check_victims_sizes},    {SCHEDULER_YUNIKORN, check_rival_gangs},
+        {SCHEDULER_YUNIKORN, check_victims_sizes},    {SCHEDULER_YUNIKORN, check_competing_gangs},
         {SCHEDULER_YUNIKORN, check_own_placeholders}, {SCHEDULER_YUNIKORN, check_backoff},
     };
-    bool is_configured = a->job->def.emulation == &b->config.peer;
+    bool is_configured = a->job->def.emulation == &b->config.emulation;
     const char *reason = NULL;
     for (size_t i = 0; !reason && a->job->def.emulation && i < COUNT_OF(checks); i++)
-        if (!checks[i].flavour || (is_configured && checks[i].flavour == b->config.scheduler))
+        if (!checks[i].scheduler_type ||
+            (is_configured && checks[i].scheduler_type == b->config.scheduler))
             reason = checks[i].run(b, a);
     return reason;
 }
 
-/* `job` is NULL for the loose one. */
-static const char *check_class(struct kube *kube, const struct batch_job *job)
+/* `job` is NULL for the default job. */
+static const char *check_priority_class(struct kube *kube, const struct batch_job *job)
 {
     return job && job->unlisted_priority_class
                ? atom_format(kube->atoms,
@@ -306,13 +312,15 @@ static const char *check_unlisted(struct batch_state *b, const struct attempt *a
                            job->unlisted_queue, kube_how_to_add(kube, KIND_QUEUE));
     if (usage_is_unlisted(b) && !a->job->def.uses_kube_scheduler)
         return "the usage plugin keeps it off busy nodes, and the input has no measured load";
-    const char *reason = a->evicted.count ? check_class(kube, job) : NULL;
+    const char *reason = a->evicted.count ? check_priority_class(kube, job) : NULL;
     for (size_t i = 0; !reason && i < a->evicted.count; i++)
-        reason = check_class(kube, batch_job_of(queue_tree_job_of(a->tree, a->evicted.at[i].task)));
+        reason = check_priority_class(
+            kube, batch_job_of(queue_tree_job_of(a->tree, a->evicted.at[i].task)));
     return reason;
 }
 
-/* A stand-in has no pod. */
+/* Adds a doubt to the task's pod, or a note if --assume accepts it. A placeholder has no pod, and
+ * is skipped. */
 static void doubt_task(struct kube *kube, task_id task, enum doubt doubt,
                        enum assumption assumption, const char *reason)
 {
@@ -342,12 +350,13 @@ static void doubt_placed(const struct attempt *a, struct kube *kube, enum assump
         doubt_task(kube, a->placed.at[i].task, YES_IS_UNSURE, assumption, reason);
 }
 
-/* With the priority that its group really has, it might evict. */
-static void review_failure(struct kube *kube, const struct attempt *a)
+/* Doubts a failed attempt if its job's PriorityClass is unknown: with its real priority, the job
+ * might preempt. */
+static void doubt_failure(struct kube *kube, const struct attempt *a)
 {
     if (a->tree->policy.preemption == PREEMPT_NOWHERE)
         return;
-    const char *reason = check_class(kube, batch_job_of(a->job));
+    const char *reason = check_priority_class(kube, batch_job_of(a->job));
     if (reason) {
         EACH_MEMBER (id, a->job)
             if (pending_contains(a->tree, id))
@@ -359,9 +368,9 @@ void predict_add_doubts(void *context, const struct attempt *a)
 {
     struct batch_state *b = context;
     if (a->obstacle.kind) {
-        review_failure(b->kube, a);
+        doubt_failure(b->kube, a);
     } else if (a->placed.count) {
         doubt_placed(a, b->kube, ASSUME_UNLISTED, check_unlisted(b, a));
-        doubt_placed(a, b->kube, ASSUME_STOWPLAN, check_peer(b, a));
+        doubt_placed(a, b->kube, ASSUME_STOWPLAN, check_emulation(b, a));
     }
 }

@@ -1,5 +1,6 @@
-/* Measured load in the engine's terms (struct load_settings): a node's newest sample, while it is
- * fresh, and an estimate for each pod that the sample cannot show. */
+/* Turns measured load into the engine's amounts (see struct load_settings). A node counts its
+ * newest sample until that expires, plus an estimate for each pod that is too new to show in the
+ * sample. */
 #include "kube/batch/batch_state.h"
 #include "kube/objects/node_load.h"
 
@@ -10,7 +11,7 @@ static const char *resource_of(const struct kube *kube, size_t kind)
     return kind == LOAD_CPU ? kube->names.cpu : kube->names.memory;
 }
 
-/* Thousandths of cores or of bytes, in the engine's units. */
+/* Converts thousandths of a core or of a byte to the engine's units. */
 static int64_t in_units(size_t kind, double thousandths)
 {
     return (int64_t)fmin(kind == LOAD_CPU ? thousandths : thousandths / 1000, 0x1p50);
@@ -23,14 +24,14 @@ void usage_add_capacity(struct batch_state *b, const struct kube_node *node,
     for (size_t kind = 0; kind < LOAD_KINDS; kind++) {
         const struct load_metric *part = &b->config.load->metrics[kind];
         const struct sample *sample = load ? &load->of[kind] : NULL;
-        double machine = (double)quantity_millis(
+        double size = (double)quantity_millis(
             quantities_find(node->cpu_and_memory, resource_of(b->kube, kind)));
-        must_push(capacity, (struct amount){part->estimate, in_units(kind, machine)});
+        must_push(capacity, (struct amount){part->estimate, in_units(kind, size)});
         if (!sample || !sample->taken ||
             b->kube->cluster->now - sample->taken > LOAD_LIFE_SECONDS ||
-            (sample->is_amount && machine <= 0))
+            (sample->is_amount && size <= 0))
             continue;
-        double percent = sample->is_amount ? 100 * sample->value / machine : sample->value;
+        double percent = sample->is_amount ? 100 * sample->value / size : sample->value;
         percent = fmin(fmax(percent, 0), 100);
         must_push(capacity,
                   (struct amount){part->measured, llround(percent * (double)LOAD_PERCENT) + 1});
@@ -46,24 +47,24 @@ bool usage_is_unlisted(const struct batch_state *b)
 void usage_note_gaps(struct batch_state *b)
 {
     struct kube *kube = b->kube;
-    size_t unnamed = 0, stale = 0;
+    size_t unmeasured = 0, stale = 0;
     if (!kube->loads.count) {
-        if (!usage_is_unlisted(b)) /* which is a doubt about each pod that is placed */
+        if (!usage_is_unlisted(b)) /* otherwise each placed pod gets a doubt instead */
             ASSUME(kube, "the input has no measured load, so the usage "
                          "plugin passes every node and scores it 0");
         return;
     }
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE) {
         const struct node_load *load = node_load_find(kube, node->object.key);
-        unnamed += !load;
+        unmeasured += !load;
         stale += load && kube->cluster->now - LOAD_LIFE_SECONDS >
                              wide_min(load->of[LOAD_CPU].taken, load->of[LOAD_MEMORY].taken);
     }
-    if (unnamed)
+    if (unmeasured)
         ASSUME(kube,
                "no sample of load names %zu of the nodes, so the usage plugin passes those; "
                "for Prometheus, the name is taken from the label %s (prometheus.nodeLabel)",
-               unnamed, kube->load_label);
+               unmeasured, kube->load_label);
     if (stale)
         ASSUME(kube,
                "the CPU or memory load of %zu of the nodes is missing or over "

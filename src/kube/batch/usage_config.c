@@ -1,4 +1,4 @@
-/* The arguments of Volcano's usage plugin, and where its measures come from. */
+/* Reads the arguments of Volcano's usage plugin, and the settings of its source of metrics. */
 #include "kube/batch/config.h"
 
 #include <stdio.h>
@@ -9,7 +9,7 @@ static int64_t private_resource(struct reader *r, const struct doc *at, const ch
     return config_resource(r, at, atom_private(r->atoms, atom_format(r->atoms, "%s %s", what, of)));
 }
 
-/* A bare number is in `unit`s. */
+/* Reads the estimate for a BestEffort pod. A bare number is a multiple of `unit`. */
 static millis best_effort(struct reader *r, const struct doc *value, millis unit, int64_t fallback)
 {
     if (value && value->type == DOC_TEXT)
@@ -59,13 +59,15 @@ void usage_config_read(struct reader *r, const struct doc *plugin, struct profil
     if (!switch_is_on(r, plugin, "enablePredicate"))
         return;
     out->filters_by_load = true;
-    /* Before the check on resources, so that a node that fails both is known to be beyond help. */
+    /* The filter goes before the resource filter, so that preemption skips a node that fails
+     * both. */
     struct profile_row *fit = profile_row_of(table, &resource_fit_plugin);
     memmove(fit + 1, fit, (size_t)(table->rows + table->count++ - fit) * sizeof *fit);
     *fit = (struct profile_row){"usage", &load_plugin, .settings = out->load};
 }
 
-/* Volcano's keys are flat, as in "tls.insecureSkipVerify", but people also nest them. */
+/* Finds a setting. Volcano's keys are flat, as in "tls.insecureSkipVerify", but people also nest
+ * them. */
 static const struct doc *setting(const struct doc *metrics, const char *outer, const char *inner)
 {
     char key[64];
@@ -108,7 +110,7 @@ const struct metrics_settings *metrics_config_read(struct reader *r, const struc
     if (settings.source == FROM_PROMETHEUS && !text_begins(settings.address, "http://") &&
         !text_begins(settings.address, "https://"))
         field_fail(r, metrics, "metrics needs an address like http://prometheus:9090");
-    /* It goes into a query. */
+    /* The label is pasted into a PromQL query. */
     if (label &&
         label[strspn(label, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")])
         field_fail(r, metrics, "prometheus.nodeLabel \"%.80s\" is not the name of a label", label);

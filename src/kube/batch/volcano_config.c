@@ -1,4 +1,5 @@
-/* Volcano's scheduler configuration: its actions and plugins become one policy and one profile. */
+/* Reads Volcano's scheduler configuration. Its actions and plugins become a policy for the queue
+ * tree, a profile, and an emulation. */
 #include "kube/batch/config.h"
 
 #define KNOWN_ACTIONS "enqueue allocate backfill preempt reclaim shuffle gangpreempt gangreclaim"
@@ -13,7 +14,7 @@ static const char built_in[] =
     "- plugins: [{name: overcommit}, {name: drf}, {name: predicates}, {name: proportion},\n"
     "            {name: nodeorder}]\n";
 
-/* The items of a list like "a, b", as atoms. */
+/* Returns the items of a list like "a, b" as atoms. */
 static LIST(char) split_commas(struct reader *r, const char *text)
 {
     size_t begin = list_begin(r->atoms);
@@ -25,6 +26,7 @@ static LIST(char) split_commas(struct reader *r, const char *text)
     return list_end(r->atoms, begin);
 }
 
+/* The state of reading one configuration. */
 struct volcano {
     struct reader *r;
     const struct doc *doc;
@@ -43,7 +45,7 @@ static const struct doc *plugin_named(const struct volcano *v, const char *name)
     return NULL;
 }
 
-/* NULL unless the plugin is there, with that switch on. */
+/* Returns the plugin if it is configured and its switch `use` is on, or else NULL. */
 static const struct doc *plugin_for(const struct volcano *v, const char *name, const char *use)
 {
     const struct doc *plugin = plugin_named(v, name);
@@ -88,7 +90,8 @@ static void cannot_model(struct volcano *v, const struct doc *at, const char *wh
             v->r->file, at->line, hint);
 }
 
-/* Jobs are ordered by the first plugin that tells them apart. */
+/* Checks the plugins' names and reads the job order. The first plugin that tells two jobs apart
+ * orders them. */
 static void read_plugin_list(struct volcano *v)
 {
     static const struct {
@@ -125,25 +128,25 @@ static void read_sharing(struct volcano *v)
     if (proportion && (capacity || by_paths))
         field_fail(v->r, proportion, "proportion cannot be used with %s; keep one of them",
                    capacity ? "capacity" : "the hierarchy of drf");
-    const struct doc *sharer = proportion ? proportion
-                               : capacity ? capacity
-                               : by_paths ? drf
-                                          : NULL;
+    const struct doc *share_plugin = proportion ? proportion
+                                     : capacity ? capacity
+                                     : by_paths ? drf
+                                                : NULL;
     config->hierarchy = field_bool(v->r, capacity, "enableHierarchy") ? QUEUES_BY_PARENT
                         : by_paths                                    ? QUEUES_BY_PATH
                                                                       : FLAT_QUEUES;
-    config->has_limits = policy->keeps_guarantees_free = sharer != NULL;
+    config->has_limits = policy->keeps_guarantees_free = share_plugin != NULL;
     config->queue_order[0] = BY_AGE;
-    if (sharer && switch_is_on(v->r, sharer, "enableQueueOrder")) {
+    if (share_plugin && switch_is_on(v->r, share_plugin, "enableQueueOrder")) {
         config->queue_order[0] = BY_PRIORITY;
         config->queue_order[1] = BY_SHARE;
     }
     policy->share_basis =
         config->hierarchy == QUEUES_BY_PATH ? SHARE_HIERARCHICAL : SHARE_OF_DESERVED;
-    policy->derives_deserved = sharer && !capacity;
+    policy->derives_deserved = share_plugin && !capacity;
     policy->deserved_is_limit = plugin_for(v, "proportion", "enabledAllocatable");
-    policy->reclaims = (has_action(v, "reclaim") || has_action(v, "gangreclaim")) && sharer &&
-                       switch_is_on(v->r, sharer, "enableReclaimable");
+    policy->reclaims = (has_action(v, "reclaim") || has_action(v, "gangreclaim")) && share_plugin &&
+                       switch_is_on(v->r, share_plugin, "enableReclaimable");
 }
 
 static void read_policy(struct volcano *v)
@@ -170,7 +173,7 @@ static void read_policy(struct volcano *v)
         value_seconds(v->r, argument(v, plugin_named(v, "sla"), "sla-waiting-time"), 0);
 }
 
-/* 0 if the plugin has no say in that action's victims. */
+/* Returns the plugin's vote on the victims of reclaim or of preempt, or 0 if it has none. */
 static uint8_t voter_of(const struct volcano *v, const struct doc *plugin, bool reclaims)
 {
     static const struct {
@@ -205,27 +208,28 @@ static struct tiers read_tiers(const struct volcano *v, bool reclaims)
     return tiers;
 }
 
-/* Only a starving job evicts. As in JobStarving(), the first tier that has a view decides. */
-static void read_starving(const struct volcano *v, struct emulation *peer)
+/* Reads which jobs count as starving, since only those may evict. As in JobStarving(), the first
+ * tier with an opinion decides. */
+static void read_starving(const struct volcano *v, struct emulation *emulation)
 {
-    peer->evicts_for = EVICTS_FOR_NONE;
+    emulation->evicts_for = EVICTS_FOR_NONE;
     EACH_ITEM (tier, v->r, v->doc, "tiers") {
         EACH_ITEM (plugin, v->r, tier, "plugins") {
             if (plugin == plugin_for(v, "gang", "enableJobStarving"))
-                peer->evicts_for = EVICTS_FOR_MINIMUM;
+                emulation->evicts_for = EVICTS_FOR_MINIMUM;
             else if (plugin == plugin_for(v, "priority", "enableJobStarving") &&
-                     peer->evicts_for == EVICTS_FOR_NONE)
-                peer->evicts_for = EVICTS_FOR_ANY_TASK;
+                     emulation->evicts_for == EVICTS_FOR_NONE)
+                emulation->evicts_for = EVICTS_FOR_ANY_TASK;
         }
-        if (peer->evicts_for != EVICTS_FOR_NONE)
+        if (emulation->evicts_for != EVICTS_FOR_NONE)
             return;
     }
 }
 
-static void read_peer(struct volcano *v)
+static void read_emulation(struct volcano *v)
 {
     struct batch_config *config = v->config;
-    config->peer = (struct emulation){
+    config->emulation = (struct emulation){
         read_tiers(v, false),
         read_tiers(v, true),
         .evicts_whole_gangs = has_action(v, "gangpreempt") || has_action(v, "gangreclaim"),
@@ -236,7 +240,7 @@ static void read_peer(struct volcano *v)
             plugin_for(v, "proportion", "enableJobEnqueued") ||
             (plugin_for(v, "capacity", "enableJobEnqueued") && config->hierarchy == FLAT_QUEUES),
     };
-    read_starving(v, &config->peer);
+    read_starving(v, &config->emulation);
     config->backfills = has_action(v, "backfill");
     config->stops_on_hierarchy_error = config->hierarchy == QUEUES_BY_PARENT;
 }
@@ -281,23 +285,24 @@ static void read_node_order(struct volcano *v)
         {"podtopologyspread.weight", &topology_spread_score_plugin},
     };
     const struct doc *plugin = plugin_for(v, "nodeorder", "enableNodeOrder");
-    struct profile_row most = *profile_row_of(&v->table, &allocation_score_plugin);
+    struct profile_row most_allocated = *profile_row_of(&v->table, &allocation_score_plugin);
     for (size_t i = 0; i < COUNT_OF(scores); i++) {
         struct profile_row *row = profile_row_of(&v->table, scores[i].rule);
         row->weight = weight_of(v, plugin, scores[i].argument, row->weight);
         row->disabled = !plugin || !row->weight;
     }
-    struct allocation_settings settings = *(const struct allocation_settings *)most.settings;
+    struct allocation_settings settings =
+        *(const struct allocation_settings *)most_allocated.settings;
     settings.strategy = MOST_ALLOCATED;
-    most.name = "MostAllocated";
-    most.settings = ATOM_OF(v->r->atoms, struct allocation_settings, &settings);
-    most.weight = weight_of(v, plugin, "mostrequested.weight", 0);
-    if (most.weight)
-        v->table.rows[v->table.count++] = most;
+    most_allocated.name = "MostAllocated";
+    most_allocated.settings = ATOM_OF(v->r->atoms, struct allocation_settings, &settings);
+    most_allocated.weight = weight_of(v, plugin, "mostrequested.weight", 0);
+    if (most_allocated.weight)
+        v->table.rows[v->table.count++] = most_allocated;
 }
 
-static void add_packed(struct volcano *v, const struct doc *plugin, const char *name,
-                       const char *key)
+static void add_binpack_resource(struct volcano *v, const struct doc *plugin, const char *name,
+                                 const char *key)
 {
     double weight = value_real(v->r, argument(v, plugin, key), 1, -1e6, 1e6);
     list_add(v->r->atoms, ATOM(v->r->atoms, struct weighted_resource,
@@ -314,11 +319,12 @@ static void read_binpack(struct volcano *v)
     LIST(char) others =
         split_commas(v->r, value_view(v->r, argument(v, plugin, "binpack.resources")));
     size_t begin = list_begin(atoms);
-    add_packed(v, plugin, kube_of(v->r)->names.cpu, "binpack.cpu");
-    add_packed(v, plugin, kube_of(v->r)->names.memory, "binpack.memory");
+    add_binpack_resource(v, plugin, kube_of(v->r)->names.cpu, "binpack.cpu");
+    add_binpack_resource(v, plugin, kube_of(v->r)->names.memory, "binpack.memory");
     EACH (i, others)
         if (!text_is_one_of(others[i], "cpu memory"))
-            add_packed(v, plugin, others[i], atom_format(atoms, "binpack.resources.%s", others[i]));
+            add_binpack_resource(v, plugin, others[i],
+                                 atom_format(atoms, "binpack.resources.%s", others[i]));
     LIST(struct weighted_resource) resources = list_end(atoms, begin);
     v->table.rows[v->table.count++] = (struct profile_row){
         "binpack", &utilization_score_plugin, .weight = weight,
@@ -333,7 +339,7 @@ void volcano_config_read(struct reader *r, const struct doc *doc, struct batch_c
     read_actions(&v);
     read_plugin_list(&v);
     read_policy(&v);
-    read_peer(&v);
+    read_emulation(&v);
     read_predicates(&v);
     read_node_order(&v);
     read_binpack(&v);

@@ -1,4 +1,5 @@
-/* Volcano's Queues in the tree. One that is at fault, or closed, stops only its own jobs. */
+/* Puts Volcano's Queues into the queue tree. A Queue that is invalid or closed stops only its own
+ * jobs, except in a prediction of the capacity plugin. */
 #include "kube/batch/predict.h"
 #include "kube/objects/annotations.h"
 
@@ -11,25 +12,26 @@ static void refuse(struct batch_state *b, const struct kube_queue *queue, const 
         slot->constant = atom_format(b->kube->atoms, "queue %s %s", queue->object.key, why);
 }
 
-/* With its hierarchy on, Volcano's capacity plugin places nothing while the tree has a fault. */
-static void note_fault(struct batch_state *b, const char *queue, const char *fault)
+/* With its hierarchy enabled, Volcano's capacity plugin places nothing while any Queue is
+ * misplaced. */
+static void note_hierarchy_error(struct batch_state *b, const char *queue, const char *error)
 {
     if (b->config.predicts && b->config.stops_on_hierarchy_error && !b->hierarchy_error)
         b->hierarchy_error =
             atom_format(b->kube->atoms,
                         "Volcano stops every queue while queue %s %s; " STOWPLAN_DOES_BETTER
                         "stops only the jobs concerned",
-                        queue, fault);
+                        queue, error);
 }
 
 static void refuse_misplaced(struct batch_state *b, const struct kube_queue *queue, const char *why)
 {
     refuse(b, queue, why);
-    note_fault(b, queue->object.key, why);
+    note_hierarchy_error(b, queue->object.key, why);
 }
 
-static struct queue_def def_under(const struct batch_state *b, struct queue *parent,
-                                  bool has_queues)
+static struct queue_def queue_def_under(const struct batch_state *b, struct queue *parent,
+                                        bool has_queues)
 {
     struct queue_def def = {parent, .weight = 1,
                             .fences_priority = b->config.scheduler == SCHEDULER_VOLCANO};
@@ -37,7 +39,9 @@ static struct queue_def def_under(const struct batch_state *b, struct queue *par
     return def;
 }
 
-/* "root/eng/prod" with the weights "1/2/8". The last step stands for the queue itself. */
+/* Creates the ancestors of a Queue whose annotations give a path like "root/eng/prod" and weights
+ * like "1/2/8". The last step is the Queue itself, whose weight goes to `*weight`. Returns its
+ * parent, or NULL if the path is too deep. */
 static struct queue *parent_by_path(struct batch_state *b, const struct kube_queue *queue,
                                     double *weight)
 {
@@ -54,7 +58,7 @@ static struct queue *parent_by_path(struct batch_state *b, const struct kube_que
             return NULL;
         struct queue *inner =
             batch_queue(b, atom_format(b->kube->atoms, "%.*s", (int)(step - path), path));
-        struct queue_def def = def_under(b, parent, true);
+        struct queue_def def = queue_def_under(b, parent, true);
         def.weight = *weight;
         batch_define_queue(b, inner, def);
         parent = inner;
@@ -68,11 +72,11 @@ static const char *parent_name(const struct batch_state *b, const struct kube_qu
                                                                                     : NULL;
 }
 
-static void define(struct batch_state *b, const struct kube_queue *queue, bool has_queues)
+static void define_queue(struct batch_state *b, const struct kube_queue *queue, bool has_queues)
 {
     struct kube *kube = b->kube;
     struct queue *own = batch_queue(b, queue->object.key), *root = &kube->share.root;
-    struct queue_def def = def_under(b, root, has_queues);
+    struct queue_def def = queue_def_under(b, root, has_queues);
     const char *parent = parent_name(b, queue);
     def.weight = queue->weight ? (double)queue->weight : 1;
     bool is_too_deep = false;
@@ -106,19 +110,20 @@ void volcano_define_queues(struct batch_state *b)
     struct kube *kube = b->kube;
     struct map parents = {0};
     b->hierarchy_error = NULL;
-    batch_define_queue(b, &kube->share.root, def_under(b, NULL, true));
+    batch_define_queue(b, &kube->share.root, queue_def_under(b, NULL, true));
     EACH_OBJECT (struct kube_queue, queue, &kube->store, KIND_QUEUE)
         if (parent_name(b, queue))
             must_hold(map_put(&parents, queue->parent, queue));
     EACH_OBJECT (struct kube_queue, queue, &kube->store, KIND_QUEUE)
         if (!text_is(queue->object.key, ROOT))
-            define(b, queue, map_get(&parents, queue->object.key));
+            define_queue(b, queue, map_get(&parents, queue->object.key));
     if (b->config.predicts) {
         EACH_OBJECT (struct pod_group, group, &kube->store, KIND_VOLCANO_GROUP)
             if (text_is(group->queue, ROOT) || map_get(&parents, group->queue))
-                note_fault(b, group->queue,
-                           atom_format(kube->atoms, "has both queues under it and the PodGroup %s",
-                                       group->object.key));
+                note_hierarchy_error(b, group->queue,
+                                     atom_format(kube->atoms,
+                                                 "has both queues under it and the PodGroup %s",
+                                                 group->object.key));
     }
     map_free(&parents);
 }
@@ -127,7 +132,7 @@ void volcano_define_job(struct batch_state *b, struct batch_job *job, const char
                         struct job_def *def)
 {
     struct kube *kube = b->kube;
-    const struct shelf *shelf = &kube->store.kinds[KIND_QUEUE];
+    const struct shelf *queues = &kube->store.kinds[KIND_QUEUE];
     name = name ? name : atom_text(kube->atoms, "default");
     def->queue = batch_queue(b, name);
     bool is_parent = def->queue->queue_count || text_is(name, ROOT);
@@ -138,11 +143,12 @@ void volcano_define_job(struct batch_state *b, struct batch_job *job, const char
         refusal =
             atom_format(kube->atoms, "queue %s has queues under it, and so takes no jobs", name);
     if (!store_get(&kube->store, KIND_QUEUE, name) && !text_is(name, "default")) {
-        if (b->config.scheduler == SCHEDULER_VOLCANO ? shelf->was_listed : shelf->by_key.count > 0)
+        if (b->config.scheduler == SCHEDULER_VOLCANO ? queues->was_listed
+                                                     : queues->by_key.count > 0)
             refusal = atom_format(kube->atoms, "queue %s does not exist", name);
         else if (b->config.scheduler == SCHEDULER_VOLCANO)
             job->unlisted_queue = name;
-        else if (!shelf->was_listed)
+        else if (!queues->was_listed)
             job->assumed =
                 atom_format(kube->atoms, "the dump holds no Queues, so none has a limit; %s",
                             kube_how_to_add(kube, KIND_QUEUE));

@@ -1,4 +1,4 @@
-/* Reading queues.yaml. As in YuniKorn, a field that is not known is an error. */
+/* Reads YuniKorn's queues.yaml. As in YuniKorn, an unknown field is an error. */
 #include "base/util/regex.h"
 #include "kube/batch/yunikorn.h"
 
@@ -29,7 +29,8 @@ static const char *resource_name(struct reader *r, const struct doc *entry)
     return text_is(entry->key, "vcore") ? kube_of(r)->names.cpu : entry_key(r, entry);
 }
 
-/* Digits and a suffix. Only vcore, which is held in thousandths, may have "m". */
+/* Reads a YuniKorn quantity: digits and a suffix. Only vcore, which is stored in thousandths, may
+ * have "m". */
 static int64_t read_quantity(struct reader *r, const struct doc *entry, bool is_cpu)
 {
     const char *scalar = value_scalar(r, entry), *text = scalar ? scalar : "";
@@ -106,7 +107,7 @@ label_list yunikorn_inherit(struct atoms *atoms, label_list own, label_list pare
     return list_end(atoms, begin);
 }
 
-/* What a queue and a template for queues both have. */
+/* Reads the fields that a queue and a child template have in common. */
 static struct declared_queue read_settings(struct reader *r, const struct doc *doc)
 {
     const struct doc *resources = field_map(r, doc, "resources");
@@ -157,14 +158,6 @@ static const char *read_acl(struct reader *r, const struct doc *doc, const char 
     return acl;
 }
 
-bool yunikorn_name_is_valid(const char *name, size_t length)
-{
-    for (size_t i = 0; i < length; i++)
-        if (!isalnum((unsigned char)name[i]) && !strchr("_:#/@-", name[i]))
-            return false;
-    return length >= 1 && length <= 64;
-}
-
 static struct declared_queue read_queue_itself(struct reader *r, const struct doc *doc,
                                                const struct declared_queue *parent)
 {
@@ -190,13 +183,13 @@ static struct declared_queue read_queue_itself(struct reader *r, const struct do
     return queue;
 }
 
-/* Adds the "queues" of `holder` as its children. */
+/* Reads the "queues" of `parent_doc` as the queue's children, and returns the queue as an atom. */
 static const struct declared_queue *finish_queue(struct reader *r, struct declared_queue queue,
-                                                 const struct doc *holder, size_t depth)
+                                                 const struct doc *parent_doc, size_t depth)
 {
     struct map names = {0};
     size_t begin = list_begin(r->atoms);
-    EACH_ITEM (item, r, holder, "queues") {
+    EACH_ITEM (item, r, parent_doc, "queues") {
         struct declared_queue child = read_queue_itself(r, item, &queue);
         if (must_slot(&names, child.name)->number++)
             field_fail(r, item, "two queues are named %.200s", child.name);
@@ -260,7 +253,7 @@ static const struct placement_rule *read_rule(struct reader *r, const struct doc
     return ATOM_OF(r->atoms, struct placement_rule, &rule);
 }
 
-/* Its one score is how full a node is, before the pod is added. */
+/* Reads nodesortpolicy. YuniKorn's only score is how full a node is before the pod is added. */
 static void read_node_order(struct reader *r, const struct doc *policy, struct profile_table *table)
 {
     field_allow_only(r, policy, "type resourceweights");

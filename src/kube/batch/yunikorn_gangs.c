@@ -1,4 +1,5 @@
-/* Task groups. Each becomes a role, with a stand-in made as a pod of that description would be. */
+/* Reads YuniKorn's task groups. Each becomes a role of the job, with a placeholder that is
+ * translated as a pod of the same description would be. */
 #include "kube/batch/yunikorn.h"
 
 #include "kube/objects/annotations.h"
@@ -59,8 +60,10 @@ static void read_parameters(const char *text, struct job_def *def)
 {
     static const char timeout[] = "placeholderTimeoutInSeconds=";
     const char *seconds = text ? strstr(text, timeout) : NULL;
-    long long patience = seconds ? strtoll(seconds + strlen(timeout), NULL, 10) : 0;
-    def->hold_timeout = patience > 0 && patience < INT32_MAX ? patience : DEFAULT_TIMEOUT_SECONDS;
+    long long timeout_seconds = seconds ? strtoll(seconds + strlen(timeout), NULL, 10) : 0;
+    def->hold_timeout = timeout_seconds > 0 && timeout_seconds < INT32_MAX
+                            ? timeout_seconds
+                            : DEFAULT_TIMEOUT_SECONDS;
     def->fails_on_timeout = text && strstr(text, "gangSchedulingStyle=Hard");
 }
 

@@ -1,8 +1,9 @@
-/* The room that YuniKorn keeps for what waits in a dump: a whole node for each pod that fits
- * nowhere, and the placeholders of a gang that fits only in part.
+/* Models the room that YuniKorn keeps for the pending pods of a dump: a whole node for each pod
+ * that fits nowhere, and the placeholders of a gang that fits only in part.
  *
- * Each is a blocker: a task in no job that holds a node, above every priority. Before each try,
- * the blockers that do not bind it let go of their nodes, and the others hold theirs again. */
+ * Each such hold is a task in no job, which holds a node at the highest priority. Before each
+ * attempt, the holds that do not apply to it release their nodes, and the others take theirs
+ * again. */
 #include "kube/batch/yunikorn.h"
 
 #include "base/core/error.h"
@@ -16,41 +17,40 @@ enum {
     LONGEST_HOLD_SECONDS = 2 * 60 * 60,
 };
 
-static stow_status hold(struct cluster *cluster, const struct blocker *blocker)
+static stow_status take_hold(struct cluster *cluster, const struct yunikorn_hold *hold)
 {
-    return task_hold(cluster, blocker->task, blocker->node, cluster->now + LONGEST_HOLD_SECONDS);
+    return task_hold(cluster, hold->task, hold->node, cluster->now + LONGEST_HOLD_SECONDS);
 }
 
-static stow_status add_blocker(struct batch_state *b, struct blocker blocker,
-                               const struct amount *requests)
+static stow_status add_hold(struct batch_state *b, struct yunikorn_hold hold,
+                            const struct amount *requests)
 {
     struct kube *kube = b->kube;
-    const struct task *owner = task_at(kube->cluster, blocker.owner);
+    const struct task *owner = task_at(kube->cluster, hold.owner);
     struct spec_draft draft = {owner->group->spec->profile, requests, .priority = INT32_MAX};
     struct task_def def = {owner->name, spec_make(kube->atoms, &draft), .started = NEVER,
                            .traits = TRAIT_PLACEHOLDER};
-    blocker.owner_arrival = owner->arrival;
-    TRY(task_add(kube->cluster, &def, &blocker.task));
+    hold.owner_arrival = owner->arrival;
+    TRY(task_add(kube->cluster, &def, &hold.task));
     UNDO_SAVE(&kube->undo_log, b->yunikorn_holds.count);
-    must_push(&b->yunikorn_holds, blocker);
-    return hold(kube->cluster, &blocker);
+    must_push(&b->yunikorn_holds, hold);
+    return take_hold(kube->cluster, &hold);
 }
 
 static bool could_ever_hold(const struct cluster *cluster, node_id node,
                             const struct amount *requests)
 {
-    EACH_AMOUNT(i, requests)
-    if (cluster->resources.at[requests[i].resource]->capacity[node] < requests[i].value)
-        return false;
+    EACH_AMOUNT (i, requests)
+        if (cluster->resources.at[requests[i].resource]->capacity[node] < requests[i].value)
+            return false;
     return true;
 }
 
-/* YuniKorn's FitInScore(), over what is asked for: how much the node has free beyond that. */
+/* Returns how much the node has free beyond the requests, as YuniKorn's FitInScore() does. */
 static double excess(const struct cluster *cluster, node_id node, const struct amount *requests)
 {
     double sum = 0;
-    EACH_AMOUNT(i, requests)
-    {
+    EACH_AMOUNT (i, requests) {
         const struct resource *resource = cluster->resources.at[requests[i].resource];
         int64_t available = resource->capacity[node] - resource->used[node];
         if (available > requests[i].value)
@@ -68,7 +68,8 @@ static bool is_reserved(const struct cluster *cluster, node_id node, int64_t pod
     return false;
 }
 
-/* As in tryNodes(): the node with the least excess, if the pod's other rules allow that one. */
+/* Reserves the node with the least excess, as tryNodes() does, if the pod's other constraints allow
+ * that node. */
 static stow_status reserve_node(struct batch_state *b, task_id task)
 {
     struct cluster *cluster = b->kube->cluster;
@@ -93,12 +94,13 @@ static stow_status reserve_node(struct batch_state *b, task_id task)
     bool is_resolvable;
     TRY(task_class_of(cluster, task, &class));
     TRY(diagnose_node(cluster, class, task, best, NULL, &is_resolvable));
-    return is_resolvable ? add_blocker(b, (struct blocker){.owner = task, .node = best},
-                                       amounts_make(b->kube->atoms, &every_slot, 1))
+    return is_resolvable ? add_hold(b, (struct yunikorn_hold){.owner = task, .node = best},
+                                    amounts_make(b->kube->atoms, &every_slot, 1))
                          : STOW_OK;
 }
 
-/* Without --now, the clock shows the newest pod, which has surely waited longer than that. */
+/* Returns whether the pod has waited long enough to reserve a node. Without --now the clock is the
+ * newest pod's creation time, and every pod has surely waited long enough since then. */
 static bool has_waited(const struct kube *kube, task_id task)
 {
     int64_t created = task_at(kube->cluster, task)->created;
@@ -128,36 +130,36 @@ stow_status yunikorn_rebuild_holds(void *context, struct attempt *a)
     if (!a->is_gang)
         return a->obstacle.kind == OBSTACLE_NODES ? reserve_node(b, owner) : STOW_OK;
     for (size_t i = 0; a->obstacle.kind && i < a->placed.count; i++)
-        TRY(add_blocker(
-            b,
-            (struct blocker){.owner = owner, .node = a->placed.at[i].node, .is_placeholder = true},
-            task_spec(cluster, a->placed.at[i].task)->requests));
+        TRY(add_hold(b,
+                     (struct yunikorn_hold){
+                         .owner = owner, .node = a->placed.at[i].node, .is_placeholder = true},
+                     task_spec(cluster, a->placed.at[i].task)->requests));
     return STOW_OK;
 }
 
-/* Like pods of one job share their reservations, since only the first of them may have a turn. */
-static bool binds(const struct blocker *blocker, const struct attempt *a)
+/* Returns whether the hold keeps this attempt off its node. Identical pods of one job share their
+ * reservations, since only the first of them may be tried. */
+static bool applies_to(const struct yunikorn_hold *hold, const struct attempt *a)
 {
     const struct cluster *cluster = a->tree->cluster;
-    const struct task *owner = task_at(cluster, blocker->owner);
+    const struct task *owner = task_at(cluster, hold->owner);
     if (a->tree->ignores_emulation || !owner->group || owner->removed ||
-        owner->arrival != blocker->owner_arrival || owner->node != NO_NODE ||
-        !cluster->nodes[blocker->node].def)
+        owner->arrival != hold->owner_arrival || owner->node != NO_NODE ||
+        !cluster->nodes[hold->node].def)
         return false;
     if (task_role(owner)->job != a->job)
-        return blocker->is_placeholder || a->job->def.emulation;
-    return !blocker->is_placeholder &&
-           owner->group->spec != task_spec(cluster, a->members.at[0].task);
+        return hold->is_placeholder || a->job->def.emulation;
+    return !hold->is_placeholder && owner->group->spec != task_spec(cluster, a->members.at[0].task);
 }
 
 stow_status yunikorn_apply_holds(void *context, const struct attempt *a)
 {
     struct batch_state *b = context;
     struct cluster *cluster = b->kube->cluster;
-    EACH_OF (const struct blocker, blocker, b->yunikorn_holds.at, b->yunikorn_holds.count) {
-        bool holds = task_at(cluster, blocker->task)->held_node != NO_NODE;
-        if (holds != binds(blocker, a))
-            TRY(holds ? task_hold(cluster, blocker->task, NO_NODE, 0) : hold(cluster, blocker));
+    EACH_OF (const struct yunikorn_hold, hold, b->yunikorn_holds.at, b->yunikorn_holds.count) {
+        bool is_held = task_at(cluster, hold->task)->held_node != NO_NODE;
+        if (is_held != applies_to(hold, a))
+            TRY(is_held ? task_hold(cluster, hold->task, NO_NODE, 0) : take_hold(cluster, hold));
     }
     return STOW_OK;
 }
@@ -165,11 +167,11 @@ stow_status yunikorn_apply_holds(void *context, const struct attempt *a)
 const char *yunikorn_describe_hold(struct batch_state *b, task_id holder)
 {
     struct kube *kube = b->kube;
-    EACH_OF (const struct blocker, blocker, b->yunikorn_holds.at, b->yunikorn_holds.count) {
-        if (blocker->task == holder)
+    EACH_OF (const struct yunikorn_hold, hold, b->yunikorn_holds.at, b->yunikorn_holds.count) {
+        if (hold->task == holder)
             return atom_format(kube->atoms, "YuniKorn has %s %s for %s",
-                               blocker->is_placeholder ? "a placeholder on" : "reserved all of",
-                               kube_node_name(kube, blocker->node),
+                               hold->is_placeholder ? "a placeholder on" : "reserved all of",
+                               kube_node_name(kube, hold->node),
                                task_at(kube->cluster, holder)->name);
     }
     return NULL;

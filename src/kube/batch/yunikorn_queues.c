@@ -1,5 +1,5 @@
-/* YuniKorn's queues in the tree: those that are declared, those that rules create, and a cap for
- * each user or group that has a limit in one. */
+/* Puts YuniKorn's queues into the queue tree: the declared ones, those that placement rules create,
+ * and a cap for each user or group that has a limit in a queue. */
 #include "kube/batch/yunikorn.h"
 
 #include "base/util/timestamp.h"
@@ -61,9 +61,11 @@ void yunikorn_define_queues(struct batch_state *b)
     define_declared(b, b->config.root, NULL);
 }
 
-/* A namespace's annotation holds a JSON map of Kubernetes' quantities. */
-static void override(struct batch_state *b, struct batch_job *job, const struct object *namespace,
-                     const char *key, const struct amount **amounts)
+/* Replaces `*amounts` with the namespace's annotation `key`, if it has one. The annotation is a
+ * JSON map of Kubernetes quantities. */
+static void override_amounts(struct batch_state *b, struct batch_job *job,
+                             const struct object *namespace, const char *key,
+                             const struct amount **amounts)
 {
     const char *text = kube_label(namespace->annotations, key);
     if (!text)
@@ -80,7 +82,8 @@ static void override(struct batch_state *b, struct batch_job *job, const struct 
     arena_free(&arena);
 }
 
-/* `job` is NULL for a parent. */
+/* Returns the named queue, creating it and its ancestors if they are not declared. `job` is NULL
+ * for an ancestor. */
 static struct queue *queue_named(struct batch_state *b, const char *name, struct batch_job *job)
 {
     struct kube *kube = b->kube;
@@ -97,21 +100,22 @@ static struct queue *queue_named(struct batch_state *b, const char *name, struct
     const struct object *namespace =
         job ? store_get(&kube->store, KIND_NAMESPACE, job->representative.namespace) : NULL;
     if (namespace) {
-        const char *most = kube_label(namespace->annotations, YUNIKORN_MAX_APPS);
-        override(b, job, namespace, YUNIKORN_QUOTA, &made.max_resources);
-        override(b, job, namespace, YUNIKORN_GUARANTEED, &made.guaranteed);
-        made.max_running = most ? (int64_t)(strtoul(most, NULL, 10) % INT32_MAX) : made.max_running;
+        const char *max_apps = kube_label(namespace->annotations, YUNIKORN_MAX_APPS);
+        override_amounts(b, job, namespace, YUNIKORN_QUOTA, &made.max_resources);
+        override_amounts(b, job, namespace, YUNIKORN_GUARANTEED, &made.guaranteed);
+        made.max_running =
+            max_apps ? (int64_t)(strtoul(max_apps, NULL, 10) % INT32_MAX) : made.max_running;
     }
     struct queue *queue = batch_queue(b, name);
     batch_define_queue(b, queue, def_of(&made, parent));
     return queue;
 }
 
-static void add_cap(struct batch_state *b, const struct user_limit *limit, const char *whose,
+static void add_cap(struct batch_state *b, const struct user_limit *limit, const char *subject_type,
                     const char *name, const char *queue)
 {
     struct queue_tree *tree = &b->kube->share;
-    const char *key = atom_format(b->kube->atoms, "%s %s in queue %s", whose, name, queue);
+    const char *key = atom_format(b->kube->atoms, "%s %s in queue %s", subject_type, name, queue);
     struct map_slot *slot = must_slot(&b->caps, key);
     struct queue *cap = slot->pointer =
         slot->pointer ? slot->pointer : must(queue_create(tree, key));
@@ -121,10 +125,10 @@ static void add_cap(struct batch_state *b, const struct user_limit *limit, const
     must_push(&b->found_caps, cap);
 }
 
-/* A user's own limit comes first, then a group's, then that for every user, then for every group.
- */
+/* Adds the cap that applies in one queue. The user's own limit wins, then a group's, then the limit
+ * for all users, then the limit for all groups. */
 static void add_cap_in(struct batch_state *b, const struct declared_queue *queue,
-                       const struct applicant *applicant)
+                       const struct submission *submission)
 {
     const char *everyone = atom_text(b->kube->atoms, "*");
     const struct user_limit *for_user = NULL, *for_group = NULL, *for_users = NULL,
@@ -132,29 +136,29 @@ static void add_cap_in(struct batch_state *b, const struct declared_queue *queue
     const char *group = NULL;
     EACH (i, queue->limits) {
         const struct user_limit *limit = queue->limits[i];
-        for_user = list_has(limit->users, applicant->user) ? limit : for_user;
+        for_user = list_has(limit->users, submission->user) ? limit : for_user;
         for_users = list_has(limit->users, everyone) ? limit : for_users;
-        for_groups = applicant->groups && list_has(limit->groups, everyone) ? limit : for_groups;
+        for_groups = submission->groups && list_has(limit->groups, everyone) ? limit : for_groups;
         for (size_t j = 0; !group && j < list_count(limit->groups); j++) {
-            group = list_has(applicant->groups, limit->groups[j]) ? limit->groups[j] : NULL;
+            group = list_has(submission->groups, limit->groups[j]) ? limit->groups[j] : NULL;
             for_group = group ? limit : NULL;
         }
     }
     if (for_user || (for_users && !for_group))
-        add_cap(b, for_user ? for_user : for_users, "user", applicant->user, queue->name);
+        add_cap(b, for_user ? for_user : for_users, "user", submission->user, queue->name);
     else if (for_group || for_groups)
         add_cap(b, for_group ? for_group : for_groups, "group", group ? group : "*", queue->name);
 }
 
 static struct queue *const *caps_for(struct batch_state *b, const struct queue *leaf,
-                                     const struct applicant *applicant)
+                                     const struct submission *submission)
 {
     b->found_caps.count = 0;
     for (const struct queue *queue = leaf; queue; queue = queue->entity.parent) {
         const char *name = queue->entity.parent ? queue->entity.name : b->config.root->name;
         const struct declared_queue *declared = yunikorn_nearest_declared(b->config.root, name);
         if (declared->name == name)
-            add_cap_in(b, declared, applicant);
+            add_cap_in(b, declared, submission);
     }
     return b->found_caps.count ? atom_bytes(b->kube->atoms, b->found_caps.at,
                                             b->found_caps.count * sizeof(struct queue *))
@@ -180,14 +184,14 @@ const char *yunikorn_application(struct kube *kube, const struct pod *pod)
     return atom_format(kube->atoms, "%s/yunikorn-%s-autogen", namespace, namespace);
 }
 
-static struct applicant applicant_of(struct batch_state *b, struct batch_job *job)
+static struct submission submission_of(struct batch_state *b, struct batch_job *job)
 {
     const struct representative_pod *representative = &job->representative;
     const char *text = kube_label(representative->annotations, YUNIKORN_USER);
     struct arena arena = {0};
     struct reader r = {b->kube, b->kube->atoms};
     const struct doc *info = text ? doc_parse(&arena, text, strlen(text)) : NULL;
-    struct applicant applicant = {
+    struct submission submission = {
         representative->namespace,
         yunikorn_queue_of(representative->labels, representative->annotations),
         field_text(&r, info, "user"), field_texts(&r, info, "groups")};
@@ -195,12 +199,12 @@ static struct applicant applicant_of(struct batch_state *b, struct batch_job *jo
         job->refusal =
             atom_text(r.atoms, "its annotation " YUNIKORN_USER
                                " is not like {\"user\": \"ann\", \"groups\": [\"dev\"]}");
-    applicant.user = applicant.user ? applicant.user : atom_text(r.atoms, "nobody");
+    submission.user = submission.user ? submission.user : atom_text(r.atoms, "nobody");
     arena_free(&arena);
-    return applicant;
+    return submission;
 }
 
-/* Why YuniKorn's AddApplication() rejects an application with task groups, or NULL. */
+/* Returns why YuniKorn's AddApplication() would reject an application with task groups, or NULL. */
 static const char *rejection(struct batch_state *b, const struct job *gang,
                              const struct job_def *def)
 {
@@ -212,8 +216,7 @@ static const char *rejection(struct batch_state *b, const struct job *gang,
                                "fair; " STOWPLAN_DOES_BETTER "takes them in any queue",
                                name);
     for (const struct queue *queue = def->queue; queue; queue = queue->entity.parent) {
-        EACH_AMOUNT(i, queue->def.limit)
-        {
+        EACH_AMOUNT (i, queue->def.limit) {
             struct amount limit = queue->def.limit[i];
             const char *resource = b->kube->cluster->resources.at[limit.resource]->name;
             wide all = 0;
@@ -232,7 +235,8 @@ static const char *rejection(struct batch_state *b, const struct job *gang,
     return NULL;
 }
 
-static void define_for_peer(struct batch_state *b, struct batch_job *job, const struct job_def *def)
+static void define_for_emulation(struct batch_state *b, struct batch_job *job,
+                                 const struct job_def *def)
 {
     const struct declared_queue *nearest =
         yunikorn_nearest_declared(b->config.root, def->queue->entity.name);
@@ -248,18 +252,18 @@ static void define_for_peer(struct batch_state *b, struct batch_job *job, const 
 
 void yunikorn_define_job(struct batch_state *b, struct batch_job *job, struct job_def *def)
 {
-    struct applicant applicant = applicant_of(b, job);
-    const char *name = job->representative.namespace ? yunikorn_choose_queue(b, &applicant) : NULL;
+    struct submission submission = submission_of(b, job);
+    const char *name = job->representative.namespace ? yunikorn_choose_queue(b, &submission) : NULL;
     if (name) {
         def->queue = queue_named(b, name, job);
-        def->caps = caps_for(b, def->queue, &applicant);
+        def->caps = caps_for(b, def->queue, &submission);
         if (def->emulation)
-            define_for_peer(b, job, def);
+            define_for_emulation(b, job, def);
     } else if (!job->refusal) {
         job->refusal = atom_format(
             b->kube->atoms,
             "no placement rule gives it a leaf queue that the user %s may submit to%s%s",
-            applicant.user, applicant.queue ? "; it asks for " : "",
-            applicant.queue ? applicant.queue : "");
+            submission.user, submission.queue ? "; it asks for " : "",
+            submission.queue ? submission.queue : "");
     }
 }

@@ -1,10 +1,18 @@
-/* Placement rules and access lists: the first rule that gives a usable queue wins. */
+/* Applies YuniKorn's placement rules and ACLs. The first rule that gives a usable queue wins. */
 #include "kube/batch/yunikorn.h"
 
 #include "base/util/regex.h"
 #include "kube/objects/annotations.h"
 
 #include <ctype.h>
+
+bool yunikorn_name_is_valid(const char *name, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (!isalnum((unsigned char)name[i]) && !strchr("_:#/@-", name[i]))
+            return false;
+    return length >= 1 && length <= 64;
+}
 
 bool yunikorn_is_pattern(const char *name)
 {
@@ -18,15 +26,15 @@ static bool is_listed(LIST(char) names, const char *name)
     return regex_search(names[0], name);
 }
 
-static bool passes_filter(const struct placement_rule *rule, const struct applicant *applicant)
+static bool passes_filter(const struct placement_rule *rule, const struct submission *submission)
 {
-    bool is_named = (!rule->users && !rule->groups) || is_listed(rule->users, applicant->user);
-    EACH (i, applicant->groups)
-        is_named |= is_listed(rule->groups, applicant->groups[i]);
+    bool is_named = (!rule->users && !rule->groups) || is_listed(rule->users, submission->user);
+    EACH (i, submission->groups)
+        is_named |= is_listed(rule->groups, submission->groups[i]);
     return is_named != rule->denies;
 }
 
-/* Whether `name` is in a list like "a,b", which ends at a space. */
+/* Returns whether `name` is in a list like "a,b", which ends at a space. */
 static bool is_in_acl_part(const char *list, const char *name)
 {
     for (size_t length; *list && *list != ' '; list += length + (list[length] == ',')) {
@@ -38,19 +46,19 @@ static bool is_in_acl_part(const char *list, const char *name)
     return false;
 }
 
-static bool acl_admits(const char *acl, const struct applicant *applicant)
+static bool acl_admits(const char *acl, const struct submission *submission)
 {
     const char *space = acl ? strchr(acl, ' ') : NULL;
     bool admits =
-        (acl && is_in_acl_part(acl, applicant->user)) || (space && text_is(space + 1, "*"));
-    for (size_t i = 0; space && i < list_count(applicant->groups); i++)
-        admits |= is_in_acl_part(space + 1, applicant->groups[i]);
+        (acl && is_in_acl_part(acl, submission->user)) || (space && text_is(space + 1, "*"));
+    for (size_t i = 0; space && i < list_count(submission->groups); i++)
+        admits |= is_in_acl_part(space + 1, submission->groups[i]);
     return admits;
 }
 
-/* The child on the way to `name`, or NULL. */
-static const struct declared_queue *step_toward(const struct declared_queue *queue,
-                                                const char *name)
+/* Returns the child that is `name` or an ancestor of it, or NULL. */
+static const struct declared_queue *child_toward(const struct declared_queue *queue,
+                                                 const char *name)
 {
     EACH (i, queue->children) {
         size_t length = atom_size(queue->children[i]->name) - 1;
@@ -64,41 +72,41 @@ static const struct declared_queue *step_toward(const struct declared_queue *que
 const struct declared_queue *yunikorn_nearest_declared(const struct declared_queue *root,
                                                        const char *name)
 {
-    for (const struct declared_queue *child; (child = step_toward(root, name));)
+    for (const struct declared_queue *child; (child = child_toward(root, name));)
         root = child;
     return root;
 }
 
-/* A queue also admits whomever one above it does. */
+/* Returns whether the ACL of the named queue, or of one of its ancestors, admits the user. */
 static bool may_submit(const struct declared_queue *queue, const char *name,
-                       const struct applicant *applicant)
+                       const struct submission *submission)
 {
-    for (; queue; queue = step_toward(queue, name))
-        if (acl_admits(queue->submit_acl, applicant) || acl_admits(queue->admin_acl, applicant))
+    for (; queue; queue = child_toward(queue, name))
+        if (acl_admits(queue->submit_acl, submission) || acl_admits(queue->admin_acl, submission))
             return true;
     return false;
 }
 
-enum standing {
-    MISSING,
-    LEAF,
-    PARENT,
-    IMPOSSIBLE, /* it would be under a leaf */
+enum queue_status {
+    QUEUE_MISSING,
+    QUEUE_LEAF,
+    QUEUE_PARENT,
+    QUEUE_IMPOSSIBLE, /* the queue would be under a leaf */
 };
 
-static enum standing standing_of(struct batch_state *b, const char *name)
+static enum queue_status queue_status_of(struct batch_state *b, const char *name)
 {
     const struct declared_queue *declared = yunikorn_nearest_declared(b->config.root, name);
     if (declared->name == name)
-        return declared->is_parent ? PARENT : LEAF;
+        return declared->is_parent ? QUEUE_PARENT : QUEUE_LEAF;
     const struct queue *made = map_get(&b->queues, name);
     if (!declared->is_parent)
-        return IMPOSSIBLE;
+        return QUEUE_IMPOSSIBLE;
     if (made && made->first_child)
-        return made->first_child->is_job ? LEAF : PARENT;
+        return made->first_child->is_job ? QUEUE_LEAF : QUEUE_PARENT;
     const char *above = atom_format(b->kube->atoms, "%.*s", (int)(strrchr(name, '.') - name), name);
-    enum standing outer = standing_of(b, above);
-    return outer == LEAF || outer == IMPOSSIBLE ? IMPOSSIBLE : MISSING;
+    enum queue_status outer = queue_status_of(b, above);
+    return outer == QUEUE_LEAF || outer == QUEUE_IMPOSSIBLE ? QUEUE_IMPOSSIBLE : QUEUE_MISSING;
 }
 
 static bool is_declared(const struct batch_state *b, const char *name)
@@ -107,16 +115,16 @@ static bool is_declared(const struct batch_state *b, const char *name)
 }
 
 static const char *source_of(struct batch_state *b, const struct placement_rule *rule,
-                             const struct applicant *applicant)
+                             const struct submission *submission)
 {
     const struct object *namespace =
-        store_get(&b->kube->store, KIND_NAMESPACE, applicant->namespace);
+        store_get(&b->kube->store, KIND_NAMESPACE, submission->namespace);
     if (rule->name != RULE_TAG)
-        return rule->name == RULE_PROVIDED ? applicant->queue
-               : rule->name == RULE_USER   ? applicant->user
+        return rule->name == RULE_PROVIDED ? submission->queue
+               : rule->name == RULE_USER   ? submission->user
                                            : rule->value;
     if (text_is(rule->value, "namespace"))
-        return applicant->namespace;
+        return submission->namespace;
     return namespace && text_is(rule->value, "namespace.parentqueue")
                ? kube_label(namespace->annotations, YUNIKORN_PARENT)
                : NULL;
@@ -133,42 +141,45 @@ static bool is_valid_path(const char *path)
     return false;
 }
 
-/* A queue that is declared or that the rule may create, or NULL. */
-static const char *apply(struct batch_state *b, const struct placement_rule *rule,
-                         const struct applicant *applicant)
+/* Returns the queue that the rule gives, if it is declared or the rule may create it; otherwise
+ * NULL. */
+static const char *apply_rule(struct batch_state *b, const struct placement_rule *rule,
+                              const struct submission *submission)
 {
-    const char *source = source_of(b, rule, applicant), *parent = "root";
-    if (!source || !*source || !passes_filter(rule, applicant))
+    const char *source = source_of(b, rule, submission), *parent = "root";
+    if (!source || !*source || !passes_filter(rule, submission))
         return NULL;
-    bool is_whole =
+    bool is_full_name =
         rule->name != RULE_USER &&
         (!strncasecmp(source, "root.", 5) || (rule->name == RULE_FIXED && text_is(source, "root")));
-    if (!is_whole && rule->parent &&
-        (!(parent = apply(b, rule->parent, applicant)) || standing_of(b, parent) == LEAF))
+    if (!is_full_name && rule->parent &&
+        (!(parent = apply_rule(b, rule->parent, submission)) ||
+         queue_status_of(b, parent) == QUEUE_LEAF))
         return NULL;
     struct text path = {0};
-    if (!is_whole)
+    if (!is_full_name)
         text_add(&path, "%s.", parent);
     for (; *source; source++)
-        if (*source == '.' && !is_whole && rule->name != RULE_FIXED)
+        if (*source == '.' && !is_full_name && rule->name != RULE_FIXED)
             text_add(&path, "_dot_");
         else
             text_add(&path, "%c", tolower((unsigned char)*source));
     const char *name = text_finish(&path, b->kube->atoms);
-    enum standing standing = is_valid_path(name) ? standing_of(b, name) : IMPOSSIBLE;
-    return standing != IMPOSSIBLE && (rule->creates || is_declared(b, name)) ? name : NULL;
+    enum queue_status status = is_valid_path(name) ? queue_status_of(b, name) : QUEUE_IMPOSSIBLE;
+    return status != QUEUE_IMPOSSIBLE && (rule->creates || is_declared(b, name)) ? name : NULL;
 }
 
-const char *yunikorn_choose_queue(struct batch_state *b, const struct applicant *applicant)
+const char *yunikorn_choose_queue(struct batch_state *b, const struct submission *submission)
 {
     EACH (i, b->config.placement_rules) {
-        const char *name = apply(b, b->config.placement_rules[i], applicant);
-        if (name && standing_of(b, name) != PARENT && may_submit(b->config.root, name, applicant))
+        const char *name = apply_rule(b, b->config.placement_rules[i], submission);
+        if (name && queue_status_of(b, name) != QUEUE_PARENT &&
+            may_submit(b->config.root, name, submission))
             return name;
     }
     const char *last = atom_text(b->kube->atoms, "root.default");
-    return is_declared(b, last) && standing_of(b, last) == LEAF &&
-                   may_submit(b->config.root, last, applicant)
+    return is_declared(b, last) && queue_status_of(b, last) == QUEUE_LEAF &&
+                   may_submit(b->config.root, last, submission)
                ? last
                : NULL;
 }
