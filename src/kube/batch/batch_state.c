@@ -90,7 +90,7 @@ static const char *find_unmodelled(struct batch_state *b, const struct pod *pod)
         (kube_label(annotations, YUNIKORN_TASK_GROUPS) ||
          kube_label(annotations, YUNIKORN_TASK_GROUP)))
         return atom_text(b->kube->atoms,
-                         "belongs to a gang of YuniKorn's, which needs the profile yunikorn");
+                         "belongs to a YuniKorn gang, which needs --profile yunikorn");
     const char *mode = kube_label(annotations, VOLCANO_TOPOLOGY_MODE);
     return (mode || kube_label(annotations, VOLCANO_TOPOLOGY_TIER)) && !text_is(mode, "soft")
                ? atom_text(b->kube->atoms,

@@ -100,7 +100,7 @@ static stow_status read_requested(struct kube *kube, struct config_request reque
            !text_is(request.profile, scheduler_type_names[asked]))
         asked++;
     if (request.profile && !text_is_one_of(request.profile, SCHEDULER_TYPE_NAMES))
-        return error_set(err, STOW_EINVAL, "the profile %s is not one for Kubernetes",
+        return error_set(err, STOW_EINVAL, "the profile %s does not apply to Kubernetes",
                          request.profile);
     struct config_search search = {kube, out, err};
     struct doc_sink sink = {.object = on_object, .context = &search, .err = err};
@@ -116,12 +116,12 @@ static stow_status read_requested(struct kube *kube, struct config_request reque
     }
     if (!search.found)
         return error_set(err, STOW_EINVAL,
-                         "%s: there is no KubeSchedulerConfiguration in it, nor Volcano's "
+                         "%s: the file has no KubeSchedulerConfiguration, nor Volcano's "
                          "\"actions\" and \"tiers\", nor YuniKorn's \"partitions\", bare or in a "
                          "ConfigMap",
                          request.path);
     if (request.profile && asked != out->scheduler)
-        return error_set(err, STOW_EINVAL, "%s: it is for the profile %s, and not for %s",
+        return error_set(err, STOW_EINVAL, "%s: this configuration is for the profile %s, not %s",
                          request.path, scheduler_type_names[out->scheduler], request.profile);
     return STOW_OK;
 }

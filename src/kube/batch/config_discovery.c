@@ -148,7 +148,7 @@ void batch_state_discover_config(struct batch_state *b, struct config_request re
     enum scheduler_type other =
         chosen == SCHEDULER_VOLCANO ? SCHEDULER_YUNIKORN : SCHEDULER_VOLCANO;
     if (choices[other].map || (!error && other == SCHEDULER_VOLCANO))
-        doubt_pods_of(
-            b, other,
-            "the cluster runs both Volcano and YuniKorn, and one answer follows only one");
+        doubt_pods_of(b, other,
+                      "the cluster runs both Volcano and YuniKorn, and stowplan can predict only "
+                      "one at a time");
 }

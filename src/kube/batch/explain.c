@@ -56,7 +56,7 @@ static const char *describe_bound(const struct explainer *e)
 {
     const struct obstacle *o = e->obstacle;
     if (o->queue == &e->b->kube->share.root)
-        return o->kind == OBSTACLE_ADMISSION ? "may promise" : "has";
+        return o->kind == OBSTACLE_ADMISSION ? "can admit up to" : "has";
     EACH_AMOUNT (i, o->queue->def.limit)
         if (o->queue->def.limit[i].resource == o->resource &&
             o->queue->def.limit[i].value == o->limit)
@@ -64,9 +64,9 @@ static const char *describe_bound(const struct explainer *e)
     e->out->more_nodes_would_help = true;
     if (o->kind == OBSTACLE_ADMISSION &&
         o->limit == e->b->kube->cluster->resources.at[o->resource]->total_capacity)
-        return "may promise";
+        return "can admit up to";
     return o->limit == entity_usage(&o->queue->entity, o->resource)->ceiling
-               ? "may have, after the guarantees of others,"
+               ? "may use, after other queues' guarantees,"
                : "has a fair share of";
 }
 
@@ -175,7 +175,7 @@ static void add_nodes(struct explainer *e, task_id task)
     text_add(&e->text, "%s", refusal.message);
     e->out->refusal.hints = hold ? list_of_one(kube->atoms, hold) : refusal.hints;
     e->out->refusal.cause =
-        hold ? atom_text(kube->atoms, "room is held for others") : refusal.cause;
+        hold ? atom_text(kube->atoms, "room is held for other pods") : refusal.cause;
     e->out->more_nodes_would_help = true;
 }
 

@@ -63,15 +63,16 @@ static const char *describe_difference(const struct batch_state *b, const struct
                                        enum obstacle_kind kind, bool evicts)
 {
     if (kind == OBSTACLE_ADMISSION)
-        return "admits a group into the room that it could take, or that others wait for in vain";
+        return "admits a group if evictions could make room, or if the admitted groups in its way "
+               "cannot start";
     if (b->config.scheduler == SCHEDULER_YUNIKORN)
         return "reserves only what a pod asks for, and gives a gang all of its room or none";
     if (!evicts)
-        return "lets a queue's only job pass its fair share, and gives no share to jobs that can "
+        return "lets a queue's only job exceed its fair share, and gives no share to jobs that can "
                "never run";
     if (job->def.emulation->evicts_for != EVICTS_FOR_ANY_TASK && !job_is_below_minimum(job))
         return "also evicts for the pods beyond a job's minMember";
-    return "evicts pods that Volcano's plugins do not offer, such as a whole gang";
+    return "evicts pods that Volcano's plugins do not allow as victims, such as a whole gang";
 }
 
 const char *predict_improvement(struct batch_state *b, const struct pod *pod)
@@ -86,8 +87,7 @@ const char *predict_improvement(struct batch_state *b, const struct pod *pod)
         return atom_format(
             kube->atoms,
             "YuniKorn puts it in the application and queue of %s; " STOWPLAN_DOES_BETTER
-            "has an application for each namespace, and without an id for each "
-            "queue and user",
+            "keeps namespaces apart, and splits pods with no application id by queue and user",
             batch_job_of(job)->representative.key);
     if (ours.kind == OBSTACLE_MEMBERS && job->def.emulation == &b->coscheduling &&
         ours.have + batch_job_of(job)->finished - batch_job_of(job)->failed >= ours.need)

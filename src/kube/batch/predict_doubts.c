@@ -28,10 +28,11 @@ static bool fits_on(struct cluster *cluster, task_id task, node_id node)
 static const char *check_member_order(struct batch_state *b, const struct attempt *a)
 {
     (void)b;
-    return a->was_reordered ? "its gang does not fit with the members in their own order, and its "
-                              "scheduler may try no other; " STOWPLAN_DOES_BETTER
-                              "also tries the roles that are short, and the largest, first"
-                            : NULL;
+    return a->was_reordered
+               ? "its gang does not fit with the members in their own order, and its "
+                 "scheduler may try no other; " STOWPLAN_DOES_BETTER
+                 "also tries the roles that lack members first, and the largest pods first"
+               : NULL;
 }
 
 static const char *check_backfill(struct batch_state *b, const struct attempt *a)
@@ -40,7 +41,7 @@ static const char *check_backfill(struct batch_state *b, const struct attempt *a
         const struct pod *pod = kube_pod_of_task(b->kube, a->placed.at[i].task);
         if (!translate_bounds(b->kube, pod_spec_total(b->kube->atoms, pod->spec, false, NULL)))
             return "has no requests, and Volcano leaves such a pod to the action backfill, which "
-                   "is not configured; " STOWPLAN_DOES_BETTER "places it all the same";
+                   "is not configured; " STOWPLAN_DOES_BETTER "places such pods anyway";
     }
     return NULL;
 }
@@ -55,11 +56,11 @@ static const char *check_actions(struct batch_state *b, const struct attempt *a)
     }
     if (reclaims && preempts)
         return "needs victims both in its own queue and in another, and Volcano seeks only one "
-               "kind at a time; " STOWPLAN_DOES_BETTER "takes both at once";
+               "kind at a time; " STOWPLAN_DOES_BETTER "evicts both kinds at once";
     return reclaims && a->voters & VOTER_QUEUE_ORDER
                ? "needs to reclaim, which Volcano's hierarchical drf allows only if its queue "
                  "still comes first afterwards; " STOWPLAN_DOES_BETTER
-                 "goes by what the weights give"
+                 "reclaims by the shares that the weights give"
                : NULL;
 }
 
@@ -178,8 +179,8 @@ static const char *check_victims_sizes(struct batch_state *b, const struct attem
         }
         if (exceeds_guarantee || (is_any_less && !is_any_more))
             return "needs victims that are smaller than it is, or larger than what is left of its "
-                   "queue's guarantee, and YuniKorn may take none; " STOWPLAN_DOES_BETTER
-                   "takes those that make room";
+                   "queue's guarantee, and YuniKorn may evict none; " STOWPLAN_DOES_BETTER
+                   "evicts any victims that make room";
     }
     return NULL;
 }
@@ -236,8 +237,9 @@ static const char *check_own_placeholders(struct batch_state *b, const struct at
         const struct task *task = task_at(b->kube->cluster, id);
         if (task->node == NO_NODE && task->held_node == NO_NODE &&
             is_placeholder(kube_pod_of_task(b->kube, id)))
-            return "has placeholders that find no room, and YuniKorn starts no pod of it until "
-                   "they do, or time out; " STOWPLAN_DOES_BETTER "needs no placeholders";
+            return "is in an application whose placeholders do not fit, and YuniKorn starts none "
+                   "of its pods until they fit or time out; " STOWPLAN_DOES_BETTER
+                   "needs no placeholders";
     }
     return NULL;
 }

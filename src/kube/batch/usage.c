@@ -62,7 +62,7 @@ void usage_note_gaps(struct batch_state *b)
     }
     if (unmeasured)
         ASSUME(kube,
-               "no sample of load names %zu of the nodes, so the usage plugin passes those; "
+               "no load sample matches %zu of the nodes, so the usage plugin lets them pass; "
                "for Prometheus, the name is taken from the label %s (prometheus.nodeLabel)",
                unmeasured, kube->load_label);
     if (stale)

@@ -106,7 +106,7 @@ const struct metrics_settings *metrics_config_read(struct reader *r, const struc
     if (type == FROM_METRICS_API && !profile->unmodelled)
         profile->unmodelled = atom_text(
             r->atoms,
-            "the configuration takes its metrics from Elasticsearch, which stowplan cannot ask");
+            "the configuration takes its metrics from Elasticsearch, which stowplan cannot query");
     if (settings.source == FROM_PROMETHEUS && !text_begins(settings.address, "http://") &&
         !text_begins(settings.address, "https://"))
         field_fail(r, metrics, "metrics needs an address like http://prometheus:9090");

@@ -122,7 +122,7 @@ void volcano_define_queues(struct batch_state *b)
             if (text_is(group->queue, ROOT) || map_get(&parents, group->queue))
                 note_hierarchy_error(b, group->queue,
                                      atom_format(kube->atoms,
-                                                 "has both queues under it and the PodGroup %s",
+                                                 "has both child queues and the PodGroup %s",
                                                  group->object.key));
     }
     map_free(&parents);
@@ -141,7 +141,7 @@ void volcano_define_job(struct batch_state *b, struct batch_job *job, const char
         refusal = map_get(&b->queue_refusals, queue->entity.name);
     if (is_parent)
         refusal =
-            atom_format(kube->atoms, "queue %s has queues under it, and so takes no jobs", name);
+            atom_format(kube->atoms, "queue %s has child queues, so it accepts no jobs", name);
     if (!store_get(&kube->store, KIND_QUEUE, name) && !text_is(name, "default")) {
         if (b->config.scheduler == SCHEDULER_VOLCANO ? queues->was_listed
                                                      : queues->by_key.count > 0)

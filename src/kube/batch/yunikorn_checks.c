@@ -102,7 +102,8 @@ static void check_limit(struct reader *r, const struct queue_chain *at,
             if (have_a_name_in_common(limit, outer) &&
                 (exceeded_resource(r, limit->max_resources, outer->max_resources) ||
                  (outer->max_running && limit->max_running > outer->max_running)))
-                field_fail(r, AT(limit), "this limit is above that for the same name in %.200s",
+                field_fail(r, AT(limit),
+                           "this limit is above the limit for the same name in %.200s",
                            above->queue->name);
         }
     }

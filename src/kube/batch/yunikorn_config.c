@@ -40,8 +40,7 @@ static int64_t read_quantity(struct reader *r, const struct doc *entry, bool is_
     bool is_milli = is_cpu && text_is(suffix, "m"), is_binary = letter && text_is(suffix + 1, "i");
     if (*suffix && !is_milli && !(letter && (is_binary ? *suffix != 'k' : !suffix[1]))) {
         field_fail(r, entry,
-                   "%.80s \"%.80s\" is not one of YuniKorn's quantities, which are whole numbers "
-                   "like %s",
+                   "%.80s \"%.80s\" is not a YuniKorn quantity; use a whole number like %s",
                    entry->key, text, is_cpu ? "2 or 1500m" : "2, 500M or 1536Mi");
         return 0;
     }
@@ -293,7 +292,7 @@ static const struct doc *default_partition(struct reader *r, const struct doc *d
     }
     if (!found)
         field_fail(r, doc,
-                   "no partition is named default, and only that one has Kubernetes' nodes");
+                   "no partition is named default, and Kubernetes nodes join only that partition");
     return found;
 }
 
@@ -310,7 +309,7 @@ void yunikorn_config_read(struct reader *r, const struct doc *doc, struct batch_
     field_allow_only(r, resolver, "type");
     if (field_view(r, resolver, "type"))
         profile.unmodelled = atom_text(
-            r->atoms, "the configuration has a usergroupresolver, which stowplan cannot ask");
+            r->atoms, "the configuration has a usergroupresolver, which stowplan cannot query");
     if (field_bool(r, preemption, "quotapreemptionenabled"))
         profile.unmodelled = atom_text(
             r->atoms, "the configuration has quota preemption, which stowplan does not model");

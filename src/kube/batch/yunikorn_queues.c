@@ -213,7 +213,7 @@ static const char *rejection(struct batch_state *b, const struct job *gang,
         if (def->queue->def.order[i] == BY_SHARE)
             return atom_format(b->kube->atoms,
                                "YuniKorn rejects task groups in queue %s, whose sort policy is "
-                               "fair; " STOWPLAN_DOES_BETTER "takes them in any queue",
+                               "fair; " STOWPLAN_DOES_BETTER "accepts them in any queue",
                                name);
     for (const struct queue *queue = def->queue; queue; queue = queue->entity.parent) {
         EACH_AMOUNT (i, queue->def.limit) {

@@ -51,7 +51,8 @@ static void on_version(void *context, const struct reply *reply)
     if (election->target_version)
         election->state = LEADER_CATCHING_UP;
     else
-        LOG(LEVEL_WARNING, "cannot catch up to lead", "error", reply_describe(reply).text);
+        LOG(LEVEL_WARNING, "cannot read the latest version of the pods before leading", "error",
+            reply_describe(reply).text);
 }
 
 static void read_latest_version(struct leader_election *election)

@@ -44,7 +44,7 @@ static bool observe(struct lease *lease, const struct reply *reply)
     if (version && !text_is(version, text_view(&lease->version))) {
         if (holder && !text_is(holder, lease->identity) &&
             !text_is(holder, text_view(&lease->holder)))
-            LOG(LEVEL_INFO, "another holds the lease", "holder", holder);
+            LOG(LEVEL_INFO, "another replica holds the lease", "holder", holder);
         set_text(&lease->version, version);
         set_text(&lease->holder, holder);
         set_text(&lease->acquire_time, doc_text(spec, "acquireTime"));

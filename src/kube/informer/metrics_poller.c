@@ -66,7 +66,7 @@ static stow_status on_sample(void *context, const char *file, const struct doc *
                        : poller->settings->source == FROM_METRICS_API ? "NodeMetrics"
                                                                       : "MetricValue";
     if (!node_load_read(&r, doc, type, query->kind))
-        field_fail(&r, doc, "the reply holds no measures");
+        field_fail(&r, doc, "the reply holds no metrics");
     return r.failed ? STOW_EINVAL : STOW_OK;
 }
 
@@ -203,9 +203,10 @@ void metrics_poller_read_once(struct client *api, struct batch_state *batch_stat
         loop_wait(api->loop);
     /* The real scheduler may well have the samples that we failed to get. */
     if (poller.error.message[0] && batch_state->config.load)
-        kube_doubt(batch_state->kube, ASSUME_UNLISTED, "measured load",
-                   atom_format(batch_state->kube->atoms,
-                               "the usage plugin needs it, and a query for it failed: %s",
-                               poller.error.message));
+        kube_doubt(
+            batch_state->kube, ASSUME_UNLISTED, "measured load",
+            atom_format(batch_state->kube->atoms,
+                        "the usage plugin needs the nodes' load, and a query for it failed: %s",
+                        poller.error.message));
     metrics_poller_close(&poller);
 }

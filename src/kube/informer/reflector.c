@@ -62,7 +62,8 @@ static void back_off(struct reflector *reflector, const struct reply *reply)
     reflector->next_at =
         loop_of(reflector)->now +
         fmax(reply->retry_after, backoff(++reflector->failures, MAX_BACKOFF_SECONDS));
-    LOG(LEVEL_WARNING, "cannot follow a kind", "kind", kind_unique_name(reflector->kind), "error",
+    LOG(LEVEL_WARNING, "cannot list or watch a kind", "kind", kind_unique_name(reflector->kind),
+        "error",
         reflector->error.message[0] ? reflector->error.message : reply_describe(reply).text);
 }
 
@@ -275,7 +276,7 @@ void reflector_step(struct reflector *reflector)
     channel_step(&reflector->channel);
     if (reflector->event_due_by > 0 && loop_is_due(loop, reflector->event_due_by)) {
         reflector->stall_count++;
-        reflector_reconnect(reflector, "the watch is silent about a change of ours");
+        reflector_reconnect(reflector, "the watch has stayed silent about our own write");
     }
     if (reflector->not_found_since > 0 && reflector->pods_synced_since == INFINITY) {
         if (reflector->state == REFLECTOR_NOT_SERVED)

@@ -36,7 +36,7 @@ static void on_bind_reply(struct scheduler *s, struct queued_pod *queued, const 
     } else if (status == 409 || status == 404) {
         scheduling_queue_back_off(s->queue, queued, after_conflict_seconds);
     } else if (!reply->was_sent || status == 429 || status == 401) {
-        LOG(LEVEL_WARNING, "a bind must wait", "pod", pod->object.key, "error",
+        LOG(LEVEL_WARNING, "a bind will be retried", "pod", pod->object.key, "error",
             reply_describe(reply).text);
         /* The node stays nominated, so that no pod of lower priority takes it. It is checked again
          * before the next try. */
@@ -88,7 +88,7 @@ static void on_fence_reply(struct scheduler *s, struct queued_pod *queued,
         await_watch(s, queued, after_fence_seconds);
         return;
     }
-    LOG(LEVEL_WARNING, "cannot fence a bind", "pod", queued->pod->object.key, "error",
+    LOG(LEVEL_WARNING, "cannot cancel an unconfirmed bind", "pod", queued->pod->object.key, "error",
         reply_describe(reply).text);
     scheduling_queue_back_off(s->queue, queued,
                               reply->retry_after > 0 ? reply->retry_after : after_fence_seconds);

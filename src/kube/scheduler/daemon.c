@@ -59,7 +59,7 @@ static int on_request(void *context, const char *path, struct text *body)
         return 200;
     }
     if (!text_is_one_of(path, "/healthz /livez /readyz")) {
-        text_add(body, "there is only /healthz, /livez, /readyz and /metrics\n");
+        text_add(body, "the only paths are /healthz, /livez, /readyz and /metrics\n");
         return 404;
     }
     const char *problem = !text_is(path, "/readyz")        ? NULL
@@ -103,7 +103,7 @@ static void advance_shutdown(struct daemon *d)
         if (!scheduler_has_unconfirmed_binds(s)) {
             enter_state(d, DAEMON_FINISHING_BACKGROUND);
         } else if (has_timed_out || !s->is_leading) {
-            LOG(LEVEL_WARNING, "some binds are not confirmed, so the lease is left to run out");
+            LOG(LEVEL_WARNING, "some binds are not confirmed, so the lease is left to expire");
             enter_state(d, DAEMON_STOPPED);
         }
     } else if (d->state == DAEMON_FINISHING_BACKGROUND) {

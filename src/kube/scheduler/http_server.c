@@ -39,7 +39,7 @@ static const char *listen_on(const char *address, int *out)
     const char *colon = strrchr(address, ':');
     char *end, host[256];
     if (!colon || strtoul(colon + 1, &end, 10) > UINT16_MAX || *end || end == colon + 1)
-        return "it is not an address like 127.0.0.1:10269, [::1]:10269 or :10269";
+        return "this is not an address like 127.0.0.1:10269, [::1]:10269 or :10269";
     int brackets = *address == '[';
     (void)snprintf(host, sizeof host, "%.*s", (int)(colon - address) - 2 * brackets,
                    address + brackets);

@@ -63,7 +63,7 @@ static void write_scheduling_queue(struct page *page, const struct scheduling_qu
     write_labelled(page, "queue", "gated", queue->gated_count);
     write_labelled(page, "queue", "unschedulable", unschedulable);
     write_metric(page, "gauge", "stowplan_assumed_pods",
-                 "Pods that have their room, and are not yet seen bound.", (double)assumed);
+                 "Pods assumed on a node whose bind is not yet confirmed.", (double)assumed);
 }
 
 static void write_scheduler(struct page *page, const struct daemon *d)
@@ -86,7 +86,7 @@ static void write_scheduler(struct page *page, const struct daemon *d)
                     &s->victim_counts, 7);
     write_metric(page, "counter", "stowplan_bind_fences_total",
                  "Writes made to settle a bind whose outcome was not known.", (double)s->fences);
-    begin_metric(page, "counter", "stowplan_events_total", "Events, by what became of them.");
+    begin_metric(page, "counter", "stowplan_events_total", "Events, by result.");
     write_labelled(page, "result", "sent", s->recorder.sent);
     write_labelled(page, "result", "dropped", s->recorder.dropped);
     write_metric(page, "gauge", "stowplan_events_waiting", "Events that are yet to be sent.",
@@ -113,14 +113,15 @@ static void write_shadow(struct page *page, const struct shadow *shadow)
     write_metric(page, "counter", "stowplan_shadow_placeable_pods_total",
                  "Pods left pending that we could place.", (double)shadow->placeable);
     write_histogram(page, "stowplan_shadow_score_gap",
-                    "The best node's score less that of the node chosen.", &shadow->score_gaps, 11);
+                    "The best node's score minus the chosen node's score.", &shadow->score_gaps,
+                    11);
 }
 
 static void write_informers(struct page *page, const struct daemon *d)
 {
     const struct informers *informers = &d->informers;
     write_metric(page, "gauge", "stowplan_in_step",
-                 "Whether the watches are current enough to decide by.", informers->is_synced);
+                 "Whether the watches are recent enough to schedule from.", informers->is_synced);
     begin_metric(page, "gauge", "stowplan_objects", "Objects held, by kind.");
     EACH_WATCHED_KIND (kind)
         write_labelled(page, "kind", kind_unique_name(*kind),
@@ -183,5 +184,6 @@ void daemon_write_metrics(const struct daemon *daemon, struct text *out)
     write_metric(&page, "gauge", "process_resident_memory_bytes", "Resident memory.",
                  resident_bytes());
     write_metric(&page, "gauge", "process_start_time_seconds",
-                 "When the process began, since 1970.", (double)daemon->started_micros / 1e6);
+                 "Start time of the process, in seconds since the Unix epoch.",
+                 (double)daemon->started_micros / 1e6);
 }

@@ -182,7 +182,7 @@ static void release_if_stuck(struct group_record *record, const struct batch_job
         schedule_check(record, record->partly_bound_at + s->gang_timeout_seconds);
         return;
     }
-    LOG(LEVEL_WARNING, "releasing a gang that is half bound", "gang", job->key, "error",
+    LOG(LEVEL_WARNING, "evicting a gang that is only partly bound", "gang", job->key, "error",
         counts->message);
     record->partly_bound_at = 0;
     release_gang(s, job->job);

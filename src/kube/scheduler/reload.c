@@ -46,7 +46,7 @@ void reload_step(struct reload *reload, struct live_cache *cache, struct loop *l
     reload->loaded = stamp;
     if (batch_state_configure(batch_state_of(cache->kube), reload->request, &err) != STOW_OK) {
         reload->refused++;
-        LOG(LEVEL_ERROR, "the new configuration is refused, and the old one stays", "error",
+        LOG(LEVEL_ERROR, "the new configuration is invalid, so the old one stays in use", "error",
             err.message);
         return;
     }

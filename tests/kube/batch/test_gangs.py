@@ -219,7 +219,7 @@ class QueueTest(Case):
         ]
         causes = {
             "shut": "is Closed",
-            "inner": "has queues under it",
+            "inner": "has child queues",
             "loop": "its own ancestor",
             "orphan": "parent none, which does not exist",
             "absent": "does not exist",

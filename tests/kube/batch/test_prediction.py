@@ -202,7 +202,9 @@ class VolcanoEvictionTest(PredictionCase):
 
     def test_a_lone_pod_is_a_gang_of_one(self):
         cluster = [node("n"), pod("low-0", "4", nodeName="n"), pod("high-0", priority=9)]
-        self.assert_only_stowplan_succeeds("no", "do not offer", "place", cluster, self.preempting)
+        self.assert_only_stowplan_succeeds(
+            "no", "do not allow as victims", "place", cluster, self.preempting
+        )
 
     def test_a_later_tier_decides_only_if_the_first_offers_no_victims(self):
         config = tiered("allocate, reclaim", FIRST_TIER, ["capacity"])
@@ -214,14 +216,16 @@ class VolcanoEvictionTest(PredictionCase):
             self.outcome(self.borrowed(min_member=2) + asking, config), ({"y": 1}, {"x": 2})
         )
         self.assert_only_stowplan_succeeds(
-            "no", "do not offer", "place", self.borrowed(min_member=3) + asking, config
+            "no", "do not allow as victims", "place", self.borrowed(min_member=3) + asking, config
         )
 
     def test_the_plugins_of_a_tier_must_agree_on_victims(self):
         cluster = [node("n"), *job_in("default", "x", 4, nodeName="n")]
         cluster += job_in("default", "y", 1, "3", priority=9)
         config = tiered("allocate, preempt", [*FIRST_TIER, "drf"])
-        self.assert_only_stowplan_succeeds("no", "do not offer", "place", cluster, config)
+        self.assert_only_stowplan_succeeds(
+            "no", "do not allow as victims", "place", cluster, config
+        )
         self.assert_yes("place", cluster, self.preempting)
 
     def test_only_a_job_below_its_minimum_evicts(self):
@@ -473,7 +477,7 @@ class YuniKornTest(PredictionCase):
         for size, cpu in (3, "1"), (1, "4"):
             cluster = [node("n"), *application("x", size, cpu, "a", nodeName="n"), *asking]
             self.assert_only_stowplan_succeeds(
-                "unknown", "YuniKorn may take none", "place", cluster, config
+                "unknown", "YuniKorn may evict none", "place", cluster, config
             )
         cluster = [node("n"), *application("x", 4, "1", "a", nodeName="n"), *asking]
         self.assertEqual(len(self.assert_yes("place", cluster, config)["evicted"]), 2)

@@ -379,4 +379,4 @@ class ConfigTest(BatchConfigCase):
             self.save("v.conf", volcano()),
             "--profile=yunikorn",
         )
-        self.assertIn("for the profile volcano, and not for yunikorn", done.stderr)
+        self.assertIn("for the profile volcano, not yunikorn", done.stderr)

@@ -325,7 +325,7 @@ class ConfigTest(BatchConfigCase):
         one = {"maxapplications": 1}
         for config, cause in [
             *(
-                (memory(text), "not one of YuniKorn's quantities")
+                (memory(text), "not a YuniKorn quantity")
                 for text in ("1.5Gi", "-1", "1e3", "5m", "1ki", "1K")
             ),
             (memory("8Ei"), "overflows 64 bits"),

@@ -159,7 +159,7 @@ class GangTest(BatchCase):
                 daemon = self.start_leader(*QUICK_LEASE, "--gang-timeout=2s")
             self.assert_settles_on({"took": 1} if restarts else {}, 0)
             self.assertEqual(
-                daemon.wait_for("releasing a gang that is half bound")["gang"], "default/g"
+                daemon.wait_for("evicting a gang that is only partly bound")["gang"], "default/g"
             )
             daemon.stop()
             self.clear()
@@ -235,7 +235,7 @@ class ConfigurationTest(BatchCase):
         for count, bad in enumerate([self.limited("4.5"), volcano("allocate", "tdm")], 1):
             self.config.write_text(json.dumps(bad))
             daemon.process.send_signal(signal.SIGHUP)
-            daemon.wait_for("the new configuration is refused, and the old one stays", count)
+            daemon.wait_for("the new configuration is invalid, so the old one stays in use", count)
         self.plane.delete(pod(next(iter(self.bound()))))
         self.assert_settles_on({"x": 3}, 1)
         self.config.write_text(json.dumps(volcano()))

@@ -186,7 +186,7 @@ class ConnectTest(DaemonCase):
             "STOWPLAN_SERVICE_ACCOUNT": str(token.parent),
         }
         with Daemon("--verbose", env=env) as daemon:
-            self.assertIn("401", daemon.wait_for("cannot follow a kind")["error"])
+            self.assertIn("401", daemon.wait_for("cannot list or watch a kind")["error"])
             self.assertEqual(daemon.get("/readyz")[0], 503)
             token.write_text(self.token)
             self.assertEqual(self.node_of(self.plane.create(ours("p"))), "a")
@@ -195,7 +195,7 @@ class ConnectTest(DaemonCase):
 
     def test_a_plugin_is_run_again_when_its_token_is_refused(self):
         with Daemon("--kubeconfig", self.kubeconfig(self.plugin({"token": "stale"}))) as daemon:
-            daemon.wait_for("cannot follow a kind")
+            daemon.wait_for("cannot list or watch a kind")
             self.save("status.json", {"token": self.token})
             self.assertEqual(self.node_of(self.plane.create(ours("p"))), "a")
             self.finish(daemon)

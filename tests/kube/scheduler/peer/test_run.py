@@ -192,7 +192,7 @@ class SchedulingTest(DaemonCase):
         self.plane.create(ours("first"))
         daemon = self.start_leader(through=proxy)
         self.assertEqual(self.node_of(self.plane.create(ours("second"))), "a")
-        self.assertIn("silent", daemon.logged("cannot follow a kind")[0]["error"])
+        self.assertIn("silent", daemon.logged("cannot list or watch a kind")[0]["error"])
 
     def test_promtool_accepts_the_metrics(self):
         self.plane.create_all([node("a"), ours("fits"), ours("stuck", "9")])
@@ -229,7 +229,7 @@ class LeaseTest(DaemonCase):
         )
         first = self.start_leader(through=proxy)
         second = self.start("--leader-elect-retry-period=200ms")
-        second.wait_for("another holds the lease")
+        second.wait_for("another replica holds the lease")
         self.assertEqual(second.get("/readyz")[0], 200)
         slow = self.plane.create(ours("slow", "3"))
         held.wait()
@@ -249,7 +249,7 @@ class LeaseTest(DaemonCase):
         proxy, binds = self.using(Proxy(self.plane)), []
         first = self.start_leader(*QUICK_LEASE, through=proxy)
         second = self.start(*QUICK_LEASE)
-        second.wait_for("another holds the lease")
+        second.wait_for("another replica holds the lease")
 
         def intercept(request):
             binds.extend([request] * request.route.endswith("/binding"))
@@ -280,7 +280,7 @@ class LeaseTest(DaemonCase):
 
         proxy.intercept = intercept
         second = self.start("--leader-elect-retry-period=200ms", through=proxy)
-        second.wait_for("another holds the lease")
+        second.wait_for("another replica holds the lease")
         waiting = self.plane.create(ours("urgent", "3", nodeSelector={"open": "yes"}))
         self.unscheduled_condition(waiting)
         time.sleep(0.2)
