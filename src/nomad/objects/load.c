@@ -1,3 +1,5 @@
+/* Recognizes each JSON object by its fields, since Nomad's objects have no "kind", and passes it to
+ * its reader. */
 #include "nomad/objects/load.h"
 
 #include "nomad/objects/convert.h"
@@ -12,7 +14,7 @@
     "JobSummaries JobVersions PeriodicLaunches RootKeys ScalingEvents ScalingPolicies "            \
     "SnapshotMeta"
 
-/* Secrets never reach a tree, and nor does most of the bulk. */
+/* The parser drops these fields, which hold the secrets and most of the bulk. */
 static const struct doc_filter object_fields[] = {
     DROP("SecretID"),      DROP("SignedIdentities"), DROP("ACLTokens"), DROP("ACLPolicies"),
     DROP("RootKeys"),      DROP("CSIVolumes"),       DROP("Payload"),   DROP("VaultToken"),
@@ -99,7 +101,8 @@ static void read_state_object(struct reader *r, const struct doc *doc)
     }
 }
 
-static void take(const struct nomad_loader *loader, struct reader *r, const struct doc *doc)
+static void read_top_level(const struct nomad_loader *loader, struct reader *r,
+                           const struct doc *doc)
 {
     const struct doc *wrapped = doc_get(doc, "NodeID") ? NULL : field_in_any_case(doc, "Job");
     const struct doc *groups = field_in_any_case(doc, "TaskGroups");
@@ -134,7 +137,7 @@ static stow_status on_object(void *context, const char *file, const struct doc *
     else if (text_is(section, "Jobs"))
         read_job(loader, &r, doc);
     else if (!section)
-        take(loader, &r, doc);
+        read_top_level(loader, &r, doc);
     return r.failed ? STOW_EINVAL : STOW_OK;
 }
 
@@ -145,8 +148,7 @@ bool nomad_recognizes(const struct doc_preview *preview)
         return true;
     if (!key || !preview->is_data)
         return false;
-    /* Nomad's keys are the names of Go fields, which begin with a capital. Kubernetes's never do.
-     */
+    /* Nomad's keys are Go field names, which begin with a capital. Kubernetes's never do. */
     for (size_t i = 0; i < preview->first_key_length; i++)
         if (!isalnum((unsigned char)key[i]))
             return false;

@@ -1,4 +1,4 @@
-/* Reading Nomad's objects from files, in any of the forms that its API and its CLI print. */
+/* Reads Nomad's objects from files, in any of the forms that its API and its CLI print. */
 #ifndef NOMAD_OBJECTS_LOAD_H
 #define NOMAD_OBJECTS_LOAD_H
 
@@ -11,7 +11,7 @@
 struct nomad_loader {
     struct nomad *nomad;
     bool proposed;         /* the files hold jobs to submit, and not the cluster's state */
-    const char *namespace; /* for jobs that name none; NULL is "default" */
+    const char *namespace; /* the namespace of jobs that name none; NULL means "default" */
     void (*progress)(const char *file, uint64_t done, uint64_t total); /* optional */
     stow_error *err;
 };
@@ -22,10 +22,10 @@ bool nomad_recognizes(const struct doc_preview *preview);
  * of an object, each part comes from the newer copy that has it. */
 struct doc_sink nomad_loader_sink(struct nomad_loader *loader);
 
-/* Reads a file, a folder or "-" that can only be Nomad's. */
+/* Reads a file, a folder or "-" as Nomad's input, without detecting its format. */
 stow_status nomad_load_path(struct nomad_loader *loader, const char *path);
 
-/* Refuses an agent's data directory, and says what to give instead. */
+/* Fails if the path is an agent's data directory, with a message that says what to give instead. */
 stow_status nomad_check_path(const char *path, stow_error *err);
 
 #define NOMAD_HOW_TO_SAVE "nomad operator snapshot save state.snap"
