@@ -1,6 +1,6 @@
 /* `stowplan drain` shows whether nodes can be emptied, and where each task goes. With --waves or
  * --consolidate, it searches for nodes to drain together. */
-#include "cli/offline/plan_rows.h"
+#include "cli/offline/plan_output.h"
 #include "cli/offline/proposal.h"
 #include "cli/offline/removal_output.h"
 #include "whatif/questions/drain_plan.h"

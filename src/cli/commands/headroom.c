@@ -1,6 +1,6 @@
 /* `stowplan headroom` shows how many more replicas fit, and what runs out first. */
 #include "whatif/questions/headroom.h"
-#include "cli/offline/plan_rows.h"
+#include "cli/offline/plan_output.h"
 #include "cli/offline/proposal.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* `stowplan lose` shows whether everything comes back after nodes die. Each set of nodes that is
  * lost is one case. */
-#include "cli/offline/plan_rows.h"
+#include "cli/offline/plan_output.h"
 #include "cli/offline/proposal.h"
 #include "cli/offline/removal_output.h"
 #include "whatif/questions/removal_order.h"

@@ -1,5 +1,5 @@
 /* `stowplan place` shows where everything pending and everything proposed would go. */
-#include "cli/offline/plan_rows.h"
+#include "cli/offline/plan_output.h"
 #include "whatif/questions/rerun.h"
 
 static void write_json(const struct offline *offline, const struct plan_view *view)

@@ -1,6 +1,6 @@
 /* `stowplan size` shows how many more nodes make everything fit. */
-#include "cli/offline/fixes.h"
-#include "cli/offline/plan_rows.h"
+#include "cli/offline/fixes_output.h"
+#include "cli/offline/plan_output.h"
 #include "cli/offline/removal_output.h"
 #include "whatif/questions/removal_order.h"
 #include "whatif/questions/size_bound.h"

@@ -1,7 +1,7 @@
 /* `stowplan why` shows, node by node, why a task fits or does not, and which tested changes would
  * let it in. */
 #include "cli/offline/causes.h"
-#include "cli/offline/fixes.h"
+#include "cli/offline/fixes_output.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 
 #include "base/output/progress.h"
 #include "base/util/clock.h"
-#include "cli/offline/offline_ask.h"
+#include "cli/offline/offline_answer.h"
 #include "kube/frontend/frontend.h"
 #include "nomad/frontend/frontend.h"
 #include "whatif/frontend/load.h"

@@ -1,7 +1,7 @@
 /* Implements proposal.h. */
 #include "cli/offline/proposal.h"
 
-#include "cli/offline/plan_rows.h"
+#include "cli/offline/plan_output.h"
 #include "whatif/questions/rerun.h"
 
 stow_status proposal_run(struct offline *offline, struct plan_view *proposal, stow_error *err)

@@ -1,7 +1,7 @@
 /* Implements removal_output.h. */
 #include "cli/offline/removal_output.h"
 
-#include "cli/offline/plan_rows.h"
+#include "cli/offline/plan_output.h"
 
 static void write_task_notes(const struct offline *offline, json_writer *json, const char *key,
                              const struct task_note_list *notes, bool are_warnings)

@@ -1,6 +1,6 @@
 /* Has a command answer its question about a cluster that is loaded. */
-#ifndef CLI_OFFLINE_OFFLINE_ASK_H
-#define CLI_OFFLINE_OFFLINE_ASK_H
+#ifndef CLI_OFFLINE_OFFLINE_ANSWER_H
+#define CLI_OFFLINE_OFFLINE_ANSWER_H
 
 #include "cli/offline/offline.h"
 

@@ -1,6 +1,6 @@
 /* Prints and writes the fixes that `why` has found. */
-#ifndef CLI_OFFLINE_FIXES_H
-#define CLI_OFFLINE_FIXES_H
+#ifndef CLI_OFFLINE_FIXES_OUTPUT_H
+#define CLI_OFFLINE_FIXES_OUTPUT_H
 
 #include "cli/offline/offline.h"
 #include "whatif/questions/fixes.h"

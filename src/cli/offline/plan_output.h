@@ -1,6 +1,6 @@
 /* Prints and writes the parts of a plan: the tasks that are placed, unplaced and evicted. */
-#ifndef CLI_OFFLINE_PLAN_ROWS_H
-#define CLI_OFFLINE_PLAN_ROWS_H
+#ifndef CLI_OFFLINE_PLAN_OUTPUT_H
+#define CLI_OFFLINE_PLAN_OUTPUT_H
 
 #include "cli/offline/offline.h"
 

@@ -1,6 +1,6 @@
 /* If the cluster has variants (see struct variant_ops), the question is first answered silently for
  * each. It is then answered once more, with output, for the variant that is to be shown. */
-#include "cli/offline/offline_ask.h"
+#include "cli/offline/offline_answer.h"
 
 #include "cli/offline/page.h"
 #include "whatif/questions/trial.h"

@@ -1,7 +1,7 @@
-/* Implements fixes.h. */
-#include "cli/offline/fixes.h"
+/* Implements fixes_output.h. */
+#include "cli/offline/fixes_output.h"
 
-#include "cli/offline/plan_rows.h"
+#include "cli/offline/plan_output.h"
 
 static const char *const kind_names[FIX_KIND_COUNT] = {
     "uncordon", "toleration", "selector", "spread",   "affinity",

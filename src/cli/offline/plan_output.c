@@ -1,5 +1,5 @@
-/* Implements plan_rows.h. In tables, the replicas of a workload share a row. */
-#include "cli/offline/plan_rows.h"
+/* Implements plan_output.h. In tables, the replicas of a workload share a row. */
+#include "cli/offline/plan_output.h"
 
 void plan_write_tasks(const struct offline *offline, json_writer *json, const char *key,
                       const struct task_rows *rows)
