@@ -110,8 +110,10 @@ const struct profile *aurora_profile(stow_aurora *a)
         {"dedicated", &node_constraint_plugin, AURORA_DEDICATION},
         {"values", &node_constraint_plugin, AURORA_VALUES},
         {"limits", &aurora_limit_plugin, AURORA_CONFIG, .settings = a->job_key},
-        {"maintenance", &host_plugin, AURORA_CONFIG, STOW_AURORA_VETO_MAINTENANCE, .settings = settings},
-        {"resources", &host_plugin, AURORA_CONFIG, STOW_AURORA_VETO_RESOURCES, .settings = settings},
+        {"maintenance", &host_plugin, AURORA_CONFIG, STOW_AURORA_VETO_MAINTENANCE,
+         .settings = settings},
+        {"resources", &host_plugin, AURORA_CONFIG, STOW_AURORA_VETO_RESOURCES,
+         .settings = settings},
         {"order", &order_plugin, AURORA_CONFIG, .weight = 1, .settings = settings},
     }, 7};
     /* clang-format on */
