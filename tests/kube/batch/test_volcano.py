@@ -325,7 +325,7 @@ class UsageTest(BatchConfigCase):
         reply = prometheus_reply({"10.0.0.1:9100": (95, 0), "n2": (95, 301)}, NOW)
         cluster, flags = [usage_node("n1"), usage_node("n2")], ["-c", self.save("cpu.json", reply)]
         assumed = self.ask("place", cluster, volcano("allocate", usage()), *flags)["assumed"]
-        self.assertRegex(assumed[1], "names 1 of the nodes.*prometheus.nodeLabel")
+        self.assertRegex(assumed[1], "matches 1 of the nodes.*prometheus.nodeLabel")
         self.assertIn("load of 1 of the nodes is missing or over five minutes old", assumed[2])
 
 
