@@ -141,17 +141,17 @@ node_id reference_find_overfilled(const struct cluster *cluster)
     struct reference reference = reference_create(cluster, NO_TASK);
     node_id found = NO_NODE;
     for (node_id node = 0; found == NO_NODE && node < cluster_slot_count(cluster); node++) {
-        uint64_t judged[MAX_RESOURCES / 64] = {0};
+        uint64_t checked[MAX_RESOURCES / 64] = {0};
         EACH_IN (t, &reference.on_node[node]) {
             const struct amount *requests =
                 task_spec(cluster, reference.on_node[node].at[t])->requests;
             EACH_AMOUNT (i, requests) {
                 int64_t resource = requests[i].resource;
-                if (!bits_has(judged, (size_t)resource) &&
+                if (!bits_has(checked, (size_t)resource) &&
                     reference_used(&reference, node, resource) >
                         amounts_value(cluster->nodes[node].def->capacity, resource))
                     found = node;
-                bits_add(judged, (size_t)resource);
+                bits_add(checked, (size_t)resource);
             }
         }
     }

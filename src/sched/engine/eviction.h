@@ -16,7 +16,7 @@ struct victim {
     int64_t protection;        /* a victim with more is reprieved first, whatever the priorities */
     bool breaks_gang;          /* the rest of the victim's gang must be evicted with it */
     const void *strategy_data; /* for the strategy's own use in ordering victims */
-    /* added to the distance between the victim's size and what is needed */
+    /* This is added to the distance between the victim's size and what is needed. */
     double distance_penalty;
 };
 

@@ -110,8 +110,7 @@ static stow_status find_vacant_slot(struct cluster *cluster, node_id *out)
 
 static void clear_slot(struct cluster *cluster, node_id node, const struct node_def *old)
 {
-    EACH_AMOUNT(i, old->capacity)
-    {
+    EACH_AMOUNT (i, old->capacity) {
         struct resource *resource = cluster->resources.at[old->capacity[i].resource];
         resource->total_capacity -= resource->capacity[node];
         resource->capacity[node] = 0;
@@ -125,8 +124,7 @@ static void clear_slot(struct cluster *cluster, node_id node, const struct node_
 
 static void fill_slot(struct cluster *cluster, node_id node, const struct node_def *def)
 {
-    EACH_AMOUNT(i, def->capacity)
-    {
+    EACH_AMOUNT (i, def->capacity) {
         struct resource *resource = cluster->resources.at[def->capacity[i].resource];
         resource->total_capacity += (wide)def->capacity[i].value - resource->capacity[node];
         resource->capacity[node] = def->capacity[i].value;

@@ -29,7 +29,7 @@ struct index_page {
     struct index_page *parent;
     uint8_t lane;         /* the position of this page's entry in its parent */
     uint8_t count, level; /* the number of entries, and the height; a leaf is at level 0 */
-    /* the ranges in the parent's entry for this page need recomputing */
+    /* Whether the ranges in the parent's entry for this page need recomputing. */
     bool is_stale;
     struct index_children *children; /* NULL in a leaf */
     /* For each entry: the lowest node id below it, and a bit for each set that has a node below

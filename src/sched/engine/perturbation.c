@@ -27,8 +27,7 @@ static int64_t size_of(const struct cluster *cluster, const struct spec *spec)
 {
     const double most = (double)(BIT(RANK_BITS - SIZE_BITS) - 1);
     double sum = 0;
-    EACH_AMOUNT(i, spec->requests)
-    {
+    EACH_AMOUNT (i, spec->requests) {
         wide total = cluster->resources.at[spec->requests[i].resource]->total_capacity;
         sum += total > 0 ? (double)spec->requests[i].value / (double)total : 0;
     }
@@ -42,8 +41,8 @@ static uint64_t workload_hash(uint64_t seed, const char *name, const struct spec
     const char *dash = name ? strrchr(name, '-') : NULL;
     for (; name && *name && name != dash; name++)
         seed = mix(seed, (unsigned char)*name);
-    EACH_AMOUNT(i, spec->requests)
-    seed = mix(seed, (uint64_t)spec->requests[i].value);
+    EACH_AMOUNT (i, spec->requests)
+        seed = mix(seed, (uint64_t)spec->requests[i].value);
     return seed;
 }
 

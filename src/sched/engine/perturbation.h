@@ -28,10 +28,9 @@ struct perturbation {
     enum task_order order;     /* applies to tasks as they are added */
     bool puts_new_last;        /* new tasks go after existing tasks, which have a creation time */
     bool keeps_existing_order; /* existing tasks are not reordered */
-    uint64_t
-        /* If not 0, this seeds a shuffle of the pending queue, and the frontend's own random
-         * choices. */
-        shuffle_seed;
+    /* If not 0, this seeds a shuffle of the pending queue, and the frontend's own random
+     * choices. */
+    uint64_t shuffle_seed;
     bool ignores_priority; /* the shuffle ignores priority, as when tasks arrive one by one */
 };
 

@@ -36,7 +36,7 @@ static bool add_posting(struct replica_groups *groups, struct replica_group *gro
     *posting = (struct posting){group, NULL, first, first ? first->length + 1 : 1};
     if (first)
         first->previous = posting;
-    /* cannot fail, since the caller reserved space */
+    /* This cannot fail, since the caller reserved space. */
     return map_put(&groups->postings, label, posting);
 }
 

@@ -25,7 +25,7 @@ enum {
  * node's id inverted, and the entry's lane in its page. Higher is better, and 0 means none. */
 typedef uint64_t rank;
 
-/* A page for whose entries the bounds have been computed. */
+/* A page whose entries have had their bounds computed. */
 struct opened_page {
     const struct index_page *page;
     rank ranks[INDEX_FANOUT]; /* 0 for an entry that is infeasible or already taken */
@@ -39,10 +39,9 @@ struct frontier_item {
 };
 
 struct search {
-    struct index_layout
-        /* The axes and sets that task classes have needed so far. The index may have been built
-         * when there were fewer. */
-        wanted;
+    /* The axes and sets that task classes have needed so far. The index may have been built
+     * when there were fewer. */
+    struct index_layout wanted;
     struct map set_numbers; /* a class's node set -> the position of its copy in `wanted` */
     struct node_index *index;
     /* How many times a class needed an index that was not built. */
@@ -216,8 +215,7 @@ __attribute__((always_inline)) static inline void prefetch_next(const struct sea
     }
     node_id node = node_of(item.rank);
     const struct amount *requests = s->class->spec->requests;
-    EACH_AMOUNT(i, requests)
-    {
+    EACH_AMOUNT (i, requests) {
         const struct resource *resource = s->cluster->resources.at[requests[i].resource];
         __builtin_prefetch(&resource->capacity[node]);
         __builtin_prefetch(&resource->used[node]);

@@ -114,8 +114,7 @@ stow_status task_remove(struct cluster *cluster, task_id id)
 
 static void charge(struct cluster *cluster, node_id node, const struct amount *amounts, int sign)
 {
-    EACH_AMOUNT(i, amounts)
-    {
+    EACH_AMOUNT (i, amounts) {
         struct resource *resource = cluster->resources.at[amounts[i].resource];
         int64_t change = sign * amounts[i].value;
         resource->used[node] += change;
@@ -137,9 +136,9 @@ int64_t task_amount(const struct cluster *cluster, task_id id, int64_t resource)
 
 static bool overflows(const struct cluster *cluster, node_id node, const struct amount *amounts)
 {
-    EACH_AMOUNT(i, amounts)
-    if (cluster->resources.at[amounts[i].resource]->used[node] > INT64_MAX - amounts[i].value)
-        return true;
+    EACH_AMOUNT (i, amounts)
+        if (cluster->resources.at[amounts[i].resource]->used[node] > INT64_MAX - amounts[i].value)
+            return true;
     return false;
 }
 

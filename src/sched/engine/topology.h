@@ -22,7 +22,7 @@ struct domain {
 
 struct topology {
     const char *key;
-    /* indexed by node; if a node has several values, the first counts */
+    /* Each node's domain. If a node has several values for the key, the first counts. */
     uint32_t *domain_of;
     VEC(struct domain) domains; /* the entry at NO_DOMAIN is always empty */
     struct map by_value;

@@ -8,19 +8,19 @@ stow_status workspace_ensure(struct cluster *cluster)
     if (cluster->cache.workspace)
         return STOW_OK;
     struct arena *arena = &cluster->cache.arena;
-    size_t span = cluster_slot_count(cluster), before = arena->bytes;
+    size_t slots = cluster_slot_count(cluster), before = arena->bytes;
     struct workspace *workspace = arena_array(arena, 1, sizeof *workspace);
     if (!workspace)
         return STOW_ENOMEM;
     /* Most choices use only the first few entries, so these arrays are not zeroed. */
-    workspace->nodes = arena_take(arena, span * sizeof *workspace->nodes);
-    workspace->bucket_sizes = arena_take(arena, span * sizeof *workspace->bucket_sizes);
-    workspace->totals = arena_take(arena, span * sizeof *workspace->totals);
-    workspace->scratch = arena_take(arena, span * sizeof *workspace->scratch);
-    workspace->means = arena_take(arena, span * sizeof *workspace->means);
-    workspace->score_counts = arena_take(arena, span * sizeof *workspace->score_counts);
+    workspace->nodes = arena_take(arena, slots * sizeof *workspace->nodes);
+    workspace->bucket_sizes = arena_take(arena, slots * sizeof *workspace->bucket_sizes);
+    workspace->totals = arena_take(arena, slots * sizeof *workspace->totals);
+    workspace->scratch = arena_take(arena, slots * sizeof *workspace->scratch);
+    workspace->means = arena_take(arena, slots * sizeof *workspace->means);
+    workspace->score_counts = arena_take(arena, slots * sizeof *workspace->score_counts);
     workspace->blocked = arena_array(arena, cluster->block_count, sizeof *workspace->blocked);
-    workspace->seen = arena_array(arena, span + 1, sizeof *workspace->seen);
+    workspace->seen = arena_array(arena, slots + 1, sizeof *workspace->seen);
     if (!workspace->nodes || !workspace->bucket_sizes || !workspace->totals ||
         !workspace->scratch || !workspace->means || !workspace->score_counts ||
         !workspace->blocked || !workspace->seen)

@@ -14,8 +14,9 @@ struct workspace {
     uint32_t *bucket_sizes;
     double *totals, *scratch;
     double *means, *score_counts; /* used only if the profile averages scores */
-    uint64_t *blocked; /* a node set: where holds keep out the task being placed; else empty */
-    uint8_t *seen;     /* indexed by domain; all zero between uses */
+    /* The set of nodes where holds keep out the task being placed. It is empty between choices. */
+    uint64_t *blocked;
+    uint8_t *seen; /* indexed by domain; all zero between uses */
 };
 
 /* Creates the workspace in the cache, unless it exists. */

@@ -126,18 +126,18 @@ static void catch_up(struct pools *pools, bool from_scratch)
 static bool fill_in(struct preparation *p, void *state)
 {
     struct pools *pools = state;
-    size_t span = cluster_slot_count(p->cluster);
+    size_t slots = cluster_slot_count(p->cluster);
     *pools = (struct pools){p->cluster, devices_find(p->cluster, p->config->settings)};
     if (!find_pools(p, pools))
         return false;
     if (!pools->count)
         return true;
     pools->members =
-        (struct node_values){prepare_array(p, span, sizeof(int32_t)), 0, (1 << pools->count) - 1};
-    pools->free_on = prepare_array(p, span, sizeof *pools->free_on);
+        (struct node_values){prepare_array(p, slots, sizeof(int32_t)), 0, (1 << pools->count) - 1};
+    pools->free_on = prepare_array(p, slots, sizeof *pools->free_on);
     if (!pools->members.of || !pools->free_on)
         return false;
-    for (node_id node = 0; node < span; node++)
+    for (node_id node = 0; node < slots; node++)
         for (size_t i = 0; i < pools->count; i++)
             pools->members.of[node] |= bits_has(pools->at[i].nodes, node) << i;
     catch_up(pools, true);

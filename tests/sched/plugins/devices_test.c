@@ -22,7 +22,7 @@ enum {
 struct fixture {
     uint64_t seed;
     struct cluster *cluster;
-    struct queue_tree share;
+    struct queue_tree tree;
     struct amount columns[DEVICES];
     int64_t cpu, gpu;
     const struct spec *specs[SIZES];
@@ -56,7 +56,7 @@ static void build(struct fixture *f, uint64_t seed, size_t nodes)
 {
     *f = (struct fixture){seed, must(cluster_create(kernels_choose(NULL)))};
     struct atoms *atoms = &f->cluster->atoms;
-    must_succeed(queue_tree_init(&f->share, f->cluster));
+    must_succeed(queue_tree_init(&f->tree, f->cluster));
     f->cpu = resource(f, "cpu");
     f->gpu = resource(f, "gpu");
     for (size_t i = 0; i < DEVICES; i++)
@@ -93,7 +93,7 @@ static void build(struct fixture *f, uint64_t seed, size_t nodes)
 
 static void tear_down(struct fixture *f)
 {
-    queue_tree_free(&f->share);
+    queue_tree_free(&f->tree);
     cluster_free(f->cluster);
 }
 
@@ -199,17 +199,17 @@ TEST(gangs_that_evict_overfill_no_device)
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         struct fixture f;
         build(&f, seed, 5);
-        struct plan plan = {&f.share};
+        struct plan plan = {&f.tree};
         for (size_t step = 0; step < STEPS / 10; step++) {
             uint32_t size = 1 + draw(&f.seed, 3);
             struct job *job = must(
-                job_create(&f.share, NULL, (struct job_def){&f.share.root, .min_members = size}));
+                job_create(&f.tree, NULL, (struct job_def){&f.tree.root, .min_members = size}));
             for (uint32_t i = 0; i < size; i++)
                 must_succeed(plan_add(&plan, any_task(&f, job)));
             must_succeed(plan_run(&plan));
             evictions += plan.evictions.count;
             plan_reset(&plan);
-            pending_clear_all(&f.share);
+            pending_clear_all(&f.tree);
             for (node_id node = 0; node < f.cluster->node_count; node++)
                 reference_fits(&f, node, f.specs[0]);
         }
