@@ -10,6 +10,7 @@
 #include "kube/client/kubeconfig.h"
 #include "kube/informer/reflector.h"
 #include "kube/objects/load.h"
+#include "kube/translate/build.h"
 #include "kube/whatif/simulation.h"
 #include "lib/mesos/resources.h"
 #include "nomad/objects/compare.h"
@@ -169,7 +170,7 @@ static void nomad_objects(const char *text, size_t length)
 static void configurations(const char *text, size_t length)
 {
     struct kube *kube = create_two_node_cluster();
-    batch_state_configure(batch_state_of(kube),
+    batch_state_configure(kube->batch,
                           (struct config_request){as_file(text, length), "pack", UNSET}, &err);
     kube_free(kube);
 }

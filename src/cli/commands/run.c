@@ -2,6 +2,7 @@
 #include "base/output/log.h"
 #include "cli/options/options.h"
 #include "kube/scheduler/daemon.h"
+#include "kube/translate/build.h"
 
 #include <ctype.h>
 
@@ -58,7 +59,7 @@ static stow_status serve(struct kube *kube, const struct options *options, stow_
     settings.config = options_config(options);
     settings.config.must_serve = options->shadow ? NULL : settings.scheduler_names;
     batch_state_create(kube)->scheduler_names = settings.scheduler_names;
-    TRY(batch_state_configure(batch_state_of(kube), settings.config, err));
+    TRY(batch_state_configure(kube->batch, settings.config, err));
     struct lease_settings election = {
         options->lease_namespace,
         options->lease_name ? options->lease_name : settings.scheduler_names[0],

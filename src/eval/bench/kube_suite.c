@@ -5,18 +5,20 @@
 #include "eval/reference/tree.h"
 #include "kube/batch/batch_state.h"
 #include "kube/objects/load.h"
+#include "kube/translate/build.h"
 #include "kube/whatif/placement_report.h"
 #include "sched/engine/transaction.h"
 
 static bool reference_agrees(const struct cluster *cluster, const struct placement *placement,
                              size_t victim_count)
 {
-    node_id chosen = reference_choose(cluster, placement->pod->task);
+    node_id chosen = reference_choose(cluster, placement->pod->engine.task);
     if (chosen != NO_NODE || !victim_count)
         return chosen == placement->node && !victim_count;
     struct task_ids victims;
-    bool agrees = reference_preempt(cluster, placement->pod->task, &victims) == placement->node &&
-                  victims.count == victim_count;
+    bool agrees =
+        reference_preempt(cluster, placement->pod->engine.task, &victims) == placement->node &&
+        victims.count == victim_count;
     vec_free(&victims);
     return agrees;
 }
@@ -48,16 +50,16 @@ static const char *verify_plan(const struct kube_scenario *scenario, struct kube
     if ((answer->evicted.count > 0) != (scenario->style == PREEMPTORS))
         return "preemption was missing or unexpected";
     if (scenario->style == GANGS) /* the answer lacks the order in which gangs were placed */
-        return any_queue_exceeds_limit(&kube->share) ? "a queue is over its limit" : NULL;
+        return any_queue_exceeds_limit(&kube->queue_tree) ? "a queue is over its limit" : NULL;
     size_t evictions = answer->evicted.count, stride = scenario->pods / CHECKED_CHOICES + 1;
     for (size_t i = answer->placed.count; i--;) {
         const struct placement *placement = &answer->placed.at[i];
         size_t victim_count = 0;
-        must_succeed(task_unbind(cluster, placement->pod->task));
+        must_succeed(task_unbind(cluster, placement->pod->engine.task));
         for (; evictions && answer->evicted.at[evictions - 1].preemptor == placement->pod;
              victim_count++) {
             const struct evicted_pod *evicted = &answer->evicted.at[--evictions];
-            must_succeed(task_bind(cluster, evicted->pod->task, evicted->from, NULL));
+            must_succeed(task_bind(cluster, evicted->pod->engine.task, evicted->from, NULL));
         }
         if ((answer->placed.count - 1 - i) % stride == 0 &&
             !reference_agrees(cluster, placement, victim_count))

@@ -29,7 +29,7 @@ static const char *user_info(struct atoms *atoms, const char *user)
 static void add_queue_and_gang(struct trace *trace, const struct trace_job *job, struct pod *pod)
 {
     struct kube *kube = trace->kube;
-    enum scheduler_type flavour = batch_state_of(kube)->config.scheduler;
+    enum scheduler_type flavour = kube->batch->config.scheduler;
     bool has_queues = flavour != SCHEDULER_KUBERNETES || kube->store.kinds[KIND_QUEUE].by_key.count;
     if (!has_queues && job->count == 1)
         return;
@@ -73,7 +73,7 @@ stow_status active_job_create(struct trace *trace, const struct trace_job *job,
     def.replaceable = true;
     for (uint32_t i = 0; i < job->count; i++) {
         kube_add_task(kube, &active->pods[i].pod, &def);
-        must_succeed(pending_add(&kube->share, active->pods[i].pod.task, false));
+        must_succeed(pending_add(&kube->queue_tree, active->pods[i].pod.engine.task, false));
     }
     return STOW_OK;
 }
@@ -82,16 +82,16 @@ void active_job_remove(struct trace *trace, struct active_job *active, bool has_
 {
     struct kube *kube = trace->kube;
     struct pod *first = &active->pods[0].pod;
-    struct role *role = first->enrolment.role;
+    struct role *role = first->batch.role;
     if (has_finished)
-        must_succeed(sjf_note_end(&kube->share, first->task));
+        must_succeed(sjf_note_end(&kube->queue_tree, first->engine.task));
     for (uint32_t i = 0; i < active->job->count; i++)
         kube_remove_pod(kube, &active->pods[i].pod);
     struct batch_job *job = role ? batch_job_of(role->job) : NULL;
     if (active->job->count > 1)
         store_remove(&kube->store, KIND_VOLCANO_GROUP, first->object.key);
-    if (job && job_is_empty(job->job) && !batch_job_pod_group(batch_state_of(kube), job)) {
-        jobs_drop(batch_state_of(kube), job);
+    if (job && job_is_empty(job->job) && !batch_job_pod_group(kube->batch, job)) {
+        jobs_drop(kube->batch, job);
     } else if (job) { /* The gang has one member fewer to wait for. */
         first->finished = has_finished;
         batch_hooks_count_finished(kube, first, 1);
@@ -102,9 +102,9 @@ void active_job_remove(struct trace *trace, struct active_job *active, bool has_
 
 void active_jobs_clear(struct trace *trace)
 {
-    struct batch_state *b = batch_state_of(trace->kube);
+    struct batch_state *b = trace->kube->batch;
     VEC(struct batch_job *) jobs = {0};
-    pending_clear_all(&trace->kube->share);
+    pending_clear_all(&trace->kube->queue_tree);
     EACH_BATCH_JOB (job, b)
         must_push(&jobs, job);
     EACH_IN (i, &jobs) {

@@ -3,6 +3,7 @@
 #include "base/parse/source.h"
 #include "eval/replay/trace.h"
 #include "kube/batch/batch_state.h"
+#include "kube/translate/build.h"
 
 #include <errno.h>
 #include <fcntl.h>

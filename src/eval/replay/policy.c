@@ -4,7 +4,7 @@
 #include "base/util/suggestion.h"
 #include "kube/batch/batch_state.h"
 #include "kube/batch/pack.h"
-#include "kube/objects/index.h"
+#include "kube/translate/index.h"
 #include "sched/queue/sjf.h"
 
 #include <unistd.h>
@@ -99,13 +99,13 @@ stow_status policy_install(struct trace *trace, struct policy policy, int64_t re
                            stow_error *err)
 {
     struct kube *kube = trace->kube;
-    struct batch_state *b = batch_state_of(kube);
+    struct batch_state *b = kube->batch;
     TRY(batch_state_configure(
         b, (struct config_request){policy.config, policy.kind->profile, reserve_after}, err));
-    EACH_IN (i, &kube->profiles)
-        if (kube->profiles.at[i].unmodelled)
+    EACH_IN (i, kube->profiles)
+        if (kube->profiles->at[i].unmodelled)
             return error_set(err, STOW_EINVAL, "%s: it cannot be replayed: %s", policy.config,
-                             kube->profiles.at[i].unmodelled);
+                             kube->profiles->at[i].unmodelled);
     if (!b->config.packs)
         add_rows(kube, policy.kind);
     if (policy.kind->blocking != SKIPS_BLOCKED) {
@@ -114,10 +114,10 @@ stow_status policy_install(struct trace *trace, struct policy policy, int64_t re
     }
     /* Otherwise every virtual minute would cost a scheduling round. */
     b->config.policy.renews_lazily = true;
-    queue_tree_set_policy(&kube->share, b->config.policy);
+    queue_tree_set_policy(&kube->queue_tree, b->config.policy);
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
         TRY(kube_put_node(kube, node, err));
     index_forget_memos(kube);
-    sjf_reset(&kube->share);
+    sjf_reset(&kube->queue_tree);
     return STOW_OK;
 }

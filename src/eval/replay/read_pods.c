@@ -5,6 +5,7 @@
 #include "kube/batch/batch_state.h"
 #include "kube/batch/yunikorn.h"
 #include "kube/objects/annotations.h"
+#include "kube/objects/kinds.h"
 #include "kube/objects/load.h"
 
 struct history {
@@ -130,7 +131,7 @@ static void finish_jobs(struct history *h)
         job->queue = queue_of(kube, job->pod);
         job->submit = job->submit ? job->submit : first == NEVER ? 1 : first;
         if (!must_slot(&namespaces, job->user)->number++)
-            must_push(&kube->namespaces, job->user);
+            must_push(&kube->index->namespaces, job->user);
     }
     map_free(&namespaces);
     trace->has_times = true;
@@ -151,7 +152,7 @@ stow_status read_objects(struct trace *trace, const char *file, const struct tex
     TRY(status);
     if (takes_pods)
         finish_jobs(&h);
-    for (enum kind kind = KIND_VOLCANO_GROUP; kind <= KIND_COSCHEDULING_GROUP; kind++)
+    EACH_KIND_WITH (kind, KIND_IS_POD_GROUP)
         EACH_OBJECT (struct pod_group, group, &kube->store, kind)
             group->phase = NULL;
     trace->nodes.count = 0;

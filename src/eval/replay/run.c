@@ -28,7 +28,7 @@ struct pod trace_job_pod(struct trace *trace, const struct trace_job *job)
         pod.labels = list_of_one(kube->atoms, label_make(kube->atoms, kube->names.namespace, user));
     pod.object.created = job->submit;
     pod.started = INT64_MAX;
-    pod.task = NO_TASK;
+    pod.engine.task = NO_TASK;
     return pod;
 }
 
@@ -40,7 +40,7 @@ static stow_status translate_jobs(struct replay_run *run)
     EACH_IN (i, &trace->jobs) {
         struct pod pod = trace_job_pod(trace, &trace->jobs.at[i]);
         const char *doubt;
-        TRY(translate_pod(kube, &pod, (struct translation_overrides){0}, &pod.translation,
+        TRY(translate_pod(kube, &pod, (struct translation_overrides){0}, &pod.engine.translation,
                           run->err));
         run->defs[i] = kube_task_def(kube, &pod);
         if (pod_doubt(kube, &pod, &doubt) >= YES_IS_UNSURE)

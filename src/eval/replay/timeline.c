@@ -77,14 +77,14 @@ static void note_stopped(struct timeline *t, struct active_pod *member)
 {
     struct active_job *active = member->active;
     run_stats_advance(&t->stats, t->cluster->now);
-    run_stats_add_usage(&t->stats, active, member->pod.task);
+    run_stats_add_usage(&t->stats, active, member->pod.engine.task);
     if (active->bound-- == active->job->count) {
         heap_remove(&active->ending);
         active->waiting_since = t->cluster->now;
         active->queue->evictions++;
     }
-    task_set_started(t->cluster, member->pod.task, INT64_MAX);
-    must_succeed(victim_spend_budgets(t->cluster, member->pod.task, -1));
+    task_set_started(t->cluster, member->pod.engine.task, INT64_MAX);
+    must_succeed(victim_spend_budgets(t->cluster, member->pod.engine.task, -1));
     replay_update_fragmentation(t->run, member->node);
     member->node = NO_NODE;
 }
@@ -94,8 +94,8 @@ static void note_started(struct timeline *t, struct active_pod *member)
     struct active_job *active = member->active;
     int64_t now = t->cluster->now;
     run_stats_advance(&t->stats, now);
-    member->node = task_at(t->cluster, member->pod.task)->node;
-    task_set_started(t->cluster, member->pod.task, now);
+    member->node = task_at(t->cluster, member->pod.engine.task)->node;
+    task_set_started(t->cluster, member->pod.engine.task, now);
     replay_update_fragmentation(t->run, member->node);
     if (++active->bound < active->job->count)
         return;
@@ -117,7 +117,7 @@ static stow_status schedule(struct timeline *t)
     EACH_IN (word, &plan->placed) {
         EACH_BIT (bit, plan->placed.at[word]) {
             struct active_pod *member = active_pod_of(t->run->trace, (task_id)(word * 64 + bit));
-            if (member && task_at(t->cluster, member->pod.task)->node != NO_NODE)
+            if (member && task_at(t->cluster, member->pod.engine.task)->node != NO_NODE)
                 note_started(t, member);
         }
     }
@@ -134,7 +134,7 @@ static void remove_job(struct timeline *t, size_t job, bool has_finished)
     EACH_OF (const struct active_pod, m, active->pods, active->job->count) {
         if (m->node == NO_NODE)
             continue;
-        run_stats_add_usage(&t->stats, active, m->pod.task);
+        run_stats_add_usage(&t->stats, active, m->pod.engine.task);
         must_push(&nodes, m->node);
     }
     active_job_remove(t->run->trace, active, has_finished);
@@ -216,7 +216,7 @@ static void note_never_started(const struct timeline *t)
 stow_status replay_timeline(struct replay_run *run)
 {
     struct trace *trace = run->trace;
-    struct timeline t = {run, trace->kube->cluster, .plan = {&trace->kube->share}};
+    struct timeline t = {run, trace->kube->cluster, .plan = {&trace->kube->queue_tree}};
     stow_status status = replay_run_begin(run);
     if (status != STOW_OK) {
         replay_run_end(run);

@@ -161,7 +161,7 @@ stow_status trace_finish(struct trace *trace, bool keeps_never_ran, stow_error *
     if (trace->has_gpu_fractions)
         TRY(share_devices(trace, err));
     note_cordons(kube);
-    kube->has_now = kube->store.kinds[KIND_POD].was_listed = true;
+    kube->input.has_now = kube->store.kinds[KIND_POD].was_listed = true;
     return kube_build(kube, err);
 }
 

@@ -4,6 +4,7 @@
 #include "kube/batch/predict.h"
 #include "kube/batch/yunikorn.h"
 #include "kube/objects/annotations.h"
+#include "kube/objects/kinds.h"
 #include "kube/objects/node_load.h"
 #include "sched/queue/pending.h"
 
@@ -53,9 +54,8 @@ void batch_state_refresh(struct batch_state *b)
                 (b->jobs_awaiting_owner.count -= count) * sizeof(void *));
 }
 
-static void on_dump_loaded(struct batch_hooks *self)
+static void on_dump_loaded(struct batch_state *b)
 {
-    struct batch_state *b = (struct batch_state *)self;
     define_queues_and_jobs(b);
 }
 
@@ -98,14 +98,14 @@ static const char *find_unmodelled(struct batch_state *b, const struct pod *pod)
                : NULL;
 }
 
-static struct translation_overrides assign_job(struct batch_hooks *self, struct pod *pod)
+static struct translation_overrides assign_job(struct batch_state *b, struct pod *pod)
 {
-    struct batch_state *b = (struct batch_state *)self;
     struct translation_overrides overrides = {0};
     struct role *role = jobs_role_of(b, pod);
-    pod->enrolment = (struct enrolment){role, role || b->config.scheduler ? traits_of(b, pod) : 0,
-                                        b->config.load && usage_omits_pod(b, pod)};
-    if (pod->enrolment.is_unmeasured)
+    pod->batch.role = role;
+    pod->batch.traits = role || b->config.scheduler ? traits_of(b, pod) : 0;
+    pod->batch.is_unmeasured = b->config.load && usage_omits_pod(b, pod);
+    if (pod->batch.is_unmeasured)
         overrides.charges = usage_estimate(b, pod);
     if (pod->object.annotations && (overrides.doubt_reason = find_unmodelled(b, pod)))
         overrides.doubt = YES_IS_UNSURE;
@@ -130,13 +130,12 @@ static struct translation_overrides assign_job(struct batch_hooks *self, struct 
     return overrides;
 }
 
-static void count_finished(struct batch_hooks *self, struct pod *pod, int sign)
+static void count_finished(struct batch_state *b, struct pod *pod, int sign)
 {
-    struct batch_state *b = (struct batch_state *)self;
     if (sign > 0) /* YuniKorn enforces a gang only when it starts */
-        pod->finished_role =
+        pod->batch.finished_role =
             b->config.scheduler == SCHEDULER_YUNIKORN ? NULL : jobs_role_of(b, pod);
-    struct role *role = pod->finished_role;
+    struct role *role = pod->batch.finished_role;
     if (!role)
         return;
     struct batch_job *job = batch_job_of(role->job);
@@ -152,9 +151,8 @@ static void count_finished(struct batch_hooks *self, struct pod *pod, int sign)
     job_wake(role->job);
 }
 
-static void object_changed(struct batch_hooks *self, enum kind kind, const char *key)
+static void object_changed(struct batch_state *b, enum kind kind, const char *key)
 {
-    struct batch_state *b = (struct batch_state *)self;
     bool is_group = kind == KIND_VOLCANO_GROUP || kind == KIND_COSCHEDULING_GROUP;
     bool exists = store_get(&b->kube->store, kind, key);
     b->are_queues_stale |= kind == KIND_QUEUE || kind == KIND_PRIORITY_CLASS ||
@@ -169,11 +167,11 @@ static void object_changed(struct batch_hooks *self, enum kind kind, const char 
         jobs_define(b, job);
 }
 
-static void add_capacity(struct batch_hooks *self, const struct kube_node *node,
+static void add_capacity(struct batch_state *b, const struct kube_node *node,
                          struct amount_list *capacity)
 {
-    if (((struct batch_state *)self)->config.load)
-        usage_add_capacity((struct batch_state *)self, node, capacity);
+    if (b->config.load)
+        usage_add_capacity(b, node, capacity);
 }
 
 static void mark_all(const void *array, size_t bytes)
@@ -182,9 +180,8 @@ static void mark_all(const void *array, size_t bytes)
         atom_mark(((const void *const *)array)[i]);
 }
 
-static void collect(struct batch_hooks *self)
+static void collect(struct batch_state *b)
 {
-    struct batch_state *b = (struct batch_state *)self;
     VEC(struct batch_job *) ended = {0};
     EACH_BATCH_JOB (job, b) {
         if (job_is_empty(job->job) && !job->finished && !batch_job_pod_group(b, job)) {
@@ -210,14 +207,13 @@ static void collect(struct batch_hooks *self)
     atom_mark(b->scheduler_names);
 }
 
-static void free_state(struct batch_hooks *self)
+static void free_state(struct batch_state *b)
 {
-    struct batch_state *b = (struct batch_state *)self;
     struct queue *cap;
-    b->kube->share.on_job_change = NULL;
-    queue_tree_refresh(&b->kube->share);
+    b->kube->queue_tree.on_job_change = NULL;
+    queue_tree_refresh(&b->kube->queue_tree);
     for (size_t cursor = 0; (cap = map_next_pointer(&b->caps, &cursor));)
-        queue_free(&b->kube->share, cap);
+        queue_free(&b->kube->queue_tree, cap);
     EACH_BATCH_JOB (job, b)
         free(job);
     map_free(&b->jobs);
@@ -236,10 +232,12 @@ static void free_state(struct batch_hooks *self)
 struct batch_state *batch_state_create(struct kube *kube)
 {
     struct batch_state *b = must_array(0, struct batch_state);
-    *b = (struct batch_state){{on_dump_loaded, assign_job, count_finished, object_changed,
-                               add_capacity, collect, free_state},
-                              kube};
-    kube->extension = &b->extension;
+    static const struct batch_hooks hooks = {on_dump_loaded, assign_job,   count_finished,
+                                             object_changed, add_capacity, collect,
+                                             free_state};
+    b->kube = kube;
+    kube->batch = b;
+    kube->batch_hooks = &hooks;
     must_succeed(batch_state_configure(b, (struct config_request){.reserve_after = UNSET}, NULL));
     return b;
 }
@@ -251,14 +249,14 @@ stow_status batch_state_configure(struct batch_state *b, struct config_request r
     struct batch_config config;
     TRY(batch_config_load(kube, request, &config, err));
     b->config = config;
-    kube->load_label = config.metrics ? config.metrics->node_label : kube->load_label;
-    kube->leader_worker_sets_are_gangs =
+    kube->loads->node_label = config.metrics ? config.metrics->node_label : kube->loads->node_label;
+    kube->controllers.leader_worker_sets_are_gangs =
         config.scheduler == SCHEDULER_VOLCANO && !config.scheduler_name;
     /* Otherwise a reclaimed pod's replacement, with a higher priority, would take the freed
      * room. */
     kube->cluster->nominee_priority = config.policy.reclaims ? HIGHEST_USER_PRIORITY : INT64_MIN;
     predict_install(b);
-    queue_tree_set_policy(&kube->share, b->config.policy);
+    queue_tree_set_policy(&kube->queue_tree, b->config.policy);
     define_queues_and_jobs(b);
     return STOW_OK;
 }
@@ -269,10 +267,10 @@ void batch_state_reset(struct batch_state *b)
     if (b->config.load)
         usage_note_gaps(b);
     batch_state_refresh(b);
-    for (enum kind kind = KIND_VOLCANO_GROUP; kind <= KIND_COSCHEDULING_GROUP; kind++)
+    EACH_KIND_WITH (kind, KIND_IS_POD_GROUP)
         EACH_OBJECT (struct object, group, &kube->store, kind)
             jobs_find(b, JOB_FROM_POD_GROUP, kind, group->key, true);
-    pending_clear_all(&kube->share);
+    pending_clear_all(&kube->queue_tree);
     EACH_BATCH_JOB (job, b)
         jobs_reset(b, job);
 }
@@ -288,7 +286,7 @@ static void note_job_changed(void *context, struct job *tree_job)
 
 void batch_state_reset_changed(struct batch_state *b)
 {
-    struct queue_tree *tree = &b->kube->share;
+    struct queue_tree *tree = &b->kube->queue_tree;
     if (!tree->on_job_change) {
         tree->on_job_change = note_job_changed;
         tree->context = b;

@@ -17,7 +17,7 @@
 #define KUBE_BATCH_BATCH_STATE_H
 
 #include "kube/batch/config.h"
-#include "kube/objects/batch_hooks.h"
+#include "kube/translate/batch_hooks.h"
 #include "kube/translate/build.h"
 
 /* What makes a set of pods one job. */
@@ -77,7 +77,6 @@ struct yunikorn_hold {
 };
 
 struct batch_state {
-    struct batch_hooks extension;
     struct kube *kube;
     struct batch_config config;
     /* Jobs by id, queues by name, and the caps of users and groups by name. A cap is a queue
@@ -129,11 +128,6 @@ void batch_state_reset(struct batch_state *b);
 void batch_state_reset_changed(struct batch_state *b);
 /* Frees the queues that have no jobs, and that no object or configuration declares. */
 void batch_state_drop_unused_queues(struct batch_state *b);
-
-static inline struct batch_state *batch_state_of(const struct kube *kube)
-{
-    return (struct batch_state *)kube->extension;
-}
 
 /* Returns the batch job of a job in the tree, or NULL for the default job. */
 static inline struct batch_job *batch_job_of(const struct job *job)

@@ -134,15 +134,15 @@ static void add_kube_scheduler(struct kube *kube, const char *scheduler_name,
     struct kube_profile own = *scheduler_config_profile(kube, scheduler_name);
     own.name = config->scheduler_name = scheduler_name;
     scheduler_config_read(&(struct reader){kube, kube->atoms}, NULL);
-    must_push(&kube->profiles, own);
+    must_push(kube->profiles, own);
     config->policy.default_job_uses_kube_scheduler = true;
 }
 
 stow_status batch_config_load(struct kube *kube, struct config_request request,
                               struct batch_config *out, stow_error *err)
 {
-    struct profile_list old = kube->profiles;
-    kube->profiles = (struct profile_list){0};
+    struct profile_list old = *kube->profiles;
+    *kube->profiles = (struct profile_list){0};
     bool packs = text_is(request.profile, "pack");
     request.profile = packs ? NULL : request.profile;
     stow_status status = read_requested(kube, request, out, err);
@@ -158,9 +158,9 @@ stow_status batch_config_load(struct kube *kube, struct config_request request,
             status = error_set(err, STOW_EINVAL, "%s: no pod could be scheduled: %s", request.path,
                                unmodelled);
     }
-    vec_free(status == STOW_OK ? &old : &kube->profiles);
+    vec_free(status == STOW_OK ? &old : kube->profiles);
     if (status != STOW_OK)
-        kube->profiles = old;
+        *kube->profiles = old;
     else if (request.reserve_after != UNSET)
         out->policy.reserve_after = request.reserve_after;
     else if (out->predicts)

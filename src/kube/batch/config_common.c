@@ -20,6 +20,6 @@ void batch_config_install(struct kube *kube, struct kube_profile profile,
     if (policy->preemption == PREEMPT_NOWHERE && !policy->reclaims && !policy->preempts_by_share)
         table->eviction = NULL;
     profile.engine = profile_make(kube->atoms, table);
-    kube->profiles.count = 0;
-    must_push(&kube->profiles, profile);
+    kube->profiles->count = 0;
+    must_push(kube->profiles, profile);
 }

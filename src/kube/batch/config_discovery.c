@@ -54,9 +54,9 @@ static struct config_choice choose_config_map(struct kube *kube,
                                               const struct config_map_source *source)
 {
     struct config_choice choice = {0};
-    for (size_t i = kube->proposals.count; i--;)
-        if (kube->proposals.at[i]->kind == KIND_CONFIG_MAP)
-            consider(&choice, source, (const struct config_map *)kube->proposals.at[i]);
+    for (size_t i = kube->proposal.objects.count; i--;)
+        if (kube->proposal.objects.at[i]->kind == KIND_CONFIG_MAP)
+            consider(&choice, source, (const struct config_map *)kube->proposal.objects.at[i]);
     EACH_OBJECT (struct config_map, map, &kube->store, KIND_CONFIG_MAP)
         consider(&choice, source, map);
     return choice;
@@ -87,9 +87,9 @@ static bool any_uses_scheduler(const struct object_list *objects, const char *sc
 /* Returns 2 if a proposal names the scheduler, 1 if only the dump does, and otherwise 0. */
 static int relevance_of(struct kube *kube, const char *scheduler)
 {
-    if (any_uses_scheduler(&kube->proposals, scheduler))
+    if (any_uses_scheduler(&kube->proposal.objects, scheduler))
         return 2;
-    for (enum kind kind = KIND_POD; kind < KIND_COUNT; kind++)
+    EACH_KIND (kind)
         if (kind_runs_pods(kind) && any_uses_scheduler(store_list(&kube->store, kind), scheduler))
             return 1;
     return 0;

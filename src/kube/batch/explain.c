@@ -25,9 +25,10 @@ struct explainer {
 
 bool pod_needs_queue_tree(const struct kube *kube, const struct pod *pod)
 {
-    if (!pod->enrolment.role && kube->share.default_job.def.uses_kube_scheduler)
+    if (!pod->batch.role && kube->queue_tree.default_job.def.uses_kube_scheduler)
         return kube->cluster->holders.count;
-    return pod->enrolment.role || scheduling_cycle_is_needed(&kube->share, pod->translation->spec);
+    return pod->batch.role ||
+           scheduling_cycle_is_needed(&kube->queue_tree, pod->engine.translation->spec);
 }
 
 static const char *resource_name(const struct explainer *e)
@@ -44,7 +45,7 @@ static const char *queue_name(struct explainer *e)
 {
     const struct queue *queue = e->obstacle->queue;
     struct kube *kube = e->b->kube;
-    return e->out->blocker = queue == &kube->share.root ? atom_text(kube->atoms, "the cluster")
+    return e->out->blocker = queue == &kube->queue_tree.root ? atom_text(kube->atoms, "the cluster")
                              : queue->entity.parent
                                  ? atom_format(kube->atoms, "queue %s", queue->entity.name)
                                  : queue->entity.name;
@@ -55,7 +56,7 @@ static const char *queue_name(struct explainer *e)
 static const char *describe_bound(const struct explainer *e)
 {
     const struct obstacle *o = e->obstacle;
-    if (o->queue == &e->b->kube->share.root)
+    if (o->queue == &e->b->kube->queue_tree.root)
         return o->kind == OBSTACLE_ADMISSION ? "can admit up to" : "has";
     EACH_AMOUNT (i, o->queue->def.limit)
         if (o->queue->def.limit[i].resource == o->resource &&
@@ -80,7 +81,7 @@ static void add_amounts(struct explainer *e, const char *requester, wide placed)
         text_add(&e->text, " and %s held for %s", amount(e, o->held),
                  o->holder ? batch_job_describe(e->b, batch_job_of(o->holder)) : "other pods");
     text_add(&e->text, ", and %s needs %s.", requester, amount(e, o->need + placed));
-    e->out->more_nodes_would_help |= o->queue == &e->b->kube->share.root;
+    e->out->more_nodes_would_help |= o->queue == &e->b->kube->queue_tree.root;
 }
 
 static void add_limit(struct explainer *e)
@@ -140,8 +141,7 @@ static const char *find_hold(struct kube *kube, task_id task)
         if (!hold_blocks(cluster, cluster->holders.at[i], task) ||
             !task_class_fits(cluster, class, holder->held_node))
             continue;
-        const char *yunikorn_hold =
-            yunikorn_describe_hold(batch_state_of(kube), cluster->holders.at[i]);
+        const char *yunikorn_hold = yunikorn_describe_hold(kube->batch, cluster->holders.at[i]);
         return yunikorn_hold
                    ? yunikorn_hold
                    : atom_format(kube->atoms, "the room on %s is %s for %s%s",
@@ -149,7 +149,7 @@ static const char *find_hold(struct kube *kube, task_id task)
                                  task_is_reserving(kube->cluster, holder) ? "reserved" : "held",
                                  kube_pod_of_task(kube, cluster->holders.at[i])
                                      ? holder->name
-                                     : batch_job_describe(batch_state_of(kube),
+                                     : batch_job_describe(kube->batch,
                                                           batch_job_of(task_role(holder)->job)),
                                  booked_from == NEVER
                                      ? ""
@@ -165,7 +165,7 @@ static void add_nodes(struct explainer *e, task_id task)
 {
     struct kube *kube = e->b->kube;
     assert(e->pod); /* a job with no pod is only ever stopped before it tries nodes */
-    struct pod failing = {.task = task, .translation = e->pod->translation};
+    struct pod failing = {.engine.task = task, .engine.translation = e->pod->engine.translation};
     bool is_plain = !e->job &&
                     (e->b->config.scheduler == SCHEDULER_KUBERNETES ||
                      e->attempt->job->def.uses_kube_scheduler) &&
@@ -250,16 +250,17 @@ static const char *cause_of(const struct explainer *e)
 /* Explains `pod`, or the job `whole` if `pod` is NULL. */
 static struct explanation explain(struct kube *kube, const struct pod *pod, struct job *whole)
 {
-    struct attempt attempt = {&kube->share, whole};
+    struct attempt attempt = {&kube->queue_tree, whole};
     struct explanation out = {0};
     struct transaction trial = transaction_begin(kube->cluster);
-    must_hold(scheduling_cycle_dry_run(&attempt, pod ? pod->task : NO_TASK, false) != STOW_ENOMEM);
+    must_hold(scheduling_cycle_dry_run(&attempt, pod ? pod->engine.task : NO_TASK, false) !=
+              STOW_ENOMEM);
     const struct batch_job *job = batch_job_of(attempt.job);
-    struct explainer e = {batch_state_of(kube),
+    struct explainer e = {kube->batch,
                           pod,
                           &attempt,
                           &attempt.obstacle,
-                          job ? batch_job_describe(batch_state_of(kube), job) : NULL,
+                          job ? batch_job_describe(kube->batch, job) : NULL,
                           .out = &out};
     out.kind = attempt.obstacle.kind;
     out.applies_to_whole_job =
@@ -281,7 +282,7 @@ static struct explanation explain(struct kube *kube, const struct pod *pod, stru
 struct explanation explain_wait(struct kube *kube, const struct pod *pod)
 {
     struct explanation out = explain(kube, pod, NULL);
-    const char *better = out.kind ? predict_improvement(batch_state_of(kube), pod) : NULL;
+    const char *better = out.kind ? predict_improvement(kube->batch, pod) : NULL;
     if (better)
         out.refusal.hints =
             list_join(kube->atoms, out.refusal.hints, list_of_one(kube->atoms, better));

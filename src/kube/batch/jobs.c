@@ -25,7 +25,7 @@ static struct batch_job *find_by_id(struct batch_state *b, struct job_id wanted,
     struct batch_job *job = map_get(&b->jobs, id);
     if (job || !creates)
         return job;
-    struct queue_tree *tree = &b->kube->share;
+    struct queue_tree *tree = &b->kube->queue_tree;
     job = must_array(0, struct batch_job);
     *job = (struct batch_job){id, wanted.key, .origin = (enum job_origin)wanted.origin,
                               .kind = (enum kind)wanted.kind};
@@ -67,7 +67,7 @@ static bool is_ours(const struct batch_state *b, const struct pod *pod)
     if (b->scheduler_names)
         return list_has(b->scheduler_names, scheduler);
     /* YuniKorn's admission controller would take this pod, whatever schedulerName it has now. */
-    if (b->config.scheduler == SCHEDULER_YUNIKORN && (pod->source || pod->object.proposed) &&
+    if (b->config.scheduler == SCHEDULER_YUNIKORN && (pod->origin.source || pod->object.proposed) &&
         yunikorn_queue_of(pod->labels, pod->object.annotations))
         return true;
     if (b->config.scheduler_name)
@@ -78,8 +78,8 @@ static bool is_ours(const struct batch_state *b, const struct pod *pod)
 static label_list owner_annotations(const struct batch_state *b, const struct pod *pod)
 {
     const struct object *owner =
-        pod->source ? pod->source
-                    : store_get(&b->kube->store, pod->object.owner_kind, pod->object.owner);
+        pod->origin.source ? pod->origin.source
+                           : store_get(&b->kube->store, pod->object.owner_kind, pod->object.owner);
     return owner ? owner->annotations : NULL;
 }
 
@@ -172,8 +172,8 @@ static bool should_represent(const struct batch_job *job, const struct pod *pod)
 
 static LIST(struct multi_template_part) parts_of_source(const struct pod *pod)
 {
-    return pod->source && kind_is_multi_template(pod->source->kind)
-               ? ((const struct multi_template_job *)pod->source)->parts
+    return pod->origin.source && kind_is_multi_template(pod->origin.source->kind)
+               ? ((const struct multi_template_job *)pod->origin.source)->parts
                : NULL;
 }
 
@@ -193,7 +193,8 @@ static void note_member(struct batch_state *b, struct batch_job *job, const stru
             jobs_reset(b, job);
     }
     /* The pod was placed before we started, and the gang's placeholders have timed out since. */
-    if (tree_job->def.has_placeholders && pod->node && !pod->is_assumed && pod->object.created &&
+    if (tree_job->def.has_placeholders && pod->node && !pod->live.is_assumed &&
+        pod->object.created &&
         pod->object.created + tree_job->def.hold_timeout <= b->kube->cluster->now)
         tree_job->progress.is_formed = true;
 }
@@ -376,7 +377,7 @@ void jobs_define(struct batch_state *b, struct batch_job *job)
 {
     struct job *tree_job = job->job;
     const struct batch_job before = *job;
-    struct job_def def = {&b->kube->share.root, .priority = job->representative.priority,
+    struct job_def def = {&b->kube->queue_tree.root, .priority = job->representative.priority,
                           .created = job->representative.created,
                           .emulation = predict_emulation_of(b, job)};
     job->refusal = job->unmodelled = job->assumed = NULL;

@@ -10,8 +10,8 @@
 void predict_install(struct batch_state *b)
 {
     struct batch_config *config = &b->config;
-    b->kube->share.on_attempt = config->is_offline ? predict_add_doubts : NULL;
-    b->kube->share.context = config->is_offline ? b : b->kube->share.context;
+    b->kube->queue_tree.on_attempt = config->is_offline ? predict_add_doubts : NULL;
+    b->kube->queue_tree.context = config->is_offline ? b : b->kube->queue_tree.context;
     config->emulation.context = b;
     if (config->scheduler == SCHEDULER_YUNIKORN) {
         config->emulation.rebuild_holds = yunikorn_rebuild_holds;
@@ -34,12 +34,12 @@ const struct emulation *predict_emulation_of(const struct batch_state *b,
 static struct obstacle dry_run(struct kube *kube, const struct pod *pod, bool by_our_rules,
                                bool *evicts)
 {
-    struct attempt attempt = {&kube->share};
-    queue_tree_ignore_emulation(&kube->share, by_our_rules);
+    struct attempt attempt = {&kube->queue_tree};
+    queue_tree_ignore_emulation(&kube->queue_tree, by_our_rules);
     struct transaction trial = transaction_begin(kube->cluster);
-    must_hold(scheduling_cycle_dry_run(&attempt, pod->task, true) != STOW_ENOMEM);
+    must_hold(scheduling_cycle_dry_run(&attempt, pod->engine.task, true) != STOW_ENOMEM);
     transaction_rollback(kube->cluster, trial);
-    queue_tree_ignore_emulation(&kube->share, false);
+    queue_tree_ignore_emulation(&kube->queue_tree, false);
     struct obstacle obstacle = attempt.obstacle;
     *evicts |= attempt.evicted.count > 0;
     attempt_free(&attempt);
@@ -78,7 +78,7 @@ static const char *describe_difference(const struct batch_state *b, const struct
 const char *predict_improvement(struct batch_state *b, const struct pod *pod)
 {
     struct kube *kube = b->kube;
-    const struct job *job = queue_tree_job_of(&kube->share, pod->task);
+    const struct job *job = queue_tree_job_of(&kube->queue_tree, pod->engine.task);
     if (!job->def.emulation)
         return NULL;
     bool evicts = false, unused = false;

@@ -327,9 +327,9 @@ static void doubt_task(struct kube *kube, task_id task, enum doubt doubt,
                        enum assumption assumption, const char *reason)
 {
     struct pod *pod = kube_pod_of_task(kube, task);
-    if (!pod || pod->translation->doubt >= doubt)
+    if (!pod || pod->engine.translation->doubt >= doubt)
         return;
-    struct translation changed = *pod->translation;
+    struct translation changed = *pod->engine.translation;
     reason = atom_text(kube->atoms, reason);
     if (notes_accept(&kube->notes, assumption)) {
         const char *note = notes_accepted_text(kube->atoms, assumption, "A pod", reason);
@@ -341,8 +341,8 @@ static void doubt_task(struct kube *kube, task_id task, enum doubt doubt,
         changed.doubt_reason = reason;
         changed.assumption = assumption;
     }
-    UNDO_SAVE(&kube->undo_log, pod->translation);
-    pod->translation = undo_log_copy(&kube->undo_log, &changed, sizeof changed);
+    UNDO_SAVE(&kube->undo_log, pod->engine.translation);
+    pod->engine.translation = undo_log_copy(&kube->undo_log, &changed, sizeof changed);
 }
 
 static void doubt_placed(const struct attempt *a, struct kube *kube, enum assumption assumption,

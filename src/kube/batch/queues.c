@@ -4,7 +4,7 @@
 
 static struct queue_def default_queue_def(struct batch_state *b)
 {
-    struct queue_def def = {&b->kube->share.root, .weight = 1,
+    struct queue_def def = {&b->kube->queue_tree.root, .weight = 1,
                             .fences_priority = b->config.scheduler == SCHEDULER_VOLCANO};
     memcpy(def.order, b->config.job_order, sizeof def.order);
     return def;
@@ -14,8 +14,8 @@ struct queue *batch_queue(struct batch_state *b, const char *name)
 {
     struct map_slot *slot = must_slot(&b->queues, name);
     if (!slot->pointer) {
-        slot->pointer = must(queue_create(&b->kube->share, name));
-        must_succeed(queue_define(&b->kube->share, slot->pointer, default_queue_def(b)));
+        slot->pointer = must(queue_create(&b->kube->queue_tree, name));
+        must_succeed(queue_define(&b->kube->queue_tree, slot->pointer, default_queue_def(b)));
     }
     return slot->pointer;
 }
@@ -27,7 +27,7 @@ void batch_define_queue(struct batch_state *b, struct queue *queue, struct queue
         old->fences_priority != def.fences_priority ||
         old->fences_preemption != def.fences_preemption ||
         old->is_unreclaimable != def.is_unreclaimable)
-        must_succeed(queue_define(&b->kube->share, queue, def));
+        must_succeed(queue_define(&b->kube->queue_tree, queue, def));
 }
 
 void batch_flatten_queues(struct batch_state *b)
@@ -50,7 +50,7 @@ static void drop_unused(struct batch_state *b, struct map *queues)
         struct queue *queue = slot->pointer;
         if (queue->child_count || queue->user_count || is_declared(b, queue->entity.name))
             continue;
-        queue_free(&b->kube->share, queue);
+        queue_free(&b->kube->queue_tree, queue);
         map_remove(queues, slot->key);
         cursor--; /* another key may have moved into this slot */
     }

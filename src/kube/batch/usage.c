@@ -41,14 +41,14 @@ void usage_add_capacity(struct batch_state *b, const struct kube_node *node,
 bool usage_is_unlisted(const struct batch_state *b)
 {
     return b->config.filters_by_load && b->config.metrics->source != NO_LOAD_SOURCE &&
-           !b->kube->loads.count;
+           !b->kube->loads->by_node.count;
 }
 
 void usage_note_gaps(struct batch_state *b)
 {
     struct kube *kube = b->kube;
     size_t unmeasured = 0, stale = 0;
-    if (!kube->loads.count) {
+    if (!kube->loads->by_node.count) {
         if (!usage_is_unlisted(b)) /* otherwise each placed pod gets a doubt instead */
             ASSUME(kube, "the input has no measured load, so the usage "
                          "plugin passes every node and scores it 0");
@@ -64,7 +64,7 @@ void usage_note_gaps(struct batch_state *b)
         ASSUME(kube,
                "no load sample matches %zu of the nodes, so the usage plugin lets them pass; "
                "for Prometheus, the name is taken from the label %s (prometheus.nodeLabel)",
-               unmeasured, kube->load_label);
+               unmeasured, kube->loads->node_label);
     if (stale)
         ASSUME(kube,
                "the CPU or memory load of %zu of the nodes is missing or over "

@@ -47,7 +47,7 @@ static struct queue *parent_by_path(struct batch_state *b, const struct kube_que
 {
     const char *path = kube_label(queue->object.annotations, VOLCANO_PATH);
     const char *weights = kube_label(queue->object.annotations, VOLCANO_WEIGHTS);
-    struct queue *parent = &b->kube->share.root;
+    struct queue *parent = &b->kube->queue_tree.root;
     for (const char *step = path ? strchr(path, '/') : NULL; step;) {
         weights = weights ? strchr(weights, '/') : NULL;
         double own = weights ? strtod(++weights, NULL) : 1;
@@ -75,7 +75,7 @@ static const char *parent_name(const struct batch_state *b, const struct kube_qu
 static void define_queue(struct batch_state *b, const struct kube_queue *queue, bool has_queues)
 {
     struct kube *kube = b->kube;
-    struct queue *own = batch_queue(b, queue->object.key), *root = &kube->share.root;
+    struct queue *own = batch_queue(b, queue->object.key), *root = &kube->queue_tree.root;
     struct queue_def def = queue_def_under(b, root, has_queues);
     const char *parent = parent_name(b, queue);
     def.weight = queue->weight ? (double)queue->weight : 1;
@@ -94,10 +94,10 @@ static void define_queue(struct batch_state *b, const struct kube_queue *queue, 
         def.deserved = translate_bounds(kube, queue->deserved);
         def.guarantee = translate_bounds(kube, queue->guarantee);
     }
-    if (is_too_deep || queue_define(&kube->share, own, def) != STOW_OK) {
+    if (is_too_deep || queue_define(&kube->queue_tree, own, def) != STOW_OK) {
         refuse_misplaced(b, queue, "is its own ancestor, or is nested too deep");
         def.parent = root;
-        must_succeed(queue_define(&kube->share, own, def));
+        must_succeed(queue_define(&kube->queue_tree, own, def));
     }
     if (queue->object.is_unreadable)
         refuse(b, queue, "cannot be read");
@@ -110,7 +110,7 @@ void volcano_define_queues(struct batch_state *b)
     struct kube *kube = b->kube;
     struct map parents = {0};
     b->hierarchy_error = NULL;
-    batch_define_queue(b, &kube->share.root, queue_def_under(b, NULL, true));
+    batch_define_queue(b, &kube->queue_tree.root, queue_def_under(b, NULL, true));
     EACH_OBJECT (struct kube_queue, queue, &kube->store, KIND_QUEUE)
         if (parent_name(b, queue))
             must_hold(map_put(&parents, queue->parent, queue));
@@ -132,7 +132,7 @@ void volcano_define_job(struct batch_state *b, struct batch_job *job, const char
                         struct job_def *def)
 {
     struct kube *kube = b->kube;
-    const struct shelf *queues = &kube->store.kinds[KIND_QUEUE];
+    const struct stored_kind *queues = &kube->store.kinds[KIND_QUEUE];
     name = name ? name : atom_text(kube->atoms, "default");
     def->queue = batch_queue(b, name);
     bool is_parent = def->queue->queue_count || text_is(name, ROOT);

@@ -48,10 +48,10 @@ static void read_task_group(struct reader *r, const struct doc *group, struct ba
     struct role *role = must(job_role(job->job, name));
     if (role->min_members)
         field_fail(r, group, "two task groups are named \"%.80s\"", name);
-    else if (translate_pod(kube_of(r), &pod, (struct translation_overrides){0}, &pod.translation,
-                           r->err) != STOW_OK)
+    else if (translate_pod(kube_of(r), &pod, (struct translation_overrides){0},
+                           &pod.engine.translation, r->err) != STOW_OK)
         r->failed = true;
-    role->placeholder = !r->failed && pod.translation ? pod.translation->spec : NULL;
+    role->placeholder = !r->failed && pod.engine.translation ? pod.engine.translation->spec : NULL;
     role->placeholder_labels = pod.labels;
     def->min_members += role->min_members = (uint32_t)members;
 }

@@ -104,7 +104,8 @@ static stow_status reserve_node(struct batch_state *b, task_id task)
 static bool has_waited(const struct kube *kube, task_id task)
 {
     int64_t created = task_at(kube->cluster, task)->created;
-    return created && (!kube->has_now || created + RESERVATION_DELAY_SECONDS <= kube->cluster->now);
+    return created &&
+           (!kube->input.has_now || created + RESERVATION_DELAY_SECONDS <= kube->cluster->now);
 }
 
 static bool has_timed_out(const struct job *gang)

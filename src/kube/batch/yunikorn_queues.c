@@ -50,8 +50,8 @@ static struct queue_def def_of(const struct declared_queue *declared, struct que
 static void define_declared(struct batch_state *b, const struct declared_queue *declared,
                             struct queue *parent)
 {
-    struct queue *queue = parent ? batch_queue(b, declared->name) : &b->kube->share.root;
-    must_succeed(queue_define(&b->kube->share, queue, def_of(declared, parent)));
+    struct queue *queue = parent ? batch_queue(b, declared->name) : &b->kube->queue_tree.root;
+    must_succeed(queue_define(&b->kube->queue_tree, queue, def_of(declared, parent)));
     EACH (i, declared->children)
         define_declared(b, declared->children[i], queue);
 }
@@ -89,7 +89,7 @@ static struct queue *queue_named(struct batch_state *b, const char *name, struct
     struct kube *kube = b->kube;
     const struct declared_queue *nearest = yunikorn_nearest_declared(b->config.root, name);
     if (nearest->name == name)
-        return nearest == b->config.root ? &kube->share.root : batch_queue(b, name);
+        return nearest == b->config.root ? &kube->queue_tree.root : batch_queue(b, name);
     struct queue *parent = queue_named(
         b, atom_format(kube->atoms, "%.*s", (int)(strrchr(name, '.') - name), name), NULL);
     struct declared_queue made = {0};
@@ -114,7 +114,7 @@ static struct queue *queue_named(struct batch_state *b, const char *name, struct
 static void add_cap(struct batch_state *b, const struct user_limit *limit, const char *subject_type,
                     const char *name, const char *queue)
 {
-    struct queue_tree *tree = &b->kube->share;
+    struct queue_tree *tree = &b->kube->queue_tree;
     const char *key = atom_format(b->kube->atoms, "%s %s in queue %s", subject_type, name, queue);
     struct map_slot *slot = must_slot(&b->caps, key);
     struct queue *cap = slot->pointer =

@@ -2,6 +2,7 @@
  * controller gives its pods. */
 #include "kube/controllers/expand.h"
 
+#include "kube/objects/kinds.h"
 #include "kube/translate/storage.h"
 
 #include <inttypes.h>
@@ -51,7 +52,7 @@ struct pod_template pod_template_make(struct kube *kube, const struct workload *
     struct pod_template template = {workload, admitted, workload->labels};
     enum kind kind = workload->object.kind;
     const char *name = atom_text(atoms, object_name(&workload->object));
-    if (kind <= KIND_STATEFUL_SET && workload->pods != kube->match_nothing)
+    if (kind_is_scalable(kind) && workload->pods != kube->match_nothing)
         template.siblings = workload->pods;
     if (kind == KIND_DEPLOYMENT) {
         const char *key = atom_text(atoms, "pod-template-hash");
@@ -92,8 +93,8 @@ struct pod *expand_named(struct kube *kube, const struct object *source, const c
         .spec = pod_spec_fold_label_keys(kube->atoms, spec, labels),
         .labels = labels,
         .started = INT64_MAX,
-        .source = source,
-        .task = NO_TASK,
+        .origin.source = source,
+        .engine.task = NO_TASK,
     };
     return pod;
 }
@@ -103,7 +104,7 @@ static struct pod *make_pod(struct kube *kube, const struct pod_template *templa
 {
     struct pod *pod = expand_named(kube, &template->workload->object, key, spec, labels);
     pod->object.annotations = template->workload->pod_annotations;
-    pod->controller_selector = template->siblings;
+    pod->origin.controller_selector = template->siblings;
     return pod;
 }
 
@@ -202,9 +203,10 @@ void expand_claims(struct kube *kube, const struct pod *pod)
         if (volumes[i]->ephemeral)
             expand_claim(kube, pod, atom_format(kube->atoms, "%s-%s", name, volumes[i]->name),
                          volumes[i]->ephemeral);
-    if (!pod->source || pod->source->kind != KIND_STATEFUL_SET)
+    if (!pod->origin.source || pod->origin.source->kind != KIND_STATEFUL_SET)
         return;
-    LIST(struct claim_template) templates = ((const struct workload *)pod->source)->claim_templates;
+    LIST(struct claim_template) templates =
+        ((const struct workload *)pod->origin.source)->claim_templates;
     if (templates && !store_was_listed(&kube->store, KIND_CLAIM)) {
         /* The pod that this one replaces has claims, and translation will report that they are
          * missing. */

@@ -8,8 +8,8 @@
 
 static bool is_proposed(const struct kube *kube, const char *key)
 {
-    EACH_IN (i, &kube->proposals)
-        if (kube->proposals.at[i]->key == key)
+    EACH_IN (i, &kube->proposal.objects)
+        if (kube->proposal.objects.at[i]->key == key)
             return true;
     return false;
 }
@@ -34,10 +34,10 @@ static void add_missing_pods(struct kube *kube, const struct owner_index *owners
 {
     const struct object *object = &workload->object;
     const char *top = object->owner ? object->owner : object->key;
-    bool is_named = *kube->explained_name;
+    bool is_named = *kube->controllers.explained_name;
     if (!workload->spec || workload->is_paused || workload->is_finished || object->terminating ||
         workload->replicas > MAX_PROPOSED_PODS ||
-        (is_named && !text_ends(kube->explained_name, strchr(top, '/') + 1)) ||
+        (is_named && !text_ends(kube->controllers.explained_name, strchr(top, '/') + 1)) ||
         is_proposed(kube, top))
         return;
     struct pod_list pods = {0};
@@ -65,9 +65,10 @@ void missing_pods_add_changes(struct kube *kube, const struct owner_index *owner
     EACH_OBJECT (struct workload, set, &kube->store, KIND_REPLICA_SET)
         if (set->object.owner)
             must_slot(&has_sets, set->object.owner);
-    for (enum kind kind = KIND_DEPLOYMENT; kind <= KIND_JOB; kind++)
+    EACH_KIND_WITH (kind, KIND_IS_WORKLOAD)
         EACH_OBJECT (struct workload, workload, &kube->store, kind)
-            if (kind != KIND_DEPLOYMENT || !map_find(&has_sets, MAP_KEY(workload->object.key)))
+            if (kind != KIND_CRON_JOB &&
+                (kind != KIND_DEPLOYMENT || !map_find(&has_sets, MAP_KEY(workload->object.key))))
                 add_missing_pods(kube, owners, workload, out);
     map_free(&has_sets);
 }
@@ -103,9 +104,10 @@ const char *missing_pods_quota_competitor(struct kube *kube, const struct pod *p
     const char *namespace = pod->object.namespace;
     if (!quota_exists_in(kube, namespace))
         return NULL;
-    if (!map_find(&kube->short_sets, MAP_KEY(namespace)))
-        must_hold(map_put(&kube->short_sets, namespace, find_short_sets(kube, namespace)));
-    LIST(struct short_replica_set) sets = map_get(&kube->short_sets, namespace);
+    if (!map_find(&kube->controllers.short_replica_sets, MAP_KEY(namespace)))
+        must_hold(map_put(&kube->controllers.short_replica_sets, namespace,
+                          find_short_sets(kube, namespace)));
+    LIST(struct short_replica_set) sets = map_get(&kube->controllers.short_replica_sets, namespace);
     EACH (i, sets) {
         const struct workload *set = store_get(&kube->store, KIND_REPLICA_SET, sets[i]->key);
         struct admission_result admitted = expand_admit(kube, set);

@@ -6,7 +6,7 @@
 #include "kube/controllers/expand.h"
 #include "kube/controllers/ownership.h"
 #include "kube/objects/annotations.h"
-#include "kube/objects/batch_hooks.h"
+#include "kube/translate/batch_hooks.h"
 
 #include <inttypes.h>
 
@@ -66,7 +66,7 @@ static label_list pod_labels(struct builder *b, int64_t replica, size_t part, in
 
 static bool is_a_gang(const struct builder *b)
 {
-    return b->is_job || b->kube->leader_worker_sets_are_gangs ||
+    return b->is_job || b->kube->controllers.leader_worker_sets_are_gangs ||
            text_is(b->multi_template->parts[0]->spec->scheduler, "volcano");
 }
 

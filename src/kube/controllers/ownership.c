@@ -18,7 +18,8 @@ const char *pod_top_owner(struct kube *kube, const struct pod *pod, enum kind *k
     /* The ReplicaSet may be missing from the dump. A Deployment's ReplicaSets are named after it,
      * plus a hash. */
     const char *dash = strrchr(owner, '-');
-    if (middle || pod->source || *kind != KIND_REPLICA_SET || !dash || dash < strchr(owner, '/'))
+    if (middle || pod->origin.source || *kind != KIND_REPLICA_SET || !dash ||
+        dash < strchr(owner, '/'))
         return owner;
     *kind = KIND_DEPLOYMENT;
     return atom_format(kube->atoms, "%.*s", (int)(dash - owner), owner);
@@ -43,12 +44,12 @@ struct owner_index owner_index_make(struct kube *kube)
 {
     struct owner_index owners = {0};
     struct map wanted = {0};
-    EACH_IN (i, &kube->proposals)
-        must_hold(map_put(&wanted, kube->proposals.at[i]->namespace, kube));
+    EACH_IN (i, &kube->proposal.objects)
+        must_hold(map_put(&wanted, kube->proposal.objects.at[i]->namespace, kube));
     const char *last_owner = NULL, *top = NULL;
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
         if (!pod->object.owner || pod->finished || pod->object.terminating ||
-            (!kube->explained_name && !map_get(&wanted, pod->object.namespace)))
+            (!kube->controllers.explained_name && !map_get(&wanted, pod->object.namespace)))
             continue;
         enum kind kind;
         if (pod->object.owner != last_owner)

@@ -63,8 +63,8 @@ static void scale_up_old(struct reconciler *r, size_t desired)
             expand_named(r->kube, &sample->object, key, admitted.spec, sample->labels);
         pod->object.owner = sample->object.owner;
         pod->object.owner_kind = sample->object.owner_kind;
-        pod->source = NULL;
-        pod->stopped = admitted.refusal != NULL;
+        pod->origin.source = NULL;
+        pod->whatif.is_stopped = admitted.refusal != NULL;
         must_push(&change->old_pods, pod);
     }
 }
@@ -179,10 +179,10 @@ static void reconcile_stateful_set(struct reconciler *r)
         else if (!outdated[i])
             add_step(change, NULL, expand_ordinal(r->kube, &r->template, first + (int64_t)i));
         if (has_old_template && !current[i] && !outdated[i] && i < (size_t)r->workload->partition)
-            kube_note_unknown(
-                r->kube, kube_describe(r->kube, &r->workload->object),
-                atom_text(r->kube->atoms, "would create pods below its partition from its old "
-                                          "template, which stowplan does not model"));
+            kube_note_unknown(r->kube, kube_describe(r->kube, &r->workload->object),
+                              atom_text(r->kube->atoms,
+                                        "would create pods below its partition from its old "
+                                        "template, which stowplan does not model"));
     }
     for (size_t i = count; i-- > (size_t)r->workload->partition;)
         if (outdated[i])

@@ -6,6 +6,7 @@
 #include "kube/controllers/multi_template_job.h"
 #include "kube/objects/kinds.h"
 #include "kube/translate/admission.h"
+#include "kube/translate/admission_state.h"
 #include "kube/translate/immutable.h"
 
 /* Returns whether an existing pod can be updated to the spec in place. Only its images and
@@ -28,14 +29,14 @@ static bool can_become(struct kube *kube, const struct pod *existing, const stru
 
 static void reconcile_pod(struct kube *kube, struct pod *pod, struct workload_change *change)
 {
-    pod->stated_spec = pod->stated_spec ? pod->stated_spec : pod->spec;
+    pod->origin.stated_spec = pod->origin.stated_spec ? pod->origin.stated_spec : pod->spec;
     struct admission_result admitted =
-        admission_admit_pod(kube, pod->stated_spec, pod->labels, &pod->object);
+        admission_admit_pod(kube, pod->origin.stated_spec, pod->labels, &pod->object);
     struct pod *existing = store_get(&kube->store, KIND_POD, pod->object.key);
     bool lives = existing && !existing->finished && !existing->object.terminating;
     bool is_update = lives && can_become(kube, existing, admitted.spec);
     pod->spec = admitted.spec;
-    pod->source = &pod->object;
+    pod->origin.source = &pod->object;
     if (is_update && existing->node) {
         must_push(&change->kept, existing);
         return;
@@ -61,12 +62,12 @@ static void apply_autoscaler(struct kube *kube, const struct autoscaler *autosca
     int32_t most = autoscaler->max_replicas < 0 ? INT32_MAX : autoscaler->max_replicas;
     least = least < most ? least : most;
     int32_t count = existing && existing->replicas >= 0 ? existing->replicas : 1;
-    EACH_IN (i, &kube->proposals) {
-        const struct object *object = kube->proposals.at[i];
+    EACH_IN (i, &kube->proposal.objects) {
+        const struct object *object = kube->proposal.objects.at[i];
         if (object->key != autoscaler->target || object->kind != autoscaler->target_kind ||
             !kind_is_workload(object->kind))
             continue;
-        struct workload *target = (struct workload *)kube->proposals.at[i];
+        struct workload *target = (struct workload *)kube->proposal.objects.at[i];
         count = target->replicas >= 0 ? target->replicas : count;
         if (count && (count < least || count > most))
             target->replicas = count < least ? least : most;
@@ -83,8 +84,8 @@ static void apply_autoscaler(struct kube *kube, const struct autoscaler *autosca
 static stow_status check_size(struct kube *kube, stow_error *err)
 {
     int64_t total = 0;
-    EACH_IN (i, &kube->proposals) {
-        const struct object *object = kube->proposals.at[i];
+    EACH_IN (i, &kube->proposal.objects) {
+        const struct object *object = kube->proposal.objects.at[i];
         int64_t count = object->kind == KIND_POD ? 1
                         : kind_is_multi_template(object->kind)
                             ? multi_template_job_size((const struct multi_template_job *)object)
@@ -124,7 +125,7 @@ reconcile_proposal(struct kube *kube, const struct owner_index *owners, struct o
     }
     vec_free(&pods);
 
-    const char *refusal = map_get(&kube->refusals, object);
+    const char *refusal = map_get(&kube->admission->refused_proposals, object);
     if (refusal) { /* the API server rejects the object, so nothing is replaced */
         change.refusal = refusal;
         change.pace = AT_ONCE;
@@ -140,9 +141,10 @@ stow_status reconcile_all(struct kube *kube, struct workload_change_list *out, s
         apply_autoscaler(kube, autoscaler);
     TRY(check_size(kube, err));
     struct owner_index owners = owner_index_make(kube);
-    EACH_IN (i, &kube->proposals)
-        must_push(out, reconcile_proposal(kube, &owners, kube->proposals.at[i]));
-    if (kube->explained_name && (*kube->explained_name || !kube->has_proposals) &&
+    EACH_IN (i, &kube->proposal.objects)
+        must_push(out, reconcile_proposal(kube, &owners, kube->proposal.objects.at[i]));
+    if (kube->controllers.explained_name &&
+        (*kube->controllers.explained_name || !kube->proposal.is_given) &&
         store_was_listed(&kube->store, KIND_POD))
         missing_pods_add_changes(kube, &owners, out);
     owner_index_free(&owners);

@@ -86,15 +86,15 @@ static stow_status build(struct frontend *frontend, const char *empty_list, stow
     if (request->is_live)
         TRY(fetch_cluster(&self->client, (struct fetch_callbacks){on_page, on_forbidden, kube},
                           err));
-    batch_state_discover_config(batch_state_of(kube), config_request_of(request, NULL));
+    batch_state_discover_config(kube->batch, config_request_of(request, NULL));
     if (request->is_live) {
-        metrics_poller_read_once(&self->client, batch_state_of(kube));
+        metrics_poller_read_once(&self->client, kube->batch);
         TRY(dry_run_send(&self->dry_run, &self->client, kube, err));
         disconnect(self);
     }
-    frontend->has_proposals = kube->has_proposals;
-    kube->explained_name = request->explained;
-    kube->has_now = request->now != NO_TIME || request->is_live;
+    frontend->has_proposals = kube->proposal.is_given;
+    kube->controllers.explained_name = request->explained;
+    kube->input.has_now = request->now != NO_TIME || request->is_live;
     kube->cluster->now = request->now != NO_TIME ? request->now : time_micros() / 1000000;
     return kube_build(kube, err);
 }
@@ -145,7 +145,7 @@ static void choose_variant(struct frontend *frontend, size_t number)
  * that puts volumes in one zone is no more likely than any other. */
 static bool variant_wins_ties(const struct frontend *frontend)
 {
-    return !kube_of_frontend(frontend)->variant.of_zones;
+    return !kube_of_frontend(frontend)->translate->zone_variant.chosen;
 }
 
 static void note_variant_doubts(struct frontend *frontend, const void *const *answers)

@@ -83,10 +83,10 @@ stow_status kube_top(struct frontend *frontend, struct simulation *sim, bool sho
     struct kube *kube = kube_of_frontend(frontend);
     *out =
         (struct top_view){kube->cluster, .headings = "CPU\tMEMORY\tPODS", .state_heading = "TAINTS",
-                          .legend = "Requested/allocatable", .pending = kube->pending.count};
-    if (!kube->has_proposals)
+                          .legend = "Requested/allocatable", .pending = kube->build->pending.count};
+    if (!kube->proposal.is_given)
         TRY(kube_run_submit_pending(&kube_sim_of(sim)->run));
-    queue_tree_refresh(&kube->share);
+    queue_tree_refresh(&kube->queue_tree);
     doubts_note_if_no_nodes(kube);
     choose_resources(kube, out, shows_all);
     return STOW_OK;
@@ -95,8 +95,8 @@ stow_status kube_top(struct frontend *frontend, struct simulation *sim, bool sho
 struct queues_view kube_top_queues(struct frontend *frontend)
 {
     struct kube *kube = kube_of_frontend(frontend);
-    const struct batch_state *batch = batch_state_of(kube);
-    return (struct queues_view){&kube->share, &batch->caps, &batch->queue_refusals,
+    const struct batch_state *batch = kube->batch;
+    return (struct queues_view){&kube->queue_tree, &batch->caps, &batch->queue_refusals,
                                 kube->names.pods};
 }
 

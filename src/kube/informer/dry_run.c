@@ -7,6 +7,7 @@
 #include "kube/objects/kinds.h"
 #include "kube/objects/read.h"
 #include "kube/translate/admission.h"
+#include "kube/translate/admission_state.h"
 
 enum {
     REPLY_SECONDS = 70 /* the API server gives each webhook up to 30 */
@@ -89,7 +90,7 @@ struct dry_run_request {
 
 static void record_result(struct dry_run_request *request, struct admission_result result)
 {
-    must_hold(map_put(&request->kube->dry_runs, request->name,
+    must_hold(map_put(&request->kube->admission->dry_runs, request->name,
                       ATOM_OF(request->kube->atoms, struct admission_result, &result)));
 }
 
@@ -150,8 +151,8 @@ static bool changes_namespace(const struct kube_namespace *fresh, const struct k
  * seen the proposal, so its answer would then be for the old rules. */
 static bool changes_admission(const struct kube *kube, const char *namespace)
 {
-    EACH_IN (i, &kube->proposals) {
-        const struct object *object = kube->proposals.at[i];
+    EACH_IN (i, &kube->proposal.objects) {
+        const struct object *object = kube->proposal.objects.at[i];
         const void *old = store_get(&kube->store, object->kind, object->key);
         LIST(struct webhook) webhooks = object->kind == KIND_WEBHOOK_CONFIG
                                             ? ((const struct webhook_config *)object)->webhooks

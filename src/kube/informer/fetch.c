@@ -101,7 +101,7 @@ static void fetch_kind(struct pager *pager, struct client *client)
     pager->name.count = pager->continue_token.count = 0;
     pager->probes_api_group = false;
     text_add(&pager->name, "%s", client->config.server);
-    path_of_kind(&pager->name, pager->kind);
+    kind_add_list_path(&pager->name, pager->kind);
     for (pager->is_done = false; !pager->is_done && pager->status == STOW_OK;) {
         if (channel_has_free_slot(&pager->channel)) {
             path.count = 0;

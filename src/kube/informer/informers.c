@@ -15,7 +15,7 @@ void informers_open(struct informers *informers, struct client *client, struct k
 {
     *informers = (struct informers){.synced_at = -INFINITY};
     live_cache_init(&informers->cache, kube, hooks);
-    informers->metrics_poller = (struct metrics_poller){client, batch_state_of(kube)};
+    informers->metrics_poller = (struct metrics_poller){client, kube->batch};
     EACH_WATCHED_KIND (kind)
         reflector_open(&informers->reflectors[*kind], client, &informers->cache, *kind);
 }
@@ -49,8 +49,8 @@ static void watch_finished_pods_if_needed(struct informers *informers)
     const struct kube *kube = informers->cache.kube;
     struct reflector *pods = &informers->reflectors[KIND_POD];
     if (pods->includes_finished_pods || pods->state != REFLECTOR_WATCHING ||
-        batch_state_of(kube)->config.scheduler == SCHEDULER_YUNIKORN ||
-        !(kube->share.gang_count || kube->store.kinds[KIND_VOLCANO_GROUP].by_key.count))
+        kube->batch->config.scheduler == SCHEDULER_YUNIKORN ||
+        !(kube->queue_tree.gang_count || kube->store.kinds[KIND_VOLCANO_GROUP].by_key.count))
         return;
     pods->includes_finished_pods = true;
     reflector_relist(pods);
@@ -59,7 +59,7 @@ static void watch_finished_pods_if_needed(struct informers *informers)
 /* Translates again the pods of each job whose PodGroup, owner or queue has changed. */
 static void refresh_jobs(struct informers *informers)
 {
-    struct batch_state *b = batch_state_of(informers->cache.kube);
+    struct batch_state *b = informers->cache.kube->batch;
     struct pod_list pods = {0};
     batch_state_refresh(b);
     while (b->stale_jobs.count) {
@@ -85,7 +85,7 @@ static const double log_delay_seconds = 0.5;
 
 static void log_sync_change(const struct informers *informers)
 {
-    const struct shelf *kinds = informers->cache.kube->store.kinds;
+    const struct stored_kind *kinds = informers->cache.kube->store.kinds;
     json_writer *json = informers->is_synced
                             ? log_begin(LEVEL_INFO, "in step with the cluster")
                             : log_begin(LEVEL_WARNING, "out of step with the cluster");

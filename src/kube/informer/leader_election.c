@@ -58,7 +58,7 @@ static void on_version(void *context, const struct reply *reply)
 static void read_latest_version(struct leader_election *election)
 {
     struct text path = {0};
-    path_of_kind(&path, KIND_POD);
+    kind_add_list_path(&path, KIND_POD);
     text_add(&path, "?limit=1");
     channel_send(&election->channel, &(struct request){.path = path.at,
                                                        .timeout_seconds = READ_VERSION_SECONDS,

@@ -2,10 +2,10 @@
  * nodes, and notes which pods have become stale. */
 #include "kube/informer/live_cache.h"
 
-#include "kube/objects/batch_hooks.h"
-#include "kube/objects/index.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/read.h"
+#include "kube/translate/batch_hooks.h"
+#include "kube/translate/index.h"
 
 void live_cache_init(struct live_cache *cache, struct kube *kube, struct live_cache_hooks hooks)
 {
@@ -44,7 +44,7 @@ static void remove_node(struct live_cache *cache, node_id node)
     must_succeed(node_remove(cluster, node));
     EACH_IN (i, &pods) {
         live_cache_sync_pod(cache, pods.at[i]);
-        if (pods.at[i]->is_adopted && cache->hooks.pod_refreshed)
+        if (pods.at[i]->live.is_adopted && cache->hooks.pod_refreshed)
             cache->hooks.pod_refreshed(cache->hooks.context, pods.at[i]);
     }
     vec_free(&pods);
@@ -82,7 +82,7 @@ void live_cache_sync_all(struct live_cache *cache)
         batch_hooks_count_finished(kube, pod, -1);
         batch_hooks_count_finished(kube, pod, 1);
         live_cache_sync_pod(cache, pod);
-        if (pod->is_adopted && cache->hooks.pod_refreshed)
+        if (pod->live.is_adopted && cache->hooks.pod_refreshed)
             cache->hooks.pod_refreshed(cache->hooks.context, pod);
     }
     cache->generation++;
@@ -90,7 +90,7 @@ void live_cache_sync_all(struct live_cache *cache)
 
 static void sync_nodes_attached_to(struct live_cache *cache, const char *volume)
 {
-    LIST(char) keys = map_get(&cache->kube->attachments_by_volume, volume);
+    LIST(char) keys = map_get(&cache->kube->index->attachments_by_volume, volume);
     EACH (i, keys) {
         const struct volume_attachment *attachment =
             store_get(&cache->kube->store, KIND_VOLUME_ATTACHMENT, keys[i]);
@@ -102,7 +102,7 @@ static void note_namespaces_changed(struct live_cache *cache)
 {
     index_forget_memos(cache->kube);
     /* rebuilt as the pods that have such terms are refreshed */
-    cache->kube->unsure_terms.count = 0;
+    cache->kube->translate->unsure_terms.count = 0;
     live_cache_note_change(cache, kube_any_key(cache->kube, KIND_NAMESPACE));
 }
 
@@ -112,9 +112,10 @@ static void count_pod_in(struct live_cache *cache, const char *name)
     must_slot(&cache->namespaces, name)->number++;
     if (is_known)
         return;
-    must_push(&cache->kube->namespaces, name);
-    const char **at = cache->kube->namespaces.at;
-    for (size_t i = cache->kube->namespaces.count - 1; i && strcmp(at[i - 1], name) > 0; i--) {
+    must_push(&cache->kube->index->namespaces, name);
+    const char **at = cache->kube->index->namespaces.at;
+    for (size_t i = cache->kube->index->namespaces.count - 1; i && strcmp(at[i - 1], name) > 0;
+         i--) {
         at[i] = at[i - 1];
         at[i - 1] = name;
     }
@@ -130,10 +131,10 @@ static void forget_namespace_if_gone(struct live_cache *cache, const char *name)
         return;
     map_remove(&cache->namespaces, MAP_KEY(name));
     size_t kept = 0;
-    EACH_IN (i, &kube->namespaces)
-        if (kube->namespaces.at[i] != name)
-            kube->namespaces.at[kept++] = kube->namespaces.at[i];
-    kube->namespaces.count = kept;
+    EACH_IN (i, &kube->index->namespaces)
+        if (kube->index->namespaces.at[i] != name)
+            kube->index->namespaces.at[kept++] = kube->index->namespaces.at[i];
+    kube->index->namespaces.count = kept;
     note_namespaces_changed(cache);
 }
 
@@ -142,11 +143,11 @@ static void move_task(struct live_cache *cache, struct pod *old, struct pod *fre
 {
     if (old->labels != fresh->labels)
         live_cache_drop_pod(cache, old);
-    fresh->task = old->task;
-    fresh->translation = old->translation;
-    fresh->dependencies = old->dependencies;
-    if (fresh->task != NO_TASK)
-        cache->kube->pod_of_task.at[fresh->task] = fresh;
+    fresh->engine.task = old->engine.task;
+    fresh->engine.translation = old->engine.translation;
+    fresh->live.dependencies = old->live.dependencies;
+    if (fresh->engine.task != NO_TASK)
+        cache->kube->build->pod_of_task.at[fresh->engine.task] = fresh;
 }
 
 /* Adds, updates or removes a pod. Either version may be NULL; if both are given, they have the same
@@ -156,10 +157,10 @@ static void replace_pod(struct live_cache *cache, struct pod *old, struct pod *f
     if (!old)
         count_pod_in(cache, fresh->object.namespace);
     if (old && fresh) {
-        fresh->is_adopted = old->is_adopted;
-        fresh->is_in_pending_queue = old->is_in_pending_queue;
-        fresh->is_being_evicted = old->is_being_evicted;
-        fresh->held_node = old->held_node;
+        fresh->live.is_adopted = old->live.is_adopted;
+        fresh->live.is_in_pending_queue = old->live.is_in_pending_queue;
+        fresh->live.is_being_evicted = old->live.is_being_evicted;
+        fresh->live.held_node = old->live.held_node;
     }
     if (cache->hooks.pod_changes)
         cache->hooks.pod_changes(cache->hooks.context, old, fresh);
@@ -233,7 +234,7 @@ static bool covers_same_pods(const struct disruption_budget *a, const struct dis
 static void note_new_limits(struct live_cache *cache, const struct csi_node *node)
 {
     EACH (i, node->limits) {
-        if (!map_get(&cache->kube->limited_drivers, node->limits[i]->driver)) {
+        if (!map_get(&cache->kube->index->limited_drivers, node->limits[i]->driver)) {
             index_forget_memos(cache->kube);
             live_cache_note_change(cache, node->limits[i]->driver);
         }

@@ -9,7 +9,7 @@
 static void set_dependencies(struct live_cache *cache, struct pod *pod,
                              const void *const *dependencies)
 {
-    if (pod->dependencies == dependencies)
+    if (pod->live.dependencies == dependencies)
         return;
     EACH (i, dependencies) {
         struct map_slot *slot = must_slot(&cache->dependents, dependencies[i]);
@@ -17,18 +17,18 @@ static void set_dependencies(struct live_cache *cache, struct pod *pod,
             slot->pointer = must(calloc(1, sizeof(struct map)));
         must_slot(slot->pointer, pod->object.key);
     }
-    EACH (i, pod->dependencies) {
-        if (list_has(dependencies, pod->dependencies[i]))
+    EACH (i, pod->live.dependencies) {
+        if (list_has(dependencies, pod->live.dependencies[i]))
             continue;
-        struct map *pods = map_get(&cache->dependents, pod->dependencies[i]);
+        struct map *pods = map_get(&cache->dependents, pod->live.dependencies[i]);
         map_remove(pods, MAP_KEY(pod->object.key));
         if (!pods->count) {
             map_free(pods);
             free(pods);
-            map_remove(&cache->dependents, MAP_KEY(pod->dependencies[i]));
+            map_remove(&cache->dependents, MAP_KEY(pod->live.dependencies[i]));
         }
     }
-    pod->dependencies = dependencies;
+    pod->live.dependencies = dependencies;
 }
 
 void live_cache_note_change(struct live_cache *cache, const char *key)
@@ -39,10 +39,10 @@ void live_cache_note_change(struct live_cache *cache, const char *key)
 
 static void drop_task(struct live_cache *cache, struct pod *pod)
 {
-    if (pod->task == NO_TASK)
+    if (pod->engine.task == NO_TASK)
         return;
-    must_succeed(task_remove(cache->kube->cluster, pod->task));
-    pod->task = NO_TASK;
+    must_succeed(task_remove(cache->kube->cluster, pod->engine.task));
+    pod->engine.task = NO_TASK;
     cache->generation++;
 }
 
@@ -89,24 +89,26 @@ static stow_status update_task(struct live_cache *cache, struct pod *pod, node_i
     struct cluster *cluster = kube->cluster;
     TRY(kube_translate_pod(kube, pod, err));
     struct task_def def = kube_task_def(kube, pod);
-    const struct task *task = pod->task == NO_TASK ? NULL : task_at(cluster, pod->task);
-    LIST(struct grant) grants = task && pod->is_assumed ? task->grants : NULL;
+    const struct task *task =
+        pod->engine.task == NO_TASK ? NULL : task_at(cluster, pod->engine.task);
+    LIST(struct grant) grants = task && pod->live.is_assumed ? task->grants : NULL;
     if (!task || !task_matches_def(task, &def) || task->node != node || task->grants != grants) {
         drop_task(cache, pod);
         kube_add_task(kube, pod, &def);
         cache->generation += node != NO_NODE;
-        if (node != NO_NODE && task_bind(cluster, pod->task, node, grants) != STOW_OK)
+        if (node != NO_NODE && task_bind(cluster, pod->engine.task, node, grants) != STOW_OK)
             return kube_fail_too_large(kube, &pod->object, err);
     }
-    if (pod->is_in_pending_queue && node == NO_NODE && !pending_contains(&kube->share, pod->task))
-        must_succeed(pending_add(&kube->share, pod->task, false));
-    if (!pod->is_in_pending_queue && pending_contains(&kube->share, pod->task))
-        pending_remove(&kube->share, pod->task);
-    node_id held = pod->node ? NO_NODE : node_find(cluster, pod->held_node);
-    bool keeps_reservation =
-        pod->is_in_pending_queue && task_is_reserving(cluster, task_at(cluster, pod->task));
-    if (held != task_at(cluster, pod->task)->held_node && !keeps_reservation) {
-        must_succeed(task_hold(cluster, pod->task, held, INT64_MAX));
+    if (pod->live.is_in_pending_queue && node == NO_NODE &&
+        !pending_contains(&kube->queue_tree, pod->engine.task))
+        must_succeed(pending_add(&kube->queue_tree, pod->engine.task, false));
+    if (!pod->live.is_in_pending_queue && pending_contains(&kube->queue_tree, pod->engine.task))
+        pending_remove(&kube->queue_tree, pod->engine.task);
+    node_id held = pod->node ? NO_NODE : node_find(cluster, pod->live.held_node);
+    bool keeps_reservation = pod->live.is_in_pending_queue &&
+                             task_is_reserving(cluster, task_at(cluster, pod->engine.task));
+    if (held != task_at(cluster, pod->engine.task)->held_node && !keeps_reservation) {
+        must_succeed(task_hold(cluster, pod->engine.task, held, INT64_MAX));
         cache->generation++;
     }
     return STOW_OK;
@@ -115,7 +117,7 @@ static stow_status update_task(struct live_cache *cache, struct pod *pod, node_i
 void live_cache_sync_pod(struct live_cache *cache, struct pod *pod)
 {
     node_id node = node_find(cache->kube->cluster, pod->node);
-    if (pod->finished || (pod->node ? node == NO_NODE : !pod->is_adopted)) {
+    if (pod->finished || (pod->node ? node == NO_NODE : !pod->live.is_adopted)) {
         drop_task(cache, pod);
         set_dependencies(cache, pod, pod->node ? list_of_one(cache->kube->atoms, pod->node) : NULL);
         return;
@@ -125,53 +127,53 @@ void live_cache_sync_pod(struct live_cache *cache, struct pod *pod)
         live_cache_mark_unreadable(cache, &pod->object, err.message);
         must_succeed(update_task(cache, pod, node, NULL));
     }
-    set_dependencies(cache, pod, pod->translation->dependencies);
+    set_dependencies(cache, pod, pod->engine.translation->dependencies);
 }
 
 void live_cache_mark_ours(struct pod *pod)
 {
-    pod->is_adopted = true;
-    pod->held_node = pod->nominated_node;
+    pod->live.is_adopted = true;
+    pod->live.held_node = pod->nominated_node;
 }
 
 void live_cache_enqueue(struct live_cache *cache, struct pod *pod)
 {
-    pod->is_in_pending_queue = true;
+    pod->live.is_in_pending_queue = true;
     live_cache_sync_pod(cache, pod);
 }
 
 void live_cache_nominate(struct live_cache *cache, struct pod *pod, const char *node)
 {
-    pod->held_node = node;
+    pod->live.held_node = node;
     live_cache_sync_pod(cache, pod);
 }
 
 bool live_cache_note_nominated(struct live_cache *cache, struct pod *pod, const char *node)
 {
-    bool has_changed =
-        node != pod->held_node && task_at(cache->kube->cluster, pod->task)->node == NO_NODE;
+    bool has_changed = node != pod->live.held_node &&
+                       task_at(cache->kube->cluster, pod->engine.task)->node == NO_NODE;
     cache->generation += has_changed;
-    pod->held_node = node;
+    pod->live.held_node = node;
     return has_changed;
 }
 
 void live_cache_reset_pod(struct live_cache *cache, struct pod *pod, const char *node)
 {
-    pod->held_node = node;
-    pod->is_in_pending_queue = false;
+    pod->live.held_node = node;
+    pod->live.is_in_pending_queue = false;
     live_cache_forget_assumed(cache, pod);
     live_cache_sync_pod(cache, pod);
 }
 
 void live_cache_set_evicting(struct live_cache *cache, struct pod *pod, bool is_evicting)
 {
-    pod->is_being_evicted = is_evicting;
+    pod->live.is_being_evicted = is_evicting;
     live_cache_sync_pod(cache, pod);
 }
 
 void live_cache_assume(struct live_cache *cache, struct pod *pod, node_id node)
 {
-    stow_status status = task_assign(cache->kube->cluster, pod->task, node);
+    stow_status status = task_assign(cache->kube->cluster, pod->engine.task, node);
     must_hold(status != STOW_ENOMEM);
     live_cache_note_assumed(cache, pod, node);
     if (status != STOW_OK) /* the total of an unchecked resource has overflowed */
@@ -181,17 +183,17 @@ void live_cache_assume(struct live_cache *cache, struct pod *pod, node_id node)
 void live_cache_note_assumed(struct live_cache *cache, struct pod *pod, node_id node)
 {
     pod->node = kube_node_name(cache->kube, node);
-    pod->is_assumed = true;
-    pod->is_in_pending_queue = false;
+    pod->live.is_assumed = true;
+    pod->live.is_in_pending_queue = false;
     cache->generation++;
 }
 
 void live_cache_forget_assumed(struct live_cache *cache, struct pod *pod)
 {
-    if (!pod->is_assumed)
+    if (!pod->live.is_assumed)
         return;
     pod->node = NULL;
-    pod->is_assumed = false;
+    pod->live.is_assumed = false;
     live_cache_sync_pod(cache, pod);
 }
 
@@ -217,7 +219,7 @@ void live_cache_refresh(struct live_cache *cache)
         if (i && stale.at[i] == stale.at[i - 1])
             continue;
         live_cache_sync_pod(cache, stale.at[i]);
-        if (stale.at[i]->is_adopted && cache->hooks.pod_refreshed)
+        if (stale.at[i]->live.is_adopted && cache->hooks.pod_refreshed)
             cache->hooks.pod_refreshed(cache->hooks.context, stale.at[i]);
     }
     vec_free(&stale);

@@ -173,7 +173,7 @@ static void apply_samples(struct metrics_poller *poller, struct live_cache *cach
     }
     struct pod *pod;
     for (size_t cursor = 0; (pod = map_next_pointer(&kube->store.kinds[KIND_POD].by_key, &cursor));)
-        if (pod->task != NO_TASK && pod->enrolment.is_unmeasured &&
+        if (pod->engine.task != NO_TASK && pod->batch.is_unmeasured &&
             !usage_omits_pod(poller->batch_state, pod))
             live_cache_sync_pod(cache, pod);
     cache->generation += kube->cluster->node_changes != before;

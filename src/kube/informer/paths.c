@@ -16,22 +16,10 @@ void path_add_escaped(struct text *path, const char *text, size_t length)
     curl_free(escaped);
 }
 
-static void add_prefix(struct text *path, enum kind kind)
-{
-    const char *version = kind_info(kind)->api_version;
-    text_add(path, "/%s/%s", strchr(version, '/') ? "apis" : "api", version);
-}
-
-void path_of_kind(struct text *path, enum kind kind)
-{
-    add_prefix(path, kind);
-    text_add(path, "/%s", kind_info(kind)->plural);
-}
-
 void path_of_object(struct text *path, enum kind kind, const char *key)
 {
     const char *slash = strchr(key, '/'), *name = slash ? slash + 1 : key;
-    add_prefix(path, kind);
+    kind_add_api_prefix(path, kind);
     if (slash) {
         text_add(path, "/namespaces/");
         path_add_escaped(path, key, (size_t)(slash - key));
@@ -42,7 +30,7 @@ void path_of_object(struct text *path, enum kind kind, const char *key)
 
 void path_of_page(struct text *path, enum kind kind, const char *continue_token)
 {
-    path_of_kind(path, kind);
+    kind_add_list_path(path, kind);
     text_add(path, "?limit=%d", PAGE_OBJECTS);
     if (*continue_token) {
         text_add(path, "&continue=");

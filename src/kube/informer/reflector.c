@@ -240,7 +240,7 @@ static void send_next(struct reflector *reflector)
     bool reads_target = reflector->state == REFLECTOR_WATCHING && !reflector->is_synced &&
                         !reflector->target_version;
     if (reads_target) {
-        path_of_kind(&path, reflector->kind);
+        kind_add_list_path(&path, reflector->kind);
         text_add(&path, "?limit=1");
         request.timeout_seconds = 2 * GRACE_SECONDS;
         request.on_reply = on_target_version;
@@ -248,7 +248,7 @@ static void send_next(struct reflector *reflector)
         int watch_seconds =
             (int)jitter(is_pod_or_node(reflector->kind) ? BUSY_WATCH_SECONDS : QUIET_WATCH_SECONDS);
         watch_seconds = reflector->is_synced ? watch_seconds : 1;
-        path_of_kind(&path, reflector->kind);
+        kind_add_list_path(&path, reflector->kind);
         text_add(&path,
                  "?watch=1&allowWatchBookmarks=true&timeoutSeconds=%d&resourceVersion=%" PRIu64,
                  watch_seconds, reflector->version);

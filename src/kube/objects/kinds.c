@@ -1,7 +1,6 @@
 #include "kube/objects/kinds.h"
 
 #include "base/util/suggestion.h"
-#include "kube/objects/read.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -11,40 +10,53 @@
         (offsetof(struct type, last_atom) - sizeof(struct object)) / sizeof(void *) + 1
 
 /* clang-format off */
-static const struct kind_info kinds[KIND_COUNT] = {
-    [KIND_POD] = {"Pod", "v1", "pods", true, LAYOUT(pod, dependencies), read_pod},
-    [KIND_NODE] = {"Node", "v1", "nodes", false, LAYOUT(kube_node, images), read_node},
-    [KIND_NAMESPACE] = {"Namespace", "v1", "namespaces", false, LAYOUT(kube_namespace, opt_ins), read_namespace},
-    [KIND_SERVICE] = {"Service", "v1", "services", true, LAYOUT(service, cluster_ip), read_service},
-    [KIND_DEPLOYMENT] = {"Deployment", "apps/v1", "deployments", true, LAYOUT(workload, restarted_at), read_deployment},
-    [KIND_REPLICA_SET] = {"ReplicaSet", "apps/v1", "replicasets", true, LAYOUT(workload, restarted_at), read_replica_set},
-    [KIND_REPLICATION_CONTROLLER] = {"ReplicationController", "v1", "replicationcontrollers", true, LAYOUT(workload, restarted_at), read_replica_set},
-    [KIND_STATEFUL_SET] = {"StatefulSet", "apps/v1", "statefulsets", true, LAYOUT(workload, restarted_at), read_stateful_set},
-    [KIND_DAEMON_SET] = {"DaemonSet", "apps/v1", "daemonsets", true, LAYOUT(workload, restarted_at), read_daemon_set},
-    [KIND_JOB] = {"Job", "batch/v1", "jobs", true, LAYOUT(workload, restarted_at), read_job},
-    [KIND_CRON_JOB] = {"CronJob", "batch/v1", "cronjobs", true, LAYOUT(workload, restarted_at), read_cron_job},
-    [KIND_AUTOSCALER] = {"HorizontalPodAutoscaler", "autoscaling/v2", "horizontalpodautoscalers", true, LAYOUT(autoscaler, target), read_autoscaler},
-    [KIND_PRIORITY_CLASS] = {"PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", false, sizeof(struct priority_class), 0, read_priority_class},
-    [KIND_RUNTIME_CLASS] = {"RuntimeClass", "node.k8s.io/v1", "runtimeclasses", false, LAYOUT(runtime_class, tolerations), read_runtime_class},
-    [KIND_DISRUPTION_BUDGET] = {"PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", true, LAYOUT(disruption_budget, disrupted), read_disruption_budget},
-    [KIND_LIMIT_RANGE] = {"LimitRange", "v1", "limitranges", true, LAYOUT(limit_range, limits), read_limit_range},
-    [KIND_RESOURCE_QUOTA] = {"ResourceQuota", "v1", "resourcequotas", true, LAYOUT(resource_quota, scopes), read_resource_quota},
-    [KIND_CLAIM] = {"PersistentVolumeClaim", "v1", "persistentvolumeclaims", true, LAYOUT(claim, refusal), read_claim},
-    [KIND_VOLUME] = {"PersistentVolume", "v1", "persistentvolumes", false, LAYOUT(volume, handle), read_volume},
-    [KIND_STORAGE_CLASS] = {"StorageClass", "storage.k8s.io/v1", "storageclasses", false, LAYOUT(storage_class, allowed_nodes), read_storage_class},
-    [KIND_CSI_NODE] = {"CSINode", "storage.k8s.io/v1", "csinodes", false, LAYOUT(csi_node, limits), read_csi_node},
-    [KIND_CSI_DRIVER] = {"CSIDriver", "storage.k8s.io/v1", "csidrivers", false, sizeof(struct csi_driver), 0, read_csi_driver},
-    [KIND_STORAGE_CAPACITY] = {"CSIStorageCapacity", "storage.k8s.io/v1", "csistoragecapacities", true, LAYOUT(storage_capacity, nodes), read_storage_capacity},
-    [KIND_VOLUME_ATTACHMENT] = {"VolumeAttachment", "storage.k8s.io/v1", "volumeattachments", false, LAYOUT(volume_attachment, volume), read_volume_attachment},
-    [KIND_SERVICE_ACCOUNT] = {"ServiceAccount", "v1", "serviceaccounts", true, sizeof(struct object), 0, NULL},
-    [KIND_WEBHOOK_CONFIG] = {"MutatingWebhookConfiguration", "admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations", false, LAYOUT(webhook_config, webhooks), read_webhooks},
-    [KIND_CONFIG_MAP] = {"ConfigMap", "v1", "configmaps", true, LAYOUT(config_map, data), read_config_map},
-    [KIND_VOLCANO_GROUP] = {"PodGroup", "scheduling.volcano.sh/v1beta1", "podgroups", true, LAYOUT(pod_group, unmodelled), read_pod_group, "PodGroup.scheduling.volcano.sh"},
-    [KIND_COSCHEDULING_GROUP] = {"PodGroup", "scheduling.x-k8s.io/v1alpha1", "podgroups", true, LAYOUT(pod_group, unmodelled), read_pod_group, "PodGroup.scheduling.x-k8s.io"},
-    [KIND_QUEUE] = {"Queue", "scheduling.volcano.sh/v1beta1", "queues", false, LAYOUT(kube_queue, guarantee), read_queue, "Queue.scheduling.volcano.sh"},
-    [KIND_VERTICAL_AUTOSCALER] = {"VerticalPodAutoscaler", "autoscaling.k8s.io/v1", "verticalpodautoscalers", true, LAYOUT(vertical_autoscaler, recommended), read_vertical_autoscaler},
-    [KIND_VOLCANO_JOB] = {"Job", "batch.volcano.sh/v1alpha1", "jobs", true, LAYOUT(multi_template_job, priority_class), read_volcano_job, "Job.batch.volcano.sh"},
-    [KIND_LEADER_WORKER_SET] = {"LeaderWorkerSet", "leaderworkerset.x-k8s.io/v1", "leaderworkersets", true, LAYOUT(multi_template_job, priority_class), read_leader_worker_set},
+const struct kind_info kind_table[KIND_COUNT + 1] = {
+    [KIND_POD] = {"Pod", "v1", "pods", true, LAYOUT(pod, unscheduled_condition)},
+    [KIND_NODE] = {"Node", "v1", "nodes", false, LAYOUT(kube_node, images)},
+    [KIND_NAMESPACE] = {"Namespace", "v1", "namespaces", false, LAYOUT(kube_namespace, opt_ins)},
+    [KIND_SERVICE] = {"Service", "v1", "services", true, LAYOUT(service, cluster_ip)},
+    [KIND_DEPLOYMENT] = {"Deployment", "apps/v1", "deployments", true, LAYOUT(workload, restarted_at),
+        KIND_IS_WORKLOAD | KIND_IS_SCALABLE},
+    [KIND_REPLICA_SET] = {"ReplicaSet", "apps/v1", "replicasets", true, LAYOUT(workload, restarted_at),
+        KIND_IS_WORKLOAD | KIND_IS_SCALABLE},
+    [KIND_REPLICATION_CONTROLLER] = {"ReplicationController", "v1", "replicationcontrollers", true, LAYOUT(workload, restarted_at),
+        KIND_IS_WORKLOAD | KIND_IS_SCALABLE},
+    [KIND_STATEFUL_SET] = {"StatefulSet", "apps/v1", "statefulsets", true, LAYOUT(workload, restarted_at),
+        KIND_IS_WORKLOAD | KIND_IS_SCALABLE},
+    [KIND_DAEMON_SET] = {"DaemonSet", "apps/v1", "daemonsets", true, LAYOUT(workload, restarted_at),
+        KIND_IS_WORKLOAD},
+    [KIND_JOB] = {"Job", "batch/v1", "jobs", true, LAYOUT(workload, restarted_at),
+        KIND_IS_WORKLOAD},
+    [KIND_CRON_JOB] = {"CronJob", "batch/v1", "cronjobs", true, LAYOUT(workload, restarted_at),
+        KIND_IS_WORKLOAD},
+    [KIND_AUTOSCALER] = {"HorizontalPodAutoscaler", "autoscaling/v2", "horizontalpodautoscalers", true, LAYOUT(autoscaler, target)},
+    [KIND_PRIORITY_CLASS] = {"PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", false, sizeof(struct priority_class), 0},
+    [KIND_RUNTIME_CLASS] = {"RuntimeClass", "node.k8s.io/v1", "runtimeclasses", false, LAYOUT(runtime_class, tolerations)},
+    [KIND_DISRUPTION_BUDGET] = {"PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", true, LAYOUT(disruption_budget, disrupted)},
+    [KIND_LIMIT_RANGE] = {"LimitRange", "v1", "limitranges", true, LAYOUT(limit_range, limits)},
+    [KIND_RESOURCE_QUOTA] = {"ResourceQuota", "v1", "resourcequotas", true, LAYOUT(resource_quota, scopes)},
+    [KIND_CLAIM] = {"PersistentVolumeClaim", "v1", "persistentvolumeclaims", true, LAYOUT(claim, refusal)},
+    [KIND_VOLUME] = {"PersistentVolume", "v1", "persistentvolumes", false, LAYOUT(volume, handle)},
+    [KIND_STORAGE_CLASS] = {"StorageClass", "storage.k8s.io/v1", "storageclasses", false, LAYOUT(storage_class, allowed_nodes)},
+    [KIND_CSI_NODE] = {"CSINode", "storage.k8s.io/v1", "csinodes", false, LAYOUT(csi_node, limits)},
+    [KIND_CSI_DRIVER] = {"CSIDriver", "storage.k8s.io/v1", "csidrivers", false, sizeof(struct csi_driver), 0},
+    [KIND_STORAGE_CAPACITY] = {"CSIStorageCapacity", "storage.k8s.io/v1", "csistoragecapacities", true, LAYOUT(storage_capacity, nodes)},
+    [KIND_VOLUME_ATTACHMENT] = {"VolumeAttachment", "storage.k8s.io/v1", "volumeattachments", false, LAYOUT(volume_attachment, volume)},
+    [KIND_SERVICE_ACCOUNT] = {"ServiceAccount", "v1", "serviceaccounts", true, sizeof(struct object), 0},
+    [KIND_WEBHOOK_CONFIG] = {"MutatingWebhookConfiguration", "admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations", false, LAYOUT(webhook_config, webhooks)},
+    [KIND_CONFIG_MAP] = {"ConfigMap", "v1", "configmaps", true, LAYOUT(config_map, data)},
+    [KIND_VOLCANO_GROUP] = {"PodGroup", "scheduling.volcano.sh/v1beta1", "podgroups", true, LAYOUT(pod_group, unmodelled),
+        KIND_IS_CRD | KIND_IS_POD_GROUP, "PodGroup.scheduling.volcano.sh"},
+    [KIND_COSCHEDULING_GROUP] = {"PodGroup", "scheduling.x-k8s.io/v1alpha1", "podgroups", true, LAYOUT(pod_group, unmodelled),
+        KIND_IS_CRD | KIND_IS_POD_GROUP, "PodGroup.scheduling.x-k8s.io"},
+    [KIND_QUEUE] = {"Queue", "scheduling.volcano.sh/v1beta1", "queues", false, LAYOUT(kube_queue, guarantee),
+        KIND_IS_CRD, "Queue.scheduling.volcano.sh"},
+    [KIND_VERTICAL_AUTOSCALER] = {"VerticalPodAutoscaler", "autoscaling.k8s.io/v1", "verticalpodautoscalers", true, LAYOUT(vertical_autoscaler, recommended),
+        KIND_IS_CRD},
+    [KIND_VOLCANO_JOB] = {"Job", "batch.volcano.sh/v1alpha1", "jobs", true, LAYOUT(multi_template_job, priority_class),
+        KIND_IS_CRD | KIND_IS_MULTI_TEMPLATE | KIND_IS_PROPOSAL_ONLY, "Job.batch.volcano.sh"},
+    [KIND_LEADER_WORKER_SET] = {"LeaderWorkerSet", "leaderworkerset.x-k8s.io/v1", "leaderworkersets", true, LAYOUT(multi_template_job, priority_class),
+        KIND_IS_CRD | KIND_IS_MULTI_TEMPLATE | KIND_IS_PROPOSAL_ONLY},
 };
 /* clang-format on */
 
@@ -99,22 +111,31 @@ static bool is_in_group(const char *api_version, const char *group, size_t lengt
            (group_length(api_version) == length && memcmp(api_version, group, length) == 0);
 }
 
-const struct kind_info *kind_info(enum kind kind)
-{
-    return &kinds[kind];
-}
-
 const char *kind_unique_name(enum kind kind)
 {
-    return kinds[kind].unique_name ? kinds[kind].unique_name : kinds[kind].name;
+    return kind_table[kind].unique_name ? kind_table[kind].unique_name : kind_table[kind].name;
+}
+
+void kind_add_api_prefix(struct text *path, enum kind kind)
+{
+    const char *version = kind_table[kind].api_version;
+    text_add(path, "/%s/%s", strchr(version, '/') ? "apis" : "api", version);
+}
+
+void kind_add_list_path(struct text *path, enum kind kind)
+{
+    kind_add_api_prefix(path, kind);
+    text_add(path, "/%s", kind_table[kind].plural);
 }
 
 enum kind kind_find(const char *name, const char *api_version)
 {
-    for (enum kind kind = KIND_POD; name && kind < KIND_COUNT; kind++)
-        if (*name == *kinds[kind].name && text_is(name, kinds[kind].name) &&
-            is_in_group(api_version, kinds[kind].api_version,
-                        group_length(kinds[kind].api_version)))
+    if (!name)
+        return KIND_OTHER;
+    EACH_KIND (kind)
+        if (*name == *kind_table[kind].name && text_is(name, kind_table[kind].name) &&
+            is_in_group(api_version, kind_table[kind].api_version,
+                        group_length(kind_table[kind].api_version)))
             return kind;
     return KIND_OTHER;
 }
@@ -135,13 +156,14 @@ enum kind kind_guess(const char *name, const char *api_version)
     bool is_plain = !length || !memchr(api_version, '.', length);
     struct suggestion nearest = {.typed = name};
     enum kind guess = KIND_OTHER;
-    for (enum kind kind = KIND_POD; kind < KIND_VOLCANO_JOB; kind++) {
-        const char *own = kinds[kind].api_version, *before = nearest.best;
+    EACH_DUMPED_KIND (kind) {
+        const char *own = kind_table[kind].api_version, *before = nearest.best;
         if (is_plain ? kind_is_crd(kind) : !is_in_group(api_version, own, group_length(own)))
             continue;
-        if (strcasecmp(name, kinds[kind].name) == 0 || strcasecmp(name, kinds[kind].plural) == 0)
+        if (strcasecmp(name, kind_table[kind].name) == 0 ||
+            strcasecmp(name, kind_table[kind].plural) == 0)
             return kind;
-        suggestion_consider(&nearest, kinds[kind].name);
+        suggestion_consider(&nearest, kind_table[kind].name);
         guess = nearest.best != before && nearest.distance <= 2 ? kind : guess;
     }
     return guess;
@@ -153,7 +175,7 @@ const char *kind_resource(struct atoms *atoms, const char *name, const char *api
     size_t length = strlen(name);
     struct text text = {0};
     if (kind != KIND_OTHER)
-        text_add(&text, "%s", kinds[kind].plural);
+        text_add(&text, "%s", kind_table[kind].plural);
     else if (length > 1 && name[length - 1] == 'y' && !strchr("aeou", name[length - 2]))
         text_add(&text, "%.*sies", (int)length - 1, name);
     else

@@ -1,63 +1,148 @@
-/* The kinds that we read, and those that we know to be of no concern. */
+/* The table of the kinds that stowplan reads, and what it knows about other kinds.
+ *
+ * To add a kind:
+ *
+ *  1. Add a value to `enum kind` in objects.h, and a struct unless an existing one fits.
+ *  2. Add its row to `kind_table` in kinds.c, with its flags. Code tests those flags, and never the
+ *     order of the enum.
+ *  3. Write its reader in a read_*.c file. Declare it in read.h, and add it to `readers` in
+ *     read_object.c.
+ *  4. Add the fields that it reads to field_table.c. Dumps and snapshots lose all other fields.
+ *  5. If it is built into Kubernetes, add it to KUBE_DUMP_KINDS below. If the live scheduler needs
+ *     it, add it to `watched_kinds` in kinds.c and to the ClusterRole in deploy/.
+ *  6. List it in docs/kubernetes.md, and test it in tests/.
+ *
+ * For a kind that creates pods, also:
+ *
+ *  7. With one pod template, use struct workload and KIND_IS_WORKLOAD. It is then simulated like a
+ *     ReplicaSet. Add the labels that its controller gives pods to pod_template_make() in
+ *     kube/controllers/expand.c, and any rollout of its own to reconcile_workload() in
+ *     kube/controllers/reconcile.c.
+ *     With several templates, use struct multi_template_job, KIND_IS_MULTI_TEMPLATE and
+ *     KIND_IS_PROPOSAL_ONLY. Add its pod names, labels and gang rule to
+ *     kube/controllers/multi_template_job.c.
+ *  8. If its template is not at `spec.template`, give the path in kube/informer/dry_run.c and
+ *     kube/whatif/fix_patches.c, as for a CronJob.
+ *  9. Add the fields that an update may not change to kube/translate/immutable.c, and the names
+ *     that `why KIND/NAME` accepts to kube/whatif/why.c. */
 #ifndef KUBE_OBJECTS_KINDS_H
 #define KUBE_OBJECTS_KINDS_H
 
 #include "kube/objects/field.h"
 
-/* All of them, for `kubectl get`. */
+/* The built-in kinds of a complete dump, as an argument for `kubectl get`. */
 #define KUBE_DUMP_KINDS                                                                            \
     "nodes,pods,ns,svc,rc,rs,deploy,sts,ds,jobs,cj,hpa,pc,runtimeclasses,pdb,limits,quota,"        \
     "pvc,pv,sc,csinodes,csidrivers,csistoragecapacities,volumeattachments,sa,"                     \
     "mutatingwebhookconfigurations"
 
+enum kind_flag {
+    /* The kind creates pods from one template, and its struct is struct workload. */
+    KIND_IS_WORKLOAD = 1 << 0,
+    /* It is a workload that keeps `spec.replicas` pods running, and has a scale subresource. */
+    KIND_IS_SCALABLE = 1 << 1,
+    /* It creates pods from several templates, and its struct is struct multi_template_job. */
+    KIND_IS_MULTI_TEMPLATE = 1 << 2,
+    /* It declares a gang, and its struct is struct pod_group. */
+    KIND_IS_POD_GROUP = 1 << 3,
+    /* A cluster serves it only if a CustomResourceDefinition is installed. */
+    KIND_IS_CRD = 1 << 4,
+    /* It is read from proposals only. In a dump it counts as a kind that has no reader. */
+    KIND_IS_PROPOSAL_ONLY = 1 << 5,
+};
+
 struct kind_info {
     const char *name, *api_version, *plural;
     bool namespaced;
-    size_t size;
-    size_t atom_count; /* right after its struct object */
-    /* Fills in what follows the struct object at `into`, which is already read. May be NULL. */
-    void (*read)(struct reader *r, const struct doc *doc, void *into);
-    const char *unique_name; /* where its name is not its own */
+    size_t size;             /* of the kind's struct */
+    size_t atom_count;       /* how many atoms directly follow the struct object at its start */
+    unsigned flags;          /* a set of enum kind_flag */
+    const char *unique_name; /* set only if another API group may have a kind of the same name */
 };
 
-const struct kind_info *kind_info(enum kind kind);
-/* A name that no other kind has. */
-const char *kind_unique_name(enum kind kind);
-/* KIND_OTHER if we do not read it. A NULL `api_version` matches any. */
-enum kind kind_find(const char *name, const char *api_version);
-/* The kind that a mistyped name or version most likely meant; KIND_OTHER if it is another kind. */
-enum kind kind_guess(const char *name, const char *api_version);
-/* As a quota names it, for any kind: "replicasets.apps". An atom. */
-const char *kind_resource(struct atoms *atoms, const char *name, const char *api_version);
-/* The minor version of Kubernetes that stopped serving it, or 0. */
-int kind_removed_in(const char *name, const char *api_version);
-bool other_kind_runs_no_pods(const char *name, const char *api_version);
+/* The rows of KIND_NONE and KIND_OTHER are all zeros. */
+extern const struct kind_info kind_table[KIND_COUNT + 1];
+
+static inline const struct kind_info *kind_info(enum kind kind)
+{
+    return &kind_table[kind];
+}
+
+/* Returns whether the kind has any of `flags`. */
+static inline bool kind_has(enum kind kind, unsigned flags)
+{
+    return kind_table[kind].flags & flags;
+}
 
 static inline bool kind_is_workload(enum kind kind)
 {
-    return kind >= KIND_DEPLOYMENT && kind <= KIND_CRON_JOB;
+    return kind_has(kind, KIND_IS_WORKLOAD);
 }
 
-static inline bool kind_is_crd(enum kind kind)
+static inline bool kind_is_scalable(enum kind kind)
 {
-    return kind >= KIND_VOLCANO_GROUP && kind < KIND_COUNT;
+    return kind_has(kind, KIND_IS_SCALABLE);
 }
 
 static inline bool kind_is_multi_template(enum kind kind)
 {
-    return kind >= KIND_VOLCANO_JOB && kind < KIND_COUNT;
+    return kind_has(kind, KIND_IS_MULTI_TEMPLATE);
 }
 
+static inline bool kind_is_crd(enum kind kind)
+{
+    return kind_has(kind, KIND_IS_CRD);
+}
+
+/* Returns whether objects of the kind are pods or create pods. */
 static inline bool kind_runs_pods(enum kind kind)
 {
-    return kind == KIND_POD || kind_is_workload(kind) || kind_is_multi_template(kind);
+    return kind == KIND_POD || kind_has(kind, KIND_IS_WORKLOAD | KIND_IS_MULTI_TEMPLATE);
 }
 
-/* It ends with KIND_NONE. */
+/* Returns the next kind after `kind` that has all of `with` and none of `without`, or KIND_COUNT.
+ */
+static inline enum kind kind_next(enum kind kind, unsigned with, unsigned without)
+{
+    do
+        kind++;
+    while (kind != KIND_COUNT && (kind_table[kind].flags & (with | without)) != with);
+    return kind;
+}
+
+#define EACH_KIND_WHERE(each, with, without)                                                       \
+    for (enum kind each = kind_next(KIND_NONE, with, without); (each) != KIND_COUNT;               \
+         (each) = kind_next(each, with, without))
+#define EACH_KIND(each) EACH_KIND_WHERE(each, 0, 0)
+#define EACH_KIND_WITH(each, flags) EACH_KIND_WHERE(each, flags, 0)
+/* Loops over the kinds that a complete dump has. */
+#define EACH_DUMPED_KIND(each) EACH_KIND_WHERE(each, 0, KIND_IS_PROPOSAL_ONLY)
+
+/* The kinds that the live scheduler watches, in the order in which it starts to list them. The last
+ * entry is KIND_NONE. */
 extern const enum kind watched_kinds[];
+/* Loops over them. `each` is a pointer. */
 #define EACH_WATCHED_KIND(each) for (const enum kind *each = watched_kinds; *(each); (each)++)
 
-/* The kinds that a whole dump has. */
-#define EACH_DUMPED_KIND(kind) for (enum kind kind = KIND_POD; (kind) < KIND_VOLCANO_JOB; (kind)++)
+/* Returns the kind's name, followed by its API group where the name alone is ambiguous. */
+const char *kind_unique_name(enum kind kind);
+/* Appends the path of the kind's API group and version, such as "/apis/apps/v1". */
+void kind_add_api_prefix(struct text *path, enum kind kind);
+/* Appends the path that lists the kind in all namespaces, such as "/apis/apps/v1/deployments". */
+void kind_add_list_path(struct text *path, enum kind kind);
+
+/* The functions below take the `kind` and `apiVersion` of a document, of any kind. */
+
+/* Returns KIND_OTHER if the kind has no reader. A NULL `api_version` matches every group. */
+enum kind kind_find(const char *name, const char *api_version);
+/* Returns the kind that a mistyped name or version most likely means, or KIND_OTHER if it does not
+ * look like a typo. */
+enum kind kind_guess(const char *name, const char *api_version);
+/* Returns the name under which a quota counts the kind, such as "replicasets.apps", as an atom. */
+const char *kind_resource(struct atoms *atoms, const char *name, const char *api_version);
+/* Returns the minor version of Kubernetes that stopped serving this API version, or 0. */
+int kind_removed_in(const char *name, const char *api_version);
+/* Returns whether a kind that has no reader is known never to cause pods. */
+bool other_kind_runs_no_pods(const char *name, const char *api_version);
 
 #endif

@@ -1,81 +1,6 @@
 #include "kube/objects/kube.h"
 
-#include "kube/objects/batch_hooks.h"
 #include "kube/objects/kinds.h"
-#include "kube/objects/node_load.h"
-#include "kube/objects/scheduler_config.h"
-
-struct kube *kube_create(const struct kernels *kernels)
-{
-    struct kube *kube = must_array(1, struct kube);
-    kube->cluster = must(cluster_create(kernels));
-    struct atoms *atoms = kube->atoms = &kube->cluster->atoms;
-    atoms->on_failure = out_of_memory;
-    must_succeed(queue_tree_init(&kube->share, kube->cluster));
-    kube->load_label = atom_text(atoms, "instance");
-    kube->names.cpu = atom_text(atoms, "cpu");
-    kube->names.memory = atom_text(atoms, "memory");
-    kube->names.pods = atom_text(atoms, "pods");
-    kube->names.hostname = atom_text(atoms, "kubernetes.io/hostname");
-    kube->names.zone = atom_text(atoms, "topology.kubernetes.io/zone");
-    kube->names.nonzero_cpu = atom_private(atoms, "sized cpu");
-    kube->names.nonzero_memory = atom_private(atoms, "sized memory");
-    kube->names.namespace = atom_private(atoms, "namespace");
-    kube->names.terminating = atom_private(atoms, "terminating");
-    kube->names.name = atom_private(atoms, KEY_NAME);
-    kube->names.taints = atom_private(atoms, KEY_TAINTS);
-    kube->names.cordon = atom_private(atoms, KEY_CORDON);
-    kube->match_nothing = selector_of_nothing(atoms);
-    kube->score_defaults = list_join(
-        atoms, list_of_one(atoms, quantity_make(atoms, kube->names.cpu, 100)),
-        list_of_one(atoms, quantity_make(atoms, kube->names.memory, (millis)(200 << 20) * 1000)));
-    scheduler_config_read(&(struct reader){kube, atoms}, NULL);
-    return kube;
-}
-
-void kube_free(struct kube *kube)
-{
-    if (!kube)
-        return;
-    if (kube->extension)
-        kube->extension->release(kube->extension);
-    queue_tree_free(&kube->share);
-    node_load_free_all(kube);
-    store_free(&kube->store);
-    EACH_IN (i, &kube->proposals)
-        free(kube->proposals.at[i]);
-    vec_free(&kube->proposals);
-    vec_free(&kube->other_proposals);
-    EACH_IN (i, &kube->proposed_budgets)
-        free(kube->proposed_budgets.at[i]);
-    vec_free(&kube->proposed_budgets);
-    undo_log_free(&kube->undo_log);
-    vec_free(&kube->profiles);
-    selector_index_free(&kube->services);
-    selector_index_free(&kube->budgets);
-    vec_free(&kube->namespaces);
-    vec_free(&kube->unsure_terms);
-    map_free(&kube->limited_drivers);
-    map_free(&kube->translations);
-    map_free(&kube->stocks);
-    map_free(&kube->reserved_volumes);
-    map_free(&kube->attachments_by_node);
-    map_free(&kube->attachments_by_volume);
-    map_free(&kube->quota_ledgers);
-    map_free(&kube->others);
-    map_free(&kube->observations);
-    map_free(&kube->dry_runs);
-    map_free(&kube->backends);
-    map_free(&kube->short_sets);
-    map_free(&kube->refusals);
-    vec_free(&kube->pod_of_task);
-    vec_free(&kube->pending);
-    vec_free(&kube->finished_with_finalizers);
-    arena_free(&kube->arena);
-    notes_free(&kube->notes);
-    cluster_free(kube->cluster);
-    free(kube);
-}
 
 stow_status kube_fail_too_large(struct kube *kube, const struct object *object, stow_error *err)
 {
@@ -158,8 +83,8 @@ const char *kube_how_to_add(struct kube *kube, enum kind kind)
 
 const char *kube_how_to_list(struct kube *kube, enum kind kind)
 {
-    const struct kind_info *info = kind_info(kind);
-    return atom_format(kube->atoms, "add the output of: kubectl get --raw /%s/%s/%s",
-                       strchr(info->api_version, '/') ? "apis" : "api", info->api_version,
-                       info->plural);
+    struct text hint = {0};
+    text_add(&hint, "add the output of: kubectl get --raw ");
+    kind_add_list_path(&hint, kind);
+    return text_finish(&hint, kube->atoms);
 }

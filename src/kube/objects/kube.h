@@ -1,11 +1,17 @@
-/* A Kubernetes cluster: its objects, its scheduler's configuration, and the engine's view of it.
+/* struct kube is one Kubernetes cluster: its objects, what is proposed for it, and the engine that
+ * schedules it. kube_create() in kube/translate/build.h makes one.
  *
- *   load.h      files -> objects in the store
- *   world.h     objects -> the engine's nodes and tasks
- *   follow.h    the same, change by change, for a live cluster
- *   reconcile.h a proposed workload -> pods to stop and to create
- *   batch_hooks.h what kube/batch adds: queues, gangs and measured load
- *   message.h   the engine's verdicts -> kube-scheduler's words
+ * This folder reads API objects into C structs. Its files are:
+ *
+ *   objects.h      a struct for each kind           load.h         files -> objects in the store
+ *   pod_spec.h     the parts of a PodSpec           read.h         one document -> one object
+ *   pod_state.h    other layers' state in a pod     field_table.h  the fields that the parser keeps
+ *   kinds.h        the table of kinds               field.h        reading quantities, unknown
+ * fields store.h        objects by kind and key          quantity.h     exact resource quantities
+ *   lookups.h      from one object to another       snapshot.h     the format of saved clusters
+ *   annotations.h  queue and gang annotations       node_load.h    measured CPU and memory load
+ *   opt_in.h       labels that address webhooks     fingerprint.c  hashes of pod templates
+ *   security_facts.h  what Pod Security checks
  *
  * Running out of memory ends the program here; only the library returns that as an error. */
 #ifndef KUBE_OBJECTS_KUBE_H
@@ -21,78 +27,74 @@ struct pod_list {
     size_t count, capacity;
 };
 
-/* The one that questions are now asked of; see variants.h. */
-struct variant {
-    size_t of_webhooks, of_zones, webhook_count, zone_count;
-    const char *webhooks_met, *class_met; /* something that has had several, or NULL */
+/* What is known about the input, apart from the objects in the store. */
+struct kube_input {
+    size_t documents; /* how many documents have been read */
+    /* Counts of the objects whose kinds have no reader, by kube_other_key(). The loader also uses
+     * this map to skip a struct other_object that is proposed twice. */
+    struct map other_objects;
+    int64_t taken_at;    /* when the snapshot was taken; 0 if that is not known */
+    bool is_snapshot_v1; /* format 1 lacks security contexts and StorageClass parameters */
+    bool has_now;        /* `cluster->now` was given, and is not to be inferred from the objects */
+};
+
+/* The manifests that the user asks about. */
+struct kube_proposal {
+    /* The objects in the order given. Once applied, only pods and workloads remain here. */
+    struct object_list objects;
+    struct object_list budgets; /* applied PodDisruptionBudgets, which only a drain obeys */
+    VEC(const struct other_object *) other_objects; /* objects whose kinds have no reader */
+    bool is_given;                                  /* there is a proposal, of whatever kinds */
+    bool is_applied;                                /* proposals_apply() has run */
+};
+
+/* The settings and the memo of kube/controllers. kube/batch and the command line set the settings,
+ * so the type is declared below both. */
+struct controller_state {
+    /* For `why`: the name of the workload whose missing pods are to be created, "" for every
+     * workload, or NULL for none. */
+    const char *explained_name;
+    bool leader_worker_sets_are_gangs; /* true whichever scheduler their pods name */
+    struct map short_replica_sets;     /* memo: namespace -> its ReplicaSets that lack pods */
+};
+
+/* Atoms of the resource names and label keys that are compared most often. */
+struct kube_names {
+    const char *cpu, *memory, *pods, *hostname, *zone;
+    /* Private resources that hold requests as scores count them (upstream's NonZeroRequested). */
+    const char *nonzero_cpu, *nonzero_memory;
+    const char *shared_device; /* a resource that pods may request a fraction of, or NULL */
+    const char *namespace, *terminating; /* private label keys on pods */
+    const char *name, *taints, *cordon;  /* private label keys on nodes */
 };
 
 struct kube {
-    struct cluster *cluster;
-    struct atoms *atoms; /* the cluster's */
+    struct cluster *cluster; /* the engine */
+    struct atoms *atoms;     /* the engine's table of atoms */
+    struct queue_tree queue_tree;
     struct store store;
-    size_t documents; /* read so far */
-    struct queue_tree share;
-    struct batch_hooks *extension;       /* optional */
-    struct object_list proposals;        /* in the order given, until they are applied */
-    struct object_list proposed_budgets; /* which only a drain heeds */
-    VEC(const struct other_object *) other_proposals;
-    struct map others;   /* the dump's objects of kinds that we do not read; see kube_other_key() */
-    int64_t taken_at;    /* of a snapshot; 0 if it is not known */
-    bool is_snapshot_v1; /* of a snapshot, which then lacks security contexts and classes'
-                             parameters */
-    bool has_proposals;  /* some were asked about, of whatever kind */
-    bool has_unreachable_node;
-    bool is_applied; /* the proposal is in place */
-    /* For `why`: the name whose missing pods are to be made, "" for all, or NULL. */
-    const char *explained_name;
-    bool has_now;                      /* the cluster's clock is set, and is not to be inferred */
-    bool leader_worker_sets_are_gangs; /* a LeaderWorkerSet's groups are gangs, whatever its
-                                          scheduler */
-    struct profile_list {
-        struct kube_profile *at;
-        size_t count, capacity;
-    } profiles;
-    struct map loads;       /* node name -> struct node_load */
-    const char *load_label; /* in Prometheus's series, the label that names the node */
+    struct kube_input input;
+    struct kube_proposal proposal;
 
-    struct {
-        const char *cpu, *memory, *pods, *hostname, *zone;
-        const char *nonzero_cpu,
-            *nonzero_memory;       /* resources: requests with the score's defaults */
-        const char *shared_device; /* a resource that pods may ask for a part of; NULL if none */
-        const char *namespace, *terminating, *name, *taints, *cordon; /* private label keys */
-    } names;
+    struct kube_names names;
+    selector match_nothing;             /* a selector that no labels match */
     const struct amount *device_shares; /* with a shared device: see struct device_settings */
-    selector match_nothing;
-    quantities score_defaults; /* what a container that asks for nothing counts as, in scores */
 
-    struct selector_index services, budgets;
-    VEC(const char *) namespaces; /* all that hold pods or would, sorted */
-    VEC(selector) unsure_terms;   /* pods that anti-affinity may repel, by namespaces not dumped */
-    struct map limited_drivers;   /* the CSI drivers that some node has a limit for */
-    struct map reserved_volumes;  /* claim key -> the struct volume that is reserved for it */
-    struct map attachments_by_node,
-        attachments_by_volume;       /* name -> keys of VolumeAttachments, as a list */
-    struct map translations, stocks; /* memos */
-    struct map observations;         /* see webhooks.c */
-    struct map backends, short_sets; /* memos of webhook_backends.h and shortfall.h */
-    struct map
-        dry_runs; /* kube_describe() of a proposal -> what the server's admission made of its pod */
-    struct map refusals; /* a proposed workload -> why the server would not take it */
-    struct variant variant;
-    int device_toleration;    /* whether admission adds one: 1 or -1, or 0 until it matters */
-    struct map quota_ledgers; /* in `arena` */
-    struct pod_list pod_of_task, pending, finished_with_finalizers;
-    struct arena arena;
+    struct arena arena;       /* for data that lives as long as this struct */
+    struct notes notes;       /* the doubts, assumptions and refusals to report with an answer */
+    struct undo_log undo_log; /* rolls back changes to our own records when a trial ends */
 
-    struct notes notes;
-    struct undo_log undo_log;
+    /* Each layer's own state. The type is declared in the header named. */
+    struct node_loads *loads;          /* kube/objects/node_load.h */
+    struct profile_list *profiles;     /* kube/objects/scheduler_config.h */
+    struct admission_state *admission; /* kube/translate/admission_state.h */
+    struct kube_index *index;          /* kube/translate/index.h */
+    struct translate_state *translate; /* kube/translate/translate.h */
+    struct build_state *build;         /* kube/translate/tasks.h */
+    struct controller_state controllers;
+    struct batch_state *batch;             /* in kube/batch; NULL until that layer is set up */
+    const struct batch_hooks *batch_hooks; /* kube/translate/batch_hooks.h; set with `batch` */
 };
-
-/* Has the default profile. */
-struct kube *kube_create(const struct kernels *kernels);
-void kube_free(struct kube *kube);
 
 /* Whether the engine counts this resource in thousandths. */
 static inline bool kube_counts_millis(const struct kube *kube, const char *name)

@@ -66,8 +66,8 @@ static void propose_other(const struct loader *loader, struct reader *r, const s
         r->atoms, struct other_object, atom_text(r->atoms, type.kind),
         atom_text(r->atoms, type.api_version), namespace ? namespace : atom_text(r->atoms, usual),
         kube_key(kube, namespace, name ? name : ""), doubt_other_kind(loader, r, doc, type));
-    if (!must_slot(&kube->others, object)->number++)
-        must_push(&kube->other_proposals, object);
+    if (!must_slot(&kube->input.other_objects, object)->number++)
+        must_push(&kube->proposal.other_objects, object);
 }
 
 /* Only quotas care about it. But leaving out an object whose kind is mistyped would free its room.
@@ -89,9 +89,11 @@ static void count_other(struct reader *r, const struct doc *doc, struct type typ
     if (!namespace || !name)
         return;
     const char *resource = kind_resource(r->atoms, type.kind, type.api_version);
-    if (!must_slot(&kube->others, kube_other_key(kube, resource, kube_key(kube, namespace, name)))
+    if (!must_slot(&kube->input.other_objects,
+                   kube_other_key(kube, resource, kube_key(kube, namespace, name)))
              ->number++)
-        must_slot(&kube->others, kube_other_key(kube, resource, atom_text(r->atoms, namespace)))
+        must_slot(&kube->input.other_objects,
+                  kube_other_key(kube, resource, atom_text(r->atoms, namespace)))
             ->number++;
 }
 
@@ -113,7 +115,7 @@ static void keep(const struct loader *loader, struct reader *r, const struct doc
             store_remove(store, kind, object->key);
         free(object);
     } else if (object->proposed) {
-        must_push(&loader->kube->proposals, object);
+        must_push(&loader->kube->proposal.objects, object);
         if (loader->options->on_proposal)
             loader->options->on_proposal(loader->options->context, object, doc);
     } else {
@@ -152,7 +154,7 @@ static void take(const struct loader *loader, struct reader *r, const struct doc
     /* Kubernetes 1.34 serves no alpha or beta version of the kinds that we read. */
     bool is_retired = !kind_is_crd(kind) && type.api_version &&
                       (strstr(type.api_version, "beta") || strstr(type.api_version, "alpha"));
-    if (loader->options->proposed ? is_retired : kind_is_multi_template(kind))
+    if (loader->options->proposed ? is_retired : kind_has(kind, KIND_IS_PROPOSAL_ONLY))
         kind = KIND_OTHER;
     if (kind != KIND_OTHER) {
         keep(loader, r, doc, kind, deleted);
@@ -175,8 +177,8 @@ static void take(const struct loader *loader, struct reader *r, const struct doc
 
 static struct reader reader_for(struct loader *loader, const char *file)
 {
-    loader->kube->documents++;
-    loader->kube->has_proposals |= loader->options->proposed;
+    loader->kube->input.documents++;
+    loader->kube->proposal.is_given |= loader->options->proposed;
     return (struct reader){loader->kube, loader->kube->atoms, file, loader->err};
 }
 
@@ -199,7 +201,7 @@ static stow_status on_list_end(void *context, const char *file, const struct doc
     if (kind == KIND_OTHER || loader->options->proposed)
         return r.failed ? STOW_EINVAL : STOW_OK;
     /* The pages of a list may come in any order, and only the last has no "continue". */
-    struct shelf *shelf = &loader->kube->store.kinds[kind];
+    struct stored_kind *shelf = &loader->kube->store.kinds[kind];
     shelf->was_listed = true;
     if (field_view(&r, field_map(&r, list, "metadata"), "continue"))
         shelf->has_page = true;
@@ -229,9 +231,9 @@ stow_status kube_load_input(struct kube *kube, struct doc_input *input,
 {
     struct loader loader = {kube, options, err};
     struct doc_sink sink = sink_for(&loader);
-    size_t before = kube->documents;
+    size_t before = kube->input.documents;
     TRY(doc_input_read(input, &sink));
-    if (kube->documents == before)
+    if (kube->input.documents == before)
         return error_set(err, STOW_EINVAL, "%s: there are no objects in it", doc_input_name(input));
     return STOW_OK;
 }

@@ -6,7 +6,7 @@ static void put(struct kube *kube, const char *node, size_t kind, struct sample 
 {
     if (!node || sample.taken <= 0)
         return;
-    struct map_slot *slot = must_slot(&kube->loads, atom_text(kube->atoms, node));
+    struct map_slot *slot = must_slot(&kube->loads->by_node, atom_text(kube->atoms, node));
     struct node_load *load = slot->pointer =
         slot->pointer ? slot->pointer : must_array(0, struct node_load);
     if (sample.taken >= load->of[kind].taken)
@@ -63,7 +63,7 @@ static void take_series(struct reader *r, const struct doc *series, size_t kind)
 {
     const struct doc *labels = field_map(r, series, "metric");
     const struct doc *time = field_first(r, series, "value", DOC_LIST);
-    const char *node = field_view(r, labels, kube_of(r)->load_label);
+    const char *node = field_view(r, labels, kube_of(r)->loads->node_label);
     const char *text = time ? value_scalar(r, time->next) : NULL;
     char *end;
     double percent = text ? strtod(text, &end) : NAN;
@@ -103,7 +103,7 @@ bool node_load_read(struct reader *r, const struct doc *doc, const char *type, s
 
 const struct node_load *node_load_find(const struct kube *kube, const char *node)
 {
-    return map_get(&kube->loads, node);
+    return map_get(&kube->loads->by_node, node);
 }
 
 static int64_t newest_of(const struct node_load *load)
@@ -116,7 +116,7 @@ int64_t node_load_newest_time(const struct kube *kube)
 {
     int64_t newest = 0;
     const struct node_load *load;
-    for (size_t cursor = 0; (load = map_next_pointer(&kube->loads, &cursor));)
+    for (size_t cursor = 0; (load = map_next_pointer(&kube->loads->by_node, &cursor));)
         newest = newest_of(load) > newest ? newest_of(load) : newest;
     return newest;
 }
@@ -124,11 +124,11 @@ int64_t node_load_newest_time(const struct kube *kube)
 void node_load_forget_before(struct kube *kube, int64_t time)
 {
     const struct map_slot *slot;
-    for (size_t cursor = 0; (slot = map_next(&kube->loads, &cursor));) {
+    for (size_t cursor = 0; (slot = map_next(&kube->loads->by_node, &cursor));) {
         if (newest_of(slot->pointer) >= time)
             continue;
         free(slot->pointer);
-        map_remove(&kube->loads, slot->key);
+        map_remove(&kube->loads->by_node, slot->key);
         cursor--; /* another key may have moved into this slot */
     }
 }
@@ -136,5 +136,5 @@ void node_load_forget_before(struct kube *kube, int64_t time)
 void node_load_free_all(struct kube *kube)
 {
     node_load_forget_before(kube, INT64_MAX);
-    map_free(&kube->loads);
+    map_free(&kube->loads->by_node);
 }

@@ -17,6 +17,12 @@ struct node_load {
     } of[LOAD_KINDS];
 };
 
+/* The samples of all nodes. */
+struct node_loads {
+    struct map by_node;     /* node name -> struct node_load */
+    const char *node_label; /* the label of a Prometheus series that names the node */
+};
+
 /* Returns whether the object, whose "kind" is `type`, was a sample or a reply of Prometheus. For
  * such a reply, `kind` says what was asked; with NO_LOAD_KIND its labels or its file's name must.
  */

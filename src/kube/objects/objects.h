@@ -3,7 +3,7 @@
 #ifndef KUBE_OBJECTS_OBJECTS_H
 #define KUBE_OBJECTS_OBJECTS_H
 
-#include "kube/objects/pod_spec.h"
+#include "kube/objects/pod_state.h"
 
 enum kind {
     KIND_NONE,
@@ -34,11 +34,11 @@ enum kind {
     KIND_SERVICE_ACCOUNT,
     KIND_WEBHOOK_CONFIG,
     KIND_CONFIG_MAP,
-    KIND_VOLCANO_GROUP, /* the first that a cluster has only by a CustomResourceDefinition */
+    KIND_VOLCANO_GROUP,
     KIND_COSCHEDULING_GROUP,
     KIND_QUEUE,
     KIND_VERTICAL_AUTOSCALER,
-    KIND_VOLCANO_JOB, /* the first that is read only as a proposal */
+    KIND_VOLCANO_JOB,
     KIND_LEADER_WORKER_SET,
     KIND_COUNT,
     KIND_OTHER = KIND_COUNT, /* only as an owner */
@@ -72,52 +72,37 @@ struct pod_condition {
 };
 ATOM_LAYOUT(struct pod_condition, LINKS(reason, message));
 
-/* What the extension (batch_hooks.h) makes of a pod, beyond its translation. */
-struct enrolment {
-    struct role *role; /* NULL if it is in no job */
-    uint8_t traits;
-    bool is_unmeasured; /* its node's load does not show it yet */
-};
-
+/* A Pod. Its own members are what the API object says. Each layer that keeps state about the pod
+ * has one member at the end, whose type is in pod_state.h. */
 struct pod {
     struct object object;
     const struct pod_spec *spec;
-    label_list labels; /* with its namespace, and whether it is terminating */
+    label_list
+        labels; /* with private labels for its namespace and, if so, that it is terminating */
     const char *node, *nominated_node;
-    const char *finalizer; /* the first that no controller of Kubernetes takes off */
-    const struct pod_condition *unscheduled_condition;
-    const struct translation *translation; /* while it is in the engine */
-    const char *held_node;                 /* see follow.h */
-    const void *const *dependencies;       /* see follow.h */
-    int64_t started, generation;
-    int64_t bound_at;   /* 0 if that is not known */
+    const char *finalizer; /* the first finalizer that Kubernetes does not remove by itself */
+    const struct pod_condition *unscheduled_condition; /* NULL unless PodScheduled is False */
+    int64_t started; /* `status.startTime`, or INT64_MAX if the pod has not started */
+    int64_t generation;
+    int64_t bound_at;   /* when the pod was scheduled; 0 if that is not known */
     int64_t deleted_at; /* when its grace period ends; 0 unless it is terminating */
-    task_id task;
-    bool finished, has_failed, is_running, is_phase_pending, unready, is_mirror;
-    bool is_failing;               /* a container crashes, or cannot be pulled or made */
-    bool has_limit_range_defaults; /* a LimitRange gave it some of its resources */
-    struct enrolment enrolment;
-    struct role *finished_role; /* where the extension has counted it */
-    bool is_adopted, is_in_pending_queue, is_assumed, is_being_evicted; /* see follow.h */
+    bool finished;      /* its phase is Succeeded or Failed */
+    bool has_failed, is_running, is_phase_pending;
+    bool unready;                  /* its Ready condition is False */
+    bool is_mirror;                /* it is the API object of a kubelet's static pod */
+    bool is_failing;               /* a container crashes, or cannot be pulled or created */
+    bool has_limit_range_defaults; /* a LimitRange set some of its requests or limits */
 
-    /* Of a pod that a proposal would create: */
-    const struct object *source;
-    const struct pod_spec *stated_spec; /* of a proposed Pod, before admission */
-    selector controller_selector; /* its controller's selector, where default spreading uses that */
-
-    /* Of a copy of another pod: */
-    const char *previous_node; /* the node of the one that it replaces */
-    const char *claim_stem;    /* that its own claims are named after, if it has any */
-
-    bool stopped;                   /* by a proposal */
-    bool is_deleted;                /* with its node, in a what-if */
-    bool is_kept;                   /* by a proposed workload, and so part of the proposal */
-    bool was_already_unschedulable; /* it has no node even without the proposal */
+    struct pod_engine_state engine;
+    struct pod_batch_state batch;
+    struct pod_live_state live;
+    struct pod_origin origin;
+    struct pod_whatif_state whatif;
 };
 
 static inline const char *pod_claim_stem(const struct pod *pod)
 {
-    return pod->claim_stem ? pod->claim_stem : object_name(&pod->object);
+    return pod->origin.claim_stem ? pod->origin.claim_stem : object_name(&pod->object);
 }
 
 struct kube_node {

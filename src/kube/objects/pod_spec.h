@@ -18,7 +18,7 @@ struct container {
     const char *name, *image;
     quantities requests, limits;
     int64_t role;
-    int64_t security; /* see pod_security.h */
+    int64_t security; /* see security_facts.h */
 };
 ATOM_LAYOUT(struct container, LINKS(name, image, requests, limits), NUMBERS(role, security));
 
@@ -106,7 +106,7 @@ struct pod_spec {
     const char *unmodelled; /* why we cannot tell where it may go, or NULL */
     int64_t priority, has_priority, never_preempts, host_network;
     int64_t has_preemption_policy;
-    int64_t security;         /* see pod_security.h */
+    int64_t security;         /* see security_facts.h */
     int64_t assumption;       /* that would accept what is unmodelled */
     int64_t deadline_seconds; /* 0 if it has none */
     int64_t has_local_data;   /* in an emptyDir */

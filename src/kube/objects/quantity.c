@@ -172,3 +172,9 @@ struct amount_text quantity_format(const char *resource, millis value)
     (void)snprintf(out.text, sizeof out.text, "%" PRId64 "%s", units, binary_suffixes[step]);
     return out;
 }
+
+bool resource_is_tracked(const char *name)
+{
+    return text_is_one_of(name, "cpu memory ephemeral-storage") || strchr(name, '/') ||
+           text_begins(name, "hugepages-") || text_begins(name, "attachable-volumes-");
+}

@@ -38,6 +38,9 @@ enum merge_mode {
 quantities quantities_merge(struct atoms *atoms, quantities first, quantities second,
                             enum merge_mode how);
 
+/* Returns whether the scheduler accounts for a resource of this name in requests. */
+bool resource_is_tracked(const char *name);
+
 /* The engine's amount: millicores for CPU, otherwise whole units, rounded up. */
 millis quantity_in_engine_units(const char *name, millis value);
 

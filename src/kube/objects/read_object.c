@@ -1,8 +1,42 @@
 /* What all objects have: their metadata. */
-#include "kube/objects/annotations.h"
 #include "kube/objects/kinds.h"
-#include "kube/objects/opt_in.h"
 #include "kube/objects/read.h"
+
+/* A kind that has no reader here has only its metadata read. */
+static object_reader *const readers[KIND_COUNT] = {
+    [KIND_POD] = read_pod,
+    [KIND_NODE] = read_node,
+    [KIND_NAMESPACE] = read_namespace,
+    [KIND_SERVICE] = read_service,
+    [KIND_DEPLOYMENT] = read_deployment,
+    [KIND_REPLICA_SET] = read_replica_set,
+    [KIND_REPLICATION_CONTROLLER] = read_replica_set,
+    [KIND_STATEFUL_SET] = read_stateful_set,
+    [KIND_DAEMON_SET] = read_daemon_set,
+    [KIND_JOB] = read_job,
+    [KIND_CRON_JOB] = read_cron_job,
+    [KIND_AUTOSCALER] = read_autoscaler,
+    [KIND_PRIORITY_CLASS] = read_priority_class,
+    [KIND_RUNTIME_CLASS] = read_runtime_class,
+    [KIND_DISRUPTION_BUDGET] = read_disruption_budget,
+    [KIND_LIMIT_RANGE] = read_limit_range,
+    [KIND_RESOURCE_QUOTA] = read_resource_quota,
+    [KIND_CLAIM] = read_claim,
+    [KIND_VOLUME] = read_volume,
+    [KIND_STORAGE_CLASS] = read_storage_class,
+    [KIND_CSI_NODE] = read_csi_node,
+    [KIND_CSI_DRIVER] = read_csi_driver,
+    [KIND_STORAGE_CAPACITY] = read_storage_capacity,
+    [KIND_VOLUME_ATTACHMENT] = read_volume_attachment,
+    [KIND_WEBHOOK_CONFIG] = read_webhooks,
+    [KIND_CONFIG_MAP] = read_config_map,
+    [KIND_VOLCANO_GROUP] = read_pod_group,
+    [KIND_COSCHEDULING_GROUP] = read_pod_group,
+    [KIND_QUEUE] = read_queue,
+    [KIND_VERTICAL_AUTOSCALER] = read_vertical_autoscaler,
+    [KIND_VOLCANO_JOB] = read_volcano_job,
+    [KIND_LEADER_WORKER_SET] = read_leader_worker_set,
+};
 
 static void read_owner(struct reader *r, const struct doc *metadata, struct object *object)
 {
@@ -14,27 +48,6 @@ static void read_owner(struct reader *r, const struct doc *metadata, struct obje
         const char *name = field_view(r, owner, "name");
         object->owner = kube_key(kube_of(r), object->namespace, name ? name : "");
     }
-}
-
-label_list read_annotations(struct reader *r, const struct doc *metadata)
-{
-    static const struct doc_filter kept[] = {EACH_BATCH_ANNOTATION(KEEP)};
-    size_t begin = list_begin(r->atoms);
-    EACH_ENTRY (entry, r, metadata, "annotations")
-        for (size_t i = 0; i < COUNT_OF(kept); i++)
-            if (entry->key_length == kept[i].key_length && text_is(entry->key, kept[i].key) &&
-                value_view(r, entry))
-                list_add(r->atoms, label_make(r->atoms, entry_key(r, entry), value_text(r, entry)));
-    return list_end(r->atoms, begin);
-}
-
-label_list read_opt_ins(struct reader *r, const struct doc *metadata)
-{
-    size_t begin = list_begin(r->atoms);
-    EACH_ENTRY (entry, r, metadata, "annotations")
-        if (entry->type == DOC_TEXT && opt_in_may_be(entry->key, entry->text))
-            list_add(r->atoms, label_make(r->atoms, entry_key(r, entry), value_text(r, entry)));
-    return list_end(r->atoms, begin);
 }
 
 static bool is_hook(struct reader *r, const struct doc *metadata)
@@ -58,7 +71,7 @@ static struct object read_header(struct reader *r, const struct doc *doc, enum k
                             .line = doc->line,
                             .proposed = proposed};
     if (!name && prefix && object.proposed)
-        name = atom_format(r->atoms, "%s%zu", prefix, kube_of(r)->proposals.count);
+        name = atom_format(r->atoms, "%s%zu", prefix, kube_of(r)->proposal.objects.count);
     if (!name)
         field_fail(r, metadata ? metadata : doc, "this %s has no metadata.name",
                    kind_info(kind)->name);
@@ -87,7 +100,7 @@ struct object *read_object(struct reader *r, const struct doc *doc, enum kind ki
         field_expect_only(r, doc, "apiVersion kind metadata spec status");
         field_expect_only(r, field_map(r, doc, "metadata"), METADATA_FIELDS);
     }
-    if (kind_info(kind)->read)
-        kind_info(kind)->read(r, doc, object);
+    if (readers[kind])
+        readers[kind](r, doc, object);
     return object;
 }

@@ -299,7 +299,7 @@ void read_pod(struct reader *r, const struct doc *doc, void *into)
             matcher_of(r->atoms, require_value(r->atoms, kube_of(r)->names.name, pod->node));
     pod->labels = read_pod_labels(r, metadata, &pod->object);
     pod->spec = pod_spec_fold_label_keys(r->atoms, pod_spec_make(r->atoms, &spec), pod->labels);
-    pod->task = NO_TASK;
+    pod->engine.task = NO_TASK;
     pod->nominated_node = field_text(r, status, "nominatedNodeName");
     pod->started = field_time(r, status, "startTime", INT64_MAX);
     const char *phase = field_view(r, status, "phase");

@@ -1,7 +1,7 @@
-/* The facts of pod_security.h, from a container or a pod. */
+/* The facts of security_facts.h, from a container or a pod. */
 #include "base/core/bits.h"
-#include "kube/objects/pod_security.h"
 #include "kube/objects/read.h"
+#include "kube/objects/security_facts.h"
 
 #define IF(condition, fact) ((condition) ? BIT(fact) : 0)
 

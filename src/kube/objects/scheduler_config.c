@@ -80,10 +80,10 @@ static void add_profile(struct reader *r, const struct doc *doc)
     };
     plugin_args_read(r, doc, &profile, &table);
     profile.engine = profile_make(r->atoms, &table);
-    EACH_IN (i, &kube->profiles)
-        if (kube->profiles.at[i].name == profile.name)
+    EACH_IN (i, kube->profiles)
+        if (kube->profiles->at[i].name == profile.name)
             field_fail(r, doc, "two profiles are named \"%.80s\"", profile.name);
-    must_push(&kube->profiles, profile);
+    must_push(kube->profiles, profile);
 }
 
 /* An extender that lists resources is asked only about pods that use one. */
@@ -109,13 +109,13 @@ void scheduler_config_read(struct reader *r, const struct doc *doc)
                       "apiVersion kind parallelism leaderElection clientConnection enableProfiling "
                       "enableContentionProfiling percentageOfNodesToScore podInitialBackoffSeconds "
                       "podMaxBackoffSeconds profiles extenders delayCacheUntilActive");
-    kube->profiles.count = 0;
+    kube->profiles->count = 0;
     EACH_ITEM (profile, r, doc, "profiles")
         add_profile(r, profile);
-    if (!kube->profiles.count)
+    if (!kube->profiles->count)
         add_profile(r, NULL);
-    EACH_IN (i, &kube->profiles) {
-        struct kube_profile *profile = &kube->profiles.at[i];
+    EACH_IN (i, kube->profiles) {
+        struct kube_profile *profile = &kube->profiles->at[i];
         EACH_ITEM (extender, r, doc, "extenders")
             apply_extender(r, extender, profile);
         if (r->unknown_field)
@@ -158,26 +158,26 @@ static void add_row(struct kube *kube, struct kube_profile *profile, struct prof
 
 void scheduler_config_add_plugin(struct kube *kube, struct profile_row row)
 {
-    EACH_IN (i, &kube->profiles)
-        add_row(kube, &kube->profiles.at[i], row, false);
+    EACH_IN (i, kube->profiles)
+        add_row(kube, &kube->profiles->at[i], row, false);
 }
 
 void scheduler_config_replace_scores(struct kube *kube, struct profile_row score)
 {
-    EACH_IN (i, &kube->profiles)
-        add_row(kube, &kube->profiles.at[i], score, true);
+    EACH_IN (i, kube->profiles)
+        add_row(kube, &kube->profiles->at[i], score, true);
 }
 
 const struct kube_profile *scheduler_config_profile(const struct kube *kube, const char *scheduler)
 {
-    const struct kube_profile *fallback = &kube->profiles.at[0];
-    if (kube->profiles.count == 1)
+    const struct kube_profile *fallback = &kube->profiles->at[0];
+    if (kube->profiles->count == 1)
         return fallback;
-    EACH_IN (i, &kube->profiles) {
-        if (kube->profiles.at[i].name == scheduler)
-            return &kube->profiles.at[i];
-        if (text_is(kube->profiles.at[i].name, "default-scheduler"))
-            fallback = &kube->profiles.at[i];
+    EACH_IN (i, kube->profiles) {
+        if (kube->profiles->at[i].name == scheduler)
+            return &kube->profiles->at[i];
+        if (text_is(kube->profiles->at[i].name, "default-scheduler"))
+            fallback = &kube->profiles->at[i];
     }
     return fallback;
 }

@@ -20,6 +20,11 @@ struct kube_profile {
     bool has_scheduling_gates, has_dynamic_resources;
 };
 
+struct profile_list {
+    struct kube_profile *at;
+    size_t count, capacity;
+};
+
 /* In place of the present profiles. NULL is the default configuration. */
 void scheduler_config_read(struct reader *r, const struct doc *doc);
 /* The default profile, for another dialect to edit: all but `engine`, which it makes of `table`. */

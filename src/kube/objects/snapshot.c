@@ -43,12 +43,14 @@ void snapshot_read_header(struct reader *r, const struct doc *list)
     if (format > SNAPSHOT_FORMAT)
         field_fail(r, header, "this snapshot has format %d, which needs a newer stowplan",
                    (int)format);
-    kube->is_snapshot_v1 |= format == 1;
-    kube->taken_at =
-        value_integer(r, doc_get(header, "taken"), kube->taken_at, 0, INT64_C(1) << 40);
+    kube->input.is_snapshot_v1 |= format == 1;
+    kube->input.taken_at =
+        value_integer(r, doc_get(header, "taken"), kube->input.taken_at, 0, INT64_C(1) << 40);
     LIST(char) listed = field_texts(r, header, "kinds");
     LIST(char) refused = field_texts(r, header, "refused");
-    for (enum kind kind = KIND_POD; header && kind < KIND_COUNT; kind++) {
+    if (!header)
+        return;
+    EACH_KIND (kind) {
         const char *label = atom_text(r->atoms, kind_unique_name(kind));
         kube->store.kinds[kind].was_listed |= list_has(listed, label);
         kube->store.kinds[kind].was_refused |= list_has(refused, label);

@@ -2,7 +2,7 @@
 
 void store_put(struct store *store, struct object *object)
 {
-    struct shelf *shelf = &store->kinds[object->kind];
+    struct stored_kind *shelf = &store->kinds[object->kind];
     struct map_slot *slot = must_slot(&shelf->by_key, object->key);
     free(slot->pointer);
     slot->pointer = object;
@@ -25,7 +25,7 @@ void store_remove(struct store *store, enum kind kind, const char *key)
 
 void *store_get(const struct store *store, enum kind kind, const char *key)
 {
-    return kind < KIND_COUNT ? map_get(&store->kinds[kind].by_key, key) : NULL;
+    return kind != KIND_OTHER ? map_get(&store->kinds[kind].by_key, key) : NULL;
 }
 
 struct sort_key {
@@ -35,7 +35,7 @@ struct sort_key {
 
 const struct object_list *store_list(struct store *store, enum kind kind)
 {
-    struct shelf *shelf = &store->kinds[kind];
+    struct stored_kind *shelf = &store->kinds[kind];
     if (shelf->is_sorted)
         return &shelf->sorted;
     size_t count = 0;
@@ -55,7 +55,7 @@ const struct object_list *store_list(struct store *store, enum kind kind)
 
 void store_free(struct store *store)
 {
-    EACH_OF (struct shelf, shelf, store->kinds, KIND_COUNT) {
+    EACH_OF (struct stored_kind, shelf, store->kinds, KIND_COUNT) {
         const struct map_slot *slot;
         for (size_t cursor = 0; (slot = map_next(&shelf->by_key, &cursor));)
             free(slot->pointer);

@@ -10,7 +10,7 @@ struct object_list {
 };
 
 struct store {
-    struct shelf {
+    struct stored_kind {
         struct map by_key;
         struct object_list sorted;
         bool is_sorted;

@@ -21,13 +21,13 @@ static const double gang_status_delay_seconds = 1;
 
 bool batch_cycle_handles(const struct scheduler *s, const struct queued_pod *queued)
 {
-    return queued->pod->is_in_pending_queue || pod_needs_queue_tree(s->kube, queued->pod);
+    return queued->pod->live.is_in_pending_queue || pod_needs_queue_tree(s->kube, queued->pod);
 }
 
 void batch_cycle_enqueue(struct scheduler *s, struct queued_pod *queued)
 {
     scheduling_queue_take(s->queue, queued);
-    s->round.has_changed |= queued->pod->is_in_pending_queue; /* retry it if it is parked */
+    s->round.has_changed |= queued->pod->live.is_in_pending_queue; /* retry it if it is parked */
     live_cache_enqueue(&s->informers->cache, queued->pod);
 }
 
@@ -82,15 +82,15 @@ static void evict_victims(struct scheduler *s)
     EACH_IN (i, evicted) {
         struct pod *victim = pods.at[2 * i], *preemptor = pods.at[2 * i + 1];
         struct queued_pod *unbound =
-            victim->is_assumed ? scheduling_queue_find(s->queue, victim->object.key) : NULL;
-        if (victim->is_being_evicted || victim->object.terminating)
+            victim->live.is_assumed ? scheduling_queue_find(s->queue, victim->object.key) : NULL;
+        if (victim->live.is_being_evicted || victim->object.terminating)
             continue;
         victim_count++;
         if (unbound && unbound->step != STEP_CONFIRM_BIND)
             scheduling_queue_reset(s->queue, unbound, NULL);
         else
             evict_pod(s, victim, preemptor,
-                      evicted->at[i].goes_with_gang || !preemptor || !preemptor->held_node);
+                      evicted->at[i].goes_with_gang || !preemptor || !preemptor->live.held_node);
     }
     if (victim_count)
         histogram_add(&s->victim_counts, (double)victim_count);
@@ -146,14 +146,14 @@ static bool is_due(struct scheduler *s, int64_t time)
 /* Returns whether a timer of the queue tree has expired, which calls for a new round. */
 static bool is_timer_due(struct scheduler *s)
 {
-    const struct heap_entry *hold = heap_first(&s->kube->share.holding);
-    return is_due(s, s->kube->share.wake_at) || (hold && is_due(s, hold->rank));
+    const struct heap_entry *hold = heap_first(&s->kube->queue_tree.holding);
+    return is_due(s, s->kube->queue_tree.wake_at) || (hold && is_due(s, hold->rank));
 }
 
 /* Begins a new round if one is needed and due. Returns false if cycles should wait for it. */
 static bool begin_round_if_due(struct scheduler *s)
 {
-    struct queue_tree *tree = &s->kube->share;
+    struct queue_tree *tree = &s->kube->queue_tree;
     struct round *round = &s->round;
     struct loop *loop = s->queue->loop;
     if (!is_timer_due(s) && !round->has_changed &&
@@ -185,13 +185,13 @@ static bool goes_before(struct scheduler *s, struct job *job, const struct queue
 
 bool batch_cycle_run(struct scheduler *s, const struct queued_pod *next_active)
 {
-    struct queue_tree *tree = &s->kube->share;
+    struct queue_tree *tree = &s->kube->queue_tree;
     if (!tree->job_count && !tree->default_job.pending.count && !tree->parked.count)
         return false;
     if (!begin_round_if_due(s))
         return false;
-    if (batch_state_of(s->kube)->config.packs)
-        pack_update_forecast(s->kube->cluster, &batch_state_of(s->kube)->forecast_due_at);
+    if (s->kube->batch->config.packs)
+        pack_update_forecast(s->kube->cluster, &s->kube->batch->forecast_due_at);
     double began = loop_clock();
     struct job *job = round_next_job(tree);
     s->round.is_over |= !job;

@@ -125,7 +125,7 @@ void bind_volumes_advance(struct scheduler *s, struct queued_pod *queued)
     struct atoms *atoms = s->kube->atoms;
     const struct pod *pod = queued->pod;
     LIST(struct grant) grants =
-        pod->task == NO_TASK ? NULL : task_at(s->kube->cluster, pod->task)->grants;
+        pod->engine.task == NO_TASK ? NULL : task_at(s->kube->cluster, pod->engine.task)->grants;
     const char *awaited = NULL;
     EACH (i, grants) {
         switch (advance_claim(s, queued, grants[i])) {

@@ -122,8 +122,9 @@ static bool is_wanted(const struct scheduler *s, const struct pending_eviction *
     /* A batch cycle may also evict on nodes other than the nominated one. */
     const struct pod *pod =
         queued && queued->pod->object.uid == e->preemptor_uid ? queued->pod : NULL;
-    return e->is_unconditional || (pod && !pod->is_assumed && pod->held_node &&
-                                   (pod->held_node == e->node || pod->is_in_pending_queue));
+    return e->is_unconditional ||
+           (pod && !pod->live.is_assumed && pod->live.held_node &&
+            (pod->live.held_node == e->node || pod->live.is_in_pending_queue));
 }
 
 void evict_step(struct scheduler *s)
@@ -133,7 +134,7 @@ void evict_step(struct scheduler *s)
         struct pending_eviction *e = CONTAINER_OF(due, struct pending_eviction, entry);
         const struct pod *victim = victim_of(e);
         heap_remove(due);
-        if (victim && victim->is_assumed) /* wait, since it may turn out not to be bound */
+        if (victim && victim->live.is_assumed) /* wait, since it may turn out not to be bound */
             schedule_eviction(e, unconfirmed_bind_seconds);
         else if (victim && victim->node && !victim->object.terminating && is_wanted(s, e))
             (e->has_disruption_target ? send_delete : send_disruption_target)(s, e, victim);
@@ -166,7 +167,7 @@ static bool wait_for_assumed(struct scheduler *s, struct queued_pod *queued)
 {
     EACH_IN (i, &s->decision.victims) {
         const struct pod *victim = kube_pod_of_task(s->kube, s->decision.victims.at[i]);
-        if (!victim->is_assumed)
+        if (!victim->live.is_assumed)
             continue;
         struct queued_pod *lower = scheduling_queue_find(s->queue, victim->object.key);
         if (lower->step == STEP_BIND_VOLUMES)
@@ -198,8 +199,8 @@ void evict_for_preemptor(struct scheduler *s, struct queued_pod *queued)
     }
     if (victim_count)
         histogram_add(&s->victim_counts, (double)victim_count);
-    for (task_id lower;
-         (lower = preempt_displaced_holder(cluster, pod->task, s->decision.node)) != NO_TASK;)
+    for (task_id lower; (lower = preempt_displaced_holder(cluster, pod->engine.task,
+                                                          s->decision.node)) != NO_TASK;)
         scheduling_queue_reset(
             s->queue, scheduling_queue_find(s->queue, task_at(cluster, lower)->name), NULL);
     scheduling_queue_add_unschedulable(s->queue, queued);

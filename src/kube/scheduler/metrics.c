@@ -51,9 +51,9 @@ static void write_scheduling_queue(struct page *page, const struct scheduling_qu
 {
     size_t backing_off = 0, unschedulable = queue->unschedulable_count, assumed = 0;
     EACH_QUEUED_POD (queued, queue) {
-        assumed += queued->pod->is_assumed;
-        unschedulable += queued->pod->is_in_pending_queue && queued->condition;
-        backing_off += !queued->pod->is_assumed && queued->entry.heap == &queue->backoff;
+        assumed += queued->pod->live.is_assumed;
+        unschedulable += queued->pod->live.is_in_pending_queue && queued->condition;
+        backing_off += !queued->pod->live.is_assumed && queued->entry.heap == &queue->backoff;
     }
     begin_metric(page, "gauge", "scheduler_pending_pods",
                  "Pods that wait for a decision, by queue.");

@@ -70,7 +70,7 @@ static void on_job_change(void *context, struct job *tree_job)
 
 void pod_groups_note_pod(struct scheduler *s, const struct pod *pod)
 {
-    struct batch_job *job = batch_job_of_pod_group(batch_state_of(s->kube), pod);
+    struct batch_job *job = batch_job_of_pod_group(s->kube->batch, pod);
     if (!job)
         return;
     job->has_foreign_pods |= !list_has(s->queue->scheduler_names, pod->spec->scheduler);
@@ -80,14 +80,14 @@ void pod_groups_note_pod(struct scheduler *s, const struct pod *pod)
 void pod_groups_open(struct scheduler *s, double gang_timeout_seconds)
 {
     s->gang_timeout_seconds = gang_timeout_seconds;
-    s->kube->share.on_job_change = on_job_change;
-    s->kube->share.context = s;
+    s->kube->queue_tree.on_job_change = on_job_change;
+    s->kube->queue_tree.context = s;
 }
 
 void pod_groups_close(struct scheduler *s)
 {
     struct group_record *record;
-    s->kube->share.on_job_change = NULL;
+    s->kube->queue_tree.on_job_change = NULL;
     for (size_t cursor = 0; (record = map_next_pointer(&s->groups, &cursor));)
         free(record);
     map_free(&s->groups);
@@ -119,10 +119,10 @@ static struct member_counts count_members(const struct scheduler *s, const struc
         if (!queued && pod->bound_at < counts.first_bound_at)
             counts.first_bound_at = pod->bound_at;
         counts.running += pod->is_running;
-        counts.assumed += pod->is_assumed;
+        counts.assumed += pod->live.is_assumed;
         counts.pending += queued != NULL;
-        counts.is_progressing |=
-            queued && (queued->step == STEP_BIND_VOLUMES || (pod->held_node && !queued->failures));
+        counts.is_progressing |= queued && (queued->step == STEP_BIND_VOLUMES ||
+                                            (pod->live.held_node && !queued->failures));
         if (queued && queued->condition)
             counts.message = queued->condition->message;
     }
@@ -134,7 +134,7 @@ static void release_gang(struct scheduler *s, const struct job *job)
     struct pod_list bound = {0};
     EACH_MEMBER (id, job) {
         struct pod *pod = kube_pod_of_task(s->kube, id);
-        if (pod && pod->node && !pod->is_assumed && !task_at(s->kube->cluster, id)->leaving)
+        if (pod && pod->node && !pod->live.is_assumed && !task_at(s->kube->cluster, id)->leaving)
             must_push(&bound, pod);
     }
     EACH_IN (i, &bound)
@@ -286,7 +286,7 @@ static void update_status(struct group_record *record, const struct batch_job *j
 static void check_group(struct group_record *record)
 {
     struct scheduler *s = record->scheduler;
-    struct batch_state *b = batch_state_of(s->kube);
+    struct batch_state *b = s->kube->batch;
     const struct batch_job *job = map_get(&b->jobs, record->id);
     heap_remove(&record->entry);
     record->next_check_at = s->queue->loop->now + CHECK_SECONDS;
@@ -308,7 +308,7 @@ void pod_groups_sweep(struct scheduler *s)
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&s->groups, &cursor));) {
         struct group_record *record = slot->pointer;
-        if (record->is_sending || map_get(&batch_state_of(s->kube)->jobs, record->id))
+        if (record->is_sending || map_get(&s->kube->batch->jobs, record->id))
             continue;
         heap_remove(&record->entry);
         free(record);

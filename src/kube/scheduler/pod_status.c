@@ -55,7 +55,7 @@ void pod_status_fail_attempt(struct scheduler *s, struct queued_pod *queued, con
     queued->condition = condition;
     s->attempts[queued->scheduler_index][RESULT_ERROR]++;
     /* A gang member keeps its node, because the rest of its gang may be bound already. */
-    const struct role *role = queued->pod->task == NO_TASK ? NULL : queued->pod->enrolment.role;
+    const struct role *role = queued->pod->engine.task == NO_TASK ? NULL : queued->pod->batch.role;
     bool keeps_node = role && role->job->staying > 1 && job_is_gang(role->job);
     scheduling_queue_reset(s->queue, queued, keeps_node ? queued->pod->node : NULL);
     scheduling_queue_back_off(s->queue, queued,
@@ -100,11 +100,11 @@ json_writer *pod_status_patch(struct scheduler *s, const struct pod *pod,
  * applies. */
 static const struct explanation *explanation_of(struct scheduler *s, const struct pod *pod)
 {
-    const struct job *job = queue_tree_job_of(&s->kube->share, pod->task);
+    const struct job *job = queue_tree_job_of(&s->kube->queue_tree, pod->engine.task);
     struct explanation *last = &s->explained.result;
-    uint64_t generation = s->informers->cache.generation, version = s->kube->share.version;
-    bool is_alike = s->explained.translation == pod->translation &&
-                    s->explained.labels == pod->labels && !pod->held_node;
+    uint64_t generation = s->informers->cache.generation, version = s->kube->queue_tree.version;
+    bool is_alike = s->explained.translation == pod->engine.translation &&
+                    s->explained.labels == pod->labels && !pod->live.held_node;
     if (s->explained.job == job && s->explained.cache_generation == generation &&
         s->explained.tree_version == version &&
         s->explained.engine_generation == s->kube->cluster->cache.generation && last->kind &&
@@ -112,7 +112,7 @@ static const struct explanation *explanation_of(struct scheduler *s, const struc
         return last;
     map_free(&last->fitting);
     *last = explain_wait(s->kube, pod);
-    s->explained.translation = pod->held_node ? NULL : pod->translation;
+    s->explained.translation = pod->live.held_node ? NULL : pod->engine.translation;
     s->explained.labels = pod->labels;
     s->explained.job = job;
     s->explained.cache_generation = generation;
@@ -127,7 +127,7 @@ static const struct pod_condition *explain_batch_pod(struct scheduler *s,
 {
     const struct pod *pod = queued->pod;
     const struct explanation *why = explanation_of(s, pod);
-    const struct job *job = queue_tree_job_of(&s->kube->share, pod->task);
+    const struct job *job = queue_tree_job_of(&s->kube->queue_tree, pod->engine.task);
     /* An autoscaler adds nodes only for the pods whose reason is "Unschedulable". */
     const char *reason = job->progress.has_timed_out && job->def.fails_on_timeout ? REASON_TIMED_OUT
                          : why->kind == OBSTACLE_MEMBERS                          ? "WaitingForGang"
@@ -160,27 +160,27 @@ static void on_reply(struct scheduler *s, struct queued_pod *queued, const struc
 static bool is_own_write_seen(const struct queued_pod *queued)
 {
     return queued->is_writing_status && queued->condition == queued->pod->unscheduled_condition &&
-           queued->pod->held_node == queued->pod->nominated_node;
+           queued->pod->live.held_node == queued->pod->nominated_node;
 }
 
 static void update_status(struct scheduler *s, struct queued_pod *queued)
 {
     const struct pod *pod = queued->pod;
-    bool is_done = pod->is_assumed || is_own_write_seen(queued);
+    bool is_done = pod->live.is_assumed || is_own_write_seen(queued);
     heap_remove(&queued->status_entry);
     queued->is_writing_status = false;
     if (is_done)
         return;
-    if (queued->group || pod->is_in_pending_queue)
+    if (queued->group || pod->live.is_in_pending_queue)
         queued->condition = queued->group ? scheduling_queue_explain(s->queue, queued)
                                           : explain_batch_pod(s, queued);
-    if ((queued->group || pod->is_in_pending_queue) && !queued->condition) {
+    if ((queued->group || pod->live.is_in_pending_queue) && !queued->condition) {
         schedule_check(s, queued, 1);
         return;
     }
     const struct pod_condition *condition = queued->condition;
     if (!condition ||
-        (condition == pod->unscheduled_condition && pod->held_node == pod->nominated_node))
+        (condition == pod->unscheduled_condition && pod->live.held_node == pod->nominated_node))
         return;
     if (condition != queued->event_condition)
         event_recorder_add(&s->recorder, EVENT_FAILED, pod, pod->spec->scheduler,
@@ -189,7 +189,7 @@ static void update_status(struct scheduler *s, struct queued_pod *queued)
     queued->event_condition = condition;
     queued->is_writing_status = true;
     schedule_check(s, queued, REPLY_SECONDS);
-    pod_write_send(s, queued, pod_status_patch(s, pod, condition, pod->held_node),
+    pod_write_send(s, queued, pod_status_patch(s, pod, condition, pod->live.held_node),
                    (struct write){&s->writer.background, "PATCH", BODY_STRATEGIC_PATCH}, on_reply);
 }
 
@@ -197,7 +197,7 @@ static void update_status(struct scheduler *s, struct queued_pod *queued)
 static void sweep(struct scheduler *s)
 {
     struct scheduling_queue *queue = s->queue;
-    bool has_unschedulable = queue->unschedulable_count || s->kube->share.parked.count;
+    bool has_unschedulable = queue->unschedulable_count || s->kube->queue_tree.parked.count;
     if (s->swept_generation == queue->cache->generation || !has_unschedulable ||
         !loop_is_due(queue->loop, s->next_sweep_at))
         return;
@@ -205,7 +205,7 @@ static void sweep(struct scheduler *s)
     s->next_sweep_at = queue->loop->now +
                        fmax(MIN_SWEEP_SECONDS, (double)queue->pods.count * sweep_seconds_per_pod);
     EACH_QUEUED_POD (queued, queue) {
-        if (!queued->group && !(queued->pod->is_in_pending_queue && queued->condition))
+        if (!queued->group && !(queued->pod->live.is_in_pending_queue && queued->condition))
             continue;
         queued->is_writing_status = false; /* the write in flight may be out of date */
         pod_status_check_in(s, queued, 0);

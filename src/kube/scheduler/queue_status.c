@@ -37,8 +37,8 @@ static void write_status(const struct kube *kube, json_writer *json,
                          const struct kube_queue *object, const struct phase_counts *counts)
 {
     const struct queue *queue = text_is(object->object.key, "root")
-                                    ? &kube->share.root
-                                    : map_get(&batch_state_of(kube)->queues, object->object.key);
+                                    ? &kube->queue_tree.root
+                                    : map_get(&kube->batch->queues, object->object.key);
     json_open_map(json, "status");
     if (!object->state)
         json_text(json, "state", "Open");

@@ -44,7 +44,7 @@ void reload_step(struct reload *reload, struct live_cache *cache, struct loop *l
         return;
     stow_error err;
     reload->loaded = stamp;
-    if (batch_state_configure(batch_state_of(cache->kube), reload->request, &err) != STOW_OK) {
+    if (batch_state_configure(cache->kube->batch, reload->request, &err) != STOW_OK) {
         reload->refused++;
         LOG(LEVEL_ERROR, "the new configuration is invalid, so the old one stays in use", "error",
             err.message);

@@ -22,7 +22,7 @@ void scheduler_open(struct scheduler *s, struct client *client, struct informers
         .informers = informers,
         .queue = queue,
         .attempts = must(calloc(list_count(queue->scheduler_names) + 1, sizeof *s->attempts)),
-        .cycle = {{&informers->cache.kube->share}, .defers_evictions = true},
+        .cycle = {{&informers->cache.kube->queue_tree}, .defers_evictions = true},
         .algorithm_seconds.first_bound = 1e-6,
         .pod_seconds.first_bound = 1e-3,
         .victim_counts.first_bound = 1};
@@ -65,10 +65,11 @@ static void note_bound(struct scheduler *s, const struct queued_pod *queued, con
 
 void scheduler_pod_changes(struct scheduler *s, struct pod *old, struct pod *fresh)
 {
-    if (old && fresh && old->is_assumed && old->node == fresh->node)
+    if (old && fresh && old->live.is_assumed && old->node == fresh->node)
         note_bound(s, scheduling_queue_find(s->queue, old->object.key), fresh);
-    if (old && old->task != NO_TASK && !old->is_being_evicted && (!fresh || fresh->finished))
-        must_succeed(sjf_note_end(&s->kube->share, old->task));
+    if (old && old->engine.task != NO_TASK && !old->live.is_being_evicted &&
+        (!fresh || fresh->finished))
+        must_succeed(sjf_note_end(&s->kube->queue_tree, old->engine.task));
     struct queued_pod *queued = scheduling_queue_pod_changes(s->queue, old, fresh);
     if (queued && (queued->condition || queued->group))
         pod_status_check(s, queued);
@@ -86,7 +87,7 @@ static bool reject_if_in_doubt(struct scheduler *s, struct queued_pod *queued)
             s, queued,
             atom_format(s->kube->atoms, "stowplan cannot tell where this pod may run: %s", reason));
     } else { /* the first time, an object may just be late on another watch */
-        scheduling_queue_reset(s->queue, queued, queued->pod->held_node);
+        scheduling_queue_reset(s->queue, queued, queued->pod->live.held_node);
         scheduling_queue_back_off(s->queue, queued, backoff(++queued->failures, 1));
     }
     return true;
@@ -95,8 +96,8 @@ static bool reject_if_in_doubt(struct scheduler *s, struct queued_pod *queued)
 static void begin_binding(struct scheduler *s, struct queued_pod *queued)
 {
     scheduling_queue_take(s->queue, queued);
-    (task_at(s->kube->cluster, queued->pod->task)->grants ? bind_volumes_begin : bind_send)(s,
-                                                                                            queued);
+    (task_at(s->kube->cluster, queued->pod->engine.task)->grants ? bind_volumes_begin
+                                                                 : bind_send)(s, queued);
 }
 
 /* Returns whether an assumed task still fits its node. Filters that count across nodes are skipped:
@@ -120,7 +121,7 @@ static bool still_fits(struct cluster *cluster, task_id task)
  * waited long for its bind, and its node is checked again. */
 static void resume_binding(struct scheduler *s, struct queued_pod *queued)
 {
-    task_id task = queued->pod->task;
+    task_id task = queued->pod->engine.task;
     if (task == NO_TASK || !still_fits(s->kube->cluster, task))
         scheduling_queue_reset(s->queue, queued, NULL);
     else
@@ -152,9 +153,9 @@ static void schedule_pod(struct scheduler *s, struct queued_pod *queued)
         batch_cycle_enqueue(s, queued);
         return;
     }
-    if (preempt_is_possible(cluster, pod->translation->spec))
+    if (preempt_is_possible(cluster, pod->engine.translation->spec))
         live_cache_refresh_pdbs(cache);
-    must_succeed(choose_node_or_preempt(cluster, pod->task, &s->decision));
+    must_succeed(choose_node_or_preempt(cluster, pod->engine.task, &s->decision));
     histogram_add(&s->algorithm_seconds, loop_clock() - began);
 
     if (s->decision.node != NO_NODE && !s->decision.victims.count) {

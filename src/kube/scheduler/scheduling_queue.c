@@ -34,7 +34,7 @@ struct unschedulable_group {
 /* Returns the index of the pod's scheduler name, or SIZE_MAX if the pod is not ours to schedule. */
 static size_t scheduler_index_of(const struct scheduling_queue *queue, const struct pod *pod)
 {
-    if ((pod->node && !pod->is_assumed) || pod->finished || pod->object.terminating)
+    if ((pod->node && !pod->live.is_assumed) || pod->finished || pod->object.terminating)
         return SIZE_MAX;
     EACH (i, queue->scheduler_names)
         if (queue->scheduler_names[i] == pod->spec->scheduler)
@@ -96,7 +96,7 @@ static void leave_group(struct scheduling_queue *queue, struct queued_pod *queue
 
 static bool is_in_wrong_group(const struct queued_pod *queued)
 {
-    return queued->group && queued->group->key->translation != queued->pod->translation;
+    return queued->group && queued->group->key->translation != queued->pod->engine.translation;
 }
 
 void scheduling_queue_add_unschedulable(struct scheduling_queue *queue, struct queued_pod *queued)
@@ -104,8 +104,8 @@ void scheduling_queue_add_unschedulable(struct scheduling_queue *queue, struct q
     struct kube *kube = queue->cache->kube;
     const struct pod *pod = queued->pod;
     const struct unschedulable_key *key =
-        ATOM(kube->atoms, struct unschedulable_key, pod->translation, pod->labels,
-             pod->held_node ? pod->object.key : NULL);
+        ATOM(kube->atoms, struct unschedulable_key, pod->engine.translation, pod->labels,
+             pod->live.held_node ? pod->object.key : NULL);
     heap_remove(&queued->entry);
     if (queued->group && queued->group->key != key)
         leave_group(queue, queued);
@@ -120,7 +120,7 @@ void scheduling_queue_add_unschedulable(struct scheduling_queue *queue, struct q
         group->trial_pod = NULL;
     if (group->trial_pod)
         return;
-    must_succeed(requeue_hint_begin(&group->requeue_hint, kube->cluster, pod->task));
+    must_succeed(requeue_hint_begin(&group->requeue_hint, kube->cluster, pod->engine.task));
     note_rechecked(queue, group);
 }
 
@@ -133,7 +133,7 @@ static void recheck(struct scheduling_queue *queue, struct unschedulable_group *
 {
     bool helped;
     must_succeed(requeue_hint_check(&group->requeue_hint, queue->cache->kube->cluster,
-                                    first_pod(group)->pod->task, &helped));
+                                    first_pod(group)->pod->engine.task, &helped));
     if (helped)
         activate_trial_pod(queue, group);
     else
@@ -169,7 +169,7 @@ const struct pod_condition *scheduling_queue_explain(struct scheduling_queue *qu
         return NULL;
     if (!group->explanation || group->explained_at != queue->cache->generation) {
         const char *message =
-            message_unschedulable(kube, queued->pod, queued->pod->held_node != NULL).message;
+            message_unschedulable(kube, queued->pod, queued->pod->live.held_node != NULL).message;
         group->explanation = ATOM(kube->atoms, struct pod_condition,
                                   atom_text(kube->atoms, "Unschedulable"), message);
         group->explained_at = queue->cache->generation;
@@ -209,7 +209,7 @@ void scheduling_queue_back_off(struct scheduling_queue *queue, struct queued_pod
 void scheduling_queue_reset(struct scheduling_queue *queue, struct queued_pod *queued,
                             const char *node)
 {
-    if (queued->pod->is_assumed)
+    if (queued->pod->live.is_assumed)
         LOG(LEVEL_DEBUG, "gave up a node", "pod", queued->pod->object.key, "node",
             queued->pod->node);
     live_cache_reset_pod(queue->cache, queued->pod, node);
@@ -259,17 +259,17 @@ struct queued_pod *scheduling_queue_pod_changes(struct scheduling_queue *queue, 
         map_remove(&queue->pods, MAP_KEY(old->object.key));
         free_queued_pod(queue, queued);
         if (fresh) {
-            fresh->is_adopted = fresh->is_in_pending_queue = false;
-            fresh->held_node = NULL;
+            fresh->live.is_adopted = fresh->live.is_in_pending_queue = false;
+            fresh->live.held_node = NULL;
         }
         return NULL;
     }
     queued->pod = fresh;
     queued->epoch = ++queue->serial;
     /* A bind names the pod's resourceVersion, so none that is in flight can succeed now. */
-    if (old->is_assumed) /* later decisions counted on the pod being on that node */
-        fresh->held_node = old->node;
-    if (old->is_assumed || !schedule_alike(old, fresh)) {
+    if (old->live.is_assumed) /* later decisions counted on the pod being on that node */
+        fresh->live.held_node = old->node;
+    if (old->live.is_assumed || !schedule_alike(old, fresh)) {
         queued->step = STEP_SCHEDULE;
         scheduling_queue_activate(queue, queued);
     }
@@ -279,7 +279,7 @@ struct queued_pod *scheduling_queue_pod_changes(struct scheduling_queue *queue, 
 void scheduling_queue_pod_refreshed(struct scheduling_queue *queue, const struct pod *pod)
 {
     struct queued_pod *queued = scheduling_queue_find(queue, pod->object.key);
-    if (is_in_wrong_group(queued) || pod->is_in_pending_queue ||
+    if (is_in_wrong_group(queued) || pod->live.is_in_pending_queue ||
         (queued->step == STEP_BIND_VOLUMES && queued->entry.heap == &queue->backoff))
         scheduling_queue_activate(queue, queued);
 }

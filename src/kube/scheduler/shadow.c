@@ -103,7 +103,7 @@ static void judge_bind(struct shadow *shadow, struct pod *pod, const char *node_
     node_id node = node_find(cluster, node_name);
     struct task_class *class = NULL;
     if (node != NO_NODE)
-        must_succeed(task_class_of(cluster, pod->task, &class));
+        must_succeed(task_class_of(cluster, pod->engine.task, &class));
     if (class && task_class_fits(cluster, class, node)) {
         shadow->feasible++;
         record_score_gap(shadow, pod, class, node);
@@ -115,11 +115,11 @@ static void judge_bind(struct shadow *shadow, struct pod *pod, const char *node_
 
 void shadow_pod_changes(struct shadow *shadow, struct pod *old, struct pod *fresh)
 {
-    if (old && fresh && old->is_adopted && fresh->node)
+    if (old && fresh && old->live.is_adopted && fresh->node)
         judge_bind(shadow, old, fresh->node);
     struct queued_pod *queued = scheduling_queue_pod_changes(shadow->queue, old, fresh);
-    if (fresh && queued && fresh->held_node != fresh->nominated_node) {
-        fresh->held_node = fresh->nominated_node;
+    if (fresh && queued && fresh->live.held_node != fresh->nominated_node) {
+        fresh->live.held_node = fresh->nominated_node;
         scheduling_queue_activate(shadow->queue, queued);
     }
 }
@@ -133,8 +133,8 @@ static LIST(char) why_it_does_not_fit(struct kube *kube, const struct pod *pod)
         return list_of_one(kube->atoms, atom_text(kube->atoms, "the node does not exist"));
     struct task_class *class;
     struct transaction trial = transaction_begin(kube->cluster);
-    must_succeed(task_unbind(kube->cluster, pod->task));
-    must_succeed(task_class_of(kube->cluster, pod->task, &class));
+    must_succeed(task_unbind(kube->cluster, pod->engine.task));
+    must_succeed(task_class_of(kube->cluster, pod->engine.task, &class));
     LIST(char) reasons = message_reasons(kube, class, node);
     transaction_rollback(kube->cluster, trial);
     return reasons;
@@ -143,8 +143,8 @@ static LIST(char) why_it_does_not_fit(struct kube *kube, const struct pod *pod)
 /* Returns the node for which a volume of this pending pod is being provisioned, or NO_NODE. */
 static node_id selected_node_of(const struct kube *kube, const struct pod *pod)
 {
-    EACH (i, pod->dependencies) {
-        const struct claim *claim = store_get(&kube->store, KIND_CLAIM, pod->dependencies[i]);
+    EACH (i, pod->live.dependencies) {
+        const struct claim *claim = store_get(&kube->store, KIND_CLAIM, pod->live.dependencies[i]);
         if (claim && !claim->is_bound && claim->selected_node)
             return node_find(kube->cluster, claim->selected_node);
     }
@@ -160,7 +160,7 @@ static bool fits_with_provisioning_pods(const struct shadow *shadow, const struc
     EACH_QUEUED_POD (queued, shadow->queue) {
         node_id node = selected_node_of(shadow->kube, queued->pod);
         if (node != NO_NODE)
-            must_hold(task_bind(cluster, queued->pod->task, node, NULL) != STOW_ENOMEM);
+            must_hold(task_bind(cluster, queued->pod->engine.task, node, NULL) != STOW_ENOMEM);
     }
     bool fits = !why_it_does_not_fit(shadow->kube, pod);
     transaction_rollback(cluster, trial);
@@ -216,12 +216,12 @@ static void try_to_place(struct shadow *shadow, struct queued_pod *queued)
     const char *doubt;
     node_id node;
     live_cache_sync_pod(&shadow->informers->cache, pod);
-    if (queued->is_reported || pod->enrolment.role ||
+    if (queued->is_reported || pod->batch.role ||
         pod_doubt(shadow->kube, pod, &doubt) >= YES_IS_UNSURE) {
         scheduling_queue_take(shadow->queue, queued);
         return;
     }
-    must_succeed(choose_node(shadow->kube->cluster, pod->task, &node));
+    must_succeed(choose_node(shadow->kube->cluster, pod->engine.task, &node));
     if (node == NO_NODE) {
         queued->step_began_at = 0;
         scheduling_queue_add_unschedulable(shadow->queue, queued);

@@ -2,10 +2,9 @@
 #include "kube/translate/admission.h"
 
 #include "kube/objects/kinds.h"
-#include "kube/objects/pod_security.h"
-#include "kube/translate/build.h"
+#include "kube/objects/lookups.h"
 #include "kube/translate/limit_range.h"
-#include "kube/translate/translate.h"
+#include "kube/translate/pod_security.h"
 #include "kube/translate/vertical_autoscaler.h"
 #include "kube/translate/webhooks.h"
 
@@ -241,9 +240,9 @@ static const struct pod_spec *tolerate_devices(struct kube *kube, const struct p
     EACH (i, asked) {
         if (!is_device(asked[i]->name))
             continue;
-        if (!kube->device_toleration)
-            kube->device_toleration = tolerates_devices(kube) ? 1 : -1;
-        if (kube->device_toleration > 0)
+        if (!kube->admission->device_toleration)
+            kube->admission->device_toleration = tolerates_devices(kube) ? 1 : -1;
+        if (kube->admission->device_toleration > 0)
             spec = admission_add_toleration(kube, spec, asked[i]->name, "NoSchedule");
     }
     return spec;
@@ -295,7 +294,7 @@ static void check_security(struct admission *a)
 {
     const struct kube_namespace *home =
         store_get(&a->kube->store, KIND_NAMESPACE, a->source->namespace);
-    if (!a->kube->is_snapshot_v1 || a->source->proposed)
+    if (!a->kube->input.is_snapshot_v1 || a->source->proposed)
         refuse(a, pod_security_check(a->kube, &a->spec, home));
     else if (pod_security_is_enforced(home))
         doubt(a, ASSUME_UNLISTED,
@@ -394,7 +393,8 @@ static struct pod_spec as_server_made(struct atoms *atoms, const struct pod_spec
 struct admission_result admission_admit_pod(struct kube *kube, const struct pod_spec *spec,
                                             label_list labels, const struct object *source)
 {
-    const struct admission_result *asked = map_get(&kube->dry_runs, kube_describe(kube, source));
+    const struct admission_result *asked =
+        map_get(&kube->admission->dry_runs, kube_describe(kube, source));
     struct admission a = {
         kube, kube->atoms,
         asked && asked->spec ? as_server_made(kube->atoms, asked->spec, spec) : *spec, source};

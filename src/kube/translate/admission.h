@@ -2,7 +2,7 @@
 #ifndef KUBE_TRANSLATE_ADMISSION_H
 #define KUBE_TRANSLATE_ADMISSION_H
 
-#include "kube/objects/kube.h"
+#include "kube/translate/admission_state.h"
 
 struct admission_result {
     const struct pod_spec *spec;

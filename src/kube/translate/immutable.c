@@ -1,7 +1,7 @@
 #include "kube/translate/immutable.h"
 
 #include "kube/objects/kinds.h"
-#include "kube/translate/storage.h"
+#include "kube/objects/lookups.h"
 
 /* A Job that is suspended and has never run may be told where to run. */
 static bool only_moves_unstarted_job(const struct workload *old, const struct workload *fresh)
@@ -64,10 +64,10 @@ static const char *changed_in_storage_class(const struct kube *kube,
                                             const struct storage_class *old,
                                             const struct storage_class *fresh)
 {
-    return old->provisioner != fresh->provisioner                          ? "provisioner"
-           : old->waits_for_consumer != fresh->waits_for_consumer          ? "volumeBindingMode"
-           : old->parameters != fresh->parameters && !kube->is_snapshot_v1 ? "parameters"
-                                                                           : NULL;
+    return old->provisioner != fresh->provisioner                 ? "provisioner"
+           : old->waits_for_consumer != fresh->waits_for_consumer ? "volumeBindingMode"
+           : old->parameters != fresh->parameters && !kube->input.is_snapshot_v1 ? "parameters"
+                                                                                 : NULL;
 }
 
 static const char *changed_in_priority_class(const struct priority_class *old,

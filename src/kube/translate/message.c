@@ -209,10 +209,7 @@ static const char *volume_cause(struct kube *kube, const struct pod *pod)
 {
     const char *cause = NULL;
     EACH (i, pod->spec->volumes) {
-        const char *name = pod->spec->volumes[i]->claim;
-        const struct claim *claim =
-            name ? store_get(&kube->store, KIND_CLAIM, kube_key(kube, pod->object.namespace, name))
-                 : NULL;
+        const struct claim *claim = pod_volume_claim(kube, pod, i);
         const struct volume *volume =
             claim ? store_get(&kube->store, KIND_VOLUME, claim->volume) : NULL;
         if (!claim || (volume && !volume->node_affinity && !volume->labels))
@@ -231,9 +228,9 @@ struct refusal message_unschedulable(struct kube *kube, const struct pod *pod, b
     if (!cluster->node_count)
         return (struct refusal){atom_text(kube->atoms, "no nodes available to schedule pods")};
     struct task_class *class;
-    must_succeed(task_class_of(cluster, pod->task, &class));
+    must_succeed(task_class_of(cluster, pod->engine.task, &class));
     uint32_t *refusals = must_array(class->filter_count, uint32_t);
-    must_succeed(diagnose_nodes(cluster, class, pod->task, refusals, NULL));
+    must_succeed(diagnose_nodes(cluster, class, pod->engine.task, refusals, NULL));
 
     struct text message = {0};
     text_add(&message, "0/%u nodes are available: ", cluster->node_count);
@@ -244,11 +241,11 @@ struct refusal message_unschedulable(struct kube *kube, const struct pod *pod, b
     else
         add_sentence(kube, &message, class, refusals, (struct tally){0});
     bool tried_preemption = class->spec->profile->eviction && !can_preempt;
-    if (pod->translation->profile->has_dynamic_resources && !can_preempt)
+    if (pod->engine.translation->profile->has_dynamic_resources && !can_preempt)
         text_add(&message, " no new claims to deallocate%s", tried_preemption ? "," : "");
     if (tried_preemption) {
         text_add(&message, " ");
-        add_preemption(kube, &message, class, pod->task);
+        add_preemption(kube, &message, class, pod->engine.task);
     }
     size_t hints = list_begin(kube->atoms);
     const char *tie = foremost && (foremost->reason == REASON_VOLUME_AFFINITY ||

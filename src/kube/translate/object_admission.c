@@ -23,7 +23,8 @@ static const char *find_shared_port(const struct service *service, const struct 
 /* Against the cluster's Services, and those that the proposal has before it. */
 static const char *claim_node_ports(struct kube *kube, const struct service *service)
 {
-    const struct object_list *lists[] = {store_list(&kube->store, KIND_SERVICE), &kube->proposals};
+    const struct object_list *lists[] = {store_list(&kube->store, KIND_SERVICE),
+                                         &kube->proposal.objects};
     for (size_t l = 0; service->node_port_numbers && l < COUNT_OF(lists); l++) {
         for (size_t i = 0; i < lists[l]->count && lists[l]->at[i] != &service->object; i++) {
             const struct object *other = lists[l]->at[i];
@@ -95,12 +96,12 @@ void object_admit_other(struct kube *kube, const struct other_object *object, in
     const char *slash = strchr(object->key, '/');
     const char *key = slash ? object->key : kube_key(kube, object->namespace, object->key);
     int retired = kind_removed_in(object->kind, object->api_version);
-    const char *refusal = retired
-                              ? atom_format(atoms, "%s is no longer served, since Kubernetes 1.%d",
-                                            object->api_version, retired)
-                          : map_find(&kube->others, MAP_KEY(kube_other_key(kube, resource, key)))
-                              ? NULL
-                              : quota_admit_object(kube, object->namespace, resource, name);
+    const char *refusal =
+        retired ? atom_format(atoms, "%s is no longer served, since Kubernetes 1.%d",
+                              object->api_version, retired)
+        : map_find(&kube->input.other_objects, MAP_KEY(kube_other_key(kube, resource, key)))
+            ? NULL
+            : quota_admit_object(kube, object->namespace, resource, name);
     if (minor_version && minor_version < retired)
         kube_note_unknown(kube, name,
                           atom_format(atoms, "%s, and the kubelets are older", refusal));

@@ -1,17 +1,18 @@
 #include "kube/translate/proposals.h"
 
-#include "kube/objects/batch_hooks.h"
-#include "kube/objects/index.h"
 #include "kube/objects/kinds.h"
-#include "kube/translate/build.h"
+#include "kube/translate/admission_state.h"
+#include "kube/translate/batch_hooks.h"
+#include "kube/translate/index.h"
+#include "kube/translate/nodes.h"
 #include "kube/translate/object_admission.h"
 #include "kube/translate/proposed_node.h"
 #include "kube/translate/storage.h"
 
 static struct object *take_proposal(struct kube *kube, size_t index)
 {
-    struct object *object = kube->proposals.at[index];
-    kube->proposals.at[index] = NULL;
+    struct object *object = kube->proposal.objects.at[index];
+    kube->proposal.objects.at[index] = NULL;
     return object;
 }
 
@@ -27,14 +28,14 @@ static void close_gaps(struct object_list *list)
 static void keep_last_of_each_proposal(struct kube *kube)
 {
     struct map seen[KIND_COUNT] = {0};
-    for (size_t i = kube->proposals.count; i--;) {
-        const struct object *object = kube->proposals.at[i];
+    for (size_t i = kube->proposal.objects.count; i--;) {
+        const struct object *object = kube->proposal.objects.at[i];
         if (must_slot(&seen[object->kind], object->key)->number++)
             free(take_proposal(kube, i));
     }
     for (size_t i = 0; i < KIND_COUNT; i++)
         map_free(&seen[i]);
-    close_gaps(&kube->proposals);
+    close_gaps(&kube->proposal.objects);
 }
 
 /* Applying a manifest leaves alone the labels that it does not mention. */
@@ -57,10 +58,10 @@ static void apply_namespace(struct kube *kube, struct kube_namespace *proposed)
 void proposals_prepare(struct kube *kube)
 {
     keep_last_of_each_proposal(kube);
-    EACH_IN (i, &kube->proposals)
-        if (kube->proposals.at[i]->kind == KIND_NAMESPACE)
+    EACH_IN (i, &kube->proposal.objects)
+        if (kube->proposal.objects.at[i]->kind == KIND_NAMESPACE)
             apply_namespace(kube, (struct kube_namespace *)take_proposal(kube, i));
-    close_gaps(&kube->proposals);
+    close_gaps(&kube->proposal.objects);
 }
 
 static void keep_status(struct object *object, const struct object *old)
@@ -100,7 +101,7 @@ static stow_status put_in_place(struct kube *kube, struct object *object, stow_e
     const struct object *old = store_get(&kube->store, kind, object->key);
     /* A budget has no effect until its controller fills it in, and a volume keeps its claim. */
     if (kind == KIND_DISRUPTION_BUDGET) {
-        must_push(&kube->proposed_budgets, object);
+        must_push(&kube->proposal.budgets, object);
         return STOW_OK;
     }
     if (kind == KIND_VOLUME && old) {
@@ -119,22 +120,22 @@ static stow_status put_in_place(struct kube *kube, struct object *object, stow_e
 /* One that is refused stays among the proposals only if it runs pods. */
 static void admit_all(struct kube *kube)
 {
-    int minor_version = kube->other_proposals.count ? kube_newest_kubelet_minor(kube) : 0;
-    EACH_IN (i, &kube->proposals) {
-        const struct object *object = kube->proposals.at[i];
+    int minor_version = kube->proposal.other_objects.count ? kube_newest_kubelet_minor(kube) : 0;
+    EACH_IN (i, &kube->proposal.objects) {
+        const struct object *object = kube->proposal.objects.at[i];
         const char *refusal = object_admit(kube, object);
         if (refusal)
             notes_refuse(&kube->notes, kube_describe(kube, object), refusal);
         else if (kind_is_workload(object->kind))
             refusal = object_admit_dependent(kube, (const struct workload *)object);
         if (refusal && kind_runs_pods(object->kind))
-            must_hold(map_put(&kube->refusals, object, refusal));
+            must_hold(map_put(&kube->admission->refused_proposals, object, refusal));
         else if (refusal)
             free(take_proposal(kube, i));
     }
-    close_gaps(&kube->proposals);
-    EACH_IN (i, &kube->other_proposals)
-        object_admit_other(kube, kube->other_proposals.at[i], minor_version);
+    close_gaps(&kube->proposal.objects);
+    EACH_IN (i, &kube->proposal.other_objects)
+        object_admit_other(kube, kube->proposal.other_objects.at[i], minor_version);
 }
 
 static bool is_quota(enum kind kind)
@@ -150,10 +151,10 @@ static bool is_setting(enum kind kind)
 static stow_status put_each(struct kube *kube, bool (*is_due)(enum kind), stow_error *err)
 {
     stow_status status = STOW_OK;
-    for (size_t i = 0; status == STOW_OK && i < kube->proposals.count; i++)
-        if (is_due(kube->proposals.at[i]->kind))
+    for (size_t i = 0; status == STOW_OK && i < kube->proposal.objects.count; i++)
+        if (is_due(kube->proposal.objects.at[i]->kind))
             status = put_in_place(kube, take_proposal(kube, i), err);
-    close_gaps(&kube->proposals);
+    close_gaps(&kube->proposal.objects);
     return status;
 }
 
@@ -164,9 +165,9 @@ stow_status proposals_apply(struct kube *kube, stow_error *err)
     admit_all(kube);
     TRY(put_each(kube, is_setting, err));
     index_rebuild(kube);
-    EACH_IN (i, &kube->proposals)
-        if (kube->proposals.at[i]->kind == KIND_CLAIM)
+    EACH_IN (i, &kube->proposal.objects)
+        if (kube->proposal.objects.at[i]->kind == KIND_CLAIM)
             storage_add_claim(kube, (struct claim *)take_proposal(kube, i));
-    close_gaps(&kube->proposals);
+    close_gaps(&kube->proposal.objects);
     return STOW_OK;
 }

@@ -1,7 +1,8 @@
 #include "kube/translate/quota.h"
 
 #include "kube/objects/kinds.h"
-#include "kube/translate/build.h"
+#include "kube/objects/lookups.h"
+#include "kube/translate/admission_state.h"
 
 /* What one object counts for. */
 struct charge {
@@ -172,7 +173,7 @@ static const char *counted_by(struct atoms *atoms, const char *name)
 static int64_t count_objects(struct kube *kube, const char *resource, const char *namespace)
 {
     const struct map_slot *others =
-        map_find(&kube->others, MAP_KEY(kube_other_key(kube, resource, namespace)));
+        map_find(&kube->input.other_objects, MAP_KEY(kube_other_key(kube, resource, namespace)));
     int64_t count = others ? others->number : 0;
     EACH_DUMPED_KIND (kind)
         if (kind != KIND_POD && kind != KIND_CLAIM &&
@@ -227,7 +228,7 @@ static void release_terminating(struct kube *kube, struct ledgers *ledgers, cons
 
 static struct ledgers *ledgers_of(struct kube *kube, const char *namespace)
 {
-    struct ledgers *ledgers = map_get(&kube->quota_ledgers, namespace);
+    struct ledgers *ledgers = map_get(&kube->admission->quota_usage, namespace);
     if (ledgers)
         return ledgers;
     size_t count = 0;
@@ -243,7 +244,7 @@ static struct ledgers *ledgers_of(struct kube *kube, const char *namespace)
         count_existing(kube, ledgers, namespace);
         release_terminating(kube, ledgers, namespace);
     }
-    must_hold(map_put(&kube->quota_ledgers, namespace, ledgers));
+    must_hold(map_put(&kube->admission->quota_usage, namespace, ledgers));
     return ledgers;
 }
 

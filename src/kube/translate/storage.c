@@ -2,11 +2,7 @@
 
 #include "kube/translate/limit_range.h"
 #include "kube/translate/quota.h"
-
-const struct storage_class *storage_class_of(const struct kube *kube, const struct claim *claim)
-{
-    return store_get(&kube->store, KIND_STORAGE_CLASS, claim->spec->class_name);
-}
+#include "kube/translate/translate.h"
 
 bool storage_can_provision(const struct storage_class *class)
 {
@@ -35,7 +31,7 @@ static enum volume_scope find_scope(struct kube *kube, const struct storage_clas
 
 enum volume_scope storage_scope_of(struct kube *kube, const struct storage_class *class)
 {
-    struct map_slot *slot = must_slot(&kube->stocks, class->object.key);
+    struct map_slot *slot = must_slot(&kube->translate->storage_memos, class->object.key);
     slot->number = slot->number ? slot->number : find_scope(kube, class) + 1;
     return (enum volume_scope)(slot->number - 1);
 }
@@ -126,7 +122,7 @@ static LIST(struct free_volume_set) free_stocks(struct kube *kube, const struct 
 
 static const struct volume *reserved_for(struct kube *kube, const struct claim *claim)
 {
-    const struct volume *volume = map_get(&kube->reserved_volumes, claim->object.key);
+    const struct volume *volume = map_get(&kube->index->reserved_volumes, claim->object.key);
     return volume && is_large_enough_and_alike(volume, claim->spec) ? volume : NULL;
 }
 
@@ -137,11 +133,11 @@ LIST(struct free_volume_set) storage_free_volumes(struct kube *kube, const struc
         return list_of_one(kube->atoms,
                            ATOM(kube->atoms, struct free_volume_set, reserved->node_affinity,
                                 list_of_one(kube->atoms, item_of(kube, reserved))));
-    const struct map_slot *known = map_find(&kube->stocks, MAP_KEY(claim->spec));
+    const struct map_slot *known = map_find(&kube->translate->storage_memos, MAP_KEY(claim->spec));
     if (known)
         return known->constant;
     LIST(struct free_volume_set) stocks = free_stocks(kube, claim->spec);
-    must_hold(map_put(&kube->stocks, claim->spec, stocks));
+    must_hold(map_put(&kube->translate->storage_memos, claim->spec, stocks));
     return stocks;
 }
 
@@ -188,7 +184,7 @@ static void take_claim_back(void *context, const void *key)
 {
     struct kube *kube = context;
     if (((const struct claim *)store_get(&kube->store, KIND_CLAIM, key))->is_bound)
-        map_free(&kube->stocks);
+        map_free(&kube->translate->storage_memos);
     store_remove(&kube->store, KIND_CLAIM, key);
 }
 
@@ -214,7 +210,7 @@ void storage_add_claim(struct kube *kube, struct claim *claim)
         claim->is_bound = true;
         UNDO_SAVE(&kube->undo_log, volume->claim);
         volume->claim = claim->object.key;
-        map_free(&kube->stocks);
+        map_free(&kube->translate->storage_memos);
     }
     undo_log_add_action(&kube->undo_log, take_claim_back, kube, claim->object.key);
     store_put(&kube->store, &claim->object);

@@ -2,10 +2,8 @@
 #ifndef KUBE_TRANSLATE_STORAGE_H
 #define KUBE_TRANSLATE_STORAGE_H
 
-#include "kube/objects/kube.h"
+#include "kube/objects/lookups.h"
 
-/* NULL if the claim names none, or one that is not there. */
-const struct storage_class *storage_class_of(const struct kube *kube, const struct claim *claim);
 bool storage_can_provision(const struct storage_class *class);
 
 enum volume_scope {

@@ -2,79 +2,9 @@
 #include "kube/translate/translate.h"
 
 #include "kube/translate/admission.h"
+#include "kube/translate/translator.h"
 
 #include <inttypes.h>
-
-void translator_doubt(struct translator *t, enum doubt doubt, const char *reason)
-{
-    if (reason && doubt > t->result.doubt) {
-        t->result.doubt = doubt;
-        t->result.doubt_reason = reason;
-        t->result.assumption = NOT_ASSUMABLE;
-    }
-}
-
-void translator_doubt_unless(struct translator *t, enum assumption assumption, const char *reason)
-{
-    if (notes_accept(&t->kube->notes, assumption)) {
-        translator_assume(t, notes_accepted_text(t->atoms, assumption, "A pod", reason));
-    } else if (t->result.doubt < YES_IS_UNSURE) {
-        translator_doubt(t, YES_IS_UNSURE, reason);
-        t->result.assumption = assumption;
-    }
-}
-
-void translator_assume(struct translator *t, const char *text)
-{
-    t->result.assumed = list_join(t->atoms, t->result.assumed, list_of_one(t->atoms, text));
-}
-
-void translator_depend_on(struct translator *t, const char *key)
-{
-    if (key && !list_has(t->result.dependencies, key))
-        t->result.dependencies =
-            list_join(t->atoms, t->result.dependencies, list_of_one(t->atoms, key));
-}
-
-void translator_add(struct translator *t, enum clause clause, const void *item)
-{
-    if (!list_has(t->draft.clauses[clause], item))
-        t->draft.clauses[clause] =
-            list_join(t->atoms, t->draft.clauses[clause], list_of_one(t->atoms, item));
-}
-
-void translator_require(struct translator *t, enum clause clause, matcher nodes, enum reason reason)
-{
-    if (nodes)
-        translator_add(t, clause, ATOM(t->atoms, struct node_constraint, nodes, NULL, reason));
-}
-
-void translator_mark(struct translator *t, const char *key, const void *value)
-{
-    const struct label *mark = label_make(t->atoms, atom_private(t->atoms, key), value);
-    if (!list_has(t->draft.extra_labels, mark))
-        t->draft.extra_labels =
-            list_join(t->atoms, t->draft.extra_labels, list_of_one(t->atoms, mark));
-}
-
-bool resource_is_tracked(const char *name)
-{
-    return text_is_one_of(name, "cpu memory ephemeral-storage") || strchr(name, '/') ||
-           text_begins(name, "hugepages-") || text_begins(name, "attachable-volumes-");
-}
-
-stow_status translate_amount(struct kube *kube, const char *name, millis value,
-                             struct amount_list *list)
-{
-    if (!kube_counts_millis(kube, name))
-        value = value <= INT64_MAX - 999 ? ((int64_t)value + 999) / 1000 : (value + 999) / 1000;
-    if (value > INT64_MAX)
-        return STOW_ERANGE;
-    struct amount amount = {.value = (int64_t)value};
-    TRY(cluster_resource(kube->cluster, name, &amount.resource));
-    must_push(list, amount);
-    return STOW_OK;
-}
 
 static bool is_ignored(const struct kube_profile *profile, const char *name)
 {
@@ -88,37 +18,13 @@ static bool is_ignored(const struct kube_profile *profile, const char *name)
     return list_has(profile->ignored_resources, name);
 }
 
-/* Only nodes may use up the engine's resources. Past a point, all other new names are one. */
-static bool is_one_too_many(const struct cluster *cluster, const char *name)
-{
-    return cluster->resources.count >= MAX_RESOURCES / 4 && resource_is_tracked(name) &&
-           !map_find(&cluster->resource_by_name, MAP_KEY(name));
-}
-
-const struct amount *translate_bounds(struct kube *kube, quantities bounds)
-{
-    struct amount_list list = {0};
-    EACH (i, bounds) {
-        const char *name = bounds[i]->name;
-        millis value = quantity_millis(bounds[i]), most = (millis)INT64_MAX * 1000;
-        most = kube_counts_millis(kube, name) ? INT64_MAX : most;
-        if ((name == kube->names.pods || resource_is_tracked(name)) &&
-            !is_one_too_many(kube->cluster, name))
-            must_hold(translate_amount(kube, name, value < most ? value : most, &list) !=
-                      STOW_ENOMEM);
-    }
-    const struct amount *amounts = amounts_make(kube->atoms, list.at, list.count);
-    vec_free(&list);
-    return amounts;
-}
-
 static void add_amount(struct translator *t, const char *name, millis value,
                        struct amount_list *list)
 {
     const struct cluster *cluster = t->kube->cluster;
     if (!value || t->status != STOW_OK)
         return;
-    if (is_one_too_many(cluster, name)) {
+    if (resource_is_one_too_many(cluster, name)) {
         translator_depend_on(t, name);
         name = atom_text(t->atoms, "resources that no node has");
         value = 1;
@@ -157,7 +63,7 @@ static void add_sized(struct translator *t, quantities total, bool with_others,
 static void translate_sizes(struct translator *t, quantities total)
 {
     const struct pod_spec *pod = t->pod;
-    quantities defaults = t->kube->score_defaults;
+    quantities defaults = t->kube->translate->score_defaults;
     quantities incoming =
         quantities_merge(t->atoms, containers_total(t->atoms, pod->containers, false, defaults),
                          pod->overhead, ADD_UP);
@@ -315,8 +221,8 @@ static stow_status translate(struct kube *kube, const struct translation_key *ke
     translator_doubt(&t, (enum doubt)overrides->doubt, overrides->doubt_reason);
     if (overrides->assumed)
         translator_assume(&t, overrides->assumed);
-    EACH_AMOUNT(i, overrides->charges)
-    must_push(&t.charges, overrides->charges[i]);
+    EACH_AMOUNT (i, overrides->charges)
+        must_push(&t.charges, overrides->charges[i]);
     EACH (i, profile->default_spreads) {
         if (!profile->default_spreads[i]->is_hard)
             continue;
@@ -359,16 +265,16 @@ static void add_service(void *service, void *context)
 /* Upstream's DefaultSelector: the selectors of the pod's Services and of its controller. */
 static void find_siblings(struct kube *kube, const struct pod *pod, struct translation_key *key)
 {
-    struct sibling_search search = {kube->atoms, pod->controller_selector};
+    struct sibling_search search = {kube->atoms, pod->origin.controller_selector};
     enum kind kind = pod->object.owner_kind;
-    if (!pod->source && (kind == KIND_REPLICA_SET || kind == KIND_STATEFUL_SET ||
-                         kind == KIND_REPLICATION_CONTROLLER)) {
+    if (!pod->origin.source && (kind == KIND_REPLICA_SET || kind == KIND_STATEFUL_SET ||
+                                kind == KIND_REPLICATION_CONTROLLER)) {
         const struct workload *controller = store_get(&kube->store, kind, pod->object.owner);
         if (controller && controller->pods != kube->match_nothing)
             search.found = controller->pods;
         key->lacks_controller = store_was_listed(&kube->store, kind) ? KIND_NONE : kind;
     }
-    selector_index_visit(&kube->services, pod->labels, add_service, &search);
+    selector_index_visit(&kube->index->services, pod->labels, add_service, &search);
     key->siblings = search.found;
 }
 
@@ -383,13 +289,13 @@ stow_status translate_pod(struct kube *kube, const struct pod *pod,
         if (pod->spec->volumes[i]->ephemeral)
             key.name = atom_text(kube->atoms, pod_claim_stem(pod));
     const void *atom = ATOM_OF(kube->atoms, struct translation_key, &key);
-    *out = map_get(&kube->translations, atom);
+    *out = map_get(&kube->translate->translations, atom);
     if (*out)
         return STOW_OK;
     struct translation made;
     if (translate(kube, &key, &made) != STOW_OK)
         return kube_fail_too_large(kube, &pod->object, err);
     *out = ATOM_OF(kube->atoms, struct translation, &made);
-    must_hold(map_put(&kube->translations, atom, *out));
+    must_hold(map_put(&kube->translate->translations, atom, *out));
     return STOW_OK;
 }

@@ -3,6 +3,9 @@
 #define KUBE_TRANSLATE_TRANSLATE_H
 
 #include "kube/objects/scheduler_config.h"
+#include "kube/translate/admission_state.h"
+#include "kube/translate/amounts.h"
+#include "kube/translate/index.h"
 
 /* How far an answer about a pod can be trusted. Later ones weigh more. */
 enum doubt {
@@ -40,46 +43,15 @@ stow_status translate_pod(struct kube *kube, const struct pod *pod,
                           struct translation_overrides overrides, const struct translation **out,
                           stow_error *err);
 
-/* Resource lists in the engine's units, without the names that the scheduler does not track. */
-struct amount_list {
-    struct amount *at;
-    size_t count, capacity;
+/* What translation remembers about a cluster. It is reached as `kube->translate`. */
+struct translate_state {
+    quantities score_defaults; /* what scores count for a container that requests nothing */
+    /* The pods that some anti-affinity term may repel, depending on the labels of a namespace that
+     * is not in the dump. */
+    VEC(selector) unsure_terms;
+    struct map translations;  /* memo: all that a translation depends on -> the translation */
+    struct map storage_memos; /* memos of storage.c and variants.c, whose keys never coincide */
+    struct variant_choice zone_variant;
 };
-stow_status translate_amount(struct kube *kube, const char *name, millis value,
-                             struct amount_list *list);
-bool resource_is_tracked(const char *name);
-/* For a limit or a minimum. What is too large is capped. */
-const struct amount *translate_bounds(struct kube *kube, quantities bounds);
-
-/* The rest is shared by the files that translate a part of a pod. */
-
-struct translator {
-    struct kube *kube;
-    struct atoms *atoms;
-    const struct pod_spec *pod;
-    const char *namespace;
-    struct spec_draft draft;
-    struct amount_list charges;
-    struct translation result;
-    const char *precondition; /* the first pod-wide failure */
-    stow_status status;
-};
-
-void translator_doubt(struct translator *t, enum doubt doubt, const char *reason);
-/* A yes is unsure, unless the user has accepted it. */
-void translator_doubt_unless(struct translator *t, enum assumption assumption, const char *reason);
-void translator_assume(struct translator *t, const char *text);
-/* `key` may be NULL. */
-void translator_depend_on(struct translator *t, const char *key);
-/* Appends to a clause that is a list. */
-void translator_add(struct translator *t, enum clause clause, const void *item);
-void translator_require(struct translator *t, enum clause clause, matcher nodes,
-                        enum reason reason);
-void translator_mark(struct translator *t, const char *key, const void *value);
-
-void translate_terms(struct translator *t);
-/* `siblings` selects the pods that default spreading counts; NULL turns that off. */
-void translate_spreads(struct translator *t, selector siblings);
-void translate_volumes(struct translator *t, const char *pod_name);
 
 #endif

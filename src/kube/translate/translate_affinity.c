@@ -1,6 +1,6 @@
 /* Pod affinity and topology spread. The engine knows no namespaces, so each selector gains a
  * requirement on the private label that holds a pod's namespace. */
-#include "kube/translate/translate.h"
+#include "kube/translate/translator.h"
 
 static selector with(struct translator *t, selector base, const struct requirement *requirement)
 {
@@ -37,9 +37,9 @@ static enum selected selects(struct translator *t, selector wanted, const char *
 static LIST(char) namespaces_that_are(struct translator *t, selector wanted, enum selected answer)
 {
     size_t begin = list_begin(t->atoms);
-    EACH_IN (i, &t->kube->namespaces)
-        if (selects(t, wanted, t->kube->namespaces.at[i]) == answer)
-            list_add(t->atoms, t->kube->namespaces.at[i]);
+    EACH_IN (i, &t->kube->index->namespaces)
+        if (selects(t, wanted, t->kube->index->namespaces.at[i]) == answer)
+            list_add(t->atoms, t->kube->index->namespaces.at[i]);
     return list_end(t->atoms, begin);
 }
 
@@ -57,11 +57,11 @@ static void note_unsure_namespaces(struct translator *t, const struct pod_term *
     }
     translator_doubt(t, ALL_IS_UNSURE, reason);
     selector repelled = in_namespaces(t, term->pods, unsure);
-    EACH_IN (i, &kube->unsure_terms)
-        if (kube->unsure_terms.at[i] == repelled)
+    EACH_IN (i, &kube->translate->unsure_terms)
+        if (kube->translate->unsure_terms.at[i] == repelled)
             return;
     if (term->kind == TERM_REQUIRED_ANTI_AFFINITY)
-        must_push(&kube->unsure_terms, repelled);
+        must_push(&kube->translate->unsure_terms, repelled);
 }
 
 static selector term_selector(struct translator *t, const struct pod_term *term)

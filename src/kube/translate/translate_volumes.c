@@ -2,7 +2,7 @@
 #include "kube/objects/kinds.h"
 #include "kube/objects/read.h"
 #include "kube/translate/storage.h"
-#include "kube/translate/translate.h"
+#include "kube/translate/translator.h"
 #include "kube/translate/variants.h"
 
 /* Pod-wide failures, in the order in which upstream's plugins find them. */
@@ -46,7 +46,7 @@ static void attach(struct volumes *v, const char *driver, const char *unit)
         translator_assume(t, atom_text(t->atoms, "the dump holds no CSINodes, so no node is taken "
                                                  "to limit its attached volumes"));
     translator_depend_on(t, driver);
-    if (!map_get(&t->kube->limited_drivers, driver))
+    if (!map_get(&t->kube->index->limited_drivers, driver))
         return;
     size_t i = 0;
     while (i < v->attachments.count && v->attachments.at[i].driver != driver)

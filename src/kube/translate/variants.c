@@ -1,14 +1,14 @@
 #include "kube/translate/variants.h"
 
-#include "kube/objects/index.h"
 #include "kube/objects/kinds.h"
+#include "kube/translate/index.h"
 #include "kube/translate/storage.h"
 #include "kube/translate/webhooks.h"
 
 /* Those in which the class may make a volume. None if its volumes show that they have no zone. */
 static LIST(char) zones_of(struct kube *kube, const struct storage_class *class)
 {
-    const struct map_slot *known = map_find(&kube->stocks, MAP_KEY(class));
+    const struct map_slot *known = map_find(&kube->translate->storage_memos, MAP_KEY(class));
     if (known)
         return known->constant;
     size_t begin = list_begin(kube->atoms);
@@ -19,14 +19,14 @@ static LIST(char) zones_of(struct kube *kube, const struct storage_class *class)
                 list_add_once(kube->atoms, begin, zone);
         }
     }
-    return must_slot(&kube->stocks, class)->constant =
+    return must_slot(&kube->translate->storage_memos, class)->constant =
                list_end_sorted(kube->atoms, begin, text_order);
 }
 
 static bool proposes_claims(struct kube *kube)
 {
-    EACH_IN (i, &kube->proposals) {
-        const struct object *object = kube->proposals.at[i];
+    EACH_IN (i, &kube->proposal.objects) {
+        const struct object *object = kube->proposal.objects.at[i];
         const struct workload *workload =
             kind_is_workload(object->kind) ? (const void *)object : NULL;
         if (!workload || workload->claim_templates || workload->spec->volumes)
@@ -52,41 +52,41 @@ static size_t count_zone_variants(struct kube *kube)
 
 bool variants_begin(struct kube *kube)
 {
-    kube->variant.zone_count = count_zone_variants(kube);
-    return kube->variant.zone_count > 1 || webhooks_may_vary(kube);
+    kube->translate->zone_variant.count = count_zone_variants(kube);
+    return kube->translate->zone_variant.count > 1 || webhooks_may_vary(kube);
 }
 
 size_t variants_count(const struct kube *kube)
 {
-    const struct variant *variant = &kube->variant;
-    return variant->webhooks_met || variant->class_met
-               ? (variant->webhooks_met ? variant->webhook_count : 1) * variant->zone_count
-               : 1;
+    const struct variant_choice *webhooks = &kube->admission->webhook_variant,
+                                *zones = &kube->translate->zone_variant;
+    return webhooks->cause || zones->cause ? (webhooks->cause ? webhooks->count : 1) * zones->count
+                                           : 1;
 }
 
 void variants_choose(struct kube *kube, size_t number)
 {
-    kube->variant.of_webhooks = number / kube->variant.zone_count;
-    kube->variant.of_zones = number % kube->variant.zone_count;
+    kube->admission->webhook_variant.chosen = number / kube->translate->zone_variant.count;
+    kube->translate->zone_variant.chosen = number % kube->translate->zone_variant.count;
     index_forget_memos(kube);
 }
 
 void variants_note_doubts(struct kube *kube, const void *const *answers)
 {
-    const struct variant *variant = &kube->variant;
-    size_t zones = variant->zone_count, count = variants_count(kube);
+    size_t zones = kube->translate->zone_variant.count, count = variants_count(kube);
     for (size_t i = 0; i < count; i++) {
         if (answers[i] != answers[i % zones])
             kube_doubt(kube, ASSUME_WEBHOOKS, atom_text(kube->atoms, "New pods"),
                        atom_format(kube->atoms,
                                    "pass through %s, whose effect differs among running pods, and "
                                    "the answer differs with it",
-                                   variant->webhooks_met));
+                                   kube->admission->webhook_variant.cause));
         if (answers[i] != answers[i - i % zones])
-            kube_doubt(kube, ASSUME_VOLUMES,
-                       atom_format(kube->atoms, "StorageClass %s", variant->class_met),
-                       atom_text(kube->atoms, "makes a volume in any zone before its pod is "
-                                              "placed, and the answer differs with the zone"));
+            kube_doubt(
+                kube, ASSUME_VOLUMES,
+                atom_format(kube->atoms, "StorageClass %s", kube->translate->zone_variant.cause),
+                atom_text(kube->atoms, "makes a volume in any zone before its pod is "
+                                       "placed, and the answer differs with the zone"));
     }
 }
 
@@ -96,11 +96,11 @@ matcher variants_volume_zone(struct kube *kube, const struct claim *claim,
     LIST(char) zones = claim->spec->access_modes & (READ_ONLY_MANY | READ_WRITE_MANY)
                            ? NULL
                            : zones_of(kube, class);
-    size_t count = list_count(zones), chosen = kube->variant.of_zones;
-    *is_open = count > 1 && count >= kube->variant.zone_count;
+    size_t count = list_count(zones), chosen = kube->translate->zone_variant.chosen;
+    *is_open = count > 1 && count >= kube->translate->zone_variant.count;
     if (count < 2 || *is_open)
         return NULL;
-    kube->variant.class_met = class->object.key;
+    kube->translate->zone_variant.cause = class->object.key;
     return chosen ? matcher_of(kube->atoms, require_value(kube->atoms, kube->names.zone,
                                                           zones[(chosen - 1) % count]))
                   : NULL;

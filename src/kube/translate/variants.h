@@ -4,6 +4,7 @@
 #ifndef KUBE_TRANSLATE_VARIANTS_H
 #define KUBE_TRANSLATE_VARIANTS_H
 
+#include "kube/translate/translate.h"
 #include "kube/translate/webhooks.h"
 
 enum {

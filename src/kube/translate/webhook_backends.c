@@ -1,13 +1,14 @@
 #include "kube/translate/webhook_backends.h"
 
 #include "kube/objects/kinds.h"
+#include "kube/translate/admission_state.h"
 
 /* The keys of up to two pods or proposed workloads that serve it. */
 static LIST(char) find_backends(struct kube *kube, const struct service *service)
 {
     size_t begin = list_begin(kube->atoms), count = 0;
-    EACH_IN (i, &kube->proposals) {
-        const struct workload *workload = (const struct workload *)kube->proposals.at[i];
+    EACH_IN (i, &kube->proposal.objects) {
+        const struct workload *workload = (const struct workload *)kube->proposal.objects.at[i];
         if (kind_is_workload(workload->object.kind) &&
             workload->object.namespace == service->object.namespace &&
             selector_matches(service->pods, workload->labels) && count++ < 2)
@@ -23,9 +24,10 @@ static LIST(char) find_backends(struct kube *kube, const struct service *service
 
 static bool is_served(struct kube *kube, const struct service *service, const struct pod *gone)
 {
-    if (!map_find(&kube->backends, MAP_KEY(service->object.key)))
-        must_hold(map_put(&kube->backends, service->object.key, find_backends(kube, service)));
-    LIST(char) backends = map_get(&kube->backends, service->object.key);
+    if (!map_find(&kube->admission->webhook_backends, MAP_KEY(service->object.key)))
+        must_hold(map_put(&kube->admission->webhook_backends, service->object.key,
+                          find_backends(kube, service)));
+    LIST(char) backends = map_get(&kube->admission->webhook_backends, service->object.key);
     return list_count(backends) > (size_t)(gone && list_has(backends, gone->object.key));
 }
 

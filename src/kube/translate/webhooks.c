@@ -1,7 +1,7 @@
 #include "kube/translate/webhooks.h"
 
+#include "kube/objects/lookups.h"
 #include "kube/objects/opt_in.h"
-#include "kube/translate/build.h"
 #include "kube/translate/mutation.h"
 #include "kube/translate/vertical_autoscaler.h"
 #include "kube/translate/webhook_backends.h"
@@ -167,7 +167,7 @@ static void observe(struct kube *kube, const struct pod *pod, struct map *seen)
         return;
     const struct observation *observation = ATOM(
         kube->atoms, struct observation, mutation_of(kube, pod, template), pod->object.namespace);
-    slot = must_slot(&kube->observations, class);
+    slot = must_slot(&kube->admission->webhook_observations, class);
     if (!list_has(slot->constant, observation))
         slot->constant =
             list_join(kube->atoms, slot->constant, list_of_one(kube->atoms, observation));
@@ -227,7 +227,7 @@ static void add_variant(struct variant_list *list, const struct mutation *mutati
 static struct variant_list seen_in(struct kube *kube, const struct pod_class *class,
                                    const char *namespace)
 {
-    LIST(struct observation) observations = map_get(&kube->observations, class);
+    LIST(struct observation) observations = map_get(&kube->admission->webhook_observations, class);
     struct variant_list list = {0};
     EACH (i, observations)
         if (!namespace || observations[i]->namespace == namespace)
@@ -266,10 +266,10 @@ static struct variant_list variants_of(struct kube *kube, const struct pod_class
 bool webhooks_may_vary(struct kube *kube)
 {
     const struct map_slot *slot;
-    for (size_t cursor = 0; (slot = map_next(&kube->observations, &cursor));)
+    for (size_t cursor = 0; (slot = map_next(&kube->admission->webhook_observations, &cursor));)
         if (seen_in(kube, map_key_pointer(slot), NULL).count > 1)
             return true;
-    return kube->variant.webhooks_met;
+    return kube->admission->webhook_variant.cause;
 }
 
 const char *webhooks_refusal(struct kube *kube, const char *namespace, label_list labels,
@@ -309,12 +309,13 @@ static const char *apply_variant(struct kube *kube, struct pod_spec *spec, struc
         return atom_format(atoms,
                            "passes through %s, with over %d different effects on running pods",
                            names_of(kube, class), MAX_WEBHOOK_VARIANTS);
-    if (list.count > 1 && list.count > kube->variant.webhook_count) {
-        kube->variant.webhook_count = list.count;
-        kube->variant.webhooks_met = names_of(kube, class);
+    if (list.count > 1 && list.count > kube->admission->webhook_variant.count) {
+        kube->admission->webhook_variant.count = list.count;
+        kube->admission->webhook_variant.cause = names_of(kube, class);
     }
-    size_t chosen =
-        kube->variant.of_webhooks < list.count ? kube->variant.of_webhooks : list.count - 1;
+    size_t chosen = kube->admission->webhook_variant.chosen < list.count
+                        ? kube->admission->webhook_variant.chosen
+                        : list.count - 1;
     const char *obscure =
         list.at[chosen] ? mutation_apply(atoms, list.at[chosen], spec, pod.labels) : NULL;
     spec->may_fit_anyway |= obscure != NULL;
@@ -346,7 +347,7 @@ const char *webhooks_mutate(struct kube *kube, struct pod_spec *spec, const char
 const char *webhooks_mutate_replacement(struct kube *kube, struct pod_spec *spec,
                                         const struct pod *pod)
 {
-    if (pod->source || !store_list(&kube->store, KIND_WEBHOOK_CONFIG)->count)
+    if (pod->origin.source || !store_list(&kube->store, KIND_WEBHOOK_CONFIG)->count)
         return NULL;
     const struct pod_spec *template = template_of(kube, pod);
     struct applicant next = {pod->object.namespace,

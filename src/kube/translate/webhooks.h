@@ -7,7 +7,7 @@
 #ifndef KUBE_TRANSLATE_WEBHOOKS_H
 #define KUBE_TRANSLATE_WEBHOOKS_H
 
-#include "kube/objects/kube.h"
+#include "kube/translate/admission_state.h"
 
 enum {
     MAX_WEBHOOK_VARIANTS = 8

@@ -9,21 +9,12 @@ struct disk_user {
     const struct disk_user *next;
 };
 
-/* Returns the claim of one of the pod's volumes, or NULL if the volume is not a claim or the claim
- * is missing. */
-static const struct claim *claim_of(struct kube *kube, const struct pod *pod, size_t volume)
-{
-    const char *name = pod->spec->volumes[volume]->claim;
-    return name ? store_get(&kube->store, KIND_CLAIM, kube_key(kube, pod->object.namespace, name))
-                : NULL;
-}
-
 /* Returns the pod's next claim whose disk attaches to only one node, starting at the volume
  * `*cursor`, or NULL. */
 static const struct claim *next_disk(struct kube *kube, const struct pod *pod, size_t *cursor)
 {
     while (*cursor < list_count(pod->spec->volumes)) {
-        const struct claim *claim = claim_of(kube, pod, (*cursor)++);
+        const struct claim *claim = pod_volume_claim(kube, pod, (*cursor)++);
         if (claim && storage_is_single_attach(kube, claim))
             return claim;
     }
@@ -102,7 +93,7 @@ static uint64_t rank_of(struct kube *kube, const struct pod *pod, node_id node)
 {
     if (pod->object.terminating || (pod->node && pod->node == kube_node_name(kube, node)))
         return pod->is_phase_pending;
-    return 2 + task_at(kube->cluster, pod->task)->arrival;
+    return 2 + task_at(kube->cluster, pod->engine.task)->arrival;
 }
 
 /* Returns the pod that has the disk attached, or NULL if no user has a node. */
@@ -136,7 +127,7 @@ const char *attachments_conflict(struct attachments *attachments, struct kube *k
     const struct csi_node *host =
         store_get(&kube->store, KIND_CSI_NODE, kube_node_name(kube, pod_node_id(kube, pod)));
     EACH (i, host ? pod->spec->volumes : NULL) {
-        const char *driver = scarce_driver(attachments, kube, claim_of(kube, pod, i));
+        const char *driver = scarce_driver(attachments, kube, pod_volume_claim(kube, pod, i));
         if (driver && !list_has(host->drivers, driver))
             return atom_format(kube->atoms, "the node %s lacks the CSI driver %s", host->object.key,
                                driver);
@@ -145,11 +136,12 @@ const char *attachments_conflict(struct attachments *attachments, struct kube *k
         const struct pod *holder = find_holder(attachments, kube, disk);
         node_id held_on = holder ? node_of_user(kube, holder) : NO_NODE;
         if (holder && held_on != pod_node_id(kube, pod) && !is_contested(holder, pod))
-            return atom_format(
-                kube->atoms, "the ReadWriteOnce disk of the claim %s is attached to %s, for %s%s",
-                disk->object.key, kube_node_name(kube, held_on), holder->object.key,
-                holder->object.terminating || holder->stopped ? ", which stays Terminating there"
-                                                              : "");
+            return atom_format(kube->atoms,
+                               "the ReadWriteOnce disk of the claim %s is attached to %s, for %s%s",
+                               disk->object.key, kube_node_name(kube, held_on), holder->object.key,
+                               holder->object.terminating || holder->whatif.is_stopped
+                                   ? ", which stays Terminating there"
+                                   : "");
     }
     return NULL;
 }
@@ -167,7 +159,7 @@ bool attachments_limit_nodes(struct attachments *attachments, struct kube *kube,
                              const struct pod *pod)
 {
     EACH (i, pod->spec->volumes)
-        if (scarce_driver(attachments, kube, claim_of(kube, pod, i)))
+        if (scarce_driver(attachments, kube, pod_volume_claim(kube, pod, i)))
             return true;
     EACH_DISK (disk, kube, pod)
         if (has_other_user(attachments, kube, disk, pod))

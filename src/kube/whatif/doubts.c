@@ -10,7 +10,7 @@
 
 static const char *name_of(struct kube *kube, const struct pod *pod)
 {
-    return kube_describe(kube, pod->source ? pod->source : &pod->object);
+    return kube_describe(kube, pod->origin.source ? pod->origin.source : &pod->object);
 }
 
 static const char *add_on_reason(struct kube *kube, const struct pod *pod)
@@ -29,7 +29,7 @@ enum doubt doubts_of_pod(struct kube *kube, const struct pod *pod, const char **
 
 bool doubts_note_list_refused(struct kube *kube, enum kind kind)
 {
-    if (kind >= KIND_COUNT || !store_was_refused(&kube->store, kind))
+    if (kind == KIND_OTHER || !store_was_refused(&kube->store, kind))
         return false;
     kube_doubt(kube, ASSUME_UNLISTED, atom_format(kube->atoms, "%sList", kind_info(kind)->name),
                atom_format(kube->atoms,
@@ -48,7 +48,7 @@ static void note_refused_lists(struct kube *kube, const struct pod *pod)
     for (size_t i = 0; pod->spec->volumes && i < COUNT_OF(of_storage); i++)
         doubts_note_list_refused(kube, of_storage[i]);
     if (store_was_refused(&kube->store, KIND_SERVICE) &&
-        list_has(pod->translation->dependencies, kube_any_key(kube, KIND_SERVICE)))
+        list_has(pod->engine.translation->dependencies, kube_any_key(kube, KIND_SERVICE)))
         doubts_note_list_refused(kube, KIND_SERVICE);
     if (!pod->object.proposed)
         return;
@@ -57,8 +57,7 @@ static void note_refused_lists(struct kube *kube, const struct pod *pod)
     doubts_note_list_refused(kube, pod->object.owner_kind);
     if (pod->spec->service_account && !text_is(pod->spec->service_account, "default"))
         doubts_note_list_refused(kube, KIND_SERVICE_ACCOUNT);
-    if (pod->source && pod->source->kind >= KIND_DEPLOYMENT &&
-        pod->source->kind <= KIND_STATEFUL_SET)
+    if (pod->origin.source && kind_is_scalable(pod->origin.source->kind))
         doubts_note_list_refused(kube, KIND_AUTOSCALER);
 }
 
@@ -67,8 +66,8 @@ static void note_refused_lists(struct kube *kube, const struct pod *pod)
 static void note_scheduler(struct kube *kube, const struct pod *pod)
 {
     const char *name = pod->spec->scheduler;
-    enum scheduler_type flavour = batch_state_of(kube)->config.scheduler;
-    if (!name || name == pod->translation->profile->name ||
+    enum scheduler_type flavour = kube->batch->config.scheduler;
+    if (!name || name == pod->engine.translation->profile->name ||
         text_is_one_of(name, "default-scheduler stowplan"))
         return;
     if (!text_is_one_of(name, "volcano yunikorn"))
@@ -86,7 +85,7 @@ static void note_scheduler(struct kube *kube, const struct pod *pod)
 
 static void note_quota_competitor(struct kube *kube, const struct pod *pod)
 {
-    const char *competitor = pod->object.proposed && !kube->explained_name
+    const char *competitor = pod->object.proposed && !kube->controllers.explained_name
                                  ? missing_pods_quota_competitor(kube, pod)
                                  : NULL;
     if (competitor)
@@ -100,7 +99,7 @@ static void note_quota_competitor(struct kube *kube, const struct pod *pod)
 
 void doubts_note_gates(struct kube *kube, const struct pod *pod)
 {
-    if (pod->spec->gates && pod->translation->profile->has_scheduling_gates)
+    if (pod->spec->gates && pod->engine.translation->profile->has_scheduling_gates)
         kube_doubt(kube, ASSUME_GATES, name_of(kube, pod),
                    atom_format(kube->atoms, "is %s, and nothing shows that they will be removed",
                                message_gated(kube, pod)));
@@ -110,11 +109,12 @@ enum doubt doubts_note(struct kube *kube, const struct pod *pod, bool fits)
 {
     const char *reason;
     enum doubt doubt = pod_doubt(kube, pod, &reason);
-    bool is_own = reason == pod->translation->doubt_reason;
-    EACH (i, pod->translation->assumed)
-        kube_assume(kube, pod->translation->assumed[i]);
+    bool is_own = reason == pod->engine.translation->doubt_reason;
+    EACH (i, pod->engine.translation->assumed)
+        kube_assume(kube, pod->engine.translation->assumed[i]);
     if (doubt != NO_DOUBT)
-        kube_doubt(kube, is_own ? (enum assumption)pod->translation->assumption : NOT_ASSUMABLE,
+        kube_doubt(kube,
+                   is_own ? (enum assumption)pod->engine.translation->assumption : NOT_ASSUMABLE,
                    name_of(kube, pod), reason);
     if (pod->spec->unmodelled_add_on &&
         kube_doubt(kube, ASSUME_ADD_ONS, name_of(kube, pod), add_on_reason(kube, pod)))

@@ -100,7 +100,7 @@ static bool can_ask_for_less(const struct pod_spec *template, const struct conta
  * and starts at the lowest that the LimitRanges allow. */
 static void list_requests(struct kube *kube, const struct pod *pod, struct fix_change_list *out)
 {
-    const struct amount *requests = pod->translation->spec->requests;
+    const struct amount *requests = pod->engine.translation->spec->requests;
     const struct pod_spec *template = template_of(kube, pod);
     EACH_AMOUNT (r, requests) {
         const char *name = kube->cluster->resources.at[requests[r].resource]->name;
@@ -133,21 +133,22 @@ static void list_limits_of(struct kube *kube, const struct pod *pod, const struc
         int64_t step = step_of(resource->name);
         int64_t ample =
             (int64_t)wide_min(2 * resource->total_capacity, INT64_MAX / 2) / step * step;
-        if (limit.value < ample && entity_usage(&pod->enrolment.role->job->entity, limit.resource))
+        if (limit.value < ample && entity_usage(&pod->batch.role->job->entity, limit.resource))
             must_push(out, (struct fix_change){FIX_LIMIT, queue, limit.resource, ample, limit.value,
                                                step});
     }
     if (queue->def.max_running)
-        must_push(out, (struct fix_change){FIX_LIMIT, queue, INDEX_RUNNING_JOBS,
-                                           queue->def.max_running + (int64_t)kube->share.job_count,
-                                           queue->def.max_running, 1});
+        must_push(out,
+                  (struct fix_change){FIX_LIMIT, queue, INDEX_RUNNING_JOBS,
+                                      queue->def.max_running + (int64_t)kube->queue_tree.job_count,
+                                      queue->def.max_running, 1});
 }
 
 static void list_limits(struct kube *kube, const struct pod *pod, struct fix_change_list *out)
 {
-    if (!pod->enrolment.role)
+    if (!pod->batch.role)
         return;
-    const struct job *job = pod->enrolment.role->job;
+    const struct job *job = pod->batch.role->job;
     for (const struct queue *queue = job->entity.parent; queue; queue = queue->entity.parent)
         list_limits_of(kube, pod, queue, out);
     EACH (i, job->def.caps)
@@ -177,7 +178,7 @@ static void add_lowest_priorities(struct fix_change_list *priorities, struct fix
 static void list_priorities(struct kube *kube, const struct pod *pod, struct fix_change_list *out)
 {
     struct fix_change_list priorities = {0};
-    int64_t least = pod->translation->spec->priority + !pod->spec->never_preempts;
+    int64_t least = pod->engine.translation->spec->priority + !pod->spec->never_preempts;
     EACH_OBJECT (struct priority_class, class, &kube->store, KIND_PRIORITY_CLASS)
         if (class->value >= least && class->value > kube->cluster->lowest_priority &&
             class->value <= HIGHEST_USER_PRIORITY && !class->never_preempts)

@@ -13,9 +13,9 @@
 static void add_if_target(struct kube_sim *ks, struct pod *pod, const char *workload_key)
 {
     const struct pod *focus = ks->focus;
-    const struct role *role = focus->enrolment.role, *own = pod->enrolment.role;
+    const struct role *role = focus->batch.role, *own = pod->batch.role;
     bool is_in_gang = role && own && role->job == own->job && job_def_is_gang(&role->job->def);
-    if (pod->spec->containers == focus->spec->containers && !pod->stopped &&
+    if (pod->spec->containers == focus->spec->containers && !pod->whatif.is_stopped &&
         (is_in_gang || (pod->object.owner == focus->object.owner &&
                         pod_workload_key(ks->kube, pod) == workload_key)))
         must_push(&ks->targets, pod);
@@ -28,8 +28,8 @@ static LIST(char) list_targets(struct simulation *sim)
     ks->original_spec = ks->focus->spec;
     ks->targets.count = 0;
     pdb_set_build(&ks->pdbs, &ks->run);
-    for (size_t i = 0; !ks->focus->node && i < ks->kube->pending.count; i++)
-        add_if_target(ks, ks->kube->pending.at[i], workload_key);
+    for (size_t i = 0; !ks->focus->node && i < ks->kube->build->pending.count; i++)
+        add_if_target(ks, ks->kube->build->pending.at[i], workload_key);
     for (size_t i = 0; ks->focus_change && i < ks->focus_change->new_pods.count; i++)
         add_if_target(ks, ks->focus_change->new_pods.at[i], workload_key);
     size_t begin = list_begin(sim->atoms);
@@ -54,7 +54,7 @@ static void raise_limit(struct kube *kube, const struct fix_change *change)
     struct old_queue old = {(struct queue *)change->subject};
     struct queue_def def = old.def = old.queue->def;
     struct amount limits[MAX_RESOURCES];
-    undo_log_add_action(&kube->undo_log, restore_queue, &kube->share,
+    undo_log_add_action(&kube->undo_log, restore_queue, &kube->queue_tree,
                         undo_log_copy(&kube->undo_log, &old, sizeof old));
     EACH_AMOUNT (i, def.limit)
         limits[i] = def.limit[i].resource == change->index
@@ -64,7 +64,7 @@ static void raise_limit(struct kube *kube, const struct fix_change *change)
         def.max_running = (uint32_t)change->value;
     else
         def.limit = amounts_make(kube->atoms, limits, amounts_count(def.limit));
-    must_succeed(queue_define(&kube->share, old.queue, def));
+    must_succeed(queue_define(&kube->queue_tree, old.queue, def));
 }
 
 static bool apply_change(struct simulation *sim, const struct fix_change *change)
@@ -81,7 +81,7 @@ static bool apply_change(struct simulation *sim, const struct fix_change *change
             after = kube_spec_with_change(ks->kube, before = pod->spec, change);
         /* An existing pod must be recreated to change its priority, and a quota may apply to its
          * new class. */
-        bool is_readmitted = !pod->source && change->kind == FIX_PRIORITY;
+        bool is_readmitted = !pod->origin.source && change->kind == FIX_PRIORITY;
         if (is_readmitted)
             quota_release_pod(ks->kube, pod);
         UNDO_SAVE(sim->undo_log, pod->spec);
@@ -103,7 +103,7 @@ static task_id add_probe(struct simulation *sim)
         expand_claims(ks->kube, pod);
     }
     must_succeed(kube_add_pod(ks->kube, pod, NULL)); /* its requests were translated before */
-    return pod->task;
+    return pod->engine.task;
 }
 
 static bool is_cordoned(struct simulation *sim, node_id node)

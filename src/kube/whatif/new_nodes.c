@@ -203,7 +203,7 @@ static void start_pod(struct kube_sim *ks, const struct pod *sample, const char 
     struct pod *pod = kube_sim_copy(ks, sample);
     pod->object.key = atom_format(kube->atoms, "%s-%s", stem, kube_node_name(kube, node));
     if (kube_sim_check(ks, kube_add_pod(kube, pod, ks->sim.err)) &&
-        task_bind(kube->cluster, pod->task, node, NULL) != STOW_OK)
+        task_bind(kube->cluster, pod->engine.task, node, NULL) != STOW_OK)
         kube_sim_check(ks, kube_fail_too_large(kube, &sample->object, ks->sim.err));
 }
 

@@ -2,6 +2,7 @@
  * check of each eviction. */
 #include "kube/whatif/pdb.h"
 
+#include "kube/objects/kinds.h"
 #include "kube/translate/build.h"
 #include "kube/whatif/replacement.h"
 
@@ -70,8 +71,8 @@ static int64_t scale_of(struct kube *kube, const struct pod *pod, const struct p
     if (!needs_scale(pdb->budget) || !pod->object.owner)
         return !needs_scale(pdb->budget);
     const struct workload *controller =
-        pod->source || pod->is_kept ? NULL : pod_controller(kube, pod);
-    if (!controller || controller->replicas < 0 || controller->object.kind > KIND_STATEFUL_SET)
+        pod->origin.source || pod->whatif.is_kept ? NULL : pod_controller(kube, pod);
+    if (!controller || controller->replicas < 0 || !kind_is_scalable(controller->object.kind))
         return 1;
     const void *both[] = {pdb, controller};
     int64_t nth = ++must_slot(seen, atom_bytes(kube->atoms, both, sizeof both))->number;
@@ -101,10 +102,10 @@ void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run)
     struct kube *kube = run->state.kube;
     pdb_set_free(pdbs);
     const struct object_list *lists[] = {store_list(&kube->store, KIND_DISRUPTION_BUDGET),
-                                         &kube->proposed_budgets};
+                                         &kube->proposal.budgets};
     *pdbs = (struct pdb_set){must_array(lists[0]->count + lists[1]->count, struct pdb_state)};
     struct pod_counts *counts = must_array(lists[0]->count + lists[1]->count, struct pod_counts);
-    bool any_is_stale = kube->has_proposals;
+    bool any_is_stale = kube->proposal.is_given;
     struct map seen = {0};
     for (size_t l = 0; l < COUNT_OF(lists); l++)
         EACH_IN (i, lists[l])
@@ -124,9 +125,9 @@ void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run)
             struct pod_counts *count = &counts[pdb - pdbs->at];
             count->expected += scale_of(kube, pod, pdb, &seen);
             count->healthy += task->node != NO_NODE && !pod->unready && !pod->is_phase_pending;
-            count->is_stale |= pod->source != NULL;
-            count->lacks_scale |= pod->object.owner_kind >= KIND_DAEMON_SET &&
-                                  pod->object.owner_kind <= KIND_CRON_JOB;
+            count->is_stale |= pod->origin.source != NULL;
+            count->lacks_scale |= kind_is_workload(pod->object.owner_kind) &&
+                                  !kind_is_scalable(pod->object.owner_kind);
         }
     }
     EACH_IN (i, pdbs)

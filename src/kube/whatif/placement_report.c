@@ -4,6 +4,7 @@
 
 #include "kube/batch/explain.h"
 #include "kube/controllers/readiness.h"
+#include "kube/objects/kinds.h"
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/replacement.h"
 
@@ -27,12 +28,12 @@ static const void *refusal_key(struct reporter *r, const struct pod *pod)
 {
     struct cluster *cluster = r->kube->cluster;
     struct task_class *class = NULL;
-    if (cluster->node_count && task_at(cluster, pod->task)->held_node == NO_NODE)
-        must_succeed(task_class_of(cluster, pod->task, &class));
+    if (cluster->node_count && task_at(cluster, pod->engine.task)->held_node == NO_NODE)
+        must_succeed(task_class_of(cluster, pod->engine.task, &class));
     if (r->refusals_generation != cluster->cache.generation)
         map_free(&r->refusals);
     r->refusals_generation = cluster->cache.generation;
-    const void *both[] = {class, pod->enrolment.role};
+    const void *both[] = {class, pod->batch.role};
     return class && both[1] ? atom_bytes(&cluster->atoms, both, sizeof both) : class;
 }
 
@@ -44,7 +45,8 @@ static void add_unplaced(struct reporter *r, const struct pod *pod, bool affects
                   (struct unplaced_pod){pod, .affects_verdict = affects_verdict});
         return;
     }
-    const void *key = refusal_key(r, pod), *job = queue_tree_job_of(&kube->share, pod->task);
+    const void *key = refusal_key(r, pod),
+               *job = queue_tree_job_of(&kube->queue_tree, pod->engine.task);
     const struct map_slot *known = map_find(&r->refusals, MAP_KEY(job));
     known = known ? known : map_find(&r->refusals, MAP_KEY(key));
     struct explanation explanation = {0};
@@ -70,8 +72,9 @@ static enum doubt note_doubts(struct reporter *r, const struct pod *pod, enum do
                               bool fits)
 {
     const struct pod *last = r->last_noted;
-    if (doubt == NO_DOUBT && last && last->translation == pod->translation &&
-        last->object.owner == pod->object.owner && last->source == pod->source && pod->object.owner)
+    if (doubt == NO_DOUBT && last && last->engine.translation == pod->engine.translation &&
+        last->object.owner == pod->object.owner && last->origin.source == pod->origin.source &&
+        pod->object.owner)
         return doubt;
     r->last_noted = fits ? pod : NULL;
     return doubts_note(r->kube, pod, fits);
@@ -81,8 +84,9 @@ static void report_pod(struct reporter *r, const struct pod *pod)
 {
     struct kube *kube = r->kube;
     node_id node = pod_node_id(kube, pod);
-    bool is_unrelated = !r->is_removal && kube->has_proposals && !pod->source && !pod->is_kept &&
-                        (pod->was_already_unschedulable || node != NO_NODE);
+    bool is_unrelated = !r->is_removal && kube->proposal.is_given && !pod->origin.source &&
+                        !pod->whatif.is_kept &&
+                        (pod->whatif.was_already_unschedulable || node != NO_NODE);
     if (pod_is_gated(pod)) {
         must_push(&r->report->unplaced,
                   (struct unplaced_pod){pod, {message_gated(kube, pod)}, false});
@@ -107,7 +111,7 @@ static void report_pod(struct reporter *r, const struct pod *pod)
             &r->report->unplaced,
             (struct unplaced_pod){pod, message_not_started(kube, start_error), !is_unrelated});
     else if (node == NO_NODE)
-        add_unplaced(r, pod, !pod->was_already_unschedulable || pod->is_kept);
+        add_unplaced(r, pod, !pod->whatif.was_already_unschedulable || pod->whatif.is_kept);
     else
         must_push(&r->report->placed, (struct placement){pod, node});
     if (node != NO_NODE && pod->spec->volumes)
@@ -138,7 +142,7 @@ static void report_rollout(struct reporter *r, const struct rollout *rollout)
     }
     size_t left = 0;
     EACH_IN (i, &change->old_pods)
-        left += change->old_pods.at[i] && !change->old_pods.at[i]->stopped;
+        left += change->old_pods.at[i] && !change->old_pods.at[i]->whatif.is_stopped;
     if (!left || !affects_verdict)
         return;
     struct text text = {0};
@@ -153,7 +157,7 @@ static void report_rollout(struct reporter *r, const struct rollout *rollout)
         text_add(&text, ": %s %s", blocker->object.key, READINESS_HINT);
     const struct pod *last = change->old_pods.at[change->old_pods.count - 1];
     const char *why_stuck =
-        last && !last->stopped && !blocker ? pod_why_stuck_terminating(kube, last) : NULL;
+        last && !last->whatif.is_stopped && !blocker ? pod_why_stuck_terminating(kube, last) : NULL;
     if (why_stuck)
         text_add(&text, ": %s does not end, since %s", last->object.key, why_stuck);
     must_push(&r->report->stalled, text_finish(&text, kube->atoms));
@@ -162,8 +166,9 @@ static void report_rollout(struct reporter *r, const struct rollout *rollout)
 bool victim_needs_node(const struct kube *kube, const struct pod *victim,
                        bool is_caused_by_question)
 {
-    return !victim->object.terminating && !victim->stopped && victim->task != NO_TASK &&
-           (is_caused_by_question || task_at(kube->cluster, victim->task)->replaceable);
+    return !victim->object.terminating && !victim->whatif.is_stopped &&
+           victim->engine.task != NO_TASK &&
+           (is_caused_by_question || task_at(kube->cluster, victim->engine.task)->replaceable);
 }
 
 static void report_eviction(struct reporter *r, const struct eviction *eviction)
@@ -178,9 +183,10 @@ static void report_eviction(struct reporter *r, const struct eviction *eviction)
     evicted.moved_to = evicted.failure ? NO_NODE : evicted.moved_to;
     bool is_sure = doubts_of_pod(kube, by, &reason) < YES_IS_UNSURE &&
                    (!needs_node || doubts_note(kube, pod, has_moved) < YES_IS_UNSURE);
-    evicted.affects_verdict = evicted.moved_to == NO_NODE && is_sure &&
-                              (r->is_removal || !pod->was_already_unschedulable) &&
-                              victim_needs_node(kube, pod, r->is_removal || kube->has_proposals);
+    evicted.affects_verdict =
+        evicted.moved_to == NO_NODE && is_sure &&
+        (r->is_removal || !pod->whatif.was_already_unschedulable) &&
+        victim_needs_node(kube, pod, r->is_removal || kube->proposal.is_given);
     must_push(&r->report->evicted, evicted);
     if (evicted.moved_to != NO_NODE)
         replacement_note_victim_doubts(r->state, pod);
@@ -194,8 +200,8 @@ static void report_eviction(struct reporter *r, const struct eviction *eviction)
  * operator would wait for it, and create no pods. */
 static void note_groups_left_out(struct kube *kube)
 {
-    struct batch_state *b = batch_state_of(kube);
-    for (enum kind kind = KIND_VOLCANO_GROUP; kind <= KIND_COSCHEDULING_GROUP; kind++) {
+    struct batch_state *b = kube->batch;
+    EACH_KIND_WITH (kind, KIND_IS_POD_GROUP) {
         EACH_OBJECT (struct object, group, &kube->store, kind) {
             struct job *job = group->proposed
                                   ? jobs_find(b, JOB_FROM_POD_GROUP, kind, group->key, true)->job
@@ -242,10 +248,10 @@ void placement_report_for_run(struct kube_run *run, bool in_words, struct placem
     struct kube *kube = run->state.kube;
     struct reporter r = {&run->state, kube, out, in_words};
     *out = (struct placement_report){0};
-    EACH_IN (i, &kube->pending)
-        if (!kube->pending.at[i]->stopped)
-            report_pod(&r, kube->pending.at[i]);
-    if (kube->explained_name && !kube->has_proposals)
+    EACH_IN (i, &kube->build->pending)
+        if (!kube->build->pending.at[i]->whatif.is_stopped)
+            report_pod(&r, kube->build->pending.at[i]);
+    if (kube->controllers.explained_name && !kube->proposal.is_given)
         report_starting_pods(&r);
     EACH_IN (i, &run->rollouts)
         report_rollout(&r, &run->rollouts.at[i]);

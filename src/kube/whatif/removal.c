@@ -13,8 +13,8 @@
  * its queue and changes the counts across nodes, but frees no room on a node that stays. */
 static bool departure_could_help(struct kube_sim *ks, const struct pod *pod)
 {
-    const struct task_class *class = simulation_task_class(&ks->sim, pod->task);
-    return pod->enrolment.role || class->has_relative_filter || class->reads_everything;
+    const struct task_class *class = simulation_task_class(&ks->sim, pod->engine.task);
+    return pod->batch.role || class->has_relative_filter || class->reads_everything;
 }
 
 /* Adds the finished pods that have finalizers, as tasks that take no room. A drain waits for
@@ -22,14 +22,14 @@ static bool departure_could_help(struct kube_sim *ks, const struct pod *pod)
 static void add_finished_pods(struct kube *kube)
 {
     const struct spec *nothing =
-        spec_make(kube->atoms, &(struct spec_draft){.profile = kube->profiles.at[0].engine});
-    EACH_IN (i, &kube->finished_with_finalizers) {
-        struct pod *pod = kube->finished_with_finalizers.at[i];
+        spec_make(kube->atoms, &(struct spec_draft){.profile = kube->profiles->at[0].engine});
+    EACH_IN (i, &kube->build->finished_with_finalizers) {
+        struct pod *pod = kube->build->finished_with_finalizers.at[i];
         node_id node = node_find(kube->cluster, pod->node);
-        if (node == NO_NODE || pod->task != NO_TASK)
+        if (node == NO_NODE || pod->engine.task != NO_TASK)
             continue;
         kube_add_task(kube, pod, &(struct task_def){pod->object.key, nothing, .leaving = true});
-        must_succeed(task_bind(kube->cluster, pod->task, node, NULL));
+        must_succeed(task_bind(kube->cluster, pod->engine.task, node, NULL));
     }
 }
 
@@ -75,7 +75,7 @@ static void mark_node(struct simulation *sim, node_id node, enum removal_mode ho
 static bool spreads_by_taints(const struct pod *pod)
 {
     LIST(struct pod_spread) spreads =
-        pod->spec->spreads ? pod->spec->spreads : pod->translation->profile->default_spreads;
+        pod->spec->spreads ? pod->spec->spreads : pod->engine.translation->profile->default_spreads;
     EACH (i, spreads)
         if (spreads[i]->is_hard && spreads[i]->honors_taints)
             return true;
@@ -208,8 +208,10 @@ static LIST(struct grant) renew_ephemeral(struct kube *kube, struct pod *pod,
         return grants;
     const char *stem =
         atom_format(kube->atoms, "%s-", kube_key(kube, pod->object.namespace, pod_claim_stem(pod)));
-    pod->claim_stem = atom_format(kube->atoms, "%s.next", pod_claim_stem(pod));
-    pod->source = pod->source && pod->source->kind == KIND_STATEFUL_SET ? NULL : pod->source;
+    pod->origin.claim_stem = atom_format(kube->atoms, "%s.next", pod_claim_stem(pod));
+    pod->origin.source = pod->origin.source && pod->origin.source->kind == KIND_STATEFUL_SET
+                             ? NULL
+                             : pod->origin.source;
     expand_claims(kube, pod);
     size_t begin = list_begin(kube->atoms);
     EACH (i, grants)
@@ -228,7 +230,7 @@ static void add_replacement(struct kube_sim *ks, const struct pod *old, node_id 
     struct pod *pod = replacement.pod = replacement.refusal
                                             ? kube_sim_copy(ks, old)
                                             : kube_sim_next_pod(ks, old, &replacement.refusal);
-    pod->previous_node = kube_node_name(kube, node);
+    pod->whatif.previous_node = kube_node_name(kube, node);
     if (!replacement.refusal) {
         grants = renew_ephemeral(kube, pod, grants);
         if (!kube_sim_check(ks, kube_translate_pod(kube, pod, ks->sim.err)))
@@ -238,7 +240,7 @@ static void add_replacement(struct kube_sim *ks, const struct pod *old, node_id 
         kube_add_task(kube, pod, &def);
         attachments_add(&ks->run.state.attachments, kube, pod);
         if (!pod_is_gated(pod))
-            must_succeed(plan_add(&ks->run.state.plan, pod->task));
+            must_succeed(plan_add(&ks->run.state.plan, pod->engine.task));
     }
     must_push(&ks->replacements, replacement);
 }
@@ -256,8 +258,8 @@ static void displace(struct simulation *sim, task_id task, enum removal_mode how
     if (old->finalizer &&
         (how == DRAINED || (how == DELETED && is_replaced_only_when_gone(ks->kube, old))))
         must_push(&ks->finalized, old);
-    UNDO_SAVE(sim->undo_log, old->is_deleted);
-    old->is_deleted = how == DELETED;
+    UNDO_SAVE(sim->undo_log, old->whatif.is_deleted);
+    old->whatif.is_deleted = how == DELETED;
     if (!old->finished)
         (stays_terminating ? quota_release_stuck_pod : quota_release_pod)(ks->kube, old);
     kube_remove_pod(ks->kube, old);

@@ -58,7 +58,7 @@ static struct admission_result admit_next_pod(struct kube *kube, const struct po
     struct pod_spec spec = *pod->spec;
     if (controller && controller->pinned_node)
         spec.node_name = controller->pinned_node;
-    if (controller && controller->spec && !pod->source) {
+    if (controller && controller->spec && !pod->origin.source) {
         spec.unmodelled_add_on = controller->spec->unmodelled_add_on;
         spec.gates = controller->spec->gates;
         if (pod->has_limit_range_defaults && store_was_listed(&kube->store, KIND_LIMIT_RANGE))
@@ -115,7 +115,7 @@ static const struct pod *next_awaited(struct run_state *state, const struct pod 
     LIST(char) keys = is_ordered ? unready_pods_of(state, pod->object.owner) : NULL;
     while (*cursor < list_count(keys)) {
         const struct pod *other = store_get(&state->kube->store, KIND_POD, keys[(*cursor)++]);
-        if (!other->stopped && pod_ordinal(other) < pod_ordinal(pod))
+        if (!other->whatif.is_stopped && pod_ordinal(other) < pod_ordinal(pod))
             return other;
     }
     return NULL;
@@ -147,7 +147,7 @@ const char *replacement_why_not_created(struct run_state *state, const struct po
     for (size_t cursor = 0;
          pod_controller(kube, pod) && (other = next_awaited(state, pod, &cursor));) {
         bool is_stuck =
-            !other->node && other->task != NO_TASK && pod_node_id(kube, other) == NO_NODE;
+            !other->node && other->engine.task != NO_TASK && pod_node_id(kube, other) == NO_NODE;
         if (is_stuck || readiness_is_overdue(kube, other))
             return controller_waits_for(kube, other, is_stuck ? "fits nowhere" : READINESS_HINT);
     }

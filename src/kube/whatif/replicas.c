@@ -94,7 +94,8 @@ static void count_pod(struct lister *l, struct pod *pod, bool has_node)
     struct replica_model *model = (struct replica_model *)row->frontend_data;
     const struct pod *old = model->sample;
     row->replicas += has_node;
-    if (!old || (!old->source && (pod->source || pod->object.created > old->object.created)))
+    if (!old ||
+        (!old->origin.source && (pod->origin.source || pod->object.created > old->object.created)))
         model->sample = pod;
 }
 
@@ -102,7 +103,7 @@ static void count_pod(struct lister *l, struct pod *pod, bool has_node)
 static void add_template(struct lister *l, const struct workload *workload)
 {
     enum kind kind = workload->object.kind;
-    if (kind < KIND_DEPLOYMENT || kind > KIND_STATEFUL_SET || !workload->spec ||
+    if (!kind_is_scalable(kind) || !workload->spec ||
         (kind == KIND_REPLICA_SET && workload->object.owner) ||
         kube_label(workload->labels, LWS_LABEL("name")))
         return;
@@ -131,7 +132,7 @@ static void list_workloads(struct simulation *sim, struct scalable_list *out)
     EACH_IN (i, &ks->run.changes)
         if (kind_is_workload(ks->run.changes.at[i].object->kind))
             add_template(&l, (const struct workload *)ks->run.changes.at[i].object);
-    for (enum kind kind = KIND_DEPLOYMENT; kind <= KIND_STATEFUL_SET; kind++)
+    EACH_KIND_WITH (kind, KIND_IS_SCALABLE)
         EACH_OBJECT (struct workload, workload, &kube->store, kind)
             add_template(&l, workload);
     EACH_OBJECT (struct autoscaler, autoscaler, &kube->store, KIND_AUTOSCALER) {
@@ -157,8 +158,8 @@ static void give_own_claims(struct kube *kube, struct pod *pod,
 {
     struct atoms *atoms = kube->atoms;
     const char *tail = atom_format(atoms, "-%s", object_name(&pod->object));
-    pod->claim_stem = atom_format(atoms, "%s-%" PRId64, strchr(scalable->name, '/') + 1,
-                                  scalable->replicas + serial);
+    pod->origin.claim_stem = atom_format(atoms, "%s-%" PRId64, strchr(scalable->name, '/') + 1,
+                                         scalable->replicas + serial);
     if (pod->object.owner_kind == KIND_STATEFUL_SET) {
         struct pod_spec spec = *pod->spec;
         size_t begin = list_begin(atoms);
@@ -171,7 +172,7 @@ static void give_own_claims(struct kube *kube, struct pod *pod,
             if (volume.claim && text_ends(volume.claim, tail)) {
                 volume.claim =
                     atom_format(atoms, "%.*s-%s", (int)(strlen(volume.claim) - strlen(tail)),
-                                volume.claim, pod->claim_stem);
+                                volume.claim, pod->origin.claim_stem);
                 if (old)
                     expand_claim(kube, pod, volume.claim, old->spec);
             }
@@ -188,12 +189,12 @@ static bool place_without_evicting(struct kube_sim *ks, const struct pod *pod)
     struct cluster *cluster = ks->kube->cluster;
     node_id node;
     if (!pod_needs_queue_tree(ks->kube, pod)) {
-        must_succeed(choose_node(cluster, pod->task, &node));
-        return node != NO_NODE && task_assign(cluster, pod->task, node) == STOW_OK;
+        must_succeed(choose_node(cluster, pod->engine.task, &node));
+        return node != NO_NODE && task_assign(cluster, pod->engine.task, node) == STOW_OK;
     }
-    must_succeed(pending_add(&ks->kube->share, pod->task, false));
+    must_succeed(pending_add(&ks->kube->queue_tree, pod->engine.task, false));
     struct transaction transaction = transaction_begin(cluster);
-    bool is_placed = scheduling_cycle_dry_run(&ks->attempt, pod->task, false) == STOW_OK &&
+    bool is_placed = scheduling_cycle_dry_run(&ks->attempt, pod->engine.task, false) == STOW_OK &&
                      !ks->attempt.obstacle.kind && pod_node_id(ks->kube, pod) != NO_NODE;
     transaction_end(cluster, transaction, is_placed ? STOW_OK : STOW_ENOENT);
     return is_placed;
@@ -227,7 +228,7 @@ static task_id add_copy(struct kube_sim *ks, const struct scalable_workload *sca
         return NO_TASK;
     }
     if (is_placed)
-        return pod->task;
+        return pod->engine.task;
     struct explanation explanation =
         pod_needs_queue_tree(kube, pod) ? explain_wait(kube, pod) : (struct explanation){0};
     map_free(&explanation.fitting);

@@ -9,10 +9,10 @@
 
 static void stop(struct run_state *state, struct pod *pod)
 {
-    if (!pod || pod->stopped)
+    if (!pod || pod->whatif.is_stopped)
         return;
-    UNDO_SAVE(&state->kube->undo_log, pod->stopped);
-    pod->stopped = true;
+    UNDO_SAVE(&state->kube->undo_log, pod->whatif.is_stopped);
+    pod->whatif.is_stopped = true;
     quota_release_pod(state->kube, pod);
     if (pod->node)
         must_push(&state->stopped, pod);
@@ -23,7 +23,7 @@ static void stop(struct run_state *state, struct pod *pod)
  * room still taken, and go elsewhere or preempt. Half of the reruns simulate that. */
 static void stop_without_waiting(struct run_state *state, struct pod *pod)
 {
-    node_id node = pod->stopped ? NO_NODE : pod_node_id(state->kube, pod);
+    node_id node = pod->whatif.is_stopped ? NO_NODE : pod_node_id(state->kube, pod);
     stop(state, pod);
     if (node != NO_NODE && state->kube->cluster->perturbation.shuffle_seed % 4 >= 2)
         must_push(&state->terminating, run_state_leave_terminating(state, pod, node));
@@ -77,7 +77,7 @@ struct rollout rollout_begin(struct run_state *state, const struct workload_chan
     EACH_IN (i, &change->surplus)
         (change->new_pods.count ? stop : stop_without_waiting)(state, change->surplus.at[i]);
     EACH_IN (i, &change->kept) {
-        change->kept.at[i]->is_kept = true;
+        change->kept.at[i]->whatif.is_kept = true;
         if (!change->kept.at[i]->node || change->kept.at[i]->unready)
             must_push(&rollout.waiting, change->kept.at[i]);
     }
@@ -95,9 +95,9 @@ static stow_status scale_up_old(struct run_state *state, struct rollout *rollout
     for (; rollout->scaled_up < count; rollout->scaled_up++) {
         struct pod *pod = rollout->change->old_pods.at[rollout->scaled_up];
         must_push(&rollout->extra, pod);
-        UNDO_SAVE(&state->kube->undo_log, pod->stopped);
-        pod->stopped = pod->stopped || quota_admit_pod(state->kube, pod);
-        if (pod->stopped)
+        UNDO_SAVE(&state->kube->undo_log, pod->whatif.is_stopped);
+        pod->whatif.is_stopped = pod->whatif.is_stopped || quota_admit_pod(state->kube, pod);
+        if (pod->whatif.is_stopped)
             continue;
         expand_claims(state->kube, pod);
         TRY(run_state_submit(state, pod));
@@ -262,7 +262,7 @@ static void unbind_if_bound(struct kube *kube, const struct pod *pod)
     if (!pod || pod_node_id(kube, pod) == NO_NODE)
         return;
     quota_release_pod(kube, pod);
-    must_succeed(task_unbind(kube->cluster, pod->task));
+    must_succeed(task_unbind(kube->cluster, pod->engine.task));
 }
 
 void rollout_make_room_for(struct kube *kube, const struct workload_change *change,

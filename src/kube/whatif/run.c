@@ -13,13 +13,13 @@ stow_status kube_run_submit_pending(struct kube_run *run)
 {
     struct run_state *state = &run->state;
     struct kube *kube = state->kube;
-    UNDO_SAVE(&kube->undo_log, kube->share.reservations);
-    batch_state_reset(batch_state_of(kube));
+    UNDO_SAVE(&kube->undo_log, kube->queue_tree.reservations);
+    batch_state_reset(kube->batch);
     plan_reset(&state->plan);
     const struct pod_list *pending = kube_pending_pods(kube);
     EACH_IN (i, pending)
         TRY(run_state_submit(state, pending->at[i]));
-    return kube_check_sums(rebuild_reservations(&kube->share), state->err);
+    return kube_check_sums(rebuild_reservations(&kube->queue_tree), state->err);
 }
 
 stow_status kube_run_schedule(struct kube_run *run)
@@ -70,11 +70,11 @@ static stow_status mark_already_unschedulable(struct kube_run *run)
     TRY(kube_run_place_all(run));
     EACH_IN (i, &run->state.plan.evictions) {
         struct pod *victim = kube_pod_of_task(kube, run->state.plan.evictions.at[i].task);
-        victim->was_already_unschedulable = pod_node_id(kube, victim) == NO_NODE;
+        victim->whatif.was_already_unschedulable = pod_node_id(kube, victim) == NO_NODE;
     }
-    EACH_IN (i, &kube->pending)
-        kube->pending.at[i]->was_already_unschedulable =
-            pod_node_id(kube, kube->pending.at[i]) == NO_NODE;
+    EACH_IN (i, &kube->build->pending)
+        kube->build->pending.at[i]->whatif.was_already_unschedulable =
+            pod_node_id(kube, kube->build->pending.at[i]) == NO_NODE;
     return STOW_OK;
 }
 
@@ -82,7 +82,7 @@ static stow_status mark_already_unschedulable(struct kube_run *run)
 static stow_status make_forecast(struct kube_run *run)
 {
     struct kube *kube = run->state.kube;
-    if (!batch_state_of(kube)->config.packs)
+    if (!kube->batch->config.packs)
         return STOW_OK;
     TRY(kube_run_submit_pending(run));
     EACH_IN (c, &run->changes)
@@ -94,15 +94,15 @@ static stow_status make_forecast(struct kube_run *run)
 
 stow_status kube_run_prepare(struct kube_run *run, struct kube *kube, stow_error *err)
 {
-    *run = (struct kube_run){{kube, {&kube->share}, .err = err}};
+    *run = (struct kube_run){{kube, {&kube->queue_tree}, .err = err}};
     TRY(do_and_undo(run, make_forecast));
-    if (!kube->has_proposals && !kube->explained_name)
+    if (!kube->proposal.is_given && !kube->controllers.explained_name)
         return STOW_OK;
-    if (kube->has_proposals && !kube->is_applied) {
-        if (kube->pending.count)
+    if (kube->proposal.is_given && !kube->proposal.is_applied) {
+        if (kube->build->pending.count)
             TRY(do_and_undo(run, mark_already_unschedulable));
         TRY(proposals_apply(kube, err));
-        kube->is_applied = true;
+        kube->proposal.is_applied = true;
     }
     TRY(reconcile_all(kube, &run->changes, err));
     return do_and_undo(run, make_forecast);

@@ -16,9 +16,10 @@ void kube_sim_tally(struct kube_sim *ks, const struct pod *pod, bool is_required
                                : run_state_why_cannot_start(state, pod)))
         must_push(&out->unplaced, (struct unplaced_task){pod->object.key, NO_TASK, is_required});
     else if (has_node)
-        must_push(&out->placed, pod->task);
-    else if (pod->task == NO_TASK || !pod_is_gated(pod))
-        must_push(&out->unplaced, (struct unplaced_task){pod->object.key, pod->task, is_required});
+        must_push(&out->placed, pod->engine.task);
+    else if (pod->engine.task == NO_TASK || !pod_is_gated(pod))
+        must_push(&out->unplaced,
+                  (struct unplaced_task){pod->object.key, pod->engine.task, is_required});
     out->node_limited += has_node && run_state_limits_nodes(state, pod);
 }
 
@@ -29,7 +30,8 @@ void kube_sim_tally_victims(struct kube_sim *ks, bool is_caused_by_question, str
     EACH_IN (i, &plan->evictions) {
         const struct pod *victim = kube_pod_of_task(ks->kube, plan->evictions.at[i].task);
         if (victim_needs_node(ks->kube, victim, is_caused_by_question))
-            kube_sim_tally(ks, victim, ks->is_resumed || !victim->was_already_unschedulable, out);
+            kube_sim_tally(ks, victim, ks->is_resumed || !victim->whatif.was_already_unschedulable,
+                           out);
     }
 }
 
@@ -43,10 +45,10 @@ static void place_all(struct simulation *sim, struct outcome *out)
     if (!kube_sim_check(ks, kube_run_place_all(&ks->run)))
         return;
     out->departures = ks->run.state.stopped.count;
-    EACH_IN (i, &kube->pending) {
-        const struct pod *pod = kube->pending.at[i];
-        if (!pod->stopped)
-            kube_sim_tally(ks, pod, !kube->has_proposals || pod->is_kept, out);
+    EACH_IN (i, &kube->build->pending) {
+        const struct pod *pod = kube->build->pending.at[i];
+        if (!pod->whatif.is_stopped)
+            kube_sim_tally(ks, pod, !kube->proposal.is_given || pod->whatif.is_kept, out);
     }
     EACH_IN (i, &ks->run.rollouts) {
         const struct rollout *rollout = &ks->run.rollouts.at[i];
@@ -56,7 +58,7 @@ static void place_all(struct simulation *sim, struct outcome *out)
         for (size_t n = 0; n < count; n++)
             kube_sim_tally(ks, rollout->change->new_pods.at[n], true, out);
     }
-    kube_sim_tally_victims(ks, kube->has_proposals, out);
+    kube_sim_tally_victims(ks, kube->proposal.is_given, out);
     EACH_IN (i, &out->unplaced) {
         task_id task = out->unplaced.at[i].id;
         if (task != NO_TASK &&
@@ -71,11 +73,11 @@ static void view_evictions(struct kube *kube, const struct placement_report *rep
     EACH_IN (i, &report->evicted) {
         const struct evicted_pod *evicted = &report->evicted.at[i];
         const struct pod *pod = evicted->pod;
-        const char *end = pod->object.terminating || pod->stopped ? "leaving anyway"
-                          : evicted->failure                      ? evicted->failure
-                          : victim_needs_node(kube, pod, false)   ? "fits nowhere"
-                          : pod->object.owner                     ? "is not replaced"
-                                                                  : "no controller";
+        const char *end = pod->object.terminating || pod->whatif.is_stopped ? "leaving anyway"
+                          : evicted->failure                                ? evicted->failure
+                          : victim_needs_node(kube, pod, false)             ? "fits nowhere"
+                          : pod->object.owner                               ? "is not replaced"
+                                                                            : "no controller";
         must_push(&out->evicted,
                   (struct evicted_row){pod->object.key, kube_node_name(kube, evicted->from),
                                        evicted->preemptor->object.key,
@@ -129,7 +131,7 @@ static void describe(struct simulation *sim, bool in_words, struct plan_view *ou
         const struct pod *pod = report.placed.at[i].pod;
         must_push(&out->placed,
                   (struct task_row){pod->object.key, kube_node_name(kube, report.placed.at[i].node),
-                                    workload_key_of(ks, pod), .from = pod->previous_node});
+                                    workload_key_of(ks, pod), .from = pod->whatif.previous_node});
     }
     EACH_IN (i, &report.unplaced) {
         const struct unplaced_pod *unplaced = &report.unplaced.at[i];
@@ -152,16 +154,17 @@ static void resume(struct simulation *sim, bool retries_all)
 {
     struct kube_sim *ks = kube_sim_of(sim);
     struct kube *kube = ks->kube;
-    UNDO_SAVE(&kube->undo_log, kube->share.reservations);
-    batch_state_reset_changed(batch_state_of(kube));
+    UNDO_SAVE(&kube->undo_log, kube->queue_tree.reservations);
+    batch_state_reset_changed(kube->batch);
     plan_reset(&ks->run.state.plan);
     ks->is_resumed = true;
     ks->replacements.count = ks->finalized.count = 0;
     ks->pdbs.removal_serial++;
     ks->pdbs.relies_on_unready = NULL;
     for (size_t i = 0; i < (retries_all ? ks->stuck.count : ks->retried_count); i++)
-        if (ks->stuck.at[i]->task != NO_TASK && pod_node_id(kube, ks->stuck.at[i]) == NO_NODE)
-            must_succeed(plan_add(&ks->run.state.plan, ks->stuck.at[i]->task));
+        if (ks->stuck.at[i]->engine.task != NO_TASK &&
+            pod_node_id(kube, ks->stuck.at[i]) == NO_NODE)
+            must_succeed(plan_add(&ks->run.state.plan, ks->stuck.at[i]->engine.task));
 }
 
 const struct run_ops kube_run_ops = {

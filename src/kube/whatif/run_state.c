@@ -12,9 +12,9 @@ stow_status run_state_submit(struct run_state *state, struct pod *pod)
     if (pod_is_gated(pod))
         return STOW_OK;
     if (pod->nominated_node)
-        must_succeed(
-            task_hold(cluster, pod->task, node_find(cluster, pod->nominated_node), INT64_MAX));
-    must_succeed(plan_add(&state->plan, pod->task));
+        must_succeed(task_hold(cluster, pod->engine.task, node_find(cluster, pod->nominated_node),
+                               INT64_MAX));
+    must_succeed(plan_add(&state->plan, pod->engine.task));
     return STOW_OK;
 }
 
@@ -22,7 +22,7 @@ const char *run_state_why_cannot_start(struct run_state *state, const struct pod
 {
     struct kube *kube = state->kube;
     const struct kube_node *node =
-        kube->has_unreachable_node
+        kube->build->has_unreachable_node
             ? store_get(&kube->store, KIND_NODE, kube_node_name(kube, pod_node_id(kube, pod)))
             : NULL;
     if (node && node->is_unreachable)
@@ -33,7 +33,7 @@ const char *run_state_why_cannot_start(struct run_state *state, const struct pod
 bool run_state_limits_nodes(struct run_state *state, const struct pod *pod)
 {
     struct kube *kube = state->kube;
-    if (kube->has_unreachable_node &&
+    if (kube->build->has_unreachable_node &&
         taint_is_tolerated(kube_taint(kube, TAINT_UNREACHABLE, "NoSchedule"),
                            pod->spec->tolerations))
         return true;
@@ -44,19 +44,22 @@ struct pod *run_state_leave_terminating(struct run_state *state, const struct po
                                         node_id node)
 {
     struct kube *kube = state->kube;
-    struct pod draft = {old->object,     old->spec,
-                        old->labels,     .translation = old->translation,
-                        .task = NO_TASK, .stopped = true};
+    struct pod draft = {old->object,
+                        old->spec,
+                        old->labels,
+                        .engine.translation = old->engine.translation,
+                        .engine.task = NO_TASK,
+                        .whatif.is_stopped = true};
     draft.object.proposed = draft.object.terminating = true;
     struct pod *copy = undo_log_copy(&kube->undo_log, &draft, sizeof draft);
     const struct label *mark =
         label_make(kube->atoms, kube->names.terminating, kube->names.terminating);
     kube_add_task(
         kube, copy,
-        &(struct task_def){old->object.key, old->translation->spec,
+        &(struct task_def){old->object.key, old->engine.translation->spec,
                            list_join(kube->atoms, old->labels, list_of_one(kube->atoms, mark)),
                            .leaving = true});
-    must_succeed(task_bind(kube->cluster, copy->task, node, NULL));
+    must_succeed(task_bind(kube->cluster, copy->engine.task, node, NULL));
     attachments_add(&state->attachments, kube, copy);
     return copy;
 }

@@ -10,11 +10,11 @@ struct pod *kube_sim_copy(struct kube_sim *ks, const struct pod *pod)
                         pod->spec,
                         pod->labels,
                         .started = INT64_MAX,
-                        .task = NO_TASK,
+                        .engine.task = NO_TASK,
                         .is_mirror = pod->is_mirror,
-                        .source = pod->source,
-                        .controller_selector = pod->controller_selector,
-                        .claim_stem = pod->claim_stem};
+                        .origin.source = pod->origin.source,
+                        .origin.controller_selector = pod->origin.controller_selector,
+                        .origin.claim_stem = pod->origin.claim_stem};
     fresh.object.proposed = true;
     fresh.object.created = ks->kube->cluster->now;
     return undo_log_copy(&ks->kube->undo_log, &fresh, sizeof fresh);

@@ -78,10 +78,10 @@ struct simulation *kube_sim_open(struct kube *kube, stow_error *err)
                                   kube->names.zone,
                                   atom_text(kube->atoms, "node-role.kubernetes.io/control-plane"),
                                   FEWEST_COMPARED,
-                                  kube->has_proposals,
+                                  kube->proposal.is_given,
                                   .err = err};
     ks->kube = kube;
-    ks->attempt.tree = &kube->share;
+    ks->attempt.tree = &kube->queue_tree;
     kube_sim_check(ks, kube_run_prepare(&ks->run, kube, err));
     return &ks->sim;
 }

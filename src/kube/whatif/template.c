@@ -11,7 +11,7 @@ struct object template_owner(struct kube *kube, const struct pod *pod)
     const char *key = pod_top_owner(kube, pod, &kind);
     if (key && kind_is_workload(kind))
         return (struct object){key, pod->object.namespace, .kind = (uint8_t)kind,
-                               .proposed = pod->source != NULL};
+                               .proposed = pod->origin.source != NULL};
     return pod->object;
 }
 
@@ -19,8 +19,8 @@ const struct pod_spec *template_of(struct kube *kube, const struct pod *pod)
 {
     struct object owner = template_owner(kube, pod);
     const struct workload *workload = owner.kind == KIND_POD ? NULL
-                                      : pod->source
-                                          ? (const struct workload *)pod->source
+                                      : pod->origin.source
+                                          ? (const struct workload *)pod->origin.source
                                           : store_get(&kube->store, owner.kind, owner.key);
     return workload ? workload->spec : NULL;
 }

@@ -68,8 +68,8 @@ static enum kind take_kind(struct kube *kube, const char **name)
                  {"cronjob cronjobs cj", KIND_CRON_JOB}};
     const char *slash = strchr(*name, '/');
     const char *word = slash ? atom_format(kube->atoms, "%.*s", (int)(slash - *name), *name) : NULL;
-    EACH_IN (i, &kube->namespaces)
-        if (kube->namespaces.at[i] == word)
+    EACH_IN (i, &kube->index->namespaces)
+        if (kube->index->namespaces.at[i] == word)
             return KIND_NONE;
     for (size_t i = 0; word && i < COUNT_OF(kinds); i++) {
         if (text_is_one_of(word, kinds[i].words) || text_is(word, kind_info(kinds[i].kind)->name)) {
@@ -156,7 +156,7 @@ static int compare_nodes(const void *left, const void *right)
 static void judge_nodes(struct kube *kube, struct why_report *out)
 {
     struct task_class *class;
-    must_succeed(task_class_of(kube->cluster, out->pod->task, &class));
+    must_succeed(task_class_of(kube->cluster, out->pod->engine.task, &class));
     must_succeed(scorecard_make(&out->card, kube->cluster, class));
     out->class = class;
     size_t column = 0;
@@ -186,7 +186,7 @@ static stow_status prefer_a_failure(struct search *search, stow_error *err)
         node_id node;
         expand_claims(kube, pod);
         TRY(kube_add_pod(kube, pod, err));
-        must_succeed(choose_node(kube->cluster, pod->task, &node));
+        must_succeed(choose_node(kube->cluster, pod->engine.task, &node));
         if (node == NO_NODE) {
             search->found = pod;
             break;
@@ -219,10 +219,10 @@ static void prefer_one_over_quota(struct search *search)
 
 static stow_status add_pending_pod(struct kube *kube, struct pod *pod, stow_error *err)
 {
-    if (pod->task == NO_TASK)
+    if (pod->engine.task == NO_TASK)
         TRY(kube_add_pod(kube, pod, err));
     if (!pod_is_gated(pod))
-        must_succeed(pending_add(&kube->share, pod->task, false));
+        must_succeed(pending_add(&kube->queue_tree, pod->engine.task, false));
     return STOW_OK;
 }
 
@@ -231,10 +231,10 @@ static stow_status add_pending_pod(struct kube *kube, struct pod *pod, stow_erro
 static stow_status add_other_pods(struct kube *kube, struct pod *pod,
                                   const struct workload_change_list *changes, stow_error *err)
 {
-    batch_state_reset(batch_state_of(kube));
-    EACH_IN (i, &kube->pending)
-        TRY(add_pending_pod(kube, kube->pending.at[i], err));
-    must_hold(rebuild_reservations(&kube->share) != STOW_ENOMEM);
+    batch_state_reset(kube->batch);
+    EACH_IN (i, &kube->build->pending)
+        TRY(add_pending_pod(kube, kube->build->pending.at[i], err));
+    must_hold(rebuild_reservations(&kube->queue_tree) != STOW_ENOMEM);
     EACH_IN (i, changes) {
         EACH_IN (j, &changes->at[i].new_pods) {
             struct pod *fresh = changes->at[i].new_pods.at[j];
@@ -251,9 +251,9 @@ static stow_status add_other_pods(struct kube *kube, struct pod *pod,
  * places the pod without evicting. */
 static bool dry_run_cycle(struct kube *kube, struct why_report *out)
 {
-    struct attempt attempt = {&kube->share};
+    struct attempt attempt = {&kube->queue_tree};
     struct transaction trial = transaction_begin(kube->cluster);
-    must_hold(scheduling_cycle_dry_run(&attempt, out->pod->task, true) != STOW_ENOMEM);
+    must_hold(scheduling_cycle_dry_run(&attempt, out->pod->engine.task, true) != STOW_ENOMEM);
     EACH_IN (i, &attempt.evicted) {
         must_push(&out->preemption.victims, attempt.evicted.at[i].task);
         out->preemption.node = pod_node_id(kube, out->pod);
@@ -268,7 +268,7 @@ static bool dry_run_cycle(struct kube *kube, struct why_report *out)
 
 static void judge_queues(struct kube *kube, struct why_report *out)
 {
-    struct job *job = queue_tree_job_of(&kube->share, out->pod->task);
+    struct job *job = queue_tree_job_of(&kube->queue_tree, out->pod->engine.task);
     out->job = job->entity.name;
     out->queue = job->entity.parent->entity.name;
     if (dry_run_cycle(kube, out))
@@ -286,20 +286,20 @@ static bool is_crowded_out(struct kube *kube, const struct why_report *result, s
     bool is_any_held = false, is_admitted = false;
     struct transaction trial = transaction_begin(kube->cluster);
     size_t mark = undo_log_begin(&kube->undo_log);
-    EACH_IN (i, &kube->pending) {
-        struct pod *other = kube->pending.at[i];
+    EACH_IN (i, &kube->build->pending) {
+        struct pod *other = kube->build->pending.at[i];
         node_id node = node_find(kube->cluster, other->nominated_node);
         if (node == NO_NODE || other == result->pod ||
-            (other->task == NO_TASK && kube_add_pod(kube, other, err) != STOW_OK))
+            (other->engine.task == NO_TASK && kube_add_pod(kube, other, err) != STOW_OK))
             continue;
-        must_succeed(task_hold(kube->cluster, other->task, node, INT64_MAX));
+        must_succeed(task_hold(kube->cluster, other->engine.task, node, INT64_MAX));
         is_any_held = true;
     }
     for (size_t i = 0; is_any_held && !is_admitted && i < result->card.node_count; i++) {
         struct task_class *class;
-        must_succeed(task_class_of(kube->cluster, result->pod->task, &class));
-        must_succeed(fits_with_holds(kube->cluster, class, result->pod->task, result->card.nodes[i],
-                                     &is_admitted));
+        must_succeed(task_class_of(kube->cluster, result->pod->engine.task, &class));
+        must_succeed(fits_with_holds(kube->cluster, class, result->pod->engine.task,
+                                     result->card.nodes[i], &is_admitted));
     }
     transaction_rollback(kube->cluster, trial);
     undo_log_rollback(&kube->undo_log, mark);
@@ -315,7 +315,8 @@ static const char *start_error_on_best_node(struct run_state *state,
     node_id node =
         result->pod->node ? node_find(cluster, result->pod->node) : result->nodes.at[0].node;
     struct transaction trial = transaction_begin(cluster);
-    bool is_bound = node != NO_NODE && task_bind(cluster, result->pod->task, node, NULL) == STOW_OK;
+    bool is_bound =
+        node != NO_NODE && task_bind(cluster, result->pod->engine.task, node, NULL) == STOW_OK;
     const char *start_error = is_bound ? run_state_why_cannot_start(state, result->pod) : NULL;
     transaction_rollback(cluster, trial);
     return start_error;
@@ -332,19 +333,19 @@ static stow_status judge(struct kube_run *run, struct pod *pod,
         refusal = refusal ? refusal : quota_admit_pod(kube, pod);
         expand_claims(kube, pod);
     }
-    if (pod->task == NO_TASK)
+    if (pod->engine.task == NO_TASK)
         TRY(kube_add_pod(kube, pod, err));
     else if (pod_node_id(kube, pod) != NO_NODE)
-        must_succeed(task_unbind(kube->cluster, pod->task));
+        must_succeed(task_unbind(kube->cluster, pod->engine.task));
     out->pod = pod;
     out->change = change;
     bool uses_queues = !refusal && !pod_is_gated(pod) &&
-                       (kube->share.job_count || pod_needs_queue_tree(kube, pod) ||
+                       (kube->queue_tree.job_count || pod_needs_queue_tree(kube, pod) ||
                         store_was_listed(&kube->store, KIND_VOLCANO_GROUP) ||
                         store_was_listed(&kube->store, KIND_COSCHEDULING_GROUP));
     if (uses_queues) {
         TRY(add_other_pods(kube, pod, &run->changes, err));
-        queue_tree_refresh(&kube->share);
+        queue_tree_refresh(&kube->queue_tree);
         uses_queues = pod_needs_queue_tree(kube, pod);
     }
     if (uses_queues)
@@ -358,7 +359,7 @@ static stow_status judge(struct kube_run *run, struct pod *pod,
     } else if (pod_is_gated(pod)) {
         out->refusal.message = message_gated(kube, pod);
     } else if (!fits && !uses_queues) {
-        must_succeed(preempt_find(kube->cluster, pod->task, &out->preemption));
+        must_succeed(preempt_find(kube->cluster, pod->engine.task, &out->preemption));
         out->refusal = message_unschedulable(kube, pod, out->preemption.node != NO_NODE);
     }
     const char *start_error =
@@ -407,7 +408,7 @@ stow_status why_report_make(struct kube_run *run, const char *name, const char *
             search.change->object->kind == KIND_DAEMON_SET)
             TRY(prefer_a_failure(&search, err));
     }
-    UNDO_SAVE(&kube->undo_log, kube->share.reservations);
+    UNDO_SAVE(&kube->undo_log, kube->queue_tree.reservations);
     return search.found ? judge(run, search.found, search.change, out, err) : STOW_OK;
 }
 

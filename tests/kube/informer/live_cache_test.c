@@ -4,6 +4,7 @@
 #include "kube/informer/live_cache.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/load.h"
+#include "kube/translate/build.h"
 #include "kube/translate/message.h"
 #include "sched/engine/diagnosis.h"
 #include "sched/preempt/preempt.h"
@@ -168,8 +169,7 @@ static struct kube *build_afresh(const struct trial *t)
 {
     struct kube *kube = kube_create(kernels_choose(NULL));
     stow_error err;
-    EACH_WATCHED_KIND(kind)
-    {
+    EACH_WATCHED_KIND (kind) {
         kube->store.kinds[*kind].was_listed = true;
         for (const struct text *object = t->objects[*kind]; object < t->objects[*kind] + PODS;
              object++)
@@ -189,10 +189,10 @@ static void describe(struct kube *kube, const struct pod *pod, bool scores, stru
 {
     struct task_class *class;
     struct scorecard card;
-    text_add(out, "%s doubt %d\n", pod->object.key, (int)pod->translation->doubt);
+    text_add(out, "%s doubt %d\n", pod->object.key, (int)pod->engine.translation->doubt);
     if (!kube->cluster->node_count)
         return;
-    must_succeed(task_class_of(kube->cluster, pod->task, &class));
+    must_succeed(task_class_of(kube->cluster, pod->engine.task, &class));
     must_succeed(scorecard_make(&card, kube->cluster, class));
     EACH_OBJECT (struct object, object, &kube->store, KIND_NODE) {
         node_id node = node_find(kube->cluster, object->key);
@@ -211,11 +211,12 @@ static void describe(struct kube *kube, const struct pod *pod, bool scores, stru
 static void describe_all(struct kube *kube, bool scores, struct text *out)
 {
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
-        if (pod->task == NO_TASK)
+        if (pod->engine.task == NO_TASK)
             continue;
         if (!pod->node)
             describe(kube, pod, scores, out);
-        LIST(char) budgets = pod->node ? task_at(kube->cluster, pod->task)->group->budgets : NULL;
+        LIST(char) budgets =
+            pod->node ? task_at(kube->cluster, pod->engine.task)->group->budgets : NULL;
         int64_t sum = 0;
         EACH (i, budgets)
             sum += 100 + budget_left(kube->cluster, budgets[i]);
@@ -230,7 +231,7 @@ static void compare(struct trial *t, bool scores)
     struct text followed = {0}, built = {0};
     live_cache_refresh_pdbs(&t->follower);
     EACH_OBJECT (struct pod, pod, &t->follower.kube->store, KIND_POD)
-        if (scores && pod->is_adopted)
+        if (scores && pod->live.is_adopted)
             live_cache_sync_pod(&t->follower, pod);
     describe_all(t->follower.kube, scores, &followed);
     describe_all(fresh, scores, &built);
@@ -242,9 +243,10 @@ static void compare(struct trial *t, bool scores)
     if (a[same] != b[same])
         fail_msg("seed %d, version %d; followed:\n%.300s\nbuilt:\n%.300s", (int)t->seed,
                  (int)t->version, a + from, b + from);
-    EACH_IN (i, &fresh->pending) { /* a doubt about another pod's terms may outlast that pod */
+    EACH_IN (i,
+             &fresh->build->pending) { /* a doubt about another pod's terms may outlast that pod */
         struct kube *kube = t->follower.kube;
-        const struct pod *pod = fresh->pending.at[i],
+        const struct pod *pod = fresh->build->pending.at[i],
                          *twin = store_get(&kube->store, KIND_POD,
                                            atom_text(kube->atoms, pod->object.key));
         assert_true(pod_doubt(kube, twin, &a) >= pod_doubt(fresh, pod, &b));
@@ -265,21 +267,22 @@ static void check_requeue_hints(struct trial *t)
     struct kube *kube = t->follower.kube;
     struct decision decision = {0};
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
-        if (!pod->is_adopted)
+        if (!pod->live.is_adopted)
             continue;
         struct requeue_hint *requeue_hint = &t->requeue_hints[number_of(pod)].requeue_hint;
         bool helped = false,
-             is_watched = t->requeue_hints[number_of(pod)].translation == pod->translation;
+             is_watched = t->requeue_hints[number_of(pod)].translation == pod->engine.translation;
         if (is_watched)
-            must_succeed(requeue_hint_check(requeue_hint, kube->cluster, pod->task, &helped));
-        must_succeed(choose_node_or_preempt(kube->cluster, pod->task, &decision));
+            must_succeed(
+                requeue_hint_check(requeue_hint, kube->cluster, pod->engine.task, &helped));
+        must_succeed(choose_node_or_preempt(kube->cluster, pod->engine.task, &decision));
         if (is_watched && helped != (decision.node != NO_NODE))
             fail_msg("seed %d, version %d: the vigil of %s says %d", (int)t->seed, (int)t->version,
                      pod->object.key, helped);
         if (!is_watched && decision.node == NO_NODE)
-            must_succeed(requeue_hint_begin(requeue_hint, kube->cluster, pod->task));
+            must_succeed(requeue_hint_begin(requeue_hint, kube->cluster, pod->engine.task));
         t->requeue_hints[number_of(pod)].translation =
-            decision.node == NO_NODE ? pod->translation : NULL;
+            decision.node == NO_NODE ? pod->engine.translation : NULL;
     }
     decision_free(&decision);
 }
@@ -288,7 +291,7 @@ static void on_pod_changes(void *context, struct pod *old, struct pod *fresh)
 {
     ((struct trial *)context)->requeue_hints[number_of(old ? old : fresh)].translation = NULL;
     if (fresh)
-        fresh->is_adopted = !fresh->node && !fresh->finished;
+        fresh->live.is_adopted = !fresh->node && !fresh->finished;
 }
 
 static void on_unreadable(void *context, const struct object *object, const char *cause)

@@ -1,4 +1,6 @@
-#include "kube/objects/index.h"
+#include "kube/translate/index.h"
+
+#include "kube/translate/translate.h"
 
 /* To a Service and to preemption, unlike a drain, an empty selector matches nothing. */
 static void file_selector(struct kube *kube, struct selector_index *index, selector pods,
@@ -39,24 +41,25 @@ static void file(struct kube *kube, const struct object *object, bool adds)
     const struct volume_attachment *attachment = (const void *)object;
     switch (object->kind) {
     case KIND_SERVICE:
-        file_selector(kube, &kube->services, ((const struct service *)object)->pods, object, adds);
+        file_selector(kube, &kube->index->services, ((const struct service *)object)->pods, object,
+                      adds);
         break;
     case KIND_DISRUPTION_BUDGET:
-        file_selector(kube, &kube->budgets, budget->pods, object, adds);
+        file_selector(kube, &kube->index->budgets, budget->pods, object, adds);
         break;
     case KIND_VOLUME:
         if (adds && volume->claim && !volume->is_released)
-            must_hold(map_put(&kube->reserved_volumes, volume->claim, volume));
-        else if (map_get(&kube->reserved_volumes, volume->claim) == volume)
-            map_remove(&kube->reserved_volumes, MAP_KEY(volume->claim));
+            must_hold(map_put(&kube->index->reserved_volumes, volume->claim, volume));
+        else if (map_get(&kube->index->reserved_volumes, volume->claim) == volume)
+            map_remove(&kube->index->reserved_volumes, MAP_KEY(volume->claim));
         break;
     case KIND_CSI_NODE: /* a driver stays listed, which costs only a check that passes */
         EACH (i, node->limits)
-            must_hold(map_put(&kube->limited_drivers, node->limits[i]->driver, kube));
+            must_hold(map_put(&kube->index->limited_drivers, node->limits[i]->driver, kube));
         break;
     case KIND_VOLUME_ATTACHMENT:
-        file_key(kube, &kube->attachments_by_node, attachment->node, object->key, adds);
-        file_key(kube, &kube->attachments_by_volume, attachment->volume, object->key, adds);
+        file_key(kube, &kube->index->attachments_by_node, attachment->node, object->key, adds);
+        file_key(kube, &kube->index->attachments_by_volume, attachment->volume, object->key, adds);
         break;
     default:
         break;
@@ -84,19 +87,33 @@ void index_remove(struct kube *kube, const struct object *object)
 
 void index_forget_memos(struct kube *kube)
 {
-    map_free(&kube->translations);
-    map_free(&kube->stocks);
+    map_free(&kube->translate->translations);
+    map_free(&kube->translate->storage_memos);
+}
+
+/* Empties the indexes that index_rebuild() fills again. */
+static void clear(struct kube_index *index)
+{
+    selector_index_free(&index->services);
+    selector_index_free(&index->budgets);
+    map_free(&index->reserved_volumes);
+    map_free(&index->attachments_by_node);
+    map_free(&index->attachments_by_volume);
+}
+
+void index_free(struct kube_index *index)
+{
+    clear(index);
+    vec_free(&index->namespaces);
+    map_free(&index->limited_drivers);
+    free(index);
 }
 
 void index_rebuild(struct kube *kube)
 {
     static const enum kind indexed[] = {KIND_SERVICE, KIND_DISRUPTION_BUDGET, KIND_VOLUME,
                                         KIND_CSI_NODE, KIND_VOLUME_ATTACHMENT};
-    selector_index_free(&kube->services);
-    selector_index_free(&kube->budgets);
-    map_free(&kube->reserved_volumes);
-    map_free(&kube->attachments_by_node);
-    map_free(&kube->attachments_by_volume);
+    clear(kube->index);
     index_forget_memos(kube);
     for (size_t i = 0; i < COUNT_OF(indexed); i++)
         EACH_OBJECT (struct object, object, &kube->store, indexed[i])

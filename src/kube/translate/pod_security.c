@@ -1,6 +1,7 @@
-#include "kube/objects/pod_security.h"
+#include "kube/translate/pod_security.h"
 
 #include "base/core/bits.h"
+#include "kube/objects/security_facts.h"
 
 #define ENFORCED_LEVEL "pod-security.kubernetes.io/enforce"
 

@@ -1,8 +1,6 @@
 /* The Pod Security Standards, as the API server's admission enforces them for a namespace. */
-#ifndef KUBE_OBJECTS_POD_SECURITY_H
-#define KUBE_OBJECTS_POD_SECURITY_H
-
-#include "kube/objects/kube.h"
+#ifndef KUBE_OBJECTS_SECURITY_FACTS_H
+#define KUBE_OBJECTS_SECURITY_FACTS_H
 
 /* What the standards ask about a container or a pod. Their `security` is a set of these. */
 enum security_fact {
@@ -35,10 +33,5 @@ enum security_fact {
     HAS_SAFE_SECCOMP,
     IS_FOR_WINDOWS, /* which is exempt from the last three */
 };
-
-/* Why the namespace would refuse the pod, or NULL. */
-const char *pod_security_check(struct kube *kube, const struct pod_spec *spec,
-                               const struct kube_namespace *namespace);
-bool pod_security_is_enforced(const struct kube_namespace *namespace);
 
 #endif

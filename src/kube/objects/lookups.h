@@ -1,0 +1,24 @@
+/* Questions about an object that are answered from other objects in the store. */
+#ifndef KUBE_OBJECTS_LOOKUPS_H
+#define KUBE_OBJECTS_LOOKUPS_H
+
+#include "kube/objects/kube.h"
+
+/* Returns the pod's direct controller, or NULL if the input does not have it. */
+const struct workload *pod_controller(const struct kube *kube, const struct pod *pod);
+/* Returns whether losing the pod fails its Job, which then does not replace it. */
+bool pod_loss_fails_job(const struct kube *kube, const struct pod *pod);
+bool pod_is_on_unreachable_node(const struct kube *kube, const struct pod *pod);
+/* Returns why a dumped pod would stay Terminating once it is deleted, or NULL. */
+const char *pod_why_stuck_terminating(struct kube *kube, const struct pod *pod);
+/* Returns the claim that the pod's volume at index `volume` names. Returns NULL if that volume
+ * names no claim, or the claim does not exist. */
+const struct claim *pod_volume_claim(struct kube *kube, const struct pod *pod, size_t volume);
+
+/* Returns the claim's StorageClass, or NULL if it names none or the class does not exist. */
+const struct storage_class *storage_class_of(const struct kube *kube, const struct claim *claim);
+
+/* Returns the minor version of the newest kubelet, or 0 if no node reports one. */
+int kube_newest_kubelet_minor(struct kube *kube);
+
+#endif

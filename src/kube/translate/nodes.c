@@ -1,0 +1,59 @@
+/* Translates a Node, with its CSINode and VolumeAttachments, to the engine's node. */
+#include "kube/translate/nodes.h"
+
+#include "kube/translate/batch_hooks.h"
+#include "kube/translate/tasks.h"
+
+/* Volumes that are attached count against a node's limit even when no pod uses them. */
+static LIST(struct attach_limit) with_standing_volumes(struct kube *kube,
+                                                       const struct csi_node *node)
+{
+    struct atoms *atoms = kube->atoms;
+    LIST(char) attachments = map_get(&kube->index->attachments_by_node, node->object.key);
+    size_t pools = list_begin(atoms);
+    EACH (i, node->limits) {
+        size_t begin = list_begin(atoms);
+        EACH (j, attachments) {
+            const struct volume_attachment *attachment =
+                store_get(&kube->store, KIND_VOLUME_ATTACHMENT, attachments[j]);
+            const struct volume *volume = store_get(&kube->store, KIND_VOLUME, attachment->volume);
+            if (volume && volume->handle && attachment->driver == node->limits[i]->driver)
+                list_add_once(atoms, begin, volume->handle);
+        }
+        struct attach_limit pool = *node->limits[i];
+        pool.already_attached = list_end(atoms, begin);
+        list_add(atoms, ATOM_OF(atoms, struct attach_limit, &pool));
+    }
+    return list_end(atoms, pools);
+}
+
+stow_status kube_put_node(struct kube *kube, const struct kube_node *node, stow_error *err)
+{
+    struct atoms *atoms = kube->atoms;
+    const struct csi_node *csi = store_get(&kube->store, KIND_CSI_NODE, node->object.key);
+    kube->build->has_unreachable_node |= node->is_unreachable;
+    bool is_known = !node->object.is_unreadable && !(csi && csi->object.is_unreadable);
+    quantities allocatable = is_known ? node->allocatable : NULL;
+    struct amount_list capacity = {0};
+    stow_status status = STOW_OK;
+    EACH (i, allocatable) {
+        const struct quantity *quantity = allocatable[i];
+        if (status == STOW_OK &&
+            (quantity->name == kube->names.pods || resource_is_tracked(quantity->name)))
+            status = translate_amount(kube, quantity->name, quantity_millis(quantity), &capacity);
+    }
+    if (kube->batch && is_known)
+        kube->batch_hooks->add_capacity(kube->batch, node, &capacity);
+    struct node_def def = {node->object.key, node->labels,
+                           amounts_make(atoms, capacity.at, capacity.count), node->images};
+    vec_free(&capacity);
+    if (csi && csi->limits) {
+        const struct label *pools = label_make(atoms, atom_private(atoms, KEY_ATTACH_LIMITS),
+                                               with_standing_volumes(kube, csi));
+        def.labels = list_join(atoms, def.labels, list_of_one(atoms, pools));
+    }
+    if (status == STOW_OK)
+        status = node_put(kube->cluster, ATOM_OF(atoms, struct node_def, &def), NULL);
+    must_hold(status != STOW_ENOMEM);
+    return status == STOW_OK ? STOW_OK : kube_fail_too_large(kube, &node->object, err);
+}
