@@ -9,7 +9,7 @@
 #define KUBE_BATCH_CONFIG_H
 
 #include "base/parse/input.h"
-#include "kube/objects/scheduler_config.h"
+#include "kube/config/scheduler_config.h"
 #include "sched/queue/emulation.h"
 
 enum scheduler_type {

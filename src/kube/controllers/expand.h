@@ -3,7 +3,7 @@
 #ifndef KUBE_CONTROLLERS_EXPAND_H
 #define KUBE_CONTROLLERS_EXPAND_H
 
-#include "kube/translate/admission.h"
+#include "kube/admission/admission.h"
 
 /* A template after admission, with the labels that its controller adds to every pod. */
 struct pod_template {

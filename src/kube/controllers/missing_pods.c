@@ -1,10 +1,10 @@
 /* Implements the search for missing pods by reconciling the dump's workloads as they are. */
 #include "kube/controllers/missing_pods.h"
 
+#include "kube/admission/quota.h"
 #include "kube/controllers/expand.h"
 #include "kube/controllers/readiness.h"
 #include "kube/objects/kinds.h"
-#include "kube/translate/quota.h"
 
 static bool is_proposed(const struct kube *kube, const char *key)
 {

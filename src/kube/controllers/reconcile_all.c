@@ -2,12 +2,12 @@
  * controller. A proposed bare pod is handled here. */
 #include "kube/controllers/reconcile_all.h"
 
+#include "kube/admission/admission.h"
+#include "kube/admission/admission_state.h"
+#include "kube/admission/immutable.h"
 #include "kube/controllers/missing_pods.h"
 #include "kube/controllers/multi_template_job.h"
 #include "kube/objects/kinds.h"
-#include "kube/translate/admission.h"
-#include "kube/translate/admission_state.h"
-#include "kube/translate/immutable.h"
 
 /* Returns whether an existing pod can be updated to the spec in place. Only its images and
  * tolerations can change, and it stays on its node. */

@@ -2,12 +2,12 @@
 #include "kube/informer/dry_run.h"
 
 #include "base/output/json.h"
+#include "kube/admission/admission.h"
+#include "kube/admission/admission_state.h"
 #include "kube/client/channel.h"
 #include "kube/informer/paths.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/read.h"
-#include "kube/translate/admission.h"
-#include "kube/translate/admission_state.h"
 
 enum {
     REPLY_SECONDS = 70 /* the API server gives each webhook up to 30 */

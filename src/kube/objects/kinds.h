@@ -23,7 +23,7 @@
  *     kube/controllers/multi_template_job.c.
  *  8. If its template is not at `spec.template`, give the path in kube/informer/dry_run.c and
  *     kube/whatif/fix_patches.c, as for a CronJob.
- *  9. Add the fields that an update may not change to kube/translate/immutable.c, and the names
+ *  9. Add the fields that an update may not change to kube/admission/immutable.c, and the names
  *     that `why KIND/NAME` accepts to kube/whatif/why.c. */
 #ifndef KUBE_OBJECTS_KINDS_H
 #define KUBE_OBJECTS_KINDS_H

@@ -86,8 +86,8 @@ struct kube {
 
     /* Each layer's own state. The type is declared in the header named. */
     struct node_loads *loads;          /* kube/objects/node_load.h */
-    struct profile_list *profiles;     /* kube/objects/scheduler_config.h */
-    struct admission_state *admission; /* kube/translate/admission_state.h */
+    struct profile_list *profiles;     /* kube/config/scheduler_config.h */
+    struct admission_state *admission; /* kube/admission/admission_state.h */
     struct kube_index *index;          /* kube/translate/index.h */
     struct translate_state *translate; /* kube/translate/translate.h */
     struct build_state *build;         /* kube/translate/tasks.h */

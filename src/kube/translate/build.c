@@ -1,11 +1,11 @@
 #include "kube/translate/build.h"
 
+#include "kube/admission/webhooks.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/node_load.h"
 #include "kube/translate/batch_hooks.h"
 #include "kube/translate/index.h"
 #include "kube/translate/proposals.h"
-#include "kube/translate/webhooks.h"
 #include "sched/engine/image_index.h"
 #include "sched/engine/topology.h"
 

@@ -1,11 +1,11 @@
 #include "kube/translate/proposals.h"
 
+#include "kube/admission/admission_state.h"
+#include "kube/admission/object_admission.h"
 #include "kube/objects/kinds.h"
-#include "kube/translate/admission_state.h"
 #include "kube/translate/batch_hooks.h"
 #include "kube/translate/index.h"
 #include "kube/translate/nodes.h"
-#include "kube/translate/object_admission.h"
 #include "kube/translate/proposed_node.h"
 #include "kube/translate/storage.h"
 

@@ -1,7 +1,7 @@
 #include "kube/translate/storage.h"
 
-#include "kube/translate/limit_range.h"
-#include "kube/translate/quota.h"
+#include "kube/admission/limit_range.h"
+#include "kube/admission/quota.h"
 #include "kube/translate/translate.h"
 
 bool storage_can_provision(const struct storage_class *class)

@@ -1,7 +1,7 @@
 /* The whole translation, and its parts about resources, nodes, ports and images. */
 #include "kube/translate/translate.h"
 
-#include "kube/translate/admission.h"
+#include "kube/admission/admission.h"
 #include "kube/translate/translator.h"
 
 #include <inttypes.h>

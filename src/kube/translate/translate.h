@@ -2,8 +2,8 @@
 #ifndef KUBE_TRANSLATE_TRANSLATE_H
 #define KUBE_TRANSLATE_TRANSLATE_H
 
-#include "kube/objects/scheduler_config.h"
-#include "kube/translate/admission_state.h"
+#include "kube/admission/admission_state.h"
+#include "kube/config/scheduler_config.h"
 #include "kube/translate/amounts.h"
 #include "kube/translate/index.h"
 

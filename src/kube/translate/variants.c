@@ -1,9 +1,9 @@
 #include "kube/translate/variants.h"
 
+#include "kube/admission/webhooks.h"
 #include "kube/objects/kinds.h"
 #include "kube/translate/index.h"
 #include "kube/translate/storage.h"
-#include "kube/translate/webhooks.h"
 
 /* Those in which the class may make a volume. None if its volumes show that they have no zone. */
 static LIST(char) zones_of(struct kube *kube, const struct storage_class *class)

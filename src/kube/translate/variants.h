@@ -4,8 +4,8 @@
 #ifndef KUBE_TRANSLATE_VARIANTS_H
 #define KUBE_TRANSLATE_VARIANTS_H
 
+#include "kube/admission/webhooks.h"
 #include "kube/translate/translate.h"
-#include "kube/translate/webhooks.h"
 
 enum {
     MAX_ZONES = 8,

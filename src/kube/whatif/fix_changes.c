@@ -11,8 +11,8 @@
  *   FIX_PRIORITY    the class's name, or NULL  (breaks ties) */
 #include "kube/whatif/simulation.h"
 
-#include "kube/translate/admission.h"
-#include "kube/translate/limit_range.h"
+#include "kube/admission/admission.h"
+#include "kube/admission/limit_range.h"
 #include "kube/whatif/template.h"
 
 enum {

@@ -2,10 +2,10 @@
  * to pods, queues and nodes. */
 #include "kube/whatif/simulation.h"
 
+#include "kube/admission/limit_range.h"
+#include "kube/admission/quota.h"
 #include "kube/controllers/expand.h"
 #include "kube/controllers/ownership.h"
-#include "kube/translate/limit_range.h"
-#include "kube/translate/quota.h"
 #include "sched/engine/choose.h"
 
 /* Adds the pod to the targets if it has the same containers as the explained pod, and is in the

@@ -2,8 +2,8 @@
  * fails or is deleted, and the replacements that their controllers create. */
 #include "kube/whatif/simulation.h"
 
+#include "kube/admission/quota.h"
 #include "kube/controllers/expand.h"
-#include "kube/translate/quota.h"
 #include "kube/translate/storage.h"
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/replacement.h"

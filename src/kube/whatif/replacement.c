@@ -2,12 +2,12 @@
  * controller's template where the dump has one, and runs admission again. */
 #include "kube/whatif/replacement.h"
 
+#include "kube/admission/quota.h"
+#include "kube/admission/vertical_autoscaler.h"
+#include "kube/admission/webhooks.h"
 #include "kube/controllers/readiness.h"
 #include "kube/objects/kinds.h"
 #include "kube/translate/build.h"
-#include "kube/translate/quota.h"
-#include "kube/translate/vertical_autoscaler.h"
-#include "kube/translate/webhooks.h"
 
 /* Returns whether the template has requests or constraints that the pod's own spec lacks. The
  * reverse is no sign of a change, since webhooks add to a pod. */

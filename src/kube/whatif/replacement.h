@@ -2,7 +2,7 @@
 #ifndef KUBE_WHATIF_REPLACEMENT_H
 #define KUBE_WHATIF_REPLACEMENT_H
 
-#include "kube/translate/admission.h"
+#include "kube/admission/admission.h"
 #include "kube/whatif/run_state.h"
 
 /* Returns the next pod's spec after admission, or why admission rejects it. It does not check

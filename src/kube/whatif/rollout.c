@@ -2,10 +2,10 @@
  * ordered update, and a DaemonSet's surge. */
 #include "kube/whatif/rollout.h"
 
+#include "kube/admission/quota.h"
 #include "kube/controllers/expand.h"
 #include "kube/controllers/readiness.h"
 #include "kube/translate/message.h"
-#include "kube/translate/quota.h"
 
 static void stop(struct run_state *state, struct pod *pod)
 {

@@ -1,7 +1,7 @@
 /* The pods that a simulation makes up, and the nodes that it changes. */
 #include "kube/whatif/simulation.h"
 
-#include "kube/translate/quota.h"
+#include "kube/admission/quota.h"
 #include "kube/whatif/replacement.h"
 
 struct pod *kube_sim_copy(struct kube_sim *ks, const struct pod *pod)

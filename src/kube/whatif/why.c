@@ -3,12 +3,12 @@
 #include "kube/whatif/why.h"
 
 #include "base/util/suggestion.h"
+#include "kube/admission/quota.h"
 #include "kube/batch/explain.h"
 #include "kube/controllers/expand.h"
 #include "kube/controllers/ownership.h"
 #include "kube/controllers/reconcile.h"
 #include "kube/objects/kinds.h"
-#include "kube/translate/quota.h"
 #include "kube/whatif/doubts.h"
 #include "sched/engine/choose.h"
 #include "sched/engine/hold.h"

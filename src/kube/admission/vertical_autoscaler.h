@@ -1,6 +1,6 @@
 /* VerticalPodAutoscalers, which rewrite the requests of their workloads' new pods. */
-#ifndef KUBE_TRANSLATE_VERTICAL_AUTOSCALER_H
-#define KUBE_TRANSLATE_VERTICAL_AUTOSCALER_H
+#ifndef KUBE_ADMISSION_VERTICAL_AUTOSCALER_H
+#define KUBE_ADMISSION_VERTICAL_AUTOSCALER_H
 
 #include "kube/objects/kube.h"
 

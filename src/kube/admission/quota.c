@@ -1,8 +1,8 @@
-#include "kube/translate/quota.h"
+#include "kube/admission/quota.h"
 
+#include "kube/admission/admission_state.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/lookups.h"
-#include "kube/translate/admission_state.h"
 
 /* What one object counts for. */
 struct charge {

@@ -1,12 +1,12 @@
 /* The admission plugins and the validation that a new pod meets, in the API server's order. */
-#include "kube/translate/admission.h"
+#include "kube/admission/admission.h"
 
+#include "kube/admission/limit_range.h"
+#include "kube/admission/pod_security.h"
+#include "kube/admission/vertical_autoscaler.h"
+#include "kube/admission/webhooks.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/lookups.h"
-#include "kube/translate/limit_range.h"
-#include "kube/translate/pod_security.h"
-#include "kube/translate/vertical_autoscaler.h"
-#include "kube/translate/webhooks.h"
 
 struct admission {
     struct kube *kube;

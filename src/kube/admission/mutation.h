@@ -1,7 +1,7 @@
 /* What webhooks have done to a pod, as far as scheduling and admission can see it: the difference
  * between the pod and its template, in a form that can be applied to another template. */
-#ifndef KUBE_TRANSLATE_MUTATION_H
-#define KUBE_TRANSLATE_MUTATION_H
+#ifndef KUBE_ADMISSION_MUTATION_H
+#define KUBE_ADMISSION_MUTATION_H
 
 #include "kube/objects/kube.h"
 

@@ -1,9 +1,9 @@
 /* A profile's `pluginConfig`. */
-#ifndef KUBE_OBJECTS_PLUGIN_ARGS_H
-#define KUBE_OBJECTS_PLUGIN_ARGS_H
+#ifndef KUBE_CONFIG_PLUGIN_ARGS_H
+#define KUBE_CONFIG_PLUGIN_ARGS_H
 
+#include "kube/config/scheduler_config.h"
 #include "kube/objects/field.h"
-#include "kube/objects/scheduler_config.h"
 #include "sched/plugins/profiles.h"
 
 /* Applies the arguments in `doc`, a profile, or the defaults where there are none. */

@@ -1,7 +1,7 @@
 /* Whether the API server would take a proposed object. Each call charges the quotas for it, so it
  * is made once. Pods and new claims are charged as they are created. */
-#ifndef KUBE_TRANSLATE_OBJECT_ADMISSION_H
-#define KUBE_TRANSLATE_OBJECT_ADMISSION_H
+#ifndef KUBE_ADMISSION_OBJECT_ADMISSION_H
+#define KUBE_ADMISSION_OBJECT_ADMISSION_H
 
 #include "kube/objects/kube.h"
 

@@ -1,6 +1,6 @@
 /* The LimitRanger admission plugin. Each check returns why it refuses, or NULL. */
-#ifndef KUBE_TRANSLATE_LIMIT_RANGE_H
-#define KUBE_TRANSLATE_LIMIT_RANGE_H
+#ifndef KUBE_ADMISSION_LIMIT_RANGE_H
+#define KUBE_ADMISSION_LIMIT_RANGE_H
 
 #include "kube/objects/kube.h"
 

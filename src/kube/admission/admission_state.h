@@ -1,6 +1,6 @@
 /* What admission remembers about a cluster. It is reached as `kube->admission`. */
-#ifndef KUBE_TRANSLATE_ADMISSION_STATE_H
-#define KUBE_TRANSLATE_ADMISSION_STATE_H
+#ifndef KUBE_ADMISSION_ADMISSION_STATE_H
+#define KUBE_ADMISSION_ADMISSION_STATE_H
 
 #include "kube/objects/kube.h"
 

@@ -1,8 +1,8 @@
 /* Profiles and their sets of plugins. A plugin is on at an extension point if that point enables
  * it, or if `multiPoint` leaves it on and the point does not disable it. */
-#include "kube/objects/scheduler_config.h"
+#include "kube/config/scheduler_config.h"
 
-#include "kube/objects/plugin_args.h"
+#include "kube/config/plugin_args.h"
 
 static const char other_known_plugins[] =
     "SchedulingGates PrioritySort DefaultPreemption DefaultBinder DynamicResources";

@@ -1,7 +1,7 @@
 /* The pods behind a mutating webhook. If it must not fail and none answers, no pod that it matches
  * is created. */
-#ifndef KUBE_TRANSLATE_WEBHOOK_BACKENDS_H
-#define KUBE_TRANSLATE_WEBHOOK_BACKENDS_H
+#ifndef KUBE_ADMISSION_WEBHOOK_BACKENDS_H
+#define KUBE_ADMISSION_WEBHOOK_BACKENDS_H
 
 #include "kube/objects/kube.h"
 

@@ -4,10 +4,10 @@
  * Pods are of one class if the same webhooks match them and they have the same opt-ins. Each
  * distinct mutation in a class is a variant, and a new pod of the class may get any (variants.h).
  */
-#ifndef KUBE_TRANSLATE_WEBHOOKS_H
-#define KUBE_TRANSLATE_WEBHOOKS_H
+#ifndef KUBE_ADMISSION_WEBHOOKS_H
+#define KUBE_ADMISSION_WEBHOOKS_H
 
-#include "kube/translate/admission_state.h"
+#include "kube/admission/admission_state.h"
 
 enum {
     MAX_WEBHOOK_VARIANTS = 8

@@ -1,8 +1,8 @@
 /* What the API server's default admission plugins do to a new pod, quotas apart (quota.h). */
-#ifndef KUBE_TRANSLATE_ADMISSION_H
-#define KUBE_TRANSLATE_ADMISSION_H
+#ifndef KUBE_ADMISSION_ADMISSION_H
+#define KUBE_ADMISSION_ADMISSION_H
 
-#include "kube/translate/admission_state.h"
+#include "kube/admission/admission_state.h"
 
 struct admission_result {
     const struct pod_spec *spec;

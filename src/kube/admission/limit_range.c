@@ -1,4 +1,4 @@
-#include "kube/translate/limit_range.h"
+#include "kube/admission/limit_range.h"
 
 struct checker {
     struct atoms *atoms;

@@ -1,4 +1,4 @@
-#include "kube/objects/plugin_args.h"
+#include "kube/config/plugin_args.h"
 
 #include "kube/objects/read.h"
 

@@ -1,6 +1,6 @@
 /* A KubeSchedulerConfiguration, as profiles for the engine. */
-#ifndef KUBE_OBJECTS_SCHEDULER_CONFIG_H
-#define KUBE_OBJECTS_SCHEDULER_CONFIG_H
+#ifndef KUBE_CONFIG_SCHEDULER_CONFIG_H
+#define KUBE_CONFIG_SCHEDULER_CONFIG_H
 
 #include "kube/objects/field.h"
 #include "sched/plugins/profiles.h"

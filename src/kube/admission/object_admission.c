@@ -1,9 +1,9 @@
-#include "kube/translate/object_admission.h"
+#include "kube/admission/object_admission.h"
 
+#include "kube/admission/admission.h"
+#include "kube/admission/immutable.h"
+#include "kube/admission/quota.h"
 #include "kube/objects/kinds.h"
-#include "kube/translate/admission.h"
-#include "kube/translate/immutable.h"
-#include "kube/translate/quota.h"
 
 static void doubt_namespace(struct kube *kube, const char *object, const char *namespace)
 {

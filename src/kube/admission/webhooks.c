@@ -1,10 +1,10 @@
-#include "kube/translate/webhooks.h"
+#include "kube/admission/webhooks.h"
 
+#include "kube/admission/mutation.h"
+#include "kube/admission/vertical_autoscaler.h"
+#include "kube/admission/webhook_backends.h"
 #include "kube/objects/lookups.h"
 #include "kube/objects/opt_in.h"
-#include "kube/translate/mutation.h"
-#include "kube/translate/vertical_autoscaler.h"
-#include "kube/translate/webhook_backends.h"
 
 #define NAMESPACE_NAME "kubernetes.io/metadata.name"
 

@@ -1,7 +1,7 @@
-#include "kube/translate/webhook_backends.h"
+#include "kube/admission/webhook_backends.h"
 
+#include "kube/admission/admission_state.h"
 #include "kube/objects/kinds.h"
-#include "kube/translate/admission_state.h"
 
 /* The keys of up to two pods or proposed workloads that serve it. */
 static LIST(char) find_backends(struct kube *kube, const struct service *service)

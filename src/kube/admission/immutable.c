@@ -1,4 +1,4 @@
-#include "kube/translate/immutable.h"
+#include "kube/admission/immutable.h"
 
 #include "kube/objects/kinds.h"
 #include "kube/objects/lookups.h"

@@ -1,4 +1,4 @@
-#include "kube/translate/mutation.h"
+#include "kube/admission/mutation.h"
 
 /* The items of one list that the other lacks. */
 static const void *beyond(struct atoms *atoms, const void *list, const void *other)

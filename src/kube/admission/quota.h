@@ -1,7 +1,7 @@
 /* ResourceQuotas, as they admit what a proposal creates. Each call returns the API server's reason
  * for refusing, or NULL and charges the object. */
-#ifndef KUBE_TRANSLATE_QUOTA_H
-#define KUBE_TRANSLATE_QUOTA_H
+#ifndef KUBE_ADMISSION_QUOTA_H
+#define KUBE_ADMISSION_QUOTA_H
 
 #include "kube/objects/kube.h"
 

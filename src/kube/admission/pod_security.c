@@ -1,4 +1,4 @@
-#include "kube/translate/pod_security.h"
+#include "kube/admission/pod_security.h"
 
 #include "base/core/bits.h"
 #include "kube/objects/security_facts.h"

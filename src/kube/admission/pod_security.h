@@ -1,6 +1,6 @@
 /* The PodSecurity admission plugin, which enforces the Pod Security Standards for a namespace. */
-#ifndef KUBE_TRANSLATE_POD_SECURITY_H
-#define KUBE_TRANSLATE_POD_SECURITY_H
+#ifndef KUBE_ADMISSION_POD_SECURITY_H
+#define KUBE_ADMISSION_POD_SECURITY_H
 
 #include "kube/objects/kube.h"
 

@@ -1,6 +1,6 @@
-#include "kube/translate/vertical_autoscaler.h"
+#include "kube/admission/vertical_autoscaler.h"
 
-#include "kube/translate/limit_range.h"
+#include "kube/admission/limit_range.h"
 
 const struct vertical_autoscaler *vertical_autoscaler_of(struct kube *kube,
                                                          const struct object *workload)

@@ -1,6 +1,6 @@
 /* The fields that the API server lets no update change. */
-#ifndef KUBE_TRANSLATE_IMMUTABLE_H
-#define KUBE_TRANSLATE_IMMUTABLE_H
+#ifndef KUBE_ADMISSION_IMMUTABLE_H
+#define KUBE_ADMISSION_IMMUTABLE_H
 
 #include "kube/objects/kube.h"
 
