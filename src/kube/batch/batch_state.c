@@ -142,7 +142,7 @@ static void count_finished(struct batch_state *b, struct pod *pod, int sign)
     job->finished += (uint32_t)sign;
     if (pod->has_failed) {
         job->failed += (uint32_t)sign;
-        /* coscheduling never sees finished pods */
+        /* The coscheduling plugin never sees finished pods. */
     } else if (role->job->def.emulation != &b->coscheduling) {
         role->finished += (uint32_t)sign;
         role->job->finished += (uint32_t)sign;

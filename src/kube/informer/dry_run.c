@@ -10,7 +10,7 @@
 #include "kube/objects/read.h"
 
 enum {
-    REPLY_SECONDS = 70 /* the API server gives each webhook up to 30 */
+    REPLY_SECONDS = 70 /* the API server gives each webhook up to 30 seconds */
 };
 
 void dry_run_add(void *context, const struct object *object, const struct doc *doc)

@@ -28,7 +28,7 @@ struct leader_election {
     uint64_t target_version;
     double next_at;
     double send_until;  /* no write may be sent after this time */
-    double takeover_at; /* another replica may lead from then, so writes must end before */
+    double takeover_at; /* another replica may lead from this time on */
 };
 
 /* Starts in standby. `lease_settings` is NULL for a replica that runs alone. `election` must stay

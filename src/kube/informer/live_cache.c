@@ -44,7 +44,7 @@ static void remove_node(struct live_cache *cache, node_id node)
     must_succeed(node_remove(cluster, node));
     EACH_IN (i, &pods) {
         live_cache_sync_pod(cache, pods.at[i]);
-        if (pods.at[i]->live.is_adopted && cache->hooks.pod_refreshed)
+        if (pods.at[i]->live.is_ours && cache->hooks.pod_refreshed)
             cache->hooks.pod_refreshed(cache->hooks.context, pods.at[i]);
     }
     vec_free(&pods);
@@ -82,7 +82,7 @@ void live_cache_sync_all(struct live_cache *cache)
         batch_hooks_count_finished(kube, pod, -1);
         batch_hooks_count_finished(kube, pod, 1);
         live_cache_sync_pod(cache, pod);
-        if (pod->live.is_adopted && cache->hooks.pod_refreshed)
+        if (pod->live.is_ours && cache->hooks.pod_refreshed)
             cache->hooks.pod_refreshed(cache->hooks.context, pod);
     }
     cache->generation++;
@@ -101,7 +101,7 @@ static void sync_nodes_attached_to(struct live_cache *cache, const char *volume)
 static void note_namespaces_changed(struct live_cache *cache)
 {
     index_forget_memos(cache->kube);
-    /* rebuilt as the pods that have such terms are refreshed */
+    /* This list is rebuilt as the pods that have such terms are refreshed. */
     cache->kube->translate->unsure_terms.count = 0;
     live_cache_note_change(cache, kube_any_key(cache->kube, KIND_NAMESPACE));
 }
@@ -157,7 +157,7 @@ static void replace_pod(struct live_cache *cache, struct pod *old, struct pod *f
     if (!old)
         count_pod_in(cache, fresh->object.namespace);
     if (old && fresh) {
-        fresh->live.is_adopted = old->live.is_adopted;
+        fresh->live.is_ours = old->live.is_ours;
         fresh->live.is_in_pending_queue = old->live.is_in_pending_queue;
         fresh->live.is_being_evicted = old->live.is_being_evicted;
         fresh->live.held_node = old->live.held_node;

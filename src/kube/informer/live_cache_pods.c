@@ -117,7 +117,7 @@ static stow_status update_task(struct live_cache *cache, struct pod *pod, node_i
 void live_cache_sync_pod(struct live_cache *cache, struct pod *pod)
 {
     node_id node = node_find(cache->kube->cluster, pod->node);
-    if (pod->finished || (pod->node ? node == NO_NODE : !pod->live.is_adopted)) {
+    if (pod->finished || (pod->node ? node == NO_NODE : !pod->live.is_ours)) {
         drop_task(cache, pod);
         set_dependencies(cache, pod, pod->node ? list_of_one(cache->kube->atoms, pod->node) : NULL);
         return;
@@ -132,7 +132,7 @@ void live_cache_sync_pod(struct live_cache *cache, struct pod *pod)
 
 void live_cache_mark_ours(struct pod *pod)
 {
-    pod->live.is_adopted = true;
+    pod->live.is_ours = true;
     pod->live.held_node = pod->nominated_node;
 }
 
@@ -219,7 +219,7 @@ void live_cache_refresh(struct live_cache *cache)
         if (i && stale.at[i] == stale.at[i - 1])
             continue;
         live_cache_sync_pod(cache, stale.at[i]);
-        if (stale.at[i]->live.is_adopted && cache->hooks.pod_refreshed)
+        if (stale.at[i]->live.is_ours && cache->hooks.pod_refreshed)
             cache->hooks.pod_refreshed(cache->hooks.context, stale.at[i]);
     }
     vec_free(&stale);

@@ -15,7 +15,7 @@ enum {
     /* The timeoutSeconds of a watch, before jitter: of pods and nodes, and of other kinds. */
     BUSY_WATCH_SECONDS = 15,
     QUIET_WATCH_SECONDS = 90,
-    GRACE_SECONDS = 5, /* for the server to end a watch, or to send an event that it owes */
+    GRACE_SECONDS = 5, /* how late the end of a watch, or an expected event, may be */
     NOT_SERVED_RETRY_SECONDS = 10,
     NOT_FOUND_CONFIRM_SECONDS = 30, /* longer than a watch of pods lives */
     MAX_BACKOFF_SECONDS = 4,

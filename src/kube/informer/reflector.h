@@ -36,7 +36,7 @@ struct reflector {
     bool has_expired;           /* that error means that the watch cannot resume, as 410 does */
 
     bool is_synced; /* as far as we can know, no change is missing */
-    /* when `is_synced` was last true; -INFINITY before the first list */
+    /* When `is_synced` was last true, or -INFINITY before the first list. */
     double synced_at;
     uint64_t target_version;     /* the version to catch up to; 0 until it has been read */
     bool includes_finished_pods; /* the owner sets this, and then relists */

@@ -28,7 +28,7 @@ struct pod_live_state {
     const char *held_node; /* the name of the node on which room is held for the pod, or NULL */
     /* The keys of the objects whose changes make the pod's task stale. A list of atoms. */
     const void *const *dependencies;
-    bool is_adopted;          /* the pod is pending, and this scheduler is to place it */
+    bool is_ours;             /* the pod is pending, and this scheduler is to place it */
     bool is_in_pending_queue; /* its task is in the queue tree's pending queue */
     bool is_assumed;       /* `node` is our own choice, which the API server has yet to confirm */
     bool is_being_evicted; /* we have decided to preempt it */

@@ -73,6 +73,7 @@ static enum progress send_patch(struct scheduler *s, struct queued_pod *queued, 
     return PROGRESS_WRITING;
 }
 
+/* Points an existing volume at the claim, unless that has been done. */
 static enum progress reserve_volume(struct scheduler *s, struct queued_pod *queued,
                                     const struct claim *claim, const struct volume *volume)
 {
@@ -91,6 +92,7 @@ static enum progress reserve_volume(struct scheduler *s, struct queued_pod *queu
     return send_patch(s, queued, json);
 }
 
+/* Tells the claim's provisioner which node was chosen, unless that has been done. */
 static enum progress request_provisioning(struct scheduler *s, struct queued_pod *queued,
                                           const struct claim *claim)
 {

@@ -19,6 +19,7 @@ enum {
 static const double unconfirmed_bind_seconds = 0.05;
 static const char released_message[] = "Released, because the rest of its gang could not be bound";
 
+/* The eviction of the pod `key`, from its start until the server accepts the deletion. */
 struct pending_eviction {
     const char *key, *uid, *preemptor, *preemptor_uid, *scheduler_name, *node; /* atoms */
     struct scheduler *scheduler;

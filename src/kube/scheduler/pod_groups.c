@@ -20,6 +20,7 @@ enum {
     MAX_BACKOFF_SECONDS = 60,
 };
 
+/* What the scheduler remembers about one gang or PodGroup. */
 struct group_record {
     /* The id of its struct batch_job. */
     const void *id;
@@ -159,6 +160,8 @@ static bool is_complete(const struct job *job, const struct member_counts *count
     return !job_is_below_minimum(job) && counts->bound + job->finished >= job->def.min_members;
 }
 
+/* Evicts the bound pods of a gang that has never been complete, and has been partly bound with no
+ * progress for the gang timeout. */
 static void release_if_stuck(struct group_record *record, const struct batch_job *job,
                              const struct pod_group *group, const struct member_counts *counts)
 {
@@ -168,10 +171,10 @@ static void release_if_stuck(struct group_record *record, const struct batch_job
         counts->bound + job->job->finished &&
         (record->was_complete || is_complete(job->job, counts) ||
          (group && text_is_one_of(group->phase, "Running Unknown Completed Finished")));
-    bool is_first_try = has_original_members(s, job->job, counts);
-    record->was_ours = (counts->assumed && is_first_try) || (record->was_ours && counts->bound);
+    bool has_original = has_original_members(s, job->job, counts);
+    record->was_ours = (counts->assumed && has_original) || (record->was_ours && counts->bound);
     if (record->was_complete || !counts->bound || !job_is_gang(job->job) ||
-        !(record->was_ours || (counts->pending && is_first_try)) ||
+        !(record->was_ours || (counts->pending && has_original)) ||
         (job->origin == JOB_FROM_POD_GROUP && (!group || group->object.is_unreadable))) {
         record->partly_bound_at = 0;
         return;
@@ -319,9 +322,9 @@ void pod_groups_sweep(struct scheduler *s)
 
 void pod_groups_step(struct scheduler *s, size_t max_in_flight)
 {
-    struct channel *chores = &s->writer.background;
-    for (struct heap_entry *due; chores->in_flight < max_in_flight &&
+    struct channel *background = &s->writer.background;
+    for (struct heap_entry *due; background->in_flight < max_in_flight &&
                                  (due = timer_heap_due(&s->group_checks, s->queue->loop)) &&
-                                 channel_has_free_slot(chores);)
+                                 channel_has_free_slot(background);)
         check_group(CONTAINER_OF(due, struct group_record, entry));
 }

@@ -215,12 +215,12 @@ static void sweep(struct scheduler *s)
 void pod_status_step(struct scheduler *s, size_t max_in_flight)
 {
     struct loop *loop = s->queue->loop;
-    struct channel *chores = &s->writer.background;
+    struct channel *background = &s->writer.background;
     sweep(s);
     double until = 0;
-    for (struct heap_entry *due; chores->in_flight < max_in_flight &&
+    for (struct heap_entry *due; background->in_flight < max_in_flight &&
                                  (due = timer_heap_due(&s->status_checks, loop)) &&
-                                 channel_has_free_slot(chores);) {
+                                 channel_has_free_slot(background);) {
         until = until > 0 ? until : loop_clock() + slice_seconds;
         update_status(s, CONTAINER_OF(due, struct queued_pod, status_entry));
         if (loop_clock() > until) {

@@ -4,7 +4,7 @@
 
 /* One write in flight, which is freed with its reply. `key` is only compared and never read, so the
  * collector may free it. */
-struct errand {
+struct pod_write {
     struct scheduler *scheduler;
     const char *key;
     uint64_t epoch;
@@ -13,7 +13,7 @@ struct errand {
 
 static void on_request_reply(void *context, const struct reply *reply)
 {
-    struct errand *request = context;
+    struct pod_write *request = context;
     struct queued_pod *queued = scheduling_queue_find(request->scheduler->queue, request->key);
     if (queued && queued->epoch == request->epoch)
         request->on_reply(request->scheduler, queued, reply);
@@ -23,8 +23,8 @@ static void on_request_reply(void *context, const struct reply *reply)
 void pod_write_send(struct scheduler *s, const struct queued_pod *queued, json_writer *body,
                     struct write write, pod_reply_handler *on_reply)
 {
-    struct errand *request = must(malloc(sizeof *request));
-    *request = (struct errand){s, queued->pod->object.key, queued->epoch, on_reply};
+    struct pod_write *request = must(malloc(sizeof *request));
+    *request = (struct pod_write){s, queued->pod->object.key, queued->epoch, on_reply};
     write.on_reply = on_request_reply;
     write.context = request;
     writer_send(&s->writer, body, write);

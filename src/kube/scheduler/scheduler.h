@@ -57,11 +57,12 @@ struct scheduler {
     struct round {
         uint64_t generation; /* the cache's generation when the round began */
         double began_at, failed_seconds;
+        /* `is_over`: every job has been tried. `has_changed`: another round may get further. */
         bool is_over, has_changed;
     } round;
     struct {
         struct explanation result;
-        const void *translation, *labels, *job; /* only compared */
+        const void *translation, *labels, *job; /* compared, but never dereferenced */
         uint64_t cache_generation, tree_version, engine_generation;
     } explained; /* the last explanation and its inputs; it often fits the next pod too */
 

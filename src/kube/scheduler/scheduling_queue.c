@@ -20,11 +20,11 @@ struct unschedulable_key {
 };
 ATOM_LAYOUT(struct unschedulable_key, LINKS(translation, labels, nominated_pod));
 
-/* Unschedulable pods that schedule alike. A group is freed when it has no pods and no trial pod. */
+/* Unschedulable pods that schedule alike. A group is freed when it has no pods and no retry pod. */
 struct unschedulable_group {
     const struct unschedulable_key *key;
     struct heap pods;
-    struct queued_pod *trial_pod;
+    struct queued_pod *retry_pod;
     struct heap_entry recheck; /* ranked by the cache's generation at the last check */
     struct requeue_hint requeue_hint;
     const struct pod_condition *explanation;
@@ -62,11 +62,11 @@ static struct queued_pod *first_pod(const struct unschedulable_group *group)
     return CONTAINER_OF(heap_first(&group->pods), struct queued_pod, entry);
 }
 
-static void activate_trial_pod(struct scheduling_queue *queue, struct unschedulable_group *group)
+static void activate_retry_pod(struct scheduling_queue *queue, struct unschedulable_group *group)
 {
     heap_remove(&group->recheck);
-    group->trial_pod = first_pod(group);
-    add_to_active(queue, group->trial_pod);
+    group->retry_pod = first_pod(group);
+    add_to_active(queue, group->retry_pod);
 }
 
 static void note_rechecked(struct scheduling_queue *queue, struct unschedulable_group *group)
@@ -76,7 +76,7 @@ static void note_rechecked(struct scheduling_queue *queue, struct unschedulable_
                        ++queue->serial));
 }
 
-/* Takes the pod out of its group, if it has one. When a trial pod leaves, the next pod is tried. */
+/* Takes the pod out of its group, if it has one. When a retry pod leaves, the next pod is tried. */
 static void leave_group(struct scheduling_queue *queue, struct queued_pod *queued)
 {
     struct unschedulable_group *group = queued->group;
@@ -84,9 +84,9 @@ static void leave_group(struct scheduling_queue *queue, struct queued_pod *queue
         return;
     queued->group = NULL;
     queue->unschedulable_count--;
-    if (group->trial_pod == queued && group->pods.count) {
-        activate_trial_pod(queue, group);
-    } else if (!group->pods.count && (!group->trial_pod || group->trial_pod == queued)) {
+    if (group->retry_pod == queued && group->pods.count) {
+        activate_retry_pod(queue, group);
+    } else if (!group->pods.count && (!group->retry_pod || group->retry_pod == queued)) {
         map_remove(&queue->groups, MAP_KEY(group->key));
         heap_remove(&group->recheck);
         vec_free(&group->pods);
@@ -116,9 +116,9 @@ void scheduling_queue_add_unschedulable(struct scheduling_queue *queue, struct q
     queue->unschedulable_count += !queued->group;
     queued->group = group;
     must_hold(heap_add(&group->pods, &queued->entry, 0, queued->order));
-    if (group->trial_pod == queued)
-        group->trial_pod = NULL;
-    if (group->trial_pod)
+    if (group->retry_pod == queued)
+        group->retry_pod = NULL;
+    if (group->retry_pod)
         return;
     must_succeed(requeue_hint_begin(&group->requeue_hint, kube->cluster, pod->engine.task));
     note_rechecked(queue, group);
@@ -135,7 +135,7 @@ static void recheck(struct scheduling_queue *queue, struct unschedulable_group *
     must_succeed(requeue_hint_check(&group->requeue_hint, queue->cache->kube->cluster,
                                     first_pod(group)->pod->engine.task, &helped));
     if (helped)
-        activate_trial_pod(queue, group);
+        activate_retry_pod(queue, group);
     else
         note_rechecked(queue, group);
 }
@@ -165,7 +165,7 @@ const struct pod_condition *scheduling_queue_explain(struct scheduling_queue *qu
     struct unschedulable_group *group = queued->group;
     if (needs_recheck(queue, &group->recheck))
         recheck(queue, group);
-    if (group->trial_pod)
+    if (group->retry_pod)
         return NULL;
     if (!group->explanation || group->explained_at != queue->cache->generation) {
         const char *message =
@@ -259,7 +259,7 @@ struct queued_pod *scheduling_queue_pod_changes(struct scheduling_queue *queue, 
         map_remove(&queue->pods, MAP_KEY(old->object.key));
         free_queued_pod(queue, queued);
         if (fresh) {
-            fresh->live.is_adopted = fresh->live.is_in_pending_queue = false;
+            fresh->live.is_ours = fresh->live.is_in_pending_queue = false;
             fresh->live.held_node = NULL;
         }
         return NULL;

@@ -10,8 +10,8 @@
  * A pod leaves from any state when the watch shows it bound, finished, terminating or gone.
  *
  * Unschedulable pods that the plugins cannot tell apart form one group, with one requeue hint. When
- * the hint says that a change may help, only the group's first pod is activated, as its trial pod.
- * If that pod does not come back unschedulable, the next becomes the trial pod. So room for one pod
+ * the hint says that a change may help, only the group's first pod is activated, as its retry pod.
+ * If that pod does not come back unschedulable, the next becomes the retry pod. So room for one pod
  * costs two attempts, however many pods wait.
  *
  * The queue owns each struct queued_pod and each group. The store owns the pods. */
@@ -42,7 +42,7 @@ struct queued_pod {
     struct pod *pod;
     /* In `active`, in `backoff`, in its group's heap, or in none of them. */
     struct heap_entry entry;
-    struct unschedulable_group *group; /* set while it is unschedulable or a trial pod */
+    struct unschedulable_group *group; /* set while it is unschedulable or a retry pod */
     enum pod_step step;
     /* Breaks ties: the creation time, and then the order of arrival. */
     uint64_t order;
@@ -72,11 +72,13 @@ struct scheduling_queue {
     /* A pod's key -> its struct queued_pod. */
     struct map pods;
     struct heap active, backoff;
+    /* A counter that gives epochs and breaks ties. */
     uint64_t serial;
     size_t gated_count, unschedulable_count;
 
+    /* A struct unschedulable_key -> its struct unschedulable_group. */
     struct map groups;
-    struct heap rechecks; /* the groups with no trial pod, least recently checked first */
+    struct heap rechecks; /* the groups with no retry pod, least recently checked first */
     /* The seconds that rechecks may still use, and when that was calculated. */
     double recheck_credit, credited_at;
 };
@@ -91,7 +93,7 @@ struct queued_pod *scheduling_queue_pod_changes(struct scheduling_queue *queue, 
                                                 struct pod *fresh);
 void scheduling_queue_pod_refreshed(struct scheduling_queue *queue, const struct pod *pod);
 
-/* Activates the pods whose backoff has ended, and a trial pod of each group that a change may
+/* Activates the pods whose backoff has ended, and a retry pod of each group that a change may
  * help. */
 void scheduling_queue_step(struct scheduling_queue *queue);
 
@@ -108,7 +110,7 @@ void scheduling_queue_add_unschedulable(struct scheduling_queue *queue, struct q
 void scheduling_queue_reset(struct scheduling_queue *queue, struct queued_pod *queued,
                             const char *node);
 
-/* Returns why an unschedulable pod fits nowhere, or NULL while its group has a trial pod. */
+/* Returns why an unschedulable pod fits nowhere, or NULL while its group has a retry pod. */
 const struct pod_condition *scheduling_queue_explain(struct scheduling_queue *queue,
                                                      const struct queued_pod *queued);
 

@@ -12,7 +12,7 @@ enum {
     /* Binds arrive in a different order from the one they were decided in, and each kind has its
      * own watch. So a bind counts as infeasible only if it stays so for this long. */
     SUSPECT_SECONDS = 3,
-    PLACEABLE_SECONDS = 12, /* kube-scheduler's longest back-off is 10 */
+    PLACEABLE_SECONDS = 12, /* kube-scheduler backs off for at most 10 seconds */
     SUMMARY_SECONDS = 60,
 };
 
@@ -115,7 +115,7 @@ static void judge_bind(struct shadow *shadow, struct pod *pod, const char *node_
 
 void shadow_pod_changes(struct shadow *shadow, struct pod *old, struct pod *fresh)
 {
-    if (old && fresh && old->live.is_adopted && fresh->node)
+    if (old && fresh && old->live.is_ours && fresh->node)
         judge_bind(shadow, old, fresh->node);
     struct queued_pod *queued = scheduling_queue_pod_changes(shadow->queue, old, fresh);
     if (fresh && queued && fresh->live.held_node != fresh->nominated_node) {

@@ -29,7 +29,7 @@ struct shadow {
     /* The total number of findings at the last summary. */
     uint64_t summarised;
 
-    uint64_t feasible, infeasible, unjudged; /* binds */
+    uint64_t feasible, infeasible, unjudged; /* numbers of binds */
     uint64_t placeable;                      /* pending pods that we could place */
     uint64_t best;                           /* binds to a node with the highest score */
     struct histogram score_gaps;

@@ -54,7 +54,7 @@ struct task_def kube_task_def(struct kube *kube, const struct pod *pod)
         .created = pod->object.created,
         /* Its own priority counts even where its gang has one. Offline, arrival tells the age. */
         .precedence = -pod->spec->priority * (INT64_C(1) << 31) +
-                      (pod->live.is_adopted ? pod->object.created % (INT64_C(1) << 31) : 0),
+                      (pod->live.is_ours ? pod->object.created % (INT64_C(1) << 31) : 0),
         .time_limit =
             deadline ? ATOM(kube->atoms, struct time_limit, pod->object.namespace, deadline) : NULL,
     };

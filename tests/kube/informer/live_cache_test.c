@@ -1,4 +1,5 @@
-/* A cluster that is followed change by change, beside one built afresh from the same objects. */
+/* Applies random changes to a live cache, and checks that it agrees with a cluster built from
+ * scratch from the same objects. It also checks each requeue hint against a full retry. */
 #include "support.h"
 
 #include "kube/informer/live_cache.h"
@@ -13,57 +14,57 @@
 enum {
     NODES = 5,
     PODS = 24,
-    FEW = 4, /* of each other kind */
+    FEW = 4, /* objects of each other kind */
     STEPS = 400,
 };
 
-struct trial {
+struct fixture {
     uint64_t seed, random, version;
-    struct live_cache follower;
+    struct live_cache cache;
     struct text objects[KIND_COUNT][PODS];
     struct {
-        const struct translation *translation; /* NULL if there is no vigil */
+        const struct translation *translation; /* NULL if the pod has no requeue hint */
         struct requeue_hint requeue_hint;
     } requeue_hints[PODS];
 };
 
-static uint32_t some(struct trial *t, size_t below)
+static uint32_t random_below(struct fixture *t, size_t below)
 {
     return draw(&t->random, below);
 }
 
-static void add_pod_spec(struct trial *t, struct text *out)
+static void add_pod_spec(struct fixture *t, struct text *out)
 {
     text_add(
         out,
         "spec: {priority: %u, containers: [{name: a, image: a, resources: {requests: {cpu: %u}}}]",
-        some(t, 3), some(t, 4));
+        random_below(t, 3), random_below(t, 4));
     if (chance(&t->random, 60))
-        text_add(out, ", nodeName: n%u", some(t, NODES));
+        text_add(out, ", nodeName: n%u", random_below(t, NODES));
     if (chance(&t->random, 40))
         text_add(out, ", volumes: [{name: v, persistentVolumeClaim: {claimName: o%u}}]",
-                 some(t, FEW));
+                 random_below(t, FEW));
     if (chance(&t->random, 30))
         text_add(out,
                  ", affinity: {%s: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: "
                  "zone, "
                  "labelSelector: {matchLabels: {app: a%u}}, namespaceSelector: {%s}}]}}",
-                 some(t, 3) ? "podAntiAffinity" : "podAffinity", some(t, 3),
-                 some(t, 2) ? "" : "matchLabels: {app: a0}");
+                 random_below(t, 3) ? "podAntiAffinity" : "podAffinity", random_below(t, 3),
+                 random_below(t, 2) ? "" : "matchLabels: {app: a0}");
     if (chance(&t->random, 20))
         text_add(out,
                  ", topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: "
                  "DoNotSchedule, "
                  "labelSelector: {matchLabels: {app: a%u}}}]",
-                 some(t, 3));
+                 random_below(t, 3));
     text_add(out, "}, status: {phase: %s, startTime: \"2020-01-01T00:%02u:%02uZ\"}",
-             some(t, 12) ? "Running" : "Failed", (unsigned)(t->version / 60 % 60),
+             random_below(t, 12) ? "Running" : "Failed", (unsigned)(t->version / 60 % 60),
              (unsigned)(t->version % 60));
 }
 
-static void add_body(struct trial *t, enum kind kind, struct text *out)
+static void add_body(struct fixture *t, enum kind kind, struct text *out)
 {
-    uint32_t a = some(t, FEW), b = some(t, 3), c = some(t, NODES);
+    uint32_t a = random_below(t, FEW), b = random_below(t, 3), c = random_below(t, NODES);
     if (kind == KIND_POD)
         add_pod_spec(t, out);
     else if (kind == KIND_NODE)
@@ -104,7 +105,7 @@ static void add_body(struct trial *t, enum kind kind, struct text *out)
                  a);
 }
 
-static void write_object(struct trial *t, enum kind kind, uint32_t number, struct text *out)
+static void write_object(struct fixture *t, enum kind kind, uint32_t number, struct text *out)
 {
     out->count = 0;
     text_add(out,
@@ -112,7 +113,8 @@ static void write_object(struct trial *t, enum kind kind, uint32_t number, struc
              "{app: a%u, zone: z%u, kubernetes.io/hostname: n%u}, "
              "annotations: {pv.kubernetes.io/bind-completed: \"yes\"}",
              kind_info(kind)->name, kind == KIND_NODE || kind == KIND_CSI_NODE ? 'n' : 'o', number,
-             some(t, 2), (unsigned)++t->version, some(t, 3), some(t, 3), number);
+             random_below(t, 2), (unsigned)++t->version, random_below(t, 3), random_below(t, 3),
+             number);
     if (kind_info(kind)->namespaced)
         text_add(out, ", namespace: o%u", number % 3 == 0);
     text_add(out, "}, ");
@@ -120,16 +122,16 @@ static void write_object(struct trial *t, enum kind kind, uint32_t number, struc
     text_add(out, "}\n");
 }
 
-static void take(struct trial *t, enum kind kind, const struct text *object, bool deleted)
+static void apply(struct fixture *t, enum kind kind, const struct text *object, bool deleted)
 {
     struct arena arena = {0};
     const struct doc *doc = doc_parse(&arena, object->at, object->count);
     assert_non_null(doc);
-    live_cache_apply(&t->follower, kind, doc, deleted);
+    live_cache_apply(&t->cache, kind, doc, deleted);
     arena_free(&arena);
 }
 
-static void change_something(struct trial *t)
+static void change_something(struct fixture *t)
 {
     static const enum kind kinds[] = {KIND_NODE,
                                       KIND_NODE,
@@ -143,29 +145,30 @@ static void change_something(struct trial *t)
                                       KIND_CSI_DRIVER,
                                       KIND_STORAGE_CAPACITY,
                                       KIND_VOLUME_ATTACHMENT};
-    enum kind kind = chance(&t->random, 40) ? KIND_POD : kinds[some(t, COUNT_OF(kinds))];
-    uint32_t number = some(t, kind == KIND_POD ? PODS : kind == KIND_NODE ? NODES : FEW);
+    enum kind kind = chance(&t->random, 40) ? KIND_POD : kinds[random_below(t, COUNT_OF(kinds))];
+    uint32_t number = random_below(t, kind == KIND_POD ? PODS : kind == KIND_NODE ? NODES : FEW);
     struct text *object = &t->objects[kind][number];
     bool deleted = object->count && chance(&t->random, 25), is_missed = chance(&t->random, 5);
     if (!deleted)
         write_object(t, kind, number, object);
     if (!is_missed)
-        take(t, kind, object, deleted);
+        apply(t, kind, object, deleted);
     if (deleted)
         object->count = 0;
-    /* That a free volume is gone helps no pod, and is left for its next attempt to find. */
+    /* The loss of an unbound volume helps no pod, so the cache leaves it for the next attempt to
+     * find. */
     if (deleted && kind == KIND_VOLUME)
-        live_cache_note_change(&t->follower, kube_any_key(t->follower.kube, KIND_VOLUME));
+        live_cache_note_change(&t->cache, kube_any_key(t->cache.kube, KIND_VOLUME));
     if (!is_missed)
         return;
-    live_cache_begin_list(&t->follower, kind);
+    live_cache_begin_list(&t->cache, kind);
     for (size_t i = 0; i < PODS; i++)
         if (t->objects[kind][i].count)
-            take(t, kind, &t->objects[kind][i], false);
-    live_cache_end_list(&t->follower, kind);
+            apply(t, kind, &t->objects[kind][i], false);
+    live_cache_end_list(&t->cache, kind);
 }
 
-static struct kube *build_afresh(const struct trial *t)
+static struct kube *build_from_scratch(const struct fixture *t)
 {
     struct kube *kube = kube_create(kernels_choose(NULL));
     stow_error err;
@@ -184,7 +187,7 @@ static struct kube *build_afresh(const struct trial *t)
     return kube;
 }
 
-/* All that the engine says of a pending pod, with no node id in it. */
+/* Describes all that the engine says about a pending pod, by node names rather than ids. */
 static void describe(struct kube *kube, const struct pod *pod, bool scores, struct text *out)
 {
     struct task_class *class;
@@ -224,34 +227,34 @@ static void describe_all(struct kube *kube, bool scores, struct text *out)
     }
 }
 
-/* Scores are up to date only in a pod that has just been synced. */
-static void compare(struct trial *t, bool scores)
+/* Compares the live cache with a fresh build. Scores are up to date only in a pod that has just
+ * been synced, so comparing them syncs every pending pod first. */
+static void compare(struct fixture *t, bool scores)
 {
-    struct kube *fresh = build_afresh(t);
-    struct text followed = {0}, built = {0};
-    live_cache_refresh_pdbs(&t->follower);
-    EACH_OBJECT (struct pod, pod, &t->follower.kube->store, KIND_POD)
-        if (scores && pod->live.is_adopted)
-            live_cache_sync_pod(&t->follower, pod);
-    describe_all(t->follower.kube, scores, &followed);
+    struct kube *fresh = build_from_scratch(t);
+    struct text live = {0}, built = {0};
+    live_cache_refresh_pdbs(&t->cache);
+    EACH_OBJECT (struct pod, pod, &t->cache.kube->store, KIND_POD)
+        if (scores && pod->live.is_ours)
+            live_cache_sync_pod(&t->cache, pod);
+    describe_all(t->cache.kube, scores, &live);
     describe_all(fresh, scores, &built);
-    const char *a = text_view(&followed), *b = text_view(&built);
+    const char *a = text_view(&live), *b = text_view(&built);
     size_t same = 0;
     while (a[same] && a[same] == b[same])
         same++;
     size_t from = same > 200 ? same - 200 : 0;
     if (a[same] != b[same])
-        fail_msg("seed %d, version %d; followed:\n%.300s\nbuilt:\n%.300s", (int)t->seed,
+        fail_msg("seed %d, version %d; live:\n%.300s\nbuilt:\n%.300s", (int)t->seed,
                  (int)t->version, a + from, b + from);
-    EACH_IN (i,
-             &fresh->build->pending) { /* a doubt about another pod's terms may outlast that pod */
-        struct kube *kube = t->follower.kube;
+    EACH_IN (i, &fresh->build->pending) { /* a doubt about a pod's terms may outlast that pod */
+        struct kube *kube = t->cache.kube;
         const struct pod *pod = fresh->build->pending.at[i],
-                         *twin = store_get(&kube->store, KIND_POD,
-                                           atom_text(kube->atoms, pod->object.key));
-        assert_true(pod_doubt(kube, twin, &a) >= pod_doubt(fresh, pod, &b));
+                         *live_pod = store_get(&kube->store, KIND_POD,
+                                               atom_text(kube->atoms, pod->object.key));
+        assert_true(pod_doubt(kube, live_pod, &a) >= pod_doubt(fresh, pod, &b));
     }
-    vec_free(&followed);
+    vec_free(&live);
     vec_free(&built);
     kube_free(fresh);
 }
@@ -261,13 +264,13 @@ static size_t number_of(const struct pod *pod)
     return strtoul(object_name(&pod->object) + 1, NULL, 10);
 }
 
-/* A vigil's twin is to try again after every change. */
-static void check_requeue_hints(struct trial *t)
+/* Checks that each requeue hint says "helped" exactly when a full retry finds a node. */
+static void check_requeue_hints(struct fixture *t)
 {
-    struct kube *kube = t->follower.kube;
+    struct kube *kube = t->cache.kube;
     struct decision decision = {0};
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
-        if (!pod->live.is_adopted)
+        if (!pod->live.is_ours)
             continue;
         struct requeue_hint *requeue_hint = &t->requeue_hints[number_of(pod)].requeue_hint;
         bool helped = false,
@@ -277,8 +280,8 @@ static void check_requeue_hints(struct trial *t)
                 requeue_hint_check(requeue_hint, kube->cluster, pod->engine.task, &helped));
         must_succeed(choose_node_or_preempt(kube->cluster, pod->engine.task, &decision));
         if (is_watched && helped != (decision.node != NO_NODE))
-            fail_msg("seed %d, version %d: the vigil of %s says %d", (int)t->seed, (int)t->version,
-                     pod->object.key, helped);
+            fail_msg("seed %d, version %d: the requeue hint of %s says %d", (int)t->seed,
+                     (int)t->version, pod->object.key, helped);
         if (!is_watched && decision.node == NO_NODE)
             must_succeed(requeue_hint_begin(requeue_hint, kube->cluster, pod->engine.task));
         t->requeue_hints[number_of(pod)].translation =
@@ -289,9 +292,9 @@ static void check_requeue_hints(struct trial *t)
 
 static void on_pod_changes(void *context, struct pod *old, struct pod *fresh)
 {
-    ((struct trial *)context)->requeue_hints[number_of(old ? old : fresh)].translation = NULL;
+    ((struct fixture *)context)->requeue_hints[number_of(old ? old : fresh)].translation = NULL;
     if (fresh)
-        fresh->live.is_adopted = !fresh->node && !fresh->finished;
+        fresh->live.is_ours = !fresh->node && !fresh->finished;
 }
 
 static void on_unreadable(void *context, const struct object *object, const char *cause)
@@ -303,22 +306,22 @@ static void on_unreadable(void *context, const struct object *object, const char
 static void on_mark(void *context)
 {
     for (size_t i = 0; i < PODS; i++)
-        atom_mark(((struct trial *)context)->requeue_hints[i].translation);
+        atom_mark(((struct fixture *)context)->requeue_hints[i].translation);
 }
 
-static void run_trial(uint64_t seed)
+static void run_seed(uint64_t seed)
 {
-    struct trial t = {seed, seed};
+    struct fixture t = {seed, seed};
     struct kube *kube = kube_create(kernels_choose(NULL));
-    live_cache_init(&t.follower, kube,
+    live_cache_init(&t.cache, kube,
                     (struct live_cache_hooks){on_pod_changes, NULL, on_unreadable, on_mark, &t});
     for (size_t step = 0; step < STEPS; step++) {
         change_something(&t);
         if (chance(&t.random, 3))
-            live_cache_collect(&t.follower);
+            live_cache_collect(&t.cache);
         if (chance(&t.random, 30))
             continue;
-        live_cache_refresh(&t.follower);
+        live_cache_refresh(&t.cache);
         check_requeue_hints(&t);
         if (chance(&t.random, 15))
             compare(&t, chance(&t.random, 30));
@@ -326,19 +329,19 @@ static void run_trial(uint64_t seed)
     for (size_t kind = 0; kind < KIND_COUNT; kind++)
         for (size_t i = 0; i < PODS; i++)
             vec_free(&t.objects[kind][i]);
-    live_cache_free(&t.follower);
+    live_cache_free(&t.cache);
     kube_free(kube);
 }
 
-TEST(following_ends_where_building_afresh_does)
+TEST(the_live_cache_matches_a_fresh_build)
 {
     const char *seeds = getenv("STOWPLAN_SEEDS");
     for (uint64_t seed = 1; seed <= (seeds ? strtoull(seeds, NULL, 10) : 60); seed++)
-        run_trial(seed);
+        run_seed(seed);
 }
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(following_ends_where_building_afresh_does)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(the_live_cache_matches_a_fresh_build)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
