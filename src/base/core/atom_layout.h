@@ -8,8 +8,8 @@
  *   ATOM_LAYOUT(struct preference, LINKS(matcher), NUMBERS(weight));
  *
  * LINKS point to other atoms, or are NULL. They come first in the struct, and the garbage collector
- * follows them. POINTERS point to anything else, such as a function. NUMBERS are 8-byte values, or
- * arrays of them.
+ * follows them. POINTERS point to anything else, such as a function. NUMBERS are 8-byte integers or
+ * doubles. An array or an inner struct is listed part by part, as in `sizes[0]` or `range.first`.
  *
  * The build fails if a member is not listed, if a pointer is listed as a number, if a link comes
  * after another member, or if the struct has padding, which would make equal values differ. */
@@ -53,15 +53,14 @@ const void *atom_intern(struct atoms *atoms, const void *value, size_t size, siz
 __extension__ typedef unsigned __int128 layout_mask;
 
 #define LAYOUT_BITS(count) (((layout_mask)1 << (count)) - 1)
-#define LAYOUT_WORDS(member)                                                                       \
-    (LAYOUT_BITS(sizeof(__typeof__(((record *)0)->member)) / 8) << offsetof(record, member) / 8)
-#define LAYOUT_IS_POINTER(member)                                                                  \
-    __builtin_types_compatible_p(__typeof__(((record *)0)->member),                                \
-                                 __typeof__((void)0, ((record *)0)->member)) *                     \
-        (__builtin_classify_type(((record *)0)->member) == __builtin_classify_type((void *)0))
-#define LAYOUT_POINTER(member) | (LAYOUT_IS_POINTER(member) * LAYOUT_WORDS(member))
-#define LAYOUT_NUMBER(member) | ((1 - LAYOUT_IS_POINTER(member)) * LAYOUT_WORDS(member))
-#define LAYOUT_LINK(member) LAYOUT_POINTER(member) | LAYOUT_WORDS(member) << 64
+#define LAYOUT_IS(member, example)                                                                 \
+    (__builtin_classify_type(((record *)0)->member) == __builtin_classify_type(example))
+#define LAYOUT_WORD(member, is_right_type)                                                         \
+    ((layout_mask)((is_right_type) && sizeof(__typeof__(((record *)0)->member)) == 8)              \
+     << offsetof(record, member) / 8)
+#define LAYOUT_POINTER(member) | LAYOUT_WORD(member, LAYOUT_IS(member, (void *)0))
+#define LAYOUT_NUMBER(member) | LAYOUT_WORD(member, LAYOUT_IS(member, 0) || LAYOUT_IS(member, 0.0))
+#define LAYOUT_LINK(member) LAYOUT_POINTER(member) | LAYOUT_WORD(member, 1) << 64
 
 /* Turns `struct taint` into `intern_taint`. */
 #define LAYOUT_FUNCTION(type) LAYOUT_JOIN(intern_, LAYOUT_WITHOUT_##type)

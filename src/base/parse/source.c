@@ -48,7 +48,7 @@ bool source_fill(struct source *source)
     int count = gzread(source->file, source->buffer, wanted);
     if (count <= 0)
         return source_error(source->file) &&
-               builder_fail(b, "cannot read on: %s", source_error(source->file));
+               builder_fail(b, "cannot read further: %s", source_error(source->file));
     source->next = source->buffer;
     source->end = source->buffer + count;
     if (b->sink->progress)

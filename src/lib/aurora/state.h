@@ -62,7 +62,9 @@ struct aurora_config {
     int64_t needs[DIMENSION_COUNT]; /* including the executor's overhead */
     int64_t tier, priority;
 };
-ATOM_LAYOUT(struct aurora_config, LINKS(role, job, values, limits), NUMBERS(needs, tier, priority));
+ATOM_LAYOUT(struct aurora_config, LINKS(role, job, values, limits),
+            NUMBERS(needs[0], needs[1], needs[2], needs[3], needs[4], needs[5], needs[6], tier,
+                    priority));
 
 /* A host, and the tasks there that a group could preempt. */
 struct aurora_slot {

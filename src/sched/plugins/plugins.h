@@ -128,7 +128,7 @@ struct binpack_settings {
     int64_t resources[2];
     int64_t prefers_free;
 };
-ATOM_LAYOUT(struct binpack_settings, NUMBERS(resources, prefers_free));
+ATOM_LAYOUT(struct binpack_settings, NUMBERS(resources[0], resources[1], prefers_free));
 
 struct weighted_resource {
     int64_t resource;
@@ -165,7 +165,11 @@ struct load_settings {
     } metrics[LOAD_KINDS];
     double busy_fraction; /* a node is busy once its load reaches this fraction */
 };
-ATOM_LAYOUT(struct load_settings, NUMBERS(metrics, busy_fraction));
+ATOM_LAYOUT(struct load_settings,
+            NUMBERS(metrics[0].measured, metrics[0].estimate, metrics[0].busy_estimate,
+                    metrics[0].weight, metrics[0].threshold, metrics[1].measured,
+                    metrics[1].estimate, metrics[1].busy_estimate, metrics[1].weight,
+                    metrics[1].threshold, busy_fraction));
 
 struct affinity_settings {
     int64_t hard_affinity_weight;     /* kube-scheduler's hardPodAffinityWeight */

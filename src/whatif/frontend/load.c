@@ -65,6 +65,7 @@ static stow_status open_frontend(struct loader *loader, struct doc_input *config
     if (loader->frontend)
         return STOW_OK;
     loader->chosen = loader->chosen ? loader->chosen : loader->frontends[0];
+    assert(loader->chosen);
     return loader->chosen->open(&loader->frontend, loader->request, config, loader->err);
 }
 
